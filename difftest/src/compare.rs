@@ -1,0 +1,100 @@
+//! Compares two runs line by line, as they go.
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead, BufReader, PipeWriter};
+use std::panic::resume_unwind;
+
+/// The agreed lines that a difference is shown with.
+const CONTEXT_LINES: usize = 4;
+
+/// The first line on which two runs differ.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Difference {
+    /// Its number, from 1.
+    pub line: u64,
+    /// The last few lines before it.
+    pub before: Vec<String>,
+    /// What each run has there, unless it has ended.
+    pub lines: [Option<String>; 2],
+}
+
+/// The outcome of [`compare`].
+#[derive(Debug)]
+pub struct Compared<R> {
+    /// The first difference, if there is one.
+    pub difference: Option<Difference>,
+    /// What each run returned. After a difference, their writes fail.
+    pub results: [R; 2],
+}
+
+/// Makes runs 0 and 1 on a thread each, and compares what they write. Nothing is kept but the last
+/// few lines, so the runs may be of any length.
+pub fn compare<R: Send>(run: impl Fn(usize, PipeWriter) -> R + Sync) -> io::Result<Compared<R>> {
+    let ((left, left_writer), (right, right_writer)) = (io::pipe()?, io::pipe()?);
+    std::thread::scope(|scope| {
+        let run = &run;
+        let threads = [(0, left_writer), (1, right_writer)]
+            .map(|(side, pipe)| scope.spawn(move || run(side, pipe)));
+        let difference = first_difference([left, right].map(BufReader::new));
+        let results =
+            threads.map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        Ok(Compared { difference: difference?, results })
+    })
+}
+
+pub(crate) fn first_difference(mut runs: [impl BufRead; 2]) -> io::Result<Option<Difference>> {
+    let text = |line: &Vec<u8>| String::from_utf8_lossy(line.trim_ascii_end()).into_owned();
+    let mut before = VecDeque::new();
+    for line in 1.. {
+        let mut lines = [Vec::new(), Vec::new()];
+        for (run, line) in runs.iter_mut().zip(&mut lines) {
+            run.read_until(b'\n', line)?;
+        }
+        if lines[0] != lines[1] {
+            let lines = lines.each_ref().map(|line| (!line.is_empty()).then(|| text(line)));
+            return Ok(Some(Difference { line, before: before.iter().map(text).collect(), lines }));
+        }
+        let [agreed, _] = lines;
+        if agreed.is_empty() {
+            break;
+        }
+        if before.len() == CONTEXT_LINES {
+            before.pop_front();
+        }
+        before.push_back(agreed);
+    }
+    Ok(None)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    fn difference(texts: [&str; 2]) -> Option<Difference> {
+        compare(|side, mut pipe| pipe.write_all(texts[side].as_bytes())).unwrap().difference
+    }
+
+    #[test]
+    fn equal_runs_have_no_difference() {
+        assert_eq!(difference(["a\nb\n", "a\nb\n"]), None);
+    }
+
+    #[test]
+    fn a_run_that_ends_early_differs() {
+        let expected =
+            Difference { line: 2, before: vec!["a".into()], lines: [Some("b".into()), None] };
+        assert_eq!(difference(["a\nb\n", "a\n"]), Some(expected));
+    }
+
+    #[test]
+    fn endless_runs_are_stopped_by_their_difference() {
+        let compared =
+            compare(|side, mut pipe| (0..).find(|n| writeln!(pipe, "{}", n * (side + 1)).is_err()));
+        assert_eq!(
+            compared.unwrap().difference.unwrap().lines,
+            [Some("1".into()), Some("2".into())]
+        );
+    }
+}

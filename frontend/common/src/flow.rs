@@ -1,0 +1,111 @@
+//! Follows a function's control flow until what is known at each instruction stops changing.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+
+use scriptlift_runtime::{Height, Irregular, LoopHeader, Outline};
+
+/// The largest function that is compiled. One this size takes Cranelift about a second.
+const MAX_INSTRUCTIONS: usize = 1 << 15;
+/// How often an instruction may be visited, on average. Compilers' loops need two or three.
+const MAX_VISITS: usize = 32;
+
+/// Why a function is irregular, in words that can be followed by "at" and a position.
+pub type Cause = &'static str;
+
+/// What is known before an instruction.
+pub trait Fact: Clone {
+    /// Takes in what another path knows. Returns whether anything changed.
+    fn join(&mut self, other: &Self) -> Result<bool, Cause>;
+
+    /// The height of the stack above the frame's base.
+    fn height(&self) -> Height;
+}
+
+impl Fact for Height {
+    fn join(&mut self, other: &Self) -> Result<bool, Cause> {
+        let joined = Height::join(*self, *other);
+        Ok(std::mem::replace(self, joined) != joined)
+    }
+
+    fn height(&self) -> Height {
+        *self
+    }
+}
+
+/// The positions that can follow an instruction.
+pub type Successors = [Option<u32>; 2];
+
+/// What is known before each instruction that can be reached.
+pub struct Solution<F> {
+    /// By position.
+    pub facts: BTreeMap<u32, F>,
+    /// For each target of a backward jump, the last jump to it.
+    loops: BTreeMap<u32, u32>,
+}
+
+/// Solves a function that starts at `start`. `step` turns the fact before an instruction into the
+/// fact after it.
+pub fn solve<F: Fact>(
+    start: u32,
+    initial: F,
+    mut step: impl FnMut(u32, &mut F) -> Result<Successors, Cause>,
+) -> Result<Solution<F>, Irregular> {
+    let mut facts = BTreeMap::from([(start, initial)]);
+    let mut loops = BTreeMap::new();
+    let mut pending = BTreeSet::from([start]);
+    let mut visits = 0;
+    while let Some(position) = pending.pop_first() {
+        let here = |cause| Irregular { position, cause };
+        visits += 1;
+        if facts.len() > MAX_INSTRUCTIONS {
+            return Err(here("exceeds the limit of 32,768 instructions"));
+        }
+        if visits > facts.len() * MAX_VISITS {
+            return Err(here("has loops too tangled to analyse"));
+        }
+        let mut fact = facts[&position].clone();
+        for next in step(position, &mut fact).map_err(here)?.into_iter().flatten() {
+            if next <= position {
+                let last_jump = loops.entry(next).or_insert(position);
+                *last_jump = position.max(*last_jump);
+            }
+            let changed = match facts.entry(next) {
+                Entry::Vacant(unseen) => {
+                    unseen.insert(fact.clone());
+                    true
+                }
+                Entry::Occupied(mut seen) => {
+                    let joined = seen.get_mut().join(&fact);
+                    joined.map_err(|cause| Irregular { position: next, cause })?
+                }
+            };
+            if changed {
+                pending.insert(next);
+            }
+        }
+    }
+    Ok(Solution { facts, loops })
+}
+
+impl<F: Fact> Solution<F> {
+    /// The function's outline, given what the instruction at each position calls, and whether it
+    /// suspends.
+    pub fn outline(
+        &self,
+        callee: impl Fn(u32) -> Option<u32>,
+        suspends: impl Fn(u32) -> bool,
+    ) -> Outline {
+        let header = |(&position, &last_jump)| LoopHeader {
+            position,
+            last_jump,
+            height: self.facts[&position].height(),
+        };
+        Outline {
+            instructions: self.facts.len() as u32,
+            loops: self.loops.iter().map(header).collect(),
+            callees: self.facts.keys().copied().filter_map(callee).collect(),
+            suspends: self.facts.keys().copied().any(suspends),
+        }
+    }
+}

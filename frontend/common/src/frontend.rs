@@ -1,0 +1,33 @@
+//! What tools need of a VM.
+
+use scriptlift_runtime::{Bytecode, Module, Text};
+
+use crate::LoadError;
+use crate::listing::{Line, SyntaxError};
+use crate::standin::{RunError, RunOptions, RunReport, Sink};
+
+/// A VM's program type, with the operations that are the same for every format.
+pub trait Frontend: Bytecode + Sized {
+    /// The format's name on the command line and in listings.
+    const NAME: &'static str;
+    /// Its files' extensions, in lower case.
+    const EXTENSIONS: &'static [&'static str];
+
+    /// Loads a file that is said to be in this format.
+    fn load(file: &[u8]) -> Result<Self, LoadError>;
+
+    /// Loads a file only if its content alone shows it to be in this format.
+    fn detect(file: &[u8]) -> Option<Self>;
+
+    /// The lines of a file's listing after the first; only one function's code, if one is named.
+    fn list(file: &[u8], function: Option<&[u8]>) -> Result<String, LoadError>;
+
+    /// The file that the lines of a listing after the first describe.
+    fn assemble(lines: &mut [Line]) -> Result<Vec<u8>, SyntaxError>;
+
+    /// The names of the host functions that the code calls.
+    fn host_calls(&self) -> Vec<Text>;
+
+    /// Runs a module against the stand-in host, which prints to `sink`.
+    fn run(module: &Module<Self>, options: &RunOptions, sink: Sink) -> Result<RunReport, RunError>;
+}

@@ -1,0 +1,136 @@
+//! The three views of a machine that every VM gives its host.
+
+/// Declares `Machine`, `Store` and `Call` around a VM's `$State<H>`, which has the fields `core`,
+/// `program` and `data`. The caller depends on `ref-cast` and `scriptlift-runtime`.
+#[macro_export]
+macro_rules! handles {
+    ($State:ident, $Program:ident) => {
+        /// A running copy of a program, with the host's own data `H`.
+        ///
+        /// Most methods are those of its [`Store`]. Machines are independent of each other, and
+        /// one can move to another thread if `H` can.
+        pub struct Machine<H>(Box<$State<H>>);
+
+        /// All of a machine that the host can reach, from outside or from a host function.
+        // A slice of one is unsized, so no host function can swap it out from under native code.
+        #[derive(ref_cast::RefCastCustom)]
+        #[repr(transparent)]
+        pub struct Store<H>([$State<H>]);
+
+        /// A script's call of a host function, and through it the machine's [`Store`].
+        #[derive(ref_cast::RefCastCustom)]
+        #[repr(transparent)]
+        pub struct Call<H>(Store<H>);
+
+        impl<H> Machine<H> {
+            /// Drops the machine, and gives the host's data back.
+            pub fn into_data(self) -> H {
+                self.0.data
+            }
+        }
+
+        impl<H> Store<H> {
+            #[ref_cast::ref_cast_custom]
+            fn wrap(state: &[$State<H>]) -> &Self;
+
+            #[ref_cast::ref_cast_custom]
+            fn wrap_mut(state: &mut [$State<H>]) -> &mut Self;
+
+            #[inline]
+            pub(crate) fn state(&self) -> &$State<H> {
+                &self.0[0]
+            }
+
+            #[inline]
+            pub(crate) fn state_mut(&mut self) -> &mut $State<H> {
+                &mut self.0[0]
+            }
+
+            /// The host's data.
+            #[inline]
+            pub fn data(&self) -> &H {
+                &self.state().data
+            }
+
+            /// The host's data.
+            #[inline]
+            pub fn data_mut(&mut self) -> &mut H {
+                &mut self.state_mut().data
+            }
+
+            /// The program that the machine runs.
+            #[inline]
+            pub fn program(&self) -> &std::sync::Arc<$Program> {
+                &self.state().program
+            }
+
+            /// The limits in force.
+            pub fn limits(&self) -> scriptlift_runtime::Limits {
+                *self.state().core.limits()
+            }
+
+            /// Replaces the limits. A run that is in progress keeps its budget.
+            pub fn set_limits(&mut self, limits: scriptlift_runtime::Limits) {
+                self.state_mut().core.set_limits(limits);
+            }
+
+            /// What the machine has run since it was made.
+            pub fn stats(&self) -> scriptlift_runtime::Stats {
+                self.state().core.stats()
+            }
+
+            /// The functions that have run, hottest first; none unless the module is profiled.
+            pub fn profile(&self) -> Vec<scriptlift_runtime::FunctionProfile> {
+                self.state().core.profile()
+            }
+        }
+
+        impl<H> Call<H> {
+            #[ref_cast::ref_cast_custom]
+            fn wrap_mut(store: &mut Store<H>) -> &mut Self;
+
+            #[inline]
+            pub(crate) fn of(state: &mut $State<H>) -> &mut Self {
+                Self::wrap_mut(Store::wrap_mut(std::slice::from_mut(state)))
+            }
+        }
+
+        impl<H> std::ops::Deref for Machine<H> {
+            type Target = Store<H>;
+
+            #[inline]
+            fn deref(&self) -> &Store<H> {
+                Store::wrap(std::slice::from_ref(&*self.0))
+            }
+        }
+
+        impl<H> std::ops::DerefMut for Machine<H> {
+            #[inline]
+            fn deref_mut(&mut self) -> &mut Store<H> {
+                Store::wrap_mut(std::slice::from_mut(&mut *self.0))
+            }
+        }
+
+        impl<H> std::ops::Deref for Call<H> {
+            type Target = Store<H>;
+
+            #[inline]
+            fn deref(&self) -> &Store<H> {
+                &self.0
+            }
+        }
+
+        impl<H> std::ops::DerefMut for Call<H> {
+            #[inline]
+            fn deref_mut(&mut self) -> &mut Store<H> {
+                &mut self.0
+            }
+        }
+
+        impl<H> std::fmt::Debug for Machine<H> {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct("Machine").field("stats", &self.stats()).finish_non_exhaustive()
+            }
+        }
+    };
+}

@@ -1,0 +1,139 @@
+//! Turns a closure with typed parameters into a host function of any VM.
+
+use scriptlift_runtime::{Fault, HostError, StackTrace};
+
+/// A VM's kinds of fault.
+pub trait FaultKinds: Copy {
+    /// The kind for a host function's error.
+    const HOST: Self;
+}
+
+/// A fault before it has a stack trace.
+#[derive(Debug)]
+pub struct Failure<K> {
+    kind: K,
+    cause: Option<HostError>,
+}
+
+impl<K: FaultKinds> Failure<K> {
+    /// The fault, now that it is known where it happened.
+    pub fn traced(self, trace: StackTrace) -> Fault<K> {
+        Fault::new(self.kind, trace, self.cause)
+    }
+}
+
+impl<K: FaultKinds> From<K> for Failure<K> {
+    fn from(kind: K) -> Self {
+        Self { kind, cause: None }
+    }
+}
+
+impl<K: FaultKinds> From<HostError> for Failure<K> {
+    fn from(cause: HostError) -> Self {
+        Self { kind: K::HOST, cause: Some(cause) }
+    }
+}
+
+/// A VM's view of a host call in progress.
+pub trait HostCall {
+    /// The types of its values.
+    type Type: Copy;
+    /// A result, as the VM stores it.
+    type Raw;
+    /// Why a call can fail.
+    type Failure: From<HostError>;
+}
+
+/// A type that a host function can take as a parameter.
+pub trait Parameter<C: HostCall + ?Sized>: Sized {
+    #[doc(hidden)]
+    const TYPE: C::Type;
+
+    #[doc(hidden)]
+    fn read(call: &C, index: usize) -> Self;
+}
+
+/// A type that a host function can return, alone or in a `Result` with a [`HostError`].
+pub trait Answer<C: HostCall + ?Sized> {
+    #[doc(hidden)]
+    const TYPE: Option<C::Type>;
+
+    #[doc(hidden)]
+    fn write(self, call: &mut C) -> Result<C::Raw, C::Failure>;
+}
+
+impl<C: HostCall + ?Sized, T: Answer<C>> Answer<C> for Result<T, HostError> {
+    const TYPE: Option<C::Type> = T::TYPE;
+
+    #[inline]
+    fn write(self, call: &mut C) -> Result<C::Raw, C::Failure> {
+        self?.write(call)
+    }
+}
+
+/// A closure that takes the call and up to twelve [`Parameter`]s, and gives an [`Answer`].
+pub trait HostFunction<C: HostCall + ?Sized, Signature>: Send + Sync + 'static {
+    #[doc(hidden)]
+    fn signature() -> (Vec<C::Type>, Option<C::Type>);
+
+    #[doc(hidden)]
+    fn invoke(&self, call: &mut C) -> Result<C::Raw, C::Failure>;
+}
+
+/// The arguments of a call into a script: a tuple of up to twelve things that convert to the VM's
+/// value `V`, or a slice of such values.
+pub trait Arguments<V> {
+    #[doc(hidden)]
+    fn with<R>(self, receive: impl FnOnce(&[V]) -> R) -> R;
+}
+
+impl<V> Arguments<V> for &[V] {
+    #[inline]
+    fn with<R>(self, receive: impl FnOnce(&[V]) -> R) -> R {
+        receive(self)
+    }
+}
+
+macro_rules! arities {
+    ([$($param:ident $index:tt)*] $($next:ident $next_index:tt $($rest:tt)*)?) => {
+        impl<C, F, R, $($param),*> HostFunction<C, fn($($param),*) -> R> for F
+        where
+            C: HostCall + ?Sized,
+            F: Fn(&mut C, $($param),*) -> R + Send + Sync + 'static,
+            R: Answer<C>,
+            $($param: Parameter<C>,)*
+        {
+            fn signature() -> (Vec<C::Type>, Option<C::Type>) {
+                (vec![$($param::TYPE),*], R::TYPE)
+            }
+
+            #[inline]
+            fn invoke(&self, call: &mut C) -> Result<C::Raw, C::Failure> {
+                let _arguments = ($($param::read(call, $index),)*);
+                self(call, $(_arguments.$index),*).write(call)
+            }
+        }
+
+        impl<V, $($param: Into<V>),*> Arguments<V> for ($($param,)*) {
+            #[inline]
+            fn with<R>(self, receive: impl FnOnce(&[V]) -> R) -> R {
+                receive(&[$(self.$index.into()),*])
+            }
+        }
+
+        arities!(@grow [$($param $index)*] $($next $next_index $($rest)*)?);
+    };
+    (@grow [$($done:tt)*] $next:ident $index:tt $($rest:tt)*) => {
+        arities!([$($done)* $next $index] $($rest)*);
+    };
+    (@grow [$($done:tt)*]) => {};
+}
+
+arities!([] P0 0 P1 1 P2 2 P3 3 P4 4 P5 5 P6 6 P7 7 P8 8 P9 9 P10 10 P11 11);
+
+/// A signature as messages show it: `(int, string) -> int`.
+pub fn describe<T: std::fmt::Display>(parameters: &[T], result: Option<T>) -> String {
+    let parameters: Vec<_> = parameters.iter().map(T::to_string).collect();
+    let result = result.map(|ty| format!(" -> {ty}")).unwrap_or_default();
+    format!("({}){result}", parameters.join(", "))
+}

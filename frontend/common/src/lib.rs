@@ -1,0 +1,15 @@
+//! What the front ends share: reading containers, the syntax of listings, control-flow analysis,
+//! typed host functions, and the [`Frontend`] trait through which tools reach any of them.
+
+pub mod flow;
+mod frontend;
+mod handles;
+pub mod host;
+pub mod listing;
+mod opcodes;
+mod reader;
+pub mod standin;
+
+pub use crate::frontend::Frontend;
+pub use crate::opcodes::Encoded;
+pub use crate::reader::{LoadError, MAX_FILE_BYTES, Reader};

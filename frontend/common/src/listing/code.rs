@@ -1,0 +1,132 @@
+//! Labels: choosing them for a listing, and resolving them when it is assembled.
+
+use std::collections::BTreeMap;
+use std::fmt::{Display, Write};
+
+use scriptlift_runtime::Escaped;
+
+use super::{Line, Names, SyntaxError};
+
+/// A place in the code, as a listing writes it.
+#[derive(Clone, Debug)]
+pub enum Target {
+    /// A number.
+    Address(u32),
+    /// A label, and the line that uses it.
+    Label(Vec<u8>, usize),
+}
+
+/// Code that is being assembled.
+#[derive(Default)]
+pub struct CodeWriter {
+    bytes: Vec<u8>,
+    labels: Names,
+    /// The `u32` operands that wait for an address.
+    fixups: Vec<(usize, Target)>,
+}
+
+impl CodeWriter {
+    /// The address of the next byte.
+    pub fn address(&self) -> u32 {
+        self.bytes.len() as u32
+    }
+
+    /// Appends bytes.
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    /// Appends a little-endian `u32` address.
+    pub fn push_target(&mut self, target: Target) {
+        self.fixups.push((self.bytes.len(), target));
+        self.push(&[0; 4]);
+    }
+
+    /// Reads the labels that start a line, and the line's bytes if it is a `.byte` directive.
+    /// Returns whether that was all.
+    pub fn labels_and_bytes(&mut self, line: &mut Line) -> Result<bool, SyntaxError> {
+        while let Some(label) = line.label() {
+            if !self.labels.insert(&label, self.address()) {
+                return Err(line.error(format!("the label `{}` is defined twice", Escaped(&label))));
+            }
+        }
+        if line.keyword(".byte") {
+            while !line.is_done() {
+                self.bytes.push(line.number("a byte")?);
+            }
+        }
+        Ok(line.is_done())
+    }
+
+    /// A target's address.
+    pub fn resolve(&self, target: &Target) -> Result<u32, SyntaxError> {
+        match target {
+            Target::Address(address) => Ok(*address),
+            Target::Label(label, line) => self.labels.get(label).ok_or_else(|| {
+                SyntaxError::new(*line, format!("there is no label `{}`", Escaped(label)))
+            }),
+        }
+    }
+
+    /// The code, with every address filled in.
+    pub fn finish(&self) -> Result<Vec<u8>, SyntaxError> {
+        let mut bytes = self.bytes.clone();
+        for (offset, target) in &self.fixups {
+            bytes[*offset..][..4].copy_from_slice(&self.resolve(target)?.to_le_bytes());
+        }
+        Ok(bytes)
+    }
+}
+
+/// The labels of code that is being listed.
+pub struct Labels {
+    /// The addresses at which a line starts, in order. Only those can have a label.
+    starts: Vec<u32>,
+    names: BTreeMap<u32, String>,
+}
+
+impl Labels {
+    /// No labels yet, for code whose lines start at `starts`, in order.
+    pub fn new(starts: Vec<u32>) -> Self {
+        Self { starts, names: BTreeMap::new() }
+    }
+
+    /// Whether a line starts at `address`.
+    pub fn is_start(&self, address: u32) -> bool {
+        self.starts.binary_search(&address).is_ok()
+    }
+
+    /// Names an address, unless it has a name or cannot have one. Returns whether it did.
+    pub fn name(&mut self, address: u32, name: impl Display) -> bool {
+        let free = self.is_start(address) && !self.names.contains_key(&address);
+        free && self.names.insert(address, name.to_string()).is_none()
+    }
+
+    /// Makes sure that a jump's target has a label, if it can have one.
+    pub fn mention(&mut self, address: u32) {
+        self.name(address, format_args!("@{address}"));
+    }
+
+    /// How to write an address as an operand.
+    pub fn target(&self, address: u32) -> String {
+        self.names.get(&address).cloned().unwrap_or_else(|| address.to_string())
+    }
+
+    /// Prints the label at `address`, if there is one.
+    pub fn print_label(&self, out: &mut String, address: u32) {
+        if let Some(name) = self.names.get(&address) {
+            let gap = if name.starts_with('@') { "" } else { "\n" };
+            *out += &format!("{gap}{name}:\n");
+        }
+    }
+
+    /// Prints an instruction, with its address as a comment.
+    pub fn print_instruction(out: &mut String, address: u32, text: &str) {
+        writeln!(out, "    {:<39} ; {address}", text.trim_end()).expect("a string takes any text");
+    }
+
+    /// The text of a byte that is no instruction.
+    pub fn raw(byte: u8) -> String {
+        format!(".byte {byte}")
+    }
+}

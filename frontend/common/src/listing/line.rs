@@ -1,0 +1,180 @@
+//! One line of a listing, read from left to right.
+
+use std::fmt;
+
+use super::{Quoted, SyntaxError, Target};
+
+/// A piece of a line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Token {
+    /// Printable ASCII without spaces.
+    Word(String),
+    /// Any bytes, between quotes.
+    Quoted(Vec<u8>),
+    /// `=`
+    Equals,
+    /// `:`
+    Colon,
+}
+
+impl fmt::Display for Token {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Word(word) => f.write_str(word),
+            Self::Quoted(text) => Quoted(text).fmt(f),
+            Self::Equals => f.write_str("="),
+            Self::Colon => f.write_str(":"),
+        }
+    }
+}
+
+/// The tokens of a line that have not been read. Methods that need one take its description, for
+/// their error.
+#[derive(Debug)]
+pub struct Line {
+    number: usize,
+    /// Last first.
+    tokens: Vec<Token>,
+}
+
+impl Line {
+    pub(super) fn new(number: usize, mut tokens: Vec<Token>) -> Self {
+        tokens.reverse();
+        Self { number, tokens }
+    }
+
+    /// The line's number, from 1.
+    pub fn position(&self) -> usize {
+        self.number
+    }
+
+    /// An error on this line.
+    pub fn error(&self, cause: impl Into<String>) -> SyntaxError {
+        SyntaxError::new(self.number, cause)
+    }
+
+    /// The error for finding the next token where `what` should be.
+    pub fn expected(&self, what: &str) -> SyntaxError {
+        self.error(match self.peek() {
+            Some(token) => format!("expected {what}, not `{token}`"),
+            None => format!("expected {what}"),
+        })
+    }
+
+    /// The next token.
+    fn peek(&self) -> Option<&Token> {
+        self.tokens.last()
+    }
+
+    /// Whether every token has been read.
+    pub fn is_done(&self) -> bool {
+        self.tokens.is_empty()
+    }
+
+    /// Whether the next token is a quoted string.
+    pub fn is_at_string(&self) -> bool {
+        matches!(self.peek(), Some(Token::Quoted(_)))
+    }
+
+    /// Checks that every token has been read.
+    pub fn finish(&self) -> Result<(), SyntaxError> {
+        if self.is_done() { Ok(()) } else { Err(self.expected("the end of the line")) }
+    }
+
+    /// Reads the next token if `convert` makes something of it.
+    fn take<T>(&mut self, convert: impl FnOnce(&Token) -> Option<T>) -> Option<T> {
+        let converted = convert(self.peek()?)?;
+        self.tokens.pop();
+        Some(converted)
+    }
+
+    /// Reads the next token if it is a word that `convert` makes something of.
+    pub fn take_word<T>(&mut self, convert: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+        self.take(|token| if let Token::Word(word) = token { convert(word) } else { None })
+    }
+
+    /// Reads this word, in any letter case, if it is next.
+    pub fn keyword(&mut self, keyword: &str) -> bool {
+        self.take_word(|word| word.eq_ignore_ascii_case(keyword).then_some(())).is_some()
+    }
+
+    /// Reads `=` if it is next.
+    fn equals(&mut self) -> bool {
+        self.take(|token| (*token == Token::Equals).then_some(())).is_some()
+    }
+
+    /// Reads `key=` if it is next.
+    pub fn key(&mut self, key: &str) -> bool {
+        matches!(self.tokens[..], [.., Token::Equals, _]) && self.keyword(key) && self.equals()
+    }
+
+    /// Reads `name:` if it is next.
+    pub fn label(&mut self) -> Option<Vec<u8>> {
+        if !matches!(self.tokens[..], [.., Token::Colon, _]) {
+            return None;
+        }
+        let label = self.text("a label").ok()?;
+        self.tokens.pop();
+        Some(label)
+    }
+
+    /// Reads a word.
+    pub fn word(&mut self, what: &str) -> Result<String, SyntaxError> {
+        self.take_word(|word| Some(word.to_owned())).ok_or_else(|| self.expected(what))
+    }
+
+    /// Reads a word or a quoted string.
+    pub fn text(&mut self, what: &str) -> Result<Vec<u8>, SyntaxError> {
+        let text = self.take(|token| match token {
+            Token::Word(word) => Some(word.clone().into_bytes()),
+            Token::Quoted(text) => Some(text.clone()),
+            Token::Equals | Token::Colon => None,
+        });
+        text.ok_or_else(|| self.expected(what))
+    }
+
+    /// Reads a word or a quoted string that is free of `terminator`.
+    pub fn text_without(&mut self, terminator: u8, what: &str) -> Result<Vec<u8>, SyntaxError> {
+        match self.text(what)? {
+            text if text.contains(&terminator) => {
+                Err(self.error(format!("{what} cannot hold the byte \\x{terminator:02x}")))
+            }
+            text => Ok(text),
+        }
+    }
+
+    /// Reads a decimal or `0x` number, if one that fits a `T` is next.
+    pub fn try_number<T: TryFrom<i64>>(&mut self) -> Option<T> {
+        self.take_word(|word| T::try_from(parse_number(word)?).ok())
+    }
+
+    /// Reads a decimal or `0x` number that fits a `T`.
+    pub fn number<T: TryFrom<i64>>(&mut self, what: &str) -> Result<T, SyntaxError> {
+        self.try_number().ok_or_else(|| self.expected(what))
+    }
+
+    /// Reads 32 bits, written with or without a sign.
+    pub fn bits(&mut self, what: &str) -> Result<u32, SyntaxError> {
+        self.try_number::<i32>().map_or_else(|| self.number(what), |signed| Ok(signed as u32))
+    }
+
+    /// Reads `#` and a number, if that is next: an index in a table.
+    pub fn index(&mut self) -> Option<u32> {
+        self.take_word(|word| word.strip_prefix('#')?.parse().ok())
+    }
+
+    /// Reads a label's name or an address.
+    pub fn target(&mut self) -> Result<Target, SyntaxError> {
+        match self.try_number() {
+            Some(address) => Ok(Target::Address(address)),
+            None => Ok(Target::Label(self.text("a label or an address")?, self.number)),
+        }
+    }
+}
+
+fn parse_number(word: &str) -> Option<i64> {
+    match word.strip_prefix("0x").or_else(|| word.strip_prefix("0X")) {
+        Some(digits) => i64::from_str_radix(digits, 16).ok(),
+        None => word.parse().ok(),
+    }
+}

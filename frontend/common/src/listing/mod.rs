@@ -1,0 +1,99 @@
+//! The syntax that every VM's listings share.
+//!
+//! A listing is lines of words and quoted strings. `;` starts a comment. The first line is
+//! `.format NAME VERSION`. Directives start with a dot, labels end in a colon, and attributes are
+//! written `key=value`. Keywords may be in any letter case.
+
+mod code;
+mod lexer;
+mod line;
+mod names;
+
+use std::fmt;
+
+use scriptlift_runtime::Escaped;
+
+pub use self::code::{CodeWriter, Labels, Target};
+pub use self::line::Line;
+use self::line::Token;
+pub use self::names::Names;
+
+/// The version of the listing syntax that this build writes.
+const VERSION: u32 = 1;
+
+/// Why a listing cannot be assembled.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {cause}")]
+pub struct SyntaxError {
+    line: usize,
+    cause: String,
+}
+
+impl SyntaxError {
+    /// An error on a line, counted from 1.
+    pub fn new(line: usize, cause: impl Into<String>) -> Self {
+        Self { line, cause: cause.into() }
+    }
+}
+
+/// The first line of a listing.
+pub fn header(format: &str) -> String {
+    format!(".format {format} {VERSION}\n")
+}
+
+/// Whether `text` starts like a listing.
+pub fn is_listing(text: &[u8]) -> bool {
+    lexer::lines(text).next().is_some_and(|line| line.is_ok_and(|mut l| l.keyword(".format")))
+}
+
+/// A listing, split into lines of tokens.
+pub struct Listing {
+    /// The format that its first line names, in lower case.
+    pub format: String,
+    /// The number of that line.
+    pub header_line: usize,
+    /// The lines after it that are not blank.
+    pub lines: Vec<Line>,
+}
+
+/// Splits a listing into lines of tokens.
+pub fn parse(text: &[u8]) -> Result<Listing, SyntaxError> {
+    if text.starts_with(b"\xff\xfe") || text.starts_with(b"\xfe\xff") {
+        return Err(SyntaxError::new(1, "the text is UTF-16; save it as UTF-8"));
+    }
+    if !is_listing(text) {
+        return Err(SyntaxError::new(1, "a listing starts with `.format NAME`"));
+    }
+    let mut lines = lexer::lines(text).collect::<Result<Vec<_>, _>>()?;
+    let mut first = lines.remove(0);
+    first.keyword(".format");
+    let format = first.word("a format's name")?.to_ascii_lowercase();
+    if !first.is_done() && first.number::<u32>("a version")? > VERSION {
+        return Err(first.error("this listing is from a newer version of scriptlift"));
+    }
+    first.finish()?;
+    Ok(Listing { format, header_line: first.position(), lines })
+}
+
+/// Displays bytes as a quoted string.
+pub struct Quoted<'a>(pub &'a [u8]);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{}\"", Escaped(self.0))
+    }
+}
+
+/// Displays a name: bare if it could be nothing else, and quoted otherwise.
+pub struct Name<'a>(pub &'a [u8]);
+
+impl fmt::Display for Name<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let starts_well = self.0.first().is_some_and(|&b| b.is_ascii_alphabetic() || b == b'_');
+        if starts_well && self.0.iter().all(|&b| b.is_ascii_alphanumeric() || b"_.".contains(&b)) {
+            Escaped(self.0).fmt(f)
+        } else {
+            Quoted(self.0).fmt(f)
+        }
+    }
+}

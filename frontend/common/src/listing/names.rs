@@ -1,0 +1,25 @@
+//! Looks up the names that a listing defines.
+
+use hashbrown::HashMap;
+
+/// Names and their numbers. A name matches in another letter case too, if only one does.
+#[derive(Default)]
+pub struct Names {
+    exact: HashMap<Vec<u8>, u32>,
+    /// By the name in upper case; `None` where that is ambiguous.
+    folded: HashMap<Vec<u8>, Option<u32>>,
+}
+
+impl Names {
+    /// Defines a name, or redefines it. Returns whether it is new.
+    pub fn insert(&mut self, name: &[u8], number: u32) -> bool {
+        let folded = self.folded.entry(name.to_ascii_uppercase());
+        folded.and_modify(|ambiguous| *ambiguous = None).or_insert(Some(number));
+        self.exact.insert(name.to_vec(), number).is_none()
+    }
+
+    /// A name's number.
+    pub fn get(&self, name: &[u8]) -> Option<u32> {
+        self.exact.get(name).copied().or_else(|| *self.folded.get(&name.to_ascii_uppercase())?)
+    }
+}

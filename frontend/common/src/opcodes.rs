@@ -1,0 +1,84 @@
+//! The one table from which a VM's decoder, assembler, lister and generator learn its opcodes.
+
+/// What the bytes at some address are.
+#[derive(Clone, Copy, Debug)]
+pub enum Encoded<O> {
+    /// An opcode, and its operand's bytes as a little-endian number.
+    Known(O, u64),
+    /// One byte that is no opcode.
+    Unknown,
+    /// An instruction that the end of the code cuts short.
+    Truncated,
+}
+
+/// Declares `Opcode` from rows of byte, name, mnemonic and operand kind. The kinds are variants of
+/// the caller's `OperandKind`, which has a `const fn size(self) -> u32`.
+#[macro_export]
+macro_rules! opcodes {
+    ($($byte:literal $name:ident $mnemonic:literal $operand:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[repr(u8)]
+        pub(crate) enum Opcode {
+            $($name = $byte,)*
+        }
+
+        impl Opcode {
+            pub(crate) const ALL: &[Self] = &[$(Self::$name),*];
+
+            #[inline]
+            fn from_byte(byte: u8) -> Option<Self> {
+                match byte {
+                    $($byte => Some(Self::$name),)*
+                    _ => None,
+                }
+            }
+
+            /// Decodes the start of `code`.
+            #[inline]
+            pub(crate) fn read(code: &[u8]) -> $crate::Encoded<Self> {
+                let Some(opcode) = code.first().copied().and_then(Self::from_byte) else {
+                    return if code.is_empty() { $crate::Encoded::Truncated } else { $crate::Encoded::Unknown };
+                };
+                let number = |bytes: &[u8]| bytes.iter().rfold(0, |n, &byte| n << 8 | u64::from(byte));
+                match code.get(1..opcode.size() as usize) {
+                    Some(operand) => $crate::Encoded::Known(opcode, number(operand)),
+                    None => $crate::Encoded::Truncated,
+                }
+            }
+
+            /// Decodes `code` from start to end, as a listing shows it: each item with its address.
+            pub(crate) fn sweep(code: &[u8]) -> Vec<(u32, $crate::Encoded<Self>)> {
+                let (mut items, mut address) = (Vec::new(), 0);
+                while (address as usize) < code.len() {
+                    let encoded = Self::read(&code[address as usize..]);
+                    items.push((address, encoded));
+                    address += if let $crate::Encoded::Known(op, _) = encoded { op.size() } else { 1 };
+                }
+                items
+            }
+
+            pub(crate) fn from_mnemonic(word: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|op| op.mnemonic().eq_ignore_ascii_case(word))
+            }
+
+            pub(crate) fn mnemonic(self) -> &'static str {
+                match self {
+                    $(Self::$name => $mnemonic,)*
+                }
+            }
+
+            #[inline]
+            pub(crate) const fn operand(self) -> OperandKind {
+                match self {
+                    $(Self::$name => OperandKind::$operand,)*
+                }
+            }
+
+            /// The length of the whole instruction.
+            #[inline]
+            pub(crate) const fn size(self) -> u32 {
+                1 + self.operand().size()
+            }
+        }
+    };
+}

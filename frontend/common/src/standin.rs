@@ -1,0 +1,147 @@
+//! What every stand-in host takes and gives. A stand-in plays the game for tools and tests.
+
+use std::fmt;
+use std::io::{self, BufWriter, Write};
+
+use scriptlift_runtime::{FunctionProfile, HostError, StackTrace, Stats};
+
+/// The faults that a report spells out.
+const FAULTS_KEPT: usize = 5;
+
+/// Where a stand-in prints.
+pub type Sink = Box<dyn Write + Send>;
+
+/// What a stand-in prints.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Output {
+    /// What the script prints. Nothing else is formatted, so the run can be timed.
+    #[default]
+    Plain,
+    /// Every event.
+    Trace,
+    /// The short form of the trace.
+    Digest,
+    /// The trace, with the instruction count and the call stack at each event: all that two
+    /// engines must agree on.
+    Contract,
+}
+
+/// How to run a program. A VM ignores what does not concern it.
+#[derive(Clone, Debug, Default)]
+pub struct RunOptions {
+    /// What to print.
+    pub output: Output,
+    /// The function to call, and its arguments as they were typed.
+    pub call: Option<(String, Vec<String>)>,
+    /// The most frames to run, if not the VM's default.
+    pub frames: Option<u64>,
+    /// The instructions for each turn or entry, if not the VM's default; 0 lifts the limit.
+    pub budget: Option<u64>,
+    /// Whether faults are passed over where the game's host would.
+    pub lenient: bool,
+}
+
+impl RunOptions {
+    /// The budget to set, given the VM's default.
+    pub fn budget_or(&self, default: Option<u64>) -> Option<u64> {
+        self.budget.map_or(default, |budget| (budget > 0).then_some(budget))
+    }
+}
+
+/// How a run went.
+#[derive(Clone, Debug, Default)]
+pub struct RunReport {
+    /// What was run, in a few words: `7 frames`.
+    pub summary: String,
+    /// The faults that stopped a script.
+    pub faults: Faults,
+    /// The machine's counts.
+    pub stats: Stats,
+    /// Its profile, if the module was made to keep one.
+    pub profile: Vec<FunctionProfile>,
+}
+
+/// A count of faults, and the first few in words.
+#[derive(Clone, Debug, Default)]
+pub struct Faults {
+    /// How many there were.
+    pub count: u64,
+    /// The first few, each with its stack trace.
+    pub first: Vec<String>,
+}
+
+impl Faults {
+    /// Counts one more.
+    pub fn add(&mut self, fault: &impl fmt::Display) {
+        self.count += 1;
+        if self.first.len() < FAULTS_KEPT {
+            self.first.push(format!("{fault:#}"));
+        }
+    }
+}
+
+/// Why a run could not be made or finished.
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    /// The options do not fit the program, or the program is past a limit.
+    #[error("{0}")]
+    Unable(String),
+    /// The sink refused the output.
+    #[error("cannot write the output: {0}")]
+    Output(#[from] io::Error),
+}
+
+/// A buffered sink that keeps its first error for later, since a host function cannot end a run.
+pub struct Printer {
+    sink: BufWriter<Sink>,
+    error: Option<io::Error>,
+}
+
+impl Printer {
+    /// Prints to `sink`.
+    pub fn new(sink: Sink) -> Self {
+        Self { sink: BufWriter::with_capacity(64 << 10, sink), error: None }
+    }
+
+    /// Prints bytes as they are.
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        if self.error.is_none() {
+            self.error = self.sink.write_all(bytes).err();
+        }
+    }
+
+    /// Prints a line.
+    pub fn line(&mut self, line: fmt::Arguments<'_>) {
+        if self.error.is_none() {
+            self.error = writeln!(self.sink, "{line}").err();
+        }
+    }
+
+    /// An error for a host function to return if printing has failed, so that its script stops.
+    pub fn stop_if_failed(&self) -> Result<(), HostError> {
+        self.error.as_ref().map_or(Ok(()), |error| Err(HostError::new(error.to_string())))
+    }
+
+    /// Gives the first error, if there has been one.
+    pub fn check(&mut self) -> io::Result<()> {
+        self.error.take().map_or(Ok(()), Err)
+    }
+
+    /// Writes out what is buffered.
+    pub fn finish(&mut self) -> io::Result<()> {
+        self.check().and_then(|()| self.sink.flush())
+    }
+}
+
+/// The instruction count and the call stack at an event, as [`Output::Contract`] prints them.
+pub struct Whereabouts<'a>(pub Option<u64>, pub &'a StackTrace);
+
+impl fmt::Display for Whereabouts<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(" ")?;
+        self.0
+            .iter()
+            .try_for_each(|instructions| write!(f, " after {instructions} instructions"))?;
+        self.1.frames().try_for_each(|frame| write!(f, " in {frame}"))
+    }
+}

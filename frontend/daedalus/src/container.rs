@@ -1,0 +1,221 @@
+//! The `.DAT` file: a table of symbols, and one block of code.
+
+use std::borrow::Cow;
+
+use scriptlift_common::{LoadError, Reader};
+
+/// The first byte of every known file.
+pub(crate) const VERSION: u8 = 50;
+
+/// What a symbol takes at least: its place in the sort table, and its fixed fields.
+const MIN_SYMBOL_BYTES: usize = 4 + 9 * 4;
+
+/// The parts of a symbol's `bits`. The bits above these are garbage in engine-written files.
+pub(crate) const COUNT: u32 = 0xfff;
+pub(crate) const TYPE_SHIFT: u32 = 12;
+pub(crate) const CONST: u32 = 1 << 16;
+pub(crate) const RETURNS: u32 = 1 << 17;
+pub(crate) const MEMBER: u32 = 1 << 18;
+pub(crate) const EXTERNAL: u32 = 1 << 19;
+pub(crate) const MERGED: u32 = 1 << 20;
+
+/// A parent that is no symbol.
+pub(crate) const NO_PARENT: u32 = u32::MAX;
+
+/// The type in a symbol's header.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SymbolType {
+    /// Nothing.
+    Void,
+    /// A float variable, constant or member.
+    Float,
+    /// An int variable, constant or member.
+    Int,
+    /// A string variable, constant, literal or member.
+    String,
+    /// A class. Its members have it as their parent.
+    Class,
+    /// A function if it is constant; otherwise a variable or member that holds a symbol's index.
+    Function,
+    /// Code that instances call first.
+    Prototype,
+    /// A variable that holds an object. If it is constant, it also has code that initialises one.
+    Instance,
+}
+
+impl SymbolType {
+    /// By number.
+    pub(crate) const ALL: [Self; 8] = [
+        Self::Void,
+        Self::Float,
+        Self::Int,
+        Self::String,
+        Self::Class,
+        Self::Function,
+        Self::Prototype,
+        Self::Instance,
+    ];
+}
+
+/// A file's tables and code, as they are stored.
+#[derive(Clone, Debug)]
+pub(crate) struct Container<'a> {
+    pub(crate) version: u8,
+    /// The symbols' indices in order of name. Nothing relies on it.
+    pub(crate) order: Vec<u32>,
+    pub(crate) symbols: Vec<RawSymbol<'a>>,
+    pub(crate) code: Cow<'a, [u8]>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct RawSymbol<'a> {
+    /// Where it starts in the file.
+    pub(crate) offset: usize,
+    /// There is a name unless this is 0.
+    pub(crate) named: u32,
+    pub(crate) name: Cow<'a, [u8]>,
+    pub(crate) header: Header,
+    /// The values or the address, still encoded. A string may be followed by stray white space.
+    pub(crate) payload: Cow<'a, [u8]>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Header {
+    /// A member's offset or a class's size in the original engine, or a function's return type.
+    pub(crate) extra: u32,
+    pub(crate) bits: u32,
+    /// File number, first line, line count, first character, character count.
+    pub(crate) source: [u32; 5],
+    pub(crate) parent: u32,
+}
+
+impl Header {
+    pub(crate) fn count(&self) -> usize {
+        (self.bits & COUNT) as usize
+    }
+
+    /// Reading has made sure that the type is one of these.
+    pub(crate) fn ty(&self) -> SymbolType {
+        SymbolType::ALL[(self.bits >> TYPE_SHIFT & 7) as usize]
+    }
+
+    pub(crate) fn has(&self, flag: u32) -> bool {
+        self.bits & flag != 0
+    }
+
+    /// Whether the payload is the address of code.
+    pub(crate) fn has_code(&self) -> bool {
+        !self.has(MEMBER)
+            && match self.ty() {
+                SymbolType::Function => self.has(CONST) && !self.has(EXTERNAL),
+                SymbolType::Instance => self.has(CONST),
+                ty => ty == SymbolType::Prototype,
+            }
+    }
+}
+
+impl RawSymbol<'_> {
+    /// The payload of a symbol that is no string.
+    pub(crate) fn words(&self) -> impl Iterator<Item = u32> {
+        self.payload.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word))
+    }
+
+    /// The payload of a string: its values, and then whatever follows them.
+    pub(crate) fn lines(&self) -> impl Iterator<Item = &[u8]> {
+        self.payload.splitn(self.header.count() + 1, |&byte| byte == b'\n')
+    }
+}
+
+impl<'a> Container<'a> {
+    pub(crate) fn read(file: &'a [u8]) -> Result<Self, LoadError> {
+        let mut reader = Reader::new(file)?;
+        let version = reader.u8("the version")?;
+        let count = reader.count(MIN_SYMBOL_BYTES, "symbols")?;
+        let order = reader.bytes(count * 4, "the sort table")?.as_chunks().0;
+        let order = order.iter().map(|&index| u32::from_le_bytes(index)).collect();
+        let mut symbols = Vec::with_capacity(count);
+        for index in 0..count {
+            let in_symbol = |error: LoadError| {
+                LoadError::new(error.offset(), format!("symbol {index}: {}", error.cause()))
+            };
+            symbols.push(read_symbol(&mut reader).map_err(in_symbol)?);
+        }
+        let size = reader.count(1, "bytes of code")?;
+        let code = reader.bytes(size, "the code")?.into();
+        match reader.rest().len() {
+            0 => Ok(Self { version, order, symbols, code }),
+            more => Err(LoadError::new(reader.offset(), format!("{more} bytes follow the code"))),
+        }
+    }
+
+    pub(crate) fn write(&self) -> Vec<u8> {
+        fn words(file: &mut Vec<u8>, words: &[u32]) {
+            file.extend(words.iter().flat_map(|word| word.to_le_bytes()));
+        }
+        let mut file = vec![self.version];
+        words(&mut file, &[self.symbols.len() as u32]);
+        words(&mut file, &self.order);
+        for RawSymbol { named, name, header, payload, .. } in &self.symbols {
+            words(&mut file, &[*named]);
+            if *named != 0 {
+                file.extend(name.iter().chain(b"\n"));
+            }
+            words(&mut file, &[header.extra, header.bits]);
+            words(&mut file, &header.source);
+            file.extend_from_slice(payload);
+            words(&mut file, &[header.parent]);
+        }
+        words(&mut file, &[self.code.len() as u32]);
+        file.extend_from_slice(&self.code);
+        file
+    }
+}
+
+/// The sort table that a compiler writes for these symbols.
+pub(crate) fn sorted_order(symbols: &[RawSymbol<'_>]) -> Vec<u32> {
+    let mut order: Vec<u32> = (0..symbols.len() as u32).collect();
+    order.sort_by_key(|&index| &symbols[index as usize].name);
+    order
+}
+
+fn read_symbol<'a>(reader: &mut Reader<'a>) -> Result<RawSymbol<'a>, LoadError> {
+    let (offset, what) = (reader.offset(), "its header");
+    let named = reader.u32(what)?;
+    let name = if named == 0 { &[] } else { reader.until(b'\n', "its name")? };
+    let (extra, bits_offset, bits) = (reader.u32(what)?, reader.offset(), reader.u32(what)?);
+    if let ty @ 8.. = bits >> TYPE_SHIFT & 15 {
+        return Err(LoadError::new(bits_offset, format!("there is no type {ty}")));
+    }
+    let mut header = Header { extra, bits, source: [0; 5], parent: NO_PARENT };
+    for word in &mut header.source {
+        *word = reader.u32(what)?;
+    }
+
+    let start = reader.offset();
+    match header.ty() {
+        _ if header.has(MEMBER) => {}
+        SymbolType::Void => {}
+        SymbolType::Float | SymbolType::Int => {
+            reader.bytes(header.count() * 4, "its values")?;
+        }
+        SymbolType::String => {
+            (0..header.count()).try_for_each(|_| reader.until(b'\n', "its text").map(drop))?;
+            let stray = if header.has(CONST) { stray_bytes(reader.rest()) } else { 0 };
+            reader.bytes(stray, "its text")?;
+        }
+        _ => drop(reader.u32("its address")?),
+    }
+    let payload = reader.since(start).into();
+    header.parent = reader.u32("its parent")?;
+    Ok(RawSymbol { offset, named, name: name.into(), header, payload })
+}
+
+/// A literal that ended in a real line break leaves white space before its parent, which is -1.
+fn stray_bytes(rest: &[u8]) -> usize {
+    let is_parent = |skip: &usize| rest.get(*skip..skip + 4) == Some(&NO_PARENT.to_le_bytes());
+    match rest.first() {
+        Some(9..=13 | b' ') => (1..=4).find(is_parent).unwrap_or(0),
+        _ => 0,
+    }
+}

@@ -1,0 +1,149 @@
+//! Entries of the data stack: values, and references that are read when they are popped.
+
+use std::fmt;
+
+/// The entries that the data stack holds.
+pub(crate) const STACK_SIZE: usize = 2048;
+
+/// The type of a value. A function is an int, the index of its symbol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Type {
+    /// A 32-bit signed integer.
+    Int,
+    /// A 32-bit float. Scripts only pass these on.
+    Float,
+    /// A string of bytes.
+    Text,
+    /// An object, or null.
+    Object,
+}
+
+impl Type {
+    /// By number.
+    pub(crate) const ALL: [Self; 4] = [Self::Int, Self::Float, Self::Text, Self::Object];
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Int => "int",
+            Self::Float => "float",
+            Self::Text => "string",
+            Self::Object => "instance",
+        })
+    }
+}
+
+/// One entry. Every value is a 32-bit word, and 0 is each type's default: strings and objects are
+/// handles.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub(crate) struct Entry {
+    pub(crate) head: Head,
+    /// The value; the index of the cell; or the object whose member is meant.
+    pub(crate) data: u32,
+}
+
+/// What an entry is. The low byte holds a type and flags; a member's head goes on with a byte for
+/// its element and two for its number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub(crate) struct Head(pub(crate) u32);
+
+impl Head {
+    const TYPE: u32 = 7;
+    /// The type of a symbol that has no cells, such as a class.
+    const UNTYPED: u32 = 7;
+    const CELL: u32 = 1 << 3;
+    const MEMBER: u32 = 1 << 4;
+    const OUT_OF_RANGE: u32 = 1 << 5;
+    const CONST: u32 = 1 << 6;
+    /// The bits that decide how an entry is read.
+    pub(crate) const READING: u32 = Self::CONST - 1;
+
+    pub(crate) const fn value(ty: Type) -> Self {
+        Self(ty as u32)
+    }
+
+    pub(crate) const fn cell(ty: Type) -> Self {
+        Self(ty as u32 | Self::CELL)
+    }
+
+    /// The head of a reference: to element `element` of a member if that has a `number`.
+    pub(crate) fn reference(
+        ty: Option<Type>,
+        number: Option<u16>,
+        element: u8,
+        in_range: bool,
+        is_const: bool,
+    ) -> Self {
+        let member = |number| Self::MEMBER | u32::from(element) << 8 | u32::from(number) << 16;
+        Self(
+            ty.map_or(Self::UNTYPED, |ty| ty as u32)
+                | number.map_or(Self::CELL, member)
+                | if in_range { 0 } else { Self::OUT_OF_RANGE }
+                | if is_const { Self::CONST } else { 0 },
+        )
+    }
+
+    /// Whether popping it as `ty` gives its data. A float literal is pushed as an int.
+    #[inline]
+    pub(crate) fn is_value_of(self, ty: Type) -> bool {
+        self == Self::value(ty) || (ty == Type::Float && self == Self::value(Type::Int))
+    }
+
+    /// Whether it refers to a cell of this type that exists.
+    #[inline]
+    pub(crate) fn is_cell_of(self, ty: Type) -> bool {
+        self.0 & Self::READING == Self::cell(ty).0
+    }
+
+    /// Whether it refers to an element of a member of this type that exists.
+    #[inline]
+    pub(crate) fn is_member_of(self, ty: Type) -> bool {
+        self.0 & Self::READING == ty as u32 | Self::MEMBER
+    }
+
+    #[inline]
+    pub(crate) fn is_reference(self) -> bool {
+        self.0 & (Self::CELL | Self::MEMBER) != 0
+    }
+
+    #[inline]
+    pub(crate) fn is_member(self) -> bool {
+        self.0 & Self::MEMBER != 0
+    }
+
+    #[inline]
+    pub(crate) fn is_const(self) -> bool {
+        self.0 & Self::CONST != 0
+    }
+
+    pub(crate) fn is_in_range(self) -> bool {
+        self.0 & Self::OUT_OF_RANGE == 0
+    }
+
+    pub(crate) fn has_type(self, ty: Type) -> bool {
+        self.0 & Self::TYPE == ty as u32
+    }
+
+    /// A member's number.
+    #[inline]
+    pub(crate) fn member(self) -> usize {
+        (self.0 >> 16) as usize
+    }
+
+    /// A member's element.
+    #[inline]
+    pub(crate) fn element(self) -> u32 {
+        self.0 >> 8 & 0xff
+    }
+}
+
+impl Entry {
+    #[inline]
+    pub(crate) fn value(ty: Type, data: u32) -> Self {
+        Self { head: Head::value(ty), data }
+    }
+}

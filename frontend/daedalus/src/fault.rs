@@ -1,0 +1,119 @@
+//! What can go wrong in a script, and in the host's use of a machine.
+
+use std::fmt;
+
+use scriptlift_runtime::{Recovery, Text};
+
+/// A script's fault, with its stack trace.
+pub type Fault = scriptlift_runtime::Fault<FaultKind>;
+
+pub(crate) type Failure = scriptlift_common::host::Failure<FaultKind>;
+
+/// The kinds of fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// An entry or a symbol of the wrong type.
+    Type,
+    /// A pop of a string, an object or a target from an empty stack.
+    Empty,
+    /// An element past the end of an array.
+    Index,
+    /// A member of an object of another class.
+    Class,
+    /// A write to a constant.
+    Const,
+    /// A member of null, under [`NullPolicy::Fault`](crate::NullPolicy::Fault).
+    Null,
+    /// The instruction `movss`, which has no meaning here.
+    Opcode,
+    /// A division by 0.
+    Divide,
+    /// A division of the lowest int by -1.
+    IntMin,
+    /// A symbol, function or address that does not exist, or an external that is not bound.
+    Target,
+    /// A push on a full stack.
+    Overflow,
+    /// A call without its arguments, or a return from below the caller's entries.
+    Frame,
+    /// A call past the limit on depth.
+    Depth,
+    /// The budget is used up.
+    Budget,
+    /// Host functions have called scripts past the limit on nesting.
+    Nesting,
+    /// A string from the host is past the limit on length.
+    StringLength,
+    /// Strings are past the limit on the heap.
+    Memory,
+    /// A host function has reported an error, or given a result that cannot be used.
+    Host,
+}
+
+impl scriptlift_common::host::FaultKinds for FaultKind {
+    const HOST: Self = Self::Host;
+}
+
+/// One word, as in traces.
+impl fmt::Display for FaultKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Type => "type",
+            Self::Empty => "empty",
+            Self::Index => "index",
+            Self::Class => "class",
+            Self::Const => "const",
+            Self::Null => "null",
+            Self::Opcode => "opcode",
+            Self::Divide => "divide",
+            Self::IntMin => "intmin",
+            Self::Target => "target",
+            Self::Overflow => "overflow",
+            Self::Frame => "frame",
+            Self::Depth => "depth",
+            Self::Budget => "budget",
+            Self::Nesting => "nesting",
+            Self::StringLength => "length",
+            Self::Memory => "memory",
+            Self::Host => "host",
+        })
+    }
+}
+
+/// The policy of ZenKit's lenient handler, under which ports run the games: continue, except from
+/// the faults that ZenKit itself would not survive.
+pub fn lenient(fault: &Fault) -> Recovery {
+    use FaultKind::{Depth, Frame, IntMin, Overflow};
+    match fault.kind() {
+        Overflow | Depth | Frame | IntMin => Recovery::Fail,
+        _ => Recovery::Continue,
+    }
+}
+
+/// Why a machine could not do what the host asked.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The script faulted.
+    #[error(transparent)]
+    Fault(#[from] Fault),
+    /// The program has no such symbol.
+    #[error("there is no symbol `{0}`")]
+    UnknownSymbol(Text),
+    /// The symbol is not of the kind or the type that the host needs.
+    #[error("`{symbol}` {mismatch}")]
+    #[non_exhaustive]
+    Mismatch {
+        /// The symbol's name.
+        symbol: Text,
+        /// What does not fit, in words.
+        mismatch: String,
+    },
+    /// The object has been freed, or has been released more often than it was retained.
+    #[error("the object has been released")]
+    ReleasedObject,
+    /// A string or an object would be past a limit on memory.
+    #[error("a limit on memory has been reached")]
+    OutOfMemory,
+}

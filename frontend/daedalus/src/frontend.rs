@@ -1,0 +1,47 @@
+//! This VM, as tools see it.
+
+use std::collections::BTreeSet;
+
+use scriptlift_common::listing::{Line, SyntaxError};
+use scriptlift_common::standin::{RunError, RunOptions, RunReport, Sink};
+use scriptlift_common::{Frontend, LoadError};
+use scriptlift_runtime::{Module, Text};
+
+use crate::container::{Container, VERSION};
+use crate::program::Op;
+use crate::{Program, listing, standin};
+
+impl Frontend for Program {
+    const NAME: &'static str = "daedalus";
+    const EXTENSIONS: &'static [&'static str] = &["dat"];
+
+    fn load(file: &[u8]) -> Result<Self, LoadError> {
+        Self::load(file)
+    }
+
+    fn detect(file: &[u8]) -> Option<Self> {
+        file.starts_with(&[VERSION]).then(|| Self::load(file).ok())?
+    }
+
+    fn list(file: &[u8], function: Option<&[u8]>) -> Result<String, LoadError> {
+        Container::read(file).map(|container| listing::print(&container, function))
+    }
+
+    fn assemble(lines: &mut [Line]) -> Result<Vec<u8>, SyntaxError> {
+        listing::assemble(lines).map(|container| container.write())
+    }
+
+    fn host_calls(&self) -> Vec<Text> {
+        let external =
+            |op: &Op| if let Op::CallExternal(routine) = *op { Some(routine) } else { None };
+        let called: BTreeSet<u32> = self.ops.iter().filter_map(external).collect();
+        called
+            .into_iter()
+            .map(|routine| self.name(self.routines[routine as usize].symbol).into())
+            .collect()
+    }
+
+    fn run(module: &Module<Self>, options: &RunOptions, sink: Sink) -> Result<RunReport, RunError> {
+        standin::run(module, options, sink)
+    }
+}

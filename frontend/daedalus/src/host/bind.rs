@@ -1,0 +1,86 @@
+//! Gives a machine its host functions and its error policy.
+
+use std::sync::Arc;
+
+use scriptlift_common::host::{HostFunction, describe};
+use scriptlift_runtime::{HostError, Recovery};
+
+use super::mismatch;
+use super::value::answer;
+use crate::program::MAX_ARGUMENTS;
+use crate::{Call, Error, Fault, Store, Symbol, Value};
+
+impl<H: 'static> Store<H> {
+    /// Binds an external, or overrides a script function for every script that calls it. Either
+    /// can be done at any time.
+    ///
+    /// Parameters are `i32`, `bool`, `f32`, [`Text`](scriptlift_runtime::Text), `Option<Object>`,
+    /// or `Option<Symbol>` for a function. The result is one of those or `()`, alone or in a
+    /// `Result`. They must be the types that the file declares.
+    pub fn bind<S, F: HostFunction<Call<H>, S>>(
+        &mut self,
+        name: impl AsRef<[u8]>,
+        function: F,
+    ) -> Result<(), Error> {
+        let symbol = self.symbol(name)?;
+        let (routine, info) = (self.routine(symbol)?, self.program().info(symbol));
+        let (parameters, result) = F::signature();
+        if parameters != info.parameter_types() || result != info.result() {
+            let declared = describe(info.parameter_types(), info.result());
+            let given = describe(&parameters, result);
+            return Err(mismatch(info, format!("has the signature {declared}, not {given}")));
+        }
+        self.state_mut().bind(routine, Some(Arc::new(move |call| function.invoke(call))));
+        Ok(())
+    }
+
+    /// Binds or overrides as [`bind`](Self::bind) does, whatever the signature. The function finds
+    /// its [`arguments`](Call::arguments) in the call. [`Value::Void`] stands for the default result.
+    pub fn bind_untyped(
+        &mut self,
+        symbol: Symbol,
+        function: impl Fn(&mut Call<H>) -> Result<Value, HostError> + Send + Sync + 'static,
+    ) -> Result<(), Error> {
+        let routine = self.routine(symbol)?;
+        self.state_mut().bind(routine, Some(Arc::new(move |call| answer(function(call)?, call))));
+        Ok(())
+    }
+
+    /// Sets the function for all externals that are not bound, as for
+    /// [`bind_untyped`](Self::bind_untyped). Without one, calling them is a `target` fault.
+    pub fn bind_default(
+        &mut self,
+        function: impl Fn(&mut Call<H>) -> Result<Value, HostError> + Send + Sync + 'static,
+    ) {
+        self.state_mut().bind_default(Arc::new(move |call| answer(function(call)?, call)));
+    }
+
+    /// Lets scripts call a function's own code again.
+    pub fn remove_override(&mut self, name: impl AsRef<[u8]>) -> Result<(), Error> {
+        let symbol = self.symbol(name)?;
+        match self.routine(symbol)? {
+            body if body < self.program().bodies => self.state_mut().bind(body, None),
+            _ => return Err(mismatch(self.program().info(symbol), "is an external")),
+        }
+        Ok(())
+    }
+
+    /// Sets the error policy, such as [`lenient`](crate::lenient). Without one, every fault fails.
+    ///
+    /// `budget` and `memory` faults always fail, and so do those outside any instruction. So does
+    /// a choice that cannot be followed, such as continuing past the end of the code.
+    pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
+        self.state_mut().on_fault = Some(Box::new(policy));
+    }
+
+    fn routine(&self, symbol: Symbol) -> Result<u32, Error> {
+        let info = self.info(symbol)?;
+        match self.program().symbols[symbol.0 as usize].routine {
+            None => Err(mismatch(info, "is neither a function nor an external")),
+            Some(_) if info.count() > MAX_ARGUMENTS => {
+                Err(mismatch(info, format!("is over the limit of {MAX_ARGUMENTS} parameters")))
+            }
+            Some(routine) => Ok(routine),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The API that a host embeds.
+
+mod bind;
+mod objects;
+mod value;
+mod variables;
+
+use scriptlift_common::host::{Arguments, describe};
+use scriptlift_runtime::{Module, StackTrace};
+
+pub use self::value::{FromValue, Value};
+pub use self::variables::Variable;
+use crate::machine::State;
+use crate::{Error, NullAccess, NullPolicy, Program, Symbol, SymbolInfo, SymbolType};
+
+scriptlift_common::handles!(State, Program);
+
+impl<H: 'static> Machine<H> {
+    /// Makes a machine whose variables have their initial values. It has no objects yet.
+    pub fn new(module: &Module<Program>, data: H) -> Self {
+        Self(Box::new(State::new(module, data)))
+    }
+}
+
+impl<H: 'static> Store<H> {
+    /// Finds a symbol as [`Program::find`] does.
+    pub fn symbol(&self, name: impl AsRef<[u8]>) -> Result<Symbol, Error> {
+        self.program().find(&name).ok_or_else(|| Error::UnknownSymbol(name.as_ref().into()))
+    }
+
+    /// Runs a script function to its end, even if it is overridden. Asking for `()` leaves a
+    /// result unread.
+    ///
+    /// The run has the [`budget`](scriptlift_runtime::Limits), which it shares with any calls that
+    /// its host functions make. After a fault the machine is ready for the next call.
+    pub fn call<R: FromValue>(
+        &mut self,
+        function: Symbol,
+        arguments: impl Arguments<Value>,
+    ) -> Result<R, Error> {
+        let info = self.info(function)?;
+        let routine = self.program().symbols[function.0 as usize].routine;
+        let body = routine.filter(|&routine| routine < self.program().bodies);
+        let body = body.ok_or_else(|| mismatch(info, "has no code"))?;
+        let value = arguments.with(|arguments| {
+            let info = self.program().info(function);
+            let expected = info.parameter_types().iter().copied().map(Some);
+            if !arguments.iter().map(Value::ty).eq(expected) || !R::accepts(info.result()) {
+                let signature = describe(info.parameter_types(), info.result());
+                return Err(mismatch(info, format!("has the signature {signature}")));
+            }
+            self.state_mut().call(body, arguments, R::IS_WANTED)
+        })?;
+        Ok(R::from_value(value))
+    }
+
+    /// Follows a function as scripts pass it, through any func variables, to its symbol.
+    pub fn resolve_function(&self, index: i32) -> Option<Symbol> {
+        /// More would be a cycle.
+        const MAX_HOPS: usize = 64;
+        let mut symbol = self.program().symbol_at(index as u32)?;
+        for _ in 0..MAX_HOPS {
+            let info = self.program().info(symbol);
+            if info.ty() != SymbolType::Function || info.is_member() {
+                return None;
+            } else if info.is_const() {
+                return Some(symbol);
+            }
+            symbol = self.program().symbol_at(self.get::<i32>(symbol).ok()? as u32)?;
+        }
+        None
+    }
+
+    /// Says what happens when a script uses a member of null.
+    pub fn set_null_policy(&mut self, policy: NullPolicy) {
+        let state = self.state_mut();
+        state.memory.null_policy = policy;
+        state.memory.objects.set_null_is_silent(policy == NullPolicy::Allow);
+        state.core.thread.disturb();
+    }
+
+    /// Takes what [`NullPolicy::Log`] has kept: the first 1,024 accesses since the last time.
+    pub fn take_null_accesses(&mut self) -> Vec<NullAccess> {
+        std::mem::take(&mut self.state_mut().memory.null_log)
+    }
+
+    /// Says whether scripts may write to constants, as mods that use Ikarus do. At first they may
+    /// not.
+    pub fn set_ignore_const(&mut self, ignore: bool) {
+        self.state_mut().memory.ignore_const = ignore;
+    }
+
+    fn info(&self, symbol: Symbol) -> Result<SymbolInfo<'_>, Error> {
+        let known = self.program().symbol_at(symbol.0).map(|symbol| self.program().info(symbol));
+        known.ok_or_else(|| Error::UnknownSymbol(format!("#{}", symbol.0).into()))
+    }
+}
+
+impl<H: 'static> Call<H> {
+    /// The external or the overridden function that was called.
+    pub fn function(&self) -> Symbol {
+        let routine = self.state().calling.expect("a host function is running");
+        Symbol(self.program().routines[routine as usize].symbol)
+    }
+
+    /// Its arguments, from left to right.
+    pub fn arguments(&self) -> impl ExactSizeIterator<Item = Value> {
+        let state = self.state();
+        let types = self.program().info(self.function()).parameter_types().iter();
+        types.zip(&state.core.thread.extension.arguments).map(|(&ty, &word)| state.export(ty, word))
+    }
+
+    /// The script calls that are active.
+    pub fn stack_trace(&self) -> StackTrace {
+        self.state().stack_trace(false)
+    }
+}
+
+#[cold]
+fn mismatch(symbol: SymbolInfo<'_>, mismatch: impl Into<String>) -> Error {
+    Error::Mismatch { symbol: symbol.name().into(), mismatch: mismatch.into() }
+}

@@ -1,0 +1,179 @@
+//! The values that cross between scripts and the host.
+
+use scriptlift_common::host::{Answer, HostCall, Parameter};
+use scriptlift_runtime::{HostError, Text};
+
+use crate::fault::Failure;
+use crate::{Call, Object, Symbol, Type};
+
+/// A value of any type.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Value {
+    /// The result of a function that has none.
+    Void,
+    /// An int, a truth value, or the index of a symbol.
+    Int(i32),
+    /// A float.
+    Float(f32),
+    /// A string.
+    Text(Text),
+    /// An object, or null.
+    Object(Option<Object>),
+}
+
+impl Value {
+    /// Its type, unless it is void.
+    #[inline]
+    pub fn ty(&self) -> Option<Type> {
+        match self {
+            Self::Void => None,
+            Self::Int(_) => Some(Type::Int),
+            Self::Float(_) => Some(Type::Float),
+            Self::Text(_) => Some(Type::Text),
+            Self::Object(_) => Some(Type::Object),
+        }
+    }
+}
+
+/// A type that a script's value can be read as: `i32`, `bool`, `f32`, [`Text`], `Option<Object>`,
+/// [`Value`] for any, or `()` for none.
+pub trait FromValue: Sized {
+    #[doc(hidden)]
+    const IS_WANTED: bool = true;
+
+    #[doc(hidden)]
+    fn accepts(_ty: Option<Type>) -> bool {
+        true
+    }
+
+    /// Converts a value whose type has been accepted.
+    #[doc(hidden)]
+    fn from_value(value: Value) -> Self;
+}
+
+impl FromValue for () {
+    const IS_WANTED: bool = false;
+
+    fn from_value(_: Value) {}
+}
+
+impl FromValue for Value {
+    fn from_value(value: Value) -> Self {
+        value
+    }
+}
+
+impl<H> HostCall for Call<H> {
+    type Type = Type;
+    type Raw = u32;
+    type Failure = Failure;
+}
+
+impl<H> Answer<Call<H>> for () {
+    const TYPE: Option<Type> = None;
+
+    #[inline]
+    fn write(self, _: &mut Call<H>) -> Result<u32, Failure> {
+        Ok(0)
+    }
+}
+
+/// Makes types into arguments and results.
+macro_rules! into_values {
+    ($($ty:ty: $variant:ident, |$value:ident| $into:expr;)*) => {$(
+        impl From<$ty> for Value {
+            #[inline]
+            fn from($value: $ty) -> Self {
+                Self::$variant($into)
+            }
+        }
+
+        impl<H> Answer<Call<H>> for $ty {
+            const TYPE: Option<Type> = Some(Type::$variant);
+
+            #[inline]
+            fn write(self, call: &mut Call<H>) -> Result<u32, Failure> {
+                word_of(&self.into(), call)
+            }
+        }
+    )*};
+}
+
+into_values! {
+    i32: Int, |int| int;
+    bool: Int, |truth| truth.into();
+    Symbol: Int, |symbol| symbol.0 as i32;
+    Option<Symbol>: Int, |symbol| symbol.map_or(-1, |symbol| symbol.0 as i32);
+    f32: Float, |float| float;
+    Text: Text, |text| text;
+    String: Text, |text| text.into();
+    &str: Text, |text| text.into();
+    &[u8]: Text, |text| text.into();
+    Object: Object, |object| Some(object);
+    Option<Object>: Object, |object| object;
+}
+
+/// Makes types into parameters, and into what variables and results are read as.
+macro_rules! from_values {
+    ($($ty:ty: $variant:ident, |$value:ident| $from:expr;)*) => {$(
+        impl FromValue for $ty {
+            #[inline]
+            fn accepts(ty: Option<Type>) -> bool {
+                ty == Some(Type::$variant)
+            }
+
+            #[inline]
+            fn from_value(value: Value) -> Self {
+                if let Value::$variant($value) = value { $from } else { Self::default() }
+            }
+        }
+
+        impl<H> Parameter<Call<H>> for $ty {
+            const TYPE: Type = Type::$variant;
+
+            #[inline]
+            fn read(call: &Call<H>, index: usize) -> Self {
+                let state = call.state();
+                Self::from_value(state.export(Type::$variant, state.core.thread.extension.arguments[index]))
+            }
+        }
+    )*};
+}
+
+from_values! {
+    i32: Int, |int| int;
+    bool: Int, |int| int != 0;
+    f32: Float, |float| float;
+    Text: Text, |text| text;
+    Option<Object>: Object, |object| object;
+}
+
+impl<H: 'static> Parameter<Call<H>> for Option<Symbol> {
+    const TYPE: Type = Type::Int;
+
+    fn read(call: &Call<H>, index: usize) -> Self {
+        call.resolve_function(i32::read(call, index))
+    }
+}
+
+#[inline]
+fn word_of<H>(value: &Value, call: &mut Call<H>) -> Result<u32, Failure> {
+    match value {
+        Value::Text(text) => Ok(call.state_mut().add_text(text)?),
+        _ => Ok(call.state_mut().import(value).map_err(HostError::from)?.data),
+    }
+}
+
+/// Checks an untyped host function's result against the one that the file declares.
+#[inline]
+pub(super) fn answer<H: 'static>(value: Value, call: &mut Call<H>) -> Result<u32, Failure> {
+    let Some(given) = value.ty() else {
+        return Ok(0);
+    };
+    let function = call.program().info(call.function());
+    if function.result() != Some(given) {
+        return Err(HostError::new(format!("`{function}` does not return {given}")).into());
+    }
+    word_of(&value, call)
+}

@@ -1,0 +1,32 @@
+//! Daedalus (`.DAT`), the script VM of Gothic 1 and 2, with the behaviour of ZenKit.
+//!
+//! A [`Program`] is a loaded file, with its [`Symbol`]s. A [`Machine`] holds the values of its
+//! variables, its [`Object`]s and the host's data. The host binds the externals, and calls script
+//! functions, each of which runs to its end.
+
+#[cfg(feature = "lift")]
+mod analysis;
+mod container;
+mod entry;
+mod fault;
+mod frontend;
+mod host;
+mod interp;
+#[cfg(feature = "lift")]
+mod lift;
+mod listing;
+mod machine;
+mod memory;
+mod objects;
+mod opcode;
+mod ops;
+mod program;
+mod standin;
+
+pub use crate::container::SymbolType;
+pub use crate::entry::Type;
+pub use crate::fault::{Error, Fault, FaultKind, lenient};
+pub use crate::host::{Call, FromValue, Machine, Store, Value, Variable};
+pub use crate::memory::{NullAccess, NullPolicy};
+pub use crate::objects::Object;
+pub use crate::program::{Program, SourceSpan, Symbol, SymbolInfo};

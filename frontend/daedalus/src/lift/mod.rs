@@ -1,0 +1,253 @@
+//! Lifts regular bodies to SSA.
+
+mod access;
+mod operand;
+
+use scriptlift_runtime::abi::ExitReason;
+use scriptlift_runtime::{Assumption, Irregular, Outline};
+use scriptlift_ssa::{
+    BinaryOp, Callee, Comparison, Dialect, Flow, Function, Lift, LiftOptions, Place, Region,
+    Regions, Value,
+};
+
+use self::operand::Operand;
+use crate::entry::Head;
+use crate::machine::HelperId;
+use crate::program::Op;
+use crate::{Program, Type};
+
+type Lifter = scriptlift_ssa::Lifter<Operand>;
+
+const CELLS: Region = Region::of_vm(0, &"cells");
+const MEMBERS: Region = Region::of_vm(1, &"members");
+const CURRENT: Region = Region::of_vm(2, &"current");
+const ARGUMENTS: Region = Region::of_vm(3, &"arguments");
+
+/// A host function can write any variable, and its calls into scripts use the stacks. It leaves
+/// the current object, the depth and the height as they were.
+const HOST_WRITES: Regions = Regions::NONE
+    .with(CELLS)
+    .with(MEMBERS)
+    .with(ARGUMENTS)
+    .with(Region::SLOTS)
+    .with(Region::FRAMES);
+
+#[expect(unsafe_code, reason = "what is lifted becomes native code")]
+// SAFETY: a regular body stays between its base and the room that the lifter tests for. Only the
+// decoder makes references, so a cell's index is used only if its head says that the cell exists,
+// and a member is used only after its object's record has admitted its class.
+unsafe impl Lift for Program {
+    fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular> {
+        let (outline, body) = (self.outline(function)?, self.routines[function as usize]);
+        let lifter = Lifter::new(function, options);
+        Ok(lifter.run(
+            &mut Translator { program: self },
+            body.start,
+            body.parameters,
+            &outline.loops,
+        ))
+    }
+}
+
+struct Translator<'a> {
+    program: &'a Program,
+}
+
+/// An instruction that is sure to fault, or that is too rare to compile.
+enum Declined {
+    Fault,
+    RareStore,
+}
+
+/// The offset in the context of one of this VM's registers.
+macro_rules! register {
+    ($name:ident) => {
+        std::mem::offset_of!(scriptlift_runtime::Thread<crate::machine::Registers>, extension.$name)
+    };
+}
+use register;
+
+fn current() -> Place {
+    Place::new(CURRENT, Function::CONTEXT, register!(current))
+}
+
+impl Dialect for Translator<'_> {
+    type Operand = Operand;
+
+    /// The budget is a watchdog, so tests can be far apart.
+    const SPAN: u32 = 4096;
+
+    fn inlinable(&self, function: u32) -> Option<&Outline> {
+        self.program.outline(function).ok()
+    }
+
+    fn instruction(&mut self, lifter: &mut Lifter, position: u32) -> Flow {
+        let Some(op) = self.program.valid_op(position) else {
+            return lifter.leave(ExitReason::Fault);
+        };
+        let next = position + op.size();
+        match self.translate(lifter, op, next) {
+            Ok(flow) => flow,
+            Err(Declined::Fault) => lifter.leave(ExitReason::Fault),
+            Err(Declined::RareStore) => lifter.delegate(2, next),
+        }
+    }
+}
+
+impl Translator<'_> {
+    fn translate(&mut self, lifter: &mut Lifter, op: Op, next: u32) -> Result<Flow, Declined> {
+        use BinaryOp::{Add, And, Div, Mul, Or, Rem, Sar, Shl, Sub, Xor};
+        use Comparison::{Eq, Ge, Gt, Le, Lt, Ne};
+        match op {
+            Op::Nop => {}
+            Op::Add => self.operator(lifter, |l, [a, b]| l.binary(Add, a, b))?,
+            Op::Sub => self.operator(lifter, |l, [a, b]| l.binary(Sub, a, b))?,
+            Op::Mul => self.operator(lifter, |l, [a, b]| l.binary(Mul, a, b))?,
+            Op::Div => self.operator(lifter, |l, [a, b]| l.divide(Div, a, b))?,
+            Op::Mod => self.operator(lifter, |l, [a, b]| l.divide(Rem, a, b))?,
+            Op::BitOr => self.operator(lifter, |l, [a, b]| l.binary(Or, a, b))?,
+            Op::BitAnd => self.operator(lifter, |l, [a, b]| l.binary(And, a, b))?,
+            Op::Shl => self.operator(lifter, |l, [a, b]| l.binary(Shl, a, b))?,
+            Op::Sar => self.operator(lifter, |l, [a, b]| l.binary(Sar, a, b))?,
+            Op::Or => self.operator(lifter, |l, operands| logical(l, Or, operands))?,
+            Op::And => self.operator(lifter, |l, operands| logical(l, And, operands))?,
+            Op::Lt => self.operator(lifter, |l, [a, b]| l.compare(Lt, a, b))?,
+            Op::Le => self.operator(lifter, |l, [a, b]| l.compare(Le, a, b))?,
+            Op::Gt => self.operator(lifter, |l, [a, b]| l.compare(Gt, a, b))?,
+            Op::Ge => self.operator(lifter, |l, [a, b]| l.compare(Ge, a, b))?,
+            Op::Eq => self.operator(lifter, |l, [a, b]| l.compare(Eq, a, b))?,
+            Op::Ne => self.operator(lifter, |l, [a, b]| l.compare(Ne, a, b))?,
+            Op::Plus => self.operator(lifter, |_, [a]| a)?,
+            Op::Negate => self.operator(lifter, |l, [a]| l.negate(a))?,
+            Op::Not => self.operator(lifter, |l, [a]| l.compare_const(Eq, a, 0))?,
+            Op::Complement => self.operator(lifter, |l, [a]| l.binary_const(Xor, a, -1))?,
+
+            Op::StoreInt => self.assign(lifter, Type::Int, None)?,
+            Op::Store(ty) => self.assign(lifter, ty, None)?,
+            Op::AddTo => self.assign(lifter, Type::Int, Some(Add))?,
+            Op::SubFrom => self.assign(lifter, Type::Int, Some(Sub))?,
+            Op::MulBy => self.assign(lifter, Type::Int, Some(Mul))?,
+            Op::DivBy => self.assign(lifter, Type::Int, Some(Div))?,
+
+            Op::Push(head, data) | Op::PushElement(head, data) => {
+                let data = lifter.word(data);
+                push(lifter, Head(head.into()), data);
+            }
+            Op::PushMember(head) | Op::PushMemberElement(head) => {
+                let object = lifter.load(current());
+                push(lifter, head, object);
+            }
+            Op::SetCurrent(cell) => {
+                let cell = lifter.word(cell);
+                let place = operand::cell_place(lifter, cell);
+                let object = lifter.load(place);
+                lifter.store(current(), object);
+            }
+
+            Op::Jump(target) => return Ok(Flow::To(target)),
+            Op::JumpIfZero(target) => {
+                let condition = self.read(lifter, 0, Type::Int)?;
+                let is_valid = self.program.holds(target);
+                if !is_valid {
+                    lifter.guard(condition, ExitReason::Fault);
+                }
+                lifter.stack.discard(1);
+                return Ok(if is_valid {
+                    Flow::Branch(condition, next, target)
+                } else {
+                    Flow::To(next)
+                });
+            }
+            Op::Call(function) => return Ok(self.call(lifter, function, next)),
+            Op::CallExternal(routine) => self.call_external(lifter, routine, next)?,
+            Op::Return => return Ok(self.ret(lifter)),
+            Op::OffEnd | Op::Invalid(..) => return Err(Declined::Fault),
+        }
+        Ok(Flow::To(next))
+    }
+
+    /// Replaces `N` ints, given from the top down, by one.
+    fn operator<const N: usize>(
+        &self,
+        lifter: &mut Lifter,
+        compute: impl FnOnce(&mut Lifter, [Value; N]) -> Value,
+    ) -> Result<(), Declined> {
+        let mut operands = [Function::DEPTH; N];
+        for (operand, depth) in operands.iter_mut().zip(0..) {
+            *operand = self.read(lifter, depth, Type::Int)?;
+        }
+        let result = compute(lifter, operands);
+        lifter.stack.discard(N as u32);
+        push(lifter, Head::value(Type::Int), result);
+        Ok(())
+    }
+
+    fn call(&mut self, lifter: &mut Lifter, function: u32, next: u32) -> Flow {
+        let body = self.program.routines[function as usize];
+        let callee = Callee {
+            function,
+            start: body.start,
+            parameters: body.parameters,
+            height: body.parameters,
+            results: body.result.is_some().into(),
+            extra: Some(lifter.load(current())),
+        };
+        lifter.stack.revise(Operand::after_write);
+        lifter.call(self, callee, next)
+    }
+
+    fn call_external(&self, lifter: &mut Lifter, routine: u32, next: u32) -> Result<(), Declined> {
+        // An unbound external leaves its arguments on the stack, which is the interpreter's job.
+        if lifter.is_optimistic() {
+            lifter.assume(Assumption::Bound(routine));
+        } else {
+            let flags = lifter.context_address(register!(bound));
+            let is_bound = lifter.load(Place::new(Region::FIXED, flags, routine as usize * 4));
+            lifter.guard(is_bound, ExitReason::Fault);
+        }
+        let external = self.program.routines[routine as usize];
+        for (index, &ty) in self.program.parameter_types(external).iter().enumerate() {
+            let argument = self.read(lifter, external.parameters - 1 - index as u32, ty)?;
+            let offset = register!(arguments) + index * 4;
+            lifter.store(Place::new(ARGUMENTS, Function::CONTEXT, offset), argument);
+        }
+        lifter.stack.discard(external.parameters);
+        lifter.stack.revise(Operand::after_write);
+        let routine = lifter.word(routine);
+        let result = lifter.host_call(HelperId::External, &[routine], HOST_WRITES, next);
+        if let Some(ty) = external.result {
+            push(lifter, Head::value(ty), result);
+        }
+        Ok(())
+    }
+
+    fn ret(&self, lifter: &mut Lifter) -> Flow {
+        let result = self.program.routines[lifter.function() as usize].result.map(|ty| {
+            if lifter.stack.height().lowest() > 0 {
+                return Operand::Known(operand::peek(lifter, 0));
+            }
+            let has_leftover = lifter.has_operands();
+            let [head, data] = lifter.choose(
+                has_leftover,
+                |lifter| operand::peek(lifter, 0).words(),
+                |lifter| [Head::value(ty).0, 0].map(|word| lifter.word(word)),
+            );
+            Operand::new(head, data)
+        });
+        lifter.leave_only(result);
+        let caller_object = lifter.frame_extra();
+        lifter.store(current(), caller_object);
+        Flow::Return
+    }
+}
+
+fn push(lifter: &mut Lifter, head: Head, data: Value) {
+    let operand = Operand::new(lifter.word(head.0), data);
+    lifter.push(operand);
+}
+
+/// `&&` or `||`. Both operands have been evaluated already.
+fn logical(lifter: &mut Lifter, op: BinaryOp, operands: [Value; 2]) -> Value {
+    let [left, right] = operands.map(|operand| lifter.compare_const(Comparison::Ne, operand, 0));
+    lifter.binary(op, left, right)
+}

@@ -1,0 +1,114 @@
+//! What is known of an entry of the data stack at compile time.
+
+use scriptlift_ssa::{Builder, Join, Place, Slot, Value};
+
+use super::{CELLS, Lifter, register};
+use crate::Type;
+use crate::entry::Head;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Operand {
+    InMemory,
+    Known(Words),
+}
+
+/// An entry's two words. The head is nearly always a constant, and then reading needs no tests.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Words {
+    pub(super) head: Value,
+    pub(super) data: Value,
+    /// What reading it as an int gives, until something is written. It spares the tests for a
+    /// result that is a value on one path and a reference on another.
+    pub(super) int: Option<Value>,
+}
+
+impl Words {
+    pub(super) fn words(self) -> [Value; 2] {
+        [self.head, self.data]
+    }
+
+    pub(super) fn known_head(self, builder: &Builder) -> Option<Head> {
+        builder.as_const(self.head).map(|head| Head(head as u32))
+    }
+}
+
+impl Operand {
+    pub(super) fn new(head: Value, data: Value) -> Self {
+        Self::Known(Words { head, data, int: None })
+    }
+
+    /// The same entry, once a cell may have changed.
+    pub(super) fn after_write(self) -> Self {
+        match self {
+            Self::InMemory => self,
+            Self::Known(words) => Self::new(words.head, words.data),
+        }
+    }
+
+    fn load(self, builder: &mut Builder, slot: Slot) -> Words {
+        match self {
+            Self::Known(words) => words,
+            Self::InMemory => Words {
+                head: builder.load(slot.word(0)),
+                data: builder.load(slot.word(1)),
+                int: None,
+            },
+        }
+    }
+
+    /// Whether it can be read as an int without any test.
+    fn is_plain_int(self, builder: &Builder) -> bool {
+        let is_int = |head: Head| head.is_value_of(Type::Int) || head.is_cell_of(Type::Int);
+        matches!(self, Self::Known(w) if w.int.is_some() || w.known_head(builder).is_some_and(is_int))
+    }
+}
+
+impl scriptlift_ssa::Operand for Operand {
+    const IN_MEMORY: Self = Self::InMemory;
+
+    fn words(self) -> [Option<Value>; 2] {
+        match self {
+            Self::InMemory => [None; 2],
+            Self::Known(words) => words.words().map(Some),
+        }
+    }
+
+    fn merge(operands: &[Self], join: &mut Join<'_>) -> Self {
+        let [head, data] = [0, 1].map(|word| match operands[0].words()[word] {
+            Some(same) if operands.iter().all(|operand| operand.words()[word] == Some(same)) => {
+                same
+            }
+            _ => join.value(|builder, path, slot| operands[path].load(builder, slot).words()[word]),
+        });
+        let int = operands.iter().all(|operand| operand.is_plain_int(join.builder())).then(|| {
+            join.value(|builder, path, slot| {
+                let words = operands[path].load(builder, slot);
+                words.int.unwrap_or_else(|| read_plain_int(builder, words))
+            })
+        });
+        Self::Known(Words { head, data, int })
+    }
+}
+
+fn read_plain_int(builder: &mut Builder, words: Words) -> Value {
+    if words.known_head(builder) == Some(Head::value(Type::Int)) {
+        return words.data;
+    }
+    let place = cell_place(builder, words.data);
+    builder.load(place)
+}
+
+/// The words of the entry `depth` below the top.
+pub(super) fn peek(lifter: &mut Lifter, depth: u32) -> Words {
+    let (operand, slot) = lifter.stack.peek(depth);
+    operand.load(lifter, slot)
+}
+
+/// The place of a cell whose index is known to be valid.
+pub(super) fn cell_place(builder: &mut Builder, index: Value) -> Place {
+    let cells = builder.context_address(register!(cells));
+    match builder.as_const(index) {
+        Some(index) => Place::new(CELLS, cells, index as usize * 4),
+        None => Place::new(CELLS, builder.element(cells, index, 4), 0).guarded(),
+    }
+}

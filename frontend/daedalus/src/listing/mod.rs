@@ -1,0 +1,42 @@
+//! The text form of a file. `docs/listings.md` describes it.
+
+mod assemble;
+mod print;
+
+pub(crate) use self::assemble::assemble;
+pub(crate) use self::print::print;
+use crate::SymbolType;
+use crate::container::{CONST, EXTERNAL, Header, MEMBER, MERGED, RETURNS};
+
+/// The names of the types, by number.
+const TYPES: [&str; 8] =
+    ["void", "float", "int", "string", "class", "func", "prototype", "instance"];
+
+const FLAGS: [(&str, u32); 5] = [
+    ("const", CONST),
+    ("member", MEMBER),
+    ("external", EXTERNAL),
+    ("merged", MERGED),
+    ("returns", RETURNS),
+];
+
+/// The bits of a header that mean nothing.
+const SPARE: u32 = !(2 * MERGED - 1);
+
+impl Header {
+    /// Whether the payload is a list of values.
+    fn has_values(&self) -> bool {
+        !self.has(MEMBER)
+            && matches!(self.ty(), SymbolType::Int | SymbolType::Float | SymbolType::String)
+    }
+
+    /// Whether the payload is one word.
+    fn has_address(&self) -> bool {
+        !self.has(MEMBER) && !self.has_values() && self.ty() != SymbolType::Void
+    }
+
+    /// The count that a line without values need not state.
+    fn usual_count(&self) -> usize {
+        usize::from(self.has(MEMBER) || self.has_values())
+    }
+}

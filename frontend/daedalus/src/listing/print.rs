@@ -1,0 +1,196 @@
+//! Lists a file.
+
+use hashbrown::HashMap;
+use scriptlift_common::Encoded;
+use scriptlift_common::listing::{Labels, Name, Quoted};
+
+use super::{FLAGS, SPARE, TYPES};
+use crate::SymbolType;
+use crate::container::{Container, NO_PARENT, RETURNS, RawSymbol, VERSION, sorted_order};
+use crate::opcode::{Opcode, OperandKind};
+
+/// A symbol with a longer name than this is used by its index, which keeps a listing linear.
+const MAX_NAME: usize = 200;
+
+struct Lister<'a> {
+    container: &'a Container<'a>,
+    labels: Labels,
+    /// How many symbols have each name.
+    bearers: HashMap<&'a [u8], u32>,
+}
+
+pub(crate) fn print(container: &Container<'_>, only: Option<&[u8]>) -> String {
+    let lines = Opcode::sweep(&container.code);
+    let mut lister = Lister {
+        container,
+        labels: Labels::new(lines.iter().map(|&(address, _)| address).collect()),
+        bearers: HashMap::new(),
+    };
+    container
+        .symbols
+        .iter()
+        .for_each(|symbol| *lister.bearers.entry(&symbol.name).or_default() += 1);
+    lister.choose_labels(&lines);
+
+    let mut out = String::new();
+    let mut range = 0..u32::MAX;
+    if let Some(name) = only {
+        let bodies =
+            || container.symbols.iter().filter_map(|symbol| Some((symbol, start(symbol)?)));
+        let first = bodies().rfind(|(symbol, _)| symbol.name.eq_ignore_ascii_case(name));
+        let first = first.map_or(u32::MAX, |(_, start)| start);
+        range = first
+            ..bodies()
+                .map(|(_, start)| start)
+                .filter(|&start| start > first)
+                .min()
+                .unwrap_or(u32::MAX);
+    } else {
+        lister.tables(&mut out);
+    }
+    for &(address, encoded) in lines.iter().filter(|(address, _)| range.contains(address)) {
+        lister.labels.print_label(&mut out, address);
+        Labels::print_instruction(&mut out, address, &lister.instruction(address, encoded));
+    }
+    out
+}
+
+/// The address of a symbol's code.
+fn start(symbol: &RawSymbol<'_>) -> Option<u32> {
+    symbol.words().next().filter(|_| symbol.header.has_code())
+}
+
+fn name(name: &[u8]) -> String {
+    match name {
+        [0xff, rest @ ..]
+            if rest.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_') =>
+        {
+            format!("${}", rest.escape_ascii())
+        }
+        _ => Name(name).to_string(),
+    }
+}
+
+impl Lister<'_> {
+    fn is_named(&self, symbol: &RawSymbol<'_>) -> bool {
+        symbol.name.len() <= MAX_NAME && self.bearers[&symbol.name[..]] == 1
+    }
+
+    fn choose_labels(&mut self, lines: &[(u32, Encoded<Opcode>)]) {
+        for symbol in self.container.symbols.iter().rev() {
+            match start(symbol) {
+                Some(start) if self.is_named(symbol) && !symbol.name.starts_with(b"@") => {
+                    self.labels.name(start, Name(&symbol.name));
+                }
+                _ => {}
+            }
+        }
+        let targets = lines.iter().filter_map(|&(_, encoded)| match encoded {
+            Encoded::Known(opcode, target) if opcode.operand() == OperandKind::Address => {
+                Some(target as u32)
+            }
+            _ => None,
+        });
+        for target in targets.chain(self.container.symbols.iter().filter_map(start)) {
+            self.labels.mention(target);
+        }
+    }
+
+    fn tables(&self, out: &mut String) {
+        let Container { version, order, symbols, .. } = self.container;
+        if *version != VERSION {
+            *out += &format!(".version {version}\n");
+        }
+        if *order != sorted_order(symbols) {
+            for row in order.chunks(16) {
+                *out +=
+                    &row.iter().fold(".order".to_owned(), |line, index| format!("{line} {index}"));
+                out.push('\n');
+            }
+        }
+        for symbol in symbols {
+            *out += &self.declaration(symbol).join(" ");
+            out.push('\n');
+        }
+    }
+
+    /// The words of a symbol's line. What has its default is left out.
+    fn declaration(&self, symbol: &RawSymbol<'_>) -> Vec<String> {
+        let header = &symbol.header;
+        let mut words = vec![format!(".{}", TYPES[header.ty() as usize]), name(&symbol.name)];
+        let result = TYPES.get(header.extra as usize).filter(|_| header.has(RETURNS));
+        words.extend(FLAGS.iter().filter(|(_, flag)| header.has(*flag)).map(|&(word, flag)| {
+            match result {
+                Some(ty) if flag == RETURNS => format!("{word}={ty}"),
+                _ => word.into(),
+            }
+        }));
+        let (values, stray) = values(symbol);
+        let mut attribute = |is_needed: bool, text: String| words.extend(is_needed.then_some(text));
+        attribute(
+            values.is_empty() && header.count() != header.usual_count(),
+            format!("count={}", header.count()),
+        );
+        attribute(header.parent != NO_PARENT, format!("parent={}", self.symbol(header.parent)));
+        attribute(header.extra != 0 && result.is_none(), format!("extra={}", header.extra));
+        if let Some(address) = symbol.words().next().filter(|_| header.has_address()) {
+            let (target, usual) = match header.has_code() {
+                true => (self.labels.target(address), Name(&symbol.name).to_string()),
+                false => (address.to_string(), "0".into()),
+            };
+            attribute(target != usual || !self.is_named(symbol), format!("at={target}"));
+        }
+        attribute(
+            header.source != [0; 5],
+            format!("source={}", header.source.map(|n| n.to_string()).join(",")),
+        );
+        attribute(header.bits & SPARE != 0, format!("spare={:#x}", header.bits & SPARE));
+        attribute(symbol.named != 1, format!("named={}", symbol.named));
+        attribute(!stray.is_empty(), format!("stray={}", Quoted(stray)));
+        attribute(!values.is_empty(), format!("values={}", values.join(", ")));
+        words
+    }
+
+    fn symbol(&self, index: u32) -> String {
+        let symbol =
+            self.container.symbols.get(index as usize).filter(|symbol| self.is_named(symbol));
+        symbol.map_or_else(|| format!("#{index}"), |symbol| name(&symbol.name))
+    }
+
+    fn instruction(&self, address: u32, encoded: Encoded<Opcode>) -> String {
+        let Encoded::Known(opcode, operand) = encoded else {
+            return Labels::raw(self.container.code[address as usize]);
+        };
+        let word = operand as u32;
+        let operand = match opcode.operand() {
+            OperandKind::None => String::new(),
+            OperandKind::Int => (word as i32).to_string(),
+            OperandKind::Address => self.labels.target(word),
+            OperandKind::Symbol => self.symbol(word),
+            OperandKind::Element => format!("{} {}", self.symbol(word), operand >> 32),
+        };
+        format!("{} {operand}", opcode.mnemonic())
+    }
+}
+
+/// A symbol's values, unless all are defaults, and the stray bytes that follow them.
+fn values<'a>(symbol: &'a RawSymbol<'_>) -> (Vec<String>, &'a [u8]) {
+    if !symbol.header.has_values() {
+        return (Vec::new(), &[]);
+    }
+    if symbol.header.ty() == SymbolType::String {
+        let mut lines: Vec<&[u8]> = symbol.lines().collect();
+        let stray = lines.pop().unwrap_or_default();
+        if lines.iter().all(|line| line.is_empty()) {
+            lines.clear();
+        }
+        return (lines.into_iter().map(|line| Quoted(line).to_string()).collect(), stray);
+    }
+    let show = |word: u32| match f32::from_bits(word) {
+        _ if symbol.header.ty() == SymbolType::Int => (word as i32).to_string(),
+        float if float.is_finite() => format!("{float:?}"),
+        _ => format!("{word:#x}"),
+    };
+    let is_blank = symbol.words().all(|word| word == 0);
+    (symbol.words().filter(|_| !is_blank).map(show).collect(), &[])
+}

@@ -1,0 +1,142 @@
+//! Calls from the host into scripts, also from inside a host function.
+
+use scriptlift_runtime::abi::Frame;
+use scriptlift_runtime::enter;
+
+use super::State;
+use crate::entry::Entry;
+use crate::{Error, Fault, FaultKind, Program, Type, Value};
+
+/// What a run must put back, whatever becomes of it.
+#[derive(Clone, Copy)]
+struct Outer {
+    depth: u32,
+    height: usize,
+    calling: Option<u32>,
+    /// Where its entries start on the shelf.
+    shelf: usize,
+}
+
+impl<H> State<H> {
+    /// Runs a body to its end. If the result is `wanted`, it is read.
+    pub(crate) fn call(
+        &mut self,
+        body: u32,
+        arguments: &[Value],
+        wanted: bool,
+    ) -> Result<Value, Error> {
+        self.enter(|state| {
+            for argument in arguments {
+                let entry = state.import(argument)?;
+                state.push(entry).map_err(|kind| state.refuse(kind))?;
+            }
+            state.run(body)?;
+            let routine = state.program.routines[body as usize];
+            let Some(ty) = routine.result.filter(|_| wanted) else {
+                return Ok(Value::Void);
+            };
+            let word = state.pop(ty, routine.start).map_err(|kind| state.refuse(kind))?;
+            Ok(state.export(ty, word))
+        })
+    }
+
+    /// Runs an instance's code with `object` as the current object, and in `SELF`.
+    pub(crate) fn initialise(&mut self, body: u32, object: u32) -> Result<(), Error> {
+        self.enter(|state| {
+            if let Some(cell) = state.program.self_cell {
+                let outer = std::mem::replace(&mut state.memory.cells[cell as usize], object);
+                state.shelved.push(Entry::value(Type::Object, outer));
+            }
+            state.core.thread.extension.current = object;
+            Ok(state.run(body)?)
+        })
+    }
+
+    #[inline]
+    fn enter<R>(&mut self, run: impl FnOnce(&mut Self) -> Result<R, Error>) -> Result<R, Error> {
+        if !self.core.may_enter() {
+            return Err(self.refuse(FaultKind::Nesting).into());
+        }
+        if !self.core.is_running() {
+            self.core.thread.refuel(self.core.limits().budget);
+            if !std::mem::replace(&mut self.has_run, true) {
+                self.note_unbound_externals();
+            }
+        }
+        let outer = self.shelve();
+        enter(self, run, |state| state.unshelve(outer))
+    }
+
+    fn run(&mut self, body: u32) -> Result<(), Fault> {
+        let (routine, thread) = (self.program.routines[body as usize], &mut self.core.thread);
+        let base = match thread.context.height.checked_sub(routine.parameters) {
+            _ if !thread.may_call() => return Err(self.refuse(FaultKind::Depth)),
+            None => return Err(self.refuse(FaultKind::Frame)),
+            Some(base) => base,
+        };
+        let (floor, extra) = (thread.context.depth, thread.extension.current);
+        thread.push(Frame { function: body, position: routine.start, base, extra });
+        self.run_to(floor)
+    }
+
+    /// A fault outside any of this run's instructions.
+    #[cold]
+    fn refuse(&self, kind: FaultKind) -> Fault {
+        Fault::new(kind, self.stack_trace(false), None)
+    }
+
+    /// Sets aside the current object, the entries that wait on the stack, and the host call's
+    /// arguments. Irregular code can pop its caller's entries, but those of an outer run come back:
+    /// native code under the host call may hold them in registers.
+    #[inline]
+    fn shelve(&mut self) -> Outer {
+        let thread = &self.core.thread;
+        let (depth, height) = (thread.context.depth, thread.context.height as usize);
+        let outer =
+            Outer { depth, height, calling: self.calling.take(), shelf: self.shelved.len() };
+        self.shelved.push(Entry::value(Type::Object, thread.extension.current));
+        if depth > 0 {
+            self.shelved.extend_from_slice(&self.stack[..height]);
+            self.shelved.extend(arguments(
+                &self.program,
+                outer.calling,
+                &thread.extension.arguments,
+            ));
+        }
+        outer
+    }
+
+    #[inline]
+    fn unshelve(&mut self, outer: Outer) {
+        let thread = &mut self.core.thread;
+        let mut shelved = self.shelved.drain(outer.shelf..);
+        thread.extension.current = shelved.next().map_or(0, |entry| entry.data);
+        for (slot, entry) in self.stack[..outer.height].iter_mut().zip(&mut shelved) {
+            *slot = entry;
+        }
+        let count =
+            outer.calling.map_or(0, |routine| self.program.routines[routine as usize].parameters);
+        for (argument, entry) in
+            thread.extension.arguments[..count as usize].iter_mut().zip(&mut shelved)
+        {
+            *argument = entry.data;
+        }
+        // Only an initialiser leaves one more.
+        if let (Some(outer_self), Some(cell)) = (shelved.next(), self.program.self_cell) {
+            self.memory.cells[cell as usize] = outer_self.data;
+        }
+        (thread.context.depth, thread.context.height) = (outer.depth, outer.height as u32);
+        self.calling = outer.calling;
+    }
+}
+
+/// The arguments of the host call in progress, if there is one.
+pub(super) fn arguments<'a>(
+    program: &'a Program,
+    calling: Option<u32>,
+    words: &'a [u32],
+) -> impl Iterator<Item = Entry> + 'a {
+    let types = calling
+        .map_or(&[][..], |routine| program.parameter_types(program.routines[routine as usize]));
+    types.iter().zip(words).map(|(&ty, &word)| Entry::value(ty, word))
+}

@@ -1,0 +1,99 @@
+//! Calls from scripts to the host.
+
+use std::sync::Arc;
+
+use scriptlift_runtime::{Assumption, Binding};
+
+use super::{HostFn, State};
+use crate::entry::Entry;
+use crate::fault::Failure;
+use crate::program::WITH_WORD;
+use crate::{Call, FaultKind};
+
+impl<H> State<H> {
+    /// Binds an external, or sets or removes a function's override.
+    pub(crate) fn bind(&mut self, routine: u32, function: Option<Arc<HostFn<H>>>) {
+        let is_bound = function.is_some();
+        self.bindings[routine as usize] = function.map(Binding::new).unwrap_or_default();
+        self.bound[routine as usize] = is_bound.into();
+        if routine < self.program.bodies {
+            self.overridden[routine as usize] = is_bound;
+            self.core.set_overridden(routine, is_bound);
+        }
+        self.core.thread.disturb();
+    }
+
+    pub(crate) fn bind_default(&mut self, function: Arc<HostFn<H>>) {
+        self.default = Binding::new(function);
+        self.bound[self.program.bodies as usize..].fill(1);
+        self.core.thread.disturb();
+    }
+
+    /// An external is never unbound again, so one look before the first run is enough.
+    pub(super) fn note_unbound_externals(&mut self) {
+        for routine in self.program.bodies..self.bound.len() as u32 {
+            if self.bound[routine as usize] == 0 {
+                self.core.invalidate(Assumption::Bound(routine));
+            }
+        }
+    }
+
+    pub(super) fn call_override(&mut self) -> Result<(), Failure> {
+        let frame = self.core.thread.pop();
+        self.call_host(frame.function)
+    }
+
+    /// Does the whole of the call before the top frame's position.
+    #[inline]
+    pub(super) fn call_host(&mut self, routine: u32) -> Result<(), Failure> {
+        let answer = self.pop_arguments(routine).map_err(Failure::from);
+        let answer = answer.and_then(|()| self.invoke(routine));
+        self.finish_call(routine, answer)
+    }
+
+    #[inline]
+    fn pop_arguments(&mut self, routine: u32) -> Result<(), FaultKind> {
+        if self.bound[routine as usize] == 0 {
+            return Err(FaultKind::Target);
+        }
+        let callee = self.program.routines[routine as usize];
+        let position = self.core.thread.top().position - WITH_WORD;
+        for index in (0..callee.parameters as usize).rev() {
+            let ty = self.program.parameter_types(callee)[index];
+            self.core.thread.extension.arguments[index] = self.pop(ty, position)?;
+        }
+        Ok(())
+    }
+
+    /// Runs a routine's host function, whose arguments are in the registers.
+    #[inline]
+    pub(super) fn invoke(&mut self, routine: u32) -> Result<u32, Failure> {
+        let is_named = self.bindings[routine as usize].is_bound();
+        let function = self.binding(routine, is_named).lend().ok_or(FaultKind::Target)?;
+        self.calling = Some(routine);
+        let answer = function(Call::of(self));
+        self.calling = None;
+        self.binding(routine, is_named).take_back(function);
+        answer
+    }
+
+    #[inline]
+    fn binding(&mut self, routine: u32, is_named: bool) -> &mut Binding<HostFn<H>> {
+        if is_named { &mut self.bindings[routine as usize] } else { &mut self.default }
+    }
+
+    /// Pushes the result, which is the default after a failure. A failure puts the frame back at
+    /// the call.
+    #[inline]
+    pub(super) fn finish_call(
+        &mut self,
+        routine: u32,
+        answer: Result<u32, Failure>,
+    ) -> Result<(), Failure> {
+        let word = answer.as_ref().map_or(0, |&word| word);
+        let result = self.program.routines[routine as usize].result;
+        let pushed = result.map_or(Ok(()), |ty| self.push(Entry::value(ty, word)));
+        let outcome = answer.and_then(|_| Ok(pushed?));
+        outcome.inspect_err(|_| self.core.thread.top_mut().position -= WITH_WORD)
+    }
+}

@@ -1,0 +1,185 @@
+//! A machine's state, and its side of the contract with the driver.
+
+mod collect;
+mod entering;
+mod externals;
+mod helpers;
+mod recovery;
+
+use std::sync::Arc;
+
+use scriptlift_runtime::abi::{Address, ExitReason};
+use scriptlift_runtime::{
+    Assumption, Binding, Core, Limits, Mode, Module, Pause, Recovery, StackTrace, StringHeap, Vm,
+};
+
+#[cfg(feature = "lift")]
+pub(crate) use self::helpers::HelperId;
+use crate::entry::{Entry, STACK_SIZE};
+use crate::fault::Failure;
+use crate::interp::{Interp, Request};
+use crate::memory::{Memory, read_nothing};
+use crate::program::{MAX_ARGUMENTS, WITH_WORD};
+use crate::{Call, Fault, FaultKind, Program, Type};
+
+/// The registers that only this VM has.
+#[derive(Debug)]
+#[repr(C)]
+pub(crate) struct Registers {
+    pub(crate) cells: Address,
+    /// The objects' records and cells.
+    pub(crate) records: Address,
+    pub(crate) members: Address,
+    /// For each routine, a `u32` that is 1 if a call of it reaches a host function.
+    pub(crate) bound: Address,
+    /// The object whose members are pushed.
+    pub(crate) current: u32,
+    /// The arguments of the host call in progress, already read.
+    pub(crate) arguments: [u32; MAX_ARGUMENTS],
+}
+
+/// A host function. It finds its arguments in the registers.
+pub(crate) type HostFn<H> = dyn Fn(&mut Call<H>) -> Result<u32, Failure> + Send + Sync;
+type FaultFn<H> = dyn FnMut(&mut H, &Fault) -> Recovery + Send;
+
+#[repr(C)]
+pub(crate) struct State<H> {
+    pub(crate) core: Core<Registers>,
+    pub(crate) program: Arc<Program>,
+    pub(crate) data: H,
+    pub(crate) memory: Memory,
+    pub(crate) strings: StringHeap,
+    stack: Box<[Entry; STACK_SIZE]>,
+    /// What the runs under a nested one will want back, kept where collections see it.
+    shelved: Vec<Entry>,
+    /// The cells as the host last marked them, or nothing.
+    pub(crate) marked: Vec<u32>,
+
+    /// For each routine.
+    bindings: Vec<Binding<HostFn<H>>>,
+    bound: Vec<u32>,
+    overridden: Vec<bool>,
+    default: Binding<HostFn<H>>,
+    /// Whether native code has been told which externals were unbound at the first run.
+    has_run: bool,
+    pub(crate) on_fault: Option<Box<FaultFn<H>>>,
+    /// The routine whose host function is running.
+    pub(crate) calling: Option<u32>,
+    /// The fault that a host call from native code has ended in.
+    pending: Option<Failure>,
+}
+
+impl<H> State<H> {
+    pub(crate) fn new(module: &Module<Program>, data: H) -> Self {
+        let program = module.program().clone();
+        let registers = Registers {
+            cells: Address::default(),
+            records: Address::default(),
+            members: Address::default(),
+            bound: Address::default(),
+            current: 0,
+            arguments: [0; MAX_ARGUMENTS],
+        };
+        let mut core = Core::new(module, registers, Limits::default());
+        core.thread.context.helpers = Address::of(Self::HELPERS);
+        core.thread.context.slot_room = STACK_SIZE as u32;
+        Self {
+            core,
+            data,
+            memory: Memory::new(&program.layout),
+            strings: StringHeap::new(program.layout.strings.clone()),
+            stack: Box::new([Entry::default(); STACK_SIZE]),
+            shelved: Vec::new(),
+            marked: Vec::new(),
+            bindings: std::iter::repeat_with(Binding::default)
+                .take(program.routines.len())
+                .collect(),
+            bound: vec![0; program.routines.len()],
+            overridden: vec![false; program.bodies as usize],
+            default: Binding::default(),
+            has_run: false,
+            on_fault: None,
+            calling: None,
+            pending: None,
+            program,
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, entry: Entry) -> Result<(), FaultKind> {
+        let height = &mut self.core.thread.context.height;
+        *self.stack.get_mut(*height as usize).ok_or(FaultKind::Overflow)? = entry;
+        *height += 1;
+        Ok(())
+    }
+
+    /// Pops an entry and reads it, for the instruction at `position`.
+    #[inline]
+    fn pop(&mut self, ty: Type, position: u32) -> Result<u32, FaultKind> {
+        let height = &mut self.core.thread.context.height;
+        let Some(&entry) = self.stack.get((*height as usize).wrapping_sub(1)) else {
+            return read_nothing(ty);
+        };
+        *height -= 1;
+        self.memory.read(entry, ty, position)
+    }
+
+    /// The active calls. Each frame is just past a call, unless the newest `is_at_fault`.
+    pub(crate) fn stack_trace(&self, is_at_fault: bool) -> StackTrace {
+        let frames = self.core.thread.frames().iter().rev().enumerate();
+        self.core.stack_trace(frames.map(|(index, frame)| {
+            (frame.function, frame.position - if index == 0 && is_at_fault { 0 } else { WITH_WORD })
+        }))
+    }
+}
+
+#[expect(unsafe_code, reason = "native code runs on this state")]
+// SAFETY: the state is `repr(C)` with its core first. The stack, the cells and the flags never
+// move. Whatever moves the objects, or changes a flag or null's record, disturbs the thread.
+unsafe impl<H> Vm for State<H> {
+    type Extension = Registers;
+    /// A fault of the instruction that the top frame is at.
+    type Stop = Failure;
+
+    #[inline]
+    fn core(&mut self) -> &mut Core<Registers> {
+        &mut self.core
+    }
+
+    #[inline]
+    fn interpret(&mut self, mode: Mode) -> Pause<Failure> {
+        let Self { program, stack, memory, overridden, .. } = self;
+        let served = match self.core.interpret(mode, Interp { program, stack, memory, overridden })
+        {
+            Pause::Handover => Ok(()),
+            Pause::Returned => return Pause::Returned,
+            Pause::Stopped(Request::Fault(kind)) => Err(kind.into()),
+            Pause::Stopped(Request::External(routine)) => self.call_host(routine),
+            Pause::Stopped(Request::Override) => self.call_override(),
+            Pause::Stopped(Request::ConstantChanged(cell)) => {
+                self.core.invalidate(Assumption::Constant(cell));
+                Ok(())
+            }
+        };
+        served.map_or_else(Pause::Stopped, |()| Pause::Handover)
+    }
+
+    #[inline]
+    fn expose(&mut self) {
+        let thread = &mut self.core.thread;
+        thread.context.slots = Address::of_mut(&mut self.stack[..]);
+        thread.extension.cells = Address::of_mut(&mut self.memory.cells);
+        thread.extension.records = Address::of(&self.memory.objects.records);
+        thread.extension.members = Address::of_mut(&mut self.memory.objects.cells);
+        thread.extension.bound = Address::of(&self.bound);
+    }
+
+    #[inline]
+    fn after_exit(&mut self, reason: ExitReason) -> Option<Failure> {
+        match reason {
+            ExitReason::Override => self.call_override().err(),
+            ExitReason::Host => self.pending.take(),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Runs a script past the faults that the host chooses to survive.
+
+use scriptlift_runtime::{Recovery, drive};
+
+use super::State;
+use crate::entry::Entry;
+use crate::program::Op;
+use crate::{Fault, FaultKind, Type, ops};
+
+impl<H> State<H> {
+    /// Runs until the depth falls to `floor`.
+    #[inline]
+    pub(super) fn run_to(&mut self, floor: u32) -> Result<(), Fault> {
+        while self.core.thread.context.depth > floor
+            && let Err(failure) = drive(self, floor, true)
+        {
+            let fault = failure.traced(self.stack_trace(true));
+            self.recover(&fault).ok_or(fault)?;
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn recover(&mut self, fault: &Fault) -> Option<()> {
+        if matches!(fault.kind(), FaultKind::Budget | FaultKind::Memory) {
+            return None;
+        }
+        match self.on_fault.as_mut()?(&mut self.data, fault) {
+            Recovery::Return => self.return_now(),
+            Recovery::Continue => self.step_over(),
+            _ => None,
+        }
+    }
+
+    fn return_now(&mut self) -> Option<()> {
+        let thread = &mut self.core.thread;
+        let (frame, height) = (thread.top(), thread.context.height as usize);
+        let result = self.program.routines[frame.function as usize].result;
+        thread.context.height =
+            ops::repair(&mut self.stack, height, frame.base as usize, result).ok()? as u32;
+        thread.extension.current = thread.pop().extra;
+        Some(())
+    }
+
+    /// What the instruction had not yet popped stays, as it does in ZenKit.
+    fn step_over(&mut self) -> Option<()> {
+        let frame = self.core.thread.top_mut();
+        let op = self.program.ops.get(frame.position as usize).filter(|&&op| op != Op::OffEnd)?;
+        frame.position += op.size();
+        if op.operands().is_some() {
+            // After an overflow there is no room, and the script goes on without the entry.
+            let _ = self.push(Entry::value(Type::Int, 0));
+        }
+        Some(())
+    }
+}

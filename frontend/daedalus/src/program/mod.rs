@@ -1,0 +1,202 @@
+//! A loaded file: its symbols, the layout of its cells and objects, and its decoded code.
+
+mod decode;
+mod layout;
+mod symbol;
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+use scriptlift_common::LoadError;
+use scriptlift_runtime::Bytecode;
+use smallvec::SmallVec;
+
+pub(crate) use self::decode::{BARE, Op, WITH_ELEMENT, WITH_WORD};
+pub(crate) use self::layout::{Layout, Member, Storage};
+pub use self::symbol::{SourceSpan, Symbol, SymbolInfo};
+use crate::container::{CONST, Container, EXTERNAL, Header, MEMBER, RETURNS};
+use crate::{SymbolType, Type};
+
+/// The most parameters of a host function. The games' externals have at most 9.
+pub(crate) const MAX_ARGUMENTS: usize = 64;
+
+/// A loaded `.DAT` file.
+#[derive(Debug)]
+pub struct Program {
+    pub(crate) symbols: Vec<SymbolData>,
+    names: Vec<u8>,
+    by_name: HashTable<u32>,
+    hasher: DefaultHashBuilder,
+    /// The symbol `SELF`'s cell, which holds an object while its initialiser runs.
+    pub(crate) self_cell: Option<u32>,
+
+    /// The bodies of code, which the runtime calls functions, and then the externals.
+    pub(crate) routines: Vec<Routine>,
+    pub(crate) bodies: u32,
+    /// What each symbol is passed as, if it is a parameter. Parameters can run past the table.
+    parameter_types: Vec<Type>,
+    pub(crate) layout: Layout,
+    /// The instruction at each address that control can reach.
+    pub(crate) ops: Vec<Op>,
+    #[cfg(feature = "lift")]
+    pub(crate) outlines: crate::analysis::Outlines,
+}
+
+#[derive(Debug)]
+pub(crate) struct SymbolData {
+    name: Range<u32>,
+    pub(crate) header: Header,
+    /// The payload of a symbol that has no values.
+    address: u32,
+    pub(crate) routine: Option<u32>,
+}
+
+/// A function, a prototype, an instance's initialiser or an external.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Routine {
+    pub(crate) symbol: u32,
+    pub(crate) start: u32,
+    pub(crate) parameters: u32,
+    pub(crate) result: Option<Type>,
+}
+
+impl SymbolType {
+    /// The type of the values that a variable or a member of this type holds.
+    pub(crate) fn value_type(self) -> Option<Type> {
+        match self {
+            Self::Int | Self::Function => Some(Type::Int),
+            Self::Float => Some(Type::Float),
+            Self::String => Some(Type::Text),
+            Self::Instance => Some(Type::Object),
+            Self::Void | Self::Class | Self::Prototype => None,
+        }
+    }
+}
+
+impl Header {
+    fn is_external(&self) -> bool {
+        self.ty() == SymbolType::Function
+            && self.bits & (CONST | EXTERNAL | MEMBER) == CONST | EXTERNAL
+    }
+
+    fn result(&self) -> Option<Type> {
+        let declared = SymbolType::ALL.get(self.extra as usize).and_then(|ty| ty.value_type());
+        self.has(RETURNS).then_some(declared.unwrap_or(Type::Int))
+    }
+}
+
+impl Program {
+    /// Loads a file. Bad code is no error here: it faults when it is reached.
+    pub fn load(file: &[u8]) -> Result<Self, LoadError> {
+        let container = Container::read(file)?;
+        let count = container.symbols.len();
+        let mut program = Self {
+            symbols: Vec::with_capacity(count),
+            names: Vec::new(),
+            by_name: HashTable::with_capacity(count),
+            hasher: DefaultHashBuilder::default(),
+            self_cell: None,
+            routines: Vec::new(),
+            bodies: 0,
+            parameter_types: Vec::new(),
+            layout: Layout::new(&container.symbols)?,
+            ops: Vec::new(),
+            #[cfg(feature = "lift")]
+            outlines: Default::default(),
+        };
+        for raw in &container.symbols {
+            if raw.header.is_external() && raw.header.count() > MAX_ARGUMENTS {
+                let cause = format!("an external is over the limit of {MAX_ARGUMENTS} parameters");
+                return Err(LoadError::new(raw.offset, cause));
+            }
+            program.add_symbol(&raw.name, raw.header, raw.words().next().unwrap_or(0));
+        }
+        program.add_routines(Header::has_code);
+        program.bodies = program.routines.len() as u32;
+        program.add_routines(Header::is_external);
+        program.self_cell = program.find("SELF").and_then(|symbol| program.object_cell(symbol.0));
+        program.ops = decode::decode(&program, &container.code);
+        #[cfg(feature = "lift")]
+        program.outlines.resize_with(program.bodies as usize, Default::default);
+        Ok(program)
+    }
+
+    fn add_symbol(&mut self, name: &[u8], header: Header, address: u32) {
+        let (index, start) = (self.symbols.len() as u32, self.names.len() as u32);
+        self.names.extend_from_slice(name);
+        let name_range = start..self.names.len() as u32;
+        self.symbols.push(SymbolData { name: name_range, header, address, routine: None });
+        self.parameter_types.push(header.ty().value_type().unwrap_or(Type::Int));
+
+        let Self { symbols, names, by_name, hasher, .. } = self;
+        let name_of = |index: &u32| symbols[*index as usize].name_in(names);
+        let is_same = |other: &u32| name_of(other).eq_ignore_ascii_case(name);
+        // Of two symbols with one name, the last is found.
+        by_name
+            .entry(hash(hasher, name), is_same, |other| hash(hasher, name_of(other)))
+            .insert(index);
+    }
+
+    fn add_routines(&mut self, is_wanted: fn(&Header) -> bool) {
+        for (data, symbol) in
+            self.symbols.iter_mut().zip(0..).filter(|(data, _)| is_wanted(&data.header))
+        {
+            let (parameters, result) = (data.header.count() as u32, data.header.result());
+            data.routine = Some(self.routines.len() as u32);
+            self.routines.push(Routine { symbol, start: data.address, parameters, result });
+            let end = (symbol + 1 + parameters) as usize;
+            self.parameter_types.resize(end.max(self.parameter_types.len()), Type::Int);
+        }
+    }
+
+    /// Finds a symbol, whatever the case of its ASCII letters. A leading `$` also stands for the
+    /// byte 0xFF, with which the compiler starts the names that it makes up.
+    pub fn find(&self, name: impl AsRef<[u8]>) -> Option<Symbol> {
+        let exactly = |name: &[u8]| {
+            let is_same = |&index: &u32| self.name(index).eq_ignore_ascii_case(name);
+            self.by_name.find(hash(&self.hasher, name), is_same).map(|&index| Symbol(index))
+        };
+        let name = name.as_ref();
+        exactly(name).or_else(|| exactly(&[b"\xff", name.strip_prefix(b"$")?].concat()))
+    }
+
+    pub(crate) fn name(&self, symbol: u32) -> &[u8] {
+        self.symbols[symbol as usize].name_in(&self.names)
+    }
+
+    #[inline]
+    pub(crate) fn parameter_types(&self, routine: Routine) -> &[Type] {
+        &self.parameter_types[routine.symbol as usize + 1..][..routine.parameters as usize]
+    }
+
+    /// The cell of an instance or an object variable.
+    pub(crate) fn object_cell(&self, symbol: u32) -> Option<u32> {
+        match *self.layout.storage.get(symbol as usize)? {
+            Storage::Cells { ty: Type::Object, first, .. } => Some(first),
+            _ => None,
+        }
+    }
+}
+
+impl SymbolData {
+    fn name_in<'a>(&self, names: &'a [u8]) -> &'a [u8] {
+        &names[self.name.start as usize..self.name.end as usize]
+    }
+}
+
+fn hash(hasher: &DefaultHashBuilder, name: &[u8]) -> u64 {
+    let mut folded = SmallVec::<[u8; 64]>::from_slice(name);
+    folded.make_ascii_uppercase();
+    hasher.hash_one(&folded[..])
+}
+
+impl Bytecode for Program {
+    fn function_count(&self) -> u32 {
+        self.bodies
+    }
+
+    fn function_name(&self, function: u32) -> &[u8] {
+        self.name(self.routines[function as usize].symbol)
+    }
+}

@@ -1,0 +1,213 @@
+//! Handles to symbols, and what their headers say.
+
+use std::fmt;
+
+use scriptlift_runtime::Escaped;
+
+use super::{Program, Storage, SymbolData};
+use crate::container::{CONST, EXTERNAL, MEMBER, MERGED};
+use crate::{SymbolType, Type};
+
+/// A handle to a symbol of a program. Scripts pass functions and instances as such indices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Symbol(pub(crate) u32);
+
+impl Symbol {
+    /// Its index in the program's table.
+    pub fn index(self) -> u32 {
+        self.0
+    }
+}
+
+/// A symbol's header.
+#[derive(Clone, Copy)]
+pub struct SymbolInfo<'a> {
+    program: &'a Program,
+    symbol: Symbol,
+}
+
+/// Where a symbol is declared, as its compiler noted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SourceSpan {
+    /// The source file's number.
+    pub file: u32,
+    /// The first line.
+    pub first_line: u32,
+    /// The number of lines.
+    pub lines: u32,
+    /// The first character.
+    pub first_char: u32,
+    /// The number of characters.
+    pub chars: u32,
+}
+
+impl Program {
+    /// The symbol with this index, if there is one.
+    pub fn symbol_at(&self, index: u32) -> Option<Symbol> {
+        ((index as usize) < self.symbols.len()).then_some(Symbol(index))
+    }
+
+    /// A symbol's header.
+    ///
+    /// # Panics
+    /// If the symbol is from another program, and this one has fewer.
+    pub fn info(&self, symbol: Symbol) -> SymbolInfo<'_> {
+        assert!(self.symbol_at(symbol.0).is_some(), "{symbol:?} is from another program");
+        SymbolInfo { program: self, symbol }
+    }
+
+    /// Every symbol's header, in order of index.
+    pub fn symbols(&self) -> impl ExactSizeIterator<Item = SymbolInfo<'_>> {
+        (0..self.symbols.len() as u32)
+            .map(|index| SymbolInfo { program: self, symbol: Symbol(index) })
+    }
+
+    /// The instances of a class: those symbols that have code to initialise an object of it.
+    pub fn instances_of(&self, class: Symbol) -> impl Iterator<Item = Symbol> {
+        let instances = self.symbols().filter(|info| info.is_instance());
+        instances.filter(move |info| info.class() == Some(class)).map(SymbolInfo::symbol)
+    }
+}
+
+impl<'a> SymbolInfo<'a> {
+    fn data(self) -> &'a SymbolData {
+        &self.program.symbols[self.symbol.0 as usize]
+    }
+
+    /// Its handle.
+    pub fn symbol(self) -> Symbol {
+        self.symbol
+    }
+
+    /// Its name. A member's is `CLASS.FIELD`, and a parameter's or local's is `FUNCTION.NAME`.
+    pub fn name(self) -> &'a [u8] {
+        self.program.name(self.symbol.0)
+    }
+
+    /// Its type.
+    pub fn ty(self) -> SymbolType {
+        self.data().header.ty()
+    }
+
+    /// An array's length, a function's number of parameters, or a class's number of members.
+    pub fn count(self) -> usize {
+        self.data().header.count()
+    }
+
+    /// The number of values that can be read from it.
+    pub fn elements(self) -> usize {
+        match self.program.layout.storage[self.symbol.0 as usize] {
+            Storage::None => 0,
+            Storage::Cells { count, .. } | Storage::Member { count, .. } => count.into(),
+        }
+    }
+
+    /// Whether it has the flag `const`.
+    pub fn is_const(self) -> bool {
+        self.data().header.has(CONST)
+    }
+
+    /// Whether it is a member of a class.
+    pub fn is_member(self) -> bool {
+        self.data().header.has(MEMBER)
+    }
+
+    /// Whether it has the flag `external`: the host supplies it.
+    pub fn is_external(self) -> bool {
+        self.data().header.has(EXTERNAL)
+    }
+
+    /// Whether it has the flag `merged`, which nothing uses.
+    pub fn is_merged(self) -> bool {
+        self.data().header.has(MERGED)
+    }
+
+    /// Whether it is a function with code.
+    pub fn is_function(self) -> bool {
+        self.ty() == SymbolType::Function && self.data().header.has_code()
+    }
+
+    /// Whether it is an instance with code, and not just a variable for an object.
+    pub fn is_instance(self) -> bool {
+        self.ty() == SymbolType::Instance && self.data().header.has_code()
+    }
+
+    /// Its parent: a member's class, or an instance's class or prototype.
+    pub fn parent(self) -> Option<Symbol> {
+        self.program.symbol_at(self.data().header.parent)
+    }
+
+    /// The class that it is, or that its parents lead to.
+    pub fn class(self) -> Option<Symbol> {
+        let layout = &self.program.layout;
+        layout.lineage[self.symbol.0 as usize]
+            .map(|class| Symbol(layout.classes[class as usize].symbol))
+    }
+
+    /// The members of its [`class`](Self::class).
+    pub fn members(self) -> impl Iterator<Item = Symbol> + use<'a> {
+        let layout = &self.program.layout;
+        let class = layout.lineage[self.symbol.0 as usize].into_iter();
+        class
+            .flat_map(|class| &layout.classes[class as usize].members)
+            .map(|&member| Symbol(member))
+    }
+
+    /// The symbols of a function's or an external's parameters.
+    pub fn parameters(self) -> impl Iterator<Item = Symbol> + use<'a> {
+        let following = (self.symbol.0 + 1..).take(self.parameter_types().len());
+        following.map_while(|index| self.program.symbol_at(index))
+    }
+
+    /// The types of a function's or an external's parameters.
+    pub fn parameter_types(self) -> &'a [Type] {
+        let routine = self.data().routine.map(|routine| self.program.routines[routine as usize]);
+        routine.map_or(&[], |routine| self.program.parameter_types(routine))
+    }
+
+    /// The type of its result, if it returns one.
+    pub fn result(self) -> Option<Type> {
+        self.data().header.result()
+    }
+
+    /// The address of its code, if it has any.
+    pub fn address(self) -> Option<u32> {
+        self.data().header.has_code().then_some(self.data().address)
+    }
+
+    /// A member's or a class's offset in bytes, in the original engine's objects.
+    pub fn original_offset(self) -> Option<u32> {
+        let of_class = (self.ty() == SymbolType::Class).then_some(self.data().address);
+        self.is_member().then_some(self.data().header.extra).or(of_class)
+    }
+
+    /// A class's size in bytes, in the original engine.
+    pub fn original_size(self) -> Option<u32> {
+        (self.ty() == SymbolType::Class).then_some(self.data().header.extra)
+    }
+
+    /// Where it is declared.
+    pub fn source(self) -> SourceSpan {
+        let [file, first_line, lines, first_char, chars] = self.data().header.source;
+        let [file, first_line, lines] = [file, first_line, lines].map(|word| word & 0x7_ffff);
+        let [first_char, chars] = [first_char, chars].map(|word| word & 0xff_ffff);
+        SourceSpan { file, first_line, lines, first_char, chars }
+    }
+}
+
+/// Its name, escaped, with `$` for a leading 0xFF.
+impl fmt::Display for SymbolInfo<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.name() {
+            [0xff, rest @ ..] => write!(f, "${}", Escaped(rest)),
+            name => Escaped(name).fmt(f),
+        }
+    }
+}
+
+impl fmt::Debug for SymbolInfo<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} {self}", self.ty())
+    }
+}

@@ -1,0 +1,53 @@
+//! The stand-in's made-up values.
+
+use hashbrown::HashMap;
+use scriptlift_runtime::Text;
+
+use crate::{Object, Symbol, Type, Value};
+
+#[derive(Default)]
+pub(super) struct Dice {
+    state: u32,
+    /// By class, the objects whose initialisers have ended.
+    pools: HashMap<Option<Symbol>, Vec<Object>>,
+}
+
+impl Dice {
+    /// Each entry has its own sequence, so that one's faults do not change another's values.
+    pub(super) fn reseed(&mut self, entry: Symbol) {
+        self.state = entry.index().wrapping_mul(2_654_435_761);
+    }
+
+    pub(super) fn add_object(&mut self, class: Option<Symbol>, object: Object) {
+        self.pools.entry(class).or_default().push(object);
+    }
+
+    fn draw(&mut self) -> u32 {
+        self.state = self.state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        self.state >> 16
+    }
+
+    pub(super) fn pick(&mut self, class: Option<Symbol>) -> Option<Object> {
+        let draw = self.draw() as usize;
+        self.pools.get(&class).map(|pool| pool[draw % pool.len()])
+    }
+
+    /// A value of type `ty`; an object is of `class`. Ints are mostly 0 or 1, as conditions are.
+    pub(super) fn make(&mut self, ty: Type, class: Option<Symbol>) -> Value {
+        match ty {
+            Type::Object => self.pick(class).into(),
+            Type::Float => Value::Float(f32::from(self.draw() as u8)),
+            Type::Text => {
+                let mut text = Text::from("s");
+                text.push(itoa::Buffer::new().format(self.draw() as u8).as_bytes());
+                text.into()
+            }
+            Type::Int => Value::Int(match self.draw() as i32 {
+                draw if draw & 7 < 3 => 0,
+                draw if draw & 7 < 6 => 1,
+                draw if draw & 7 == 6 => draw >> 3 & 15,
+                draw => draw >> 3 & 1023,
+            }),
+        }
+    }
+}

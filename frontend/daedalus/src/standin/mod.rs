@@ -1,0 +1,230 @@
+//! The stand-in host. It initialises every instance and calls every function, with externals that
+//! answer from a seeded generator. `docs/daedalus.md` defines the workload and its trace.
+
+mod dice;
+mod record;
+
+use scriptlift_common::standin::{Faults, Output, RunError, RunOptions, RunReport, Sink};
+use scriptlift_runtime::{HostError, Module, Recovery};
+
+use self::dice::Dice;
+use self::record::{Recorder, Watched};
+use crate::{Call, Error, Machine, Object, Program, Symbol, SymbolInfo, Type, Value, lenient};
+
+const CALL_DEPTH: u32 = 64;
+/// The variables that the games set around their calls.
+const ACTORS: [&str; 5] = ["SELF", "OTHER", "VICTIM", "HERO", "ITEM"];
+
+struct Game {
+    dice: Dice,
+    recorder: Recorder,
+    npc_class: Option<Symbol>,
+    item_class: Option<Symbol>,
+}
+
+struct Workload {
+    machine: Machine<Game>,
+    actors: Vec<Symbol>,
+    /// In order of creation.
+    objects: Vec<Object>,
+    entries: u64,
+    faults: Faults,
+}
+
+pub(crate) fn run(
+    module: &Module<Program>,
+    options: &RunOptions,
+    sink: Sink,
+) -> Result<RunReport, RunError> {
+    let program = &**module.program();
+    let call =
+        options.call.as_ref().map(|(name, words)| parse_call(program, name, words)).transpose()?;
+    let mut workload = Workload::new(module, options, sink);
+    for instance in program.symbols().filter(|info| info.is_instance() && info.class().is_some()) {
+        workload.initialise(instance.symbol())?;
+    }
+    record::phase(&mut workload.machine, 1, &workload.objects);
+
+    if let Some((function, arguments)) = call {
+        if let Some(result) = workload.call(program.info(function), Some(arguments))? {
+            record::print_result(&mut workload.machine, &result);
+        }
+    } else {
+        for (phase, has_parameters) in [(2, false), (3, true)] {
+            let functions = program.symbols().filter(|info| info.is_function());
+            for function in functions.filter(|info| (info.count() > 0) == has_parameters) {
+                workload.call(function, None)?;
+            }
+            record::phase(&mut workload.machine, phase, &workload.objects);
+        }
+    }
+
+    let Workload { mut machine, entries, faults, .. } = workload;
+    machine.data_mut().recorder.printer.finish()?;
+    let summary =
+        format!("entries {entries}, external calls {}", machine.data().recorder.all_externals);
+    Ok(RunReport { summary, faults, stats: machine.stats(), profile: machine.profile() })
+}
+
+impl Workload {
+    fn new(module: &Module<Program>, options: &RunOptions, sink: Sink) -> Self {
+        let program = module.program();
+        let game = Game {
+            dice: Dice::default(),
+            recorder: Recorder::new(options.output, sink),
+            npc_class: program.find("C_NPC"),
+            item_class: program.find("C_ITEM"),
+        };
+        let mut machine = Machine::new(module, game);
+        let mut limits = machine.limits();
+        (limits.budget, limits.call_depth) = (options.budget_or(limits.budget), CALL_DEPTH);
+        machine.set_limits(limits);
+        machine.bind_default(external);
+        if options.lenient {
+            machine.set_ignore_const(true);
+            machine.on_fault(|game, fault| {
+                let recovery =
+                    if fault.host_error().is_some() { Recovery::Fail } else { lenient(fault) };
+                if recovery == Recovery::Continue {
+                    game.recorder.passed_over(fault);
+                }
+                recovery
+            });
+        }
+        let holds_object = |&symbol: &Symbol| machine.get::<Option<Object>>(symbol).is_ok();
+        let actors =
+            ACTORS.iter().filter_map(|name| program.find(name)).filter(holds_object).collect();
+        Self { machine, actors, objects: Vec::new(), entries: 0, faults: Faults::default() }
+    }
+
+    fn initialise(&mut self, instance: Symbol) -> Result<(), RunError> {
+        self.machine.data_mut().dice.reseed(instance);
+        let object = self.machine.create_object(instance).map_err(unable)?;
+        self.machine.set(instance, object).map_err(unable)?;
+        let watched = Watched::begin(&mut self.machine, "init", instance, &[], &[object]);
+        let outcome = self.machine.initialise(instance, object).map(|()| Value::Void);
+        self.finish(watched, outcome)?;
+
+        let class = self.machine.program().info(instance).class();
+        self.machine.data_mut().dice.add_object(class, object);
+        self.objects.push(object);
+        Ok(())
+    }
+
+    /// Calls a function, with made-up arguments unless some are given.
+    fn call(
+        &mut self,
+        function: SymbolInfo<'_>,
+        given: Option<Vec<Argument>>,
+    ) -> Result<Option<Value>, RunError> {
+        let program = self.machine.program().clone();
+        let class_of = |symbol: Symbol| program.info(symbol).class();
+        self.machine.data_mut().dice.reseed(function.symbol());
+        let mut picked = Vec::new();
+        for &actor in &self.actors {
+            let pick = self.machine.data_mut().dice.pick(class_of(actor));
+            self.machine.set(actor, pick).map_err(unable)?;
+            picked.extend(pick.filter(|object| !picked.contains(object)));
+        }
+
+        let arguments: Vec<Value> = if let Some(given) = given {
+            let values = given.into_iter().map(|argument| match argument {
+                Argument::Value(value) => Ok(value),
+                Argument::Variable(symbol) => {
+                    self.machine.get::<Option<Object>>(symbol).map(Value::from)
+                }
+            });
+            values.collect::<Result<_, _>>().map_err(unable)?
+        } else {
+            let (dice, mut parameters) = (&mut self.machine.data_mut().dice, function.parameters());
+            let make = |&ty| dice.make(ty, parameters.next().and_then(class_of));
+            function.parameter_types().iter().map(make).collect()
+        };
+        let watched =
+            Watched::begin(&mut self.machine, "call", function.symbol(), &arguments, &picked);
+        let outcome = self.machine.call(function.symbol(), &arguments[..]);
+        self.finish(watched, outcome)
+    }
+
+    fn finish(
+        &mut self,
+        watched: Option<Watched>,
+        outcome: Result<Value, Error>,
+    ) -> Result<Option<Value>, RunError> {
+        self.machine.data_mut().recorder.printer.check()?;
+        let outcome = match outcome {
+            Ok(value) => Ok(value),
+            Err(Error::Fault(fault)) => Err(fault),
+            Err(error) => return Err(unable(error)),
+        };
+        if let Some(watched) = watched {
+            watched.end(&mut self.machine, &outcome);
+        }
+        self.entries += 1;
+        Ok(outcome.inspect_err(|fault| self.faults.add(fault)).ok())
+    }
+}
+
+fn unable(error: Error) -> RunError {
+    RunError::Unable(error.to_string())
+}
+
+/// Every external, whatever its name.
+fn external(call: &mut Call<Game>) -> Result<Value, HostError> {
+    let function = call.program().info(call.function());
+    let result = function.result();
+    let names = |word: &[u8]| function.name().windows(word.len()).any(|window| window == word);
+    let gives_item = result == Some(Type::Object) && (names(b"WEAPON") || names(b"ARMOR"));
+
+    let game = call.data_mut();
+    let class = if gives_item { game.item_class } else { game.npc_class };
+    let value = result.map_or(Value::Void, |ty| game.dice.make(ty, class));
+    game.recorder.all_externals += 1;
+    if game.recorder.output != Output::Plain {
+        record::external(call, &value)?;
+    }
+    Ok(value)
+}
+
+/// An argument as it was typed. An object is named by a variable that holds it.
+enum Argument {
+    Value(Value),
+    Variable(Symbol),
+}
+
+fn parse_call(
+    program: &Program,
+    name: &str,
+    words: &[String],
+) -> Result<(Symbol, Vec<Argument>), RunError> {
+    let function =
+        program.find(name).map(|symbol| program.info(symbol)).filter(|info| info.is_function());
+    let function = function
+        .ok_or_else(|| RunError::Unable(format!("there is no script function {name:?}")))?;
+    let types = function.parameter_types();
+    if words.len() != types.len() {
+        let signature = scriptlift_common::host::describe(types, function.result());
+        let cause =
+            format!("{function} has the signature {signature}; arguments given: {}", words.len());
+        return Err(RunError::Unable(cause));
+    }
+    let parse = |(word, &ty): (&String, &Type)| {
+        let value = |value: Value| Argument::Value(value);
+        let argument = match ty {
+            Type::Int => word
+                .parse()
+                .ok()
+                .map(Value::Int)
+                .or_else(|| program.find(word).map(Value::from))
+                .map(value),
+            Type::Float => word.parse().ok().map(Value::Float).map(value),
+            Type::Text => Some(value(word.as_str().into())),
+            Type::Object if word.eq_ignore_ascii_case("null") => Some(value(Value::Object(None))),
+            Type::Object => program.find(word).map(Argument::Variable),
+        };
+        argument.ok_or_else(|| {
+            RunError::Unable(format!("{function} needs {ty} where it is given {word:?}"))
+        })
+    };
+    Ok((function.symbol(), words.iter().zip(types).map(parse).collect::<Result<_, _>>()?))
+}

@@ -1,0 +1,248 @@
+//! Writes the stand-in's trace, or hashes it into a digest.
+
+use std::fmt::{self, Display, Write};
+
+use scriptlift_common::listing::Quoted;
+use scriptlift_common::standin::{Output, Printer, Sink, Whereabouts};
+use scriptlift_runtime::HostError;
+
+use super::Game;
+use crate::{Call, Fault, Object, Store, Symbol, Value, Variable};
+
+/// 32-bit FNV-1a.
+#[derive(Clone, Copy)]
+struct Hash(u32);
+
+impl Default for Hash {
+    fn default() -> Self {
+        Self(2_166_136_261)
+    }
+}
+
+impl Write for Hash {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0 = text
+            .bytes()
+            .fold(self.0, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(16_777_619));
+        Ok(())
+    }
+}
+
+impl Hash {
+    fn line(&mut self, line: impl Display) {
+        writeln!(self, "{line}").expect("hashing cannot fail");
+    }
+}
+
+pub(super) struct Recorder {
+    pub(super) printer: Printer,
+    pub(super) output: Output,
+    pub(super) all_externals: u64,
+    /// The current entry's lines, those about locals apart.
+    hash: Hash,
+    locals: Hash,
+}
+
+impl Recorder {
+    pub(super) fn new(output: Output, sink: Sink) -> Self {
+        let (hash, locals) = Default::default();
+        Self { printer: Printer::new(sink), output, all_externals: 0, hash, locals }
+    }
+
+    fn line(&mut self, line: impl Display) {
+        match self.output {
+            Output::Plain => {}
+            Output::Digest => self.hash.line(line),
+            Output::Trace | Output::Contract => self.printer.line(format_args!("{line}")),
+        }
+    }
+
+    pub(super) fn passed_over(&mut self, fault: &Fault) {
+        self.fault("fault", fault);
+    }
+
+    fn fault(&mut self, verb: &str, fault: &Fault) {
+        match fault.position() {
+            Some(position) => self.line(format_args!("{verb} {} {position}", fault.kind())),
+            None => self.line(format_args!("{verb} {} result", fault.kind())),
+        }
+        if self.output == Output::Contract {
+            self.line(Whereabouts(None, fault.trace()));
+        }
+    }
+}
+
+/// A value as traces show it.
+fn show<'a>(store: &'a Store<Game>, value: &'a Value) -> impl Display {
+    fmt::from_fn(move |f| match value {
+        Value::Void => Ok(()),
+        Value::Int(int) => int.fmt(f),
+        Value::Float(float) => write!(f, "f{:08x}", float.to_bits()),
+        Value::Text(text) => Quoted(text).fmt(f),
+        Value::Object(object) => match object.and_then(|object| store.origin(object).ok()) {
+            Some(origin) => write!(f, "@{}", store.program().info(origin)),
+            None => f.write_str("null"),
+        },
+    })
+}
+
+/// `VERB NAME ARG...`
+fn invocation(store: &Store<Game>, verb: &str, symbol: Symbol, arguments: &[Value]) -> String {
+    let start = format!("{verb} {}", store.program().info(symbol));
+    arguments.iter().fold(start, |line, argument| format!("{line} {}", show(store, argument)))
+}
+
+fn read(store: &Store<Game>, variable: Variable) -> Value {
+    store.get(variable).expect("the stand-in reads only cells that exist")
+}
+
+/// `NAME[I] VALUE`
+fn assignment(store: &Store<Game>, variable: Variable) -> impl Display {
+    let (name, value) = (store.program().info(variable.symbol()), read(store, variable));
+    fmt::from_fn(move |f| write!(f, "{name}[{}] {}", variable.element(), show(store, &value)))
+}
+
+fn put(store: &Store<Game>, object: Object, member: Variable) -> impl Display {
+    fmt::from_fn(move |f| {
+        write!(f, "put {} {}", show(store, &object.into()), assignment(store, member))
+    })
+}
+
+fn elements(store: &Store<Game>, first: Variable) -> impl Iterator<Item = Variable> + use<> {
+    (0..store.program().info(first.symbol()).elements()).map(move |element| first.at(element))
+}
+
+fn members(store: &Store<Game>, object: Object) -> impl Iterator<Item = Variable> {
+    let origin = store.origin(object).expect("the stand-in releases no object");
+    store
+        .program()
+        .info(origin)
+        .members()
+        .flat_map(move |member| elements(store, object.member(member)))
+}
+
+fn is_local(store: &Store<Game>, symbol: Symbol) -> bool {
+    store.program().info(symbol).name().contains(&b'.')
+}
+
+pub(super) fn external(call: &mut Call<Game>, result: &Value) -> Result<(), HostError> {
+    let mut line = invocation(call, "ext", call.function(), &call.arguments().collect::<Vec<_>>());
+    if result.ty().is_some() {
+        line += &format!(" -> {}", show(call, result));
+    }
+    if call.data().recorder.output == Output::Contract {
+        line += &format!("\n{}", Whereabouts(Some(call.stats().instructions), &call.stack_trace()));
+    }
+    call.data_mut().recorder.line(line);
+    call.data().recorder.printer.stop_if_failed()
+}
+
+/// Ends a phase with a hash of the whole state.
+pub(super) fn phase(store: &mut Store<Game>, number: u32, objects: &[Object]) {
+    if store.data().recorder.output == Output::Plain {
+        return;
+    }
+    let mut hash = Hash::default();
+    let globals = store
+        .program()
+        .symbols()
+        .filter(|info| !info.is_member() && !is_local(store, info.symbol()));
+    for variable in globals.flat_map(|info| elements(store, info.symbol().into())) {
+        hash.line(format_args!("set {}", assignment(store, variable)));
+    }
+    for &object in objects {
+        members(store, object).for_each(|member| hash.line(put(store, object, member)));
+    }
+    store.data_mut().recorder.printer.line(format_args!("phase {number} {:08x}", hash.0));
+}
+
+pub(super) fn print_result(store: &mut Store<Game>, result: &Value) {
+    if store.data().recorder.output == Output::Plain && result.ty().is_some() {
+        let text = show(store, result).to_string();
+        store.data_mut().recorder.printer.line(format_args!("{text}"));
+    }
+}
+
+/// The state before an entry.
+pub(super) struct Watched {
+    symbol: Symbol,
+    instructions: u64,
+    externals: u64,
+    members: Vec<(Object, Variable, Value)>,
+}
+
+impl Watched {
+    /// Starts an entry's record, unless nothing is recorded.
+    pub(super) fn begin(
+        store: &mut Store<Game>,
+        verb: &str,
+        symbol: Symbol,
+        arguments: &[Value],
+        objects: &[Object],
+    ) -> Option<Self> {
+        if store.data().recorder.output == Output::Plain {
+            return None;
+        }
+        let line = invocation(store, verb, symbol, arguments);
+        let recorder = &mut store.data_mut().recorder;
+        (recorder.hash, recorder.locals) = Default::default();
+        recorder.line(line);
+        let externals = recorder.all_externals;
+        store.mark_variables();
+        let store = &*store;
+        let watch = |&object| {
+            members(store, object).map(move |member| (object, member, read(store, member)))
+        };
+        let members = objects.iter().flat_map(watch).collect();
+        Some(Self { symbol, instructions: store.stats().instructions, externals, members })
+    }
+
+    pub(super) fn end(self, store: &mut Store<Game>, outcome: &Result<Value, Fault>) {
+        match outcome {
+            Ok(Value::Void) => store.data_mut().recorder.line("return"),
+            Ok(value) => {
+                let line = format!("return {}", show(store, value));
+                store.data_mut().recorder.line(line);
+            }
+            Err(fault) => store.data_mut().recorder.fault("stop", fault),
+        }
+        self.record_changes(store);
+
+        let instructions = store.stats().instructions - self.instructions;
+        let recorder = &mut store.data_mut().recorder;
+        if recorder.output == Output::Digest {
+            let status =
+                outcome.as_ref().map_or_else(|fault| fault.kind().to_string(), |_| "ok".into());
+            let (index, externals) = (self.symbol.index(), recorder.all_externals - self.externals);
+            let (hash, locals) = (recorder.hash.0, recorder.locals.0);
+            recorder.printer.line(format_args!(
+                "{index} {status} {instructions} {externals} {hash:08x} {locals:08x}"
+            ));
+        } else if recorder.output == Output::Contract {
+            recorder.line(format_args!("  took {instructions} instructions"));
+        }
+    }
+
+    fn record_changes(&self, store: &mut Store<Game>) {
+        for variable in store.changed_variables() {
+            let (is_local, text) =
+                (is_local(store, variable.symbol()), assignment(store, variable).to_string());
+            let recorder = &mut store.data_mut().recorder;
+            match (is_local, recorder.output) {
+                (true, Output::Digest) => recorder.locals.line(format_args!("local {text}")),
+                (true, _) => recorder.line(format_args!("local {text}")),
+                (false, _) => recorder.line(format_args!("set {text}")),
+            }
+        }
+        for (object, member, before) in &self.members {
+            let is_same = match (before, read(store, *member)) {
+                (Value::Float(before), Value::Float(now)) => before.to_bits() == now.to_bits(),
+                (before, now) => *before == now,
+            };
+            if !is_same {
+                let line = put(store, *object, *member).to_string();
+                store.data_mut().recorder.line(line);
+            }
+        }
+    }
+}

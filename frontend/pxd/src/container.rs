@@ -1,0 +1,152 @@
+//! The `.cde` file: a list of chunks that ends with the code.
+
+use scriptlift_common::{LoadError, Reader};
+
+const FUNCTION: u8 = 0;
+const PROGRAM: u8 = 1;
+const CODE: u8 = 2;
+const CONSTANTS: u8 = 3;
+
+const INT: u8 = 0;
+const TEXT: u8 = 1;
+
+/// An event that starts or wakes programs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Trigger {
+    /// The machine has been made.
+    Init = 1,
+    /// Something has been clicked.
+    Click = 2,
+    /// Something has been hit.
+    Collide = 3,
+    /// Something has been picked up.
+    Pickup = 4,
+}
+
+/// A file's tables and code, as they are stored.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Container {
+    /// Functions and programs, in file order.
+    pub(crate) bodies: Vec<Body>,
+    pub(crate) constants: Vec<Constant>,
+    pub(crate) code: Vec<u8>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Body {
+    pub(crate) name: Vec<u8>,
+    pub(crate) kind: BodyKind,
+    pub(crate) local_limit: u8,
+    /// Unreliable, and kept only for rewriting.
+    pub(crate) stack_limit: u16,
+    pub(crate) start: u32,
+    pub(crate) end: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum BodyKind {
+    Function { inputs: u8, outputs: u8 },
+    Program { trigger: u8, argument: Vec<u8> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Constant {
+    Int(i32),
+    Text(Vec<u8>),
+    /// Of this unknown type. It takes an index and has no payload.
+    Unknown(u8),
+}
+
+impl Container {
+    /// Reads a file as leniently as the original does. Also says whether it is tidy: exactly what
+    /// a compiler would write, which stands in for the magic number that the format lacks.
+    pub(crate) fn read(file: &[u8]) -> Result<(Self, bool), LoadError> {
+        let mut reader = Reader::new(file)?;
+        let (mut container, mut tidy) = (Self::default(), true);
+        loop {
+            if reader.rest().is_empty() {
+                return Err(LoadError::new(file.len(), "the file ends without a code chunk"));
+            }
+            match reader.u8("a chunk's tag")? {
+                tag @ (FUNCTION | PROGRAM) => container.bodies.push(read_body(&mut reader, tag)?),
+                CONSTANTS => container.constants = read_constants(&mut reader)?,
+                CODE => break,
+                _ => tidy = false,
+            }
+        }
+        let size = reader.count(1, "bytes of code")?;
+        container.code = reader.bytes(size, "the code")?.to_vec();
+        let fits = |body: &Body| body.start <= body.end && body.end as usize <= size;
+        tidy &= reader.rest().is_empty() && container.bodies.iter().all(fits);
+        Ok((container, tidy))
+    }
+
+    pub(crate) fn write(&self) -> Vec<u8> {
+        let mut file = Vec::new();
+        for body in &self.bodies {
+            write_body(&mut file, body);
+        }
+        file.push(CONSTANTS);
+        file.extend((self.constants.len() as u32).to_le_bytes());
+        for constant in &self.constants {
+            match constant {
+                Constant::Int(value) => file.extend([INT].into_iter().chain(value.to_le_bytes())),
+                Constant::Text(text) => file.extend([&[TEXT], &text[..], &[0]].concat()),
+                Constant::Unknown(ty) => file.push(*ty),
+            }
+        }
+        file.push(CODE);
+        file.extend((self.code.len() as u32).to_le_bytes());
+        file.extend(&self.code);
+        file
+    }
+}
+
+fn read_body(reader: &mut Reader<'_>, tag: u8) -> Result<Body, LoadError> {
+    let what = if tag == FUNCTION { "a function's header" } else { "a program's header" };
+    let offset = reader.offset();
+    let name = reader.until(0, what)?.to_vec();
+    let (kind, local_limit, stack_limit);
+    if tag == FUNCTION {
+        if name.is_empty() {
+            return Err(LoadError::new(offset, "a function has no name"));
+        }
+        kind = BodyKind::Function { inputs: reader.u8(what)?, outputs: reader.u8(what)? };
+        (local_limit, stack_limit) = (reader.u8(what)?, reader.u16(what)?);
+    } else {
+        (local_limit, stack_limit) = (reader.u8(what)?, reader.u16(what)?);
+        let trigger = reader.u8(what)?;
+        kind = BodyKind::Program { trigger, argument: reader.until(0, what)?.to_vec() };
+    }
+    let (start, end) = (reader.u32(what)?, reader.u32(what)?);
+    Ok(Body { name, kind, local_limit, stack_limit, start, end })
+}
+
+fn write_body(file: &mut Vec<u8>, body: &Body) {
+    let [low, high] = body.stack_limit.to_le_bytes();
+    let limits = [body.local_limit, low, high];
+    file.extend(match &body.kind {
+        BodyKind::Function { inputs, outputs } => {
+            [&[FUNCTION], &body.name[..], &[0, *inputs, *outputs], &limits].concat()
+        }
+        BodyKind::Program { trigger, argument } => {
+            [&[PROGRAM], &body.name[..], &[0], &limits, &[*trigger], argument, &[0]].concat()
+        }
+    });
+    file.extend(body.start.to_le_bytes());
+    file.extend(body.end.to_le_bytes());
+}
+
+fn read_constants(reader: &mut Reader<'_>) -> Result<Vec<Constant>, LoadError> {
+    let what = "a constant";
+    (0..reader.count(1, "constants")?)
+        .map(|_| {
+            Ok(match reader.u8(what)? {
+                INT => Constant::Int(reader.u32(what)? as i32),
+                TEXT => Constant::Text(reader.until(0, what)?.to_vec()),
+                other => Constant::Unknown(other),
+            })
+        })
+        .collect()
+}

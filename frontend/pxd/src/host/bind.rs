@@ -1,0 +1,115 @@
+//! Gives a machine its host functions and callbacks.
+
+use std::sync::Arc;
+
+use scriptlift_common::host::{Answer, HostFunction};
+use scriptlift_runtime::{Binding, Recovery, Text};
+
+use super::Type;
+use crate::machine::Routine;
+use crate::program::Callee;
+use crate::{Call, Error, Fault, Program, Store, Target, Turn};
+
+impl<H: 'static> Store<H> {
+    /// Sets the function behind the `setint` instructions. It gets the target, its name, the
+    /// number of a property, and the value. It returns `()`, or a `Result` of that.
+    pub fn on_setint<R: Answer<Call<H>>>(
+        &mut self,
+        function: impl Fn(&mut Call<H>, Target, Text, i32, i32) -> R + Send + Sync + 'static,
+    ) {
+        self.state_mut().setint =
+            Binding::new(Arc::new(move |call: &mut Call<H>, target, name, number, value| {
+                function(call, target, name, number, value).write(call).map(drop)
+            }));
+    }
+
+    /// Sends every `call` of `name` to a host function. That supplies a function which the file
+    /// lacks, or overrides one that it has, at any time.
+    ///
+    /// Parameters are `i32`, `bool` or [`Text`]; the result is one of those or `()`, alone or in a
+    /// `Result`. An override's types must fit what the script's callers pass and expect.
+    pub fn bind<S, F: HostFunction<Call<H>, S>>(
+        &mut self,
+        name: impl AsRef<[u8]>,
+        function: F,
+    ) -> Result<(), Error> {
+        let (name, (parameters, result)) = (name.as_ref(), F::signature());
+        let callee = self.callee(name)?;
+        if let Callee::Function(function) = callee {
+            check_parameters(self.program(), function, &parameters)
+                .and_then(|()| check_result(self.program(), function, Some(result)))
+                .map_err(|mismatch| Error::Signature { function: name.into(), mismatch })?;
+        }
+        self.state_mut().bind(callee, Some(routine(function)));
+        Ok(())
+    }
+
+    /// Undoes [`bind`](Self::bind).
+    pub fn unbind(&mut self, name: impl AsRef<[u8]>) -> Result<(), Error> {
+        let callee = self.callee(name.as_ref())?;
+        self.state_mut().bind(callee, None);
+        Ok(())
+    }
+
+    /// Sets the host function for names that are neither defined nor bound. With no parameters
+    /// and no result it leaves the arguments on the stack, as the original does.
+    pub fn bind_default<S>(&mut self, function: impl HostFunction<Call<H>, S>) {
+        self.state_mut().unbound = Binding::new(routine(function));
+    }
+
+    /// Sets the error policy. Without one, every fault stops its instance.
+    ///
+    /// A `slot` or `fetch` fault cannot be continued from, and a `memory` fault always stops.
+    pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
+        self.state_mut().on_fault = Some(Box::new(policy));
+    }
+
+    /// Sets a callback for the end of every turn.
+    pub fn on_turn(&mut self, callback: impl FnMut(&mut H, &Turn<'_>) + Send + 'static) {
+        self.state_mut().on_turn = Some(Box::new(callback));
+    }
+
+    fn callee(&self, name: &[u8]) -> Result<Callee, Error> {
+        self.program().callee(name).ok_or_else(|| Error::UnknownFunction(name.into()))
+    }
+}
+
+fn routine<H: 'static, S, F: HostFunction<Call<H>, S>>(function: F) -> Arc<Routine<H>> {
+    let (parameters, result) = F::signature();
+    Arc::new(Routine {
+        parameters: parameters.len() as u32,
+        has_result: result.is_some(),
+        function: Box::new(move |call| function.invoke(call).map(|raw| raw.0)),
+    })
+}
+
+/// An argument's other field is stale, and engines differ on it, so the host may not read that.
+fn check_parameters(program: &Program, function: u32, parameters: &[Type]) -> Result<(), String> {
+    let inputs = program.bodies[function as usize].inputs();
+    if parameters.len() != inputs as usize {
+        return Err(format!("takes {inputs} arguments, not {}", parameters.len()));
+    }
+    let passed = program.analysis().signatures[function as usize].passed;
+    match parameters.iter().zip(0..).find(|&(ty, index)| passed[1 - ty.0 as usize].has(index)) {
+        Some((ty, index)) => Err(format!("is not always given {ty} as argument {}", index + 1)),
+        None => Ok(()),
+    }
+}
+
+/// Checks the result that the host gives or wants, if it cares.
+pub(super) fn check_result(
+    program: &Program,
+    function: u32,
+    host: Option<Option<Type>>,
+) -> Result<(), String> {
+    let has_result = program.bodies[function as usize].has_result();
+    let actual = program.analysis().signatures[function as usize].result.map(Type);
+    match (host, actual) {
+        (Some(None), _) if has_result => Err("returns a value".into()),
+        (Some(Some(_)), _) if !has_result => Err("returns nothing".into()),
+        (Some(Some(host)), Some(actual)) if host != actual => {
+            Err(format!("returns {actual}, not {host}"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,115 @@
+//! The API that a host embeds.
+
+mod bind;
+mod value;
+
+use scriptlift_common::host::Arguments;
+use scriptlift_runtime::{Module, StackTrace};
+
+pub use self::value::{Returned, Type, Value};
+use crate::machine::State;
+use crate::program::{Callee, Op};
+use crate::{Error, Fault, Instance, InstanceState, Program, Trigger};
+
+scriptlift_common::handles!(State, Program);
+
+impl<H: 'static> Machine<H> {
+    /// Makes a machine, with one instance of each program whose trigger is `on_init`. Nothing runs
+    /// yet.
+    pub fn new(module: &Module<Program>, data: H) -> Self {
+        Self(Box::new(State::new(module, data)))
+    }
+
+    /// Gives each instance that is awake one turn. `now` is the time in milliseconds.
+    ///
+    /// Returns the faults that have stopped instances. The other instances are not affected.
+    pub fn run_frame(&mut self, now: u64) -> Vec<Fault> {
+        self.0.run_frame(now)
+    }
+
+    /// Deletes every instance.
+    pub fn reset(&mut self) {
+        self.0.residents.clear();
+    }
+}
+
+impl<H: 'static> Store<H> {
+    /// Sets the number of instructions in a turn, which is 129 at first. With `None`, a turn lasts
+    /// until the instance sleeps or ends, or has used the [`budget`](scriptlift_runtime::Limits).
+    pub fn set_turn_length(&mut self, instructions: Option<u64>) {
+        self.state_mut().turn_length = instructions;
+    }
+
+    /// Fires a trigger. Each program that has it wakes its waiting instances, or else gets a new
+    /// one. Returns the number of instances woken or started.
+    pub fn fire(&mut self, trigger: Trigger, name: impl AsRef<[u8]>) -> Result<usize, Error> {
+        self.state_mut().fire(trigger, name.as_ref())
+    }
+
+    /// The instances that are alive, in the order of their turns.
+    pub fn instances(&self) -> impl Iterator<Item = Instance> {
+        self.state().live_residents().map(|resident| resident.instance)
+    }
+
+    /// What an instance does next. One that is gone has [`Ended`](InstanceState::Ended).
+    pub fn state_of(&self, instance: Instance) -> InstanceState {
+        let state = self.state();
+        state.find(instance).map_or(InstanceState::Ended, |index| state.residents[index].state)
+    }
+
+    /// The active calls of an instance that is alive. The last is its program.
+    pub fn trace_of(&self, instance: Instance) -> Option<StackTrace> {
+        self.state().find(instance).map(|index| self.state().trace_of(index))
+    }
+
+    /// Ends an instance, after its turn if that is in progress. Returns whether it was alive.
+    pub fn kill(&mut self, instance: Instance) -> bool {
+        let state = self.state_mut();
+        let index = state.find(instance);
+        index.inspect(|&index| state.residents[index].state = InstanceState::Ended).is_some()
+    }
+
+    /// Runs a script function to its end, on a stack of its own, even if it is overridden. It must
+    /// not sleep, and it has the [`budget`](scriptlift_runtime::Limits) instead of a turn.
+    pub fn call<R: Returned>(
+        &mut self,
+        name: impl AsRef<[u8]>,
+        arguments: impl Arguments<Value>,
+    ) -> Result<R, Error> {
+        let (state, name) = (self.state_mut(), name.as_ref());
+        let Some(Callee::Function(function)) = state.program.callee(name) else {
+            return Err(Error::UnknownFunction(name.into()));
+        };
+        let mismatch = |mismatch| Error::Signature { function: name.into(), mismatch };
+        let inputs = state.program.bodies[function as usize].inputs() as usize;
+        bind::check_result(&state.program, function, R::TYPE.map(Some)).map_err(mismatch)?;
+        let slot = arguments.with(|arguments| match arguments.len() {
+            given if given == inputs => Ok(state.call(function, arguments)?),
+            given => Err(mismatch(format!("takes {inputs} arguments, not {given}"))),
+        })?;
+        let value = slot.zip(R::TYPE).map(|(slot, ty)| state.value(slot, ty.0));
+        R::from_value(value).ok_or_else(|| mismatch("has returned nothing".into()))
+    }
+}
+
+impl<H: 'static> Call<H> {
+    /// The instance that is calling, unless the caller is a function that the host called.
+    pub fn instance(&self) -> Option<Instance> {
+        self.state().site.instance
+    }
+
+    /// The name that the script called; none for a `setint`.
+    pub fn function(&self) -> Option<&[u8]> {
+        let program = self.program();
+        match program.ops[self.state().site.position as usize] {
+            Op::Call(function) => Some(&program.bodies[function as usize].name),
+            Op::CallImport(import) => Some(&program.imports[import as usize]),
+            _ => None,
+        }
+    }
+
+    /// The script calls that are active.
+    pub fn stack_trace(&self) -> StackTrace {
+        self.state().stack_trace(self.state().site.position)
+    }
+}

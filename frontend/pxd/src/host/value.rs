@@ -1,0 +1,119 @@
+//! The values that cross between scripts and the host.
+
+use std::fmt;
+
+use scriptlift_common::host::{Answer, HostCall, Parameter};
+use scriptlift_runtime::Text;
+
+use crate::Call;
+use crate::fault::Failure;
+use crate::ops::{Field, Slot};
+
+/// An argument of a call into a script.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Value {
+    /// An int or a bool.
+    Int(i32),
+    /// A string.
+    Text(Text),
+}
+
+macro_rules! value_from {
+    ($($variant:ident: $($source:ty),*;)*) => {$($(
+        impl From<$source> for Value {
+            fn from(value: $source) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )*)*};
+}
+
+value_from! {
+    Int: i32, bool;
+    Text: Text, &str, &[u8], String;
+}
+
+/// The type of a parameter or a result. Files do not store these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Type(pub(crate) Field);
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.0 {
+            Field::Int => "int",
+            Field::Text => "string",
+        })
+    }
+}
+
+/// A host function's result.
+pub struct Raw(pub(crate) Slot);
+
+impl<H> HostCall for Call<H> {
+    type Type = Type;
+    type Raw = Raw;
+    type Failure = Failure;
+}
+
+/// A type that [`Store::call`](crate::Store::call) can give: `()`, `i32`, `bool` or [`Text`].
+pub trait Returned: Sized {
+    #[doc(hidden)]
+    const TYPE: Option<Type>;
+
+    #[doc(hidden)]
+    fn from_value(value: Option<Value>) -> Option<Self>;
+}
+
+impl Returned for () {
+    const TYPE: Option<Type> = None;
+
+    fn from_value(_: Option<Value>) -> Option<Self> {
+        Some(())
+    }
+}
+
+impl<H> Answer<Call<H>> for () {
+    const TYPE: Option<Type> = None;
+
+    fn write(self, _: &mut Call<H>) -> Result<Raw, Failure> {
+        Ok(Raw(Slot::default()))
+    }
+}
+
+macro_rules! typed {
+    ($($ty:ty: $field:ident, |$read:ident| $from:expr, |$written:ident, $state:pat_param| $slot:expr;)*) => {$(
+        impl Returned for $ty {
+            const TYPE: Option<Type> = Some(Type(Field::$field));
+
+            fn from_value(value: Option<Value>) -> Option<Self> {
+                if let Value::$field($read) = value? { Some($from) } else { None }
+            }
+        }
+
+        impl<H> Parameter<Call<H>> for $ty {
+            const TYPE: Type = Type(Field::$field);
+
+            fn read(call: &Call<H>, index: usize) -> Self {
+                let state = call.state();
+                let value = state.value(state.argument(index), Field::$field);
+                Self::from_value(Some(value)).unwrap_or_default()
+            }
+        }
+
+        impl<H> Answer<Call<H>> for $ty {
+            const TYPE: Option<Type> = Some(Type(Field::$field));
+
+            fn write(self, call: &mut Call<H>) -> Result<Raw, Failure> {
+                let ($written, $state) = (self, call.state_mut());
+                Ok(Raw($slot))
+            }
+        }
+    )*};
+}
+
+typed! {
+    i32: Int, |int| int, |int, _| Slot { int, ..Slot::default() };
+    bool: Int, |int| int != 0, |truth, _| Slot { int: truth.into(), ..Slot::default() };
+    Text: Text, |text| text, |text, state| Slot { int: 0, text: state.add_text(&text)? };
+}

@@ -1,0 +1,232 @@
+//! Lifts regular bodies to SSA.
+
+use std::mem::offset_of;
+
+use scriptlift_runtime::abi::ExitReason;
+use scriptlift_runtime::{Irregular, Outline, Thread};
+use scriptlift_ssa::{
+    BinaryOp, Builder, Callee, Comparison, Dialect, Flow, Function, Join, Lift, LiftOptions,
+    Operand, Place, Region, Regions, Slot, Value,
+};
+
+use crate::Program;
+use crate::machine::{HelperId, Registers};
+use crate::ops::Field;
+use crate::program::Op;
+
+type Lifter = scriptlift_ssa::Lifter<Fields>;
+
+const REGISTERS: Region = Region::of_vm(0, &"registers");
+
+/// Inlined locals are operands, so many would make every snapshot large.
+const MAX_INLINED_LOCALS: u8 = 16;
+
+#[expect(unsafe_code, reason = "what is lifted becomes native code")]
+// SAFETY: only regular bodies are lifted, whose slots lie between their frame's base and its
+// highest push; the lifter tests for that much room. Helpers check the handles that they are given.
+unsafe impl Lift for Program {
+    fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular> {
+        let outline = self.analysis().verdicts[function as usize].as_ref().map_err(|&why| why)?;
+        let body = &self.bodies[function as usize];
+        let lifter = Lifter::new(function, options);
+        Ok(lifter.run(&mut Translator(self), body.start, body.local_limit.into(), &outline.loops))
+    }
+}
+
+/// A slot's two fields. One that is `None` is in memory, or is never read.
+#[derive(Clone, Copy, PartialEq)]
+struct Fields([Option<Value>; 2]);
+
+impl Fields {
+    fn of(field: Field, value: Value) -> Self {
+        Self([Field::Int, Field::Text].map(|half| (half == field).then_some(value)))
+    }
+}
+
+impl Operand for Fields {
+    const IN_MEMORY: Self = Self([None; 2]);
+
+    fn words(self) -> [Option<Value>; 2] {
+        self.0
+    }
+
+    fn merge(operands: &[Self], join: &mut Join<'_>) -> Self {
+        Self([Field::Int, Field::Text].map(|field| {
+            let written = operands.iter().any(|operand| operand.0[field as usize].is_some());
+            written.then(|| join.value(|b, path, slot| read(b, (operands[path], slot), field)))
+        }))
+    }
+}
+
+fn read(builder: &mut Builder, (operand, slot): (Fields, Slot), field: Field) -> Value {
+    operand.0[field as usize].unwrap_or_else(|| builder.load(slot.word(field as usize)))
+}
+
+/// Reads one field of the top `N` operands, the deepest first.
+fn peek<const N: usize>(lifter: &mut Lifter, field: Field) -> [Value; N] {
+    std::array::from_fn(|index| {
+        let operand = lifter.stack.peek((N - 1 - index) as u32);
+        read(lifter, operand, field)
+    })
+}
+
+fn pop<const N: usize>(lifter: &mut Lifter, field: Field) -> [Value; N] {
+    let values = peek(lifter, field);
+    lifter.stack.discard(N as u32);
+    values
+}
+
+/// Replaces the top `N` operands, read in the field `from`, by a result in the field `to`.
+fn apply<const N: usize>(
+    lifter: &mut Lifter,
+    from: Field,
+    to: Field,
+    compute: impl FnOnce(&mut Lifter, [Value; N]) -> Value,
+) {
+    let operands = peek(lifter, from);
+    let result = compute(lifter, operands);
+    lifter.stack.discard(N as u32);
+    lifter.push(Fields::of(to, result));
+}
+
+struct Translator<'a>(&'a Program);
+
+impl Dialect for Translator<'_> {
+    type Operand = Fields;
+
+    /// A turn is 129 instructions, and the interpreter runs whatever part of a span is left at
+    /// either end of it.
+    const SPAN: u32 = 16;
+
+    fn inlinable(&self, function: u32) -> Option<&Outline> {
+        let is_small = self.0.bodies[function as usize].local_limit <= MAX_INLINED_LOCALS;
+        self.0.analysis().verdicts[function as usize].as_ref().ok().filter(|_| is_small)
+    }
+
+    fn instruction(&mut self, lifter: &mut Lifter, position: u32) -> Flow {
+        use Field::{Int, Text};
+        let body = &self.0.bodies[lifter.function() as usize];
+        if position == body.end {
+            return lifter.leave(ExitReason::Finish);
+        }
+        let op = self.0.ops[position as usize];
+        let next = position + op.size();
+        let arithmetic = |lifter, op| apply(lifter, Int, Int, |l, [a, b]| l.binary(op, a, b));
+        let divide = |lifter, op| apply(lifter, Int, Int, |l, [a, b]| l.divide(op, a, b));
+        let compare = |lifter: &mut Lifter, comparison, target| {
+            let [left, right] = pop(lifter, Int);
+            Flow::Branch(lifter.compare(comparison, left, right), target, next)
+        };
+        let same_text = |lifter: &mut Lifter| {
+            let texts = pop::<2>(lifter, Text);
+            lifter.helper(HelperId::SameText, &texts)
+        };
+
+        match op {
+            Op::Nop => {}
+            Op::Add => arithmetic(lifter, BinaryOp::Add),
+            Op::Sub => arithmetic(lifter, BinaryOp::Sub),
+            Op::Mul => arithmetic(lifter, BinaryOp::Mul),
+            Op::Div => divide(lifter, BinaryOp::Div),
+            Op::Rem => divide(lifter, BinaryOp::Rem),
+            Op::Neg => apply(lifter, Int, Int, |l, [value]| l.negate(value)),
+            Op::Concat => apply::<2>(lifter, Text, Text, |l, texts| {
+                l.try_helper(HelperId::Concat, &texts, ExitReason::Heap)
+            }),
+            Op::IntToText => apply::<1>(lifter, Int, Text, |l, value| {
+                l.try_helper(HelperId::IntToText, &value, ExitReason::Heap)
+            }),
+            Op::TextToInt => {
+                apply::<1>(lifter, Text, Int, |l, text| l.helper(HelperId::TextToInt, &text));
+            }
+            Op::BoolToText => apply(lifter, Int, Text, |l, [value]| {
+                let [no, yes] = self.0.truths.map(|text| l.word(text.0));
+                l.select(value, yes, no)
+            }),
+
+            Op::Goto(target) => return Flow::To(target),
+            Op::IfZero(target) => return Flow::Branch(pop::<1>(lifter, Int)[0], next, target),
+            Op::IfNonZero(target) => return Flow::Branch(pop::<1>(lifter, Int)[0], target, next),
+            Op::IfSameText(target) => return Flow::Branch(same_text(lifter), target, next),
+            Op::IfOtherText(target) => return Flow::Branch(same_text(lifter), next, target),
+            Op::IfEq(target) => return compare(lifter, Comparison::Eq, target),
+            Op::IfNe(target) => return compare(lifter, Comparison::Ne, target),
+            Op::IfLt(target) => return compare(lifter, Comparison::Lt, target),
+            Op::IfLe(target) => return compare(lifter, Comparison::Le, target),
+            Op::IfGt(target) => return compare(lifter, Comparison::Gt, target),
+            Op::IfGe(target) => return compare(lifter, Comparison::Ge, target),
+
+            Op::LoadInt(local) => load(lifter, local, Int),
+            Op::LoadText(local) => load(lifter, local, Text),
+            Op::StoreInt(local) => store(lifter, local, Int),
+            Op::StoreText(local) => store(lifter, local, Text),
+            Op::PushSmall(value) | Op::PushInt(value) => {
+                apply(lifter, Int, Int, |l, []| l.int(value))
+            }
+            Op::PushText(text) => apply(lifter, Text, Text, |l, []| l.word(text.0)),
+            Op::Dup => dup(lifter),
+            Op::Pop => lifter.stack.discard(1),
+
+            Op::Call(function) => return self.call(lifter, function, next),
+            // It happens once in an instance's life, so the interpreter may as well do it.
+            Op::Return(_) if !body.is_function() => return lifter.leave(ExitReason::Rare),
+            Op::Return(field) => {
+                let result = field.map(|field| Fields::of(field, peek::<1>(lifter, field)[0]));
+                lifter.leave_only(result);
+                return Flow::Return;
+            }
+            Op::SetInt(target) => {
+                let ([number, value], [name]) = (pop(lifter, Int), pop(lifter, Text));
+                let args = [lifter.word(target as u32), name, number, value];
+                lifter.host_call(HelperId::SetInt, &args, Regions::NONE, next);
+            }
+            Op::Sleep => {
+                let [milliseconds] = pop(lifter, Int);
+                let offset = offset_of!(Thread<Registers>, extension.sleep);
+                lifter.store(Place::new(REGISTERS, Function::CONTEXT, offset), milliseconds);
+                return lifter.suspend(next);
+            }
+            Op::SleepUntilTriggered => return lifter.suspend(next),
+            Op::CallImport(_) | Op::BadPush | Op::BadCall | Op::Truncated => {
+                unreachable!("a body with {op:?} is not regular")
+            }
+        }
+        Flow::To(next)
+    }
+}
+
+impl Translator<'_> {
+    fn call(&mut self, lifter: &mut Lifter, function: u32, next: u32) -> Flow {
+        let body = &self.0.bodies[function as usize];
+        let callee = Callee {
+            function,
+            start: body.start,
+            parameters: body.inputs(),
+            height: body.local_limit.into(),
+            results: body.has_result().into(),
+            extra: None,
+        };
+        lifter.call(self, callee, next)
+    }
+}
+
+fn load(lifter: &mut Lifter, local: u16, field: Field) {
+    let local = lifter.stack.local(u32::from(local) - 1);
+    let value = read(lifter, local, field);
+    lifter.push(Fields::of(field, value));
+}
+
+fn store(lifter: &mut Lifter, local: u16, field: Field) {
+    let [value] = pop(lifter, field);
+    lifter.set_local(u32::from(local) - 1, Fields::of(field, value));
+}
+
+fn dup(lifter: &mut Lifter) {
+    let copy = match lifter.stack.peek(0) {
+        top @ (Fields::IN_MEMORY, _) => {
+            Fields([Field::Int, Field::Text].map(|field| Some(read(lifter, top, field))))
+        }
+        (known, _) => known,
+    };
+    lifter.push(copy);
+}

@@ -1,0 +1,190 @@
+//! Calls from scripts to the host, and from the host to scripts.
+
+use std::sync::Arc;
+
+use scriptlift_runtime::abi::Frame;
+use scriptlift_runtime::{Binding, Parked, StringHeap, StringId, enter};
+
+use super::recovery::End;
+use super::{Stack, State, Stop};
+use crate::fault::Failure;
+use crate::ops::{Field, Slot};
+use crate::program::{BARE, Callee, WITH_WORD};
+use crate::{Call, Fault, FaultKind, Instance, Target, Value};
+
+/// A host function behind a `call`, with its parameters read inside.
+pub(crate) struct Routine<H> {
+    pub(crate) parameters: u32,
+    pub(crate) has_result: bool,
+    pub(crate) function: Box<RoutineFn<H>>,
+}
+
+type RoutineFn<H> = dyn Fn(&mut Call<H>) -> Result<Slot, Failure> + Send + Sync;
+
+/// Where a script has called the host.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Site {
+    pub(crate) instance: Option<Instance>,
+    pub(crate) position: u32,
+    /// The slot of the first argument.
+    base: u32,
+}
+
+impl<H> State<H> {
+    pub(crate) fn bind(&mut self, callee: Callee, routine: Option<Arc<Routine<H>>>) {
+        if let Callee::Function(function) = callee {
+            self.overridden[function as usize] = routine.is_some();
+            self.core.set_overridden(function, routine.is_some());
+        }
+        *self.routine(callee) = routine.map(Binding::new).unwrap_or_default();
+    }
+
+    fn routine(&mut self, callee: Callee) -> &mut Binding<Routine<H>> {
+        &mut self.routines[match callee {
+            Callee::Function(function) => function as usize,
+            Callee::Import(import) => self.program.bodies.len() + import as usize,
+        }]
+    }
+
+    /// An argument of the host call in progress.
+    pub(crate) fn argument(&self, index: usize) -> Slot {
+        self.slots[self.site.base as usize + index]
+    }
+
+    /// Makes a string from the host. Every handle is in a slot when this is called.
+    pub(crate) fn add_text(&mut self, text: &[u8]) -> Result<StringId, FaultKind> {
+        if !StringHeap::admits(text.len(), self.core.limits()) {
+            return Err(FaultKind::StringLength);
+        }
+        if self.strings.is_collection_due() {
+            self.collect()?;
+        }
+        Ok(self.strings.add(text))
+    }
+
+    #[inline]
+    pub(super) fn call_setint(
+        &mut self,
+        target: Target,
+        name: StringId,
+        number: i32,
+        value: i32,
+    ) -> Result<(), Stop> {
+        let Some(function) = self.setint.lend() else {
+            return Ok(());
+        };
+        let position = self.core.thread.top().position - BARE;
+        self.site.position = position;
+        let name = self.strings.get(name).into();
+        let result = function(Call::of(self), target, name, number, value);
+        self.setint.take_back(function);
+        result.map_err(|failure| Stop::Fault(failure, position))
+    }
+
+    pub(super) fn call_override(&mut self) -> Result<(), Stop> {
+        let frame = self.core.thread.pop();
+        let callee = Callee::Function(frame.function);
+        self.call_routine(|state| state.routine(callee), |_| frame.base)
+    }
+
+    pub(super) fn call_import(&mut self, import: u32) -> Result<(), Stop> {
+        let (callee, height) = (Callee::Import(import), self.core.thread.context.height);
+        let base = |parameters| height.wrapping_sub(parameters);
+        if self.routine(callee).is_bound() {
+            self.call_routine(|state| state.routine(callee), base)
+        } else {
+            self.call_routine(|state| &mut state.unbound, base)
+        }
+    }
+
+    /// Calls a routine, if one is bound, for the `call` before the top frame's position.
+    fn call_routine(
+        &mut self,
+        binding: impl Fn(&mut Self) -> &mut Binding<Routine<H>>,
+        base: impl FnOnce(u32) -> u32,
+    ) -> Result<(), Stop> {
+        let Some(routine) = binding(self).lend() else {
+            return Ok(());
+        };
+        let (position, base) =
+            (self.core.thread.top().position - WITH_WORD, base(routine.parameters));
+        self.site = Site { position, base, ..self.site };
+        self.core.thread.context.height = base;
+        let answer = (0..routine.parameters)
+            .try_for_each(|index| self.slot(base.wrapping_add(index)).map(drop))
+            .map_err(Failure::from)
+            .and_then(|()| (routine.function)(Call::of(self)));
+        let result = routine.has_result.then(|| answer.as_ref().copied().unwrap_or_default());
+        binding(self).take_back(routine);
+        let left = self.leave_at(base, result).map_err(Failure::from);
+        answer.and(left).map_err(|failure| Stop::Fault(failure, position))
+    }
+
+    /// Runs a function to its end, on a stack of its own. Gives the slot of its result.
+    pub(crate) fn call(
+        &mut self,
+        function: u32,
+        arguments: &[Value],
+    ) -> Result<Option<Slot>, Fault> {
+        if !self.core.may_enter() {
+            return Err(Fault::new(FaultKind::Nesting, self.stack_trace(self.site.position), None));
+        }
+        let body = &self.program.bodies[function as usize];
+        let frame = Frame { function, position: body.start, base: 1, extra: 0 };
+        let frames = Parked::new(frame, 1 + u32::from(body.local_limit));
+        let mut stack = Stack { frames, slots: Vec::new() };
+        self.swap(&mut stack);
+
+        // Calls within a call share its budget. A turn's fuel is set aside.
+        let (site, is_outermost) = (self.site, self.interrupted.is_empty());
+        let turn_fuel = is_outermost.then_some(self.core.thread.context.fuel as u64);
+        if is_outermost {
+            self.core.thread.refuel(self.core.limits().budget);
+        }
+        self.interrupted.push((stack, site.position));
+        self.site.instance = None;
+
+        let restore = |state: &mut Self| {
+            let (mut stack, _) = state.interrupted.pop().expect("it was pushed above");
+            state.swap(&mut stack);
+            state.site = site;
+            if turn_fuel.is_some() {
+                state.core.thread.refuel(turn_fuel);
+            }
+        };
+        enter(self, |state| state.run_call(function, arguments), restore)
+    }
+
+    fn run_call(&mut self, function: u32, arguments: &[Value]) -> Result<Option<Slot>, Fault> {
+        let kind = match self
+            .store_arguments(arguments)
+            .map(|()| self.run(self.allows_native(function)))
+        {
+            Ok(End::Returned) => {
+                return Ok((self.core.thread.context.height == 2).then(|| self.slots[1]));
+            }
+            Ok(End::Failed(fault)) => return Err(fault),
+            Ok(End::OutOfFuel) => FaultKind::Budget,
+            Ok(End::Finished | End::Slept(_)) => FaultKind::Unfinished,
+            Err(kind) => kind,
+        };
+        Err(Fault::new(kind, self.stack_trace(self.core.thread.top().position), None))
+    }
+
+    fn store_arguments(&mut self, arguments: &[Value]) -> Result<(), FaultKind> {
+        for (argument, index) in arguments.iter().zip(1..) {
+            match argument {
+                Value::Int(int) => self.slot(index)?.int = *int,
+                Value::Text(text) => self.slot(index)?.text = self.add_text(text)?,
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn value(&self, slot: Slot, field: Field) -> Value {
+        match field {
+            Field::Int => Value::Int(slot.int),
+            Field::Text => Value::Text(self.strings.get(slot.text).into()),
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! The functions that native code calls.
+#![expect(unsafe_code, reason = "entered from native code")]
+
+use scriptlift_runtime::abi::{Context, LEFT};
+use scriptlift_runtime::{StringId, helper, host_call};
+
+use super::State;
+use crate::{Target, ops};
+
+scriptlift_runtime::helpers! {
+    State;
+    Concat concat,
+    IntToText int_to_text,
+    TextToInt text_to_int,
+    SameText same_text,
+    SetInt setint,
+}
+
+unsafe extern "C" fn concat<H>(context: *mut Context, left: StringId, right: StringId) -> i64 {
+    // SAFETY: native code passes the pointer that it was entered with.
+    let state = unsafe { helper::<State<H>>(context) };
+    let made = ops::concat(&mut state.strings, left, right, state.core.limits());
+    made.map_or(LEFT, |text| text.0.into())
+}
+
+unsafe extern "C" fn int_to_text<H>(context: *mut Context, value: i32) -> i64 {
+    // SAFETY: native code passes the pointer that it was entered with.
+    let state = unsafe { helper::<State<H>>(context) };
+    let made = ops::int_to_text(&mut state.strings, value, state.core.limits());
+    made.map_or(LEFT, |text| text.0.into())
+}
+
+unsafe extern "C" fn text_to_int<H>(context: *mut Context, text: StringId) -> i64 {
+    // SAFETY: native code passes the pointer that it was entered with.
+    let state = unsafe { helper::<State<H>>(context) };
+    (ops::text_to_int(state.strings.get(text)) as u32).into()
+}
+
+unsafe extern "C" fn same_text<H>(context: *mut Context, left: StringId, right: StringId) -> i64 {
+    // SAFETY: native code passes the pointer that it was entered with.
+    let state = unsafe { helper::<State<H>>(context) };
+    (state.strings.get(left) == state.strings.get(right)).into()
+}
+
+unsafe extern "C" fn setint<H>(
+    context: *mut Context,
+    target: u32,
+    name: StringId,
+    number: i32,
+    value: i32,
+) -> i64 {
+    let call = |state: &mut State<H>| {
+        let disturbances = state.core.thread.disturbances();
+        match state.call_setint(Target::ALL[target as usize], name, number, value) {
+            Ok(()) => (state.core.thread.disturbances() == disturbances).then_some(0),
+            Err(stop) => {
+                state.pending = Some(stop);
+                None
+            }
+        }
+    };
+    // SAFETY: native code passes the pointer that it was entered with.
+    unsafe { host_call(context, call) }
+}

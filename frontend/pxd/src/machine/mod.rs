@@ -1,0 +1,240 @@
+//! A machine's state, and its side of the contract with the driver.
+
+mod calls;
+mod helpers;
+mod recovery;
+mod schedule;
+
+use std::sync::Arc;
+
+use scriptlift_runtime::abi::{Address, ExitReason, Frame};
+use scriptlift_runtime::{
+    Binding, Core, Limits, Mode, Module, Parked, Pause, Recovery, StackTrace, StringHeap, Text, Vm,
+};
+
+pub(crate) use self::calls::Routine;
+#[cfg(feature = "lift")]
+pub(crate) use self::helpers::HelperId;
+use self::schedule::Resident;
+pub use self::schedule::{Instance, InstanceState, Turn};
+use crate::fault::Failure;
+use crate::interp::{Interp, Request};
+use crate::ops::Slot;
+use crate::program::{Op, WITH_WORD};
+use crate::{Call, Fault, FaultKind, Program, Target};
+
+/// The slots of one instance.
+const MAX_SLOTS: usize = 1024;
+/// The original tests its limit of 128 inclusively.
+const DEFAULT_TURN: u64 = 129;
+
+/// The registers that only this VM has.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub(crate) struct Registers {
+    /// The operand of the `sleep` that native code has just executed.
+    pub(crate) sleep: i32,
+}
+
+/// What ends a stretch of running.
+#[derive(Debug)]
+pub(crate) enum Stop {
+    OutOfFuel,
+    Finish,
+    Sleep(Option<i32>),
+    /// A fault at this position. The top frame's own position says how far the instruction got.
+    Fault(Failure, u32),
+}
+
+/// The frames and slots of a script that is not running.
+#[derive(Default)]
+struct Stack {
+    frames: Parked,
+    /// They grow as they are used; those beyond hold their defaults.
+    slots: Vec<Slot>,
+}
+
+type SetIntFn<H> =
+    dyn Fn(&mut Call<H>, Target, Text, i32, i32) -> Result<(), Failure> + Send + Sync;
+type FaultFn<H> = dyn FnMut(&mut H, &Fault) -> Recovery + Send;
+type TurnFn<H> = dyn FnMut(&mut H, &Turn<'_>) + Send;
+
+#[repr(C)]
+pub(crate) struct State<H> {
+    pub(crate) core: Core<Registers>,
+    pub(crate) program: Arc<Program>,
+    pub(crate) data: H,
+    pub(crate) strings: StringHeap,
+    /// The running script's slots.
+    slots: Vec<Slot>,
+    /// The scripts that wait for a host function's call into a script, and where each is.
+    interrupted: Vec<(Stack, u32)>,
+
+    /// In order of creation.
+    pub(crate) residents: Vec<Resident>,
+    next_instance: u64,
+    pub(crate) turn_length: Option<u64>,
+
+    /// For each body, and then for each import.
+    routines: Vec<Binding<Routine<H>>>,
+    overridden: Vec<bool>,
+    pub(crate) unbound: Binding<Routine<H>>,
+    pub(crate) setint: Binding<SetIntFn<H>>,
+    pub(crate) on_fault: Option<Box<FaultFn<H>>>,
+    pub(crate) on_turn: Option<Box<TurnFn<H>>>,
+    /// The host call in progress.
+    pub(crate) site: calls::Site,
+    /// What a host call from native code has ended in.
+    pending: Option<Stop>,
+}
+
+impl<H> State<H> {
+    pub(crate) fn new(module: &Module<Program>, data: H) -> Self {
+        let program = module.program().clone();
+        let routines = program.bodies.len() + program.imports.len();
+        let mut state = Self {
+            core: Core::new(module, Registers::default(), Limits::default()),
+            data,
+            strings: StringHeap::new(program.strings.clone()),
+            slots: Vec::new(),
+            interrupted: Vec::new(),
+            residents: Vec::new(),
+            next_instance: 0,
+            turn_length: Some(DEFAULT_TURN),
+            routines: std::iter::repeat_with(Binding::default).take(routines).collect(),
+            overridden: vec![false; program.bodies.len()],
+            unbound: Binding::default(),
+            setint: Binding::default(),
+            on_fault: None,
+            on_turn: None,
+            site: calls::Site::default(),
+            pending: None,
+            program,
+        };
+        state.core.thread.context.helpers = Address::of(Self::HELPERS);
+        state.start_initial_programs();
+        state
+    }
+
+    /// Exchanges the running script for another.
+    #[inline]
+    fn swap(&mut self, stack: &mut Stack) {
+        self.core.thread.swap(&mut stack.frames);
+        std::mem::swap(&mut self.slots, &mut stack.slots);
+    }
+
+    /// Whether a script whose first frame runs `body` may use native code.
+    fn allows_native(&self, body: u32) -> bool {
+        self.core.is_tiered() && self.program.analysis().verdicts[body as usize].is_ok()
+    }
+
+    /// The running script's slot `index`, allocated if need be.
+    fn slot(&mut self, index: u32) -> Result<&mut Slot, FaultKind> {
+        let index = index as usize;
+        if (self.slots.len()..MAX_SLOTS).contains(&index) {
+            self.slots.resize((index + 1).next_power_of_two().max(16), Slot::default());
+        }
+        self.slots.get_mut(index).ok_or(FaultKind::Slot)
+    }
+
+    pub(crate) fn collect(&mut self) -> Result<(), FaultKind> {
+        let residents = self.residents.iter().filter(|resident| resident.state.is_live());
+        let residents = residents.map(|resident| &resident.stack);
+        let parked = residents.chain(self.interrupted.iter().map(|(stack, _)| stack));
+        let slots = parked.flat_map(|stack| &stack.slots).chain(&self.slots);
+        let within_limit = self.strings.collect(slots.map(|slot| slot.text), self.core.limits());
+        within_limit.then_some(()).ok_or(FaultKind::Memory)
+    }
+
+    /// The active calls, if the running script is in the instruction at `position`.
+    pub(crate) fn stack_trace(&self, position: u32) -> StackTrace {
+        let below = self.interrupted.iter().rev();
+        let below = below.flat_map(|(stack, position)| sites(stack.frames.frames(), *position));
+        self.core.stack_trace(sites(self.core.thread.frames(), position).chain(below))
+    }
+
+    /// A fault of the instruction that the top frame is at.
+    fn fault_here(&self, kind: FaultKind) -> Stop {
+        Stop::Fault(kind.into(), self.core.thread.top().position)
+    }
+
+    /// Does what the interpreter asks. Gives the stop, if that ends the run.
+    #[inline]
+    fn serve(&mut self, request: Request) -> Result<(), Stop> {
+        let provided = match request {
+            Request::OutOfFuel => return Err(Stop::OutOfFuel),
+            Request::Finish => return Err(Stop::Finish),
+            Request::Sleep(milliseconds) => return Err(Stop::Sleep(milliseconds)),
+            Request::Fault(kind) => return Err(self.fault_here(kind)),
+            Request::SetInt(target, name, number, value) => {
+                return self.call_setint(target, name, number, value);
+            }
+            Request::Import(import) => return self.call_import(import),
+            Request::Override => return self.call_override(),
+            Request::Slot(index) => self.slot(index).map(drop),
+            Request::Collect => self.collect(),
+        };
+        provided.map_err(|kind| {
+            self.core.thread.context.fuel -= 1;
+            self.fault_here(kind)
+        })
+    }
+}
+
+/// The function and position of each frame, newest first. All but the newest are in a call.
+fn sites(frames: &[Frame], newest: u32) -> impl Iterator<Item = (u32, u32)> {
+    frames.iter().rev().enumerate().map(move |(index, frame)| {
+        (frame.function, if index == 0 { newest } else { frame.position - WITH_WORD })
+    })
+}
+
+#[expect(unsafe_code, reason = "native code runs on this state")]
+// SAFETY: the state is `repr(C)` with its core first. The helpers are set once. The slots move only
+// while no native code runs, or in a nested call, whose swap disturbs the thread.
+unsafe impl<H> Vm for State<H> {
+    type Extension = Registers;
+    type Stop = Stop;
+
+    #[inline]
+    fn core(&mut self) -> &mut Core<Registers> {
+        &mut self.core
+    }
+
+    #[inline]
+    fn interpret(&mut self, mode: Mode) -> Pause<Stop> {
+        let Self { program, slots, strings, overridden, .. } = self;
+        match self.core.interpret(mode, Interp { program, slots, strings, overridden }) {
+            Pause::Handover => Pause::Handover,
+            Pause::Returned => Pause::Returned,
+            Pause::Stopped(request) => {
+                self.serve(request).map_or_else(Pause::Stopped, |()| Pause::Handover)
+            }
+        }
+    }
+
+    #[inline]
+    fn expose(&mut self) {
+        let context = &mut self.core.thread.context;
+        (context.slots, context.slot_room) =
+            (Address::of_mut(&mut self.slots), self.slots.len() as u32);
+    }
+
+    #[inline]
+    fn after_exit(&mut self, reason: ExitReason) -> Option<Stop> {
+        match reason {
+            ExitReason::Room => {
+                self.slots.resize((self.slots.len() * 2).clamp(16, MAX_SLOTS), Slot::default());
+                None
+            }
+            ExitReason::Override => self.call_override().err(),
+            ExitReason::Host => self.pending.take(),
+            ExitReason::Finish => Some(Stop::Finish),
+            ExitReason::Yield => {
+                let last = self.program.ops[self.core.thread.top().position as usize - 1];
+                let milliseconds = self.core.thread.extension.sleep;
+                Some(Stop::Sleep(matches!(last, Op::Sleep).then_some(milliseconds)))
+            }
+            _ => None,
+        }
+    }
+}

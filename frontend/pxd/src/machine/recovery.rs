@@ -1,0 +1,99 @@
+//! Runs a script past the faults that the host chooses to survive.
+//!
+//! A recovery leaves the stack as the instruction or the function would have, with both fields of
+//! any result at their defaults. So regular code stays regular, and native code can go on.
+
+use scriptlift_runtime::{Recovery, drive};
+
+use super::{State, Stop};
+use crate::ops::Slot;
+use crate::program::Op;
+use crate::{Fault, FaultKind};
+
+/// How a run ended.
+pub(super) enum End {
+    /// The first frame, a function's, has returned.
+    Returned,
+    /// The script has reached the end of a body.
+    Finished,
+    OutOfFuel,
+    Slept(Option<i32>),
+    Failed(Fault),
+}
+
+impl<H> State<H> {
+    #[inline]
+    pub(super) fn run(&mut self, allows_native: bool) -> End {
+        loop {
+            let (failure, position) = match drive(self, 0, allows_native) {
+                Ok(()) => return End::Returned,
+                Err(Stop::Finish) => return End::Finished,
+                Err(Stop::OutOfFuel) => return End::OutOfFuel,
+                Err(Stop::Sleep(time)) => return End::Slept(time),
+                Err(Stop::Fault(failure, position)) => (failure, position),
+            };
+            let fault = failure.traced(self.stack_trace(position));
+            if let Some(end) = self.recover(fault, position) {
+                return end;
+            }
+        }
+    }
+
+    #[cold]
+    fn recover(&mut self, fault: Fault, position: u32) -> Option<End> {
+        let choice = self.on_fault.as_mut().map(|on_fault| on_fault(&mut self.data, &fault));
+        let recovered = match (choice, fault.kind()) {
+            (_, FaultKind::Memory) => Err(fault.kind()),
+            (Some(Recovery::Return), _) => self.return_by_default(),
+            (Some(Recovery::Continue), kind) => self.step_over(kind, position).map(|()| None),
+            (_, kind) => Err(kind),
+        };
+        recovered.unwrap_or(Some(End::Failed(fault)))
+    }
+
+    fn return_by_default(&mut self) -> Result<Option<End>, FaultKind> {
+        let frame = self.core.thread.top();
+        let body = &self.program.bodies[frame.function as usize];
+        if !body.is_function() {
+            self.core.thread.top_mut().position = body.end;
+            return Ok(Some(End::Finished));
+        }
+        self.leave_at(frame.base, body.has_result().then(Slot::default))?;
+        self.core.thread.pop();
+        Ok((self.core.thread.context.depth == 0).then_some(End::Returned))
+    }
+
+    fn step_over(&mut self, kind: FaultKind, position: u32) -> Result<(), FaultKind> {
+        if matches!(kind, FaultKind::Slot | FaultKind::Fetch) {
+            return Err(kind);
+        }
+        // A host call has its effect on the stack even when it fails.
+        if self.core.thread.top().position != position {
+            return Ok(());
+        }
+        let op = self.program.ops[position as usize];
+        let (pops, has_result) = match op {
+            Op::Div | Op::Rem | Op::Concat => (2, true),
+            Op::IntToText => (1, true),
+            Op::BadPush => (0, true),
+            Op::Call(function) => {
+                let callee = &self.program.bodies[function as usize];
+                (callee.inputs(), callee.has_result())
+            }
+            _ => (0, false),
+        };
+        let height = self.core.thread.context.height;
+        self.leave_at(height.wrapping_sub(pops), has_result.then(Slot::default))?;
+        self.core.thread.top_mut().position += op.size();
+        Ok(())
+    }
+
+    /// Cuts the stack down to `base`, and pushes the result if there is one.
+    pub(super) fn leave_at(&mut self, base: u32, result: Option<Slot>) -> Result<(), FaultKind> {
+        if let Some(result) = result {
+            *self.slot(base)? = result;
+        }
+        self.core.thread.context.height = base.wrapping_add(result.is_some().into());
+        Ok(())
+    }
+}

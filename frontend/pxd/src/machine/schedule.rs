@@ -1,0 +1,219 @@
+//! Instances, their turns, and the triggers that start and wake them.
+
+use scriptlift_runtime::abi::Frame;
+use scriptlift_runtime::{Parked, StackTrace, enter};
+
+use super::recovery::End;
+use super::{Stack, State, sites};
+use crate::container::BodyKind;
+use crate::{Error, Fault, Trigger};
+
+/// A handle to one instance of a program. It is never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Instance(u64);
+
+/// What an instance does next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InstanceState {
+    /// It runs in its next turn.
+    Ready,
+    /// It sleeps until the clock reaches this time.
+    Asleep(u64),
+    /// It sleeps until its program's trigger fires.
+    Waiting,
+    /// It has come to its end, or has been killed.
+    Ended,
+    /// A fault has stopped it.
+    Faulted,
+}
+
+impl InstanceState {
+    pub(super) fn is_live(self) -> bool {
+        !matches!(self, Self::Ended | Self::Faulted)
+    }
+}
+
+/// A turn that has just ended.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Turn<'a> {
+    /// Whose turn it was.
+    pub instance: Instance,
+    /// The name of its program.
+    pub program: &'a [u8],
+    /// The instructions that it started, those of host functions' calls into scripts included.
+    pub instructions: u64,
+    /// The bytecode position where it stopped.
+    pub position: u32,
+    /// The number of function calls that are active.
+    pub depth: u32,
+    /// The index of its top slot.
+    pub stack_pointer: i32,
+    /// What it does next.
+    pub state: InstanceState,
+}
+
+/// An instance in the machine's list. Those that have ended stay until the end of the frame.
+pub(crate) struct Resident {
+    pub(crate) instance: Instance,
+    pub(crate) body: u32,
+    pub(crate) state: InstanceState,
+    allows_native: bool,
+    /// Empty during its turn.
+    pub(super) stack: Stack,
+}
+
+impl<H> State<H> {
+    pub(super) fn start_initial_programs(&mut self) {
+        for body in self.programs(|trigger, _| trigger == Trigger::Init as u8) {
+            self.start(body);
+        }
+    }
+
+    fn programs(&self, matches: impl Fn(u8, &[u8]) -> bool) -> Vec<u32> {
+        let bodies = self.program.bodies.iter().zip(0..);
+        let matching = bodies.filter(|(body, _)| {
+            matches!(&body.kind, BodyKind::Program { trigger, argument } if matches(*trigger, argument))
+        });
+        matching.map(|(_, index)| index).collect()
+    }
+
+    fn start(&mut self, body: u32) {
+        let header = &self.program.bodies[body as usize];
+        let frame = Frame { function: body, position: header.start, base: 1, extra: 0 };
+        let frames = Parked::new(frame, 1 + u32::from(header.local_limit));
+        self.residents.push(Resident {
+            instance: Instance(self.next_instance),
+            body,
+            state: InstanceState::Ready,
+            allows_native: self.allows_native(body),
+            stack: Stack { frames, slots: Vec::new() },
+        });
+        self.next_instance += 1;
+    }
+
+    pub(crate) fn fire(&mut self, trigger: Trigger, name: &[u8]) -> Result<usize, Error> {
+        let programs = self.programs(|kind, argument| kind == trigger as u8 && argument == name);
+        let mut woken = vec![0; programs.len()];
+        let waits_for = |resident: &Resident| {
+            let program = programs.binary_search(&resident.body).ok();
+            program.filter(|_| resident.state == InstanceState::Waiting)
+        };
+        self.residents.iter().filter_map(waits_for).for_each(|program| woken[program] += 1);
+        let starting = woken.iter().filter(|&&count| count == 0).count();
+        if starting > self.core.limits().instances.saturating_sub(self.residents.len()) {
+            return Err(Error::TooManyInstances);
+        }
+
+        for resident in self.residents.iter_mut().filter(|resident| waits_for(resident).is_some()) {
+            resident.state = InstanceState::Ready;
+        }
+        for (&body, _) in programs.iter().zip(&woken).filter(|&(_, &count)| count == 0) {
+            self.start(body);
+        }
+        Ok(starting + woken.iter().sum::<usize>())
+    }
+
+    pub(crate) fn live_residents(&self) -> impl Iterator<Item = &Resident> {
+        self.residents.iter().filter(|resident| resident.state.is_live())
+    }
+
+    /// The place in the list of an instance that is alive.
+    pub(crate) fn find(&self, instance: Instance) -> Option<usize> {
+        let index = self.residents.binary_search_by_key(&instance, |resident| resident.instance);
+        index.ok().filter(|&index| self.residents[index].state.is_live())
+    }
+
+    pub(crate) fn trace_of(&self, index: usize) -> StackTrace {
+        match self.residents[index].stack.frames.frames() {
+            [] => self.stack_trace(self.site.position),
+            frames @ [.., top] => self.core.stack_trace(sites(frames, top.position)),
+        }
+    }
+
+    pub(crate) fn run_frame(&mut self, now: u64) -> Vec<Fault> {
+        let mut faults = Vec::new();
+        let all_turns = |state: &mut Self| {
+            let (mut index, mut skip) = (0, false);
+            while let Some(resident) = state.residents.get_mut(index) {
+                // The original removes an instance that ends and still moves on by one, so the
+                // next instance misses this frame.
+                if resident.state.is_live() && !std::mem::take(&mut skip) {
+                    if matches!(resident.state, InstanceState::Asleep(wake) if now >= wake) {
+                        resident.state = InstanceState::Ready;
+                    }
+                    if resident.state == InstanceState::Ready {
+                        skip = !state.run_turn(index, now, &mut faults).is_live();
+                    }
+                }
+                index += 1;
+            }
+        };
+        enter(self, all_turns, Self::finish_frame);
+        faults
+    }
+
+    fn finish_frame(&mut self) {
+        // After a host function's panic, the instance that called it is lost.
+        if self.core.thread.context.depth > 0 {
+            self.swap(&mut Stack::default());
+            self.residents.retain(|resident| !resident.stack.frames.frames().is_empty());
+        }
+        self.site.instance = None;
+        self.residents.retain(|resident| resident.state.is_live());
+    }
+
+    #[inline]
+    fn run_turn(&mut self, index: usize, now: u64, faults: &mut Vec<Fault>) -> InstanceState {
+        self.exchange(index);
+        self.site.instance = Some(self.residents[index].instance);
+        self.core.thread.refuel(self.turn_length.or(self.core.limits().budget));
+        let before = self.core.thread.instructions();
+
+        let end = self.run(self.residents[index].allows_native);
+        let top = self.core.thread.top();
+        let state = match end {
+            End::Failed(fault) => {
+                faults.push(fault);
+                InstanceState::Faulted
+            }
+            _ if top.position >= self.program.bodies[top.function as usize].end => {
+                InstanceState::Ended
+            }
+            // A host function may have killed it.
+            _ if !self.residents[index].state.is_live() => InstanceState::Ended,
+            End::Returned | End::Finished => InstanceState::Ended,
+            End::OutOfFuel => InstanceState::Ready,
+            End::Slept(time) => match time.map(|ms| now.wrapping_add_signed(ms.into())) {
+                Some(wake @ 1..) => InstanceState::Asleep(wake),
+                _ => InstanceState::Waiting,
+            },
+        };
+        let resident = &mut self.residents[index];
+        resident.state = state;
+        if let Some(on_turn) = &mut self.on_turn {
+            let context = &self.core.thread.context;
+            let turn = Turn {
+                instance: resident.instance,
+                program: &self.program.bodies[resident.body as usize].name,
+                instructions: self.core.thread.instructions() - before,
+                position: top.position,
+                depth: context.depth - 1,
+                stack_pointer: context.height.wrapping_sub(1) as i32,
+                state,
+            };
+            on_turn(&mut self.data, &turn);
+        }
+        self.exchange(index);
+        state
+    }
+
+    /// Moves an instance from the list into the machine's registers, or back.
+    #[inline]
+    fn exchange(&mut self, index: usize) {
+        let stack = &mut self.residents[index].stack;
+        self.core.thread.swap(&mut stack.frames);
+        std::mem::swap(&mut self.slots, &mut stack.slots);
+    }
+}

@@ -1,0 +1,95 @@
+//! What operators do to values. The interpreter and native code's helpers share these.
+
+use scriptlift_runtime::{Limits, StringHeap, StringId};
+
+use crate::FaultKind;
+
+/// A slot holds an int and a string at once, with no tag.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub(crate) struct Slot {
+    pub(crate) int: i32,
+    pub(crate) text: StringId,
+}
+
+/// The two halves of a slot, in their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Field {
+    Int,
+    Text,
+}
+
+/// Why a string was not made.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Declined {
+    /// The machine must collect, and then try again.
+    Collect,
+    Fault(FaultKind),
+}
+
+fn reserve(strings: &StringHeap, len: usize, limits: &Limits) -> Result<(), Declined> {
+    if !StringHeap::admits(len, limits) {
+        Err(Declined::Fault(FaultKind::StringLength))
+    } else if strings.is_collection_due() {
+        Err(Declined::Collect)
+    } else {
+        Ok(())
+    }
+}
+
+#[inline]
+pub(crate) fn concat(
+    strings: &mut StringHeap,
+    left: StringId,
+    right: StringId,
+    limits: &Limits,
+) -> Result<StringId, Declined> {
+    reserve(strings, strings.get(left).len() + strings.get(right).len(), limits)?;
+    Ok(strings.concat(left, right))
+}
+
+#[inline]
+pub(crate) fn int_to_text(
+    strings: &mut StringHeap,
+    value: i32,
+    limits: &Limits,
+) -> Result<StringId, Declined> {
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(value).as_bytes();
+    reserve(strings, digits.len(), limits)?;
+    Ok(strings.add(digits))
+}
+
+/// C's `atoi` with a 64-bit `long`: the number is clamped to 64 bits, and then cut to 32.
+pub(crate) fn text_to_int(text: &[u8]) -> i32 {
+    let spaces = text.iter().take_while(|byte| matches!(byte, 9..=13 | b' ')).count();
+    let (sign, digits) = match &text[spaces..] {
+        [b'-', digits @ ..] => (-1, digits),
+        [b'+', digits @ ..] | digits => (1, digits),
+    };
+    let digits = digits.iter().take_while(|byte| byte.is_ascii_digit());
+    digits.fold(0_i64, |value, digit| {
+        value.saturating_mul(10).saturating_add(sign * i64::from(digit - b'0'))
+    }) as i32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::text_to_int;
+
+    #[test]
+    fn text_converts_as_atoi_does() {
+        for (text, value) in [
+            ("", 0),
+            (" \t\x0b-12x", -12),
+            ("+7", 7),
+            ("+-7", 0),
+            ("2147483648", i32::MIN),
+            ("4294967297", 1),
+            ("99999999999999999999", -1),
+            ("-99999999999999999999", 0),
+        ] {
+            assert_eq!(text_to_int(text.as_bytes()), value, "{text:?}");
+        }
+    }
+}

@@ -1,0 +1,300 @@
+//! A loaded file, with its instructions decoded once.
+
+use std::sync::{Arc, OnceLock};
+
+use hashbrown::HashMap;
+use scriptlift_common::{Encoded, LoadError};
+use scriptlift_runtime::{Bytecode, StringId, StringTable};
+
+use crate::Target;
+use crate::analysis::Analysis;
+use crate::container::{Body, BodyKind, Constant, Container};
+use crate::opcode::Opcode;
+use crate::ops::Field;
+
+/// A loaded `.cde` file.
+#[derive(Debug)]
+pub struct Program {
+    /// Functions and programs, in file order. The runtime calls both functions.
+    pub(crate) bodies: Vec<Body>,
+    /// The instruction at every address, since a jump can land inside another.
+    pub(crate) ops: Vec<Op>,
+    pub(crate) strings: Arc<StringTable>,
+    /// The texts `false` and `true`.
+    pub(crate) truths: [StringId; 2],
+    /// The names that a `call` can reach and that the file does not define.
+    pub(crate) imports: Vec<Vec<u8>>,
+    callees: HashMap<Vec<u8>, Callee>,
+    analysis: OnceLock<Analysis>,
+}
+
+/// What a name in a `call` stands for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Callee {
+    Function(u32),
+    Import(u32),
+}
+
+/// An instruction with its operand looked up.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Op {
+    Nop,
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    Neg,
+    Concat,
+    Goto(u32),
+    IfZero(u32),
+    IfNonZero(u32),
+    IfSameText(u32),
+    IfOtherText(u32),
+    IfEq(u32),
+    IfNe(u32),
+    IfLt(u32),
+    IfLe(u32),
+    IfGt(u32),
+    IfGe(u32),
+    Return(Option<Field>),
+    LoadInt(u16),
+    StoreInt(u16),
+    LoadText(u16),
+    StoreText(u16),
+    /// One of the constants that have an opcode each.
+    PushSmall(i32),
+    PushInt(i32),
+    PushText(StringId),
+    Dup,
+    Pop,
+    Call(u32),
+    CallImport(u32),
+    SetInt(Target),
+    Sleep,
+    SleepUntilTriggered,
+    IntToText,
+    TextToInt,
+    BoolToText,
+    /// A push of a constant that does not exist.
+    BadPush,
+    /// A call of a constant that does not exist or is no name.
+    BadCall,
+    Truncated,
+}
+
+/// The lengths of instructions.
+pub(crate) const BARE: u32 = Opcode::Nop.size();
+pub(crate) const WITH_LOCAL: u32 = Opcode::LoadInt.size();
+pub(crate) const WITH_WORD: u32 = Opcode::Goto.size();
+
+impl Op {
+    pub(crate) fn size(self) -> u32 {
+        match self {
+            Self::LoadInt(_) | Self::StoreInt(_) | Self::LoadText(_) | Self::StoreText(_) => {
+                WITH_LOCAL
+            }
+            Self::PushInt(_) | Self::PushText(_) | Self::BadPush => WITH_WORD,
+            Self::Call(_) | Self::CallImport(_) | Self::BadCall => WITH_WORD,
+            _ if self.target().is_some() => WITH_WORD,
+            _ => BARE,
+        }
+    }
+
+    /// Where it may jump to.
+    pub(crate) fn target(self) -> Option<u32> {
+        match self {
+            Self::Goto(target)
+            | Self::IfZero(target)
+            | Self::IfNonZero(target)
+            | Self::IfSameText(target)
+            | Self::IfOtherText(target)
+            | Self::IfEq(target)
+            | Self::IfNe(target)
+            | Self::IfLt(target)
+            | Self::IfLe(target)
+            | Self::IfGt(target)
+            | Self::IfGe(target) => Some(target),
+            _ => None,
+        }
+    }
+}
+
+impl Body {
+    pub(crate) fn is_function(&self) -> bool {
+        matches!(self.kind, BodyKind::Function { .. })
+    }
+
+    #[inline]
+    pub(crate) fn inputs(&self) -> u32 {
+        match self.kind {
+            BodyKind::Function { inputs, .. } => inputs.into(),
+            BodyKind::Program { .. } => 0,
+        }
+    }
+
+    /// Whether the header declares a result. The opcodes decide, except where the host steps in.
+    pub(crate) fn has_result(&self) -> bool {
+        matches!(self.kind, BodyKind::Function { outputs: 1.., .. })
+    }
+}
+
+impl Program {
+    /// Loads a file. Bad code is no error here: it faults when it is reached.
+    pub fn load(file: &[u8]) -> Result<Self, LoadError> {
+        Container::read(file).map(|(container, _)| Self::new(container))
+    }
+
+    pub(crate) fn new(container: Container) -> Self {
+        let Container { bodies, constants, code } = container;
+        let mut strings = StringTable::default();
+        let truths = [strings.add(b"false"), strings.add(b"true")];
+        let mut callees = HashMap::new();
+        for (body, index) in bodies.iter().zip(0..).filter(|(body, _)| body.is_function()) {
+            callees.entry(body.name.clone()).or_insert(Callee::Function(index));
+        }
+
+        let mut decoder = Decoder {
+            texts: vec![None; constants.len()],
+            calls: vec![None; constants.len()],
+            constants,
+            strings,
+            callees,
+            imports: Vec::new(),
+        };
+        let ops = (0..code.len()).map(|at| decoder.decode(Opcode::read(&code[at..]))).collect();
+        let Decoder { strings, callees, imports, .. } = decoder;
+        let (strings, analysis) = (Arc::new(strings), OnceLock::new());
+        Self { bodies, ops, strings, truths, imports, callees, analysis }
+    }
+
+    /// The names of the functions that the file defines.
+    pub fn functions(&self) -> impl Iterator<Item = &[u8]> {
+        self.bodies.iter().filter(|body| body.is_function()).map(|body| &body.name[..])
+    }
+
+    pub(crate) fn callee(&self, name: &[u8]) -> Option<Callee> {
+        self.callees.get(name).copied()
+    }
+
+    pub(crate) fn analysis(&self) -> &Analysis {
+        self.analysis.get_or_init(|| Analysis::new(self))
+    }
+}
+
+impl Bytecode for Program {
+    fn function_count(&self) -> u32 {
+        self.bodies.len() as u32
+    }
+
+    fn function_name(&self, function: u32) -> &[u8] {
+        &self.bodies[function as usize].name
+    }
+}
+
+/// Looks each constant up once, however often it is used.
+struct Decoder {
+    constants: Vec<Constant>,
+    texts: Vec<Option<StringId>>,
+    calls: Vec<Option<Op>>,
+    strings: StringTable,
+    callees: HashMap<Vec<u8>, Callee>,
+    imports: Vec<Vec<u8>>,
+}
+
+impl Decoder {
+    fn decode(&mut self, encoded: Encoded<Opcode>) -> Op {
+        let (opcode, operand) = match encoded {
+            Encoded::Known(opcode, operand) => (opcode, operand as u32),
+            Encoded::Unknown => return Op::Nop,
+            Encoded::Truncated => return Op::Truncated,
+        };
+        let after = |first: Opcode| opcode as usize - first as usize;
+        match opcode {
+            Opcode::Nop => Op::Nop,
+            Opcode::Add => Op::Add,
+            Opcode::Sub => Op::Sub,
+            Opcode::Mul => Op::Mul,
+            Opcode::Div => Op::Div,
+            Opcode::Rem => Op::Rem,
+            Opcode::Neg => Op::Neg,
+            Opcode::Concat => Op::Concat,
+            Opcode::Goto => Op::Goto(operand),
+            Opcode::IfZero => Op::IfZero(operand),
+            Opcode::IfNonZero => Op::IfNonZero(operand),
+            Opcode::IfSameText => Op::IfSameText(operand),
+            Opcode::IfOtherText => Op::IfOtherText(operand),
+            Opcode::IfEq => Op::IfEq(operand),
+            Opcode::IfNe => Op::IfNe(operand),
+            Opcode::IfLt => Op::IfLt(operand),
+            Opcode::IfLe => Op::IfLe(operand),
+            Opcode::IfGt => Op::IfGt(operand),
+            Opcode::IfGe => Op::IfGe(operand),
+            Opcode::Return => Op::Return(None),
+            Opcode::ReturnInt => Op::Return(Some(Field::Int)),
+            Opcode::ReturnText => Op::Return(Some(Field::Text)),
+            Opcode::LoadInt => Op::LoadInt(operand as u16),
+            Opcode::StoreInt => Op::StoreInt(operand as u16),
+            Opcode::LoadText => Op::LoadText(operand as u16),
+            Opcode::StoreText => Op::StoreText(operand as u16),
+            Opcode::Push0
+            | Opcode::Push1
+            | Opcode::Push2
+            | Opcode::Push3
+            | Opcode::Push4
+            | Opcode::Push5 => Op::PushSmall(after(Opcode::Push0) as i32),
+            Opcode::PushInt => self.push_int(operand as usize),
+            Opcode::PushText => self.push_text(operand as usize),
+            Opcode::Dup => Op::Dup,
+            Opcode::Pop => Op::Pop,
+            Opcode::Call => self.call(operand as usize),
+            Opcode::SetModel
+            | Opcode::SetParticle
+            | Opcode::SetPlayer
+            | Opcode::SetLight
+            | Opcode::SetCamera => Op::SetInt(Target::ALL[after(Opcode::SetModel)]),
+            Opcode::Sleep => Op::Sleep,
+            Opcode::SleepUntilTriggered => Op::SleepUntilTriggered,
+            Opcode::IntToText => Op::IntToText,
+            Opcode::TextToInt => Op::TextToInt,
+            Opcode::BoolToText => Op::BoolToText,
+        }
+    }
+
+    fn push_int(&self, index: usize) -> Op {
+        match self.constants.get(index) {
+            Some(Constant::Int(value)) => Op::PushInt(*value),
+            Some(_) => Op::PushInt(0),
+            None => Op::BadPush,
+        }
+    }
+
+    fn push_text(&mut self, index: usize) -> Op {
+        match self.constants.get(index) {
+            Some(Constant::Text(text)) => {
+                Op::PushText(*self.texts[index].get_or_insert_with(|| self.strings.add(text)))
+            }
+            Some(_) => Op::PushText(StringId::default()),
+            None => Op::BadPush,
+        }
+    }
+
+    fn call(&mut self, index: usize) -> Op {
+        let Some(Constant::Text(name)) = self.constants.get(index) else {
+            return Op::BadCall;
+        };
+        *self.calls[index].get_or_insert_with(|| {
+            if name.is_empty() {
+                return Op::BadCall;
+            }
+            let import = || {
+                self.imports.push(name.clone());
+                Callee::Import(self.imports.len() as u32 - 1)
+            };
+            match *self.callees.entry(name.clone()).or_insert_with(import) {
+                Callee::Function(function) => Op::Call(function),
+                Callee::Import(import) => Op::CallImport(import),
+            }
+        })
+    }
+}

@@ -1,0 +1,141 @@
+//! The stand-in host: the tutorial's demo, with a clock of 16 ms a frame.
+
+use scriptlift_common::listing::Quoted;
+use scriptlift_common::standin::{
+    Faults, Output, Printer, RunError, RunOptions, RunReport, Sink, Whereabouts,
+};
+use scriptlift_runtime::{Escaped, HostError, Module, Recovery, Text};
+
+use crate::{Call, Fault, InstanceState, Machine, Program, Target, Turn};
+
+const DEFAULT_FRAMES: u64 = 1000;
+const DEFAULT_TURN: u64 = 129;
+const FRAME_MS: u64 = 16;
+
+struct Demo {
+    printer: Printer,
+    output: Output,
+    frame: u64,
+    /// Whether the trace has a line for this frame yet.
+    frame_is_announced: bool,
+    turns: u64,
+}
+
+pub(crate) fn run(
+    module: &Module<Program>,
+    options: &RunOptions,
+    sink: Sink,
+) -> Result<RunReport, RunError> {
+    if options.call.is_some() {
+        return Err(RunError::Unable("--call does not apply to PxdScript".into()));
+    }
+    let (printer, output) = (Printer::new(sink), options.output);
+    let demo = Demo { printer, output, frame: 0, frame_is_announced: false, turns: 0 };
+    let mut machine = Machine::new(module, demo);
+    let mut limits = machine.limits();
+    limits.budget = None;
+    machine.set_limits(limits);
+    machine.set_turn_length(options.budget_or(Some(DEFAULT_TURN)));
+    machine.on_setint(setint);
+    if output != Output::Plain {
+        machine.on_turn(Demo::turn);
+        machine.on_fault(Demo::fault);
+    }
+
+    let (mut frames, mut faults) = (0, Faults::default());
+    while frames < options.frames.unwrap_or(DEFAULT_FRAMES) && machine.instances().next().is_some()
+    {
+        let demo = machine.data_mut();
+        (demo.frame, demo.frame_is_announced) = (frames, false);
+        machine.run_frame(frames.wrapping_mul(FRAME_MS)).iter().for_each(|fault| faults.add(fault));
+        machine.data_mut().printer.check()?;
+        frames += 1;
+    }
+
+    let (stats, profile, live) = (machine.stats(), machine.profile(), machine.instances().count());
+    let Demo { mut printer, turns, .. } = machine.into_data();
+    if output != Output::Plain {
+        let instructions = stats.instructions;
+        printer.line(format_args!(
+            "end frames={frames} slices={turns} instructions={instructions} live={live}"
+        ));
+    }
+    printer.finish()?;
+    Ok(RunReport {
+        summary: format!("frames {frames}, instances left {live}"),
+        faults,
+        stats,
+        profile,
+    })
+}
+
+fn setint(
+    call: &mut Call<Demo>,
+    target: Target,
+    name: Text,
+    number: i32,
+    value: i32,
+) -> Result<(), HostError> {
+    let demo = call.data_mut();
+    match (demo.output, target, number) {
+        (Output::Plain, Target::Player, 0) => demo.printer.line(format_args!("hp: {value}")),
+        (Output::Plain, Target::Player, 1) => demo.printer.line(format_args!("score: {value}")),
+        (Output::Plain, Target::Player, 2) => {
+            demo.printer.bytes(&name);
+            demo.printer.bytes(b"\n");
+        }
+        (Output::Plain, ..) => {}
+        _ => {
+            let kind = target.opcode().mnemonic().trim_start_matches("setint_");
+            demo.announce_frame();
+            demo.printer.line(format_args!("setint {kind} {number} {value} {}", Quoted(&name)));
+        }
+    }
+    if demo.output == Output::Contract {
+        let (instructions, trace) = (call.stats().instructions, call.stack_trace());
+        call.data_mut().printer.line(format_args!("{}", Whereabouts(Some(instructions), &trace)));
+    }
+    call.data().printer.stop_if_failed()
+}
+
+impl Demo {
+    fn is_tracing(&self) -> bool {
+        matches!(self.output, Output::Trace | Output::Contract)
+    }
+
+    fn announce_frame(&mut self) {
+        if self.is_tracing() && !std::mem::replace(&mut self.frame_is_announced, true) {
+            let (frame, time) = (self.frame, self.frame.wrapping_mul(FRAME_MS));
+            self.printer.line(format_args!("frame {frame} {time}"));
+        }
+    }
+
+    fn turn(&mut self, turn: &Turn<'_>) {
+        self.turns += 1;
+        if !self.is_tracing() {
+            return;
+        }
+        self.announce_frame();
+        let state = match turn.state {
+            InstanceState::Ready => "budget".into(),
+            InstanceState::Asleep(wake) => format!("sleep {}", wake as i64),
+            InstanceState::Waiting => "sleep 0".into(),
+            InstanceState::Ended => "done".into(),
+            InstanceState::Faulted => "fault".to_owned(),
+        };
+        let Turn { instructions, position, depth, stack_pointer, .. } = turn;
+        self.printer.line(format_args!(
+            "slice {} n={instructions} pc={position} depth={depth} sp={stack_pointer} {state}",
+            Escaped(turn.program),
+        ));
+    }
+
+    fn fault(&mut self, fault: &Fault) -> Recovery {
+        self.announce_frame();
+        self.printer.line(format_args!("fault {fault}"));
+        if self.output == Output::Contract {
+            self.printer.line(format_args!("{}", Whereabouts(None, fault.trace())));
+        }
+        Recovery::Fail
+    }
+}

@@ -1,0 +1,108 @@
+//! One program's compiled functions, and the work of adding to them.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
+use scriptlift_runtime::{Availability, CompileReport, LoadedUnit, Refusal, Variant};
+use scriptlift_ssa::Lift;
+
+use crate::memory::CodeMemory;
+use crate::{CompileError, CompileOptions, Compiler};
+
+/// A function and one of its compilations.
+pub(crate) type Job = (u32, Variant);
+
+pub(crate) struct Cache {
+    program: Arc<dyn Lift>,
+    options: CompileOptions,
+    /// Held only briefly, so that polling never waits for a compilation.
+    results: Mutex<Results>,
+    /// Held while compiling.
+    workshop: Mutex<Workshop>,
+}
+
+#[derive(Default)]
+struct Results {
+    units: HashMap<Job, Availability>,
+    report: CompileReport,
+}
+
+/// Both are made at the first compilation: most programs never get hot.
+#[derive(Default)]
+struct Workshop {
+    compiler: Option<Compiler>,
+    memory: Option<CodeMemory>,
+}
+
+impl Cache {
+    pub(crate) fn new(program: Arc<dyn Lift>, options: CompileOptions) -> Self {
+        Self { program, options, results: Mutex::default(), workshop: Mutex::default() }
+    }
+
+    /// What is known of a job. The first caller gets `None`, and must see that it is done.
+    pub(crate) fn look_up(&self, job: Job) -> Option<Availability> {
+        match lock(&self.results).units.entry(job) {
+            Entry::Occupied(known) => Some(known.get().clone()),
+            Entry::Vacant(unknown) => {
+                unknown.insert(Availability::Pending);
+                None
+            }
+        }
+    }
+
+    /// Does a job, unless another thread has by the time its turn comes.
+    pub(crate) fn complete(&self, job: Job) -> Availability {
+        let mut workshop = lock(&self.workshop);
+        if let Some(done @ (Availability::Ready(_) | Availability::Refused)) = self.look_up(job) {
+            return done;
+        }
+        let started = Instant::now();
+        // A bug in the compiler must cost speed, not the game.
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.compile(&mut workshop, job)))
+            .unwrap_or_else(|_| Err(CompileError::Internal("it panicked".into())));
+
+        let mut results = lock(&self.results);
+        results.report.time += started.elapsed();
+        let availability = match outcome {
+            Ok(unit) => {
+                results.report.compiled += 1;
+                Availability::Ready(Arc::new(unit))
+            }
+            Err(error) => {
+                results.report.failed += u32::from(matches!(error, CompileError::Internal(_)));
+                results.report.refused.push(Refusal::new(self.program.function_name(job.0), error));
+                Availability::Refused
+            }
+        };
+        results.units.insert(job, availability.clone());
+        availability
+    }
+
+    fn compile(&self, workshop: &mut Workshop, job: Job) -> Result<LoadedUnit, CompileError> {
+        // Taken out meanwhile, so that a panic does not leave a half-used compiler behind.
+        let mut compiler = match workshop.compiler.take() {
+            Some(compiler) => compiler,
+            None => Compiler::new(self.options)?,
+        };
+        let unit = compiler.compile(&*self.program, job.0, job.1);
+        let isa = workshop.compiler.insert(compiler).isa();
+        let memory = workshop.memory.get_or_insert_with(|| CodeMemory::new(isa.clone()));
+        memory.load(unit?).map_err(|error| CompileError::Unavailable(error.to_string()))
+    }
+
+    pub(crate) fn note_wait(&self, waited: Duration) {
+        lock(&self.results).report.waited += waited;
+    }
+
+    pub(crate) fn report(&self) -> CompileReport {
+        lock(&self.results).report.clone()
+    }
+}
+
+/// Locks a mutex whose contents are valid at every point where a holder can panic.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,14 @@
+//! Compiles lifted functions with Cranelift, and maps their code into memory.
+//!
+//! [`Compiler`] turns one function of any [`Lift`](scriptlift_ssa::Lift) into a
+//! [`CodeUnit`](scriptlift_runtime::CodeUnit). [`module`] wraps that in a
+//! [`CodeSource`](scriptlift_runtime::CodeSource) that compiles on demand, on the caller's thread
+//! or on one of its own.
+
+mod cache;
+mod compiler;
+mod memory;
+mod source;
+
+pub use crate::compiler::{CompileError, CompileOptions, Compiler, Stage};
+pub use crate::source::{JitOptions, module};

@@ -1,0 +1,114 @@
+//! Answers machines' requests for code, at once or from a background thread.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::Instant;
+
+use scriptlift_runtime::{Availability, CodeSource, CompileReport, Module, Tiering, Variant};
+use scriptlift_ssa::Lift;
+
+use crate::CompileOptions;
+use crate::cache::{Cache, Job, lock};
+
+/// When, where and how a module's functions are compiled.
+#[derive(Clone, Copy, Debug)]
+pub struct JitOptions {
+    /// See [`Tiering::threshold`].
+    pub threshold: u32,
+    /// Whether scripts go on in the interpreter while another thread compiles.
+    pub background: bool,
+    /// How.
+    pub compile: CompileOptions,
+}
+
+/// A module whose functions are compiled as its machines ask for them.
+pub fn module<P: Lift>(program: Arc<P>, options: JitOptions) -> Module<P> {
+    let cache = Arc::new(Cache::new(program.clone(), options.compile));
+    let jit = Jit { cache, queue: options.background.then(Arc::default) };
+    let tiering = Tiering { source: Arc::new(jit), threshold: options.threshold };
+    #[expect(unsafe_code, reason = "hands native code to the runtime")]
+    // SAFETY: the cache compiles this program with this `profile` setting, and owns the memory.
+    unsafe {
+        Module::compiled(program, tiering, options.compile.profile)
+    }
+}
+
+struct Jit {
+    cache: Arc<Cache>,
+    queue: Option<Arc<Mutex<Queue>>>,
+}
+
+/// Jobs for the background thread, which exists only while there are some.
+#[derive(Default)]
+struct Queue {
+    jobs: VecDeque<Job>,
+    busy: bool,
+    worker: Option<JoinHandle<()>>,
+}
+
+impl Jit {
+    fn enqueue(&self, shared: &Arc<Mutex<Queue>>, job: Job) -> std::io::Result<()> {
+        let mut queue = lock(shared);
+        if !queue.busy {
+            let (cache, shared) = (self.cache.clone(), shared.clone());
+            let thread = std::thread::Builder::new().name("scriptlift-jit".into());
+            queue.worker = Some(thread.spawn(move || work(&cache, &shared))?);
+            queue.busy = true;
+        }
+        queue.jobs.push_back(job);
+        Ok(())
+    }
+
+    fn compile_now(&self, job: Job) -> Availability {
+        let started = Instant::now();
+        let availability = self.cache.complete(job);
+        self.cache.note_wait(started.elapsed());
+        availability
+    }
+}
+
+fn work(cache: &Cache, shared: &Mutex<Queue>) {
+    let next = || {
+        let mut queue = lock(shared);
+        queue.busy = !queue.jobs.is_empty();
+        queue.jobs.pop_front()
+    };
+    while let Some(job) = next() {
+        cache.complete(job);
+    }
+}
+
+impl CodeSource for Jit {
+    fn request(&self, function: u32, variant: Variant) -> Availability {
+        let job = (function, variant);
+        match (self.cache.look_up(job), &self.queue) {
+            (None | Some(Availability::Pending), None) => self.compile_now(job),
+            // A process that can have no more threads still gets its code.
+            (None, Some(queue)) => match self.enqueue(queue, job) {
+                Ok(()) => Availability::Pending,
+                Err(_) => self.compile_now(job),
+            },
+            (Some(known), _) => known,
+        }
+    }
+
+    fn report(&self) -> CompileReport {
+        self.cache.report()
+    }
+}
+
+/// Waits for the function in hand, so that no thread outlives the module.
+impl Drop for Jit {
+    fn drop(&mut self) {
+        let worker = self.queue.as_ref().and_then(|shared| {
+            let mut queue = lock(shared);
+            queue.jobs.clear();
+            queue.worker.take()
+        });
+        if let Some(worker) = worker {
+            // The worker catches the compiler's panics, so there is nothing to report.
+            let _ = worker.join();
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Lowers the SSA form to Cranelift IR.
+//!
+//! The result has the signature of a [`NativeFn`](scriptlift_runtime::abi::NativeFn). It names no
+//! symbol and calls no library, so its machine code needs no relocations.
+
+mod calls;
+mod control;
+mod exits;
+mod values;
+
+use std::collections::HashMap;
+
+use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, Signature, types};
+use cranelift_codegen::isa::TargetIsa;
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
+use scriptlift_ssa::{Block, Function, Inst, Type, Value};
+
+use crate::exits::Exits;
+
+/// The machine's memory is always valid and aligned.
+const TRUSTED: MemFlagsData = MemFlagsData::trusted();
+
+/// Lowers a function that has been through [`scriptlift_ssa::passes::pipeline`], for a 64-bit `isa`.
+pub fn lower(
+    source: &Function,
+    isa: &dyn TargetIsa,
+    scratch: &mut FunctionBuilderContext,
+) -> ir::Function {
+    let signature = signature(isa, &[types::I64, types::I64, types::I32, types::I32]);
+    let mut target = ir::Function::with_name_signature(ir::UserFuncName::default(), signature);
+    let mut builder = FunctionBuilder::new(&mut target, scratch);
+
+    let mut values = vec![None; source.value_count()];
+    let mut blocks = vec![None; source.block_count()];
+    for &block in &source.layout {
+        let lowered = builder.create_block();
+        for &param in &source[block].params {
+            let ty = lower_type(source.type_of(param));
+            values[param.index()] = Some(builder.append_block_param(lowered, ty));
+        }
+        if source[block].cold {
+            builder.set_cold_block(lowered);
+        }
+        blocks[block.index()] = Some(lowered);
+    }
+
+    let first = blocks[source.layout[0].index()].expect("the first block is in the layout");
+    builder.append_block_params_for_function_params(first);
+    builder.switch_to_block(first);
+    let &[context, initial_fuel, depth, entry] = builder.block_params(first) else {
+        unreachable!("the signature has four parameters");
+    };
+    values[Function::CONTEXT.index()] = Some(context);
+    values[Function::DEPTH.index()] = Some(depth);
+    let fuel = builder.declare_var(types::I64);
+    builder.def_var(fuel, initial_fuel);
+
+    let mut lowering = Lowering {
+        source,
+        isa,
+        builder,
+        values,
+        blocks,
+        context,
+        depth,
+        entry,
+        fuel,
+        exits: Exits::default(),
+        signatures: HashMap::new(),
+    };
+    source.layout.iter().for_each(|&block| lowering.block(block));
+    lowering.finish_exits();
+    lowering.builder.seal_all_blocks();
+    lowering.builder.finalize(isa.frontend_config());
+    target
+}
+
+struct Lowering<'a> {
+    source: &'a Function,
+    isa: &'a dyn TargetIsa,
+    builder: FunctionBuilder<'a>,
+    values: Vec<Option<ir::Value>>,
+    blocks: Vec<Option<ir::Block>>,
+    context: ir::Value,
+    depth: ir::Value,
+    entry: ir::Value,
+    /// The fuel lives in a register, and reaches the context only at exits and host calls.
+    fuel: Variable,
+    exits: Exits<'a>,
+    /// The signatures of calls, by their parameters.
+    signatures: HashMap<Vec<ir::Type>, ir::SigRef>,
+}
+
+impl<'a> Lowering<'a> {
+    fn block(&mut self, block: Block) {
+        if block != self.source.layout[0] {
+            self.builder.switch_to_block(self.lowered(block));
+        }
+        for (value, inst) in self.source.insts(block) {
+            self.values[value.index()] = self.inst(value, inst);
+        }
+        self.terminator(&self.source[block].terminator);
+    }
+
+    fn inst(&mut self, value: Value, inst: &'a Inst) -> Option<ir::Value> {
+        match *inst {
+            Inst::Binary(op, left, right) => return Some(self.binary(op, left, right)),
+            Inst::Compare(comparison, left, right) => {
+                let holds = self.compare(comparison, left, right);
+                return Some(self.builder.ins().uextend(types::I32, holds));
+            }
+            Inst::Select(condition, yes, no) => {
+                let (condition, yes, no) =
+                    (self.condition(condition), self.value(yes), self.value(no));
+                return Some(self.builder.ins().select(condition, yes, no));
+            }
+            Inst::Extend(narrow) => {
+                let narrow = self.value(narrow);
+                return Some(self.builder.ins().uextend(types::I64, narrow));
+            }
+            Inst::Load(place) => return Some(self.load(place, self.source.type_of(value))),
+            Inst::Helper(helper, ref args, ref exit) => {
+                return Some(self.helper(helper, args, exit.as_deref()));
+            }
+            Inst::HostCall(helper, ref args, _) => return Some(self.host_call(helper, args)),
+            Inst::Store(place, stored) => self.store(place, stored),
+            Inst::Guard(condition, ref exit) => {
+                let holds = self.condition(condition);
+                self.guard(holds, exit);
+            }
+            Inst::Charge(count) => self.charge(count),
+            Inst::CheckFuel(needed, ref exit) => self.check_fuel(needed, exit),
+            Inst::Call(function) => self.call(function),
+        }
+        None
+    }
+
+    fn lowered(&self, block: Block) -> ir::Block {
+        self.blocks[block.index()].expect("edges stay in the layout")
+    }
+}
+
+fn lower_type(ty: Type) -> ir::Type {
+    match ty {
+        Type::I32 => types::I32,
+        Type::I64 => types::I64,
+    }
+}
+
+/// The signature of a C function that returns an `i64`.
+fn signature(isa: &dyn TargetIsa, params: &[ir::Type]) -> Signature {
+    Signature {
+        params: params.iter().map(|&ty| AbiParam::new(ty)).collect(),
+        returns: vec![AbiParam::new(types::I64)],
+        call_conv: isa.default_call_conv(),
+    }
+}

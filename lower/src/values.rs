@@ -1,0 +1,89 @@
+//! Constants, operators and memory accesses.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{self, InstBuilder, types};
+use scriptlift_ssa::{BinaryOp, Comparison, Function, Inst, Place, Region, Type, Value};
+
+use crate::{Lowering, TRUSTED, lower_type};
+
+impl Lowering<'_> {
+    pub(crate) fn value(&mut self, value: Value) -> ir::Value {
+        match (self.source.as_const(value), self.source.type_of(value)) {
+            (Some(constant), Type::I32) => self.word(constant as u32),
+            (Some(constant), Type::I64) => self.builder.ins().iconst(types::I64, constant),
+            (None, _) => self.values[value.index()].expect("definitions come before uses"),
+        }
+    }
+
+    pub(crate) fn word(&mut self, bits: u32) -> ir::Value {
+        self.builder.ins().iconst(types::I32, i64::from(bits))
+    }
+
+    /// Repeats a comparison at its use, where it fuses with the branch.
+    pub(crate) fn condition(&mut self, condition: Value) -> ir::Value {
+        match self.source.as_inst(condition) {
+            Some(&Inst::Compare(comparison, left, right)) => self.compare(comparison, left, right),
+            _ => self.value(condition),
+        }
+    }
+
+    pub(crate) fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> ir::Value {
+        let (left, right) = (self.value(left), self.value(right));
+        let ins = self.builder.ins();
+        match op {
+            BinaryOp::Add => ins.iadd(left, right),
+            BinaryOp::Sub => ins.isub(left, right),
+            BinaryOp::Mul => ins.imul(left, right),
+            BinaryOp::Div => ins.sdiv(left, right),
+            BinaryOp::Rem => ins.srem(left, right),
+            BinaryOp::And => ins.band(left, right),
+            BinaryOp::Or => ins.bor(left, right),
+            BinaryOp::Xor => ins.bxor(left, right),
+            BinaryOp::Shl => ins.ishl(left, right),
+            BinaryOp::Sar => ins.sshr(left, right),
+        }
+    }
+
+    pub(crate) fn compare(&mut self, how: Comparison, left: Value, right: Value) -> ir::Value {
+        let code = match how {
+            Comparison::Eq => IntCC::Equal,
+            Comparison::Ne => IntCC::NotEqual,
+            Comparison::Lt => IntCC::SignedLessThan,
+            Comparison::Le => IntCC::SignedLessThanOrEqual,
+            Comparison::Gt => IntCC::SignedGreaterThan,
+            Comparison::Ge => IntCC::SignedGreaterThanOrEqual,
+            Comparison::Ule => IntCC::UnsignedLessThanOrEqual,
+            Comparison::Ugt => IntCC::UnsignedGreaterThan,
+        };
+        let (left, right) = (self.value(left), self.value(right));
+        self.builder.ins().icmp(code, left, right)
+    }
+
+    pub(crate) fn load(&mut self, place: Place, ty: Type) -> ir::Value {
+        if place.region == Region::FIXED && place.base == Function::CONTEXT {
+            return self.fixed_field(lower_type(ty), place.offset as usize);
+        }
+        let base = self.value(place.base);
+        self.builder.ins().load(lower_type(ty), TRUSTED, base, place.offset)
+    }
+
+    /// Reads a field of the context that does not change, wherever Cranelift finds that best.
+    pub(crate) fn fixed_field(&mut self, ty: ir::Type, offset: usize) -> ir::Value {
+        let flags = TRUSTED.with_readonly().with_can_move();
+        self.builder.ins().load(ty, flags, self.context, offset as i32)
+    }
+
+    pub(crate) fn store(&mut self, place: Place, value: Value) {
+        let (base, value) = (self.value(place.base), self.value(value));
+        self.builder.ins().store(TRUSTED, value, base, place.offset);
+    }
+
+    /// Reads a field of the context at this very point.
+    pub(crate) fn field(&mut self, ty: ir::Type, offset: usize) -> ir::Value {
+        self.builder.ins().load(ty, TRUSTED, self.context, offset as i32)
+    }
+
+    pub(crate) fn set_field(&mut self, offset: usize, value: ir::Value) {
+        self.builder.ins().store(TRUSTED, value, self.context, offset as i32);
+    }
+}

@@ -1,0 +1,139 @@
+//! The part of a machine that is the same in every VM.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use crate::stats::{Ledger, Runner};
+use crate::tier::Tier;
+use crate::watch::{EveryTransfer, Heat, Never, Seek};
+use crate::{
+    Assumption, Bytecode, FunctionProfile, Interpreter, Limits, Mode, Module, Pause, StackTrace,
+    Stats, Thread,
+};
+
+/// The running thread, the native code, the limits and the counters of one machine.
+#[repr(C)]
+pub struct Core<X> {
+    /// The registers and frames. They come first: a pointer to the core is the native context.
+    pub thread: Thread<X>,
+    program: Arc<dyn Bytecode>,
+    limits: Limits,
+    pub(crate) tier: Option<Tier>,
+    pub(crate) ledger: Ledger,
+    /// The number of runs in progress.
+    pub(crate) nesting: u32,
+    /// A host function's panic, on its way past native frames.
+    pub(crate) panic: Option<Box<dyn Any + Send>>,
+}
+
+impl<X> Core<X> {
+    /// The core of a new machine for `module`.
+    pub fn new<P: Bytecode>(module: &Module<P>, extension: X, limits: Limits) -> Self {
+        let functions = module.program().function_count() as usize;
+        let mut thread = Thread::new(extension, limits.call_depth);
+        let mut ledger = Ledger::default();
+        if module.profiled {
+            thread.context.counters = ledger.start_profile(functions);
+        }
+        let tier = module.tiering.clone().map(|tiering| Tier::new(tiering, functions));
+        if let Some(tier) = &tier {
+            thread.context.dispatch = tier.dispatch();
+        }
+        let program = module.program().clone();
+        Self { thread, program, limits, tier, ledger, nesting: 0, panic: None }
+    }
+
+    /// The limits in force.
+    #[inline]
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    /// Replaces the limits. A new budget applies from the next time the VM refuels.
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.limits = limits;
+        self.thread.set_depth_limit(limits.call_depth);
+    }
+
+    /// Whether a run is in progress, so that the caller is one of its host functions.
+    #[inline]
+    pub fn is_running(&self) -> bool {
+        self.nesting > 0
+    }
+
+    /// Whether one more run is within the limit on nesting.
+    #[inline]
+    pub fn may_enter(&self) -> bool {
+        self.nesting < self.limits.nesting
+    }
+
+    /// Stops using native code that relies on `assumption`.
+    pub fn invalidate(&mut self, assumption: Assumption) {
+        if self.tier.as_mut().is_some_and(|tier| tier.invalidate(assumption)) {
+            self.thread.disturb();
+        }
+    }
+
+    /// Says whether native calls of `function` are to exit with
+    /// [`Override`](crate::abi::ExitReason::Override).
+    pub fn set_overridden(&mut self, function: u32, overridden: bool) {
+        if overridden {
+            self.invalidate(Assumption::Body(function));
+        }
+        if let Some(tier) = &mut self.tier {
+            tier.set_overridden(function, overridden);
+        }
+    }
+
+    /// Runs `interpreter` under the watch that `mode` calls for.
+    #[inline]
+    pub fn interpret<I>(&mut self, mode: Mode, interpreter: I) -> Pause<I::Stop>
+    where
+        I: Interpreter<Extension = X>,
+    {
+        let (thread, limits, floor) = (&mut self.thread, &self.limits, mode.floor);
+        let profiling = self.ledger.is_profiling();
+        let tier = self.tier.as_mut().filter(|_| mode.tiered);
+        if tier.is_none() && !profiling {
+            return interpreter.run(thread, limits, floor, Never);
+        }
+        let function = thread.top().function;
+        if profiling {
+            self.ledger.switch(thread.instructions(), Runner::Interpreter(function));
+        }
+        if let Some(unit) = tier.as_ref().and_then(|tier| tier.unit(function)) {
+            return interpreter.run(
+                thread,
+                limits,
+                floor,
+                Seek { function, entries: unit.index() },
+            );
+        }
+        match tier {
+            Some(tier) if !profiling => {
+                interpreter.run(thread, limits, floor, Heat(&mut tier.countdowns))
+            }
+            _ => interpreter.run(thread, limits, floor, EveryTransfer),
+        }
+    }
+
+    /// Whether the module has, or may get, native code.
+    pub fn is_tiered(&self) -> bool {
+        self.tier.is_some()
+    }
+
+    /// A stack trace of `sites`, each a function and a position, newest first.
+    pub fn stack_trace(&self, sites: impl Iterator<Item = (u32, u32)>) -> StackTrace {
+        StackTrace::new(self.program.clone(), sites.collect())
+    }
+
+    /// What the machine has run so far.
+    pub fn stats(&self) -> Stats {
+        self.ledger.stats(self.thread.instructions())
+    }
+
+    /// The functions that have run, hottest first; nothing unless the module is profiled.
+    pub fn profile(&self) -> Vec<FunctionProfile> {
+        self.ledger.profile(&*self.program)
+    }
+}

@@ -1,0 +1,148 @@
+//! Hands a running script back and forth between the interpreter and native code.
+#![expect(unsafe_code, reason = "enters native code")]
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use crate::abi::{Context, ExitReason, LEFT, LONGEST_SPAN};
+use crate::stats::Runner;
+use crate::{Core, Mode, Pause};
+
+/// A machine, as the driver sees it.
+///
+/// # Safety
+/// The type must be `repr(C)` with its [`Core`] first. After [`expose`](Self::expose), the context
+/// and the extension must hold all that the VM's lifter relies on, and must go on doing so until
+/// the thread is [disturbed](crate::Thread::disturb).
+pub unsafe trait Vm: Sized {
+    /// The VM's own registers.
+    type Extension;
+    /// What ends a run, apart from a return.
+    type Stop;
+
+    /// The machine's core.
+    fn core(&mut self) -> &mut Core<Self::Extension>;
+
+    /// Runs the interpreter through [`Core::interpret`], serving its host calls.
+    fn interpret(&mut self, mode: Mode) -> Pause<Self::Stop>;
+
+    /// Writes the addresses and sizes of the VM's storage where native code looks for them.
+    fn expose(&mut self);
+
+    /// Does the VM's part of an exit: grows its slots for [`ExitReason::Room`], calls the host for
+    /// [`ExitReason::Override`], and gives the outcome of an instruction that has ended the run.
+    fn after_exit(&mut self, reason: ExitReason) -> Option<Self::Stop>;
+}
+
+/// Brackets one entry of the host into scripts, from outside or from a host function. `run` may
+/// [`drive`] any number of times. `restore` puts the VM's registers back, even if a host function
+/// panics.
+///
+/// The caller checks [`Core::may_enter`] first.
+#[inline]
+pub fn enter<V: Vm, R>(
+    vm: &mut V,
+    run: impl FnOnce(&mut V) -> R,
+    restore: impl FnOnce(&mut V),
+) -> R {
+    let core = vm.core();
+    // Halving the allowance at each level bounds the sum over all levels.
+    let allowance = core.limits().native_stack_bytes.checked_shr(core.nesting).unwrap_or(0);
+    let limit = (&raw const allowance).addr().saturating_sub(allowance);
+    let outer_limit = std::mem::replace(&mut core.thread.context.stack_limit, limit);
+    let outer_runner = core.ledger.switch(core.thread.instructions(), Runner::Unrecorded);
+    core.nesting += 1;
+
+    let result = catch_unwind(AssertUnwindSafe(|| run(vm)));
+
+    restore(vm);
+    let core = vm.core();
+    core.nesting -= 1;
+    core.ledger.switch(core.thread.instructions(), outer_runner);
+    core.thread.context.stack_limit = outer_limit;
+    // Native code below tested its fuel before this run took some.
+    if core.thread.context.fuel < i64::from(LONGEST_SPAN) {
+        core.thread.disturb();
+    }
+    result.unwrap_or_else(|panic| resume_unwind(panic))
+}
+
+/// Runs the thread until its depth falls to `floor`, or something stops it. Only the interpreter
+/// runs it unless `native_allowed`.
+#[inline]
+pub fn drive<V: Vm>(vm: &mut V, floor: u32, native_allowed: bool) -> Result<(), V::Stop> {
+    let mut mode = Mode { floor, tiered: native_allowed };
+    loop {
+        while mode.tiered {
+            let reason = match run_native(vm) {
+                Native::NoEntry => break,
+                Native::Returned if vm.core().thread.context.depth == floor => return Ok(()),
+                Native::Returned => continue,
+                Native::Exited(reason) => reason,
+            };
+            if let Some(stop) = vm.after_exit(reason) {
+                return Err(stop);
+            }
+            // After these, entering again at once would only exit again.
+            match reason {
+                ExitReason::Budget => mode.tiered = false,
+                ExitReason::Fault | ExitReason::Rare | ExitReason::Heap => break,
+                ExitReason::Room => {
+                    vm.core().thread.make_room();
+                    break;
+                }
+                _ => {}
+            }
+        }
+        match vm.interpret(mode) {
+            Pause::Handover => {}
+            Pause::Returned => return Ok(()),
+            Pause::Stopped(stop) => return Err(stop),
+        }
+    }
+}
+
+enum Native {
+    NoEntry,
+    Returned,
+    Exited(ExitReason),
+}
+
+/// Runs the top frame natively, if it has code with an entry that fits.
+#[inline]
+fn run_native<V: Vm>(vm: &mut V) -> Native {
+    let core = vm.core();
+    let Some(tier) = &mut core.tier else {
+        return Native::NoEntry;
+    };
+    let frame = core.thread.top();
+    let Context { fuel, depth, height, .. } = core.thread.context;
+    let Some((code, entry)) = tier.visit(frame.function).and_then(|unit| {
+        Some((unit.function, unit.entry(frame.position, height.checked_sub(frame.base)?)?))
+    }) else {
+        return Native::NoEntry;
+    };
+    core.ledger.switch(core.thread.instructions(), Runner::Native);
+    core.thread.expose();
+    vm.expose();
+
+    // SAFETY: the code came from the module's source, which the tier keeps alive, and
+    // `Module::compiled` vouches that it is this program's. The frame fits the entry. By the
+    // contract of `Vm`, the machine starts with its context, which has just been filled in.
+    let left = unsafe { code(std::ptr::from_mut(vm).cast(), fuel, depth, entry) };
+
+    let core = vm.core();
+    let outcome = if left == LEFT {
+        let reason = ExitReason::ALL[core.thread.context.exit as usize];
+        core.ledger.count_exit(reason, || core.thread.top().function);
+        Native::Exited(reason)
+    } else {
+        core.thread.context.fuel = left;
+        core.thread.context.depth = depth - 1;
+        Native::Returned
+    };
+    core.ledger.switch(core.thread.instructions(), Runner::Unrecorded);
+    if let Some(panic) = core.panic.take() {
+        resume_unwind(panic);
+    }
+    outcome
+}

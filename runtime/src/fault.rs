@@ -1,0 +1,166 @@
+//! Script faults, their stack traces, and what a host can do about them.
+
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::{Bytecode, Escaped};
+
+/// The frames that a trace prints before it leaves the rest out.
+const FRAMES_SHOWN: usize = 16;
+
+/// What a host does about a fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Recovery {
+    /// Stop the script, and report the fault.
+    Fail,
+    /// Return from the function that faulted.
+    Return,
+    /// Go on with the next instruction, with a default in place of any result.
+    Continue,
+}
+
+/// A script's fault. `K` is the VM's list of kinds.
+#[derive(Clone, Debug)]
+pub struct Fault<K>(Box<Details<K>>);
+
+#[derive(Clone, Debug)]
+struct Details<K> {
+    kind: K,
+    trace: StackTrace,
+    cause: Option<HostError>,
+}
+
+impl<K: Copy> Fault<K> {
+    #[doc(hidden)]
+    pub fn new(kind: K, trace: StackTrace, cause: Option<HostError>) -> Self {
+        Self(Box::new(Details { kind, trace, cause }))
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> K {
+        self.0.kind
+    }
+
+    /// The calls that were active, the faulting one first.
+    pub fn trace(&self) -> &StackTrace {
+        &self.0.trace
+    }
+
+    /// The bytecode position of the faulting instruction, unless no script was running.
+    pub fn position(&self) -> Option<u32> {
+        self.0.trace.frames().next().map(|frame| frame.position)
+    }
+
+    /// The error that a host function gave, if that was the cause.
+    pub fn host_error(&self) -> Option<&HostError> {
+        self.0.cause.as_ref()
+    }
+}
+
+/// One line; `{:#}` adds the stack trace.
+impl<K: fmt::Display> fmt::Display for Fault<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.0.kind)?;
+        if let Some(frame) = self.0.trace.frames().next() {
+            write!(f, " in {frame}")?;
+        }
+        if let Some(cause) = &self.0.cause {
+            write!(f, ": {cause}")?;
+        }
+        if f.alternate() && self.0.trace.frames.len() > 1 {
+            write!(f, "\n{}", self.0.trace)?;
+        }
+        Ok(())
+    }
+}
+
+impl<K: fmt::Display + fmt::Debug> Error for Fault<K> {}
+
+/// The script calls that were active at some moment.
+#[derive(Clone)]
+pub struct StackTrace {
+    program: Arc<dyn Bytecode>,
+    /// Function and position, newest first.
+    frames: Vec<(u32, u32)>,
+}
+
+/// One call in a [`StackTrace`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TraceFrame<'a> {
+    /// The function's name.
+    pub function: &'a [u8],
+    /// The bytecode position of the instruction that it was in.
+    pub position: u32,
+}
+
+impl StackTrace {
+    pub(crate) fn new(program: Arc<dyn Bytecode>, frames: Vec<(u32, u32)>) -> Self {
+        Self { program, frames }
+    }
+
+    /// The calls, newest first.
+    pub fn frames(&self) -> impl ExactSizeIterator<Item = TraceFrame<'_>> {
+        self.frames.iter().map(|&(function, position)| TraceFrame {
+            function: self.program.function_name(function),
+            position,
+        })
+    }
+}
+
+impl fmt::Display for TraceFrame<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} at {}", Escaped(self.function), self.position)
+    }
+}
+
+/// One line for each call, newest first.
+impl fmt::Display for StackTrace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, frame) in self.frames().take(FRAMES_SHOWN).enumerate() {
+            write!(f, "{}  {index}: {frame}", if index == 0 { "" } else { "\n" })?;
+        }
+        match self.frames.len().saturating_sub(FRAMES_SHOWN) {
+            0 => Ok(()),
+            more => write!(f, "\n  and {more} more"),
+        }
+    }
+}
+
+impl fmt::Debug for StackTrace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.frames().map(|frame| frame.to_string())).finish()
+    }
+}
+
+/// An error that a host function reports. It becomes a fault of the calling script.
+///
+/// Any error type converts into it, so `?` works inside a host function.
+#[derive(Clone, Debug)]
+pub struct HostError(Arc<Box<dyn Error + Send + Sync>>);
+
+impl HostError {
+    /// An error that is only a message.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(Arc::new(message.into().into()))
+    }
+
+    /// The error that this was made from, if it has type `E`.
+    pub fn downcast_ref<E: Error + 'static>(&self) -> Option<&E> {
+        self.0.downcast_ref()
+    }
+}
+
+impl<E: Error + Send + Sync + 'static> From<E> for HostError {
+    fn from(error: E) -> Self {
+        Self(Arc::new(Box::new(error)))
+    }
+}
+
+impl fmt::Display for HostError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.0)
+    }
+}

@@ -1,0 +1,41 @@
+//! What running a script needs, whatever its VM and whichever engine runs it.
+//!
+//! A front end implements [`Vm`] around a [`Core`]. [`drive`] then hands the machine back and
+//! forth between the front end's interpreter and native code from a [`CodeSource`]. Both work on
+//! the same frames and slots, so the engine can change wherever native code can stop.
+//!
+//! [`abi`] is everything that native code knows of this crate.
+
+pub mod abi;
+mod binding;
+mod core;
+mod driver;
+mod fault;
+mod helpers;
+mod limits;
+mod module;
+mod outline;
+mod stats;
+mod strings;
+mod text;
+mod thread;
+mod tier;
+mod unit;
+mod watch;
+
+pub use crate::binding::Binding;
+pub use crate::core::Core;
+pub use crate::driver::{Vm, drive, enter};
+pub use crate::fault::{Fault, HostError, Recovery, StackTrace, TraceFrame};
+pub use crate::helpers::{helper, host_call};
+pub use crate::limits::Limits;
+pub use crate::module::{Bytecode, CompileReport, Module, Refusal, Tiering};
+pub use crate::outline::{Height, Irregular, LoopHeader, Outline};
+pub use crate::stats::{ExitCounts, FunctionProfile, Stats};
+pub use crate::strings::{StringHeap, StringId, StringTable};
+pub use crate::text::{CodePage, Escaped, Text};
+pub use crate::thread::{Parked, Thread};
+pub use crate::unit::{
+    Assumption, Availability, CodeSource, CodeUnit, EntryPoint, LoadedUnit, Variant,
+};
+pub use crate::watch::{Interpreter, Mode, Pause, Watch};

@@ -1,0 +1,48 @@
+//! The limits that a host sets on a machine.
+
+/// Limits on what scripts may use. Every engine meets them on the same instruction, except
+/// [`heap_bytes`](Self::heap_bytes).
+///
+/// Read a machine's limits, change the fields you care about, and set them again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The instructions that one run may start; `None` lifts the limit. Each VM says what a run is.
+    pub budget: Option<u64>,
+    /// The script calls that may be active at once.
+    pub call_depth: u32,
+    /// The runs that may be active at once, each started by a host function of the one before.
+    pub nesting: u32,
+    /// The script instances that may exist at once, in a VM that has them.
+    pub instances: usize,
+    /// The length of one string.
+    pub string_bytes: usize,
+    /// The size of all strings in use, and of all objects. It is tested at collections, so up to
+    /// twice as much may be allocated in between. Values above 1 GiB act as 1 GiB.
+    pub heap_bytes: usize,
+    /// The native stack that compiled calls may use. Scripts cannot tell: deeper recursion unwinds
+    /// into the machine and goes on. Nested runs may together use as much again.
+    pub native_stack_bytes: usize,
+}
+
+impl Limits {
+    /// The limit on a heap that keeps its offsets within 32 bits, even just before a collection.
+    #[doc(hidden)]
+    pub fn heap_limit(&self) -> usize {
+        self.heap_bytes.min(1 << 30)
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            budget: Some(1_000_000_000),
+            call_depth: 1024,
+            nesting: 64,
+            instances: 1 << 20,
+            string_bytes: 1 << 20,
+            heap_bytes: 256 << 20,
+            native_stack_bytes: 64 << 10,
+        }
+    }
+}

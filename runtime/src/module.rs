@@ -1,0 +1,114 @@
+//! A loaded program together with its native code.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{CodeSource, Text};
+
+/// A decoded program. It never changes, and machines on any thread share it.
+pub trait Bytecode: Send + Sync + 'static {
+    /// The number of functions, counting every body of code. They are numbered from 0.
+    fn function_count(&self) -> u32;
+
+    /// A function's name, as the file has it.
+    fn function_name(&self, function: u32) -> &[u8];
+}
+
+/// A program and whatever native code it has. Clones share both, across threads too; the code is
+/// freed with the last module or machine that uses it.
+pub struct Module<P> {
+    program: Arc<P>,
+    pub(crate) tiering: Option<Tiering>,
+    pub(crate) profiled: bool,
+}
+
+/// Where machines get native code, and when.
+#[derive(Clone)]
+pub struct Tiering {
+    /// The supplier.
+    pub source: Arc<dyn CodeSource>,
+    /// The calls, returns and loop iterations in a function that come before its code is requested.
+    pub threshold: u32,
+}
+
+/// What the compiler has done for a module.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct CompileReport {
+    /// The number of functions compiled.
+    pub compiled: u32,
+    /// The functions that were requested and stay interpreted.
+    pub refused: Vec<Refusal>,
+    /// How many of those stay so because of a bug in the compiler.
+    pub failed: u32,
+    /// The time spent compiling, on any thread.
+    pub time: Duration,
+    /// The part of that time for which a script waited.
+    pub waited: Duration,
+}
+
+/// A function that is left to the interpreter.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Refusal {
+    /// Its name.
+    pub function: Text,
+    /// Why, in words.
+    pub reason: String,
+}
+
+impl Refusal {
+    #[doc(hidden)]
+    pub fn new(function: &[u8], reason: impl fmt::Display) -> Self {
+        Self { function: function.into(), reason: reason.to_string() }
+    }
+}
+
+impl<P: Bytecode> Module<P> {
+    /// A module that only the interpreter runs.
+    #[doc(hidden)]
+    pub fn interpreted(program: Arc<P>, profiled: bool) -> Self {
+        Self { program, tiering: None, profiled }
+    }
+
+    /// A module with native code.
+    ///
+    /// # Safety
+    /// Every unit from the source must have been compiled from `program` by its own VM's lifter,
+    /// must count instructions only if `profiled`, and must stay mapped while the source lives.
+    #[doc(hidden)]
+    #[expect(unsafe_code, reason = "admits native code")]
+    pub unsafe fn compiled(program: Arc<P>, tiering: Tiering, profiled: bool) -> Self {
+        Self { program, tiering: Some(tiering), profiled }
+    }
+
+    /// The program.
+    pub fn program(&self) -> &Arc<P> {
+        &self.program
+    }
+
+    /// What has been compiled so far, and what was refused and why.
+    pub fn compile_report(&self) -> CompileReport {
+        self.tiering.as_ref().map(|tiering| tiering.source.report()).unwrap_or_default()
+    }
+}
+
+impl<P> Clone for Module<P> {
+    fn clone(&self) -> Self {
+        Self {
+            program: self.program.clone(),
+            tiering: self.tiering.clone(),
+            profiled: self.profiled,
+        }
+    }
+}
+
+impl<P: Bytecode> fmt::Debug for Module<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Module")
+            .field("functions", &self.program.function_count())
+            .field("native", &self.tiering.is_some())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,232 @@
+//! Immutable strings behind plain handles.
+//!
+//! Handles are copied without counting. A VM collects at points where all its handles are in
+//! memory; that moves bytes, but never changes a live handle.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::Limits;
+
+/// What may be allocated between two collections, at least.
+const MIN_ALLOWANCE: usize = 64 << 10;
+/// What a string costs beyond its bytes.
+const OVERHEAD: usize = 16;
+/// Keeps one more string from taking the offsets past 32 bits.
+const MAX_STRING_BYTES: usize = 1 << 29;
+
+/// A handle to a string. The default is the empty string.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct StringId(pub u32);
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Span {
+    start: u32,
+    len: u32,
+}
+
+impl Span {
+    #[inline]
+    fn range(self) -> Range<usize> {
+        self.start as usize..self.start as usize + self.len as usize
+    }
+}
+
+/// A program's constant strings, which all its machines share.
+#[derive(Debug)]
+pub struct StringTable {
+    bytes: Vec<u8>,
+    spans: Vec<Span>,
+}
+
+impl Default for StringTable {
+    fn default() -> Self {
+        Self { bytes: Vec::new(), spans: vec![Span::default()] }
+    }
+}
+
+impl StringTable {
+    /// Adds a constant.
+    pub fn add(&mut self, text: &[u8]) -> StringId {
+        if text.is_empty() {
+            return StringId::default();
+        }
+        self.spans.push(Span { start: self.bytes.len() as u32, len: text.len() as u32 });
+        self.bytes.extend_from_slice(text);
+        StringId(self.spans.len() as u32 - 1)
+    }
+}
+
+/// One machine's strings.
+#[derive(Debug)]
+pub struct StringHeap {
+    constants: Arc<StringTable>,
+    /// The number of constants. Handles from here on index `spans`.
+    first: usize,
+    bytes: Vec<u8>,
+    spans: Vec<Span>,
+    free: Vec<u32>,
+    /// What may still be allocated before a collection is due.
+    allowance: usize,
+}
+
+impl StringHeap {
+    /// An empty heap on top of a program's constants.
+    pub fn new(constants: Arc<StringTable>) -> Self {
+        Self {
+            first: constants.spans.len(),
+            constants,
+            bytes: Vec::new(),
+            spans: Vec::new(),
+            free: Vec::new(),
+            allowance: MIN_ALLOWANCE,
+        }
+    }
+
+    /// A string's bytes.
+    #[inline]
+    pub fn get(&self, id: StringId) -> &[u8] {
+        match (id.0 as usize).checked_sub(self.first) {
+            None => &self.constants.bytes[self.constants.spans[id.0 as usize].range()],
+            Some(index) => &self.bytes[self.spans[index].range()],
+        }
+    }
+
+    /// Whether a string of `len` bytes is allowed.
+    #[inline]
+    pub fn admits(len: usize, limits: &Limits) -> bool {
+        len <= limits.string_bytes.min(MAX_STRING_BYTES)
+    }
+
+    /// Whether the VM should [`collect`](Self::collect) before it makes another string.
+    #[inline]
+    pub fn is_collection_due(&self) -> bool {
+        self.allowance == 0
+    }
+
+    /// Makes a string.
+    #[inline]
+    pub fn add(&mut self, text: &[u8]) -> StringId {
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(text);
+        self.seal(start)
+    }
+
+    /// Makes a string of `left` followed by `right`.
+    #[inline]
+    pub fn concat(&mut self, left: StringId, right: StringId) -> StringId {
+        let start = self.bytes.len();
+        self.append(left);
+        self.append(right);
+        self.seal(start)
+    }
+
+    #[inline]
+    fn append(&mut self, id: StringId) {
+        let constants = &*self.constants;
+        match (id.0 as usize).checked_sub(self.first) {
+            None => self.bytes.extend(&constants.bytes[constants.spans[id.0 as usize].range()]),
+            Some(index) => self.bytes.extend_from_within(self.spans[index].range()),
+        }
+    }
+
+    /// Gives a handle to the bytes from `start` on.
+    #[inline]
+    fn seal(&mut self, start: usize) -> StringId {
+        let len = self.bytes.len() - start;
+        if len == 0 {
+            return StringId::default();
+        }
+        self.allowance = self.allowance.saturating_sub(len + OVERHEAD);
+        let span = Span { start: start as u32, len: len as u32 };
+        let index = match self.free.pop() {
+            Some(index) => {
+                self.spans[index as usize] = span;
+                index as usize
+            }
+            None => {
+                self.spans.push(span);
+                self.spans.len() - 1
+            }
+        };
+        StringId((self.first + index) as u32)
+    }
+
+    /// Frees every string that is not among `roots`. Returns whether the rest are within the limit
+    /// on the heap; if not, a collection stays due.
+    #[must_use]
+    pub fn collect(&mut self, roots: impl Iterator<Item = StringId>, limits: &Limits) -> bool {
+        let mut bytes = Vec::with_capacity(self.bytes.len());
+        let mut spans = vec![Span::default(); self.spans.len()];
+        let mut work = 0;
+        for root in roots {
+            work += size_of::<StringId>();
+            if let Some(index) = (root.0 as usize).checked_sub(self.first)
+                && spans[index].len == 0
+            {
+                spans[index] = Span { start: bytes.len() as u32, ..self.spans[index] };
+                bytes.extend_from_slice(&self.bytes[self.spans[index].range()]);
+            }
+        }
+        spans.truncate(spans.iter().rposition(|span| span.len > 0).map_or(0, |last| last + 1));
+        self.free.clear();
+        self.free.extend((0..spans.len() as u32).rev().filter(|&i| spans[i as usize].len == 0));
+        (self.bytes, self.spans) = (bytes, spans);
+
+        let limit = limits.heap_limit();
+        let live = self.bytes.len() + self.live_strings() * OVERHEAD;
+        // Allowing as much as this collection had to look at keeps the total work linear.
+        self.allowance = if live > limit { 0 } else { (live + work).min(limit).max(MIN_ALLOWANCE) };
+        live <= limit
+    }
+
+    /// The number of strings made at run time that have not been freed.
+    pub fn live_strings(&self) -> usize {
+        self.spans.len() - self.free.len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn heap_with_constant(text: &[u8]) -> (StringHeap, StringId) {
+        let mut table = StringTable::default();
+        let id = table.add(text);
+        (StringHeap::new(Arc::new(table)), id)
+    }
+
+    #[test]
+    fn collection_keeps_handles_and_frees_the_rest() {
+        let (mut heap, constant) = heap_with_constant(b"con");
+        let dead = heap.add(b"dead");
+        let live = heap.concat(constant, dead);
+        assert!(heap.collect([live, constant, live].into_iter(), &Limits::default()));
+        assert_eq!(heap.get(live), b"condead");
+        assert_eq!(heap.live_strings(), 1);
+        assert_eq!(heap.add(b"new"), dead);
+    }
+
+    #[test]
+    fn memory_stays_flat_when_strings_die() {
+        let (mut heap, _) = heap_with_constant(b"");
+        let mut latest = StringId::default();
+        for _ in 0..200_000 {
+            if heap.is_collection_due() {
+                assert!(heap.collect([latest].into_iter(), &Limits::default()));
+            }
+            latest = heap.add(b"twenty bytes of text");
+        }
+        assert!(heap.bytes.len() <= MIN_ALLOWANCE && heap.spans.len() < 8192);
+    }
+
+    #[test]
+    fn a_heap_over_its_limit_says_so() {
+        let (mut heap, _) = heap_with_constant(b"");
+        let big = heap.add(&[b'x'; 2000]);
+        let limits = Limits { heap_bytes: 1000, ..Limits::default() };
+        assert!(!heap.collect([big].into_iter(), &limits));
+        assert!(heap.is_collection_due());
+    }
+}

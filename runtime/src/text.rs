@@ -1,0 +1,142 @@
+//! Script text: bytes in a code page that the file does not name.
+
+use std::fmt::{self, Write};
+use std::ops::Deref;
+
+use smallvec::SmallVec;
+
+/// A script's string, as the host holds it. It keeps its bytes; short ones allocate nothing.
+///
+/// `Display` escapes everything outside printable ASCII, so the text is safe in a log or a
+/// terminal. [`decode`](Self::decode) gives what a player should read.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Text(SmallVec<[u8; 48]>);
+
+/// The Windows code pages that games use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CodePage {
+    /// Windows-1250.
+    CentralEuropean,
+    /// Windows-1251.
+    Cyrillic,
+    /// Windows-1252.
+    #[default]
+    Western,
+}
+
+impl Text {
+    /// The bytes.
+    #[inline]
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// Appends bytes.
+    #[inline]
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    /// The characters that the bytes stand for in `page`, control characters included.
+    pub fn decode(&self, page: CodePage) -> String {
+        let encoding = match page {
+            CodePage::CentralEuropean => encoding_rs::WINDOWS_1250,
+            CodePage::Cyrillic => encoding_rs::WINDOWS_1251,
+            CodePage::Western => encoding_rs::WINDOWS_1252,
+        };
+        encoding.decode_without_bom_handling(self).0.into_owned()
+    }
+}
+
+impl Deref for Text {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl AsRef<[u8]> for Text {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl From<&[u8]> for Text {
+    #[inline]
+    fn from(bytes: &[u8]) -> Self {
+        Self(SmallVec::from_slice(bytes))
+    }
+}
+
+impl From<Vec<u8>> for Text {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(SmallVec::from_vec(bytes))
+    }
+}
+
+/// Takes the UTF-8 bytes as they are.
+impl From<&str> for Text {
+    fn from(text: &str) -> Self {
+        text.as_bytes().into()
+    }
+}
+
+/// Takes the UTF-8 bytes as they are.
+impl From<String> for Text {
+    fn from(text: String) -> Self {
+        text.into_bytes().into()
+    }
+}
+
+impl PartialEq<&str> for Text {
+    fn eq(&self, other: &&str) -> bool {
+        self.as_bytes() == other.as_bytes()
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Escaped(self).fmt(f)
+    }
+}
+
+impl fmt::Debug for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{self}\"")
+    }
+}
+
+/// Displays bytes as printable ASCII: `"`, `\` and everything outside 32..=126 become `\xhh`.
+#[derive(Clone, Copy, Debug)]
+pub struct Escaped<'a>(pub &'a [u8]);
+
+impl fmt::Display for Escaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|&byte| match byte {
+            b' '..=b'~' if byte != b'"' && byte != b'\\' => f.write_char(char::from(byte)),
+            _ => write!(f, "\\x{byte:02x}"),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn display_escapes_what_could_drive_a_terminal() {
+        let text = Text::from(&b"a \"b\"\\\x1b[2J\xe4\n"[..]);
+        assert_eq!(text.to_string(), r"a \x22b\x22\x5c\x1b[2J\xe4\x0a");
+    }
+
+    #[test]
+    fn the_same_bytes_decode_by_code_page() {
+        let text = Text::from(&b"\xe6"[..]);
+        assert_eq!(text.decode(CodePage::Western), "æ");
+        assert_eq!(text.decode(CodePage::CentralEuropean), "ć");
+        assert_eq!(text.decode(CodePage::Cyrillic), "ж");
+    }
+}

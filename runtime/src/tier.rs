@@ -1,0 +1,136 @@
+//! One machine's view of native code: what is hot, what is installed, what no longer holds.
+
+use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
+
+use crate::abi::{Address, Context, ExitReason, LEFT, NativeFn};
+use crate::{Assumption, Availability, LoadedUnit, Tiering, Variant};
+
+/// The calls, returns and loop iterations between two polls for code that is being compiled.
+const POLL_INTERVAL: u32 = 64;
+
+pub(crate) struct Tier {
+    tiering: Tiering,
+    /// For each function, the events left before the driver looks for its code; 0 once it has some.
+    pub(crate) countdowns: Vec<u32>,
+    units: Vec<Option<Arc<LoadedUnit>>>,
+    dispatch: Vec<NativeFn>,
+    overridden: HashSet<u32>,
+    broken: HashSet<Assumption>,
+    /// The functions whose installed code makes each assumption.
+    dependents: HashMap<Assumption, Vec<u32>>,
+}
+
+impl Tier {
+    pub(crate) fn new(tiering: Tiering, functions: usize) -> Self {
+        Self {
+            countdowns: vec![tiering.threshold; functions],
+            units: vec![None; functions],
+            dispatch: vec![UNCOMPILED; functions],
+            overridden: HashSet::new(),
+            broken: HashSet::new(),
+            dependents: HashMap::new(),
+            tiering,
+        }
+    }
+
+    /// The table that native calls go through. It never moves.
+    pub(crate) fn dispatch(&self) -> Address {
+        Address::of(&self.dispatch)
+    }
+
+    #[inline]
+    pub(crate) fn unit(&self, function: u32) -> Option<&LoadedUnit> {
+        self.units[function as usize].as_deref()
+    }
+
+    /// Notes that a function is about to run, and gives its code if it has or now gets some.
+    #[inline]
+    pub(crate) fn visit(&mut self, function: u32) -> Option<&LoadedUnit> {
+        if self.unit(function).is_none() {
+            match &mut self.countdowns[function as usize] {
+                0 => self.request(function),
+                countdown => *countdown -= 1,
+            }
+        }
+        self.unit(function)
+    }
+
+    #[cold]
+    fn request(&mut self, function: u32) {
+        let source = &self.tiering.source;
+        let answer = match source.request(function, Variant::Optimistic) {
+            Availability::Ready(unit)
+                if unit.assumptions.iter().any(|assumption| self.broken.contains(assumption)) =>
+            {
+                source.request(function, Variant::Plain)
+            }
+            answer => answer,
+        };
+        match answer {
+            Availability::Ready(unit) => {
+                for &assumption in &unit.assumptions {
+                    self.dependents.entry(assumption).or_default().push(function);
+                }
+                self.install(function, Some(unit));
+            }
+            Availability::Pending => self.countdowns[function as usize] = POLL_INTERVAL,
+            Availability::Refused => self.countdowns[function as usize] = u32::MAX,
+        }
+    }
+
+    fn install(&mut self, function: u32, unit: Option<Arc<LoadedUnit>>) {
+        self.units[function as usize] = unit;
+        self.route(function);
+    }
+
+    fn route(&mut self, function: u32) {
+        self.dispatch[function as usize] = if self.overridden.contains(&function) {
+            OVERRIDDEN
+        } else {
+            self.unit(function).map_or(UNCOMPILED, |unit| unit.function)
+        };
+    }
+
+    /// Drops the code that relies on `assumption`. Returns whether there was any.
+    pub(crate) fn invalidate(&mut self, assumption: Assumption) -> bool {
+        self.broken.insert(assumption);
+        let Some(dependents) = self.dependents.remove(&assumption) else {
+            return false;
+        };
+        for function in dependents {
+            self.install(function, None);
+        }
+        true
+    }
+
+    pub(crate) fn set_overridden(&mut self, function: u32, overridden: bool) {
+        if overridden {
+            self.overridden.insert(function);
+        } else {
+            self.overridden.remove(&function);
+        }
+        self.route(function);
+    }
+}
+
+const UNCOMPILED: NativeFn = exit_at_once::<{ ExitReason::Uncompiled as u32 }>;
+const OVERRIDDEN: NativeFn = exit_at_once::<{ ExitReason::Override as u32 }>;
+
+/// Stands in the dispatch table for a function that native code must not run. The caller has made
+/// the callee's frame, so the machine is exact as it is.
+#[expect(unsafe_code, reason = "entered from native code")]
+unsafe extern "C" fn exit_at_once<const REASON: u32>(
+    context: *mut Context,
+    fuel: i64,
+    depth: u32,
+    _entry: u32,
+) -> i64 {
+    // SAFETY: native code passes on the pointer from the driver, which holds no other borrow.
+    let context = unsafe { &mut *context };
+    context.fuel = fuel;
+    context.depth = depth;
+    context.exit = REASON;
+    LEFT
+}

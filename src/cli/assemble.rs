@@ -1,0 +1,27 @@
+//! `scriptlift assemble`.
+
+use std::path::PathBuf;
+
+use scriptlift::tools::Registry;
+
+use super::{Error, Status, input, output};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A listing, as `inspect --emit listing` prints it
+    listing: PathBuf,
+    /// The script file to write
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+}
+
+pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
+    let text = input::read(&args.listing)?;
+    let (format, file) =
+        registry.assemble(&text).map_err(|error| Error::in_file(&args.listing, error))?;
+    let unloadable =
+        |error| Error::in_file(&args.listing, format_args!("the result would not load: {error}"));
+    format.load(&file).map_err(unloadable)?;
+    output::write_file(&args.output, &file)?;
+    Ok(Status::Success)
+}

@@ -1,0 +1,203 @@
+//! Finds and loads the scripts that a command names.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use scriptlift::tools::{Format, Registry, Script, is_listing};
+use scriptlift_common::MAX_FILE_BYTES;
+use walkdir::WalkDir;
+
+use super::output::note;
+use super::{Error, Status};
+
+/// A listing is several times the size of its file.
+const MAX_LISTING_BYTES: usize = 8 * MAX_FILE_BYTES;
+
+#[derive(clap::Args)]
+pub(super) struct FormatArg {
+    /// Read scripts as this format, instead of detecting it
+    #[arg(long, value_name = "VM")]
+    format: Option<String>,
+}
+
+impl FormatArg {
+    pub(super) fn resolve<'a>(
+        &self,
+        registry: &'a Registry,
+    ) -> Result<Option<&'a dyn Format>, Error> {
+        let unknown = |name| {
+            Error::Message(format!("the format {name:?} is not one of {}", registry.names()))
+        };
+        self.format
+            .as_ref()
+            .map(|name| registry.named(name).ok_or_else(|| unknown(name)))
+            .transpose()
+    }
+}
+
+/// A script that has been loaded.
+pub(super) struct Input<'a> {
+    pub(super) path: PathBuf,
+    pub(super) format: &'a dyn Format,
+    pub(super) file: Vec<u8>,
+    pub(super) script: Box<dyn Script>,
+}
+
+/// Reads a file, but no more of it than shows it to be too large.
+pub(super) fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    let mut read = || {
+        let mut file = File::open(path)?;
+        bytes.reserve(file.metadata()?.len().min(MAX_FILE_BYTES as u64 + 1) as usize);
+        (&mut file).take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        if is_listing(&bytes) {
+            file.take((MAX_LISTING_BYTES - MAX_FILE_BYTES) as u64).read_to_end(&mut bytes)?;
+        }
+        Ok(())
+    };
+    read().map_err(|error: std::io::Error| {
+        Error::in_file(path, format_args!("cannot read it: {error}"))
+    })?;
+    if bytes.len() > MAX_LISTING_BYTES {
+        return Err(Error::in_file(
+            path,
+            format_args!("the listing is over the limit of {} MiB", MAX_LISTING_BYTES >> 20),
+        ));
+    }
+    Ok(bytes)
+}
+
+/// Loads a file that was named, which may be a listing.
+pub(super) fn load<'a>(
+    registry: &'a Registry,
+    format: Option<&'a dyn Format>,
+    path: &Path,
+) -> Result<Input<'a>, Error> {
+    let file = read(path)?;
+    if is_listing(&file) {
+        let (format, file) =
+            registry.assemble(&file).map_err(|error| Error::in_file(path, error))?;
+        return load_as(format, path, file);
+    }
+    let cause = match file.is_empty() {
+        true => "the file is empty".into(),
+        false => {
+            format!("this is not a compiled script of any known format ({})", registry.names())
+        }
+    };
+    match format {
+        Some(format) => load_as(format, path, file),
+        None => recognise(registry, path, file)
+            .unwrap_or_else(|| Err(Error::in_file(path, format_args!("at offset 0: {cause}")))),
+    }
+}
+
+fn load_as<'a>(format: &'a dyn Format, path: &Path, file: Vec<u8>) -> Result<Input<'a>, Error> {
+    let script = format.load(&file).map_err(|error| Error::in_file(path, error))?;
+    Ok(Input { path: path.into(), format, file, script })
+}
+
+/// Loads a file by its content, or else by its extension.
+fn recognise<'a>(
+    registry: &'a Registry,
+    path: &Path,
+    file: Vec<u8>,
+) -> Option<Result<Input<'a>, Error>> {
+    match registry.detect(&file) {
+        Some((format, script)) => Some(Ok(Input { path: path.into(), format, file, script })),
+        None => Some(load_as(registry.by_extension(path)?, path, file)),
+    }
+}
+
+/// Loads a file that was found in a folder, unless it is no script or not of the wanted format.
+fn load_found<'a>(
+    registry: &'a Registry,
+    wanted: Option<&'a dyn Format>,
+    path: &Path,
+) -> Result<Option<Input<'a>>, Error> {
+    let claimed = registry.by_extension(path);
+    let size = path.metadata().map_or(1, |metadata| metadata.len());
+    if size == 0 || (size > MAX_FILE_BYTES as u64 && claimed.is_none()) {
+        return Ok(None);
+    }
+    let file = read(path)?;
+    let Some(format) = wanted else {
+        return recognise(registry, path, file).transpose();
+    };
+    match format.detect(&file) {
+        Some(script) => Ok(Some(Input { path: path.into(), format, file, script })),
+        None if claimed.is_some_and(|claimed| claimed.name() == format.name()) => {
+            load_as(format, path, file).map(Some)
+        }
+        None => Ok(None),
+    }
+}
+
+/// Runs `work` on each script in `paths`. One that cannot be loaded is reported, and the others
+/// still get their turn. `work` prints through the progress bar's `suspend`.
+pub(super) fn for_each<'a>(
+    registry: &'a Registry,
+    format: Option<&'a dyn Format>,
+    paths: &[PathBuf],
+    mut work: impl FnMut(&Input<'a>, &ProgressBar) -> Result<Status, Error>,
+) -> Result<Status, Error> {
+    let found: Vec<_> = paths.iter().flat_map(|path| files_in(path)).collect();
+    let bar = progress_bar(found.len() as u64);
+    let (mut status, mut scripts, mut skipped) = (Status::Success, 0, 0);
+    for file in bar.wrap_iter(found.into_iter()) {
+        let input = file.and_then(|(path, is_named)| match is_named {
+            true => load(registry, format, &path).map(Some),
+            false => load_found(registry, format, &path),
+        });
+        let Some(input) = input.transpose() else {
+            skipped += 1;
+            continue;
+        };
+        scripts += 1;
+        status = status.max(match input.and_then(|input| work(&input, &bar)) {
+            Err(Error::Message(message)) => {
+                bar.suspend(|| note(format_args!("error: {message}")));
+                Status::BadInput
+            }
+            outcome => outcome?,
+        });
+    }
+    bar.finish_and_clear();
+    if scripts == 0 {
+        return Err(Error::Message(format!("no script was found; other files: {skipped}")));
+    }
+    if skipped > 0 {
+        note(format_args!("scripts: {scripts}; other files skipped: {skipped}"));
+    }
+    Ok(status)
+}
+
+/// The files under a path in order of name, each with whether it is the path itself. Links to
+/// folders are not followed, so a loop of them is harmless.
+fn files_in(root: &Path) -> impl Iterator<Item = Result<(PathBuf, bool), Error>> {
+    WalkDir::new(root).sort_by_file_name().into_iter().filter_map(move |entry| match entry {
+        Ok(entry) if entry.depth() == 0 => (!root.is_dir()).then(|| Ok((entry.into_path(), true))),
+        Ok(entry) => entry.path().is_file().then(|| Ok((entry.into_path(), false))),
+        Err(error) => {
+            let cause = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
+            Some(Err(Error::in_file(
+                error.path().unwrap_or(root),
+                format_args!("cannot read it: {cause}"),
+            )))
+        }
+    })
+}
+
+/// A bar on standard error, if that is a terminal.
+pub(super) fn progress_bar(length: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{bar:40} {pos}/{len} {elapsed} {msg}")
+        .expect("the template is valid");
+    let bar = ProgressBar::new(length).with_style(style);
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(250));
+    }
+    bar
+}

@@ -1,0 +1,150 @@
+//! `scriptlift inspect`.
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use scriptlift::tools::Registry;
+use scriptlift::{Refusal, Text};
+#[cfg(feature = "compiler")]
+use scriptlift_jit::{CompileOptions, Compiler, Stage};
+use serde_json::json;
+
+use super::input::{self, FormatArg, Input};
+use super::output::shown;
+use super::{Error, Status};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Scripts, listings, or folders to search for scripts
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    format: FormatArg,
+    /// What to show
+    #[arg(long, value_enum, default_value = "summary", ignore_case = true)]
+    emit: Emit,
+    /// Show only this function
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+    /// Print the summary as one JSON object a line
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Emit {
+    /// The functions, those that stay interpreted and why, and the host calls
+    Summary,
+    /// The bytecode, as text that `assemble` reads
+    Listing,
+    /// The SSA form, after all passes
+    #[cfg(feature = "compiler")]
+    Ssa,
+    /// Cranelift's IR
+    #[cfg(feature = "compiler")]
+    Clif,
+    /// The machine instructions
+    #[cfg(feature = "compiler")]
+    Native,
+}
+
+pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
+    if args.json && args.emit != Emit::Summary {
+        return Err(Error::Message("--json goes only with --emit summary".into()));
+    }
+    input::for_each(registry, args.format.resolve(registry)?, &args.paths, |input, bar| {
+        let functions = choose_functions(input, args.function.as_deref())?;
+        bar.suspend(|| {
+            let mut out = BufWriter::new(io::stdout().lock());
+            match args.emit {
+                Emit::Summary => summary(&mut out, input, &functions, args.json)?,
+                Emit::Listing => {
+                    let only = args
+                        .function
+                        .as_ref()
+                        .map(|_| input.script.bytecode().function_name(functions[0]));
+                    let listing = input.format.list(&input.file, only);
+                    out.write_all(
+                        listing.map_err(|error| Error::in_file(&input.path, error))?.as_bytes(),
+                    )?;
+                }
+                #[cfg(feature = "compiler")]
+                Emit::Ssa => stage(&mut out, input, &functions, Stage::Ssa)?,
+                #[cfg(feature = "compiler")]
+                Emit::Clif => stage(&mut out, input, &functions, Stage::Clif)?,
+                #[cfg(feature = "compiler")]
+                Emit::Native => stage(&mut out, input, &functions, Stage::Native)?,
+            }
+            out.flush()?;
+            Ok(Status::Success)
+        })
+    })
+}
+
+/// All functions, or those of one name: exactly if there are any, or else in any letter case. A
+/// name that is not ASCII is given as the summary spells it.
+fn choose_functions(input: &Input<'_>, name: Option<&str>) -> Result<Vec<u32>, Error> {
+    let program = input.script.bytecode();
+    let all = 0..program.function_count();
+    let Some(name) = name else {
+        return Ok(all.collect());
+    };
+    let matching = |matches: fn(&str, &str) -> bool| {
+        let is_named = |&function: &u32| {
+            matches(&Text::from(program.function_name(function)).to_string(), name)
+        };
+        Some(all.clone().filter(is_named).collect::<Vec<_>>()).filter(|found| !found.is_empty())
+    };
+    (matching(|a, b| a == b).or_else(|| matching(str::eq_ignore_ascii_case)))
+        .ok_or_else(|| Error::in_file(&input.path, format_args!("there is no function {name:?}")))
+}
+
+fn summary(
+    out: &mut impl Write,
+    input: &Input<'_>,
+    functions: &[u32],
+    as_json: bool,
+) -> io::Result<()> {
+    let interpreted: Vec<_> =
+        functions.iter().filter_map(|&function| input.script.refusal(function)).collect();
+    let host_calls: Vec<_> = input.script.host_calls().iter().map(Text::to_string).collect();
+    if as_json {
+        let entry = |refusal: &Refusal| json!({ "function": refusal.function.to_string(), "reason": refusal.reason });
+        let object = json!({
+            "file": input.path.to_string_lossy(),
+            "format": input.format.name(),
+            "functions": functions.len(),
+            "interpreted": interpreted.iter().map(entry).collect::<Vec<_>>(),
+            "host_calls": host_calls,
+        });
+        return writeln!(out, "{object}");
+    }
+    writeln!(out, "{}: {}", shown(&input.path), input.format.name())?;
+    writeln!(out, "  functions: {}", functions.len())?;
+    writeln!(out, "  left to the interpreter: {}", interpreted.len())?;
+    interpreted
+        .iter()
+        .try_for_each(|refusal| writeln!(out, "    {} {}", refusal.function, refusal.reason))?;
+    writeln!(out, "  host calls: {}", host_calls.len())?;
+    host_calls.chunks(4).try_for_each(|names| writeln!(out, "    {}", names.join(", ")))
+}
+
+#[cfg(feature = "compiler")]
+fn stage(
+    out: &mut impl Write,
+    input: &Input<'_>,
+    functions: &[u32],
+    stage: Stage,
+) -> Result<(), Error> {
+    let mut compiler = Compiler::new(CompileOptions::default())
+        .map_err(|error| Error::Message(error.to_string()))?;
+    let program = input.script.liftable();
+    for &function in functions {
+        writeln!(out, "; f{function} {}", Text::from(program.function_name(function)))?;
+        match compiler.show(program, function, stage) {
+            Ok(text) => writeln!(out, "{text}")?,
+            Err(reason) => writeln!(out, "; interpreted: {reason}\n")?,
+        }
+    }
+    Ok(())
+}

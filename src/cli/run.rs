@@ -1,0 +1,180 @@
+//! `scriptlift run`.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use scriptlift::tools::{Outcome, Output, Registry, RunError, RunOptions, RunReport};
+use scriptlift::{CompileReport, Config, Engine, ExitCounts, FunctionProfile};
+use serde_json::json;
+
+use super::input::{self, FormatArg};
+use super::output::{self, note, percent};
+use super::{Error, Status};
+
+/// The rows of a profile that are shown.
+const PROFILE_ROWS: usize = 20;
+
+#[derive(clap::Args)]
+#[command(override_usage = "scriptlift run [OPTIONS] <FILE>")]
+pub(super) struct Args {
+    /// A compiled script, or a listing
+    #[arg(required_unless_present = "call")]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    format: FormatArg,
+    /// When to compile: hot functions in the background, nothing, or everything before it runs
+    #[arg(long, value_enum, default_value = "auto", ignore_case = true)]
+    engine: EngineArg,
+    /// Print every event, instead of what the script prints
+    #[arg(long)]
+    trace: bool,
+    /// Print the short form of the trace
+    #[arg(long, conflicts_with = "trace")]
+    digest: bool,
+    #[command(flatten)]
+    host: HostArgs,
+    /// Show the hottest functions on standard error
+    #[arg(long)]
+    profile: bool,
+    /// Write counts and times to a file, as JSON
+    #[arg(long, value_name = "FILE")]
+    stats: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum EngineArg {
+    Auto,
+    Interp,
+    #[cfg(feature = "compiler")]
+    Jit,
+}
+
+/// The options of the stand-in hosts.
+#[derive(clap::Args)]
+pub(super) struct HostArgs {
+    /// Daedalus: initialise the instances, call this function and print its result
+    #[arg(long, num_args = 1.., value_names = ["NAME", "ARG"], allow_negative_numbers = true)]
+    call: Vec<String>,
+    /// Stop after this many frames [default: 1000]
+    #[arg(long, value_name = "N")]
+    frames: Option<u64>,
+    /// Instructions for each turn or entry; 0 lifts the limit [default: PxdScript 129, Daedalus 1000000000]
+    #[arg(long, value_name = "N")]
+    budget: Option<u64>,
+    /// Daedalus: continue past faults, and let scripts write constants
+    #[arg(long)]
+    lenient: bool,
+}
+
+impl HostArgs {
+    pub(super) fn options(&self, output: Output) -> RunOptions {
+        let call =
+            self.call.split_first().map(|(name, arguments)| (name.clone(), arguments.to_vec()));
+        RunOptions { output, call, frames: self.frames, budget: self.budget, lenient: self.lenient }
+    }
+}
+
+pub(super) fn run_error(path: &Path, error: RunError) -> Error {
+    match error {
+        RunError::Unable(cause) => Error::in_file(path, cause),
+        RunError::Output(error) => Error::Output(error),
+    }
+}
+
+pub(super) fn run(registry: &Registry, mut args: Args) -> Result<Status, Error> {
+    // `--call` takes every word after it, the file included if that comes last.
+    let trailing =
+        || (args.host.call.len() > 1).then(|| args.host.call.pop().map(PathBuf::from))?;
+    let path =
+        args.file.or_else(trailing).ok_or_else(|| Error::Message("no file is named".into()))?;
+    let started = Instant::now();
+    let input = input::load(registry, args.format.resolve(registry)?, &path)?;
+    let load_time = started.elapsed();
+
+    let config = Config::new().profile(args.profile).engine(match args.engine {
+        EngineArg::Auto => Engine::Auto,
+        EngineArg::Interp => Engine::Interpreter,
+        #[cfg(feature = "compiler")]
+        EngineArg::Jit => Engine::Jit,
+    });
+    let options = args.host.options(match (args.trace, args.digest) {
+        (true, _) => Output::Trace,
+        (_, true) => Output::Digest,
+        _ => Output::Plain,
+    });
+    let outcome = input.script.run(config, &options, output::script_sink());
+    let outcome = outcome.map_err(|error| run_error(&path, error))?;
+
+    summarise(&outcome);
+    if args.profile {
+        print_profile(&outcome.report.profile);
+    }
+    if let Some(path) = &args.stats {
+        output::write_file(path, format!("{}\n", stats(&outcome, load_time)).as_bytes())?;
+    }
+    Ok(if outcome.report.faults.count == 0 { Status::Success } else { Status::Failed })
+}
+
+fn summarise(Outcome { report, compiled, time }: &Outcome) {
+    let RunReport { summary, faults, stats, .. } = report;
+    faults.first.iter().for_each(|fault| note(format_args!("fault: {fault}")));
+    let CompileReport { compiled, refused, .. } = compiled;
+    note(format_args!(
+        "{summary}, faults {}, instructions {} ({} native), functions compiled {compiled}, left to the interpreter {}, {:.1} ms",
+        faults.count,
+        stats.instructions,
+        percent(stats.native_instructions, stats.instructions),
+        refused.len(),
+        milliseconds(*time),
+    ));
+}
+
+fn print_profile(profile: &[FunctionProfile]) {
+    let total = profile.iter().map(|row| row.stats.instructions).sum();
+    note(format_args!(
+        "{:>14} {:>6} {:>6} {:>6}  {:<32} exits",
+        "instructions", "share", "engine", "native", "function"
+    ));
+    for FunctionProfile { name, stats, .. } in profile.iter().take(PROFILE_ROWS) {
+        let (all, native) = (stats.instructions, stats.native_instructions);
+        let engine = match native {
+            0 => "interp",
+            _ if native == all => "native",
+            _ => "mixed",
+        };
+        let exits: Vec<_> =
+            stats.exits.iter().map(|(reason, count)| format!("{reason} {count}")).collect();
+        let (share, native, name) = (percent(all, total), percent(native, all), name.to_string());
+        note(
+            format!(
+                "{all:>14} {share:>6} {engine:>6} {native:>6}  {name:<32} {}",
+                exits.join(", ")
+            )
+            .trim_end(),
+        );
+    }
+    if profile.len() > PROFILE_ROWS {
+        note(format_args!("and {} more functions", profile.len() - PROFILE_ROWS));
+    }
+}
+
+fn stats(Outcome { report, compiled, time }: &Outcome, load_time: Duration) -> serde_json::Value {
+    json!({
+        "instructions": report.stats.instructions,
+        "native_instructions": report.stats.native_instructions,
+        "load_ms": milliseconds(load_time),
+        "compile_ms": milliseconds(compiled.time),
+        "run_ms": milliseconds(*time),
+        "exits": exits(&report.stats.exits),
+        "functions_compiled": compiled.compiled,
+        "functions_interpreted": compiled.refused.len(),
+    })
+}
+
+fn exits(counts: &ExitCounts) -> serde_json::Value {
+    counts.iter().map(|(reason, count)| (reason.name(), count)).collect()
+}
+
+fn milliseconds(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1000.0
+}

@@ -1,0 +1,115 @@
+//! Chooses the engine that runs a program.
+
+use std::sync::Arc;
+
+use scriptlift_common::Frontend;
+#[cfg(not(feature = "compiler"))]
+use scriptlift_runtime::Bytecode as Liftable;
+#[cfg(feature = "compiler")]
+use scriptlift_ssa::Lift as Liftable;
+
+use crate::{LoadError, Module};
+
+/// Cranelift takes about as long for an instruction as the interpreter does to run it 5,000 times.
+/// The wait is on another thread, so it is worth starting somewhat before that.
+const DEFAULT_THRESHOLD: u32 = 2000;
+
+/// A VM's program: `daedalus::Program` or `pxd::Program`.
+pub trait Loadable: Frontend + Liftable {}
+
+impl<P: Frontend + Liftable> Loadable for P {}
+
+/// When scripts become native code. Functions that cannot be compiled are always interpreted, and
+/// [`Module::compile_report`] says why.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Engine {
+    /// Interpret first, and compile what is hot on a background thread. No script waits for the
+    /// compiler. Without the feature `compiler` this is the interpreter.
+    #[default]
+    Auto,
+    /// Never.
+    Interpreter,
+    /// Compile each function before it first runs, on the thread that runs it.
+    #[cfg(feature = "compiler")]
+    Jit,
+}
+
+/// How to turn programs into [`Module`]s.
+#[derive(Clone, Copy, Debug)]
+pub struct Config {
+    engine: Engine,
+    threshold: u32,
+    background: bool,
+    profile: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            engine: Engine::Auto,
+            threshold: DEFAULT_THRESHOLD,
+            background: true,
+            profile: false,
+        }
+    }
+}
+
+impl Config {
+    /// The defaults: [`Engine::Auto`], and no profile.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the engine.
+    #[must_use]
+    pub fn engine(self, engine: Engine) -> Self {
+        Self { engine, ..self }
+    }
+
+    /// Sets how many calls, returns and loop iterations make a function hot under
+    /// [`Engine::Auto`].
+    #[must_use]
+    pub fn hot_threshold(self, threshold: u32) -> Self {
+        Self { threshold, ..self }
+    }
+
+    /// Says whether [`Engine::Auto`] compiles on a thread of its own, as it does at first. If not,
+    /// a script waits when its function gets hot, and runs repeat exactly.
+    #[must_use]
+    pub fn background(self, background: bool) -> Self {
+        Self { background, ..self }
+    }
+
+    /// Says whether machines count each function's instructions and exits. That slows every engine.
+    #[must_use]
+    pub fn profile(self, profile: bool) -> Self {
+        Self { profile, ..self }
+    }
+
+    /// Loads a file. Nothing is compiled yet.
+    pub fn load<P: Loadable>(&self, file: &[u8]) -> Result<Module<P>, LoadError> {
+        P::load(file).map(|program| self.module(Arc::new(program)))
+    }
+
+    /// Makes a module of a program that has been loaded already.
+    pub fn module<P: Loadable>(&self, program: Arc<P>) -> Module<P> {
+        #[cfg(feature = "compiler")]
+        if let Some(options) = self.jit_options() {
+            return scriptlift_jit::module(program, options);
+        }
+        Module::interpreted(program, self.profile)
+    }
+
+    #[cfg(feature = "compiler")]
+    fn jit_options(&self) -> Option<scriptlift_jit::JitOptions> {
+        let (threshold, background) = match self.engine {
+            Engine::Interpreter => return None,
+            Engine::Auto => (self.threshold, self.background),
+            Engine::Jit => (0, false),
+        };
+        let compile =
+            scriptlift_jit::CompileOptions { profile: self.profile, ..Default::default() };
+        Some(scriptlift_jit::JitOptions { threshold, background, compile })
+    }
+}

@@ -1,0 +1,63 @@
+//! Runs the script bytecode of game engines, in an interpreter or as native code. A game cannot
+//! tell which: host calls, faults, instruction counts and state are the same.
+//!
+//! A [`Config`] loads a file into a [`Module`], which is immutable and shared. Each VM has its own
+//! `Machine`, which runs a module with the host's data and functions.
+//!
+//! ```
+//! # #[cfg(feature = "daedalus")] {
+//! use scriptlift::Config;
+//! use scriptlift::daedalus::{Call, Machine};
+//!
+//! # let file = scriptlift::assemble(b".format daedalus
+//! #     .func GIVEXP const external count=1
+//! #     .int GIVEXP.PAR0 count=0
+//! #     .func REWARD const count=1
+//! #     .int REWARD.LEVEL
+//! #     REWARD: pushv REWARD.LEVEL\n movi\n pushv REWARD.LEVEL\n pushi 50\n mul\n be GIVEXP\n rsr
+//! # ").unwrap();
+//! struct Game {
+//!     experience: i32,
+//! }
+//!
+//! let module = Config::new().load(&file).unwrap();
+//! let mut machine = Machine::new(&module, Game { experience: 0 });
+//! machine.bind("GiveXP", |call: &mut Call<Game>, points: i32| call.data_mut().experience += points).unwrap();
+//!
+//! let reward = machine.symbol("Reward").unwrap();
+//! machine.call::<()>(reward, (3,)).unwrap();
+//! assert_eq!(machine.data().experience, 150);
+//! # }
+//! ```
+//!
+//! | feature | gives | default |
+//! |---|---|---|
+//! | `daedalus`, `pxd` | each VM | yes |
+//! | `compiler` | native code, through Cranelift | yes |
+//! | `cli` | the `scriptlift` program | yes |
+
+mod config;
+#[doc(hidden)]
+pub mod tools;
+
+pub use scriptlift_common::LoadError;
+pub use scriptlift_common::host::{Answer, Arguments, HostFunction, Parameter};
+pub use scriptlift_common::listing::SyntaxError;
+#[cfg(feature = "daedalus")]
+#[doc(inline)]
+pub use scriptlift_daedalus as daedalus;
+#[cfg(feature = "pxd")]
+#[doc(inline)]
+pub use scriptlift_pxd as pxd;
+pub use scriptlift_runtime::abi::ExitReason;
+pub use scriptlift_runtime::{
+    CodePage, CompileReport, ExitCounts, Fault, FunctionProfile, HostError, Limits, Module,
+    Recovery, Refusal, StackTrace, Stats, Text, TraceFrame,
+};
+
+pub use crate::config::{Config, Engine, Loadable};
+
+/// Builds a script file from its listing, whose first line names the format.
+pub fn assemble(listing: &[u8]) -> Result<Vec<u8>, SyntaxError> {
+    tools::Registry::default().assemble(listing).map(|(_, file)| file)
+}

@@ -1,0 +1,7 @@
+//! The `scriptlift` command.
+
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,10 @@
+//! Scripts of any format, for the command line and the tests. None of this is a stable API.
+
+mod registry;
+mod script;
+
+pub use scriptlift_common::listing::is_listing;
+pub use scriptlift_common::standin::{Output, RunError, RunOptions, RunReport, Sink};
+
+pub use self::registry::{Format, Registry};
+pub use self::script::{Outcome, Script};

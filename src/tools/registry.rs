@@ -1,0 +1,114 @@
+//! The formats that a program knows, and how a file finds its own.
+
+use std::marker::PhantomData;
+use std::path::Path;
+
+use scriptlift_common::listing::{self, Line};
+
+use super::script::{Loaded, Script};
+use crate::{LoadError, Loadable, SyntaxError};
+
+/// A VM's file format.
+pub trait Format: Send + Sync {
+    /// Its name on the command line and in listings.
+    fn name(&self) -> &'static str;
+    /// Its files' extensions, in lower case.
+    fn extensions(&self) -> &'static [&'static str];
+    /// Loads a file that is said to be in this format.
+    fn load(&self, file: &[u8]) -> Result<Box<dyn Script>, LoadError>;
+    /// Loads a file only if its content alone shows it to be in this format.
+    fn detect(&self, file: &[u8]) -> Option<Box<dyn Script>>;
+    /// A file's listing, or just the code of one function.
+    fn list(&self, file: &[u8], function: Option<&[u8]>) -> Result<String, LoadError>;
+    /// The file that the lines of a listing after the first describe.
+    fn assemble(&self, lines: &mut [Line]) -> Result<Vec<u8>, SyntaxError>;
+}
+
+struct FormatOf<P>(PhantomData<P>);
+
+impl<P: Loadable> Format for FormatOf<P> {
+    fn name(&self) -> &'static str {
+        P::NAME
+    }
+
+    fn extensions(&self) -> &'static [&'static str] {
+        P::EXTENSIONS
+    }
+
+    fn load(&self, file: &[u8]) -> Result<Box<dyn Script>, LoadError> {
+        P::load(file).map(Loaded::boxed)
+    }
+
+    fn detect(&self, file: &[u8]) -> Option<Box<dyn Script>> {
+        P::detect(file).map(Loaded::boxed)
+    }
+
+    fn list(&self, file: &[u8], function: Option<&[u8]>) -> Result<String, LoadError> {
+        let header = if function.is_none() { listing::header(P::NAME) } else { String::new() };
+        Ok(header + &P::list(file, function)?)
+    }
+
+    fn assemble(&self, lines: &mut [Line]) -> Result<Vec<u8>, SyntaxError> {
+        P::assemble(lines)
+    }
+}
+
+/// Some formats. The default is all that this build has.
+pub struct Registry(Vec<Box<dyn Format>>);
+
+impl Default for Registry {
+    fn default() -> Self {
+        let registry = Self(Vec::new());
+        #[cfg(feature = "daedalus")]
+        let registry = registry.with::<crate::daedalus::Program>();
+        #[cfg(feature = "pxd")]
+        let registry = registry.with::<crate::pxd::Program>();
+        registry
+    }
+}
+
+impl Registry {
+    /// Adds a VM.
+    #[must_use]
+    pub fn with<P: Loadable>(mut self) -> Self {
+        self.0.push(Box::new(FormatOf::<P>(PhantomData)));
+        self
+    }
+
+    /// The formats, in the order in which they were added.
+    pub fn formats(&self) -> impl Iterator<Item = &dyn Format> {
+        self.0.iter().map(|format| &**format)
+    }
+
+    /// The formats' names, for a message.
+    pub fn names(&self) -> String {
+        self.formats().map(Format::name).collect::<Vec<_>>().join(", ")
+    }
+
+    /// The format of this name, in any letter case.
+    pub fn named(&self, name: &str) -> Option<&dyn Format> {
+        self.formats().find(|format| format.name().eq_ignore_ascii_case(name))
+    }
+
+    /// The format whose extension a path has, in any letter case.
+    pub fn by_extension(&self, path: &Path) -> Option<&dyn Format> {
+        let extension = path.extension()?;
+        self.formats()
+            .find(|format| format.extensions().iter().any(|e| extension.eq_ignore_ascii_case(e)))
+    }
+
+    /// Loads a file whose content shows its format.
+    pub fn detect(&self, file: &[u8]) -> Option<(&dyn Format, Box<dyn Script>)> {
+        self.formats().find_map(|format| Some((format, format.detect(file)?)))
+    }
+
+    /// Assembles a listing.
+    pub fn assemble(&self, text: &[u8]) -> Result<(&dyn Format, Vec<u8>), SyntaxError> {
+        let mut listing = listing::parse(text)?;
+        let format = self.named(&listing.format).ok_or_else(|| {
+            let cause = format!("the format `{}` is not one of {}", listing.format, self.names());
+            SyntaxError::new(listing.header_line, cause)
+        })?;
+        Ok((format, format.assemble(&mut listing.lines)?))
+    }
+}

@@ -1,0 +1,185 @@
+//! Appends instructions to a function, folding constants on the way.
+
+use std::mem::offset_of;
+
+use hashbrown::HashMap;
+use scriptlift_runtime::Assumption;
+use scriptlift_runtime::abi::Context;
+
+use crate::passes::fold;
+use crate::{
+    BinaryOp, Block, Comparison, Edge, Exit, Function, Helper, Inst, Place, Region, Terminator,
+    Type, Value,
+};
+
+/// Appends instructions to one block of a function at a time.
+pub struct Builder {
+    pub(crate) function: Function,
+    pub(crate) block: Block,
+    /// Bytecode instructions that no `Charge` has counted yet, and the function they belong to.
+    uncharged: (u32, u32),
+    profile: bool,
+    /// The addresses read from the context, by offset.
+    addresses: HashMap<usize, Value>,
+}
+
+impl Builder {
+    pub(crate) fn new(profile: bool) -> Self {
+        let mut function = Function::new();
+        let block = function.add_block();
+        function.layout.push(block);
+        Self { function, block, uncharged: (0, 0), profile, addresses: HashMap::new() }
+    }
+
+    /// An `i32` constant.
+    pub fn int(&mut self, constant: i32) -> Value {
+        self.function.constant(constant.into(), Type::I32)
+    }
+
+    /// An `i32` constant with these bits.
+    pub fn word(&mut self, bits: u32) -> Value {
+        self.int(bits as i32)
+    }
+
+    /// The number that `value` stands for, if it is a constant.
+    pub fn as_const(&self, value: Value) -> Option<i64> {
+        self.function.as_const(value)
+    }
+
+    /// `left op right`.
+    pub fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
+        self.emit(Inst::Binary(op, left, right), self.function.type_of(left))
+    }
+
+    /// `left op right`, for a constant `right`.
+    pub fn binary_const(&mut self, op: BinaryOp, left: Value, right: i64) -> Value {
+        let right = self.function.constant(right, self.function.type_of(left));
+        self.binary(op, left, right)
+    }
+
+    /// `-value`, for an `i32`.
+    pub fn negate(&mut self, value: Value) -> Value {
+        let zero = self.int(0);
+        self.binary(BinaryOp::Sub, zero, value)
+    }
+
+    /// 1 if the comparison holds, else 0.
+    pub fn compare(&mut self, comparison: Comparison, left: Value, right: Value) -> Value {
+        self.emit(Inst::Compare(comparison, left, right), Type::I32)
+    }
+
+    /// 1 if the comparison with a constant holds, else 0.
+    pub fn compare_const(&mut self, comparison: Comparison, left: Value, right: i64) -> Value {
+        let right = self.function.constant(right, self.function.type_of(left));
+        self.compare(comparison, left, right)
+    }
+
+    /// `yes` if the condition holds, else `no`.
+    pub fn select(&mut self, condition: Value, yes: Value, no: Value) -> Value {
+        self.emit(Inst::Select(condition, yes, no), self.function.type_of(yes))
+    }
+
+    pub(crate) fn extend(&mut self, value: Value) -> Value {
+        self.emit(Inst::Extend(value), Type::I64)
+    }
+
+    /// The address of element `index` of an array, whose elements' `size` is a power of two.
+    pub fn element(&mut self, array: Value, index: Value, size: usize) -> Value {
+        debug_assert!(size.is_power_of_two());
+        let index = self.extend(index);
+        let offset = self.binary_const(BinaryOp::Shl, index, size.ilog2().into());
+        self.binary(BinaryOp::Add, array, offset)
+    }
+
+    /// Reads an `i32`.
+    pub fn load(&mut self, place: Place) -> Value {
+        self.emit(Inst::Load(place), Type::I32)
+    }
+
+    /// An address that the context holds `offset` bytes in. It is read once, in the first block, so
+    /// places in the same storage share their base.
+    pub fn context_address(&mut self, offset: usize) -> Value {
+        *self.addresses.entry(offset).or_insert_with(|| {
+            let place = Place::new(Region::FIXED, Function::CONTEXT, offset);
+            self.function.append(self.function.layout[0], Inst::Load(place), Type::I64)
+        })
+    }
+
+    /// Writes a value.
+    pub fn store(&mut self, place: Place, value: Value) {
+        self.emit(Inst::Store(place, value), Type::I32);
+    }
+
+    /// Calls a helper that cannot decline.
+    pub fn helper(&mut self, helper: impl Into<Helper>, args: &[Value]) -> Value {
+        self.emit(Inst::Helper(helper.into(), args.into(), None), Type::I32)
+    }
+
+    /// Notes that the code is right only while `assumption` holds.
+    pub fn assume(&mut self, assumption: Assumption) {
+        self.function.assumptions.push(assumption);
+    }
+
+    pub(crate) fn guard(&mut self, condition: Value, exit: Exit) {
+        self.emit(Inst::Guard(condition, Box::new(exit)), Type::I32);
+    }
+
+    /// Counts one instruction of `function` as started.
+    pub(crate) fn charge(&mut self, function: u32) {
+        if self.profile && self.uncharged.1 != function {
+            self.flush_charges();
+        }
+        self.uncharged = (self.uncharged.0 + 1, function);
+    }
+
+    fn flush_charges(&mut self) {
+        let (count, function) = (std::mem::take(&mut self.uncharged.0), self.uncharged.1);
+        if count == 0 {
+            return;
+        }
+        self.function.append(self.block, Inst::Charge(count), Type::I32);
+        if self.profile {
+            let counters = self.context_address(offset_of!(Context, counters));
+            let place = Place::new(Region::COUNTERS, counters, function as usize * 8);
+            let before = self.emit(Inst::Load(place), Type::I64);
+            let after = self.binary_const(BinaryOp::Add, before, count.into());
+            self.store(place, after);
+        }
+    }
+
+    pub(crate) fn emit(&mut self, mut inst: Inst, ty: Type) -> Value {
+        if let Some(known) = fold::simplify(&mut self.function, &mut inst, ty) {
+            return known;
+        }
+        if inst.exit_mut().is_some() || matches!(inst, Inst::HostCall(..) | Inst::Call(_)) {
+            self.flush_charges();
+        }
+        self.function.append(self.block, inst, ty)
+    }
+
+    /// Goes on in a block that has not been started, placing it after all others.
+    pub(crate) fn start(&mut self, block: Block) {
+        self.function.layout.push(block);
+        self.switch_to(block);
+    }
+
+    /// Goes on in a block that is open.
+    pub(crate) fn switch_to(&mut self, block: Block) {
+        self.flush_charges();
+        self.block = block;
+    }
+
+    pub(crate) fn terminate(&mut self, mut terminator: Terminator) {
+        self.flush_charges();
+        fold::simplify_terminator(&self.function, &mut terminator);
+        self.function[self.block].terminator = terminator;
+    }
+
+    /// Ends the block with a branch to two new ones, and gives them: taken, then not taken.
+    pub(crate) fn branch(&mut self, condition: Value) -> [Block; 2] {
+        let arms = [(); 2].map(|()| self.function.add_block());
+        self.terminate(Terminator::Branch(condition, arms.map(Edge::to)));
+        self.function.layout.extend(arms);
+        arms
+    }
+}

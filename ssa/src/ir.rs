@@ -1,0 +1,377 @@
+//! Functions, blocks, values and instructions.
+
+use std::ops::{Index, IndexMut};
+
+use hashbrown::HashMap;
+use scriptlift_runtime::abi::ExitReason;
+use scriptlift_runtime::{Assumption, EntryPoint};
+use smallvec::SmallVec;
+
+use crate::{BinaryOp, Comparison, Place, Region, Regions};
+
+/// A constant, an input, a block parameter or an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Value(u32);
+
+/// A straight run of instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Block(u32);
+
+impl Value {
+    /// Its place in a side table of [`Function::value_count`] elements.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl Block {
+    /// Its place in a side table of [`Function::block_count`] elements.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// The type of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    /// Integers, handles, truth values and the bits of floats.
+    I32,
+    /// Addresses and counters.
+    I64,
+}
+
+impl Type {
+    pub(crate) fn bits(self) -> u32 {
+        match self {
+            Self::I32 => 32,
+            Self::I64 => 64,
+        }
+    }
+
+    /// Constants are kept sign-extended.
+    pub(crate) fn wrap(self, constant: i64) -> i64 {
+        match self {
+            Self::I32 => i64::from(constant as i32),
+            Self::I64 => constant,
+        }
+    }
+}
+
+/// What a value is.
+#[derive(Clone, Debug)]
+pub enum Def {
+    /// A constant. It belongs to no block.
+    Const(i64),
+    /// Something that the function is given. It belongs to no block.
+    Input(Input),
+    /// A block's parameter.
+    Param,
+    /// An instruction, and its result if it has one.
+    Inst(Inst),
+    /// Another value, which a pass has put in this one's place. None is in use between passes.
+    Alias(Value),
+}
+
+/// The arguments of a compiled function that the IR can name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Input {
+    /// The address of the context.
+    Context,
+    /// The number of active frames, the function's own included.
+    Depth,
+}
+
+/// An instruction. A condition is an `i32`, and holds if it is not 0.
+#[derive(Clone, Debug)]
+pub enum Inst {
+    /// An operator and its left and right operands.
+    Binary(BinaryOp, Value, Value),
+    /// A comparison and its left and right operands.
+    Compare(Comparison, Value, Value),
+    /// A condition, the result if it holds, and the result if not.
+    Select(Value, Value, Value),
+    /// An unsigned `i32` as an `i64`.
+    Extend(Value),
+    /// Reads memory.
+    Load(Place),
+    /// Writes memory.
+    Store(Place, Value),
+    /// Takes the exit unless the condition holds.
+    Guard(Value, Box<Exit>),
+    /// Counts bytecode instructions as started.
+    Charge(u32),
+    /// Takes the exit unless there is this much fuel. The fuel pass works out the amount.
+    CheckFuel(u32, Box<Exit>),
+    /// Calls a helper that runs no script or host code, and writes no region. If it has an exit,
+    /// the helper may decline, having done nothing, and the exit is taken.
+    Helper(Helper, SmallVec<[Value; 4]>, Option<Box<Exit>>),
+    /// Calls a helper that calls the host, and may write the given regions. The machine must be
+    /// exact in memory. If the helper asks to leave, the function returns at once.
+    HostCall(Helper, SmallVec<[Value; 4]>, Regions),
+    /// Runs a script function, whose frame has been pushed on top of this function's. The machine
+    /// must be exact in memory. If the callee exits, this function returns at once.
+    Call(u32),
+}
+
+/// An entry in a VM's table of helpers. It takes the context and `i32` arguments, and returns an
+/// `i64`: an unsigned `i32` result, or [`LEFT`](scriptlift_runtime::abi::LEFT).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Helper {
+    /// Its place in the table.
+    pub index: u32,
+    /// The name that dumps use.
+    pub name: &'static str,
+}
+
+/// A way out of native code.
+#[derive(Clone, Debug)]
+pub struct Exit {
+    /// What the driver is told.
+    pub reason: ExitReason,
+    /// What makes the machine exact, unless it is so already.
+    pub snapshot: Option<Snapshot>,
+    /// Instructions started and not yet taken from the fuel. The fuel pass works it out.
+    pub charge: u32,
+}
+
+/// The state that is owed to the machine at an exit.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    /// The number of inlined frames above the function's own.
+    pub inlined: u32,
+    /// The bytecode position of the top frame.
+    pub position: u32,
+    /// The height of the slot stack.
+    pub height: Value,
+    /// Operands and inlined frames that are not in memory.
+    pub stores: Vec<(Place, Value)>,
+}
+
+/// How a block ends.
+#[derive(Clone, Debug, Default)]
+pub enum Terminator {
+    /// The block is still being built.
+    #[default]
+    Open,
+    /// Goes on in another block.
+    Jump(Edge),
+    /// Takes the first edge if the condition holds, else the second.
+    Branch(Value, [Edge; 2]),
+    /// Goes to the block for the entry that the function was entered by. Ends the first block.
+    Dispatch(Vec<Edge>),
+    /// Returns from the function's frame. The machine must be exact in memory.
+    Return,
+    /// Leaves native code.
+    Exit(Box<Exit>),
+}
+
+/// A transfer to a block.
+#[derive(Clone, Debug)]
+pub struct Edge {
+    /// Where it goes.
+    pub target: Block,
+    /// The values of the target's parameters.
+    pub args: SmallVec<[Value; 4]>,
+    /// Instructions charged on the way.
+    pub charge: u32,
+}
+
+impl Edge {
+    /// An edge with no arguments.
+    pub fn to(target: Block) -> Self {
+        Self { target, args: SmallVec::new(), charge: 0 }
+    }
+}
+
+/// A block's contents.
+#[derive(Clone, Debug, Default)]
+pub struct BlockData {
+    /// The values that incoming edges supply.
+    pub params: Vec<Value>,
+    /// The instructions, in order.
+    pub body: Vec<Value>,
+    /// How it ends.
+    pub terminator: Terminator,
+    /// Whether it seldom runs. A cold block may be given work to spare the others.
+    pub cold: bool,
+}
+
+/// A function in SSA form. [`verify`](crate::verify) lists its invariants.
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// The blocks in use. Every edge leads to a later one, except those that close loops.
+    pub layout: Vec<Block>,
+    /// The entries, in the order of the first block's edges.
+    pub entries: Vec<EntryPoint>,
+    /// What the code takes for granted.
+    pub assumptions: Vec<Assumption>,
+    blocks: Vec<BlockData>,
+    values: Vec<(Def, Type)>,
+    constants: HashMap<(i64, Type), Value>,
+}
+
+impl Function {
+    /// The address of the context.
+    pub const CONTEXT: Value = Value(0);
+    /// The number of active frames, the function's own included.
+    pub const DEPTH: Value = Value(1);
+
+    pub(crate) fn new() -> Self {
+        Self {
+            layout: Vec::new(),
+            entries: Vec::new(),
+            assumptions: Vec::new(),
+            blocks: Vec::new(),
+            values: vec![
+                (Def::Input(Input::Context), Type::I64),
+                (Def::Input(Input::Depth), Type::I32),
+            ],
+            constants: HashMap::new(),
+        }
+    }
+
+    /// The size of a side table for values.
+    pub fn value_count(&self) -> usize {
+        self.values.len()
+    }
+
+    /// The size of a side table for blocks.
+    pub fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    /// A value's type. It means nothing for an instruction without a result.
+    pub fn type_of(&self, value: Value) -> Type {
+        self.values[value.index()].1
+    }
+
+    /// The number that `value` stands for, if it is a constant.
+    pub fn as_const(&self, value: Value) -> Option<i64> {
+        match self[value] {
+            Def::Const(constant) => Some(constant),
+            _ => None,
+        }
+    }
+
+    /// The instruction that defines `value`, if one does.
+    pub fn as_inst(&self, value: Value) -> Option<&Inst> {
+        match &self[value] {
+            Def::Inst(inst) => Some(inst),
+            _ => None,
+        }
+    }
+
+    /// A block's instructions, each with its value.
+    pub fn insts(&self, block: Block) -> impl DoubleEndedIterator<Item = (Value, &Inst)> {
+        self[block].body.iter().filter_map(|&value| Some((value, self.as_inst(value)?)))
+    }
+
+    pub(crate) fn add_block(&mut self) -> Block {
+        self.blocks.push(BlockData::default());
+        Block(self.blocks.len() as u32 - 1)
+    }
+
+    pub(crate) fn add_value(&mut self, def: Def, ty: Type) -> Value {
+        self.values.push((def, ty));
+        Value(self.values.len() as u32 - 1)
+    }
+
+    pub(crate) fn add_param(&mut self, block: Block, ty: Type) -> Value {
+        let param = self.add_value(Def::Param, ty);
+        self[block].params.push(param);
+        param
+    }
+
+    pub(crate) fn append(&mut self, block: Block, inst: Inst, ty: Type) -> Value {
+        let value = self.add_value(Def::Inst(inst), ty);
+        self[block].body.push(value);
+        value
+    }
+
+    pub(crate) fn constant(&mut self, constant: i64, ty: Type) -> Value {
+        let key = (ty.wrap(constant), ty);
+        if let Some(&value) = self.constants.get(&key) {
+            return value;
+        }
+        let value = self.add_value(Def::Const(key.0), ty);
+        self.constants.insert(key, value);
+        value
+    }
+}
+
+macro_rules! index {
+    ($key:ty => $element:ty, |$function:ident, $index:ident| $($access:tt)*) => {
+        impl Index<$key> for Function {
+            type Output = $element;
+
+            fn index(&self, key: $key) -> &$element {
+                let ($function, $index) = (self, key.index());
+                &$($access)*
+            }
+        }
+
+        impl IndexMut<$key> for Function {
+            fn index_mut(&mut self, key: $key) -> &mut $element {
+                let ($function, $index) = (self, key.index());
+                &mut $($access)*
+            }
+        }
+    };
+}
+
+index!(Value => Def, |function, index| function.values[index].0);
+index!(Block => BlockData, |function, index| function.blocks[index]);
+
+impl Inst {
+    /// Whether its result depends on its operands alone, and it has no effect.
+    pub fn is_pure(&self) -> bool {
+        match self {
+            Self::Binary(..) | Self::Compare(..) | Self::Select(..) | Self::Extend(_) => true,
+            Self::Load(place) => place.region == Region::FIXED,
+            _ => false,
+        }
+    }
+
+    /// Whether it gives a value.
+    pub fn has_result(&self) -> bool {
+        self.is_pure() || matches!(self, Self::Load(_) | Self::Helper(..) | Self::HostCall(..))
+    }
+
+    /// The regions that it may write anywhere in.
+    pub fn clobbers(&self) -> Regions {
+        match self {
+            Self::HostCall(_, _, regions) => *regions,
+            Self::Call(_) => Regions::ALL,
+            _ => Regions::NONE,
+        }
+    }
+
+    pub(crate) fn exit_mut(&mut self) -> Option<&mut Exit> {
+        match self {
+            Self::Guard(_, exit) | Self::CheckFuel(_, exit) => Some(exit),
+            Self::Helper(_, _, exit) => exit.as_deref_mut(),
+            _ => None,
+        }
+    }
+}
+
+impl Terminator {
+    /// The edges that leave the block.
+    pub fn edges(&self) -> &[Edge] {
+        match self {
+            Self::Jump(edge) => std::slice::from_ref(edge),
+            Self::Branch(_, edges) => edges,
+            Self::Dispatch(edges) => edges,
+            Self::Open | Self::Return | Self::Exit(_) => &[],
+        }
+    }
+
+    pub(crate) fn edges_mut(&mut self) -> &mut [Edge] {
+        match self {
+            Self::Jump(edge) => std::slice::from_mut(edge),
+            Self::Branch(_, edges) => edges,
+            Self::Dispatch(edges) => edges,
+            Self::Open | Self::Return | Self::Exit(_) => &mut [],
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! The SSA form that bytecode is lifted into, and the passes that improve it.
+//!
+//! The IR is machine-level and knows no format. A VM's cells and slots are memory in named
+//! [`Region`]s, and every write to them is kept. What the IR leaves out is the operand stack and
+//! the frames of inlined calls: a place where native code can stop carries a [`Snapshot`] of the
+//! stores still owed for those.
+//!
+//! A front end implements [`Dialect`] to translate one instruction, and [`Lifter`] does the rest:
+//! merges, inlining, snapshots and resume entries. [`passes::pipeline`] then readies the function for
+//! lowering.
+
+mod builder;
+mod dominators;
+mod ir;
+mod lift;
+mod memory;
+mod operator;
+pub mod passes;
+mod print;
+mod uses;
+mod verify;
+
+pub use crate::builder::Builder;
+pub use crate::ir::{
+    Block, BlockData, Def, Edge, Exit, Function, Helper, Input, Inst, Snapshot, Terminator, Type,
+    Value,
+};
+pub use crate::lift::{
+    Callee, Dialect, Flow, Join, Lift, LiftOptions, Lifter, Operand, OperandStack, Slot,
+};
+pub use crate::memory::{Place, Region, Regions};
+pub use crate::operator::{BinaryOp, Comparison};
+pub use crate::verify::{VerifyError, verify};

@@ -1,0 +1,114 @@
+//! Snapshots, and the operations that can leave native code.
+
+use std::mem::offset_of;
+
+use scriptlift_runtime::abi::{Context, ExitReason, Frame};
+
+use super::{Flow, Lifter, Operand, context_field};
+use crate::{
+    BinaryOp, Comparison, Exit, Function, Helper, Inst, Regions, Snapshot, Terminator, Type, Value,
+};
+
+impl<O: Operand> Lifter<O> {
+    /// Leaves the instruction to the interpreter unless the condition holds.
+    pub fn guard(&mut self, condition: Value, reason: ExitReason) {
+        if self.as_const(condition).is_none_or(|constant| constant == 0) {
+            let exit = self.exit_before(reason);
+            self.builder.guard(condition, exit);
+        }
+    }
+
+    /// Leaves the instruction to the interpreter.
+    pub fn leave(&mut self, reason: ExitReason) -> Flow {
+        let exit = self.exit_before(reason);
+        self.terminate(Terminator::Exit(Box::new(exit)));
+        Flow::Left
+    }
+
+    /// Leaves the instruction to the interpreter, which is expected to pop `pops` operands and
+    /// to hand back at `next`.
+    pub fn delegate(&mut self, pops: u32, next: u32) -> Flow {
+        self.leave(ExitReason::Rare);
+        if self.activation.inlined > 0 {
+            return Flow::Left;
+        }
+        self.stack.discard(pops);
+        self.open_entry(next, self.stack.height(), None);
+        self.charged = true;
+        Flow::To(next)
+    }
+
+    /// Finishes the instruction and suspends the script, which resumes at `next`.
+    pub fn suspend(&mut self, next: u32) -> Flow {
+        assert_eq!(self.activation.inlined, 0, "a function that suspends is not inlined");
+        self.charge();
+        self.position = next;
+        self.leave(ExitReason::Yield);
+        self.open_entry(next, self.stack.height(), None);
+        Flow::To(next)
+    }
+
+    /// Divides, or leaves to the interpreter the two divisors with which hardware can trap.
+    pub fn divide(&mut self, op: BinaryOp, dividend: Value, divisor: Value) -> Value {
+        let shifted = self.binary_const(BinaryOp::Add, divisor, 1);
+        let safe = self.compare_const(Comparison::Ugt, shifted, 1);
+        self.guard(safe, ExitReason::Fault);
+        self.binary(op, dividend, divisor)
+    }
+
+    /// Calls a helper, and leaves the instruction to the interpreter if it declines.
+    pub fn try_helper(
+        &mut self,
+        helper: impl Into<Helper>,
+        args: &[Value],
+        reason: ExitReason,
+    ) -> Value {
+        let exit = self.exit_before(reason);
+        self.emit(Inst::Helper(helper.into(), args.into(), Some(Box::new(exit))), Type::I32)
+    }
+
+    /// Calls the host through a helper, with the machine exact and the frame already at `next`.
+    /// The instruction's operands must have been popped.
+    pub fn host_call(
+        &mut self,
+        helper: impl Into<Helper>,
+        args: &[Value],
+        writes: Regions,
+        next: u32,
+    ) -> Value {
+        self.charge();
+        for (place, value) in self.activation.owed.clone() {
+            self.store(place, value);
+        }
+        self.spill_operands_and_height();
+        self.store_position(next);
+        let inlined = self.activation.inlined.into();
+        let depth = self.binary_const(BinaryOp::Add, Function::DEPTH, inlined);
+        self.store(context_field(offset_of!(Context, depth)), depth);
+        self.emit(Inst::HostCall(helper.into(), args.into(), writes), Type::I32)
+    }
+
+    pub(super) fn exit_before(&mut self, reason: ExitReason) -> Exit {
+        let mut stores = self.activation.owed.clone();
+        stores.extend(self.stack.owed());
+        let snapshot = Snapshot {
+            inlined: self.activation.inlined,
+            position: self.position,
+            height: self.stack.top(&mut self.builder),
+            stores,
+        };
+        Exit { reason, snapshot: Some(snapshot), charge: 0 }
+    }
+
+    pub(super) fn spill_operands_and_height(&mut self) {
+        self.stack.spill(&mut self.builder);
+        let top = self.stack.top(&mut self.builder);
+        self.store(context_field(offset_of!(Context, height)), top);
+    }
+
+    pub(super) fn store_position(&mut self, position: u32) {
+        let place = self.frame_field(self.activation.inlined, offset_of!(Frame, position));
+        let position = self.word(position);
+        self.store(place, position);
+    }
+}

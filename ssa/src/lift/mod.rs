@@ -1,0 +1,225 @@
+//! Turns a function's bytecode into SSA, with the front end translating one instruction at a time.
+//!
+//! Instructions are visited in order of position, so all paths into one are known when it is
+//! reached, except backward jumps. Their targets are *entries*, as are the places where a call
+//! returns or a script resumes. At an entry the whole machine is in memory and no SSA value is
+//! live, so the driver can start there too. The passes then move values back into registers.
+
+mod calls;
+mod entries;
+mod exits;
+mod operands;
+mod walk;
+
+use std::mem::offset_of;
+use std::ops::{Deref, DerefMut};
+
+use scriptlift_runtime::abi::{Context, Frame};
+use scriptlift_runtime::{Bytecode, Height, Irregular, Outline, Variant};
+
+pub use self::calls::Callee;
+use self::operands::Anchor;
+pub use self::operands::{Join, Operand, OperandStack, Slot};
+use crate::{BinaryOp, Builder, Def, Edge, Function, Place, Region, Type, Value};
+
+/// A program whose functions can be lifted.
+///
+/// # Safety
+/// Run on its own VM's machine, from any entry whose position and height fit, a lifted function
+/// must touch only that machine's memory, and must call helpers only as they are declared.
+#[expect(unsafe_code, reason = "what is lifted becomes native code")]
+pub unsafe trait Lift: Bytecode {
+    /// Lifts one function, or says why it must be interpreted.
+    fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular>;
+}
+
+/// How to lift a function.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LiftOptions {
+    /// Whether the code may make assumptions.
+    pub variant: Variant,
+    /// Whether it counts each function's instructions.
+    pub profile: bool,
+}
+
+/// One VM's instructions.
+pub trait Dialect: Sized {
+    /// What is known of an operand at compile time.
+    type Operand: Operand;
+
+    /// The instructions in a row after which the fuel is tested again, at an entry. A VM whose
+    /// budget is a short time slice wants few.
+    const SPAN: u32;
+
+    /// A function's outline, unless the VM has its own reason not to inline it.
+    fn inlinable(&self, function: u32) -> Option<&Outline>;
+
+    /// Translates the instruction at `position`. Anything that can exit before the instruction
+    /// must come before its first effect, on memory or on the operand stack.
+    fn instruction(&mut self, lifter: &mut Lifter<Self::Operand>, position: u32) -> Flow;
+}
+
+/// Where control goes after an instruction.
+#[derive(Clone, Copy, Debug)]
+pub enum Flow {
+    /// To this position.
+    To(u32),
+    /// To the first position if the condition holds, else to the second.
+    Branch(Value, u32, u32),
+    /// Back to the caller. The operand stack holds the results and nothing else.
+    Return,
+    /// Nowhere: native code has been left.
+    Left,
+}
+
+/// The state of lifting one function. It dereferences to its [`Builder`].
+pub struct Lifter<O> {
+    builder: Builder,
+    /// The operands of the frame that is being lifted.
+    pub stack: OperandStack<O>,
+    activation: Activation,
+    options: LiftOptions,
+    /// The address of the function's own frame record.
+    frame: Value,
+    /// The address of the slot stack.
+    slots: Value,
+    /// The instruction being lifted, and whether it has been charged.
+    position: u32,
+    charged: bool,
+    /// The most instructions that can have run since the last test of the fuel.
+    span: u32,
+    /// The edges from the first block, one for each entry.
+    dispatch: Vec<Edge>,
+    /// The most slots that any path takes above its last test for room. Guards use `reach_value`,
+    /// which becomes a constant when the number is known.
+    reach: i32,
+    reach_value: Value,
+    /// The most frames that the function pushes.
+    frames_above: u32,
+    /// The last position of a loop that the function's own frame has entered.
+    loop_end: Option<u32>,
+    /// The number of instructions lifted from inlined callees.
+    inlined_instructions: u32,
+}
+
+/// A frame that is being lifted: the function's own, or an inlined callee's.
+struct Activation {
+    function: u32,
+    /// The number of inlined frames, this one included.
+    inlined: u32,
+    base: Anchor,
+    /// The frame's `extra` word, if it is inlined.
+    extra: Option<Value>,
+    /// What is owed for this frame's record and for the frames under it.
+    owed: Vec<(Place, Value)>,
+}
+
+impl<O: Operand> Lifter<O> {
+    /// Starts on a function. Until [`Self::run`], instructions go to the first block, which every
+    /// entry passes through.
+    pub fn new(function: u32, options: LiftOptions) -> Self {
+        let mut builder = Builder::new(options.profile);
+        let frames = builder.context_address(offset_of!(Context, frames));
+        let frame = builder.element(frames, Function::DEPTH, size_of::<Frame>());
+        let frame = builder.binary_const(BinaryOp::Add, frame, -(size_of::<Frame>() as i64));
+        let base = builder.load(Place::new(Region::FRAMES, frame, offset_of!(Frame, base)));
+        let slots = builder.context_address(offset_of!(Context, slots));
+        let base = Anchor::new(&mut builder, slots, base, Height::Exactly(0), 0);
+        let reach_value = builder.function.add_value(Def::Param, Type::I64);
+        Self {
+            builder,
+            stack: OperandStack::at(base, 0),
+            activation: Activation { function, inlined: 0, base, extra: None, owed: Vec::new() },
+            options,
+            frame,
+            slots,
+            position: 0,
+            charged: false,
+            span: 0,
+            dispatch: Vec::new(),
+            reach: 0,
+            reach_value,
+            frames_above: 0,
+            loop_end: None,
+            inlined_instructions: 0,
+        }
+    }
+
+    /// The function whose frame is being lifted.
+    pub fn function(&self) -> u32 {
+        self.activation.function
+    }
+
+    /// Whether the code may make assumptions.
+    pub fn is_optimistic(&self) -> bool {
+        self.options.variant == Variant::Optimistic
+    }
+
+    /// The `extra` word of the frame that is being lifted.
+    pub fn frame_extra(&mut self) -> Value {
+        let place = self.frame_field(0, offset_of!(Frame, extra));
+        self.activation.extra.unwrap_or_else(|| self.load(place))
+    }
+
+    /// Pushes an operand.
+    pub fn push(&mut self, operand: O) {
+        self.stack.push(&mut self.builder, operand);
+        self.reach = self.reach.max(self.stack.ceiling());
+    }
+
+    /// Replaces all of the frame's slots by `results`, which must not be in memory.
+    pub fn leave_only(&mut self, results: impl IntoIterator<Item = O>) {
+        self.stack = OperandStack::at(self.activation.base, 0);
+        results.into_iter().for_each(|result| self.push(result));
+    }
+
+    /// A condition that holds if the frame has any slot above its base.
+    pub fn has_operands(&mut self) -> Value {
+        match self.stack.height() {
+            Height::AtLeast(0) => {
+                let (top, base) = (self.stack.top(&mut self.builder), self.activation.base.index);
+                self.compare(crate::Comparison::Ugt, top, base)
+            }
+            height => self.int(i32::from(height.lowest() > 0)),
+        }
+    }
+
+    /// Writes the slot `index` above the frame's base, whose height must be known. A slot that is
+    /// in memory is written through.
+    pub fn set_local(&mut self, index: u32, operand: O) {
+        self.stack.set(&mut self.builder, index, operand);
+    }
+
+    /// A field of the record of the frame `above` the function's own.
+    fn frame_field(&self, above: u32, offset: usize) -> Place {
+        Place::new(Region::FRAMES, self.frame, above as usize * size_of::<Frame>() + offset)
+    }
+
+    /// Counts the instruction being lifted, once.
+    fn charge(&mut self) {
+        if !std::mem::replace(&mut self.charged, true) {
+            self.builder.charge(self.activation.function);
+            self.span += 1;
+            self.inlined_instructions += u32::from(self.activation.inlined > 0);
+        }
+    }
+}
+
+impl<O> Deref for Lifter<O> {
+    type Target = Builder;
+
+    fn deref(&self) -> &Builder {
+        &self.builder
+    }
+}
+
+impl<O> DerefMut for Lifter<O> {
+    fn deref_mut(&mut self) -> &mut Builder {
+        &mut self.builder
+    }
+}
+
+/// A field of the context that native code writes.
+fn context_field(offset: usize) -> Place {
+    Place::new(Region::CONTEXT, Function::CONTEXT, offset)
+}

@@ -1,0 +1,282 @@
+//! The virtual operand stack: pushes and pops that leave no code.
+
+use scriptlift_runtime::Height;
+use scriptlift_runtime::abi::SLOT_SIZE;
+use smallvec::SmallVec;
+
+use crate::{BinaryOp, Block, Builder, Edge, Function, Place, Region, Terminator, Type, Value};
+
+/// The most operands kept out of memory in one frame. It bounds the size of snapshots.
+const MAX_VIRTUAL: usize = 32;
+
+/// What a VM knows of one slot's contents at compile time.
+pub trait Operand: Copy + PartialEq {
+    /// A slot of which nothing is known: whatever matters of it is in memory.
+    const IN_MEMORY: Self;
+
+    /// The two words to store for it. `None` leaves a word as it is.
+    fn words(self) -> [Option<Value>; 2];
+
+    /// Describes a slot where paths meet that disagree on it.
+    fn merge(operands: &[Self], join: &mut Join<'_>) -> Self;
+}
+
+/// The address of a slot.
+#[derive(Clone, Copy, Debug)]
+pub struct Slot {
+    address: Value,
+    offset: i32,
+    /// Whether only the path taken shows that the slot exists.
+    guarded: bool,
+}
+
+impl Slot {
+    /// The place of word 0 or 1.
+    pub fn word(self, word: usize) -> Place {
+        let offset = self.offset + word as i32 * 4;
+        Place { region: Region::SLOTS, base: self.address, offset, guarded: self.guarded }
+    }
+}
+
+/// A point on the slot stack that others are counted from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Anchor {
+    /// Its index on the slot stack.
+    pub(super) index: Value,
+    address: Value,
+    /// How far it is above the frame's base.
+    height: Height,
+    /// At most how far it is above the point of the last test for room.
+    ceiling: i32,
+}
+
+impl Anchor {
+    pub(super) fn new(
+        builder: &mut Builder,
+        slots: Value,
+        index: Value,
+        height: Height,
+        ceiling: i32,
+    ) -> Self {
+        let address = builder.element(slots, index, SLOT_SIZE as usize);
+        Self { index, address, height, ceiling }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Item<O> {
+    operand: O,
+    /// Whether memory holds it too.
+    stored: bool,
+}
+
+/// One frame's slots: those in memory, and on top of them those that exist only at compile time.
+#[derive(Clone)]
+pub struct OperandStack<O> {
+    anchor: Anchor,
+    /// Where `items` start, counted from the anchor.
+    floor: i32,
+    items: SmallVec<[Item<O>; 4]>,
+}
+
+impl<O: Operand> OperandStack<O> {
+    /// A stack that is all in memory, and ends `floor` slots above `anchor`.
+    pub(super) fn at(anchor: Anchor, floor: i32) -> Self {
+        Self { anchor, floor, items: SmallVec::new() }
+    }
+
+    /// The operand `depth` below the top, and its slot.
+    pub fn peek(&self, depth: u32) -> (O, Slot) {
+        self.at_offset(self.len() - 1 - depth as i32)
+    }
+
+    /// The operand `index` above the frame's base, and its slot. The height must be known.
+    pub fn local(&self, index: u32) -> (O, Slot) {
+        debug_assert_eq!(self.anchor.height, Height::Exactly(0));
+        self.at_offset(index as i32)
+    }
+
+    /// Pops `count` operands.
+    pub fn discard(&mut self, count: u32) {
+        let from_items = self.items.len().min(count as usize);
+        self.items.truncate(self.items.len() - from_items);
+        self.floor -= count as i32 - from_items as i32;
+    }
+
+    /// Replaces each operand by another description of the same contents.
+    pub fn revise(&mut self, revise: impl Fn(O) -> O) {
+        self.items.iter_mut().for_each(|item| item.operand = revise(item.operand));
+    }
+
+    /// The height above the frame's base.
+    pub fn height(&self) -> Height {
+        self.anchor.height.plus(self.len()).expect("analysis rules out pops below the base")
+    }
+
+    /// The number of slots above the anchor.
+    fn len(&self) -> i32 {
+        self.floor + self.items.len() as i32
+    }
+
+    fn slot(&self, offset: i32) -> Slot {
+        let guarded = matches!(self.anchor.height, Height::AtLeast(_));
+        Slot { address: self.anchor.address, offset: offset * SLOT_SIZE as i32, guarded }
+    }
+
+    fn at_offset(&self, offset: i32) -> (O, Slot) {
+        let item = usize::try_from(offset - self.floor).ok().map(|index| self.items[index]);
+        (item.map_or(O::IN_MEMORY, |item| item.operand), self.slot(offset))
+    }
+
+    /// At most how far the top is above the point of the last test for room.
+    pub(super) fn ceiling(&self) -> i32 {
+        self.anchor.ceiling + self.len()
+    }
+
+    /// The index of the first free slot.
+    pub(super) fn top(&self, builder: &mut Builder) -> Value {
+        builder.binary_const(BinaryOp::Add, self.anchor.index, self.len().into())
+    }
+
+    pub(super) fn is_all_in_memory(&self) -> bool {
+        self.items.is_empty()
+    }
+
+    pub(super) fn push(&mut self, builder: &mut Builder, operand: O) {
+        if self.items.len() == MAX_VIRTUAL {
+            self.forget_below(builder, self.floor + MAX_VIRTUAL as i32 / 2);
+        }
+        self.items.push(Item { operand, stored: false });
+    }
+
+    pub(super) fn set(&mut self, builder: &mut Builder, index: u32, operand: O) {
+        match usize::try_from(index as i32 - self.floor) {
+            Ok(index) => self.items[index] = Item { operand, stored: false },
+            Err(_) => {
+                for (place, value) in stores(operand, self.slot(index as i32)) {
+                    builder.store(place, value);
+                }
+            }
+        }
+    }
+
+    /// The stores that would put every operand in memory.
+    pub(super) fn owed(&self) -> Vec<(Place, Value)> {
+        let unstored = self.items.iter().zip(self.floor..).filter(|(item, _)| !item.stored);
+        unstored.flat_map(|(item, at)| stores(item.operand, self.slot(at))).collect()
+    }
+
+    /// Puts every operand in memory, and goes on knowing it.
+    pub(super) fn spill(&mut self, builder: &mut Builder) {
+        for (place, value) in self.owed() {
+            builder.store(place, value);
+        }
+        self.items.iter_mut().for_each(|item| item.stored = true);
+    }
+
+    /// Puts the operands under `floor` in memory, and forgets them.
+    fn forget_below(&mut self, builder: &mut Builder, floor: i32) {
+        let items = self.items.drain(..(floor - self.floor) as usize).collect();
+        Self { anchor: self.anchor, floor: self.floor, items }.spill(builder);
+        self.floor = floor;
+    }
+
+    /// Takes the top `count` operands off as the first of a new frame, and gives that frame's base.
+    pub(super) fn split_off(&mut self, builder: &mut Builder, count: u32) -> (Self, Anchor) {
+        let kept = self.items.len().saturating_sub(count as usize);
+        let items = SmallVec::from_slice(&self.items[kept..]);
+        self.discard(count);
+        let bytes = i64::from(self.len()) * i64::from(SLOT_SIZE);
+        let anchor = Anchor {
+            index: self.top(builder),
+            address: builder.binary_const(BinaryOp::Add, self.anchor.address, bytes),
+            height: Height::Exactly(0),
+            ceiling: self.ceiling(),
+        };
+        (Self { anchor, floor: count as i32 - items.len() as i32, items }, anchor)
+    }
+
+    /// Joins paths, each an open block with its stack, and leaves the builder in the new block.
+    pub(super) fn merge(
+        builder: &mut Builder,
+        slots: Value,
+        mut paths: Vec<(Block, Self)>,
+    ) -> Self {
+        let (anchor, len) = (paths[0].1.anchor, paths[0].1.len());
+        let aligned = paths.iter().all(|(_, stack)| stack.anchor == anchor && stack.len() == len);
+        let floor = paths.iter().map(|(_, stack)| stack.floor).fold(i32::MIN, i32::max);
+        for (block, stack) in &mut paths {
+            builder.switch_to(*block);
+            stack.forget_below(builder, if aligned { floor } else { stack.len() });
+        }
+
+        let mut join = Join::new(builder, paths.iter().map(|(block, _)| *block));
+        if !aligned {
+            let index = join.value(|builder, path, _| paths[path].1.top(builder));
+            join.finish();
+            let stacks = || paths.iter().map(|(_, stack)| stack);
+            let height = stacks().map(Self::height).fold(paths[0].1.height(), Height::join);
+            let ceiling = stacks().map(Self::ceiling).fold(i32::MIN, i32::max);
+            return Self::at(Anchor::new(builder, slots, index, height, ceiling), 0);
+        }
+        let mut merged = Self::at(anchor, floor);
+        for (index, offset) in (floor..len).enumerate() {
+            let items = || paths.iter().map(|(_, stack)| stack.items[index]);
+            let operands: SmallVec<[O; 4]> = items().map(|item| item.operand).collect();
+            merged.items.push(if operands.iter().all(|&operand| operand == operands[0]) {
+                Item { operand: operands[0], stored: items().all(|item| item.stored) }
+            } else {
+                join.slot = merged.slot(offset);
+                Item { operand: O::merge(&operands, &mut join), stored: false }
+            });
+        }
+        join.finish();
+        merged
+    }
+}
+
+fn stores<O: Operand>(operand: O, slot: Slot) -> impl Iterator<Item = (Place, Value)> + use<O> {
+    let words = operand.words().into_iter().enumerate();
+    words.filter_map(move |(word, value)| Some((slot.word(word), value?)))
+}
+
+/// A block where paths meet, while its parameters are being chosen.
+pub struct Join<'a> {
+    builder: &'a mut Builder,
+    target: Block,
+    sources: Vec<(Block, Edge)>,
+    /// The slot that is being merged.
+    slot: Slot,
+}
+
+impl<'a> Join<'a> {
+    pub(super) fn new(builder: &'a mut Builder, sources: impl Iterator<Item = Block>) -> Self {
+        let target = builder.function.add_block();
+        let sources = sources.map(|source| (source, Edge::to(target))).collect();
+        let slot = Slot { address: Function::CONTEXT, offset: 0, guarded: true };
+        Self { builder, target, sources, slot }
+    }
+
+    /// The builder, for questions about values.
+    pub fn builder(&self) -> &Builder {
+        self.builder
+    }
+
+    /// An `i32` that each path supplies. `supply` runs at the end of each, with the path's number
+    /// and the slot that is being merged.
+    pub fn value(&mut self, mut supply: impl FnMut(&mut Builder, usize, Slot) -> Value) -> Value {
+        for (path, (source, edge)) in self.sources.iter_mut().enumerate() {
+            self.builder.switch_to(*source);
+            edge.args.push(supply(self.builder, path, self.slot));
+        }
+        self.builder.function.add_param(self.target, Type::I32)
+    }
+
+    pub(super) fn finish(self) {
+        for (source, edge) in self.sources {
+            self.builder.switch_to(source);
+            self.builder.terminate(Terminator::Jump(edge));
+        }
+        self.builder.start(self.target);
+    }
+}

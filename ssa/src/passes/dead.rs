@@ -1,0 +1,36 @@
+//! Drops instructions and block parameters whose values nothing needs.
+
+use crate::{Function, Inst, Value};
+
+pub(super) fn run(function: &mut Function) {
+    let (incoming, homes) = (function.incoming(), function.homes());
+    let mut needed: Vec<Value> = Vec::new();
+    for &block in &function.layout {
+        let effects = function
+            .insts(block)
+            .filter(|(_, inst)| !inst.is_pure() && !matches!(inst, Inst::Load(_)));
+        needed.extend(effects.map(|(value, _)| value));
+        function[block].terminator.own_operands(|&operand| needed.push(operand));
+    }
+
+    let mut live = vec![false; function.value_count()];
+    while let Some(value) = needed.pop() {
+        if std::mem::replace(&mut live[value.index()], true) {
+            continue;
+        }
+        if let Some(inst) = function.as_inst(value) {
+            inst.operands(|&operand| needed.push(operand));
+        } else if let Some(home) = homes[value.index()]
+            && let Some(index) = function[home].params.iter().position(|&param| param == value)
+        {
+            for source in &incoming[home.index()] {
+                needed.push(function[source.from].terminator.edges()[source.edge].args[index]);
+            }
+        }
+    }
+
+    for block in function.layout.clone() {
+        function[block].body.retain(|value| live[value.index()]);
+        function.retain_params(block, &incoming[block.index()], |_, param| live[param.index()]);
+    }
+}

@@ -1,0 +1,169 @@
+//! Load and store forwarding: a VM's cells and locals become SSA values.
+//!
+//! Stores stay, so memory is always exact, unless they write what is already there. A load of a
+//! place whose contents are known gives way to that value. Where paths meet, known contents become
+//! block parameters. A loop header takes as parameters the places that its loop reads, and edges
+//! that do not know one load it: that hoists the load, and is how a resume entry reloads.
+
+use std::collections::BTreeSet;
+
+use hashbrown::HashSet;
+
+use crate::uses::{Incoming, Rewrite};
+use crate::{Block, Function, Inst, Place, Region, Regions, Type, Value};
+
+/// The most places whose contents are tracked at once. The oldest are forgotten.
+const MAX_KNOWN: usize = 48;
+/// The most places that a loop keeps in parameters. More would only be spilled.
+const MAX_CARRIED: usize = 16;
+/// The most blocks and instructions of a loop that are searched for places to carry.
+const MAX_SEARCHED: usize = 2048;
+
+/// The known contents of some places.
+#[derive(Clone, Default)]
+struct Known(Vec<(Place, Value)>);
+
+impl Known {
+    fn get(&self, place: Place) -> Option<Value> {
+        self.0.iter().find(|(known, _)| *known == place).map(|&(_, value)| value)
+    }
+
+    fn insert(&mut self, place: Place, value: Value) {
+        if self.0.len() == MAX_KNOWN {
+            self.0.remove(0);
+        }
+        self.0.push((place, value));
+    }
+}
+
+struct Forwarding {
+    incoming: Vec<Vec<Incoming>>,
+    ranks: Vec<usize>,
+    homes: Vec<Option<Block>>,
+    /// What is known at the end of each block that has been visited.
+    at_end: Vec<Known>,
+    /// The parameters added, in order: each is the contents of a place on entry to a block.
+    carried: Vec<(Block, Place, Type)>,
+}
+
+pub(super) fn run(function: &mut Function) {
+    let mut pass = Forwarding {
+        incoming: function.incoming(),
+        ranks: function.ranks(),
+        homes: function.homes(),
+        at_end: vec![Known::default(); function.block_count()],
+        carried: Vec::new(),
+    };
+    for block in function.layout.clone() {
+        let mut known = pass.at_start(function, block);
+        function.rewrite(block, |_, value, inst| forward(&mut known, value, inst));
+        pass.at_end[block.index()] = known;
+    }
+    pass.supply_arguments(function);
+}
+
+fn forward(known: &mut Known, value: Value, inst: &Inst) -> Rewrite {
+    match *inst {
+        Inst::Load(place) if place.region != Region::FIXED => match known.get(place) {
+            Some(contents) => return Rewrite::Replace(contents),
+            None => known.insert(place, value),
+        },
+        Inst::Store(place, stored) if known.get(place) == Some(stored) => return Rewrite::Remove,
+        Inst::Store(place, stored) => {
+            known.0.retain(|(other, _)| !place.may_alias(*other));
+            known.insert(place, stored);
+        }
+        _ => known.0.retain(|(place, _)| !inst.clobbers().contains(place.region)),
+    }
+    Rewrite::Keep
+}
+
+impl Forwarding {
+    fn at_start(&mut self, function: &mut Function, block: Block) -> Known {
+        let sources: Vec<Block> = self.incoming[block.index()].iter().map(|s| s.from).collect();
+        let rank = self.ranks[block.index()];
+        let mut known = Known::default();
+        if sources.iter().any(|source| self.ranks[source.index()] >= rank) {
+            for (place, ty) in self.read_in_loop(function, block) {
+                known.insert(place, self.carry(function, block, place, ty));
+            }
+            return known;
+        }
+
+        let Some(warm) = sources.iter().find(|&&source| !function[source].cold) else {
+            return known;
+        };
+        for (place, value) in self.at_end[warm.index()].0.clone() {
+            let contents = |source: &Block| self.at_end[source.index()].get(place);
+            let everywhere = self.is_everywhere(function, place);
+            let may_load = |source: &Block| everywhere && function[*source].cold;
+            if sources.iter().all(|source| contents(source) == Some(value)) {
+                known.insert(place, value);
+            } else if sources.iter().all(|source| contents(source).is_some() || may_load(source)) {
+                let ty = function.type_of(value);
+                known.insert(place, self.carry(function, block, place, ty));
+            }
+        }
+        known
+    }
+
+    /// Whether the place can be read anywhere after the first block.
+    fn is_everywhere(&self, function: &Function, place: Place) -> bool {
+        let home = self.homes.get(place.base.index()).copied().flatten();
+        !place.guarded && (place.base == Function::CONTEXT || home == Some(function.layout[0]))
+    }
+
+    /// The ranks of the blocks that lead back to `header`; not all of them, in a very large loop.
+    fn loop_body(&self, header: Block, layout: &[Block]) -> BTreeSet<usize> {
+        let first = self.ranks[header.index()];
+        let (mut body, mut pending) = (BTreeSet::from([first]), vec![header]);
+        while let Some(block) = pending.pop().filter(|_| body.len() < MAX_SEARCHED) {
+            let sources = self.incoming[block.index()].iter().map(|s| self.ranks[s.from.index()]);
+            pending.extend(sources.filter(|&r| r > first && body.insert(r)).map(|r| layout[r]));
+        }
+        body
+    }
+
+    /// The places that a loop reads before it writes them, and that no call in it clobbers.
+    fn read_in_loop(&self, function: &Function, header: Block) -> Vec<(Place, Type)> {
+        let mut read: Vec<(Place, Type)> = Vec::new();
+        let mut touched = HashSet::new();
+        let mut clobbered = Regions::NONE.with(Region::FIXED);
+        let blocks = self.loop_body(header, &function.layout).into_iter();
+        for (value, inst) in
+            blocks.flat_map(|rank| function.insts(function.layout[rank])).take(MAX_SEARCHED)
+        {
+            match *inst {
+                Inst::Store(place, _) => drop(touched.insert(place)),
+                Inst::Load(place)
+                    if self.is_everywhere(function, place) && touched.insert(place) =>
+                {
+                    read.push((place, function.type_of(value)));
+                }
+                _ => clobbered = clobbered.union(inst.clobbers()),
+            }
+        }
+        read.retain(|(place, _)| !clobbered.contains(place.region));
+        read.truncate(MAX_CARRIED);
+        read
+    }
+
+    fn carry(&mut self, function: &mut Function, block: Block, place: Place, ty: Type) -> Value {
+        self.carried.push((block, place, ty));
+        function.add_param(block, ty)
+    }
+
+    fn supply_arguments(mut self, function: &mut Function) {
+        for (block, place, ty) in self.carried {
+            for &Incoming { from, edge } in &self.incoming[block.index()] {
+                let known = &mut self.at_end[from.index()];
+                let contents = known.get(place).unwrap_or_else(|| {
+                    let loaded = function.append(from, Inst::Load(place), ty);
+                    known.0.push((place, loaded));
+                    loaded
+                });
+                function[from].terminator.edges_mut()[edge].args.push(contents);
+            }
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Tidies the control flow: drops blocks that nothing reaches and parameters that always get one
+//! value, and joins a block to its only predecessor.
+
+use crate::{Def, Function, Inst, Terminator, Type};
+
+pub(super) fn run(function: &mut Function) {
+    drop_unreachable(function);
+    drop_constant_params(function);
+    join_chains(function);
+    function.resolve_aliases();
+}
+
+/// One sweep is enough: the targets of backward edges are entries, which the first block reaches.
+fn drop_unreachable(function: &mut Function) {
+    let mut reached = vec![false; function.block_count()];
+    reached[function.layout[0].index()] = true;
+    let mut layout = std::mem::take(&mut function.layout);
+    layout.retain(|&block| {
+        if reached[block.index()] {
+            for edge in function[block].terminator.edges() {
+                reached[edge.target.index()] = true;
+            }
+        }
+        reached[block.index()]
+    });
+    function.layout = layout;
+}
+
+fn drop_constant_params(function: &mut Function) {
+    let incoming = function.incoming();
+    for block in function.layout.clone() {
+        let incoming = &incoming[block.index()];
+        for (index, param) in function[block].params.clone().into_iter().enumerate() {
+            let mut args = incoming
+                .iter()
+                .map(|source| function[source.from].terminator.edges()[source.edge].args[index])
+                .map(|arg| function.resolve(arg))
+                .filter(|&arg| arg != param);
+            if let Some(only) = args.next().filter(|&first| args.all(|arg| arg == first)) {
+                function[param] = Def::Alias(only);
+            }
+        }
+        function.retain_params(block, incoming, |f, param| matches!(f[param], Def::Param));
+    }
+}
+
+fn join_chains(function: &mut Function) {
+    let incoming = function.incoming();
+    let mut joined = vec![false; function.block_count()];
+    for block in function.layout.clone() {
+        while let Terminator::Jump(edge) = &function[block].terminator
+            && incoming[edge.target.index()].len() == 1
+        {
+            let (target, charge) = (edge.target, edge.charge);
+            if charge > 0 {
+                function.append(block, Inst::Charge(charge), Type::I32);
+            }
+            let next = std::mem::take(&mut function[target]);
+            joined[target.index()] = true;
+            function[block].body.extend(next.body);
+            function[block].terminator = next.terminator;
+            function[block].cold &= next.cold;
+        }
+    }
+    function.layout.retain(|block| !joined[block.index()]);
+}

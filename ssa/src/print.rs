@@ -1,0 +1,150 @@
+//! The text form of a function. Values and blocks are numbered afresh, so that diffs stay small.
+
+use std::fmt::{self, Display, Formatter};
+
+use scriptlift_runtime::Assumption;
+
+use crate::{Def, Edge, Exit, Function, Input, Inst, Place, Terminator, Value};
+
+impl Display for Function {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let mut numbers = vec![usize::MAX; self.value_count()];
+        let results = self.layout.iter().flat_map(|&block| {
+            let results = self.insts(block).filter(|(_, inst)| inst.has_result());
+            self[block].params.iter().copied().chain(results.map(|(value, _)| value))
+        });
+        results.enumerate().for_each(|(number, value)| numbers[value.index()] = number);
+        Printer { function: self, numbers, ranks: self.ranks() }.function(f)
+    }
+}
+
+struct Printer<'a> {
+    function: &'a Function,
+    numbers: Vec<usize>,
+    ranks: Vec<usize>,
+}
+
+/// An enum's variant in lower case.
+fn lower(variant: impl fmt::Debug) -> String {
+    format!("{variant:?}").to_lowercase()
+}
+
+fn list(items: impl IntoIterator<Item = String>) -> String {
+    items.into_iter().collect::<Vec<_>>().join(", ")
+}
+
+impl Printer<'_> {
+    fn function(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        for assumption in &self.function.assumptions {
+            match assumption {
+                Assumption::Body(function) => writeln!(f, "assume body of f{function}")?,
+                Assumption::Constant(constant) => writeln!(f, "assume constant {constant}")?,
+                Assumption::Bound(import) => writeln!(f, "assume import {import} is bound")?,
+            }
+        }
+        for (rank, &block) in self.function.layout.iter().enumerate() {
+            let data = &self.function[block];
+            let params = self.arguments(&data.params);
+            writeln!(f, "b{rank}{params}:{}", if data.cold { " cold" } else { "" })?;
+            for (value, inst) in self.function.insts(block) {
+                f.write_str("    ")?;
+                if inst.has_result() {
+                    write!(f, "{}: {} = ", self.value(value), lower(self.function.type_of(value)))?;
+                }
+                writeln!(f, "{}", self.inst(inst))?;
+            }
+            writeln!(f, "    {}", self.terminator(&data.terminator))?;
+        }
+        Ok(())
+    }
+
+    fn inst(&self, inst: &Inst) -> String {
+        match inst {
+            Inst::Binary(op, a, b) => format!("{} {}", lower(op), self.values(&[*a, *b])),
+            Inst::Compare(op, a, b) => format!("{} {}", lower(op), self.values(&[*a, *b])),
+            Inst::Select(c, yes, no) => format!("select {}", self.values(&[*c, *yes, *no])),
+            Inst::Extend(value) => format!("extend {}", self.value(*value)),
+            Inst::Load(place) => self.place(*place),
+            Inst::Store(place, value) => self.store(*place, *value),
+            Inst::Guard(c, exit) => format!("guard {} else {}", self.value(*c), self.exit(exit)),
+            Inst::Charge(count) => format!("charge {count}"),
+            Inst::CheckFuel(needed, exit) => format!("fuel {needed} else {}", self.exit(exit)),
+            Inst::Helper(helper, args, exit) => {
+                let exit = exit.as_ref().map(|exit| format!(" else {}", self.exit(exit)));
+                format!("helper {}({}){}", helper.name, self.values(args), exit.unwrap_or_default())
+            }
+            Inst::HostCall(helper, args, _) => {
+                format!("host {}({})", helper.name, self.values(args))
+            }
+            Inst::Call(function) => format!("call f{function}"),
+        }
+    }
+
+    fn terminator(&self, terminator: &Terminator) -> String {
+        match terminator {
+            Terminator::Open => "open".into(),
+            Terminator::Jump(edge) => format!("jump {}", self.edge(edge)),
+            Terminator::Branch(condition, [yes, no]) => {
+                format!("branch {}, {}, {}", self.value(*condition), self.edge(yes), self.edge(no))
+            }
+            Terminator::Dispatch(edges) => {
+                let entries = self.function.entries.iter().zip(edges).map(|(entry, edge)| {
+                    format!("@{} height {} -> {}", entry.position, entry.height, self.edge(edge))
+                });
+                format!("dispatch {}", list(entries))
+            }
+            Terminator::Return => "return".into(),
+            Terminator::Exit(exit) => self.exit(exit),
+        }
+    }
+
+    fn edge(&self, edge: &Edge) -> String {
+        let (rank, args) = (self.ranks[edge.target.index()], self.arguments(&edge.args));
+        format!("b{rank}{args}{}", charge(edge.charge))
+    }
+
+    fn exit(&self, exit: &Exit) -> String {
+        let mut text = format!("exit {}{}", exit.reason, charge(exit.charge));
+        if let Some(snapshot) = &exit.snapshot {
+            text += &format!(" @{} height {}", snapshot.position, self.value(snapshot.height));
+            if snapshot.inlined > 0 {
+                text += &format!(" inlined {}", snapshot.inlined);
+            }
+            if !snapshot.stores.is_empty() {
+                let stores = snapshot.stores.iter().map(|&(place, value)| self.store(place, value));
+                text += &format!(" {{{}}}", list(stores));
+            }
+        }
+        text
+    }
+
+    fn store(&self, place: Place, value: Value) -> String {
+        format!("{} = {}", self.place(place), self.value(value))
+    }
+
+    fn place(&self, place: Place) -> String {
+        format!("{}[{}{:+}]", place.region.name(), self.value(place.base), place.offset)
+    }
+
+    fn arguments(&self, values: &[Value]) -> String {
+        if values.is_empty() { String::new() } else { format!("({})", self.values(values)) }
+    }
+
+    fn values(&self, values: &[Value]) -> String {
+        list(values.iter().map(|&value| self.value(value)))
+    }
+
+    fn value(&self, value: Value) -> String {
+        match (&self.function[value], self.numbers[value.index()]) {
+            (Def::Const(constant), _) => constant.to_string(),
+            (Def::Input(Input::Context), _) => "ctx".into(),
+            (Def::Input(Input::Depth), _) => "depth".into(),
+            (_, usize::MAX) => "undefined".into(),
+            (_, number) => format!("v{number}"),
+        }
+    }
+}
+
+fn charge(count: u32) -> String {
+    if count == 0 { String::new() } else { format!(" charge {count}") }
+}

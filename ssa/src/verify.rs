@@ -1,0 +1,192 @@
+//! Checks what every pass may rely on and must keep:
+//!
+//! - The first block, and no other, ends in a dispatch, with one edge for each entry.
+//! - Every other block is reached from an earlier one, and none is open.
+//! - An edge gives its target's parameters their number and types.
+//! - An operand is a constant, an input, or a result that dominates its use. None is an alias.
+//! - Operands have the types that their instructions need.
+//! - A backward edge leads to a block that only the first block dominates, and that tests the
+//!   fuel before it charges any. So no loop can outlast its budget.
+//! - Nothing is stored in the fixed region.
+
+use crate::dominators::Dominators;
+use crate::{Block, Def, Function, Inst, Region, Terminator, Type, Value};
+
+/// A broken invariant: a bug in a lifter or a pass.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("invalid SSA in b{block}: {problem}")]
+pub struct VerifyError {
+    /// The block's number in a dump.
+    block: usize,
+    problem: &'static str,
+}
+
+/// Checks a function's invariants, which this module's source lists.
+pub fn verify(function: &Function) -> Result<(), VerifyError> {
+    let mut verifier = Verifier {
+        function,
+        dominators: Dominators::new(function),
+        ranks: function.ranks(),
+        homes: vec![None; function.value_count()],
+        reached: vec![false; function.block_count()],
+    };
+    for (rank, &block) in function.layout.iter().enumerate() {
+        verifier.block(block, rank).map_err(|problem| VerifyError { block: rank, problem })?;
+    }
+    Ok(())
+}
+
+type Checked = Result<(), &'static str>;
+
+fn require(holds: bool, problem: &'static str) -> Checked {
+    if holds { Ok(()) } else { Err(problem) }
+}
+
+struct Verifier<'a> {
+    function: &'a Function,
+    dominators: Dominators,
+    ranks: Vec<usize>,
+    /// The blocks of the results that have been passed.
+    homes: Vec<Option<Block>>,
+    reached: Vec<bool>,
+}
+
+impl Verifier<'_> {
+    fn block(&mut self, block: Block, rank: usize) -> Checked {
+        let data = &self.function[block];
+        require(rank == 0 || self.reached[block.index()], "no earlier block leads here")?;
+        data.params.iter().for_each(|param| self.homes[param.index()] = Some(block));
+        for &value in &data.body {
+            let inst = self.function.as_inst(value).ok_or("the body holds a non-instruction")?;
+            let mut available = true;
+            inst.operands(|&operand| available &= self.is_available(operand, block));
+            require(available, "an operand does not dominate its use")?;
+            self.types(inst, self.function.type_of(value))?;
+            self.homes[value.index()] = inst.has_result().then_some(block);
+        }
+
+        let mut available = true;
+        data.terminator.operands(|&operand| available &= self.is_available(operand, block));
+        require(available, "an operand does not dominate the end of the block")?;
+        match &data.terminator {
+            Terminator::Open => return Err("the block is open"),
+            Terminator::Dispatch(edges) => {
+                require(rank == 0, "only the first block may dispatch")?;
+                require(edges.len() == self.function.entries.len(), "an entry has no edge")?;
+            }
+            Terminator::Branch(condition, _) if rank > 0 => self.is(*condition, Type::I32)?,
+            _ => require(rank > 0, "the first block must dispatch")?,
+        }
+        for edge in data.terminator.edges() {
+            let target = edge.target;
+            require(self.ranks[target.index()] != usize::MAX, "an edge leaves the layout")?;
+            let params = &self.function[target].params;
+            require(params.len() == edge.args.len(), "an edge has the wrong number of arguments")?;
+            for (&param, &arg) in params.iter().zip(&edge.args) {
+                self.is(arg, self.function.type_of(param))?;
+            }
+            if self.ranks[target.index()] <= rank {
+                self.loop_header(target)?;
+            }
+            self.reached[target.index()] = true;
+        }
+        Ok(())
+    }
+
+    fn loop_header(&self, header: Block) -> Checked {
+        let entries = self.function[self.function.layout[0]].terminator.edges();
+        let lands_here = |landing: Block| {
+            self.function[landing].terminator.edges().iter().any(|edge| edge.target == header)
+        };
+        require(entries.iter().any(|entry| lands_here(entry.target)), "a loop has no entry")?;
+        let mut insts = self.function.insts(header).map(|(_, inst)| inst);
+        let first = insts.find(|inst| matches!(inst, Inst::Charge(_) | Inst::CheckFuel(..)));
+        require(matches!(first, Some(Inst::CheckFuel(..))), "a loop does not test its fuel")
+    }
+
+    fn is_available(&self, operand: Value, block: Block) -> bool {
+        match self.function[operand] {
+            Def::Const(_) | Def::Input(_) => true,
+            Def::Alias(_) => false,
+            Def::Param | Def::Inst(_) => self.homes[operand.index()]
+                .is_some_and(|home| self.dominators.dominates(home, block)),
+        }
+    }
+
+    fn types(&self, inst: &Inst, result: Type) -> Checked {
+        match *inst {
+            Inst::Binary(_, left, right) => self.is(left, result).and(self.is(right, result)),
+            Inst::Compare(_, left, right) => self.is(right, self.function.type_of(left)),
+            Inst::Select(condition, yes, no) => {
+                self.is(condition, Type::I32).and(self.is(yes, result)).and(self.is(no, result))
+            }
+            Inst::Extend(operand) | Inst::Guard(operand, _) => self.is(operand, Type::I32),
+            Inst::Load(place) => self.is(place.base, Type::I64),
+            Inst::Store(place, _) => {
+                require(place.region != Region::FIXED, "a store to fixed memory")?;
+                self.is(place.base, Type::I64)
+            }
+            Inst::Helper(_, ref args, _) | Inst::HostCall(_, ref args, _) => {
+                args.iter().try_for_each(|&arg| self.is(arg, Type::I32))
+            }
+            Inst::Charge(_) | Inst::CheckFuel(..) | Inst::Call(_) => Ok(()),
+        }
+    }
+
+    fn is(&self, value: Value, ty: Type) -> Checked {
+        require(self.function.type_of(value) == ty, "an operand has the wrong type")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use scriptlift_runtime::{EntryPoint, Height};
+
+    use super::*;
+    use crate::{BinaryOp, Builder, Edge};
+
+    /// Verifies a function of one entry, whose code `build` writes.
+    fn problem(build: impl FnOnce(&mut Builder)) -> Option<&'static str> {
+        let mut builder = Builder::new(false);
+        let start = builder.function.add_block();
+        builder.function.entries.push(EntryPoint { position: 0, height: Height::Exactly(0) });
+        builder.terminate(Terminator::Dispatch(vec![Edge::to(start)]));
+        builder.start(start);
+        build(&mut builder);
+        verify(&builder.function).err().map(|error| error.problem)
+    }
+
+    #[test]
+    fn accepts_a_function_that_returns() {
+        assert_eq!(problem(|builder| builder.terminate(Terminator::Return)), None);
+    }
+
+    #[test]
+    fn rejects_a_value_from_the_other_arm() {
+        let found = problem(|builder| {
+            let [yes, no] = builder.branch(Function::DEPTH);
+            builder.switch_to(yes);
+            let sum = builder.binary_const(BinaryOp::Mul, Function::DEPTH, 3);
+            builder.terminate(Terminator::Return);
+            builder.switch_to(no);
+            builder.binary_const(BinaryOp::Mul, sum, 5);
+            builder.terminate(Terminator::Return);
+        });
+        assert_eq!(found, Some("an operand does not dominate its use"));
+    }
+
+    #[test]
+    fn rejects_mixed_types() {
+        let found = problem(|builder| {
+            builder.binary(BinaryOp::Add, Function::DEPTH, Function::CONTEXT);
+            builder.terminate(Terminator::Return);
+        });
+        assert_eq!(found, Some("an operand has the wrong type"));
+    }
+
+    #[test]
+    fn rejects_a_loop_without_a_fuel_test() {
+        let found = problem(|builder| builder.terminate(Terminator::Jump(Edge::to(builder.block))));
+        assert_eq!(found, Some("a loop does not test its fuel"));
+    }
+}
