@@ -54,7 +54,12 @@ fn daedalus_run(name: &str, expected: i32, engine: Engine) -> impl FnMut() + use
     move || assert_eq!(machine.call::<i32>(function, (black_box(ITERATIONS),)).unwrap(), expected)
 }
 
-fn pxd_run(listing: &str, expected: &'static [i32], turn: Option<u64>, engine: Engine) -> impl FnMut() + use<> {
+fn pxd_run(
+    listing: &str,
+    expected: &'static [i32],
+    turn: Option<u64>,
+    engine: Engine,
+) -> impl FnMut() + use<> {
     let module = load(listing, engine);
     move || {
         let mut machine = pxd::Machine::new(&module, Vec::new());
@@ -68,7 +73,11 @@ fn pxd_run(listing: &str, expected: &'static [i32], turn: Option<u64>, engine: E
 }
 
 /// Measures both engines, and gives a row of the table unless criterion's filter left them out.
-fn side_by_side<R: FnMut()>(criterion: &mut Criterion, name: &str, prepare: impl Fn(Engine) -> R) -> Option<String> {
+fn side_by_side<R: FnMut()>(
+    criterion: &mut Criterion,
+    name: &str,
+    prepare: impl Fn(Engine) -> R,
+) -> Option<String> {
     let mut group = criterion.benchmark_group(name);
     group.sampling_mode(SamplingMode::Flat);
     let medians = [("interp", Engine::Interpreter), ("jit", Engine::Jit)].map(|(label, engine)| {
@@ -97,12 +106,16 @@ fn main() {
         .configure_from_args();
     let mut rows = Vec::new();
     for (name, expected) in DAEDALUS {
-        rows.extend(side_by_side(&mut criterion, name, |engine| daedalus_run(name, expected, engine)));
+        rows.extend(side_by_side(&mut criterion, name, |engine| {
+            daedalus_run(name, expected, engine)
+        }));
     }
     for (name, listing, expected) in PXD {
         for (turn, label) in [(None, "budget lifted"), (Some(129), "budget 129")] {
             let name = format!("{name}, {label}");
-            rows.extend(side_by_side(&mut criterion, &name, |engine| pxd_run(listing, expected, turn, engine)));
+            rows.extend(side_by_side(&mut criterion, &name, |engine| {
+                pxd_run(listing, expected, turn, engine)
+            }));
         }
     }
     criterion.final_summary();

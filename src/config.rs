@@ -42,6 +42,7 @@ pub struct Config {
     threshold: u32,
     background: bool,
     profile: bool,
+    functions: (u32, u32),
 }
 
 impl Default for Config {
@@ -51,6 +52,7 @@ impl Default for Config {
             threshold: DEFAULT_THRESHOLD,
             background: true,
             profile: false,
+            functions: (0, u32::MAX),
         }
     }
 }
@@ -87,6 +89,13 @@ impl Config {
         Self { profile, ..self }
     }
 
+    /// Compiles only the functions with these numbers, to narrow a fault down.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn only(self, functions: std::ops::Range<u32>) -> Self {
+        Self { functions: (functions.start, functions.end), ..self }
+    }
+
     /// Loads a file. Nothing is compiled yet.
     pub fn load<P: Loadable>(&self, file: &[u8]) -> Result<Module<P>, LoadError> {
         P::load(file).map(|program| self.module(Arc::new(program)))
@@ -110,6 +119,11 @@ impl Config {
         };
         let compile =
             scriptlift_jit::CompileOptions { profile: self.profile, ..Default::default() };
-        Some(scriptlift_jit::JitOptions { threshold, background, compile })
+        Some(scriptlift_jit::JitOptions {
+            threshold,
+            background,
+            functions: self.functions,
+            compile,
+        })
     }
 }

@@ -34,9 +34,12 @@
 //! |---|---|---|
 //! | `daedalus`, `pxd` | each VM | yes |
 //! | `compiler` | native code, through Cranelift | yes |
+//! | `fuzz` | differential fuzzing | yes |
 //! | `cli` | the `scriptlift` program | yes |
 
 mod config;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 #[doc(hidden)]
 pub mod tools;
 

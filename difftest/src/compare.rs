@@ -1,21 +1,52 @@
 //! Compares two runs line by line, as they go.
 
 use std::collections::VecDeque;
+use std::fmt;
 use std::io::{self, BufRead, BufReader, PipeWriter};
 use std::panic::resume_unwind;
+
+use serde::{Deserialize, Serialize};
 
 /// The agreed lines that a difference is shown with.
 const CONTEXT_LINES: usize = 4;
 
 /// The first line on which two runs differ.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Difference {
     /// Its number, from 1.
     pub line: u64,
     /// The last few lines before it.
     pub before: Vec<String>,
-    /// What each run has there, unless it has ended.
+    /// What the interpreter and the JIT have there, unless it has ended.
     pub lines: [Option<String>; 2],
+}
+
+impl Difference {
+    /// The function and the bytecode position that the line, or else one before it, is about. A
+    /// line says so with a tab and `in FUNCTION at POSITION`.
+    pub fn place(&self) -> Option<(&str, u32)> {
+        self.lines.iter().flatten().chain(self.before.iter().rev()).find_map(|line| {
+            let (function, position) =
+                line.split('\t').find_map(|part| part.strip_prefix("in "))?.rsplit_once(" at ")?;
+            Some((function, position.parse().ok()?))
+        })
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the engines differ at event {}", self.line)?;
+        if let Some((function, position)) = self.place() {
+            write!(f, ", in {function} at {position}")?;
+        }
+        let agreed = self.before.iter().map(|line| ("both", &line[..]));
+        let lines =
+            self.lines.each_ref().map(|line| line.as_deref().unwrap_or("(the run has ended)"));
+        for (engine, line) in agreed.chain(["interp", "jit"].into_iter().zip(lines)) {
+            write!(f, "\n  {engine:>6}: {}", line.replace('\t', ", "))?;
+        }
+        Ok(())
+    }
 }
 
 /// The outcome of [`compare`].
@@ -86,6 +117,12 @@ mod tests {
         let expected =
             Difference { line: 2, before: vec!["a".into()], lines: [Some("b".into()), None] };
         assert_eq!(difference(["a\nb\n", "a\n"]), Some(expected));
+    }
+
+    #[test]
+    fn a_difference_names_its_place() {
+        let found = difference(["x 1\tafter 9\tin a at b at 12\tin main at 3\n", "x 2\n"]).unwrap();
+        assert_eq!(found.place(), Some(("a at b", 12)));
     }
 
     #[test]

@@ -72,8 +72,9 @@ impl Cache {
                 Availability::Ready(Arc::new(unit))
             }
             Err(error) => {
-                results.report.failed += u32::from(matches!(error, CompileError::Internal(_)));
-                results.report.refused.push(Refusal::new(self.program.function_name(job.0), error));
+                let mut refusal = Refusal::new(self.program.function_name(job.0), &error);
+                refusal.is_bug = matches!(error, CompileError::Internal(_));
+                results.report.refused.push(refusal);
                 Availability::Refused
             }
         };

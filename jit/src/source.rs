@@ -1,6 +1,7 @@
 //! Answers machines' requests for code, at once or from a background thread.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Instant;
@@ -18,6 +19,8 @@ pub struct JitOptions {
     pub threshold: u32,
     /// Whether scripts go on in the interpreter while another thread compiles.
     pub background: bool,
+    /// Only functions from the first number up to the second are compiled, to narrow a fault down.
+    pub functions: (u32, u32),
     /// How.
     pub compile: CompileOptions,
 }
@@ -25,7 +28,11 @@ pub struct JitOptions {
 /// A module whose functions are compiled as its machines ask for them.
 pub fn module<P: Lift>(program: Arc<P>, options: JitOptions) -> Module<P> {
     let cache = Arc::new(Cache::new(program.clone(), options.compile));
-    let jit = Jit { cache, queue: options.background.then(Arc::default) };
+    let jit = Jit {
+        cache,
+        functions: options.functions.0..options.functions.1,
+        queue: options.background.then(Arc::default),
+    };
     let tiering = Tiering { source: Arc::new(jit), threshold: options.threshold };
     #[expect(unsafe_code, reason = "hands native code to the runtime")]
     // SAFETY: the cache compiles this program with this `profile` setting, and owns the memory.
@@ -36,6 +43,7 @@ pub fn module<P: Lift>(program: Arc<P>, options: JitOptions) -> Module<P> {
 
 struct Jit {
     cache: Arc<Cache>,
+    functions: Range<u32>,
     queue: Option<Arc<Mutex<Queue>>>,
 }
 
@@ -81,6 +89,9 @@ fn work(cache: &Cache, shared: &Mutex<Queue>) {
 
 impl CodeSource for Jit {
     fn request(&self, function: u32, variant: Variant) -> Availability {
+        if !self.functions.contains(&function) {
+            return Availability::Refused;
+        }
         let job = (function, variant);
         match (self.cache.look_up(job), &self.queue) {
             (None | Some(Availability::Pending), None) => self.compile_now(job),

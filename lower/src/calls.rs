@@ -5,6 +5,7 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, types};
 use scriptlift_runtime::abi::{Context, ExitReason};
+use scriptlift_runtime::planted;
 use scriptlift_ssa::{Exit, Helper, Value};
 
 use crate::exits::Tail;
@@ -44,7 +45,11 @@ impl<'a> Lowering<'a> {
         self.set_field(offset_of!(Context, fuel), fuel);
         let result = self.call_helper(helper, args);
         self.return_if_left(result);
-        let fuel = self.field(types::I64, offset_of!(Context, fuel));
+        let fuel = if planted("lower-keeps-stale-fuel") {
+            fuel
+        } else {
+            self.field(types::I64, offset_of!(Context, fuel))
+        };
         self.builder.def_var(self.fuel, fuel);
         self.builder.ins().ireduce(types::I32, result)
     }

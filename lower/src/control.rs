@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, JumpTableData};
+use scriptlift_runtime::planted;
 use scriptlift_ssa::{Edge, Exit, Terminator};
 
 use crate::Lowering;
@@ -70,7 +71,10 @@ impl<'a> Lowering<'a> {
         let table: Vec<_> = targets.into_iter().map(|block| dfg.block_call(block, &[])).collect();
         let table = JumpTableData::new(dfg.block_call(last, &[]), &table);
         let table = self.builder.create_jump_table(table);
-        let index = self.builder.ins().iadd_imm_s(self.entry, -1);
+        let index = self
+            .builder
+            .ins()
+            .iadd_imm_s(self.entry, if planted("entry-is-misnumbered") { 0 } else { -1 });
         self.builder.ins().br_table(index, table);
     }
 
@@ -87,7 +91,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub(crate) fn check_fuel(&mut self, needed: u32, exit: &'a Exit) {
-        if needed > 0 {
+        if needed > 0 && !planted("lower-never-tests-fuel") {
             let fuel = self.builder.use_var(self.fuel);
             let code = IntCC::SignedGreaterThanOrEqual;
             let enough = self.builder.ins().icmp_imm_s(code, fuel, i64::from(needed));

@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, types};
+use scriptlift_runtime::planted;
 use scriptlift_ssa::{BinaryOp, Comparison, Function, Inst, Place, Region, Type, Value};
 
 use crate::{Lowering, TRUSTED, lower_type};
@@ -40,6 +41,7 @@ impl Lowering<'_> {
             BinaryOp::Or => ins.bor(left, right),
             BinaryOp::Xor => ins.bxor(left, right),
             BinaryOp::Shl => ins.ishl(left, right),
+            BinaryOp::Sar if planted("lower-shifts-in-zeros") => ins.ushr(left, right),
             BinaryOp::Sar => ins.sshr(left, right),
         }
     }

@@ -3,9 +3,11 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use hashbrown::HashSet;
+
 use crate::stats::{Ledger, Runner};
 use crate::tier::Tier;
-use crate::watch::{EveryTransfer, Heat, Never, Seek};
+use crate::watch::{EveryTransfer, Heat, Never, Seek, Trail};
 use crate::{
     Assumption, Bytecode, FunctionProfile, Interpreter, Limits, Mode, Module, Pause, StackTrace,
     Stats, Thread,
@@ -19,7 +21,10 @@ pub struct Core<X> {
     program: Arc<dyn Bytecode>,
     limits: Limits,
     pub(crate) tier: Option<Tier>,
+    /// Whether the tier's code may run.
+    pub(crate) allows_native: bool,
     pub(crate) ledger: Ledger,
+    trail: Option<HashSet<u32>>,
     /// The number of runs in progress.
     pub(crate) nesting: u32,
     /// A host function's panic, on its way past native frames.
@@ -40,7 +45,17 @@ impl<X> Core<X> {
             thread.context.dispatch = tier.dispatch();
         }
         let program = module.program().clone();
-        Self { thread, program, limits, tier, ledger, nesting: 0, panic: None }
+        Self {
+            thread,
+            program,
+            limits,
+            tier,
+            allows_native: true,
+            ledger,
+            trail: None,
+            nesting: 0,
+            panic: None,
+        }
     }
 
     /// The limits in force.
@@ -93,13 +108,21 @@ impl<X> Core<X> {
     {
         let (thread, limits, floor) = (&mut self.thread, &self.limits, mode.floor);
         let profiling = self.ledger.is_profiling();
-        let tier = self.tier.as_mut().filter(|_| mode.tiered);
-        if tier.is_none() && !profiling {
+        let tier = self.tier.as_mut().filter(|_| mode.tiered && self.allows_native);
+        if tier.is_none() && !profiling && self.trail.is_none() {
             return interpreter.run(thread, limits, floor, Never);
         }
         let function = thread.top().function;
         if profiling {
             self.ledger.switch(thread.instructions(), Runner::Interpreter(function));
+        }
+        if let Some(positions) = &mut self.trail {
+            return interpreter.run(
+                thread,
+                limits,
+                floor,
+                Trail { positions, is_profiling: profiling },
+            );
         }
         if let Some(unit) = tier.as_ref().and_then(|tier| tier.unit(function)) {
             return interpreter.run(
@@ -115,6 +138,22 @@ impl<X> Core<X> {
             }
             _ => interpreter.run(thread, limits, floor, EveryTransfer),
         }
+    }
+
+    /// Turns native code off or on again. Scripts that are running change engine at their next stop.
+    pub fn allow_native(&mut self, allow: bool) {
+        self.allows_native = allow;
+        self.thread.disturb();
+    }
+
+    /// Starts noting which instructions are interpreted, if there is no native code.
+    pub fn keep_trail(&mut self) {
+        self.trail = self.tier.is_none().then(HashSet::new);
+    }
+
+    /// The positions noted since [`Self::keep_trail`].
+    pub fn trail(&self) -> Vec<u32> {
+        self.trail.iter().flatten().copied().collect()
     }
 
     /// Whether the module has, or may get, native code.

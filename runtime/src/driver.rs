@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use crate::abi::{Context, ExitReason, LEFT, LONGEST_SPAN};
 use crate::stats::Runner;
+use crate::tier::Tier;
 use crate::{Core, Mode, Pause};
 
 /// A machine, as the driver sees it.
@@ -111,7 +112,7 @@ enum Native {
 #[inline]
 fn run_native<V: Vm>(vm: &mut V) -> Native {
     let core = vm.core();
-    let Some(tier) = &mut core.tier else {
+    let Some(tier) = core.tier.as_mut().filter(|_| core.allows_native) else {
         return Native::NoEntry;
     };
     let frame = core.thread.top();
@@ -132,7 +133,14 @@ fn run_native<V: Vm>(vm: &mut V) -> Native {
 
     let core = vm.core();
     let outcome = if left == LEFT {
-        let reason = ExitReason::ALL[core.thread.context.exit as usize];
+        let is_overridden = |tier: &Tier| tier.is_overridden(core.thread.top().function);
+        let reason = match ExitReason::ALL[core.thread.context.exit as usize] {
+            // The call did not get as far as the dispatch table, which would have said so.
+            ExitReason::NativeStack if core.tier.as_ref().is_some_and(is_overridden) => {
+                ExitReason::Override
+            }
+            reason => reason,
+        };
         core.ledger.count_exit(reason, || core.thread.top().function);
         Native::Exited(reason)
     } else {

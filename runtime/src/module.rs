@@ -40,8 +40,6 @@ pub struct CompileReport {
     pub compiled: u32,
     /// The functions that were requested and stay interpreted.
     pub refused: Vec<Refusal>,
-    /// How many of those stay so because of a bug in the compiler.
-    pub failed: u32,
     /// The time spent compiling, on any thread.
     pub time: Duration,
     /// The part of that time for which a script waited.
@@ -56,12 +54,14 @@ pub struct Refusal {
     pub function: Text,
     /// Why, in words.
     pub reason: String,
+    /// Whether the reason is a bug in the compiler.
+    pub is_bug: bool,
 }
 
 impl Refusal {
     #[doc(hidden)]
     pub fn new(function: &[u8], reason: impl fmt::Display) -> Self {
-        Self { function: function.into(), reason: reason.to_string() }
+        Self { function: function.into(), reason: reason.to_string(), is_bug: false }
     }
 }
 

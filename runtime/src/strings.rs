@@ -69,6 +69,7 @@ pub struct StringHeap {
     free: Vec<u32>,
     /// What may still be allocated before a collection is due.
     allowance: usize,
+    collects_often: bool,
 }
 
 impl StringHeap {
@@ -81,7 +82,13 @@ impl StringHeap {
             spans: Vec::new(),
             free: Vec::new(),
             allowance: MIN_ALLOWANCE,
+            collects_often: false,
         }
+    }
+
+    /// Makes a collection due after every few strings, so that a test meets many.
+    pub fn collect_often(&mut self) {
+        (self.allowance, self.collects_often) = (OVERHEAD, true);
     }
 
     /// A string's bytes.
@@ -177,7 +184,11 @@ impl StringHeap {
         let limit = limits.heap_limit();
         let live = self.bytes.len() + self.live_strings() * OVERHEAD;
         // Allowing as much as this collection had to look at keeps the total work linear.
-        self.allowance = if live > limit { 0 } else { (live + work).min(limit).max(MIN_ALLOWANCE) };
+        self.allowance = match live <= limit {
+            true if self.collects_often => 3 * OVERHEAD,
+            true => (live + work).min(limit).max(MIN_ALLOWANCE),
+            false => 0,
+        };
         live <= limit
     }
 

@@ -86,7 +86,7 @@ impl Tier {
     }
 
     fn route(&mut self, function: u32) {
-        self.dispatch[function as usize] = if self.overridden.contains(&function) {
+        self.dispatch[function as usize] = if self.is_overridden(function) {
             OVERRIDDEN
         } else {
             self.unit(function).map_or(UNCOMPILED, |unit| unit.function)
@@ -103,6 +103,10 @@ impl Tier {
             self.install(function, None);
         }
         true
+    }
+
+    pub(crate) fn is_overridden(&self, function: u32) -> bool {
+        self.overridden.contains(&function)
     }
 
     pub(crate) fn set_overridden(&mut self, function: u32, overridden: bool) {

@@ -1,5 +1,7 @@
 //! How the driver tells an interpreter when to hand control back.
 
+use hashbrown::HashSet;
+
 use crate::unit::EntryIndex;
 use crate::{Limits, Thread};
 
@@ -35,6 +37,10 @@ pub enum Pause<S> {
 /// Decides where an interpreter hands over. Each kind gets its own copy of the interpreter's loop,
 /// so a machine without native code pays nothing for these hooks.
 pub trait Watch {
+    /// Told of every instruction that is started.
+    #[inline]
+    fn on_start(&mut self, _position: u32) {}
+
     /// Asked after a call, a return or a backward jump, with the function that now runs.
     #[inline]
     fn on_transfer(&mut self, _function: u32) -> bool {
@@ -100,5 +106,21 @@ impl Watch for EveryTransfer {
     #[inline]
     fn on_transfer(&mut self, _function: u32) -> bool {
         true
+    }
+}
+
+/// Notes the position of every instruction, so that a fuzzer can tell what it has reached.
+pub(crate) struct Trail<'a> {
+    pub(crate) positions: &'a mut HashSet<u32>,
+    pub(crate) is_profiling: bool,
+}
+
+impl Watch for Trail<'_> {
+    fn on_start(&mut self, position: u32) {
+        self.positions.insert(position);
+    }
+
+    fn on_transfer(&mut self, _function: u32) -> bool {
+        self.is_profiling
     }
 }

@@ -1,54 +1,133 @@
 //! `scriptlift diff`.
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use scriptlift::tools::{Output, Registry};
-use scriptlift::{Config, Engine};
-use scriptlift_difftest::{Compared, compare};
+use scriptlift::tools::{Outcome, Output, Registry, RunOptions};
+use scriptlift::{Config, Engine, Text};
+use scriptlift_common::listing::around;
+use scriptlift_difftest::{Case, Compared, Difference, Examiner, Failure, compare};
 
-use super::input::{self, FormatArg};
+use super::input::{self, FormatArg, Input};
 use super::output::{percent, shown};
 use super::run::{HostArgs, run_error};
-use super::{Error, Status};
+use super::{Error, Status, fuzz};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Scripts, listings, or folders to search for scripts
+    /// Scripts, listings, fuzz cases, or folders to search for scripts
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
     format: FormatArg,
     #[command(flatten)]
     host: HostArgs,
+    /// After a difference, search for the one compiled function that causes it
+    #[arg(long)]
+    narrow: bool,
+    /// Compile only this function
+    #[arg(long, value_name = "NAME", conflicts_with = "narrow")]
+    function: Option<String>,
 }
+
+/// The instructions run and those run natively, or else what went wrong.
+type Judgement = Result<(u64, u64), Failure>;
 
 pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
     let options = args.host.options(Output::Contract);
     input::for_each(registry, args.format.resolve(registry)?, &args.paths, |input, bar| {
-        let Compared { difference, results: [reference, native] } = compare(|side, pipe| {
-            let engine = [Engine::Interpreter, Engine::Jit][side];
-            input.script.run(Config::new().engine(engine), &options, Box::new(pipe))
-        })?;
-        let (status, verdict) = match difference {
-            Some(difference) => (Status::Failed, format!("the engines differ\n{difference:?}")),
-            None => {
-                let stats = reference
-                    .and(native)
-                    .map_err(|error| run_error(&input.path, error))?
-                    .report
-                    .stats;
-                let native = percent(stats.native_instructions, stats.instructions);
+        let case =
+            Case::parse(&String::from_utf8_lossy(input.listing.as_deref().unwrap_or_default()));
+        let case = case.map_err(|cause| Error::in_file(&input.path, cause))?;
+        let judge = |functions| match &case {
+            Some(case) => replay(input, case, functions),
+            None => run_both(input, &options, functions),
+        };
+        let all = 0..input.script.bytecode().function_count();
+        let only = args.function.as_deref().map(|name| input.functions_named(name)).transpose()?;
+        let (status, verdict) = match judge(only.map_or(all.clone(), |only| only[0]..only[0] + 1))?
+        {
+            Ok((instructions, native)) => {
+                let share = percent(native, instructions);
                 (
                     Status::Success,
-                    format!(
-                        "no difference in {} instructions ({native} native)",
-                        stats.instructions
-                    ),
+                    format!("no difference in {instructions} instructions ({share} native)"),
                 )
+            }
+            Err(failure) => {
+                let mut verdict = failure.to_string();
+                if let Failure::Difference(difference) = &failure {
+                    verdict += &listing_at(input, difference).unwrap_or_default();
+                }
+                if args.narrow {
+                    verdict += &narrow(input, all, |functions| Ok(judge(functions)?.is_err()))?;
+                }
+                (Status::Failed, verdict)
             }
         };
         bar.suspend(|| writeln!(io::stdout(), "{}: {verdict}", shown(&input.path)))?;
         Ok(status)
+    })
+}
+
+/// Runs a script against its stand-in host, with only `functions` compiled in the JIT.
+fn run_both(
+    input: &Input<'_>,
+    options: &RunOptions,
+    functions: Range<u32>,
+) -> Result<Judgement, Error> {
+    let configs = [Engine::Interpreter, Engine::Jit]
+        .map(|engine| Config::new().engine(engine).only(functions.clone()));
+    let Compared { difference, results: [reference, native] } =
+        compare(|side, pipe| input.script.run(configs[side], options, Box::new(pipe)))?;
+    if let Some(difference) = difference {
+        return Ok(Err(Failure::Difference(difference)));
+    }
+    let Outcome { report, compiled, .. } =
+        reference.and(native).map_err(|error| run_error(&input.path, error))?;
+    Ok(Failure::of_compiler(&compiled)
+        .map_or(Ok((report.stats.instructions, report.stats.native_instructions)), Err))
+}
+
+/// Runs a fuzz case in a child process, since it may be one that crashes or hangs.
+fn replay(input: &Input<'_>, case: &Case, functions: Range<u32>) -> Result<Judgement, Error> {
+    let mut case = case.clone();
+    (case.setup.first, case.setup.end) = (functions.start, functions.end);
+    let verdict =
+        Examiner::new(Some(Arc::new(fuzz::worker()?))).examine(input.format.target(), &case);
+    let verdict = verdict
+        .map_err(fuzz::unable)?
+        .ok_or_else(|| Error::in_file(&input.path, "the case does not load"))?;
+    Ok(verdict.failure.map_or(Ok((verdict.instructions, verdict.native_instructions)), Err))
+}
+
+fn listing_at(input: &Input<'_>, difference: &Difference) -> Option<String> {
+    let (name, position) = difference.place()?;
+    let function = input.script.bytecode().function_name(input.functions_named(name).ok()?[0]);
+    Some(format!("\n\n{}", around(&input.format.list(&input.file, Some(function)).ok()?, position)))
+}
+
+/// Bisects for the shortest run of functions whose compilation `fails`, as that of `all` does.
+fn narrow(
+    input: &Input<'_>,
+    all: Range<u32>,
+    fails: impl Fn(Range<u32>) -> Result<bool, Error>,
+) -> Result<String, Error> {
+    let bisect = |mut good: u32, mut bad: u32, range: &dyn Fn(u32) -> Range<u32>| {
+        while good.abs_diff(bad) > 1 {
+            let middle = good.midpoint(bad);
+            *(if fails(range(middle))? { &mut bad } else { &mut good }) = middle;
+        }
+        Ok::<_, Error>(bad)
+    };
+    let end = bisect(0, all.end, &|end| 0..end)?;
+    let start = bisect(end, 0, &|start| start..end)?;
+    let name = |function| Text::from(input.script.bytecode().function_name(function));
+    Ok(match end - start {
+        0 => String::new(),
+        1 => format!("\n\nIt is enough to compile {}.", name(start)),
+        _ => format!("\n\nIt takes {} and {} compiled together.", name(start), name(end - 1)),
     })
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use scriptlift::Text;
 use scriptlift::tools::{Format, Registry, Script, is_listing};
 use scriptlift_common::MAX_FILE_BYTES;
 use walkdir::WalkDir;
@@ -28,13 +29,7 @@ impl FormatArg {
         &self,
         registry: &'a Registry,
     ) -> Result<Option<&'a dyn Format>, Error> {
-        let unknown = |name| {
-            Error::Message(format!("the format {name:?} is not one of {}", registry.names()))
-        };
-        self.format
-            .as_ref()
-            .map(|name| registry.named(name).ok_or_else(|| unknown(name)))
-            .transpose()
+        self.format.as_ref().map(|name| registry.require(name).map_err(Error::Message)).transpose()
     }
 }
 
@@ -44,6 +39,32 @@ pub(super) struct Input<'a> {
     pub(super) format: &'a dyn Format,
     pub(super) file: Vec<u8>,
     pub(super) script: Box<dyn Script>,
+    /// What it was assembled from, if it was a listing.
+    #[cfg_attr(not(feature = "fuzz"), expect(dead_code))]
+    pub(super) listing: Option<Vec<u8>>,
+}
+
+impl<'a> Input<'a> {
+    fn new(path: &Path, format: &'a dyn Format, file: Vec<u8>, script: Box<dyn Script>) -> Self {
+        Self { path: path.into(), format, file, script, listing: None }
+    }
+
+    /// The functions of a name: exactly if there are any, or else in any letter case. A name that
+    /// is not ASCII is given with its escapes.
+    pub(super) fn functions_named(&self, name: &str) -> Result<Vec<u32>, Error> {
+        let program = self.script.bytecode();
+        let matching = |matches: fn(&str, &str) -> bool| {
+            let is_named = |&function: &u32| {
+                matches(&Text::from(program.function_name(function)).to_string(), name)
+            };
+            let found: Vec<_> = (0..program.function_count()).filter(is_named).collect();
+            (!found.is_empty()).then_some(found)
+        };
+        let found = matching(|a, b| a == b).or_else(|| matching(str::eq_ignore_ascii_case));
+        found.ok_or_else(|| {
+            Error::in_file(&self.path, format_args!("there is no function {name:?}"))
+        })
+    }
 }
 
 /// Reads a file, but no more of it than shows it to be too large.
@@ -78,9 +99,9 @@ pub(super) fn load<'a>(
 ) -> Result<Input<'a>, Error> {
     let file = read(path)?;
     if is_listing(&file) {
-        let (format, file) =
+        let (format, assembled) =
             registry.assemble(&file).map_err(|error| Error::in_file(path, error))?;
-        return load_as(format, path, file);
+        return Ok(Input { listing: Some(file), ..load_as(format, path, assembled)? });
     }
     let cause = match file.is_empty() {
         true => "the file is empty".into(),
@@ -97,7 +118,7 @@ pub(super) fn load<'a>(
 
 fn load_as<'a>(format: &'a dyn Format, path: &Path, file: Vec<u8>) -> Result<Input<'a>, Error> {
     let script = format.load(&file).map_err(|error| Error::in_file(path, error))?;
-    Ok(Input { path: path.into(), format, file, script })
+    Ok(Input::new(path, format, file, script))
 }
 
 /// Loads a file by its content, or else by its extension.
@@ -107,7 +128,7 @@ fn recognise<'a>(
     file: Vec<u8>,
 ) -> Option<Result<Input<'a>, Error>> {
     match registry.detect(&file) {
-        Some((format, script)) => Some(Ok(Input { path: path.into(), format, file, script })),
+        Some((format, script)) => Some(Ok(Input::new(path, format, file, script))),
         None => Some(load_as(registry.by_extension(path)?, path, file)),
     }
 }
@@ -128,7 +149,7 @@ fn load_found<'a>(
         return recognise(registry, path, file).transpose();
     };
     match format.detect(&file) {
-        Some(script) => Ok(Some(Input { path: path.into(), format, file, script })),
+        Some(script) => Ok(Some(Input::new(path, format, file, script))),
         None if claimed.is_some_and(|claimed| claimed.name() == format.name()) => {
             load_as(format, path, file).map(Some)
         }

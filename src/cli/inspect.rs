@@ -53,7 +53,10 @@ pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
         return Err(Error::Message("--json goes only with --emit summary".into()));
     }
     input::for_each(registry, args.format.resolve(registry)?, &args.paths, |input, bar| {
-        let functions = choose_functions(input, args.function.as_deref())?;
+        let functions = match &args.function {
+            Some(name) => input.functions_named(name)?,
+            None => (0..input.script.bytecode().function_count()).collect(),
+        };
         bar.suspend(|| {
             let mut out = BufWriter::new(io::stdout().lock());
             match args.emit {
@@ -79,24 +82,6 @@ pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
             Ok(Status::Success)
         })
     })
-}
-
-/// All functions, or those of one name: exactly if there are any, or else in any letter case. A
-/// name that is not ASCII is given as the summary spells it.
-fn choose_functions(input: &Input<'_>, name: Option<&str>) -> Result<Vec<u32>, Error> {
-    let program = input.script.bytecode();
-    let all = 0..program.function_count();
-    let Some(name) = name else {
-        return Ok(all.collect());
-    };
-    let matching = |matches: fn(&str, &str) -> bool| {
-        let is_named = |&function: &u32| {
-            matches(&Text::from(program.function_name(function)).to_string(), name)
-        };
-        Some(all.clone().filter(is_named).collect::<Vec<_>>()).filter(|found| !found.is_empty())
-    };
-    (matching(|a, b| a == b).or_else(|| matching(str::eq_ignore_ascii_case)))
-        .ok_or_else(|| Error::in_file(&input.path, format_args!("there is no function {name:?}")))
 }
 
 fn summary(

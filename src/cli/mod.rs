@@ -1,8 +1,10 @@
 //! Parses the command line, and turns each command's outcome into an exit status.
 
 mod assemble;
-#[cfg(feature = "compiler")]
+#[cfg(feature = "fuzz")]
 mod diff;
+#[cfg(feature = "fuzz")]
+mod fuzz;
 mod input;
 mod inspect;
 mod output;
@@ -19,6 +21,7 @@ Examples:
   scriptlift run GOTHIC.DAT --call B_GiveXP 100
   scriptlift run --engine jit --profile level.cde
   scriptlift diff Scripts/_compiled
+  scriptlift fuzz --seed 1 --seconds 60
   scriptlift inspect MENU.DAT --emit listing > menu.lst
   scriptlift assemble menu.lst -o MENU.DAT
 
@@ -37,8 +40,15 @@ enum Command {
     /// Run a script against its stand-in host
     Run(run::Args),
     /// Run scripts in the interpreter and the JIT, and show the first difference
-    #[cfg(feature = "compiler")]
+    #[cfg(feature = "fuzz")]
     Diff(diff::Args),
+    /// Run random programs under a random host, in the interpreter and the JIT
+    #[cfg(feature = "fuzz")]
+    Fuzz(fuzz::Args),
+    /// Examine cases for another scriptlift process
+    #[cfg(feature = "fuzz")]
+    #[command(hide = true)]
+    FuzzWorker,
     /// Show what scripts hold, or any stage of their compilation
     Inspect(inspect::Args),
     /// Build a script file from its listing
@@ -73,8 +83,14 @@ pub fn main() -> ExitCode {
     let registry = Registry::default();
     let outcome = match Cli::parse().command {
         Command::Run(args) => run::run(&registry, args),
-        #[cfg(feature = "compiler")]
+        #[cfg(feature = "fuzz")]
         Command::Diff(args) => diff::run(&registry, &args),
+        #[cfg(feature = "fuzz")]
+        Command::Fuzz(args) => fuzz::run(&registry, &args),
+        #[cfg(feature = "fuzz")]
+        Command::FuzzWorker => {
+            scriptlift::fuzz::serve().map(|()| Status::Success).map_err(Error::from)
+        }
         Command::Inspect(args) => inspect::run(&registry, &args),
         Command::Assemble(args) => assemble::run(&registry, &args),
     };

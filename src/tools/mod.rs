@@ -2,9 +2,11 @@
 
 mod registry;
 mod script;
+#[cfg(feature = "fuzz")]
+mod target;
 
 pub use scriptlift_common::listing::is_listing;
 pub use scriptlift_common::standin::{Output, RunError, RunOptions, RunReport, Sink};
 
-pub use self::registry::{Format, Registry};
+pub use self::registry::{Format, Registered, Registry};
 pub use self::script::{Outcome, Script};

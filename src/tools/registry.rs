@@ -4,9 +4,18 @@ use std::marker::PhantomData;
 use std::path::Path;
 
 use scriptlift_common::listing::{self, Line};
+#[cfg(feature = "fuzz")]
+use scriptlift_difftest::{Subject as Fuzzable, Target};
+#[cfg(not(feature = "fuzz"))]
+use scriptlift_runtime::Bytecode as Fuzzable;
 
 use super::script::{Loaded, Script};
 use crate::{LoadError, Loadable, SyntaxError};
+
+/// A VM's program type, with all that this build's tools need of it.
+pub trait Registered: Loadable + Fuzzable {}
+
+impl<P: Loadable + Fuzzable> Registered for P {}
 
 /// A VM's file format.
 pub trait Format: Send + Sync {
@@ -22,11 +31,14 @@ pub trait Format: Send + Sync {
     fn list(&self, file: &[u8], function: Option<&[u8]>) -> Result<String, LoadError>;
     /// The file that the lines of a listing after the first describe.
     fn assemble(&self, lines: &mut [Line]) -> Result<Vec<u8>, SyntaxError>;
+    /// The VM, as the fuzzer takes it.
+    #[cfg(feature = "fuzz")]
+    fn target(&self) -> &dyn Target;
 }
 
-struct FormatOf<P>(PhantomData<P>);
+pub(super) struct FormatOf<P>(PhantomData<P>);
 
-impl<P: Loadable> Format for FormatOf<P> {
+impl<P: Registered> Format for FormatOf<P> {
     fn name(&self) -> &'static str {
         P::NAME
     }
@@ -51,6 +63,11 @@ impl<P: Loadable> Format for FormatOf<P> {
     fn assemble(&self, lines: &mut [Line]) -> Result<Vec<u8>, SyntaxError> {
         P::assemble(lines)
     }
+
+    #[cfg(feature = "fuzz")]
+    fn target(&self) -> &dyn Target {
+        self
+    }
 }
 
 /// Some formats. The default is all that this build has.
@@ -70,7 +87,7 @@ impl Default for Registry {
 impl Registry {
     /// Adds a VM.
     #[must_use]
-    pub fn with<P: Loadable>(mut self) -> Self {
+    pub fn with<P: Registered>(mut self) -> Self {
         self.0.push(Box::new(FormatOf::<P>(PhantomData)));
         self
     }
@@ -86,8 +103,9 @@ impl Registry {
     }
 
     /// The format of this name, in any letter case.
-    pub fn named(&self, name: &str) -> Option<&dyn Format> {
-        self.formats().find(|format| format.name().eq_ignore_ascii_case(name))
+    pub fn require(&self, name: &str) -> Result<&dyn Format, String> {
+        let format = self.formats().find(|format| format.name().eq_ignore_ascii_case(name));
+        format.ok_or_else(|| format!("the format {name:?} is not one of {}", self.names()))
     }
 
     /// The format whose extension a path has, in any letter case.
@@ -105,10 +123,8 @@ impl Registry {
     /// Assembles a listing.
     pub fn assemble(&self, text: &[u8]) -> Result<(&dyn Format, Vec<u8>), SyntaxError> {
         let mut listing = listing::parse(text)?;
-        let format = self.named(&listing.format).ok_or_else(|| {
-            let cause = format!("the format `{}` is not one of {}", listing.format, self.names());
-            SyntaxError::new(listing.header_line, cause)
-        })?;
+        let format = self.require(&listing.format);
+        let format = format.map_err(|cause| SyntaxError::new(listing.header_line, cause))?;
         Ok((format, format.assemble(&mut listing.lines)?))
     }
 }

@@ -1,5 +1,7 @@
 //! The integer operators and what they compute.
 
+use scriptlift_runtime::planted;
+
 use crate::Type;
 
 /// An operator on two integers of one type. Arithmetic wraps.
@@ -30,7 +32,7 @@ pub enum BinaryOp {
 impl BinaryOp {
     /// The result for two constants, unless the operator's need is not met.
     pub(crate) fn evaluate(self, ty: Type, left: i64, right: i64) -> Option<i64> {
-        let count = right as u32 % ty.bits();
+        let count = right as u32 % if planted("fold-shifts-too-far") { 64 } else { ty.bits() };
         Some(ty.wrap(match self {
             Self::Add => left.wrapping_add(right),
             Self::Sub => left.wrapping_sub(right),
@@ -100,6 +102,7 @@ impl Comparison {
         match self {
             Self::Eq => Self::Ne,
             Self::Ne => Self::Eq,
+            Self::Lt if planted("fold-negates-wrongly") => Self::Gt,
             Self::Lt => Self::Ge,
             Self::Le => Self::Gt,
             Self::Gt => Self::Le,

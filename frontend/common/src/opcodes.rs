@@ -57,6 +57,13 @@ macro_rules! opcodes {
                 items
             }
 
+            /// The mnemonics of the opcodes at some addresses of `code`.
+            #[cfg(feature = "generate")]
+            pub(crate) fn mnemonics_at(code: &[u8], addresses: &[u32]) -> std::collections::BTreeSet<&'static str> {
+                let opcode = |&address: &u32| Self::from_byte(*code.get(address as usize)?);
+                addresses.iter().filter_map(opcode).map(Self::mnemonic).collect()
+            }
+
             pub(crate) fn from_mnemonic(word: &str) -> Option<Self> {
                 Self::ALL.iter().copied().find(|op| op.mnemonic().eq_ignore_ascii_case(word))
             }

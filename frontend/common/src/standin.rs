@@ -133,15 +133,16 @@ impl Printer {
     }
 }
 
-/// The instruction count and the call stack at an event, as [`Output::Contract`] prints them.
+/// The instruction count and the call stack at an event, as [`Output::Contract`] ends its lines.
 pub struct Whereabouts<'a>(pub Option<u64>, pub &'a StackTrace);
 
 impl fmt::Display for Whereabouts<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(" ")?;
-        self.0
-            .iter()
-            .try_for_each(|instructions| write!(f, " after {instructions} instructions"))?;
-        self.1.frames().try_for_each(|frame| write!(f, " in {frame}"))
+        self.0.iter().try_for_each(|instructions| write!(f, "\tafter {instructions}"))?;
+        let frames: Vec<_> = self.1.frames().collect();
+        frames.chunk_by(PartialEq::eq).try_for_each(|run| match run.len() {
+            1 => write!(f, "\tin {}", run[0]),
+            times => write!(f, "\tin {}\t{times} times", run[0]),
+        })
     }
 }

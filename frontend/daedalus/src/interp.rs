@@ -124,6 +124,7 @@ impl Interpreter for Interp<'_> {
                 fault!(FaultKind::Budget);
             }
             fuel -= 1;
+            watch.on_start(pc);
 
             match *check!(code.get(pc as usize).ok_or(FaultKind::Target)) {
                 Op::Nop => pc += BARE,

@@ -10,6 +10,8 @@ mod container;
 mod entry;
 mod fault;
 mod frontend;
+#[cfg(feature = "generate")]
+mod generate;
 mod host;
 mod interp;
 #[cfg(feature = "lift")]

@@ -53,7 +53,7 @@ pub(crate) struct Details {
 }
 
 impl Details {
-    fn exists(self) -> bool {
+    pub(crate) fn exists(self) -> bool {
         self.generation % 2 == 1
     }
 }

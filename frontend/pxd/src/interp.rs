@@ -157,6 +157,7 @@ impl Interpreter for Interp<'_> {
                 stop!(Request::OutOfFuel);
             }
             fuel -= 1;
+            watch.on_start(pc);
 
             match *op {
                 Op::Nop => pc += BARE,

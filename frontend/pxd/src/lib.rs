@@ -7,6 +7,8 @@ mod analysis;
 mod container;
 mod fault;
 mod frontend;
+#[cfg(feature = "generate")]
+mod generate;
 mod host;
 mod interp;
 #[cfg(feature = "lift")]

@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::{Irregular, Outline, Thread};
+use scriptlift_runtime::{Irregular, Outline, Thread, planted};
 use scriptlift_ssa::{
     BinaryOp, Builder, Callee, Comparison, Dialect, Flow, Function, Join, Lift, LiftOptions,
     Operand, Place, Region, Regions, Slot, Value,
@@ -152,6 +152,9 @@ impl Dialect for Translator<'_> {
             Op::IfEq(target) => return compare(lifter, Comparison::Eq, target),
             Op::IfNe(target) => return compare(lifter, Comparison::Ne, target),
             Op::IfLt(target) => return compare(lifter, Comparison::Lt, target),
+            Op::IfLe(target) if planted("lift-compares-strictly") => {
+                return compare(lifter, Comparison::Lt, target);
+            }
             Op::IfLe(target) => return compare(lifter, Comparison::Le, target),
             Op::IfGt(target) => return compare(lifter, Comparison::Gt, target),
             Op::IfGe(target) => return compare(lifter, Comparison::Ge, target),
@@ -223,7 +226,7 @@ fn store(lifter: &mut Lifter, local: u16, field: Field) {
 
 fn dup(lifter: &mut Lifter) {
     let copy = match lifter.stack.peek(0) {
-        top @ (Fields::IN_MEMORY, _) => {
+        top @ (Fields::IN_MEMORY, _) if !planted("lift-copies-no-field") => {
             Fields([Field::Int, Field::Text].map(|field| Some(read(lifter, top, field))))
         }
         (known, _) => known,

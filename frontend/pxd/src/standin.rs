@@ -1,5 +1,7 @@
 //! The stand-in host: the tutorial's demo, with a clock of 16 ms a frame.
 
+use std::fmt::Display;
+
 use scriptlift_common::listing::Quoted;
 use scriptlift_common::standin::{
     Faults, Output, Printer, RunError, RunOptions, RunReport, Sink, Whereabouts,
@@ -76,6 +78,9 @@ fn setint(
     number: i32,
     value: i32,
 ) -> Result<(), HostError> {
+    let is_exact = call.data().output == Output::Contract;
+    let place = is_exact
+        .then(|| Whereabouts(Some(call.stats().instructions), &call.stack_trace()).to_string());
     let demo = call.data_mut();
     match (demo.output, target, number) {
         (Output::Plain, Target::Player, 0) => demo.printer.line(format_args!("hp: {value}")),
@@ -88,12 +93,9 @@ fn setint(
         _ => {
             let kind = target.opcode().mnemonic().trim_start_matches("setint_");
             demo.announce_frame();
-            demo.printer.line(format_args!("setint {kind} {number} {value} {}", Quoted(&name)));
+            let (name, place) = (Quoted(&name), place.unwrap_or_default());
+            demo.printer.line(format_args!("setint {kind} {number} {value} {name}{place}"));
         }
-    }
-    if demo.output == Output::Contract {
-        let (instructions, trace) = (call.stats().instructions, call.stack_trace());
-        call.data_mut().printer.line(format_args!("{}", Whereabouts(Some(instructions), &trace)));
     }
     call.data().printer.stop_if_failed()
 }
@@ -101,6 +103,11 @@ fn setint(
 impl Demo {
     fn is_tracing(&self) -> bool {
         matches!(self.output, Output::Trace | Output::Contract)
+    }
+
+    /// What only a comparison of engines adds to a line.
+    fn place(&self, place: impl Display) -> String {
+        if self.output == Output::Contract { place.to_string() } else { String::new() }
     }
 
     fn announce_frame(&mut self) {
@@ -124,18 +131,17 @@ impl Demo {
             InstanceState::Faulted => "fault".to_owned(),
         };
         let Turn { instructions, position, depth, stack_pointer, .. } = turn;
+        let place = self.place(format_args!("\tin {} at {position}", Escaped(turn.function)));
         self.printer.line(format_args!(
-            "slice {} n={instructions} pc={position} depth={depth} sp={stack_pointer} {state}",
+            "slice {} n={instructions} pc={position} depth={depth} sp={stack_pointer} {state}{place}",
             Escaped(turn.program),
         ));
     }
 
     fn fault(&mut self, fault: &Fault) -> Recovery {
         self.announce_frame();
-        self.printer.line(format_args!("fault {fault}"));
-        if self.output == Output::Contract {
-            self.printer.line(format_args!("{}", Whereabouts(None, fault.trace())));
-        }
+        let place = self.place(Whereabouts(None, fault.trace()));
+        self.printer.line(format_args!("fault {fault}{place}"));
         Recovery::Fail
     }
 }

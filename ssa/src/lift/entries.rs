@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use scriptlift_runtime::abi::{Context, ExitReason};
-use scriptlift_runtime::{EntryPoint, Height};
+use scriptlift_runtime::{EntryPoint, Height, planted};
 
 use super::{Anchor, Lifter, Operand, OperandStack, context_field};
 use crate::{
@@ -46,7 +46,9 @@ impl<O: Operand> Lifter<O> {
     /// Leads the current path through a new entry.
     pub(super) fn pass_through_entry(&mut self, position: u32) {
         let height = self.stack.height();
-        self.spill_for_entry(height);
+        if !planted("entry-loses-operands") {
+            self.spill_for_entry(height);
+        }
         self.continue_at_entry(position, height);
     }
 
@@ -61,6 +63,9 @@ impl<O: Operand> Lifter<O> {
     pub(super) fn spill_for_entry(&mut self, height: Height) {
         match height {
             Height::Exactly(_) => self.stack.spill(&mut self.builder),
+            Height::AtLeast(_) if planted("entry-reads-stale-height") => {
+                self.stack.spill(&mut self.builder)
+            }
             Height::AtLeast(_) => self.spill_operands_and_height(),
         }
     }

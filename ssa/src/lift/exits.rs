@@ -3,6 +3,7 @@
 use std::mem::offset_of;
 
 use scriptlift_runtime::abi::{Context, ExitReason, Frame};
+use scriptlift_runtime::planted;
 
 use super::{Flow, Lifter, Operand, context_field};
 use crate::{
@@ -51,7 +52,8 @@ impl<O: Operand> Lifter<O> {
     /// Divides, or leaves to the interpreter the two divisors with which hardware can trap.
     pub fn divide(&mut self, op: BinaryOp, dividend: Value, divisor: Value) -> Value {
         let shifted = self.binary_const(BinaryOp::Add, divisor, 1);
-        let safe = self.compare_const(Comparison::Ugt, shifted, 1);
+        let safe =
+            self.compare_const(Comparison::Ugt, shifted, (!planted("lift-divides-by-zero")).into());
         self.guard(safe, ExitReason::Fault);
         self.binary(op, dividend, divisor)
     }
@@ -81,7 +83,11 @@ impl<O: Operand> Lifter<O> {
             self.store(place, value);
         }
         self.spill_operands_and_height();
-        self.store_position(next);
+        self.store_position(if planted("snapshot-repeats-host-call") {
+            self.position
+        } else {
+            next
+        });
         let inlined = self.activation.inlined.into();
         let depth = self.binary_const(BinaryOp::Add, Function::DEPTH, inlined);
         self.store(context_field(offset_of!(Context, depth)), depth);
@@ -91,8 +97,13 @@ impl<O: Operand> Lifter<O> {
     pub(super) fn exit_before(&mut self, reason: ExitReason) -> Exit {
         let mut stores = self.activation.owed.clone();
         stores.extend(self.stack.owed());
+        stores.truncate(stores.len().saturating_sub(planted("snapshot-drops-a-store").into()));
         let snapshot = Snapshot {
-            inlined: self.activation.inlined,
+            inlined: if planted("snapshot-drops-inlined-frames") {
+                0
+            } else {
+                self.activation.inlined
+            },
             position: self.position,
             height: self.stack.top(&mut self.builder),
             stores,

@@ -1,5 +1,6 @@
 //! Constant folding and algebraic identities. The builder applies the same rules as it goes.
 
+use super::prune::drop_unreachable;
 use crate::uses::Rewrite;
 use crate::{BinaryOp, Comparison, Function, Inst, Place, Terminator, Type, Value};
 
@@ -15,6 +16,7 @@ pub(super) fn run(function: &mut Function) {
         simplify_terminator(function, &mut terminator);
         function[block].terminator = terminator;
     }
+    drop_unreachable(function);
 }
 
 /// Gives a value that makes the instruction needless, or else puts the instruction in its

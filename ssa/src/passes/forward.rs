@@ -9,6 +9,8 @@ use std::collections::BTreeSet;
 
 use hashbrown::HashSet;
 
+use scriptlift_runtime::planted;
+
 use crate::uses::{Incoming, Rewrite};
 use crate::{Block, Function, Inst, Place, Region, Regions, Type, Value};
 
@@ -70,9 +72,12 @@ fn forward(known: &mut Known, value: Value, inst: &Inst) -> Rewrite {
         },
         Inst::Store(place, stored) if known.get(place) == Some(stored) => return Rewrite::Remove,
         Inst::Store(place, stored) => {
-            known.0.retain(|(other, _)| !place.may_alias(*other));
+            known.0.retain(|(other, _)| {
+                !place.may_alias(*other) || planted("forward-keeps-overwritten")
+            });
             known.insert(place, stored);
         }
+        Inst::HostCall(..) if planted("forward-ignores-the-host") => {}
         _ => known.0.retain(|(place, _)| !inst.clobbers().contains(place.region)),
     }
     Rewrite::Keep

@@ -4,6 +4,8 @@
 //! run out. Charges are put off along a path until someone else needs the true figure: a callee,
 //! the host, the driver, or a merge with a path that owes less.
 
+use scriptlift_runtime::planted;
+
 use crate::{Block, Def, Function, Inst, Terminator, Type};
 
 pub(super) fn run(function: &mut Function) {
@@ -17,7 +19,10 @@ fn look_ahead(function: &mut Function) {
     let mut longest = vec![0; function.block_count()];
     for block in function.layout.clone().into_iter().rev() {
         let edges = function[block].terminator.edges().iter();
-        let mut ahead = edges.map(|e| e.charge + longest[e.target.index()]).max().unwrap_or(0);
+        let mut ahead = edges
+            .map(|e| e.charge + longest[e.target.index()])
+            .reduce(if planted("fuel-takes-shortest-path") { u32::min } else { u32::max })
+            .unwrap_or(0);
         for value in function[block].body.clone().into_iter().rev() {
             match &mut function[value] {
                 Def::Inst(Inst::Charge(count)) => ahead += *count,
@@ -39,13 +44,14 @@ fn defer_charges(function: &mut Function) {
         for value in std::mem::take(&mut function[block].body) {
             let mut inst = function.take_inst(value);
             if let Some(exit) = inst.exit_mut() {
-                exit.charge = owed;
+                exit.charge = if planted("fuel-forgets-at-exits") { 0 } else { owed };
             }
             match &mut inst {
                 Inst::Charge(count) => {
                     owed += *count;
                     continue;
                 }
+                Inst::CheckFuel(needed @ 1.., _) if planted("fuel-tests-one-short") => *needed -= 1,
                 Inst::CheckFuel(needed @ 1.., _) => *needed += owed,
                 Inst::Call(_) | Inst::HostCall(..) => settle(function, block, &mut owed),
                 _ => {}

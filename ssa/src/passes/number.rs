@@ -2,6 +2,8 @@
 
 use hashbrown::HashMap;
 
+use scriptlift_runtime::planted;
+
 use crate::dominators::Dominators;
 use crate::uses::Rewrite;
 use crate::{BinaryOp, Block, Comparison, Function, Inst, Place, Value};
@@ -30,7 +32,11 @@ pub(super) fn run(function: &mut Function) {
                 _ => return Rewrite::Keep,
             };
             match seen.get(&key) {
-                Some(&(same, home)) if dominators.dominates(home, block) => Rewrite::Replace(same),
+                Some(&(same, home))
+                    if dominators.dominates(home, block) || planted("number-ignores-dominance") =>
+                {
+                    Rewrite::Replace(same)
+                }
                 _ => {
                     seen.insert(key, (value, block));
                     Rewrite::Keep

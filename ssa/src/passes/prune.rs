@@ -1,17 +1,17 @@
-//! Tidies the control flow: drops blocks that nothing reaches and parameters that always get one
-//! value, and joins a block to its only predecessor.
+//! Tidies the control flow: drops parameters that always get one value, and joins a block to its
+//! only predecessor.
 
 use crate::{Def, Function, Inst, Terminator, Type};
 
 pub(super) fn run(function: &mut Function) {
-    drop_unreachable(function);
     drop_constant_params(function);
     join_chains(function);
     function.resolve_aliases();
 }
 
-/// One sweep is enough: the targets of backward edges are entries, which the first block reaches.
-fn drop_unreachable(function: &mut Function) {
+/// Drops the blocks that a pass has cut off. One sweep is enough: the targets of backward edges are
+/// entries, which the first block reaches.
+pub(super) fn drop_unreachable(function: &mut Function) {
     let mut reached = vec![false; function.block_count()];
     reached[function.layout[0].index()] = true;
     let mut layout = std::mem::take(&mut function.layout);

@@ -3,9 +3,11 @@
 //! Stack compilers turn a comparison into a branch that pushes 0 or 1, and then test that again.
 //! Cranelift does not undo this. What the skipped block would have charged moves onto the edge.
 
+use scriptlift_runtime::planted;
 use smallvec::SmallVec;
 
 use super::fold::evaluate;
+use super::prune::drop_unreachable;
 use crate::{Edge, Function, Inst, Terminator, Type, Value};
 
 /// The most blocks that one edge skips, and the most instructions in one of them.
@@ -32,6 +34,7 @@ pub(super) fn run(function: &mut Function) {
             function[block].terminator.edges_mut()[index] = edge;
         }
     }
+    drop_unreachable(function);
 }
 
 /// For each block, whether its values are used only inside it. Only then can a path go round it.
@@ -85,7 +88,7 @@ fn skip(function: &mut Function, edge: &Edge, taken: Option<(Value, bool)>) -> O
         }
         _ => return None,
     };
-    further.charge += charge;
+    further.charge += if planted("thread-drops-charges") { edge.charge } else { charge };
     for arg in &mut further.args {
         *arg = lookup(&values, *arg);
         if taken == Some((*arg, false)) {

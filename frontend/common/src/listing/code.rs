@@ -130,3 +130,29 @@ impl Labels {
         format!(".byte {byte}")
     }
 }
+
+/// Splits a line that [`Labels::print_instruction`] wrote into its instruction and its address.
+fn split_address(line: &str) -> Option<(&str, u32)> {
+    let (instruction, address) = line.rsplit_once(" ; ")?;
+    Some((instruction.trim_end(), address.parse().ok()?))
+}
+
+/// A listing without the comments that give its instructions' addresses.
+pub fn without_addresses(listing: &str) -> String {
+    let strip = |line| split_address(line).map_or(line, |(instruction, _)| instruction);
+    listing.lines().flat_map(|line| [strip(line), "\n"]).collect()
+}
+
+/// A few lines of a listing, with a mark on the instruction at `position`.
+pub fn around(listing: &str, position: u32) -> String {
+    const REACH: usize = 6;
+    let lines: Vec<_> = listing.lines().filter(|line| !line.is_empty()).collect();
+    let here = lines
+        .iter()
+        .rposition(|line| split_address(line).is_some_and(|(_, at)| at <= position))
+        .unwrap_or(0);
+    let shown = lines.iter().enumerate().take(here + REACH + 1).skip(here.saturating_sub(REACH));
+    let marked =
+        shown.map(|(index, line)| format!("{} {line}", if index == here { "=>" } else { "  " }));
+    marked.collect::<Vec<_>>().join("\n")
+}

@@ -5,6 +5,7 @@
 //! written `key=value`. Keywords may be in any letter case.
 
 mod code;
+mod draft;
 mod lexer;
 mod line;
 mod names;
@@ -13,7 +14,8 @@ use std::fmt;
 
 use scriptlift_runtime::Escaped;
 
-pub use self::code::{CodeWriter, Labels, Target};
+pub use self::code::{CodeWriter, Labels, Target, around, without_addresses};
+pub use self::draft::Draft;
 pub use self::line::Line;
 use self::line::Token;
 pub use self::names::Names;

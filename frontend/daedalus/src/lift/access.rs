@@ -2,8 +2,8 @@
 
 use std::mem::offset_of;
 
-use scriptlift_runtime::Assumption;
 use scriptlift_runtime::abi::ExitReason;
+use scriptlift_runtime::{Assumption, planted};
 use scriptlift_ssa::{BinaryOp, Comparison, Place, Region, Value};
 
 use super::operand::{Operand, Words, cell_place, peek};
@@ -47,7 +47,9 @@ impl Translator<'_> {
     fn fold(&self, lifter: &mut Lifter, head: Head, cell: Value, ty: Type) -> Option<Value> {
         let foldable = head.is_const() && ty != Type::Object && lifter.is_optimistic();
         let cell = lifter.as_const(cell).filter(|_| foldable)? as u32;
-        lifter.assume(Assumption::Constant(cell));
+        if !planted("lift-folds-without-assuming") {
+            lifter.assume(Assumption::Constant(cell));
+        }
         Some(lifter.word(self.program.layout.cells[cell as usize]))
     }
 
@@ -91,7 +93,9 @@ impl Translator<'_> {
         let difference = lifter.binary_const(BinaryOp::Xor, class, member.class.into());
         let difference = lifter.binary(BinaryOp::And, difference, mask);
         let admitted = lifter.compare_const(Comparison::Eq, difference, 0);
-        lifter.guard(admitted, ExitReason::Fault);
+        if !planted("lift-skips-class-check") {
+            lifter.guard(admitted, ExitReason::Fault);
+        }
 
         let offset = (member.offset + head.element()) as usize * 4;
         let place = |first| Place::new(MEMBERS, lifter.element(cells, first, 4), offset).guarded();

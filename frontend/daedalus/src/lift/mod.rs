@@ -4,7 +4,7 @@ mod access;
 mod operand;
 
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::{Assumption, Irregular, Outline};
+use scriptlift_runtime::{Assumption, Irregular, Outline, planted};
 use scriptlift_ssa::{
     BinaryOp, Callee, Comparison, Dialect, Flow, Function, Lift, LiftOptions, Place, Region,
     Regions, Value,
@@ -101,6 +101,9 @@ impl Translator<'_> {
         match op {
             Op::Nop => {}
             Op::Add => self.operator(lifter, |l, [a, b]| l.binary(Add, a, b))?,
+            Op::Sub if planted("lift-swaps-operands") => {
+                self.operator(lifter, |l, [a, b]| l.binary(Sub, b, a))?
+            }
             Op::Sub => self.operator(lifter, |l, [a, b]| l.binary(Sub, a, b))?,
             Op::Mul => self.operator(lifter, |l, [a, b]| l.binary(Mul, a, b))?,
             Op::Div => self.operator(lifter, |l, [a, b]| l.divide(Div, a, b))?,
@@ -226,7 +229,11 @@ impl Translator<'_> {
             if lifter.stack.height().lowest() > 0 {
                 return Operand::Known(operand::peek(lifter, 0));
             }
-            let has_leftover = lifter.has_operands();
+            let has_leftover = if planted("lift-ignores-leftovers") {
+                lifter.int(0)
+            } else {
+                lifter.has_operands()
+            };
             let [head, data] = lifter.choose(
                 has_leftover,
                 |lifter| operand::peek(lifter, 0).words(),
@@ -236,7 +243,9 @@ impl Translator<'_> {
         });
         lifter.leave_only(result);
         let caller_object = lifter.frame_extra();
-        lifter.store(current(), caller_object);
+        if !planted("lift-keeps-current-object") {
+            lifter.store(current(), caller_object);
+        }
         Flow::Return
     }
 }

@@ -1,9 +1,13 @@
 //! The text form of a file. `docs/listings.md` describes it.
 
 mod assemble;
+#[cfg(feature = "generate")]
+mod excerpt;
 mod print;
 
 pub(crate) use self::assemble::assemble;
+#[cfg(feature = "generate")]
+pub(crate) use self::excerpt::excerpts;
 pub(crate) use self::print::print;
 use crate::SymbolType;
 use crate::container::{CONST, EXTERNAL, Header, MEMBER, MERGED, RETURNS};

@@ -12,8 +12,14 @@ use crate::opcode::{Opcode, OperandKind};
 /// A symbol with a longer name than this is used by its index, which keeps a listing linear.
 const MAX_NAME: usize = 200;
 
-struct Lister<'a> {
+/// Instructions, each with its address.
+type Lines = [(u32, Encoded<Opcode>)];
+
+pub(super) struct Lister<'a> {
     container: &'a Container<'a>,
+    lines: &'a Lines,
+    /// Each body's address and symbol, in order.
+    pub(super) bodies: Vec<(u32, u32)>,
     labels: Labels,
     /// How many symbols have each name.
     bearers: HashMap<&'a [u8], u32>,
@@ -21,42 +27,25 @@ struct Lister<'a> {
 
 pub(crate) fn print(container: &Container<'_>, only: Option<&[u8]>) -> String {
     let lines = Opcode::sweep(&container.code);
-    let mut lister = Lister {
-        container,
-        labels: Labels::new(lines.iter().map(|&(address, _)| address).collect()),
-        bearers: HashMap::new(),
-    };
-    container
-        .symbols
-        .iter()
-        .for_each(|symbol| *lister.bearers.entry(&symbol.name).or_default() += 1);
-    lister.choose_labels(&lines);
-
-    let mut out = String::new();
-    let mut range = 0..u32::MAX;
-    if let Some(name) = only {
-        let bodies =
-            || container.symbols.iter().filter_map(|symbol| Some((symbol, start(symbol)?)));
-        let first = bodies().rfind(|(symbol, _)| symbol.name.eq_ignore_ascii_case(name));
-        let first = first.map_or(u32::MAX, |(_, start)| start);
-        range = first
-            ..bodies()
-                .map(|(_, start)| start)
-                .filter(|&start| start > first)
-                .min()
-                .unwrap_or(u32::MAX);
-    } else {
-        lister.tables(&mut out);
-    }
-    for &(address, encoded) in lines.iter().filter(|(address, _)| range.contains(address)) {
-        lister.labels.print_label(&mut out, address);
-        Labels::print_instruction(&mut out, address, &lister.instruction(address, encoded));
+    let (lister, mut out) = (Lister::new(container, &lines), String::new());
+    match only {
+        None => {
+            lister.tables(&mut out);
+            lister.code(&mut out, &lines);
+        }
+        Some(name) => {
+            let named =
+                container.symbols.iter().filter(|symbol| symbol.name.eq_ignore_ascii_case(name));
+            if let Some(first) = named.rev().find_map(start) {
+                lister.code(&mut out, lister.body_at(first));
+            }
+        }
     }
     out
 }
 
 /// The address of a symbol's code.
-fn start(symbol: &RawSymbol<'_>) -> Option<u32> {
+pub(super) fn start(symbol: &RawSymbol<'_>) -> Option<u32> {
     symbol.words().next().filter(|_| symbol.header.has_code())
 }
 
@@ -71,12 +60,42 @@ fn name(name: &[u8]) -> String {
     }
 }
 
-impl Lister<'_> {
+impl<'a> Lister<'a> {
+    pub(super) fn new(container: &'a Container<'a>, lines: &'a Lines) -> Self {
+        let symbols = container.symbols.iter().zip(0..);
+        let mut bodies: Vec<_> =
+            symbols.filter_map(|(symbol, index)| Some((start(symbol)?, index))).collect();
+        bodies.sort_unstable();
+        let mut bearers = HashMap::new();
+        container
+            .symbols
+            .iter()
+            .for_each(|symbol| *bearers.entry(&symbol.name[..]).or_default() += 1);
+        let labels = Labels::new(lines.iter().map(|&(address, _)| address).collect());
+        let mut lister = Self { container, lines, bodies, labels, bearers };
+        lister.choose_labels();
+        lister
+    }
+
+    /// The instructions from `first` up to the next body.
+    pub(super) fn body_at(&self, first: u32) -> &'a Lines {
+        let next = self.bodies.get(self.bodies.partition_point(|&(start, _)| start <= first));
+        let line = |address| self.lines.partition_point(|&(at, _)| at < address);
+        &self.lines[line(first)..line(next.map_or(u32::MAX, |&(start, _)| start))]
+    }
+
+    pub(super) fn code(&self, out: &mut String, lines: &Lines) {
+        for &(address, encoded) in lines {
+            self.labels.print_label(out, address);
+            Labels::print_instruction(out, address, &self.instruction(address, encoded));
+        }
+    }
+
     fn is_named(&self, symbol: &RawSymbol<'_>) -> bool {
         symbol.name.len() <= MAX_NAME && self.bearers[&symbol.name[..]] == 1
     }
 
-    fn choose_labels(&mut self, lines: &[(u32, Encoded<Opcode>)]) {
+    fn choose_labels(&mut self) {
         for symbol in self.container.symbols.iter().rev() {
             match start(symbol) {
                 Some(start) if self.is_named(symbol) && !symbol.name.starts_with(b"@") => {
@@ -85,7 +104,7 @@ impl Lister<'_> {
                 _ => {}
             }
         }
-        let targets = lines.iter().filter_map(|&(_, encoded)| match encoded {
+        let targets = self.lines.iter().filter_map(|&(_, encoded)| match encoded {
             Encoded::Known(opcode, target) if opcode.operand() == OperandKind::Address => {
                 Some(target as u32)
             }
@@ -115,7 +134,7 @@ impl Lister<'_> {
     }
 
     /// The words of a symbol's line. What has its default is left out.
-    fn declaration(&self, symbol: &RawSymbol<'_>) -> Vec<String> {
+    pub(super) fn declaration(&self, symbol: &RawSymbol<'_>) -> Vec<String> {
         let header = &symbol.header;
         let mut words = vec![format!(".{}", TYPES[header.ty() as usize]), name(&symbol.name)];
         let result = TYPES.get(header.extra as usize).filter(|_| header.has(RETURNS));

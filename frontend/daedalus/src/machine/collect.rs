@@ -44,7 +44,7 @@ impl<H> State<H> {
     }
 
     /// Returns whether the strings that are left are within their limit.
-    fn collect(&mut self) -> bool {
+    pub(crate) fn collect(&mut self) -> bool {
         let (layout, thread) = (&self.program.layout, &self.core.thread);
         let entries = || {
             let waiting = self.stack[..thread.context.height as usize].iter().chain(&self.shelved);
@@ -72,6 +72,13 @@ impl<H> State<H> {
             texts.map(StringId).chain(self.memory.objects.texts(layout)),
             self.core.limits(),
         )
+    }
+
+    /// The number of strings and objects that have been made and not freed.
+    #[cfg(feature = "generate")]
+    pub(crate) fn census(&self) -> usize {
+        self.strings.live_strings()
+            + self.memory.objects.details.iter().filter(|details| details.exists()).count()
     }
 
     /// A host's value, as scripts hold it. It must be stored before anything else is made.

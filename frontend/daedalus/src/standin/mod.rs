@@ -3,6 +3,7 @@
 
 mod dice;
 mod record;
+pub(crate) mod show;
 
 use scriptlift_common::standin::{Faults, Output, RunError, RunOptions, RunReport, Sink};
 use scriptlift_runtime::{HostError, Module, Recovery};

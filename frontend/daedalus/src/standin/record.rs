@@ -2,11 +2,11 @@
 
 use std::fmt::{self, Display, Write};
 
-use scriptlift_common::listing::Quoted;
 use scriptlift_common::standin::{Output, Printer, Sink, Whereabouts};
-use scriptlift_runtime::HostError;
+use scriptlift_runtime::{Escaped, HostError};
 
 use super::Game;
+use super::show::{assignment, elements, invocation, members, put, read, show};
 use crate::{Call, Fault, Object, Store, Symbol, Value, Variable};
 
 /// 32-bit FNV-1a.
@@ -41,19 +41,29 @@ pub(super) struct Recorder {
     /// The current entry's lines, those about locals apart.
     hash: Hash,
     locals: Hash,
+    /// The current entry's body, for the lines of a comparison that have no better place.
+    entry: String,
 }
 
 impl Recorder {
     pub(super) fn new(output: Output, sink: Sink) -> Self {
         let (hash, locals) = Default::default();
-        Self { printer: Printer::new(sink), output, all_externals: 0, hash, locals }
+        Self {
+            printer: Printer::new(sink),
+            output,
+            all_externals: 0,
+            hash,
+            locals,
+            entry: String::new(),
+        }
     }
 
     fn line(&mut self, line: impl Display) {
         match self.output {
             Output::Plain => {}
             Output::Digest => self.hash.line(line),
-            Output::Trace | Output::Contract => self.printer.line(format_args!("{line}")),
+            Output::Trace => self.printer.line(format_args!("{line}")),
+            Output::Contract => self.printer.line(format_args!("{line}{}", self.entry)),
         }
     }
 
@@ -62,63 +72,14 @@ impl Recorder {
     }
 
     fn fault(&mut self, verb: &str, fault: &Fault) {
-        match fault.position() {
-            Some(position) => self.line(format_args!("{verb} {} {position}", fault.kind())),
-            None => self.line(format_args!("{verb} {} result", fault.kind())),
-        }
-        if self.output == Output::Contract {
-            self.line(Whereabouts(None, fault.trace()));
+        let (kind, position) =
+            (fault.kind(), fault.position().map_or("result".into(), |at| at.to_string()));
+        match self.output {
+            Output::Contract => self
+                .line(format_args!("{verb} {kind} {position}{}", Whereabouts(None, fault.trace()))),
+            _ => self.line(format_args!("{verb} {kind} {position}")),
         }
     }
-}
-
-/// A value as traces show it.
-fn show<'a>(store: &'a Store<Game>, value: &'a Value) -> impl Display {
-    fmt::from_fn(move |f| match value {
-        Value::Void => Ok(()),
-        Value::Int(int) => int.fmt(f),
-        Value::Float(float) => write!(f, "f{:08x}", float.to_bits()),
-        Value::Text(text) => Quoted(text).fmt(f),
-        Value::Object(object) => match object.and_then(|object| store.origin(object).ok()) {
-            Some(origin) => write!(f, "@{}", store.program().info(origin)),
-            None => f.write_str("null"),
-        },
-    })
-}
-
-/// `VERB NAME ARG...`
-fn invocation(store: &Store<Game>, verb: &str, symbol: Symbol, arguments: &[Value]) -> String {
-    let start = format!("{verb} {}", store.program().info(symbol));
-    arguments.iter().fold(start, |line, argument| format!("{line} {}", show(store, argument)))
-}
-
-fn read(store: &Store<Game>, variable: Variable) -> Value {
-    store.get(variable).expect("the stand-in reads only cells that exist")
-}
-
-/// `NAME[I] VALUE`
-fn assignment(store: &Store<Game>, variable: Variable) -> impl Display {
-    let (name, value) = (store.program().info(variable.symbol()), read(store, variable));
-    fmt::from_fn(move |f| write!(f, "{name}[{}] {}", variable.element(), show(store, &value)))
-}
-
-fn put(store: &Store<Game>, object: Object, member: Variable) -> impl Display {
-    fmt::from_fn(move |f| {
-        write!(f, "put {} {}", show(store, &object.into()), assignment(store, member))
-    })
-}
-
-fn elements(store: &Store<Game>, first: Variable) -> impl Iterator<Item = Variable> + use<> {
-    (0..store.program().info(first.symbol()).elements()).map(move |element| first.at(element))
-}
-
-fn members(store: &Store<Game>, object: Object) -> impl Iterator<Item = Variable> {
-    let origin = store.origin(object).expect("the stand-in releases no object");
-    store
-        .program()
-        .info(origin)
-        .members()
-        .flat_map(move |member| elements(store, object.member(member)))
 }
 
 fn is_local(store: &Store<Game>, symbol: Symbol) -> bool {
@@ -131,7 +92,7 @@ pub(super) fn external(call: &mut Call<Game>, result: &Value) -> Result<(), Host
         line += &format!(" -> {}", show(call, result));
     }
     if call.data().recorder.output == Output::Contract {
-        line += &format!("\n{}", Whereabouts(Some(call.stats().instructions), &call.stack_trace()));
+        line += &Whereabouts(Some(call.stats().instructions), &call.stack_trace()).to_string();
     }
     call.data_mut().recorder.line(line);
     call.data().recorder.printer.stop_if_failed()
@@ -184,8 +145,11 @@ impl Watched {
             return None;
         }
         let line = invocation(store, verb, symbol, arguments);
+        let body = store.program().info(symbol);
+        let entry = format!("\tin {} at {}", Escaped(body.name()), body.address().unwrap_or(0));
         let recorder = &mut store.data_mut().recorder;
-        (recorder.hash, recorder.locals) = Default::default();
+        (recorder.hash, recorder.locals, recorder.entry) =
+            (Hash::default(), Hash::default(), entry);
         recorder.line(line);
         let externals = recorder.all_externals;
         store.mark_variables();
@@ -219,7 +183,7 @@ impl Watched {
                 "{index} {status} {instructions} {externals} {hash:08x} {locals:08x}"
             ));
         } else if recorder.output == Output::Contract {
-            recorder.line(format_args!("  took {instructions} instructions"));
+            recorder.line(format_args!("took {instructions} instructions"));
         }
     }
 

@@ -44,6 +44,8 @@ pub struct Turn<'a> {
     pub program: &'a [u8],
     /// The instructions that it started, those of host functions' calls into scripts included.
     pub instructions: u64,
+    /// The name of the function, or the program, in which it stopped.
+    pub function: &'a [u8],
     /// The bytecode position where it stopped.
     pub position: u32,
     /// The number of function calls that are active.
@@ -198,6 +200,7 @@ impl<H> State<H> {
                 instance: resident.instance,
                 program: &self.program.bodies[resident.body as usize].name,
                 instructions: self.core.thread.instructions() - before,
+                function: &self.program.bodies[top.function as usize].name,
                 position: top.position,
                 depth: context.depth - 1,
                 stack_pointer: context.height.wrapping_sub(1) as i32,

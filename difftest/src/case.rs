@@ -1,0 +1,201 @@
+//! One test: a listing, and the setup that it runs under.
+
+use std::fmt;
+
+use scriptlift_runtime::Limits;
+use serde::{Deserialize, Serialize};
+
+use crate::Rng;
+
+/// The comment that holds a case's setup.
+const MARKER: &str = "; fuzz:";
+
+macro_rules! setup {
+    ($($(#[$doc:meta])* $field:ident = $plain:expr,)*) => {
+        /// The limits, the compiler's options and the host's habits for one case.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub struct Setup {
+            $($(#[$doc])* pub $field: u32,)*
+        }
+
+        /// The setup with the least in it, which shrinking moves toward.
+        impl Default for Setup {
+            fn default() -> Self {
+                Self { $($field: $plain,)* }
+            }
+        }
+
+        impl Setup {
+            pub(crate) fn fields(&mut self) -> Vec<(&'static str, &mut u32)> {
+                vec![$((stringify!($field), &mut self.$field)),*]
+            }
+        }
+    };
+}
+
+setup! {
+    /// The seed of the host's choices.
+    host = 0,
+    /// The frames or calls that the host makes.
+    rounds = 1,
+    /// The instructions for each turn or entry.
+    budget = 1000,
+    /// The limit on call depth.
+    depth = 64,
+    /// The limit on nested runs.
+    nesting = 4,
+    /// The limit on a string's length.
+    length = 256,
+    /// The bytes of native stack.
+    stack = 65_536,
+    /// The error policy: 0 fails, 1 returns, 2 continues, and 3 chooses for each fault.
+    policy = 0,
+    /// Whether the optional passes run.
+    passes = 1,
+    /// How hot a function must be before it is compiled.
+    threshold = 0,
+    /// Only functions from `first` up to `end` are compiled.
+    first = 0,
+    /// See `first`.
+    end = u32::MAX,
+    /// Whether each function's instructions are counted, and compared.
+    profile = 0,
+    /// Whether strings are collected every few bytes.
+    collects = 0,
+    /// Whether the host writes variables, makes objects, fires triggers and changes options.
+    writes = 0,
+    /// Whether it overrides functions.
+    overrides = 0,
+    /// Whether it calls scripts from host functions.
+    reenters = 0,
+    /// Whether it turns native code off and on.
+    switches = 0,
+    /// Whether its functions fail, or are left unbound.
+    fails = 0,
+}
+
+impl Setup {
+    pub(crate) fn draw(rng: &mut Rng) -> Self {
+        let mut rarely =
+            |times, range, usual| if rng.one_in(times) { rng.within(range) } else { usual };
+        let plain = Self::default();
+        let mut setup = Self {
+            depth: rarely(4, 1..=8, plain.depth),
+            nesting: rarely(4, 1..=3, plain.nesting),
+            length: rarely(6, 0..=12, plain.length),
+            stack: rarely(4, 0..=600, plain.stack),
+            policy: rarely(1, 0..=3, 0),
+            passes: rarely(5, 0..=0, 1),
+            threshold: rarely(4, 1..=6, 0),
+            profile: rarely(8, 1..=1, 0),
+            collects: rarely(2, 1..=1, 0),
+            writes: rarely(2, 1..=1, 0),
+            overrides: rarely(3, 1..=1, 0),
+            reenters: rarely(2, 1..=1, 0),
+            switches: rarely(4, 1..=1, 0),
+            fails: rarely(4, 1..=1, 0),
+            ..plain
+        };
+        setup.depth = if rng.one_in(12) { 1024 } else { setup.depth };
+        setup.host = rng.within(0..=999_999);
+        setup.rounds = rng.within(4..=12);
+        setup.budget = match rng.below(8) {
+            0 => rng.within(1..=30),
+            1 | 2 => 129,
+            3..=5 => rng.within(30..=500),
+            6 => 2000,
+            _ => 12_000,
+        };
+        setup
+    }
+
+    /// The limits that a machine gets.
+    pub fn limits(&self) -> Limits {
+        let mut limits = Limits::default();
+        limits.budget = Some(self.budget.into());
+        limits.call_depth = self.depth;
+        limits.nesting = self.nesting;
+        limits.instances = 8;
+        limits.string_bytes = self.length as usize;
+        limits.native_stack_bytes = self.stack as usize;
+        limits
+    }
+}
+
+/// A listing and its setup. As text, it is the listing with the setup in a comment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Case {
+    /// The program.
+    pub listing: String,
+    /// How it runs.
+    pub setup: Setup,
+}
+
+impl Case {
+    /// Reads a listing that has a setup, or gives `None` for one that has none.
+    pub fn parse(text: &str) -> Result<Option<Self>, String> {
+        let Some(settings) = text
+            .lines()
+            .find_map(|line| line.trim_start_matches('\u{feff}').trim().strip_prefix(MARKER))
+        else {
+            return Ok(None);
+        };
+        let mut setup = Setup::default();
+        for setting in settings.split_whitespace() {
+            let mut fields = setup.fields();
+            let assignment = setting.split_once('=').and_then(|(name, value)| {
+                Some((
+                    fields.iter_mut().find(|(field, _)| field.eq_ignore_ascii_case(name))?,
+                    value.parse().ok()?,
+                ))
+            });
+            let ((_, field), value) =
+                assignment.ok_or_else(|| format!("{setting:?} is not a setting of a fuzz case"))?;
+            **field = value;
+        }
+        Ok(Some(Self { listing: text.into(), setup }))
+    }
+
+    /// The number of instructions in the listing.
+    pub fn instructions(&self) -> usize {
+        self.listing.lines().filter(|line| is_instruction(line)).count()
+    }
+}
+
+/// Listers and generators indent instructions, and nothing else.
+pub(crate) fn is_instruction(line: &str) -> bool {
+    line.starts_with(' ')
+}
+
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(MARKER)?;
+        let (mut setup, mut plain) = (self.setup, Setup::default());
+        for ((name, value), (_, usual)) in setup.fields().into_iter().zip(plain.fields()) {
+            if value != usual {
+                write!(f, " {name}={value}")?;
+            }
+        }
+        write!(f, "\n{}", self.listing)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_setup_survives_its_text() {
+        for seed in 0..50 {
+            let case =
+                Case { listing: ".format x\n".into(), setup: Setup::draw(&mut Rng::new(seed, 0)) };
+            assert_eq!(Case::parse(&case.to_string()).unwrap().unwrap().setup, case.setup);
+        }
+    }
+
+    #[test]
+    fn a_mistyped_setting_is_refused() {
+        assert_eq!(Case::parse(".format x"), Ok(None));
+        assert!(Case::parse("; fuzz: bugdet=3").unwrap_err().contains("bugdet"));
+    }
+}

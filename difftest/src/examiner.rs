@@ -1,0 +1,157 @@
+//! Examines cases in this process, or in a child whose crash or hang is only a verdict.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Case, Failure, Target, Verdict};
+
+/// Makes the command for a child process, which must call [`serve`].
+pub type WorkerCommand = Arc<dyn Fn() -> Command + Send + Sync>;
+
+#[derive(Serialize, Deserialize)]
+struct Request {
+    format: String,
+    case: Case,
+    wants_reference: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Reply {
+    Ready,
+    Verdict(Option<Verdict>),
+    Reference(Option<String>),
+}
+
+fn answer(target: &dyn Target, request: &Request) -> Reply {
+    let work = || match request.wants_reference {
+        true => Reply::Reference(target.reference(&request.case)),
+        false => Reply::Verdict(target.examine(&request.case)),
+    };
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        failed(Failure::Crash(format!("panic: {}", text.escape_debug())))
+    })
+}
+
+fn failed(failure: Failure) -> Reply {
+    Reply::Verdict(Some(Verdict::failed(failure)))
+}
+
+/// The life of a child process: answers requests from standard input until it ends.
+pub fn serve(targets: &[&dyn Target]) -> io::Result<()> {
+    let send = |reply: &Reply| writeln!(io::stdout(), "{}", serde_json::to_string(reply)?);
+    send(&Reply::Ready)?;
+    for line in io::stdin().lines() {
+        let request: Request = serde_json::from_str(&line?)?;
+        let target = targets.iter().find(|target| target.name() == request.format);
+        send(&answer(*target.ok_or_else(|| io::Error::other("unknown format"))?, &request))?;
+    }
+    Ok(())
+}
+
+/// Has cases examined, one at a time.
+pub struct Examiner {
+    command: Option<WorkerCommand>,
+    worker: Option<Worker>,
+    /// How long a case may take in a child process.
+    pub(crate) patience: Duration,
+}
+
+impl Examiner {
+    /// Cases take milliseconds, so this leaves room for a very busy machine.
+    pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
+
+    /// Examines cases in children that `command` starts, or else in this process.
+    pub fn new(command: Option<WorkerCommand>) -> Self {
+        Self { command, worker: None, patience: Self::PATIENCE }
+    }
+
+    /// Runs a case in both engines, unless it does not load.
+    pub fn examine(&mut self, target: &dyn Target, case: &Case) -> io::Result<Option<Verdict>> {
+        Ok(if let Reply::Verdict(verdict) = self.ask(target, case, false)? {
+            verdict
+        } else {
+            None
+        })
+    }
+
+    /// The interpreter's log of a case, if it loads and the interpreter survives it.
+    pub(crate) fn reference(
+        &mut self,
+        target: &dyn Target,
+        case: &Case,
+    ) -> io::Result<Option<String>> {
+        Ok(if let Reply::Reference(log) = self.ask(target, case, true)? { log } else { None })
+    }
+
+    fn ask(
+        &mut self,
+        target: &dyn Target,
+        case: &Case,
+        wants_reference: bool,
+    ) -> io::Result<Reply> {
+        let request = Request { format: target.name().into(), case: case.clone(), wants_reference };
+        let Some(command) = &self.command else {
+            return Ok(answer(target, &request));
+        };
+        let mut worker = self.worker.take().map_or_else(|| Worker::start(command()), Ok)?;
+        let line = serde_json::to_string(&request)? + "\n";
+        // If the child has died, the missing reply says so.
+        let _ = worker.child.stdin.as_mut().map(|input| input.write_all(line.as_bytes()));
+        Ok(match worker.replies.recv_timeout(self.patience) {
+            Ok(reply) => {
+                // After a failure, native code may have damaged the child.
+                let is_sound =
+                    !matches!(&reply, Reply::Verdict(Some(verdict)) if verdict.failure.is_some());
+                self.worker = is_sound.then_some(worker);
+                reply
+            }
+            Err(RecvTimeoutError::Timeout) => failed(Failure::Hang),
+            Err(RecvTimeoutError::Disconnected) => {
+                failed(Failure::Crash(worker.child.wait()?.to_string()))
+            }
+        })
+    }
+}
+
+struct Worker {
+    child: Child,
+    replies: Receiver<Reply>,
+}
+
+impl Worker {
+    fn start(mut command: Command) -> io::Result<Self> {
+        command.env("RUST_BACKTRACE", "0");
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let output = BufReader::new(child.stdout.take().expect("it is piped"));
+        let (sender, replies) = channel();
+        std::thread::spawn(move || {
+            let mut replies = output
+                .lines()
+                .map_while(Result::ok)
+                .filter_map(|line| serde_json::from_str(&line).ok());
+            replies.try_for_each(|reply| sender.send(reply))
+        });
+        let worker = Self { child, replies };
+        match worker.replies.recv_timeout(Examiner::PATIENCE) {
+            Ok(Reply::Ready) => Ok(worker),
+            _ => Err(io::Error::other("the worker process did not start serving")),
+        }
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        // It may be gone already.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

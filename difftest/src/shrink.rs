@@ -1,0 +1,171 @@
+//! Makes a failing case small, by editing its listing and its setup.
+//!
+//! The edits know no VM. Most of them break the program or cure the failure, and are undone; the
+//! runs that are left out leave stacks balanced because nothing else would keep it failing.
+
+use crate::case::is_instruction;
+use crate::mutate::trailing_number;
+use crate::{Case, Setup};
+
+/// The longest run of lines that is tried at every place.
+const MAX_RUN: usize = 14;
+/// The other labels and directives up to which a cut from one of them is tried.
+const MAX_LANDMARKS: usize = 8;
+
+struct Shrinker<'a, F> {
+    lines: Vec<String>,
+    setup: Setup,
+    simplest: &'a [&'a str],
+    still_fails: F,
+}
+
+/// Gives the smallest case found for which `still_fails` holds. It must hold for `case`.
+pub(crate) fn shrink(
+    case: &Case,
+    simplest: &[&str],
+    still_fails: impl FnMut(&Case) -> bool,
+) -> Case {
+    let lines = case.listing.lines().filter(|line| !line.is_empty()).map(String::from).collect();
+    let mut shrinker = Shrinker { lines, setup: case.setup, simplest, still_fails };
+    loop {
+        let before = shrinker.case();
+        shrinker.simplify_setup();
+        shrinker.cut_between_landmarks();
+        shrinker.cut_runs();
+        if shrinker.case() == before {
+            shrinker.replace_runs();
+            shrinker.cut_pairs();
+            shrinker.lower_numbers();
+        }
+        if shrinker.case() == before {
+            return before;
+        }
+    }
+}
+
+impl<F: FnMut(&Case) -> bool> Shrinker<'_, F> {
+    fn case(&self) -> Case {
+        Case { listing: self.lines.join("\n") + "\n", setup: self.setup }
+    }
+
+    /// Keeps an edit if the case still fails.
+    fn attempt(&mut self, edit: impl FnOnce(&mut Vec<String>, &mut Setup)) -> bool {
+        let before = (self.lines.clone(), self.setup);
+        edit(&mut self.lines, &mut self.setup);
+        let case = self.case();
+        let kept = (&self.lines, self.setup) != (&before.0, before.1) && (self.still_fails)(&case);
+        if !kept {
+            (self.lines, self.setup) = before;
+        }
+        kept
+    }
+
+    fn cut(&mut self, start: usize, len: usize) -> bool {
+        start + len <= self.lines.len()
+            && self.attempt(|lines, _| drop(lines.drain(start..start + len)))
+    }
+
+    fn simplify_setup(&mut self) {
+        for (index, (_, plain)) in Setup::default().fields().into_iter().enumerate() {
+            self.attempt(|_, setup| *setup.fields()[index].1 = *plain);
+        }
+    }
+
+    /// Cuts whole functions and branches: what lies between two labels or directives.
+    fn cut_between_landmarks(&mut self) {
+        for start in (1..self.lines.len()).rev() {
+            let is_landmark = |line: Option<&String>| line.is_none_or(|line| !is_instruction(line));
+            if !is_landmark(self.lines.get(start)) && !is_landmark(self.lines.get(start - 1)) {
+                continue;
+            }
+            let ends =
+                (start + 1..=self.lines.len()).filter(|&end| is_landmark(self.lines.get(end)));
+            let ends: Vec<_> = ends.take(MAX_LANDMARKS).collect();
+            ends.into_iter().rev().any(|end| self.cut(start, end - start));
+        }
+    }
+
+    fn cut_runs(&mut self) {
+        for start in (1..self.lines.len()).rev() {
+            (1..=MAX_RUN).any(|len| self.cut(start, len));
+        }
+    }
+
+    /// Puts one simple instruction in place of an expression or a call.
+    fn replace_runs(&mut self) {
+        for start in (1..self.lines.len()).rev() {
+            for (len, simple) in
+                (1..=MAX_RUN).rev().flat_map(|len| self.simplest.iter().map(move |s| (len, s)))
+            {
+                let Some(run) = self.lines.get(start..start + len) else { continue };
+                let is_simpler = match run.iter().filter(|line| is_instruction(line)).count() {
+                    0 => false,
+                    1 => len == 1 && !self.simplest.contains(&run[0].trim()),
+                    _ => true,
+                };
+                if is_simpler
+                    && self.attempt(|lines, _| {
+                        drop(lines.splice(start..start + len, [format!("    {simple}")]))
+                    })
+                {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Cuts a push and the distant line that consumes it, or a parameter and its argument.
+    fn cut_pairs(&mut self) {
+        /// More would take too long, and other edits still have room.
+        const MAX_LINES: usize = 120;
+        if self.lines.len() > MAX_LINES {
+            return;
+        }
+        for second in (2..self.lines.len()).rev() {
+            for first in (1..second).rev() {
+                let lower = |line: &mut String| match trailing_number(line) {
+                    Some((start, number @ 1..)) if !is_instruction(line) => {
+                        *line = format!("{}{}", &line[..start], number - 1)
+                    }
+                    _ => line.clear(),
+                };
+                self.attempt(|lines, _| {
+                    if second < lines.len()
+                        && (is_instruction(&lines[first]) || is_instruction(&lines[second]))
+                    {
+                        [first, second].into_iter().for_each(|at| lower(&mut lines[at]));
+                        lines.retain(|line| !line.is_empty());
+                    }
+                });
+            }
+        }
+    }
+
+    fn lower_numbers(&mut self) {
+        for at in 1..self.lines.len() {
+            if let Some((start, number @ 1..)) = trailing_number(&self.lines[at]) {
+                [0, number / 2].into_iter().any(|lower| {
+                    self.attempt(|lines, _| lines[at] = format!("{}{lower}", &lines[at][..start]))
+                });
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keeps_only_what_the_failure_needs() {
+        let body = (0..60).map(|n| format!("    push {}\n", n + 100)).collect::<String>();
+        let setup = Setup { writes: 1, switches: 1, ..Setup::default() };
+        let case = Case { listing: format!(".format x\nmain:\n{body}"), setup };
+        let fails = |case: &Case| {
+            case.setup.writes == 1
+                && ["push 107", "push 151"].iter().all(|l| case.listing.contains(l))
+        };
+        let shrunk = shrink(&case, &["nop"], fails);
+        assert_eq!(shrunk.to_string(), "; fuzz: writes=1\n.format x\n    push 107\n    push 151\n");
+    }
+}

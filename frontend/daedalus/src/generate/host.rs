@@ -1,0 +1,238 @@
+//! A host that logs all that it can see, and meddles in every way that the API allows.
+
+use std::fmt::Write;
+
+use hashbrown::HashMap;
+use scriptlift_common::standin::Whereabouts;
+use scriptlift_difftest::{Habit, Meddler, Observation, Setup};
+use scriptlift_runtime::{HostError, Module};
+
+use crate::standin::show::{assignment, elements, invocation, members, show};
+use crate::{
+    Call, Error, Machine, NullPolicy, Object, Program, Store, Symbol, SymbolInfo, Type, Value,
+    Variable,
+};
+
+/// The most objects that the host holds.
+const MAX_OBJECTS: usize = 12;
+
+struct Game {
+    meddler: Meddler,
+    objects: Vec<Object>,
+    /// The members' values as they were last logged.
+    seen: HashMap<(Object, Symbol, usize), String>,
+}
+
+pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
+    let game = Game { meddler: Meddler::new(setup), objects: Vec::new(), seen: HashMap::new() };
+    let (mut machine, program) = (Machine::new(module, game), module.program());
+    machine.set_limits(setup.limits());
+    machine.state_mut().core.keep_trail();
+    if setup.collects != 0 {
+        machine.state_mut().strings.collect_often();
+    }
+    machine.on_fault(|game, fault| {
+        game.meddler.on_fault(fault.kind(), Whereabouts(None, fault.trace()))
+    });
+    if setup.fails == 0 {
+        machine.bind_default(host_function);
+    }
+    for external in program.symbols().filter(|info| info.is_external()) {
+        if !machine.data_mut().meddler.rng.one_in(4) {
+            // A symbol can have the flag and be no function.
+            let _ = machine.bind_untyped(external.symbol(), host_function);
+        }
+    }
+
+    for instance in program.symbols().filter(|info| info.is_instance()).take(MAX_OBJECTS / 2) {
+        instantiate(&mut machine, instance);
+    }
+    for _ in 0..setup.rounds {
+        meddle(&mut machine);
+        call_any(&mut machine);
+    }
+    let leaked = let_go(&mut machine);
+    let state = machine.state_mut();
+    state.data.meddler.finish(&state.core, leaked)
+}
+
+/// Logs an event, with every change since the last one.
+fn log(store: &mut Store<Game>, mut line: String, place: &str) {
+    for variable in store.changed_variables() {
+        write!(line, "; {}", assignment(store, variable)).expect("a string takes any text");
+    }
+    store.mark_variables();
+    for (index, object) in store.data().objects.clone().into_iter().enumerate() {
+        for member in members(store, object).collect::<Vec<_>>() {
+            let (key, text) = (
+                (object, member.symbol(), member.element()),
+                assignment(store, member).to_string(),
+            );
+            if store.data_mut().seen.insert(key, text.clone()).is_some_and(|before| before != text)
+            {
+                line += &format!("; object {index} {text}");
+            }
+        }
+    }
+    for access in store.take_null_accesses() {
+        line += &format!("; null {} at {}", store.program().info(access.member), access.position);
+    }
+    let instructions = store.stats().instructions;
+    store.data_mut().meddler.log(format_args!("{line}\tafter {instructions}{place}"));
+}
+
+fn host_function(call: &mut Call<Game>) -> Result<Value, HostError> {
+    let place = Whereabouts(None, &call.stack_trace()).to_string();
+    let log_call = |call: &mut Call<Game>| {
+        let line = invocation(call, "host", call.function(), &call.arguments().collect::<Vec<_>>());
+        log(call, line, &place);
+    };
+    log_call(call);
+    // Whatever the host has done meanwhile, its arguments must still be there.
+    if meddle(call) {
+        log_call(call);
+    }
+    call.data_mut().meddler.maybe_fail()?;
+    let result = call.program().info(call.function()).result();
+    Ok(result.map_or(Value::Void, |ty| make(call, ty)))
+}
+
+fn make(store: &mut Store<Game>, ty: Type) -> Value {
+    let Game { meddler: Meddler { rng, .. }, objects, .. } = store.data_mut();
+    match ty {
+        Type::Int => rng.int().into(),
+        Type::Float => f32::from_bits(rng.int() as u32).into(),
+        Type::Text => rng.text().into(),
+        Type::Object => rng.choose(objects.iter().copied()).filter(|_| !rng.one_in(5)).into(),
+    }
+}
+
+fn log_outcome(store: &mut Store<Game>, body: SymbolInfo<'_>, outcome: Result<Value, Error>) {
+    let start = format!("\tin {body} at {}", body.address().unwrap_or(0));
+    match outcome {
+        Ok(value) => log(store, format!("return {}", show(store, &value)), &start),
+        Err(Error::Fault(fault)) => {
+            log(
+                store,
+                format!("stop {}", fault.kind()),
+                &format!("{}{start}", Whereabouts(None, fault.trace())),
+            );
+        }
+        Err(error) => log(store, format!("error {error}"), &start),
+    }
+}
+
+fn instantiate(store: &mut Store<Game>, instance: SymbolInfo<'_>) {
+    let outcome = store.create_object(instance.symbol()).and_then(|object| {
+        store.data_mut().objects.push(object);
+        log(store, format!("init {instance}"), "");
+        store.initialise(instance.symbol(), object)
+    });
+    log_outcome(store, instance, outcome.map(|()| Value::Void));
+}
+
+fn call_any(store: &mut Store<Game>) {
+    let program = store.program().clone();
+    let Some(function) =
+        store.data_mut().meddler.rng.choose(program.symbols().filter(|info| info.is_function()))
+    else {
+        return;
+    };
+    let arguments: Vec<_> = function.parameter_types().iter().map(|&ty| make(store, ty)).collect();
+    log(store, invocation(store, "call", function.symbol(), &arguments), "");
+    let outcome = store.call(function.symbol(), &arguments[..]);
+    log_outcome(store, function, outcome);
+}
+
+/// Returns whether it has done anything.
+fn meddle(store: &mut Store<Game>) -> bool {
+    let program = store.program().clone();
+    let meddler = &mut store.data_mut().meddler;
+    match meddler.next_habit() {
+        None => return false,
+        Some(Habit::Switch(native)) => store.state_mut().core.allow_native(native),
+        Some(Habit::Write) => write(store, &program),
+        Some(Habit::Reenter) if meddler.rng.one_in(3) => {
+            let instance = meddler.rng.choose(program.symbols().filter(|info| info.is_instance()));
+            let has_room = store.data().objects.len() < MAX_OBJECTS;
+            instance
+                .filter(|_| has_room)
+                .into_iter()
+                .for_each(|instance| instantiate(store, instance));
+        }
+        Some(Habit::Reenter) => call_any(store),
+        Some(Habit::Override) => {
+            let is_routine = |info: &SymbolInfo<'_>| info.address().is_some() || info.is_external();
+            if let Some(routine) = meddler.rng.choose(program.symbols().filter(is_routine)) {
+                let outcome = match meddler.rng.one_in(3) {
+                    true => store.remove_override(routine.name()),
+                    false => store.bind_untyped(routine.symbol(), host_function),
+                };
+                log(store, format!("rebind {routine} {}", outcome.is_ok()), "");
+            }
+        }
+    }
+    true
+}
+
+fn write(store: &mut Store<Game>, program: &Program) {
+    let mut limits = store.limits();
+    let Game { meddler: Meddler { rng, .. }, objects, .. } = store.data_mut();
+    match rng.below(12) {
+        0 => {
+            let policy = rng.pick(&[NullPolicy::Allow, NullPolicy::Log, NullPolicy::Fault]);
+            store.set_null_policy(policy);
+        }
+        1 | 2 => {
+            let ignore = !rng.one_in(4);
+            store.set_ignore_const(ignore);
+        }
+        3 => {
+            limits.call_depth = rng.within(1..=40);
+            store.set_limits(limits);
+        }
+        4 if !objects.is_empty() => {
+            let object = objects.remove(rng.below(objects.len()));
+            store.release(object).expect("the host holds it");
+        }
+        5 => {
+            store.state_mut().collect();
+            let census = store.state().census();
+            log(store, format!("strings and objects {census}"), "");
+        }
+        _ => {
+            let owner = rng.choose(objects.iter().copied());
+            let Some(info) = rng.choose(program.symbols().filter(|info| info.elements() > 0))
+            else {
+                return;
+            };
+            let first = owner
+                .filter(|_| info.is_member())
+                .map_or(info.symbol().into(), |o| o.member(info.symbol()));
+            let variable: Variable = first.at(rng.below(info.elements()));
+            let value = info.ty().value_type().map_or(Value::Void, |ty| make(store, ty));
+            // A member may be of another class, and a string may be too long.
+            let _ = store.set(variable, value);
+        }
+    }
+}
+
+/// Drops everything that the host and the variables hold. Gives what is left after a collection.
+fn let_go(store: &mut Store<Game>) -> usize {
+    let program = store.program().clone();
+    for info in program.symbols().filter(|info| !info.is_member()) {
+        let blank = match info.ty().value_type() {
+            Some(Type::Text) => Value::from(""),
+            Some(Type::Object) => Value::Object(None),
+            _ => continue,
+        };
+        elements(store, info.symbol().into())
+            .for_each(|cell| store.set(cell, blank.clone()).expect("it exists"));
+    }
+    for object in std::mem::take(&mut store.data_mut().objects) {
+        store.release(object).expect("the host holds it");
+    }
+    store.mark_variables();
+    store.state_mut().collect();
+    store.state().census()
+}

@@ -1,0 +1,50 @@
+//! This VM as a subject of the fuzzer: random programs, and a random host.
+
+mod host;
+mod irregular;
+mod regular;
+mod world;
+
+use std::collections::BTreeSet;
+
+use scriptlift_difftest::{Observation, Rng, Setup, Subject};
+use scriptlift_runtime::Module;
+use scriptlift_runtime::abi::ExitReason::{
+    self, Budget, Fault, Host, NativeStack, Override, Rare, Room, Uncompiled,
+};
+
+use crate::container::Container;
+use crate::opcode::Opcode;
+use crate::{Program, listing};
+
+impl Subject for Program {
+    const EXITS: &'static [ExitReason] =
+        &[Budget, Fault, Rare, Room, NativeStack, Uncompiled, Override, Host];
+    const SIMPLEST: &'static [&'static str] = &["pushi 1", "pushi 0", "rsr"];
+
+    fn opcodes() -> Vec<&'static str> {
+        Opcode::ALL.iter().map(|opcode| opcode.mnemonic()).collect()
+    }
+
+    fn opcodes_at(file: &[u8], positions: &[u32]) -> BTreeSet<&'static str> {
+        Container::read(file)
+            .map(|container| Opcode::mnemonics_at(&container.code, positions))
+            .unwrap_or_default()
+    }
+
+    fn regular(rng: &mut Rng) -> String {
+        regular::program(rng)
+    }
+
+    fn irregular(rng: &mut Rng) -> String {
+        irregular::program(rng)
+    }
+
+    fn excerpts(file: &[u8]) -> Vec<String> {
+        Container::read(file).map(|container| listing::excerpts(&container)).unwrap_or_default()
+    }
+
+    fn observe(module: &Module<Self>, setup: &Setup) -> Observation {
+        host::observe(module, setup)
+    }
+}

@@ -1,0 +1,217 @@
+//! Programs of the shapes that the games' compiler writes, with its leftovers, missing results and
+//! late reads, and with loops.
+
+use scriptlift_common::listing::Draft;
+use scriptlift_difftest::Rng;
+
+use super::world::{self, INITIALISERS, ODDITIES, Routine};
+use crate::Type::{self, Float, Int, Object, Text};
+
+struct Generator<'a> {
+    rng: &'a mut Rng,
+    out: Draft,
+    routines: Vec<Routine>,
+    /// The function being written, or `None` in an initialiser.
+    function: Option<usize>,
+}
+
+pub(super) fn program(rng: &mut Rng) -> String {
+    let mut out = Draft::new("daedalus");
+    let routines = world::declare(&mut out, rng);
+    let mut generator = Generator { rng, out, routines, function: None };
+    INITIALISERS.into_iter().for_each(|name| generator.initialiser(name));
+    (0..generator.routines.len()).for_each(|index| generator.function(index));
+    generator.out.finish()
+}
+
+fn store(ty: Type) -> &'static str {
+    match ty {
+        Int => "movi",
+        Float => "movf",
+        Text => "movs",
+        Object => "movvi",
+    }
+}
+
+impl Generator<'_> {
+    fn initialiser(&mut self, name: &str) {
+        self.out.label(name);
+        self.out.ops((name == "A").then_some("bl BASE"));
+        if self.rng.one_in(3) {
+            self.statement(0);
+        }
+        self.out.op("rsr");
+    }
+
+    fn function(&mut self, index: usize) {
+        let Routine { name, parameters, is_external: false, .. } = self.routines[index].clone()
+        else {
+            return;
+        };
+        self.function = Some(index);
+        self.out.label(&name);
+        for (number, &ty) in parameters.iter().enumerate().rev() {
+            self.out.ops([&format!("pushv {name}.{number}"), store(ty)]);
+        }
+        // Most recursion should come to an end.
+        if parameters.first() == Some(&Int) && self.rng.one_in(3) {
+            let (deeper, parameter) = (self.out.new_label(), format!("pushv {name}.0"));
+            self.out.ops(["pushi 0", &parameter, "lte", &format!("bz {deeper}")]);
+            self.leave(0);
+            self.out.label(&deeper);
+            self.out.ops(["pushi 1", &parameter, "submovi"]);
+        }
+        let count = self.rng.pick(&[0, 2, 3, 4, 5, 6]);
+        self.statements(count, 2);
+        self.leave(2);
+    }
+
+    fn leave(&mut self, depth: u32) {
+        let result = self.function.and_then(|index| self.routines[index].result);
+        if let Some(ty) = result.filter(|_| !self.rng.one_in(5)) {
+            self.value(ty, depth);
+        }
+        self.out.op("rsr");
+    }
+
+    fn statements(&mut self, count: u32, depth: u32) {
+        (0..count).for_each(|_| self.statement(depth));
+    }
+
+    fn statement(&mut self, depth: u32) {
+        match self.rng.below(if depth == 0 { 10 } else { 15 }) {
+            0..=2 => {
+                let ty = world::any_type(self.rng);
+                self.value(ty, 2);
+                self.target(ty);
+                self.out.op(if ty == Int && self.rng.one_in(8) { "movvf" } else { store(ty) });
+            }
+            3 | 4 => {
+                self.value(Int, 1);
+                self.target(Int);
+                self.out
+                    .op(self.rng.pick(&["addmovi", "addmovi", "submovi", "mulmovi", "divmovi"]));
+            }
+            5..=7 => drop(self.call(|_| true, 1)),
+            8 => self.value(Int, 1),
+            9 => self.out.op(if self.rng.one_in(8) { "movss" } else { "nop" }),
+            10..=12 => self.conditional(depth - 1),
+            _ => self.repetition(depth - 1),
+        }
+    }
+
+    fn conditional(&mut self, depth: u32) {
+        let (otherwise, end) = (self.out.new_label(), self.out.new_label());
+        self.value(Int, 1);
+        self.out.op(format_args!("bz {otherwise}"));
+        match self.rng.one_in(3) {
+            true => self.leave(0),
+            false => self.statement(depth),
+        }
+        let has_else = self.rng.one_in(3);
+        self.out.ops(has_else.then(|| format!("b {end}")));
+        self.out.label(&otherwise);
+        self.statements(has_else.into(), depth);
+        self.out.label(&end);
+    }
+
+    fn repetition(&mut self, depth: u32) {
+        let counter = self
+            .function
+            .map_or("pushv H".into(), |index| format!("pushv {}.I", self.routines[index].name));
+        let (top, end) = (self.out.new_label(), self.out.new_label());
+        self.out.ops([
+            &format!("pushi {}", self.rng.pick(&[2, 3, 4, 5, 6, 3000])),
+            &counter,
+            "movi",
+        ]);
+        self.out.label(&top);
+        self.out.ops(["pushi 0", &counter, "gt", &format!("bz {end}")]);
+        let count = self.rng.within(1..=2);
+        self.statements(count, depth);
+        self.out.ops(["pushi 1", &counter, "submovi", &format!("b {top}")]);
+        self.out.label(&end);
+    }
+
+    /// Calls a routine whose result is `wanted`, if there is one. Calls mostly go to earlier ones.
+    fn call(&mut self, wanted: impl Fn(Option<Type>) -> bool, depth: u32) -> bool {
+        let end = self.function.filter(|_| !self.rng.one_in(5)).unwrap_or(self.routines.len());
+        let Some(callee) =
+            self.rng.choose(self.routines[..end].iter().filter(|r| wanted(r.result))).cloned()
+        else {
+            return false;
+        };
+        callee.parameters.iter().for_each(|&ty| self.value(ty, depth));
+        self.out.op(format_args!(
+            "{} {}",
+            if callee.is_external { "be" } else { "bl" },
+            callee.name
+        ));
+        true
+    }
+
+    fn value(&mut self, ty: Type, depth: u32) {
+        let Some(depth) = depth.checked_sub(1).filter(|_| !self.rng.one_in(5)) else {
+            return self.atom(ty);
+        };
+        match (ty, self.rng.below(12)) {
+            (_, 0..=3) if self.call(|result| result == Some(ty), depth) => {}
+            (Int, 0..=8) => {
+                self.value(Int, depth);
+                self.value(Int, depth);
+                let operators = "add sub mul or andb lt gt orr and lsl lsr lte eq neq gte add sub";
+                self.out.ops(self.rng.choose(operators.split(' ')));
+            }
+            (Int, 9) => {
+                match self.rng.one_in(3) {
+                    true => self.atom(Int),
+                    false => self.out.op(format_args!("pushi {}", self.rng.within(1..=9))),
+                }
+                self.value(Int, depth);
+                self.out.op(self.rng.pick(&["div", "mod"]));
+            }
+            (Int, _) => {
+                self.value(Int, depth);
+                self.out.op(self.rng.pick(&["plus", "negate", "not", "cmpl"]));
+            }
+            _ => self.atom(ty),
+        }
+    }
+
+    fn atom(&mut self, ty: Type) {
+        match (ty, self.rng.below(8)) {
+            (Int | Float, 0..=1) => self.out.op(format_args!("pushi {}", self.rng.int())),
+            (Object, 0..=3) => {
+                self.out.op(format_args!("pushvi {}", self.rng.pick(world::variables(ty).1)))
+            }
+            (_, 0..=2) => self.out.op(world::push(self.rng.pick(world::variables(ty).1))),
+            _ => self.target(ty),
+        }
+    }
+
+    /// Pushes a reference that can nearly always be written.
+    fn target(&mut self, ty: Type) {
+        let parameter = self.function.and_then(|index| {
+            let Routine { name, parameters, .. } = &self.routines[index];
+            self.rng.choose(
+                (0..)
+                    .zip(parameters)
+                    .filter(|(_, t)| **t == ty)
+                    .map(|(n, _)| format!("{name}.{n}")),
+            )
+        });
+        let name = match (self.rng.below(48), parameter, self.rng.choose(world::members(ty))) {
+            (0, ..) => self.rng.pick(&ODDITIES).into(),
+            (1..=14, Some(parameter), _) => parameter,
+            (15..=26, _, Some(member)) => {
+                let owner = self
+                    .rng
+                    .pick(&["A", "A", "A", "B", "B", "P", "P", "SELF", "SELF", "", "", "C"]);
+                self.out.ops((!owner.is_empty()).then(|| format!("gmovi {owner}")));
+                member.to_string()
+            }
+            _ => self.rng.pick(world::variables(ty).0).to_owned(),
+        };
+        self.out.op(world::push(&name));
+    }
+}

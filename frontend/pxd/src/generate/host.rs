@@ -1,0 +1,129 @@
+//! A host that logs all that it can see, and meddles in every way that the API allows.
+
+use scriptlift_common::host::Answer;
+use scriptlift_common::standin::Whereabouts;
+use scriptlift_difftest::{Habit, Meddler, Observation, Setup};
+use scriptlift_runtime::{Escaped, HostError, Module, Text};
+
+use crate::{Call, Error, Machine, Program, Store, Trigger, Value};
+
+pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
+    let mut machine = Machine::new(module, Meddler::new(setup));
+    machine.set_limits(setup.limits());
+    machine.set_turn_length(Some(setup.budget.into()));
+    machine.state_mut().core.keep_trail();
+    if setup.collects != 0 {
+        machine.state_mut().strings.collect_often();
+    }
+    machine.on_setint(|call, target, name, number, value| {
+        host_function(call, format!("setint {target:?} {number} {value} {name:?}"))
+    });
+    machine.bind_default(|call: &mut Call<Meddler>| host_function(call, "unbound".into()));
+    machine.on_fault(|host, fault| host.on_fault(fault.kind(), Whereabouts(None, fault.trace())));
+    machine.on_turn(|host, turn| {
+        let (instance, function) = (turn.instance, Escaped(turn.function));
+        let numbers =
+            format!("n={} depth={} sp={}", turn.instructions, turn.depth, turn.stack_pointer);
+        host.log(format_args!(
+            "turn {instance:?} {numbers} {:?}\tin {function} at {}",
+            turn.state, turn.position
+        ));
+    });
+
+    for frame in 0..u64::from(setup.rounds) {
+        meddle(&mut machine);
+        let stopped = machine.run_frame(frame * 4).len();
+        machine.data_mut().log(format_args!("frame {frame} stopped {stopped}"));
+        for instance in machine.instances().collect::<Vec<_>>() {
+            let trace = machine.trace_of(instance).expect("it is alive");
+            machine.data_mut().log(format_args!("{instance:?}{}", Whereabouts(None, &trace)));
+        }
+    }
+    machine.reset();
+    let state = machine.state_mut();
+    let leaked = state.collect().map_or(usize::MAX, |()| state.strings.live_strings());
+    state.data.finish(&state.core, leaked)
+}
+
+fn host_function(call: &mut Call<Meddler>, event: String) -> Result<(), HostError> {
+    let (instructions, trace) = (call.stats().instructions, call.stack_trace());
+    let function = call.function().map(Text::from).unwrap_or_default();
+    call.data_mut()
+        .log(format_args!("{event} {function}{}", Whereabouts(Some(instructions), &trace)));
+    meddle(call);
+    call.data_mut().maybe_fail()
+}
+
+fn meddle(store: &mut Store<Meddler>) {
+    let Some(habit) = store.data_mut().next_habit() else {
+        return;
+    };
+    let program = store.program().clone();
+    let rng = &mut store.data_mut().rng;
+    let function = rng.choose(program.bodies.iter().filter(|body| body.is_function()));
+    let outcome = match (habit, function) {
+        (Habit::Switch(native), _) => return store.state_mut().core.allow_native(native),
+        (Habit::Write, _) => write(store),
+        (Habit::Reenter, Some(function)) => reenter(store, &function.name, function.inputs()),
+        (Habit::Override, Some(function)) if rng.one_in(3) => {
+            format!("{:?}", store.unbind(&function.name).is_ok())
+        }
+        (Habit::Override, Some(function)) => {
+            let name = &function.name;
+            let is_bound = bind(store, name, |_| ())
+                || bind(store, name, |host| host.rng.int())
+                || bind(store, name, |host| Text::from(host.rng.text()));
+            format!("{} {is_bound}", Escaped(name))
+        }
+        (_, None) => return,
+    };
+    store.data_mut().log(format_args!("{habit:?} {outcome}"));
+}
+
+fn write(store: &mut Store<Meddler>) -> String {
+    let (instances, mut limits) = (store.instances().collect::<Vec<_>>(), store.limits());
+    let rng = &mut store.data_mut().rng;
+    match rng.below(8) {
+        0 => format!("{:?}", rng.choose(instances).map(|instance| store.kill(instance))),
+        1 => {
+            limits.call_depth = rng.within(1..=40);
+            store.set_limits(limits);
+            format!("depth {}", limits.call_depth)
+        }
+        2..=4 => format!("{:?}", store.fire(Trigger::Init, "").ok()),
+        _ => format!("{:?}", store.fire(Trigger::Click, "a").ok()),
+    }
+}
+
+fn reenter(store: &mut Store<Meddler>, name: &[u8], inputs: u32) -> String {
+    let rng = &mut store.data_mut().rng;
+    let mut argument =
+        || if rng.one_in(4) { Value::from(rng.text()) } else { Value::from(rng.int()) };
+    let arguments: Vec<_> = (0..inputs).map(|_| argument()).collect();
+    let is_mismatch =
+        |result: &Result<String, Error>| matches!(result, Err(Error::Signature { .. }));
+    let mut result = store.call::<i32>(name, &arguments[..]).map(|int| int.to_string());
+    if is_mismatch(&result) {
+        result = store.call::<Text>(name, &arguments[..]).map(|text| format!("{text:?}"));
+    }
+    if is_mismatch(&result) {
+        result = store.call::<()>(name, &arguments[..]).map(|()| "nothing".into());
+    }
+    format!("{} {}", Escaped(name), result.unwrap_or_else(|error| error.to_string()))
+}
+
+/// Overrides a function with the first signature that fits it and has this result.
+fn bind<R: Answer<Call<Meddler>> + 'static>(
+    store: &mut Store<Meddler>,
+    name: &[u8],
+    answer: fn(&mut Meddler) -> R,
+) -> bool {
+    macro_rules! attempt {
+        ($(($($parameter:ident: $ty:ty),*))*) => {
+            $(store.bind(name, move |call: &mut Call<Meddler>, $($parameter: $ty),*| {
+                host_function(call, format!("override {:?}", ($($parameter,)*))).map(|()| answer(call.data_mut()))
+            }).is_ok())||*
+        };
+    }
+    attempt!(() (a: i32) (a: Text) (a: i32, b: i32) (a: i32, b: Text) (a: Text, b: i32) (a: i32, b: i32, c: i32))
+}

@@ -1,0 +1,49 @@
+//! This VM as a subject of the fuzzer: random programs, and a random host.
+
+mod host;
+mod irregular;
+mod regular;
+
+use std::collections::BTreeSet;
+
+use scriptlift_common::{Frontend, listing};
+use scriptlift_difftest::{Observation, Rng, Setup, Subject};
+use scriptlift_runtime::Module;
+use scriptlift_runtime::abi::ExitReason;
+
+use crate::Program;
+use crate::container::Container;
+use crate::opcode::Opcode;
+
+impl Subject for Program {
+    const EXITS: &'static [ExitReason] = ExitReason::ALL;
+    const SIMPLEST: &'static [&'static str] =
+        &["iconst_1", "iconst_0", "ldc_string \"\"", "pop", "return"];
+
+    fn opcodes() -> Vec<&'static str> {
+        Opcode::ALL.iter().map(|opcode| opcode.mnemonic()).collect()
+    }
+
+    fn opcodes_at(file: &[u8], positions: &[u32]) -> BTreeSet<&'static str> {
+        Container::read(file)
+            .map(|(container, _)| Opcode::mnemonics_at(&container.code, positions))
+            .unwrap_or_default()
+    }
+
+    fn regular(rng: &mut Rng) -> String {
+        regular::program(rng)
+    }
+
+    fn irregular(rng: &mut Rng) -> String {
+        irregular::program(rng)
+    }
+
+    /// Files are small enough as they are.
+    fn excerpts(file: &[u8]) -> Vec<String> {
+        Self::list(file, None).map(|text| listing::header(Self::NAME) + &text).into_iter().collect()
+    }
+
+    fn observe(module: &Module<Self>, setup: &Setup) -> Observation {
+        host::observe(module, setup)
+    }
+}

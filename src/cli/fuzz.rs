@@ -1,0 +1,221 @@
+//! `scriptlift fuzz`.
+
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use scriptlift::fuzz::{Finding, Fuzzer, Report, Tally};
+use scriptlift::tools::Registry;
+use serde_json::json;
+
+use super::input::{self, FormatArg};
+use super::output::{self, percent, shown};
+use super::{Error, Status};
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("length").required(true).args(["cases", "seconds"]))]
+pub(super) struct Args {
+    #[command(flatten)]
+    format: FormatArg,
+    /// Decides the cases
+    #[arg(long, value_name = "N")]
+    seed: u64,
+    /// Run this many cases, in all shards together
+    #[arg(long, value_name = "N")]
+    cases: Option<u64>,
+    /// Run for this long
+    #[arg(long, value_name = "N")]
+    seconds: Option<u64>,
+    /// Where failing cases are written
+    #[arg(long, value_name = "DIR", default_value = "fuzz-failures")]
+    out: PathBuf,
+    /// Also mutate these scripts, or those in these folders; repeatable
+    #[arg(long, value_name = "PATH")]
+    corpus: Vec<PathBuf>,
+    /// Cases to run at once [default: one for each processor]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Run only part I of N; count parts from 0 or from 1
+    #[arg(long, value_name = "I/N", value_parser = parse_shard, default_value = "1/1")]
+    shard: (u64, u64),
+    /// Stop at this many failures
+    #[arg(long, value_name = "N", default_value = "1")]
+    max_failures: NonZeroUsize,
+    /// Print the report as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+fn parse_shard(text: &str) -> Result<(u64, u64), String> {
+    let numbers = text
+        .split_once('/')
+        .and_then(|(i, n)| Some((i.trim().parse().ok()?, n.trim().parse().ok()?)));
+    numbers
+        .filter(|&(index, count)| count > 0 && index <= count)
+        .ok_or("expected a part and a total, as in 2/8".into())
+}
+
+/// Makes the command for a child process that examines cases.
+pub(super) fn worker() -> Result<impl Fn() -> Command + Send + Sync + 'static, Error> {
+    let program = std::env::current_exe().map_err(unable)?;
+    Ok(move || {
+        let mut command = Command::new(&program);
+        command.arg("fuzz-worker");
+        command
+    })
+}
+
+pub(super) fn unable(error: io::Error) -> Error {
+    Error::Message(format!("cannot run the cases: {error}"))
+}
+
+pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
+    let format = args.format.resolve(registry)?;
+    let jobs = args
+        .jobs
+        .or_else(|| std::thread::available_parallelism().ok())
+        .map_or(1, NonZeroUsize::get);
+    let mut fuzzer = Fuzzer::new(args.seed)
+        .cases(args.cases.unwrap_or(u64::MAX))
+        .duration(args.seconds.map_or(Duration::MAX, Duration::from_secs))
+        .shard(args.shard.0, args.shard.1)
+        .jobs(jobs)
+        .max_failures(args.max_failures.get())
+        .isolated(worker()?);
+    if let Some(format) = format {
+        fuzzer = fuzzer.format(format.name());
+    }
+    if !args.corpus.is_empty() {
+        let mut files = Vec::new();
+        let status = input::for_each(registry, format, &args.corpus, |input, _| {
+            files.push(input.file.clone());
+            Ok(Status::Success)
+        })?;
+        if status != Status::Success {
+            return Ok(status);
+        }
+        fuzzer = files.into_iter().fold(fuzzer, Fuzzer::corpus_file);
+    }
+
+    let bar = input::progress_bar(
+        args.cases.map_or(args.seconds.unwrap_or(0), |cases| cases.div_ceil(args.shard.1)),
+    );
+    let advance = || {
+        if args.cases.is_some() { bar.inc(1) } else { bar.set_position(bar.elapsed().as_secs()) }
+    };
+    let report = fuzzer.run_with_progress(advance);
+    bar.finish_and_clear();
+    let report = report.map_err(unable)?;
+
+    // A finding that cannot be saved is printed, so that it is not lost.
+    let save = |finding| save(args, finding).inspect_err(|_| output::note(finding.listing()));
+    let paths = report.findings.iter().map(save).collect::<Result<Vec<_>, _>>()?;
+    match args.json {
+        true => writeln!(io::stdout(), "{}", to_json(args.seed, &report, &paths))?,
+        false => print(&mut io::stdout(), &report, &paths)?,
+    }
+    Ok(if report.findings.is_empty() { Status::Success } else { Status::Failed })
+}
+
+fn replay_command(path: &Path) -> String {
+    let path = shown(path);
+    let is_plain = path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
+    if is_plain {
+        format!("scriptlift diff {path}")
+    } else {
+        format!("scriptlift diff '{}'", path.replace('\'', r"'\''"))
+    }
+}
+
+/// Writes a finding as a file test: its listing, and the interpreter's trace beside it.
+fn save(args: &Args, finding: &Finding) -> Result<PathBuf, Error> {
+    std::fs::create_dir_all(&args.out)
+        .map_err(|error| Error::in_file(&args.out, format_args!("cannot make it: {error}")))?;
+    let path = args.out.join(format!("{}-{}-{}.lst", finding.format, args.seed, finding.number));
+    let comments: String =
+        finding.description().lines().map(|line| format!("; {line}\n")).collect();
+    let text = format!("; Replay: {}\n{comments}{}", replay_command(&path), finding.listing());
+    output::write_file(&path, text.as_bytes())?;
+    if let Some(trace) = finding.expected_trace() {
+        output::write_file(&path.with_extension("trace"), trace.as_bytes())?;
+    }
+    Ok(path)
+}
+
+fn print(out: &mut impl Write, report: &Report, paths: &[PathBuf]) -> io::Result<()> {
+    let list = |names: &[&str]| if names.is_empty() { "none".into() } else { names.join(", ") };
+    for tally in &report.tallies {
+        let native = percent(tally.native_instructions, tally.instructions);
+        writeln!(
+            out,
+            "{}: cases {}, instructions {} ({native} native)",
+            tally.format, tally.cases, tally.instructions
+        )?;
+        writeln!(
+            out,
+            "  the median case has {} instructions and runs {}",
+            tally.median_size, tally.median_instructions
+        )?;
+        writeln!(
+            out,
+            "  the median regular case is {}% native",
+            tally.median_regular_native_percent
+        )?;
+        writeln!(out, "  opcodes never reached: {}", list(&tally.opcodes_never_reached))?;
+        writeln!(out, "  exits never reached: {}", list(&tally.exits_never_reached))?;
+    }
+    for (finding, path) in report.findings.iter().zip(paths) {
+        let Finding { format, number, size, .. } = finding;
+        writeln!(
+            out,
+            "\n{format} case {number}, shrunk to {size} instructions: {}",
+            finding.description()
+        )?;
+        if finding.is_from_corpus {
+            writeln!(out, "It contains data from your game.")?;
+        }
+        writeln!(out, "Replay: {}\n", replay_command(path))?;
+    }
+    writeln!(out, "failures: {}", report.findings.len())
+}
+
+fn to_json(seed: u64, report: &Report, paths: &[PathBuf]) -> serde_json::Value {
+    let sum = |count: fn(&Tally) -> u64| report.tallies.iter().map(count).sum::<u64>();
+    let (all, native) = (sum(|tally| tally.instructions), sum(|tally| tally.native_instructions));
+    let format = |tally: &Tally| {
+        json!({
+            "format": tally.format,
+            "cases": tally.cases,
+            "instructions": tally.instructions,
+            "native_instructions": tally.native_instructions,
+            "median_size": tally.median_size,
+            "median_instructions": tally.median_instructions,
+            "median_regular_native_percent": tally.median_regular_native_percent,
+            "opcodes_never_reached": tally.opcodes_never_reached,
+            "exits_never_reached": tally.exits_never_reached,
+        })
+    };
+    let failure = |(finding, path): (&Finding, &PathBuf)| {
+        json!({
+            "format": finding.format,
+            "case": finding.number,
+            "kind": finding.kind(),
+            "description": finding.description(),
+            "found_after_ms": finding.found_after.as_millis() as u64,
+            "size": finding.size,
+            "contains_game_data": finding.is_from_corpus,
+            "file": path.to_string_lossy(),
+        })
+    };
+    json!({
+        "seed": seed,
+        "cases": sum(|tally| tally.cases),
+        "instructions": all,
+        "native_instructions": native,
+        "native_share": native as f64 / all.max(1) as f64,
+        "formats": report.tallies.iter().map(format).collect::<Vec<_>>(),
+        "failures": report.findings.iter().zip(paths).map(failure).collect::<Vec<_>>(),
+    })
+}

@@ -1,0 +1,135 @@
+//! Differential fuzzing: random programs under a random host, in the interpreter and the JIT.
+//!
+//! ```
+//! let report = scriptlift::fuzz::Fuzzer::new(7).cases(20).run().unwrap();
+//! assert!(report.findings.is_empty());
+//! assert_eq!(report.tallies.iter().map(|tally| tally.cases).sum::<u64>(), 20);
+//! ```
+
+use std::io;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use scriptlift_difftest::{Campaign, Seed};
+pub use scriptlift_difftest::{Finding, Report, Tally};
+
+use crate::tools::{Format, Registry};
+
+/// A campaign of fuzzing. The same seed, format and corpus give the same cases.
+#[derive(Clone)]
+pub struct Fuzzer {
+    campaign: Campaign,
+    format: Option<String>,
+    corpus: Vec<Vec<u8>>,
+}
+
+impl Fuzzer {
+    /// A campaign over every format, on one thread of this process, that ends at its first failure.
+    pub fn new(seed: u64) -> Self {
+        let campaign = Campaign {
+            seed,
+            cases: u64::MAX,
+            duration: None,
+            shard: (0, 1),
+            jobs: 1,
+            max_failures: 1,
+            corpus: Vec::new(),
+            worker: None,
+        };
+        Self { campaign, format: None, corpus: Vec::new() }
+    }
+
+    /// Fuzzes only the format of this name.
+    #[must_use]
+    pub fn format(self, name: &str) -> Self {
+        Self { format: Some(name.into()), ..self }
+    }
+
+    /// Ends the campaign after this many cases, of all formats and shards together.
+    #[must_use]
+    pub fn cases(mut self, cases: u64) -> Self {
+        self.campaign.cases = cases;
+        self
+    }
+
+    /// Starts no case after this long.
+    #[must_use]
+    pub fn duration(mut self, duration: Duration) -> Self {
+        self.campaign.duration = Some(duration);
+        self
+    }
+
+    /// Runs only one part in `count` of the cases. Parts may be numbered from 0 or from 1.
+    #[must_use]
+    pub fn shard(mut self, index: u64, count: u64) -> Self {
+        self.campaign.shard = (index % count.max(1), count.max(1));
+        self
+    }
+
+    /// Runs this many cases at once.
+    #[must_use]
+    pub fn jobs(mut self, jobs: usize) -> Self {
+        self.campaign.jobs = jobs;
+        self
+    }
+
+    /// Goes on until this many cases have failed.
+    #[must_use]
+    pub fn max_failures(mut self, failures: usize) -> Self {
+        self.campaign.max_failures = failures.max(1);
+        self
+    }
+
+    /// Adds a compiled script, parts of which are mutated into some of the cases.
+    #[must_use]
+    pub fn corpus_file(mut self, file: Vec<u8>) -> Self {
+        self.corpus.push(file);
+        self
+    }
+
+    /// Runs cases in child processes, so that a crash or a hang is a finding like any other. The
+    /// command must start a program that calls [`serve`].
+    #[must_use]
+    pub fn isolated(mut self, worker: impl Fn() -> Command + Send + Sync + 'static) -> Self {
+        self.campaign.worker = Some(Arc::new(worker));
+        self
+    }
+
+    /// Runs the campaign, and shrinks what fails.
+    pub fn run(&self) -> io::Result<Report> {
+        self.run_with_progress(|| {})
+    }
+
+    /// The same, calling `on_case` after each case.
+    pub fn run_with_progress(&self, on_case: impl Fn() + Sync) -> io::Result<Report> {
+        let (registry, invalid) =
+            (Registry::default(), |cause| io::Error::new(io::ErrorKind::InvalidInput, cause));
+        let targets: Vec<_> = match &self.format {
+            Some(name) => vec![registry.require(name).map_err(invalid)?.target()],
+            None => registry.formats().map(Format::target).collect(),
+        };
+        let mut campaign = self.campaign.clone();
+        for file in &self.corpus {
+            let loads = |format: &&dyn Format| format.load(file).is_ok();
+            let format = registry
+                .detect(file)
+                .map(|(format, _)| format)
+                .or_else(|| registry.formats().find(loads));
+            let target = format
+                .ok_or_else(|| invalid("a file of the corpus is not a script".into()))?
+                .target();
+            let excerpts = target.excerpts(file).into_iter();
+            campaign.corpus.extend(excerpts.map(|listing| Seed { format: target.name(), listing }));
+        }
+        campaign.run(&targets, &on_case)
+    }
+}
+
+/// Examines cases for a [`Fuzzer`] in another process, over standard input and output, until that
+/// has no more.
+pub fn serve() -> io::Result<()> {
+    scriptlift_difftest::serve(
+        &Registry::default().formats().map(Format::target).collect::<Vec<_>>(),
+    )
+}
