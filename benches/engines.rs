@@ -47,7 +47,6 @@ fn daedalus_run(name: &str, expected: i32, engine: Engine) -> impl FnMut() + use
     let knows = |_: &mut Call, _: Option<daedalus::Object>, topic: i32| topic % 3 == 0;
     machine.bind("Host_Knows", knows).unwrap();
     for instance in ["PLAYER", "GUARD"] {
-        let instance = machine.symbol(instance).unwrap();
         machine.instantiate(instance).unwrap();
     }
     let function = machine.symbol(name).unwrap();

@@ -24,8 +24,7 @@
 //! let mut machine = Machine::new(&module, Game { experience: 0 });
 //! machine.bind("GiveXP", |call: &mut Call<Game>, points: i32| call.data_mut().experience += points).unwrap();
 //!
-//! let reward = machine.symbol("Reward").unwrap();
-//! machine.call::<()>(reward, (3,)).unwrap();
+//! machine.call::<()>("Reward", (3,)).unwrap();
 //! assert_eq!(machine.data().experience, 150);
 //! # }
 //! ```

@@ -13,7 +13,7 @@ use crate::{Case, Examiner, Failure, Finding, Report, Rng, Setup, Target, Verdic
 /// How long one failure is shrunk for, at most.
 const SHRINK_TIME: Duration = Duration::from_secs(120);
 /// While a case is shrunk, one that takes this long is taken to hang.
-const SHRINK_PATIENCE: Duration = Duration::from_millis(500);
+const SHRINK_PATIENCE: Duration = Duration::from_millis(150);
 
 /// A part of one of the user's files, to be mutated.
 #[derive(Clone, Debug)]
@@ -182,7 +182,7 @@ impl Campaign {
         let target = targets[self.target_of(number, targets)];
         let (mut examiner, started) = (Examiner::new(self.worker.clone()), Instant::now());
         examiner.patience = SHRINK_PATIENCE;
-        let case = shrink(&case, target.simplest(), |smaller| {
+        let mut shrunk = shrink(&case, target.simplest(), |smaller| {
             let verdict = (started.elapsed() < SHRINK_TIME)
                 .then(|| examiner.examine(target, smaller).ok()?);
             let found = verdict.flatten().and_then(|verdict| verdict.failure);
@@ -192,15 +192,21 @@ impl Campaign {
                 .is_some()
         });
         examiner.patience = Examiner::PATIENCE;
+        // On a busy machine, a case that was only slow may have passed for one that hangs.
+        if matches!(failure, Failure::Hang)
+            && examiner.examine(target, &shrunk)?.is_none_or(|v| v.failure.is_none())
+        {
+            shrunk = case;
+        }
         Ok(Finding {
             format: target.name(),
             number,
             found_after,
-            size: case.instructions(),
+            size: shrunk.instructions(),
             is_from_corpus: source == Source::Corpus,
-            reference: examiner.reference(target, &case)?,
+            reference: examiner.reference(target, &shrunk)?,
             failure,
-            case,
+            case: shrunk,
         })
     }
 }

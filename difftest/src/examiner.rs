@@ -66,7 +66,7 @@ pub struct Examiner {
 
 impl Examiner {
     /// Cases take milliseconds, so this leaves room for a very busy machine.
-    pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
+    pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 
     /// Examines cases in children that `command` starts, or else in this process.
     pub fn new(command: Option<WorkerCommand>) -> Self {

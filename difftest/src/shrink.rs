@@ -87,7 +87,7 @@ impl<F: FnMut(&Case) -> bool> Shrinker<'_, F> {
 
     fn cut_runs(&mut self) {
         for start in (1..self.lines.len()).rev() {
-            (1..=MAX_RUN).any(|len| self.cut(start, len));
+            (1..=MAX_RUN).rev().any(|len| self.cut(start, len));
         }
     }
 

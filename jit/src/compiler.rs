@@ -80,7 +80,8 @@ impl Compiler {
         let ssa = self.ssa(program, function, variant)?;
         self.lower(&ssa);
         let code = self.generate()?.code_buffer().to_vec();
-        Ok(CodeUnit { code, entries: ssa.entries, assumptions: ssa.assumptions })
+        let Function { entries, assumptions, longest_span, .. } = ssa;
+        Ok(CodeUnit { code, entries, assumptions, longest_span })
     }
 
     /// The text of one function at one stage.

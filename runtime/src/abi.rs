@@ -16,9 +16,6 @@ pub type NativeFn =
 /// What a compiled function returns after an exit, and a helper returns to ask for one.
 pub const LEFT: i64 = -1;
 
-/// No native code runs more instructions than this between two tests of its fuel.
-pub const LONGEST_SPAN: u32 = 1 << 16;
-
 /// The most frames that a compiled function places above its own.
 pub const MAX_FRAMES_ABOVE: u32 = 8;
 

@@ -3,7 +3,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use crate::abi::{Context, ExitReason, LEFT, LONGEST_SPAN};
+use crate::abi::{Context, ExitReason, LEFT};
 use crate::stats::Runner;
 use crate::tier::Tier;
 use crate::{Core, Mode, Pause};
@@ -61,7 +61,7 @@ pub fn enter<V: Vm, R>(
     core.ledger.switch(core.thread.instructions(), outer_runner);
     core.thread.context.stack_limit = outer_limit;
     // Native code below tested its fuel before this run took some.
-    if core.thread.context.fuel < i64::from(LONGEST_SPAN) {
+    if core.tier.as_ref().is_some_and(|tier| core.thread.context.fuel < tier.longest_span.into()) {
         core.thread.disturb();
     }
     result.unwrap_or_else(|panic| resume_unwind(panic))
@@ -87,10 +87,7 @@ pub fn drive<V: Vm>(vm: &mut V, floor: u32, native_allowed: bool) -> Result<(), 
             match reason {
                 ExitReason::Budget => mode.tiered = false,
                 ExitReason::Fault | ExitReason::Rare | ExitReason::Heap => break,
-                ExitReason::Room => {
-                    vm.core().thread.make_room();
-                    break;
-                }
+                ExitReason::Room if !has_more_room(vm) => break,
                 _ => {}
             }
         }
@@ -100,6 +97,17 @@ pub fn drive<V: Vm>(vm: &mut V, floor: u32, native_allowed: bool) -> Result<(), 
             Pause::Stopped(stop) => return Err(stop),
         }
     }
+}
+
+/// Grows the frames, as the VM has grown its slots. At their limits, neither grows.
+#[cold]
+fn has_more_room<V: Vm>(vm: &mut V) -> bool {
+    let room = |context: &Context| (context.frame_room, context.slot_room);
+    let before = room(&vm.core().thread.context);
+    vm.core().thread.make_room();
+    vm.core().thread.expose();
+    vm.expose();
+    room(&vm.core().thread.context) != before
 }
 
 enum Native {

@@ -14,6 +14,8 @@ pub(crate) struct Tier {
     tiering: Tiering,
     /// For each function, the events left before the driver looks for its code; 0 once it has some.
     pub(crate) countdowns: Vec<u32>,
+    /// The most instructions that any code installed so far runs between two tests of its fuel.
+    pub(crate) longest_span: u32,
     units: Vec<Option<Arc<LoadedUnit>>>,
     dispatch: Vec<NativeFn>,
     overridden: HashSet<u32>,
@@ -26,6 +28,7 @@ impl Tier {
     pub(crate) fn new(tiering: Tiering, functions: usize) -> Self {
         Self {
             countdowns: vec![tiering.threshold; functions],
+            longest_span: 0,
             units: vec![None; functions],
             dispatch: vec![UNCOMPILED; functions],
             overridden: HashSet::new(),
@@ -73,6 +76,7 @@ impl Tier {
                 for &assumption in &unit.assumptions {
                     self.dependents.entry(assumption).or_default().push(function);
                 }
+                self.longest_span = self.longest_span.max(unit.longest_span);
                 self.install(function, Some(unit));
             }
             Availability::Pending => self.countdowns[function as usize] = POLL_INTERVAL,

@@ -14,6 +14,8 @@ pub struct CodeUnit {
     pub entries: Vec<EntryPoint>,
     /// What must hold for the code to be right.
     pub assumptions: Vec<Assumption>,
+    /// The most instructions that it runs between two tests of its fuel.
+    pub longest_span: u32,
 }
 
 /// A place where native code can take over a frame.
@@ -51,6 +53,7 @@ pub enum Variant {
 pub struct LoadedUnit {
     pub(crate) function: NativeFn,
     pub(crate) assumptions: Vec<Assumption>,
+    pub(crate) longest_span: u32,
     entries: Vec<EntryPoint>,
     index: EntryIndex,
 }
@@ -86,7 +89,8 @@ impl LoadedUnit {
     /// Pairs a unit with the place where its code has been mapped.
     pub fn new(unit: CodeUnit, function: NativeFn) -> Self {
         let index = EntryIndex::new(&unit.entries);
-        Self { function, assumptions: unit.assumptions, entries: unit.entries, index }
+        let CodeUnit { entries, assumptions, longest_span, .. } = unit;
+        Self { function, assumptions, longest_span, entries, index }
     }
 
     /// The number of the entry for a frame at `position` with `height` slots above its base.

@@ -205,6 +205,8 @@ pub struct Function {
     pub entries: Vec<EntryPoint>,
     /// What the code takes for granted.
     pub assumptions: Vec<Assumption>,
+    /// The most instructions between two tests of the fuel. The fuel pass works it out.
+    pub longest_span: u32,
     blocks: Vec<BlockData>,
     values: Vec<(Def, Type)>,
     constants: HashMap<(i64, Type), Value>,
@@ -221,6 +223,7 @@ impl Function {
             layout: Vec::new(),
             entries: Vec::new(),
             assumptions: Vec::new(),
+            longest_span: 0,
             blocks: Vec::new(),
             values: vec![
                 (Def::Input(Input::Context), Type::I64),

@@ -28,7 +28,7 @@ mod standin;
 pub use crate::container::SymbolType;
 pub use crate::entry::Type;
 pub use crate::fault::{Error, Fault, FaultKind, lenient};
-pub use crate::host::{Call, FromValue, Machine, Store, Value, Variable};
+pub use crate::host::{Call, FromValue, Machine, Store, ToSymbol, ToVariable, Value, Variable};
 pub use crate::memory::{NullAccess, NullPolicy};
 pub use crate::objects::Object;
 pub use crate::program::{Program, SourceSpan, Symbol, SymbolInfo};

@@ -46,9 +46,7 @@ impl<O: Operand> Lifter<O> {
     /// Leads the current path through a new entry.
     pub(super) fn pass_through_entry(&mut self, position: u32) {
         let height = self.stack.height();
-        if !planted("entry-loses-operands") {
-            self.spill_for_entry(height);
-        }
+        self.spill_for_entry(height);
         self.continue_at_entry(position, height);
     }
 
@@ -62,6 +60,7 @@ impl<O: Operand> Lifter<O> {
     /// Puts in memory what an entry that expects `height` will read.
     pub(super) fn spill_for_entry(&mut self, height: Height) {
         match height {
+            Height::Exactly(_) if planted("entry-loses-operands") => {}
             Height::Exactly(_) => self.stack.spill(&mut self.builder),
             Height::AtLeast(_) if planted("entry-reads-stale-height") => {
                 self.stack.spill(&mut self.builder)

@@ -7,7 +7,8 @@ use scriptlift_runtime::planted;
 
 use super::{Flow, Lifter, Operand, context_field};
 use crate::{
-    BinaryOp, Comparison, Exit, Function, Helper, Inst, Regions, Snapshot, Terminator, Type, Value,
+    BinaryOp, Comparison, Exit, Function, Helper, Inst, Region, Regions, Snapshot, Terminator,
+    Type, Value,
 };
 
 impl<O: Operand> Lifter<O> {
@@ -70,7 +71,8 @@ impl<O: Operand> Lifter<O> {
     }
 
     /// Calls the host through a helper, with the machine exact and the frame already at `next`.
-    /// The instruction's operands must have been popped.
+    /// The instruction's operands must have been popped. `writes` need not name the profile's
+    /// counters, which any script that the host calls adds to.
     pub fn host_call(
         &mut self,
         helper: impl Into<Helper>,
@@ -91,7 +93,10 @@ impl<O: Operand> Lifter<O> {
         let inlined = self.activation.inlined.into();
         let depth = self.binary_const(BinaryOp::Add, Function::DEPTH, inlined);
         self.store(context_field(offset_of!(Context, depth)), depth);
-        self.emit(Inst::HostCall(helper.into(), args.into(), writes), Type::I32)
+        self.emit(
+            Inst::HostCall(helper.into(), args.into(), writes.with(Region::COUNTERS)),
+            Type::I32,
+        )
     }
 
     pub(super) fn exit_before(&mut self, reason: ExitReason) -> Exit {

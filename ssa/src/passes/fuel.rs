@@ -26,7 +26,10 @@ fn look_ahead(function: &mut Function) {
         for value in function[block].body.clone().into_iter().rev() {
             match &mut function[value] {
                 Def::Inst(Inst::Charge(count)) => ahead += *count,
-                Def::Inst(Inst::CheckFuel(needed, _)) => *needed = std::mem::take(&mut ahead),
+                Def::Inst(Inst::CheckFuel(needed, _)) => {
+                    *needed = ahead;
+                    function.longest_span = function.longest_span.max(std::mem::take(&mut ahead));
+                }
                 _ => {}
             }
         }

@@ -156,7 +156,14 @@ impl Generator<'_> {
         };
         match (ty, self.rng.below(12)) {
             (_, 0..=3) if self.call(|result| result == Some(ty), depth) => {}
-            (Int, 0..=8) => {
+            // A comparison of values that are often equal, and often negated.
+            (Int, 0..=4) => {
+                self.atom(Int);
+                self.atom(Int);
+                self.out.op(self.rng.pick(&["lt", "lte", "gt", "gte", "eq", "neq"]));
+                self.out.ops(self.rng.one_in(2).then_some("not"));
+            }
+            (Int, 5..=8) => {
                 self.value(Int, depth);
                 self.value(Int, depth);
                 let operators = "add sub mul or andb lt gt orr and lsl lsr lte eq neq gte add sub";

@@ -8,7 +8,7 @@ use scriptlift_runtime::{HostError, Recovery};
 use super::mismatch;
 use super::value::answer;
 use crate::program::MAX_ARGUMENTS;
-use crate::{Call, Error, Fault, Store, Symbol, Value};
+use crate::{Call, Error, Fault, Store, Symbol, ToSymbol, Value};
 
 impl<H: 'static> Store<H> {
     /// Binds an external, or overrides a script function for every script that calls it. Either
@@ -19,10 +19,10 @@ impl<H: 'static> Store<H> {
     /// `Result`. They must be the types that the file declares.
     pub fn bind<S, F: HostFunction<Call<H>, S>>(
         &mut self,
-        name: impl AsRef<[u8]>,
+        symbol: impl ToSymbol,
         function: F,
     ) -> Result<(), Error> {
-        let symbol = self.symbol(name)?;
+        let symbol = symbol.to_symbol(self.program())?;
         let (routine, info) = (self.routine(symbol)?, self.program().info(symbol));
         let (parameters, result) = F::signature();
         if parameters != info.parameter_types() || result != info.result() {
@@ -38,10 +38,10 @@ impl<H: 'static> Store<H> {
     /// its [`arguments`](Call::arguments) in the call. [`Value::Void`] stands for the default result.
     pub fn bind_untyped(
         &mut self,
-        symbol: Symbol,
+        symbol: impl ToSymbol,
         function: impl Fn(&mut Call<H>) -> Result<Value, HostError> + Send + Sync + 'static,
     ) -> Result<(), Error> {
-        let routine = self.routine(symbol)?;
+        let routine = self.routine(symbol.to_symbol(self.program())?)?;
         self.state_mut().bind(routine, Some(Arc::new(move |call| answer(function(call)?, call))));
         Ok(())
     }
@@ -56,8 +56,8 @@ impl<H: 'static> Store<H> {
     }
 
     /// Lets scripts call a function's own code again.
-    pub fn remove_override(&mut self, name: impl AsRef<[u8]>) -> Result<(), Error> {
-        let symbol = self.symbol(name)?;
+    pub fn remove_override(&mut self, symbol: impl ToSymbol) -> Result<(), Error> {
+        let symbol = symbol.to_symbol(self.program())?;
         match self.routine(symbol)? {
             body if body < self.program().bodies => self.state_mut().bind(body, None),
             _ => return Err(mismatch(self.program().info(symbol), "is an external")),

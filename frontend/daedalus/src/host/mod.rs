@@ -1,6 +1,7 @@
 //! The API that a host embeds.
 
 mod bind;
+mod naming;
 mod objects;
 mod value;
 mod variables;
@@ -8,6 +9,7 @@ mod variables;
 use scriptlift_common::host::{Arguments, describe};
 use scriptlift_runtime::{Module, StackTrace};
 
+pub use self::naming::{ToSymbol, ToVariable};
 pub use self::value::{FromValue, Value};
 pub use self::variables::Variable;
 use crate::machine::State;
@@ -25,7 +27,7 @@ impl<H: 'static> Machine<H> {
 impl<H: 'static> Store<H> {
     /// Finds a symbol as [`Program::find`] does.
     pub fn symbol(&self, name: impl AsRef<[u8]>) -> Result<Symbol, Error> {
-        self.program().find(&name).ok_or_else(|| Error::UnknownSymbol(name.as_ref().into()))
+        name.as_ref().to_symbol(self.program())
     }
 
     /// Runs a script function to its end, even if it is overridden. Asking for `()` leaves a
@@ -35,10 +37,11 @@ impl<H: 'static> Store<H> {
     /// its host functions make. After a fault the machine is ready for the next call.
     pub fn call<R: FromValue>(
         &mut self,
-        function: Symbol,
+        function: impl ToSymbol,
         arguments: impl Arguments<Value>,
     ) -> Result<R, Error> {
         let info = self.info(function)?;
+        let function = info.symbol();
         let routine = self.program().symbols[function.0 as usize].routine;
         let body = routine.filter(|&routine| routine < self.program().bodies);
         let body = body.ok_or_else(|| mismatch(info, "has no code"))?;
@@ -90,9 +93,9 @@ impl<H: 'static> Store<H> {
         self.state_mut().memory.ignore_const = ignore;
     }
 
-    fn info(&self, symbol: Symbol) -> Result<SymbolInfo<'_>, Error> {
-        let known = self.program().symbol_at(symbol.0).map(|symbol| self.program().info(symbol));
-        known.ok_or_else(|| Error::UnknownSymbol(format!("#{}", symbol.0).into()))
+    #[inline]
+    fn info(&self, symbol: impl ToSymbol) -> Result<SymbolInfo<'_>, Error> {
+        symbol.to_symbol(self.program()).map(|symbol| self.program().info(symbol))
     }
 }
 

@@ -2,12 +2,13 @@
 
 use super::mismatch;
 use crate::objects::Details;
-use crate::{Error, Object, Store, Symbol};
+use crate::{Error, Object, Store, Symbol, ToSymbol};
 
 impl<H: 'static> Store<H> {
     /// Makes an object for an instance and initialises it, as the games do for each NPC and item.
     /// The host holds it until [`release`](Self::release).
-    pub fn instantiate(&mut self, instance: Symbol) -> Result<Object, Error> {
+    pub fn instantiate(&mut self, instance: impl ToSymbol) -> Result<Object, Error> {
+        let instance = instance.to_symbol(self.program())?;
         let object = self.create_object(instance)?;
         match self.initialise(instance, object) {
             Ok(()) => Ok(object),
@@ -17,8 +18,9 @@ impl<H: 'static> Store<H> {
 
     /// Makes a blank object of the class that `symbol` is or leads to, and runs no code. The host
     /// holds it until [`release`](Self::release).
-    pub fn create_object(&mut self, symbol: Symbol) -> Result<Object, Error> {
+    pub fn create_object(&mut self, symbol: impl ToSymbol) -> Result<Object, Error> {
         let info = self.info(symbol)?;
+        let symbol = info.symbol();
         let class = self.program().layout.lineage[symbol.0 as usize];
         let class = class.ok_or_else(|| mismatch(info, "has no class"))?;
         self.state_mut().add_object(class, symbol.0)
@@ -26,8 +28,9 @@ impl<H: 'static> Store<H> {
 
     /// Puts an object in an instance's variable, and runs the instance's code on it. `SELF` holds
     /// the object meanwhile.
-    pub fn initialise(&mut self, instance: Symbol, object: Object) -> Result<(), Error> {
+    pub fn initialise(&mut self, instance: impl ToSymbol, object: Object) -> Result<(), Error> {
         let info = self.info(instance)?;
+        let instance = info.symbol();
         let body =
             self.program().symbols[instance.0 as usize].routine.filter(|_| info.is_instance());
         let body = body.ok_or_else(|| mismatch(info, "is not an instance with code"))?;

@@ -4,7 +4,7 @@ use scriptlift_runtime::{Assumption, StringId};
 
 use super::mismatch;
 use crate::program::Storage;
-use crate::{Error, FromValue, Object, Store, Symbol, Type, Value};
+use crate::{Error, FromValue, Object, Store, Symbol, ToVariable, Type, Value};
 
 /// One value's place: an element of a variable, or of a member of an object.
 ///
@@ -61,8 +61,9 @@ enum Cell {
 
 impl<H: 'static> Store<H> {
     /// Reads a variable or a member.
-    pub fn get<T: FromValue>(&self, variable: impl Into<Variable>) -> Result<T, Error> {
-        let (ty, cell) = self.locate(variable.into(), |ty| T::accepts(Some(ty)))?;
+    pub fn get<T: FromValue>(&self, variable: impl ToVariable) -> Result<T, Error> {
+        let (ty, cell) =
+            self.locate(variable.to_variable(self.program())?, |ty| T::accepts(Some(ty)))?;
         let state = self.state();
         let word = match cell {
             Cell::Global(cell) => state.memory.cells[cell],
@@ -72,12 +73,8 @@ impl<H: 'static> Store<H> {
     }
 
     /// Writes a variable or a member. The host may write constants too.
-    pub fn set(
-        &mut self,
-        variable: impl Into<Variable>,
-        value: impl Into<Value>,
-    ) -> Result<(), Error> {
-        let (variable, value) = (variable.into(), value.into());
+    pub fn set(&mut self, variable: impl ToVariable, value: impl Into<Value>) -> Result<(), Error> {
+        let (variable, value) = (variable.to_variable(self.program())?, value.into());
         let (ty, _) = self.locate(variable, |ty| value.ty() == Some(ty))?;
         let word = self.state_mut().import(&value)?.data;
         // Making a string can free an object that the host has released.
@@ -102,7 +99,7 @@ impl<H: 'static> Store<H> {
         accepts: impl Fn(Type) -> bool,
     ) -> Result<(Type, Cell), Error> {
         let Variable { symbol, element, object } = variable;
-        let (info, layout) = (self.info(symbol)?, &self.program().layout);
+        let (info, layout) = (self.program().info(symbol), &self.program().layout);
         let (ty, count, cell) = match (layout.storage[symbol.0 as usize], object) {
             (Storage::Cells { ty, first, count }, None) => {
                 (ty, count, Cell::Global((first as usize).wrapping_add(element)))

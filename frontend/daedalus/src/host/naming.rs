@@ -1,0 +1,42 @@
+//! The ways in which a host can name a symbol or a variable.
+
+use crate::{Error, Program, Symbol, Variable};
+
+/// A [`Symbol`], or its name as for [`Program::find`]. A handle spares the look-up.
+pub trait ToSymbol {
+    #[doc(hidden)]
+    fn to_symbol(self, program: &Program) -> Result<Symbol, Error>;
+}
+
+impl ToSymbol for Symbol {
+    #[inline]
+    fn to_symbol(self, program: &Program) -> Result<Symbol, Error> {
+        program.symbol_at(self.0).ok_or_else(|| Error::UnknownSymbol(format!("#{}", self.0).into()))
+    }
+}
+
+impl<N: AsRef<[u8]> + ?Sized> ToSymbol for &N {
+    fn to_symbol(self, program: &Program) -> Result<Symbol, Error> {
+        program.find(self).ok_or_else(|| Error::UnknownSymbol(self.as_ref().into()))
+    }
+}
+
+/// A [`Variable`], or a symbol or its name for its first element.
+pub trait ToVariable {
+    #[doc(hidden)]
+    fn to_variable(self, program: &Program) -> Result<Variable, Error>;
+}
+
+impl ToVariable for Variable {
+    #[inline]
+    fn to_variable(self, program: &Program) -> Result<Variable, Error> {
+        self.symbol().to_symbol(program).map(|_| self)
+    }
+}
+
+impl<S: ToSymbol> ToVariable for S {
+    #[inline]
+    fn to_variable(self, program: &Program) -> Result<Variable, Error> {
+        self.to_symbol(program).map(Variable::from)
+    }
+}

@@ -1,0 +1,147 @@
+//! File tests: each listing under `tests/files` must give its expected trace in every engine.
+//!
+//! A line `; test: OPTIONS` runs the listing against its stand-in host. The trace is in the file
+//! named after the listing and the options: `edge.lenient.trace` for `edge.lst` and `--lenient`.
+//! `; native: N` demands that the JIT runs at least N percent of the instructions natively. A
+//! listing that the fuzzer wrote has a line `; fuzz:` instead. `BLESS=1` rewrites the traces.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use libtest_mimic::{Arguments, Failed, Trial};
+use scriptlift::tools::{Outcome, Output, Registry, RunOptions, Script};
+use scriptlift::{Config, Engine};
+use scriptlift_difftest::Case;
+use walkdir::WalkDir;
+
+fn configs() -> [(&'static str, Config); 5] {
+    let jit = Config::new().engine(Engine::Jit);
+    [
+        ("interp", Config::new().engine(Engine::Interpreter)),
+        ("jit", jit),
+        ("jit with a profile", jit.profile(true)),
+        ("auto, entered in mid-run", Config::new().hot_threshold(3).background(false)),
+        ("auto, in the background", Config::new().hot_threshold(0)),
+    ]
+}
+
+fn parse_options(text: &str) -> RunOptions {
+    let (mut options, mut words) = (RunOptions::default(), text.split_whitespace());
+    while let Some(word) = words.next() {
+        match word {
+            "--lenient" => options.lenient = true,
+            "--budget" => options.budget = Some(words.next().unwrap().parse().unwrap()),
+            "--frames" => options.frames = Some(words.next().unwrap().parse().unwrap()),
+            _ => panic!("file tests have no option {word}"),
+        }
+    }
+    options
+}
+
+fn run(
+    script: &dyn Script,
+    config: Config,
+    options: &RunOptions,
+    output: Output,
+) -> (String, Outcome) {
+    let (mut reader, writer) = std::io::pipe().unwrap();
+    let options = RunOptions { output, ..options.clone() };
+    std::thread::scope(|scope| {
+        let running = scope.spawn(|| script.run(config, &options, Box::new(writer)));
+        let mut text = String::new();
+        reader.read_to_string(&mut text).unwrap();
+        (text, running.join().unwrap().unwrap())
+    })
+}
+
+fn same(what: &str, actual: &str, expected: &str) -> Result<(), Failed> {
+    let ended = || std::iter::once("(the end)");
+    let pairs = actual.lines().chain(ended()).zip(expected.lines().chain(ended()));
+    match (1..).zip(pairs).find(|(_, (actual, expected))| actual != expected) {
+        Some((line, (actual, expected))) => {
+            Err(format!("{what}, line {line}:\n  expected: {expected}\n    actual: {actual}")
+                .into())
+        }
+        None => Ok(()),
+    }
+}
+
+fn expected(path: &Path, reference: impl FnOnce() -> String) -> Result<String, Failed> {
+    if std::env::var_os("BLESS").is_some() {
+        std::fs::write(path, reference())?;
+    }
+    std::fs::read_to_string(path).map_err(|error| format!("{}: {error}", path.display()).into())
+}
+
+fn test_with_standin(path: &Path, listing: &str, options: &str) -> Result<(), Failed> {
+    let registry = Registry::default();
+    let (format, file) = registry.assemble(listing.as_bytes())?;
+    assert_eq!(
+        scriptlift::assemble(format.list(&file, None)?.as_bytes())?,
+        file,
+        "the listing must round-trip"
+    );
+    let script = &*format.load(&file)?;
+    let words = options.split_whitespace().map(|word| word.trim_start_matches('-'));
+    let extension = words.chain(["trace"]).collect::<Vec<_>>().join(".");
+    let (options, interpreter) = (parse_options(options), configs()[0].1);
+    let trace = expected(&path.with_extension(extension), || {
+        run(script, interpreter, &options, Output::Trace).0
+    })?;
+    let contract = run(script, interpreter, &options, Output::Contract).0;
+
+    for (engine, config) in configs() {
+        let (actual, Outcome { report, compiled, .. }) =
+            run(script, config, &options, Output::Trace);
+        same(engine, &actual, &trace)?;
+        same(engine, &run(script, config, &options, Output::Contract).0, &contract)?;
+        assert!(!compiled.refused.iter().any(|refusal| refusal.is_bug), "{:?}", compiled.refused);
+        if let (Some(percent), "jit") = (comments(listing, "; native:").next(), engine) {
+            let share = report.stats.native_instructions * 100 / report.stats.instructions;
+            assert!(share >= percent.parse()?, "only {share}% ran natively");
+        }
+    }
+    Ok(())
+}
+
+fn test_fuzz_case(path: &Path, case: &Case) -> Result<(), Failed> {
+    let registry = Registry::default();
+    let target = registry.assemble(case.listing.as_bytes())?.0.target();
+    let reference = target.reference(case).ok_or("it does not load")?;
+    same("interp", &reference, &expected(&path.with_extension("trace"), || reference.clone())?)?;
+    let failure = target.examine(case).and_then(|verdict| verdict.failure);
+    failure.map_or(Ok(()), |failure| Err(failure.into()))
+}
+
+fn comments<'a>(listing: &'a str, marker: &'a str) -> impl Iterator<Item = &'a str> {
+    listing.lines().filter_map(move |line| Some(line.strip_prefix(marker)?.trim()))
+}
+
+fn trials(path: PathBuf, name: &str) -> Vec<Trial> {
+    let listing = std::fs::read_to_string(&path).unwrap();
+    if let Some(case) = Case::parse(&listing).unwrap() {
+        return vec![Trial::test(name, move || test_fuzz_case(&path, &case))];
+    }
+    let trial = |options: &str| {
+        let (path, listing, owned) = (path.clone(), listing.clone(), options.to_owned());
+        Trial::test(format!("{name} {options}").trim(), move || {
+            test_with_standin(&path, &listing, &owned)
+        })
+    };
+    let trials: Vec<_> = comments(&listing, "; test:").map(trial).collect();
+    assert!(!trials.is_empty(), "{name} has no line `; test:`");
+    trials
+}
+
+fn main() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files");
+    let paths =
+        WalkDir::new(&root).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
+    let trials = paths
+        .filter(|path| path.extension().is_some_and(|extension| extension == "lst"))
+        .flat_map(|path| {
+            let name = path.strip_prefix(&root).unwrap().display().to_string();
+            trials(path, &name)
+        });
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
+}

@@ -1,0 +1,184 @@
+//! The command line: its outputs, its messages and its exit statuses.
+
+use std::io::Read;
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{COUNTDOWN, DUEL, assemble};
+
+/// A folder with both example scripts in it, assembled.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        folder.write("DUEL.DAT", assemble(DUEL));
+        folder.write("countdown.cde", assemble(COUNTDOWN));
+        folder
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::write(self.0.path().join(name), contents).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_scriptlift"));
+        command.current_dir(&self.0).args(arguments.split(' '));
+        command
+    }
+
+    /// Checks the exit status, and gives the standard output and the standard error.
+    fn run(&self, arguments: &str, status: i32) -> (String, String) {
+        let output = self.command(arguments).output().unwrap();
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(output.status.code(), Some(status), "{arguments}: {out}{err}");
+        (out, err)
+    }
+}
+
+#[test]
+fn run_prints_what_the_script_prints_and_writes_its_counts() {
+    let folder = Folder::new();
+    folder.write("countdown.lst", COUNTDOWN);
+    let (out, err) =
+        folder.run("run countdown.lst --engine jit --budget 0 --stats s.json --profile", 0);
+    assert_eq!(out, "3...\n2...\n1...\nlift-off\nscore: 2584\n");
+    assert!(
+        err.contains("(100.0% native)") && err.contains("fibonacci") && err.contains("yield 3"),
+        "{err}"
+    );
+    let stats: Value = serde_json::from_slice(&folder.read("s.json")).unwrap();
+    assert_eq!(stats["instructions"], stats["native_instructions"]);
+    assert_eq!(stats["exits"]["yield"], 3);
+    assert!(["load_ms", "compile_ms", "run_ms"].iter().all(|key| stats[key].is_f64()), "{stats}");
+}
+
+#[test]
+fn run_calls_a_function_wherever_the_file_stands() {
+    let folder = Folder::new();
+    assert_eq!(folder.run("run DUEL.DAT --call duel", 0).0, "3\n");
+    assert_eq!(folder.run("run --call Hit knight troll DUEL.DAT", 0).0, "1\n");
+    let (_, err) = folder.run("run DUEL.DAT --call hit knight", 2);
+    assert_eq!(
+        err,
+        "error: DUEL.DAT: HIT has the signature (instance, instance) -> int; arguments given: 1\n"
+    );
+}
+
+#[test]
+fn a_fault_gives_status_1_and_a_stack_trace() {
+    let (_, err) = Folder::new().run("run DUEL.DAT --call duel --budget 20", 1);
+    assert!(
+        err.starts_with("fault: budget in HIT at 107\n  0: HIT at 107\n  1: DUEL at 166\n"),
+        "{err}"
+    );
+}
+
+#[test]
+fn bad_input_gives_status_2_and_one_line() {
+    let folder = Folder::new();
+    folder.write("cut.dat", &assemble(DUEL)[..900]);
+    folder.write("empty.CDE", "");
+    folder.write("notes.txt", "func void main() {};");
+    for (arguments, message) in [
+        (
+            "run cut.dat",
+            "cut.dat: at offset 867: 207 bytes of code cannot fit in the 29 bytes that are left",
+        ),
+        ("run empty.CDE", "empty.CDE: at offset 0: the file is empty"),
+        (
+            "run notes.txt",
+            "notes.txt: at offset 0: this is not a compiled script of any known format (daedalus, pxd)",
+        ),
+        ("run DUEL.DAT --format lua", "the format \"lua\" is not one of daedalus, pxd"),
+        ("inspect DUEL.DAT --function nope", "DUEL.DAT: there is no function \"nope\""),
+    ] {
+        assert_eq!(folder.run(arguments, 2), (String::new(), format!("error: {message}\n")));
+    }
+    assert!(folder.run("run missing.dat", 2).1.starts_with("error: missing.dat: cannot read it: "));
+}
+
+#[test]
+fn content_decides_the_format_before_the_extension() {
+    let folder = Folder::new();
+    folder.write("misnamed.dat", assemble(COUNTDOWN));
+    assert!(folder.run("run misnamed.dat", 0).0.starts_with("3..."));
+}
+
+#[test]
+fn diff_searches_a_folder_and_goes_on_past_a_bad_file() {
+    let folder = Folder::new();
+    folder.write("readme.txt", "hello");
+    let (out, err) = folder.run("diff .", 0);
+    assert_eq!(
+        (out.matches("no difference").count(), &err[..]),
+        (2, "scripts: 2; other files skipped: 1\n")
+    );
+    folder.write("BAD.DAT", "2");
+    assert_eq!(folder.run("diff .", 2).0, out);
+}
+
+#[test]
+fn inspect_gives_json_in_which_a_scripts_text_stays_text() {
+    let folder = Folder::new();
+    folder.write("odd.lst", ".format pxd\n.program \"a\\x22\\x1b\\x0a\"\n iload 1\n setint_cam");
+    let summary: Value = serde_json::from_str(&folder.run("inspect odd.lst --json", 0).0).unwrap();
+    let interpreted =
+        json!([{ "function": r"a\x22\x1b\x0a", "reason": "reads a local that may be stale at 0" }]);
+    let expected = json!({
+        "file": "odd.lst", "format": "pxd", "functions": 1, "interpreted": interpreted, "host_calls": ["setint_cam"],
+    });
+    assert_eq!(summary, expected);
+}
+
+#[test]
+fn inspect_shows_each_stage_of_one_function() {
+    let folder = Folder::new();
+    for (stage, text) in [
+        ("listing", "be REPORT"),
+        ("ssa", "host external("),
+        ("clif", "call_indirect"),
+        ("native", "block0:"),
+    ] {
+        let (out, _) = folder.run(&format!("inspect DUEL.DAT --function hit --emit {stage}"), 0);
+        assert!(out.contains(text) && !out.contains("DUEL"), "{out}");
+    }
+}
+
+#[test]
+fn assemble_undoes_a_listing_and_a_failure_leaves_the_old_file() {
+    let folder = Folder::new();
+    folder.write("duel.lst", folder.run("inspect DUEL.DAT --emit listing", 0).0);
+    folder.run("assemble duel.lst -o copy.dat", 0);
+    folder.write("duel.lst", ".format daedalus\n pushi");
+    assert_eq!(
+        folder.run("assemble duel.lst -o copy.dat", 2).1,
+        "error: duel.lst: line 2: expected a 32-bit number\n"
+    );
+    assert_eq!(folder.read("copy.dat"), folder.read("DUEL.DAT"));
+}
+
+#[test]
+fn fuzz_reports_its_cases_as_json() {
+    let (out, _) = Folder::new().run("fuzz --seed 3 --cases 41 --shard 2/2 --corpus . --json", 0);
+    let report: Value = serde_json::from_str(&out).unwrap();
+    assert_eq!((&report["cases"], &report["failures"]), (&json!(21), &json!([])));
+}
+
+#[test]
+fn a_closed_pipe_ends_an_endless_script_quietly() {
+    let folder = Folder::new();
+    folder.write("spam.lst", ".format pxd\n.program p\ntop: ldc_string \"x\"\n iconst_2\n iconst_0\n setint_ply\n goto top");
+    let mut command = folder.command("run spam.lst --budget 0");
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0; 2]).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
+}

@@ -1,0 +1,62 @@
+//! The SSA of a small function before and after each pass. `cargo insta review` updates these.
+
+use scriptlift::tools::Registry;
+use scriptlift_ssa::{LiftOptions, passes, verify};
+
+use crate::assemble;
+
+/// The last function of a listing, before and after the first run of a pass.
+fn around(name: &str, listing: &str) -> String {
+    let (_, script) = Registry::default().detect(&assemble(listing)).unwrap();
+    let last = script.bytecode().function_count() - 1;
+    let mut function = script.liftable().lift(last, LiftOptions::default()).unwrap();
+    for pass in passes::pipeline(true) {
+        let before = function.to_string();
+        (pass.run)(&mut function);
+        verify(&function).unwrap();
+        if pass.name == name {
+            assert_ne!(function.to_string(), before, "the pass has done nothing");
+            return format!("; before\n{before}\n; after\n{function}");
+        }
+    }
+    panic!("there is no pass {name}");
+}
+
+macro_rules! snapshots {
+    ($($test:ident: $pass:literal, $listing:expr;)*) => {
+        $(#[test]
+        fn $test() {
+            insta::assert_snapshot!(around($pass, $listing));
+        })*
+
+        #[test]
+        fn every_pass_has_a_snapshot() {
+            assert!(passes::pipeline(true).iter().all(|pass| [$($pass),*].contains(&pass.name)));
+        }
+    };
+}
+
+const COUNT: &str = ".format pxd | .function count inputs=1 outputs=1
+    top: iload 1 | iconst_5 | if_icmpge done | iload 1 | iconst_1 | iadd | istore 1 | goto top
+    done: iload 1 | ireturn";
+
+snapshots! {
+    prune_joins_chains: "prune", COUNT;
+    thread_skips_a_retested_comparison: "thread", ".format pxd | .function less inputs=2 outputs=1
+        iload 1 | iload 2 | if_icmplt yes | iconst_0 | goto test | yes: iconst_1
+        test: ifeq no | iconst_4 | ireturn | no: iconst_5 | ireturn";
+    forward_carries_a_local_round_its_loop: "forward", COUNT;
+    forward_forgets_cells_at_a_host_call: "forward", ".format daedalus
+        .func PING const external | .int G | .int H | .func F const
+        F: pushi 3 | pushv G | movi | pushv G | pushv H | movi | be PING | pushv G | pushv H | movi | rsr";
+    fold_decides_a_branch_on_a_stored_constant: "fold", ".format daedalus | .int G | .func F const
+        F: pushi 6 | pushv G | movi | pushi 7 | pushv G | lt | bz end | pushi 2 | pushv G | mulmovi | end: rsr";
+    number_checks_a_class_once: "number", ".format daedalus
+        .class C | .int C.A member parent=C | .int C.B member parent=C | .instance I const parent=C
+        I: pushi 1 | pushv C.A | movi | pushi 2 | pushv C.B | movi | rsr";
+    dead_leaves_nothing_of_an_inlined_call: "dead", ".format pxd
+        .function twice inputs=1 outputs=1 | iload 1 | dup | iadd | ireturn
+        .function outer inputs=1 outputs=1 | iload 1 | call twice | ireturn";
+    fuel_is_tested_for_the_longest_path: "fuel", ".format pxd | .function nap inputs=1
+        iload 1 | ifeq done | iconst_5 | iload 1 | idiv | sleep | done: return";
+}
