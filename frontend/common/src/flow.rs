@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use scriptlift_runtime::{Height, Irregular, LoopHeader, Outline};
 
-/// The largest function that is compiled. One this size takes Cranelift about a second.
+/// The largest function that is compiled. One this size can take Cranelift a few seconds.
 const MAX_INSTRUCTIONS: usize = 1 << 15;
 /// How often an instruction may be visited, on average. Compilers' loops need two or three.
 const MAX_VISITS: usize = 32;

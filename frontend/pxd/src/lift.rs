@@ -29,7 +29,7 @@ unsafe impl Lift for Program {
         let outline = self.analysis().verdicts[function as usize].as_ref().map_err(|&why| why)?;
         let body = &self.bodies[function as usize];
         let lifter = Lifter::new(function, options);
-        Ok(lifter.run(&mut Translator(self), body.start, body.local_limit.into(), &outline.loops))
+        lifter.run(&mut Translator(self), body.start, body.local_limit.into(), &outline.loops)
     }
 }
 

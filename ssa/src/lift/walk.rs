@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use scriptlift_runtime::{Height, LoopHeader};
+use scriptlift_runtime::{Height, Irregular, LoopHeader};
 
 use super::{Dialect, Flow, Join, Lifter, Operand, OperandStack};
 use crate::{Block, Edge, Function, Terminator, Value};
+
+/// The most entries in one function. Register allocation takes time and memory that grow with the
+/// square of their number.
+const MAX_ENTRIES: usize = 4096;
 
 /// A way through the code whose last block is still open.
 pub(super) struct Path<O> {
@@ -32,10 +36,16 @@ impl<O: Operand> Lifter<O> {
         start: u32,
         height: u32,
         headers: &[LoopHeader],
-    ) -> Function {
+    ) -> Result<Function, Irregular> {
         self.open_entry(start, Height::Exactly(height), None);
         self.walk(dialect, start, headers);
-        self.finish()
+        match self.builder.function.entries.get(MAX_ENTRIES) {
+            Some(entry) => Err(Irregular {
+                position: entry.position,
+                cause: "exceeds the limit of 4,096 entries",
+            }),
+            None => Ok(self.finish()),
+        }
     }
 
     /// Follows the current path from `start`. Gives the paths that return, if the frame is inlined.

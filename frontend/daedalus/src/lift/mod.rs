@@ -40,12 +40,7 @@ unsafe impl Lift for Program {
     fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular> {
         let (outline, body) = (self.outline(function)?, self.routines[function as usize]);
         let lifter = Lifter::new(function, options);
-        Ok(lifter.run(
-            &mut Translator { program: self },
-            body.start,
-            body.parameters,
-            &outline.loops,
-        ))
+        lifter.run(&mut Translator { program: self }, body.start, body.parameters, &outline.loops)
     }
 }
 
