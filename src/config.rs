@@ -37,6 +37,7 @@ pub enum Engine {
 
 /// How to turn programs into [`Module`]s.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "compiler"), expect(dead_code, reason = "most of it steers the compiler"))]
 pub struct Config {
     engine: Engine,
     threshold: u32,

@@ -1,5 +1,5 @@
-//! Shows that the fuzzer finds miscompilations. Each deliberate fault in the source is switched on
-//! in turn, and must be caught soon and shrunk well:
+//! Shows that the fuzzer finds miscompilations and leaks. Each deliberate fault in the source is
+//! switched on in turn, and must be caught soon and shrunk well:
 //!
 //!     cargo test --release --features planted --test planted -- --nocapture
 

@@ -2,11 +2,12 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
-use scriptlift_runtime::{Availability, CodeSource, CompileReport, Module, Tiering, Variant};
+use scriptlift_runtime::{Availability, CodeSource, CompileReport, Module, Variant};
 use scriptlift_ssa::Lift;
 
 use crate::CompileOptions;
@@ -15,7 +16,7 @@ use crate::cache::{Cache, Job, lock};
 /// When, where and how a module's functions are compiled.
 #[derive(Clone, Copy, Debug)]
 pub struct JitOptions {
-    /// See [`Tiering::threshold`].
+    /// See [`CodeSource::threshold`].
     pub threshold: u32,
     /// Whether scripts go on in the interpreter while another thread compiles.
     pub background: bool,
@@ -30,20 +31,21 @@ pub fn module<P: Lift>(program: Arc<P>, options: JitOptions) -> Module<P> {
     let cache = Arc::new(Cache::new(program.clone(), options.compile));
     let jit = Jit {
         cache,
-        functions: options.functions.0..options.functions.1,
+        functions: options.functions.0..options.functions.1.min(program.function_count()),
+        threshold: options.threshold.into(),
         queue: options.background.then(Arc::default),
     };
-    let tiering = Tiering { source: Arc::new(jit), threshold: options.threshold };
     #[expect(unsafe_code, reason = "hands native code to the runtime")]
     // SAFETY: the cache compiles this program with this `profile` setting, and owns the memory.
     unsafe {
-        Module::compiled(program, tiering, options.compile.profile)
+        Module::compiled(program, Arc::new(jit), options.compile.profile)
     }
 }
 
 struct Jit {
     cache: Arc<Cache>,
     functions: Range<u32>,
+    threshold: AtomicU32,
     queue: Option<Arc<Mutex<Queue>>>,
 }
 
@@ -102,6 +104,17 @@ impl CodeSource for Jit {
             },
             (Some(known), _) => known,
         }
+    }
+
+    fn threshold(&self) -> u32 {
+        self.threshold.load(Relaxed)
+    }
+
+    fn prepare_all(&self) {
+        self.functions
+            .clone()
+            .for_each(|function| drop(self.compile_now((function, Variant::Optimistic))));
+        self.threshold.store(0, Relaxed);
     }
 
     fn report(&self) -> CompileReport {

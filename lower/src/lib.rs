@@ -20,7 +20,8 @@ use crate::exits::Exits;
 /// The machine's memory is always valid and aligned.
 const TRUSTED: MemFlagsData = MemFlagsData::trusted();
 
-/// Lowers a function that has been through [`scriptlift_ssa::passes::pipeline`], for a 64-bit `isa`.
+/// Lowers a function that has been through [`scriptlift_ssa::passes::pipeline`]. The `isa` must
+/// be a 64-bit one.
 pub fn lower(
     source: &Function,
     isa: &dyn TargetIsa,

@@ -40,7 +40,7 @@ impl<X> Core<X> {
         if module.profiled {
             thread.context.counters = ledger.start_profile(functions);
         }
-        let tier = module.tiering.clone().map(|tiering| Tier::new(tiering, functions));
+        let tier = module.source.clone().map(|source| Tier::new(source, functions));
         if let Some(tier) = &tier {
             thread.context.dispatch = tier.dispatch();
         }
@@ -140,7 +140,7 @@ impl<X> Core<X> {
         }
     }
 
-    /// Turns native code off or on again. Scripts that are running change engine at their next stop.
+    /// Turns native code off or on again. Running scripts change engine at their next stop.
     pub fn allow_native(&mut self, allow: bool) {
         self.allows_native = allow;
         self.thread.disturb();

@@ -30,7 +30,7 @@ pub use crate::driver::{Vm, drive, enter};
 pub use crate::fault::{Fault, HostError, Recovery, StackTrace, TraceFrame};
 pub use crate::helpers::{helper, host_call};
 pub use crate::limits::Limits;
-pub use crate::module::{Bytecode, CompileReport, Module, Refusal, Tiering};
+pub use crate::module::{Bytecode, CompileReport, Module, Refusal};
 pub use crate::outline::{Height, Irregular, LoopHeader, Outline};
 pub use crate::planted::planted;
 pub use crate::stats::{ExitCounts, FunctionProfile, Stats};

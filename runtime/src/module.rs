@@ -19,17 +19,8 @@ pub trait Bytecode: Send + Sync + 'static {
 /// freed with the last module or machine that uses it.
 pub struct Module<P> {
     program: Arc<P>,
-    pub(crate) tiering: Option<Tiering>,
+    pub(crate) source: Option<Arc<dyn CodeSource>>,
     pub(crate) profiled: bool,
-}
-
-/// Where machines get native code, and when.
-#[derive(Clone)]
-pub struct Tiering {
-    /// The supplier.
-    pub source: Arc<dyn CodeSource>,
-    /// The calls, returns and loop iterations in a function that come before its code is requested.
-    pub threshold: u32,
 }
 
 /// What the compiler has done for a module.
@@ -69,7 +60,7 @@ impl<P: Bytecode> Module<P> {
     /// A module that only the interpreter runs.
     #[doc(hidden)]
     pub fn interpreted(program: Arc<P>, profiled: bool) -> Self {
-        Self { program, tiering: None, profiled }
+        Self { program, source: None, profiled }
     }
 
     /// A module with native code.
@@ -79,8 +70,8 @@ impl<P: Bytecode> Module<P> {
     /// must count instructions only if `profiled`, and must stay mapped while the source lives.
     #[doc(hidden)]
     #[expect(unsafe_code, reason = "admits native code")]
-    pub unsafe fn compiled(program: Arc<P>, tiering: Tiering, profiled: bool) -> Self {
-        Self { program, tiering: Some(tiering), profiled }
+    pub unsafe fn compiled(program: Arc<P>, source: Arc<dyn CodeSource>, profiled: bool) -> Self {
+        Self { program, source: Some(source), profiled }
     }
 
     /// The program.
@@ -88,19 +79,22 @@ impl<P: Bytecode> Module<P> {
         &self.program
     }
 
+    /// Compiles every function now, on this thread, unless the engine is the interpreter. Machines
+    /// made afterwards run native code from the start.
+    pub fn compile_all(&self) -> CompileReport {
+        self.source.iter().for_each(|source| source.prepare_all());
+        self.compile_report()
+    }
+
     /// What has been compiled so far, and what was refused and why.
     pub fn compile_report(&self) -> CompileReport {
-        self.tiering.as_ref().map(|tiering| tiering.source.report()).unwrap_or_default()
+        self.source.as_ref().map(|source| source.report()).unwrap_or_default()
     }
 }
 
 impl<P> Clone for Module<P> {
     fn clone(&self) -> Self {
-        Self {
-            program: self.program.clone(),
-            tiering: self.tiering.clone(),
-            profiled: self.profiled,
-        }
+        Self { program: self.program.clone(), source: self.source.clone(), profiled: self.profiled }
     }
 }
 
@@ -108,7 +102,7 @@ impl<P: Bytecode> fmt::Debug for Module<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Module")
             .field("functions", &self.program.function_count())
-            .field("native", &self.tiering.is_some())
+            .field("native", &self.source.is_some())
             .finish_non_exhaustive()
     }
 }

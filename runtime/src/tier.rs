@@ -5,13 +5,13 @@ use std::sync::Arc;
 use hashbrown::{HashMap, HashSet};
 
 use crate::abi::{Address, Context, ExitReason, LEFT, NativeFn};
-use crate::{Assumption, Availability, LoadedUnit, Tiering, Variant};
+use crate::{Assumption, Availability, CodeSource, LoadedUnit, Variant};
 
 /// The calls, returns and loop iterations between two polls for code that is being compiled.
 const POLL_INTERVAL: u32 = 64;
 
 pub(crate) struct Tier {
-    tiering: Tiering,
+    source: Arc<dyn CodeSource>,
     /// For each function, the events left before the driver looks for its code; 0 once it has some.
     pub(crate) countdowns: Vec<u32>,
     /// The most instructions that any code installed so far runs between two tests of its fuel.
@@ -25,16 +25,16 @@ pub(crate) struct Tier {
 }
 
 impl Tier {
-    pub(crate) fn new(tiering: Tiering, functions: usize) -> Self {
+    pub(crate) fn new(source: Arc<dyn CodeSource>, functions: usize) -> Self {
         Self {
-            countdowns: vec![tiering.threshold; functions],
+            countdowns: vec![source.threshold(); functions],
             longest_span: 0,
             units: vec![None; functions],
             dispatch: vec![UNCOMPILED; functions],
             overridden: HashSet::new(),
             broken: HashSet::new(),
             dependents: HashMap::new(),
-            tiering,
+            source,
         }
     }
 
@@ -62,7 +62,7 @@ impl Tier {
 
     #[cold]
     fn request(&mut self, function: u32) {
-        let source = &self.tiering.source;
+        let source = &self.source;
         let answer = match source.request(function, Variant::Optimistic) {
             Availability::Ready(unit)
                 if unit.assumptions.iter().any(|assumption| self.broken.contains(assumption)) =>

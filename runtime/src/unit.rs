@@ -122,6 +122,13 @@ pub trait CodeSource: Send + Sync {
     /// Asks for a function's code, or polls an earlier request.
     fn request(&self, function: u32, variant: Variant) -> Availability;
 
+    /// The calls, returns and loop iterations in a function that a new machine lets pass before it
+    /// asks for the code.
+    fn threshold(&self) -> u32;
+
+    /// Gets every function's code ready, and waits for that.
+    fn prepare_all(&self);
+
     /// What has been compiled so far.
     fn report(&self) -> CompileReport;
 }

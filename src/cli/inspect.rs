@@ -94,7 +94,7 @@ fn summary(
         functions.iter().filter_map(|&function| input.script.refusal(function)).collect();
     let host_calls: Vec<_> = input.script.host_calls().iter().map(Text::to_string).collect();
     if as_json {
-        let entry = |refusal: &Refusal| json!({ "function": refusal.function.to_string(), "reason": refusal.reason });
+        let entry = |Refusal { function, reason, .. }: &Refusal| json!({ "function": function.to_string(), "reason": reason });
         let object = json!({
             "file": input.path.to_string_lossy(),
             "format": input.format.name(),

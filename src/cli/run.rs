@@ -58,7 +58,8 @@ pub(super) struct HostArgs {
     /// Stop after this many frames [default: 1000]
     #[arg(long, value_name = "N")]
     frames: Option<u64>,
-    /// Instructions for each turn or entry; 0 lifts the limit [default: PxdScript 129, Daedalus 1000000000]
+    /// Instructions for each turn or entry; 0 lifts the limit
+    /// [default: PxdScript 129, Daedalus 1000000000]
     #[arg(long, value_name = "N")]
     budget: Option<u64>,
     /// Daedalus: continue past faults, and let scripts write constants
@@ -120,7 +121,8 @@ fn summarise(Outcome { report, compiled, time }: &Outcome) {
     faults.first.iter().for_each(|fault| note(format_args!("fault: {fault}")));
     let CompileReport { compiled, refused, .. } = compiled;
     note(format_args!(
-        "{summary}, faults {}, instructions {} ({} native), functions compiled {compiled}, left to the interpreter {}, {:.1} ms",
+        "{summary}, faults {}, instructions {} ({} native), \
+         functions compiled {compiled}, left to the interpreter {}, {:.1} ms",
         faults.count,
         stats.instructions,
         percent(stats.native_instructions, stats.instructions),

@@ -6,8 +6,8 @@
 //! stores still owed for those.
 //!
 //! A front end implements [`Dialect`] to translate one instruction, and [`Lifter`] does the rest:
-//! merges, inlining, snapshots and resume entries. [`passes::pipeline`] then readies the function for
-//! lowering.
+//! merges, inlining, snapshots and resume entries. [`passes::pipeline`] then readies the function
+//! for lowering.
 
 mod builder;
 mod dominators;

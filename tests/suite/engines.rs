@@ -42,6 +42,15 @@ fn cold_code_is_never_compiled() {
 }
 
 #[test]
+fn everything_can_be_compiled_at_start_up() {
+    let module = Config::new().load(&assemble(COUNTDOWN)).unwrap();
+    assert_eq!(module.compile_all().compiled, 3);
+    let mut machine = Machine::new(&module, ());
+    machine.call::<i32>("fibonacci", (5,)).unwrap();
+    assert_eq!(machine.stats().native_instructions, machine.stats().instructions);
+}
+
+#[test]
 fn machines_on_several_threads_share_code_but_not_overrides() {
     let module = jit().load(&assemble(COUNTDOWN)).unwrap();
     let threads: Vec<_> = (0..4)

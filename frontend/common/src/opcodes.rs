@@ -36,14 +36,14 @@ macro_rules! opcodes {
             /// Decodes the start of `code`.
             #[inline]
             pub(crate) fn read(code: &[u8]) -> $crate::Encoded<Self> {
+                use $crate::Encoded::{Known, Truncated, Unknown};
                 let Some(opcode) = code.first().copied().and_then(Self::from_byte) else {
-                    return if code.is_empty() { $crate::Encoded::Truncated } else { $crate::Encoded::Unknown };
+                    return if code.is_empty() { Truncated } else { Unknown };
                 };
-                let number = |bytes: &[u8]| bytes.iter().rfold(0, |n, &byte| n << 8 | u64::from(byte));
-                match code.get(1..opcode.size() as usize) {
-                    Some(operand) => $crate::Encoded::Known(opcode, number(operand)),
-                    None => $crate::Encoded::Truncated,
-                }
+                let Some(operand) = code.get(1..opcode.size() as usize) else {
+                    return Truncated;
+                };
+                Known(opcode, operand.iter().rfold(0, |n, &byte| n << 8 | u64::from(byte)))
             }
 
             /// Decodes `code` from start to end, as a listing shows it: each item with its address.
@@ -52,14 +52,20 @@ macro_rules! opcodes {
                 while (address as usize) < code.len() {
                     let encoded = Self::read(&code[address as usize..]);
                     items.push((address, encoded));
-                    address += if let $crate::Encoded::Known(op, _) = encoded { op.size() } else { 1 };
+                    address += match encoded {
+                        $crate::Encoded::Known(opcode, _) => opcode.size(),
+                        _ => 1,
+                    };
                 }
                 items
             }
 
             /// The mnemonics of the opcodes at some addresses of `code`.
             #[cfg(feature = "generate")]
-            pub(crate) fn mnemonics_at(code: &[u8], addresses: &[u32]) -> std::collections::BTreeSet<&'static str> {
+            pub(crate) fn mnemonics_at(
+                code: &[u8],
+                addresses: &[u32],
+            ) -> std::collections::BTreeSet<&'static str> {
                 let opcode = |&address: &u32| Self::from_byte(*code.get(address as usize)?);
                 addresses.iter().filter_map(opcode).map(Self::mnemonic).collect()
             }

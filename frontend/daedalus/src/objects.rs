@@ -4,7 +4,7 @@
 //! collection finds no handle to it.
 
 use hashbrown::HashMap;
-use scriptlift_runtime::StringId;
+use scriptlift_runtime::{StringId, planted};
 
 use crate::program::Layout;
 
@@ -127,7 +127,7 @@ impl Objects {
         let mut held: Vec<bool> = self.details.iter().map(|details| details.holds > 0).collect();
         roots.for_each(|root| held[root as usize] = true);
         for (index, details) in self.details.iter_mut().enumerate() {
-            if details.exists() && !held[index] {
+            if details.exists() && !held[index] && !planted("heap-keeps-objects") {
                 let Record { read, class, .. } = self.records[index];
                 self.cells[read as usize..][..layout.classes[class as usize].size as usize].fill(0);
                 details.generation = details.generation.wrapping_add(1);

@@ -11,7 +11,6 @@ use scriptlift_runtime::{Escaped, HostError, Module, Recovery, Text};
 use crate::{Call, Fault, InstanceState, Machine, Program, Target, Turn};
 
 const DEFAULT_FRAMES: u64 = 1000;
-const DEFAULT_TURN: u64 = 129;
 const FRAME_MS: u64 = 16;
 
 struct Demo {
@@ -37,7 +36,9 @@ pub(crate) fn run(
     let mut limits = machine.limits();
     limits.budget = None;
     machine.set_limits(limits);
-    machine.set_turn_length(options.budget_or(Some(DEFAULT_TURN)));
+    if options.budget.is_some() {
+        machine.set_turn_length(options.budget_or(None));
+    }
     machine.on_setint(setint);
     if output != Output::Plain {
         machine.on_turn(Demo::turn);
@@ -91,7 +92,7 @@ fn setint(
         }
         (Output::Plain, ..) => {}
         _ => {
-            let kind = target.opcode().mnemonic().trim_start_matches("setint_");
+            let kind = ["mdl", "particle", "ply", "light", "cam"][target as usize];
             demo.announce_frame();
             let (name, place) = (Quoted(&name), place.unwrap_or_default());
             demo.printer.line(format_args!("setint {kind} {number} {value} {name}{place}"));
@@ -133,7 +134,8 @@ impl Demo {
         let Turn { instructions, position, depth, stack_pointer, .. } = turn;
         let place = self.place(format_args!("\tin {} at {position}", Escaped(turn.function)));
         self.printer.line(format_args!(
-            "slice {} n={instructions} pc={position} depth={depth} sp={stack_pointer} {state}{place}",
+            "slice {} n={instructions} pc={position} depth={depth} sp={stack_pointer} \
+             {state}{place}",
             Escaped(turn.program),
         ));
     }

@@ -35,7 +35,8 @@ impl<H: 'static> Store<H> {
     }
 
     /// Binds or overrides as [`bind`](Self::bind) does, whatever the signature. The function finds
-    /// its [`arguments`](Call::arguments) in the call. [`Value::Void`] stands for the default result.
+    /// its [`arguments`](Call::arguments) in the call. [`Value::Void`] stands for the default
+    /// result.
     pub fn bind_untyped(
         &mut self,
         symbol: impl ToSymbol,

@@ -134,8 +134,8 @@ macro_rules! from_values {
 
             #[inline]
             fn read(call: &Call<H>, index: usize) -> Self {
-                let state = call.state();
-                Self::from_value(state.export(Type::$variant, state.core.thread.extension.arguments[index]))
+                let word = call.state().core.thread.extension.arguments[index];
+                Self::from_value(call.state().export(Type::$variant, word))
             }
         }
     )*};

@@ -59,7 +59,12 @@ impl Operand {
     /// Whether it can be read as an int without any test.
     fn is_plain_int(self, builder: &Builder) -> bool {
         let is_int = |head: Head| head.is_value_of(Type::Int) || head.is_cell_of(Type::Int);
-        matches!(self, Self::Known(w) if w.int.is_some() || w.known_head(builder).is_some_and(is_int))
+        match self {
+            Self::Known(words) => {
+                words.int.is_some() || words.known_head(builder).is_some_and(is_int)
+            }
+            Self::InMemory => false,
+        }
     }
 }
 

@@ -121,9 +121,13 @@ fn bind<R: Answer<Call<Meddler>> + 'static>(
     macro_rules! attempt {
         ($(($($parameter:ident: $ty:ty),*))*) => {
             $(store.bind(name, move |call: &mut Call<Meddler>, $($parameter: $ty),*| {
-                host_function(call, format!("override {:?}", ($($parameter,)*))).map(|()| answer(call.data_mut()))
+                let event = format!("override {:?}", ($($parameter,)*));
+                host_function(call, event).map(|()| answer(call.data_mut()))
             }).is_ok())||*
         };
     }
-    attempt!(() (a: i32) (a: Text) (a: i32, b: i32) (a: i32, b: Text) (a: Text, b: i32) (a: i32, b: i32, c: i32))
+    attempt!(
+        () (a: i32) (a: Text)
+        (a: i32, b: i32) (a: i32, b: Text) (a: Text, b: i32) (a: i32, b: i32, c: i32)
+    )
 }

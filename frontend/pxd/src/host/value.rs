@@ -81,8 +81,13 @@ impl<H> Answer<Call<H>> for () {
     }
 }
 
+/// Makes types into parameters and results, given how each comes from a value and goes to a slot.
 macro_rules! typed {
-    ($($ty:ty: $field:ident, |$read:ident| $from:expr, |$written:ident, $state:pat_param| $slot:expr;)*) => {$(
+    ($(
+        $ty:ty: $field:ident,
+        |$read:ident| $from:expr,
+        |$written:ident, $state:pat_param| $slot:expr;
+    )*) => {$(
         impl Returned for $ty {
             const TYPE: Option<Type> = Some(Type(Field::$field));
 

@@ -75,8 +75,9 @@ impl<H> State<H> {
 
     fn programs(&self, matches: impl Fn(u8, &[u8]) -> bool) -> Vec<u32> {
         let bodies = self.program.bodies.iter().zip(0..);
-        let matching = bodies.filter(|(body, _)| {
-            matches!(&body.kind, BodyKind::Program { trigger, argument } if matches(*trigger, argument))
+        let matching = bodies.filter(|(body, _)| match &body.kind {
+            BodyKind::Program { trigger, argument } => matches(*trigger, argument),
+            BodyKind::Function { .. } => false,
         });
         matching.map(|(_, index)| index).collect()
     }
