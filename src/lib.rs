@@ -22,7 +22,8 @@
 //!
 //! let module = Config::new().load(&file).unwrap();
 //! let mut machine = Machine::new(&module, Game { experience: 0 });
-//! machine.bind("GiveXP", |call: &mut Call<Game>, points: i32| call.data_mut().experience += points).unwrap();
+//! let give = |call: &mut Call<Game>, points: i32| call.data_mut().experience += points;
+//! machine.bind("GiveXP", give).unwrap();
 //!
 //! machine.call::<()>("Reward", (3,)).unwrap();
 //! assert_eq!(machine.data().experience, 150);
@@ -63,3 +64,7 @@ pub use crate::config::{Config, Engine, Loadable};
 pub fn assemble(listing: &[u8]) -> Result<Vec<u8>, SyntaxError> {
     tools::Registry::default().assemble(listing).map(|(_, file)| file)
 }
+
+#[cfg(all(doctest, feature = "daedalus", feature = "pxd"))]
+#[doc = include_str!("../docs/embedding.md")]
+struct EmbeddingGuide;

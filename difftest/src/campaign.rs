@@ -186,8 +186,10 @@ impl Campaign {
             let verdict = (started.elapsed() < SHRINK_TIME)
                 .then(|| examiner.examine(target, smaller).ok()?);
             let found = verdict.flatten().and_then(|verdict| verdict.failure);
+            // One fault can show in several ways. But here a hang may be no more than a slow case.
+            let is_hang = |failure: &Failure| matches!(failure, Failure::Hang);
             found
-                .filter(|found| found.kind() == failure.kind())
+                .filter(|found| !is_hang(found) || is_hang(&failure))
                 .map(|found| failure = found)
                 .is_some()
         });

@@ -52,6 +52,8 @@ setup! {
     policy = 0,
     /// Whether the optional passes run.
     passes = 1,
+    /// The instructions between two entries in straight code; 0 leaves that to the VM.
+    span = 0,
     /// How hot a function must be before it is compiled.
     threshold = 0,
     /// Only functions from `first` up to `end` are compiled.
@@ -86,6 +88,7 @@ impl Setup {
             stack: rarely(4, 0..=600, plain.stack),
             policy: rarely(1, 0..=3, 0),
             passes: rarely(5, 0..=0, 1),
+            span: rarely(6, 1..=12, 0),
             threshold: rarely(4, 1..=6, 0),
             profile: rarely(8, 1..=1, 0),
             collects: rarely(2, 1..=1, 0),

@@ -27,6 +27,8 @@ pub(crate) fn shrink(
 ) -> Case {
     let lines = case.listing.lines().filter(|line| !line.is_empty()).map(String::from).collect();
     let mut shrinker = Shrinker { lines, setup: case.setup, simplest, still_fails };
+    // A fault at an entry in straight code needs a whole span of it, unless spans are short.
+    shrinker.attempt(|_, setup| setup.span = 1);
     loop {
         let before = shrinker.case();
         shrinker.simplify_setup();
@@ -38,7 +40,8 @@ pub(crate) fn shrink(
             shrinker.lower_numbers();
         }
         if shrinker.case() == before {
-            return before;
+            shrinker.attempt(|_, setup| setup.span = 0);
+            return shrinker.case();
         }
     }
 }
@@ -66,7 +69,8 @@ impl<F: FnMut(&Case) -> bool> Shrinker<'_, F> {
     }
 
     fn simplify_setup(&mut self) {
-        for (index, (_, plain)) in Setup::default().fields().into_iter().enumerate() {
+        let mut plain = Setup { span: self.setup.span, ..Setup::default() };
+        for (index, (_, plain)) in plain.fields().into_iter().enumerate() {
             self.attempt(|_, setup| *setup.fields()[index].1 = *plain);
         }
     }

@@ -1,5 +1,7 @@
 //! One function's way from bytecode to machine code.
 
+use std::num::NonZeroU32;
+
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
@@ -18,11 +20,13 @@ pub struct CompileOptions {
     pub verify: bool,
     /// Whether the code counts each function's instructions.
     pub profile: bool,
+    /// See [`LiftOptions::span`].
+    pub span: Option<NonZeroU32>,
 }
 
 impl Default for CompileOptions {
     fn default() -> Self {
-        Self { optimise: true, verify: cfg!(debug_assertions), profile: false }
+        Self { optimise: true, verify: cfg!(debug_assertions), profile: false, span: None }
     }
 }
 
@@ -113,7 +117,8 @@ impl Compiler {
             let verdict = if self.options.verify { verify(ssa) } else { Ok(()) };
             verdict.map_err(|e: VerifyError| CompileError::Internal(format!("after {after}: {e}")))
         };
-        let options = LiftOptions { variant, profile: self.options.profile };
+        let options =
+            LiftOptions { variant, profile: self.options.profile, span: self.options.span };
         let mut ssa = program.lift(function, options)?;
         check(&ssa, "lifting")?;
         for pass in passes::pipeline(self.options.optimise) {

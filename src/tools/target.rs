@@ -1,5 +1,6 @@
 //! Joins a VM's generators and random host to its assembler and to the compiler.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use scriptlift_common::listing;
@@ -52,6 +53,7 @@ impl<P: Registered> Target for FormatOf<P> {
             optimise: setup.passes != 0,
             verify: true,
             profile: setup.profile != 0,
+            span: NonZeroU32::new(setup.span),
         };
         let options = JitOptions {
             threshold: setup.threshold,

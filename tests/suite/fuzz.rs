@@ -56,3 +56,17 @@ fn a_worker_that_cannot_serve_is_an_error_and_no_finding() {
     let error = Fuzzer::new(1).cases(1).isolated(worker).run().unwrap_err();
     assert_eq!(error.to_string(), "the worker process did not start serving");
 }
+
+#[test]
+#[cfg(unix)]
+fn a_worker_that_dies_is_a_finding_like_any_other() {
+    let worker = || {
+        let mut command = Command::new("sh");
+        command.args(["-c", r#"echo '"Ready"'; read -r request; exit 9"#]);
+        command
+    };
+    let report = Fuzzer::new(1).format("pxd").cases(5).isolated(worker).run().unwrap();
+    let [finding] = &report.findings[..] else { panic!("{report:?}") };
+    assert_eq!(finding.description(), "an engine crashed: exit status: 9");
+    assert_eq!((finding.number, finding.size), (0, 0));
+}

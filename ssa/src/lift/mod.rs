@@ -12,6 +12,7 @@ mod operands;
 mod walk;
 
 use std::mem::offset_of;
+use std::num::NonZeroU32;
 use std::ops::{Deref, DerefMut};
 
 use scriptlift_runtime::abi::{Context, Frame};
@@ -40,6 +41,8 @@ pub struct LiftOptions {
     pub variant: Variant,
     /// Whether it counts each function's instructions.
     pub profile: bool,
+    /// Replaces the VM's [`Dialect::SPAN`], so that a test can have entries everywhere.
+    pub span: Option<NonZeroU32>,
 }
 
 /// One VM's instructions.

@@ -76,10 +76,10 @@ impl<O: Operand> Lifter<O> {
 
     /// Lifts instructions until the path ends, forks or has to wait for others.
     fn follow<D: Dialect<Operand = O>>(&mut self, dialect: &mut D, walk: &mut Walk<O>, start: u32) {
-        let mut position = start;
+        let (mut position, span) = (start, self.options.span.map_or(D::SPAN, u32::from));
         loop {
             // An entry is cheapest between statements, so one that is due waits a while for that.
-            let due = if self.stack.is_all_in_memory() { D::SPAN } else { 2 * D::SPAN };
+            let due = if self.stack.is_all_in_memory() { span } else { span.saturating_mul(2) };
             if self.span >= due && self.activation.inlined == 0 {
                 self.pass_through_entry(position);
             }
