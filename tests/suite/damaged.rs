@@ -64,6 +64,13 @@ fn a_count_that_the_file_cannot_hold_is_refused() {
 }
 
 #[test]
+fn constants_past_their_limit_are_refused() {
+    let file = [&b"\x03\x01\x00\x10\x00"[..], &vec![9; 0x10_0001]].concat();
+    let error = scriptlift::pxd::Program::load(&file).unwrap_err();
+    assert_eq!(error.to_string(), "at offset 1: the file is over the limit of 1,048,576 constants");
+}
+
+#[test]
 fn a_literal_that_ends_in_a_real_line_break_loads() {
     let file = assemble(
         r#".format daedalus | .string $1 const stray="\x0a" values="text" | .int AFTER values=7"#,

@@ -7,6 +7,9 @@ const PROGRAM: u8 = 1;
 const CODE: u8 = 2;
 const CONSTANTS: u8 = 3;
 
+/// A constant can take one byte in the file, and takes some fifty in memory.
+const MAX_CONSTANTS: usize = 1 << 20;
+
 const INT: u8 = 0;
 const TEXT: u8 = 1;
 
@@ -140,7 +143,11 @@ fn write_body(file: &mut Vec<u8>, body: &Body) {
 
 fn read_constants(reader: &mut Reader<'_>) -> Result<Vec<Constant>, LoadError> {
     let what = "a constant";
-    (0..reader.count(1, "constants")?)
+    let (offset, count) = (reader.offset(), reader.count(1, "constants")?);
+    if count > MAX_CONSTANTS {
+        return Err(LoadError::new(offset, "the file is over the limit of 1,048,576 constants"));
+    }
+    (0..count)
         .map(|_| {
             Ok(match reader.u8(what)? {
                 INT => Constant::Int(reader.u32(what)? as i32),
