@@ -112,11 +112,9 @@ fn log_outcome(store: &mut Store<Game>, body: SymbolInfo<'_>, outcome: Result<Va
     match outcome {
         Ok(value) => log(store, format!("return {}", show(store, &value)), &start),
         Err(Error::Fault(fault)) => {
-            log(
-                store,
-                format!("stop {}", fault.kind()),
-                &format!("{}{start}", Whereabouts(None, fault.trace())),
-            );
+            let place =
+                fault.position().map_or(start, |_| Whereabouts(None, fault.trace()).to_string());
+            log(store, format!("stop {}", fault.kind()), &place);
         }
         Err(error) => log(store, format!("error {error}"), &start),
     }

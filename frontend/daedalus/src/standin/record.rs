@@ -63,7 +63,11 @@ impl Recorder {
             Output::Plain => {}
             Output::Digest => self.hash.line(line),
             Output::Trace => self.printer.line(format_args!("{line}")),
-            Output::Contract => self.printer.line(format_args!("{line}{}", self.entry)),
+            Output::Contract => {
+                let line = line.to_string();
+                let place = if line.contains("\tin ") { "" } else { &self.entry };
+                self.printer.line(format_args!("{line}{place}"));
+            }
         }
     }
 
