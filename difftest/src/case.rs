@@ -42,6 +42,8 @@ setup! {
     budget = 1000,
     /// The limit on call depth.
     depth = 64,
+    /// The limit on a script's slots.
+    slots = 65_536,
     /// The limit on nested runs.
     nesting = 4,
     /// The limit on a string's length.
@@ -74,6 +76,8 @@ setup! {
     switches = 0,
     /// Whether its functions fail, or are left unbound.
     fails = 0,
+    /// Whether it makes the promises, and takes the options, that change compiled code.
+    declares = 0,
 }
 
 impl Setup {
@@ -97,6 +101,8 @@ impl Setup {
             reenters: rarely(2, 1..=1, 0),
             switches: rarely(4, 1..=1, 0),
             fails: rarely(4, 1..=1, 0),
+            declares: rarely(2, 1..=1, 0),
+            slots: rarely(6, 4..=40, plain.slots),
             ..plain
         };
         setup.depth = if rng.one_in(12) { 1024 } else { setup.depth };
@@ -117,6 +123,7 @@ impl Setup {
         let mut limits = Limits::default();
         limits.budget = Some(self.budget.into());
         limits.call_depth = self.depth;
+        limits.stack_slots = self.slots;
         limits.nesting = self.nesting;
         limits.instances = 8;
         limits.string_bytes = self.length as usize;

@@ -54,6 +54,13 @@ impl Rng {
         }
     }
 
+    /// A float: mostly small, often at an edge of rounding or of conversion.
+    pub fn float(&mut self) -> f32 {
+        const EDGES: [f32; 10] =
+            [0.0, -0.0, 0.1, -1.5, 1e-40, 3e38, 2_147_483_648.0, -3e9, f32::INFINITY, f32::NAN];
+        if self.one_in(3) { self.pick(&EDGES) } else { self.int() as f32 / 4.0 }
+    }
+
     /// A short text, of a kind that casts and comparisons find interesting.
     pub fn text(&mut self) -> &'static [u8] {
         const TEXTS: [&[u8]; 9] =

@@ -34,6 +34,11 @@ pub trait Subject: Sized {
     /// Listings of parts of a file, each small enough to be a case and whole enough to run.
     fn excerpts(file: &[u8]) -> Vec<String>;
 
+    /// Tells the program what the random host promises, in a VM whose hosts can.
+    fn prepare(self, _setup: &Setup) -> Self {
+        self
+    }
+
     /// Runs a module under a host whose choices depend on the setup and on what scripts do.
     fn observe(module: &Module<Self>, setup: &Setup) -> Observation;
 }

@@ -115,10 +115,7 @@ impl<'a> Lowering<'a> {
                     (self.condition(condition), self.value(yes), self.value(no));
                 return Some(self.builder.ins().select(condition, yes, no));
             }
-            Inst::Extend(narrow) => {
-                let narrow = self.value(narrow);
-                return Some(self.builder.ins().uextend(types::I64, narrow));
-            }
+            Inst::Unary(op, operand) => return Some(self.unary(op, operand)),
             Inst::Load(place) => return Some(self.load(place, self.source.type_of(value))),
             Inst::Helper(helper, ref args, ref exit) => {
                 return Some(self.helper(helper, args, exit.as_deref()));
@@ -145,6 +142,7 @@ fn lower_type(ty: Type) -> ir::Type {
     match ty {
         Type::I32 => types::I32,
         Type::I64 => types::I64,
+        Type::F32 => types::F32,
     }
 }
 

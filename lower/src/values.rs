@@ -1,9 +1,10 @@
 //! Constants, operators and memory accesses.
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self, InstBuilder, types};
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::immediates::Ieee32;
+use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, types};
 use scriptlift_runtime::planted;
-use scriptlift_ssa::{BinaryOp, Comparison, Function, Inst, Place, Region, Type, Value};
+use scriptlift_ssa::{BinaryOp, Comparison, Function, Inst, Place, Region, Type, UnaryOp, Value};
 
 use crate::{Lowering, TRUSTED, lower_type};
 
@@ -12,6 +13,7 @@ impl Lowering<'_> {
         match (self.source.as_const(value), self.source.type_of(value)) {
             (Some(constant), Type::I32) => self.word(constant as u32),
             (Some(constant), Type::I64) => self.builder.ins().iconst(types::I64, constant),
+            (Some(bits), Type::F32) => self.builder.ins().f32const(Ieee32::with_bits(bits as u32)),
             (None, _) => self.values[value.index()].expect("definitions come before uses"),
         }
     }
@@ -25,6 +27,26 @@ impl Lowering<'_> {
         match self.source.as_inst(condition) {
             Some(&Inst::Compare(comparison, left, right)) => self.compare(comparison, left, right),
             _ => self.value(condition),
+        }
+    }
+
+    pub(crate) fn unary(&mut self, op: UnaryOp, operand: Value) -> ir::Value {
+        let operand = self.value(operand);
+        let ins = self.builder.ins();
+        match op {
+            UnaryOp::Extend => ins.uextend(types::I64, operand),
+            UnaryOp::ToFloat => ins.fcvt_from_sint(types::F32, operand),
+            UnaryOp::ToInt => {
+                let saturated = ins.fcvt_to_sint_sat(types::I32, operand);
+                let limit = self.builder.ins().f32const(-(i32::MIN as f32));
+                let fits = self.builder.ins().fcmp(FloatCC::LessThan, operand, limit);
+                let lowest = self.word(i32::MIN as u32);
+                self.builder.ins().select(fits, saturated, lowest)
+            }
+            UnaryOp::ToBits => ins.bitcast(types::I32, MemFlagsData::new(), operand),
+            UnaryOp::FromBits => ins.bitcast(types::F32, MemFlagsData::new(), operand),
+            UnaryOp::FNeg => ins.fneg(operand),
+            UnaryOp::FSqrt => ins.sqrt(operand),
         }
     }
 
@@ -43,22 +65,30 @@ impl Lowering<'_> {
             BinaryOp::Shl => ins.ishl(left, right),
             BinaryOp::Sar if planted("lower-shifts-in-zeros") => ins.ushr(left, right),
             BinaryOp::Sar => ins.sshr(left, right),
+            BinaryOp::FAdd => ins.fadd(left, right),
+            BinaryOp::FSub => ins.fsub(left, right),
+            BinaryOp::FMul => ins.fmul(left, right),
+            BinaryOp::FDiv => ins.fdiv(left, right),
         }
     }
 
     pub(crate) fn compare(&mut self, how: Comparison, left: Value, right: Value) -> ir::Value {
-        let code = match how {
-            Comparison::Eq => IntCC::Equal,
-            Comparison::Ne => IntCC::NotEqual,
-            Comparison::Lt => IntCC::SignedLessThan,
-            Comparison::Le => IntCC::SignedLessThanOrEqual,
-            Comparison::Gt => IntCC::SignedGreaterThan,
-            Comparison::Ge => IntCC::SignedGreaterThanOrEqual,
-            Comparison::Ule => IntCC::UnsignedLessThanOrEqual,
-            Comparison::Ugt => IntCC::UnsignedGreaterThan,
-        };
         let (left, right) = (self.value(left), self.value(right));
-        self.builder.ins().icmp(code, left, right)
+        let ins = self.builder.ins();
+        match how {
+            Comparison::Eq => ins.icmp(IntCC::Equal, left, right),
+            Comparison::Ne => ins.icmp(IntCC::NotEqual, left, right),
+            Comparison::Lt => ins.icmp(IntCC::SignedLessThan, left, right),
+            Comparison::Le => ins.icmp(IntCC::SignedLessThanOrEqual, left, right),
+            Comparison::Gt => ins.icmp(IntCC::SignedGreaterThan, left, right),
+            Comparison::Ge => ins.icmp(IntCC::SignedGreaterThanOrEqual, left, right),
+            Comparison::Ule => ins.icmp(IntCC::UnsignedLessThanOrEqual, left, right),
+            Comparison::Ugt => ins.icmp(IntCC::UnsignedGreaterThan, left, right),
+            Comparison::FEq => ins.fcmp(FloatCC::Equal, left, right),
+            Comparison::FNe => ins.fcmp(FloatCC::NotEqual, left, right),
+            Comparison::FLt => ins.fcmp(FloatCC::LessThan, left, right),
+            Comparison::FLe => ins.fcmp(FloatCC::LessThanOrEqual, left, right),
+        }
     }
 
     pub(crate) fn load(&mut self, place: Place, ty: Type) -> ir::Value {

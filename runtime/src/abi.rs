@@ -19,9 +19,6 @@ pub const LEFT: i64 = -1;
 /// The most frames that a compiled function places above its own.
 pub const MAX_FRAMES_ABOVE: u32 = 8;
 
-/// The size in bytes of a slot on a VM's stack.
-pub const SLOT_SIZE: u32 = 8;
-
 /// The address of storage that native code uses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]

@@ -53,13 +53,47 @@ pub unsafe fn host_call<V: Vm>(
     context: *mut Context,
     call: impl FnOnce(&mut V) -> Option<u32>,
 ) -> i64 {
+    // SAFETY: the caller vouches for the pointer.
+    unsafe { shielded(context, |vm| call(vm).ok_or(ExitReason::Host)) }
+}
+
+/// The body of a helper that carries out a whole instruction on an exact machine.
+///
+/// Native code goes on unless `step` gives a reason to exit, or disturbs the thread.
+///
+/// # Safety
+/// `context` must be the pointer that the driver gave to native code for a `V`.
+#[inline]
+pub unsafe fn host_step<V: Vm>(
+    context: *mut Context,
+    step: impl FnOnce(&mut V) -> Result<(), ExitReason>,
+) -> i64 {
+    let watched = |vm: &mut V| {
+        let before = vm.core().thread.disturbances();
+        step(vm)?;
+        (vm.core().thread.disturbances() == before).then_some(0).ok_or(ExitReason::Host)
+    };
+    // SAFETY: the caller vouches for the pointer.
+    unsafe { shielded(context, watched) }
+}
+
+/// # Safety
+/// As for [`helper`].
+#[inline]
+unsafe fn shielded<V: Vm>(
+    context: *mut Context,
+    call: impl FnOnce(&mut V) -> Result<u32, ExitReason>,
+) -> i64 {
     // SAFETY: the caller vouches for the pointer, and the borrow ends here.
     let vm = unsafe { helper::<V>(context) };
-    match catch_unwind(AssertUnwindSafe(|| call(vm))) {
-        Ok(Some(result)) => return i64::from(result),
-        Ok(None) => {}
-        Err(panic) => vm.core().panic = Some(panic),
-    }
-    vm.core().thread.context.exit = ExitReason::Host as u32;
+    let reason = match catch_unwind(AssertUnwindSafe(|| call(vm))) {
+        Ok(Ok(result)) => return i64::from(result),
+        Ok(Err(reason)) => reason,
+        Err(panic) => {
+            vm.core().panic = Some(panic);
+            ExitReason::Host
+        }
+    };
+    vm.core().thread.context.exit = reason as u32;
     LEFT
 }

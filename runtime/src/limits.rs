@@ -11,6 +11,8 @@ pub struct Limits {
     pub budget: Option<u64>,
     /// The script calls that may be active at once.
     pub call_depth: u32,
+    /// The slots on one script's stack, in a VM that does not fix their number.
+    pub stack_slots: u32,
     /// The runs that may be active at once, each started by a host function of the one before.
     pub nesting: u32,
     /// The script instances that may exist at once, in a VM that has them.
@@ -38,6 +40,7 @@ impl Default for Limits {
         Self {
             budget: Some(1_000_000_000),
             call_depth: 1024,
+            stack_slots: 1 << 16,
             nesting: 64,
             instances: 1 << 20,
             string_bytes: 1 << 20,

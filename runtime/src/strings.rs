@@ -15,7 +15,7 @@ const OVERHEAD: usize = 16;
 /// Keeps one more string from taking the offsets past 32 bits.
 const MAX_STRING_BYTES: usize = 1 << 29;
 
-/// A handle to a string. The default is the empty string.
+/// A handle to a string. The empty string has only one: the default, which is 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct StringId(pub u32);
@@ -47,13 +47,24 @@ impl Default for StringTable {
 }
 
 impl StringTable {
+    /// A table whose constants will be parts of `pool`. They may overlap.
+    pub fn over(pool: Vec<u8>) -> Self {
+        Self { bytes: pool, ..Self::default() }
+    }
+
     /// Adds a constant.
     pub fn add(&mut self, text: &[u8]) -> StringId {
-        if text.is_empty() {
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(text);
+        self.add_part(start..self.bytes.len())
+    }
+
+    /// Adds a constant whose bytes the table holds already.
+    pub fn add_part(&mut self, part: Range<usize>) -> StringId {
+        if part.is_empty() {
             return StringId::default();
         }
-        self.spans.push(Span { start: self.bytes.len() as u32, len: text.len() as u32 });
-        self.bytes.extend_from_slice(text);
+        self.spans.push(Span { start: part.start as u32, len: part.len() as u32 });
         StringId(self.spans.len() as u32 - 1)
     }
 }

@@ -36,6 +36,8 @@ pub enum Assumption {
     Constant(u32),
     /// The host has a function for this import. The VM numbers its imports.
     Bound(u32),
+    /// The host is not told of the instructions that scripts carry out by themselves.
+    Unobserved,
 }
 
 /// Which of a function's two compilations is wanted.

@@ -55,23 +55,38 @@ pub(super) struct HostArgs {
     /// Daedalus: initialise the instances, call this function and print its result
     #[arg(long, num_args = 1.., value_names = ["NAME", "ARG"], allow_negative_numbers = true)]
     call: Vec<String>,
-    /// Stop after this many frames [default: 1000]
+    /// Stop after this many frames [default: Pathologic 200, else 1000]
     #[arg(long, value_name = "N")]
     frames: Option<u64>,
     /// Instructions for each turn or entry; 0 lifts the limit
-    /// [default: PxdScript 129, Daedalus 1000000000]
+    /// [default: PxdScript 129, Interstate '76 1000, Pathologic 1000000, Daedalus 1000000000]
     #[arg(long, value_name = "N")]
     budget: Option<u64>,
     /// Daedalus: continue past faults, and let scripts write constants
     #[arg(long)]
     lenient: bool,
+    /// Interstate '76: the first state of the host's dice [default: 1]
+    #[arg(long, value_name = "N")]
+    seed: Option<u32>,
+    /// Interstate '76: the mission time of the first frame, in seconds
+    #[arg(long, value_name = "X", default_value = "0", value_parser = parse_clock)]
+    clock: f32,
+    /// Interstate '76: how many in 256 of the game's predicates hold [default: 40]
+    #[arg(long, value_name = "N")]
+    rate: Option<u32>,
+}
+
+fn parse_clock(text: &str) -> Result<f32, &'static str> {
+    let seconds = text.trim().parse().ok().filter(|seconds: &f32| seconds.is_finite());
+    seconds.ok_or("expected a number of seconds, as in 12.5")
 }
 
 impl HostArgs {
     pub(super) fn options(&self, output: Output) -> RunOptions {
         let call =
             self.call.split_first().map(|(name, arguments)| (name.clone(), arguments.to_vec()));
-        RunOptions { output, call, frames: self.frames, budget: self.budget, lenient: self.lenient }
+        let Self { frames, budget, lenient, seed, clock, rate, .. } = *self;
+        RunOptions { output, call, frames, budget, lenient, seed, clock, rate }
     }
 }
 

@@ -49,7 +49,7 @@ pub(super) struct Loaded<P>(Arc<P>);
 
 impl<P: Loadable> Loaded<P> {
     pub(super) fn boxed(program: P) -> Box<dyn Script> {
-        Box::new(Self(Arc::new(program)))
+        Box::new(Self(Arc::new(program.for_standin())))
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{ExitReason, Module};
 fn load<P: Registered>(case: &Case) -> Option<(Vec<u8>, Arc<P>)> {
     let file = P::assemble(&mut listing::parse(case.listing.as_bytes()).ok()?.lines).ok()?;
     let program = P::load(&file).ok()?;
-    Some((file, Arc::new(program)))
+    Some((file, Arc::new(program.prepare(&case.setup))))
 }
 
 impl<P: Registered> Target for FormatOf<P> {

@@ -9,7 +9,7 @@ use scriptlift_runtime::abi::Context;
 use crate::passes::fold;
 use crate::{
     BinaryOp, Block, Comparison, Edge, Exit, Function, Helper, Inst, Place, Region, Terminator,
-    Type, Value,
+    Type, UnaryOp, Value,
 };
 
 /// Appends instructions to one block of a function at a time.
@@ -41,9 +41,19 @@ impl Builder {
         self.int(bits as i32)
     }
 
+    /// A constant of any type, from its bits.
+    pub fn constant(&mut self, bits: u32, ty: Type) -> Value {
+        self.function.constant(bits.into(), ty)
+    }
+
     /// The number that `value` stands for, if it is a constant.
     pub fn as_const(&self, value: Value) -> Option<i64> {
         self.function.as_const(value)
+    }
+
+    /// `op value`.
+    pub fn unary(&mut self, op: UnaryOp, value: Value) -> Value {
+        self.emit(Inst::Unary(op, value), op.types().1)
     }
 
     /// `left op right`.
@@ -79,21 +89,22 @@ impl Builder {
         self.emit(Inst::Select(condition, yes, no), self.function.type_of(yes))
     }
 
-    pub(crate) fn extend(&mut self, value: Value) -> Value {
-        self.emit(Inst::Extend(value), Type::I64)
-    }
-
     /// The address of element `index` of an array, whose elements' `size` is a power of two.
     pub fn element(&mut self, array: Value, index: Value, size: usize) -> Value {
         debug_assert!(size.is_power_of_two());
-        let index = self.extend(index);
+        let index = self.unary(UnaryOp::Extend, index);
         let offset = self.binary_const(BinaryOp::Shl, index, size.ilog2().into());
         self.binary(BinaryOp::Add, array, offset)
     }
 
     /// Reads an `i32`.
     pub fn load(&mut self, place: Place) -> Value {
-        self.emit(Inst::Load(place), Type::I32)
+        self.load_as(place, Type::I32)
+    }
+
+    /// Reads a value of any type.
+    pub fn load_as(&mut self, place: Place, ty: Type) -> Value {
+        self.emit(Inst::Load(place), ty)
     }
 
     /// An address that the context holds `offset` bytes in. It is read once, in the first block, so
@@ -141,7 +152,7 @@ impl Builder {
         if self.profile {
             let counters = self.context_address(offset_of!(Context, counters));
             let place = Place::new(Region::COUNTERS, counters, function as usize * 8);
-            let before = self.emit(Inst::Load(place), Type::I64);
+            let before = self.load_as(place, Type::I64);
             let after = self.binary_const(BinaryOp::Add, before, count.into());
             self.store(place, after);
         }

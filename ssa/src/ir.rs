@@ -7,7 +7,7 @@ use scriptlift_runtime::abi::ExitReason;
 use scriptlift_runtime::{Assumption, EntryPoint};
 use smallvec::SmallVec;
 
-use crate::{BinaryOp, Comparison, Place, Region, Regions};
+use crate::{BinaryOp, Comparison, Place, Region, Regions, UnaryOp};
 
 /// A constant, an input, a block parameter or an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,24 +34,26 @@ impl Block {
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
-    /// Integers, handles, truth values and the bits of floats.
+    /// Integers, handles, truth values, and floats that are only copied.
     I32,
     /// Addresses and counters.
     I64,
+    /// Floats.
+    F32,
 }
 
 impl Type {
     pub(crate) fn bits(self) -> u32 {
         match self {
-            Self::I32 => 32,
+            Self::I32 | Self::F32 => 32,
             Self::I64 => 64,
         }
     }
 
-    /// Constants are kept sign-extended.
+    /// Constants are kept sign-extended, and so are the bits of a float.
     pub(crate) fn wrap(self, constant: i64) -> i64 {
         match self {
-            Self::I32 => i64::from(constant as i32),
+            Self::I32 | Self::F32 => i64::from(constant as i32),
             Self::I64 => constant,
         }
     }
@@ -90,8 +92,8 @@ pub enum Inst {
     Compare(Comparison, Value, Value),
     /// A condition, the result if it holds, and the result if not.
     Select(Value, Value, Value),
-    /// An unsigned `i32` as an `i64`.
-    Extend(Value),
+    /// An operator and its only operand.
+    Unary(UnaryOp, Value),
     /// Reads memory.
     Load(Place),
     /// Writes memory.
@@ -329,7 +331,7 @@ impl Inst {
     /// Whether its result depends on its operands alone, and it has no effect.
     pub fn is_pure(&self) -> bool {
         match self {
-            Self::Binary(..) | Self::Compare(..) | Self::Select(..) | Self::Extend(_) => true,
+            Self::Binary(..) | Self::Compare(..) | Self::Select(..) | Self::Unary(..) => true,
             Self::Load(place) => place.region == Region::FIXED,
             _ => false,
         }

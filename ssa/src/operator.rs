@@ -1,10 +1,60 @@
-//! The integer operators and what they compute.
+//! The operators and what they compute.
 
-use scriptlift_runtime::planted;
+use scriptlift_runtime::{planted, truncate};
 
 use crate::Type;
 
-/// An operator on two integers of one type. Arithmetic wraps.
+/// An operator on one value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum UnaryOp {
+    /// An unsigned `i32` as an `i64`.
+    Extend,
+    /// The float nearest to a signed `i32`.
+    ToFloat,
+    /// A float cut toward zero. NaN and floats out of range give the lowest `i32`, as on x86.
+    ToInt,
+    /// A float's bits.
+    ToBits,
+    /// The float with these bits.
+    FromBits,
+    /// A float with the other sign.
+    FNeg,
+    /// A float's square root.
+    FSqrt,
+}
+
+impl UnaryOp {
+    /// The types of its operand and of its result.
+    pub(crate) fn types(self) -> (Type, Type) {
+        match self {
+            Self::Extend => (Type::I32, Type::I64),
+            Self::ToFloat | Self::FromBits => (Type::I32, Type::F32),
+            Self::ToInt | Self::ToBits => (Type::F32, Type::I32),
+            Self::FNeg | Self::FSqrt => (Type::F32, Type::F32),
+        }
+    }
+
+    pub(crate) fn evaluate(self, operand: i64) -> i64 {
+        match self {
+            Self::Extend => (operand as u32).into(),
+            Self::ToFloat => bits(operand as f32),
+            Self::ToInt => truncate(float(operand)).into(),
+            Self::ToBits | Self::FromBits => operand,
+            Self::FNeg => bits(-float(operand)),
+            Self::FSqrt => bits(float(operand).sqrt()),
+        }
+    }
+}
+
+fn float(constant: i64) -> f32 {
+    f32::from_bits(constant as u32)
+}
+
+fn bits(float: f32) -> i64 {
+    (float.to_bits() as i32).into()
+}
+
+/// An operator on two values of one type. Integers wrap, and floats round to nearest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BinaryOp {
     /// Addition.
@@ -27,6 +77,14 @@ pub enum BinaryOp {
     Shl,
     /// Arithmetic shift right; the count is taken modulo the width.
     Sar,
+    /// Float addition.
+    FAdd,
+    /// Float subtraction.
+    FSub,
+    /// Float multiplication.
+    FMul,
+    /// Float division.
+    FDiv,
 }
 
 impl BinaryOp {
@@ -44,7 +102,15 @@ impl BinaryOp {
             Self::Xor => left ^ right,
             Self::Shl => left << count,
             Self::Sar => left >> count,
+            Self::FAdd => bits(float(left) + float(right)),
+            Self::FSub => bits(float(left) - float(right)),
+            Self::FMul => bits(float(left) * float(right)),
+            Self::FDiv => bits(float(left) / float(right)),
         }))
+    }
+
+    pub(crate) fn is_float(self) -> bool {
+        matches!(self, Self::FAdd | Self::FSub | Self::FMul | Self::FDiv)
     }
 
     pub(crate) fn is_commutative(self) -> bool {
@@ -57,12 +123,12 @@ impl BinaryOp {
             Self::Add | Self::Sub | Self::Or | Self::Xor | Self::Shl | Self::Sar => Some(0),
             Self::Mul | Self::Div => Some(1),
             Self::And => Some(-1),
-            Self::Rem => None,
+            Self::Rem | Self::FAdd | Self::FSub | Self::FMul | Self::FDiv => None,
         }
     }
 }
 
-/// A comparison of two integers of one type. It gives an `i32` 1 or 0.
+/// A comparison of two values of one type. It gives an `i32` 1 or 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Comparison {
     /// Equal.
@@ -81,6 +147,14 @@ pub enum Comparison {
     Ule,
     /// Unsigned greater than.
     Ugt,
+    /// Equal floats.
+    FEq,
+    /// Floats that are not equal. Only this one holds for NaN.
+    FNe,
+    /// Float less than.
+    FLt,
+    /// Float less than or equal.
+    FLe,
 }
 
 impl Comparison {
@@ -95,11 +169,20 @@ impl Comparison {
             Self::Ge => left >= right,
             Self::Ule => left as u64 <= right as u64,
             Self::Ugt => left as u64 > right as u64,
+            Self::FEq => float(left) == float(right),
+            Self::FNe => float(left) != float(right),
+            Self::FLt => float(left) < float(right),
+            Self::FLe => float(left) <= float(right),
         }
     }
 
-    pub(crate) fn negated(self) -> Self {
-        match self {
+    pub(crate) fn is_float(self) -> bool {
+        matches!(self, Self::FEq | Self::FNe | Self::FLt | Self::FLe)
+    }
+
+    /// The comparison that holds exactly when this one does not. NaN leaves some without one.
+    pub(crate) fn negated(self) -> Option<Self> {
+        Some(match self {
             Self::Eq => Self::Ne,
             Self::Ne => Self::Eq,
             Self::Lt if planted("fold-negates-wrongly") => Self::Gt,
@@ -109,6 +192,9 @@ impl Comparison {
             Self::Ge => Self::Lt,
             Self::Ule => Self::Ugt,
             Self::Ugt => Self::Ule,
-        }
+            Self::FEq => Self::FNe,
+            Self::FNe => Self::FEq,
+            Self::FLt | Self::FLe => return None,
+        })
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use scriptlift_runtime::Assumption;
 
-use crate::{Def, Edge, Exit, Function, Input, Inst, Place, Terminator, Value};
+use crate::{Def, Edge, Exit, Function, Input, Inst, Place, Terminator, Type, Value};
 
 impl Display for Function {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -40,6 +40,7 @@ impl Printer<'_> {
                 Assumption::Body(function) => writeln!(f, "assume body of f{function}")?,
                 Assumption::Constant(constant) => writeln!(f, "assume constant {constant}")?,
                 Assumption::Bound(import) => writeln!(f, "assume import {import} is bound")?,
+                Assumption::Unobserved => writeln!(f, "assume nobody observes")?,
             }
         }
         for (rank, &block) in self.function.layout.iter().enumerate() {
@@ -63,7 +64,7 @@ impl Printer<'_> {
             Inst::Binary(op, a, b) => format!("{} {}", lower(op), self.values(&[*a, *b])),
             Inst::Compare(op, a, b) => format!("{} {}", lower(op), self.values(&[*a, *b])),
             Inst::Select(c, yes, no) => format!("select {}", self.values(&[*c, *yes, *no])),
-            Inst::Extend(value) => format!("extend {}", self.value(*value)),
+            Inst::Unary(op, value) => format!("{} {}", lower(op), self.value(*value)),
             Inst::Load(place) => self.place(*place),
             Inst::Store(place, value) => self.store(*place, *value),
             Inst::Guard(c, exit) => format!("guard {} else {}", self.value(*c), self.exit(exit)),
@@ -136,6 +137,9 @@ impl Printer<'_> {
 
     fn value(&self, value: Value) -> String {
         match (&self.function[value], self.numbers[value.index()]) {
+            (&Def::Const(bits), _) if self.function.type_of(value) == Type::F32 => {
+                format!("{:?}", f32::from_bits(bits as u32))
+            }
             (Def::Const(constant), _) => constant.to_string(),
             (Def::Input(Input::Context), _) => "ctx".into(),
             (Def::Input(Input::Depth), _) => "depth".into(),

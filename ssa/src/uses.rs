@@ -27,7 +27,7 @@ macro_rules! visitors {
                     Self::Select(condition, yes, no) => {
                         [condition, yes, no].into_iter().for_each(visit);
                     }
-                    Self::Extend(value) => visit(value),
+                    Self::Unary(_, value) => visit(value),
                     Self::Load(place) => visit(&$($mut)? place.base),
                     Self::Store(place, value) => {
                         [&$($mut)? place.base, value].into_iter().for_each(visit);

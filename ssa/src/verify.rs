@@ -115,12 +115,20 @@ impl Verifier<'_> {
 
     fn types(&self, inst: &Inst, result: Type) -> Checked {
         match *inst {
-            Inst::Binary(_, left, right) => self.is(left, result).and(self.is(right, result)),
-            Inst::Compare(_, left, right) => self.is(right, self.function.type_of(left)),
+            Inst::Binary(op, left, right) => {
+                require(op.is_float() == (result == Type::F32), "an operator has the wrong type")?;
+                self.is(left, result).and(self.is(right, result))
+            }
+            Inst::Compare(comparison, left, right) => {
+                let ty = self.function.type_of(left);
+                require(comparison.is_float() == (ty == Type::F32), "a test has the wrong type")?;
+                self.is(right, ty)
+            }
             Inst::Select(condition, yes, no) => {
                 self.is(condition, Type::I32).and(self.is(yes, result)).and(self.is(no, result))
             }
-            Inst::Extend(operand) | Inst::Guard(operand, _) => self.is(operand, Type::I32),
+            Inst::Unary(op, operand) => self.is(operand, op.types().0),
+            Inst::Guard(condition, _) => self.is(condition, Type::I32),
             Inst::Load(place) => self.is(place.base, Type::I64),
             Inst::Store(place, _) => {
                 require(place.region != Region::FIXED, "a store to fixed memory")?;

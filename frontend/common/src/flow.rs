@@ -109,3 +109,39 @@ impl<F: Fact> Solution<F> {
         }
     }
 }
+
+/// The cause that [`condemn_callers`] gives.
+pub const CALLS_IRREGULAR: Cause = "calls an irregular function";
+
+/// Makes every function irregular that can reach an irregular one. `callers` has, for each
+/// function, the function and the position of each call of it.
+pub fn condemn_callers<T>(verdicts: &mut [Result<T, Irregular>], callers: &[Vec<(u32, u32)>]) {
+    let mut condemned: Vec<_> = (0..verdicts.len()).filter(|&i| verdicts[i].is_err()).collect();
+    while let Some(callee) = condemned.pop() {
+        for &(caller, position) in &callers[callee] {
+            if verdicts[caller as usize].is_ok() {
+                verdicts[caller as usize] = Err(Irregular { position, cause: CALLS_IRREGULAR });
+                condemned.push(caller as usize);
+            }
+        }
+    }
+}
+
+/// The targets of the calls that can be reached from `roots`, in code of `len` instructions. `step`
+/// gives an instruction's successors, and its target if it is a call.
+pub fn reachable_callees(
+    len: usize,
+    roots: impl IntoIterator<Item = u32>,
+    step: impl Fn(u32) -> (Successors, Option<u32>),
+) -> BTreeSet<u32> {
+    let (mut unseen, mut callees) = (vec![true; len], BTreeSet::new());
+    let mut pending: Vec<u32> = roots.into_iter().collect();
+    while let Some(position) = pending.pop() {
+        if unseen.get_mut(position as usize).is_some_and(std::mem::take) {
+            let (successors, callee) = step(position);
+            callees.extend(callee.filter(|&target| (target as usize) < len));
+            pending.extend(successors.into_iter().flatten().chain(callee));
+        }
+    }
+    callees
+}

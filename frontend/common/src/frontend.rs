@@ -28,6 +28,11 @@ pub trait Frontend: Bytecode + Sized {
     /// The names of the host functions that the code calls.
     fn host_calls(&self) -> Vec<Text>;
 
+    /// Tells the program what the stand-in host promises, in a VM whose hosts can.
+    fn for_standin(self) -> Self {
+        self
+    }
+
     /// Runs a module against the stand-in host, which prints to `sink`.
     fn run(module: &Module<Self>, options: &RunOptions, sink: Sink) -> Result<RunReport, RunError>;
 }

@@ -39,6 +39,12 @@ pub struct RunOptions {
     pub budget: Option<u64>,
     /// Whether faults are passed over where the game's host would.
     pub lenient: bool,
+    /// The first state of the host's dice, if not the VM's default.
+    pub seed: Option<u32>,
+    /// The time of the first frame, in seconds.
+    pub clock: f32,
+    /// How many in 256 of the game's predicates hold, if not the VM's default.
+    pub rate: Option<u32>,
 }
 
 impl RunOptions {

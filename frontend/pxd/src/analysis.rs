@@ -4,7 +4,7 @@
 //! anywhere in an instance could see that. So a body counts as regular only with all that it calls,
 //! and an instance runs native code only if its first body is regular.
 
-use scriptlift_common::flow::{self, Cause, Fact, Solution, Successors};
+use scriptlift_common::flow::{self, CALLS_IRREGULAR, Cause, Fact, Solution, Successors};
 use scriptlift_runtime::{Height, Irregular, Outline};
 
 use crate::Program;
@@ -168,7 +168,7 @@ impl Analysis {
         for (caller, summary) in summaries.iter().enumerate() {
             verdicts.push(summary.as_ref().map(|s| s.outline.clone()).map_err(|&cause| cause));
             for &(position, callee, passed) in summary.iter().flat_map(|summary| &summary.calls) {
-                callers[callee as usize].push((caller, position));
+                callers[callee as usize].push((caller as u32, position));
                 let all = &mut signatures[callee as usize].passed;
                 *all = [0, 1].map(|field| all[field].zip(passed[field], |a, b| a | b));
                 let misread = |callee: &Summary, field: usize| {
@@ -181,20 +181,10 @@ impl Analysis {
             }
         }
 
-        let mut tainted: Vec<_> = (0..verdicts.len()).filter(|&i| verdicts[i].is_err()).collect();
-        while let Some(callee) = tainted.pop() {
-            for &(caller, position) in &callers[callee] {
-                if verdicts[caller].is_ok() {
-                    verdicts[caller] = Err(Irregular { position, cause: CALLS_IRREGULAR });
-                    tainted.push(caller);
-                }
-            }
-        }
+        flow::condemn_callers(&mut verdicts, &callers);
         Self { verdicts, signatures }
     }
 }
-
-const CALLS_IRREGULAR: Cause = "calls an irregular function";
 
 /// The instruction at `position`, or `None` at the end of a program, and what may follow it.
 fn fetch(program: &Program, body: &Body, position: u32) -> Result<(Option<Op>, Successors), Cause> {

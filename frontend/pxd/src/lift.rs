@@ -5,8 +5,8 @@ use std::mem::offset_of;
 use scriptlift_runtime::abi::ExitReason;
 use scriptlift_runtime::{Irregular, Outline, Thread, planted};
 use scriptlift_ssa::{
-    BinaryOp, Builder, Callee, Comparison, Dialect, Flow, Function, Join, Lift, LiftOptions,
-    Operand, Place, Region, Regions, Slot, Value,
+    BinaryOp, Builder, Callee, Comparison, Dialect, Flow, Function, Lift, LiftOptions, Operand,
+    Place, Region, Regions, Slot, Type, Value, Words,
 };
 
 use crate::Program;
@@ -33,33 +33,15 @@ unsafe impl Lift for Program {
     }
 }
 
-/// A slot's two fields. One that is `None` is in memory, or is never read.
-#[derive(Clone, Copy, PartialEq)]
-struct Fields([Option<Value>; 2]);
+/// A slot's two fields.
+type Fields = Words<2>;
 
-impl Fields {
-    fn of(field: Field, value: Value) -> Self {
-        Self([Field::Int, Field::Text].map(|half| (half == field).then_some(value)))
-    }
-}
-
-impl Operand for Fields {
-    const IN_MEMORY: Self = Self([None; 2]);
-
-    fn words(self) -> [Option<Value>; 2] {
-        self.0
-    }
-
-    fn merge(operands: &[Self], join: &mut Join<'_>) -> Self {
-        Self([Field::Int, Field::Text].map(|field| {
-            let written = operands.iter().any(|operand| operand.0[field as usize].is_some());
-            written.then(|| join.value(|b, path, slot| read(b, (operands[path], slot), field)))
-        }))
-    }
+fn only(field: Field, value: Value) -> Fields {
+    Words([Field::Int, Field::Text].map(|half| (half == field).then_some(value)))
 }
 
 fn read(builder: &mut Builder, (operand, slot): (Fields, Slot), field: Field) -> Value {
-    operand.0[field as usize].unwrap_or_else(|| builder.load(slot.word(field as usize)))
+    operand.read(builder, slot, field as usize, Type::I32)
 }
 
 /// Reads one field of the top `N` operands, the deepest first.
@@ -86,7 +68,7 @@ fn apply<const N: usize>(
     let operands = peek(lifter, from);
     let result = compute(lifter, operands);
     lifter.stack.discard(N as u32);
-    lifter.push(Fields::of(to, result));
+    lifter.push(only(to, result));
 }
 
 struct Translator<'a>(&'a Program);
@@ -174,7 +156,7 @@ impl Dialect for Translator<'_> {
             // It happens once in an instance's life, so the interpreter may as well do it.
             Op::Return(_) if !body.is_function() => return lifter.leave(ExitReason::Rare),
             Op::Return(field) => {
-                let result = field.map(|field| Fields::of(field, peek::<1>(lifter, field)[0]));
+                let result = field.map(|field| only(field, peek::<1>(lifter, field)[0]));
                 lifter.leave_only(result);
                 return Flow::Return;
             }
@@ -205,6 +187,7 @@ impl Translator<'_> {
             function,
             start: body.start,
             parameters: body.inputs(),
+            below: 0,
             height: body.local_limit.into(),
             results: body.has_result().into(),
             extra: None,
@@ -214,20 +197,20 @@ impl Translator<'_> {
 }
 
 fn load(lifter: &mut Lifter, local: u16, field: Field) {
-    let local = lifter.stack.local(u32::from(local) - 1);
+    let local = lifter.stack.local(i32::from(local) - 1);
     let value = read(lifter, local, field);
-    lifter.push(Fields::of(field, value));
+    lifter.push(only(field, value));
 }
 
 fn store(lifter: &mut Lifter, local: u16, field: Field) {
     let [value] = pop(lifter, field);
-    lifter.set_local(u32::from(local) - 1, Fields::of(field, value));
+    lifter.set_local(i32::from(local) - 1, only(field, value));
 }
 
 fn dup(lifter: &mut Lifter) {
     let copy = match lifter.stack.peek(0) {
         top @ (Fields::IN_MEMORY, _) if !planted("lift-copies-no-field") => {
-            Fields([Field::Int, Field::Text].map(|field| Some(read(lifter, top, field))))
+            Words([Field::Int, Field::Text].map(|field| Some(read(lifter, top, field))))
         }
         (known, _) => known,
     };

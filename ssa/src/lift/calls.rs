@@ -27,9 +27,11 @@ pub struct Callee {
     pub function: u32,
     /// The position of its first instruction.
     pub start: u32,
-    /// The operands that become its first slots.
+    /// The operands that it takes over.
     pub parameters: u32,
-    /// The slots that it starts with, parameters included.
+    /// How many of them lie under its frame's base.
+    pub below: u32,
+    /// The slots above its base that it starts with, parameters included.
     pub height: u32,
     /// The operands that it leaves in their place.
     pub results: u32,
@@ -45,8 +47,6 @@ impl<O: Operand> Lifter<O> {
         callee: Callee,
         next: u32,
     ) -> Flow {
-        self.charge();
-        self.frames_above = self.frames_above.max(self.activation.inlined + 1);
         if self.activation.inlined > 0 || self.should_inline(dialect, callee.function) {
             self.inline(dialect, callee, next)
         } else {
@@ -61,11 +61,19 @@ impl<O: Operand> Lifter<O> {
         self.is_optimistic() && spend_on(dialect, function, allowance, INLINE_DEPTH).is_some()
     }
 
-    fn call_out(&mut self, callee: Callee, next: u32) -> Flow {
+    fn start_call(&mut self) {
+        self.charge();
+        self.frames_above = self.frames_above.max(self.activation.inlined + 1);
+    }
+
+    /// Calls a function without inlining it, from one that is not inlined itself.
+    pub fn call_out(&mut self, callee: Callee, next: u32) -> Flow {
+        self.start_call();
         self.stack.spill(&mut self.builder);
         self.store_position(next);
         self.stack.discard(callee.parameters);
-        let base = self.stack.top(&mut self.builder);
+        let first = self.stack.top(&mut self.builder);
+        let base = self.binary_const(BinaryOp::Add, first, callee.below.into());
         let mut record = self.record(callee, base);
         record.push((self.frame_field(1, offset_of!(Frame, position)), self.word(callee.start)));
         let top = self.binary_const(BinaryOp::Add, base, callee.height.into());
@@ -86,10 +94,12 @@ impl<O: Operand> Lifter<O> {
         callee: Callee,
         next: u32,
     ) -> Flow {
+        self.start_call();
         self.assume(Assumption::Body(callee.function));
-        let (stack, base) = self.stack.split_off(&mut self.builder, callee.parameters);
+        let (stack, base) =
+            self.stack.split_off(&mut self.builder, callee.parameters, callee.below);
         let caller_stack = std::mem::replace(&mut self.stack, stack);
-        for _ in callee.parameters..callee.height {
+        for _ in callee.parameters - callee.below..callee.height {
             self.push(O::IN_MEMORY);
         }
 

@@ -8,7 +8,7 @@ use scriptlift_runtime::{EntryPoint, Height, planted};
 use super::{Anchor, Lifter, Operand, OperandStack, context_field};
 use crate::{
     BinaryOp, Block, Comparison, Def, Edge, Exit, Function, Inst, Place, Region, Terminator, Type,
-    Value,
+    UnaryOp, Value,
 };
 
 impl<O: Operand> Lifter<O> {
@@ -30,7 +30,7 @@ impl<O: Operand> Lifter<O> {
             Height::Exactly(height) => OperandStack::at(self.activation.base, height as i32),
             Height::AtLeast(_) => {
                 let top = self.load(context_field(offset_of!(Context, height)));
-                OperandStack::at(Anchor::new(&mut self.builder, self.slots, top, height, 0), 0)
+                OperandStack::at(Anchor::new::<O>(&mut self.builder, self.slots, top, height, 0), 0)
             }
         };
         self.reach = self.reach.max(self.stack.ceiling());
@@ -40,6 +40,15 @@ impl<O: Operand> Lifter<O> {
             let top = self.stack.top(&mut self.builder);
             let fits = self.slots_fit_above(top);
             self.guard(fits, ExitReason::Room);
+        }
+    }
+
+    /// Lets the driver start at the instruction being lifted. Must come before any of its code.
+    pub fn ensure_entry(&mut self) {
+        assert_eq!(self.activation.inlined, 0, "a function that suspends is not inlined");
+        let latest = self.builder.function.entries.last().map(|entry| entry.position);
+        if latest != Some(self.position) {
+            self.pass_through_entry(self.position);
         }
     }
 
@@ -71,10 +80,10 @@ impl<O: Operand> Lifter<O> {
 
     fn slots_fit_above(&mut self, index: Value) -> Value {
         let room = self.context_room(offset_of!(Context, slot_room));
-        let index = self.extend(index);
+        let index = self.unary(UnaryOp::Extend, index);
         let reach = self.reach_value;
         let needed = self.binary(BinaryOp::Add, index, reach);
-        let room = self.extend(room);
+        let room = self.unary(UnaryOp::Extend, room);
         self.compare(Comparison::Ule, needed, room)
     }
 

@@ -42,12 +42,17 @@ impl<O: Operand> Lifter<O> {
 
     /// Finishes the instruction and suspends the script, which resumes at `next`.
     pub fn suspend(&mut self, next: u32) -> Flow {
-        assert_eq!(self.activation.inlined, 0, "a function that suspends is not inlined");
-        self.charge();
-        self.position = next;
-        self.leave(ExitReason::Yield);
+        self.suspend_to(next);
         self.open_entry(next, self.stack.height(), None);
         Flow::To(next)
+    }
+
+    /// The same, for a script that resumes at one of the function's headers.
+    pub fn suspend_to(&mut self, header: u32) -> Flow {
+        assert_eq!(self.activation.inlined, 0, "a function that suspends is not inlined");
+        self.charge();
+        self.position = header;
+        self.leave(ExitReason::Yield)
     }
 
     /// Divides, or leaves to the interpreter the two divisors with which hardware can trap.

@@ -20,7 +20,7 @@ use scriptlift_runtime::{Bytecode, Height, Irregular, Outline, Variant};
 
 pub use self::calls::Callee;
 use self::operands::Anchor;
-pub use self::operands::{Join, Operand, OperandStack, Slot};
+pub use self::operands::{Join, Operand, OperandStack, Slot, Words};
 use crate::{BinaryOp, Builder, Def, Edge, Function, Place, Region, Type, Value};
 
 /// A program whose functions can be lifted.
@@ -57,6 +57,12 @@ pub trait Dialect: Sized {
     /// A function's outline, unless the VM has its own reason not to inline it.
     fn inlinable(&self, function: u32) -> Option<&Outline>;
 
+    /// Whether the machine can be entered before the next instruction. It cannot while the front end
+    /// keeps some of its state at compile time only.
+    fn admits_entry(&self) -> bool {
+        true
+    }
+
     /// Translates the instruction at `position`. Anything that can exit before the instruction
     /// must come before its first effect, on memory or on the operand stack.
     fn instruction(&mut self, lifter: &mut Lifter<Self::Operand>, position: u32) -> Flow;
@@ -69,7 +75,7 @@ pub enum Flow {
     To(u32),
     /// To the first position if the condition holds, else to the second.
     Branch(Value, u32, u32),
-    /// Back to the caller. The operand stack holds the results and nothing else.
+    /// Back to the caller. The operand stack must end with the results.
     Return,
     /// Nowhere: native code has been left.
     Left,
@@ -127,7 +133,7 @@ impl<O: Operand> Lifter<O> {
         let frame = builder.binary_const(BinaryOp::Add, frame, -(size_of::<Frame>() as i64));
         let base = builder.load(Place::new(Region::FRAMES, frame, offset_of!(Frame, base)));
         let slots = builder.context_address(offset_of!(Context, slots));
-        let base = Anchor::new(&mut builder, slots, base, Height::Exactly(0), 0);
+        let base = Anchor::new::<O>(&mut builder, slots, base, Height::Exactly(0), 0);
         let reach_value = builder.function.add_value(Def::Param, Type::I64);
         Self {
             builder,
@@ -170,6 +176,17 @@ impl<O: Operand> Lifter<O> {
         self.reach = self.reach.max(self.stack.ceiling());
     }
 
+    /// Makes the stack `count` slots higher, with whatever memory holds there.
+    pub fn grow(&mut self, count: u32) {
+        self.stack.grow(&mut self.builder, count);
+        self.reach = self.reach.max(self.stack.ceiling());
+    }
+
+    /// The index on the slot stack of the base of the frame that is being lifted.
+    pub fn base(&self) -> Value {
+        self.activation.base.index
+    }
+
     /// Replaces all of the frame's slots by `results`, which must not be in memory.
     pub fn leave_only(&mut self, results: impl IntoIterator<Item = O>) {
         self.stack = OperandStack::at(self.activation.base, 0);
@@ -187,9 +204,9 @@ impl<O: Operand> Lifter<O> {
         }
     }
 
-    /// Writes the slot `index` above the frame's base, whose height must be known. A slot that is
-    /// in memory is written through.
-    pub fn set_local(&mut self, index: u32, operand: O) {
+    /// Writes the slot `index` above or below the frame's base, whose height must be known. A slot
+    /// that is in memory is written through.
+    pub fn set_local(&mut self, index: i32, operand: O) {
         self.stack.set(&mut self.builder, index, operand);
     }
 
@@ -198,8 +215,8 @@ impl<O: Operand> Lifter<O> {
         Place::new(Region::FRAMES, self.frame, above as usize * size_of::<Frame>() + offset)
     }
 
-    /// Counts the instruction being lifted, once.
-    fn charge(&mut self) {
+    /// Counts the instruction being lifted, once. From then on nothing may exit before it.
+    pub fn charge(&mut self) {
         if !std::mem::replace(&mut self.charged, true) {
             self.builder.charge(self.activation.function);
             self.span += 1;

@@ -1,7 +1,6 @@
 //! The virtual operand stack: pushes and pops that leave no code.
 
 use scriptlift_runtime::Height;
-use scriptlift_runtime::abi::SLOT_SIZE;
 use smallvec::SmallVec;
 
 use crate::{BinaryOp, Block, Builder, Edge, Function, Place, Region, Terminator, Type, Value};
@@ -14,11 +13,45 @@ pub trait Operand: Copy + PartialEq {
     /// A slot of which nothing is known: whatever matters of it is in memory.
     const IN_MEMORY: Self;
 
-    /// The two words to store for it. `None` leaves a word as it is.
-    fn words(self) -> [Option<Value>; 2];
+    /// The size of a slot in bytes: a power of two, and at least 4.
+    const SIZE: u32;
+
+    /// The 32-bit words to store for it. `None` leaves a word as it is.
+    fn words(self) -> impl IntoIterator<Item = Option<Value>> + use<Self>;
 
     /// Describes a slot where paths meet that disagree on it.
     fn merge(operands: &[Self], join: &mut Join<'_>) -> Self;
+}
+
+/// An operand that is just its slot's words. One that is `None` is in memory, or is never read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Words<const N: usize>(pub [Option<Value>; N]);
+
+impl<const N: usize> Words<N> {
+    /// One word, read from `slot` if need be.
+    pub fn read(self, builder: &mut Builder, slot: Slot, word: usize, ty: Type) -> Value {
+        self.0[word].unwrap_or_else(|| builder.load_as(slot.word(word), ty))
+    }
+}
+
+impl<const N: usize> Operand for Words<N> {
+    const IN_MEMORY: Self = Self([None; N]);
+    const SIZE: u32 = N as u32 * 4;
+
+    fn words(self) -> impl IntoIterator<Item = Option<Value>> + use<N> {
+        self.0
+    }
+
+    fn merge(operands: &[Self], join: &mut Join<'_>) -> Self {
+        Self(std::array::from_fn(|word| {
+            let first = operands.iter().find_map(|operand| operand.0[word])?;
+            if operands.iter().all(|operand| operand.0[word] == Some(first)) {
+                return Some(first);
+            }
+            let ty = join.builder.function.type_of(first);
+            Some(join.value(|builder, path, slot| operands[path].read(builder, slot, word, ty)))
+        }))
+    }
 }
 
 /// The address of a slot.
@@ -31,7 +64,7 @@ pub struct Slot {
 }
 
 impl Slot {
-    /// The place of word 0 or 1.
+    /// The place of one of its 32-bit words.
     pub fn word(self, word: usize) -> Place {
         let offset = self.offset + word as i32 * 4;
         Place { region: Region::SLOTS, base: self.address, offset, guarded: self.guarded }
@@ -51,14 +84,14 @@ pub(super) struct Anchor {
 }
 
 impl Anchor {
-    pub(super) fn new(
+    pub(super) fn new<O: Operand>(
         builder: &mut Builder,
         slots: Value,
         index: Value,
         height: Height,
         ceiling: i32,
     ) -> Self {
-        let address = builder.element(slots, index, SLOT_SIZE as usize);
+        let address = builder.element(slots, index, O::SIZE as usize);
         Self { index, address, height, ceiling }
     }
 }
@@ -90,10 +123,10 @@ impl<O: Operand> OperandStack<O> {
         self.at_offset(self.len() - 1 - depth as i32)
     }
 
-    /// The operand `index` above the frame's base, and its slot. The height must be known.
-    pub fn local(&self, index: u32) -> (O, Slot) {
+    /// The operand `index` above or below the frame's base, and its slot. The height must be known.
+    pub fn local(&self, index: i32) -> (O, Slot) {
         debug_assert_eq!(self.anchor.height, Height::Exactly(0));
-        self.at_offset(index as i32)
+        self.at_offset(index)
     }
 
     /// Pops `count` operands.
@@ -108,6 +141,13 @@ impl<O: Operand> OperandStack<O> {
         self.items.iter_mut().for_each(|item| item.operand = revise(item.operand));
     }
 
+    /// Forgets what the slot `index` holds, after something else has written it in memory.
+    pub fn forget(&mut self, index: i32) {
+        if let Ok(index) = usize::try_from(index - self.floor) {
+            self.items[index].operand = O::IN_MEMORY;
+        }
+    }
+
     /// The height above the frame's base.
     pub fn height(&self) -> Height {
         self.anchor.height.plus(self.len()).expect("analysis rules out pops below the base")
@@ -120,7 +160,7 @@ impl<O: Operand> OperandStack<O> {
 
     fn slot(&self, offset: i32) -> Slot {
         let guarded = matches!(self.anchor.height, Height::AtLeast(_));
-        Slot { address: self.anchor.address, offset: offset * SLOT_SIZE as i32, guarded }
+        Slot { address: self.anchor.address, offset: offset * O::SIZE as i32, guarded }
     }
 
     fn at_offset(&self, offset: i32) -> (O, Slot) {
@@ -149,11 +189,16 @@ impl<O: Operand> OperandStack<O> {
         self.items.push(Item { operand, stored: false });
     }
 
-    pub(super) fn set(&mut self, builder: &mut Builder, index: u32, operand: O) {
-        match usize::try_from(index as i32 - self.floor) {
+    pub(super) fn grow(&mut self, builder: &mut Builder, count: u32) {
+        self.forget_below(builder, self.len());
+        self.floor += count as i32;
+    }
+
+    pub(super) fn set(&mut self, builder: &mut Builder, index: i32, operand: O) {
+        match usize::try_from(index - self.floor) {
             Ok(index) => self.items[index] = Item { operand, stored: false },
             Err(_) => {
-                for (place, value) in stores(operand, self.slot(index as i32)) {
+                for (place, value) in stores(operand, self.slot(index)) {
                     builder.store(place, value);
                 }
             }
@@ -181,19 +226,26 @@ impl<O: Operand> OperandStack<O> {
         self.floor = floor;
     }
 
-    /// Takes the top `count` operands off as the first of a new frame, and gives that frame's base.
-    pub(super) fn split_off(&mut self, builder: &mut Builder, count: u32) -> (Self, Anchor) {
+    /// Takes the top `count` operands off for a new frame, whose base is above `below` of them.
+    /// Gives the frame's stack and its base.
+    pub(super) fn split_off(
+        &mut self,
+        builder: &mut Builder,
+        count: u32,
+        below: u32,
+    ) -> (Self, Anchor) {
         let kept = self.items.len().saturating_sub(count as usize);
         let items = SmallVec::from_slice(&self.items[kept..]);
         self.discard(count);
-        let bytes = i64::from(self.len()) * i64::from(SLOT_SIZE);
+        let base = Self::at(self.anchor, self.len() + below as i32);
+        let bytes = i64::from(base.len()) * i64::from(O::SIZE);
         let anchor = Anchor {
-            index: self.top(builder),
+            index: base.top(builder),
             address: builder.binary_const(BinaryOp::Add, self.anchor.address, bytes),
             height: Height::Exactly(0),
-            ceiling: self.ceiling(),
+            ceiling: base.ceiling(),
         };
-        (Self { anchor, floor: count as i32 - items.len() as i32, items }, anchor)
+        (Self { anchor, floor: (count - below) as i32 - items.len() as i32, items }, anchor)
     }
 
     /// Joins paths, each an open block with its stack, and leaves the builder in the new block.
@@ -217,7 +269,7 @@ impl<O: Operand> OperandStack<O> {
             let stacks = || paths.iter().map(|(_, stack)| stack);
             let height = stacks().map(Self::height).fold(paths[0].1.height(), Height::join);
             let ceiling = stacks().map(Self::ceiling).fold(i32::MIN, i32::max);
-            return Self::at(Anchor::new(builder, slots, index, height, ceiling), 0);
+            return Self::at(Anchor::new::<O>(builder, slots, index, height, ceiling), 0);
         }
         let mut merged = Self::at(anchor, floor);
         for (index, offset) in (floor..len).enumerate() {
@@ -262,14 +314,16 @@ impl<'a> Join<'a> {
         self.builder
     }
 
-    /// An `i32` that each path supplies. `supply` runs at the end of each, with the path's number
+    /// A value that each path supplies. `supply` runs at the end of each, with the path's number
     /// and the slot that is being merged.
     pub fn value(&mut self, mut supply: impl FnMut(&mut Builder, usize, Slot) -> Value) -> Value {
         for (path, (source, edge)) in self.sources.iter_mut().enumerate() {
             self.builder.switch_to(*source);
             edge.args.push(supply(self.builder, path, self.slot));
         }
-        self.builder.function.add_param(self.target, Type::I32)
+        let supplied = self.sources[0].1.args.last().expect("it was pushed above");
+        let ty = self.builder.function.type_of(*supplied);
+        self.builder.function.add_param(self.target, ty)
     }
 
     pub(super) fn finish(self) {

@@ -80,7 +80,7 @@ impl<O: Operand> Lifter<O> {
         loop {
             // An entry is cheapest between statements, so one that is due waits a while for that.
             let due = if self.stack.is_all_in_memory() { span } else { span.saturating_mul(2) };
-            if self.span >= due && self.activation.inlined == 0 {
+            if self.span >= due && self.activation.inlined == 0 && dialect.admits_entry() {
                 self.pass_through_entry(position);
             }
             (self.position, self.charged) = (position, false);
@@ -144,7 +144,7 @@ impl<O: Operand> Lifter<O> {
         }
     }
 
-    /// The `i32`s that `yes` computes if the condition holds, and otherwise those that `no` does.
+    /// The values that `yes` computes if the condition holds, and otherwise those that `no` does.
     /// Neither may change the operand stack.
     pub fn choose<const N: usize>(
         &mut self,

@@ -37,7 +37,7 @@ pub(crate) fn simplify(function: &mut Function, inst: &mut Inst, ty: Type) -> Op
                 if *comparison == Comparison::Ne {
                     return Some(*left);
                 }
-                *inst = Inst::Compare(inner.negated(), a, b);
+                *inst = Inst::Compare(inner.negated()?, a, b);
             }
         }
         Inst::Select(condition, yes, no) => {
@@ -59,7 +59,7 @@ pub(super) fn evaluate(inst: &Inst, ty: Type, known: impl Fn(Value) -> Option<i6
         Inst::Compare(comparison, left, right) => {
             Some(comparison.evaluate(known(left)?, known(right)?).into())
         }
-        Inst::Extend(value) => Some((known(value)? as u32).into()),
+        Inst::Unary(op, value) => Some(op.evaluate(known(value)?)),
         _ => None,
     }
 }

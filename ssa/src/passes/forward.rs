@@ -21,20 +21,23 @@ const MAX_CARRIED: usize = 16;
 /// The most blocks and instructions of a loop that are searched for places to carry.
 const MAX_SEARCHED: usize = 2048;
 
+/// A place, and the type that it is accessed as. A slot may hold an int and later a float.
+type Access = (Place, Type);
+
 /// The known contents of some places.
 #[derive(Clone, Default)]
-struct Known(Vec<(Place, Value)>);
+struct Known(Vec<(Access, Value)>);
 
 impl Known {
-    fn get(&self, place: Place) -> Option<Value> {
-        self.0.iter().find(|(known, _)| *known == place).map(|&(_, value)| value)
+    fn get(&self, access: Access) -> Option<Value> {
+        self.0.iter().find(|(known, _)| *known == access).map(|&(_, value)| value)
     }
 
-    fn insert(&mut self, place: Place, value: Value) {
+    fn insert(&mut self, access: Access, value: Value) {
         if self.0.len() == MAX_KNOWN {
             self.0.remove(0);
         }
-        self.0.push((place, value));
+        self.0.push((access, value));
     }
 }
 
@@ -45,7 +48,7 @@ struct Forwarding {
     /// What is known at the end of each block that has been visited.
     at_end: Vec<Known>,
     /// The parameters added, in order: each is the contents of a place on entry to a block.
-    carried: Vec<(Block, Place, Type)>,
+    carried: Vec<(Block, Access)>,
 }
 
 pub(super) fn run(function: &mut Function) {
@@ -58,27 +61,33 @@ pub(super) fn run(function: &mut Function) {
     };
     for block in function.layout.clone() {
         let mut known = pass.at_start(function, block);
-        function.rewrite(block, |_, value, inst| forward(&mut known, value, inst));
+        function.rewrite(block, |function, value, inst| forward(function, &mut known, value, inst));
         pass.at_end[block.index()] = known;
     }
     pass.supply_arguments(function);
 }
 
-fn forward(known: &mut Known, value: Value, inst: &Inst) -> Rewrite {
+fn forward(function: &Function, known: &mut Known, value: Value, inst: &Inst) -> Rewrite {
     match *inst {
-        Inst::Load(place) if place.region != Region::FIXED => match known.get(place) {
-            Some(contents) => return Rewrite::Replace(contents),
-            None => known.insert(place, value),
-        },
-        Inst::Store(place, stored) if known.get(place) == Some(stored) => return Rewrite::Remove,
+        Inst::Load(place) if place.region != Region::FIXED => {
+            let access = (place, function.type_of(value));
+            match known.get(access) {
+                Some(contents) => return Rewrite::Replace(contents),
+                None => known.insert(access, value),
+            }
+        }
         Inst::Store(place, stored) => {
-            known.0.retain(|(other, _)| {
+            let access = (place, function.type_of(stored));
+            if known.get(access) == Some(stored) {
+                return Rewrite::Remove;
+            }
+            known.0.retain(|((other, _), _)| {
                 !place.may_alias(*other) || planted("forward-keeps-overwritten")
             });
-            known.insert(place, stored);
+            known.insert(access, stored);
         }
         Inst::HostCall(..) if planted("forward-ignores-the-host") => {}
-        _ => known.0.retain(|(place, _)| !inst.clobbers().contains(place.region)),
+        _ => known.0.retain(|((place, _), _)| !inst.clobbers().contains(place.region)),
     }
     Rewrite::Keep
 }
@@ -89,8 +98,8 @@ impl Forwarding {
         let rank = self.ranks[block.index()];
         let mut known = Known::default();
         if sources.iter().any(|source| self.ranks[source.index()] >= rank) {
-            for (place, ty) in self.read_in_loop(function, block) {
-                known.insert(place, self.carry(function, block, place, ty));
+            for access in self.read_in_loop(function, block) {
+                known.insert(access, self.carry(function, block, access));
             }
             return known;
         }
@@ -98,15 +107,14 @@ impl Forwarding {
         let Some(warm) = sources.iter().find(|&&source| !function[source].cold) else {
             return known;
         };
-        for (place, value) in self.at_end[warm.index()].0.clone() {
-            let contents = |source: &Block| self.at_end[source.index()].get(place);
-            let everywhere = self.is_everywhere(function, place);
+        for (access, value) in self.at_end[warm.index()].0.clone() {
+            let contents = |source: &Block| self.at_end[source.index()].get(access);
+            let everywhere = self.is_everywhere(function, access.0);
             let may_load = |source: &Block| everywhere && function[*source].cold;
             if sources.iter().all(|source| contents(source) == Some(value)) {
-                known.insert(place, value);
+                known.insert(access, value);
             } else if sources.iter().all(|source| contents(source).is_some() || may_load(source)) {
-                let ty = function.type_of(value);
-                known.insert(place, self.carry(function, block, place, ty));
+                known.insert(access, self.carry(function, block, access));
             }
         }
         known
@@ -130,8 +138,8 @@ impl Forwarding {
     }
 
     /// The places that a loop reads before it writes them, and that no call in it clobbers.
-    fn read_in_loop(&self, function: &Function, header: Block) -> Vec<(Place, Type)> {
-        let mut read: Vec<(Place, Type)> = Vec::new();
+    fn read_in_loop(&self, function: &Function, header: Block) -> Vec<Access> {
+        let mut read: Vec<Access> = Vec::new();
         let mut touched = HashSet::new();
         let mut clobbered = Regions::NONE.with(Region::FIXED);
         let blocks = self.loop_body(header, &function.layout).into_iter();
@@ -153,18 +161,18 @@ impl Forwarding {
         read
     }
 
-    fn carry(&mut self, function: &mut Function, block: Block, place: Place, ty: Type) -> Value {
-        self.carried.push((block, place, ty));
-        function.add_param(block, ty)
+    fn carry(&mut self, function: &mut Function, block: Block, access: Access) -> Value {
+        self.carried.push((block, access));
+        function.add_param(block, access.1)
     }
 
     fn supply_arguments(mut self, function: &mut Function) {
-        for (block, place, ty) in self.carried {
+        for (block, access @ (place, ty)) in self.carried {
             for &Incoming { from, edge } in &self.incoming[block.index()] {
                 let known = &mut self.at_end[from.index()];
-                let contents = known.get(place).unwrap_or_else(|| {
+                let contents = known.get(access).unwrap_or_else(|| {
                     let loaded = function.append(from, Inst::Load(place), ty);
-                    known.0.push((place, loaded));
+                    known.0.push((access, loaded));
                     loaded
                 });
                 function[from].terminator.edges_mut()[edge].args.push(contents);

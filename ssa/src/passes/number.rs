@@ -6,14 +6,14 @@ use scriptlift_runtime::planted;
 
 use crate::dominators::Dominators;
 use crate::uses::Rewrite;
-use crate::{BinaryOp, Block, Comparison, Function, Inst, Place, Value};
+use crate::{BinaryOp, Block, Comparison, Function, Inst, Place, UnaryOp, Value};
 
 /// What an instruction computes or establishes.
 #[derive(PartialEq, Eq, Hash)]
 enum Key {
     Binary(BinaryOp, Value, Value),
     Compare(Comparison, Value, Value),
-    Extend(Value),
+    Unary(UnaryOp, Value),
     Load(Place),
     Guard(Value),
 }
@@ -26,7 +26,7 @@ pub(super) fn run(function: &mut Function) {
             let key = match *inst {
                 Inst::Binary(op, left, right) => Key::Binary(op, left, right),
                 Inst::Compare(comparison, left, right) => Key::Compare(comparison, left, right),
-                Inst::Extend(operand) => Key::Extend(operand),
+                Inst::Unary(op, operand) => Key::Unary(op, operand),
                 Inst::Load(place) if inst.is_pure() => Key::Load(place),
                 Inst::Guard(condition, _) => Key::Guard(condition),
                 _ => return Rewrite::Keep,

@@ -16,11 +16,37 @@ pub enum Target {
     Label(Vec<u8>, usize),
 }
 
-/// Code that is being assembled.
+/// The labels that a listing defines.
+#[derive(Default)]
+pub struct LabelTable(Names);
+
+impl LabelTable {
+    /// Reads the labels that start a line, and gives them `address`.
+    pub fn define(&mut self, line: &mut Line, address: u32) -> Result<(), SyntaxError> {
+        while let Some(label) = line.label() {
+            if !self.0.insert(&label, address) {
+                return Err(line.error(format!("the label `{}` is defined twice", Escaped(&label))));
+            }
+        }
+        Ok(())
+    }
+
+    /// A target's address.
+    pub fn resolve(&self, target: &Target) -> Result<u32, SyntaxError> {
+        match target {
+            Target::Address(address) => Ok(*address),
+            Target::Label(label, line) => self.0.get(label).ok_or_else(|| {
+                SyntaxError::new(*line, format!("there is no label `{}`", Escaped(label)))
+            }),
+        }
+    }
+}
+
+/// Code that is being assembled, and whose addresses count bytes.
 #[derive(Default)]
 pub struct CodeWriter {
     bytes: Vec<u8>,
-    labels: Names,
+    labels: LabelTable,
     /// The `u32` operands that wait for an address.
     fixups: Vec<(usize, Target)>,
 }
@@ -45,11 +71,7 @@ impl CodeWriter {
     /// Reads the labels that start a line, and the line's bytes if it is a `.byte` directive.
     /// Returns whether that was all.
     pub fn labels_and_bytes(&mut self, line: &mut Line) -> Result<bool, SyntaxError> {
-        while let Some(label) = line.label() {
-            if !self.labels.insert(&label, self.address()) {
-                return Err(line.error(format!("the label `{}` is defined twice", Escaped(&label))));
-            }
-        }
+        self.labels.define(line, self.bytes.len() as u32)?;
         if line.keyword(".byte") {
             while !line.is_done() {
                 self.bytes.push(line.number("a byte")?);
@@ -60,12 +82,7 @@ impl CodeWriter {
 
     /// A target's address.
     pub fn resolve(&self, target: &Target) -> Result<u32, SyntaxError> {
-        match target {
-            Target::Address(address) => Ok(*address),
-            Target::Label(label, line) => self.labels.get(label).ok_or_else(|| {
-                SyntaxError::new(*line, format!("there is no label `{}`", Escaped(label)))
-            }),
-        }
+        self.labels.resolve(target)
     }
 
     /// The code, with every address filled in.

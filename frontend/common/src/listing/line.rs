@@ -158,6 +158,12 @@ impl Line {
         self.try_number::<i32>().map_or_else(|| self.number(what), |signed| Ok(signed as u32))
     }
 
+    /// Reads a float, as a decimal or as `0x` and its bits. Gives its bits.
+    pub fn float(&mut self, what: &str) -> Result<u32, SyntaxError> {
+        let decimal = self.take_word(|word| word.parse().ok().map(f32::to_bits));
+        decimal.map_or_else(|| self.number(what), Ok)
+    }
+
     /// Reads `#` and a number, if that is next: an index in a table.
     pub fn index(&mut self) -> Option<u32> {
         self.take_word(|word| word.strip_prefix('#')?.parse().ok())

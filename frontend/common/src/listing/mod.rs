@@ -14,7 +14,7 @@ use std::fmt;
 
 use scriptlift_runtime::Escaped;
 
-pub use self::code::{CodeWriter, Labels, Target, around, without_addresses};
+pub use self::code::{CodeWriter, LabelTable, Labels, Target, around, without_addresses};
 pub use self::draft::Draft;
 pub use self::line::Line;
 use self::line::Token;
@@ -83,6 +83,18 @@ pub struct Quoted<'a>(pub &'a [u8]);
 impl fmt::Display for Quoted<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "\"{}\"", Escaped(self.0))
+    }
+}
+
+/// Displays a float so that [`Line::float`] gives the same bits back.
+pub struct Float(pub u32);
+
+impl fmt::Display for Float {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match f32::from_bits(self.0) {
+            float if float.is_nan() => write!(f, "{:#010x}", self.0),
+            float => write!(f, "{float:?}"),
+        }
     }
 }
 

@@ -186,6 +186,7 @@ impl Translator<'_> {
             function,
             start: body.start,
             parameters: body.parameters,
+            below: 0,
             height: body.parameters,
             results: body.result.is_some().into(),
             extra: Some(lifter.load(current())),

@@ -4,7 +4,7 @@ use scriptlift_ssa::{Builder, Join, Place, Slot, Value};
 
 use super::{CELLS, Lifter, register};
 use crate::Type;
-use crate::entry::Head;
+use crate::entry::{Entry, Head};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Operand {
@@ -45,6 +45,13 @@ impl Operand {
         }
     }
 
+    fn word(self, word: usize) -> Option<Value> {
+        match self {
+            Self::InMemory => None,
+            Self::Known(words) => Some(words.words()[word]),
+        }
+    }
+
     fn load(self, builder: &mut Builder, slot: Slot) -> Words {
         match self {
             Self::Known(words) => words,
@@ -70,19 +77,15 @@ impl Operand {
 
 impl scriptlift_ssa::Operand for Operand {
     const IN_MEMORY: Self = Self::InMemory;
+    const SIZE: u32 = size_of::<Entry>() as u32;
 
-    fn words(self) -> [Option<Value>; 2] {
-        match self {
-            Self::InMemory => [None; 2],
-            Self::Known(words) => words.words().map(Some),
-        }
+    fn words(self) -> impl IntoIterator<Item = Option<Value>> + use<> {
+        [0, 1].map(|word| self.word(word))
     }
 
     fn merge(operands: &[Self], join: &mut Join<'_>) -> Self {
-        let [head, data] = [0, 1].map(|word| match operands[0].words()[word] {
-            Some(same) if operands.iter().all(|operand| operand.words()[word] == Some(same)) => {
-                same
-            }
+        let [head, data] = [0, 1].map(|word| match operands[0].word(word) {
+            Some(same) if operands.iter().all(|operand| operand.word(word) == Some(same)) => same,
             _ => join.value(|builder, path, slot| operands[path].load(builder, slot).words()[word]),
         });
         let int = operands.iter().all(|operand| operand.is_plain_int(join.builder())).then(|| {

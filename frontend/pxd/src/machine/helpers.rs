@@ -1,8 +1,8 @@
 //! The functions that native code calls.
 #![expect(unsafe_code, reason = "entered from native code")]
 
-use scriptlift_runtime::abi::{Context, LEFT};
-use scriptlift_runtime::{StringId, helper, host_call};
+use scriptlift_runtime::abi::{Context, ExitReason, LEFT};
+use scriptlift_runtime::{StringId, helper, host_step};
 
 use super::State;
 use crate::{Target, ops};
@@ -49,16 +49,12 @@ unsafe extern "C" fn setint<H>(
     number: i32,
     value: i32,
 ) -> i64 {
-    let call = |state: &mut State<H>| {
-        let disturbances = state.core.thread.disturbances();
-        match state.call_setint(Target::ALL[target as usize], name, number, value) {
-            Ok(()) => (state.core.thread.disturbances() == disturbances).then_some(0),
-            Err(stop) => {
-                state.pending = Some(stop);
-                None
-            }
-        }
+    let step = |state: &mut State<H>| {
+        state.call_setint(Target::ALL[target as usize], name, number, value).map_err(|stop| {
+            state.pending = Some(stop);
+            ExitReason::Host
+        })
     };
     // SAFETY: native code passes the pointer that it was entered with.
-    unsafe { host_call(context, call) }
+    unsafe { host_step(context, step) }
 }
