@@ -32,7 +32,7 @@
 //!
 //! | feature | gives | default |
 //! |---|---|---|
-//! | `daedalus`, `pxd` | each VM | yes |
+//! | `daedalus`, `i76`, `pxd` | each VM | yes |
 //! | `compiler` | native code, through Cranelift | yes |
 //! | `fuzz` | differential fuzzing | yes |
 //! | `cli` | the `scriptlift` program | yes |
@@ -49,6 +49,9 @@ pub use scriptlift_common::listing::SyntaxError;
 #[cfg(feature = "daedalus")]
 #[doc(inline)]
 pub use scriptlift_daedalus as daedalus;
+#[cfg(feature = "i76")]
+#[doc(inline)]
+pub use scriptlift_i76 as i76;
 #[cfg(feature = "pxd")]
 #[doc(inline)]
 pub use scriptlift_pxd as pxd;

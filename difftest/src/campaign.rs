@@ -169,10 +169,10 @@ impl Campaign {
     fn draw(&self, target: &dyn Target, rng: &mut Rng) -> (Source, String) {
         let seed = rng.choose(self.corpus.iter().filter(|seed| seed.format == target.name()));
         match (rng.below(10), seed) {
-            (0..=3, Some(seed)) => (Source::Corpus, mutate(&seed.listing, rng)),
+            (0..=3, Some(seed)) => (Source::Corpus, mutate(&seed.listing, target, rng)),
             (0..=6, _) => (Source::Regular, target.generate(true, rng)),
             // Nearly regular programs are the ones that test the analysis hardest.
-            (7 | 8, _) => (Source::Irregular, mutate(&target.generate(true, rng), rng)),
+            (7 | 8, _) => (Source::Irregular, mutate(&target.generate(true, rng), target, rng)),
             _ => (Source::Irregular, target.generate(false, rng)),
         }
     }

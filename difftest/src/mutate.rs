@@ -1,10 +1,10 @@
 //! Small random edits of any VM's listing.
 
-use crate::Rng;
 use crate::case::is_instruction;
+use crate::{Rng, Target};
 
 /// Makes a few edits. The result nearly always assembles, since labels and tables stay.
-pub(crate) fn mutate(listing: &str, rng: &mut Rng) -> String {
+pub(crate) fn mutate(listing: &str, target: &dyn Target, rng: &mut Rng) -> String {
     let mut lines: Vec<String> = listing.lines().map(String::from).collect();
     for _ in 0..rng.within(1..=3) {
         let mut instruction =
@@ -17,7 +17,7 @@ pub(crate) fn mutate(listing: &str, rng: &mut Rng) -> String {
             1 => lines.insert(at, lines[other].clone()),
             2 => lines[at] = lines[other].clone(),
             3 => lines.swap(at, other),
-            4 => lines.insert(at, format!("    .byte {}", rng.below(256))),
+            4 => lines.insert(at, format!("    {}", target.junk(rng))),
             _ => {
                 let numbered =
                     (1..lines.len()).filter_map(|i| Some((i, trailing_number(&lines[i])?)));

@@ -31,6 +31,11 @@ pub trait Subject: Sized {
     /// The listing of a program with instructions in any order.
     fn irregular(rng: &mut Rng) -> String;
 
+    /// An instruction that may be no instruction at all.
+    fn junk(rng: &mut Rng) -> String {
+        format!(".byte {}", rng.below(256))
+    }
+
     /// Listings of parts of a file, each small enough to be a case and whole enough to run.
     fn excerpts(file: &[u8]) -> Vec<String>;
 
@@ -68,6 +73,8 @@ pub trait Target: Sync {
     fn opcodes(&self) -> Vec<&'static str>;
     /// A regular or an irregular program.
     fn generate(&self, regular: bool, rng: &mut Rng) -> String;
+    /// See [`Subject::junk`].
+    fn junk(&self, rng: &mut Rng) -> String;
     /// See [`Subject::excerpts`].
     fn excerpts(&self, file: &[u8]) -> Vec<String>;
     /// The interpreter's log of a case, unless it does not load.

@@ -129,7 +129,12 @@ fn recognise<'a>(
 ) -> Option<Result<Input<'a>, Error>> {
     match registry.detect(&file) {
         Some((format, script)) => Some(Ok(Input::new(path, format, file, script))),
-        None => Some(load_as(registry.by_extension(path)?, path, file)),
+        None => {
+            let format = registry.by_extension(path)?;
+            let script =
+                format.load_by_extension(&file).map_err(|error| Error::in_file(path, error));
+            Some(script.map(|script| Input::new(path, format, file, script)))
+        }
     }
 }
 

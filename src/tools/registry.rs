@@ -25,6 +25,8 @@ pub trait Format: Send + Sync {
     fn extensions(&self) -> &'static [&'static str];
     /// Loads a file that is said to be in this format.
     fn load(&self, file: &[u8]) -> Result<Box<dyn Script>, LoadError>;
+    /// Loads a file that has one of the format's extensions.
+    fn load_by_extension(&self, file: &[u8]) -> Result<Box<dyn Script>, LoadError>;
     /// Loads a file only if its content alone shows it to be in this format.
     fn detect(&self, file: &[u8]) -> Option<Box<dyn Script>>;
     /// A file's listing, or just the code of one function.
@@ -49,6 +51,10 @@ impl<P: Registered> Format for FormatOf<P> {
 
     fn load(&self, file: &[u8]) -> Result<Box<dyn Script>, LoadError> {
         P::load(file).map(Loaded::boxed)
+    }
+
+    fn load_by_extension(&self, file: &[u8]) -> Result<Box<dyn Script>, LoadError> {
+        P::load_by_extension(file).map(Loaded::boxed)
     }
 
     fn detect(&self, file: &[u8]) -> Option<Box<dyn Script>> {
@@ -78,6 +84,8 @@ impl Default for Registry {
         let registry = Self(Vec::new());
         #[cfg(feature = "daedalus")]
         let registry = registry.with::<crate::daedalus::Program>();
+        #[cfg(feature = "i76")]
+        let registry = registry.with::<crate::i76::Program>();
         #[cfg(feature = "pxd")]
         let registry = registry.with::<crate::pxd::Program>();
         registry

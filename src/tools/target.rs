@@ -38,6 +38,10 @@ impl<P: Registered> Target for FormatOf<P> {
         if regular { P::regular(rng) } else { P::irregular(rng) }
     }
 
+    fn junk(&self, rng: &mut Rng) -> String {
+        P::junk(rng)
+    }
+
     fn excerpts(&self, file: &[u8]) -> Vec<String> {
         P::excerpts(file).iter().map(|excerpt| listing::without_addresses(excerpt)).collect()
     }

@@ -63,7 +63,7 @@ pub enum BinaryOp {
     Sub,
     /// Multiplication.
     Mul,
-    /// Signed division, toward zero. A guard must have ruled out a divisor of 0 or -1.
+    /// Signed division, toward zero. A test must have ruled out a divisor of 0, and an overflow.
     Div,
     /// The remainder of [`Div`](Self::Div), with the same need.
     Rem,

@@ -16,6 +16,11 @@ pub trait Frontend: Bytecode + Sized {
     /// Loads a file that is said to be in this format.
     fn load(file: &[u8]) -> Result<Self, LoadError>;
 
+    /// Loads a file that has one of the format's extensions.
+    fn load_by_extension(file: &[u8]) -> Result<Self, LoadError> {
+        Self::load(file)
+    }
+
     /// Loads a file only if its content alone shows it to be in this format.
     fn detect(file: &[u8]) -> Option<Self>;
 

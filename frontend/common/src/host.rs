@@ -16,6 +16,11 @@ pub struct Failure<K> {
 }
 
 impl<K: FaultKinds> Failure<K> {
+    /// Its kind.
+    pub fn kind(&self) -> K {
+        self.kind
+    }
+
     /// The fault, now that it is known where it happened.
     pub fn traced(self, trace: StackTrace) -> Fault<K> {
         Fault::new(self.kind, trace, self.cause)

@@ -1,5 +1,7 @@
 //! Reads little-endian fields from a file that cannot be trusted.
 
+use std::ops::Range;
+
 /// The largest script file that is loaded. The largest known games are a few times smaller.
 pub const MAX_FILE_BYTES: usize = 64 << 20;
 
@@ -33,6 +35,8 @@ impl LoadError {
 pub struct Reader<'a> {
     file: &'a [u8],
     offset: usize,
+    /// What ends where `file` does, for messages.
+    whole: &'static str,
 }
 
 impl<'a> Reader<'a> {
@@ -40,12 +44,18 @@ impl<'a> Reader<'a> {
     pub fn new(file: &'a [u8]) -> Result<Self, LoadError> {
         match file.len() {
             0 => Err(LoadError::new(0, "the file is empty")),
-            1..=MAX_FILE_BYTES => Ok(Self { file, offset: 0 }),
+            1..=MAX_FILE_BYTES => Ok(Self { file, offset: 0, whole: "the file" }),
             _ => Err(LoadError::new(
                 MAX_FILE_BYTES,
                 format!("the file is over the limit of {} MiB", MAX_FILE_BYTES >> 20),
             )),
         }
+    }
+
+    /// Reads only a part of a file, which messages call `whole`. Offsets still count from the file's
+    /// start.
+    pub fn part(file: &'a [u8], part: Range<usize>, whole: &'static str) -> Self {
+        Self { file: &file[..part.end], offset: part.start, whole }
     }
 
     /// The offset of the next byte.
@@ -112,8 +122,26 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Reads a count and that many things, each of at least `size` bytes.
+    pub fn table<T>(
+        &mut self,
+        size: usize,
+        things: &str,
+        mut read: impl FnMut(&mut Self) -> Result<T, LoadError>,
+    ) -> Result<Vec<T>, LoadError> {
+        (0..self.count(size, things)?).map(|_| read(self)).collect()
+    }
+
+    /// Reads `N` little-endian `u32`s.
     #[inline]
-    fn array<const N: usize>(&mut self, what: &str) -> Result<[u8; N], LoadError> {
+    pub fn words<const N: usize>(&mut self, what: &str) -> Result<[u32; N], LoadError> {
+        let (words, _) = self.bytes(N * 4, what)?.as_chunks();
+        Ok(std::array::from_fn(|index| u32::from_le_bytes(words[index])))
+    }
+
+    /// Reads `N` bytes.
+    #[inline]
+    pub fn array<const N: usize>(&mut self, what: &str) -> Result<[u8; N], LoadError> {
         let array = *self.rest().first_chunk().ok_or_else(|| self.truncated(what))?;
         self.offset += N;
         Ok(array)
@@ -121,6 +149,6 @@ impl<'a> Reader<'a> {
 
     #[cold]
     fn truncated(&self, what: &str) -> LoadError {
-        LoadError::new(self.offset, format!("the file ends inside {what}"))
+        LoadError::new(self.offset, format!("{} ends inside {what}", self.whole))
     }
 }

@@ -7,10 +7,10 @@
 use std::mem::offset_of;
 
 use scriptlift_runtime::Assumption;
-use scriptlift_runtime::abi::{Context, Frame, MAX_FRAMES_ABOVE};
+use scriptlift_runtime::abi::{Context, ExitReason, Frame, MAX_FRAMES_ABOVE};
 
 use super::{Activation, Dialect, Flow, Lifter, Operand, context_field};
-use crate::{BinaryOp, Inst, Place, Type, Value};
+use crate::{BinaryOp, Exit, Inst, Place, Terminator, Type, Value};
 
 /// The largest callee that is inlined in a loop, and elsewhere, in bytecode instructions.
 const INLINE_SIZE_IN_LOOP: u32 = 128;
@@ -68,6 +68,21 @@ impl<O: Operand> Lifter<O> {
 
     /// Calls a function without inlining it, from one that is not inlined itself.
     pub fn call_out(&mut self, callee: Callee, next: u32) -> Flow {
+        self.emit_call(callee, next);
+        let height = self.stack.height().plus(callee.results as i32).expect("heights are small");
+        self.continue_at_entry(next, height);
+        Flow::To(next)
+    }
+
+    /// The same, for a function that never returns.
+    pub fn call_for_good(&mut self, callee: Callee, next: u32) -> Flow {
+        self.emit_call(callee, next);
+        let exit = Exit { reason: ExitReason::Rare, snapshot: None, charge: 0 };
+        self.terminate(Terminator::Exit(Box::new(exit)));
+        Flow::Left
+    }
+
+    fn emit_call(&mut self, callee: Callee, next: u32) {
         self.start_call();
         self.stack.spill(&mut self.builder);
         self.store_position(next);
@@ -82,10 +97,6 @@ impl<O: Operand> Lifter<O> {
             self.store(place, value);
         }
         self.emit(Inst::Call(callee.function), Type::I32);
-
-        let height = self.stack.height().plus(callee.results as i32).expect("heights are small");
-        self.continue_at_entry(next, height);
-        Flow::To(next)
     }
 
     fn inline<D: Dialect<Operand = O>>(

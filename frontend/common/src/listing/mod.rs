@@ -77,6 +77,11 @@ pub fn parse(text: &[u8]) -> Result<Listing, SyntaxError> {
     Ok(Listing { format, header_line: first.position(), lines })
 }
 
+/// Prints bytes as lines of `directive` and a quoted string; no bytes take no line.
+pub fn print_bytes(out: &mut String, directive: &str, bytes: &[u8]) {
+    out.extend(bytes.chunks(24).map(|line| format!("{directive} {}\n", Quoted(line))));
+}
+
 /// Displays bytes as a quoted string.
 pub struct Quoted<'a>(pub &'a [u8]);
 

@@ -1,0 +1,129 @@
+//! What is known of a frame before an instruction.
+
+use scriptlift_common::flow::{Cause, Fact};
+use scriptlift_runtime::Height;
+
+use super::Returns;
+use crate::machine::{QUEUE_ENTRIES, STACK_SLOTS};
+
+/// What a slot holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Int,
+    /// A reference to a cell.
+    Cell,
+    /// A reference to a slot below it, which holds an int.
+    Slot,
+    /// One of those two references.
+    Reference,
+    /// An int or a reference. It can be copied, but not used.
+    Mixed,
+}
+
+impl Kind {
+    pub(super) fn join(self, other: Self) -> Self {
+        match (self, other) {
+            _ if self == other => self,
+            (Self::Int | Self::Mixed, _) | (_, Self::Int | Self::Mixed) => Self::Mixed,
+            _ => Self::Reference,
+        }
+    }
+
+    pub(super) fn expect_int(self) -> Result<(), Cause> {
+        (self == Self::Int).then_some(()).ok_or("may use a reference as an int")
+    }
+
+    pub(super) fn expect_reference(self) -> Result<(), Cause> {
+        match self {
+            Self::Int | Self::Mixed => Err("may use an int as a reference"),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Frame {
+    /// The slots from offset 1.
+    locals: Vec<Kind>,
+    queued: usize,
+    /// The locals that must stay until the next action, since it may use them.
+    pinned: usize,
+}
+
+impl Frame {
+    /// What the slot at an offset holds, in a function with these arguments, last first.
+    pub(super) fn kind_at(&self, arguments: &[Kind], offset: i32) -> Result<Kind, Cause> {
+        let kind = match offset {
+            1.. => self.locals.get(offset as usize - 1),
+            -1 | 0 => return Err("uses its frame's link"),
+            _ => arguments.get(offset.unsigned_abs() as usize - 2),
+        };
+        kind.copied().ok_or("uses a slot that is no argument or local")
+    }
+
+    pub(super) fn push(&mut self, kind: Kind) -> Result<(), Cause> {
+        self.resize(1)?;
+        self.locals.pop();
+        self.locals.push(kind);
+        Ok(())
+    }
+
+    /// Whatever a new slot holds, it is used as an int.
+    pub(super) fn resize(&mut self, by: i64) -> Result<(), Cause> {
+        let count = self.locals.len() as i64 + by;
+        if !(0..i64::from(STACK_SLOTS)).contains(&count) {
+            return Err("moves the stack out of its frame");
+        }
+        if (count as usize) < self.pinned {
+            return Err("pops an argument before its action");
+        }
+        self.locals.resize(count as usize, Kind::Int);
+        Ok(())
+    }
+
+    pub(super) fn enqueue(&mut self, offset: i32) -> Result<(), Cause> {
+        self.queued += 1;
+        self.pinned = self.pinned.max(offset.max(0) as usize);
+        (self.queued <= QUEUE_ENTRIES).then_some(()).ok_or("overfills the queue")
+    }
+
+    pub(super) fn dequeue(&mut self, arity: usize) -> Result<(), Cause> {
+        let is_enough = self.queued >= arity;
+        (self.queued, self.pinned) = (0, 0);
+        is_enough.then_some(()).ok_or("gives an action too few arguments")
+    }
+
+    pub(super) fn expect_empty_queue(&self) -> Result<(), Cause> {
+        (self.queued == 0).then_some(()).ok_or("leaves arguments in the queue")
+    }
+
+    /// Gives a callee's arguments, last first. One that never returns may use any local.
+    pub(super) fn call(&mut self, returns: Returns) -> Result<Vec<Kind>, Cause> {
+        let kept = match returns {
+            Returns::Dropping(count) => self.locals.len().checked_sub(count as usize),
+            Returns::Never | Returns::Variously => Some(0),
+        };
+        Ok(self.locals.drain(kept.ok_or("passes too few arguments")?..).rev().collect())
+    }
+}
+
+impl Fact for Frame {
+    fn join(&mut self, other: &Self) -> Result<bool, Cause> {
+        if self.locals.len() != other.locals.len() {
+            return Err("has a height that depends on the path");
+        }
+        if self.queued != other.queued {
+            return Err("leaves arguments in the queue");
+        }
+        let mut changed = false;
+        for (kind, &other) in self.locals.iter_mut().zip(&other.locals) {
+            let joined = kind.join(other);
+            changed |= std::mem::replace(kind, joined) != joined;
+        }
+        Ok(changed)
+    }
+
+    fn height(&self) -> Height {
+        Height::Exactly(1 + self.locals.len() as u32)
+    }
+}

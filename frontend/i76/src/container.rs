@@ -1,0 +1,271 @@
+//! Reads and writes the script's seven tables, and the mission file around them.
+
+use std::ops::Range;
+
+use scriptlift_common::{LoadError, Reader};
+use scriptlift_runtime::Escaped;
+
+use crate::guesses::MAX_INSTANCES;
+use crate::opcode::Instruction;
+
+/// The first chunk of every mission.
+pub(crate) const MAGIC: &[u8] = b"BWD2\x08\0\0\0";
+/// A chunk's tag and size.
+const CHUNK_HEADER: usize = 8;
+/// The words of a state machine's record after its start and its count.
+pub(crate) const RECORD_WORDS: usize = 40;
+const NAME_BYTES: usize = 40;
+
+/// A name, and whatever follows its NUL.
+pub(crate) type Name = [u8; NAME_BYTES];
+
+pub(crate) fn text(name: &Name) -> &[u8] {
+    name.split(|&byte| byte == 0).next().unwrap_or_default()
+}
+
+/// An object of the world, which scripts name by its index.
+#[derive(Clone, Debug)]
+pub struct Entity {
+    pub(crate) label: Name,
+    pub(crate) key: [u8; 8],
+}
+
+impl Entity {
+    /// What the mission's author called it.
+    pub fn label(&self) -> &[u8] {
+        text(&self.label)
+    }
+
+    /// The key of its object in the mission's `ODEF` chunk.
+    pub fn key(&self) -> [u8; 8] {
+        self.key
+    }
+}
+
+/// A path through the world, which scripts name by its index.
+#[derive(Clone, Debug)]
+pub struct Path {
+    pub(crate) name: Name,
+    pub(crate) points: Vec<[f32; 3]>,
+}
+
+impl Path {
+    /// What the mission's author called it.
+    pub fn name(&self) -> &[u8] {
+        text(&self.name)
+    }
+
+    /// Its points, as x, y and z.
+    pub fn points(&self) -> &[[f32; 3]] {
+        &self.points
+    }
+}
+
+/// How a state machine starts.
+#[derive(Clone, Debug)]
+pub(crate) struct Record {
+    pub(crate) start: u32,
+    /// How many of the words are the indices of cells. The others show through as locals.
+    pub(crate) arguments: u32,
+    pub(crate) words: [i32; RECORD_WORDS],
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tables {
+    pub(crate) actions: Vec<Name>,
+    pub(crate) entities: Vec<Entity>,
+    pub(crate) sounds: Vec<Name>,
+    pub(crate) paths: Vec<Path>,
+    pub(crate) records: Vec<Record>,
+    pub(crate) cells: Vec<i32>,
+    pub(crate) code: Vec<Instruction>,
+}
+
+/// The bytes of a mission around its script.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Mission {
+    /// The chunks before `ADEF`.
+    pub(crate) head: Vec<u8>,
+    /// The chunks of `ADEF` before `FSM`.
+    pub(crate) before: Vec<u8>,
+    /// The byte after the letters `FSM`.
+    pub(crate) tag_end: u8,
+    /// The rest of `ADEF`.
+    pub(crate) after: Vec<u8>,
+    /// The rest of the file.
+    pub(crate) tail: Vec<u8>,
+}
+
+impl Mission {
+    /// A mission with a script and no world.
+    pub(crate) fn minimal() -> Self {
+        let exit = chunk(b"EXIT", &[]);
+        Self {
+            head: [MAGIC, &chunk(b"REV\0", &2u32.to_le_bytes())].concat(),
+            before: chunk(b"AREV", &1u32.to_le_bytes()),
+            tag_end: 0,
+            after: exit.clone(),
+            tail: exit,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Container {
+    /// None for a bare payload.
+    pub(crate) mission: Option<Mission>,
+    /// None for a payload of no bytes, as a multiplayer map has.
+    pub(crate) tables: Option<Tables>,
+    /// What the payload has after its tables.
+    pub(crate) padding: Vec<u8>,
+}
+
+impl Container {
+    /// Reads a mission, or else a bare payload.
+    pub(crate) fn read(file: &[u8]) -> Result<Self, LoadError> {
+        match file.starts_with(&MAGIC[..4]) {
+            true => Self::read_mission(file),
+            false => Self::read_payload(Reader::new(file)?, None),
+        }
+    }
+
+    pub(crate) fn read_mission(file: &[u8]) -> Result<Self, LoadError> {
+        if Reader::new(file)?.bytes(MAGIC.len(), "its header")? != MAGIC {
+            return Err(LoadError::new(0, "it does not start with the `BWD2` chunk of a mission"));
+        }
+        let adef = find_chunk(file, 0..file.len(), "ADEF")?;
+        let fsm = find_chunk(file, adef.clone(), "FSM")?;
+        let mission = Mission {
+            head: file[..adef.start - CHUNK_HEADER].into(),
+            before: file[adef.start..fsm.start - CHUNK_HEADER].into(),
+            tag_end: file[fsm.start - CHUNK_HEADER + 3],
+            after: file[fsm.end..adef.end].into(),
+            tail: file[adef.end..].into(),
+        };
+        Self::read_payload(Reader::part(file, fsm, "the `FSM` chunk"), Some(mission))
+    }
+
+    fn read_payload(mut reader: Reader<'_>, mission: Option<Mission>) -> Result<Self, LoadError> {
+        let tables = (!reader.rest().is_empty()).then(|| Tables::read(&mut reader)).transpose()?;
+        Ok(Self { mission, tables, padding: reader.rest().into() })
+    }
+
+    pub(crate) fn write(&self) -> Vec<u8> {
+        let mut payload = self.tables.as_ref().map(Tables::write).unwrap_or_default();
+        payload.extend(&self.padding);
+        let Some(Mission { head, before, tag_end, after, tail }) = &self.mission else {
+            return payload;
+        };
+        let fsm = chunk(&[b'F', b'S', b'M', *tag_end], &payload);
+        [head, &chunk(b"ADEF", &[before, &fsm[..], after].concat())[..], tail].concat()
+    }
+}
+
+fn chunk(tag: &[u8; 4], payload: &[u8]) -> Vec<u8> {
+    [tag, &((CHUNK_HEADER + payload.len()) as u32).to_le_bytes(), payload].concat()
+}
+
+/// Walks a list of chunks to the first whose tag starts with `wanted`, and gives its payload.
+fn find_chunk(file: &[u8], list: Range<usize>, wanted: &str) -> Result<Range<usize>, LoadError> {
+    let mut reader = Reader::part(file, list, "a list of chunks");
+    loop {
+        let start = reader.offset();
+        if reader.rest().is_empty() || reader.rest().starts_with(b"EXIT") {
+            let cause =
+                format!("the list of chunks ends with no `{wanted}`, so there is no script");
+            return Err(LoadError::new(start, cause));
+        }
+        let tag = reader.bytes(4, "a chunk's tag")?;
+        let size = reader.u32("a chunk's size")? as usize;
+        let room = CHUNK_HEADER + reader.rest().len();
+        if !(CHUNK_HEADER..=room).contains(&size) {
+            let tag = Escaped(tag);
+            let cause = format!("the chunk `{tag}` has the size {size}, not one from 8 to {room}");
+            return Err(LoadError::new(start + 4, cause));
+        }
+        reader.bytes(size - CHUNK_HEADER, "a chunk")?;
+        if tag.starts_with(wanted.as_bytes()) {
+            return Ok(start + CHUNK_HEADER..start + size);
+        }
+    }
+}
+
+impl Tables {
+    const RECORD_BYTES: usize = 8 + 4 * RECORD_WORDS;
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.write() == Self::default().write()
+    }
+
+    fn read(reader: &mut Reader<'_>) -> Result<Self, LoadError> {
+        let actions = reader.table(NAME_BYTES, "actions", |r| r.array("an action"))?;
+        let entities = reader.table(NAME_BYTES + 8, "entities", |r| {
+            Ok(Entity { label: r.array("an entity")?, key: r.array("an entity")? })
+        })?;
+        let sounds = reader.table(NAME_BYTES, "sounds", |r| r.array("a sound"))?;
+        let paths = reader.table(NAME_BYTES + 4, "paths", |r| {
+            let point = |r: &mut Reader<'_>| Ok(r.words("a point")?.map(f32::from_bits));
+            Ok(Path { name: r.array("a path")?, points: r.table(12, "points", point)? })
+        })?;
+        let records_offset = reader.offset();
+        let records = reader.table(Self::RECORD_BYTES, "machines", |r| {
+            let [start, arguments] = r.words("a machine")?;
+            Ok(Record { start, arguments, words: r.words("a machine")?.map(|word| word as i32) })
+        })?;
+        let cells = reader.table(4, "cells", |r| Ok(r.u32("a cell")? as i32))?;
+        let code = reader.table(8, "instructions", |r| {
+            let [opcode, operand] = r.words("an instruction")?;
+            Ok(Instruction { opcode, operand: operand as i32 })
+        })?;
+
+        let tables = Self { actions, entities, sounds, paths, records, cells, code };
+        for (index, record) in tables.records.iter().enumerate() {
+            tables.check(index, record).map_err(|cause| {
+                let offset = records_offset + 4 + index * Self::RECORD_BYTES;
+                LoadError::new(offset, format!("machine {index} {cause}"))
+            })?;
+        }
+        Ok(tables)
+    }
+
+    fn check(&self, index: usize, record: &Record) -> Result<(), String> {
+        let Record { start, arguments, words } = record;
+        if index >= MAX_INSTANCES {
+            return Err(format!("is past the limit of {MAX_INSTANCES} machines"));
+        }
+        if *start as usize >= self.code.len() {
+            return Err(format!("starts at {start}, outside the {} instructions", self.code.len()));
+        }
+        let Some(cells) = words.get(..*arguments as usize) else {
+            return Err(format!("has {arguments} arguments, and there is room for {RECORD_WORDS}"));
+        };
+        match cells.iter().find(|&&cell| cell as usize >= self.cells.len()) {
+            Some(cell) => Err(format!("is given cell {cell}, of {} cells", self.cells.len())),
+            None => Ok(()),
+        }
+    }
+
+    fn write(&self) -> Vec<u8> {
+        fn table<T>(items: &[T], write: impl Fn(&T) -> Vec<u8>) -> Vec<u8> {
+            let count = (items.len() as u32).to_le_bytes();
+            count.into_iter().chain(items.iter().flat_map(write)).collect()
+        }
+        fn words(words: impl IntoIterator<Item = u32>) -> Vec<u8> {
+            words.into_iter().flat_map(u32::to_le_bytes).collect()
+        }
+        let points = |path: &Path| table(&path.points, |point| words(point.map(f32::to_bits)));
+        [
+            table(&self.actions, |name| name.into()),
+            table(&self.entities, |entity| [&entity.label[..], &entity.key].concat()),
+            table(&self.sounds, |name| name.into()),
+            table(&self.paths, |path| [&path.name[..], &points(path)].concat()),
+            table(&self.records, |record| {
+                let rest = record.words.map(|word| word as u32);
+                words([record.start, record.arguments].into_iter().chain(rest))
+            }),
+            table(&self.cells, |&cell| words([cell as u32])),
+            table(&self.code, |code| words([code.opcode, code.operand as u32])),
+        ]
+        .concat()
+    }
+}

@@ -1,0 +1,85 @@
+//! What can go wrong in a script, and in the host's use of a machine.
+
+use std::fmt;
+
+use scriptlift_runtime::Text;
+
+/// A script's fault, with its stack trace.
+pub type Fault = scriptlift_runtime::Fault<FaultKind>;
+
+pub(crate) type Failure = scriptlift_common::host::Failure<FaultKind>;
+
+/// The kinds of fault. The original exits at the first three, and checks none of the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// A turn has used up its budget. Its last instruction has had its effect.
+    Budget,
+    /// A `rand` whose bound is 0.
+    Divide,
+    /// A `playScene`.
+    Abort,
+    /// A slot outside the instance's 1,024.
+    Stack,
+    /// A 41st argument.
+    Queue,
+    /// An action that is not in the file's table.
+    Action,
+    /// An argument that refers neither to a cell nor to one of the instance's slots.
+    Reference,
+    /// A return to something that is no frame or no instruction.
+    Return,
+    /// An instruction outside the code.
+    Fetch,
+    /// A host function has reported an error.
+    Host,
+}
+
+/// One word, as in traces.
+impl fmt::Display for FaultKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Budget => "budget",
+            Self::Divide => "divide",
+            Self::Abort => "abort",
+            Self::Stack => "stack",
+            Self::Queue => "queue",
+            Self::Action => "action",
+            Self::Reference => "reference",
+            Self::Return => "return",
+            Self::Fetch => "pc",
+            Self::Host => "host",
+        })
+    }
+}
+
+impl scriptlift_common::host::FaultKinds for FaultKind {
+    const HOST: Self = Self::Host;
+}
+
+/// Why a machine could not do what the host asked.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The file's table has a name that the game does not know, so the game would not load it.
+    #[error("action {index} of its table, `{name}`, is not one of the game's")]
+    #[non_exhaustive]
+    Link {
+        /// Its place in the table.
+        index: usize,
+        /// The name.
+        name: Text,
+    },
+    /// The game has no action of this name.
+    #[error("there is no action `{0}`")]
+    UnknownAction(Text),
+    /// The host's function does not fit the action.
+    #[error("`{action}` {mismatch}")]
+    #[non_exhaustive]
+    Signature {
+        /// The action's name.
+        action: &'static str,
+        /// What does not fit, in words.
+        mismatch: String,
+    },
+}

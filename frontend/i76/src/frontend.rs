@@ -1,0 +1,43 @@
+//! This VM, as tools see it.
+
+use scriptlift_common::listing::{Line, SyntaxError};
+use scriptlift_common::standin::{RunError, RunOptions, RunReport, Sink};
+use scriptlift_common::{Frontend, LoadError};
+use scriptlift_runtime::{Module, Text};
+
+use crate::container::Container;
+use crate::{Program, listing, standin};
+
+impl Frontend for Program {
+    const NAME: &'static str = "i76";
+    const EXTENSIONS: &'static [&'static str] = &["msn", "cbt", "rac", "cf2", "cf3", "cf4", "lvl"];
+
+    fn load(file: &[u8]) -> Result<Self, LoadError> {
+        Self::load(file)
+    }
+
+    /// A bare payload has no mark, and almost any damaged mission could pass for one.
+    fn load_by_extension(file: &[u8]) -> Result<Self, LoadError> {
+        Container::read_mission(file).map(Self::new)
+    }
+
+    fn detect(file: &[u8]) -> Option<Self> {
+        Self::load_by_extension(file).ok()
+    }
+
+    fn list(file: &[u8], function: Option<&[u8]>) -> Result<String, LoadError> {
+        Container::read(file).map(|container| listing::print(&container, function))
+    }
+
+    fn assemble(lines: &mut [Line]) -> Result<Vec<u8>, SyntaxError> {
+        listing::assemble(lines).map(|container| container.write())
+    }
+
+    fn host_calls(&self) -> Vec<Text> {
+        self.game_actions().into_iter().map(|action| action.name().into()).collect()
+    }
+
+    fn run(module: &Module<Self>, options: &RunOptions, sink: Sink) -> Result<RunReport, RunError> {
+        standin::run(module, options, sink)
+    }
+}

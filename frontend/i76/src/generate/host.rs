@@ -1,0 +1,80 @@
+//! A host that logs all that it can see, and meddles in every way that the API allows.
+
+use scriptlift_common::standin::Whereabouts;
+use scriptlift_difftest::{Habit, Meddler, Observation, Setup};
+use scriptlift_runtime::{HostError, Module};
+
+use crate::{Call, Machine, Program, Store, Watchdog};
+
+pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
+    let mut machine = match Machine::new(module, Meddler::new(setup)) {
+        Ok(machine) => machine,
+        Err(error) => return Observation { log: error.to_string(), ..Observation::default() },
+    };
+    machine.set_limits(setup.limits());
+    machine.state_mut().core.keep_trail();
+    machine.bind_default(host_function);
+    machine.on_fault(|host, fault| host.on_fault(fault.kind(), Whereabouts(None, fault.trace())));
+    machine.on_turn(|host, turn| host.log(format_args!("{turn:?}")));
+    if setup.declares != 0 {
+        machine.set_watchdog(Watchdog::Suspend);
+    }
+
+    for frame in 0..setup.rounds {
+        meddle(&mut machine);
+        let clock = frame as f32 * 0.75;
+        let stopped = machine.run_frame(clock).len();
+        let (outcome, cells) = (machine.outcome(clock), machine.cells());
+        let line = format!("frame {frame} stopped {stopped} {outcome:?} {cells:?}");
+        machine.data_mut().log(line);
+        for instance in machine.instances().collect::<Vec<_>>() {
+            let trace = machine.trace_of(instance).expect("it is alive");
+            let slots = machine.state().residents[instance.index()].live_slots();
+            let line = format!("{instance:?} {slots:?}{}", Whereabouts(None, &trace));
+            machine.data_mut().log(line);
+        }
+    }
+    let state = machine.state_mut();
+    state.data.finish(&state.core, 0)
+}
+
+fn host_function(call: &mut Call<Meddler>) -> Result<i32, HostError> {
+    let (instructions, trace) = (call.stats().instructions, call.stack_trace());
+    let place = Whereabouts(Some(instructions), &trace);
+    let (action, arguments, cells) = (call.action(), call.arguments(), call.cells());
+    let line = format!("{action} {arguments:?} {cells:?} {}{place}", call.is_slow());
+    call.data_mut().log(line);
+    meddle(call);
+    let host = call.data_mut();
+    host.maybe_fail().map(|()| host.rng.pick(&[0, 0, 0, 1, 1, 4]))
+}
+
+fn meddle(store: &mut Store<Meddler>) {
+    let Some(habit) = store.data_mut().next_habit() else {
+        return;
+    };
+    match habit {
+        Habit::Switch(native) => return store.state_mut().core.allow_native(native),
+        Habit::Write => write(store),
+        Habit::Override if store.data_mut().rng.one_in(2) => {
+            store.on_rand(|host| host.rng.int() as u16);
+        }
+        Habit::Override => store.on_action(|host, event| host.log(format_args!("{event:?}"))),
+        // Nothing here lets a host call a script.
+        Habit::Reenter => return,
+    }
+    store.data_mut().log(format_args!("{habit:?}"));
+}
+
+fn write(store: &mut Store<Meddler>) {
+    let (instances, cells) = (store.instances().collect::<Vec<_>>(), store.cells().len());
+    let rng = &mut store.data_mut().rng;
+    let value = rng.int();
+    match rng.below(12) {
+        0 => drop(rng.choose(instances).map(|instance| store.kill(instance))),
+        1 => store.set_dec_adds(value % 2 == 0),
+        2 => store.seed_rand(value as u32),
+        3 => store.set_fault_ends_frame(value % 2 == 0),
+        _ => drop(rng.choose(0..cells).map(|cell| store.cells_mut()[cell] = value)),
+    }
+}

@@ -1,0 +1,222 @@
+//! Programs such as the game's compiler writes, and with the subroutines that it could have.
+
+use scriptlift_common::listing::Draft;
+use scriptlift_difftest::Rng;
+
+use crate::action::{Action, Kind};
+
+/// How deep statements nest.
+const MAX_NESTING: u32 = 3;
+
+/// What a parameter or a local holds.
+#[derive(Clone, Copy, PartialEq)]
+enum Holds {
+    Int,
+    Reference,
+}
+
+struct Generator<'a> {
+    rng: &'a mut Rng,
+    out: Draft,
+    /// Each routine's parameters.
+    routines: Vec<Vec<Holds>>,
+    routine: usize,
+    locals: Vec<Holds>,
+}
+
+pub(super) fn program(rng: &mut Rng) -> String {
+    let (mut out, cells) = (Draft::new("i76"), rng.within(1..=4) as usize);
+    let values: Vec<_> = (0..cells).map(|_| small(rng).to_string()).collect();
+    out.directive(format_args!(".cells {}", values.join(" ")));
+    let (roots, mut routines) = (rng.within(1..=2) as usize, Vec::new());
+    for routine in 0..roots + rng.below(4) {
+        let is_root = routine < roots;
+        let count = rng.below(4);
+        let mut holds = |_| if is_root || rng.one_in(2) { Holds::Reference } else { Holds::Int };
+        routines.push((0..count).map(&mut holds).collect());
+        for _ in 0..if is_root { rng.within(1..=2) } else { 0 } {
+            let given: String = (0..count).map(|_| format!(" {}", rng.below(cells))).collect();
+            out.directive(format_args!(".machine f{routine}{given} spare 0 0 7 {}", rng.int()));
+        }
+    }
+    let mut generator = Generator { rng, out, routines, routine: 0, locals: Vec::new() };
+    (0..generator.routines.len()).for_each(|routine| generator.routine(routine, routine < roots));
+    generator.out.finish()
+}
+
+fn small(rng: &mut Rng) -> i32 {
+    if rng.one_in(6) { rng.int() } else { rng.below(5) as i32 - 1 }
+}
+
+impl Generator<'_> {
+    fn routine(&mut self, routine: usize, is_root: bool) {
+        self.out.label(&format!("f{routine}"));
+        self.routine = routine;
+        self.locals.clear();
+        self.declare();
+        let again = self.out.new_label();
+        self.out.label(&again);
+        self.block(0);
+        match self.rng.below(if is_root { 4 } else { 16 }) {
+            0 | 1 => self.out.op(format_args!("YIELD {again}")),
+            2 if self.rng.one_in(4) => self.out.op(format_args!("JMP {again}")),
+            _ => self.ret(),
+        }
+    }
+
+    fn ret(&mut self) {
+        self.out.op(format_args!("RET {}", self.routines[self.routine].len()));
+    }
+
+    /// Adds a local, or many that hold whatever was there.
+    fn declare(&mut self) {
+        match self.rng.below(4) {
+            0 => {
+                let count = if self.rng.one_in(12) { self.rng.within(200..=1020) } else { 2 };
+                let count = (count as usize).min(1000usize.saturating_sub(self.locals.len()));
+                self.out.op(format_args!("ALLOC {count}"));
+                self.locals.extend(vec![Holds::Int; count]);
+            }
+            1 => self.push(Holds::Reference),
+            _ => self.push(Holds::Int),
+        }
+    }
+
+    /// The offset of a parameter or a local that holds this, if there is one.
+    fn variable(&mut self, wanted: Holds) -> Option<i32> {
+        let parameters = self.routines[self.routine].iter().rev().zip((2..).map(|index| -index));
+        let all = parameters
+            .chain(self.locals.iter().rev().zip((1..=self.locals.len() as i32).rev()).take(6));
+        self.rng.choose(all.filter(|&(&holds, _)| holds == wanted).map(|(_, offset)| offset))
+    }
+
+    /// Pushes a value. If a reference is wanted and there is nothing to refer to, it is an int.
+    fn push(&mut self, wanted: Holds) {
+        let (same, int) = (self.variable(wanted), self.variable(Holds::Int));
+        let (instruction, holds) = match (wanted, same, int) {
+            (_, Some(offset), _) if self.rng.one_in(2) => (format!("PUSH_VAL {offset}"), wanted),
+            (Holds::Reference, _, Some(offset)) => (format!("PUSH_REF {offset}"), wanted),
+            _ => (format!("PUSH {}", small(self.rng)), Holds::Int),
+        };
+        self.out.op(instruction);
+        self.locals.push(holds);
+    }
+
+    fn pop_to(&mut self, count: usize) {
+        match self.locals.len() - count {
+            0 => {}
+            extra if self.rng.one_in(8) => self.out.op(format_args!("ALLOC -{extra}")),
+            extra => self.out.op(format_args!("POP {extra}")),
+        }
+        self.locals.truncate(count);
+    }
+
+    fn block(&mut self, nesting: u32) {
+        let locals = self.locals.len();
+        for _ in 0..self.rng.within(1..=if nesting == 0 { 7 } else { 3 }) {
+            self.statement(nesting);
+        }
+        self.pop_to(locals);
+    }
+
+    fn statement(&mut self, nesting: u32) {
+        match self.rng.below(if nesting < MAX_NESTING { 16 } else { 11 }) {
+            0..=3 => self.any_action(|kind| kind.written().is_some() && kind != Kind::Finder),
+            4 => self.any_action(|kind| kind == Kind::Order),
+            5 => self.any_action(|kind| kind != Kind::Order && kind != Kind::Predicate),
+            6 => self.declare(),
+            7..=9 => self.call(),
+            10 => {
+                let next = self.out.new_label();
+                self.out.op(format_args!("{} {next}", self.rng.pick(&["YIELD", "YIELD", "JMP"])));
+                self.out.label(&next);
+            }
+            11..=13 => self.choice(nesting + 1),
+            _ => self.repetition(nesting + 1),
+        }
+    }
+
+    fn any_action(&mut self, is_wanted: impl Fn(Kind) -> bool) {
+        let action = self.rng.choose(Action::all().filter(|action| is_wanted(action.kind())));
+        let (action, locals) = (action.expect("every kind has actions"), self.locals.len());
+        for _ in 0..action.arity() + usize::from(self.rng.one_in(16)) {
+            match (self.rng.below(3), self.variable(Holds::Reference), self.variable(Holds::Int)) {
+                (0, Some(offset), _) => self.out.op(format_args!("ARG_VAL {offset}")),
+                (0 | 1, _, Some(offset)) => self.out.op(format_args!("ARG_REF {offset}")),
+                _ => {
+                    self.push(Holds::Int);
+                    self.out.op(format_args!("ARG_REF {}", self.locals.len()));
+                }
+            }
+        }
+        self.out.op(format_args!("ACTION {}", action.name()));
+        self.pop_to(locals);
+    }
+
+    fn call(&mut self) {
+        // Mostly a later routine, since unbounded recursion only overflows the stack.
+        let first = if self.rng.one_in(6) { 0 } else { self.routine + 1 };
+        let Some(callee) = self.rng.choose(first..self.routines.len()) else {
+            return;
+        };
+        let locals = self.locals.len();
+        self.out.op(format_args!("PUSH {}", small(self.rng)));
+        self.locals.push(Holds::Int);
+        self.routines[callee].clone().into_iter().for_each(|holds| self.push(holds));
+        self.out.op(format_args!("CALL f{callee}"));
+        self.locals.truncate(locals + 1);
+        self.pop_to(locals);
+    }
+
+    fn choice(&mut self, nesting: u32) {
+        match self.rng.below(8) {
+            // The flag is whatever it was.
+            0 => {}
+            1..=3 => self.any_action(|kind| kind == Kind::Predicate),
+            _ => self.any_action(|kind| matches!(kind, Kind::Language(action) if !action.writes())),
+        }
+        if self.rng.one_in(3) {
+            self.out.op("NOT");
+        }
+        let (otherwise, end) = (self.out.new_label(), self.out.new_label());
+        self.out.op(format_args!("JZ {otherwise}"));
+        self.block(nesting);
+        // Each arm may leave a value, so that references of both kinds meet.
+        let (locals, leaves_value) = (self.locals.len(), self.rng.one_in(3));
+        let first = leaves_value.then(|| self.left_value());
+        match self.rng.below(8) {
+            0 => self.ret(),
+            1 => self.out.op(format_args!("YIELD {end}")),
+            _ => self.out.op(format_args!("JMP {end}")),
+        }
+        self.out.label(&otherwise);
+        if self.rng.one_in(2) {
+            self.block(nesting);
+        }
+        let second = leaves_value.then(|| self.left_value());
+        self.out.label(&end);
+        self.locals.extend(first);
+        if first != second {
+            self.pop_to(locals);
+        }
+    }
+
+    fn left_value(&mut self) -> Holds {
+        self.push(Holds::Reference);
+        self.locals.pop().expect("it was just pushed")
+    }
+
+    fn repetition(&mut self, nesting: u32) {
+        let (again, end) = (self.out.new_label(), self.out.new_label());
+        let times = self.rng.pick(&[2, 3, 5, 40, 90]);
+        self.out.ops(["PUSH 0", &format!("PUSH {times}")]);
+        self.locals.extend([Holds::Int; 2]);
+        let [count, limit] = [1, 0].map(|depth| format!("ARG_REF {}", self.locals.len() - depth));
+        self.out.label(&again);
+        self.out.ops([&count, &limit, "ACTION isLesser", &format!("JZ {end}")]);
+        self.block(nesting);
+        let back = if self.rng.one_in(5) { "YIELD" } else { "JMP" };
+        self.out.ops([&count, "ACTION inc", &format!("{back} {again}")]);
+        self.out.label(&end);
+    }
+}

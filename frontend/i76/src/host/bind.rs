@@ -1,0 +1,94 @@
+//! Gives a machine its host functions and callbacks.
+
+use std::sync::Arc;
+
+use scriptlift_common::host::{Answer, HostFunction};
+use scriptlift_runtime::{Assumption, Binding, Recovery};
+
+use crate::action::{Action, Kind};
+use crate::{ActionEvent, Call, Error, Fault, Store, Turn};
+
+impl<H: 'static> Store<H> {
+    /// Sends one of the game's actions to a host function, whether or not this mission uses it.
+    ///
+    /// The function takes the values behind the action's first arguments, as `i32` or `bool`. A
+    /// predicate's returns the flag, a finder's the entity that it has found, and any other `()`;
+    /// alone or in a `Result`.
+    pub fn bind<S, F: HostFunction<Call<H>, S>>(
+        &mut self,
+        name: impl AsRef<[u8]>,
+        function: F,
+    ) -> Result<(), Error> {
+        let (action, (parameters, result)) = (named(name.as_ref())?, F::signature());
+        let (kind, arity) = (action.kind(), action.arity());
+        let mismatch = match (matches!(kind, Kind::Predicate | Kind::Finder), result) {
+            _ if !kind.is_bindable() => "belongs to the language, and cannot be bound".into(),
+            _ if parameters.len() > arity => {
+                format!("takes {arity} arguments, not {}", parameters.len())
+            }
+            (true, None) => "returns a value".into(),
+            (false, Some(())) => "returns nothing".into(),
+            _ => {
+                self.state_mut().bindings[action.number()] =
+                    Binding::new(Arc::new(move |call: &mut Call<H>| function.invoke(call)));
+                return Ok(());
+            }
+        };
+        Err(Error::Signature { action: action.name(), mismatch })
+    }
+
+    /// Undoes [`bind`](Self::bind).
+    pub fn unbind(&mut self, name: impl AsRef<[u8]>) -> Result<(), Error> {
+        self.state_mut().bindings[named(name.as_ref())?.number()] = Binding::default();
+        Ok(())
+    }
+
+    /// Sets the host function for actions that are not bound. Without one they do nothing, and a
+    /// predicate or a finder gives 0.
+    pub fn bind_default<R: Answer<Call<H>>>(
+        &mut self,
+        function: impl Fn(&mut Call<H>) -> R + Send + Sync + 'static,
+    ) {
+        self.state_mut().unbound =
+            Binding::new(Arc::new(move |call: &mut Call<H>| function(call).write(call)));
+    }
+
+    /// The names of the game's actions that the code uses and that are not bound.
+    pub fn unbound_actions(&self) -> Vec<&'static str> {
+        let (state, actions) = (self.state(), self.program().game_actions().into_iter());
+        let unbound = actions.filter(|action| !state.bindings[action.number()].is_bound());
+        unbound.map(Action::name).collect()
+    }
+
+    /// Makes `rand` draw from the host, whose AI shares the stream in the original. The C library's
+    /// numbers go up to 32,767.
+    pub fn on_rand(&mut self, draw: impl FnMut(&mut H) -> u16 + Send + 'static) {
+        let state = self.state_mut();
+        state.random = Some(Box::new(draw));
+        state.core.thread.extension.uses_random = 0;
+    }
+
+    /// Sets a callback for every action, the language's own included. That makes them all calls.
+    pub fn on_action(&mut self, callback: impl FnMut(&mut H, &ActionEvent<'_>) + Send + 'static) {
+        let state = self.state_mut();
+        state.on_action = Some(Box::new(callback));
+        state.core.invalidate(Assumption::Unobserved);
+    }
+
+    /// Sets the error policy. Without one, every fault stops its instance.
+    ///
+    /// [`Recovery::Return`] ends the instance quietly. [`Recovery::Continue`] skips an action that
+    /// has failed, and after a `budget` fault goes on in the next frame; other faults always stop.
+    pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
+        self.state_mut().on_fault = Some(Box::new(policy));
+    }
+
+    /// Sets a callback for the end of every turn.
+    pub fn on_turn(&mut self, callback: impl FnMut(&mut H, &Turn) + Send + 'static) {
+        self.state_mut().on_turn = Some(Box::new(callback));
+    }
+}
+
+fn named(name: &[u8]) -> Result<Action, Error> {
+    Action::named(name).ok_or_else(|| Error::UnknownAction(name.into()))
+}

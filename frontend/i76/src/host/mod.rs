@@ -1,0 +1,130 @@
+//! The API that a host embeds.
+
+mod bind;
+mod value;
+
+use scriptlift_runtime::{Module, StackTrace};
+
+use crate::action::Action;
+use crate::machine::State;
+use crate::program::Op;
+use crate::{Error, Fault, Instance, InstanceState, Outcome, Program, Watchdog};
+
+scriptlift_common::handles!(State, Program);
+
+impl<H: 'static> Machine<H> {
+    /// Makes a machine, with one instance for each of the mission's state machines. Nothing runs
+    /// yet. Like the game, it refuses a mission that names an unknown action, used or not.
+    pub fn new(module: &Module<Program>, data: H) -> Result<Self, Error> {
+        State::new(module, data).map(|state| Self(Box::new(state)))
+    }
+
+    /// Gives each instance that is alive one turn. `clock` is the mission time in seconds.
+    ///
+    /// Returns the faults that have stopped instances.
+    pub fn run_frame(&mut self, clock: f32) -> Vec<Fault> {
+        self.0.run_frame(clock)
+    }
+}
+
+impl<H: 'static> Store<H> {
+    /// The cells that the instances share.
+    pub fn cells(&self) -> &[i32] {
+        &self.state().cells
+    }
+
+    /// The cells that the instances share.
+    pub fn cells_mut(&mut self) -> &mut [i32] {
+        &mut self.state_mut().cells
+    }
+
+    /// How the mission has ended by the time `clock`, if it has. The game asks before each frame.
+    /// Instances run on regardless.
+    pub fn outcome(&self, clock: f32) -> Option<Outcome> {
+        self.state().ending.filter(|&(_, time)| clock >= time).map(|(outcome, _)| outcome)
+    }
+
+    /// Whether any turn has started its 802nd instruction. The game passes this on to AI orders.
+    pub fn is_slow(&self) -> bool {
+        self.state().is_slow
+    }
+
+    /// Chooses what happens when a turn uses up its budget, which is 1,000 instructions at first.
+    pub fn set_watchdog(&mut self, watchdog: Watchdog) {
+        self.state_mut().watchdog = watchdog;
+    }
+
+    /// Chooses whether a fault that stops an instance also costs the others their turns in that
+    /// frame, as it does in the original. At first it does not.
+    pub fn set_fault_ends_frame(&mut self, ends_frame: bool) {
+        self.state_mut().fault_ends_frame = ends_frame;
+    }
+
+    /// Makes `dec` add 1, as it is reported to in the 1997 release, or subtract again.
+    pub fn set_dec_adds(&mut self, adds: bool) {
+        self.state_mut().core.thread.extension.dec_step = if adds { 1 } else { -1 };
+    }
+
+    /// Seeds the built-in generator behind `rand`, as the C library's `srand` does.
+    pub fn seed_rand(&mut self, seed: u32) {
+        self.state_mut().core.thread.extension.random = seed;
+    }
+
+    /// The instances that are alive, in the order of their turns.
+    pub fn instances(&self) -> impl Iterator<Item = Instance> {
+        self.state().live_instances()
+    }
+
+    /// What an instance does next.
+    pub fn state_of(&self, instance: Instance) -> InstanceState {
+        let resident = self.state().residents.get(instance.index());
+        resident.map_or(InstanceState::Ended, |resident| resident.state)
+    }
+
+    /// The active calls of an instance that is alive.
+    pub fn trace_of(&self, instance: Instance) -> Option<StackTrace> {
+        let state = self.state();
+        let resident = state.residents.get(instance.index()).filter(|r| r.state.is_live())?;
+        Some(match resident.frames.frames() {
+            [] => state.stack_trace(state.core.thread.frames(), state.action_position()),
+            frames @ [.., top] => state.stack_trace(frames, top.position),
+        })
+    }
+
+    /// Ends an instance, after its turn if that is in progress. Returns whether it was alive.
+    pub fn kill(&mut self, instance: Instance) -> bool {
+        let resident = self.state_mut().residents.get_mut(instance.index());
+        let alive = resident.filter(|resident| resident.state.is_live());
+        alive.map(|resident| resident.state = InstanceState::Ended).is_some()
+    }
+}
+
+impl<H: 'static> Call<H> {
+    /// The instance that is calling.
+    pub fn instance(&self) -> Instance {
+        self.state().current
+    }
+
+    /// The name of the action.
+    pub fn action(&self) -> &'static str {
+        self.performed().name()
+    }
+
+    /// The values behind all of its arguments.
+    pub fn arguments(&self) -> &[i32] {
+        &self.state().core.thread.extension.arguments[..self.performed().arity()]
+    }
+
+    /// The script calls that are active.
+    pub fn stack_trace(&self) -> StackTrace {
+        let state = self.state();
+        state.stack_trace(state.core.thread.frames(), state.action_position())
+    }
+
+    fn performed(&self) -> Action {
+        match self.program().ops[self.state().action_position() as usize] {
+            Op::Action(action) => action,
+            op => unreachable!("{op:?} does not call the host"),
+        }
+    }
+}

@@ -1,0 +1,242 @@
+//! The reference interpreter.
+//!
+//! A frame's base is the specification's `fp`, and the height is its `sp`. Returns follow the words
+//! on the stack, as in the original. The frame records only shadow them, for stack traces and for
+//! native code.
+
+use scriptlift_runtime::abi::Frame;
+use scriptlift_runtime::{Interpreter, Limits, Pause, Thread, Watch};
+
+use crate::action::{Action, Language};
+use crate::guesses::{code_address, code_index, word_address, word_index};
+use crate::machine::{Memory, Registers, STACK_SLOTS};
+use crate::ops::{self, Effect};
+use crate::program::Op;
+use crate::{FaultKind, Program};
+
+/// What the interpreter leaves to the machine.
+#[derive(Debug)]
+pub(crate) enum Request {
+    OutOfFuel,
+    /// The last instruction was a `YIELD`.
+    Yield,
+    /// This instruction, a `RET`, has finished the instance.
+    Finish,
+    /// This instruction faults, and has done nothing. It has been counted if it could be fetched.
+    Fault(FaultKind),
+    /// The last instruction was this action, whose arguments are in the registers.
+    Perform(Action),
+    /// The last instruction was this action, which is done. The host wants to hear of it.
+    Report(Action),
+}
+
+pub(crate) struct Interp<'a> {
+    pub(crate) program: &'a Program,
+    pub(crate) cells: &'a mut [i32],
+    pub(crate) memory: &'a mut Memory,
+    pub(crate) is_observed: bool,
+}
+
+impl Interpreter for Interp<'_> {
+    type Extension = Registers;
+    type Stop = Request;
+
+    fn run(
+        self,
+        thread: &mut Thread<Registers>,
+        _limits: &Limits,
+        _floor: u32,
+        mut watch: impl Watch,
+    ) -> Pause<Request> {
+        let Self { program, cells, memory, is_observed } = self;
+        let (code, stack, queue) = (&program.ops[..], &mut memory.stack, &mut memory.queue);
+        let Frame { mut function, position: mut pc, base: mut fp, .. } = thread.top();
+        let (mut sp, mut fuel) = (thread.context.height, thread.context.fuel);
+        let (mut queued, origin) = (memory.queued, thread.extension.origin);
+
+        let pause = 'run: loop {
+            macro_rules! stop {
+                ($request:expr) => {
+                    break 'run Pause::Stopped($request)
+                };
+            }
+            macro_rules! require {
+                ($holds:expr, $kind:ident) => {
+                    if !$holds {
+                        std::hint::cold_path();
+                        stop!(Request::Fault(FaultKind::$kind));
+                    }
+                };
+            }
+            /// The index of the slot at an offset from `fp`.
+            macro_rules! local {
+                ($offset:expr) => {{
+                    let index = fp.wrapping_add_signed($offset);
+                    require!(index < STACK_SLOTS, Stack);
+                    index
+                }};
+            }
+            macro_rules! push {
+                ($word:expr) => {{
+                    let word = $word;
+                    require!(sp < STACK_SLOTS, Stack);
+                    stack[sp as usize] = word;
+                    (sp, pc) = (sp + 1, pc + 1);
+                }};
+            }
+            macro_rules! enqueue {
+                ($word:expr) => {{
+                    let word = $word;
+                    require!(queued < queue.len(), Queue);
+                    queue[queued] = word;
+                    (queued, pc) = (queued + 1, pc + 1);
+                }};
+            }
+            macro_rules! set_height {
+                ($height:expr) => {{
+                    let height = $height;
+                    require!(height <= STACK_SLOTS, Stack);
+                    (sp, pc) = (height, pc + 1);
+                }};
+            }
+            macro_rules! argument {
+                ($index:expr) => {
+                    match ops::referent(queue[$index], cells, stack, origin) {
+                        Some(word) => word,
+                        None => stop!(Request::Fault(FaultKind::Reference)),
+                    }
+                };
+            }
+            macro_rules! jump {
+                ($target:expr) => {{
+                    let from = std::mem::replace(&mut pc, $target);
+                    if pc <= from && watch.on_transfer(function) {
+                        break Pause::Handover;
+                    }
+                }};
+            }
+            macro_rules! call {
+                ($function:expr, $target:expr) => {{
+                    require!(sp + 2 <= STACK_SLOTS, Stack);
+                    stack[sp as usize] = word_address(origin, fp);
+                    stack[sp as usize + 1] = code_address(pc + 1);
+                    drop_frames_from(thread, sp).position = pc + 1;
+                    (function, pc, fp, sp) = ($function, $target, sp + 1, sp + 2);
+                    thread.push(Frame { function, position: pc, base: fp, extra: 0 });
+                    if watch.on_transfer(function) {
+                        break Pause::Handover;
+                    }
+                }};
+            }
+            /// One arm for each action, so that each is compiled for its own arity and effect.
+            macro_rules! compute {
+                ($language:expr, $action:expr; $($name:ident)*) => {
+                    match $language {
+                        $(Language::$name => {
+                            let (arity, registers) = (Language::$name.arity(), &mut thread.extension);
+                            let b = if arity > 1 { *argument!(1) } else { 0 };
+                            let first = if arity > 0 { argument!(0) } else { &mut 0 };
+                            let a = *first;
+                            match ops::evaluate(Language::$name, a, b, registers) {
+                                Effect::None => {}
+                                Effect::Flag(holds) => registers.flag = holds.into(),
+                                Effect::Write(value) => *first = value,
+                            }
+                            (queued, pc) = (0, pc + 1);
+                            if is_observed {
+                                registers.arguments[..2].copy_from_slice(&[a, b]);
+                                registers.written = queue[0];
+                                stop!(Request::Report($action));
+                            }
+                        })*
+                    }
+                };
+            }
+
+            let Some(op) = code.get(pc as usize) else {
+                stop!(Request::Fault(FaultKind::Fetch));
+            };
+            if fuel == 0 {
+                stop!(Request::OutOfFuel);
+            }
+            fuel -= 1;
+            watch.on_start(pc);
+
+            match *op {
+                Op::Push(value) => push!(value),
+                Op::PushRef(offset) => push!(word_address(origin, local!(offset))),
+                Op::PushVal(offset) => push!(stack[local!(offset) as usize]),
+                Op::ArgRef(offset) => enqueue!(word_address(origin, local!(offset))),
+                Op::ArgVal(offset) => enqueue!(stack[local!(offset) as usize]),
+                Op::Alloc(count) => set_height!(sp.wrapping_add(count as u32)),
+                Op::Pop(count) => set_height!(sp.wrapping_sub(count as u32)),
+
+                Op::Jump(target) => jump!(target),
+                Op::JumpIfZero(target) if thread.extension.flag == 0 => jump!(target),
+                Op::JumpIfZero(_) => pc += 1,
+                Op::Yield(target) => {
+                    pc = target;
+                    stop!(Request::Yield);
+                }
+                Op::Call(callee) => call!(callee, program.starts[callee as usize]),
+                Op::CallElsewhere(target) => call!(function, target),
+                Op::Return(arguments) => {
+                    let height = (fp - 1).wrapping_sub(arguments as u32);
+                    require!(height <= STACK_SLOTS, Stack);
+                    if height == 0 {
+                        stop!(Request::Finish);
+                    }
+                    let base = word_index(origin, stack[fp as usize - 1]);
+                    let position = code_index(stack[fp as usize]);
+                    require!((1..STACK_SLOTS).contains(&base), Return);
+                    require!((position as usize) < code.len(), Return);
+                    let caller = drop_frames_from(thread, base + 1);
+                    caller.base = base;
+                    (function, pc, fp, sp) = (caller.function, position, base, height);
+                    if watch.on_transfer(function) {
+                        break Pause::Handover;
+                    }
+                }
+                Op::Spin => {}
+
+                Op::Not => {
+                    thread.extension.flag = (thread.extension.flag == 0).into();
+                    pc += 1;
+                }
+                Op::Language(language, action) => compute!(
+                    language, action;
+                    Null Set Inc Dec StartTimer True False
+                    IsEqual IsGreater IsLesser TimeGreater TimeLesser
+                ),
+                Op::Action(action) => {
+                    let registers = &mut thread.extension;
+                    for (index, value) in
+                        registers.arguments[..action.arity()].iter_mut().enumerate()
+                    {
+                        *value = *argument!(index);
+                    }
+                    registers.written = queue[action.kind().written().unwrap_or(0)];
+                    (queued, pc) = (0, pc + 1);
+                    stop!(Request::Perform(action));
+                }
+                Op::BadAction => stop!(Request::Fault(FaultKind::Action)),
+            }
+            if watch.on_step(pc) {
+                break Pause::Handover;
+            }
+        };
+        thread.top_mut().position = pc;
+        (thread.context.height, thread.context.fuel, memory.queued) = (sp, fuel, queued);
+        pause
+    }
+}
+
+/// Drops the records of the frames that lie at or above a slot, but never the first. Gives the
+/// newest that is left.
+#[inline]
+fn drop_frames_from(thread: &mut Thread<Registers>, slot: u32) -> &mut Frame {
+    while thread.context.depth > 1 && thread.top().base >= slot {
+        thread.pop();
+    }
+    thread.top_mut()
+}

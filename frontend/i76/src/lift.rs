@@ -1,0 +1,348 @@
+//! Lifts regular functions to SSA.
+//!
+//! The queue exists only at compile time. Every push is still a store, since `ALLOC` can uncover
+//! what an earlier one left; the passes forward it to the loads that follow.
+
+use std::mem::offset_of;
+
+use scriptlift_runtime::abi::{Context, ExitReason};
+use scriptlift_runtime::{Assumption, Irregular, Outline, Thread, planted};
+use scriptlift_ssa::{
+    BinaryOp, Callee, Comparison, Dialect, Flow, Function, Lift, LiftOptions, Operand, Place,
+    Region, Regions, Value, Words,
+};
+
+use crate::Program;
+use crate::action::{self, Action, Language};
+use crate::analysis::{Kind, Returns, Routine};
+use crate::guesses::{CELLS, STACKS, code_address};
+use crate::machine::{HelperId, Registers};
+use crate::ops::{RANDOM_FACTOR, RANDOM_INCREMENT, RANDOM_MASK};
+use crate::program::Op;
+
+type Lifter = scriptlift_ssa::Lifter<Words<1>>;
+
+const REGISTERS: Region = Region::of_vm(0, &"registers");
+const CELL_ARRAY: Region = Region::of_vm(1, &"cells");
+
+/// The place of a register; with `fixed`, of one that keeps its value for a whole turn.
+macro_rules! register {
+    (fixed $field:ident) => {
+        Place { region: Region::FIXED, ..register!($field) }
+    };
+    ($field:ident) => {
+        Place::new(REGISTERS, Function::CONTEXT, offset_of!(Thread<Registers>, extension.$field))
+    };
+}
+
+#[expect(unsafe_code, reason = "what is lifted becomes native code")]
+// SAFETY: only regular functions are lifted, and only an instance that can reach no other kind runs
+// them. So their offsets name live slots, whose room the lifter tests, and each word that they
+// follow was made by `PUSH_REF` from a live slot, or by the loader from a cell that exists.
+unsafe impl Lift for Program {
+    fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular> {
+        let routine = self.analysis().verdicts[function as usize].as_ref().map_err(|&why| why)?;
+        let mut translator = Translator { program: self, routine, queue: Vec::new() };
+        let start = self.starts[function as usize];
+        Lifter::new(function, options).run(&mut translator, start, 1, &routine.outline.loops)
+    }
+}
+
+/// An entry of the queue.
+#[derive(Clone, Copy)]
+enum Argument {
+    /// The slot at this offset.
+    Local(i32),
+    /// What a word of this kind refers to.
+    Behind(Value, Kind),
+}
+
+impl Argument {
+    fn read(self, lifter: &mut Lifter) -> Value {
+        self.access(lifter, |lifter, place| [lifter.load(place)])[0]
+    }
+
+    fn write(self, lifter: &mut Lifter, value: Value) {
+        self.access(lifter, |lifter, place| {
+            lifter.store(place, value);
+            []
+        });
+    }
+
+    fn access<const N: usize>(
+        self,
+        lifter: &mut Lifter,
+        access: impl Fn(&mut Lifter, Place) -> [Value; N] + Copy,
+    ) -> [Value; N] {
+        let place = match self {
+            Self::Local(offset) => local(lifter, offset),
+            Self::Behind(word, Kind::Cell) => {
+                let cells = lifter.context_address(offset_of!(Thread<Registers>, extension.cells));
+                let base = lifter.element(cells, word, 1);
+                Place { region: CELL_ARRAY, base, offset: -(CELLS as i32), guarded: true }
+            }
+            Self::Behind(word, Kind::Slot) => {
+                let slots = lifter.context_address(offset_of!(Context, slots));
+                let origin = lifter.load(register!(fixed origin));
+                let offset = lifter.binary(BinaryOp::Sub, word, origin);
+                let region =
+                    if planted("lift-ignores-aliasing") { REGISTERS } else { Region::SLOTS };
+                Place::new(region, lifter.element(slots, offset, 1), 0).guarded()
+            }
+            Self::Behind(word, _) => {
+                let is_slot = lifter.compare_const(Comparison::Ge, word, STACKS.into());
+                let [slot, cell] = [Kind::Slot, Kind::Cell].map(|kind| {
+                    move |lifter: &mut Lifter| Self::Behind(word, kind).access(lifter, access)
+                });
+                return lifter.choose(is_slot, slot, cell);
+            }
+        };
+        access(lifter, place)
+    }
+
+    /// The word that the queue would hold.
+    fn address(self, lifter: &mut Lifter) -> Value {
+        match self {
+            Self::Local(offset) => {
+                let (origin, base) = (lifter.load(register!(fixed origin)), lifter.base());
+                let bytes = lifter.binary_const(BinaryOp::Shl, base, 2);
+                let frame = lifter.binary(BinaryOp::Add, origin, bytes);
+                lifter.binary_const(BinaryOp::Add, frame, i64::from(offset) * 4)
+            }
+            Self::Behind(word, _) => word,
+        }
+    }
+}
+
+fn local(lifter: &Lifter, offset: i32) -> Place {
+    lifter.stack.local(offset).1.word(0)
+}
+
+fn push(lifter: &mut Lifter, word: Value) {
+    lifter.grow(1);
+    let top = lifter.stack.peek(0).1.word(0);
+    lifter.store(top, word);
+}
+
+fn resize(lifter: &mut Lifter, by: i32) {
+    if by >= 0 { lifter.grow(by as u32) } else { lifter.stack.discard(by.unsigned_abs()) }
+}
+
+struct Translator<'a> {
+    program: &'a Program,
+    routine: &'a Routine,
+    queue: Vec<Argument>,
+}
+
+impl Dialect for Translator<'_> {
+    type Operand = Words<1>;
+
+    /// Turns seldom come near their budget.
+    const SPAN: u32 = 96;
+
+    /// An inlined callee would still have to store its link, and stock missions make no calls.
+    fn inlinable(&self, _function: u32) -> Option<&Outline> {
+        None
+    }
+
+    fn admits_entry(&self) -> bool {
+        self.queue.is_empty()
+    }
+
+    fn instruction(&mut self, lifter: &mut Lifter, position: u32) -> Flow {
+        let (op, next) = (self.program.ops[position as usize], position + 1);
+        match op {
+            Op::Push(value) => {
+                let word = lifter.int(value);
+                push(lifter, word);
+            }
+            Op::PushRef(offset) => {
+                let word = Argument::Local(offset).address(lifter);
+                push(lifter, word);
+            }
+            Op::PushVal(offset) => {
+                let word = Argument::Local(offset).read(lifter);
+                push(lifter, word);
+            }
+            Op::ArgRef(offset) => self.queue.push(Argument::Local(offset)),
+            Op::ArgVal(offset) => {
+                let word = Argument::Local(offset).read(lifter);
+                self.queue.push(Argument::Behind(word, self.routine.references[&position]));
+            }
+            Op::Alloc(count) => resize(lifter, count),
+            Op::Pop(count) => resize(lifter, -count),
+
+            Op::Jump(target) => return Flow::To(target),
+            Op::JumpIfZero(target) => {
+                return Flow::Branch(lifter.load(register!(flag)), next, target);
+            }
+            Op::Yield(target) => return lifter.suspend_to(target),
+            Op::Call(function) => return self.call(lifter, function, next),
+            Op::Return(arguments) => return self.ret(lifter, arguments),
+
+            Op::Not => {
+                let flag = lifter.load(register!(flag));
+                let flag = match planted("lift-negates-one-bit") {
+                    true => lifter.binary_const(BinaryOp::Xor, flag, 1),
+                    false => lifter.compare_const(Comparison::Eq, flag, 0),
+                };
+                lifter.store(register!(flag), flag);
+            }
+            Op::Language(_, action) | Op::Action(action) => {
+                let queue = std::mem::take(&mut self.queue);
+                Invocation::new(lifter, action, &queue[..action.arity()], next).lift(lifter);
+            }
+            Op::CallElsewhere(_) | Op::BadAction | Op::Spin => {
+                unreachable!("a function with {op:?} is not regular")
+            }
+        }
+        Flow::To(next)
+    }
+}
+
+impl Translator<'_> {
+    fn call(&self, lifter: &mut Lifter, function: u32, next: u32) -> Flow {
+        for word in [Argument::Local(0).address(lifter), lifter.int(code_address(next))] {
+            push(lifter, word);
+        }
+        let returns = self.program.analysis().returns[function as usize];
+        let arguments = if let Returns::Dropping(count) = returns { count } else { 0 };
+        let callee = Callee {
+            function,
+            start: self.program.starts[function as usize],
+            parameters: arguments + 2,
+            below: arguments + 1,
+            height: 1,
+            results: 0,
+            extra: None,
+        };
+        match returns {
+            Returns::Dropping(_) => lifter.call_out(callee, next),
+            _ => lifter.call_for_good(callee, next),
+        }
+    }
+
+    fn ret(&self, lifter: &mut Lifter, arguments: i32) -> Flow {
+        // An instance finishes once in its life, so the interpreter may as well do it.
+        if self.routine.is_root {
+            let base = lifter.base();
+            let has_caller = lifter.compare_const(Comparison::Ne, base, i64::from(arguments) + 1);
+            lifter.guard(has_caller, ExitReason::Rare);
+        }
+        lifter.leave_only([]);
+        lifter.stack.discard(arguments as u32 + 1);
+        Flow::Return
+    }
+}
+
+/// An action with its arguments, and the values behind them.
+struct Invocation<'a> {
+    action: Action,
+    arguments: &'a [Argument],
+    values: Vec<Value>,
+    next: u32,
+}
+
+impl<'a> Invocation<'a> {
+    fn new(lifter: &mut Lifter, action: Action, arguments: &'a [Argument], next: u32) -> Self {
+        lifter.charge();
+        let values = arguments.iter().map(|argument| argument.read(lifter)).collect();
+        Self { action, arguments, values, next }
+    }
+
+    fn lift(&self, lifter: &mut Lifter) {
+        match self.action.kind() {
+            action::Kind::Language(language) => self.compute(lifter, language),
+            action::Kind::Random => {
+                let has_bound = lifter.compare_const(Comparison::Ne, self.values[1], 0);
+                let is_built_in = lifter.load(register!(uses_random));
+                let is_plain = lifter.binary(BinaryOp::And, has_bound, is_built_in);
+                let draw = |lifter: &mut Lifter| {
+                    self.draw(lifter);
+                    []
+                };
+                let perform = |lifter: &mut Lifter| {
+                    self.perform(lifter);
+                    []
+                };
+                lifter.choose(is_plain, draw, perform);
+            }
+            _ => self.perform(lifter),
+        }
+    }
+
+    fn compute(&self, lifter: &mut Lifter, language: Language) {
+        let operand = |index: usize| self.values[index];
+        let expiry = |lifter: &mut Lifter, comparison| {
+            let deadline = lifter.binary(BinaryOp::Add, operand(0), operand(1));
+            let second = lifter.load(register!(fixed second));
+            lifter.compare(comparison, deadline, second)
+        };
+        let result = match language {
+            Language::Null => return self.report(lifter),
+            Language::Set => operand(1),
+            Language::Inc => lifter.binary_const(BinaryOp::Add, operand(0), 1),
+            Language::Dec => {
+                let step = lifter.load(register!(dec_step));
+                lifter.binary(BinaryOp::Add, operand(0), step)
+            }
+            Language::StartTimer => lifter.load(register!(fixed nearest_second)),
+            Language::True => lifter.int(1),
+            Language::False => lifter.int(0),
+            Language::IsEqual => lifter.compare(Comparison::Eq, operand(0), operand(1)),
+            Language::IsGreater => lifter.compare(Comparison::Gt, operand(0), operand(1)),
+            Language::IsLesser => lifter.compare(Comparison::Lt, operand(0), operand(1)),
+            Language::TimeGreater => expiry(lifter, Comparison::Le),
+            Language::TimeLesser => expiry(lifter, Comparison::Gt),
+        };
+        match language.writes() {
+            true => self.arguments[0].write(lifter, result),
+            false => lifter.store(register!(flag), result),
+        }
+        self.report(lifter);
+    }
+
+    /// `rand`, with the built-in generator and a bound that is not 0.
+    fn draw(&self, lifter: &mut Lifter) {
+        let state = lifter.load(register!(random));
+        let state = lifter.binary_const(BinaryOp::Mul, state, RANDOM_FACTOR.into());
+        let state = lifter.binary_const(BinaryOp::Add, state, RANDOM_INCREMENT.into());
+        lifter.store(register!(random), state);
+        let high = lifter.binary_const(BinaryOp::Sar, state, 16);
+        let number = lifter.binary_const(BinaryOp::And, high, RANDOM_MASK.into());
+        // The number is never negative, so even a bound of -1 cannot trap.
+        let remainder = lifter.binary(BinaryOp::Rem, number, self.values[1]);
+        self.arguments[0].write(lifter, remainder);
+        self.report(lifter);
+    }
+
+    fn perform(&self, lifter: &mut Lifter) {
+        let writes = Regions::NONE.with(REGISTERS).with(CELL_ARRAY);
+        let writes_argument = self.action.kind().written().is_some();
+        let writes = if writes_argument { writes.with(Region::SLOTS) } else { writes };
+        self.call_helper(lifter, HelperId::Perform, writes);
+    }
+
+    fn report(&self, lifter: &mut Lifter) {
+        match lifter.is_optimistic() {
+            true => lifter.assume(Assumption::Unobserved),
+            false => self.call_helper(lifter, HelperId::Report, Regions::NONE),
+        }
+    }
+
+    fn call_helper(&self, lifter: &mut Lifter, helper: HelperId, writes: Regions) {
+        let first = register!(arguments);
+        for (&value, index) in self.values.iter().zip(0..) {
+            lifter.store(
+                Place { offset: first.offset + index * Words::<1>::SIZE as i32, ..first },
+                value,
+            );
+        }
+        if let Some(index) = self.action.kind().written() {
+            let address = self.arguments[index].address(lifter);
+            lifter.store(register!(written), address);
+        }
+        let number = lifter.word(self.action.number() as u32);
+        lifter.host_call(helper, &[number], writes, self.next);
+    }
+}

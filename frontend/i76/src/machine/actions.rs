@@ -1,0 +1,123 @@
+//! Performs the actions that no engine computes in line, and tells the host of every action.
+
+use super::{Instance, State, Stop};
+use crate::action::{Action, Kind};
+use crate::fault::Failure;
+use crate::{Call, FaultKind, ops};
+
+/// A host function behind an action, with its parameters read inside.
+pub(crate) type ActionFn<H> = dyn Fn(&mut Call<H>) -> Result<i32, Failure> + Send + Sync;
+
+/// An action that has just been completed.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct ActionEvent<'a> {
+    /// Who ran it.
+    pub instance: Instance,
+    /// The position of its instruction.
+    pub position: u32,
+    /// Its name.
+    pub name: &'static str,
+    /// Its number in the table that every stock mission has.
+    pub number: usize,
+    /// Whether it belongs to the language, as `inc` does, and not to the game.
+    pub is_language: bool,
+    /// The values behind its arguments, as they were before it.
+    pub arguments: &'a [i32],
+    /// The instance's flag, as it is now.
+    pub flag: i32,
+    /// The value that it wrote, if it is one that writes.
+    pub written: Option<i32>,
+}
+
+impl<H> State<H> {
+    /// The position of the action in progress. Its frame has already moved on.
+    #[inline]
+    pub(crate) fn action_position(&self) -> u32 {
+        self.core.thread.top().position - 1
+    }
+
+    /// Carries out an action whose arguments are in the registers.
+    #[inline]
+    pub(super) fn perform(&mut self, action: Action) -> Result<(), Stop> {
+        match action.kind() {
+            Kind::Order => drop(self.call_host(action)?),
+            Kind::Predicate => self.core.thread.extension.flag = self.call_host(action)?,
+            _ => self.perform_rare(action)?,
+        }
+        if self.on_action.is_some() {
+            self.report(action);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn perform_rare(&mut self, action: Action) -> Result<(), Stop> {
+        let [first, second, ..] = self.core.thread.extension.arguments;
+        match action.kind() {
+            Kind::Finder => *self.written() = self.call_host(action)?,
+            Kind::End(outcome) => {
+                self.call_host(action)?;
+                self.ending = Some((outcome, (f64::from(self.clock) + f64::from(first)) as f32));
+            }
+            Kind::Random if second == 0 => {
+                return Err(self.fail(FaultKind::Divide, self.action_position()));
+            }
+            Kind::Random => *self.written() = i32::from(self.draw()) % second,
+            Kind::Abort => return Err(self.fail(FaultKind::Abort, self.action_position())),
+            Kind::Order | Kind::Predicate | Kind::Language(_) => {}
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn call_host(&mut self, action: Action) -> Result<i32, Stop> {
+        let is_bound = self.bindings[action.number()].is_bound();
+        let Some(function) = self.binding(action, is_bound).lend() else {
+            return Ok(0);
+        };
+        let result = function(Call::of(self));
+        self.binding(action, is_bound).take_back(function);
+        result.map_err(|failure| self.fail(failure, self.action_position()))
+    }
+
+    #[inline]
+    fn binding(&mut self, action: Action, is_bound: bool) -> &mut super::Binding<ActionFn<H>> {
+        if is_bound { &mut self.bindings[action.number()] } else { &mut self.unbound }
+    }
+
+    fn draw(&mut self) -> u16 {
+        match &mut self.random {
+            Some(random) => random(&mut self.data),
+            None => ops::next_random(&mut self.core.thread.extension.random),
+        }
+    }
+
+    /// The word that the action in progress writes.
+    fn written(&mut self) -> &mut i32 {
+        let registers = &self.core.thread.extension;
+        let stack = &mut self.residents[self.current.index()].memory.stack;
+        ops::referent(registers.written, &mut self.cells, stack, registers.origin)
+            .expect("an action's arguments are checked before it starts")
+    }
+
+    /// Tells the host of an action that has been completed.
+    #[inline(never)]
+    pub(super) fn report(&mut self, action: Action) {
+        let written = action.kind().written().map(|_| *self.written());
+        let registers = &self.core.thread.extension;
+        let event = ActionEvent {
+            instance: self.current,
+            position: self.action_position(),
+            name: action.name(),
+            number: action.number(),
+            is_language: matches!(action.kind(), Kind::Language(_) | Kind::Random),
+            arguments: &registers.arguments[..action.arity()],
+            flag: registers.flag,
+            written,
+        };
+        if let Some(on_action) = &mut self.on_action {
+            on_action(&mut self.data, &event);
+        }
+    }
+}

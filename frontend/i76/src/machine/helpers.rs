@@ -1,0 +1,31 @@
+//! The functions that native code calls.
+#![expect(unsafe_code, reason = "entered from native code")]
+
+use scriptlift_runtime::abi::{Context, ExitReason};
+use scriptlift_runtime::host_step;
+
+use super::State;
+use crate::action::Action;
+
+scriptlift_runtime::helpers! {
+    State;
+    Perform perform,
+    Report report,
+}
+
+unsafe extern "C" fn perform<H>(context: *mut Context, action: u32) -> i64 {
+    let step = |state: &mut State<H>| {
+        state.perform(Action::numbered(action as u8)).map_err(|_| ExitReason::Host)
+    };
+    // SAFETY: native code passes the pointer that it was entered with.
+    unsafe { host_step(context, step) }
+}
+
+unsafe extern "C" fn report<H>(context: *mut Context, action: u32) -> i64 {
+    let step = |state: &mut State<H>| {
+        state.report(Action::numbered(action as u8));
+        Ok(())
+    };
+    // SAFETY: native code passes the pointer that it was entered with.
+    unsafe { host_step(context, step) }
+}

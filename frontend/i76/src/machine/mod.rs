@@ -1,0 +1,219 @@
+//! A machine's state, and its side of the contract with the driver.
+
+mod actions;
+mod helpers;
+mod schedule;
+mod watchdog;
+
+use std::sync::Arc;
+
+use scriptlift_runtime::abi::{Address, ExitReason, Frame};
+use scriptlift_runtime::{Binding, Core, Limits, Mode, Module, Pause, Recovery, StackTrace, Vm};
+
+pub use self::actions::ActionEvent;
+pub(crate) use self::actions::ActionFn;
+#[cfg(feature = "lift")]
+pub(crate) use self::helpers::HelperId;
+use self::schedule::Resident;
+pub use self::schedule::{Instance, InstanceState, Turn};
+pub use self::watchdog::Watchdog;
+use crate::action::{Action, MAX_ARITY};
+use crate::fault::Failure;
+use crate::interp::{Interp, Request};
+use crate::{Error, Fault, Outcome, Program};
+
+/// The slots of one instance.
+pub(crate) const STACK_SLOTS: u32 = 1024;
+/// The arguments that one instance can queue.
+pub(crate) const QUEUE_ENTRIES: usize = 40;
+
+pub(crate) type Stack = [i32; STACK_SLOTS as usize];
+
+/// The registers that only this VM has.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub(crate) struct Registers {
+    pub(crate) cells: Address,
+    /// The address by which scripts know the running instance's first slot.
+    pub(crate) origin: u32,
+    /// The running instance's last predicate.
+    pub(crate) flag: i32,
+    /// The clock, truncated and rounded.
+    pub(crate) second: i32,
+    pub(crate) nearest_second: i32,
+    /// What `dec` adds.
+    pub(crate) dec_step: i32,
+    /// The state of the built-in generator, and 1 if the host has not replaced it.
+    pub(crate) random: u32,
+    pub(crate) uses_random: u32,
+    /// The values behind the arguments of the action in progress, as they were before it.
+    pub(crate) arguments: [i32; MAX_ARITY],
+    /// The address of the argument that it writes, if it writes one.
+    pub(crate) written: i32,
+}
+
+/// One instance's stack and its queue of arguments. Native code never uses the queue.
+pub(crate) struct Memory {
+    pub(crate) queued: usize,
+    pub(crate) queue: [i32; QUEUE_ENTRIES],
+    pub(crate) stack: Stack,
+}
+
+/// What ends a stretch of running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stop {
+    OutOfFuel,
+    Yield,
+    Finish,
+    /// The machine's `failure` says which, and where.
+    Fault,
+}
+
+type FaultFn<H> = dyn FnMut(&mut H, &Fault) -> Recovery + Send;
+type TurnFn<H> = dyn FnMut(&mut H, &Turn) + Send;
+type ObserverFn<H> = dyn FnMut(&mut H, &ActionEvent<'_>) + Send;
+type RandomFn<H> = dyn FnMut(&mut H) -> u16 + Send;
+
+#[repr(C)]
+pub(crate) struct State<H> {
+    pub(crate) core: Core<Registers>,
+    pub(crate) program: Arc<Program>,
+    pub(crate) data: H,
+    pub(crate) cells: Box<[i32]>,
+
+    /// In the order of the file.
+    pub(crate) residents: Vec<Resident>,
+    /// The instances that were alive at the start of the frame.
+    live: Vec<Instance>,
+    /// The one whose turn it is, or was last.
+    pub(crate) current: Instance,
+    clock: f32,
+    pub(crate) is_slow: bool,
+    /// How the mission is to end, and when.
+    pub(crate) ending: Option<(Outcome, f32)>,
+    pub(crate) watchdog: Watchdog,
+    pub(crate) fault_ends_frame: bool,
+
+    /// By the action's number.
+    pub(crate) bindings: [Binding<ActionFn<H>>; Action::COUNT],
+    pub(crate) unbound: Binding<ActionFn<H>>,
+    pub(crate) random: Option<Box<RandomFn<H>>>,
+    pub(crate) on_action: Option<Box<ObserverFn<H>>>,
+    pub(crate) on_fault: Option<Box<FaultFn<H>>>,
+    pub(crate) on_turn: Option<Box<TurnFn<H>>>,
+    /// A fault that has not been reported yet, and its position.
+    failure: Option<(Failure, u32)>,
+}
+
+impl<H> State<H> {
+    pub(crate) fn new(module: &Module<Program>, data: H) -> Result<Self, Error> {
+        let program = module.program().clone();
+        program.link()?;
+        let registers = Registers { dec_step: -1, random: 1, uses_random: 1, ..Default::default() };
+        let mut limits = Limits::default();
+        limits.budget = Some(watchdog::BUDGET);
+        let mut core = Core::new(module, registers, limits);
+        core.thread.context.helpers = Address::of(Self::HELPERS);
+        core.thread.context.slot_room = STACK_SLOTS;
+
+        let live: Vec<_> = (0..program.tables.records.len() as u32).map(Instance).collect();
+        let resident = |&instance| Resident::new(&program, instance, core.is_tiered());
+        Ok(Self {
+            residents: live.iter().map(resident).collect(),
+            live,
+            core,
+            data,
+            cells: program.tables.cells.as_slice().into(),
+            current: Instance(0),
+            clock: 0.0,
+            is_slow: false,
+            ending: None,
+            watchdog: Watchdog::default(),
+            fault_ends_frame: false,
+            bindings: std::array::from_fn(|_| Binding::default()),
+            unbound: Binding::default(),
+            random: None,
+            on_action: None,
+            on_fault: None,
+            on_turn: None,
+            failure: None,
+            program,
+        })
+    }
+
+    /// The calls that `frames` stand for, if the newest is in the instruction at `position`.
+    pub(crate) fn stack_trace(&self, frames: &[Frame], position: u32) -> StackTrace {
+        self.core.stack_trace(frames.iter().rev().enumerate().map(|(index, frame)| {
+            (frame.function, if index == 0 { position } else { frame.position - 1 })
+        }))
+    }
+
+    #[cold]
+    fn fail(&mut self, failure: impl Into<Failure>, position: u32) -> Stop {
+        self.failure = Some((failure.into(), position));
+        Stop::Fault
+    }
+
+    /// Does what the interpreter asks. Gives the stop, if that ends the run.
+    #[inline]
+    fn serve(&mut self, request: Request) -> Result<(), Stop> {
+        match request {
+            Request::OutOfFuel => Err(Stop::OutOfFuel),
+            Request::Yield => Err(Stop::Yield),
+            Request::Finish => Err(Stop::Finish),
+            Request::Fault(kind) => Err(self.fail(kind, self.core.thread.top().position)),
+            Request::Perform(action) => self.perform(action),
+            Request::Report(action) => {
+                self.report(action);
+                Ok(())
+            }
+        }
+    }
+}
+
+#[expect(unsafe_code, reason = "native code runs on this state")]
+// SAFETY: the state is `repr(C)` with its core first. The helpers are set once, and neither the
+// cells nor a stack ever moves or changes its length.
+unsafe impl<H> Vm for State<H> {
+    type Extension = Registers;
+    type Stop = Stop;
+
+    #[inline]
+    fn core(&mut self) -> &mut Core<Registers> {
+        &mut self.core
+    }
+
+    #[inline]
+    fn interpret(&mut self, mode: Mode) -> Pause<Stop> {
+        let interpreter = Interp {
+            program: &self.program,
+            cells: &mut self.cells,
+            memory: &mut self.residents[self.current.index()].memory,
+            is_observed: self.on_action.is_some(),
+        };
+        match self.core.interpret(mode, interpreter) {
+            Pause::Handover => Pause::Handover,
+            Pause::Returned => Pause::Returned,
+            Pause::Stopped(request) => {
+                self.serve(request).map_or_else(Pause::Stopped, |()| Pause::Handover)
+            }
+        }
+    }
+
+    #[inline]
+    fn expose(&mut self) {
+        let thread = &mut self.core.thread;
+        thread.context.slots =
+            Address::of_mut(&mut self.residents[self.current.index()].memory.stack);
+        thread.extension.cells = Address::of_mut(&mut self.cells);
+    }
+
+    #[inline]
+    fn after_exit(&mut self, reason: ExitReason) -> Option<Stop> {
+        match reason {
+            ExitReason::Yield => Some(Stop::Yield),
+            ExitReason::Host => self.failure.is_some().then_some(Stop::Fault),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Instances and their turns.
+
+use scriptlift_runtime::abi::Frame;
+use scriptlift_runtime::{Parked, enter};
+
+use super::{Memory, QUEUE_ENTRIES, STACK_SLOTS, State};
+use crate::container::{RECORD_WORDS, Record};
+use crate::guesses::{CELLS, UNWRITTEN, code_address, stack_of, word_address};
+use crate::{Fault, Program};
+
+/// One of the mission's state machines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Instance(pub(super) u32);
+
+impl Instance {
+    /// Its place in the file's table of machines.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// What an instance does next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InstanceState {
+    /// It takes a turn in the next frame: its first, or the one after a `YIELD`.
+    Ready,
+    /// The watchdog has cut its turn short, and it goes on in the next frame.
+    Interrupted,
+    /// It has returned from its routine, or has been killed.
+    Ended,
+    /// A fault has stopped it.
+    Faulted,
+}
+
+impl InstanceState {
+    #[inline]
+    pub(crate) fn is_live(self) -> bool {
+        matches!(self, Self::Ready | Self::Interrupted)
+    }
+}
+
+/// A turn that has just ended.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Turn {
+    /// Whose turn it was.
+    pub instance: Instance,
+    /// The instructions that it started.
+    pub instructions: u64,
+    /// The position where it goes on, if it does.
+    pub position: u32,
+    /// What it does next.
+    pub state: InstanceState,
+    /// Whether this turn or an earlier one was [slow](crate::Store::is_slow).
+    pub is_slow: bool,
+}
+
+/// An instance's own state.
+pub(crate) struct Resident {
+    pub(crate) state: InstanceState,
+    pub(super) allows_native: bool,
+    /// During its turn, the machine's registers hold these two instead.
+    flag: i32,
+    pub(crate) frames: Parked,
+    pub(super) memory: Box<Memory>,
+}
+
+impl Resident {
+    pub(super) fn new(program: &Program, instance: Instance, is_tiered: bool) -> Self {
+        let Record { start, arguments, words } = program.tables.records[instance.index()];
+        let mut memory = Box::new(Memory {
+            queued: 0,
+            queue: [UNWRITTEN; QUEUE_ENTRIES],
+            stack: [UNWRITTEN; STACK_SLOTS as usize],
+        });
+        memory.stack[..RECORD_WORDS].copy_from_slice(&words);
+        let (cells, link) = memory.stack.split_at_mut(arguments as usize);
+        cells.iter_mut().for_each(|cell| *cell = word_address(CELLS, *cell as u32));
+        link[..2].copy_from_slice(&[0, code_address(start)]);
+
+        let function = program.function_at(start);
+        let frame = Frame { function, position: start, base: arguments + 1, extra: 0 };
+        Self {
+            state: InstanceState::Ready,
+            allows_native: is_tiered && program.analysis().verdicts[function as usize].is_ok(),
+            flag: 0,
+            frames: Parked::new(frame, arguments + 2),
+            memory,
+        }
+    }
+
+    /// Its flag and its stack, between turns.
+    #[cfg(feature = "generate")]
+    pub(crate) fn live_slots(&self) -> (i32, &[i32]) {
+        let height = self.frames.height() as usize;
+        (self.flag, &self.memory.stack[height.saturating_sub(24)..height])
+    }
+}
+
+impl<H> State<H> {
+    pub(crate) fn live_instances(&self) -> impl Iterator<Item = Instance> {
+        self.live
+            .iter()
+            .copied()
+            .filter(|instance| self.residents[instance.index()].state.is_live())
+    }
+
+    pub(crate) fn run_frame(&mut self, clock: f32) -> Vec<Fault> {
+        self.clock = clock;
+        let registers = &mut self.core.thread.extension;
+        registers.second = clock as i32;
+        registers.nearest_second = (f64::from(clock) + 0.5) as i32;
+
+        let mut faults = Vec::new();
+        let all_turns = |state: &mut Self| {
+            let mut has_dead = false;
+            for index in 0..state.live.len() {
+                has_dead |= !state.run_turn(state.live[index], &mut faults).is_live();
+                if state.fault_ends_frame && !faults.is_empty() {
+                    break;
+                }
+            }
+            if has_dead {
+                state.live = state.live_instances().collect();
+            }
+        };
+        enter(self, all_turns, Self::finish_frame);
+        faults
+    }
+
+    fn finish_frame(&mut self) {
+        // After a host function's panic, the instance that called it is lost.
+        if self.core.thread.context.depth > 0 {
+            let resident = &mut self.residents[self.current.index()];
+            self.core.thread.swap(&mut resident.frames);
+            resident.state = InstanceState::Faulted;
+        }
+    }
+
+    #[inline]
+    fn run_turn(&mut self, instance: Instance, faults: &mut Vec<Fault>) -> InstanceState {
+        let (resident, thread) = (&mut self.residents[instance.index()], &mut self.core.thread);
+        if !resident.state.is_live() {
+            return resident.state;
+        }
+        thread.swap(&mut resident.frames);
+        (thread.extension.flag, thread.extension.origin) = (resident.flag, stack_of(instance.0));
+        let (before, allows_native) = (thread.instructions(), resident.allows_native);
+        self.current = instance;
+
+        let state = self.run_watched(allows_native, faults);
+
+        let (resident, thread) = (&mut self.residents[instance.index()], &mut self.core.thread);
+        // A host function may have killed it.
+        if resident.state.is_live() || state == InstanceState::Faulted {
+            resident.state = state;
+        }
+        resident.flag = thread.extension.flag;
+        if let Some(on_turn) = &mut self.on_turn {
+            let turn = Turn {
+                instance,
+                instructions: thread.instructions() - before,
+                position: thread.top().position,
+                state: resident.state,
+                is_slow: self.is_slow,
+            };
+            on_turn(&mut self.data, &turn);
+        }
+        thread.swap(&mut resident.frames);
+        resident.state
+    }
+}

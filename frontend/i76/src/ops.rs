@@ -1,0 +1,55 @@
+//! What the language's own actions compute, and what a reference refers to.
+
+use crate::action::Language;
+use crate::guesses::{CELLS, word_index};
+use crate::machine::{Registers, Stack};
+
+/// The constants of the C library's `rand`.
+pub(crate) const RANDOM_FACTOR: u32 = 214_013;
+pub(crate) const RANDOM_INCREMENT: u32 = 2_531_011;
+pub(crate) const RANDOM_MASK: u32 = 0x7fff;
+
+/// What an action leaves behind.
+pub(crate) enum Effect {
+    None,
+    Flag(bool),
+    /// A value for its first argument.
+    Write(i32),
+}
+
+/// The effect of an action whose arguments hold `a` and `b`.
+#[inline(always)]
+pub(crate) fn evaluate(action: Language, a: i32, b: i32, registers: &Registers) -> Effect {
+    match action {
+        Language::Null => Effect::None,
+        Language::Set => Effect::Write(b),
+        Language::Inc => Effect::Write(a.wrapping_add(1)),
+        Language::Dec => Effect::Write(a.wrapping_add(registers.dec_step)),
+        Language::StartTimer => Effect::Write(registers.nearest_second),
+        Language::True => Effect::Flag(true),
+        Language::False => Effect::Flag(false),
+        Language::IsEqual => Effect::Flag(a == b),
+        Language::IsGreater => Effect::Flag(a > b),
+        Language::IsLesser => Effect::Flag(a < b),
+        Language::TimeGreater => Effect::Flag(a.wrapping_add(b) <= registers.second),
+        Language::TimeLesser => Effect::Flag(a.wrapping_add(b) > registers.second),
+    }
+}
+
+/// The next number of the built-in generator.
+pub(crate) fn next_random(state: &mut u32) -> u16 {
+    *state = state.wrapping_mul(RANDOM_FACTOR).wrapping_add(RANDOM_INCREMENT);
+    (*state >> 16 & RANDOM_MASK) as u16
+}
+
+/// The cell or the slot at an address, if there is one. The stack starts at `origin`.
+#[inline(always)]
+pub(crate) fn referent<'a>(
+    address: i32,
+    cells: &'a mut [i32],
+    stack: &'a mut Stack,
+    origin: u32,
+) -> Option<&'a mut i32> {
+    let slot = stack.get_mut(word_index(origin, address) as usize);
+    slot.or_else(|| cells.get_mut(word_index(CELLS, address) as usize))
+}

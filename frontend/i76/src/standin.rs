@@ -1,0 +1,229 @@
+//! The stand-in host: four frames a second, and dice in place of a world.
+
+use std::fmt;
+
+use scriptlift_common::standin::{
+    Faults, Output, Printer, RunError, RunOptions, RunReport, Sink, Whereabouts,
+};
+use scriptlift_runtime::{HostError, Module};
+
+use crate::action::{Action, Kind};
+use crate::{ActionEvent, Call, Error, InstanceState, Machine, Outcome, Program, Turn};
+
+const DEFAULT_FRAMES: u64 = 1000;
+const DEFAULT_SEED: u32 = 1;
+const DEFAULT_RATE: u32 = 40;
+const FRAME_SECONDS: f64 = 0.25;
+
+struct World {
+    printer: Printer,
+    output: Output,
+    dice: u32,
+    /// How many in 256 of the predicates hold.
+    rate: u32,
+    /// Whose turn ended last.
+    instance: usize,
+    has_shown_slow: bool,
+    totals: Totals,
+}
+
+/// What a digest ends in.
+#[derive(Default)]
+struct Totals {
+    turns: u64,
+    actions: u64,
+    game_actions: u64,
+    sum: u32,
+}
+
+pub(crate) fn run(
+    module: &Module<Program>,
+    options: &RunOptions,
+    sink: Sink,
+) -> Result<RunReport, RunError> {
+    if options.call.is_some() {
+        return Err(RunError::Unable("--call does not apply to Interstate '76".into()));
+    }
+    let (mut printer, output) = (Printer::new(sink), options.output);
+    if let Err(error) = module.program().link() {
+        if output == Output::Trace {
+            printer.line(format_args!("X load abort"));
+            printer.finish()?;
+        }
+        return Err(unable(error));
+    }
+    let world = World {
+        printer,
+        output,
+        dice: options.seed.unwrap_or(DEFAULT_SEED),
+        rate: options.rate.unwrap_or(DEFAULT_RATE),
+        instance: 0,
+        has_shown_slow: false,
+        totals: Totals::default(),
+    };
+    let mut machine = Machine::new(module, world).map_err(unable)?;
+    let mut limits = machine.limits();
+    limits.budget = options.budget_or(limits.budget);
+    machine.set_limits(limits);
+    machine.set_fault_ends_frame(true);
+    bind(&mut machine, output).map_err(unable)?;
+
+    let (mut frames, mut faults, mut outcome) = (0, Faults::default(), None);
+    let mut shown_cells = machine.cells().to_vec();
+    let is_tracing = matches!(output, Output::Trace | Output::Contract);
+    while frames < options.frames.unwrap_or(DEFAULT_FRAMES) && faults.count == 0 {
+        let clock = f64::from(options.clock) + FRAME_SECONDS * frames as f64;
+        let ended = machine.outcome(clock as f32).filter(|_| outcome.is_none());
+        outcome = outcome.or(ended);
+        if is_tracing {
+            let printer = &mut machine.data_mut().printer;
+            printer.line(format_args!("F {frames} {clock:?}"));
+            ended.inspect(|&end| printer.line(format_args!("E {}", u8::from(end == Outcome::Won))));
+        }
+        for fault in machine.run_frame(clock as f32) {
+            faults.add(&fault);
+            if output != Output::Plain {
+                let World { printer, instance, .. } = machine.data_mut();
+                let position = fault.position().unwrap_or_default() as i32;
+                printer.line(format_args!("X {instance} {position} {}", fault.kind()));
+            }
+        }
+        if is_tracing && machine.cells() != shown_cells {
+            shown_cells.copy_from_slice(machine.cells());
+            machine.data_mut().printer.line(format_args!("C{}", Numbers(&shown_cells)));
+        }
+        machine.data_mut().printer.check()?;
+        frames += 1;
+    }
+
+    let (stats, profile, live) = (machine.stats(), machine.profile(), machine.instances().count());
+    shown_cells.copy_from_slice(machine.cells());
+    let World { mut printer, totals, .. } = machine.into_data();
+    if output == Output::Digest {
+        let (Totals { turns, actions, game_actions, sum }, all) = (totals, stats.instructions);
+        printer.line(format_args!("C{}", Numbers(&shown_cells)));
+        printer.line(format_args!(
+            "T frames={frames} turns={turns} instructions={all} actions={actions} \
+             game={game_actions} live={live} sum={sum}"
+        ));
+    }
+    printer.finish()?;
+    let ending = match outcome {
+        Some(Outcome::Won) => ", mission won",
+        Some(Outcome::Lost) => ", mission lost",
+        None => "",
+    };
+    let summary = format!("frames {frames}, machines left {live}{ending}");
+    Ok(RunReport { summary, faults, stats, profile })
+}
+
+fn unable(error: Error) -> RunError {
+    RunError::Unable(error.to_string())
+}
+
+fn bind(machine: &mut Machine<World>, output: Output) -> Result<(), Error> {
+    for action in Action::all() {
+        match (action.name(), action.kind()) {
+            ("test" | "isLit", _) => answer(machine, action, |_| 0)?,
+            ("isEqualId", _) => {
+                answer(machine, action, |call| {
+                    (call.arguments()[0] == call.arguments()[1]).into()
+                })?;
+            }
+            ("isAirborne", _) => answer(machine, action, |call| call.data_mut().holds() * 4)?,
+            (_, Kind::Predicate) => answer(machine, action, |call| call.data_mut().holds())?,
+            (_, Kind::Finder) => answer(machine, action, |call| call.data_mut().draw() as i32 % 8)?,
+            (name, Kind::Order | Kind::End(_)) => machine.bind(name, show_call)?,
+            _ => {}
+        }
+    }
+    // A comparison of engines is to see the code that a game would run, which reports nothing.
+    if matches!(output, Output::Trace | Output::Digest) {
+        machine.on_action(World::action);
+    }
+    if output != Output::Plain {
+        machine.on_turn(World::turn);
+    }
+    Ok(())
+}
+
+fn answer(
+    machine: &mut Machine<World>,
+    action: Action,
+    answer: impl Fn(&mut Call<World>) -> i32 + Send + Sync + 'static,
+) -> Result<(), Error> {
+    machine
+        .bind(action.name(), move |call: &mut Call<World>| show_call(call).map(|()| answer(call)))
+}
+
+#[inline]
+fn show_call(call: &mut Call<World>) -> Result<(), HostError> {
+    #[cold]
+    fn show(call: &mut Call<World>) -> Result<(), HostError> {
+        let (instructions, trace) = (call.stats().instructions, call.stack_trace());
+        let (instance, arguments) = (call.instance().index(), Numbers(call.arguments()));
+        let place = Whereabouts(Some(instructions), &trace);
+        let line = format!("A {instance} {}{arguments}{place}", call.action());
+        call.data_mut().printer.line(format_args!("{line}"));
+        call.data().printer.stop_if_failed()
+    }
+    if call.data().output == Output::Contract { show(call) } else { Ok(()) }
+}
+
+impl World {
+    fn draw(&mut self) -> u32 {
+        self.dice = self.dice.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        self.dice >> 24
+    }
+
+    fn holds(&mut self) -> i32 {
+        (self.draw() < self.rate).into()
+    }
+
+    fn action(&mut self, event: &ActionEvent<'_>) {
+        let ActionEvent { instance, position, name, arguments, flag, written, .. } = event;
+        let totals = &mut self.totals;
+        totals.actions += 1;
+        if !event.is_language {
+            totals.game_actions += 1;
+            for &word in [event.number as i32].iter().chain(*arguments) {
+                totals.sum = totals.sum.wrapping_mul(31).wrapping_add_signed(word);
+            }
+        }
+        if self.output == Output::Trace {
+            let (arguments, written) = (Numbers(arguments), Numbers(written.as_slice()));
+            let instance = instance.index();
+            self.printer
+                .line(format_args!("A {instance} {position} {name}{arguments} = {flag}{written}"));
+        }
+    }
+
+    fn turn(&mut self, turn: &Turn) {
+        let (instance, position, count) =
+            (turn.instance.index(), turn.position as i32, turn.instructions);
+        self.instance = instance;
+        self.totals.turns += 1;
+        if self.output == Output::Digest {
+            return;
+        }
+        if turn.is_slow && !std::mem::replace(&mut self.has_shown_slow, true) {
+            self.printer.line(format_args!("W"));
+        }
+        match turn.state {
+            InstanceState::Ready | InstanceState::Interrupted => {
+                self.printer.line(format_args!("Y {instance} {position} {count}"));
+            }
+            InstanceState::Ended => self.printer.line(format_args!("R {instance} {count}")),
+            InstanceState::Faulted => {}
+        }
+    }
+}
+
+/// Numbers, each after a space.
+struct Numbers<'a>(&'a [i32]);
+
+impl fmt::Display for Numbers<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|number| write!(f, " {number}"))
+    }
+}
