@@ -32,7 +32,7 @@
 //!
 //! | feature | gives | default |
 //! |---|---|---|
-//! | `daedalus`, `i76`, `pxd` | each VM | yes |
+//! | `daedalus`, `i76`, `pathologic`, `pxd` | each VM | yes |
 //! | `compiler` | native code, through Cranelift | yes |
 //! | `fuzz` | differential fuzzing | yes |
 //! | `cli` | the `scriptlift` program | yes |
@@ -52,6 +52,9 @@ pub use scriptlift_daedalus as daedalus;
 #[cfg(feature = "i76")]
 #[doc(inline)]
 pub use scriptlift_i76 as i76;
+#[cfg(feature = "pathologic")]
+#[doc(inline)]
+pub use scriptlift_pathologic as pathologic;
 #[cfg(feature = "pxd")]
 #[doc(inline)]
 pub use scriptlift_pxd as pxd;

@@ -9,9 +9,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use scriptlift::Text;
 use scriptlift::tools::{Format, Registry, Script, is_listing};
 use scriptlift_common::MAX_FILE_BYTES;
-use walkdir::WalkDir;
 
 use super::output::note;
+use super::search::{self, Found};
 use super::{Error, Status};
 
 /// A listing is several times the size of its file.
@@ -97,7 +97,14 @@ pub(super) fn load<'a>(
     format: Option<&'a dyn Format>,
     path: &Path,
 ) -> Result<Input<'a>, Error> {
-    let file = read(path)?;
+    if registry.by_pack_extension(path).is_some() && path.is_file() {
+        let cause = format!(
+            "this is an archive; name one script in it, as in {}",
+            path.join("NAME").display()
+        );
+        return Err(Error::in_file(path, cause));
+    }
+    let file = search::read_member(registry, path).unwrap_or_else(|| read(path))?;
     if is_listing(&file) {
         let (format, assembled) =
             registry.assemble(&file).map_err(|error| Error::in_file(path, error))?;
@@ -138,18 +145,16 @@ fn recognise<'a>(
     }
 }
 
-/// Loads a file that was found in a folder, unless it is no script or not of the wanted format.
+/// Loads a file that was found in a folder or an archive, unless it is no script or not of the wanted format.
 fn load_found<'a>(
     registry: &'a Registry,
     wanted: Option<&'a dyn Format>,
-    path: &Path,
+    found: &Found,
 ) -> Result<Option<Input<'a>>, Error> {
-    let claimed = registry.by_extension(path);
-    let size = path.metadata().map_or(1, |metadata| metadata.len());
-    if size == 0 || (size > MAX_FILE_BYTES as u64 && claimed.is_none()) {
+    let (path, claimed) = (&found.path, registry.by_extension(&found.path));
+    let Some(file) = found.read(claimed.is_some())? else {
         return Ok(None);
-    }
-    let file = read(path)?;
+    };
     let Some(format) = wanted else {
         return recognise(registry, path, file).transpose();
     };
@@ -170,13 +175,14 @@ pub(super) fn for_each<'a>(
     paths: &[PathBuf],
     mut work: impl FnMut(&Input<'a>, &ProgressBar) -> Result<Status, Error>,
 ) -> Result<Status, Error> {
-    let found: Vec<_> = paths.iter().flat_map(|path| files_in(path)).collect();
+    let found: Vec<_> =
+        paths.iter().flat_map(|path| search::files_in(registry, format, path)).collect();
     let bar = progress_bar(found.len() as u64);
     let (mut status, mut scripts, mut skipped) = (Status::Success, 0, 0);
     for file in bar.wrap_iter(found.into_iter()) {
-        let input = file.and_then(|(path, is_named)| match is_named {
-            true => load(registry, format, &path).map(Some),
-            false => load_found(registry, format, &path),
+        let input = file.and_then(|found| match found.is_named() {
+            true => load(registry, format, &found.path).map(Some),
+            false => load_found(registry, format, &found),
         });
         let Some(input) = input.transpose() else {
             skipped += 1;
@@ -199,22 +205,6 @@ pub(super) fn for_each<'a>(
         note(format_args!("scripts: {scripts}; other files skipped: {skipped}"));
     }
     Ok(status)
-}
-
-/// The files under a path in order of name, each with whether it is the path itself. Links to
-/// folders are not followed, so a loop of them is harmless.
-fn files_in(root: &Path) -> impl Iterator<Item = Result<(PathBuf, bool), Error>> {
-    WalkDir::new(root).sort_by_file_name().into_iter().filter_map(move |entry| match entry {
-        Ok(entry) if entry.depth() == 0 => (!root.is_dir()).then(|| Ok((entry.into_path(), true))),
-        Ok(entry) => entry.path().is_file().then(|| Ok((entry.into_path(), false))),
-        Err(error) => {
-            let cause = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
-            Some(Err(Error::in_file(
-                error.path().unwrap_or(root),
-                format_args!("cannot read it: {cause}"),
-            )))
-        }
-    })
 }
 
 /// A bar on standard error, if that is a terminal.

@@ -9,6 +9,7 @@ mod input;
 mod inspect;
 mod output;
 mod run;
+mod search;
 
 use std::io;
 use std::process::ExitCode;

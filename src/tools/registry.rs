@@ -1,8 +1,10 @@
 //! The formats that a program knows, and how a file finds its own.
 
+use std::io;
 use std::marker::PhantomData;
 use std::path::Path;
 
+use scriptlift_common::Members;
 use scriptlift_common::listing::{self, Line};
 #[cfg(feature = "fuzz")]
 use scriptlift_difftest::{Subject as Fuzzable, Target};
@@ -23,6 +25,10 @@ pub trait Format: Send + Sync {
     fn name(&self) -> &'static str;
     /// Its files' extensions, in lower case.
     fn extensions(&self) -> &'static [&'static str];
+    /// The extension of the archives that hold its files, if it has any.
+    fn pack_extension(&self) -> Option<&'static str>;
+    /// Opens such an archive.
+    fn open_pack(&self, path: &Path) -> io::Result<Box<dyn Members>>;
     /// Loads a file that is said to be in this format.
     fn load(&self, file: &[u8]) -> Result<Box<dyn Script>, LoadError>;
     /// Loads a file that has one of the format's extensions.
@@ -47,6 +53,14 @@ impl<P: Registered> Format for FormatOf<P> {
 
     fn extensions(&self) -> &'static [&'static str] {
         P::EXTENSIONS
+    }
+
+    fn pack_extension(&self) -> Option<&'static str> {
+        P::PACK_EXTENSION
+    }
+
+    fn open_pack(&self, path: &Path) -> io::Result<Box<dyn Members>> {
+        P::open_pack(path)
     }
 
     fn load(&self, file: &[u8]) -> Result<Box<dyn Script>, LoadError> {
@@ -86,6 +100,8 @@ impl Default for Registry {
         let registry = registry.with::<crate::daedalus::Program>();
         #[cfg(feature = "i76")]
         let registry = registry.with::<crate::i76::Program>();
+        #[cfg(feature = "pathologic")]
+        let registry = registry.with::<crate::pathologic::Program>();
         #[cfg(feature = "pxd")]
         let registry = registry.with::<crate::pxd::Program>();
         registry
@@ -121,6 +137,13 @@ impl Registry {
         let extension = path.extension()?;
         self.formats()
             .find(|format| format.extensions().iter().any(|e| extension.eq_ignore_ascii_case(e)))
+    }
+
+    /// The format whose archives have a path's extension, in any letter case.
+    pub fn by_pack_extension(&self, path: &Path) -> Option<&dyn Format> {
+        let extension = path.extension()?;
+        self.formats()
+            .find(|f| f.pack_extension().is_some_and(|e| extension.eq_ignore_ascii_case(e)))
     }
 
     /// Loads a file whose content shows its format.

@@ -1,5 +1,8 @@
 //! What tools need of a VM.
 
+use std::io;
+use std::path::{Path, PathBuf};
+
 use scriptlift_runtime::{Bytecode, Module, Text};
 
 use crate::LoadError;
@@ -12,6 +15,14 @@ pub trait Frontend: Bytecode + Sized {
     const NAME: &'static str;
     /// Its files' extensions, in lower case.
     const EXTENSIONS: &'static [&'static str];
+
+    /// The extension of the archives that hold its files, if it has any.
+    const PACK_EXTENSION: Option<&'static str> = None;
+
+    /// Opens such an archive.
+    fn open_pack(_path: &Path) -> io::Result<Box<dyn Members>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 
     /// Loads a file that is said to be in this format.
     fn load(file: &[u8]) -> Result<Self, LoadError>;
@@ -40,4 +51,21 @@ pub trait Frontend: Bytecode + Sized {
 
     /// Runs a module against the stand-in host, which prints to `sink`.
     fn run(module: &Module<Self>, options: &RunOptions, sink: Sink) -> Result<RunReport, RunError>;
+}
+
+/// An archive that has been opened.
+pub trait Members {
+    /// Its files.
+    fn members(&self) -> Vec<Member>;
+
+    /// Reads the file of a name.
+    fn read(&mut self, name: &[u8]) -> io::Result<Vec<u8>>;
+}
+
+/// A file that the game would find in an archive.
+pub enum Member {
+    /// One of its own. The name is a stranger's text, and never a path.
+    Packed(Text),
+    /// One beside it, which takes the place of any of the same name.
+    Loose(PathBuf),
 }

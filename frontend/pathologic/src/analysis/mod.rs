@@ -1,0 +1,197 @@
+//! Decides whether a script is regular, and finds the type of every operand.
+//!
+//! In a regular script each instruction belongs to one function and has one height and one type for
+//! every slot. A function reaches only slots that its caller has pushed, all its callers agree on
+//! their types, and if it uses a task's variables it runs in that task alone. Any callee could
+//! break that for its callers, so the verdict covers the whole script.
+#![cfg_attr(not(feature = "lift"), expect(dead_code))]
+
+mod frame;
+
+use scriptlift_common::flow;
+use scriptlift_runtime::{Irregular, Outline};
+
+use self::frame::{Frame, Scope};
+use crate::program::Op;
+use crate::{Program, Type};
+
+/// The most slots under its own that a function may reach. The game's reach 7.
+const MAX_REACH: usize = 32;
+
+#[derive(Debug)]
+pub(crate) struct Analysis {
+    /// By function.
+    pub(crate) routines: Vec<Routine>,
+    /// By position.
+    pub(crate) typings: Vec<Typing>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Routine {
+    /// Entering a task counts as suspending, since such a function is not inlined either.
+    pub(crate) outline: Outline,
+    /// The slots under its own that it uses.
+    pub(crate) reach: u32,
+    pub(crate) enters_tasks: bool,
+}
+
+/// What an instruction works on.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Typing {
+    /// The types of its sources.
+    pub(crate) sources: [Type; 2],
+    /// The type of the slot that it stores in.
+    pub(crate) destination: Type,
+    /// The task that its function has entered and not yet left.
+    pub(crate) entered: Option<u32>,
+    function: Option<u32>,
+}
+
+/// One way in which a function is started.
+struct Start {
+    function: u32,
+    /// The call, or else the function's own start.
+    position: u32,
+    /// The slots under its own that it may use.
+    given: Vec<Type>,
+    context: Context,
+}
+
+/// The task in which a function is started.
+#[derive(Clone, Copy, PartialEq)]
+enum Context {
+    Task(u32),
+    /// Whichever its caller, this function, runs in.
+    Inherited(u32),
+    Any,
+}
+
+/// A function that has been solved for the first of its starts.
+struct Solved {
+    routine: Routine,
+    /// The types that it reaches.
+    reached: Vec<Type>,
+    task: Option<u32>,
+    /// Where it first uses a task's variable.
+    task_use: Option<u32>,
+}
+
+impl Analysis {
+    pub(crate) fn new(program: &Program) -> Result<Self, Irregular> {
+        let blank = Typing {
+            sources: [Type::Int; 2],
+            destination: Type::Int,
+            entered: None,
+            function: None,
+        };
+        let mut typings = vec![blank; program.ops.len()];
+        let mut solved: Vec<Option<Solved>> = program.functions.iter().map(|_| None).collect();
+        let (mut starts, mut next) = (roots(program), 0);
+        while let Some(start) = starts.get(next) {
+            next += 1;
+            let function = start.function as usize;
+            if let Some(Solved { reached, .. }) = &solved[function] {
+                if start.given.ends_with(reached) {
+                    continue;
+                }
+                let cause = "the script starts one function with different slots";
+                return Err(Irregular { position: start.position, cause });
+            }
+            let task = match start.context {
+                Context::Task(task) => Some(task),
+                Context::Inherited(caller) => solved[caller as usize].as_ref().and_then(|c| c.task),
+                Context::Any => None,
+            };
+            let (routine, calls) = solve(program, start, task, &mut typings)?;
+            solved[function] = Some(routine);
+            starts.extend(calls);
+        }
+
+        let solved: Vec<_> =
+            solved.into_iter().map(|s| s.expect("every function has a start")).collect();
+        check_tasks(&solved, &starts)?;
+        Ok(Self { routines: solved.into_iter().map(|solved| solved.routine).collect(), typings })
+    }
+}
+
+/// The entry point and the handlers.
+fn roots(program: &Program) -> Vec<Start> {
+    let start = |function: u32, given: &[Type], context| Start {
+        function,
+        position: program.functions[function as usize].start,
+        given: given[given.len().saturating_sub(MAX_REACH)..].into(),
+        context,
+    };
+    let mut starts = vec![start(program.entry_function, &[], Context::Task(program.entry_task))];
+    let any = if program.tasks.len() == 1 { Context::Task(0) } else { Context::Any };
+    let tables =
+        program.tasks.iter().zip(0..).map(|(task, index)| (&task.handlers, Context::Task(index)));
+    for (handlers, context) in tables.chain([(&program.handlers, any)]) {
+        starts.extend(
+            handlers.iter().map(|handler| start(handler.function, handler.parameters(), context)),
+        );
+    }
+    starts
+}
+
+/// Solves a function, and gives the starts that its calls make.
+fn solve(
+    program: &Program,
+    start: &Start,
+    task: Option<u32>,
+    typings: &mut [Typing],
+) -> Result<(Solved, Vec<Start>), Irregular> {
+    let function = start.function;
+    let mut scope = Scope::new(program, &start.given, task);
+    let mut calls = Vec::new();
+    let first = program.functions[function as usize].start;
+    // Facts never widen, so each instruction is visited once.
+    let solution = flow::solve(first, Frame::default(), |position, frame| {
+        let typing = typings.get_mut(position as usize).ok_or("the script runs out of code")?;
+        if typing.function.replace(function).is_some() {
+            return Err("the script shares code between functions");
+        }
+        if let Op::Call { function: callee, .. } = program.ops[position as usize] {
+            let given = frame.passed(program, MAX_REACH).into();
+            let context = frame.entered.map_or(Context::Inherited(function), Context::Task);
+            calls.push(Start { function: callee, position, given, context });
+        }
+        scope.step(position, frame, typing)
+    })?;
+
+    let op = |position: u32| program.ops[position as usize];
+    let enters_task = |position| matches!(op(position), Op::EnterTask(_));
+    let outline = solution.outline(
+        |position| if let Op::Call { function, .. } = op(position) { Some(function) } else { None },
+        |position| program.may_wait(op(position)) || enters_task(position),
+    );
+    let enters_tasks = solution.facts.keys().copied().any(enters_task);
+    let routine = Routine { outline, reach: scope.reach as u32, enters_tasks };
+    let reached = start.given[start.given.len() - scope.reach..].into();
+    Ok((Solved { routine, reached, task, task_use: scope.task_use }, calls))
+}
+
+/// Checks that no function that uses a task's variables can be started in another task.
+fn check_tasks(solved: &[Solved], starts: &[Start]) -> Result<(), Irregular> {
+    let (mut heirs, mut pending) = (vec![Vec::new(); solved.len()], Vec::new());
+    for start in starts {
+        let task = match start.context {
+            Context::Task(task) => Some(task),
+            Context::Any => None,
+            Context::Inherited(caller) => {
+                heirs[caller as usize].push(start.function);
+                solved[caller as usize].task
+            }
+        };
+        if task != solved[start.function as usize].task {
+            pending.push(start.function);
+        }
+    }
+    while let Some(function) = pending.pop() {
+        if let Some(position) = solved[function as usize].task_use {
+            return Err(Irregular { position, cause: frame::UNKNOWN_TASK });
+        }
+        pending.append(&mut heirs[function as usize]);
+    }
+    Ok(())
+}

@@ -1,0 +1,107 @@
+//! A script file's tables and instructions.
+
+mod pool;
+mod read;
+mod write;
+
+pub(crate) use self::pool::Pool;
+use crate::opcode::Opcode;
+use crate::{Numbering, Type};
+
+/// The longest name that a two-byte length can give.
+pub(crate) const MAX_NAME: usize = 127 + 128 * 255;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Container {
+    pub(crate) numbering: Numbering,
+    pub(crate) globals: Vec<Global>,
+    pub(crate) pool: Vec<u8>,
+    pub(crate) imports: Vec<Import>,
+    pub(crate) entry_task: u32,
+    pub(crate) entry: u32,
+    pub(crate) tasks: Vec<Task>,
+    pub(crate) events: Vec<Event>,
+    pub(crate) code: Vec<Instruction>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Global {
+    pub(crate) ty: Type,
+    pub(crate) name: Option<Vec<u8>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Import {
+    pub(crate) name: Vec<u8>,
+    pub(crate) arguments: u32,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Task {
+    pub(crate) variables: Vec<Type>,
+    pub(crate) parameters: u32,
+    pub(crate) events: Vec<Event>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Event {
+    pub(crate) id: u32,
+    pub(crate) position: u32,
+    pub(crate) parameters: Vec<Type>,
+}
+
+/// `sN` or `tN`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    pub(crate) is_task: bool,
+    pub(crate) number: u32,
+}
+
+/// An instruction, with whichever fields its opcode has.
+#[derive(Clone, Debug)]
+pub(crate) struct Instruction {
+    pub(crate) opcode: Opcode,
+    /// A native's arguments too, after a method's receiver.
+    pub(crate) sources: Vec<Place>,
+    pub(crate) destination: Option<Place>,
+    /// A literal's bits, or in the first word a number, an index or an offset in the pool.
+    pub(crate) words: [u32; 3],
+    pub(crate) types: Vec<Type>,
+    /// The truth on which `JumpB` jumps.
+    pub(crate) condition: bool,
+    pub(crate) pops: u32,
+}
+
+impl Instruction {
+    pub(crate) fn new(opcode: Opcode) -> Self {
+        Self {
+            opcode,
+            sources: Vec::new(),
+            destination: None,
+            words: [0; 3],
+            types: Vec::new(),
+            condition: false,
+            pops: 0,
+        }
+    }
+
+    /// Its slot operands, in the order of their flags.
+    pub(crate) fn places(&self) -> impl Iterator<Item = &Place> {
+        self.sources.iter().chain(&self.destination)
+    }
+
+    /// The bits of an operator's flag byte that hold its pop count.
+    pub(crate) fn pop_mask(&self) -> u8 {
+        u8::MAX >> self.places().count()
+    }
+}
+
+impl Container {
+    /// Every handler, with its task unless it is global.
+    pub(crate) fn handlers(&self) -> impl Iterator<Item = (Option<usize>, &Event)> {
+        let tasks = self.tasks.iter().enumerate();
+        let of_tasks =
+            tasks.flat_map(|(index, task)| task.events.iter().map(move |e| (Some(index), e)));
+        of_tasks.chain(self.events.iter().map(|event| (None, event)))
+    }
+}

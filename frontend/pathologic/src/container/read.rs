@@ -1,0 +1,217 @@
+//! Reads a script file, and checks every index in it.
+
+use scriptlift_common::{LoadError, Reader};
+
+use super::{Container, Event, Global, Import, Instruction, Place, Pool, Task};
+use crate::opcode::{Field, Opcode, Space};
+use crate::{Numbering, Type};
+
+/// Sixty times the game's largest script.
+const MAX_INSTRUCTIONS: usize = 1 << 20;
+/// The most globals, and the most types in one list.
+const MAX_SLOTS: usize = 1 << 16;
+
+impl Container {
+    /// Reads a file in whichever numbering fits it, which for the game's files is only ever one.
+    pub(crate) fn read(file: &[u8]) -> Result<Self, LoadError> {
+        Self::read_as(file, Numbering::Hd).or_else(|hd| {
+            // The reading that gets further is more likely to have met the real damage.
+            let further = |alpha: LoadError| if alpha.offset() > hd.offset() { alpha } else { hd };
+            Self::read_as(file, Numbering::Alpha).map_err(further)
+        })
+    }
+
+    pub(crate) fn read_as(file: &[u8], numbering: Numbering) -> Result<Self, LoadError> {
+        let reader = &mut Reader::new(file)?;
+        let globals = (0..count(reader, 2, "globals", MAX_SLOTS)?).map(|_| {
+            let (ty, is_named) = (read_type(reader)?, reader.u8("a global")? != 0);
+            Ok(Global { ty, name: is_named.then(|| name(reader)).transpose()? })
+        });
+        let globals = globals.collect::<Result<_, _>>()?;
+        let size = reader.count(1, "bytes of strings")?;
+        let pool = reader.bytes(size, "the pool")?.to_vec();
+        let imports = reader.table(5, "imports", |reader| {
+            Ok(Import { name: name(reader)?, arguments: reader.u32("an import")? })
+        })?;
+
+        let entry_offset = reader.offset();
+        let [entry_task, entry] = reader.words("the entry point")?;
+        let mut positions = vec![(entry_offset + 4, entry)];
+        let tasks = reader.table(12, "tasks", |reader| {
+            let (variables, parameters) = (types(reader)?, reader.u32("a task")?);
+            Ok(Task { variables, parameters, events: events(reader, &mut positions)? })
+        })?;
+        let events = events(reader, &mut positions)?;
+        let task = &tasks[within(entry_offset, "task", entry_task, tasks.len())? as usize];
+        if task.parameters != 0 {
+            return Err(LoadError::new(entry_offset, "the first task cannot have parameters"));
+        }
+
+        let length = count(reader, 2, "instructions", MAX_INSTRUCTIONS)?;
+        for (offset, position) in positions {
+            within(offset, "instruction", position, length)?;
+        }
+        let code = Vec::new();
+        let tables =
+            Self { numbering, globals, pool, imports, entry_task, entry, tasks, events, code };
+        let mut decoder =
+            Decoder { reader, tables: &tables, pool: Pool::new(&tables.pool), length };
+        let code = (0..length).map(|_| decoder.instruction()).collect::<Result<_, _>>()?;
+        match reader.rest().len() {
+            0 => Ok(Self { code, ..tables }),
+            extra => {
+                let cause = format!("{extra} bytes follow the last instruction");
+                Err(LoadError::new(reader.offset(), cause))
+            }
+        }
+    }
+}
+
+fn count(reader: &mut Reader, size: usize, things: &str, limit: usize) -> Result<usize, LoadError> {
+    match (reader.offset(), reader.count(size, things)?) {
+        (_, count) if count <= limit => Ok(count),
+        (at, count) => {
+            Err(LoadError::new(at, format!("{count} {things} are over the limit of {limit}")))
+        }
+    }
+}
+
+/// Checks an index that was read at `offset`.
+fn within(offset: usize, thing: &str, index: u32, count: usize) -> Result<u32, LoadError> {
+    match (index as usize) < count {
+        true => Ok(index),
+        false => Err(LoadError::new(offset, format!("there is no {thing} {index}, of {count}"))),
+    }
+}
+
+fn name(reader: &mut Reader) -> Result<Vec<u8>, LoadError> {
+    let length = match usize::from(reader.u8("a name")?) {
+        short @ ..128 => short,
+        low => low - 128 + 128 * usize::from(reader.u8("a name")?),
+    };
+    Ok(reader.bytes(length, "a name")?.into())
+}
+
+fn read_type(reader: &mut Reader) -> Result<Type, LoadError> {
+    let (offset, number) = (reader.offset(), reader.u8("a type")?);
+    let ty = Type::ALL.get(usize::from(number).wrapping_sub(1)).copied();
+    ty.ok_or_else(|| LoadError::new(offset, format!("{number} is not a type")))
+}
+
+fn types(reader: &mut Reader) -> Result<Vec<Type>, LoadError> {
+    (0..count(reader, 1, "types", MAX_SLOTS)?).map(|_| read_type(reader)).collect()
+}
+
+/// Reads a table of handlers, and notes each one's position and where that was read.
+fn events(reader: &mut Reader, positions: &mut Vec<(usize, u32)>) -> Result<Vec<Event>, LoadError> {
+    reader.table(12, "events", |reader| {
+        let [id, position] = reader.words("an event")?;
+        positions.push((reader.offset() - 4, position));
+        Ok(Event { id, position, parameters: types(reader)? })
+    })
+}
+
+struct Decoder<'a, 'file> {
+    reader: &'a mut Reader<'file>,
+    tables: &'a Container,
+    pool: Pool<'a>,
+    /// The number of instructions.
+    length: usize,
+}
+
+impl Decoder<'_, '_> {
+    const WHAT: &'static str = "an instruction";
+
+    fn instruction(&mut self) -> Result<Instruction, LoadError> {
+        let (offset, number) = (self.reader.offset(), self.reader.u16(Self::WHAT)?);
+        let opcode = Opcode::from_number(number, self.tables.numbering)
+            .ok_or_else(|| LoadError::new(offset, format!("{number:#x} is not an opcode")))?;
+        let mut instruction = Instruction::new(opcode);
+        for field in opcode.fields() {
+            self.field(field, &mut instruction)?;
+        }
+        Ok(instruction)
+    }
+
+    fn field(&mut self, field: Field, out: &mut Instruction) -> Result<(), LoadError> {
+        let offset = self.reader.offset();
+        match field {
+            Field::Source(space) => out.sources.push(self.place(space)?),
+            Field::Destination(space) => out.destination = Some(self.place(space)?),
+            Field::Literal(Type::Bool) => out.words[0] = (self.byte()? != 0).into(),
+            Field::Literal(Type::Vector) => out.words = self.reader.words(Self::WHAT)?,
+            Field::Literal(Type::String) => {
+                out.words[0] = self.word()?;
+                self.pool.string(out.words[0]).ok_or_else(|| {
+                    LoadError::new(
+                        offset,
+                        format!("the pool has no whole string at {}", out.words[0]),
+                    )
+                })?;
+            }
+            Field::Literal(_) | Field::Number => out.words[0] = self.word()?,
+            Field::Target => out.words[0] = self.index("instruction", self.length)?,
+            Field::Global => out.words[0] = self.index("global", self.tables.globals.len())?,
+            Field::Task => out.words[0] = self.index("task", self.tables.tasks.len())?,
+            Field::Component => out.words[0] = self.index("component", 3)?,
+            Field::Types => out.types = types(self.reader)?,
+            Field::Import => {
+                out.words[0] = self.index("import", self.tables.imports.len())?;
+                self.arguments(self.tables.imports[out.words[0] as usize].arguments, out)?;
+            }
+            Field::Method => {
+                out.words[0] = self.word()?;
+                self.pool.name(out.words[0]).ok_or_else(|| {
+                    let cause =
+                        format!("the pool has no name of up to 255 bytes at {}", out.words[0]);
+                    LoadError::new(offset, cause)
+                })?;
+                let count = self.word()?;
+                self.arguments(count, out)?;
+            }
+            Field::Condition => {
+                (out.condition, out.pops) =
+                    (self.byte()? != 0, self.reader.u16(Self::WHAT)?.into());
+            }
+            Field::SourceFlag => out.sources[0].is_task = self.byte()? != 0,
+            Field::ComponentFlags => {
+                let flags = self.byte()?;
+                out.destination.iter_mut().for_each(|place| place.is_task = flags & 1 != 0);
+                out.pops = (flags & 2 == 0).into();
+            }
+            Field::GlobalFlags => out.pops = (self.byte()? & 1 == 0).into(),
+            Field::Flags => {
+                let flags = self.byte()?;
+                for (index, place) in out.sources.iter_mut().chain(&mut out.destination).enumerate()
+                {
+                    place.is_task = flags & 0x80 >> index != 0;
+                }
+                out.pops = (flags & out.pop_mask()).into();
+            }
+        }
+        Ok(())
+    }
+
+    fn byte(&mut self) -> Result<u8, LoadError> {
+        self.reader.u8(Self::WHAT)
+    }
+
+    fn word(&mut self) -> Result<u32, LoadError> {
+        self.reader.u32(Self::WHAT)
+    }
+
+    fn index(&mut self, thing: &str, count: usize) -> Result<u32, LoadError> {
+        within(self.reader.offset(), thing, self.word()?, count)
+    }
+
+    fn place(&mut self, space: Space) -> Result<Place, LoadError> {
+        Ok(Place { is_task: space == Space::Task, number: self.word()? })
+    }
+
+    fn arguments(&mut self, count: u32, out: &mut Instruction) -> Result<(), LoadError> {
+        for _ in 0..count {
+            out.sources.push(Place { number: self.word()?, is_task: self.byte()? != 0 });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,108 @@
+//! Writes a script file.
+
+use super::{Container, Event, Instruction, Place};
+use crate::opcode::Field;
+use crate::{Numbering, Type};
+
+#[derive(Default)]
+struct Writer(Vec<u8>);
+
+impl Container {
+    /// The file. Every opcode must be one that the numbering has.
+    pub(crate) fn write(&self) -> Vec<u8> {
+        let mut out = Writer::default();
+        out.table(&self.globals, |out, global| {
+            out.0.extend([global.ty as u8, global.name.is_some().into()]);
+            global.name.iter().for_each(|name| out.name(name));
+        });
+        out.table(&self.pool, |out, &byte| out.0.push(byte));
+        out.table(&self.imports, |out, import| {
+            out.name(&import.name);
+            out.word(import.arguments);
+        });
+        out.word(self.entry_task);
+        out.word(self.entry);
+        out.table(&self.tasks, |out, task| {
+            out.types(&task.variables);
+            out.word(task.parameters);
+            out.events(&task.events);
+        });
+        out.events(&self.events);
+        out.table(&self.code, |out, instruction| out.instruction(instruction, self.numbering));
+        out.0
+    }
+}
+
+impl Writer {
+    fn word(&mut self, word: u32) {
+        self.0.extend(word.to_le_bytes());
+    }
+
+    fn table<T>(&mut self, items: &[T], write: impl Fn(&mut Self, &T)) {
+        self.word(items.len() as u32);
+        items.iter().for_each(|item| write(self, item));
+    }
+
+    fn name(&mut self, name: &[u8]) {
+        match name.len() {
+            short @ ..128 => self.0.push(short as u8),
+            long => self.0.extend([(long % 128 + 128) as u8, (long / 128) as u8]),
+        }
+        self.0.extend(name);
+    }
+
+    fn types(&mut self, types: &[Type]) {
+        self.table(types, |out, &ty| out.0.push(ty as u8));
+    }
+
+    fn events(&mut self, events: &[Event]) {
+        self.table(events, |out, event| {
+            out.word(event.id);
+            out.word(event.position);
+            out.types(&event.parameters);
+        });
+    }
+
+    fn argument(&mut self, place: &Place) {
+        self.word(place.number);
+        self.0.push(place.is_task.into());
+    }
+
+    fn instruction(&mut self, instruction: &Instruction, numbering: Numbering) {
+        let Instruction { opcode, sources, words, types, condition, pops, .. } = instruction;
+        let number = opcode.number(numbering).expect("the assembler checks the numbering");
+        self.0.extend(number.to_le_bytes());
+        let mut places = instruction.places();
+        let task_flags = instruction.places().map(|place| u8::from(place.is_task));
+        let task_flags =
+            task_flags.take(8).zip((0..8).rev()).fold(0, |all, (flag, at)| all | flag << at);
+        for field in opcode.fields() {
+            match field {
+                Field::Source(_) | Field::Destination(_) => {
+                    self.word(places.next().expect("each field has its place").number);
+                }
+                Field::Literal(Type::Bool) => self.0.push(words[0] as u8),
+                Field::Literal(Type::Vector) => words.iter().for_each(|&word| self.word(word)),
+                Field::Literal(_) | Field::Target | Field::Number => self.word(words[0]),
+                Field::Global | Field::Task | Field::Component => self.word(words[0]),
+                Field::Types => self.types(types),
+                Field::Import => {
+                    self.word(words[0]);
+                    sources.iter().for_each(|place| self.argument(place));
+                }
+                Field::Method => {
+                    self.word(words[0]);
+                    self.table(&sources[1..], Self::argument);
+                }
+                Field::Condition => {
+                    self.0.push((*condition).into());
+                    self.0.extend((*pops as u16).to_le_bytes());
+                }
+                Field::SourceFlag => self.0.push(task_flags >> 7),
+                Field::ComponentFlags => self.0.push(task_flags >> 7 | u8::from(*pops == 0) << 1),
+                Field::GlobalFlags => self.0.push((*pops == 0).into()),
+                Field::Flags => self.0.push(task_flags | *pops as u8),
+            }
+        }
+    }
+}

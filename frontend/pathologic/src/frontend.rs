@@ -1,0 +1,57 @@
+//! This VM, as tools see it.
+
+use std::io;
+use std::path::Path;
+
+use scriptlift_common::listing::{Line, SyntaxError};
+use scriptlift_common::standin::{RunError, RunOptions, RunReport, Sink};
+use scriptlift_common::{Frontend, LoadError, Members};
+use scriptlift_runtime::{Module, Text};
+
+use crate::container::Container;
+use crate::{Native, Pack, Program, listing, standin};
+
+impl Frontend for Program {
+    const NAME: &'static str = "pathologic";
+    const EXTENSIONS: &'static [&'static str] = &["bin"];
+    const PACK_EXTENSION: Option<&'static str> = Some("vfs");
+
+    fn load(file: &[u8]) -> Result<Self, LoadError> {
+        Self::load(file)
+    }
+
+    fn detect(file: &[u8]) -> Option<Self> {
+        Self::load(file).ok()
+    }
+
+    fn open_pack(path: &Path) -> io::Result<Box<dyn Members>> {
+        Ok(Box::new(Pack::open(path)?))
+    }
+
+    fn list(file: &[u8], function: Option<&[u8]>) -> Result<String, LoadError> {
+        Container::read(file).map(|container| listing::print(&container, function))
+    }
+
+    fn assemble(lines: &mut [Line]) -> Result<Vec<u8>, SyntaxError> {
+        listing::assemble(lines).map(|container| container.write())
+    }
+
+    fn host_calls(&self) -> Vec<Text> {
+        let describe = |native: &Native| {
+            let (dot, count) =
+                (if native.is_method { "." } else { "" }, format!("/{}", native.arguments));
+            Text::from([dot.as_bytes(), native.name(), count.as_bytes()].concat())
+        };
+        let mut calls: Vec<_> = self.natives.iter().map(describe).collect();
+        calls.sort();
+        calls
+    }
+
+    fn for_standin(self) -> Self {
+        self.declare(standin::declaration)
+    }
+
+    fn run(module: &Module<Self>, options: &RunOptions, sink: Sink) -> Result<RunReport, RunError> {
+        standin::run(module, options, sink)
+    }
+}

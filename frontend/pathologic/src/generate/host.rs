@@ -1,0 +1,183 @@
+//! A host that logs all that it can see, and meddles in every way that the API allows.
+
+use std::collections::BTreeMap;
+
+use scriptlift_common::standin::Whereabouts;
+use scriptlift_difftest::{Habit, Meddler, Observation, Setup};
+use scriptlift_runtime::{HostError, Module};
+
+use super::values::value;
+use crate::standin::Shown;
+use crate::{
+    Argument, Call, Declaration, Instance, Machine, Native, Object, Program, Progress, Store, Type,
+    Value,
+};
+
+struct Host {
+    meddler: Meddler,
+    /// How often each object is retained.
+    counts: BTreeMap<Object, i64>,
+    instances: Vec<Instance>,
+}
+
+/// `look` only reads, `get` writes its first argument, and the rest may do anything.
+pub(super) fn declaration(native: &Native) -> Declaration {
+    match native.name() {
+        b"look" => Declaration::default().never_waits().writes_only(&[]),
+        b"get" => Declaration::default().never_waits().writes_only(&[0]),
+        _ => Declaration::default(),
+    }
+}
+
+pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
+    let host =
+        Host { meddler: Meddler::new(setup), counts: BTreeMap::new(), instances: Vec::new() };
+    let mut machine = Machine::new(module, host);
+    machine.set_limits(setup.limits());
+    machine.state_mut().core.keep_trail();
+    if setup.collects != 0 {
+        machine.state_mut().strings.heap.collect_often();
+    }
+    machine.bind_default(native);
+    machine.on_has_method(|call, object, name, count| {
+        event(call, format!("exists {object:?} {name:?} {count}"))?;
+        Ok(call.data_mut().meddler.rng.one_in(2))
+    });
+    machine.count_objects(
+        |host, object| *host.counts.entry(object).or_default() += 1,
+        |host, object| *host.counts.entry(object).or_default() -= 1,
+    );
+    machine.on_fault(|host, fault| {
+        host.meddler.on_fault(fault.kind(), Whereabouts(None, fault.trace()))
+    });
+    spawn(&mut machine);
+
+    for _ in 0..setup.rounds {
+        for instance in machine.instances().collect::<Vec<_>>() {
+            let outcome = machine.run(instance, 0.5).map_err(|error| error.to_string());
+            machine.data_mut().meddler.log(format_args!("run {outcome:?}"));
+            show(&mut machine, instance);
+            if machine.data_mut().meddler.rng.one_in(2) {
+                send(&mut machine, instance);
+                show(&mut machine, instance);
+            }
+        }
+        meddle(&mut machine);
+    }
+    for instance in machine.instances().collect::<Vec<_>>() {
+        machine.remove(instance);
+    }
+    let state = machine.state_mut();
+    let strings = state.collect().map_or(usize::MAX / 2, |()| state.strings.heap.live_strings());
+    let objects = state.data.counts.values().filter(|&&count| count != 0).count();
+    state.data.meddler.finish(&state.core, strings + objects)
+}
+
+fn spawn(store: &mut Store<Host>) {
+    let instance = store.spawn();
+    store.data_mut().instances.extend(instance);
+}
+
+/// Logs all of an instance's state.
+fn show(store: &mut Store<Host>, instance: Instance) {
+    let (state, Some(trace)) = (store.state(), store.trace_of(instance)) else {
+        return;
+    };
+    let slots = state.find(instance).into_iter().flat_map(|script| state.live_slots(script));
+    let values: Vec<_> = slots.map(|&slot| state.value(slot)).collect();
+    let newest = Shown(&values[values.len().saturating_sub(40)..]);
+    let waits: Vec<_> = store.waits(instance).map(|wait| (wait.state, wait.is_cancelled)).collect();
+    let line = format!("{} slots: {newest} {waits:?}{}", values.len(), Whereabouts(None, &trace));
+    store.data_mut().meddler.log(line);
+}
+
+fn event(call: &mut Call<Host>, what: String) -> Result<(), HostError> {
+    let (instructions, trace) = (call.stats().instructions, call.stack_trace());
+    call.data_mut().meddler.log(format_args!("{what}{}", Whereabouts(Some(instructions), &trace)));
+    meddle(call);
+    call.data_mut().meddler.maybe_fail()
+}
+
+fn native(call: &mut Call<Host>) -> Result<Progress, HostError> {
+    let native = call.native().expect("only natives are bound").clone();
+    let values: Vec<_> = call.arguments().map(|argument| call.get(argument)).collect();
+    let (receiver, poll) = (call.receiver(), call.poll());
+    let name = scriptlift_runtime::Escaped(native.name());
+    event(call, format!("{receiver:?} {name}({}) {poll:?}", Shown(&values)))?;
+
+    // Now and then it breaks its declaration, or writes a type that does not fit.
+    let (promise, is_wild) = (declaration(&native), call.data_mut().meddler.rng.one_in(100));
+    for (index, (argument, old)) in call.arguments().zip(values).enumerate() {
+        let rng = &mut call.data_mut().meddler.rng;
+        if (is_wild || promise.may_write(&native, index + usize::from(native.is_method)))
+            && !rng.one_in(4)
+        {
+            let ty = if rng.one_in(50) { rng.pick(&Type::ALL) } else { old.ty() };
+            let new = value(rng, ty);
+            call.set(argument, new);
+        }
+    }
+    let rng = &mut call.data_mut().meddler.rng;
+    let waits =
+        (is_wild || promise.may_wait()) && rng.one_in(if native.name() == b"wait" { 2 } else { 8 });
+    Ok(if waits { Progress::Wait(rng.below(100) as u64) } else { Progress::Done })
+}
+
+fn send(store: &mut Store<Host>, instance: Instance) {
+    let handlers: Vec<_> = store.handlers(instance).cloned().collect();
+    let rng = &mut store.data_mut().meddler.rng;
+    let Some(handler) = rng.choose(handlers) else {
+        return;
+    };
+    let mut argument = |&ty| {
+        let ty = if rng.one_in(10) { rng.pick(&Type::ALL) } else { ty };
+        value(rng, ty)
+    };
+    let values: Vec<_> = handler.parameters().iter().map(&mut argument).collect();
+    let outcome =
+        store.send_event(instance, handler.event(), &values[..]).map_err(|e| e.to_string());
+    store.data_mut().meddler.log(format_args!("event {} {outcome:?}", handler.event()));
+}
+
+fn meddle(store: &mut Store<Host>) {
+    let Host { meddler, instances, .. } = store.data_mut();
+    let (Some(habit), Some(&instance)) = (meddler.next_habit(), meddler.rng.choose(&*instances))
+    else {
+        return;
+    };
+    match habit {
+        Habit::Switch(native) => store.state_mut().core.allow_native(native),
+        Habit::Write => write(store, instance),
+        Habit::Override => {
+            store.bind("look", |call: &mut Call<Host>, float: f32, rest: Argument| {
+                event(call, format!("typed {}", Shown(&[float.into(), call.get(rest)])))
+            });
+        }
+        Habit::Reenter if meddler.rng.one_in(3) => {
+            let outcome = store.run(instance, 1.0).map_err(|error| error.to_string());
+            store.data_mut().meddler.log(format_args!("nested run {outcome:?}"));
+        }
+        Habit::Reenter => send(store, instance),
+    }
+}
+
+fn write(store: &mut Store<Host>, instance: Instance) {
+    let (program, mut limits, count) =
+        (store.program().clone(), store.limits(), store.instances().count());
+    let rng = &mut store.data_mut().meddler.rng;
+    match (rng.below(12), rng.choose(program.globals())) {
+        (0, _) if count > 1 => drop(store.remove(instance)),
+        (1 | 2, _) if count < 3 => spawn(store),
+        (3, _) => {
+            (limits.call_depth, limits.stack_slots) = (rng.within(1..=40), rng.within(4..=200));
+            store.set_limits(limits);
+        }
+        (4 | 5, _) => drop(store.cancel(instance, |wait| wait.state % 2 == 0)),
+        (_, Some((name, ty))) => {
+            let new: Value = value(rng, ty);
+            let outcome = store.set_global(instance, name, new).is_ok();
+            store.data_mut().meddler.log(format_args!("global {outcome}"));
+        }
+        (_, None) => {}
+    }
+}

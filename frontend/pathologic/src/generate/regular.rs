@@ -1,0 +1,374 @@
+//! Programs such as the game's compiler writes, with every pair of types that an operator accepts.
+
+use scriptlift_common::listing::Draft;
+use scriptlift_difftest::Rng;
+
+use super::values::{literal, names, types};
+use crate::Type;
+use crate::guesses::{conversion, overload, result_type};
+use crate::opcode::{Form, Meaning, Opcode, Space};
+
+/// How deep statements nest.
+const MAX_NESTING: u32 = 2;
+/// The ids of events.
+const EVENTS: usize = 3;
+
+#[derive(Clone)]
+struct Function {
+    parameters: Vec<Type>,
+    /// The one task that it runs in, if it has one.
+    task: Option<usize>,
+}
+
+/// An operand.
+#[derive(Clone, Copy)]
+struct Variable {
+    space: Space,
+    /// From the bottom, so that it stays the same when slots are pushed.
+    index: usize,
+    ty: Type,
+}
+
+struct Generator<'a> {
+    rng: &'a mut Rng,
+    out: Draft,
+    globals: Vec<Type>,
+    /// Each task's variables. Task N is entered by calling function N.
+    tasks: Vec<Vec<Type>>,
+    functions: Vec<Function>,
+    function: usize,
+    /// The parameters, and then the function's own slots.
+    slots: Vec<Type>,
+}
+
+pub(super) fn program(rng: &mut Rng) -> String {
+    let (mut out, globals) = (Draft::new("pathologic"), [types(rng, 2), vec![Type::Int]].concat());
+    for (index, ty) in globals.iter().enumerate() {
+        out.directive(format_args!(".global {ty} g{index}"));
+    }
+    let tasks: Vec<_> = (0..rng.within(1..=3)).map(|_| types(rng, 4)).collect();
+    let mut functions = Vec::new();
+    for index in 0..tasks.len() + rng.below(5) {
+        let task = if index < tasks.len() {
+            Some(index)
+        } else {
+            rng.choose(0..tasks.len()).filter(|_| rng.one_in(2))
+        };
+        functions.push(Function { parameters: types(rng, if index == 0 { 0 } else { 3 }), task });
+    }
+    let mut handlers = |out: &mut Draft, directive, task| {
+        for (index, function) in functions.iter().enumerate().skip(tasks.len()) {
+            if (function.task.is_none() || function.task == task) && rng.one_in(2) {
+                let (event, parameters) = (rng.below(EVENTS), names(&function.parameters));
+                out.directive(format_args!("{directive} {event} f{index}{parameters}"));
+            }
+        }
+    };
+    for (index, variables) in tasks.iter().enumerate() {
+        out.directive(format_args!(
+            ".task{} params={}",
+            names(variables),
+            functions[index].parameters.len()
+        ));
+        handlers(&mut out, ".event", Some(index));
+    }
+    handlers(&mut out, ".global_event", None);
+
+    let mut generator =
+        Generator { rng, out, globals, tasks, functions, function: 0, slots: Vec::new() };
+    (0..generator.functions.len()).for_each(|function| generator.function(function));
+    generator.out.finish()
+}
+
+impl Generator<'_> {
+    fn function(&mut self, function: usize) {
+        self.out.label(&format!("f{function}"));
+        (self.function, self.slots) = (function, self.functions[function].parameters.clone());
+        let locals = types(self.rng, 3);
+        self.declare(&locals);
+        let again = self.out.new_label();
+        self.out.label(&again);
+        self.block(0);
+        if function == 0 && !self.rng.one_in(4) {
+            self.out.ops(["Func wait", &format!("Jump {again}")]);
+        } else {
+            self.ret();
+        }
+    }
+
+    fn ret(&mut self) {
+        let own = self.slots.len() - self.functions[self.function].parameters.len();
+        self.out.op(format_args!("Return {own}"));
+    }
+
+    fn declare(&mut self, types: &[Type]) {
+        self.out.op(format_args!("PushV{}", names(types)));
+        self.slots.extend(types);
+    }
+
+    fn pop_to(&mut self, height: usize) {
+        if self.slots.len() > height {
+            self.out.op(format_args!("Pop {}", self.slots.len() - height));
+            self.slots.truncate(height);
+        }
+    }
+
+    fn emit(&mut self, meaning: Meaning, operands: impl std::fmt::Display) {
+        let opcode = Opcode::all().find(|opcode| opcode.meaning() == meaning);
+        self.out.op(format_args!("{} {operands}", opcode.expect("it has an opcode").mnemonic()));
+    }
+
+    fn show(&self, variable: Variable) -> String {
+        match variable.space {
+            Space::Task => format!("t{}", variable.index),
+            _ => format!("s{}", self.slots.len() - variable.index),
+        }
+    }
+
+    /// A variable of a type that is wanted, or now and then of any type. It may be pushed first.
+    fn variable(&mut self, is_wanted: impl Fn(Type) -> bool) -> Variable {
+        let is_wild = self.rng.one_in(300);
+        let is_wanted = |ty| is_wild || is_wanted(ty);
+        let variables =
+            self.functions[self.function].task.map_or(&[][..], |task| &self.tasks[task]);
+        let all = [(Space::Stack, &self.slots[..]), (Space::Task, variables)].into_iter();
+        let all = all.flat_map(|(space, types)| {
+            types.iter().zip(0..).map(move |(&ty, index)| Variable { space, index, ty })
+        });
+        let known = self.rng.choose(all.filter(|variable| is_wanted(variable.ty)));
+        known.filter(|_| !self.rng.one_in(4)).unwrap_or_else(|| {
+            let ty = self
+                .rng
+                .choose(Type::ALL.into_iter().filter(|&ty| is_wanted(ty)))
+                .unwrap_or(Type::Int);
+            self.push(ty)
+        })
+    }
+
+    fn push(&mut self, ty: Type) -> Variable {
+        if ty == Type::Object {
+            self.out.ops(["PushV object", "Func get s1"]);
+        } else {
+            let literal = literal(self.rng, ty);
+            self.emit(Meaning::PushLiteral(ty), literal);
+        }
+        self.slots.push(ty);
+        Variable { space: Space::Stack, index: self.slots.len() - 1, ty }
+    }
+
+    /// A variable that can take a value of this type.
+    fn destination(&mut self, from: Type) -> Variable {
+        let is_exact = self.rng.one_in(2);
+        self.variable(|to| {
+            to == from || !is_exact && to != Type::Object && conversion(from, to).is_some()
+        })
+    }
+
+    fn block(&mut self, nesting: u32) {
+        let height = self.slots.len();
+        for _ in 0..self.rng.within(1..=if nesting == 0 { 8 } else { 3 }) {
+            self.statement(nesting);
+        }
+        if self.slots.len() > height && !self.rng.one_in(3) {
+            let shown = (1..=(self.slots.len() - height).min(4)).map(|depth| format!(" s{depth}"));
+            self.out.op(format_args!("Func look{}", shown.collect::<String>()));
+        }
+        self.pop_to(height);
+    }
+
+    fn statement(&mut self, nesting: u32) {
+        match self.rng.below(if nesting < MAX_NESTING { 24 } else { 20 }) {
+            0..=6 => self.operate(),
+            7..=9 => self.copy(),
+            10 => self.component(),
+            11 => self.global(),
+            12..=14 => self.native(),
+            15 => self.ask_for_method(),
+            16 => {
+                let (meaning, event) =
+                    (self.rng.pick(&[Meaning::Enable, Meaning::Disable]), self.rng.below(EVENTS));
+                self.emit(meaning, event);
+            }
+            17..=19 => self.call(),
+            20..=22 => self.choice(nesting + 1),
+            _ => self.repetition(nesting + 1),
+        }
+    }
+
+    fn operate(&mut self) {
+        let operators = Opcode::all().filter_map(|opcode| match opcode.meaning() {
+            Meaning::Operate(operator, form) => Some((operator, form)),
+            _ => None,
+        });
+        let ((operator, form), height) =
+            (self.rng.choose(operators).expect("there are some"), self.slots.len());
+        let pairs = Type::ALL.into_iter().flat_map(|a| Type::ALL.map(|b| (a, b)));
+        let accepted = pairs.filter(|&(a, b)| {
+            (operator.is_binary() || a == b) && overload(operator, a, b).is_some()
+        });
+        // Pairs of numbers would crowd the others out.
+        let rare = accepted.clone().filter(|&(a, _)| a as u32 > Type::Float as u32);
+        let pair = self
+            .rng
+            .choose(rare)
+            .filter(|_| self.rng.one_in(2))
+            .or_else(|| self.rng.choose(accepted));
+        let (left, right) = pair.expect("every operator accepts something");
+        let a = self.variable(|ty| ty == left);
+        let b = operator.is_binary().then(|| self.variable(|ty| ty == right));
+        let result = result_type(operator, a.ty, b.unwrap_or(a).ty);
+        self.finish(Meaning::Operate(operator, form), form, &[Some(a), b], result, height);
+    }
+
+    /// Emits an operator, which may pop the slots above `height`.
+    fn finish(
+        &mut self,
+        meaning: Meaning,
+        form: Form,
+        sources: &[Option<Variable>],
+        result: Type,
+        height: usize,
+    ) {
+        let to = (form == Form::Stores).then(|| self.destination(result));
+        let mut operands: Vec<_> =
+            sources.iter().flatten().map(|&source| self.show(source)).collect();
+        operands.extend(to.map(|to| format!("-> {}", self.show(to))));
+        let pops = self.rng.below(self.slots.len() - height + 1);
+        self.emit(meaning, format_args!("{} pop={pops}", operands.join(" ")));
+        self.slots.truncate(self.slots.len() - pops);
+        self.slots.extend(to.is_none().then_some(result));
+    }
+
+    fn ask_for_method(&mut self) {
+        let (form, height) = (self.rng.pick(&[Form::Pushes, Form::Stores]), self.slots.len());
+        let sources = [Type::Object, Type::String, Type::Int]
+            .map(|wanted| Some(self.variable(|ty| ty == wanted)));
+        self.finish(Meaning::HasMethod(form), form, &sources, Type::Bool, height);
+    }
+
+    fn copy(&mut self) {
+        let from = self.variable(|_| true);
+        let to = self.destination(from.ty);
+        let (source, target) = (self.show(from), self.show(to));
+        match self.rng.below(3) {
+            0 => {
+                self.emit(Meaning::Move(from.space, to.space), format_args!("{source} -> {target}"))
+            }
+            1 if from.ty != Type::Object => {
+                let literal = literal(self.rng, from.ty);
+                self.emit(Meaning::Set(to.space, from.ty), format_args!("{literal} -> {target}"));
+            }
+            1 if self.rng.one_in(2) => {
+                self.emit(Meaning::SetNull(from.space), format_args!("-> {source}"))
+            }
+            1 => {
+                let truth = self.rng.one_in(8);
+                self.emit(
+                    Meaning::Set(from.space, Type::Bool),
+                    format_args!("{truth} -> {source}"),
+                );
+            }
+            _ => {
+                self.emit(Meaning::Push(from.space), source);
+                self.slots.push(from.ty);
+            }
+        }
+    }
+
+    fn component(&mut self) {
+        let (vector, component) = (self.variable(|ty| ty == Type::Vector), self.rng.below(3));
+        if self.rng.one_in(2) {
+            self.emit(Meaning::PushComponent, format_args!("{component} {}", self.show(vector)));
+            return self.slots.push(Type::Float);
+        }
+        let (ty, pops) = (self.rng.pick(&[Type::Float, Type::Int, Type::Bool]), self.rng.below(2));
+        self.push(ty);
+        self.emit(
+            Meaning::SetComponent,
+            format_args!("{component} -> {} pop={pops}", self.show(vector)),
+        );
+        self.slots.truncate(self.slots.len() - pops);
+    }
+
+    fn global(&mut self) {
+        let global = self.rng.below(self.globals.len());
+        let ty = self.globals[global];
+        if self.rng.one_in(2) {
+            self.emit(Meaning::PushGlobal, global);
+            return self.slots.push(ty);
+        }
+        let (from, pops) =
+            (self.variable(|from| conversion(from, ty).is_some()), self.rng.below(2));
+        self.emit(Meaning::Push(from.space), self.show(from));
+        self.emit(Meaning::SetGlobal, format_args!("{global} pop={pops}"));
+        self.slots.extend((pops == 0).then_some(from.ty));
+    }
+
+    fn native(&mut self) {
+        let receiver = self.rng.one_in(5).then(|| self.variable(|ty| ty == Type::Object));
+        let arguments: Vec<_> = (0..self.rng.below(4)).map(|_| self.variable(|_| true)).collect();
+        let operands: Vec<_> =
+            receiver.iter().chain(&arguments).map(|&operand| self.show(operand)).collect();
+        let meaning = receiver.map_or(Meaning::Import, |receiver| Meaning::Method(receiver.space));
+        let name = self.rng.pick(&["get", "look", "wait"]);
+        self.emit(meaning, format_args!("{name} {}", operands.join(" ")));
+    }
+
+    fn call(&mut self) {
+        // Mostly a later function, since unbounded recursion only overflows the stack.
+        let first = if self.rng.one_in(10) { 0 } else { self.function + 1 };
+        let Some(index) = self.rng.choose(first..self.functions.len()) else {
+            return;
+        };
+        let (callee, enters) = (self.functions[index].clone(), index < self.tasks.len());
+        if !enters && callee.task.is_some() && callee.task != self.functions[self.function].task {
+            return;
+        }
+        let base = self.slots.len();
+        self.declare(&callee.parameters);
+        for (index, &ty) in (base..).zip(&callee.parameters) {
+            let (height, to) = (self.slots.len(), Variable { space: Space::Stack, index, ty });
+            let from = self.variable(|from| from == ty);
+            self.emit(
+                Meaning::Move(from.space, to.space),
+                format_args!("{} -> {}", self.show(from), self.show(to)),
+            );
+            self.pop_to(height);
+        }
+        self.out.ops(enters.then(|| format!("TaskCall {index}")));
+        self.out.op(format_args!("Call f{index}"));
+        self.out.ops(enters.then_some("TaskReturn"));
+    }
+
+    fn choice(&mut self, nesting: u32) {
+        let (otherwise, end) = (self.out.new_label(), self.out.new_label());
+        let (test, condition) = (self.variable(|ty| ty != Type::Vector), self.rng.one_in(2));
+        self.emit(Meaning::Push(test.space), self.show(test));
+        self.out.op(format_args!("JumpB {otherwise} s1 if={condition} pop=1"));
+        self.block(nesting);
+        if self.rng.one_in(6) {
+            self.ret()
+        } else {
+            self.out.op(format_args!("Jump {end}"))
+        }
+        self.out.label(&otherwise);
+        if self.rng.one_in(2) {
+            self.block(nesting);
+        }
+        self.out.label(&end);
+    }
+
+    fn repetition(&mut self, nesting: u32) {
+        let again = self.out.new_label();
+        self.out.op(format_args!("PushI {}", self.rng.pick(&[2, 3, 5, 20])));
+        self.slots.push(Type::Int);
+        self.out.label(&again);
+        self.block(nesting);
+        self.out.ops([
+            "PushI 1",
+            "Sub2 s2 s1 -> s2",
+            "GE s2 s1 pop=1",
+            &format!("JumpB {again} s1 if=true pop=1"),
+        ]);
+    }
+}

@@ -1,0 +1,129 @@
+//! The rules that had to be inferred, since no source states them. `docs/pathologic.md` gives the
+//! evidence.
+//!
+//! Which types an operator or a store accepts, and what it then does, is decided here alone. The
+//! interpreter asks at run time, and the analysis and the lifter ask at compile time.
+
+use std::fmt::Write;
+
+use crate::opcode::Operator;
+use crate::slot::{Slot, Type};
+
+/// What an operator does with some pair of types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Overload {
+    /// Wrapping arithmetic and signed comparisons, with a bool as 0 or 1.
+    Ints,
+    /// The same in `f32`, and the functions of `f64`.
+    Floats,
+    /// Joins the text of both.
+    Concat,
+    /// Tests two strings, objects or vectors for equality.
+    Equality,
+    /// By component; but `Or` is the dot product, and `Xor` the cross product.
+    Vectors,
+    /// Multiplies or divides each component by a number.
+    Scale,
+    /// `Not`, `NullEq` and `NullNeq`, which test their operand's truth.
+    Truth,
+    /// A string of one code unit.
+    Char,
+}
+
+/// What an operator does and the type of its result, unless it faults. A unary operator's operand
+/// is given twice.
+#[inline(always)]
+pub(crate) fn overload(operator: Operator, a: Type, b: Type) -> Option<(Overload, Type)> {
+    use Operator::*;
+    use Type::{Bool, Float, Int, Object, String, Vector};
+    let are_numbers = matches!((a, b), (Bool | Int | Float, Bool | Int | Float));
+    let are_ints = matches!((a, b), (Bool | Int, Bool | Int));
+    Some(match (operator, a, b) {
+        (And | Or | Xor, Bool, Bool) => (Overload::Ints, Bool),
+        (Add | Sub | Mult | Div | Mod | And | Or | Xor | Neg, ..) if are_ints => {
+            (Overload::Ints, Int)
+        }
+        (Eq | Neq | Lt | Gt | Le | Ge, ..) if are_ints => (Overload::Ints, Bool),
+        (Eq | Neq | Lt | Gt | Le | Ge, ..) if are_numbers => (Overload::Floats, Bool),
+        (Add | Sub | Mult | Div | Mod | Neg | Sqrt | Sin | Cos | ASin | Pow, ..) if are_numbers => {
+            (Overload::Floats, Float)
+        }
+        (Add, String, _) | (Add, _, String) => (Overload::Concat, String),
+        (Eq | Neq, ..) if a == b => (Overload::Equality, Bool),
+        (Add | Sub | Xor | Neg, Vector, Vector) => (Overload::Vectors, Vector),
+        (Or, Vector, Vector) => (Overload::Vectors, Float),
+        (Mult | Div, Vector, Bool | Int | Float) => (Overload::Scale, Vector),
+        (NullEq | NullNeq, Object, _) => (Overload::Truth, Bool),
+        (Not, ..) if a != Vector => (Overload::Truth, Bool),
+        (Char, Int, _) => (Overload::Char, String),
+        _ => return None,
+    })
+}
+
+/// The type of the slot that an operator pushes, even if it faults and the host carries on.
+pub(crate) fn result_type(operator: Operator, a: Type, b: Type) -> Type {
+    overload(operator, a, b).map_or(Type::Int, |(_, ty)| ty)
+}
+
+/// What a store does to a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Conversion {
+    /// Its words stay as they are.
+    Copy,
+    /// False for 0, the empty string and null. NaN is true.
+    Truth,
+    /// Toward zero, as on x86.
+    Truncate,
+    /// To the nearest float.
+    Round,
+    Text,
+    /// False is how the compiler writes null. True faults.
+    Null,
+}
+
+/// What a store does, unless it faults.
+#[inline(always)]
+pub(crate) fn conversion(from: Type, to: Type) -> Option<Conversion> {
+    use Type::{Bool, Float, Int, Object, String, Vector};
+    Some(match (from, to) {
+        _ if from == to => Conversion::Copy,
+        (Bool, Int) => Conversion::Copy,
+        (_, String) => Conversion::Text,
+        (Vector, _) => return None,
+        (_, Bool) => Conversion::Truth,
+        (Float, Int) => Conversion::Truncate,
+        (Bool | Int, Float) => Conversion::Round,
+        (Bool, Object) => Conversion::Null,
+        _ => return None,
+    })
+}
+
+/// Appends the text of anything but a string. Only an int's is known to be the game's.
+pub(crate) fn write_text(out: &mut String, slot: Slot) {
+    let [x, y, z] = slot.vector();
+    let written = match slot.ty {
+        Type::Bool => out.write_str(if slot.int() != 0 { "true" } else { "false" }),
+        Type::Int => out.write_str(itoa::Buffer::new().format(slot.int())),
+        Type::Float => write!(out, "{x:.6}"),
+        Type::Vector => write!(out, "{x:.6} {y:.6} {z:.6}"),
+        Type::Object => out.write_str(if slot.object().is_some() { "object" } else { "null" }),
+        Type::String => Ok(()),
+    };
+    written.expect("a string takes any text");
+}
+
+/// The operators on floats that no machine instruction computes.
+pub(crate) const FUNCTIONS: [Operator; 5] =
+    [Operator::Mod, Operator::Sin, Operator::Cos, Operator::ASin, Operator::Pow];
+
+/// Computes one of [`FUNCTIONS`].
+#[inline(never)]
+pub(crate) fn function(operator: Operator, a: f32, b: f32) -> f32 {
+    match operator {
+        Operator::Sin => f64::from(a).sin() as f32,
+        Operator::Cos => f64::from(a).cos() as f32,
+        Operator::ASin => f64::from(a).asin() as f32,
+        Operator::Pow => f64::from(a).powf(b.into()) as f32,
+        _ => a % b,
+    }
+}

@@ -1,0 +1,108 @@
+//! Gives a machine its natives and callbacks.
+
+use std::sync::Arc;
+
+use scriptlift_common::host::{Answer, HostFunction};
+use scriptlift_runtime::{Binding, HostError, Recovery};
+
+use crate::machine::{Counting, Routine};
+use crate::{Call, Fault, Native, Object, Store, WideText};
+
+impl<H: 'static> Store<H> {
+    /// Supplies the import that has this name and as many arguments as the function has parameters.
+    /// Returns whether the program calls it, so one list of natives can serve every script.
+    ///
+    /// A parameter is `bool`, `i32`, `f32`, [`WideText`], [`Object`], `Option<Object>` or
+    /// `[f32; 3]`, converted as a store would; any [`Value`](crate::Value); or an
+    /// [`Argument`](crate::Argument), through which results are written. The function returns `()`
+    /// or [`Progress`](crate::Progress), alone or in a `Result`.
+    pub fn bind<S>(
+        &mut self,
+        name: impl AsRef<[u8]>,
+        function: impl HostFunction<Call<H>, S>,
+    ) -> bool {
+        self.bind_native(name.as_ref(), false, function)
+    }
+
+    /// The same for a method, whose receiver is the function's first parameter.
+    pub fn bind_method<S>(
+        &mut self,
+        name: impl AsRef<[u8]>,
+        function: impl HostFunction<Call<H>, S>,
+    ) -> bool {
+        self.bind_native(name.as_ref(), true, function)
+    }
+
+    fn bind_native<S, F: HostFunction<Call<H>, S>>(
+        &mut self,
+        name: &[u8],
+        is_method: bool,
+        function: F,
+    ) -> bool {
+        let (state, (parameters, _)) = (self.state_mut(), F::signature());
+        let arguments = (parameters.len() as u32).saturating_sub(is_method.into());
+        if is_method {
+            state.methods.insert((String::from_utf8_lossy(name).as_ref().into(), arguments as i32));
+        }
+        let native = Native { name: name.into(), arguments, is_method };
+        let Some(&index) = state.program.native_indices.get(&native) else {
+            return false;
+        };
+        let function = Box::new(move |call: &mut Call<H>| function.invoke(call));
+        state.routines[index as usize] = Binding::new(Arc::new(Routine { parameters, function }));
+        true
+    }
+
+    /// Sets the function for imports and methods that are not bound. Without one, calling them faults.
+    pub fn bind_default<R: Answer<Call<H>>>(
+        &mut self,
+        function: impl Fn(&mut Call<H>) -> R + Send + Sync + 'static,
+    ) {
+        let function = Box::new(move |call: &mut Call<H>| function(call).write(call));
+        self.state_mut().unbound =
+            Binding::new(Arc::new(Routine { parameters: Vec::new(), function }));
+    }
+
+    /// The natives that the code calls and that are not bound.
+    pub fn unbound_natives(&self) -> impl Iterator<Item = &Native> {
+        let all = self.program().natives.iter().zip(&self.state().routines);
+        all.filter(|(_, routine)| !routine.is_bound()).map(|(native, _)| native)
+    }
+
+    /// Sets the function that tells a script whether an object has a method of some name and count
+    /// of arguments. Without one, every object has all the methods that are bound.
+    pub fn on_has_method(
+        &mut self,
+        query: impl Fn(&mut Call<H>, Object, &WideText, i32) -> Result<bool, HostError>
+        + Send
+        + Sync
+        + 'static,
+    ) {
+        self.state_mut().has_method =
+            Binding::new(Arc::new(move |call: &mut Call<H>, object, name: &WideText, count| {
+                Ok(query(call, object, name, count)?)
+            }));
+    }
+
+    /// Sets the callbacks for counting references. Set them before any instance is given an object.
+    ///
+    /// An instance retains an object once, however many slots hold it. It releases the object by the
+    /// end of the run in which the last of them lets go, or when it is [removed](Self::remove).
+    /// Dropping a machine calls nothing, so remove its instances first.
+    pub fn count_objects(
+        &mut self,
+        retain: impl FnMut(&mut H, Object) + Send + 'static,
+        release: impl FnMut(&mut H, Object) + Send + 'static,
+    ) {
+        self.state_mut().counting =
+            Some(Counting { retain: Box::new(retain), release: Box::new(release) });
+    }
+
+    /// Sets the error policy. Without one, every fault stops its instance.
+    ///
+    /// A `slot`, `frame` or `pc` fault cannot be continued from, nor a stack that is too high or a
+    /// task that is too deep. A `memory` fault always stops.
+    pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
+        self.state_mut().on_fault = Some(Box::new(policy));
+    }
+}

@@ -1,0 +1,128 @@
+//! What a native sees of its call, and the types that it can take and return.
+
+use scriptlift_common::host::{Answer, HostCall, Parameter};
+use scriptlift_runtime::StackTrace;
+
+use crate::fault::Failure;
+use crate::machine::Wanted;
+use crate::slot::Slot;
+use crate::{Call, Instance, Native, Object, Poll, Progress, Type, Value, WideText, guesses, ops};
+
+/// An argument of the native call in progress, by reference. It must not be kept past that call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Argument(usize);
+
+impl<H: 'static> Call<H> {
+    /// The instance that is calling.
+    pub fn instance(&self) -> Instance {
+        self.state().script().instance
+    }
+
+    /// The native that it calls; none in a [query for a method](crate::Store::on_has_method).
+    #[inline]
+    pub fn native(&self) -> Option<&Native> {
+        self.state().site().map(|site| &self.program().natives[site.native as usize])
+    }
+
+    /// The object whose method it calls.
+    pub fn receiver(&self) -> Option<Object> {
+        self.native()
+            .filter(|native| native.is_method)
+            .and_then(|_| self.state().operand(0).object())
+    }
+
+    /// The arguments, without a method's receiver.
+    #[inline]
+    pub fn arguments(&self) -> impl ExactSizeIterator<Item = Argument> + use<H> {
+        let (first, count) = self.native().map_or((0, 0), |n| (n.is_method.into(), n.arguments()));
+        (first..first + count).map(Argument)
+    }
+
+    /// Reads an argument.
+    #[inline]
+    pub fn get(&self, argument: Argument) -> Value {
+        self.state().value(self.state().operand(argument.0))
+    }
+
+    /// Writes an argument, converting the value to its type. If that cannot be done, the script
+    /// faults when the native returns.
+    #[inline]
+    pub fn set(&mut self, argument: Argument, value: impl Into<Value>) {
+        self.state_mut().set_operand(argument.0, &value.into());
+    }
+
+    /// None the first time; after [`Progress::Wait`], how the wait stands.
+    #[inline]
+    pub fn poll(&self) -> Option<Poll> {
+        self.state().poll()
+    }
+
+    /// The instance's active calls and handlers.
+    pub fn stack_trace(&self) -> StackTrace {
+        self.state().stack_trace(self.state().run.script)
+    }
+}
+
+impl<H> HostCall for Call<H> {
+    type Type = Wanted;
+    type Raw = Progress;
+    type Failure = Failure;
+}
+
+/// An operand that has been checked against `ty`, as that type.
+#[inline]
+fn converted<H>(call: &Call<H>, index: usize, ty: Type) -> Slot {
+    ops::convert_plain(call.state().operand(index), ty).unwrap_or(Slot::new(ty))
+}
+
+macro_rules! parameters {
+    ($($ty:ty, $wanted:expr, |$call:pat_param, $index:ident| $read:expr;)*) => {
+        $(impl<H> Parameter<Call<H>> for $ty {
+            const TYPE: Wanted = $wanted;
+
+            #[inline]
+            fn read($call: &Call<H>, $index: usize) -> Self {
+                $read
+            }
+        })*
+    };
+}
+
+parameters! {
+    Argument, Wanted::Anything, |_, index| Argument(index);
+    Value, Wanted::Anything, |call, index| call.state().value(call.state().operand(index));
+    bool, Wanted::Type(Type::Bool), |call, index| converted(call, index, Type::Bool).int() != 0;
+    i32, Wanted::Type(Type::Int), |call, index| converted(call, index, Type::Int).int();
+    f32, Wanted::Type(Type::Float), |call, index| converted(call, index, Type::Float).float();
+    [f32; 3], Wanted::Type(Type::Vector), |call, index| call.state().operand(index).vector();
+    Option<Object>, Wanted::Type(Type::Object), |call, index| converted(call, index, Type::Object).object();
+    Object, Wanted::Object, |call, index| call.state().operand(index).object().expect("it was checked");
+    WideText, Wanted::Type(Type::String), |call, index| text_of(call, call.state().operand(index));
+}
+
+fn text_of<H>(call: &Call<H>, slot: Slot) -> WideText {
+    if slot.ty == Type::String {
+        return WideText::from_bytes(call.state().strings.heap.get(slot.text()));
+    }
+    let mut text = String::new();
+    guesses::write_text(&mut text, slot);
+    text.as_str().into()
+}
+
+impl<H> Answer<Call<H>> for () {
+    const TYPE: Option<Wanted> = None;
+
+    #[inline]
+    fn write(self, _: &mut Call<H>) -> Result<Progress, Failure> {
+        Ok(Progress::Done)
+    }
+}
+
+impl<H> Answer<Call<H>> for Progress {
+    const TYPE: Option<Wanted> = None;
+
+    #[inline]
+    fn write(self, _: &mut Call<H>) -> Result<Progress, Failure> {
+        Ok(self)
+    }
+}

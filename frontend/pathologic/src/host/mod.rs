@@ -1,0 +1,138 @@
+//! The API that a host embeds.
+
+mod bind;
+mod call;
+mod text;
+mod value;
+
+use scriptlift_common::host::Arguments;
+use scriptlift_runtime::{Module, StackTrace};
+
+pub use self::call::Argument;
+pub use self::text::WideText;
+pub use self::value::{Object, Value};
+use crate::machine::State;
+use crate::{Delivery, Error, Handler, Instance, InstanceState, Program, Wait};
+
+scriptlift_common::handles!(State, Program);
+
+impl<H: 'static> Machine<H> {
+    /// Makes a machine, with no instance yet.
+    pub fn new(module: &Module<Program>, data: H) -> Self {
+        Self(Box::new(State::new(module, data)))
+    }
+}
+
+impl<H: 'static> Store<H> {
+    /// Makes an instance, with its own globals and stack. Nothing runs yet.
+    pub fn spawn(&mut self) -> Result<Instance, Error> {
+        self.state_mut().spawn()
+    }
+
+    /// Deletes an instance and releases its objects, after its run if that is in progress. Returns
+    /// whether it was there. Instances that have stopped stay until they are removed.
+    pub fn remove(&mut self, instance: Instance) -> bool {
+        let state = self.state_mut();
+        state.find(instance).map(|index| state.remove(index)).is_ok()
+    }
+
+    /// Runs an instance until it waits, ends, or has used the [`budget`](scriptlift_runtime::Limits),
+    /// which is 1,000,000 instructions at first. The game does so once a frame; `seconds` is the
+    /// time since the last.
+    pub fn run(&mut self, instance: Instance, seconds: f32) -> Result<InstanceState, Error> {
+        let state = self.state_mut();
+        state.resume(state.find(instance)?, seconds)
+    }
+
+    /// Starts the handler for an event on top of whatever an instance is doing, and runs it at once.
+    /// When the handler returns, the same run goes on with what was interrupted.
+    pub fn send_event(
+        &mut self,
+        instance: Instance,
+        event: u32,
+        values: impl Arguments<Value>,
+    ) -> Result<Delivery, Error> {
+        let state = self.state_mut();
+        let index = state.find(instance)?;
+        values.with(|values| state.send(index, event, values))
+    }
+
+    /// The instances that have not been removed.
+    pub fn instances(&self) -> impl Iterator<Item = Instance> {
+        let all = self.state().scripts.iter().map(|script| script.instance);
+        all.filter(|&instance| self.state().find(instance).is_ok())
+    }
+
+    /// What an instance does next. One that is gone has [`Ended`](InstanceState::Ended).
+    pub fn state_of(&self, instance: Instance) -> InstanceState {
+        let state = self.state();
+        state.find(instance).map_or(InstanceState::Ended, |index| state.scripts[index].state)
+    }
+
+    /// An instance's active calls and handlers.
+    pub fn trace_of(&self, instance: Instance) -> Option<StackTrace> {
+        self.state().find(instance).ok().map(|index| self.state().stack_trace(index))
+    }
+
+    /// The handlers that an event would be looked for in: the current task's, then the script's.
+    pub fn handlers(&self, instance: Instance) -> impl Iterator<Item = &Handler> {
+        let (state, index) = (self.state(), self.state().find(instance).into_iter());
+        index.flat_map(|index| state.scripts[index].handlers(&state.program))
+    }
+
+    /// Whether an instance's current task has disabled an event.
+    pub fn is_disabled(&self, instance: Instance, event: u32) -> bool {
+        let state = self.state();
+        state
+            .find(instance)
+            .is_ok_and(|index| state.scripts[index].task().disabled.contains_key(&event))
+    }
+
+    /// The natives that an instance waits for, oldest first. Only the newest is polled.
+    pub fn waits(&self, instance: Instance) -> impl Iterator<Item = Wait<'_>> {
+        self.state().find(instance).into_iter().flat_map(|index| self.state().waits(index))
+    }
+
+    /// Cancels those of an instance's waits that `is_chosen` picks, and counts them. Each ends at its
+    /// next poll, where its native can still write results.
+    pub fn cancel(
+        &mut self,
+        instance: Instance,
+        is_chosen: impl FnMut(&Wait<'_>) -> bool,
+    ) -> usize {
+        let state = self.state_mut();
+        state.find(instance).map_or(0, |index| state.cancel(index, is_chosen))
+    }
+
+    /// Reads a named global of an instance.
+    pub fn global(&self, instance: Instance, name: impl AsRef<[u8]>) -> Result<Value, Error> {
+        let (state, global) = (self.state(), self.global_index(name.as_ref())?);
+        Ok(state.value(state.scripts[state.find(instance)?].globals[global]))
+    }
+
+    /// Writes a named global of an instance, converting the value to the global's type.
+    pub fn set_global(
+        &mut self,
+        instance: Instance,
+        name: impl AsRef<[u8]>,
+        value: impl Into<Value>,
+    ) -> Result<(), Error> {
+        let (name, value) = (name.as_ref(), value.into());
+        let (global, state) = (self.global_index(name)?, self.state_mut());
+        let (index, ty) = (state.find(instance)?, state.program.globals[global].ty);
+        state.collect_if_due().map_err(|_| Error::TooMany("strings"))?;
+        state.scripts[index].globals[global] = state.converted(&value, ty).map_err(|_| {
+            let (name, given) = (scriptlift_runtime::Escaped(name), value.ty());
+            Error::Mismatch(format!("the {ty} `{name}` cannot be given this {given}"))
+        })?;
+        state.hold(index, &value);
+        state.release_unheld(index);
+        Ok(())
+    }
+
+    fn global_index(&self, name: &[u8]) -> Result<usize, Error> {
+        let mut globals = self.program().globals.iter();
+        let found = globals.position(|global| global.name.as_deref() == Some(name));
+        found.ok_or_else(|| Error::UnknownGlobal(name.into()))
+    }
+}

@@ -1,0 +1,114 @@
+//! The values that cross between scripts and the host.
+
+use std::num::NonZeroU64;
+
+use crate::machine::State;
+use crate::slot::Slot;
+use crate::{FaultKind, Type, WideText, ops};
+
+/// One of the host's objects, by a number of the host's choosing: an index, or an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Object(NonZeroU64);
+
+impl Object {
+    /// The object with this number. 0 is null.
+    #[inline]
+    pub fn new(id: u64) -> Option<Self> {
+        NonZeroU64::new(id).map(Self)
+    }
+
+    /// Its number.
+    #[inline]
+    pub fn id(self) -> u64 {
+        self.0.get()
+    }
+}
+
+/// What a slot holds.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    /// A bool.
+    Bool(bool),
+    /// An int.
+    Int(i32),
+    /// A float.
+    Float(f32),
+    /// A string.
+    String(WideText),
+    /// An object, or null.
+    Object(Option<Object>),
+    /// A vector's x, y and z.
+    Vector([f32; 3]),
+}
+
+impl Value {
+    /// Its type.
+    pub fn ty(&self) -> Type {
+        match self {
+            Self::Bool(_) => Type::Bool,
+            Self::Int(_) => Type::Int,
+            Self::Float(_) => Type::Float,
+            Self::String(_) => Type::String,
+            Self::Object(_) => Type::Object,
+            Self::Vector(_) => Type::Vector,
+        }
+    }
+
+    /// As a slot, or else the string that one would have to be made for.
+    #[inline]
+    pub(crate) fn plain(&self) -> Result<Slot, &WideText> {
+        Ok(match *self {
+            Self::Bool(truth) => truth.into(),
+            Self::Int(int) => int.into(),
+            Self::Float(float) => float.into(),
+            Self::String(ref text) => return Err(text),
+            Self::Object(object) => object.into(),
+            Self::Vector(vector) => vector.into(),
+        })
+    }
+}
+
+macro_rules! values_from {
+    ($($from:ty => $variant:ident,)*) => {
+        $(impl From<$from> for Value {
+            #[inline]
+            fn from(value: $from) -> Self {
+                Self::$variant(value.into())
+            }
+        })*
+    };
+}
+
+values_from! {
+    bool => Bool,
+    i32 => Int,
+    f32 => Float,
+    WideText => String,
+    &str => String,
+    Object => Object,
+    Option<Object> => Object,
+    [f32; 3] => Vector,
+}
+
+impl<H> State<H> {
+    #[inline]
+    pub(crate) fn value(&self, slot: Slot) -> Value {
+        match slot.ty {
+            Type::Bool => (slot.int() != 0).into(),
+            Type::Int => slot.int().into(),
+            Type::Float => slot.float().into(),
+            Type::String => WideText::from_bytes(self.strings.heap.get(slot.text())).into(),
+            Type::Object => slot.object().into(),
+            Type::Vector => slot.vector().into(),
+        }
+    }
+
+    /// A slot of the type `ty` that has been given a value. The caller sees to collections.
+    #[inline]
+    pub(crate) fn converted(&mut self, value: &Value, ty: Type) -> Result<Slot, FaultKind> {
+        let (strings, limits) = (&mut self.strings, self.core.limits());
+        let given = value.plain().or_else(|text| strings.add(text, limits).map(Slot::from))?;
+        let mut slot = Slot::new(ty);
+        ops::store(&mut slot, given, strings, limits).map(|()| slot)
+    }
+}

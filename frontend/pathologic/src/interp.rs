@@ -1,0 +1,236 @@
+//! The reference interpreter.
+//!
+//! An instruction checks all that can go wrong before it changes anything, its slots first.
+
+use scriptlift_runtime::abi::Frame;
+use scriptlift_runtime::{Interpreter, Limits, Pause, Thread, Watch};
+
+use crate::machine::Registers;
+use crate::ops::{self, Strings};
+use crate::program::Op;
+use crate::slot::{At, Output, Slot, Stack, Type};
+use crate::{FaultKind, Program};
+
+/// What the interpreter leaves to the machine.
+#[derive(Debug)]
+pub(crate) enum Request {
+    OutOfFuel,
+    /// This instruction faults, and has done nothing. It has been counted if it could be fetched.
+    Fault(FaultKind),
+    /// This instruction, not yet counted, needs a stack of this height.
+    Room(usize),
+    /// The last instruction has made a collection due.
+    Collect,
+    /// This instruction, which has been counted, concerns the host or the tasks.
+    Step,
+}
+
+pub(crate) struct Interp<'a> {
+    pub(crate) program: &'a Program,
+    pub(crate) slots: &'a mut [Slot],
+    pub(crate) globals: &'a mut [Slot],
+    pub(crate) strings: &'a mut Strings,
+    /// The frames that belong to older tasks than the newest.
+    pub(crate) task_depth: u32,
+    /// The slots that go as well when the frame above the floor returns: an event's parameters.
+    pub(crate) floor_pops: u32,
+}
+
+impl Interpreter for Interp<'_> {
+    type Extension = Registers;
+    type Stop = Request;
+
+    fn run(
+        self,
+        thread: &mut Thread<Registers>,
+        limits: &Limits,
+        floor: u32,
+        mut watch: impl Watch,
+    ) -> Pause<Request> {
+        let Self { program, slots, globals, strings, task_depth, floor_pops } = self;
+        let room = slots.len().min(limits.stack_slots as usize);
+        let (height, task_base) = (thread.context.height, thread.extension.task_base);
+        let mut stack = Stack { slots, height, task_base };
+        let Frame { mut function, position: mut pc, .. } = thread.top();
+        let (code, mut fuel) = (&program.ops[..], thread.context.fuel);
+
+        let pause = 'run: loop {
+            macro_rules! stop {
+                ($request:expr) => {{
+                    std::hint::cold_path();
+                    break 'run Pause::Stopped($request);
+                }};
+            }
+            macro_rules! attempt {
+                ($result:expr) => {
+                    match $result {
+                        Ok(value) => value,
+                        Err(kind) => stop!(Request::Fault(kind)),
+                    }
+                };
+            }
+            macro_rules! slot {
+                ($at:expr) => {
+                    attempt!(stack.get($at))
+                };
+                ($at:expr, $ty:ident) => {{
+                    let slot = slot!($at);
+                    attempt!(if slot.ty == Type::$ty { Ok(slot) } else { Err(FaultKind::Type) })
+                }};
+            }
+            macro_rules! reserve {
+                ($height:expr) => {
+                    if $height > room {
+                        fuel += 1;
+                        stop!(Request::Room($height));
+                    }
+                };
+            }
+            macro_rules! push {
+                ($value:expr) => {{
+                    let value: Slot = $value;
+                    reserve!(stack.height as usize + 1);
+                    stack.slots[stack.height as usize] = value;
+                    (stack.height, pc) = (stack.height + 1, pc + 1);
+                }};
+            }
+            /// Ends an instruction that has left a value of this type, which may be a new string.
+            macro_rules! finish {
+                ($height:expr, $ty:expr) => {{
+                    (stack.height, pc) = ($height, pc + 1);
+                    if $ty == Type::String && strings.heap.is_collection_due() {
+                        stop!(Request::Collect);
+                    }
+                }};
+            }
+            macro_rules! store {
+                ($to:expr, $value:expr, $height:expr) => {{
+                    let (height, value, to) = ($height, $value, $to);
+                    attempt!(ops::store(to, value, strings, limits));
+                    let ty = to.ty;
+                    finish!(height, ty);
+                }};
+            }
+            macro_rules! jump {
+                ($target:expr) => {{
+                    let from = std::mem::replace(&mut pc, $target);
+                    if pc <= from && watch.on_transfer(function) {
+                        break Pause::Handover;
+                    }
+                }};
+            }
+
+            if fuel == 0 {
+                stop!(Request::OutOfFuel);
+            }
+            let op = attempt!(code.get(pc as usize).ok_or(FaultKind::Fetch));
+            fuel -= 1;
+            watch.on_start(pc);
+
+            match *op {
+                Op::Move { from, to } => store!(slot!(to), *slot!(from), stack.height),
+                Op::Set { to, value } => store!(slot!(to), value, stack.height),
+                Op::SetNull(to) => {
+                    *slot!(to, Object) = Slot::new(Type::Object);
+                    pc += 1;
+                }
+                Op::SetComponent { component, pops, to } => {
+                    let (top, vector) = (*slot!(At::TOP), slot!(to, Vector));
+                    let value = attempt!(ops::convert_plain(top, Type::Float));
+                    vector.words[usize::from(component)] = value.words[0];
+                    (stack.height, pc) = (stack.height - u32::from(pops), pc + 1);
+                }
+                Op::SetGlobal { pops, global } => {
+                    let height = attempt!(stack.lowered(pops.into()));
+                    store!(&mut globals[global as usize], *slot!(At::TOP), height);
+                }
+
+                Op::Push(from) => push!(*slot!(from)),
+                Op::PushLiteral(value) => push!(value),
+                Op::PushNew(list) => {
+                    let (types, start) =
+                        (&program.type_lists[list as usize], stack.height as usize);
+                    if !types.is_empty() {
+                        reserve!(start + types.len());
+                    }
+                    for (slot, &ty) in stack.slots[start..].iter_mut().zip(types) {
+                        *slot = Slot::new(ty);
+                    }
+                    (stack.height, pc) = (stack.height + types.len() as u32, pc + 1);
+                }
+                Op::PushComponent { component, from } => {
+                    push!(slot!(from, Vector).vector()[usize::from(component)].into());
+                }
+                Op::PushGlobal(global) => push!(globals[global as usize]),
+                Op::Pop(count) => (stack.height, pc) = (attempt!(stack.lowered(count)), pc + 1),
+
+                Op::Operate { operator, operands: [a, b], output: Output { to, pops } } => {
+                    let operands = [*slot!(a), *slot!(b)];
+                    let height = attempt!(stack.lowered(pops.into()));
+                    if let Some(to) = to {
+                        let to = slot!(to);
+                        store!(
+                            to,
+                            attempt!(ops::operate(operator, operands, strings, limits)),
+                            height
+                        );
+                    } else {
+                        reserve!(height as usize + 1);
+                        let value = attempt!(ops::operate(operator, operands, strings, limits));
+                        stack.slots[height as usize] = value;
+                        finish!(height + 1, value.ty);
+                    }
+                }
+
+                Op::Jump(target) => jump!(target),
+                Op::JumpIf { condition, pops, test, target } => {
+                    let (test, height) = (*slot!(test), attempt!(stack.lowered(pops.into())));
+                    let is_taken = attempt!(ops::truth(test)) == condition;
+                    stack.height = height;
+                    if is_taken { jump!(target) } else { pc += 1 }
+                }
+                Op::Call { function: callee, start } => {
+                    if !thread.may_call() {
+                        stop!(Request::Fault(FaultKind::Limit));
+                    }
+                    thread.top_mut().position = pc + 1;
+                    (function, pc) = (callee, start);
+                    thread.push(Frame { function, position: pc, base: stack.height, extra: 0 });
+                    if watch.on_transfer(function) {
+                        break Pause::Handover;
+                    }
+                }
+                Op::Return(pops) => {
+                    if thread.context.depth == task_depth {
+                        stop!(Request::Fault(FaultKind::Frame));
+                    }
+                    let is_last = thread.context.depth - 1 == floor;
+                    attempt!(stack.lowered(pops.saturating_add(if is_last {
+                        floor_pops
+                    } else {
+                        0
+                    })));
+                    stack.height -= pops;
+                    thread.pop();
+                    if is_last {
+                        (thread.context.height, thread.context.fuel) = (stack.height, fuel);
+                        return Pause::Returned;
+                    }
+                    Frame { function, position: pc, .. } = thread.top();
+                    if watch.on_transfer(function) {
+                        break Pause::Handover;
+                    }
+                }
+
+                Op::Native(_) | Op::HasMethod { .. } => break Pause::Stopped(Request::Step),
+                Op::EnterTask(_) | Op::LeaveTask | Op::Switch { .. } => stop!(Request::Step),
+            }
+            if watch.on_step(pc) {
+                break Pause::Handover;
+            }
+        };
+        thread.top_mut().position = pc;
+        (thread.context.height, thread.context.fuel) = (stack.height, fuel);
+        pause
+    }
+}

@@ -1,0 +1,198 @@
+//! Lifts the functions of a regular script to SSA.
+//!
+//! A slot's type is known at compile time, so its tag is a constant, stored only when the slot is.
+
+mod operators;
+mod places;
+
+use scriptlift_runtime::abi::ExitReason;
+use scriptlift_runtime::{Irregular, Outline, planted};
+use scriptlift_ssa::{Callee, Dialect, Flow, Function, Lift, LiftOptions, Region, Regions, Words};
+
+use self::operators::Typed;
+use self::places::{GLOBALS, Places, TASK};
+use crate::analysis::{Analysis, Typing};
+use crate::machine::HelperId;
+use crate::program::Op;
+use crate::slot::{At, Output, Slot};
+use crate::{Program, Type};
+
+/// A slot's tag and its three words.
+type Operand = Words<4>;
+type Lifter = scriptlift_ssa::Lifter<Operand>;
+
+#[expect(unsafe_code, reason = "what is lifted becomes native code")]
+// SAFETY: only regular scripts are lifted. Their operands are slots of the frame, whose room the
+// lifter tests; slots that every caller has pushed; variables of the one task that the function can
+// run in; or globals, whose indices the loader has checked. Every tag that is stored is a `Type`.
+unsafe impl Lift for Program {
+    fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular> {
+        let analysis = self.analysis()?;
+        let routine = &analysis.routines[function as usize];
+        let mut lifter = Lifter::new(function, options);
+        let places = Places::new(&mut lifter, routine.enters_tasks);
+        let mut translator = Translator { program: self, analysis, places };
+        let start = self.functions[function as usize].start;
+        lifter.run(&mut translator, start, 0, &routine.outline.loops)
+    }
+}
+
+struct Translator<'a> {
+    program: &'a Program,
+    analysis: &'a Analysis,
+    places: Places,
+}
+
+impl Dialect for Translator<'_> {
+    type Operand = Operand;
+
+    const SPAN: u32 = 256;
+
+    fn inlinable(&self, function: u32) -> Option<&Outline> {
+        Some(&self.analysis.routines[function as usize].outline)
+    }
+
+    fn instruction(&mut self, lifter: &mut Lifter, position: u32) -> Flow {
+        self.translate(lifter, position).unwrap_or_else(|| lifter.leave(ExitReason::Fault))
+    }
+}
+
+impl Translator<'_> {
+    /// Gives nothing for an instruction whose types make it fault.
+    fn translate(&mut self, lifter: &mut Lifter, position: u32) -> Option<Flow> {
+        let (program, places, next) = (self.program, self.places, position + 1);
+        let typing = self.analysis.typings[position as usize];
+        let Typing { sources: [source, _], destination, .. } = typing;
+        match program.ops[position as usize] {
+            Op::Move { from, to } => {
+                let value = places.read(lifter, from, source).convert(lifter, destination)?;
+                places.write(lifter, to, value.words);
+            }
+            Op::Set { to, value } => {
+                let value = Typed::constant(lifter, value).convert(lifter, destination)?;
+                places.write(lifter, to, value.words);
+            }
+            Op::SetNull(to) => {
+                let null = Typed::constant(lifter, Slot::new(Type::Object));
+                (destination == Type::Object).then(|| places.write(lifter, to, null.words))?;
+            }
+            Op::SetComponent { component, pops, to } => {
+                (destination == Type::Vector).then_some(())?;
+                let value = places.read(lifter, At::TOP, source).convert(lifter, Type::Float)?;
+                let words = [0, 1, 2].map(|word| value.words[0].filter(|_| word == component));
+                places.write(lifter, to, words);
+                lifter.stack.discard(pops.into());
+            }
+            Op::SetGlobal { pops, global } => {
+                let ty = program.globals[global as usize].ty;
+                let value = places.read(lifter, At::TOP, source).convert(lifter, ty)?;
+                Places::write_global(lifter, global, value);
+                lifter.stack.discard(pops.into());
+            }
+
+            Op::Push(from) => places.read(lifter, from, source).push(lifter),
+            Op::PushLiteral(value) => Typed::constant(lifter, value).push(lifter),
+            Op::PushNew(list) => {
+                for &ty in &program.type_lists[list as usize] {
+                    Typed::constant(lifter, Slot::new(ty)).push(lifter);
+                }
+            }
+            Op::PushComponent { component, from } => {
+                let vector = (source == Type::Vector).then(|| places.read(lifter, from, source))?;
+                Typed::new(Type::Float, [vector.word(component.into())]).push(lifter);
+            }
+            Op::PushGlobal(global) => {
+                Places::read_global(lifter, global, program.globals[global as usize].ty)
+                    .push(lifter);
+            }
+            Op::Pop(count) => lifter.stack.discard(count),
+
+            Op::Operate { operator, operands, output: Output { to, pops } } => {
+                let operands = [0, 1].map(|i| places.read(lifter, operands[i], typing.sources[i]));
+                let result = operators::operate(lifter, operator, operands)?;
+                if let Some(to) = to {
+                    let value = result.convert(lifter, destination)?;
+                    places.write(lifter, to, value.words);
+                }
+                lifter.stack.discard(pops.into());
+                if to.is_none() {
+                    result.push(lifter);
+                }
+            }
+
+            Op::Jump(target) => return Some(Flow::To(target)),
+            Op::JumpIf { condition, pops, test, target } => {
+                let truth = places.read(lifter, test, source).convert(lifter, Type::Bool)?.word(0);
+                lifter.stack.discard(pops.into());
+                let (yes, no) = if condition { (target, next) } else { (next, target) };
+                return Some(Flow::Branch(truth, yes, no));
+            }
+            Op::Call { function, start } => {
+                let reach = self.analysis.routines[function as usize].reach;
+                let (parameters, below, results) = (reach, reach, reach);
+                let callee =
+                    Callee { function, start, parameters, below, height: 0, results, extra: None };
+                return Some(match typing.entered {
+                    Some(_) => lifter.call_out(callee, next),
+                    None => lifter.call(self, callee, next),
+                });
+            }
+            Op::Return(pops) => {
+                lifter.stack.discard(pops);
+                return Some(Flow::Return);
+            }
+
+            Op::EnterTask(task) => self.move_parameters(lifter, position, task, true),
+            Op::LeaveTask => self.move_parameters(lifter, position, typing.entered?, false),
+            Op::Switch { .. } => step(lifter, HelperId::Step, &[], position, []),
+            Op::Native(site) => self.call_native(lifter, position, site),
+            Op::HasMethod { output: Output { to, pops }, .. } => {
+                // A pushed answer may land where a popped slot was.
+                let landing = At(-i32::from(pops.max(1)));
+                step(lifter, HelperId::Step, &[], position, [to.unwrap_or(landing)]);
+                lifter.stack.discard(pops.into());
+                lifter.grow(to.is_none().into());
+            }
+        }
+        Some(Flow::To(next))
+    }
+
+    /// Enters or leaves a task, which moves its parameters by the number of its variables.
+    fn move_parameters(&self, lifter: &mut Lifter, position: u32, task: u32, enters: bool) {
+        let task = &self.program.tasks[task as usize];
+        let (parameters, both) = (task.parameters, task.parameters + task.variables.len() as u32);
+        lifter.host_call(HelperId::Step, &[], Regions::ALL, position);
+        lifter.stack.discard(if enters { parameters } else { both });
+        lifter.grow(if enters { both } else { parameters });
+    }
+
+    fn call_native(&self, lifter: &mut Lifter, position: u32, site: u32) {
+        let (number, site) = (site, &self.program.sites[site as usize]);
+        let native = &self.program.natives[site.native as usize];
+        let declaration = self.program.declarations[site.native as usize];
+        if declaration.may_wait() {
+            lifter.ensure_entry();
+        }
+        let operands = site.operands.iter().enumerate();
+        let written = operands.filter(|&(index, _)| declaration.may_write(native, index));
+        let written = written.skip(planted("lift-keeps-written-argument").into());
+        let number = lifter.word(number);
+        step(lifter, HelperId::Native, &[number], position, written.map(|(_, &at)| at));
+    }
+}
+
+/// Has a helper carry out the instruction at `position`. It may write any global, and these slots.
+fn step(
+    lifter: &mut Lifter,
+    helper: HelperId,
+    args: &[scriptlift_ssa::Value],
+    position: u32,
+    written: impl IntoIterator<Item = At, IntoIter: Clone>,
+) {
+    let written = written.into_iter();
+    let always = Regions::NONE.with(Region::FRAMES).with(Region::CONTEXT).with(GLOBALS);
+    let regions = written.clone().map(|at| if at.is_task() { TASK } else { Region::SLOTS });
+    lifter.host_call(helper, args, regions.fold(always, Regions::with), position);
+    let height = lifter.stack.height().lowest() as i32;
+    written.filter(|at| !at.is_task()).for_each(|at| lifter.stack.forget(height + at.0));
+}

@@ -1,0 +1,96 @@
+//! Reads and writes stack slots, task variables and globals.
+
+use std::mem::offset_of;
+
+use scriptlift_runtime::abi::Context;
+use scriptlift_runtime::{Thread, planted};
+use scriptlift_ssa::{Function, Place, Region, Value};
+
+use super::Lifter;
+use super::operators::Typed;
+use crate::Type;
+use crate::machine::Registers;
+use crate::slot::{At, Slot};
+
+/// In a regular script, no function can reach these through the stack.
+pub(super) const TASK: Region = Region::of_vm(0, &"task");
+pub(super) const GLOBALS: Region = Region::of_vm(1, &"globals");
+const REGISTERS: Region = Region::of_vm(2, &"registers");
+
+#[derive(Clone, Copy)]
+pub(super) struct Places {
+    /// The address of the task's variables. A function that enters other tasks can be resumed while
+    /// it is in one, so it looks the address up each time.
+    variables: Option<Value>,
+}
+
+impl Places {
+    /// Must be called while the lifter is in its first block.
+    pub(super) fn new(lifter: &mut Lifter, enters_tasks: bool) -> Self {
+        let is_fixed = !enters_tasks || planted("lift-keeps-entered-task");
+        Self { variables: is_fixed.then(|| variables(lifter, Region::FIXED)) }
+    }
+
+    pub(super) fn read(self, lifter: &mut Lifter, at: At, ty: Type) -> Typed {
+        if at.is_task() {
+            let slot = self.variable(lifter, at);
+            return load(lifter, slot, ty);
+        }
+        let (operand, slot) = lifter.stack.peek(at.0.unsigned_abs() - 1);
+        Typed::with(ty, |word, kind| operand.read(lifter, slot, 1 + word, kind))
+    }
+
+    /// Writes some of a slot's words.
+    pub(super) fn write(self, lifter: &mut Lifter, at: At, words: [Option<Value>; 3]) {
+        if at.is_task() {
+            let slot = self.variable(lifter, at);
+            return store(lifter, slot, words);
+        }
+        let index = lifter.stack.height().lowest() as i32 + at.0;
+        let mut operand = lifter.stack.local(index).0;
+        operand.0[1..].iter_mut().zip(words).for_each(|(old, new)| *old = new.or(*old));
+        lifter.set_local(index, operand);
+    }
+
+    pub(super) fn read_global(lifter: &mut Lifter, index: u32, ty: Type) -> Typed {
+        let slot = global(lifter, index);
+        load(lifter, slot, ty)
+    }
+
+    pub(super) fn write_global(lifter: &mut Lifter, index: u32, value: Typed) {
+        let slot = global(lifter, index);
+        store(lifter, slot, value.words);
+    }
+
+    fn variable(self, lifter: &mut Lifter, at: At) -> Place {
+        let base = self.variables.unwrap_or_else(|| variables(lifter, REGISTERS));
+        let place = Place::new(TASK, base, at.0 as usize * size_of::<Slot>());
+        if self.variables.is_some() { place } else { place.guarded() }
+    }
+}
+
+fn variables(lifter: &mut Lifter, region: Region) -> Value {
+    let offset = offset_of!(Thread<Registers>, extension.task_base);
+    let base = lifter.load(Place::new(region, Function::CONTEXT, offset));
+    let slots = lifter.context_address(offset_of!(Context, slots));
+    lifter.element(slots, base, size_of::<Slot>())
+}
+
+fn global(lifter: &mut Lifter, index: u32) -> Place {
+    let globals = lifter.context_address(offset_of!(Thread<Registers>, extension.globals));
+    Place::new(GLOBALS, globals, index as usize * size_of::<Slot>())
+}
+
+fn word_of(slot: Place, word: usize) -> Place {
+    Place { offset: slot.offset + (offset_of!(Slot, words) + word * 4) as i32, ..slot }
+}
+
+fn load(lifter: &mut Lifter, slot: Place, ty: Type) -> Typed {
+    Typed::with(ty, |word, kind| lifter.load_as(word_of(slot, word), kind))
+}
+
+fn store(lifter: &mut Lifter, slot: Place, words: [Option<Value>; 3]) {
+    for (word, value) in words.into_iter().enumerate() {
+        value.inspect(|&value| lifter.store(word_of(slot, word), value));
+    }
+}

@@ -1,0 +1,229 @@
+//! Builds a script from its listing.
+
+use hashbrown::HashMap;
+use scriptlift_common::listing::{LabelTable, Line, SyntaxError, Target};
+
+use super::pool::{Entry, PoolWriter};
+use crate::container::{Container, Event, Global, Import, Instruction, MAX_NAME, Place, Task};
+use crate::opcode::{Field, Opcode, Space};
+use crate::{Numbering, Type};
+
+/// A position in the file that waits for its label.
+enum Fixup {
+    Entry,
+    /// A handler: its task unless it is global, and its index.
+    Event(Option<usize>, usize),
+    Instruction(usize),
+}
+
+#[derive(Default)]
+struct Assembler {
+    out: Container,
+    pool: PoolWriter,
+    labels: LabelTable,
+    fixups: Vec<(Fixup, Target)>,
+    first_indices: HashMap<Import, u32>,
+}
+
+pub(crate) fn assemble(lines: &mut [Line]) -> Result<Container, SyntaxError> {
+    let mut assembler = Assembler::default();
+    for line in lines {
+        assembler.labels.define(line, assembler.out.code.len() as u32)?;
+        match line.take_word(Opcode::from_mnemonic) {
+            Some(opcode) => assembler.instruction(line, opcode)?,
+            None if line.is_done() => {}
+            None => assembler.directive(line)?,
+        }
+        line.finish()?;
+    }
+    let Assembler { mut out, pool, labels, fixups, .. } = assembler;
+    for (fixup, target) in &fixups {
+        *match *fixup {
+            Fixup::Entry => &mut out.entry,
+            Fixup::Event(Some(task), index) => &mut out.tasks[task].events[index].position,
+            Fixup::Event(None, index) => &mut out.events[index].position,
+            Fixup::Instruction(position) => &mut out.code[position].words[0],
+        } = labels.resolve(target)?;
+    }
+    if out.tasks.is_empty() {
+        out.tasks.push(Task { variables: Vec::new(), parameters: 0, events: Vec::new() });
+    }
+    Ok(Container { pool: pool.bytes, ..out })
+}
+
+impl Assembler {
+    fn directive(&mut self, line: &mut Line) -> Result<(), SyntaxError> {
+        let out = &mut self.out;
+        if line.keyword(".numbering") {
+            out.numbering = match () {
+                _ if !out.code.is_empty() => return Err(line.error("it must come before the code")),
+                _ if line.keyword("alpha") => Numbering::Alpha,
+                _ if line.keyword("hd") => Numbering::Hd,
+                _ => return Err(line.expected("`alpha` or `hd`")),
+            };
+        } else if line.keyword(".global") {
+            let ty = read_type(line).ok_or_else(|| line.expected("a type"))?;
+            out.globals
+                .push(Global { ty, name: (!line.is_done()).then(|| name(line)).transpose()? });
+        } else if line.keyword(".import") {
+            self.add_import(Import { name: name(line)?, arguments: line.number("a count")? });
+        } else if line.keyword(".entry") {
+            self.fixups.push((Fixup::Entry, line.target()?));
+            out.entry_task = if line.key("task") { line.number("a task's index")? } else { 0 };
+        } else if line.keyword(".task") {
+            let variables = types(line);
+            let parameters = if line.key("params") { line.number("a count")? } else { 0 };
+            out.tasks.push(Task { variables, parameters, events: Vec::new() });
+        } else if line.keyword(".event") {
+            let task = out
+                .tasks
+                .len()
+                .checked_sub(1)
+                .ok_or_else(|| line.error("no `.task` comes first"))?;
+            self.event(line, Some(task))?;
+        } else if line.keyword(".global_event") {
+            self.event(line, None)?;
+        } else if line.keyword(".string") {
+            self.pool.declare(line, Entry::String)?;
+        } else if line.keyword(".name") {
+            self.pool.declare(line, Entry::Name)?;
+        } else if line.keyword(".bytes") {
+            self.pool.bytes.extend(line.text("a quoted string")?);
+        } else {
+            return Err(line.expected("an instruction or a directive"));
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, line: &mut Line, task: Option<usize>) -> Result<(), SyntaxError> {
+        let events = task.map_or(&mut self.out.events, |task| &mut self.out.tasks[task].events);
+        let id = line.bits("an event's id")?;
+        self.fixups.push((Fixup::Event(task, events.len()), line.target()?));
+        events.push(Event { id, position: 0, parameters: types(line) });
+        Ok(())
+    }
+
+    fn add_import(&mut self, import: Import) -> u32 {
+        let index = self.out.imports.len() as u32;
+        self.first_indices.entry(import.clone()).or_insert(index);
+        self.out.imports.push(import);
+        index
+    }
+
+    fn instruction(&mut self, line: &mut Line, opcode: Opcode) -> Result<(), SyntaxError> {
+        if opcode.number(self.out.numbering).is_none() {
+            return Err(line.error(format!("the Alpha numbering has no `{}`", opcode.mnemonic())));
+        }
+        let (mut out, fields) = (Instruction::new(opcode), opcode.fields());
+        for &field in &fields {
+            self.immediate(line, field, &mut out)?;
+        }
+        for &field in &fields {
+            match field {
+                Field::Source(space) => out.sources.push(place(line, space)?),
+                Field::Destination(space) => {
+                    line.keyword("->").then_some(()).ok_or_else(|| line.expected("`->`"))?;
+                    out.destination = Some(place(line, space)?);
+                }
+                Field::Method => out.sources.extend(arguments(line)),
+                Field::Condition => {
+                    line.key("if").then_some(()).ok_or_else(|| line.expected("`if=`"))?;
+                    out.condition = truth(line)?;
+                }
+                _ => {}
+            }
+        }
+        let most = match fields.last() {
+            Some(Field::Condition) => u16::MAX.into(),
+            Some(Field::Flags) => out.pop_mask().into(),
+            Some(Field::ComponentFlags | Field::GlobalFlags) => 1,
+            _ => 0,
+        };
+        if most > 0 && line.key("pop") {
+            out.pops = line.number("a count")?;
+            if out.pops > most {
+                return Err(line.error(format!("`{}` can pop at most {most}", opcode.mnemonic())));
+            }
+        }
+        self.out.code.push(out);
+        Ok(())
+    }
+
+    /// Reads a field that a listing has before the slots.
+    fn immediate(
+        &mut self,
+        line: &mut Line,
+        field: Field,
+        out: &mut Instruction,
+    ) -> Result<(), SyntaxError> {
+        let word = &mut out.words[0];
+        match field {
+            Field::Literal(Type::Bool) => *word = truth(line)?.into(),
+            Field::Literal(Type::Float) => *word = line.float("a float")?,
+            Field::Literal(Type::Vector) => {
+                out.words = [line.float("x")?, line.float("y")?, line.float("z")?]
+            }
+            Field::Literal(Type::String) => *word = self.pool.operand(line, Entry::String)?,
+            Field::Literal(_) | Field::Number => *word = line.bits("a 32-bit number")?,
+            Field::Global | Field::Task | Field::Component => *word = line.number("an index")?,
+            Field::Target => {
+                self.fixups.push((Fixup::Instruction(self.out.code.len()), line.target()?))
+            }
+            Field::Types => out.types = types(line),
+            Field::Method => *word = self.pool.operand(line, Entry::Name)?,
+            Field::Import => (*word, out.sources) = self.import(line)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Reads an import and its arguments.
+    fn import(&mut self, line: &mut Line) -> Result<(u32, Vec<Place>), SyntaxError> {
+        if let Some(index) = line.index() {
+            let (import, given) = (self.out.imports.get(index as usize), arguments(line));
+            return match import.is_some_and(|import| import.arguments as usize == given.len()) {
+                true => Ok((index, given)),
+                false => {
+                    Err(line.error(format!("no import {index} has {} arguments", given.len())))
+                }
+            };
+        }
+        let (name, given) = (name(line)?, arguments(line));
+        let import = Import { name, arguments: given.len() as u32 };
+        let known = self.first_indices.get(&import).copied();
+        Ok((known.unwrap_or_else(|| self.add_import(import)), given))
+    }
+}
+
+fn name(line: &mut Line) -> Result<Vec<u8>, SyntaxError> {
+    let name = Some(line.text("a name")?).filter(|name| name.len() <= MAX_NAME);
+    name.ok_or_else(|| line.error(format!("a name has room for {MAX_NAME} bytes")))
+}
+
+fn truth(line: &mut Line) -> Result<bool, SyntaxError> {
+    let found = [false, true].into_iter().find(|truth| line.keyword(&truth.to_string()));
+    found.ok_or_else(|| line.expected("`true` or `false`"))
+}
+
+fn read_type(line: &mut Line) -> Option<Type> {
+    Type::ALL.into_iter().find(|ty| line.keyword(ty.name()))
+}
+
+fn types(line: &mut Line) -> Vec<Type> {
+    std::iter::from_fn(|| read_type(line)).collect()
+}
+
+fn arguments(line: &mut Line) -> Vec<Place> {
+    std::iter::from_fn(|| line.take_word(Place::parse)).collect()
+}
+
+fn place(line: &mut Line, space: Space) -> Result<Place, SyntaxError> {
+    let (wrong, what) = match space {
+        Space::Stack => (Some(true), "a slot such as `s1`"),
+        Space::Task => (Some(false), "a task's slot such as `t0`"),
+        Space::Either => (None, "a slot such as `s1` or `t0`"),
+    };
+    let place =
+        line.take_word(|word| Place::parse(word).filter(|place| Some(place.is_task) != wrong));
+    place.ok_or_else(|| line.expected(what))
+}

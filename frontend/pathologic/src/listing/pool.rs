@@ -1,0 +1,140 @@
+//! The pool as a listing has it: a row of entries, which instructions name by their text.
+
+use std::collections::BTreeMap;
+
+use hashbrown::HashMap;
+use scriptlift_common::listing::{Line, Name, Quoted, SyntaxError, print_bytes};
+
+use crate::Type;
+use crate::container::{Container, Pool};
+use crate::opcode::Field;
+
+/// An entry of more bytes than this is listed once, and used by its offset.
+const MAX_INLINE: usize = 240;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Entry {
+    /// UTF-16 in the file, and UTF-8 in a listing.
+    String,
+    /// A method's name.
+    Name,
+}
+
+/// The first offset of each text.
+type Offsets = HashMap<(Entry, Vec<u8>), u32>;
+
+pub(super) struct PoolLister<'a> {
+    bytes: &'a [u8],
+    pool: Pool<'a>,
+    offsets: Offsets,
+}
+
+impl<'a> PoolLister<'a> {
+    /// Also prints the pool.
+    pub(super) fn new(container: &'a Container, out: &mut String) -> Self {
+        let mut uses = BTreeMap::new();
+        for instruction in &container.code {
+            uses.extend(instruction.opcode.fields().into_iter().filter_map(|field| match field {
+                Field::Literal(Type::String) => Some((instruction.words[0], Entry::String)),
+                Field::Method => Some((instruction.words[0], Entry::Name)),
+                _ => None,
+            }));
+        }
+        let bytes = &container.pool[..];
+        let (mut lister, mut printed) =
+            (Self { bytes, pool: Pool::new(bytes), offsets: Offsets::new() }, 0);
+        for (offset, entry) in uses {
+            if (offset as usize) < printed {
+                continue;
+            }
+            let end = offset as usize + lister.size(entry, offset);
+            match lister.text(entry, offset) {
+                Some(text) => {
+                    print_bytes(out, ".bytes", &bytes[printed..offset as usize]);
+                    let directive = if entry == Entry::String { ".string" } else { ".name" };
+                    *out += &format!("{directive} {}\n", Quoted(&text));
+                    lister.offsets.entry((entry, text)).or_insert(offset);
+                }
+                None => print_bytes(out, ".bytes", &bytes[printed..end]),
+            }
+            printed = end;
+        }
+        print_bytes(out, ".bytes", &bytes[printed..]);
+        lister
+    }
+
+    /// The bytes of an entry, with its terminator.
+    fn size(&self, entry: Entry, offset: u32) -> usize {
+        match entry {
+            Entry::String => self.pool.string(offset).map_or(0, |part| part.len() + 2),
+            Entry::Name => self.pool.name(offset).map_or(0, |name| name.len() + 1),
+        }
+    }
+
+    /// None for a string that is not well formed.
+    fn text(&self, entry: Entry, offset: u32) -> Option<Vec<u8>> {
+        if entry == Entry::Name {
+            return self.pool.name(offset).map(Vec::from);
+        }
+        let units = crate::WideText::from_bytes(&self.bytes[self.pool.string(offset)?]);
+        String::from_utf16(&units).ok().map(String::into_bytes)
+    }
+
+    /// An operand: its text if that gives the same offset, and else the offset, with a comment.
+    pub(super) fn operand(&self, entry: Entry, offset: u32) -> (String, Option<String>) {
+        let text =
+            (self.size(entry, offset) <= MAX_INLINE).then(|| self.text(entry, offset)).flatten();
+        let Some(text) = text else {
+            return (format!("#{offset}"), None);
+        };
+        let shown =
+            if entry == Entry::Name { Name(&text).to_string() } else { Quoted(&text).to_string() };
+        match self.offsets.get(&(entry, text)) == Some(&offset) {
+            true => (shown, None),
+            false => (format!("#{offset}"), Some(shown)),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct PoolWriter {
+    pub(super) bytes: Vec<u8>,
+    offsets: Offsets,
+}
+
+impl PoolWriter {
+    /// Reads an entry and appends it.
+    pub(super) fn declare(&mut self, line: &mut Line, entry: Entry) -> Result<u32, SyntaxError> {
+        let text = read_text(line, entry)?;
+        self.append(line, entry, text)
+    }
+
+    /// Reads an operand. A text that the pool lacks is appended.
+    pub(super) fn operand(&mut self, line: &mut Line, entry: Entry) -> Result<u32, SyntaxError> {
+        if let Some(offset) = line.index() {
+            return Ok(offset);
+        }
+        let key = (entry, read_text(line, entry)?);
+        self.offsets.get(&key).copied().map_or_else(|| self.append(line, entry, key.1), Ok)
+    }
+
+    fn append(&mut self, line: &Line, entry: Entry, text: Vec<u8>) -> Result<u32, SyntaxError> {
+        let offset = self.bytes.len() as u32;
+        if entry == Entry::Name {
+            self.bytes.extend(text.iter().chain(&[0]));
+        } else {
+            let string = str::from_utf8(&text).map_err(|_| line.error("a string must be UTF-8"))?;
+            self.bytes.extend(string.encode_utf16().chain([0]).flat_map(u16::to_le_bytes));
+        }
+        self.offsets.entry((entry, text)).or_insert(offset);
+        Ok(offset)
+    }
+}
+
+fn read_text(line: &mut Line, entry: Entry) -> Result<Vec<u8>, SyntaxError> {
+    match entry {
+        Entry::Name => line.text_without(0, "a name"),
+        Entry::String if line.is_at_string() => line.text_without(0, "a string"),
+        Entry::String => Err(line.expected("a quoted string")),
+    }
+}

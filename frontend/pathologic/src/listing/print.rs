@@ -1,0 +1,129 @@
+//! Lists a script.
+
+use hashbrown::HashMap;
+use scriptlift_common::listing::{Float, Labels, Name};
+
+use super::pool::{Entry, PoolLister};
+use crate::container::{Container, Event, Import, Instruction};
+use crate::opcode::Field;
+use crate::program::function_names;
+use crate::{Numbering, Type};
+
+/// An import whose name is longer than this is used by its index.
+const MAX_INLINE_NAME: usize = 120;
+
+pub(crate) fn print(container: &Container, only: Option<&[u8]>) -> String {
+    let (code, names) = (&container.code, function_names(container));
+    let mut labels = Labels::new((0..code.len() as u32).collect());
+    for (&start, name) in &names {
+        labels.name(start, name);
+    }
+    for instruction in code.iter().filter(|code| code.opcode.fields().contains(&Field::Target)) {
+        labels.mention(instruction.words[0]);
+    }
+
+    let mut out = tables(container, &labels);
+    let (pool, mut range) = (PoolLister::new(container, &mut out), 0..code.len() as u32);
+    if let Some(wanted) = only {
+        let from =
+            names.iter().skip_while(|(_, name)| !name.as_bytes().eq_ignore_ascii_case(wanted));
+        let mut bounds = from.map(|(&start, _)| start);
+        range = bounds.next().unwrap_or(range.end)..bounds.next().unwrap_or(range.end);
+        out.clear();
+    }
+    let mut first_indices = HashMap::new();
+    let is_first = |(import, index)| *first_indices.entry(import).or_insert(index) == index;
+    let imports_are_first = container.imports.iter().zip(0..).map(is_first).collect();
+    let lister = Lister { container, labels, pool, imports_are_first };
+    for position in range {
+        lister.labels.print_label(&mut out, position);
+        Labels::print_instruction(
+            &mut out,
+            position,
+            &lister.instruction(&code[position as usize]),
+        );
+    }
+    out
+}
+
+fn tables(container: &Container, labels: &Labels) -> String {
+    let mut out = String::new();
+    let mut line = |text: String| out += &(text + "\n");
+    let event = |Event { id, position, parameters }: &Event| {
+        format!("{id} {}{}", labels.target(*position), types(parameters))
+    };
+    if container.numbering == Numbering::Alpha {
+        line(".numbering alpha".into());
+    }
+    for global in &container.globals {
+        let name = global.name.as_ref().map(|name| format!(" {}", Name(name)));
+        line(format!(".global {}{}", global.ty, name.unwrap_or_default()));
+    }
+    for Import { name, arguments } in &container.imports {
+        line(format!(".import {} {arguments}", Name(name)));
+    }
+    line(format!(".entry {} task={}", labels.target(container.entry), container.entry_task));
+    for task in &container.tasks {
+        line(format!(".task{} params={}", types(&task.variables), task.parameters));
+        task.events.iter().for_each(|handler| line(format!(".event {}", event(handler))));
+    }
+    container.events.iter().for_each(|handler| line(format!(".global_event {}", event(handler))));
+    out
+}
+
+fn types(types: &[Type]) -> String {
+    types.iter().map(|ty| format!(" {ty}")).collect()
+}
+
+struct Lister<'a> {
+    container: &'a Container,
+    labels: Labels,
+    pool: PoolLister<'a>,
+    /// Whether each import is the one that its name and count give.
+    imports_are_first: Vec<bool>,
+}
+
+impl Lister<'_> {
+    fn instruction(&self, instruction: &Instruction) -> String {
+        let Instruction { opcode, sources, destination, words, condition, pops, .. } = instruction;
+        let ([x, y, z], number) = (words.map(Float), words[0]);
+        let (mut text, mut comment) = (opcode.mnemonic().to_owned(), None);
+        for field in opcode.fields() {
+            let immediate = match field {
+                Field::Literal(Type::Bool) => (number != 0).to_string(),
+                Field::Literal(Type::Float) => x.to_string(),
+                Field::Literal(Type::Vector) => format!("{x} {y} {z}"),
+                Field::Literal(Type::String) | Field::Method => {
+                    let entry = if field == Field::Method { Entry::Name } else { Entry::String };
+                    let operand;
+                    (operand, comment) = self.pool.operand(entry, number);
+                    operand
+                }
+                Field::Literal(_) => (number as i32).to_string(),
+                Field::Target => self.labels.target(number),
+                Field::Number | Field::Global | Field::Task | Field::Component => {
+                    number.to_string()
+                }
+                Field::Import => match &self.container.imports[number as usize].name {
+                    name if name.len() <= MAX_INLINE_NAME
+                        && self.imports_are_first[number as usize] =>
+                    {
+                        Name(name).to_string()
+                    }
+                    _ => format!("#{number}"),
+                },
+                _ => continue,
+            };
+            text += &format!(" {immediate}");
+        }
+        text += &types(&instruction.types);
+        text.extend(sources.iter().map(|source| format!(" {source}")));
+        text.extend(destination.map(|destination| format!(" -> {destination}")));
+        text.extend(
+            opcode.fields().contains(&Field::Condition).then(|| format!(" if={condition}")),
+        );
+        text.extend((*pops > 0).then(|| format!(" pop={pops}")));
+        text.extend(comment.map(|comment| format!(" ; {comment}")));
+        text
+    }
+}

@@ -1,0 +1,138 @@
+//! Starts handlers on top of whatever an instance is doing.
+
+use scriptlift_common::host::describe;
+use scriptlift_runtime::abi::Frame;
+
+use super::State;
+use super::script::{Interruption, Script};
+use crate::{Error, Fault, Handler, Program, Value};
+
+/// The events that can be queued for one instance, and that one run takes from the queue.
+const MAX_QUEUED: usize = 1024;
+
+/// What has become of an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Delivery {
+    /// Its handler has been run, until it returned or waited.
+    Ran,
+    /// The instance is in a native call. The event is sent when that run ends.
+    Queued,
+    /// The instance's current task has disabled it.
+    Disabled,
+    /// Neither that task nor the script has a handler for it, or the instance has stopped.
+    Unhandled,
+}
+
+impl Script {
+    /// The handlers that apply now, in the order in which they are tried.
+    pub(crate) fn handlers<'a>(
+        &self,
+        program: &'a Program,
+    ) -> impl Iterator<Item = &'a Handler> + use<'a> {
+        program.tasks[self.task().index as usize].handlers.iter().chain(&program.handlers)
+    }
+
+    fn handler<'a>(&self, program: &'a Program, event: u32) -> Result<&'a Handler, Delivery> {
+        if !self.state.is_live() {
+            return Err(Delivery::Unhandled);
+        }
+        if self.task().disabled.contains_key(&event) {
+            return Err(Delivery::Disabled);
+        }
+        self.handlers(program).find(|handler| handler.event() == event).ok_or(Delivery::Unhandled)
+    }
+}
+
+impl<H> State<H> {
+    pub(crate) fn send(
+        &mut self,
+        index: usize,
+        event: u32,
+        values: &[Value],
+    ) -> Result<Delivery, Error> {
+        let (program, script) = (self.program.clone(), &mut self.scripts[index]);
+        if script.is_running {
+            if script.queue.len() >= MAX_QUEUED {
+                return Err(Error::TooMany("queued events"));
+            }
+            script.queue.push_back((event, values.into()));
+            values.iter().for_each(|value| self.hold(index, value));
+            return Ok(Delivery::Queued);
+        }
+        match script.handler(&program, event) {
+            Ok(handler) => {
+                self.with_script(index, 0.0, |state| state.enter_handler(handler, values))?;
+                Ok(Delivery::Ran)
+            }
+            Err(refusal) => Ok(refusal),
+        }
+    }
+
+    /// Runs the instance in the registers, and then the events that were sent to it meanwhile.
+    #[inline]
+    pub(super) fn run_with_queue(&mut self) -> Result<(), Fault> {
+        self.run_once()?;
+        for _ in 0..MAX_QUEUED {
+            let Some((event, values)) = self.script_mut().queue.pop_front() else { break };
+            let program = self.program.clone();
+            if let Ok(handler) = self.script().handler(&program, event)
+                && !self.script().is_removed
+                && self.enter_handler(handler, &values).is_ok()
+            {
+                self.run.seconds = 0.0;
+                self.run_once()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn enter_handler(&mut self, handler: &Handler, values: &[Value]) -> Result<(), Error> {
+        let (parameters, start) = (handler.parameters(), self.core.thread.context.height as usize);
+        let mismatch = || {
+            let given: Vec<_> = values.iter().map(Value::ty).collect();
+            let (wanted, given) = (describe(parameters, None), describe(&given, None));
+            Error::Mismatch(format!(
+                "event {} takes {wanted}, and cannot be given {given}",
+                handler.event()
+            ))
+        };
+        if values.len() != parameters.len() {
+            return Err(mismatch());
+        }
+        if !self.core.thread.may_call() || self.reserve(start + values.len()).is_err() {
+            return Err(Error::TooMany("calls and handlers in progress"));
+        }
+        self.collect_if_due().map_err(|_| Error::TooMany("strings"))?;
+        for (index, (&ty, value)) in parameters.iter().zip(values).enumerate() {
+            let slot = self.converted(value, ty).map_err(|_| mismatch())?;
+            self.script_mut().slots[start + index] = slot;
+        }
+        let (parameters, depth) = (values.len() as u32, self.core.thread.context.depth);
+        let (function, base) = (handler.function, start as u32 + parameters);
+        let position = self.program.functions[function as usize].start;
+        self.core.thread.context.height = base;
+        self.core.thread.push(Frame { function, position, base, extra: 0 });
+        let script = self.script_mut();
+        script.interruptions.push(Interruption {
+            depth,
+            parameters,
+            waiting: script.waiting.take(),
+        });
+        values.iter().for_each(|value| self.hold(self.run.script, value));
+        Ok(())
+    }
+
+    /// Goes back to what the handler that has just returned had interrupted. Returns false if it was
+    /// no handler, but the script's first function.
+    pub(super) fn leave_handler(&mut self) -> bool {
+        let script = &mut self.scripts[self.run.script];
+        let Some(Interruption { parameters, waiting, .. }) = script.interruptions.pop() else {
+            return false;
+        };
+        script.waiting = waiting;
+        let height = &mut self.core.thread.context.height;
+        *height = height.saturating_sub(parameters);
+        true
+    }
+}

@@ -1,0 +1,297 @@
+//! A machine's state, and its side of the contract with the driver.
+
+mod events;
+mod helpers;
+mod natives;
+mod objects;
+mod recovery;
+mod schedule;
+mod script;
+mod tasks;
+
+use std::sync::Arc;
+
+use scriptlift_runtime::abi::{Address, ExitReason};
+use scriptlift_runtime::{
+    Binding, Core, Limits, Mode, Module, Pause, Recovery, StackTrace, StringHeap, Vm,
+};
+
+pub use self::events::Delivery;
+#[cfg(feature = "lift")]
+pub(crate) use self::helpers::HelperId;
+pub use self::natives::{Poll, Progress, Wait};
+pub(crate) use self::natives::{Routine, Wanted};
+pub(crate) use self::objects::Counting;
+use self::script::Script;
+pub use self::script::{Instance, InstanceState};
+use crate::fault::Failure;
+use crate::interp::{Interp, Request};
+use crate::ops::Strings;
+use crate::program::Op;
+use crate::slot::{Slot, Stack, Type};
+use crate::{Call, Fault, FaultKind, Object, Program, WideText};
+
+/// The instructions that the original allows in one run.
+const BUDGET: u64 = 1_000_000;
+/// Keeps a stack's size in bytes within 31 bits, whatever the host allows.
+const MAX_SLOTS: usize = 1 << 26;
+
+/// The registers that only this VM has. They describe the running instance.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub(crate) struct Registers {
+    pub(crate) globals: Address,
+    /// The slot of the newest task's first variable.
+    pub(crate) task_base: u32,
+}
+
+/// What ends a stretch of running.
+#[derive(Debug)]
+pub(crate) enum Stop {
+    OutOfFuel,
+    /// The instruction that the top frame is at waits.
+    Wait,
+    /// The instruction that the top frame is at faults.
+    Fault(Failure),
+}
+
+impl From<FaultKind> for Stop {
+    fn from(kind: FaultKind) -> Self {
+        Self::Fault(kind.into())
+    }
+}
+
+type FaultFn<H> = dyn FnMut(&mut H, &Fault) -> Recovery + Send;
+pub(crate) type QueryFn<H> =
+    dyn Fn(&mut Call<H>, Object, &WideText, i32) -> Result<bool, Failure> + Send + Sync;
+
+#[repr(C)]
+pub(crate) struct State<H> {
+    pub(crate) core: Core<Registers>,
+    pub(crate) program: Arc<Program>,
+    pub(crate) data: H,
+    pub(crate) strings: Strings,
+
+    pub(crate) scripts: Vec<Script>,
+    /// The places in `scripts` whose instances have been removed.
+    vacancies: Vec<u32>,
+    pub(crate) run: Run,
+
+    /// By native.
+    pub(crate) routines: Vec<Binding<Routine<H>>>,
+    pub(crate) unbound: Binding<Routine<H>>,
+    /// Every method that is bound, called here or not, with its count of arguments.
+    pub(crate) methods: hashbrown::HashSet<(WideText, i32)>,
+    pub(crate) has_method: Binding<QueryFn<H>>,
+    pub(crate) counting: Option<Counting<H>>,
+    pub(crate) on_fault: Option<Box<FaultFn<H>>>,
+    /// What a step from native code has ended in.
+    pending: Option<Stop>,
+}
+
+/// The innermost run in progress.
+#[derive(Default)]
+pub(crate) struct Run {
+    /// The instance's place in `scripts`.
+    pub(crate) script: usize,
+    /// The seconds that its waits are told have passed.
+    pub(crate) seconds: f32,
+    /// The site of the native call in progress.
+    pub(crate) site: Option<u32>,
+    /// The first thing that has gone wrong inside that call.
+    misuse: Option<Failure>,
+}
+
+impl<H> State<H> {
+    pub(crate) fn new(module: &Module<Program>, data: H) -> Self {
+        let program = module.program().clone();
+        let mut limits = Limits::default();
+        limits.budget = Some(BUDGET);
+        let mut core = Core::new(module, Registers::default(), limits);
+        core.thread.context.helpers = Address::of(Self::HELPERS);
+        Self {
+            core,
+            data,
+            strings: Strings::new(StringHeap::new(program.strings.clone())),
+            scripts: Vec::new(),
+            vacancies: Vec::new(),
+            run: Run::default(),
+            routines: program.natives.iter().map(|_| Binding::default()).collect(),
+            unbound: Binding::default(),
+            methods: hashbrown::HashSet::new(),
+            has_method: Binding::default(),
+            counting: None,
+            on_fault: None,
+            pending: None,
+            program,
+        }
+    }
+
+    /// The running instance.
+    #[inline]
+    pub(crate) fn script(&self) -> &Script {
+        &self.scripts[self.run.script]
+    }
+
+    #[inline]
+    fn script_mut(&mut self) -> &mut Script {
+        &mut self.scripts[self.run.script]
+    }
+
+    /// The running instance's slots. A change of the view's height has no effect.
+    #[inline]
+    fn stack(&mut self) -> Stack<'_> {
+        let thread = &self.core.thread;
+        let (height, task_base) = (thread.context.height, thread.extension.task_base);
+        Stack { slots: &mut self.script_mut().slots, height, task_base }
+    }
+
+    /// Whether an instance's frames and height are in the registers.
+    fn is_current(&self, script: usize) -> bool {
+        self.core.is_running() && self.run.script == script
+    }
+
+    /// An instance's slots that are in use, and its globals.
+    pub(crate) fn live_slots(&self, script: usize) -> impl Iterator<Item = &Slot> {
+        let Script { frames, slots, globals, .. } = &self.scripts[script];
+        let height =
+            if self.is_current(script) { self.core.thread.context.height } else { frames.height() };
+        slots[..height as usize].iter().chain(globals)
+    }
+
+    /// Lets the running instance's stack reach a height.
+    fn reserve(&mut self, height: usize) -> Result<(), FaultKind> {
+        let limit = (self.core.limits().stack_slots as usize).min(MAX_SLOTS);
+        if height > limit {
+            return Err(FaultKind::Limit);
+        }
+        if height > self.script().slots.len() {
+            self.script_mut()
+                .slots
+                .resize(height.next_power_of_two().max(16), Slot::new(Type::Int));
+            self.core.thread.disturb();
+        }
+        Ok(())
+    }
+
+    /// Frees the strings that no instance holds. The machine must be exact.
+    pub(crate) fn collect(&mut self) -> Result<(), FaultKind> {
+        let slots = (0..self.scripts.len()).flat_map(|script| self.live_slots(script));
+        // Other slots count too, so that the next collection waits for as much work as this one.
+        let text =
+            |slot: &Slot| if slot.ty == Type::String { slot.text() } else { Default::default() };
+        let roots: Vec<_> = slots.map(text).collect();
+        let within_limit = self.strings.heap.collect(roots.into_iter(), self.core.limits());
+        within_limit.then_some(()).ok_or(FaultKind::Memory)
+    }
+
+    pub(crate) fn collect_if_due(&mut self) -> Result<(), FaultKind> {
+        if self.strings.heap.is_collection_due() { self.collect() } else { Ok(()) }
+    }
+
+    /// An instance's active calls and handlers.
+    pub(crate) fn stack_trace(&self, script: usize) -> StackTrace {
+        let Script { frames, interruptions, .. } = &self.scripts[script];
+        let frames =
+            if self.is_current(script) { self.core.thread.frames() } else { frames.frames() };
+        self.core.stack_trace((1..=frames.len()).rev().map(|depth| {
+            let is_interrupted =
+                interruptions.binary_search_by_key(&(depth as u32), |i| i.depth).is_ok();
+            let (frame, is_in_call) = (frames[depth - 1], depth < frames.len() && !is_interrupted);
+            (frame.function, frame.position - u32::from(is_in_call))
+        }))
+    }
+
+    /// The instruction that the top frame is at.
+    #[inline]
+    fn op(&self) -> Op {
+        self.program.ops[self.core.thread.top().position as usize]
+    }
+
+    /// Carries out the instruction that the top frame is at, which concerns the host or the tasks.
+    #[inline]
+    fn step(&mut self) -> Result<(), Stop> {
+        match self.op() {
+            Op::Native(site) => return self.call_native(site),
+            Op::HasMethod { operands, output } => self.ask_for_method(operands, output)?,
+            Op::EnterTask(task) => self.enter_task(task)?,
+            Op::LeaveTask => self.leave_task()?,
+            Op::Switch { disables, event } => self.switch_event(event, disables),
+            op => unreachable!("both engines carry out {op:?} themselves"),
+        }
+        self.core.thread.top_mut().position += 1;
+        Ok(())
+    }
+
+    /// Does what the interpreter asks. Gives the stop, if that ends the run.
+    #[inline]
+    fn serve(&mut self, request: Request) -> Result<(), Stop> {
+        match request {
+            Request::Step => self.step(),
+            Request::OutOfFuel => Err(Stop::OutOfFuel),
+            Request::Fault(kind) => Err(kind.into()),
+            Request::Collect => Ok(self.collect()?),
+            Request::Room(height) => self.reserve(height).map_err(|kind| {
+                self.core.thread.context.fuel -= 1;
+                kind.into()
+            }),
+        }
+    }
+}
+
+#[expect(unsafe_code, reason = "native code runs on this state")]
+// SAFETY: the state is `repr(C)` with its core first. The helpers are set once. An instance's globals
+// never move while it runs, and its slots move only in `reserve`, which disturbs the thread, as a
+// change of instance or of limits does.
+unsafe impl<H> Vm for State<H> {
+    type Extension = Registers;
+    type Stop = Stop;
+
+    #[inline]
+    fn core(&mut self) -> &mut Core<Registers> {
+        &mut self.core
+    }
+
+    #[inline]
+    fn interpret(&mut self, mode: Mode) -> Pause<Stop> {
+        let script = &mut self.scripts[self.run.script];
+        let interpreter = Interp {
+            program: &self.program,
+            task_depth: script.task().depth,
+            floor_pops: script.interruptions.last().map_or(0, |handler| handler.parameters),
+            slots: &mut script.slots,
+            globals: &mut script.globals,
+            strings: &mut self.strings,
+        };
+        match self.core.interpret(mode, interpreter) {
+            Pause::Handover => Pause::Handover,
+            Pause::Returned => Pause::Returned,
+            Pause::Stopped(request) => {
+                self.serve(request).map_or_else(Pause::Stopped, |()| Pause::Handover)
+            }
+        }
+    }
+
+    #[inline]
+    fn expose(&mut self) {
+        let (script, limit) = (&mut self.scripts[self.run.script], self.core.limits().stack_slots);
+        let thread = &mut self.core.thread;
+        thread.context.slots = Address::of_mut(&mut script.slots);
+        thread.context.slot_room = (script.slots.len() as u32).min(limit);
+        thread.extension.globals = Address::of_mut(&mut script.globals);
+    }
+
+    #[inline]
+    fn after_exit(&mut self, reason: ExitReason) -> Option<Stop> {
+        match reason {
+            ExitReason::Room => {
+                // At the limit it stays as it is, and the interpreter goes on.
+                let _ = self.reserve(self.script().slots.len() + 1);
+                None
+            }
+            ExitReason::Yield => Some(Stop::Wait),
+            ExitReason::Host => self.pending.take(),
+            _ => None,
+        }
+    }
+}

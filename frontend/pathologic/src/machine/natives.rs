@@ -1,0 +1,272 @@
+//! Calls natives, polls those that wait, and gives them their arguments.
+
+use scriptlift_runtime::{Binding, Escaped, HostError};
+
+use super::{State, Stop};
+use crate::fault::Failure;
+use crate::program::Site;
+use crate::slot::{At, Output, Slot, Type};
+use crate::{Call, FaultKind, Native, WideText, ops};
+
+/// How far a native has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// The script goes on.
+    Done,
+    /// The script waits. In each later run the native is called again, and finds this number in its
+    /// [`Poll`].
+    Wait(u64),
+}
+
+/// Why a native is being called again.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Poll {
+    /// The number that it gave last time.
+    pub state: u64,
+    /// The time that has passed, as the host gave it to this run. It is 0 in an event's run.
+    pub seconds: f32,
+    /// Whether the wait has been cancelled. It then ends, whatever the native returns.
+    pub is_cancelled: bool,
+}
+
+/// A native that an instance waits for, perhaps under some handlers.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Wait<'a> {
+    /// The native.
+    pub native: &'a Native,
+    /// The number that it gave last time.
+    pub state: u64,
+    /// Whether the wait has been cancelled.
+    pub is_cancelled: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Waiting {
+    native: u32,
+    state: u64,
+    is_cancelled: bool,
+}
+
+/// What a host function wants of one operand.
+#[derive(Clone, Copy, Debug)]
+pub enum Wanted {
+    Anything,
+    /// What a slot of this type could take.
+    Type(Type),
+    /// An object that is not null.
+    Object,
+}
+
+/// A host function, with its parameters read inside.
+pub(crate) struct Routine<H> {
+    pub(crate) parameters: Vec<Wanted>,
+    pub(crate) function: Box<RoutineFn<H>>,
+}
+
+type RoutineFn<H> = dyn Fn(&mut Call<H>) -> Result<Progress, Failure> + Send + Sync;
+
+impl Wanted {
+    #[inline]
+    fn check(self, slot: Slot) -> Result<(), FaultKind> {
+        match self {
+            Self::Type(ty) if !ops::fits(slot, ty) => Err(FaultKind::Type),
+            Self::Object if slot.ty != Type::Object => Err(FaultKind::Type),
+            Self::Object if slot.object().is_none() => Err(FaultKind::Null),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl<H> State<H> {
+    /// Calls or polls the native that the top frame is at, and moves on unless it waits.
+    #[inline]
+    pub(super) fn call_native(&mut self, site: u32) -> Result<(), Stop> {
+        let native = self.program.sites[site as usize].native;
+        let was_cancelled = self.script().waiting.is_some_and(|waiting| waiting.is_cancelled);
+        let progress = self.invoke(site, native);
+        let waiting = self.script_mut().waiting.take();
+        match progress.map_err(Stop::Fault)? {
+            Progress::Wait(_) if !self.program.declarations[native as usize].may_wait() => {
+                Err(Stop::Fault(self.blame(native, "was declared never to wait")))
+            }
+            Progress::Wait(state) if !was_cancelled => {
+                let is_cancelled = waiting.is_some_and(|waiting| waiting.is_cancelled);
+                self.script_mut().waiting = Some(Waiting { native, state, is_cancelled });
+                Err(Stop::Wait)
+            }
+            _ => {
+                self.core.thread.top_mut().position += 1;
+                Ok(())
+            }
+        }
+    }
+
+    #[inline]
+    fn invoke(&mut self, site: u32, native: u32) -> Result<Progress, Failure> {
+        let operands = &self.program.sites[site as usize].operands;
+        operands.iter().try_for_each(|&at| self.locate(at).map(drop))?;
+        self.run.site = Some(site);
+        if self.program.natives[native as usize].is_method {
+            Wanted::Object.check(self.operand(0))?;
+        }
+        let is_bound = self.routines[native as usize].is_bound();
+        let routine = self.routine(native, is_bound).lend();
+        let routine = routine.ok_or_else(|| self.blame(native, "is not bound"))?;
+        for (index, wanted) in routine.parameters.iter().enumerate() {
+            wanted.check(self.operand(index))?;
+        }
+        let progress = (routine.function)(Call::of(self));
+        self.routine(native, is_bound).take_back(routine);
+        self.run.misuse.take().map_or(progress, Err)
+    }
+
+    #[inline]
+    fn routine(&mut self, native: u32, is_bound: bool) -> &mut Binding<Routine<H>> {
+        if is_bound { &mut self.routines[native as usize] } else { &mut self.unbound }
+    }
+
+    #[cold]
+    fn blame(&self, native: u32, what: &str) -> Failure {
+        let Native { name, arguments, is_method } = &self.program.natives[native as usize];
+        let kind = if *is_method { "method" } else { "native" };
+        HostError::new(format!("the {kind} `{}/{arguments}` {what}", Escaped(name))).into()
+    }
+
+    /// The index of one of the running instance's slots.
+    #[inline]
+    fn locate(&self, at: At) -> Result<usize, FaultKind> {
+        at.index(self.core.thread.context.height, self.core.thread.extension.task_base)
+    }
+
+    /// The site of the native call in progress.
+    #[inline]
+    pub(crate) fn site(&self) -> Option<&Site> {
+        self.run.site.map(|site| &self.program.sites[site as usize])
+    }
+
+    #[inline]
+    fn operand_index(&self, operand: usize) -> usize {
+        let at = self.site().and_then(|site| site.operands.get(operand));
+        at.and_then(|&at| self.locate(at).ok())
+            .expect("an `Argument` belongs to the call that gave it")
+    }
+
+    /// An operand of the native call in progress.
+    #[inline]
+    pub(crate) fn operand(&self, operand: usize) -> Slot {
+        self.script().slots[self.operand_index(operand)]
+    }
+
+    /// Writes an operand of the native call in progress, or makes that call fault when it ends.
+    #[inline]
+    pub(crate) fn set_operand(&mut self, operand: usize, value: &crate::Value) {
+        let (index, program) = (self.operand_index(operand), &self.program);
+        let native = self.site().map_or(0, |site| site.native);
+        let declaration = program.declarations[native as usize];
+        let slot = match declaration.may_write(&program.natives[native as usize], operand) {
+            true => {
+                let ty = self.script().slots[index].ty;
+                self.collect_if_due()
+                    .and_then(|()| self.converted(value, ty))
+                    .map_err(Failure::from)
+            }
+            false => Err(self.blame(native, "has written an argument that it may only read")),
+        };
+        match slot {
+            Ok(slot) => {
+                self.script_mut().slots[index] = slot;
+                self.hold(self.run.script, value);
+            }
+            Err(failure) => drop(self.run.misuse.get_or_insert(failure)),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn poll(&self) -> Option<Poll> {
+        let Waiting { state, is_cancelled, .. } = self.script().waiting?;
+        Some(Poll { state, seconds: self.run.seconds, is_cancelled })
+    }
+
+    /// An instance's waits, oldest first.
+    pub(crate) fn waits(&self, index: usize) -> impl Iterator<Item = Wait<'_>> {
+        let script = &self.scripts[index];
+        let all = script.interruptions.iter().flat_map(|below| below.waiting).chain(script.waiting);
+        all.map(|waiting| waiting.describe(&self.program.natives))
+    }
+
+    pub(crate) fn cancel(
+        &mut self,
+        index: usize,
+        mut is_chosen: impl FnMut(&Wait<'_>) -> bool,
+    ) -> usize {
+        let (script, natives) = (&mut self.scripts[index], &self.program.natives);
+        let below = script.interruptions.iter_mut().flat_map(|below| &mut below.waiting);
+        let live = below.chain(&mut script.waiting).filter(|waiting| !waiting.is_cancelled);
+        let chosen = live.filter(|waiting| is_chosen(&waiting.describe(natives)));
+        chosen.map(|waiting| waiting.is_cancelled = true).count()
+    }
+
+    /// Carries out `FuncExist`.
+    pub(super) fn ask_for_method(&mut self, operands: [At; 3], output: Output) -> Result<(), Stop> {
+        let [object, name, count] = operands.map(|at| self.stack().get(at).copied());
+        let (object, name, count) = (object?, name?, count?);
+        self.check_output(output)?;
+        if [object.ty, name.ty, count.ty] != [Type::Object, Type::String, Type::Int] {
+            return Err(FaultKind::Type.into());
+        }
+        let (name, count) = (WideText::from_bytes(self.strings.heap.get(name.text())), count.int());
+        self.run.site = None;
+        let exists = match object.object().map(|object| (object, self.has_method.lend())) {
+            None => false,
+            Some((_, None)) => self.methods.contains(&(name, count)),
+            Some((object, Some(query))) => {
+                let answer = query(Call::of(self), object, &name, count);
+                self.has_method.take_back(query);
+                answer.map_err(Stop::Fault)?
+            }
+        };
+        self.collect_if_due()?;
+        Ok(self.deliver(Some(exists.into()), output)?)
+    }
+
+    /// Checks that an operator's output has its slots.
+    pub(super) fn check_output(&mut self, Output { to, pops }: Output) -> Result<(), FaultKind> {
+        let height = self.stack().lowered(pops.into())?;
+        match to {
+            Some(to) => self.locate(to).map(drop),
+            None => self.reserve(height as usize + 1),
+        }
+    }
+
+    /// Pops, and stores or pushes a result if there is one. The output must have been checked.
+    pub(super) fn deliver(
+        &mut self,
+        result: Option<Slot>,
+        output: Output,
+    ) -> Result<(), FaultKind> {
+        let height = self.stack().lowered(output.pops.into())?;
+        let index = output.to.map(|to| self.locate(to)).transpose()?;
+        let slots = &mut self.scripts[self.run.script].slots;
+        match (result, index) {
+            (Some(value), Some(index)) => {
+                ops::store(&mut slots[index], value, &mut self.strings, self.core.limits())?;
+            }
+            (Some(value), None) => slots[height as usize] = value,
+            (None, _) => {}
+        }
+        self.core.thread.context.height = height + u32::from(result.is_some() && index.is_none());
+        Ok(())
+    }
+}
+
+impl Waiting {
+    fn describe(self, natives: &[Native]) -> Wait<'_> {
+        Wait {
+            native: &natives[self.native as usize],
+            state: self.state,
+            is_cancelled: self.is_cancelled,
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! The natives that a script calls, and what a host can promise of them.
+
+/// An import or a method. One name with two counts of arguments is two natives.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Native {
+    pub(crate) name: Box<[u8]>,
+    pub(crate) arguments: u32,
+    pub(crate) is_method: bool,
+}
+
+impl Native {
+    /// Its name.
+    #[inline]
+    pub fn name(&self) -> &[u8] {
+        &self.name
+    }
+
+    /// The number of its arguments, without a method's receiver.
+    pub fn arguments(&self) -> usize {
+        self.arguments as usize
+    }
+
+    /// Whether it is called on an object.
+    pub fn is_method(&self) -> bool {
+        self.is_method
+    }
+}
+
+/// What a host promises of a native, so that calling it is cheaper. The default promises nothing.
+///
+/// A native that breaks its promise faults its script, in every engine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct Declaration {
+    never_waits: bool,
+    /// One bit for each argument that is only read. Those past the 64th may always be written.
+    read_only: u64,
+}
+
+impl Declaration {
+    /// It finishes at once. Functions that call only such natives can be inlined.
+    pub fn never_waits(self) -> Self {
+        Self { never_waits: true, ..self }
+    }
+
+    /// It writes no arguments but these, counted from 0 and without a method's receiver. The others
+    /// can stay in registers.
+    pub fn writes_only(self, arguments: &[usize]) -> Self {
+        let bits = arguments.iter().filter(|&&index| index < 64).map(|index| 1 << index);
+        Self { read_only: !bits.fold(0, |all, bit| all | bit), ..self }
+    }
+
+    #[inline]
+    pub(crate) fn may_wait(self) -> bool {
+        !self.never_waits
+    }
+
+    /// Whether a native may write one of its operands, of which a method's receiver is the first.
+    #[inline]
+    pub(crate) fn may_write(self, native: &Native, operand: usize) -> bool {
+        let argument = operand.checked_sub(native.is_method.into());
+        argument.is_some_and(|index| index >= 64 || self.read_only >> index & 1 == 0)
+    }
+}

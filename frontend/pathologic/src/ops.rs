@@ -1,0 +1,188 @@
+//! What operators and stores compute.
+
+use scriptlift_runtime::{Limits, StringHeap, StringId, truncate};
+
+use crate::FaultKind;
+use crate::guesses::{self, Conversion, Overload};
+use crate::opcode::Operator;
+use crate::slot::{Slot, Type};
+
+/// One machine's strings, as little-endian UTF-16.
+pub(crate) struct Strings {
+    pub(crate) heap: StringHeap,
+    /// Buffers in which a string is put together.
+    ascii: String,
+    bytes: Vec<u8>,
+}
+
+impl Strings {
+    pub(crate) fn new(heap: StringHeap) -> Self {
+        Self { heap, ascii: String::new(), bytes: Vec::new() }
+    }
+
+    pub(crate) fn add(&mut self, units: &[u16], limits: &Limits) -> Result<StringId, FaultKind> {
+        self.bytes.clear();
+        self.bytes.extend(units.iter().flat_map(|unit| unit.to_le_bytes()));
+        self.seal(limits)
+    }
+
+    /// The text of two values, one after the other.
+    #[inline(never)]
+    pub(crate) fn concat(
+        &mut self,
+        parts: [Slot; 2],
+        limits: &Limits,
+    ) -> Result<StringId, FaultKind> {
+        self.bytes.clear();
+        for part in parts {
+            if part.ty == Type::String {
+                self.bytes.extend_from_slice(self.heap.get(part.text()));
+            } else {
+                self.ascii.clear();
+                guesses::write_text(&mut self.ascii, part);
+                self.bytes.extend(self.ascii.bytes().flat_map(|byte| [byte, 0]));
+            }
+        }
+        self.seal(limits)
+    }
+
+    fn seal(&mut self, limits: &Limits) -> Result<StringId, FaultKind> {
+        match StringHeap::admits(self.bytes.len(), limits) {
+            true => Ok(self.heap.add(&self.bytes)),
+            false => Err(FaultKind::Limit),
+        }
+    }
+
+    pub(crate) fn are_same(&self, a: StringId, b: StringId) -> bool {
+        self.heap.get(a) == self.heap.get(b)
+    }
+}
+
+#[inline(always)]
+pub(crate) fn truth(slot: Slot) -> Result<bool, FaultKind> {
+    match slot.ty {
+        Type::Bool | Type::Int | Type::String => Ok(slot.words[0] != 0),
+        Type::Float => Ok(slot.float() != 0.0),
+        Type::Object => Ok(slot.object().is_some()),
+        Type::Vector => Err(FaultKind::Type),
+    }
+}
+
+/// A value as a slot of the type `to` would hold it, unless that takes a new string.
+#[inline]
+pub(crate) fn convert_plain(slot: Slot, to: Type) -> Result<Slot, FaultKind> {
+    Ok(match guesses::conversion(slot.ty, to) {
+        Some(Conversion::Copy) => Slot { ty: to, ..slot },
+        Some(Conversion::Truth) => truth(slot)?.into(),
+        Some(Conversion::Truncate) => truncate(slot.float()).into(),
+        Some(Conversion::Round) => slot.float().into(),
+        Some(Conversion::Null) if slot.int() == 0 => Slot::new(to),
+        Some(Conversion::Null | Conversion::Text) | None => return Err(FaultKind::Type),
+    })
+}
+
+/// Whether a slot of the type `to` can take a value.
+#[inline]
+pub(crate) fn fits(slot: Slot, to: Type) -> bool {
+    slot.ty == to || to == Type::String || convert_plain(slot, to).is_ok()
+}
+
+/// Stores a value in a slot, which keeps its type.
+#[inline(always)]
+pub(crate) fn store(
+    to: &mut Slot,
+    value: Slot,
+    strings: &mut Strings,
+    limits: &Limits,
+) -> Result<(), FaultKind> {
+    *to = match to.ty {
+        ty if ty == value.ty => value,
+        Type::String => strings.concat([value, Slot::new(Type::String)], limits)?.into(),
+        ty => convert_plain(value, ty)?,
+    };
+    Ok(())
+}
+
+/// Computes an operator. A unary one's operand is given twice.
+#[inline(always)]
+pub(crate) fn operate(
+    operator: Operator,
+    [a, b]: [Slot; 2],
+    strings: &mut Strings,
+    limits: &Limits,
+) -> Result<Slot, FaultKind> {
+    let (overload, ty) = guesses::overload(operator, a.ty, b.ty).ok_or(FaultKind::Type)?;
+    Ok(match overload {
+        Overload::Ints => Slot { ty, ..ints(operator, a.int(), b.int())?.into() },
+        Overload::Floats => floats(operator, a.float(), b.float()),
+        Overload::Concat => strings.concat([a, b], limits)?.into(),
+        Overload::Equality => {
+            let are_same = match a.ty {
+                Type::String => strings.are_same(a.text(), b.text()),
+                Type::Object => a.object() == b.object(),
+                _ => a.vector() == b.vector(),
+            };
+            (are_same == (operator == Operator::Eq)).into()
+        }
+        Overload::Vectors => vectors(operator, a.vector(), b.vector()),
+        Overload::Scale if operator == Operator::Mult => a.vector().map(|x| x * b.float()).into(),
+        Overload::Scale => a.vector().map(|x| x / b.float()).into(),
+        Overload::Truth => (truth(a)? == (operator == Operator::NullNeq)).into(),
+        Overload::Char => strings.add(&[a.int() as u16], limits)?.into(),
+    })
+}
+
+#[inline(always)]
+fn ints(operator: Operator, a: i32, b: i32) -> Result<i32, FaultKind> {
+    Ok(match operator {
+        Operator::Add => a.wrapping_add(b),
+        Operator::Sub => a.wrapping_sub(b),
+        Operator::Mult => a.wrapping_mul(b),
+        Operator::Div => a.checked_div(b).ok_or(FaultKind::Divide)?,
+        Operator::Mod => a.checked_rem(b).ok_or(FaultKind::Divide)?,
+        Operator::And => a & b,
+        Operator::Or => a | b,
+        Operator::Xor => a ^ b,
+        Operator::Neg => a.wrapping_neg(),
+        _ => compare(operator, a, b).into(),
+    })
+}
+
+#[inline(always)]
+fn floats(operator: Operator, a: f32, b: f32) -> Slot {
+    use Operator::*;
+    Slot::from(match operator {
+        Add => a + b,
+        Sub => a - b,
+        Mult => a * b,
+        Div => a / b,
+        Neg => -a,
+        // The same as the root in `f64`, rounded.
+        Sqrt => a.sqrt(),
+        Mod | Sin | Cos | ASin | Pow => guesses::function(operator, a, b),
+        _ => return compare(operator, a, b).into(),
+    })
+}
+
+#[inline(always)]
+fn compare<T: PartialOrd>(operator: Operator, a: T, b: T) -> bool {
+    match operator {
+        Operator::Eq => a == b,
+        Operator::Lt => a < b,
+        Operator::Gt => a > b,
+        Operator::Le => a <= b,
+        Operator::Ge => a >= b,
+        _ => a != b,
+    }
+}
+
+#[inline(always)]
+fn vectors(operator: Operator, [ax, ay, az]: [f32; 3], [bx, by, bz]: [f32; 3]) -> Slot {
+    match operator {
+        Operator::Add => [ax + bx, ay + by, az + bz].into(),
+        Operator::Sub => [ax - bx, ay - by, az - bz].into(),
+        Operator::Xor => [ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx].into(),
+        Operator::Or => (ax * bx + ay * by + az * bz).into(),
+        _ => [-ax, -ay, -az].into(),
+    }
+}

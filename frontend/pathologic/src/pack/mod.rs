@@ -1,0 +1,90 @@
+//! A `.vfs` archive, with loose files on top.
+
+mod archive;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use scriptlift_common::{MAX_FILE_BYTES, Member, Members};
+use walkdir::WalkDir;
+
+pub use self::archive::Archive;
+use self::archive::key;
+
+/// The files that the game would find in `Scripts.vfs`: those of the folder `Scripts` beside it, and
+/// under them the archive's own.
+///
+/// Names ignore ASCII case, and take either slash. A name is only ever looked up, never made into
+/// a path.
+#[derive(Debug)]
+pub struct Pack {
+    archive: Archive<File>,
+    /// Each loose file's name and path, by its key.
+    loose: BTreeMap<Vec<u8>, (Vec<u8>, PathBuf)>,
+}
+
+impl Pack {
+    /// Reads an archive's directory and lists the folder beside it, if there is one. A damaged
+    /// archive gives [`io::ErrorKind::InvalidData`], with a `LoadError` inside.
+    pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
+        let path = path.as_ref();
+        let (archive, mut loose) = (Archive::new(File::open(path)?)?, BTreeMap::new());
+        for folder in folder_beside(path) {
+            for entry in WalkDir::new(&folder).sort_by_file_name() {
+                let file = entry?.into_path();
+                if let (true, Ok(name)) = (file.is_file(), file.strip_prefix(&folder)) {
+                    let name = name.as_os_str().as_encoded_bytes().to_vec();
+                    loose.entry(key(&name)).or_insert((name, file));
+                }
+            }
+        }
+        Ok(Self { archive, loose })
+    }
+
+    /// The name of every file, once.
+    pub fn names(&self) -> impl Iterator<Item = &[u8]> {
+        let packed = self.archive.names().filter(|name| !self.loose.contains_key(&key(name)));
+        packed.chain(self.loose.values().map(|(name, _)| &name[..]))
+    }
+
+    /// Reads a file. One that is not there gives [`io::ErrorKind::NotFound`].
+    pub fn read(&mut self, name: impl AsRef<[u8]>) -> io::Result<Vec<u8>> {
+        match self.loose.get(&key(name.as_ref())) {
+            Some((_, path)) => {
+                let (file, mut bytes) = (File::open(path)?, Vec::new());
+                archive::check_size(file.metadata()?.len())?;
+                file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+            }
+            None => self.archive.read(name),
+        }
+    }
+}
+
+/// The folders that have an archive's name without its extension, in any letter case.
+fn folder_beside(archive: &Path) -> Vec<PathBuf> {
+    let (stem, parent) = (archive.file_stem().unwrap_or_default(), archive.parent());
+    let parent = parent.filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let names = parent.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let paths = names
+        .filter(|name| name.eq_ignore_ascii_case(stem))
+        .map(|name| archive.with_file_name(name));
+    let mut folders: Vec<_> = paths.filter(|path| path.is_dir()).collect();
+    folders.sort();
+    folders
+}
+
+impl Members for Pack {
+    fn members(&self) -> Vec<Member> {
+        let member = |name: &[u8]| match self.loose.get(&key(name)) {
+            Some((_, path)) => Member::Loose(path.clone()),
+            None => Member::Packed(name.into()),
+        };
+        self.names().map(member).collect()
+    }
+
+    fn read(&mut self, name: &[u8]) -> io::Result<Vec<u8>> {
+        Self::read(self, name)
+    }
+}

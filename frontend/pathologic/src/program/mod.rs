@@ -1,0 +1,196 @@
+//! A loaded script, with its instructions decoded once.
+
+mod decode;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use hashbrown::HashMap;
+use scriptlift_common::LoadError;
+use scriptlift_common::flow::reachable_callees;
+use scriptlift_runtime::{Bytecode, Irregular, StringTable};
+
+pub(crate) use self::decode::{Op, Site};
+use crate::analysis::Analysis;
+use crate::container::{Container, Event, Global};
+use crate::opcode::Meaning;
+use crate::{Declaration, Native, Numbering, Type};
+
+/// A loaded `.bin` file.
+#[derive(Debug)]
+pub struct Program {
+    numbering: Numbering,
+    pub(crate) ops: Vec<Op>,
+    pub(crate) globals: Vec<Global>,
+    pub(crate) tasks: Vec<Task>,
+    /// The handlers that apply in every task.
+    pub(crate) handlers: Vec<Handler>,
+    pub(crate) entry_task: u32,
+    pub(crate) entry_function: u32,
+    /// In order of position: the entry point, the handlers, and all that those can call.
+    pub(crate) functions: Vec<Function>,
+
+    pub(crate) strings: Arc<StringTable>,
+    /// The types of each `PushV`.
+    pub(crate) type_lists: Vec<Box<[Type]>>,
+    pub(crate) sites: Vec<Site>,
+    pub(crate) natives: Vec<Native>,
+    pub(crate) native_indices: HashMap<Native, u32>,
+    /// By native.
+    pub(crate) declarations: Vec<Declaration>,
+    analysis: OnceLock<Result<Analysis, Irregular>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Function {
+    pub(crate) start: u32,
+    name: String,
+}
+
+#[derive(Debug)]
+pub(crate) struct Task {
+    pub(crate) variables: Vec<Type>,
+    pub(crate) parameters: u32,
+    pub(crate) handlers: Vec<Handler>,
+}
+
+/// What a script does when it is sent an event.
+#[derive(Clone, Debug)]
+pub struct Handler {
+    event: u32,
+    parameters: Vec<Type>,
+    pub(crate) function: u32,
+}
+
+impl Handler {
+    /// The event's id.
+    pub fn event(&self) -> u32 {
+        self.event
+    }
+
+    /// The types that it wants. They can differ between scripts for one id.
+    pub fn parameters(&self) -> &[Type] {
+        &self.parameters
+    }
+}
+
+impl Program {
+    /// Loads a file, and detects its numbering.
+    pub fn load(file: &[u8]) -> Result<Self, LoadError> {
+        Container::read(file).map(Self::new)
+    }
+
+    /// Loads a file whose numbering is known.
+    pub fn load_as(file: &[u8], numbering: Numbering) -> Result<Self, LoadError> {
+        Container::read_as(file, numbering).map(Self::new)
+    }
+
+    fn new(container: Container) -> Self {
+        let names = function_names(&container).into_iter();
+        let functions: Vec<_> = names.map(|(start, name)| Function { start, name }).collect();
+        let function_at = |start| functions.partition_point(|f| f.start < start) as u32;
+        let handlers = |events: &[Event]| {
+            let handler = |Event { id, position, parameters }| Handler {
+                event: id,
+                parameters,
+                function: function_at(position),
+            };
+            events.iter().cloned().map(handler).collect()
+        };
+        let tasks = container.tasks.iter().map(|task| Task {
+            variables: task.variables.clone(),
+            parameters: task.parameters,
+            handlers: handlers(&task.events),
+        });
+        let mut program = Self {
+            numbering: container.numbering,
+            ops: Vec::new(),
+            globals: container.globals.clone(),
+            tasks: tasks.collect(),
+            handlers: handlers(&container.events),
+            entry_task: container.entry_task,
+            entry_function: function_at(container.entry),
+            functions,
+            strings: Arc::default(),
+            type_lists: Vec::new(),
+            sites: Vec::new(),
+            natives: Vec::new(),
+            native_indices: HashMap::new(),
+            declarations: Vec::new(),
+            analysis: OnceLock::new(),
+        };
+        program.decode(&container);
+        program
+    }
+
+    /// Takes the host's promises about each native that the code calls. Make the module afterwards.
+    #[must_use]
+    pub fn declare(self, declaration: impl FnMut(&Native) -> Declaration) -> Self {
+        let declarations = self.natives.iter().map(declaration).collect();
+        Self { declarations, analysis: OnceLock::new(), ..self }
+    }
+
+    /// The numbering that it was read with.
+    pub fn numbering(&self) -> Numbering {
+        self.numbering
+    }
+
+    /// The imports and the methods that the code calls.
+    pub fn natives(&self) -> &[Native] {
+        &self.natives
+    }
+
+    /// The name and the type of each global that has a name.
+    pub fn globals(&self) -> impl Iterator<Item = (&[u8], Type)> {
+        self.globals.iter().filter_map(|global| Some((global.name.as_deref()?, global.ty)))
+    }
+
+    /// Whether the instruction is a native that may leave its script waiting.
+    pub(crate) fn may_wait(&self, op: Op) -> bool {
+        let Op::Native(site) = op else { return false };
+        self.declarations[self.sites[site as usize].native as usize].may_wait()
+    }
+
+    #[cfg_attr(not(feature = "lift"), expect(dead_code))]
+    pub(crate) fn analysis(&self) -> Result<&Analysis, Irregular> {
+        self.analysis.get_or_init(|| Analysis::new(self)).as_ref().map_err(|&why| why)
+    }
+}
+
+impl Bytecode for Program {
+    fn function_count(&self) -> u32 {
+        self.functions.len() as u32
+    }
+
+    fn function_name(&self, function: u32) -> &[u8] {
+        self.functions[function as usize].name.as_bytes()
+    }
+}
+
+/// Each function's start and a name for it, since a file has no table of them.
+pub(crate) fn function_names(container: &Container) -> BTreeMap<u32, String> {
+    let mut names = BTreeMap::from([(container.entry, "main".to_owned())]);
+    let mut taken = hashbrown::HashSet::new();
+    for (task, &Event { id, position, .. }) in container.handlers() {
+        names.entry(position).or_insert_with(|| match task {
+            _ if !taken.insert((task, id)) => format!("sub_{position}"),
+            Some(task) => format!("task{task}.event{id}"),
+            None => format!("event{id}"),
+        });
+    }
+    let callees = reachable_callees(container.code.len(), names.keys().copied(), |position| {
+        let instruction = &container.code[position as usize];
+        let (next, target) = (Some(position + 1), Some(instruction.words[0]));
+        match instruction.opcode.meaning() {
+            Meaning::Jump => ([target, None], None),
+            Meaning::JumpIf => ([next, target], None),
+            Meaning::Call => ([next, None], target),
+            Meaning::Return => ([None, None], None),
+            _ => ([next, None], None),
+        }
+    });
+    for start in callees {
+        names.entry(start).or_insert_with(|| format!("sub_{start}"));
+    }
+    names
+}

@@ -1,0 +1,163 @@
+//! Typed slots, and the stack that operands are found on.
+
+use std::fmt;
+
+use scriptlift_runtime::StringId;
+
+use crate::{FaultKind, Object};
+
+/// The type of a slot, which is fixed when the slot is made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u32)]
+pub enum Type {
+    /// True or false.
+    Bool = 1,
+    /// An `i32`.
+    Int,
+    /// An `f32`.
+    Float,
+    /// UTF-16 code units.
+    String,
+    /// One of the host's objects, or null.
+    Object,
+    /// Three `f32`s.
+    Vector,
+}
+
+impl Type {
+    /// In the order of their numbers in a file, from 1.
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Bool, Self::Int, Self::Float, Self::String, Self::Object, Self::Vector];
+
+    pub(crate) fn name(self) -> &'static str {
+        ["bool", "int", "float", "string", "object", "vector"][self as usize - 1]
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// A value with its type. The words that the type does not use hold anything.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(crate) struct Slot {
+    pub(crate) ty: Type,
+    pub(crate) words: [u32; 3],
+}
+
+impl Slot {
+    /// A new slot: false, 0, the empty string or null.
+    #[inline]
+    pub(crate) const fn new(ty: Type) -> Self {
+        Self::of(ty, 0)
+    }
+
+    #[inline]
+    const fn of(ty: Type, word: u32) -> Self {
+        Self { ty, words: [word, 0, 0] }
+    }
+
+    /// A bool or an int.
+    #[inline]
+    pub(crate) fn int(self) -> i32 {
+        self.words[0] as i32
+    }
+
+    /// A bool, an int or a float.
+    #[inline]
+    pub(crate) fn float(self) -> f32 {
+        if self.ty == Type::Float { f32::from_bits(self.words[0]) } else { self.int() as f32 }
+    }
+
+    #[inline]
+    pub(crate) fn text(self) -> StringId {
+        StringId(self.words[0])
+    }
+
+    #[inline]
+    pub(crate) fn object(self) -> Option<Object> {
+        Object::new(u64::from(self.words[1]) << 32 | u64::from(self.words[0]))
+    }
+
+    #[inline]
+    pub(crate) fn vector(self) -> [f32; 3] {
+        self.words.map(f32::from_bits)
+    }
+}
+
+macro_rules! slots_from {
+    ($($value:ident: $from:ty => $slot:expr,)*) => {
+        $(impl From<$from> for Slot {
+            #[inline]
+            fn from($value: $from) -> Self {
+                $slot
+            }
+        })*
+    };
+}
+
+slots_from! {
+    truth: bool => Self::of(Type::Bool, truth.into()),
+    int: i32 => Self::of(Type::Int, int as u32),
+    float: f32 => Self::of(Type::Float, float.to_bits()),
+    text: StringId => Self::of(Type::String, text.0),
+    vector: [f32; 3] => Self { ty: Type::Vector, words: vector.map(f32::to_bits) },
+    object: Option<Object> => {
+        let id = object.map_or(0, Object::id);
+        Self { ty: Type::Object, words: [id as u32, (id >> 32) as u32, 0] }
+    },
+}
+
+/// Where an operand is: `sN` as -N, and `tN` as N.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct At(pub(crate) i32);
+
+impl At {
+    pub(crate) const TOP: Self = Self(-1);
+    /// Outside every stack.
+    pub(crate) const NOWHERE: Self = Self(i32::MAX);
+
+    #[inline]
+    pub(crate) fn is_task(self) -> bool {
+        self.0 >= 0
+    }
+
+    /// Its index on a stack, whose newest task's variables start at `task_base`.
+    #[inline(always)]
+    pub(crate) fn index(self, height: u32, task_base: u32) -> Result<usize, FaultKind> {
+        let index = if self.is_task() { task_base } else { height }.wrapping_add_signed(self.0);
+        if index < height { Ok(index as usize) } else { Err(FaultKind::Slot) }
+    }
+}
+
+/// Where an operator's result goes, and what is popped then.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Output {
+    /// It is pushed if this is none.
+    pub(crate) to: Option<At>,
+    pub(crate) pops: u8,
+}
+
+/// A view of one instance's slots.
+pub(crate) struct Stack<'a> {
+    pub(crate) slots: &'a mut [Slot],
+    pub(crate) height: u32,
+    /// Where the newest task's variables start.
+    pub(crate) task_base: u32,
+}
+
+impl Stack<'_> {
+    #[inline(always)]
+    pub(crate) fn get(&mut self, at: At) -> Result<&mut Slot, FaultKind> {
+        Ok(&mut self.slots[at.index(self.height, self.task_base)?])
+    }
+
+    /// The height after `count` pops.
+    #[inline(always)]
+    pub(crate) fn lowered(&self, count: u32) -> Result<u32, FaultKind> {
+        self.height.checked_sub(count).ok_or(FaultKind::Slot)
+    }
+}

@@ -1,0 +1,67 @@
+//! Chooses an event, and values that its handler is likely to test for.
+
+use super::world::{Shown, World};
+use crate::opcode::Operator;
+use crate::program::Op;
+use crate::slot::{Output, Slot};
+use crate::{Error, Instance, Machine, Program, Type};
+
+/// The literals after a handler's start that its values are chosen from.
+const CANDIDATES: usize = 16;
+
+/// The ints and the strings that the code compares for equality, each with its position.
+pub(super) struct Literals([Vec<(u32, Slot)>; 2]);
+
+impl Literals {
+    const TYPES: [Type; 2] = [Type::Int, Type::String];
+
+    pub(super) fn new(program: &Program) -> Self {
+        Self(Self::TYPES.map(|ty| {
+            let compared = |(ops, position): (&[Op], u32)| match *ops {
+                [
+                    Op::PushLiteral(slot),
+                    Op::Operate { operator: Operator::Eq, output: Output { to: None, .. }, .. },
+                ] => (slot.ty == ty).then_some((position, slot)),
+                _ => None,
+            };
+            program.ops.windows(2).zip(0..).filter_map(compared).collect()
+        }))
+    }
+
+    fn choose(&self, ty: Type, start: u32, dice: u32) -> Option<Slot> {
+        let all = &self.0[Self::TYPES.iter().position(|&listed| listed == ty)?];
+        let after = &all[all.partition_point(|&(position, _)| position < start)..];
+        Some(after[(dice as usize).checked_rem(after.len().min(CANDIDATES))?].1)
+    }
+}
+
+pub(super) fn send(
+    machine: &mut Machine<World>,
+    instance: Instance,
+    literals: &Literals,
+) -> Result<(), Error> {
+    let count = machine.handlers(instance).count();
+    if count == 0 {
+        return Ok(());
+    }
+    let chosen = machine.data_mut().draw() as usize % count;
+    let event = machine.handlers(instance).nth(chosen).map_or(0, |handler| handler.event());
+    machine.data_mut().events += 1;
+    if machine.is_disabled(instance, event) {
+        machine.data_mut().line(format_args!("event {event} disabled"));
+        return Ok(());
+    }
+    let handler = machine.handlers(instance).find(|handler| handler.event() == event).cloned();
+    let handler = handler.expect("the event was taken from these");
+    let start = machine.program().functions[handler.function as usize].start;
+    let value = |&ty| {
+        let dice = machine.data_mut().draw();
+        match literals.choose(ty, start, dice) {
+            Some(literal) => machine.state().value(literal),
+            None => machine.data_mut().fresh(ty, dice),
+        }
+    };
+    let values: Vec<_> = handler.parameters().iter().map(value).collect();
+    machine.data_mut().line(format_args!("event {event}({})", Shown(&values)));
+    machine.send_event(instance, event, &values[..]).map(drop)
+}

@@ -1,0 +1,219 @@
+//! The stand-in host: every native exists and fills its arguments from dice, and every fourth frame
+//! brings an event.
+
+mod events;
+mod world;
+
+use scriptlift_common::standin::{
+    Faults, Output, RunError, RunOptions, RunReport, Sink, Whereabouts,
+};
+use scriptlift_runtime::{Escaped, HostError, Module};
+
+use self::events::Literals;
+pub(crate) use self::world::Shown;
+use self::world::World;
+use crate::{
+    Call, Declaration, Error, Instance, InstanceState, Machine, Native, Program, Progress, Value,
+};
+
+const DEFAULT_FRAMES: u64 = 200;
+/// The time that each frame is said to take. Waits count frames instead.
+const FRAME_SECONDS: f32 = 0.04;
+
+/// The imports that wait.
+const LATENT: [&str; 19] = [
+    "sync",
+    "UISync",
+    "Sleep",
+    "GameSleep",
+    "Hold",
+    "ProcessEvents",
+    "WaitForAnimEnd",
+    "lshWaitForAnimEnd",
+    "CameraWaitForPlayFinish",
+    "WaitForCameraMotionEnd",
+    "WaitForMusicEnd1",
+    "WaitForMusicEnd2",
+    "WaitForSoundToLoad",
+    "WaitFor3DSoundToLoad",
+    "MovePoint",
+    "Rotate",
+    "RotatePath",
+    "FollowPath",
+    "ChangeWeather",
+];
+
+fn is_latent(native: &Native) -> bool {
+    !native.is_method() && LATENT.iter().any(|name| name.as_bytes() == native.name())
+}
+
+/// Any native may write any argument.
+pub(crate) fn declaration(native: &Native) -> Declaration {
+    if is_latent(native) { Declaration::default() } else { Declaration::default().never_waits() }
+}
+
+pub(crate) fn run(
+    module: &Module<Program>,
+    options: &RunOptions,
+    sink: Sink,
+) -> Result<RunReport, RunError> {
+    if options.call.is_some() {
+        return Err(RunError::Unable("--call does not apply to Pathologic".into()));
+    }
+    let mut machine = Machine::new(module, World::new(sink, options.output));
+    let mut limits = machine.limits();
+    limits.budget = options.budget_or(limits.budget);
+    machine.set_limits(limits);
+    machine.bind_default(native);
+    machine.on_has_method(|call, object, name, count| {
+        call.data_mut().count_call()?;
+        let exists = call.data_mut().draw() % 4 != 0;
+        log(call, |_| format!("exist #{} {name:?} {count} {exists}", object.id()));
+        Ok(exists)
+    });
+    let instance = machine.spawn().map_err(|error| RunError::Unable(error.to_string()))?;
+
+    let (literals, mut faults, mut frames) =
+        (Literals::new(module.program()), Faults::default(), 0);
+    let end = loop {
+        if frames == options.frames.unwrap_or(DEFAULT_FRAMES) {
+            break "frames";
+        }
+        let outcome = frame(&mut machine, instance, frames, &literals);
+        frames += 1;
+        let world = machine.data_mut();
+        world.printer.check()?;
+        match outcome {
+            Ok(InstanceState::Waiting) => {}
+            Ok(InstanceState::Ready) => break "budget",
+            Ok(_) => break "done",
+            Err(_) if world.is_out_of_calls => break "calls",
+            Err(Error::Fault(fault)) => {
+                let place = world.place(fault.trace());
+                world.line(format_args!(
+                    "fault {} {}{place}",
+                    fault.kind(),
+                    fault.position().unwrap_or(0)
+                ));
+                faults.add(&fault);
+                break "fault";
+            }
+            // The handlers that never return have piled up to a limit.
+            Err(error) => {
+                let position =
+                    machine.trace_of(instance).and_then(|t| Some(t.frames().next()?.position));
+                machine.data_mut().line(format_args!("fault limit {}", position.unwrap_or(0)));
+                faults.add(&error);
+                break "fault";
+            }
+        }
+    };
+
+    let (stats, profile, state) = (machine.stats(), machine.profile(), machine.state());
+    let globals: Vec<_> = state.scripts[0].globals.iter().map(|&slot| state.value(slot)).collect();
+    let mut world = machine.into_data();
+    if matches!(end, "done" | "frames") {
+        world.line(format_args!("globals({})", Shown(&globals)));
+    }
+    world.line(format_args!("end {end}"));
+    let World { mut printer, calls, events, lines, hash, .. } = world;
+    if options.output == Output::Digest {
+        let executed = stats.instructions;
+        printer.line(format_args!(
+            "{end}\t{frames}\t{calls}\t{events}\t{executed}\t{lines}\t{hash:016x}"
+        ));
+    }
+    printer.finish()?;
+    let summary = format!("end {end}, frames {frames}, calls {calls}, events {events}");
+    Ok(RunReport { summary, faults, stats, profile })
+}
+
+fn frame(
+    machine: &mut Machine<World>,
+    instance: Instance,
+    frame: u64,
+    literals: &Literals,
+) -> Result<InstanceState, Error> {
+    let world = machine.data_mut();
+    world.frame = frame;
+    world.line(format_args!("frame {frame}"));
+    if machine.run(instance, FRAME_SECONDS)? == InstanceState::Waiting && frame % 4 == 3 {
+        events::send(machine, instance, literals)?;
+    }
+    Ok(machine.state_of(instance))
+}
+
+fn native(call: &mut Call<World>) -> Result<Progress, HostError> {
+    let native = call.native().expect("only natives are bound");
+    let (name, is_import) = (native.name(), !native.is_method());
+    let (is_random, is_trace) = (matches!(name, b"rand" | b"irand"), is_import && name == b"Trace");
+    let least_wait = is_latent(native).then_some(if name == b"ProcessEvents" { 150 } else { 1 });
+    match call.poll() {
+        Some(poll) if call.data().frame < poll.state => return Ok(Progress::Wait(poll.state)),
+        Some(_) => log(call, |call| format!("resume {}", name_of(call))),
+        None => {
+            call.data_mut().count_call()?;
+            log(call, |call| {
+                let receiver = call.receiver().map(|object| format!("#{}.", object.id()));
+                format!(
+                    "call {}{}({})",
+                    receiver.unwrap_or_default(),
+                    name_of(call),
+                    Shown(&values(call))
+                )
+            });
+            if is_trace && call.data().output == Output::Plain {
+                let values = values(call);
+                call.data_mut().print(&values);
+            }
+            if let Some(frames) = least_wait {
+                let world = call.data_mut();
+                return Ok(Progress::Wait(world.frame + frames + u64::from(world.draw() % 3)));
+            }
+        }
+    }
+    fill(call, is_random);
+    call.data().printer.stop_if_failed().map(|()| Progress::Done)
+}
+
+fn fill(call: &mut Call<World>, is_random: bool) {
+    for (index, argument) in call.arguments().enumerate() {
+        let (old, dice) = (call.get(argument), call.data_mut().draw());
+        let is_drawn = is_random && index == 0;
+        let is_blank = match old {
+            Value::Bool(_) => true,
+            Value::Int(int) => int == 0,
+            Value::Float(float) => float == 0.0,
+            Value::String(ref text) => text.is_empty(),
+            Value::Object(object) => object.is_none(),
+            Value::Vector(vector) => vector == [0.0; 3],
+        };
+        if is_drawn && matches!(old, Value::Float(_)) {
+            call.set(argument, (dice % 256) as f32 / 256.0);
+        } else if is_drawn || is_blank {
+            let fresh = call.data_mut().fresh(old.ty(), dice);
+            call.set(argument, fresh);
+        }
+    }
+}
+
+fn name_of(call: &Call<World>) -> Escaped<'_> {
+    Escaped(call.native().map_or(&[], Native::name))
+}
+
+fn values(call: &Call<World>) -> Vec<Value> {
+    call.arguments().map(|argument| call.get(argument)).collect()
+}
+
+/// Adds a line about a host call to the trace, if one is being made.
+fn log(call: &mut Call<World>, line: impl FnOnce(&Call<World>) -> String) {
+    let line = match call.data().output {
+        Output::Plain => return,
+        Output::Contract => {
+            line(call)
+                + &Whereabouts(Some(call.stats().instructions), &call.stack_trace()).to_string()
+        }
+        _ => line(call),
+    };
+    call.data_mut().line(format_args!("{line}"));
+}

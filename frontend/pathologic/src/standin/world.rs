@@ -1,0 +1,149 @@
+//! The stand-in's dice, its counts and its trace.
+
+use std::fmt::{self, Write};
+
+use scriptlift_common::standin::{Output, Printer, Sink, Whereabouts};
+use scriptlift_runtime::{HostError, StackTrace};
+
+use crate::guesses::write_text;
+use crate::{Object, Type, Value};
+
+/// The native calls after which a run ends.
+const MAX_CALLS: u64 = 1000;
+/// The constants of the 64-bit FNV-1a hash.
+const HASH_START: u64 = 0xcbf2_9ce4_8422_2325;
+const HASH_FACTOR: u64 = 0x100_0000_01b3;
+
+pub(super) struct World {
+    pub(super) printer: Printer,
+    pub(super) output: Output,
+    pub(super) frame: u64,
+    dice: u32,
+    objects: u64,
+    pub(super) calls: u64,
+    pub(super) is_out_of_calls: bool,
+    pub(super) events: u64,
+    /// The length and the hash of the trace, for a digest.
+    pub(super) lines: u64,
+    pub(super) hash: u64,
+}
+
+impl World {
+    pub(super) fn new(sink: Sink, output: Output) -> Self {
+        Self {
+            printer: Printer::new(sink),
+            output,
+            frame: 0,
+            dice: 1,
+            objects: 0,
+            calls: 0,
+            is_out_of_calls: false,
+            events: 0,
+            lines: 0,
+            hash: HASH_START,
+        }
+    }
+
+    pub(super) fn draw(&mut self) -> u32 {
+        self.dice = self.dice.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        self.dice >> 16
+    }
+
+    pub(super) fn fresh(&mut self, ty: Type, dice: u32) -> Value {
+        match ty {
+            Type::Bool => (dice % 2 == 1).into(),
+            Type::Int => (dice as i32 % 4).into(),
+            Type::Float => ((dice % 1024) as f32 / 4.0).into(),
+            Type::String => ["s0", "s1", "s2", "s3"][dice as usize % 4].into(),
+            Type::Object => {
+                self.objects += 1;
+                Object::new(self.objects).into()
+            }
+            Type::Vector => {
+                [0, 4, 8].map(|shift| ((dice >> shift & 15) as f32 - 8.0) * 16.0).into()
+            }
+        }
+    }
+
+    pub(super) fn count_call(&mut self) -> Result<(), HostError> {
+        self.is_out_of_calls = self.calls == MAX_CALLS;
+        self.calls += u64::from(!self.is_out_of_calls);
+        if self.is_out_of_calls {
+            Err(HostError::new("there have been enough calls"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Adds a line to the trace.
+    pub(super) fn line(&mut self, line: fmt::Arguments<'_>) {
+        match self.output {
+            Output::Plain => {}
+            Output::Digest => {
+                self.lines += 1;
+                writeln!(self, "{line}").expect("hashing cannot fail");
+            }
+            Output::Trace | Output::Contract => self.printer.line(line),
+        }
+    }
+
+    /// What only a comparison of engines adds to a fault's line.
+    pub(super) fn place(&self, trace: &StackTrace) -> String {
+        if self.output == Output::Contract {
+            Whereabouts(None, trace).to_string()
+        } else {
+            String::new()
+        }
+    }
+
+    /// Prints what a script gives to `Trace`.
+    pub(super) fn print(&mut self, values: &[Value]) {
+        let mut text = String::new();
+        for value in values {
+            match value.plain() {
+                Ok(slot) => write_text(&mut text, slot),
+                Err(string) => text += &string.to_string_lossy(),
+            }
+        }
+        self.printer.line(format_args!("{text}"));
+    }
+}
+
+/// Writing to the world hashes the text.
+impl Write for World {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let mix = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(HASH_FACTOR);
+        self.hash = text.bytes().fold(self.hash, mix);
+        Ok(())
+    }
+}
+
+/// Values as a trace shows them.
+pub(crate) struct Shown<'a>(pub(crate) &'a [Value]);
+
+impl fmt::Display for Shown<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, value) in self.0.iter().enumerate() {
+            f.write_str(if index > 0 { ", " } else { "" })?;
+            match value {
+                Value::Bool(truth) => write!(f, "{truth}"),
+                Value::Int(int) => write!(f, "{int}"),
+                Value::Float(float) => write!(f, "f{}", Bits(*float)),
+                Value::String(text) => write!(f, "{text:?}"),
+                Value::Object(Some(object)) => write!(f, "#{}", object.id()),
+                Value::Object(None) => f.write_str("null"),
+                Value::Vector([x, y, z]) => write!(f, "v{}{}{}", Bits(*x), Bits(*y), Bits(*z)),
+            }?;
+        }
+        Ok(())
+    }
+}
+
+/// A colon and a float's bits. Engines may differ in a NaN's.
+struct Bits(f32);
+
+impl fmt::Display for Bits {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.is_nan() { f.write_str(":nan") } else { write!(f, ":{:08x}", self.0.to_bits()) }
+    }
+}
