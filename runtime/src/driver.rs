@@ -30,7 +30,8 @@ pub unsafe trait Vm: Sized {
     fn expose(&mut self);
 
     /// Does the VM's part of an exit: grows its slots for [`ExitReason::Room`], calls the host for
-    /// [`ExitReason::Override`], and gives the outcome of an instruction that has ended the run.
+    /// [`ExitReason::Override`], and gives the outcome of an instruction that has ended the run,
+    /// as one always has after [`ExitReason::Yield`].
     fn after_exit(&mut self, reason: ExitReason) -> Option<Self::Stop>;
 }
 
@@ -69,33 +70,51 @@ pub fn enter<V: Vm, R>(
 
 /// Runs the thread until its depth falls to `floor`, or something stops it. Only the interpreter
 /// runs it unless `native_allowed`.
-#[inline]
+#[inline(always)]
 pub fn drive<V: Vm>(vm: &mut V, floor: u32, native_allowed: bool) -> Result<(), V::Stop> {
-    let mut mode = Mode { floor, tiered: native_allowed };
+    let mode = Mode { floor, tiered: native_allowed };
+    let first = if native_allowed { run_native(vm) } else { Native::NoEntry };
+    // Most runs are short, and are one stretch of native code that ends in a yield.
+    match first {
+        Native::Exited(ExitReason::Yield) => {
+            Err(vm.after_exit(ExitReason::Yield).expect("a yield ends a run"))
+        }
+        _ => alternate(vm, mode, first),
+    }
+}
+
+/// Goes on from what native code has come to.
+#[inline(never)]
+fn alternate<V: Vm>(vm: &mut V, mut mode: Mode, mut outcome: Native) -> Result<(), V::Stop> {
     loop {
-        while mode.tiered {
-            let reason = match run_native(vm) {
-                Native::NoEntry => break,
-                Native::Returned if vm.core().thread.context.depth == floor => return Ok(()),
-                Native::Returned => continue,
-                Native::Exited(reason) => reason,
-            };
-            if let Some(stop) = vm.after_exit(reason) {
-                return Err(stop);
+        let needs_interpreter = match outcome {
+            Native::NoEntry => true,
+            Native::Returned if vm.core().thread.context.depth == mode.floor => return Ok(()),
+            Native::Returned => false,
+            Native::Exited(reason) => {
+                if let Some(stop) = vm.after_exit(reason) {
+                    return Err(stop);
+                }
+                mode.tiered = reason != ExitReason::Budget;
+                // After these, entering again at once would only exit again.
+                match reason {
+                    ExitReason::Budget
+                    | ExitReason::Fault
+                    | ExitReason::Rare
+                    | ExitReason::Heap => true,
+                    ExitReason::Room => !has_more_room(vm),
+                    _ => false,
+                }
             }
-            // After these, entering again at once would only exit again.
-            match reason {
-                ExitReason::Budget => mode.tiered = false,
-                ExitReason::Fault | ExitReason::Rare | ExitReason::Heap => break,
-                ExitReason::Room if !has_more_room(vm) => break,
-                _ => {}
+        };
+        if needs_interpreter {
+            match vm.interpret(mode) {
+                Pause::Handover => {}
+                Pause::Returned => return Ok(()),
+                Pause::Stopped(stop) => return Err(stop),
             }
         }
-        match vm.interpret(mode) {
-            Pause::Handover => {}
-            Pause::Returned => return Ok(()),
-            Pause::Stopped(stop) => return Err(stop),
-        }
+        outcome = if mode.tiered { run_native(vm) } else { Native::NoEntry };
     }
 }
 
@@ -110,6 +129,7 @@ fn has_more_room<V: Vm>(vm: &mut V) -> bool {
     room(&vm.core().thread.context) != before
 }
 
+#[derive(Clone, Copy)]
 enum Native {
     NoEntry,
     Returned,
@@ -117,7 +137,7 @@ enum Native {
 }
 
 /// Runs the top frame natively, if it has code with an entry that fits.
-#[inline]
+#[inline(always)]
 fn run_native<V: Vm>(vm: &mut V) -> Native {
     let core = vm.core();
     let Some(tier) = core.tier.as_mut().filter(|_| core.allows_native) else {
@@ -156,8 +176,10 @@ fn run_native<V: Vm>(vm: &mut V) -> Native {
         core.thread.context.depth = depth - 1;
         Native::Returned
     };
-    core.ledger.switch(core.thread.instructions(), Runner::Unrecorded);
-    if let Some(panic) = core.panic.take() {
+    core.ledger.end_native(core.thread.instructions());
+    if core.panic.is_some()
+        && let Some(panic) = core.panic.take()
+    {
         resume_unwind(panic);
     }
     outcome

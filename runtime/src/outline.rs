@@ -54,11 +54,10 @@ impl Height {
         if self == other { self } else { Self::AtLeast(self.lowest().min(other.lowest())) }
     }
 
-    #[inline]
-    pub(crate) fn admits(self, height: u32) -> bool {
+    pub(crate) fn range(self) -> std::ops::Range<u32> {
         match self {
-            Self::Exactly(expected) => height == expected,
-            Self::AtLeast(lowest) => height >= lowest,
+            Self::Exactly(height) => height..height + 1,
+            Self::AtLeast(lowest) => lowest..u32::MAX,
         }
     }
 }

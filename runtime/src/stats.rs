@@ -99,6 +99,13 @@ impl Ledger {
         std::mem::replace(&mut self.runner, next)
     }
 
+    /// The same, from native code to nothing.
+    #[inline]
+    pub(crate) fn end_native(&mut self, now: u64) {
+        self.native += now.wrapping_sub(std::mem::replace(&mut self.since, now));
+        self.runner = Runner::Unrecorded;
+    }
+
     #[inline]
     pub(crate) fn count_exit(&mut self, reason: ExitReason, function: impl FnOnce() -> u32) {
         self.exits.0[reason as usize] += 1;

@@ -15,7 +15,7 @@ pub struct Thread<X> {
     /// The VM's own registers.
     pub extension: X,
     /// The first `context.depth` records are active; the others are room for native code.
-    records: Vec<Frame>,
+    records: Box<[Frame]>,
     depth_limit: u32,
     /// All fuel ever issued, modulo 2^64.
     issued: u64,
@@ -25,7 +25,7 @@ pub struct Thread<X> {
 /// The frames of a script that is not running.
 #[derive(Clone, Debug, Default)]
 pub struct Parked {
-    records: Vec<Frame>,
+    records: Box<[Frame]>,
     depth: u32,
     height: u32,
 }
@@ -33,7 +33,7 @@ pub struct Parked {
 impl Parked {
     /// A script about to run its first frame.
     pub fn new(frame: Frame, height: u32) -> Self {
-        Self { records: vec![frame], depth: 1, height }
+        Self { records: Box::new([frame]), depth: 1, height }
     }
 
     /// The active frames, oldest first.
@@ -52,7 +52,7 @@ impl<X> Thread<X> {
         Self {
             context: Context::default(),
             extension,
-            records: Vec::new(),
+            records: Box::default(),
             depth_limit,
             issued: 0,
             disturbances: 0,
@@ -147,7 +147,9 @@ impl<X> Thread<X> {
     pub(crate) fn make_room(&mut self) {
         let needed = (self.context.depth + MAX_FRAMES_ABOVE) as usize;
         if needed > self.records.len() {
-            self.records.resize(needed.max(self.records.len() * 2), Frame::default());
+            let mut records = std::mem::take(&mut self.records).into_vec();
+            records.resize(needed.max(records.len() * 2), Frame::default());
+            self.records = records.into();
             self.disturb();
         }
     }

@@ -51,11 +51,14 @@ impl Tier {
     /// Notes that a function is about to run, and gives its code if it has or now gets some.
     #[inline]
     pub(crate) fn visit(&mut self, function: u32) -> Option<&LoadedUnit> {
-        if self.unit(function).is_none() {
-            match &mut self.countdowns[function as usize] {
-                0 => self.request(function),
-                countdown => *countdown -= 1,
-            }
+        if self.unit(function).is_some() { self.unit(function) } else { self.count_down(function) }
+    }
+
+    #[inline(never)]
+    fn count_down(&mut self, function: u32) -> Option<&LoadedUnit> {
+        match &mut self.countdowns[function as usize] {
+            0 => self.request(function),
+            countdown => *countdown -= 1,
         }
         self.unit(function)
     }

@@ -1,5 +1,6 @@
 //! Compiled functions, and where a machine gets them.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::abi::NativeFn;
@@ -56,7 +57,8 @@ pub struct LoadedUnit {
     pub(crate) function: NativeFn,
     pub(crate) assumptions: Vec<Assumption>,
     pub(crate) longest_span: u32,
-    entries: Vec<EntryPoint>,
+    /// The heights that each entry admits.
+    heights: Box<[Range<u32>]>,
     index: EntryIndex,
 }
 
@@ -92,14 +94,15 @@ impl LoadedUnit {
     pub fn new(unit: CodeUnit, function: NativeFn) -> Self {
         let index = EntryIndex::new(&unit.entries);
         let CodeUnit { entries, assumptions, longest_span, .. } = unit;
-        Self { function, assumptions, longest_span, entries, index }
+        let heights = entries.iter().map(|entry| entry.height.range()).collect();
+        Self { function, assumptions, longest_span, heights, index }
     }
 
     /// The number of the entry for a frame at `position` with `height` slots above its base.
     #[inline]
     pub(crate) fn entry(&self, position: u32, height: u32) -> Option<u32> {
         let number = self.index.number(position)?;
-        self.entries[number as usize].height.admits(height).then_some(number)
+        self.heights[number as usize].contains(&height).then_some(number)
     }
 
     #[inline]

@@ -320,7 +320,13 @@ impl<'a> Invocation<'a> {
         let writes = Regions::NONE.with(REGISTERS).with(CELL_ARRAY);
         let writes_argument = self.action.kind().written().is_some();
         let writes = if writes_argument { writes.with(Region::SLOTS) } else { writes };
-        self.call_helper(lifter, HelperId::Perform, writes);
+        let helper = match self.action.kind() {
+            action::Kind::Order if lifter.is_optimistic() => HelperId::Order,
+            action::Kind::Predicate if lifter.is_optimistic() => HelperId::Ask,
+            _ => return self.call_helper(lifter, HelperId::Perform, writes),
+        };
+        lifter.assume(Assumption::Unobserved);
+        self.call_helper(lifter, helper, writes);
     }
 
     fn report(&self, lifter: &mut Lifter) {

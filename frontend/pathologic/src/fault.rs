@@ -12,6 +12,8 @@ pub(crate) type Failure = scriptlift_common::host::Failure<FaultKind>;
 /// The kinds of fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+// As wide as a slot's words, which the compiler would otherwise take apart in a `Result`.
+#[repr(u32)]
 pub enum FaultKind {
     /// An operator, a store or a native has been given a type that it does not accept.
     Type,

@@ -34,6 +34,21 @@ pub(crate) enum Overload {
 /// is given twice.
 #[inline(always)]
 pub(crate) fn overload(operator: Operator, a: Type, b: Type) -> Option<(Overload, Type)> {
+    /// By operator and types, so that the interpreter need not work through the rules.
+    static TABLE: [Option<(Overload, Type)>; Operator::ALL.len() * 64] = {
+        let (mut table, mut index) = ([None; _], 0);
+        while index < table.len() {
+            if let (a @ 1..=6, b @ 1..=6) = (index / 8 % 8, index % 8) {
+                table[index] = rule(Operator::ALL[index / 64], Type::ALL[a - 1], Type::ALL[b - 1]);
+            }
+            index += 1;
+        }
+        table
+    };
+    TABLE[operator as usize * 64 + a as usize * 8 + b as usize]
+}
+
+const fn rule(operator: Operator, a: Type, b: Type) -> Option<(Overload, Type)> {
     use Operator::*;
     use Type::{Bool, Float, Int, Object, String, Vector};
     let are_numbers = matches!((a, b), (Bool | Int | Float, Bool | Int | Float));
@@ -49,12 +64,14 @@ pub(crate) fn overload(operator: Operator, a: Type, b: Type) -> Option<(Overload
             (Overload::Floats, Float)
         }
         (Add, String, _) | (Add, _, String) => (Overload::Concat, String),
-        (Eq | Neq, ..) if a == b => (Overload::Equality, Bool),
+        (Eq | Neq, String, String) | (Eq | Neq, Object, Object) | (Eq | Neq, Vector, Vector) => {
+            (Overload::Equality, Bool)
+        }
         (Add | Sub | Xor | Neg, Vector, Vector) => (Overload::Vectors, Vector),
         (Or, Vector, Vector) => (Overload::Vectors, Float),
         (Mult | Div, Vector, Bool | Int | Float) => (Overload::Scale, Vector),
         (NullEq | NullNeq, Object, _) => (Overload::Truth, Bool),
-        (Not, ..) if a != Vector => (Overload::Truth, Bool),
+        (Not, Bool | Int | Float | String | Object, _) => (Overload::Truth, Bool),
         (Char, Int, _) => (Overload::Char, String),
         _ => return None,
     })

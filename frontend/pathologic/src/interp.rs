@@ -90,7 +90,7 @@ impl Interpreter for Interp<'_> {
                 ($value:expr) => {{
                     let value: Slot = $value;
                     reserve!(stack.height as usize + 1);
-                    stack.slots[stack.height as usize] = value;
+                    stack.slots[stack.height as usize].assign(&value);
                     (stack.height, pc) = (stack.height + 1, pc + 1);
                 }};
             }
@@ -128,7 +128,7 @@ impl Interpreter for Interp<'_> {
             watch.on_start(pc);
 
             match *op {
-                Op::Move { from, to } => store!(slot!(to), *slot!(from), stack.height),
+                Op::Move { from, to } => store!(slot!(to), slot!(from).copied(), stack.height),
                 Op::Set { to, value } => store!(slot!(to), value, stack.height),
                 Op::SetNull(to) => {
                     *slot!(to, Object) = Slot::new(Type::Object);
@@ -145,7 +145,7 @@ impl Interpreter for Interp<'_> {
                     store!(&mut globals[global as usize], *slot!(At::TOP), height);
                 }
 
-                Op::Push(from) => push!(*slot!(from)),
+                Op::Push(from) => push!(slot!(from).copied()),
                 Op::PushLiteral(value) => push!(value),
                 Op::PushNew(list) => {
                     let (types, start) =
@@ -165,26 +165,39 @@ impl Interpreter for Interp<'_> {
                 Op::Pop(count) => (stack.height, pc) = (attempt!(stack.lowered(count)), pc + 1),
 
                 Op::Operate { operator, operands: [a, b], output: Output { to, pops } } => {
-                    let operands = [*slot!(a), *slot!(b)];
+                    let operands = [slot!(a).copied(), slot!(b).copied()];
                     let height = attempt!(stack.lowered(pops.into()));
-                    if let Some(to) = to {
-                        let to = slot!(to);
-                        store!(
-                            to,
-                            attempt!(ops::operate(operator, operands, strings, limits)),
-                            height
-                        );
-                    } else {
-                        reserve!(height as usize + 1);
-                        let value = attempt!(ops::operate(operator, operands, strings, limits));
-                        stack.slots[height as usize] = value;
-                        finish!(height + 1, value.ty);
+                    let place = match to {
+                        Some(to) => slot!(to),
+                        None => {
+                            reserve!(height as usize + 1);
+                            &mut stack.slots[height as usize]
+                        }
+                    };
+                    /// Used twice, so that the commonest case keeps its values in registers.
+                    macro_rules! deliver {
+                        ($result:expr) => {{
+                            let value: Slot = attempt!($result);
+                            if to.is_none() {
+                                place.ty = value.ty;
+                            }
+                            store!(place, value, height + u32::from(to.is_none()));
+                        }};
+                    }
+                    match operands {
+                        [Slot { ty: Type::Int, .. }, Slot { ty: Type::Int, .. }]
+                            if operator.is_plain() =>
+                        {
+                            deliver!(ops::ints(operator, operands[0].int(), operands[1].int()));
+                        }
+                        _ => deliver!(ops::operate(operator, operands, strings, limits)),
                     }
                 }
 
                 Op::Jump(target) => jump!(target),
                 Op::JumpIf { condition, pops, test, target } => {
-                    let (test, height) = (*slot!(test), attempt!(stack.lowered(pops.into())));
+                    let (test, height) =
+                        (slot!(test).copied(), attempt!(stack.lowered(pops.into())));
                     let is_taken = attempt!(ops::truth(test)) == condition;
                     stack.height = height;
                     if is_taken { jump!(target) } else { pc += 1 }

@@ -43,6 +43,21 @@ pub(crate) enum Operator {
 }
 
 impl Operator {
+    #[rustfmt::skip]
+    pub(crate) const ALL: [Self; 24] = {
+        use Operator::*;
+        [
+            Add, Sub, Mult, Div, Mod, And, Or, Xor, Eq, Neq, Lt, Gt, Le, Ge, Pow,
+            NullEq, NullNeq, Neg, Not, Sqrt, Sin, Cos, ASin, Char,
+        ]
+    };
+
+    /// Whether it takes two ints as ints.
+    #[inline]
+    pub(crate) fn is_plain(self) -> bool {
+        self as u8 <= Self::Ge as u8
+    }
+
     pub(crate) fn is_binary(self) -> bool {
         self as u8 <= Self::Pow as u8
     }

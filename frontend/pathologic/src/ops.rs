@@ -95,12 +95,25 @@ pub(crate) fn store(
     strings: &mut Strings,
     limits: &Limits,
 ) -> Result<(), FaultKind> {
-    *to = match to.ty {
-        ty if ty == value.ty => value,
-        Type::String => strings.concat([value, Slot::new(Type::String)], limits)?.into(),
-        ty => convert_plain(value, ty)?,
-    };
+    if to.ty == value.ty {
+        to.assign(&value);
+    } else {
+        *to = convert(value, to.ty, strings, limits)?;
+    }
     Ok(())
+}
+
+#[inline(never)]
+fn convert(
+    slot: Slot,
+    to: Type,
+    strings: &mut Strings,
+    limits: &Limits,
+) -> Result<Slot, FaultKind> {
+    match to {
+        Type::String => strings.concat([slot, Slot::new(to)], limits).map(Slot::from),
+        _ => convert_plain(slot, to),
+    }
 }
 
 /// Computes an operator. A unary one's operand is given twice.
@@ -113,7 +126,7 @@ pub(crate) fn operate(
 ) -> Result<Slot, FaultKind> {
     let (overload, ty) = guesses::overload(operator, a.ty, b.ty).ok_or(FaultKind::Type)?;
     Ok(match overload {
-        Overload::Ints => Slot { ty, ..ints(operator, a.int(), b.int())?.into() },
+        Overload::Ints => Slot { ty, ..ints(operator, a.int(), b.int())? },
         Overload::Floats => floats(operator, a.float(), b.float()),
         Overload::Concat => strings.concat([a, b], limits)?.into(),
         Overload::Equality => {
@@ -133,8 +146,8 @@ pub(crate) fn operate(
 }
 
 #[inline(always)]
-fn ints(operator: Operator, a: i32, b: i32) -> Result<i32, FaultKind> {
-    Ok(match operator {
+pub(crate) fn ints(operator: Operator, a: i32, b: i32) -> Result<Slot, FaultKind> {
+    Ok(Slot::from(match operator {
         Operator::Add => a.wrapping_add(b),
         Operator::Sub => a.wrapping_sub(b),
         Operator::Mult => a.wrapping_mul(b),
@@ -144,8 +157,8 @@ fn ints(operator: Operator, a: i32, b: i32) -> Result<i32, FaultKind> {
         Operator::Or => a | b,
         Operator::Xor => a ^ b,
         Operator::Neg => a.wrapping_neg(),
-        _ => compare(operator, a, b).into(),
-    })
+        _ => return Ok(compare(operator, a, b).into()),
+    }))
 }
 
 #[inline(always)]

@@ -60,6 +60,24 @@ impl Slot {
         Self { ty, words: [word, 0, 0] }
     }
 
+    /// A copy, made in the manner of [`Self::assign`].
+    #[inline(always)]
+    pub(crate) fn copied(&self) -> Self {
+        let mut copy = Self::new(self.ty);
+        copy.assign(self);
+        copy
+    }
+
+    /// Takes another slot's value and type, word by word. A slot has usually just been written that
+    /// way, and one wide read of several fresh writes stalls the processor.
+    #[inline(always)]
+    pub(crate) fn assign(&mut self, value: &Self) {
+        (self.ty, self.words[0]) = (value.ty, value.words[0]);
+        if matches!(value.ty, Type::Object | Type::Vector) {
+            (self.words[1], self.words[2]) = (value.words[1], value.words[2]);
+        }
+    }
+
     /// A bool or an int.
     #[inline]
     pub(crate) fn int(self) -> i32 {

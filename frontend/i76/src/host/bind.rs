@@ -6,6 +6,8 @@ use scriptlift_common::host::{Answer, HostFunction};
 use scriptlift_runtime::{Assumption, Binding, Recovery};
 
 use crate::action::{Action, Kind};
+use crate::fault::Failure;
+use crate::machine::ActionFn;
 use crate::{ActionEvent, Call, Error, Fault, Store, Turn};
 
 impl<H: 'static> Store<H> {
@@ -30,7 +32,7 @@ impl<H: 'static> Store<H> {
             (false, Some(())) => "returns nothing".into(),
             _ => {
                 self.state_mut().bindings[action.number()] =
-                    Binding::new(Arc::new(move |call: &mut Call<H>| function.invoke(call)));
+                    binding(move |call| function.invoke(call));
                 return Ok(());
             }
         };
@@ -49,8 +51,7 @@ impl<H: 'static> Store<H> {
         &mut self,
         function: impl Fn(&mut Call<H>) -> R + Send + Sync + 'static,
     ) {
-        self.state_mut().unbound =
-            Binding::new(Arc::new(move |call: &mut Call<H>| function(call).write(call)));
+        self.state_mut().unbound = binding(move |call| function(call).write(call));
     }
 
     /// The names of the game's actions that the code uses and that are not bound.
@@ -87,6 +88,15 @@ impl<H: 'static> Store<H> {
     pub fn on_turn(&mut self, callback: impl FnMut(&mut H, &Turn) + Send + 'static) {
         self.state_mut().on_turn = Some(Box::new(callback));
     }
+}
+
+fn binding<H>(
+    function: impl Fn(&mut Call<H>) -> Result<i32, Failure> + Send + Sync + 'static,
+) -> Binding<ActionFn<H>> {
+    Binding::new(Arc::new(move |call: &mut Call<H>| {
+        let result = function(call);
+        call.state_mut().settle(result)
+    }))
 }
 
 fn named(name: &[u8]) -> Result<Action, Error> {

@@ -5,8 +5,9 @@ use crate::action::{Action, Kind};
 use crate::fault::Failure;
 use crate::{Call, FaultKind, ops};
 
-/// A host function behind an action, with its parameters read inside.
-pub(crate) type ActionFn<H> = dyn Fn(&mut Call<H>) -> Result<i32, Failure> + Send + Sync;
+/// A host function behind an action, with its parameters read inside. It has been through
+/// [`State::settle`], so that its result fits in registers.
+pub(crate) type ActionFn<H> = dyn Fn(&mut Call<H>) -> Option<i32> + Send + Sync;
 
 /// An action that has just been completed.
 #[derive(Clone, Copy, Debug)]
@@ -41,14 +42,34 @@ impl<H> State<H> {
     #[inline]
     pub(super) fn perform(&mut self, action: Action) -> Result<(), Stop> {
         match action.kind() {
-            Kind::Order => drop(self.call_host(action)?),
-            Kind::Predicate => self.core.thread.extension.flag = self.call_host(action)?,
+            kind @ (Kind::Order | Kind::Predicate) => {
+                let (result, flag) =
+                    (self.call_host(action)?, &mut self.core.thread.extension.flag);
+                *flag = if kind == Kind::Predicate { result } else { *flag };
+            }
             _ => self.perform_rare(action)?,
         }
         if self.on_action.is_some() {
             self.report(action);
         }
         Ok(())
+    }
+
+    /// The same for an order or a predicate, in native code that reports no actions. Gives the
+    /// host's answer, unless that code has to be left.
+    #[inline(always)]
+    pub(super) fn call_undisturbed(&mut self, action: Action, is_predicate: bool) -> Option<u32> {
+        let before = self.core.thread.disturbances();
+        let answer = self.call_host(action).ok()?;
+        if is_predicate {
+            self.core.thread.extension.flag = answer;
+        }
+        if self.core.thread.disturbances() == before {
+            return Some(answer as u32);
+        }
+        // The host may have just begun to observe.
+        self.report(action);
+        None
     }
 
     #[inline(never)]
@@ -70,7 +91,7 @@ impl<H> State<H> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn call_host(&mut self, action: Action) -> Result<i32, Stop> {
         let is_bound = self.bindings[action.number()].is_bound();
         let Some(function) = self.binding(action, is_bound).lend() else {
@@ -78,7 +99,13 @@ impl<H> State<H> {
         };
         let result = function(Call::of(self));
         self.binding(action, is_bound).take_back(function);
-        result.map_err(|failure| self.fail(failure, self.action_position()))
+        result.ok_or(Stop::Fault)
+    }
+
+    /// A host function's result. If it has failed, that becomes the pending fault.
+    #[inline]
+    pub(crate) fn settle(&mut self, result: Result<i32, Failure>) -> Option<i32> {
+        result.map_err(|failure| self.fail(failure, self.action_position())).ok()
     }
 
     #[inline]

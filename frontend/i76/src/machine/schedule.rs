@@ -3,6 +3,7 @@
 use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::{Parked, enter};
 
+use super::watchdog::Portions;
 use super::{Memory, QUEUE_ENTRIES, STACK_SLOTS, State};
 use crate::container::{RECORD_WORDS, Record};
 use crate::guesses::{CELLS, UNWRITTEN, code_address, stack_of, word_address};
@@ -115,9 +116,9 @@ impl<H> State<H> {
 
         let mut faults = Vec::new();
         let all_turns = |state: &mut Self| {
-            let mut has_dead = false;
+            let (portions, mut has_dead) = (state.portions(), false);
             for index in 0..state.live.len() {
-                has_dead |= !state.run_turn(state.live[index], &mut faults).is_live();
+                has_dead |= !state.run_turn(state.live[index], portions, &mut faults).is_live();
                 if state.fault_ends_frame && !faults.is_empty() {
                     break;
                 }
@@ -140,7 +141,12 @@ impl<H> State<H> {
     }
 
     #[inline]
-    fn run_turn(&mut self, instance: Instance, faults: &mut Vec<Fault>) -> InstanceState {
+    fn run_turn(
+        &mut self,
+        instance: Instance,
+        portions: Portions,
+        faults: &mut Vec<Fault>,
+    ) -> InstanceState {
         let (resident, thread) = (&mut self.residents[instance.index()], &mut self.core.thread);
         if !resident.state.is_live() {
             return resident.state;
@@ -150,7 +156,7 @@ impl<H> State<H> {
         let (before, allows_native) = (thread.instructions(), resident.allows_native);
         self.current = instance;
 
-        let state = self.run_watched(allows_native, faults);
+        let state = self.run_watched(portions, allows_native, faults);
 
         let (resident, thread) = (&mut self.residents[instance.index()], &mut self.core.thread);
         // A host function may have killed it.

@@ -24,39 +24,79 @@ pub enum Watchdog {
     Suspend,
 }
 
+/// The end of the portion of fuel that follows `dealt` instructions of a turn.
+#[inline]
+fn portion_end(dealt: u64, budget: u64, is_slow: bool) -> u64 {
+    match budget.saturating_sub(1) {
+        // The last instruction is a portion of its own, since a fault has to name it.
+        all_but_last if dealt == all_but_last => budget,
+        all_but_last if dealt < QUICK_TURN && !is_slow => all_but_last.min(QUICK_TURN),
+        all_but_last => all_but_last,
+    }
+}
+
+/// How the turns of one frame are watched.
+#[derive(Clone, Copy)]
+pub(super) struct Portions {
+    budget: u64,
+    first: u64,
+}
+
 impl<H> State<H> {
+    pub(super) fn portions(&self) -> Portions {
+        let budget = self.core.limits().budget.unwrap_or(u64::MAX).min(i64::MAX as u64);
+        Portions {
+            budget,
+            first: if budget > 1 { portion_end(0, budget, self.is_slow) } else { 0 },
+        }
+    }
+
     /// Runs the turn of the instance that is in the registers.
     #[inline]
-    pub(super) fn run_watched(&mut self, native: bool, faults: &mut Vec<Fault>) -> InstanceState {
-        let budget = self.core.limits().budget.unwrap_or(u64::MAX);
-        let (mut dealt, mut last) = (0, 0);
-        loop {
-            // The last instruction is a portion of its own, since a fault has to name it.
-            let mut end = budget.saturating_sub(1);
-            if dealt == end {
-                (end, last) = (budget, self.core.thread.top().position);
-            } else if dealt < QUICK_TURN && !self.is_slow {
-                end = end.min(QUICK_TURN);
-            }
-            self.core.thread.refuel(Some(end - dealt));
-            dealt = end;
+    pub(super) fn run_watched(
+        &mut self,
+        portions: Portions,
+        native: bool,
+        faults: &mut Vec<Fault>,
+    ) -> InstanceState {
+        self.core.thread.refuel(Some(portions.first));
+        match drive(self, 0, native) {
+            Err(Stop::Yield) => InstanceState::Ready,
+            stop => self.run_on(stop, portions, native, faults),
+        }
+    }
 
-            let mut stop = drive(self, 0, native);
-            while stop == Err(Stop::Fault) {
-                if dealt == budget && self.has_run_off_without_fuel() {
-                    return self.bark(last, faults);
-                }
-                if let Some(state) = self.recover(faults) {
-                    return state;
-                }
-                stop = drive(self, 0, native);
-            }
+    /// Goes on with a turn whose first portion has not ended in a `YIELD`.
+    #[inline(never)]
+    fn run_on(
+        &mut self,
+        mut stop: Result<(), Stop>,
+        Portions { budget, first: mut dealt }: Portions,
+        native: bool,
+        faults: &mut Vec<Fault>,
+    ) -> InstanceState {
+        let mut last = self.core.thread.top().position;
+        loop {
             match stop {
                 Err(Stop::Yield) => return InstanceState::Ready,
+                Ok(()) | Err(Stop::Finish) => return InstanceState::Ended,
                 Err(Stop::OutOfFuel) if dealt == budget => return self.bark(last, faults),
-                Err(Stop::OutOfFuel) => self.is_slow |= dealt == QUICK_TURN,
-                _ => return InstanceState::Ended,
+                Err(Stop::OutOfFuel) => {
+                    self.is_slow |= dealt == QUICK_TURN;
+                    let end = portion_end(dealt, budget, self.is_slow);
+                    self.core.thread.refuel(Some(end - dealt));
+                    (dealt, last) = (end, self.core.thread.top().position);
+                }
+                Err(Stop::Fault) if dealt == budget && self.has_run_off_without_fuel() => {
+                    return self.bark(last, faults);
+                }
+                Err(Stop::Fault) => {
+                    if let Some(state) = self.recover(faults) {
+                        return state;
+                    }
+                }
             }
+            stop = drive(self, 0, native);
         }
     }
 
