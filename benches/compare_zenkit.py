@@ -72,7 +72,7 @@ def main() -> None:
     zenkit, program = install_zenkit(), build_scriptlift()
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "BENCH.DAT"
-        listing = ROOT / "benches" / "fixtures" / "bench.lst"
+        listing = ROOT / "benches" / "fixtures" / "daedalus/bench.lst"
         subprocess.run([program, "assemble", str(listing), "-o", str(file)], check=True)
         vm = zenkit.DaedalusVm.load(str(file))
         # The VM's objects live only as long as these references.

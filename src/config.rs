@@ -14,7 +14,7 @@ use crate::{LoadError, Module};
 /// The wait is on another thread, so it is worth starting somewhat before that.
 const DEFAULT_THRESHOLD: u32 = 2000;
 
-/// A VM's program: `daedalus::Program` or `pxd::Program`.
+/// A VM's program: `daedalus::Program`, `pxd::Program` and so on.
 pub trait Loadable: Frontend + Liftable {}
 
 impl<P: Frontend + Liftable> Loadable for P {}

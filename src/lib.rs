@@ -71,6 +71,12 @@ pub fn assemble(listing: &[u8]) -> Result<Vec<u8>, SyntaxError> {
     tools::Registry::default().assemble(listing).map(|(_, file)| file)
 }
 
-#[cfg(all(doctest, feature = "daedalus", feature = "pxd"))]
+#[cfg(all(
+    doctest,
+    feature = "daedalus",
+    feature = "i76",
+    feature = "pathologic",
+    feature = "pxd"
+))]
 #[doc = include_str!("../docs/embedding.md")]
 struct EmbeddingGuide;

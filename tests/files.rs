@@ -32,6 +32,9 @@ fn parse_options(text: &str) -> RunOptions {
             "--lenient" => options.lenient = true,
             "--budget" => options.budget = Some(words.next().unwrap().parse().unwrap()),
             "--frames" => options.frames = Some(words.next().unwrap().parse().unwrap()),
+            "--seed" => options.seed = Some(words.next().unwrap().parse().unwrap()),
+            "--clock" => options.clock = words.next().unwrap().parse().unwrap(),
+            "--rate" => options.rate = Some(words.next().unwrap().parse().unwrap()),
             _ => panic!("file tests have no option {word}"),
         }
     }

@@ -1,5 +1,8 @@
 //! What the coverage-guided fuzz targets check.
 
+use std::io::Cursor;
+
+use scriptlift::pathologic::Archive;
 use scriptlift::tools::Registry;
 
 /// Loads a file. If that works, its listing must assemble to a file with the same listing.
@@ -17,5 +20,14 @@ pub fn load(format: &str, file: &[u8]) {
 pub fn assemble(listing: &[u8]) {
     if let Ok((format, file)) = Registry::default().assemble(listing) {
         load(format.name(), &file);
+    }
+}
+
+/// Opens an archive. If that works, all its files must be readable, and no larger than it is.
+pub fn unpack(file: &[u8]) {
+    if let Ok(mut archive) = Archive::new(Cursor::new(file)) {
+        let names: Vec<_> = archive.names().map(<[u8]>::to_vec).collect();
+        let total: usize = names.iter().map(|name| archive.read(name).unwrap().len()).sum();
+        assert!(total <= file.len());
     }
 }

@@ -9,17 +9,17 @@ use tempfile::TempDir;
 use crate::{COUNTDOWN, DUEL, assemble};
 
 /// A folder with both example scripts in it, assembled.
-struct Folder(TempDir);
+pub struct Folder(pub TempDir);
 
 impl Folder {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
         folder.write("DUEL.DAT", assemble(DUEL));
         folder.write("countdown.cde", assemble(COUNTDOWN));
         folder
     }
 
-    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         std::fs::write(self.0.path().join(name), contents).unwrap();
     }
 
@@ -34,7 +34,7 @@ impl Folder {
     }
 
     /// Checks the exit status, and gives the standard output and the standard error.
-    fn run(&self, arguments: &str, status: i32) -> (String, String) {
+    pub fn run(&self, arguments: &str, status: i32) -> (String, String) {
         let output = self.command(arguments).output().unwrap();
         let [out, err] =
             [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
@@ -95,7 +95,7 @@ fn bad_input_gives_status_2_and_one_line() {
         ("run empty.CDE", "empty.CDE: at offset 0: the file is empty"),
         (
             "run notes.txt",
-            "notes.txt: at offset 0: this is not a compiled script of any known format (daedalus, pxd)",
+            "notes.txt: at offset 0: this is not a compiled script of any known format (daedalus, i76, pathologic, pxd)",
         ),
         ("run DUEL.DAT --format lua", "the format \"lua\" is not one of daedalus, pxd"),
         ("inspect DUEL.DAT --function nope", "DUEL.DAT: there is no function \"nope\""),

@@ -4,14 +4,15 @@ use scriptlift::tools::{Registry, RunOptions};
 use scriptlift::{Config, Engine};
 use scriptlift_difftest::Rng;
 
-use crate::{COUNTDOWN, DUEL, assemble};
+use crate::{EXAMPLES, assemble};
 
 #[test]
 fn every_truncation_is_refused_at_an_offset_inside_the_file() {
     let registry = Registry::default();
-    for (format, listing) in [("daedalus", DUEL), ("pxd", COUNTDOWN)] {
+    for (format, listing) in EXAMPLES {
         let file = assemble(listing);
-        for length in 0..file.len() {
+        // A mission's last chunk is optional.
+        for length in 0..file.strip_suffix(b"EXIT\x08\0\0\0").unwrap_or(&file).len() {
             let error = registry
                 .require(format)
                 .unwrap()
@@ -28,9 +29,9 @@ fn a_damaged_file_is_refused_or_runs_alike_in_both_engines() {
     let (registry, mut loaded) = (Registry::default(), 0);
     let options =
         RunOptions { budget: Some(500), frames: Some(20), lenient: true, ..RunOptions::default() };
-    for seed in 0..400 {
+    for seed in 0..1000 {
         let rng = &mut Rng::new(seed, 0);
-        let (format, listing) = rng.pick(&[("daedalus", DUEL), ("pxd", COUNTDOWN)]);
+        let (format, listing) = rng.pick(&EXAMPLES);
         let mut file = assemble(listing);
         for _ in 0..rng.within(1..=4) {
             let at = rng.below(file.len());
@@ -38,15 +39,16 @@ fn a_damaged_file_is_refused_or_runs_alike_in_both_engines() {
         }
         let Ok(script) = registry.require(format).unwrap().load(&file) else { continue };
         let [interpreted, native] = [Engine::Interpreter, Engine::Jit].map(|engine| {
+            // A mission that loads may still fail to link.
             let outcome = script
                 .run(Config::new().engine(engine), &options, Box::new(std::io::sink()))
-                .unwrap();
-            (outcome.report.stats.instructions, outcome.report.faults.first)
+                .ok()?;
+            Some((outcome.report.stats.instructions, outcome.report.faults.first))
         });
         assert_eq!(interpreted, native, "seed {seed}");
-        loaded += 1;
+        loaded += usize::from(interpreted.is_some());
     }
-    assert!(loaded > 100, "only {loaded} files loaded");
+    assert!(loaded > 250, "only {loaded} files loaded");
 }
 
 #[test]
@@ -81,9 +83,13 @@ fn a_literal_that_ends_in_a_real_line_break_loads() {
 
 #[test]
 fn a_listing_may_be_typed_in_other_ways() {
-    for listing in [DUEL, COUNTDOWN] {
-        let keywords =
-            listing.replace("push", "PUSH").replace("iload", "ILoad").replace(".format", ".FORMAT");
+    for (_, listing) in EXAMPLES {
+        let keywords = listing
+            .replace("push", "PUSH")
+            .replace("iload", "ILoad")
+            .replace(".format", ".FORMAT")
+            .replace("ARG_", "arg_")
+            .replace("Func", "FUNC");
         let variants = [
             listing.replace('\n', "\r\n"),
             listing.replace('\n', "\r"),
@@ -101,7 +107,7 @@ fn a_listing_may_be_typed_in_other_ways() {
 fn a_bad_listing_names_its_line_and_its_cause() {
     for (listing, message) in [
         ("pushi 1", "line 1: a listing starts with `.format NAME`"),
-        (".format lua", "line 1: the format \"lua\" is not one of daedalus, pxd"),
+        (".format lua", "line 1: the format \"lua\" is not one of daedalus, i76, pathologic, pxd"),
         (".format pxd 2", "line 1: this listing is from a newer version of scriptlift"),
         (".format pxd\n\n goto nowhere", "line 3: there is no label `nowhere`"),
         (".format pxd\na:\na:", "line 3: the label `a` is defined twice"),
@@ -112,6 +118,8 @@ fn a_bad_listing_names_its_line_and_its_cause() {
         (".format pxd\n ldc_string \"a\\x00\"", "line 2: a string cannot hold the byte \\x00"),
         (".format daedalus\n pushv GHOST", "line 2: there is no symbol `GHOST`"),
         (".format daedalus\n jump 3", "line 2: expected an instruction or a directive, not `jump`"),
+        (".format i76\n.point 1 2 3", "line 2: no `.path` comes first"),
+        (".format pathologic\n Push t0", "line 2: expected a slot such as `s1`, not `t0`"),
         (".format daedalus\n.int A count=5000", "line 2: the count must be from 0 to 4095"),
     ] {
         assert_eq!(scriptlift::assemble(listing.as_bytes()).unwrap_err().to_string(), message);

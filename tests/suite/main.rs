@@ -1,17 +1,24 @@
 //! Tests of the public API, the command line and the passes, in one program so that it links once.
 
+mod archives;
 mod cli;
 mod daedalus;
 mod damaged;
 mod engines;
 mod fuzz;
+mod i76;
 mod passes;
+mod pathologic;
 mod pxd;
 
 use scriptlift::{Config, Engine, Loadable, Module};
 
 const COUNTDOWN: &str = include_str!("../../examples/scripts/countdown.lst");
 const DUEL: &str = include_str!("../../examples/scripts/duel.lst");
+const AMBUSH: &str = include_str!("../../examples/scripts/ambush.lst");
+const DOOR: &str = include_str!("../../examples/scripts/door.lst");
+const EXAMPLES: [(&str, &str); 4] =
+    [("daedalus", DUEL), ("i76", AMBUSH), ("pathologic", DOOR), ("pxd", COUNTDOWN)];
 
 /// Assembles a listing in which `|` also ends a line.
 fn assemble(listing: &str) -> Vec<u8> {

@@ -1,0 +1,102 @@
+//! What is checked of a script, whatever its VM.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::process::Command;
+
+use libtest_mimic::{Failed, Trial};
+use scriptlift::tools::Registry;
+use scriptlift_jit::{CompileOptions, Compiler};
+use scriptlift_runtime::Variant;
+use serde_json::Value;
+
+pub const ENGINES: [&str; 3] = ["interp", "jit", "auto"];
+
+/// A test of one script, named after its place in the corpus.
+pub fn trial(
+    folder: &Path,
+    script: &Path,
+    what: &str,
+    test: impl FnOnce(&Path) -> Result<(), Failed> + Send + 'static,
+) -> Trial {
+    let name = script.strip_prefix(folder.parent().unwrap()).unwrap().display();
+    let owned = script.to_owned();
+    Trial::test(format!("{name} {what}"), move || test(&owned))
+}
+
+/// The rows of a table whose first line names its columns.
+pub fn rows(table: &Path) -> Vec<HashMap<String, String>> {
+    let text = std::fs::read_to_string(table).unwrap();
+    let mut lines = text.lines().map(|line| line.split('\t').map(String::from));
+    let columns = lines.next().unwrap();
+    lines.map(|line| columns.clone().zip(line).collect()).collect()
+}
+
+pub fn scriptlift() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_scriptlift"))
+}
+
+/// What a run has printed, and its counts.
+pub struct Run {
+    pub printed: Vec<u8>,
+    pub instructions: u64,
+    native_instructions: u64,
+}
+
+impl Run {
+    pub fn of(script: &Path, engine: &str, options: &str) -> Result<Self, Failed> {
+        let (stats, mut command) = (tempfile::NamedTempFile::new()?, scriptlift());
+        command.arg("run").arg(script).args(["--engine", engine]).args(options.split_whitespace());
+        let output = command.arg("--stats").arg(stats.path()).output()?;
+        let messages = String::from_utf8_lossy(&output.stderr);
+        assert!(matches!(output.status.code(), Some(0 | 1)), "{messages}");
+
+        let stats: Value = serde_json::from_slice(&std::fs::read(stats.path())?)?;
+        let [instructions, native_instructions] =
+            ["instructions", "native_instructions"].map(|key| stats[key].as_u64().unwrap());
+        assert!(engine != "interp" || native_instructions == 0);
+        Ok(Self { printed: output.stdout, instructions, native_instructions })
+    }
+
+    pub fn printed(&self, expected: &[u8]) -> Result<(), Failed> {
+        let agreed = self.printed.iter().zip(expected).take_while(|(a, b)| a == b);
+        let line = agreed.filter(|(byte, _)| **byte == b'\n').count() + 1;
+        match self.printed == expected {
+            true => Ok(()),
+            false => Err(format!("the output differs at line {line}").into()),
+        }
+    }
+
+    pub fn assert_native(&self, percent: u64) {
+        let Self { instructions, native_instructions, .. } = *self;
+        assert!(
+            native_instructions * 100 >= instructions * percent,
+            "only {native_instructions} of {instructions} instructions were native"
+        );
+    }
+}
+
+/// Checks that `inspect` gives a reason for interpreting some function.
+pub fn is_refused(script: &Path) -> Result<(), Failed> {
+    let output = scriptlift().args(["inspect", "--json"]).arg(script).output()?;
+    let summary: Value = serde_json::from_slice(&output.stdout)?;
+    assert!(summary["interpreted"][0]["reason"].is_string(), "{summary}");
+    Ok(())
+}
+
+pub fn round_trips(script: &Path) -> Result<(), Failed> {
+    let (registry, file) = (Registry::default(), std::fs::read(script)?);
+    let (format, _) = registry.detect(&file).ok_or("its format is not detected")?;
+    let rebuilt = scriptlift::assemble(format.list(&file, None)?.as_bytes())?;
+    if rebuilt == file { Ok(()) } else { Err("the file has changed".into()) }
+}
+
+pub fn compiles_whole(script: &Path) -> Result<(), Failed> {
+    let (_, script) =
+        Registry::default().detect(&std::fs::read(script)?).ok_or("its format is not detected")?;
+    let mut compiler = Compiler::new(CompileOptions { verify: true, ..CompileOptions::default() })?;
+    for function in 0..script.bytecode().function_count() {
+        compiler.compile(script.liftable(), function, Variant::Optimistic)?;
+    }
+    Ok(())
+}

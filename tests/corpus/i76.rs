@@ -1,0 +1,51 @@
+//! The missions of `cases.tsv`.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use libtest_mimic::{Failed, Trial};
+
+use crate::checks::{
+    ENGINES, Run, compiles_whole, is_refused, round_trips, rows, scriptlift, trial,
+};
+
+type Case = HashMap<String, String>;
+
+fn reproduces(script: &Path, engine: &str, case: &Case) -> Result<(), Failed> {
+    let expected = std::fs::read(script.with_extension("trace"))?;
+    if case["regular"] == "-" {
+        let output =
+            scriptlift().args(["run", "--trace", "--engine", engine]).arg(script).output()?;
+        assert_eq!((output.status.code(), output.stdout), (Some(2), expected));
+        return Ok(());
+    }
+    let [frames, clock, seed, rate] = ["frames", "clock0", "seed", "rate"].map(|key| &case[key]);
+    let output = if case["trace"] == "full" { "--trace" } else { "--digest" };
+    let options = format!("{output} --frames {frames} --clock {clock} --seed {seed} --rate {rate}");
+    let run = Run::of(script, engine, &options)?;
+    assert_eq!(run.instructions.to_string(), case["executed"]);
+    if engine == "jit" && (case["name"].starts_with("gen_") || case["name"] == "mission_50") {
+        run.assert_native(97);
+    }
+    run.printed(&expected)
+}
+
+pub fn trials(folder: &Path) -> Vec<Trial> {
+    let mut trials = Vec::new();
+    for case in rows(&folder.join("cases.tsv")) {
+        let script = &folder.join(&case["name"]).with_extension("msn");
+        trials.push(trial(folder, script, "round-trips", round_trips));
+        match &*case["regular"] {
+            "yes" => trials.push(trial(folder, script, "compiles", compiles_whole)),
+            "no" => trials.push(trial(folder, script, "is irregular", is_refused)),
+            _ => {}
+        }
+        for engine in ENGINES {
+            let case = case.clone();
+            trials.push(trial(folder, script, engine, move |script| {
+                reproduces(script, engine, &case)
+            }));
+        }
+    }
+    trials
+}

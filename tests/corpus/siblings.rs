@@ -1,0 +1,75 @@
+//! The folders in which a script's expected outputs lie beside it.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use libtest_mimic::{Failed, Trial};
+use scriptlift::tools::Registry;
+use walkdir::WalkDir;
+
+use crate::checks::{ENGINES, Run, compiles_whole, round_trips, trial};
+
+/// Whether a file's scripts are all such as a compiler writes, and must all be native.
+fn is_plain_game(script: &Path) -> bool {
+    ["gothic1/GOTHIC.DAT", "yabk/GOTHIC-sourcer.DAT"].iter().any(|game| script.ends_with(game))
+}
+
+/// The expected outputs that a script has, each with the options that give it.
+fn expectations(script: &Path) -> Vec<(PathBuf, &'static str)> {
+    let is_benchmark = script.file_name().unwrap().to_string_lossy().starts_with("bench_");
+    let kinds = [
+        ("digest", "--digest"),
+        ("trace", if is_benchmark { "--digest --frames 1000000" } else { "--trace" }),
+        ("trace.gz", "--trace"),
+        ("lenient.digest", "--lenient --digest"),
+        ("lenient.trace", "--lenient --trace"),
+        ("stdout", "--frames 1000000"),
+    ];
+    kinds
+        .map(|(extension, options)| (script.with_extension(extension), options))
+        .into_iter()
+        .filter(|(path, _)| path.exists())
+        .collect()
+}
+
+fn reproduces(script: &Path, engine: &str, expected: &Path, options: &str) -> Result<(), Failed> {
+    let (file, mut bytes) = (std::fs::File::open(expected)?, Vec::new());
+    match expected.extension().is_some_and(|extension| extension == "gz") {
+        true => flate2::read::GzDecoder::new(file).read_to_end(&mut bytes)?,
+        false => (&file).read_to_end(&mut bytes)?,
+    };
+    let run = Run::of(script, engine, options)?;
+    if engine == "jit" && is_plain_game(script) {
+        run.assert_native(99);
+    }
+    run.printed(&bytes)
+}
+
+fn runs_as_interpreted(script: &Path, engine: &str) -> Result<(), Failed> {
+    let expected = Run::of(script, "interp", "")?.printed;
+    assert!(!expected.is_empty());
+    Run::of(script, engine, "")?.printed(&expected)
+}
+
+pub fn trials(folder: &Path) -> Vec<Trial> {
+    let (registry, mut trials) = (Registry::default(), Vec::new());
+    let entries = WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
+    for entry in entries.filter(|entry| registry.by_extension(entry.path()).is_some()) {
+        let script = entry.path();
+        trials.push(trial(folder, script, "round-trips", round_trips));
+        if is_plain_game(script) {
+            trials.push(trial(folder, script, "compiles", compiles_whole));
+        }
+        for engine in ENGINES {
+            for (expected, options) in expectations(script) {
+                let test = move |script: &Path| reproduces(script, engine, &expected, options);
+                trials.push(trial(folder, script, &format!("{engine} {options}"), test));
+            }
+            if expectations(script).is_empty() {
+                let test = move |script: &Path| runs_as_interpreted(script, engine);
+                trials.push(trial(folder, script, &format!("{engine} runs"), test));
+            }
+        }
+    }
+    trials
+}

@@ -1,0 +1,77 @@
+//! `.vfs` archives, whole and damaged.
+
+use std::io::{Cursor, ErrorKind};
+
+use scriptlift::pathologic::Archive;
+
+use crate::cli::Folder;
+use crate::{DOOR, assemble};
+
+/// An archive with no folders.
+fn pack(files: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut archive = [*b"LP1C", [0; 4], (files.len() as u32).to_le_bytes()].concat();
+    let mut offset = archive.len() + files.iter().map(|(name, _)| name.len() + 17).sum::<usize>();
+    for (name, contents) in files {
+        archive.push(name.len() as u8);
+        archive.extend(name.bytes());
+        archive.extend([contents.len() as u32, offset as u32, 0, 0].map(u32::to_le_bytes).concat());
+        offset += contents.len();
+    }
+    archive.extend(files.iter().flat_map(|(_, contents)| *contents));
+    archive
+}
+
+fn saying(text: &str) -> Vec<u8> {
+    assemble(&format!(".format pathologic | PushS \"{text}\" | Func Trace s1 | Return 1"))
+}
+
+#[test]
+fn a_loose_file_hides_the_packed_one_whatever_its_letter_case() {
+    let folder = Folder::new();
+    folder.write(
+        "Scripts.vfs",
+        pack(&[("a.bin", &saying("packed a")), ("b.bin", &saying("packed b"))]),
+    );
+    std::fs::create_dir(folder.0.path().join("scripts")).unwrap();
+    folder.write("scripts/B.BIN", saying("loose b"));
+    assert_eq!(folder.run("run Scripts.vfs/A.bin", 0).0, "packed a\n");
+    assert_eq!(folder.run("run Scripts.vfs/b.bin", 0).0, "loose b\n");
+    assert_eq!(folder.run("inspect --json Scripts.vfs", 0).0.lines().count(), 2);
+    assert!(folder.run("run Scripts.vfs/c.bin", 2).1.contains("the archive has no such file"));
+}
+
+#[test]
+fn a_name_in_an_archive_stays_a_name() {
+    let (folder, door) = (Folder::new(), assemble(DOOR));
+    std::fs::create_dir(folder.0.path().join("game")).unwrap();
+    folder.write(
+        "game/s.vfs",
+        pack(&[("../out.bin", &door), ("\x1b[2J.bin", &door), ("empty.bin", b"")]),
+    );
+    let files = || walkdir::WalkDir::new(&folder.0).into_iter().count();
+    let before = files();
+    for command in ["inspect game", "inspect --json game", "diff game/s.vfs"] {
+        let (out, err) = folder.run(command, 0);
+        assert!(!out.contains('\x1b') && !err.contains('\x1b'), "{out}{err}");
+    }
+    assert_eq!(files(), before);
+}
+
+#[test]
+fn a_damaged_archive_is_refused_with_the_place_and_the_cause() {
+    let (folder, archive) = (Folder::new(), pack(&[("a.bin", &saying("a"))]));
+    for length in 0..archive.len() {
+        let error = Archive::new(Cursor::new(&archive[..length])).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidData);
+    }
+    folder.write("cut.vfs", &archive[..40]);
+    let (_, message) = folder.run("inspect cut.vfs", 2);
+    assert!(
+        message.contains("cut.vfs: at offset 18: the file `a.bin` ends after the archive does"),
+        "{message}"
+    );
+
+    let nested = [&b"LP1C"[..], &b"\x01\0\0\0\0\0\0\0\x01d".repeat(100_000)].concat();
+    let error = Archive::new(Cursor::new(nested)).unwrap_err();
+    assert!(error.to_string().ends_with("a path is over the limit of 260 bytes"), "{error}");
+}
