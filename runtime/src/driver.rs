@@ -150,7 +150,7 @@ fn run_native<V: Vm>(vm: &mut V) -> Native {
     }) else {
         return Native::NoEntry;
     };
-    core.ledger.switch(core.thread.instructions(), Runner::Native);
+    core.ledger.begin_native(core.thread.instructions());
     core.thread.expose();
     vm.expose();
 
@@ -160,6 +160,17 @@ fn run_native<V: Vm>(vm: &mut V) -> Native {
     let left = unsafe { code(std::ptr::from_mut(vm).cast(), fuel, depth, entry) };
 
     let core = vm.core();
+    if left == LEFT && core.thread.context.exit == ExitReason::Yield as u32 {
+        core.ledger.count_exit(ExitReason::Yield, || core.thread.top().function);
+        core.ledger.end_native(core.thread.instructions());
+        return Native::Exited(ExitReason::Yield);
+    }
+    after_native(core, left, depth)
+}
+
+/// Takes the machine back from code that was entered at `depth`, and has given `left`.
+#[inline(never)]
+fn after_native<X>(core: &mut Core<X>, left: i64, depth: u32) -> Native {
     let outcome = if left == LEFT {
         let is_overridden = |tier: &Tier| tier.is_overridden(core.thread.top().function);
         let reason = match ExitReason::ALL[core.thread.context.exit as usize] {
@@ -177,9 +188,7 @@ fn run_native<V: Vm>(vm: &mut V) -> Native {
         Native::Returned
     };
     core.ledger.end_native(core.thread.instructions());
-    if core.panic.is_some()
-        && let Some(panic) = core.panic.take()
-    {
+    if let Some(panic) = core.panic.take() {
         resume_unwind(panic);
     }
     outcome

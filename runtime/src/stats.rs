@@ -99,6 +99,16 @@ impl Ledger {
         std::mem::replace(&mut self.runner, next)
     }
 
+    /// The same, to native code from anything else.
+    #[inline]
+    pub(crate) fn begin_native(&mut self, now: u64) {
+        if self.is_profiling() {
+            std::hint::cold_path();
+            self.switch(now, Runner::Native);
+        }
+        (self.since, self.runner) = (now, Runner::Native);
+    }
+
     /// The same, from native code to nothing.
     #[inline]
     pub(crate) fn end_native(&mut self, now: u64) {
@@ -110,6 +120,7 @@ impl Ledger {
     pub(crate) fn count_exit(&mut self, reason: ExitReason, function: impl FnOnce() -> u32) {
         self.exits.0[reason as usize] += 1;
         if let Some(profile) = &mut self.profile {
+            std::hint::cold_path();
             profile.exits[function() as usize].0[reason as usize] += 1;
         }
     }

@@ -51,16 +51,18 @@ impl Tier {
     /// Notes that a function is about to run, and gives its code if it has or now gets some.
     #[inline]
     pub(crate) fn visit(&mut self, function: u32) -> Option<&LoadedUnit> {
-        if self.unit(function).is_some() { self.unit(function) } else { self.count_down(function) }
+        if self.unit(function).is_none() {
+            self.count_down(function);
+        }
+        self.unit(function)
     }
 
-    #[inline(never)]
-    fn count_down(&mut self, function: u32) -> Option<&LoadedUnit> {
+    #[cold]
+    fn count_down(&mut self, function: u32) {
         match &mut self.countdowns[function as usize] {
             0 => self.request(function),
             countdown => *countdown -= 1,
         }
-        self.unit(function)
     }
 
     #[cold]

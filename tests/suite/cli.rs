@@ -97,7 +97,10 @@ fn bad_input_gives_status_2_and_one_line() {
             "run notes.txt",
             "notes.txt: at offset 0: this is not a compiled script of any known format (daedalus, i76, pathologic, pxd)",
         ),
-        ("run DUEL.DAT --format lua", "the format \"lua\" is not one of daedalus, pxd"),
+        (
+            "run DUEL.DAT --format lua",
+            "the format \"lua\" is not one of daedalus, i76, pathologic, pxd",
+        ),
         ("inspect DUEL.DAT --function nope", "DUEL.DAT: there is no function \"nope\""),
     ] {
         assert_eq!(folder.run(arguments, 2), (String::new(), format!("error: {message}\n")));

@@ -93,12 +93,19 @@ impl<H> State<H> {
 
     #[inline(always)]
     fn call_host(&mut self, action: Action) -> Result<i32, Stop> {
-        let is_bound = self.bindings[action.number()].is_bound();
-        let Some(function) = self.binding(action, is_bound).lend() else {
-            return Ok(0);
+        let Some(function) = self.bindings[action.number()].lend() else {
+            return self.call_default();
         };
         let result = function(Call::of(self));
-        self.binding(action, is_bound).take_back(function);
+        self.bindings[action.number()].take_back(function);
+        result.ok_or(Stop::Fault)
+    }
+
+    #[inline(never)]
+    fn call_default(&mut self) -> Result<i32, Stop> {
+        let Some(function) = self.unbound.lend() else { return Ok(0) };
+        let result = function(Call::of(self));
+        self.unbound.take_back(function);
         result.ok_or(Stop::Fault)
     }
 
@@ -106,11 +113,6 @@ impl<H> State<H> {
     #[inline]
     pub(crate) fn settle(&mut self, result: Result<i32, Failure>) -> Option<i32> {
         result.map_err(|failure| self.fail(failure, self.action_position())).ok()
-    }
-
-    #[inline]
-    fn binding(&mut self, action: Action, is_bound: bool) -> &mut super::Binding<ActionFn<H>> {
-        if is_bound { &mut self.bindings[action.number()] } else { &mut self.unbound }
     }
 
     fn draw(&mut self) -> u16 {
