@@ -27,8 +27,10 @@ pub(super) struct Places {
 impl Places {
     /// Must be called while the lifter is in its first block.
     pub(super) fn new(lifter: &mut Lifter, enters_tasks: bool) -> Self {
-        let is_fixed = !enters_tasks || planted("lift-keeps-entered-task");
-        Self { variables: is_fixed.then(|| variables(lifter, Region::FIXED)) }
+        if planted("lift-keeps-entered-task") {
+            return Self { variables: Some(variables(lifter, REGISTERS)) };
+        }
+        Self { variables: (!enters_tasks).then(|| variables(lifter, Region::FIXED)) }
     }
 
     pub(super) fn read(self, lifter: &mut Lifter, at: At, ty: Type) -> Typed {
