@@ -10,6 +10,11 @@ use scriptlift_ssa::Lift as Liftable;
 
 use crate::{LoadError, Module};
 
+#[cfg(feature = "compiler")]
+pub(crate) type Shelf = scriptlift_jit::Shelf;
+#[cfg(not(feature = "compiler"))]
+pub(crate) type Shelf = ();
+
 /// Cranelift takes about as long for an instruction as the interpreter does to run it 5,000 times.
 /// The wait is on another thread, so it is worth starting somewhat before that.
 const DEFAULT_THRESHOLD: u32 = 2000;
@@ -104,9 +109,15 @@ impl Config {
 
     /// Makes a module of a program that has been loaded already.
     pub fn module<P: Loadable>(&self, program: Arc<P>) -> Module<P> {
+        self.module_on(program, Arc::default())
+    }
+
+    /// The same, with the code of other modules that have parts in common with it.
+    #[cfg_attr(not(feature = "compiler"), expect(unused_variables))]
+    pub(crate) fn module_on<P: Loadable>(&self, program: Arc<P>, shelf: Arc<Shelf>) -> Module<P> {
         #[cfg(feature = "compiler")]
         if let Some(options) = self.jit_options() {
-            return scriptlift_jit::module(program, options);
+            return scriptlift_jit::module(program, options, shelf);
         }
         Module::interpreted(program, self.profile)
     }

@@ -32,7 +32,7 @@
 //!
 //! | feature | gives | default |
 //! |---|---|---|
-//! | `daedalus`, `i76`, `pathologic`, `pxd` | each VM | yes |
+//! | `daedalus`, `gsc`, `i76`, `pathologic`, `pxd` | each VM | yes |
 //! | `compiler` | native code, through Cranelift | yes |
 //! | `fuzz` | differential fuzzing | yes |
 //! | `cli` | the `scriptlift` program | yes |
@@ -49,6 +49,9 @@ pub use scriptlift_common::listing::SyntaxError;
 #[cfg(feature = "daedalus")]
 #[doc(inline)]
 pub use scriptlift_daedalus as daedalus;
+#[cfg(feature = "gsc")]
+#[doc(inline)]
+pub use scriptlift_gsc as gsc;
 #[cfg(feature = "i76")]
 #[doc(inline)]
 pub use scriptlift_i76 as i76;
@@ -74,6 +77,7 @@ pub fn assemble(listing: &[u8]) -> Result<Vec<u8>, SyntaxError> {
 #[cfg(all(
     doctest,
     feature = "daedalus",
+    feature = "gsc",
     feature = "i76",
     feature = "pathologic",
     feature = "pxd"

@@ -9,7 +9,7 @@ use hashbrown::hash_map::Entry;
 use scriptlift_runtime::{Availability, CompileReport, LoadedUnit, Refusal, Variant};
 use scriptlift_ssa::Lift;
 
-use crate::memory::CodeMemory;
+use crate::shelf::{Label, Shelf};
 use crate::{CompileError, CompileOptions, Compiler};
 
 /// A function and one of its compilations.
@@ -20,8 +20,9 @@ pub(crate) struct Cache {
     options: CompileOptions,
     /// Held only briefly, so that polling never waits for a compilation.
     results: Mutex<Results>,
-    /// Held while compiling.
-    workshop: Mutex<Workshop>,
+    /// Held while compiling. It is made at the first compilation: most programs never get hot.
+    compiler: Mutex<Option<Compiler>>,
+    shelf: Arc<Shelf>,
 }
 
 #[derive(Default)]
@@ -30,16 +31,9 @@ struct Results {
     report: CompileReport,
 }
 
-/// Both are made at the first compilation: most programs never get hot.
-#[derive(Default)]
-struct Workshop {
-    compiler: Option<Compiler>,
-    memory: Option<CodeMemory>,
-}
-
 impl Cache {
-    pub(crate) fn new(program: Arc<dyn Lift>, options: CompileOptions) -> Self {
-        Self { program, options, results: Mutex::default(), workshop: Mutex::default() }
+    pub(crate) fn new(program: Arc<dyn Lift>, options: CompileOptions, shelf: Arc<Shelf>) -> Self {
+        Self { program, options, results: Mutex::default(), compiler: Mutex::default(), shelf }
     }
 
     /// What is known of a job. The first caller gets `None`, and must see that it is done.
@@ -55,13 +49,13 @@ impl Cache {
 
     /// Does a job, unless another thread has by the time its turn comes.
     pub(crate) fn complete(&self, job: Job) -> Availability {
-        let mut workshop = lock(&self.workshop);
+        let mut compiler = lock(&self.compiler);
         if let Some(done @ (Availability::Ready(_) | Availability::Refused)) = self.look_up(job) {
             return done;
         }
         let started = Instant::now();
         // A bug in the compiler must cost speed, not the game.
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.compile(&mut workshop, job)))
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.compile(&mut compiler, job)))
             .unwrap_or_else(|_| Err(CompileError::Internal("it panicked".into())));
 
         let mut results = lock(&self.results);
@@ -69,7 +63,7 @@ impl Cache {
         let availability = match outcome {
             Ok(unit) => {
                 results.report.compiled += 1;
-                Availability::Ready(Arc::new(unit))
+                Availability::Ready(unit)
             }
             Err(error) => {
                 let mut refusal = Refusal::new(self.program.function_name(job.0), &error);
@@ -82,16 +76,27 @@ impl Cache {
         availability
     }
 
-    fn compile(&self, workshop: &mut Workshop, job: Job) -> Result<LoadedUnit, CompileError> {
+    fn compile(
+        &self,
+        idle: &mut Option<Compiler>,
+        (function, variant): Job,
+    ) -> Result<Arc<LoadedUnit>, CompileError> {
+        let label = self.program.home(function).map(|home| Label {
+            home,
+            variant,
+            profile: self.options.profile,
+        });
+        if let Some(unit) = label.as_ref().and_then(|label| self.shelf.find(label)) {
+            return Ok(unit);
+        }
         // Taken out meanwhile, so that a panic does not leave a half-used compiler behind.
-        let mut compiler = match workshop.compiler.take() {
+        let mut compiler = match idle.take() {
             Some(compiler) => compiler,
             None => Compiler::new(self.options)?,
         };
-        let unit = compiler.compile(&*self.program, job.0, job.1);
-        let isa = workshop.compiler.insert(compiler).isa();
-        let memory = workshop.memory.get_or_insert_with(|| CodeMemory::new(isa.clone()));
-        memory.load(unit?).map_err(|error| CompileError::Unavailable(error.to_string()))
+        let unit = compiler.compile(&*self.program, function, variant);
+        let isa = idle.insert(compiler).isa();
+        self.shelf.load(unit?, isa, label)
     }
 
     pub(crate) fn note_wait(&self, waited: Duration) {

@@ -8,7 +8,9 @@
 mod cache;
 mod compiler;
 mod memory;
+mod shelf;
 mod source;
 
 pub use crate::compiler::{CompileError, CompileOptions, Compiler, Stage};
+pub use crate::shelf::Shelf;
 pub use crate::source::{JitOptions, module};

@@ -10,8 +10,8 @@ use std::time::Instant;
 use scriptlift_runtime::{Availability, CodeSource, CompileReport, Module, Variant};
 use scriptlift_ssa::Lift;
 
-use crate::CompileOptions;
 use crate::cache::{Cache, Job, lock};
+use crate::{CompileOptions, Shelf};
 
 /// When, where and how a module's functions are compiled.
 #[derive(Clone, Copy, Debug)]
@@ -27,8 +27,8 @@ pub struct JitOptions {
 }
 
 /// A module whose functions are compiled as its machines ask for them.
-pub fn module<P: Lift>(program: Arc<P>, options: JitOptions) -> Module<P> {
-    let cache = Arc::new(Cache::new(program.clone(), options.compile));
+pub fn module<P: Lift>(program: Arc<P>, options: JitOptions, shelf: Arc<Shelf>) -> Module<P> {
+    let cache = Arc::new(Cache::new(program.clone(), options.compile, shelf));
     let jit = Jit {
         cache,
         functions: options.functions.0..options.functions.1.min(program.function_count()),
@@ -36,7 +36,7 @@ pub fn module<P: Lift>(program: Arc<P>, options: JitOptions) -> Module<P> {
         queue: options.background.then(Arc::default),
     };
     #[expect(unsafe_code, reason = "hands native code to the runtime")]
-    // SAFETY: the cache compiles this program with this `profile` setting, and owns the memory.
+    // SAFETY: the cache compiles this program with this `profile` setting, and keeps its shelf.
     unsafe {
         Module::compiled(program, Arc::new(jit), options.compile.profile)
     }

@@ -12,7 +12,7 @@ use crate::exits::Tail;
 use crate::{Lowering, TRUSTED, signature};
 
 impl<'a> Lowering<'a> {
-    pub(crate) fn call(&mut self, function: u32) {
+    pub(crate) fn call(&mut self, function: Value) {
         let depth = self.builder.ins().iadd_imm_u(self.depth, 1);
         let stack_pointer = self.builder.ins().get_stack_pointer(types::I64);
         let limit = self.field(types::I64, offset_of!(Context, stack_limit));
@@ -20,6 +20,7 @@ impl<'a> Lowering<'a> {
         self.guard_exact(has_room, ExitReason::NativeStack, depth);
 
         let args = [self.context, self.fuel_less(0), depth, self.word(0)];
+        let function = self.value(function);
         let fuel = self.call_through(offset_of!(Context, dispatch), function, &args);
         self.return_if_left(fuel);
         self.builder.def_var(self.fuel, fuel);
@@ -57,13 +58,17 @@ impl<'a> Lowering<'a> {
     fn call_helper(&mut self, helper: Helper, args: &[Value]) -> ir::Value {
         let mut lowered = vec![self.context];
         lowered.extend(args.iter().map(|&arg| self.value(arg)));
-        self.call_through(offset_of!(Context, helpers), helper.index, &lowered)
+        let index = self.word(helper.index);
+        self.call_through(offset_of!(Context, helpers), index, &lowered)
     }
 
     /// Calls function `index` of the table whose address the context holds at `table`.
-    fn call_through(&mut self, table: usize, index: u32, args: &[ir::Value]) -> ir::Value {
+    fn call_through(&mut self, table: usize, index: ir::Value, args: &[ir::Value]) -> ir::Value {
         let table = self.field(types::I64, table);
-        let callee = self.builder.ins().load(types::I64, TRUSTED, table, index as i32 * 8);
+        let index = self.builder.ins().uextend(types::I64, index);
+        let offset = self.builder.ins().imul_imm_u(index, 8);
+        let address = self.builder.ins().iadd(table, offset);
+        let callee = self.builder.ins().load(types::I64, TRUSTED, address, 0);
         let types: Vec<_> = args.iter().map(|&arg| self.builder.func.dfg.value_type(arg)).collect();
         let signature = *self
             .signatures

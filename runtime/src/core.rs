@@ -64,6 +64,12 @@ impl<X> Core<X> {
         &self.limits
     }
 
+    /// The thread, together with the limits that it runs under.
+    #[inline]
+    pub fn thread_and_limits(&mut self) -> (&mut Thread<X>, &Limits) {
+        (&mut self.thread, &self.limits)
+    }
+
     /// Replaces the limits. A new budget applies from the next time the VM refuels.
     pub fn set_limits(&mut self, limits: Limits) {
         self.limits = limits;

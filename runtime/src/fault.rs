@@ -97,7 +97,8 @@ pub struct TraceFrame<'a> {
 }
 
 impl StackTrace {
-    pub(crate) fn new(program: Arc<dyn Bytecode>, frames: Vec<(u32, u32)>) -> Self {
+    #[doc(hidden)]
+    pub fn new(program: Arc<dyn Bytecode>, frames: Vec<(u32, u32)>) -> Self {
         Self { program, frames }
     }
 

@@ -17,6 +17,8 @@ pub struct Thread<X> {
     /// The first `context.depth` records are active; the others are room for native code.
     records: Box<[Frame]>,
     depth_limit: u32,
+    /// The frames of other scripts that count against that limit.
+    frames_under: u32,
     /// All fuel ever issued, modulo 2^64.
     issued: u64,
     disturbances: u64,
@@ -37,13 +39,37 @@ impl Parked {
     }
 
     /// The active frames, oldest first.
+    #[inline]
     pub fn frames(&self) -> &[Frame] {
         &self.records[..self.depth as usize]
     }
 
     /// The top of the slot stack.
+    #[inline]
     pub fn height(&self) -> u32 {
         self.height
+    }
+
+    /// Makes it a script about to run its first frame, and keeps its room.
+    #[inline]
+    pub fn restart(&mut self, frame: Frame, height: u32) {
+        match self.records.first_mut() {
+            Some(first) => (*first, self.depth, self.height) = (frame, 1, height),
+            None => *self = Self::new(frame, height),
+        }
+    }
+
+    /// Drops all frames but the first `depth`, and moves the top of the slot stack.
+    #[inline]
+    pub fn cut(&mut self, depth: u32, height: u32) {
+        (self.depth, self.height) = (self.depth.min(depth), height);
+    }
+
+    #[inline(always)]
+    fn exchange(&mut self, records: &mut Box<[Frame]>, context: &mut Context) {
+        std::mem::swap(&mut self.records, records);
+        std::mem::swap(&mut self.depth, &mut context.depth);
+        std::mem::swap(&mut self.height, &mut context.height);
     }
 }
 
@@ -54,6 +80,7 @@ impl<X> Thread<X> {
             extension,
             records: Box::default(),
             depth_limit,
+            frames_under: 0,
             issued: 0,
             disturbances: 0,
         }
@@ -63,6 +90,12 @@ impl<X> Thread<X> {
     #[inline]
     pub fn frames(&self) -> &[Frame] {
         &self.records[..self.context.depth as usize]
+    }
+
+    /// The same, together with the VM's own registers.
+    #[inline]
+    pub fn frames_and_extension(&mut self) -> (&[Frame], &mut X) {
+        (&self.records[..self.context.depth as usize], &mut self.extension)
     }
 
     /// The newest frame. There must be one.
@@ -80,7 +113,13 @@ impl<X> Thread<X> {
     /// Whether one more frame is within the limit on call depth.
     #[inline]
     pub fn may_call(&self) -> bool {
-        self.context.depth < self.depth_limit
+        self.context.depth + self.frames_under < self.depth_limit
+    }
+
+    /// The frames of other scripts that count against that limit, since they wait for this one.
+    #[inline]
+    pub fn frames_under(&mut self) -> &mut u32 {
+        &mut self.frames_under
     }
 
     /// Adds a frame.
@@ -104,9 +143,14 @@ impl<X> Thread<X> {
     /// Exchanges the running script for a parked one.
     #[inline]
     pub fn swap(&mut self, parked: &mut Parked) {
-        std::mem::swap(&mut self.records, &mut parked.records);
-        std::mem::swap(&mut self.context.depth, &mut parked.depth);
-        std::mem::swap(&mut self.context.height, &mut parked.height);
+        parked.exchange(&mut self.records, &mut self.context);
+        self.disturb();
+    }
+
+    /// The same, for one that is kept in the VM's own registers.
+    #[inline(always)]
+    pub fn swap_with(&mut self, parked: impl FnOnce(&mut X) -> &mut Parked) {
+        parked(&mut self.extension).exchange(&mut self.records, &mut self.context);
         self.disturb();
     }
 
@@ -157,6 +201,7 @@ impl<X> Thread<X> {
     #[inline]
     pub(crate) fn expose(&mut self) {
         self.context.frames = Address::of_mut(&mut self.records);
-        self.context.frame_room = self.records.len().min(self.depth_limit as usize) as u32;
+        self.context.frame_room =
+            (self.records.len() as u32).min(self.depth_limit.saturating_sub(self.frames_under));
     }
 }

@@ -10,8 +10,8 @@ use scriptlift::{Config, Engine, Text};
 use scriptlift_common::listing::around;
 use scriptlift_difftest::{Case, Compared, Difference, Examiner, Failure, compare};
 
-use super::input::{self, FormatArg, Input};
-use super::output::{percent, shown};
+use super::input::{self, FormatArg, Input, RootArg};
+use super::output::{percent, reached, shown};
 use super::run::{HostArgs, run_error};
 use super::{Error, Status, fuzz};
 
@@ -23,6 +23,8 @@ pub(super) struct Args {
     #[command(flatten)]
     format: FormatArg,
     #[command(flatten)]
+    roots: RootArg,
+    #[command(flatten)]
     host: HostArgs,
     /// After a difference, search for the one compiled function that causes it
     #[arg(long)]
@@ -32,44 +34,55 @@ pub(super) struct Args {
     function: Option<String>,
 }
 
-/// The instructions run and those run natively, or else what went wrong.
-type Judgement = Result<(u64, u64), Failure>;
+/// The instructions run, those run natively and the code reached, or else what went wrong.
+type Judgement = Result<(u64, u64, Option<(u64, u64)>), Failure>;
 
 pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
     let options = args.host.options(Output::Contract);
-    input::for_each(registry, args.format.resolve(registry)?, &args.paths, |input, bar| {
-        let case =
-            Case::parse(&String::from_utf8_lossy(input.listing.as_deref().unwrap_or_default()));
-        let case = case.map_err(|cause| Error::in_file(&input.path, cause))?;
-        let judge = |functions| match &case {
-            Some(case) => replay(input, case, functions),
-            None => run_both(input, &options, functions),
-        };
-        let all = 0..input.script.bytecode().function_count();
-        let only = args.function.as_deref().map(|name| input.functions_named(name)).transpose()?;
-        let (status, verdict) = match judge(only.map_or(all.clone(), |only| only[0]..only[0] + 1))?
-        {
-            Ok((instructions, native)) => {
-                let share = percent(native, instructions);
-                (
-                    Status::Success,
-                    format!("no difference in {instructions} instructions ({share} native)"),
-                )
-            }
-            Err(failure) => {
-                let mut verdict = failure.to_string();
-                if let Failure::Difference(difference) = &failure {
-                    verdict += &listing_at(input, difference).unwrap_or_default();
-                }
-                if args.narrow {
-                    verdict += &narrow(input, all, |functions| Ok(judge(functions)?.is_err()))?;
-                }
-                (Status::Failed, verdict)
-            }
-        };
-        bar.suspend(|| writeln!(io::stdout(), "{}: {verdict}", shown(&input.path)))?;
-        Ok(status)
-    })
+    input::for_each(
+        registry,
+        args.format.resolve(registry)?,
+        &args.roots,
+        &args.paths,
+        |input, bar| {
+            let case =
+                Case::parse(&String::from_utf8_lossy(input.listing.as_deref().unwrap_or_default()));
+            let case = case.map_err(|cause| Error::in_file(&input.path, cause))?;
+            let judge = |functions| match &case {
+                Some(case) => replay(input, case, functions),
+                None => run_both(input, &options, functions),
+            };
+            let all = 0..input.script.bytecode().function_count();
+            let only =
+                args.function.as_deref().map(|name| input.functions_named(name)).transpose()?;
+            let (status, verdict) =
+                match judge(only.map_or(all.clone(), |only| only[0]..only[0] + 1))? {
+                    Ok((instructions, native, code)) => {
+                        let share = percent(native, instructions);
+                        (
+                            Status::Success,
+                            format!(
+                                "no difference in {instructions} instructions ({share} native){}",
+                                reached(code)
+                            ),
+                        )
+                    }
+                    Err(failure) => {
+                        let mut verdict = failure.to_string();
+                        if let Failure::Difference(difference) = &failure {
+                            verdict += &listing_at(input, difference).unwrap_or_default();
+                        }
+                        if args.narrow {
+                            verdict +=
+                                &narrow(input, all, |functions| Ok(judge(functions)?.is_err()))?;
+                        }
+                        (Status::Failed, verdict)
+                    }
+                };
+            bar.suspend(|| writeln!(io::stdout(), "{}: {verdict}", shown(&input.path)))?;
+            Ok(status)
+        },
+    )
 }
 
 /// Runs a script against its stand-in host, with only `functions` compiled in the JIT.
@@ -85,10 +98,11 @@ fn run_both(
     if let Some(difference) = difference {
         return Ok(Err(Failure::Difference(difference)));
     }
+    let code = reference.as_ref().ok().and_then(|outcome| outcome.report.reached);
     let Outcome { report, compiled, .. } =
         reference.and(native).map_err(|error| run_error(&input.path, error))?;
     Ok(Failure::of_compiler(&compiled)
-        .map_or(Ok((report.stats.instructions, report.stats.native_instructions)), Err))
+        .map_or(Ok((report.stats.instructions, report.stats.native_instructions, code)), Err))
 }
 
 /// Runs a fuzz case in a child process, since it may be one that crashes or hangs.
@@ -100,7 +114,7 @@ fn replay(input: &Input<'_>, case: &Case, functions: Range<u32>) -> Result<Judge
     let verdict = verdict
         .map_err(fuzz::unable)?
         .ok_or_else(|| Error::in_file(&input.path, "the case does not load"))?;
-    Ok(verdict.failure.map_or(Ok((verdict.instructions, verdict.native_instructions)), Err))
+    Ok(verdict.failure.map_or(Ok((verdict.instructions, verdict.native_instructions, None)), Err))
 }
 
 fn listing_at(input: &Input<'_>, difference: &Difference) -> Option<String> {

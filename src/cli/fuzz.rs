@@ -10,7 +10,7 @@ use scriptlift::fuzz::{Finding, Fuzzer, Report, Tally};
 use scriptlift::tools::Registry;
 use serde_json::json;
 
-use super::input::{self, FormatArg};
+use super::input::{self, FormatArg, RootArg};
 use super::output::{self, percent, shown};
 use super::{Error, Status};
 
@@ -19,6 +19,8 @@ use super::{Error, Status};
 pub(super) struct Args {
     #[command(flatten)]
     format: FormatArg,
+    #[command(flatten)]
+    roots: RootArg,
     /// Decides the cases
     #[arg(long, value_name = "N")]
     seed: u64,
@@ -89,7 +91,7 @@ pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
     }
     if !args.corpus.is_empty() {
         let mut files = Vec::new();
-        let status = input::for_each(registry, format, &args.corpus, |input, _| {
+        let status = input::for_each(registry, format, &args.roots, &args.corpus, |input, _| {
             files.push(input.file.clone());
             Ok(Status::Success)
         })?;

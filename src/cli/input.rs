@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use scriptlift::Text;
-use scriptlift::tools::{Format, Registry, Script, is_listing};
+use scriptlift::tools::{Format, Library, Origin, Registry, Script, is_listing};
 use scriptlift_common::MAX_FILE_BYTES;
 
 use super::output::note;
@@ -30,6 +30,43 @@ impl FormatArg {
         registry: &'a Registry,
     ) -> Result<Option<&'a dyn Format>, Error> {
         self.format.as_ref().map(|name| registry.require(name).map_err(Error::Message)).transpose()
+    }
+}
+
+#[derive(clap::Args, Default)]
+pub(super) struct RootArg {
+    /// GSC: a folder in which includes are found; later ones are on top
+    /// [default: the folder that was named, or else the file's]
+    #[arg(long = "root", value_name = "DIR", value_parser = parse_root)]
+    roots: Vec<PathBuf>,
+}
+
+fn parse_root(text: &str) -> Result<PathBuf, &'static str> {
+    Some(PathBuf::from(text)).filter(|path| path.is_dir()).ok_or("there is no such folder")
+}
+
+impl RootArg {
+    /// Links a script with what it includes. `named` is the path that it was found under.
+    pub(super) fn link<'a>(
+        &self,
+        input: Input<'a>,
+        named: &Path,
+        library: &mut Library,
+    ) -> Result<Input<'a>, Error> {
+        let folder = if named.is_dir() { Some(named) } else { named.parent() };
+        let default =
+            [folder.filter(|folder| *folder != Path::new("")).unwrap_or(Path::new(".")).to_owned()];
+        let origin = Origin {
+            path: &input.path,
+            roots: if self.roots.is_empty() { &default } else { &self.roots },
+        };
+        match input.script.link(origin, library) {
+            Some(linked) => Ok(Input {
+                script: linked.map_err(|cause| Error::in_file(&input.path, cause))?,
+                ..input
+            }),
+            None => Ok(input),
+        }
     }
 }
 
@@ -155,6 +192,9 @@ fn load_found<'a>(
     let Some(file) = found.read(claimed.is_some())? else {
         return Ok(None);
     };
+    if claimed.is_some_and(|format| format.is_source(&file)) {
+        return Ok(None);
+    }
     let Some(format) = wanted else {
         return recognise(registry, path, file).transpose();
     };
@@ -172,14 +212,20 @@ fn load_found<'a>(
 pub(super) fn for_each<'a>(
     registry: &'a Registry,
     format: Option<&'a dyn Format>,
+    roots: &RootArg,
     paths: &[PathBuf],
     mut work: impl FnMut(&Input<'a>, &ProgressBar) -> Result<Status, Error>,
 ) -> Result<Status, Error> {
-    let found: Vec<_> =
-        paths.iter().flat_map(|path| search::files_in(registry, format, path)).collect();
+    let found: Vec<_> = paths
+        .iter()
+        .flat_map(|path| {
+            search::files_in(registry, format, path).into_iter().map(move |file| (path, file))
+        })
+        .collect();
+    let mut library = Library::default();
     let bar = progress_bar(found.len() as u64);
     let (mut status, mut scripts, mut skipped) = (Status::Success, 0, 0);
-    for file in bar.wrap_iter(found.into_iter()) {
+    for (named, file) in bar.wrap_iter(found.into_iter()) {
         let input = file.and_then(|found| match found.is_named() {
             true => load(registry, format, &found.path).map(Some),
             false => load_found(registry, format, &found),
@@ -189,13 +235,18 @@ pub(super) fn for_each<'a>(
             continue;
         };
         scripts += 1;
-        status = status.max(match input.and_then(|input| work(&input, &bar)) {
-            Err(Error::Message(message)) => {
-                bar.suspend(|| note(format_args!("error: {message}")));
-                Status::BadInput
-            }
-            outcome => outcome?,
-        });
+        status = status.max(
+            match input
+                .and_then(|input| roots.link(input, named, &mut library))
+                .and_then(|input| work(&input, &bar))
+            {
+                Err(Error::Message(message)) => {
+                    bar.suspend(|| note(format_args!("error: {message}")));
+                    Status::BadInput
+                }
+                outcome => outcome?,
+            },
+        );
     }
     bar.finish_and_clear();
     if scripts == 0 {

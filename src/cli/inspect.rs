@@ -9,7 +9,7 @@ use scriptlift::{Refusal, Text};
 use scriptlift_jit::{CompileOptions, Compiler, Stage};
 use serde_json::json;
 
-use super::input::{self, FormatArg, Input};
+use super::input::{self, FormatArg, Input, RootArg};
 use super::output::shown;
 use super::{Error, Status};
 
@@ -20,6 +20,8 @@ pub(super) struct Args {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     format: FormatArg,
+    #[command(flatten)]
+    roots: RootArg,
     /// What to show
     #[arg(long, value_enum, default_value = "summary", ignore_case = true)]
     emit: Emit,
@@ -52,36 +54,42 @@ pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
     if args.json && args.emit != Emit::Summary {
         return Err(Error::Message("--json goes only with --emit summary".into()));
     }
-    input::for_each(registry, args.format.resolve(registry)?, &args.paths, |input, bar| {
-        let functions = match &args.function {
-            Some(name) => input.functions_named(name)?,
-            None => (0..input.script.bytecode().function_count()).collect(),
-        };
-        bar.suspend(|| {
-            let mut out = BufWriter::new(io::stdout().lock());
-            match args.emit {
-                Emit::Summary => summary(&mut out, input, &functions, args.json)?,
-                Emit::Listing => {
-                    let only = args
-                        .function
-                        .as_ref()
-                        .map(|_| input.script.bytecode().function_name(functions[0]));
-                    let listing = input.format.list(&input.file, only);
-                    out.write_all(
-                        listing.map_err(|error| Error::in_file(&input.path, error))?.as_bytes(),
-                    )?;
+    input::for_each(
+        registry,
+        args.format.resolve(registry)?,
+        &args.roots,
+        &args.paths,
+        |input, bar| {
+            let functions = match &args.function {
+                Some(name) => input.functions_named(name)?,
+                None => (0..input.script.own_functions()).collect(),
+            };
+            bar.suspend(|| {
+                let mut out = BufWriter::new(io::stdout().lock());
+                match args.emit {
+                    Emit::Summary => summary(&mut out, input, &functions, args.json)?,
+                    Emit::Listing => {
+                        let only = args
+                            .function
+                            .as_ref()
+                            .map(|_| input.script.bytecode().function_name(functions[0]));
+                        let listing = input.format.list(&input.file, only);
+                        out.write_all(
+                            listing.map_err(|error| Error::in_file(&input.path, error))?.as_bytes(),
+                        )?;
+                    }
+                    #[cfg(feature = "compiler")]
+                    Emit::Ssa => stage(&mut out, input, &functions, Stage::Ssa)?,
+                    #[cfg(feature = "compiler")]
+                    Emit::Clif => stage(&mut out, input, &functions, Stage::Clif)?,
+                    #[cfg(feature = "compiler")]
+                    Emit::Native => stage(&mut out, input, &functions, Stage::Native)?,
                 }
-                #[cfg(feature = "compiler")]
-                Emit::Ssa => stage(&mut out, input, &functions, Stage::Ssa)?,
-                #[cfg(feature = "compiler")]
-                Emit::Clif => stage(&mut out, input, &functions, Stage::Clif)?,
-                #[cfg(feature = "compiler")]
-                Emit::Native => stage(&mut out, input, &functions, Stage::Native)?,
-            }
-            out.flush()?;
-            Ok(Status::Success)
-        })
-    })
+                out.flush()?;
+                Ok(Status::Success)
+            })
+        },
+    )
 }
 
 fn summary(
@@ -101,6 +109,7 @@ fn summary(
             "functions": functions.len(),
             "interpreted": interpreted.iter().map(entry).collect::<Vec<_>>(),
             "host_calls": host_calls,
+            "unresolved": input.script.unresolved(),
         });
         return writeln!(out, "{object}");
     }
@@ -110,6 +119,7 @@ fn summary(
     interpreted
         .iter()
         .try_for_each(|refusal| writeln!(out, "    {} {}", refusal.function, refusal.reason))?;
+    input.script.unresolved().iter().try_for_each(|problem| writeln!(out, "  {problem}"))?;
     writeln!(out, "  host calls: {}", host_calls.len())?;
     host_calls.chunks(4).try_for_each(|names| writeln!(out, "    {}", names.join(", ")))
 }

@@ -33,6 +33,15 @@ pub(super) fn percent(part: u64, whole: u64) -> String {
     format!("{}.{}%", tenths / 10, tenths % 10)
 }
 
+/// The end of a summary that says how much of a file's code has run, if that is known.
+pub(super) fn reached(counts: Option<(u64, u64)>) -> String {
+    counts
+        .map(|(part, whole)| {
+            format!(", reached {part} of {whole} instructions ({})", percent(part, whole))
+        })
+        .unwrap_or_default()
+}
+
 /// Standard output, for a script's own bytes. Only a terminal gets them decoded and defused.
 pub(super) fn script_sink() -> Sink {
     if io::stdout().is_terminal() {

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use scriptlift::tools::{Outcome, Output, Registry, RunError, RunOptions, RunReport};
+use scriptlift::tools::{Library, Outcome, Output, Registry, RunError, RunOptions, RunReport};
 use scriptlift::{CompileReport, Config, Engine, ExitCounts, FunctionProfile};
 use serde_json::json;
 
-use super::input::{self, FormatArg};
+use super::input::{self, FormatArg, RootArg};
 use super::output::{self, note, percent};
 use super::{Error, Status};
 
@@ -22,6 +22,8 @@ pub(super) struct Args {
     file: Option<PathBuf>,
     #[command(flatten)]
     format: FormatArg,
+    #[command(flatten)]
+    roots: RootArg,
     /// When to compile: hot functions in the background, nothing, or everything before it runs
     #[arg(long, value_enum, default_value = "auto", ignore_case = true)]
     engine: EngineArg,
@@ -52,20 +54,21 @@ enum EngineArg {
 /// The options of the stand-in hosts.
 #[derive(clap::Args)]
 pub(super) struct HostArgs {
-    /// Daedalus: initialise the instances, call this function and print its result
+    /// Daedalus: initialise the instances, call this function and print its result.
+    /// GSC: start here instead of at main
     #[arg(long, num_args = 1.., value_names = ["NAME", "ARG"], allow_negative_numbers = true)]
     call: Vec<String>,
-    /// Stop after this many frames [default: Pathologic 200, else 1000]
+    /// Stop after this many frames [default: Pathologic 200, GSC 10000, else 1000]
     #[arg(long, value_name = "N")]
     frames: Option<u64>,
-    /// Instructions for each turn or entry; 0 lifts the limit
-    /// [default: PxdScript 129, Interstate '76 1000, Pathologic 1000000, Daedalus 1000000000]
+    /// Instructions for each turn or entry, or the jumps of GSC's loop guard; 0 lifts the limit
+    /// [default: PxdScript 129, Interstate '76 1000, Pathologic 1000000, else 1000000000]
     #[arg(long, value_name = "N")]
     budget: Option<u64>,
     /// Daedalus: continue past faults, and let scripts write constants
     #[arg(long)]
     lenient: bool,
-    /// Interstate '76: the first state of the host's dice [default: 1]
+    /// Interstate '76 and GSC: the first state of the dice [default: 1]
     #[arg(long, value_name = "N")]
     seed: Option<u32>,
     /// Interstate '76: the mission time of the first frame, in seconds
@@ -74,6 +77,9 @@ pub(super) struct HostArgs {
     /// Interstate '76: how many in 256 of the game's predicates hold [default: 40]
     #[arg(long, value_name = "N")]
     rate: Option<u32>,
+    /// GSC: make up answers for the game's builtins and entities, and start every function
+    #[arg(long)]
+    stubs: bool,
 }
 
 fn parse_clock(text: &str) -> Result<f32, &'static str> {
@@ -85,8 +91,8 @@ impl HostArgs {
     pub(super) fn options(&self, output: Output) -> RunOptions {
         let call =
             self.call.split_first().map(|(name, arguments)| (name.clone(), arguments.to_vec()));
-        let Self { frames, budget, lenient, seed, clock, rate, .. } = *self;
-        RunOptions { output, call, frames, budget, lenient, seed, clock, rate }
+        let Self { frames, budget, lenient, seed, clock, rate, stubs, .. } = *self;
+        RunOptions { output, call, frames, budget, lenient, seed, clock, rate, stubs }
     }
 }
 
@@ -105,6 +111,7 @@ pub(super) fn run(registry: &Registry, mut args: Args) -> Result<Status, Error> 
         args.file.or_else(trailing).ok_or_else(|| Error::Message("no file is named".into()))?;
     let started = Instant::now();
     let input = input::load(registry, args.format.resolve(registry)?, &path)?;
+    let input = args.roots.link(input, &path, &mut Library::default())?;
     let load_time = started.elapsed();
 
     let config = Config::new().profile(args.profile).engine(match args.engine {
@@ -132,12 +139,14 @@ pub(super) fn run(registry: &Registry, mut args: Args) -> Result<Status, Error> 
 }
 
 fn summarise(Outcome { report, compiled, time }: &Outcome) {
-    let RunReport { summary, faults, stats, .. } = report;
+    let RunReport { summary, faults, stats, notes, .. } = report;
+    notes.iter().for_each(note);
     faults.first.iter().for_each(|fault| note(format_args!("fault: {fault}")));
     let CompileReport { compiled, refused, .. } = compiled;
     note(format_args!(
-        "{summary}, faults {}, instructions {} ({} native), \
+        "{summary}{}, faults {}, instructions {} ({} native), \
          functions compiled {compiled}, left to the interpreter {}, {:.1} ms",
+        output::reached(report.reached),
         faults.count,
         stats.instructions,
         percent(stats.native_instructions, stats.instructions),

@@ -5,8 +5,9 @@ mod script;
 #[cfg(feature = "fuzz")]
 mod target;
 
+pub use scriptlift_common::Origin;
 pub use scriptlift_common::listing::is_listing;
 pub use scriptlift_common::standin::{Output, RunError, RunOptions, RunReport, Sink};
 
 pub use self::registry::{Format, Registered, Registry};
-pub use self::script::{Outcome, Script};
+pub use self::script::{Library, Outcome, Script};

@@ -35,6 +35,8 @@ pub trait Format: Send + Sync {
     fn load_by_extension(&self, file: &[u8]) -> Result<Box<dyn Script>, LoadError>;
     /// Loads a file only if its content alone shows it to be in this format.
     fn detect(&self, file: &[u8]) -> Option<Box<dyn Script>>;
+    /// Whether a file with one of its extensions is a script's source.
+    fn is_source(&self, file: &[u8]) -> bool;
     /// A file's listing, or just the code of one function.
     fn list(&self, file: &[u8], function: Option<&[u8]>) -> Result<String, LoadError>;
     /// The file that the lines of a listing after the first describe.
@@ -75,6 +77,10 @@ impl<P: Registered> Format for FormatOf<P> {
         P::detect(file).map(Loaded::boxed)
     }
 
+    fn is_source(&self, file: &[u8]) -> bool {
+        P::is_source(file)
+    }
+
     fn list(&self, file: &[u8], function: Option<&[u8]>) -> Result<String, LoadError> {
         let header = if function.is_none() { listing::header(P::NAME) } else { String::new() };
         Ok(header + &P::list(file, function)?)
@@ -98,6 +104,8 @@ impl Default for Registry {
         let registry = Self(Vec::new());
         #[cfg(feature = "daedalus")]
         let registry = registry.with::<crate::daedalus::Program>();
+        #[cfg(feature = "gsc")]
+        let registry = registry.with::<crate::gsc::Program>();
         #[cfg(feature = "i76")]
         let registry = registry.with::<crate::i76::Program>();
         #[cfg(feature = "pathologic")]

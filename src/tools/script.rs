@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use scriptlift_common::{Memo, Origin};
 use scriptlift_runtime::Bytecode;
 
 use super::{RunError, RunOptions, RunReport, Sink};
+use crate::config::Shelf;
 use crate::{CompileReport, Config, Loadable, Refusal, Text};
 
 /// A loaded program of any VM.
@@ -16,6 +18,19 @@ pub trait Script: Send + Sync {
     /// Its functions, as the compiler takes them.
     #[cfg(feature = "compiler")]
     fn liftable(&self) -> &dyn scriptlift_ssa::Lift;
+
+    /// It together with the files that it includes, in a VM that has includes.
+    fn link(
+        &self,
+        origin: Origin<'_>,
+        library: &mut Library,
+    ) -> Option<Result<Box<dyn Script>, String>>;
+
+    /// The number of functions that are the file's own. They come first.
+    fn own_functions(&self) -> u32;
+
+    /// What it asks of other files and does not get, in words.
+    fn unresolved(&self) -> Vec<String>;
 
     /// The names of the host functions that it calls.
     fn host_calls(&self) -> Vec<Text>;
@@ -45,11 +60,19 @@ pub struct Outcome {
     pub time: Duration,
 }
 
-pub(super) struct Loaded<P>(Arc<P>);
+/// The files that scripts include, each loaded and compiled once.
+#[derive(Default)]
+pub struct Library {
+    memo: Memo,
+    shelf: Arc<Shelf>,
+}
+
+/// A program, and the library's code if it was linked.
+pub(super) struct Loaded<P>(Arc<P>, Option<Arc<Shelf>>);
 
 impl<P: Loadable> Loaded<P> {
     pub(super) fn boxed(program: P) -> Box<dyn Script> {
-        Box::new(Self(Arc::new(program.for_standin())))
+        Box::new(Self(Arc::new(program.for_standin()), None))
     }
 }
 
@@ -63,12 +86,32 @@ impl<P: Loadable> Script for Loaded<P> {
         &*self.0
     }
 
+    fn link(
+        &self,
+        origin: Origin<'_>,
+        library: &mut Library,
+    ) -> Option<Result<Box<dyn Script>, String>> {
+        let linked = self.0.link(origin, &mut library.memo)?;
+        Some(
+            linked
+                .map(|program| Box::new(Self(Arc::new(program), Some(library.shelf.clone()))) as _),
+        )
+    }
+
+    fn own_functions(&self) -> u32 {
+        self.0.own_functions()
+    }
+
+    fn unresolved(&self) -> Vec<String> {
+        self.0.unresolved()
+    }
+
     fn host_calls(&self) -> Vec<Text> {
         self.0.host_calls()
     }
 
     fn run(&self, config: Config, options: &RunOptions, sink: Sink) -> Result<Outcome, RunError> {
-        let module = config.module(self.0.clone());
+        let module = config.module_on(self.0.clone(), self.1.clone().unwrap_or_default());
         let started = Instant::now();
         let report = P::run(&module, options, sink)?;
         let (elapsed, compiled) = (started.elapsed(), module.compile_report());

@@ -67,7 +67,7 @@ impl<P: Registered> Target for FormatOf<P> {
         };
         let modules = [
             Module::interpreted(program.clone(), compile.profile),
-            scriptlift_jit::module(program, options),
+            scriptlift_jit::module(program, options, Arc::default()),
         ];
         let runs = modules.each_ref().map(|module| P::observe(module, setup));
         Some(Verdict::judge::<P>(&file, runs, &modules[1].compile_report()))

@@ -19,6 +19,8 @@ pub struct Builder {
     /// Bytecode instructions that no `Charge` has counted yet, and the function they belong to.
     uncharged: (u32, u32),
     profile: bool,
+    /// The address of the counter for function 0, if that is not the first of the profile.
+    pub(crate) counters: Option<Value>,
     /// The addresses read from the context, by offset.
     addresses: HashMap<usize, Value>,
 }
@@ -28,7 +30,14 @@ impl Builder {
         let mut function = Function::new();
         let block = function.add_block();
         function.layout.push(block);
-        Self { function, block, uncharged: (0, 0), profile, addresses: HashMap::new() }
+        Self {
+            function,
+            block,
+            uncharged: (0, 0),
+            profile,
+            counters: None,
+            addresses: HashMap::new(),
+        }
     }
 
     /// An `i32` constant.
@@ -49,6 +58,11 @@ impl Builder {
     /// The number that `value` stands for, if it is a constant.
     pub fn as_const(&self, value: Value) -> Option<i64> {
         self.function.as_const(value)
+    }
+
+    /// A value's type.
+    pub fn type_of(&self, value: Value) -> Type {
+        self.function.type_of(value)
     }
 
     /// `op value`.
@@ -89,11 +103,13 @@ impl Builder {
         self.emit(Inst::Select(condition, yes, no), self.function.type_of(yes))
     }
 
-    /// The address of element `index` of an array, whose elements' `size` is a power of two.
+    /// The address of element `index` of an array, whose elements have `size` bytes.
     pub fn element(&mut self, array: Value, index: Value, size: usize) -> Value {
-        debug_assert!(size.is_power_of_two());
         let index = self.unary(UnaryOp::Extend, index);
-        let offset = self.binary_const(BinaryOp::Shl, index, size.ilog2().into());
+        let offset = match size.is_power_of_two() {
+            true => self.binary_const(BinaryOp::Shl, index, size.ilog2().into()),
+            false => self.binary_const(BinaryOp::Mul, index, size as i64),
+        };
         self.binary(BinaryOp::Add, array, offset)
     }
 
@@ -150,7 +166,9 @@ impl Builder {
         }
         self.function.append(self.block, Inst::Charge(count), Type::I32);
         if self.profile {
-            let counters = self.context_address(offset_of!(Context, counters));
+            let counters = self
+                .counters
+                .unwrap_or_else(|| self.context_address(offset_of!(Context, counters)));
             let place = Place::new(Region::COUNTERS, counters, function as usize * 8);
             let before = self.load_as(place, Type::I64);
             let after = self.binary_const(BinaryOp::Add, before, count.into());
@@ -189,6 +207,7 @@ impl Builder {
     /// Ends the block with a branch to two new ones, and gives them: taken, then not taken.
     pub(crate) fn branch(&mut self, condition: Value) -> [Block; 2] {
         let arms = [(); 2].map(|()| self.function.add_block());
+        arms.into_iter().for_each(|arm| self.function[arm].cold = self.function[self.block].cold);
         self.terminate(Terminator::Branch(condition, arms.map(Edge::to)));
         self.function.layout.extend(arms);
         arms

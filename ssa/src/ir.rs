@@ -110,9 +110,9 @@ pub enum Inst {
     /// Calls a helper that calls the host, and may write the given regions. The machine must be
     /// exact in memory. If the helper asks to leave, the function returns at once.
     HostCall(Helper, SmallVec<[Value; 4]>, Regions),
-    /// Runs a script function, whose frame has been pushed on top of this function's. The machine
-    /// must be exact in memory. If the callee exits, this function returns at once.
-    Call(u32),
+    /// Runs the script function of this number, whose frame has been pushed on top of this
+    /// function's. The machine must be exact in memory. If the callee exits, this function returns.
+    Call(Value),
 }
 
 /// An entry in a VM's table of helpers. It takes the context and `i32` arguments, and returns an

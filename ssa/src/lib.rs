@@ -26,7 +26,8 @@ pub use crate::ir::{
     Value,
 };
 pub use crate::lift::{
-    Callee, Dialect, Flow, Join, Lift, LiftOptions, Lifter, Operand, OperandStack, Slot, Words,
+    Callee, Dialect, Flow, Join, Lift, LiftOptions, Lifter, Operand, OperandStack, Path, Slot,
+    Words,
 };
 pub use crate::memory::{Place, Region, Regions};
 pub use crate::operator::{BinaryOp, Comparison, UnaryOp};

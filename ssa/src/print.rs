@@ -77,7 +77,10 @@ impl Printer<'_> {
             Inst::HostCall(helper, args, _) => {
                 format!("host {}({})", helper.name, self.values(args))
             }
-            Inst::Call(function) => format!("call f{function}"),
+            Inst::Call(function) => match self.function.as_const(*function) {
+                Some(number) => format!("call f{number}"),
+                None => format!("call {}", self.value(*function)),
+            },
         }
     }
 

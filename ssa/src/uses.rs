@@ -42,7 +42,8 @@ macro_rules! visitors {
                         exit.into_iter().for_each(|exit| exit.$visit(&mut visit));
                     }
                     Self::HostCall(_, args, _) => args.into_iter().for_each(visit),
-                    Self::Charge(_) | Self::Call(_) => {}
+                    Self::Call(function) => visit(function),
+Self::Charge(_) => {}
                 }
             }
         }

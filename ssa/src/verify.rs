@@ -128,7 +128,7 @@ impl Verifier<'_> {
                 self.is(condition, Type::I32).and(self.is(yes, result)).and(self.is(no, result))
             }
             Inst::Unary(op, operand) => self.is(operand, op.types().0),
-            Inst::Guard(condition, _) => self.is(condition, Type::I32),
+            Inst::Guard(operand, _) | Inst::Call(operand) => self.is(operand, Type::I32),
             Inst::Load(place) => self.is(place.base, Type::I64),
             Inst::Store(place, _) => {
                 require(place.region != Region::FIXED, "a store to fixed memory")?;
@@ -137,7 +137,7 @@ impl Verifier<'_> {
             Inst::Helper(_, ref args, _) | Inst::HostCall(_, ref args, _) => {
                 args.iter().try_for_each(|&arg| self.is(arg, Type::I32))
             }
-            Inst::Charge(_) | Inst::CheckFuel(..) | Inst::Call(_) => Ok(()),
+            Inst::Charge(_) | Inst::CheckFuel(..) => Ok(()),
         }
     }
 

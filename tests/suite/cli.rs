@@ -95,11 +95,11 @@ fn bad_input_gives_status_2_and_one_line() {
         ("run empty.CDE", "empty.CDE: at offset 0: the file is empty"),
         (
             "run notes.txt",
-            "notes.txt: at offset 0: this is not a compiled script of any known format (daedalus, i76, pathologic, pxd)",
+            "notes.txt: at offset 0: this is not a compiled script of any known format (daedalus, gsc, i76, pathologic, pxd)",
         ),
         (
             "run DUEL.DAT --format lua",
-            "the format \"lua\" is not one of daedalus, i76, pathologic, pxd",
+            "the format \"lua\" is not one of daedalus, gsc, i76, pathologic, pxd",
         ),
         ("inspect DUEL.DAT --function nope", "DUEL.DAT: there is no function \"nope\""),
     ] {

@@ -107,7 +107,10 @@ fn a_listing_may_be_typed_in_other_ways() {
 fn a_bad_listing_names_its_line_and_its_cause() {
     for (listing, message) in [
         ("pushi 1", "line 1: a listing starts with `.format NAME`"),
-        (".format lua", "line 1: the format \"lua\" is not one of daedalus, i76, pathologic, pxd"),
+        (
+            ".format lua",
+            "line 1: the format \"lua\" is not one of daedalus, gsc, i76, pathologic, pxd",
+        ),
         (".format pxd 2", "line 1: this listing is from a newer version of scriptlift"),
         (".format pxd\n\n goto nowhere", "line 3: there is no label `nowhere`"),
         (".format pxd\na:\na:", "line 3: the label `a` is defined twice"),

@@ -18,6 +18,11 @@ pub trait Fact: Clone {
     /// Takes in what another path knows. Returns whether anything changed.
     fn join(&mut self, other: &Self) -> Result<bool, Cause>;
 
+    /// What holds on the way to one successor, if that is not the same for all.
+    fn toward(&self, _successor: u32) -> Option<Self> {
+        None
+    }
+
     /// The height of the stack above the frame's base.
     fn height(&self) -> Height;
 }
@@ -46,10 +51,10 @@ pub struct Solution<F> {
 
 /// Solves a function that starts at `start`. `step` turns the fact before an instruction into the
 /// fact after it.
-pub fn solve<F: Fact>(
+pub fn solve<F: Fact, S: IntoIterator<Item = Option<u32>>>(
     start: u32,
     initial: F,
-    mut step: impl FnMut(u32, &mut F) -> Result<Successors, Cause>,
+    mut step: impl FnMut(u32, &mut F) -> Result<S, Cause>,
 ) -> Result<Solution<F>, Irregular> {
     let mut facts = BTreeMap::from([(start, initial)]);
     let mut loops = BTreeMap::new();
@@ -70,13 +75,15 @@ pub fn solve<F: Fact>(
                 let last_jump = loops.entry(next).or_insert(position);
                 *last_jump = position.max(*last_jump);
             }
+            let own = fact.toward(next);
+            let fact = own.as_ref().unwrap_or(&fact);
             let changed = match facts.entry(next) {
                 Entry::Vacant(unseen) => {
                     unseen.insert(fact.clone());
                     true
                 }
                 Entry::Occupied(mut seen) => {
-                    let joined = seen.get_mut().join(&fact);
+                    let joined = seen.get_mut().join(fact);
                     joined.map_err(|cause| Irregular { position: next, cause })?
                 }
             };

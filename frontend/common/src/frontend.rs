@@ -1,5 +1,6 @@
 //! What tools need of a VM.
 
+use std::any::Any;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -35,6 +36,26 @@ pub trait Frontend: Bytecode + Sized {
     /// Loads a file only if its content alone shows it to be in this format.
     fn detect(file: &[u8]) -> Option<Self>;
 
+    /// Whether a file with one of the format's extensions is a script's source.
+    fn is_source(_file: &[u8]) -> bool {
+        false
+    }
+
+    /// The program together with the files that it includes, in a VM that has includes.
+    fn link(&self, _origin: Origin<'_>, _memo: &mut Memo) -> Option<Result<Self, String>> {
+        None
+    }
+
+    /// The number of functions that are the file's own. They come first.
+    fn own_functions(&self) -> u32 {
+        self.function_count()
+    }
+
+    /// What the file asks of others and does not get, in words.
+    fn unresolved(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// The lines of a file's listing after the first; only one function's code, if one is named.
     fn list(file: &[u8], function: Option<&[u8]>) -> Result<String, LoadError>;
 
@@ -52,6 +73,18 @@ pub trait Frontend: Bytecode + Sized {
     /// Runs a module against the stand-in host, which prints to `sink`.
     fn run(module: &Module<Self>, options: &RunOptions, sink: Sink) -> Result<RunReport, RunError>;
 }
+
+/// Where a file was found.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin<'a> {
+    /// Its path.
+    pub path: &'a Path,
+    /// The folders that hold what it includes, later ones on top.
+    pub roots: &'a [PathBuf],
+}
+
+/// What a VM keeps from linking one file to linking the next.
+pub type Memo = Option<Box<dyn Any>>;
 
 /// An archive that has been opened.
 pub trait Members {

@@ -21,6 +21,11 @@ impl<K: FaultKinds> Failure<K> {
         self.kind
     }
 
+    /// The host's error, if that was the cause.
+    pub fn cause(&self) -> Option<&HostError> {
+        self.cause.as_ref()
+    }
+
     /// The fault, now that it is known where it happened.
     pub fn traced(self, trace: StackTrace) -> Fault<K> {
         Fault::new(self.kind, trace, self.cause)

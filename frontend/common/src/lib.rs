@@ -10,6 +10,6 @@ mod opcodes;
 mod reader;
 pub mod standin;
 
-pub use crate::frontend::{Frontend, Member, Members};
+pub use crate::frontend::{Frontend, Member, Members, Memo, Origin};
 pub use crate::opcodes::Encoded;
 pub use crate::reader::{LoadError, MAX_FILE_BYTES, Reader};

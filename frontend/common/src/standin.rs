@@ -45,6 +45,8 @@ pub struct RunOptions {
     pub clock: f32,
     /// How many in 256 of the game's predicates hold, if not the VM's default.
     pub rate: Option<u32>,
+    /// Whether the host makes up answers for the game, and starts every function.
+    pub stubs: bool,
 }
 
 impl RunOptions {
@@ -65,6 +67,10 @@ pub struct RunReport {
     pub stats: Stats,
     /// Its profile, if the module was made to keep one.
     pub profile: Vec<FunctionProfile>,
+    /// What else the user should know, a line each.
+    pub notes: Vec<String>,
+    /// How many of the file's instructions have run, out of how many, if that was noted.
+    pub reached: Option<(u64, u64)>,
 }
 
 /// A count of faults, and the first few in words.

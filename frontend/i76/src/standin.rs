@@ -114,7 +114,7 @@ pub(crate) fn run(
         None => "",
     };
     let summary = format!("frames {frames}, machines left {live}{ending}");
-    Ok(RunReport { summary, faults, stats, profile })
+    Ok(RunReport { summary, faults, stats, profile, ..RunReport::default() })
 }
 
 fn unable(error: Error) -> RunError {

@@ -69,6 +69,7 @@ pub(crate) fn run(
         faults,
         stats,
         profile,
+        ..RunReport::default()
     })
 }
 

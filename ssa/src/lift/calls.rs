@@ -68,7 +68,13 @@ impl<O: Operand> Lifter<O> {
 
     /// Calls a function without inlining it, from one that is not inlined itself.
     pub fn call_out(&mut self, callee: Callee, next: u32) -> Flow {
-        self.emit_call(callee, next);
+        let function = self.word(callee.function);
+        self.call_through(function, callee, next)
+    }
+
+    /// The same, for a function whose number is `function` instead of the callee's.
+    pub fn call_through(&mut self, function: Value, callee: Callee, next: u32) -> Flow {
+        self.emit_call(function, callee, next);
         let height = self.stack.height().plus(callee.results as i32).expect("heights are small");
         self.continue_at_entry(next, height);
         Flow::To(next)
@@ -76,27 +82,28 @@ impl<O: Operand> Lifter<O> {
 
     /// The same, for a function that never returns.
     pub fn call_for_good(&mut self, callee: Callee, next: u32) -> Flow {
-        self.emit_call(callee, next);
+        let function = self.word(callee.function);
+        self.emit_call(function, callee, next);
         let exit = Exit { reason: ExitReason::Rare, snapshot: None, charge: 0 };
         self.terminate(Terminator::Exit(Box::new(exit)));
         Flow::Left
     }
 
-    fn emit_call(&mut self, callee: Callee, next: u32) {
+    fn emit_call(&mut self, function: Value, callee: Callee, next: u32) {
         self.start_call();
         self.stack.spill(&mut self.builder);
         self.store_position(next);
         self.stack.discard(callee.parameters);
         let first = self.stack.top(&mut self.builder);
         let base = self.binary_const(BinaryOp::Add, first, callee.below.into());
-        let mut record = self.record(callee, base);
+        let mut record = self.record(function, callee, base);
         record.push((self.frame_field(1, offset_of!(Frame, position)), self.word(callee.start)));
         let top = self.binary_const(BinaryOp::Add, base, callee.height.into());
         record.push((context_field(offset_of!(Context, height)), top));
         for (place, value) in record {
             self.store(place, value);
         }
-        self.emit(Inst::Call(callee.function), Type::I32);
+        self.emit(Inst::Call(function), Type::I32);
     }
 
     fn inline<D: Dialect<Operand = O>>(
@@ -107,6 +114,7 @@ impl<O: Operand> Lifter<O> {
     ) -> Flow {
         self.start_call();
         self.assume(Assumption::Body(callee.function));
+        self.settle();
         let (stack, base) =
             self.stack.split_off(&mut self.builder, callee.parameters, callee.below);
         let caller_stack = std::mem::replace(&mut self.stack, stack);
@@ -118,7 +126,8 @@ impl<O: Operand> Lifter<O> {
         let mut owed = self.activation.owed.clone();
         owed.extend(caller_stack.owed());
         owed.push((self.frame_field(inlined, offset_of!(Frame, position)), self.word(next)));
-        owed.extend(self.record(callee, base.index));
+        let number = self.word(callee.function);
+        owed.extend(self.record(number, callee, base.index));
         let (function, extra) = (callee.function, callee.extra);
         let activation = Activation { function, inlined: inlined + 1, base, extra, owed };
         let caller = std::mem::replace(&mut self.activation, activation);
@@ -129,7 +138,7 @@ impl<O: Operand> Lifter<O> {
             return Flow::Left;
         }
 
-        self.resume_paths(returns);
+        self.rejoin(returns);
         let results = std::mem::replace(&mut self.stack, caller_stack);
         for depth in (0..callee.results).rev() {
             self.push(results.peek(depth).0);
@@ -138,8 +147,7 @@ impl<O: Operand> Lifter<O> {
     }
 
     /// The stores that make a callee's frame record, but for its position.
-    fn record(&mut self, callee: Callee, base: Value) -> Vec<(Place, Value)> {
-        let function = self.word(callee.function);
+    fn record(&self, function: Value, callee: Callee, base: Value) -> Vec<(Place, Value)> {
         let field = |offset| self.frame_field(self.activation.inlined + 1, offset);
         let mut stores = vec![
             (field(offset_of!(Frame, function)), function),

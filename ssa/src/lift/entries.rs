@@ -60,7 +60,7 @@ impl<O: Operand> Lifter<O> {
     }
 
     /// Ends the current path, whose machine is in memory, in a new entry.
-    pub(super) fn continue_at_entry(&mut self, position: u32, height: Height) {
+    pub fn continue_at_entry(&mut self, position: u32, height: Height) {
         let block = self.builder.function.add_block();
         self.terminate(Terminator::Jump(Edge::to(block)));
         self.open_entry(position, height, Some(block));

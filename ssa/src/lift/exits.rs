@@ -105,6 +105,7 @@ impl<O: Operand> Lifter<O> {
     }
 
     pub(super) fn exit_before(&mut self, reason: ExitReason) -> Exit {
+        self.settle();
         let mut stores = self.activation.owed.clone();
         stores.extend(self.stack.owed());
         stores.truncate(stores.len().saturating_sub(planted("snapshot-drops-a-store").into()));

@@ -9,11 +9,14 @@ mod calls;
 mod entries;
 mod exits;
 mod operands;
+mod paths;
 mod walk;
 
+use std::any::Any;
 use std::mem::offset_of;
 use std::num::NonZeroU32;
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 use scriptlift_runtime::abi::{Context, Frame};
 use scriptlift_runtime::{Bytecode, Height, Irregular, Outline, Variant};
@@ -21,6 +24,7 @@ use scriptlift_runtime::{Bytecode, Height, Irregular, Outline, Variant};
 pub use self::calls::Callee;
 use self::operands::Anchor;
 pub use self::operands::{Join, Operand, OperandStack, Slot, Words};
+pub use self::paths::Path;
 use crate::{BinaryOp, Builder, Def, Edge, Function, Place, Region, Type, Value};
 
 /// A program whose functions can be lifted.
@@ -32,6 +36,12 @@ use crate::{BinaryOp, Builder, Def, Edge, Function, Place, Region, Type, Value};
 pub unsafe trait Lift: Bytecode {
     /// Lifts one function, or says why it must be interpreted.
     fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular>;
+
+    /// The part of the program that a function's code depends on, and its number there. Programs
+    /// that have a part in common can share its code.
+    fn home(&self, _function: u32) -> Option<(Arc<dyn Any + Send + Sync>, u32)> {
+        None
+    }
 }
 
 /// How to lift a function.
@@ -109,6 +119,8 @@ pub struct Lifter<O> {
     loop_end: Option<u32>,
     /// The number of instructions lifted from inlined callees.
     inlined_instructions: u32,
+    /// The paths that the instruction being lifted has sent elsewhere, and where to.
+    forks: Vec<(Path<O>, u32)>,
 }
 
 /// A frame that is being lifted: the function's own, or an inlined callee's.
@@ -151,7 +163,19 @@ impl<O: Operand> Lifter<O> {
             frames_above: 0,
             loop_end: None,
             inlined_instructions: 0,
+            forks: Vec::new(),
         }
+    }
+
+    /// The same, for code that runs under another number in each program. Gives that number too.
+    /// Such a function inlines nothing.
+    pub fn unnumbered(options: LiftOptions) -> (Self, Value) {
+        let mut lifter = Self::new(0, options);
+        let place = lifter.frame_field(0, offset_of!(Frame, function));
+        let number = lifter.load(place);
+        let counters = lifter.context_address(offset_of!(Context, counters));
+        lifter.builder.counters = Some(lifter.element(counters, number, size_of::<u64>()));
+        (lifter, number)
     }
 
     /// The function whose frame is being lifted.
@@ -170,6 +194,12 @@ impl<O: Operand> Lifter<O> {
         self.activation.extra.unwrap_or_else(|| self.load(place))
     }
 
+    /// The position in the record of the function's own frame, which a helper may have changed.
+    pub fn frame_position(&mut self) -> Value {
+        let place = self.frame_field(0, offset_of!(Frame, position));
+        self.load(place)
+    }
+
     /// Pushes an operand.
     pub fn push(&mut self, operand: O) {
         self.stack.push(&mut self.builder, operand);
@@ -185,6 +215,28 @@ impl<O: Operand> Lifter<O> {
     /// The index on the slot stack of the base of the frame that is being lifted.
     pub fn base(&self) -> Value {
         self.activation.base.index
+    }
+
+    /// The address of the slot at that index.
+    pub fn base_address(&self) -> Value {
+        self.activation.base.address
+    }
+
+    /// The number of slots above the frame's base.
+    pub fn height(&mut self) -> Value {
+        let (top, base) = (self.stack.top(&mut self.builder), self.base());
+        self.binary(BinaryOp::Sub, top, base)
+    }
+
+    /// Makes the frame `height` slots high, with whatever memory holds there.
+    pub fn set_height(&mut self, height: u32) {
+        self.leave_only([]);
+        self.grow(height);
+    }
+
+    /// Does the loads that operands have put off, before what they would read is written.
+    pub fn settle(&mut self) {
+        self.stack.settle(&mut self.builder);
     }
 
     /// Replaces all of the frame's slots by `results`, which must not be in memory.
@@ -213,6 +265,14 @@ impl<O: Operand> Lifter<O> {
     /// A field of the record of the frame `above` the function's own.
     fn frame_field(&self, above: u32, offset: usize) -> Place {
         Place::new(Region::FRAMES, self.frame, above as usize * size_of::<Frame>() + offset)
+    }
+
+    /// Counts so many instructions that are lifted as one, in place of [`Self::charge`].
+    pub fn charge_for(&mut self, instructions: u32) {
+        for _ in 0..instructions {
+            self.charged = false;
+            self.charge();
+        }
     }
 
     /// Counts the instruction being lifted, once. From then on nothing may exit before it.

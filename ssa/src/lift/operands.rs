@@ -19,6 +19,11 @@ pub trait Operand: Copy + PartialEq {
     /// The 32-bit words to store for it. `None` leaves a word as it is.
     fn words(self) -> impl IntoIterator<Item = Option<Value>> + use<Self>;
 
+    /// The operand, with every load done that it has put off. This comes before [`Self::words`].
+    fn settle(self, _builder: &mut Builder) -> Self {
+        self
+    }
+
     /// Describes a slot where paths meet that disagree on it.
     fn merge(operands: &[Self], join: &mut Join<'_>) -> Self;
 }
@@ -76,7 +81,7 @@ impl Slot {
 pub(super) struct Anchor {
     /// Its index on the slot stack.
     pub(super) index: Value,
-    address: Value,
+    pub(super) address: Value,
     /// How far it is above the frame's base.
     height: Height,
     /// At most how far it is above the point of the last test for room.
@@ -198,14 +203,18 @@ impl<O: Operand> OperandStack<O> {
         match usize::try_from(index - self.floor) {
             Ok(index) => self.items[index] = Item { operand, stored: false },
             Err(_) => {
-                for (place, value) in stores(operand, self.slot(index)) {
+                for (place, value) in stores(operand.settle(builder), self.slot(index)) {
                     builder.store(place, value);
                 }
             }
         }
     }
 
-    /// The stores that would put every operand in memory.
+    pub(super) fn settle(&mut self, builder: &mut Builder) {
+        self.items.iter_mut().for_each(|item| item.operand = item.operand.settle(builder));
+    }
+
+    /// The stores that would put every operand in memory. They must be settled.
     pub(super) fn owed(&self) -> Vec<(Place, Value)> {
         let unstored = self.items.iter().zip(self.floor..).filter(|(item, _)| !item.stored);
         unstored.flat_map(|(item, at)| stores(item.operand, self.slot(at))).collect()
@@ -213,6 +222,7 @@ impl<O: Operand> OperandStack<O> {
 
     /// Puts every operand in memory, and goes on knowing it.
     pub(super) fn spill(&mut self, builder: &mut Builder) {
+        self.settle(builder);
         for (place, value) in self.owed() {
             builder.store(place, value);
         }

@@ -4,19 +4,12 @@ use std::collections::BTreeMap;
 
 use scriptlift_runtime::{Height, Irregular, LoopHeader};
 
-use super::{Dialect, Flow, Join, Lifter, Operand, OperandStack};
-use crate::{Block, Edge, Function, Terminator, Value};
+use super::{Dialect, Flow, Lifter, Operand, Path};
+use crate::{Block, Edge, Function, Terminator};
 
 /// The most entries in one function. Register allocation takes time and memory that grow with the
 /// square of their number.
 const MAX_ENTRIES: usize = 4096;
-
-/// A way through the code whose last block is still open.
-pub(super) struct Path<O> {
-    block: Block,
-    stack: OperandStack<O>,
-    span: u32,
-}
 
 /// One walk over a frame's code.
 struct Walk<O> {
@@ -31,13 +24,24 @@ impl<O: Operand> Lifter<O> {
     /// Lifts the function, which starts at `start` with `height` slots above its base. `headers`
     /// must hold the target of every backward jump.
     pub fn run<D: Dialect<Operand = O>>(
-        mut self,
+        self,
         dialect: &mut D,
         start: u32,
         height: u32,
         headers: &[LoopHeader],
     ) -> Result<Function, Irregular> {
-        self.open_entry(start, Height::Exactly(height), None);
+        self.run_from(dialect, start, Height::Exactly(height), headers)
+    }
+
+    /// The same, for a function that its callers may give any number of slots.
+    pub fn run_from<D: Dialect<Operand = O>>(
+        mut self,
+        dialect: &mut D,
+        start: u32,
+        height: Height,
+        headers: &[LoopHeader],
+    ) -> Result<Function, Irregular> {
+        self.open_entry(start, height, None);
         self.walk(dialect, start, headers);
         match self.builder.function.entries.get(MAX_ENTRIES) {
             Some(entry) => Err(Irregular {
@@ -64,10 +68,14 @@ impl<O: Operand> Lifter<O> {
         self.go_to(&mut walk, start);
         while let Some((position, paths)) = walk.waiting.pop_first() {
             if let Some(&(header, block)) = walk.headers.get(&position) {
+                for path in paths {
+                    self.take_up(path);
+                    self.go_to(&mut walk, position);
+                }
                 self.loop_end = self.loop_end.max(Some(header.last_jump));
                 self.open_entry(position, header.height, Some(block));
             } else {
-                self.resume_paths(paths);
+                self.rejoin(paths);
             }
             self.follow(dialect, &mut walk, position);
         }
@@ -84,7 +92,11 @@ impl<O: Operand> Lifter<O> {
                 self.pass_through_entry(position);
             }
             (self.position, self.charged) = (position, false);
-            let flow = match dialect.instruction(self, position) {
+            let flow = dialect.instruction(self, position);
+            for (path, target) in std::mem::take(&mut self.forks) {
+                walk.waiting.entry(target).or_default().push(path);
+            }
+            let flow = match flow {
                 Flow::Left => return,
                 Flow::Branch(condition, yes, no) => match self.as_const(condition) {
                     Some(constant) => Flow::To(if constant != 0 { yes } else { no }),
@@ -107,7 +119,7 @@ impl<O: Operand> Lifter<O> {
                     return;
                 }
                 Flow::Return if self.activation.inlined > 0 => {
-                    return walk.returns.push(self.current_path());
+                    return walk.returns.push(self.set_aside());
                 }
                 Flow::Return | Flow::Left => {
                     self.spill_operands_and_height();
@@ -119,50 +131,9 @@ impl<O: Operand> Lifter<O> {
 
     fn go_to(&mut self, walk: &mut Walk<O>, target: u32) {
         let Some(&(header, block)) = walk.headers.get(&target) else {
-            return walk.waiting.entry(target).or_default().push(self.current_path());
+            return walk.waiting.entry(target).or_default().push(self.set_aside());
         };
         self.spill_for_entry(header.height);
         self.terminate(Terminator::Jump(Edge::to(block)));
-    }
-
-    fn current_path(&self) -> Path<O> {
-        Path { block: self.block, stack: self.stack.clone(), span: self.span }
-    }
-
-    /// Makes one current path of `paths`, of which there must be some.
-    pub(super) fn resume_paths(&mut self, mut paths: Vec<Path<O>>) {
-        self.span = paths.iter().map(|path| path.span).max().unwrap_or(0);
-        if paths.len() == 1
-            && self.builder.function.layout.last() == Some(&paths[0].block)
-            && let Some(path) = paths.pop()
-        {
-            self.switch_to(path.block);
-            self.stack = path.stack;
-        } else {
-            let paths = paths.into_iter().map(|path| (path.block, path.stack)).collect();
-            self.stack = OperandStack::merge(&mut self.builder, self.slots, paths);
-        }
-    }
-
-    /// The values that `yes` computes if the condition holds, and otherwise those that `no` does.
-    /// Neither may change the operand stack.
-    pub fn choose<const N: usize>(
-        &mut self,
-        condition: Value,
-        yes: impl FnOnce(&mut Self) -> [Value; N],
-        no: impl FnOnce(&mut Self) -> [Value; N],
-    ) -> [Value; N] {
-        if let Some(constant) = self.as_const(condition) {
-            return if constant != 0 { yes(self) } else { no(self) };
-        }
-        let [yes_block, no_block] = self.branch(condition);
-        self.switch_to(yes_block);
-        let yes = (yes(self), self.block);
-        self.switch_to(no_block);
-        let no = (no(self), self.block);
-        let mut join = Join::new(&mut self.builder, [yes.1, no.1].into_iter());
-        let results = std::array::from_fn(|i| join.value(|_, path, _| [yes.0, no.0][path][i]));
-        join.finish();
-        results
     }
 }

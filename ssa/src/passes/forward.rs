@@ -142,7 +142,11 @@ impl Forwarding {
         let mut read: Vec<Access> = Vec::new();
         let mut touched = HashSet::new();
         let mut clobbered = Regions::NONE.with(Region::FIXED);
-        let blocks = self.loop_body(header, &function.layout).into_iter();
+        // What a cold block reads or clobbers, it can load for itself.
+        let blocks = self
+            .loop_body(header, &function.layout)
+            .into_iter()
+            .filter(|&rank| !function[function.layout[rank]].cold);
         for (value, inst) in
             blocks.flat_map(|rank| function.insts(function.layout[rank])).take(MAX_SEARCHED)
         {

@@ -64,7 +64,13 @@ pub(crate) fn run(
     machine.data_mut().recorder.printer.finish()?;
     let summary =
         format!("entries {entries}, external calls {}", machine.data().recorder.all_externals);
-    Ok(RunReport { summary, faults, stats: machine.stats(), profile: machine.profile() })
+    Ok(RunReport {
+        summary,
+        faults,
+        stats: machine.stats(),
+        profile: machine.profile(),
+        ..RunReport::default()
+    })
 }
 
 impl Workload {

@@ -125,7 +125,7 @@ pub(crate) fn run(
     }
     printer.finish()?;
     let summary = format!("end {end}, frames {frames}, calls {calls}, events {events}");
-    Ok(RunReport { summary, faults, stats, profile })
+    Ok(RunReport { summary, faults, stats, profile, ..RunReport::default() })
 }
 
 fn frame(

@@ -1,0 +1,273 @@
+//! Decides whether a function is regular, and what types its slots can have.
+//!
+//! In a regular function the stack has one shape at each instruction, each call has its declared
+//! arguments, every local is declared, and F and R are used only right after they are set.
+
+mod results;
+
+use scriptlift_common::flow::{self, Cause, Fact, Solution};
+use scriptlift_runtime::{Height, Irregular};
+use smallvec::{SmallVec, smallvec};
+
+use crate::builtins::Builtin;
+use crate::program::{Kind, Part};
+use crate::script::{Body, Call, Link, Local, Op, Selector, Variable};
+use crate::slot::{Tag, Types};
+
+const MAX_OPERANDS: usize = 256;
+/// Cases are tested one by one.
+const MAX_CASES: usize = 1024;
+const MARKER: Types = Types::of(&[Tag::Marker]);
+pub(crate) const RECEIVER: Types = Types::of(&[Tag::Object, Tag::Array]);
+
+/// The types of a frame's slots.
+#[derive(Clone)]
+pub(crate) struct Shape {
+    pub(crate) slots: Vec<Types>,
+    /// Where the operands start.
+    floor: usize,
+    /// After `&&` or `||`, the successor that gets an int on top.
+    kept_for: Option<u32>,
+}
+
+/// A function, and what its code may take for granted.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'a> {
+    pub(crate) part: &'a Part,
+    pub(crate) body: &'a Body,
+    /// Whether the host has left the VM's own builtins alone.
+    pub(crate) has_own_builtins: bool,
+}
+
+impl Fact for Shape {
+    fn join(&mut self, other: &Self) -> Result<bool, Cause> {
+        let markers = |shape: &Self| {
+            shape.slots.iter().map(|&types| types == MARKER).collect::<SmallVec<[bool; 64]>>()
+        };
+        if markers(self) != markers(other) {
+            return Err("has stacks of two shapes");
+        }
+        let widen = |(mine, &theirs): (&mut Types, &Types)| {
+            std::mem::replace(mine, *mine | theirs) != *mine
+        };
+        Ok(self
+            .slots
+            .iter_mut()
+            .zip(&other.slots)
+            .map(widen)
+            .fold(false, |any, changed| any | changed))
+    }
+
+    fn toward(&self, successor: u32) -> Option<Self> {
+        let kept = (self.kept_for? == successor).then_some(Types::INT);
+        Some(Self {
+            slots: self.slots.iter().copied().chain(kept).collect(),
+            kept_for: None,
+            ..*self
+        })
+    }
+
+    fn height(&self) -> Height {
+        Height::Exactly(self.slots.len() as u32)
+    }
+}
+
+impl Shape {
+    pub(crate) fn operands(&self) -> u32 {
+        (self.slots.len() - self.floor) as u32
+    }
+
+    fn pop(&mut self) -> Result<Types, Cause> {
+        let has_any = self.operands() > 0;
+        self.slots.pop_if(|top| has_any && *top != MARKER).ok_or("pops a value that is not there")
+    }
+
+    fn discard(&mut self, count: u32) -> Result<(), Cause> {
+        (0..count).try_for_each(|_| self.pop().map(drop))
+    }
+
+    /// The number of values above the newest marker.
+    pub(crate) fn above_marker(&self) -> Option<u32> {
+        self.slots.iter().rev().position(|&types| types == MARKER).map(|count| count as u32)
+    }
+
+    fn pop_through_marker(&mut self) -> Result<u32, Cause> {
+        let count = self.above_marker().ok_or("finds no marker")?;
+        self.slots.truncate(self.slots.len() - 1 - count as usize);
+        Ok(count)
+    }
+
+    fn local(&mut self, local: Local) -> Result<&mut Types, Cause> {
+        Ok(&mut self.slots
+            [usize::from(local.ok_or("uses a local that it has not declared")?.get())])
+    }
+}
+
+impl Subject<'_> {
+    pub(crate) fn solve(self) -> Result<Solution<Shape>, Irregular> {
+        // Surplus arguments can be in any local.
+        let mut slots = vec![Types::ANY; 1 + self.body.locals.len()];
+        slots[0] = RECEIVER;
+        flow::solve(0, Shape { floor: slots.len(), slots, kept_for: None }, |position, shape| {
+            let successors = self.step(position, shape)?;
+            (shape.operands() as usize <= MAX_OPERANDS)
+                .then(|| successors.into_iter().map(Some))
+                .ok_or("exceeds the limit of 256 operands")
+        })
+    }
+
+    pub(crate) fn kind(self, word: u32) -> Kind {
+        match self.part.script.links[word as usize] {
+            Link::Import(import) => self.part.kinds[import as usize],
+            _ => unreachable!("an import's word is one"),
+        }
+    }
+
+    /// The VM's own builtin that a call is sure to go to.
+    pub(crate) fn builtin(self, call: Call) -> Option<Builtin> {
+        match self.kind(call.import?) {
+            Kind::Builtin(own) => own.filter(|_| self.has_own_builtins),
+            _ => None,
+        }
+    }
+
+    /// The instruction at a position, and those that it feeds.
+    pub(crate) fn chain(&self, position: u32) -> &[Op] {
+        let rest = &self.body.ops[position as usize..];
+        let feeding = rest.iter().take_while(|op| {
+            matches!(op, Op::Select { feeds: true, .. } | Op::Refer { feeds: true, .. })
+        });
+        &rest[..=feeding.count()]
+    }
+
+    fn step(self, position: u32, shape: &mut Shape) -> Result<SmallVec<[u32; 2]>, Cause> {
+        let chain = self.chain(position);
+        let next = position + chain.len() as u32;
+        match chain[0] {
+            Op::End => return Ok(SmallVec::new()),
+            Op::Return => return shape.pop().map(|_| SmallVec::new()),
+            Op::Jump(target) => return Ok(smallvec![target.position]),
+            Op::Branch { keeps: true, target, .. }
+                if target.is_back || target.position <= position + 1 =>
+            {
+                return Err("keeps a condition across a jump that does not lead forward");
+            }
+            Op::Branch { keeps, target, .. } => {
+                shape.pop()?;
+                shape.kept_for = keeps.then_some(target.position);
+                return Ok(smallvec![target.position, next]);
+            }
+
+            Op::Switch(table) => {
+                let table = &self.body.tables[table as usize];
+                let targets =
+                    || table.cases.iter().map(|&(.., target)| target).chain([table.otherwise]);
+                if table.cases.len() > MAX_CASES {
+                    return Err("exceeds the limit of 1,024 cases");
+                } else if targets().any(|target| target.is_back || target.position <= position) {
+                    return Err("has a case that lies before its switch");
+                }
+                return shape.pop().map(|_| targets().map(|target| target.position).collect());
+            }
+            op if op.uses_object() => return Err("uses a field of no object"),
+            op if op.uses_reference() => return Err("uses a reference that it has not set"),
+            _ => {}
+        }
+        // The local that R is, for as long as it is one.
+        let mut root = None;
+        for &op in chain {
+            match (op, root) {
+                (Op::Refer { variable: Variable::Local(local), .. }, _) => {
+                    root = Some(shape.local(local).map(|_| local)?)
+                }
+                (Op::Refer { variable: Variable::Element, .. }, Some(local)) => {
+                    let types = shape.local(local)?;
+                    *types = (*types - Types::UNDEFINED) | Types::ARRAY;
+                    root = shape.pop().map(|_| None)?;
+                }
+                (Op::Store, Some(local)) => *shape.local(local)? = shape.pop()?,
+                _ => self.apply(op, shape)?,
+            }
+        }
+        Ok(smallvec![next])
+    }
+
+    /// The effect of an instruction that leads on, and that writes no local through R.
+    fn apply(self, op: Op, shape: &mut Shape) -> Result<(), Cause> {
+        let (pops, result) = match op {
+            Op::Constant(tag, _) | Op::Linked(tag, _) => (0, Some(tag.into())),
+            Op::Vector(_) => (0, Some(Types::VECTOR)),
+            Op::Function(_) => (0, Some(Types::of(&[Tag::Function, Tag::Undefined]))),
+            Op::This => (0, Some(RECEIVER)),
+            Op::EmptyArray => (0, Some(Types::ARRAY)),
+            Op::Local { local, .. } => (0, Some(*shape.local(local)?)),
+            Op::Game { .. } | Op::Field { .. } => (0, Some(Types::ANY)),
+            Op::Element { .. } => (1, Some(results::of_element(shape.pop()?))),
+            Op::Unary(operator) => (0, Some(results::of_unary(operator, shape.pop()?))),
+            Op::Binary(operator) => {
+                let (right, left) = (shape.pop()?, shape.pop()?);
+                (0, Some(results::of_binary(operator, left, right)))
+            }
+            Op::Intrinsic(builtin, arguments) => {
+                (arguments.into(), Some(builtin.result() | Types::UNDEFINED))
+            }
+            Op::Call(call) => {
+                shape.discard(u32::from(call.import.is_none()) + u32::from(call.is_method))?;
+                if shape.pop_through_marker()? != u32::from(call.arguments) {
+                    return Err("passes other arguments than it declares");
+                }
+                (
+                    0,
+                    Some(
+                        self.builtin(call)
+                            .map_or(Types::ANY, |builtin| builtin.result() | Types::UNDEFINED),
+                    ),
+                )
+            }
+            Op::WaitTill(takes) => {
+                shape.discard(2)?;
+                let takes = takes
+                    .filter(|_| shape.operands() == 0)
+                    .ok_or("waits for arguments that it does not take")?;
+                shape.slots.extend((0..takes).map(|_| Types::ANY));
+                (0, None)
+            }
+            Op::WaitTillMatch(values) => {
+                (shape.clone().discard(2 + u32::from(values)).map(|()| 2)?, None)
+            }
+            Op::Receive(local) => {
+                *shape.local(local)? =
+                    if shape.operands() > 0 { shape.pop()? } else { Types::UNDEFINED };
+                (0, None)
+            }
+            Op::Discard => (shape.operands().min(1), None),
+            Op::ClearOperands => {
+                shape.slots.truncate(shape.floor);
+                (0, None)
+            }
+            Op::Notify => {
+                (shape.discard(2).and_then(|()| shape.pop_through_marker()).map(|_| 0)?, None)
+            }
+            Op::EndOn => (2, None),
+            Op::Pop | Op::Wait => (1, None),
+            op => (op.chain_pops(), None),
+        };
+        shape.discard(pops)?;
+        shape.slots.extend(result);
+        Ok(())
+    }
+}
+
+impl Op {
+    /// The operands that it takes, if it belongs in a chain.
+    pub(crate) fn chain_pops(self) -> u32 {
+        matches!(
+            self,
+            Self::Select { object: Selector::Operand, .. }
+                | Self::Refer { variable: Variable::Element, .. }
+                | Self::Store
+                | Self::ClearElement
+        )
+        .into()
+    }
+}

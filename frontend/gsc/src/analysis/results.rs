@@ -1,0 +1,67 @@
+//! The types that an operator can give, from those that it can be given.
+
+use scriptlift_runtime::planted;
+
+use crate::ops::{Binary, Unary};
+use crate::slot::{Tag, Types};
+
+const NONE: Types = Types::of(&[]);
+const NUMERIC: Types = Types::of(&[Tag::Int, Tag::Float, Tag::Vector]);
+
+impl Types {
+    pub(crate) fn meets(self, other: Self) -> bool {
+        self & other != NONE
+    }
+
+    pub(crate) fn is_within(self, other: Self) -> bool {
+        self - other == NONE
+    }
+
+    fn only_if(self, condition: bool) -> Self {
+        if condition { self } else { NONE }
+    }
+}
+
+pub(super) fn of_element(container: Types) -> Types {
+    Types::ANY.only_if(container.has(Tag::Array))
+        | Types::of(&[Tag::Float, Tag::String, Tag::Undefined])
+}
+
+pub(super) fn of_unary(operator: Unary, operand: Types) -> Types {
+    let accepted = match operator {
+        Unary::Truth | Unary::Not => Types::NUMBER,
+        Unary::Complement => Types::INT,
+        Unary::IsDefined => Types::ANY,
+        Unary::Size => Types::ARRAY | Types::STRING | Types::OBJECT,
+    };
+    Types::INT | Types::UNDEFINED.only_if(!operand.is_within(accepted))
+}
+
+pub(super) fn of_binary(operator: Binary, left: Types, right: Types) -> Types {
+    let (both, either) = (left & right, left | right);
+    let are_numbers = left.meets(Types::NUMBER) && right.meets(Types::NUMBER);
+    let floats = Types::FLOAT.only_if(are_numbers && either.has(Tag::Float));
+    let (result, is_sure) = match operator {
+        Binary::Add => {
+            let texts = Types::STRING.only_if(!planted("analysis-forgets-joined-strings")) & either;
+            (
+                both & (Types::INT | Types::VECTOR) | floats | texts | left & Tag::Hash.into(),
+                either.is_within(Types::NUMBER) || either == Types::VECTOR,
+            )
+        }
+        Binary::Subtract | Binary::Multiply => {
+            (both & Types::INT | floats | either & Types::VECTOR, either.is_within(NUMERIC))
+        }
+        Binary::Divide => {
+            (Types::FLOAT.only_if(are_numbers) | either & Types::VECTOR, either.is_within(NUMERIC))
+        }
+        Binary::Remainder
+        | Binary::And
+        | Binary::Or
+        | Binary::Xor
+        | Binary::ShiftLeft
+        | Binary::ShiftRight => (Types::INT, either == Types::INT),
+        _ => (Types::INT, either.is_within(Types::NUMBER)),
+    };
+    result | Types::UNDEFINED.only_if(!is_sure)
+}

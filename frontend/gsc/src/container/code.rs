@@ -1,0 +1,198 @@
+//! Reads one instruction or one switch table, and looks its operands up in the file's tables.
+
+use scriptlift_common::LoadError;
+
+use super::{Container, Cursor, Str};
+use crate::opcode::{Layout, Opcode};
+
+/// What is added to an int case, which has 24 bits.
+pub(super) const CASE_BIAS: i32 = 0x80_0000;
+
+pub(crate) struct Instruction<'a> {
+    pub(crate) offset: u32,
+    /// The offset after it. For `EndSwitch`, that of its table.
+    pub(crate) end: u32,
+    pub(crate) opcode: Opcode,
+    pub(crate) operand: Operand<'a>,
+}
+
+pub(crate) enum Operand<'a> {
+    None,
+    Number(u32),
+    Vector([u32; 3]),
+    /// The index of a fixup.
+    String(u32),
+    Names(Vec<u32>),
+    /// A tree, and the number that stands in for it.
+    Tree(Str<'a>, u32),
+    /// A tree and a name.
+    Animation([Str<'a>; 2]),
+    Import(u32),
+    /// The offset of an instruction or a table.
+    Target(u32),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Case<S> {
+    Int(i32),
+    String(S),
+    Default,
+}
+
+pub(crate) struct Table {
+    /// Each case and its target. A string is the index of a fixup.
+    pub(crate) cases: Vec<(Case<u32>, u32)>,
+    pub(crate) end: u32,
+}
+
+/// The bytes of the code that mean nothing, which only a listing keeps.
+#[derive(Default)]
+pub(crate) struct Spare {
+    /// What aligns operands, and what stands in for animations.
+    pub(crate) padding: Vec<u8>,
+    /// What stands in for strings and functions.
+    pub(crate) filler: Vec<u8>,
+    /// Whether some filler is other than the offset of its string or of its function's name.
+    pub(crate) is_odd: bool,
+    /// The operands that have a string fixup, in order.
+    pub(crate) sites: Vec<(u32, u32)>,
+}
+
+struct Decoder<'c, 'a> {
+    container: &'c Container<'a>,
+    cursor: Cursor<'a>,
+    spare: Option<&'c mut Spare>,
+}
+
+impl<'a> Container<'a> {
+    pub(crate) fn instruction(
+        &self,
+        offset: u32,
+        spare: Option<&mut Spare>,
+    ) -> Result<Instruction<'a>, LoadError> {
+        let mut decoder = Decoder::new(self, offset, "an instruction", spare);
+        let byte = decoder.cursor.number(1)? as u8;
+        let unknown = || LoadError::new(offset as usize, format!("{byte:#04x} is not an opcode"));
+        let opcode = Opcode::from_byte(byte).ok_or_else(unknown)?;
+        let operand = decoder.operand(opcode, offset)?;
+        Ok(Instruction { offset, end: decoder.cursor.offset, opcode, operand })
+    }
+
+    pub(crate) fn table(&self, offset: u32, spare: Option<&mut Spare>) -> Result<Table, LoadError> {
+        let mut decoder = Decoder::new(self, offset, "a switch table", spare);
+        if !offset.is_multiple_of(4) {
+            return Err(decoder.cursor.error("a switch table is not aligned"));
+        }
+        let cases =
+            (0..decoder.cursor.number(4)?).map(|_| decoder.case()).collect::<Result<_, _>>()?;
+        Ok(Table { cases, end: decoder.cursor.offset })
+    }
+}
+
+impl<'c, 'a> Decoder<'c, 'a> {
+    fn new(
+        container: &'c Container<'a>,
+        offset: u32,
+        inside: &'static str,
+        spare: Option<&'c mut Spare>,
+    ) -> Self {
+        let code =
+            Cursor::new(&container.file[..container.code.end as usize], container.is_big_endian);
+        Self { container, cursor: Cursor { offset, inside, whole: "the code", ..code }, spare }
+    }
+
+    fn operand(&mut self, opcode: Opcode, offset: u32) -> Result<Operand<'a>, LoadError> {
+        let container = self.container;
+        Ok(match opcode.layout() {
+            Layout::Bare if opcode == Opcode::EndSwitch => self.align(4).map(|_| Operand::None)?,
+            Layout::Bare => Operand::None,
+            Layout::Byte | Layout::Local => Operand::Number(self.aligned(1)?),
+            Layout::Short => Operand::Number(self.aligned(2)?),
+            Layout::Float | Layout::Hash => Operand::Number(self.aligned(4)?),
+            Layout::Int => match (container.tree_at.get(&self.align(4)?), self.aligned(4)?) {
+                (Some(&tree), number) => Operand::Tree(tree, number),
+                (None, number) => Operand::Number(number),
+            },
+            Layout::Vector => {
+                Operand::Vector([self.aligned(4)?, self.aligned(4)?, self.aligned(4)?])
+            }
+            Layout::Literal | Layout::Field => Operand::String(self.string()?),
+            Layout::Names => Operand::Names(
+                (0..self.aligned(1)?).map(|_| self.string()).collect::<Result<_, _>>()?,
+            ),
+            Layout::Animation => {
+                let animation = container.animation_at.get(&self.align(4)?);
+                let animation =
+                    *animation.ok_or_else(|| self.cursor.error("no tree lists this animation"))?;
+                self.pad(4).map(|()| Operand::Animation(animation))?
+            }
+            layout @ (Layout::Function | Layout::Call) => {
+                let unlisted =
+                    || LoadError::new(offset as usize, "no import lists this instruction");
+                let import = *container.import_at.get(&offset).ok_or_else(unlisted)?;
+                self.fill((layout == Layout::Call).into(), 0)?;
+                self.align(4)?;
+                self.fill(4, container.imports[import as usize].name.offset)?;
+                Operand::Import(import)
+            }
+            Layout::Jump => Operand::Target(self.target(2)?),
+            Layout::Switch => Operand::Target(self.target(4)?),
+        })
+    }
+
+    fn case(&mut self) -> Result<(Case<u32>, u32), LoadError> {
+        let site = self.cursor.offset + 2;
+        let case = match self.container.fixup_at.get(&site) {
+            Some(&fixup) => Case::String(self.fill_string(4, site, fixup)?),
+            None => match self.aligned(4)? {
+                0 => Case::Default,
+                value => Case::Int((value & 0xff_ffff) as i32 - CASE_BIAS),
+            },
+        };
+        Ok((case, self.target(4)?))
+    }
+
+    fn target(&mut self, size: u32) -> Result<u32, LoadError> {
+        let distance = self.aligned(size)?;
+        let distance = if size == 2 { (distance as i16).into() } else { distance as i32 };
+        let target = self.cursor.offset.checked_add_signed(distance);
+        let outside =
+            || LoadError::new((self.cursor.offset - size) as usize, "a jump leaves the code");
+        target.filter(|target| self.container.code.contains(target)).ok_or_else(outside)
+    }
+
+    fn string(&mut self) -> Result<u32, LoadError> {
+        let site = self.align(2)?;
+        let fixup = self.container.fixup_at.get(&site);
+        let fixup = *fixup.ok_or_else(|| self.cursor.error("no fixup lists this string"))?;
+        self.fill_string(2, site, fixup)
+    }
+
+    fn fill_string(&mut self, size: u32, site: u32, fixup: u32) -> Result<u32, LoadError> {
+        self.spare.iter_mut().for_each(|spare| spare.sites.push((site, fixup)));
+        self.fill(size, self.container.fixups[fixup as usize].string.offset).map(|()| fixup)
+    }
+
+    fn fill(&mut self, size: u32, usual: u32) -> Result<(), LoadError> {
+        let (start, number) = (self.cursor.offset as usize, self.cursor.number(size)?);
+        if let Some(spare) = &mut self.spare {
+            spare.filler.extend(&self.cursor.bytes[start..][..size as usize]);
+            spare.is_odd |= number != usual;
+        }
+        Ok(())
+    }
+
+    fn pad(&mut self, count: u32) -> Result<(), LoadError> {
+        let bytes = self.cursor.take(count)?;
+        self.spare.iter_mut().for_each(|spare| spare.padding.extend(bytes));
+        Ok(())
+    }
+
+    fn align(&mut self, size: u32) -> Result<u32, LoadError> {
+        self.pad(self.cursor.offset.wrapping_neg() & (size - 1)).map(|()| self.cursor.offset)
+    }
+
+    fn aligned(&mut self, size: u32) -> Result<u32, LoadError> {
+        self.align(size).and_then(|_| self.cursor.number(size))
+    }
+}

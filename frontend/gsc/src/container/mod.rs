@@ -1,0 +1,267 @@
+//! The header and the tables of a compiled module, in either byte order.
+
+mod code;
+mod walk;
+pub(crate) mod write;
+
+use hashbrown::HashMap;
+use scriptlift_common::{LoadError, Reader};
+
+pub(crate) use self::code::{Case, Instruction, Operand, Spare, Table};
+pub(crate) use self::walk::{Reached, Walker};
+
+pub(crate) const MAGIC: [u8; 8] = *b"\x80GSC\r\n\0\x06";
+pub(crate) const HEADER_BYTES: u32 = 64;
+/// Strings start in the first 64 KiB, but could overlap and run on.
+const MAX_STRING_BYTES: usize = 1 << 20;
+/// In an export's flags.
+pub(crate) const AUTOEXEC: u8 = 2;
+/// In an import's flags.
+pub(crate) const IN_DEVELOPER_BLOCK: u8 = 0x10;
+
+/// A string, and where it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Str<'a> {
+    pub(crate) offset: u32,
+    pub(crate) text: &'a [u8],
+}
+
+pub(crate) struct Export<'a> {
+    pub(crate) crc: u32,
+    pub(crate) entry: u32,
+    pub(crate) name: Str<'a>,
+    pub(crate) parameters: u8,
+    pub(crate) flags: u8,
+}
+
+pub(crate) struct Import<'a> {
+    pub(crate) name: Str<'a>,
+    pub(crate) namespace: Str<'a>,
+    pub(crate) arguments: u8,
+    pub(crate) flags: u8,
+}
+
+pub(crate) struct Fixup<'a> {
+    pub(crate) string: Str<'a>,
+    pub(crate) kind: u8,
+    pub(crate) sites: Vec<u32>,
+}
+
+#[derive(Default)]
+pub(crate) struct Container<'a> {
+    pub(crate) file: &'a [u8],
+    pub(crate) is_big_endian: bool,
+    pub(crate) source_crc: u32,
+    /// The old community compiler leaves the size of the code out.
+    pub(crate) has_code_size: bool,
+    pub(crate) name: Str<'a>,
+    /// From the header to the includes.
+    pub(crate) pool: &'a [u8],
+    pub(crate) code: std::ops::Range<u32>,
+    pub(crate) includes: Vec<Str<'a>>,
+    pub(crate) exports: Vec<Export<'a>>,
+    pub(crate) imports: Vec<Import<'a>>,
+    pub(crate) trees: Vec<Str<'a>>,
+    pub(crate) fixups: Vec<Fixup<'a>>,
+    /// What the tables say of each offset in the code.
+    import_at: HashMap<u32, u32>,
+    fixup_at: HashMap<u32, u32>,
+    tree_at: HashMap<u32, Str<'a>>,
+    animation_at: HashMap<u32, [Str<'a>; 2]>,
+}
+
+/// Whether a file is text, as the sources are that have the same extensions.
+pub(crate) fn is_source(file: &[u8]) -> bool {
+    let is_text = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
+    let is_utf16 = file.starts_with(b"\xff\xfe") || file.starts_with(b"\xfe\xff");
+    file.first().is_some_and(|&first| first != MAGIC[0])
+        && (is_utf16 || file.iter().take(4096).all(is_text))
+}
+
+impl<'a> Container<'a> {
+    pub(crate) fn read(file: &'a [u8]) -> Result<Self, LoadError> {
+        if is_source(file) {
+            return Err(LoadError::new(
+                0,
+                "this is GSC source, which must be compiled first, as with gsc-tool",
+            ));
+        }
+        let header: [u8; HEADER_BYTES as usize] = Reader::new(file)?.array("its header")?;
+        if !header.starts_with(&MAGIC) {
+            return Err(LoadError::new(
+                0,
+                "it does not start as a compiled Black Ops 2 script does",
+            ));
+        }
+        let code_offset = u32::from_le_bytes(header.as_chunks().0[5]);
+        let is_big_endian = !(HEADER_BYTES..=file.len() as u32).contains(&code_offset);
+        let mut tables = Tables {
+            cursor: Cursor::new(file, is_big_endian),
+            strings: HashMap::new(),
+            string_bytes: 0,
+        };
+        tables.read(Self { file, is_big_endian, ..Self::default() })
+    }
+
+    /// Whether a table lists this offset.
+    pub(crate) fn lists(&self, offset: u32) -> bool {
+        self.import_at.contains_key(&offset)
+            || self.fixup_at.contains_key(&offset)
+            || self.tree_at.contains_key(&offset)
+            || self.animation_at.contains_key(&offset)
+    }
+}
+
+/// Reads numbers in the file's byte order.
+struct Cursor<'a> {
+    bytes: &'a [u8],
+    is_big_endian: bool,
+    offset: u32,
+    /// What is being read, and what ends where `bytes` does, for messages.
+    inside: &'static str,
+    whole: &'static str,
+}
+
+impl<'a> Cursor<'a> {
+    fn new(bytes: &'a [u8], is_big_endian: bool) -> Self {
+        Self { bytes, is_big_endian, offset: 0, inside: "its header", whole: "the file" }
+    }
+
+    fn take(&mut self, count: u32) -> Result<&'a [u8], LoadError> {
+        let rest = self.bytes.get(self.offset as usize..).unwrap_or_default();
+        let taken = rest
+            .get(..count as usize)
+            .ok_or_else(|| self.error(format!("{} ends inside {}", self.whole, self.inside)))?;
+        self.offset += count;
+        Ok(taken)
+    }
+
+    fn number(&mut self, size: u32) -> Result<u32, LoadError> {
+        let (bytes, append) =
+            (self.take(size)?.iter(), |number, &byte| number << 8 | u32::from(byte));
+        Ok(if self.is_big_endian { bytes.fold(0, append) } else { bytes.rfold(0, append) })
+    }
+
+    fn numbers<const N: usize>(&mut self, sizes: [u32; N]) -> Result<[u32; N], LoadError> {
+        let mut numbers = [0; N];
+        for (number, size) in numbers.iter_mut().zip(sizes) {
+            *number = self.number(size)?;
+        }
+        Ok(numbers)
+    }
+
+    #[cold]
+    fn error(&self, cause: impl Into<String>) -> LoadError {
+        LoadError::new((self.offset as usize).min(self.bytes.len()), cause)
+    }
+}
+
+struct Tables<'a> {
+    cursor: Cursor<'a>,
+    strings: HashMap<u32, &'a [u8]>,
+    string_bytes: usize,
+}
+
+impl<'a> Tables<'a> {
+    fn read(&mut self, mut out: Container<'a>) -> Result<Container<'a>, LoadError> {
+        self.cursor.offset = MAGIC.len() as u32;
+        let [
+            crc,
+            includes_at,
+            trees_at,
+            code_at,
+            fixups_at,
+            exports_at,
+            imports_at,
+            _,
+            _,
+            code_size,
+        ] = self.cursor.numbers([4; 10])?;
+        let [name, fixups, exports, imports, unknown, includes, trees] =
+            self.cursor.numbers([2, 2, 2, 2, 4, 1, 1])?;
+        if unknown != 0 {
+            return Err(LoadError::new(
+                56,
+                "it has general fixups or a profile, as no known file does",
+            ));
+        }
+        if code_at < HEADER_BYTES || code_at > exports_at || exports_at as usize > out.file.len() {
+            return Err(LoadError::new(
+                20,
+                "its code does not lie between its header and its exports",
+            ));
+        }
+        (out.source_crc, out.has_code_size, out.code) = (crc, code_size != 0, code_at..exports_at);
+        out.pool = out
+            .file
+            .get(HEADER_BYTES as usize..includes_at.min(code_at) as usize)
+            .unwrap_or_default();
+        out.name = self.string(name)?;
+
+        (self.cursor.offset, self.cursor.inside) = (includes_at, "its includes");
+        for _ in 0..includes {
+            let path = self.cursor.number(4)?;
+            out.includes.push(self.string(path)?);
+        }
+        (self.cursor.offset, self.cursor.inside) = (exports_at, "its exports");
+        for _ in 0..exports {
+            let [crc, entry, name, parameters, flags] = self.cursor.numbers([4, 4, 2, 1, 1])?;
+            let (name, parameters, flags) = (self.string(name)?, parameters as u8, flags as u8);
+            out.exports.push(Export { crc, entry, name, parameters, flags });
+        }
+        (self.cursor.offset, self.cursor.inside) = (imports_at, "its imports");
+        for index in 0..imports {
+            let [name, namespace, sites, arguments, flags] =
+                self.cursor.numbers([2, 2, 2, 1, 1])?;
+            let (name, namespace) = (self.string(name)?, self.string(namespace)?);
+            out.imports.push(Import {
+                name,
+                namespace,
+                arguments: arguments as u8,
+                flags: flags as u8,
+            });
+            out.import_at.extend(self.sites(sites)?.into_iter().map(|site| (site, index)));
+        }
+        (self.cursor.offset, self.cursor.inside) = (trees_at, "its animation trees");
+        for _ in 0..trees {
+            let [name, sites, animations, _] = self.cursor.numbers([2; 4])?;
+            let tree = self.string(name)?;
+            out.trees.push(tree);
+            out.tree_at.extend(self.sites(sites)?.into_iter().map(|site| (site, tree)));
+            for _ in 0..animations {
+                let [name, site] = self.cursor.numbers([4; 2])?;
+                out.animation_at.insert(site, [tree, self.string(name)?]);
+            }
+        }
+        (self.cursor.offset, self.cursor.inside) = (fixups_at, "its string fixups");
+        for index in 0..fixups {
+            let [string, sites, kind] = self.cursor.numbers([2, 1, 1])?;
+            let (string, sites) = (self.string(string)?, self.sites(sites)?);
+            out.fixup_at.extend(sites.iter().map(|&site| (site, index)));
+            out.fixups.push(Fixup { string, kind: kind as u8, sites });
+        }
+        Ok(out)
+    }
+
+    fn sites(&mut self, count: u32) -> Result<Vec<u32>, LoadError> {
+        (0..count).map(|_| self.cursor.number(4)).collect()
+    }
+
+    fn string(&mut self, offset: u32) -> Result<Str<'a>, LoadError> {
+        if let Some(&text) = self.strings.get(&offset) {
+            return Ok(Str { offset, text });
+        }
+        let rest = self.cursor.bytes.get(offset as usize..).unwrap_or_default();
+        let Some(length) = rest.iter().position(|&byte| byte == 0) else {
+            return Err(self
+                .cursor
+                .error(format!("the string at {offset} does not end inside the file")));
+        };
+        self.string_bytes += length;
+        if self.string_bytes > MAX_STRING_BYTES {
+            return Err(self.cursor.error("its strings are over the limit of 1 MiB"));
+        }
+        self.strings.insert(offset, &rest[..length]);
+        Ok(Str { offset, text: &rest[..length] })
+    }
+}

@@ -1,0 +1,100 @@
+//! What can go wrong in a script, and in the host's use of a machine.
+
+use std::fmt;
+
+/// A script's error, with its call chain.
+pub type Fault = scriptlift_runtime::Fault<FaultKind>;
+
+pub(crate) type Failure = scriptlift_common::host::Failure<FaultKind>;
+
+/// The kinds of error. Unless one [is fatal](Self::is_fatal), the thread goes on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+// As wide as a slot's words, which the compiler would otherwise take apart in a `Result`.
+#[repr(u32)]
+pub enum FaultKind {
+    /// An instruction or a builtin has been given a type that it does not accept.
+    Type,
+    /// A key, an index, a time or a builtin's argument is out of range.
+    Range,
+    /// A division by zero.
+    Divide,
+    /// A string would be too long.
+    Length,
+    /// A store to a removed entity, or a builtin method of one.
+    Removed,
+    /// An import that no module exports and that the host has not bound.
+    Unresolved,
+    /// A call would make too many frames, or too many threads.
+    Depth,
+    /// A function has been given more arguments than it has locals.
+    Arguments,
+    /// A local that the function has not declared.
+    Local,
+    /// An assertion has failed.
+    Assertion,
+    /// A host function has reported an error.
+    Host,
+    /// Fatal: the loop guard has fired.
+    Loop,
+    /// Fatal: an operand or a marker is missing, or the stack is past its limit.
+    Stack,
+    /// Fatal: the budget of instructions is used up.
+    Budget,
+    /// Fatal: the heap is past its limit.
+    Memory,
+}
+
+impl FaultKind {
+    /// Whether it kills the thread.
+    pub fn is_fatal(self) -> bool {
+        matches!(self, Self::Loop | Self::Stack | Self::Budget | Self::Memory)
+    }
+}
+
+impl fmt::Display for FaultKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Type => "wrong type",
+            Self::Range => "out of range",
+            Self::Divide => "division by zero",
+            Self::Length => "string too long",
+            Self::Removed => "removed entity",
+            Self::Unresolved => "unresolved import",
+            Self::Depth => "too many frames or threads",
+            Self::Arguments => "too many arguments",
+            Self::Local => "undeclared local",
+            Self::Assertion => "assertion failed",
+            Self::Host => "host error",
+            Self::Loop => "potential infinite loop",
+            Self::Stack => "broken or full stack",
+            Self::Budget => "out of instructions",
+            Self::Memory => "out of memory",
+        })
+    }
+}
+
+impl scriptlift_common::host::FaultKinds for FaultKind {
+    const HOST: Self = Self::Host;
+}
+
+/// Why a machine could not do what the host asked.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A thread was killed meanwhile. This is the first such fault.
+    #[error(transparent)]
+    Fault(#[from] Fault),
+    /// The object or the array has been freed, or the function is not this program's.
+    #[error("the handle refers to nothing")]
+    Stale,
+    /// A script could not have done this either.
+    #[error("{0}")]
+    Refused(FaultKind),
+    /// Time cannot pass inside a builtin.
+    #[error("a script is already running")]
+    Running,
+    /// One more thread, frame or nested run would be past the limit.
+    #[error("there are too many {0}")]
+    TooMany(&'static str),
+}

@@ -1,0 +1,110 @@
+//! This VM, as tools see it.
+
+use std::path::{Path, PathBuf};
+
+use hashbrown::HashMap;
+use scriptlift_common::listing::{Line, SyntaxError};
+use scriptlift_common::standin::{RunError, RunOptions, RunReport, Sink};
+use scriptlift_common::{Frontend, LoadError, Memo, Origin};
+use scriptlift_runtime::{Module, Text};
+
+use crate::container::{self, Container, MAGIC};
+use crate::script::module_path;
+use crate::{Folders, Linker, Problem, Program, listing, standin};
+
+/// A linker for each list of roots and each extension.
+type Linkers = HashMap<(Vec<PathBuf>, Vec<u8>), Linker>;
+
+impl Frontend for Program {
+    const NAME: &'static str = "gsc";
+    const EXTENSIONS: &'static [&'static str] = &["gsc", "csc", "gscc", "cscc"];
+
+    fn load(file: &[u8]) -> Result<Self, LoadError> {
+        Self::load(file)
+    }
+
+    fn detect(file: &[u8]) -> Option<Self> {
+        file.starts_with(&MAGIC).then(|| Self::load(file).ok())?
+    }
+
+    fn is_source(file: &[u8]) -> bool {
+        container::is_source(file)
+    }
+
+    fn link(&self, origin: Origin<'_>, memo: &mut Memo) -> Option<Result<Self, String>> {
+        let name =
+            origin.path.file_name().unwrap_or_default().as_encoded_bytes().to_ascii_lowercase();
+        let whole = name.splitn(2, |&byte| byte == b'.').nth(1).unwrap_or_default();
+        let last = whole.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
+        // A listing, or a file of any other name, goes with the server's scripts.
+        let last = if Self::EXTENSIONS.iter().any(|known| known.as_bytes() == last) {
+            last
+        } else {
+            b"gsc"
+        };
+        let extensions = if whole.ends_with(last) { [whole, last] } else { [last; 2] };
+
+        let linkers: &mut Linkers =
+            memo.get_or_insert_with(|| Box::new(Linkers::new())).downcast_mut()?;
+        let linker = linkers
+            .entry((origin.roots.into(), extensions[0].into()))
+            .or_insert_with(|| Folders::new(origin.roots, &extensions).linker());
+        let path = under_roots(origin).unwrap_or(name.clone());
+        let path =
+            module_path(&path[..path.len() - whole.len() - usize::from(name.contains(&b'.'))]);
+        let linked = linker.link_script(path, self.modules[0].part.script.clone());
+        Some(
+            linked
+                .map(|program| Self { is_client: last.starts_with(b"c"), ..program })
+                .map_err(|error| error.to_string()),
+        )
+    }
+
+    fn own_functions(&self) -> u32 {
+        self.modules[0].functions.end
+    }
+
+    fn unresolved(&self) -> Vec<String> {
+        let is_own =
+            |(Problem::Absent { module, .. } | Problem::Unresolved { module, .. }): &&Problem| {
+                *module == self.modules[0].path
+            };
+        self.problems.iter().filter(is_own).map(Problem::to_string).collect()
+    }
+
+    fn list(file: &[u8], function: Option<&[u8]>) -> Result<String, LoadError> {
+        listing::print(&Container::read(file)?, function)
+    }
+
+    fn assemble(lines: &mut [Line]) -> Result<Vec<u8>, SyntaxError> {
+        listing::assemble(lines)
+    }
+
+    fn host_calls(&self) -> Vec<Text> {
+        let describe = |import: &crate::Import| {
+            let (dot, count) =
+                (if import.is_method { "." } else { "" }, format!("/{}", import.arguments));
+            Text::from([dot.as_bytes(), &import.name, count.as_bytes()].concat())
+        };
+        Self::builtin_calls(&self.modules[..1], true).into_iter().map(describe).collect()
+    }
+
+    fn run(module: &Module<Self>, options: &RunOptions, sink: Sink) -> Result<RunReport, RunError> {
+        standin::run(module, options, sink)
+    }
+}
+
+/// A file's path from the topmost root that it lies under.
+fn under_roots(Origin { path, roots }: Origin<'_>) -> Option<Vec<u8>> {
+    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    let path = folder.canonicalize().ok()?.join(path.file_name()?);
+    roots.iter().rev().find_map(|root| {
+        Some(
+            path.strip_prefix(root.canonicalize().ok()?)
+                .ok()?
+                .as_os_str()
+                .as_encoded_bytes()
+                .to_vec(),
+        )
+    })
+}

@@ -1,0 +1,356 @@
+//! Expressions as a compiler writes them. Most have the type that is asked for.
+
+use scriptlift_common::listing::Draft;
+use scriptlift_difftest::Rng;
+use scriptlift_runtime::Escaped;
+
+use crate::builtins::Builtin;
+
+/// Each has a local, a field and a key of `game` to itself, all of one name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Int,
+    Float,
+    Vector,
+    String,
+    Array,
+    Object,
+    Function,
+    Other,
+}
+
+pub(super) const KINDS: [Kind; 8] = [
+    Kind::Int,
+    Kind::Array,
+    Kind::Float,
+    Kind::Object,
+    Kind::String,
+    Kind::Vector,
+    Kind::Function,
+    Kind::Other,
+];
+pub(super) const EVENTS: [&str; 3] = ["go", "stop", "death"];
+
+impl Kind {
+    pub(super) fn name(self) -> &'static str {
+        ["n", "x", "v", "s", "a", "o", "f", "u"][self as usize]
+    }
+}
+
+pub(super) struct Writer<'a> {
+    pub(super) rng: &'a mut Rng,
+    pub(super) out: Draft,
+    /// The kinds of each function's parameters, and the one that is being written.
+    pub(super) functions: Vec<Vec<Kind>>,
+    pub(super) function: usize,
+    /// One in so many expressions has the wrong type.
+    pub(super) discipline: usize,
+}
+
+impl Writer<'_> {
+    pub(super) fn op(&mut self, instruction: impl std::fmt::Display) {
+        self.out.op(instruction);
+    }
+
+    pub(super) fn one_of(&mut self, instructions: &[&str]) {
+        self.out.op(self.rng.pick(instructions));
+    }
+
+    pub(super) fn any(&mut self, depth: u32) {
+        let kind = self.rng.pick(&KINDS);
+        self.expression(kind, depth);
+    }
+
+    /// A name for a variable, which is now and then another kind's.
+    pub(super) fn variable(&mut self, kind: Kind) -> &'static str {
+        match kind {
+            _ if self.rng.one_in(self.discipline) => self.rng.pick(&KINDS).name(),
+            Kind::Array if self.rng.one_in(3) => "b",
+            _ => kind.name(),
+        }
+    }
+
+    /// Sets F.
+    pub(super) fn select(&mut self, depth: u32) {
+        match self.rng.below(8) {
+            0..=2 => self.op("GetLevelObject"),
+            3 => self.op("GetAnimObject"),
+            4 | 5 => self.op("GetSelfObject"),
+            _ => self.apply(&[Kind::Object], "CastFieldObject", depth),
+        }
+    }
+
+    pub(super) fn key(&mut self, depth: u32) {
+        match self.rng.below(8) {
+            0..=3 => self.one_of(&["GetZero", "GetZero", "GetByte 1", "GetByte 2"]),
+            4 => self.expression(Kind::String, depth),
+            5 => self.apply(&[Kind::Array], "SizeOf", 0),
+            _ => self.expression(Kind::Int, depth),
+        }
+    }
+
+    fn apply(&mut self, operands: &[Kind], instruction: &str, depth: u32) {
+        operands.iter().for_each(|&kind| self.expression(kind, depth));
+        self.op(instruction);
+    }
+
+    fn apply_any(&mut self, operands: &[Kind], instructions: &[&str], depth: u32) {
+        let instruction = self.rng.pick(instructions);
+        self.apply(operands, instruction, depth);
+    }
+
+    pub(super) fn builtin(&mut self, names: &[&str], arguments: &[Kind], depth: u32) {
+        self.op("PreScriptCall");
+        let name = self.rng.pick(names);
+        let reversed: Vec<_> = arguments.iter().rev().copied().collect();
+        self.apply(&reversed, &format!("ScriptFunctionCall {name} {}", arguments.len()), depth);
+    }
+
+    /// Calls a later function as a rule, so that most programs end.
+    pub(super) fn call(&mut self, is_thread: bool, depth: u32) {
+        let later = self.rng.choose(self.function + 1..self.functions.len());
+        let Some(callee) =
+            later.or_else(|| self.rng.one_in(6).then(|| self.rng.below(self.functions.len())))
+        else {
+            return self.builtin(&["look"], &[Kind::Int], depth);
+        };
+        let (mut arguments, is_method, is_pointer) =
+            (self.functions[callee].clone(), self.rng.one_in(2), self.rng.one_in(3));
+        if self.rng.one_in(6) {
+            arguments.resize(
+                if is_pointer { self.rng.below(13) } else { self.rng.below(arguments.len() + 1) },
+                Kind::Int,
+            );
+        }
+        self.op("PreScriptCall");
+        arguments
+            .iter()
+            .rev()
+            .for_each(|&kind| self.expression(kind, depth.min(8 / arguments.len() as u32)));
+        if is_method {
+            self.expression(Kind::Object, depth);
+        }
+        let name = [
+            "ScriptFunctionCall",
+            "ScriptMethodCall",
+            "ScriptThreadCall",
+            "ScriptMethodThreadCall",
+        ][usize::from(is_method) + 2 * usize::from(is_thread)];
+        match is_pointer {
+            true if self.rng.one_in(2) => self.expression(Kind::Function, 0),
+            true => self.op(format_args!("GetFunction f{callee} 0")),
+            false => return self.op(format_args!("{name} f{callee} {}", arguments.len())),
+        }
+        self.op(format_args!("{name}Pointer {}", arguments.len()));
+    }
+
+    pub(super) fn expression(&mut self, mut kind: Kind, depth: u32) {
+        if self.rng.one_in(self.discipline) {
+            kind = self.rng.pick(&KINDS);
+        }
+        let inner = depth.saturating_sub(1);
+        match self.rng.below(if depth == 0 { 8 } else { 24 }) {
+            0..=2 => self.literal(kind),
+            3..=6 => {
+                let name = self.variable(kind);
+                self.op(format_args!("EvalLocalVariableCached {name}"));
+            }
+            7..=9 => {
+                self.select(inner);
+                let name = if self.rng.one_in(12) { "origin" } else { self.variable(kind) };
+                self.op(format_args!("EvalFieldVariable {name}"));
+            }
+            10 if matches!(kind, Kind::Int | Kind::Array) => {
+                self.key(inner);
+                self.apply(&[Kind::Array], "EvalArray", inner);
+            }
+            11 if kind == Kind::Int => {
+                let is_thread = self.rng.one_in(4);
+                self.call(is_thread, inner);
+            }
+            12 => {
+                let (otherwise, end) = (self.out.new_label(), self.out.new_label());
+                self.apply(&[Kind::Int], &format!("JumpOnFalse {otherwise}"), inner);
+                self.apply(&[kind], &format!("Jump {end}"), inner);
+                self.out.label(&otherwise);
+                self.expression(kind, inner);
+                self.out.label(&end);
+            }
+            13 if self.rng.one_in(2) => {
+                let arguments: Vec<_> =
+                    (0..self.rng.below(4)).map(|_| self.rng.pick(&KINDS)).collect();
+                self.builtin(Builtin::NAMES, &arguments, 0);
+            }
+            _ => self.operation(kind, inner),
+        }
+    }
+
+    pub(super) fn literal(&mut self, kind: Kind) {
+        let (rng, functions) = (&mut *self.rng, self.functions.len());
+        let instruction = match (kind, rng.below(8)) {
+            (Kind::Int, 0) => "GetZero".into(),
+            (Kind::Int, 1) => format!("GetNegByte {}", rng.below(4)),
+            (Kind::Int, 2) => {
+                format!("Get{}UnsignedShort {}", rng.pick(&["", "Neg"]), rng.below(65_536))
+            }
+            (Kind::Int, 3) => format!(
+                "GetInteger {}",
+                if rng.one_in(4) {
+                    rng.pick(&[8_388_607, 8_388_608, -8_290_306, -8_290_307])
+                } else {
+                    rng.int()
+                }
+            ),
+            (Kind::Int, _) => format!("GetByte {}", rng.below(6)),
+            (Kind::Float, _) => format!("GetFloat {}", self.float()),
+            (Kind::Vector, 0..=3) => format!("VectorConstant {}", rng.below(64)),
+            (Kind::Vector, _) => {
+                format!("GetVector {} {} {}", self.float(), self.float(), self.float())
+            }
+            (Kind::String, 0..=4) => format!("GetString {}", rng.pick(&EVENTS)),
+            (Kind::String, _) => format!(
+                "GetString \"{}\"",
+                Escaped(rng.text().split(|&byte| byte == 0).next().unwrap_or_default())
+            ),
+            (Kind::Array, 0) => "GetGame".into(),
+            (Kind::Array, 1 | 2) => "EmptyArray".into(),
+            (Kind::Array, _) => return self.builtin(&["array"], &[Kind::Int; 2], 0),
+            (Kind::Object, 0) => return self.builtin(&["spawnstruct", "spawn"], &[], 0),
+            (Kind::Object, _) => {
+                rng.pick(&["GetSelf", "GetSelf", "GetLevel", "GetLevel", "GetAnim"]).into()
+            }
+            (Kind::Function, 0) => "GetFunction absent 0".into(),
+            (Kind::Function, _) => format!(
+                "GetFunction f{} 0",
+                rng.choose(self.function + 1..functions).unwrap_or(functions - 1)
+            ),
+            (Kind::Other, _) => rng
+                .pick(&[
+                    "GetUndefined",
+                    "GetUndefined",
+                    "GetIString key",
+                    "GetHash 177670",
+                    "GetAnimation men run",
+                    "GetInteger -1 tree=men",
+                ])
+                .into(),
+        };
+        self.op(instruction);
+    }
+
+    fn float(&mut self) -> String {
+        match self.rng.one_in(8) {
+            true => self.rng.pick(&["1.0000005", "0.000001", "0.0"]).into(),
+            false => scriptlift_common::listing::Float(self.rng.float().to_bits()).to_string(),
+        }
+    }
+
+    fn operation(&mut self, kind: Kind, depth: u32) {
+        use Kind::{Array, Float, Int, String, Vector};
+        const ARITHMETIC: &[&str] = &["Plus", "Minus", "Multiply", "Divide"];
+        const COMPARISONS: &[&str] = &[
+            "Equal",
+            "NotEqual",
+            "LessThan",
+            "GreaterThan",
+            "LessThanOrEqualTo",
+            "GreaterThanOrEqualTo",
+        ];
+        let (number, any) = (self.rng.pick(&[Int, Float]), self.rng.pick(&KINDS));
+        match (kind, self.rng.below(12)) {
+            (Int, 0..=2) => self.apply_any(
+                &[Int, Int],
+                &[
+                    "Plus",
+                    "Plus",
+                    "Minus",
+                    "Multiply",
+                    "Modulus",
+                    "Bit_And",
+                    "Bit_Or",
+                    "Bit_Xor",
+                    "ShiftLeft",
+                    "ShiftRight",
+                ],
+                depth,
+            ),
+            (Int, 3) => self.apply_any(&[Int, number], COMPARISONS, depth),
+            (Int, 4) => self.apply_any(&[Float, number], COMPARISONS, depth),
+            (Int, 5) => self.apply_any(&[any, any], &COMPARISONS[..3], depth),
+            (Int, 6) => self.apply_any(&[Int], &["BoolNot", "CastBool", "BoolComplement"], depth),
+            (Int, 7) => self.apply(&[any], "IsDefined", depth),
+            (Int, 8) => self.apply_any(&[Array], &["SizeOf", "SizeOf", "FirstArrayKey"], depth),
+            (Int, 9) => {
+                let (end, sense) = (self.out.new_label(), self.rng.pick(&["True", "False"]));
+                self.apply(&[number], &format!("JumpOn{sense}Expr {end}"), depth);
+                self.expression(Int, depth);
+                self.out.label(&end);
+            }
+            (Int, 10) => self.builtin(
+                &["int", "int", "isint", "isfloat", "isvec", "isstring", "isarray", "randomint"],
+                &[number],
+                depth,
+            ),
+            (Int, _) if self.rng.one_in(2) => self.builtin(&["isinarray"], &[Array, Int], depth),
+            (Int, _) if self.rng.one_in(2) => self.op("GetTime"),
+            (Int, _) => self.apply(&[String], "GetDvarInt", depth),
+
+            (Float, 0..=3) => self.apply_any(&[Float, number], ARITHMETIC, depth),
+            (Float, 4) => self.apply_any(&[Int, number], ARITHMETIC, depth),
+            (Float, 5) => self.apply_any(&[number], &["Abs", "AngleClamp180"], depth),
+            (Float, 6) => {
+                self.builtin(&["min", "max", "sqrt", "float", "floor"], &[Float, number], depth)
+            }
+            (Float, 7 | 8) => {
+                let names = [
+                    "vectordot",
+                    "length",
+                    "lengthsquared",
+                    "distance",
+                    "distancesquared",
+                    "distance2d",
+                    "distance2dsquared",
+                ];
+                self.builtin(&names, &[Vector, Vector], depth);
+            }
+            (Float, 9) => self.apply_any(
+                &[String],
+                &[
+                    "GetDvarFloat",
+                    "GetDvarColorRed",
+                    "GetDvarColorGreen",
+                    "GetDvarColorBlue",
+                    "GetDvarColorAlpha",
+                ],
+                0,
+            ),
+            (Float, _) => {
+                self.key(depth);
+                self.apply(&[Vector], "EvalArray", depth);
+            }
+
+            (Vector, 0..=2) => self.apply_any(&[Vector, Vector], ARITHMETIC, depth),
+            (Vector, 3..=5) => self.apply_any(&[Vector, number], ARITHMETIC, depth),
+            (Vector, 6) => self.apply_any(&[number, Vector], ARITHMETIC, depth),
+            (Vector, 7) => self.apply(&[number, Float, Int], "Vector", depth),
+            (Vector, 8) => self.apply(&[number, Vector], "VectorScale", depth),
+            (Vector, 9) => self.apply(&[String], "GetDvarVector", 0),
+            (Vector, _) => self.apply_any(
+                &[Vector],
+                &["AnglesToUp", "AnglesToRight", "AnglesToForward", "VectorToAngles"],
+                depth,
+            ),
+
+            (String, 0..=4) => self.apply(&[String, Int], "Plus", depth),
+            (String, 5 | 6) => self.apply(&[any, String], "Plus", depth),
+            (String, 7) => self.apply(&[Int, String], "EvalArray", depth),
+            (String, 8) => self.apply(&[String], "GetDvar", depth),
+            (String, _) => self.builtin(&["toupper", "getsubstr"], &[String, Int], depth),
+
+            (Array, 0..=2) => self.builtin(&["array"], &[any, Array], depth),
+            (Array, 3 | 4) => self.builtin(&["arraycopy", "getarraykeys"], &[Array], depth),
+            (Array, 5) => self.builtin(&["arraycombine"], &[Array, Array, Int, Int], 0),
+            _ => self.expression(kind, 0),
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! A host that logs all that it can see, and meddles in every way that the API allows.
+
+use scriptlift_common::standin::Whereabouts;
+use scriptlift_difftest::{Habit, Meddler, Observation, Setup};
+use scriptlift_runtime::{Escaped, HostError, Module};
+
+use super::expressions::{EVENTS, KINDS, Kind};
+use crate::heap::{ANIM, LEVEL};
+use crate::machine::World;
+use crate::standin::Shown;
+use crate::{Call, Function, Machine, Object, Program, Store, ThreadState, Value};
+
+struct Host {
+    meddler: Meddler,
+    /// They are pinned.
+    entities: Vec<Object>,
+}
+
+pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
+    let mut machine =
+        Machine::new(module, Host { meddler: Meddler::new(setup), entities: Vec::new() });
+    machine.set_limits(setup.limits());
+    let guard =
+        machine.data_mut().meddler.rng.pick(&[Some(0), Some(3), Some(20), None, None, None]);
+    machine.set_loop_guard(guard);
+    machine.state_mut().core.keep_trail();
+    if setup.collects != 0 {
+        machine.state_mut().world_mut().heap.collect_often();
+    }
+    bind(&mut machine, setup);
+    for object in [machine.level(), machine.anim(), spawn(&mut machine), spawn(&mut machine)] {
+        // Each object has its fields in other places.
+        let skipped = machine.data_mut().meddler.rng.below(3);
+        KINDS
+            .into_iter()
+            .cycle()
+            .skip(skipped)
+            .take(6)
+            .for_each(|kind| set_field(&mut machine, object, kind));
+    }
+
+    for round in 0..setup.rounds {
+        if round % 3 == 0 {
+            start(&mut machine, round == 0);
+        }
+        notify(&mut machine);
+        let outcome = machine.tick().map_err(|error| error.to_string());
+        machine.data_mut().meddler.log(format_args!("tick {outcome:?}"));
+        show(&mut machine);
+        meddle(&mut machine);
+    }
+    let (leaked, state) = (abandon(&mut machine), machine.state_mut());
+    state.data.meddler.finish(&state.core, leaked)
+}
+
+fn bind(machine: &mut Machine<Host>, setup: &Setup) {
+    machine.on_error(|host, fault| {
+        host.meddler.log(format_args!("error {}{}", fault.kind(), Whereabouts(None, fault.trace())))
+    });
+    machine.on_print(|host, text| host.meddler.log(format_args!("print {}", Escaped(text))));
+    machine.bind("look", look);
+    machine.bind_method("look", look);
+    machine.bind("spawn", |call: &mut Call<Host>| spawn(call));
+    machine.bind_method("delete", |call: &mut Call<Host>, entity: Object| {
+        call.notify(entity, "death", ())?;
+        Ok(call.remove_entity(entity))
+    });
+    if setup.declares != 0 {
+        machine.bind_default(look);
+        machine.on_unset_field(|host, entity, name| {
+            host.meddler.log(format_args!("unset {entity} {}", Escaped(name)));
+            host.meddler.rng.pick(&[Value::Undefined, 1.into(), "go".into()])
+        });
+        let get = |host: &mut Host, entity: u64| {
+            host.meddler.maybe_fail().map(|()| (entity as i32).into())
+        };
+        machine.bind_field("origin", get, |host, entity, value| {
+            host.meddler.log(format_args!("origin {entity} {}", matches!(value, Value::Int(_))));
+            host.meddler.maybe_fail()
+        });
+    }
+}
+
+fn look(call: &mut Call<Host>) -> Result<Value, HostError> {
+    let values: Vec<_> = [call.receiver()].into_iter().chain(call.arguments()).collect();
+    let place = Whereabouts(Some(call.stats().instructions), &call.stack_trace()).to_string();
+    let line = format!(
+        "{} {}({}){place}",
+        Shown(call, &values[..1], 0),
+        Escaped(call.name()),
+        Shown(call, &values[1..], 2)
+    );
+    call.data_mut().meddler.log(line);
+    meddle(call);
+    call.data_mut().meddler.maybe_fail()?;
+    let rng = &mut call.data_mut().meddler.rng;
+    let kind = if rng.one_in(3) { rng.pick(&KINDS) } else { Kind::Int };
+    Ok(value(call, kind))
+}
+
+fn spawn(store: &mut Store<Host>) -> Object {
+    let entity = store.new_entity(store.data().entities.len() as u64);
+    store.pin(entity).expect("it is new");
+    store.data_mut().entities.push(entity);
+    entity
+}
+
+fn object(store: &mut Store<Host>) -> Object {
+    let (level, Host { meddler, entities }) = (store.level(), store.data_mut());
+    if meddler.rng.one_in(2) { level } else { meddler.rng.pick(entities) }
+}
+
+fn function(store: &mut Store<Host>) -> Function {
+    let count = store.program().functions.len();
+    Function(store.data_mut().meddler.rng.below(count.max(1)) as u32)
+}
+
+fn value(store: &mut Store<Host>, kind: Kind) -> Value {
+    let rng = &mut store.data_mut().meddler.rng;
+    match kind {
+        Kind::Int if rng.one_in(4) => rng.int().into(),
+        Kind::Int => (rng.below(3) as i32).into(),
+        Kind::Float => rng.float().into(),
+        Kind::Vector => [(); 3].map(|()| rng.float()).into(),
+        Kind::String => rng.pick(&EVENTS).into(),
+        Kind::Array => {
+            let entries = [(0, 7), (1, 8), (rng.pick(&[2, 2, 5]), 9)];
+            store.new_array(entries).ok().into()
+        }
+        Kind::Object => object(store).into(),
+        Kind::Function => function(store).into(),
+        Kind::Other => Value::Undefined,
+    }
+}
+
+fn arguments(store: &mut Store<Host>) -> Vec<Value> {
+    let count = store.data_mut().meddler.rng.pick(&[0, 1, 3, 3, 3, 4]);
+    KINDS[..count].iter().map(|&kind| value(store, kind)).collect()
+}
+
+fn set_field(store: &mut Store<Host>, object: Object, kind: Kind) {
+    let value = value(store, kind);
+    let _ = store.set_field(object, kind.name(), value);
+}
+
+fn start(store: &mut Store<Host>, is_first: bool) {
+    let (function, receiver, arguments) =
+        (if is_first { Function(0) } else { function(store) }, object(store), arguments(store));
+    let outcome = store.start(function, receiver, &arguments[..]);
+    let outcome = outcome
+        .map_or_else(|error| error.to_string(), |result| Shown(store, &[result], 2).to_string());
+    store.data_mut().meddler.log(format_args!("start {outcome}"));
+}
+
+fn notify(store: &mut Store<Host>) {
+    let (object, event, arguments) =
+        (object(store), store.data_mut().meddler.rng.pick(&EVENTS), arguments(store));
+    let _ = store.notify(object, event, &arguments[..]);
+}
+
+/// Logs the globals, and all of every thread.
+fn show(store: &mut Store<Host>) {
+    let globals =
+        [store.level().into(), store.anim().into(), store.game(), store.data().entities[0].into()];
+    let (world, mut text) = (store.state().world(), Shown(store, &globals, 2).to_string());
+    for (info, (_, thread)) in store.threads().zip(world.threads.all()) {
+        let slots = &thread.slots[..thread.frames.height() as usize];
+        let values: Vec<_> = slots[slots.len().saturating_sub(40)..]
+            .iter()
+            .map(|&slot| world.value_of(slot))
+            .collect();
+        let state = match info.state {
+            ThreadState::Event(_, event) => event.to_string(),
+            state => format!("{state:?}"),
+        };
+        text +=
+            &format!("\n{state}: {}{}", Shown(store, &values, 1), Whereabouts(None, &info.trace));
+    }
+    store.data_mut().meddler.log(text);
+}
+
+fn meddle(store: &mut Store<Host>) {
+    let Some(habit) = store.data_mut().meddler.next_habit() else { return };
+    let (object, old, new, mut limits) =
+        (object(store), function(store), function(store), store.limits());
+    let rng = &mut store.data_mut().meddler.rng;
+    match (habit, rng.below(8), rng.pick(&KINDS)) {
+        (Habit::Switch(native), ..) => store.state_mut().core.allow_native(native),
+        (Habit::Reenter, ..) => start(store, false),
+        (Habit::Override, 0..=2, _) => drop(store.replace(old, look)),
+        (Habit::Override, 3, _) => drop(store.redirect(old, new)),
+        (Habit::Override, 4 | 5, _) => drop(store.restore(old)),
+        (Habit::Override, ..) => ["min", "int", "array", "length"]
+            .into_iter()
+            .for_each(|name| _ = store.bind(name, look)),
+        (Habit::Write, 0, _) => {
+            (limits.call_depth, limits.stack_slots) = (rng.within(1..=40), rng.within(4..=200));
+            store.set_limits(limits);
+        }
+        (Habit::Write, 1, _) => drop(store.remove_entity(object)),
+        (Habit::Write, 2, _) => store.set_animation_tree("men", 77),
+        (Habit::Write, 3..=5, _) => notify(store),
+        (Habit::Write, _, kind) => set_field(store, object, kind),
+    }
+}
+
+/// Lets go of everything. Gives the number of things that stay, or that were ever counted wrongly.
+fn abandon(machine: &mut Machine<Host>) -> usize {
+    for entity in std::mem::take(&mut machine.data_mut().entities) {
+        machine.remove_entity(entity);
+        machine.unpin(entity).expect("it is pinned");
+    }
+    let (thread, limits) = machine.state_mut().core.thread_and_limits();
+    let world = &mut thread.extension;
+    let threads: Vec<_> = world.threads.all().map(|(number, _)| number).collect();
+    threads.into_iter().for_each(|number| world.threads.end_frames(&mut world.heap, number, 0));
+    world.advance();
+    world.set_game(Default::default());
+    [LEVEL, ANIM].into_iter().for_each(|object| world.heap.retain_fields(object, |_| false));
+    world.heap.pins.clear();
+    World::collect(thread, limits);
+    let World { heap, threads, .. } = &thread.extension;
+    let built_in = ANIM as usize + 2;
+    heap.objects.in_use() + heap.arrays.in_use() - built_in
+        + heap.strings.in_use()
+        + heap.miscounted
+        + threads.live
+        + threads.queued
+}

@@ -1,0 +1,78 @@
+//! This VM as a subject of the fuzzer: random programs, and a random host.
+
+mod expressions;
+mod host;
+mod irregular;
+mod regular;
+
+use std::collections::BTreeSet;
+
+use scriptlift_common::{Frontend, listing};
+use scriptlift_difftest::{Observation, Rng, Setup, Subject};
+use scriptlift_runtime::Module;
+use scriptlift_runtime::abi::ExitReason;
+
+use crate::Program;
+use crate::opcode::Opcode;
+
+/// The most instructions in a function that serves as a case, and the most such cases from a file.
+const MAX_EXCERPT: usize = 400;
+const MAX_EXCERPTS: usize = 8;
+
+impl Subject for Program {
+    const EXITS: &'static [ExitReason] = &[
+        ExitReason::Budget,
+        ExitReason::Fault,
+        ExitReason::Rare,
+        ExitReason::Room,
+        ExitReason::NativeStack,
+        ExitReason::Uncompiled,
+        ExitReason::Override,
+        ExitReason::Host,
+        ExitReason::Yield,
+        ExitReason::Finish,
+    ];
+    const SIMPLEST: &'static [&'static str] =
+        &["GetZero", "GetByte 1", "DecTop", "EmptyArray", "GetLevel", "End"];
+
+    fn opcodes() -> Vec<&'static str> {
+        Opcode::ALL.iter().map(|opcode| opcode.mnemonic()).collect()
+    }
+
+    fn opcodes_at(file: &[u8], positions: &[u32]) -> BTreeSet<&'static str> {
+        let functions = Self::load(file).map(|program| program.functions).unwrap_or_default();
+        let offsets: Vec<_> =
+            functions.iter().flat_map(|function| &function.body.offsets).collect();
+        let opcode =
+            |&position: &u32| Opcode::from_byte(file[**offsets.get(position as usize)? as usize]);
+        positions.iter().filter_map(opcode).map(Opcode::mnemonic).collect()
+    }
+
+    fn regular(rng: &mut Rng) -> String {
+        regular::program(rng)
+    }
+
+    fn irregular(rng: &mut Rng) -> String {
+        irregular::program(rng)
+    }
+
+    /// An unknown opcode does not load, so this is a known one.
+    fn junk(rng: &mut Rng) -> String {
+        irregular::instruction(rng, &[])
+    }
+
+    fn excerpts(file: &[u8]) -> Vec<String> {
+        let functions = Self::load(file).map(|program| program.functions).unwrap_or_default();
+        let small = functions
+            .iter()
+            .filter(|function| function.body.ops.len() <= MAX_EXCERPT)
+            .take(MAX_EXCERPTS);
+        let listings =
+            small.filter_map(|function| Self::list(file, Some(&function.body.name)).ok());
+        listings.map(|text| listing::header(Self::NAME) + &text).collect()
+    }
+
+    fn observe(module: &Module<Self>, setup: &Setup) -> Observation {
+        host::observe(module, setup)
+    }
+}

@@ -1,0 +1,291 @@
+//! Functions and statements as a compiler writes them.
+
+use scriptlift_common::listing::Draft;
+use scriptlift_difftest::Rng;
+
+use super::expressions::{EVENTS, KINDS, Kind, Writer};
+
+pub(super) fn program(rng: &mut Rng) -> String {
+    let parameters = |rng: &mut Rng| KINDS[..rng.below(4)].to_vec();
+    let functions = (0..rng.within(1..=4)).map(|_| parameters(rng)).collect();
+    let discipline = rng.pick(&[6, 25, 25, 200]);
+    let mut writer = Writer { rng, out: Draft::new("gsc"), functions, function: 0, discipline };
+    for function in 0..writer.functions.len() {
+        writer.function = function;
+        writer.body();
+    }
+    writer.out.finish()
+}
+
+impl Writer<'_> {
+    fn body(&mut self) {
+        let parameters = self.functions[self.function].len();
+        self.out.directive(format_args!(".function f{} params={parameters}", self.function));
+        if parameters == 0 && self.rng.one_in(5) {
+            return self.out.ops(["CheckClearParams", "GetSelf", "Return"]);
+        }
+        self.op(format_args!("SafeCreateLocalVariables {} b i k", KINDS.map(Kind::name).join(" ")));
+        for &kind in &KINDS[parameters..6] {
+            if !self.rng.one_in(4) {
+                self.literal(kind);
+                self.set_local(kind.name());
+            }
+        }
+        self.statements(2, None);
+        self.statements(2, None);
+        self.look();
+        self.leave();
+    }
+
+    fn set_local(&mut self, name: &str) {
+        self.out.ops([&format!("EvalLocalVariableRefCached {name}"), "SetVariableField"]);
+    }
+
+    fn leave(&mut self) {
+        if self.rng.one_in(4) {
+            return self.op("End");
+        }
+        let kind = self.rng.pick(&[Kind::Int, Kind::Int, Kind::Int, Kind::Array, Kind::Vector]);
+        self.expression(kind, 1);
+        self.op("Return");
+    }
+
+    fn look(&mut self) {
+        let kinds: Vec<_> =
+            (0..self.rng.within(1..=3)).map(|_| self.rng.pick(&KINDS[..6])).collect();
+        self.builtin(&["look"], &kinds, 3 - kinds.len() as u32);
+        self.op("DecTop");
+    }
+
+    /// `exit` is where a `break` goes.
+    fn statements(&mut self, depth: u32, exit: Option<&str>) {
+        (0..self.rng.within(1..=3)).for_each(|_| self.statement(depth, exit));
+    }
+
+    fn statement(&mut self, depth: u32, exit: Option<&str>) {
+        match self.rng.below(if depth == 0 { 20 } else { 29 }) {
+            0..=6 => self.assignment(),
+            7 | 8 => self.look(),
+            9..=11 => {
+                let is_thread = self.rng.one_in(2);
+                self.call(is_thread, 1);
+                self.op("DecTop");
+            }
+            12..=16 => self.event(),
+            17 | 18 => self.effect(),
+            19 => self.op("Nop"),
+            20..=22 => self.conditional(depth - 1, exit),
+            23..=25 => self.counted_loop(depth - 1),
+            26 | 27 => self.each(depth - 1),
+            _ => self.switch(depth - 1),
+        }
+    }
+
+    fn assignment(&mut self) {
+        let (kind, keys) = (
+            self.rng.pick(&[&KINDS[..], &[Kind::Int, Kind::Array]].concat()),
+            self.rng.pick(&[0, 0, 0, 1, 1, 2]),
+        );
+        let last = match self.rng.below(10) {
+            0 | 1 if kind == Kind::Int => self.rng.pick(&["Inc", "Dec"]),
+            2 if keys > 0 => "ClearArray",
+            3 if keys == 0 && self.rng.one_in(2) => {
+                self.select(1);
+                return self.op(format_args!("ClearFieldVariable {}", kind.name()));
+            }
+            _ => "SetVariableField",
+        };
+        if last == "SetVariableField" {
+            self.expression(kind, 2);
+        }
+        (0..keys).for_each(|_| self.key(1));
+        let name = self.variable(if keys > 0 { Kind::Array } else { kind });
+        match self.rng.below(9) {
+            0 if keys > 0 => self.op("GetGameRef"),
+            0..=4 => self.op(format_args!("EvalLocalVariableRefCached {name}")),
+            _ => {
+                self.select(1);
+                let name = if self.rng.one_in(12) { "origin" } else { name };
+                self.op(format_args!("EvalFieldVariableRef {name}"));
+            }
+        }
+        self.out.ops((usize::from(last == "ClearArray")..keys).map(|_| "EvalArrayRef"));
+        self.op(last);
+    }
+
+    fn effect(&mut self) {
+        match self.rng.below(8) {
+            0 | 1 => self.builtin(&["arrayinsert"], &[Kind::Array, Kind::Int, Kind::Int], 0),
+            2 | 3 => self.builtin(
+                &["arrayremoveindex", "arrayremovevalue"],
+                &[Kind::Array, Kind::Int],
+                0,
+            ),
+            4 => self.builtin(&["setdvar", "println"], &[Kind::String, Kind::Vector], 0),
+            5 => self.builtin(&["replacefunc"], &[Kind::Function; 2], 0),
+            _ => {
+                self.op("PreScriptCall");
+                self.expression(Kind::Object, 0);
+                self.one_of(&["ScriptMethodCall delete 0", "ScriptMethodCall look 0"]);
+            }
+        }
+        self.op("DecTop");
+    }
+
+    fn event_on_object(&mut self, instruction: &str) {
+        match self.rng.one_in(8) {
+            true => self.expression(Kind::String, 1),
+            false => self.out.op(format_args!("GetString {}", self.rng.pick(&EVENTS))),
+        }
+        self.expression(Kind::Object, 0);
+        self.op(instruction);
+    }
+
+    fn event(&mut self) {
+        match self.rng.below(12) {
+            0..=2 => {
+                match self.rng.one_in(8) {
+                    true => self.any(0),
+                    false => {
+                        self.one_of(&["GetZero", "GetFloat 0.05", "GetFloat 0.05", "GetFloat 0.1"])
+                    }
+                }
+                self.one_of(&["Wait", "Wait", "RealWait"]);
+            }
+            3 => self.op("WaitTillFrameEnd"),
+            4 | 5 => {
+                self.event_on_object("WaitTill");
+                for kind in &KINDS[..self.rng.below(4)] {
+                    self.one_of(&[
+                        &format!("SafeSetWaittillVariableFieldCached {}", kind.name()),
+                        "SafeSetWaittillVariableFieldCached u",
+                        "SafeDecTop",
+                    ]);
+                }
+                self.op("ClearParams");
+            }
+            6 => {
+                let values = self.rng.below(2);
+                (0..values).for_each(|_| self.expression(Kind::Int, 0));
+                self.event_on_object(&format!("WaitTillMatch {values}"));
+                self.op("ClearParams");
+            }
+            7 | 8 => self.event_on_object("EndOn"),
+            _ => {
+                self.op("VoidCodePos");
+                KINDS[..self.rng.below(4)].iter().rev().for_each(|&kind| self.expression(kind, 0));
+                self.event_on_object("Notify");
+            }
+        }
+    }
+
+    fn conditional(&mut self, depth: u32, exit: Option<&str>) {
+        let (otherwise, end) = (self.out.new_label(), self.out.new_label());
+        let jump = self.rng.pick(&[
+            "JumpOnFalse",
+            "JumpOnFalse",
+            "JumpOnFalse",
+            "JumpOnTrue",
+            "DevblockBegin",
+        ]);
+        if jump != "DevblockBegin" {
+            self.expression(Kind::Int, 2);
+        }
+        self.op(format_args!("{jump} {otherwise}"));
+        self.statements(depth, exit);
+        match self.rng.below(8) {
+            0 => self.leave(),
+            1 => self.op(format_args!("Jump {}", exit.unwrap_or(&end))),
+            _ => self.op(format_args!("Jump {end}")),
+        }
+        self.out.label(&otherwise);
+        if self.rng.one_in(2) {
+            self.statement(depth, exit);
+        }
+        self.out.label(&end);
+    }
+
+    fn counted_loop(&mut self, depth: u32) {
+        let (top, end, tests_first) =
+            (self.out.new_label(), self.out.new_label(), !self.rng.one_in(4));
+        let test = [
+            "EvalLocalVariableCached i".into(),
+            format!("GetByte {}", self.rng.within(2..=6)),
+            "LessThan".into(),
+        ];
+        self.op("GetZero");
+        self.set_local("i");
+        self.out.label(&top);
+        if tests_first {
+            self.out.ops(&test);
+            self.op(format_args!("JumpOnFalse {end}"));
+        }
+        if self.rng.one_in(3) {
+            self.out.ops([
+                "EvalLocalVariableCached i",
+                "EvalLocalVariableRefCached n",
+                "SetVariableField",
+            ]);
+        }
+        self.statements(depth, Some(&end));
+        self.out.ops(["EvalLocalVariableRefCached i", "Inc"]);
+        match tests_first {
+            true => {
+                self.out.op(format_args!("{} {top}", self.rng.pick(&["Jump", "Jump", "JumpBack"])))
+            }
+            false => {
+                if self.rng.one_in(4) {
+                    self.expression(Kind::Float, 1)
+                } else {
+                    self.out.ops(&test)
+                }
+                self.op(format_args!("JumpOnTrue {top}"));
+            }
+        }
+        self.out.label(&end);
+    }
+
+    fn each(&mut self, depth: u32) {
+        let (top, end) = (self.out.new_label(), self.out.new_label());
+        let with_key =
+            |instruction| ["EvalLocalVariableCached k", "EvalLocalVariableCached b", instruction];
+        self.expression(Kind::Array, 1);
+        self.set_local("b");
+        self.out.ops(["EvalLocalVariableCached b", "FirstArrayKey"]);
+        self.set_local("k");
+        self.out.label(&top);
+        self.out.ops(["EvalLocalVariableCached k", "IsDefined", &format!("JumpOnFalse {end}")]);
+        self.out.ops(with_key("EvalArray"));
+        self.set_local("n");
+        self.statements(depth, Some(&end));
+        self.out.ops(with_key("NextArrayKey"));
+        self.set_local("k");
+        self.op(format_args!("Jump {top}"));
+        self.out.label(&end);
+    }
+
+    fn switch(&mut self, depth: u32) {
+        let (table, end, kind) =
+            (self.out.new_label(), self.out.new_label(), self.rng.pick(&[Kind::Int, Kind::String]));
+        self.expression(kind, 1);
+        self.op(format_args!("Switch {table}"));
+        let mut cases = Vec::new();
+        for index in 0..self.rng.within(1..=3) {
+            let (label, int) = (self.out.new_label(), self.rng.pick(&[0, 1, 2, -1, -8_290_307]));
+            cases.push(match kind {
+                _ if index == 2 => format!("default {label}"),
+                Kind::Int => format!("{int} {label}"),
+                _ => format!("\"{}\" {label}", self.rng.pick(&EVENTS)),
+            });
+            self.out.label(&label);
+            self.statement(depth, Some(&end));
+            if self.rng.one_in(2) {
+                self.op(format_args!("Jump {end}"));
+            }
+        }
+        self.op("EndSwitch");
+        self.out.label(&table);
+        self.op(format_args!(".table {}", cases.join(", ")));
+        self.out.label(&end);
+    }
+}

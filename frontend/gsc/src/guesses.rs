@@ -1,0 +1,56 @@
+//! The points on which the sources disagree, or say nothing. Both engines take them from here.
+
+use crate::FaultKind;
+use crate::heap::{Contents, Heap};
+use crate::slot::Slot;
+
+/// Floats that differ by less than this are equal.
+pub(crate) const EQUAL_WITHIN: f32 = 1e-6;
+/// The longest wait, in ticks.
+const MAX_TICKS: u32 = 0xff_fffe;
+
+/// Whether a conditional jump is taken whose condition is no number.
+pub(crate) fn jumps_without_a_condition(_jumps_when: bool) -> bool {
+    false
+}
+
+/// `==` of two values whose types differ even after widening.
+pub(crate) fn mismatched_are_equal() -> Result<bool, FaultKind> {
+    Err(FaultKind::Type)
+}
+
+#[inline]
+pub(crate) fn floats_are_equal(left: f32, right: f32) -> bool {
+    (left - right).abs() < EQUAL_WITHIN
+}
+
+/// How many of a thread's frames outlive an endon that has this many under it.
+pub(crate) fn frames_left_by_endon(frames_under: u32) -> u32 {
+    frames_under
+}
+
+/// The ticks that a wait lasts.
+#[inline]
+pub(crate) fn ticks_of(seconds: Slot, rate: u32) -> Result<u32, FaultKind> {
+    let (ticks, is_negative) = match seconds.as_int() {
+        Ok(seconds) => (u64::from(seconds.unsigned_abs()) * u64::from(rate), seconds < 0),
+        Err(_) => {
+            let seconds = seconds.as_number()?;
+            let rounded = (seconds * rate as f32 + 0.5) as u32;
+            (rounded.max((seconds != 0.0).into()).into(), seconds < 0.0 || seconds.is_nan())
+        }
+    };
+    if is_negative || ticks > MAX_TICKS.into() { Err(FaultKind::Range) } else { Ok(ticks as u32) }
+}
+
+/// The result of `abs`, `min` or `max`, which is a float even for ints.
+pub(crate) fn extreme(number: f32) -> Slot {
+    number.into()
+}
+
+/// The copy that is made of a shared array before a write: shallow, and in the same order.
+pub(crate) fn copy_of(heap: &mut Heap, array: u32) -> Contents {
+    let copy = heap.arrays[array].contents.duplicate();
+    copy.values().for_each(|value| heap.hold(value));
+    copy
+}

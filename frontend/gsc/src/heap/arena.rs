@@ -1,0 +1,89 @@
+//! Records behind handles that are indices.
+
+use std::ops::{Index, IndexMut};
+
+use scriptlift_runtime::abi::Address;
+
+/// A record that is free is empty, so a stale index leads nowhere that it should not.
+#[repr(C)]
+pub(crate) struct Arena<T> {
+    pub(crate) address: Address,
+    /// Set when the address changes.
+    pub(crate) has_moved: bool,
+    records: Vec<T>,
+    /// How often each record has been taken or freed: odd while it is in use.
+    generations: Vec<u32>,
+    free: Vec<u32>,
+}
+
+impl<T: Default> Arena<T> {
+    /// Starts with so many empty records in use.
+    pub(super) fn new(count: u32) -> Self {
+        let mut records: Vec<T> = (0..count).map(|_| T::default()).collect();
+        Self {
+            address: Address::of_mut(&mut records),
+            has_moved: false,
+            records,
+            generations: vec![1; count as usize],
+            free: Vec::new(),
+        }
+    }
+
+    pub(super) fn add(&mut self, record: T) -> u32 {
+        if let Some(index) = self.free.pop() {
+            self[index] = record;
+            self.generations[index as usize] = self.generations[index as usize].wrapping_add(1);
+            return index;
+        }
+        self.has_moved |= self.records.len() == self.records.capacity();
+        self.records.push(record);
+        self.generations.push(1);
+        self.address = Address::of_mut(&mut self.records);
+        self.capacity() - 1
+    }
+
+    /// Frees the records that are not marked.
+    pub(super) fn sweep(&mut self, marks: &[bool]) {
+        for index in (0..self.capacity()).rev() {
+            if !marks[index as usize] && self.is_in_use(index) {
+                self[index] = T::default();
+                self.generations[index as usize] = self.generations[index as usize].wrapping_add(1);
+                self.free.push(index);
+            }
+        }
+    }
+
+    /// One more than the highest index.
+    pub(crate) fn capacity(&self) -> u32 {
+        self.records.len() as u32
+    }
+
+    pub(crate) fn in_use(&self) -> usize {
+        self.records.len() - self.free.len()
+    }
+
+    fn is_in_use(&self, index: u32) -> bool {
+        self.generations[index as usize] % 2 == 1
+    }
+
+    /// What tells a record from those that have had its index. It is 0 if there is none.
+    pub(crate) fn generation(&self, index: u32) -> u32 {
+        self.generations.get(index as usize).copied().unwrap_or(0)
+    }
+}
+
+impl<T> Index<u32> for Arena<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, index: u32) -> &T {
+        &self.records[index as usize]
+    }
+}
+
+impl<T> IndexMut<u32> for Arena<T> {
+    #[inline]
+    fn index_mut(&mut self, index: u32) -> &mut T {
+        &mut self.records[index as usize]
+    }
+}

@@ -1,0 +1,284 @@
+//! An array's elements: a map that keeps the order of insertion.
+
+use hashbrown::HashMap;
+use scriptlift_runtime::abi::Address;
+
+use crate::FaultKind;
+use crate::slot::{Slot, Tag};
+
+/// An int's low 24 bits, or above those a string's handle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Key(u32);
+
+impl Key {
+    pub(crate) const INTS: std::ops::RangeInclusive<i32> = -8_290_306..=8_388_607;
+    const FIRST_STRING: u32 = 1 << 24;
+    const NONE: Self = Self(u32::MAX);
+
+    #[inline]
+    pub(crate) fn of(value: Slot) -> Result<Self, FaultKind> {
+        match value.tag {
+            Tag::Int if Self::INTS.contains(&(value.word as i32)) => {
+                Ok(Self(value.word % Self::FIRST_STRING))
+            }
+            Tag::Int => Err(FaultKind::Range),
+            Tag::String => Ok(Self(value.word + Self::FIRST_STRING)),
+            _ => Err(FaultKind::Type),
+        }
+    }
+
+    /// The limit on the heap keeps an index under that of a string.
+    pub(crate) fn index(index: u32) -> Self {
+        Self(index)
+    }
+
+    #[inline]
+    pub(crate) fn value(self) -> Slot {
+        match self.0.checked_sub(Self::FIRST_STRING) {
+            Some(string) => Slot::new(Tag::String, string),
+            None => ((self.0 as i32) << 8 >> 8).into(),
+        }
+    }
+}
+
+/// Small int keys index `slots`, whatever their order, and the others are hashed. Until a key comes
+/// out of turn the array is *packed*: it has no holes, and needs no order.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Contents {
+    /// The address and the number of the slots.
+    pub(crate) address: Address,
+    pub(crate) direct: u32,
+    /// That number if the array is packed, and else 0.
+    pub(crate) packed: u32,
+    pub(crate) size: u32,
+    slots: Vec<Slot>,
+    order: Option<Box<Order>>,
+}
+
+#[derive(Clone)]
+struct Order {
+    /// One for each slot.
+    links: Vec<Link>,
+    hashed: HashMap<Key, (Slot, Link)>,
+    /// The order is a ring through [`Key::NONE`].
+    ends: Link,
+}
+
+#[derive(Clone, Copy)]
+struct Link {
+    older: Key,
+    newer: Key,
+}
+
+impl Order {
+    fn of_packed(size: u32) -> Self {
+        let key = |index: u32| if index < size { Key(index) } else { Key::NONE };
+        let link = |index: u32| Link { older: key(index.wrapping_sub(1)), newer: key(index + 1) };
+        Self {
+            links: (0..size).map(link).collect(),
+            hashed: HashMap::new(),
+            ends: Link { older: key(size.wrapping_sub(1)), newer: key(0) },
+        }
+    }
+
+    #[inline]
+    fn link(&self, key: Key) -> Link {
+        match self.links.get(key.0 as usize) {
+            Some(&link) => link,
+            None if key == Key::NONE => self.ends,
+            None => self.hashed[&key].1,
+        }
+    }
+
+    #[inline]
+    fn link_mut(&mut self, key: Key) -> &mut Link {
+        match self.links.get_mut(key.0 as usize) {
+            Some(link) => link,
+            None if key == Key::NONE => &mut self.ends,
+            None => &mut self.hashed.get_mut(&key).expect("links lead to elements").1,
+        }
+    }
+}
+
+impl Contents {
+    #[inline]
+    pub(crate) fn get(&self, key: Key) -> Slot {
+        match (self.slots.get(key.0 as usize), &self.order) {
+            (Some(slot), _) => slot.get(),
+            (None, Some(order)) => {
+                order.hashed.get(&key).map_or(Slot::UNDEFINED, |(value, _)| value.get())
+            }
+            (None, None) => Slot::UNDEFINED,
+        }
+    }
+
+    /// Stores a value, or removes the key if that is undefined. Gives what was there.
+    #[inline]
+    pub(crate) fn put(&mut self, key: Key, value: Slot) -> Slot {
+        let present = match (self.slots.get_mut(key.0 as usize), &mut self.order) {
+            (Some(slot), _) => Some(slot).filter(|slot| slot.is_defined()),
+            (None, order) => {
+                order.as_mut().and_then(|order| Some(&mut order.hashed.get_mut(&key)?.0))
+            }
+        };
+        let old = match (present, value.is_defined()) {
+            (Some(slot), true) => return std::mem::replace(slot, value),
+            (Some(slot), false) => *slot,
+            (None, _) => Slot::UNDEFINED,
+        };
+        if value.is_defined() {
+            self.insert(key, value);
+        } else if old.is_defined() {
+            self.remove(key);
+        }
+        self.publish();
+        old
+    }
+
+    #[inline]
+    fn insert(&mut self, key: Key, value: Slot) {
+        self.size += 1;
+        let (index, size) = (key.0 as usize, self.size as usize);
+        if self.order.is_none() && index + 1 == size {
+            return self.slots.push(value);
+        }
+        let order = self.order.get_or_insert_with(|| Box::new(Order::of_packed(size as u32 - 1)));
+        let link = Link { older: order.ends.older, newer: Key::NONE };
+        while (self.slots.len()..4 * size + 16).contains(&index) {
+            let hashed = Some(Key(self.slots.len() as u32)).filter(|_| !order.hashed.is_empty());
+            let (value, link) =
+                hashed.and_then(|key| order.hashed.remove(&key)).unwrap_or((Slot::UNDEFINED, link));
+            self.slots.push(value);
+            order.links.push(link);
+        }
+        match self.slots.get_mut(index) {
+            Some(slot) => (*slot, order.links[index]) = (value, link),
+            None => drop(order.hashed.insert(key, (value, link))),
+        }
+        order.link_mut(link.older).newer = key;
+        order.ends.older = key;
+    }
+
+    fn remove(&mut self, key: Key) {
+        self.size -= 1;
+        if self.order.is_none() && key.0 == self.size {
+            self.slots.pop();
+        } else {
+            let order = self.order.get_or_insert_with(|| Box::new(Order::of_packed(self.size + 1)));
+            let Link { older, newer } = order.link(key);
+            (order.link_mut(older).newer, order.link_mut(newer).older) = (newer, older);
+            match self.slots.get_mut(key.0 as usize) {
+                Some(slot) => *slot = Slot::UNDEFINED,
+                None => drop(order.hashed.remove(&key)),
+            }
+        }
+        // Memory, and the cost of a copy, follow the size down.
+        let room =
+            self.slots.capacity() + self.order.as_ref().map_or(0, |order| order.hashed.capacity());
+        if room > 32 * self.size as usize + 128 || self.size == 0 && self.order.is_some() {
+            *self = self.entries().collect();
+        }
+    }
+
+    /// Tells native code of a change.
+    #[inline]
+    fn publish(&mut self) {
+        (self.address, self.direct) = (Address::of_mut(&mut self.slots), self.slots.len() as u32);
+        self.packed = if self.order.is_none() { self.direct } else { 0 };
+    }
+
+    /// The key after one that is present, or the oldest.
+    #[inline]
+    pub(crate) fn key_after(&self, key: Option<Key>) -> Option<Key> {
+        match &self.order {
+            Some(order) => {
+                Some(order.link(key.unwrap_or(Key::NONE)).newer).filter(|&key| key != Key::NONE)
+            }
+            None => Some(Key(key.map_or(0, |key| key.0 + 1))).filter(|key| key.0 < self.size),
+        }
+    }
+
+    /// Oldest first.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (Key, Slot)> {
+        std::iter::successors(self.key_after(None), |&key| self.key_after(Some(key)))
+            .map(|key| (key, self.get(key)))
+    }
+
+    /// In any order, with some undefined values among them.
+    pub(crate) fn values(&self) -> impl Iterator<Item = Slot> {
+        let hashed = self.order.iter().flat_map(|order| order.hashed.values());
+        self.slots.iter().copied().chain(hashed.map(|&(value, _)| value))
+    }
+
+    /// Among them all strings, in any order.
+    pub(super) fn hashed_keys(&self) -> impl Iterator<Item = Key> {
+        self.order.iter().flat_map(|order| order.hashed.keys().copied())
+    }
+
+    pub(crate) fn duplicate(&self) -> Self {
+        let mut copy = Self { slots: self.slots.clone(), order: self.order.clone(), ..*self };
+        copy.publish();
+        copy
+    }
+}
+
+impl FromIterator<(Key, Slot)> for Contents {
+    fn from_iter<I: IntoIterator<Item = (Key, Slot)>>(entries: I) -> Self {
+        let mut contents = Self::default();
+        entries.into_iter().for_each(|(key, value)| _ = contents.put(key, value));
+        contents
+    }
+}
+
+/// The values must be defined.
+impl FromIterator<Slot> for Contents {
+    fn from_iter<I: IntoIterator<Item = Slot>>(values: I) -> Self {
+        let slots: Vec<_> = values.into_iter().collect();
+        let mut contents = Self { size: slots.len() as u32, slots, ..Self::default() };
+        contents.publish();
+        contents
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whichever way the elements are kept, they act as a list of pairs does.
+    #[test]
+    fn it_agrees_with_a_list() {
+        let mut dice = oorandom::Rand32::new(1);
+        for round in 0..200 {
+            let (mut contents, mut model) = (Contents::default(), Vec::<(Key, u32)>::new());
+            for step in 0..600 {
+                let key = match dice.rand_range(0..2 + round % 4) {
+                    0 | 1 => {
+                        Slot::from(model.len() as i32 - dice.rand_range(0..1 + round % 2) as i32)
+                    }
+                    2 => Slot::from(dice.rand_range(0..300) as i32 - 20),
+                    3 => Slot::new(Tag::String, dice.rand_range(0..9)),
+                    _ => model.first().map_or(0.into(), |(key, _)| key.value()),
+                };
+                let (key, removes) = (Key::of(key).unwrap(), dice.rand_range(0..600) < step);
+                let place = model.iter().position(|&(other, _)| other == key);
+                let old =
+                    contents.put(key, if removes { Slot::UNDEFINED } else { (step as i32).into() });
+                assert_eq!(old.expect(Tag::Int).ok(), place.map(|place| model[place].1));
+                match (place, removes) {
+                    (Some(place), true) => drop(model.remove(place)),
+                    (Some(place), false) => model[place].1 = step,
+                    (None, true) => {}
+                    (None, false) => model.push((key, step)),
+                }
+                assert!(
+                    contents
+                        .entries()
+                        .map(|(key, value)| (key, value.word))
+                        .eq(model.iter().copied())
+                );
+                assert_eq!(contents.size as usize, model.len());
+            }
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! A small map whose entries keep their places.
+
+use hashbrown::HashMap;
+
+/// The most entries that are searched one by one.
+const MAX_SEARCHED: usize = 12;
+
+#[repr(C)]
+pub(crate) struct Entry<T> {
+    pub(crate) value: T,
+    pub(crate) key: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Keyed<T> {
+    pub(crate) entries: Vec<Entry<T>>,
+    /// Most objects never need one.
+    index: Option<Box<HashMap<u32, u32>>>,
+}
+
+impl<T: Default> Keyed<T> {
+    #[inline]
+    pub(crate) fn find(&self, key: u32) -> Option<u32> {
+        match &self.index {
+            Some(index) => index.get(&key).copied(),
+            None => {
+                self.entries.iter().position(|entry| entry.key == key).map(|index| index as u32)
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn find_or_add(&mut self, key: u32) -> u32 {
+        self.find(key).unwrap_or_else(|| self.add(key))
+    }
+
+    fn add(&mut self, key: u32) -> u32 {
+        let place = self.entries.len() as u32;
+        self.entries.push(Entry { value: T::default(), key });
+        match &mut self.index {
+            Some(index) => drop(index.insert(key, place)),
+            None => self.reindex(),
+        }
+        place
+    }
+
+    pub(crate) fn retain(&mut self, keeps: impl FnMut(&mut Entry<T>) -> bool) {
+        let before = self.entries.len();
+        self.entries.retain_mut(keeps);
+        if self.entries.len() < before {
+            self.entries.shrink_to(self.entries.len() * 2);
+            self.reindex();
+        }
+    }
+
+    fn reindex(&mut self) {
+        let keys = self.entries.iter().map(|entry| entry.key);
+        self.index = (keys.len() > MAX_SEARCHED).then(|| Box::new(keys.zip(0..).collect()));
+    }
+}

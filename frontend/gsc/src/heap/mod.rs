@@ -1,0 +1,239 @@
+//! Strings, objects and arrays.
+//!
+//! Slots hold plain handles, and a collection frees what nothing reaches. Counting is needed only to
+//! tell whether an array is shared, and is put off until someone writes one:
+//!
+//! - An array counts its `holders` everywhere but on the running thread's stack.
+//! - It `is_exclusive` if it is known to have one reference. A read that may be kept clears that.
+//! - A write to any other counts the references on the stack too, and then copies it or marks it.
+
+mod arena;
+mod array;
+mod collect;
+mod keyed;
+mod strings;
+
+use hashbrown::HashMap;
+use scriptlift_runtime::abi::Address;
+
+use self::arena::Arena;
+pub(crate) use self::array::{Contents, Key};
+pub(crate) use self::collect::Collection;
+pub(crate) use self::keyed::{Entry, Keyed};
+pub(crate) use self::strings::Strings;
+use crate::machine::Registration;
+use crate::slot::{Slot, Tag};
+
+/// The object that is always empty. Native code reads it, and array 0, in place of a value that has
+/// another type.
+pub(crate) const NOTHING: u32 = 0;
+pub(crate) const LEVEL: u32 = 1;
+pub(crate) const ANIM: u32 = 2;
+
+/// What may be allocated between two collections, at least.
+const MIN_ALLOWANCE: isize = 256 << 10;
+/// What a string, a field or an element is taken to cost.
+pub(crate) const ENTRY_BYTES: usize = 64;
+/// What an empty object, array or thread is taken to cost.
+pub(crate) const RECORD_BYTES: usize = 128;
+
+#[repr(C)]
+pub(crate) struct Heap {
+    pub(crate) objects: Arena<Object>,
+    pub(crate) arrays: Arena<Array>,
+    pub(crate) strings: Strings,
+    /// How often the host has pinned each object and array.
+    pub(crate) pins: HashMap<(Tag, u32), u32>,
+    /// What may still be allocated before a collection is due.
+    allowance: isize,
+    /// Makes one due after every few allocations, so that a test meets many.
+    collects_often: bool,
+    /// The arrays that a collection has found to be counted wrongly.
+    pub(crate) miscounted: usize,
+}
+
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Array {
+    pub(crate) contents: Contents,
+    /// It may be too high, while garbage holds the array.
+    pub(crate) holders: u32,
+    pub(crate) is_exclusive: u32,
+}
+
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Object {
+    /// The entries of `fields`, and how many of them may be read and written.
+    pub(crate) address: Address,
+    pub(crate) readable: u32,
+    pub(crate) writable: u32,
+    pub(crate) life: Life,
+    /// The host's number for an entity.
+    pub(crate) number: u64,
+    /// By name. A field that is removed keeps its place, so that no hint goes stale.
+    fields: Keyed<Slot>,
+    /// By event.
+    pub(crate) events: Keyed<Vec<Registration>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(u32)]
+pub(crate) enum Life {
+    #[default]
+    Struct,
+    Entity,
+    /// In this tick.
+    Removed,
+    /// In an earlier one.
+    Gone,
+}
+
+impl Object {
+    #[inline]
+    pub(crate) fn fields(&self) -> &Keyed<Slot> {
+        &self.fields
+    }
+
+    /// Changes which fields there are, and tells native code.
+    pub(crate) fn edit<R>(&mut self, edit: impl FnOnce(&mut Keyed<Slot>, &mut Life) -> R) -> R {
+        let result = edit(&mut self.fields, &mut self.life);
+        (self.address, self.readable) =
+            (Address::of_mut(&mut self.fields.entries), self.fields.entries.len() as u32);
+        self.writable = if self.life < Life::Removed { self.readable } else { 0 };
+        result
+    }
+}
+
+impl Heap {
+    pub(crate) fn new(strings: Strings) -> Self {
+        let (objects, arrays) = (Arena::new(ANIM + 1), Arena::new(1));
+        Self {
+            objects,
+            arrays,
+            strings,
+            pins: HashMap::new(),
+            allowance: MIN_ALLOWANCE,
+            collects_often: false,
+            miscounted: 0,
+        }
+    }
+
+    #[cfg(feature = "generate")]
+    pub(crate) fn collect_often(&mut self) {
+        (self.allowance, self.collects_often) = (0, true);
+    }
+
+    #[inline]
+    pub(crate) fn charge(&mut self, bytes: usize) {
+        self.allowance -= bytes as isize;
+    }
+
+    #[inline]
+    pub(crate) fn is_collection_due(&self) -> bool {
+        self.allowance < 0
+    }
+
+    #[inline]
+    pub(crate) fn string(&mut self, text: &[u8]) -> Slot {
+        let (string, is_new) = self.strings.intern(text);
+        if is_new {
+            self.charge(ENTRY_BYTES + text.len());
+        }
+        Slot::new(Tag::String, string)
+    }
+
+    pub(crate) fn new_object(&mut self, life: Life, number: u64) -> Slot {
+        self.charge(RECORD_BYTES);
+        Slot::new(Tag::Object, self.objects.add(Object { life, number, ..Object::default() }))
+    }
+
+    /// An array of values that are held already.
+    pub(crate) fn new_array(&mut self, contents: Contents) -> Slot {
+        self.charge(RECORD_BYTES + contents.size as usize * ENTRY_BYTES);
+        Slot::new(Tag::Array, self.arrays.add(Array { contents, holders: 0, is_exclusive: 0 }))
+    }
+
+    /// An array of the values that are defined, with keys from 0.
+    pub(crate) fn list(&mut self, values: impl IntoIterator<Item = Slot>) -> Slot {
+        let contents: Contents = values.into_iter().filter(|value| value.is_defined()).collect();
+        contents.values().for_each(|value| self.hold(value));
+        self.new_array(contents)
+    }
+
+    /// Notes that a value may get another reference on the running thread's stack.
+    #[inline]
+    pub(crate) fn share(&mut self, value: Slot) {
+        if value.tag == Tag::Array {
+            self.arrays[value.word].is_exclusive = 0;
+        }
+    }
+
+    /// Notes that a value has a new reference anywhere else.
+    #[inline]
+    pub(crate) fn hold(&mut self, value: Slot) {
+        if value.tag == Tag::Array {
+            let array = &mut self.arrays[value.word];
+            (array.holders, array.is_exclusive) = (array.holders + 1, 0);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn release(&mut self, value: Slot) {
+        if value.tag == Tag::Array {
+            self.arrays[value.word].holders -= 1;
+        }
+    }
+
+    /// Stores an element in place, or removes it if the value is undefined.
+    #[inline]
+    pub(crate) fn put(&mut self, array: u32, key: Key, value: Slot) {
+        self.hold(value);
+        let old = self.arrays[array].contents.put(key, value);
+        self.release(old);
+        if !old.is_defined() && value.is_defined() {
+            self.charge(ENTRY_BYTES);
+        }
+    }
+
+    /// Stores a field, and gives its index. `index` is that, if it is known.
+    #[inline]
+    pub(crate) fn set_field(
+        &mut self,
+        object: u32,
+        name: u32,
+        index: Option<u32>,
+        value: Slot,
+    ) -> u32 {
+        let index = index.unwrap_or_else(|| {
+            self.charge(ENTRY_BYTES);
+            self.objects[object].edit(|fields, _| fields.find_or_add(name))
+        });
+        self.hold(value);
+        let old = std::mem::replace(
+            &mut self.objects[object].fields.entries[index as usize].value,
+            value,
+        );
+        self.release(old);
+        index
+    }
+
+    /// Takes away the fields whose names are not to be kept.
+    pub(crate) fn retain_fields(&mut self, object: u32, keeps: impl Fn(u32) -> bool) {
+        let mut dropped = Vec::new();
+        self.objects[object].edit(|fields, _| {
+            fields.retain(|entry| {
+                keeps(entry.key) || {
+                    dropped.push(entry.value);
+                    false
+                }
+            });
+        });
+        dropped.into_iter().for_each(|value| self.release(value));
+    }
+
+    #[inline]
+    pub(crate) fn is_removed(&self, value: Slot) -> bool {
+        value.tag == Tag::Object && self.objects[value.word].life >= Life::Removed
+    }
+}

@@ -1,0 +1,164 @@
+//! Gives a machine its builtins and callbacks.
+
+use std::sync::Arc;
+
+use scriptlift_common::host::{Answer, HostFunction};
+use scriptlift_runtime::{Assumption, Binding, HostError, Text};
+
+use crate::heap::Life;
+use crate::machine::{Backing, HostFn, Route};
+use crate::script::identifier;
+use crate::slot::Tag;
+use crate::{Call, Error, Fault, FaultKind, Function, Import, Program, Store, Value};
+
+/// Tests the arguments against a function's parameters, which start with `self` if it `is_method`.
+fn checked<H: 'static, S, F: HostFunction<Call<H>, S>>(
+    function: F,
+    is_method: bool,
+) -> Arc<HostFn<H>> {
+    let (parameters, _) = F::signature();
+    Arc::new(move |call: &mut Call<H>| {
+        call.state_mut().call.takes_receiver = is_method;
+        match parameters
+            .iter()
+            .enumerate()
+            .all(|(index, types)| types.has(call.parameter(index).tag))
+        {
+            true => function.invoke(call),
+            false => Err(FaultKind::Type.into()),
+        }
+    })
+}
+
+impl<H: 'static> Store<H> {
+    /// Supplies the builtin of a name, in any letter case, or replaces one of the VM's own. Returns
+    /// whether the program calls it.
+    ///
+    /// A parameter is `i32`, `f32`, `bool`, `[f32; 3]`, [`Text`], [`Function`],
+    /// [`Object`](crate::Object) or [`Array`](crate::Array); an `Option` of one, which may be left
+    /// out; or any [`Value`]. An argument that does not fit is the script's error, and
+    /// [`Call::arguments`] has any surplus. The result is one of those, `()`, `&str` or `String`,
+    /// alone or in a `Result`.
+    pub fn bind<S>(
+        &mut self,
+        name: impl AsRef<[u8]>,
+        function: impl HostFunction<Call<H>, S>,
+    ) -> bool {
+        self.bind_builtin(name.as_ref(), false, checked(function, false))
+    }
+
+    /// The same for a method. Its first parameter is the receiver, which is a live entity.
+    pub fn bind_method<S>(
+        &mut self,
+        name: impl AsRef<[u8]>,
+        function: impl HostFunction<Call<H>, S>,
+    ) -> bool {
+        self.bind_builtin(name.as_ref(), true, checked(function, true))
+    }
+
+    fn bind_builtin(&mut self, name: &[u8], is_method: bool, function: Arc<HostFn<H>>) -> bool {
+        let state = self.state_mut();
+        let Some(&builtin) = state.program.builtin_numbers.get(&(identifier(name), is_method))
+        else {
+            return false;
+        };
+        state.builtins[builtin as usize] = Binding::new(function);
+        if let Some(own) = state.world_mut().builtins[builtin as usize].take() {
+            state.core.invalidate(Assumption::Constant(own as u32));
+        }
+        true
+    }
+
+    /// Sets the function for builtins and methods that are not bound. Without one, calling them is
+    /// an error.
+    pub fn bind_default<R: Answer<Call<H>>>(
+        &mut self,
+        function: impl Fn(&mut Call<H>) -> R + Send + Sync + 'static,
+    ) {
+        self.state_mut().unbound =
+            Binding::new(Arc::new(move |call: &mut Call<H>| function(call).write(call)));
+    }
+
+    /// The builtins and methods that the code calls and that nobody supplies, in order of name.
+    pub fn missing_builtins(&self) -> impl Iterator<Item = &Import> {
+        let state = self.state();
+        Program::builtin_calls(&state.program.modules, false).into_iter().filter(|import| {
+            let builtin =
+                state.program.builtin_numbers[&(import.name.clone(), import.is_method)] as usize;
+            !state.builtins[builtin].is_bound() && state.world().builtins[builtin].is_none()
+        })
+    }
+
+    /// Runs a host function in place of a script's, from its next call on. It counts as one
+    /// instruction. Its parameters are as for [`bind`](Self::bind).
+    pub fn replace<S>(
+        &mut self,
+        old: Function,
+        new: impl HostFunction<Call<H>, S>,
+    ) -> Result<(), Error> {
+        let (old, state) = (self.state().world().find_function(old)?, self.state_mut());
+        state.overrides.insert(old, checked(new, false));
+        let route = &mut state.world_mut().routes[old as usize];
+        (route.admits, route.target) = (0, old);
+        Ok(())
+    }
+
+    /// Sends later calls of one function to another, as a script's `replacefunc` does.
+    pub fn redirect(&mut self, old: Function, new: Function) -> Result<(), Error> {
+        let world = self.state_mut().world_mut();
+        world.routes[world.find_function(old)? as usize].target = world.find_function(new)?;
+        Ok(())
+    }
+
+    /// Undoes any [`replace`](Self::replace) and [`redirect`](Self::redirect) of a function.
+    pub fn restore(&mut self, function: Function) -> Result<(), Error> {
+        let (function, state) = (self.state().world().find_function(function)?, self.state_mut());
+        state.overrides.remove(&function);
+        state.world_mut().routes[function as usize] = Route::new(&state.program, function);
+        Ok(())
+    }
+
+    /// Keeps every entity's field of this name in the host. The callbacks get the entity's number,
+    /// and their errors are the script's. An entity that was removed in this tick is still read.
+    pub fn bind_field(
+        &mut self,
+        name: impl AsRef<[u8]>,
+        get: impl FnMut(&mut H, u64) -> Result<Value, HostError> + Send + 'static,
+        set: impl FnMut(&mut H, u64, Value) -> Result<(), HostError> + Send + 'static,
+    ) {
+        let heap = &mut self.state_mut().world_mut().heap;
+        let name = heap.string(&identifier(name.as_ref())).word;
+        heap.pins.insert((Tag::String, name), 1);
+        for object in 0..heap.objects.capacity() {
+            if heap.objects[object].life != Life::Struct {
+                heap.retain_fields(object, |field| field != name);
+            }
+        }
+        let state = self.state_mut();
+        state.callbacks.fields.insert(name, Backing { get: Box::new(get), set: Box::new(set) });
+    }
+
+    /// Sets what a field of an entity reads as, from its number and the name, until it is first set.
+    pub fn on_unset_field(
+        &mut self,
+        answer: impl FnMut(&mut H, u64, &[u8]) -> Value + Send + 'static,
+    ) {
+        self.state_mut().callbacks.on_unset = Some(Box::new(answer));
+    }
+
+    /// Sets who is told of every error. Without a listener they are only [counted](Self::errors).
+    pub fn on_error(&mut self, report: impl FnMut(&mut H, &Fault) + Send + 'static) {
+        self.state_mut().callbacks.on_error = Some(Box::new(report));
+    }
+
+    /// Sets where `print` and `println` write. Otherwise they do nothing, as in the game.
+    pub fn on_print(&mut self, print: impl FnMut(&mut H, &[u8]) + Send + 'static) {
+        self.state_mut().callbacks.on_print = Some(Box::new(print));
+    }
+
+    /// Sets who is asked for a dvar, by the [`hash`](crate::hash) of its name. One that it does not
+    /// know has the value that a script last set.
+    pub fn on_dvar(&mut self, read: impl FnMut(&mut H, u32) -> Option<Text> + Send + 'static) {
+        self.state_mut().callbacks.on_dvar = Some(Box::new(read));
+    }
+}

@@ -1,0 +1,226 @@
+//! Values as the host holds them.
+
+use scriptlift_common::host::{Answer, HostCall, Parameter};
+use scriptlift_runtime::{HostError, Text};
+
+use crate::fault::Failure;
+use crate::machine::World;
+use crate::slot::{Slot, Tag, Types};
+use crate::{Call, Error, Function, ops};
+
+/// A script's value.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Value {
+    /// What an unset variable holds.
+    #[default]
+    Undefined,
+    /// An int, or a truth.
+    Int(i32),
+    /// A float.
+    Float(f32),
+    /// A vector.
+    Vector([f32; 3]),
+    /// A string.
+    String(Text),
+    /// The key of a localised string: `&"KEY"`.
+    Localized(Text),
+    /// The [`hash`](crate::hash) of a dvar's name.
+    Hash(u32),
+    /// A function.
+    Function(Function),
+    /// An animation.
+    Animation(Box<Animation>),
+    /// A struct or an entity.
+    Object(Object),
+    /// An array.
+    Array(Array),
+}
+
+/// An animation, which scripts only pass around.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Animation {
+    /// The name of its tree.
+    pub tree: Text,
+    /// Its own.
+    pub name: Text,
+}
+
+/// A struct or an entity of one machine.
+///
+/// A handle does not keep a struct alive once scripts run again, unless it is
+/// [pinned](crate::Store::pin). One whose object has been freed gives [`Error::Stale`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Object {
+    index: u32,
+    generation: u32,
+}
+
+/// An array of one machine. Unless it is [pinned](crate::Store::pin), scripts that run later may
+/// change it or free it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Array {
+    index: u32,
+    generation: u32,
+}
+
+impl World {
+    pub(crate) fn object(&self, index: u32) -> Object {
+        Object { index, generation: self.heap.objects.generation(index) }
+    }
+
+    pub(crate) fn array(&self, index: u32) -> Array {
+        Array { index, generation: self.heap.arrays.generation(index) }
+    }
+
+    pub(crate) fn find_object(&self, object: Object) -> Result<u32, Error> {
+        (self.object(object.index) == object).then_some(object.index).ok_or(Error::Stale)
+    }
+
+    pub(crate) fn find_array(&self, array: Array) -> Result<u32, Error> {
+        (self.array(array.index) == array).then_some(array.index).ok_or(Error::Stale)
+    }
+
+    pub(crate) fn find_function(&self, Function(function): Function) -> Result<u32, Error> {
+        ((function as usize) < self.routes.len()).then_some(function).ok_or(Error::Stale)
+    }
+
+    pub(crate) fn value_of(&self, slot: Slot) -> Value {
+        let text = || self.heap.strings.get(slot.word);
+        match slot.tag {
+            Tag::Undefined | Tag::Marker => Value::Undefined,
+            Tag::Int => Value::Int(slot.word as i32),
+            Tag::Float => Value::Float(f32::from_bits(slot.word)),
+            Tag::Vector => Value::Vector(slot.widened().unwrap_or_default()),
+            Tag::String => Value::String(text().into()),
+            Tag::Localized => Value::Localized(text().into()),
+            Tag::Hash => Value::Hash(slot.word),
+            Tag::Function => Value::Function(Function(slot.word)),
+            Tag::Animation => {
+                let mut parts = text().splitn(2, |&byte| byte == 0);
+                let [tree, name] = [(); 2].map(|()| parts.next().unwrap_or_default().into());
+                Value::Animation(Box::new(Animation { tree, name }))
+            }
+            Tag::Object => Value::Object(self.object(slot.word)),
+            Tag::Array => Value::Array(self.array(slot.word)),
+        }
+    }
+
+    /// The slot must be stored before the next collection.
+    pub(crate) fn slot_of(&mut self, value: &Value) -> Result<Slot, Error> {
+        let slot = match *value {
+            Value::Undefined => Slot::UNDEFINED,
+            Value::Int(int) => int.into(),
+            Value::Float(float) => float.into(),
+            Value::Vector(vector) => vector.into(),
+            Value::String(ref text) => self.heap.string(text),
+            Value::Localized(ref text) => Slot { tag: Tag::Localized, ..self.heap.string(text) },
+            Value::Hash(hash) => Slot::new(Tag::Hash, hash),
+            Value::Function(function) => Slot::new(Tag::Function, self.find_function(function)?),
+            Value::Animation(ref animation) => {
+                let text = [&animation.tree[..], &animation.name].join(&0).to_ascii_lowercase();
+                Slot { tag: Tag::Animation, ..self.heap.string(&text) }
+            }
+            Value::Object(object) => Slot::new(Tag::Object, self.find_object(object)?),
+            Value::Array(array) => Slot::new(Tag::Array, self.find_array(array)?),
+        };
+        self.heap.share(slot);
+        Ok(slot)
+    }
+}
+
+impl<H> HostCall for Call<H> {
+    type Type = Types;
+    type Raw = Slot;
+    type Failure = Failure;
+}
+
+impl<H> Parameter<Call<H>> for Value {
+    const TYPE: Types = Types::ANY;
+
+    fn read(call: &Call<H>, index: usize) -> Self {
+        call.state().world().value_of(call.parameter(index))
+    }
+}
+
+/// Each row has a type, its variant, the types that a parameter accepts, and how one is read.
+macro_rules! conversions {
+    ($($ty:ty, $variant:ident, $types:expr, |$world:pat_param, $slot:ident| $read:expr;)*) => {$(
+        impl From<$ty> for Value {
+            fn from(value: $ty) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+
+        impl<H> Parameter<Call<H>> for $ty {
+            const TYPE: Types = $types;
+
+            #[inline]
+            fn read(call: &Call<H>, index: usize) -> Self {
+                let ($world, $slot) = (call.state().world(), call.parameter(index));
+                $read
+            }
+        }
+
+        impl<H> Parameter<Call<H>> for Option<$ty> {
+            const TYPE: Types = Types($types.0 | Types::UNDEFINED.0);
+
+            #[inline]
+            fn read(call: &Call<H>, index: usize) -> Self {
+                call.parameter(index).is_defined().then(|| <$ty>::read(call, index))
+            }
+        }
+
+        answers!($ty, Option<$ty>);
+    )*};
+}
+
+macro_rules! answers {
+    ($($ty:ty),*) => {$(
+        impl<H> Answer<Call<H>> for $ty {
+            const TYPE: Option<Types> = None;
+
+            #[inline]
+            fn write(self, call: &mut Call<H>) -> Result<Slot, Failure> {
+                Ok(call.state_mut().world_mut().slot_of(&self.into()).map_err(HostError::from)?)
+            }
+        }
+    )*};
+}
+
+conversions! {
+    bool, Int, Types::NUMBER, |_, slot| ops::truth(slot).unwrap_or_default();
+    i32, Int, Types::INT, |_, slot| slot.word as i32;
+    f32, Float, Types::NUMBER, |_, slot| slot.as_number().unwrap_or_default();
+    [f32; 3], Vector, Types::VECTOR, |_, slot| slot.as_vector().unwrap_or_default();
+    Text, String, Types::TEXT, |world, slot| ops::text::of(&world.heap, slot).unwrap_or_default();
+    Function, Function, Types::of(&[Tag::Function]), |_, slot| Function(slot.word);
+    Object, Object, Types::OBJECT, |world, slot| world.object(slot.word);
+    Array, Array, Types::ARRAY, |world, slot| world.array(slot.word);
+}
+
+answers!((), Value, &'static str, String);
+
+impl From<()> for Value {
+    fn from((): ()) -> Self {
+        Self::Undefined
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::String(text.into())
+    }
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        Self::String(text.into())
+    }
+}
+
+impl<T: Into<Self>> From<Option<T>> for Value {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Undefined, Into::into)
+    }
+}

@@ -1,0 +1,336 @@
+//! The reference interpreter. Native code's helpers carry out its slow cases with the same code.
+
+mod calls;
+mod events;
+mod stack;
+mod variables;
+
+use std::sync::Arc;
+
+use scriptlift_runtime::abi::Frame;
+use scriptlift_runtime::{HostError, Interpreter, Limits, Pause, StackTrace, Thread, Watch};
+
+pub(crate) use self::variables::Reference;
+use crate::heap::{Contents, Key};
+use crate::machine::{Hooks, World};
+use crate::ops::{self, Binary, Unary};
+use crate::program::{MISSING, Routine};
+use crate::script::{Op, Target};
+use crate::slot::{Slot, Tag};
+use crate::{Fault, FaultKind, Program, guesses};
+
+/// What an instruction leaves to the machine.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Request {
+    /// The thread has suspended itself, or has made one that runs first.
+    Yield,
+    /// An endon has marked some of the thread's frames.
+    Unwind,
+    /// The host's builtin is to be called that the world names.
+    Builtin,
+    /// The host has replaced the function whose frame is on top.
+    Override,
+    Kill(FaultKind),
+}
+
+pub(crate) type Done<T = ()> = Result<T, Request>;
+
+/// Where an instruction has led.
+pub(crate) enum Moved {
+    On,
+    Back,
+    ToFrame,
+}
+
+/// What running needs of a machine, apart from the type of its host.
+pub(crate) struct Interp<'a> {
+    pub(crate) program: &'a Arc<Program>,
+    pub(crate) hooks: &'a mut dyn Hooks,
+}
+
+impl Interpreter for Interp<'_> {
+    type Extension = World;
+    type Stop = Request;
+
+    /// A thread has its own frames, so the floor is always 0.
+    fn run(
+        self,
+        thread: &mut Thread<World>,
+        limits: &Limits,
+        _: u32,
+        mut watch: impl Watch,
+    ) -> Pause<Request> {
+        let mut exec = Exec::new(thread, limits, self.program, self.hooks);
+        let mut routine = exec.enter_frame();
+        let mut ops = &routine.body.ops[..];
+        let pause = loop {
+            let position = exec.position;
+            exec.position += 1;
+            if exec.thread.context.fuel == 0 {
+                break Pause::Stopped(Request::Kill(FaultKind::Budget));
+            }
+            exec.thread.context.fuel -= 1;
+            watch.on_start(routine.first + position);
+            let hands_over = match exec.step(&ops[position as usize]) {
+                Ok(Moved::On) => false,
+                Ok(Moved::Back) => watch.on_transfer(exec.function),
+                Ok(Moved::ToFrame) if exec.thread.context.depth == 0 => return Pause::Returned,
+                Ok(Moved::ToFrame) => {
+                    routine = exec.enter_frame();
+                    ops = &routine.body.ops;
+                    watch.on_transfer(exec.function)
+                }
+                Err(request) => break Pause::Stopped(request),
+            };
+            if hands_over || watch.on_step(exec.position) {
+                break Pause::Handover;
+            }
+        };
+        exec.thread.top_mut().position = exec.position;
+        pause
+    }
+}
+
+/// A machine, with what is known of its top frame.
+pub(crate) struct Exec<'a> {
+    pub(crate) thread: &'a mut Thread<World>,
+    pub(crate) limits: &'a Limits,
+    pub(crate) program: &'a Arc<Program>,
+    pub(crate) hooks: &'a mut dyn Hooks,
+    /// That of the next instruction. The frame's own is out of date.
+    pub(crate) position: u32,
+    function: u32,
+    base: u32,
+    /// Where the frame's operands start.
+    floor: u32,
+    /// Where its module's link words start.
+    links: u32,
+}
+
+impl<'a> Exec<'a> {
+    #[inline(always)]
+    pub(crate) fn new(
+        thread: &'a mut Thread<World>,
+        limits: &'a Limits,
+        program: &'a Arc<Program>,
+        hooks: &'a mut dyn Hooks,
+    ) -> Self {
+        Self {
+            thread,
+            limits,
+            program,
+            hooks,
+            position: 0,
+            function: 0,
+            base: 0,
+            floor: 0,
+            links: 0,
+        }
+    }
+
+    /// Takes up the top frame.
+    #[inline(always)]
+    pub(crate) fn enter_frame(&mut self) -> &'a Routine {
+        Frame { function: self.function, position: self.position, base: self.base, .. } =
+            self.thread.top();
+        let routine = self.routine();
+        (self.links, self.floor) =
+            (routine.links, self.base + 1 + routine.body.locals.len() as u32);
+        routine
+    }
+
+    #[inline(always)]
+    fn routine(&self) -> &'a Routine {
+        &self.program.functions[self.function as usize]
+    }
+
+    #[inline(always)]
+    pub(crate) fn world(&self) -> &World {
+        &self.thread.extension
+    }
+
+    #[inline(always)]
+    pub(crate) fn world_mut(&mut self) -> &mut World {
+        &mut self.thread.extension
+    }
+
+    #[inline(always)]
+    fn link(&self, word: u32) -> u32 {
+        self.world().links[(self.links + word) as usize]
+    }
+
+    /// Carries out an instruction. The position is past it already.
+    #[inline(always)]
+    pub(crate) fn step(&mut self, op: &Op) -> Done<Moved> {
+        match *op {
+            Op::Prologue => self.prologue(),
+            Op::End => return Ok(self.leave(Slot::UNDEFINED)),
+            Op::Return => return self.pop().map(|result| self.leave(result)),
+            Op::Nop => Ok(()),
+
+            Op::Constant(tag, word) => self.push(Slot::new(tag, word)),
+            Op::Vector(vector) => self.push(vector.into()),
+            Op::Linked(tag, word) => self.push(Slot::new(tag, self.link(word))),
+            Op::Function(import) => match self.link(import) {
+                MISSING => self.unresolved(import),
+                function => self.push(Slot::new(Tag::Function, function)),
+            },
+            Op::This => self.push(self.slot(self.base)),
+            Op::EmptyArray => self.empty_array(),
+            Op::Pop => self.pop().map(drop),
+
+            Op::Local { local: Some(local), is_borrowed } => {
+                self.push_read(self.slot(self.base + u32::from(local.get())), is_borrowed)
+            }
+            Op::Local { local: None, .. } => self.push_outcome(Err(FaultKind::Local)),
+            Op::Game { is_borrowed } => self.push_read(self.world().game, is_borrowed),
+            Op::Element { is_borrowed } => self.element(is_borrowed),
+            Op::Field { site, is_borrowed } => self.field(site, is_borrowed),
+            Op::ClearField(site) => self.clear_field(site),
+            Op::Select { object, feeds } => self.select(object, feeds),
+            Op::Refer { variable, feeds } => self.refer(variable, feeds),
+            Op::Store => self.store(),
+            Op::ClearElement => self.clear_element(),
+            Op::Step(step) => self.add_to_variable(step),
+
+            Op::Unary(operator) => self.unary(operator),
+            Op::Binary(operator) => self.binary(operator),
+            Op::Intrinsic(builtin, arguments) => self.intrinsic(builtin, arguments.into()),
+
+            Op::Jump(target) => return self.jump(target),
+            Op::Branch { when, keeps, target } => return self.branch(when, keeps, target),
+            Op::Switch(table) => return self.switch(table),
+            Op::Call(call) => return self.call(call),
+
+            Op::Wait => self.wait(),
+            Op::WaitForFrameEnd => self.wait_for_frame_end(),
+            Op::WaitTill(takes) => self.wait_till(takes),
+            Op::WaitTillMatch(values) => self.wait_till_match(values),
+            Op::Receive(local) => self.receive(local),
+            Op::Discard => self.pop_if_any().map(drop),
+            Op::ClearOperands => {
+                self.thread.context.height = self.floor;
+                Ok(())
+            }
+            Op::Notify => self.notify(),
+            Op::EndOn => self.end_on(),
+        }
+        .map(|()| Moved::On)
+    }
+
+    /// Carries out the instructions from `first` up to the frame's position, of which only the last
+    /// may jump and none calls a script. Native code has counted them.
+    #[inline(never)]
+    pub(crate) fn steps_from(&mut self, first: u32) -> Done {
+        let ops = &self.routine().body.ops;
+        let outcome = (first..self.position).try_for_each(|position| {
+            self.position = position + 1;
+            self.step(&ops[position as usize]).map(drop)
+        });
+        self.thread.top_mut().position = self.position;
+        outcome
+    }
+
+    fn empty_array(&mut self) -> Done {
+        let array = self.world_mut().heap.new_array(Contents::default());
+        self.push(array)?;
+        self.collect_if_due()
+    }
+
+    #[inline(always)]
+    fn unary(&mut self, operator: Unary) -> Done {
+        let value = self.pop()?;
+        self.push_outcome(ops::unary(&self.world().heap, operator, value))
+    }
+
+    #[inline(always)]
+    pub(crate) fn binary(&mut self, operator: Binary) -> Done {
+        let (right, left) = (self.pop()?, self.pop()?);
+        if let (Ok(left), Ok(right)) = (left.as_int(), right.as_int())
+            && let Ok(result) = ops::of_ints(operator, left, right)
+        {
+            return self.push(result);
+        }
+        self.mixed_binary(operator)
+    }
+
+    /// The operands have just been popped.
+    fn mixed_binary(&mut self, operator: Binary) -> Done {
+        let (left, right, longest) =
+            (self.slot(self.height()), self.slot(self.height() + 1), self.limits.string_bytes);
+        let result = ops::binary(&mut self.world_mut().heap, longest, operator, left, right)
+            .unwrap_or_else(|kind| {
+                self.error(kind);
+                ops::in_place_of(operator, left, right, kind)
+            });
+        self.push(result)?;
+        self.collect_if_due()
+    }
+
+    #[inline(always)]
+    fn jump(&mut self, target: Target) -> Done<Moved> {
+        if target.is_back {
+            let jumps_left = &mut self.world_mut().jumps_left;
+            *jumps_left = jumps_left.checked_sub(1).ok_or(Request::Kill(FaultKind::Loop))?;
+        }
+        self.position = target.position;
+        Ok(if target.is_back { Moved::Back } else { Moved::On })
+    }
+
+    #[inline(always)]
+    fn branch(&mut self, when: bool, keeps: bool, target: Target) -> Done<Moved> {
+        let jumps = ops::truth(self.pop()?).map(|truth| truth == when).unwrap_or_else(|kind| {
+            self.error(kind);
+            guesses::jumps_without_a_condition(when)
+        });
+        if jumps && keeps {
+            self.push(when.into())?;
+        }
+        if jumps { self.jump(target) } else { Ok(Moved::On) }
+    }
+
+    fn switch(&mut self, table: u32) -> Done<Moved> {
+        let (key, table) = (self.pop()?, &self.routine().body.tables[table as usize]);
+        let is_key = self.check(Key::of(key)).is_some();
+        let value = |tag, case| if tag == Tag::String { self.link(case) } else { case };
+        let case = table
+            .cases
+            .iter()
+            .find(|&&(tag, case, _)| is_key && tag == key.tag && value(tag, case) == key.word);
+        self.jump(case.map_or(table.otherwise, |&(.., target)| target))
+    }
+
+    /// Frees what nothing holds, if it is time to. Every value in use must be in its slot.
+    #[inline(always)]
+    pub(crate) fn collect_if_due(&mut self) -> Done {
+        match !self.world().heap.is_collection_due() || World::collect(self.thread, self.limits) {
+            true => Ok(()),
+            false => Err(Request::Kill(FaultKind::Memory)),
+        }
+    }
+
+    /// Reports the error, if there is one.
+    #[inline(always)]
+    fn check<T>(&mut self, outcome: Result<T, FaultKind>) -> Option<T> {
+        outcome.map_err(|kind| self.error(kind)).ok()
+    }
+
+    #[cold]
+    fn error(&mut self, kind: FaultKind) {
+        self.error_with(kind, &|| None);
+    }
+
+    /// Reports an error of the running thread. Nothing is spelled out unless the host listens.
+    #[cold]
+    pub(crate) fn error_with(&mut self, kind: FaultKind, cause: &dyn Fn() -> Option<HostError>) {
+        self.thread.top_mut().position = self.position;
+        self.thread.extension.errors += 1;
+        self.hooks.error(&|| Fault::new(kind, trace(self.program, self.thread.frames()), cause()));
+    }
+}
+
+/// The call chain of some frames, each of which is past the instruction that it is in.
+pub(crate) fn trace(program: &Arc<Program>, frames: &[Frame]) -> StackTrace {
+    let sites = frames.iter().rev().map(|frame| program.site(frame.function, frame.position));
+    StackTrace::new(program.clone(), sites.collect())
+}

@@ -1,0 +1,102 @@
+//! The running thread's slots. A frame is `self`, the locals, and then the operands.
+
+use super::{Done, Exec, Request};
+use crate::FaultKind;
+use crate::machine::World;
+use crate::slot::{Slot, Tag};
+
+const BROKEN: Request = Request::Kill(FaultKind::Stack);
+
+impl Exec<'_> {
+    #[inline(always)]
+    pub(crate) fn height(&self) -> u32 {
+        self.thread.context.height
+    }
+
+    #[inline(always)]
+    pub(super) fn slot(&self, index: u32) -> Slot {
+        self.world().stack[index as usize].get()
+    }
+
+    #[inline(always)]
+    pub(super) fn set_slot(&mut self, index: u32, value: Slot) {
+        self.world_mut().stack[index as usize] = value;
+    }
+
+    /// The operand `depth` under the top, which must be there.
+    #[inline(always)]
+    pub(crate) fn peek(&self, depth: u32) -> Slot {
+        self.slot(self.height() - 1 - depth)
+    }
+
+    /// Lets the stack reach a height.
+    #[inline(always)]
+    pub(super) fn reserve(&mut self, height: u32) -> Done {
+        match height <= self.thread.context.slot_room
+            || World::grow(self.thread, self.limits, height)
+        {
+            true => Ok(()),
+            false => Err(BROKEN),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn push(&mut self, value: Slot) -> Done {
+        let height = self.height();
+        self.reserve(height + 1)?;
+        self.set_slot(height, value);
+        self.thread.context.height = height + 1;
+        Ok(())
+    }
+
+    /// Pushes a value that a variable holds too.
+    #[inline(always)]
+    pub(super) fn push_read(&mut self, value: Slot, is_borrowed: bool) -> Done {
+        if value.tag == Tag::Array && !is_borrowed {
+            self.world_mut().heap.share(value);
+        }
+        self.push(value)
+    }
+
+    /// Pushes a result, or reports its error and pushes undefined.
+    #[inline(always)]
+    pub(super) fn push_outcome(&mut self, outcome: Result<Slot, FaultKind>) -> Done {
+        let result = self.check(outcome).unwrap_or_default();
+        self.push(result)
+    }
+
+    #[inline(always)]
+    pub(super) fn pop(&mut self) -> Done<Slot> {
+        let top = self.height() - 1;
+        let value = self.slot(top);
+        if top < self.floor || value.tag == Tag::Marker {
+            return Err(BROKEN);
+        }
+        self.thread.context.height = top;
+        Ok(value)
+    }
+
+    #[inline(always)]
+    pub(super) fn pop_if_any(&mut self) -> Done<Slot> {
+        if self.height() > self.floor { self.pop() } else { Ok(Slot::UNDEFINED) }
+    }
+
+    /// Makes sure that so many values are on top.
+    #[inline(always)]
+    pub(super) fn require(&self, count: u32) -> Done {
+        let is_there = self.floor + count <= self.height()
+            && (0..count).all(|depth| self.peek(depth).tag != Tag::Marker);
+        if is_there { Ok(()) } else { Err(BROKEN) }
+    }
+
+    /// The slot of the newest marker.
+    #[inline(always)]
+    pub(super) fn marker(&self) -> Done<u32> {
+        let operands = &self.world().stack[self.floor as usize..self.height() as usize];
+        operands
+            .iter()
+            .rposition(|slot| slot.tag == Tag::Marker)
+            .map(|index| self.floor + index as u32)
+            .ok_or(BROKEN)
+    }
+}

@@ -1,0 +1,263 @@
+//! Fields and elements, and the registers F and R through which they are reached.
+
+use std::mem::take;
+
+use scriptlift_runtime::HostError;
+
+use super::{Done, Exec};
+use crate::heap::{Contents, Key, Life, NOTHING};
+use crate::script::{Local, Selector, Variable};
+use crate::slot::{Slot, Tag};
+use crate::{FaultKind, guesses, ops};
+
+/// The register R.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Reference {
+    /// A variable that is undefined, and that nothing will read again.
+    #[default]
+    Fresh,
+    Slot(u32),
+    Game,
+    Field {
+        object: u32,
+        site: u32,
+    },
+    Element {
+        array: u32,
+        key: Key,
+    },
+}
+
+impl Exec<'_> {
+    #[inline(always)]
+    pub(crate) fn element(&mut self, is_borrowed: bool) -> Done {
+        let (container, key) = (self.pop()?, self.pop()?);
+        let element = ops::element(&mut self.world_mut().heap, container, key);
+        let element = self.check(element).unwrap_or_default();
+        self.push_read(element, is_borrowed)?;
+        self.collect_if_due()
+    }
+
+    #[inline(always)]
+    pub(crate) fn select(&mut self, selector: Selector, feeds: bool) -> Done {
+        let object = match selector {
+            Selector::Global(object) => Ok(object),
+            Selector::This => self.slot(self.base).expect(Tag::Object),
+            Selector::Operand => self.pop()?.expect(Tag::Object),
+        };
+        self.world_mut().selected = self.check(object).filter(|_| feeds).unwrap_or(NOTHING);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn field(&mut self, site: u32, is_borrowed: bool) -> Done {
+        let object = take(&mut self.world_mut().selected);
+        let value = self.read_field(object, site);
+        self.push_read(value, is_borrowed)?;
+        self.collect_if_due()
+    }
+
+    pub(super) fn clear_field(&mut self, site: u32) -> Done {
+        let object = take(&mut self.world_mut().selected);
+        self.write_field(object, site, Slot::UNDEFINED);
+        Ok(())
+    }
+
+    /// The index of a site's field. It is where the site last found it, as a rule.
+    #[inline(always)]
+    fn find_field(&mut self, object: u32, site: u32) -> Option<u32> {
+        let (name, hint, word) = (self.link(site), self.link(site + 1), self.links + site + 1);
+        let world = self.world_mut();
+        let fields = world.heap.objects[object].fields();
+        if fields.entries.get(hint as usize).is_some_and(|entry| entry.key == name) {
+            return Some(hint);
+        }
+        fields.find(name).inspect(|&index| world.links[word as usize] = index)
+    }
+
+    #[inline(always)]
+    fn stored_field(&mut self, object: u32, site: u32) -> Option<Slot> {
+        let index = self.find_field(object, site)?;
+        Some(self.world().heap.objects[object].fields().entries[index as usize].value.get())
+    }
+
+    #[inline(always)]
+    fn read_field(&mut self, object: u32, site: u32) -> Slot {
+        self.stored_field(object, site).unwrap_or_else(|| {
+            match self.world().heap.objects[object].life {
+                Life::Entity | Life::Removed => self.ask_for_field(object, site),
+                Life::Struct | Life::Gone => Slot::UNDEFINED,
+            }
+        })
+    }
+
+    fn ask_for_field(&mut self, entity: u32, site: u32) -> Slot {
+        let name = self.link(site);
+        let answer = self.hooks.get_field(&mut self.thread.extension, entity, name);
+        self.check_host(answer).unwrap_or_default()
+    }
+
+    fn is_backed(&self, object: u32, site: u32) -> bool {
+        matches!(self.world().heap.objects[object].life, Life::Entity | Life::Removed)
+            && self.hooks.backs(self.link(site))
+    }
+
+    #[inline(always)]
+    fn write_field(&mut self, object: u32, site: u32, value: Slot) {
+        let (name, index) = (self.link(site), self.find_field(object, site));
+        if index.is_none() && self.is_backed(object, site) {
+            let outcome = self.hooks.set_field(&self.thread.extension, object, name, value);
+            self.check_host(outcome);
+        } else if index.is_some() || value.is_defined() {
+            self.world_mut().heap.set_field(object, name, index, value);
+        }
+    }
+
+    fn check_host<T>(&mut self, outcome: Result<T, HostError>) -> Option<T> {
+        outcome.map_err(|error| self.error_with(FaultKind::Host, &|| Some(error.clone()))).ok()
+    }
+
+    #[inline(always)]
+    fn local(&mut self, local: Local) -> Reference {
+        let slot = self.check(local.ok_or(FaultKind::Local));
+        slot.map_or(Reference::Fresh, |slot| Reference::Slot(self.base + u32::from(slot.get())))
+    }
+
+    #[inline(always)]
+    pub(super) fn refer(&mut self, variable: Variable, feeds: bool) -> Done {
+        let reference = match variable {
+            Variable::Local(local) => self.local(local),
+            Variable::Game => Reference::Game,
+            Variable::Field(site) => match take(&mut self.world_mut().selected) {
+                NOTHING => Reference::Fresh,
+                object if self.world().heap.objects[object].life < Life::Removed => {
+                    Reference::Field { object, site }
+                }
+                _ => self.check(Err(FaultKind::Removed)).unwrap_or_default(),
+            },
+            Variable::Element => return self.refer_to_element(feeds),
+        };
+        self.world_mut().reference = if feeds { reference } else { Reference::Fresh };
+        Ok(())
+    }
+
+    fn refer_to_element(&mut self, feeds: bool) -> Done {
+        let (key, variable) = (self.pop()?, take(&mut self.world_mut().reference));
+        let element = match variable {
+            Reference::Fresh => Key::of(key).map(|_| Reference::Fresh),
+            _ => self
+                .own_array(variable, true)
+                .and_then(|array| Ok(Reference::Element { array, key: Key::of(key)? })),
+        };
+        self.world_mut().reference = self.check(element).filter(|_| feeds).unwrap_or_default();
+        self.collect_if_due()
+    }
+
+    /// Finishes a chain that stores in an exclusive array. Its lowest operands are the value and a key.
+    #[inline(always)]
+    pub(crate) fn put(&mut self, array: u32, operands: u32) -> Done {
+        let (value, key) = (self.peek(operands - 1), Key::of(self.peek(operands - 2)));
+        self.thread.context.height -= operands;
+        if let Some(key) = self.check(key) {
+            self.world_mut().heap.put(array, key, value);
+        }
+        self.collect_if_due()
+    }
+
+    pub(super) fn clear_element(&mut self) -> Done {
+        let (key, variable) = (self.pop()?, take(&mut self.world_mut().reference));
+        let element = self.own_array(variable, false).and_then(|array| Ok((array, Key::of(key)?)));
+        if let Some((array, key)) = self.check(element) {
+            self.world_mut().heap.put(array, key, Slot::UNDEFINED);
+        }
+        self.collect_if_due()
+    }
+
+    /// The array in a variable, once nothing else refers to it. One that `creates` makes it if need be.
+    #[inline(always)]
+    fn own_array(&mut self, variable: Reference, creates: bool) -> Result<u32, FaultKind> {
+        let value = match variable {
+            Reference::Field { object, site } => match self.stored_field(object, site) {
+                // The host has no place for an element.
+                None if self.is_backed(object, site) => return Err(FaultKind::Type),
+                stored => stored.unwrap_or_default(),
+            },
+            _ => self.read(variable),
+        };
+        match value.tag {
+            Tag::Array if self.world().heap.arrays[value.word].is_exclusive != 0 => Ok(value.word),
+            Tag::Array => Ok(self.unshare(variable, Some(value.word))),
+            Tag::Undefined if creates => Ok(self.unshare(variable, None)),
+            _ => Err(FaultKind::Type),
+        }
+    }
+
+    fn unshare(&mut self, variable: Reference, array: Option<u32>) -> u32 {
+        let (height, world) = (self.height() as usize, self.world_mut());
+        let is_alone = |&array: &u32| {
+            let on_stack =
+                world.stack[..height].iter().filter(|slot| slot.expect(Tag::Array) == Ok(array));
+            world.heap.arrays[array].holders as usize + on_stack.count() <= 1
+        };
+        let array = array.filter(is_alone).unwrap_or_else(|| {
+            let heap = &mut self.world_mut().heap;
+            let contents =
+                array.map_or_else(Contents::default, |array| guesses::copy_of(heap, array));
+            let own = heap.new_array(contents);
+            self.write(variable, own);
+            own.word
+        });
+        self.world_mut().heap.arrays[array].is_exclusive = 1;
+        array
+    }
+
+    #[inline(always)]
+    fn read(&mut self, variable: Reference) -> Slot {
+        match variable {
+            Reference::Fresh => Slot::UNDEFINED,
+            Reference::Slot(index) => self.slot(index),
+            Reference::Game => self.world().game,
+            Reference::Field { object, site } => self.read_field(object, site),
+            Reference::Element { array, key } => self.world().heap.arrays[array].contents.get(key),
+        }
+    }
+
+    fn write(&mut self, variable: Reference, value: Slot) {
+        match variable {
+            Reference::Fresh => {}
+            Reference::Slot(index) => self.set_slot(index, value),
+            Reference::Game => self.world_mut().set_game(value),
+            Reference::Field { object, site } => self.write_field(object, site, value),
+            Reference::Element { array, key } => self.world_mut().heap.put(array, key, value),
+        }
+    }
+
+    #[inline(always)]
+    fn assign(&mut self, variable: Reference, value: Slot) -> Done {
+        if let Reference::Slot(index) = variable {
+            self.set_slot(index, value);
+            return Ok(());
+        }
+        self.write(variable, value);
+        self.collect_if_due()
+    }
+
+    #[inline(always)]
+    pub(super) fn store(&mut self) -> Done {
+        let (value, variable) = (self.pop()?, take(&mut self.world_mut().reference));
+        self.assign(variable, value)
+    }
+
+    #[inline(always)]
+    pub(super) fn add_to_variable(&mut self, step: i32) -> Done {
+        let variable = take(&mut self.world_mut().reference);
+        let int = self.read(variable).as_int();
+        self.check(int).map_or(Ok(()), |int| self.assign(variable, int.wrapping_add(step).into()))
+    }
+
+    #[inline(always)]
+    pub(super) fn receive(&mut self, local: Local) -> Done {
+        let (value, variable) = (self.pop_if_any()?, self.local(local));
+        self.assign(variable, value)
+    }
+}

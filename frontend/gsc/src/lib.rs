@@ -1,0 +1,35 @@
+//! Black Ops 2 scripts (compiled `.gsc` and `.csc`): dynamically typed modules that link by name,
+//! and run as cooperative threads.
+//!
+//! A [`Linker`] makes a [`Program`] of a module and all that it includes. A [`Machine`] holds the
+//! host's data and builtins, the scripts' objects and arrays, and their threads.
+
+#[cfg(feature = "lift")]
+mod analysis;
+mod builtins;
+mod container;
+mod fault;
+mod frontend;
+#[cfg(feature = "generate")]
+mod generate;
+mod guesses;
+mod heap;
+mod host;
+mod interp;
+#[cfg(feature = "lift")]
+mod lift;
+mod listing;
+mod machine;
+mod opcode;
+mod ops;
+mod program;
+mod script;
+mod slot;
+mod standin;
+
+pub use crate::fault::{Error, Fault, FaultKind};
+pub use crate::host::{
+    Animation, Array, Call, Machine, Object, Store, ThreadInfo, ThreadState, Value,
+};
+pub use crate::ops::hash;
+pub use crate::program::{Folders, Function, Import, LinkError, Linker, Problem, Program};

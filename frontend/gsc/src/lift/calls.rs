@@ -1,0 +1,101 @@
+//! Prologues, calls and returns.
+
+use scriptlift_runtime::abi::ExitReason;
+use scriptlift_runtime::{Assumption, planted};
+use scriptlift_ssa::{Callee, Comparison, Flow};
+
+use super::Lifter;
+use super::cases::{Cases, Site};
+use super::heap::Memory;
+use super::operand::Operand;
+use crate::analysis::RECEIVER;
+use crate::program::Kind;
+use crate::script::Call;
+use crate::slot::Tag;
+
+impl Site<'_> {
+    pub(super) fn prologue(self, lifter: &mut Lifter) -> Flow {
+        let (locals, mut cases) = (self.subject.body.locals.len() as u32, Cases::new(lifter));
+        cases.add(lifter, |lifter, tests| {
+            let (height, admits) = (lifter.height(), self.memory.admits(lifter));
+            let fits = lifter.compare(Comparison::Ule, height, admits);
+            tests.require(lifter, fits)?;
+            // However many arguments there are, this clears all the locals after them.
+            let undefined = Operand::constant(lifter, Tag::Undefined, 0);
+            (planted("lift-leaves-a-local-stale").into()..locals)
+                .for_each(|_| lifter.push(undefined));
+            lifter.grow(0);
+            lifter.set_height(1 + locals);
+            Some(())
+        });
+        cases.or_else(lifter, |lifter| {
+            self.delegate(lifter, 0, 0);
+            lifter.set_height(1 + locals);
+        });
+        self.on()
+    }
+
+    pub(super) fn leave(self, lifter: &mut Lifter, has_result: bool) -> Flow {
+        let result = match has_result {
+            true => self.peek(lifter, 0).moved(lifter),
+            false => Operand::constant(lifter, Tag::Undefined, 0),
+        };
+        lifter.leave_only([result]);
+        Flow::Return
+    }
+
+    pub(super) fn call(self, lifter: &mut Lifter, call: Call) -> Flow {
+        let (pointers, arguments) = (u32::from(call.import.is_none()), u32::from(call.arguments));
+        let above = pointers + u32::from(call.is_method);
+        let pops = above + arguments + 1;
+        if let Some(builtin) = self.subject.builtin(call) {
+            lifter.assume(Assumption::Constant(builtin as u32));
+            return self.intrinsic(lifter, builtin, arguments, pops);
+        } else if call.is_thread {
+            return self.suspend(lifter, pops, 1);
+        }
+        // A call that fails is left to the interpreter, which hands back where it would have returned.
+        let function = match call.import {
+            Some(import) if self.subject.kind(import) != Kind::Script => {
+                return self.delegate(lifter, pops, 1);
+            }
+            Some(import) => self.memory.link(lifter, import),
+            None => {
+                let pointer = self.peek(lifter, 0);
+                let is_function = pointer.is(lifter, Tag::Function);
+                lifter.guard(is_function, ExitReason::Fault);
+                pointer.word(lifter)
+            }
+        };
+        let mut receiver = self.memory.local(0).view(RECEIVER);
+        if call.is_method {
+            receiver = self.peek(lifter, pointers);
+            let is_receiver = receiver.is(lifter, RECEIVER);
+            lifter.guard(is_receiver, ExitReason::Fault);
+            receiver.types = RECEIVER;
+            self.memory.share_unless(lifter, false, receiver);
+        }
+
+        let values = (above..above + arguments).map(|depth| self.peek(lifter, depth));
+        let values: Vec<_> = [receiver].into_iter().chain(values).collect();
+        let slots: Vec<_> = values.into_iter().map(|value| value.moved(lifter)).collect();
+        lifter.stack.discard(pops);
+        slots.into_iter().for_each(|slot| lifter.push(slot));
+        let (target, height, extra) =
+            (Memory::target(lifter, function), arguments + 1, Some(lifter.int(0)));
+        let callee = Callee {
+            function: 0,
+            start: 0,
+            parameters: height,
+            below: 0,
+            height,
+            results: 1,
+            extra,
+        };
+        lifter.call_through(
+            if planted("lift-ignores-replacement") { function } else { target },
+            callee,
+            self.next,
+        )
+    }
+}

@@ -1,0 +1,200 @@
+//! An instruction's inline cases, and the helper for the rest.
+
+use scriptlift_ssa::{Flow, Operand as _, Path, Region, Regions, Value};
+
+use super::Lifter;
+use super::heap::{CHANGED_BY_HELPERS, LOCALS, Memory};
+use super::operand::{Cell, Operand, View};
+use crate::analysis::{Shape, Subject};
+use crate::machine::HelperId;
+use crate::script::{Op, Variable};
+
+/// Some instructions that are translated as one.
+#[derive(Clone, Copy)]
+pub(super) struct Site<'a> {
+    pub(super) subject: Subject<'a>,
+    pub(super) memory: Memory,
+    /// Before the first.
+    pub(super) shape: &'a Shape,
+    pub(super) first: u32,
+    pub(super) next: u32,
+}
+
+/// The paths that have failed a case's tests.
+#[derive(Default)]
+pub(super) struct Tests(Vec<Path<Operand>>);
+
+/// Cases that are tried in turn. None may have an effect before its last test.
+pub(super) struct Cases {
+    untaken: Tests,
+    done: Vec<Path<Operand>>,
+    has_any: bool,
+}
+
+impl Site<'_> {
+    pub(super) fn on(self) -> Flow {
+        Flow::To(self.next)
+    }
+
+    /// The operand `depth` under the top.
+    pub(super) fn peek(self, lifter: &Lifter, depth: u32) -> View {
+        let (operand, slot) = lifter.stack.peek(depth);
+        operand
+            .view(Cell(slot.word(0)), self.shape.slots[self.shape.slots.len() - 1 - depth as usize])
+    }
+
+    /// Counts all the instructions.
+    pub(super) fn charge(self, lifter: &mut Lifter) {
+        lifter.charge_for(self.next - self.first);
+    }
+
+    /// Has the interpreter carry the instructions out.
+    pub(super) fn delegate(self, lifter: &mut Lifter, pops: u32, pushes: u32) -> Flow {
+        let first = lifter.word(self.first);
+        self.call_helper(lifter, HelperId::Steps, &[first], pops, pushes)
+    }
+
+    pub(super) fn call_helper(
+        self,
+        lifter: &mut Lifter,
+        helper: HelperId,
+        arguments: &[Value],
+        pops: u32,
+        pushes: u32,
+    ) -> Flow {
+        let writes_local = matches!(
+            self.subject.body.ops[self.first as usize],
+            Op::Prologue | Op::Refer { variable: Variable::Local(_), .. }
+        );
+        let regions: Regions =
+            CHANGED_BY_HELPERS.with(if writes_local && !matches!(helper, HelperId::Put) {
+                LOCALS
+            } else {
+                Region::SLOTS
+            });
+        lifter.host_call(helper, arguments, regions, self.next);
+        lifter.stack.discard(pops);
+        (0..pushes).for_each(|_| lifter.push(Operand::IN_MEMORY));
+        self.on()
+    }
+
+    /// The same, for an instruction that suspends the thread unless it fails.
+    pub(super) fn suspend(self, lifter: &mut Lifter, pops: u32, pushes: u32) -> Flow {
+        self.delegate(lifter, pops, pushes);
+        lifter.continue_at_entry(self.next, lifter.stack.height());
+        self.on()
+    }
+}
+
+impl Tests {
+    /// Goes on where the condition holds, unless it never does.
+    pub(super) fn require(&mut self, lifter: &mut Lifter, condition: Value) -> Option<()> {
+        match lifter.as_const(condition) {
+            Some(constant) => return (constant != 0).then_some(()),
+            None => self.0.push(lifter.split(condition)),
+        }
+        Some(())
+    }
+}
+
+impl Cases {
+    pub(super) fn new(lifter: &mut Lifter) -> Self {
+        lifter.charge();
+        Self { untaken: Tests(vec![lifter.set_aside()]), done: Vec::new(), has_any: false }
+    }
+
+    /// Adds a case that sends its paths on by itself. It gives nothing if its tests cannot hold.
+    pub(super) fn divert(
+        &mut self,
+        lifter: &mut Lifter,
+        case: impl FnOnce(&mut Lifter, &mut Tests) -> Option<()>,
+    ) -> bool {
+        if self.untaken.0.is_empty() {
+            return false;
+        }
+        lifter.rejoin(std::mem::take(&mut self.untaken.0));
+        let is_possible = case(lifter, &mut self.untaken).is_some();
+        if !is_possible {
+            self.untaken.0.push(lifter.set_aside());
+        }
+        self.has_any |= is_possible;
+        is_possible
+    }
+
+    /// Adds a case that goes on with the next instruction.
+    pub(super) fn add(
+        &mut self,
+        lifter: &mut Lifter,
+        case: impl FnOnce(&mut Lifter, &mut Tests) -> Option<()>,
+    ) {
+        if self.divert(lifter, case) {
+            self.done.push(lifter.set_aside());
+        }
+    }
+
+    /// Adds a case that replaces some operands by its result.
+    pub(super) fn give(
+        &mut self,
+        lifter: &mut Lifter,
+        pops: u32,
+        case: impl FnOnce(&mut Lifter, &mut Tests) -> Option<Operand>,
+    ) {
+        self.add(lifter, |lifter, tests| {
+            let result = case(lifter, tests)?;
+            lifter.stack.discard(pops);
+            lifter.push(result);
+            Some(())
+        });
+    }
+
+    /// Adds the last case, which takes whatever is left and seldom runs.
+    pub(super) fn divert_rest(
+        &mut self,
+        lifter: &mut Lifter,
+        case: impl FnOnce(&mut Lifter),
+    ) -> bool {
+        let is_cold = self.has_any;
+        self.divert(lifter, |lifter, _| {
+            if is_cold {
+                lifter.mark_cold();
+            }
+            case(lifter);
+            Some(())
+        })
+    }
+
+    /// The same, for one that goes on. Then the paths meet.
+    pub(super) fn or_else(mut self, lifter: &mut Lifter, case: impl FnOnce(&mut Lifter)) {
+        if self.divert_rest(lifter, case) {
+            self.done.push(lifter.set_aside());
+        }
+        self.join(lifter);
+    }
+
+    /// Makes one path of cases that leave nothing over.
+    pub(super) fn join(self, lifter: &mut Lifter) {
+        debug_assert!(self.untaken.0.is_empty());
+        lifter.rejoin(self.done);
+    }
+
+    pub(super) fn or_delegate(
+        self,
+        lifter: &mut Lifter,
+        site: Site<'_>,
+        pops: u32,
+        pushes: u32,
+    ) -> Flow {
+        let is_alone = !self.has_any;
+        self.or_else(lifter, |lifter| {
+            // The operands underneath stay as the other cases know them, so nothing is merged.
+            let mut stack = lifter.stack.clone();
+            site.delegate(lifter, pops, 0);
+            if !is_alone {
+                stack.discard(pops);
+                lifter.stack = stack;
+            }
+            (0..pushes).for_each(|_| lifter.push(Operand::IN_MEMORY));
+        });
+        site.on()
+    }
+}

@@ -1,0 +1,226 @@
+//! Where native code finds locals, link words, objects and arrays.
+
+use std::mem::offset_of;
+
+use scriptlift_runtime::{Thread, planted};
+use scriptlift_ssa::{Comparison, Function, Place, Region, Regions, Type, Value};
+
+use super::Lifter;
+use super::cases::Tests;
+use super::operand::{Cell, Operand, View};
+use crate::heap::{Array, Entry, Life, Object};
+use crate::machine::{Route, World};
+use crate::script::Local;
+use crate::slot::{Slot, Tag, Types};
+
+/// No callee or helper writes a frame's locals behind its back.
+pub(super) const LOCALS: Region = Region::of_vm(0, &"locals");
+/// The link words and the routes.
+const LINKS: Region = Region::of_vm(1, &"links");
+/// The records of objects and arrays.
+const RECORDS: Region = Region::of_vm(2, &"records");
+const SHARING: Region = Region::of_vm(3, &"sharing");
+/// Fields, elements and `game`.
+const VALUES: Region = Region::of_vm(4, &"values");
+const GUARD: Region = Region::of_vm(5, &"guard");
+
+pub(super) const CHANGED_BY_HELPERS: Regions = Regions::NONE
+    .with(Region::CONTEXT)
+    .with(Region::FRAMES)
+    .with(Region::SLOTS)
+    .with(LINKS)
+    .with(RECORDS)
+    .with(SHARING)
+    .with(VALUES)
+    .with(GUARD);
+
+/// The offset in the context of one of the world's fields.
+macro_rules! in_world {
+    ($($field:tt)*) => {
+        offset_of!(Thread<World>, extension.$($field)*)
+    };
+}
+
+/// Addresses that hold for as long as a function runs.
+#[derive(Clone, Copy)]
+pub(super) struct Memory {
+    frame: Value,
+    route: Value,
+    links: Value,
+}
+
+/// The address of an array's record.
+#[derive(Clone, Copy)]
+pub(super) struct ArrayAt(Value);
+
+/// A place that is read where it is needed, and is not worth a register throughout a loop.
+fn near(region: Region, base: Value, offset: usize) -> Place {
+    Place::new(region, base, offset).guarded()
+}
+
+fn route_of(lifter: &mut Lifter, function: Value) -> Value {
+    let routes = lifter.context_address(in_world!(routes_address));
+    lifter.element(routes, function, size_of::<Route>())
+}
+
+fn object_at(lifter: &mut Lifter, object: Value) -> Value {
+    let objects = lifter.context_address(in_world!(heap.objects.address));
+    lifter.element(objects, object, size_of::<Object>())
+}
+
+fn array_at(lifter: &mut Lifter, array: Value) -> ArrayAt {
+    let arrays = lifter.context_address(in_world!(heap.arrays.address));
+    ArrayAt(lifter.element(arrays, array, size_of::<Array>()))
+}
+
+/// A value's handle if it has the tag, and else that of the record that is always empty.
+fn handle_or_nothing(lifter: &mut Lifter, value: View, tag: Tag) -> Value {
+    let (has_tag, handle, nothing) = (value.is(lifter, tag), value.word(lifter), lifter.int(0));
+    lifter.select(has_tag, handle, nothing)
+}
+
+impl Memory {
+    pub(super) fn new(lifter: &mut Lifter, function: Value) -> Self {
+        let route = route_of(lifter, function);
+        let first = lifter.load(Place::new(Region::FIXED, route, offset_of!(Route, links)));
+        let links = lifter.context_address(in_world!(links_address));
+        Self {
+            frame: lifter.base_address(),
+            route,
+            links: lifter.element(links, first, size_of::<u32>()),
+        }
+    }
+
+    pub(super) fn local(self, slot: usize) -> Cell {
+        Cell(Place::new(LOCALS, self.frame, slot * size_of::<Slot>()))
+    }
+
+    /// The value must have been moved.
+    pub(super) fn set_local(self, lifter: &mut Lifter, local: Local, value: Operand) {
+        if !planted("lift-reads-overwritten-local") {
+            lifter.settle();
+        }
+        self.local(local.expect("analysis has seen to it").get().into()).store(lifter, value);
+    }
+
+    pub(super) fn game() -> Cell {
+        Cell(near(VALUES, Function::CONTEXT, in_world!(game)))
+    }
+
+    pub(super) fn jumps_left() -> Place {
+        Place::new(GUARD, Function::CONTEXT, in_world!(jumps_left))
+    }
+
+    pub(super) fn link(self, lifter: &mut Lifter, word: u32) -> Value {
+        lifter.load(near(LINKS, self.links, word as usize * size_of::<u32>()))
+    }
+
+    pub(super) fn linked(self, lifter: &mut Lifter, tag: Tag, word: u32) -> Operand {
+        Operand::at(lifter, tag, near(LINKS, self.links, word as usize * size_of::<u32>()))
+    }
+
+    /// The most slots that the function's prologue takes.
+    pub(super) fn admits(self, lifter: &mut Lifter) -> Value {
+        lifter.load(near(LINKS, self.route, offset_of!(Route, admits)))
+    }
+
+    /// The function that calls of one go to.
+    pub(super) fn target(lifter: &mut Lifter, function: Value) -> Value {
+        let route = route_of(lifter, function);
+        lifter.load(near(LINKS, route, offset_of!(Route, target)))
+    }
+
+    /// Notes that a value which may be an array is no longer exclusive.
+    pub(super) fn share_unless(self, lifter: &mut Lifter, is_borrowed: bool, value: View) {
+        if !is_borrowed && value.types.has(Tag::Array) && !planted("lift-keeps-array-exclusive") {
+            let (array, no) = (handle_or_nothing(lifter, value, Tag::Array), lifter.int(0));
+            let place = array_at(lifter, array).exclusive();
+            lifter.store(place, no);
+        }
+    }
+
+    /// Reads a field, an element or `game`.
+    pub(super) fn read(self, lifter: &mut Lifter, cell: Cell, is_borrowed: bool) -> Operand {
+        let value = cell.view(Types::ANY).moved(lifter);
+        self.share_unless(lifter, is_borrowed, value.view(cell, Types::ANY));
+        value
+    }
+
+    pub(super) fn is_defined(lifter: &mut Lifter, value: View) -> Value {
+        let is_defined = value.is_not(lifter, Tag::Undefined);
+        if !value.types.has(Tag::Object) || planted("lift-forgets-removed-entities") {
+            return is_defined;
+        }
+        let object = handle_or_nothing(lifter, value, Tag::Object);
+        let record = object_at(lifter, object);
+        let life = lifter.load(near(RECORDS, record, offset_of!(Object, life)));
+        let is_there = lifter.compare_const(Comparison::Lt, life, Life::Removed as i64);
+        lifter.binary(scriptlift_ssa::BinaryOp::And, is_defined, is_there)
+    }
+
+    /// The field of a site, if it is where the site last found it.
+    pub(super) fn field(
+        self,
+        lifter: &mut Lifter,
+        tests: &mut Tests,
+        object: Value,
+        site: u32,
+        writes: bool,
+    ) -> Option<Cell> {
+        let (record, hint) = (object_at(lifter, object), self.link(lifter, site + 1));
+        let count = lifter.load(near(
+            RECORDS,
+            record,
+            if writes { offset_of!(Object, writable) } else { offset_of!(Object, readable) },
+        ));
+        let is_inside = lifter.compare(Comparison::Ugt, count, hint);
+        tests.require(lifter, is_inside)?;
+        let fields = lifter.load_as(near(RECORDS, record, offset_of!(Object, address)), Type::I64);
+        let entry = lifter.element(fields, hint, size_of::<Entry<Slot>>());
+        let (name, wanted) = (
+            lifter.load(near(RECORDS, entry, offset_of!(Entry<Slot>, key))),
+            self.link(lifter, site),
+        );
+        let is_right = lifter.compare(
+            Comparison::Eq,
+            name,
+            if planted("lift-trusts-field-hint") { name } else { wanted },
+        );
+        tests.require(lifter, is_right).map(|()| Cell(near(VALUES, entry, 0)))
+    }
+
+    pub(super) fn array(
+        self,
+        lifter: &mut Lifter,
+        tests: &mut Tests,
+        value: View,
+    ) -> Option<ArrayAt> {
+        value.require(lifter, tests, Tag::Array).map(|array| array_at(lifter, array))
+    }
+}
+
+impl ArrayAt {
+    pub(super) fn exclusive(self) -> Place {
+        near(SHARING, self.0, offset_of!(Array, is_exclusive))
+    }
+
+    pub(super) fn size(self, lifter: &mut Lifter) -> Value {
+        lifter.load(near(RECORDS, self.0, offset_of!(Array, contents.size)))
+    }
+
+    /// The size if the keys count from 0, and else 0.
+    pub(super) fn packed(self, lifter: &mut Lifter) -> Value {
+        lifter.load(near(RECORDS, self.0, offset_of!(Array, contents.packed)))
+    }
+
+    /// The slot for a key, if that is a small int. It is undefined if there is no such element.
+    pub(super) fn element(self, lifter: &mut Lifter, tests: &mut Tests, key: View) -> Option<Cell> {
+        let index = key.require(lifter, tests, Tag::Int)?;
+        let count = lifter.load(near(RECORDS, self.0, offset_of!(Array, contents.direct)));
+        let is_inside = lifter.compare(Comparison::Ugt, count, index);
+        tests.require(lifter, is_inside)?;
+        let slots =
+            lifter.load_as(near(RECORDS, self.0, offset_of!(Array, contents.address)), Type::I64);
+        Some(Cell(near(VALUES, lifter.element(slots, index, size_of::<Slot>()), 0)))
+    }
+}

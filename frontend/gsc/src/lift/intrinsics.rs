@@ -1,0 +1,139 @@
+//! The builtins that are inline code.
+
+use scriptlift_ssa::{BinaryOp, Comparison, Flow, UnaryOp, Value};
+
+use super::Lifter;
+use super::cases::{Cases, Site, Tests};
+use super::operand::{Operand, View};
+use crate::builtins::Builtin;
+use crate::slot::Tag;
+
+impl Site<'_> {
+    /// A builtin whose arguments are on top of the stack.
+    pub(super) fn intrinsic(
+        self,
+        lifter: &mut Lifter,
+        builtin: Builtin,
+        arguments: u32,
+        pops: u32,
+    ) -> Flow {
+        let values: Vec<_> = (0..arguments.min(3)).map(|depth| self.peek(lifter, depth)).collect();
+        let mut cases = Cases::new(lifter);
+        if let (Builtin::Int, [value, ..]) = (builtin, &values[..]) {
+            cases.give(lifter, pops, |lifter, tests| {
+                value.require(lifter, tests, Tag::Int).map(|int| Operand::of(lifter, Tag::Int, int))
+            });
+        }
+        cases.give(lifter, pops, |lifter, tests| self.inline(lifter, tests, builtin, &values));
+        cases.or_delegate(lifter, self, pops, 1)
+    }
+
+    fn inline(
+        self,
+        lifter: &mut Lifter,
+        tests: &mut Tests,
+        builtin: Builtin,
+        values: &[View],
+    ) -> Option<Operand> {
+        let int = match (builtin, values) {
+            (Builtin::Vector, &[x, y, z]) => {
+                let axes = [
+                    x.as_number(lifter, tests)?,
+                    y.as_number(lifter, tests)?,
+                    z.as_number(lifter, tests)?,
+                ];
+                return Some(Operand::vector(lifter, axes));
+            }
+            (Builtin::VectorScale, &[vector, scale]) => {
+                let (vector, scale) =
+                    (vector.as_vector(lifter, tests)?, scale.as_number(lifter, tests)?);
+                let axes = vector.map(|axis| lifter.binary(BinaryOp::FMul, axis, scale));
+                return Some(Operand::vector(lifter, axes));
+            }
+            (Builtin::FirstKey, &[array]) => {
+                let (size, first) =
+                    (self.memory.array(lifter, tests, array)?.packed(lifter), lifter.int(0));
+                tests.require(lifter, size).map(|()| first)?
+            }
+            (Builtin::NextKey, &[array, key]) => {
+                let (size, key) = (
+                    self.memory.array(lifter, tests, array)?.packed(lifter),
+                    key.require(lifter, tests, Tag::Int)?,
+                );
+                let is_present = lifter.compare(Comparison::Ugt, size, key);
+                tests.require(lifter, is_present)?;
+                let next = lifter.binary_const(BinaryOp::Add, key, 1);
+                const _: () = assert!(
+                    Tag::Undefined as u32 == 0 && Tag::Int as u32 == 1,
+                    "a truth serves as the tag"
+                );
+                return Some(Operand::tagged(lifter.compare(Comparison::Ugt, size, next), next));
+            }
+            (Builtin::IsString, [value, ..]) => value.is(lifter, Tag::String),
+            (Builtin::IsInt, [value, ..]) => value.is(lifter, Tag::Int),
+            (Builtin::IsFloat, [value, ..]) => value.is(lifter, Tag::Float),
+            (Builtin::IsVector, [value, ..]) => value.is(lifter, Tag::Vector),
+            (Builtin::IsArray, [value, ..]) => value.is(lifter, Tag::Array),
+            (Builtin::Int, [value, ..]) => {
+                value.as_number(lifter, tests).map(|float| lifter.unary(UnaryOp::ToInt, float))?
+            }
+            _ => {
+                return float(lifter, tests, builtin, values)
+                    .map(|float| Operand::of(lifter, Tag::Float, float));
+            }
+        };
+        Some(Operand::of(lifter, Tag::Int, int))
+    }
+}
+
+fn float(
+    lifter: &mut Lifter,
+    tests: &mut Tests,
+    builtin: Builtin,
+    values: &[View],
+) -> Option<Value> {
+    use Builtin::{
+        Distance, DistanceSquared, FlatDistance, FlatDistanceSquared, Length, LengthSquared,
+    };
+    let float = match (builtin, values) {
+        (Builtin::Float | Builtin::SquareRoot, [value, ..]) => value.as_number(lifter, tests)?,
+        (Builtin::Abs, [value]) => {
+            value.as_number(lifter, tests).map(|float| absolute(lifter, float))?
+        }
+        (Builtin::Min | Builtin::Max, [a, b, ..]) => {
+            let (a, b) = (a.as_number(lifter, tests)?, b.as_number(lifter, tests)?);
+            let (less, greater) = if builtin == Builtin::Min { (b, a) } else { (a, b) };
+            let takes_second = lifter.compare(Comparison::FLt, less, greater);
+            lifter.select(takes_second, b, a)
+        }
+        (Builtin::Dot, [a, b, ..]) => {
+            let (a, b) = (a.as_vector(lifter, tests)?, b.as_vector(lifter, tests)?);
+            dot(lifter, &a, &b)?
+        }
+        (Length | LengthSquared, [vector, ..]) => {
+            vector.as_vector(lifter, tests).and_then(|vector| dot(lifter, &vector, &vector))?
+        }
+        (Distance | DistanceSquared | FlatDistance | FlatDistanceSquared, [a, b, ..]) => {
+            let (a, b) = (a.as_vector(lifter, tests)?, b.as_vector(lifter, tests)?);
+            let between = [0, 1, 2].map(|axis| lifter.binary(BinaryOp::FSub, a[axis], b[axis]));
+            let between =
+                &between[..if matches!(builtin, Distance | DistanceSquared) { 3 } else { 2 }];
+            dot(lifter, between, between)?
+        }
+        _ => return None,
+    };
+    let takes_root = matches!(builtin, Builtin::SquareRoot | Length | Distance | FlatDistance);
+    Some(if takes_root { lifter.unary(UnaryOp::FSqrt, float) } else { float })
+}
+
+fn dot(lifter: &mut Lifter, a: &[Value], b: &[Value]) -> Option<Value> {
+    let products: Vec<_> =
+        a.iter().zip(b).map(|(&a, &b)| lifter.binary(BinaryOp::FMul, a, b)).collect();
+    products.into_iter().reduce(|sum, product| lifter.binary(BinaryOp::FAdd, sum, product))
+}
+
+pub(super) fn absolute(lifter: &mut Lifter, float: Value) -> Value {
+    let bits = lifter.unary(UnaryOp::ToBits, float);
+    let unsigned = lifter.binary_const(BinaryOp::And, bits, i32::MAX.into());
+    lifter.unary(UnaryOp::FromBits, unsigned)
+}

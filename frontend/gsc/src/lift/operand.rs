@@ -1,0 +1,257 @@
+//! What is known of a value at compile time.
+
+use scriptlift_ssa::{BinaryOp, Builder, Comparison, Join, Place, Type, UnaryOp, Value};
+
+use super::Lifter;
+use super::cases::Tests;
+use crate::heap::Key;
+use crate::slot::{Tag, Types};
+
+/// The types whose words are no handles.
+const SCALARS: Types = Types::of(&[Tag::Undefined, Tag::Int, Tag::Float, Tag::Vector]);
+
+/// A slot's tag and its three words.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Operand([Word; 4]);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Word {
+    Value(Value),
+    /// In the operand's own slot.
+    InSlot,
+    /// Elsewhere. Only the paths that need it load it, and most never need a vector's last two.
+    At(Place),
+    Unused,
+}
+
+/// A value, wherever it is, and the types that analysis allows it.
+#[derive(Clone, Copy)]
+pub(super) struct View {
+    pub(super) types: Types,
+    /// None is `InSlot`.
+    words: [Word; 4],
+}
+
+/// The place of a slot's first word.
+#[derive(Clone, Copy)]
+pub(super) struct Cell(pub(super) Place);
+
+pub(super) fn float(builder: &mut Builder, float: f32) -> Value {
+    builder.constant(float.to_bits(), Type::F32)
+}
+
+impl Word {
+    fn read(self, builder: &mut Builder, ty: Type) -> Value {
+        match self {
+            Self::Value(value) if builder.type_of(value) == ty => value,
+            Self::Value(value) => builder
+                .unary(if ty == Type::F32 { UnaryOp::FromBits } else { UnaryOp::ToBits }, value),
+            Self::At(place) => builder.load_as(place, ty),
+            Self::InSlot | Self::Unused => builder.constant(0, ty),
+        }
+    }
+
+    fn in_slot(self, place: Place) -> Self {
+        if self == Self::InSlot { Self::At(place) } else { self }
+    }
+}
+
+impl scriptlift_ssa::Operand for Operand {
+    const IN_MEMORY: Self = Self([Word::InSlot; 4]);
+    const SIZE: u32 = 16;
+
+    fn words(self) -> impl IntoIterator<Item = Option<Value>> + use<> {
+        self.0.map(|word| if let Word::Value(value) = word { Some(value) } else { None })
+    }
+
+    fn settle(mut self, builder: &mut Builder) -> Self {
+        for (word, ty) in self.0.iter_mut().zip([Type::I32, Type::I32, Type::F32, Type::F32]) {
+            if let Word::At(_) = word {
+                *word = Word::Value(word.read(builder, ty));
+            }
+        }
+        self
+    }
+
+    fn merge(operands: &[Self], join: &mut Join<'_>) -> Self {
+        Self(std::array::from_fn(|index| {
+            let mut words = operands.iter().map(|operand| operand.0[index]);
+            if words.clone().all(|word| word == operands[0].0[index]) {
+                return operands[0].0[index];
+            } else if words.clone().all(|word| matches!(word, Word::InSlot | Word::Unused)) {
+                return Word::InSlot;
+            }
+            let known = words
+                .find_map(|word| if let Word::Value(value) = word { Some(value) } else { None });
+            let ty = known.map_or(Type::I32, |value| join.builder().type_of(value));
+            Word::Value(join.value(|builder, path, slot| {
+                operands[path].0[index].in_slot(slot.word(index)).read(builder, ty)
+            }))
+        }))
+    }
+}
+
+impl Operand {
+    pub(super) fn of(builder: &mut Builder, tag: Tag, word: Value) -> Self {
+        Self([Word::Value(builder.word(tag as u32)), Word::Value(word), Word::Unused, Word::Unused])
+    }
+
+    /// One whose word is at a place that does not change.
+    pub(super) fn at(builder: &mut Builder, tag: Tag, place: Place) -> Self {
+        Self([Word::Value(builder.word(tag as u32)), Word::At(place), Word::Unused, Word::Unused])
+    }
+
+    /// One whose tag is not a constant, and that is no vector.
+    pub(super) fn tagged(tag: Value, word: Value) -> Self {
+        Self([Word::Value(tag), Word::Value(word), Word::Unused, Word::Unused])
+    }
+
+    pub(super) fn constant(builder: &mut Builder, tag: Tag, word: u32) -> Self {
+        let word = builder.constant(word, if tag == Tag::Float { Type::F32 } else { Type::I32 });
+        let mut operand = Self::of(builder, tag, word);
+        if matches!(tag, Tag::Undefined | Tag::Marker) {
+            operand.0[1] = Word::Unused;
+        }
+        operand
+    }
+
+    pub(super) fn vector(builder: &mut Builder, [x, y, z]: [Value; 3]) -> Self {
+        Self([builder.word(Tag::Vector as u32), x, y, z].map(Word::Value))
+    }
+
+    pub(super) fn view(self, slot: Cell, types: Types) -> View {
+        View { types, words: std::array::from_fn(|index| self.0[index].in_slot(slot.word(index))) }
+    }
+}
+
+impl Cell {
+    pub(super) fn word(self, index: usize) -> Place {
+        Place { offset: self.0.offset + index as i32 * 4, ..self.0 }
+    }
+
+    pub(super) fn view(self, types: Types) -> View {
+        Operand([Word::InSlot; 4]).view(self, types)
+    }
+
+    /// Stores an operand that has been [moved](View::moved).
+    pub(super) fn store(self, builder: &mut Builder, operand: Operand) {
+        for (index, word) in operand.0.into_iter().enumerate() {
+            if let Word::Value(value) = word {
+                builder.store(self.word(index), value);
+            }
+        }
+    }
+}
+
+impl View {
+    /// Its tag, if analysis knows it. That is never trusted for a handle, so that no frame from
+    /// outside can make one out of a number.
+    fn known_tag(self) -> Option<Tag> {
+        [Tag::Undefined, Tag::Int, Tag::Float, Tag::Vector]
+            .into_iter()
+            .find(|&tag| self.types == tag.into())
+    }
+
+    pub(super) fn tag(self, builder: &mut Builder) -> Value {
+        match self.known_tag() {
+            Some(tag) => builder.word(tag as u32),
+            None => self.words[0].read(builder, Type::I32),
+        }
+    }
+
+    pub(super) fn word(self, builder: &mut Builder) -> Value {
+        self.words[1].read(builder, Type::I32)
+    }
+
+    /// An operand that reads from here for as long as it can. This must be a local.
+    pub(super) fn deferred(self, builder: &mut Builder) -> Operand {
+        let mut words = self.words;
+        if self.known_tag().is_some() {
+            words[0] = Word::Value(self.tag(builder));
+        }
+        if !self.types.has(Tag::Vector) {
+            words[2..].fill(Word::Unused);
+        }
+        Operand(words)
+    }
+
+    /// An operand that can go in any slot.
+    pub(super) fn moved(self, builder: &mut Builder) -> Operand {
+        let mut operand = self.deferred(builder);
+        if matches!(operand.0[1], Word::At(_))
+            && !self.types.meets(Types::ANY - Types::FLOAT - Types::VECTOR - Types::UNDEFINED)
+        {
+            operand.0[1] = Word::Value(operand.0[1].read(builder, Type::F32));
+        }
+        scriptlift_ssa::Operand::settle(operand, builder)
+    }
+
+    /// A condition that holds if its tag is one of some.
+    pub(super) fn is(self, builder: &mut Builder, types: impl Into<Types>) -> Value {
+        let types = types.into();
+        let bits = (self.types & types).0;
+        if bits == 0 || self.types.is_within(types & SCALARS) {
+            return builder.int((bits != 0).into());
+        }
+        let (tag, lowest) = (self.tag(builder), bits.trailing_zeros());
+        match bits >> lowest {
+            1 => builder.compare_const(Comparison::Eq, tag, lowest.into()),
+            run if (run + 1).is_power_of_two() => {
+                let offset = builder.binary_const(BinaryOp::Add, tag, -i64::from(lowest));
+                builder.compare_const(Comparison::Ule, offset, run.ilog2().into())
+            }
+            _ => {
+                let set = builder.word(bits.into());
+                let shifted = builder.binary(BinaryOp::Sar, set, tag);
+                builder.binary_const(BinaryOp::And, shifted, 1)
+            }
+        }
+    }
+
+    /// The same, for a tag that it must not have.
+    pub(super) fn is_not(self, builder: &mut Builder, tag: Tag) -> Value {
+        let is = self.is(builder, tag);
+        builder.compare_const(Comparison::Eq, is, 0)
+    }
+
+    pub(super) fn require(
+        self,
+        lifter: &mut Lifter,
+        tests: &mut Tests,
+        types: impl Into<Types>,
+    ) -> Option<Value> {
+        let is = self.is(lifter, types);
+        tests.require(lifter, is).map(|()| self.word(lifter))
+    }
+
+    pub(super) fn constant_int(self, builder: &mut Builder) -> Option<i64> {
+        let Word::Value(word) = self.words[1] else { return None };
+        builder.as_const(word).filter(|_| self.types == Types::INT)
+    }
+
+    pub(super) fn as_number(self, lifter: &mut Lifter, tests: &mut Tests) -> Option<Value> {
+        self.require(lifter, tests, Types::NUMBER)?;
+        let (int, float) = (self.word(lifter), self.words[1].read(lifter, Type::F32));
+        let converted = lifter.unary(UnaryOp::ToFloat, int);
+        let is_int = View { types: self.types & Types::NUMBER, ..self }.is(lifter, Tag::Int);
+        Some(lifter.select(is_int, converted, float))
+    }
+
+    pub(super) fn as_vector(self, lifter: &mut Lifter, tests: &mut Tests) -> Option<[Value; 3]> {
+        self.require(lifter, tests, Tag::Vector)?;
+        Some([1, 2, 3].map(|index| self.words[index].read(lifter, Type::F32)))
+    }
+
+    /// A condition that holds if it can be an array's key.
+    pub(super) fn is_key(self, builder: &mut Builder) -> Value {
+        let (is_int, is_string, word) =
+            (self.is(builder, Tag::Int), self.is(builder, Tag::String), self.word(builder));
+        let offset = builder.binary_const(BinaryOp::Add, word, -i64::from(*Key::INTS.start()));
+        let is_in_range = builder.compare_const(
+            Comparison::Ule,
+            offset,
+            (Key::INTS.end() - Key::INTS.start()).into(),
+        );
+        builder.select(is_int, is_in_range, is_string)
+    }
+}

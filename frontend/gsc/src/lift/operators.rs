@@ -1,0 +1,223 @@
+//! Operators on ints, floats and vectors.
+
+use scriptlift_ssa::{BinaryOp, Comparison, Flow, Value};
+
+use super::Lifter;
+use super::cases::{Cases, Site, Tests};
+use super::heap::Memory;
+use super::operand::{Operand, View, float};
+use crate::guesses::EQUAL_WITHIN;
+use crate::ops::{Binary, Unary};
+use crate::slot::{Tag, Types};
+
+type Pair = [View; 2];
+/// One way to compare, which gives the truth.
+type Comparer = fn(&mut Lifter, &mut Tests, Binary, Pair) -> Option<Value>;
+
+impl Site<'_> {
+    pub(super) fn unary(self, lifter: &mut Lifter, operator: Unary) -> Flow {
+        let (value, mut cases) = (self.peek(lifter, 0), Cases::new(lifter));
+        cases.give(lifter, 1, |lifter, tests| {
+            let int = match operator {
+                Unary::IsDefined => Memory::is_defined(lifter, value),
+                Unary::Size => self.memory.array(lifter, tests, value)?.size(lifter),
+                Unary::Complement => value
+                    .require(lifter, tests, Tag::Int)
+                    .map(|int| lifter.binary_const(BinaryOp::Xor, int, -1))?,
+                Unary::Truth => value
+                    .require(lifter, tests, Tag::Int)
+                    .map(|int| lifter.compare_const(Comparison::Ne, int, 0))?,
+                Unary::Not => value
+                    .require(lifter, tests, Tag::Int)
+                    .map(|int| lifter.compare_const(Comparison::Eq, int, 0))?,
+            };
+            Some(Operand::of(lifter, Tag::Int, int))
+        });
+        cases.or_delegate(lifter, self, 1, 1)
+    }
+
+    pub(super) fn binary(self, lifter: &mut Lifter, operator: Binary) -> Flow {
+        let pair = [self.peek(lifter, 1), self.peek(lifter, 0)];
+        let (on_ints, on_floats) = match operator {
+            Binary::Add => (Some(BinaryOp::Add), Some(BinaryOp::FAdd)),
+            Binary::Subtract => (Some(BinaryOp::Sub), Some(BinaryOp::FSub)),
+            Binary::Multiply => (Some(BinaryOp::Mul), Some(BinaryOp::FMul)),
+            Binary::Divide => (None, Some(BinaryOp::FDiv)),
+            Binary::Remainder => (Some(BinaryOp::Rem), None),
+            Binary::And => (Some(BinaryOp::And), None),
+            Binary::Or => (Some(BinaryOp::Or), None),
+            Binary::Xor => (Some(BinaryOp::Xor), None),
+            Binary::ShiftLeft => (Some(BinaryOp::Shl), None),
+            Binary::ShiftRight => (Some(BinaryOp::Sar), None),
+            Binary::Equal | Binary::NotEqual => {
+                return self.compare(lifter, operator, pair, [identities, numbers]);
+            }
+            _ => return self.compare(lifter, operator, pair, [ints, numbers]),
+        };
+        let mut cases = Cases::new(lifter);
+        if let Some(op) = on_ints {
+            cases.give(lifter, 2, |lifter, tests| {
+                let [left, right] = require_both(lifter, tests, pair, Tag::Int)?;
+                if op == BinaryOp::Rem {
+                    // Hardware can trap on 0 and -1.
+                    let shifted = lifter.binary_const(BinaryOp::Add, right, 1);
+                    let is_safe = lifter.compare_const(Comparison::Ugt, shifted, 1);
+                    tests.require(lifter, is_safe)?;
+                }
+                let int = lifter.binary(op, left, right);
+                Some(Operand::of(lifter, Tag::Int, int))
+            });
+        }
+        let Some(op) = on_floats else { return cases.or_delegate(lifter, self, 2, 1) };
+        if on_ints.is_none() || has_float(pair) {
+            cases.give(lifter, 2, |lifter, tests| {
+                let [left, right] = as_numbers(lifter, tests, pair)?;
+                let [result] = arithmetic(lifter, tests, op, [left], [right])?;
+                Some(Operand::of(lifter, Tag::Float, result))
+            });
+        }
+        // Which sides are vectors, in the pairings that scripts use.
+        let pairings: &[[bool; 2]] = match op {
+            BinaryOp::FMul => &[[true, false], [false, true]],
+            BinaryOp::FDiv => &[[true, false]],
+            _ => &[[true, true]],
+        };
+        for &are_vectors in pairings {
+            let fits = |side: usize| {
+                pair[side].types.meets(if are_vectors[side] {
+                    Types::VECTOR
+                } else {
+                    Types::NUMBER
+                })
+            };
+            if fits(0) && fits(1) {
+                cases.give(lifter, 2, |lifter, tests| {
+                    let mut widen = |side: usize| match are_vectors[side] {
+                        true => pair[side].as_vector(lifter, tests),
+                        false => pair[side].as_number(lifter, tests).map(|number| [number; 3]),
+                    };
+                    let (left, right) = (widen(0)?, widen(1)?);
+                    arithmetic(lifter, tests, op, left, right)
+                        .map(|axes| Operand::vector(lifter, axes))
+                });
+            }
+        }
+        cases.or_delegate(lifter, self, 2, 1)
+    }
+
+    /// A comparison, together with any jump on it.
+    fn compare(
+        self,
+        lifter: &mut Lifter,
+        operator: Binary,
+        pair: Pair,
+        comparers: [Comparer; 2],
+    ) -> Flow {
+        let Some(fork) = self.next_fork() else {
+            let mut cases = Cases::new(lifter);
+            for compare in comparers {
+                cases.give(lifter, 2, |lifter, tests| {
+                    compare(lifter, tests, operator, pair)
+                        .map(|truth| Operand::of(lifter, Tag::Int, truth))
+                });
+            }
+            return cases.or_delegate(lifter, self, 2, 1);
+        };
+        let both = Self { next: self.next + 1, ..self };
+        both.charge(lifter);
+        let mut cases = Cases::new(lifter);
+        for compare in comparers {
+            cases.divert(lifter, |lifter, tests| {
+                compare(lifter, tests, operator, pair)
+                    .map(|truth| both.take(lifter, fork, truth, 2))
+            });
+        }
+        both.or_delegate_fork(lifter, cases, fork, 2)
+    }
+}
+
+fn has_float([left, right]: Pair) -> bool {
+    (left.types | right.types).has(Tag::Float)
+}
+
+fn require_both(
+    lifter: &mut Lifter,
+    tests: &mut Tests,
+    [left, right]: Pair,
+    tag: Tag,
+) -> Option<[Value; 2]> {
+    (left.types & right.types).has(tag).then_some(())?;
+    Some([left.require(lifter, tests, tag)?, right.require(lifter, tests, tag)?])
+}
+
+fn as_numbers(lifter: &mut Lifter, tests: &mut Tests, [left, right]: Pair) -> Option<[Value; 2]> {
+    right.types.meets(Types::NUMBER).then_some(())?;
+    Some([left.as_number(lifter, tests)?, right.as_number(lifter, tests)?])
+}
+
+fn arithmetic<const N: usize>(
+    lifter: &mut Lifter,
+    tests: &mut Tests,
+    op: BinaryOp,
+    left: [Value; N],
+    right: [Value; N],
+) -> Option<[Value; N]> {
+    // A vector is only ever divided by one number here.
+    if op == BinaryOp::FDiv {
+        let zero = float(lifter, 0.0);
+        let is_divisor = lifter.compare(Comparison::FNe, right[0], zero);
+        tests.require(lifter, is_divisor)?;
+    }
+    Some(std::array::from_fn(|axis| lifter.binary(op, left[axis], right[axis])))
+}
+
+fn ints(lifter: &mut Lifter, tests: &mut Tests, operator: Binary, pair: Pair) -> Option<Value> {
+    let [left, right] = require_both(lifter, tests, pair, Tag::Int)?;
+    let comparison = match operator {
+        Binary::Less => Comparison::Lt,
+        Binary::Greater => Comparison::Gt,
+        Binary::NotGreater => Comparison::Le,
+        _ => Comparison::Ge,
+    };
+    Some(lifter.compare(comparison, left, right))
+}
+
+fn identities(
+    lifter: &mut Lifter,
+    tests: &mut Tests,
+    operator: Binary,
+    [left, right]: Pair,
+) -> Option<Value> {
+    let common = left.types & right.types & Types::IDENTITY;
+    let words = [left.require(lifter, tests, common)?, right.word(lifter)];
+    let is_alike = match common.0.is_power_of_two() {
+        true => right.is(lifter, common),
+        false => {
+            let [left, right] = [left.tag(lifter), right.tag(lifter)];
+            lifter.compare(Comparison::Eq, left, right)
+        }
+    };
+    tests.require(lifter, is_alike)?;
+    Some(lifter.compare(
+        if operator == Binary::Equal { Comparison::Eq } else { Comparison::Ne },
+        words[0],
+        words[1],
+    ))
+}
+
+/// Two ints must have been dealt with before.
+fn numbers(lifter: &mut Lifter, tests: &mut Tests, operator: Binary, pair: Pair) -> Option<Value> {
+    let [left, right] = as_numbers(lifter, tests, Some(pair).filter(|&pair| has_float(pair))?)?;
+    let holds = match operator {
+        Binary::Less | Binary::NotLess => lifter.compare(Comparison::FLt, left, right),
+        Binary::Greater | Binary::NotGreater => lifter.compare(Comparison::FLt, right, left),
+        _ => {
+            let (difference, tolerance) =
+                (lifter.binary(BinaryOp::FSub, left, right), float(lifter, EQUAL_WITHIN));
+            let distance = super::intrinsics::absolute(lifter, difference);
+            lifter.compare(Comparison::FLt, distance, tolerance)
+        }
+    };
+    let is_negated = matches!(operator, Binary::NotLess | Binary::NotGreater | Binary::NotEqual);
+    Some(if is_negated { lifter.compare_const(Comparison::Eq, holds, 0) } else { holds })
+}

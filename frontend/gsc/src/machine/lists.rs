@@ -1,0 +1,65 @@
+//! The run list of each tick.
+
+use std::collections::{BTreeMap, VecDeque};
+
+/// A thread's place in a list. It is stale once the thread has another ticket.
+#[derive(Clone, Copy)]
+pub(super) struct Turn {
+    pub(super) thread: u32,
+    pub(super) ticket: u64,
+}
+
+/// The front of a list is the end of its vector.
+#[derive(Default)]
+pub(super) struct RunLists {
+    pub(super) now: u64,
+    current: Vec<Turn>,
+    /// What has been put on the back of the current list.
+    back: VecDeque<Turn>,
+    next: Vec<Turn>,
+    later: BTreeMap<u64, Vec<Turn>>,
+}
+
+impl RunLists {
+    #[inline(always)]
+    pub(super) fn push_front(&mut self, ticks: u32, turn: Turn) {
+        match ticks {
+            0 => self.current.push(turn),
+            1 => self.next.push(turn),
+            _ => self.push_later(ticks, turn),
+        }
+    }
+
+    fn push_later(&mut self, ticks: u32, turn: Turn) {
+        self.later.entry(self.now + u64::from(ticks)).or_default().push(turn);
+    }
+
+    pub(super) fn push_back(&mut self, turn: Turn) {
+        self.back.push_back(turn);
+    }
+
+    #[inline(always)]
+    pub(super) fn pop_front(&mut self) -> Option<Turn> {
+        self.current.pop().or_else(|| self.back.pop_front())
+    }
+
+    /// Starts the next tick. What is left of this one goes to its back.
+    pub(super) fn advance(&mut self) {
+        self.current.drain(..).for_each(|turn| self.back.push_front(turn));
+        std::mem::swap(&mut self.current, &mut self.next);
+        self.now += 1;
+        if let Some(due) = self.later.first_entry().filter(|due| *due.key() == self.now + 1) {
+            self.next = due.remove();
+        }
+    }
+
+    pub(super) fn retain(&mut self, keeps: impl Fn(&Turn) -> bool) {
+        self.current.retain(&keeps);
+        self.back.retain(&keeps);
+        self.next.retain(&keeps);
+        self.later.retain(|_, list| {
+            list.retain(&keeps);
+            !list.is_empty()
+        });
+    }
+}

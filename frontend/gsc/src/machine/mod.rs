@@ -1,0 +1,269 @@
+//! A machine's state, and its side of the contract with the driver.
+
+mod helpers;
+mod hooks;
+mod lists;
+mod schedule;
+mod threads;
+mod world;
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use scriptlift_runtime::abi::{Address, ExitReason};
+use scriptlift_runtime::{Binding, Core, Limits, Mode, Module, Pause, Vm};
+
+#[cfg(feature = "lift")]
+pub(crate) use self::helpers::HelperId;
+pub(crate) use self::hooks::{Backing, Hooks};
+use self::hooks::{Callbacks, Hooked};
+pub(crate) use self::threads::{Registration, Status, Wants};
+pub(crate) use self::world::{HostCall, Route, World};
+use crate::fault::Failure;
+use crate::interp::{self, Done, Exec, Interp, Request};
+use crate::slot::Slot;
+use crate::{Call, Fault, FaultKind, Program};
+
+/// The most frames that may be active, as in the game.
+const CALL_DEPTH: u32 = 31;
+const THREADS: usize = 1 << 18;
+/// More slots than a regular function has operands. Beyond them, room is no reason to grow a stack.
+const MAX_ROOM: u32 = 1024;
+
+pub(crate) type HostFn<H> = dyn Fn(&mut Call<H>) -> Result<Slot, Failure> + Send + Sync;
+
+/// What ends a stretch of running, apart from a return.
+#[derive(Clone, Copy)]
+pub(crate) enum Stop {
+    Yield,
+    /// The thread's first function was the host's, and has returned.
+    Returned,
+    /// The thread has been killed, or an endon has ended all its frames.
+    Ended,
+}
+
+#[repr(C)]
+pub(crate) struct State<H> {
+    pub(crate) core: Core<World>,
+    pub(crate) program: Arc<Program>,
+    pub(crate) data: H,
+    pub(crate) callbacks: Callbacks<H>,
+    /// By builtin.
+    pub(crate) builtins: Vec<Binding<HostFn<H>>>,
+    pub(crate) unbound: Binding<HostFn<H>>,
+    /// By function.
+    pub(crate) overrides: HashMap<u32, Arc<HostFn<H>>>,
+    /// The innermost call of the host that is in progress.
+    pub(crate) call: Caller,
+    /// The threads that are in the middle of starting the running one.
+    starters: Vec<u32>,
+    /// The first fault that has killed a thread since the host last asked for a run.
+    killing: Option<Fault>,
+    /// Whether the budget or the heap has run out, so that no more threads get their turn.
+    is_exhausted: bool,
+    /// Whether a helper has ended the thread.
+    has_ended: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Caller {
+    /// Nothing for a function that the host has replaced.
+    pub(crate) builtin: Option<u32>,
+    /// The slot of `self`, and the number of arguments above it.
+    pub(crate) base: u32,
+    pub(crate) count: u32,
+    /// Whether the first parameter is `self`.
+    pub(crate) takes_receiver: bool,
+}
+
+impl<H> State<H> {
+    pub(crate) fn new(module: &Module<Program>, data: H) -> Self {
+        let program = module.program().clone();
+        let mut limits = Limits::default();
+        (limits.call_depth, limits.instances) = (CALL_DEPTH, THREADS);
+        let mut core = Core::new(module, World::new(&program), limits);
+        core.thread.context.helpers = Address::of(Self::HELPERS);
+        Self {
+            core,
+            data,
+            callbacks: Callbacks::default(),
+            builtins: program.builtins.iter().map(|_| Binding::default()).collect(),
+            unbound: Binding::default(),
+            overrides: HashMap::new(),
+            call: Caller::default(),
+            starters: Vec::new(),
+            killing: None,
+            is_exhausted: false,
+            has_ended: false,
+            program,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn world(&self) -> &World {
+        &self.core.thread.extension
+    }
+
+    #[inline(always)]
+    pub(crate) fn world_mut(&mut self) -> &mut World {
+        &mut self.core.thread.extension
+    }
+
+    /// Lends the machine out as the interpreter sees it, with no frame taken up.
+    #[inline(always)]
+    pub(crate) fn with_exec<R>(&mut self, work: impl FnOnce(&mut Exec<'_>) -> R) -> R {
+        let (thread, limits) = self.core.thread_and_limits();
+        work(&mut Exec::new(
+            thread,
+            limits,
+            &self.program,
+            &mut Hooked(&mut self.data, &mut self.callbacks),
+        ))
+    }
+
+    #[inline(always)]
+    fn in_frame<R>(&mut self, work: impl FnOnce(&mut Exec<'_>) -> R) -> R {
+        self.with_exec(
+            #[inline(always)]
+            |exec| {
+                exec.enter_frame();
+                work(exec)
+            },
+        )
+    }
+
+    /// Finishes an instruction. It disturbs the thread if the top frame changes.
+    fn serve(&mut self, request: Request) -> Result<(), Stop> {
+        let outcome = match request {
+            Request::Yield => return Err(Stop::Yield),
+            Request::Kill(kind) => return Err(self.kill(kind)),
+            Request::Unwind => Ok(()),
+            Request::Builtin => self.call_builtin(),
+            Request::Override => self.call_override(),
+        };
+        outcome.or_else(|request| self.serve(request))?;
+        self.unwind()
+    }
+
+    fn call_builtin(&mut self) -> Done {
+        let HostCall { import, builtin, base } = self.world().host_call;
+        let is_bound = self.builtins[builtin as usize].is_bound();
+        fn binding<H>(state: &mut State<H>, builtin: Option<u32>) -> &mut Binding<HostFn<H>> {
+            builtin.map_or(&mut state.unbound, |builtin| &mut state.builtins[builtin as usize])
+        }
+        let place = is_bound.then_some(builtin);
+        let Some(function) = binding(self, place).lend() else {
+            self.core.thread.context.height = base;
+            return self.in_frame(|exec| exec.unresolved(import));
+        };
+        let outcome = self.call_host(&*function, Some(builtin), base);
+        binding(self, place).take_back(function);
+        outcome
+    }
+
+    fn call_override(&mut self) -> Done {
+        let frame = self.core.thread.top();
+        let function = self.overrides[&frame.function].clone();
+        self.call_host(&*function, None, frame.base)?;
+        self.core.thread.pop();
+        self.core.thread.disturb();
+        Ok(())
+    }
+
+    #[inline]
+    fn call_host(&mut self, function: &HostFn<H>, builtin: Option<u32>, base: u32) -> Done {
+        self.call = Caller {
+            builtin,
+            base,
+            count: self.core.thread.context.height - base - 1,
+            takes_receiver: false,
+        };
+        let result = function(Call::of(self)).unwrap_or_else(|failure| {
+            self.in_frame(|exec| exec.error_with(failure.kind(), &|| failure.cause().cloned()));
+            Slot::UNDEFINED
+        });
+        self.world_mut().stack[base as usize] = result;
+        self.core.thread.context.height = base + 1;
+        self.with_exec(|exec| exec.collect_if_due())
+    }
+
+    /// Ends the running thread's frames that an endon has marked, and any thread that has none.
+    #[inline]
+    fn unwind(&mut self) -> Result<(), Stop> {
+        let (frames, World { threads, stack, .. }) = self.core.thread.frames_and_extension();
+        let running = threads.running;
+        let Some(spared) = threads[running].take_mark() else { return Ok(()) };
+        let base = frames[spared as usize].base;
+        stack[base as usize] = Slot::UNDEFINED;
+        let thread = &mut self.core.thread;
+        (thread.context.depth, thread.context.height) = (spared, base + 1);
+        thread.disturb();
+        if spared == 0 { Err(Stop::Ended) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn kill(&mut self, kind: FaultKind) -> Stop {
+        let fault = Fault::new(kind, interp::trace(&self.program, self.core.thread.frames()), None);
+        let world = self.world_mut();
+        (world.selected, world.reference) = Default::default();
+        world.errors += 1;
+        if kind == FaultKind::Loop {
+            world.jumps_left = world.loop_guard;
+        }
+        self.is_exhausted |= matches!(kind, FaultKind::Budget | FaultKind::Memory);
+        self.callbacks.on_error.iter_mut().for_each(|report| report(&mut self.data, &fault));
+        self.killing.get_or_insert(fault);
+        Stop::Ended
+    }
+}
+
+#[expect(unsafe_code, reason = "native code runs on this state")]
+// SAFETY: the state is `repr(C)` with its core first. The helpers, the link words and the routes are
+// placed once. The stack moves only where the thread is disturbed, as it is by a change of thread or
+// of limits, and a helper leaves native code if it has moved the objects or the arrays.
+unsafe impl<H> Vm for State<H> {
+    type Extension = World;
+    type Stop = Stop;
+
+    #[inline]
+    fn core(&mut self) -> &mut Core<World> {
+        &mut self.core
+    }
+
+    fn interpret(&mut self, mode: Mode) -> Pause<Stop> {
+        self.expose();
+        let hooks = &mut Hooked(&mut self.data, &mut self.callbacks);
+        match self.core.interpret(mode, Interp { program: &self.program, hooks }) {
+            Pause::Handover => Pause::Handover,
+            Pause::Returned => Pause::Returned,
+            Pause::Stopped(request) => match self.serve(request) {
+                Err(stop) => Pause::Stopped(stop),
+                Ok(()) if self.core.thread.context.depth == 0 => Pause::Returned,
+                Ok(()) => Pause::Handover,
+            },
+        }
+    }
+
+    #[inline(always)]
+    fn expose(&mut self) {
+        let (thread, limits) = self.core.thread_and_limits();
+        World::expose(thread, limits);
+    }
+
+    #[inline(always)]
+    fn after_exit(&mut self, reason: ExitReason) -> Option<Stop> {
+        let (thread, limits) = self.core.thread_and_limits();
+        match reason {
+            ExitReason::Yield => Some(Stop::Yield),
+            ExitReason::Room => {
+                let room = thread.extension.stack.len() as u32;
+                // At the limit it stays as it is, and the interpreter goes on.
+                let _ = room < thread.context.height + MAX_ROOM
+                    && World::grow(thread, limits, room + 1);
+                None
+            }
+            _ if std::mem::take(&mut self.has_ended) => Some(Stop::Ended),
+            _ => (thread.context.depth == 0).then_some(Stop::Returned),
+        }
+    }
+}

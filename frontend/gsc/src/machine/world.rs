@@ -1,0 +1,227 @@
+//! All of a machine's state that does not depend on its host's type.
+
+use hashbrown::HashMap;
+use scriptlift_runtime::abi::Address;
+use scriptlift_runtime::{Limits, Text, Thread};
+
+use super::threads::{Registration, Status, Threads};
+use crate::Program;
+use crate::builtins::Builtin;
+use crate::heap::{Collection, Contents, ENTRY_BYTES, Heap, Life, NOTHING, RECORD_BYTES};
+use crate::interp::Reference;
+use crate::slot::{Slot, Tag};
+
+/// The backward jumps that are allowed between two resets of the loop guard.
+const LOOP_GUARD: u64 = 100_000_000;
+/// Keeps a stack's size in bytes within 31 bits, whatever the host allows.
+const MAX_SLOTS: u32 = 1 << 26;
+
+#[repr(C)]
+pub(crate) struct World {
+    /// Those of `links` and `routes`, which never move.
+    pub(crate) links_address: Address,
+    pub(crate) routes_address: Address,
+    /// The loop guard's count.
+    pub(crate) jumps_left: u64,
+    pub(crate) game: Slot,
+    pub(crate) heap: Heap,
+
+    /// The running thread's slots.
+    pub(crate) stack: Vec<Slot>,
+    /// The registers F and R. They are fresh except between two instructions of a chain.
+    pub(crate) selected: u32,
+    pub(crate) reference: Reference,
+    pub(crate) threads: Threads,
+    /// A thread that the running one has just made.
+    pub(crate) child: Option<u32>,
+    /// The latest call of one of the host's builtins.
+    pub(crate) host_call: HostCall,
+    /// The entities that have been removed in this tick.
+    pub(crate) removed: Vec<u32>,
+
+    pub(crate) links: Box<[u32]>,
+    /// By function.
+    pub(crate) routes: Box<[Route]>,
+    /// The VM's own version of each builtin, unless the host has bound one.
+    pub(crate) builtins: Vec<Option<Builtin>>,
+    pub(crate) loop_guard: u64,
+    pub(crate) tick_rate: u32,
+    pub(crate) seed: u32,
+    pub(crate) dvars: HashMap<u32, Text>,
+    pub(crate) errors: u64,
+}
+
+/// How a function is called on one machine.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Route {
+    /// Where its module's link words start.
+    pub(crate) links: u32,
+    /// The most slots that its prologue takes without an error; 0 if the host has replaced it.
+    pub(crate) admits: u32,
+    /// The function that calls of it go to.
+    pub(crate) target: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct HostCall {
+    /// The link word through which it was called.
+    pub(crate) import: u32,
+    pub(crate) builtin: u32,
+    /// The slot of `self`. The arguments are those above it, in order.
+    pub(crate) base: u32,
+}
+
+impl Route {
+    pub(crate) fn new(program: &Program, function: u32) -> Self {
+        let routine = &program.functions[function as usize];
+        Self {
+            links: routine.links,
+            admits: 1 + routine.body.locals.len() as u32,
+            target: function,
+        }
+    }
+}
+
+impl World {
+    pub(crate) fn new(program: &Program) -> Self {
+        let mut links: Box<[u32]> = program.links.as_slice().into();
+        let mut routes: Box<[Route]> = (0..program.functions.len() as u32)
+            .map(|function| Route::new(program, function))
+            .collect();
+        let mut heap = Heap::new(program.strings.clone());
+        let game = heap.new_array(Contents::default());
+        heap.hold(game);
+        Self {
+            links_address: Address::of_mut(&mut links),
+            routes_address: Address::of_mut(&mut routes),
+            jumps_left: LOOP_GUARD,
+            game,
+            heap,
+            stack: Vec::new(),
+            selected: NOTHING,
+            reference: Reference::Fresh,
+            threads: Threads::default(),
+            child: None,
+            host_call: HostCall::default(),
+            removed: Vec::new(),
+            links,
+            routes,
+            builtins: program.builtins.iter().map(|&(.., own)| own).collect(),
+            loop_guard: LOOP_GUARD,
+            tick_rate: if program.is_client { 60 } else { 20 },
+            seed: 1,
+            dvars: HashMap::new(),
+            errors: 0,
+        }
+    }
+
+    pub(crate) fn milliseconds(&self) -> i32 {
+        (self.threads.now().wrapping_mul(1000) / u64::from(self.tick_rate)) as i32
+    }
+
+    pub(crate) fn set_game(&mut self, value: Slot) {
+        self.heap.hold(value);
+        self.heap.release(std::mem::replace(&mut self.game, value));
+    }
+
+    /// Queues the running thread for a later tick, or for this one.
+    #[inline(always)]
+    pub(crate) fn sleep(&mut self, ticks: u32) {
+        if ticks > 0 {
+            self.jumps_left = self.loop_guard;
+        }
+        self.threads.queue_first(self.threads.running, ticks);
+    }
+
+    /// Ends the tick, and with it the entities that have been removed in it.
+    pub(crate) fn advance(&mut self) {
+        for entity in std::mem::take(&mut self.removed) {
+            self.heap.objects[entity].life = Life::Gone;
+            self.heap.retain_fields(entity, |_| false);
+            let events = std::mem::take(&mut self.heap.objects[entity].events);
+            for waiter in events.entries.into_iter().flat_map(|event| event.value) {
+                if waiter.frame.is_none() && self.threads.honours(waiter, &[]) {
+                    self.threads.end_frames(&mut self.heap, waiter.thread, 0);
+                }
+            }
+        }
+        self.threads.advance();
+    }
+
+    /// Tells the engines where the running thread's slots are, and how many they may use.
+    #[inline(always)]
+    pub(crate) fn expose(thread: &mut Thread<Self>, limits: &Limits) {
+        thread.context.slots = Address::of_mut(&mut thread.extension.stack);
+        thread.context.slot_room = (thread.extension.stack.len() as u32).min(limits.stack_slots);
+    }
+
+    /// Lets the running thread's stack reach a height, unless that is past the limit.
+    #[cold]
+    pub(crate) fn grow(thread: &mut Thread<Self>, limits: &Limits, height: u32) -> bool {
+        let (stack, fits) =
+            (&mut thread.extension.stack, height <= limits.stack_slots.min(MAX_SLOTS));
+        if fits && height as usize > stack.len() {
+            stack.resize(height.next_power_of_two() as usize, Slot::UNDEFINED);
+            thread.disturb();
+        }
+        Self::expose(thread, limits);
+        fits
+    }
+
+    /// Adds to an object's list for an event. What has gone is dropped before the list grows.
+    #[inline(always)]
+    pub(crate) fn register(
+        thread: &mut Thread<Self>,
+        object: u32,
+        event: u32,
+        registration: Registration,
+    ) {
+        let (frames, Self { heap, threads, .. }) = thread.frames_and_extension();
+        let events = &mut heap.objects[object].events;
+        let index = events.find_or_add(event);
+        let list = &mut events.entries[index as usize].value;
+        let before = list.capacity();
+        if list.len() == before {
+            threads.purge(list, frames);
+            list.reserve(list.len() + 1);
+        }
+        list.push(registration);
+        let added = list.capacity().saturating_sub(before);
+        heap.charge(added * ENTRY_BYTES);
+    }
+
+    /// Frees what nothing holds. Returns whether the rest is within the limit.
+    #[cold]
+    pub(crate) fn collect(thread: &mut Thread<Self>, limits: &Limits) -> bool {
+        let height = thread.context.height as usize;
+        let (frames, world) = thread.frames_and_extension();
+        let dvars = world.dvars.values().map(|value| ENTRY_BYTES + value.len());
+        let threads = world
+            .threads
+            .all()
+            .map(|(_, thread)| RECORD_BYTES + thread.charged as usize * size_of::<Slot>());
+        let mut collection = Collection::new(&world.heap, dvars.chain(threads).sum());
+        world.stack[..height].iter().for_each(|&value| collection.reach(value));
+        collection.hold(world.game);
+        collection.reach(Slot::new(Tag::Object, world.selected));
+        match world.reference {
+            Reference::Field { object, .. } => collection.reach(Slot::new(Tag::Object, object)),
+            Reference::Element { array, key } => [Slot::new(Tag::Array, array), key.value()]
+                .into_iter()
+                .for_each(|value| collection.reach(value)),
+            _ => {}
+        }
+        for (_, thread) in world.threads.all() {
+            thread.slots[..thread.frames.height() as usize]
+                .iter()
+                .for_each(|&value| collection.hold(value));
+            if let Status::Waiting { object, event, .. } = thread.status {
+                collection.reach(Slot::new(Tag::Object, object));
+                collection.reach(Slot::new(Tag::String, event));
+            }
+        }
+        collection
+            .finish(&mut world.heap, limits.heap_limit(), |list| world.threads.purge(list, frames))
+    }
+}

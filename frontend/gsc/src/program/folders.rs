@@ -1,0 +1,94 @@
+//! Finds modules in folders, and never outside them.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use hashbrown::HashMap;
+use scriptlift_common::MAX_FILE_BYTES;
+
+use crate::Linker;
+
+/// Folders that hold modules, later ones on top. Paths match whatever their letter case.
+///
+/// A path is only ever compared with the names that a folder lists, and a link that leads out of its
+/// root is refused.
+#[derive(Debug)]
+pub struct Folders {
+    roots: Vec<PathBuf>,
+    extensions: Vec<Vec<u8>>,
+    /// The names in each folder that has been listed, by their lower case.
+    listings: HashMap<PathBuf, HashMap<Vec<u8>, OsString>>,
+}
+
+impl Folders {
+    /// Modules are files with the first of the `extensions` that exists: `gsc`, `csc`, `be.gscc`.
+    pub fn new(
+        roots: impl IntoIterator<Item: Into<PathBuf>>,
+        extensions: &[impl AsRef<[u8]>],
+    ) -> Self {
+        let extensions =
+            extensions.iter().map(|extension| extension.as_ref().to_ascii_lowercase()).collect();
+        Self {
+            roots: roots.into_iter().map(Into::into).collect(),
+            extensions,
+            listings: HashMap::new(),
+        }
+    }
+
+    /// A linker that finds its modules here.
+    pub fn linker(mut self) -> Linker {
+        Linker::new(move |path| self.read(path))
+    }
+
+    /// Reads the module at a path, which has no extension.
+    pub fn read(&mut self, path: &[u8]) -> io::Result<Option<Vec<u8>>> {
+        let path = crate::script::module_path(path);
+        for extension in self.extensions.clone() {
+            let name = [&path[..], &extension].join(&b'.');
+            for root in self.roots.clone().iter().rev() {
+                if let Some(file) = self.find(root, &name)? {
+                    return read_inside(root, &file).map(Some);
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn find(&mut self, root: &Path, name: &[u8]) -> io::Result<Option<PathBuf>> {
+        let mut path = root.to_owned();
+        for part in name.split(|&byte| byte == b'/') {
+            if !self.listings.contains_key(&path) {
+                self.listings.insert(path.clone(), list(&path)?);
+            }
+            match self.listings[&path].get(part) {
+                Some(listed) => path.push(listed),
+                None => return Ok(None),
+            }
+        }
+        Ok(path.is_file().then_some(path))
+    }
+}
+
+/// Of names that differ only in case, the one in lower case wins.
+fn list(folder: &Path) -> io::Result<HashMap<Vec<u8>, OsString>> {
+    if !folder.is_dir() {
+        return Ok(HashMap::new());
+    }
+    let mut names = fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.file_name()))
+        .collect::<io::Result<Vec<_>>>()?;
+    names.sort();
+    Ok(names.into_iter().map(|name| (name.as_encoded_bytes().to_ascii_lowercase(), name)).collect())
+}
+
+fn read_inside(root: &Path, file: &Path) -> io::Result<Vec<u8>> {
+    let file = file.canonicalize()?;
+    if !file.starts_with(root.canonicalize()?) {
+        return Err(io::Error::other("it is a link that leads out of the root"));
+    }
+    let mut bytes = Vec::new();
+    File::open(file)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

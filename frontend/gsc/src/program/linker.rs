@@ -1,0 +1,134 @@
+//! Finds the modules that belong in a program.
+
+use std::io;
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use scriptlift_common::LoadError;
+use scriptlift_runtime::Text;
+
+use super::{Part, Problem, Program, link};
+use crate::script::{Script, module_path};
+
+/// The most instructions, link words and bytes of function names in one program. All of the game's
+/// scripts together have a twentieth of that.
+const MAX_SIZE: usize = 1 << 26;
+
+type Supplier = dyn FnMut(&[u8]) -> io::Result<Option<Vec<u8>>> + Send;
+
+/// Makes programs out of modules. It loads each module once, however many programs include it.
+pub struct Linker {
+    supplier: Box<Supplier>,
+    is_developer: bool,
+    scripts: HashMap<Text, Result<Arc<Script>, LinkError>>,
+    /// The latest way in which each module's imports have turned out.
+    parts: HashMap<Text, Arc<Part>>,
+}
+
+/// Why a module cannot be had.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LinkError {
+    /// The supplier has none of this path.
+    #[error("there is no module {0}")]
+    Missing(Text),
+    /// The supplier has failed, for the reason given.
+    #[error("the module {0} cannot be read: {1}")]
+    Unreadable(Text, String),
+    /// Its file is damaged, or is source.
+    #[error("the module {0} cannot be loaded: {1}")]
+    Damaged(Text, LoadError),
+    /// The program would be past the limit on its size.
+    #[error("with the module {0}, the program is too large")]
+    TooLarge(Text),
+}
+
+impl Linker {
+    /// A linker that asks `supplier` for the file of each module. A path is given in lower case,
+    /// with forward slashes and no extension. It is a stranger's text; [`Folders`](crate::Folders)
+    /// looks it up safely.
+    pub fn new(
+        supplier: impl FnMut(&[u8]) -> io::Result<Option<Vec<u8>>> + Send + 'static,
+    ) -> Self {
+        Self {
+            supplier: Box::new(supplier),
+            is_developer: false,
+            scripts: HashMap::new(),
+            parts: HashMap::new(),
+        }
+    }
+
+    /// Says whether developer blocks run. At first they do not.
+    #[must_use]
+    pub fn developer(self, is_developer: bool) -> Self {
+        Self { is_developer, scripts: HashMap::new(), ..self }
+    }
+
+    /// Links the modules at some paths, and all that they include. An include that cannot be had is
+    /// only a [`Problem`].
+    pub fn link(
+        &mut self,
+        paths: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<Program, LinkError> {
+        let paths = paths.into_iter().map(|path| module_path(path.as_ref()));
+        let roots: Vec<_> =
+            paths.map(|path| Ok((path.clone(), self.script(&path)?))).collect::<Result<_, _>>()?;
+        match roots.is_empty() {
+            true => Err(LinkError::Missing(Text::default())),
+            false => self.gather(roots),
+        }
+    }
+
+    /// Links a module that takes the place of any other at its path.
+    pub(crate) fn link_script(
+        &mut self,
+        path: Text,
+        script: Arc<Script>,
+    ) -> Result<Program, LinkError> {
+        let known = self.script(&path).ok().filter(|known| known.file == script.file);
+        self.gather(vec![(path, known.unwrap_or(script))])
+    }
+
+    fn script(&mut self, path: &Text) -> Result<Arc<Script>, LinkError> {
+        let load = || match (self.supplier)(path) {
+            Ok(Some(file)) => Script::decode(&file, self.is_developer)
+                .map(Arc::new)
+                .map_err(|error| LinkError::Damaged(path.clone(), error)),
+            Ok(None) => Err(LinkError::Missing(path.clone())),
+            Err(error) => Err(LinkError::Unreadable(path.clone(), error.to_string())),
+        };
+        self.scripts.entry(path.clone()).or_insert_with(load).clone()
+    }
+
+    fn gather(&mut self, roots: Vec<(Text, Arc<Script>)>) -> Result<Program, LinkError> {
+        let mut found = link::Found::default();
+        roots.into_iter().for_each(|(path, script)| found.add(path, script));
+        let (mut next, mut size, mut absent) = (0, 0, hashbrown::HashSet::new());
+        while let Some((module, script)) = found.scripts.get(next).cloned() {
+            let names = script.functions.iter().map(|body| module.len() + body.name.len());
+            size += script.instructions() + script.links.len() + names.sum::<usize>();
+            if size > MAX_SIZE {
+                return Err(LinkError::TooLarge(module));
+            }
+            for path in &script.includes {
+                if !found.paths.contains_key(path) && !absent.contains(path) {
+                    match self.script(path) {
+                        Ok(script) => found.add(path.clone(), script),
+                        Err(cause) => {
+                            absent.insert(path.clone());
+                            found.problems.push(Problem::Absent { module: module.clone(), cause });
+                        }
+                    }
+                }
+            }
+            next += 1;
+        }
+        Ok(found.link(&mut self.parts))
+    }
+}
+
+impl std::fmt::Debug for Linker {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Linker").field("modules", &self.scripts.len()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,222 @@
+//! Modules that have been linked.
+
+mod folders;
+mod link;
+mod linker;
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use scriptlift_common::LoadError;
+use scriptlift_runtime::{Bytecode, Text};
+
+pub use self::folders::Folders;
+pub use self::linker::{LinkError, Linker};
+use crate::builtins::Builtin;
+use crate::heap::Strings;
+use crate::script::{Body, Script, identifier, module_path};
+
+/// Set in the link word of an import that is a builtin.
+pub(crate) const BUILTIN: u32 = 1 << 31;
+/// The link word of an import that is nothing.
+pub(crate) const MISSING: u32 = u32::MAX;
+
+/// A module, with all that it includes.
+pub struct Program {
+    /// The one that was asked for comes first, and so do its functions.
+    pub(crate) modules: Vec<Linked>,
+    pub(crate) paths: HashMap<Text, u32>,
+    pub(crate) functions: Vec<Routine>,
+    /// Every module's link words, as a machine starts with them.
+    pub(crate) links: Vec<u32>,
+    pub(crate) strings: Strings,
+    /// The name of each builtin that is called, whether it is a method, and the VM's own version.
+    pub(crate) builtins: Vec<(Text, bool, Option<Builtin>)>,
+    pub(crate) builtin_numbers: HashMap<(Text, bool), u32>,
+    /// The string of each animation tree's name, with a link word that holds its number.
+    pub(crate) trees: Vec<(u32, u32)>,
+    pub(crate) autoexec: Vec<Function>,
+    pub(crate) problems: Vec<Problem>,
+    /// Whether it was found among the client's scripts.
+    pub(crate) is_client: bool,
+}
+
+/// All that a module's native code depends on.
+pub(crate) struct Part {
+    pub(crate) script: Arc<Script>,
+    /// By import.
+    pub(crate) kinds: Vec<Kind>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Script,
+    Builtin(Option<Builtin>),
+    Missing,
+}
+
+pub(crate) struct Linked {
+    pub(crate) path: Text,
+    pub(crate) part: Arc<Part>,
+    pub(crate) functions: Range<u32>,
+    
+}
+
+pub(crate) struct Routine {
+    pub(crate) body: Arc<Body>,
+    pub(crate) module: u32,
+    pub(crate) links: u32,
+    /// The number of instructions in the functions before it.
+    pub(crate) first: u32,
+    /// With its module's path, unless that is the first.
+    name: Text,
+}
+
+/// One of a program's functions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Function(pub(crate) u32);
+
+/// A function that a module asks for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub struct Import {
+    /// Its name, in lower case.
+    pub name: Text,
+    /// The path of the module that must export it; empty if any may.
+    pub namespace: Text,
+    /// The arguments that it is given.
+    pub arguments: u8,
+    /// Whether it is called on a receiver.
+    pub is_method: bool,
+}
+
+/// Something that the game would refuse to load. Here it is an error only when a script gets to it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Problem {
+    /// An include cannot be had.
+    #[non_exhaustive]
+    Absent {
+        /// The first module that includes it.
+        module: Text,
+        /// Why.
+        cause: LinkError,
+    },
+    /// An import cannot be a builtin, and no module exports it with enough parameters.
+    #[non_exhaustive]
+    Unresolved {
+        /// The module that asks for it.
+        module: Text,
+        /// What it asks for.
+        import: Import,
+    },
+}
+
+impl Program {
+    /// Loads a module by itself. Its includes are absent; a [`Linker`] finds them.
+    pub fn load(file: &[u8]) -> Result<Self, LoadError> {
+        let script = Arc::new(Script::decode(file, false)?);
+        let alone = Linker::new(|_| Ok(None)).link_script(script.name.clone(), script);
+        alone.map_err(|error| LoadError::new(0, error.to_string()))
+    }
+
+    /// The function `name` of the first module, or `path::name` of any.
+    pub fn function(&self, name: impl AsRef<[u8]>) -> Option<Function> {
+        let name = name.as_ref();
+        match name.windows(2).position(|pair| pair == b"::") {
+            None => self.export(0, name),
+            Some(0) => self.export(0, &name[2..]),
+            Some(end) => self.function_in(&name[..end], &name[end + 2..]),
+        }
+    }
+
+    pub(crate) fn function_in(&self, path: &[u8], name: &[u8]) -> Option<Function> {
+        self.export(*self.paths.get(&module_path(path))?, name)
+    }
+
+    fn export(&self, module: u32, name: &[u8]) -> Option<Function> {
+        let Linked { part, functions, .. } = &self.modules[module as usize];
+        part.script.export(&identifier(name), 0).map(|index| Function(functions.start + index))
+    }
+
+    /// The paths of the modules.
+    pub fn modules(&self) -> impl Iterator<Item = &Text> {
+        self.modules.iter().map(|module| &module.path)
+    }
+
+    /// The functions to start on `level` before any other, in order.
+    pub fn autoexec(&self) -> &[Function] {
+        &self.autoexec
+    }
+
+    /// The absent modules and the unresolved imports. Only a machine knows its
+    /// [missing builtins](crate::Store::missing_builtins).
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
+    }
+
+    /// The builtins that some modules call, in order of name, each once for each count of arguments.
+    pub(crate) fn builtin_calls(modules: &[Linked], with_dormant: bool) -> Vec<&Import> {
+        let uses = modules
+            .iter()
+            .flat_map(|module| module.part.script.imports.iter().zip(&module.part.kinds));
+        let calls = uses.filter(|(site, kind)| {
+            matches!(kind, Kind::Builtin(_)) && (with_dormant || !site.is_dormant)
+        });
+        let mut imports: Vec<_> = calls.map(|(site, _)| &site.import).collect();
+        imports.sort();
+        imports.dedup();
+        imports
+    }
+
+    /// A function, and the file offset of the instruction before a position in it.
+    pub(crate) fn site(&self, function: u32, position: u32) -> (u32, u32) {
+        (
+            function,
+            self.functions[function as usize].body.offsets[position.saturating_sub(1) as usize],
+        )
+    }
+}
+
+impl Bytecode for Program {
+    fn function_count(&self) -> u32 {
+        self.functions.len() as u32
+    }
+
+    fn function_name(&self, function: u32) -> &[u8] {
+        &self.functions[function as usize].name
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Program")
+            .field("modules", &self.modules.len())
+            .field("functions", &self.functions.len())
+            .finish_non_exhaustive()
+    }
+}
+
+/// As `path::name/2`, or `.name/2` for a method.
+impl fmt::Display for Import {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (dot, colons) = (
+            if self.is_method { "." } else { "" },
+            if self.namespace.is_empty() { "" } else { "::" },
+        );
+        write!(f, "{dot}{}{colons}{}/{}", self.namespace, self.name, self.arguments)
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Absent { module, cause } => write!(f, "{cause}, and {module} includes it"),
+            Self::Unresolved { module, import } => {
+                write!(f, "unresolved import {import} in {module}")
+            }
+        }
+    }
+}

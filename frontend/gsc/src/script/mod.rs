@@ -1,0 +1,83 @@
+//! One module, decoded. It does not depend on what it is linked with.
+
+mod decode;
+mod op;
+mod peephole;
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use scriptlift_runtime::Text;
+use smallvec::SmallVec;
+
+pub(crate) use self::op::{Call, Local, Op, Selector, Table, Target, Variable};
+
+pub(crate) struct Script {
+    pub(crate) file: Vec<u8>,
+    pub(crate) name: Text,
+    pub(crate) includes: Vec<Text>,
+    pub(crate) functions: Vec<Arc<Body>>,
+    pub(crate) imports: Vec<Use>,
+    pub(crate) links: Vec<Link>,
+    pub(crate) strings: Vec<Text>,
+    /// The functions of each name, leaving out any with no more parameters than an earlier one.
+    exports: HashMap<Text, SmallVec<[u32; 1]>>,
+}
+
+pub(crate) struct Body {
+    pub(crate) name: Text,
+    pub(crate) parameters: u8,
+    pub(crate) is_autoexec: bool,
+    /// The name of each local, as a number in the module's strings.
+    pub(crate) locals: Vec<u32>,
+    pub(crate) ops: Vec<Op>,
+    /// The file offset of each.
+    pub(crate) offsets: Vec<u32>,
+    pub(crate) tables: Vec<Table>,
+}
+
+/// An import, and what the code does with it.
+pub(crate) struct Use {
+    pub(crate) import: crate::Import,
+    /// Only a plain call can go to a builtin.
+    pub(crate) is_plain_call: bool,
+    /// Whether it is in a developer block that is skipped.
+    pub(crate) is_dormant: bool,
+}
+
+/// What belongs in a link word.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Link {
+    Import(u32),
+    String(u32),
+    /// The number of the animation tree that a string names.
+    Tree(u32),
+    Hint,
+}
+
+impl Script {
+    /// The first function of a name that has enough parameters.
+    pub(crate) fn export(&self, name: &Text, arguments: u8) -> Option<u32> {
+        let mut functions = self.exports.get(name)?.iter().copied();
+        functions.find(|&function| self.functions[function as usize].parameters >= arguments)
+    }
+
+    pub(crate) fn instructions(&self) -> usize {
+        self.functions.iter().map(|body| body.ops.len()).sum()
+    }
+}
+
+/// An identifier as it is compared.
+pub(crate) fn identifier(name: &[u8]) -> Text {
+    match name.iter().any(u8::is_ascii_uppercase) {
+        true => name.to_ascii_lowercase().into(),
+        false => name.into(),
+    }
+}
+
+/// A module's path as it is compared: in lower case, with single forward slashes.
+pub(crate) fn module_path(path: &[u8]) -> Text {
+    let parts =
+        path.split(|byte| b"/\\".contains(byte)).filter(|part| !matches!(part, [] | [b'.']));
+    identifier(&parts.collect::<Vec<_>>().join(&b'/'))
+}

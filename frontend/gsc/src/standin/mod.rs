@@ -1,0 +1,204 @@
+//! The host that the corpus's outputs were made with, and its trace.
+
+mod shown;
+mod stubs;
+
+use scriptlift_common::standin::{
+    Faults, Output, Printer, RunError, RunOptions, RunReport, Sink, Whereabouts,
+};
+use scriptlift_runtime::{Escaped, HostError, Module};
+
+pub(crate) use self::shown::Shown;
+use self::stubs::Stubs;
+use crate::{Call, Error, Fault, Function, Machine, Object, Program, Store, Value};
+
+const TICKS: u64 = 10_000;
+const LOOP_GUARD: u64 = 1_000_000_000;
+
+struct Host {
+    printer: Printer,
+    output: Output,
+    /// Those that have killed a thread, and the others.
+    faults: Faults,
+    errors: Faults,
+    entities: u64,
+    stubs: Option<Stubs>,
+}
+
+pub(crate) fn run(
+    module: &Module<Program>,
+    options: &RunOptions,
+    sink: Sink,
+) -> Result<RunReport, RunError> {
+    let (program, output) = (module.program(), options.output);
+    let entry = entry(program, options)?;
+    let host = Host {
+        printer: Printer::new(sink),
+        output,
+        faults: Faults::default(),
+        errors: Faults::default(),
+        entities: 0,
+        stubs: None,
+    };
+    let mut machine = Machine::new(module, host);
+    prepare(&mut machine, options);
+    let mut notes: Vec<_> = program.problems().iter().map(ToString::to_string).collect();
+    if options.stubs {
+        stubs::install(&mut machine);
+    } else {
+        notes.extend(machine.missing_builtins().map(|import| format!("missing builtin {import}")));
+    }
+
+    let level = machine.level();
+    program.autoexec().iter().for_each(|&function| start(&mut machine, function, level, &[]));
+    match entry {
+        Some((function, arguments)) => start(&mut machine, function, level, &arguments),
+        None => stubs::start_exports(&mut machine),
+    }
+    while machine.ticks() < options.frames.unwrap_or(TICKS) {
+        // A fault has been reported where it happened.
+        let _ = machine.tick();
+        machine.data_mut().printer.check()?;
+        if options.stubs {
+            stubs::notify_some(&mut machine);
+        }
+        if machine.is_idle() && (!options.stubs || machine.thread_count() == 0) {
+            break;
+        }
+    }
+
+    let (stats, profile, ticks, errors, live) = (
+        machine.stats(),
+        machine.profile(),
+        machine.ticks(),
+        machine.errors(),
+        machine.thread_count(),
+    );
+    let reached = stubs::reached(&machine);
+    let mut host = machine.into_data();
+    if output != Output::Plain {
+        host.printer.line(format_args!(
+            "!end ticks={ticks} instructions={} errors={errors} live={live}",
+            stats.instructions
+        ));
+    }
+    host.printer.finish()?;
+    notes.extend(host.errors.first.iter().map(|error| format!("script error: {error}")));
+    let summary = format!("{ticks} ticks, threads left {live}, errors {errors}");
+    Ok(RunReport { summary, faults: host.faults, stats, profile, notes, reached })
+}
+
+/// The function to start and its arguments, unless that is every export.
+fn entry(
+    program: &Program,
+    options: &RunOptions,
+) -> Result<Option<(Function, Vec<Value>)>, RunError> {
+    let (name, arguments) = match &options.call {
+        Some((name, arguments)) => (name.trim(), &arguments[..]),
+        None if options.stubs => return Ok(None),
+        None => ("main", &[][..]),
+    };
+    let hint = if options.call.is_none() {
+        "; name another with --call, or start them all with --stubs"
+    } else {
+        ""
+    };
+    let function = program
+        .function(name)
+        .ok_or_else(|| RunError::Unable(format!("there is no function {name:?}{hint}")))?;
+    let value = |text: &String| {
+        let float = || text.parse().ok().filter(|float: &f32| float.is_finite()).map(Value::Float);
+        text.parse().ok().map(Value::Int).or_else(float).unwrap_or_else(|| text.as_str().into())
+    };
+    Ok(Some((function, arguments.iter().map(value).collect())))
+}
+
+fn prepare(machine: &mut Machine<Host>, options: &RunOptions) {
+    let (guard, mut limits) = (options.budget_or(Some(LOOP_GUARD)), machine.limits());
+    // The guard does not see a script that recurses or starts threads for ever.
+    limits.budget = guard.map(|jumps| match options.stubs {
+        true => jumps.saturating_mul(100).max(100_000),
+        false => jumps.saturating_mul(1000).max(LOOP_GUARD),
+    });
+    machine.set_limits(limits);
+    machine.set_loop_guard(guard);
+    machine.set_seed(options.seed.unwrap_or(1));
+    machine.on_error(on_error);
+    machine.on_print(|host, text| match host.output {
+        Output::Plain | Output::Trace => host.printer.bytes(text),
+        Output::Contract => host.printer.line(format_args!("print {}", Escaped(text))),
+        Output::Digest => {}
+    });
+    machine.bind("spawn", |call: &mut Call<Host>| {
+        let entity = spawn(call);
+        logged(call, entity.into())
+    });
+    machine.bind_method("getentitynumber", |call: &mut Call<Host>, entity: Object| {
+        let number = call.entity_number(entity).map(|number| number as i32);
+        logged(call, number.into())
+    });
+    machine.bind_method("delete", |call: &mut Call<Host>, entity: Object| {
+        let result = logged(call, Value::Undefined);
+        call.notify(entity, "death", ())?;
+        call.remove_entity(entity);
+        result
+    });
+}
+
+fn on_error(host: &mut Host, fault: &Fault) {
+    if fault.kind().is_fatal() { &mut host.faults } else { &mut host.errors }.add(fault);
+    match (host.output, fault.trace().frames().next()) {
+        (Output::Contract, _) => host.printer.line(format_args!(
+            "!error {}{}",
+            fault.kind(),
+            Whereabouts(None, fault.trace())
+        )),
+        (Output::Trace, Some(frame)) => {
+            // A function of another module is named without its path.
+            let start = frame
+                .function
+                .windows(2)
+                .position(|pair| pair == b"::")
+                .map_or(0, |colons| colons + 2);
+            host.printer.line(format_args!(
+                "!error {} {}",
+                Escaped(&frame.function[start..]),
+                frame.position
+            ));
+        }
+        _ => {}
+    }
+}
+
+fn start(store: &mut Store<Host>, function: Function, receiver: Object, arguments: &[Value]) {
+    if let Err(error @ Error::TooMany(_)) = store.start(function, receiver, arguments) {
+        store.data_mut().faults.add(&error);
+    }
+}
+
+fn spawn(store: &mut Store<Host>) -> Object {
+    store.data_mut().entities += 1;
+    let number = store.data().entities - 1;
+    store.new_entity(number)
+}
+
+/// Logs a builtin's call where the output has those, and passes its result on.
+fn logged(call: &mut Call<Host>, result: Value) -> Result<Value, HostError> {
+    let Host { output, ref stubs, .. } = *call.data();
+    if output == Output::Contract || output == Output::Trace && stubs.is_some() {
+        let receiver = call.is_method().then(|| format!("{} ", Shown(call, &[call.receiver()], 0)));
+        let arguments: Vec<_> = call.arguments().collect();
+        let (arguments, shown) =
+            (Shown(call, &arguments, 1), Shown(call, std::slice::from_ref(&result), 1));
+        let mut line = format!(
+            "!call {}{}({arguments}) = {shown}",
+            receiver.unwrap_or_default(),
+            Escaped(call.name())
+        );
+        if output == Output::Contract {
+            line += &Whereabouts(Some(call.stats().instructions), &call.stack_trace()).to_string();
+        }
+        call.data_mut().printer.line(format_args!("{line}"));
+    }
+    Ok(result)
+}

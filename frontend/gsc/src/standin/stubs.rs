@@ -1,0 +1,223 @@
+//! Stands in for the game's builtins and entities, well enough for its scripts to get somewhere.
+//!
+//! An answer's type is guessed from a name, and its value comes from dice.
+
+use oorandom::Rand32;
+use scriptlift_common::standin::Output;
+
+use super::{Host, logged, spawn, start};
+use crate::machine::Status;
+use crate::{Array, Call, Function, Machine, Object, Store, Value, hash};
+
+/// The entities that answers are drawn from.
+const CAST: usize = 6;
+const MAX_THREADS: usize = 4096;
+/// The waiting threads that are notified after each tick.
+const NOTIFIES: usize = 4;
+const WORDS: &[&str] = &["allies", "axis", "", "stand", "none", "1", "MOD_MELEE", "zombie"];
+
+pub(super) struct Stubs {
+    dice: Rand32,
+    cast: Vec<Object>,
+    /// Some of the cast, and some words.
+    lists: [Array; 2],
+}
+
+#[derive(Clone, Copy)]
+enum Guess {
+    Truth,
+    Number,
+    Word,
+    Vector,
+    Entity,
+    Entities,
+    Words,
+}
+
+/// The first of these that a name contains decides. `^` and `$` stand for its ends.
+const HINTS: &[(Guess, &[&str])] = &[
+    (Guess::Truth, &["^is", "^has", "^can", "^b_", "^should", "passed$", "pressed$", "enabled$"]),
+    (Guess::Words, &["list", "names$", "weapons$", "keys$", "tags$"]),
+    (
+        Guess::Entities,
+        &[
+            "array", "^a_", "players$", "ents$", "nodes$", "points$", "zombies$", "enemies$",
+            "guys$",
+        ],
+    ),
+    (
+        Guess::Number,
+        &[
+            "^n_", "time", "count", "num", "size", "dist", "health", "speed", "radius", "index",
+            "delay", "ammo", "score", "length$", "rate$",
+        ],
+    ),
+    (
+        Guess::Vector,
+        &[
+            "^v_", "origin", "angles", "pos$", "position", "velocity", "point$", "eye", "dir$",
+            "offset", "delta$", "centroid", "color", "vec",
+        ],
+    ),
+    (
+        Guess::Word,
+        &[
+            "^str_",
+            "name",
+            "weapon",
+            "string",
+            "team",
+            "type$",
+            "model",
+            "target$",
+            "state$",
+            "tag$",
+            "alias",
+            "flag$",
+            "msg$",
+            "noteworthy",
+            "lookup",
+            "stance",
+            "notify",
+        ],
+    ),
+    (
+        Guess::Entity,
+        &[
+            "^e_", "^spawn", "^new", "ent$", "entity$", "node$", "player", "attacker", "owner",
+            "enemy", "trigger$", "vehicle$", "guy$", "^ai$",
+        ],
+    ),
+];
+
+fn guess(name: &[u8]) -> Option<Guess> {
+    let name = format!("^{}$", String::from_utf8_lossy(name));
+    HINTS
+        .iter()
+        .find(|(_, hints)| hints.iter().any(|hint| name.contains(hint)))
+        .map(|&(guess, _)| guess)
+}
+
+impl Stubs {
+    fn answer(&self, guess: Guess, dice: &mut Rand32) -> Value {
+        let mut below = |end: usize| dice.rand_range(0..end as u32) as usize;
+        match guess {
+            Guess::Truth => Value::Int(below(2) as i32),
+            Guess::Number => Value::Int([0, 1, 2, 3, 10, 100][below(6)]),
+            Guess::Word => WORDS[below(WORDS.len())].into(),
+            Guess::Vector => [(); 3].map(|()| below(512) as f32 - 256.0).into(),
+            Guess::Entity => self.cast[below(CAST)].into(),
+            Guess::Entities => self.lists[0].into(),
+            Guess::Words => self.lists[1].into(),
+        }
+    }
+
+    fn roll(&mut self, guess: Guess) -> Value {
+        let mut dice = self.dice;
+        let answer = self.answer(guess, &mut dice);
+        self.dice = dice;
+        answer
+    }
+}
+
+fn stubs(store: &mut Store<Host>) -> &mut Stubs {
+    store.data_mut().stubs.as_mut().expect("they have been installed")
+}
+
+pub(super) fn install(machine: &mut Machine<Host>) {
+    let cast: Vec<_> = (0..CAST).map(|_| spawn(machine)).collect();
+    let lists = [
+        machine.new_array((0..3).zip(cast.clone())),
+        machine.new_array((0..2).zip(WORDS.iter().copied())),
+    ];
+    let lists = lists.map(|list| {
+        list.and_then(|list| machine.pin(list).map(|()| list)).expect("the values are fresh")
+    });
+    machine.data_mut().stubs = Some(Stubs { dice: Rand32::new(1), cast, lists });
+    let mut limits = machine.limits();
+    limits.instances = MAX_THREADS;
+    machine.set_limits(limits);
+    if machine.data().output != Output::Plain {
+        machine.state_mut().core.keep_trail();
+    }
+    machine.bind_default(builtin);
+    machine.on_unset_field(|host, entity, name| {
+        // The same field always reads the same, and one in four is not there.
+        let mut dice = Rand32::new(entity << 32 | u64::from(hash(name)));
+        let is_there = dice.rand_range(0..4) > 0;
+        let answer = host.stubs.as_ref().zip(guess(name)).filter(|_| is_there);
+        answer.map(|(stubs, guess)| stubs.answer(guess, &mut dice)).into()
+    });
+}
+
+fn builtin(call: &mut Call<Host>) -> Result<Value, scriptlift_runtime::HostError> {
+    let (guess, is_new) =
+        (guess(call.name()), call.name().starts_with(b"spawn") || call.name().starts_with(b"new"));
+    let answer = match stubs(call).roll(guess.unwrap_or(Guess::Number)) {
+        _ if is_new => spawn(call).into(),
+        // The caller may change it in place.
+        Value::Array(list) => {
+            let entries: Vec<_> = call.entries(list)?.collect();
+            call.new_array(entries)?.into()
+        }
+        answer => answer,
+    };
+    logged(call, answer)
+}
+
+/// Starts each function of the first module on an entity, with arguments that fit their names.
+pub(super) fn start_exports(machine: &mut Machine<Host>) {
+    let program = machine.program().clone();
+    let script = &program.modules[0].part.script;
+    for (function, body) in (0..).zip(&script.functions) {
+        let names = body
+            .locals
+            .iter()
+            .take(body.parameters.into())
+            .map(|&name| &script.strings[name as usize]);
+        let arguments: Vec<_> =
+            names.map(|name| stubs(machine).roll(guess(name).unwrap_or(Guess::Number))).collect();
+        let receiver = stubs(machine).cast[function as usize % CAST];
+        start(machine, Function(function), receiver, &arguments);
+        recast(machine);
+    }
+}
+
+/// Replaces those of the cast that scripts have deleted.
+fn recast(machine: &mut Machine<Host>) {
+    for role in 0..CAST {
+        let entity = stubs(machine).cast[role];
+        if machine.entity_number(entity).is_none() {
+            stubs(machine).cast[role] = spawn(machine);
+        }
+    }
+}
+
+pub(super) fn notify_some(machine: &mut Machine<Host>) {
+    recast(machine);
+    let world = machine.state().world();
+    let awaited = world.threads.all().filter_map(|(_, thread)| match thread.status {
+        Status::Waiting { object, event, .. } => Some((world.object(object), event)),
+        _ => None,
+    });
+    let awaited: Vec<_> = awaited.collect();
+    for _ in 0..NOTIFIES.min(awaited.len()) {
+        let (object, event) =
+            awaited[stubs(machine).dice.rand_range(0..awaited.len() as u32) as usize];
+        let event = machine.state().world().heap.strings.get(event).to_vec();
+        let arguments =
+            [Guess::Entity, Guess::Number, Guess::Word].map(|guess| stubs(machine).roll(guess));
+        machine
+            .notify(object, event, &arguments[..])
+            .expect("nothing has been collected meanwhile");
+    }
+}
+
+/// How many of the first module's instructions have run, out of how many, if that was noted.
+pub(super) fn reached(machine: &Machine<Host>) -> Option<(u64, u64)> {
+    let (trail, all) =
+        (machine.state().core.trail(), machine.program().modules[0].part.script.instructions());
+    (!trail.is_empty()).then(|| {
+        (trail.iter().filter(|&&number| (number as usize) < all).count() as u64, all as u64)
+    })
+}

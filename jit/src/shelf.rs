@@ -1,0 +1,68 @@
+//! Code that several programs can share.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use cranelift_codegen::isa::OwnedTargetIsa;
+use scriptlift_runtime::{CodeUnit, LoadedUnit, Variant};
+
+use crate::CompileError;
+use crate::cache::lock;
+use crate::memory::CodeMemory;
+
+/// Executable memory, and in it the code of every function that has a
+/// [`home`](scriptlift_ssa::Lift::home). Modules on one shelf compile such a function once.
+#[derive(Default)]
+pub struct Shelf {
+    units: Mutex<HashMap<Label, Arc<LoadedUnit>>>,
+    memory: Mutex<Option<CodeMemory>>,
+}
+
+/// All that decides what a function's code does.
+pub(crate) struct Label {
+    pub(crate) home: (Arc<dyn Any + Send + Sync>, u32),
+    pub(crate) variant: Variant,
+    pub(crate) profile: bool,
+}
+
+impl Label {
+    /// The label keeps its home alive, so no other can come to have that address.
+    fn key(&self) -> (usize, u32, Variant, bool) {
+        (Arc::as_ptr(&self.home.0).addr(), self.home.1, self.variant, self.profile)
+    }
+}
+
+impl PartialEq for Label {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Label {}
+
+impl std::hash::Hash for Label {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}
+
+impl Shelf {
+    pub(crate) fn find(&self, label: &Label) -> Option<Arc<LoadedUnit>> {
+        lock(&self.units).get(label).cloned()
+    }
+
+    /// Maps a unit's code, for as long as the shelf lives.
+    pub(crate) fn load(
+        &self,
+        unit: CodeUnit,
+        isa: &OwnedTargetIsa,
+        label: Option<Label>,
+    ) -> Result<Arc<LoadedUnit>, CompileError> {
+        let loaded =
+            lock(&self.memory).get_or_insert_with(|| CodeMemory::new(isa.clone())).load(unit);
+        let unit = Arc::new(loaded.map_err(|error| CompileError::Unavailable(error.to_string()))?);
+        lock(&self.units).extend(label.map(|label| (label, unit.clone())));
+        Ok(unit)
+    }
+}
