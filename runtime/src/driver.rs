@@ -180,7 +180,7 @@ fn after_native<X>(core: &mut Core<X>, left: i64, depth: u32) -> Native {
             }
             reason => reason,
         };
-        core.ledger.count_exit(reason, || core.thread.top().function);
+        core.ledger.count_exit(reason, || core.thread.latest_function());
         Native::Exited(reason)
     } else {
         core.thread.context.fuel = left;

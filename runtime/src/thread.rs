@@ -110,6 +110,12 @@ impl<X> Thread<X> {
         &mut self.records[self.context.depth as usize - 1]
     }
 
+    /// The function of the newest frame, or of the last one if a helper has ended them all.
+    #[inline]
+    pub(crate) fn latest_function(&self) -> u32 {
+        self.records[self.context.depth.saturating_sub(1) as usize].function
+    }
+
     /// Whether one more frame is within the limit on call depth.
     #[inline]
     pub fn may_call(&self) -> bool {

@@ -57,6 +57,8 @@ pub(crate) struct Container<'a> {
     pub(crate) name: Str<'a>,
     /// From the header to the includes.
     pub(crate) pool: &'a [u8],
+    /// What the old community compiler leaves before the string fixups.
+    pub(crate) gap: &'a [u8],
     pub(crate) code: std::ops::Range<u32>,
     pub(crate) includes: Vec<Str<'a>>,
     pub(crate) exports: Vec<Export<'a>>,
@@ -233,6 +235,7 @@ impl<'a> Tables<'a> {
                 out.animation_at.insert(site, [tree, self.string(name)?]);
             }
         }
+        out.gap = out.file.get(self.cursor.offset as usize..fixups_at as usize).unwrap_or_default();
         (self.cursor.offset, self.cursor.inside) = (fixups_at, "its string fixups");
         for index in 0..fixups {
             let [string, sites, kind] = self.cursor.numbers([2, 1, 1])?;

@@ -63,6 +63,7 @@ pub(crate) struct Blueprint {
     pub(crate) trees: Vec<Pooled>,
     /// Each with its kind, and which of the string's uses it lists, counted in order of offset.
     pub(crate) fixups: Vec<(Pooled, u8, Vec<u32>)>,
+    pub(crate) gap: Vec<u8>,
     pub(crate) padding: VecDeque<u8>,
     pub(crate) filler: VecDeque<u8>,
     pub(crate) fills_with_offsets: bool,
@@ -171,6 +172,7 @@ impl Blueprint {
         }
         let (imports_at, imports) = (writer.here(), writer.imports(&self));
         let (trees_at, trees) = (writer.here(), writer.trees(&self));
+        writer.out.extend(&self.gap);
         let (fixups_at, fixups) = (writer.here(), writer.fixups(&self));
 
         let (end, mut file) = (writer.here(), std::mem::replace(&mut writer.out, MAGIC.into()));

@@ -4,6 +4,9 @@ use std::ops::{Index, IndexMut};
 
 use scriptlift_runtime::abi::Address;
 
+/// Native code has to leave whenever the records move.
+const FIRST_ROOM: usize = 1024;
+
 /// A record that is free is empty, so a stale index leads nowhere that it should not.
 #[repr(C)]
 pub(crate) struct Arena<T> {
@@ -19,7 +22,8 @@ pub(crate) struct Arena<T> {
 impl<T: Default> Arena<T> {
     /// Starts with so many empty records in use.
     pub(super) fn new(count: u32) -> Self {
-        let mut records: Vec<T> = (0..count).map(|_| T::default()).collect();
+        let mut records = Vec::with_capacity(FIRST_ROOM);
+        records.resize_with(count as usize, T::default);
         Self {
             address: Address::of_mut(&mut records),
             has_moved: false,

@@ -50,8 +50,18 @@ impl Site<'_> {
 
     /// Has the interpreter carry the instructions out.
     pub(super) fn delegate(self, lifter: &mut Lifter, pops: u32, pushes: u32) -> Flow {
-        let first = lifter.word(self.first);
-        self.call_helper(lifter, HelperId::Steps, &[first], pops, pushes)
+        // The commonest have helpers that need not decode them.
+        let (helper, argument) =
+            match self.subject.body.ops[self.first as usize..self.next as usize] {
+                [Op::Binary(operator)] => (HelperId::Binary, Some(operator as u32)),
+                [Op::Element { is_borrowed }] => (HelperId::Element, Some(is_borrowed.into())),
+                [Op::Wait] => (HelperId::Wait, None),
+                [Op::WaitTill(Some(takes))] => (HelperId::WaitTill, Some(takes.into())),
+                [Op::Notify] => (HelperId::Notify, None),
+                _ => (HelperId::Steps, Some(self.first)),
+            };
+        let argument = argument.map(|argument| lifter.word(argument));
+        self.call_helper(lifter, helper, argument.as_slice(), pops, pushes)
     }
 
     pub(super) fn call_helper(

@@ -112,6 +112,8 @@ impl Assembler {
                 kind,
                 std::iter::from_fn(|| line.try_number()).collect(),
             ));
+        } else if line.keyword(".gap") {
+            self.plan.gap.extend(line.text("a quoted string")?);
         } else if line.keyword(".padding") {
             self.plan.padding.extend(line.text("a quoted string")?);
         } else if line.keyword(".filler") {

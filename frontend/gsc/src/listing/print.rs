@@ -196,6 +196,8 @@ impl Printer<'_, '_> {
             container.trees.iter().map(|&tree| format!(".animtree {}\n", self.pooled(tree))),
         );
 
+        print_bytes(&mut out, ".gap", container.gap);
+
         let (mut counts, mut ranks) = (HashMap::<_, u32>::new(), HashMap::new());
         for &(site, index) in &spare.sites {
             let fixup = &container.fixups[index as usize];

@@ -7,11 +7,17 @@ use scriptlift_runtime::host_step;
 
 use super::{State, Stop};
 use crate::interp::{Done, Exec, Request};
+use crate::ops::Binary;
 
 scriptlift_runtime::helpers! {
     State;
     Steps steps,
     Put put,
+Binary binary,
+Element element,
+Wait wait,
+WaitTill wait_till,
+Notify notify,
 }
 
 impl<H> State<H> {
@@ -56,4 +62,29 @@ unsafe extern "C" fn steps<H>(context: *mut Context, first: u32) -> i64 {
 unsafe extern "C" fn put<H>(context: *mut Context, array: u32, operands: u32) -> i64 {
     // SAFETY: native code passes the pointer that it was entered with.
     unsafe { carry_out::<H>(context, |exec| exec.put(array, operands)) }
+}
+
+unsafe extern "C" fn binary<H>(context: *mut Context, operator: Binary) -> i64 {
+    // SAFETY: native code passes the pointer that it was entered with.
+    unsafe { carry_out::<H>(context, |exec| exec.binary(operator)) }
+}
+
+unsafe extern "C" fn element<H>(context: *mut Context, is_borrowed: u32) -> i64 {
+    // SAFETY: native code passes the pointer that it was entered with.
+    unsafe { carry_out::<H>(context, |exec| exec.element(is_borrowed != 0)) }
+}
+
+unsafe extern "C" fn wait<H>(context: *mut Context) -> i64 {
+    // SAFETY: native code passes the pointer that it was entered with.
+    unsafe { carry_out::<H>(context, |exec| exec.wait()) }
+}
+
+unsafe extern "C" fn wait_till<H>(context: *mut Context, takes: u32) -> i64 {
+    // SAFETY: native code passes the pointer that it was entered with.
+    unsafe { carry_out::<H>(context, |exec| exec.wait_till(Some(takes as u8))) }
+}
+
+unsafe extern "C" fn notify<H>(context: *mut Context) -> i64 {
+    // SAFETY: native code passes the pointer that it was entered with.
+    unsafe { carry_out::<H>(context, |exec| exec.notify()) }
 }

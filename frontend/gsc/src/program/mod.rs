@@ -61,7 +61,6 @@ pub(crate) struct Linked {
     pub(crate) path: Text,
     pub(crate) part: Arc<Part>,
     pub(crate) functions: Range<u32>,
-    
 }
 
 pub(crate) struct Routine {
