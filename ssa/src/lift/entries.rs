@@ -43,6 +43,11 @@ impl<O: Operand> Lifter<O> {
         }
     }
 
+    /// Goes on at a new entry that only the driver comes to. Every path so far must have ended.
+    pub fn open_for_driver(&mut self, position: u32, height: Height) {
+        self.open_entry(position, height, None);
+    }
+
     /// Lets the driver start at the instruction being lifted. Must come before any of its code.
     pub fn ensure_entry(&mut self) {
         assert_eq!(self.activation.inlined, 0, "a function that suspends is not inlined");

@@ -164,7 +164,7 @@ fn show(store: &mut Store<Host>) {
         [store.level().into(), store.anim().into(), store.game(), store.data().entities[0].into()];
     let (world, mut text) = (store.state().world(), Shown(store, &globals, 2).to_string());
     for (info, (_, thread)) in store.threads().zip(world.threads.all()) {
-        let slots = &thread.slots[..thread.frames.height() as usize];
+        let slots = thread.values();
         let values: Vec<_> = slots[slots.len().saturating_sub(40)..]
             .iter()
             .map(|&slot| world.value_of(slot))

@@ -18,13 +18,16 @@ impl Key {
     #[inline]
     pub(crate) fn of(value: Slot) -> Result<Self, FaultKind> {
         match value.tag {
-            Tag::Int if Self::INTS.contains(&(value.word as i32)) => {
-                Ok(Self(value.word % Self::FIRST_STRING))
-            }
-            Tag::Int => Err(FaultKind::Range),
-            Tag::String => Ok(Self(value.word + Self::FIRST_STRING)),
+            Tag::Int if !Self::INTS.contains(&(value.word as i32)) => Err(FaultKind::Range),
+            Tag::Int | Tag::String => Ok(Self::valid(value.tag, value.word)),
             _ => Err(FaultKind::Type),
         }
+    }
+
+    /// Of a value that is known to be one.
+    #[inline(always)]
+    pub(crate) fn valid(tag: Tag, word: u32) -> Self {
+        Self(if tag == Tag::Int { word % Self::FIRST_STRING } else { word + Self::FIRST_STRING })
     }
 
     /// The limit on the heap keeps an index under that of a string.
@@ -102,7 +105,7 @@ impl Order {
 }
 
 impl Contents {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, key: Key) -> Slot {
         match (self.slots.get(key.0 as usize), &self.order) {
             (Some(slot), _) => slot.get(),

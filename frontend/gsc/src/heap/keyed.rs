@@ -19,19 +19,25 @@ pub(crate) struct Keyed<T> {
 }
 
 impl<T: Default> Keyed<T> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&self, key: u32) -> Option<u32> {
         match &self.index {
-            Some(index) => index.get(&key).copied(),
+            Some(index) => look_up(index, key),
             None => {
                 self.entries.iter().position(|entry| entry.key == key).map(|index| index as u32)
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find_or_add(&mut self, key: u32) -> u32 {
         self.find(key).unwrap_or_else(|| self.add(key))
+    }
+
+    #[inline(always)]
+    pub(crate) fn entry(&mut self, key: u32) -> &mut T {
+        let index = self.find_or_add(key);
+        &mut self.entries[index as usize].value
     }
 
     fn add(&mut self, key: u32) -> u32 {
@@ -57,4 +63,9 @@ impl<T: Default> Keyed<T> {
         let keys = self.entries.iter().map(|entry| entry.key);
         self.index = (keys.len() > MAX_SEARCHED).then(|| Box::new(keys.zip(0..).collect()));
     }
+}
+
+#[inline(never)]
+fn look_up(index: &HashMap<u32, u32>, key: u32) -> Option<u32> {
+    index.get(&key).copied()
 }

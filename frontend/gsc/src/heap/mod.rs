@@ -3,9 +3,9 @@
 //! Slots hold plain handles, and a collection frees what nothing reaches. Counting is needed only to
 //! tell whether an array is shared, and is put off until someone writes one:
 //!
-//! - An array counts its `holders` everywhere but on the running thread's stack.
+//! - An array counts its `holders` in the heap, and in threads that have not run for a while.
 //! - It `is_exclusive` if it is known to have one reference. A read that may be kept clears that.
-//! - A write to any other counts the references on the stack too, and then copies it or marks it.
+//! - A write to any other counts the remaining references too, and then copies it or marks it.
 
 mod arena;
 mod array;
@@ -42,6 +42,8 @@ pub(crate) struct Heap {
     pub(crate) objects: Arena<Object>,
     pub(crate) arrays: Arena<Array>,
     pub(crate) strings: Strings,
+    /// Where strings are joined.
+    pub(crate) scratch: Vec<u8>,
     /// How often the host has pinned each object and array.
     pub(crate) pins: HashMap<(Tag, u32), u32>,
     /// What may still be allocated before a collection is due.
@@ -112,6 +114,7 @@ impl Heap {
             objects,
             arrays,
             strings,
+            scratch: Vec::new(),
             pins: HashMap::new(),
             allowance: MIN_ALLOWANCE,
             collects_often: false,
@@ -161,7 +164,7 @@ impl Heap {
         self.new_array(contents)
     }
 
-    /// Notes that a value may get another reference on the running thread's stack.
+    /// Notes that a value may get another reference on a thread's stack.
     #[inline]
     pub(crate) fn share(&mut self, value: Slot) {
         if value.tag == Tag::Array {

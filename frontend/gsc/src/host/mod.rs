@@ -148,8 +148,8 @@ impl<H> Store<H> {
     }
 
     /// Sets the ticks in a second: 20 on the server, as at first, and 60 on the client.
-    pub fn set_tick_rate(&mut self, ticks: std::num::NonZeroU32) {
-        self.state_mut().world_mut().tick_rate = ticks.get();
+    pub fn set_tick_rate(&mut self, ticks: std::num::NonZeroU8) {
+        self.state_mut().world_mut().tick_rate = ticks.get().into();
     }
 
     /// Sets the state of the scripts' random numbers, which is 1 at first.

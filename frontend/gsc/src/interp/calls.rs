@@ -10,7 +10,7 @@ use super::{Done, Exec, Moved, Request};
 use crate::FaultKind;
 use crate::builtins::{Builtin, Invocation};
 use crate::heap::Life;
-use crate::machine::{HostCall, World};
+use crate::machine::{HostCall, World, Yield};
 use crate::program::{BUILTIN, MISSING};
 use crate::script::{Call, Link};
 use crate::slot::{Slot, Tag};
@@ -95,8 +95,9 @@ impl Exec<'_> {
     fn spawn(&mut self, function: u32, base: u32) -> Done<Moved> {
         self.collect_if_due()?;
         let height = self.height();
-        let World { stack, heap, threads, child, .. } = self.world_mut();
-        *child = Some(threads.create(heap, function, &stack[base as usize..height as usize]));
+        let World { stack, heap, threads, intent, .. } = self.world_mut();
+        (intent.kind, intent.number) =
+            (Yield::Start, threads.create(heap, function, &stack[base as usize..height as usize]));
         self.finish_call(base, Slot::UNDEFINED);
         Err(Request::Yield)
     }

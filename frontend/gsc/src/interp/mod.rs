@@ -300,13 +300,9 @@ impl<'a> Exec<'a> {
         self.jump(case.map_or(table.otherwise, |&(.., target)| target))
     }
 
-    /// Frees what nothing holds, if it is time to. Every value in use must be in its slot.
     #[inline(always)]
     pub(crate) fn collect_if_due(&mut self) -> Done {
-        match !self.world().heap.is_collection_due() || World::collect(self.thread, self.limits) {
-            true => Ok(()),
-            false => Err(Request::Kill(FaultKind::Memory)),
-        }
+        World::collect_if_due(self.thread, self.limits)
     }
 
     /// Reports the error, if there is one.

@@ -153,17 +153,6 @@ impl Exec<'_> {
         self.collect_if_due()
     }
 
-    /// Finishes a chain that stores in an exclusive array. Its lowest operands are the value and a key.
-    #[inline(always)]
-    pub(crate) fn put(&mut self, array: u32, operands: u32) -> Done {
-        let (value, key) = (self.peek(operands - 1), Key::of(self.peek(operands - 2)));
-        self.thread.context.height -= operands;
-        if let Some(key) = self.check(key) {
-            self.world_mut().heap.put(array, key, value);
-        }
-        self.collect_if_due()
-    }
-
     pub(super) fn clear_element(&mut self) -> Done {
         let (key, variable) = (self.pop()?, take(&mut self.world_mut().reference));
         let element = self.own_array(variable, false).and_then(|array| Ok((array, Key::of(key)?)));
@@ -194,6 +183,9 @@ impl Exec<'_> {
 
     fn unshare(&mut self, variable: Reference, array: Option<u32>) -> u32 {
         let (height, world) = (self.height() as usize, self.world_mut());
+        if array.is_some() {
+            world.threads.count_references(&mut world.heap);
+        }
         let is_alone = |&array: &u32| {
             let on_stack =
                 world.stack[..height].iter().filter(|slot| slot.expect(Tag::Array) == Ok(array));

@@ -52,7 +52,8 @@ impl Site<'_> {
             lifter.assume(Assumption::Constant(builtin as u32));
             return self.intrinsic(lifter, builtin, arguments, pops);
         } else if call.is_thread {
-            return self.suspend(lifter, pops, 1);
+            self.delegate(lifter, pops, 1);
+            return self.resume(lifter);
         }
         // A call that fails is left to the interpreter, which hands back where it would have returned.
         let function = match call.import {

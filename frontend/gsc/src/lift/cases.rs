@@ -7,7 +7,9 @@ use super::heap::{CHANGED_BY_HELPERS, LOCALS, Memory};
 use super::operand::{Cell, Operand, View};
 use crate::analysis::{Shape, Subject};
 use crate::machine::HelperId;
+use crate::ops::Binary;
 use crate::script::{Op, Variable};
+use crate::slot::Types;
 
 /// Some instructions that are translated as one.
 #[derive(Clone, Copy)]
@@ -51,15 +53,17 @@ impl Site<'_> {
     /// Has the interpreter carry the instructions out.
     pub(super) fn delegate(self, lifter: &mut Lifter, pops: u32, pushes: u32) -> Flow {
         // The commonest have helpers that need not decode them.
-        let (helper, argument) =
-            match self.subject.body.ops[self.first as usize..self.next as usize] {
-                [Op::Binary(operator)] => (HelperId::Binary, Some(operator as u32)),
-                [Op::Element { is_borrowed }] => (HelperId::Element, Some(is_borrowed.into())),
-                [Op::Wait] => (HelperId::Wait, None),
-                [Op::WaitTill(Some(takes))] => (HelperId::WaitTill, Some(takes.into())),
-                [Op::Notify] => (HelperId::Notify, None),
-                _ => (HelperId::Steps, Some(self.first)),
-            };
+        let (helper, argument) = match self.subject.body.ops
+            [self.first as usize..self.next as usize]
+        {
+            [Op::Binary(Binary::Add)]
+                if self.shape.slots.iter().rev().take(2).any(|&types| types == Types::STRING) =>
+            {
+                (HelperId::Join, None)
+            }
+            [Op::Binary(operator)] => (HelperId::Binary, Some(operator as u32)),
+            _ => (HelperId::Steps, Some(self.first)),
+        };
         let argument = argument.map(|argument| lifter.word(argument));
         self.call_helper(lifter, helper, argument.as_slice(), pops, pushes)
     }
@@ -85,13 +89,6 @@ impl Site<'_> {
         lifter.host_call(helper, arguments, regions, self.next);
         lifter.stack.discard(pops);
         (0..pushes).for_each(|_| lifter.push(Operand::IN_MEMORY));
-        self.on()
-    }
-
-    /// The same, for an instruction that suspends the thread unless it fails.
-    pub(super) fn suspend(self, lifter: &mut Lifter, pops: u32, pushes: u32) -> Flow {
-        self.delegate(lifter, pops, pushes);
-        lifter.continue_at_entry(self.next, lifter.stack.height());
         self.on()
     }
 }

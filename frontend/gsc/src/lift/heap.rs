@@ -9,7 +9,7 @@ use super::Lifter;
 use super::cases::Tests;
 use super::operand::{Cell, Operand, View};
 use crate::heap::{Array, Entry, Life, Object};
-use crate::machine::{Route, World};
+use crate::machine::{HelperId, Route, World};
 use crate::script::Local;
 use crate::slot::{Slot, Tag, Types};
 
@@ -105,6 +105,18 @@ impl Memory {
 
     pub(super) fn game() -> Cell {
         Cell(near(VALUES, Function::CONTEXT, in_world!(game)))
+    }
+
+    /// A field of the intent, from its offset there.
+    pub(super) fn intent(offset: usize) -> Place {
+        near(Region::CONTEXT, Function::CONTEXT, in_world!(intent) + offset)
+    }
+
+    /// Looks any key up. The place has a base of its own, so nothing is taken to be known of it.
+    pub(super) fn find(lifter: &mut Lifter, array: Value, key: View) -> Cell {
+        let arguments = [array, key.tag(lifter), key.word(lifter)];
+        let offset = lifter.helper(HelperId::Find, &arguments);
+        Cell(near(VALUES, lifter.element(Function::CONTEXT, offset, 1), 0))
     }
 
     pub(super) fn jumps_left() -> Place {

@@ -8,6 +8,7 @@ mod calls;
 mod cases;
 mod chains;
 mod control;
+mod events;
 mod heap;
 mod intrinsics;
 mod operand;
@@ -149,17 +150,10 @@ impl Site<'_> {
             }
             Op::Call(call) => return self.call(lifter, call),
 
-            Op::Wait => return self.suspend(lifter, 1, 0),
-            Op::WaitForFrameEnd => return self.suspend(lifter, 0, 0),
-            Op::WaitTill(takes) => return self.suspend(lifter, 2, takes.map_or(0, u32::from)),
-            Op::WaitTillMatch(_) => return self.suspend(lifter, 2, 0),
-            Op::Notify => {
-                return self.delegate(
-                    lifter,
-                    self.shape.above_marker().map_or(0, |count| count + 1),
-                    0,
-                );
+            Op::Wait | Op::WaitForFrameEnd | Op::WaitTill(_) | Op::WaitTillMatch(_) => {
+                return self.wait(lifter, op);
             }
+            Op::Notify => return self.notify(lifter),
             Op::EndOn => return self.delegate(lifter, 2, 0),
             Op::Nop => {}
             _ => unreachable!("{op:?} is a push, or belongs in a chain"),
@@ -174,6 +168,15 @@ impl Site<'_> {
             cases.give(lifter, 2, |lifter, tests| {
                 let array = self.memory.array(lifter, tests, container)?;
                 let element = array.element(lifter, tests, key)?;
+                Some(self.memory.read(lifter, element, is_borrowed))
+            });
+        }
+        if container.types.has(Tag::Array) {
+            cases.give(lifter, 2, |lifter, tests| {
+                let (array, is_key) =
+                    (container.require(lifter, tests, Tag::Array)?, key.is_key(lifter));
+                tests.require(lifter, is_key)?;
+                let element = Memory::find(lifter, array, key);
                 Some(self.memory.read(lifter, element, is_borrowed))
             });
         }

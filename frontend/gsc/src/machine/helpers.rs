@@ -2,21 +2,24 @@
 //! instructions that it is to carry out.
 #![expect(unsafe_code, reason = "entered from native code")]
 
-use scriptlift_runtime::abi::{Context, ExitReason};
-use scriptlift_runtime::host_step;
+use std::mem::{offset_of, take};
 
-use super::{State, Stop};
-use crate::interp::{Done, Exec, Request};
-use crate::ops::Binary;
+use scriptlift_runtime::abi::{Context, ExitReason};
+use scriptlift_runtime::{Thread, helper, host_step};
+
+use super::{State, Stop, World};
+use crate::heap::Key;
+use crate::interp::{Done, Request};
+use crate::ops::{self, Binary};
+use crate::slot::{Slot, Tag};
 
 scriptlift_runtime::helpers! {
     State;
     Steps steps,
-    Put put,
-Binary binary,
-Element element,
-Wait wait,
-WaitTill wait_till,
+    Binary binary,
+Join join,
+Find find,
+Put put,
 Notify notify,
 }
 
@@ -33,58 +36,107 @@ impl<H> State<H> {
             Ok(()) => Ok(()),
         }
     }
+
+    /// Leaves native code if the objects or the arrays have moved.
+    #[inline(always)]
+    fn stay_if_unmoved(&mut self) -> Result<(), ExitReason> {
+        let heap = &mut self.world_mut().heap;
+        let has_moved = take(&mut heap.objects.has_moved) | take(&mut heap.arrays.has_moved);
+        if has_moved { Err(ExitReason::Host) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    fn collect_if_due(&mut self) -> Done {
+        let (thread, limits) = self.core.thread_and_limits();
+        World::collect_if_due(thread, limits)
+    }
+
+    #[inline(never)]
+    fn binary(&mut self, operator: Binary) -> Done {
+        self.in_frame(|exec| exec.binary(operator))
+    }
+
+    /// The top operands, and the index of the lowest.
+    #[inline(always)]
+    fn operands(&self, count: u32) -> (&[Slot], u32) {
+        let height = self.core.thread.context.height;
+        (&self.world().stack[(height - count) as usize..height as usize], height - count)
+    }
 }
 
 /// # Safety
 /// `context` must be the pointer that native code was entered with.
 #[inline(always)]
-unsafe fn carry_out<H>(context: *mut Context, work: impl FnOnce(&mut Exec<'_>) -> Done) -> i64 {
-    let step = |state: &mut State<H>| {
-        match state.in_frame(work) {
-            Ok(()) => {}
-            Err(Request::Yield) => return Err(ExitReason::Yield),
-            Err(request) => state.serve_native(request)?,
-        }
-        let heap = &mut state.world_mut().heap;
-        let has_moved = std::mem::take(&mut heap.objects.has_moved)
-            | std::mem::take(&mut heap.arrays.has_moved);
-        if has_moved { Err(ExitReason::Host) } else { Ok(()) }
-    };
+unsafe fn carry_out<H>(context: *mut Context, work: impl FnOnce(&mut State<H>) -> Done) -> i64 {
+    let step = |state: &mut State<H>| work(state).or_else(|request| state.serve_native(request));
     // SAFETY: the caller vouches for the pointer.
     unsafe { host_step(context, step) }
 }
 
+/// Any instructions. Only these can make objects or arrays.
 unsafe extern "C" fn steps<H>(context: *mut Context, first: u32) -> i64 {
+    let step = |state: &mut State<H>| {
+        state
+            .in_frame(|exec| exec.steps_from(first))
+            .or_else(|request| state.serve_native(request))?;
+        state.stay_if_unmoved()
+    };
     // SAFETY: native code passes the pointer that it was entered with.
-    unsafe { carry_out::<H>(context, |exec| exec.steps_from(first)) }
-}
-
-unsafe extern "C" fn put<H>(context: *mut Context, array: u32, operands: u32) -> i64 {
-    // SAFETY: native code passes the pointer that it was entered with.
-    unsafe { carry_out::<H>(context, |exec| exec.put(array, operands)) }
+    unsafe { host_step(context, step) }
 }
 
 unsafe extern "C" fn binary<H>(context: *mut Context, operator: Binary) -> i64 {
     // SAFETY: native code passes the pointer that it was entered with.
-    unsafe { carry_out::<H>(context, |exec| exec.binary(operator)) }
+    unsafe { carry_out::<H>(context, |state| state.binary(operator)) }
 }
 
-unsafe extern "C" fn element<H>(context: *mut Context, is_borrowed: u32) -> i64 {
+/// `+` with a string on one side.
+unsafe extern "C" fn join<H>(context: *mut Context) -> i64 {
+    let work = |state: &mut State<H>| {
+        let ((operands, first), longest) = (state.operands(2), state.core.limits().string_bytes);
+        let (left, right, world) = (operands[0].get(), operands[1].get(), state.world_mut());
+        let Ok(joined) = ops::join(&mut world.heap, longest, left, right) else {
+            return state.binary(Binary::Add);
+        };
+        world.stack[first as usize] = joined;
+        state.core.thread.context.height = first + 1;
+        state.collect_if_due()
+    };
     // SAFETY: native code passes the pointer that it was entered with.
-    unsafe { carry_out::<H>(context, |exec| exec.element(is_borrowed != 0)) }
+    unsafe { carry_out(context, work) }
 }
 
-unsafe extern "C" fn wait<H>(context: *mut Context) -> i64 {
+/// Reads an element whose key has been tested. It needs no exact machine, and gives the offset in
+/// the context at which it has left the value.
+unsafe extern "C" fn find<H>(context: *mut Context, array: u32, tag: Tag, word: u32) -> i64 {
     // SAFETY: native code passes the pointer that it was entered with.
-    unsafe { carry_out::<H>(context, |exec| exec.wait()) }
+    let world = unsafe { helper::<State<H>>(context) }.world_mut();
+    world.answer = world.heap.arrays[array].contents.get(Key::valid(tag, word));
+    offset_of!(Thread<World>, extension.answer) as i64
 }
 
-unsafe extern "C" fn wait_till<H>(context: *mut Context, takes: u32) -> i64 {
+/// Finishes a chain that stores in an exclusive array. Its lowest operands are the value, and a key
+/// that has been tested.
+unsafe extern "C" fn put<H>(context: *mut Context, array: u32, count: u32) -> i64 {
+    let work = |state: &mut State<H>| {
+        let (operands, first) = state.operands(count);
+        let (value, key) = (operands[0].get(), Key::valid(operands[1].tag, operands[1].word));
+        state.world_mut().heap.put(array, key, value);
+        state.core.thread.context.height = first;
+        state.collect_if_due()
+    };
     // SAFETY: native code passes the pointer that it was entered with.
-    unsafe { carry_out::<H>(context, |exec| exec.wait_till(Some(takes as u8))) }
+    unsafe { carry_out(context, work) }
 }
 
-unsafe extern "C" fn notify<H>(context: *mut Context) -> i64 {
+/// The object and the event have been popped, and `count` arguments are left above the marker.
+unsafe extern "C" fn notify<H>(context: *mut Context, object: u32, event: u32, count: u32) -> i64 {
+    let work = |state: &mut State<H>| {
+        let first = state.core.thread.context.height - count;
+        state.deliver(object, event, first);
+        state.core.thread.context.height = first - 1;
+        if state.world().threads.is_marked() { Err(Request::Unwind) } else { Ok(()) }
+    };
     // SAFETY: native code passes the pointer that it was entered with.
-    unsafe { carry_out::<H>(context, |exec| exec.notify()) }
+    unsafe { carry_out(context, work) }
 }

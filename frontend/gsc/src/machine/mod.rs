@@ -1,5 +1,6 @@
 //! A machine's state, and its side of the contract with the driver.
 
+mod events;
 mod helpers;
 mod hooks;
 mod lists;
@@ -13,11 +14,12 @@ use hashbrown::HashMap;
 use scriptlift_runtime::abi::{Address, ExitReason};
 use scriptlift_runtime::{Binding, Core, Limits, Mode, Module, Pause, Vm};
 
+pub(crate) use self::events::{Intent, Yield};
 #[cfg(feature = "lift")]
 pub(crate) use self::helpers::HelperId;
 pub(crate) use self::hooks::{Backing, Hooks};
 use self::hooks::{Callbacks, Hooked};
-pub(crate) use self::threads::{Registration, Status, Wants};
+pub(crate) use self::threads::{Registration, Status};
 pub(crate) use self::world::{HostCall, Route, World};
 use crate::fault::Failure;
 use crate::interp::{self, Done, Exec, Interp, Request};

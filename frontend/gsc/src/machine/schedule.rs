@@ -2,8 +2,9 @@
 
 use scriptlift_runtime::{drive, enter};
 
+use super::hooks::Hooked;
 use super::threads::NO_THREAD;
-use super::{State, Stop, World};
+use super::{Intent, State, Stop, World, Yield};
 use crate::Error;
 use crate::slot::Slot;
 
@@ -21,7 +22,7 @@ impl<H> State<H> {
     #[inline(always)]
     fn take_up(&mut self, thread: u32) {
         let World { threads, heap, .. } = self.world_mut();
-        threads[thread].release(heap, 0);
+        threads.uncount(heap, thread);
         threads.running = thread;
         self.swap(thread);
     }
@@ -38,8 +39,14 @@ impl<H> State<H> {
     fn park(&mut self) -> u32 {
         let thread = self.put_down();
         let World { threads, heap, .. } = self.world_mut();
-        threads[thread].hold(heap);
+        threads[thread].account(heap);
         thread
+    }
+
+    #[inline(always)]
+    fn suspend(&mut self) {
+        let thread = self.park();
+        self.world_mut().follow_intent(thread);
     }
 
     fn end_thread(&mut self) {
@@ -65,8 +72,8 @@ impl<H> State<H> {
     fn run_thread(&mut self, thread: u32) -> Slot {
         self.take_up(thread);
         match drive(self, 0, true) {
-            Err(Stop::Yield) if self.world().child.is_none() => {
-                self.park();
+            Err(Stop::Yield) if self.world().intent.kind != Yield::Start => {
+                self.suspend();
                 Slot::UNDEFINED
             }
             outcome => self.run_on(outcome),
@@ -77,8 +84,8 @@ impl<H> State<H> {
     fn run_on(&mut self, mut outcome: Result<(), Stop>) -> Slot {
         let floor = self.starters.len();
         loop {
-            let result = match (outcome, self.world_mut().child.take()) {
-                (_, Some(child)) => {
+            let result = match (outcome, self.world().intent) {
+                (Err(Stop::Yield), Intent { kind: Yield::Start, number: child, .. }) => {
                     self.push_starter();
                     self.take_up(child);
                     outcome = drive(self, 0, true);
@@ -88,7 +95,7 @@ impl<H> State<H> {
                 _ => Slot::UNDEFINED,
             };
             match outcome {
-                Err(Stop::Yield) => drop(self.park()),
+                Err(Stop::Yield) => self.suspend(),
                 _ => self.end_thread(),
             }
             if self.starters.len() == floor {
@@ -146,10 +153,16 @@ impl<H> State<H> {
         self.run(|state| {
             let (registers, limits) = state.core.thread_and_limits();
             // A host may start threads for ever that allocate nothing themselves.
-            let _ =
-                registers.extension.heap.is_collection_due() && World::collect(registers, limits);
+            let _ = World::collect_if_due(registers, limits);
             state.run_thread(thread)
         })
+    }
+
+    /// Notifies an object. The arguments are the slots from `first` up, the first on top.
+    #[inline(always)]
+    pub(super) fn deliver(&mut self, object: u32, event: u32, first: u32) {
+        let hooks = &mut Hooked(&mut self.data, &mut self.callbacks);
+        World::deliver(&mut self.core.thread, (object, event), first, &self.program, hooks);
     }
 
     /// Notifies an object, from outside or from a builtin.
@@ -170,7 +183,7 @@ impl<H> State<H> {
             .zip(arguments)
             .for_each(|(slot, value)| *slot = *value);
         thread.context.height = top;
-        self.with_exec(|exec| exec.deliver(object, event, first));
+        self.deliver(object, event, first);
         self.core.thread.context.height = first;
         Ok(())
     }
@@ -198,9 +211,8 @@ impl<H> State<H> {
         let outcome = self.drain();
         self.world_mut().advance();
         let (thread, limits) = self.core.thread_and_limits();
-        let _ = !self.is_exhausted
-            && thread.extension.heap.is_collection_due()
-            && World::collect(thread, limits);
+        // If that is not enough, the next thread to allocate is told.
+        let _ = self.is_exhausted || World::collect_if_due(thread, limits).is_ok();
         outcome
     }
 }

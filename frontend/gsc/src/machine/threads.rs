@@ -25,7 +25,7 @@ const UNMARKED: u32 = u32::MAX;
 /// One thread. While it runs, its frames and slots are in the registers instead.
 pub(crate) struct Strand {
     pub(crate) frames: Parked,
-    pub(crate) slots: Vec<Slot>,
+    pub(crate) slots: Box<[Slot]>,
     pub(crate) status: Status,
     /// Changes whenever it stops waiting.
     ticket: u64,
@@ -35,6 +35,10 @@ pub(crate) struct Strand {
     pub(crate) spared: u32,
     /// The most slots that the heap has been charged for.
     pub(crate) charged: u32,
+    /// Whether the arrays in its slots count it as a holder.
+    pub(crate) is_counted: bool,
+    /// Whether it is among the uncounted.
+    is_listed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,6 +78,8 @@ pub(crate) struct Threads {
     strands: Vec<Strand>,
     free: Vec<u32>,
     lists: RunLists,
+    /// The threads that have run since their references were last counted. Most run again first.
+    uncounted: Vec<u32>,
     pub(crate) running: u32,
     pub(crate) live: usize,
     /// The turns in the run lists that are not stale, and roughly those that are.
@@ -87,6 +93,7 @@ impl Default for Threads {
             strands: Vec::new(),
             free: Vec::new(),
             lists: RunLists::default(),
+            uncounted: Vec::new(),
             running: NO_THREAD,
             live: 0,
             queued: 0,
@@ -95,42 +102,37 @@ impl Default for Threads {
     }
 }
 
+/// Changes the number of some slots.
+pub(crate) fn resize(slots: &mut Box<[Slot]>, count: usize) {
+    let mut resized = std::mem::take(slots).into_vec();
+    resized.resize(count, Slot::UNDEFINED);
+    *slots = resized.into();
+}
+
 impl Strand {
     /// Makes room for a height.
     #[inline(always)]
     fn reserve(&mut self, height: usize) {
         if height > self.slots.len() {
-            self.slots.resize(height.next_power_of_two().max(FIRST_SLOTS), Slot::UNDEFINED);
+            resize(&mut self.slots, height.next_power_of_two().max(FIRST_SLOTS));
         }
     }
 
-    /// Counts the references of a thread that has stopped running.
+    pub(crate) fn values(&self) -> &[Slot] {
+        &self.slots[..self.frames.height() as usize]
+    }
+
+    /// Charges the heap for the slots of a thread that has stopped running, and frees spare ones.
     #[inline(always)]
-    pub(crate) fn hold(&mut self, heap: &mut Heap) {
+    pub(crate) fn account(&mut self, heap: &mut Heap) {
         let height = self.frames.height();
-        self.slots[..height as usize]
-            .iter()
-            .for_each(|value| heap.hold(Slot::new(value.tag, value.word)));
-        if height > self.charged || self.slots.len() > 2 * height as usize + SPARE_SLOTS {
-            self.account(heap);
+        if height > self.charged || self.slots.len() > SPARE_SLOTS {
+            heap.charge(height.saturating_sub(self.charged) as usize * size_of::<Slot>());
+            self.charged = self.charged.max(height);
+            if self.slots.len() > 4 * height as usize + SPARE_SLOTS {
+                resize(&mut self.slots, 2 * height as usize);
+            }
         }
-    }
-
-    #[cold]
-    fn account(&mut self, heap: &mut Heap) {
-        let height = self.frames.height();
-        heap.charge(height.saturating_sub(self.charged) as usize * size_of::<Slot>());
-        self.charged = self.charged.max(height);
-        self.slots.truncate(2 * height as usize + SPARE_SLOTS);
-        self.slots.shrink_to_fit();
-    }
-
-    /// Stops counting the references from a slot up.
-    #[inline(always)]
-    pub(crate) fn release(&self, heap: &mut Heap, from: u32) {
-        self.slots[from as usize..self.frames.height() as usize]
-            .iter()
-            .for_each(|value| heap.release(Slot::new(value.tag, value.word)));
     }
 
     /// How many frames are to be left, if an endon has marked the others.
@@ -166,18 +168,51 @@ impl Threads {
                 serial: 0,
                 spared: UNMARKED,
                 charged: 0,
+                is_counted: false,
+                is_listed: false,
             });
             self.strands.len() as u32 - 1
         });
         self.live += 1;
         heap.charge(RECORD_BYTES);
+        self.uncount(heap, thread);
         let strand = &mut self[thread];
         strand.reserve(slots.len());
         strand.slots[..slots.len()].copy_from_slice(slots);
         strand.frames.restart(Frame { function, ..Frame::default() }, slots.len() as u32);
         (strand.status, strand.spared, strand.charged) = (Status::Active, UNMARKED, 0);
-        strand.hold(heap);
+        strand.account(heap);
         thread
+    }
+
+    /// Stops counting a thread's references, since its slots are about to change.
+    #[inline(always)]
+    pub(crate) fn uncount(&mut self, heap: &mut Heap, thread: u32) {
+        if !self[thread].is_listed {
+            self.list(heap, thread);
+        }
+    }
+
+    #[cold]
+    fn list(&mut self, heap: &mut Heap, thread: u32) {
+        let strand = &mut self[thread];
+        strand.is_listed = true;
+        if std::mem::take(&mut strand.is_counted) {
+            strand.values().iter().for_each(|&value| heap.release(value));
+        }
+        self.uncounted.push(thread);
+    }
+
+    /// Counts the references of every thread but the running one.
+    pub(crate) fn count_references(&mut self, heap: &mut Heap) {
+        self.uncounted.retain(|&thread| {
+            let strand = &mut self.strands[thread as usize];
+            if thread != self.running {
+                strand.values().iter().for_each(|&value| heap.hold(value));
+                (strand.is_counted, strand.is_listed) = (true, false);
+            }
+            strand.is_listed
+        });
     }
 
     /// Ends a thread whose references are not counted.
@@ -185,7 +220,7 @@ impl Threads {
         let strand = &mut self[thread];
         strand.frames.cut(0, 0);
         if strand.slots.len() > SPARE_SLOTS {
-            strand.slots = Vec::new();
+            strand.slots = Box::default();
         }
         strand.status = Status::Free;
         self.free.push(thread);
@@ -226,12 +261,11 @@ impl Threads {
         }
     }
 
-    /// Makes a waiter of the running thread.
     #[inline(always)]
-    pub(crate) fn wait(&mut self, status: Status) -> Registration {
-        let thread = self.running;
-        self[thread].status = status;
-        Registration { thread, frame: None, serial: self[thread].ticket }
+    pub(crate) fn wait(&mut self, thread: u32, status: Status) -> Registration {
+        let strand = &mut self[thread];
+        strand.status = status;
+        Registration { thread, frame: None, serial: strand.ticket }
     }
 
     /// An endon for one of the running thread's frames, which has this `extra` word so far.
@@ -270,13 +304,14 @@ impl Threads {
     /// Gives a waiter the uppermost `count` of some arguments, padded with undefined, and queues it.
     #[inline(always)]
     pub(crate) fn wake(&mut self, heap: &mut Heap, thread: u32, arguments: &[Slot], count: u32) {
+        self.uncount(heap, thread);
         let strand = &mut self[thread];
         let (bottom, top) = (strand.frames.height(), strand.frames.height() + count);
         strand.reserve(top as usize);
         let mut arguments = arguments.iter().rev();
         for slot in strand.slots[bottom as usize..top as usize].iter_mut().rev() {
             *slot = arguments.next().map_or(Slot::UNDEFINED, Slot::get);
-            heap.hold(*slot);
+heap.share(*slot);
         }
         strand.frames.cut(u32::MAX, top);
         strand.ticket += 1;
@@ -291,6 +326,7 @@ impl Threads {
 
     /// Ends all of a thread's frames but the first `spared`, or marks them if it is active.
     pub(crate) fn end_frames(&mut self, heap: &mut Heap, thread: u32, spared: u32) {
+        self.uncount(heap, thread);
         let strand = &mut self.strands[thread as usize];
         match strand.status {
             Status::Active => return strand.spared = strand.spared.min(spared),
@@ -298,7 +334,7 @@ impl Threads {
             _ => {}
         }
         let base = strand.frames.frames()[spared as usize].base;
-        strand.release(heap, base);
+
         strand.slots[base as usize] = Slot::UNDEFINED;
         strand.frames.cut(spared, base + 1);
         strand.ticket += 1;

@@ -4,12 +4,13 @@ use hashbrown::HashMap;
 use scriptlift_runtime::abi::Address;
 use scriptlift_runtime::{Limits, Text, Thread};
 
-use super::threads::{Registration, Status, Threads};
-use crate::Program;
+use super::Intent;
+use super::threads::{Status, Threads, resize};
 use crate::builtins::Builtin;
 use crate::heap::{Collection, Contents, ENTRY_BYTES, Heap, Life, NOTHING, RECORD_BYTES};
-use crate::interp::Reference;
+use crate::interp::{Done, Reference, Request};
 use crate::slot::{Slot, Tag};
+use crate::{FaultKind, Program};
 
 /// The backward jumps that are allowed between two resets of the loop guard.
 const LOOP_GUARD: u64 = 100_000_000;
@@ -24,16 +25,19 @@ pub(crate) struct World {
     /// The loop guard's count.
     pub(crate) jumps_left: u64,
     pub(crate) game: Slot,
+    /// Why the running thread has yielded.
+    pub(crate) intent: Intent,
+    /// Where a helper leaves a value for native code.
+    pub(crate) answer: Slot,
     pub(crate) heap: Heap,
 
     /// The running thread's slots.
-    pub(crate) stack: Vec<Slot>,
+    pub(crate) stack: Box<[Slot]>,
     /// The registers F and R. They are fresh except between two instructions of a chain.
     pub(crate) selected: u32,
     pub(crate) reference: Reference,
     pub(crate) threads: Threads,
-    /// A thread that the running one has just made.
-    pub(crate) child: Option<u32>,
+
     /// The latest call of one of the host's builtins.
     pub(crate) host_call: HostCall,
     /// The entities that have been removed in this tick.
@@ -97,12 +101,14 @@ impl World {
             routes_address: Address::of_mut(&mut routes),
             jumps_left: LOOP_GUARD,
             game,
+            intent: Intent::default(),
+            answer: Slot::UNDEFINED,
             heap,
-            stack: Vec::new(),
+            stack: Box::default(),
             selected: NOTHING,
             reference: Reference::Fresh,
             threads: Threads::default(),
-            child: None,
+
             host_call: HostCall::default(),
             removed: Vec::new(),
             links,
@@ -123,15 +129,6 @@ impl World {
     pub(crate) fn set_game(&mut self, value: Slot) {
         self.heap.hold(value);
         self.heap.release(std::mem::replace(&mut self.game, value));
-    }
-
-    /// Queues the running thread for a later tick, or for this one.
-    #[inline(always)]
-    pub(crate) fn sleep(&mut self, ticks: u32) {
-        if ticks > 0 {
-            self.jumps_left = self.loop_guard;
-        }
-        self.threads.queue_first(self.threads.running, ticks);
     }
 
     /// Ends the tick, and with it the entities that have been removed in it.
@@ -162,33 +159,20 @@ impl World {
         let (stack, fits) =
             (&mut thread.extension.stack, height <= limits.stack_slots.min(MAX_SLOTS));
         if fits && height as usize > stack.len() {
-            stack.resize(height.next_power_of_two() as usize, Slot::UNDEFINED);
+            resize(stack, height.next_power_of_two() as usize);
             thread.disturb();
         }
         Self::expose(thread, limits);
         fits
     }
 
-    /// Adds to an object's list for an event. What has gone is dropped before the list grows.
+    /// Every value in use must be in its slot.
     #[inline(always)]
-    pub(crate) fn register(
-        thread: &mut Thread<Self>,
-        object: u32,
-        event: u32,
-        registration: Registration,
-    ) {
-        let (frames, Self { heap, threads, .. }) = thread.frames_and_extension();
-        let events = &mut heap.objects[object].events;
-        let index = events.find_or_add(event);
-        let list = &mut events.entries[index as usize].value;
-        let before = list.capacity();
-        if list.len() == before {
-            threads.purge(list, frames);
-            list.reserve(list.len() + 1);
+    pub(crate) fn collect_if_due(thread: &mut Thread<Self>, limits: &Limits) -> Done {
+        match !thread.extension.heap.is_collection_due() || Self::collect(thread, limits) {
+            true => Ok(()),
+            false => Err(Request::Kill(FaultKind::Memory)),
         }
-        list.push(registration);
-        let added = list.capacity().saturating_sub(before);
-        heap.charge(added * ENTRY_BYTES);
     }
 
     /// Frees what nothing holds. Returns whether the rest is within the limit.
@@ -213,9 +197,8 @@ impl World {
             _ => {}
         }
         for (_, thread) in world.threads.all() {
-            thread.slots[..thread.frames.height() as usize]
-                .iter()
-                .for_each(|&value| collection.hold(value));
+            let keep = if thread.is_counted { Collection::hold } else { Collection::reach };
+            thread.values().iter().for_each(|&value| keep(&mut collection, value));
             if let Status::Waiting { object, event, .. } = thread.status {
                 collection.reach(Slot::new(Tag::Object, object));
                 collection.reach(Slot::new(Tag::String, event));

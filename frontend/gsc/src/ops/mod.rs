@@ -4,8 +4,6 @@ pub(crate) mod text;
 
 use std::cmp::Ordering;
 
-use scriptlift_runtime::Text;
-
 use crate::heap::{Heap, Key};
 use crate::slot::{Slot, Tag, Types};
 use crate::{FaultKind, guesses};
@@ -148,22 +146,31 @@ fn arithmetic(left: Slot, right: Slot, apply: impl Fn(f32, f32) -> f32) -> Resul
 
 #[inline]
 fn add(heap: &mut Heap, longest: usize, left: Slot, right: Slot) -> Result<Slot, FaultKind> {
-    let mut joined = Text::default();
     match (left.tag, right.tag) {
         (Tag::Hash, Tag::String | Tag::Int) => {
-            text::append(heap, right, &mut joined)?;
-            Ok(Slot::new(Tag::Hash, continue_hash(left.word, &joined)))
+            Ok(Slot::new(Tag::Hash, continue_hash(left.word, &text::of(heap, right)?)))
         }
-        (Tag::String, _) | (_, Tag::String) => {
-            text::append(heap, left, &mut joined)?;
-            text::append(heap, right, &mut joined)?;
-            (joined.len() <= MAX_JOINED.min(longest))
-                .then(|| heap.string(&joined))
-                .ok_or(FaultKind::Length)
-        }
+        (Tag::String, _) | (_, Tag::String) => join(heap, longest, left, right),
         (left, right) if (left == Tag::Vector) != (right == Tag::Vector) => Err(FaultKind::Type),
         _ => arithmetic(left, right, |a, b| a + b),
     }
+}
+
+/// The string of two values' texts.
+#[inline(always)]
+pub(crate) fn join(
+    heap: &mut Heap,
+    longest: usize,
+    left: Slot,
+    right: Slot,
+) -> Result<Slot, FaultKind> {
+    let mut joined = std::mem::take(&mut heap.scratch);
+    joined.clear();
+    text::append(heap, left, &mut joined)?;
+    text::append(heap, right, &mut joined)?;
+    let string = (joined.len() <= MAX_JOINED.min(longest)).then(|| heap.string(&joined));
+    heap.scratch = joined;
+    string.ok_or(FaultKind::Length)
 }
 
 #[inline]

@@ -6,20 +6,23 @@ use crate::FaultKind;
 use crate::heap::Heap;
 use crate::slot::{Slot, Tag};
 
-/// Appends a value's text.
-#[inline]
-pub(crate) fn append(heap: &Heap, value: Slot, text: &mut Text) -> Result<(), FaultKind> {
-    match value.tag {
-        Tag::String => text.push(heap.strings.get(value.word)),
-        Tag::Int => text.push(itoa::Buffer::new().format(value.word as i32).as_bytes()),
-        _ => text.push(of_floats(value)?.as_bytes()),
-    }
-    Ok(())
+/// Lends out a value's text.
+#[inline(always)]
+fn with<R>(heap: &Heap, value: Slot, take: impl FnOnce(&[u8]) -> R) -> Result<R, FaultKind> {
+    Ok(match value.tag {
+        Tag::String => take(heap.strings.get(value.word)),
+        Tag::Int => take(itoa::Buffer::new().format(value.word as i32).as_bytes()),
+        _ => take(of_floats(value)?.as_bytes()),
+    })
+}
+
+#[inline(always)]
+pub(crate) fn append(heap: &Heap, value: Slot, text: &mut Vec<u8>) -> Result<(), FaultKind> {
+    with(heap, value, |bytes| text.extend_from_slice(bytes))
 }
 
 pub(crate) fn of(heap: &Heap, value: Slot) -> Result<Text, FaultKind> {
-    let mut text = Text::default();
-    append(heap, value, &mut text).map(|()| text)
+    with(heap, value, |bytes| bytes.into())
 }
 
 fn of_floats(value: Slot) -> Result<String, FaultKind> {

@@ -1,0 +1,99 @@
+//! Waits and notifies.
+
+use std::mem::offset_of;
+
+use scriptlift_runtime::planted;
+use scriptlift_ssa::{Comparison, Flow, UnaryOp, Value};
+
+use super::Lifter;
+use super::cases::{Cases, Site, Tests};
+use super::heap::Memory;
+
+use crate::machine::{HelperId, Intent, Yield};
+use crate::script::Op;
+use crate::slot::Tag;
+
+/// No wait up to this many seconds can fail, at any rate of ticks.
+const SAFE_SECONDS: f32 = 16_384.0;
+
+impl Site<'_> {
+    /// Goes on where the driver can too. The machine must be in memory.
+    pub(super) fn resume(self, lifter: &mut Lifter) -> Flow {
+        lifter.continue_at_entry(self.next, lifter.stack.height());
+        self.on()
+    }
+
+    /// Yields with an intent, or else has the interpreter report an error.
+    pub(super) fn wait(self, lifter: &mut Lifter, op: Op) -> Flow {
+        let (kind, pops, count) = match op {
+            Op::Wait => (Yield::Seconds, 1, 0),
+            Op::WaitTill(takes) => (Yield::Arguments, 2, takes.unwrap_or(0)),
+            Op::WaitTillMatch(values) => (Yield::Match, 2, values),
+            _ => (Yield::FrameEnd, 0, 0),
+        };
+        let (pushes, mut stack) =
+            (if kind == Yield::Arguments { count.into() } else { 0 }, lifter.stack.clone());
+        let mut cases = Cases::new(lifter);
+        cases.divert(lifter, |lifter, tests| {
+            let mut fields = vec![
+                (offset_of!(Intent, kind), lifter.word(kind as u32)),
+                (offset_of!(Intent, number), lifter.word(count.into())),
+            ];
+            match pops {
+                1 => fields[1].1 = self.safe_seconds(lifter, tests)?,
+                2 => fields.extend(
+                    [offset_of!(Intent, object), offset_of!(Intent, event)]
+                        .into_iter()
+                        .zip(self.event(lifter, tests)?),
+                ),
+                _ => {}
+            }
+            fields
+                .into_iter()
+                .for_each(|(offset, value)| lifter.store(Memory::intent(offset), value));
+            lifter.stack.discard(pops);
+            lifter.suspend_to(self.next);
+            Some(())
+        });
+        if cases.divert_rest(lifter, |lifter| _ = self.delegate(lifter, pops, pushes)) {
+            return self.resume(lifter);
+        }
+        stack.discard(pops);
+        let height = stack.height().plus(pushes as i32).expect("heights are small");
+        lifter.open_for_driver(self.next, height);
+        self.on()
+    }
+
+    fn safe_seconds(self, lifter: &mut Lifter, tests: &mut Tests) -> Option<Value> {
+        let seconds = self.peek(lifter, 0).as_number(lifter, tests)?;
+        // The bits of floats that are not negative are in the same order as they are.
+        let bits = lifter.unary(UnaryOp::ToBits, seconds);
+        let bound =
+            if planted("lift-waits-for-any-time") { u32::MAX } else { SAFE_SECONDS.to_bits() };
+        let is_safe = lifter.compare_const(Comparison::Ule, bits, bound.into());
+        tests.require(lifter, is_safe).map(|()| bits)
+    }
+
+    fn event(self, lifter: &mut Lifter, tests: &mut Tests) -> Option<[Value; 2]> {
+        Some([
+            self.peek(lifter, 0).require(lifter, tests, Tag::Object)?,
+            self.peek(lifter, 1).require(lifter, tests, Tag::String)?,
+        ])
+    }
+
+    pub(super) fn notify(self, lifter: &mut Lifter) -> Flow {
+        let (values, mut cases) =
+            (self.shape.above_marker().expect("analysis has found it"), Cases::new(lifter));
+        // What lies underneath is then the same on both paths.
+        let mut stack = lifter.stack.clone();
+        cases.add(lifter, |lifter, tests| {
+            let ([object, event], count) = (self.event(lifter, tests)?, lifter.word(values - 2));
+            lifter.stack.discard(2);
+            self.call_helper(lifter, HelperId::Notify, &[object, event, count], values - 1, 0);
+            stack.discard(values + 1);
+            lifter.stack = stack;
+            Some(())
+        });
+        cases.or_delegate(lifter, self, values + 1, 0)
+    }
+}
