@@ -113,6 +113,7 @@ impl<X> Core<X> {
         I: Interpreter<Extension = X>,
     {
         let (thread, limits, floor) = (&mut self.thread, &self.limits, mode.floor);
+        self.ledger.end_native(|| thread.instructions());
         let profiling = self.ledger.is_profiling();
         let tier = self.tier.as_mut().filter(|_| mode.tiered && self.allows_native);
         if tier.is_none() && !profiling && self.trail.is_none() {

@@ -140,7 +140,7 @@ enum Native {
 #[inline(always)]
 fn run_native<V: Vm>(vm: &mut V) -> Native {
     let core = vm.core();
-    let Some(tier) = core.tier.as_mut().filter(|_| core.allows_native) else {
+    let (Some(tier), true) = (&mut core.tier, core.allows_native) else {
         return Native::NoEntry;
     };
     let frame = core.thread.top();
@@ -150,7 +150,7 @@ fn run_native<V: Vm>(vm: &mut V) -> Native {
     }) else {
         return Native::NoEntry;
     };
-    core.ledger.begin_native(core.thread.instructions());
+    core.ledger.begin_native(|| core.thread.instructions());
     core.thread.expose();
     vm.expose();
 
@@ -162,7 +162,6 @@ fn run_native<V: Vm>(vm: &mut V) -> Native {
     let core = vm.core();
     if left == LEFT && core.thread.context.exit == ExitReason::Yield as u32 {
         core.ledger.count_exit(ExitReason::Yield, || core.thread.top().function);
-        core.ledger.end_native(core.thread.instructions());
         return Native::Exited(ExitReason::Yield);
     }
     after_native(core, left, depth)
@@ -187,7 +186,7 @@ fn after_native<X>(core: &mut Core<X>, left: i64, depth: u32) -> Native {
         core.thread.context.depth = depth - 1;
         Native::Returned
     };
-    core.ledger.end_native(core.thread.instructions());
+    core.ledger.end_native(|| core.thread.instructions());
     if let Some(panic) = core.panic.take() {
         resume_unwind(panic);
     }

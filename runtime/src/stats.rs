@@ -99,21 +99,20 @@ impl Ledger {
         std::mem::replace(&mut self.runner, next)
     }
 
-    /// The same, to native code from anything else.
+    /// The same, to native code. That stays the runner across a yield, so most entries find it so.
     #[inline]
-    pub(crate) fn begin_native(&mut self, now: u64) {
-        if self.is_profiling() {
-            std::hint::cold_path();
-            self.switch(now, Runner::Native);
+    pub(crate) fn begin_native(&mut self, now: impl FnOnce() -> u64) {
+        if !matches!(self.runner, Runner::Native) {
+            self.switch(now(), Runner::Native);
         }
-        (self.since, self.runner) = (now, Runner::Native);
     }
 
     /// The same, from native code to nothing.
     #[inline]
-    pub(crate) fn end_native(&mut self, now: u64) {
-        self.native += now.wrapping_sub(std::mem::replace(&mut self.since, now));
-        self.runner = Runner::Unrecorded;
+    pub(crate) fn end_native(&mut self, now: impl FnOnce() -> u64) {
+        if matches!(self.runner, Runner::Native) {
+            self.switch(now(), Runner::Unrecorded);
+        }
     }
 
     #[inline]

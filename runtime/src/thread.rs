@@ -17,8 +17,9 @@ pub struct Thread<X> {
     /// The first `context.depth` records are active; the others are room for native code.
     records: Box<[Frame]>,
     depth_limit: u32,
-    /// The frames of other scripts that count against that limit.
+    /// The frames of other scripts that count against that limit, and what they leave of it.
     frames_under: u32,
+    depth_room: u32,
     /// All fuel ever issued, modulo 2^64.
     issued: u64,
     disturbances: u64,
@@ -26,9 +27,12 @@ pub struct Thread<X> {
 
 /// The frames of a script that is not running.
 #[derive(Clone, Debug, Default)]
+// Side by side, the depth and the height would be read as one, which stalls after native code has
+// stored them apart.
+#[repr(C)]
 pub struct Parked {
-    records: Box<[Frame]>,
     depth: u32,
+    records: Box<[Frame]>,
     height: u32,
 }
 
@@ -81,6 +85,7 @@ impl<X> Thread<X> {
             records: Box::default(),
             depth_limit,
             frames_under: 0,
+            depth_room: depth_limit,
             issued: 0,
             disturbances: 0,
         }
@@ -119,13 +124,14 @@ impl<X> Thread<X> {
     /// Whether one more frame is within the limit on call depth.
     #[inline]
     pub fn may_call(&self) -> bool {
-        self.context.depth + self.frames_under < self.depth_limit
+        self.context.depth < self.depth_room
     }
 
-    /// The frames of other scripts that count against that limit, since they wait for this one.
+    /// Counts more or fewer frames of other scripts against that limit, since they wait for this one.
     #[inline]
-    pub fn frames_under(&mut self) -> &mut u32 {
-        &mut self.frames_under
+    pub fn add_frames_under(&mut self, frames: i32) {
+        self.frames_under = self.frames_under.wrapping_add_signed(frames);
+        self.depth_room = self.depth_limit.saturating_sub(self.frames_under);
     }
 
     /// Adds a frame.
@@ -189,6 +195,7 @@ impl<X> Thread<X> {
 
     pub(crate) fn set_depth_limit(&mut self, limit: u32) {
         self.depth_limit = limit;
+        self.add_frames_under(0);
         self.disturb();
     }
 
@@ -207,7 +214,6 @@ impl<X> Thread<X> {
     #[inline]
     pub(crate) fn expose(&mut self) {
         self.context.frames = Address::of_mut(&mut self.records);
-        self.context.frame_room =
-            (self.records.len() as u32).min(self.depth_limit.saturating_sub(self.frames_under));
+        self.context.frame_room = (self.records.len() as u32).min(self.depth_room);
     }
 }

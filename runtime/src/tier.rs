@@ -53,6 +53,7 @@ impl Tier {
     pub(crate) fn visit(&mut self, function: u32) -> Option<&LoadedUnit> {
         if self.unit(function).is_none() {
             self.count_down(function);
+            return self.unit(function);
         }
         self.unit(function)
     }

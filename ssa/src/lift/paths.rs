@@ -1,7 +1,7 @@
 //! Ways through one instruction that part, and meet again or go elsewhere.
 
 use super::{Join, Lifter, Operand, OperandStack};
-use crate::{Block, Value};
+use crate::{Block, Comparison, Value};
 
 /// A way through the code whose last block is still open.
 #[must_use]
@@ -21,7 +21,9 @@ impl<O: Operand> Lifter<O> {
     /// is charged first, since both paths run it.
     pub fn split(&mut self, condition: Value) -> Path<O> {
         self.charge();
-        let [yes, no] = self.branch(condition);
+        // Cranelift lets a branch fall through to its second target.
+        let fails = self.compare_const(Comparison::Eq, condition, 0);
+        let [no, yes] = self.branch(fails);
         self.switch_to(yes);
         Path { block: no, ..self.set_aside() }
     }

@@ -40,6 +40,15 @@ impl<T: Default> Keyed<T> {
         &mut self.entries[index as usize].value
     }
 
+    #[inline(always)]
+    pub(crate) fn get_mut(&mut self, key: u32) -> Option<&mut T> {
+        let entry = match &self.index {
+            Some(index) => self.entries.get_mut(look_up(index, key)? as usize),
+            None => self.entries.iter_mut().find(|entry| entry.key == key),
+        };
+        entry.map(|entry| &mut entry.value)
+    }
+
     fn add(&mut self, key: u32) -> u32 {
         let place = self.entries.len() as u32;
         self.entries.push(Entry { value: T::default(), key });

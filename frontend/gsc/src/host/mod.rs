@@ -149,7 +149,8 @@ impl<H> Store<H> {
 
     /// Sets the ticks in a second: 20 on the server, as at first, and 60 on the client.
     pub fn set_tick_rate(&mut self, ticks: std::num::NonZeroU8) {
-        self.state_mut().world_mut().tick_rate = ticks.get().into();
+        let world = self.state_mut().world_mut();
+        (world.tick_rate, world.last_wait) = (ticks.get().into(), (0, 0));
     }
 
     /// Sets the state of the scripts' random numbers, which is 1 at first.

@@ -44,24 +44,40 @@ pub(crate) enum Yield {
 }
 
 impl World {
-    /// Queues or registers a thread that has just been parked.
+    /// Queues or registers the running thread, whose frames and slots have just been put back.
     #[inline(always)]
     pub(super) fn follow_intent(&mut self, thread: u32) {
         let Intent { kind, number, object, event } = self.intent;
         let wants = match kind {
             Yield::Ticks => return self.sleep(thread, number),
+            Yield::Seconds if self.last_wait.0 == number => {
+                return self.sleep(thread, self.last_wait.1);
+            }
+            Yield::Arguments => Wants::Exactly(number as u8),
+            _ => return self.follow_rare_intent(thread),
+        };
+        self.await_event(thread, object, event, wants);
+    }
+
+    fn follow_rare_intent(&mut self, thread: u32) {
+        let Intent { kind, number, object, event } = self.intent;
+        match kind {
             Yield::Seconds => {
-                return self.sleep(
-                    thread,
+                self.last_wait = (
+                    number,
                     guesses::ticks_of(Slot::new(Tag::Float, number), self.tick_rate)
                         .unwrap_or_default(),
                 );
+                self.sleep(thread, self.last_wait.1);
             }
-            Yield::FrameEnd | Yield::Start => return self.threads.queue_last(thread),
-            Yield::Event => Wants::All,
-            Yield::Arguments => Wants::Exactly(number as u8),
-            Yield::Match => Wants::Matching(number as u8),
-        };
+            Yield::Match => self.await_event(thread, object, event, Wants::Matching(number as u8)),
+            Yield::Event => self.await_event(thread, object, event, Wants::All),
+            _ => self.threads.queue_last(thread),
+        }
+    }
+
+    #[inline(always)]
+    fn await_event(&mut self, thread: u32, object: u32, event: u32, wants: Wants) {
         let waiter = self.threads.wait(thread, Status::Waiting { object, event, wants });
         self.register(object, event, waiter, &[]);
     }
@@ -83,16 +99,21 @@ impl World {
         registration: Registration,
         running: &[Frame],
     ) {
+        match self.heap.objects[object].events.get_mut(event) {
+            Some(list) if list.len() < list.capacity() => list.push(registration),
+            _ => self.make_room(object, event, running).push(registration),
+        }
+    }
+
+    #[cold]
+    fn make_room(&mut self, object: u32, event: u32, running: &[Frame]) -> &mut Vec<Registration> {
         let list = self.heap.objects[object].events.entry(event);
         let before = list.capacity();
-        if list.len() < before {
-            return list.push(registration);
-        }
         self.threads.purge(list, running);
         list.reserve(list.len() + 1);
-        list.push(registration);
         let added = list.capacity().saturating_sub(before);
         self.heap.charge(added * ENTRY_BYTES);
+        self.heap.objects[object].events.entry(event)
     }
 
     /// Notifies an object of an event. The arguments are the slots from `first` up, the first on top.
@@ -104,12 +125,39 @@ impl World {
         program: &Arc<Program>,
         hooks: &mut dyn Hooks,
     ) {
+        let (height, world) = (registers.context.height as usize, &mut registers.extension);
+        let Some(list) = world.heap.objects[object].events.get_mut(event) else { return };
+        // As a rule one thread waits, or none.
+        match **list {
+            [] => {}
+            [Registration { thread, frame: None, serial }]
+                if let Some(count) = world.threads[thread].takes(serial) =>
+            {
+                list.clear();
+                world.threads.wake(
+                    &mut world.heap,
+                    thread,
+                    &world.stack[first as usize..height],
+                    count.into(),
+                );
+            }
+            _ => Self::deliver_to_all(registers, (object, event), first, program, hooks),
+        }
+    }
+
+    #[inline(never)]
+    fn deliver_to_all(
+        registers: &mut Thread<Self>,
+        (object, event): (u32, u32),
+        first: u32,
+        program: &Arc<Program>,
+        hooks: &mut dyn Hooks,
+    ) {
         let height = registers.context.height as usize;
         let (running, Self { heap, threads, stack, errors, .. }) = registers.frames_and_extension();
         let (events, arguments) =
             (&mut heap.objects[object].events, &stack[first as usize..height]);
-        let Some(index) = events.find(event) else { return };
-        let (mut list, mut kept) = (std::mem::take(&mut events.entries[index as usize].value), 0);
+        let (mut list, mut kept) = (std::mem::take(events.entry(event)), 0);
         for place in 0..list.len() {
             let registration @ Registration { thread, .. } = list[place];
             if !threads.honours(registration, running) {
@@ -146,7 +194,7 @@ impl World {
             threads.wake(heap, thread, arguments, count);
         }
         list.truncate(kept);
-        heap.objects[object].events.entries[index as usize].value = list;
+        *heap.objects[object].events.entry(event) = list;
     }
 }
 

@@ -40,7 +40,12 @@ impl RunLists {
 
     #[inline(always)]
     pub(super) fn pop_front(&mut self) -> Option<Turn> {
-        self.current.pop().or_else(|| self.back.pop_front())
+        self.current.pop().or_else(|| self.pop_from_back())
+    }
+
+    #[inline(never)]
+    fn pop_from_back(&mut self) -> Option<Turn> {
+        self.back.pop_front()
     }
 
     /// Starts the next tick. What is left of this one goes to its back.

@@ -56,7 +56,7 @@ impl<H> State<H> {
 
     /// Parks the running thread until the one that it starts has had its turn.
     fn push_starter(&mut self) {
-        *self.core.thread.frames_under() += self.core.thread.context.depth;
+        self.core.thread.add_frames_under(self.core.thread.context.depth as i32);
         let starter = self.park();
         self.starters.push(starter);
     }
@@ -64,7 +64,7 @@ impl<H> State<H> {
     fn pop_starter(&mut self) {
         let starter = self.starters.pop().expect("the caller has counted");
         self.take_up(starter);
-        *self.core.thread.frames_under() -= self.core.thread.context.depth;
+        self.core.thread.add_frames_under(-(self.core.thread.context.depth as i32));
     }
 
     /// Runs a thread, and those that it starts, until it suspends or ends. Gives its result.

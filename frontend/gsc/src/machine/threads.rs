@@ -118,6 +118,17 @@ impl Strand {
         }
     }
 
+    /// The number of arguments that it takes, if it still waits with this ticket and takes so many.
+    #[inline(always)]
+    pub(crate) fn takes(&self, ticket: u64) -> Option<u8> {
+        match self.status {
+            Status::Waiting { wants: Wants::Exactly(count), .. } if self.ticket == ticket => {
+                Some(count)
+            }
+            _ => None,
+        }
+    }
+
     pub(crate) fn values(&self) -> &[Slot] {
         &self.slots[..self.frames.height() as usize]
     }
@@ -127,11 +138,16 @@ impl Strand {
     pub(crate) fn account(&mut self, heap: &mut Heap) {
         let height = self.frames.height();
         if height > self.charged || self.slots.len() > SPARE_SLOTS {
-            heap.charge(height.saturating_sub(self.charged) as usize * size_of::<Slot>());
-            self.charged = self.charged.max(height);
-            if self.slots.len() > 4 * height as usize + SPARE_SLOTS {
-                resize(&mut self.slots, 2 * height as usize);
-            }
+            self.settle_account(heap, height);
+        }
+    }
+
+    #[cold]
+    fn settle_account(&mut self, heap: &mut Heap, height: u32) {
+        heap.charge(height.saturating_sub(self.charged) as usize * size_of::<Slot>());
+        self.charged = self.charged.max(height);
+        if self.slots.len() > 4 * height as usize + SPARE_SLOTS {
+            resize(&mut self.slots, 2 * height as usize);
         }
     }
 
@@ -305,17 +321,19 @@ impl Threads {
     #[inline(always)]
     pub(crate) fn wake(&mut self, heap: &mut Heap, thread: u32, arguments: &[Slot], count: u32) {
         self.uncount(heap, thread);
-        let strand = &mut self[thread];
-        let (bottom, top) = (strand.frames.height(), strand.frames.height() + count);
-        strand.reserve(top as usize);
-        let mut arguments = arguments.iter().rev();
-        for slot in strand.slots[bottom as usize..top as usize].iter_mut().rev() {
-            *slot = arguments.next().map_or(Slot::UNDEFINED, Slot::get);
-heap.share(*slot);
+        let strand = &mut self.strands[thread as usize];
+        let bottom = strand.frames.height();
+        strand.reserve((bottom + count) as usize);
+        strand.frames.cut(u32::MAX, bottom + count);
+        (strand.status, strand.ticket) = (Status::Queued(self.lists.now), strand.ticket + 1);
+        for (depth, slot) in
+            strand.slots[bottom as usize..][..count as usize].iter_mut().rev().enumerate()
+        {
+            *slot = arguments.iter().nth_back(depth).map_or(Slot::UNDEFINED, Slot::get);
+            heap.share(*slot);
         }
-        strand.frames.cut(u32::MAX, top);
-        strand.ticket += 1;
-        self.queue_first(thread, 0);
+        self.queued += 1;
+        self.lists.push_front(0, Turn { thread, ticket: strand.ticket });
     }
 
     /// Whether an endon has marked frames of the running thread.

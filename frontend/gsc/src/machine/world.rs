@@ -50,6 +50,8 @@ pub(crate) struct World {
     pub(crate) builtins: Vec<Option<Builtin>>,
     pub(crate) loop_guard: u64,
     pub(crate) tick_rate: u32,
+    /// The latest float that has been waited for, and its ticks. Most waits are the same.
+    pub(crate) last_wait: (u32, u32),
     pub(crate) seed: u32,
     pub(crate) dvars: HashMap<u32, Text>,
     pub(crate) errors: u64,
@@ -116,6 +118,7 @@ impl World {
             builtins: program.builtins.iter().map(|&(.., own)| own).collect(),
             loop_guard: LOOP_GUARD,
             tick_rate: if program.is_client { 60 } else { 20 },
+            last_wait: (0, 0),
             seed: 1,
             dvars: HashMap::new(),
             errors: 0,
