@@ -159,11 +159,12 @@ impl<X> Thread<X> {
         self.disturb();
     }
 
-    /// The same, for one that is kept in the VM's own registers.
+    /// The VM's own registers, and a way to swap with a script that is parked in them.
     #[inline(always)]
-    pub fn swap_with(&mut self, parked: impl FnOnce(&mut X) -> &mut Parked) {
-        parked(&mut self.extension).exchange(&mut self.records, &mut self.context);
+    pub fn with_swap(&mut self) -> (&mut X, impl FnOnce(&mut Parked)) {
         self.disturb();
+        let Self { extension, records, context, .. } = self;
+        (extension, |parked: &mut Parked| parked.exchange(records, context))
     }
 
     /// Replaces the fuel by `budget` instructions, or by an endless supply.

@@ -1,7 +1,7 @@
 //! Frees what nothing reaches. It works from a list, so no nesting is too deep.
 
 use super::{ANIM, ENTRY_BYTES, Heap, Life, MIN_ALLOWANCE, RECORD_BYTES};
-use crate::machine::Registration;
+use crate::machine::Registrations;
 use crate::slot::{Slot, Tag};
 
 /// A collection in progress.
@@ -70,7 +70,7 @@ impl Collection {
         mut self,
         heap: &mut Heap,
         limit: usize,
-        purge: impl Fn(&mut Vec<Registration>),
+        purge: impl Fn(&mut Registrations),
     ) -> bool {
         while let Some(Slot { tag, word, .. }) = self.pending.pop() {
             let entries = if tag == Tag::Array {

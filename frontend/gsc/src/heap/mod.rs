@@ -21,7 +21,7 @@ pub(crate) use self::array::{Contents, Key};
 pub(crate) use self::collect::Collection;
 pub(crate) use self::keyed::{Entry, Keyed};
 pub(crate) use self::strings::Strings;
-use crate::machine::Registration;
+use crate::machine::Registrations;
 use crate::slot::{Slot, Tag};
 
 /// The object that is always empty. Native code reads it, and array 0, in place of a value that has
@@ -76,7 +76,7 @@ pub(crate) struct Object {
     /// By name. A field that is removed keeps its place, so that no hint goes stale.
     fields: Keyed<Slot>,
     /// By event.
-    pub(crate) events: Keyed<Vec<Registration>>,
+    pub(crate) events: Keyed<Registrations>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use scriptlift_runtime::Thread;
 use scriptlift_runtime::abi::Frame;
 
-use super::threads::{Registration, Status, Wants};
+use super::lists::Turn;
+use super::threads::{Registration, Registrations, Status, Wants};
 use super::{Hooks, World};
 use crate::heap::ENTRY_BYTES;
 use crate::interp::trace;
@@ -44,50 +45,71 @@ pub(crate) enum Yield {
 }
 
 impl World {
-    /// Queues or registers the running thread, whose frames and slots have just been put back.
+    /// Takes the running thread out of the registers. Gives its place in whatever list it goes on.
     #[inline(always)]
-    pub(super) fn follow_intent(&mut self, thread: u32) {
-        let Intent { kind, number, object, event } = self.intent;
-        let wants = match kind {
-            Yield::Ticks => return self.sleep(thread, number),
-            Yield::Seconds if self.last_wait.0 == number => {
-                return self.sleep(thread, self.last_wait.1);
-            }
-            Yield::Arguments => Wants::Exactly(number as u8),
-            _ => return self.follow_rare_intent(thread),
-        };
-        self.await_event(thread, object, event, wants);
+    pub(super) fn park(registers: &mut Thread<Self>, status: Status) -> Turn {
+        let (Self { threads, stack, heap, .. }, swap) = registers.with_swap();
+        let (turn, strand) = threads.stop(status);
+        std::mem::swap(stack, &mut strand.slots);
+        swap(&mut strand.frames);
+        strand.account(heap);
+        turn
     }
 
-    fn follow_rare_intent(&mut self, thread: u32) {
-        let Intent { kind, number, object, event } = self.intent;
+    /// Parks the running thread as its intent says.
+    #[inline(always)]
+    pub(super) fn suspend(registers: &mut Thread<Self>) {
+        let Self { intent: Intent { kind, number, .. }, last_wait, .. } = registers.extension;
+        match kind {
+            Yield::Seconds if last_wait.0 == number => Self::sleep(registers, last_wait.1),
+            Yield::Ticks => Self::sleep(registers, number),
+            Yield::Arguments => Self::await_event(registers, Wants::Exactly(number as u8)),
+            _ => Self::suspend_otherwise(registers),
+        }
+    }
+
+    fn suspend_otherwise(registers: &mut Thread<Self>) {
+        let Self { intent: Intent { kind, number, .. }, tick_rate, .. } = registers.extension;
         match kind {
             Yield::Seconds => {
-                self.last_wait = (
-                    number,
-                    guesses::ticks_of(Slot::new(Tag::Float, number), self.tick_rate)
-                        .unwrap_or_default(),
-                );
-                self.sleep(thread, self.last_wait.1);
+                let ticks =
+                    guesses::ticks_of(Slot::new(Tag::Float, number), tick_rate).unwrap_or_default();
+                registers.extension.last_wait = (number, ticks);
+                Self::sleep(registers, ticks);
             }
-            Yield::Match => self.await_event(thread, object, event, Wants::Matching(number as u8)),
-            Yield::Event => self.await_event(thread, object, event, Wants::All),
-            _ => self.threads.queue_last(thread),
+            Yield::Match => Self::await_event(registers, Wants::Matching(number as u8)),
+            Yield::Event => Self::await_event(registers, Wants::All),
+            _ => {
+                let turn = Self::park(registers, Status::Queued(registers.extension.threads.now()));
+                registers.extension.threads.queue_last(turn);
+            }
         }
     }
 
     #[inline(always)]
-    fn await_event(&mut self, thread: u32, object: u32, event: u32, wants: Wants) {
-        let waiter = self.threads.wait(thread, Status::Waiting { object, event, wants });
-        self.register(object, event, waiter, &[]);
+    fn await_event(registers: &mut Thread<Self>, wants: Wants) {
+        let Intent { object, event, .. } = registers.extension.intent;
+        let Turn { thread, ticket } =
+            Self::park(registers, Status::Waiting { object, event, wants });
+        registers.extension.register(
+            object,
+            event,
+            Registration { thread, frame: None, serial: ticket },
+            &[],
+        );
     }
 
     #[inline(always)]
-    fn sleep(&mut self, thread: u32, ticks: u32) {
+    fn sleep(registers: &mut Thread<Self>, ticks: u32) {
+        let turn = Self::park(
+            registers,
+            Status::Queued(registers.extension.threads.now() + u64::from(ticks)),
+        );
+        let world = &mut registers.extension;
         if ticks > 0 {
-            self.jumps_left = self.loop_guard;
+            world.jumps_left = world.loop_guard;
         }
-        self.threads.queue_first(thread, ticks);
+        world.threads.queue_first(turn, ticks);
     }
 
     /// Adds to an object's list for an event. What has gone is dropped before the list grows.
@@ -106,13 +128,15 @@ impl World {
     }
 
     #[cold]
-    fn make_room(&mut self, object: u32, event: u32, running: &[Frame]) -> &mut Vec<Registration> {
+    fn make_room(&mut self, object: u32, event: u32, running: &[Frame]) -> &mut Registrations {
         let list = self.heap.objects[object].events.entry(event);
-        let before = list.capacity();
+        let (before, is_new) = (list.capacity(), list.is_empty());
         self.threads.purge(list, running);
-        list.reserve(list.len() + 1);
+        if list.len() * 2 > list.capacity() {
+            list.reserve(list.len() + 1);
+        }
         let added = list.capacity().saturating_sub(before);
-        self.heap.charge(added * ENTRY_BYTES);
+        self.heap.charge(added * ENTRY_BYTES + usize::from(is_new) * ENTRY_BYTES);
         self.heap.objects[object].events.entry(event)
     }
 
@@ -128,21 +152,22 @@ impl World {
         let (height, world) = (registers.context.height as usize, &mut registers.extension);
         let Some(list) = world.heap.objects[object].events.get_mut(event) else { return };
         // As a rule one thread waits, or none.
-        match **list {
-            [] => {}
-            [Registration { thread, frame: None, serial }]
-                if let Some(count) = world.threads[thread].takes(serial) =>
-            {
-                list.clear();
-                world.threads.wake(
-                    &mut world.heap,
-                    thread,
-                    &world.stack[first as usize..height],
-                    count.into(),
-                );
+        let only = match **list {
+            [] => return,
+            [only @ Registration { frame: None, .. }] => Some(only),
+            _ => None,
+        };
+        if let Some(waiter) = only {
+            list.clear();
+            let arguments = &world.stack[first as usize..height];
+            if world.threads.wake(&mut world.heap, waiter.thread, arguments, |strand| {
+                strand.takes(waiter.serial)
+            }) {
+                return;
             }
-            _ => Self::deliver_to_all(registers, (object, event), first, program, hooks),
+            world.heap.objects[object].events.entry(event).push(waiter);
         }
+        Self::deliver_to_all(registers, (object, event), first, program, hooks);
     }
 
     #[inline(never)]
@@ -191,7 +216,7 @@ impl World {
                 }
                 _ => arguments.len() as u32,
             };
-            threads.wake(heap, thread, arguments, count);
+            threads.wake(heap, thread, arguments, |_| Some(count));
         }
         list.truncate(kept);
         *heap.objects[object].events.entry(event) = list;

@@ -3,77 +3,55 @@
 use scriptlift_runtime::{drive, enter};
 
 use super::hooks::Hooked;
-use super::threads::NO_THREAD;
+use super::threads::{NO_THREAD, Status, Strand, Threads};
 use super::{Intent, State, Stop, World, Yield};
 use crate::Error;
+use crate::heap::Heap;
 use crate::slot::Slot;
 
 impl<H> State<H> {
-    /// Exchanges the registers with a thread's own frames and slots.
+    /// Puts the thread that `choose` gives in the registers, and returns whether there is one.
     #[inline(always)]
-    fn swap(&mut self, thread: u32) {
-        self.core.thread.swap_with(|world| {
-            let strand = &mut world.threads[thread];
-            std::mem::swap(&mut world.stack, &mut strand.slots);
-            &mut strand.frames
-        });
+    fn take_up(
+        &mut self,
+        choose: impl for<'a> FnOnce(&'a mut Threads, &mut Heap) -> Option<&'a mut Strand>,
+    ) -> bool {
+        let (World { threads, stack, heap, .. }, swap) = self.core.thread.with_swap();
+        let Some(strand) = choose(threads, heap) else { return false };
+        std::mem::swap(stack, &mut strand.slots);
+        swap(&mut strand.frames);
+        true
     }
 
-    #[inline(always)]
-    fn take_up(&mut self, thread: u32) {
-        let World { threads, heap, .. } = self.world_mut();
-        threads.uncount(heap, thread);
-        threads.running = thread;
-        self.swap(thread);
-    }
-
-    /// Takes the running thread out of the registers, and gives its number.
-    #[inline(always)]
-    fn put_down(&mut self) -> u32 {
-        let thread = std::mem::replace(&mut self.world_mut().threads.running, NO_THREAD);
-        self.swap(thread);
-        thread
-    }
-
-    #[inline(always)]
-    fn park(&mut self) -> u32 {
-        let thread = self.put_down();
-        let World { threads, heap, .. } = self.world_mut();
-        threads[thread].account(heap);
-        thread
-    }
-
-    #[inline(always)]
-    fn suspend(&mut self) {
-        let thread = self.park();
-        self.world_mut().follow_intent(thread);
+    fn switch_to(&mut self, thread: u32) {
+        self.take_up(|threads, heap| Some(threads.run(heap, thread)));
     }
 
     fn end_thread(&mut self) {
-        let thread = self.put_down();
-        self.world_mut().threads.free(thread);
+        self.core.thread.context.height = 0;
+        let turn = World::park(&mut self.core.thread, Status::Active);
+        self.world_mut().threads.free(turn.thread);
     }
 
     /// Parks the running thread until the one that it starts has had its turn.
     fn push_starter(&mut self) {
         self.core.thread.add_frames_under(self.core.thread.context.depth as i32);
-        let starter = self.park();
+        let starter = World::park(&mut self.core.thread, Status::Active).thread;
         self.starters.push(starter);
     }
 
     fn pop_starter(&mut self) {
         let starter = self.starters.pop().expect("the caller has counted");
-        self.take_up(starter);
+        self.switch_to(starter);
         self.core.thread.add_frames_under(-(self.core.thread.context.depth as i32));
     }
 
-    /// Runs a thread, and those that it starts, until it suspends or ends. Gives its result.
+    /// Runs the thread in the registers, and those that it starts, until it suspends or ends. Gives its result.
     #[inline(always)]
-    fn run_thread(&mut self, thread: u32) -> Slot {
-        self.take_up(thread);
+    fn run_thread(&mut self) -> Slot {
         match drive(self, 0, true) {
             Err(Stop::Yield) if self.world().intent.kind != Yield::Start => {
-                self.suspend();
+                World::suspend(&mut self.core.thread);
                 Slot::UNDEFINED
             }
             outcome => self.run_on(outcome),
@@ -87,7 +65,7 @@ impl<H> State<H> {
             let result = match (outcome, self.world().intent) {
                 (Err(Stop::Yield), Intent { kind: Yield::Start, number: child, .. }) => {
                     self.push_starter();
-                    self.take_up(child);
+                    self.switch_to(child);
                     outcome = drive(self, 0, true);
                     continue;
                 }
@@ -95,7 +73,7 @@ impl<H> State<H> {
                 _ => Slot::UNDEFINED,
             };
             match outcome {
-                Err(Stop::Yield) => self.suspend(),
+                Err(Stop::Yield) => World::suspend(&mut self.core.thread),
                 _ => self.end_thread(),
             }
             if self.starters.len() == floor {
@@ -154,7 +132,8 @@ impl<H> State<H> {
             let (registers, limits) = state.core.thread_and_limits();
             // A host may start threads for ever that allocate nothing themselves.
             let _ = World::collect_if_due(registers, limits);
-            state.run_thread(thread)
+            state.switch_to(thread);
+            state.run_thread()
         })
     }
 
@@ -195,9 +174,11 @@ impl<H> State<H> {
         }
         self.run(|state| {
             while !state.is_exhausted
-                && let Some(thread) = state.world_mut().threads.next_due()
+                && let Some(turn) = state.world_mut().threads.next_turn()
             {
-                state.run_thread(thread);
+                if state.take_up(|threads, heap| threads.run_turn(heap, turn)) {
+                    state.run_thread();
+                }
             }
         })
     }

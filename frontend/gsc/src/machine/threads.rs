@@ -12,7 +12,7 @@ use scriptlift_runtime::abi::Frame;
 
 use super::lists::{RunLists, Turn};
 use crate::heap::{Heap, RECORD_BYTES};
-use crate::slot::Slot;
+use crate::slot::{Slot, Tag};
 
 /// The slots that a new thread has room for, at least.
 const FIRST_SLOTS: usize = 16;
@@ -74,6 +74,9 @@ pub(crate) struct Registration {
     pub(crate) serial: u64,
 }
 
+/// Oldest first.
+pub(crate) type Registrations = Vec<Registration>;
+
 pub(crate) struct Threads {
     strands: Vec<Strand>,
     free: Vec<u32>,
@@ -120,12 +123,38 @@ impl Strand {
 
     /// The number of arguments that it takes, if it still waits with this ticket and takes so many.
     #[inline(always)]
-    pub(crate) fn takes(&self, ticket: u64) -> Option<u8> {
+    pub(crate) fn takes(&self, ticket: u64) -> Option<u32> {
         match self.status {
             Status::Waiting { wants: Wants::Exactly(count), .. } if self.ticket == ticket => {
-                Some(count)
+                Some(count.into())
             }
             _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn uncount(&mut self, heap: &mut Heap, number: u32, uncounted: &mut Vec<u32>) {
+        if !self.is_listed {
+            self.list(heap, number, uncounted);
+        }
+    }
+
+    #[cold]
+    fn list(&mut self, heap: &mut Heap, number: u32, uncounted: &mut Vec<u32>) {
+        self.is_listed = true;
+        if std::mem::take(&mut self.is_counted) {
+            self.values().iter().for_each(|&value| heap.release(value));
+        }
+        uncounted.push(number);
+    }
+
+    /// Puts so many arguments above its top, the first uppermost.
+    fn receive(&mut self, heap: &mut Heap, arguments: &[Slot], count: usize) {
+        let (bottom, mut arguments) = (self.frames.height() as usize, arguments.iter().rev());
+        self.reserve(bottom + count);
+        for slot in self.slots[bottom..][..count].iter_mut().rev() {
+            *slot = arguments.next().map_or(Slot::UNDEFINED, Slot::get);
+            heap.share(*slot);
         }
     }
 
@@ -191,8 +220,7 @@ impl Threads {
         });
         self.live += 1;
         heap.charge(RECORD_BYTES);
-        self.uncount(heap, thread);
-        let strand = &mut self[thread];
+        let strand = self.open(heap, thread);
         strand.reserve(slots.len());
         strand.slots[..slots.len()].copy_from_slice(slots);
         strand.frames.restart(Frame { function, ..Frame::default() }, slots.len() as u32);
@@ -201,22 +229,12 @@ impl Threads {
         thread
     }
 
-    /// Stops counting a thread's references, since its slots are about to change.
+    /// A thread whose slots are about to change, so that its references are no longer counted.
     #[inline(always)]
-    pub(crate) fn uncount(&mut self, heap: &mut Heap, thread: u32) {
-        if !self[thread].is_listed {
-            self.list(heap, thread);
-        }
-    }
-
-    #[cold]
-    fn list(&mut self, heap: &mut Heap, thread: u32) {
-        let strand = &mut self[thread];
-        strand.is_listed = true;
-        if std::mem::take(&mut strand.is_counted) {
-            strand.values().iter().for_each(|&value| heap.release(value));
-        }
-        self.uncounted.push(thread);
+    fn open(&mut self, heap: &mut Heap, thread: u32) -> &mut Strand {
+        let strand = &mut self.strands[thread as usize];
+        strand.uncount(heap, thread, &mut self.uncounted);
+        strand
     }
 
     /// Counts the references of every thread but the running one.
@@ -243,45 +261,52 @@ impl Threads {
         self.live -= 1;
     }
 
-    #[inline(always)]
-    fn turn(&mut self, thread: u32, ticks: u32) -> Turn {
-        self.queued += 1;
-        let (due, strand) = (self.now() + u64::from(ticks), &mut self[thread]);
-        strand.status = Status::Queued(due);
-        Turn { thread, ticket: strand.ticket }
-    }
-
     /// Puts a thread on the front of the list that is so many ticks ahead.
     #[inline(always)]
-    pub(crate) fn queue_first(&mut self, thread: u32, ticks: u32) {
-        let turn = self.turn(thread, ticks);
+    pub(super) fn queue_first(&mut self, turn: Turn, ticks: u32) {
+        self.queued += 1;
         self.lists.push_front(ticks, turn);
     }
 
-    pub(crate) fn queue_last(&mut self, thread: u32) {
-        let turn = self.turn(thread, 0);
+    pub(super) fn queue_last(&mut self, turn: Turn) {
+        self.queued += 1;
         self.lists.push_back(turn);
     }
 
-    /// Takes the front thread off the current list.
+    /// Makes a thread the running one.
     #[inline(always)]
-    pub(crate) fn next_due(&mut self) -> Option<u32> {
-        loop {
-            let Turn { thread, ticket } = self.lists.pop_front()?;
-            let strand = &mut self[thread];
-            if strand.ticket == ticket {
-                (strand.status, strand.ticket) = (Status::Active, ticket + 1);
-                self.queued -= 1;
-                return Some(thread);
-            }
-        }
+    pub(super) fn run(&mut self, heap: &mut Heap, thread: u32) -> &mut Strand {
+        self.running = thread;
+        self.open(heap, thread)
+    }
+
+    /// The same, for the front thread of the current list. Its turn may be stale.
+    #[inline(always)]
+    pub(super) fn run_turn(
+        &mut self,
+        heap: &mut Heap,
+        Turn { thread, ticket }: Turn,
+    ) -> Option<&mut Strand> {
+        let strand =
+            Some(&mut self.strands[thread as usize]).filter(|strand| strand.ticket == ticket)?;
+        (strand.status, strand.ticket) = (Status::Active, ticket + 1);
+        strand.uncount(heap, thread, &mut self.uncounted);
+        (self.running, self.queued) = (thread, self.queued - 1);
+        Some(strand)
     }
 
     #[inline(always)]
-    pub(crate) fn wait(&mut self, thread: u32, status: Status) -> Registration {
+    pub(super) fn next_turn(&mut self) -> Option<Turn> {
+        self.lists.pop_front()
+    }
+
+    /// Stops running a thread.
+    #[inline(always)]
+    pub(super) fn stop(&mut self, status: Status) -> (Turn, &mut Strand) {
+        let thread = std::mem::replace(&mut self.running, NO_THREAD);
         let strand = &mut self[thread];
         strand.status = status;
-        Registration { thread, frame: None, serial: strand.ticket }
+        (Turn { thread, ticket: strand.ticket }, strand)
     }
 
     /// An endon for one of the running thread's frames, which has this `extra` word so far.
@@ -308,32 +333,43 @@ impl Threads {
     }
 
     /// Drops what has gone, and an endon that a frame has registered before.
-    pub(crate) fn purge(&self, list: &mut Vec<Registration>, running: &[Frame]) {
+    pub(crate) fn purge(&self, list: &mut Registrations, running: &[Frame]) {
         list.retain(|&registration| self.honours(registration, running));
         if list.len() > 1 {
             let mut seen = HashSet::new();
             list.retain(|&registration| registration.frame.is_none() || seen.insert(registration));
         }
-        list.shrink_to(4 * list.len() + 4);
+        if list.capacity() > 8 * list.len() + 8 {
+            list.shrink_to_fit();
+        }
     }
 
-    /// Gives a waiter the uppermost `count` of some arguments, padded with undefined, and queues it.
+    /// Queues a waiter, with the arguments that it takes from some, padded with undefined. Returns
+    /// whether it has; it does not if `takes` gives no count.
     #[inline(always)]
-    pub(crate) fn wake(&mut self, heap: &mut Heap, thread: u32, arguments: &[Slot], count: u32) {
-        self.uncount(heap, thread);
+    pub(crate) fn wake(
+        &mut self,
+        heap: &mut Heap,
+        thread: u32,
+        arguments: &[Slot],
+        takes: impl FnOnce(&Strand) -> Option<u32>,
+    ) -> bool {
         let strand = &mut self.strands[thread as usize];
-        let bottom = strand.frames.height();
-        strand.reserve((bottom + count) as usize);
-        strand.frames.cut(u32::MAX, bottom + count);
-        (strand.status, strand.ticket) = (Status::Queued(self.lists.now), strand.ticket + 1);
-        for (depth, slot) in
-            strand.slots[bottom as usize..][..count as usize].iter_mut().rev().enumerate()
-        {
-            *slot = arguments.iter().nth_back(depth).map_or(Slot::UNDEFINED, Slot::get);
-            heap.share(*slot);
+        let Some(count) = takes(strand) else { return false };
+        strand.uncount(heap, thread, &mut self.uncounted);
+        let bottom = strand.frames.height() as usize;
+        match (arguments, strand.slots.get_mut(bottom)) {
+            _ if count == 0 => {}
+            ([.., first], Some(slot)) if count == 1 && first.tag != Tag::Array => {
+                *slot = first.get()
+            }
+            _ => strand.receive(heap, arguments, count as usize),
         }
-        self.queued += 1;
-        self.lists.push_front(0, Turn { thread, ticket: strand.ticket });
+        strand.frames.cut(u32::MAX, bottom as u32 + count);
+        (strand.status, strand.ticket) = (Status::Queued(self.lists.now), strand.ticket + 1);
+        let ticket = strand.ticket;
+        self.queue_first(Turn { thread, ticket }, 0);
+        true
     }
 
     /// Whether an endon has marked frames of the running thread.
@@ -344,8 +380,8 @@ impl Threads {
 
     /// Ends all of a thread's frames but the first `spared`, or marks them if it is active.
     pub(crate) fn end_frames(&mut self, heap: &mut Heap, thread: u32, spared: u32) {
-        self.uncount(heap, thread);
         let strand = &mut self.strands[thread as usize];
+        strand.uncount(heap, thread, &mut self.uncounted);
         match strand.status {
             Status::Active => return strand.spared = strand.spared.min(spared),
             Status::Queued(_) => (self.queued, self.stale) = (self.queued - 1, self.stale + 1),
@@ -357,9 +393,11 @@ impl Threads {
         strand.frames.cut(spared, base + 1);
         strand.ticket += 1;
         if spared == 0 {
-            self.free(thread)
+            self.free(thread);
         } else {
-            self.queue_first(thread, 0)
+            strand.status = Status::Queued(self.lists.now);
+            let ticket = strand.ticket;
+            self.queue_first(Turn { thread, ticket }, 0);
         }
         if self.stale > self.queued + 1024 {
             self.stale = 0;
