@@ -30,6 +30,7 @@ fn parse_options(text: &str) -> RunOptions {
     while let Some(word) = words.next() {
         match word {
             "--lenient" => options.lenient = true,
+            "--stubs" => options.stubs = true,
             "--budget" => options.budget = Some(words.next().unwrap().parse().unwrap()),
             "--frames" => options.frames = Some(words.next().unwrap().parse().unwrap()),
             "--seed" => options.seed = Some(words.next().unwrap().parse().unwrap()),

@@ -3,6 +3,7 @@
 //! After criterion's own report comes a table of the ratios between the two engines' medians.
 
 mod daedalus;
+mod gsc;
 mod i76;
 mod pathologic;
 mod pxd;
@@ -61,7 +62,9 @@ fn main() {
         .measurement_time(Duration::from_secs(2))
         .configure_from_args();
     let mut table = Table { criterion, rows: Vec::new() };
-    for measure in [daedalus::measure, i76::measure, pathologic::measure, pxd::measure] {
+    for measure in
+        [daedalus::measure, gsc::measure, i76::measure, pathologic::measure, pxd::measure]
+    {
         measure(&mut table);
     }
     table.criterion.final_summary();

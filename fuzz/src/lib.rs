@@ -10,9 +10,15 @@ pub fn load(format: &str, file: &[u8]) {
     let registry = Registry::default();
     let format = registry.require(format).unwrap();
     if format.load(file).is_ok() {
-        let listing = format.list(file, None).unwrap();
-        let rebuilt = scriptlift::assemble(listing.as_bytes()).unwrap();
-        assert_eq!(format.list(&rebuilt, None).unwrap(), listing);
+        let relist = |listing: &str| {
+            format.list(&scriptlift::assemble(listing.as_bytes()).unwrap(), None).unwrap()
+        };
+        let mut listing = format.list(file, None).unwrap();
+        // A GSC file whose tables lie in odd places moves its code, and so the offsets that are shown.
+        if format.name() == "gsc" {
+            listing = relist(&listing);
+        }
+        assert_eq!(relist(&listing), listing);
     }
 }
 

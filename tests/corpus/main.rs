@@ -4,6 +4,7 @@
 //! `SCRIPTLIFT_CORPUS` says. If that variable is set, a missing corpus is a failure.
 
 mod checks;
+mod gsc;
 mod i76;
 mod pathologic;
 mod siblings;
@@ -15,8 +16,9 @@ use libtest_mimic::{Arguments, Trial};
 /// Gives the tests for one folder of the corpus.
 type Suite = fn(&Path) -> Vec<Trial>;
 
-const SUITES: [(&str, Suite); 4] = [
+const SUITES: [(&str, Suite); 5] = [
     ("daedalus", siblings::trials),
+    ("gsc", gsc::trials),
     ("i76", i76::trials),
     ("pathologic", pathologic::trials),
     ("pxd", siblings::trials),

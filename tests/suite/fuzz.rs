@@ -4,7 +4,7 @@ use std::process::Command;
 
 use scriptlift::fuzz::{Fuzzer, Report};
 
-use crate::{AMBUSH, COUNTDOWN, DOOR, DUEL, assemble};
+use crate::{AMBUSH, COUNTDOWN, DOOR, DUEL, PATROL, assemble};
 
 fn instructions(report: &Report) -> u64 {
     report.tallies.iter().map(|tally| tally.instructions).sum()
@@ -33,6 +33,11 @@ fn finds_nothing_and_reaches_everything(format: &str, corpus: &str) {
 #[test]
 fn daedalus() {
     finds_nothing_and_reaches_everything("daedalus", DUEL);
+}
+
+#[test]
+fn gsc() {
+    finds_nothing_and_reaches_everything("gsc", PATROL);
 }
 
 #[test]

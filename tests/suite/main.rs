@@ -6,7 +6,9 @@ mod daedalus;
 mod damaged;
 mod engines;
 mod fuzz;
+mod gsc;
 mod i76;
+mod linking;
 mod passes;
 mod pathologic;
 mod pxd;
@@ -17,8 +19,14 @@ const COUNTDOWN: &str = include_str!("../../examples/scripts/countdown.lst");
 const DUEL: &str = include_str!("../../examples/scripts/duel.lst");
 const AMBUSH: &str = include_str!("../../examples/scripts/ambush.lst");
 const DOOR: &str = include_str!("../../examples/scripts/door.lst");
-const EXAMPLES: [(&str, &str); 4] =
-    [("daedalus", DUEL), ("i76", AMBUSH), ("pathologic", DOOR), ("pxd", COUNTDOWN)];
+const PATROL: &str = include_str!("../../examples/scripts/patrol.lst");
+const EXAMPLES: [(&str, &str); 5] = [
+    ("daedalus", DUEL),
+    ("gsc", PATROL),
+    ("i76", AMBUSH),
+    ("pathologic", DOOR),
+    ("pxd", COUNTDOWN),
+];
 
 /// Assembles a listing in which `|` also ends a line.
 fn assemble(listing: &str) -> Vec<u8> {

@@ -84,11 +84,13 @@ impl Found {
             let index = self.scripts[module as usize].1.export(&import.name, import.arguments)?;
             Some(self.starts[module as usize] + index)
         };
-        match &import.namespace {
-            any if any.is_empty() => [module].iter().chain(includes).find_map(export),
-            // A module is itself under the name that it was compiled with, wherever it is now.
-            own if *own == self.scripts[module as usize].1.name => export(&module),
-            other => export(self.paths.get(other)?),
+        match self.paths.get(&import.namespace) {
+            _ if import.namespace.is_empty() => [module].iter().chain(includes).find_map(export),
+            Some(other) => export(other),
+            // A module also answers to the name that it was compiled with, wherever it is now.
+            None => {
+                export(&module).filter(|_| import.namespace == self.scripts[module as usize].1.name)
+            }
         }
     }
 

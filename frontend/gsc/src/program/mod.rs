@@ -132,7 +132,10 @@ impl Program {
     }
 
     pub(crate) fn function_in(&self, path: &[u8], name: &[u8]) -> Option<Function> {
-        self.export(*self.paths.get(&module_path(path))?, name)
+        let path = module_path(path);
+        let compiled_as =
+            || Some(self.modules.iter().position(|module| module.part.script.name == path)? as u32);
+        self.export(self.paths.get(&path).copied().or_else(compiled_as)?, name)
     }
 
     fn export(&self, module: u32, name: &[u8]) -> Option<Function> {
@@ -143,6 +146,11 @@ impl Program {
     /// The paths of the modules.
     pub fn modules(&self) -> impl Iterator<Item = &Text> {
         self.modules.iter().map(|module| &module.path)
+    }
+
+    /// The number of instructions that the functions can reach, those in developer blocks included.
+    pub fn instruction_count(&self) -> usize {
+        self.modules.iter().map(|module| module.part.script.instructions()).sum()
     }
 
     /// The functions to start on `level` before any other, in order.

@@ -1,0 +1,86 @@
+//! The model-written programs with their outputs, and the files of `counts.tsv`.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use libtest_mimic::{Failed, Trial};
+use scriptlift::gsc::Program;
+use scriptlift::tools::Registry;
+
+use crate::checks::{ENGINES, Run, compiles_whole, round_trips, rows, scriptlift, trial};
+
+/// Compiling and running every file takes minutes, so unless this variable is set, only one in so
+/// many is. All are lifted.
+const WHOLE: &str = "SCRIPTLIFT_WHOLE_CORPUS";
+const SAMPLED: usize = 12;
+
+fn has_its_counts(script: &Path, row: &HashMap<String, String>) -> Result<(), Failed> {
+    let (registry, file) = (Registry::default(), std::fs::read(script)?);
+    let (format, loaded) = registry.detect(&file).ok_or("its format is not detected")?;
+    let listing = format.list(&file, None)?;
+    let lines = |start: &str| listing.lines().filter(|line| line.starts_with(start)).count();
+    let refused = (0..loaded.own_functions()).filter_map(|function| loaded.refusal(function));
+    let counts = [
+        ("includes", lines(".include ")),
+        ("exports", loaded.own_functions() as usize),
+        ("imports", lines(".import ")),
+        ("string_fixups", lines(".fixup ")),
+        ("animtrees", lines(".animtree ")),
+        ("instructions", Program::load(&file)?.instruction_count()),
+        ("irregular_functions", refused.count()),
+    ];
+    counts
+        .into_iter()
+        .for_each(|(column, count)| assert_eq!(count.to_string(), row[column], "{column}"));
+    assert_eq!(lines(".big_endian") == 1, row["endian"] == "be");
+    Ok(())
+}
+
+fn runs_alike(script: &Path, root: &Path) -> Result<(), Failed> {
+    let mut command = scriptlift();
+    command.args("diff --stubs --budget 10000 --frames 100 --root".split(' ')).args([root, script]);
+    let output = command.output()?;
+    if output.status.success() {
+        Ok(())
+    } else {
+        Err(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into())
+    }
+}
+
+pub fn trials(folder: &Path) -> Vec<Trial> {
+    let mut trials = Vec::new();
+    let files =
+        std::fs::read_dir(folder.join("written")).unwrap().map(|entry| entry.unwrap().path());
+    for expected in
+        files.filter(|path| path.extension().is_some_and(|extension| extension == "out"))
+    {
+        let options =
+            if expected.ends_with("guard.out") { "--trace --budget 1000" } else { "--trace" };
+        for script in ["gscc", "be.gscc"].map(|extension| expected.with_extension(extension)) {
+            trials.push(trial(folder, &script, "round-trips", round_trips));
+            for engine in ENGINES {
+                let expected = std::fs::read(&expected).unwrap();
+                trials.push(trial(folder, &script, engine, move |script| {
+                    Run::of(script, engine, options)?.printed(&expected)
+                }));
+            }
+        }
+    }
+    for (index, row) in rows(&folder.join("counts.tsv")).into_iter().enumerate() {
+        let (script, root) = (&folder.join(&row["file"]), folder.join("retail"));
+        let (is_retail, is_skipped) =
+            (script.starts_with(&root), index % SAMPLED != 0 && std::env::var_os(WHOLE).is_none());
+        trials.push(trial(folder, script, "round-trips", round_trips));
+        trials.push(trial(folder, script, "has its counts", move |script| {
+            has_its_counts(script, &row)
+        }));
+        if is_retail && !is_skipped {
+            trials.push(trial(folder, script, "compiles", compiles_whole));
+        }
+        if !is_retail || !is_skipped {
+            trials
+                .push(trial(folder, script, "runs alike", move |script| runs_alike(script, &root)));
+        }
+    }
+    trials
+}
