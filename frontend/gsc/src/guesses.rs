@@ -1,4 +1,5 @@
-//! The points on which the sources disagree, or say nothing. Both engines take them from here.
+//! The points on which the sources disagree, or say nothing. Both engines take them from here, except
+//! that native code has its own `==` of floats, `abs`, `min` and `max`, which the fuzzer compares.
 
 use crate::FaultKind;
 use crate::heap::{Contents, Heap};
