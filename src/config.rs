@@ -5,9 +5,12 @@ use std::sync::Arc;
 use scriptlift_common::Frontend;
 #[cfg(not(feature = "compiler"))]
 use scriptlift_runtime::Bytecode as Liftable;
+use scriptlift_runtime::Part;
+use scriptlift_runtime::object::{Precompiled, PrecompiledOptions};
 #[cfg(feature = "compiler")]
 use scriptlift_ssa::Lift as Liftable;
 
+use crate::aot::{Cache, Object};
 use crate::{LoadError, Module};
 
 #[cfg(feature = "compiler")]
@@ -24,7 +27,7 @@ pub trait Loadable: Frontend + Liftable {}
 
 impl<P: Frontend + Liftable> Loadable for P {}
 
-/// When scripts become native code. Functions that cannot be compiled are always interpreted, and
+/// When scripts are compiled, unless an object file has their code. Functions that cannot be compiled are always interpreted, and
 /// [`Module::compile_report`] says why.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -41,14 +44,17 @@ pub enum Engine {
 }
 
 /// How to turn programs into [`Module`]s.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[cfg_attr(not(feature = "compiler"), expect(dead_code, reason = "most of it steers the compiler"))]
 pub struct Config {
     engine: Engine,
     threshold: u32,
     background: bool,
     profile: bool,
+    perf_map: bool,
     functions: (u32, u32),
+    objects: Vec<Object>,
+    cache: Option<Cache>,
 }
 
 impl Default for Config {
@@ -58,7 +64,10 @@ impl Default for Config {
             threshold: DEFAULT_THRESHOLD,
             background: true,
             profile: false,
+            perf_map: false,
             functions: (0, u32::MAX),
+            objects: Vec::new(),
+            cache: None,
         }
     }
 }
@@ -95,6 +104,26 @@ impl Config {
         Self { profile, ..self }
     }
 
+    /// Adds an object file. A script that it holds is native from the start, and any other is left to
+    /// the engine. [`Module::compile_report`] says which.
+    #[must_use]
+    pub fn object(mut self, object: Object) -> Self {
+        self.objects.push(object);
+        self
+    }
+
+    /// Sets a cache, for the scripts that no object file holds.
+    #[must_use]
+    pub fn cache(self, cache: Cache) -> Self {
+        Self { cache: Some(cache), ..self }
+    }
+
+    /// Says whether functions are named for Linux's `perf`, in `/tmp/perf-PID.map`.
+    #[must_use]
+    pub fn perf_map(self, perf_map: bool) -> Self {
+        Self { perf_map, ..self }
+    }
+
     /// Compiles only the functions with these numbers, to narrow a fault down.
     #[doc(hidden)]
     #[must_use]
@@ -113,8 +142,33 @@ impl Config {
     }
 
     /// The same, with the code of other modules that have parts in common with it.
-    #[cfg_attr(not(feature = "compiler"), expect(unused_variables))]
     pub(crate) fn module_on<P: Loadable>(&self, program: Arc<P>, shelf: Arc<Shelf>) -> Module<P> {
+        let module = self.without_objects(program.clone(), shelf);
+        if self.objects.is_empty() && self.cache.is_none() {
+            return module;
+        }
+        let (Self { profile, perf_map, functions: (first, end), .. }, objects) =
+            (self, self.objects.iter().map(|object| object.0.clone()));
+        let options =
+            PrecompiledOptions { profile: *profile, perf_map: *perf_map, functions: *first..*end };
+        let images = |part: &Part| {
+            let (part, program) = (part.clone(), &program);
+            objects.clone().chain(
+                self.cache.iter().filter_map(move |cache| cache.find(program, &part, *profile)),
+            )
+        };
+        let source =
+            Precompiled::new(program.clone(), &P::stamp(), options, module.source(), images);
+        #[expect(unsafe_code, reason = "hands native code to the runtime")]
+        // SAFETY: whoever made the objects and the cache vouches that the compiler wrote them. The source
+        // takes only code with this VM's stamp, this program's fingerprints and this `profile` setting.
+        unsafe {
+            Module::compiled(program, Arc::new(source), *profile)
+        }
+    }
+
+    #[cfg_attr(not(feature = "compiler"), expect(unused_variables))]
+    fn without_objects<P: Loadable>(&self, program: Arc<P>, shelf: Arc<Shelf>) -> Module<P> {
         #[cfg(feature = "compiler")]
         if let Some(options) = self.jit_options() {
             return scriptlift_jit::module(program, options, shelf);
@@ -135,6 +189,7 @@ impl Config {
             threshold,
             background,
             functions: self.functions,
+            perf_map: self.perf_map,
             compile,
         })
     }

@@ -34,6 +34,7 @@ impl Fuzzer {
             shard: (0, 1),
             jobs: 1,
             max_failures: 1,
+            all_objects: false,
             corpus: Vec::new(),
             worker: None,
         };
@@ -78,6 +79,13 @@ impl Fuzzer {
     #[must_use]
     pub fn max_failures(mut self, failures: usize) -> Self {
         self.campaign.max_failures = failures.max(1);
+        self
+    }
+
+    /// Says whether every case is compiled to an object file and loaded from it. Otherwise one in eight is.
+    #[must_use]
+    pub fn all_objects(mut self, all_objects: bool) -> Self {
+        self.campaign.all_objects = all_objects;
         self
     }
 

@@ -33,10 +33,11 @@
 //! | feature | gives | default |
 //! |---|---|---|
 //! | `daedalus`, `gsc`, `i76`, `pathologic`, `pxd` | each VM | yes |
-//! | `compiler` | native code, through Cranelift | yes |
+//! | `compiler` | compiling, through Cranelift; an [object file](aot) runs without it | yes |
 //! | `fuzz` | differential fuzzing | yes |
 //! | `cli` | the `scriptlift` program | yes |
 
+pub mod aot;
 mod config;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;

@@ -2,23 +2,34 @@
 //!
 //! A line `; test: OPTIONS` runs the listing against its stand-in host. The trace is in the file
 //! named after the listing and the options: `edge.lenient.trace` for `edge.lst` and `--lenient`.
-//! `; native: N` demands that the JIT runs at least N percent of the instructions natively. A
+//! `; native: N` demands that the JIT, and an object file, run at least N percent of the instructions natively. A
 //! listing that the fuzzer wrote has a line `; fuzz:` instead. `BLESS=1` rewrites the traces.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use libtest_mimic::{Arguments, Failed, Trial};
+use scriptlift::aot::{Object, Options};
 use scriptlift::tools::{Outcome, Output, Registry, RunOptions, Script};
 use scriptlift::{Config, Engine};
 use scriptlift_difftest::Case;
 use walkdir::WalkDir;
 
-fn configs() -> [(&'static str, Config); 5] {
+/// An object file with a script's code, made as the command line would.
+#[expect(unsafe_code, reason = "admits native code")]
+fn object(script: &dyn Script) -> Object {
+    let mut builder = Options::new().builder().unwrap();
+    script.add_to(&mut builder, "script", &mut || {});
+    // SAFETY: the compiler has just written it.
+    unsafe { Object::from_bytes(&builder.finish().unwrap().file) }.unwrap()
+}
+
+fn configs(object: Object) -> [(&'static str, Config); 6] {
     let jit = Config::new().engine(Engine::Jit);
     [
         ("interp", Config::new().engine(Engine::Interpreter)),
-        ("jit", jit),
+        ("jit", jit.clone()),
+        ("aot", Config::new().engine(Engine::Interpreter).object(object)),
         ("jit with a profile", jit.profile(true)),
         ("auto, entered in mid-run", Config::new().hot_threshold(3).background(false)),
         ("auto, in the background", Config::new().hot_threshold(0)),
@@ -44,7 +55,7 @@ fn parse_options(text: &str) -> RunOptions {
 
 fn run(
     script: &dyn Script,
-    config: Config,
+    config: &Config,
     options: &RunOptions,
     output: Output,
 ) -> (String, Outcome) {
@@ -85,22 +96,24 @@ fn test_with_standin(path: &Path, listing: &str, options: &str) -> Result<(), Fa
         file,
         "the listing must round-trip"
     );
-    let script = &*format.load(&file)?;
+    let script = format.load(&file)?;
+    let configs = configs(object(&*script));
+    let script = &*script.for_standin();
     let words = options.split_whitespace().map(|word| word.trim_start_matches('-'));
     let extension = words.chain(["trace"]).collect::<Vec<_>>().join(".");
-    let (options, interpreter) = (parse_options(options), configs()[0].1);
+    let (options, interpreter) = (parse_options(options), &configs[0].1);
     let trace = expected(&path.with_extension(extension), || {
         run(script, interpreter, &options, Output::Trace).0
     })?;
     let contract = run(script, interpreter, &options, Output::Contract).0;
 
-    for (engine, config) in configs() {
+    for (engine, config) in &configs {
         let (actual, Outcome { report, compiled, .. }) =
             run(script, config, &options, Output::Trace);
         same(engine, &actual, &trace)?;
         same(engine, &run(script, config, &options, Output::Contract).0, &contract)?;
         assert!(!compiled.refused.iter().any(|refusal| refusal.is_bug), "{:?}", compiled.refused);
-        if let (Some(percent), "jit") = (comments(listing, "; native:").next(), engine) {
+        if let (Some(percent), "jit" | "aot") = (comments(listing, "; native:").next(), *engine) {
             let share = report.stats.native_instructions * 100 / report.stats.instructions;
             assert!(share >= percent.parse()?, "only {share}% ran natively");
         }

@@ -39,6 +39,8 @@ pub struct Campaign {
     pub jobs: usize,
     /// The campaign ends at this many failures.
     pub max_failures: usize,
+    /// Whether every case goes through an object file, and not only some.
+    pub all_objects: bool,
     /// What to mutate.
     pub corpus: Vec<Seed>,
     /// Starts the processes in which cases run. Without it they run in this one.
@@ -153,7 +155,7 @@ impl Campaign {
         let rng = &mut Rng::new(self.seed, number);
         loop {
             let (source, listing) = self.draw(target, rng);
-            let case = Case { listing, setup: Setup::draw(rng) };
+            let case = Case { listing, setup: Setup::draw(rng, self.all_objects) };
             match examiner.examine(target, &case)? {
                 Some(verdict) => return Ok((source, case, verdict)),
                 None if source == Source::Regular => {

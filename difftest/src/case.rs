@@ -78,10 +78,12 @@ setup! {
     fails = 0,
     /// Whether it makes the promises, and takes the options, that change compiled code.
     declares = 0,
+    /// Where code comes from: 0 the JIT, 1 an object file, 2 one in which it is shared.
+    object = 0,
 }
 
 impl Setup {
-    pub(crate) fn draw(rng: &mut Rng) -> Self {
+    pub(crate) fn draw(rng: &mut Rng, all_objects: bool) -> Self {
         let mut rarely =
             |times, range, usual| if rng.one_in(times) { rng.within(range) } else { usual };
         let plain = Self::default();
@@ -107,6 +109,8 @@ impl Setup {
         };
         setup.depth = if rng.one_in(12) { 1024 } else { setup.depth };
         setup.host = rng.within(0..=999_999);
+        // No dice are used for this, so that a campaign of objects alone has the same cases.
+        setup.object = if all_objects || setup.host % 16 < 2 { 1 + setup.host % 2 } else { 0 };
         setup.rounds = rng.within(4..=12);
         setup.budget = match rng.below(8) {
             0 => rng.within(1..=30),
@@ -197,8 +201,10 @@ mod tests {
     #[test]
     fn a_setup_survives_its_text() {
         for seed in 0..50 {
-            let case =
-                Case { listing: ".format x\n".into(), setup: Setup::draw(&mut Rng::new(seed, 0)) };
+            let case = Case {
+                listing: ".format x\n".into(),
+                setup: Setup::draw(&mut Rng::new(seed, 0), false),
+            };
             assert_eq!(Case::parse(&case.to_string()).unwrap().unwrap().setup, case.setup);
         }
     }

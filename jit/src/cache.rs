@@ -1,16 +1,17 @@
 //! One program's compiled functions, and the work of adding to them.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
-use scriptlift_runtime::{Availability, CompileReport, LoadedUnit, Refusal, Variant};
+use scriptlift_runtime::{
+    Availability, CompileReport, LoadedUnit, Refusal, Variant, note_in_perf_map,
+};
 use scriptlift_ssa::Lift;
 
 use crate::shelf::{Label, Shelf};
-use crate::{CompileError, CompileOptions, Compiler};
+use crate::{CompileError, CompileOptions, Compiler, JitOptions};
 
 /// A function and one of its compilations.
 pub(crate) type Job = (u32, Variant);
@@ -18,6 +19,7 @@ pub(crate) type Job = (u32, Variant);
 pub(crate) struct Cache {
     program: Arc<dyn Lift>,
     options: CompileOptions,
+    perf_map: bool,
     /// Held only briefly, so that polling never waits for a compilation.
     results: Mutex<Results>,
     /// Held while compiling. It is made at the first compilation: most programs never get hot.
@@ -32,8 +34,16 @@ struct Results {
 }
 
 impl Cache {
-    pub(crate) fn new(program: Arc<dyn Lift>, options: CompileOptions, shelf: Arc<Shelf>) -> Self {
-        Self { program, options, results: Mutex::default(), compiler: Mutex::default(), shelf }
+    pub(crate) fn new(program: Arc<dyn Lift>, options: JitOptions, shelf: Arc<Shelf>) -> Self {
+        let JitOptions { compile: options, perf_map, .. } = options;
+        Self {
+            program,
+            options,
+            perf_map,
+            results: Mutex::default(),
+            compiler: Mutex::default(),
+            shelf,
+        }
     }
 
     /// What is known of a job. The first caller gets `None`, and must see that it is done.
@@ -54,9 +64,7 @@ impl Cache {
             return done;
         }
         let started = Instant::now();
-        // A bug in the compiler must cost speed, not the game.
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.compile(&mut compiler, job)))
-            .unwrap_or_else(|_| Err(CompileError::Internal("it panicked".into())));
+        let outcome = self.compile(&mut compiler, job);
 
         let mut results = lock(&self.results);
         results.report.time += started.elapsed();
@@ -89,14 +97,18 @@ impl Cache {
         if let Some(unit) = label.as_ref().and_then(|label| self.shelf.find(label)) {
             return Ok(unit);
         }
-        // Taken out meanwhile, so that a panic does not leave a half-used compiler behind.
-        let mut compiler = match idle.take() {
+        let compiler = match idle {
             Some(compiler) => compiler,
-            None => Compiler::new(self.options)?,
+            None => idle.insert(Compiler::new(self.options)?),
         };
-        let unit = compiler.compile(&*self.program, function, variant);
-        let isa = idle.insert(compiler).isa();
-        self.shelf.load(unit?, isa, label)
+        let unit = compiler.shielded(|compiler| {
+            let unit = compiler.compile(&*self.program, function, variant)?;
+            self.shelf.load(unit, compiler.isa(), label)
+        })?;
+        if self.perf_map {
+            note_in_perf_map(&unit, self.program.function_name(function));
+        }
+        Ok(unit)
     }
 
     pub(crate) fn note_wait(&self, waited: Duration) {

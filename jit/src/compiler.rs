@@ -1,15 +1,18 @@
 //! One function's way from bytecode to machine code.
 
+use std::hash::Hasher;
 use std::num::NonZeroU32;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
-use cranelift_codegen::settings::{self, Configurable};
+
 use cranelift_codegen::{CompiledCode, Context};
 use cranelift_frontend::FunctionBuilderContext;
-use scriptlift_runtime::{CodeUnit, Irregular, Variant};
+use scriptlift_runtime::{CodeUnit, Fingerprint, Irregular, Shape, Variant};
 use scriptlift_ssa::{Function, Lift, LiftOptions, VerifyError, passes, verify};
-use target_lexicon::{PointerWidth, Triple};
+
+use crate::target;
 
 /// How functions are compiled.
 #[derive(Clone, Copy, Debug)]
@@ -55,7 +58,7 @@ pub enum Stage {
     Native,
 }
 
-/// Compiles functions for this machine, one at a time.
+/// Compiles functions for one target, one at a time.
 pub struct Compiler {
     isa: OwnedTargetIsa,
     options: CompileOptions,
@@ -66,8 +69,22 @@ pub struct Compiler {
 impl Compiler {
     /// A compiler for the processor that this program runs on.
     pub fn new(options: CompileOptions) -> Result<Self, CompileError> {
-        let isa = host_isa(options.verify).map_err(CompileError::Unavailable)?;
-        Ok(Self { isa, options, context: Context::new(), scratch: FunctionBuilderContext::new() })
+        Ok(Self::for_isa(target::host(options.verify).map_err(CompileError::Unavailable)?, options))
+    }
+
+    pub(crate) fn for_isa(isa: OwnedTargetIsa, options: CompileOptions) -> Self {
+        Self { isa, options, context: Context::new(), scratch: FunctionBuilderContext::new() }
+    }
+
+    /// Does some work in which a bug of the compiler costs speed, and not the game.
+    pub(crate) fn shielded<T>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<T, CompileError>,
+    ) -> Result<T, CompileError> {
+        catch_unwind(AssertUnwindSafe(|| work(self))).unwrap_or_else(|_| {
+            *self = Self::for_isa(self.isa.clone(), self.options);
+            Err(CompileError::Internal("it panicked".into()))
+        })
     }
 
     pub(crate) fn isa(&self) -> &OwnedTargetIsa {
@@ -81,11 +98,40 @@ impl Compiler {
         function: u32,
         variant: Variant,
     ) -> Result<CodeUnit, CompileError> {
-        let ssa = self.ssa(program, function, variant)?;
+        self.unit(program.lift(function, self.lifting(variant, false))?)
+    }
+
+    /// The same, for all the functions whose [surveys](Self::survey) agree.
+    pub(crate) fn compile_shared(
+        &mut self,
+        program: &dyn Lift,
+        function: u32,
+        variant: Variant,
+    ) -> Result<CodeUnit, CompileError> {
+        self.unit(program.lift(function, self.lifting(variant, true))?)
+    }
+
+    /// The fingerprint of a function's shared code, and its shape but for the longest span.
+    pub(crate) fn survey(
+        &self,
+        program: &dyn Lift,
+        function: u32,
+        variant: Variant,
+    ) -> Result<(Fingerprint, Shape), CompileError> {
+        let (ssa, mut digest) =
+            (program.lift(function, self.lifting(variant, true))?, Digest::default());
+        ssa.hash_code(&mut digest);
+        Ok((Fingerprint::of(&digest.0), shape(ssa)))
+    }
+
+    fn lifting(&self, variant: Variant, is_shared: bool) -> LiftOptions {
+        LiftOptions { variant, profile: self.options.profile, span: self.options.span, is_shared }
+    }
+
+    fn unit(&mut self, lifted: Function) -> Result<CodeUnit, CompileError> {
+        let ssa = self.optimise(lifted)?;
         self.lower(&ssa);
-        let code = self.generate()?.code_buffer().to_vec();
-        let Function { entries, assumptions, longest_span, .. } = ssa;
-        Ok(CodeUnit { code, entries, assumptions, longest_span })
+        Ok(CodeUnit { code: self.generate()?.code_buffer().to_vec(), shape: shape(ssa) })
     }
 
     /// The text of one function at one stage.
@@ -95,7 +141,8 @@ impl Compiler {
         function: u32,
         stage: Stage,
     ) -> Result<String, CompileError> {
-        let ssa = self.ssa(program, function, Variant::Optimistic)?;
+        let ssa =
+            self.optimise(program.lift(function, self.lifting(Variant::Optimistic, false))?)?;
         if stage == Stage::Ssa {
             return Ok(ssa.to_string());
         }
@@ -107,19 +154,12 @@ impl Compiler {
         Ok(self.generate()?.vcode.clone().unwrap_or_default())
     }
 
-    fn ssa(
-        &self,
-        program: &dyn Lift,
-        function: u32,
-        variant: Variant,
-    ) -> Result<Function, CompileError> {
+    fn optimise(&self, mut ssa: Function) -> Result<Function, CompileError> {
         let check = |ssa: &Function, after: &str| {
             let verdict = if self.options.verify { verify(ssa) } else { Ok(()) };
             verdict.map_err(|e: VerifyError| CompileError::Internal(format!("after {after}: {e}")))
         };
-        let options =
-            LiftOptions { variant, profile: self.options.profile, span: self.options.span };
-        let mut ssa = program.lift(function, options)?;
+
         check(&ssa, "lifting")?;
         for pass in passes::pipeline(self.options.optimise) {
             (pass.run)(&mut ssa);
@@ -145,21 +185,21 @@ impl Compiler {
     }
 }
 
-fn host_isa(verify: bool) -> Result<OwnedTargetIsa, String> {
-    if Triple::host().pointer_width() != Ok(PointerWidth::U64) {
-        return Err("it needs a 64-bit processor".into());
+/// Collects what `Hash` gives, for a stronger hash than its own.
+#[derive(Default)]
+struct Digest(Vec<u8>);
+
+impl Hasher for Digest {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
     }
-    let mut flags = settings::builder();
-    for (name, value) in [
-        ("opt_level", "speed"),
-        ("enable_verifier", if verify { "true" } else { "false" }),
-        // Nothing unwinds through generated code.
-        ("unwind_info", "false"),
-        // A large frame must not step over the guard page, and a probe must not be a library call.
-        ("enable_probestack", "true"),
-        ("probestack_strategy", "inline"),
-    ] {
-        flags.set(name, value).map_err(|error| error.to_string())?;
+
+    fn finish(&self) -> u64 {
+        unreachable!("only the bytes are used")
     }
-    cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|e| e.to_string())
+}
+
+fn shape(ssa: Function) -> Shape {
+    let Function { entries, assumptions, longest_span, table: constants, .. } = ssa;
+    Shape { entries, assumptions, longest_span, constants }
 }

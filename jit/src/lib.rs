@@ -8,9 +8,12 @@
 mod cache;
 mod compiler;
 mod memory;
+mod object;
 mod shelf;
 mod source;
+mod target;
 
 pub use crate::compiler::{CompileError, CompileOptions, Compiler, Stage};
+pub use crate::object::{Pack, PackOptions, Packer};
 pub use crate::shelf::Shelf;
 pub use crate::source::{JitOptions, module};

@@ -10,7 +10,7 @@ use scriptlift_runtime::abi::NativeFn;
 use scriptlift_runtime::{CodeUnit, LoadedUnit};
 
 /// A cache line, so that a function's speed does not depend on what was compiled before it.
-const ALIGNMENT: u64 = 64;
+pub(crate) const ALIGNMENT: u64 = 64;
 
 pub(crate) struct CodeMemory(ManuallyDrop<JITModule>);
 
@@ -29,7 +29,7 @@ impl CodeMemory {
         // SAFETY: the address is that of the unit's code, now executable, which starts with a
         // function of this signature.
         let function = unsafe { std::mem::transmute::<*const u8, NativeFn>(address) };
-        Ok(LoadedUnit::new(unit, function))
+        Ok(LoadedUnit::new(unit.shape, function, unit.code.len()))
     }
 }
 

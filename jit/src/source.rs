@@ -22,13 +22,15 @@ pub struct JitOptions {
     pub background: bool,
     /// Only functions from the first number up to the second are compiled, to narrow a fault down.
     pub functions: (u32, u32),
+    /// Whether functions are named for `perf`.
+    pub perf_map: bool,
     /// How.
     pub compile: CompileOptions,
 }
 
 /// A module whose functions are compiled as its machines ask for them.
 pub fn module<P: Lift>(program: Arc<P>, options: JitOptions, shelf: Arc<Shelf>) -> Module<P> {
-    let cache = Arc::new(Cache::new(program.clone(), options.compile, shelf));
+    let cache = Arc::new(Cache::new(program.clone(), options, shelf));
     let jit = Jit {
         cache,
         functions: options.functions.0..options.functions.1.min(program.function_count()),
@@ -106,14 +108,14 @@ impl CodeSource for Jit {
         }
     }
 
-    fn threshold(&self) -> u32 {
+    fn threshold(&self, _function: u32) -> u32 {
         self.threshold.load(Relaxed)
     }
 
-    fn prepare_all(&self) {
-        self.functions
-            .clone()
-            .for_each(|function| drop(self.compile_now((function, Variant::Optimistic))));
+    fn prepare(&self, function: u32) {
+        if self.functions.contains(&function) {
+            self.compile_now((function, Variant::Optimistic));
+        }
         self.threshold.store(0, Relaxed);
     }
 

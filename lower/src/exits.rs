@@ -58,7 +58,7 @@ impl<'a> Lowering<'a> {
         for &(place, value) in &snapshot.stores {
             self.store(place, value);
         }
-        let (position, height) = (self.word(snapshot.position), self.value(snapshot.height));
+        let (position, height) = (self.value(snapshot.position), self.value(snapshot.height));
         self.jump_to(Tail::Snapshot(snapshot.inlined), &[fuel, reason, position, height]);
     }
 

@@ -58,6 +58,8 @@ pub struct Context {
     pub slot_room: u32,
     /// One [`NativeFn`] for each function.
     pub dispatch: Address,
+    /// For each function, the address of its unit's table of constants.
+    pub constants: Address,
     /// The VM's helper functions.
     pub helpers: Address,
     /// One `u64` for each function, to which profiling code adds its instructions.

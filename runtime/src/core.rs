@@ -42,7 +42,7 @@ impl<X> Core<X> {
         }
         let tier = module.source.clone().map(|source| Tier::new(source, functions));
         if let Some(tier) = &tier {
-            thread.context.dispatch = tier.dispatch();
+            tier.expose(&mut thread.context);
         }
         let program = module.program().clone();
         Self {

@@ -11,11 +11,14 @@ mod binding;
 mod core;
 mod driver;
 mod fault;
+mod fingerprint;
 mod float;
 mod helpers;
 mod limits;
 mod module;
+pub mod object;
 mod outline;
+mod perf_map;
 mod planted;
 mod stats;
 mod strings;
@@ -29,17 +32,19 @@ pub use crate::binding::Binding;
 pub use crate::core::Core;
 pub use crate::driver::{Vm, drive, enter};
 pub use crate::fault::{Fault, HostError, Recovery, StackTrace, TraceFrame};
+pub use crate::fingerprint::{Fingerprint, Part};
 pub use crate::float::truncate;
 pub use crate::helpers::{helper, host_call, host_step};
 pub use crate::limits::Limits;
 pub use crate::module::{Bytecode, CompileReport, Module, Refusal};
 pub use crate::outline::{Height, Irregular, LoopHeader, Outline};
+pub use crate::perf_map::note_in_perf_map;
 pub use crate::planted::planted;
 pub use crate::stats::{ExitCounts, FunctionProfile, Stats};
 pub use crate::strings::{StringHeap, StringId, StringTable};
 pub use crate::text::{CodePage, Escaped, Text};
 pub use crate::thread::{Parked, Thread};
 pub use crate::unit::{
-    Assumption, Availability, CodeSource, CodeUnit, EntryPoint, LoadedUnit, Variant,
+    Assumption, Availability, CodeSource, CodeUnit, EntryPoint, LoadedUnit, Shape, Variant,
 };
 pub use crate::watch::{Interpreter, Mode, Pause, Watch};

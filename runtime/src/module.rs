@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{CodeSource, Text};
+use crate::{CodeSource, Part, Text};
 
 /// A decoded program. It never changes, and machines on any thread share it.
 pub trait Bytecode: Send + Sync + 'static {
@@ -13,6 +13,9 @@ pub trait Bytecode: Send + Sync + 'static {
 
     /// A function's name, as the file has it.
     fn function_name(&self, function: u32) -> &[u8];
+
+    /// All the functions in order, by the files that they come from.
+    fn parts(&self) -> Vec<Part>;
 }
 
 /// A program and whatever native code it has. Clones share both, across threads too; the code is
@@ -29,6 +32,8 @@ pub struct Module<P> {
 pub struct CompileReport {
     /// The number of functions compiled.
     pub compiled: u32,
+    /// The number whose code is in an object file.
+    pub precompiled: u32,
     /// The functions that were requested and stay interpreted.
     pub refused: Vec<Refusal>,
     /// The time spent compiling, on any thread.
@@ -79,10 +84,18 @@ impl<P: Bytecode> Module<P> {
         &self.program
     }
 
+    /// Where its code comes from.
+    #[doc(hidden)]
+    pub fn source(&self) -> Option<Arc<dyn CodeSource>> {
+        self.source.clone()
+    }
+
     /// Compiles every function now, on this thread, unless the engine is the interpreter. Machines
     /// made afterwards run native code from the start.
     pub fn compile_all(&self) -> CompileReport {
-        self.source.iter().for_each(|source| source.prepare_all());
+        if let Some(source) = &self.source {
+            (0..self.program.function_count()).for_each(|function| source.prepare(function));
+        }
         self.compile_report()
     }
 

@@ -26,7 +26,7 @@ pub struct Irregular {
 }
 
 /// The height of the slot stack above a frame's base.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Height {
     /// The same on every path.
     Exactly(u32),

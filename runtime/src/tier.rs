@@ -18,6 +18,7 @@ pub(crate) struct Tier {
     pub(crate) longest_span: u32,
     units: Vec<Option<Arc<LoadedUnit>>>,
     dispatch: Vec<NativeFn>,
+    constants: Vec<Address>,
     overridden: HashSet<u32>,
     broken: HashSet<Assumption>,
     /// The functions whose installed code makes each assumption.
@@ -27,10 +28,11 @@ pub(crate) struct Tier {
 impl Tier {
     pub(crate) fn new(source: Arc<dyn CodeSource>, functions: usize) -> Self {
         Self {
-            countdowns: vec![source.threshold(); functions],
+            countdowns: (0..functions as u32).map(|function| source.threshold(function)).collect(),
             longest_span: 0,
             units: vec![None; functions],
             dispatch: vec![UNCOMPILED; functions],
+            constants: vec![Address::default(); functions],
             overridden: HashSet::new(),
             broken: HashSet::new(),
             dependents: HashMap::new(),
@@ -38,9 +40,10 @@ impl Tier {
         }
     }
 
-    /// The table that native calls go through. It never moves.
-    pub(crate) fn dispatch(&self) -> Address {
-        Address::of(&self.dispatch)
+    /// Gives native code its tables, which never move.
+    pub(crate) fn expose(&self, context: &mut Context) {
+        (context.dispatch, context.constants) =
+            (Address::of(&self.dispatch), Address::of(&self.constants));
     }
 
     #[inline]
@@ -91,6 +94,8 @@ impl Tier {
     }
 
     fn install(&mut self, function: u32, unit: Option<Arc<LoadedUnit>>) {
+        self.constants[function as usize] =
+            unit.as_ref().map(|unit| Address::of(&unit.constants)).unwrap_or_default();
         self.units[function as usize] = unit;
         self.route(function);
     }

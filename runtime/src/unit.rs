@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::abi::NativeFn;
 use crate::{CompileReport, Height};
 
@@ -11,16 +13,25 @@ use crate::{CompileReport, Height};
 pub struct CodeUnit {
     /// A [`NativeFn`], starting at its first byte.
     pub code: Vec<u8>,
+    /// What goes with it.
+    pub shape: Shape,
+}
+
+/// What the driver must know of a function's code.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Shape {
     /// Its entries, by number. Of two at one position, the driver takes the later.
     pub entries: Vec<EntryPoint>,
     /// What must hold for the code to be right.
     pub assumptions: Vec<Assumption>,
     /// The most instructions that it runs between two tests of its fuel.
     pub longest_span: u32,
+    /// The words that it reads from a table, since other functions with other words share it.
+    pub constants: Vec<u32>,
 }
 
 /// A place where native code can take over a frame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EntryPoint {
     /// The frame's bytecode position.
     pub position: u32,
@@ -29,7 +40,7 @@ pub struct EntryPoint {
 }
 
 /// Something that compiled code takes for granted, and that a host or a script can make untrue.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Assumption {
     /// Calls of this function, which was inlined, run its bytecode.
     Body(u32),
@@ -55,6 +66,9 @@ pub enum Variant {
 #[derive(Debug)]
 pub struct LoadedUnit {
     pub(crate) function: NativeFn,
+    /// In bytes.
+    pub(crate) length: usize,
+    pub(crate) constants: Vec<u32>,
     pub(crate) assumptions: Vec<Assumption>,
     pub(crate) longest_span: u32,
     /// The heights that each entry admits.
@@ -90,12 +104,12 @@ impl EntryIndex {
 }
 
 impl LoadedUnit {
-    /// Pairs a unit with the place where its code has been mapped.
-    pub fn new(unit: CodeUnit, function: NativeFn) -> Self {
-        let index = EntryIndex::new(&unit.entries);
-        let CodeUnit { entries, assumptions, longest_span, .. } = unit;
+    /// Pairs a shape with the place where its `length` bytes of code have been mapped.
+    pub fn new(shape: Shape, function: NativeFn, length: usize) -> Self {
+        let Shape { entries, assumptions, longest_span, constants } = shape;
+        let index = EntryIndex::new(&entries);
         let heights = entries.iter().map(|entry| entry.height.range()).collect();
-        Self { function, assumptions, longest_span, heights, index }
+        Self { function, length, constants, assumptions, longest_span, heights, index }
     }
 
     /// The number of the entry for a frame at `position` with `height` slots above its base.
@@ -129,10 +143,10 @@ pub trait CodeSource: Send + Sync {
 
     /// The calls, returns and loop iterations in a function that a new machine lets pass before it
     /// asks for the code.
-    fn threshold(&self) -> u32;
+    fn threshold(&self, function: u32) -> u32;
 
-    /// Gets every function's code ready, and waits for that.
-    fn prepare_all(&self);
+    /// Gets a function's code ready for new machines, and waits for that.
+    fn prepare(&self, function: u32);
 
     /// What has been compiled so far.
     fn report(&self) -> CompileReport;

@@ -26,6 +26,9 @@ pub(super) struct Args {
     roots: RootArg,
     #[command(flatten)]
     host: HostArgs,
+    /// Also run this object file's code. It is native code: use only a file of your own
+    #[arg(long, value_name = "OBJECT")]
+    aot: Option<PathBuf>,
     /// After a difference, search for the one compiled function that causes it
     #[arg(long)]
     narrow: bool,
@@ -38,63 +41,80 @@ pub(super) struct Args {
 type Judgement = Result<(u64, u64, Option<(u64, u64)>), Failure>;
 
 pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
-    let options = args.host.options(Output::Contract);
+    let object = args
+        .aot
+        .as_deref()
+        .map(|path| input::object(path).map(|object| (path, object)))
+        .transpose()?;
     input::for_each(
         registry,
         args.format.resolve(registry)?,
         &args.roots,
         &args.paths,
         |input, bar| {
-            let case =
-                Case::parse(&String::from_utf8_lossy(input.listing.as_deref().unwrap_or_default()));
-            let case = case.map_err(|cause| Error::in_file(&input.path, cause))?;
-            let judge = |functions| match &case {
-                Some(case) => replay(input, case, functions),
-                None => run_both(input, &options, functions),
-            };
-            let all = 0..input.script.bytecode().function_count();
-            let only =
-                args.function.as_deref().map(|name| input.functions_named(name)).transpose()?;
-            let (status, verdict) =
-                match judge(only.map_or(all.clone(), |only| only[0]..only[0] + 1))? {
-                    Ok((instructions, native, code)) => {
-                        let share = percent(native, instructions);
-                        (
-                            Status::Success,
-                            format!(
-                                "no difference in {instructions} instructions ({share} native){}",
-                                reached(code)
-                            ),
-                        )
-                    }
-                    Err(failure) => {
-                        let mut verdict = failure.to_string();
-                        if let Failure::Difference(difference) = &failure {
-                            verdict += &listing_at(input, difference).unwrap_or_default();
-                        }
-                        if args.narrow {
-                            verdict +=
-                                &narrow(input, all, |functions| Ok(judge(functions)?.is_err()))?;
-                        }
-                        (Status::Failed, verdict)
-                    }
-                };
-            bar.suspend(|| writeln!(io::stdout(), "{}: {verdict}", shown(&input.path)))?;
-            Ok(status)
+            let input = &input.for_standin();
+            let mut engines = vec![(Config::new().engine(Engine::Jit), "")];
+            if let Some((path, object)) = &object {
+                input.require_in(object, path)?;
+                engines.push((
+                    Config::new()
+                        .engine(Engine::Interpreter)
+                        .profile(object.is_profiled())
+                        .object(object.clone()),
+                    "with the object file, ",
+                ));
+            }
+            let mut worst = Status::Success;
+            for (native, label) in engines {
+                let (status, verdict) = examine(args, input, &native)?;
+                bar.suspend(|| writeln!(io::stdout(), "{}: {label}{verdict}", shown(&input.path)))?;
+                worst = worst.max(status);
+            }
+            Ok(worst)
         },
     )
 }
 
-/// Runs a script against its stand-in host, with only `functions` compiled in the JIT.
-fn run_both(
-    input: &Input<'_>,
-    options: &RunOptions,
-    functions: Range<u32>,
-) -> Result<Judgement, Error> {
-    let configs = [Engine::Interpreter, Engine::Jit]
-        .map(|engine| Config::new().engine(engine).only(functions.clone()));
+/// Compares one engine with the interpreter, and says in words how that went.
+fn examine(args: &Args, input: &Input<'_>, native: &Config) -> Result<(Status, String), Error> {
+    let case = Case::parse(&String::from_utf8_lossy(input.listing.as_deref().unwrap_or_default()));
+    let case = case.map_err(|cause| Error::in_file(&input.path, cause))?;
+    let judge = |functions| match &case {
+        Some(case) => replay(input, case, functions),
+        None => {
+            run_both(input, &args.host.options(Output::Contract), native.clone().only(functions))
+        }
+    };
+    let all = 0..input.script.bytecode().function_count();
+    let only = args.function.as_deref().map(|name| input.functions_named(name)).transpose()?;
+    let failure = match judge(only.map_or(all.clone(), |only| only[0]..only[0] + 1))? {
+        Ok((instructions, native, code)) => {
+            let share = percent(native, instructions);
+            return Ok((
+                Status::Success,
+                format!(
+                    "no difference in {instructions} instructions ({share} native){}",
+                    reached(code)
+                ),
+            ));
+        }
+        Err(failure) => failure,
+    };
+    let mut verdict = failure.to_string();
+    if let Failure::Difference(difference) = &failure {
+        verdict += &listing_at(input, difference).unwrap_or_default();
+    }
+    if args.narrow {
+        verdict += &narrow(input, all, |functions| Ok(judge(functions)?.is_err()))?;
+    }
+    Ok((Status::Failed, verdict))
+}
+
+/// Runs a script against its stand-in host, in the interpreter and in another engine.
+fn run_both(input: &Input<'_>, options: &RunOptions, native: Config) -> Result<Judgement, Error> {
+    let configs = [Config::new().engine(Engine::Interpreter), native];
     let Compared { difference, results: [reference, native] } =
-        compare(|side, pipe| input.script.run(configs[side], options, Box::new(pipe)))?;
+        compare(|side, pipe| input.script.run(&configs[side], options, Box::new(pipe)))?;
     if let Some(difference) = difference {
         return Ok(Err(Failure::Difference(difference)));
     }

@@ -42,6 +42,9 @@ pub(super) struct Args {
     /// Run only part I of N; count parts from 0 or from 1
     #[arg(long, value_name = "I/N", value_parser = parse_shard, default_value = "1/1")]
     shard: (u64, u64),
+    /// Take every case through an object file, instead of one in eight
+    #[arg(long)]
+    aot: bool,
     /// Stop at this many failures
     #[arg(long, value_name = "N", default_value = "1")]
     max_failures: NonZeroUsize,
@@ -84,6 +87,7 @@ pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
         .duration(args.seconds.map_or(Duration::MAX, Duration::from_secs))
         .shard(args.shard.0, args.shard.1)
         .jobs(jobs)
+        .all_objects(args.aot)
         .max_failures(args.max_failures.get())
         .isolated(worker()?);
     if let Some(format) = format {

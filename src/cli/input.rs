@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use scriptlift::Text;
+use scriptlift::aot::Object;
 use scriptlift::tools::{Format, Library, Origin, Registry, Script, is_listing};
 use scriptlift_common::MAX_FILE_BYTES;
 
@@ -46,10 +47,10 @@ fn parse_root(text: &str) -> Result<PathBuf, &'static str> {
 }
 
 impl RootArg {
-    /// Links a script with what it includes. `named` is the path that it was found under.
+    /// Names a script, and links it with what it includes. `named` is the path that it was found under.
     pub(super) fn link<'a>(
         &self,
-        input: Input<'a>,
+        mut input: Input<'a>,
         named: &Path,
         library: &mut Library,
     ) -> Result<Input<'a>, Error> {
@@ -60,19 +61,43 @@ impl RootArg {
             path: &input.path,
             roots: if self.roots.is_empty() { &default } else { &self.roots },
         };
-        match input.script.link(origin, library) {
-            Some(linked) => Ok(Input {
-                script: linked.map_err(|cause| Error::in_file(&input.path, cause))?,
-                ..input
-            }),
-            None => Ok(input),
+        if let Some(linked) = input.script.link(origin, library) {
+            input.script = linked.map_err(|cause| Error::in_file(&input.path, cause))?;
         }
+        input.includes =
+            library.opened().map(|(root, path)| (name_under(&root, &path), path)).collect();
+        // An include is known by its path under a root, so that comes first.
+        let own = input
+            .includes
+            .iter()
+            .find(|(_, path)| path.canonicalize().ok() == input.path.canonicalize().ok());
+        input.name = own.map_or_else(|| name_under(named, &input.path), |(name, _)| name.clone());
+        Ok(input)
     }
+}
+
+/// A path's part under a folder, or else its last part.
+fn name_under(folder: &Path, path: &Path) -> String {
+    let under = path.strip_prefix(folder).ok().filter(|rest| !rest.as_os_str().is_empty());
+    let parts = under.or(path.file_name().map(Path::new)).unwrap_or(path).iter();
+    parts.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+}
+
+/// Loads the object file of `--aot`.
+pub(super) fn object(path: &Path) -> Result<Object, Error> {
+    #[expect(unsafe_code, reason = "admits native code")]
+    // SAFETY: the user has asked for this file to be run.
+    unsafe { Object::open(path) }.map_err(|error| Error::in_file(path, error))
 }
 
 /// A script that has been loaded.
 pub(super) struct Input<'a> {
     pub(super) path: PathBuf,
+    /// Its path under the folder or the archive that was named, with forward slashes.
+    pub(super) name: String,
+    /// The name and the path of each file that was first opened for it.
+    #[cfg_attr(not(feature = "compiler"), expect(dead_code))]
+    pub(super) includes: Vec<(String, PathBuf)>,
     pub(super) format: &'a dyn Format,
     pub(super) file: Vec<u8>,
     pub(super) script: Box<dyn Script>,
@@ -83,7 +108,29 @@ pub(super) struct Input<'a> {
 
 impl<'a> Input<'a> {
     fn new(path: &Path, format: &'a dyn Format, file: Vec<u8>, script: Box<dyn Script>) -> Self {
-        Self { path: path.into(), format, file, script, listing: None }
+        Self {
+            path: path.into(),
+            name: String::new(),
+            includes: Vec::new(),
+            format,
+            file,
+            script,
+            listing: None,
+        }
+    }
+
+    /// It as its stand-in host will run it.
+    pub(super) fn for_standin(self) -> Self {
+        Self { script: self.script.for_standin(), ..self }
+    }
+
+    /// Fails unless the object file at `path` was compiled from it.
+    pub(super) fn require_in(&self, object: &Object, path: &Path) -> Result<(), Error> {
+        let cause = format_args!(
+            "{} was not compiled from this script as it is now",
+            super::output::shown(path)
+        );
+        if self.script.is_in(object) { Ok(()) } else { Err(Error::in_file(&self.path, cause)) }
     }
 
     /// The functions of a name: exactly if there are any, or else in any letter case. A name that
@@ -214,7 +261,7 @@ pub(super) fn for_each<'a>(
     format: Option<&'a dyn Format>,
     roots: &RootArg,
     paths: &[PathBuf],
-    mut work: impl FnMut(&Input<'a>, &ProgressBar) -> Result<Status, Error>,
+    mut work: impl FnMut(Input<'a>, &ProgressBar) -> Result<Status, Error>,
 ) -> Result<Status, Error> {
     let found: Vec<_> = paths
         .iter()
@@ -238,7 +285,7 @@ pub(super) fn for_each<'a>(
         status = status.max(
             match input
                 .and_then(|input| roots.link(input, named, &mut library))
-                .and_then(|input| work(&input, &bar))
+                .and_then(|input| work(input, &bar))
             {
                 Err(Error::Message(message)) => {
                     bar.suspend(|| note(format_args!("error: {message}")));
@@ -267,4 +314,10 @@ pub(super) fn progress_bar(length: u64) -> ProgressBar {
         bar.enable_steady_tick(Duration::from_millis(250));
     }
     bar
+}
+
+/// The same, for work of unknown length.
+#[cfg(feature = "compiler")]
+pub(super) fn spinner(message: &'static str) -> ProgressBar {
+    progress_bar(0).with_style(ProgressStyle::default_spinner()).with_message(message)
 }

@@ -60,6 +60,7 @@ pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
         &args.roots,
         &args.paths,
         |input, bar| {
+            let input = &input.for_standin();
             let functions = match &args.function {
                 Some(name) => input.functions_named(name)?,
                 None => (0..input.script.own_functions()).collect(),

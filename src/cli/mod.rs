@@ -1,6 +1,10 @@
 //! Parses the command line, and turns each command's outcome into an exit status.
 
+#[cfg(feature = "compiler")]
+mod aot_compile;
 mod assemble;
+#[cfg(feature = "compiler")]
+mod depfile;
 #[cfg(feature = "fuzz")]
 mod diff;
 #[cfg(feature = "fuzz")]
@@ -23,6 +27,8 @@ Examples:
   scriptlift run --engine jit --profile level.cde
   scriptlift diff Scripts/_compiled
   scriptlift fuzz --seed 1 --seconds 60
+  scriptlift aot-compile Scripts/_compiled -o pack.o
+  scriptlift run --aot pack.o Scripts/_compiled/GOTHIC.DAT
   scriptlift inspect MENU.DAT --emit listing > menu.lst
   scriptlift assemble menu.lst -o MENU.DAT
 
@@ -50,6 +56,9 @@ enum Command {
     #[cfg(feature = "fuzz")]
     #[command(hide = true)]
     FuzzWorker,
+    /// Compile scripts to one object file
+    #[cfg(feature = "compiler")]
+    AotCompile(aot_compile::Args),
     /// Show what scripts hold, or any stage of their compilation
     Inspect(inspect::Args),
     /// Build a script file from its listing
@@ -92,6 +101,8 @@ pub fn main() -> ExitCode {
         Command::FuzzWorker => {
             scriptlift::fuzz::serve().map(|()| Status::Success).map_err(Error::from)
         }
+        #[cfg(feature = "compiler")]
+        Command::AotCompile(args) => aot_compile::run(&registry, &args),
         Command::Inspect(args) => inspect::run(&registry, &args),
         Command::Assemble(args) => assemble::run(&registry, &args),
     };

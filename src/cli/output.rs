@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
-use scriptlift::tools::Sink;
+use scriptlift::tools::{Sink, replace_file};
 use scriptlift::{CodePage, Text};
 
 use super::Error;
@@ -70,24 +70,8 @@ impl<W: Write> Write for Terminal<W> {
 
 /// Replaces a file, so that it is either whole or as it was.
 pub(super) fn write_file(path: &Path, contents: &[u8]) -> Result<(), Error> {
-    replace(path, contents)
+    replace_file(path, contents)
         .map_err(|error| Error::in_file(path, format_args!("cannot write it: {error}")))
-}
-
-fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let existing = path.metadata().ok();
-    // A device or a pipe cannot be replaced.
-    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return std::fs::write(path, contents);
-    }
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let create = |path: &Path| std::fs::File::create_new(path);
-    let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), create)?;
-    if let Some(metadata) = existing {
-        file.as_file().set_permissions(metadata.permissions())?;
-    }
-    file.write_all(contents)?;
-    file.persist(&path).map(drop).map_err(|failure| failure.error)
 }
 
 #[cfg(test)]

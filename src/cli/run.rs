@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use scriptlift::aot::Cache;
 use scriptlift::tools::{Library, Outcome, Output, Registry, RunError, RunOptions, RunReport};
 use scriptlift::{CompileReport, Config, Engine, ExitCounts, FunctionProfile};
 use serde_json::json;
@@ -27,6 +28,15 @@ pub(super) struct Args {
     /// When to compile: hot functions in the background, nothing, or everything before it runs
     #[arg(long, value_enum, default_value = "auto", ignore_case = true)]
     engine: EngineArg,
+    /// Run this object file's code, and compile nothing. It is native code: use only a file of your own
+    #[arg(long, value_name = "OBJECT", conflicts_with = "cache")]
+    aot: Option<PathBuf>,
+    /// Keep object files in this folder. They are native code: use only a folder of your own
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+    /// Name native code for perf, in /tmp/perf-PID.map
+    #[arg(long)]
+    perf_map: bool,
     /// Print every event, instead of what the script prints
     #[arg(long)]
     trace: bool,
@@ -111,21 +121,38 @@ pub(super) fn run(registry: &Registry, mut args: Args) -> Result<Status, Error> 
         args.file.or_else(trailing).ok_or_else(|| Error::Message("no file is named".into()))?;
     let started = Instant::now();
     let input = input::load(registry, args.format.resolve(registry)?, &path)?;
-    let input = args.roots.link(input, &path, &mut Library::default())?;
-    let load_time = started.elapsed();
+    let input = args.roots.link(input, &path, &mut Library::default())?.for_standin();
+    let mut config =
+        Config::new().profile(args.profile).perf_map(args.perf_map).engine(match args.engine {
+            _ if args.aot.is_some() => Engine::Interpreter,
+            EngineArg::Auto => Engine::Auto,
+            EngineArg::Interp => Engine::Interpreter,
+            #[cfg(feature = "compiler")]
+            EngineArg::Jit => Engine::Jit,
+        });
+    if let Some(path) = &args.aot {
+        let object = input::object(path)?;
+        input.require_in(&object, path)?;
+        if object.is_profiled() != args.profile {
+            return Err(Error::in_file(
+                path,
+                "--profile must be given to both aot-compile and run, or to neither",
+            ));
+        }
+        config = config.object(object);
+    }
+    #[expect(unsafe_code, reason = "admits native code")]
+    // SAFETY: the user has asked for this folder's files to be run.
+    let cache = args.cache.as_ref().map(|folder| unsafe { Cache::new(folder) });
+    let (config, load_time) =
+        (cache.iter().cloned().fold(config, Config::cache), started.elapsed());
 
-    let config = Config::new().profile(args.profile).engine(match args.engine {
-        EngineArg::Auto => Engine::Auto,
-        EngineArg::Interp => Engine::Interpreter,
-        #[cfg(feature = "compiler")]
-        EngineArg::Jit => Engine::Jit,
-    });
     let options = args.host.options(match (args.trace, args.digest) {
         (true, _) => Output::Trace,
         (_, true) => Output::Digest,
         _ => Output::Plain,
     });
-    let outcome = input.script.run(config, &options, output::script_sink());
+    let outcome = input.script.run(&config, &options, output::script_sink());
     let outcome = outcome.map_err(|error| run_error(&path, error))?;
 
     summarise(&outcome);
@@ -133,19 +160,28 @@ pub(super) fn run(registry: &Registry, mut args: Args) -> Result<Status, Error> 
         print_profile(&outcome.report.profile);
     }
     if let Some(path) = &args.stats {
-        output::write_file(path, format!("{}\n", stats(&outcome, load_time)).as_bytes())?;
+        output::write_file(
+            path,
+            format!("{}\n", stats(&outcome, load_time + outcome.load_time)).as_bytes(),
+        )?;
+    }
+    // The run has been right without it, so this is no failure.
+    if let Some((folder, Err(error))) = args.cache.as_ref().zip(cache.map(|cache| cache.wait())) {
+        note(format_args!("warning: {}: cannot write the cache: {error}", output::shown(folder)));
     }
     Ok(if outcome.report.faults.count == 0 { Status::Success } else { Status::Failed })
 }
 
-fn summarise(Outcome { report, compiled, time }: &Outcome) {
+fn summarise(Outcome { report, compiled, time, .. }: &Outcome) {
     let RunReport { summary, faults, stats, notes, .. } = report;
     notes.iter().for_each(note);
     faults.first.iter().for_each(|fault| note(format_args!("fault: {fault}")));
-    let CompileReport { compiled, refused, .. } = compiled;
+    let CompileReport { compiled, precompiled, refused, .. } = compiled;
+    let ahead =
+        if *precompiled > 0 { format!(", ahead of time {precompiled}") } else { String::new() };
     note(format_args!(
         "{summary}{}, faults {}, instructions {} ({} native), \
-         functions compiled {compiled}, left to the interpreter {}, {:.1} ms",
+         functions compiled {compiled}{ahead}, left to the interpreter {}, {:.1} ms",
         output::reached(report.reached),
         faults.count,
         stats.instructions,
@@ -184,7 +220,10 @@ fn print_profile(profile: &[FunctionProfile]) {
     }
 }
 
-fn stats(Outcome { report, compiled, time }: &Outcome, load_time: Duration) -> serde_json::Value {
+fn stats(
+    Outcome { report, compiled, time, .. }: &Outcome,
+    load_time: Duration,
+) -> serde_json::Value {
     json!({
         "instructions": report.stats.instructions,
         "native_instructions": report.stats.native_instructions,
@@ -193,6 +232,7 @@ fn stats(Outcome { report, compiled, time }: &Outcome, load_time: Duration) -> s
         "run_ms": milliseconds(*time),
         "exits": exits(&report.stats.exits),
         "functions_compiled": compiled.compiled,
+        "functions_precompiled": compiled.precompiled,
         "functions_interpreted": compiled.refused.len(),
     })
 }

@@ -1,6 +1,8 @@
 //! Scripts of any format, for the command line and the tests. None of this is a stable API.
 
 mod registry;
+#[cfg(any(feature = "cli", feature = "compiler"))]
+mod replace;
 mod script;
 #[cfg(feature = "fuzz")]
 mod target;
@@ -10,4 +12,6 @@ pub use scriptlift_common::listing::is_listing;
 pub use scriptlift_common::standin::{Output, RunError, RunOptions, RunReport, Sink};
 
 pub use self::registry::{Format, Registered, Registry};
+#[cfg(any(feature = "cli", feature = "compiler"))]
+pub use self::replace::replace_file;
 pub use self::script::{Library, Outcome, Script};

@@ -11,6 +11,8 @@ use scriptlift_difftest::{Subject as Fuzzable, Target};
 #[cfg(not(feature = "fuzz"))]
 use scriptlift_runtime::Bytecode as Fuzzable;
 
+use scriptlift_runtime::object::VmStamp;
+
 use super::script::{Loaded, Script};
 use crate::{LoadError, Loadable, SyntaxError};
 
@@ -23,6 +25,8 @@ impl<P: Loadable + Fuzzable> Registered for P {}
 pub trait Format: Send + Sync {
     /// Its name on the command line and in listings.
     fn name(&self) -> &'static str;
+    /// What an object file must have been compiled for.
+    fn stamp(&self) -> VmStamp;
     /// Its files' extensions, in lower case.
     fn extensions(&self) -> &'static [&'static str];
     /// The extension of the archives that hold its files, if it has any.
@@ -51,6 +55,10 @@ pub(super) struct FormatOf<P>(PhantomData<P>);
 impl<P: Registered> Format for FormatOf<P> {
     fn name(&self) -> &'static str {
         P::NAME
+    }
+
+    fn stamp(&self) -> VmStamp {
+        P::stamp()
     }
 
     fn extensions(&self) -> &'static [&'static str] {

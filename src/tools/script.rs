@@ -1,5 +1,6 @@
 //! A loaded program, without its type.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -7,6 +8,7 @@ use scriptlift_common::{Memo, Origin};
 use scriptlift_runtime::Bytecode;
 
 use super::{RunError, RunOptions, RunReport, Sink};
+use crate::aot::Object;
 use crate::config::Shelf;
 use crate::{CompileReport, Config, Loadable, Refusal, Text};
 
@@ -26,6 +28,16 @@ pub trait Script: Send + Sync {
         library: &mut Library,
     ) -> Option<Result<Box<dyn Script>, String>>;
 
+    /// It with what its stand-in host promises.
+    fn for_standin(self: Box<Self>) -> Box<dyn Script>;
+
+    /// Whether an object file was compiled from it.
+    fn is_in(&self, object: &Object) -> bool;
+
+    /// Compiles it into one.
+    #[cfg(feature = "compiler")]
+    fn add_to(&self, builder: &mut crate::aot::Builder, name: &str, on_function: &mut dyn FnMut());
+
     /// The number of functions that are the file's own. They come first.
     fn own_functions(&self) -> u32;
 
@@ -36,7 +48,7 @@ pub trait Script: Send + Sync {
     fn host_calls(&self) -> Vec<Text>;
 
     /// Runs it against its stand-in host.
-    fn run(&self, config: Config, options: &RunOptions, sink: Sink) -> Result<Outcome, RunError>;
+    fn run(&self, config: &Config, options: &RunOptions, sink: Sink) -> Result<Outcome, RunError>;
 
     /// Why every engine leaves a function to the interpreter, if it does.
     fn refusal(&self, function: u32) -> Option<Refusal> {
@@ -58,6 +70,8 @@ pub struct Outcome {
     pub compiled: CompileReport,
     /// How long it took, without any waiting for the compiler.
     pub time: Duration,
+    /// How long it took before that to find its code.
+    pub load_time: Duration,
 }
 
 /// The files that scripts include, each loaded and compiled once.
@@ -67,12 +81,19 @@ pub struct Library {
     shelf: Arc<Shelf>,
 }
 
+impl Library {
+    /// The root and the path of each file that has been opened since the last call.
+    pub fn opened(&self) -> impl Iterator<Item = (PathBuf, PathBuf)> {
+        self.memo.opened.1.try_iter()
+    }
+}
+
 /// A program, and the library's code if it was linked.
 pub(super) struct Loaded<P>(Arc<P>, Option<Arc<Shelf>>);
 
 impl<P: Loadable> Loaded<P> {
     pub(super) fn boxed(program: P) -> Box<dyn Script> {
-        Box::new(Self(Arc::new(program.for_standin()), None))
+        Box::new(Self(Arc::new(program), None))
     }
 }
 
@@ -98,6 +119,23 @@ impl<P: Loadable> Script for Loaded<P> {
         )
     }
 
+    fn for_standin(self: Box<Self>) -> Box<dyn Script> {
+        Box::new(Self(
+            Arc::try_unwrap(self.0)
+                .map_or_else(|shared| shared, |program| Arc::new(program.for_standin())),
+            self.1,
+        ))
+    }
+
+    fn is_in(&self, object: &Object) -> bool {
+        object.holds(&*self.0)
+    }
+
+    #[cfg(feature = "compiler")]
+    fn add_to(&self, builder: &mut crate::aot::Builder, name: &str, on_function: &mut dyn FnMut()) {
+        builder.add_with_progress(name, self.0.clone(), on_function);
+    }
+
     fn own_functions(&self) -> u32 {
         self.0.own_functions()
     }
@@ -110,11 +148,17 @@ impl<P: Loadable> Script for Loaded<P> {
         self.0.host_calls()
     }
 
-    fn run(&self, config: Config, options: &RunOptions, sink: Sink) -> Result<Outcome, RunError> {
+    fn run(&self, config: &Config, options: &RunOptions, sink: Sink) -> Result<Outcome, RunError> {
+        let loading = Instant::now();
         let module = config.module_on(self.0.clone(), self.1.clone().unwrap_or_default());
         let started = Instant::now();
         let report = P::run(&module, options, sink)?;
         let (elapsed, compiled) = (started.elapsed(), module.compile_report());
-        Ok(Outcome { report, time: elapsed.saturating_sub(compiled.waited), compiled })
+        Ok(Outcome {
+            report,
+            time: elapsed.saturating_sub(compiled.waited),
+            compiled,
+            load_time: started - loading,
+        })
     }
 }

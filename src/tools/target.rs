@@ -1,20 +1,45 @@
 //! Joins a VM's generators and random host to its assembler and to the compiler.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::sync::Arc;
 
 use scriptlift_common::listing;
-use scriptlift_difftest::{Case, Rng, Target, Verdict};
+use scriptlift_difftest::{Case, Rng, Setup, Target, Verdict};
 use scriptlift_jit::{CompileOptions, JitOptions};
 
 use super::registry::{FormatOf, Registered};
-use crate::{ExitReason, Module};
+use crate::aot::{Object, Options};
+use crate::{CompileReport, Config, Engine, ExitReason, Module};
 
 /// A case's file and its program, unless it does not load.
 fn load<P: Registered>(case: &Case) -> Option<(Vec<u8>, Arc<P>)> {
     let file = P::assemble(&mut listing::parse(case.listing.as_bytes()).ok()?.lines).ok()?;
     let program = P::load(&file).ok()?;
     Some((file, Arc::new(program.prepare(&case.setup))))
+}
+
+/// A module whose code has been written to an object file and loaded again, and what was refused.
+fn through_object<P: Registered>(
+    program: Arc<P>,
+    setup: &Setup,
+    compile: CompileOptions,
+) -> (Module<P>, Option<CompileReport>) {
+    let mut options = Options::new().jobs(NonZeroUsize::MIN);
+    (options.0.compile, options.0.shares_all) = (compile, setup.object > 1);
+    let mut builder = options.builder().expect("this target has a compiler");
+    builder.add("case", program.clone());
+    let pack = builder.finish().expect("a case is small");
+    #[expect(unsafe_code, reason = "admits native code")]
+    // SAFETY: the compiler has just written it.
+    let object = unsafe { Object::from_bytes(&pack.file) }.expect("it was compiled here");
+    assert!(object.holds(&*program));
+    let config = Config::new()
+        .engine(Engine::Interpreter)
+        .profile(compile.profile)
+        .only(setup.first..setup.end);
+    let mut report = CompileReport::default();
+    report.refused.extend(pack.refused.into_iter().map(|(_, refusal)| refusal));
+    (config.object(object).module(program), Some(report))
 }
 
 impl<P: Registered> Target for FormatOf<P> {
@@ -59,17 +84,26 @@ impl<P: Registered> Target for FormatOf<P> {
             profile: setup.profile != 0,
             span: NonZeroU32::new(setup.span),
         };
-        let options = JitOptions {
-            threshold: setup.threshold,
-            background: false,
-            functions: (setup.first, setup.end),
-            compile,
+        let reference = Module::interpreted(program.clone(), compile.profile);
+        let (native, report) = match setup.object {
+            0 => {
+                let options = JitOptions {
+                    threshold: setup.threshold,
+                    background: false,
+                    functions: (setup.first, setup.end),
+                    perf_map: false,
+                    compile,
+                };
+                (scriptlift_jit::module(program, options, Arc::default()), None)
+            }
+            _ => through_object(program, setup, compile),
         };
-        let modules = [
-            Module::interpreted(program.clone(), compile.profile),
-            scriptlift_jit::module(program, options, Arc::default()),
-        ];
+        let modules = [reference, native];
         let runs = modules.each_ref().map(|module| P::observe(module, setup));
-        Some(Verdict::judge::<P>(&file, runs, &modules[1].compile_report()))
+        Some(Verdict::judge::<P>(
+            &file,
+            runs,
+            &report.unwrap_or_else(|| modules[1].compile_report()),
+        ))
     }
 }

@@ -1,5 +1,6 @@
 //! Functions, blocks, values and instructions.
 
+use std::hash::{Hash, Hasher};
 use std::ops::{Index, IndexMut};
 
 use hashbrown::HashMap;
@@ -60,7 +61,7 @@ impl Type {
 }
 
 /// What a value is.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub enum Def {
     /// A constant. It belongs to no block.
     Const(i64),
@@ -75,7 +76,7 @@ pub enum Def {
 }
 
 /// The arguments of a compiled function that the IR can name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Input {
     /// The address of the context.
     Context,
@@ -84,7 +85,7 @@ pub enum Input {
 }
 
 /// An instruction. A condition is an `i32`, and holds if it is not 0.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub enum Inst {
     /// An operator and its left and right operands.
     Binary(BinaryOp, Value, Value),
@@ -117,7 +118,7 @@ pub enum Inst {
 
 /// An entry in a VM's table of helpers. It takes the context and `i32` arguments, and returns an
 /// `i64`: an unsigned `i32` result, or [`LEFT`](scriptlift_runtime::abi::LEFT).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Helper {
     /// Its place in the table.
     pub index: u32,
@@ -126,7 +127,7 @@ pub struct Helper {
 }
 
 /// A way out of native code.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Exit {
     /// What the driver is told.
     pub reason: ExitReason,
@@ -137,12 +138,12 @@ pub struct Exit {
 }
 
 /// The state that is owed to the machine at an exit.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Snapshot {
     /// The number of inlined frames above the function's own.
     pub inlined: u32,
     /// The bytecode position of the top frame.
-    pub position: u32,
+    pub position: Value,
     /// The height of the slot stack.
     pub height: Value,
     /// Operands and inlined frames that are not in memory.
@@ -150,7 +151,7 @@ pub struct Snapshot {
 }
 
 /// How a block ends.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub enum Terminator {
     /// The block is still being built.
     #[default]
@@ -168,7 +169,7 @@ pub enum Terminator {
 }
 
 /// A transfer to a block.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Edge {
     /// Where it goes.
     pub target: Block,
@@ -186,7 +187,7 @@ impl Edge {
 }
 
 /// A block's contents.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct BlockData {
     /// The values that incoming edges supply.
     pub params: Vec<Value>,
@@ -209,6 +210,8 @@ pub struct Function {
     pub assumptions: Vec<Assumption>,
     /// The most instructions between two tests of the fuel. The fuel pass works it out.
     pub longest_span: u32,
+    /// The words that it reads from its table, if it was lifted to be shared.
+    pub table: Vec<u32>,
     blocks: Vec<BlockData>,
     values: Vec<(Def, Type)>,
     constants: HashMap<(i64, Type), Value>,
@@ -226,6 +229,7 @@ impl Function {
             entries: Vec::new(),
             assumptions: Vec::new(),
             longest_span: 0,
+            table: Vec::new(),
             blocks: Vec::new(),
             values: vec![
                 (Def::Input(Input::Context), Type::I64),
@@ -233,6 +237,11 @@ impl Function {
             ],
             constants: HashMap::new(),
         }
+    }
+
+    /// Hashes all that decides its code, and so not its table, entries or assumptions.
+    pub fn hash_code(&self, hasher: &mut impl Hasher) {
+        (&self.layout, &self.blocks, &self.values).hash(hasher);
     }
 
     /// The size of a side table for values.

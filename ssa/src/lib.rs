@@ -27,7 +27,7 @@ pub use crate::ir::{
 };
 pub use crate::lift::{
     Callee, Dialect, Flow, Join, Lift, LiftOptions, Lifter, Operand, OperandStack, Path, Slot,
-    Words,
+    Varying, Words,
 };
 pub use crate::memory::{Place, Region, Regions};
 pub use crate::operator::{BinaryOp, Comparison, UnaryOp};

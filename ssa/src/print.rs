@@ -110,7 +110,11 @@ impl Printer<'_> {
     fn exit(&self, exit: &Exit) -> String {
         let mut text = format!("exit {}{}", exit.reason, charge(exit.charge));
         if let Some(snapshot) = &exit.snapshot {
-            text += &format!(" @{} height {}", snapshot.position, self.value(snapshot.height));
+            text += &format!(
+                " @{} height {}",
+                self.value(snapshot.position),
+                self.value(snapshot.height)
+            );
             if snapshot.inlined > 0 {
                 text += &format!(" inlined {}", snapshot.inlined);
             }

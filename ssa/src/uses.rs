@@ -8,6 +8,7 @@ macro_rules! visitors {
         impl Exit {
             fn $visit(&$($mut)? self, visit: &mut impl FnMut(&$($mut)? Value)) {
                 if let Some(snapshot) = &$($mut)? self.snapshot {
+                    visit(&$($mut)? snapshot.position);
                     visit(&$($mut)? snapshot.height);
                     for (place, value) in &$($mut)? snapshot.stores {
                         visit(&$($mut)? place.base);

@@ -1,8 +1,9 @@
 //! What is checked of a script, whatever its VM.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use libtest_mimic::{Failed, Trial};
 use scriptlift::tools::Registry;
@@ -10,7 +11,7 @@ use scriptlift_jit::{CompileOptions, Compiler};
 use scriptlift_runtime::Variant;
 use serde_json::Value;
 
-pub const ENGINES: [&str; 3] = ["interp", "jit", "auto"];
+pub const ENGINES: [&str; 4] = ["interp", "jit", "auto", "aot"];
 
 /// A test of one script, named after its place in the corpus.
 pub fn trial(
@@ -36,6 +37,39 @@ pub fn scriptlift() -> Command {
     Command::new(env!("CARGO_BIN_EXE_scriptlift"))
 }
 
+/// The command that runs a script in an engine. For `aot`, `SCRIPTLIFT_RUNNER` may name another
+/// build, such as one with no compiler.
+pub fn run_command(script: &Path, engine: &str) -> Command {
+    let runner = std::env::var_os("SCRIPTLIFT_RUNNER").filter(|_| engine == "aot");
+    let mut command = runner.map_or_else(scriptlift, Command::new);
+    command.arg("run").arg(script);
+    match engine {
+        "aot" => command
+            .arg("--aot")
+            .arg(object_of(script.ancestors().find(|path| path.is_dir()).unwrap())),
+        _ => command.args(["--engine", engine]),
+    };
+    command
+}
+
+/// The object file of a whole folder, which is compiled once.
+fn object_of(folder: &Path) -> PathBuf {
+    static OBJECTS: Mutex<BTreeMap<PathBuf, Arc<OnceLock<PathBuf>>>> = Mutex::new(BTreeMap::new());
+    let object = OBJECTS.lock().unwrap().entry(folder.into()).or_default().clone();
+    let compile = || {
+        let name = folder.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name + ".o");
+        let output = scriptlift()
+            .args(["aot-compile", "--keep-going", "-o"])
+            .args([&path, folder])
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        path
+    };
+    object.get_or_init(compile).clone()
+}
+
 /// What a run has printed, and its counts.
 pub struct Run {
     pub printed: Vec<u8>,
@@ -45,8 +79,8 @@ pub struct Run {
 
 impl Run {
     pub fn of(script: &Path, engine: &str, options: &str) -> Result<Self, Failed> {
-        let (stats, mut command) = (tempfile::NamedTempFile::new()?, scriptlift());
-        command.arg("run").arg(script).args(["--engine", engine]).args(options.split_whitespace());
+        let (stats, mut command) = (tempfile::NamedTempFile::new()?, run_command(script, engine));
+        command.args(options.split_whitespace());
         let output = command.arg("--stats").arg(stats.path()).output()?;
         let messages = String::from_utf8_lossy(&output.stderr);
         assert!(matches!(output.status.code(), Some(0 | 1)), "{messages}");

@@ -6,7 +6,7 @@ use std::path::Path;
 use libtest_mimic::{Failed, Trial};
 
 use crate::checks::{
-    ENGINES, Run, compiles_whole, is_refused, round_trips, rows, scriptlift, trial,
+    ENGINES, Run, compiles_whole, is_refused, round_trips, rows, run_command, trial,
 };
 
 type Case = HashMap<String, String>;
@@ -14,8 +14,7 @@ type Case = HashMap<String, String>;
 fn reproduces(script: &Path, engine: &str, case: &Case) -> Result<(), Failed> {
     let expected = std::fs::read(script.with_extension("trace"))?;
     if case["regular"] == "-" {
-        let output =
-            scriptlift().args(["run", "--trace", "--engine", engine]).arg(script).output()?;
+        let output = run_command(script, engine).arg("--trace").output()?;
         assert_eq!((output.status.code(), output.stdout), (Some(2), expected));
         return Ok(());
     }
@@ -24,7 +23,9 @@ fn reproduces(script: &Path, engine: &str, case: &Case) -> Result<(), Failed> {
     let options = format!("{output} --frames {frames} --clock {clock} --seed {seed} --rate {rate}");
     let run = Run::of(script, engine, &options)?;
     assert_eq!(run.instructions.to_string(), case["executed"]);
-    if engine == "jit" && (case["name"].starts_with("gen_") || case["name"] == "mission_50") {
+    if matches!(engine, "jit" | "aot")
+        && (case["name"].starts_with("gen_") || case["name"] == "mission_50")
+    {
         run.assert_native(97);
     }
     run.printed(&expected)

@@ -37,7 +37,7 @@ fn full_trace(script: &Path) -> Result<Vec<u8>, Failed> {
 fn reproduces(script: &Path, engine: &str, digest: &str, is_game: bool) -> Result<(), Failed> {
     let run = Run::of(script, engine, "--digest")?;
     assert_eq!(String::from_utf8_lossy(&run.printed), digest);
-    if engine == "jit" && is_game {
+    if matches!(engine, "jit" | "aot") && is_game {
         run.assert_native(97);
     }
     Run::of(script, engine, "--trace")?.printed(&full_trace(script)?)

@@ -39,7 +39,7 @@ fn reproduces(script: &Path, engine: &str, expected: &Path, options: &str) -> Re
         false => (&file).read_to_end(&mut bytes)?,
     };
     let run = Run::of(script, engine, options)?;
-    if engine == "jit" && is_plain_game(script) {
+    if matches!(engine, "jit" | "aot") && is_plain_game(script) {
         run.assert_native(99);
     }
     run.printed(&bytes)

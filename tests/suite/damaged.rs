@@ -41,7 +41,7 @@ fn a_damaged_file_is_refused_or_runs_alike_in_both_engines() {
         let [interpreted, native] = [Engine::Interpreter, Engine::Jit].map(|engine| {
             // A mission that loads may still fail to link.
             let outcome = script
-                .run(Config::new().engine(engine), &options, Box::new(std::io::sink()))
+                .run(&Config::new().engine(engine), &options, Box::new(std::io::sink()))
                 .ok()?;
             Some((outcome.report.stats.instructions, outcome.report.faults.first))
         });

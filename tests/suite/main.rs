@@ -1,5 +1,6 @@
 //! Tests of the public API, the command line and the passes, in one program so that it links once.
 
+mod aot;
 mod archives;
 mod cli;
 mod daedalus;

@@ -3,8 +3,10 @@
 use std::any::Any;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, Sender, channel};
 
-use scriptlift_runtime::{Bytecode, Module, Text};
+use scriptlift_runtime::object::VmStamp;
+use scriptlift_runtime::{Bytecode, Fingerprint, Module, Text};
 
 use crate::LoadError;
 use crate::listing::{Line, SyntaxError};
@@ -17,8 +19,23 @@ pub trait Frontend: Bytecode + Sized {
     /// Its files' extensions, in lower case.
     const EXTENSIONS: &'static [&'static str];
 
+    /// What `scriptlift_stamp::emit` has made of its sources.
+    const SOURCE_STAMP: &'static str;
+    /// Any offsets and sizes in its native code that another build of those sources might not share.
+    const LAYOUT: &'static [usize] = &[];
+
     /// The extension of the archives that hold its files, if it has any.
     const PACK_EXTENSION: Option<&'static str> = None;
+
+    /// What an object file must have been compiled for.
+    fn stamp() -> VmStamp {
+        let layout: Vec<_> =
+            Self::LAYOUT.iter().flat_map(|&number| (number as u64).to_le_bytes()).collect();
+        VmStamp {
+            name: Self::NAME.into(),
+            stamp: Fingerprint::of(Self::SOURCE_STAMP.as_bytes()).and(&layout),
+        }
+    }
 
     /// Opens such an archive.
     fn open_pack(_path: &Path) -> io::Result<Box<dyn Members>> {
@@ -84,7 +101,20 @@ pub struct Origin<'a> {
 }
 
 /// What a VM keeps from linking one file to linking the next.
-pub type Memo = Option<Box<dyn Any>>;
+pub struct Memo {
+    /// Its own.
+    pub state: Option<Box<dyn Any>>,
+    /// The root and the path of each file that it opens.
+    pub opened: (Sender<Opened>, Receiver<Opened>),
+}
+
+type Opened = (PathBuf, PathBuf);
+
+impl Default for Memo {
+    fn default() -> Self {
+        Self { state: None, opened: channel() }
+    }
+}
 
 /// An archive that has been opened.
 pub trait Members {

@@ -13,6 +13,7 @@ use crate::{Program, listing, standin};
 
 impl Frontend for Program {
     const NAME: &'static str = "daedalus";
+    const SOURCE_STAMP: &'static str = env!("SOURCE_STAMP");
     const EXTENSIONS: &'static [&'static str] = &["dat"];
 
     fn load(file: &[u8]) -> Result<Self, LoadError> {

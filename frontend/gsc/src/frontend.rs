@@ -17,6 +17,8 @@ type Linkers = HashMap<(Vec<PathBuf>, Vec<u8>), Linker>;
 
 impl Frontend for Program {
     const NAME: &'static str = "gsc";
+    const SOURCE_STAMP: &'static str = env!("SOURCE_STAMP");
+    const LAYOUT: &'static [usize] = &crate::machine::LAYOUT;
     const EXTENSIONS: &'static [&'static str] = &["gsc", "csc", "gscc", "cscc"];
 
     fn load(file: &[u8]) -> Result<Self, LoadError> {
@@ -44,11 +46,18 @@ impl Frontend for Program {
         };
         let extensions = if whole.ends_with(last) { [whole, last] } else { [last; 2] };
 
+        let opened = memo.opened.0.clone();
         let linkers: &mut Linkers =
-            memo.get_or_insert_with(|| Box::new(Linkers::new())).downcast_mut()?;
-        let linker = linkers
-            .entry((origin.roots.into(), extensions[0].into()))
-            .or_insert_with(|| Folders::new(origin.roots, &extensions).linker());
+            memo.state.get_or_insert_with(|| Box::new(Linkers::new())).downcast_mut()?;
+        let linker =
+            linkers.entry((origin.roots.into(), extensions[0].into())).or_insert_with(|| {
+                let mut folders = Folders::new(origin.roots, &extensions);
+                Linker::new(move |path| {
+                    // Nobody need be listening.
+                    folders.locate(path)?.into_iter().for_each(|place| _ = opened.send(place));
+                    folders.read(path)
+                })
+            });
         let path = under_roots(origin).unwrap_or(name.clone());
         let path =
             module_path(&path[..path.len() - whole.len() - usize::from(name.contains(&b'.'))]);

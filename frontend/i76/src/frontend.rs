@@ -10,6 +10,7 @@ use crate::{Program, listing, standin};
 
 impl Frontend for Program {
     const NAME: &'static str = "i76";
+    const SOURCE_STAMP: &'static str = env!("SOURCE_STAMP");
     const EXTENSIONS: &'static [&'static str] = &["msn", "cbt", "rac", "cf2", "cf3", "cf4", "lvl"];
 
     fn load(file: &[u8]) -> Result<Self, LoadError> {
@@ -18,7 +19,7 @@ impl Frontend for Program {
 
     /// A bare payload has no mark, and almost any damaged mission could pass for one.
     fn load_by_extension(file: &[u8]) -> Result<Self, LoadError> {
-        Container::read_mission(file).map(Self::new)
+        Container::read_mission(file).map(|container| Self::new(file, container))
     }
 
     fn detect(file: &[u8]) -> Option<Self> {

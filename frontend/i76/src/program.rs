@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use scriptlift_common::LoadError;
 use scriptlift_common::flow::{Successors, reachable_callees};
-use scriptlift_runtime::Bytecode;
+use scriptlift_runtime::{Bytecode, Fingerprint, Part};
 
 use crate::action::{Action, Kind, Language};
 use crate::analysis::Analysis;
@@ -15,6 +15,7 @@ use crate::{Entity, Error, Path};
 /// A loaded mission script.
 #[derive(Debug)]
 pub struct Program {
+    fingerprint: Fingerprint,
     pub(crate) tables: Tables,
     pub(crate) ops: Vec<Op>,
     /// Where each function starts, in order: at a machine's start, or where a call that one of
@@ -69,10 +70,10 @@ impl Program {
     /// Loads a mission file, or the bare payload of its `FSM` chunk. Bad code is no error here: it
     /// faults when it is reached. An unknown action is an error of [`crate::Machine::new`].
     pub fn load(file: &[u8]) -> Result<Self, LoadError> {
-        Container::read(file).map(Self::new)
+        Container::read(file).map(|container| Self::new(file, container))
     }
 
-    pub(crate) fn new(container: Container) -> Self {
+    pub(crate) fn new(file: &[u8], container: Container) -> Self {
         let tables = container.tables.unwrap_or_default();
         let actions: Vec<_> = tables.actions.iter().map(|name| Action::named(text(name))).collect();
         let mut ops: Vec<_> = tables.code.iter().map(|&code| decode(code, &actions)).collect();
@@ -93,7 +94,14 @@ impl Program {
             }
         }
         let names = starts.iter().map(|start| format!("sub_{start}")).collect();
-        Self { tables, ops, starts, names, analysis: OnceLock::new() }
+        Self {
+            fingerprint: Fingerprint::of(file),
+            tables,
+            ops,
+            starts,
+            names,
+            analysis: OnceLock::new(),
+        }
     }
 
     /// The names in the file's table of actions.
@@ -148,6 +156,10 @@ impl Program {
 impl Bytecode for Program {
     fn function_count(&self) -> u32 {
         self.starts.len() as u32
+    }
+
+    fn parts(&self) -> Vec<Part> {
+        vec![Part::whole(self, self.fingerprint)]
     }
 
     fn function_name(&self, function: u32) -> &[u8] {

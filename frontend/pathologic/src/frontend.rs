@@ -13,6 +13,7 @@ use crate::{Native, Pack, Program, listing, standin};
 
 impl Frontend for Program {
     const NAME: &'static str = "pathologic";
+    const SOURCE_STAMP: &'static str = env!("SOURCE_STAMP");
     const EXTENSIONS: &'static [&'static str] = &["bin"];
     const PACK_EXTENSION: Option<&'static str> = Some("vfs");
 

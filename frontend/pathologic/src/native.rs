@@ -50,6 +50,10 @@ impl Declaration {
         Self { read_only: !bits.fold(0, |all, bit| all | bit), ..self }
     }
 
+    pub(crate) fn bytes(self) -> impl Iterator<Item = u8> {
+        self.read_only.to_le_bytes().into_iter().chain([self.never_waits.into()])
+    }
+
     #[inline]
     pub(crate) fn may_wait(self) -> bool {
         !self.never_waits

@@ -11,6 +11,7 @@ use crate::{Program, listing, standin};
 
 impl Frontend for Program {
     const NAME: &'static str = "pxd";
+    const SOURCE_STAMP: &'static str = env!("SOURCE_STAMP");
     const EXTENSIONS: &'static [&'static str] = &["cde"];
 
     fn load(file: &[u8]) -> Result<Self, LoadError> {
@@ -19,7 +20,7 @@ impl Frontend for Program {
 
     fn detect(file: &[u8]) -> Option<Self> {
         let (container, tidy) = Container::read(file).ok()?;
-        tidy.then(|| Self::new(container))
+        tidy.then(|| Self::new(file, container))
     }
 
     fn list(file: &[u8], function: Option<&[u8]>) -> Result<String, LoadError> {

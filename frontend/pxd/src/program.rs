@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use hashbrown::HashMap;
 use scriptlift_common::{Encoded, LoadError};
-use scriptlift_runtime::{Bytecode, StringId, StringTable};
+use scriptlift_runtime::{Bytecode, Fingerprint, Part, StringId, StringTable};
 
 use crate::Target;
 use crate::analysis::Analysis;
@@ -15,6 +15,7 @@ use crate::ops::Field;
 /// A loaded `.cde` file.
 #[derive(Debug)]
 pub struct Program {
+    fingerprint: Fingerprint,
     /// Functions and programs, in file order. The runtime calls both functions.
     pub(crate) bodies: Vec<Body>,
     /// The instruction at every address, since a jump can land inside another.
@@ -142,10 +143,10 @@ impl Body {
 impl Program {
     /// Loads a file. Bad code is no error here: it faults when it is reached.
     pub fn load(file: &[u8]) -> Result<Self, LoadError> {
-        Container::read(file).map(|(container, _)| Self::new(container))
+        Container::read(file).map(|(container, _)| Self::new(file, container))
     }
 
-    pub(crate) fn new(container: Container) -> Self {
+    pub(crate) fn new(file: &[u8], container: Container) -> Self {
         let Container { bodies, constants, code } = container;
         let mut strings = StringTable::default();
         let truths = [strings.add(b"false"), strings.add(b"true")];
@@ -165,7 +166,16 @@ impl Program {
         let ops = (0..code.len()).map(|at| decoder.decode(Opcode::read(&code[at..]))).collect();
         let Decoder { strings, callees, imports, .. } = decoder;
         let (strings, analysis) = (Arc::new(strings), OnceLock::new());
-        Self { bodies, ops, strings, truths, imports, callees, analysis }
+        Self {
+            fingerprint: Fingerprint::of(file),
+            bodies,
+            ops,
+            strings,
+            truths,
+            imports,
+            callees,
+            analysis,
+        }
     }
 
     /// The names of the functions that the file defines.
@@ -185,6 +195,10 @@ impl Program {
 impl Bytecode for Program {
     fn function_count(&self) -> u32 {
         self.bodies.len() as u32
+    }
+
+    fn parts(&self) -> Vec<Part> {
+        vec![Part::whole(self, self.fingerprint)]
     }
 
     fn function_name(&self, function: u32) -> &[u8] {

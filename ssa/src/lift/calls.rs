@@ -9,7 +9,7 @@ use std::mem::offset_of;
 use scriptlift_runtime::Assumption;
 use scriptlift_runtime::abi::{Context, ExitReason, Frame, MAX_FRAMES_ABOVE};
 
-use super::{Activation, Dialect, Flow, Lifter, Operand, context_field};
+use super::{Activation, Dialect, Flow, Lifter, Operand, Varying, context_field};
 use crate::{BinaryOp, Exit, Inst, Place, Terminator, Type, Value};
 
 /// The largest callee that is inlined in a loop, and elsewhere, in bytecode instructions.
@@ -68,7 +68,7 @@ impl<O: Operand> Lifter<O> {
 
     /// Calls a function without inlining it, from one that is not inlined itself.
     pub fn call_out(&mut self, callee: Callee, next: u32) -> Flow {
-        let function = self.word(callee.function);
+        let function = self.varying(Varying::Function, callee.function);
         self.call_through(function, callee, next)
     }
 
@@ -82,7 +82,7 @@ impl<O: Operand> Lifter<O> {
 
     /// The same, for a function that never returns.
     pub fn call_for_good(&mut self, callee: Callee, next: u32) -> Flow {
-        let function = self.word(callee.function);
+        let function = self.varying(Varying::Function, callee.function);
         self.emit_call(function, callee, next);
         let exit = Exit { reason: ExitReason::Rare, snapshot: None, charge: 0 };
         self.terminate(Terminator::Exit(Box::new(exit)));
@@ -97,7 +97,10 @@ impl<O: Operand> Lifter<O> {
         let first = self.stack.top(&mut self.builder);
         let base = self.binary_const(BinaryOp::Add, first, callee.below.into());
         let mut record = self.record(function, callee, base);
-        record.push((self.frame_field(1, offset_of!(Frame, position)), self.word(callee.start)));
+        record.push((
+            self.frame_field(1, offset_of!(Frame, position)),
+            self.varying(Varying::Position, callee.start),
+        ));
         let top = self.binary_const(BinaryOp::Add, base, callee.height.into());
         record.push((context_field(offset_of!(Context, height)), top));
         for (place, value) in record {
@@ -125,8 +128,11 @@ impl<O: Operand> Lifter<O> {
         let inlined = self.activation.inlined;
         let mut owed = self.activation.owed.clone();
         owed.extend(caller_stack.owed());
-        owed.push((self.frame_field(inlined, offset_of!(Frame, position)), self.word(next)));
-        let number = self.word(callee.function);
+        owed.push((
+            self.frame_field(inlined, offset_of!(Frame, position)),
+            self.varying(Varying::Position, next),
+        ));
+        let number = self.varying(Varying::Function, callee.function);
         owed.extend(self.record(number, callee, base.index));
         let (function, extra) = (callee.function, callee.extra);
         let activation = Activation { function, inlined: inlined + 1, base, extra, owed };

@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use scriptlift_runtime::abi::{Context, ExitReason, Frame};
 use scriptlift_runtime::planted;
 
-use super::{Flow, Lifter, Operand, context_field};
+use super::{Flow, Lifter, Operand, Varying, context_field};
 use crate::{
     BinaryOp, Comparison, Exit, Function, Helper, Inst, Region, Regions, Snapshot, Terminator,
     Type, Value,
@@ -115,7 +115,7 @@ impl<O: Operand> Lifter<O> {
             } else {
                 self.activation.inlined
             },
-            position: self.position,
+            position: self.varying(Varying::Position, self.position),
             height: self.stack.top(&mut self.builder),
             stores,
         };
@@ -130,7 +130,7 @@ impl<O: Operand> Lifter<O> {
 
     pub(super) fn store_position(&mut self, position: u32) {
         let place = self.frame_field(self.activation.inlined, offset_of!(Frame, position));
-        let position = self.word(position);
+        let position = self.varying(Varying::Position, position);
         self.store(place, position);
     }
 }

@@ -10,6 +10,7 @@ mod entries;
 mod exits;
 mod operands;
 mod paths;
+mod table;
 mod walk;
 
 use std::any::Any;
@@ -25,6 +26,8 @@ pub use self::calls::Callee;
 use self::operands::Anchor;
 pub use self::operands::{Join, Operand, OperandStack, Slot, Words};
 pub use self::paths::Path;
+use self::table::Table;
+pub use self::table::Varying;
 use crate::{BinaryOp, Builder, Def, Edge, Function, Place, Region, Type, Value};
 
 /// A program whose functions can be lifted.
@@ -42,6 +45,11 @@ pub unsafe trait Lift: Bytecode {
     fn home(&self, _function: u32) -> Option<(Arc<dyn Any + Send + Sync>, u32)> {
         None
     }
+
+    /// Whether the VM's scripts each have a copy of one library, so that it pays to look for twins.
+    fn repeats_code(&self) -> bool {
+        false
+    }
 }
 
 /// How to lift a function.
@@ -53,6 +61,8 @@ pub struct LiftOptions {
     pub profile: bool,
     /// Replaces the VM's [`Dialect::SPAN`], so that a test can have entries everywhere.
     pub span: Option<NonZeroU32>,
+    /// Whether what is [`Varying`] is read from a table, so that other scripts can share the code.
+    pub is_shared: bool,
 }
 
 /// One VM's instructions.
@@ -121,6 +131,7 @@ pub struct Lifter<O> {
     inlined_instructions: u32,
     /// The paths that the instruction being lifted has sent elsewhere, and where to.
     forks: Vec<(Path<O>, u32)>,
+    table: Option<Table>,
 }
 
 /// A frame that is being lifted: the function's own, or an inlined callee's.
@@ -146,6 +157,7 @@ impl<O: Operand> Lifter<O> {
         let base = builder.load(Place::new(Region::FRAMES, frame, offset_of!(Frame, base)));
         let slots = builder.context_address(offset_of!(Context, slots));
         let base = Anchor::new::<O>(&mut builder, slots, base, Height::Exactly(0), 0);
+        let table = options.is_shared.then(|| Table::new(&mut builder, frame));
         let reach_value = builder.function.add_value(Def::Param, Type::I64);
         Self {
             builder,
@@ -164,6 +176,7 @@ impl<O: Operand> Lifter<O> {
             loop_end: None,
             inlined_instructions: 0,
             forks: Vec::new(),
+            table,
         }
     }
 

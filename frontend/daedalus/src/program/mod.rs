@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 use scriptlift_common::LoadError;
-use scriptlift_runtime::Bytecode;
+use scriptlift_runtime::{Bytecode, Fingerprint, Part};
 use smallvec::SmallVec;
 
 pub(crate) use self::decode::{BARE, Op, WITH_ELEMENT, WITH_WORD};
@@ -24,6 +24,7 @@ pub(crate) const MAX_ARGUMENTS: usize = 64;
 /// A loaded `.DAT` file.
 #[derive(Debug)]
 pub struct Program {
+    fingerprint: Fingerprint,
     pub(crate) symbols: Vec<SymbolData>,
     names: Vec<u8>,
     by_name: HashTable<u32>,
@@ -92,6 +93,7 @@ impl Program {
         let container = Container::read(file)?;
         let count = container.symbols.len();
         let mut program = Self {
+            fingerprint: Fingerprint::of(file),
             symbols: Vec::with_capacity(count),
             names: Vec::new(),
             by_name: HashTable::with_capacity(count),
@@ -194,6 +196,10 @@ fn hash(hasher: &DefaultHashBuilder, name: &[u8]) -> u64 {
 impl Bytecode for Program {
     fn function_count(&self) -> u32 {
         self.bodies
+    }
+
+    fn parts(&self) -> Vec<Part> {
+        vec![Part::whole(self, self.fingerprint)]
     }
 
     fn function_name(&self, function: u32) -> &[u8] {

@@ -20,7 +20,7 @@ pub(crate) use self::helpers::HelperId;
 pub(crate) use self::hooks::{Backing, Hooks};
 use self::hooks::{Callbacks, Hooked};
 pub(crate) use self::threads::{Registrations, Status};
-pub(crate) use self::world::{HostCall, Route, World};
+pub(crate) use self::world::{HostCall, LAYOUT, Route, World};
 use crate::fault::Failure;
 use crate::interp::{self, Done, Exec, Interp, Request};
 use crate::slot::Slot;

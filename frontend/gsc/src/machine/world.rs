@@ -1,5 +1,7 @@
 //! All of a machine's state that does not depend on its host's type.
 
+use std::mem::offset_of;
+
 use hashbrown::HashMap;
 use scriptlift_runtime::abi::Address;
 use scriptlift_runtime::{Limits, Text, Thread};
@@ -7,7 +9,9 @@ use scriptlift_runtime::{Limits, Text, Thread};
 use super::Intent;
 use super::threads::{Status, Threads, resize};
 use crate::builtins::Builtin;
-use crate::heap::{Collection, Contents, ENTRY_BYTES, Heap, Life, NOTHING, RECORD_BYTES};
+use crate::heap::{
+    Array, Collection, Contents, ENTRY_BYTES, Heap, Life, NOTHING, Object, RECORD_BYTES,
+};
 use crate::interp::{Done, Reference, Request};
 use crate::slot::{Slot, Tag};
 use crate::{FaultKind, Program};
@@ -56,6 +60,14 @@ pub(crate) struct World {
     pub(crate) dvars: HashMap<u32, Text>,
     pub(crate) errors: u64,
 }
+
+/// The offsets and sizes in native code that depend on how Rust lays out its own types.
+pub(crate) const LAYOUT: [usize; 4] = [
+    offset_of!(World, heap.arrays),
+    offset_of!(Array, is_exclusive),
+    size_of::<Array>(),
+    size_of::<Object>(),
+];
 
 /// How a function is called on one machine.
 #[derive(Clone, Copy)]

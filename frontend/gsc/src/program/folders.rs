@@ -44,12 +44,17 @@ impl Folders {
 
     /// Reads the module at a path, which has no extension.
     pub fn read(&mut self, path: &[u8]) -> io::Result<Option<Vec<u8>>> {
+        self.locate(path)?.map(|(root, file)| read_inside(&root, &file)).transpose()
+    }
+
+    /// The root and the path of a module's file.
+    pub(crate) fn locate(&mut self, path: &[u8]) -> io::Result<Option<(PathBuf, PathBuf)>> {
         let path = crate::script::module_path(path);
         for extension in self.extensions.clone() {
             let name = [&path[..], &extension].join(&b'.');
             for root in self.roots.clone().iter().rev() {
                 if let Some(file) = self.find(root, &name)? {
-                    return read_inside(root, &file).map(Some);
+                    return Ok(Some((root.clone(), file)));
                 }
             }
         }

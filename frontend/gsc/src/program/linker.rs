@@ -85,7 +85,7 @@ impl Linker {
         path: Text,
         script: Arc<Script>,
     ) -> Result<Program, LinkError> {
-        let known = self.script(&path).ok().filter(|known| known.file == script.file);
+        let known = self.script(&path).ok().filter(|known| known.fingerprint == script.fingerprint);
         self.gather(vec![(path, known.unwrap_or(script))])
     }
 

@@ -192,6 +192,19 @@ impl Bytecode for Program {
         self.functions.len() as u32
     }
 
+    fn parts(&self) -> Vec<scriptlift_runtime::Part> {
+        let part = |Linked { part, functions, .. }: &Linked| {
+            let kinds = part.kinds.iter().map(|kind| match kind {
+                Kind::Script => 0,
+                Kind::Builtin(_) => 1,
+                Kind::Missing => 2,
+            });
+            let fingerprint = part.script.fingerprint.and(&kinds.collect::<Vec<u8>>());
+            scriptlift_runtime::Part { functions: functions.clone(), fingerprint, fallback: None }
+        };
+        self.modules.iter().map(part).collect()
+    }
+
     fn function_name(&self, function: u32) -> &[u8] {
         &self.functions[function as usize].name
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use scriptlift_common::LoadError;
-use scriptlift_runtime::Text;
+use scriptlift_runtime::{Fingerprint, Text};
 
 use super::{
     Body, Call, Link, Op, Script, Selector, Table, Target, Use, Variable, identifier, module_path,
@@ -47,7 +47,7 @@ impl Script {
     pub(crate) fn decode(file: &[u8], is_developer: bool) -> Result<Self, LoadError> {
         let container = Container::read(file)?;
         let script = Self {
-            file: file.into(),
+            fingerprint: Fingerprint::of(file).and(&[is_developer.into()]),
             name: module_path(container.name.text),
             includes: container.includes.iter().map(|path| module_path(path.text)).collect(),
             functions: Vec::new(),

@@ -7,13 +7,14 @@ mod peephole;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use scriptlift_runtime::Text;
+use scriptlift_runtime::{Fingerprint, Text};
 use smallvec::SmallVec;
 
 pub(crate) use self::op::{Call, Local, Op, Selector, Table, Target, Variable};
 
 pub(crate) struct Script {
-    pub(crate) file: Vec<u8>,
+    /// Of its file, and of whether developer blocks run.
+    pub(crate) fingerprint: Fingerprint,
     pub(crate) name: Text,
     pub(crate) includes: Vec<Text>,
     pub(crate) functions: Vec<Arc<Body>>,

@@ -11,7 +11,8 @@ use crate::opcode::{Instruction, Opcode};
 const CELLS_PER_LINE: usize = 16;
 
 pub(crate) fn print(container: &Container, only: Option<&[u8]>) -> String {
-    let Program { tables, starts, .. } = Program::new(container.clone());
+    // Only its analysis is wanted, so it needs no fingerprint.
+    let Program { tables, starts, .. } = Program::new(&[], container.clone());
     let mut labels = Labels::new((0..tables.code.len() as u32).collect());
     for start in &starts {
         labels.name(*start, format_args!("sub_{start}"));

@@ -7,7 +7,9 @@ mod places;
 
 use scriptlift_runtime::abi::ExitReason;
 use scriptlift_runtime::{Irregular, Outline, planted};
-use scriptlift_ssa::{Callee, Dialect, Flow, Function, Lift, LiftOptions, Region, Regions, Words};
+use scriptlift_ssa::{
+    Callee, Dialect, Flow, Function, Lift, LiftOptions, Region, Regions, Varying, Words,
+};
 
 use self::operators::Typed;
 use self::places::{GLOBALS, Places, TASK};
@@ -16,6 +18,9 @@ use crate::machine::HelperId;
 use crate::program::Op;
 use crate::slot::{At, Output, Slot};
 use crate::{Program, Type};
+
+const SITE: Varying = Varying::Index(0);
+const STRING: Varying = Varying::Index(1);
 
 /// A slot's tag and its three words.
 type Operand = Words<4>;
@@ -34,6 +39,10 @@ unsafe impl Lift for Program {
         let mut translator = Translator { program: self, analysis, places };
         let start = self.functions[function as usize].start;
         lifter.run(&mut translator, start, 0, &routine.outline.loops)
+    }
+
+    fn repeats_code(&self) -> bool {
+        true
     }
 }
 
@@ -176,7 +185,7 @@ impl Translator<'_> {
         let operands = site.operands.iter().enumerate();
         let written = operands.filter(|&(index, _)| declaration.may_write(native, index));
         let written = written.skip(planted("lift-keeps-written-argument").into());
-        let number = lifter.word(number);
+        let number = lifter.varying(SITE, number);
         step(lifter, HelperId::Native, &[number], position, written.map(|(_, &at)| at));
     }
 }

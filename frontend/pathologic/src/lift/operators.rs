@@ -35,7 +35,10 @@ impl Typed {
     }
 
     pub(super) fn constant(lifter: &mut Lifter, slot: Slot) -> Self {
-        Self::with(slot.ty, |word, kind| lifter.constant(slot.words[word], kind))
+        Self::with(slot.ty, |word, kind| match slot.words[word] {
+            string @ 1.. if slot.ty == Type::String => lifter.varying(super::STRING, string),
+            bits => lifter.constant(bits, kind),
+        })
     }
 
     pub(super) fn word(self, word: usize) -> Value {

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use hashbrown::HashMap;
 use scriptlift_common::LoadError;
 use scriptlift_common::flow::reachable_callees;
-use scriptlift_runtime::{Bytecode, Irregular, StringTable};
+use scriptlift_runtime::{Bytecode, Fingerprint, Irregular, Part, StringTable};
 
 pub(crate) use self::decode::{Op, Site};
 use crate::analysis::Analysis;
@@ -19,6 +19,7 @@ use crate::{Declaration, Native, Numbering, Type};
 /// A loaded `.bin` file.
 #[derive(Debug)]
 pub struct Program {
+    fingerprint: Fingerprint,
     numbering: Numbering,
     pub(crate) ops: Vec<Op>,
     pub(crate) globals: Vec<Global>,
@@ -77,15 +78,16 @@ impl Handler {
 impl Program {
     /// Loads a file, and detects its numbering.
     pub fn load(file: &[u8]) -> Result<Self, LoadError> {
-        Container::read(file).map(Self::new)
+        Container::read(file).map(|container| Self::new(file, container))
     }
 
     /// Loads a file whose numbering is known.
     pub fn load_as(file: &[u8], numbering: Numbering) -> Result<Self, LoadError> {
-        Container::read_as(file, numbering).map(Self::new)
+        Container::read_as(file, numbering).map(|container| Self::new(file, container))
     }
 
-    fn new(container: Container) -> Self {
+    fn new(file: &[u8], container: Container) -> Self {
+        let fingerprint = Fingerprint::of(file).and(&[container.numbering as u8]);
         let names = function_names(&container).into_iter();
         let functions: Vec<_> = names.map(|(start, name)| Function { start, name }).collect();
         let function_at = |start| functions.partition_point(|f| f.start < start) as u32;
@@ -118,6 +120,7 @@ impl Program {
             native_indices: HashMap::new(),
             declarations: Vec::new(),
             analysis: OnceLock::new(),
+            fingerprint,
         };
         program.decode(&container);
         program
@@ -160,6 +163,21 @@ impl Program {
 impl Bytecode for Program {
     fn function_count(&self) -> u32 {
         self.functions.len() as u32
+    }
+
+    /// Code that takes no declaration for granted is right under any.
+    fn parts(&self) -> Vec<Part> {
+        let plain = Part::whole(self, self.fingerprint);
+        if self.declarations.iter().all(|&declaration| declaration == Declaration::default()) {
+            return vec![plain];
+        }
+        let promises: Vec<_> =
+            self.declarations.iter().flat_map(|declaration| declaration.bytes()).collect();
+        vec![Part {
+            fingerprint: self.fingerprint.and(&promises),
+            fallback: Some(self.fingerprint),
+            ..plain
+        }]
     }
 
     fn function_name(&self, function: u32) -> &[u8] {

@@ -1,0 +1,89 @@
+"""Measures aot-compile on a corpus of game files, and prints the tables of docs/performance.md.
+
+Usage: python3 benches/aot.py CORPUS. Needs valgrind, and a release build.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parent.parent
+SCRIPTLIFT = str(PROJECT / "target/release/scriptlift")
+
+
+def compile_pack(work: Path, *arguments: str | Path) -> tuple[float, int, dict[str, int]]:
+    """Gives the seconds, the peak memory in MB, and the summary."""
+    command = [SCRIPTLIFT, "aot-compile", "--json", "-o", work / "pack.o", *arguments]
+    started = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        assert process.stdout is not None
+        summary = json.load(process.stdout)
+        peak = os.wait4(process.pid, 0)[2].ru_maxrss
+    return time.perf_counter() - started, peak >> 10, summary
+
+
+def machine_instructions(work: Path, script: Path, *options: str | Path) -> int:
+    """Counts those of the run alone, without loading and compiling."""
+    counts = work / "callgrind"
+    toggles = ["*standin*::run", "scriptlift_jit::cache::Cache::complete"]
+    valgrind = ["valgrind", "--tool=callgrind", "--smc-check=all-non-file"]
+    valgrind += [f"--callgrind-out-file={counts}", *(f"--toggle-collect={t}" for t in toggles)]
+    subprocess.run([*valgrind, SCRIPTLIFT, "run", script, *options], capture_output=True, check=True)
+    return int(re.findall(r"^totals: (\d+)", counts.read_text(), re.MULTILINE)[0])
+
+
+def compare_code(work: Path) -> None:
+    print("| benchmark | JIT, million instructions | AOT | ratio |\n|---|--:|--:|--:|")
+    runs = {
+        "daedalus": [["--call", name, "20000"] for name in ("BENCH_ARITH", "BENCH_RECURSION")],
+        "pxd": [["--budget", "0"]],
+    }
+    for script in sorted((PROJECT / "benches/fixtures").glob("*/bench*.lst")):
+        compile_pack(work, script)
+        for options in runs.get(script.parent.name, [[]]):
+            jit = machine_instructions(work, script, "--engine", "jit", *options)
+            aot = machine_instructions(work, script, "--aot", work / "pack.o", *options)
+            name = f"{script.parent.name} {options[1] if '--call' in options else script.stem}"
+            print(f"| {name} | {jit / 1e6:.1f} | {aot / 1e6:.1f} | {aot / jit:.2f} |")
+
+
+def time_packs(work: Path, corpus: Path) -> None:
+    print("| pack | threads | functions | bodies | MB | seconds | peak MB |\n|---" + "|--:" * 6 + "|")
+    gothic, retail = corpus / "daedalus/gothic1/GOTHIC.DAT", corpus / "gsc/retail"
+    modules = sorted(path for path in retail.rglob("*") if path.is_file())
+    # With an empty root, each module is compiled without its includes.
+    (work / "empty").mkdir()
+    alone: list[str | Path] = ["--root", work / "empty"]
+    packs: list[tuple[str, int, list[str | Path]]] = [
+        ("Gothic 1", 1, [gothic]),
+        ("Gothic 1", 2, [gothic]),
+        ("Pathologic", 2, [corpus / "pathologic", "--format", "pathologic"]),
+        ("GSC, one file in 16", 2, [*modules[::16], *alone]),
+        ("GSC, one file in 4", 2, [*modules[::4], *alone]),
+        ("GSC", 2, [retail]),
+    ]
+    for name, jobs, arguments in packs:
+        seconds, peak, pack = compile_pack(work, "--jobs", str(jobs), *arguments)
+        sizes = f"{pack['functions_compiled']} | {pack['bodies']} | {pack['bytes'] / 1e6:.1f}"
+        print(f"| {name} | {jobs} | {sizes} | {seconds:.2f} | {peak} |")
+
+    seconds = compile_pack(work, gothic)[0]
+    command: list[str | Path] = [SCRIPTLIFT, "run", gothic, "--aot", work / "pack.o"]
+    subprocess.run([*command, "--stats", work / "stats"], capture_output=True, check=False)
+    load = json.loads((work / "stats").read_text())["load_ms"]
+    print(f"\nLoading Gothic 1 with its object: {load:.0f} ms, 1/{seconds * 1000 / load:.0f} of that.")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as work:
+        time_packs(Path(work), Path(sys.argv[1]))
+        compare_code(Path(work))
+
+
+if __name__ == "__main__":
+    main()

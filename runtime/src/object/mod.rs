@@ -1,0 +1,51 @@
+//! Code that was compiled ahead of time.
+//!
+//! An object file exports one symbol, its *descriptor*: a [header](descriptor), the address of each
+//! body of code, and a [`Manifest`]. The code has no relocations, so the file can be used without a
+//! linker too: the header says where in it the code lies.
+
+pub mod descriptor;
+mod image;
+mod manifest;
+mod platform;
+mod source;
+
+pub use self::image::Image;
+pub use self::manifest::{Body, Code, Embedded, Manifest, PartCode, Unit, VmStamp};
+pub use self::platform::Platform;
+pub use self::source::{Precompiled, PrecompiledOptions};
+
+/// Why an object file is refused.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ObjectError {
+    /// It has no descriptor.
+    #[error("this is not an object file from aot-compile, or only the start of one")]
+    Foreign,
+    /// It has not the length that it was written with.
+    #[error(
+        "the object file has {found} bytes instead of {expected}: it has been truncated or altered"
+    )]
+    #[non_exhaustive]
+    Length {
+        /// What it has.
+        found: u64,
+        /// What its header says.
+        expected: u64,
+    },
+    /// Its checksum is wrong.
+    #[error("the object file has been altered since it was compiled")]
+    Altered,
+    /// Another version of scriptlift has compiled it.
+    #[error("the object file is for another version of scriptlift, and must be compiled again")]
+    Stale,
+    /// It is for the target of this name.
+    #[error("the object file is for {0}, and this is {here}", here = Platform::here())]
+    Target(String),
+    /// It needs this feature of the processor.
+    #[error("the object file is for a processor with {0}, which this one lacks")]
+    Cpu(String),
+    /// The system has refused to read it, or to make memory executable.
+    #[error("the object file cannot be loaded: {0}")]
+    Io(#[from] std::io::Error),
+}

@@ -1,0 +1,69 @@
+//! Whether code that was compiled elsewhere can run here.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// A processor and a calling convention.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Platform {
+    /// As in [`std::env::consts::ARCH`].
+    pub architecture: String,
+    /// The system's object format, which stands for its convention: `ELF`, `COFF` or `Mach-O`.
+    pub format: String,
+}
+
+impl Platform {
+    /// The one that this program was built for.
+    pub fn here() -> Self {
+        let format = match (cfg!(any(windows, target_os = "cygwin")), cfg!(target_vendor = "apple"))
+        {
+            _ if cfg!(any(not(target_pointer_width = "64"), target_endian = "big")) => {
+                "no native code"
+            }
+            (true, _) => "COFF",
+            (_, true) => "Mach-O",
+            _ => "ELF",
+        };
+        Self { architecture: std::env::consts::ARCH.into(), format: format.into() }
+    }
+}
+
+impl fmt::Display for Platform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} with {}", self.architecture, self.format)
+    }
+}
+
+/// Each row has Cranelift's name for a feature, and Rust's.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+macro_rules! detect {
+    ($feature:ident, $is_detected:ident: $($name:literal $rust:tt)*) => {
+        match $feature {
+            $($name => std::arch::$is_detected!($rust),)*
+            _ => false,
+        }
+    };
+}
+
+/// Whether this processor has a feature. It lacks any that is not known.
+#[cfg(target_arch = "x86_64")]
+pub(super) fn has_feature(feature: &str) -> bool {
+    detect!(feature, is_x86_feature_detected:
+        "cmpxchg16b" "cmpxchg16b" "sse3" "sse3" "ssse3" "ssse3" "sse41" "sse4.1" "sse42" "sse4.2"
+        "popcnt" "popcnt" "lzcnt" "lzcnt" "bmi1" "bmi1" "bmi2" "bmi2" "fma" "fma"
+        "avx" "avx" "avx2" "avx2" "avx_vnni" "avxvnni"
+        "avx512f" "avx512f" "avx512dq" "avx512dq" "avx512vl" "avx512vl"
+        "avx512vbmi" "avx512vbmi" "avx512vnni" "avx512vnni" "avx512bitalg" "avx512bitalg")
+}
+
+#[cfg(target_arch = "aarch64")]
+pub(super) fn has_feature(feature: &str) -> bool {
+    detect!(feature, is_aarch64_feature_detected:
+        "lse" "lse" "pauth" "paca" "fp16" "fp16" "dotprod" "dotprod" "i8mm" "i8mm")
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(super) fn has_feature(_feature: &str) -> bool {
+    false
+}

@@ -1,0 +1,123 @@
+//! The thread that compiles what a cache lacks. It exists only while it has work.
+
+use std::collections::{HashSet, VecDeque};
+use std::io;
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+
+use scriptlift_jit::Packer;
+use scriptlift_runtime::Part;
+use scriptlift_runtime::object::VmStamp;
+use scriptlift_ssa::Lift;
+
+use crate::aot::Options;
+use crate::tools::replace_file;
+
+pub(super) struct Order {
+    pub(super) path: PathBuf,
+    pub(super) vm: VmStamp,
+    pub(super) program: Arc<dyn Lift>,
+    pub(super) part: Part,
+    pub(super) profile: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Filler(Arc<Desk>);
+
+#[derive(Default)]
+struct Desk {
+    state: Mutex<State>,
+    is_done: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    orders: VecDeque<Order>,
+    /// Those of the orders, and of the one in hand.
+    paths: HashSet<PathBuf>,
+    worker: Option<JoinHandle<()>>,
+    is_abandoned: bool,
+    error: Option<io::Error>,
+}
+
+impl Desk {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn work(&self) {
+        let mut next = self.lock().orders.pop_front();
+        while let Some(order) = next {
+            let outcome = self.fill(&order);
+            let mut state = self.lock();
+            state.paths.remove(&order.path);
+            state.error = state.error.take().or(outcome.err());
+            next = state.orders.pop_front();
+        }
+        self.is_done.notify_all();
+    }
+
+    fn fill(&self, Order { path, vm, program, part, profile }: &Order) -> io::Result<()> {
+        path.parent().into_iter().try_for_each(std::fs::create_dir_all)?;
+        // One thread, so that the game keeps the others.
+        let mut packer = Packer::new(Options::new().jobs(NonZeroUsize::MIN).profile(*profile).0)
+            .map_err(io::Error::other)?;
+        let mut proceed = || {
+            if self.lock().is_abandoned {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        };
+        match packer.add(vm, "", program, part, &mut proceed) {
+            ControlFlow::Continue(()) => {
+                replace_file(path, &packer.finish().map_err(io::Error::other)?.file)
+            }
+            ControlFlow::Break(()) => Ok(()),
+        }
+    }
+}
+
+impl Filler {
+    pub(super) fn order(&self, order: Order) {
+        let (mut state, desk) = (self.0.lock(), self.0.clone());
+        if state.paths.is_empty() {
+            match std::thread::Builder::new()
+                .name("scriptlift-cache".into())
+                .spawn(move || desk.work())
+            {
+                Ok(worker) => state.worker = Some(worker),
+                Err(error) => return state.error = Some(error),
+            }
+        }
+        if state.paths.insert(order.path.clone()) {
+            state.orders.push_back(order);
+        }
+    }
+
+    pub(super) fn wait(&self) -> io::Result<()> {
+        let state = self.0.is_done.wait_while(self.0.lock(), |state| !state.paths.is_empty());
+        state.unwrap_or_else(PoisonError::into_inner).error.take().map_or(Ok(()), Err)
+    }
+}
+
+impl Drop for Filler {
+    fn drop(&mut self) {
+        let mut state = self.0.lock();
+        state.is_abandoned = true;
+        state.orders.clear();
+        let worker = state.worker.take();
+        drop(state);
+        // Nobody is left to tell of a failure.
+        worker.into_iter().for_each(|worker| _ = worker.join());
+    }
+}
+
+impl std::fmt::Debug for Filler {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Filler").field("pending", &self.0.lock().paths.len()).finish()
+    }
+}

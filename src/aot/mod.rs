@@ -1,0 +1,23 @@
+//! Code that is compiled ahead of time, to an object file.
+//!
+//! A `Builder` makes one. It is then [loaded](Object::open) at run time or [linked](Object::linked)
+//! into the program, and given to a [`Config`](crate::Config). Using it needs no compiler in the
+//! build. A [`Cache`] does all that by itself.
+//!
+//! Taking an object file is `unsafe`, as loading a shared library is: its code runs with all the
+//! rights of the process. The checksum finds damage, but anyone can compute one. So use only a file
+//! that was compiled on this machine or shipped with the program, and never one that came with a mod.
+
+#[cfg(feature = "compiler")]
+mod builder;
+mod cache;
+mod object;
+
+#[cfg(feature = "compiler")]
+pub use scriptlift_jit::Pack;
+pub use scriptlift_runtime::object::{Embedded, ObjectError};
+
+#[cfg(feature = "compiler")]
+pub use self::builder::{BuildError, Builder, Cpu, Options};
+pub use self::cache::Cache;
+pub use self::object::{Descriptor, Object};

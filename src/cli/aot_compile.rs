@@ -1,0 +1,201 @@
+//! `scriptlift aot-compile`.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use scriptlift::aot::{Cpu, Options, Pack};
+use scriptlift::tools::Registry;
+use serde_json::json;
+
+use super::input::{self, FormatArg, RootArg};
+use super::output::{self, note};
+use super::{Error, Status, depfile};
+
+/// The functions left to the interpreter that the summary names, unless they fail the command.
+const REFUSALS_SHOWN: usize = 10;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Scripts, listings, archives, or folders to search for scripts
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The object file to write
+    #[arg(short, long, value_name = "OBJECT")]
+    output: PathBuf,
+    #[command(flatten)]
+    format: FormatArg,
+    #[command(flatten)]
+    roots: RootArg,
+    /// x86_64 or aarch64 on Linux, Windows or macOS [default: this program's]
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
+    /// Any processor of the target, or only those with all the features of this one
+    #[arg(long, value_enum, default_value = "baseline", ignore_case = true)]
+    cpu: CpuArg,
+    /// Write a C header that declares the exported symbol
+    #[arg(long, value_name = "FILE")]
+    header: Option<PathBuf>,
+    /// The exported symbol
+    #[arg(long, value_name = "SYMBOL", default_value = "scriptlift_pack")]
+    name: String,
+    /// Put the scripts in too
+    #[arg(long)]
+    embed: bool,
+    /// Compile for `run --profile`
+    #[arg(long)]
+    profile: bool,
+    /// Threads that compile [default: one for each processor]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Leave out scripts that cannot be loaded, instead of failing
+    #[arg(long)]
+    keep_going: bool,
+    /// Fail if any function is left to the interpreter
+    #[arg(long)]
+    deny_interpreted: bool,
+    /// Write what the object file depends on, for Make and Ninja
+    #[arg(long, value_name = "FILE")]
+    depfile: Option<PathBuf>,
+    /// Print the summary as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum CpuArg {
+    Baseline,
+    Native,
+}
+
+impl Args {
+    fn options(&self) -> Options {
+        let cpu = match self.cpu {
+            CpuArg::Baseline => Cpu::Baseline,
+            CpuArg::Native => Cpu::Native,
+        };
+        let options = Options::new().cpu(cpu).name(&self.name).profile(self.profile);
+        let options = self.target.iter().fold(options, Options::target);
+        self.jobs.into_iter().fold(options, Options::jobs)
+    }
+
+    /// Refuses at once what could only fail, or lose a script, after all the work.
+    fn check_outputs(&self) -> Result<(), Error> {
+        let inputs: Vec<_> =
+            self.paths.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        for path in [&self.output].into_iter().chain(&self.header).chain(&self.depfile) {
+            let cause = match path.parent() {
+                Some(folder) if !folder.as_os_str().is_empty() && !folder.is_dir() => {
+                    "its folder does not exist"
+                }
+                _ if path.is_dir() => "it is a folder",
+                _ if path.canonicalize().is_ok_and(|path| inputs.contains(&path)) => {
+                    "it is one of the inputs"
+                }
+                _ => continue,
+            };
+            return Err(Error::in_file(path, format_args!("cannot write it: {cause}")));
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
+    let (started, options) = (Instant::now(), args.options());
+    args.check_outputs()?;
+    let mut builder = options.builder().map_err(|error| Error::Message(error.to_string()))?;
+    let (mut scripts, mut functions, mut read, mut embedded) =
+        (0, 0_u64, BTreeSet::new(), BTreeSet::new());
+    let status = input::for_each(
+        registry,
+        args.format.resolve(registry)?,
+        &args.roots,
+        &args.paths,
+        |input, bar| {
+            input.script.add_to(&mut builder, &input.name, &mut || {
+                functions += 1;
+                bar.set_message(format!("{functions} functions"));
+            });
+            scripts += 1;
+            read.extend(
+                [&input.path]
+                    .into_iter()
+                    .chain(input.includes.iter().map(|(_, path)| path))
+                    .cloned(),
+            );
+            let includes = input.includes.iter().map(|(name, path)| (name, path, None));
+            for (name, path, file) in
+                [(&input.name, &input.path, Some(&input.file))].into_iter().chain(includes)
+            {
+                if args.embed
+                    && embedded.insert(path.canonicalize().unwrap_or_else(|_| path.clone()))
+                {
+                    builder.embed(name, file.cloned().map_or_else(|| input::read(path), Ok)?);
+                }
+            }
+            Ok(Status::Success)
+        },
+    )?;
+    if status != Status::Success && (!args.keep_going || scripts == 0) {
+        let hint =
+            if args.keep_going { "" } else { "; --keep-going leaves out what cannot be loaded" };
+        return Err(Error::Message(format!("nothing was written{hint}")));
+    }
+    let bar = input::spinner("finishing");
+    let pack = builder.finish().map_err(|error| Error::Message(error.to_string()))?;
+    bar.finish_and_clear();
+
+    let is_denied = args.deny_interpreted && !pack.refused.is_empty();
+    if !is_denied {
+        let rule = args
+            .depfile
+            .as_ref()
+            .map(|path| Ok::<_, Error>((path, depfile::rule(&args.output, &args.paths, read)?)));
+        let header = args.header.as_ref().map(|path| (path, options.header().into_bytes()));
+        // The object comes last, so that a build system does not take a failure for a success.
+        rule.transpose()?
+            .into_iter()
+            .chain(header)
+            .try_for_each(|(path, text)| output::write_file(path, &text))?;
+        output::write_file(&args.output, &pack.file)?;
+    }
+    summarise(args, &pack, scripts, started.elapsed())?;
+    if is_denied {
+        note("error: functions are left to the interpreter, so nothing was written");
+    }
+    Ok(if is_denied { Status::Failed } else { Status::Success })
+}
+
+fn summarise(args: &Args, pack: &Pack, scripts: u32, time: Duration) -> io::Result<()> {
+    let Pack { file, compiled, bodies, refused, .. } = pack;
+    if args.json {
+        let refusals = refused.iter().map(|(script, refusal)| json!({ "file": script, "function": refusal.function.to_string(), "reason": refusal.reason }));
+        let summary = json!({
+            "scripts": scripts,
+            "functions_compiled": compiled,
+            "functions_interpreted": refused.len(),
+            "interpreted": refusals.collect::<Vec<_>>(),
+            "bodies": bodies,
+            "bytes": file.len(),
+            "ms": time.as_millis() as u64,
+        });
+        return writeln!(io::stdout(), "{summary}");
+    }
+    for (script, refusal) in
+        refused.iter().take(if args.deny_interpreted { usize::MAX } else { REFUSALS_SHOWN })
+    {
+        let script =
+            if script.is_empty() { String::new() } else { output::shown(script.as_ref()) + ": " };
+        note(format_args!("{script}{} {}", refusal.function, refusal.reason));
+    }
+    writeln!(
+        io::stdout(),
+        "{}: scripts {scripts}, functions compiled {compiled} in {bodies} bodies, left to the interpreter {}, {} bytes, {:.2} s",
+        output::shown(&args.output),
+        refused.len(),
+        file.len(),
+        time.as_secs_f64(),
+    )
+}
