@@ -85,3 +85,7 @@ pub fn assemble(listing: &[u8]) -> Result<Vec<u8>, SyntaxError> {
 ))]
 #[doc = include_str!("../docs/embedding.md")]
 struct EmbeddingGuide;
+
+#[cfg(all(doctest, feature = "compiler", feature = "pxd"))]
+#[doc = include_str!("../docs/aot.md")]
+struct AotGuide;
