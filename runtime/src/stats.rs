@@ -119,7 +119,7 @@ impl Ledger {
     pub(crate) fn count_exit(&mut self, reason: ExitReason, function: impl FnOnce() -> u32) {
         self.exits.0[reason as usize] += 1;
         if let Some(profile) = &mut self.profile {
-            std::hint::cold_path();
+            crate::cold_path();
             profile.exits[function() as usize].0[reason as usize] += 1;
         }
     }

@@ -96,7 +96,6 @@ pub(super) struct Input<'a> {
     /// Its path under the folder or the archive that was named, with forward slashes.
     pub(super) name: String,
     /// The name and the path of each file that was first opened for it.
-    #[cfg_attr(not(feature = "compiler"), expect(dead_code))]
     pub(super) includes: Vec<(String, PathBuf)>,
     pub(super) format: &'a dyn Format,
     pub(super) file: Vec<u8>,

@@ -52,16 +52,18 @@ pub fn run_command(script: &Path, engine: &str) -> Command {
     command
 }
 
-/// The object file of a whole folder, which is compiled once.
+/// The object file of a whole folder, which is compiled once, for any `SCRIPTLIFT_TARGET`.
 fn object_of(folder: &Path) -> PathBuf {
     static OBJECTS: Mutex<BTreeMap<PathBuf, Arc<OnceLock<PathBuf>>>> = Mutex::new(BTreeMap::new());
     let object = OBJECTS.lock().unwrap().entry(folder.into()).or_default().clone();
     let compile = || {
         let name = folder.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name + ".o");
+        let target = std::env::var("SCRIPTLIFT_TARGET").map(|target| format!("--target={target}"));
         let output = scriptlift()
             .args(["aot-compile", "--keep-going", "-o"])
             .args([&path, folder])
+            .args(target)
             .output()
             .unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

@@ -48,7 +48,7 @@ impl Interpreter for Interp<'_> {
         let pause = 'run: loop {
             macro_rules! fault {
                 ($kind:expr) => {{
-                    std::hint::cold_path();
+                    scriptlift_runtime::cold_path();
                     break 'run Pause::Stopped(Request::Fault($kind));
                 }};
             }

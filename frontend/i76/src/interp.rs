@@ -63,7 +63,7 @@ impl Interpreter for Interp<'_> {
             macro_rules! require {
                 ($holds:expr, $kind:ident) => {
                     if !$holds {
-                        std::hint::cold_path();
+                        scriptlift_runtime::cold_path();
                         stop!(Request::Fault(FaultKind::$kind));
                     }
                 };

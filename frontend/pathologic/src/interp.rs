@@ -57,7 +57,7 @@ impl Interpreter for Interp<'_> {
         let pause = 'run: loop {
             macro_rules! stop {
                 ($request:expr) => {{
-                    std::hint::cold_path();
+                    scriptlift_runtime::cold_path();
                     break 'run Pause::Stopped($request);
                 }};
             }

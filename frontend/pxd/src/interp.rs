@@ -69,7 +69,7 @@ impl Interpreter for Interp<'_> {
             /// Ends the instruction as if it had not started.
             macro_rules! retry {
                 ($request:expr) => {{
-                    std::hint::cold_path();
+                    scriptlift_runtime::cold_path();
                     fuel += 1;
                     stop!($request)
                 }};

@@ -11,7 +11,7 @@ use crate::FaultKind;
 use crate::heap::Heap;
 use crate::interp::Exec;
 use crate::ops::text;
-use crate::slot::{Slot, Tag, Types};
+use crate::slot::{Slot, Tag};
 
 type Outcome = Result<Slot, FaultKind>;
 
@@ -92,8 +92,8 @@ macro_rules! builtins {
             }
 
             #[cfg(feature = "lift")]
-            pub(crate) fn result(self) -> Types {
-                [$(Types::$result),*][self as usize]
+            pub(crate) fn result(self) -> crate::slot::Types {
+                [$(crate::slot::Types::$result),*][self as usize]
             }
 
             #[inline]

@@ -181,6 +181,12 @@ impl Writer<'_> {
                     (0..self.rng.below(4)).map(|_| self.rng.pick(&KINDS)).collect();
                 self.builtin(Builtin::NAMES, &arguments, 0);
             }
+            // No compiler writes a local while its old value is an operand, but that is regular too.
+            14 if self.rng.one_in(2) => {
+                self.op(format_args!("EvalLocalVariableCached {}", kind.name()));
+                self.literal(kind);
+                self.set_local(kind.name());
+            }
             _ => self.operation(kind, inner),
         }
     }

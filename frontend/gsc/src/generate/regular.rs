@@ -37,7 +37,7 @@ impl Writer<'_> {
         self.leave();
     }
 
-    fn set_local(&mut self, name: &str) {
+    pub(super) fn set_local(&mut self, name: &str) {
         self.out.ops([&format!("EvalLocalVariableRefCached {name}"), "SetVariableField"]);
     }
 
@@ -122,7 +122,35 @@ impl Writer<'_> {
                 0,
             ),
             4 => self.builtin(&["setdvar", "println"], &[Kind::String, Kind::Vector], 0),
-            5 => self.builtin(&["replacefunc"], &[Kind::Function; 2], 0),
+            5 if self.rng.one_in(4) => self.builtin(&["replacefunc"], &[Kind::Function; 2], 0),
+            5 => {
+                let [new, old] = [(); 2]
+                    .map(|()| format!("GetFunction f{} 0", self.rng.below(self.functions.len())));
+                self.out.ops([
+                    "PreScriptCall",
+                    &new,
+                    &old,
+                    "ScriptFunctionCall replacefunc 2",
+                    "DecTop",
+                ]);
+                self.call(false, 0);
+            }
+            6 => {
+                self.builtin(&["spawn"], &[], 0);
+                self.set_local("o");
+                self.out.ops([
+                    "PreScriptCall",
+                    "EvalLocalVariableCached o",
+                    "ScriptMethodCall delete 0",
+                    "DecTop",
+                ]);
+                self.out.ops([
+                    "PreScriptCall",
+                    "EvalLocalVariableCached o",
+                    "IsDefined",
+                    "ScriptFunctionCall look 1",
+                ]);
+            }
             _ => {
                 self.op("PreScriptCall");
                 self.expression(Kind::Object, 0);

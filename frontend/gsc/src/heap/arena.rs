@@ -62,6 +62,7 @@ impl<T: Default> Arena<T> {
         self.records.len() as u32
     }
 
+    #[cfg(feature = "generate")]
     pub(crate) fn in_use(&self) -> usize {
         self.records.len() - self.free.len()
     }

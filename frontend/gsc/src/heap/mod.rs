@@ -19,7 +19,9 @@ use scriptlift_runtime::abi::Address;
 use self::arena::Arena;
 pub(crate) use self::array::{Contents, Key};
 pub(crate) use self::collect::Collection;
-pub(crate) use self::keyed::{Entry, Keyed};
+#[cfg(feature = "lift")]
+pub(crate) use self::keyed::Entry;
+use self::keyed::Keyed;
 pub(crate) use self::strings::Strings;
 use crate::machine::Registrations;
 use crate::slot::{Slot, Tag};
