@@ -33,7 +33,9 @@ def machine_instructions(work: Path, script: Path, *options: str | Path) -> int:
     toggles = ["*standin*::run", "scriptlift_jit::cache::Cache::complete"]
     valgrind = ["valgrind", "--tool=callgrind", "--smc-check=all-non-file"]
     valgrind += [f"--callgrind-out-file={counts}", *(f"--toggle-collect={t}" for t in toggles)]
-    subprocess.run([*valgrind, SCRIPTLIFT, "run", script, *options], capture_output=True, check=True)
+    subprocess.run(
+        [*valgrind, SCRIPTLIFT, "run", script, *options], capture_output=True, check=True
+    )
     return int(re.findall(r"^totals: (\d+)", counts.read_text(), re.MULTILINE)[0])
 
 
@@ -53,7 +55,9 @@ def compare_code(work: Path) -> None:
 
 
 def time_packs(work: Path, corpus: Path) -> None:
-    print("| pack | threads | functions | bodies | MB | seconds | peak MB |\n|---" + "|--:" * 6 + "|")
+    print(
+        "| pack | threads | functions | bodies | MB | seconds | peak MB |\n|---" + "|--:" * 6 + "|"
+    )
     gothic, retail = corpus / "daedalus/gothic1/GOTHIC.DAT", corpus / "gsc/retail"
     modules = sorted(path for path in retail.rglob("*") if path.is_file())
     # With an empty root, each module is compiled without its includes.
@@ -76,7 +80,9 @@ def time_packs(work: Path, corpus: Path) -> None:
     command: list[str | Path] = [SCRIPTLIFT, "run", gothic, "--aot", work / "pack.o"]
     subprocess.run([*command, "--stats", work / "stats"], capture_output=True, check=False)
     load = json.loads((work / "stats").read_text())["load_ms"]
-    print(f"\nLoading Gothic 1 with its object: {load:.0f} ms, 1/{seconds * 1000 / load:.0f} of that.")
+    print(
+        f"\nLoading Gothic 1 with its object: {load:.0f} ms, 1/{seconds * 1000 / load:.0f} of that."
+    )
 
 
 def main() -> None:
