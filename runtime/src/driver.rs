@@ -145,9 +145,12 @@ fn run_native<V: Vm>(vm: &mut V) -> Native {
     };
     let frame = core.thread.top();
     let Context { fuel, depth, height, .. } = core.thread.context;
-    let Some((code, entry)) = tier.visit(frame.function).and_then(|unit| {
-        Some((unit.function, unit.entry(frame.position, height.checked_sub(frame.base)?)?))
-    }) else {
+    // A height under the base becomes one that no entry admits.
+    let Some((code, entry)) = tier.visit(
+        frame.function,
+        frame.position,
+        height.checked_sub(frame.base).unwrap_or(u32::MAX),
+    ) else {
         return Native::NoEntry;
     };
     core.ledger.begin_native(|| core.thread.instructions());

@@ -10,6 +10,19 @@ use crate::{Assumption, Availability, CodeSource, LoadedUnit, Variant};
 /// The calls, returns and loop iterations between two polls for code that is being compiled.
 const POLL_INTERVAL: u32 = 64;
 
+const REMEMBERED: usize = 32;
+
+/// A frame's function, position and height, and the code and the entry that take it over.
+#[derive(Clone, Copy)]
+struct Landing {
+    site: [u32; 3],
+    entry: u32,
+    code: NativeFn,
+}
+
+/// No function has that number.
+const NOWHERE: Landing = Landing { site: [u32::MAX; 3], entry: 0, code: UNCOMPILED };
+
 pub(crate) struct Tier {
     source: Arc<dyn CodeSource>,
     /// For each function, the events left before the driver looks for its code; 0 once it has some.
@@ -17,6 +30,8 @@ pub(crate) struct Tier {
     /// The most instructions that any code installed so far runs between two tests of its fuel.
     pub(crate) longest_span: u32,
     units: Vec<Option<Arc<LoadedUnit>>>,
+    /// Scripts resume at the same few places, and a search is a chain of loads.
+    landings: [Landing; REMEMBERED],
     dispatch: Vec<NativeFn>,
     constants: Vec<Address>,
     overridden: HashSet<u32>,
@@ -33,6 +48,7 @@ impl Tier {
             units: vec![None; functions],
             dispatch: vec![UNCOMPILED; functions],
             constants: vec![Address::default(); functions],
+            landings: [NOWHERE; REMEMBERED],
             overridden: HashSet::new(),
             broken: HashSet::new(),
             dependents: HashMap::new(),
@@ -51,14 +67,37 @@ impl Tier {
         self.units[function as usize].as_deref()
     }
 
-    /// Notes that a function is about to run, and gives its code if it has or now gets some.
-    #[inline]
-    pub(crate) fn visit(&mut self, function: u32) -> Option<&LoadedUnit> {
+    /// Notes that a frame is about to run, and gives its code and its entry if it has or now gets some.
+    #[inline(always)]
+    pub(crate) fn visit(
+        &mut self,
+        function: u32,
+        position: u32,
+        height: u32,
+    ) -> Option<(NativeFn, u32)> {
+        let place = (function.wrapping_mul(7).wrapping_add(position)) as usize % REMEMBERED;
+        let Landing { site, entry, code } = &self.landings[place];
+        match (site[0], site[1], site[2]) == (function, position, height) {
+            true => Some((*code, *entry)),
+            false => self.search(place, function, position, height),
+        }
+    }
+
+    #[inline(never)]
+    fn search(
+        &mut self,
+        place: usize,
+        function: u32,
+        position: u32,
+        height: u32,
+    ) -> Option<(NativeFn, u32)> {
         if self.unit(function).is_none() {
             self.count_down(function);
-            return self.unit(function);
         }
-        self.unit(function)
+        let unit = self.unit(function)?;
+        let (code, entry) = (unit.function, unit.entry(position, height)?);
+        self.landings[place] = Landing { site: [function, position, height], entry, code };
+        Some((code, entry))
     }
 
     #[cold]
@@ -96,7 +135,9 @@ impl Tier {
     fn install(&mut self, function: u32, unit: Option<Arc<LoadedUnit>>) {
         self.constants[function as usize] =
             unit.as_ref().map(|unit| Address::of(&unit.constants)).unwrap_or_default();
-        self.units[function as usize] = unit;
+        if std::mem::replace(&mut self.units[function as usize], unit).is_some() {
+            self.landings = [NOWHERE; REMEMBERED];
+        }
         self.route(function);
     }
 
