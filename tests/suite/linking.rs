@@ -125,3 +125,12 @@ fn a_linker_asks_once_for_each_module_and_developer_blocks_are_an_option() {
         assert_eq!(machine.start(blocks, level, ()).unwrap(), expected);
     }
 }
+
+#[test]
+fn a_string_at_offset_zero_stays_there() {
+    let file = assemble(
+        r#".format gsc | .function f | CheckClearParams | GetString "\x80GSC\x0d\x0a" | Return"#,
+    );
+    // The only fixup ends the file: its string, its count and kind, and one site.
+    assert_eq!(file[file.len() - 8..][..4], [0, 0, 1, 0]);
+}

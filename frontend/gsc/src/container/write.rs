@@ -83,13 +83,15 @@ impl Pool {
 
     /// Makes sure that a string can be found.
     pub(crate) fn need(&mut self, text: &[u8], at: Option<u32>) {
-        if !self.firsts.contains_key(text) && at.is_none_or(|at| !self.spells(at, text)) {
+        if self.first(text).is_none() && at.is_none_or(|at| !self.spells(at, text)) {
             self.push(text);
         }
     }
 
     pub(crate) fn first(&self, text: &[u8]) -> Option<u32> {
-        self.firsts.get(text).copied()
+        // The old community compiler can give a string the offset 0, where the magic spells this.
+        let is_magic = MAGIC.split(|&byte| byte == 0).next() == Some(text);
+        self.firsts.get(text).copied().or(is_magic.then_some(0))
     }
 
     pub(crate) fn spells(&self, at: u32, text: &[u8]) -> bool {
