@@ -5,9 +5,7 @@ use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
-use scriptlift_runtime::{
-    Availability, CompileReport, LoadedUnit, Refusal, Variant, note_in_perf_map,
-};
+use scriptlift_runtime::{Availability, CompileReport, LoadedUnit, Variant, note_in_perf_map};
 use scriptlift_ssa::Lift;
 
 use crate::shelf::{Label, Shelf};
@@ -74,9 +72,7 @@ impl Cache {
                 Availability::Ready(unit)
             }
             Err(error) => {
-                let mut refusal = Refusal::new(self.program.function_name(job.0), &error);
-                refusal.is_bug = matches!(error, CompileError::Internal(_));
-                results.report.refused.push(refusal);
+                results.report.refused.push(error.refusal(self.program.function_name(job.0)));
                 Availability::Refused
             }
         };

@@ -9,7 +9,7 @@ use cranelift_codegen::isa::OwnedTargetIsa;
 
 use cranelift_codegen::{CompiledCode, Context};
 use cranelift_frontend::FunctionBuilderContext;
-use scriptlift_runtime::{CodeUnit, Fingerprint, Irregular, Shape, Variant};
+use scriptlift_runtime::{CodeUnit, Fingerprint, Irregular, Refusal, Shape, Variant};
 use scriptlift_ssa::{Function, Lift, LiftOptions, VerifyError, passes, verify};
 
 use crate::target;
@@ -45,6 +45,15 @@ pub enum CompileError {
     /// A bug in the compiler.
     #[error("internal compiler error: {0}")]
     Internal(String),
+}
+
+impl CompileError {
+    /// What a report says of the function of this name.
+    pub(crate) fn refusal(&self, function: &[u8]) -> Refusal {
+        let mut refusal = Refusal::new(function, self);
+        refusal.is_bug = matches!(self, Self::Internal(_));
+        refusal
+    }
 }
 
 /// A point in the pipeline whose text can be shown.

@@ -1,9 +1,9 @@
-//! Compiles lifted functions with Cranelift, and maps their code into memory.
+//! Compiles lifted functions with Cranelift, into memory or into an object file.
 //!
 //! [`Compiler`] turns one function of any [`Lift`](scriptlift_ssa::Lift) into a
 //! [`CodeUnit`](scriptlift_runtime::CodeUnit). [`module`] wraps that in a
 //! [`CodeSource`](scriptlift_runtime::CodeSource) that compiles on demand, on the caller's thread
-//! or on one of its own.
+//! or on one of its own. [`Packer`] compiles whole programs ahead of time.
 
 mod cache;
 mod compiler;

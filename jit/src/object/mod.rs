@@ -17,7 +17,7 @@ use scriptlift_ssa::Lift;
 use self::function::{Progress, Subject, Twins};
 use self::pool::Pool;
 use self::write::plain;
-use crate::{CompileError, CompileOptions, Compiler, target};
+use crate::{CompileOptions, Compiler, target};
 
 /// What an object file is for, and how it is made.
 #[derive(Clone, Debug)]
@@ -165,9 +165,7 @@ impl Packer {
                         )
                     }
                     Err(error) => {
-                        let mut refusal = Refusal::new(name, &error);
-                        refusal.is_bug = matches!(error, CompileError::Internal(_));
-                        pack.refused.push((script.clone(), refusal));
+                        pack.refused.push((script.clone(), error.refusal(name)));
                         Code::Refused(error.to_string())
                     }
                 });
