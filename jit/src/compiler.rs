@@ -10,7 +10,7 @@ use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::{CompiledCode, Context};
 use cranelift_frontend::FunctionBuilderContext;
 use scriptlift_runtime::{CodeUnit, Fingerprint, Irregular, Refusal, Shape, Variant};
-use scriptlift_ssa::{Function, Lift, LiftOptions, VerifyError, passes, verify};
+use scriptlift_ssa::{Function, Inst, Lift, LiftOptions, Type, VerifyError, passes, verify};
 
 use crate::target;
 
@@ -70,6 +70,8 @@ pub enum Stage {
 /// Compiles functions for one target, one at a time.
 pub struct Compiler {
     isa: OwnedTargetIsa,
+    /// For a second body of the functions that are mostly float arithmetic.
+    upgrade: Option<OwnedTargetIsa>,
     options: CompileOptions,
     context: Context,
     scratch: FunctionBuilderContext,
@@ -78,11 +80,22 @@ pub struct Compiler {
 impl Compiler {
     /// A compiler for the processor that this program runs on.
     pub fn new(options: CompileOptions) -> Result<Self, CompileError> {
-        Ok(Self::for_isa(target::host(options.verify).map_err(CompileError::Unavailable)?, options))
+        let isa = target::host(options.verify).map_err(CompileError::Unavailable)?;
+        Ok(Self::for_isa(isa, None, options))
     }
 
-    pub(crate) fn for_isa(isa: OwnedTargetIsa, options: CompileOptions) -> Self {
-        Self { isa, options, context: Context::new(), scratch: FunctionBuilderContext::new() }
+    pub(crate) fn for_isa(
+        isa: OwnedTargetIsa,
+        upgrade: Option<OwnedTargetIsa>,
+        options: CompileOptions,
+    ) -> Self {
+        Self {
+            isa,
+            upgrade,
+            options,
+            context: Context::new(),
+            scratch: FunctionBuilderContext::new(),
+        }
     }
 
     /// Does some work in which a bug of the compiler costs speed, and not the game.
@@ -91,7 +104,7 @@ impl Compiler {
         work: impl FnOnce(&mut Self) -> Result<T, CompileError>,
     ) -> Result<T, CompileError> {
         catch_unwind(AssertUnwindSafe(|| work(self))).unwrap_or_else(|_| {
-            *self = Self::for_isa(self.isa.clone(), self.options);
+            *self = Self::for_isa(self.isa.clone(), self.upgrade.take(), self.options);
             Err(CompileError::Internal("it panicked".into()))
         })
     }
@@ -139,8 +152,17 @@ impl Compiler {
 
     fn unit(&mut self, lifted: Function) -> Result<CodeUnit, CompileError> {
         let ssa = self.optimise(lifted)?;
-        self.lower(&ssa);
-        Ok(CodeUnit { code: self.generate()?.code_buffer().to_vec(), shape: shape(ssa) })
+        let (isa, upgrade) =
+            (self.isa.clone(), self.upgrade.clone().filter(|_| is_float_heavy(&ssa)));
+        let mut code_for = |isa: OwnedTargetIsa| {
+            self.lower(&ssa);
+            self.generate(&isa).map(|code| code.code_buffer().to_vec())
+        };
+        Ok(CodeUnit {
+            code: code_for(isa)?,
+            upgrade: upgrade.map(code_for).transpose()?,
+            shape: shape(ssa),
+        })
     }
 
     /// The text of one function at one stage.
@@ -160,7 +182,7 @@ impl Compiler {
             return Ok(self.context.func.to_string());
         }
         self.context.set_disasm(true);
-        Ok(self.generate()?.vcode.clone().unwrap_or_default())
+        Ok(self.generate(&self.isa.clone())?.vcode.clone().unwrap_or_default())
     }
 
     fn optimise(&self, mut ssa: Function) -> Result<Function, CompileError> {
@@ -182,10 +204,10 @@ impl Compiler {
         self.context.func = scriptlift_lower::lower(ssa, &*self.isa, &mut self.scratch);
     }
 
-    fn generate(&mut self) -> Result<&CompiledCode, CompileError> {
+    fn generate(&mut self, isa: &OwnedTargetIsa) -> Result<&CompiledCode, CompileError> {
         let compiled = self
             .context
-            .compile(&*self.isa, &mut ControlPlane::default())
+            .compile(&**isa, &mut ControlPlane::default())
             .map_err(|error| CompileError::Internal(format!("{:?}", error.inner)))?;
         if !compiled.buffer.relocs().is_empty() {
             return Err(CompileError::Internal("the code needs relocations".into()));
@@ -206,6 +228,16 @@ impl Hasher for Digest {
     fn finish(&self) -> u64 {
         unreachable!("only the bytes are used")
     }
+}
+
+/// Whether float operators are a tenth of the code that runs often.
+fn is_float_heavy(ssa: &Function) -> bool {
+    let warm =
+        || ssa.layout.iter().filter(|&&block| !ssa[block].cold).flat_map(|&block| ssa.insts(block));
+    let floats = warm().filter(|&(value, inst)| {
+        matches!(inst, Inst::Binary(..)) && ssa.type_of(value) == Type::F32
+    });
+    floats.count() * 10 > warm().count()
 }
 
 fn shape(ssa: Function) -> Shape {

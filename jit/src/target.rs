@@ -48,6 +48,14 @@ pub(crate) fn for_object(
     finish(builder, verify)
 }
 
+/// The same target with AVX, if it is an x86-64 without. SSE2 overwrites an operand, and so spends
+/// up to a third of its instructions on copies.
+pub(crate) fn upgrade(isa: &OwnedTargetIsa) -> Option<OwnedTargetIsa> {
+    let mut builder = isa::Builder::from_target_isa(&**isa);
+    builder.enable("has_avx").ok()?;
+    builder.finish(isa.flags().clone()).ok().filter(|upgraded| features(upgraded) != features(isa))
+}
+
 /// Takes the other names that the processors go by, too.
 fn parse(name: &str) -> Option<Triple> {
     let name = name.trim().to_ascii_lowercase();

@@ -13,6 +13,8 @@ use crate::{CompileReport, Height};
 pub struct CodeUnit {
     /// A [`NativeFn`], starting at its first byte.
     pub code: Vec<u8>,
+    /// The same function for a better processor than the target promises, where that pays.
+    pub upgrade: Option<Vec<u8>>,
     /// What goes with it.
     pub shape: Shape,
 }

@@ -41,6 +41,7 @@ impl Default for Options {
             name: "scriptlift_pack".into(),
             jobs: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             shares_all: false,
+            upgrades: true,
             compile: CompileOptions { verify: false, ..CompileOptions::default() },
         })
     }

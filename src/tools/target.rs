@@ -26,6 +26,8 @@ fn through_object<P: Registered>(
 ) -> (Module<P>, Option<CompileReport>) {
     let mut options = Options::new().jobs(NonZeroUsize::MIN);
     (options.0.compile, options.0.shares_all) = (compile, setup.object > 1);
+    // Otherwise a processor with AVX would never run the portable code of floats.
+    options.0.upgrades = setup.host % 32 < 16;
     let mut builder = options.builder().expect("this target has a compiler");
     builder.add("case", program.clone());
     let pack = builder.finish().expect("a case is small");

@@ -67,17 +67,17 @@ impl Progress {
     }
 
     /// Each variant's code and shape. It waits for them.
-    pub(super) fn units(&self) -> Result<Variants<(&[u8], Shape)>, CompileError> {
+    pub(super) fn units(&self) -> Result<Variants<(&CodeUnit, Shape)>, CompileError> {
         match self {
             Self::Compiling(units) => {
-                Ok(units.wait()?.iter().map(|unit| (&unit.code[..], unit.shape.clone())).collect())
+                Ok(units.wait()?.iter().map(|unit| (unit, unit.shape.clone())).collect())
             }
             Self::Sharing(variants) => variants
                 .iter()
                 .map(|(unit, own)| {
-                    let CodeUnit { code, shape } = unit.wait()?;
+                    let unit @ CodeUnit { shape, .. } = unit.wait()?;
                     Ok((
-                        &code[..],
+                        unit,
                         Shape {
                             longest_span: shape.longest_span,
                             ..own.as_ref().unwrap_or(shape).clone()

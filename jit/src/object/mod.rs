@@ -32,6 +32,8 @@ pub struct PackOptions {
     pub jobs: NonZeroUsize,
     /// Compiles every function as if it had twins, so that a test meets such code.
     pub shares_all: bool,
+    /// Whether some functions get a second body, for a better processor than the target's.
+    pub upgrades: bool,
     /// How.
     pub compile: CompileOptions,
 }
@@ -80,14 +82,16 @@ impl Packer {
             options.is_native,
             options.compile.verify,
         )?;
-        let compilers =
-            (0..options.jobs.get()).map(|_| Compiler::for_isa(isa.clone(), options.compile));
+        let upgrade = target::upgrade(&isa).filter(|_| options.upgrades);
+        let compilers = (0..options.jobs.get())
+            .map(|_| Compiler::for_isa(isa.clone(), upgrade.clone(), options.compile));
         let pool =
             Pool::new(compilers).map_err(|error| format!("cannot start a thread: {error}"))?;
         let manifest = Manifest {
             triple: isa.triple().to_string(),
             platform: target::platform(isa.triple()).unwrap_or_default(),
             features: target::features(&isa),
+            upgrade_features: upgrade.iter().flat_map(target::features).collect(),
             is_profiled: options.compile.profile,
             ..Manifest::default()
         };
@@ -158,8 +162,13 @@ impl Packer {
                         let units = units.into_iter().zip(["", ".plain"]);
                         Code::Compiled(
                             units
-                                .map(|((code, shape), suffix)| {
-                                    Unit::new(text.add(code, || symbol(suffix)), shape)
+                                .map(|((unit, shape), suffix)| {
+                                    let body = text.add(&unit.code, || symbol(suffix));
+                                    let upgrade = unit
+                                        .upgrade
+                                        .as_ref()
+                                        .map(|code| text.add(code, || symbol(suffix) + ".avx"));
+                                    Unit::new(body, upgrade, shape)
                                 })
                                 .collect(),
                         )

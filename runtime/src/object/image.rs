@@ -93,7 +93,8 @@ impl Image {
     }
 
     pub(super) fn load(&self, unit: &Unit) -> Arc<LoadedUnit> {
-        unit.loaded(|body, shape| {
+        let is_upgraded = self.manifest.upgrade_features.iter().all(|feature| has_feature(feature));
+        unit.loaded(is_upgraded, |body, shape| {
             let address = std::ptr::with_exposed_provenance(self.addresses[body]);
             // SAFETY: the compiler has put a function of this signature there, for this platform.
             let function = unsafe { std::mem::transmute::<*const u8, NativeFn>(address) };

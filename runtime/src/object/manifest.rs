@@ -16,6 +16,8 @@ pub struct Manifest {
     pub platform: Platform,
     /// The features of the processor that the code needs, as Cranelift names them.
     pub features: Vec<String>,
+    /// Those that the units' upgrades need.
+    pub upgrade_features: Vec<String>,
     /// Whether the code counts each function's instructions.
     pub is_profiled: bool,
     /// The VMs that it has code for.
@@ -68,6 +70,7 @@ pub enum Code {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Unit {
     body: usize,
+    upgrade: Option<usize>,
     shape: Shape,
     #[serde(skip)]
     loaded: OnceLock<Arc<LoadedUnit>>,
@@ -85,14 +88,19 @@ pub struct Embedded {
 }
 
 impl Unit {
-    /// One whose code is the body of this index.
-    pub fn new(body: usize, shape: Shape) -> Self {
-        Self { body, shape, loaded: OnceLock::new() }
+    /// One whose code is the body of this index, or `upgrade` on a processor that can run that.
+    pub fn new(body: usize, upgrade: Option<usize>, shape: Shape) -> Self {
+        Self { body, upgrade, shape, loaded: OnceLock::new() }
     }
 
     /// `load` gets the index of the body, and is called at most once.
-    pub(super) fn loaded(&self, load: impl FnOnce(usize, Shape) -> LoadedUnit) -> Arc<LoadedUnit> {
-        self.loaded.get_or_init(|| Arc::new(load(self.body, self.shape.clone()))).clone()
+    pub(super) fn loaded(
+        &self,
+        is_upgraded: bool,
+        load: impl FnOnce(usize, Shape) -> LoadedUnit,
+    ) -> Arc<LoadedUnit> {
+        let body = self.upgrade.filter(|_| is_upgraded).unwrap_or(self.body);
+        self.loaded.get_or_init(|| Arc::new(load(body, self.shape.clone()))).clone()
     }
 }
 
