@@ -63,6 +63,7 @@ pub use scriptlift_pathologic as pathologic;
 #[doc(inline)]
 pub use scriptlift_pxd as pxd;
 pub use scriptlift_runtime::abi::ExitReason;
+pub use scriptlift_runtime::save::SaveError;
 pub use scriptlift_runtime::{
     CodePage, CompileReport, ExitCounts, Fault, FunctionProfile, HostError, Limits, Module,
     Recovery, Refusal, StackTrace, Stats, Text, TraceFrame,

@@ -78,6 +78,12 @@ setup! {
     fails = 0,
     /// Whether it makes the promises, and takes the options, that change compiled code.
     declares = 0,
+    /// Whether it saves and restores between runs, though never in the reference.
+    saves = 0,
+    /// Whether it sets breakpoints, and steps.
+    breaks = 0,
+    /// Whether it keeps objects itself and uses raw access, in a VM that has those.
+    keeps = 0,
     /// Where code comes from: 0 the JIT, 1 an object file, 2 one in which it is shared.
     object = 0,
 }
@@ -111,6 +117,10 @@ impl Setup {
         setup.host = rng.within(0..=999_999);
         // No dice are used for this, so that a campaign of objects alone has the same cases.
         setup.object = if all_objects || setup.host % 16 < 2 { 1 + setup.host % 2 } else { 0 };
+        let is_one_in =
+            |times: u32, digit: u32| u32::from((setup.host / digit).is_multiple_of(times));
+        (setup.saves, setup.breaks, setup.keeps) =
+            (is_one_in(3, 32), is_one_in(6, 256), is_one_in(3, 2048));
         setup.rounds = rng.within(4..=12);
         setup.budget = match rng.below(8) {
             0 => rng.within(1..=30),

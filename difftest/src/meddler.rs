@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use scriptlift_runtime::{Core, HostError, Recovery};
+use scriptlift_runtime::save::SaveError;
+use scriptlift_runtime::{Bytecode, Core, HostError, Recovery};
 
 use crate::{Observation, Rng, Setup};
 
@@ -10,6 +11,9 @@ use crate::{Observation, Rng, Setup};
 const MAX_ACTS: u32 = 60;
 /// The faults that a host survives in one case. A loop can fault on every instruction.
 const MAX_RECOVERIES: u32 = 200;
+
+/// The stops that a host logs in one case.
+const MAX_STOPS: u32 = 100;
 
 /// Something that a host does, between runs or inside a host function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +26,8 @@ pub enum Habit {
     Reenter,
     /// It turns native code on or off.
     Switch(bool),
+    /// It sets or clears breakpoints, through [`Meddler::debug`].
+    Debug,
 }
 
 /// A random host's choices and its log. The same events get the same choices in every engine.
@@ -32,6 +38,7 @@ pub struct Meddler {
     log: String,
     acts: u32,
     recoveries: u32,
+    stops: u32,
 }
 
 impl Meddler {
@@ -43,6 +50,7 @@ impl Meddler {
             log: String::new(),
             acts: 0,
             recoveries: 0,
+            stops: 0,
         }
     }
 
@@ -53,16 +61,51 @@ impl Meddler {
 
     /// What to do now, if anything.
     pub fn next_habit(&mut self) -> Option<Habit> {
-        let Setup { writes, overrides, reenters, switches, .. } = self.setup;
+        let Setup { writes, overrides, reenters, switches, breaks, .. } = self.setup;
         let (habit, has_it) = match self.rng.below(10) {
             0..=2 => (Habit::Write, writes),
             3 => (Habit::Override, overrides),
             4 | 5 => (Habit::Reenter, reenters),
             6 | 7 => (Habit::Switch(!self.rng.one_in(3)), switches),
+            8 => (Habit::Debug, breaks),
             _ => return None,
         };
         self.acts += u32::from(has_it != 0);
         (has_it != 0 && self.acts <= MAX_ACTS).then_some(habit)
+    }
+
+    /// Its setup.
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    /// Sets or clears breakpoints all over some function, or starts stepping.
+    pub fn debug<X>(&mut self, core: &mut Core<X>, program: &dyn Bytecode) {
+        let function = self.rng.choose(0..program.function_count()).filter(|_| !self.rng.one_in(4));
+        let Some(function) = function else { return core.set_stepping(true) };
+        let stride = self.rng.pick(&[1, 7, 13, 29]);
+        for position in (self.rng.below(stride) as u32..4000).step_by(stride) {
+            core.set_breakpoint(program.function_name(function), position, stride > 1);
+        }
+    }
+
+    /// Logs a stop, and decides whether to step.
+    pub fn on_break(&mut self, values: impl Display, place: impl Display) -> bool {
+        self.stops += 1;
+        self.stops <= MAX_STOPS && {
+            self.log(format_args!("break {values}{place}"));
+            self.rng.one_in(2)
+        }
+    }
+
+    /// Whether to save and restore now. The reference never does, so a save must lose nothing.
+    pub fn wants_save<X>(&mut self, core: &Core<X>) -> bool {
+        self.setup.saves != 0 && self.rng.one_in(2) && core.is_tiered()
+    }
+
+    /// Panics unless a machine has taken its own save back, or has more than its limits allow.
+    pub fn expect_restored(outcome: Result<(), SaveError>) {
+        assert!(matches!(outcome, Ok(()) | Err(SaveError::Limit(_))), "{outcome:?}");
     }
 
     /// Now and then, the error of a host function.

@@ -31,6 +31,11 @@ impl Address {
         Self(storage.as_mut_ptr().expose_provenance())
     }
 
+    /// The address of the host's own storage.
+    pub fn of_pointer<T>(storage: *mut T) -> Self {
+        Self(storage.expose_provenance())
+    }
+
     /// The address of storage that native code only reads.
     #[inline]
     pub fn of<T>(storage: &[T]) -> Self {

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use hashbrown::HashSet;
 
+use crate::debugger::Debugger;
+use crate::save::SaveError;
 use crate::stats::{Ledger, Runner};
 use crate::tier::Tier;
-use crate::watch::{EveryTransfer, Heat, Never, Seek, Trail};
+use crate::watch::{EveryStep, EveryTransfer, Heat, Never, Seek};
 use crate::{
     Assumption, Bytecode, FunctionProfile, Interpreter, Limits, Mode, Module, Pause, StackTrace,
     Stats, Thread,
@@ -18,11 +20,14 @@ use crate::{
 pub struct Core<X> {
     /// The registers and frames. They come first: a pointer to the core is the native context.
     pub thread: Thread<X>,
-    program: Arc<dyn Bytecode>,
+    pub(crate) program: Arc<dyn Bytecode>,
     limits: Limits,
     pub(crate) tier: Option<Tier>,
     /// Whether the tier's code may run.
     pub(crate) allows_native: bool,
+    /// Whether it may when the debugger is not stepping.
+    pub(crate) wants_native: bool,
+    pub(crate) debugger: Debugger,
     pub(crate) ledger: Ledger,
     trail: Option<HashSet<u32>>,
     /// The number of runs in progress.
@@ -51,6 +56,8 @@ impl<X> Core<X> {
             limits,
             tier,
             allows_native: true,
+            wants_native: true,
+            debugger: Debugger::default(),
             ledger,
             trail: None,
             nesting: 0,
@@ -82,6 +89,16 @@ impl<X> Core<X> {
         self.nesting > 0
     }
 
+    /// Refuses to save or restore while a run is in progress.
+    pub fn require_idle(&self) -> Result<(), SaveError> {
+        if self.is_running() { Err(SaveError::Running) } else { Ok(()) }
+    }
+
+    /// Refuses a save with more instances than the limit allows.
+    pub fn require_room_for(&self, instances: usize) -> Result<(), SaveError> {
+        (instances <= self.limits.instances).then_some(()).ok_or(SaveError::Limit("instances"))
+    }
+
     /// Whether one more run is within the limit on nesting.
     #[inline]
     pub fn may_enter(&self) -> bool {
@@ -106,6 +123,13 @@ impl<X> Core<X> {
         }
     }
 
+    /// Leaves a function to the interpreter, also where it has been inlined.
+    pub fn keep_interpreted(&mut self, function: u32) {
+        self.invalidate(Assumption::Body(function));
+        self.tier.iter_mut().for_each(|tier| tier.hold(function));
+        self.thread.disturb();
+    }
+
     /// Runs `interpreter` under the watch that `mode` calls for.
     #[inline]
     pub fn interpret<I>(&mut self, mode: Mode, interpreter: I) -> Pause<I::Stop>
@@ -115,20 +139,22 @@ impl<X> Core<X> {
         let (thread, limits, floor) = (&mut self.thread, &self.limits, mode.floor);
         self.ledger.end_native(|| thread.instructions());
         let profiling = self.ledger.is_profiling();
+        let sees_transfers = profiling || self.debugger.is_active();
         let tier = self.tier.as_mut().filter(|_| mode.tiered && self.allows_native);
-        if tier.is_none() && !profiling && self.trail.is_none() {
+        if tier.is_none() && !sees_transfers && self.trail.is_none() {
             return interpreter.run(thread, limits, floor, Never);
         }
         let function = thread.top().function;
         if profiling {
             self.ledger.switch(thread.instructions(), Runner::Interpreter(function));
         }
-        if let Some(positions) = &mut self.trail {
+        if self.debugger.watches(function) || self.trail.is_some() {
+            let (trail, stops) = (self.trail.as_mut(), self.debugger.watches(function));
             return interpreter.run(
                 thread,
                 limits,
                 floor,
-                Trail { positions, is_profiling: profiling },
+                EveryStep { trail, stops, sees_transfers },
             );
         }
         if let Some(unit) = tier.as_ref().and_then(|tier| tier.unit(function)) {
@@ -140,7 +166,7 @@ impl<X> Core<X> {
             );
         }
         match tier {
-            Some(tier) if !profiling => {
+            Some(tier) if !sees_transfers => {
                 interpreter.run(thread, limits, floor, Heat(&mut tier.countdowns))
             }
             _ => interpreter.run(thread, limits, floor, EveryTransfer),
@@ -149,7 +175,7 @@ impl<X> Core<X> {
 
     /// Turns native code off or on again. Running scripts change engine at their next stop.
     pub fn allow_native(&mut self, allow: bool) {
-        self.allows_native = allow;
+        (self.wants_native, self.allows_native) = (allow, allow && !self.debugger.is_stepping);
         self.thread.disturb();
     }
 

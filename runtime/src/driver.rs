@@ -33,6 +33,9 @@ pub unsafe trait Vm: Sized {
     /// [`ExitReason::Override`], and gives the outcome of an instruction that has ended the run,
     /// as one always has after [`ExitReason::Yield`].
     fn after_exit(&mut self, reason: ExitReason) -> Option<Self::Stop>;
+
+    /// Tells the host that the top frame is at a breakpoint or a step. Nothing may change.
+    fn stop_for_debugger(&mut self) {}
 }
 
 /// Brackets one entry of the host into scripts, from outside or from a host function. `run` may
@@ -108,6 +111,9 @@ fn alternate<V: Vm>(vm: &mut V, mut mode: Mode, mut outcome: Native) -> Result<(
             }
         };
         if needs_interpreter {
+            if vm.core().debugger.is_active() && vm.core().arrives_at_stop() {
+                vm.stop_for_debugger();
+            }
             match vm.interpret(mode) {
                 Pause::Handover => {}
                 Pause::Returned => return Ok(()),

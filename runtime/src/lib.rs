@@ -9,6 +9,7 @@
 pub mod abi;
 mod binding;
 mod core;
+mod debugger;
 mod driver;
 mod fault;
 mod fingerprint;
@@ -21,6 +22,7 @@ pub mod object;
 mod outline;
 mod perf_map;
 mod planted;
+pub mod save;
 mod stats;
 mod strings;
 mod text;
@@ -31,6 +33,7 @@ mod watch;
 
 pub use crate::binding::Binding;
 pub use crate::core::Core;
+pub use crate::debugger::slots_by_frame;
 pub use crate::driver::{Vm, drive, enter};
 pub use crate::fault::{Fault, HostError, Recovery, StackTrace, TraceFrame};
 pub use crate::fingerprint::{Fingerprint, Part};

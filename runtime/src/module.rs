@@ -14,6 +14,10 @@ pub trait Bytecode: Send + Sync + 'static {
     /// A function's name, as the file has it.
     fn function_name(&self, function: u32) -> &[u8];
 
+    /// The position that a frame has at the place which a stack trace shows as `shown`, if an
+    /// instruction starts there.
+    fn locate(&self, function: u32, shown: u32) -> Option<u32>;
+
     /// All the functions in order, by the files that they come from.
     fn parts(&self) -> Vec<Part>;
 }

@@ -97,6 +97,16 @@ impl StringHeap {
         }
     }
 
+    /// An empty heap that is otherwise like this one.
+    #[must_use]
+    pub fn emptied(&self) -> Self {
+        Self {
+            collects_often: self.collects_often,
+            allowance: self.allowance,
+            ..Self::new(self.constants.clone())
+        }
+    }
+
     /// Makes a collection due after every few strings, so that a test meets many.
     pub fn collect_often(&mut self) {
         (self.allowance, self.collects_often) = (OVERHEAD, true);

@@ -42,6 +42,11 @@ impl Parked {
         Self { records: Box::new([frame]), depth: 1, height }
     }
 
+    /// A script with these frames, oldest first.
+    pub fn of(frames: Vec<Frame>, height: u32) -> Self {
+        Self { depth: frames.len() as u32, records: frames.into(), height }
+    }
+
     /// The active frames, oldest first.
     #[inline]
     pub fn frames(&self) -> &[Frame] {

@@ -35,6 +35,8 @@ pub(crate) struct Tier {
     dispatch: Vec<NativeFn>,
     constants: Vec<Address>,
     overridden: HashSet<u32>,
+    /// For how many reasons each function must be interpreted, if for any.
+    held: HashMap<u32, u32>,
     broken: HashSet<Assumption>,
     /// The functions whose installed code makes each assumption.
     dependents: HashMap<Assumption, Vec<u32>>,
@@ -50,6 +52,7 @@ impl Tier {
             constants: vec![Address::default(); functions],
             landings: [NOWHERE; REMEMBERED],
             overridden: HashSet::new(),
+            held: HashMap::new(),
             broken: HashSet::new(),
             dependents: HashMap::new(),
             source,
@@ -111,7 +114,9 @@ impl Tier {
     #[cold]
     fn request(&mut self, function: u32) {
         let source = &self.source;
-        let answer = match source.request(function, Variant::Optimistic) {
+        let optimistic = (!self.held.contains_key(&function))
+            .then(|| source.request(function, Variant::Optimistic));
+        let answer = match optimistic.unwrap_or(Availability::Refused) {
             Availability::Ready(unit)
                 if unit.assumptions.iter().any(|assumption| self.broken.contains(assumption)) =>
             {
@@ -159,6 +164,18 @@ impl Tier {
             self.install(function, None);
         }
         true
+    }
+
+    /// Drops a function's code, and takes none until it has been released as often.
+    pub(crate) fn hold(&mut self, function: u32) {
+        *self.held.entry(function).or_default() += 1;
+        self.install(function, None);
+    }
+
+    pub(crate) fn release(&mut self, function: u32) {
+        let holds = self.held.remove(&function).unwrap_or(1) - 1;
+        self.held.extend((holds > 0).then_some((function, holds)));
+        self.countdowns[function as usize] = self.source.threshold(function);
     }
 
     pub(crate) fn is_overridden(&self, function: u32) -> bool {

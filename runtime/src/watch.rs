@@ -63,6 +63,13 @@ pub struct Mode {
     pub(crate) tiered: bool,
 }
 
+impl Mode {
+    /// The depth at which the run is over.
+    pub fn floor(self) -> u32 {
+        self.floor
+    }
+}
+
 /// Never hands over.
 pub(crate) struct Never;
 
@@ -99,7 +106,7 @@ impl Watch for Seek<'_> {
     }
 }
 
-/// Hands over at every transfer, so that the driver can tell the profile who ran what.
+/// Hands over at every transfer, so that the profile and the debugger know which function runs.
 pub(crate) struct EveryTransfer;
 
 impl Watch for EveryTransfer {
@@ -109,18 +116,25 @@ impl Watch for EveryTransfer {
     }
 }
 
-/// Notes the position of every instruction, so that a fuzzer can tell what it has reached.
-pub(crate) struct Trail<'a> {
-    pub(crate) positions: &'a mut HashSet<u32>,
-    pub(crate) is_profiling: bool,
+/// Looks at every instruction, for a fuzzer or a debugger.
+pub(crate) struct EveryStep<'a> {
+    /// Where their positions are noted.
+    pub(crate) trail: Option<&'a mut HashSet<u32>>,
+    /// Whether it hands over after each, and after each transfer.
+    pub(crate) stops: bool,
+    pub(crate) sees_transfers: bool,
 }
 
-impl Watch for Trail<'_> {
+impl Watch for EveryStep<'_> {
     fn on_start(&mut self, position: u32) {
-        self.positions.insert(position);
+        self.trail.iter_mut().for_each(|trail| _ = trail.insert(position));
     }
 
     fn on_transfer(&mut self, _function: u32) -> bool {
-        self.is_profiling
+        self.sees_transfers
+    }
+
+    fn on_step(&self, _position: u32) -> bool {
+        self.stops
     }
 }

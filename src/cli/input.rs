@@ -150,6 +150,15 @@ impl<'a> Input<'a> {
     }
 }
 
+/// Reads a save, but no more of it than could be one.
+pub(super) fn read_save(path: &Path) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    let most = 2 * scriptlift::Limits::default().heap_bytes as u64;
+    let read = File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes));
+    read.map(|_| bytes)
+        .map_err(|error| Error::in_file(path, format_args!("cannot read it: {error}")))
+}
+
 /// Reads a file, but no more of it than shows it to be too large.
 pub(super) fn read(path: &Path) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();

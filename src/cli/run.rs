@@ -45,6 +45,12 @@ pub(super) struct Args {
     digest: bool,
     #[command(flatten)]
     host: HostArgs,
+    /// Write the state to a file when the run stops
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Carry on from a save, with the options that it was made with; --frames counts from there
+    #[arg(long, value_name = "FILE")]
+    restore: Option<PathBuf>,
     /// Show the hottest functions on standard error
     #[arg(long)]
     profile: bool,
@@ -102,13 +108,25 @@ impl HostArgs {
         let call =
             self.call.split_first().map(|(name, arguments)| (name.clone(), arguments.to_vec()));
         let Self { frames, budget, lenient, seed, clock, rate, stubs, .. } = *self;
-        RunOptions { output, call, frames, budget, lenient, seed, clock, rate, stubs }
+        RunOptions {
+            output,
+            call,
+            frames,
+            budget,
+            lenient,
+            seed,
+            clock,
+            rate,
+            stubs,
+            ..RunOptions::default()
+        }
     }
 }
 
 pub(super) fn run_error(path: &Path, error: RunError) -> Error {
     match error {
         RunError::Unable(cause) => Error::in_file(path, cause),
+        RunError::Save(cause) => Error::in_file(path, cause),
         RunError::Output(error) => Error::Output(error),
     }
 }
@@ -152,8 +170,16 @@ pub(super) fn run(registry: &Registry, mut args: Args) -> Result<Status, Error> 
         (_, true) => Output::Digest,
         _ => Output::Plain,
     });
+    let restore = args.restore.as_deref().map(input::read_save).transpose()?;
+    let options = RunOptions { saves: args.save.is_some(), restore, ..options };
     let outcome = input.script.run(&config, &options, output::script_sink());
-    let outcome = outcome.map_err(|error| run_error(&path, error))?;
+    let outcome = outcome.map_err(|error| {
+        let save = args.restore.as_ref().filter(|_| matches!(error, RunError::Save(_)));
+        run_error(save.unwrap_or(&path), error)
+    })?;
+    if let Some((path, save)) = args.save.as_ref().zip(outcome.report.save.as_ref()) {
+        output::write_file(path, save)?;
+    }
 
     summarise(&outcome);
     if args.profile {

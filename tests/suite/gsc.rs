@@ -141,7 +141,7 @@ fn the_host_replaces_redirects_and_restores_a_function() {
         assert_eq!(start(&mut machine, "inner", &[1.into()]).unwrap(), 2.into());
         machine.redirect(inner, twice).unwrap();
         assert_eq!(outer(&mut machine), 4.0.into());
-        machine.restore(inner).unwrap();
+        machine.remove_override(inner).unwrap();
         assert_eq!(outer(&mut machine), "script".into());
     }
 }

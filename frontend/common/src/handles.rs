@@ -37,6 +37,16 @@ macro_rules! handles {
             fn wrap_mut(state: &mut [$State<H>]) -> &mut Self;
 
             #[inline]
+            pub(crate) fn of(state: &$State<H>) -> &Self {
+                Self::wrap(std::slice::from_ref(state))
+            }
+
+            #[inline]
+            pub(crate) fn of_mut(state: &mut $State<H>) -> &mut Self {
+                Self::wrap_mut(std::slice::from_mut(state))
+            }
+
+            #[inline]
             pub(crate) fn state(&self) -> &$State<H> {
                 &self.0[0]
             }
@@ -91,7 +101,7 @@ macro_rules! handles {
 
             #[inline]
             pub(crate) fn of(state: &mut $State<H>) -> &mut Self {
-                Self::wrap_mut(Store::wrap_mut(std::slice::from_mut(state)))
+                Self::wrap_mut(Store::of_mut(state))
             }
         }
 
@@ -100,14 +110,14 @@ macro_rules! handles {
 
             #[inline]
             fn deref(&self) -> &Store<H> {
-                Store::wrap(std::slice::from_ref(&*self.0))
+                Store::of(&self.0)
             }
         }
 
         impl<H> std::ops::DerefMut for Machine<H> {
             #[inline]
             fn deref_mut(&mut self) -> &mut Store<H> {
-                Store::wrap_mut(std::slice::from_mut(&mut *self.0))
+                Store::of_mut(&mut self.0)
             }
         }
 
@@ -130,6 +140,24 @@ macro_rules! handles {
         impl<H> std::fmt::Debug for Machine<H> {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.debug_struct("Machine").field("stats", &self.stats()).finish_non_exhaustive()
+            }
+        }
+    };
+}
+
+/// Gives a handle with an `index` and a `generation` a form that the host can store.
+#[macro_export]
+macro_rules! handle_bits {
+    ($Handle:ident) => {
+        impl $Handle {
+            /// It as a number, for the host's own save. It means the same in a restored machine.
+            pub fn to_bits(self) -> u64 {
+                u64::from(self.generation) << 32 | u64::from(self.index)
+            }
+
+            /// The inverse of [`to_bits`](Self::to_bits). Any other number gives a handle to nothing.
+            pub fn from_bits(bits: u64) -> Self {
+                Self { index: bits as u32, generation: (bits >> 32) as u32 }
             }
         }
     };

@@ -84,7 +84,7 @@ impl<C: HostCall + ?Sized, T: Answer<C>> Answer<C> for Result<T, HostError> {
 /// A closure that takes the call and up to twelve [`Parameter`]s, and gives an [`Answer`].
 pub trait HostFunction<C: HostCall + ?Sized, Signature>: Send + Sync + 'static {
     #[doc(hidden)]
-    fn signature() -> (Vec<C::Type>, Option<C::Type>);
+    fn signature(&self) -> (Vec<C::Type>, Option<C::Type>);
 
     #[doc(hidden)]
     fn invoke(&self, call: &mut C) -> Result<C::Raw, C::Failure>;
@@ -113,7 +113,7 @@ macro_rules! arities {
             R: Answer<C>,
             $($param: Parameter<C>,)*
         {
-            fn signature() -> (Vec<C::Type>, Option<C::Type>) {
+            fn signature(&self) -> (Vec<C::Type>, Option<C::Type>) {
                 (vec![$($param::TYPE),*], R::TYPE)
             }
 

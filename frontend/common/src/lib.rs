@@ -1,6 +1,7 @@
 //! What the front ends share: reading containers, the syntax of listings, control-flow analysis,
 //! typed host functions, and the [`Frontend`] trait through which tools reach any of them.
 
+mod debugging;
 pub mod flow;
 mod frontend;
 mod handles;

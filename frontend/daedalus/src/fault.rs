@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use scriptlift_runtime::{Recovery, Text};
+use scriptlift_runtime::{HostError, Recovery, Text};
 
 /// A script's fault, with its stack trace.
 pub type Fault = scriptlift_runtime::Fault<FaultKind>;
@@ -113,6 +113,12 @@ pub enum Error {
     /// The object has been freed, or has been released more often than it was retained.
     #[error("the object has been released")]
     ReleasedObject,
+    /// A member's callback has reported an error.
+    #[error("{0}")]
+    Host(HostError),
+    /// A script would have faulted at this use of the stack or the position.
+    #[error("a script would have a fault of the kind `{0}`")]
+    Refused(FaultKind),
     /// A string or an object would be past a limit on memory.
     #[error("a limit on memory has been reached")]
     OutOfMemory,

@@ -1,32 +1,36 @@
 //! The reference interpreter.
+//!
+//! An instruction that may fault or concern the host changes nothing here, and is left to the
+//! machine, which has every check in its order.
 
 use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::{Interpreter, Limits, Pause, Thread, Watch};
 
 use crate::entry::{Entry, Head, STACK_SIZE};
 use crate::machine::Registers;
-use crate::memory::{Memory, Written, read_nothing};
+use crate::memory::Memory;
 use crate::program::{BARE, Op, WITH_ELEMENT, WITH_WORD};
 use crate::{FaultKind, Program, Type, ops};
 
 /// What the interpreter leaves to the machine.
 #[derive(Debug)]
 pub(crate) enum Request {
-    /// This instruction has faulted. What it had popped by then is gone.
+    /// This instruction faults, and has done nothing.
     Fault(FaultKind),
+    /// This instruction has been counted, and has done nothing.
+    Step(Op),
     /// The last instruction calls this external, whose arguments are still on the stack.
     External(u32),
-    /// The last instruction called a function that the host overrides. Its frame is on top.
-    Override,
-    /// The last instruction changed this constant cell.
-    ConstantChanged(u32),
 }
 
 pub(crate) struct Interp<'a> {
     pub(crate) program: &'a Program,
+    /// The program's, with any traps.
+    pub(crate) code: &'a [Op],
     pub(crate) stack: &'a mut [Entry; STACK_SIZE],
     pub(crate) memory: &'a mut Memory,
-    pub(crate) overridden: &'a [bool],
+    /// For each body, whether the machine sees to its calls and its returns.
+    pub(crate) is_special: &'a [bool],
 }
 
 impl Interpreter for Interp<'_> {
@@ -40,78 +44,71 @@ impl Interpreter for Interp<'_> {
         floor: u32,
         mut watch: impl Watch,
     ) -> Pause<Request> {
-        let Self { program, stack, memory, overridden } = self;
-        let code = &program.ops[..];
+        let Self { program, code, stack, memory, is_special } = self;
         let mut pc = thread.top().position;
         let (mut height, mut fuel) = (thread.context.height as usize, thread.context.fuel);
 
         let pause = 'run: loop {
-            macro_rules! fault {
-                ($kind:expr) => {{
+            macro_rules! stop {
+                ($request:expr) => {{
                     scriptlift_runtime::cold_path();
-                    break 'run Pause::Stopped(Request::Fault($kind));
+                    break 'run Pause::Stopped($request);
                 }};
             }
-            macro_rules! check {
-                ($result:expr) => {
-                    match $result {
-                        Ok(value) => value,
-                        Err(kind) => fault!(kind),
+            /// Leaves the instruction to the machine unless there is some value.
+            macro_rules! plainly {
+                ($option:expr) => {
+                    match $option {
+                        Some(value) => value,
+                        None => stop!(Request::Step(code[pc as usize])),
                     }
                 };
             }
             macro_rules! push {
                 ($entry:expr, $size:expr) => {{
-                    let entry = $entry;
-                    *check!(stack.get_mut(height).ok_or(FaultKind::Overflow)) = entry;
+                    match stack.get_mut(height) {
+                        Some(entry) => *entry = $entry,
+                        None => stop!(Request::Fault(FaultKind::Overflow)),
+                    }
                     (height, pc) = (height + 1, pc + $size);
                 }};
             }
-            macro_rules! pop {
-                ($ty:expr) => {
-                    check!(match stack.get(height.wrapping_sub(1)) {
-                        Some(&entry) => {
-                            height -= 1;
-                            memory.read(entry, $ty, pc)
-                        }
-                        None => read_nothing($ty),
-                    })
+            /// The entry this far below the top, from 1.
+            macro_rules! entry {
+                ($depth:expr) => {
+                    *plainly!(stack.get(height.wrapping_sub($depth)))
                 };
             }
-            /// Pops the named ints in order, so the left operand is the one on top.
+            macro_rules! read {
+                ($depth:expr, $ty:expr) => {
+                    plainly!(memory.read(entry!($depth), $ty)) as i32
+                };
+            }
+            /// The left operand is the one on top.
             macro_rules! operator {
-                (|$($operand:ident),+| $result:expr) => {{
-                    $(let $operand = pop!(Type::Int) as i32;)+
-                    push!(Entry::value(Type::Int, i32::from($result) as u32), BARE)
+                ($op:ident, $operands:literal) => {{
+                    let left = read!(1, Type::Int);
+                    let right = if $operands == 2 { read!(2, Type::Int) } else { 0 };
+                    let result = plainly!(ops::operate(Op::$op, left, right).ok());
+                    stack[height - $operands] = Entry::value(Type::Int, result as u32);
+                    (height, pc) = (height + 1 - $operands, pc + BARE);
                 }};
             }
-            /// Pops a target and a value, and then stores what `$new` makes of it and the old one.
+            /// The target is on top of the value.
             macro_rules! assign {
-                ($ty:expr, |$old:pat_param, $value:ident| $new:expr $(, unless $zero:pat)?) => {{
-                    let target = *check!(stack.get(height.wrapping_sub(1)).ok_or(FaultKind::Empty));
-                    height -= 1;
-                    if !target.head.is_reference() {
-                        fault!(FaultKind::Type);
-                    }
-                    let $value = pop!($ty) as i32;
-                    $(if let $zero = $value {
-                        fault!(FaultKind::Divide);
-                    })?
+                ($op:expr, $ty:expr) => {{
+                    let (target, value) = (entry!(1), read!(2, $ty));
                     let change = move |old: u32| {
-                        let $old = old as i32;
-                        $new.map(|new: i32| new as u32)
+                        ops::assigned($op, old as i32, value).ok().map(|new| new as u32)
                     };
-                    let written = check!(memory.write(target, $ty, pc, change));
-                    pc += BARE;
-                    if let Written::Constant(cell) = written {
-                        break Pause::Stopped(Request::ConstantChanged(cell));
-                    }
+                    plainly!(memory.write(target, $ty, change));
+                    (height, pc) = (height - 2, pc + BARE);
                 }};
             }
             macro_rules! jump {
                 ($target:expr) => {{
                     if $target as usize >= code.len() {
-                        fault!(FaultKind::Target);
+                        stop!(Request::Fault(FaultKind::Target));
                     }
                     let from = std::mem::replace(&mut pc, $target);
                     if pc <= from && watch.on_transfer(thread.top().function) {
@@ -121,41 +118,43 @@ impl Interpreter for Interp<'_> {
             }
 
             if fuel == 0 {
-                fault!(FaultKind::Budget);
+                stop!(Request::Fault(FaultKind::Budget));
             }
             fuel -= 1;
             watch.on_start(pc);
-
-            match *check!(code.get(pc as usize).ok_or(FaultKind::Target)) {
+            let Some(op) = code.get(pc as usize) else {
+                stop!(Request::Fault(FaultKind::Target));
+            };
+            match *op {
                 Op::Nop => pc += BARE,
-                Op::Add => operator!(|a, b| a.wrapping_add(b)),
-                Op::Sub => operator!(|a, b| a.wrapping_sub(b)),
-                Op::Mul => operator!(|a, b| a.wrapping_mul(b)),
-                Op::Div => operator!(|a, b| check!(ops::divide(a, b))),
-                Op::Mod => operator!(|a, b| check!(ops::remainder(a, b))),
-                Op::BitOr => operator!(|a, b| a | b),
-                Op::BitAnd => operator!(|a, b| a & b),
-                Op::Shl => operator!(|a, b| a.wrapping_shl(b as u32)),
-                Op::Sar => operator!(|a, b| a.wrapping_shr(b as u32)),
-                Op::Or => operator!(|a, b| a != 0 || b != 0),
-                Op::And => operator!(|a, b| a != 0 && b != 0),
-                Op::Lt => operator!(|a, b| a < b),
-                Op::Le => operator!(|a, b| a <= b),
-                Op::Gt => operator!(|a, b| a > b),
-                Op::Ge => operator!(|a, b| a >= b),
-                Op::Eq => operator!(|a, b| a == b),
-                Op::Ne => operator!(|a, b| a != b),
-                Op::Plus => operator!(|a| a),
-                Op::Negate => operator!(|a| a.wrapping_neg()),
-                Op::Not => operator!(|a| a == 0),
-                Op::Complement => operator!(|a| !a),
+                Op::Add => operator!(Add, 2),
+                Op::Sub => operator!(Sub, 2),
+                Op::Mul => operator!(Mul, 2),
+                Op::Div => operator!(Div, 2),
+                Op::Mod => operator!(Mod, 2),
+                Op::BitOr => operator!(BitOr, 2),
+                Op::BitAnd => operator!(BitAnd, 2),
+                Op::Shl => operator!(Shl, 2),
+                Op::Sar => operator!(Sar, 2),
+                Op::Or => operator!(Or, 2),
+                Op::And => operator!(And, 2),
+                Op::Lt => operator!(Lt, 2),
+                Op::Le => operator!(Le, 2),
+                Op::Gt => operator!(Gt, 2),
+                Op::Ge => operator!(Ge, 2),
+                Op::Eq => operator!(Eq, 2),
+                Op::Ne => operator!(Ne, 2),
+                Op::Plus => operator!(Plus, 1),
+                Op::Negate => operator!(Negate, 1),
+                Op::Not => operator!(Not, 1),
+                Op::Complement => operator!(Complement, 1),
 
-                Op::StoreInt => assign!(Type::Int, |_, value| Ok(value)),
-                Op::Store(ty) => assign!(ty, |_, value| Ok(value)),
-                Op::AddTo => assign!(Type::Int, |old, value| Ok(old.wrapping_add(value))),
-                Op::SubFrom => assign!(Type::Int, |old, value| Ok(old.wrapping_sub(value))),
-                Op::MulBy => assign!(Type::Int, |old, value| Ok(old.wrapping_mul(value))),
-                Op::DivBy => assign!(Type::Int, |old, value| ops::divide(old, value), unless 0),
+                Op::StoreInt => assign!(Op::StoreInt, Type::Int),
+                Op::Store(ty) => assign!(Op::Store(ty), ty),
+                Op::AddTo => assign!(Op::AddTo, Type::Int),
+                Op::SubFrom => assign!(Op::SubFrom, Type::Int),
+                Op::MulBy => assign!(Op::MulBy, Type::Int),
+                Op::DivBy => assign!(Op::DivBy, Type::Int),
 
                 Op::Push(head, data) => push!(Entry { head: Head(head.into()), data }, WITH_WORD),
                 Op::PushElement(head, data) => {
@@ -173,38 +172,26 @@ impl Interpreter for Interp<'_> {
                 }
 
                 Op::Jump(target) => jump!(target),
-                Op::JumpIfZero(target) if pop!(Type::Int) == 0 => jump!(target),
-                Op::JumpIfZero(_) => pc += WITH_WORD,
+                Op::JumpIfZero(target) => {
+                    let condition = read!(1, Type::Int);
+                    height -= 1;
+                    if condition == 0 { jump!(target) } else { pc += WITH_WORD }
+                }
                 Op::Call(function) => {
-                    let callee = &program.routines[function as usize];
-                    if callee.start as usize >= code.len() {
-                        fault!(FaultKind::Target);
-                    }
-                    if !thread.may_call() {
-                        fault!(FaultKind::Depth);
-                    }
-                    let base = check!(
-                        (height as u32).checked_sub(callee.parameters).ok_or(FaultKind::Frame)
-                    );
+                    let frame = ops::frame(program, thread, function, height as u32).ok();
+                    let frame = plainly!(frame.filter(|_| !is_special[function as usize]));
                     thread.top_mut().position = pc + WITH_WORD;
-                    pc = callee.start;
-                    thread.push(Frame {
-                        function,
-                        position: pc,
-                        base,
-                        extra: thread.extension.current,
-                    });
-                    if overridden[function as usize] {
-                        break Pause::Stopped(Request::Override);
-                    }
+                    thread.push(frame);
+                    pc = frame.position;
                     if watch.on_transfer(function) {
                         break Pause::Handover;
                     }
                 }
                 Op::Return => {
                     let Frame { function, base, extra, .. } = thread.top();
+                    plainly!((!is_special[function as usize]).then_some(()));
                     let result = program.routines[function as usize].result;
-                    height = check!(ops::repair(stack, height, base as usize, result));
+                    height = plainly!(ops::repair(stack, height, base as usize, result).ok());
                     thread.extension.current = extra;
                     thread.pop();
                     if thread.context.depth == floor {
@@ -220,13 +207,15 @@ impl Interpreter for Interp<'_> {
                     pc += WITH_WORD;
                     break Pause::Stopped(Request::External(routine));
                 }
-                Op::Invalid(kind, _) => fault!(kind),
-                Op::OffEnd => fault!(FaultKind::Target),
+                Op::Trap(_) => stop!(Request::Step(*op)),
+                Op::Invalid(kind, _) => stop!(Request::Fault(kind)),
+                Op::OffEnd => stop!(Request::Fault(FaultKind::Target)),
             }
             if watch.on_step(pc) {
                 break Pause::Handover;
             }
         };
+
         thread.top_mut().position = pc;
         (thread.context.height, thread.context.fuel) = (height as u32, fuel);
         pause

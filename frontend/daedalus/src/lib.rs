@@ -28,7 +28,10 @@ mod standin;
 pub use crate::container::SymbolType;
 pub use crate::entry::Type;
 pub use crate::fault::{Error, Fault, FaultKind, lenient};
-pub use crate::host::{Call, FromValue, Machine, Store, ToSymbol, ToVariable, Value, Variable};
+pub use crate::host::{
+    Break, Call, FromValue, Machine, Members, Misfit, Operand, RawCall, Store, StructLayout,
+    ToSymbol, ToVariable, Value, Variable,
+};
 pub use crate::memory::{NullAccess, NullPolicy};
 pub use crate::objects::Object;
-pub use crate::program::{Program, SourceSpan, Symbol, SymbolInfo};
+pub use crate::program::{Instruction, Program, SourceSpan, Symbol, SymbolInfo};

@@ -1,12 +1,10 @@
-//! Reads and writes through the entries of the data stack, with every check in its order.
+//! The reads and writes through the entries of the data stack that can neither fault nor concern the
+//! host. The machine does the others.
 
 use crate::entry::{Entry, Head};
-use crate::objects::{NULL, Objects};
+use crate::objects::{NULL, Objects, Spot};
 use crate::program::{Layout, Member};
-use crate::{FaultKind, Symbol, Type};
-
-/// The accesses to null that are kept until the host takes them.
-const MAX_NULL_LOG: usize = 1024;
+use crate::{Symbol, Type};
 
 /// What happens when a script uses a member of null.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,13 +40,6 @@ pub(crate) struct Memory {
     pub(crate) ignore_const: bool,
 }
 
-/// What a write has done.
-pub(crate) enum Written {
-    Plainly,
-    /// It has changed this constant cell, which native code may have folded.
-    Constant(u32),
-}
-
 impl Memory {
     pub(crate) fn new(layout: &Layout) -> Self {
         Self {
@@ -61,123 +52,76 @@ impl Memory {
         }
     }
 
-    /// Reads a popped entry as `ty`, for the instruction at `position`.
+    pub(crate) fn set_null_policy(&mut self, policy: NullPolicy) {
+        self.null_policy = policy;
+        self.objects.records.set_null_is_silent(policy == NullPolicy::Allow);
+    }
+
+    /// Reads an entry as `ty`.
     #[inline(always)]
-    pub(crate) fn read(&mut self, entry: Entry, ty: Type, position: u32) -> Result<u32, FaultKind> {
+    pub(crate) fn read(&self, entry: Entry, ty: Type) -> Option<u32> {
         if entry.head.is_value_of(ty) {
-            Ok(entry.data)
+            Some(entry.data)
         } else if entry.head.is_cell_of(ty) {
-            Ok(self.cells[entry.data as usize])
+            Some(self.cells[entry.data as usize])
         } else {
-            self.read_other(entry, ty, position)
+            self.read_member(entry, ty)
         }
     }
 
     #[inline(never)]
-    fn read_other(&mut self, entry: Entry, ty: Type, position: u32) -> Result<u32, FaultKind> {
-        if let Some(value) = self.read_member(entry, ty) {
-            Ok(value)
-        } else if ty == Type::Object || !entry.head.is_reference() {
-            Err(FaultKind::Type)
-        } else if entry.head.is_member() && entry.data == NULL {
-            self.tolerate_null(entry.head, position).map(|()| 0)
-        } else {
-            check(entry.head, ty).and(Err(FaultKind::Class))
-        }
-    }
-
-    /// Reads a member, unless there is anything to fault or to log.
-    #[inline]
     pub(crate) fn read_member(&self, entry: Entry, ty: Type) -> Option<u32> {
-        self.locate(entry, ty).map(|(read, _)| self.objects.cells[read])
-    }
-
-    /// The cells in which to read and to write a member, unless that needs the slow path.
-    #[inline]
-    fn locate(&self, entry: Entry, ty: Type) -> Option<(usize, usize)> {
-        if !entry.head.is_member_of(ty) {
-            return None;
+        match self.spot(entry, ty) {
+            Some(Spot::Cell(cell)) => Some(self.objects.bodies[entry.data as usize].cells[cell]),
+            Some(Spot::Word(host, offset)) => Some(host.read(offset)),
+            _ => (entry.head.is_member_of(ty)
+                && entry.data == NULL
+                && self.null_policy == NullPolicy::Allow)
+                .then_some(0),
         }
-        let member = self.members[entry.head.member()];
-        let record = self.objects.records[entry.data as usize];
-        let cell = |first: u32| (first + member.offset + entry.head.element()) as usize;
-        record.admits(member.class).then(|| (cell(record.read), cell(record.write)))
     }
 
-    /// Replaces the value that `target` refers to by what `change` makes of it.
+    /// Where a member is, unless it has another type, or its object lacks it.
+    #[inline]
+    pub(crate) fn spot(&self, Entry { head, data }: Entry, ty: Type) -> Option<Spot> {
+        head.is_member_of(ty).then(|| {
+            self.objects.bodies[data as usize].spot(self.members[head.member()], head.element())
+        })?
+    }
+
+    /// Replaces the value that `target` refers to by what `change` makes of it, if that is anything.
     #[inline(always)]
     pub(crate) fn write(
         &mut self,
         target: Entry,
         ty: Type,
-        position: u32,
-        change: impl FnOnce(u32) -> Result<u32, FaultKind>,
-    ) -> Result<Written, FaultKind> {
+        change: impl FnOnce(u32) -> Option<u32>,
+    ) -> Option<()> {
         // Nothing protects an object's cell.
         if target.head == Head::cell(ty) || (ty == Type::Object && target.head.is_cell_of(ty)) {
             let cell = &mut self.cells[target.data as usize];
             *cell = change(*cell)?;
-            return Ok(Written::Plainly);
+            return Some(());
         }
-        self.write_other(target, ty, position, change)
+        self.write_member(target, ty, change)
     }
 
     #[inline(never)]
-    fn write_other(
+    fn write_member(
         &mut self,
         target: Entry,
         ty: Type,
-        position: u32,
-        change: impl FnOnce(u32) -> Result<u32, FaultKind>,
-    ) -> Result<Written, FaultKind> {
-        if ty == Type::Object {
-            return Err(FaultKind::Type);
-        }
-        if target.head.is_const() && !self.ignore_const {
-            return Err(FaultKind::Const);
-        }
-        if let Some((read, write)) = self.locate(target, ty) {
-            self.objects.cells[write] = change(self.objects.cells[read])?;
-        } else if target.head.is_cell_of(ty) {
-            let cell = &mut self.cells[target.data as usize];
-            let value = change(*cell)?;
-            if std::mem::replace(cell, value) != value {
-                return Ok(Written::Constant(target.data));
+        change: impl FnOnce(u32) -> Option<u32>,
+    ) -> Option<()> {
+        match self.spot(target, ty).filter(|_| self.ignore_const || !target.head.is_const())? {
+            Spot::Cell(cell) => {
+                let cell = &mut self.objects.bodies[target.data as usize].cells[cell];
+                change(*cell).map(|word| *cell = word)
             }
-        } else if target.head.is_member() && target.data == NULL {
-            self.tolerate_null(target.head, position)
-                .map_err(|null| check(target.head, ty).err().unwrap_or(null))?;
-        } else {
-            check(target.head, ty).and(Err(FaultKind::Class))?;
-        }
-        Ok(Written::Plainly)
-    }
-
-    #[cold]
-    fn tolerate_null(&mut self, member: Head, position: u32) -> Result<(), FaultKind> {
-        match self.null_policy {
-            NullPolicy::Fault => return Err(FaultKind::Null),
-            NullPolicy::Log if self.null_log.len() < MAX_NULL_LOG => {
-                let member = Symbol(self.members[member.member()].symbol);
-                self.null_log.push(NullAccess { member, position });
+            Spot::Word(host, offset) => {
+                change(host.read(offset)).map(|word| host.write(offset, word))
             }
-            _ => {}
+            Spot::Text(..) | Spot::Callbacks => None,
         }
-        Ok(())
     }
-}
-
-/// The checks of a reference that come before that of its object's class.
-fn check(reference: Head, ty: Type) -> Result<(), FaultKind> {
-    match (reference.has_type(ty), reference.is_in_range()) {
-        (false, _) => Err(FaultKind::Type),
-        (true, false) => Err(FaultKind::Index),
-        (true, true) => Ok(()),
-    }
-}
-
-/// What popping an empty stack as `ty` gives.
-#[inline]
-pub(crate) fn read_nothing(ty: Type) -> Result<u32, FaultKind> {
-    matches!(ty, Type::Int | Type::Float).then_some(0).ok_or(FaultKind::Empty)
 }

@@ -1,16 +1,64 @@
-//! What operators and returns do, where that takes more than one Rust operator.
+//! What operators, calls and returns do.
+
+use scriptlift_runtime::Thread;
+use scriptlift_runtime::abi::Frame;
 
 use crate::entry::{Entry, STACK_SIZE};
-use crate::{FaultKind, Type};
+use crate::machine::Registers;
+use crate::program::Op;
+use crate::{FaultKind, Program, Type};
 
-#[inline]
-pub(crate) fn divide(dividend: i32, divisor: i32) -> Result<i32, FaultKind> {
-    dividend.checked_div(divisor).ok_or_else(|| division_fault(divisor))
+/// The result of an operator. One with a single operand has it as `a`.
+#[inline(always)]
+pub(crate) fn operate(op: Op, a: i32, b: i32) -> Result<i32, FaultKind> {
+    Ok(match op {
+        Op::Add | Op::AddTo => a.wrapping_add(b),
+        Op::Sub | Op::SubFrom => a.wrapping_sub(b),
+        Op::Mul | Op::MulBy => a.wrapping_mul(b),
+        Op::Div | Op::DivBy => a.checked_div(b).ok_or_else(|| division_fault(b))?,
+        Op::Mod => a.checked_rem(b).ok_or_else(|| division_fault(b))?,
+        Op::BitOr => a | b,
+        Op::BitAnd => a & b,
+        Op::Shl => a.wrapping_shl(b as u32),
+        Op::Sar => a.wrapping_shr(b as u32),
+        Op::Or => (a != 0 || b != 0).into(),
+        Op::And => (a != 0 && b != 0).into(),
+        Op::Lt => (a < b).into(),
+        Op::Le => (a <= b).into(),
+        Op::Gt => (a > b).into(),
+        Op::Ge => (a >= b).into(),
+        Op::Eq => (a == b).into(),
+        Op::Ne => (a != b).into(),
+        Op::Plus => a,
+        Op::Negate => a.wrapping_neg(),
+        Op::Not => (a == 0).into(),
+        Op::Complement => !a,
+        _ => unreachable!("{op:?} is no operator"),
+    })
 }
 
-#[inline]
-pub(crate) fn remainder(dividend: i32, divisor: i32) -> Result<i32, FaultKind> {
-    dividend.checked_rem(divisor).ok_or_else(|| division_fault(divisor))
+/// What an assignment leaves in its target.
+#[inline(always)]
+pub(crate) fn assigned(op: Op, old: i32, value: i32) -> Result<i32, FaultKind> {
+    if matches!(op, Op::StoreInt | Op::Store(_)) { Ok(value) } else { operate(op, old, value) }
+}
+
+/// The frame for a call of a body, on a stack of this height.
+#[inline(always)]
+pub(crate) fn frame(
+    program: &Program,
+    thread: &Thread<Registers>,
+    function: u32,
+    height: u32,
+) -> Result<Frame, FaultKind> {
+    let callee = &program.routines[function as usize];
+    if callee.start as usize >= program.ops.len() {
+        return Err(FaultKind::Target);
+    } else if !thread.may_call() {
+        return Err(FaultKind::Depth);
+    }
+    let base = height.checked_sub(callee.parameters).ok_or(FaultKind::Frame)?;
+    Ok(Frame { function, position: callee.start, base, extra: thread.extension.current })
 }
 
 fn division_fault(divisor: i32) -> FaultKind {

@@ -4,7 +4,6 @@
 //! A [`Linker`] makes a [`Program`] of a module and all that it includes. A [`Machine`] holds the
 //! host's data and builtins, the scripts' objects and arrays, and their threads.
 
-#[cfg(feature = "lift")]
 mod analysis;
 mod builtins;
 mod container;
@@ -23,13 +22,14 @@ mod machine;
 mod opcode;
 mod ops;
 mod program;
+mod save;
 mod script;
 mod slot;
 mod standin;
 
 pub use crate::fault::{Error, Fault, FaultKind};
 pub use crate::host::{
-    Animation, Array, Call, Machine, Object, Store, ThreadInfo, ThreadState, Value,
+    Animation, Array, Break, Call, Machine, Object, Store, ThreadInfo, ThreadState, Value,
 };
 pub use crate::ops::hash;
 pub use crate::program::{Folders, Function, Import, LinkError, Linker, Problem, Program};

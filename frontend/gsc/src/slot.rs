@@ -117,10 +117,8 @@ pub struct Types(pub(crate) u16);
 impl Types {
     pub(crate) const UNDEFINED: Self = Self::of(&[Tag::Undefined]);
     pub(crate) const INT: Self = Self::of(&[Tag::Int]);
-    #[cfg(feature = "lift")]
     pub(crate) const FLOAT: Self = Self::of(&[Tag::Float]);
     pub(crate) const VECTOR: Self = Self::of(&[Tag::Vector]);
-    #[cfg(feature = "lift")]
     pub(crate) const STRING: Self = Self::of(&[Tag::String]);
     pub(crate) const OBJECT: Self = Self::of(&[Tag::Object]);
     pub(crate) const ARRAY: Self = Self::of(&[Tag::Array]);

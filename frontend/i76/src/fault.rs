@@ -61,6 +61,15 @@ impl scriptlift_common::host::FaultKinds for FaultKind {
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
+    /// The script faulted, and its instance has stopped.
+    #[error(transparent)]
+    Fault(#[from] Fault),
+    /// The instance is in the middle of a turn, so it cannot be given another.
+    #[error("the instance is already running")]
+    Running,
+    /// Host functions have given turns past the limit on nesting.
+    #[error("there are too many nested turns")]
+    TooDeep,
     /// The file's table has a name that the game does not know, so the game would not load it.
     #[error("action {index} of its table, `{name}`, is not one of the game's")]
     #[non_exhaustive]
@@ -70,15 +79,15 @@ pub enum Error {
         /// The name.
         name: Text,
     },
-    /// The game has no action of this name.
-    #[error("there is no action `{0}`")]
+    /// The game has no action of this name, and the mission no routine.
+    #[error("there is no action or routine `{0}`")]
     UnknownAction(Text),
-    /// The host's function does not fit the action.
+    /// The host's function does not fit the action or the routine.
     #[error("`{action}` {mismatch}")]
     #[non_exhaustive]
     Signature {
-        /// The action's name.
-        action: &'static str,
+        /// Its name.
+        action: Text,
         /// What does not fit, in words.
         mismatch: String,
     },

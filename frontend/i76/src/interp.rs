@@ -26,6 +26,8 @@ pub(crate) enum Request {
     Fault(FaultKind),
     /// The last instruction was this action, whose arguments are in the registers.
     Perform(Action),
+    /// The last instruction called a routine that the host overrides. Its frame is on top.
+    Override,
     /// The last instruction was this action, which is done. The host wants to hear of it.
     Report(Action),
 }
@@ -34,6 +36,7 @@ pub(crate) struct Interp<'a> {
     pub(crate) program: &'a Program,
     pub(crate) cells: &'a mut [i32],
     pub(crate) memory: &'a mut Memory,
+    pub(crate) overridden: &'a [bool],
     pub(crate) is_observed: bool,
 }
 
@@ -48,7 +51,7 @@ impl Interpreter for Interp<'_> {
         _floor: u32,
         mut watch: impl Watch,
     ) -> Pause<Request> {
-        let Self { program, cells, memory, is_observed } = self;
+        let Self { program, cells, memory, overridden, is_observed } = self;
         let (code, stack, queue) = (&program.ops[..], &mut memory.stack, &mut memory.queue);
         let Frame { mut function, position: mut pc, base: mut fp, .. } = thread.top();
         let (mut sp, mut fuel) = (thread.context.height, thread.context.fuel);
@@ -116,13 +119,16 @@ impl Interpreter for Interp<'_> {
                 }};
             }
             macro_rules! call {
-                ($function:expr, $target:expr) => {{
+                ($function:expr, $target:expr, $is_overridden:expr) => {{
                     require!(sp + 2 <= STACK_SLOTS, Stack);
                     stack[sp as usize] = word_address(origin, fp);
                     stack[sp as usize + 1] = code_address(pc + 1);
                     drop_frames_from(thread, sp).position = pc + 1;
                     (function, pc, fp, sp) = ($function, $target, sp + 1, sp + 2);
                     thread.push(Frame { function, position: pc, base: fp, extra: 0 });
+                    if $is_overridden {
+                        stop!(Request::Override);
+                    }
                     if watch.on_transfer(function) {
                         break Pause::Handover;
                     }
@@ -178,8 +184,10 @@ impl Interpreter for Interp<'_> {
                     pc = target;
                     stop!(Request::Yield);
                 }
-                Op::Call(callee) => call!(callee, program.starts[callee as usize]),
-                Op::CallElsewhere(target) => call!(function, target),
+                Op::Call(callee) => {
+                    call!(callee, program.starts[callee as usize], overridden[callee as usize])
+                }
+                Op::CallElsewhere(target) => call!(function, target, false),
                 Op::Return(arguments) => {
                     let height = (fp - 1).wrapping_sub(arguments as u32);
                     require!(height <= STACK_SLOTS, Stack);

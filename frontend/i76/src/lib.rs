@@ -26,6 +26,6 @@ mod standin;
 pub use crate::action::Outcome;
 pub use crate::container::{Entity, Path};
 pub use crate::fault::{Error, Fault, FaultKind};
-pub use crate::host::{Call, Machine, Store};
+pub use crate::host::{Break, Call, Machine, Store};
 pub use crate::machine::{ActionEvent, Instance, InstanceState, Turn, Watchdog};
 pub use crate::program::Program;

@@ -15,13 +15,13 @@ use crate::{Entity, Error, Path};
 /// A loaded mission script.
 #[derive(Debug)]
 pub struct Program {
-    fingerprint: Fingerprint,
+    pub(crate) fingerprint: Fingerprint,
     pub(crate) tables: Tables,
     pub(crate) ops: Vec<Op>,
     /// Where each function starts, in order: at a machine's start, or where a call that one of
     /// those can reach goes. Files also hold routines that nothing uses.
     pub(crate) starts: Vec<u32>,
-    names: Vec<String>,
+    pub(crate) names: Vec<String>,
     analysis: OnceLock<Analysis>,
 }
 
@@ -143,6 +143,11 @@ impl Program {
         actions
     }
 
+    /// The names of the routines: `sub_` and the position of the start.
+    pub fn routines(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.names.iter().map(String::as_str)
+    }
+
     /// The function that a state machine starts in.
     pub(crate) fn function_at(&self, start: u32) -> u32 {
         self.starts.binary_search(&start).expect("every machine's start is a function's") as u32
@@ -156,6 +161,10 @@ impl Program {
 impl Bytecode for Program {
     fn function_count(&self) -> u32 {
         self.starts.len() as u32
+    }
+
+    fn locate(&self, _function: u32, shown: u32) -> Option<u32> {
+        ((shown as usize) < self.ops.len()).then_some(shown)
     }
 
     fn parts(&self) -> Vec<Part> {

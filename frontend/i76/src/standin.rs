@@ -2,10 +2,12 @@
 
 use std::fmt;
 
+use scriptlift_common::Frontend;
 use scriptlift_common::standin::{
     Faults, Output, Printer, RunError, RunOptions, RunReport, Sink, Whereabouts,
 };
 use scriptlift_runtime::{HostError, Module};
+use serde::{Deserialize, Serialize};
 
 use crate::action::{Action, Kind};
 use crate::{ActionEvent, Call, Error, InstanceState, Machine, Outcome, Program, Turn};
@@ -28,12 +30,23 @@ struct World {
 }
 
 /// What a digest ends in.
-#[derive(Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Totals {
     turns: u64,
     actions: u64,
     game_actions: u64,
     sum: u32,
+}
+
+/// How far a run has got.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Progress {
+    frames: u64,
+    dice: u32,
+    has_faulted: bool,
+    /// Whether the mission's end has been noticed, and was a win.
+    is_won: Option<bool>,
+    totals: Totals,
 }
 
 pub(crate) fn run(
@@ -52,33 +65,49 @@ pub(crate) fn run(
         }
         return Err(unable(error));
     }
+    let (options, resumed) = &options.resumed::<Progress>(Program::NAME)?;
+    let fresh = Progress {
+        frames: 0,
+        dice: options.seed.unwrap_or(DEFAULT_SEED),
+        has_faulted: false,
+        is_won: None,
+        totals: Totals::default(),
+    };
+    let (earlier, Progress { mut frames, dice, has_faulted, mut is_won, totals }) =
+        resumed.as_ref().map_or((0, fresh), |run| (run.instructions, run.host));
     let world = World {
         printer,
         output,
-        dice: options.seed.unwrap_or(DEFAULT_SEED),
+        dice,
         rate: options.rate.unwrap_or(DEFAULT_RATE),
         instance: 0,
         has_shown_slow: false,
-        totals: Totals::default(),
+        totals,
     };
     let mut machine = Machine::new(module, world).map_err(unable)?;
     let mut limits = machine.limits();
     limits.budget = options.budget_or(limits.budget);
     machine.set_limits(limits);
     machine.set_fault_ends_frame(true);
-    bind(&mut machine, output).map_err(unable)?;
+    bind(&mut machine, options).map_err(unable)?;
+    resumed.iter().try_for_each(|run| machine.restore(&run.machine))?;
+    machine.data_mut().has_shown_slow = machine.is_slow();
 
-    let (mut frames, mut faults, mut outcome) = (0, Faults::default(), None);
+    let (last, mut faults) =
+        (frames.saturating_add(options.frames.unwrap_or(DEFAULT_FRAMES)), Faults::default());
     let mut shown_cells = machine.cells().to_vec();
     let is_tracing = matches!(output, Output::Trace | Output::Contract);
-    while frames < options.frames.unwrap_or(DEFAULT_FRAMES) && faults.count == 0 {
+    while frames < last && !has_faulted && faults.count == 0 {
         let clock = f64::from(options.clock) + FRAME_SECONDS * frames as f64;
-        let ended = machine.outcome(clock as f32).filter(|_| outcome.is_none());
-        outcome = outcome.or(ended);
+        let ended = machine
+            .outcome(clock as f32)
+            .filter(|_| is_won.is_none())
+            .map(|end| end == Outcome::Won);
+        is_won = is_won.or(ended);
         if is_tracing {
             let printer = &mut machine.data_mut().printer;
             printer.line(format_args!("F {frames} {clock:?}"));
-            ended.inspect(|&end| printer.line(format_args!("E {}", u8::from(end == Outcome::Won))));
+            ended.inspect(|&end| printer.line(format_args!("E {}", u8::from(end))));
         }
         for fault in machine.run_frame(clock as f32) {
             faults.add(&fault);
@@ -98,9 +127,19 @@ pub(crate) fn run(
 
     let (stats, profile, live) = (machine.stats(), machine.profile(), machine.instances().count());
     shown_cells.copy_from_slice(machine.cells());
+    let (World { dice, totals, .. }, all) =
+        (machine.data(), earlier.wrapping_add(stats.instructions));
+    let progress = Progress {
+        frames,
+        dice: *dice,
+        has_faulted: has_faulted || faults.count > 0,
+        is_won,
+        totals: *totals,
+    };
+    let save = options.save(Program::NAME, all, progress, || machine.save())?;
     let World { mut printer, totals, .. } = machine.into_data();
     if output == Output::Digest {
-        let (Totals { turns, actions, game_actions, sum }, all) = (totals, stats.instructions);
+        let Totals { turns, actions, game_actions, sum } = totals;
         printer.line(format_args!("C{}", Numbers(&shown_cells)));
         printer.line(format_args!(
             "T frames={frames} turns={turns} instructions={all} actions={actions} \
@@ -108,20 +147,23 @@ pub(crate) fn run(
         ));
     }
     printer.finish()?;
-    let ending = match outcome {
-        Some(Outcome::Won) => ", mission won",
-        Some(Outcome::Lost) => ", mission lost",
+    let ending = match is_won {
+        Some(true) => ", mission won",
+        Some(false) => ", mission lost",
         None => "",
     };
     let summary = format!("frames {frames}, machines left {live}{ending}");
-    Ok(RunReport { summary, faults, stats, profile, ..RunReport::default() })
+    Ok(RunReport { summary, faults, stats, profile, save, ..RunReport::default() })
 }
 
 fn unable(error: Error) -> RunError {
     RunError::Unable(error.to_string())
 }
 
-fn bind(machine: &mut Machine<World>, output: Output) -> Result<(), Error> {
+fn bind(
+    machine: &mut Machine<World>,
+    &RunOptions { output, saves, .. }: &RunOptions,
+) -> Result<(), Error> {
     for action in Action::all() {
         match (action.name(), action.kind()) {
             ("test" | "isLit", _) => answer(machine, action, |_| 0)?,
@@ -138,10 +180,10 @@ fn bind(machine: &mut Machine<World>, output: Output) -> Result<(), Error> {
         }
     }
     // A comparison of engines is to see the code that a game would run, which reports nothing.
-    if matches!(output, Output::Trace | Output::Digest) {
+    if saves || matches!(output, Output::Trace | Output::Digest) {
         machine.on_action(World::action);
     }
-    if output != Output::Plain {
+    if saves || output != Output::Plain {
         machine.on_turn(World::turn);
     }
     Ok(())
@@ -203,7 +245,7 @@ impl World {
             (turn.instance.index(), turn.position as i32, turn.instructions);
         self.instance = instance;
         self.totals.turns += 1;
-        if self.output == Output::Digest {
+        if matches!(self.output, Output::Plain | Output::Digest) {
             return;
         }
         if turn.is_slow && !std::mem::replace(&mut self.has_shown_slow, true) {

@@ -21,6 +21,8 @@ pub(crate) enum Request {
     Room(usize),
     /// The last instruction has made a collection due.
     Collect,
+    /// The last instruction called a function that the host overrides. Its frame is on top.
+    Override,
     /// This instruction, which has been counted, concerns the host or the tasks.
     Step,
 }
@@ -30,6 +32,7 @@ pub(crate) struct Interp<'a> {
     pub(crate) slots: &'a mut [Slot],
     pub(crate) globals: &'a mut [Slot],
     pub(crate) strings: &'a mut Strings,
+    pub(crate) overridden: &'a [bool],
     /// The frames that belong to older tasks than the newest.
     pub(crate) task_depth: u32,
     /// The slots that go as well when the frame above the floor returns: an event's parameters.
@@ -47,7 +50,7 @@ impl Interpreter for Interp<'_> {
         floor: u32,
         mut watch: impl Watch,
     ) -> Pause<Request> {
-        let Self { program, slots, globals, strings, task_depth, floor_pops } = self;
+        let Self { program, slots, globals, strings, overridden, task_depth, floor_pops } = self;
         let room = slots.len().min(limits.stack_slots as usize);
         let (height, task_base) = (thread.context.height, thread.extension.task_base);
         let mut stack = Stack { slots, height, task_base };
@@ -209,6 +212,9 @@ impl Interpreter for Interp<'_> {
                     thread.top_mut().position = pc + 1;
                     (function, pc) = (callee, start);
                     thread.push(Frame { function, position: pc, base: stack.height, extra: 0 });
+                    if overridden[function as usize] {
+                        stop!(Request::Override);
+                    }
                     if watch.on_transfer(function) {
                         break Pause::Handover;
                     }

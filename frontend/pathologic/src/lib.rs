@@ -26,7 +26,7 @@ mod slot;
 mod standin;
 
 pub use crate::fault::{Error, Fault, FaultKind};
-pub use crate::host::{Argument, Call, Machine, Object, Store, Value, WideText};
+pub use crate::host::{Argument, Break, Call, Machine, Object, Store, Value, WideText};
 pub use crate::machine::{Delivery, Instance, InstanceState, Poll, Progress, Wait};
 pub use crate::native::{Declaration, Native};
 pub use crate::opcode::Numbering;

@@ -4,6 +4,8 @@
 //! anywhere in an instance could see that. So a body counts as regular only with all that it calls,
 //! and an instance runs native code only if its first body is regular.
 
+use std::collections::BTreeMap;
+
 use scriptlift_common::flow::{self, CALLS_IRREGULAR, Cause, Fact, Solution, Successors};
 use scriptlift_runtime::{Height, Irregular, Outline};
 
@@ -20,7 +22,11 @@ pub(crate) struct Analysis {
     /// For each body.
     pub(crate) verdicts: Vec<Result<Outline, Irregular>>,
     pub(crate) signatures: Vec<Signature>,
+    results: Vec<Result<Option<Field>, Irregular>>,
 }
+
+/// By position, the number of slots in a frame.
+pub(crate) type Heights = BTreeMap<u32, u32>;
 
 /// What the code shows of a function's types.
 #[derive(Clone, Debug, Default)]
@@ -182,7 +188,16 @@ impl Analysis {
         }
 
         flow::condemn_callers(&mut verdicts, &callers);
-        Self { verdicts, signatures }
+        Self { verdicts, signatures, results }
+    }
+
+    /// Those of a regular body.
+    pub(crate) fn heights(&self, program: &Program, body: u32) -> Heights {
+        let solution = solve(program, &program.bodies[body as usize], &self.results).into_iter();
+        solution
+            .flat_map(|solution| solution.facts)
+            .map(|(position, state)| (position, state.height().lowest()))
+            .collect()
     }
 }
 
@@ -229,12 +244,19 @@ fn summarise(
     if body.inputs() > body.local_limit.into() {
         return Err(Irregular { position: body.start, cause: "has fewer locals than inputs" });
     }
-    let solution = flow::solve(body.start, State::on_entry(body), |position, state| {
+    solve(program, body, results).map(|solution| collect(program, body, &solution))
+}
+
+fn solve(
+    program: &Program,
+    body: &Body,
+    results: &[Result<Option<Field>, Irregular>],
+) -> Result<Solution<State>, Irregular> {
+    flow::solve(body.start, State::on_entry(body), |position, state| {
         let (op, successors) = fetch(program, body, position)?;
         op.map_or(Ok(()), |op| step(program, results, op, state))?;
         Ok(successors)
-    })?;
-    Ok(collect(program, body, &solution))
+    })
 }
 
 fn step(

@@ -15,7 +15,7 @@ use crate::ops::Field;
 /// A loaded `.cde` file.
 #[derive(Debug)]
 pub struct Program {
-    fingerprint: Fingerprint,
+    pub(crate) fingerprint: Fingerprint,
     /// Functions and programs, in file order. The runtime calls both functions.
     pub(crate) bodies: Vec<Body>,
     /// The instruction at every address, since a jump can land inside another.
@@ -195,6 +195,11 @@ impl Program {
 impl Bytecode for Program {
     fn function_count(&self) -> u32 {
         self.bodies.len() as u32
+    }
+
+    fn locate(&self, function: u32, shown: u32) -> Option<u32> {
+        ((shown as usize) < self.ops.len() && shown < self.bodies[function as usize].end)
+            .then_some(shown)
     }
 
     fn parts(&self) -> Vec<Part> {

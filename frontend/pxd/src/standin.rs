@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use scriptlift_common::Frontend;
 use scriptlift_common::listing::Quoted;
 use scriptlift_common::standin::{
     Faults, Output, Printer, RunError, RunOptions, RunReport, Sink, Whereabouts,
@@ -30,8 +31,11 @@ pub(crate) fn run(
     if options.call.is_some() {
         return Err(RunError::Unable("--call does not apply to PxdScript".into()));
     }
+    let (options, resumed) = &options.resumed::<(u64, u64)>(Program::NAME)?;
+    let (earlier, (first, turns)) =
+        resumed.as_ref().map_or((0, (0, 0)), |run| (run.instructions, run.host));
     let (printer, output) = (Printer::new(sink), options.output);
-    let demo = Demo { printer, output, frame: 0, frame_is_announced: false, turns: 0 };
+    let demo = Demo { printer, output, frame: 0, frame_is_announced: false, turns };
     let mut machine = Machine::new(module, demo);
     let mut limits = machine.limits();
     limits.budget = None;
@@ -40,14 +44,17 @@ pub(crate) fn run(
         machine.set_turn_length(options.budget_or(None));
     }
     machine.on_setint(setint);
-    if output != Output::Plain {
+    if output != Output::Plain || options.saves {
         machine.on_turn(Demo::turn);
+    }
+    if output != Output::Plain {
         machine.on_fault(Demo::fault);
     }
+    resumed.iter().try_for_each(|run| machine.restore(&run.machine))?;
 
-    let (mut frames, mut faults) = (0, Faults::default());
-    while frames < options.frames.unwrap_or(DEFAULT_FRAMES) && machine.instances().next().is_some()
-    {
+    let (mut frames, mut faults) = (first, Faults::default());
+    let last = first.saturating_add(options.frames.unwrap_or(DEFAULT_FRAMES));
+    while frames < last && machine.instances().next().is_some() {
         let demo = machine.data_mut();
         (demo.frame, demo.frame_is_announced) = (frames, false);
         machine.run_frame(frames.wrapping_mul(FRAME_MS)).iter().for_each(|fault| faults.add(fault));
@@ -56,9 +63,11 @@ pub(crate) fn run(
     }
 
     let (stats, profile, live) = (machine.stats(), machine.profile(), machine.instances().count());
+    let instructions = earlier.wrapping_add(stats.instructions);
+    let save = options
+        .save(Program::NAME, instructions, (frames, machine.data().turns), || machine.save())?;
     let Demo { mut printer, turns, .. } = machine.into_data();
     if output != Output::Plain {
-        let instructions = stats.instructions;
         printer.line(format_args!(
             "end frames={frames} slices={turns} instructions={instructions} live={live}"
         ));
@@ -69,6 +78,7 @@ pub(crate) fn run(
         faults,
         stats,
         profile,
+        save,
         ..RunReport::default()
     })
 }
@@ -120,7 +130,7 @@ impl Demo {
     }
 
     fn turn(&mut self, turn: &Turn<'_>) {
-        self.turns += 1;
+        self.turns = self.turns.wrapping_add(1);
         if !self.is_tracing() {
             return;
         }

@@ -7,6 +7,7 @@ use scriptlift_common::standin::Whereabouts;
 use scriptlift_difftest::{Habit, Meddler, Observation, Setup};
 use scriptlift_runtime::{HostError, Module};
 
+use super::keeper::{self, Keeper};
 use crate::standin::show::{assignment, elements, invocation, members, show};
 use crate::{
     Call, Error, Machine, NullPolicy, Object, Program, Store, Symbol, SymbolInfo, Type, Value,
@@ -16,15 +17,21 @@ use crate::{
 /// The most objects that the host holds.
 const MAX_OBJECTS: usize = 12;
 
-struct Game {
-    meddler: Meddler,
-    objects: Vec<Object>,
+pub(super) struct Game {
+    pub(super) meddler: Meddler,
+    pub(super) objects: Vec<Object>,
+    pub(super) keeper: Keeper,
     /// The members' values as they were last logged.
     seen: HashMap<(Object, Symbol, usize), String>,
 }
 
 pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
-    let game = Game { meddler: Meddler::new(setup), objects: Vec::new(), seen: HashMap::new() };
+    let game = Game {
+        meddler: Meddler::new(setup),
+        objects: Vec::new(),
+        keeper: Keeper::default(),
+        seen: HashMap::new(),
+    };
     let (mut machine, program) = (Machine::new(module, game), module.program());
     machine.set_limits(setup.limits());
     machine.state_mut().core.keep_trail();
@@ -34,6 +41,21 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     machine.on_fault(|game, fault| {
         game.meddler.on_fault(fault.kind(), Whereabouts(None, fault.trace()))
     });
+    machine.on_break(|stop| {
+        let (values, place) = (
+            stop.values(0)
+                .iter()
+                .flatten()
+                .map(|operand| keeper::describe(stop, operand) + " ")
+                .collect::<String>(),
+            Whereabouts(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
+        );
+        let steps = stop.data_mut().meddler.on_break(values, place);
+        stop.set_stepping(steps);
+    });
+    if setup.keeps != 0 {
+        keeper::bind_classes(&mut machine);
+    }
     if setup.fails == 0 {
         machine.bind_default(host_function);
     }
@@ -48,6 +70,12 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         instantiate(&mut machine, instance);
     }
     for _ in 0..setup.rounds {
+        if setup.saves != 0 {
+            save_and_restore(&mut machine);
+        }
+        if setup.keeps != 0 && machine.data_mut().meddler.rng.one_in(3) {
+            keeper::meddle(&mut machine);
+        }
         meddle(&mut machine);
         call_any(&mut machine);
     }
@@ -56,8 +84,19 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     state.data.meddler.finish(&state.core, leaked)
 }
 
+fn save_and_restore(store: &mut Store<Game>) {
+    log(store, "save".into(), "");
+    let state = store.state_mut();
+    if state.data.meddler.wants_save(&state.core) {
+        Meddler::expect_restored(store.save().and_then(|save| store.restore(&save)));
+        keeper::attach_all(store);
+        store.mark_variables();
+    }
+}
+
 /// Logs an event, with every change since the last one.
-fn log(store: &mut Store<Game>, mut line: String, place: &str) {
+pub(super) fn log(store: &mut Store<Game>, mut line: String, place: &str) {
+    store.data_mut().keeper.is_looking = true;
     for variable in store.changed_variables() {
         write!(line, "; {}", assignment(store, variable)).expect("a string takes any text");
     }
@@ -74,6 +113,7 @@ fn log(store: &mut Store<Game>, mut line: String, place: &str) {
             }
         }
     }
+    store.data_mut().keeper.is_looking = false;
     for access in store.take_null_accesses() {
         line += &format!("; null {} at {}", store.program().info(access.member), access.position);
     }
@@ -97,7 +137,7 @@ fn host_function(call: &mut Call<Game>) -> Result<Value, HostError> {
     Ok(result.map_or(Value::Void, |ty| make(call, ty)))
 }
 
-fn make(store: &mut Store<Game>, ty: Type) -> Value {
+pub(super) fn make(store: &mut Store<Game>, ty: Type) -> Value {
     let Game { meddler: Meddler { rng, .. }, objects, .. } = store.data_mut();
     match ty {
         Type::Int => rng.int().into(),
@@ -121,7 +161,9 @@ fn log_outcome(store: &mut Store<Game>, body: SymbolInfo<'_>, outcome: Result<Va
 }
 
 fn instantiate(store: &mut Store<Game>, instance: SymbolInfo<'_>) {
-    let outcome = store.create_object(instance.symbol()).and_then(|object| {
+    let create =
+        if store.data().meddler.setup().keeps != 0 { keeper::create } else { Store::create_object };
+    let outcome = create(store, instance.symbol()).and_then(|object| {
         store.data_mut().objects.push(object);
         log(store, format!("init {instance}"), "");
         store.initialise(instance.symbol(), object)
@@ -149,6 +191,10 @@ fn meddle(store: &mut Store<Game>) -> bool {
     match meddler.next_habit() {
         None => return false,
         Some(Habit::Switch(native)) => store.state_mut().core.allow_native(native),
+        Some(Habit::Debug) => {
+            let state = store.state_mut();
+            state.data.meddler.debug(&mut state.core, &*program);
+        }
         Some(Habit::Write) => write(store, &program),
         Some(Habit::Reenter) if meddler.rng.one_in(3) => {
             let instance = meddler.rng.choose(program.symbols().filter(|info| info.is_instance()));
@@ -159,6 +205,9 @@ fn meddle(store: &mut Store<Game>) -> bool {
                 .for_each(|instance| instantiate(store, instance));
         }
         Some(Habit::Reenter) => call_any(store),
+        Some(Habit::Override) if meddler.setup().keeps != 0 && meddler.rng.one_in(2) => {
+            keeper::meddle(store)
+        }
         Some(Habit::Override) => {
             let is_routine = |info: &SymbolInfo<'_>| info.address().is_some() || info.is_external();
             if let Some(routine) = meddler.rng.choose(program.symbols().filter(is_routine)) {
@@ -195,8 +244,9 @@ fn write(store: &mut Store<Game>, program: &Program) {
         }
         5 => {
             store.state_mut().collect();
-            let census = store.state().census();
-            log(store, format!("strings and objects {census}"), "");
+            // A restored constant is one more string.
+            let census = (store.data().meddler.setup().saves == 0).then(|| store.state().census());
+            log(store, format!("strings and objects {census:?}"), "");
         }
         _ => {
             let owner = rng.choose(objects.iter().copied());

@@ -2,6 +2,7 @@
 
 mod host;
 mod irregular;
+mod keeper;
 mod regular;
 mod world;
 

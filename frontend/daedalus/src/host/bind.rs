@@ -24,7 +24,7 @@ impl<H: 'static> Store<H> {
     ) -> Result<(), Error> {
         let symbol = symbol.to_symbol(self.program())?;
         let (routine, info) = (self.routine(symbol)?, self.program().info(symbol));
-        let (parameters, result) = F::signature();
+        let (parameters, result) = function.signature();
         if parameters != info.parameter_types() || result != info.result() {
             let declared = describe(info.parameter_types(), info.result());
             let given = describe(&parameters, result);
@@ -74,7 +74,7 @@ impl<H: 'static> Store<H> {
         self.state_mut().on_fault = Some(Box::new(policy));
     }
 
-    fn routine(&self, symbol: Symbol) -> Result<u32, Error> {
+    pub(super) fn routine(&self, symbol: Symbol) -> Result<u32, Error> {
         let info = self.info(symbol)?;
         match self.program().symbols[symbol.0 as usize].routine {
             None => Err(mismatch(info, "is neither a function nor an external")),

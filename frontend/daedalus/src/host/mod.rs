@@ -1,21 +1,32 @@
 //! The API that a host embeds.
 
 mod bind;
+mod globals;
+mod homes;
 mod naming;
 mod objects;
+mod raw;
 mod value;
 mod variables;
 
 use scriptlift_common::host::{Arguments, describe};
+use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Module, StackTrace};
 
+pub use self::homes::{Members, Misfit, StructLayout};
 pub use self::naming::{ToSymbol, ToVariable};
+pub use self::raw::{Operand, RawCall};
 pub use self::value::{FromValue, Value};
 pub use self::variables::Variable;
 use crate::machine::State;
 use crate::{Error, NullAccess, NullPolicy, Program, Symbol, SymbolInfo, SymbolType};
 
 scriptlift_common::handles!(State, Program);
+scriptlift_common::debugging! {
+    State;
+    /// They are its entries on the data stack. Its parameters and locals are variables like any other.
+    Operand
+}
 
 impl<H: 'static> Machine<H> {
     /// Makes a machine whose variables have their initial values. It has no objects yet.
@@ -40,11 +51,8 @@ impl<H: 'static> Store<H> {
         function: impl ToSymbol,
         arguments: impl Arguments<Value>,
     ) -> Result<R, Error> {
-        let info = self.info(function)?;
-        let function = info.symbol();
-        let routine = self.program().symbols[function.0 as usize].routine;
-        let body = routine.filter(|&routine| routine < self.program().bodies);
-        let body = body.ok_or_else(|| mismatch(info, "has no code"))?;
+        let function = function.to_symbol(self.program())?;
+        let body = self.body(function)?;
         let value = arguments.with(|arguments| {
             let info = self.program().info(function);
             let expected = info.parameter_types().iter().copied().map(Some);
@@ -77,8 +85,7 @@ impl<H: 'static> Store<H> {
     /// Says what happens when a script uses a member of null.
     pub fn set_null_policy(&mut self, policy: NullPolicy) {
         let state = self.state_mut();
-        state.memory.null_policy = policy;
-        state.memory.objects.set_null_is_silent(policy == NullPolicy::Allow);
+        state.memory.set_null_policy(policy);
         state.core.thread.disturb();
     }
 
@@ -91,6 +98,31 @@ impl<H: 'static> Store<H> {
     /// not.
     pub fn set_ignore_const(&mut self, ignore: bool) {
         self.state_mut().memory.ignore_const = ignore;
+    }
+
+    /// The variables and the objects, as plain data for these very scripts;
+    /// [`save_globals`](Self::save_globals) is for any. What the host has bound or set is not in it, nor
+    /// are the members that it keeps itself.
+    pub fn save(&self) -> Result<Vec<u8>, SaveError> {
+        self.state().save()
+    }
+
+    /// Replaces all that a [save](Self::save) holds, or else nothing. Handles from before the save mean
+    /// the same again, and later ones mean nothing.
+    ///
+    /// Every object then lives in the machine. Find the host's own by their [tags](Self::tag), and
+    /// attach them again.
+    pub fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
+        self.state_mut().restore(save)
+    }
+
+    #[inline]
+    fn body(&self, function: impl ToSymbol) -> Result<u32, Error> {
+        let info = self.info(function)?;
+        let routine = self.program().symbols[info.symbol().0 as usize].routine;
+        routine
+            .filter(|&routine| routine < self.program().bodies)
+            .ok_or_else(|| mismatch(info, "has no code"))
     }
 
     #[inline]

@@ -1,8 +1,8 @@
 //! The host's side of objects: making, initialising and releasing them.
 
 use super::mismatch;
-use crate::objects::Details;
-use crate::{Error, Object, Store, Symbol, ToSymbol};
+use crate::objects::{Body, NO_CLASS};
+use crate::{Error, Object, Store, Symbol, ToSymbol, Value, Variable};
 
 impl<H: 'static> Store<H> {
     /// Makes an object for an instance and initialises it, as the games do for each NPC and item.
@@ -26,8 +26,15 @@ impl<H: 'static> Store<H> {
         self.state_mut().add_object(class, symbol.0)
     }
 
+    /// The same, with no class and for any symbol. With [callbacks](Self::attach_callbacks) it has
+    /// the members of every class, and without them none.
+    pub fn create_classless_object(&mut self, symbol: impl ToSymbol) -> Result<Object, Error> {
+        let symbol = symbol.to_symbol(self.program())?;
+        self.state_mut().add_object(NO_CLASS, symbol.0)
+    }
+
     /// Puts an object in an instance's variable, and runs the instance's code on it. `SELF` holds
-    /// the object meanwhile.
+    /// the object meanwhile. [`set`](Self::set) does the first alone, as loading a game needs.
     pub fn initialise(&mut self, instance: impl ToSymbol, object: Object) -> Result<(), Error> {
         let info = self.info(instance)?;
         let instance = info.symbol();
@@ -39,44 +46,81 @@ impl<H: 'static> Store<H> {
         state.initialise(body, state.object_index(object)?)
     }
 
+    /// Gives all the members of one object's class to another object, wherever the two live.
+    pub fn copy_members(&mut self, from: Object, to: Object) -> Result<(), Error> {
+        let mut values = self.members_of(from)?.into_iter();
+        values.try_for_each(|(member, value)| {
+            self.set(to.member(member.symbol()).at(member.element()), value)
+        })
+    }
+
     /// Holds an object once more.
     pub fn retain(&mut self, object: Object) -> Result<(), Error> {
-        let details = self.details_mut(object)?;
-        details.holds = details.holds.checked_add(1).ok_or(Error::OutOfMemory)?;
+        let body = self.object_mut(object)?;
+        body.holds = body.holds.checked_add(1).ok_or(Error::OutOfMemory)?;
         Ok(())
     }
 
     /// Holds an object once less. It is freed some time after neither the host nor a script does.
     pub fn release(&mut self, object: Object) -> Result<(), Error> {
-        let details = self.details_mut(object)?;
-        details.holds = details.holds.checked_sub(1).ok_or(Error::ReleasedObject)?;
-        self.state_mut().memory.objects.released += usize::from(details.holds == 0);
+        let body = self.object_mut(object)?;
+        body.holds = body.holds.checked_sub(1).ok_or(Error::ReleasedObject)?;
+        self.state_mut().memory.objects.released += usize::from(body.holds == 0);
         Ok(())
+    }
+
+    /// Sets who is told of each object that has been freed, or replaced by a restore, and of its tag.
+    /// Dropping the machine tells nobody.
+    pub fn on_free(&mut self, freed: impl FnMut(&mut H, Object, u64) + Send + 'static) {
+        self.state_mut().keepers.on_free = Some(Box::new(freed));
+    }
+
+    /// Frees now the objects that nobody holds.
+    pub fn collect(&mut self) {
+        self.state_mut().collect();
+    }
+
+    /// The objects that have not been freed.
+    pub fn objects(&self) -> impl Iterator<Item = Object> {
+        self.state().memory.objects.all().map(|(object, _)| object)
     }
 
     /// The symbol that an object was made for.
     pub fn origin(&self, object: Object) -> Result<Symbol, Error> {
-        self.details(object).map(|details| Symbol(details.origin))
+        self.object(object).map(|body| Symbol(body.origin))
     }
 
-    /// The number that the host keeps with an object, such as its own id for it. It is 0 at first.
+    /// The number that the host keeps with an object: its own id for it, or a pointer. It is 0 at first.
     pub fn tag(&self, object: Object) -> Result<u64, Error> {
-        self.details(object).map(|details| details.tag)
+        self.object(object).map(|body| body.tag)
     }
 
     /// Sets an object's [`tag`](Self::tag).
     pub fn set_tag(&mut self, object: Object, tag: u64) -> Result<(), Error> {
-        self.details_mut(object).map(|details| details.tag = tag)
+        self.object_mut(object).map(|body| body.tag = tag)
     }
 
-    fn details(&self, object: Object) -> Result<&Details, Error> {
+    /// Every element of every member of an object's class, with its value.
+    pub(super) fn members_of(&self, object: Object) -> Result<Vec<(Variable, Value)>, Error> {
+        let class = self.program().layout.classes.get(self.object(object)?.class as usize);
+        let members = class
+            .into_iter()
+            .flat_map(|class| &class.members)
+            .map(|&member| self.program().info(Symbol(member)));
+        let elements = members.flat_map(|info| {
+            (0..info.elements()).map(move |element| object.member(info.symbol()).at(element))
+        });
+        elements.map(|member| Ok((member, self.get(member)?))).collect()
+    }
+
+    pub(super) fn object(&self, object: Object) -> Result<&Body, Error> {
         let state = self.state();
-        Ok(&state.memory.objects.details[state.object_index(object)? as usize])
+        Ok(&state.memory.objects.bodies[state.object_index(object)? as usize])
     }
 
-    fn details_mut(&mut self, object: Object) -> Result<&mut Details, Error> {
+    fn object_mut(&mut self, object: Object) -> Result<&mut Body, Error> {
         let state = self.state_mut();
         let index = state.object_index(object)?;
-        Ok(&mut state.memory.objects.details[index as usize])
+        Ok(&mut state.memory.objects.bodies[index as usize])
     }
 }

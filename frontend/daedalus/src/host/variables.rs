@@ -1,10 +1,11 @@
 //! The host's access to variables and members.
 
-use scriptlift_runtime::{Assumption, StringId};
+use scriptlift_runtime::StringId;
 
 use super::mismatch;
+use crate::objects::Spot;
 use crate::program::Storage;
-use crate::{Error, FromValue, Object, Store, Symbol, ToVariable, Type, Value};
+use crate::{Error, FromValue, Object, RawCall, Store, Symbol, ToVariable, Type, Value};
 
 /// One value's place: an element of a variable, or of a member of an object.
 ///
@@ -37,6 +38,10 @@ impl Object {
 }
 
 impl Variable {
+    pub(crate) fn new(symbol: Symbol, element: usize, object: Option<Object>) -> Self {
+        Self { symbol, element, object }
+    }
+
     /// Another element of the same array.
     pub fn at(self, element: usize) -> Self {
         Self { element, ..self }
@@ -45,6 +50,11 @@ impl Variable {
     /// The variable's or the member's symbol.
     pub fn symbol(self) -> Symbol {
         self.symbol
+    }
+
+    /// The object whose member it is.
+    pub fn object(self) -> Option<Object> {
+        self.object
     }
 
     /// The index in its array, or 0.
@@ -56,20 +66,18 @@ impl Variable {
 /// A place that has been checked.
 enum Cell {
     Global(usize),
-    Member(usize),
+    /// Of the object with this handle.
+    Member(u32, Spot),
 }
 
 impl<H: 'static> Store<H> {
     /// Reads a variable or a member.
     pub fn get<T: FromValue>(&self, variable: impl ToVariable) -> Result<T, Error> {
-        let (ty, cell) =
-            self.locate(variable.to_variable(self.program())?, |ty| T::accepts(Some(ty)))?;
-        let state = self.state();
-        let word = match cell {
-            Cell::Global(cell) => state.memory.cells[cell],
-            Cell::Member(cell) => state.memory.objects.cells[cell],
-        };
-        Ok(T::from_value(state.export(ty, word)))
+        let (variable, state) = (variable.to_variable(self.program())?, self.state());
+        Ok(T::from_value(match self.locate(variable, |ty| T::accepts(Some(ty)))? {
+            (ty, Cell::Global(cell)) => state.export(ty, state.memory.cells[cell]),
+            (ty, Cell::Member(_, spot)) => state.fetch(variable, spot, ty).map_err(Error::Host)?,
+        }))
     }
 
     /// Writes a variable or a member. The host may write constants too.
@@ -82,10 +90,12 @@ impl<H: 'static> Store<H> {
         let may_be_folded = ty != Type::Object && self.program().info(variable.symbol).is_const();
         let state = self.state_mut();
         match cell {
-            Cell::Member(cell) => state.memory.objects.cells[cell] = word,
-            Cell::Global(cell) => {
-                if std::mem::replace(&mut state.memory.cells[cell], word) != word && may_be_folded {
-                    state.core.invalidate(Assumption::Constant(cell as u32));
+            Cell::Global(cell) => state.set_cell(cell as u32, word, may_be_folded),
+            Cell::Member(index, spot) => {
+                if let Some((members, value)) = state.put(variable, index, spot, ty, word) {
+                    return state.enter(|state| {
+                        members.set(RawCall::of(state), variable, value).map_err(Error::Host)
+                    });
                 }
             }
         }
@@ -100,34 +110,34 @@ impl<H: 'static> Store<H> {
     ) -> Result<(Type, Cell), Error> {
         let Variable { symbol, element, object } = variable;
         let (info, layout) = (self.program().info(symbol), &self.program().layout);
-        let (ty, count, cell) = match (layout.storage[symbol.0 as usize], object) {
+        let check = |ty: Type, count: u16| match (element < count.into(), accepts(ty)) {
+            (false, _) => Err(mismatch(info, format!("has no element {element}"))),
+            (_, false) => Err(mismatch(info, format!("has the type {ty}"))),
+            _ => Ok(ty),
+        };
+        match (layout.storage[symbol.0 as usize], object) {
             (Storage::Cells { ty, first, count }, None) => {
-                (ty, count, Cell::Global((first as usize).wrapping_add(element)))
+                Ok((check(ty, count)?, Cell::Global(first as usize + element)))
             }
             (Storage::Member { ty: Some(ty), number, count }, Some(object)) => {
-                let (state, member) = (self.state(), layout.members[usize::from(number)]);
-                let record = state.memory.objects.records[state.object_index(object)? as usize];
-                if !record.admits(member.class) {
-                    return Err(mismatch(info, "is not a member of this object's class"));
-                }
-                (
+                let (index, ty) = (self.state().object_index(object)?, check(ty, count)?);
+                let spot = self.state().memory.objects.bodies[index as usize]
+                    .spot(layout.members[usize::from(number)], element as u32);
+                Ok((
                     ty,
-                    count,
-                    Cell::Member(((record.read + member.offset) as usize).wrapping_add(element)),
-                )
+                    Cell::Member(
+                        index,
+                        spot.ok_or_else(|| {
+                            mismatch(info, "is not a member of this object's class")
+                        })?,
+                    ),
+                ))
             }
             (Storage::Member { .. }, None) => {
-                return Err(mismatch(info, "is a member, and needs an object"));
+                Err(mismatch(info, "is a member, and needs an object"))
             }
-            (Storage::Cells { .. }, Some(_)) => return Err(mismatch(info, "is not a member")),
-            _ => return Err(mismatch(info, "holds no value")),
-        };
-        if element >= count.into() {
-            Err(mismatch(info, format!("has no element {element}")))
-        } else if !accepts(ty) {
-            Err(mismatch(info, format!("has the type {ty}")))
-        } else {
-            Ok((ty, cell))
+            (Storage::Cells { .. }, Some(_)) => Err(mismatch(info, "is not a member")),
+            _ => Err(mismatch(info, "holds no value")),
         }
     }
 
@@ -159,9 +169,8 @@ impl<H: 'static> Store<H> {
                     || text(now[cell]) != text(then[cell])
             })
             .map(|cell| {
-                let owner = layout.owners.partition_point(|&(_, first)| first as usize <= cell) - 1;
-                let (symbol, first) = layout.owners[owner];
-                Symbol(symbol).at(cell - first as usize)
+                let (symbol, _) = layout.cell(cell as u32);
+                Symbol(symbol).at(cell - layout.first_cell(symbol).unwrap_or_default() as usize)
             })
             .collect()
     }

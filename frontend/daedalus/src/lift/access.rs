@@ -11,7 +11,7 @@ use super::{CELLS, Declined, Lifter, MEMBERS, Translator, register};
 use crate::Type;
 use crate::entry::Head;
 use crate::machine::HelperId;
-use crate::objects::Record;
+use crate::objects::{MAX_DIRECT, Record};
 
 impl Translator<'_> {
     /// Reads the entry `depth` below the top as `ty`, and leaves it there.
@@ -36,7 +36,7 @@ impl Translator<'_> {
             }
             cell_place(lifter, entry.data)
         } else if head.is_member_of(ty) {
-            self.member_places(lifter, head, entry.data).0
+            self.member_places(lifter, head, entry.data)?.0
         } else {
             return Err(Declined::Fault);
         };
@@ -76,30 +76,39 @@ impl Translator<'_> {
         lifter.choose(is_value, |_| [entry.data], read_reference)[0]
     }
 
-    /// Checks an object's class, and gives the places in which to read and to write its member.
-    fn member_places(&self, lifter: &mut Lifter, head: Head, object: Value) -> (Place, Place) {
-        let member = self.program.layout.members[head.member()];
-        let [records, cells] =
-            [register!(records), register!(members)].map(|at| lifter.context_address(at));
-        let record = lifter.element(records, object, size_of::<Record>());
-        let [read, write, class, mask] = [
-            offset_of!(Record, read),
-            offset_of!(Record, write),
-            offset_of!(Record, class),
-            offset_of!(Record, mask),
-        ]
-        .map(|field| lifter.load(Place::new(Region::FIXED, record, field).guarded()));
-
-        let difference = lifter.binary_const(BinaryOp::Xor, class, member.class.into());
-        let difference = lifter.binary(BinaryOp::And, difference, mask);
-        let admitted = lifter.compare_const(Comparison::Eq, difference, 0);
-        if !planted("lift-skips-class-check") {
-            lifter.guard(admitted, ExitReason::Fault);
+    /// Checks that an object has a member in memory, and gives the places in which to read and to write it.
+    fn member_places(
+        &self,
+        lifter: &mut Lifter,
+        head: Head,
+        object: Value,
+    ) -> Result<(Place, Place), Declined> {
+        let number = self.program.layout.members[head.member()].first + head.element();
+        if number >= MAX_DIRECT {
+            return Err(Declined::Fault);
         }
-
-        let offset = (member.offset + head.element()) as usize * 4;
-        let place = |first| Place::new(MEMBERS, lifter.element(cells, first, 4), offset).guarded();
-        [read, write].map(place).into()
+        let records = lifter.context_address(register!(records));
+        let record = lifter.element(records, object, size_of::<Record>());
+        let [read, write, table] =
+            [offset_of!(Record, read), offset_of!(Record, write), offset_of!(Record, table)].map(
+                |field| {
+                    lifter.load_as(
+                        Place::new(Region::FIXED, record, field).guarded(),
+                        scriptlift_ssa::Type::I64,
+                    )
+                },
+            );
+        let mut offset =
+            lifter.load(Place::new(Region::FIXED, table, number as usize * 4).guarded());
+        let is_direct = lifter.compare_const(Comparison::Ge, offset, 0);
+        if planted("lift-skips-class-check") {
+            offset = lifter.binary(BinaryOp::Mul, offset, is_direct);
+        } else {
+            lifter.guard(is_direct, ExitReason::Fault);
+        }
+        Ok([read, write]
+            .map(|base| Place::new(MEMBERS, lifter.element(base, offset, 1), 0).guarded())
+            .into())
     }
 
     /// Pops a target and a value, and stores the value, or what `op` makes of the old one and it.
@@ -115,7 +124,7 @@ impl Translator<'_> {
         let (read, write) = if head.is_cell_of(ty) {
             [cell_place(lifter, target.data); 2].into()
         } else if head.is_member_of(ty) {
-            self.member_places(lifter, head, target.data)
+            self.member_places(lifter, head, target.data)?
         } else {
             return Err(Declined::Fault);
         };

@@ -35,7 +35,7 @@ const HOST_WRITES: Regions = Regions::NONE
 #[expect(unsafe_code, reason = "what is lifted becomes native code")]
 // SAFETY: a regular body stays between its base and the room that the lifter tests for. Only the
 // decoder makes references, so a cell's index is used only if its head says that the cell exists,
-// and a member is used only after its object's record has admitted its class.
+// and a member is used only at an offset that its object's record has given.
 unsafe impl Lift for Program {
     fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular> {
         let (outline, body) = (self.outline(function)?, self.routines[function as usize]);
@@ -159,7 +159,7 @@ impl Translator<'_> {
             Op::Call(function) => return Ok(self.call(lifter, function, next)),
             Op::CallExternal(routine) => self.call_external(lifter, routine, next)?,
             Op::Return => return Ok(self.ret(lifter)),
-            Op::OffEnd | Op::Invalid(..) => return Err(Declined::Fault),
+            Op::OffEnd | Op::Trap(_) | Op::Invalid(..) => return Err(Declined::Fault),
         }
         Ok(Flow::To(next))
     }

@@ -1,7 +1,7 @@
 //! Makes strings and objects for the host, and frees those that nothing refers to.
 //!
 //! Only the host makes either, and all of a script's handles are in memory while the host runs. So
-//! a collection can happen at any allocation.
+//! a collection can happen at any allocation, except between the pops of one instruction.
 
 use scriptlift_runtime::{StringHeap, StringId};
 
@@ -16,28 +16,41 @@ impl<H> State<H> {
         if !StringHeap::admits(text.len(), self.core.limits()) {
             return Err(FaultKind::StringLength);
         }
-        if self.strings.is_collection_due() && !self.collect() {
-            return Err(FaultKind::Memory);
-        }
+        self.collect_if_due()?;
         Ok(self.strings.add(text).0)
     }
 
+    #[inline]
+    pub(crate) fn collect_if_due(&mut self) -> Result<(), FaultKind> {
+        if self.strings.is_collection_due() && !self.collect() {
+            Err(FaultKind::Memory)
+        } else {
+            Ok(())
+        }
+    }
+
     pub(crate) fn add_object(&mut self, class: u32, origin: u32) -> Result<Object, Error> {
-        let size = self.program.layout.classes[class as usize].size;
-        let limit = self.core.limits().heap_limit();
-        let objects = &self.memory.objects;
+        let size = self
+            .program
+            .layout
+            .classes
+            .get(class as usize)
+            .map_or(0, |class| class.size as usize * size_of::<u32>());
+        let (room, objects) =
+            (self.core.limits().heap_limit().saturating_sub(size), &self.memory.objects);
         // Waiting for this many releases keeps the work for each one constant.
-        let is_due = objects.released > (objects.records.len() + self.memory.cells.len() / 8) / 2;
-        if is_due || (objects.released > 0 && objects.bytes_with(class, size) > limit) {
+        let is_due = objects.released > (objects.bodies.len() + self.memory.cells.len() / 8) / 2;
+        if is_due || (objects.released > 0 && objects.bytes() >= room) {
             self.collect();
         }
+
         let objects = &mut self.memory.objects;
-        if objects.bytes_with(class, size) > limit {
+        if objects.bytes() >= room {
             return Err(Error::OutOfMemory);
         }
-        let before = (objects.records.capacity(), objects.cells.capacity());
-        let object = objects.create(class, size, origin);
-        if before != (objects.records.capacity(), objects.cells.capacity()) {
+        let before = objects.records.all.capacity();
+        let object = objects.create(&self.program.layout, class, origin);
+        if before != objects.records.all.capacity() {
             self.core.thread.disturb();
         }
         Ok(object)
@@ -47,7 +60,11 @@ impl<H> State<H> {
     pub(crate) fn collect(&mut self) -> bool {
         let (layout, thread) = (&self.program.layout, &self.core.thread);
         let entries = || {
-            let waiting = self.stack[..thread.context.height as usize].iter().chain(&self.shelved);
+            let locals = self.raw.saved.iter().flat_map(|saved| &saved.values);
+            let waiting = self.stack[..thread.context.height as usize]
+                .iter()
+                .chain(&self.shelved)
+                .chain(locals);
             waiting.copied().chain(arguments(
                 &self.program,
                 self.calling,
@@ -62,23 +79,32 @@ impl<H> State<H> {
         let current =
             thread.frames().iter().map(|frame| frame.extra).chain([thread.extension.current]);
         let objects = layout.object_cells.iter().flat_map(in_cells);
-        self.memory
+        let freed = self
+            .memory
             .objects
             .collect(layout, objects.chain(held.map(|entry| entry.data)).chain(current));
 
         let held = entries().filter(|entry| entry.head == Head::value(Type::Text));
         let texts = layout.text_cells.iter().flat_map(in_cells).chain(held.map(|entry| entry.data));
-        self.strings.collect(
+        let is_within_limit = self.strings.collect(
             texts.map(StringId).chain(self.memory.objects.texts(layout)),
             self.core.limits(),
-        )
+        );
+        self.report_freed(freed);
+        is_within_limit
+    }
+
+    pub(super) fn report_freed(&mut self, freed: Vec<(Object, u64)>) {
+        freed.iter().for_each(|(object, _)| _ = self.keepers.callbacks.remove(object));
+        if let Some(on_free) = &mut self.keepers.on_free {
+            freed.into_iter().for_each(|(object, tag)| on_free(&mut self.data, object, tag));
+        }
     }
 
     /// The number of strings and objects that have been made and not freed.
     #[cfg(feature = "generate")]
     pub(crate) fn census(&self) -> usize {
-        self.strings.live_strings()
-            + self.memory.objects.details.iter().filter(|details| details.exists()).count()
+        self.strings.live_strings() + self.memory.objects.all().count()
     }
 
     /// A host's value, as scripts hold it. It must be stored before anything else is made.

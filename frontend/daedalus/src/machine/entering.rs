@@ -5,6 +5,7 @@ use scriptlift_runtime::enter;
 
 use super::State;
 use crate::entry::Entry;
+use crate::fault::Failure;
 use crate::{Error, Fault, FaultKind, Program, Type, Value};
 
 /// What a run must put back, whatever becomes of it.
@@ -13,6 +14,7 @@ struct Outer {
     depth: u32,
     height: usize,
     calling: Option<u32>,
+    resume_at: Option<u32>,
     /// Where its entries start on the shelf.
     shelf: usize,
 }
@@ -35,7 +37,11 @@ impl<H> State<H> {
             let Some(ty) = routine.result.filter(|_| wanted) else {
                 return Ok(Value::Void);
             };
-            let word = state.pop(ty, routine.start).map_err(|kind| state.refuse(kind))?;
+            let word = state
+                .collect_if_due()
+                .map_err(Failure::from)
+                .and_then(|()| state.pop(ty, routine.start));
+            let word = word.map_err(|failure| failure.traced(state.stack_trace(false)))?;
             Ok(state.export(ty, word))
         })
     }
@@ -52,8 +58,20 @@ impl<H> State<H> {
         })
     }
 
+    /// Runs a body on the stack as it is, and keeps what it makes of that.
+    pub(crate) fn call_stacked(&mut self, body: u32) -> Result<(), Error> {
+        let entries =
+            self.enter(|state| Ok(state.run(body).map(|()| state.entries().to_vec())?))?;
+        self.stack[..entries.len()].copy_from_slice(&entries);
+        self.core.thread.context.height = entries.len() as u32;
+        Ok(())
+    }
+
     #[inline]
-    fn enter<R>(&mut self, run: impl FnOnce(&mut Self) -> Result<R, Error>) -> Result<R, Error> {
+    pub(crate) fn enter<R>(
+        &mut self,
+        run: impl FnOnce(&mut Self) -> Result<R, Error>,
+    ) -> Result<R, Error> {
         if !self.core.may_enter() {
             return Err(self.refuse(FaultKind::Nesting).into());
         }
@@ -76,6 +94,9 @@ impl<H> State<H> {
         };
         let (floor, extra) = (thread.context.depth, thread.extension.current);
         thread.push(Frame { function: body, position: routine.start, base, extra });
+        if self.is_special[body as usize] {
+            self.save_locals();
+        }
         self.run_to(floor)
     }
 
@@ -92,10 +113,15 @@ impl<H> State<H> {
     fn shelve(&mut self) -> Outer {
         let thread = &self.core.thread;
         let (depth, height) = (thread.context.depth, thread.context.height as usize);
-        let outer =
-            Outer { depth, height, calling: self.calling.take(), shelf: self.shelved.len() };
+        let outer = Outer {
+            depth,
+            height,
+            calling: self.calling.take(),
+            resume_at: self.raw.resume_at.take(),
+            shelf: self.shelved.len(),
+        };
         self.shelved.push(Entry::value(Type::Object, thread.extension.current));
-        if depth > 0 {
+        if depth > 0 || height > 0 {
             self.shelved.extend_from_slice(&self.stack[..height]);
             self.shelved.extend(arguments(
                 &self.program,
@@ -126,7 +152,9 @@ impl<H> State<H> {
             self.memory.cells[cell as usize] = outer_self.data;
         }
         (thread.context.depth, thread.context.height) = (outer.depth, outer.height as u32);
-        self.calling = outer.calling;
+        (self.calling, self.raw.resume_at) = (outer.calling, outer.resume_at);
+        drop(shelved);
+        self.restore_locals();
     }
 }
 

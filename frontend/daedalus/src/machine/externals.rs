@@ -16,20 +16,30 @@ impl<H> State<H> {
         let is_bound = function.is_some();
         self.bindings[routine as usize] = function.map(Binding::new).unwrap_or_default();
         self.bound[routine as usize] = is_bound.into();
+        self.raw.naked.remove(&routine);
         if routine < self.program.bodies {
-            self.overridden[routine as usize] = is_bound;
-            self.core.set_overridden(routine, is_bound);
+            self.review(routine);
         }
         self.core.thread.disturb();
+    }
+
+    /// Tells both engines whether a body's calls are the machine's business.
+    pub(super) fn review(&mut self, body: u32) {
+        let is_special = self.bound[body as usize] != 0
+            || self.raw.naked.contains_key(&body)
+            || self.raw.locals.contains_key(&body);
+        self.is_special[body as usize] = is_special;
+        self.core.set_overridden(body, is_special);
     }
 
     pub(crate) fn bind_default(&mut self, function: Arc<HostFn<H>>) {
         self.default = Binding::new(function);
         self.bound[self.program.bodies as usize..].fill(1);
+        self.raw.naked.keys().for_each(|&routine| self.bound[routine as usize] = 0);
         self.core.thread.disturb();
     }
 
-    /// An external is never unbound again, so one look before the first run is enough.
+    /// An external is unbound again only by being made naked, so one look before the first run is enough.
     pub(super) fn note_unbound_externals(&mut self) {
         for routine in self.program.bodies..self.bound.len() as u32 {
             if self.bound[routine as usize] == 0 {
@@ -38,24 +48,33 @@ impl<H> State<H> {
         }
     }
 
-    pub(super) fn call_override(&mut self) -> Result<(), Failure> {
-        let frame = self.core.thread.pop();
-        self.call_host(frame.function)
+    /// Goes on with a call of a special body, whose frame has just been made.
+    pub(super) fn begin_special_call(&mut self) -> Result<(), Failure> {
+        let function = self.core.thread.top().function;
+        if self.bound[function as usize] == 0 && !self.raw.naked.contains_key(&function) {
+            self.save_locals();
+            return Ok(());
+        }
+        self.core.thread.pop();
+        self.call_host(function)
     }
 
     /// Does the whole of the call before the top frame's position.
     #[inline]
     pub(super) fn call_host(&mut self, routine: u32) -> Result<(), Failure> {
-        let answer = self.pop_arguments(routine).map_err(Failure::from);
-        let answer = answer.and_then(|()| self.invoke(routine));
+        if self.bound[routine as usize] == 0 && self.raw.naked.contains_key(&routine) {
+            return self.call_naked(routine, self.core.thread.top().position - WITH_WORD);
+        }
+        let answer = self.pop_arguments(routine).and_then(|()| self.invoke(routine));
         self.finish_call(routine, answer)
     }
 
     #[inline]
-    fn pop_arguments(&mut self, routine: u32) -> Result<(), FaultKind> {
+    fn pop_arguments(&mut self, routine: u32) -> Result<(), Failure> {
         if self.bound[routine as usize] == 0 {
-            return Err(FaultKind::Target);
+            return Err(FaultKind::Target.into());
         }
+        self.collect_if_due()?;
         let callee = self.program.routines[routine as usize];
         let position = self.core.thread.top().position - WITH_WORD;
         for index in (0..callee.parameters as usize).rev() {

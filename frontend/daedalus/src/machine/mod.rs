@@ -1,35 +1,43 @@
 //! A machine's state, and its side of the contract with the driver.
 
+mod access;
 mod collect;
 mod entering;
 mod externals;
 mod helpers;
+mod raw;
 mod recovery;
+mod save;
+mod step;
 
 use std::sync::Arc;
 
 use scriptlift_runtime::abi::{Address, ExitReason};
 use scriptlift_runtime::{
-    Assumption, Binding, Core, Limits, Mode, Module, Pause, Recovery, StackTrace, StringHeap, Vm,
+    Binding, Core, Limits, Mode, Module, Pause, Recovery, StackTrace, StringHeap, Vm,
+    slots_by_frame,
 };
 
+pub(crate) use self::access::Accessors;
+use self::access::Keepers;
 #[cfg(feature = "lift")]
 pub(crate) use self::helpers::HelperId;
+use self::raw::Raw;
 use crate::entry::{Entry, STACK_SIZE};
 use crate::fault::Failure;
+use crate::host::BreakFn;
 use crate::interp::{Interp, Request};
-use crate::memory::{Memory, read_nothing};
+use crate::memory::Memory;
 use crate::program::{MAX_ARGUMENTS, WITH_WORD};
-use crate::{Call, Fault, FaultKind, Program, Type};
+use crate::{Call, Fault, FaultKind, Operand, Program};
 
 /// The registers that only this VM has.
 #[derive(Debug)]
 #[repr(C)]
 pub(crate) struct Registers {
     pub(crate) cells: Address,
-    /// The objects' records and cells.
+    /// The objects' records.
     pub(crate) records: Address,
-    pub(crate) members: Address,
     /// For each routine, a `u32` that is 1 if a call of it reaches a host function.
     pub(crate) bound: Address,
     /// The object whose members are pushed.
@@ -58,7 +66,11 @@ pub(crate) struct State<H> {
     /// For each routine.
     bindings: Vec<Binding<HostFn<H>>>,
     bound: Vec<u32>,
-    overridden: Vec<bool>,
+    /// For each body, whether it is overridden or saves its locals.
+    is_special: Vec<bool>,
+    pub(crate) keepers: Keepers<H>,
+    pub(crate) raw: Raw<H>,
+    pub(crate) on_break: Binding<BreakFn<H>>,
     default: Binding<HostFn<H>>,
     /// Whether native code has been told which externals were unbound at the first run.
     has_run: bool,
@@ -75,7 +87,7 @@ impl<H> State<H> {
         let registers = Registers {
             cells: Address::default(),
             records: Address::default(),
-            members: Address::default(),
+
             bound: Address::default(),
             current: 0,
             arguments: [0; MAX_ARGUMENTS],
@@ -95,7 +107,10 @@ impl<H> State<H> {
                 .take(program.routines.len())
                 .collect(),
             bound: vec![0; program.routines.len()],
-            overridden: vec![false; program.bodies as usize],
+            is_special: vec![false; program.bodies as usize],
+            keepers: Keepers::default(),
+            raw: Raw::default(),
+            on_break: Binding::default(),
             default: Binding::default(),
             has_run: false,
             on_fault: None,
@@ -106,22 +121,26 @@ impl<H> State<H> {
     }
 
     #[inline]
-    fn push(&mut self, entry: Entry) -> Result<(), FaultKind> {
+    pub(crate) fn push(&mut self, entry: Entry) -> Result<(), FaultKind> {
         let height = &mut self.core.thread.context.height;
         *self.stack.get_mut(*height as usize).ok_or(FaultKind::Overflow)? = entry;
         *height += 1;
         Ok(())
     }
 
-    /// Pops an entry and reads it, for the instruction at `position`.
-    #[inline]
-    fn pop(&mut self, ty: Type, position: u32) -> Result<u32, FaultKind> {
-        let height = &mut self.core.thread.context.height;
-        let Some(&entry) = self.stack.get((*height as usize).wrapping_sub(1)) else {
-            return read_nothing(ty);
-        };
-        *height -= 1;
-        self.memory.read(entry, ty, position)
+    /// The data stack, from the bottom.
+    pub(crate) fn entries(&self) -> &[Entry] {
+        &self.stack[..self.core.thread.context.height as usize]
+    }
+
+    pub(crate) fn trace_at_break(&self) -> StackTrace {
+        self.stack_trace(true)
+    }
+
+    pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<Operand>> {
+        let slots = slots_by_frame(self.core.thread.frames(), 0..self.core.thread.context.height)
+            .nth(frame)?;
+        Some(self.stack[slots].iter().map(|&entry| self.operand(entry)).collect())
     }
 
     /// The active calls. Each frame is just past a call, unless the newest `is_at_fault`.
@@ -135,7 +154,8 @@ impl<H> State<H> {
 
 #[expect(unsafe_code, reason = "native code runs on this state")]
 // SAFETY: the state is `repr(C)` with its core first. The stack, the cells and the flags never
-// move. Whatever moves the objects, or changes a flag or null's record, disturbs the thread.
+// move. Whatever moves the records, or changes a flag or the record of an object that exists,
+// disturbs the thread. A record leads to storage with a word at every offset of its table.
 unsafe impl<H> Vm for State<H> {
     type Extension = Registers;
     /// A fault of the instruction that the top frame is at.
@@ -148,18 +168,20 @@ unsafe impl<H> Vm for State<H> {
 
     #[inline]
     fn interpret(&mut self, mode: Mode) -> Pause<Failure> {
-        let Self { program, stack, memory, overridden, .. } = self;
-        let served = match self.core.interpret(mode, Interp { program, stack, memory, overridden })
+        let Self { program, stack, memory, is_special, raw, .. } = self;
+        let code = raw.code.as_ref().unwrap_or(&program.ops);
+        let served = match self
+            .core
+            .interpret(mode, Interp { program, code, stack, memory, is_special })
         {
             Pause::Handover => Ok(()),
             Pause::Returned => return Pause::Returned,
             Pause::Stopped(Request::Fault(kind)) => Err(kind.into()),
             Pause::Stopped(Request::External(routine)) => self.call_host(routine),
-            Pause::Stopped(Request::Override) => self.call_override(),
-            Pause::Stopped(Request::ConstantChanged(cell)) => {
-                self.core.invalidate(Assumption::Constant(cell));
-                Ok(())
-            }
+            Pause::Stopped(Request::Step(op)) => match self.step(op) {
+                Ok(()) if self.core.thread.context.depth == mode.floor() => return Pause::Returned,
+                outcome => outcome,
+            },
         };
         served.map_or_else(Pause::Stopped, |()| Pause::Handover)
     }
@@ -169,17 +191,20 @@ unsafe impl<H> Vm for State<H> {
         let thread = &mut self.core.thread;
         thread.context.slots = Address::of_mut(&mut self.stack[..]);
         thread.extension.cells = Address::of_mut(&mut self.memory.cells);
-        thread.extension.records = Address::of(&self.memory.objects.records);
-        thread.extension.members = Address::of_mut(&mut self.memory.objects.cells);
+        thread.extension.records = Address::of(&self.memory.objects.records.all);
         thread.extension.bound = Address::of(&self.bound);
     }
 
     #[inline]
     fn after_exit(&mut self, reason: ExitReason) -> Option<Failure> {
         match reason {
-            ExitReason::Override => self.call_override().err(),
+            ExitReason::Override => self.begin_special_call().err(),
             ExitReason::Host => self.pending.take(),
             _ => None,
         }
+    }
+
+    fn stop_for_debugger(&mut self) {
+        self.call_debugger();
     }
 }

@@ -5,7 +5,7 @@ use scriptlift_runtime::{Recovery, drive};
 use super::State;
 use crate::entry::Entry;
 use crate::program::Op;
-use crate::{Fault, FaultKind, Type, ops};
+use crate::{Fault, FaultKind, Type};
 
 impl<H> State<H> {
     /// Runs until the depth falls to `floor`.
@@ -26,20 +26,10 @@ impl<H> State<H> {
             return None;
         }
         match self.on_fault.as_mut()?(&mut self.data, fault) {
-            Recovery::Return => self.return_now(),
+            Recovery::Return => self.return_now().ok(),
             Recovery::Continue => self.step_over(),
             _ => None,
         }
-    }
-
-    fn return_now(&mut self) -> Option<()> {
-        let thread = &mut self.core.thread;
-        let (frame, height) = (thread.top(), thread.context.height as usize);
-        let result = self.program.routines[frame.function as usize].result;
-        thread.context.height =
-            ops::repair(&mut self.stack, height, frame.base as usize, result).ok()? as u32;
-        thread.extension.current = thread.pop().extra;
-        Some(())
     }
 
     /// What the instruction had not yet popped stays, as it does in ZenKit.

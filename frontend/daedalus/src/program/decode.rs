@@ -58,6 +58,8 @@ pub(crate) enum Op {
     Call(u32),
     CallExternal(u32),
     Return,
+    /// In one machine's copy of the code, a push of this symbol that calls the host instead.
+    Trap(u32),
     /// An instruction that can only fault.
     Invalid(FaultKind, Opcode),
 }
@@ -65,7 +67,7 @@ pub(crate) enum Op {
 impl Op {
     pub(crate) fn size(self) -> u32 {
         match self {
-            Self::Push(..) | Self::PushMember(_) | Self::SetCurrent(_) => WITH_WORD,
+            Self::Push(..) | Self::PushMember(_) | Self::Trap(_) | Self::SetCurrent(_) => WITH_WORD,
             Self::Jump(_) | Self::JumpIfZero(_) | Self::Call(_) | Self::CallExternal(_) => {
                 WITH_WORD
             }

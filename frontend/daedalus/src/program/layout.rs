@@ -31,6 +31,8 @@ pub(crate) struct Member {
     pub(crate) class: u32,
     /// Its first cell in an object.
     pub(crate) offset: u32,
+    /// The elements of all the members before it.
+    pub(crate) first: u32,
 }
 
 #[derive(Debug)]
@@ -51,12 +53,14 @@ pub(crate) struct Layout {
     /// For each symbol, the number of the class that it is or that its parents lead to.
     pub(crate) lineage: Vec<Option<u32>>,
     pub(crate) members: Vec<Member>,
+    /// Those of all the members.
+    pub(crate) elements: u32,
     pub(crate) classes: Vec<Class>,
 
     /// The initial value of every cell.
     pub(crate) cells: Vec<u32>,
     /// The symbols that have cells, in order, each with its first.
-    pub(crate) owners: Vec<(u32, u32)>,
+    owners: Vec<(u32, u32)>,
     pub(crate) text_cells: Vec<u32>,
     pub(crate) object_cells: Vec<u32>,
     pub(crate) strings: Arc<StringTable>,
@@ -76,6 +80,23 @@ impl Layout {
         }
         layout.strings = Arc::new(strings);
         Ok(layout)
+    }
+
+    /// The symbol that a cell belongs to, and its type.
+    pub(crate) fn cell(&self, cell: u32) -> (u32, Type) {
+        let (symbol, _) = self.owners[self.owners.partition_point(|&(_, first)| first <= cell) - 1];
+        match self.storage[symbol as usize] {
+            Storage::Cells { ty, .. } => (symbol, ty),
+            _ => unreachable!("an owner has cells"),
+        }
+    }
+
+    pub(crate) fn first_cell(&self, symbol: u32) -> Option<u32> {
+        if let Storage::Cells { first, .. } = self.storage[symbol as usize] {
+            Some(first)
+        } else {
+            None
+        }
     }
 
     fn find_classes(&mut self, symbols: &[RawSymbol<'_>]) {
@@ -114,7 +135,8 @@ impl Layout {
         let ty = header.ty().value_type().filter(|&ty| ty != Type::Object);
         let count = if ty.is_some() { header.count() as u16 } else { 0 };
 
-        let mut member = Member { symbol, class: u32::MAX, offset: 0 };
+        let mut member = Member { symbol, class: u32::MAX, offset: 0, first: self.elements };
+        self.elements += u32::from(count);
         if let Some(number) = self.lineage[symbol as usize] {
             let class = &mut self.classes[number as usize];
             (member.class, member.offset) = (number, class.size);
@@ -176,7 +198,7 @@ fn unescape(mut line: &[u8]) -> std::borrow::Cow<'_, [u8]> {
 
 impl super::Program {
     /// The reference that a push makes, with null for a member's object.
-    pub(super) fn reference(&self, symbol: u32, element: u8) -> Option<Entry> {
+    pub(crate) fn reference(&self, symbol: u32, element: u8) -> Option<Entry> {
         let header = &self.symbols.get(symbol as usize)?.header;
         let index = u16::from(element);
         let (ty, number, in_range, data) = match self.layout.storage[symbol as usize] {

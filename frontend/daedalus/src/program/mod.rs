@@ -1,5 +1,6 @@
 //! A loaded file: its symbols, the layout of its cells and objects, and its decoded code.
 
+mod code;
 mod decode;
 mod layout;
 mod symbol;
@@ -12,6 +13,7 @@ use scriptlift_common::LoadError;
 use scriptlift_runtime::{Bytecode, Fingerprint, Part};
 use smallvec::SmallVec;
 
+pub use self::code::Instruction;
 pub(crate) use self::decode::{BARE, Op, WITH_ELEMENT, WITH_WORD};
 pub(crate) use self::layout::{Layout, Member, Storage};
 pub use self::symbol::{SourceSpan, Symbol, SymbolInfo};
@@ -24,7 +26,7 @@ pub(crate) const MAX_ARGUMENTS: usize = 64;
 /// A loaded `.DAT` file.
 #[derive(Debug)]
 pub struct Program {
-    fingerprint: Fingerprint,
+    pub(crate) fingerprint: Fingerprint,
     pub(crate) symbols: Vec<SymbolData>,
     names: Vec<u8>,
     by_name: HashTable<u32>,
@@ -38,6 +40,7 @@ pub struct Program {
     /// What each symbol is passed as, if it is a parameter. Parameters can run past the table.
     parameter_types: Vec<Type>,
     pub(crate) layout: Layout,
+    code: Vec<u8>,
     /// The instruction at each address that control can reach.
     pub(crate) ops: Vec<Op>,
     #[cfg(feature = "lift")]
@@ -103,6 +106,7 @@ impl Program {
             bodies: 0,
             parameter_types: Vec::new(),
             layout: Layout::new(&container.symbols)?,
+            code: container.code.to_vec(),
             ops: Vec::new(),
             #[cfg(feature = "lift")]
             outlines: Default::default(),
@@ -196,6 +200,10 @@ fn hash(hasher: &DefaultHashBuilder, name: &[u8]) -> u64 {
 impl Bytecode for Program {
     fn function_count(&self) -> u32 {
         self.bodies
+    }
+
+    fn locate(&self, _function: u32, shown: u32) -> Option<u32> {
+        self.is_decoded(shown).then_some(shown)
     }
 
     fn parts(&self) -> Vec<Part> {

@@ -5,11 +5,13 @@ mod dice;
 mod record;
 pub(crate) mod show;
 
+use scriptlift_common::Frontend;
 use scriptlift_common::standin::{Faults, Output, RunError, RunOptions, RunReport, Sink};
 use scriptlift_runtime::{HostError, Module, Recovery};
 
 use self::dice::Dice;
 use self::record::{Recorder, Watched};
+use self::show::members;
 use crate::{Call, Error, Machine, Object, Program, Symbol, SymbolInfo, Type, Value, lenient};
 
 const CALL_DEPTH: u32 = 64;
@@ -40,11 +42,18 @@ pub(crate) fn run(
     let program = &**module.program();
     let call =
         options.call.as_ref().map(|(name, words)| parse_call(program, name, words)).transpose()?;
+    let (options, resumed) = &options.resumed::<()>(Program::NAME)?;
     let mut workload = Workload::new(module, options, sink);
-    for instance in program.symbols().filter(|info| info.is_instance() && info.class().is_some()) {
-        workload.initialise(instance.symbol())?;
+    if let Some(run) = resumed {
+        workload.restore(&run.machine)?;
+    } else {
+        for instance in
+            program.symbols().filter(|info| info.is_instance() && info.class().is_some())
+        {
+            workload.initialise(instance.symbol())?;
+        }
+        record::phase(&mut workload.machine, 1, &workload.objects);
     }
-    record::phase(&mut workload.machine, 1, &workload.objects);
 
     if let Some((function, arguments)) = call {
         if let Some(result) = workload.call(program.info(function), Some(arguments))? {
@@ -69,6 +78,7 @@ pub(crate) fn run(
         faults,
         stats: machine.stats(),
         profile: machine.profile(),
+        save: options.save(Program::NAME, 0, (), || machine.save())?,
         ..RunReport::default()
     })
 }
@@ -112,10 +122,30 @@ impl Workload {
         let outcome = self.machine.initialise(instance, object).map(|()| Value::Void);
         self.finish(watched, outcome)?;
 
+        self.adopt(instance, object);
+        Ok(())
+    }
+
+    /// Takes the place of initialising the instances.
+    fn restore(&mut self, save: &[u8]) -> Result<(), RunError> {
+        self.machine.restore(save)?;
+        for object in self.machine.objects().collect::<Vec<_>>() {
+            // An altered save may have objects that the stand-in would not make.
+            self.machine.retain(object).map_err(unable)?;
+            let origin = self.machine.origin(object).map_err(unable)?;
+            if members(&self.machine, object)
+                .all(|member| self.machine.get::<Value>(member).is_ok())
+            {
+                self.adopt(origin, object);
+            }
+        }
+        Ok(())
+    }
+
+    fn adopt(&mut self, instance: Symbol, object: Object) {
         let class = self.machine.program().info(instance).class();
         self.machine.data_mut().dice.add_object(class, object);
         self.objects.push(object);
-        Ok(())
     }
 
     /// Calls a function, with made-up arguments unless some are given.

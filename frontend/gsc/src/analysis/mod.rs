@@ -134,9 +134,7 @@ impl Subject<'_> {
     /// The instruction at a position, and those that it feeds.
     pub(crate) fn chain(&self, position: u32) -> &[Op] {
         let rest = &self.body.ops[position as usize..];
-        let feeding = rest.iter().take_while(|op| {
-            matches!(op, Op::Select { feeds: true, .. } | Op::Refer { feeds: true, .. })
-        });
+        let feeding = rest.iter().take_while(|op| op.feeds());
         &rest[..=feeding.count()]
     }
 

@@ -44,6 +44,11 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
             start(&mut machine, round == 0);
         }
         notify(&mut machine);
+        let state = machine.state_mut();
+        if state.data.meddler.wants_save(&state.core) {
+            Meddler::expect_restored(machine.save().and_then(|save| machine.restore(&save)));
+        }
+
         let outcome = machine.tick().map_err(|error| error.to_string());
         machine.data_mut().meddler.log(format_args!("tick {outcome:?}"));
         show(&mut machine);
@@ -58,6 +63,17 @@ fn bind(machine: &mut Machine<Host>, setup: &Setup) {
         host.meddler.log(format_args!("error {}{}", fault.kind(), Whereabouts(None, fault.trace())))
     });
     machine.on_print(|host, text| host.meddler.log(format_args!("print {}", Escaped(text))));
+    machine.on_break(|stop| {
+        let (values, place) = (
+            Shown(stop, &stop.values(0).unwrap_or_default(), 1).to_string(),
+            Whereabouts(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
+        );
+        let steps = stop.data_mut().meddler.on_break(values, place);
+        stop.set_stepping(steps);
+    });
+    if setup.policy != 0 && setup.fails != 0 {
+        machine.on_fault(|host, fault| host.meddler.on_fault(fault.kind(), ""));
+    }
     machine.bind("look", look);
     machine.bind_method("look", look);
     machine.bind("spawn", |call: &mut Call<Host>| spawn(call));
@@ -186,10 +202,14 @@ fn meddle(store: &mut Store<Host>) {
     let rng = &mut store.data_mut().meddler.rng;
     match (habit, rng.below(8), rng.pick(&KINDS)) {
         (Habit::Switch(native), ..) => store.state_mut().core.allow_native(native),
+        (Habit::Debug, ..) => {
+            let state = store.state_mut();
+            state.data.meddler.debug(&mut state.core, &*state.program);
+        }
         (Habit::Reenter, ..) => start(store, false),
         (Habit::Override, 0..=2, _) => drop(store.replace(old, look)),
         (Habit::Override, 3, _) => drop(store.redirect(old, new)),
-        (Habit::Override, 4 | 5, _) => drop(store.restore(old)),
+        (Habit::Override, 4 | 5, _) => drop(store.remove_override(old)),
         (Habit::Override, ..) => ["min", "int", "array", "length"]
             .into_iter()
             .for_each(|name| _ = store.bind(name, look)),

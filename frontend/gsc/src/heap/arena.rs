@@ -33,6 +33,29 @@ impl<T: Default> Arena<T> {
         }
     }
 
+    /// Empty records of these generations.
+    pub(super) fn of_generations(generations: Vec<u32>) -> Self {
+        let mut arena = Self { generations, ..Self::new(0) };
+        arena.records.resize_with(arena.generations.len(), T::default);
+        arena.free = (0..arena.capacity()).rev().filter(|&index| !arena.is_in_use(index)).collect();
+        arena.address = Address::of_mut(&mut arena.records);
+        arena
+    }
+
+    /// Each record's generation, and what `describe` makes of it if it is in use.
+    pub(crate) fn describe<D>(&self, mut describe: impl FnMut(&T) -> D) -> Vec<(u32, Option<D>)> {
+        (0..self.capacity())
+            .map(|index| {
+                (self.generation(index), self.is_in_use(index).then(|| describe(&self[index])))
+            })
+            .collect()
+    }
+
+    /// Whether a value can have this handle. None has that of the first record, which stays empty.
+    pub(crate) fn holds(&self, index: u32) -> bool {
+        index > 0 && self.generation(index) % 2 == 1
+    }
+
     pub(super) fn add(&mut self, record: T) -> u32 {
         if let Some(index) = self.free.pop() {
             self[index] = record;

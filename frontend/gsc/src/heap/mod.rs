@@ -124,6 +124,24 @@ impl Heap {
         }
     }
 
+    /// A heap with empty objects and arrays of these generations. It keeps this one's strings, so that
+    /// the names which the host has bound stay what they are.
+    pub(crate) fn with_places(&self, objects: Vec<u32>, arrays: Vec<u32>) -> Self {
+        Self {
+            objects: Arena::of_generations(objects),
+            arrays: Arena::of_generations(arrays),
+            strings: self.strings.clone(),
+            scratch: Vec::new(),
+            pins: self
+                .pins
+                .iter()
+                .filter(|((tag, _), _)| *tag == Tag::String)
+                .map(|(&name, &count)| (name, count))
+                .collect(),
+            ..*self
+        }
+    }
+
     #[cfg(feature = "generate")]
     pub(crate) fn collect_often(&mut self) {
         (self.allowance, self.collects_often) = (0, true);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use scriptlift_common::host::{Answer, HostFunction};
-use scriptlift_runtime::{Assumption, Binding, HostError, Text};
+use scriptlift_runtime::{Assumption, Binding, HostError, Recovery, Text};
 
 use crate::heap::Life;
 use crate::machine::{Backing, HostFn, Route};
@@ -16,7 +16,7 @@ fn checked<H: 'static, S, F: HostFunction<Call<H>, S>>(
     function: F,
     is_method: bool,
 ) -> Arc<HostFn<H>> {
-    let (parameters, _) = F::signature();
+    let (parameters, _) = function.signature();
     Arc::new(move |call: &mut Call<H>| {
         call.state_mut().call.takes_receiver = is_method;
         match parameters
@@ -111,7 +111,7 @@ impl<H: 'static> Store<H> {
     }
 
     /// Undoes any [`replace`](Self::replace) and [`redirect`](Self::redirect) of a function.
-    pub fn restore(&mut self, function: Function) -> Result<(), Error> {
+    pub fn remove_override(&mut self, function: Function) -> Result<(), Error> {
         let (function, state) = (self.state().world().find_function(function)?, self.state_mut());
         state.overrides.remove(&function);
         state.world_mut().routes[function as usize] = Route::new(&state.program, function);
@@ -149,6 +149,15 @@ impl<H: 'static> Store<H> {
     /// Sets who is told of every error. Without a listener they are only [counted](Self::errors).
     pub fn on_error(&mut self, report: impl FnMut(&mut H, &Fault) + Send + 'static) {
         self.state_mut().callbacks.on_error = Some(Box::new(report));
+    }
+
+    /// Sets the error policy. Without one a thread goes on after an error, as in the game.
+    ///
+    /// [`Recovery::Return`] returns undefined, and [`Recovery::Fail`] kills the thread. Either waits for
+    /// the instruction to end, with those that use the object or the variable that it has chosen.
+    /// A fatal error always kills, and one in a waiting thread's `waittillmatch` never does.
+    pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
+        self.state_mut().callbacks.on_fault = Some(Box::new(policy));
     }
 
     /// Sets where `print` and `println` write. Otherwise they do nothing, as in the game.

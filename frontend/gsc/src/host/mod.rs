@@ -5,6 +5,7 @@ mod objects;
 mod value;
 
 use scriptlift_common::host::Arguments;
+use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Module, StackTrace, Text};
 
 pub use self::value::{Animation, Array, Object, Value};
@@ -14,6 +15,12 @@ use crate::slot::Slot;
 use crate::{Error, Function, Program, interp};
 
 scriptlift_common::handles!(State, Program);
+scriptlift_common::debugging! {
+    State;
+    /// They are `self`, the locals in the order of their declaration, and the operands. Before a
+    /// function's first instruction, they are `self` and the arguments.
+    Value
+}
 
 /// A thread that has not ended.
 #[derive(Clone, Debug)]
@@ -95,6 +102,20 @@ impl<H> Store<H> {
     /// Runs the threads that are due, and stays in this tick.
     pub fn drain(&mut self) -> Result<(), Error> {
         self.state_mut().drain()
+    }
+
+    /// The heap, the pins, the threads and their order, the tick, the dvars, the random numbers and
+    /// the redirected functions, as plain data. An entity is saved with its number.
+    ///
+    /// What the host has bound or set is not in it. Any engine can restore it.
+    pub fn save(&self) -> Result<Vec<u8>, SaveError> {
+        self.state().save()
+    }
+
+    /// Replaces all that a [save](Self::save) holds, or else nothing. Handles from before the save
+    /// mean the same again, and later ones mean nothing.
+    pub fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
+        self.state_mut().restore(save)
     }
 
     /// The number of ticks that have ended.

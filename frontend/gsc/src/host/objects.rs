@@ -53,6 +53,13 @@ impl<H> Store<H> {
         (record.life == Life::Entity).then_some(record.number)
     }
 
+    /// The entities that have not been removed, each with its number.
+    pub fn entities(&self) -> impl Iterator<Item = (Object, u64)> {
+        let world = self.state().world();
+        let all = (0..world.heap.objects.capacity()).map(|index| world.object(index));
+        all.filter_map(|entity| Some((entity, self.entity_number(entity)?)))
+    }
+
     /// Removes an entity, and returns whether it was one. When the tick ends its fields go, and so do
     /// its endons and the threads that wait for it. Scripts expect a notify of `"death"` first.
     pub fn remove_entity(&mut self, entity: Object) -> bool {

@@ -64,6 +64,9 @@ pub struct Array {
     generation: u32,
 }
 
+scriptlift_common::handle_bits!(Object);
+scriptlift_common::handle_bits!(Array);
+
 impl World {
     pub(crate) fn object(&self, index: u32) -> Object {
         Object { index, generation: self.heap.objects.generation(index) }
@@ -74,11 +77,15 @@ impl World {
     }
 
     pub(crate) fn find_object(&self, object: Object) -> Result<u32, Error> {
-        (self.object(object.index) == object).then_some(object.index).ok_or(Error::Stale)
+        (self.heap.objects.holds(object.index) && self.object(object.index) == object)
+            .then_some(object.index)
+            .ok_or(Error::Stale)
     }
 
     pub(crate) fn find_array(&self, array: Array) -> Result<u32, Error> {
-        (self.array(array.index) == array).then_some(array.index).ok_or(Error::Stale)
+        (self.heap.arrays.holds(array.index) && self.array(array.index) == array)
+            .then_some(array.index)
+            .ok_or(Error::Stale)
     }
 
     pub(crate) fn find_function(&self, Function(function): Function) -> Result<u32, Error> {

@@ -8,7 +8,9 @@ mod variables;
 use std::sync::Arc;
 
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{HostError, Interpreter, Limits, Pause, StackTrace, Thread, Watch};
+use scriptlift_runtime::{
+    HostError, Interpreter, Limits, Pause, Recovery, StackTrace, Thread, Watch,
+};
 
 pub(crate) use self::variables::Reference;
 use crate::heap::{Contents, Key};
@@ -61,14 +63,21 @@ impl Interpreter for Interp<'_> {
         mut watch: impl Watch,
     ) -> Pause<Request> {
         let mut exec = Exec::new(thread, limits, self.program, self.hooks);
+        exec.least_fuel = if exec.world().threads.is_marked() { i64::MAX } else { 0 };
         let mut routine = exec.enter_frame();
         let mut ops = &routine.body.ops[..];
         let pause = loop {
             let position = exec.position;
-            exec.position += 1;
-            if exec.thread.context.fuel == 0 {
-                break Pause::Stopped(Request::Kill(FaultKind::Budget));
+            if exec.thread.context.fuel <= exec.least_fuel {
+                scriptlift_runtime::cold_path();
+                if exec.least_fuel > 0 && !is_fed(ops, position) {
+                    break Pause::Handover;
+                } else if exec.thread.context.fuel == 0 {
+                    exec.position += 1;
+                    break Pause::Stopped(Request::Kill(FaultKind::Budget));
+                }
             }
+            exec.position += 1;
             exec.thread.context.fuel -= 1;
             watch.on_start(routine.first + position);
             let hands_over = match exec.step(&ops[position as usize]) {
@@ -105,6 +114,8 @@ pub(crate) struct Exec<'a> {
     floor: u32,
     /// Where its module's link words start.
     links: u32,
+    /// The interpreter stops at this much fuel: none, or any once the error policy has ended frames.
+    least_fuel: i64,
 }
 
 impl<'a> Exec<'a> {
@@ -125,6 +136,7 @@ impl<'a> Exec<'a> {
             base: 0,
             floor: 0,
             links: 0,
+            least_fuel: 0,
         }
     }
 
@@ -321,8 +333,22 @@ impl<'a> Exec<'a> {
     pub(crate) fn error_with(&mut self, kind: FaultKind, cause: &dyn Fn() -> Option<HostError>) {
         self.thread.top_mut().position = self.position;
         self.thread.extension.errors += 1;
-        self.hooks.error(&|| Fault::new(kind, trace(self.program, self.thread.frames()), cause()));
+        let fault = || Fault::new(kind, trace(self.program, self.thread.frames()), cause());
+        self.hooks.error(&fault);
+        let spared = match self.hooks.recovery(&fault) {
+            Recovery::Continue => return,
+            Recovery::Return => self.thread.context.depth - 1,
+            _ => 0,
+        };
+        let World { threads, heap, .. } = self.world_mut();
+        threads.end_frames(heap, threads.running, spared);
+        self.least_fuel = i64::MAX;
     }
+}
+
+/// Whether the instruction at a position is given F or R by the one before it.
+pub(crate) fn is_fed(ops: &[Op], position: u32) -> bool {
+    ops.get(position.wrapping_sub(1) as usize).is_some_and(|op| op.feeds())
 }
 
 /// The call chain of some frames, each of which is past the instruction that it is in.

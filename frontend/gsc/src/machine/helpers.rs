@@ -24,6 +24,14 @@ Notify notify,
 }
 
 impl<H> State<H> {
+    #[inline(always)]
+    fn conclude(&mut self, done: Done) -> Result<(), ExitReason> {
+        match done {
+            Ok(()) if self.is_cut_short() => self.serve_native(Request::Unwind),
+            done => done.or_else(|request| self.serve_native(request)),
+        }
+    }
+
     #[inline(never)]
     fn serve_native(&mut self, request: Request) -> Result<(), ExitReason> {
         match self.serve(request) {
@@ -68,7 +76,10 @@ impl<H> State<H> {
 /// `context` must be the pointer that native code was entered with.
 #[inline(always)]
 unsafe fn carry_out<H>(context: *mut Context, work: impl FnOnce(&mut State<H>) -> Done) -> i64 {
-    let step = |state: &mut State<H>| work(state).or_else(|request| state.serve_native(request));
+    let step = |state: &mut State<H>| {
+        let done = work(state);
+        state.conclude(done)
+    };
     // SAFETY: the caller vouches for the pointer.
     unsafe { host_step(context, step) }
 }
@@ -76,9 +87,8 @@ unsafe fn carry_out<H>(context: *mut Context, work: impl FnOnce(&mut State<H>) -
 /// Any instructions. Only these can make objects or arrays.
 unsafe extern "C" fn steps<H>(context: *mut Context, first: u32) -> i64 {
     let step = |state: &mut State<H>| {
-        state
-            .in_frame(|exec| exec.steps_from(first))
-            .or_else(|request| state.serve_native(request))?;
+        let done = state.in_frame(|exec| exec.steps_from(first));
+        state.conclude(done)?;
         state.stay_if_unmoved()
     };
     // SAFETY: native code passes the pointer that it was entered with.

@@ -1,7 +1,7 @@
 //! The host's callbacks. They get only its data, so they can run in the middle of an instruction.
 
 use hashbrown::HashMap;
-use scriptlift_runtime::{HostError, Text};
+use scriptlift_runtime::{HostError, Recovery, Text};
 
 use super::World;
 use crate::slot::Slot;
@@ -10,6 +10,9 @@ use crate::{Fault, Value};
 /// The callbacks, without the host's type.
 pub(crate) trait Hooks {
     fn error(&mut self, fault: &dyn Fn() -> Fault);
+
+    /// What the host makes of an error of the running thread.
+    fn recovery(&mut self, fault: &dyn Fn() -> Fault) -> Recovery;
     fn print(&mut self, text: &[u8]);
     fn dvar(&mut self, name: u32) -> Option<Text>;
     /// Whether entities keep the field of this name in the host.
@@ -28,6 +31,7 @@ pub(crate) trait Hooks {
 type Getter<H> = dyn FnMut(&mut H, u64) -> Result<Value, HostError> + Send;
 type Setter<H> = dyn FnMut(&mut H, u64, Value) -> Result<(), HostError> + Send;
 type OnError<H> = dyn FnMut(&mut H, &Fault) + Send;
+type OnFault<H> = dyn FnMut(&mut H, &Fault) -> Recovery + Send;
 type OnPrint<H> = dyn FnMut(&mut H, &[u8]) + Send;
 type OnDvar<H> = dyn FnMut(&mut H, u32) -> Option<Text> + Send;
 type OnUnset<H> = dyn FnMut(&mut H, u64, &[u8]) -> Value + Send;
@@ -39,6 +43,9 @@ pub(crate) struct Backing<H> {
 
 pub(crate) struct Callbacks<H> {
     pub(crate) on_error: Option<Box<OnError<H>>>,
+    pub(crate) on_fault: Option<Box<OnFault<H>>>,
+    /// The first fault that has killed a thread since the host last asked for a run.
+    pub(crate) killing: Option<Fault>,
     pub(crate) on_print: Option<Box<OnPrint<H>>>,
     pub(crate) on_dvar: Option<Box<OnDvar<H>>>,
     pub(crate) on_unset: Option<Box<OnUnset<H>>>,
@@ -50,6 +57,8 @@ impl<H> Default for Callbacks<H> {
     fn default() -> Self {
         Self {
             on_error: None,
+            on_fault: None,
+            killing: None,
             on_print: None,
             on_dvar: None,
             on_unset: None,
@@ -63,6 +72,16 @@ pub(crate) struct Hooked<'a, H>(pub(crate) &'a mut H, pub(crate) &'a mut Callbac
 impl<H> Hooks for Hooked<'_, H> {
     fn error(&mut self, fault: &dyn Fn() -> Fault) {
         self.1.on_error.iter_mut().for_each(|report| report(self.0, &fault()));
+    }
+
+    fn recovery(&mut self, fault: &dyn Fn() -> Fault) -> Recovery {
+        let Some(policy) = &mut self.1.on_fault else { return Recovery::Continue };
+        let fault = fault();
+        let recovery = policy(self.0, &fault);
+        if recovery == Recovery::Fail {
+            self.1.killing.get_or_insert(fault);
+        }
+        recovery
     }
 
     fn print(&mut self, text: &[u8]) {

@@ -21,6 +21,14 @@ pub(super) struct RunLists {
 }
 
 impl RunLists {
+    /// Every turn in the order in which they will come, each with the ticks until then.
+    pub(super) fn in_order(&self) -> impl Iterator<Item = (Turn, u32)> {
+        let due = self.current.iter().rev().chain(&self.back).map(|&turn| (turn, 0));
+        let later = self.later.iter().map(|(tick, list)| ((tick - self.now) as u32, list));
+        let lists = [(1, &self.next)].into_iter().chain(later);
+        due.chain(lists.flat_map(|(ticks, list)| list.iter().rev().map(move |&turn| (turn, ticks))))
+    }
+
     #[inline(always)]
     pub(super) fn push_front(&mut self, ticks: u32, turn: Turn) {
         match ticks {

@@ -12,19 +12,22 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use scriptlift_runtime::abi::{Address, ExitReason};
-use scriptlift_runtime::{Binding, Core, Limits, Mode, Module, Pause, Vm};
+use scriptlift_runtime::{
+    Binding, Core, Limits, Mode, Module, Pause, StackTrace, Vm, slots_by_frame,
+};
 
 pub(crate) use self::events::{Intent, Yield};
 #[cfg(feature = "lift")]
 pub(crate) use self::helpers::HelperId;
 pub(crate) use self::hooks::{Backing, Hooks};
 use self::hooks::{Callbacks, Hooked};
-pub(crate) use self::threads::{Registrations, Status};
+pub(crate) use self::threads::{Registration, Registrations, Status, Strand, Threads, Wants};
 pub(crate) use self::world::{HostCall, LAYOUT, Route, World};
 use crate::fault::Failure;
+use crate::host::BreakFn;
 use crate::interp::{self, Done, Exec, Interp, Request};
 use crate::slot::Slot;
-use crate::{Call, Fault, FaultKind, Program};
+use crate::{Call, Fault, FaultKind, Program, Value};
 
 /// The most frames that may be active, as in the game.
 const CALL_DEPTH: u32 = 31;
@@ -59,8 +62,7 @@ pub(crate) struct State<H> {
     pub(crate) call: Caller,
     /// The threads that are in the middle of starting the running one.
     starters: Vec<u32>,
-    /// The first fault that has killed a thread since the host last asked for a run.
-    killing: Option<Fault>,
+    pub(crate) on_break: Binding<BreakFn<H>>,
     /// Whether the budget or the heap has run out, so that no more threads get their turn.
     is_exhausted: bool,
     /// Whether a helper has ended the thread.
@@ -94,7 +96,7 @@ impl<H> State<H> {
             overrides: HashMap::new(),
             call: Caller::default(),
             starters: Vec::new(),
-            killing: None,
+            on_break: Binding::default(),
             is_exhausted: false,
             has_ended: false,
             program,
@@ -132,6 +134,32 @@ impl<H> State<H> {
                 work(exec)
             },
         )
+    }
+
+    pub(crate) fn trace_at_break(&self) -> StackTrace {
+        let frames = self.core.thread.frames().iter().rev().enumerate();
+        self.core.stack_trace(frames.map(|(index, frame)| {
+            self.program.site(frame.function, frame.position + u32::from(index == 0))
+        }))
+    }
+
+    pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<Value>> {
+        let slots = slots_by_frame(self.core.thread.frames(), 0..self.core.thread.context.height)
+            .nth(frame)?;
+        Some(self.world().stack[slots].iter().map(|&slot| self.world().value_of(slot)).collect())
+    }
+
+    /// Whether the error policy has ended frames, and the statement in progress has let go of F and R.
+    #[inline(always)]
+    fn is_cut_short(&self) -> bool {
+        let (thread, threads) = (&self.core.thread, &self.world().threads);
+        self.callbacks.on_fault.is_some() && threads.is_marked() && {
+            let frame = thread.top();
+            !interp::is_fed(
+                &self.program.functions[frame.function as usize].body.ops,
+                frame.position,
+            )
+        }
     }
 
     /// Finishes an instruction. It disturbs the thread if the top frame changes.
@@ -214,7 +242,7 @@ impl<H> State<H> {
         }
         self.is_exhausted |= matches!(kind, FaultKind::Budget | FaultKind::Memory);
         self.callbacks.on_error.iter_mut().for_each(|report| report(&mut self.data, &fault));
-        self.killing.get_or_insert(fault);
+        self.callbacks.killing.get_or_insert(fault);
         Stop::Ended
     }
 }
@@ -235,7 +263,11 @@ unsafe impl<H> Vm for State<H> {
     fn interpret(&mut self, mode: Mode) -> Pause<Stop> {
         self.expose();
         let hooks = &mut Hooked(&mut self.data, &mut self.callbacks);
-        match self.core.interpret(mode, Interp { program: &self.program, hooks }) {
+        let pause = match self.core.interpret(mode, Interp { program: &self.program, hooks }) {
+            Pause::Handover if self.is_cut_short() => Pause::Stopped(Request::Unwind),
+            pause => pause,
+        };
+        match pause {
             Pause::Handover => Pause::Handover,
             Pause::Returned => Pause::Returned,
             Pause::Stopped(request) => match self.serve(request) {
@@ -267,5 +299,9 @@ unsafe impl<H> Vm for State<H> {
             _ if std::mem::take(&mut self.has_ended) => Some(Stop::Ended),
             _ => (thread.context.depth == 0).then_some(Stop::Returned),
         }
+    }
+
+    fn stop_for_debugger(&mut self) {
+        self.call_debugger();
     }
 }

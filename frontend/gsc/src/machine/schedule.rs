@@ -95,7 +95,7 @@ impl<H> State<H> {
             self.is_exhausted = false;
             self.core.thread.refuel(self.core.limits().budget);
         }
-        let (floor, call, outer) = (self.starters.len(), self.call, self.killing.take());
+        let (floor, call, outer) = (self.starters.len(), self.call, self.callbacks.killing.take());
         let result = enter(self, work, |state| {
             // Threads are left over only if the host has panicked.
             while state.world().threads.running != NO_THREAD {
@@ -111,7 +111,8 @@ impl<H> State<H> {
             }
             state.call = call;
         });
-        std::mem::replace(&mut self.killing, outer).map_or(Ok(result), |fault| Err(fault.into()))
+        std::mem::replace(&mut self.callbacks.killing, outer)
+            .map_or(Ok(result), |fault| Err(fault.into()))
     }
 
     /// Starts a thread with `self` and some arguments.

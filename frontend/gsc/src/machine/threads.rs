@@ -79,7 +79,7 @@ pub(crate) type Registrations = Vec<Registration>;
 
 pub(crate) struct Threads {
     strands: Vec<Strand>,
-    free: Vec<u32>,
+    pub(crate) free: Vec<u32>,
     lists: RunLists,
     /// The threads that have run since their references were last counted. Most run again first.
     uncounted: Vec<u32>,
@@ -113,6 +113,21 @@ pub(crate) fn resize(slots: &mut Box<[Slot]>, count: usize) {
 }
 
 impl Strand {
+    fn vacant() -> Self {
+        let (frames, slots) = Default::default();
+        Self {
+            frames,
+            slots,
+            status: Status::Free,
+            ticket: 0,
+            serial: 0,
+            spared: UNMARKED,
+            charged: 0,
+            is_counted: false,
+            is_listed: false,
+        }
+    }
+
     /// Makes room for a height.
     #[inline(always)]
     fn reserve(&mut self, height: usize) {
@@ -201,21 +216,50 @@ impl Threads {
         (0..).zip(&self.strands).filter(|(_, strand)| strand.status != Status::Free)
     }
 
+    /// No threads, some ticks after the start.
+    pub(crate) fn at_tick(now: u64) -> Self {
+        let mut threads = Self::default();
+        threads.lists.now = now;
+        threads
+    }
+
+    /// One more than the highest number that a thread has had.
+    pub(crate) fn places(&self) -> u32 {
+        self.strands.len() as u32
+    }
+
+    /// Adds a place, with an active thread in it if there are frames and slots for one. No frame's
+    /// `extra` word may be more than their number.
+    pub(crate) fn add_place(&mut self, heap: &mut Heap, thread: Option<(Parked, Box<[Slot]>)>) {
+        self.strands.push(Strand::vacant());
+        if let Some((frames, slots)) = thread {
+            self.live += 1;
+            heap.charge(RECORD_BYTES);
+            let strand = self.open(heap, self.places() - 1);
+            (strand.serial, strand.status) = (frames.frames().len() as u32, Status::Active);
+            (strand.frames, strand.slots) = (frames, slots);
+            strand.account(heap);
+        }
+    }
+
+    /// The threads that wait for a tick, in the order of their turns, each with the ticks until then.
+    pub(crate) fn turns(&self) -> impl Iterator<Item = (u32, u32)> {
+        let turns =
+            self.lists.in_order().filter(|(turn, _)| self[turn.thread].ticket == turn.ticket);
+        turns.map(|(turn, ticks)| (turn.thread, ticks))
+    }
+
+    /// The inverse of [`Self::turns`].
+    pub(crate) fn queue_in_order(&mut self, turns: &[(u32, u32)]) {
+        for &(thread, ticks) in turns.iter().rev() {
+            self.queue_first(Turn { thread, ticket: self[thread].ticket }, ticks);
+        }
+    }
+
     /// A thread that is about to call a function with `self` and some arguments.
     pub(crate) fn create(&mut self, heap: &mut Heap, function: u32, slots: &[Slot]) -> u32 {
         let thread = self.free.pop().unwrap_or_else(|| {
-            let (frames, slots) = Default::default();
-            self.strands.push(Strand {
-                frames,
-                slots,
-                status: Status::Free,
-                ticket: 0,
-                serial: 0,
-                spared: UNMARKED,
-                charged: 0,
-                is_counted: false,
-                is_listed: false,
-            });
+            self.strands.push(Strand::vacant());
             self.strands.len() as u32 - 1
         });
         self.live += 1;

@@ -77,6 +77,18 @@ pub(crate) struct Routine {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Function(pub(crate) u32);
 
+impl Function {
+    /// It as a number, for the host's own save.
+    pub fn to_bits(self) -> u32 {
+        self.0
+    }
+
+    /// The inverse of [`to_bits`](Self::to_bits).
+    pub fn from_bits(bits: u32) -> Self {
+        Self(bits)
+    }
+}
+
 /// A function that a module asks for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -190,6 +202,10 @@ impl Program {
 impl Bytecode for Program {
     fn function_count(&self) -> u32 {
         self.functions.len() as u32
+    }
+
+    fn locate(&self, function: u32, shown: u32) -> Option<u32> {
+        self.functions[function as usize].body.position_at(shown)
     }
 
     fn parts(&self) -> Vec<scriptlift_runtime::Part> {

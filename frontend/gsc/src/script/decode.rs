@@ -111,13 +111,9 @@ impl Decoder<'_, '_> {
 
     fn op(&mut self, body: &mut Body, reached: &Reached<'_>, instruction: &Instruction<'_>) -> Op {
         let Instruction { offset, end, opcode, ref operand } = *instruction;
-        let target = |to: u32| {
-            let rank = |offset: &u32| offset.wrapping_sub(body.offsets[0]);
-            let position = body
-                .offsets
-                .binary_search_by_key(&rank(&to), rank)
-                .expect("the walk has been there");
-            Target { position: position as u32, is_back: to <= offset }
+        let target = |to: u32| Target {
+            position: body.position_at(to).expect("the walk has been there"),
+            is_back: to <= offset,
         };
         match *operand {
             Operand::None if opcode == Opcode::EndSwitch => {

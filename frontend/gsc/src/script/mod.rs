@@ -56,6 +56,15 @@ pub(crate) enum Link {
     Hint,
 }
 
+impl Body {
+    /// The position of the instruction at a file offset.
+    pub(crate) fn position_at(&self, offset: u32) -> Option<u32> {
+        // Code that lies before the function's start comes last.
+        let rank = |offset: &u32| offset.wrapping_sub(self.offsets[0]);
+        self.offsets.binary_search_by_key(&rank(&offset), rank).ok().map(|position| position as u32)
+    }
+}
+
 impl Script {
     /// The first function of a name that has enough parameters.
     pub(crate) fn export(&self, name: &Text, arguments: u8) -> Option<u32> {

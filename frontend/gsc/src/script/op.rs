@@ -117,7 +117,6 @@ pub(crate) struct Call {
     pub(crate) is_method: bool,
     pub(crate) is_thread: bool,
     /// What the file declares. The callee gets all that is above the marker.
-    #[cfg_attr(not(feature = "lift"), expect(dead_code))]
     pub(crate) arguments: u8,
 }
 
@@ -128,6 +127,11 @@ pub(crate) struct Table {
 }
 
 impl Op {
+    /// Whether it leaves F or R for the next instruction.
+    pub(crate) fn feeds(self) -> bool {
+        matches!(self, Self::Select { feeds: true, .. } | Self::Refer { feeds: true, .. })
+    }
+
     pub(crate) fn uses_object(self) -> bool {
         matches!(
             self,

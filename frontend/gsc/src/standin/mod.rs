@@ -3,13 +3,15 @@
 mod shown;
 mod stubs;
 
+use scriptlift_common::Frontend;
 use scriptlift_common::standin::{
     Faults, Output, Printer, RunError, RunOptions, RunReport, Sink, Whereabouts,
 };
 use scriptlift_runtime::{Escaped, HostError, Module};
+use serde::{Deserialize, Serialize};
 
 pub(crate) use self::shown::Shown;
-use self::stubs::Stubs;
+use self::stubs::{SavedStubs, Stubs};
 use crate::{Call, Error, Fault, Function, Machine, Object, Program, Store, Value};
 
 const TICKS: u64 = 10_000;
@@ -25,13 +27,22 @@ struct Host {
     stubs: Option<Stubs>,
 }
 
+/// How far a run has got.
+#[derive(Serialize, Deserialize)]
+struct Progress {
+    is_over: bool,
+    entities: u64,
+    stubs: Option<SavedStubs>,
+}
+
 pub(crate) fn run(
     module: &Module<Program>,
     options: &RunOptions,
     sink: Sink,
 ) -> Result<RunReport, RunError> {
     let (program, output) = (module.program(), options.output);
-    let entry = entry(program, options)?;
+    let (options, resumed) = &options.resumed::<Progress>(Program::NAME)?;
+    let entry = if resumed.is_some() { None } else { entry(program, options)? };
     let host = Host {
         printer: Printer::new(sink),
         output,
@@ -49,22 +60,33 @@ pub(crate) fn run(
         notes.extend(machine.missing_builtins().map(|import| format!("missing builtin {import}")));
     }
 
-    let level = machine.level();
-    program.autoexec().iter().for_each(|&function| start(&mut machine, function, level, &[]));
-    match entry {
-        Some((function, arguments)) => start(&mut machine, function, level, &arguments),
-        None => stubs::start_exports(&mut machine),
+    let (mut earlier, mut is_over) = (0, false);
+    if let Some(run) = resumed {
+        machine.restore(&run.machine)?;
+        (earlier, is_over, machine.data_mut().entities) =
+            (run.instructions, run.host.is_over, run.host.entities);
+        run.host
+            .stubs
+            .into_iter()
+            .for_each(|stubs| machine.data_mut().stubs = Some(Stubs::restore(stubs)));
+    } else {
+        let level = machine.level();
+        program.autoexec().iter().for_each(|&function| start(&mut machine, function, level, &[]));
+        match entry {
+            Some((function, arguments)) => start(&mut machine, function, level, &arguments),
+            None => stubs::start_exports(&mut machine),
+        }
     }
-    while machine.ticks() < options.frames.unwrap_or(TICKS) {
+
+    let last = machine.ticks().saturating_add(options.frames.unwrap_or(TICKS));
+    while !is_over && machine.ticks() < last {
         // A fault has been reported where it happened.
         let _ = machine.tick();
         machine.data_mut().printer.check()?;
         if options.stubs {
             stubs::notify_some(&mut machine);
         }
-        if machine.is_idle() && (!options.stubs || machine.thread_count() == 0) {
-            break;
-        }
+        is_over = machine.is_idle() && (!options.stubs || machine.thread_count() == 0);
     }
 
     let (stats, profile, ticks, errors, live) = (
@@ -75,17 +97,20 @@ pub(crate) fn run(
         machine.thread_count(),
     );
     let reached = stubs::reached(&machine);
+    let (host, instructions) = (machine.data(), earlier.wrapping_add(stats.instructions));
+    let progress =
+        Progress { is_over, entities: host.entities, stubs: host.stubs.as_ref().map(Stubs::save) };
+    let save = options.save(Program::NAME, instructions, progress, || machine.save())?;
     let mut host = machine.into_data();
     if output != Output::Plain {
         host.printer.line(format_args!(
-            "!end ticks={ticks} instructions={} errors={errors} live={live}",
-            stats.instructions
+            "!end ticks={ticks} instructions={instructions} errors={errors} live={live}"
         ));
     }
     host.printer.finish()?;
     notes.extend(host.errors.first.iter().map(|error| format!("script error: {error}")));
     let summary = format!("{ticks} ticks, threads left {live}, errors {errors}");
-    Ok(RunReport { summary, faults: host.faults, stats, profile, notes, reached })
+    Ok(RunReport { summary, faults: host.faults, stats, profile, notes, reached, save })
 }
 
 /// The function to start and its arguments, unless that is every export.

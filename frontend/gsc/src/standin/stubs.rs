@@ -120,6 +120,27 @@ impl Stubs {
     }
 }
 
+/// The dice, the cast and the lists.
+pub(super) type SavedStubs = ((u64, u64), [u64; CAST], [u64; 2]);
+
+impl Stubs {
+    pub(super) fn save(&self) -> SavedStubs {
+        (
+            self.dice.state(),
+            std::array::from_fn(|role| self.cast[role].to_bits()),
+            self.lists.map(Array::to_bits),
+        )
+    }
+
+    pub(super) fn restore((dice, cast, lists): SavedStubs) -> Self {
+        Self {
+            dice: Rand32::from_state(dice),
+            cast: cast.map(Object::from_bits).into(),
+            lists: lists.map(Array::from_bits),
+        }
+    }
+}
+
 fn stubs(store: &mut Store<Host>) -> &mut Stubs {
     store.data_mut().stubs.as_mut().expect("they have been installed")
 }
@@ -207,9 +228,8 @@ pub(super) fn notify_some(machine: &mut Machine<Host>) {
         let event = machine.state().world().heap.strings.get(event).to_vec();
         let arguments =
             [Guess::Entity, Guess::Number, Guess::Word].map(|guess| stubs(machine).roll(guess));
-        machine
-            .notify(object, event, &arguments[..])
-            .expect("nothing has been collected meanwhile");
+        // Only an altered save can have handles that lead nowhere.
+        let _ = machine.notify(object, event, &arguments[..]);
     }
 }
 

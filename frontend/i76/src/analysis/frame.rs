@@ -44,10 +44,10 @@ impl Kind {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Frame {
     /// The slots from offset 1.
-    locals: Vec<Kind>,
-    queued: usize,
+    pub(super) locals: Vec<Kind>,
+    pub(super) queued: usize,
     /// The locals that must stay until the next action, since it may use them.
-    pinned: usize,
+    pub(super) pinned: usize,
 }
 
 impl Frame {

@@ -6,6 +6,7 @@
 //! function, and so can reach no other kind.
 
 mod frame;
+mod inspect;
 mod returns;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,6 +16,7 @@ use scriptlift_runtime::{Irregular, LoopHeader, Outline};
 
 use self::frame::Frame;
 pub(crate) use self::frame::Kind;
+pub(crate) use self::inspect::Inspector;
 pub(crate) use self::returns::Returns;
 use crate::Program;
 use crate::program::Op;
@@ -31,8 +33,9 @@ pub(crate) struct Analysis {
     /// By function.
     pub(crate) verdicts: Vec<Result<Routine, Irregular>>,
     /// By function.
-    #[cfg_attr(not(feature = "lift"), expect(dead_code))]
     pub(crate) returns: Vec<Returns>,
+    /// The kinds of each function's arguments, last first, if regular code calls it.
+    pub(crate) arguments: Vec<Option<Vec<Kind>>>,
 }
 
 /// What the lifter needs to know of a regular function.
@@ -99,7 +102,7 @@ impl Analysis {
         let mut verdicts: Vec<_> =
             verdicts.into_iter().map(|verdict| verdict.map(|(routine, _)| routine)).collect();
         flow::condemn_callers(&mut verdicts, &callers);
-        Self { verdicts, returns: analyser.returns }
+        Self { verdicts, returns: analyser.returns, arguments: analyser.arguments }
     }
 }
 

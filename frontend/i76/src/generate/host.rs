@@ -16,11 +16,24 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     machine.bind_default(host_function);
     machine.on_fault(|host, fault| host.on_fault(fault.kind(), Whereabouts(None, fault.trace())));
     machine.on_turn(|host, turn| host.log(format_args!("{turn:?}")));
+    machine.on_break(|stop| {
+        let (values, place) = (
+            format!("{:?}", stop.values(0)),
+            Whereabouts(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
+        );
+        let steps = stop.data_mut().on_break(values, place);
+        stop.set_stepping(steps);
+    });
     if setup.declares != 0 {
         machine.set_watchdog(Watchdog::Suspend);
     }
 
     for frame in 0..setup.rounds {
+        let state = machine.state_mut();
+        if state.data.wants_save(&state.core) {
+            Meddler::expect_restored(machine.save().and_then(|save| machine.restore(&save)));
+        }
+
         meddle(&mut machine);
         let clock = frame as f32 * 0.75;
         let stopped = machine.run_frame(clock).len();
@@ -55,15 +68,41 @@ fn meddle(store: &mut Store<Meddler>) {
     };
     match habit {
         Habit::Switch(native) => return store.state_mut().core.allow_native(native),
+        Habit::Debug => {
+            let state = store.state_mut();
+            return state.data.debug(&mut state.core, &*state.program);
+        }
         Habit::Write => write(store),
+        Habit::Override if store.data_mut().rng.one_in(2) => rebind(store),
         Habit::Override if store.data_mut().rng.one_in(2) => {
             store.on_rand(|host| host.rng.int() as u16);
         }
         Habit::Override => store.on_action(|host, event| host.log(format_args!("{event:?}"))),
-        // Nothing here lets a host call a script.
-        Habit::Reenter => return,
+        Habit::Reenter => {
+            let instances: Vec<_> = store.instances().collect();
+            let outcome = store
+                .data_mut()
+                .rng
+                .choose(instances)
+                .map(|instance| store.run_turn(instance).map_err(|error| error.to_string()));
+            store.data_mut().log(format_args!("{outcome:?}"));
+        }
     }
     store.data_mut().log(format_args!("{habit:?}"));
+}
+
+fn rebind(store: &mut Store<Meddler>) {
+    let program = store.program().clone();
+    let Some(routine) = store.data_mut().rng.choose(program.routines()) else { return };
+    // Not every routine can be overridden.
+    let _ = match store.data_mut().rng.one_in(4) {
+        true => store.unbind(routine),
+        false => store.bind(routine, |call: &mut Call<Meddler>| {
+            let (index, value) = (call.data_mut().rng.below(3), call.data_mut().rng.int());
+            call.set_argument(index, value);
+            host_function(call)
+        }),
+    };
 }
 
 fn write(store: &mut Store<Meddler>) {

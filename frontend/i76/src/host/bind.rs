@@ -5,9 +5,9 @@ use std::sync::Arc;
 use scriptlift_common::host::{Answer, HostFunction};
 use scriptlift_runtime::{Assumption, Binding, Recovery};
 
-use crate::action::{Action, Kind};
+use crate::action::{Action, Kind, MAX_ARITY};
 use crate::fault::Failure;
-use crate::machine::ActionFn;
+use crate::machine::{ActionFn, Override};
 use crate::{ActionEvent, Call, Error, Fault, Store, Turn};
 
 impl<H: 'static> Store<H> {
@@ -16,12 +16,36 @@ impl<H: 'static> Store<H> {
     /// The function takes the values behind the action's first arguments, as `i32` or `bool`. A
     /// predicate's returns the flag, a finder's the entity that it has found, and any other `()`;
     /// alone or in a `Result`.
+    ///
+    /// The name of one of the mission's [routines](crate::Program::routines) overrides that for every
+    /// `CALL`, at any time. The routine must return, and always drop the same arguments. The function
+    /// gets the values behind those that are references, and any result becomes the flag.
     pub fn bind<S, F: HostFunction<Call<H>, S>>(
         &mut self,
         name: impl AsRef<[u8]>,
         function: F,
     ) -> Result<(), Error> {
-        let (action, (parameters, result)) = (named(name.as_ref())?, F::signature());
+        let (parameters, result) = function.signature();
+        if let Some(routine) = self.routine(name.as_ref()) {
+            let mismatch =
+                match self.state().arity(routine).map(|arity| (arity as usize).min(MAX_ARITY)) {
+                    None => "does not always return and drop the same arguments".into(),
+                    Some(arity) if parameters.len() > arity => {
+                        format!("gives {arity} arguments, not {}", parameters.len())
+                    }
+                    Some(_) => {
+                        let function = settled(move |call| function.invoke(call));
+                        self.state_mut().set_override(
+                            routine,
+                            Some(Override { sets_flag: result.is_some(), function }),
+                        );
+                        return Ok(());
+                    }
+                };
+            return Err(Error::Signature { action: name.as_ref().into(), mismatch });
+        }
+
+        let action = named(name.as_ref())?;
         let (kind, arity) = (action.kind(), action.arity());
         let mismatch = match (matches!(kind, Kind::Predicate | Kind::Finder), result) {
             _ if !kind.is_bindable() => "belongs to the language, and cannot be bound".into(),
@@ -32,16 +56,19 @@ impl<H: 'static> Store<H> {
             (false, Some(())) => "returns nothing".into(),
             _ => {
                 self.state_mut().bindings[action.number()] =
-                    binding(move |call| function.invoke(call));
+                    Binding::new(settled(move |call| function.invoke(call)));
                 return Ok(());
             }
         };
-        Err(Error::Signature { action: action.name(), mismatch })
+        Err(Error::Signature { action: action.name().into(), mismatch })
     }
 
     /// Undoes [`bind`](Self::bind).
     pub fn unbind(&mut self, name: impl AsRef<[u8]>) -> Result<(), Error> {
-        self.state_mut().bindings[named(name.as_ref())?.number()] = Binding::default();
+        match self.routine(name.as_ref()) {
+            Some(routine) => self.state_mut().set_override(routine, None),
+            None => self.state_mut().bindings[named(name.as_ref())?.number()] = Binding::default(),
+        }
         Ok(())
     }
 
@@ -51,7 +78,7 @@ impl<H: 'static> Store<H> {
         &mut self,
         function: impl Fn(&mut Call<H>) -> R + Send + Sync + 'static,
     ) {
-        self.state_mut().unbound = binding(move |call| function(call).write(call));
+        self.state_mut().unbound = Binding::new(settled(move |call| function(call).write(call)));
     }
 
     /// The names of the game's actions that the code uses and that are not bound.
@@ -88,15 +115,22 @@ impl<H: 'static> Store<H> {
     pub fn on_turn(&mut self, callback: impl FnMut(&mut H, &Turn) + Send + 'static) {
         self.state_mut().on_turn = Some(Box::new(callback));
     }
+
+    fn routine(&self, name: &[u8]) -> Option<u32> {
+        self.program()
+            .routines()
+            .position(|known| known.as_bytes() == name)
+            .map(|index| index as u32)
+    }
 }
 
-fn binding<H>(
+fn settled<H>(
     function: impl Fn(&mut Call<H>) -> Result<i32, Failure> + Send + Sync + 'static,
-) -> Binding<ActionFn<H>> {
-    Binding::new(Arc::new(move |call: &mut Call<H>| {
+) -> Arc<ActionFn<H>> {
+    Arc::new(move |call: &mut Call<H>| {
         let result = function(call);
         call.state_mut().settle(result)
-    }))
+    })
 }
 
 fn named(name: &[u8]) -> Result<Action, Error> {

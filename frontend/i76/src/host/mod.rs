@@ -3,14 +3,20 @@
 mod bind;
 mod value;
 
+use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Module, StackTrace};
 
-use crate::action::Action;
 use crate::machine::State;
 use crate::program::Op;
 use crate::{Error, Fault, Instance, InstanceState, Outcome, Program, Watchdog};
 
 scriptlift_common::handles!(State, Program);
+scriptlift_common::debugging! {
+    State;
+    /// They are its slots from `fp` up, so they end with its callee's arguments and saved `fp`. The
+    /// oldest call has all that lies under it too.
+    i32
+}
 
 impl<H: 'static> Machine<H> {
     /// Makes a machine, with one instance for each of the mission's state machines. Nothing runs
@@ -28,6 +34,25 @@ impl<H: 'static> Machine<H> {
 }
 
 impl<H: 'static> Store<H> {
+    /// Gives an instance one more turn now, at the time of the latest frame. A host function may do
+    /// so for any instance that is not in the middle of one.
+    pub fn run_turn(&mut self, instance: Instance) -> Result<InstanceState, Error> {
+        self.state_mut().run_extra_turn(instance)
+    }
+
+    /// The cells, the instances, the mission's end and the built-in generator, as plain data.
+    ///
+    /// What the host has bound or set is not in it. Any engine can restore it.
+    pub fn save(&self) -> Result<Vec<u8>, SaveError> {
+        self.state().save()
+    }
+
+    /// Replaces all that a [save](Self::save) holds, or else nothing. Handles from before the save
+    /// mean the same again, and later ones mean nothing.
+    pub fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
+        self.state_mut().restore(save)
+    }
+
     /// The cells that the instances share.
     pub fn cells(&self) -> &[i32] {
         &self.state().cells
@@ -86,8 +111,11 @@ impl<H: 'static> Store<H> {
         let state = self.state();
         let resident = state.residents.get(instance.index()).filter(|r| r.state.is_live())?;
         Some(match resident.frames.frames() {
+            [] if state.is_at_break => state.trace_at_break(),
             [] => state.stack_trace(state.core.thread.frames(), state.action_position()),
-            frames @ [.., top] => state.stack_trace(frames, top.position),
+            frames @ [.., top] => {
+                state.stack_trace(frames, top.position - u32::from(resident.is_overtaken))
+            }
         })
     }
 
@@ -105,14 +133,27 @@ impl<H: 'static> Call<H> {
         self.state().current
     }
 
-    /// The name of the action.
-    pub fn action(&self) -> &'static str {
-        self.performed().name()
+    /// The name of the action, or of the routine that is overridden.
+    pub fn action(&self) -> &str {
+        match self.op() {
+            Op::Call(routine) => &self.program().names[routine as usize],
+            Op::Action(action) => action.name(),
+            op => unreachable!("{op:?} does not call the host"),
+        }
     }
 
     /// The values behind all of its arguments.
     pub fn arguments(&self) -> &[i32] {
-        &self.state().core.thread.extension.arguments[..self.performed().arity()]
+        match self.op() {
+            Op::Action(action) => &self.state().core.thread.extension.arguments[..action.arity()],
+            _ => &self.state().passed,
+        }
+    }
+
+    /// In an override, writes what an argument refers to. Returns whether it is a reference.
+    pub fn set_argument(&mut self, index: usize, value: i32) -> bool {
+        let Op::Call(routine) = self.op() else { return false };
+        self.state_mut().referent_of(routine, index).map(|word| *word = value).is_some()
     }
 
     /// The script calls that are active.
@@ -121,10 +162,7 @@ impl<H: 'static> Call<H> {
         state.stack_trace(state.core.thread.frames(), state.action_position())
     }
 
-    fn performed(&self) -> Action {
-        match self.program().ops[self.state().action_position() as usize] {
-            Op::Action(action) => action,
-            op => unreachable!("{op:?} does not call the host"),
-        }
+    fn op(&self) -> Op {
+        self.program().ops[self.state().action_position() as usize]
     }
 }

@@ -2,23 +2,30 @@
 
 mod actions;
 mod helpers;
+mod overrides;
+mod save;
 mod schedule;
 mod watchdog;
 
 use std::sync::Arc;
 
+use hashbrown::HashMap;
 use scriptlift_runtime::abi::{Address, ExitReason, Frame};
-use scriptlift_runtime::{Binding, Core, Limits, Mode, Module, Pause, Recovery, StackTrace, Vm};
+use scriptlift_runtime::{
+    Binding, Core, Limits, Mode, Module, Pause, Recovery, StackTrace, Vm, slots_by_frame,
+};
 
 pub use self::actions::ActionEvent;
 pub(crate) use self::actions::ActionFn;
 #[cfg(feature = "lift")]
 pub(crate) use self::helpers::HelperId;
+pub(crate) use self::overrides::Override;
 use self::schedule::Resident;
 pub use self::schedule::{Instance, InstanceState, Turn};
 pub use self::watchdog::Watchdog;
 use crate::action::{Action, MAX_ARITY};
 use crate::fault::Failure;
+use crate::host::BreakFn;
 use crate::interp::{Interp, Request};
 use crate::{Error, Fault, Outcome, Program};
 
@@ -97,6 +104,13 @@ pub(crate) struct State<H> {
     /// By the action's number.
     pub(crate) bindings: [Binding<ActionFn<H>>; Action::COUNT],
     pub(crate) unbound: Binding<ActionFn<H>>,
+    /// By function.
+    overrides: HashMap<u32, Override<H>>,
+    overridden: Vec<bool>,
+    /// The values of the arguments of the override in progress.
+    pub(crate) passed: Vec<i32>,
+    pub(crate) is_at_break: bool,
+    pub(crate) on_break: Binding<BreakFn<H>>,
     pub(crate) random: Option<Box<RandomFn<H>>>,
     pub(crate) on_action: Option<Box<ObserverFn<H>>>,
     pub(crate) on_fault: Option<Box<FaultFn<H>>>,
@@ -132,6 +146,11 @@ impl<H> State<H> {
             fault_ends_frame: false,
             bindings: std::array::from_fn(|_| Binding::default()),
             unbound: Binding::default(),
+            overrides: HashMap::new(),
+            overridden: vec![false; program.starts.len()],
+            passed: Vec::new(),
+            is_at_break: false,
+            on_break: Binding::default(),
             random: None,
             on_action: None,
             on_fault: None,
@@ -148,6 +167,16 @@ impl<H> State<H> {
         }))
     }
 
+    pub(crate) fn trace_at_break(&self) -> StackTrace {
+        self.stack_trace(self.core.thread.frames(), self.core.thread.top().position)
+    }
+
+    pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<i32>> {
+        let slots = slots_by_frame(self.core.thread.frames(), 0..self.core.thread.context.height)
+            .nth(frame)?;
+        Some(self.residents[self.current.index()].memory.stack[slots].into())
+    }
+
     #[cold]
     fn fail(&mut self, failure: impl Into<Failure>, position: u32) -> Stop {
         self.failure = Some((failure.into(), position));
@@ -162,6 +191,7 @@ impl<H> State<H> {
             Request::Yield => Err(Stop::Yield),
             Request::Finish => Err(Stop::Finish),
             Request::Fault(kind) => Err(self.fail(kind, self.core.thread.top().position)),
+            Request::Override => self.call_override(),
             Request::Perform(action) => self.perform(action),
             Request::Report(action) => {
                 self.report(action);
@@ -189,6 +219,7 @@ unsafe impl<H> Vm for State<H> {
             program: &self.program,
             cells: &mut self.cells,
             memory: &mut self.residents[self.current.index()].memory,
+            overridden: &self.overridden,
             is_observed: self.on_action.is_some(),
         };
         match self.core.interpret(mode, interpreter) {
@@ -212,8 +243,15 @@ unsafe impl<H> Vm for State<H> {
     fn after_exit(&mut self, reason: ExitReason) -> Option<Stop> {
         match reason {
             ExitReason::Yield => Some(Stop::Yield),
+            ExitReason::Override => self.call_override().err(),
             ExitReason::Host => self.failure.is_some().then_some(Stop::Fault),
             _ => None,
         }
+    }
+
+    fn stop_for_debugger(&mut self) {
+        self.is_at_break = true;
+        self.call_debugger();
+        self.is_at_break = false;
     }
 }

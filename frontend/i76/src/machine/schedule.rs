@@ -4,10 +4,10 @@ use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::{Parked, enter};
 
 use super::watchdog::Portions;
-use super::{Memory, QUEUE_ENTRIES, STACK_SLOTS, State};
+use super::{Memory, QUEUE_ENTRIES, Registers, STACK_SLOTS, State};
 use crate::container::{RECORD_WORDS, Record};
 use crate::guesses::{CELLS, UNWRITTEN, code_address, stack_of, word_address};
-use crate::{Fault, Program};
+use crate::{Error, Fault, Program};
 
 /// One of the mission's state machines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,6 +18,11 @@ impl Instance {
     #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
+    }
+
+    /// The inverse of [`index`](Self::index).
+    pub fn from_index(index: u32) -> Self {
+        Self(index)
     }
 }
 
@@ -62,8 +67,10 @@ pub struct Turn {
 pub(crate) struct Resident {
     pub(crate) state: InstanceState,
     pub(super) allows_native: bool,
+    /// Whether its turn waits for one that a host function has given to another.
+    pub(crate) is_overtaken: bool,
     /// During its turn, the machine's registers hold these two instead.
-    flag: i32,
+    pub(super) flag: i32,
     pub(crate) frames: Parked,
     pub(super) memory: Box<Memory>,
 }
@@ -86,6 +93,7 @@ impl Resident {
         Self {
             state: InstanceState::Ready,
             allows_native: is_tiered && program.analysis().verdicts[function as usize].is_ok(),
+            is_overtaken: false,
             flag: 0,
             frames: Parked::new(frame, arguments + 2),
             memory,
@@ -131,7 +139,46 @@ impl<H> State<H> {
         faults
     }
 
+    /// Gives one instance a turn out of order, from outside or from a host function.
+    pub(crate) fn run_extra_turn(&mut self, instance: Instance) -> Result<InstanceState, Error> {
+        let is_nested = self.core.is_running();
+        match self.residents.get(instance.index()) {
+            None => return Ok(InstanceState::Ended),
+            Some(resident) if resident.is_overtaken || is_nested && instance == self.current => {
+                return Err(Error::Running);
+            }
+            _ if !self.core.may_enter() => return Err(Error::TooDeep),
+            _ => {}
+        }
+
+        let Registers { origin, flag, arguments, written, .. } = self.core.thread.extension;
+        let (outer, passed, fuel) =
+            (self.current, std::mem::take(&mut self.passed), self.core.thread.context.fuel);
+        let exchange = |state: &mut Self, is_overtaken| {
+            if is_nested {
+                let resident = &mut state.residents[outer.index()];
+                state.core.thread.swap(&mut resident.frames);
+                resident.is_overtaken = is_overtaken;
+            }
+        };
+        exchange(self, true);
+        let restore = |state: &mut Self| {
+            state.finish_frame();
+            exchange(state, false);
+            let registers = &mut state.core.thread.extension;
+            (registers.origin, registers.flag, registers.arguments, registers.written) =
+                (origin, flag, arguments, written);
+            state.core.thread.refuel(Some(fuel as u64));
+            (state.current, state.passed) = (outer, passed);
+        };
+        let mut faults = Vec::new();
+        let state =
+            enter(self, |state| state.run_turn(instance, state.portions(), &mut faults), restore);
+        faults.pop().map_or(Ok(state), |fault| Err(fault.into()))
+    }
+
     fn finish_frame(&mut self) {
+        self.is_at_break = false;
         // After a host function's panic, the instance that called it is lost.
         if self.core.thread.context.depth > 0 {
             let resident = &mut self.residents[self.current.index()];

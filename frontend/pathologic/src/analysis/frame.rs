@@ -15,10 +15,10 @@ const MAX_FRAME: usize = 1024;
 pub(super) const UNKNOWN_TASK: Cause = "the script uses the variables of more than one task";
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Frame {
+pub(crate) struct Frame {
     /// The function's own slots, with the variables of the task that it has entered.
-    types: Vec<Type>,
-    pub(super) entered: Option<u32>,
+    pub(crate) types: Vec<Type>,
+    pub(crate) entered: Option<u32>,
 }
 
 impl Frame {

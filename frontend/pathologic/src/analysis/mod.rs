@@ -8,10 +8,13 @@
 
 mod frame;
 
+use std::collections::BTreeMap;
+
 use scriptlift_common::flow;
 use scriptlift_runtime::{Irregular, Outline};
 
-use self::frame::{Frame, Scope};
+pub(crate) use self::frame::Frame;
+use self::frame::Scope;
 use crate::program::Op;
 use crate::{Program, Type};
 
@@ -33,6 +36,9 @@ pub(crate) struct Routine {
     /// The slots under its own that it uses.
     pub(crate) reach: u32,
     pub(crate) enters_tasks: bool,
+    /// The types of those slots, and the task that it was solved for.
+    reached: Vec<Type>,
+    task: Option<u32>,
 }
 
 /// What an instruction works on.
@@ -69,9 +75,6 @@ enum Context {
 /// A function that has been solved for the first of its starts.
 struct Solved {
     routine: Routine,
-    /// The types that it reaches.
-    reached: Vec<Type>,
-    task: Option<u32>,
     /// Where it first uses a task's variable.
     task_use: Option<u32>,
 }
@@ -90,7 +93,7 @@ impl Analysis {
         while let Some(start) = starts.get(next) {
             next += 1;
             let function = start.function as usize;
-            if let Some(Solved { reached, .. }) = &solved[function] {
+            if let Some(Solved { routine: Routine { reached, .. }, .. }) = &solved[function] {
                 if start.given.ends_with(reached) {
                     continue;
                 }
@@ -99,7 +102,9 @@ impl Analysis {
             }
             let task = match start.context {
                 Context::Task(task) => Some(task),
-                Context::Inherited(caller) => solved[caller as usize].as_ref().and_then(|c| c.task),
+                Context::Inherited(caller) => {
+                    solved[caller as usize].as_ref().and_then(|c| c.routine.task)
+                }
                 Context::Any => None,
             };
             let (routine, calls) = solve(program, start, task, &mut typings)?;
@@ -111,6 +116,19 @@ impl Analysis {
             solved.into_iter().map(|s| s.expect("every function has a start")).collect();
         check_tasks(&solved, &starts)?;
         Ok(Self { routines: solved.into_iter().map(|solved| solved.routine).collect(), typings })
+    }
+
+    /// By position, what a function's frame holds before each instruction.
+    pub(crate) fn facts(&self, program: &Program, function: u32) -> BTreeMap<u32, Frame> {
+        let Routine { reached, task, .. } = &self.routines[function as usize];
+        let (mut scope, start) =
+            (Scope::new(program, reached, *task), program.functions[function as usize].start);
+        let step = |position: u32, frame: &mut Frame| {
+            scope.step(position, frame, &mut self.typings[position as usize].clone())
+        };
+        flow::solve(start, Frame::default(), step)
+            .map(|solution| solution.facts)
+            .unwrap_or_default()
     }
 }
 
@@ -166,9 +184,9 @@ fn solve(
         |position| program.may_wait(op(position)) || enters_task(position),
     );
     let enters_tasks = solution.facts.keys().copied().any(enters_task);
-    let routine = Routine { outline, reach: scope.reach as u32, enters_tasks };
     let reached = start.given[start.given.len() - scope.reach..].into();
-    Ok((Solved { routine, reached, task, task_use: scope.task_use }, calls))
+    let routine = Routine { outline, reach: scope.reach as u32, enters_tasks, reached, task };
+    Ok((Solved { routine, task_use: scope.task_use }, calls))
 }
 
 /// Checks that no function that uses a task's variables can be started in another task.
@@ -180,10 +198,10 @@ fn check_tasks(solved: &[Solved], starts: &[Start]) -> Result<(), Irregular> {
             Context::Any => None,
             Context::Inherited(caller) => {
                 heirs[caller as usize].push(start.function);
-                solved[caller as usize].task
+                solved[caller as usize].routine.task
             }
         };
-        if task != solved[start.function as usize].task {
+        if task != solved[start.function as usize].routine.task {
             pending.push(start.function);
         }
     }

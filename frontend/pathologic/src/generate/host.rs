@@ -50,10 +50,22 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     machine.on_fault(|host, fault| {
         host.meddler.on_fault(fault.kind(), Whereabouts(None, fault.trace()))
     });
+    machine.on_break(|stop| {
+        let (values, place) = (
+            Shown(&stop.values(0).unwrap_or_default()).to_string(),
+            Whereabouts(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
+        );
+        let steps = stop.data_mut().meddler.on_break(values, place);
+        stop.set_stepping(steps);
+    });
     spawn(&mut machine);
 
     for _ in 0..setup.rounds {
         for instance in machine.instances().collect::<Vec<_>>() {
+            let state = machine.state_mut();
+            if state.data.meddler.wants_save(&state.core) {
+                Meddler::expect_restored(machine.save().and_then(|save| machine.restore(&save)));
+            }
             let outcome = machine.run(instance, 0.5).map_err(|error| error.to_string());
             machine.data_mut().meddler.log(format_args!("run {outcome:?}"));
             show(&mut machine, instance);
@@ -147,7 +159,12 @@ fn meddle(store: &mut Store<Host>) {
     };
     match habit {
         Habit::Switch(native) => store.state_mut().core.allow_native(native),
+        Habit::Debug => {
+            let state = store.state_mut();
+            state.data.meddler.debug(&mut state.core, &*state.program);
+        }
         Habit::Write => write(store, instance),
+        Habit::Override if meddler.rng.one_in(2) => replace(store),
         Habit::Override => {
             store.bind("look", |call: &mut Call<Host>, float: f32, rest: Argument| {
                 event(call, format!("typed {}", Shown(&[float.into(), call.get(rest)])))
@@ -159,6 +176,21 @@ fn meddle(store: &mut Store<Host>) {
         }
         Habit::Reenter => send(store, instance),
     }
+}
+
+fn replace(store: &mut Store<Host>) {
+    let program = store.program().clone();
+    let Some(function) = store.data_mut().meddler.rng.choose(program.functions()) else { return };
+    match store.data_mut().meddler.rng.below(4) {
+        0 => store.remove_override(function),
+        1 => store.replace(function, |call: &mut Call<Host>| event(call, "replaced".into())),
+        _ => store.replace(function, |call: &mut Call<Host>, result: Argument, given: Value| {
+            let ty = call.get(result).ty();
+            let new = value(&mut call.data_mut().meddler.rng, ty);
+            call.set(result, new);
+            event(call, format!("replaced {}", Shown(&[given])))
+        }),
+    };
 }
 
 fn write(store: &mut Store<Host>, instance: Instance) {

@@ -39,7 +39,7 @@ impl<H: 'static> Store<H> {
         is_method: bool,
         function: F,
     ) -> bool {
-        let (state, (parameters, _)) = (self.state_mut(), F::signature());
+        let (state, (parameters, _)) = (self.state_mut(), function.signature());
         let arguments = (parameters.len() as u32).saturating_sub(is_method.into());
         if is_method {
             state.methods.insert((String::from_utf8_lossy(name).as_ref().into(), arguments as i32));
@@ -51,6 +51,33 @@ impl<H: 'static> Store<H> {
         let function = Box::new(move |call: &mut Call<H>| function.invoke(call));
         state.routines[index as usize] = Binding::new(Arc::new(Routine { parameters, function }));
         true
+    }
+
+    /// Sends every `Call` of one of the script's [functions](crate::Program::functions) to a host
+    /// function, at any time. Returns whether there is one of that name.
+    ///
+    /// The parameters are as for [`bind`](Self::bind). They are the caller's topmost slots, the
+    /// deepest first, which is where scripts pass arguments and expect results. It cannot wait.
+    pub fn replace<S>(
+        &mut self,
+        name: impl AsRef<[u8]>,
+        function: impl HostFunction<Call<H>, S>,
+    ) -> bool {
+        let (parameters, _) = function.signature();
+        self.set_override(
+            name.as_ref(),
+            Some(Routine { parameters, function: Box::new(move |call| function.invoke(call)) }),
+        )
+    }
+
+    /// Undoes [`replace`](Self::replace).
+    pub fn remove_override(&mut self, name: impl AsRef<[u8]>) -> bool {
+        self.set_override(name.as_ref(), None)
+    }
+
+    fn set_override(&mut self, name: &[u8], routine: Option<Routine<H>>) -> bool {
+        let function = self.program().functions().position(|known| known.as_bytes() == name);
+        function.map(|function| self.state_mut().set_override(function as u32, routine)).is_some()
     }
 
     /// Sets the function for imports and methods that are not bound. Without one, calling them faults.

@@ -4,7 +4,7 @@ use scriptlift_common::host::{Answer, HostCall, Parameter};
 use scriptlift_runtime::StackTrace;
 
 use crate::fault::Failure;
-use crate::machine::Wanted;
+use crate::machine::{Callee, Wanted};
 use crate::slot::Slot;
 use crate::{Call, Instance, Native, Object, Poll, Progress, Type, Value, WideText, guesses, ops};
 
@@ -18,7 +18,7 @@ impl<H: 'static> Call<H> {
         self.state().script().instance
     }
 
-    /// The native that it calls; none in a [query for a method](crate::Store::on_has_method).
+    /// The native that it calls; none in an override, or in a [query for a method](crate::Store::on_has_method).
     #[inline]
     pub fn native(&self) -> Option<&Native> {
         self.state().site().map(|site| &self.program().natives[site.native as usize])
@@ -34,7 +34,10 @@ impl<H: 'static> Call<H> {
     /// The arguments, without a method's receiver.
     #[inline]
     pub fn arguments(&self) -> impl ExactSizeIterator<Item = Argument> + use<H> {
-        let (first, count) = self.native().map_or((0, 0), |n| (n.is_method.into(), n.arguments()));
+        let (first, count) = match self.state().run.callee {
+            Callee::Override(count) => (0, count as usize),
+            _ => self.native().map_or((0, 0), |n| (n.is_method.into(), n.arguments())),
+        };
         (first..first + count).map(Argument)
     }
 

@@ -6,6 +6,7 @@ mod text;
 mod value;
 
 use scriptlift_common::host::Arguments;
+use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Module, StackTrace};
 
 pub use self::call::Argument;
@@ -15,6 +16,12 @@ use crate::machine::State;
 use crate::{Delivery, Error, Handler, Instance, InstanceState, Program, Wait};
 
 scriptlift_common::handles!(State, Program);
+scriptlift_common::debugging! {
+    State;
+    /// They are its own slots. The oldest call has the first task's variables before them, and one that
+    /// a handler has interrupted has the event's values after them.
+    Value
+}
 
 impl<H: 'static> Machine<H> {
     /// Makes a machine, with no instance yet.
@@ -128,6 +135,39 @@ impl<H: 'static> Store<H> {
         state.hold(index, &value);
         state.release_unheld(index);
         Ok(())
+    }
+
+    /// The instances, as plain data. An object is saved as its number.
+    ///
+    /// What the host has bound or set is not in it. Any engine can restore it.
+    pub fn save(&self) -> Result<Vec<u8>, SaveError> {
+        self.save_with_ids(|_, object| object.id())
+    }
+
+    /// Replaces all that a [save](Self::save) holds, or else nothing. Handles from before the save
+    /// mean the same again, and later ones mean nothing.
+    ///
+    /// The restored instances' objects are retained, and then the others' are released.
+    pub fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
+        self.restore_with_ids(save, |_, id| Object::new(id))
+    }
+
+    /// As [`save`](Self::save), for a host whose objects' numbers do not last, such as addresses.
+    /// `id_of` gives one that does, or 0 to save null.
+    pub fn save_with_ids(
+        &self,
+        mut id_of: impl FnMut(&H, Object) -> u64,
+    ) -> Result<Vec<u8>, SaveError> {
+        self.state().save(&mut id_of)
+    }
+
+    /// The inverse of [`save_with_ids`](Self::save_with_ids).
+    pub fn restore_with_ids(
+        &mut self,
+        save: &[u8],
+        mut object_of: impl FnMut(&H, u64) -> Option<Object>,
+    ) -> Result<(), SaveError> {
+        self.state_mut().restore(save, &mut object_of)
     }
 
     fn global_index(&self, name: &[u8]) -> Result<usize, Error> {

@@ -2,6 +2,8 @@
 
 use std::num::NonZeroU64;
 
+use scriptlift_runtime::StringId;
+
 use crate::machine::State;
 use crate::slot::Slot;
 use crate::{FaultKind, Type, WideText, ops};
@@ -54,6 +56,19 @@ impl Value {
         }
     }
 
+    /// A slot's value, or else the handle of its string.
+    #[inline]
+    pub(crate) fn of(slot: Slot) -> Result<Self, StringId> {
+        Ok(match slot.ty {
+            Type::Bool => (slot.int() != 0).into(),
+            Type::Int => slot.int().into(),
+            Type::Float => slot.float().into(),
+            Type::String => return Err(slot.text()),
+            Type::Object => slot.object().into(),
+            Type::Vector => slot.vector().into(),
+        })
+    }
+
     /// As a slot, or else the string that one would have to be made for.
     #[inline]
     pub(crate) fn plain(&self) -> Result<Slot, &WideText> {
@@ -93,14 +108,8 @@ values_from! {
 impl<H> State<H> {
     #[inline]
     pub(crate) fn value(&self, slot: Slot) -> Value {
-        match slot.ty {
-            Type::Bool => (slot.int() != 0).into(),
-            Type::Int => slot.int().into(),
-            Type::Float => slot.float().into(),
-            Type::String => WideText::from_bytes(self.strings.heap.get(slot.text())).into(),
-            Type::Object => slot.object().into(),
-            Type::Vector => slot.vector().into(),
-        }
+        Value::of(slot)
+            .unwrap_or_else(|text| WideText::from_bytes(self.strings.heap.get(text)).into())
     }
 
     /// A slot of the type `ty` that has been given a value. The caller sees to collections.

@@ -2,9 +2,12 @@
 
 mod events;
 mod helpers;
+mod inspect;
 mod natives;
 mod objects;
+mod overrides;
 mod recovery;
+mod save;
 mod schedule;
 mod script;
 mod tasks;
@@ -14,6 +17,7 @@ use std::sync::Arc;
 use scriptlift_runtime::abi::{Address, ExitReason};
 use scriptlift_runtime::{
     Binding, Core, Limits, Mode, Module, Pause, Recovery, StackTrace, StringHeap, Vm,
+    slots_by_frame,
 };
 
 pub use self::events::Delivery;
@@ -25,11 +29,12 @@ pub(crate) use self::objects::Counting;
 use self::script::Script;
 pub use self::script::{Instance, InstanceState};
 use crate::fault::Failure;
+use crate::host::BreakFn;
 use crate::interp::{Interp, Request};
 use crate::ops::Strings;
 use crate::program::Op;
 use crate::slot::{Slot, Stack, Type};
-use crate::{Call, Fault, FaultKind, Object, Program, WideText};
+use crate::{Call, Fault, FaultKind, Object, Program, Value, WideText};
 
 /// The instructions that the original allows in one run.
 const BUDGET: u64 = 1_000_000;
@@ -80,6 +85,10 @@ pub(crate) struct State<H> {
     /// By native.
     pub(crate) routines: Vec<Binding<Routine<H>>>,
     pub(crate) unbound: Binding<Routine<H>>,
+    /// By function.
+    overrides: hashbrown::HashMap<u32, Arc<Routine<H>>>,
+    overridden: Vec<bool>,
+    pub(crate) on_break: Binding<BreakFn<H>>,
     /// Every method that is bound, called here or not, with its count of arguments.
     pub(crate) methods: hashbrown::HashSet<(WideText, i32)>,
     pub(crate) has_method: Binding<QueryFn<H>>,
@@ -96,10 +105,21 @@ pub(crate) struct Run {
     pub(crate) script: usize,
     /// The seconds that its waits are told have passed.
     pub(crate) seconds: f32,
-    /// The site of the native call in progress.
-    pub(crate) site: Option<u32>,
+    /// What the host call in progress stands for.
+    pub(crate) callee: Callee,
     /// The first thing that has gone wrong inside that call.
     misuse: Option<Failure>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Callee {
+    /// `FuncExist`.
+    #[default]
+    Query,
+    /// The native at this site.
+    Native(u32),
+    /// A function, whose operands are so many of the topmost slots.
+    Override(u32),
 }
 
 impl<H> State<H> {
@@ -118,6 +138,9 @@ impl<H> State<H> {
             run: Run::default(),
             routines: program.natives.iter().map(|_| Binding::default()).collect(),
             unbound: Binding::default(),
+            overrides: hashbrown::HashMap::new(),
+            overridden: vec![false; program.functions.len()],
+            on_break: Binding::default(),
             methods: hashbrown::HashSet::new(),
             has_method: Binding::default(),
             counting: None,
@@ -202,6 +225,16 @@ impl<H> State<H> {
         }))
     }
 
+    pub(crate) fn trace_at_break(&self) -> StackTrace {
+        self.stack_trace(self.run.script)
+    }
+
+    pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<Value>> {
+        let slots = slots_by_frame(self.core.thread.frames(), 0..self.core.thread.context.height)
+            .nth(frame)?;
+        Some(self.script().slots[slots].iter().map(|&slot| self.value(slot)).collect())
+    }
+
     /// The instruction that the top frame is at.
     #[inline]
     fn op(&self) -> Op {
@@ -228,6 +261,7 @@ impl<H> State<H> {
     fn serve(&mut self, request: Request) -> Result<(), Stop> {
         match request {
             Request::Step => self.step(),
+            Request::Override => self.call_override(),
             Request::OutOfFuel => Err(Stop::OutOfFuel),
             Request::Fault(kind) => Err(kind.into()),
             Request::Collect => Ok(self.collect()?),
@@ -262,6 +296,7 @@ unsafe impl<H> Vm for State<H> {
             slots: &mut script.slots,
             globals: &mut script.globals,
             strings: &mut self.strings,
+            overridden: &self.overridden,
         };
         match self.core.interpret(mode, interpreter) {
             Pause::Handover => Pause::Handover,
@@ -290,8 +325,13 @@ unsafe impl<H> Vm for State<H> {
                 None
             }
             ExitReason::Yield => Some(Stop::Wait),
+            ExitReason::Override => self.call_override().err(),
             ExitReason::Host => self.pending.take(),
             _ => None,
         }
+    }
+
+    fn stop_for_debugger(&mut self) {
+        self.call_debugger();
     }
 }

@@ -2,7 +2,7 @@
 
 use scriptlift_runtime::{Binding, Escaped, HostError};
 
-use super::{State, Stop};
+use super::{Callee, State, Stop};
 use crate::fault::Failure;
 use crate::program::Site;
 use crate::slot::{At, Output, Slot, Type};
@@ -44,9 +44,9 @@ pub struct Wait<'a> {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Waiting {
-    native: u32,
-    state: u64,
-    is_cancelled: bool,
+    pub(super) native: u32,
+    pub(super) state: u64,
+    pub(super) is_cancelled: bool,
 }
 
 /// What a host function wants of one operand.
@@ -69,7 +69,7 @@ type RoutineFn<H> = dyn Fn(&mut Call<H>) -> Result<Progress, Failure> + Send + S
 
 impl Wanted {
     #[inline]
-    fn check(self, slot: Slot) -> Result<(), FaultKind> {
+    pub(super) fn check(self, slot: Slot) -> Result<(), FaultKind> {
         match self {
             Self::Type(ty) if !ops::fits(slot, ty) => Err(FaultKind::Type),
             Self::Object if slot.ty != Type::Object => Err(FaultKind::Type),
@@ -107,7 +107,7 @@ impl<H> State<H> {
     fn invoke(&mut self, site: u32, native: u32) -> Result<Progress, Failure> {
         let operands = &self.program.sites[site as usize].operands;
         operands.iter().try_for_each(|&at| self.locate(at).map(drop))?;
-        self.run.site = Some(site);
+        self.run.callee = Callee::Native(site);
         if self.program.natives[native as usize].is_method {
             Wanted::Object.check(self.operand(0))?;
         }
@@ -136,20 +136,26 @@ impl<H> State<H> {
 
     /// The index of one of the running instance's slots.
     #[inline]
-    fn locate(&self, at: At) -> Result<usize, FaultKind> {
+    pub(super) fn locate(&self, at: At) -> Result<usize, FaultKind> {
         at.index(self.core.thread.context.height, self.core.thread.extension.task_base)
     }
 
     /// The site of the native call in progress.
     #[inline]
     pub(crate) fn site(&self) -> Option<&Site> {
-        self.run.site.map(|site| &self.program.sites[site as usize])
+        let Callee::Native(site) = self.run.callee else { return None };
+        Some(&self.program.sites[site as usize])
     }
 
     #[inline]
     fn operand_index(&self, operand: usize) -> usize {
-        let at = self.site().and_then(|site| site.operands.get(operand));
-        at.and_then(|&at| self.locate(at).ok())
+        let at = match self.run.callee {
+            Callee::Override(count) => {
+                (operand < count as usize).then(|| At(operand as i32 - count as i32))
+            }
+            _ => self.site().and_then(|site| site.operands.get(operand)).copied(),
+        };
+        at.and_then(|at| self.locate(at).ok())
             .expect("an `Argument` belongs to the call that gave it")
     }
 
@@ -163,16 +169,20 @@ impl<H> State<H> {
     #[inline]
     pub(crate) fn set_operand(&mut self, operand: usize, value: &crate::Value) {
         let (index, program) = (self.operand_index(operand), &self.program);
-        let native = self.site().map_or(0, |site| site.native);
-        let declaration = program.declarations[native as usize];
-        let slot = match declaration.may_write(&program.natives[native as usize], operand) {
-            true => {
+        let forbids = |&native: &u32| {
+            !program.declarations[native as usize]
+                .may_write(&program.natives[native as usize], operand)
+        };
+        let slot = match self.site().map(|site| site.native).filter(forbids) {
+            None => {
                 let ty = self.script().slots[index].ty;
                 self.collect_if_due()
                     .and_then(|()| self.converted(value, ty))
                     .map_err(Failure::from)
             }
-            false => Err(self.blame(native, "has written an argument that it may only read")),
+            Some(native) => {
+                Err(self.blame(native, "has written an argument that it may only read"))
+            }
         };
         match slot {
             Ok(slot) => {
@@ -217,7 +227,7 @@ impl<H> State<H> {
             return Err(FaultKind::Type.into());
         }
         let (name, count) = (WideText::from_bytes(self.strings.heap.get(name.text())), count.int());
-        self.run.site = None;
+        self.run.callee = Callee::Query;
         let exists = match object.object().map(|object| (object, self.has_method.lend())) {
             None => false,
             Some((_, None)) => self.methods.contains(&(name, count)),

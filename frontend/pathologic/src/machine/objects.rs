@@ -5,7 +5,7 @@
 
 use hashbrown::HashSet;
 
-use super::State;
+use super::{Script, State};
 use crate::slot::Type;
 use crate::{Object, Value};
 
@@ -52,22 +52,52 @@ impl<H> State<H> {
         }
     }
 
-    fn sweep(&mut self, script: usize) {
+    /// Puts restored instances in place of all. Their objects are retained before any is released.
+    pub(super) fn replace_scripts(&mut self, scripts: Vec<Script>) {
+        let replaced = std::mem::replace(&mut self.scripts, scripts);
+        if self.counting.is_none() {
+            return;
+        }
+        for script in 0..self.scripts.len() {
+            let (objects, last_sweep) = self.objects_in(script);
+            self.count(objects.iter().copied(), |counting| &mut counting.retain);
+            self.scripts[script].held = Held { objects, last_sweep };
+        }
+        replaced
+            .into_iter()
+            .for_each(|script| self.count(script.held.objects, |counting| &mut counting.release));
+    }
+
+    /// The objects that an instance has, and the number of places that were searched for them.
+    fn objects_in(&self, script: usize) -> (HashSet<Object>, usize) {
         let slots =
             self.live_slots(script).map(|slot| slot.object().filter(|_| slot.ty == Type::Object));
         let queued = self.scripts[script].queue.iter().flat_map(|(_, values)| values);
         let queued =
             queued.map(|value| if let Value::Object(object) = value { *object } else { None });
         let mut looked_at = 0;
-        let live: HashSet<_> = slots.chain(queued).inspect(|_| looked_at += 1).flatten().collect();
+        let objects = slots.chain(queued).inspect(|_| looked_at += 1).flatten().collect();
+        (objects, looked_at)
+    }
 
+    fn sweep(&mut self, script: usize) {
+        let (live, looked_at) = self.objects_in(script);
         let held = &mut self.scripts[script].held;
         held.last_sweep = looked_at;
-        let mut gone: Vec<_> = held.objects.extract_if(|object| !live.contains(object)).collect();
+        let gone: Vec<_> = held.objects.extract_if(|object| !live.contains(object)).collect();
+        self.count(gone, |counting| &mut counting.release);
+    }
+
+    fn count(
+        &mut self,
+        objects: impl IntoIterator<Item = Object>,
+        callback: fn(&mut Counting<H>) -> &mut Box<CountFn<H>>,
+    ) {
+        let mut objects = Vec::from_iter(objects);
         // A hash's order would differ from run to run.
-        gone.sort_unstable();
+        objects.sort_unstable();
         if let Some(counting) = &mut self.counting {
-            gone.into_iter().for_each(|object| (counting.release)(&mut self.data, object));
+            objects.into_iter().for_each(|object| callback(counting)(&mut self.data, object));
         }
     }
 }

@@ -18,6 +18,8 @@ pub struct Instance {
     pub(super) generation: u32,
 }
 
+scriptlift_common::handle_bits!(Instance);
+
 /// What an instance does when it is next run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -84,18 +86,35 @@ pub(super) struct Interruption {
 
 impl Script {
     pub(super) fn new(program: &Program, instance: Instance) -> Self {
-        let (index, function) = (program.entry_task, program.entry_function);
-        let variables = &program.tasks[index as usize].variables;
+        let (function, variables) =
+            (program.entry_function, &program.tasks[program.entry_task as usize].variables);
         let (position, base) = (program.functions[function as usize].start, variables.len() as u32);
         Self {
-            instance,
             state: InstanceState::Ready,
-            is_running: false,
             is_removed: false,
             frames: Parked::new(Frame { function, position, base, extra: 0 }, base),
             slots: variables.iter().copied().map(Slot::new).collect(),
             globals: program.globals.iter().map(|global| Slot::new(global.ty)).collect(),
-            tasks: vec![Task { index, base: 0, depth: 0, disabled: HashMap::new() }],
+            ..Self::vacant(program, instance)
+        }
+    }
+
+    /// One that has been removed.
+    pub(super) fn vacant(program: &Program, instance: Instance) -> Self {
+        Self {
+            instance,
+            state: InstanceState::Ended,
+            is_running: false,
+            is_removed: true,
+            frames: Parked::default(),
+            slots: Vec::new(),
+            globals: Box::default(),
+            tasks: vec![Task {
+                index: program.entry_task,
+                base: 0,
+                depth: 0,
+                disabled: HashMap::new(),
+            }],
             interruptions: Vec::new(),
             waiting: None,
             queue: VecDeque::new(),
@@ -114,5 +133,6 @@ impl Script {
         (self.frames, self.slots, self.queue) = Default::default();
         (self.interruptions, self.waiting) = Default::default();
         self.tasks.truncate(1);
+        self.tasks[0].disabled.clear();
     }
 }

@@ -19,7 +19,7 @@ use crate::{Declaration, Native, Numbering, Type};
 /// A loaded `.bin` file.
 #[derive(Debug)]
 pub struct Program {
-    fingerprint: Fingerprint,
+    pub(crate) fingerprint: Fingerprint,
     numbering: Numbering,
     pub(crate) ops: Vec<Op>,
     pub(crate) globals: Vec<Global>,
@@ -143,6 +143,12 @@ impl Program {
         &self.natives
     }
 
+    /// The names of the functions, which the file does not have: `main`, `event3`, `task1.event3`, or
+    /// `sub_` and the position of the start.
+    pub fn functions(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.functions.iter().map(|function| &function.name[..])
+    }
+
     /// The name and the type of each global that has a name.
     pub fn globals(&self) -> impl Iterator<Item = (&[u8], Type)> {
         self.globals.iter().filter_map(|global| Some((global.name.as_deref()?, global.ty)))
@@ -154,7 +160,6 @@ impl Program {
         self.declarations[self.sites[site as usize].native as usize].may_wait()
     }
 
-    #[cfg_attr(not(feature = "lift"), expect(dead_code))]
     pub(crate) fn analysis(&self) -> Result<&Analysis, Irregular> {
         self.analysis.get_or_init(|| Analysis::new(self)).as_ref().map_err(|&why| why)
     }
@@ -163,6 +168,10 @@ impl Program {
 impl Bytecode for Program {
     fn function_count(&self) -> u32 {
         self.functions.len() as u32
+    }
+
+    fn locate(&self, _function: u32, shown: u32) -> Option<u32> {
+        ((shown as usize) < self.ops.len()).then_some(shown)
     }
 
     /// Code that takes no declaration for granted is right under any.

@@ -4,6 +4,7 @@
 mod events;
 mod world;
 
+use scriptlift_common::Frontend;
 use scriptlift_common::standin::{
     Faults, Output, RunError, RunOptions, RunReport, Sink, Whereabouts,
 };
@@ -60,7 +61,8 @@ pub(crate) fn run(
     if options.call.is_some() {
         return Err(RunError::Unable("--call does not apply to Pathologic".into()));
     }
-    let mut machine = Machine::new(module, World::new(sink, options.output));
+    let (options, resumed) = &options.resumed::<world::Progress>(Program::NAME)?;
+    let mut machine = Machine::new(module, World::new(sink, options));
     let mut limits = machine.limits();
     limits.budget = options.budget_or(limits.budget);
     machine.set_limits(limits);
@@ -75,9 +77,19 @@ pub(crate) fn run(
 
     let (literals, mut faults, mut frames) =
         (Literals::new(module.program()), Faults::default(), 0);
+    let (mut earlier, mut ended) = (0, None);
+    if let Some(run) = resumed {
+        machine.restore(&run.machine)?;
+        machine.data_mut().resume(&run.host);
+        (earlier, frames) = (run.instructions, run.host.frames);
+        ended = ["budget", "done", "calls", "fault"]
+            .into_iter()
+            .find(|&end| run.host.end.as_deref() == Some(end));
+    }
+    let last = frames.saturating_add(options.frames.unwrap_or(DEFAULT_FRAMES));
     let end = loop {
-        if frames == options.frames.unwrap_or(DEFAULT_FRAMES) {
-            break "frames";
+        if let Some(end) = ended.or((frames == last).then_some("frames")) {
+            break end;
         }
         let outcome = frame(&mut machine, instance, frames, &literals);
         frames += 1;
@@ -110,7 +122,16 @@ pub(crate) fn run(
     };
 
     let (stats, profile, state) = (machine.stats(), machine.profile(), machine.state());
-    let globals: Vec<_> = state.scripts[0].globals.iter().map(|&slot| state.value(slot)).collect();
+    let executed = earlier.wrapping_add(stats.instructions);
+    let progress = machine.data().progress(frames, Some(end).filter(|&end| end != "frames"));
+    let save = options.save(Program::NAME, executed, progress, || machine.save())?;
+    let globals: Vec<_> = state
+        .scripts
+        .iter()
+        .take(1)
+        .flat_map(|script| &script.globals)
+        .map(|&slot| state.value(slot))
+        .collect();
     let mut world = machine.into_data();
     if matches!(end, "done" | "frames") {
         world.line(format_args!("globals({})", Shown(&globals)));
@@ -118,14 +139,13 @@ pub(crate) fn run(
     world.line(format_args!("end {end}"));
     let World { mut printer, calls, events, lines, hash, .. } = world;
     if options.output == Output::Digest {
-        let executed = stats.instructions;
         printer.line(format_args!(
             "{end}\t{frames}\t{calls}\t{events}\t{executed}\t{lines}\t{hash:016x}"
         ));
     }
     printer.finish()?;
     let summary = format!("end {end}, frames {frames}, calls {calls}, events {events}");
-    Ok(RunReport { summary, faults, stats, profile, ..RunReport::default() })
+    Ok(RunReport { summary, faults, stats, profile, save, ..RunReport::default() })
 }
 
 fn frame(
@@ -208,7 +228,7 @@ fn values(call: &Call<World>) -> Vec<Value> {
 /// Adds a line about a host call to the trace, if one is being made.
 fn log(call: &mut Call<World>, line: impl FnOnce(&Call<World>) -> String) {
     let line = match call.data().output {
-        Output::Plain => return,
+        Output::Plain if !call.data().hashes => return,
         Output::Contract => {
             line(call)
                 + &Whereabouts(Some(call.stats().instructions), &call.stack_trace()).to_string()

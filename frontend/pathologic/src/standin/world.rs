@@ -2,8 +2,9 @@
 
 use std::fmt::{self, Write};
 
-use scriptlift_common::standin::{Output, Printer, Sink, Whereabouts};
+use scriptlift_common::standin::{Output, Printer, RunOptions, Sink, Whereabouts};
 use scriptlift_runtime::{HostError, StackTrace};
+use serde::{Deserialize, Serialize};
 
 use crate::guesses::write_text;
 use crate::{Object, Type, Value};
@@ -14,9 +15,25 @@ const MAX_CALLS: u64 = 1000;
 const HASH_START: u64 = 0xcbf2_9ce4_8422_2325;
 const HASH_FACTOR: u64 = 0x100_0000_01b3;
 
+/// How far a run has got.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Progress {
+    pub(super) frames: u64,
+    /// Why it has ended, if it has.
+    pub(super) end: Option<String>,
+    dice: u32,
+    objects: u64,
+    calls: u64,
+    events: u64,
+    lines: u64,
+    hash: u64,
+}
+
 pub(super) struct World {
     pub(super) printer: Printer,
     pub(super) output: Output,
+    /// Whether the trace is hashed, as it is for a digest and for a save.
+    pub(super) hashes: bool,
     pub(super) frame: u64,
     dice: u32,
     objects: u64,
@@ -29,10 +46,11 @@ pub(super) struct World {
 }
 
 impl World {
-    pub(super) fn new(sink: Sink, output: Output) -> Self {
+    pub(super) fn new(sink: Sink, &RunOptions { output, saves, .. }: &RunOptions) -> Self {
         Self {
             printer: Printer::new(sink),
             output,
+            hashes: saves || output == Output::Digest,
             frame: 0,
             dice: 1,
             objects: 0,
@@ -42,6 +60,23 @@ impl World {
             lines: 0,
             hash: HASH_START,
         }
+    }
+
+    pub(super) fn progress(&self, frames: u64, end: Option<&str>) -> Progress {
+        let Self { dice, objects, calls, events, lines, hash, .. } = *self;
+        Progress { frames, end: end.map(String::from), dice, objects, calls, events, lines, hash }
+    }
+
+    pub(super) fn resume(&mut self, saved: &Progress) {
+        Progress {
+            dice: self.dice,
+            objects: self.objects,
+            calls: self.calls,
+            events: self.events,
+            lines: self.lines,
+            hash: self.hash,
+            ..
+        } = *saved;
     }
 
     pub(super) fn draw(&mut self) -> u32 {
@@ -66,7 +101,7 @@ impl World {
     }
 
     pub(super) fn count_call(&mut self) -> Result<(), HostError> {
-        self.is_out_of_calls = self.calls == MAX_CALLS;
+        self.is_out_of_calls = self.calls >= MAX_CALLS;
         self.calls += u64::from(!self.is_out_of_calls);
         if self.is_out_of_calls {
             Err(HostError::new("there have been enough calls"))
@@ -77,13 +112,12 @@ impl World {
 
     /// Adds a line to the trace.
     pub(super) fn line(&mut self, line: fmt::Arguments<'_>) {
-        match self.output {
-            Output::Plain => {}
-            Output::Digest => {
-                self.lines += 1;
-                writeln!(self, "{line}").expect("hashing cannot fail");
-            }
-            Output::Trace | Output::Contract => self.printer.line(line),
+        if self.hashes {
+            self.lines += 1;
+            writeln!(self, "{line}").expect("hashing cannot fail");
+        }
+        if matches!(self.output, Output::Trace | Output::Contract) {
+            self.printer.line(line);
         }
     }
 

@@ -30,7 +30,22 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         ));
     });
 
+    // What else a slot holds differs between engines.
+    machine.on_break(|stop| {
+        let (values, place) = (
+            stop.values(0).map_or(0, |values| values.len()),
+            Whereabouts(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
+        );
+        let steps = stop.data_mut().on_break(values, place);
+        stop.set_stepping(steps);
+    });
+
     for frame in 0..u64::from(setup.rounds) {
+        let state = machine.state_mut();
+        if state.data.wants_save(&state.core) {
+            Meddler::expect_restored(machine.save().and_then(|save| machine.restore(&save)));
+        }
+
         meddle(&mut machine);
         let stopped = machine.run_frame(frame * 4).len();
         machine.data_mut().log(format_args!("frame {frame} stopped {stopped}"));
@@ -63,6 +78,10 @@ fn meddle(store: &mut Store<Meddler>) {
     let function = rng.choose(program.bodies.iter().filter(|body| body.is_function()));
     let outcome = match (habit, function) {
         (Habit::Switch(native), _) => return store.state_mut().core.allow_native(native),
+        (Habit::Debug, _) => {
+            let state = store.state_mut();
+            return state.data.debug(&mut state.core, &*state.program);
+        }
         (Habit::Write, _) => write(store),
         (Habit::Reenter, Some(function)) => reenter(store, &function.name, function.inputs()),
         (Habit::Override, Some(function)) if rng.one_in(3) => {

@@ -33,7 +33,7 @@ impl<H: 'static> Store<H> {
         name: impl AsRef<[u8]>,
         function: F,
     ) -> Result<(), Error> {
-        let (name, (parameters, result)) = (name.as_ref(), F::signature());
+        let (name, (parameters, result)) = (name.as_ref(), function.signature());
         let callee = self.callee(name)?;
         if let Callee::Function(function) = callee {
             check_parameters(self.program(), function, &parameters)
@@ -75,7 +75,7 @@ impl<H: 'static> Store<H> {
 }
 
 fn routine<H: 'static, S, F: HostFunction<Call<H>, S>>(function: F) -> Arc<Routine<H>> {
-    let (parameters, result) = F::signature();
+    let (parameters, result) = function.signature();
     Arc::new(Routine {
         parameters: parameters.len() as u32,
         has_result: result.is_some(),

@@ -4,7 +4,8 @@ mod bind;
 mod value;
 
 use scriptlift_common::host::Arguments;
-use scriptlift_runtime::{Module, StackTrace};
+use scriptlift_runtime::save::SaveError;
+use scriptlift_runtime::{Module, StackTrace, Text};
 
 pub use self::value::{Returned, Type, Value};
 use crate::machine::State;
@@ -12,6 +13,12 @@ use crate::program::{Callee, Op};
 use crate::{Error, Fault, Instance, InstanceState, Program, Trigger};
 
 scriptlift_common::handles!(State, Program);
+scriptlift_common::debugging! {
+    State;
+    /// They are its locals and then its operands. Each has an int and a string, of which the code uses
+    /// one; the other, like a local that has not been set, is left over and differs between engines.
+    (i32, Text)
+}
 
 impl<H: 'static> Machine<H> {
     /// Makes a machine, with one instance of each program whose trigger is `on_init`. Nothing runs
@@ -67,6 +74,19 @@ impl<H: 'static> Store<H> {
         let state = self.state_mut();
         let index = state.find(instance);
         index.inspect(|&index| state.residents[index].state = InstanceState::Ended).is_some()
+    }
+
+    /// The instances, as plain data.
+    ///
+    /// What the host has bound or set is not in it. Any engine can restore it.
+    pub fn save(&self) -> Result<Vec<u8>, SaveError> {
+        self.state().save()
+    }
+
+    /// Replaces all that a [save](Self::save) holds, or else nothing. Handles from before the save
+    /// mean the same again, and later ones mean nothing.
+    pub fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
+        self.state_mut().restore(save)
     }
 
     /// Runs a script function to its end, on a stack of its own, even if it is overridden. It must

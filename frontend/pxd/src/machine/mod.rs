@@ -3,6 +3,7 @@
 mod calls;
 mod helpers;
 mod recovery;
+mod save;
 mod schedule;
 
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use scriptlift_runtime::abi::{Address, ExitReason, Frame};
 use scriptlift_runtime::{
     Binding, Core, Limits, Mode, Module, Parked, Pause, Recovery, StackTrace, StringHeap, Text, Vm,
+    slots_by_frame,
 };
 
 pub(crate) use self::calls::Routine;
@@ -18,6 +20,7 @@ pub(crate) use self::helpers::HelperId;
 use self::schedule::Resident;
 pub use self::schedule::{Instance, InstanceState, Turn};
 use crate::fault::Failure;
+use crate::host::BreakFn;
 use crate::interp::{Interp, Request};
 use crate::ops::Slot;
 use crate::program::{Op, WITH_WORD};
@@ -82,6 +85,7 @@ pub(crate) struct State<H> {
     pub(crate) setint: Binding<SetIntFn<H>>,
     pub(crate) on_fault: Option<Box<FaultFn<H>>>,
     pub(crate) on_turn: Option<Box<TurnFn<H>>>,
+    pub(crate) on_break: Binding<BreakFn<H>>,
     /// The host call in progress.
     pub(crate) site: calls::Site,
     /// What a host call from native code has ended in.
@@ -107,6 +111,7 @@ impl<H> State<H> {
             setint: Binding::default(),
             on_fault: None,
             on_turn: None,
+            on_break: Binding::default(),
             site: calls::Site::default(),
             pending: None,
             program,
@@ -151,6 +156,29 @@ impl<H> State<H> {
         let below = self.interrupted.iter().rev();
         let below = below.flat_map(|(stack, position)| sites(stack.frames.frames(), *position));
         self.core.stack_trace(sites(self.core.thread.frames(), position).chain(below))
+    }
+
+    pub(crate) fn trace_at_break(&self) -> StackTrace {
+        self.stack_trace(self.core.thread.top().position)
+    }
+
+    pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<(i32, Text)>> {
+        let running = (self.core.thread.frames(), self.core.thread.context.height, &self.slots);
+        let below = self
+            .interrupted
+            .iter()
+            .rev()
+            .map(|(stack, _)| (stack.frames.frames(), stack.frames.height(), &stack.slots));
+        let (range, slots) = [running]
+            .into_iter()
+            .chain(below)
+            .flat_map(|(frames, height, slots)| {
+                slots_by_frame(frames, 1..height.min(MAX_SLOTS as u32))
+                    .map(move |range| (range, slots))
+            })
+            .nth(frame)?;
+        let slots = range.map(|index| slots.get(index).copied().unwrap_or_default());
+        Some(slots.map(|Slot { int, text }| (int, self.strings.get(text).into())).collect())
     }
 
     /// A fault of the instruction that the top frame is at.
@@ -235,6 +263,14 @@ unsafe impl<H> Vm for State<H> {
                 Some(Stop::Sleep(matches!(last, Op::Sleep).then_some(milliseconds)))
             }
             _ => None,
+        }
+    }
+
+    fn stop_for_debugger(&mut self) {
+        let Frame { function, position, .. } = self.core.thread.top();
+        // The end of a body is no instruction.
+        if position < self.program.bodies[function as usize].end {
+            self.call_debugger();
         }
     }
 }

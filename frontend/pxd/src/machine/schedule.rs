@@ -12,6 +12,18 @@ use crate::{Error, Fault, Trigger};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Instance(u64);
 
+impl Instance {
+    /// It as a number, for the host's own save. It means the same in a restored machine.
+    pub fn to_bits(self) -> u64 {
+        self.0
+    }
+
+    /// The inverse of [`to_bits`](Self::to_bits).
+    pub fn from_bits(bits: u64) -> Self {
+        Self(bits)
+    }
+}
+
 /// What an instance does next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -61,7 +73,7 @@ pub(crate) struct Resident {
     pub(crate) instance: Instance,
     pub(crate) body: u32,
     pub(crate) state: InstanceState,
-    allows_native: bool,
+    pub(super) allows_native: bool,
     /// Empty during its turn.
     pub(super) stack: Stack,
 }

@@ -1,9 +1,14 @@
 //! What every stand-in host takes and gives. A stand-in plays the game for tools and tests.
 
+mod resume;
+
 use std::fmt;
 use std::io::{self, BufWriter, Write};
 
+use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{FunctionProfile, HostError, StackTrace, Stats};
+
+pub use self::resume::Resumed;
 
 /// The faults that a report spells out.
 const FAULTS_KEPT: usize = 5;
@@ -47,6 +52,10 @@ pub struct RunOptions {
     pub rate: Option<u32>,
     /// Whether the host makes up answers for the game, and starts every function.
     pub stubs: bool,
+    /// Whether the report is to have a save.
+    pub saves: bool,
+    /// The save to carry on from.
+    pub restore: Option<Vec<u8>>,
 }
 
 impl RunOptions {
@@ -71,6 +80,8 @@ pub struct RunReport {
     pub notes: Vec<String>,
     /// How many of the file's instructions have run, out of how many, if that was noted.
     pub reached: Option<(u64, u64)>,
+    /// The state in which it has stopped, if that was wanted.
+    pub save: Option<Vec<u8>>,
 }
 
 /// A count of faults, and the first few in words.
@@ -98,6 +109,9 @@ pub enum RunError {
     /// The options do not fit the program, or the program is past a limit.
     #[error("{0}")]
     Unable(String),
+    /// The save cannot be restored.
+    #[error(transparent)]
+    Save(#[from] SaveError),
     /// The sink refused the output.
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),

@@ -1,0 +1,95 @@
+//! The debugger's view of a machine, which every VM gives its host.
+
+/// Declares `Break`, and the methods for breakpoints, after [`handles!`](crate::handles).
+///
+/// `$State<H>` has the field `on_break: Binding<BreakFn<H>>`, and the methods `trace_at_break` and
+/// `values_at_break`. The doc comment says what a frame's values are.
+#[macro_export]
+macro_rules! debugging {
+    ($State:ident; $(#[$values:meta])* $Value:ty) => {
+        /// A machine that has stopped before an instruction. Its [`Store`] can be read, but not changed.
+        #[derive(ref_cast::RefCastCustom)]
+        #[repr(transparent)]
+        pub struct Break<H>(Store<H>);
+
+        pub(crate) type BreakFn<H> = dyn Fn(&mut Break<H>) + Send + Sync;
+
+        impl<H> Store<H> {
+            /// Sets the function that is called at each breakpoint and each step. The script goes on
+            /// when it returns, and cannot tell that it has stopped.
+            pub fn on_break(&mut self, stop: impl Fn(&mut Break<H>) + Send + Sync + 'static) {
+                self.state_mut().on_break = scriptlift_runtime::Binding::new(std::sync::Arc::new(stop));
+            }
+
+            /// Sets a breakpoint at a function and a position, as a stack trace or a listing gives
+            /// them. Returns whether there are both. That function alone is then interpreted.
+            pub fn set_breakpoint(&mut self, function: impl AsRef<[u8]>, position: u32) -> bool {
+                self.state_mut().core.set_breakpoint(function.as_ref(), position, true)
+            }
+
+            /// Undoes [`set_breakpoint`](Self::set_breakpoint).
+            pub fn clear_breakpoint(&mut self, function: impl AsRef<[u8]>, position: u32) -> bool {
+                self.state_mut().core.set_breakpoint(function.as_ref(), position, false)
+            }
+
+            /// Says whether scripts stop before every instruction.
+            pub fn set_stepping(&mut self, is_stepping: bool) {
+                self.state_mut().core.set_stepping(is_stepping);
+            }
+        }
+
+        impl<H> Break<H> {
+            #[ref_cast::ref_cast_custom]
+            fn wrap_mut(store: &mut Store<H>) -> &mut Self;
+
+            /// The active calls. The newest is at the instruction that runs next.
+            pub fn stack_trace(&self) -> scriptlift_runtime::StackTrace {
+                self.state().trace_at_break()
+            }
+
+            /// The values of one of those calls, counted from the newest.
+            ///
+            $(#[$values])*
+            pub fn values(&self, frame: usize) -> Option<Vec<$Value>> {
+                self.state().values_at_break(frame)
+            }
+
+            /// The host's data.
+            pub fn data_mut(&mut self) -> &mut H {
+                self.0.data_mut()
+            }
+
+            /// See [`Store::set_breakpoint`].
+            pub fn set_breakpoint(&mut self, function: impl AsRef<[u8]>, position: u32) -> bool {
+                self.0.set_breakpoint(function, position)
+            }
+
+            /// See [`Store::clear_breakpoint`].
+            pub fn clear_breakpoint(&mut self, function: impl AsRef<[u8]>, position: u32) -> bool {
+                self.0.clear_breakpoint(function, position)
+            }
+
+            /// See [`Store::set_stepping`].
+            pub fn set_stepping(&mut self, is_stepping: bool) {
+                self.0.set_stepping(is_stepping);
+            }
+        }
+
+        impl<H> std::ops::Deref for Break<H> {
+            type Target = Store<H>;
+
+            fn deref(&self) -> &Store<H> {
+                &self.0
+            }
+        }
+
+        impl<H> $State<H> {
+            pub(crate) fn call_debugger(&mut self) {
+                if let Some(stop) = self.on_break.lend() {
+                    stop(Break::wrap_mut(Store::of_mut(self)));
+                    self.on_break.take_back(stop);
+                }
+            }
+        }
+    };
+}

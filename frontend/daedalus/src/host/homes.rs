@@ -1,0 +1,236 @@
+//! Lets an object's members live in the host's struct, or behind its callbacks.
+
+use std::ffi::c_void;
+use std::fmt;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use scriptlift_runtime::{HostError, Text};
+
+use super::mismatch;
+use crate::machine::Accessors;
+use crate::objects::{Field, Home, HostStruct, Placement};
+use crate::program::Storage;
+use crate::{Error, Object, RawCall, Store, ToSymbol, Type, Value, Variable};
+
+/// The callbacks behind an object's members. Each is given one element of a member of that object.
+pub trait Members<H>: Send + Sync {
+    /// Reads it. [`Value::Void`] stands for the default.
+    fn get(&self, store: &Store<H>, member: Variable) -> Result<Value, HostError>;
+
+    /// Writes it.
+    fn set(&self, call: &mut RawCall<H>, member: Variable, value: Value) -> Result<(), HostError>;
+}
+
+/// The fields of one of the host's structs, by the names of the members that they are for.
+pub struct StructLayout<H>(Vec<(Text, usize, Access<H>)>);
+
+enum Access<H> {
+    Words(Type, usize),
+    Texts(Accessors<H>),
+}
+
+/// A way in which a class and a struct differ. What the struct has no place for lives in the machine.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Misfit {
+    /// The member's name, with its class's.
+    pub member: Text,
+    /// What differs, in words.
+    pub reason: String,
+}
+
+impl fmt::Display for Misfit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` {}", self.member, self.reason)
+    }
+}
+
+impl<H> Default for StructLayout<H> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<H> StructLayout<H> {
+    /// One with no fields.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds `count` `i32`s in a row, `offset` bytes into the struct. They serve a func member too.
+    #[must_use]
+    pub fn ints(self, member: impl AsRef<[u8]>, offset: usize, count: usize) -> Self {
+        self.with(member.as_ref(), count, Access::Words(Type::Int, offset))
+    }
+
+    /// The same for `f32`s.
+    #[must_use]
+    pub fn floats(self, member: impl AsRef<[u8]>, offset: usize, count: usize) -> Self {
+        self.with(member.as_ref(), count, Access::Words(Type::Float, offset))
+    }
+
+    /// Adds `count` strings. The accessors get the struct and the element, and `set` must copy the bytes.
+    #[must_use]
+    pub fn texts(
+        self,
+        member: impl AsRef<[u8]>,
+        count: usize,
+        get: impl Fn(&H, NonNull<c_void>, usize) -> Text + Send + 'static,
+        set: impl FnMut(&mut H, NonNull<c_void>, usize, &[u8]) + Send + 'static,
+    ) -> Self {
+        self.with(
+            member.as_ref(),
+            count,
+            Access::Texts(Accessors { get: Box::new(get), set: Box::new(set) }),
+        )
+    }
+
+    fn with(mut self, member: &[u8], count: usize, access: Access<H>) -> Self {
+        self.0.push((member.into(), count, access));
+        self
+    }
+}
+
+impl<H> fmt::Debug for StructLayout<H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.0.iter().map(|(member, ..)| member)).finish()
+    }
+}
+
+impl<H: 'static> Store<H> {
+    /// Says which struct the objects of a class are [attached](Self::attach_struct) to from now on.
+    ///
+    /// Mods change classes, so it is no error if the two differ. The differences are returned.
+    pub fn bind_class(
+        &mut self,
+        class: impl ToSymbol,
+        fields: StructLayout<H>,
+    ) -> Result<Vec<Misfit>, Error> {
+        let program = self.program().clone();
+        let (info, layout) = (program.info(class.to_symbol(&program)?), &program.layout);
+        let class = layout.lineage[info.symbol().0 as usize]
+            .filter(|_| info.class() == Some(info.symbol()));
+        let class = class.ok_or_else(|| mismatch(info, "is not a class"))?;
+        let is_placed = |offset: usize, count: usize| {
+            offset.is_multiple_of(4) && (offset / 4).saturating_add(count) < 1 << 29
+        };
+        if let Some((name, ..)) = fields.0.iter().find(
+            |field| matches!(field.2, Access::Words(_, offset) if !is_placed(offset, field.1)),
+        ) {
+            return Err(mismatch(
+                info,
+                format!(
+                    "cannot have `{name}` at an offset that is no multiple of 4, or past 2 GiB"
+                ),
+            ));
+        }
+
+        let mut places = vec![Field::Absent; layout.classes[class as usize].size as usize];
+        let (mut misfits, mut unbound, accessors) =
+            (Vec::new(), Vec::from_iter(info.members()), &mut self.state_mut().keepers.accessors);
+        for (name, given, access) in fields.0 {
+            let name = [info.name(), &name].join(&b'.');
+            let mut misfit = |reason| misfits.push(Misfit { member: name[..].into(), reason });
+            let symbol = program
+                .find(&name)
+                .filter(|&symbol| program.info(symbol).class() == Some(info.symbol()));
+            let Some(Storage::Member { ty, number, count }) =
+                symbol.map(|symbol| layout.storage[symbol.0 as usize])
+            else {
+                misfit("is not in the scripts".into());
+                continue;
+            };
+            unbound.retain(|&other| Some(other) != symbol);
+            let elements = &mut places[layout.members[usize::from(number)].offset as usize..]
+                [..given.min(count.into())];
+            match access {
+                Access::Words(wanted, offset) if ty == Some(wanted) => {
+                    elements
+                        .iter_mut()
+                        .zip(((offset as u32)..).step_by(4))
+                        .for_each(|(place, offset)| *place = Field::Word(offset));
+                }
+                Access::Texts(pair) if ty == Some(Type::Text) => {
+                    elements.fill(Field::Text(accessors.len() as u32));
+                    accessors.push(pair);
+                }
+                _ => {
+                    misfit("has another type in the scripts".into());
+                    continue;
+                }
+            }
+            if given != usize::from(count) {
+                misfit(format!("has {count} elements in the scripts, and {given} in the struct"));
+            }
+        }
+        misfits.extend(unbound.into_iter().map(|member| Misfit {
+            member: program.info(member).name().into(),
+            reason: "is not in the struct".into(),
+        }));
+        self.state_mut()
+            .keepers
+            .placements
+            .insert(class, Arc::new(Placement::new(layout, class, places.into())));
+        Ok(misfits)
+    }
+
+    /// Makes a struct the home of an object's members. Nothing is copied, and native code reads and
+    /// writes its ints and floats directly. The host still owns it.
+    ///
+    /// # Safety
+    /// The struct must have the fields that its class was last [bound](Self::bind_class) to, aligned.
+    /// It must stay where it is until the object is [detached](Self::detach), attached elsewhere or
+    /// [freed](Self::on_free), or the machine is dropped. Meanwhile the machine may use those fields
+    /// in any of its methods, so no reference to one may be held across such a call.
+    #[expect(unsafe_code, reason = "admits the host's memory")]
+    pub unsafe fn attach_struct(
+        &mut self,
+        object: Object,
+        pointer: NonNull<c_void>,
+    ) -> Result<(), Error> {
+        let placement = self.state().keepers.placements.get(&self.object(object)?.class).cloned();
+        let placement = placement.ok_or(mismatch(
+            self.program().info(self.origin(object)?),
+            "has no class that is bound to a struct",
+        ))?;
+        // SAFETY: the caller vouches for the struct, with this placement.
+        self.rehome(object, Home::Struct(unsafe { HostStruct::new(pointer) }, placement))
+    }
+
+    /// The struct that an object is attached to, if it is.
+    pub fn struct_of(&self, object: Object) -> Result<Option<NonNull<c_void>>, Error> {
+        Ok(if let Home::Struct(host, _) = self.object(object)?.home() {
+            Some(host.pointer())
+        } else {
+            None
+        })
+    }
+
+    /// Puts an object's members behind callbacks. The interpreter makes each access to one.
+    pub fn attach_callbacks(
+        &mut self,
+        object: Object,
+        members: Arc<dyn Members<H>>,
+    ) -> Result<(), Error> {
+        self.rehome(object, Home::Callbacks)?;
+        self.state_mut().keepers.callbacks.insert(object, members);
+        Ok(())
+    }
+
+    /// Copies an object's members into the machine, where they live from now on. The host may then
+    /// destroy its struct, even though scripts still refer to the object.
+    pub fn detach(&mut self, object: Object) -> Result<(), Error> {
+        let values = self.members_of(object);
+        self.rehome(object, Home::Machine)?;
+        values?.into_iter().try_for_each(|(member, value)| self.set(member, value))
+    }
+
+    fn rehome(&mut self, object: Object, home: Home) -> Result<(), Error> {
+        let state = self.state_mut();
+        state.memory.objects.rehome(&state.program.layout, state.object_index(object)?, home);
+        state.core.thread.disturb();
+        state.keepers.callbacks.remove(&object);
+        Ok(())
+    }
+}

@@ -1,0 +1,147 @@
+//! The variables and the objects as plain data. No script is ever suspended.
+
+use scriptlift_runtime::StringId;
+use scriptlift_runtime::save::{self, Restored, SaveError, SavedStrings, require};
+use serde::{Deserialize, Serialize};
+
+use super::State;
+use crate::objects::{Body, NO_CLASS, NULL, Objects};
+use crate::program::{Layout, Storage};
+use crate::{Symbol, Type};
+
+const KIND: &str = "a daedalus machine";
+const BAD_OBJECT: &str = "an object is not of its class";
+
+/// A value is its word; a string's is its number in the save, and an object's is its place.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    strings: SavedStrings,
+    /// The symbol, the element and the value of each variable that is not as in the file.
+    variables: Vec<(u32, u32, u32)>,
+    /// From the first place after null's, each with its generation.
+    objects: Vec<(u32, Option<SavedObject>)>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedObject {
+    origin: u32,
+    holds: u32,
+    tag: u64,
+    /// The elements of its origin's class's members in the order of the file, unless it is classless.
+    members: Option<Vec<u32>>,
+}
+
+impl<H> State<H> {
+    pub(crate) fn save(&self) -> Result<Vec<u8>, SaveError> {
+        self.core.require_idle()?;
+        let (layout, mut strings) = (&self.program.layout, SavedStrings::default());
+        let mut text = |word: u32| strings.add(word, self.strings.get(StringId(word)));
+
+        let changed = (0..)
+            .zip(&self.memory.cells)
+            .filter(|&(cell, &word)| word != layout.cells[cell as usize]);
+        let variable = |(cell, &word): (u32, &u32)| {
+            let (symbol, ty) = layout.cell(cell);
+            (
+                symbol,
+                cell - layout.first_cell(symbol).unwrap_or(cell),
+                if ty == Type::Text { text(word) } else { word },
+            )
+        };
+        let variables = changed.map(variable).collect();
+
+        let object = |body: &Body| {
+            let members = layout.classes.get(body.class as usize).map(|class| {
+                let mut cells = body.cells.to_vec();
+                class
+                    .texts
+                    .iter()
+                    .cloned()
+                    .flatten()
+                    .for_each(|cell| cells[cell as usize] = text(cells[cell as usize]));
+                cells
+            });
+            (
+                body.generation,
+                body.exists().then_some(SavedObject {
+                    origin: body.origin,
+                    holds: body.holds,
+                    tag: body.tag,
+                    members,
+                }),
+            )
+        };
+        let objects = self.memory.objects.bodies[1..].iter().map(object).collect();
+        Ok(save::write(KIND, &[self.program.fingerprint], &Saved { strings, variables, objects }))
+    }
+
+    pub(crate) fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
+        self.core.require_idle()?;
+        let (program, limits) = (self.program.clone(), *self.core.limits());
+        let Saved { strings, variables, objects: saved } =
+            save::read(save, KIND, &[program.fingerprint])?;
+        let (layout, mut heap) = (&program.layout, self.strings.emptied());
+        let texts = strings.restore(&limits, |text| heap.add(text).0)?;
+
+        let mut objects = Objects::new(layout);
+        for ((generation, object), index) in saved.into_iter().zip(1..) {
+            require(
+                (generation % 2 == 1) == object.is_some(),
+                "an object's place is both free and taken",
+            )?;
+            let mut body = Body::vacant(generation);
+            object.map_or(Ok(()), |object| revive(layout, &mut body, object, &texts))?;
+            objects.place(layout, index, body);
+            if objects.bytes() / 2 > limits.heap_limit() {
+                return Err(SaveError::Limit("the heap"));
+            }
+        }
+        objects.released = objects.all().filter(|(_, body)| body.holds == 0).count();
+
+        let mut writes = Vec::new();
+        for (symbol, element, word) in variables {
+            let (ty, cell) = match layout.storage.get(symbol as usize) {
+                Some(&Storage::Cells { ty, first, count }) if element < count.into() => {
+                    (ty, first + element)
+                }
+                _ => return Err(SaveError::Impossible("a variable does not exist")),
+            };
+            let exists =
+                word == NULL || objects.bodies.get(word as usize).is_some_and(Body::exists);
+            require(ty != Type::Object || exists, "a variable's object does not exist")?;
+            writes.push((
+                cell,
+                if ty == Type::Text { texts.get(word)? } else { word },
+                program.info(Symbol(symbol)).is_const(),
+            ));
+        }
+
+        self.memory.cells.copy_from_slice(&layout.cells);
+        writes.into_iter().for_each(|(cell, word, is_const)| self.set_cell(cell, word, is_const));
+        (self.strings, self.marked) = (heap, Vec::new());
+        let replaced = std::mem::replace(&mut self.memory.objects, objects);
+        self.memory.set_null_policy(self.memory.null_policy);
+        self.report_freed(replaced.all().map(|(object, body)| (object, body.tag)).collect());
+        Ok(())
+    }
+}
+
+fn revive(
+    layout: &Layout,
+    body: &mut Body,
+    saved: SavedObject,
+    texts: &Restored<u32>,
+) -> Result<(), SaveError> {
+    let class =
+        *layout.lineage.get(saved.origin as usize).ok_or(SaveError::Impossible(BAD_OBJECT))?;
+    (body.origin, body.holds, body.tag, body.class) =
+        (saved.origin, saved.holds, saved.tag, NO_CLASS);
+    let Some(mut cells) = saved.members else { return Ok(()) };
+    let number = class.filter(|&class| layout.classes[class as usize].size as usize == cells.len());
+    body.class = number.ok_or(SaveError::Impossible(BAD_OBJECT))?;
+    for cell in layout.classes[body.class as usize].texts.iter().cloned().flatten() {
+        cells[cell as usize] = texts.get(cells[cell as usize])?;
+    }
+    body.cells = cells.into();
+    Ok(())
+}

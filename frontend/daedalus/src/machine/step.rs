@@ -1,0 +1,76 @@
+//! Carries out the instructions that the interpreter does not. One that faults stays where it is,
+//! and what it had popped by then is gone.
+
+use super::State;
+use crate::entry::Entry;
+use crate::fault::Failure;
+use crate::program::{Op, WITH_WORD};
+use crate::{FaultKind, Type, ops};
+
+impl<H> State<H> {
+    #[inline(never)]
+    pub(super) fn step(&mut self, op: Op) -> Result<(), Failure> {
+        let position = self.core.thread.top().position;
+        let mut next = position + op.size();
+        match op {
+            Op::Trap(symbol) => return self.spring_trap(symbol, position),
+            Op::Call(function) if self.raw.naked.contains_key(&function) => {
+                return self.call_naked(function, position);
+            }
+            Op::Call(function) => {
+                let thread = &mut self.core.thread;
+                let frame = ops::frame(&self.program, thread, function, thread.context.height)?;
+                thread.top_mut().position = position + WITH_WORD;
+                thread.push(frame);
+                return self.begin_special_call();
+            }
+            Op::Return => return Ok(self.return_now()?),
+            Op::JumpIfZero(target) => match self.pop(Type::Int, position)? {
+                0 if target as usize >= self.program.ops.len() => {
+                    return Err(FaultKind::Target.into());
+                }
+                0 => next = target,
+                _ => {}
+            },
+            Op::Store(ty) => return self.assign(op, ty, position),
+            Op::StoreInt | Op::AddTo | Op::SubFrom | Op::MulBy | Op::DivBy => {
+                return self.assign(op, Type::Int, position);
+            }
+            _ => {
+                let left = self.pop(Type::Int, position)? as i32;
+                let right = if op.operands() == Some(2) {
+                    self.pop(Type::Int, position)? as i32
+                } else {
+                    0
+                };
+                self.push(Entry::value(Type::Int, ops::operate(op, left, right)? as u32))?;
+            }
+        }
+        self.core.thread.top_mut().position = next;
+        Ok(())
+    }
+
+    fn assign(&mut self, op: Op, ty: Type, position: u32) -> Result<(), Failure> {
+        self.collect_if_due()?;
+        let target = self.pop_entry().ok_or(FaultKind::Empty)?;
+        if !target.head.is_reference() {
+            return Err(FaultKind::Type.into());
+        }
+        match self.pop(ty, position)? {
+            0 if op == Op::DivBy => Err(FaultKind::Divide.into()),
+            value => self.write(target, op, ty, value, position),
+        }
+    }
+
+    /// Returns from the top frame.
+    pub(super) fn return_now(&mut self) -> Result<(), FaultKind> {
+        let thread = &mut self.core.thread;
+        let (frame, height) = (thread.top(), thread.context.height as usize);
+        let result = self.program.routines[frame.function as usize].result;
+        thread.context.height =
+            ops::repair(&mut self.stack, height, frame.base as usize, result)? as u32;
+        thread.extension.current = thread.pop().extra;
+        self.restore_locals();
+        Ok(())
+    }
+}

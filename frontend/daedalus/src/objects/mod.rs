@@ -1,0 +1,220 @@
+//! The objects that scripts refer to, wherever their members live.
+//!
+//! Scripts copy handles without counting. An object is freed when the host has released it and a
+//! collection finds no handle to it.
+
+mod host_struct;
+mod records;
+
+use std::sync::Arc;
+
+use scriptlift_runtime::{StringId, planted};
+
+pub(crate) use self::host_struct::{Field, HostStruct, Placement};
+use self::records::Records;
+#[cfg(feature = "lift")]
+pub(crate) use self::records::{MAX_DIRECT, Record};
+use crate::program::{Layout, Member};
+
+/// A handle to an object. It stays valid until the host releases the object, and for as long after
+/// that as a script refers to it; then using it is an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Object {
+    index: u32,
+    generation: u32,
+}
+
+scriptlift_common::handle_bits!(Object);
+
+/// The handle of null.
+pub(crate) const NULL: u32 = 0;
+/// The class of null and of classless objects. No member has it.
+pub(crate) const NO_CLASS: u32 = u32::MAX - 1;
+
+/// Where an object's members live.
+#[derive(Clone, Default)]
+pub(crate) enum Home {
+    #[default]
+    Machine,
+    /// Those that the struct has no place for stay in the machine.
+    Struct(HostStruct, Arc<Placement>),
+    Callbacks,
+}
+
+pub(crate) struct Body {
+    /// Odd while the object exists.
+    pub(crate) generation: u32,
+    /// The references that the host holds.
+    pub(crate) holds: u32,
+    /// The symbol that it was made for.
+    pub(crate) origin: u32,
+    pub(crate) class: u32,
+    pub(crate) tag: u64,
+    pub(crate) cells: Box<[u32]>,
+    home: Home,
+}
+
+/// Where one element of a member is.
+#[derive(Clone, Copy)]
+pub(crate) enum Spot {
+    /// Among the object's cells.
+    Cell(usize),
+    /// So many bytes into the host's struct.
+    Word(HostStruct, u32),
+    /// Behind the accessors of this number.
+    Text(HostStruct, u32),
+    Callbacks,
+}
+
+pub(crate) struct Objects {
+    pub(crate) bodies: Vec<Body>,
+    pub(crate) records: Records,
+    free: Vec<u32>,
+    /// What the objects that exist take.
+    bytes: usize,
+    /// The objects released since the last collection.
+    pub(crate) released: usize,
+}
+
+impl Body {
+    /// One that is free, or null.
+    pub(crate) fn vacant(generation: u32) -> Self {
+        Self {
+            generation,
+            holds: 0,
+            origin: 0,
+            class: NO_CLASS,
+            tag: 0,
+            cells: Box::default(),
+            home: Home::Machine,
+        }
+    }
+
+    pub(crate) fn exists(&self) -> bool {
+        self.generation % 2 == 1
+    }
+
+    pub(crate) fn home(&self) -> &Home {
+        &self.home
+    }
+
+    fn bytes(&self) -> usize {
+        size_of::<Self>() + size_of::<records::Record>() + size_of_val(&*self.cells)
+    }
+
+    /// Nothing if it has no such member. The element must be in range.
+    #[inline]
+    pub(crate) fn spot(&self, member: Member, element: u32) -> Option<Spot> {
+        let (cell, is_own) = ((member.offset + element) as usize, self.class == member.class);
+        match &self.home {
+            Home::Machine => is_own.then_some(Spot::Cell(cell)),
+            Home::Callbacks => (is_own || self.class == NO_CLASS).then_some(Spot::Callbacks),
+            Home::Struct(..) if !is_own => None,
+            Home::Struct(host, placement) => Some(match placement.fields[cell] {
+                Field::Absent => Spot::Cell(cell),
+                Field::Word(offset) => Spot::Word(*host, offset),
+                Field::Text(accessors) => Spot::Text(*host, accessors),
+            }),
+        }
+    }
+}
+
+impl Objects {
+    pub(crate) fn new(layout: &Layout) -> Self {
+        Self {
+            bodies: vec![Body::vacant(0)],
+            records: Records::new(layout),
+            free: Vec::new(),
+            bytes: 0,
+            released: 0,
+        }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes + self.records.table_bytes()
+    }
+
+    /// Makes a blank object, which the host holds once.
+    pub(crate) fn create(&mut self, layout: &Layout, class: u32, origin: u32) -> Object {
+        let index = self.free.pop().unwrap_or(self.bodies.len() as u32);
+        let generation = self.bodies.get(index as usize).map_or(1, |body| body.generation + 1);
+        let size = layout.classes.get(class as usize).map_or(0, |class| class.size);
+        let cells = vec![0; size as usize].into();
+        self.place(
+            layout,
+            index,
+            Body { holds: 1, origin, class, cells, ..Body::vacant(generation) },
+        );
+        Object { index, generation }
+    }
+
+    /// Puts a body in a place that is free, or just past the last.
+    pub(crate) fn place(&mut self, layout: &Layout, index: u32, body: Body) {
+        match body.exists() {
+            true => self.bytes += body.bytes(),
+            false => self.free.push(index),
+        }
+        match self.bodies.get_mut(index as usize) {
+            Some(vacant) => *vacant = body,
+            None => self.bodies.push(body),
+        }
+        self.records.update(layout, index, &mut self.bodies[index as usize]);
+    }
+
+    pub(crate) fn rehome(&mut self, layout: &Layout, index: u32, home: Home) {
+        self.bodies[index as usize].home = home;
+        self.records.update(layout, index, &mut self.bodies[index as usize]);
+    }
+
+    /// The host's handle for a script's.
+    #[inline]
+    pub(crate) fn export(&self, index: u32) -> Option<Object> {
+        (index != NULL)
+            .then(|| Object { index, generation: self.bodies[index as usize].generation })
+    }
+
+    /// A script's handle for the host's, unless the object is gone.
+    #[inline]
+    pub(crate) fn import(&self, object: Object) -> Option<u32> {
+        let body = self.bodies.get(object.index as usize)?;
+        (body.generation == object.generation && body.exists()).then_some(object.index)
+    }
+
+    /// Those that exist, in the order of their places.
+    pub(crate) fn all(&self) -> impl Iterator<Item = (Object, &Body)> {
+        let existing = self.bodies.iter().zip(0..).filter(|(body, _)| body.exists());
+        existing.map(|(body, index)| (Object { index, generation: body.generation }, body))
+    }
+
+    /// Frees the objects that neither the host nor `roots` hold. Gives each with its tag.
+    pub(crate) fn collect(
+        &mut self,
+        layout: &Layout,
+        roots: impl Iterator<Item = u32>,
+    ) -> Vec<(Object, u64)> {
+        let mut is_held: Vec<bool> = self
+            .bodies
+            .iter()
+            .map(|body| body.holds > 0 || planted("heap-keeps-objects"))
+            .collect();
+        roots.for_each(|root| is_held[root as usize] = true);
+        let unheld = self.all().filter(|(object, _)| !is_held[object.index as usize]);
+        let freed: Vec<_> = unheld.map(|(object, body)| (object, body.tag)).collect();
+        for &(Object { index, generation }, _) in &freed {
+            self.bytes -= self.bodies[index as usize].bytes();
+            self.place(layout, index, Body::vacant(generation.wrapping_add(1)));
+        }
+        self.released = 0;
+        freed
+    }
+
+    /// The strings that members hold.
+    pub(crate) fn texts<'a>(&'a self, layout: &'a Layout) -> impl Iterator<Item = StringId> {
+        self.bodies.iter().flat_map(move |body| {
+            let class = layout.classes.get(body.class as usize).into_iter();
+            class
+                .flat_map(|class| class.texts.iter().cloned().flatten())
+                .map(|cell| StringId(body.cells[cell as usize]))
+        })
+    }
+}

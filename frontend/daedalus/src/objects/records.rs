@@ -1,0 +1,105 @@
+//! How native code reaches members.
+//!
+//! Every element of every member has a number. An object's record leads to a table with the offset
+//! for each number, or a negative one where the interpreter must decide: the member is of another
+//! class, or it is behind a callback. So one test covers both, and no code depends on a struct.
+
+use hashbrown::HashMap;
+use scriptlift_runtime::abi::Address;
+
+use super::{Body, Field, Home, NULL};
+use crate::program::{Layout, Storage};
+
+/// The numbers that tables have. The games' classes need fewer than 2,000.
+pub(crate) const MAX_DIRECT: u32 = 8192;
+
+const INDIRECT: i32 = -1;
+
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub(crate) struct Record {
+    /// What offsets count from. They differ only for null, whose reads find 0 and whose writes go to waste.
+    pub(crate) read: Address,
+    pub(crate) write: Address,
+    pub(crate) table: Address,
+}
+
+pub(crate) struct Records {
+    /// By handle.
+    pub(crate) all: Vec<Record>,
+    /// By class, the table for objects that live in the machine.
+    tables: HashMap<u32, Box<[i32]>>,
+    /// The tables with no offsets, and with 0 for all.
+    nothing: Box<[i32]>,
+    zeros: Box<[i32]>,
+    _waste: Box<[u32]>,
+}
+
+/// The table for a class, given where each of its cells is.
+pub(super) fn table(layout: &Layout, class: u32, offset: impl Fn(u32) -> Field) -> Box<[i32]> {
+    let mut table = vec![INDIRECT; layout.elements.min(MAX_DIRECT) as usize];
+    for &symbol in &layout.classes[class as usize].members {
+        let Storage::Member { number, count, .. } = layout.storage[symbol as usize] else {
+            continue;
+        };
+        let member = layout.members[usize::from(number)];
+        for (entry, cell) in table
+            .iter_mut()
+            .skip(member.first as usize)
+            .zip(member.offset..member.offset + u32::from(count))
+        {
+            if let Field::Word(offset) = offset(cell) {
+                *entry = offset as i32;
+            }
+        }
+    }
+    table.into()
+}
+
+impl Records {
+    pub(super) fn new(layout: &Layout) -> Self {
+        let length = layout.elements.clamp(1, MAX_DIRECT) as usize;
+        let (zeros, mut waste): (Box<[i32]>, Box<[u32]>) = (vec![0; length].into(), [0].into());
+        let null = Record {
+            read: Address::of(&zeros),
+            write: Address::of_mut(&mut waste),
+            table: Address::of(&zeros),
+        };
+        Self {
+            all: vec![null],
+            tables: HashMap::new(),
+            nothing: vec![INDIRECT; length].into(),
+            zeros,
+            _waste: waste,
+        }
+    }
+
+    /// Says whether native code may use the members of null by itself.
+    pub(crate) fn set_null_is_silent(&mut self, is_silent: bool) {
+        self.all[NULL as usize].table =
+            Address::of(if is_silent { &self.zeros } else { &self.nothing });
+    }
+
+    pub(super) fn table_bytes(&self) -> usize {
+        self.tables.len() * size_of_val(&*self.nothing)
+    }
+
+    pub(super) fn update(&mut self, layout: &Layout, index: u32, body: &mut Body) {
+        let (base, table) = match &body.home {
+            Home::Struct(host, placement) => (host.address(), &placement.table),
+            Home::Machine if (body.class as usize) < layout.classes.len() => {
+                let make = || table(layout, body.class, |cell| Field::Word(cell * 4));
+                (
+                    Address::of_mut(&mut body.cells),
+                    &*self.tables.entry(body.class).or_insert_with(make),
+                )
+            }
+            Home::Machine | Home::Callbacks => (Address::default(), &self.nothing),
+        };
+        let record = Record { read: base, write: base, table: Address::of(table) };
+        match self.all.get_mut(index as usize) {
+            Some(old) => *old = record,
+            None => self.all.push(record),
+        }
+    }
+}

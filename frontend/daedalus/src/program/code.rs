@@ -1,0 +1,110 @@
+//! The code as the file has it, and what is found by searching it.
+
+use std::ops::Range;
+
+use scriptlift_common::Encoded;
+
+use super::{Op, Program, Storage};
+use crate::opcode::Opcode;
+
+/// An instruction, as it is encoded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Instruction {
+    /// Its first byte.
+    pub opcode: u8,
+    /// Its name in listings. A byte that is no opcode does nothing, and is called `.byte`.
+    pub mnemonic: &'static str,
+    /// Its int, address or symbol's index; otherwise 0.
+    pub operand: u32,
+    /// The element that `pushvv` pushes; otherwise 0.
+    pub element: u8,
+    /// Its length in bytes.
+    pub size: u32,
+}
+
+impl Program {
+    /// The length of the code, in bytes.
+    pub fn code_size(&self) -> u32 {
+        self.code.len() as u32
+    }
+
+    /// Decodes the bytes at an address, unless the code ends before they do.
+    pub fn instruction_at(&self, address: u32) -> Option<Instruction> {
+        let code = self.code.get(address as usize..)?;
+        let (mnemonic, operand, size) = match Opcode::read(code) {
+            Encoded::Known(opcode, operand) => (opcode.mnemonic(), operand, opcode.size()),
+            Encoded::Unknown => (".byte", 0, 1),
+            Encoded::Truncated => return None,
+        };
+        Some(Instruction {
+            opcode: code[0],
+            mnemonic,
+            operand: operand as u32,
+            element: (operand >> 32) as u8,
+            size,
+        })
+    }
+
+    /// Whether control can be at an address.
+    pub(crate) fn is_decoded(&self, address: u32) -> bool {
+        self.ops.get(address as usize).is_some_and(|&op| op != Op::OffEnd)
+    }
+
+    /// The address and the symbol of each `pushv` and `pushvi`.
+    pub(crate) fn plain_pushes(&self) -> impl Iterator<Item = (u32, u32)> {
+        let pushes =
+            (0..).zip(&self.ops).filter(|(_, op)| matches!(op, Op::Push(..) | Op::PushMember(_)));
+        let encoded =
+            pushes.filter_map(|(address, _)| Some((address, self.instruction_at(address)?)));
+        encoded
+            .filter(|(_, push)| push.opcode != Opcode::PushInt as u8)
+            .map(|(address, push)| (address, push.operand))
+    }
+
+    /// The bodies whose own code can get to one of some addresses.
+    pub(crate) fn bodies_that_reach(&self, mut pending: Vec<u32>) -> impl Iterator<Item = u32> {
+        let jump = |(op, from): (&Op, u32)| {
+            if let Op::Jump(to) | Op::JumpIfZero(to) = *op { Some((to, from)) } else { None }
+        };
+        let mut jumps: Vec<_> = self.ops.iter().zip(0..).filter_map(jump).collect();
+        jumps.sort_unstable();
+
+        let mut reaches = vec![false; self.ops.len()];
+        while let Some(address) = pending.pop() {
+            if !std::mem::replace(&mut reaches[address as usize], true) {
+                let leads_on = |&from: &u32| match self.ops[from as usize] {
+                    Op::OffEnd | Op::Jump(_) | Op::Return => false,
+                    op => from + op.size() == address,
+                };
+                pending.extend(
+                    (address.saturating_sub(super::WITH_ELEMENT)..address).filter(leads_on),
+                );
+                let from_afar = &jumps[jumps.partition_point(|&(to, _)| to < address)..];
+                pending.extend(
+                    from_afar.iter().map_while(|&(to, from)| (to == address).then_some(from)),
+                );
+            }
+        }
+        (0..self.bodies).filter(move |&body| {
+            reaches.get(self.routines[body as usize].start as usize) == Some(&true)
+        })
+    }
+
+    /// The cells of the symbols that follow a body's parameters, and that are named after it.
+    pub(crate) fn local_cells(&self, body: u32) -> Range<u32> {
+        let routine = self.routines[body as usize];
+        let is_local = |&symbol: &u32| {
+            self.name(symbol)
+                .strip_prefix(self.name(routine.symbol))
+                .is_some_and(|rest| rest.starts_with(b"."))
+        };
+        let locals = (routine.symbol + 1 + routine.parameters..self.symbols.len() as u32)
+            .take_while(is_local);
+        let cells = locals.filter_map(|symbol| match self.layout.storage[symbol as usize] {
+            Storage::Cells { first, count, .. } => Some(first..first + u32::from(count)),
+            _ => None,
+        });
+        cells.reduce(|all, next| all.start..next.end).unwrap_or_default()
+    }
+}

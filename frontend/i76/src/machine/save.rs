@@ -1,0 +1,138 @@
+//! A mission in progress, as plain data. A function is the position of its start.
+
+use scriptlift_runtime::Parked;
+use scriptlift_runtime::abi::Frame;
+use scriptlift_runtime::save::{self, BAD_FRAME, BAD_SLOTS, SaveError, SavedFrame, require};
+use serde::{Deserialize, Serialize};
+
+use super::schedule::Resident;
+use super::{Instance, InstanceState, QUEUE_ENTRIES, STACK_SLOTS, State};
+use crate::Outcome;
+use crate::analysis::Inspector;
+use crate::guesses::UNWRITTEN;
+
+const KIND: &str = "an i76 machine";
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    cells: Vec<i32>,
+    random: u32,
+    is_slow: bool,
+    /// Whether the mission is to be won, and when.
+    ending: Option<(bool, f32)>,
+    instances: Vec<SavedInstance>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum SavedInstance {
+    Ended,
+    Faulted,
+    Live(Live),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Live {
+    is_interrupted: bool,
+    flag: i32,
+    frames: Vec<SavedFrame>,
+    height: u32,
+    /// As far as they have been written, since scripts can read what lies past their ends.
+    stack: Vec<i32>,
+    queue: Vec<i32>,
+    queued: u32,
+}
+
+fn written(words: &[i32]) -> Vec<i32> {
+    words[..words.iter().rposition(|&word| word != UNWRITTEN).map_or(0, |last| last + 1)].into()
+}
+
+impl<H> State<H> {
+    pub(crate) fn save(&self) -> Result<Vec<u8>, SaveError> {
+        self.core.require_idle()?;
+        let frame = |&frame: &Frame| SavedFrame {
+            function: self.program.starts[frame.function as usize],
+            ..frame.into()
+        };
+        let instance = |Resident { state, flag, frames, memory, .. }: &Resident| match state {
+            InstanceState::Ended => SavedInstance::Ended,
+            InstanceState::Faulted => SavedInstance::Faulted,
+            InstanceState::Ready | InstanceState::Interrupted => SavedInstance::Live(Live {
+                is_interrupted: *state == InstanceState::Interrupted,
+                flag: *flag,
+                frames: frames.frames().iter().map(frame).collect(),
+                height: frames.height(),
+                stack: written(&memory.stack),
+                queue: written(&memory.queue),
+                queued: memory.queued as u32,
+            }),
+        };
+        let saved = Saved {
+            cells: self.cells.to_vec(),
+            random: self.core.thread.extension.random,
+            is_slow: self.is_slow,
+            ending: self.ending.map(|(outcome, time)| (outcome == Outcome::Won, time)),
+            instances: self.residents.iter().map(instance).collect(),
+        };
+        Ok(save::write(KIND, &[self.program.fingerprint], &saved))
+    }
+
+    pub(crate) fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
+        self.core.require_idle()?;
+        let Saved { cells, random, is_slow, ending, instances } =
+            save::read(save, KIND, &[self.program.fingerprint])?;
+        let counts = (self.cells.len(), self.residents.len());
+        require(
+            (cells.len(), instances.len()) == counts,
+            "it has other numbers of cells or machines",
+        )?;
+
+        let (mut inspector, mut residents) = (Inspector::new(&self.program), Vec::new());
+        for (saved, instance) in instances.into_iter().zip((0..).map(Instance)) {
+            let mut resident = Resident::new(&self.program, instance, self.core.is_tiered());
+            match saved {
+                SavedInstance::Ended => resident.state = InstanceState::Ended,
+                SavedInstance::Faulted => resident.state = InstanceState::Faulted,
+                SavedInstance::Live(live) => {
+                    self.revive(&mut resident, live)?;
+                    inspector.check(instance.0, &resident.frames, &resident.memory)?;
+                }
+            }
+            residents.push(resident);
+        }
+
+        self.cells.copy_from_slice(&cells);
+        self.live = (0..residents.len() as u32).map(Instance).collect();
+        (self.residents, self.is_slow, self.core.thread.extension.random) =
+            (residents, is_slow, random);
+        self.ending =
+            ending.map(|(is_won, time)| (if is_won { Outcome::Won } else { Outcome::Lost }, time));
+        Ok(())
+    }
+
+    /// Checks all that the interpreter relies on.
+    fn revive(&self, resident: &mut Resident, live: Live) -> Result<(), SaveError> {
+        let Live { is_interrupted, flag, frames, height, stack, queue, queued } = live;
+        let frame = |saved: &SavedFrame| {
+            let function = self.program.starts.binary_search(&saved.function).ok()? as u32;
+            (1..STACK_SLOTS).contains(&saved.base).then(|| Frame { function, ..(*saved).into() })
+        };
+        let frames: Vec<_> = frames.iter().map(frame).collect::<Option<_>>().unwrap_or_default();
+        let callers = frames.split_last().map(|(_, callers)| callers);
+        require(
+            callers.is_some_and(|callers| callers.iter().all(|caller| caller.position > 0)),
+            BAD_FRAME,
+        )?;
+        require(stack.len().max(height as usize) <= STACK_SLOTS as usize, BAD_SLOTS)?;
+        require(queue.len().max(queued as usize) <= QUEUE_ENTRIES, "a queue is too long")?;
+
+        let memory = &mut *resident.memory;
+        memory.stack.fill(UNWRITTEN);
+        memory.stack[..stack.len()].copy_from_slice(&stack);
+        memory.queue[..queue.len()].copy_from_slice(&queue);
+        (memory.queued, resident.flag, resident.frames) =
+            (queued as usize, flag, Parked::of(frames, height));
+        resident.state =
+            if is_interrupted { InstanceState::Interrupted } else { InstanceState::Ready };
+        Ok(())
+    }
+}

@@ -1,0 +1,293 @@
+//! Instances as plain data. A function is the position of its start.
+
+use scriptlift_runtime::abi::Frame;
+use scriptlift_runtime::save::{
+    self, BAD_FRAME, BAD_SLOTS, SaveError, SavedFrame, SavedStrings, require,
+};
+use scriptlift_runtime::{Parked, StringId};
+use serde::{Deserialize, Serialize};
+
+use super::inspect::Inspector;
+use super::natives::Waiting;
+use super::script::{Interruption, Script, Task};
+use super::{Instance, InstanceState, State};
+use crate::program::Op;
+use crate::slot::Slot;
+use crate::{Object, Program, Type, Value, WideText};
+
+const KIND: &str = "a pathologic machine";
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    strings: SavedStrings,
+    /// Each with its generation, and with nothing else if it has been removed.
+    instances: Vec<(u32, Option<SavedInstance>)>,
+    vacancies: Vec<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedInstance {
+    globals: Vec<SavedValue>,
+    life: Life,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Life {
+    Ended,
+    Faulted,
+    Live(Live),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Live {
+    frames: Vec<SavedFrame>,
+    slots: Vec<SavedValue>,
+    tasks: Vec<SavedTask>,
+    /// For each handler that is active: the frames under it, its parameters, and the wait under it.
+    interruptions: Vec<(u32, u32, Option<SavedWait>)>,
+    wait: Option<SavedWait>,
+    queue: Vec<(u32, Vec<Queued>)>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedTask {
+    index: u32,
+    base: u32,
+    depth: u32,
+    /// Each event, and how often.
+    disabled: Vec<(u32, u64)>,
+}
+
+/// The native is the one that its frame is at.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct SavedWait {
+    state: u64,
+    is_cancelled: bool,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum SavedValue {
+    Bool(bool),
+    Int(i32),
+    Float(f32),
+    String(u32),
+    /// The host's id, or 0 for null.
+    Object(u64),
+    Vector([f32; 3]),
+}
+
+/// A value of an event that has not been delivered.
+#[derive(Serialize, Deserialize)]
+enum Queued {
+    Plain(SavedValue),
+    String(Vec<u16>),
+}
+
+impl<H> State<H> {
+    pub(crate) fn save(
+        &self,
+        id_of: &mut dyn FnMut(&H, Object) -> u64,
+    ) -> Result<Vec<u8>, SaveError> {
+        self.core.require_idle()?;
+        let mut strings = SavedStrings::default();
+        let mut value = |slot: Slot| match slot.ty {
+            Type::Bool => SavedValue::Bool(slot.int() != 0),
+            Type::Int => SavedValue::Int(slot.int()),
+            Type::Float => SavedValue::Float(slot.float()),
+            Type::String => {
+                SavedValue::String(strings.add(slot.text().0, self.strings.heap.get(slot.text())))
+            }
+            Type::Object => {
+                SavedValue::Object(slot.object().map_or(0, |object| id_of(&self.data, object)))
+            }
+            Type::Vector => SavedValue::Vector(slot.vector()),
+        };
+        let instance = |script: &Script| {
+            let saved = (!script.is_removed).then(|| SavedInstance {
+                globals: script.globals.iter().copied().map(&mut value).collect(),
+                life: match script.state {
+                    InstanceState::Ended => Life::Ended,
+                    InstanceState::Faulted => Life::Faulted,
+                    InstanceState::Ready | InstanceState::Waiting => {
+                        Life::Live(describe(&self.program, script, &mut value))
+                    }
+                },
+            });
+            (script.instance.generation, saved)
+        };
+        let instances = self.scripts.iter().map(instance).collect();
+        let saved = Saved { strings, instances, vacancies: self.vacancies.clone() };
+        Ok(save::write(KIND, &[self.program.fingerprint], &saved))
+    }
+
+    pub(crate) fn restore(
+        &mut self,
+        save: &[u8],
+        object_of: &mut dyn FnMut(&H, u64) -> Option<Object>,
+    ) -> Result<(), SaveError> {
+        self.core.require_idle()?;
+        let Saved { strings, instances, vacancies } =
+            save::read(save, KIND, &[self.program.fingerprint])?;
+        self.core.require_room_for(instances.len().saturating_sub(vacancies.len()))?;
+        let mut is_vacant: Vec<_> = instances
+            .iter()
+            .map(|(generation, saved)| saved.is_none() && *generation < u32::MAX)
+            .collect();
+        let mut places = vacancies
+            .iter()
+            .map(|&index| is_vacant.get_mut(index as usize).is_some_and(std::mem::take));
+        require(places.all(|is_vacant| is_vacant), "an instance's place is both free and taken")?;
+
+        let mut heap = self.strings.heap.emptied();
+        let texts = strings.restore(self.core.limits(), |text| {
+            text.len().is_multiple_of(2).then(|| heap.add(text))
+        })?;
+        let mut slot = |value: SavedValue| {
+            Ok(match value {
+                SavedValue::Bool(truth) => truth.into(),
+                SavedValue::Int(int) => int.into(),
+                SavedValue::Float(float) => float.into(),
+                SavedValue::String(number) => Slot::from(
+                    texts
+                        .get(number)?
+                        .ok_or(SaveError::Impossible("a string has half a character"))?,
+                ),
+                SavedValue::Object(0) => Slot::new(Type::Object),
+                SavedValue::Object(id) => object_of(&self.data, id).into(),
+                SavedValue::Vector(vector) => vector.into(),
+            })
+        };
+
+        let (program, mut scripts) = (&*self.program, Vec::new());
+        let mut inspector = Inspector::new(program);
+        for ((generation, saved), index) in instances.into_iter().zip(0..) {
+            let mut script = Script::vacant(program, Instance { index, generation });
+            if let Some(SavedInstance { globals, life }) = saved {
+                script.is_removed = false;
+                script.globals = globals.into_iter().map(&mut slot).collect::<Result<_, _>>()?;
+                let types = script.globals.iter().map(|global| global.ty);
+                require(
+                    types.eq(program.globals.iter().map(|global| global.ty)),
+                    "its globals have other types",
+                )?;
+                match life {
+                    Life::Ended => {}
+                    Life::Faulted => script.state = InstanceState::Faulted,
+                    Life::Live(live) => revive(program, &mut script, live, &mut slot)
+                        .and_then(|()| inspector.check(&script))?,
+                }
+            }
+            scripts.push(script);
+        }
+        (self.strings.heap, self.vacancies) = (heap, vacancies);
+        self.replace_scripts(scripts);
+        Ok(())
+    }
+}
+
+fn describe(
+    program: &Program,
+    script: &Script,
+    value: &mut impl FnMut(Slot) -> SavedValue,
+) -> Live {
+    let frame = |&frame: &Frame| SavedFrame {
+        function: program.functions[frame.function as usize].start,
+        ..frame.into()
+    };
+    let wait = |Waiting { state, is_cancelled, .. }| SavedWait { state, is_cancelled };
+    let task = |&Task { index, base, depth, ref disabled }| {
+        let mut disabled: Vec<_> = disabled.clone().into_iter().collect();
+        disabled.sort_unstable();
+        SavedTask { index, base, depth, disabled }
+    };
+    let slots =
+        script.slots[..script.frames.height() as usize].iter().copied().map(&mut *value).collect();
+    let mut queued = |given: &Value| {
+        given
+            .plain()
+            .map_or_else(|text| Queued::String(text.to_vec()), |slot| Queued::Plain(value(slot)))
+    };
+    Live {
+        frames: script.frames.frames().iter().map(frame).collect(),
+        slots,
+        tasks: script.tasks.iter().map(task).collect(),
+        interruptions: script
+            .interruptions
+            .iter()
+            .map(|under| (under.depth, under.parameters, under.waiting.map(wait)))
+            .collect(),
+        wait: script.waiting.map(wait),
+        queue: script
+            .queue
+            .iter()
+            .map(|(event, values)| (*event, values.iter().map(&mut queued).collect()))
+            .collect(),
+    }
+}
+
+fn revive(
+    program: &Program,
+    script: &mut Script,
+    Live { frames, slots, tasks, interruptions, wait, queue }: Live,
+    slot: &mut impl FnMut(SavedValue) -> Result<Slot, SaveError>,
+) -> Result<(), SaveError> {
+    let frame = |saved: &SavedFrame| {
+        let function = program
+            .functions
+            .binary_search_by_key(&saved.function, |function| function.start)
+            .ok()? as u32;
+        Some(Frame { function, ..(*saved).into() })
+    };
+    let frames: Vec<_> =
+        frames.iter().map(frame).collect::<Option<_>>().ok_or(SaveError::Impossible(BAD_FRAME))?;
+    let waiting = |depth: u32, wait: Option<SavedWait>| {
+        let op = frames
+            .get(depth.wrapping_sub(1) as usize)
+            .and_then(|frame| program.ops.get(frame.position as usize));
+        match (wait, op) {
+            (None, _) => Ok(None),
+            (Some(SavedWait { state, is_cancelled }), Some(&Op::Native(site))) => {
+                Ok(Some(Waiting {
+                    native: program.sites[site as usize].native,
+                    state,
+                    is_cancelled,
+                }))
+            }
+            _ => Err(SaveError::Impossible("a frame waits where there is no native")),
+        }
+    };
+    for (depth, parameters, wait) in interruptions {
+        script.interruptions.push(Interruption {
+            depth,
+            parameters,
+            waiting: waiting(depth, wait)?,
+        });
+    }
+    script.waiting = waiting(frames.len() as u32, wait)?;
+    script.state =
+        if script.waiting.is_some() { InstanceState::Waiting } else { InstanceState::Ready };
+
+    script.slots = slots.into_iter().map(&mut *slot).collect::<Result<_, _>>()?;
+    require(script.slots.len() <= super::MAX_SLOTS, BAD_SLOTS)?;
+    script.frames = Parked::of(frames, script.slots.len() as u32);
+    let task = |SavedTask { index, base, depth, disabled }| Task {
+        index,
+        base,
+        depth,
+        disabled: disabled.into_iter().collect(),
+    };
+    script.tasks = tasks.into_iter().map(task).collect();
+
+    let mut value = |queued| match queued {
+        Queued::String(units) => Ok(WideText::from(&units[..]).into()),
+        Queued::Plain(saved) => {
+            Value::of(slot(saved)?).map_err(|_: StringId| SaveError::Impossible(BAD_SLOTS))
+        }
+    };
+    for (event, values) in queue {
+        script
+            .queue
+            .push_back((event, values.into_iter().map(&mut value).collect::<Result<_, _>>()?));
+    }
+    Ok(())
+}

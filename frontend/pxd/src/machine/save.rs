@@ -1,0 +1,147 @@
+//! Instances as plain data. A function is its place among the file's bodies.
+
+use hashbrown::HashMap;
+use scriptlift_runtime::abi::Frame;
+use scriptlift_runtime::save::{
+    self, BAD_FRAME, BAD_SLOTS, SaveError, SavedFrame, SavedStrings, require,
+};
+use scriptlift_runtime::{Parked, StringId};
+use serde::{Deserialize, Serialize};
+
+use super::schedule::Resident;
+use super::{Instance, InstanceState, MAX_SLOTS, Stack, State};
+use crate::Program;
+use crate::analysis::Heights;
+use crate::ops::Slot;
+use crate::program::{Op, WITH_WORD};
+
+const KIND: &str = "a pxd machine";
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    strings: SavedStrings,
+    next_instance: u64,
+    instances: Vec<SavedInstance>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedInstance {
+    number: u64,
+    sleep: Sleep,
+    frames: Vec<SavedFrame>,
+    height: u32,
+    /// Each has an int and a string. Those above the height count too, since scripts can read them.
+    slots: Vec<(i32, u32)>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Sleep {
+    Awake,
+    Until(u64),
+    UntilTriggered,
+}
+
+impl<H> State<H> {
+    pub(crate) fn save(&self) -> Result<Vec<u8>, SaveError> {
+        self.core.require_idle()?;
+        let mut strings = SavedStrings::default();
+        let mut slot =
+            |&Slot { int, text }: &Slot| (int, strings.add(text.0, self.strings.get(text)));
+        let instance = |Resident { instance, state, stack, .. }: &Resident| {
+            let written = stack
+                .slots
+                .iter()
+                .rposition(|slot| slot.int != 0 || slot.text != StringId::default());
+            SavedInstance {
+                number: instance.to_bits(),
+                sleep: match *state {
+                    InstanceState::Asleep(wake) => Sleep::Until(wake),
+                    InstanceState::Waiting => Sleep::UntilTriggered,
+                    _ => Sleep::Awake,
+                },
+                frames: stack.frames.frames().iter().map(|&frame| frame.into()).collect(),
+                height: stack.frames.height(),
+                slots: stack.slots[..written.map_or(0, |last| last + 1)]
+                    .iter()
+                    .map(&mut slot)
+                    .collect(),
+            }
+        };
+        let instances = self.live_residents().map(instance).collect();
+        let saved = Saved { strings, next_instance: self.next_instance, instances };
+        Ok(save::write(KIND, &[self.program.fingerprint], &saved))
+    }
+
+    pub(crate) fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
+        self.core.require_idle()?;
+        let Saved { strings, next_instance, instances } =
+            save::read(save, KIND, &[self.program.fingerprint])?;
+        self.core.require_room_for(instances.len())?;
+        let numbers =
+            instances.iter().map(|instance| instance.number).chain([next_instance, 1 << 63]);
+        require(numbers.is_sorted_by(|a, b| a < b), "its instances are out of order")?;
+
+        let (mut heap, mut heights) = (self.strings.emptied(), HashMap::new());
+        let texts = strings.restore(self.core.limits(), |text| heap.add(text))?;
+        let mut residents = Vec::new();
+        for SavedInstance { number, sleep, frames, height, slots } in instances {
+            let frames = Parked::of(frames.into_iter().map(Frame::from).collect(), height);
+            check_frames(&self.program, &frames, &mut heights)?;
+            require(slots.len() <= MAX_SLOTS, BAD_SLOTS)?;
+            let slots =
+                slots.into_iter().map(|(int, string)| Ok(Slot { int, text: texts.get(string)? }));
+            let body = frames.frames()[0].function;
+            residents.push(Resident {
+                instance: Instance::from_bits(number),
+                body,
+                state: match sleep {
+                    Sleep::Awake => InstanceState::Ready,
+                    Sleep::Until(wake) => InstanceState::Asleep(wake),
+                    Sleep::UntilTriggered => InstanceState::Waiting,
+                },
+                allows_native: self.allows_native(body),
+                stack: Stack { frames, slots: slots.collect::<Result<_, _>>()? },
+            });
+        }
+        (self.residents, self.strings, self.next_instance) = (residents, heap, next_instance);
+        Ok(())
+    }
+}
+
+/// Checks that each frame is in a call of the next, and in regular code that it is as high as
+/// analysis has found. No more is needed, since every slot has a valid field of either type.
+fn check_frames(
+    program: &Program,
+    parked: &Parked,
+    heights: &mut HashMap<u32, Heights>,
+) -> Result<(), SaveError> {
+    let frames = parked.frames();
+    let is_program = |first: &Frame| {
+        program.bodies.get(first.function as usize).is_some_and(|body| !body.is_function())
+    };
+    require(frames.first().is_some_and(|first| is_program(first) && first.base == 1), BAD_FRAME)?;
+    let is_regular = program.analysis().verdicts[frames[0].function as usize].is_ok();
+
+    for (index, frame) in frames.iter().enumerate() {
+        let (position, top) = match frames.get(index + 1) {
+            None => (frame.position, parked.height()),
+            Some(callee) => {
+                let call = frame.position.wrapping_sub(WITH_WORD);
+                let op = program.ops.get(call as usize);
+                require(
+                    matches!(op, Some(&Op::Call(function)) if function == callee.function),
+                    BAD_FRAME,
+                )?;
+                (call, callee.base.wrapping_add(program.bodies[callee.function as usize].inputs()))
+            }
+        };
+        if is_regular {
+            let heights = heights
+                .entry(frame.function)
+                .or_insert_with(|| program.analysis().heights(program, frame.function));
+            let height = heights.get(&position).ok_or(SaveError::Impossible(BAD_FRAME))?;
+            require(top.checked_sub(frame.base) == Some(*height), BAD_SLOTS)?;
+        }
+    }
+    Ok(())
+}

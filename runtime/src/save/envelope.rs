@@ -1,0 +1,99 @@
+//! The bytes of a save.
+//!
+//! | at | holds |
+//! |--:|---|
+//! | 0 | [`MAGIC`] |
+//! | 8 | the BLAKE3 hash of all that follows it |
+//! | 40 | the version, in 32 bits, little-endian; everything after it may change with that |
+//! | 44 | in postcard's encoding: the kind of save, the hash of each script, and the state |
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::SaveError;
+use crate::Fingerprint;
+
+const MAGIC: [u8; 8] = *b"\x89SLSAVE\n";
+const CHECKSUM_END: usize = MAGIC.len() + blake3::OUT_LEN;
+const VERSION: u32 = 1;
+
+/// The most characters of a stranger's text that a message repeats.
+const MAX_SHOWN: usize = 40;
+
+/// A save of some `kind`, whose state belongs to these scripts.
+pub fn write(kind: &str, scripts: &[Fingerprint], state: &impl Serialize) -> Vec<u8> {
+    let header = [&MAGIC[..], &[0; blake3::OUT_LEN], &VERSION.to_le_bytes()].concat();
+    let mut save =
+        postcard::to_extend(&(kind, scripts, state), header).expect("plain data can be encoded");
+    seal(&mut save);
+    save
+}
+
+/// Makes a save's checksum right, so that a test can get altered ones past it.
+pub fn seal(save: &mut [u8]) {
+    if let Some((header, rest)) = save.split_at_mut_checked(CHECKSUM_END) {
+        header[MAGIC.len()..].copy_from_slice(blake3::hash(rest).as_bytes());
+    }
+}
+
+/// The state in a save that must be of this kind and for these scripts.
+pub fn read<T: DeserializeOwned>(
+    save: &[u8],
+    kind: &str,
+    scripts: &[Fingerprint],
+) -> Result<T, SaveError> {
+    let rest = save.strip_prefix(&MAGIC).ok_or(SaveError::Foreign)?;
+    let (checksum, rest) =
+        rest.split_first_chunk::<{ blake3::OUT_LEN }>().ok_or(SaveError::Damaged)?;
+    let (version, rest) = rest
+        .split_first_chunk()
+        .filter(|_| blake3::hash(rest) == *checksum)
+        .ok_or(SaveError::Damaged)?;
+    match u32::from_le_bytes(*version) {
+        VERSION => {}
+        0 => return Err(SaveError::Damaged),
+        newer => return Err(SaveError::Newer(newer)),
+    }
+
+    let ((found, made_with), rest): ((&str, Vec<Fingerprint>), _) =
+        postcard::take_from_bytes(rest).map_err(|_| SaveError::Damaged)?;
+    if found != kind {
+        let found = found.escape_default().take(MAX_SHOWN).collect();
+        return Err(SaveError::OtherKind { found, expected: kind.into() });
+    } else if made_with != scripts {
+        return Err(SaveError::OtherScripts);
+    }
+    match postcard::take_from_bytes(rest) {
+        Ok((state, [])) => Ok(state),
+        _ => Err(SaveError::Damaged),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_refusal_has_its_cause() {
+        let scripts = [Fingerprint::of(b"a")];
+        let save = write("kind", &scripts, &7_u32);
+        let open = |save: &[u8]| read::<u32>(save, "kind", &scripts);
+        assert_eq!(open(&save), Ok(7));
+        assert_eq!(open(b"SAVE"), Err(SaveError::Foreign));
+        assert_eq!(read::<u32>(&save, "kind", &[]), Err(SaveError::OtherScripts));
+        let error = open(&write("\x1b[2J", &scripts, &7_u32)).unwrap_err();
+        assert_eq!(error.to_string(), "this is a save of \\u{1b}[2J, not of kind");
+
+        for index in MAGIC.len()..save.len() {
+            let mut altered = save.clone();
+            altered[index] ^= 2;
+            assert_eq!(open(&altered), Err(SaveError::Damaged));
+            assert_eq!(open(&save[..index]), Err(SaveError::Damaged));
+        }
+
+        let mut newer = save.clone();
+        newer[CHECKSUM_END] = 2;
+        seal(&mut newer);
+        assert_eq!(open(&newer), Err(SaveError::Newer(2)));
+    }
+}
