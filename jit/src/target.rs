@@ -48,11 +48,11 @@ pub(crate) fn for_object(
     finish(builder, verify)
 }
 
-/// The same target at the level x86-64-v3, which has AVX, if it is an x86-64 below that. SSE2 overwrites an operand, and so spends
+/// The same target with AVX, if it is an x86-64 without. SSE2 overwrites an operand, and so spends
 /// up to a third of its instructions on copies.
 pub(crate) fn upgrade(isa: &OwnedTargetIsa) -> Option<OwnedTargetIsa> {
     let mut builder = isa::Builder::from_target_isa(&**isa);
-    builder.enable("x86-64-v3").ok()?;
+    builder.enable("has_avx").ok()?;
     builder.finish(isa.flags().clone()).ok().filter(|upgraded| features(upgraded) != features(isa))
 }
 

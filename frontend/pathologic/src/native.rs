@@ -26,6 +26,19 @@ impl Native {
     }
 }
 
+/// As `name/2`, or `.name/2` for a method.
+impl std::fmt::Display for Native {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "{}{}/{}",
+            if self.is_method { "." } else { "" },
+            scriptlift_runtime::Escaped(&self.name),
+            self.arguments
+        )
+    }
+}
+
 /// What a host promises of a native, so that calling it is cheaper. The default promises nothing.
 ///
 /// A native that breaks its promise faults its script, in every engine.

@@ -90,6 +90,8 @@ impl<O: Operand> Lifter<O> {
             self.store(place, value);
         }
         self.spill_operands_and_height();
+        // No register keeps a float across a call, and one that is spilled is spilled all its life.
+        self.stack.forget_floats(&self.builder);
         self.store_position(if planted("snapshot-repeats-host-call") {
             self.position
         } else {

@@ -229,6 +229,14 @@ impl<O: Operand> OperandStack<O> {
         self.items.iter_mut().for_each(|item| item.stored = true);
     }
 
+    /// Forgets the operands that hold floats. They must be in memory.
+    pub(super) fn forget_floats(&mut self, builder: &Builder) {
+        let has_float = |operand: O| {
+            operand.words().into_iter().flatten().any(|word| builder.type_of(word) == Type::F32)
+        };
+        self.revise(|operand| if has_float(operand) { O::IN_MEMORY } else { operand });
+    }
+
     /// Puts the operands under `floor` in memory, and forgets them.
     fn forget_below(&mut self, builder: &mut Builder, floor: i32) {
         let items = self.items.drain(..(floor - self.floor) as usize).collect();

@@ -67,6 +67,11 @@ pub(super) fn run(function: &mut Function) {
     pass.supply_arguments(function);
 }
 
+/// No register keeps a float across a call, and one that is spilled is spilled all its life.
+fn is_lost(ty: Type, across: &Inst) -> bool {
+    ty == Type::F32 && matches!(across, Inst::HostCall(..))
+}
+
 fn forward(function: &Function, known: &mut Known, value: Value, inst: &Inst) -> Rewrite {
     match *inst {
         Inst::Load(place) if place.region != Region::FIXED => {
@@ -87,7 +92,9 @@ fn forward(function: &Function, known: &mut Known, value: Value, inst: &Inst) ->
             known.insert(access, stored);
         }
         Inst::HostCall(..) if planted("forward-ignores-the-host") => {}
-        _ => known.0.retain(|((place, _), _)| !inst.clobbers().contains(place.region)),
+        _ => known.0.retain(|&((place, ty), _)| {
+            !inst.clobbers().contains(place.region) && !is_lost(ty, inst)
+        }),
     }
     Rewrite::Keep
 }

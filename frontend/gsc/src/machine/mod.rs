@@ -195,7 +195,10 @@ impl<H> State<H> {
         let frame = self.core.thread.top();
         let function = self.overrides[&frame.function].clone();
         self.call_host(&*function, None, frame.base)?;
-        self.core.thread.pop();
+        // Otherwise the frame goes with the others that are marked.
+        if !self.world().threads.is_marked() {
+            self.core.thread.pop();
+        }
         self.core.thread.disturb();
         Ok(())
     }

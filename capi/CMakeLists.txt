@@ -1,0 +1,62 @@
+# Builds the C libraries with Cargo. Use it through add_subdirectory, or install it for find_package.
+# Either way there are the targets scriptlift::static and scriptlift::shared, and scriptlift::scriptlift
+# for the one that BUILD_SHARED_LIBS chooses.
+cmake_minimum_required(VERSION 3.18)
+file(STRINGS ../Cargo.toml version REGEX "^version = " LIMIT_COUNT 1)
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(scriptlift VERSION ${version} LANGUAGES C)
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+option(SCRIPTLIFT_COMPILER "Include the JIT. Interpreters and object files work without it" ON)
+set(SCRIPTLIFT_PROFILE release CACHE STRING "Cargo's profile: release or dev")
+set(SCRIPTLIFT_TARGET "" CACHE STRING "Rust's name for the target, when cross-compiling")
+set(SCRIPTLIFT_CARGO_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Where Cargo builds")
+find_program(SCRIPTLIFT_CARGO cargo HINTS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin" REQUIRED)
+
+include(cmake/scriptlift-targets.cmake)
+
+set(arguments --locked --package scriptlift-capi --profile ${SCRIPTLIFT_PROFILE})
+if(NOT SCRIPTLIFT_COMPILER)
+    list(APPEND arguments --no-default-features)
+endif()
+if(SCRIPTLIFT_TARGET)
+    list(APPEND arguments --target ${SCRIPTLIFT_TARGET})
+endif()
+string(REGEX REPLACE "^dev$" debug folder ${SCRIPTLIFT_PROFILE})
+set(files ${SCRIPTLIFT_STATIC_FILE} ${SCRIPTLIFT_SHARED_FILE} ${SCRIPTLIFT_IMPORT_FILE})
+list(TRANSFORM files PREPEND "${SCRIPTLIFT_CARGO_DIR}/${SCRIPTLIFT_TARGET}/${folder}/" OUTPUT_VARIABLE built)
+list(TRANSFORM files PREPEND "${PROJECT_BINARY_DIR}/" OUTPUT_VARIABLE copied)
+
+# Cargo knows what is out of date, so it always runs.
+add_custom_target(scriptlift_cargo ALL
+    COMMAND ${SCRIPTLIFT_CARGO} build ${arguments} --target-dir ${SCRIPTLIFT_CARGO_DIR}
+    COMMAND ${CMAKE_COMMAND} -E copy_if_different ${built} ${PROJECT_BINARY_DIR}
+    BYPRODUCTS ${copied}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    USES_TERMINAL VERBATIM)
+scriptlift_import("${PROJECT_SOURCE_DIR}/include" "${PROJECT_BINARY_DIR}" "${PROJECT_BINARY_DIR}")
+add_dependencies(scriptlift::static scriptlift_cargo)
+add_dependencies(scriptlift::shared scriptlift_cargo)
+
+set(package "${CMAKE_INSTALL_LIBDIR}/cmake/scriptlift")
+configure_package_config_file(cmake/scriptlift-config.cmake.in scriptlift-config.cmake
+    INSTALL_DESTINATION ${package}
+    PATH_VARS CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_LIBDIR CMAKE_INSTALL_BINDIR)
+write_basic_package_version_file(scriptlift-config-version.cmake COMPATIBILITY AnyNewerVersion)
+
+file(RELATIVE_PATH pc_includes "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+list(TRANSFORM SCRIPTLIFT_SYSTEM_LIBRARIES PREPEND -l OUTPUT_VARIABLE pc_libraries)
+list(JOIN pc_libraries " " pc_libraries)
+configure_file(cmake/scriptlift.pc.in scriptlift.pc @ONLY)
+
+if(WIN32)
+    list(REMOVE_ITEM copied "${PROJECT_BINARY_DIR}/${SCRIPTLIFT_SHARED_FILE}")
+    install(FILES "${PROJECT_BINARY_DIR}/${SCRIPTLIFT_SHARED_FILE}" TYPE BIN)
+endif()
+install(FILES ${copied} TYPE LIB)
+install(FILES include/scriptlift.h include/scriptlift.hpp TYPE INCLUDE)
+install(FILES "${PROJECT_BINARY_DIR}/scriptlift.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+install(FILES cmake/scriptlift-targets.cmake "${PROJECT_BINARY_DIR}/scriptlift-config.cmake"
+    "${PROJECT_BINARY_DIR}/scriptlift-config-version.cmake" DESTINATION ${package})

@@ -1,0 +1,157 @@
+//! Text and lists that cross the boundary, and what keeps them alive meanwhile.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::ffi::{CStr, c_char};
+use std::path::PathBuf;
+
+use crate::status::{Failure, Outcome, SL_ERROR_ARGUMENT, given};
+
+/// A name or a path that ends in a NUL. A path is UTF-8.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct sl_string(*const c_char);
+
+/// A script's text in its own code page, or a file's contents.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct sl_bytes {
+    data: *const c_char,
+    size: usize,
+}
+
+/// Some items in a row. They may be null if there are none.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct sl_list<T> {
+    items: *const T,
+    count: usize,
+}
+
+/// Some names or texts.
+pub type sl_texts = sl_list<sl_bytes>;
+/// Some objects, instances, functions or symbols.
+pub type sl_handles = sl_list<u64>;
+
+/// The owner of what C has been lent.
+#[derive(Default)]
+pub(crate) struct Keep(Vec<Box<dyn Any>>);
+
+thread_local! {
+    static GIVEN: RefCell<Keep> = RefCell::default();
+}
+
+impl sl_string {
+    pub(crate) fn optional<'a>(self) -> Option<&'a [u8]> {
+        // SAFETY: the header asks for a string that ends in a NUL, and none is kept past the call.
+        (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes())
+    }
+
+    pub(crate) fn bytes<'a>(self) -> Outcome<&'a [u8]> {
+        given(self.optional(), "name")
+    }
+
+    pub(crate) fn str<'a>(self) -> Outcome<&'a str> {
+        str::from_utf8(self.bytes()?)
+            .map_err(|_| Failure::new(SL_ERROR_ARGUMENT, "the name is not UTF-8"))
+    }
+
+    pub(crate) fn path(self) -> Outcome<PathBuf> {
+        #[cfg(unix)]
+        return self.bytes().map(|bytes| {
+            <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into()
+        });
+        #[cfg(not(unix))]
+        return self.str().map(PathBuf::from);
+    }
+}
+
+impl Default for sl_bytes {
+    fn default() -> Self {
+        Self { data: c"".as_ptr(), size: 0 }
+    }
+}
+
+impl sl_bytes {
+    pub(crate) fn get<'a>(self) -> Outcome<&'a [u8]> {
+        sl_list { items: self.data.cast(), count: self.size }.get()
+    }
+}
+
+impl<T> Default for sl_list<T> {
+    fn default() -> Self {
+        Self { items: std::ptr::null(), count: 0 }
+    }
+}
+
+impl<T> sl_list<T> {
+    /// It must not be used after `items`.
+    pub(crate) fn over(items: &[T]) -> Self {
+        Self { items: items.as_ptr(), count: items.len() }
+    }
+
+    pub(crate) fn get<'a>(&self) -> Outcome<&'a [T]> {
+        if self.count == 0 {
+            return Ok(&[]);
+        }
+        given((!self.items.is_null()).then_some(()), "list")?;
+        // SAFETY: the header asks for so many items, and none is kept past the call.
+        Ok(unsafe { std::slice::from_raw_parts(self.items, self.count) })
+    }
+}
+
+impl Keep {
+    pub(crate) fn list<T: 'static>(&mut self, items: impl IntoIterator<Item = T>) -> sl_list<T> {
+        let items = Vec::from_iter(items);
+        let list = sl_list::over(&items);
+        self.0.push(Box::new(items));
+        list
+    }
+
+    /// A list of things that need keeping themselves.
+    pub(crate) fn each<I: IntoIterator, T: 'static>(
+        &mut self,
+        items: I,
+        mut lend: impl FnMut(I::Item, &mut Self) -> T,
+    ) -> sl_list<T> {
+        let items: Vec<_> = items.into_iter().map(|item| lend(item, self)).collect();
+        self.list(items)
+    }
+
+    pub(crate) fn text(&mut self, text: impl AsRef<[u8]>) -> sl_bytes {
+        let list = self.list([text.as_ref(), &[0]].concat());
+        sl_bytes { data: list.items.cast(), size: list.count - 1 }
+    }
+
+    pub(crate) fn texts(&mut self, texts: impl IntoIterator<Item: AsRef<[u8]>>) -> sl_texts {
+        self.each(texts, |text, keep| keep.text(text))
+    }
+}
+
+/// Gives a plain result, if the caller wants it.
+pub(crate) fn put<T>(place: Option<&mut T>, value: T) -> Outcome {
+    place.into_iter().zip([value]).for_each(|(place, value)| *place = value);
+    Ok(())
+}
+
+/// Gives a result that may have text or lists. If it has, those of the last such result go.
+pub(crate) fn give<T>(place: Option<&mut T>, make: impl FnOnce(&mut Keep) -> T) -> Outcome {
+    let Some(place) = place else { return Ok(()) };
+    let mut keep = Keep::default();
+    *place = make(&mut keep);
+    if !keep.0.is_empty() {
+        GIVEN.set(keep);
+    }
+    Ok(())
+}
+
+/// Gives a new handle, which the caller must take.
+pub(crate) fn hand_over<T>(
+    place: Option<&mut *mut T>,
+    make: impl FnOnce() -> Outcome<T>,
+) -> Outcome {
+    let place = given(place, "place for the handle")?;
+    *place = std::ptr::null_mut();
+    *place = Box::into_raw(Box::new(make()?));
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! Calls into the host.
+
+use std::ffi::c_void;
+use std::panic::resume_unwind;
+
+use scriptlift::HostError;
+
+use crate::status::{Abort, Outcome, SL_ERROR_ABORTED, SL_OK, given, last_message, sl_status};
+
+/// What a callback gets as its first argument. `release`, unless it is null, is called with that once
+/// the callback is no longer needed, also if the call that took it fails.
+#[repr(C)]
+pub struct sl_user {
+    data: *mut c_void,
+    release: Option<extern "C" fn(data: *mut c_void)>,
+}
+
+// SAFETY: the header says that a callback runs on whichever one thread is using its handle.
+unsafe impl Send for sl_user {}
+// SAFETY: as above.
+unsafe impl Sync for sl_user {}
+
+impl Drop for sl_user {
+    fn drop(&mut self) {
+        self.release.inspect(|release| release(self.data));
+    }
+}
+
+pub(crate) struct Callback<F> {
+    function: F,
+    user: sl_user,
+}
+
+impl<F: Copy> Callback<F> {
+    pub(crate) fn new(function: Option<F>, user: sl_user) -> Outcome<Self> {
+        Ok(Self { function: given(function, "callback")?, user })
+    }
+
+    /// Has `call` call the function with the user's data, and acts on the status. An abort unwinds, as
+    /// a Rust host's panic would, now that no frame of C's is in the way.
+    pub(crate) fn call(
+        &self,
+        call: impl FnOnce(F, *mut c_void) -> sl_status,
+    ) -> Result<(), HostError> {
+        match call(self.function, self.user.data) {
+            SL_OK => Ok(()),
+            SL_ERROR_ABORTED => resume_unwind(Box::new(Abort)),
+            _ => Err(HostError::new(last_message())),
+        }
+    }
+
+    /// The same, for a callback whose errors concern no script.
+    pub(crate) fn tell(&self, call: impl FnOnce(F, *mut c_void) -> sl_status) {
+        let _ = self.call(call);
+    }
+}

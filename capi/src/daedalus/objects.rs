@@ -1,0 +1,317 @@
+//! Daedalus's objects, and the three places where their members can live.
+
+use std::ffi::c_void;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use scriptlift::daedalus::{Members, Object, RawCall, Store, StructLayout, Value, Variable};
+use scriptlift::{HostError, Text};
+
+use super::{sl_variable, symbol};
+use crate::borrowed::{Keep, give, put, sl_bytes, sl_handles, sl_list, sl_string, sl_texts};
+use crate::callback::{Callback, sl_user};
+use crate::handle::{Daedalus, Host, View, change, read, sl_machine};
+use crate::status::{given, sl_status, unknown};
+use crate::value::{SL_FLOAT, SL_INT, SL_TEXT, ToC, sl_answer, sl_type, sl_value};
+
+/// One field of the host's struct.
+#[repr(C)]
+pub struct sl_field {
+    /// The member's name, without its class's.
+    member: sl_string,
+    /// `SL_INT` for `int32_t`s, `SL_FLOAT` for `float`s, or `SL_TEXT` for strings of any kind.
+    r#type: sl_type,
+    /// In bytes. A string's is only passed on to the accessor.
+    offset: usize,
+    count: usize,
+}
+
+/// What is known of an object.
+#[repr(C)]
+pub struct sl_object_info {
+    /// The symbol that it was made for.
+    origin: u32,
+    tag: u64,
+    /// The struct that it is attached to, or null.
+    host_struct: *mut c_void,
+}
+
+/// Reads an element of the string field at `offset` in a struct, if `text` is null. Otherwise it copies that in.
+pub type sl_text_field_fn = Option<
+    extern "C" fn(
+        user: *mut c_void,
+        host_struct: *mut c_void,
+        offset: usize,
+        element: usize,
+        text: Option<&sl_bytes>,
+        answer: &mut sl_answer,
+    ) -> sl_status,
+>;
+
+/// Reads a member, if `value` is null, and may then only read the machine. Otherwise it writes that, and has
+/// raw access.
+pub type sl_member_fn = Option<
+    extern "C" fn(
+        user: *mut c_void,
+        machine: *mut sl_machine,
+        member: sl_variable,
+        value: Option<&sl_value>,
+        answer: &mut sl_answer,
+    ) -> sl_status,
+>;
+
+/// Hears that an object has been freed, or replaced by a restore.
+pub type sl_free_fn = Option<extern "C" fn(user: *mut c_void, object: u64, tag: u64) -> sl_status>;
+
+type MemberFn = extern "C" fn(
+    *mut c_void,
+    *mut sl_machine,
+    sl_variable,
+    Option<&sl_value>,
+    &mut sl_answer,
+) -> sl_status;
+
+impl Members<Host> for Callback<MemberFn> {
+    fn get(&self, store: &Store<Host>, member: Variable) -> Result<Value, HostError> {
+        let view = View::<Daedalus>::Reader(store);
+        self.ask(|function, user, answer| {
+            view.lend(|machine| function(user, machine, sl_variable::of(member), None, answer))
+        })
+    }
+
+    fn set(
+        &self,
+        call: &mut RawCall<Host>,
+        member: Variable,
+        value: Value,
+    ) -> Result<(), HostError> {
+        let (mut keep, view) = (Keep::default(), View::<Daedalus>::RawCall(call));
+        let value = value.to_c(&mut keep);
+        self.ask(|function, user, answer| {
+            view.lend(|machine| {
+                function(user, machine, sl_variable::of(member), Some(&value), answer)
+            })
+        })
+    }
+}
+
+/// Makes an object for an instance and initialises it. The host holds each object that it makes, until it
+/// releases that.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_instantiate(
+    machine: Option<&sl_machine>,
+    instance: u32,
+    object: Option<&mut u64>,
+) -> sl_status {
+    change::<Daedalus>(machine, |store| {
+        put(object, store.instantiate(symbol(store.program(), instance)?)?.to_bits())
+    })
+}
+
+/// Makes a blank object of the class that a symbol is or leads to, and runs no code. With callbacks, one that
+/// `is_classless` has the members of every class.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_create_object(
+    machine: Option<&sl_machine>,
+    origin: u32,
+    is_classless: bool,
+    object: Option<&mut u64>,
+) -> sl_status {
+    change::<Daedalus>(machine, |store| {
+        let origin = symbol(store.program(), origin)?;
+        put(
+            object,
+            if is_classless {
+                store.create_classless_object(origin)
+            } else {
+                store.create_object(origin)
+            }?
+            .to_bits(),
+        )
+    })
+}
+
+/// Puts an object in an instance's variable, and runs the instance's code on it. `sl_daedalus_set` does the
+/// first alone.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_initialise(
+    machine: Option<&sl_machine>,
+    instance: u32,
+    object: u64,
+) -> sl_status {
+    change::<Daedalus>(machine, |store| {
+        Ok(store.initialise(symbol(store.program(), instance)?, Object::from_bits(object))?)
+    })
+}
+
+/// Gives all the members of one object's class to another object.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_copy_members(
+    machine: Option<&sl_machine>,
+    from: u64,
+    to: u64,
+) -> sl_status {
+    change::<Daedalus>(machine, |store| {
+        Ok(store.copy_members(Object::from_bits(from), Object::from_bits(to))?)
+    })
+}
+
+/// Holds an object once more.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_retain(machine: Option<&sl_machine>, object: u64) -> sl_status {
+    change::<Daedalus>(machine, |store| Ok(store.retain(Object::from_bits(object))?))
+}
+
+/// Holds it once less. It is freed some time after neither the host nor a script does.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_release(machine: Option<&sl_machine>, object: u64) -> sl_status {
+    change::<Daedalus>(machine, |store| Ok(store.release(Object::from_bits(object))?))
+}
+
+/// Frees now the objects that nobody holds.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_collect(machine: Option<&sl_machine>) -> sl_status {
+    change::<Daedalus>(machine, |store| Ok(store.collect()))
+}
+
+/// Sets who hears of the objects that are freed. Freeing the machine tells nobody.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_on_free(
+    machine: Option<&sl_machine>,
+    function: sl_free_fn,
+    user: sl_user,
+) -> sl_status {
+    change::<Daedalus>(machine, |store| {
+        let callback = Callback::new(function, user)?;
+        store.on_free(move |_, object, tag| {
+            callback.tell(|function, user| function(user, object.to_bits(), tag))
+        });
+        Ok(())
+    })
+}
+
+/// The objects that have not been freed.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_objects(
+    machine: Option<&sl_machine>,
+    objects: Option<&mut sl_handles>,
+) -> sl_status {
+    read::<Daedalus>(machine, |store| {
+        give(objects, |keep| keep.list(store.objects().map(Object::to_bits)))
+    })
+}
+
+/// What is known of one.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_object(
+    machine: Option<&sl_machine>,
+    object: u64,
+    info: Option<&mut sl_object_info>,
+) -> sl_status {
+    let object = Object::from_bits(object);
+    read::<Daedalus>(machine, |store| {
+        let host_struct = store.struct_of(object)?.map_or(std::ptr::null_mut(), NonNull::as_ptr);
+        put(
+            info,
+            sl_object_info {
+                origin: store.origin(object)?.index(),
+                tag: store.tag(object)?,
+                host_struct,
+            },
+        )
+    })
+}
+
+/// Sets the number that the host keeps with an object: a pointer, or an id for saves.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_set_tag(
+    machine: Option<&sl_machine>,
+    object: u64,
+    tag: u64,
+) -> sl_status {
+    change::<Daedalus>(machine, |store| Ok(store.set_tag(Object::from_bits(object), tag)?))
+}
+
+/// Says which struct the objects of a class are attached to from now on. It is no error if the two differ:
+/// `misfits` says how in words, and what the struct has no place for lives in the machine. `texts` may be null
+/// if no field is a string.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_bind_class(
+    machine: Option<&sl_machine>,
+    class_symbol: u32,
+    fields: sl_list<sl_field>,
+    texts: sl_text_field_fn,
+    user: sl_user,
+    misfits: Option<&mut sl_texts>,
+) -> sl_status {
+    change::<Daedalus>(machine, |store| {
+        let (accessor, mut layout) =
+            (Callback::new(texts, user).ok().map(Arc::new), StructLayout::new());
+        for &sl_field { member, r#type, offset, count } in fields.get()? {
+            layout = match r#type {
+                SL_INT => layout.ints(member.bytes()?, offset, count),
+                SL_FLOAT => layout.floats(member.bytes()?, offset, count),
+                SL_TEXT => {
+                    let callback = given(accessor.clone(), "accessor for strings")?;
+                    let access = move |host: NonNull<c_void>, element, text: Option<&sl_bytes>| {
+                        let answer = callback.ask::<Text>(|function, user, answer| {
+                            function(user, host.as_ptr(), offset, element, text, answer)
+                        });
+                        answer.unwrap_or_default()
+                    };
+                    let get = access.clone();
+                    let set = move |_: &mut Host, host, element, text: &[u8]| {
+                        drop(access(host, element, Some(&Keep::default().text(text))))
+                    };
+                    layout.texts(
+                        member.bytes()?,
+                        count,
+                        move |_, host, element| get(host, element, None),
+                        set,
+                    )
+                }
+                other => return unknown("type of a field", other),
+            };
+        }
+        let differences = store.bind_class(symbol(store.program(), class_symbol)?, layout)?;
+        give(misfits, |keep| keep.texts(differences.iter().map(ToString::to_string)))
+    })
+}
+
+/// Makes a struct the home of an object's members. Nothing is copied, and native code uses its ints and floats
+/// directly. The host owns it, and must keep it where it is until the object is detached or freed, or the
+/// machine is.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_attach_struct(
+    machine: Option<&sl_machine>,
+    object: u64,
+    host_struct: Option<NonNull<c_void>>,
+) -> sl_status {
+    change::<Daedalus>(machine, |store| {
+        let pointer = given(host_struct, "struct")?;
+        // SAFETY: the header makes the caller vouch for the struct.
+        Ok(unsafe { store.attach_struct(Object::from_bits(object), pointer) }?)
+    })
+}
+
+/// Puts an object's members behind a callback.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_attach_callbacks(
+    machine: Option<&sl_machine>,
+    object: u64,
+    function: sl_member_fn,
+    user: sl_user,
+) -> sl_status {
+    change::<Daedalus>(machine, |store| {
+        Ok(store.attach_callbacks(
+            Object::from_bits(object),
+            Arc::new(Callback::new(function, user)?),
+        )?)
+    })
+}
+
+/// Copies an object's members into the machine, so that the host may destroy its struct.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_detach(machine: Option<&sl_machine>, object: u64) -> sl_status {
+    change::<Daedalus>(machine, |store| Ok(store.detach(Object::from_bits(object))?))
+}

@@ -1,0 +1,172 @@
+//! A Daedalus program's symbols and code.
+
+use scriptlift::daedalus::{Symbol, Type};
+
+use super::symbol;
+use crate::borrowed::{give, put, sl_bytes, sl_list, sl_string};
+use crate::module::{program, sl_module};
+use crate::status::{found, guard, sl_status};
+use crate::value::{SL_FLOAT, SL_INT, SL_OBJECT, SL_TEXT, SL_VOID, sl_type};
+
+/// In place of a symbol, an address, an offset or a size that there is not.
+pub const SL_NONE: u32 = 0xffff_ffff;
+
+/// The indices of some symbols.
+pub type sl_symbols = sl_list<u32>;
+
+/// A symbol's header.
+#[repr(C)]
+pub struct sl_symbol_info {
+    name: sl_bytes,
+    /// As in the file: void (0), float, int, string, class, func, prototype or instance (7).
+    kind: u32,
+    /// An array's length, a function's number of parameters, or a class's number of members.
+    count: usize,
+    /// The values that can be read from it.
+    elements: usize,
+    is_const: bool,
+    is_member: bool,
+    is_external: bool,
+    is_merged: bool,
+    /// Whether it is a function with code, and whether it is an instance with code.
+    is_function: bool,
+    is_instance: bool,
+    parent: u32,
+    /// The class that it is or that its parents lead to, and the members of that.
+    class_symbol: u32,
+    members: sl_symbols,
+    parameters: sl_symbols,
+    parameter_types: sl_list<sl_type>,
+    result: sl_type,
+    /// That of its code.
+    address: u32,
+    /// In the original engine's objects.
+    original_offset: u32,
+    original_size: u32,
+    /// Where it is declared: the file, the first line, the lines, the first character and the characters.
+    source: [u32; 5],
+}
+
+/// An instruction, as it is encoded.
+#[repr(C)]
+pub struct sl_instruction {
+    opcode: u8,
+    mnemonic: sl_bytes,
+    operand: u32,
+    element: u8,
+    size: u32,
+}
+
+fn type_of(ty: Type) -> sl_type {
+    match ty {
+        Type::Float => SL_FLOAT,
+        Type::Text => SL_TEXT,
+        Type::Object => SL_OBJECT,
+        _ => SL_INT,
+    }
+}
+
+/// The number of symbols, and the length of the code in bytes.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_sizes(
+    module: Option<&sl_module>,
+    symbols: Option<&mut u32>,
+    code: Option<&mut u32>,
+) -> sl_status {
+    guard(|| {
+        let program = program!(module, Daedalus);
+        put(symbols, program.symbols().len() as u32).and(put(code, program.code_size()))
+    })
+}
+
+/// Finds a symbol, in any letter case.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_find(
+    module: Option<&sl_module>,
+    name: sl_string,
+    symbol: Option<&mut u32>,
+) -> sl_status {
+    guard(|| {
+        let name = name.bytes()?;
+        put(
+            symbol,
+            found(
+                program!(module, Daedalus).find(name),
+                format_args!("symbol `{}`", name.escape_ascii()),
+            )?
+            .index(),
+        )
+    })
+}
+
+/// A symbol's header.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_symbol(
+    module: Option<&sl_module>,
+    index: u32,
+    header: Option<&mut sl_symbol_info>,
+) -> sl_status {
+    guard(|| {
+        let program = program!(module, Daedalus);
+        let (info, index) = (program.info(symbol(program, index)?), |symbol: Option<Symbol>| {
+            symbol.map_or(SL_NONE, Symbol::index)
+        });
+        let source = info.source();
+        give(header, |keep| sl_symbol_info {
+            name: keep.text(info.name()),
+            kind: info.ty() as u32,
+            count: info.count(),
+            elements: info.elements(),
+            is_const: info.is_const(),
+            is_member: info.is_member(),
+            is_external: info.is_external(),
+            is_merged: info.is_merged(),
+            is_function: info.is_function(),
+            is_instance: info.is_instance(),
+            parent: index(info.parent()),
+            class_symbol: index(info.class()),
+            members: keep.list(info.members().map(Symbol::index)),
+            parameters: keep.list(info.parameters().map(Symbol::index)),
+            parameter_types: keep.list(info.parameter_types().iter().copied().map(type_of)),
+            result: info.result().map_or(SL_VOID, type_of),
+            address: info.address().unwrap_or(SL_NONE),
+            original_offset: info.original_offset().unwrap_or(SL_NONE),
+            original_size: info.original_size().unwrap_or(SL_NONE),
+            source: [source.file, source.first_line, source.lines, source.first_char, source.chars],
+        })
+    })
+}
+
+/// The symbols that have code to initialise an object of a class.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_instances_of(
+    module: Option<&sl_module>,
+    class_symbol: u32,
+    instances: Option<&mut sl_symbols>,
+) -> sl_status {
+    guard(|| {
+        let program = program!(module, Daedalus);
+        let all = program.instances_of(symbol(program, class_symbol)?);
+        give(instances, |keep| keep.list(all.map(Symbol::index)))
+    })
+}
+
+/// Decodes the bytes at an address.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_instruction_at(
+    module: Option<&sl_module>,
+    address: u32,
+    instruction: Option<&mut sl_instruction>,
+) -> sl_status {
+    guard(|| {
+        let at =
+            found(program!(module, Daedalus).instruction_at(address), "whole instruction there")?;
+        give(instruction, |keep| sl_instruction {
+            opcode: at.opcode,
+            mnemonic: keep.text(at.mnemonic),
+            operand: at.operand,
+            element: at.element,
+            size: at.size,
+        })
+    })
+}

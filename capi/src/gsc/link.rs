@@ -1,0 +1,136 @@
+//! Links GSC modules into programs.
+
+use std::ffi::c_void;
+
+use scriptlift::Text;
+use scriptlift::gsc::{Folders, Linker};
+
+use crate::borrowed::{
+    Keep, give, hand_over, put, sl_bytes, sl_handles, sl_list, sl_string, sl_texts,
+};
+use crate::callback::{Callback, sl_user};
+use crate::module::{program, sl_config, sl_module};
+use crate::status::{Outcome, found, given, guard, sl_status};
+use crate::value::sl_answer;
+
+/// Makes programs out of modules, and loads each module once.
+pub struct sl_gsc_linker(Linker);
+
+/// Some names or paths.
+pub type sl_strings = sl_list<sl_string>;
+
+/// What a program has.
+#[repr(C)]
+pub struct sl_gsc_program {
+    /// Their paths.
+    modules: sl_texts,
+    /// The functions to start on `level` before any other, in order.
+    autoexec: sl_handles,
+    /// The absent modules and the unresolved imports, in words. Each is an error when a script gets to it.
+    problems: sl_texts,
+    instructions: usize,
+}
+
+/// Answers with a module's file as `SL_TEXT`, or not at all if there is none. The path is in lower case, with
+/// forward slashes and no extension, and it is a stranger's text.
+pub type sl_gsc_supply_fn =
+    Option<extern "C" fn(user: *mut c_void, path: sl_bytes, answer: &mut sl_answer) -> sl_status>;
+
+fn all<T>(strings: sl_strings, convert: impl Fn(sl_string) -> Outcome<T>) -> Outcome<Vec<T>> {
+    strings.get()?.iter().copied().map(convert).collect()
+}
+
+/// A linker that asks the host for each module.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_linker_new(
+    supply: sl_gsc_supply_fn,
+    user: sl_user,
+    runs_developer_blocks: bool,
+    linker: Option<&mut *mut sl_gsc_linker>,
+) -> sl_status {
+    guard(|| {
+        hand_over(linker, || {
+            let callback = Callback::new(supply, user)?;
+            let linker = Linker::new(move |path| {
+                let file = callback.ask::<Option<Text>>(|function, user, answer| {
+                    function(user, Keep::default().text(path), answer)
+                });
+                file.map(|file| file.map(|file| file.to_vec()))
+                    .map_err(|error| std::io::Error::other(error.to_string()))
+            });
+            Ok(sl_gsc_linker(linker.developer(runs_developer_blocks)))
+        })
+    })
+}
+
+/// One that finds them in folders, later ones on top, with the first of some extensions that exists.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_linker_open(
+    roots: sl_strings,
+    extensions: sl_strings,
+    runs_developer_blocks: bool,
+    linker: Option<&mut *mut sl_gsc_linker>,
+) -> sl_status {
+    guard(|| {
+        hand_over(linker, || {
+            let folders =
+                Folders::new(all(roots, sl_string::path)?, &all(extensions, sl_string::bytes)?);
+            Ok(sl_gsc_linker(folders.linker().developer(runs_developer_blocks)))
+        })
+    })
+}
+
+/// Links the modules at some paths, and all that they include.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_link(
+    linker: Option<&mut sl_gsc_linker>,
+    config: Option<&sl_config>,
+    paths: sl_strings,
+    module: Option<&mut *mut sl_module>,
+) -> sl_status {
+    guard(|| {
+        hand_over(module, || {
+            let program = given(linker, "linker")?.0.link(all(paths, sl_string::bytes)?)?;
+            Ok(sl_module::Gsc(sl_config::or_default(config).module(program.into())))
+        })
+    })
+}
+
+/// Lets go of a linker.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_linker_free(linker: Option<Box<sl_gsc_linker>>) {
+    drop(linker);
+}
+
+/// What a program has.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_describe(
+    module: Option<&sl_module>,
+    description: Option<&mut sl_gsc_program>,
+) -> sl_status {
+    guard(|| {
+        let program = program!(module, Gsc);
+        give(description, |keep| sl_gsc_program {
+            modules: keep.texts(program.modules()),
+            autoexec: keep
+                .list(program.autoexec().iter().map(|function| function.to_bits().into())),
+            problems: keep.texts(program.problems().iter().map(ToString::to_string)),
+            instructions: program.instruction_count(),
+        })
+    })
+}
+
+/// Finds the function `name` of the first module, or `path::name` of any.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_function(
+    module: Option<&sl_module>,
+    name: sl_string,
+    function: Option<&mut u64>,
+) -> sl_status {
+    guard(|| {
+        put(
+            function,
+            found(program!(module, Gsc).function(name.bytes()?), "such function")?.to_bits().into(),
+        )
+    })
+}

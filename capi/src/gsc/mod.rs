@@ -1,0 +1,230 @@
+//! GSC: its threads and its callbacks.
+
+mod link;
+mod objects;
+
+use std::ffi::c_void;
+
+use scriptlift::gsc::{Function, Object, ThreadState, Value};
+
+use crate::borrowed::{Keep, give, put, sl_bytes, sl_list, sl_string};
+use crate::callback::{Callback, sl_user};
+use crate::handle::{Gsc, change, read, sl_machine};
+use crate::instances::{SL_ASLEEP, SL_READY, SL_WAITING, sl_state};
+use crate::report::{sl_fault, sl_trace};
+use crate::status::{guard, sl_status};
+use crate::value::{FromC, ToC, sl_answer, sl_value, sl_values};
+
+/// A thread that has not ended.
+#[repr(C)]
+pub struct sl_gsc_thread {
+    /// `SL_READY` while it runs, `SL_ASLEEP` until `tick`, or `SL_WAITING` for `event` on `object`.
+    state: sl_state,
+    tick: u64,
+    object: u64,
+    event: sl_bytes,
+    trace: sl_trace,
+}
+
+/// How a machine stands.
+#[repr(C)]
+pub struct sl_gsc_status {
+    /// Those that have ended.
+    ticks: u64,
+    threads: usize,
+    /// Those that scripts have made.
+    errors: u64,
+    /// Whether no thread will run again until something is notified.
+    is_idle: bool,
+    /// The structs of these names.
+    level: u64,
+    anim: u64,
+}
+
+/// Hears of an error, which `is_fatal` if it kills its thread.
+pub type sl_gsc_error_fn =
+    Option<extern "C" fn(user: *mut c_void, error: &sl_fault, is_fatal: bool) -> sl_status>;
+/// Gets what scripts print.
+pub type sl_gsc_print_fn = Option<extern "C" fn(user: *mut c_void, text: sl_bytes) -> sl_status>;
+/// Answers with a dvar's text, or leaves it to be what a script has last set.
+pub type sl_gsc_dvar_fn =
+    Option<extern "C" fn(user: *mut c_void, hash: u32, answer: &mut sl_answer) -> sl_status>;
+
+pub(crate) fn function(handle: u64) -> Function {
+    Function::from_bits(handle.try_into().unwrap_or(u32::MAX))
+}
+
+/// Starts a thread with `receiver` as `self`, and runs it until it first waits. It has a result if it ends
+/// instead.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_start(
+    machine: Option<&sl_machine>,
+    function: u64,
+    receiver: u64,
+    arguments: sl_values,
+    result: Option<&mut sl_value>,
+) -> sl_status {
+    change::<Gsc>(machine, |store| {
+        let value = store.start(
+            self::function(function),
+            Object::from_bits(receiver),
+            &Value::all_from_c(arguments)?[..],
+        )?;
+        give(result, |keep| value.to_c(keep))
+    })
+}
+
+/// Ends the frames that have an endon for an event, and queues the threads that wait for it.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_notify(
+    machine: Option<&sl_machine>,
+    object: u64,
+    event: sl_string,
+    arguments: sl_values,
+) -> sl_status {
+    change::<Gsc>(machine, |store| {
+        Ok(store.notify(
+            Object::from_bits(object),
+            event.bytes()?,
+            &Value::all_from_c(arguments)?[..],
+        )?)
+    })
+}
+
+/// Runs the threads that are due, and goes on to the next tick.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_tick(machine: Option<&sl_machine>) -> sl_status {
+    change::<Gsc>(machine, |store| Ok(store.tick()?))
+}
+
+/// Runs the threads that are due, and stays in this tick.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_drain(machine: Option<&sl_machine>) -> sl_status {
+    change::<Gsc>(machine, |store| Ok(store.drain()?))
+}
+
+/// How it stands.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_get_status(
+    machine: Option<&sl_machine>,
+    status: Option<&mut sl_gsc_status>,
+) -> sl_status {
+    read::<Gsc>(machine, |store| {
+        let (ticks, threads, errors, is_idle) =
+            (store.ticks(), store.thread_count(), store.errors(), store.is_idle());
+        put(
+            status,
+            sl_gsc_status {
+                ticks,
+                threads,
+                errors,
+                is_idle,
+                level: store.level().to_bits(),
+                anim: store.anim().to_bits(),
+            },
+        )
+    })
+}
+
+/// The threads, and what each waits for.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_threads(
+    machine: Option<&sl_machine>,
+    threads: Option<&mut sl_list<sl_gsc_thread>>,
+) -> sl_status {
+    read::<Gsc>(machine, |store| {
+        give(threads, |keep| {
+            keep.each(store.threads(), |thread, keep| {
+                let running = sl_gsc_thread {
+                    state: SL_READY,
+                    tick: 0,
+                    object: 0,
+                    event: sl_bytes::default(),
+                    trace: keep.trace(&thread.trace),
+                };
+                match thread.state {
+                    ThreadState::Tick(tick) => sl_gsc_thread { state: SL_ASLEEP, tick, ..running },
+                    ThreadState::Event(object, event) => sl_gsc_thread {
+                        state: SL_WAITING,
+                        object: object.to_bits(),
+                        event: keep.text(event),
+                        ..running
+                    },
+                    _ => running,
+                }
+            })
+        })
+    })
+}
+
+/// Sends later calls of one function to another, as a script's `replacefunc` does.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_redirect(machine: Option<&sl_machine>, from: u64, to: u64) -> sl_status {
+    change::<Gsc>(machine, |store| Ok(store.redirect(function(from), function(to))?))
+}
+
+/// Sets the int that `#animtree` gives for a tree.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_set_animation_tree(
+    machine: Option<&sl_machine>,
+    name: sl_string,
+    number: i32,
+) -> sl_status {
+    change::<Gsc>(machine, |store| name.bytes().map(|name| store.set_animation_tree(name, number)))
+}
+
+/// The hash by which a dvar is known.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_hash(name: sl_string, hash: Option<&mut u32>) -> sl_status {
+    guard(|| put(hash, scriptlift::gsc::hash(name.bytes()?)))
+}
+
+/// Sets who is told of every error.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_on_error(
+    machine: Option<&sl_machine>,
+    function: sl_gsc_error_fn,
+    user: sl_user,
+) -> sl_status {
+    change::<Gsc>(machine, |store| {
+        let callback = Callback::new(function, user)?;
+        store.on_error(move |_, error| {
+            callback.tell(|function, user| {
+                function(user, &sl_fault::of(error, &mut Keep::default()), error.kind().is_fatal())
+            })
+        });
+        Ok(())
+    })
+}
+
+/// Sets where `print` and `println` write.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_on_print(
+    machine: Option<&sl_machine>,
+    function: sl_gsc_print_fn,
+    user: sl_user,
+) -> sl_status {
+    change::<Gsc>(machine, |store| {
+        let callback = Callback::new(function, user)?;
+        store.on_print(move |_, text| {
+            callback.tell(|function, user| function(user, Keep::default().text(text)))
+        });
+        Ok(())
+    })
+}
+
+/// Sets who is asked for dvars.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_on_dvar(
+    machine: Option<&sl_machine>,
+    function: sl_gsc_dvar_fn,
+    user: sl_user,
+) -> sl_status {
+    change::<Gsc>(machine, |store| {
+        let callback = Callback::new(function, user)?;
+        store.on_dvar(move |_, hash| {
+            callback.ask(|function, user, answer| function(user, hash, answer)).unwrap_or(None)
+        });
+        Ok(())
+    })
+}

@@ -1,0 +1,230 @@
+//! One handle for a machine, outside its callbacks and inside them.
+//!
+//! While a function uses the machine, the handle has no view of it. A callback lends the handle the
+//! view that Rust has given to it. So C never has two, and can do just what Rust could.
+
+use std::cell::Cell;
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+
+use scriptlift::{daedalus, gsc, i76, pathologic, pxd};
+
+use crate::module::{SL_DAEDALUS, SL_GSC, SL_I76, SL_PATHOLOGIC, SL_PXD, sl_vm, wrong_vm};
+use crate::status::{Failure, Outcome, SL_ERROR_BUSY, given, guard, sl_status};
+
+/// A running copy of a module.
+pub struct sl_machine {
+    pub(crate) vm: sl_vm,
+    /// The `View` of its VM that may be used now.
+    view: Cell<Option<NonNull<()>>>,
+    /// The boxed one that owns the machine.
+    owner: NonNull<()>,
+}
+
+/// The data of every machine: the way back to its handle.
+#[derive(Clone, Copy)]
+pub(crate) struct Host(NonNull<sl_machine>);
+
+pub(crate) trait Vm: 'static {
+    const ID: sl_vm;
+    type Machine: DerefMut<Target = Self::Store>;
+    type Store: ?Sized;
+    type Call: ?Sized + DerefMut<Target = Self::Store>;
+    type Break: ?Sized + Deref<Target = Self::Store>;
+    type RawCall: ?Sized + DerefMut<Target = Self::Store>;
+
+    fn host(store: &Self::Store) -> Host;
+}
+
+macro_rules! vms {
+    ($($Vm:ident $id:ident $vm:ident $RawCall:ident,)*) => {$(
+        pub(crate) struct $Vm;
+
+        impl Vm for $Vm {
+            const ID: sl_vm = $id;
+            type Machine = $vm::Machine<Host>;
+            type Store = $vm::Store<Host>;
+            type Call = $vm::Call<Host>;
+            type Break = $vm::Break<Host>;
+            type RawCall = $vm::$RawCall<Host>;
+
+            fn host(store: &Self::Store) -> Host {
+                *store.data()
+            }
+        }
+    )*};
+}
+
+vms! {
+    Daedalus SL_DAEDALUS daedalus RawCall,
+    Gsc SL_GSC gsc Call,
+    I76 SL_I76 i76 Call,
+    Pathologic SL_PATHOLOGIC pathologic Call,
+    Pxd SL_PXD pxd Call,
+}
+
+pub(crate) enum View<'a, V: Vm> {
+    Owner(V::Machine),
+    Call(&'a mut V::Call),
+    RawCall(&'a mut V::RawCall),
+    Break(&'a mut V::Break),
+    Reader(&'a V::Store),
+}
+
+pub(crate) fn busy<T>(cause: &str) -> Outcome<T> {
+    Err(Failure::new(SL_ERROR_BUSY, cause))
+}
+
+impl<V: Vm> View<'_, V> {
+    pub(crate) fn store(&self) -> &V::Store {
+        match self {
+            Self::Owner(machine) => machine,
+            Self::Call(call) => call,
+            Self::RawCall(call) => call,
+            Self::Break(stop) => stop,
+            Self::Reader(store) => store,
+        }
+    }
+
+    pub(crate) fn store_mut(&mut self) -> Outcome<&mut V::Store> {
+        match self {
+            Self::Owner(machine) => Ok(machine),
+            Self::Call(call) => Ok(call),
+            Self::RawCall(call) => Ok(call),
+            Self::Break(_) | Self::Reader(_) => busy("this callback may only read the machine"),
+        }
+    }
+
+    pub(crate) fn machine(&mut self) -> Outcome<&mut V::Machine> {
+        if let Self::Owner(machine) = self {
+            Ok(machine)
+        } else {
+            busy("this cannot be done in a callback")
+        }
+    }
+
+    pub(crate) fn call(&mut self) -> Outcome<&mut V::Call> {
+        if let Self::Call(call) = self {
+            Ok(call)
+        } else {
+            busy("this can be done only in a host function")
+        }
+    }
+
+    /// Lets C use the view, through the machine's handle, for as long as `callback` runs.
+    pub(crate) fn lend<R>(mut self, callback: impl FnOnce(*mut sl_machine) -> R) -> R {
+        let Host(handle) = V::host(self.store());
+        // SAFETY: the handle owns the machine, and is not freed while that is in use.
+        let _restore = Restore::after_setting(
+            unsafe { &handle.as_ref().view },
+            Some(NonNull::from(&mut self).cast()),
+        );
+        callback(handle.as_ptr())
+    }
+}
+
+/// Puts a handle's view back, also when a callback aborts.
+struct Restore<'a>(&'a Cell<Option<NonNull<()>>>, Option<NonNull<()>>);
+
+impl<'a> Restore<'a> {
+    fn after_setting(view: &'a Cell<Option<NonNull<()>>>, to: Option<NonNull<()>>) -> Self {
+        Self(view, view.replace(to))
+    }
+}
+
+impl Drop for Restore<'_> {
+    fn drop(&mut self) {
+        self.0.set(self.1);
+    }
+}
+
+impl sl_machine {
+    pub(crate) fn create<V: Vm>(
+        make: impl FnOnce(Host) -> Outcome<V::Machine>,
+    ) -> Outcome<*mut Self> {
+        let handle = NonNull::from(Box::leak(Box::new(Self {
+            vm: V::ID,
+            view: Cell::new(None),
+            owner: NonNull::dangling(),
+        })));
+        // SAFETY: it has just been leaked, and nothing has followed the host's copy of the pointer yet.
+        let machine =
+            make(Host(handle)).inspect_err(|_| drop(unsafe { Box::from_raw(handle.as_ptr()) }))?;
+        let owner = NonNull::from(Box::leak(Box::new(View::<V>::Owner(machine)))).cast();
+        // SAFETY: as above.
+        unsafe { handle.write(Self { vm: V::ID, view: Cell::new(Some(owner)), owner }) };
+        Ok(handle.as_ptr())
+    }
+
+    /// # Safety
+    /// `handle` must be from [`Self::create`] for `V`, and must not be used again if this succeeds.
+    pub(crate) unsafe fn destroy<V: Vm>(handle: NonNull<Self>) -> Outcome {
+        // SAFETY: the caller vouches for the handle.
+        let Self { view, owner, .. } = unsafe { handle.as_ref() };
+        if view.get() != Some(*owner) {
+            return busy("a machine cannot be freed while it runs");
+        }
+        view.set(None);
+        // SAFETY: both were boxed by `create`, and no view is in use. The machine goes first, since its
+        // users' `release` functions may still ask the handle.
+        unsafe {
+            drop(Box::from_raw(owner.cast::<View<'static, V>>().as_ptr()));
+            drop(Box::from_raw(handle.as_ptr()));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn with<V: Vm>(&self, work: impl FnOnce(&mut View<'_, V>) -> Outcome) -> Outcome {
+        if self.vm != V::ID {
+            return wrong_vm();
+        }
+        let taken = Restore::after_setting(&self.view, None);
+        let Some(view) = taken.1 else {
+            return busy("the machine cannot be used in this callback");
+        };
+        // SAFETY: only a live view of the handle's VM is ever set, and it has been taken for this use.
+        work(unsafe { view.cast().as_mut() })
+    }
+}
+
+/// The body of a function of one VM's machines.
+pub(crate) fn with<V: Vm>(
+    machine: Option<&sl_machine>,
+    work: impl FnOnce(&mut View<'_, V>) -> Outcome,
+) -> sl_status {
+    guard(|| given(machine, "machine")?.with(work))
+}
+
+pub(crate) fn read<V: Vm>(
+    machine: Option<&sl_machine>,
+    work: impl FnOnce(&V::Store) -> Outcome,
+) -> sl_status {
+    with::<V>(machine, |view| work(view.store()))
+}
+
+pub(crate) fn change<V: Vm>(
+    machine: Option<&sl_machine>,
+    work: impl FnOnce(&mut V::Store) -> Outcome,
+) -> sl_status {
+    with::<V>(machine, |view| work(view.store_mut()?))
+}
+
+/// The body of a function of several VMs' machines. In each arm, `V` is the VM.
+macro_rules! each_vm {
+    ($machine:expr, |$view:ident| { $($($Vm:ident)|+ => $body:expr,)* }) => {
+        $crate::status::guard(|| {
+            let machine = $crate::status::given($machine, "machine")?;
+            $($({
+                type V = $crate::handle::$Vm;
+                if machine.vm == <V as $crate::handle::Vm>::ID {
+                    return machine.with::<V>(|$view| $body);
+                }
+            })+)*
+            $crate::module::wrong_vm()
+        })
+    };
+    ($machine:expr, |$view:ident| $body:expr) => {
+        $crate::handle::each_vm!($machine, |$view| { Daedalus | Gsc | I76 | Pathologic | Pxd => $body, })
+    };
+}
+pub(crate) use each_vm;

@@ -1,0 +1,134 @@
+//! The instances of Interstate '76, Pathologic and PxdScript.
+
+use scriptlift::{i76, pathologic, pxd};
+
+use crate::borrowed::{give, put, sl_handles};
+use crate::handle::{each_vm, sl_machine};
+use crate::report::sl_trace;
+use crate::status::{Failure, Outcome, SL_ERROR_STALE, sl_status};
+
+/// What an instance or a GSC thread does next.
+pub type sl_state = u32;
+/// It runs in its next turn.
+pub const SL_READY: sl_state = 0;
+/// It waits for a time or a tick.
+pub const SL_ASLEEP: sl_state = 1;
+/// It waits for a trigger, a native or an event.
+pub const SL_WAITING: sl_state = 2;
+/// The watchdog has cut its turn short.
+pub const SL_INTERRUPTED: sl_state = 3;
+/// It has ended, or is gone.
+pub const SL_ENDED: sl_state = 4;
+/// A fault has stopped it.
+pub const SL_FAULTED: sl_state = 5;
+
+pub(crate) trait Handle {
+    fn from_c(handle: u64) -> Self;
+    fn to_c(self) -> u64;
+}
+
+impl Handle for i76::Instance {
+    fn from_c(handle: u64) -> Self {
+        Self::from_index(handle.try_into().unwrap_or(u32::MAX))
+    }
+
+    fn to_c(self) -> u64 {
+        self.index() as u64
+    }
+}
+
+macro_rules! by_bits {
+    ($($vm:ident)*) => {$(
+        impl Handle for $vm::Instance {
+            fn from_c(handle: u64) -> Self {
+                Self::from_bits(handle)
+            }
+
+            fn to_c(self) -> u64 {
+                self.to_bits()
+            }
+        }
+    )*};
+}
+by_bits!(pathologic pxd);
+
+pub(crate) trait State {
+    /// With the time at which it wakes.
+    fn to_c(self) -> (sl_state, u64);
+}
+
+macro_rules! states {
+    ($($vm:ident { $($pattern:pat => $state:expr,)* })*) => {$(
+        impl State for $vm::InstanceState {
+            fn to_c(self) -> (sl_state, u64) {
+                match self {
+                    Self::Ready => (SL_READY, 0),
+                    Self::Faulted => (SL_FAULTED, 0),
+                    $($pattern => $state,)*
+                    _ => (SL_ENDED, 0),
+                }
+            }
+        }
+    )*};
+}
+
+states! {
+    i76 { Self::Interrupted => (SL_INTERRUPTED, 0), }
+    pathologic { Self::Waiting => (SL_WAITING, 0), }
+    pxd { Self::Asleep(wake) => (SL_ASLEEP, wake), Self::Waiting => (SL_WAITING, 0), }
+}
+
+fn alive<T>(instance: Option<T>) -> Outcome<T> {
+    instance.ok_or_else(|| Failure::new(SL_ERROR_STALE, "there is no such instance"))
+}
+
+/// Those that are alive, or in Pathologic those that have not been removed.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_instances(
+    machine: Option<&sl_machine>,
+    instances: Option<&mut sl_handles>,
+) -> sl_status {
+    each_vm!(machine, |view| {
+        I76 | Pathologic | Pxd => give(instances, |keep| keep.list(view.store().instances().map(Handle::to_c))),
+    })
+}
+
+/// What one does next, and the time at which it wakes if it is `SL_ASLEEP`.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_instance_state(
+    machine: Option<&sl_machine>,
+    instance: u64,
+    state: Option<&mut sl_state>,
+    wake: Option<&mut u64>,
+) -> sl_status {
+    each_vm!(machine, |view| {
+        I76 | Pathologic | Pxd => {
+            let (next, time) = view.store().state_of(Handle::from_c(instance)).to_c();
+            put(state, next).and(put(wake, time))
+        },
+    })
+}
+
+/// Its active calls.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_instance_trace(
+    machine: Option<&sl_machine>,
+    instance: u64,
+    trace: Option<&mut sl_trace>,
+) -> sl_status {
+    each_vm!(machine, |view| {
+        I76 | Pathologic | Pxd => {
+            let calls = alive(view.store().trace_of(Handle::from_c(instance)))?;
+            give(trace, |keep| keep.trace(&calls))
+        },
+    })
+}
+
+/// Ends and removes one, after its turn if that is in progress.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_instance_kill(machine: Option<&sl_machine>, instance: u64) -> sl_status {
+    each_vm!(machine, |view| {
+        I76 | Pxd => alive(view.store_mut()?.kill(Handle::from_c(instance)).then_some(())),
+        Pathologic => alive(view.store_mut()?.remove(Handle::from_c(instance)).then_some(())),
+    })
+}

@@ -1,0 +1,33 @@
+//! The C interface: a thin layer over the Rust API, from which cbindgen makes `scriptlift.h`.
+//!
+//! The crate is built only as a C library. So its functions take references, and types that wrap
+//! pointers, and trust their callers to follow the header's rules.
+
+#![expect(unsafe_code, reason = "is entered from C")]
+#![expect(clippy::unit_arg, reason = "most functions are one call that cannot fail")]
+#![expect(non_camel_case_types, reason = "these are the names in C")]
+
+mod status;
+
+mod borrowed;
+mod callback;
+mod value;
+
+mod aot;
+mod module;
+
+mod handle;
+mod machine;
+
+mod bind;
+mod call;
+mod debug;
+mod instances;
+mod report;
+
+mod daedalus;
+mod fuzz;
+mod gsc;
+mod i76;
+mod pathologic;
+mod pxd;

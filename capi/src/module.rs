@@ -1,0 +1,261 @@
+//! Choosing an engine, and loading scripts.
+
+use scriptlift::{Config, Engine, Module, daedalus, gsc, i76, pathologic, pxd};
+
+use crate::aot::{sl_cache, sl_object_file};
+use crate::borrowed::{give, hand_over, put, sl_bytes, sl_texts};
+use crate::report::sl_compile_report;
+use crate::status::{Failure, Outcome, SL_ERROR_WRONG_VM, given, guard, sl_status, unknown};
+
+/// A VM.
+pub type sl_vm = u32;
+/// Gothic 1 and 2.
+pub const SL_DAEDALUS: sl_vm = 1;
+/// Black Ops 2.
+pub const SL_GSC: sl_vm = 2;
+/// Interstate '76.
+pub const SL_I76: sl_vm = 3;
+/// Pathologic.
+pub const SL_PATHOLOGIC: sl_vm = 4;
+/// PxdScript.
+pub const SL_PXD: sl_vm = 5;
+
+/// Something that `sl_config_set` sets.
+pub type sl_setting = u32;
+/// When scripts are compiled: an `SL_ENGINE_` constant.
+pub const SL_ENGINE: sl_setting = 1;
+/// The calls, returns and loop iterations that make a function hot.
+pub const SL_HOT_THRESHOLD: sl_setting = 2;
+/// Whether hot functions are compiled on another thread, as they are at first.
+pub const SL_BACKGROUND: sl_setting = 3;
+/// Whether machines count each function's instructions.
+pub const SL_PROFILE: sl_setting = 4;
+/// Whether functions are named for Linux's perf.
+pub const SL_PERF_MAP: sl_setting = 5;
+
+/// When they are hot, which is the default; never, in a library without the compiler.
+pub const SL_ENGINE_AUTO: u32 = 0;
+/// Never.
+pub const SL_ENGINE_INTERPRETER: u32 = 1;
+/// Before each function first runs.
+pub const SL_ENGINE_JIT: u32 = 2;
+
+/// How scripts become modules. Where a function takes one, null stands for the defaults.
+pub struct sl_config(Config);
+
+/// A loaded program and its native code. It never changes.
+pub enum sl_module {
+    Daedalus(Module<daedalus::Program>),
+    Gsc(Module<gsc::Program>),
+    I76(Module<i76::Program>),
+    Pathologic(Module<pathologic::Program>),
+    Pxd(Module<pxd::Program>),
+}
+
+/// Evaluates an expression for a module of any VM. `$wrap` makes an `sl_module` of another like it.
+macro_rules! each_module {
+    ($handle:expr, |$module:ident $(, $wrap:ident)?| $body:expr) => {{
+        use $crate::module::sl_module::{Daedalus, Gsc, I76, Pathologic, Pxd};
+        match $handle {
+            Daedalus($module) => { $(let $wrap = Daedalus;)? $body }
+            Gsc($module) => { $(let $wrap = Gsc;)? $body }
+            I76($module) => { $(let $wrap = I76;)? $body }
+            Pathologic($module) => { $(let $wrap = Pathologic;)? $body }
+            Pxd($module) => { $(let $wrap = Pxd;)? $body }
+        }
+    }};
+}
+pub(crate) use each_module;
+
+/// The program of a module that must be of one VM.
+macro_rules! program {
+    ($handle:expr, $Vm:ident) => {
+        match $crate::status::given($handle, "module")? {
+            $crate::module::sl_module::$Vm(module) => &**module.program(),
+            _ => return $crate::module::wrong_vm(),
+        }
+    };
+}
+pub(crate) use program;
+
+pub(crate) fn wrong_vm<T>() -> Outcome<T> {
+    Err(Failure::new(SL_ERROR_WRONG_VM, "this VM has no such thing"))
+}
+
+impl sl_config {
+    pub(crate) fn or_default(config: Option<&Self>) -> Config {
+        config.map_or_else(Config::new, |config| config.0.clone())
+    }
+
+    fn change(
+        config: Option<&mut Self>,
+        change: impl FnOnce(Config) -> Outcome<Config>,
+    ) -> sl_status {
+        guard(|| {
+            given(config, "config")
+                .and_then(|config| change(config.0.clone()).map(|changed| config.0 = changed))
+        })
+    }
+}
+
+impl sl_module {
+    pub(crate) fn vm(&self) -> sl_vm {
+        match self {
+            Self::Daedalus(_) => SL_DAEDALUS,
+            Self::Gsc(_) => SL_GSC,
+            Self::I76(_) => SL_I76,
+            Self::Pathologic(_) => SL_PATHOLOGIC,
+            Self::Pxd(_) => SL_PXD,
+        }
+    }
+}
+
+/// One with the defaults.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_config_new(config: Option<&mut *mut sl_config>) -> sl_status {
+    guard(|| hand_over(config, || Ok(sl_config(Config::new()))))
+}
+
+/// Sets a setting. A truth is 0 or 1.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_config_set(
+    config: Option<&mut sl_config>,
+    setting: sl_setting,
+    value: u32,
+) -> sl_status {
+    sl_config::change(config, |config| {
+        Ok(match (setting, value) {
+            (SL_ENGINE, SL_ENGINE_AUTO) => config.engine(Engine::Auto),
+            (SL_ENGINE, SL_ENGINE_INTERPRETER) => config.engine(Engine::Interpreter),
+            #[cfg(feature = "compiler")]
+            (SL_ENGINE, SL_ENGINE_JIT) => config.engine(Engine::Jit),
+            #[cfg(not(feature = "compiler"))]
+            (SL_ENGINE, SL_ENGINE_JIT) => return crate::status::unsupported("compiler"),
+            (SL_ENGINE, _) => return unknown("engine", value),
+            (SL_HOT_THRESHOLD, _) => config.hot_threshold(value),
+            (SL_BACKGROUND, _) => config.background(value != 0),
+            (SL_PROFILE, _) => config.profile(value != 0),
+            (SL_PERF_MAP, _) => config.perf_map(value != 0),
+            _ => return unknown("setting", setting),
+        })
+    })
+}
+
+/// Adds an object file. A script that it holds is native from the start.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_config_add_object_file(
+    config: Option<&mut sl_config>,
+    object: Option<&sl_object_file>,
+) -> sl_status {
+    sl_config::change(config, |config| Ok(config.object(given(object, "object file")?.0.clone())))
+}
+
+/// Sets a cache, for the scripts that no object file holds.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_config_set_cache(
+    config: Option<&mut sl_config>,
+    cache: Option<&sl_cache>,
+) -> sl_status {
+    sl_config::change(config, |config| Ok(config.cache(given(cache, "cache")?.0.clone())))
+}
+
+/// Lets go of one.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_config_free(config: Option<Box<sl_config>>) {
+    guard(|| Ok(drop(config)));
+}
+
+/// Builds a script's file from its listing.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_assemble(listing: sl_bytes, file: Option<&mut sl_bytes>) -> sl_status {
+    guard(|| {
+        let assembled = scriptlift::assemble(listing.get()?)?;
+        give(file, |keep| keep.text(assembled))
+    })
+}
+
+/// Loads a file. Bad code is no error here: it faults when it is reached.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_module_load(
+    config: Option<&sl_config>,
+    vm: sl_vm,
+    file: sl_bytes,
+    module: Option<&mut *mut sl_module>,
+) -> sl_status {
+    guard(|| {
+        hand_over(module, || {
+            let (config, file) = (sl_config::or_default(config), file.get()?);
+            Ok(match vm {
+                SL_DAEDALUS => sl_module::Daedalus(config.load(file)?),
+                SL_GSC => sl_module::Gsc(config.load(file)?),
+                SL_I76 => sl_module::I76(config.load(file)?),
+                SL_PATHOLOGIC => sl_module::Pathologic(config.load(file)?),
+                SL_PXD => sl_module::Pxd(config.load(file)?),
+                _ => return unknown("VM", vm),
+            })
+        })
+    })
+}
+
+/// Makes another module of the same program, without loading it again.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_module_new(
+    config: Option<&sl_config>,
+    loaded: Option<&sl_module>,
+    module: Option<&mut *mut sl_module>,
+) -> sl_status {
+    let config = sl_config::or_default(config);
+    guard(|| {
+        hand_over(module, || {
+            Ok(each_module!(given(loaded, "module")?, |loaded, wrap| wrap(
+                config.module(loaded.program().clone())
+            )))
+        })
+    })
+}
+
+/// Lets go of one.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_module_free(module: Option<Box<sl_module>>) {
+    guard(|| Ok(drop(module)));
+}
+
+/// Its VM.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_module_vm(module: Option<&sl_module>, vm: Option<&mut sl_vm>) -> sl_status {
+    guard(|| put(vm, given(module, "module")?.vm()))
+}
+
+/// The names of the functions of a PxdScript or Pathologic module, or of a mission's routines.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_module_functions(
+    module: Option<&sl_module>,
+    names: Option<&mut sl_texts>,
+) -> sl_status {
+    guard(|| match given(module, "module")? {
+        sl_module::I76(module) => give(names, |keep| keep.texts(module.program().routines())),
+        sl_module::Pathologic(module) => {
+            give(names, |keep| keep.texts(module.program().functions()))
+        }
+        sl_module::Pxd(module) => give(names, |keep| keep.texts(module.program().functions())),
+        _ => wrong_vm(),
+    })
+}
+
+/// Compiles every function now, unless the engine is the interpreter.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_module_compile_all(module: Option<&sl_module>) -> sl_status {
+    guard(|| Ok(drop(each_module!(given(module, "module")?, |module| module.compile_all()))))
+}
+
+/// What has been compiled so far, and what is left to the interpreter and why.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_module_compile_report(
+    module: Option<&sl_module>,
+    report: Option<&mut sl_compile_report>,
+) -> sl_status {
+    guard(|| {
+        let compiled = each_module!(given(module, "module")?, |module| module.compile_report());
+        give(report, |keep| sl_compile_report::of(&compiled, keep))
+    })
+}

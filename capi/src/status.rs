@@ -1,0 +1,223 @@
+//! Status codes, and the boundary at which errors and panics become them.
+
+use std::cell::RefCell;
+use std::ffi::c_char;
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use scriptlift::{HostError, daedalus, gsc, i76, pathologic, pxd};
+
+use crate::borrowed::{Keep, sl_string};
+use crate::report::sl_fault;
+
+/// `SL_OK`, or an `SL_ERROR_` code.
+pub type sl_status = i32;
+/// It has been done.
+pub const SL_OK: sl_status = 0;
+/// A handle or a pointer is null, or an argument makes no sense.
+pub const SL_ERROR_ARGUMENT: sl_status = 1;
+/// The module or the machine is of a VM that has no such thing.
+pub const SL_ERROR_WRONG_VM: sl_status = 2;
+/// It cannot be done in this callback, outside one, or while the script is running.
+pub const SL_ERROR_BUSY: sl_status = 3;
+/// A script, a listing or an object file is refused.
+pub const SL_ERROR_LOAD: sl_status = 4;
+/// There is nothing of that name or number.
+pub const SL_ERROR_NOT_FOUND: sl_status = 5;
+/// A type or a signature does not fit.
+pub const SL_ERROR_MISMATCH: sl_status = 6;
+/// The object, the array or the instance is gone.
+pub const SL_ERROR_STALE: sl_status = 7;
+/// It would be past a limit.
+pub const SL_ERROR_LIMIT: sl_status = 8;
+/// The script has faulted, and `sl_last_fault` says where.
+pub const SL_ERROR_FAULT: sl_status = 9;
+/// The save is refused, and the machine is as it was.
+pub const SL_ERROR_SAVE: sl_status = 10;
+/// A callback has failed.
+pub const SL_ERROR_HOST: sl_status = 11;
+/// A callback has given this code. The machine is usable, but the instance or thread that called is lost.
+pub const SL_ERROR_ABORTED: sl_status = 12;
+/// The library has been built without it.
+pub const SL_ERROR_UNSUPPORTED: sl_status = 13;
+/// A file cannot be read or written.
+pub const SL_ERROR_IO: sl_status = 14;
+/// A bug in the library.
+pub const SL_ERROR_INTERNAL: sl_status = 15;
+
+pub(crate) type Outcome<T = ()> = Result<T, Failure>;
+
+pub(crate) struct Failure {
+    status: sl_status,
+    message: String,
+    fault: Option<Box<(sl_fault, Keep)>>,
+}
+
+/// What unwinds from a callback that has given `SL_ERROR_ABORTED`.
+pub(crate) struct Abort;
+
+thread_local! {
+    static LAST: RefCell<Failure> = RefCell::new(Failure::new(SL_OK, "\0"));
+}
+
+impl Failure {
+    pub(crate) fn new(status: sl_status, message: impl Display) -> Self {
+        Self { status, message: message.to_string(), fault: None }
+    }
+
+    fn of_fault<K: Copy + Display>(fault: &scriptlift::Fault<K>) -> Self {
+        let mut keep = Keep::default();
+        let described = sl_fault::of(fault, &mut keep);
+        Self {
+            fault: Some(Box::new((described, keep))),
+            ..Self::new(SL_ERROR_FAULT, format_args!("{fault:#}"))
+        }
+    }
+
+    fn record(mut self) -> sl_status {
+        let status = self.status;
+        self.message.push('\0');
+        // A thread that is ending has nobody left to tell.
+        let _ = LAST.try_with(|last| last.replace(self));
+        status
+    }
+}
+
+pub(crate) fn last_message() -> String {
+    LAST.with_borrow(|last| last.message.trim_end_matches('\0').into())
+}
+
+/// The body of every function that gives a status.
+pub(crate) fn guard(body: impl FnOnce() -> Outcome) -> sl_status {
+    match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(())) => SL_OK,
+        Ok(Err(failure)) => failure.record(),
+        Err(panic) if panic.is::<Abort>() => {
+            Failure::new(SL_ERROR_ABORTED, "a callback has aborted the call").record()
+        }
+        Err(panic) => {
+            let text = panic
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(panic.downcast_ref().copied());
+            Failure::new(SL_ERROR_INTERNAL, text.unwrap_or("the library has panicked")).record()
+        }
+    }
+}
+
+/// An argument that must not be null.
+pub(crate) fn given<T>(argument: Option<T>, what: &str) -> Outcome<T> {
+    argument.ok_or_else(|| Failure::new(SL_ERROR_ARGUMENT, format_args!("the {what} is null")))
+}
+
+pub(crate) fn found<T>(thing: Option<T>, what: impl Display) -> Outcome<T> {
+    thing.ok_or_else(|| Failure::new(SL_ERROR_NOT_FOUND, format_args!("there is no {what}")))
+}
+
+pub(crate) fn unknown<T>(what: &str, number: impl Display) -> Outcome<T> {
+    Err(Failure::new(SL_ERROR_ARGUMENT, format_args!("{number} is no {what}")))
+}
+
+#[cfg(not(feature = "fuzz"))]
+pub(crate) fn unsupported<T>(feature: &str) -> Outcome<T> {
+    Err(Failure::new(
+        SL_ERROR_UNSUPPORTED,
+        format_args!("the library has been built without the feature `{feature}`"),
+    ))
+}
+
+macro_rules! failures {
+    ($($Error:ty => $status:expr,)*) => {$(
+        impl From<$Error> for Failure {
+            fn from(error: $Error) -> Self {
+                Self::new($status, error)
+            }
+        }
+    )*};
+}
+
+impl From<Failure> for HostError {
+    fn from(failure: Failure) -> Self {
+        Self::new(failure.message)
+    }
+}
+
+macro_rules! vm_failures {
+    ($($vm:ident { $($pattern:pat => $status:expr,)* })*) => {$(
+        impl From<$vm::Error> for Failure {
+            fn from(error: $vm::Error) -> Self {
+                use $vm::Error::*;
+                let status = match &error {
+                    Fault(fault) => return Self::of_fault(fault),
+                    $($pattern => $status,)*
+                    _ => SL_ERROR_MISMATCH,
+                };
+                Self::new(status, error)
+            }
+        }
+    )*};
+}
+
+vm_failures! {
+    daedalus {
+        UnknownSymbol(_) => SL_ERROR_NOT_FOUND,
+        ReleasedObject => SL_ERROR_STALE,
+        OutOfMemory => SL_ERROR_LIMIT,
+        Host(_) => SL_ERROR_HOST,
+    }
+    gsc {
+        Stale => SL_ERROR_STALE,
+        Running => SL_ERROR_BUSY,
+        TooMany(_) => SL_ERROR_LIMIT,
+    }
+    i76 {
+        Link { .. } => SL_ERROR_LOAD,
+        UnknownAction(_) => SL_ERROR_NOT_FOUND,
+        Running => SL_ERROR_BUSY,
+        TooDeep => SL_ERROR_LIMIT,
+    }
+    pathologic {
+        UnknownInstance => SL_ERROR_STALE,
+        UnknownGlobal(_) => SL_ERROR_NOT_FOUND,
+        Running => SL_ERROR_BUSY,
+        TooMany(_) => SL_ERROR_LIMIT,
+    }
+    pxd {
+        UnknownFunction(_) => SL_ERROR_NOT_FOUND,
+        TooManyInstances => SL_ERROR_LIMIT,
+    }
+}
+
+failures! {
+    scriptlift::LoadError => SL_ERROR_LOAD,
+    scriptlift::SyntaxError => SL_ERROR_LOAD,
+    scriptlift::aot::ObjectError => SL_ERROR_LOAD,
+    gsc::LinkError => SL_ERROR_LOAD,
+    scriptlift::SaveError => SL_ERROR_SAVE,
+    std::io::Error => SL_ERROR_IO,
+}
+
+/// Why this thread's latest call that failed has done so. It is valid until another fails.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_last_error() -> *const c_char {
+    LAST.try_with(|last| last.borrow().message.as_ptr().cast()).unwrap_or(c"".as_ptr())
+}
+
+/// The fault behind that error, or null if it was no `SL_ERROR_FAULT`. It is valid for as long.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_last_fault() -> *const sl_fault {
+    let fault = LAST.try_with(|last| last.borrow().fault.as_ref().map(|fault| &raw const fault.0));
+    fault.ok().flatten().unwrap_or_default()
+}
+
+/// Gives `SL_ERROR_HOST` with this message, for a callback to return.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_fail(message: sl_string) -> sl_status {
+    guard(|| Err(Failure::new(SL_ERROR_HOST, String::from_utf8_lossy(message.bytes()?))))
+}
+
+/// The library's version, as in `0.1.0`.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}

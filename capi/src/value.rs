@@ -1,0 +1,294 @@
+//! One struct for the values of every VM.
+
+use std::ffi::c_void;
+
+use scriptlift::{CodePage, HostError, Text, daedalus, gsc, pathologic, pxd};
+
+use crate::borrowed::{Keep, give, sl_bytes, sl_list};
+use crate::callback::Callback;
+use crate::status::{Failure, Outcome, SL_ERROR_MISMATCH, given, guard, sl_status, unknown};
+
+/// Says which fields of an `sl_value` count.
+pub type sl_type = u32;
+/// None: no result, the default result, or GSC's undefined.
+pub const SL_VOID: sl_type = 0;
+/// `integer` is 0 or 1. Only Pathologic tells this from an int.
+pub const SL_BOOL: sl_type = 1;
+/// `integer`.
+pub const SL_INT: sl_type = 2;
+/// `real`.
+pub const SL_FLOAT: sl_type = 3;
+/// `vector`.
+pub const SL_VECTOR: sl_type = 4;
+/// `text`. Pathologic takes it as UTF-8.
+pub const SL_TEXT: sl_type = 5;
+/// Pathologic: `wide`. When the library gives one, `text` has it as UTF-8 too.
+pub const SL_WIDE_TEXT: sl_type = 6;
+/// `handle`, which is 0 for null. In Pathologic it is a number of the host's choosing.
+pub const SL_OBJECT: sl_type = 7;
+/// GSC: `handle`.
+pub const SL_ARRAY: sl_type = 8;
+/// `handle` is a GSC function, or the index of a Daedalus symbol.
+pub const SL_FUNCTION: sl_type = 9;
+/// GSC: `text` is the key of a localised string.
+pub const SL_LOCALIZED: sl_type = 10;
+/// GSC: `handle` is the hash of a dvar's name.
+pub const SL_HASH: sl_type = 11;
+/// GSC: `text` is the tree, a NUL, and the name.
+pub const SL_ANIMATION: sl_type = 12;
+/// On Daedalus's data stack: `element` of the symbol `integer`, in the object `handle` if it is a member.
+pub const SL_REFERENCE: sl_type = 13;
+/// On Daedalus's data stack: a reference to nothing that can be read.
+pub const SL_UNREADABLE: sl_type = 14;
+/// A Pathologic native's answer: the script waits, and the next poll gets `handle` as its state.
+pub const SL_WAIT: sl_type = 15;
+
+/// A value of any VM. All zeros is `SL_VOID`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct sl_value {
+    pub(crate) r#type: sl_type,
+    pub(crate) integer: i32,
+    pub(crate) element: u32,
+    real: f32,
+    vector: [f32; 3],
+    pub(crate) handle: u64,
+    pub(crate) text: sl_bytes,
+    wide: sl_list<u16>,
+}
+
+/// Some values.
+pub type sl_values = sl_list<sl_value>;
+
+/// Where a callback leaves its result. It is `SL_VOID` at first.
+#[derive(Default)]
+pub struct sl_answer {
+    pub(crate) value: sl_value,
+    keep: Keep,
+}
+
+/// Sets a callback's result to a copy of a value.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_answer_set(answer: Option<&mut sl_answer>, value: sl_value) -> sl_status {
+    guard(|| {
+        let sl_answer { value: own, keep } = given(answer, "answer")?;
+        *own = sl_value { text: sl_bytes::default(), wide: sl_list::default(), ..value };
+        match value.r#type {
+            SL_TEXT | SL_LOCALIZED | SL_ANIMATION => own.text = keep.text(value.text.get()?),
+            SL_WIDE_TEXT => own.wide = keep.list(value.wide.get()?.to_vec()),
+            _ => {}
+        }
+        Ok(())
+    })
+}
+
+/// Turns a script's text into UTF-8, from the Windows code page 1250, 1251 or 1252.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_decode(
+    text: sl_bytes,
+    code_page: u32,
+    utf8: Option<&mut sl_bytes>,
+) -> sl_status {
+    guard(|| {
+        let page = match code_page {
+            1250 => CodePage::CentralEuropean,
+            1251 => CodePage::Cyrillic,
+            1252 => CodePage::Western,
+            _ => return unknown("code page of a game", code_page),
+        };
+        let decoded = Text::from(text.get()?).decode(page);
+        give(utf8, |keep| keep.text(decoded))
+    })
+}
+
+impl<F: Copy> Callback<F> {
+    /// Calls a function that leaves a result.
+    pub(crate) fn ask<T: FromC>(
+        &self,
+        call: impl FnOnce(F, *mut c_void, &mut sl_answer) -> sl_status,
+    ) -> Result<T, HostError> {
+        let mut answer = sl_answer::default();
+        self.call(|function, user| call(function, user, &mut answer))?;
+        Ok(T::from_c(&answer.value)?)
+    }
+}
+
+pub(crate) trait ToC {
+    fn to_c(&self, keep: &mut Keep) -> sl_value;
+}
+
+pub(crate) trait FromC: Sized {
+    fn from_c(value: &sl_value) -> Outcome<Self>;
+
+    fn all_from_c(values: sl_values) -> Outcome<Vec<Self>> {
+        values.get()?.iter().map(Self::from_c).collect()
+    }
+}
+
+impl Keep {
+    pub(crate) fn values<T: ToC>(&mut self, values: impl IntoIterator<Item = T>) -> sl_values {
+        self.each(values, |value, keep| value.to_c(keep))
+    }
+}
+
+impl sl_value {
+    fn of(ty: sl_type) -> Self {
+        Self { r#type: ty, ..Self::default() }
+    }
+
+    fn handle(ty: sl_type, handle: impl Into<u64>) -> Self {
+        Self { handle: handle.into(), ..Self::of(ty) }
+    }
+
+    fn text(ty: sl_type, text: &[u8], keep: &mut Keep) -> Self {
+        Self { text: keep.text(text), ..Self::of(ty) }
+    }
+
+    fn misfit<T>(&self) -> Outcome<T> {
+        Err(Failure::new(
+            SL_ERROR_MISMATCH,
+            format_args!("a value of the type {} does not fit here", self.r#type),
+        ))
+    }
+}
+
+macro_rules! to_c {
+    ($($ty:ty: |$value:pat_param, $keep:pat_param| $body:expr;)*) => {$(
+        impl ToC for $ty {
+            fn to_c(&self, $keep: &mut Keep) -> sl_value {
+                let $value = self;
+                $body
+            }
+        }
+    )*};
+}
+
+to_c! {
+    bool: |&truth, _| sl_value { integer: truth.into(), ..sl_value::of(SL_BOOL) };
+    i32: |&integer, _| sl_value { integer, ..sl_value::of(SL_INT) };
+    f32: |&real, _| sl_value { real, ..sl_value::of(SL_FLOAT) };
+    [f32; 3]: |&vector, _| sl_value { vector, ..sl_value::of(SL_VECTOR) };
+    Text: |text, keep| sl_value::text(SL_TEXT, text, keep);
+    (i32, Text): |(integer, text), keep| sl_value { text: keep.text(text), ..integer.to_c(keep) };
+
+    daedalus::Symbol: |symbol, _| sl_value::handle(SL_FUNCTION, symbol.index());
+    Option<daedalus::Object>: |object, _| sl_value::handle(SL_OBJECT, object.map_or(0, daedalus::Object::to_bits));
+    daedalus::Value: |value, keep| match value {
+        daedalus::Value::Int(int) => int.to_c(keep),
+        daedalus::Value::Float(float) => float.to_c(keep),
+        daedalus::Value::Text(text) => text.to_c(keep),
+        daedalus::Value::Object(object) => object.to_c(keep),
+        _ => sl_value::default(),
+    };
+    daedalus::Operand: |operand, keep| match operand {
+        daedalus::Operand::Value(value) => value.to_c(keep),
+        daedalus::Operand::Reference(variable) => sl_value {
+            r#type: SL_REFERENCE,
+            integer: variable.symbol().index() as i32,
+            element: variable.element() as u32,
+            ..variable.object().to_c(keep)
+        },
+        _ => sl_value::of(SL_UNREADABLE),
+    };
+
+    gsc::Object: |object, _| sl_value::handle(SL_OBJECT, object.to_bits());
+    gsc::Array: |array, _| sl_value::handle(SL_ARRAY, array.to_bits());
+    gsc::Function: |function, _| sl_value::handle(SL_FUNCTION, function.to_bits());
+    gsc::Value: |value, keep| match value {
+        gsc::Value::Int(int) => int.to_c(keep),
+        gsc::Value::Float(float) => float.to_c(keep),
+        gsc::Value::Vector(vector) => vector.to_c(keep),
+        gsc::Value::String(text) => text.to_c(keep),
+        gsc::Value::Localized(key) => sl_value::text(SL_LOCALIZED, key, keep),
+        gsc::Value::Hash(hash) => sl_value::handle(SL_HASH, *hash),
+        gsc::Value::Function(function) => function.to_c(keep),
+        gsc::Value::Animation(clip) => sl_value::text(SL_ANIMATION, &[&clip.tree[..], &clip.name].join(&0), keep),
+        gsc::Value::Object(object) => object.to_c(keep),
+        gsc::Value::Array(array) => array.to_c(keep),
+        _ => sl_value::default(),
+    };
+
+    pathologic::Object: |object, _| sl_value::handle(SL_OBJECT, object.id());
+    pathologic::WideText: |text, keep| sl_value {
+        wide: keep.list(text.to_vec()),
+        ..sl_value::text(SL_WIDE_TEXT, text.to_string_lossy().as_bytes(), keep)
+    };
+    pathologic::Value: |value, keep| match value {
+        pathologic::Value::Bool(truth) => truth.to_c(keep),
+        pathologic::Value::Int(int) => int.to_c(keep),
+        pathologic::Value::Float(float) => float.to_c(keep),
+        pathologic::Value::String(text) => text.to_c(keep),
+        pathologic::Value::Object(object) => sl_value { r#type: SL_OBJECT, ..object.to_c(keep) },
+        pathologic::Value::Vector(vector) => vector.to_c(keep),
+    };
+}
+
+impl<T: ToC> ToC for Option<T> {
+    fn to_c(&self, keep: &mut Keep) -> sl_value {
+        self.as_ref().map(|value| value.to_c(keep)).unwrap_or_default()
+    }
+}
+
+macro_rules! from_c {
+    ($($ty:ty: |$value:ident| { $($pattern:pat => $result:expr,)* })*) => {$(
+        impl FromC for $ty {
+            fn from_c($value: &sl_value) -> Outcome<Self> {
+                Ok(match $value.r#type {
+                    $($pattern => $result,)*
+                    _ => return $value.misfit(),
+                })
+            }
+        }
+    )*};
+}
+
+from_c! {
+    (): |value| { SL_VOID => (), }
+    i32: |value| {
+        SL_VOID => 0,
+        SL_BOOL | SL_INT => value.integer,
+        SL_FUNCTION => value.handle as i32,
+    }
+    f32: |value| { SL_VOID => 0.0, SL_FLOAT => value.real, }
+    Text: |value| { SL_VOID => Self::default(), SL_TEXT => value.text.get()?.into(), }
+    Option<Text>: |value| { SL_VOID => None, SL_TEXT => Some(Text::from_c(value)?), }
+    Option<daedalus::Object>: |value| {
+        SL_VOID => None,
+        SL_OBJECT => (value.handle != 0).then(|| daedalus::Object::from_bits(value.handle)),
+    }
+    daedalus::Value: |value| {
+        SL_VOID => Self::Void,
+        SL_BOOL | SL_INT | SL_FUNCTION => i32::from_c(value)?.into(),
+        SL_FLOAT => value.real.into(),
+        SL_TEXT => value.text.get()?.into(),
+        SL_OBJECT => Self::Object(FromC::from_c(value)?),
+    }
+    gsc::Value: |value| {
+        SL_VOID => Self::Undefined,
+        SL_BOOL | SL_INT => value.integer.into(),
+        SL_FLOAT => value.real.into(),
+        SL_VECTOR => value.vector.into(),
+        SL_TEXT => Self::String(value.text.get()?.into()),
+        SL_LOCALIZED => Self::Localized(value.text.get()?.into()),
+        SL_HASH => Self::Hash(value.handle as u32),
+        SL_FUNCTION => crate::gsc::function(value.handle).into(),
+        SL_ANIMATION => {
+            let mut parts = value.text.get()?.splitn(2, |&byte| byte == 0);
+            let [tree, name] = [(); 2].map(|()| parts.next().unwrap_or_default().into());
+            Self::Animation(Box::new(gsc::Animation { tree, name }))
+        },
+        SL_OBJECT => gsc::Object::from_bits(value.handle).into(),
+        SL_ARRAY => gsc::Array::from_bits(value.handle).into(),
+    }
+    pathologic::Value: |value| {
+        SL_BOOL => (value.integer != 0).into(),
+        SL_INT => value.integer.into(),
+        SL_FLOAT => value.real.into(),
+        SL_VECTOR => value.vector.into(),
+        SL_TEXT => String::from_utf8_lossy(value.text.get()?).as_ref().into(),
+        SL_WIDE_TEXT => Self::String(value.wide.get()?.into()),
+        SL_OBJECT => pathologic::Object::new(value.handle).into(),
+    }
+    pathologic::Progress: |value| { SL_VOID => Self::Done, SL_WAIT => Self::Wait(value.handle), }
+    pxd::Value: |value| { SL_BOOL | SL_INT => value.integer.into(), SL_TEXT => value.text.get()?.into(), }
+}
