@@ -413,9 +413,10 @@ public:
     }
 
     /// Sets a callback through a function such as sl_on_break or sl_pxd_on_turn.
-    template <class Fn, class F> void on(sl_status (*set)(const sl_machine *, Fn, sl_user), F f) {
+    template <class Fn, class F>
+    void on(sl_status (*install)(const sl_machine *, Fn, sl_user), F f) {
         const auto [function, user] = callback<Fn>(std::move(f));
-        check(set(handle_, function, user));
+        check(install(handle_, function, user));
     }
 
     void set_limit(sl_limit limit, uint64_t to) { check(sl_set_limit(handle_, limit, to)); }
@@ -504,11 +505,11 @@ public:
     }
 
 private:
-    template <class Bind, class F> bool bind_with(Bind bind, const char *name, F f) {
+    template <class Bind, class F> bool bind_with(Bind install, const char *name, F f) {
         const std::string signature = detail::Signature<F>::text();
         const auto [function, user] = detail::Signature<F>::wrap(std::move(f));
         bool is_used = false;
-        return check(bind(handle_, name, signature.c_str(), function, user, &is_used)), is_used;
+        return check(install(handle_, name, signature.c_str(), function, user, &is_used)), is_used;
     }
 
     static void access_string(void *host, size_t offset, size_t element, const sl_bytes *text,

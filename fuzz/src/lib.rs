@@ -1,9 +1,13 @@
 //! What the coverage-guided fuzz targets check.
 
+mod saves;
+
 use std::io::Cursor;
 
 use scriptlift::pathologic::Archive;
 use scriptlift::tools::Registry;
+
+pub use self::saves::restore;
 
 /// Loads a file. If that works, its listing must assemble to a file with the same listing.
 pub fn load(format: &str, file: &[u8]) {

@@ -112,6 +112,41 @@ impl Run {
     }
 }
 
+/// Runs a script for so many frames in several processes and engines, each of which carries on from
+/// the save of the last. Each but the last prints some lines that `is_closing` knows, as it stops.
+pub fn resumes(
+    script: &Path,
+    options: &str,
+    frames: u64,
+    expected: &[u8],
+    is_closing: fn(&[u8]) -> bool,
+) -> Result<(), Failed> {
+    let (save, mut printed, mut done) = (tempfile::NamedTempFile::new()?, Vec::new(), 0);
+    for (engine, end) in [("jit", 1), ("interp", 4), ("aot", 14), ("auto", frames)] {
+        let (end, mut command) = (end.min(frames), run_command(script, engine));
+        command.args(options.split_whitespace()).arg(format!("--frames={}", end - done));
+        if done > 0 {
+            command.arg("--restore").arg(save.path());
+        }
+        if end < frames {
+            command.arg("--save").arg(save.path());
+        }
+        let output = command.output()?;
+        assert!(
+            matches!(output.status.code(), Some(0 | 1)),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        let lines = output.stdout.split_inclusive(|&byte| byte == b'\n');
+        printed.extend(lines.filter(|line| end == frames || !is_closing(line)).flatten());
+        done = end;
+        if done == frames {
+            break;
+        }
+    }
+    Run { printed, instructions: 0, native_instructions: 0 }.printed(expected)
+}
+
 /// Checks that `inspect` gives a reason for interpreting some function.
 pub fn is_refused(script: &Path) -> Result<(), Failed> {
     let output = scriptlift().args(["inspect", "--json"]).arg(script).output()?;

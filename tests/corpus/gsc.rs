@@ -7,7 +7,9 @@ use libtest_mimic::{Failed, Trial};
 use scriptlift::gsc::Program;
 use scriptlift::tools::Registry;
 
-use crate::checks::{ENGINES, Run, compiles_whole, round_trips, rows, scriptlift, trial};
+use crate::checks::{
+    ENGINES, Run, compiles_whole, resumes, round_trips, rows, run_command, scriptlift, trial,
+};
 
 /// Compiling and running every file takes minutes, so unless this variable is set, only one in so
 /// many is. All are lifted.
@@ -47,6 +49,30 @@ fn runs_alike(script: &Path, root: &Path) -> Result<(), Failed> {
     }
 }
 
+fn is_end(line: &[u8]) -> bool {
+    line.starts_with(b"!end ")
+}
+
+/// No object file is made of the game's folder, so two engines take turns.
+fn resumes_with_stubs(script: &Path, root: &Path) -> Result<(), Failed> {
+    let save = tempfile::NamedTempFile::new()?;
+    let run = |engine, frames: &str, option: &str| {
+        let mut command = run_command(script, engine);
+        command.args(["--trace", "--stubs", "--budget=10000", frames, option]).arg(save.path());
+        command.arg("--root").arg(root).output().map(|output| output.stdout)
+    };
+    let (whole, first) =
+        (run("interp", "--frames=30", "--save")?, run("interp", "--frames=7", "--save")?);
+    let lines = first.split_inclusive(|&byte| byte == b'\n').filter(|line| !is_end(line));
+    let joined: Vec<_> =
+        lines.flatten().copied().chain(run("jit", "--frames=23", "--restore")?).collect();
+    if joined == whole && !whole.is_empty() {
+        Ok(())
+    } else {
+        Err("the rest of the trace differs".into())
+    }
+}
+
 pub fn trials(folder: &Path) -> Vec<Trial> {
     let mut trials = Vec::new();
     let files =
@@ -58,6 +84,10 @@ pub fn trials(folder: &Path) -> Vec<Trial> {
             if expected.ends_with("guard.out") { "--trace --budget 1000" } else { "--trace" };
         for script in ["gscc", "be.gscc"].map(|extension| expected.with_extension(extension)) {
             trials.push(trial(folder, &script, "round-trips", round_trips));
+            let trace = std::fs::read(&expected).unwrap();
+            trials.push(trial(folder, &script, "resumes", move |script| {
+                resumes(script, options, 10_000, &trace, is_end)
+            }));
             for engine in ENGINES {
                 let expected = std::fs::read(&expected).unwrap();
                 trials.push(trial(folder, &script, engine, move |script| {
@@ -78,6 +108,10 @@ pub fn trials(folder: &Path) -> Vec<Trial> {
             trials.push(trial(folder, script, "compiles", compiles_whole));
         }
         if !is_retail || !is_skipped {
+            let own_root = root.clone();
+            trials.push(trial(folder, script, "resumes with stubs", move |script| {
+                resumes_with_stubs(script, &own_root)
+            }));
             trials
                 .push(trial(folder, script, "runs alike", move |script| runs_alike(script, &root)));
         }

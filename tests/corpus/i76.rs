@@ -6,7 +6,7 @@ use std::path::Path;
 use libtest_mimic::{Failed, Trial};
 
 use crate::checks::{
-    ENGINES, Run, compiles_whole, is_refused, round_trips, rows, run_command, trial,
+    ENGINES, Run, compiles_whole, is_refused, resumes, round_trips, rows, run_command, trial,
 };
 
 type Case = HashMap<String, String>;
@@ -20,8 +20,12 @@ fn reproduces(script: &Path, engine: &str, case: &Case) -> Result<(), Failed> {
     }
     let [frames, clock, seed, rate] = ["frames", "clock0", "seed", "rate"].map(|key| &case[key]);
     let output = if case["trace"] == "full" { "--trace" } else { "--digest" };
-    let options = format!("{output} --frames {frames} --clock {clock} --seed {seed} --rate {rate}");
-    let run = Run::of(script, engine, &options)?;
+    let options = format!("{output} --clock {clock} --seed {seed} --rate {rate}");
+    if engine == "resumes" {
+        let is_closing = if output == "--trace" { |_: &[u8]| false } else { |_: &[u8]| true };
+        return resumes(script, &options, frames.parse()?, &expected, is_closing);
+    }
+    let run = Run::of(script, engine, &format!("{options} --frames {frames}"))?;
     assert_eq!(run.instructions.to_string(), case["executed"]);
     if matches!(engine, "jit" | "aot")
         && (case["name"].starts_with("gen_") || case["name"] == "mission_50")
@@ -41,7 +45,7 @@ pub fn trials(folder: &Path) -> Vec<Trial> {
             "no" => trials.push(trial(folder, script, "is irregular", is_refused)),
             _ => {}
         }
-        for engine in ENGINES {
+        for engine in ENGINES.into_iter().chain((case["regular"] != "-").then_some("resumes")) {
             let case = case.clone();
             trials.push(trial(folder, script, engine, move |script| {
                 reproduces(script, engine, &case)

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use libtest_mimic::{Failed, Trial};
 use scriptlift::pathologic::Pack;
 
-use crate::checks::{ENGINES, Run, compiles_whole, is_refused, round_trips, rows, trial};
+use crate::checks::{ENGINES, Run, compiles_whole, is_refused, resumes, round_trips, rows, trial};
 
 const DIGEST: [&str; 7] = ["end", "frames", "calls", "events", "executed", "lines", "fnv1a64"];
 
@@ -62,6 +62,11 @@ pub fn trials(folder: &Path) -> Vec<Trial> {
             true => trial(folder, script, "is irregular", is_refused),
             false => trial(folder, script, "compiles", compiles_whole),
         });
+        trials.push(trial(folder, script, "resumes", |script| {
+            let is_closing =
+                |line: &[u8]| line.starts_with(b"globals(") || line.starts_with(b"end ");
+            resumes(script, "--trace", 200, &full_trace(script)?, is_closing)
+        }));
         for engine in ENGINES {
             let digest = DIGEST.map(|column| &*row[column]).join("\t") + "\n";
             let test = move |script: &Path| reproduces(script, engine, &digest, is_game);

@@ -7,19 +7,22 @@ use libtest_mimic::{Failed, Trial};
 use scriptlift::tools::Registry;
 use walkdir::WalkDir;
 
-use crate::checks::{ENGINES, Run, compiles_whole, round_trips, trial};
+use crate::checks::{ENGINES, Run, compiles_whole, resumes, round_trips, trial};
 
 /// Whether a file's scripts are all such as a compiler writes, and must all be native.
 fn is_plain_game(script: &Path) -> bool {
     ["gothic1/GOTHIC.DAT", "yabk/GOTHIC-sourcer.DAT"].iter().any(|game| script.ends_with(game))
 }
 
+fn is_benchmark(script: &Path) -> bool {
+    script.file_name().unwrap().to_string_lossy().starts_with("bench_")
+}
+
 /// The expected outputs that a script has, each with the options that give it.
 fn expectations(script: &Path) -> Vec<(PathBuf, &'static str)> {
-    let is_benchmark = script.file_name().unwrap().to_string_lossy().starts_with("bench_");
     let kinds = [
         ("digest", "--digest"),
-        ("trace", if is_benchmark { "--digest --frames 1000000" } else { "--trace" }),
+        ("trace", if is_benchmark(script) { "--digest --frames 1000000" } else { "--trace" }),
         ("trace.gz", "--trace"),
         ("lenient.digest", "--lenient --digest"),
         ("lenient.trace", "--lenient --trace"),
@@ -51,6 +54,13 @@ fn runs_as_interpreted(script: &Path, engine: &str) -> Result<(), Failed> {
     Run::of(script, engine, "")?.printed(&expected)
 }
 
+fn gives_the_rest(script: &Path) -> Result<(), Failed> {
+    let (options, frames) =
+        if is_benchmark(script) { ("--digest", 1_000_000) } else { ("--trace", 1000) };
+    let expected = std::fs::read(script.with_extension("trace"))?;
+    resumes(script, options, frames, &expected, |line| line.starts_with(b"end "))
+}
+
 pub fn trials(folder: &Path) -> Vec<Trial> {
     let (registry, mut trials) = (Registry::default(), Vec::new());
     let entries = WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
@@ -59,6 +69,11 @@ pub fn trials(folder: &Path) -> Vec<Trial> {
         trials.push(trial(folder, script, "round-trips", round_trips));
         if is_plain_game(script) {
             trials.push(trial(folder, script, "compiles", compiles_whole));
+        }
+        if script.extension().is_some_and(|extension| extension == "cde")
+            && script.with_extension("trace").exists()
+        {
+            trials.push(trial(folder, script, "resumes", gives_the_rest));
         }
         for engine in ENGINES {
             for (expected, options) in expectations(script) {

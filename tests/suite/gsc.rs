@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use scriptlift::gsc::{
     Array, Call, Error, FaultKind, Function, Machine, Object, Program, ThreadState, Value,
 };
-use scriptlift::{HostError, Text};
+use scriptlift::{HostError, Recovery, Text};
 
 use crate::{PATROL, modules};
 
@@ -14,7 +14,7 @@ const SCALE: &str = include_str!("../../benches/fixtures/gsc/scale.lst");
 type Log = Vec<String>;
 
 /// A machine for each engine, which logs its errors.
-fn machines(listing: &str) -> [Machine<Log>; 3] {
+fn machines(listing: &str) -> [Machine<Log>; 4] {
     modules::<Program>(listing).map(|module| {
         let mut machine = Machine::new(&module, Log::new());
         machine.on_error(|log, fault| {
@@ -250,5 +250,22 @@ fn what_each_tick_leaves_behind_is_freed() {
             machine.tick().unwrap();
         }
         assert_eq!((machine.ticks(), machine.errors()), (50_001, 0));
+    }
+}
+
+#[test]
+fn each_error_policy_is_followed() {
+    let listing = ".format gsc
+        .function main | CheckClearParams | GetByte 7 | PreScriptCall | ScriptFunctionCall broken 0 | IsDefined | Plus | Return
+        .function broken | CheckClearParams | GetByte 1 | GetZero | Divide | DecTop | GetByte 5 | Return";
+    for (recovery, result) in
+        [(Recovery::Continue, Some(8)), (Recovery::Return, Some(7)), (Recovery::Fail, None)]
+    {
+        for mut machine in machines(listing) {
+            machine.on_fault(move |_, _| recovery);
+            for _ in 0..4 {
+                assert_eq!(start(&mut machine, "main", &[]).ok(), result.map(Value::Int));
+            }
+        }
     }
 }

@@ -8,7 +8,7 @@ use crate::{AMBUSH, assemble, jit, modules, sites};
 
 type Log = Vec<String>;
 
-fn machines(listing: &str) -> [Machine<Log>; 3] {
+fn machines(listing: &str) -> [Machine<Log>; 4] {
     modules(listing).map(|module| Machine::new(&module, Log::new()).unwrap())
 }
 
@@ -124,7 +124,7 @@ fn a_binding_that_does_not_fit_is_refused() {
     assert_eq!(
         errors.map(|error| error.unwrap_err().to_string()),
         [
-            "there is no action `fly`",
+            "there is no action or routine `fly`",
             "`inc` belongs to the language, and cannot be bound",
             "`isDead` returns a value",
             "`isDead` takes 1 arguments, not 2",
@@ -143,4 +143,28 @@ fn a_bare_payload_loads_but_is_not_detected() {
     let file = assemble(&SPIN.replace(".cells", ".bare | .cells"));
     assert!(Registry::default().detect(&file).is_none());
     assert_eq!(Machine::new(&jit().load(&file).unwrap(), ()).unwrap().instances().count(), 2);
+}
+
+#[test]
+fn a_routine_is_overridden_and_an_action_runs_another_instance() {
+    let listing = ".format i76 | .cells 0 0 | .machine main 0 | .machine tick 1
+        bump: ARG_VAL -2 | ACTION inc | RET 1
+        main: PUSH_VAL -2 | CALL bump | ARG_VAL -2 | ACTION isDead | YIELD main
+        tick: ARG_VAL -2 | ACTION inc | YIELD tick";
+    for mut machine in machines(listing) {
+        let is_dead = |call: &mut Call<Log>| {
+            let (own, other) = (call.instance(), call.instances().last().unwrap());
+            call.run_turn(own).is_err() && call.run_turn(other).is_ok()
+        };
+        machine.bind("isDead", is_dead).unwrap();
+        (0..4).for_each(|_| drop(machine.run_frame(0.0)));
+        assert_eq!(machine.cells(), [4, 8]);
+        machine
+            .bind("sub_0", |call: &mut Call<Log>, cell: i32| call.set_argument(0, cell + 10))
+            .unwrap();
+        machine.run_frame(0.0);
+        machine.unbind("sub_0").unwrap();
+        machine.run_frame(0.0);
+        assert_eq!(machine.cells(), [15, 12]);
+    }
 }

@@ -4,7 +4,9 @@ mod aot;
 mod archives;
 mod cli;
 mod daedalus;
+mod daedalus_homes;
 mod damaged;
+mod debugger;
 mod engines;
 mod fuzz;
 mod gsc;
@@ -13,7 +15,9 @@ mod linking;
 mod passes;
 mod pathologic;
 mod pxd;
+mod saves;
 
+use scriptlift::aot::{Object, Options};
 use scriptlift::{Config, Engine, Loadable, Module};
 
 const COUNTDOWN: &str = include_str!("../../examples/scripts/countdown.lst");
@@ -39,13 +43,16 @@ fn jit() -> Config {
 }
 
 /// A module of the listing for each engine.
-fn modules<P: Loadable>(listing: &str) -> [Module<P>; 3] {
-    let configs = [
-        Config::new().engine(Engine::Interpreter),
-        jit(),
-        Config::new().hot_threshold(2).background(false),
-    ];
-    configs.map(|config| config.load(&assemble(listing)).unwrap())
+#[expect(unsafe_code, reason = "admits native code")]
+fn modules<P: Loadable>(listing: &str) -> [Module<P>; 4] {
+    let (file, interpreter) = (assemble(listing), Config::new().engine(Engine::Interpreter));
+    let mut builder = Options::new().builder().unwrap();
+    builder.add("test", interpreter.load::<P>(&file).unwrap().program().clone());
+    // SAFETY: the compiler has just written it.
+    let object = unsafe { Object::from_bytes(&builder.finish().unwrap().file) }.unwrap();
+    let auto = Config::new().hot_threshold(2).background(false);
+    let configs = [interpreter.clone(), jit(), auto, interpreter.object(object)];
+    configs.map(|config| config.load(&file).unwrap())
 }
 
 /// A stack trace as `name@position`, newest first.

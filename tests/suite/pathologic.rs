@@ -42,7 +42,7 @@ fn furnish(mut machine: Machine<Log>) -> (Machine<Log>, Instance) {
     (machine, instance)
 }
 
-fn machines(listing: &str) -> [(Machine<Log>, Instance); 3] {
+fn machines(listing: &str) -> [(Machine<Log>, Instance); 4] {
     modules(listing).map(|module| furnish(Machine::new(&module, Log::new())))
 }
 
@@ -171,4 +171,24 @@ fn the_numbering_is_detected() {
         assert_eq!(Program::load(&assemble(listing)).unwrap().numbering(), numbering);
     }
     assert!(Program::load_as(&assemble(&alpha), Numbering::Hd).is_err());
+}
+
+#[test]
+fn a_function_is_overridden_and_a_native_runs_another_instance() {
+    let listing = ".format pathologic | .entry main | .task
+        main: PushI 1 | Call plus | Func Trace s1 | Func Sleep s1 | Pop 1 | Jump main
+        plus: PushI 1 | Add2 s2 s1 -> s2 pop=1 | Return 0";
+    for (mut machine, instance) in machines(listing) {
+        (0..3).for_each(|_| drop(machine.run(instance, 9.0)));
+        let other = machine.spawn().unwrap();
+        let plus = move |call: &mut Call<Log>, number: Argument| {
+            let is_nested = call.run(other, 9.0).is_err();
+            call.set(number, if is_nested { 7 } else { 8 });
+        };
+        assert!(machine.replace("sub_6", plus));
+        machine.run(instance, 9.0).unwrap();
+        assert!(machine.remove_override("sub_6"));
+        machine.run(instance, 9.0).unwrap();
+        assert_eq!(machine.data(), &["2", "2", "2", "7", "8", "2"]);
+    }
 }
