@@ -1,73 +1,51 @@
-//! The interpreter against native code, side by side. Every run's result is checked.
+//! The benchmark suite. Whatever is compared runs in turns, and every result is checked.
 //!
-//! After criterion's own report comes a table of the ratios between the two engines' medians.
+//! After criterion's own report come the tables of `docs/performance.md`.
 
-mod daedalus;
-mod gsc;
-mod i76;
-mod pathologic;
-mod pxd;
+mod chart;
+mod crossings;
+mod engine;
+mod games;
+mod peers;
+mod plain;
+mod scale;
+mod scripts;
+mod suite;
+mod targets;
+mod tiering;
 
-use std::time::{Duration, Instant};
+use std::path::{Path, PathBuf};
 
-use criterion::{Criterion, SamplingMode};
-use scriptlift::{Config, Engine, Loadable, Module};
+use crate::suite::Suite;
 
-fn load<P: Loadable>(listing: &str, engine: Engine) -> Module<P> {
-    let file = scriptlift::assemble(listing.as_bytes()).unwrap();
-    Config::new().engine(engine).load(&file).unwrap()
-}
-
-struct Table {
-    criterion: Criterion,
-    rows: Vec<String>,
-}
-
-impl Table {
-    fn add<R: FnMut()>(&mut self, name: &str, prepare: impl Fn(Engine) -> R) {
-        self.rows.extend(side_by_side(&mut self.criterion, name, prepare));
+/// A path in the corpus of game files, if that is there.
+fn in_corpus(path: &str) -> Option<PathBuf> {
+    let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/corpus");
+    let path = std::env::var_os("SCRIPTLIFT_CORPUS").map_or_else(beside, PathBuf::from).join(path);
+    if !path.exists() {
+        eprintln!("skipping what needs {}", path.display());
     }
+    path.exists().then_some(path)
 }
 
-/// Measures both engines, and gives a row of the table unless criterion's filter left them out.
-fn side_by_side<R: FnMut()>(
-    criterion: &mut Criterion,
-    name: &str,
-    prepare: impl Fn(Engine) -> R,
-) -> Option<String> {
-    let mut group = criterion.benchmark_group(name);
-    group.sampling_mode(SamplingMode::Flat);
-    let medians = [("interp", Engine::Interpreter), ("jit", Engine::Jit)].map(|(label, engine)| {
-        let (mut run, mut samples) = (prepare(engine), Vec::new());
-        group.bench_function(label, |bencher| {
-            bencher.iter_custom(|iterations| {
-                let started = Instant::now();
-                (0..iterations).for_each(|_| run());
-                let elapsed = started.elapsed();
-                samples.push(elapsed.as_secs_f64() * 1000.0 / iterations as f64);
-                elapsed
-            });
-        });
-        samples.sort_by(f64::total_cmp);
-        samples.get(samples.len() / 2).copied()
-    });
-    let (interpreter, native) = (medians[0]?, medians[1]?);
-    Some(format!("| {name} | {interpreter:.2} | {native:.2} | {:.1}x |", interpreter / native))
+fn scratch(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
 }
 
 fn main() {
-    let criterion = Criterion::default()
-        .sample_size(15)
-        .warm_up_time(Duration::from_millis(500))
-        .measurement_time(Duration::from_secs(2))
-        .configure_from_args();
-    let mut table = Table { criterion, rows: Vec::new() };
-    for measure in
-        [daedalus::measure, gsc::measure, i76::measure, pathologic::measure, pxd::measure]
-    {
-        measure(&mut table);
+    if scale::serve_as_child() {
+        return;
     }
-    table.criterion.final_summary();
-    println!("| benchmark | interpreter, ms | native, ms | ratio |\n|---|--:|--:|--:|");
-    table.rows.iter().for_each(|row| println!("{row}"));
+    let mut suite = Suite::new();
+    for measure in
+        [scripts::measure, games::measure, crossings::measure, scale::measure, tiering::measure]
+    {
+        measure(&mut suite);
+    }
+    let results = suite.finish();
+    print!("{results}");
+    targets::print(&results);
+    let path = scratch("performance.svg");
+    std::fs::write(&path, chart::draw(&results)).unwrap();
+    eprintln!("the chart is in {}", path.display());
 }

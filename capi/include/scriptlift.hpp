@@ -368,7 +368,7 @@ public:
         check(sl_machine_new(module, &handle_));
     }
     Machine(Machine &&other) noexcept
-        : module_(other.module_), handle_(std::exchange(other.handle_, nullptr)) {}
+        : module_(std::move(other.module_)), handle_(std::exchange(other.handle_, nullptr)) {}
     Machine &operator=(Machine other) noexcept {
         return std::swap(module_, other.module_), std::swap(handle_, other.handle_), *this;
     }

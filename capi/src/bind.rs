@@ -133,6 +133,10 @@ impl<V: Letters> HostFunction<V::Call, ()> for Typed<V> {
         (self.parameters.iter().map(|&(ty, _)| ty).collect(), self.result.0)
     }
 
+    fn check<E>(&self, check: impl Fn(usize, Type<V>) -> Result<(), E>) -> Result<(), E> {
+        self.parameters.iter().enumerate().try_for_each(|(index, &(ty, _))| check(index, ty))
+    }
+
     fn invoke(&self, call: &mut V::Call) -> Written<V> {
         let (mut keep, mut answer) = (Keep::default(), sl_answer::default());
         let read = |(index, (_, read)): (usize, &(_, Reader<V>))| read(call, index, &mut keep);

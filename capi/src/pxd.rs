@@ -96,16 +96,18 @@ pub extern "C" fn sl_pxd_call(
     change::<Pxd>(machine, |store| {
         let (name, arguments) = (name.bytes()?.to_vec(), &Value::all_from_c(arguments)?[..]);
         match wanted {
-            SL_VOID => store.call::<()>(name, arguments).map(|()| put(result, sl_value::default())),
+            SL_VOID => {
+                store.call::<()>(&name, arguments).map(|()| put(result, sl_value::default()))
+            }
             SL_BOOL => store
-                .call::<bool>(name, arguments)
+                .call::<bool>(&name, arguments)
                 .map(|truth| give(result, |keep| truth.to_c(keep))),
             SL_INT => {
-                store.call::<i32>(name, arguments).map(|int| give(result, |keep| int.to_c(keep)))
+                store.call::<i32>(&name, arguments).map(|int| give(result, |keep| int.to_c(keep)))
             }
-            SL_TEXT => {
-                store.call::<Text>(name, arguments).map(|text| give(result, |keep| text.to_c(keep)))
-            }
+            SL_TEXT => store
+                .call::<Text>(&name, arguments)
+                .map(|text| give(result, |keep| text.to_c(keep))),
             _ => Ok(unknown("type of PxdScript's", wanted)),
         }?
     })

@@ -20,7 +20,7 @@ pub(crate) struct Cache {
     perf_map: bool,
     /// Held only briefly, so that polling never waits for a compilation.
     results: Mutex<Results>,
-    /// Held while compiling. It is made at the first compilation: most programs never get hot.
+    /// For the threads that wait for their code. It is made when it is first needed.
     compiler: Mutex<Option<Compiler>>,
     shelf: Arc<Shelf>,
 }
@@ -57,15 +57,24 @@ impl Cache {
 
     /// Does a job, unless another thread has by the time its turn comes.
     pub(crate) fn complete(&self, job: Job) -> Availability {
-        let mut compiler = lock(&self.compiler);
+        self.complete_with(&mut lock(&self.compiler), job)
+    }
+
+    /// The same, with the caller's own compiler, which is made if need be.
+    pub(crate) fn complete_with(&self, compiler: &mut Option<Compiler>, job: Job) -> Availability {
         if let Some(done @ (Availability::Ready(_) | Availability::Refused)) = self.look_up(job) {
             return done;
         }
         let started = Instant::now();
-        let outcome = self.compile(&mut compiler, job);
+        let outcome = self.compile(compiler, job);
 
         let mut results = lock(&self.results);
         results.report.time += started.elapsed();
+        if let Some(done @ (Availability::Ready(_) | Availability::Refused)) =
+            results.units.get(&job)
+        {
+            return done.clone();
+        }
         let availability = match outcome {
             Ok(unit) => {
                 results.report.compiled += 1;

@@ -5,6 +5,7 @@
 //! [`CodeSource`](scriptlift_runtime::CodeSource) that compiles on demand, on the caller's thread
 //! or on one of its own. [`Packer`] compiles whole programs ahead of time.
 
+mod background;
 mod cache;
 mod compiler;
 mod memory;

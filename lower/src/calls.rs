@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, types};
-use scriptlift_runtime::abi::{Context, ExitReason};
+use scriptlift_runtime::abi::Context;
 use scriptlift_runtime::planted;
 use scriptlift_ssa::{Exit, Helper, Value};
 
@@ -12,12 +12,12 @@ use crate::exits::Tail;
 use crate::{Lowering, TRUSTED, signature};
 
 impl<'a> Lowering<'a> {
-    pub(crate) fn call(&mut self, function: Value) {
-        let depth = self.builder.ins().iadd_imm_u(self.depth, 1);
+    pub(crate) fn call(&mut self, function: Value, inlined: u32) {
+        let depth = self.builder.ins().iadd_imm_u(self.depth, i64::from(inlined) + 1);
         let stack_pointer = self.builder.ins().get_stack_pointer(types::I64);
         let limit = self.field(types::I64, offset_of!(Context, stack_limit));
         let has_room = self.builder.ins().icmp(IntCC::UnsignedGreaterThan, stack_pointer, limit);
-        self.guard_exact(has_room, ExitReason::NativeStack, depth);
+        self.guard_call(has_room, inlined);
 
         let args = [self.context, self.fuel_less(0), depth, self.word(0)];
         let function = self.value(function);
@@ -84,6 +84,6 @@ impl<'a> Lowering<'a> {
 
     fn return_if_left(&mut self, result: ir::Value) {
         let (stayed, left) = (self.is_not_left(result), self.tail(Tail::Left));
-        self.go_on_if(stayed, left, &[]);
+        self.go_on_if(stayed, left);
     }
 }

@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, JumpTableData};
 use scriptlift_runtime::planted;
-use scriptlift_ssa::{Edge, Exit, Terminator};
+use scriptlift_ssa::{Edge, Exit, Terminator, UnaryOp, Value};
 
 use crate::Lowering;
 
@@ -83,6 +83,12 @@ impl<'a> Lowering<'a> {
             let fuel = self.fuel_less(count);
             self.builder.def_var(self.fuel, fuel);
         }
+    }
+
+    pub(crate) fn refund(&mut self, count: Value) {
+        let (fuel, count) = (self.fuel_less(0), self.unary(UnaryOp::Extend, count));
+        let fuel = self.builder.ins().iadd(fuel, count);
+        self.builder.def_var(self.fuel, fuel);
     }
 
     pub(crate) fn fuel_less(&mut self, count: u32) -> ir::Value {

@@ -14,6 +14,8 @@ use crate::{Lowering, TRUSTED};
 /// The shared end of some exits. Each kind does its part and goes on to the next.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Tail {
+    /// Takes nothing, for a call from so many inlined frames that finds the native stack too deep.
+    Call(u32),
     /// Takes fuel, reason, position and height, for a top frame this far above the function's own.
     Snapshot(u32),
     /// Takes fuel, reason and depth.
@@ -33,19 +35,18 @@ impl<'a> Lowering<'a> {
     pub(crate) fn guard(&mut self, holds: ir::Value, exit: &'a Exit) {
         let otherwise = self.cold_block();
         self.exits.pending.push((otherwise, exit));
-        self.go_on_if(holds, otherwise, &[]);
+        self.go_on_if(holds, otherwise);
     }
 
-    /// Exits unless the condition holds, from a point where memory is exact at `depth`.
-    pub(crate) fn guard_exact(&mut self, holds: ir::Value, reason: ExitReason, depth: ir::Value) {
-        let args = [self.fuel_less(0), self.word(reason as u32), depth].map(BlockArg::from);
-        let tail = self.tail(Tail::Exact);
-        self.go_on_if(holds, tail, &args);
+    /// Exits unless the native stack has room, with a callee's frame on top of so many inlined ones.
+    pub(crate) fn guard_call(&mut self, has_room: ir::Value, inlined: u32) {
+        let tail = self.tail(Tail::Call(inlined));
+        self.go_on_if(has_room, tail);
     }
 
-    pub(crate) fn go_on_if(&mut self, holds: ir::Value, otherwise: ir::Block, args: &[BlockArg]) {
+    pub(crate) fn go_on_if(&mut self, holds: ir::Value, otherwise: ir::Block) {
         let next = self.builder.create_block();
-        self.builder.ins().brif(holds, next, &[], otherwise, args);
+        self.builder.ins().brif(holds, next, &[], otherwise, &[]);
         self.builder.seal_block(next);
         self.builder.switch_to_block(next);
     }
@@ -70,7 +71,7 @@ impl<'a> Lowering<'a> {
         let params: &[_] = match tail {
             Tail::Snapshot(_) => &[types::I64, types::I32, types::I32, types::I32],
             Tail::Exact => &[types::I64, types::I32, types::I32],
-            Tail::Left => &[],
+            Tail::Call(_) | Tail::Left => &[],
         };
         for &ty in params {
             self.builder.append_block_param(block, ty);
@@ -107,6 +108,11 @@ impl<'a> Lowering<'a> {
 
     fn fill_tail(&mut self, tail: Tail, params: &[ir::Value]) {
         match (tail, params) {
+            (Tail::Call(inlined), []) => {
+                let (fuel, reason) = (self.fuel_less(0), self.word(ExitReason::NativeStack as u32));
+                let depth = self.builder.ins().iadd_imm_u(self.depth, i64::from(inlined) + 1);
+                self.jump_to(Tail::Exact, &[fuel, reason, depth]);
+            }
             (Tail::Snapshot(inlined), &[fuel, reason, position, height]) => {
                 let depth = self.builder.ins().iadd_imm_u(self.depth, i64::from(inlined));
                 let frames = self.field(types::I64, offset_of!(Context, frames));

@@ -128,7 +128,8 @@ impl<'a> Lowering<'a> {
             }
             Inst::Charge(count) => self.charge(count),
             Inst::CheckFuel(needed, ref exit) => self.check_fuel(needed, exit),
-            Inst::Call(function) => self.call(function),
+            Inst::Refund(count) => self.refund(count),
+            Inst::Call(function, inlined) => self.call(function, inlined),
         }
         None
     }

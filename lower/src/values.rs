@@ -4,7 +4,7 @@ use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::immediates::Ieee32;
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, types};
 use scriptlift_runtime::planted;
-use scriptlift_ssa::{BinaryOp, Comparison, Function, Inst, Place, Region, Type, UnaryOp, Value};
+use scriptlift_ssa::{BinaryOp, Comparison, Inst, Place, Region, Type, UnaryOp, Value};
 
 use crate::{Lowering, TRUSTED, lower_type};
 
@@ -26,8 +26,22 @@ impl Lowering<'_> {
     pub(crate) fn condition(&mut self, condition: Value) -> ir::Value {
         match self.source.as_inst(condition) {
             Some(&Inst::Compare(comparison, left, right)) => self.compare(comparison, left, right),
+            Some(&Inst::Binary(BinaryOp::Rem, left, right))
+                if let Some(mask) = self.mask_for(right) =>
+            {
+                let left = self.value(left);
+                self.builder.ins().band_imm_u(left, mask)
+            }
             _ => self.value(condition),
         }
+    }
+
+    /// The bits that decide whether a remainder is 0, if the divisor is a power of two.
+    fn mask_for(&self, divisor: Value) -> Option<i64> {
+        self.source
+            .as_const(divisor)
+            .filter(|&divisor| divisor > 0 && divisor.count_ones() == 1)
+            .map(|divisor| divisor - 1)
     }
 
     pub(crate) fn unary(&mut self, op: UnaryOp, operand: Value) -> ir::Value {
@@ -92,17 +106,13 @@ impl Lowering<'_> {
     }
 
     pub(crate) fn load(&mut self, place: Place, ty: Type) -> ir::Value {
-        if place.region == Region::FIXED && place.base == Function::CONTEXT {
-            return self.fixed_field(lower_type(ty), place.offset as usize);
-        }
-        let base = self.value(place.base);
-        self.builder.ins().load(lower_type(ty), TRUSTED, base, place.offset)
-    }
-
-    /// Reads a field of the context that does not change, wherever Cranelift finds that best.
-    pub(crate) fn fixed_field(&mut self, ty: ir::Type, offset: usize) -> ir::Value {
-        let flags = TRUSTED.with_readonly().with_can_move();
-        self.builder.ins().load(ty, flags, self.context, offset as i32)
+        // Cranelift reads what does not change wherever it finds that best: before a loop, or only in an exit.
+        let may_move = place.region == Region::FIXED && !place.guarded;
+        let (flags, base) = (
+            if may_move { TRUSTED.with_readonly().with_can_move() } else { TRUSTED },
+            self.value(place.base),
+        );
+        self.builder.ins().load(lower_type(ty), flags, base, place.offset)
     }
 
     pub(crate) fn store(&mut self, place: Place, value: Value) {

@@ -131,25 +131,39 @@ impl<X> Core<X> {
     }
 
     /// Runs `interpreter` under the watch that `mode` calls for.
-    #[inline]
+    #[inline(always)]
     pub fn interpret<I>(&mut self, mode: Mode, interpreter: I) -> Pause<I::Stop>
     where
         I: Interpreter<Extension = X>,
     {
-        let (thread, limits, floor) = (&mut self.thread, &self.limits, mode.floor);
-        self.ledger.end_native(|| thread.instructions());
-        let profiling = self.ledger.is_profiling();
-        let sees_transfers = profiling || self.debugger.is_active();
-        let tier = self.tier.as_mut().filter(|_| mode.tiered && self.allows_native);
-        if tier.is_none() && !sees_transfers && self.trail.is_none() {
-            return interpreter.run(thread, limits, floor, Never);
+        self.ledger.end_native(|| self.thread.instructions());
+        if self.ledger.is_profiling() || self.debugger.is_active() || self.trail.is_some() {
+            return self.interpret_for_tools(mode, interpreter);
         }
+        let (thread, limits, floor) = (&mut self.thread, &self.limits, mode.floor);
+        let Some(tier) = self.tier.as_mut().filter(|_| mode.tiered && self.allows_native) else {
+            return interpreter.run(thread, limits, floor, Never);
+        };
         let function = thread.top().function;
-        if profiling {
+        match tier.unit(function) {
+            Some(unit) => interpreter.run(thread, limits, floor, Seek::new(function, unit)),
+            None => interpreter.run(thread, limits, floor, Heat(&mut tier.countdowns)),
+        }
+    }
+
+    #[cold]
+    fn interpret_for_tools<I>(&mut self, mode: Mode, interpreter: I) -> Pause<I::Stop>
+    where
+        I: Interpreter<Extension = X>,
+    {
+        let (thread, limits, floor) = (&mut self.thread, &self.limits, mode.floor);
+        let (function, is_profiling) = (thread.top().function, self.ledger.is_profiling());
+        if is_profiling {
             self.ledger.switch(thread.instructions(), Runner::Interpreter(function));
         }
-        if self.debugger.watches(function) || self.trail.is_some() {
-            let (trail, stops) = (self.trail.as_mut(), self.debugger.watches(function));
+        let (trail, stops) = (self.trail.as_mut(), self.debugger.watches(function));
+        if stops || trail.is_some() {
+            let sees_transfers = is_profiling || self.debugger.is_active();
             return interpreter.run(
                 thread,
                 limits,
@@ -157,19 +171,10 @@ impl<X> Core<X> {
                 EveryStep { trail, stops, sees_transfers },
             );
         }
-        if let Some(unit) = tier.as_ref().and_then(|tier| tier.unit(function)) {
-            return interpreter.run(
-                thread,
-                limits,
-                floor,
-                Seek { function, entries: unit.index() },
-            );
-        }
-        match tier {
-            Some(tier) if !sees_transfers => {
-                interpreter.run(thread, limits, floor, Heat(&mut tier.countdowns))
-            }
-            _ => interpreter.run(thread, limits, floor, EveryTransfer),
+        let tier = self.tier.as_ref().filter(|_| mode.tiered && self.allows_native);
+        match tier.and_then(|tier| tier.unit(function)) {
+            Some(unit) => interpreter.run(thread, limits, floor, Seek::new(function, unit)),
+            None => interpreter.run(thread, limits, floor, EveryTransfer),
         }
     }
 
@@ -197,6 +202,13 @@ impl<X> Core<X> {
     /// A stack trace of `sites`, each a function and a position, newest first.
     pub fn stack_trace(&self, sites: impl Iterator<Item = (u32, u32)>) -> StackTrace {
         StackTrace::new(self.program.clone(), sites.collect())
+    }
+
+    /// Takes back instructions of the top frame that native code has counted, and that never started.
+    #[cold]
+    pub fn refund(&mut self, count: u32) {
+        self.thread.context.fuel += i64::from(count);
+        self.ledger.refund(self.thread.top().function, count);
     }
 
     /// What the machine has run so far.

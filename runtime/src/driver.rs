@@ -3,7 +3,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use crate::abi::{Context, ExitReason, LEFT};
+use crate::abi::{Context, ExitReason, Frame, LEFT, NativeFn};
 use crate::stats::Runner;
 use crate::tier::Tier;
 use crate::{Core, Mode, Pause};
@@ -54,7 +54,7 @@ pub fn enter<V: Vm, R>(
     let allowance = core.limits().native_stack_bytes.checked_shr(core.nesting).unwrap_or(0);
     let limit = (&raw const allowance).addr().saturating_sub(allowance);
     let outer_limit = std::mem::replace(&mut core.thread.context.stack_limit, limit);
-    let outer_runner = core.ledger.switch(core.thread.instructions(), Runner::Unrecorded);
+    let outer_runner = core.ledger.runner();
     core.nesting += 1;
 
     let result = catch_unwind(AssertUnwindSafe(|| run(vm)));
@@ -62,27 +62,44 @@ pub fn enter<V: Vm, R>(
     restore(vm);
     let core = vm.core();
     core.nesting -= 1;
-    core.ledger.switch(core.thread.instructions(), outer_runner);
-    core.thread.context.stack_limit = outer_limit;
+    if core.is_running() || core.ledger.is_profiling() {
+        come_back(core, outer_runner, outer_limit);
+    }
+    result.unwrap_or_else(|panic| resume_unwind(panic))
+}
+
+#[inline(never)]
+fn come_back<X>(core: &mut Core<X>, runner: Runner, stack_limit: usize) {
+    core.ledger.switch(core.thread.instructions(), runner);
+    core.thread.context.stack_limit = stack_limit;
     // Native code below tested its fuel before this run took some.
     if core.tier.as_ref().is_some_and(|tier| core.thread.context.fuel < tier.longest_span.into()) {
         core.thread.disturb();
     }
-    result.unwrap_or_else(|panic| resume_unwind(panic))
 }
 
 /// Runs the thread until its depth falls to `floor`, or something stops it. Only the interpreter
 /// runs it unless `native_allowed`.
 #[inline(always)]
 pub fn drive<V: Vm>(vm: &mut V, floor: u32, native_allowed: bool) -> Result<(), V::Stop> {
-    let mode = Mode { floor, tiered: native_allowed };
-    let first = if native_allowed { run_native(vm) } else { Native::NoEntry };
-    // Most runs are short, and are one stretch of native code that ends in a yield.
-    match first {
+    drive_from(vm, Mode { floor, tiered: native_allowed }, false)
+}
+
+/// The same, for a top frame that has just been made, exactly as a script's call would make it.
+#[inline(always)]
+pub fn drive_call<V: Vm>(vm: &mut V, floor: u32, native_allowed: bool) -> Result<(), V::Stop> {
+    drive_from(vm, Mode { floor, tiered: native_allowed }, true)
+}
+
+#[inline(always)]
+fn drive_from<V: Vm>(vm: &mut V, mode: Mode, is_call: bool) -> Result<(), V::Stop> {
+    // Most runs are short, and are one stretch of native code.
+    match if mode.tiered { run_native(vm, mode.floor, is_call) } else { Native::NoEntry } {
+        Native::Returned => Ok(()),
         Native::Exited(ExitReason::Yield) => {
             Err(vm.after_exit(ExitReason::Yield).expect("a yield ends a run"))
         }
-        _ => alternate(vm, mode, first),
+        first => alternate(vm, mode, first),
     }
 }
 
@@ -92,8 +109,7 @@ fn alternate<V: Vm>(vm: &mut V, mut mode: Mode, mut outcome: Native) -> Result<(
     loop {
         let needs_interpreter = match outcome {
             Native::NoEntry => true,
-            Native::Returned if vm.core().thread.context.depth == mode.floor => return Ok(()),
-            Native::Returned => false,
+            Native::Returned => return Ok(()),
             Native::Exited(reason) => {
                 if let Some(stop) = vm.after_exit(reason) {
                     return Err(stop);
@@ -120,7 +136,7 @@ fn alternate<V: Vm>(vm: &mut V, mut mode: Mode, mut outcome: Native) -> Result<(
                 Pause::Stopped(stop) => return Err(stop),
             }
         }
-        outcome = if mode.tiered { run_native(vm) } else { Native::NoEntry };
+        outcome = if mode.tiered { run_native(vm, mode.floor, false) } else { Native::NoEntry };
     }
 }
 
@@ -138,66 +154,84 @@ fn has_more_room<V: Vm>(vm: &mut V) -> bool {
 #[derive(Clone, Copy)]
 enum Native {
     NoEntry,
+    /// To the floor.
     Returned,
     Exited(ExitReason),
 }
 
-/// Runs the top frame natively, if it has code with an entry that fits.
+/// The top frame's code, and the entry that fits it.
 #[inline(always)]
-fn run_native<V: Vm>(vm: &mut V) -> Native {
-    let core = vm.core();
-    let (Some(tier), true) = (&mut core.tier, core.allows_native) else {
-        return Native::NoEntry;
-    };
-    let frame = core.thread.top();
-    let Context { fuel, depth, height, .. } = core.thread.context;
+fn landing<X>(core: &mut Core<X>, is_call: bool) -> Option<(NativeFn, u32)> {
+    let tier = core.tier.as_mut().filter(|_| core.allows_native)?;
+    let Frame { function, position, base, .. } = core.thread.top();
+    if is_call && let Some(code) = tier.start(function) {
+        return Some((code, 0));
+    }
     // A height under the base becomes one that no entry admits.
-    let Some((code, entry)) = tier.visit(
-        frame.function,
-        frame.position,
-        height.checked_sub(frame.base).unwrap_or(u32::MAX),
-    ) else {
-        return Native::NoEntry;
-    };
+    tier.visit(function, position, core.thread.context.height.checked_sub(base).unwrap_or(u32::MAX))
+}
+
+/// Gives whether the top frame has returned.
+///
+/// # Safety
+/// The code and the entry must be the top frame's [`landing`], and the machine must be exposed.
+#[inline(always)]
+unsafe fn run_frame<V: Vm>(vm: &mut V, (code, entry): (NativeFn, u32)) -> bool {
+    let Context { fuel, depth, .. } = vm.core().thread.context;
+    // SAFETY: the code came from the module's source, which the tier keeps alive, and
+    // `Module::compiled` vouches that it is this program's. By the contract of `Vm`, the machine starts
+    // with its context.
+    let left = unsafe { code(std::ptr::from_mut(vm).cast(), fuel, depth, entry) };
+    if left != LEFT {
+        let context = &mut vm.core().thread.context;
+        (context.fuel, context.depth) = (left, depth - 1);
+    }
+    left != LEFT
+}
+
+/// Runs the top frame natively, if it has code with an entry that fits, and then its callers.
+#[inline(always)]
+fn run_native<V: Vm>(vm: &mut V, floor: u32, is_call: bool) -> Native {
+    let core = vm.core();
+    let Some(first) = landing(core, is_call) else { return Native::NoEntry };
     core.ledger.begin_native(|| core.thread.instructions());
     core.thread.expose();
     vm.expose();
-
-    // SAFETY: the code came from the module's source, which the tier keeps alive, and
-    // `Module::compiled` vouches that it is this program's. The frame fits the entry. By the
-    // contract of `Vm`, the machine starts with its context, which has just been filled in.
-    let left = unsafe { code(std::ptr::from_mut(vm).cast(), fuel, depth, entry) };
-
+    // SAFETY: both have just been seen to.
+    let has_returned = unsafe { run_frame(vm, first) };
     let core = vm.core();
-    if left == LEFT && core.thread.context.exit == ExitReason::Yield as u32 {
+    if has_returned && core.thread.context.depth == floor {
+        return Native::Returned;
+    } else if !has_returned && core.thread.context.exit == ExitReason::Yield as u32 {
         core.ledger.count_exit(ExitReason::Yield, || core.thread.top().function);
         return Native::Exited(ExitReason::Yield);
     }
-    after_native(core, left, depth)
+    run_callers(vm, floor, has_returned)
 }
 
-/// Takes the machine back from code that was entered at `depth`, and has given `left`.
+/// Goes on from native code that has just come back.
 #[inline(never)]
-fn after_native<X>(core: &mut Core<X>, left: i64, depth: u32) -> Native {
-    let outcome = if left == LEFT {
-        let is_overridden = |tier: &Tier| tier.is_overridden(core.thread.top().function);
-        let reason = match ExitReason::ALL[core.thread.context.exit as usize] {
-            // The call did not get as far as the dispatch table, which would have said so.
-            ExitReason::NativeStack if core.tier.as_ref().is_some_and(is_overridden) => {
-                ExitReason::Override
-            }
-            reason => reason,
-        };
-        core.ledger.count_exit(reason, || core.thread.latest_function());
-        Native::Exited(reason)
-    } else {
-        core.thread.context.fuel = left;
-        core.thread.context.depth = depth - 1;
-        Native::Returned
+fn run_callers<V: Vm>(vm: &mut V, floor: u32, mut has_returned: bool) -> Native {
+    while has_returned {
+        if vm.core().thread.context.depth == floor {
+            return Native::Returned;
+        }
+        let Some(caller) = landing(vm.core(), false) else { return Native::NoEntry };
+        // SAFETY: code that returns has not been disturbed, so the machine is still exposed.
+        has_returned = unsafe { run_frame(vm, caller) };
+    }
+    let core = vm.core();
+    let is_overridden = |tier: &Tier| tier.is_overridden(core.thread.top().function);
+    let reason = match ExitReason::ALL[core.thread.context.exit as usize] {
+        // The call did not get as far as the dispatch table, which would have said so.
+        ExitReason::NativeStack if core.tier.as_ref().is_some_and(is_overridden) => {
+            ExitReason::Override
+        }
+        reason => reason,
     };
-    core.ledger.end_native(|| core.thread.instructions());
+    core.ledger.count_exit(reason, || core.thread.latest_function());
     if let Some(panic) = core.panic.take() {
         resume_unwind(panic);
     }
-    outcome
+    Native::Exited(reason)
 }

@@ -85,9 +85,14 @@ impl Ledger {
         self.profile.is_some()
     }
 
+    #[inline]
+    pub(crate) fn runner(&self) -> Runner {
+        self.runner
+    }
+
     /// Credits the present runner up to the count `now`, and replaces it by `next`.
     #[inline]
-    pub(crate) fn switch(&mut self, now: u64, next: Runner) -> Runner {
+    pub(crate) fn switch(&mut self, now: u64, next: Runner) {
         let ran = now.wrapping_sub(std::mem::replace(&mut self.since, now));
         match (self.runner, &mut self.profile) {
             (Runner::Native, _) => self.native += ran,
@@ -96,10 +101,10 @@ impl Ledger {
             }
             _ => {}
         }
-        std::mem::replace(&mut self.runner, next)
+        self.runner = next;
     }
 
-    /// The same, to native code. That stays the runner across a yield, so most entries find it so.
+    /// The same, to native code. That stays the runner from one run to the next, so most entries find it so.
     #[inline]
     pub(crate) fn begin_native(&mut self, now: impl FnOnce() -> u64) {
         if !matches!(self.runner, Runner::Native) {
@@ -122,6 +127,12 @@ impl Ledger {
             crate::cold_path();
             profile.exits[function() as usize].0[reason as usize] += 1;
         }
+    }
+
+    pub(crate) fn refund(&mut self, function: u32, count: u32) {
+        self.profile
+            .iter_mut()
+            .for_each(|profile| profile.native[function as usize] -= u64::from(count));
     }
 
     pub(crate) fn stats(&self, now: u64) -> Stats {

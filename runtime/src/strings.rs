@@ -12,6 +12,8 @@ use crate::Limits;
 const MIN_ALLOWANCE: usize = 64 << 10;
 /// What a string costs beyond its bytes.
 const OVERHEAD: usize = 16;
+/// Most constants are no longer.
+const SHORT: usize = 32;
 /// Keeps one more string from taking the offsets past 32 bits.
 const MAX_STRING_BYTES: usize = 1 << 29;
 
@@ -19,6 +21,12 @@ const MAX_STRING_BYTES: usize = 1 << 29;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct StringId(pub u32);
+
+#[derive(Clone, Copy)]
+enum Pool {
+    Constant,
+    Made,
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Span {
@@ -57,6 +65,13 @@ impl StringTable {
         let start = self.bytes.len();
         self.bytes.extend_from_slice(text);
         self.add_part(start..self.bytes.len())
+    }
+
+    /// Lets the last constants be copied as quickly as the others.
+    #[must_use]
+    pub fn padded(mut self) -> Self {
+        self.bytes.extend([0; SHORT]);
+        self
     }
 
     /// Adds a constant whose bytes the table holds already.
@@ -141,26 +156,49 @@ impl StringHeap {
         self.seal(start)
     }
 
-    /// Makes a string of `left` followed by `right`.
-    #[inline]
-    pub fn concat(&mut self, left: StringId, right: StringId) -> StringId {
-        let start = self.bytes.len();
-        self.append(left);
-        self.append(right);
-        self.seal(start)
+    /// Makes a string of `left` followed by `right`, unless it would be too long.
+    #[inline(always)]
+    pub fn concat(&mut self, left: StringId, right: StringId, limits: &Limits) -> Option<StringId> {
+        let ((left_pool, left), (right_pool, right)) = (self.locate(left), self.locate(right));
+        Self::admits(left.len as usize + right.len as usize, limits).then_some(())?;
+        // Most strings are built from left to right. Then the newest is shared, and not copied.
+        let start = match left_pool {
+            Pool::Made if left.range().end == self.bytes.len() => left.start as usize,
+            _ => self.append(left_pool, left),
+        };
+        self.append(right_pool, right);
+        Some(self.seal(start))
     }
 
-    #[inline]
-    fn append(&mut self, id: StringId) {
-        let constants = &*self.constants;
+    #[inline(always)]
+    fn locate(&self, id: StringId) -> (Pool, Span) {
         match (id.0 as usize).checked_sub(self.first) {
-            None => self.bytes.extend(&constants.bytes[constants.spans[id.0 as usize].range()]),
-            Some(index) => self.bytes.extend_from_within(self.spans[index].range()),
+            None => (Pool::Constant, self.constants.spans[id.0 as usize]),
+            Some(index) => (Pool::Made, self.spans[index]),
         }
     }
 
+    /// Gives where the copy starts.
+    #[inline(always)]
+    fn append(&mut self, pool: Pool, span: Span) -> usize {
+        let start = self.bytes.len();
+        match pool {
+            // Copying a fixed length needs no call.
+            Pool::Constant
+                if span.len as usize <= SHORT
+                    && span.start as usize + SHORT <= self.constants.bytes.len() =>
+            {
+                self.bytes.extend_from_slice(&self.constants.bytes[span.start as usize..][..SHORT]);
+                self.bytes.truncate(start + span.len as usize);
+            }
+            Pool::Constant => self.bytes.extend_from_slice(&self.constants.bytes[span.range()]),
+            Pool::Made => self.bytes.extend_from_within(span.range()),
+        }
+        start
+    }
+
     /// Gives a handle to the bytes from `start` on.
-    #[inline]
+    #[inline(always)]
     fn seal(&mut self, start: usize) -> StringId {
         let len = self.bytes.len() - start;
         if len == 0 {
@@ -233,7 +271,7 @@ mod tests {
     fn collection_keeps_handles_and_frees_the_rest() {
         let (mut heap, constant) = heap_with_constant(b"con");
         let dead = heap.add(b"dead");
-        let live = heap.concat(constant, dead);
+        let live = heap.concat(constant, dead, &Limits::default()).unwrap();
         assert!(heap.collect([live, constant, live].into_iter(), &Limits::default()));
         assert_eq!(heap.get(live), b"condead");
         assert_eq!(heap.live_strings(), 1);

@@ -5,23 +5,11 @@ use std::sync::Arc;
 use hashbrown::{HashMap, HashSet};
 
 use crate::abi::{Address, Context, ExitReason, LEFT, NativeFn};
+use crate::landings::Landings;
 use crate::{Assumption, Availability, CodeSource, LoadedUnit, Variant};
 
 /// The calls, returns and loop iterations between two polls for code that is being compiled.
 const POLL_INTERVAL: u32 = 64;
-
-const REMEMBERED: usize = 32;
-
-/// A frame's function, position and height, and the code and the entry that take it over.
-#[derive(Clone, Copy)]
-struct Landing {
-    site: [u32; 3],
-    entry: u32,
-    code: NativeFn,
-}
-
-/// No function has that number.
-const NOWHERE: Landing = Landing { site: [u32::MAX; 3], entry: 0, code: UNCOMPILED };
 
 pub(crate) struct Tier {
     source: Arc<dyn CodeSource>,
@@ -30,8 +18,9 @@ pub(crate) struct Tier {
     /// The most instructions that any code installed so far runs between two tests of its fuel.
     pub(crate) longest_span: u32,
     units: Vec<Option<Arc<LoadedUnit>>>,
-    /// Scripts resume at the same few places, and a search is a chain of loads.
-    landings: [Landing; REMEMBERED],
+    /// The code of each, without the loads that lead to it.
+    starts: Vec<Option<NativeFn>>,
+    landings: Landings,
     dispatch: Vec<NativeFn>,
     constants: Vec<Address>,
     overridden: HashSet<u32>,
@@ -50,7 +39,8 @@ impl Tier {
             units: vec![None; functions],
             dispatch: vec![UNCOMPILED; functions],
             constants: vec![Address::default(); functions],
-            landings: [NOWHERE; REMEMBERED],
+            starts: vec![None; functions],
+            landings: Landings::new(),
             overridden: HashSet::new(),
             held: HashMap::new(),
             broken: HashSet::new(),
@@ -78,28 +68,25 @@ impl Tier {
         position: u32,
         height: u32,
     ) -> Option<(NativeFn, u32)> {
-        let place = (function.wrapping_mul(7).wrapping_add(position)) as usize % REMEMBERED;
-        let Landing { site, entry, code } = &self.landings[place];
-        match (site[0], site[1], site[2]) == (function, position, height) {
-            true => Some((*code, *entry)),
-            false => self.search(place, function, position, height),
-        }
+        self.landings
+            .find([function, position, height])
+            .or_else(|| self.search(function, position, height))
     }
 
-    #[inline(never)]
-    fn search(
-        &mut self,
-        place: usize,
-        function: u32,
-        position: u32,
-        height: u32,
-    ) -> Option<(NativeFn, u32)> {
+    /// The code of a function, for a frame that is as a call makes it.
+    #[inline(always)]
+    pub(crate) fn start(&self, function: u32) -> Option<NativeFn> {
+        self.starts[function as usize]
+    }
+
+    #[inline]
+    fn search(&mut self, function: u32, position: u32, height: u32) -> Option<(NativeFn, u32)> {
         if self.unit(function).is_none() {
             self.count_down(function);
         }
         let unit = self.unit(function)?;
         let (code, entry) = (unit.function, unit.entry(position, height)?);
-        self.landings[place] = Landing { site: [function, position, height], entry, code };
+        self.landings.add([function, position, height], code, entry);
         Some((code, entry))
     }
 
@@ -140,8 +127,9 @@ impl Tier {
     fn install(&mut self, function: u32, unit: Option<Arc<LoadedUnit>>) {
         self.constants[function as usize] =
             unit.as_ref().map(|unit| Address::of(&unit.constants)).unwrap_or_default();
+        self.starts[function as usize] = unit.as_ref().map(|unit| unit.function);
         if std::mem::replace(&mut self.units[function as usize], unit).is_some() {
-            self.landings = [NOWHERE; REMEMBERED];
+            self.landings = Landings::new();
         }
         self.route(function);
     }

@@ -1,6 +1,6 @@
 //! Compiled functions, and where a machine gets them.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -80,10 +80,10 @@ pub struct LoadedUnit {
 
 /// Finds an entry's number from its position.
 #[derive(Debug, Default)]
-pub(crate) struct EntryIndex {
+pub(crate) struct EntryIndex<N = Box<[u16]>> {
     first: u32,
     /// For each position from `first` on, one more than the number of its entry, or 0.
-    numbers: Box<[u16]>,
+    numbers: N,
 }
 
 impl EntryIndex {
@@ -97,7 +97,9 @@ impl EntryIndex {
         }
         Self { first, numbers }
     }
+}
 
+impl<N: Deref<Target = [u16]>> EntryIndex<N> {
     #[inline]
     pub(crate) fn number(&self, position: u32) -> Option<u32> {
         let stored = *self.numbers.get(position.wrapping_sub(self.first) as usize)?;
@@ -122,8 +124,8 @@ impl LoadedUnit {
     }
 
     #[inline]
-    pub(crate) fn index(&self) -> &EntryIndex {
-        &self.index
+    pub(crate) fn index(&self) -> EntryIndex<&[u16]> {
+        EntryIndex { first: self.index.first, numbers: &self.index.numbers }
     }
 }
 

@@ -3,7 +3,7 @@
 use hashbrown::HashSet;
 
 use crate::unit::EntryIndex;
-use crate::{Limits, Thread};
+use crate::{Limits, LoadedUnit, Thread};
 
 /// A VM's interpreter, with the program and the state that it works on.
 pub trait Interpreter {
@@ -90,8 +90,15 @@ impl Watch for Heat<'_> {
 
 /// Hands over at the next entry of a function, or as soon as another function runs.
 pub(crate) struct Seek<'a> {
-    pub(crate) function: u32,
-    pub(crate) entries: &'a EntryIndex,
+    function: u32,
+    entries: EntryIndex<&'a [u16]>,
+}
+
+impl<'a> Seek<'a> {
+    #[inline(always)]
+    pub(crate) fn new(function: u32, unit: &'a LoadedUnit) -> Self {
+        Self { function, entries: unit.index() }
+    }
 }
 
 impl Watch for Seek<'_> {

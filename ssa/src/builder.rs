@@ -113,6 +113,12 @@ impl Builder {
         self.binary(BinaryOp::Add, array, offset)
     }
 
+    /// The same address, which must be aligned, in a form that Cranelift keeps in one register. It would
+    /// keep the parts of a sum in two.
+    pub fn whole(&mut self, address: Value) -> Value {
+        self.binary_const(BinaryOp::And, address, -4)
+    }
+
     /// Reads an `i32`.
     pub fn load(&mut self, place: Place) -> Value {
         self.load_as(place, Type::I32)
@@ -180,7 +186,7 @@ impl Builder {
         if let Some(known) = fold::simplify(&mut self.function, &mut inst, ty) {
             return known;
         }
-        if inst.exit_mut().is_some() || matches!(inst, Inst::HostCall(..) | Inst::Call(_)) {
+        if inst.exit_mut().is_some() || matches!(inst, Inst::HostCall(..) | Inst::Call(..)) {
             self.flush_charges();
         }
         self.function.append(self.block, inst, ty)

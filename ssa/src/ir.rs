@@ -103,6 +103,8 @@ pub enum Inst {
     Guard(Value, Box<Exit>),
     /// Counts bytecode instructions as started.
     Charge(u32),
+    /// Takes back so many of those that the block has counted, or is about to.
+    Refund(Value),
     /// Takes the exit unless there is this much fuel. The fuel pass works out the amount.
     CheckFuel(u32, Box<Exit>),
     /// Calls a helper that runs no script or host code, and writes no region. If it has an exit,
@@ -112,8 +114,8 @@ pub enum Inst {
     /// exact in memory. If the helper asks to leave, the function returns at once.
     HostCall(Helper, SmallVec<[Value; 4]>, Regions),
     /// Runs the script function of this number, whose frame has been pushed on top of this
-    /// function's. The machine must be exact in memory. If the callee exits, this function returns.
-    Call(Value),
+    /// function's and so many inlined ones. The machine must be exact in memory. If the callee exits, this function returns.
+    Call(Value, u32),
 }
 
 /// An entry in a VM's table of helpers. It takes the context and `i32` arguments, and returns an
@@ -355,7 +357,7 @@ impl Inst {
     pub fn clobbers(&self) -> Regions {
         match self {
             Self::HostCall(_, _, regions) => *regions,
-            Self::Call(_) => Regions::ALL,
+            Self::Call(..) => Regions::ALL,
             _ => Regions::NONE,
         }
     }

@@ -77,7 +77,8 @@ impl Printer<'_> {
             Inst::HostCall(helper, args, _) => {
                 format!("host {}({})", helper.name, self.values(args))
             }
-            Inst::Call(function) => match self.function.as_const(*function) {
+            Inst::Refund(count) => format!("refund {}", self.value(*count)),
+            Inst::Call(function, _) => match self.function.as_const(*function) {
                 Some(number) => format!("call f{number}"),
                 None => format!("call {}", self.value(*function)),
             },

@@ -43,7 +43,7 @@ macro_rules! visitors {
                         exit.into_iter().for_each(|exit| exit.$visit(&mut visit));
                     }
                     Self::HostCall(_, args, _) => args.into_iter().for_each(visit),
-                    Self::Call(function) => visit(function),
+                    Self::Call(value, _) | Self::Refund(value) => visit(value),
 Self::Charge(_) => {}
                 }
             }

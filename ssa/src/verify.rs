@@ -95,8 +95,10 @@ impl Verifier<'_> {
 
     fn loop_header(&self, header: Block) -> Checked {
         let entries = self.function[self.function.layout[0]].terminator.edges();
+        let after = |block: Block| self.function[block].terminator.edges().iter().map(|e| e.target);
+        // A landing leads to the header, or to the block in front of it.
         let lands_here = |landing: Block| {
-            self.function[landing].terminator.edges().iter().any(|edge| edge.target == header)
+            after(landing).any(|next| next == header || after(next).any(|next| next == header))
         };
         require(entries.iter().any(|entry| lands_here(entry.target)), "a loop has no entry")?;
         let mut insts = self.function.insts(header).map(|(_, inst)| inst);
@@ -128,7 +130,9 @@ impl Verifier<'_> {
                 self.is(condition, Type::I32).and(self.is(yes, result)).and(self.is(no, result))
             }
             Inst::Unary(op, operand) => self.is(operand, op.types().0),
-            Inst::Guard(operand, _) | Inst::Call(operand) => self.is(operand, Type::I32),
+            Inst::Guard(operand, _) | Inst::Call(operand, _) | Inst::Refund(operand) => {
+                self.is(operand, Type::I32)
+            }
             Inst::Load(place) => self.is(place.base, Type::I64),
             Inst::Store(place, _) => {
                 require(place.region != Region::FIXED, "a store to fixed memory")?;

@@ -18,7 +18,7 @@ macro_rules! debugging {
             /// Sets the function that is called at each breakpoint and each step. The script goes on
             /// when it returns, and cannot tell that it has stopped.
             pub fn on_break(&mut self, stop: impl Fn(&mut Break<H>) + Send + Sync + 'static) {
-                self.state_mut().on_break = scriptlift_runtime::Binding::new(std::sync::Arc::new(stop));
+                self.state_mut().on_break = scriptlift_runtime::Binding::new(Box::new(stop));
             }
 
             /// Sets a breakpoint at a function and a position, as a stack trace or a listing gives
@@ -87,7 +87,6 @@ macro_rules! debugging {
             pub(crate) fn call_debugger(&mut self) {
                 if let Some(stop) = self.on_break.lend() {
                     stop(Break::wrap_mut(Store::of_mut(self)));
-                    self.on_break.take_back(stop);
                 }
             }
         }

@@ -86,6 +86,10 @@ pub trait HostFunction<C: HostCall + ?Sized, Signature>: Send + Sync + 'static {
     #[doc(hidden)]
     fn signature(&self) -> (Vec<C::Type>, Option<C::Type>);
 
+    /// Gives `check` each parameter's index and type, which are then constants.
+    #[doc(hidden)]
+    fn check<E>(&self, check: impl Fn(usize, C::Type) -> Result<(), E>) -> Result<(), E>;
+
     #[doc(hidden)]
     fn invoke(&self, call: &mut C) -> Result<C::Raw, C::Failure>;
 }
@@ -115,6 +119,12 @@ macro_rules! arities {
         {
             fn signature(&self) -> (Vec<C::Type>, Option<C::Type>) {
                 (vec![$($param::TYPE),*], R::TYPE)
+            }
+
+            #[inline(always)]
+            fn check<E>(&self, _check: impl Fn(usize, C::Type) -> Result<(), E>) -> Result<(), E> {
+                $(_check($index, $param::TYPE)?;)*
+                Ok(())
             }
 
             #[inline]

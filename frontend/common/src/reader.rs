@@ -20,6 +20,7 @@ impl LoadError {
     }
 
     /// Where in the file the trouble is.
+    #[inline]
     pub fn offset(&self) -> usize {
         self.offset
     }
@@ -59,16 +60,19 @@ impl<'a> Reader<'a> {
     }
 
     /// The offset of the next byte.
+    #[inline]
     pub fn offset(&self) -> usize {
         self.offset
     }
 
     /// The bytes that have not been read.
+    #[inline]
     pub fn rest(&self) -> &'a [u8] {
         &self.file[self.offset..]
     }
 
     /// The bytes read since `offset`.
+    #[inline]
     pub fn since(&self, offset: usize) -> &'a [u8] {
         &self.file[offset..self.offset]
     }
@@ -85,7 +89,7 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn until(&mut self, terminator: u8, what: &str) -> Result<&'a [u8], LoadError> {
         let rest = self.rest();
-        let len = rest.iter().position(|&b| b == terminator).ok_or_else(|| self.truncated(what))?;
+        let len = memchr::memchr(terminator, rest).ok_or_else(|| self.truncated(what))?;
         self.offset += len + 1;
         Ok(&rest[..len])
     }

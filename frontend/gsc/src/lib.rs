@@ -33,3 +33,5 @@ pub use crate::host::{
 };
 pub use crate::ops::hash;
 pub use crate::program::{Folders, Function, Import, LinkError, Linker, Problem, Program};
+#[doc(hidden)]
+pub use crate::standin::Rehearsal;

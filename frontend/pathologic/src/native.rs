@@ -72,10 +72,8 @@ impl Declaration {
         !self.never_waits
     }
 
-    /// Whether a native may write one of its operands, of which a method's receiver is the first.
     #[inline]
-    pub(crate) fn may_write(self, native: &Native, operand: usize) -> bool {
-        let argument = operand.checked_sub(native.is_method.into());
-        argument.is_some_and(|index| index >= 64 || self.read_only >> index & 1 == 0)
+    pub(crate) fn may_write(self, argument: usize) -> bool {
+        argument >= 64 || self.read_only >> argument & 1 == 0
     }
 }

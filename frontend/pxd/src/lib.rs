@@ -22,7 +22,9 @@ mod standin;
 
 pub use crate::container::Trigger;
 pub use crate::fault::{Error, Fault, FaultKind};
+pub use crate::host::ToFunction;
 pub use crate::host::{Break, Call, Machine, Returned, Store, Value};
 pub use crate::machine::{Instance, InstanceState, Turn};
 pub use crate::opcode::Target;
+pub use crate::program::Function;
 pub use crate::program::Program;

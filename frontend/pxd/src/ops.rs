@@ -27,6 +27,7 @@ pub(crate) enum Declined {
     Fault(FaultKind),
 }
 
+#[inline(always)]
 fn reserve(strings: &StringHeap, len: usize, limits: &Limits) -> Result<(), Declined> {
     if !StringHeap::admits(len, limits) {
         Err(Declined::Fault(FaultKind::StringLength))
@@ -37,18 +38,20 @@ fn reserve(strings: &StringHeap, len: usize, limits: &Limits) -> Result<(), Decl
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn concat(
     strings: &mut StringHeap,
     left: StringId,
     right: StringId,
     limits: &Limits,
 ) -> Result<StringId, Declined> {
-    reserve(strings, strings.get(left).len() + strings.get(right).len(), limits)?;
-    Ok(strings.concat(left, right))
+    if strings.is_collection_due() {
+        reserve(strings, strings.get(left).len() + strings.get(right).len(), limits)?;
+    }
+    strings.concat(left, right, limits).ok_or(Declined::Fault(FaultKind::StringLength))
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn int_to_text(
     strings: &mut StringHeap,
     value: i32,

@@ -29,6 +29,10 @@ pub struct Program {
     analysis: OnceLock<Analysis>,
 }
 
+/// A handle to a function of one program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Function(pub(crate) u32);
+
 /// What a name in a `call` stands for.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Callee {
@@ -122,6 +126,7 @@ impl Op {
 }
 
 impl Body {
+    #[inline]
     pub(crate) fn is_function(&self) -> bool {
         matches!(self.kind, BodyKind::Function { .. })
     }
@@ -135,6 +140,7 @@ impl Body {
     }
 
     /// Whether the header declares a result. The opcodes decide, except where the host steps in.
+    #[inline]
     pub(crate) fn has_result(&self) -> bool {
         matches!(self.kind, BodyKind::Function { outputs: 1.., .. })
     }
@@ -165,7 +171,7 @@ impl Program {
         };
         let ops = (0..code.len()).map(|at| decoder.decode(Opcode::read(&code[at..]))).collect();
         let Decoder { strings, callees, imports, .. } = decoder;
-        let (strings, analysis) = (Arc::new(strings), OnceLock::new());
+        let (strings, analysis) = (Arc::new(strings.padded()), OnceLock::new());
         Self {
             fingerprint: Fingerprint::of(file),
             bodies,
@@ -183,10 +189,19 @@ impl Program {
         self.bodies.iter().filter(|body| body.is_function()).map(|body| &body.name[..])
     }
 
+    /// Finds a function that the file defines.
+    pub fn function(&self, name: impl AsRef<[u8]>) -> Option<Function> {
+        match self.callee(name.as_ref())? {
+            Callee::Function(function) => Some(Function(function)),
+            Callee::Import(_) => None,
+        }
+    }
+
     pub(crate) fn callee(&self, name: &[u8]) -> Option<Callee> {
         self.callees.get(name).copied()
     }
 
+    #[inline]
     pub(crate) fn analysis(&self) -> &Analysis {
         self.analysis.get_or_init(|| Analysis::new(self))
     }

@@ -6,8 +6,9 @@
 
 use std::mem::offset_of;
 
-use scriptlift_runtime::Assumption;
 use scriptlift_runtime::abi::{Context, ExitReason, Frame, MAX_FRAMES_ABOVE};
+
+use scriptlift_runtime::{Assumption, Outline};
 
 use super::{Activation, Dialect, Flow, Lifter, Operand, Varying, context_field};
 use crate::{BinaryOp, Exit, Inst, Place, Terminator, Type, Value};
@@ -17,6 +18,9 @@ const INLINE_SIZE_IN_LOOP: u32 = 128;
 const INLINE_SIZE: u32 = 24;
 /// The most instructions that inlining adds to one function.
 const INLINE_BUDGET: u32 = 2048;
+/// The largest function that is inlined into itself, and the most that this adds.
+const UNROLL_SIZE: u32 = 64;
+const UNROLL_BUDGET: u32 = 192;
 /// How deep inlined calls nest.
 const INLINE_DEPTH: u32 = MAX_FRAMES_ABOVE / 2;
 
@@ -40,20 +44,40 @@ pub struct Callee {
 }
 
 impl<O: Operand> Lifter<O> {
-    /// Calls a function, and goes on at `next`. If it is inlined, so is all that it calls.
+    /// Calls a function, and goes on at `next`.
     pub fn call<D: Dialect<Operand = O>>(
         &mut self,
         dialect: &mut D,
         callee: Callee,
         next: u32,
     ) -> Flow {
-        if self.activation.inlined > 0 || self.should_inline(dialect, callee.function) {
-            self.inline(dialect, callee, next)
-        } else {
-            self.call_out(callee, next)
+        if self.activation.is_whole || self.should_inline(dialect, callee.function) {
+            return self.inline(dialect, callee, true, next);
+        } else if !self.should_unroll(dialect, callee.function) {
+            return self.call_out(callee, next);
         }
+        let flow = self.inline(dialect, callee, false, next);
+        // The inlined frame has made calls, so it can come to return by way of the driver.
+        if let Flow::To(next) = flow {
+            self.pass_through_entry(next);
+        }
+        flow
     }
 
+    /// Whether a function is to be inlined into itself, once. That spares every other call.
+    fn should_unroll(&self, dialect: &impl Dialect, function: u32) -> bool {
+        let is_small = |outline: &Outline| {
+            is_straight(outline)
+                && outline.instructions <= UNROLL_SIZE
+                && self.inlined_instructions + outline.instructions <= UNROLL_BUDGET
+        };
+        self.is_optimistic()
+            && self.activation.inlined == 0
+            && function == self.activation.function
+            && dialect.inlinable(function).is_some_and(is_small)
+    }
+
+    /// Whether a function is to be inlined with all that it calls.
     fn should_inline(&self, dialect: &impl Dialect, function: u32) -> bool {
         let in_loop = self.loop_end.is_some_and(|end| self.position <= end);
         let size = if in_loop { INLINE_SIZE_IN_LOOP } else { INLINE_SIZE };
@@ -66,7 +90,7 @@ impl<O: Operand> Lifter<O> {
         self.frames_above = self.frames_above.max(self.activation.inlined + 1);
     }
 
-    /// Calls a function without inlining it, from one that is not inlined itself.
+    /// Calls a function without inlining it.
     pub fn call_out(&mut self, callee: Callee, next: u32) -> Flow {
         let function = self.varying(Varying::Function, callee.function);
         self.call_through(function, callee, next)
@@ -75,8 +99,16 @@ impl<O: Operand> Lifter<O> {
     /// The same, for a function whose number is `function` instead of the callee's.
     pub fn call_through(&mut self, function: Value, callee: Callee, next: u32) -> Flow {
         self.emit_call(function, callee, next);
-        let height = self.stack.height().plus(callee.results as i32).expect("heights are small");
-        self.continue_at_entry(next, height);
+        if self.activation.inlined > 0 {
+            // If the callee exits, this frame goes on in its function's own code.
+            self.grow(callee.results);
+            self.position = next;
+            self.check_fuel();
+        } else {
+            let height =
+                self.stack.height().plus(callee.results as i32).expect("heights are small");
+            self.continue_at_entry(next, height);
+        }
         Flow::To(next)
     }
 
@@ -91,6 +123,7 @@ impl<O: Operand> Lifter<O> {
 
     fn emit_call(&mut self, function: Value, callee: Callee, next: u32) {
         self.start_call();
+        self.store_owed();
         self.stack.spill(&mut self.builder);
         self.store_position(next);
         self.stack.discard(callee.parameters);
@@ -98,7 +131,7 @@ impl<O: Operand> Lifter<O> {
         let base = self.binary_const(BinaryOp::Add, first, callee.below.into());
         let mut record = self.record(function, callee, base);
         record.push((
-            self.frame_field(1, offset_of!(Frame, position)),
+            self.frame_field(self.activation.inlined + 1, offset_of!(Frame, position)),
             self.varying(Varying::Position, callee.start),
         ));
         let top = self.binary_const(BinaryOp::Add, base, callee.height.into());
@@ -106,13 +139,14 @@ impl<O: Operand> Lifter<O> {
         for (place, value) in record {
             self.store(place, value);
         }
-        self.emit(Inst::Call(function), Type::I32);
+        self.builder.emit(Inst::Call(function, self.activation.inlined), Type::I32);
     }
 
     fn inline<D: Dialect<Operand = O>>(
         &mut self,
         dialect: &mut D,
         callee: Callee,
+        is_whole: bool,
         next: u32,
     ) -> Flow {
         self.start_call();
@@ -135,7 +169,7 @@ impl<O: Operand> Lifter<O> {
         let number = self.varying(Varying::Function, callee.function);
         owed.extend(self.record(number, callee, base.index));
         let (function, extra) = (callee.function, callee.extra);
-        let activation = Activation { function, inlined: inlined + 1, base, extra, owed };
+        let activation = Activation { function, inlined: inlined + 1, is_whole, base, extra, owed };
         let caller = std::mem::replace(&mut self.activation, activation);
         let returns = self.walk(dialect, callee.start, &[]);
         self.activation = caller;
@@ -164,10 +198,14 @@ impl<O: Operand> Lifter<O> {
     }
 }
 
-/// What is left of `allowance` after inlining `function` with all that it calls, if that can be
-/// done. None of them may loop or suspend: an inlined frame has no entries.
+/// Whether a function neither loops nor suspends. An inlined frame has no entries.
+fn is_straight(outline: &Outline) -> bool {
+    outline.loops.is_empty() && !outline.suspends
+}
+
+/// What is left of `allowance` after inlining `function` with all that it calls, if that can be done.
 fn spend_on(dialect: &impl Dialect, function: u32, allowance: u32, depth: u32) -> Option<u32> {
-    let outline = dialect.inlinable(function).filter(|o| o.loops.is_empty() && !o.suspends)?;
+    let outline = dialect.inlinable(function).filter(|outline| is_straight(outline))?;
     let (left, depth) = (allowance.checked_sub(outline.instructions)?, depth.checked_sub(1)?);
     outline.callees.iter().try_fold(left, |left, &callee| spend_on(dialect, callee, left, depth))
 }

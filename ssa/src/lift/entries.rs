@@ -7,25 +7,26 @@ use scriptlift_runtime::{EntryPoint, Height, planted};
 
 use super::{Anchor, Lifter, Operand, OperandStack, context_field};
 use crate::{
-    BinaryOp, Block, Comparison, Def, Edge, Exit, Function, Inst, Place, Region, Terminator, Type,
-    UnaryOp, Value,
+    BinaryOp, Block, Comparison, Def, Edge, Exit, Function, Place, Region, Terminator, UnaryOp,
+    Value,
 };
 
 impl<O: Operand> Lifter<O> {
-    /// Goes on at a new entry, with the machine in memory. Other paths may jump to `block`.
-    pub(super) fn open_entry(&mut self, position: u32, height: Height, block: Option<Block>) {
+    /// Goes on at a new entry, with the machine in memory. It leads through `blocks`, to which
+    /// other paths may jump.
+    pub(super) fn open_entry(&mut self, position: u32, height: Height, blocks: &[Block]) {
         let landing = self.builder.function.add_block();
         self.builder.function.entries.push(EntryPoint { position, height });
         self.dispatch.push(Edge::to(landing));
         self.start(landing);
-        if let Some(block) = block {
+        for &block in blocks {
             // The passes reload here what the other paths bring in registers.
             self.builder.function[landing].cold = true;
             self.terminate(Terminator::Jump(Edge::to(block)));
             self.start(block);
         }
 
-        (self.position, self.span) = (position, 0);
+        self.position = position;
         self.stack = match height {
             Height::Exactly(height) => OperandStack::at(self.activation.base, height as i32),
             Height::AtLeast(_) => {
@@ -34,8 +35,7 @@ impl<O: Operand> Lifter<O> {
             }
         };
         self.reach = self.reach.max(self.stack.ceiling());
-        let exit = self.exit_before(ExitReason::Budget);
-        self.emit(Inst::CheckFuel(0, Box::new(exit)), Type::I32);
+        self.check_fuel();
         if let Height::AtLeast(_) = height {
             let top = self.stack.top(&mut self.builder);
             let fits = self.slots_fit_above(top);
@@ -45,7 +45,7 @@ impl<O: Operand> Lifter<O> {
 
     /// Goes on at a new entry that only the driver comes to. Every path so far must have ended.
     pub fn open_for_driver(&mut self, position: u32, height: Height) {
-        self.open_entry(position, height, None);
+        self.open_entry(position, height, &[]);
     }
 
     /// Lets the driver start at the instruction being lifted. Must come before any of its code.
@@ -68,7 +68,7 @@ impl<O: Operand> Lifter<O> {
     pub fn continue_at_entry(&mut self, position: u32, height: Height) {
         let block = self.builder.function.add_block();
         self.terminate(Terminator::Jump(Edge::to(block)));
-        self.open_entry(position, height, Some(block));
+        self.open_entry(position, height, &[block]);
     }
 
     /// Puts in memory what an entry that expects `height` will read.

@@ -35,7 +35,7 @@ impl<O: Operand> Lifter<O> {
             return Flow::Left;
         }
         self.stack.discard(pops);
-        self.open_entry(next, self.stack.height(), None);
+        self.open_entry(next, self.stack.height(), &[]);
         self.charged = true;
         Flow::To(next)
     }
@@ -43,7 +43,7 @@ impl<O: Operand> Lifter<O> {
     /// Finishes the instruction and suspends the script, which resumes at `next`.
     pub fn suspend(&mut self, next: u32) -> Flow {
         self.suspend_to(next);
-        self.open_entry(next, self.stack.height(), None);
+        self.open_entry(next, self.stack.height(), &[]);
         Flow::To(next)
     }
 
@@ -86,9 +86,7 @@ impl<O: Operand> Lifter<O> {
         next: u32,
     ) -> Value {
         self.charge();
-        for (place, value) in self.activation.owed.clone() {
-            self.store(place, value);
-        }
+        self.store_owed();
         self.spill_operands_and_height();
         // No register keeps a float across a call, and one that is spilled is spilled all its life.
         self.stack.forget_floats(&self.builder);
@@ -104,6 +102,19 @@ impl<O: Operand> Lifter<O> {
             Inst::HostCall(helper.into(), args.into(), writes.with(Region::COUNTERS)),
             Type::I32,
         )
+    }
+
+    /// Writes the inlined frames, and the operands under them.
+    pub(super) fn store_owed(&mut self) {
+        for (place, value) in self.activation.owed.clone() {
+            self.store(place, value);
+        }
+    }
+
+    pub(super) fn check_fuel(&mut self) {
+        let exit = self.exit_before(ExitReason::Budget);
+        self.emit(Inst::CheckFuel(0, Box::new(exit)), Type::I32);
+        self.span = 0;
     }
 
     pub(super) fn exit_before(&mut self, reason: ExitReason) -> Exit {

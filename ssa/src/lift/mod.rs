@@ -139,6 +139,8 @@ struct Activation {
     function: u32,
     /// The number of inlined frames, this one included.
     inlined: u32,
+    /// Whether it has been inlined with all that it calls.
+    is_whole: bool,
     base: Anchor,
     /// The frame's `extra` word, if it is inlined.
     extra: Option<Value>,
@@ -153,16 +155,25 @@ impl<O: Operand> Lifter<O> {
         let mut builder = Builder::new(options.profile);
         let frames = builder.context_address(offset_of!(Context, frames));
         let frame = builder.element(frames, Function::DEPTH, size_of::<Frame>());
+        let frame = builder.whole(frame);
         let frame = builder.binary_const(BinaryOp::Add, frame, -(size_of::<Frame>() as i64));
         let base = builder.load(Place::new(Region::FRAMES, frame, offset_of!(Frame, base)));
         let slots = builder.context_address(offset_of!(Context, slots));
         let base = Anchor::new::<O>(&mut builder, slots, base, Height::Exactly(0), 0);
+        let base = Anchor { address: builder.whole(base.address), ..base };
         let table = options.is_shared.then(|| Table::new(&mut builder, frame));
         let reach_value = builder.function.add_value(Def::Param, Type::I64);
         Self {
             builder,
             stack: OperandStack::at(base, 0),
-            activation: Activation { function, inlined: 0, base, extra: None, owed: Vec::new() },
+            activation: Activation {
+                function,
+                inlined: 0,
+                is_whole: false,
+                base,
+                extra: None,
+                owed: Vec::new(),
+            },
             options,
             frame,
             slots,

@@ -83,9 +83,9 @@ pub(super) struct Anchor {
     pub(super) index: Value,
     pub(super) address: Value,
     /// How far it is above the frame's base.
-    height: Height,
+    pub(super) height: Height,
     /// At most how far it is above the point of the last test for room.
-    ceiling: i32,
+    pub(super) ceiling: i32,
 }
 
 impl Anchor {

@@ -1,6 +1,6 @@
 //! Visits a frame's instructions in order of position, merging the paths that meet.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use scriptlift_runtime::{Height, Irregular, LoopHeader};
 
@@ -16,8 +16,20 @@ struct Walk<O> {
     /// The paths that wait at each position. A loop header is here even if none does.
     waiting: BTreeMap<u32, Vec<Path<O>>>,
     headers: BTreeMap<u32, (LoopHeader, Block)>,
+    /// The last position of each loop.
+    last_jumps: BTreeSet<u32>,
     /// The paths that return from an inlined frame.
     returns: Vec<Path<O>>,
+}
+
+impl<O> Walk<O> {
+    /// Whether no other path waits to meet this one before its loop ends.
+    fn is_between_arms(&self, position: u32) -> bool {
+        let waiting = self.waiting.iter().find(|(_, paths)| !paths.is_empty());
+        waiting
+            .zip(self.last_jumps.range(position..).next())
+            .is_none_or(|((other, _), end)| other > end)
+    }
 }
 
 impl<O: Operand> Lifter<O> {
@@ -41,7 +53,7 @@ impl<O: Operand> Lifter<O> {
         height: Height,
         headers: &[LoopHeader],
     ) -> Result<Function, Irregular> {
-        self.open_entry(start, height, None);
+        self.open_entry(start, height, &[]);
         self.walk(dialect, start, headers);
         match self.builder.function.entries.get(MAX_ENTRIES) {
             Some(entry) => Err(Irregular {
@@ -59,8 +71,12 @@ impl<O: Operand> Lifter<O> {
         start: u32,
         headers: &[LoopHeader],
     ) -> Vec<Path<O>> {
-        let mut walk =
-            Walk { waiting: BTreeMap::new(), headers: BTreeMap::new(), returns: Vec::new() };
+        let mut walk = Walk {
+            waiting: BTreeMap::new(),
+            headers: BTreeMap::new(),
+            last_jumps: headers.iter().map(|header| header.last_jump).collect(),
+            returns: Vec::new(),
+        };
         for &header in headers {
             walk.headers.insert(header.position, (header, self.builder.function.add_block()));
             walk.waiting.insert(header.position, Vec::new());
@@ -73,7 +89,10 @@ impl<O: Operand> Lifter<O> {
                     self.go_to(&mut walk, position);
                 }
                 self.loop_end = self.loop_end.max(Some(header.last_jump));
-                self.open_entry(position, header.height, Some(block));
+                // All that come from outside meet first, so that what the loop does not change is one value.
+                let top = self.builder.function.add_block();
+                walk.headers.insert(position, (header, top));
+                self.open_entry(position, header.height, &[block, top]);
             } else {
                 self.rejoin(paths);
             }
@@ -86,9 +105,16 @@ impl<O: Operand> Lifter<O> {
     fn follow<D: Dialect<Operand = O>>(&mut self, dialect: &mut D, walk: &mut Walk<O>, start: u32) {
         let (mut position, span) = (start, self.options.span.map_or(D::SPAN, u32::from));
         loop {
-            // An entry is cheapest between statements, so one that is due waits a while for that.
-            let due = if self.stack.is_all_in_memory() { span } else { span.saturating_mul(2) };
-            if self.span >= due && self.activation.inlined == 0 && dialect.admits_entry() {
+            // An entry is cheapest between statements and where paths have met, so one that is due waits a
+            // while for that. Just before a loop's own test it would be wasted.
+
+            let is_good = || {
+                self.stack.is_all_in_memory()
+                    && !walk.last_jumps.contains(&position)
+                    && walk.is_between_arms(position)
+            };
+            let is_due = self.span >= span && (self.span / 2 >= span || is_good());
+            if is_due && self.activation.inlined == 0 && dialect.admits_entry() {
                 self.pass_through_entry(position);
             }
             (self.position, self.charged) = (position, false);

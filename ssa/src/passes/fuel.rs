@@ -56,7 +56,7 @@ fn defer_charges(function: &mut Function) {
                 }
                 Inst::CheckFuel(needed @ 1.., _) if planted("fuel-tests-one-short") => *needed -= 1,
                 Inst::CheckFuel(needed @ 1.., _) => *needed += owed,
-                Inst::Call(_) | Inst::HostCall(..) => settle(function, block, &mut owed),
+                Inst::Call(..) | Inst::HostCall(..) => settle(function, block, &mut owed),
                 _ => {}
             }
             function[value] = Def::Inst(inst);

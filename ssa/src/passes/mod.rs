@@ -9,6 +9,7 @@ mod forward;
 mod fuel;
 mod number;
 mod prune;
+mod select;
 mod thread;
 
 use crate::Function;
@@ -28,12 +29,13 @@ const FORWARD: Pass = Pass { name: "forward", run: forward::run };
 const FUEL: Pass = Pass { name: "fuel", run: fuel::run };
 const NUMBER: Pass = Pass { name: "number", run: number::run };
 const PRUNE: Pass = Pass { name: "prune", run: prune::run };
+const SELECT: Pass = Pass { name: "select", run: select::run };
 const THREAD: Pass = Pass { name: "thread", run: thread::run };
 
 /// The passes that a lifted function goes through. Lowering needs only the last.
 pub fn pipeline(optimise: bool) -> &'static [Pass] {
     if optimise {
-        &[PRUNE, THREAD, PRUNE, THREAD, PRUNE, FORWARD, FOLD, PRUNE, NUMBER, DEAD, FUEL]
+        &[PRUNE, THREAD, PRUNE, THREAD, PRUNE, FORWARD, FOLD, PRUNE, NUMBER, DEAD, SELECT, FUEL]
     } else {
         &[FUEL]
     }

@@ -3,10 +3,14 @@
 use hashbrown::HashMap;
 
 use scriptlift_runtime::planted;
+use smallvec::SmallVec;
 
 use crate::dominators::Dominators;
 use crate::uses::Rewrite;
 use crate::{BinaryOp, Block, Comparison, Function, Inst, Place, UnaryOp, Value};
+
+/// The most copies of an instruction, in other arms, that are tried.
+const MAX_TRIED: usize = 8;
 
 /// What an instruction computes or establishes.
 #[derive(PartialEq, Eq, Hash)]
@@ -20,7 +24,7 @@ enum Key {
 
 pub(super) fn run(function: &mut Function) {
     let dominators = Dominators::new(function);
-    let mut seen: HashMap<Key, (Value, Block)> = HashMap::new();
+    let mut seen: HashMap<Key, SmallVec<[(Value, Block); 2]>> = HashMap::new();
     for block in function.layout.clone() {
         function.rewrite(block, |_, value, inst| {
             let key = match *inst {
@@ -31,17 +35,15 @@ pub(super) fn run(function: &mut Function) {
                 Inst::Guard(condition, _) => Key::Guard(condition),
                 _ => return Rewrite::Keep,
             };
-            match seen.get(&key) {
-                Some(&(same, home))
-                    if dominators.dominates(home, block) || planted("number-ignores-dominance") =>
-                {
-                    Rewrite::Replace(same)
-                }
-                _ => {
-                    seen.insert(key, (value, block));
-                    Rewrite::Keep
-                }
+            let earlier = seen.entry(key).or_default();
+            let dominates = |&&(_, home): &&(Value, Block)| {
+                dominators.dominates(home, block) || planted("number-ignores-dominance")
+            };
+            if let Some(&(same, _)) = earlier.iter().rev().take(MAX_TRIED).find(dominates) {
+                return Rewrite::Replace(same);
             }
+            earlier.push((value, block));
+            Rewrite::Keep
         });
     }
 }

@@ -8,14 +8,15 @@ use smallvec::SmallVec;
 
 use super::fold::evaluate;
 use super::prune::drop_unreachable;
-use crate::{Edge, Function, Inst, Terminator, Type, Value};
+use crate::{Block, Edge, Function, Inst, Terminator, Type, Value};
 
 /// The most blocks that one edge skips, and the most instructions in one of them.
 const MAX_HOPS: usize = 8;
 const MAX_BODY: usize = 8;
 
 pub(super) fn run(function: &mut Function) {
-    let sealed = sealed_blocks(function);
+    let mut sealed = sealed_blocks(function);
+    preheaders(function).for_each(|block| sealed[block.index()] = false);
     for block in function.layout.clone() {
         let condition = match function[block].terminator {
             Terminator::Branch(condition, _) => Some(condition),
@@ -35,6 +36,18 @@ pub(super) fn run(function: &mut Function) {
         }
     }
     drop_unreachable(function);
+}
+
+/// The blocks through which loops are entered.
+fn preheaders(function: &Function) -> impl Iterator<Item = Block> {
+    let (incoming, ranks) = (function.incoming(), function.ranks());
+    function.layout.iter().copied().filter(move |&block| {
+        let Terminator::Jump(Edge { target, .. }) = function[block].terminator else {
+            return false;
+        };
+        let is_back = |from: Block| ranks[from.index()] >= ranks[target.index()];
+        !is_back(block) && incoming[target.index()].last().is_some_and(|last| is_back(last.from))
+    })
 }
 
 /// For each block, whether its values are used only inside it. Only then can a path go round it.

@@ -1,12 +1,12 @@
 //! Gives a machine its host functions and its error policy.
 
-use std::sync::Arc;
-
 use scriptlift_common::host::{HostFunction, describe};
 use scriptlift_runtime::{HostError, Recovery};
 
 use super::mismatch;
 use super::value::answer;
+use crate::fault::Failure;
+use crate::machine::HostFn;
 use crate::program::MAX_ARGUMENTS;
 use crate::{Call, Error, Fault, Store, Symbol, ToSymbol, Value};
 
@@ -30,7 +30,7 @@ impl<H: 'static> Store<H> {
             let given = describe(&parameters, result);
             return Err(mismatch(info, format!("has the signature {declared}, not {given}")));
         }
-        self.state_mut().bind(routine, Some(Arc::new(move |call| function.invoke(call))));
+        self.state_mut().bind(routine, Some(settled(move |call| function.invoke(call))));
         Ok(())
     }
 
@@ -43,7 +43,7 @@ impl<H: 'static> Store<H> {
         function: impl Fn(&mut Call<H>) -> Result<Value, HostError> + Send + Sync + 'static,
     ) -> Result<(), Error> {
         let routine = self.routine(symbol.to_symbol(self.program())?)?;
-        self.state_mut().bind(routine, Some(Arc::new(move |call| answer(function(call)?, call))));
+        self.state_mut().bind(routine, Some(settled(move |call| answer(function(call)?, call))));
         Ok(())
     }
 
@@ -53,7 +53,7 @@ impl<H: 'static> Store<H> {
         &mut self,
         function: impl Fn(&mut Call<H>) -> Result<Value, HostError> + Send + Sync + 'static,
     ) {
-        self.state_mut().bind_default(Arc::new(move |call| answer(function(call)?, call)));
+        self.state_mut().bind_default(settled(move |call| answer(function(call)?, call)));
     }
 
     /// Lets scripts call a function's own code again.
@@ -84,4 +84,12 @@ impl<H: 'static> Store<H> {
             Some(routine) => Ok(routine),
         }
     }
+}
+
+fn settled<H>(
+    function: impl Fn(&mut Call<H>) -> Result<u32, Failure> + Send + Sync + 'static,
+) -> Box<HostFn<H>> {
+    Box::new(move |call| {
+        function(call).map_err(|failure| call.state_mut().pending = Some(failure)).ok()
+    })
 }

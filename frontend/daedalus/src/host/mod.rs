@@ -46,6 +46,7 @@ impl<H: 'static> Store<H> {
     ///
     /// The run has the [`budget`](scriptlift_runtime::Limits), which it shares with any calls that
     /// its host functions make. After a fault the machine is ready for the next call.
+    #[inline]
     pub fn call<R: FromValue>(
         &mut self,
         function: impl ToSymbol,
@@ -53,16 +54,19 @@ impl<H: 'static> Store<H> {
     ) -> Result<R, Error> {
         let function = function.to_symbol(self.program())?;
         let body = self.body(function)?;
-        let value = arguments.with(|arguments| {
-            let info = self.program().info(function);
-            let expected = info.parameter_types().iter().copied().map(Some);
-            if !arguments.iter().map(Value::ty).eq(expected) || !R::accepts(info.result()) {
-                let signature = describe(info.parameter_types(), info.result());
-                return Err(mismatch(info, format!("has the signature {signature}")));
-            }
-            self.state_mut().call(body, arguments, R::IS_WANTED)
-        })?;
-        Ok(R::from_value(value))
+        let routine = self.program().routines[body as usize];
+        let wanted = routine.result.filter(|_| R::IS_WANTED);
+        let word = arguments.with(
+            #[inline(always)]
+            |arguments| {
+                let expected = self.program().parameter_types(routine).iter().copied().map(Some);
+                if !arguments.iter().map(Value::ty).eq(expected) || !R::accepts(routine.result) {
+                    return Err(wrong_signature(self.program().info(function)));
+                }
+                self.state_mut().call(body, arguments, wanted)
+            },
+        )?;
+        Ok(R::from_value(wanted.map_or(Value::Void, |ty| self.state().export(ty, word))))
     }
 
     /// Follows a function as scripts pass it, through any func variables, to its symbol.
@@ -154,4 +158,12 @@ impl<H: 'static> Call<H> {
 #[cold]
 fn mismatch(symbol: SymbolInfo<'_>, mismatch: impl Into<String>) -> Error {
     Error::Mismatch { symbol: symbol.name().into(), mismatch: mismatch.into() }
+}
+
+#[cold]
+fn wrong_signature(function: SymbolInfo<'_>) -> Error {
+    mismatch(
+        function,
+        format!("has the signature {}", describe(function.parameter_types(), function.result())),
+    )
 }

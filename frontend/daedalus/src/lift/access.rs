@@ -87,19 +87,19 @@ impl Translator<'_> {
         if number >= MAX_DIRECT {
             return Err(Declined::Fault);
         }
+        // Every handle has a record and every table has every number, so these can be read at any time.
         let records = lifter.context_address(register!(records));
         let record = lifter.element(records, object, size_of::<Record>());
         let [read, write, table] =
             [offset_of!(Record, read), offset_of!(Record, write), offset_of!(Record, table)].map(
                 |field| {
                     lifter.load_as(
-                        Place::new(Region::FIXED, record, field).guarded(),
+                        Place::new(Region::FIXED, record, field),
                         scriptlift_ssa::Type::I64,
                     )
                 },
             );
-        let mut offset =
-            lifter.load(Place::new(Region::FIXED, table, number as usize * 4).guarded());
+        let mut offset = lifter.load(Place::new(Region::FIXED, table, number as usize * 4));
         let is_direct = lifter.compare_const(Comparison::Ge, offset, 0);
         if planted("lift-skips-class-check") {
             offset = lifter.binary(BinaryOp::Mul, offset, is_direct);

@@ -1,7 +1,7 @@
 //! Calls from the host into scripts, also from inside a host function.
 
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::enter;
+use scriptlift_runtime::{drive_call, enter};
 
 use super::State;
 use crate::entry::Entry;
@@ -9,7 +9,7 @@ use crate::fault::Failure;
 use crate::{Error, Fault, FaultKind, Program, Type, Value};
 
 /// What a run must put back, whatever becomes of it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Outer {
     depth: u32,
     height: usize,
@@ -20,30 +20,30 @@ struct Outer {
 }
 
 impl<H> State<H> {
-    /// Runs a body to its end. If the result is `wanted`, it is read.
+    /// Runs a body to its end. If a type is `wanted`, the result is read as that.
+    #[inline(always)]
     pub(crate) fn call(
         &mut self,
         body: u32,
         arguments: &[Value],
-        wanted: bool,
-    ) -> Result<Value, Error> {
-        self.enter(|state| {
-            for argument in arguments {
-                let entry = state.import(argument)?;
-                state.push(entry).map_err(|kind| state.refuse(kind))?;
-            }
-            state.run(body)?;
-            let routine = state.program.routines[body as usize];
-            let Some(ty) = routine.result.filter(|_| wanted) else {
-                return Ok(Value::Void);
-            };
-            let word = state
-                .collect_if_due()
-                .map_err(Failure::from)
-                .and_then(|()| state.pop(ty, routine.start));
-            let word = word.map_err(|failure| failure.traced(state.stack_trace(false)))?;
-            Ok(state.export(ty, word))
-        })
+        wanted: Option<Type>,
+    ) -> Result<u32, Error> {
+        self.enter(
+            #[inline(always)]
+            |state| {
+                for argument in arguments {
+                    let entry = state.import(argument)?;
+                    state.push(entry).map_err(|kind| state.refuse(kind))?;
+                }
+                let start = state.run(body)?;
+                let Some(ty) = wanted else { return Ok(0) };
+                let word = state
+                    .collect_if_due()
+                    .map_err(Failure::from)
+                    .and_then(|()| state.pop(ty, start));
+                Ok(word.map_err(|failure| failure.traced(state.stack_trace(false)))?)
+            },
+        )
     }
 
     /// Runs an instance's code with `object` as the current object, and in `SELF`.
@@ -54,20 +54,20 @@ impl<H> State<H> {
                 state.shelved.push(Entry::value(Type::Object, outer));
             }
             state.core.thread.extension.current = object;
-            Ok(state.run(body)?)
+            Ok(state.run(body).map(drop)?)
         })
     }
 
     /// Runs a body on the stack as it is, and keeps what it makes of that.
     pub(crate) fn call_stacked(&mut self, body: u32) -> Result<(), Error> {
         let entries =
-            self.enter(|state| Ok(state.run(body).map(|()| state.entries().to_vec())?))?;
+            self.enter(|state| Ok(state.run(body).map(|_| state.entries().to_vec())?))?;
         self.stack[..entries.len()].copy_from_slice(&entries);
         self.core.thread.context.height = entries.len() as u32;
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enter<R>(
         &mut self,
         run: impl FnOnce(&mut Self) -> Result<R, Error>,
@@ -75,17 +75,22 @@ impl<H> State<H> {
         if !self.core.may_enter() {
             return Err(self.refuse(FaultKind::Nesting).into());
         }
-        if !self.core.is_running() {
+        let outer = self.core.is_running().then(|| self.shelve());
+        if outer.is_none() {
             self.core.thread.refuel(self.core.limits().budget);
-            if !std::mem::replace(&mut self.has_run, true) {
+            if !self.has_run {
                 self.note_unbound_externals();
             }
         }
-        let outer = self.shelve();
-        enter(self, run, |state| state.unshelve(outer))
+        enter(self, run, |state| match outer {
+            None if state.shelved.is_empty() && state.raw.saved.is_empty() => state.reset(),
+            _ => state.unshelve(outer),
+        })
     }
 
-    fn run(&mut self, body: u32) -> Result<(), Fault> {
+    /// Gives the position at which the body has started.
+    #[inline(always)]
+    fn run(&mut self, body: u32) -> Result<u32, Fault> {
         let (routine, thread) = (self.program.routines[body as usize], &mut self.core.thread);
         let base = match thread.context.height.checked_sub(routine.parameters) {
             _ if !thread.may_call() => return Err(self.refuse(FaultKind::Depth)),
@@ -97,7 +102,16 @@ impl<H> State<H> {
         if self.is_special[body as usize] {
             self.save_locals();
         }
-        self.run_to(floor)
+        drive_call(self, floor, true).or_else(|failure| self.run_on(failure, floor))?;
+        Ok(routine.start)
+    }
+
+    /// Puts the registers as they are between runs.
+    #[inline(always)]
+    fn reset(&mut self) {
+        let thread = &mut self.core.thread;
+        (thread.context.depth, thread.context.height, thread.extension.current) = (0, 0, 0);
+        (self.calling, self.raw.resume_at) = (None, None);
     }
 
     /// A fault outside any of this run's instructions.
@@ -109,7 +123,7 @@ impl<H> State<H> {
     /// Sets aside the current object, the entries that wait on the stack, and the host call's
     /// arguments. Irregular code can pop its caller's entries, but those of an outer run come back:
     /// native code under the host call may hold them in registers.
-    #[inline]
+    #[inline(never)]
     fn shelve(&mut self) -> Outer {
         let thread = &self.core.thread;
         let (depth, height) = (thread.context.depth, thread.context.height as usize);
@@ -132,11 +146,12 @@ impl<H> State<H> {
         outer
     }
 
-    #[inline]
-    fn unshelve(&mut self, outer: Outer) {
-        let thread = &mut self.core.thread;
+    #[inline(never)]
+    fn unshelve(&mut self, nested: Option<Outer>) {
+        let (outer, thread) = (nested.unwrap_or_default(), &mut self.core.thread);
         let mut shelved = self.shelved.drain(outer.shelf..);
-        thread.extension.current = shelved.next().map_or(0, |entry| entry.data);
+        thread.extension.current =
+            nested.and_then(|_| shelved.next()).map_or(0, |entry| entry.data);
         for (slot, entry) in self.stack[..outer.height].iter_mut().zip(&mut shelved) {
             *slot = entry;
         }

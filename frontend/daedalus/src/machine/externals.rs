@@ -1,7 +1,5 @@
 //! Calls from scripts to the host.
 
-use std::sync::Arc;
-
 use scriptlift_runtime::{Assumption, Binding};
 
 use super::{HostFn, State};
@@ -12,7 +10,7 @@ use crate::{Call, FaultKind};
 
 impl<H> State<H> {
     /// Binds an external, or sets or removes a function's override.
-    pub(crate) fn bind(&mut self, routine: u32, function: Option<Arc<HostFn<H>>>) {
+    pub(crate) fn bind(&mut self, routine: u32, function: Option<Box<HostFn<H>>>) {
         let is_bound = function.is_some();
         self.bindings[routine as usize] = function.map(Binding::new).unwrap_or_default();
         self.bound[routine as usize] = is_bound.into();
@@ -32,7 +30,7 @@ impl<H> State<H> {
         self.core.set_overridden(body, is_special);
     }
 
-    pub(crate) fn bind_default(&mut self, function: Arc<HostFn<H>>) {
+    pub(crate) fn bind_default(&mut self, function: Box<HostFn<H>>) {
         self.default = Binding::new(function);
         self.bound[self.program.bodies as usize..].fill(1);
         self.raw.naked.keys().for_each(|&routine| self.bound[routine as usize] = 0);
@@ -40,7 +38,9 @@ impl<H> State<H> {
     }
 
     /// An external is unbound again only by being made naked, so one look before the first run is enough.
+    #[cold]
     pub(super) fn note_unbound_externals(&mut self) {
+        self.has_run = true;
         for routine in self.program.bodies..self.bound.len() as u32 {
             if self.bound[routine as usize] == 0 {
                 self.core.invalidate(Assumption::Bound(routine));
@@ -65,7 +65,10 @@ impl<H> State<H> {
         if self.bound[routine as usize] == 0 && self.raw.naked.contains_key(&routine) {
             return self.call_naked(routine, self.core.thread.top().position - WITH_WORD);
         }
-        let answer = self.pop_arguments(routine).and_then(|()| self.invoke(routine));
+        let answer = self.pop_arguments(routine).and_then(|()| {
+            let answer = self.invoke(routine);
+            self.outcome(answer)
+        });
         self.finish_call(routine, answer)
     }
 
@@ -85,20 +88,19 @@ impl<H> State<H> {
     }
 
     /// Runs a routine's host function, whose arguments are in the registers.
-    #[inline]
-    pub(super) fn invoke(&mut self, routine: u32) -> Result<u32, Failure> {
-        let is_named = self.bindings[routine as usize].is_bound();
-        let function = self.binding(routine, is_named).lend().ok_or(FaultKind::Target)?;
+    #[inline(always)]
+    pub(super) fn invoke(&mut self, routine: u32) -> Option<u32> {
+        let function = self.bindings[routine as usize].lend().or_else(|| self.default.lend())?;
         self.calling = Some(routine);
         let answer = function(Call::of(self));
         self.calling = None;
-        self.binding(routine, is_named).take_back(function);
         answer
     }
 
+    /// What has come of that.
     #[inline]
-    fn binding(&mut self, routine: u32, is_named: bool) -> &mut Binding<HostFn<H>> {
-        if is_named { &mut self.bindings[routine as usize] } else { &mut self.default }
+    pub(super) fn outcome(&mut self, answer: Option<u32>) -> Result<u32, Failure> {
+        answer.ok_or_else(|| self.pending.take().unwrap_or(FaultKind::Target.into()))
     }
 
     /// Pushes the result, which is the default after a failure. A failure puts the frame back at

@@ -14,6 +14,15 @@ scriptlift_runtime::helpers! {
     External external,
 }
 
+impl<H> State<H> {
+    #[cold]
+    fn finish_before_exit(&mut self, routine: u32, answer: Option<u32>) -> Option<u32> {
+        let outcome = self.outcome(answer);
+        self.pending = self.finish_call(routine, outcome).err();
+        None
+    }
+}
+
 unsafe extern "C" fn read_member<H>(context: *mut Context, head: Head, data: u32, ty: u32) -> i64 {
     // SAFETY: native code passes the pointer that it was entered with.
     let state = unsafe { helper::<State<H>>(context) };
@@ -24,11 +33,8 @@ unsafe extern "C" fn external<H>(context: *mut Context, routine: u32) -> i64 {
     let call = |state: &mut State<H>| {
         let disturbances = state.core.thread.disturbances();
         match state.invoke(routine) {
-            Ok(result) if state.core.thread.disturbances() == disturbances => Some(result),
-            answer => {
-                state.pending = state.finish_call(routine, answer).err();
-                None
-            }
+            Some(result) if state.core.thread.disturbances() == disturbances => Some(result),
+            answer => state.finish_before_exit(routine, answer),
         }
     };
     // SAFETY: native code passes the pointer that it was entered with.

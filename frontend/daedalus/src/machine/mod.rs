@@ -46,8 +46,9 @@ pub(crate) struct Registers {
     pub(crate) arguments: [u32; MAX_ARGUMENTS],
 }
 
-/// A host function. It finds its arguments in the registers.
-pub(crate) type HostFn<H> = dyn Fn(&mut Call<H>) -> Result<u32, Failure> + Send + Sync;
+/// A host function. It finds its arguments in the registers. A failure is left pending, so that its
+/// result fits in one.
+pub(crate) type HostFn<H> = dyn Fn(&mut Call<H>) -> Option<u32> + Send + Sync;
 type FaultFn<H> = dyn FnMut(&mut H, &Fault) -> Recovery + Send;
 
 #[repr(C)]
@@ -77,8 +78,8 @@ pub(crate) struct State<H> {
     pub(crate) on_fault: Option<Box<FaultFn<H>>>,
     /// The routine whose host function is running.
     pub(crate) calling: Option<u32>,
-    /// The fault that a host call from native code has ended in.
-    pending: Option<Failure>,
+    /// The fault that a host call has ended in.
+    pub(crate) pending: Option<Failure>,
 }
 
 impl<H> State<H> {

@@ -4,23 +4,24 @@ use scriptlift_runtime::{Recovery, drive};
 
 use super::State;
 use crate::entry::Entry;
+use crate::fault::Failure;
 use crate::program::Op;
 use crate::{Fault, FaultKind, Type};
 
 impl<H> State<H> {
-    /// Runs until the depth falls to `floor`.
-    #[inline]
-    pub(super) fn run_to(&mut self, floor: u32) -> Result<(), Fault> {
-        while self.core.thread.context.depth > floor
-            && let Err(failure) = drive(self, floor, true)
-        {
+    /// Goes on from a fault, until the depth falls to `floor`.
+    #[cold]
+    pub(super) fn run_on(&mut self, mut failure: Failure, floor: u32) -> Result<(), Fault> {
+        loop {
             let fault = failure.traced(self.stack_trace(true));
             self.recover(&fault).ok_or(fault)?;
+            match (self.core.thread.context.depth > floor).then(|| drive(self, floor, true)) {
+                Some(Err(next)) => failure = next,
+                _ => return Ok(()),
+            }
         }
-        Ok(())
     }
 
-    #[cold]
     fn recover(&mut self, fault: &Fault) -> Option<()> {
         if matches!(fault.kind(), FaultKind::Budget | FaultKind::Memory) {
             return None;

@@ -72,14 +72,14 @@ impl<H> State<H> {
             )
         };
         let objects = self.memory.objects.bodies[1..].iter().map(object).collect();
-        Ok(save::write(KIND, &[self.program.fingerprint], &Saved { strings, variables, objects }))
+        Ok(save::write(KIND, &[self.program.fingerprint()], &Saved { strings, variables, objects }))
     }
 
     pub(crate) fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
         self.core.require_idle()?;
         let (program, limits) = (self.program.clone(), *self.core.limits());
         let Saved { strings, variables, objects: saved } =
-            save::read(save, KIND, &[program.fingerprint])?;
+            save::read(save, KIND, &[program.fingerprint()])?;
         let (layout, mut heap) = (&program.layout, self.strings.emptied());
         let texts = strings.restore(&limits, |text| heap.add(text).0)?;
 

@@ -31,7 +31,7 @@ impl Program {
 
     /// Decodes the bytes at an address, unless the code ends before they do.
     pub fn instruction_at(&self, address: u32) -> Option<Instruction> {
-        let code = self.code.get(address as usize..)?;
+        let code = self.file[self.code.clone()].get(address as usize..)?;
         let (mnemonic, operand, size) = match Opcode::read(code) {
             Encoded::Known(opcode, operand) => (opcode.mnemonic(), operand, opcode.size()),
             Encoded::Unknown => (".byte", 0, 1),

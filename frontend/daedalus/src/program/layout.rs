@@ -69,6 +69,7 @@ pub(crate) struct Layout {
 impl Layout {
     pub(super) fn new(symbols: &[RawSymbol<'_>]) -> Result<Self, LoadError> {
         let mut layout = Self::default();
+        layout.storage.reserve(symbols.len());
         layout.find_classes(symbols);
         let mut strings = StringTable::default();
         for (raw, symbol) in symbols.iter().zip(0..) {
@@ -198,6 +199,7 @@ fn unescape(mut line: &[u8]) -> std::borrow::Cow<'_, [u8]> {
 
 impl super::Program {
     /// The reference that a push makes, with null for a member's object.
+    #[inline]
     pub(crate) fn reference(&self, symbol: u32, element: u8) -> Option<Entry> {
         let header = &self.symbols.get(symbol as usize)?.header;
         let index = u16::from(element);

@@ -5,19 +5,19 @@ mod decode;
 mod layout;
 mod symbol;
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 use scriptlift_common::LoadError;
 use scriptlift_runtime::{Bytecode, Fingerprint, Part};
-use smallvec::SmallVec;
 
 pub use self::code::Instruction;
 pub(crate) use self::decode::{BARE, Op, WITH_ELEMENT, WITH_WORD};
 pub(crate) use self::layout::{Layout, Member, Storage};
 pub use self::symbol::{SourceSpan, Symbol, SymbolInfo};
-use crate::container::{CONST, Container, EXTERNAL, Header, MEMBER, RETURNS};
+use crate::container::{CONST, Container, EXTERNAL, Header, MEMBER, RETURNS, RawSymbol};
 use crate::{SymbolType, Type};
 
 /// The most parameters of a host function. The games' externals have at most 9.
@@ -26,9 +26,11 @@ pub(crate) const MAX_ARGUMENTS: usize = 64;
 /// A loaded `.DAT` file.
 #[derive(Debug)]
 pub struct Program {
-    pub(crate) fingerprint: Fingerprint,
+    /// The names and the code are read from here.
+    file: Box<[u8]>,
+    /// Only saves and object files need it.
+    fingerprint: OnceLock<Fingerprint>,
     pub(crate) symbols: Vec<SymbolData>,
-    names: Vec<u8>,
     by_name: HashTable<u32>,
     hasher: DefaultHashBuilder,
     /// The symbol `SELF`'s cell, which holds an object while its initialiser runs.
@@ -40,7 +42,7 @@ pub struct Program {
     /// What each symbol is passed as, if it is a parameter. Parameters can run past the table.
     parameter_types: Vec<Type>,
     pub(crate) layout: Layout,
-    code: Vec<u8>,
+    code: Range<usize>,
     /// The instruction at each address that control can reach.
     pub(crate) ops: Vec<Op>,
     #[cfg(feature = "lift")]
@@ -96,17 +98,18 @@ impl Program {
         let container = Container::read(file)?;
         let count = container.symbols.len();
         let mut program = Self {
-            fingerprint: Fingerprint::of(file),
+            file: file.into(),
+            fingerprint: OnceLock::new(),
             symbols: Vec::with_capacity(count),
-            names: Vec::new(),
+
             by_name: HashTable::with_capacity(count),
             hasher: DefaultHashBuilder::default(),
             self_cell: None,
             routines: Vec::new(),
             bodies: 0,
-            parameter_types: Vec::new(),
+            parameter_types: Vec::with_capacity(count),
             layout: Layout::new(&container.symbols)?,
-            code: container.code.to_vec(),
+            code: file.len() - container.code.len()..file.len(),
             ops: Vec::new(),
             #[cfg(feature = "lift")]
             outlines: Default::default(),
@@ -116,7 +119,7 @@ impl Program {
                 let cause = format!("an external is over the limit of {MAX_ARGUMENTS} parameters");
                 return Err(LoadError::new(raw.offset, cause));
             }
-            program.add_symbol(&raw.name, raw.header, raw.words().next().unwrap_or(0));
+            program.add_symbol(raw);
         }
         program.add_routines(Header::has_code);
         program.bodies = program.routines.len() as u32;
@@ -128,15 +131,20 @@ impl Program {
         Ok(program)
     }
 
-    fn add_symbol(&mut self, name: &[u8], header: Header, address: u32) {
-        let (index, start) = (self.symbols.len() as u32, self.names.len() as u32);
-        self.names.extend_from_slice(name);
-        let name_range = start..self.names.len() as u32;
-        self.symbols.push(SymbolData { name: name_range, header, address, routine: None });
+    fn add_symbol(&mut self, raw: &RawSymbol<'_>) {
+        let (index, name, header) = (self.symbols.len() as u32, &*raw.name, raw.header);
+        // The name follows the word that says that there is one.
+        let (start, address) = (raw.offset as u32 + 4, raw.words().next().unwrap_or(0));
+        self.symbols.push(SymbolData {
+            name: start..start + name.len() as u32,
+            header,
+            address,
+            routine: None,
+        });
         self.parameter_types.push(header.ty().value_type().unwrap_or(Type::Int));
 
-        let Self { symbols, names, by_name, hasher, .. } = self;
-        let name_of = |index: &u32| symbols[*index as usize].name_in(names);
+        let Self { symbols, file, by_name, hasher, .. } = self;
+        let name_of = |index: &u32| symbols[*index as usize].name_in(file);
         let is_same = |other: &u32| name_of(other).eq_ignore_ascii_case(name);
         // Of two symbols with one name, the last is found.
         by_name
@@ -167,8 +175,12 @@ impl Program {
         exactly(name).or_else(|| exactly(&[b"\xff", name.strip_prefix(b"$")?].concat()))
     }
 
+    pub(crate) fn fingerprint(&self) -> Fingerprint {
+        *self.fingerprint.get_or_init(|| Fingerprint::of(&self.file))
+    }
+
     pub(crate) fn name(&self, symbol: u32) -> &[u8] {
-        self.symbols[symbol as usize].name_in(&self.names)
+        self.symbols[symbol as usize].name_in(&self.file)
     }
 
     #[inline]
@@ -186,15 +198,24 @@ impl Program {
 }
 
 impl SymbolData {
-    fn name_in<'a>(&self, names: &'a [u8]) -> &'a [u8] {
-        &names[self.name.start as usize..self.name.end as usize]
+    fn name_in<'a>(&self, file: &'a [u8]) -> &'a [u8] {
+        &file[self.name.start as usize..self.name.end as usize]
     }
 }
 
-fn hash(hasher: &DefaultHashBuilder, name: &[u8]) -> u64 {
-    let mut folded = SmallVec::<[u8; 64]>::from_slice(name);
-    folded.make_ascii_uppercase();
-    hasher.hash_one(&folded[..])
+/// The same for either case of a letter.
+#[inline]
+fn hash(builder: &DefaultHashBuilder, name: &[u8]) -> u64 {
+    const CASE: u64 = u64::from_ne_bytes([b'a' - b'A'; 8]);
+    let ((words, rest), mut hasher) = (name.as_chunks(), builder.build_hasher());
+    let last = name.last_chunk().map_or_else(
+        || rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+        |&last| u64::from_ne_bytes(last),
+    );
+    words.iter().for_each(|&word| hasher.write_u64(u64::from_ne_bytes(word) | CASE));
+    hasher.write_u64(last | CASE);
+    hasher.write_usize(name.len());
+    hasher.finish()
 }
 
 impl Bytecode for Program {
@@ -207,7 +228,7 @@ impl Bytecode for Program {
     }
 
     fn parts(&self) -> Vec<Part> {
-        vec![Part::whole(self, self.fingerprint)]
+        vec![Part::whole(self, self.fingerprint())]
     }
 
     fn function_name(&self, function: u32) -> &[u8] {

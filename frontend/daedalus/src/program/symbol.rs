@@ -44,6 +44,7 @@ pub struct SourceSpan {
 
 impl Program {
     /// The symbol with this index, if there is one.
+    #[inline]
     pub fn symbol_at(&self, index: u32) -> Option<Symbol> {
         ((index as usize) < self.symbols.len()).then_some(Symbol(index))
     }
@@ -52,6 +53,7 @@ impl Program {
     ///
     /// # Panics
     /// If the symbol is from another program, and this one has fewer.
+    #[inline]
     pub fn info(&self, symbol: Symbol) -> SymbolInfo<'_> {
         assert!(self.symbol_at(symbol.0).is_some(), "{symbol:?} is from another program");
         SymbolInfo { program: self, symbol }

@@ -91,7 +91,6 @@ macro_rules! builtins {
                 }
             }
 
-            #[cfg(feature = "lift")]
             pub(crate) fn result(self) -> crate::slot::Types {
                 [$(crate::slot::Types::$result),*][self as usize]
             }

@@ -85,6 +85,14 @@ impl Order {
         }
     }
 
+    /// Makes a key the newest. The caller stores its link.
+    #[inline(always)]
+    fn append(&mut self, key: Key) -> Link {
+        let older = std::mem::replace(&mut self.ends.older, key);
+        self.link_mut(older).newer = key;
+        Link { older, newer: Key::NONE }
+    }
+
     #[inline]
     fn link(&self, key: Key) -> Link {
         match self.links.get(key.0 as usize) {
@@ -94,7 +102,7 @@ impl Order {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn link_mut(&mut self, key: Key) -> &mut Link {
         match self.links.get_mut(key.0 as usize) {
             Some(link) => link,
@@ -117,13 +125,19 @@ impl Contents {
     }
 
     /// Stores a value, or removes the key if that is undefined. Gives what was there.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn put(&mut self, key: Key, value: Slot) -> Slot {
         let present = match (self.slots.get_mut(key.0 as usize), &mut self.order) {
-            (Some(slot), _) => Some(slot).filter(|slot| slot.is_defined()),
-            (None, order) => {
-                order.as_mut().and_then(|order| Some(&mut order.hashed.get_mut(&key)?.0))
+            (Some(slot), Some(order)) if !slot.is_defined() && value.is_defined() => {
+                (*slot, order.links[key.0 as usize]) = (value, order.append(key));
+                self.size += 1;
+                return Slot::UNDEFINED;
             }
+            (Some(slot), _) => Some(slot).filter(|slot| slot.is_defined()),
+            (None, order) => order
+                .as_mut()
+                .filter(|order| !order.hashed.is_empty())
+                .and_then(|order| Some(&mut order.hashed.get_mut(&key)?.0)),
         };
         let old = match (present, value.is_defined()) {
             (Some(slot), true) => return std::mem::replace(slot, value),
@@ -139,7 +153,7 @@ impl Contents {
         old
     }
 
-    #[inline]
+    #[inline(never)]
     fn insert(&mut self, key: Key, value: Slot) {
         self.size += 1;
         let (index, size) = (key.0 as usize, self.size as usize);
@@ -147,22 +161,29 @@ impl Contents {
             return self.slots.push(value);
         }
         let order = self.order.get_or_insert_with(|| Box::new(Order::of_packed(size as u32 - 1)));
-        let link = Link { older: order.ends.older, newer: Key::NONE };
-        while (self.slots.len()..4 * size + 16).contains(&index) {
-            let hashed = Some(Key(self.slots.len() as u32)).filter(|_| !order.hashed.is_empty());
-            let (value, link) =
-                hashed.and_then(|key| order.hashed.remove(&key)).unwrap_or((Slot::UNDEFINED, link));
-            self.slots.push(value);
-            order.links.push(link);
+        let (link, direct, has_hashed) =
+            (order.append(key), self.slots.len(), !order.hashed.is_empty());
+        if (direct..4 * size + 16).contains(&index) {
+            // Keys that are not in turn seldom come alone.
+            let count = (direct + direct / 2)
+                .min(4 * size + 16)
+                .min(*Key::INTS.end() as usize)
+                .max(index + 1);
+            self.slots.resize(count, Slot::UNDEFINED);
+            order.links.resize(count, link);
+            for index in (direct..count).filter(|_| has_hashed) {
+                if let Some(element) = order.hashed.remove(&Key(index as u32)) {
+                    (self.slots[index], order.links[index]) = element;
+                }
+            }
         }
         match self.slots.get_mut(index) {
             Some(slot) => (*slot, order.links[index]) = (value, link),
             None => drop(order.hashed.insert(key, (value, link))),
         }
-        order.link_mut(link.older).newer = key;
-        order.ends.older = key;
     }
 
+    #[inline(never)]
     fn remove(&mut self, key: Key) {
         self.size -= 1;
         if self.order.is_none() && key.0 == self.size {

@@ -23,6 +23,7 @@ pub(crate) use self::collect::Collection;
 pub(crate) use self::keyed::Entry;
 use self::keyed::Keyed;
 pub(crate) use self::strings::Strings;
+use crate::FaultKind;
 use crate::machine::Registrations;
 use crate::slot::{Slot, Tag};
 
@@ -209,7 +210,7 @@ impl Heap {
     }
 
     /// Stores an element in place, or removes it if the value is undefined.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn put(&mut self, array: u32, key: Key, value: Slot) {
         self.hold(value);
         let old = self.arrays[array].contents.put(key, value);
@@ -253,6 +254,16 @@ impl Heap {
             });
         });
         dropped.into_iter().for_each(|value| self.release(value));
+    }
+
+    /// Checks the receiver of one of the host's methods.
+    #[inline]
+    pub(crate) fn require_entity(&self, receiver: Slot) -> Result<(), FaultKind> {
+        match self.objects[receiver.expect(Tag::Object)?].life {
+            Life::Entity => Ok(()),
+            Life::Removed | Life::Gone => Err(FaultKind::Removed),
+            Life::Struct => Err(FaultKind::Type),
+        }
     }
 
     #[inline]

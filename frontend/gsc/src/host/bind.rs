@@ -1,7 +1,5 @@
 //! Gives a machine its builtins and callbacks.
 
-use std::sync::Arc;
-
 use scriptlift_common::host::{Answer, HostFunction};
 use scriptlift_runtime::{Assumption, Binding, HostError, Recovery, Text};
 
@@ -15,18 +13,14 @@ use crate::{Call, Error, Fault, FaultKind, Function, Import, Program, Store, Val
 fn checked<H: 'static, S, F: HostFunction<Call<H>, S>>(
     function: F,
     is_method: bool,
-) -> Arc<HostFn<H>> {
-    let (parameters, _) = function.signature();
-    Arc::new(move |call: &mut Call<H>| {
-        call.state_mut().call.takes_receiver = is_method;
-        match parameters
-            .iter()
-            .enumerate()
-            .all(|(index, types)| types.has(call.parameter(index).tag))
-        {
-            true => function.invoke(call),
-            false => Err(FaultKind::Type.into()),
-        }
+) -> Box<HostFn<H>> {
+    Box::new(move |call: &mut Call<H>| {
+        call.state_mut().call.first -= u32::from(is_method);
+        let fits = function.check(|index, types| {
+            types.has(call.parameter(index).tag).then_some(()).ok_or(FaultKind::Type)
+        });
+        let result = fits.map_err(Into::into).and_then(|()| function.invoke(call));
+        call.state_mut().settle(result);
     })
 }
 
@@ -56,7 +50,7 @@ impl<H: 'static> Store<H> {
         self.bind_builtin(name.as_ref(), true, checked(function, true))
     }
 
-    fn bind_builtin(&mut self, name: &[u8], is_method: bool, function: Arc<HostFn<H>>) -> bool {
+    fn bind_builtin(&mut self, name: &[u8], is_method: bool, function: Box<HostFn<H>>) -> bool {
         let state = self.state_mut();
         let Some(&builtin) = state.program.builtin_numbers.get(&(identifier(name), is_method))
         else {
@@ -75,8 +69,10 @@ impl<H: 'static> Store<H> {
         &mut self,
         function: impl Fn(&mut Call<H>) -> R + Send + Sync + 'static,
     ) {
-        self.state_mut().unbound =
-            Binding::new(Arc::new(move |call: &mut Call<H>| function(call).write(call)));
+        self.state_mut().unbound = Binding::new(Box::new(move |call: &mut Call<H>| {
+            let result = function(call).write(call);
+            call.state_mut().settle(result)
+        }));
     }
 
     /// The builtins and methods that the code calls and that nobody supplies, in order of name.
@@ -97,7 +93,7 @@ impl<H: 'static> Store<H> {
         new: impl HostFunction<Call<H>, S>,
     ) -> Result<(), Error> {
         let (old, state) = (self.state().world().find_function(old)?, self.state_mut());
-        state.overrides.insert(old, checked(new, false));
+        state.overrides.insert(old, Binding::new(checked(new, false)));
         let route = &mut state.world_mut().routes[old as usize];
         (route.admits, route.target) = (0, old);
         Ok(())

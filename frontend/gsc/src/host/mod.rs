@@ -225,14 +225,13 @@ impl<H> Call<H> {
         interp::trace(self.program(), self.state().core.thread.frames())
     }
 
-    #[inline]
+    #[inline(always)]
     fn parameter(&self, index: usize) -> Slot {
-        let call = self.state().call;
-        let index = index + usize::from(!call.takes_receiver);
-        if index <= call.count as usize {
-            self.state().world().stack[call.base as usize + index].get()
-        } else {
-            Slot::UNDEFINED
-        }
+        let (call, stack) = (&self.state().call, &self.state().world().stack);
+        let index = call.first as usize + index;
+        stack
+            .get(index)
+            .filter(|_| index <= (call.base + call.count) as usize)
+            .map_or(Slot::UNDEFINED, Slot::get)
     }
 }

@@ -114,7 +114,17 @@ impl World {
     }
 
     /// The slot must be stored before the next collection.
+    #[inline(always)]
     pub(crate) fn slot_of(&mut self, value: &Value) -> Result<Slot, Error> {
+        match *value {
+            Value::Undefined => Ok(Slot::UNDEFINED),
+            Value::Int(int) => Ok(int.into()),
+            Value::Float(float) => Ok(float.into()),
+            _ => self.slot_of_any(value),
+        }
+    }
+
+    fn slot_of_any(&mut self, value: &Value) -> Result<Slot, Error> {
         let slot = match *value {
             Value::Undefined => Slot::UNDEFINED,
             Value::Int(int) => int.into(),
@@ -154,6 +164,7 @@ impl<H> Parameter<Call<H>> for Value {
 macro_rules! conversions {
     ($($ty:ty, $variant:ident, $types:expr, |$world:pat_param, $slot:ident| $read:expr;)*) => {$(
         impl From<$ty> for Value {
+            #[inline]
             fn from(value: $ty) -> Self {
                 Self::$variant(value.into())
             }
@@ -206,9 +217,19 @@ conversions! {
     Array, Array, Types::ARRAY, |world, slot| world.array(slot.word);
 }
 
-answers!((), Value, &'static str, String);
+impl<H> Answer<Call<H>> for () {
+    const TYPE: Option<Types> = None;
+
+    #[inline]
+    fn write(self, _: &mut Call<H>) -> Result<Slot, Failure> {
+        Ok(Slot::UNDEFINED)
+    }
+}
+
+answers!(Value, &'static str, String);
 
 impl From<()> for Value {
+    #[inline]
     fn from((): ()) -> Self {
         Self::Undefined
     }

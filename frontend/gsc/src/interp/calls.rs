@@ -9,7 +9,7 @@ use scriptlift_runtime::abi::Frame;
 use super::{Done, Exec, Moved, Request};
 use crate::FaultKind;
 use crate::builtins::{Builtin, Invocation};
-use crate::heap::Life;
+
 use crate::machine::{HostCall, World, Yield};
 use crate::program::{BUILTIN, MISSING};
 use crate::script::{Call, Link};
@@ -109,21 +109,28 @@ impl Exec<'_> {
         receiver: Option<Slot>,
         base: u32,
     ) -> Done {
-        let life = |receiver: Slot| {
-            receiver.expect(Tag::Object).map(|object| self.world().heap.objects[object].life)
-        };
-        let outcome = match (self.world().builtins[builtin as usize], receiver.map(life)) {
+        let outcome = match (
+            self.world().builtins[builtin as usize],
+            receiver.map(|receiver| self.world().heap.require_entity(receiver)),
+        ) {
             (Some(own), _) => self.run(own, self.height() - base - 1),
-            (None, None | Some(Ok(Life::Entity))) => {
+            (None, Some(Err(kind))) => Err(kind),
+            (None, _) => {
                 self.arrange(base, receiver.unwrap_or(self.slot(self.base)));
                 self.world_mut().host_call = HostCall { import, builtin, base };
                 return Err(Request::Builtin);
             }
-            (None, Some(Ok(Life::Removed | Life::Gone))) => Err(FaultKind::Removed),
-            (None, Some(_)) => Err(FaultKind::Type),
         };
         let result = self.check(outcome).unwrap_or_default();
         self.finish_call(base, result);
+        self.collect_if_due()
+    }
+
+    /// Reports the error of a builtin that cannot be called, and gives undefined.
+    #[cold]
+    pub(crate) fn fail_call(&mut self, base: u32, kind: FaultKind) -> Done {
+        self.error(kind);
+        self.finish_call(base, Slot::UNDEFINED);
         self.collect_if_due()
     }
 

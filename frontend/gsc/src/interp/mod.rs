@@ -231,14 +231,23 @@ impl<'a> Exec<'a> {
     }
 
     /// Carries out the instructions from `first` up to the frame's position, of which only the last
-    /// may jump and none calls a script. Native code has counted them.
+    /// may jump and none calls a script. Native code has counted them. Gives how many have not been
+    /// started, since the error policy has ended the frame.
     #[inline(never)]
-    pub(crate) fn steps_from(&mut self, first: u32) -> Done {
-        let ops = &self.routine().body.ops;
-        let outcome = (first..self.position).try_for_each(|position| {
+    pub(crate) fn steps_from(&mut self, first: u32) -> Done<u32> {
+        let (ops, end) = (&self.routine().body.ops, self.position);
+        let mut outcome = Ok(0);
+        for position in first..end {
+            if self.least_fuel > 0 && !is_fed(ops, position) {
+                outcome = Ok(end - position);
+                break;
+            }
             self.position = position + 1;
-            self.step(&ops[position as usize]).map(drop)
-        });
+            if let Err(request) = self.step(&ops[position as usize]) {
+                outcome = Err(request);
+                break;
+            }
+        }
         self.thread.top_mut().position = self.position;
         outcome
     }

@@ -5,33 +5,27 @@ use scriptlift_runtime::{Assumption, planted};
 use scriptlift_ssa::{Callee, Comparison, Flow};
 
 use super::Lifter;
-use super::cases::{Cases, Site};
+use super::cases::Site;
 use super::heap::Memory;
-use super::operand::Operand;
+use super::operand::{Operand, View};
 use crate::analysis::RECEIVER;
+use crate::machine::HelperId;
 use crate::program::Kind;
 use crate::script::Call;
 use crate::slot::Tag;
 
 impl Site<'_> {
     pub(super) fn prologue(self, lifter: &mut Lifter) -> Flow {
-        let (locals, mut cases) = (self.subject.body.locals.len() as u32, Cases::new(lifter));
-        cases.add(lifter, |lifter, tests| {
-            let (height, admits) = (lifter.height(), self.memory.admits(lifter));
-            let fits = lifter.compare(Comparison::Ule, height, admits);
-            tests.require(lifter, fits)?;
-            // However many arguments there are, this clears all the locals after them.
-            let undefined = Operand::constant(lifter, Tag::Undefined, 0);
-            (planted("lift-leaves-a-local-stale").into()..locals)
-                .for_each(|_| lifter.push(undefined));
-            lifter.grow(0);
-            lifter.set_height(1 + locals);
-            Some(())
-        });
-        cases.or_else(lifter, |lifter| {
-            self.delegate(lifter, 0, 0);
-            lifter.set_height(1 + locals);
-        });
+        let (locals, height, admits) =
+            (self.subject.body.locals.len() as u32, lifter.height(), self.memory.admits(lifter));
+        // The interpreter reports surplus arguments, and calls what has replaced the function.
+        let fits = lifter.compare(Comparison::Ule, height, admits);
+        lifter.guard(fits, ExitReason::Rare);
+        // However many arguments there are, this clears all the locals after them.
+        let undefined = Operand::constant(lifter, Tag::Undefined, 0);
+        (planted("lift-leaves-a-local-stale").into()..locals).for_each(|_| lifter.push(undefined));
+        lifter.grow(0);
+        lifter.set_height(1 + locals);
         self.on()
     }
 
@@ -54,6 +48,10 @@ impl Site<'_> {
         } else if call.is_thread {
             self.delegate(lifter, pops, 1);
             return self.resume(lifter);
+        } else if let Some(import) = call.import
+            && self.subject.kind(import) == Kind::Builtin(None)
+        {
+            return self.call_host(lifter, call, import);
         }
         // A call that fails is left to the interpreter, which hands back where it would have returned.
         let function = match call.import {
@@ -77,11 +75,7 @@ impl Site<'_> {
             self.memory.share_unless(lifter, false, receiver);
         }
 
-        let values = (above..above + arguments).map(|depth| self.peek(lifter, depth));
-        let values: Vec<_> = [receiver].into_iter().chain(values).collect();
-        let slots: Vec<_> = values.into_iter().map(|value| value.moved(lifter)).collect();
-        lifter.stack.discard(pops);
-        slots.into_iter().for_each(|slot| lifter.push(slot));
+        self.arrange(lifter, call, receiver);
         let (target, height, extra) =
             (Memory::target(lifter, function), arguments + 1, Some(lifter.int(0)));
         let callee = Callee {
@@ -98,5 +92,30 @@ impl Site<'_> {
             callee,
             self.next,
         )
+    }
+
+    /// Puts `self` and the arguments, in order, in place of all that a call pops.
+    fn arrange(self, lifter: &mut Lifter, call: Call, receiver: View) {
+        let (above, arguments) = (
+            u32::from(call.import.is_none()) + u32::from(call.is_method),
+            u32::from(call.arguments),
+        );
+        let values = (above..above + arguments).map(|depth| self.peek(lifter, depth));
+        let values: Vec<_> = [receiver].into_iter().chain(values).collect();
+        let slots: Vec<_> = values.into_iter().map(|value| value.moved(lifter)).collect();
+        lifter.stack.discard(above + arguments + 1);
+        slots.into_iter().for_each(|slot| lifter.push(slot));
+    }
+
+    fn call_host(self, lifter: &mut Lifter, call: Call, import: u32) -> Flow {
+        let receiver =
+            if call.is_method { self.peek(lifter, 0) } else { self.memory.local(0).view(RECEIVER) };
+        // A method of an array is an error, which keeps nothing.
+        self.memory.share_unless(lifter, call.is_method, receiver);
+        self.arrange(lifter, call, receiver);
+        let [number, count, is_method] =
+            [import, call.arguments.into(), call.is_method.into()].map(|word| lifter.word(word));
+        let arguments = [number, self.memory.link(lifter, import), count, is_method];
+        self.call_helper(lifter, HelperId::Builtin, &arguments, u32::from(call.arguments) + 1, 1)
     }
 }

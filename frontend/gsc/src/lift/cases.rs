@@ -78,7 +78,7 @@ impl Site<'_> {
     ) -> Flow {
         let writes_local = matches!(
             self.subject.body.ops[self.first as usize],
-            Op::Prologue | Op::Refer { variable: Variable::Local(_), .. }
+            Op::Refer { variable: Variable::Local(_), .. }
         );
         let regions: Regions =
             CHANGED_BY_HELPERS.with(if writes_local && !matches!(helper, HelperId::Put) {

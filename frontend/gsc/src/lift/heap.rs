@@ -84,11 +84,8 @@ impl Memory {
         let route = route_of(lifter, function);
         let first = lifter.load(Place::new(Region::FIXED, route, offset_of!(Route, links)));
         let links = lifter.context_address(in_world!(links_address));
-        Self {
-            frame: lifter.base_address(),
-            route,
-            links: lifter.element(links, first, size_of::<u32>()),
-        }
+        let links = lifter.element(links, first, size_of::<u32>());
+        Self { frame: lifter.base_address(), route, links: lifter.whole(links) }
     }
 
     pub(super) fn local(self, slot: usize) -> Cell {

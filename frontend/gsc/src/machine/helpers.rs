@@ -7,10 +7,11 @@ use std::mem::{offset_of, take};
 use scriptlift_runtime::abi::{Context, ExitReason};
 use scriptlift_runtime::{Thread, helper, host_step};
 
-use super::{State, Stop, World};
+use super::{HostCall, State, Stop, World};
 use crate::heap::Key;
 use crate::interp::{Done, Request};
 use crate::ops::{self, Binary};
+use crate::program::BUILTIN;
 use crate::slot::{Slot, Tag};
 
 scriptlift_runtime::helpers! {
@@ -21,6 +22,7 @@ Join join,
 Find find,
 Put put,
 Notify notify,
+    Builtin builtin,
 }
 
 impl<H> State<H> {
@@ -54,7 +56,7 @@ impl<H> State<H> {
     }
 
     #[inline(always)]
-    fn collect_if_due(&mut self) -> Done {
+    pub(super) fn collect_if_due(&mut self) -> Done {
         let (thread, limits) = self.core.thread_and_limits();
         World::collect_if_due(thread, limits)
     }
@@ -84,10 +86,15 @@ unsafe fn carry_out<H>(context: *mut Context, work: impl FnOnce(&mut State<H>) -
     unsafe { host_step(context, step) }
 }
 
-/// Any instructions. Only these can make objects or arrays.
+/// Any instructions. Only these and builtins can make objects or arrays.
 unsafe extern "C" fn steps<H>(context: *mut Context, first: u32) -> i64 {
     let step = |state: &mut State<H>| {
         let done = state.in_frame(|exec| exec.steps_from(first));
+        let done = done.map(|skipped| {
+            if skipped > 0 {
+                state.core.refund(skipped)
+            }
+        });
         state.conclude(done)?;
         state.stay_if_unmoved()
     };
@@ -149,4 +156,29 @@ unsafe extern "C" fn notify<H>(context: *mut Context, object: u32, event: u32, c
     };
     // SAFETY: native code passes the pointer that it was entered with.
     unsafe { carry_out(context, work) }
+}
+
+/// Calls the host's builtin that a link word names. `self` and `count` arguments are on top, in order.
+unsafe extern "C" fn builtin<H>(
+    context: *mut Context,
+    import: u32,
+    word: u32,
+    count: u32,
+    is_method: bool,
+) -> i64 {
+    let step = |state: &mut State<H>| {
+        let (base, world) = (state.core.thread.context.height - count - 1, state.world());
+        let done =
+            match is_method.then(|| world.heap.require_entity(world.stack[base as usize].get())) {
+                Some(Err(kind)) => state.in_frame(|exec| exec.fail_call(base, kind)),
+                _ => state.call_builtin(HostCall { import, builtin: word - BUILTIN, base }),
+            };
+        done.and_then(|()| {
+            if state.world().threads.is_marked() { Err(Request::Unwind) } else { Ok(()) }
+        })
+        .or_else(|request| state.serve_native(request))?;
+        state.stay_if_unmoved()
+    };
+    // SAFETY: native code passes the pointer that it was entered with.
+    unsafe { host_step(context, step) }
 }

@@ -35,7 +35,8 @@ const THREADS: usize = 1 << 18;
 /// More slots than a regular function has operands. Beyond them, room is no reason to grow a stack.
 const MAX_ROOM: u32 = 1024;
 
-pub(crate) type HostFn<H> = dyn Fn(&mut Call<H>) -> Result<Slot, Failure> + Send + Sync;
+/// It stores its result in place of `self`, or reports its error.
+pub(crate) type HostFn<H> = dyn Fn(&mut Call<H>) + Send + Sync;
 
 /// What ends a stretch of running, apart from a return.
 #[derive(Clone, Copy)]
@@ -57,7 +58,7 @@ pub(crate) struct State<H> {
     pub(crate) builtins: Vec<Binding<HostFn<H>>>,
     pub(crate) unbound: Binding<HostFn<H>>,
     /// By function.
-    pub(crate) overrides: HashMap<u32, Arc<HostFn<H>>>,
+    pub(crate) overrides: HashMap<u32, Binding<HostFn<H>>>,
     /// The innermost call of the host that is in progress.
     pub(crate) call: Caller,
     /// The threads that are in the middle of starting the running one.
@@ -76,8 +77,8 @@ pub(crate) struct Caller {
     /// The slot of `self`, and the number of arguments above it.
     pub(crate) base: u32,
     pub(crate) count: u32,
-    /// Whether the first parameter is `self`.
-    pub(crate) takes_receiver: bool,
+    /// The slot of the first parameter, which may be `self`.
+    pub(crate) first: u32,
 }
 
 impl<H> State<H> {
@@ -168,32 +169,26 @@ impl<H> State<H> {
             Request::Yield => return Err(Stop::Yield),
             Request::Kill(kind) => return Err(self.kill(kind)),
             Request::Unwind => Ok(()),
-            Request::Builtin => self.call_builtin(),
+            Request::Builtin => self.call_builtin(self.world().host_call),
             Request::Override => self.call_override(),
         };
         outcome.or_else(|request| self.serve(request))?;
         self.unwind()
     }
 
-    fn call_builtin(&mut self) -> Done {
-        let HostCall { import, builtin, base } = self.world().host_call;
-        let is_bound = self.builtins[builtin as usize].is_bound();
-        fn binding<H>(state: &mut State<H>, builtin: Option<u32>) -> &mut Binding<HostFn<H>> {
-            builtin.map_or(&mut state.unbound, |builtin| &mut state.builtins[builtin as usize])
-        }
-        let place = is_bound.then_some(builtin);
-        let Some(function) = binding(self, place).lend() else {
+    #[inline(always)]
+    fn call_builtin(&mut self, HostCall { import, builtin, base }: HostCall) -> Done {
+        let Some(function) = self.builtins[builtin as usize].lend().or_else(|| self.unbound.lend())
+        else {
             self.core.thread.context.height = base;
             return self.in_frame(|exec| exec.unresolved(import));
         };
-        let outcome = self.call_host(&*function, Some(builtin), base);
-        binding(self, place).take_back(function);
-        outcome
+        self.call_host(&*function, Some(builtin), base)
     }
 
     fn call_override(&mut self) -> Done {
         let frame = self.core.thread.top();
-        let function = self.overrides[&frame.function].clone();
+        let function = self.overrides[&frame.function].lend().expect("it has been replaced");
         self.call_host(&*function, None, frame.base)?;
         // Otherwise the frame goes with the others that are marked.
         if !self.world().threads.is_marked() {
@@ -203,21 +198,31 @@ impl<H> State<H> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn call_host(&mut self, function: &HostFn<H>, builtin: Option<u32>, base: u32) -> Done {
         self.call = Caller {
             builtin,
             base,
             count: self.core.thread.context.height - base - 1,
-            takes_receiver: false,
+            first: base + 1,
         };
-        let result = function(Call::of(self)).unwrap_or_else(|failure| {
-            self.in_frame(|exec| exec.error_with(failure.kind(), &|| failure.cause().cloned()));
-            Slot::UNDEFINED
-        });
-        self.world_mut().stack[base as usize] = result;
+        function(Call::of(self));
         self.core.thread.context.height = base + 1;
-        self.with_exec(|exec| exec.collect_if_due())
+        self.collect_if_due()
+    }
+
+    /// Ends the host's call that is in progress.
+    #[inline(always)]
+    pub(crate) fn settle(&mut self, result: Result<Slot, Failure>) {
+        let (result, base) =
+            (result.unwrap_or_else(|failure| self.report(failure)), self.call.base);
+        self.world_mut().stack[base as usize] = result;
+    }
+
+    #[cold]
+    fn report(&mut self, failure: Failure) -> Slot {
+        self.in_frame(|exec| exec.error_with(failure.kind(), &|| failure.cause().cloned()));
+        Slot::UNDEFINED
     }
 
     /// Ends the running thread's frames that an endon has marked, and any thread that has none.

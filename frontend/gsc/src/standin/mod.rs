@@ -1,5 +1,6 @@
 //! The host that the corpus's outputs were made with, and its trace.
 
+mod rehearsal;
 mod shown;
 mod stubs;
 
@@ -10,8 +11,9 @@ use scriptlift_common::standin::{
 use scriptlift_runtime::{Escaped, HostError, Module};
 use serde::{Deserialize, Serialize};
 
+pub use self::rehearsal::Rehearsal;
 pub(crate) use self::shown::Shown;
-use self::stubs::{SavedStubs, Stubs};
+use self::stubs::{Guesses, SavedStubs, Stubs};
 use crate::{Call, Error, Fault, Function, Machine, Object, Program, Store, Value};
 
 const TICKS: u64 = 10_000;
@@ -25,6 +27,22 @@ struct Host {
     errors: Faults,
     entities: u64,
     stubs: Option<Stubs>,
+    guesses: Guesses,
+}
+
+impl Host {
+    fn new(sink: Sink, output: Output) -> Self {
+        let (faults, errors, guesses) = Default::default();
+        Self {
+            printer: Printer::new(sink),
+            output,
+            faults,
+            errors,
+            entities: 0,
+            stubs: None,
+            guesses,
+        }
+    }
 }
 
 /// How far a run has got.
@@ -43,15 +61,7 @@ pub(crate) fn run(
     let (program, output) = (module.program(), options.output);
     let (options, resumed) = &options.resumed::<Progress>(Program::NAME)?;
     let entry = if resumed.is_some() { None } else { entry(program, options)? };
-    let host = Host {
-        printer: Printer::new(sink),
-        output,
-        faults: Faults::default(),
-        errors: Faults::default(),
-        entities: 0,
-        stubs: None,
-    };
-    let mut machine = Machine::new(module, host);
+    let mut machine = Machine::new(module, Host::new(sink, output));
     prepare(&mut machine, options);
     let mut notes: Vec<_> = program.problems().iter().map(ToString::to_string).collect();
     if options.stubs {

@@ -2,12 +2,15 @@
 //!
 //! An answer's type is guessed from a name, and its value comes from dice.
 
+use std::sync::OnceLock;
+
+use hashbrown::HashMap;
 use oorandom::Rand32;
 use scriptlift_common::standin::Output;
 
 use super::{Host, logged, spawn, start};
 use crate::machine::Status;
-use crate::{Array, Call, Function, Machine, Object, Store, Value, hash};
+use crate::{Array, Call, Function, Import, Machine, Object, Store, Value, hash};
 
 /// The entities that answers are drawn from.
 const CAST: usize = 6;
@@ -90,6 +93,16 @@ const HINTS: &[(Guess, &[&str])] = &[
     ),
 ];
 
+/// What has been guessed for each name so far, and its hash.
+#[derive(Default)]
+pub(super) struct Guesses(HashMap<Vec<u8>, (Option<Guess>, u32)>);
+
+impl Guesses {
+    fn of(&mut self, name: &[u8]) -> (Option<Guess>, u32) {
+        *self.0.entry_ref(name).or_insert_with(|| (guess(name), hash(name)))
+    }
+}
+
 fn guess(name: &[u8]) -> Option<Guess> {
     let name = format!("^{}$", String::from_utf8_lossy(name));
     HINTS
@@ -141,12 +154,12 @@ impl Stubs {
     }
 }
 
-fn stubs(store: &mut Store<Host>) -> &mut Stubs {
+pub(super) fn stubs(store: &mut Store<Host>) -> &mut Stubs {
     store.data_mut().stubs.as_mut().expect("they have been installed")
 }
 
 pub(super) fn install(machine: &mut Machine<Host>) {
-    let cast: Vec<_> = (0..CAST).map(|_| spawn(machine)).collect();
+    let cast: Vec<_> = (0..CAST).map(|_| hire(machine)).collect();
     let lists = [
         machine.new_array((0..3).zip(cast.clone())),
         machine.new_array((0..2).zip(WORDS.iter().copied())),
@@ -161,19 +174,34 @@ pub(super) fn install(machine: &mut Machine<Host>) {
     if machine.data().output != Output::Plain {
         machine.state_mut().core.keep_trail();
     }
-    machine.bind_default(builtin);
+    let missing: Vec<_> = machine.missing_builtins().cloned().collect();
+    for Import { name, is_method, .. } in missing {
+        let is_new = name.starts_with(b"spawn") || name.starts_with(b"new");
+        let guessed = OnceLock::new();
+        let answer = move |call: &mut Call<Host>| {
+            builtin(call, *guessed.get_or_init(|| guess(call.name())), is_new)
+        };
+        _ = if is_method {
+            machine.bind_method(&name, answer)
+        } else {
+            machine.bind(&name, answer)
+        };
+    }
     machine.on_unset_field(|host, entity, name| {
         // The same field always reads the same, and one in four is not there.
-        let mut dice = Rand32::new(entity << 32 | u64::from(hash(name)));
+        let (guess, hash) = host.guesses.of(name);
+        let mut dice = Rand32::new(entity << 32 | u64::from(hash));
         let is_there = dice.rand_range(0..4) > 0;
-        let answer = host.stubs.as_ref().zip(guess(name)).filter(|_| is_there);
+        let answer = host.stubs.as_ref().zip(guess).filter(|_| is_there);
         answer.map(|(stubs, guess)| stubs.answer(guess, &mut dice)).into()
     });
 }
 
-fn builtin(call: &mut Call<Host>) -> Result<Value, scriptlift_runtime::HostError> {
-    let (guess, is_new) =
-        (guess(call.name()), call.name().starts_with(b"spawn") || call.name().starts_with(b"new"));
+fn builtin(
+    call: &mut Call<Host>,
+    guess: Option<Guess>,
+    is_new: bool,
+) -> Result<Value, scriptlift_runtime::HostError> {
     let answer = match stubs(call).roll(guess.unwrap_or(Guess::Number)) {
         _ if is_new => spawn(call).into(),
         // The caller may change it in place.
@@ -196,12 +224,23 @@ pub(super) fn start_exports(machine: &mut Machine<Host>) {
             .iter()
             .take(body.parameters.into())
             .map(|&name| &script.strings[name as usize]);
-        let arguments: Vec<_> =
-            names.map(|name| stubs(machine).roll(guess(name).unwrap_or(Guess::Number))).collect();
+        let arguments: Vec<_> = names
+            .map(|name| {
+                let (guess, _) = machine.data_mut().guesses.of(name);
+                stubs(machine).roll(guess.unwrap_or(Guess::Number))
+            })
+            .collect();
         let receiver = stubs(machine).cast[function as usize % CAST];
         start(machine, Function(function), receiver, &arguments);
         recast(machine);
     }
+}
+
+/// An entity that is an answer even after a script has deleted it, whenever garbage is collected.
+fn hire(machine: &mut Machine<Host>) -> Object {
+    let entity = spawn(machine);
+    machine.pin(entity).expect("it is fresh");
+    entity
 }
 
 /// Replaces those of the cast that scripts have deleted.
@@ -209,7 +248,8 @@ fn recast(machine: &mut Machine<Host>) {
     for role in 0..CAST {
         let entity = stubs(machine).cast[role];
         if machine.entity_number(entity).is_none() {
-            stubs(machine).cast[role] = spawn(machine);
+            let _ = machine.unpin(entity);
+            stubs(machine).cast[role] = hire(machine);
         }
     }
 }

@@ -1,7 +1,5 @@
 //! Gives a machine its host functions and callbacks.
 
-use std::sync::Arc;
-
 use scriptlift_common::host::{Answer, HostFunction};
 use scriptlift_runtime::{Assumption, Binding, Recovery};
 
@@ -34,7 +32,7 @@ impl<H: 'static> Store<H> {
                         format!("gives {arity} arguments, not {}", parameters.len())
                     }
                     Some(_) => {
-                        let function = settled(move |call| function.invoke(call));
+                        let function = Binding::new(settled(move |call| function.invoke(call)));
                         self.state_mut().set_override(
                             routine,
                             Some(Override { sets_flag: result.is_some(), function }),
@@ -126,8 +124,8 @@ impl<H: 'static> Store<H> {
 
 fn settled<H>(
     function: impl Fn(&mut Call<H>) -> Result<i32, Failure> + Send + Sync + 'static,
-) -> Arc<ActionFn<H>> {
-    Arc::new(move |call: &mut Call<H>| {
+) -> Box<ActionFn<H>> {
+    Box::new(move |call: &mut Call<H>| {
         let result = function(call);
         call.state_mut().settle(result)
     })

@@ -93,20 +93,8 @@ impl<H> State<H> {
 
     #[inline(always)]
     fn call_host(&mut self, action: Action) -> Result<i32, Stop> {
-        let Some(function) = self.bindings[action.number()].lend() else {
-            return self.call_default();
-        };
-        let result = function(Call::of(self));
-        self.bindings[action.number()].take_back(function);
-        result.ok_or(Stop::Fault)
-    }
-
-    #[inline(never)]
-    fn call_default(&mut self) -> Result<i32, Stop> {
-        let Some(function) = self.unbound.lend() else { return Ok(0) };
-        let result = function(Call::of(self));
-        self.unbound.take_back(function);
-        result.ok_or(Stop::Fault)
+        let function = self.bindings[action.number()].lend().or_else(|| self.unbound.lend());
+        function.map_or(Some(0), |function| function(Call::of(self))).ok_or(Stop::Fault)
     }
 
     /// A host function's result. If it has failed, that becomes the pending fault.

@@ -7,7 +7,7 @@ use crate::{Call, FaultKind, ops};
 
 pub(crate) struct Override<H> {
     pub(crate) sets_flag: bool,
-    pub(crate) function: std::sync::Arc<ActionFn<H>>,
+    pub(crate) function: scriptlift_runtime::Binding<ActionFn<H>>,
 }
 
 impl<H> State<H> {
@@ -55,7 +55,8 @@ impl<H> State<H> {
             .for_each(|(register, &value)| *register = value);
 
         let Override { sets_flag, ref function } = self.overrides[&frame.function];
-        let result = function.clone()(Call::of(self)).ok_or(Stop::Fault)?;
+        let result =
+            function.lend().expect("it is overridden")(Call::of(self)).ok_or(Stop::Fault)?;
         if sets_flag {
             self.core.thread.extension.flag = result;
         }

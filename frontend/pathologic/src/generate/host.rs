@@ -121,9 +121,7 @@ fn native(call: &mut Call<Host>) -> Result<Progress, HostError> {
     let (promise, is_wild) = (declaration(&native), call.data_mut().meddler.rng.one_in(100));
     for (index, (argument, old)) in call.arguments().zip(values).enumerate() {
         let rng = &mut call.data_mut().meddler.rng;
-        if (is_wild || promise.may_write(&native, index + usize::from(native.is_method)))
-            && !rng.one_in(4)
-        {
+        if (is_wild || promise.may_write(index)) && !rng.one_in(4) {
             let ty = if rng.one_in(50) { rng.pick(&Type::ALL) } else { old.ty() };
             let new = value(rng, ty);
             call.set(argument, new);

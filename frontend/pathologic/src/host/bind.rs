@@ -1,12 +1,11 @@
 //! Gives a machine its natives and callbacks.
 
-use std::sync::Arc;
-
 use scriptlift_common::host::{Answer, HostFunction};
 use scriptlift_runtime::{Binding, HostError, Recovery};
 
+use crate::fault::Failure;
 use crate::machine::{Counting, Routine};
-use crate::{Call, Fault, Native, Object, Store, WideText};
+use crate::{Call, Fault, Native, Object, Progress, Store, WideText};
 
 impl<H: 'static> Store<H> {
     /// Supplies the import that has this name and as many arguments as the function has parameters.
@@ -48,8 +47,8 @@ impl<H: 'static> Store<H> {
         let Some(&index) = state.program.native_indices.get(&native) else {
             return false;
         };
-        let function = Box::new(move |call: &mut Call<H>| function.invoke(call));
-        state.routines[index as usize] = Binding::new(Arc::new(Routine { parameters, function }));
+
+        state.routines[index as usize] = checked(function);
         true
     }
 
@@ -63,10 +62,9 @@ impl<H: 'static> Store<H> {
         name: impl AsRef<[u8]>,
         function: impl HostFunction<Call<H>, S>,
     ) -> bool {
-        let (parameters, _) = function.signature();
         self.set_override(
             name.as_ref(),
-            Some(Routine { parameters, function: Box::new(move |call| function.invoke(call)) }),
+            Some((function.signature().0.len() as u32, checked(function))),
         )
     }
 
@@ -75,7 +73,7 @@ impl<H: 'static> Store<H> {
         self.set_override(name.as_ref(), None)
     }
 
-    fn set_override(&mut self, name: &[u8], routine: Option<Routine<H>>) -> bool {
+    fn set_override(&mut self, name: &[u8], routine: Option<(u32, Binding<Routine<H>>)>) -> bool {
         let function = self.program().functions().position(|known| known.as_bytes() == name);
         function.map(|function| self.state_mut().set_override(function as u32, routine)).is_some()
     }
@@ -85,9 +83,7 @@ impl<H: 'static> Store<H> {
         &mut self,
         function: impl Fn(&mut Call<H>) -> R + Send + Sync + 'static,
     ) {
-        let function = Box::new(move |call: &mut Call<H>| function(call).write(call));
-        self.state_mut().unbound =
-            Binding::new(Arc::new(Routine { parameters: Vec::new(), function }));
+        self.state_mut().unbound = settled(move |call| function(call).write(call));
     }
 
     /// The natives that the code calls and that are not bound.
@@ -106,7 +102,7 @@ impl<H: 'static> Store<H> {
         + 'static,
     ) {
         self.state_mut().has_method =
-            Binding::new(Arc::new(move |call: &mut Call<H>, object, name: &WideText, count| {
+            Binding::new(Box::new(move |call: &mut Call<H>, object, name: &WideText, count| {
                 Ok(query(call, object, name, count)?)
             }));
     }
@@ -132,4 +128,20 @@ impl<H: 'static> Store<H> {
     pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
         self.state_mut().on_fault = Some(Box::new(policy));
     }
+}
+
+fn checked<H: 'static, S>(function: impl HostFunction<Call<H>, S>) -> Binding<Routine<H>> {
+    settled(move |call| {
+        function.check(|index, wanted| wanted.check(call.state().operand(index)))?;
+        function.invoke(call)
+    })
+}
+
+fn settled<H>(
+    function: impl Fn(&mut Call<H>) -> Result<Progress, Failure> + Send + Sync + 'static,
+) -> Binding<Routine<H>> {
+    Binding::new(Box::new(move |call: &mut Call<H>| {
+        let result = function(call);
+        call.state_mut().settle(result)
+    }))
 }

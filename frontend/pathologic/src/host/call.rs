@@ -4,7 +4,7 @@ use scriptlift_common::host::{Answer, HostCall, Parameter};
 use scriptlift_runtime::StackTrace;
 
 use crate::fault::Failure;
-use crate::machine::{Callee, Wanted};
+use crate::machine::Wanted;
 use crate::slot::Slot;
 use crate::{Call, Instance, Native, Object, Poll, Progress, Type, Value, WideText, guesses, ops};
 
@@ -34,17 +34,20 @@ impl<H: 'static> Call<H> {
     /// The arguments, without a method's receiver.
     #[inline]
     pub fn arguments(&self) -> impl ExactSizeIterator<Item = Argument> + use<H> {
-        let (first, count) = match self.state().run.callee {
-            Callee::Override(count) => (0, count as usize),
-            _ => self.native().map_or((0, 0), |n| (n.is_method.into(), n.arguments())),
-        };
-        (first..first + count).map(Argument)
+        let state = self.state();
+        (state.site().is_some_and(|site| site.is_method).into()..state.operands.len()).map(Argument)
+    }
+
+    /// An argument's type.
+    #[inline]
+    pub fn type_of(&self, argument: Argument) -> Type {
+        self.state().operand(argument.0).ty
     }
 
     /// Reads an argument.
     #[inline]
     pub fn get(&self, argument: Argument) -> Value {
-        self.state().value(self.state().operand(argument.0))
+        self.state().value(self.state().operand(argument.0).copied())
     }
 
     /// Writes an argument, converting the value to its type. If that cannot be done, the script
@@ -73,9 +76,14 @@ impl<H> HostCall for Call<H> {
 }
 
 /// An operand that has been checked against `ty`, as that type.
-#[inline]
+#[inline(always)]
 fn converted<H>(call: &Call<H>, index: usize, ty: Type) -> Slot {
-    ops::convert_plain(call.state().operand(index), ty).unwrap_or(Slot::new(ty))
+    let slot = call.state().operand(index);
+    if slot.ty == ty {
+        slot.copied()
+    } else {
+        ops::convert_plain(*slot, ty).unwrap_or(Slot::new(ty))
+    }
 }
 
 macro_rules! parameters {
@@ -93,14 +101,14 @@ macro_rules! parameters {
 
 parameters! {
     Argument, Wanted::Anything, |_, index| Argument(index);
-    Value, Wanted::Anything, |call, index| call.state().value(call.state().operand(index));
+    Value, Wanted::Anything, |call, index| call.state().value(call.state().operand(index).copied());
     bool, Wanted::Type(Type::Bool), |call, index| converted(call, index, Type::Bool).int() != 0;
     i32, Wanted::Type(Type::Int), |call, index| converted(call, index, Type::Int).int();
     f32, Wanted::Type(Type::Float), |call, index| converted(call, index, Type::Float).float();
     [f32; 3], Wanted::Type(Type::Vector), |call, index| call.state().operand(index).vector();
     Option<Object>, Wanted::Type(Type::Object), |call, index| converted(call, index, Type::Object).object();
     Object, Wanted::Object, |call, index| call.state().operand(index).object().expect("it was checked");
-    WideText, Wanted::Type(Type::String), |call, index| text_of(call, call.state().operand(index));
+    WideText, Wanted::Type(Type::String), |call, index| text_of(call, *call.state().operand(index));
 }
 
 fn text_of<H>(call: &Call<H>, slot: Slot) -> WideText {

@@ -177,13 +177,11 @@ impl Translator<'_> {
 
     fn call_native(&self, lifter: &mut Lifter, position: u32, site: u32) {
         let (number, site) = (site, &self.program.sites[site as usize]);
-        let native = &self.program.natives[site.native as usize];
-        let declaration = self.program.declarations[site.native as usize];
-        if declaration.may_wait() {
+        if site.declaration.may_wait() {
             lifter.ensure_entry();
         }
         let operands = site.operands.iter().enumerate();
-        let written = operands.filter(|&(index, _)| declaration.may_write(native, index));
+        let written = operands.filter(|&(index, _)| site.may_write(index));
         let written = written.skip(planted("lift-keeps-written-argument").into());
         let number = lifter.varying(SITE, number);
         step(lifter, HelperId::Native, &[number], position, written.map(|(_, &at)| at));

@@ -4,6 +4,7 @@ use scriptlift_common::host::describe;
 use scriptlift_runtime::abi::Frame;
 
 use super::State;
+use super::schedule::TOO_DEEP;
 use super::script::{Interruption, Script};
 use crate::{Error, Fault, Handler, Program, Value};
 
@@ -51,7 +52,7 @@ impl<H> State<H> {
         event: u32,
         values: &[Value],
     ) -> Result<Delivery, Error> {
-        let (program, script) = (self.program.clone(), &mut self.scripts[index]);
+        let script = &mut self.scripts[index];
         if script.is_running {
             if script.queue.len() >= MAX_QUEUED {
                 return Err(Error::TooMany("queued events"));
@@ -60,19 +61,29 @@ impl<H> State<H> {
             values.iter().for_each(|value| self.hold(index, value));
             return Ok(Delivery::Queued);
         }
-        match script.handler(&program, event) {
-            Ok(handler) => {
-                self.with_script(index, 0.0, |state| state.enter_handler(handler, values))?;
-                Ok(Delivery::Ran)
-            }
-            Err(refusal) => Ok(refusal),
-        }
+        let program = self.program.clone();
+        let handler = match script.handler(&program, event) {
+            Ok(_) if !self.core.may_enter() => return Err(TOO_DEEP),
+            Ok(handler) => handler,
+            Err(refusal) => return Ok(refusal),
+        };
+        let mut entered = Ok(());
+        self.with_script(index, 0.0, |state| {
+            entered = state.enter_handler(handler, values);
+            entered.is_ok()
+        })?;
+        entered.map(|()| Delivery::Ran)
     }
 
     /// Runs the instance in the registers, and then the events that were sent to it meanwhile.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run_with_queue(&mut self) -> Result<(), Fault> {
         self.run_once()?;
+        if self.script().queue.is_empty() { Ok(()) } else { self.run_queue() }
+    }
+
+    #[cold]
+    fn run_queue(&mut self) -> Result<(), Fault> {
         for _ in 0..MAX_QUEUED {
             let Some((event, values)) = self.script_mut().queue.pop_front() else { break };
             let program = self.program.clone();

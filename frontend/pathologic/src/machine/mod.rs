@@ -81,12 +81,14 @@ pub(crate) struct State<H> {
     /// The places in `scripts` whose instances have been removed.
     vacancies: Vec<u32>,
     pub(crate) run: Run,
+    /// The slots of the operands of the host call in progress.
+    pub(crate) operands: Vec<u32>,
 
     /// By native.
     pub(crate) routines: Vec<Binding<Routine<H>>>,
     pub(crate) unbound: Binding<Routine<H>>,
-    /// By function.
-    overrides: hashbrown::HashMap<u32, Arc<Routine<H>>>,
+    /// By function, each with its number of operands.
+    overrides: hashbrown::HashMap<u32, (u32, Binding<Routine<H>>)>,
     overridden: Vec<bool>,
     pub(crate) on_break: Binding<BreakFn<H>>,
     /// Every method that is bound, called here or not, with its count of arguments.
@@ -113,13 +115,11 @@ pub(crate) struct Run {
 
 #[derive(Clone, Copy, Default)]
 pub(crate) enum Callee {
-    /// `FuncExist`.
+    /// `FuncExist`, or an override.
     #[default]
-    Query,
+    Other,
     /// The native at this site.
     Native(u32),
-    /// A function, whose operands are so many of the topmost slots.
-    Override(u32),
 }
 
 impl<H> State<H> {
@@ -136,6 +136,7 @@ impl<H> State<H> {
             scripts: Vec::new(),
             vacancies: Vec::new(),
             run: Run::default(),
+            operands: Vec::new(),
             routines: program.natives.iter().map(|_| Binding::default()).collect(),
             unbound: Binding::default(),
             overrides: hashbrown::HashMap::new(),
@@ -242,7 +243,7 @@ impl<H> State<H> {
     }
 
     /// Carries out the instruction that the top frame is at, which concerns the host or the tasks.
-    #[inline]
+    #[inline(never)]
     fn step(&mut self) -> Result<(), Stop> {
         match self.op() {
             Op::Native(site) => return self.call_native(site),

@@ -1,6 +1,6 @@
 //! Calls natives, polls those that wait, and gives them their arguments.
 
-use scriptlift_runtime::{Binding, Escaped, HostError};
+use scriptlift_runtime::{Escaped, HostError};
 
 use super::{Callee, State, Stop};
 use crate::fault::Failure;
@@ -59,19 +59,14 @@ pub enum Wanted {
     Object,
 }
 
-/// A host function, with its parameters read inside.
-pub(crate) struct Routine<H> {
-    pub(crate) parameters: Vec<Wanted>,
-    pub(crate) function: Box<RoutineFn<H>>,
-}
-
-type RoutineFn<H> = dyn Fn(&mut Call<H>) -> Result<Progress, Failure> + Send + Sync;
+/// A host function, with its parameters checked and read inside. It has been through [`State::settle`].
+pub(crate) type Routine<H> = dyn Fn(&mut Call<H>) -> Option<Progress> + Send + Sync;
 
 impl Wanted {
-    #[inline]
-    pub(super) fn check(self, slot: Slot) -> Result<(), FaultKind> {
+    #[inline(always)]
+    pub(crate) fn check(self, slot: &Slot) -> Result<(), FaultKind> {
         match self {
-            Self::Type(ty) if !ops::fits(slot, ty) => Err(FaultKind::Type),
+            Self::Type(ty) if slot.ty != ty && !ops::fits(*slot, ty) => Err(FaultKind::Type),
             Self::Object if slot.ty != Type::Object => Err(FaultKind::Type),
             Self::Object if slot.object().is_none() => Err(FaultKind::Null),
             _ => Ok(()),
@@ -81,50 +76,68 @@ impl Wanted {
 
 impl<H> State<H> {
     /// Calls or polls the native that the top frame is at, and moves on unless it waits.
-    #[inline]
-    pub(super) fn call_native(&mut self, site: u32) -> Result<(), Stop> {
-        let native = self.program.sites[site as usize].native;
-        let was_cancelled = self.script().waiting.is_some_and(|waiting| waiting.is_cancelled);
-        let progress = self.invoke(site, native);
-        let waiting = self.script_mut().waiting.take();
-        match progress.map_err(Stop::Fault)? {
-            Progress::Wait(_) if !self.program.declarations[native as usize].may_wait() => {
+    #[inline(always)]
+    pub(super) fn call_native(&mut self, number: u32) -> Result<(), Stop> {
+        let (site, thread) = (&self.program.sites[number as usize], &self.core.thread);
+        let (native, may_wait) = (site.native, site.declaration.may_wait());
+        self.operands.clear();
+        for at in &site.operands {
+            self.operands.push(
+                at.index(thread.context.height, thread.extension.task_base)
+                    .inspect_err(|_| self.scripts[self.run.script].waiting = None)?
+                    as u32,
+            );
+        }
+        self.run.callee = Callee::Native(number);
+        let was_cancelled =
+            self.script().waiting.as_ref().is_some_and(|waiting| waiting.is_cancelled);
+        let progress = self.invoke(native, site.is_method);
+
+        let waiting = &mut self.scripts[self.run.script].waiting;
+        let is_cancelled = waiting.as_ref().is_some_and(|waiting| waiting.is_cancelled);
+        *waiting = None;
+        match progress {
+            Some(Progress::Wait(_)) if !may_wait => {
                 Err(Stop::Fault(self.blame(native, "was declared never to wait")))
             }
-            Progress::Wait(state) if !was_cancelled => {
-                let is_cancelled = waiting.is_some_and(|waiting| waiting.is_cancelled);
-                self.script_mut().waiting = Some(Waiting { native, state, is_cancelled });
+            Some(Progress::Wait(state)) if !was_cancelled => {
+                *waiting = Some(Waiting { native, state, is_cancelled });
                 Err(Stop::Wait)
             }
-            _ => {
+            Some(_) => {
                 self.core.thread.top_mut().position += 1;
                 Ok(())
             }
+            None => Err(self.take_misuse()),
         }
     }
 
-    #[inline]
-    fn invoke(&mut self, site: u32, native: u32) -> Result<Progress, Failure> {
-        let operands = &self.program.sites[site as usize].operands;
-        operands.iter().try_for_each(|&at| self.locate(at).map(drop))?;
-        self.run.callee = Callee::Native(site);
-        if self.program.natives[native as usize].is_method {
-            Wanted::Object.check(self.operand(0))?;
+    #[inline(always)]
+    fn invoke(&mut self, native: u32, is_method: bool) -> Option<Progress> {
+        if is_method && let Err(kind) = Wanted::Object.check(self.operand(0)) {
+            return self.settle(Err(kind.into()));
         }
-        let is_bound = self.routines[native as usize].is_bound();
-        let routine = self.routine(native, is_bound).lend();
-        let routine = routine.ok_or_else(|| self.blame(native, "is not bound"))?;
-        for (index, wanted) in routine.parameters.iter().enumerate() {
-            wanted.check(self.operand(index))?;
+        match self.routines[native as usize].lend().or_else(|| self.unbound.lend()) {
+            Some(routine) => routine(Call::of(self)),
+            None => self.settle(Err(self.blame(native, "is not bound"))),
         }
-        let progress = (routine.function)(Call::of(self));
-        self.routine(native, is_bound).take_back(routine);
-        self.run.misuse.take().map_or(progress, Err)
     }
 
-    #[inline]
-    fn routine(&mut self, native: u32, is_bound: bool) -> &mut Binding<Routine<H>> {
-        if is_bound { &mut self.routines[native as usize] } else { &mut self.unbound }
+    /// A host function's result, unless anything has gone wrong. That is left in the run, so that the
+    /// result fits in registers.
+    #[inline(always)]
+    pub(crate) fn settle(&mut self, result: Result<Progress, Failure>) -> Option<Progress> {
+        result.map_err(|failure| self.misuse(failure)).ok().filter(|_| self.run.misuse.is_none())
+    }
+
+    #[cold]
+    fn misuse(&mut self, failure: Failure) {
+        self.run.misuse.get_or_insert(failure);
+    }
+
+    #[cold]
+    pub(super) fn take_misuse(&mut self) -> Stop {
+        Stop::Fault(self.run.misuse.take().expect("a call without a result has failed"))
     }
 
     #[cold]
@@ -147,55 +160,53 @@ impl<H> State<H> {
         Some(&self.program.sites[site as usize])
     }
 
-    #[inline]
+    #[inline(always)]
     fn operand_index(&self, operand: usize) -> usize {
-        let at = match self.run.callee {
-            Callee::Override(count) => {
-                (operand < count as usize).then(|| At(operand as i32 - count as i32))
-            }
-            _ => self.site().and_then(|site| site.operands.get(operand)).copied(),
-        };
-        at.and_then(|at| self.locate(at).ok())
-            .expect("an `Argument` belongs to the call that gave it")
+        *self.operands.get(operand).expect("an `Argument` belongs to the call that gave it")
+            as usize
     }
 
-    /// An operand of the native call in progress.
-    #[inline]
-    pub(crate) fn operand(&self, operand: usize) -> Slot {
-        self.script().slots[self.operand_index(operand)]
+    /// An operand of the host call in progress.
+    #[inline(always)]
+    pub(crate) fn operand(&self, operand: usize) -> &Slot {
+        &self.script().slots[self.operand_index(operand)]
     }
 
-    /// Writes an operand of the native call in progress, or makes that call fault when it ends.
-    #[inline]
+    /// Writes an operand of the host call in progress, or makes that call fault when it ends.
+    #[inline(always)]
     pub(crate) fn set_operand(&mut self, operand: usize, value: &crate::Value) {
-        let (index, program) = (self.operand_index(operand), &self.program);
-        let forbids = |&native: &u32| {
-            !program.declarations[native as usize]
-                .may_write(&program.natives[native as usize], operand)
-        };
-        let slot = match self.site().map(|site| site.native).filter(forbids) {
-            None => {
-                let ty = self.script().slots[index].ty;
-                self.collect_if_due()
-                    .and_then(|()| self.converted(value, ty))
-                    .map_err(Failure::from)
+        let index = self.operand_index(operand);
+        if let Some(site) = self.site().filter(|site| !site.may_write(operand)) {
+            return self
+                .misuse(self.blame(site.native, "has written an argument that it may only read"));
+        }
+        let slot = &mut self.script_mut().slots[index];
+        match value.plain() {
+            Ok(plain) if plain.ty == slot.ty => {
+                slot.assign(&plain);
+                self.hold(self.run.script, value);
             }
-            Some(native) => {
-                Err(self.blame(native, "has written an argument that it may only read"))
-            }
-        };
-        match slot {
+            _ => self.convert_operand(index, value),
+        }
+    }
+
+    #[inline(never)]
+    fn convert_operand(&mut self, index: usize, value: &crate::Value) {
+        match self
+            .collect_if_due()
+            .and_then(|()| self.converted(value, self.script().slots[index].ty))
+        {
             Ok(slot) => {
                 self.script_mut().slots[index] = slot;
                 self.hold(self.run.script, value);
             }
-            Err(failure) => drop(self.run.misuse.get_or_insert(failure)),
+            Err(kind) => self.misuse(kind.into()),
         }
     }
 
     #[inline]
     pub(crate) fn poll(&self) -> Option<Poll> {
-        let Waiting { state, is_cancelled, .. } = self.script().waiting?;
+        let &Waiting { state, is_cancelled, .. } = self.script().waiting.as_ref()?;
         Some(Poll { state, seconds: self.run.seconds, is_cancelled })
     }
 
@@ -227,13 +238,13 @@ impl<H> State<H> {
             return Err(FaultKind::Type.into());
         }
         let (name, count) = (WideText::from_bytes(self.strings.heap.get(name.text())), count.int());
-        self.run.callee = Callee::Query;
+        self.run.callee = Callee::Other;
+        self.operands.clear();
         let exists = match object.object().map(|object| (object, self.has_method.lend())) {
             None => false,
             Some((_, None)) => self.methods.contains(&(name, count)),
             Some((object, Some(query))) => {
                 let answer = query(Call::of(self), object, &name, count);
-                self.has_method.take_back(query);
                 answer.map_err(Stop::Fault)?
             }
         };

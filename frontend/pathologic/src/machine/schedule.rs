@@ -1,9 +1,20 @@
 //! Makes, runs and removes instances.
 
+use std::mem::take;
+
 use scriptlift_runtime::{drive, enter};
 
 use super::{Instance, InstanceState, Run, Script, State, Stop};
 use crate::{Error, Fault};
+
+pub(super) const TOO_DEEP: Error = Error::TooMany("nested runs");
+
+/// A run that waits for one which a host function has started.
+struct Outer {
+    run: Run,
+    operands: Vec<u32>,
+    fuel: i64,
+}
 
 impl<H> State<H> {
     pub(crate) fn spawn(&mut self) -> Result<Instance, Error> {
@@ -44,67 +55,77 @@ impl<H> State<H> {
         self.release_unheld(index);
     }
 
+    #[inline]
     pub(crate) fn resume(&mut self, index: usize, seconds: f32) -> Result<InstanceState, Error> {
         match &self.scripts[index] {
             Script { is_running: true, .. } => Err(Error::Running),
             Script { state, .. } if !state.is_live() => Ok(*state),
-            _ => self.with_script(index, seconds, |_| Ok(())),
+            _ if !self.core.may_enter() => Err(TOO_DEEP),
+            _ => Ok(self.with_script(index, seconds, |_| true)?),
         }
     }
 
-    /// Puts an instance in the registers, lets `prepare` change it, and runs it.
+    /// Puts an instance in the registers, and runs it if `prepare` says so. The caller checks the nesting.
     #[inline]
     pub(super) fn with_script(
         &mut self,
         index: usize,
         seconds: f32,
-        prepare: impl FnOnce(&mut Self) -> Result<(), Error>,
-    ) -> Result<InstanceState, Error> {
-        if !self.core.may_enter() {
-            return Err(Error::TooMany("nested runs"));
-        }
-        let (is_nested, fuel) = (self.core.is_running(), self.core.thread.context.fuel);
-        if is_nested {
-            self.exchange();
-        }
-        let outer =
-            std::mem::replace(&mut self.run, Run { script: index, seconds, ..Run::default() });
+        prepare: impl FnOnce(&mut Self) -> bool,
+    ) -> Result<InstanceState, Fault> {
+        let outer = self.core.is_running().then(|| self.set_aside());
+        (self.run.script, self.run.seconds) = (index, seconds);
         self.exchange();
         self.script_mut().is_running = true;
 
         let before = self.core.thread.instructions();
         let run = |state: &mut Self| {
-            let outcome = prepare(state).and_then(|()| Ok(state.run_with_queue()?));
+            let outcome =
+                if prepare(state) { state.run_with_queue().map(|()| true) } else { Ok(false) };
             state.script_mut().is_running = false;
-            outcome.map(|()| state.script().state)
+            outcome
         };
         let restore = |state: &mut Self| {
             state.exchange();
-            state.run = outer;
-            if is_nested {
-                state.exchange();
-                state.core.thread.refuel(Some(fuel as u64));
-            }
             let script = &mut state.scripts[index];
             // After a host function's panic, the instance that called it is lost.
-            if std::mem::take(&mut script.is_running) {
-                script.state = InstanceState::Faulted;
+            if take(&mut script.is_running) {
+                (script.state, state.run.misuse) = (InstanceState::Faulted, None);
             }
             if !script.state.is_live() {
                 script.wind_up();
             }
+            outer.into_iter().for_each(|outer| state.take_up(*outer));
         };
         let outcome = enter(self, run, restore);
+        let state = self.scripts[index].state;
         if self.scripts[index].is_removed {
             self.remove(index);
-        } else if outcome.is_err() || self.core.thread.instructions() - before > 1 {
+        } else if !matches!(outcome, Ok(true)) || self.core.thread.instructions() - before > 1 {
             self.release_unheld(index);
         }
-        outcome
+        outcome.map(|_| state)
+    }
+
+    #[inline(never)]
+    fn set_aside(&mut self) -> Box<Outer> {
+        self.exchange();
+        Box::new(Outer {
+            run: take(&mut self.run),
+            operands: take(&mut self.operands),
+            fuel: self.core.thread.context.fuel,
+        })
+    }
+
+    #[inline(never)]
+    fn take_up(&mut self, outer: Outer) {
+        (self.run, self.operands) = (outer.run, outer.operands);
+        self.exchange();
+        self.core.thread.refuel(Some(outer.fuel as u64));
     }
 
     /// Moves the innermost run's instance into the registers, or back.
-    #[inline]
+    #[inline(always)]
     fn exchange(&mut self) {
         let script = &mut self.scripts[self.run.script];
         self.core.thread.swap(&mut script.frames);
@@ -112,7 +133,7 @@ impl<H> State<H> {
     }
 
     /// Runs the instance in the registers until it waits, ends or has used its budget.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run_once(&mut self) -> Result<(), Fault> {
         self.core.thread.refuel(self.core.limits().budget);
         let state = loop {

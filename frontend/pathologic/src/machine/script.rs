@@ -129,6 +129,7 @@ impl Script {
     }
 
     /// Drops all but its globals, once it will never run again.
+    #[cold]
     pub(super) fn wind_up(&mut self) {
         (self.frames, self.slots, self.queue) = Default::default();
         (self.interruptions, self.waiting) = Default::default();

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use scriptlift_runtime::{StringId, StringTable};
+use smallvec::SmallVec;
 
 use super::Program;
 use crate::container::{Container, Instruction, Place, Pool};
@@ -81,7 +82,19 @@ pub(crate) enum Op {
 pub(crate) struct Site {
     pub(crate) native: u32,
     /// A method's receiver, and then the arguments.
-    pub(crate) operands: Box<[At]>,
+    pub(crate) operands: SmallVec<[At; 4]>,
+    /// Copies of the native's, so that a call reads nothing else.
+    pub(crate) is_method: bool,
+    pub(crate) declaration: Declaration,
+}
+
+impl Site {
+    #[inline]
+    pub(crate) fn may_write(&self, operand: usize) -> bool {
+        operand
+            .checked_sub(self.is_method.into())
+            .is_some_and(|argument| self.declaration.may_write(argument))
+    }
 }
 
 impl From<Place> for At {
@@ -200,7 +213,13 @@ impl Decoder<'_> {
 
     fn site(&mut self, native: u32, operands: &[Place]) -> Op {
         let operands = operands.iter().copied().map(At::from).collect();
-        self.program.sites.push(Site { native, operands });
+        let is_method = self.program.natives[native as usize].is_method;
+        self.program.sites.push(Site {
+            native,
+            operands,
+            is_method,
+            declaration: Declaration::default(),
+        });
         Op::Native(self.program.sites.len() as u32 - 1)
     }
 }

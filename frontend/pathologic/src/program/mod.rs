@@ -128,8 +128,11 @@ impl Program {
 
     /// Takes the host's promises about each native that the code calls. Make the module afterwards.
     #[must_use]
-    pub fn declare(self, declaration: impl FnMut(&Native) -> Declaration) -> Self {
-        let declarations = self.natives.iter().map(declaration).collect();
+    pub fn declare(mut self, declaration: impl FnMut(&Native) -> Declaration) -> Self {
+        let declarations: Vec<_> = self.natives.iter().map(declaration).collect();
+        self.sites
+            .iter_mut()
+            .for_each(|site| site.declaration = declarations[site.native as usize]);
         Self { declarations, analysis: OnceLock::new(), ..self }
     }
 
@@ -157,7 +160,7 @@ impl Program {
     /// Whether the instruction is a native that may leave its script waiting.
     pub(crate) fn may_wait(&self, op: Op) -> bool {
         let Op::Native(site) = op else { return false };
-        self.declarations[self.sites[site as usize].native as usize].may_wait()
+        self.sites[site as usize].declaration.may_wait()
     }
 
     pub(crate) fn analysis(&self) -> Result<&Analysis, Irregular> {

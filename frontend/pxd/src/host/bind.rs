@@ -1,7 +1,5 @@
 //! Gives a machine its host functions and callbacks.
 
-use std::sync::Arc;
-
 use scriptlift_common::host::{Answer, HostFunction};
 use scriptlift_runtime::{Binding, Recovery, Text};
 
@@ -18,7 +16,7 @@ impl<H: 'static> Store<H> {
         function: impl Fn(&mut Call<H>, Target, Text, i32, i32) -> R + Send + Sync + 'static,
     ) {
         self.state_mut().setint =
-            Binding::new(Arc::new(move |call: &mut Call<H>, target, name, number, value| {
+            Binding::new(Box::new(move |call: &mut Call<H>, target, name, number, value| {
                 function(call, target, name, number, value).write(call).map(drop)
             }));
     }
@@ -74,9 +72,9 @@ impl<H: 'static> Store<H> {
     }
 }
 
-fn routine<H: 'static, S, F: HostFunction<Call<H>, S>>(function: F) -> Arc<Routine<H>> {
+fn routine<H: 'static, S, F: HostFunction<Call<H>, S>>(function: F) -> Box<Routine<H>> {
     let (parameters, result) = function.signature();
-    Arc::new(Routine {
+    Box::new(Routine {
         parameters: parameters.len() as u32,
         has_result: result.is_some(),
         function: Box::new(move |call| function.invoke(call).map(|raw| raw.0)),
@@ -97,6 +95,7 @@ fn check_parameters(program: &Program, function: u32, parameters: &[Type]) -> Re
 }
 
 /// Checks the result that the host gives or wants, if it cares.
+#[inline]
 pub(super) fn check_result(
     program: &Program,
     function: u32,

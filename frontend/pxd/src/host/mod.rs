@@ -1,16 +1,18 @@
 //! The API that a host embeds.
 
 mod bind;
+mod naming;
 mod value;
 
 use scriptlift_common::host::Arguments;
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Module, StackTrace, Text};
 
+pub use self::naming::ToFunction;
 pub use self::value::{Returned, Type, Value};
 use crate::machine::State;
-use crate::program::{Callee, Op};
-use crate::{Error, Fault, Instance, InstanceState, Program, Trigger};
+use crate::program::Op;
+use crate::{Error, Fault, Function, Instance, InstanceState, Program, Trigger};
 
 scriptlift_common::handles!(State, Program);
 scriptlift_common::debugging! {
@@ -93,22 +95,23 @@ impl<H: 'static> Store<H> {
     /// not sleep, and it has the [`budget`](scriptlift_runtime::Limits) instead of a turn.
     pub fn call<R: Returned>(
         &mut self,
-        name: impl AsRef<[u8]>,
+        function: impl ToFunction,
         arguments: impl Arguments<Value>,
     ) -> Result<R, Error> {
-        let (state, name) = (self.state_mut(), name.as_ref());
-        let Some(Callee::Function(function)) = state.program.callee(name) else {
-            return Err(Error::UnknownFunction(name.into()));
-        };
-        let mismatch = |mismatch| Error::Signature { function: name.into(), mismatch };
+        let (Function(function), state) = (function.to_function(self.program())?, self.state_mut());
         let inputs = state.program.bodies[function as usize].inputs() as usize;
-        bind::check_result(&state.program, function, R::TYPE.map(Some)).map_err(mismatch)?;
+        let mismatch = |state: &State<H>, mismatch| Error::Signature {
+            function: state.program.bodies[function as usize].name[..].into(),
+            mismatch,
+        };
+        bind::check_result(&state.program, function, R::TYPE.map(Some))
+            .map_err(|why| mismatch(state, why))?;
         let slot = arguments.with(|arguments| match arguments.len() {
             given if given == inputs => Ok(state.call(function, arguments)?),
-            given => Err(mismatch(format!("takes {inputs} arguments, not {given}"))),
+            given => Err(mismatch(state, format!("takes {inputs} arguments, not {given}"))),
         })?;
         let value = slot.zip(R::TYPE).map(|(slot, ty)| state.value(slot, ty.0));
-        R::from_value(value).ok_or_else(|| mismatch("has returned nothing".into()))
+        R::from_value(value).ok_or_else(|| mismatch(state, "has returned nothing".into()))
     }
 }
 

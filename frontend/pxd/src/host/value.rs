@@ -22,6 +22,7 @@ pub enum Value {
 macro_rules! value_from {
     ($($variant:ident: $($source:ty),*;)*) => {$($(
         impl From<$source> for Value {
+            #[inline]
             fn from(value: $source) -> Self {
                 Self::$variant(value.into())
             }
@@ -91,6 +92,7 @@ macro_rules! typed {
         impl Returned for $ty {
             const TYPE: Option<Type> = Some(Type(Field::$field));
 
+            #[inline]
             fn from_value(value: Option<Value>) -> Option<Self> {
                 if let Value::$field($read) = value? { Some($from) } else { None }
             }

@@ -1,9 +1,9 @@
 //! Calls from scripts to the host, and from the host to scripts.
 
-use std::sync::Arc;
+use std::rc::Rc;
 
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{Binding, Parked, StringHeap, StringId, enter};
+use scriptlift_runtime::{Binding, StringHeap, StringId, drive_call, enter};
 
 use super::recovery::End;
 use super::{Stack, State, Stop};
@@ -11,6 +11,9 @@ use crate::fault::Failure;
 use crate::ops::{Field, Slot};
 use crate::program::{BARE, Callee, WITH_WORD};
 use crate::{Call, Fault, FaultKind, Instance, Target, Value};
+
+/// The slots that are kept from one call of the host to the next.
+const KEPT_SLOTS: usize = 32;
 
 /// A host function behind a `call`, with its parameters read inside.
 pub(crate) struct Routine<H> {
@@ -31,7 +34,7 @@ pub(crate) struct Site {
 }
 
 impl<H> State<H> {
-    pub(crate) fn bind(&mut self, callee: Callee, routine: Option<Arc<Routine<H>>>) {
+    pub(crate) fn bind(&mut self, callee: Callee, routine: Option<Box<Routine<H>>>) {
         if let Callee::Function(function) = callee {
             self.overridden[function as usize] = routine.is_some();
             self.core.set_overridden(function, routine.is_some());
@@ -77,33 +80,29 @@ impl<H> State<H> {
         self.site.position = position;
         let name = self.strings.get(name).into();
         let result = function(Call::of(self), target, name, number, value);
-        self.setint.take_back(function);
         result.map_err(|failure| Stop::Fault(failure, position))
     }
 
     pub(super) fn call_override(&mut self) -> Result<(), Stop> {
         let frame = self.core.thread.pop();
         let callee = Callee::Function(frame.function);
-        self.call_routine(|state| state.routine(callee), |_| frame.base)
+        let routine = self.routine(callee).lend();
+        self.call_routine(routine, |_| frame.base)
     }
 
     pub(super) fn call_import(&mut self, import: u32) -> Result<(), Stop> {
         let (callee, height) = (Callee::Import(import), self.core.thread.context.height);
-        let base = |parameters| height.wrapping_sub(parameters);
-        if self.routine(callee).is_bound() {
-            self.call_routine(|state| state.routine(callee), base)
-        } else {
-            self.call_routine(|state| &mut state.unbound, base)
-        }
+        let routine = self.routine(callee).lend().or_else(|| self.unbound.lend());
+        self.call_routine(routine, |parameters| height.wrapping_sub(parameters))
     }
 
     /// Calls a routine, if one is bound, for the `call` before the top frame's position.
     fn call_routine(
         &mut self,
-        binding: impl Fn(&mut Self) -> &mut Binding<Routine<H>>,
+        routine: Option<Rc<Routine<H>>>,
         base: impl FnOnce(u32) -> u32,
     ) -> Result<(), Stop> {
-        let Some(routine) = binding(self).lend() else {
+        let Some(routine) = routine else {
             return Ok(());
         };
         let (position, base) =
@@ -115,12 +114,12 @@ impl<H> State<H> {
             .map_err(Failure::from)
             .and_then(|()| (routine.function)(Call::of(self)));
         let result = routine.has_result.then(|| answer.as_ref().copied().unwrap_or_default());
-        binding(self).take_back(routine);
         let left = self.leave_at(base, result).map_err(Failure::from);
         answer.and(left).map_err(|failure| Stop::Fault(failure, position))
     }
 
     /// Runs a function to its end, on a stack of its own. Gives the slot of its result.
+    #[inline]
     pub(crate) fn call(
         &mut self,
         function: u32,
@@ -129,48 +128,66 @@ impl<H> State<H> {
         if !self.core.may_enter() {
             return Err(Fault::new(FaultKind::Nesting, self.stack_trace(self.site.position), None));
         }
-        let body = &self.program.bodies[function as usize];
-        let frame = Frame { function, position: body.start, base: 1, extra: 0 };
-        let frames = Parked::new(frame, 1 + u32::from(body.local_limit));
-        let mut stack = Stack { frames, slots: Vec::new() };
-        self.swap(&mut stack);
+        let (site, is_nested) = (self.site, self.core.is_running());
+        if is_nested {
+            let mut stack = Stack::default();
+            self.swap(&mut stack);
+            self.interrupted.push((stack, site.position));
+        }
+        let (body, thread) = (&self.program.bodies[function as usize], &mut self.core.thread);
+        thread.push(Frame { function, position: body.start, base: 1, extra: 0 });
+        thread.context.height = 1 + u32::from(body.local_limit);
 
         // Calls within a call share its budget. A turn's fuel is set aside.
-        let (site, is_outermost) = (self.site, self.interrupted.is_empty());
-        let turn_fuel = is_outermost.then_some(self.core.thread.context.fuel as u64);
-        if is_outermost {
+        let turn_fuel =
+            (!std::mem::replace(&mut self.is_in_call, true)).then_some(thread.context.fuel as u64);
+        if turn_fuel.is_some() {
             self.core.thread.refuel(self.core.limits().budget);
         }
-        self.interrupted.push((stack, site.position));
         self.site.instance = None;
-
         let restore = |state: &mut Self| {
-            let (mut stack, _) = state.interrupted.pop().expect("it was pushed above");
-            state.swap(&mut stack);
+            match state.interrupted.pop() {
+                Some((mut stack, _)) => state.swap(&mut stack),
+                None => state.clear_stack(),
+            }
             state.site = site;
             if turn_fuel.is_some() {
+                state.is_in_call = false;
                 state.core.thread.refuel(turn_fuel);
             }
         };
         enter(self, |state| state.run_call(function, arguments), restore)
     }
 
+    /// Leaves the room for the next call, which must find nothing stale in it.
+    #[inline]
+    fn clear_stack(&mut self) {
+        (self.core.thread.context.depth, self.core.thread.context.height) = (0, 0);
+        self.slots.truncate(KEPT_SLOTS);
+        self.slots.fill(Slot::default());
+    }
+
+    #[inline]
     fn run_call(&mut self, function: u32, arguments: &[Value]) -> Result<Option<Slot>, Fault> {
-        let kind = match self
-            .store_arguments(arguments)
-            .map(|()| self.run(self.allows_native(function)))
-        {
-            Ok(End::Returned) => {
-                return Ok((self.core.thread.context.height == 2).then(|| self.slots[1]));
-            }
-            Ok(End::Failed(fault)) => return Err(fault),
-            Ok(End::OutOfFuel) => FaultKind::Budget,
-            Ok(End::Finished | End::Slept(_)) => FaultKind::Unfinished,
-            Err(kind) => kind,
+        let run = |state: &mut Self, native| {
+            drive_call(state, 0, native)
+                .map_or_else(|stop| state.run_on(stop, native), |()| End::Returned)
         };
+        let kind =
+            match self.store_arguments(arguments).map(|()| run(self, self.allows_native(function)))
+            {
+                Ok(End::Returned) => {
+                    return Ok((self.core.thread.context.height == 2).then(|| self.slots[1]));
+                }
+                Ok(End::Failed(fault)) => return Err(fault),
+                Ok(End::OutOfFuel) => FaultKind::Budget,
+                Ok(End::Finished | End::Slept(_)) => FaultKind::Unfinished,
+                Err(kind) => kind,
+            };
         Err(Fault::new(kind, self.stack_trace(self.core.thread.top().position), None))
     }
 
+    #[inline]
     fn store_arguments(&mut self, arguments: &[Value]) -> Result<(), FaultKind> {
         for (argument, index) in arguments.iter().zip(1..) {
             match argument {
@@ -181,6 +198,7 @@ impl<H> State<H> {
         Ok(())
     }
 
+    #[inline]
     pub(crate) fn value(&self, slot: Slot, field: Field) -> Value {
         match field {
             Field::Int => Value::Int(slot.int),

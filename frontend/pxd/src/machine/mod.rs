@@ -76,6 +76,11 @@ pub(crate) struct State<H> {
     /// In order of creation.
     pub(crate) residents: Vec<Resident>,
     next_instance: u64,
+    may_have_waiters: bool,
+    /// Whether this frame has met an instance that has ended.
+    has_dead: bool,
+    /// Whether the host has called a function that has not yet returned.
+    is_in_call: bool,
     pub(crate) turn_length: Option<u64>,
 
     /// For each body, and then for each import.
@@ -104,6 +109,9 @@ impl<H> State<H> {
             interrupted: Vec::new(),
             residents: Vec::new(),
             next_instance: 0,
+            may_have_waiters: false,
+            has_dead: false,
+            is_in_call: false,
             turn_length: Some(DEFAULT_TURN),
             routines: std::iter::repeat_with(Binding::default).take(routines).collect(),
             overridden: vec![false; program.bodies.len()],
@@ -129,11 +137,13 @@ impl<H> State<H> {
     }
 
     /// Whether a script whose first frame runs `body` may use native code.
+    #[inline]
     fn allows_native(&self, body: u32) -> bool {
         self.core.is_tiered() && self.program.analysis().verdicts[body as usize].is_ok()
     }
 
     /// The running script's slot `index`, allocated if need be.
+    #[inline]
     fn slot(&mut self, index: u32) -> Result<&mut Slot, FaultKind> {
         let index = index as usize;
         if (self.slots.len()..MAX_SLOTS).contains(&index) {
@@ -187,7 +197,7 @@ impl<H> State<H> {
     }
 
     /// Does what the interpreter asks. Gives the stop, if that ends the run.
-    #[inline]
+    #[inline(never)]
     fn serve(&mut self, request: Request) -> Result<(), Stop> {
         let provided = match request {
             Request::OutOfFuel => return Err(Stop::OutOfFuel),
@@ -228,12 +238,13 @@ unsafe impl<H> Vm for State<H> {
         &mut self.core
     }
 
-    #[inline]
+    #[inline(always)]
     fn interpret(&mut self, mode: Mode) -> Pause<Stop> {
         let Self { program, slots, strings, overridden, .. } = self;
         match self.core.interpret(mode, Interp { program, slots, strings, overridden }) {
             Pause::Handover => Pause::Handover,
             Pause::Returned => Pause::Returned,
+            Pause::Stopped(Request::OutOfFuel) => Pause::Stopped(Stop::OutOfFuel),
             Pause::Stopped(request) => {
                 self.serve(request).map_or_else(Pause::Stopped, |()| Pause::Handover)
             }

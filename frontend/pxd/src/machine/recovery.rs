@@ -22,20 +22,31 @@ pub(super) enum End {
 }
 
 impl<H> State<H> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn run(&mut self, allows_native: bool) -> End {
+        match drive(self, 0, allows_native) {
+            Ok(()) => End::Returned,
+            Err(Stop::OutOfFuel) => End::OutOfFuel,
+            Err(Stop::Sleep(time)) => End::Slept(time),
+            Err(stop) => self.run_on(stop, allows_native),
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn run_on(&mut self, mut stop: Stop, allows_native: bool) -> End {
         loop {
-            let (failure, position) = match drive(self, 0, allows_native) {
-                Ok(()) => return End::Returned,
-                Err(Stop::Finish) => return End::Finished,
-                Err(Stop::OutOfFuel) => return End::OutOfFuel,
-                Err(Stop::Sleep(time)) => return End::Slept(time),
-                Err(Stop::Fault(failure, position)) => (failure, position),
+            let (failure, position) = match stop {
+                Stop::Finish => return End::Finished,
+                Stop::OutOfFuel => return End::OutOfFuel,
+                Stop::Sleep(time) => return End::Slept(time),
+                Stop::Fault(failure, position) => (failure, position),
             };
             let fault = failure.traced(self.stack_trace(position));
             if let Some(end) = self.recover(fault, position) {
                 return end;
             }
+            let Err(next) = drive(self, 0, allows_native) else { return End::Returned };
+            stop = next;
         }
     }
 

@@ -104,6 +104,7 @@ impl<H> State<H> {
             });
         }
         (self.residents, self.strings, self.next_instance) = (residents, heap, next_instance);
+        self.may_have_waiters = true;
         Ok(())
     }
 }

@@ -41,6 +41,7 @@ pub enum InstanceState {
 }
 
 impl InstanceState {
+    #[inline]
     pub(super) fn is_live(self) -> bool {
         !matches!(self, Self::Ended | Self::Faulted)
     }
@@ -115,14 +116,23 @@ impl<H> State<H> {
             let program = programs.binary_search(&resident.body).ok();
             program.filter(|_| resident.state == InstanceState::Waiting)
         };
-        self.residents.iter().filter_map(waits_for).for_each(|program| woken[program] += 1);
+        // Only a machine in which some instance may be waiting is searched.
+        let searched = if self.may_have_waiters { self.residents.len() } else { 0 };
+        self.residents[..searched]
+            .iter()
+            .filter_map(waits_for)
+            .for_each(|program| woken[program] += 1);
         let starting = woken.iter().filter(|&&count| count == 0).count();
         if starting > self.core.limits().instances.saturating_sub(self.residents.len()) {
             return Err(Error::TooManyInstances);
         }
 
-        for resident in self.residents.iter_mut().filter(|resident| waits_for(resident).is_some()) {
-            resident.state = InstanceState::Ready;
+        self.may_have_waiters = false;
+        for resident in &mut self.residents[..searched] {
+            if waits_for(resident).is_some() {
+                resident.state = InstanceState::Ready;
+            }
+            self.may_have_waiters |= resident.state == InstanceState::Waiting;
         }
         for (&body, _) in programs.iter().zip(&woken).filter(|&(_, &count)| count == 0) {
             self.start(body);
@@ -130,6 +140,7 @@ impl<H> State<H> {
         Ok(starting + woken.iter().sum::<usize>())
     }
 
+    #[inline]
     pub(crate) fn live_residents(&self) -> impl Iterator<Item = &Resident> {
         self.residents.iter().filter(|resident| resident.state.is_live())
     }
@@ -162,6 +173,7 @@ impl<H> State<H> {
                         skip = !state.run_turn(index, now, &mut faults).is_live();
                     }
                 }
+                state.has_dead |= !state.residents[index].state.is_live();
                 index += 1;
             }
         };
@@ -169,6 +181,7 @@ impl<H> State<H> {
         faults
     }
 
+    #[inline]
     fn finish_frame(&mut self) {
         // After a host function's panic, the instance that called it is lost.
         if self.core.thread.context.depth > 0 {
@@ -176,10 +189,12 @@ impl<H> State<H> {
             self.residents.retain(|resident| !resident.stack.frames.frames().is_empty());
         }
         self.site.instance = None;
-        self.residents.retain(|resident| resident.state.is_live());
+        if std::mem::take(&mut self.has_dead) {
+            self.residents.retain(|resident| resident.state.is_live());
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn run_turn(&mut self, index: usize, now: u64, faults: &mut Vec<Fault>) -> InstanceState {
         self.exchange(index);
         self.site.instance = Some(self.residents[index].instance);
@@ -207,6 +222,7 @@ impl<H> State<H> {
         };
         let resident = &mut self.residents[index];
         resident.state = state;
+        self.may_have_waiters |= state == InstanceState::Waiting;
         if let Some(on_turn) = &mut self.on_turn {
             let context = &self.core.thread.context;
             let turn = Turn {

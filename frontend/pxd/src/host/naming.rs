@@ -1,0 +1,23 @@
+//! The ways in which a host can name a function.
+
+use crate::{Error, Function, Program};
+
+/// A [`Function`], or its name. A handle spares the look-up.
+pub trait ToFunction {
+    #[doc(hidden)]
+    fn to_function(self, program: &Program) -> Result<Function, Error>;
+}
+
+impl ToFunction for Function {
+    #[inline]
+    fn to_function(self, program: &Program) -> Result<Function, Error> {
+        let body = program.bodies.get(self.0 as usize).filter(|body| body.is_function());
+        body.map(|_| self).ok_or_else(|| Error::UnknownFunction(format!("#{}", self.0).into()))
+    }
+}
+
+impl<N: AsRef<[u8]> + ?Sized> ToFunction for &N {
+    fn to_function(self, program: &Program) -> Result<Function, Error> {
+        program.function(self).ok_or_else(|| Error::UnknownFunction(self.as_ref().into()))
+    }
+}
