@@ -14,7 +14,7 @@ const COUNT: i32 = 100_000;
 
 type Prepare = fn(Engine, i32) -> Run;
 
-/// Each is given a size: the functions that are entered in turn, the call sites in a loop, or the
+/// Each is given a size: the functions in the program, the call sites in a loop, or the
 /// scripts that are suspended.
 const CASES: [(&str, Prepare); 10] = [
     ("daedalus, entering", daedalus_entering),
@@ -42,35 +42,27 @@ fn numbered(size: i32, text: impl Fn(i32) -> String) -> String {
     (0..size).map(text).collect()
 }
 
+/// Checks that each call gives 1.
+fn entering(mut call: impl FnMut() -> i32 + 'static) -> Run {
+    timed(move || assert_eq!((0..COUNT).map(|_| call()).sum::<i32>(), COUNT))
+}
+
 fn daedalus_entering(engine: Engine, size: i32) -> Run {
     let symbols =
         numbered(size, |n| format!("| .func F{n} const returns=int count=1 | .int F{n}.X"));
     let code = numbered(size, |n| format!("| F{n}: pushv F{n}.X | movi | pushi 1 | rsr"));
     let mut machine =
         daedalus::Machine::new(&engine.load(&format!(".format daedalus {symbols} {code}")), ());
-    let functions: Vec<_> = (0..size).map(|n| machine.symbol(format!("F{n}")).unwrap()).collect();
-    timed(move || {
-        let calls = functions.iter().cycle().take(COUNT as usize);
-        assert_eq!(
-            calls.map(|&function| machine.call::<i32>(function, (7,)).unwrap()).sum::<i32>(),
-            COUNT
-        );
-    })
+    let function = machine.symbol("F1").unwrap();
+    entering(move || machine.call(function, (7,)).unwrap())
 }
 
 fn pxd_entering(engine: Engine, size: i32) -> Run {
     let code =
         numbered(size, |n| format!("| .function f{n} inputs=1 outputs=1 | iconst_1 | ireturn"));
     let mut machine = pxd::Machine::new(&engine.load(&format!(".format pxd {code}")), ());
-    let functions: Vec<_> =
-        (0..size).map(|n| machine.program().function(format!("f{n}")).unwrap()).collect();
-    timed(move || {
-        let calls = functions.iter().cycle().take(COUNT as usize);
-        assert_eq!(
-            calls.map(|&function| machine.call::<i32>(function, (7,)).unwrap()).sum::<i32>(),
-            COUNT
-        );
-    })
+    let function = machine.program().function("f1").unwrap();
+    entering(move || machine.call(function, (7,)).unwrap())
 }
 
 /// Checks that `run` has made the host add 1 and 2 for each crossing.

@@ -71,7 +71,7 @@ fn waits_for_code() -> Contenders {
         };
         (label, Box::new(run) as Run)
     };
-    [("alone", false), ("behind 21,000 instructions", true)].map(contender).into()
+    [("alone", false), ("behind an enormous one", true)].map(contender).into()
 }
 
 /// The least times of the interpreter and of `auto`, in so many rounds.

@@ -8,6 +8,7 @@ use hashbrown::HashSet;
 use crate::debugger::Debugger;
 use crate::save::SaveError;
 use crate::stats::{Ledger, Runner};
+use crate::thread::fuel_for;
 use crate::tier::Tier;
 use crate::watch::{EveryStep, EveryTransfer, Heat, Never, Seek};
 use crate::{
@@ -22,6 +23,8 @@ pub struct Core<X> {
     pub thread: Thread<X>,
     pub(crate) program: Arc<dyn Bytecode>,
     limits: Limits,
+    /// Their budget.
+    full_tank: i64,
     pub(crate) tier: Option<Tier>,
     /// Whether the tier's code may run.
     pub(crate) allows_native: bool,
@@ -54,8 +57,9 @@ impl<X> Core<X> {
             thread,
             program,
             limits,
-            tier,
+            full_tank: fuel_for(limits.budget),
             allows_native: true,
+            tier,
             wants_native: true,
             debugger: Debugger::default(),
             ledger,
@@ -79,8 +83,14 @@ impl<X> Core<X> {
 
     /// Replaces the limits. A new budget applies from the next time the VM refuels.
     pub fn set_limits(&mut self, limits: Limits) {
-        self.limits = limits;
+        (self.limits, self.full_tank) = (limits, fuel_for(limits.budget));
         self.thread.set_depth_limit(limits.call_depth);
+    }
+
+    /// Replaces the fuel by the budget of the limits.
+    #[inline]
+    pub fn refuel(&mut self) {
+        self.thread.set_fuel(self.full_tank);
     }
 
     /// Whether a run is in progress, so that the caller is one of its host functions.

@@ -50,11 +50,14 @@ pub fn enter<V: Vm, R>(
     restore: impl FnOnce(&mut V),
 ) -> R {
     let core = vm.core();
-    // Halving the allowance at each level bounds the sum over all levels.
-    let allowance = core.limits().native_stack_bytes.checked_shr(core.nesting).unwrap_or(0);
-    let limit = (&raw const allowance).addr().saturating_sub(allowance);
-    let outer_limit = std::mem::replace(&mut core.thread.context.stack_limit, limit);
-    let outer_runner = core.ledger.runner();
+    let (mut allowance, mut outer) = (core.limits().native_stack_bytes, None);
+    if core.is_running() || core.ledger.is_profiling() {
+        crate::cold_path();
+        // Halving the allowance at each level bounds the sum over all levels.
+        allowance = allowance.checked_shr(core.nesting).unwrap_or(0);
+        outer = Some((core.ledger.runner(), core.thread.context.stack_limit));
+    }
+    core.thread.context.stack_limit = (&raw const outer).addr().saturating_sub(allowance);
     core.nesting += 1;
 
     let result = catch_unwind(AssertUnwindSafe(|| run(vm)));
@@ -62,8 +65,8 @@ pub fn enter<V: Vm, R>(
     restore(vm);
     let core = vm.core();
     core.nesting -= 1;
-    if core.is_running() || core.ledger.is_profiling() {
-        come_back(core, outer_runner, outer_limit);
+    if let Some((runner, stack_limit)) = outer {
+        come_back(core, runner, stack_limit);
     }
     result.unwrap_or_else(|panic| resume_unwind(panic))
 }
@@ -82,22 +85,30 @@ fn come_back<X>(core: &mut Core<X>, runner: Runner, stack_limit: usize) {
 /// runs it unless `native_allowed`.
 #[inline(always)]
 pub fn drive<V: Vm>(vm: &mut V, floor: u32, native_allowed: bool) -> Result<(), V::Stop> {
-    drive_from(vm, Mode { floor, tiered: native_allowed }, false)
+    drive_from(vm, Mode { floor, tiered: native_allowed }, None)
 }
 
-/// The same, for a top frame that has just been made, exactly as a script's call would make it.
+/// The same, for a top frame of `function` that has just been made, exactly as a script's call would make it.
 #[inline(always)]
-pub fn drive_call<V: Vm>(vm: &mut V, floor: u32, native_allowed: bool) -> Result<(), V::Stop> {
-    drive_from(vm, Mode { floor, tiered: native_allowed }, true)
+pub fn drive_call<V: Vm>(
+    vm: &mut V,
+    function: u32,
+    floor: u32,
+    native_allowed: bool,
+) -> Result<(), V::Stop> {
+    drive_from(vm, Mode { floor, tiered: native_allowed }, Some(function))
 }
 
 #[inline(always)]
-fn drive_from<V: Vm>(vm: &mut V, mode: Mode, is_call: bool) -> Result<(), V::Stop> {
+fn drive_from<V: Vm>(vm: &mut V, mode: Mode, called: Option<u32>) -> Result<(), V::Stop> {
     // Most runs are short, and are one stretch of native code.
-    match if mode.tiered { run_native(vm, mode.floor, is_call) } else { Native::NoEntry } {
+    match if mode.tiered { run_native(vm, mode.floor, called) } else { Native::NoEntry } {
         Native::Returned => Ok(()),
         Native::Exited(ExitReason::Yield) => {
             Err(vm.after_exit(ExitReason::Yield).expect("a yield ends a run"))
+        }
+        Native::Exited(ExitReason::Budget) => {
+            alternate(vm, Mode { tiered: false, ..mode }, Native::NoEntry)
         }
         first => alternate(vm, mode, first),
     }
@@ -136,7 +147,7 @@ fn alternate<V: Vm>(vm: &mut V, mut mode: Mode, mut outcome: Native) -> Result<(
                 Pause::Stopped(stop) => return Err(stop),
             }
         }
-        outcome = if mode.tiered { run_native(vm, mode.floor, false) } else { Native::NoEntry };
+        outcome = if mode.tiered { run_native(vm, mode.floor, None) } else { Native::NoEntry };
     }
 }
 
@@ -161,12 +172,15 @@ enum Native {
 
 /// The top frame's code, and the entry that fits it.
 #[inline(always)]
-fn landing<X>(core: &mut Core<X>, is_call: bool) -> Option<(NativeFn, u32)> {
-    let tier = core.tier.as_mut().filter(|_| core.allows_native)?;
-    let Frame { function, position, base, .. } = core.thread.top();
-    if is_call && let Some(code) = tier.start(function) {
+fn landing<X>(core: &mut Core<X>, called: Option<u32>) -> Option<(NativeFn, u32)> {
+    let tier = core.tier.as_mut()?;
+    if !core.allows_native {
+        crate::cold_path();
+        return None;
+    } else if let Some(code) = called.and_then(|function| tier.start(function)) {
         return Some((code, 0));
     }
+    let Frame { function, position, base, .. } = core.thread.top();
     // A height under the base becomes one that no entry admits.
     tier.visit(function, position, core.thread.context.height.checked_sub(base).unwrap_or(u32::MAX))
 }
@@ -191,9 +205,9 @@ unsafe fn run_frame<V: Vm>(vm: &mut V, (code, entry): (NativeFn, u32)) -> bool {
 
 /// Runs the top frame natively, if it has code with an entry that fits, and then its callers.
 #[inline(always)]
-fn run_native<V: Vm>(vm: &mut V, floor: u32, is_call: bool) -> Native {
+fn run_native<V: Vm>(vm: &mut V, floor: u32, called: Option<u32>) -> Native {
     let core = vm.core();
-    let Some(first) = landing(core, is_call) else { return Native::NoEntry };
+    let Some(first) = landing(core, called) else { return Native::NoEntry };
     core.ledger.begin_native(|| core.thread.instructions());
     core.thread.expose();
     vm.expose();
@@ -202,9 +216,13 @@ fn run_native<V: Vm>(vm: &mut V, floor: u32, is_call: bool) -> Native {
     let core = vm.core();
     if has_returned && core.thread.context.depth == floor {
         return Native::Returned;
-    } else if !has_returned && core.thread.context.exit == ExitReason::Yield as u32 {
-        core.ledger.count_exit(ExitReason::Yield, || core.thread.top().function);
-        return Native::Exited(ExitReason::Yield);
+    }
+    // These are how nearly every other run ends.
+    for reason in [ExitReason::Yield, ExitReason::Budget] {
+        if !has_returned && core.thread.context.exit == reason as u32 {
+            core.ledger.count_exit(reason, || core.thread.top().function);
+            return Native::Exited(reason);
+        }
     }
     run_callers(vm, floor, has_returned)
 }
@@ -216,7 +234,7 @@ fn run_callers<V: Vm>(vm: &mut V, floor: u32, mut has_returned: bool) -> Native 
         if vm.core().thread.context.depth == floor {
             return Native::Returned;
         }
-        let Some(caller) = landing(vm.core(), false) else { return Native::NoEntry };
+        let Some(caller) = landing(vm.core(), None) else { return Native::NoEntry };
         // SAFETY: code that returns has not been disturbed, so the machine is still exposed.
         has_returned = unsafe { run_frame(vm, caller) };
     }

@@ -39,8 +39,11 @@ impl Landings {
     pub(crate) fn find(&self, wanted: Site) -> Option<(NativeFn, u32)> {
         let Landing { site, entry, code } = self.table.get(self.place(wanted))?;
         // One comparison of the whole would wait for the narrow stores that have made the frame.
-        let is_same = (site[0], site[1], site[2]) == (wanted[0], wanted[1], wanted[2]);
-        Some((code.filter(|_| is_same)?, *entry))
+        if site[1] != wanted[1] || site[0] != wanted[0] || site[2] != wanted[2] {
+            crate::cold_path();
+            return None;
+        }
+        Some(((*code)?, *entry))
     }
 
     #[inline(never)]

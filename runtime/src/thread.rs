@@ -5,6 +5,11 @@ use crate::abi::{Address, Context, Frame, MAX_FRAMES_ABOVE};
 /// More fuel than any run can use.
 const ENDLESS_FUEL: i64 = i64::MAX;
 
+#[inline]
+pub(crate) fn fuel_for(budget: Option<u64>) -> i64 {
+    budget.and_then(|n| i64::try_from(n).ok()).unwrap_or(ENDLESS_FUEL)
+}
+
 /// The registers and frames that the interpreter and native code share. `X` holds the registers
 /// that only this VM has.
 #[derive(Debug)]
@@ -175,7 +180,11 @@ impl<X> Thread<X> {
     /// Replaces the fuel by `budget` instructions, or by an endless supply.
     #[inline]
     pub fn refuel(&mut self, budget: Option<u64>) {
-        let fuel = budget.and_then(|n| i64::try_from(n).ok()).unwrap_or(ENDLESS_FUEL);
+        self.set_fuel(fuel_for(budget));
+    }
+
+    #[inline]
+    pub(crate) fn set_fuel(&mut self, fuel: i64) {
         self.issued = self.instructions().wrapping_add(fuel as u64);
         self.context.fuel = fuel;
     }

@@ -68,9 +68,10 @@ impl Tier {
         position: u32,
         height: u32,
     ) -> Option<(NativeFn, u32)> {
-        self.landings
-            .find([function, position, height])
-            .or_else(|| self.search(function, position, height))
+        match self.landings.find([function, position, height]) {
+            None => self.search(function, position, height),
+            known => known,
+        }
     }
 
     /// The code of a function, for a frame that is as a call makes it.
@@ -79,7 +80,7 @@ impl Tier {
         self.starts[function as usize]
     }
 
-    #[inline]
+    #[inline(never)]
     fn search(&mut self, function: u32, position: u32, height: u32) -> Option<(NativeFn, u32)> {
         if self.unit(function).is_none() {
             self.count_down(function);

@@ -40,6 +40,11 @@ macro_rules! opcodes {
                 let Some(opcode) = code.first().copied().and_then(Self::from_byte) else {
                     return if code.is_empty() { Truncated } else { Unknown };
                 };
+                // One load and a mask spare a loop whose length cannot be predicted.
+                if let Some(&word) = code[1..].first_chunk().filter(|_| opcode.size() <= 8) {
+                    let mask = (1 << (8 * opcode.operand().size())) - 1;
+                    return Known(opcode, u64::from_le_bytes(word) & mask);
+                }
                 let Some(operand) = code.get(1..opcode.size() as usize) else {
                     return Truncated;
                 };

@@ -123,7 +123,10 @@ impl RawSymbol<'_> {
 
     /// The payload of a string: its values, and then whatever follows them.
     pub(crate) fn lines(&self) -> impl Iterator<Item = &[u8]> {
-        self.payload.splitn(self.header.count() + 1, |&byte| byte == b'\n')
+        let ends = memchr::memchr_iter(b'\n', &self.payload).take(self.header.count());
+        let mut start = 0;
+        ends.chain([self.payload.len()])
+            .map(move |end| &self.payload[std::mem::replace(&mut start, end + 1)..end])
     }
 }
 

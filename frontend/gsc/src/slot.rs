@@ -49,6 +49,15 @@ impl Slot {
         if self.tag == Tag::Vector { *self } else { Self::new(self.tag, self.word) }
     }
 
+    /// The same, the other way.
+    #[inline(always)]
+    pub(crate) fn set(&mut self, value: Self) {
+        (self.tag, self.word) = (value.tag, value.word);
+        if value.tag == Tag::Vector {
+            self.rest = value.rest;
+        }
+    }
+
     #[inline]
     pub(crate) fn is_defined(self) -> bool {
         self.tag != Tag::Undefined

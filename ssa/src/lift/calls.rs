@@ -53,9 +53,19 @@ impl<O: Operand> Lifter<O> {
     ) -> Flow {
         if self.activation.is_whole || self.should_inline(dialect, callee.function) {
             return self.inline(dialect, callee, true, next);
-        } else if !self.should_unroll(dialect, callee.function) {
-            return self.call_out(callee, next);
+        } else if self.should_unroll(dialect, callee.function) {
+            return self.unroll(dialect, callee, next);
         }
+        self.call_out(callee, next)
+    }
+
+    /// Inlines the function into itself, if it [should be](Self::should_unroll).
+    pub fn unroll<D: Dialect<Operand = O>>(
+        &mut self,
+        dialect: &mut D,
+        callee: Callee,
+        next: u32,
+    ) -> Flow {
         let flow = self.inline(dialect, callee, false, next);
         // The inlined frame has made calls, so it can come to return by way of the driver.
         if let Flow::To(next) = flow {
@@ -65,7 +75,7 @@ impl<O: Operand> Lifter<O> {
     }
 
     /// Whether a function is to be inlined into itself, once. That spares every other call.
-    fn should_unroll(&self, dialect: &impl Dialect, function: u32) -> bool {
+    pub fn should_unroll(&self, dialect: &impl Dialect, function: u32) -> bool {
         let is_small = |outline: &Outline| {
             is_straight(outline)
                 && outline.instructions <= UNROLL_SIZE
@@ -150,7 +160,9 @@ impl<O: Operand> Lifter<O> {
         next: u32,
     ) -> Flow {
         self.start_call();
-        self.assume(Assumption::Body(callee.function));
+        if self.number.is_none() {
+            self.assume(Assumption::Body(callee.function));
+        }
         self.settle();
         let (stack, base) =
             self.stack.split_off(&mut self.builder, callee.parameters, callee.below);
@@ -166,7 +178,8 @@ impl<O: Operand> Lifter<O> {
             self.frame_field(inlined, offset_of!(Frame, position)),
             self.varying(Varying::Position, next),
         ));
-        let number = self.varying(Varying::Function, callee.function);
+        let number =
+            self.number.unwrap_or_else(|| self.varying(Varying::Function, callee.function));
         owed.extend(self.record(number, callee, base.index));
         let (function, extra) = (callee.function, callee.extra);
         let activation = Activation { function, inlined: inlined + 1, is_whole, base, extra, owed };

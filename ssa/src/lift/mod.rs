@@ -132,6 +132,8 @@ pub struct Lifter<O> {
     /// The paths that the instruction being lifted has sent elsewhere, and where to.
     forks: Vec<(Path<O>, u32)>,
     table: Option<Table>,
+    /// The function's number, if that is known only when it runs.
+    number: Option<Value>,
 }
 
 /// A frame that is being lifted: the function's own, or an inlined callee's.
@@ -188,17 +190,19 @@ impl<O: Operand> Lifter<O> {
             inlined_instructions: 0,
             forks: Vec::new(),
             table,
+            number: None,
         }
     }
 
     /// The same, for code that runs under another number in each program. Gives that number too.
-    /// Such a function inlines nothing.
+    /// Such a function is known as 0, and inlines nothing but [itself](Self::unroll).
     pub fn unnumbered(options: LiftOptions) -> (Self, Value) {
         let mut lifter = Self::new(0, options);
         let place = lifter.frame_field(0, offset_of!(Frame, function));
         let number = lifter.load(place);
         let counters = lifter.context_address(offset_of!(Context, counters));
         lifter.builder.counters = Some(lifter.element(counters, number, size_of::<u64>()));
+        lifter.number = Some(number);
         (lifter, number)
     }
 
@@ -218,9 +222,14 @@ impl<O: Operand> Lifter<O> {
         self.activation.extra.unwrap_or_else(|| self.load(place))
     }
 
-    /// The position in the record of the function's own frame, which a helper may have changed.
+    /// Whether the frame that is being lifted is an inlined callee's.
+    pub fn is_inlined(&self) -> bool {
+        self.activation.inlined > 0
+    }
+
+    /// The position in that frame's record, which a helper may have changed.
     pub fn frame_position(&mut self) -> Value {
-        let place = self.frame_field(0, offset_of!(Frame, position));
+        let place = self.frame_field(self.activation.inlined, offset_of!(Frame, position));
         self.load(place)
     }
 

@@ -59,8 +59,12 @@ impl<H: 'static> Store<H> {
         let word = arguments.with(
             #[inline(always)]
             |arguments| {
-                let expected = self.program().parameter_types(routine).iter().copied().map(Some);
-                if !arguments.iter().map(Value::ty).eq(expected) || !R::accepts(routine.result) {
+                let expected = self.program().parameter_types(routine);
+                let fits = |index: usize| arguments[index].ty() == Some(expected[index]);
+                if arguments.len() != expected.len()
+                    || !(0..arguments.len()).all(fits)
+                    || !R::accepts(routine.result)
+                {
                     return Err(wrong_signature(self.program().info(function)));
                 }
                 self.state_mut().call(body, arguments, wanted)
@@ -122,11 +126,11 @@ impl<H: 'static> Store<H> {
 
     #[inline]
     fn body(&self, function: impl ToSymbol) -> Result<u32, Error> {
-        let info = self.info(function)?;
-        let routine = self.program().symbols[info.symbol().0 as usize].routine;
-        routine
-            .filter(|&routine| routine < self.program().bodies)
-            .ok_or_else(|| mismatch(info, "has no code"))
+        let (program, symbol) = (self.program(), function.to_symbol(self.program())?);
+        match program.symbols[symbol.0 as usize].routine {
+            Some(routine) if routine < program.bodies => Ok(routine),
+            _ => Err(mismatch(program.info(symbol), "has no code")),
+        }
     }
 
     #[inline]

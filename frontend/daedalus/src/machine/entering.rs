@@ -77,15 +77,23 @@ impl<H> State<H> {
         }
         let outer = self.core.is_running().then(|| self.shelve());
         if outer.is_none() {
-            self.core.thread.refuel(self.core.limits().budget);
+            self.core.refuel();
             if !self.has_run {
                 self.note_unbound_externals();
             }
         }
-        enter(self, run, |state| match outer {
+        let restore = |state: &mut Self| match outer {
             None if state.shelved.is_empty() && state.raw.saved.is_empty() => state.reset(),
             _ => state.unshelve(outer),
-        })
+        };
+        // A boxed error lets the result stay in registers.
+        enter(
+            self,
+            #[inline(always)]
+            |state| run(state).map_err(Box::new),
+            restore,
+        )
+        .map_err(|error| *error)
     }
 
     /// Gives the position at which the body has started.
@@ -102,7 +110,7 @@ impl<H> State<H> {
         if self.is_special[body as usize] {
             self.save_locals();
         }
-        drive_call(self, floor, true).or_else(|failure| self.run_on(failure, floor))?;
+        drive_call(self, body, floor, true).or_else(|failure| self.run_on(failure, floor))?;
         Ok(routine.start)
     }
 

@@ -85,29 +85,31 @@ pub(crate) struct State<H> {
 impl<H> State<H> {
     pub(crate) fn new(module: &Module<Program>, data: H) -> Self {
         let program = module.program().clone();
+        let (mut memory, bound) = (Memory::new(&program.layout), vec![0; program.routines.len()]);
+        let mut stack = Box::new([Entry::default(); STACK_SIZE]);
         let registers = Registers {
-            cells: Address::default(),
+            cells: Address::of_mut(&mut memory.cells),
             records: Address::default(),
-
-            bound: Address::default(),
+            bound: Address::of(&bound),
             current: 0,
             arguments: [0; MAX_ARGUMENTS],
         };
         let mut core = Core::new(module, registers, Limits::default());
         core.thread.context.helpers = Address::of(Self::HELPERS);
+        core.thread.context.slots = Address::of_mut(&mut stack[..]);
         core.thread.context.slot_room = STACK_SIZE as u32;
         Self {
             core,
             data,
-            memory: Memory::new(&program.layout),
+            memory,
             strings: StringHeap::new(program.layout.strings.clone()),
-            stack: Box::new([Entry::default(); STACK_SIZE]),
+            stack,
             shelved: Vec::new(),
             marked: Vec::new(),
             bindings: std::iter::repeat_with(Binding::default)
                 .take(program.routines.len())
                 .collect(),
-            bound: vec![0; program.routines.len()],
+            bound,
             is_special: vec![false; program.bodies as usize],
             keepers: Keepers::default(),
             raw: Raw::default(),
@@ -189,11 +191,7 @@ unsafe impl<H> Vm for State<H> {
 
     #[inline]
     fn expose(&mut self) {
-        let thread = &mut self.core.thread;
-        thread.context.slots = Address::of_mut(&mut self.stack[..]);
-        thread.extension.cells = Address::of_mut(&mut self.memory.cells);
-        thread.extension.records = Address::of(&self.memory.objects.records.all);
-        thread.extension.bound = Address::of(&self.bound);
+        self.core.thread.extension.records = Address::of(&self.memory.objects.records.all);
     }
 
     #[inline]

@@ -181,7 +181,7 @@ impl Layout {
 
 /// Backslash and `n` is a line break, and backslash and `t` a tab. Any other backslash stays.
 fn unescape(mut line: &[u8]) -> std::borrow::Cow<'_, [u8]> {
-    if !line.contains(&b'\\') {
+    if memchr::memchr(b'\\', line).is_none() {
         return line.into();
     }
     let mut text = Vec::with_capacity(line.len());

@@ -131,6 +131,18 @@ impl Subject<'_> {
         }
     }
 
+    /// Whether a call names the function that it is in.
+    pub(crate) fn is_recursive(self, call: Call) -> bool {
+        let script = &self.part.script;
+        let Some(Link::Import(import)) = call.import.map(|word| script.links[word as usize]) else {
+            return false;
+        };
+        let import = &script.imports[import as usize].import;
+        let callee =
+            script.export(&import.name, import.arguments).filter(|_| import.namespace.is_empty());
+        callee.is_some_and(|callee| std::ptr::eq(&*script.functions[callee as usize], self.body))
+    }
+
     /// The instruction at a position, and those that it feeds.
     pub(crate) fn chain(&self, position: u32) -> &[Op] {
         let rest = &self.body.ops[position as usize..];

@@ -129,7 +129,8 @@ impl Contents {
     pub(crate) fn put(&mut self, key: Key, value: Slot) -> Slot {
         let present = match (self.slots.get_mut(key.0 as usize), &mut self.order) {
             (Some(slot), Some(order)) if !slot.is_defined() && value.is_defined() => {
-                (*slot, order.links[key.0 as usize]) = (value, order.append(key));
+                slot.set(value);
+                order.links[key.0 as usize] = order.append(key);
                 self.size += 1;
                 return Slot::UNDEFINED;
             }
@@ -140,12 +141,16 @@ impl Contents {
                 .and_then(|order| Some(&mut order.hashed.get_mut(&key)?.0)),
         };
         let old = match (present, value.is_defined()) {
-            (Some(slot), true) => return std::mem::replace(slot, value),
+            (Some(slot), true) => {
+                let old = slot.get();
+                slot.set(value);
+                return old;
+            }
             (Some(slot), false) => *slot,
             (None, _) => Slot::UNDEFINED,
         };
         if value.is_defined() {
-            self.insert(key, value);
+            self.insert(key, value.tag, value.word, value.rest);
         } else if old.is_defined() {
             self.remove(key);
         }
@@ -153,8 +158,10 @@ impl Contents {
         old
     }
 
+    /// It takes the value in parts, which keeps it in its caller's registers.
     #[inline(never)]
-    fn insert(&mut self, key: Key, value: Slot) {
+    fn insert(&mut self, key: Key, tag: Tag, word: u32, rest: [u32; 2]) {
+        let value = Slot { tag, word, rest };
         self.size += 1;
         let (index, size) = (key.0 as usize, self.size as usize);
         if self.order.is_none() && index + 1 == size {

@@ -94,6 +94,7 @@ impl Collection {
             };
             self.bytes += RECORD_BYTES + entries * ENTRY_BYTES;
         }
+        heap.joins.clear();
         heap.objects.sweep(&self.objects);
         heap.arrays.sweep(&self.arrays);
         for (array, &holders) in (0..).zip(&self.holders) {

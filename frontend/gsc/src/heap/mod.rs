@@ -10,6 +10,7 @@
 mod arena;
 mod array;
 mod collect;
+mod joins;
 mod keyed;
 mod strings;
 
@@ -19,6 +20,7 @@ use scriptlift_runtime::abi::Address;
 use self::arena::Arena;
 pub(crate) use self::array::{Contents, Key};
 pub(crate) use self::collect::Collection;
+use self::joins::Joins;
 #[cfg(feature = "lift")]
 pub(crate) use self::keyed::Entry;
 use self::keyed::Keyed;
@@ -47,6 +49,7 @@ pub(crate) struct Heap {
     pub(crate) strings: Strings,
     /// Where strings are joined.
     pub(crate) scratch: Vec<u8>,
+    pub(crate) joins: Joins,
     /// How often the host has pinned each object and array.
     pub(crate) pins: HashMap<(Tag, u32), u32>,
     /// What may still be allocated before a collection is due.
@@ -118,6 +121,7 @@ impl Heap {
             arrays,
             strings,
             scratch: Vec::new(),
+            joins: Joins::default(),
             pins: HashMap::new(),
             allowance: MIN_ALLOWANCE,
             collects_often: false,
@@ -133,6 +137,7 @@ impl Heap {
             arrays: Arena::of_generations(arrays),
             strings: self.strings.clone(),
             scratch: Vec::new(),
+            joins: Joins::default(),
             pins: self
                 .pins
                 .iter()

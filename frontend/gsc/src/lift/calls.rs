@@ -4,10 +4,10 @@ use scriptlift_runtime::abi::ExitReason;
 use scriptlift_runtime::{Assumption, planted};
 use scriptlift_ssa::{Callee, Comparison, Flow};
 
-use super::Lifter;
 use super::cases::Site;
 use super::heap::Memory;
 use super::operand::{Operand, View};
+use super::{Lifter, Translator};
 use crate::analysis::RECEIVER;
 use crate::machine::HelperId;
 use crate::program::Kind;
@@ -38,7 +38,7 @@ impl Site<'_> {
         Flow::Return
     }
 
-    pub(super) fn call(self, lifter: &mut Lifter, call: Call) -> Flow {
+    pub(super) fn call(self, lifter: &mut Lifter, translator: &mut Translator, call: Call) -> Flow {
         let (pointers, arguments) = (u32::from(call.import.is_none()), u32::from(call.arguments));
         let above = pointers + u32::from(call.is_method);
         let pops = above + arguments + 1;
@@ -66,6 +66,12 @@ impl Site<'_> {
                 pointer.word(lifter)
             }
         };
+        let target = Memory::target(lifter, function);
+        let unrolls = self.subject.is_recursive(call) && lifter.should_unroll(translator, 0);
+        if unrolls {
+            let is_unreplaced = lifter.compare(Comparison::Eq, target, self.memory.function);
+            lifter.guard(is_unreplaced, ExitReason::Rare);
+        }
         let mut receiver = self.memory.local(0).view(RECEIVER);
         if call.is_method {
             receiver = self.peek(lifter, pointers);
@@ -76,8 +82,7 @@ impl Site<'_> {
         }
 
         self.arrange(lifter, call, receiver);
-        let (target, height, extra) =
-            (Memory::target(lifter, function), arguments + 1, Some(lifter.int(0)));
+        let (height, extra) = (arguments + 1, Some(lifter.int(0)));
         let callee = Callee {
             function: 0,
             start: 0,
@@ -87,6 +92,9 @@ impl Site<'_> {
             results: 1,
             extra,
         };
+        if unrolls {
+            return lifter.unroll(translator, callee, self.next);
+        }
         lifter.call_through(
             if planted("lift-ignores-replacement") { function } else { target },
             callee,

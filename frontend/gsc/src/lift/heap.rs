@@ -44,7 +44,9 @@ macro_rules! in_world {
 /// Addresses that hold for as long as a function runs.
 #[derive(Clone, Copy)]
 pub(super) struct Memory {
-    frame: Value,
+    /// The frame's first slot.
+    frame: Place,
+    pub(super) function: Value,
     route: Value,
     links: Value,
 }
@@ -85,11 +87,22 @@ impl Memory {
         let first = lifter.load(Place::new(Region::FIXED, route, offset_of!(Route, links)));
         let links = lifter.context_address(in_world!(links_address));
         let links = lifter.element(links, first, size_of::<u32>());
-        Self { frame: lifter.base_address(), route, links: lifter.whole(links) }
+        let frame = Place::new(LOCALS, lifter.base_address(), 0);
+        Self { frame, function, route, links: lifter.whole(links) }
+    }
+
+    /// The same, for the frame that is being lifted. An inlined frame's locals lie where its caller
+    /// has operands at other times.
+    pub(super) fn of_frame(self, lifter: &Lifter) -> Self {
+        if lifter.is_inlined() {
+            Self { frame: lifter.stack.local(0).1.word(0), ..self }
+        } else {
+            self
+        }
     }
 
     pub(super) fn local(self, slot: usize) -> Cell {
-        Cell(Place::new(LOCALS, self.frame, slot * size_of::<Slot>()))
+        Cell(Place { offset: self.frame.offset + (slot * size_of::<Slot>()) as i32, ..self.frame })
     }
 
     /// The value must have been moved.

@@ -44,10 +44,11 @@ unsafe impl Lift for Program {
             Subject { part, body, has_own_builtins: options.variant == Variant::Optimistic };
         let lifted = subject.solve().and_then(|shapes| {
             let (mut lifter, number) = Lifter::unnumbered(options);
-            let (memory, loops) =
-                (Memory::new(&mut lifter, number), shapes.outline(|_| None, |_| false).loops);
+            let outline =
+                shapes.outline(|_| None, |position| body.ops[position as usize].may_switch());
+            let (memory, loops) = (Memory::new(&mut lifter, number), outline.loops.clone());
             lifter.run_from(
-                &mut Translator { subject, shapes, memory },
+                &mut Translator { subject, shapes: &shapes, outline, memory },
                 0,
                 Height::AtLeast(1),
                 &loops,
@@ -68,8 +69,19 @@ unsafe impl Lift for Program {
 
 struct Translator<'a> {
     subject: Subject<'a>,
-    shapes: Solution<Shape>,
+    shapes: &'a Solution<Shape>,
+    outline: Outline,
     memory: Memory,
+}
+
+impl Op {
+    /// Whether other threads can run before the next instruction.
+    fn may_switch(self) -> bool {
+        matches!(
+            self,
+            Self::Wait | Self::WaitForFrameEnd | Self::WaitTill(_) | Self::WaitTillMatch(_)
+        ) || matches!(self, Self::Call(call) if call.is_thread)
+    }
 }
 
 impl Dialect for Translator<'_> {
@@ -77,13 +89,14 @@ impl Dialect for Translator<'_> {
 
     const SPAN: u32 = 256;
 
-    /// A callee's module, and so its code, can differ from one program to the next.
+    /// Only the function itself is asked for. Any other's code can differ from one program to the next.
     fn inlinable(&self, _function: u32) -> Option<&Outline> {
-        None
+        Some(&self.outline)
     }
 
     fn instruction(&mut self, lifter: &mut Lifter, position: u32) -> Flow {
-        let (subject, memory, shape) = (self.subject, self.memory, &self.shapes.facts[&position]);
+        let (subject, shape) = (self.subject, &self.shapes.facts[&position]);
+        let memory = self.memory.of_frame(lifter);
         let chain = subject.chain(position);
         let site =
             Site { subject, memory, shape, first: position, next: position + chain.len() as u32 };
@@ -106,6 +119,7 @@ impl Dialect for Translator<'_> {
                 value.deferred(lifter)
             }
             Op::Game { is_borrowed } => memory.read(lifter, Memory::game(), is_borrowed),
+            Op::Call(call) => return site.call(lifter, self, call),
             op => return site.translate(lifter, op),
         };
         lifter.push(pushed);
@@ -114,7 +128,7 @@ impl Dialect for Translator<'_> {
 }
 
 impl Site<'_> {
-    /// Of anything but a push.
+    /// Of anything but a push or a call.
     fn translate(self, lifter: &mut Lifter, op: Op) -> Flow {
         let operands = self.shape.operands();
         match op {
@@ -148,7 +162,6 @@ impl Site<'_> {
             Op::Switch(table) => {
                 return self.switch(lifter, &self.subject.body.tables[table as usize]);
             }
-            Op::Call(call) => return self.call(lifter, call),
 
             Op::Wait | Op::WaitForFrameEnd | Op::WaitTill(_) | Op::WaitTillMatch(_) => {
                 return self.wait(lifter, op);
@@ -156,7 +169,7 @@ impl Site<'_> {
             Op::Notify => return self.notify(lifter),
             Op::EndOn => return self.delegate(lifter, 2, 0),
             Op::Nop => {}
-            _ => unreachable!("{op:?} is a push, or belongs in a chain"),
+            _ => unreachable!("{op:?} is a push or a call, or belongs in a chain"),
         }
         self.on()
     }

@@ -19,9 +19,9 @@ scriptlift_runtime::helpers! {
     Steps steps,
     Binary binary,
 Join join,
-Find find,
-Put put,
-Notify notify,
+    Find find,
+    Put put,
+    Notify notify,
     Builtin builtin,
 }
 
@@ -115,7 +115,7 @@ unsafe extern "C" fn join<H>(context: *mut Context) -> i64 {
         let Ok(joined) = ops::join(&mut world.heap, longest, left, right) else {
             return state.binary(Binary::Add);
         };
-        world.stack[first as usize] = joined;
+        world.stack[first as usize].set(joined);
         state.core.thread.context.height = first + 1;
         state.collect_if_due()
     };
@@ -128,7 +128,7 @@ unsafe extern "C" fn join<H>(context: *mut Context) -> i64 {
 unsafe extern "C" fn find<H>(context: *mut Context, array: u32, tag: Tag, word: u32) -> i64 {
     // SAFETY: native code passes the pointer that it was entered with.
     let world = unsafe { helper::<State<H>>(context) }.world_mut();
-    world.answer = world.heap.arrays[array].contents.get(Key::valid(tag, word));
+    world.answer.set(world.heap.arrays[array].contents.get(Key::valid(tag, word)));
     offset_of!(Thread<World>, extension.answer) as i64
 }
 

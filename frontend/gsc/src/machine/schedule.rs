@@ -93,7 +93,7 @@ impl<H> State<H> {
             self.push_starter();
         } else {
             self.is_exhausted = false;
-            self.core.thread.refuel(self.core.limits().budget);
+            self.core.refuel();
         }
         let (floor, call, outer) = (self.starters.len(), self.call, self.callbacks.killing.take());
         let result = enter(self, work, |state| {

@@ -164,13 +164,23 @@ pub(crate) fn join(
     left: Slot,
     right: Slot,
 ) -> Result<Slot, FaultKind> {
+    match heap.joins.find(left, right) {
+        Some(string) if heap.strings.get(string).len() <= longest => {
+            Ok(Slot::new(Tag::String, string))
+        }
+        _ => join_anew(heap, longest, left, right),
+    }
+}
+
+#[inline(never)]
+fn join_anew(heap: &mut Heap, longest: usize, left: Slot, right: Slot) -> Result<Slot, FaultKind> {
     let mut joined = std::mem::take(&mut heap.scratch);
     joined.clear();
     text::append(heap, left, &mut joined)?;
     text::append(heap, right, &mut joined)?;
     let string = (joined.len() <= MAX_JOINED.min(longest)).then(|| heap.string(&joined));
     heap.scratch = joined;
-    string.ok_or(FaultKind::Length)
+    string.inspect(|string| heap.joins.add(left, right, string.word)).ok_or(FaultKind::Length)
 }
 
 #[inline]

@@ -135,7 +135,7 @@ impl<H> State<H> {
     /// Runs the instance in the registers until it waits, ends or has used its budget.
     #[inline(always)]
     pub(super) fn run_once(&mut self) -> Result<(), Fault> {
-        self.core.thread.refuel(self.core.limits().budget);
+        self.core.refuel();
         let state = loop {
             let floor = self.script().interruptions.last().map_or(0, |handler| handler.depth);
             match drive(self, floor, true) {

@@ -95,7 +95,7 @@ fn check_parameters(program: &Program, function: u32, parameters: &[Type]) -> Re
 }
 
 /// Checks the result that the host gives or wants, if it cares.
-#[inline]
+#[inline(always)]
 pub(super) fn check_result(
     program: &Program,
     function: u32,

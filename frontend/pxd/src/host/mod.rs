@@ -73,9 +73,7 @@ impl<H: 'static> Store<H> {
 
     /// Ends an instance, after its turn if that is in progress. Returns whether it was alive.
     pub fn kill(&mut self, instance: Instance) -> bool {
-        let state = self.state_mut();
-        let index = state.find(instance);
-        index.inspect(|&index| state.residents[index].state = InstanceState::Ended).is_some()
+        self.state_mut().kill(instance)
     }
 
     /// The instances, as plain data.
@@ -93,6 +91,7 @@ impl<H: 'static> Store<H> {
 
     /// Runs a script function to its end, on a stack of its own, even if it is overridden. It must
     /// not sleep, and it has the [`budget`](scriptlift_runtime::Limits) instead of a turn.
+    #[inline]
     pub fn call<R: Returned>(
         &mut self,
         function: impl ToFunction,

@@ -6,14 +6,11 @@ use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::{Binding, StringHeap, StringId, drive_call, enter};
 
 use super::recovery::End;
-use super::{Stack, State, Stop};
+use super::{FEWEST_SLOTS, Stack, State, Stop};
 use crate::fault::Failure;
 use crate::ops::{Field, Slot};
 use crate::program::{BARE, Callee, WITH_WORD};
 use crate::{Call, Fault, FaultKind, Instance, Target, Value};
-
-/// The slots that are kept from one call of the host to the next.
-const KEPT_SLOTS: usize = 32;
 
 /// A host function behind a `call`, with its parameters read inside.
 pub(crate) struct Routine<H> {
@@ -119,7 +116,7 @@ impl<H> State<H> {
     }
 
     /// Runs a function to its end, on a stack of its own. Gives the slot of its result.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn call(
         &mut self,
         function: u32,
@@ -130,9 +127,7 @@ impl<H> State<H> {
         }
         let (site, is_nested) = (self.site, self.core.is_running());
         if is_nested {
-            let mut stack = Stack::default();
-            self.swap(&mut stack);
-            self.interrupted.push((stack, site.position));
+            self.interrupt();
         }
         let (body, thread) = (&self.program.bodies[function as usize], &mut self.core.thread);
         thread.push(Frame { function, position: body.start, base: 1, extra: 0 });
@@ -142,13 +137,14 @@ impl<H> State<H> {
         let turn_fuel =
             (!std::mem::replace(&mut self.is_in_call, true)).then_some(thread.context.fuel as u64);
         if turn_fuel.is_some() {
-            self.core.thread.refuel(self.core.limits().budget);
+            self.core.refuel();
         }
         self.site.instance = None;
         let restore = |state: &mut Self| {
-            match state.interrupted.pop() {
-                Some((mut stack, _)) => state.swap(&mut stack),
-                None => state.clear_stack(),
+            if is_nested {
+                state.take_up_interrupted()
+            } else {
+                state.clear_stack()
             }
             state.site = site;
             if turn_fuel.is_some() {
@@ -156,21 +152,40 @@ impl<H> State<H> {
                 state.core.thread.refuel(turn_fuel);
             }
         };
-        enter(self, |state| state.run_call(function, arguments), restore)
+        enter(self, |state| state.run_call(function, arguments).map_err(Box::new), restore)
+            .map_err(|fault| *fault)
+    }
+
+    #[inline(never)]
+    fn interrupt(&mut self) {
+        let mut stack = Stack::default();
+        self.swap(&mut stack);
+        self.interrupted.push((stack, self.site.position));
+    }
+
+    #[inline(never)]
+    fn take_up_interrupted(&mut self) {
+        let (mut stack, _) = self.interrupted.pop().expect("a nested call has put it there");
+        self.swap(&mut stack);
     }
 
     /// Leaves the room for the next call, which must find nothing stale in it.
     #[inline]
     fn clear_stack(&mut self) {
         (self.core.thread.context.depth, self.core.thread.context.height) = (0, 0);
-        self.slots.truncate(KEPT_SLOTS);
-        self.slots.fill(Slot::default());
+        match <&mut [Slot; FEWEST_SLOTS]>::try_from(&mut self.slots[..]) {
+            Ok(slots) => *slots = Default::default(),
+            Err(_) => {
+                self.slots.clear();
+                self.slots.resize(FEWEST_SLOTS, Slot::default());
+            }
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn run_call(&mut self, function: u32, arguments: &[Value]) -> Result<Option<Slot>, Fault> {
         let run = |state: &mut Self, native| {
-            drive_call(state, 0, native)
+            drive_call(state, function, 0, native)
                 .map_or_else(|stop| state.run_on(stop, native), |()| End::Returned)
         };
         let kind =
@@ -187,7 +202,7 @@ impl<H> State<H> {
         Err(Fault::new(kind, self.stack_trace(self.core.thread.top().position), None))
     }
 
-    #[inline]
+    #[inline(always)]
     fn store_arguments(&mut self, arguments: &[Value]) -> Result<(), FaultKind> {
         for (argument, index) in arguments.iter().zip(1..) {
             match argument {

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use scriptlift_runtime::abi::{Address, ExitReason, Frame};
 use scriptlift_runtime::{
-    Binding, Core, Limits, Mode, Module, Parked, Pause, Recovery, StackTrace, StringHeap, Text, Vm,
-    slots_by_frame,
+    Binding, Core, Limits, Mode, Module, Parked, Pause, Recovery, StackTrace, StringHeap, Text,
+    Thread, Vm, slots_by_frame,
 };
 
 pub(crate) use self::calls::Routine;
@@ -28,6 +28,8 @@ use crate::{Call, Fault, FaultKind, Program, Target};
 
 /// The slots of one instance.
 const MAX_SLOTS: usize = 1024;
+/// Those that it starts with.
+const FEWEST_SLOTS: usize = 16;
 /// The original tests its limit of 128 inclusively.
 const DEFAULT_TURN: u64 = 129;
 
@@ -57,6 +59,15 @@ struct Stack {
     slots: Vec<Slot>,
 }
 
+impl Stack {
+    /// Moves it into the machine's registers, and what was there into it.
+    #[inline(always)]
+    fn exchange(&mut self, thread: &mut Thread<Registers>, slots: &mut Vec<Slot>) {
+        thread.swap(&mut self.frames);
+        std::mem::swap(slots, &mut self.slots);
+    }
+}
+
 type SetIntFn<H> =
     dyn Fn(&mut Call<H>, Target, Text, i32, i32) -> Result<(), Failure> + Send + Sync;
 type FaultFn<H> = dyn FnMut(&mut H, &Fault) -> Recovery + Send;
@@ -77,7 +88,7 @@ pub(crate) struct State<H> {
     pub(crate) residents: Vec<Resident>,
     next_instance: u64,
     may_have_waiters: bool,
-    /// Whether this frame has met an instance that has ended.
+    /// Whether the list holds an instance that has ended.
     has_dead: bool,
     /// Whether the host has called a function that has not yet returned.
     is_in_call: bool,
@@ -132,8 +143,7 @@ impl<H> State<H> {
     /// Exchanges the running script for another.
     #[inline]
     fn swap(&mut self, stack: &mut Stack) {
-        self.core.thread.swap(&mut stack.frames);
-        std::mem::swap(&mut self.slots, &mut stack.slots);
+        stack.exchange(&mut self.core.thread, &mut self.slots);
     }
 
     /// Whether a script whose first frame runs `body` may use native code.
@@ -147,7 +157,7 @@ impl<H> State<H> {
     fn slot(&mut self, index: u32) -> Result<&mut Slot, FaultKind> {
         let index = index as usize;
         if (self.slots.len()..MAX_SLOTS).contains(&index) {
-            self.slots.resize((index + 1).next_power_of_two().max(16), Slot::default());
+            self.slots.resize((index + 1).next_power_of_two().max(FEWEST_SLOTS), Slot::default());
         }
         self.slots.get_mut(index).ok_or(FaultKind::Slot)
     }
@@ -262,7 +272,8 @@ unsafe impl<H> Vm for State<H> {
     fn after_exit(&mut self, reason: ExitReason) -> Option<Stop> {
         match reason {
             ExitReason::Room => {
-                self.slots.resize((self.slots.len() * 2).clamp(16, MAX_SLOTS), Slot::default());
+                self.slots
+                    .resize((self.slots.len() * 2).clamp(FEWEST_SLOTS, MAX_SLOTS), Slot::default());
                 None
             }
             ExitReason::Override => self.call_override().err(),

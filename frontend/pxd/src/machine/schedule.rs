@@ -123,7 +123,9 @@ impl<H> State<H> {
             .filter_map(waits_for)
             .for_each(|program| woken[program] += 1);
         let starting = woken.iter().filter(|&&count| count == 0).count();
-        if starting > self.core.limits().instances.saturating_sub(self.residents.len()) {
+        let exceeds =
+            |present: usize| starting > self.core.limits().instances.saturating_sub(present);
+        if exceeds(self.residents.len()) && exceeds(self.live_residents().count()) {
             return Err(Error::TooManyInstances);
         }
 
@@ -138,6 +140,12 @@ impl<H> State<H> {
             self.start(body);
         }
         Ok(starting + woken.iter().sum::<usize>())
+    }
+
+    pub(crate) fn kill(&mut self, instance: Instance) -> bool {
+        let index = self.find(instance);
+        self.has_dead |= index.is_some();
+        index.inspect(|&index| self.residents[index].state = InstanceState::Ended).is_some()
     }
 
     #[inline]
@@ -165,15 +173,17 @@ impl<H> State<H> {
             while let Some(resident) = state.residents.get_mut(index) {
                 // The original removes an instance that ends and still moves on by one, so the
                 // next instance misses this frame.
-                if resident.state.is_live() && !std::mem::take(&mut skip) {
-                    if matches!(resident.state, InstanceState::Asleep(wake) if now >= wake) {
-                        resident.state = InstanceState::Ready;
-                    }
-                    if resident.state == InstanceState::Ready {
-                        skip = !state.run_turn(index, now, &mut faults).is_live();
-                    }
+                let is_due = match resident.state {
+                    InstanceState::Ended | InstanceState::Faulted => false,
+                    _ if std::mem::take(&mut skip) => false,
+                    InstanceState::Ready => true,
+                    InstanceState::Asleep(wake) => now >= wake,
+                    InstanceState::Waiting => false,
+                };
+                if is_due {
+                    skip = !state.run_turn(index, now, &mut faults).is_live();
+                    state.has_dead |= skip;
                 }
-                state.has_dead |= !state.residents[index].state.is_live();
                 index += 1;
             }
         };
@@ -196,13 +206,18 @@ impl<H> State<H> {
 
     #[inline(always)]
     fn run_turn(&mut self, index: usize, now: u64, faults: &mut Vec<Fault>) -> InstanceState {
-        self.exchange(index);
-        self.site.instance = Some(self.residents[index].instance);
-        self.core.thread.refuel(self.turn_length.or(self.core.limits().budget));
+        let resident = &mut self.residents[index];
+        let allows_native = resident.allows_native;
+        (resident.state, self.site.instance) = (InstanceState::Ready, Some(resident.instance));
+        resident.stack.exchange(&mut self.core.thread, &mut self.slots);
         let before = self.core.thread.instructions();
+        match self.turn_length {
+            None => self.core.refuel(),
+            length => self.core.thread.refuel(length),
+        }
 
-        let end = self.run(self.residents[index].allows_native);
-        let top = self.core.thread.top();
+        let end = self.run(allows_native);
+        let (top, resident) = (self.core.thread.top(), &mut self.residents[index]);
         let state = match end {
             End::Failed(fault) => {
                 faults.push(fault);
@@ -212,7 +227,7 @@ impl<H> State<H> {
                 InstanceState::Ended
             }
             // A host function may have killed it.
-            _ if !self.residents[index].state.is_live() => InstanceState::Ended,
+            _ if !resident.state.is_live() => InstanceState::Ended,
             End::Returned | End::Finished => InstanceState::Ended,
             End::OutOfFuel => InstanceState::Ready,
             End::Slept(time) => match time.map(|ms| now.wrapping_add_signed(ms.into())) {
@@ -220,7 +235,6 @@ impl<H> State<H> {
                 _ => InstanceState::Waiting,
             },
         };
-        let resident = &mut self.residents[index];
         resident.state = state;
         self.may_have_waiters |= state == InstanceState::Waiting;
         if let Some(on_turn) = &mut self.on_turn {
@@ -237,15 +251,7 @@ impl<H> State<H> {
             };
             on_turn(&mut self.data, &turn);
         }
-        self.exchange(index);
+        resident.stack.exchange(&mut self.core.thread, &mut self.slots);
         state
-    }
-
-    /// Moves an instance from the list into the machine's registers, or back.
-    #[inline]
-    fn exchange(&mut self, index: usize) {
-        let stack = &mut self.residents[index].stack;
-        self.core.thread.swap(&mut stack.frames);
-        std::mem::swap(&mut self.slots, &mut stack.slots);
     }
 }
