@@ -53,7 +53,7 @@ const FUNCTIONS: [(&str, &str, &str, &str); 5] = [
         "pathologic",
         ".entry f0 | .task int",
         ".event # f#",
-        "f#: PushI # | Add2 t0 s1 -> t0 pop=1 | Func Trace t0 | JumpB f# t0 if=true | Return 0",
+        "f#: PushI # | Add2 t0 s1 -> t0 pop=1 | Func Trace t0 | PushT t0 | JumpB f# s1 if=true pop=1 | Return 0",
     ),
     (
         "pxd",

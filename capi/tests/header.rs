@@ -37,7 +37,7 @@ fn the_header_is_current() {
 #[test]
 fn every_method_of_the_rust_api_is_used() {
     // C has its own way to do what these do.
-    let needless = ["add", "data_mut", "only", "type_of"];
+    let needless = ["add", "data_mut", "only"];
     let folders =
         ["daedalus", "gsc", "i76", "pathologic", "pxd"].map(|vm| format!("frontend/{vm}/src/host"));
     let others = [

@@ -64,7 +64,8 @@ fn machines_on_several_threads_share_code_but_not_overrides() {
         .collect();
     let results: Vec<_> = threads.into_iter().map(|thread| thread.join().unwrap()).collect();
     assert_eq!(results, [2, 6765, 6765, 6765]);
-    assert_eq!(module.compile_report().compiled, 1);
+    // Once inlined into itself, and once plain for the machine with the override.
+    assert_eq!(module.compile_report().compiled, 2);
 }
 
 #[test]

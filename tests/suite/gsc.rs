@@ -39,6 +39,31 @@ fn log(call: &mut Call<Log>, value: Value) {
 }
 
 #[test]
+fn the_order_of_threads_does_not_depend_on_an_entitys_earlier_events() {
+    let listing = ".format gsc | .function wait_for params=1 | SafeCreateLocalVariables event
+        EvalLocalVariableCached event | GetSelf | WaitTill | ClearParams | End";
+    let orders = [["a", "b"], ["b", "a"]].map(|earlier| {
+        let [mut machine, ..] = machines(listing);
+        let (wait_for, entity) =
+            (machine.program().function("wait_for").unwrap(), machine.new_entity(1));
+        for event in earlier {
+            machine.start(wait_for, entity, (event,)).unwrap();
+            machine.notify(entity, event, ()).unwrap();
+            machine.drain().unwrap();
+        }
+        for object in [entity, machine.level()] {
+            ["a", "b"]
+                .into_iter()
+                .for_each(|event| _ = machine.start(wait_for, object, (event,)).unwrap());
+            machine.remove_entity(entity);
+            machine.tick().unwrap();
+        }
+        Vec::from_iter(machine.threads().map(|thread| format!("{:?}", thread.state)))
+    });
+    assert_eq!((orders[0].len(), &orders[0]), (2, &orders[1]));
+}
+
+#[test]
 fn an_entity_keeps_a_field_in_the_host_and_its_threads_are_listed() {
     for module in modules::<Program>(PATROL) {
         let mut machine = Machine::new(&module, [0.0; 3]);

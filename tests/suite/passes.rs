@@ -57,6 +57,9 @@ snapshots! {
     dead_leaves_nothing_of_an_inlined_call: "dead", ".format pxd
         .function twice inputs=1 outputs=1 | iload 1 | dup | iadd | ireturn
         .function outer inputs=1 outputs=1 | iload 1 | call twice | ireturn";
+    select_takes_both_arms_of_a_short_choice: "select", ".format pxd | .function step inputs=1 outputs=1
+        top: iload 1 | iconst_2 | irem | ifeq even | iload 1 | iconst_3 | imul | istore 1 | goto test
+        even: iload 1 | iconst_5 | iadd | istore 1 | test: iload 1 | ifne top | iload 1 | ireturn";
     fuel_is_tested_for_the_longest_path: "fuel", ".format pxd | .function nap inputs=1
         iload 1 | ifeq done | iconst_5 | iload 1 | idiv | sleep | done: return";
 }

@@ -49,6 +49,20 @@ fn a_trigger_wakes_a_waiting_instance_or_starts_one() {
 }
 
 #[test]
+fn an_instance_that_has_been_killed_is_not_counted_against_the_limit() {
+    for mut machine in machines(DOOR) {
+        let mut limits = machine.limits();
+        limits.instances = 1;
+        machine.set_limits(limits);
+        machine.fire(Trigger::Click, "door").unwrap();
+        assert!(machine.fire(Trigger::Click, "door").is_err());
+        let door = machine.instances().next().unwrap();
+        machine.kill(door);
+        assert_eq!(machine.fire(Trigger::Click, "door").unwrap(), 1);
+    }
+}
+
+#[test]
 fn instances_that_start_each_other_meet_the_limit() {
     for mut machine in machines(DOOR) {
         let mut limits = machine.limits();

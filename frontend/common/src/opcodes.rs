@@ -25,12 +25,21 @@ macro_rules! opcodes {
         impl Opcode {
             pub(crate) const ALL: &[Self] = &[$(Self::$name),*];
 
+            /// Tables spare decoding two jumps that cannot be predicted.
+            const BY_BYTE: [Option<Self>; 256] = {
+                let mut table = [None; 256];
+                $(table[$byte] = Some(Self::$name);)*
+                table
+            };
+            const SIZES: [u8; 256] = {
+                let mut table = [0; 256];
+                $(table[$byte] = 1 + OperandKind::$operand.size() as u8;)*
+                table
+            };
+
             #[inline]
             fn from_byte(byte: u8) -> Option<Self> {
-                match byte {
-                    $($byte => Some(Self::$name),)*
-                    _ => None,
-                }
+                Self::BY_BYTE[usize::from(byte)]
             }
 
             /// Decodes the start of `code`.
@@ -42,7 +51,7 @@ macro_rules! opcodes {
                 };
                 // One load and a mask spare a loop whose length cannot be predicted.
                 if let Some(&word) = code[1..].first_chunk().filter(|_| opcode.size() <= 8) {
-                    let mask = (1 << (8 * opcode.operand().size())) - 1;
+                    let mask = (1 << (8 * (opcode.size() - 1))) - 1;
                     return Known(opcode, u64::from_le_bytes(word) & mask);
                 }
                 let Some(operand) = code.get(1..opcode.size() as usize) else {
@@ -95,7 +104,7 @@ macro_rules! opcodes {
             /// The length of the whole instruction.
             #[inline]
             pub(crate) const fn size(self) -> u32 {
-                1 + self.operand().size()
+                Self::SIZES[self as usize] as u32
             }
         }
     };

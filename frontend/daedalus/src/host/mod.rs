@@ -55,7 +55,7 @@ impl<H: 'static> Store<H> {
         let function = function.to_symbol(self.program())?;
         let body = self.body(function)?;
         let routine = self.program().routines[body as usize];
-        let wanted = routine.result.filter(|_| R::IS_WANTED);
+        let wanted = R::ONLY.or(routine.result).filter(|_| R::IS_WANTED);
         let word = arguments.with(
             #[inline(always)]
             |arguments| {

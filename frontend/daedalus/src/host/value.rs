@@ -42,9 +42,14 @@ pub trait FromValue: Sized {
     #[doc(hidden)]
     const IS_WANTED: bool = true;
 
+    /// The only type that it accepts, if it cares.
     #[doc(hidden)]
-    fn accepts(_ty: Option<Type>) -> bool {
-        true
+    const ONLY: Option<Type> = None;
+
+    #[doc(hidden)]
+    #[inline]
+    fn accepts(ty: Option<Type>) -> bool {
+        Self::ONLY.is_none() || ty == Self::ONLY
     }
 
     /// Converts a value whose type has been accepted.
@@ -118,10 +123,7 @@ into_values! {
 macro_rules! from_values {
     ($($ty:ty: $variant:ident, |$value:ident| $from:expr;)*) => {$(
         impl FromValue for $ty {
-            #[inline]
-            fn accepts(ty: Option<Type>) -> bool {
-                ty == Some(Type::$variant)
-            }
+            const ONLY: Option<Type> = Some(Type::$variant);
 
             #[inline]
             fn from_value(value: Value) -> Self {

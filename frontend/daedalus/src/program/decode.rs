@@ -98,24 +98,29 @@ pub(super) fn decode(program: &Program, code: &[u8]) -> Vec<Op> {
     let bodies = &program.routines[..program.bodies as usize];
     // Of two bodies at one address, the last is called.
     let by_address = bodies.iter().map(|body| body.start).zip(0..).collect();
-    let decoder = Decoder { program, by_address };
+    let mut decoder = Decoder { program, by_address, pushes: Vec::new() };
+    decoder.pushes = (0..program.symbols.len() as u32)
+        .map(|symbol| decoder.op(Opcode::Push, symbol, 0))
+        .collect();
 
     let mut ops = vec![Op::OffEnd; code.len()];
     let mut starts: Vec<u32> = bodies.iter().rev().map(|body| body.start).collect();
     while let Some(start) = starts.pop() {
         let mut address = start as usize;
         while let Some(slot @ Op::OffEnd) = ops.get_mut(address) {
-            *slot = match Opcode::read(&code[address..]) {
-                Encoded::Known(opcode, operand) => {
-                    decoder.op(opcode, operand as u32, (operand >> 32) as u8)
-                }
-                Encoded::Unknown => Op::Nop,
+            let (opcode, operand) = match Opcode::read(&code[address..]) {
+                Encoded::Known(opcode, operand) => (opcode, operand),
+                Encoded::Unknown => (Opcode::Nop, 0),
                 Encoded::Truncated => break,
             };
-            if let Op::Jump(target) | Op::JumpIfZero(target) = *slot {
-                starts.push(target);
+            *slot = match decoder.pushes.get(operand as usize) {
+                Some(&push) if matches!(opcode, Opcode::Push | Opcode::PushInstance) => push,
+                _ => decoder.op(opcode, operand as u32, (operand >> 32) as u8),
+            };
+            if matches!(opcode, Opcode::Jump | Opcode::JumpIfZero) {
+                starts.push(operand as u32);
             }
-            address += slot.size() as usize;
+            address += opcode.size() as usize;
         }
     }
     ops
@@ -124,9 +129,12 @@ pub(super) fn decode(program: &Program, code: &[u8]) -> Vec<Op> {
 struct Decoder<'a> {
     program: &'a Program,
     by_address: HashMap<u32, u32>,
+    /// For each symbol. A third of all instructions are these.
+    pushes: Vec<Op>,
 }
 
 impl Decoder<'_> {
+    #[inline(always)]
     fn op(&self, opcode: Opcode, operand: u32, element: u8) -> Op {
         let symbol = || self.program.symbols.get(operand as usize);
         let no_target = Op::Invalid(FaultKind::Target, opcode);

@@ -25,6 +25,9 @@ impl Writer<'_> {
             return self.out.ops(["CheckClearParams", "GetSelf", "Return"]);
         }
         self.op(format_args!("SafeCreateLocalVariables {} b i k", KINDS.map(Kind::name).join(" ")));
+        if parameters > 0 && self.rng.one_in(6) {
+            return self.recursion(parameters);
+        }
         for &kind in &KINDS[parameters..6] {
             if !self.rng.one_in(4) {
                 self.literal(kind);
@@ -34,6 +37,22 @@ impl Writer<'_> {
         self.statements(2, None);
         self.statements(2, None);
         self.look();
+        self.leave();
+    }
+
+    /// A body that is small enough to be inlined into itself.
+    fn recursion(&mut self, parameters: usize) {
+        let bottom = self.out.new_label();
+        self.out.ops(["EvalLocalVariableCached n", "GetZero", "GreaterThan"]);
+        self.op(format_args!("JumpOnFalse {bottom}"));
+        self.op("PreScriptCall");
+        let arguments = self.rng.within(1..=parameters as u32) as usize;
+        KINDS[1..arguments].iter().rev().for_each(|&kind| self.expression(kind, 0));
+        self.out.ops(["EvalLocalVariableCached n", "GetByte 1", "Minus"]);
+        self.out.op(format_args!("ScriptFunctionCall f{} {arguments}", self.function));
+        self.set_local("n");
+        self.out.label(&bottom);
+        self.statement(0, None);
         self.leave();
     }
 

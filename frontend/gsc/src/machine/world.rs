@@ -152,7 +152,11 @@ impl World {
             self.heap.objects[entity].life = Life::Gone;
             self.heap.retain_fields(entity, |_| false);
             let events = std::mem::take(&mut self.heap.objects[entity].events);
-            for waiter in events.entries.into_iter().flat_map(|event| event.value) {
+            // The order of the events depends on when garbage has been collected. That of free threads must not.
+            let mut waiters =
+                Vec::from_iter(events.entries.into_iter().flat_map(|event| event.value));
+            waiters.sort_unstable_by_key(|waiter| waiter.thread);
+            for waiter in waiters {
                 if waiter.frame.is_none() && self.threads.honours(waiter, &[]) {
                     self.threads.end_frames(&mut self.heap, waiter.thread, 0);
                 }

@@ -262,10 +262,13 @@ pub(super) fn notify_some(machine: &mut Machine<Host>) {
         _ => None,
     });
     let awaited: Vec<_> = awaited.collect();
-    for _ in 0..NOTIFIES.min(awaited.len()) {
+    // The first notify can free the others' strings.
+    let choose = |_| {
         let (object, event) =
             awaited[stubs(machine).dice.rand_range(0..awaited.len() as u32) as usize];
-        let event = machine.state().world().heap.strings.get(event).to_vec();
+        (object, machine.state().world().heap.strings.get(event).to_vec())
+    };
+    for (object, event) in Vec::from_iter((0..NOTIFIES.min(awaited.len())).map(choose)) {
         let arguments =
             [Guess::Entity, Guess::Number, Guess::Word].map(|guess| stubs(machine).roll(guess));
         // Only an altered save can have handles that lead nowhere.
