@@ -11,7 +11,7 @@ use scriptlift_runtime::object::{Precompiled, PrecompiledOptions};
 use scriptlift_ssa::Lift as Liftable;
 
 use crate::aot::{Cache, Object};
-use crate::{LoadError, Module};
+use crate::{LoadError, LoadLimits, Module};
 
 #[cfg(feature = "compiler")]
 pub(crate) type Shelf = scriptlift_jit::Shelf;
@@ -27,8 +27,8 @@ pub trait Loadable: Frontend + Liftable {}
 
 impl<P: Frontend + Liftable> Loadable for P {}
 
-/// When scripts are compiled, unless an object file has their code. Functions that cannot be compiled are always interpreted, and
-/// [`Module::compile_report`] says why.
+/// When scripts are compiled, unless an object file has their code. Functions that cannot be
+/// compiled are always interpreted, and [`Module::compile_report`] says why.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Engine {
@@ -53,6 +53,8 @@ pub struct Config {
     profile: bool,
     perf_map: bool,
     functions: (u32, u32),
+    most_instructions: Option<u32>,
+    limits: LoadLimits,
     objects: Vec<Object>,
     cache: Option<Cache>,
 }
@@ -66,6 +68,8 @@ impl Default for Config {
             profile: false,
             perf_map: false,
             functions: (0, u32::MAX),
+            most_instructions: None,
+            limits: LoadLimits::default(),
             objects: Vec::new(),
             cache: None,
         }
@@ -124,6 +128,18 @@ impl Config {
         Self { perf_map, ..self }
     }
 
+    /// Keeps the JIT from functions of more instructions than this, as from those over 32,768.
+    #[must_use]
+    pub fn largest_function(self, instructions: u32) -> Self {
+        Self { most_instructions: Some(instructions), ..self }
+    }
+
+    /// Sets the limits that [`load`](Self::load) applies.
+    #[must_use]
+    pub fn limits(self, limits: LoadLimits) -> Self {
+        Self { limits, ..self }
+    }
+
     /// Compiles only the functions with these numbers, to narrow a fault down.
     #[doc(hidden)]
     #[must_use]
@@ -133,7 +149,7 @@ impl Config {
 
     /// Loads a file. Nothing is compiled yet.
     pub fn load<P: Loadable>(&self, file: &[u8]) -> Result<Module<P>, LoadError> {
-        P::load(file).map(|program| self.module(Arc::new(program)))
+        self.limits.load(file, P::load).map(|program| self.module(Arc::new(program)))
     }
 
     /// Makes a module of a program that has been loaded already.
@@ -183,8 +199,11 @@ impl Config {
             Engine::Auto => (self.threshold, self.background),
             Engine::Jit => (0, false),
         };
-        let compile =
-            scriptlift_jit::CompileOptions { profile: self.profile, ..Default::default() };
+        let compile = scriptlift_jit::CompileOptions {
+            profile: self.profile,
+            most_instructions: self.most_instructions,
+            ..Default::default()
+        };
         Some(scriptlift_jit::JitOptions {
             threshold,
             background,

@@ -11,15 +11,17 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use scriptlift_difftest::{Campaign, Seed};
+use scriptlift_difftest::{Campaign, Seed, Subject};
 pub use scriptlift_difftest::{Finding, Report, Tally};
 
+use crate::Loadable;
 use crate::tools::{Format, Registry};
 
 /// A campaign of fuzzing. The same seed, format and corpus give the same cases.
 #[derive(Clone)]
 pub struct Fuzzer {
     campaign: Campaign,
+    registry: Arc<Registry>,
     format: Option<String>,
     corpus: Vec<Vec<u8>>,
 }
@@ -38,13 +40,20 @@ impl Fuzzer {
             corpus: Vec::new(),
             worker: None,
         };
-        Self { campaign, format: None, corpus: Vec::new() }
+        Self { campaign, registry: Arc::default(), format: None, corpus: Vec::new() }
     }
 
     /// Fuzzes only the format of this name.
     #[must_use]
     pub fn format(self, name: &str) -> Self {
         Self { format: Some(name.into()), ..self }
+    }
+
+    /// Fuzzes only the VM of this program type, which may be one of your own. [`serve`] does not know
+    /// such a VM, so its cases cannot be [isolated](Self::isolated).
+    #[must_use]
+    pub fn vm<P: Loadable + Subject>(self) -> Self {
+        Self { registry: Arc::new(Registry::empty().with::<P>()), ..self }
     }
 
     /// Ends the campaign after this many cases, of all formats and shards together.
@@ -112,7 +121,7 @@ impl Fuzzer {
     /// The same, calling `on_case` after each case.
     pub fn run_with_progress(&self, on_case: impl Fn() + Sync) -> io::Result<Report> {
         let (registry, invalid) =
-            (Registry::default(), |cause| io::Error::new(io::ErrorKind::InvalidInput, cause));
+            (&self.registry, |cause| io::Error::new(io::ErrorKind::InvalidInput, cause));
         let targets: Vec<_> = match &self.format {
             Some(name) => vec![registry.require(name).map_err(invalid)?.target()],
             None => registry.formats().map(Format::target).collect(),

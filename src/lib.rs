@@ -44,9 +44,9 @@ pub mod fuzz;
 #[doc(hidden)]
 pub mod tools;
 
-pub use scriptlift_common::LoadError;
 pub use scriptlift_common::host::{Answer, Arguments, HostFunction, Parameter};
 pub use scriptlift_common::listing::SyntaxError;
+pub use scriptlift_common::{LoadError, LoadLimits};
 #[cfg(feature = "daedalus")]
 #[doc(inline)]
 pub use scriptlift_daedalus as daedalus;

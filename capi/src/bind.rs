@@ -288,7 +288,7 @@ pub extern "C" fn sl_unbound(
     names: Option<&mut sl_texts>,
 ) -> sl_status {
     each_vm!(machine, |view| {
-        Gsc => give(names, |keep| keep.texts(view.store().missing_builtins().map(ToString::to_string))),
+        Gsc => give(names, |keep| keep.texts(view.store().unbound_builtins().map(ToString::to_string))),
         I76 => give(names, |keep| keep.texts(view.store().unbound_actions())),
         Pathologic => give(names, |keep| keep.texts(view.store().unbound_natives().map(ToString::to_string))),
     })

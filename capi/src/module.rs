@@ -1,6 +1,6 @@
 //! Choosing an engine, and loading scripts.
 
-use scriptlift::{Config, Engine, Module, daedalus, gsc, i76, pathologic, pxd};
+use scriptlift::{Config, Engine, LoadLimits, Module, daedalus, gsc, i76, pathologic, pxd};
 
 use crate::aot::{sl_cache, sl_object_file};
 use crate::borrowed::{give, hand_over, put, sl_bytes, sl_texts};
@@ -32,6 +32,16 @@ pub const SL_BACKGROUND: sl_setting = 3;
 pub const SL_PROFILE: sl_setting = 4;
 /// Whether functions are named for Linux's perf.
 pub const SL_PERF_MAP: sl_setting = 5;
+/// The most instructions in a function that the JIT compiles.
+pub const SL_LARGEST_FUNCTION: sl_setting = 6;
+/// The limit on the size of a script file, up to the default of 64 MiB.
+pub const SL_FILE_BYTES: sl_setting = 7;
+/// The limit on the functions in one file.
+pub const SL_FUNCTIONS: sl_setting = 8;
+/// The limit on how deep an archive's folders nest.
+pub const SL_ARCHIVE_DEPTH: sl_setting = 9;
+/// The limit on the files and folders in an archive.
+pub const SL_ARCHIVE_ENTRIES: sl_setting = 10;
 
 /// When they are hot, which is the default; never, in a library without the compiler.
 pub const SL_ENGINE_AUTO: u32 = 0;
@@ -41,7 +51,8 @@ pub const SL_ENGINE_INTERPRETER: u32 = 1;
 pub const SL_ENGINE_JIT: u32 = 2;
 
 /// How scripts become modules. Where a function takes one, null stands for the defaults.
-pub struct sl_config(Config);
+#[derive(Default)]
+pub struct sl_config(Config, LoadLimits);
 
 /// A loaded program and its native code. It never changes.
 pub enum sl_module {
@@ -84,16 +95,21 @@ pub(crate) fn wrong_vm<T>() -> Outcome<T> {
 
 impl sl_config {
     pub(crate) fn or_default(config: Option<&Self>) -> Config {
-        config.map_or_else(Config::new, |config| config.0.clone())
+        config.map_or_else(Config::new, |config| config.0.clone().limits(config.1))
+    }
+
+    pub(crate) fn limits(config: Option<&Self>) -> LoadLimits {
+        config.map(|config| config.1).unwrap_or_default()
     }
 
     fn change(
         config: Option<&mut Self>,
-        change: impl FnOnce(Config) -> Outcome<Config>,
+        change: impl FnOnce(Config, &mut LoadLimits) -> Outcome<Config>,
     ) -> sl_status {
         guard(|| {
-            given(config, "config")
-                .and_then(|config| change(config.0.clone()).map(|changed| config.0 = changed))
+            given(config, "config").and_then(|config| {
+                change(config.0.clone(), &mut config.1).map(|changed| config.0 = changed)
+            })
         })
     }
 }
@@ -113,7 +129,7 @@ impl sl_module {
 /// One with the defaults.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_config_new(config: Option<&mut *mut sl_config>) -> sl_status {
-    guard(|| hand_over(config, || Ok(sl_config(Config::new()))))
+    guard(|| hand_over(config, || Ok(sl_config::default())))
 }
 
 /// Sets a setting. A truth is 0 or 1.
@@ -123,7 +139,7 @@ pub extern "C" fn sl_config_set(
     setting: sl_setting,
     value: u32,
 ) -> sl_status {
-    sl_config::change(config, |config| {
+    sl_config::change(config, |config, limits| {
         Ok(match (setting, value) {
             (SL_ENGINE, SL_ENGINE_AUTO) => config.engine(Engine::Auto),
             (SL_ENGINE, SL_ENGINE_INTERPRETER) => config.engine(Engine::Interpreter),
@@ -136,7 +152,17 @@ pub extern "C" fn sl_config_set(
             (SL_BACKGROUND, _) => config.background(value != 0),
             (SL_PROFILE, _) => config.profile(value != 0),
             (SL_PERF_MAP, _) => config.perf_map(value != 0),
-            _ => return unknown("setting", setting),
+            (SL_LARGEST_FUNCTION, _) => config.largest_function(value),
+            _ => {
+                match setting {
+                    SL_FILE_BYTES => limits.file_bytes = value as usize,
+                    SL_FUNCTIONS => limits.functions = value,
+                    SL_ARCHIVE_DEPTH => limits.archive_depth = value,
+                    SL_ARCHIVE_ENTRIES => limits.archive_entries = value,
+                    _ => return unknown("setting", setting),
+                }
+                config
+            }
         })
     })
 }
@@ -147,7 +173,10 @@ pub extern "C" fn sl_config_add_object_file(
     config: Option<&mut sl_config>,
     object: Option<&sl_object_file>,
 ) -> sl_status {
-    sl_config::change(config, |config| Ok(config.object(given(object, "object file")?.0.clone())))
+    sl_config::change(
+        config,
+        |config, _| Ok(config.object(given(object, "object file")?.0.clone())),
+    )
 }
 
 /// Sets a cache, for the scripts that no object file holds.
@@ -156,7 +185,7 @@ pub extern "C" fn sl_config_set_cache(
     config: Option<&mut sl_config>,
     cache: Option<&sl_cache>,
 ) -> sl_status {
-    sl_config::change(config, |config| Ok(config.cache(given(cache, "cache")?.0.clone())))
+    sl_config::change(config, |config, _| Ok(config.cache(given(cache, "cache")?.0.clone())))
 }
 
 /// Lets go of one.

@@ -62,6 +62,8 @@ pub struct sl_refusal {
     reason: sl_bytes,
     /// Whether the reason is a bug in the compiler.
     is_bug: bool,
+    /// Whether it is that this process cannot have native code at all.
+    is_unavailable: bool,
 }
 
 /// Some of those.
@@ -127,6 +129,7 @@ impl sl_refusal {
             function: keep.text(&refusal.function),
             reason: keep.text(&refusal.reason),
             is_bug: refusal.is_bug,
+            is_unavailable: refusal.is_unavailable,
         }
     }
 }

@@ -127,7 +127,7 @@ TEST(gsc_is_linked_bound_recovered_and_resumed) {
         }
     });
     sl_gsc_linker *linker = nullptr;
-    check(sl_gsc_linker_new(supply, user, false, &linker));
+    check(sl_gsc_linker_new(nullptr, supply, user, false, &linker));
     const std::unique_ptr<sl_gsc_linker, void (*)(sl_gsc_linker *)> owner(linker,
                                                                           sl_gsc_linker_free);
     for (const sl_string path : {"Maps\\Test", "absent"}) {

@@ -25,11 +25,19 @@ pub struct CompileOptions {
     pub profile: bool,
     /// See [`LiftOptions::span`].
     pub span: Option<NonZeroU32>,
+    /// See [`LiftOptions::most_instructions`].
+    pub most_instructions: Option<u32>,
 }
 
 impl Default for CompileOptions {
     fn default() -> Self {
-        Self { optimise: true, verify: cfg!(debug_assertions), profile: false, span: None }
+        Self {
+            optimise: true,
+            verify: cfg!(debug_assertions),
+            profile: false,
+            span: None,
+            most_instructions: None,
+        }
     }
 }
 
@@ -52,6 +60,7 @@ impl CompileError {
     pub(crate) fn refusal(&self, function: &[u8]) -> Refusal {
         let mut refusal = Refusal::new(function, self);
         refusal.is_bug = matches!(self, Self::Internal(_));
+        refusal.is_unavailable = matches!(self, Self::Unavailable(_));
         refusal
     }
 }
@@ -147,7 +156,8 @@ impl Compiler {
     }
 
     fn lifting(&self, variant: Variant, is_shared: bool) -> LiftOptions {
-        LiftOptions { variant, profile: self.options.profile, span: self.options.span, is_shared }
+        let CompileOptions { profile, span, most_instructions, .. } = self.options;
+        LiftOptions { variant, profile, span, most_instructions, is_shared }
     }
 
     fn unit(&mut self, lifted: Function) -> Result<CodeUnit, CompileError> {

@@ -43,7 +43,7 @@ pub unsafe trait Vm: Sized {
 /// panics.
 ///
 /// The caller checks [`Core::may_enter`] first.
-#[inline(always)]
+#[inline]
 pub fn enter<V: Vm, R>(
     vm: &mut V,
     run: impl FnOnce(&mut V) -> R,

@@ -56,12 +56,19 @@ pub struct Refusal {
     pub reason: String,
     /// Whether the reason is a bug in the compiler.
     pub is_bug: bool,
+    /// Whether it is that this process cannot have native code at all.
+    pub is_unavailable: bool,
 }
 
 impl Refusal {
     #[doc(hidden)]
     pub fn new(function: &[u8], reason: impl fmt::Display) -> Self {
-        Self { function: function.into(), reason: reason.to_string(), is_bug: false }
+        Self {
+            function: function.into(),
+            reason: reason.to_string(),
+            is_bug: false,
+            is_unavailable: false,
+        }
     }
 }
 

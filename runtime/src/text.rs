@@ -9,8 +9,16 @@ use smallvec::SmallVec;
 ///
 /// `Display` escapes everything outside printable ASCII, so the text is safe in a log or a
 /// terminal. [`decode`](Self::decode) gives what a player should read.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Text(SmallVec<[u8; 48]>);
+
+/// `SmallVec` would copy byte by byte.
+impl Clone for Text {
+    #[inline]
+    fn clone(&self) -> Self {
+        self.as_bytes().into()
+    }
+}
 
 /// The Windows code pages that games use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

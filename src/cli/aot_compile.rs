@@ -143,7 +143,7 @@ pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
             if args.keep_going { "" } else { "; --keep-going leaves out what cannot be loaded" };
         return Err(Error::Message(format!("nothing was written{hint}")));
     }
-    let bar = input::spinner("finishing");
+    let bar = super::progress::spinner("finishing");
     let pack = builder.finish().map_err(|error| Error::Message(error.to_string()))?;
     bar.finish_and_clear();
 

@@ -105,7 +105,7 @@ pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
         fuzzer = files.into_iter().fold(fuzzer, Fuzzer::corpus_file);
     }
 
-    let bar = input::progress_bar(
+    let bar = super::progress::bar(
         args.cases.map_or(args.seconds.unwrap_or(0), |cases| cases.div_ceil(args.shard.1)),
     );
     let advance = || {

@@ -3,17 +3,16 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
-use scriptlift::Text;
+use indicatif::ProgressBar;
 use scriptlift::aot::Object;
 use scriptlift::tools::{Format, Library, Origin, Registry, Script, is_listing};
+use scriptlift::{LoadError, Text};
 use scriptlift_common::MAX_FILE_BYTES;
 
 use super::output::note;
 use super::search::{self, Found};
-use super::{Error, Status};
+use super::{Error, Status, progress, stray};
 
 /// A listing is several times the size of its file.
 const MAX_LISTING_BYTES: usize = 8 * MAX_FILE_BYTES;
@@ -200,7 +199,7 @@ pub(super) fn load<'a>(
     if is_listing(&file) {
         let (format, assembled) =
             registry.assemble(&file).map_err(|error| Error::in_file(path, error))?;
-        return Ok(Input { listing: Some(file), ..load_as(format, path, assembled)? });
+        return Ok(Input { listing: Some(file), ..load_as(registry, format, path, assembled)? });
     }
     let cause = match file.is_empty() {
         true => "the file is empty".into(),
@@ -209,32 +208,44 @@ pub(super) fn load<'a>(
         }
     };
     match format {
-        Some(format) => load_as(format, path, file),
+        Some(format) => load_as(registry, format, path, file),
         None => recognise(registry, path, file)
-            .unwrap_or_else(|| Err(Error::in_file(path, format_args!("at offset 0: {cause}")))),
+            .unwrap_or_else(|file| Err(refusal(registry, path, &file, &LoadError::new(0, cause)))),
     }
 }
 
-fn load_as<'a>(format: &'a dyn Format, path: &Path, file: Vec<u8>) -> Result<Input<'a>, Error> {
-    let script = format.load(&file).map_err(|error| Error::in_file(path, error))?;
+/// The error for a file that does not load, with what it seems to be instead.
+fn refusal(registry: &Registry, path: &Path, file: &[u8], error: &LoadError) -> Error {
+    let is_named = registry.by_extension(path).is_some_and(|format| format.is_source(file));
+    match stray::describe(registry, file).filter(|_| !is_named) {
+        Some(kind) => Error::in_file(path, format_args!("{error}; it looks like {kind}")),
+        None => Error::in_file(path, error),
+    }
+}
+
+fn load_as<'a>(
+    registry: &Registry,
+    format: &'a dyn Format,
+    path: &Path,
+    file: Vec<u8>,
+) -> Result<Input<'a>, Error> {
+    let script = format.load(&file).map_err(|error| refusal(registry, path, &file, &error))?;
     Ok(Input::new(path, format, file, script))
 }
 
-/// Loads a file by its content, or else by its extension.
+/// Loads a file by its content, or else by its extension. Gives it back if no format claims it.
 fn recognise<'a>(
     registry: &'a Registry,
     path: &Path,
     file: Vec<u8>,
-) -> Option<Result<Input<'a>, Error>> {
-    match registry.detect(&file) {
-        Some((format, script)) => Some(Ok(Input::new(path, format, file, script))),
-        None => {
-            let format = registry.by_extension(path)?;
-            let script =
-                format.load_by_extension(&file).map_err(|error| Error::in_file(path, error));
-            Some(script.map(|script| Input::new(path, format, file, script)))
-        }
+) -> Result<Result<Input<'a>, Error>, Vec<u8>> {
+    if let Some((format, script)) = registry.detect(&file) {
+        return Ok(Ok(Input::new(path, format, file, script)));
     }
+    let Some(format) = registry.by_extension(path) else { return Err(file) };
+    let script =
+        format.load_by_extension(&file).map_err(|error| refusal(registry, path, &file, &error));
+    Ok(script.map(|script| Input::new(path, format, file, script)))
 }
 
 /// Loads a file that was found in a folder or an archive, unless it is no script or not of the wanted format.
@@ -251,12 +262,12 @@ fn load_found<'a>(
         return Ok(None);
     }
     let Some(format) = wanted else {
-        return recognise(registry, path, file).transpose();
+        return recognise(registry, path, file).ok().transpose();
     };
     match format.detect(&file) {
         Some(script) => Ok(Some(Input::new(path, format, file, script))),
         None if claimed.is_some_and(|claimed| claimed.name() == format.name()) => {
-            load_as(format, path, file).map(Some)
+            load_as(registry, format, path, file).map(Some)
         }
         None => Ok(None),
     }
@@ -278,7 +289,7 @@ pub(super) fn for_each<'a>(
         })
         .collect();
     let mut library = Library::default();
-    let bar = progress_bar(found.len() as u64);
+    let bar = progress::bar(found.len() as u64);
     let (mut status, mut scripts, mut skipped) = (Status::Success, 0, 0);
     for (named, file) in bar.wrap_iter(found.into_iter()) {
         let input = file.and_then(|found| match found.is_named() {
@@ -311,21 +322,4 @@ pub(super) fn for_each<'a>(
         note(format_args!("scripts: {scripts}; other files skipped: {skipped}"));
     }
     Ok(status)
-}
-
-/// A bar on standard error, if that is a terminal.
-pub(super) fn progress_bar(length: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template("{bar:40} {pos}/{len} {elapsed} {msg}")
-        .expect("the template is valid");
-    let bar = ProgressBar::new(length).with_style(style);
-    if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(250));
-    }
-    bar
-}
-
-/// The same, for work of unknown length.
-#[cfg(feature = "compiler")]
-pub(super) fn spinner(message: &'static str) -> ProgressBar {
-    progress_bar(0).with_style(ProgressStyle::default_spinner()).with_message(message)
 }

@@ -12,31 +12,61 @@ mod fuzz;
 mod input;
 mod inspect;
 mod output;
+mod progress;
 mod run;
 mod search;
+mod stray;
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use scriptlift::tools::Registry;
 
-const EXAMPLES: &str = "\
-Examples:
-  scriptlift run GOTHIC.DAT --call B_GiveXP 100
-  scriptlift run --engine jit --profile level.cde
-  scriptlift diff Scripts/_compiled
-  scriptlift fuzz --seed 1 --seconds 60
-  scriptlift aot-compile Scripts/_compiled -o pack.o
-  scriptlift run --aot pack.o Scripts/_compiled/GOTHIC.DAT
-  scriptlift inspect MENU.DAT --emit listing > menu.lst
-  scriptlift assemble menu.lst -o MENU.DAT
+const EXAMPLES: [(&str, &[&str]); 7] = [
+    (
+        "run",
+        &[
+            "GOTHIC.DAT --call B_GiveXP 100",
+            "--engine jit --profile level.cde",
+            "level.cde --frames 2 --save level.save",
+            "level.cde --restore level.save --trace",
+        ],
+    ),
+    ("diff", &["Scripts/_compiled", "--narrow --budget 0 level.cde"]),
+    (
+        "fuzz",
+        &[
+            "--seed 1 --seconds 60",
+            "--seed 1 --cases 200000 --format daedalus --corpus Scripts/_compiled",
+        ],
+    ),
+    (
+        "aot-compile",
+        &[
+            "Scripts/_compiled -o pack.o",
+            "level.cde --embed -o level.o --header level.h --name level",
+            "level.cde --target x86_64-pc-windows-msvc -o level.obj",
+        ],
+    ),
+    (
+        "inspect",
+        &[
+            "GOTHIC.DAT --emit listing > gothic.lst",
+            "--json Scripts/_compiled",
+            "GOTHIC.DAT --function B_GiveXP --emit ssa",
+        ],
+    ),
+    ("assemble", &["gothic.lst -o GOTHIC.DAT"]),
+    ("completions", &["bash > scriptlift.bash"]),
+];
 
-Exit status: 0; 1 if a script faulted or engines disagreed; 2 for bad usage or input.";
+const STATUSES: &str =
+    "Exit status: 0; 1 if a script faulted or engines disagreed; 2 for bad usage or input.";
 
 /// Runs the script bytecode of game engines as native code.
 #[derive(Parser)]
-#[command(name = "scriptlift", version, after_help = EXAMPLES)]
+#[command(name = "scriptlift", version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -63,6 +93,35 @@ enum Command {
     Inspect(inspect::Args),
     /// Build a script file from its listing
     Assemble(assemble::Args),
+    /// Print a shell's completions for this command
+    Completions {
+        /// The shell
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+}
+
+/// The command line, with each command's examples under its help and the first of each under the whole.
+fn command() -> clap::Command {
+    let (mut command, mut firsts) = (Cli::command(), String::new());
+    for (name, examples) in EXAMPLES {
+        if command.find_subcommand(name).is_some() {
+            let lines: Vec<_> =
+                examples.iter().map(|rest| format!("\n  scriptlift {name} {rest}")).collect();
+            firsts += &lines[0];
+            command = command
+                .mut_subcommand(name, |own| own.after_help(format!("Examples:{}", lines.concat())));
+        }
+    }
+    command.after_help(format!("Examples:{firsts}\n\n{STATUSES}"))
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<Status, Error> {
+    // The generator would panic at a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command(), "scriptlift", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(Status::Success)
 }
 
 /// How a command that ran to its end went. Worse is greater.
@@ -91,7 +150,8 @@ impl Error {
 
 pub fn main() -> ExitCode {
     let registry = Registry::default();
-    let outcome = match Cli::parse().command {
+    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
+    let outcome = match cli.command {
         Command::Run(args) => run::run(&registry, args),
         #[cfg(feature = "fuzz")]
         Command::Diff(args) => diff::run(&registry, &args),
@@ -105,6 +165,7 @@ pub fn main() -> ExitCode {
         Command::AotCompile(args) => aot_compile::run(&registry, &args),
         Command::Inspect(args) => inspect::run(&registry, &args),
         Command::Assemble(args) => assemble::run(&registry, &args),
+        Command::Completions { shell } => print_completions(shell),
     };
     let status = outcome.unwrap_or_else(|error| match error {
         // Whoever was reading has seen enough.

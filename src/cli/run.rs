@@ -173,10 +173,12 @@ pub(super) fn run(registry: &Registry, mut args: Args) -> Result<Status, Error> 
     let restore = args.restore.as_deref().map(input::read_save).transpose()?;
     let options = RunOptions { saves: args.save.is_some(), restore, ..options };
     let outcome = input.script.run(&config, &options, output::script_sink());
-    let outcome = outcome.map_err(|error| {
+    let mut outcome = outcome.map_err(|error| {
         let save = args.restore.as_ref().filter(|_| matches!(error, RunError::Save(_)));
         run_error(save.unwrap_or(&path), error)
     })?;
+    // The process is about to end, and need not wait for the compiler.
+    std::mem::forget(outcome.code.take());
     if let Some((path, save)) = args.save.as_ref().zip(outcome.report.save.as_ref()) {
         output::write_file(path, save)?;
     }
@@ -203,6 +205,11 @@ fn summarise(Outcome { report, compiled, time, .. }: &Outcome) {
     notes.iter().for_each(note);
     faults.first.iter().for_each(|fault| note(format_args!("fault: {fault}")));
     let CompileReport { compiled, precompiled, refused, .. } = compiled;
+    // `inspect` explains what is refused for its bytecode. This is what it cannot know.
+    let unforeseen = refused.iter().find(|refusal| refusal.is_bug || refusal.is_unavailable);
+    unforeseen.iter().for_each(|refusal| {
+        note(format_args!("warning: {}: {}", refusal.function, refusal.reason))
+    });
     let ahead =
         if *precompiled > 0 { format!(", ahead of time {precompiled}") } else { String::new() };
     note(format_args!(

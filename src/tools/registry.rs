@@ -14,7 +14,7 @@ use scriptlift_runtime::Bytecode as Fuzzable;
 use scriptlift_runtime::object::VmStamp;
 
 use super::script::{Loaded, Script};
-use crate::{LoadError, Loadable, SyntaxError};
+use crate::{LoadError, LoadLimits, Loadable, SyntaxError};
 
 /// A VM's program type, with all that this build's tools need of it.
 pub trait Registered: Loadable + Fuzzable {}
@@ -74,15 +74,17 @@ impl<P: Registered> Format for FormatOf<P> {
     }
 
     fn load(&self, file: &[u8]) -> Result<Box<dyn Script>, LoadError> {
-        P::load(file).map(Loaded::boxed)
+        LoadLimits::default().load(file, P::load).map(Loaded::boxed)
     }
 
     fn load_by_extension(&self, file: &[u8]) -> Result<Box<dyn Script>, LoadError> {
-        P::load_by_extension(file).map(Loaded::boxed)
+        LoadLimits::default().load(file, P::load_by_extension).map(Loaded::boxed)
     }
 
     fn detect(&self, file: &[u8]) -> Option<Box<dyn Script>> {
-        P::detect(file).map(Loaded::boxed)
+        let fits =
+            |program: &P| LoadLimits::default().check_functions(program.own_functions()).is_ok();
+        P::detect(file).filter(fits).map(Loaded::boxed)
     }
 
     fn is_source(&self, file: &[u8]) -> bool {
@@ -109,7 +111,7 @@ pub struct Registry(Vec<Box<dyn Format>>);
 
 impl Default for Registry {
     fn default() -> Self {
-        let registry = Self(Vec::new());
+        let registry = Self::empty();
         #[cfg(feature = "daedalus")]
         let registry = registry.with::<crate::daedalus::Program>();
         #[cfg(feature = "gsc")]
@@ -125,6 +127,11 @@ impl Default for Registry {
 }
 
 impl Registry {
+    /// No format.
+    pub fn empty() -> Self {
+        Self(Vec::new())
+    }
+
     /// Adds a VM.
     #[must_use]
     pub fn with<P: Registered>(mut self) -> Self {

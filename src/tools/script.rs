@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use scriptlift_common::{Memo, Origin};
-use scriptlift_runtime::Bytecode;
+use scriptlift_runtime::{Bytecode, CodeSource};
 
 use super::{RunError, RunOptions, RunReport, Sink};
 use crate::aot::Object;
@@ -62,7 +62,7 @@ pub trait Script: Send + Sync {
 }
 
 /// How a run went.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Outcome {
     /// What the stand-in host says.
     pub report: RunReport,
@@ -72,6 +72,8 @@ pub struct Outcome {
     pub time: Duration,
     /// How long it took before that to find its code.
     pub load_time: Duration,
+    /// Its code. Dropping that waits for any compilation in progress.
+    pub code: Option<Arc<dyn CodeSource>>,
 }
 
 /// The files that scripts include, each loaded and compiled once.
@@ -159,6 +161,7 @@ impl<P: Loadable> Script for Loaded<P> {
             time: elapsed.saturating_sub(compiled.waited),
             compiled,
             load_time: started - loading,
+            code: module.source(),
         })
     }
 }

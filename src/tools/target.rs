@@ -85,6 +85,7 @@ impl<P: Registered> Target for FormatOf<P> {
             verify: true,
             profile: setup.profile != 0,
             span: NonZeroU32::new(setup.span),
+            most_instructions: None,
         };
         let reference = Module::interpreted(program.clone(), compile.profile);
         let (native, report) = match setup.object {

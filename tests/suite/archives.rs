@@ -2,6 +2,7 @@
 
 use std::io::{Cursor, ErrorKind};
 
+use scriptlift::LoadLimits;
 use scriptlift::pathologic::Archive;
 
 use crate::cli::Folder;
@@ -72,6 +73,22 @@ fn a_damaged_archive_is_refused_with_the_place_and_the_cause() {
     );
 
     let nested = [&b"LP1C"[..], &b"\x01\0\0\0\0\0\0\0\x01d".repeat(100_000)].concat();
-    let error = Archive::new(Cursor::new(nested)).unwrap_err();
+    let error = Archive::new(Cursor::new(&nested)).unwrap_err();
+    assert!(error.to_string().ends_with("folders nest over the limit of 32 levels"), "{error}");
+    let mut limits = LoadLimits::default();
+    limits.archive_depth = u32::MAX;
+    let error = Archive::with_limits(Cursor::new(nested), limits).unwrap_err();
     assert!(error.to_string().ends_with("a path is over the limit of 260 bytes"), "{error}");
+}
+
+#[test]
+fn a_host_can_limit_the_entries_and_their_size() {
+    let (archive, mut limits) = (pack(&[("a", b"1234"), ("b", b"12345")]), LoadLimits::default());
+    (limits.archive_entries, limits.file_bytes) = (2, 4);
+    let mut opened = Archive::with_limits(Cursor::new(&archive), limits).unwrap();
+    assert_eq!(opened.read("a").unwrap(), b"1234");
+    assert_eq!(opened.read("b").unwrap_err().to_string(), "the file is over the limit of 4 bytes");
+    limits.archive_entries = 1;
+    let error = Archive::with_limits(Cursor::new(&archive), limits).unwrap_err();
+    assert_eq!(error.to_string(), "at offset 30: it is over the limit of 1 files and folders");
 }

@@ -95,7 +95,7 @@ fn bad_input_gives_status_2_and_one_line() {
         ("run empty.CDE", "empty.CDE: at offset 0: the file is empty"),
         (
             "run notes.txt",
-            "notes.txt: at offset 0: this is not a compiled script of any known format (daedalus, gsc, i76, pathologic, pxd)",
+            "notes.txt: at offset 0: this is not a compiled script of any known format (daedalus, gsc, i76, pathologic, pxd); it looks like text, such as source that must be compiled first",
         ),
         (
             "run DUEL.DAT --format lua",
@@ -106,6 +106,80 @@ fn bad_input_gives_status_2_and_one_line() {
         assert_eq!(folder.run(arguments, 2), (String::new(), format!("error: {message}\n")));
     }
     assert!(folder.run("run missing.dat", 2).1.starts_with("error: missing.dat: cannot read it: "));
+}
+
+#[test]
+fn a_file_of_another_kind_is_named_as_such() {
+    let folder = Folder::new();
+    folder.write("source.dat", "func void main() {};\r\n");
+    folder.write("other.bin", b"\x1bLuaQ\0\x01\x04");
+    for (arguments, kind) in [
+        ("run source.dat", "text, such as source that must be compiled first"),
+        ("inspect other.bin", "Lua bytecode"),
+        ("run DUEL.DAT --format pathologic", "a script for daedalus"),
+    ] {
+        let (_, message) = folder.run(arguments, 2);
+        assert!(message.ends_with(&format!("; it looks like {kind}\n")), "{message}");
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_folder_may_have_odd_names_stray_files_and_loops() {
+    let (folder, inner) = (Folder::new(), "Größe 1/Скрипты");
+    std::fs::create_dir_all(folder.0.path().join(inner)).unwrap();
+    folder.write(&format!("{inner}/Mein Duell.Dat"), assemble(DUEL));
+    folder.write(&format!("{inner}/Thumbs.db"), [0; 9]);
+    for (link, target) in [("up", ".."), ("itself.dat", "itself.dat")] {
+        std::os::unix::fs::symlink(target, folder.0.path().join(inner).join(link)).unwrap();
+    }
+    let (out, err) = folder.run("inspect --json .", 0);
+    assert_eq!(err, "scripts: 3; other files skipped: 1\n");
+    assert!(out.contains("Größe 1/Скрипты/Mein Duell.Dat"), "{out}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_disk_is_one_line_and_status_2() {
+    let folder = Folder::new();
+    for arguments in [
+        "run countdown.cde",
+        "inspect DUEL.DAT",
+        "diff DUEL.DAT",
+        "completions fish",
+        "aot-compile DUEL.DAT -o /dev/full",
+    ] {
+        let full = std::fs::OpenOptions::new().write(true).open("/dev/full").unwrap();
+        let output = folder.command(arguments).stdout(full).output().unwrap();
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert_eq!((output.status.code(), message.lines().count()), (Some(2), 1), "{message}");
+        assert!(message.contains("No space left"), "{message}");
+    }
+}
+
+/// Linux 6.3 and later can forbid a process to make memory executable.
+#[test]
+#[cfg(target_os = "linux")]
+fn without_executable_memory_scripts_are_interpreted_and_the_reason_is_given() {
+    use std::os::unix::process::CommandExt;
+
+    let folder = Folder::new();
+    let mut command = folder.command("run countdown.cde --engine jit");
+    #[expect(unsafe_code, reason = "calls C")]
+    // SAFETY: the child makes one system call, which takes no pointer.
+    unsafe {
+        command.pre_exec(|| match libc::prctl(libc::PR_SET_MDWE, 1_u64, 0_u64, 0_u64, 0_u64) {
+            0 => Ok(()),
+            _ => Err(std::io::Error::last_os_error()),
+        })
+    };
+    let Ok(output) = command.output() else { return eprintln!("skipping: the kernel is too old") };
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.stdout, b"3...\n2...\n1...\nlift-off\nscore: 2584\n");
+    assert!(
+        message.contains("(0.0% native)") && message.contains("native code is not available: "),
+        "{message}"
+    );
 }
 
 #[test]

@@ -11,7 +11,10 @@ mod engines;
 mod fuzz;
 mod gsc;
 mod i76;
+mod limits;
 mod linking;
+#[cfg(unix)]
+mod manual;
 mod passes;
 mod pathologic;
 mod pxd;

@@ -40,9 +40,10 @@ fn all<T>(strings: sl_strings, convert: impl Fn(sl_string) -> Outcome<T>) -> Out
     strings.get()?.iter().copied().map(convert).collect()
 }
 
-/// A linker that asks the host for each module.
+/// A linker that asks the host for each module. It takes only the limits of `config`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_linker_new(
+    config: Option<&sl_config>,
     supply: sl_gsc_supply_fn,
     user: sl_user,
     runs_developer_blocks: bool,
@@ -58,7 +59,9 @@ pub extern "C" fn sl_gsc_linker_new(
                 file.map(|file| file.map(|file| file.to_vec()))
                     .map_err(|error| std::io::Error::other(error.to_string()))
             });
-            Ok(sl_gsc_linker(linker.developer(runs_developer_blocks)))
+            Ok(sl_gsc_linker(
+                linker.limits(sl_config::limits(config)).developer(runs_developer_blocks),
+            ))
         })
     })
 }
@@ -66,6 +69,7 @@ pub extern "C" fn sl_gsc_linker_new(
 /// One that finds them in folders, later ones on top, with the first of some extensions that exists.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_linker_open(
+    config: Option<&sl_config>,
     roots: sl_strings,
     extensions: sl_strings,
     runs_developer_blocks: bool,
@@ -75,7 +79,9 @@ pub extern "C" fn sl_gsc_linker_open(
         hand_over(linker, || {
             let folders =
                 Folders::new(all(roots, sl_string::path)?, &all(extensions, sl_string::bytes)?);
-            Ok(sl_gsc_linker(folders.linker().developer(runs_developer_blocks)))
+            Ok(sl_gsc_linker(
+                folders.linker().limits(sl_config::limits(config)).developer(runs_developer_blocks),
+            ))
         })
     })
 }

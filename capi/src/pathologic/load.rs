@@ -94,12 +94,16 @@ pub extern "C" fn sl_pathologic_load(
     };
     guard(|| {
         hand_over(module, || {
-            let program = match numbering {
-                0 => Program::load(file.get()?),
-                1 => Program::load_as(file.get()?, Numbering::Hd),
-                2 => Program::load_as(file.get()?, Numbering::Alpha),
+            let numbering = match numbering {
+                0 => None,
+                1 => Some(Numbering::Hd),
+                2 => Some(Numbering::Alpha),
                 _ => return unknown("numbering", numbering),
             };
+            let program = sl_config::limits(config).load(file.get()?, |file| match numbering {
+                Some(numbering) => Program::load_as(file, numbering),
+                None => Program::load(file),
+            });
             Ok(sl_module::Pathologic(
                 sl_config::or_default(config).module(program?.declare(declaration).into()),
             ))
@@ -129,21 +133,33 @@ pub extern "C" fn sl_pathologic_describe(
 /// Opens an archive, with the loose files of the folder beside it on top.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_pathologic_pack_open(
+    config: Option<&sl_config>,
     path: sl_string,
     pack: Option<&mut *mut sl_pathologic_pack>,
 ) -> sl_status {
-    guard(|| hand_over(pack, || Ok(sl_pathologic_pack::File(Pack::open(path.path()?)?))))
+    guard(|| {
+        hand_over(pack, || {
+            Ok(sl_pathologic_pack::File(Pack::open_with_limits(
+                path.path()?,
+                sl_config::limits(config),
+            )?))
+        })
+    })
 }
 
 /// Takes an archive from its bytes.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_pathologic_pack_load(
+    config: Option<&sl_config>,
     file: sl_bytes,
     pack: Option<&mut *mut sl_pathologic_pack>,
 ) -> sl_status {
     guard(|| {
         hand_over(pack, || {
-            Ok(sl_pathologic_pack::Memory(Archive::new(Cursor::new(file.get()?.into()))?))
+            Ok(sl_pathologic_pack::Memory(Archive::with_limits(
+                Cursor::new(file.get()?.into()),
+                sl_config::limits(config),
+            )?))
         })
     })
 }

@@ -6,11 +6,13 @@ pub mod flow;
 mod frontend;
 mod handles;
 pub mod host;
+mod limits;
 pub mod listing;
 mod opcodes;
 mod reader;
 pub mod standin;
 
 pub use crate::frontend::{Frontend, Member, Members, Memo, Origin};
+pub use crate::limits::{LoadLimits, MAX_FILE_BYTES};
 pub use crate::opcodes::Encoded;
-pub use crate::reader::{LoadError, MAX_FILE_BYTES, Reader};
+pub use crate::reader::{LoadError, Reader, is_text};

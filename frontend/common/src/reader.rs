@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-/// The largest script file that is loaded. The largest known games are a few times smaller.
-pub const MAX_FILE_BYTES: usize = 64 << 20;
+use crate::LoadLimits;
 
 /// Why a file cannot be loaded.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -31,6 +30,13 @@ impl LoadError {
     }
 }
 
+/// Whether a file starts like text, in any code page or in UTF-16.
+pub fn is_text(file: &[u8]) -> bool {
+    let is_legible = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
+    let is_utf16 = file.starts_with(b"\xff\xfe") || file.starts_with(b"\xfe\xff");
+    !file.is_empty() && (is_utf16 || file.iter().take(4096).all(is_legible))
+}
+
 /// A cursor over a file. Each method takes the name of what it reads, for its error.
 #[derive(Clone, Debug)]
 pub struct Reader<'a> {
@@ -43,14 +49,11 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     /// Starts at the beginning of a file, unless it is empty or too large.
     pub fn new(file: &'a [u8]) -> Result<Self, LoadError> {
-        match file.len() {
-            0 => Err(LoadError::new(0, "the file is empty")),
-            1..=MAX_FILE_BYTES => Ok(Self { file, offset: 0, whole: "the file" }),
-            _ => Err(LoadError::new(
-                MAX_FILE_BYTES,
-                format!("the file is over the limit of {} MiB", MAX_FILE_BYTES >> 20),
-            )),
+        if file.is_empty() {
+            return Err(LoadError::new(0, "the file is empty"));
         }
+        LoadLimits::default().check_size(file.len() as u64)?;
+        Ok(Self { file, offset: 0, whole: "the file" })
     }
 
     /// Reads only a part of a file, which messages call `whole`. Offsets still count from the file's

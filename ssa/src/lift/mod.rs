@@ -61,6 +61,8 @@ pub struct LiftOptions {
     pub profile: bool,
     /// Replaces the VM's [`Dialect::SPAN`], so that a test can have entries everywhere.
     pub span: Option<NonZeroU32>,
+    /// The most instructions of its own that it may have, if the host has lowered that limit.
+    pub most_instructions: Option<u32>,
     /// Whether what is [`Varying`] is read from a table, so that other scripts can share the code.
     pub is_shared: bool,
 }
@@ -127,7 +129,8 @@ pub struct Lifter<O> {
     frames_above: u32,
     /// The last position of a loop that the function's own frame has entered.
     loop_end: Option<u32>,
-    /// The number of instructions lifted from inlined callees.
+    /// The number of instructions lifted from the function itself, and from inlined callees.
+    own_instructions: u32,
     inlined_instructions: u32,
     /// The paths that the instruction being lifted has sent elsewhere, and where to.
     forks: Vec<(Path<O>, u32)>,
@@ -187,6 +190,7 @@ impl<O: Operand> Lifter<O> {
             reach_value,
             frames_above: 0,
             loop_end: None,
+            own_instructions: 0,
             inlined_instructions: 0,
             forks: Vec::new(),
             table,
@@ -313,6 +317,7 @@ impl<O: Operand> Lifter<O> {
         if !std::mem::replace(&mut self.charged, true) {
             self.builder.charge(self.activation.function);
             self.span += 1;
+            self.own_instructions += u32::from(self.activation.inlined == 0);
             self.inlined_instructions += u32::from(self.activation.inlined > 0);
         }
     }

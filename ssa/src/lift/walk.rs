@@ -55,6 +55,12 @@ impl<O: Operand> Lifter<O> {
     ) -> Result<Function, Irregular> {
         self.open_entry(start, height, &[]);
         self.walk(dialect, start, headers);
+        if self.options.most_instructions.is_some_and(|most| self.own_instructions > most) {
+            return Err(Irregular {
+                position: start,
+                cause: "exceeds the host's limit on instructions",
+            });
+        }
         match self.builder.function.entries.get(MAX_ENTRIES) {
             Some(entry) => Err(Irregular {
                 position: entry.position,

@@ -74,10 +74,7 @@ pub(crate) struct Container<'a> {
 
 /// Whether a file is text, as the sources are that have the same extensions.
 pub(crate) fn is_source(file: &[u8]) -> bool {
-    let is_text = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
-    let is_utf16 = file.starts_with(b"\xff\xfe") || file.starts_with(b"\xfe\xff");
-    file.first().is_some_and(|&first| first != MAGIC[0])
-        && (is_utf16 || file.iter().take(4096).all(is_text))
+    !file.starts_with(&MAGIC[..1]) && scriptlift_common::is_text(file)
 }
 
 impl<'a> Container<'a> {

@@ -27,7 +27,6 @@ impl Subject for Program {
         ExitReason::Room,
         ExitReason::NativeStack,
         ExitReason::Uncompiled,
-        ExitReason::Override,
         ExitReason::Host,
         ExitReason::Yield,
         ExitReason::Finish,

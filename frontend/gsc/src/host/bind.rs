@@ -76,7 +76,7 @@ impl<H: 'static> Store<H> {
     }
 
     /// The builtins and methods that the code calls and that nobody supplies, in order of name.
-    pub fn missing_builtins(&self) -> impl Iterator<Item = &Import> {
+    pub fn unbound_builtins(&self) -> impl Iterator<Item = &Import> {
         let state = self.state();
         Program::builtin_calls(&state.program.modules, false).into_iter().filter(|import| {
             let builtin =

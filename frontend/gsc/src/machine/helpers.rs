@@ -42,7 +42,6 @@ impl<H> State<H> {
                 self.has_ended = true;
                 Err(ExitReason::Finish)
             }
-            Ok(()) if matches!(request, Request::Override) => Err(ExitReason::Override),
             Ok(()) => Ok(()),
         }
     }

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use scriptlift_common::LoadError;
+use scriptlift_common::{LoadError, LoadLimits};
 use scriptlift_runtime::Text;
 
 use super::{Part, Problem, Program, link};
@@ -20,6 +20,7 @@ type Supplier = dyn FnMut(&[u8]) -> io::Result<Option<Vec<u8>>> + Send;
 pub struct Linker {
     supplier: Box<Supplier>,
     is_developer: bool,
+    limits: LoadLimits,
     scripts: HashMap<Text, Result<Arc<Script>, LinkError>>,
     /// The latest way in which each module's imports have turned out.
     parts: HashMap<Text, Arc<Part>>,
@@ -39,7 +40,7 @@ pub enum LinkError {
     #[error("the module {0} cannot be loaded: {1}")]
     Damaged(Text, LoadError),
     /// The program would be past the limit on its size.
-    #[error("with the module {0}, the program is too large")]
+    #[error("with the module {0}, the program is over the limit on its size")]
     TooLarge(Text),
 }
 
@@ -53,6 +54,7 @@ impl Linker {
         Self {
             supplier: Box::new(supplier),
             is_developer: false,
+            limits: LoadLimits::default(),
             scripts: HashMap::new(),
             parts: HashMap::new(),
         }
@@ -62,6 +64,12 @@ impl Linker {
     #[must_use]
     pub fn developer(self, is_developer: bool) -> Self {
         Self { is_developer, scripts: HashMap::new(), ..self }
+    }
+
+    /// Sets the limits on each module.
+    #[must_use]
+    pub fn limits(self, limits: LoadLimits) -> Self {
+        Self { limits, scripts: HashMap::new(), ..self }
     }
 
     /// Links the modules at some paths, and all that they include. An include that cannot be had is
@@ -90,10 +98,15 @@ impl Linker {
     }
 
     fn script(&mut self, path: &Text) -> Result<Arc<Script>, LinkError> {
+        let decode = |file: &[u8]| {
+            self.limits.check_size(file.len() as u64)?;
+            let script = Script::decode(file, self.is_developer)?;
+            self.limits.check_functions(script.functions.len() as u32).map(|()| Arc::new(script))
+        };
         let load = || match (self.supplier)(path) {
-            Ok(Some(file)) => Script::decode(&file, self.is_developer)
-                .map(Arc::new)
-                .map_err(|error| LinkError::Damaged(path.clone(), error)),
+            Ok(Some(file)) => {
+                decode(&file).map_err(|error| LinkError::Damaged(path.clone(), error))
+            }
             Ok(None) => Err(LinkError::Missing(path.clone())),
             Err(error) => Err(LinkError::Unreadable(path.clone(), error.to_string())),
         };

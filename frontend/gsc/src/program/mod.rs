@@ -171,7 +171,7 @@ impl Program {
     }
 
     /// The absent modules and the unresolved imports. Only a machine knows its
-    /// [missing builtins](crate::Store::missing_builtins).
+    /// [missing builtins](crate::Store::unbound_builtins).
     pub fn problems(&self) -> &[Problem] {
         &self.problems
     }

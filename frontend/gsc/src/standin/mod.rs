@@ -67,7 +67,7 @@ pub(crate) fn run(
     if options.stubs {
         stubs::install(&mut machine);
     } else {
-        notes.extend(machine.missing_builtins().map(|import| format!("missing builtin {import}")));
+        notes.extend(machine.unbound_builtins().map(|import| format!("missing builtin {import}")));
     }
 
     let (mut earlier, mut is_over) = (0, false);

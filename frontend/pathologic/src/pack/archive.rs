@@ -4,19 +4,18 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufReader, ErrorKind, Read, Seek, SeekFrom};
 
-use scriptlift_common::{LoadError, MAX_FILE_BYTES};
+use scriptlift_common::{LoadError, LoadLimits};
 use scriptlift_runtime::Escaped;
 
 const MAGIC: [u8; 4] = *b"LP1C";
-/// As on Windows, where archives are made. It also bounds how deep folders nest.
+/// As on Windows, where archives are made. It bounds how deep folders nest under any limits.
 const MAX_PATH: usize = 260;
-/// The most files and folders.
-const MAX_ENTRIES: usize = 1 << 18;
 
 /// A `.vfs` archive. Names ignore ASCII case, and take either slash.
 #[derive(Debug)]
 pub struct Archive<R> {
     source: R,
+    limits: LoadLimits,
     /// By key.
     entries: BTreeMap<Vec<u8>, Entry>,
 }
@@ -33,19 +32,15 @@ pub(super) fn key(name: &[u8]) -> Vec<u8> {
     name.iter().map(|&byte| if byte == b'\\' { b'/' } else { byte.to_ascii_lowercase() }).collect()
 }
 
-pub(super) fn check_size(size: u64) -> io::Result<()> {
-    let cause = || format!("the file is over the limit of {} MiB", MAX_FILE_BYTES >> 20);
-    if size <= MAX_FILE_BYTES as u64 {
-        Ok(())
-    } else {
-        Err(io::Error::new(ErrorKind::FileTooLarge, cause()))
-    }
-}
-
 impl<R: Read + Seek> Archive<R> {
     /// Reads the directory. A damaged one gives [`ErrorKind::InvalidData`], with a `LoadError`
     /// inside.
-    pub fn new(mut source: R) -> io::Result<Self> {
+    pub fn new(source: R) -> io::Result<Self> {
+        Self::with_limits(source, LoadLimits::default())
+    }
+
+    /// The same, under other limits than the defaults.
+    pub fn with_limits(mut source: R, limits: LoadLimits) -> io::Result<Self> {
         let length = source.seek(SeekFrom::End(0))?;
         source.rewind()?;
         let mut directory = Directory {
@@ -54,14 +49,15 @@ impl<R: Read + Seek> Archive<R> {
             length,
             unclaimed: length,
             seen: 0,
+            limits,
             entries: BTreeMap::new(),
         };
         if directory.array("its header")? != MAGIC {
             return Err(damage(0, "it does not start with `LP1C`, as an archive does".into()));
         }
-        directory.folder(&[])?;
+        directory.folder(&[], 0)?;
         let entries = directory.entries;
-        Ok(Self { source, entries })
+        Ok(Self { source, limits, entries })
     }
 
     /// The name of every file, with its folders.
@@ -74,10 +70,15 @@ impl<R: Read + Seek> Archive<R> {
         let entry = self.entries.get(&key(name.as_ref()));
         let entry = entry
             .ok_or_else(|| io::Error::new(ErrorKind::NotFound, "the archive has no such file"))?;
-        check_size(entry.size.into())?;
+        self.check_size(entry.size.into())?;
         let mut bytes = vec![0; entry.size as usize];
         self.source.seek(SeekFrom::Start(entry.offset.into()))?;
         self.source.read_exact(&mut bytes).map(|()| bytes)
+    }
+
+    pub(super) fn check_size(&self, size: u64) -> io::Result<()> {
+        let too_large = |error: LoadError| io::Error::new(ErrorKind::FileTooLarge, error.cause());
+        self.limits.check_size(size).map_err(too_large)
     }
 }
 
@@ -91,12 +92,20 @@ struct Directory<R> {
     length: u64,
     /// The bytes that no file has taken. Files that overlap could make a small archive a huge job.
     unclaimed: u64,
-    seen: usize,
+    seen: u64,
+    limits: LoadLimits,
     entries: BTreeMap<Vec<u8>, Entry>,
 }
 
 impl<R: Read> Directory<R> {
-    fn folder(&mut self, path: &[u8]) -> io::Result<()> {
+    fn folder(&mut self, path: &[u8], depth: u32) -> io::Result<()> {
+        let most = self.limits.archive_depth;
+        if depth > most {
+            return Err(damage(
+                self.offset,
+                format!("folders nest over the limit of {most} levels"),
+            ));
+        }
         let (folders, files) = (self.word("a folder")?, self.word("a folder")?);
         for _ in 0..files {
             let (name, at) = (self.name(path)?, self.offset);
@@ -118,7 +127,7 @@ impl<R: Read> Directory<R> {
         }
         for _ in 0..folders {
             let name = self.name(path)?;
-            self.folder(&[&name[..], b"/"].concat())?;
+            self.folder(&[&name[..], b"/"].concat(), depth + 1)?;
         }
         Ok(())
     }
@@ -132,11 +141,9 @@ impl<R: Read> Directory<R> {
         if length > MAX_PATH {
             return Err(damage(at, format!("a path is over the limit of {MAX_PATH} bytes")));
         }
-        if self.seen > MAX_ENTRIES {
-            return Err(damage(
-                at,
-                format!("it is over the limit of {MAX_ENTRIES} files and folders"),
-            ));
+        let most = self.limits.archive_entries;
+        if self.seen > most.into() {
+            return Err(damage(at, format!("it is over the limit of {most} files and folders")));
         }
         let mut name = path.to_vec();
         name.resize(length, 0);

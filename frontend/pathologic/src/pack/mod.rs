@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use scriptlift_common::{MAX_FILE_BYTES, Member, Members};
+use scriptlift_common::{LoadLimits, MAX_FILE_BYTES, Member, Members};
 use walkdir::WalkDir;
 
 pub use self::archive::Archive;
@@ -29,8 +29,14 @@ impl Pack {
     /// Reads an archive's directory and lists the folder beside it, if there is one. A damaged
     /// archive gives [`io::ErrorKind::InvalidData`], with a `LoadError` inside.
     pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
+        Self::open_with_limits(path, LoadLimits::default())
+    }
+
+    /// The same, under other limits than the defaults.
+    pub fn open_with_limits(path: impl AsRef<Path>, limits: LoadLimits) -> io::Result<Self> {
         let path = path.as_ref();
-        let (archive, mut loose) = (Archive::new(File::open(path)?)?, BTreeMap::new());
+        let (archive, mut loose) =
+            (Archive::with_limits(File::open(path)?, limits)?, BTreeMap::new());
         for folder in folder_beside(path) {
             for entry in WalkDir::new(&folder).sort_by_file_name() {
                 let file = entry?.into_path();
@@ -54,7 +60,7 @@ impl Pack {
         match self.loose.get(&key(name.as_ref())) {
             Some((_, path)) => {
                 let (file, mut bytes) = (File::open(path)?, Vec::new());
-                archive::check_size(file.metadata()?.len())?;
+                self.archive.check_size(file.metadata()?.len())?;
                 file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
             }
             None => self.archive.read(name),

@@ -1,0 +1,77 @@
+//! The reference interpreter, which defines the VM.
+
+use scriptlift::Limits;
+use scriptlift_runtime::{Interpreter, Pause, Thread, Watch};
+
+use crate::machine::{Cells, Printed, Stop};
+use crate::program::{OPCODES, Opcode, Program};
+
+pub struct Interp<'a> {
+    pub program: &'a Program,
+    pub slots: &'a mut [i32],
+    pub printed: &'a mut Printed,
+}
+
+impl Interpreter for Interp<'_> {
+    type Extension = Cells;
+    type Stop = Stop;
+
+    fn run(
+        mut self,
+        thread: &mut Thread<Cells>,
+        _: &Limits,
+        _floor: u32,
+        mut watch: impl Watch,
+    ) -> Pause<Stop> {
+        loop {
+            let position = thread.top().position;
+            if thread.context.fuel == 0 {
+                return Pause::Stopped(Stop::Budget);
+            }
+            thread.context.fuel -= 1;
+            watch.on_start(position);
+            let Some(&(opcode, operand)) = self.program.code.get(position as usize) else {
+                thread.pop();
+                return Pause::Returned;
+            };
+            if let Err(stop) = self.execute(thread, opcode, operand) {
+                return Pause::Stopped(stop);
+            }
+            let next = thread.top().position;
+            if (next <= position && watch.on_transfer(0)) || watch.on_step(next) {
+                return Pause::Handover;
+            }
+        }
+    }
+}
+
+impl Interp<'_> {
+    fn execute(
+        &mut self,
+        thread: &mut Thread<Cells>,
+        opcode: Opcode,
+        operand: u32,
+    ) -> Result<(), Stop> {
+        let (.., pops, pushes) = OPCODES[opcode as usize];
+        let base = thread.context.height.checked_sub(pops).ok_or(Stop::Fault("underflow"))?;
+        let slots = self.slots.get_mut(base as usize..(base + pops.max(pushes)) as usize);
+        let slots = slots.ok_or(Stop::Fault("overflow"))?;
+        let mut next = thread.top().position + 1;
+        match opcode {
+            Opcode::Push => slots[0] = operand as i32,
+            Opcode::Load => slots[0] = thread.extension[operand as usize],
+            Opcode::Store => thread.extension[operand as usize] = slots[0],
+            Opcode::Add => slots[0] = slots[0].wrapping_add(slots[1]),
+            Opcode::Mul => slots[0] = slots[0].wrapping_mul(slots[1]),
+            Opcode::Div => {
+                slots[0] = slots[0].checked_div(slots[1]).ok_or(Stop::Fault("divide"))?
+            }
+            Opcode::Less => slots[0] = (slots[0] < slots[1]).into(),
+            Opcode::Branch if slots[0] != 0 => next = operand,
+            Opcode::Print => self.printed.push((slots[0], thread.instructions())),
+            Opcode::Branch | Opcode::Wait => {}
+        }
+        (thread.context.height, thread.top_mut().position) = (base + pushes, next);
+        if opcode == Opcode::Wait { Err(Stop::Wait) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,83 @@
+//! Translates instructions to SSA. The JIT and object files need nothing else.
+
+use std::mem::offset_of;
+
+use scriptlift_common::flow;
+use scriptlift_runtime::{Height, Irregular, Outline, Thread};
+use scriptlift_ssa::{
+    BinaryOp, Comparison, Dialect, Flow, Function, Helper, Lift, LiftOptions, Lifter, Place,
+    Region, Regions, Type, Words,
+};
+
+use crate::machine::Cells;
+use crate::program::{OPCODES, Opcode, Program};
+
+const CELLS: Region = Region::of_vm(0, &"cells");
+const PRINT: Helper = Helper { index: 0, name: "print" };
+
+#[expect(unsafe_code, reason = "what is lifted becomes native code")]
+// SAFETY: the loader has checked each cell, the analysis rules out pops from an empty stack, and
+// the lifter tests for room above it.
+unsafe impl Lift for Program {
+    fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular> {
+        let heights = flow::solve(0, Height::Exactly(0), |position, height| {
+            let Some(&(opcode, operand)) = self.code.get(position as usize) else {
+                return Ok([None; 2]);
+            };
+            let (.., pops, pushes) = OPCODES[opcode as usize];
+            let after = height.plus(-(pops as i32)).and_then(|rest| rest.plus(pushes as i32));
+            *height = after.ok_or("may pop from an empty stack")?;
+            Ok([Some(position + 1), (opcode == Opcode::Branch).then_some(operand)])
+        })?;
+        let loops = heights.outline(|_| None, |_| false).loops;
+        Lifter::new(function, options).run(&mut Translator(self), 0, 0, &loops)
+    }
+}
+
+struct Translator<'a>(&'a Program);
+
+impl Dialect for Translator<'_> {
+    type Operand = Words<1>;
+
+    const SPAN: u32 = 64;
+
+    fn inlinable(&self, _function: u32) -> Option<&Outline> {
+        None
+    }
+
+    fn instruction(&mut self, lifter: &mut Lifter<Words<1>>, position: u32) -> Flow {
+        let Some(&(opcode, operand)) = self.0.code.get(position as usize) else {
+            return Flow::Return;
+        };
+        let (pops, next) = (OPCODES[opcode as usize].2, position + 1);
+        let read = |depth| {
+            let (word, slot) = lifter.stack.peek(depth);
+            word.read(lifter, slot, 0, Type::I32)
+        };
+        let inputs: Vec<_> = (0..pops).rev().map(read).collect();
+        let cell = || {
+            let offset = offset_of!(Thread<Cells>, extension) + operand as usize * size_of::<i32>();
+            Place::new(CELLS, Function::CONTEXT, offset)
+        };
+
+        // A division may exit before its instruction, so its operands are still on the stack.
+        let result = match opcode {
+            Opcode::Push => Some(lifter.word(operand)),
+            Opcode::Load => Some(lifter.load(cell())),
+            Opcode::Add => Some(lifter.binary(BinaryOp::Add, inputs[0], inputs[1])),
+            Opcode::Mul => Some(lifter.binary(BinaryOp::Mul, inputs[0], inputs[1])),
+            Opcode::Div => Some(lifter.divide(BinaryOp::Div, inputs[0], inputs[1])),
+            Opcode::Less => Some(lifter.compare(Comparison::Lt, inputs[0], inputs[1])),
+            _ => None,
+        };
+        lifter.stack.discard(pops);
+        match opcode {
+            Opcode::Store => lifter.store(cell(), inputs[0]),
+            Opcode::Print => _ = lifter.host_call(PRINT, &inputs, Regions::NONE, next),
+            Opcode::Branch => return Flow::Branch(inputs[0], operand, next),
+            Opcode::Wait => return lifter.suspend(next),
+            _ => lifter.push(Words([result])),
+        }
+        Flow::To(next)
+    }
+}

@@ -1,0 +1,77 @@
+//! Tally, a tiny stack machine, in every engine and under the fuzzer. `docs/new-vm.md` is the tour.
+
+mod generate;
+mod interp;
+mod lift;
+mod machine;
+mod program;
+
+use std::error::Error;
+use std::io::stdout;
+
+use scriptlift::aot::{Object, Options};
+use scriptlift::fuzz::Fuzzer;
+use scriptlift::{Config, Engine, Module};
+use scriptlift_common::standin::RunOptions;
+use scriptlift_common::{Frontend, listing};
+
+use crate::program::Program;
+
+/// The example script in the interpreter, in the JIT, and from an object file.
+fn modules() -> Result<[Module<Program>; 3], Box<dyn Error>> {
+    let file = Program::assemble(&mut listing::parse(include_bytes!("../squares.lst"))?.lines)?;
+    let interpreter = Config::new().engine(Engine::Interpreter);
+    let interpreted: Module<Program> = interpreter.load(&file)?;
+
+    let mut builder = Options::new().builder()?;
+    builder.add("squares", interpreted.program().clone());
+    #[expect(unsafe_code, reason = "admits native code")]
+    // SAFETY: the compiler has just written it.
+    let object = unsafe { Object::from_bytes(&builder.finish()?.file) }?;
+    Ok([
+        interpreted,
+        Config::new().engine(Engine::Jit).load(&file)?,
+        interpreter.object(object).load(&file)?,
+    ])
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    for (engine, module) in ["interpreter", "JIT", "object file"].into_iter().zip(modules()?) {
+        let stats = Program::run(&module, &RunOptions::default(), Box::new(stdout()))?.stats;
+        println!(
+            "{engine}: {} of {} instructions native",
+            stats.native_instructions, stats.instructions
+        );
+    }
+    let report = Fuzzer::new(1).vm::<Program>().cases(2000).run()?;
+    for finding in &report.findings {
+        println!("{}\n{}", finding.description(), finding.listing());
+    }
+    println!("fuzzing: {} cases, {} failures", report.tallies[0].cases, report.findings.len());
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::machine::{Machine, Stop};
+
+    #[test]
+    fn every_engine_prints_the_same_at_the_same_instruction() {
+        for (module, native) in modules().unwrap().iter().zip([0, 86, 86]) {
+            let mut machine = Machine::new(module);
+            while machine.turn(None) == Stop::Wait {}
+            assert_eq!(machine.printed, [(1, 12), (5, 29), (14, 46), (30, 63), (55, 80)]);
+            assert_eq!(machine.core.stats().native_instructions, native);
+        }
+    }
+
+    #[test]
+    fn the_fuzzer_reaches_everything_and_finds_nothing() {
+        let report = Fuzzer::new(1).vm::<Program>().cases(1000).run().unwrap();
+        let tally = &report.tallies[0];
+        assert!(report.findings.is_empty(), "{:?}", report.findings);
+        assert!(tally.opcodes_never_reached.is_empty() && tally.exits_never_reached.is_empty());
+        assert!(tally.native_instructions > tally.instructions / 2, "{tally:?}");
+    }
+}

@@ -1,0 +1,148 @@
+//! The bytecode: its file, its listing, and what tools ask of it.
+
+use scriptlift::{LoadError, Module, SyntaxError, Text};
+use scriptlift_common::listing::{LabelTable, Labels, Line};
+use scriptlift_common::standin::{Printer, RunError, RunOptions, RunReport, Sink};
+use scriptlift_common::{Frontend, Reader};
+use scriptlift_runtime::{Bytecode, Fingerprint, Part};
+
+use crate::machine::{CELLS, Machine};
+
+const MAGIC: &[u8] = b"TALLY";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Opcode {
+    Push,
+    Load,
+    Store,
+    Add,
+    Mul,
+    Div,
+    Less,
+    Branch,
+    Print,
+    Wait,
+}
+
+/// In the order of their bytes: each opcode, its mnemonic, and the slots that it pops and pushes.
+pub const OPCODES: [(Opcode, &str, u32, u32); 10] = [
+    (Opcode::Push, "push", 0, 1),
+    (Opcode::Load, "load", 0, 1),
+    (Opcode::Store, "store", 1, 0),
+    (Opcode::Add, "add", 2, 1),
+    (Opcode::Mul, "mul", 2, 1),
+    (Opcode::Div, "div", 2, 1),
+    (Opcode::Less, "less", 2, 1),
+    (Opcode::Branch, "branch", 1, 0),
+    (Opcode::Print, "print", 1, 0),
+    (Opcode::Wait, "wait", 0, 0),
+];
+
+/// One function. A position is an index into its code, and the script ends anywhere past that.
+pub struct Program {
+    pub code: Vec<(Opcode, u32)>,
+    fingerprint: Fingerprint,
+}
+
+impl Bytecode for Program {
+    fn function_count(&self) -> u32 {
+        1
+    }
+
+    fn function_name(&self, _function: u32) -> &[u8] {
+        b"main"
+    }
+
+    fn locate(&self, _function: u32, shown: u32) -> Option<u32> {
+        self.code.get(shown as usize).map(|_| shown)
+    }
+
+    fn parts(&self) -> Vec<Part> {
+        vec![Part::whole(self, self.fingerprint)]
+    }
+}
+
+impl Frontend for Program {
+    const NAME: &'static str = "tally";
+    const EXTENSIONS: &'static [&'static str] = &["tly"];
+    const SOURCE_STAMP: &'static str = env!("SOURCE_STAMP");
+
+    /// After the magic, each instruction is an opcode's byte and a 32-bit operand.
+    fn load(file: &[u8]) -> Result<Self, LoadError> {
+        let (mut reader, mut code) = (Reader::new(file)?, Vec::new());
+        if reader.bytes(MAGIC.len(), "its magic")? != MAGIC {
+            return Err(LoadError::new(0, "it does not start with `TALLY`"));
+        }
+        while !reader.rest().is_empty() {
+            let offset = reader.offset();
+            let (byte, operand) = (reader.u8("an opcode")?, reader.u32("an operand")?);
+            code.push(match OPCODES.get(usize::from(byte)) {
+                None => return Err(LoadError::new(offset, "there is no such opcode")),
+                Some((Opcode::Load | Opcode::Store, ..)) if operand >= CELLS as u32 => {
+                    return Err(LoadError::new(offset, "there is no such cell"));
+                }
+                Some(&(opcode, ..)) => (opcode, operand),
+            });
+        }
+        Ok(Self { code, fingerprint: Fingerprint::of(file) })
+    }
+
+    fn detect(file: &[u8]) -> Option<Self> {
+        Self::load(file).ok()
+    }
+
+    fn list(file: &[u8], _function: Option<&[u8]>) -> Result<String, LoadError> {
+        let mut listing = String::new();
+        for (position, (opcode, operand)) in (0..).zip(Self::load(file)?.code) {
+            let text = format!("{} {operand}", OPCODES[opcode as usize].1);
+            Labels::print_instruction(&mut listing, position, &text);
+        }
+        Ok(listing)
+    }
+
+    fn assemble(lines: &mut [Line]) -> Result<Vec<u8>, SyntaxError> {
+        let (mut labels, mut instructions) = (LabelTable::default(), Vec::new());
+        for line in lines {
+            labels.define(line, instructions.len() as u32)?;
+            instructions.extend((!line.is_done()).then_some(line));
+        }
+        let mut file = MAGIC.to_vec();
+        for line in instructions {
+            let byte = OPCODES.iter().position(|(_, mnemonic, ..)| line.keyword(mnemonic));
+            file.push(byte.ok_or_else(|| line.expected("an instruction"))? as u8);
+            let operand = match line.try_number::<i32>() {
+                Some(number) => number as u32,
+                None if line.is_done() => 0,
+                None => labels.resolve(&line.target()?)?,
+            };
+            file.extend(operand.to_le_bytes());
+            line.finish()?;
+        }
+        Ok(file)
+    }
+
+    fn host_calls(&self) -> Vec<Text> {
+        self.code
+            .iter()
+            .find(|(opcode, _)| *opcode == Opcode::Print)
+            .map(|_| "print".into())
+            .into_iter()
+            .collect()
+    }
+
+    /// The stand-in host gives the script one turn in each frame.
+    fn run(module: &Module<Self>, options: &RunOptions, sink: Sink) -> Result<RunReport, RunError> {
+        let (mut machine, mut printer) = (Machine::new(module), Printer::new(sink));
+        let mut report = RunReport::default();
+        for _ in 0..options.frames.unwrap_or(1000) {
+            let stop = machine.turn(options.budget_or(Some(1000)));
+            machine.printed.drain(..).for_each(|(value, _)| printer.line(format_args!("{value}")));
+            stop.fault().iter().for_each(|fault| report.faults.add(fault));
+            if stop.is_final() {
+                break;
+            }
+        }
+        printer.finish()?;
+        Ok(RunReport { stats: machine.core.stats(), ..report })
+    }
+}
