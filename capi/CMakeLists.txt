@@ -13,11 +13,12 @@ option(SCRIPTLIFT_COMPILER "Include the JIT. Interpreters and object files work 
 set(SCRIPTLIFT_PROFILE release CACHE STRING "Cargo's profile: release or dev")
 set(SCRIPTLIFT_TARGET "" CACHE STRING "Rust's name for the target, when cross-compiling")
 set(SCRIPTLIFT_CARGO_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Where Cargo builds")
+set(SCRIPTLIFT_CARGO_FLAGS "" CACHE STRING "A list of more arguments for cargo build")
 find_program(SCRIPTLIFT_CARGO cargo HINTS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin" REQUIRED)
 
 include(cmake/scriptlift-targets.cmake)
 
-set(arguments --locked --package scriptlift-capi --profile ${SCRIPTLIFT_PROFILE})
+set(arguments --locked --package scriptlift-capi --profile ${SCRIPTLIFT_PROFILE} ${SCRIPTLIFT_CARGO_FLAGS})
 if(NOT SCRIPTLIFT_COMPILER)
     list(APPEND arguments --no-default-features)
 endif()

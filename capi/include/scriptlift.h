@@ -176,6 +176,8 @@ typedef struct sl_refusal {
   struct sl_bytes reason;
   // Whether the reason is a bug in the compiler.
   bool is_bug;
+  // Whether it is that this process cannot have native code at all.
+  bool is_unavailable;
 } sl_refusal;
 
 // Some items in a row. They may be null if there are none.
@@ -899,6 +901,21 @@ typedef sl_status (*sl_pxd_turn_fn)(void *user, const struct sl_pxd_turn *turn);
 // Whether functions are named for Linux's perf.
 #define SL_PERF_MAP 5
 
+// The most instructions in a function that the JIT compiles.
+#define SL_LARGEST_FUNCTION 6
+
+// The limit on the size of a script file, up to the default of 64 MiB.
+#define SL_FILE_BYTES 7
+
+// The limit on the functions in one file.
+#define SL_FUNCTIONS 8
+
+// The limit on how deep an archive's folders nest.
+#define SL_ARCHIVE_DEPTH 9
+
+// The limit on the files and folders in an archive.
+#define SL_ARCHIVE_ENTRIES 10
+
 // The instructions that one run may start, or `SL_UNLIMITED`.
 #define SL_LIMIT_BUDGET 1
 
@@ -1472,14 +1489,16 @@ sl_status sl_gsc_on_dvar(const struct sl_machine *machine,
                          sl_gsc_dvar_fn function,
                          struct sl_user user);
 
-// A linker that asks the host for each module.
-sl_status sl_gsc_linker_new(sl_gsc_supply_fn supply,
+// A linker that asks the host for each module. It takes only the limits of `config`.
+sl_status sl_gsc_linker_new(const struct sl_config *config,
+                            sl_gsc_supply_fn supply,
                             struct sl_user user,
                             bool runs_developer_blocks,
                             struct sl_gsc_linker **linker);
 
 // One that finds them in folders, later ones on top, with the first of some extensions that exists.
-sl_status sl_gsc_linker_open(sl_strings roots,
+sl_status sl_gsc_linker_open(const struct sl_config *config,
+                             sl_strings roots,
                              sl_strings extensions,
                              bool runs_developer_blocks,
                              struct sl_gsc_linker **linker);
@@ -1667,10 +1686,14 @@ sl_status sl_pathologic_describe(const struct sl_module *module,
                                  struct sl_pathologic_program *description);
 
 // Opens an archive, with the loose files of the folder beside it on top.
-sl_status sl_pathologic_pack_open(sl_string path, struct sl_pathologic_pack **pack);
+sl_status sl_pathologic_pack_open(const struct sl_config *config,
+                                  sl_string path,
+                                  struct sl_pathologic_pack **pack);
 
 // Takes an archive from its bytes.
-sl_status sl_pathologic_pack_load(struct sl_bytes file, struct sl_pathologic_pack **pack);
+sl_status sl_pathologic_pack_load(const struct sl_config *config,
+                                  struct sl_bytes file,
+                                  struct sl_pathologic_pack **pack);
 
 // The names of its files.
 sl_status sl_pathologic_pack_names(const struct sl_pathologic_pack *pack, sl_texts *names);

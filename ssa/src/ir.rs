@@ -340,7 +340,7 @@ index!(Block => BlockData, |function, index| function.blocks[index]);
 
 impl Inst {
     /// Whether its result depends on its operands alone, and it has no effect.
-    pub fn is_pure(&self) -> bool {
+    pub(crate) fn is_pure(&self) -> bool {
         match self {
             Self::Binary(..) | Self::Compare(..) | Self::Select(..) | Self::Unary(..) => true,
             Self::Load(place) => place.region == Region::FIXED,
@@ -354,7 +354,7 @@ impl Inst {
     }
 
     /// The regions that it may write anywhere in.
-    pub fn clobbers(&self) -> Regions {
+    pub(crate) fn clobbers(&self) -> Regions {
         match self {
             Self::HostCall(_, _, regions) => *regions,
             Self::Call(..) => Regions::ALL,

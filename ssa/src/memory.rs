@@ -48,7 +48,7 @@ impl Regions {
     }
 
     /// The regions of both sets.
-    pub fn union(self, other: Self) -> Self {
+    pub(crate) fn union(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
 
@@ -87,7 +87,7 @@ impl Place {
     }
 
     /// Whether a write to one of the two can change the other.
-    pub fn may_alias(self, other: Self) -> bool {
+    pub(crate) fn may_alias(self, other: Self) -> bool {
         self.region == other.region && (self.base != other.base || self.offset == other.offset)
     }
 }

@@ -265,7 +265,7 @@ fn a_linked_object_runs_in_an_executable_and_in_a_shared_library() {
     };
     let messages = succeed(
         Command::new(env!("CARGO"))
-            .args("build --example linked_host --message-format json".split(' '))
+            .args("build --workspace --example linked_host --message-format json".split(' '))
             .current_dir(project),
     );
     let built = messages

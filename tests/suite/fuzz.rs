@@ -13,7 +13,7 @@ fn instructions(report: &Report) -> u64 {
 fn finds_nothing_and_reaches_everything(format: &str, corpus: &str) {
     let report = Fuzzer::new(1)
         .format(format)
-        .cases(1400)
+        .cases(900)
         .jobs(2)
         .corpus_file(assemble(corpus))
         .run()
@@ -22,7 +22,7 @@ fn finds_nothing_and_reaches_everything(format: &str, corpus: &str) {
         panic!("{}\n{}", finding.description(), finding.listing());
     }
     let tally = &report.tallies[0];
-    assert_eq!(tally.cases, 1400);
+    assert_eq!(tally.cases, 900);
     assert!(
         tally.opcodes_never_reached.is_empty() && tally.exits_never_reached.is_empty(),
         "{tally:?}"

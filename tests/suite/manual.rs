@@ -92,7 +92,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
             assert!(target.exists(), "{}: {link}", path.display());
             let is_heading = |line: &str| {
                 line.starts_with('#')
-                    && line.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-")
+                    && line.replace(['#', '?'], "").trim().to_lowercase().replace(' ', "-")
                         == anchor
             };
             let has_heading = || std::fs::read_to_string(&target).unwrap().lines().any(is_heading);

@@ -22,7 +22,6 @@ mod machine;
 mod opcode;
 mod ops;
 mod program;
-mod save;
 mod script;
 mod slot;
 mod standin;

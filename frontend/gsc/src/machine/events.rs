@@ -6,7 +6,8 @@ use scriptlift_runtime::Thread;
 use scriptlift_runtime::abi::Frame;
 
 use super::lists::Turn;
-use super::threads::{Registration, Registrations, Status, Wants};
+use super::strand::{Status, Wants};
+use super::threads::{Registration, Registrations};
 use super::{Hooks, World};
 use crate::heap::ENTRY_BYTES;
 use crate::interp::trace;

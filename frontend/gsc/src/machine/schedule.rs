@@ -3,7 +3,8 @@
 use scriptlift_runtime::{drive, enter};
 
 use super::hooks::Hooked;
-use super::threads::{NO_THREAD, Status, Strand, Threads};
+use super::strand::{Status, Strand};
+use super::threads::{NO_THREAD, Threads};
 use super::{Intent, State, Stop, World, Yield};
 use crate::Error;
 use crate::heap::Heap;

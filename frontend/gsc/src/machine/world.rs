@@ -7,7 +7,8 @@ use scriptlift_runtime::abi::Address;
 use scriptlift_runtime::{Limits, Text, Thread};
 
 use super::Intent;
-use super::threads::{Status, Threads, resize};
+use super::strand::{Status, resize};
+use super::threads::Threads;
 use crate::builtins::Builtin;
 use crate::heap::{
     Array, Collection, Contents, ENTRY_BYTES, Heap, Life, NOTHING, Object, RECORD_BYTES,
