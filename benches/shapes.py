@@ -69,9 +69,9 @@ VMS = [
     ),
     Vm(
         "pathologic",
-        ".entry f0 task=0|.task int bool|",
+        ".entry f0 task=0|.task int|",
         "f#:",
-        "JumpB s# t1 if=false|PushI #|Add2 t0 s1 -> t0 pop=1|s#:",
+        "PushI #|LT t0 s1 pop=1|JumpB s# s1 if=false pop=1|PushI #|Add2 t0 s1 -> t0 pop=1|s#:",
         "Func sync|Pop 0|",
         "Call f+|",
         "Return 0|",

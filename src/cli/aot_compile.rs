@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::input::{self, FormatArg, RootArg};
 use super::output::{self, note};
-use super::{Error, Status, depfile};
+use super::{Error, Status, depfile, progress, read};
 
 /// The functions left to the interpreter that the summary names, unless they fail the command.
 const REFUSALS_SHOWN: usize = 10;
@@ -132,7 +132,7 @@ pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
                 if args.embed
                     && embedded.insert(path.canonicalize().unwrap_or_else(|_| path.clone()))
                 {
-                    builder.embed(name, file.cloned().map_or_else(|| input::read(path), Ok)?);
+                    builder.embed(name, file.cloned().map_or_else(|| read::script(path), Ok)?);
                 }
             }
             Ok(Status::Success)
@@ -143,7 +143,7 @@ pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
             if args.keep_going { "" } else { "; --keep-going leaves out what cannot be loaded" };
         return Err(Error::Message(format!("nothing was written{hint}")));
     }
-    let bar = super::progress::spinner("finishing");
+    let bar = progress::spinner("finishing");
     let pack = builder.finish().map_err(|error| Error::Message(error.to_string()))?;
     bar.finish_and_clear();
 

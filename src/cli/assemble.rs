@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use scriptlift::tools::Registry;
 
-use super::{Error, Status, input, output};
+use super::{Error, Status, output, read};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -16,7 +16,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
-    let text = input::read(&args.listing)?;
+    let text = read::script(&args.listing)?;
     let (format, file) =
         registry.assemble(&text).map_err(|error| Error::in_file(&args.listing, error))?;
     let unloadable =

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::input::{self, FormatArg, RootArg};
 use super::output::{self, percent, shown};
-use super::{Error, Status};
+use super::{Error, Status, progress};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("length").required(true).args(["cases", "seconds"]))]
@@ -105,7 +105,7 @@ pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
         fuzzer = files.into_iter().fold(fuzzer, Fuzzer::corpus_file);
     }
 
-    let bar = super::progress::bar(
+    let bar = progress::bar(
         args.cases.map_or(args.seconds.unwrap_or(0), |cases| cases.div_ceil(args.shard.1)),
     );
     let advance = || {

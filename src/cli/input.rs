@@ -1,21 +1,15 @@
 //! Finds and loads the scripts that a command names.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use indicatif::ProgressBar;
 use scriptlift::aot::Object;
 use scriptlift::tools::{Format, Library, Origin, Registry, Script, is_listing};
-use scriptlift::{LoadError, Text};
-use scriptlift_common::MAX_FILE_BYTES;
+use scriptlift::{LoadError, LoadLimits, Text};
 
 use super::output::note;
 use super::search::{self, Found};
-use super::{Error, Status, progress, stray};
-
-/// A listing is several times the size of its file.
-const MAX_LISTING_BYTES: usize = 8 * MAX_FILE_BYTES;
+use super::{Error, Status, progress, read, stray};
 
 #[derive(clap::Args)]
 pub(super) struct FormatArg {
@@ -149,39 +143,6 @@ impl<'a> Input<'a> {
     }
 }
 
-/// Reads a save, but no more of it than could be one.
-pub(super) fn read_save(path: &Path) -> Result<Vec<u8>, Error> {
-    let mut bytes = Vec::new();
-    let most = 2 * scriptlift::Limits::default().heap_bytes as u64;
-    let read = File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes));
-    read.map(|_| bytes)
-        .map_err(|error| Error::in_file(path, format_args!("cannot read it: {error}")))
-}
-
-/// Reads a file, but no more of it than shows it to be too large.
-pub(super) fn read(path: &Path) -> Result<Vec<u8>, Error> {
-    let mut bytes = Vec::new();
-    let mut read = || {
-        let mut file = File::open(path)?;
-        bytes.reserve(file.metadata()?.len().min(MAX_FILE_BYTES as u64 + 1) as usize);
-        (&mut file).take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        if is_listing(&bytes) {
-            file.take((MAX_LISTING_BYTES - MAX_FILE_BYTES) as u64).read_to_end(&mut bytes)?;
-        }
-        Ok(())
-    };
-    read().map_err(|error: std::io::Error| {
-        Error::in_file(path, format_args!("cannot read it: {error}"))
-    })?;
-    if bytes.len() > MAX_LISTING_BYTES {
-        return Err(Error::in_file(
-            path,
-            format_args!("the listing is over the limit of {} MiB", MAX_LISTING_BYTES >> 20),
-        ));
-    }
-    Ok(bytes)
-}
-
 /// Loads a file that was named, which may be a listing.
 pub(super) fn load<'a>(
     registry: &'a Registry,
@@ -195,12 +156,15 @@ pub(super) fn load<'a>(
         );
         return Err(Error::in_file(path, cause));
     }
-    let file = search::read_member(registry, path).unwrap_or_else(|| read(path))?;
+    let file = search::read_member(registry, path).unwrap_or_else(|| read::script(path))?;
     if is_listing(&file) {
         let (format, assembled) =
             registry.assemble(&file).map_err(|error| Error::in_file(path, error))?;
         return Ok(Input { listing: Some(file), ..load_as(registry, format, path, assembled)? });
     }
+    LoadLimits::default()
+        .check_size(file.len() as u64)
+        .map_err(|error| Error::in_file(path, error))?;
     let cause = match file.is_empty() {
         true => "the file is empty".into(),
         false => {

@@ -13,6 +13,7 @@ mod input;
 mod inspect;
 mod output;
 mod progress;
+mod read;
 mod run;
 mod search;
 mod stray;

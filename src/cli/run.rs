@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::input::{self, FormatArg, RootArg};
 use super::output::{self, note, percent};
-use super::{Error, Status};
+use super::{Error, Status, read};
 
 /// The rows of a profile that are shown.
 const PROFILE_ROWS: usize = 20;
@@ -170,7 +170,7 @@ pub(super) fn run(registry: &Registry, mut args: Args) -> Result<Status, Error> 
         (_, true) => Output::Digest,
         _ => Output::Plain,
     });
-    let restore = args.restore.as_deref().map(input::read_save).transpose()?;
+    let restore = args.restore.as_deref().map(read::save).transpose()?;
     let options = RunOptions { saves: args.save.is_some(), restore, ..options };
     let outcome = input.script.run(&config, &options, output::script_sink());
     let mut outcome = outcome.map_err(|error| {

@@ -10,7 +10,8 @@ use scriptlift::tools::{Format, Registry};
 use scriptlift_common::{MAX_FILE_BYTES, Member, Members};
 use walkdir::WalkDir;
 
-use super::{Error, input};
+use super::Error;
+use super::read::{self, unreadable};
 
 /// A file that may be a script.
 pub(super) struct Found {
@@ -42,7 +43,7 @@ impl Found {
             },
             _ => match self.path.metadata().map_or(1, |metadata| metadata.len()) {
                 size if size > MAX_FILE_BYTES as u64 && !has_extension => return Ok(None),
-                _ => input::read(&self.path)?,
+                _ => read::script(&self.path)?,
             },
         };
         Ok(Some(file).filter(|file| !file.is_empty()))
@@ -107,11 +108,4 @@ pub(super) fn read_member(registry: &Registry, path: &Path) -> Option<Result<Vec
             pack.read(name.as_os_str().as_encoded_bytes()).map_err(|error| unreadable(path, &error))
         },
     ))
-}
-
-fn unreadable(path: &Path, error: &io::Error) -> Error {
-    match error.kind() {
-        io::ErrorKind::InvalidData => Error::in_file(path, error),
-        _ => Error::in_file(path, format_args!("cannot read it: {error}")),
-    }
 }

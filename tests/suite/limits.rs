@@ -2,6 +2,7 @@
 
 use scriptlift::{Config, LoadLimits, gsc, pxd};
 
+use crate::cli::Folder;
 use crate::{COUNTDOWN, PATROL, assemble, jit};
 
 fn limits(file_bytes: usize, functions: u32) -> LoadLimits {
@@ -50,4 +51,17 @@ fn a_function_past_the_largest_is_interpreted_and_the_host_can_ask_why() {
         let report = module.compile_report();
         assert_eq!(report.refused.first().map(|refusal| &refusal.reason[..]), refused);
     }
+}
+
+#[test]
+fn a_listing_past_its_limits_is_refused() {
+    let (folder, listing) = (Folder::new(), format!(".format pxd{}", "\n".repeat((1 << 23) + 1)));
+    let error = scriptlift::assemble(listing.as_bytes()).unwrap_err();
+    assert_eq!(error.to_string(), "line 8388608: the listing is over the limit of 8388608 lines");
+
+    folder.write("huge.lst", listing);
+    let file = std::fs::File::options().write(true).open(folder.0.path().join("huge.lst"));
+    file.unwrap().set_len((512 << 20) + 1).unwrap();
+    let (_, message) = folder.run("run huge.lst", 2);
+    assert_eq!(message, "error: huge.lst: the listing is over the limit of 512 MiB\n");
 }

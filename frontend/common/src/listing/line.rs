@@ -40,6 +40,7 @@ pub struct Line {
 impl Line {
     pub(super) fn new(number: usize, mut tokens: Vec<Token>) -> Self {
         tokens.reverse();
+        tokens.shrink_to_fit();
         Self { number, tokens }
     }
 

@@ -22,6 +22,8 @@ pub use self::names::Names;
 
 /// The version of the listing syntax that this build writes.
 const VERSION: u32 = 1;
+/// Ten times those of the largest known game. Each takes over a hundred bytes of memory.
+const MAX_LINES: usize = 1 << 23;
 
 /// Why a listing cannot be assembled.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -65,6 +67,12 @@ pub fn parse(text: &[u8]) -> Result<Listing, SyntaxError> {
     }
     if !is_listing(text) {
         return Err(SyntaxError::new(1, "a listing starts with `.format NAME`"));
+    }
+    if b"\n\r".iter().any(|&end| memchr::memchr_iter(end, text).count() > MAX_LINES) {
+        return Err(SyntaxError::new(
+            MAX_LINES,
+            format!("the listing is over the limit of {MAX_LINES} lines"),
+        ));
     }
     let mut lines = lexer::lines(text).collect::<Result<Vec<_>, _>>()?;
     let mut first = lines.remove(0);
