@@ -2,7 +2,7 @@
 //!
 //! | at | holds |
 //! |--:|---|
-//! | 0 | [`MAGIC`] |
+//! | 0 | `MAGIC` |
 //! | 16 | the length of the file |
 //! | 24 | a checksum of all the file's other bytes |
 //! | 56 | the stamp of the runtime; everything after it may change with that |

@@ -22,7 +22,7 @@ pub use self::names::Names;
 
 /// The version of the listing syntax that this build writes.
 const VERSION: u32 = 1;
-/// Ten times those of the largest known game. Each takes over a hundred bytes of memory.
+/// Over twenty times those of the largest known game. Each takes over a hundred bytes of memory.
 const MAX_LINES: usize = 1 << 23;
 
 /// Why a listing cannot be assembled.

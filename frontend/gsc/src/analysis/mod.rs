@@ -132,6 +132,7 @@ impl Subject<'_> {
     }
 
     /// Whether a call names the function that it is in.
+    #[cfg(feature = "lift")]
     pub(crate) fn is_recursive(self, call: Call) -> bool {
         let script = &self.part.script;
         let Some(Link::Import(import)) = call.import.map(|word| script.links[word as usize]) else {
