@@ -15,7 +15,8 @@ pub fn restore(save: &[u8]) {
             static MODULE: LazyLock<Module<$vm::Program>> =
                 LazyLock::new(|| load(include_bytes!(concat!("../../", $listing))));
             let mut $machine = $new(&*MODULE, ());
-            $machine.set_limits(small($machine.limits()));
+            let limits = small($machine.limits());
+            $machine.set_limits(limits);
             let before = $machine.save();
             if $machine.restore(&save).is_err() {
                 assert_eq!($machine.save(), before);
