@@ -51,6 +51,7 @@ impl sl_string {
         given(self.optional(), "name")
     }
 
+    #[cfg(any(feature = "compiler", not(unix)))]
     pub(crate) fn str<'a>(self) -> Outcome<&'a str> {
         str::from_utf8(self.bytes()?)
             .map_err(|_| Failure::new(SL_ERROR_ARGUMENT, "the name is not UTF-8"))
