@@ -198,3 +198,82 @@ impl Comparison {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::BinaryOp::*;
+    use super::Comparison::*;
+    use super::UnaryOp::*;
+    use super::*;
+
+    const MIN: i64 = i32::MIN as i64;
+
+    #[test]
+    fn unary_operators() {
+        let cases = [
+            (Extend, -1, 0xffff_ffff),
+            (ToFloat, -16_777_217, bits(-16_777_216.0)),
+            (ToInt, bits(-2.75), -2),
+            (ToInt, bits(3e9), MIN),
+            (ToInt, bits(f32::NAN), MIN),
+            (FromBits, 0x3fc0_0000, bits(1.5)),
+            (FNeg, bits(0.0), MIN),
+            (FSqrt, bits(6.25), bits(2.5)),
+        ];
+        for (op, operand, expected) in cases {
+            assert_eq!(op.evaluate(operand), expected, "{op:?}");
+        }
+    }
+
+    #[test]
+    fn binary_operators() {
+        let integers = [Add, Sub, Mul, Div, Rem, And, Or, Xor, Shl, Sar];
+        let results = integers.map(|op| op.evaluate(Type::I32, -23, 3).unwrap());
+        assert_eq!(results, [-20, -26, -69, -7, -2, 1, -21, -22, -184, -3]);
+        for op in integers {
+            let apply = |left, right| op.evaluate(Type::I32, left, right);
+            assert_eq!(op.is_commutative(), apply(-23, 3) == apply(3, -23), "{op:?}");
+            assert!(
+                op.identity().is_none_or(|identity| apply(-23, identity) == Some(-23)),
+                "{op:?}"
+            );
+        }
+        let floats =
+            [FAdd, FSub, FMul, FDiv].map(|op| op.evaluate(Type::F32, bits(7.5), bits(-2.0)));
+        assert_eq!(floats, [5.5, 9.5, -15.0, -3.75].map(|result| Some(bits(result))));
+
+        assert_eq!(Sub.evaluate(Type::I32, MIN, 1), Some(i32::MAX.into()));
+        assert_eq!(Shl.evaluate(Type::I32, 1, 33), Some(2));
+        assert_eq!(Shl.evaluate(Type::I64, 1, 33), Some(1 << 33));
+        assert_eq!([Div, Rem].map(|op| op.evaluate(Type::I32, 1, 0)), [None; 2]);
+    }
+
+    #[test]
+    fn comparisons_and_their_negations() {
+        let integers = [(1, 2), (2, 2), (2, 1), (-1, 1)];
+        let floats = [(-2.0, -1.0), (0.0, -0.0), (2.0, 1.0), (f32::NAN, f32::NAN)];
+        let floats = floats.map(|(left, right)| (bits(left), bits(right)));
+        let cases = [
+            (Eq, [0, 1, 0, 0]),
+            (Ne, [1, 0, 1, 1]),
+            (Lt, [1, 0, 0, 1]),
+            (Le, [1, 1, 0, 1]),
+            (Gt, [0, 0, 1, 0]),
+            (Ge, [0, 1, 1, 0]),
+            (Ule, [1, 1, 0, 0]),
+            (Ugt, [0, 0, 1, 1]),
+            (FEq, [0, 1, 0, 0]),
+            (FNe, [1, 0, 1, 1]),
+            (FLt, [1, 0, 0, 0]),
+            (FLe, [1, 1, 0, 0]),
+        ];
+        for (test, expected) in cases {
+            let pairs = if test.is_float() { floats } else { integers };
+            let results = |test: Comparison| pairs.map(|(a, b)| u8::from(test.evaluate(a, b)));
+            assert_eq!(results(test), expected, "{test:?}");
+            if let Some(negated) = test.negated() {
+                assert_eq!(results(negated), expected.map(|holds| 1 - holds), "{test:?}");
+            }
+        }
+    }
+}

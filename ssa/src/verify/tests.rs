@@ -1,0 +1,174 @@
+//! Breaks each of the verifier's rules once.
+
+use scriptlift_runtime::abi::ExitReason;
+use scriptlift_runtime::{EntryPoint, Height};
+use smallvec::smallvec;
+
+use super::*;
+use crate::{BinaryOp, Comparison, Edge, Exit, Helper, Place, Regions, UnaryOp};
+
+const INT: Value = Function::DEPTH;
+const ADDRESS: Value = Function::CONTEXT;
+const WRONG_TYPE: &str = "an operand has the wrong type";
+const UNAVAILABLE: &str = "an operand does not dominate its use";
+
+/// A function whose first block dispatches to the second, and whose other blocks return.
+fn blocks<const N: usize>() -> (Function, [Block; N]) {
+    let mut function = Function::new();
+    let blocks = [(); N].map(|()| function.add_block());
+    blocks.into_iter().for_each(|block| function[block].terminator = Terminator::Return);
+    function.layout = blocks.into();
+    function.entries.push(EntryPoint { position: 0, height: Height::Exactly(0) });
+    function[blocks[0]].terminator = Terminator::Dispatch(vec![Edge::to(blocks[1])]);
+    (function, blocks)
+}
+
+/// The third and fourth blocks are the arms of the second, and meet in the fifth.
+fn diamond() -> (Function, [Block; 5]) {
+    let (mut function, all @ [_, top, left, right, join]) = blocks();
+    function[top].terminator = Terminator::Branch(INT, [left, right].map(Edge::to));
+    function[left].terminator = jump(join);
+    function[right].terminator = jump(join);
+    (function, all)
+}
+
+fn jump(target: Block) -> Terminator {
+    Terminator::Jump(Edge::to(target))
+}
+
+fn exit() -> Box<Exit> {
+    Box::new(Exit { reason: ExitReason::Budget, snapshot: None, charge: 0 })
+}
+
+fn double(function: &mut Function, block: Block, value: Value) -> Value {
+    function.append(block, Inst::Binary(BinaryOp::Add, value, value), Type::I32)
+}
+
+fn problem(function: &Function) -> Option<&'static str> {
+    verify(function).err().map(|error| error.problem)
+}
+
+#[test]
+fn instructions_need_their_types() {
+    let helper = Helper { index: 0, name: "helper" };
+    let place = |region, base| Place::new(region, base, 0);
+    let cases = [
+        (Inst::Binary(BinaryOp::Add, INT, INT), None),
+        (Inst::Binary(BinaryOp::Add, ADDRESS, INT), Some(WRONG_TYPE)),
+        (Inst::Binary(BinaryOp::Add, INT, ADDRESS), Some(WRONG_TYPE)),
+        (Inst::Binary(BinaryOp::FAdd, INT, INT), Some("an operator has the wrong type")),
+        (Inst::Compare(Comparison::Eq, ADDRESS, ADDRESS), None),
+        (Inst::Compare(Comparison::Eq, ADDRESS, INT), Some(WRONG_TYPE)),
+        (Inst::Compare(Comparison::FEq, INT, INT), Some("a test has the wrong type")),
+        (Inst::Select(ADDRESS, INT, INT), Some(WRONG_TYPE)),
+        (Inst::Select(INT, ADDRESS, INT), Some(WRONG_TYPE)),
+        (Inst::Select(INT, INT, ADDRESS), Some(WRONG_TYPE)),
+        (Inst::Unary(UnaryOp::ToInt, INT), Some(WRONG_TYPE)),
+        (Inst::Guard(ADDRESS, exit()), Some(WRONG_TYPE)),
+        (Inst::Load(place(Region::SLOTS, INT)), Some(WRONG_TYPE)),
+        (Inst::Store(place(Region::SLOTS, ADDRESS), INT), None),
+        (Inst::Store(place(Region::SLOTS, INT), INT), Some(WRONG_TYPE)),
+        (Inst::Store(place(Region::FIXED, ADDRESS), INT), Some("a store to fixed memory")),
+        (Inst::Helper(helper, smallvec![INT, ADDRESS], None), Some(WRONG_TYPE)),
+        (Inst::HostCall(helper, smallvec![ADDRESS], Regions::ALL), Some(WRONG_TYPE)),
+    ];
+    for (inst, expected) in cases {
+        let (mut function, [_, start]) = blocks();
+        function.append(start, inst.clone(), Type::I32);
+        assert_eq!(problem(&function), expected, "{inst:?}");
+    }
+}
+
+#[test]
+fn a_result_is_available_only_where_it_dominates() {
+    let [top, left, right, join] = [1, 2, 3, 4];
+    let cases = [
+        (top, left, None),
+        (top, right, None),
+        (top, join, None),
+        (left, left, None),
+        (left, right, Some(UNAVAILABLE)),
+        (left, join, Some(UNAVAILABLE)),
+        (right, join, Some(UNAVAILABLE)),
+        (join, top, Some(UNAVAILABLE)),
+    ];
+    for (defined, used, expected) in cases {
+        let (mut function, blocks) = diamond();
+        let value = double(&mut function, blocks[defined], INT);
+        double(&mut function, blocks[used], value);
+        assert_eq!(problem(&function), expected, "from b{defined} to b{used}");
+    }
+
+    let (mut function, [_, top, left, ..]) = diamond();
+    let late = double(&mut function, left, INT);
+    function[top].terminator = Terminator::Branch(late, [left, left].map(Edge::to));
+    assert_eq!(problem(&function), Some("an operand does not dominate the end of the block"));
+}
+
+#[test]
+fn aliases_and_effects_are_not_operands() {
+    for def in [Def::Alias(INT), Def::Inst(Inst::Charge(1))] {
+        let (mut function, [_, start]) = blocks();
+        let operand = match def {
+            Def::Inst(inst) => function.append(start, inst, Type::I32),
+            _ => function.add_value(def, Type::I32),
+        };
+        double(&mut function, start, operand);
+        assert_eq!(problem(&function), Some(UNAVAILABLE));
+    }
+}
+
+#[test]
+fn blocks_and_edges_are_well_formed() {
+    type Damage = fn(&mut Function, [Block; 5]);
+    let cases: [(Damage, &str); 10] = [
+        (|f, b| f[b[4]].terminator = Terminator::Open, "the block is open"),
+        (|f, b| f[b[0]].terminator = jump(b[1]), "the first block must dispatch"),
+        (|f, b| f[b[0]].terminator = f[b[1]].terminator.clone(), "the first block must dispatch"),
+        (
+            |f, b| f[b[4]].terminator = f[b[0]].terminator.clone(),
+            "only the first block may dispatch",
+        ),
+        (|f, _| f.entries.clear(), "an entry has no edge"),
+        (|f, b| f[b[1]].terminator = jump(b[2]), "no earlier block leads here"),
+        (|f, _| _ = f.layout.pop(), "an edge leaves the layout"),
+        (|f, b| _ = f.add_param(b[4], Type::I32), "an edge has the wrong number of arguments"),
+        (|f, b| f[b[2]].body.push(INT), "the body holds a non-instruction"),
+        (
+            |f, b| f[b[1]].terminator = Terminator::Branch(ADDRESS, [b[2], b[3]].map(Edge::to)),
+            WRONG_TYPE,
+        ),
+    ];
+    for (damage, expected) in cases {
+        let (mut function, blocks) = diamond();
+        assert_eq!(problem(&function), None);
+        damage(&mut function, blocks);
+        assert_eq!(problem(&function), Some(expected));
+    }
+}
+
+#[test]
+fn a_loop_tests_its_fuel_first() {
+    let (test, charge) = (Inst::CheckFuel(0, exit()), Inst::Charge(1));
+    let untested = Some("a loop does not test its fuel");
+    let cases =
+        [(vec![&test, &charge], None), (vec![&charge, &test], untested), (vec![], untested)];
+    for (body, expected) in cases {
+        let (mut function, [_, landing, header]) = blocks();
+        function[landing].terminator = jump(header);
+        function[header].terminator = jump(header);
+        body.into_iter().for_each(|inst| _ = function.append(header, inst.clone(), Type::I32));
+        assert_eq!(problem(&function), expected);
+    }
+}
+
+#[test]
+fn a_loop_is_near_an_entry() {
+    for (rank, expected) in [(2, None), (3, None), (4, Some("a loop has no entry"))] {
+        let (mut function, chain) = blocks::<5>();
+        chain[1..].windows(2).for_each(|pair| function[pair[0]].terminator = jump(pair[1]));
+        function[chain[4]].terminator = jump(chain[rank]);
+        function.append(chain[rank], Inst::CheckFuel(0, exit()), Type::I32);
+        assert_eq!(problem(&function), expected, "b{rank}");
+    }
+}
