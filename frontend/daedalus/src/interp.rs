@@ -116,15 +116,29 @@ impl Interpreter for Interp<'_> {
                     }
                 }};
             }
-
-            if fuel == 0 {
-                stop!(Request::Fault(FaultKind::Budget));
+            macro_rules! fetch {
+                () => {{
+                    if fuel == 0 {
+                        stop!(Request::Fault(FaultKind::Budget));
+                    }
+                    fuel -= 1;
+                    watch.on_start(pc);
+                    match code.get(pc as usize) {
+                        Some(op) => op,
+                        None => stop!(Request::Fault(FaultKind::Target)),
+                    }
+                }};
             }
-            fuel -= 1;
-            watch.on_start(pc);
-            let Some(op) = code.get(pc as usize) else {
-                stop!(Request::Fault(FaultKind::Target));
-            };
+
+            let mut op = fetch!();
+            // Half of all instructions are these, and a branch is cheaper than the table below.
+            while let Op::Push(head, data) = *op {
+                push!(Entry { head: Head(head.into()), data }, WITH_WORD);
+                if watch.on_step(pc) {
+                    break 'run Pause::Handover;
+                }
+                op = fetch!();
+            }
             match *op {
                 Op::Nop => pc += BARE,
                 Op::Add => operator!(Add, 2),
@@ -156,7 +170,7 @@ impl Interpreter for Interp<'_> {
                 Op::MulBy => assign!(Op::MulBy, Type::Int),
                 Op::DivBy => assign!(Op::DivBy, Type::Int),
 
-                Op::Push(head, data) => push!(Entry { head: Head(head.into()), data }, WITH_WORD),
+                Op::Push(..) => unreachable!("the loop above takes these"),
                 Op::PushElement(head, data) => {
                     push!(Entry { head: Head(head.into()), data }, WITH_ELEMENT)
                 }
