@@ -30,13 +30,15 @@ def compile_pack(work: Path, *arguments: str | Path) -> tuple[float, int, dict[s
 def machine_instructions(work: Path, script: Path, *options: str | Path) -> int:
     """Counts those of the run alone, without loading and compiling."""
     counts = work / "callgrind"
-    toggles = ["*standin*::run", "scriptlift_jit::cache::Cache::complete"]
+    toggles = ["*::run_standin", "scriptlift_jit::cache::Cache::complete"]
     valgrind = ["valgrind", "--tool=callgrind", "--smc-check=all-non-file"]
     valgrind += [f"--callgrind-out-file={counts}", *(f"--toggle-collect={t}" for t in toggles)]
     subprocess.run(
         [*valgrind, SCRIPTLIFT, "run", script, *options], capture_output=True, check=True
     )
-    return int(re.findall(r"^totals: (\d+)", counts.read_text(), re.MULTILINE)[0])
+    total = int(re.findall(r"^totals: (\d+)", counts.read_text(), re.MULTILINE)[0])
+    assert total > 0, f"{toggles[0]} has not been found"
+    return total
 
 
 def compare_code(work: Path) -> None:

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use scriptlift_common::{Memo, Origin};
+use scriptlift_common::{Frontend, Memo, Origin};
 use scriptlift_runtime::{Bytecode, CodeSource};
 
 use super::{RunError, RunOptions, RunReport, Sink};
 use crate::aot::Object;
 use crate::config::Shelf;
-use crate::{CompileReport, Config, Loadable, Refusal, Text};
+use crate::{CompileReport, Config, Loadable, Module, Refusal, Text};
 
 /// A loaded program of any VM.
 pub trait Script: Send + Sync {
@@ -154,7 +154,7 @@ impl<P: Loadable> Script for Loaded<P> {
         let loading = Instant::now();
         let module = config.module_on(self.0.clone(), self.1.clone().unwrap_or_default());
         let started = Instant::now();
-        let report = P::run(&module, options, sink)?;
+        let report = run_standin(&module, options, sink)?;
         let (elapsed, compiled) = (started.elapsed(), module.compile_report());
         Ok(Outcome {
             report,
@@ -164,4 +164,14 @@ impl<P: Loadable> Script for Loaded<P> {
             code: module.source(),
         })
     }
+}
+
+/// Keeps its name in a build, so that a profiler can count a run without its loading.
+#[inline(never)]
+fn run_standin<P: Frontend>(
+    module: &Module<P>,
+    options: &RunOptions,
+    sink: Sink,
+) -> Result<RunReport, RunError> {
+    P::run(module, options, sink)
 }
