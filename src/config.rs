@@ -89,7 +89,8 @@ impl Config {
     }
 
     /// Sets how many calls, returns and loop iterations make a function hot under
-    /// [`Engine::Auto`].
+    /// [`Engine::Auto`]. Unless that is 0, compiling in the background starts 40 ms after the first
+    /// function has got hot, so that a short run does not pay for it.
     #[must_use]
     pub fn hot_threshold(self, threshold: u32) -> Self {
         Self { threshold, ..self }

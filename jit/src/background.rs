@@ -10,15 +10,21 @@ use crate::cache::{Cache, Job, lock};
 /// After so long on one function, a thread is no longer counted on for the others.
 const PATIENCE: Duration = Duration::from_millis(25);
 const MAX_WORKERS: usize = 4;
+/// A new thread can take a few milliseconds from the one that starts it, until the system moves it to
+/// another processor. Scripts that are done within ten times that are better off without it.
+const WARM_UP: Duration = Duration::from_millis(40);
 
 pub(crate) struct Background {
     cache: Arc<Cache>,
     queue: Arc<Mutex<Queue>>,
+    /// How long the first job waits for a thread.
+    delay: Duration,
 }
 
 #[derive(Default)]
 struct Queue {
     jobs: VecDeque<Job>,
+    first_asked: Option<Instant>,
     workers: usize,
     /// When the newest worker last took a job, unless it has ended. The others end with their jobs.
     taken: Option<Instant>,
@@ -27,8 +33,12 @@ struct Queue {
 }
 
 impl Background {
-    pub(crate) fn new(cache: Arc<Cache>) -> Self {
-        Self { cache, queue: Arc::default() }
+    pub(crate) fn new(cache: Arc<Cache>, is_eager: bool) -> Self {
+        Self {
+            cache,
+            queue: Arc::default(),
+            delay: if is_eager { Duration::ZERO } else { WARM_UP },
+        }
     }
 
     /// Adds a job if one is given, and sees that some thread is free for those that wait. Fails if there
@@ -37,6 +47,7 @@ impl Background {
         let mut queue = lock(&self.queue);
         let has_work = job.is_some() || !queue.jobs.is_empty();
         if has_work
+            && queue.first_asked.get_or_insert_with(Instant::now).elapsed() >= self.delay
             && queue.workers < MAX_WORKERS
             && queue.taken.is_none_or(|taken| taken.elapsed() > PATIENCE)
         {

@@ -31,7 +31,9 @@ pub struct JitOptions {
 pub fn module<P: Lift>(program: Arc<P>, options: JitOptions, shelf: Arc<Shelf>) -> Module<P> {
     let cache = Arc::new(Cache::new(program.clone(), options, shelf));
     let jit = Jit {
-        background: options.background.then(|| Background::new(cache.clone())),
+        background: options
+            .background
+            .then(|| Background::new(cache.clone(), options.threshold == 0)),
         cache,
         functions: options.functions.0..options.functions.1.min(program.function_count()),
         threshold: options.threshold.into(),

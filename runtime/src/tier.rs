@@ -69,7 +69,13 @@ impl Tier {
         height: u32,
     ) -> Option<(NativeFn, u32)> {
         match self.landings.find([function, position, height]) {
-            None => self.search(function, position, height),
+            None => match &mut self.countdowns[function as usize] {
+                0 => self.search(function, position, height),
+                countdown => {
+                    *countdown -= 1;
+                    None
+                }
+            },
             known => known,
         }
     }
@@ -83,20 +89,12 @@ impl Tier {
     #[inline(never)]
     fn search(&mut self, function: u32, position: u32, height: u32) -> Option<(NativeFn, u32)> {
         if self.unit(function).is_none() {
-            self.count_down(function);
+            self.request(function);
         }
         let unit = self.unit(function)?;
         let (code, entry) = (unit.function, unit.entry(position, height)?);
         self.landings.add([function, position, height], code, entry);
         Some((code, entry))
-    }
-
-    #[cold]
-    fn count_down(&mut self, function: u32) {
-        match &mut self.countdowns[function as usize] {
-            0 => self.request(function),
-            countdown => *countdown -= 1,
-        }
     }
 
     #[cold]

@@ -32,6 +32,7 @@ fn auto_compiles_without_making_the_script_wait() {
     }
     let report = module.compile_report();
     assert_eq!((report.compiled, report.waited), (1, Duration::ZERO));
+    assert!(started.elapsed() >= Duration::from_millis(40), "a short run would have paid for it");
 }
 
 #[test]

@@ -18,7 +18,7 @@ scriptlift_runtime::helpers! {
     State;
     Steps steps,
     Binary binary,
-Join join,
+    Join join,
     Find find,
     Put put,
     Notify notify,
