@@ -39,7 +39,8 @@ pub struct Callee {
     pub height: u32,
     /// The operands that it leaves in their place.
     pub results: u32,
-    /// The `extra` word of its frame, if the VM uses that.
+    /// The `extra` word of its frame, if the VM uses that. An inlined frame's is stored again at every
+    /// host call and exit, so a function that changes it is not [inlinable](Dialect::inlinable).
     pub extra: Option<Value>,
 }
 

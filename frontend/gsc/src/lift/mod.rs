@@ -91,7 +91,8 @@ impl Dialect for Translator<'_> {
 
     /// Only the function itself is asked for. Any other's code can differ from one program to the next.
     fn inlinable(&self, _function: u32) -> Option<&Outline> {
-        Some(&self.outline)
+        // An endon changes its frame's `extra` word.
+        self.subject.body.ops.iter().all(|op| !matches!(op, Op::EndOn)).then_some(&self.outline)
     }
 
     fn instruction(&mut self, lifter: &mut Lifter, position: u32) -> Flow {
