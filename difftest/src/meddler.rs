@@ -89,13 +89,17 @@ impl Meddler {
         }
     }
 
+    /// Whether stops are still logged. A host asks first, as describing each stop of a loop whose stack
+    /// grows would take so long that it passed for a hang.
+    pub fn logs_stops(&self) -> bool {
+        self.stops < MAX_STOPS
+    }
+
     /// Logs a stop, and decides whether to step.
     pub fn on_break(&mut self, values: impl Display, place: impl Display) -> bool {
         self.stops += 1;
-        self.stops <= MAX_STOPS && {
-            self.log(format_args!("break {values}{place}"));
-            self.rng.one_in(2)
-        }
+        self.log(format_args!("break {values}{place}"));
+        self.rng.one_in(2)
     }
 
     /// Whether to save and restore now. The reference never does, so a save must lose nothing.

@@ -42,6 +42,9 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         game.meddler.on_fault(fault.kind(), Whereabouts(None, fault.trace()))
     });
     machine.on_break(|stop| {
+        if !stop.data().meddler.logs_stops() {
+            return stop.set_stepping(false);
+        }
         let (values, place) = (
             stop.values(0)
                 .iter()

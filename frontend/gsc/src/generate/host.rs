@@ -64,6 +64,9 @@ fn bind(machine: &mut Machine<Host>, setup: &Setup) {
     });
     machine.on_print(|host, text| host.meddler.log(format_args!("print {}", Escaped(text))));
     machine.on_break(|stop| {
+        if !stop.data().meddler.logs_stops() {
+            return stop.set_stepping(false);
+        }
         let (values, place) = (
             Shown(stop, &stop.values(0).unwrap_or_default(), 1).to_string(),
             Whereabouts(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),

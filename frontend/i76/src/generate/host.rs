@@ -17,6 +17,9 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     machine.on_fault(|host, fault| host.on_fault(fault.kind(), Whereabouts(None, fault.trace())));
     machine.on_turn(|host, turn| host.log(format_args!("{turn:?}")));
     machine.on_break(|stop| {
+        if !stop.data().logs_stops() {
+            return stop.set_stepping(false);
+        }
         let (values, place) = (
             format!("{:?}", stop.values(0)),
             Whereabouts(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),

@@ -51,6 +51,9 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         host.meddler.on_fault(fault.kind(), Whereabouts(None, fault.trace()))
     });
     machine.on_break(|stop| {
+        if !stop.data().meddler.logs_stops() {
+            return stop.set_stepping(false);
+        }
         let (values, place) = (
             Shown(&stop.values(0).unwrap_or_default()).to_string(),
             Whereabouts(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),

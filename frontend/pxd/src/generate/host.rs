@@ -32,6 +32,9 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
 
     // What else a slot holds differs between engines.
     machine.on_break(|stop| {
+        if !stop.data().logs_stops() {
+            return stop.set_stepping(false);
+        }
         let (values, place) = (
             stop.values(0).map_or(0, |values| values.len()),
             Whereabouts(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
