@@ -17,6 +17,8 @@ mod memory;
 mod operator;
 pub mod passes;
 mod print;
+#[cfg(test)]
+mod sketch;
 mod uses;
 mod verify;
 

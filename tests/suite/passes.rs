@@ -1,15 +1,22 @@
-//! The SSA of a small function before and after each pass. `cargo insta review` updates these.
+//! The lifter's choices, and the SSA of a small function before and after each pass.
+//! `cargo insta review` updates the snapshots.
+
+use std::num::NonZeroU32;
 
 use scriptlift::tools::Registry;
-use scriptlift_ssa::{LiftOptions, passes, verify};
+use scriptlift_ssa::{Function, LiftOptions, passes, verify};
 
 use crate::assemble;
 
+/// The last function of a listing.
+fn lift(listing: &str, options: LiftOptions) -> Function {
+    let (_, script) = Registry::default().detect(&assemble(listing)).unwrap();
+    script.liftable().lift(script.bytecode().function_count() - 1, options).unwrap()
+}
+
 /// The last function of a listing, before and after the first run of a pass.
 fn around(name: &str, listing: &str) -> String {
-    let (_, script) = Registry::default().detect(&assemble(listing)).unwrap();
-    let last = script.bytecode().function_count() - 1;
-    let mut function = script.liftable().lift(last, LiftOptions::default()).unwrap();
+    let mut function = lift(listing, LiftOptions::default());
     for pass in passes::pipeline(true) {
         let before = function.to_string();
         (pass.run)(&mut function);
@@ -62,4 +69,28 @@ snapshots! {
         even: iload 1 | iconst_5 | iadd | istore 1 | test: iload 1 | ifne top | iload 1 | ireturn";
     fuel_is_tested_for_the_longest_path: "fuel", ".format pxd | .function nap inputs=1
         iload 1 | ifeq done | iconst_5 | iload 1 | idiv | sleep | done: return";
+}
+
+#[test]
+fn inlining_stops_when_its_budget_is_spent() {
+    let calls_left = |calls: usize| {
+        let (body, calls) = ("nop | ".repeat(15), "| call small ".repeat(calls));
+        let listing = format!(
+            ".format pxd | .function small | {body} return | .function big {calls} | return"
+        );
+        let ssa = lift(&listing, LiftOptions::default()).to_string();
+        ssa.lines().filter(|line| line.trim_start().starts_with("call ")).count()
+    };
+    assert_eq!(calls_left(128), 0);
+    assert_eq!(calls_left(200), 72);
+}
+
+#[test]
+fn an_entry_that_is_due_waits_until_the_arms_of_a_branch_have_met() {
+    let listing = ".format pxd | .function count inputs=1
+        top: nop | nop | nop | iload 1 | ifeq met | nop | nop | nop | met: nop | nop | goto top";
+    let options = LiftOptions { span: NonZeroU32::new(6), ..LiftOptions::default() };
+    let function = lift(listing, options);
+    let positions: Vec<_> = function.entries.iter().map(|entry| entry.position).collect();
+    assert_eq!(positions, [0, 0, 14]);
 }

@@ -40,3 +40,6 @@ pub fn pipeline(optimise: bool) -> &'static [Pass] {
         &[FUEL]
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,40 +1,16 @@
 //! Breaks each of the verifier's rules once.
 
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::{EntryPoint, Height};
 use smallvec::smallvec;
 
 use super::*;
+use crate::sketch::{blocks, diamond, jump};
 use crate::{BinaryOp, Comparison, Edge, Exit, Helper, Place, Regions, UnaryOp};
 
 const INT: Value = Function::DEPTH;
 const ADDRESS: Value = Function::CONTEXT;
 const WRONG_TYPE: &str = "an operand has the wrong type";
 const UNAVAILABLE: &str = "an operand does not dominate its use";
-
-/// A function whose first block dispatches to the second, and whose other blocks return.
-fn blocks<const N: usize>() -> (Function, [Block; N]) {
-    let mut function = Function::new();
-    let blocks = [(); N].map(|()| function.add_block());
-    blocks.into_iter().for_each(|block| function[block].terminator = Terminator::Return);
-    function.layout = blocks.into();
-    function.entries.push(EntryPoint { position: 0, height: Height::Exactly(0) });
-    function[blocks[0]].terminator = Terminator::Dispatch(vec![Edge::to(blocks[1])]);
-    (function, blocks)
-}
-
-/// The third and fourth blocks are the arms of the second, and meet in the fifth.
-fn diamond() -> (Function, [Block; 5]) {
-    let (mut function, all @ [_, top, left, right, join]) = blocks();
-    function[top].terminator = Terminator::Branch(INT, [left, right].map(Edge::to));
-    function[left].terminator = jump(join);
-    function[right].terminator = jump(join);
-    (function, all)
-}
-
-fn jump(target: Block) -> Terminator {
-    Terminator::Jump(Edge::to(target))
-}
 
 fn exit() -> Box<Exit> {
     Box::new(Exit { reason: ExitReason::Budget, snapshot: None, charge: 0 })

@@ -1,0 +1,29 @@
+//! Outlines of functions, for tests to fill in.
+
+use scriptlift_runtime::{EntryPoint, Height};
+
+use crate::{Block, Edge, Function, Terminator};
+
+/// A function whose first block dispatches to the second, and whose other blocks return.
+pub(crate) fn blocks<const N: usize>() -> (Function, [Block; N]) {
+    let mut function = Function::new();
+    let blocks = [(); N].map(|()| function.add_block());
+    blocks.into_iter().for_each(|block| function[block].terminator = Terminator::Return);
+    function.layout = blocks.into();
+    function.entries.push(EntryPoint { position: 0, height: Height::Exactly(0) });
+    function[blocks[0]].terminator = Terminator::Dispatch(vec![Edge::to(blocks[1])]);
+    (function, blocks)
+}
+
+/// The third and fourth blocks are the arms of the second, and meet in the fifth.
+pub(crate) fn diamond() -> (Function, [Block; 5]) {
+    let (mut function, all @ [_, top, left, right, join]) = blocks();
+    function[top].terminator = Terminator::Branch(Function::DEPTH, [left, right].map(Edge::to));
+    function[left].terminator = jump(join);
+    function[right].terminator = jump(join);
+    (function, all)
+}
+
+pub(crate) fn jump(target: Block) -> Terminator {
+    Terminator::Jump(Edge::to(target))
+}
