@@ -10,7 +10,7 @@ use scriptlift_runtime::object::{Precompiled, PrecompiledOptions};
 #[cfg(feature = "compiler")]
 use scriptlift_ssa::Lift as Liftable;
 
-use crate::aot::{Cache, Object};
+use crate::aot::{Cache, Object, Recipe};
 use crate::{LoadError, LoadLimits, Module};
 
 #[cfg(feature = "compiler")]
@@ -53,7 +53,7 @@ pub struct Config {
     profile: bool,
     perf_map: bool,
     functions: (u32, u32),
-    most_instructions: Option<u32>,
+    largest_function: Option<u32>,
     limits: LoadLimits,
     objects: Vec<Object>,
     cache: Option<Cache>,
@@ -68,7 +68,7 @@ impl Default for Config {
             profile: false,
             perf_map: false,
             functions: (0, u32::MAX),
-            most_instructions: None,
+            largest_function: None,
             limits: LoadLimits::default(),
             objects: Vec::new(),
             cache: None,
@@ -129,10 +129,11 @@ impl Config {
         Self { perf_map, ..self }
     }
 
-    /// Keeps the JIT from functions of more instructions than this, as from those over 32,768.
+    /// Sets the instructions in the largest function that the JIT and the cache compile: 32,768 at first,
+    /// and 524,288 at most. Above the default, compiling one function can take gigabytes.
     #[must_use]
     pub fn largest_function(self, instructions: u32) -> Self {
-        Self { most_instructions: Some(instructions), ..self }
+        Self { largest_function: Some(instructions), ..self }
     }
 
     /// Sets the limits that [`load`](Self::load) applies.
@@ -150,7 +151,7 @@ impl Config {
 
     /// Loads a file. Nothing is compiled yet.
     pub fn load<P: Loadable>(&self, file: &[u8]) -> Result<Module<P>, LoadError> {
-        self.limits.load(file, P::load).map(|program| self.module(Arc::new(program)))
+        P::load(file, self.limits).map(|program| self.module(Arc::new(program)))
     }
 
     /// Makes a module of a program that has been loaded already.
@@ -168,10 +169,11 @@ impl Config {
             (self, self.objects.iter().map(|object| object.0.clone()));
         let options =
             PrecompiledOptions { profile: *profile, perf_map: *perf_map, functions: *first..*end };
+        let recipe = Recipe { profile: *profile, largest_function: self.largest_function };
         let images = |part: &Part| {
             let (part, program) = (part.clone(), &program);
             objects.clone().chain(
-                self.cache.iter().filter_map(move |cache| cache.find(program, &part, *profile)),
+                self.cache.iter().filter_map(move |cache| cache.find(program, &part, recipe)),
             )
         };
         let source =
@@ -202,7 +204,7 @@ impl Config {
         };
         let compile = scriptlift_jit::CompileOptions {
             profile: self.profile,
-            most_instructions: self.most_instructions,
+            largest_function: self.largest_function,
             ..Default::default()
         };
         Some(scriptlift_jit::JitOptions {

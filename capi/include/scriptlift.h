@@ -152,6 +152,8 @@ typedef struct sl_build_options {
   sl_string name;
   // The threads that compile, if not one for each processor.
   size_t jobs;
+  // The instructions in the largest function that is compiled, if not 32,768.
+  uint32_t largest_function;
   // Whether the code may use all the features of this processor.
   bool is_native;
   // Whether it is for `SL_PROFILE`.
@@ -901,10 +903,10 @@ typedef sl_status (*sl_pxd_turn_fn)(void *user, const struct sl_pxd_turn *turn);
 // Whether functions are named for Linux's perf.
 #define SL_PERF_MAP 5
 
-// The most instructions in a function that the JIT compiles.
+// The most instructions in a function that the JIT and the cache compile, up to 524,288.
 #define SL_LARGEST_FUNCTION 6
 
-// The limit on the size of a script file, up to the default of 64 MiB.
+// The limit on the size of a script file, up to 256 MiB.
 #define SL_FILE_BYTES 7
 
 // The limit on the functions in one file.
@@ -915,6 +917,9 @@ typedef sl_status (*sl_pxd_turn_fn)(void *user, const struct sl_pxd_turn *turn);
 
 // The limit on the files and folders in an archive.
 #define SL_ARCHIVE_ENTRIES 10
+
+// The limit on the instructions in a GSC or Pathologic file, and the constants in a PxdScript file.
+#define SL_ITEMS 11
 
 // The instructions that one run may start, or `SL_UNLIMITED`.
 #define SL_LIMIT_BUDGET 1

@@ -32,9 +32,9 @@ pub const SL_BACKGROUND: sl_setting = 3;
 pub const SL_PROFILE: sl_setting = 4;
 /// Whether functions are named for Linux's perf.
 pub const SL_PERF_MAP: sl_setting = 5;
-/// The most instructions in a function that the JIT compiles.
+/// The most instructions in a function that the JIT and the cache compile, up to 524,288.
 pub const SL_LARGEST_FUNCTION: sl_setting = 6;
-/// The limit on the size of a script file, up to the default of 64 MiB.
+/// The limit on the size of a script file, up to 256 MiB.
 pub const SL_FILE_BYTES: sl_setting = 7;
 /// The limit on the functions in one file.
 pub const SL_FUNCTIONS: sl_setting = 8;
@@ -42,6 +42,8 @@ pub const SL_FUNCTIONS: sl_setting = 8;
 pub const SL_ARCHIVE_DEPTH: sl_setting = 9;
 /// The limit on the files and folders in an archive.
 pub const SL_ARCHIVE_ENTRIES: sl_setting = 10;
+/// The limit on the instructions in a GSC or Pathologic file, and the constants in a PxdScript file.
+pub const SL_ITEMS: sl_setting = 11;
 
 /// When they are hot, which is the default; never, in a library without the compiler.
 pub const SL_ENGINE_AUTO: u32 = 0;
@@ -157,6 +159,7 @@ pub extern "C" fn sl_config_set(
                 match setting {
                     SL_FILE_BYTES => limits.file_bytes = value as usize,
                     SL_FUNCTIONS => limits.functions = value,
+                    SL_ITEMS => limits.items = value,
                     SL_ARCHIVE_DEPTH => limits.archive_depth = value,
                     SL_ARCHIVE_ENTRIES => limits.archive_entries = value,
                     _ => return unknown("setting", setting),

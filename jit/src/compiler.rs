@@ -6,8 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
-
-use cranelift_codegen::{CompiledCode, Context};
+use cranelift_codegen::{CodegenError, CompiledCode, Context};
 use cranelift_frontend::FunctionBuilderContext;
 use scriptlift_runtime::{CodeUnit, Fingerprint, Irregular, Refusal, Shape, Variant};
 use scriptlift_ssa::{Function, Inst, Lift, LiftOptions, Type, VerifyError, passes, verify};
@@ -25,8 +24,8 @@ pub struct CompileOptions {
     pub profile: bool,
     /// See [`LiftOptions::span`].
     pub span: Option<NonZeroU32>,
-    /// See [`LiftOptions::most_instructions`].
-    pub most_instructions: Option<u32>,
+    /// See [`LiftOptions::largest_function`].
+    pub largest_function: Option<u32>,
 }
 
 impl Default for CompileOptions {
@@ -36,7 +35,7 @@ impl Default for CompileOptions {
             verify: cfg!(debug_assertions),
             profile: false,
             span: None,
-            most_instructions: None,
+            largest_function: None,
         }
     }
 }
@@ -50,6 +49,9 @@ pub enum CompileError {
     /// This machine cannot run generated code.
     #[error("native code is not available: {0}")]
     Unavailable(String),
+    /// The function is past a bound of Cranelift's own.
+    #[error("is too large for the code generator")]
+    TooLarge,
     /// A bug in the compiler.
     #[error("internal compiler error: {0}")]
     Internal(String),
@@ -156,8 +158,8 @@ impl Compiler {
     }
 
     fn lifting(&self, variant: Variant, is_shared: bool) -> LiftOptions {
-        let CompileOptions { profile, span, most_instructions, .. } = self.options;
-        LiftOptions { variant, profile, span, most_instructions, is_shared }
+        let CompileOptions { profile, span, largest_function, .. } = self.options;
+        LiftOptions { variant, profile, span, largest_function, is_shared }
     }
 
     fn unit(&mut self, lifted: Function) -> Result<CodeUnit, CompileError> {
@@ -215,10 +217,14 @@ impl Compiler {
     }
 
     fn generate(&mut self, isa: &OwnedTargetIsa) -> Result<&CompiledCode, CompileError> {
-        let compiled = self
-            .context
-            .compile(&**isa, &mut ControlPlane::default())
-            .map_err(|error| CompileError::Internal(format!("{:?}", error.inner)))?;
+        let compiled = self.context.compile(&**isa, &mut ControlPlane::default()).map_err(
+            |error| match error.inner {
+                CodegenError::CodeTooLarge | CodegenError::ImplLimitExceeded => {
+                    CompileError::TooLarge
+                }
+                other => CompileError::Internal(format!("{other:?}")),
+            },
+        )?;
         if !compiled.buffer.relocs().is_empty() {
             return Err(CompileError::Internal("the code needs relocations".into()));
         }

@@ -1,4 +1,10 @@
-//! The limits that a host sets on a machine.
+//! The limits that a host sets on a machine, and on what is compiled.
+
+/// The instructions in the largest function that is compiled, unless the host says otherwise. One this
+/// size can take Cranelift a few seconds.
+pub const DEFAULT_FUNCTION_INSTRUCTIONS: u32 = 1 << 15;
+/// The most that a host can make of that. A function's entries are numbered in 16 bits.
+pub const MAX_FUNCTION_INSTRUCTIONS: u32 = 1 << 19;
 
 /// Limits on what scripts may use. Every engine meets them on the same instruction, except
 /// [`heap_bytes`](Self::heap_bytes).

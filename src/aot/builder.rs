@@ -84,6 +84,13 @@ impl Options {
         self
     }
 
+    /// Sets the instructions in the [largest function](crate::Config::largest_function) that is compiled.
+    #[must_use]
+    pub fn largest_function(mut self, instructions: u32) -> Self {
+        self.0.compile.largest_function = Some(instructions);
+        self
+    }
+
     /// Starts on an object file.
     pub fn builder(&self) -> Result<Builder, BuildError> {
         Packer::new(self.0.clone()).map(Builder).map_err(BuildError)

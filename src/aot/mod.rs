@@ -20,4 +20,5 @@ pub use scriptlift_runtime::object::{Embedded, ObjectError};
 #[cfg(feature = "compiler")]
 pub use self::builder::{BuildError, Builder, Cpu, Options};
 pub use self::cache::Cache;
+pub(crate) use self::cache::Recipe;
 pub use self::object::{Descriptor, Object};

@@ -7,10 +7,10 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use scriptlift::aot::{Cpu, Options, Pack};
-use scriptlift::tools::Registry;
 use serde_json::json;
 
 use super::input::{self, FormatArg, RootArg};
+use super::limits::LimitArg;
 use super::output::{self, note};
 use super::{Error, Status, depfile, progress, read};
 
@@ -29,6 +29,8 @@ pub(super) struct Args {
     format: FormatArg,
     #[command(flatten)]
     roots: RootArg,
+    #[command(flatten)]
+    limits: LimitArg,
     /// x86_64 or aarch64 on Linux, Windows or macOS [default: this program's]
     #[arg(long, value_name = "TRIPLE")]
     target: Option<String>,
@@ -78,6 +80,8 @@ impl Args {
         };
         let options = Options::new().cpu(cpu).name(&self.name).profile(self.profile);
         let options = self.target.iter().fold(options, Options::target);
+        let options =
+            self.limits.largest_function().into_iter().fold(options, Options::largest_function);
         self.jobs.into_iter().fold(options, Options::jobs)
     }
 
@@ -102,7 +106,8 @@ impl Args {
     }
 }
 
-pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
+pub(super) fn run(args: &Args) -> Result<Status, Error> {
+    let registry = &args.limits.registry();
     let (started, options) = (Instant::now(), args.options());
     args.check_outputs()?;
     let mut builder = options.builder().map_err(|error| Error::Message(error.to_string()))?;
@@ -132,7 +137,8 @@ pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
                 if args.embed
                     && embedded.insert(path.canonicalize().unwrap_or_else(|_| path.clone()))
                 {
-                    builder.embed(name, file.cloned().map_or_else(|| read::script(path), Ok)?);
+                    let read = || read::script(path, registry.limits());
+                    builder.embed(name, file.cloned().map_or_else(read, Ok)?);
                 }
             }
             Ok(Status::Success)

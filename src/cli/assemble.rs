@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use scriptlift::tools::Registry;
-
+use super::limits::LimitArg;
 use super::{Error, Status, output, read};
 
 #[derive(clap::Args)]
@@ -13,10 +12,13 @@ pub(super) struct Args {
     /// The script file to write
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
+    #[command(flatten)]
+    limits: LimitArg,
 }
 
-pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
-    let text = read::script(&args.listing)?;
+pub(super) fn run(args: &Args) -> Result<Status, Error> {
+    let registry = &args.limits.registry();
+    let text = read::script(&args.listing, registry.limits())?;
     let (format, file) =
         registry.assemble(&text).map_err(|error| Error::in_file(&args.listing, error))?;
     let unloadable =

@@ -5,12 +5,13 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use scriptlift::tools::{Outcome, Output, Registry, RunOptions};
+use scriptlift::tools::{Outcome, Output, RunOptions};
 use scriptlift::{Config, Engine, Text};
 use scriptlift_common::listing::around;
 use scriptlift_difftest::{Case, Compared, Difference, Examiner, Failure, compare};
 
 use super::input::{self, FormatArg, Input, RootArg};
+use super::limits::LimitArg;
 use super::output::{percent, reached, shown};
 use super::run::{HostArgs, run_error};
 use super::{Error, Status, fuzz};
@@ -24,6 +25,8 @@ pub(super) struct Args {
     format: FormatArg,
     #[command(flatten)]
     roots: RootArg,
+    #[command(flatten)]
+    limits: LimitArg,
     #[command(flatten)]
     host: HostArgs,
     /// Also run this object file's code. It is native code: use only a file of your own
@@ -40,7 +43,8 @@ pub(super) struct Args {
 /// The instructions run, those run natively and the code reached, or else what went wrong.
 type Judgement = Result<(u64, u64, Option<(u64, u64)>), Failure>;
 
-pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
+pub(super) fn run(args: &Args) -> Result<Status, Error> {
+    let registry = &args.limits.registry();
     let object = args
         .aot
         .as_deref()
@@ -53,7 +57,7 @@ pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
         &args.paths,
         |input, bar| {
             let input = &input.for_standin();
-            let mut engines = vec![(Config::new().engine(Engine::Jit), "")];
+            let mut engines = vec![(args.limits.config().engine(Engine::Jit), "")];
             if let Some((path, object)) = &object {
                 input.require_in(object, path)?;
                 engines.push((
@@ -81,9 +85,11 @@ fn examine(args: &Args, input: &Input<'_>, native: &Config) -> Result<(Status, S
     let case = case.map_err(|cause| Error::in_file(&input.path, cause))?;
     let judge = |functions| match &case {
         Some(case) => replay(input, case, functions),
-        None => {
-            run_both(input, &args.host.options(Output::Contract), native.clone().only(functions))
-        }
+        None => run_both(
+            input,
+            &args.host.options(&args.limits, Output::Contract),
+            native.clone().only(functions),
+        ),
     };
     let all = 0..input.script.bytecode().function_count();
     let only = args.function.as_deref().map(|name| input.functions_named(name)).transpose()?;

@@ -76,7 +76,8 @@ pub(super) fn unable(error: io::Error) -> Error {
     Error::Message(format!("cannot run the cases: {error}"))
 }
 
-pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
+pub(super) fn run(args: &Args) -> Result<Status, Error> {
+    let registry = &Registry::default();
     let format = args.format.resolve(registry)?;
     let jobs = args
         .jobs

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use indicatif::ProgressBar;
 use scriptlift::aot::Object;
 use scriptlift::tools::{Format, Library, Origin, Registry, Script, is_listing};
-use scriptlift::{LoadError, LoadLimits, Text};
+use scriptlift::{LoadError, Text};
 
 use super::output::note;
 use super::search::{self, Found};
@@ -43,6 +43,7 @@ impl RootArg {
     /// Names a script, and links it with what it includes. `named` is the path that it was found under.
     pub(super) fn link<'a>(
         &self,
+        registry: &Registry,
         mut input: Input<'a>,
         named: &Path,
         library: &mut Library,
@@ -53,6 +54,7 @@ impl RootArg {
         let origin = Origin {
             path: &input.path,
             roots: if self.roots.is_empty() { &default } else { &self.roots },
+            limits: registry.limits(),
         };
         if let Some(linked) = input.script.link(origin, library) {
             input.script = linked.map_err(|cause| Error::in_file(&input.path, cause))?;
@@ -156,15 +158,14 @@ pub(super) fn load<'a>(
         );
         return Err(Error::in_file(path, cause));
     }
-    let file = search::read_member(registry, path).unwrap_or_else(|| read::script(path))?;
+    let file = search::read_member(registry, path)
+        .unwrap_or_else(|| read::script(path, registry.limits()))?;
     if is_listing(&file) {
         let (format, assembled) =
             registry.assemble(&file).map_err(|error| Error::in_file(path, error))?;
         return Ok(Input { listing: Some(file), ..load_as(registry, format, path, assembled)? });
     }
-    LoadLimits::default()
-        .check_size(file.len() as u64)
-        .map_err(|error| Error::in_file(path, error))?;
+    registry.limits().check_size(file.len() as u64).map_err(|error| Error::in_file(path, error))?;
     let cause = match file.is_empty() {
         true => "the file is empty".into(),
         false => {
@@ -219,7 +220,7 @@ fn load_found<'a>(
     found: &Found,
 ) -> Result<Option<Input<'a>>, Error> {
     let (path, claimed) = (&found.path, registry.by_extension(&found.path));
-    let Some(file) = found.read(claimed.is_some())? else {
+    let Some(file) = found.read(claimed.is_some(), registry.limits())? else {
         return Ok(None);
     };
     if claimed.is_some_and(|format| format.is_source(&file)) {
@@ -267,7 +268,7 @@ pub(super) fn for_each<'a>(
         scripts += 1;
         status = status.max(
             match input
-                .and_then(|input| roots.link(input, named, &mut library))
+                .and_then(|input| roots.link(registry, input, named, &mut library))
                 .and_then(|input| work(input, &bar))
             {
                 Err(Error::Message(message)) => {

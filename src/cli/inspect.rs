@@ -3,13 +3,13 @@
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use scriptlift::tools::Registry;
 use scriptlift::{Refusal, Text};
 #[cfg(feature = "compiler")]
 use scriptlift_jit::{CompileOptions, Compiler, Stage};
 use serde_json::json;
 
 use super::input::{self, FormatArg, Input, RootArg};
+use super::limits::LimitArg;
 use super::output::shown;
 use super::{Error, Status};
 
@@ -22,6 +22,8 @@ pub(super) struct Args {
     format: FormatArg,
     #[command(flatten)]
     roots: RootArg,
+    #[command(flatten)]
+    limits: LimitArg,
     /// What to show
     #[arg(long, value_enum, default_value = "summary", ignore_case = true)]
     emit: Emit,
@@ -50,7 +52,8 @@ enum Emit {
     Native,
 }
 
-pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
+pub(super) fn run(args: &Args) -> Result<Status, Error> {
+    let registry = &args.limits.registry();
     if args.json && args.emit != Emit::Summary {
         return Err(Error::Message("--json goes only with --emit summary".into()));
     }
@@ -68,7 +71,7 @@ pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
             bar.suspend(|| {
                 let mut out = BufWriter::new(io::stdout().lock());
                 match args.emit {
-                    Emit::Summary => summary(&mut out, input, &functions, args.json)?,
+                    Emit::Summary => summary(&mut out, input, &functions, args)?,
                     Emit::Listing => {
                         let only = args
                             .function
@@ -80,11 +83,11 @@ pub(super) fn run(registry: &Registry, args: &Args) -> Result<Status, Error> {
                         )?;
                     }
                     #[cfg(feature = "compiler")]
-                    Emit::Ssa => stage(&mut out, input, &functions, Stage::Ssa)?,
+                    Emit::Ssa => stage(&mut out, input, &functions, args, Stage::Ssa)?,
                     #[cfg(feature = "compiler")]
-                    Emit::Clif => stage(&mut out, input, &functions, Stage::Clif)?,
+                    Emit::Clif => stage(&mut out, input, &functions, args, Stage::Clif)?,
                     #[cfg(feature = "compiler")]
-                    Emit::Native => stage(&mut out, input, &functions, Stage::Native)?,
+                    Emit::Native => stage(&mut out, input, &functions, args, Stage::Native)?,
                 }
                 out.flush()?;
                 Ok(Status::Success)
@@ -97,12 +100,12 @@ fn summary(
     out: &mut impl Write,
     input: &Input<'_>,
     functions: &[u32],
-    as_json: bool,
+    args: &Args,
 ) -> io::Result<()> {
-    let interpreted: Vec<_> =
-        functions.iter().filter_map(|&function| input.script.refusal(function)).collect();
+    let refusal = |&function| input.script.refusal(function, args.limits.largest_function());
+    let interpreted: Vec<_> = functions.iter().filter_map(refusal).collect();
     let host_calls: Vec<_> = input.script.host_calls().iter().map(Text::to_string).collect();
-    if as_json {
+    if args.json {
         let entry = |Refusal { function, reason, .. }: &Refusal| json!({ "function": function.to_string(), "reason": reason });
         let object = json!({
             "file": input.path.to_string_lossy(),
@@ -130,9 +133,11 @@ fn stage(
     out: &mut impl Write,
     input: &Input<'_>,
     functions: &[u32],
+    args: &Args,
     stage: Stage,
 ) -> Result<(), Error> {
-    let mut compiler = Compiler::new(CompileOptions::default())
+    let largest_function = args.limits.largest_function();
+    let mut compiler = Compiler::new(CompileOptions { largest_function, ..Default::default() })
         .map_err(|error| Error::Message(error.to_string()))?;
     let program = input.script.liftable();
     for &function in functions {

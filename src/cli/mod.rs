@@ -11,6 +11,7 @@ mod diff;
 mod fuzz;
 mod input;
 mod inspect;
+mod limits;
 mod output;
 mod progress;
 mod read;
@@ -22,7 +23,6 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use scriptlift::tools::Registry;
 
 const EXAMPLES: [(&str, &[&str]); 7] = [
     (
@@ -30,6 +30,7 @@ const EXAMPLES: [(&str, &[&str]); 7] = [
         &[
             "GOTHIC.DAT --call B_GiveXP 100",
             "--engine jit --profile level.cde",
+            "--limit call_depth=5000 --limit heap_bytes=1G level.cde",
             "level.cde --frames 2 --save level.save",
             "level.cde --restore level.save --trace",
         ],
@@ -150,22 +151,21 @@ impl Error {
 }
 
 pub fn main() -> ExitCode {
-    let registry = Registry::default();
     let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
     let outcome = match cli.command {
-        Command::Run(args) => run::run(&registry, args),
+        Command::Run(args) => run::run(args),
         #[cfg(feature = "fuzz")]
-        Command::Diff(args) => diff::run(&registry, &args),
+        Command::Diff(args) => diff::run(&args),
         #[cfg(feature = "fuzz")]
-        Command::Fuzz(args) => fuzz::run(&registry, &args),
+        Command::Fuzz(args) => fuzz::run(&args),
         #[cfg(feature = "fuzz")]
         Command::FuzzWorker => {
             scriptlift::fuzz::serve().map(|()| Status::Success).map_err(Error::from)
         }
         #[cfg(feature = "compiler")]
-        Command::AotCompile(args) => aot_compile::run(&registry, &args),
-        Command::Inspect(args) => inspect::run(&registry, &args),
-        Command::Assemble(args) => assemble::run(&registry, &args),
+        Command::AotCompile(args) => aot_compile::run(&args),
+        Command::Inspect(args) => inspect::run(&args),
+        Command::Assemble(args) => assemble::run(&args),
         Command::Completions { shell } => print_completions(shell),
     };
     let status = outcome.unwrap_or_else(|error| match error {

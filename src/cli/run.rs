@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use scriptlift::aot::Cache;
-use scriptlift::tools::{Library, Outcome, Output, Registry, RunError, RunOptions, RunReport};
+use scriptlift::tools::{Library, Outcome, Output, RunError, RunOptions, RunReport};
 use scriptlift::{CompileReport, Config, Engine, ExitCounts, FunctionProfile};
 use serde_json::json;
 
 use super::input::{self, FormatArg, RootArg};
+use super::limits::LimitArg;
 use super::output::{self, note, percent};
 use super::{Error, Status, read};
 
@@ -25,6 +26,8 @@ pub(super) struct Args {
     format: FormatArg,
     #[command(flatten)]
     roots: RootArg,
+    #[command(flatten)]
+    limits: LimitArg,
     /// When to compile: hot functions in the background, nothing, or everything before it runs
     #[arg(long, value_enum, default_value = "auto", ignore_case = true)]
     engine: EngineArg,
@@ -104,7 +107,7 @@ fn parse_clock(text: &str) -> Result<f32, &'static str> {
 }
 
 impl HostArgs {
-    pub(super) fn options(&self, output: Output) -> RunOptions {
+    pub(super) fn options(&self, limits: &LimitArg, output: Output) -> RunOptions {
         let call =
             self.call.split_first().map(|(name, arguments)| (name.clone(), arguments.to_vec()));
         let Self { frames, budget, lenient, seed, clock, rate, stubs, .. } = *self;
@@ -113,6 +116,7 @@ impl HostArgs {
             call,
             frames,
             budget,
+            limits: limits.of_machine(),
             lenient,
             seed,
             clock,
@@ -131,7 +135,8 @@ pub(super) fn run_error(path: &Path, error: RunError) -> Error {
     }
 }
 
-pub(super) fn run(registry: &Registry, mut args: Args) -> Result<Status, Error> {
+pub(super) fn run(mut args: Args) -> Result<Status, Error> {
+    let registry = &args.limits.registry();
     // `--call` takes every word after it, the file included if that comes last.
     let trailing =
         || (args.host.call.len() > 1).then(|| args.host.call.pop().map(PathBuf::from))?;
@@ -139,15 +144,16 @@ pub(super) fn run(registry: &Registry, mut args: Args) -> Result<Status, Error> 
         args.file.or_else(trailing).ok_or_else(|| Error::Message("no file is named".into()))?;
     let started = Instant::now();
     let input = input::load(registry, args.format.resolve(registry)?, &path)?;
-    let input = args.roots.link(input, &path, &mut Library::default())?.for_standin();
-    let mut config =
-        Config::new().profile(args.profile).perf_map(args.perf_map).engine(match args.engine {
+    let input = args.roots.link(registry, input, &path, &mut Library::default())?.for_standin();
+    let mut config = args.limits.config().profile(args.profile).perf_map(args.perf_map).engine(
+        match args.engine {
             _ if args.aot.is_some() => Engine::Interpreter,
             EngineArg::Auto => Engine::Auto,
             EngineArg::Interp => Engine::Interpreter,
             #[cfg(feature = "compiler")]
             EngineArg::Jit => Engine::Jit,
-        });
+        },
+    );
     if let Some(path) = &args.aot {
         let object = input::object(path)?;
         input.require_in(&object, path)?;
@@ -165,12 +171,15 @@ pub(super) fn run(registry: &Registry, mut args: Args) -> Result<Status, Error> 
     let (config, load_time) =
         (cache.iter().cloned().fold(config, Config::cache), started.elapsed());
 
-    let options = args.host.options(match (args.trace, args.digest) {
-        (true, _) => Output::Trace,
-        (_, true) => Output::Digest,
-        _ => Output::Plain,
-    });
-    let restore = args.restore.as_deref().map(read::save).transpose()?;
+    let options = args.host.options(
+        &args.limits,
+        match (args.trace, args.digest) {
+            (true, _) => Output::Trace,
+            (_, true) => Output::Digest,
+            _ => Output::Plain,
+        },
+    );
+    let restore = args.restore.as_deref().map(|path| read::save(path, &options)).transpose()?;
     let options = RunOptions { saves: args.save.is_some(), restore, ..options };
     let outcome = input.script.run(&config, &options, output::script_sink());
     let mut outcome = outcome.map_err(|error| {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use scriptlift::Text;
 use scriptlift::tools::{Format, Registry};
-use scriptlift_common::{MAX_FILE_BYTES, Member, Members};
+use scriptlift_common::{LoadLimits, Member, Members};
 use walkdir::WalkDir;
 
 use super::Error;
@@ -33,7 +33,11 @@ impl Found {
     }
 
     /// Reads the file, unless it is empty, or is too large and has no script's extension.
-    pub(super) fn read(&self, has_extension: bool) -> Result<Option<Vec<u8>>, Error> {
+    pub(super) fn read(
+        &self,
+        has_extension: bool,
+        limits: LoadLimits,
+    ) -> Result<Option<Vec<u8>>, Error> {
         let file = match &self.origin {
             Origin::Pack(pack, name) => match pack.borrow_mut().read(name) {
                 Err(error) if error.kind() == io::ErrorKind::FileTooLarge && !has_extension => {
@@ -42,8 +46,8 @@ impl Found {
                 read => read.map_err(|error| unreadable(&self.path, &error))?,
             },
             _ => match self.path.metadata().map_or(1, |metadata| metadata.len()) {
-                size if size > MAX_FILE_BYTES as u64 && !has_extension => return Ok(None),
-                _ => read::script(&self.path)?,
+                size if limits.check_size(size).is_err() && !has_extension => return Ok(None),
+                _ => read::script(&self.path, limits)?,
             },
         };
         Ok(Some(file).filter(|file| !file.is_empty()))

@@ -50,7 +50,7 @@ pub trait Format: Send + Sync {
     fn target(&self) -> &dyn Target;
 }
 
-pub(super) struct FormatOf<P>(PhantomData<P>);
+pub(super) struct FormatOf<P>(LoadLimits, PhantomData<P>);
 
 impl<P: Registered> Format for FormatOf<P> {
     fn name(&self) -> &'static str {
@@ -70,21 +70,19 @@ impl<P: Registered> Format for FormatOf<P> {
     }
 
     fn open_pack(&self, path: &Path) -> io::Result<Box<dyn Members>> {
-        P::open_pack(path)
+        P::open_pack(path, self.0)
     }
 
     fn load(&self, file: &[u8]) -> Result<Box<dyn Script>, LoadError> {
-        LoadLimits::default().load(file, P::load).map(Loaded::boxed)
+        P::load(file, self.0).map(Loaded::boxed)
     }
 
     fn load_by_extension(&self, file: &[u8]) -> Result<Box<dyn Script>, LoadError> {
-        LoadLimits::default().load(file, P::load_by_extension).map(Loaded::boxed)
+        P::load_by_extension(file, self.0).map(Loaded::boxed)
     }
 
     fn detect(&self, file: &[u8]) -> Option<Box<dyn Script>> {
-        let fits =
-            |program: &P| LoadLimits::default().check_functions(program.own_functions()).is_ok();
-        P::detect(file).filter(fits).map(Loaded::boxed)
+        P::detect(file, self.0).map(Loaded::boxed)
     }
 
     fn is_source(&self, file: &[u8]) -> bool {
@@ -93,11 +91,11 @@ impl<P: Registered> Format for FormatOf<P> {
 
     fn list(&self, file: &[u8], function: Option<&[u8]>) -> Result<String, LoadError> {
         let header = if function.is_none() { listing::header(P::NAME) } else { String::new() };
-        Ok(header + &P::list(file, function)?)
+        Ok(header + &P::list(file, self.0, function)?)
     }
 
     fn assemble(&self, lines: &mut [Line]) -> Result<Vec<u8>, SyntaxError> {
-        P::assemble(lines)
+        P::assemble(lines, self.0)
     }
 
     #[cfg(feature = "fuzz")]
@@ -107,11 +105,21 @@ impl<P: Registered> Format for FormatOf<P> {
 }
 
 /// Some formats. The default is all that this build has.
-pub struct Registry(Vec<Box<dyn Format>>);
+pub struct Registry {
+    formats: Vec<Box<dyn Format>>,
+    limits: LoadLimits,
+}
 
 impl Default for Registry {
     fn default() -> Self {
-        let registry = Self::empty();
+        Self::new(LoadLimits::default())
+    }
+}
+
+impl Registry {
+    /// All the formats that this build has, under some limits.
+    pub fn new(limits: LoadLimits) -> Self {
+        let registry = Self { limits, ..Self::empty() };
         #[cfg(feature = "daedalus")]
         let registry = registry.with::<crate::daedalus::Program>();
         #[cfg(feature = "gsc")]
@@ -124,24 +132,27 @@ impl Default for Registry {
         let registry = registry.with::<crate::pxd::Program>();
         registry
     }
-}
 
-impl Registry {
     /// No format.
     pub fn empty() -> Self {
-        Self(Vec::new())
+        Self { formats: Vec::new(), limits: LoadLimits::default() }
     }
 
     /// Adds a VM.
     #[must_use]
     pub fn with<P: Registered>(mut self) -> Self {
-        self.0.push(Box::new(FormatOf::<P>(PhantomData)));
+        self.formats.push(Box::new(FormatOf::<P>(self.limits, PhantomData)));
         self
+    }
+
+    /// The limits on what its formats load.
+    pub fn limits(&self) -> LoadLimits {
+        self.limits
     }
 
     /// The formats, in the order in which they were added.
     pub fn formats(&self) -> impl Iterator<Item = &dyn Format> {
-        self.0.iter().map(|format| &**format)
+        self.formats.iter().map(|format| &**format)
     }
 
     /// The formats' names, for a message.
@@ -176,7 +187,7 @@ impl Registry {
 
     /// Assembles a listing.
     pub fn assemble(&self, text: &[u8]) -> Result<(&dyn Format, Vec<u8>), SyntaxError> {
-        let mut listing = listing::parse(text)?;
+        let mut listing = listing::parse(text, self.limits)?;
         let format = self.require(&listing.format);
         let format = format.map_err(|cause| SyntaxError::new(listing.header_line, cause))?;
         Ok((format, format.assemble(&mut listing.lines)?))

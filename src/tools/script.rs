@@ -51,10 +51,13 @@ pub trait Script: Send + Sync {
     fn run(&self, config: &Config, options: &RunOptions, sink: Sink) -> Result<Outcome, RunError>;
 
     /// Why every engine leaves a function to the interpreter, if it does.
-    fn refusal(&self, function: u32) -> Option<Refusal> {
+    #[cfg_attr(not(feature = "compiler"), expect(unused_variables))]
+    fn refusal(&self, function: u32, largest_function: Option<u32>) -> Option<Refusal> {
         #[cfg(feature = "compiler")]
-        let reason =
-            self.liftable().lift(function, scriptlift_ssa::LiftOptions::default()).err()?;
+        let reason = {
+            let options = scriptlift_ssa::LiftOptions { largest_function, ..Default::default() };
+            self.liftable().lift(function, options).err()?
+        };
         #[cfg(not(feature = "compiler"))]
         let reason = "is not compiled by this build";
         Some(Refusal::new(self.bytecode().function_name(function), reason))

@@ -3,6 +3,7 @@
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::sync::Arc;
 
+use scriptlift_common::LoadLimits;
 use scriptlift_common::listing;
 use scriptlift_difftest::{Case, Rng, Setup, Target, Verdict};
 use scriptlift_jit::{CompileOptions, JitOptions};
@@ -13,8 +14,11 @@ use crate::{CompileReport, Config, Engine, ExitReason, Module};
 
 /// A case's file and its program, unless it does not load.
 fn load<P: Registered>(case: &Case) -> Option<(Vec<u8>, Arc<P>)> {
-    let file = P::assemble(&mut listing::parse(case.listing.as_bytes()).ok()?.lines).ok()?;
-    let program = P::load(&file).ok()?;
+    let limits = LoadLimits::default();
+    let file =
+        P::assemble(&mut listing::parse(case.listing.as_bytes(), limits).ok()?.lines, limits)
+            .ok()?;
+    let program = P::load(&file, limits).ok()?;
     Some((file, Arc::new(program.prepare(&case.setup))))
 }
 
@@ -85,7 +89,7 @@ impl<P: Registered> Target for FormatOf<P> {
             verify: true,
             profile: setup.profile != 0,
             span: NonZeroU32::new(setup.span),
-            most_instructions: None,
+            largest_function: None,
         };
         let reference = Module::interpreted(program.clone(), compile.profile);
         let (native, report) = match setup.object {

@@ -21,7 +21,7 @@ fn has_its_counts(script: &Path, row: &HashMap<String, String>) -> Result<(), Fa
     let (format, loaded) = registry.detect(&file).ok_or("its format is not detected")?;
     let listing = format.list(&file, None)?;
     let lines = |start: &str| listing.lines().filter(|line| line.starts_with(start)).count();
-    let refused = (0..loaded.own_functions()).filter_map(|function| loaded.refusal(function));
+    let refused = (0..loaded.own_functions()).filter_map(|function| loaded.refusal(function, None));
     let counts = [
         ("includes", lines(".include ")),
         ("exports", loaded.own_functions() as usize),

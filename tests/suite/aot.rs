@@ -12,9 +12,9 @@ use crate::{COUNTDOWN, DOOR, EXAMPLES, PATROL, assemble};
 
 fn compile<P: Loadable>(options: &Options, listings: &[&str]) -> scriptlift::aot::Pack {
     let mut builder = options.builder().unwrap();
-    listings
-        .iter()
-        .for_each(|listing| builder.add("script", Arc::new(P::load(&assemble(listing)).unwrap())));
+    listings.iter().for_each(|listing| {
+        builder.add("script", Arc::new(P::load(&assemble(listing), Default::default()).unwrap()))
+    });
     builder.finish().unwrap()
 }
 

@@ -69,7 +69,7 @@ fn a_count_that_the_file_cannot_hold_is_refused() {
 fn constants_past_their_limit_are_refused() {
     let file = [&b"\x03\x01\x00\x10\x00"[..], &vec![9; 0x10_0001]].concat();
     let error = scriptlift::pxd::Program::load(&file).unwrap_err();
-    assert_eq!(error.to_string(), "at offset 1: the file is over the limit of 1,048,576 constants");
+    assert_eq!(error.to_string(), "at offset 1: 1048577 constants are over the limit of 1048576");
 }
 
 #[test]

@@ -170,7 +170,7 @@ fn the_numbering_is_detected() {
     for (listing, numbering) in [(DOOR, Numbering::Hd), (&alpha, Numbering::Alpha)] {
         assert_eq!(Program::load(&assemble(listing)).unwrap().numbering(), numbering);
     }
-    assert!(Program::load_as(&assemble(&alpha), Numbering::Hd).is_err());
+    assert!(Program::load_as(&assemble(&alpha), Numbering::Hd, Default::default()).is_err());
 }
 
 #[test]

@@ -38,6 +38,8 @@ pub struct sl_build_options {
     name: sl_string,
     /// The threads that compile, if not one for each processor.
     jobs: usize,
+    /// The instructions in the largest function that is compiled, if not 32,768.
+    largest_function: u32,
     /// Whether the code may use all the features of this processor.
     is_native: bool,
     /// Whether it is for `SL_PROFILE`.
@@ -83,13 +85,24 @@ pub extern "C" fn sl_builder_new(
 ) -> sl_status {
     with_compiler!(hand_over(builder, || {
         let mut chosen = Options::new();
-        if let Some(&sl_build_options { target, name, jobs, is_native, is_profiled }) = options {
+        if let Some(&sl_build_options {
+            target,
+            name,
+            jobs,
+            largest_function,
+            is_native,
+            is_profiled,
+        }) = options
+        {
             chosen = chosen.profile(is_profiled).cpu(if is_native {
                 Cpu::Native
             } else {
                 Cpu::Baseline
             });
             chosen = jobs.try_into().into_iter().fold(chosen, Options::jobs);
+            if largest_function > 0 {
+                chosen = chosen.largest_function(largest_function);
+            }
             chosen = target
                 .optional()
                 .map(String::from_utf8_lossy)

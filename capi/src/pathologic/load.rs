@@ -100,10 +100,11 @@ pub extern "C" fn sl_pathologic_load(
                 2 => Some(Numbering::Alpha),
                 _ => return unknown("numbering", numbering),
             };
-            let program = sl_config::limits(config).load(file.get()?, |file| match numbering {
-                Some(numbering) => Program::load_as(file, numbering),
-                None => Program::load(file),
-            });
+            let (file, limits) = (file.get()?, sl_config::limits(config));
+            let program = match numbering {
+                Some(numbering) => Program::load_as(file, numbering, limits),
+                None => Program::load_with_limits(file, limits),
+            };
             Ok(sl_module::Pathologic(
                 sl_config::or_default(config).module(program?.declare(declaration).into()),
             ))

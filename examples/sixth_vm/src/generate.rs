@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use scriptlift::{ExitReason, Module};
-use scriptlift_common::Frontend;
 use scriptlift_common::listing::{self, Draft};
+use scriptlift_common::{Frontend, LoadLimits};
 use scriptlift_difftest::{Habit, Meddler, Observation, Rng, Setup, Subject};
 
 use crate::machine::{CELLS, Machine};
@@ -31,7 +31,8 @@ impl Subject for Program {
     }
 
     fn opcodes_at(file: &[u8], positions: &[u32]) -> BTreeSet<&'static str> {
-        let code = Self::load(file).map(|program| program.code).unwrap_or_default();
+        let code =
+            Self::load(file, LoadLimits::default()).map(|program| program.code).unwrap_or_default();
         let reached = positions.iter().filter_map(|&position| code.get(position as usize));
         reached.map(|&(opcode, _)| OPCODES[opcode as usize].1).collect()
     }
@@ -62,7 +63,10 @@ impl Subject for Program {
     }
 
     fn excerpts(file: &[u8]) -> Vec<String> {
-        Self::list(file, None).map(|text| listing::header(Self::NAME) + &text).into_iter().collect()
+        Self::list(file, LoadLimits::default(), None)
+            .map(|text| listing::header(Self::NAME) + &text)
+            .into_iter()
+            .collect()
     }
 
     fn observe(module: &Module<Self>, setup: &Setup) -> Observation {

@@ -13,13 +13,14 @@ use scriptlift::aot::{Object, Options};
 use scriptlift::fuzz::Fuzzer;
 use scriptlift::{Config, Engine, Module};
 use scriptlift_common::standin::RunOptions;
-use scriptlift_common::{Frontend, listing};
+use scriptlift_common::{Frontend, LoadLimits, listing};
 
 use crate::program::Program;
 
 /// The example script in the interpreter, in the JIT, and from an object file.
 fn modules() -> Result<[Module<Program>; 3], Box<dyn Error>> {
-    let file = Program::assemble(&mut listing::parse(include_bytes!("../squares.lst"))?.lines)?;
+    let (text, limits) = (include_bytes!("../squares.lst"), LoadLimits::default());
+    let file = Program::assemble(&mut listing::parse(text, limits)?.lines, limits)?;
     let interpreter = Config::new().engine(Engine::Interpreter);
     let interpreted: Module<Program> = interpreter.load(&file)?;
 

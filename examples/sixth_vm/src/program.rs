@@ -3,7 +3,7 @@
 use scriptlift::{LoadError, Module, SyntaxError, Text};
 use scriptlift_common::listing::{LabelTable, Labels, Line};
 use scriptlift_common::standin::{Printer, RunError, RunOptions, RunReport, Sink};
-use scriptlift_common::{Frontend, Reader};
+use scriptlift_common::{Frontend, LoadLimits, Reader};
 use scriptlift_runtime::{Bytecode, Fingerprint, Part};
 
 use crate::machine::{CELLS, Machine};
@@ -68,8 +68,8 @@ impl Frontend for Program {
     const SOURCE_STAMP: &'static str = env!("SOURCE_STAMP");
 
     /// After the magic, each instruction is an opcode's byte and a 32-bit operand.
-    fn load(file: &[u8]) -> Result<Self, LoadError> {
-        let (mut reader, mut code) = (Reader::new(file)?, Vec::new());
+    fn load(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
+        let (mut reader, mut code) = (Reader::new(file, limits)?, Vec::new());
         if reader.bytes(MAGIC.len(), "its magic")? != MAGIC {
             return Err(LoadError::new(0, "it does not start with `TALLY`"));
         }
@@ -87,20 +87,24 @@ impl Frontend for Program {
         Ok(Self { code, fingerprint: Fingerprint::of(file) })
     }
 
-    fn detect(file: &[u8]) -> Option<Self> {
-        Self::load(file).ok()
+    fn detect(file: &[u8], limits: LoadLimits) -> Option<Self> {
+        Self::load(file, limits).ok()
     }
 
-    fn list(file: &[u8], _function: Option<&[u8]>) -> Result<String, LoadError> {
+    fn list(
+        file: &[u8],
+        limits: LoadLimits,
+        _function: Option<&[u8]>,
+    ) -> Result<String, LoadError> {
         let mut listing = String::new();
-        for (position, (opcode, operand)) in (0..).zip(Self::load(file)?.code) {
+        for (position, (opcode, operand)) in (0..).zip(Self::load(file, limits)?.code) {
             let text = format!("{} {operand}", OPCODES[opcode as usize].1);
             Labels::print_instruction(&mut listing, position, &text);
         }
         Ok(listing)
     }
 
-    fn assemble(lines: &mut [Line]) -> Result<Vec<u8>, SyntaxError> {
+    fn assemble(lines: &mut [Line], _limits: LoadLimits) -> Result<Vec<u8>, SyntaxError> {
         let (mut labels, mut instructions) = (LabelTable::default(), Vec::new());
         for line in lines {
             labels.define(line, instructions.len() as u32)?;

@@ -3,10 +3,10 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
-use scriptlift_runtime::{Height, Irregular, LoopHeader, Outline};
+use scriptlift_runtime::{Height, Irregular, LoopHeader, MAX_FUNCTION_INSTRUCTIONS, Outline};
 
-/// The largest function that is compiled. One this size can take Cranelift a few seconds.
-const MAX_INSTRUCTIONS: usize = 1 << 15;
+/// The most slots in all of a function's facts, which bounds their memory.
+const MAX_SLOTS: usize = 1 << 25;
 /// How often an instruction may be visited, on average. Compilers' loops need two or three.
 const MAX_VISITS: usize = 32;
 
@@ -25,6 +25,11 @@ pub trait Fact: Clone {
 
     /// The height of the stack above the frame's base.
     fn height(&self) -> Height;
+
+    /// The slots that it describes one by one.
+    fn slots(&self) -> usize {
+        self.height().lowest() as usize
+    }
 }
 
 impl Fact for Height {
@@ -35,6 +40,10 @@ impl Fact for Height {
 
     fn height(&self) -> Height {
         *self
+    }
+
+    fn slots(&self) -> usize {
+        0
     }
 }
 
@@ -51,6 +60,8 @@ pub struct Solution<F> {
 
 /// Solves a function that starts at `start`. `step` turns the fact before an instruction into the
 /// fact after it.
+///
+/// The host's limit on a function's size is left to the lifter, so that no verdict depends on it.
 pub fn solve<F: Fact, S: IntoIterator<Item = Option<u32>>>(
     start: u32,
     initial: F,
@@ -59,12 +70,12 @@ pub fn solve<F: Fact, S: IntoIterator<Item = Option<u32>>>(
     let mut facts = BTreeMap::from([(start, initial)]);
     let mut loops = BTreeMap::new();
     let mut pending = BTreeSet::from([start]);
-    let mut visits = 0;
+    let (mut visits, mut slots) = (0, 0);
     while let Some(position) = pending.pop_first() {
         let here = |cause| Irregular { position, cause };
         visits += 1;
-        if facts.len() > MAX_INSTRUCTIONS {
-            return Err(here("exceeds the limit of 32,768 instructions"));
+        if facts.len() > MAX_FUNCTION_INSTRUCTIONS as usize || slots > MAX_SLOTS {
+            return Err(here("is too large to analyse"));
         }
         if visits > facts.len() * MAX_VISITS {
             return Err(here("has loops too tangled to analyse"));
@@ -79,7 +90,7 @@ pub fn solve<F: Fact, S: IntoIterator<Item = Option<u32>>>(
             let fact = own.as_ref().unwrap_or(&fact);
             let changed = match facts.entry(next) {
                 Entry::Vacant(unseen) => {
-                    unseen.insert(fact.clone());
+                    slots += unseen.insert(fact.clone()).slots();
                     true
                 }
                 Entry::Occupied(mut seen) => {

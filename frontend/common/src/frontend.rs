@@ -8,9 +8,9 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use scriptlift_runtime::object::VmStamp;
 use scriptlift_runtime::{Bytecode, Fingerprint, Module, Text};
 
-use crate::LoadError;
 use crate::listing::{Line, SyntaxError};
 use crate::standin::{RunError, RunOptions, RunReport, Sink};
+use crate::{LoadError, LoadLimits};
 
 /// A VM's program type, with the operations that are the same for every format.
 pub trait Frontend: Bytecode + Sized {
@@ -38,20 +38,20 @@ pub trait Frontend: Bytecode + Sized {
     }
 
     /// Opens such an archive.
-    fn open_pack(_path: &Path) -> io::Result<Box<dyn Members>> {
+    fn open_pack(_path: &Path, _limits: LoadLimits) -> io::Result<Box<dyn Members>> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
     /// Loads a file that is said to be in this format.
-    fn load(file: &[u8]) -> Result<Self, LoadError>;
+    fn load(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError>;
 
     /// Loads a file that has one of the format's extensions.
-    fn load_by_extension(file: &[u8]) -> Result<Self, LoadError> {
-        Self::load(file)
+    fn load_by_extension(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
+        Self::load(file, limits)
     }
 
     /// Loads a file only if its content alone shows it to be in this format.
-    fn detect(file: &[u8]) -> Option<Self>;
+    fn detect(file: &[u8], limits: LoadLimits) -> Option<Self>;
 
     /// Whether a file with one of the format's extensions is a script's source.
     fn is_source(_file: &[u8]) -> bool {
@@ -74,10 +74,11 @@ pub trait Frontend: Bytecode + Sized {
     }
 
     /// The lines of a file's listing after the first; only one function's code, if one is named.
-    fn list(file: &[u8], function: Option<&[u8]>) -> Result<String, LoadError>;
+    fn list(file: &[u8], limits: LoadLimits, function: Option<&[u8]>) -> Result<String, LoadError>;
 
-    /// The file that the lines of a listing after the first describe.
-    fn assemble(lines: &mut [Line]) -> Result<Vec<u8>, SyntaxError>;
+    /// The file that the lines of a listing after the first describe. The limits let it give up
+    /// early on one that would not load.
+    fn assemble(lines: &mut [Line], limits: LoadLimits) -> Result<Vec<u8>, SyntaxError>;
 
     /// The names of the host functions that the code calls.
     fn host_calls(&self) -> Vec<Text>;
@@ -98,6 +99,8 @@ pub struct Origin<'a> {
     pub path: &'a Path,
     /// The folders that hold what it includes, later ones on top.
     pub roots: &'a [PathBuf],
+    /// The limits on those files.
+    pub limits: LoadLimits,
 }
 
 /// What a VM keeps from linking one file to linking the next.

@@ -15,4 +15,4 @@ pub mod standin;
 pub use crate::frontend::{Frontend, Member, Members, Memo, Origin};
 pub use crate::limits::{LoadLimits, MAX_FILE_BYTES};
 pub use crate::opcodes::Encoded;
-pub use crate::reader::{LoadError, Reader, is_text};
+pub use crate::reader::{LoadError, Reader, fill, is_text};

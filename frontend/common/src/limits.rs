@@ -2,8 +2,9 @@
 
 use crate::{Frontend, LoadError};
 
-/// The largest script file that any limit admits. The largest known games are a few times smaller.
-pub const MAX_FILE_BYTES: usize = 64 << 20;
+/// The largest script file that any limit admits. It keeps every offset into a program's tables
+/// within 31 bits.
+pub const MAX_FILE_BYTES: usize = 256 << 20;
 
 /// Limits on files and archives. What is past one is refused with an error that names it.
 ///
@@ -11,10 +12,13 @@ pub const MAX_FILE_BYTES: usize = 64 << 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LoadLimits {
-    /// The size of a script file. Values above the default of 64 MiB act as that.
+    /// The size of a script file. Values above 256 MiB act as 256 MiB.
     pub file_bytes: usize,
     /// The functions in one file.
     pub functions: u32,
+    /// The instructions in a GSC or Pathologic file, and the constants in a PxdScript file. Each can take
+    /// a byte or two there, and a hundred in memory.
+    pub items: u32,
     /// How deep an archive's folders nest.
     pub archive_depth: u32,
     /// The files and folders in an archive.
@@ -24,8 +28,9 @@ pub struct LoadLimits {
 impl Default for LoadLimits {
     fn default() -> Self {
         Self {
-            file_bytes: MAX_FILE_BYTES,
+            file_bytes: 64 << 20,
             functions: 1 << 20,
+            items: 1 << 20,
             archive_depth: 32,
             archive_entries: 1 << 18,
         }
@@ -33,20 +38,14 @@ impl Default for LoadLimits {
 }
 
 impl LoadLimits {
-    /// Loads a file in some VM's own way, unless it is past these limits.
-    pub fn load<P: Frontend>(
-        &self,
-        file: &[u8],
-        load: impl FnOnce(&[u8]) -> Result<P, LoadError>,
-    ) -> Result<P, LoadError> {
-        self.check_size(file.len() as u64)?;
-        let program = load(file)?;
-        self.check_functions(program.own_functions()).map(|()| program)
+    #[doc(hidden)]
+    pub fn file_limit(&self) -> usize {
+        self.file_bytes.min(MAX_FILE_BYTES)
     }
 
     #[doc(hidden)]
     pub fn check_size(&self, bytes: u64) -> Result<(), LoadError> {
-        let most = self.file_bytes.min(MAX_FILE_BYTES);
+        let most = self.file_limit();
         if bytes <= most as u64 {
             return Ok(());
         }
@@ -55,9 +54,15 @@ impl LoadLimits {
         Err(LoadError::new(most, format!("the file is over the limit of {count} {unit}")))
     }
 
+    /// Gives a program back, unless it has too many functions.
     #[doc(hidden)]
-    pub fn check_functions(&self, functions: u32) -> Result<(), LoadError> {
-        let most = self.functions;
+    pub fn admit<P: Frontend>(&self, program: P) -> Result<P, LoadError> {
+        self.check_functions(program.own_functions() as usize).map(|()| program)
+    }
+
+    #[doc(hidden)]
+    pub fn check_functions(&self, functions: usize) -> Result<(), LoadError> {
+        let most = self.functions as usize;
         let cause = || format!("its {functions} functions are over the limit of {most}");
         if functions <= most { Ok(()) } else { Err(LoadError::new(0, cause())) }
     }

@@ -1,5 +1,7 @@
 //! Reads little-endian fields from a file that cannot be trusted.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::ops::Range;
 
 use crate::LoadLimits;
@@ -37,6 +39,13 @@ pub fn is_text(file: &[u8]) -> bool {
     !file.is_empty() && (is_utf16 || file.iter().take(4096).all(is_legible))
 }
 
+/// Reads on in a file until `bytes` holds `most`, with no more memory than that takes.
+pub fn fill(file: &File, bytes: &mut Vec<u8>, most: usize) -> io::Result<()> {
+    let expected = file.metadata()?.len().min(most as u64) as usize;
+    bytes.try_reserve_exact(expected.saturating_sub(bytes.len()))?;
+    file.take((most - bytes.len()) as u64).read_to_end(bytes).map(drop)
+}
+
 /// A cursor over a file. Each method takes the name of what it reads, for its error.
 #[derive(Clone, Debug)]
 pub struct Reader<'a> {
@@ -48,11 +57,11 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// Starts at the beginning of a file, unless it is empty or too large.
-    pub fn new(file: &'a [u8]) -> Result<Self, LoadError> {
+    pub fn new(file: &'a [u8], limits: LoadLimits) -> Result<Self, LoadError> {
         if file.is_empty() {
             return Err(LoadError::new(0, "the file is empty"));
         }
-        LoadLimits::default().check_size(file.len() as u64)?;
+        limits.check_size(file.len() as u64)?;
         Ok(Self { file, offset: 0, whole: "the file" })
     }
 
@@ -126,6 +135,21 @@ impl<'a> Reader<'a> {
                 offset,
                 format!("{count} {things} cannot fit in the {left} bytes that are left"),
             )),
+        }
+    }
+
+    /// The same, for a count that has a limit.
+    pub fn count_up_to(
+        &mut self,
+        limit: usize,
+        size: usize,
+        things: &str,
+    ) -> Result<usize, LoadError> {
+        match (self.offset, self.count(size, things)?) {
+            (_, count) if count <= limit => Ok(count),
+            (at, count) => {
+                Err(LoadError::new(at, format!("{count} {things} are over the limit of {limit}")))
+            }
         }
     }
 

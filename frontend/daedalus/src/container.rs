@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use scriptlift_common::{LoadError, Reader};
+use scriptlift_common::{LoadError, LoadLimits, Reader};
 
 /// The first byte of every known file.
 pub(crate) const VERSION: u8 = 50;
 
 /// What a symbol takes at least: its place in the sort table, and its fixed fields.
-const MIN_SYMBOL_BYTES: usize = 4 + 9 * 4;
+pub(crate) const MIN_SYMBOL_BYTES: usize = 4 + 9 * 4;
 
 /// The parts of a symbol's `bits`. The bits above these are garbage in engine-written files.
 pub(crate) const COUNT: u32 = 0xfff;
@@ -131,8 +131,8 @@ impl RawSymbol<'_> {
 }
 
 impl<'a> Container<'a> {
-    pub(crate) fn read(file: &'a [u8]) -> Result<Self, LoadError> {
-        let mut reader = Reader::new(file)?;
+    pub(crate) fn read(file: &'a [u8], limits: LoadLimits) -> Result<Self, LoadError> {
+        let mut reader = Reader::new(file, limits)?;
         let version = reader.u8("the version")?;
         let count = reader.count(MIN_SYMBOL_BYTES, "symbols")?;
         let order = reader.bytes(count * 4, "the sort table")?.as_chunks().0;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use scriptlift_common::listing::{Line, SyntaxError};
 use scriptlift_common::standin::{RunError, RunOptions, RunReport, Sink};
-use scriptlift_common::{Frontend, LoadError};
+use scriptlift_common::{Frontend, LoadError, LoadLimits};
 use scriptlift_runtime::{Module, Text};
 
 use crate::container::{Container, VERSION};
@@ -16,20 +16,20 @@ impl Frontend for Program {
     const SOURCE_STAMP: &'static str = env!("SOURCE_STAMP");
     const EXTENSIONS: &'static [&'static str] = &["dat"];
 
-    fn load(file: &[u8]) -> Result<Self, LoadError> {
-        Self::load(file)
+    fn load(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
+        Self::load_with_limits(file, limits)
     }
 
-    fn detect(file: &[u8]) -> Option<Self> {
-        file.starts_with(&[VERSION]).then(|| Self::load(file).ok())?
+    fn detect(file: &[u8], limits: LoadLimits) -> Option<Self> {
+        file.starts_with(&[VERSION]).then(|| Self::load_with_limits(file, limits).ok())?
     }
 
-    fn list(file: &[u8], function: Option<&[u8]>) -> Result<String, LoadError> {
-        Container::read(file).map(|container| listing::print(&container, function))
+    fn list(file: &[u8], limits: LoadLimits, function: Option<&[u8]>) -> Result<String, LoadError> {
+        Container::read(file, limits).map(|container| listing::print(&container, function))
     }
 
-    fn assemble(lines: &mut [Line]) -> Result<Vec<u8>, SyntaxError> {
-        listing::assemble(lines).map(|container| container.write())
+    fn assemble(lines: &mut [Line], limits: LoadLimits) -> Result<Vec<u8>, SyntaxError> {
+        listing::assemble(lines, limits).map(|container| container.write())
     }
 
     fn host_calls(&self) -> Vec<Text> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use hashbrown::HashMap;
 use scriptlift_common::listing::{Line, SyntaxError};
 use scriptlift_common::standin::{RunError, RunOptions, RunReport, Sink};
-use scriptlift_common::{Frontend, LoadError, Memo, Origin};
+use scriptlift_common::{Frontend, LoadError, LoadLimits, Memo, Origin};
 use scriptlift_runtime::{Module, Text};
 
 use crate::container::{self, Container, MAGIC};
@@ -21,12 +21,12 @@ impl Frontend for Program {
     const LAYOUT: &'static [usize] = &crate::machine::LAYOUT;
     const EXTENSIONS: &'static [&'static str] = &["gsc", "csc", "gscc", "cscc"];
 
-    fn load(file: &[u8]) -> Result<Self, LoadError> {
-        Self::load(file)
+    fn load(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
+        Self::load_with_limits(file, limits)
     }
 
-    fn detect(file: &[u8]) -> Option<Self> {
-        file.starts_with(&MAGIC).then(|| Self::load(file).ok())?
+    fn detect(file: &[u8], limits: LoadLimits) -> Option<Self> {
+        file.starts_with(&MAGIC).then(|| Self::load_with_limits(file, limits).ok())?
     }
 
     fn is_source(file: &[u8]) -> bool {
@@ -57,6 +57,7 @@ impl Frontend for Program {
                     folders.locate(path)?.into_iter().for_each(|place| _ = opened.send(place));
                     folders.read(path)
                 })
+                .limits(origin.limits)
             });
         let path = under_roots(origin).unwrap_or(name.clone());
         let path =
@@ -81,12 +82,12 @@ impl Frontend for Program {
         self.problems.iter().filter(is_own).map(Problem::to_string).collect()
     }
 
-    fn list(file: &[u8], function: Option<&[u8]>) -> Result<String, LoadError> {
-        listing::print(&Container::read(file)?, function)
+    fn list(file: &[u8], limits: LoadLimits, function: Option<&[u8]>) -> Result<String, LoadError> {
+        listing::print(&Container::read(file, limits)?, function)
     }
 
-    fn assemble(lines: &mut [Line]) -> Result<Vec<u8>, SyntaxError> {
-        listing::assemble(lines)
+    fn assemble(lines: &mut [Line], limits: LoadLimits) -> Result<Vec<u8>, SyntaxError> {
+        listing::assemble(lines, limits)
     }
 
     fn host_calls(&self) -> Vec<Text> {
@@ -104,7 +105,7 @@ impl Frontend for Program {
 }
 
 /// A file's path from the topmost root that it lies under.
-fn under_roots(Origin { path, roots }: Origin<'_>) -> Option<Vec<u8>> {
+fn under_roots(Origin { path, roots, .. }: Origin<'_>) -> Option<Vec<u8>> {
     let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     let path = folder.canonicalize().ok()?.join(path.file_name()?);
     roots.iter().rev().find_map(|root| {

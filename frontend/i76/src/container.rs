@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use scriptlift_common::{LoadError, Reader};
+use scriptlift_common::{LoadError, LoadLimits, Reader};
 use scriptlift_runtime::Escaped;
 
 use crate::guesses::MAX_INSTANCES;
@@ -122,15 +122,15 @@ pub(crate) struct Container {
 
 impl Container {
     /// Reads a mission, or else a bare payload.
-    pub(crate) fn read(file: &[u8]) -> Result<Self, LoadError> {
+    pub(crate) fn read(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         match file.starts_with(&MAGIC[..4]) {
-            true => Self::read_mission(file),
-            false => Self::read_payload(Reader::new(file)?, None),
+            true => Self::read_mission(file, limits),
+            false => Self::read_payload(Reader::new(file, limits)?, None),
         }
     }
 
-    pub(crate) fn read_mission(file: &[u8]) -> Result<Self, LoadError> {
-        if Reader::new(file)?.bytes(MAGIC.len(), "its header")? != MAGIC {
+    pub(crate) fn read_mission(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
+        if Reader::new(file, limits)?.bytes(MAGIC.len(), "its header")? != MAGIC {
             return Err(LoadError::new(0, "it does not start with the `BWD2` chunk of a mission"));
         }
         let adef = find_chunk(file, 0..file.len(), "ADEF")?;

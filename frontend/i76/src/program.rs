@@ -2,8 +2,8 @@
 
 use std::sync::OnceLock;
 
-use scriptlift_common::LoadError;
 use scriptlift_common::flow::{Successors, reachable_callees};
+use scriptlift_common::{LoadError, LoadLimits};
 use scriptlift_runtime::{Bytecode, Fingerprint, Part};
 
 use crate::action::{Action, Kind, Language};
@@ -70,7 +70,12 @@ impl Program {
     /// Loads a mission file, or the bare payload of its `FSM` chunk. Bad code is no error here: it
     /// faults when it is reached. An unknown action is an error of [`crate::Machine::new`].
     pub fn load(file: &[u8]) -> Result<Self, LoadError> {
-        Container::read(file).map(|container| Self::new(file, container))
+        Self::load_with_limits(file, LoadLimits::default())
+    }
+
+    /// The same, under other limits than the defaults.
+    pub fn load_with_limits(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
+        limits.admit(Self::new(file, Container::read(file, limits)?))
     }
 
     pub(crate) fn new(file: &[u8], container: Container) -> Self {

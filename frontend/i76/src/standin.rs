@@ -87,7 +87,7 @@ pub(crate) fn run(
     let mut machine = Machine::new(module, world).map_err(unable)?;
     let mut limits = machine.limits();
     limits.budget = options.budget_or(limits.budget);
-    machine.set_limits(limits);
+    machine.set_limits(options.limits_over(limits));
     machine.set_fault_ends_frame(true);
     bind(&mut machine, options).map_err(unable)?;
     resumed.iter().try_for_each(|run| machine.restore(&run.machine))?;

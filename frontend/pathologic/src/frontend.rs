@@ -5,7 +5,7 @@ use std::path::Path;
 
 use scriptlift_common::listing::{Line, SyntaxError};
 use scriptlift_common::standin::{RunError, RunOptions, RunReport, Sink};
-use scriptlift_common::{Frontend, LoadError, Members};
+use scriptlift_common::{Frontend, LoadError, LoadLimits, Members};
 use scriptlift_runtime::{Module, Text};
 
 use crate::container::Container;
@@ -17,23 +17,23 @@ impl Frontend for Program {
     const EXTENSIONS: &'static [&'static str] = &["bin"];
     const PACK_EXTENSION: Option<&'static str> = Some("vfs");
 
-    fn load(file: &[u8]) -> Result<Self, LoadError> {
-        Self::load(file)
+    fn load(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
+        Self::load_with_limits(file, limits)
     }
 
-    fn detect(file: &[u8]) -> Option<Self> {
-        Self::load(file).ok()
+    fn detect(file: &[u8], limits: LoadLimits) -> Option<Self> {
+        Self::load_with_limits(file, limits).ok()
     }
 
-    fn open_pack(path: &Path) -> io::Result<Box<dyn Members>> {
-        Ok(Box::new(Pack::open(path)?))
+    fn open_pack(path: &Path, limits: LoadLimits) -> io::Result<Box<dyn Members>> {
+        Ok(Box::new(Pack::open_with_limits(path, limits)?))
     }
 
-    fn list(file: &[u8], function: Option<&[u8]>) -> Result<String, LoadError> {
-        Container::read(file).map(|container| listing::print(&container, function))
+    fn list(file: &[u8], limits: LoadLimits, function: Option<&[u8]>) -> Result<String, LoadError> {
+        Container::read(file, limits).map(|container| listing::print(&container, function))
     }
 
-    fn assemble(lines: &mut [Line]) -> Result<Vec<u8>, SyntaxError> {
+    fn assemble(lines: &mut [Line], _limits: LoadLimits) -> Result<Vec<u8>, SyntaxError> {
         listing::assemble(lines).map(|container| container.write())
     }
 

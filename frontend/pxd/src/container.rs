@@ -1,14 +1,11 @@
 //! The `.cde` file: a list of chunks that ends with the code.
 
-use scriptlift_common::{LoadError, Reader};
+use scriptlift_common::{LoadError, LoadLimits, Reader};
 
 const FUNCTION: u8 = 0;
 const PROGRAM: u8 = 1;
 const CODE: u8 = 2;
 const CONSTANTS: u8 = 3;
-
-/// A constant can take one byte in the file, and takes some fifty in memory.
-const MAX_CONSTANTS: usize = 1 << 20;
 
 const INT: u8 = 0;
 const TEXT: u8 = 1;
@@ -64,8 +61,8 @@ pub(crate) enum Constant {
 impl Container {
     /// Reads a file as leniently as the original does. Also says whether it is tidy: exactly what
     /// a compiler would write, which stands in for the magic number that the format lacks.
-    pub(crate) fn read(file: &[u8]) -> Result<(Self, bool), LoadError> {
-        let mut reader = Reader::new(file)?;
+    pub(crate) fn read(file: &[u8], limits: LoadLimits) -> Result<(Self, bool), LoadError> {
+        let mut reader = Reader::new(file, limits)?;
         let (mut container, mut tidy) = (Self::default(), true);
         loop {
             if reader.rest().is_empty() {
@@ -73,11 +70,12 @@ impl Container {
             }
             match reader.u8("a chunk's tag")? {
                 tag @ (FUNCTION | PROGRAM) => container.bodies.push(read_body(&mut reader, tag)?),
-                CONSTANTS => container.constants = read_constants(&mut reader)?,
+                CONSTANTS => container.constants = read_constants(&mut reader, limits)?,
                 CODE => break,
                 _ => tidy = false,
             }
         }
+        limits.check_functions(container.bodies.len())?;
         let size = reader.count(1, "bytes of code")?;
         container.code = reader.bytes(size, "the code")?.to_vec();
         let fits = |body: &Body| body.start <= body.end && body.end as usize <= size;
@@ -141,13 +139,9 @@ fn write_body(file: &mut Vec<u8>, body: &Body) {
     file.extend(body.end.to_le_bytes());
 }
 
-fn read_constants(reader: &mut Reader<'_>) -> Result<Vec<Constant>, LoadError> {
+fn read_constants(reader: &mut Reader<'_>, limits: LoadLimits) -> Result<Vec<Constant>, LoadError> {
     let what = "a constant";
-    let (offset, count) = (reader.offset(), reader.count(1, "constants")?);
-    if count > MAX_CONSTANTS {
-        return Err(LoadError::new(offset, "the file is over the limit of 1,048,576 constants"));
-    }
-    (0..count)
+    (0..reader.count_up_to(limits.items as usize, 1, "constants")?)
         .map(|_| {
             Ok(match reader.u8(what)? {
                 INT => Constant::Int(reader.u32(what)? as i32),

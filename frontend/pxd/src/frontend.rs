@@ -2,7 +2,7 @@
 
 use scriptlift_common::listing::{Line, SyntaxError};
 use scriptlift_common::standin::{RunError, RunOptions, RunReport, Sink};
-use scriptlift_common::{Frontend, LoadError};
+use scriptlift_common::{Frontend, LoadError, LoadLimits};
 use scriptlift_runtime::{Module, Text};
 
 use crate::container::Container;
@@ -14,20 +14,20 @@ impl Frontend for Program {
     const SOURCE_STAMP: &'static str = env!("SOURCE_STAMP");
     const EXTENSIONS: &'static [&'static str] = &["cde"];
 
-    fn load(file: &[u8]) -> Result<Self, LoadError> {
-        Self::load(file)
+    fn load(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
+        Self::load_with_limits(file, limits)
     }
 
-    fn detect(file: &[u8]) -> Option<Self> {
-        let (container, tidy) = Container::read(file).ok()?;
+    fn detect(file: &[u8], limits: LoadLimits) -> Option<Self> {
+        let (container, tidy) = Container::read(file, limits).ok()?;
         tidy.then(|| Self::new(file, container))
     }
 
-    fn list(file: &[u8], function: Option<&[u8]>) -> Result<String, LoadError> {
-        Container::read(file).map(|(container, _)| listing::print(&container, function))
+    fn list(file: &[u8], limits: LoadLimits, function: Option<&[u8]>) -> Result<String, LoadError> {
+        Container::read(file, limits).map(|(container, _)| listing::print(&container, function))
     }
 
-    fn assemble(lines: &mut [Line]) -> Result<Vec<u8>, SyntaxError> {
+    fn assemble(lines: &mut [Line], _limits: LoadLimits) -> Result<Vec<u8>, SyntaxError> {
         listing::assemble(lines).map(|container| container.write())
     }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use hashbrown::HashMap;
-use scriptlift_common::{Encoded, LoadError};
+use scriptlift_common::{Encoded, LoadError, LoadLimits};
 use scriptlift_runtime::{Bytecode, Fingerprint, Part, StringId, StringTable};
 
 use crate::Target;
@@ -149,7 +149,12 @@ impl Body {
 impl Program {
     /// Loads a file. Bad code is no error here: it faults when it is reached.
     pub fn load(file: &[u8]) -> Result<Self, LoadError> {
-        Container::read(file).map(|(container, _)| Self::new(file, container))
+        Self::load_with_limits(file, LoadLimits::default())
+    }
+
+    /// The same, under other limits than the defaults.
+    pub fn load_with_limits(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
+        Container::read(file, limits).map(|(container, _)| Self::new(file, container))
     }
 
     pub(crate) fn new(file: &[u8], container: Container) -> Self {

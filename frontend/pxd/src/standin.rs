@@ -39,7 +39,7 @@ pub(crate) fn run(
     let mut machine = Machine::new(module, demo);
     let mut limits = machine.limits();
     limits.budget = None;
-    machine.set_limits(limits);
+    machine.set_limits(options.limits_over(limits));
     if options.budget.is_some() {
         machine.set_turn_length(options.budget_or(None));
     }

@@ -13,6 +13,7 @@ use scriptlift_runtime::Part;
 use scriptlift_runtime::object::VmStamp;
 use scriptlift_ssa::Lift;
 
+use super::Recipe;
 use crate::aot::Options;
 use crate::tools::replace_file;
 
@@ -21,7 +22,7 @@ pub(super) struct Order {
     pub(super) vm: VmStamp,
     pub(super) program: Arc<dyn Lift>,
     pub(super) part: Part,
-    pub(super) profile: bool,
+    pub(super) recipe: Recipe,
 }
 
 #[derive(Default)]
@@ -60,11 +61,12 @@ impl Desk {
         self.is_done.notify_all();
     }
 
-    fn fill(&self, Order { path, vm, program, part, profile }: &Order) -> io::Result<()> {
+    fn fill(&self, Order { path, vm, program, part, recipe }: &Order) -> io::Result<()> {
         path.parent().into_iter().try_for_each(std::fs::create_dir_all)?;
         // One thread, so that the game keeps the others.
-        let mut packer = Packer::new(Options::new().jobs(NonZeroUsize::MIN).profile(*profile).0)
-            .map_err(io::Error::other)?;
+        let options = Options::new().jobs(NonZeroUsize::MIN).profile(recipe.profile);
+        let options = recipe.largest_function.into_iter().fold(options, Options::largest_function);
+        let mut packer = Packer::new(options.0).map_err(io::Error::other)?;
         let mut proceed = || {
             if self.lock().is_abandoned {
                 ControlFlow::Break(())

@@ -21,6 +21,13 @@ use crate::Loadable;
 #[derive(Clone, Debug)]
 pub struct Cache(Arc<Shared>);
 
+/// The settings that change a script's object file.
+#[derive(Clone, Copy)]
+pub(crate) struct Recipe {
+    pub(crate) profile: bool,
+    pub(crate) largest_function: Option<u32>,
+}
+
 #[derive(Debug)]
 struct Shared {
     folder: PathBuf,
@@ -49,12 +56,10 @@ impl Cache {
         Ok(())
     }
 
-    fn path(&self, vm: &VmStamp, fingerprint: Fingerprint, profile: bool) -> PathBuf {
-        self.0.folder.join(format!(
-            "{}-{fingerprint}{}.o",
-            vm.name,
-            if profile { "-profile" } else { "" }
-        ))
+    fn path(&self, vm: &VmStamp, fingerprint: Fingerprint, recipe: Recipe) -> PathBuf {
+        let profile = if recipe.profile { "-profile" } else { "" };
+        let largest = recipe.largest_function.map(|most| format!("-{most}")).unwrap_or_default();
+        self.0.folder.join(format!("{}-{fingerprint}{profile}{largest}.o", vm.name))
     }
 
     /// The code for a part. If there is none, there will be at the next start.
@@ -63,13 +68,13 @@ impl Cache {
         &self,
         program: &Arc<P>,
         part: &Part,
-        profile: bool,
+        recipe: Recipe,
     ) -> Option<Arc<Image>> {
-        let (vm, path) = (P::stamp(), self.path(&P::stamp(), part.fingerprint, profile));
+        let (vm, path) = (P::stamp(), self.path(&P::stamp(), part.fingerprint, recipe));
         // SAFETY: whoever made the cache vouches for the folder.
         let object = unsafe { Object::open(&path) }.ok();
         let image = object.map(|object| object.0).filter(|image| {
-            image.manifest().is_profiled == profile && image.find(&vm, part).is_some()
+            image.manifest().is_profiled == recipe.profile && image.find(&vm, part).is_some()
         });
         #[cfg(feature = "compiler")]
         if image.is_none() {
@@ -78,7 +83,7 @@ impl Cache {
                 vm,
                 program: program.clone(),
                 part: part.clone(),
-                profile,
+                recipe,
             });
         }
         image

@@ -61,8 +61,8 @@ pub struct LiftOptions {
     pub profile: bool,
     /// Replaces the VM's [`Dialect::SPAN`], so that a test can have entries everywhere.
     pub span: Option<NonZeroU32>,
-    /// The most instructions of its own that it may have, if the host has lowered that limit.
-    pub most_instructions: Option<u32>,
+    /// The most instructions of its own that it may have, if not the default.
+    pub largest_function: Option<u32>,
     /// Whether what is [`Varying`] is read from a table, so that other scripts can share the code.
     pub is_shared: bool,
 }

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use scriptlift_runtime::{Height, Irregular, LoopHeader};
+use scriptlift_runtime::{DEFAULT_FUNCTION_INSTRUCTIONS, Height, Irregular, LoopHeader};
 
 use super::{Dialect, Flow, Lifter, Operand, Path};
 use crate::{Block, Edge, Function, Terminator};
 
-/// The most entries in one function. Register allocation takes time and memory that grow with the
-/// square of their number.
-const MAX_ENTRIES: usize = 4096;
+/// A function may have one entry for this many of the instructions that it may have. Register
+/// allocation takes time and memory that grow with the square of their number.
+const INSTRUCTIONS_PER_ENTRY: u32 = 8;
 
 /// One walk over a frame's code.
 struct Walk<O> {
@@ -55,19 +55,28 @@ impl<O: Operand> Lifter<O> {
     ) -> Result<Function, Irregular> {
         self.open_entry(start, height, &[]);
         self.walk(dialect, start, headers);
-        if self.options.most_instructions.is_some_and(|most| self.own_instructions > most) {
-            return Err(Irregular {
-                position: start,
-                cause: "exceeds the host's limit on instructions",
-            });
+        if self.is_too_large() {
+            let cause = "exceeds the instructions that the limit `largest_function` allows";
+            return Err(Irregular { position: start, cause });
         }
-        match self.builder.function.entries.get(MAX_ENTRIES) {
+        let entries =
+            self.largest_function().max(DEFAULT_FUNCTION_INSTRUCTIONS) / INSTRUCTIONS_PER_ENTRY;
+        match self.builder.function.entries.get(entries.min(u16::MAX.into()) as usize) {
             Some(entry) => Err(Irregular {
                 position: entry.position,
-                cause: "exceeds the limit of 4,096 entries",
+                cause: "exceeds the entries that the limit `largest_function` allows",
             }),
             None => Ok(self.finish()),
         }
+    }
+
+    fn largest_function(&self) -> u32 {
+        self.options.largest_function.unwrap_or(DEFAULT_FUNCTION_INSTRUCTIONS)
+    }
+
+    /// An inlined frame is always lifted to its end, since its caller goes on from there.
+    fn is_too_large(&self) -> bool {
+        self.activation.inlined == 0 && self.own_instructions > self.largest_function()
     }
 
     /// Follows the current path from `start`. Gives the paths that return, if the frame is inlined.
@@ -88,7 +97,9 @@ impl<O: Operand> Lifter<O> {
             walk.waiting.insert(header.position, Vec::new());
         }
         self.go_to(&mut walk, start);
-        while let Some((position, paths)) = walk.waiting.pop_first() {
+        while let Some((position, paths)) = walk.waiting.pop_first()
+            && !self.is_too_large()
+        {
             if let Some(&(header, block)) = walk.headers.get(&position) {
                 for path in paths {
                     self.take_up(path);
@@ -110,10 +121,9 @@ impl<O: Operand> Lifter<O> {
     /// Lifts instructions until the path ends, forks or has to wait for others.
     fn follow<D: Dialect<Operand = O>>(&mut self, dialect: &mut D, walk: &mut Walk<O>, start: u32) {
         let (mut position, span) = (start, self.options.span.map_or(D::SPAN, u32::from));
-        loop {
+        while !self.is_too_large() {
             // An entry is cheapest between statements and where paths have met, so one that is due waits a
             // while for that. Just before a loop's own test it would be wasted.
-
             let is_good = || {
                 self.stack.is_all_in_memory()
                     && !walk.last_jumps.contains(&position)

@@ -1,66 +1,97 @@
-//! Splits a listing's text into lines of tokens.
+//! Splits a listing's text into lines, and a line into tokens. Nothing is copied.
 
-use super::{Line, SyntaxError, Token};
+use std::fmt;
+
+use super::Quoted;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
-/// The lines that are not blank. They may end in LF, CRLF or CR.
-pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = Result<Line, SyntaxError>> {
-    let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
-    let lines = text
-        .split(|&byte| byte == b'\n')
-        .flat_map(|line| line.strip_suffix(b"\r").unwrap_or(line).split(|&byte| byte == b'\r'));
-    lines.zip(1..).filter_map(|(line, number)| match tokens(line) {
-        Ok(tokens) if tokens.is_empty() => None,
-        Ok(tokens) => Some(Ok(Line::new(number, tokens))),
-        Err(cause) => Some(Err(SyntaxError::new(number, cause))),
-    })
+/// A piece of a line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Token<'a> {
+    /// Printable ASCII without spaces.
+    Word(&'a str),
+    /// What stands between quotes, with its escapes.
+    Quoted(&'a [u8]),
+    /// `=`
+    Equals,
+    /// `:`
+    Colon,
 }
 
-fn tokens(mut line: &[u8]) -> Result<Vec<Token>, String> {
-    let mut tokens = Vec::new();
-    while let Some((&first, rest)) = line.split_first() {
-        line = match first {
-            b';' => break,
-            b' ' | b'\t' | b',' => rest,
-            b'=' | b':' => {
-                tokens.push(if first == b'=' { Token::Equals } else { Token::Colon });
-                rest
+impl Token<'_> {
+    /// The bytes that a word or a string stands for.
+    pub(super) fn text(self) -> Option<Vec<u8>> {
+        match self {
+            Self::Word(word) => Some(word.into()),
+            Self::Quoted(mut rest) => {
+                let mut text = Vec::new();
+                while let Ok((byte, after)) = character(rest) {
+                    text.push(byte);
+                    rest = after;
+                }
+                Some(text)
             }
-            b'"' => {
-                let (text, rest) = string(rest)?;
-                tokens.push(Token::Quoted(text));
-                rest
-            }
-            b'!'..=b'~' => {
-                let in_word = |byte: &&u8| byte.is_ascii_graphic() && !b";,=:\"".contains(byte);
-                let (word, rest) = line.split_at(line.iter().take_while(in_word).count());
-                tokens.push(Token::Word(word.iter().map(|&byte| char::from(byte)).collect()));
-                rest
-            }
-            _ => return Err(format!("the byte 0x{first:02x} is allowed only between quotes")),
-        };
+            Self::Equals | Self::Colon => None,
+        }
     }
-    Ok(tokens)
 }
 
-/// The bytes up to the closing quote, and what follows it.
-fn string(mut line: &[u8]) -> Result<(Vec<u8>, &[u8]), &'static str> {
+impl fmt::Display for Token<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Word(word) => f.write_str(word),
+            Self::Quoted(_) => Quoted(&self.text().unwrap_or_default()).fmt(f),
+            Self::Equals => f.write_str("="),
+            Self::Colon => f.write_str(":"),
+        }
+    }
+}
+
+/// Each line with its number. They may end in LF, CRLF or CR.
+pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = (&[u8], usize)> {
+    let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
+    text.split(|&byte| byte == b'\n')
+        .flat_map(|line| line.strip_suffix(b"\r").unwrap_or(line).split(|&byte| byte == b'\r'))
+        .zip(1..)
+}
+
+/// A line's first token, if it has one, and what follows that.
+pub(super) fn token(line: &[u8]) -> Result<Option<(Token<'_>, &[u8])>, String> {
+    let line = &line[line.iter().take_while(|byte| matches!(byte, b' ' | b'\t' | b',')).count()..];
+    Ok(Some(match *line {
+        [] | [b';', ..] => return Ok(None),
+        [b'=', ref rest @ ..] => (Token::Equals, rest),
+        [b':', ref rest @ ..] => (Token::Colon, rest),
+        [b'"', ref inside @ ..] => {
+            let mut rest = inside;
+            while !rest.starts_with(b"\"") {
+                (_, rest) = character(rest)?;
+            }
+            (Token::Quoted(&inside[..inside.len() - rest.len()]), &rest[1..])
+        }
+        [b'!'..=b'~', ..] => {
+            let in_word = |byte: &&u8| byte.is_ascii_graphic() && !b";,=:\"".contains(byte);
+            let (word, rest) = line.split_at(line.iter().take_while(in_word).count());
+            (Token::Word(str::from_utf8(word).expect("it is ASCII")), rest)
+        }
+        [other, ..] => {
+            return Err(format!("the byte 0x{other:02x} is allowed only between quotes"));
+        }
+    }))
+}
+
+/// The next byte of a string, and what follows it.
+fn character(string: &[u8]) -> Result<(u8, &[u8]), &'static str> {
     let digit = |byte: u8| char::from(byte).to_digit(16);
-    let mut text = Vec::new();
-    loop {
-        let byte;
-        (byte, line) = match *line {
-            [] => return Err("the string has no closing quote"),
-            [b'"', ref rest @ ..] => return Ok((text, rest)),
-            [b'\\', escaped @ (b'\\' | b'"'), ref rest @ ..] => (escaped, rest),
-            [b'\\', b'x' | b'X', high, low, ref rest @ ..] => match (digit(high), digit(low)) {
-                (Some(high), Some(low)) => ((high * 16 + low) as u8, rest),
-                _ => return Err(r"`\x` needs two hexadecimal digits"),
-            },
-            [b'\\', ..] => return Err(r#"the escapes are `\xhh`, `\\` and `\"`"#),
-            [plain, ref rest @ ..] => (plain, rest),
-        };
-        text.push(byte);
+    match *string {
+        [] => Err("the string has no closing quote"),
+        [b'\\', escaped @ (b'\\' | b'"'), ref rest @ ..] => Ok((escaped, rest)),
+        [b'\\', b'x' | b'X', high, low, ref rest @ ..] => match (digit(high), digit(low)) {
+            (Some(high), Some(low)) => Ok(((high * 16 + low) as u8, rest)),
+            _ => Err(r"`\x` needs two hexadecimal digits"),
+        },
+        [b'\\', ..] => Err(r#"the escapes are `\xhh`, `\\` and `\"`"#),
+        [plain, ref rest @ ..] => Ok((plain, rest)),
     }
 }

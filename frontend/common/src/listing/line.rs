@@ -1,47 +1,25 @@
 //! One line of a listing, read from left to right.
 
-use std::fmt;
-
-use super::{Quoted, SyntaxError, Target};
-
-/// A piece of a line.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Token {
-    /// Printable ASCII without spaces.
-    Word(String),
-    /// Any bytes, between quotes.
-    Quoted(Vec<u8>),
-    /// `=`
-    Equals,
-    /// `:`
-    Colon,
-}
-
-impl fmt::Display for Token {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Word(word) => f.write_str(word),
-            Self::Quoted(text) => Quoted(text).fmt(f),
-            Self::Equals => f.write_str("="),
-            Self::Colon => f.write_str(":"),
-        }
-    }
-}
+use super::lexer::{self, Token};
+use super::{SyntaxError, Target};
 
 /// The tokens of a line that have not been read. Methods that need one take its description, for
 /// their error.
 #[derive(Debug)]
-pub struct Line {
+pub struct Line<'a> {
     number: usize,
-    /// Last first.
-    tokens: Vec<Token>,
+    rest: &'a [u8],
 }
 
-impl Line {
-    pub(super) fn new(number: usize, mut tokens: Vec<Token>) -> Self {
-        tokens.reverse();
-        tokens.shrink_to_fit();
-        Self { number, tokens }
+impl<'a> Line<'a> {
+    /// Checks a line's tokens, and counts them.
+    pub(super) fn new(number: usize, text: &'a [u8]) -> Result<(Self, usize), SyntaxError> {
+        let (mut rest, mut tokens) = (text, 0);
+        let on_line = |cause| SyntaxError::new(number, cause);
+        while let Some((_, after)) = lexer::token(rest).map_err(on_line)? {
+            (rest, tokens) = (after, tokens + 1);
+        }
+        Ok((Self { number, rest: text }, tokens))
     }
 
     /// The line's number, from 1.
@@ -62,14 +40,23 @@ impl Line {
         })
     }
 
-    /// The next token.
-    fn peek(&self) -> Option<&Token> {
-        self.tokens.last()
+    /// The tokens that are left, each with what follows it.
+    fn tokens(&self) -> impl Iterator<Item = (Token<'a>, &'a [u8])> + use<'a> {
+        let mut rest = self.rest;
+        std::iter::from_fn(move || lexer::token(rest).ok()?.inspect(|&(_, after)| rest = after))
+    }
+
+    fn peek(&self) -> Option<Token<'a>> {
+        self.tokens().next().map(|(token, _)| token)
+    }
+
+    fn second_is(&self, wanted: Token<'_>) -> bool {
+        self.tokens().nth(1).is_some_and(|(token, _)| token == wanted)
     }
 
     /// Whether every token has been read.
     pub fn is_done(&self) -> bool {
-        self.tokens.is_empty()
+        self.peek().is_none()
     }
 
     /// Whether the next token is a quoted string.
@@ -83,10 +70,9 @@ impl Line {
     }
 
     /// Reads the next token if `convert` makes something of it.
-    fn take<T>(&mut self, convert: impl FnOnce(&Token) -> Option<T>) -> Option<T> {
-        let converted = convert(self.peek()?)?;
-        self.tokens.pop();
-        Some(converted)
+    fn take<T>(&mut self, convert: impl FnOnce(Token<'a>) -> Option<T>) -> Option<T> {
+        let (token, after) = self.tokens().next()?;
+        convert(token).inspect(|_| self.rest = after)
     }
 
     /// Reads the next token if it is a word that `convert` makes something of.
@@ -99,24 +85,18 @@ impl Line {
         self.take_word(|word| word.eq_ignore_ascii_case(keyword).then_some(())).is_some()
     }
 
-    /// Reads `=` if it is next.
-    fn equals(&mut self) -> bool {
-        self.take(|token| (*token == Token::Equals).then_some(())).is_some()
-    }
-
     /// Reads `key=` if it is next.
     pub fn key(&mut self, key: &str) -> bool {
-        matches!(self.tokens[..], [.., Token::Equals, _]) && self.keyword(key) && self.equals()
+        self.second_is(Token::Equals) && self.keyword(key) && self.take(Some).is_some()
     }
 
     /// Reads `name:` if it is next.
     pub fn label(&mut self) -> Option<Vec<u8>> {
-        if !matches!(self.tokens[..], [.., Token::Colon, _]) {
+        if !self.second_is(Token::Colon) {
             return None;
         }
-        let label = self.text("a label").ok()?;
-        self.tokens.pop();
-        Some(label)
+        let label = self.take(Token::text)?;
+        self.take(|_colon| Some(label))
     }
 
     /// Reads a word.
@@ -126,12 +106,7 @@ impl Line {
 
     /// Reads a word or a quoted string.
     pub fn text(&mut self, what: &str) -> Result<Vec<u8>, SyntaxError> {
-        let text = self.take(|token| match token {
-            Token::Word(word) => Some(word.clone().into_bytes()),
-            Token::Quoted(text) => Some(text.clone()),
-            Token::Equals | Token::Colon => None,
-        });
-        text.ok_or_else(|| self.expected(what))
+        self.take(Token::text).ok_or_else(|| self.expected(what))
     }
 
     /// Reads a word or a quoted string that is free of `terminator`.

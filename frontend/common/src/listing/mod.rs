@@ -17,13 +17,14 @@ use scriptlift_runtime::Escaped;
 pub use self::code::{CodeWriter, LabelTable, Labels, Target, around, without_addresses};
 pub use self::draft::Draft;
 pub use self::line::Line;
-use self::line::Token;
 pub use self::names::Names;
+use crate::LoadLimits;
 
 /// The version of the listing syntax that this build writes.
 const VERSION: u32 = 1;
-/// Over twenty times those of the largest known game. Each takes over a hundred bytes of memory.
-const MAX_LINES: usize = 1 << 23;
+/// A listing may have a token for this many of the bytes that a file may have. An assembler can need a
+/// hundred bytes of memory for one.
+const FILE_BYTES_PER_TOKEN: usize = 16;
 
 /// Why a listing cannot be assembled.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -47,34 +48,38 @@ pub fn header(format: &str) -> String {
 
 /// Whether `text` starts like a listing.
 pub fn is_listing(text: &[u8]) -> bool {
-    lexer::lines(text).next().is_some_and(|line| line.is_ok_and(|mut l| l.keyword(".format")))
+    let first = lexer::lines(text).find_map(|(line, _)| lexer::token(line).transpose());
+    matches!(first, Some(Ok((lexer::Token::Word(word), _))) if word.eq_ignore_ascii_case(".format"))
 }
 
 /// A listing, split into lines of tokens.
-pub struct Listing {
+pub struct Listing<'a> {
     /// The format that its first line names, in lower case.
     pub format: String,
     /// The number of that line.
     pub header_line: usize,
     /// The lines after it that are not blank.
-    pub lines: Vec<Line>,
+    pub lines: Vec<Line<'a>>,
 }
 
 /// Splits a listing into lines of tokens.
-pub fn parse(text: &[u8]) -> Result<Listing, SyntaxError> {
+pub fn parse(text: &[u8], limits: LoadLimits) -> Result<Listing<'_>, SyntaxError> {
     if text.starts_with(b"\xff\xfe") || text.starts_with(b"\xfe\xff") {
         return Err(SyntaxError::new(1, "the text is UTF-16; save it as UTF-8"));
     }
     if !is_listing(text) {
         return Err(SyntaxError::new(1, "a listing starts with `.format NAME`"));
     }
-    if b"\n\r".iter().any(|&end| memchr::memchr_iter(end, text).count() > MAX_LINES) {
-        return Err(SyntaxError::new(
-            MAX_LINES,
-            format!("the listing is over the limit of {MAX_LINES} lines"),
-        ));
+    let (mut lines, mut total) = (Vec::new(), 0);
+    let most = limits.file_limit().max(LoadLimits::default().file_bytes) / FILE_BYTES_PER_TOKEN;
+    for (text, number) in lexer::lines(text) {
+        let (line, tokens) = Line::new(number, text)?;
+        total += tokens;
+        if total > most {
+            return Err(line.error(format!("the listing is over the limit of {most} tokens")));
+        }
+        lines.extend((tokens > 0).then_some(line));
     }
-    let mut lines = lexer::lines(text).collect::<Result<Vec<_>, _>>()?;
     let mut first = lines.remove(0);
     first.keyword(".format");
     let format = first.word("a format's name")?.to_ascii_lowercase();

@@ -6,7 +6,7 @@ use std::fmt;
 use std::io::{self, BufWriter, Write};
 
 use scriptlift_runtime::save::SaveError;
-use scriptlift_runtime::{FunctionProfile, HostError, StackTrace, Stats};
+use scriptlift_runtime::{FunctionProfile, HostError, Limits, StackTrace, Stats};
 
 pub use self::resume::Resumed;
 
@@ -42,6 +42,8 @@ pub struct RunOptions {
     pub frames: Option<u64>,
     /// The instructions for each turn or entry, if not the VM's default; 0 lifts the limit.
     pub budget: Option<u64>,
+    /// What the user makes of the limits that the stand-in would set.
+    pub limits: Vec<LimitChange>,
     /// Whether faults are passed over where the game's host would.
     pub lenient: bool,
     /// The first state of the host's dice, if not the VM's default.
@@ -58,7 +60,22 @@ pub struct RunOptions {
     pub restore: Option<Vec<u8>>,
 }
 
+/// A new value for one limit.
+#[derive(Clone, Copy, Debug)]
+pub struct LimitChange {
+    /// Sets that limit.
+    pub set: fn(&mut Limits, u32),
+    /// Its value.
+    pub value: u32,
+}
+
 impl RunOptions {
+    /// The limits to set, given the stand-in's own.
+    pub fn limits_over(&self, mut limits: Limits) -> Limits {
+        self.limits.iter().for_each(|change| (change.set)(&mut limits, change.value));
+        limits
+    }
+
     /// The budget to set, given the VM's default.
     pub fn budget_or(&self, default: Option<u64>) -> Option<u64> {
         self.budget.map_or(default, |budget| (budget > 0).then_some(budget))

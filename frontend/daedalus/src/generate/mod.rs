@@ -8,6 +8,7 @@ mod world;
 
 use std::collections::BTreeSet;
 
+use scriptlift_common::LoadLimits;
 use scriptlift_difftest::{Observation, Rng, Setup, Subject};
 use scriptlift_runtime::Module;
 use scriptlift_runtime::abi::ExitReason::{
@@ -28,7 +29,7 @@ impl Subject for Program {
     }
 
     fn opcodes_at(file: &[u8], positions: &[u32]) -> BTreeSet<&'static str> {
-        Container::read(file)
+        Container::read(file, LoadLimits::default())
             .map(|container| Opcode::mnemonics_at(&container.code, positions))
             .unwrap_or_default()
     }
@@ -42,7 +43,9 @@ impl Subject for Program {
     }
 
     fn excerpts(file: &[u8]) -> Vec<String> {
-        Container::read(file).map(|container| listing::excerpts(&container)).unwrap_or_default()
+        Container::read(file, LoadLimits::default())
+            .map(|container| listing::excerpts(&container))
+            .unwrap_or_default()
     }
 
     fn observe(module: &Module<Self>, setup: &Setup) -> Observation {

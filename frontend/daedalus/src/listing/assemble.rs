@@ -1,13 +1,14 @@
 //! Builds a file from its listing.
 
-use scriptlift_common::MAX_FILE_BYTES;
+use scriptlift_common::LoadLimits;
 use scriptlift_common::listing::{CodeWriter, Line, Names, SyntaxError, Target};
 use scriptlift_runtime::Escaped;
 
 use super::{FLAGS, SPARE, TYPES};
 use crate::SymbolType;
 use crate::container::{
-    COUNT, Container, Header, NO_PARENT, RETURNS, RawSymbol, TYPE_SHIFT, VERSION, sorted_order,
+    COUNT, Container, Header, MIN_SYMBOL_BYTES, NO_PARENT, RETURNS, RawSymbol, TYPE_SHIFT, VERSION,
+    sorted_order,
 };
 use crate::opcode::{Opcode, OperandKind};
 
@@ -25,17 +26,19 @@ struct Declaration {
 }
 
 /// Symbols are declared in the order of the table, and may be used before their lines.
-pub(crate) fn assemble(lines: &mut [Line]) -> Result<Container<'static>, SyntaxError> {
+pub(crate) fn assemble(
+    lines: &mut [Line],
+    limits: LoadLimits,
+) -> Result<Container<'static>, SyntaxError> {
     let (mut version, mut order, mut declarations) = (VERSION, Vec::new(), Vec::new());
-    let (mut order_line, mut payload_bytes) = (0, 0);
+    let (mut order_line, mut bytes) = (0, 0);
     for line in lines.iter_mut() {
         if let Some(ty) = line.take_word(|word| type_number(word.strip_prefix('.')?)) {
             let declaration = declare(line, ty)?;
             // A short line can declare a long array.
-            payload_bytes += declaration.symbol.payload.len();
-            if payload_bytes > MAX_FILE_BYTES {
-                return Err(line.error("the values are over the limit on a file's size"));
-            }
+            let RawSymbol { name, payload, .. } = &declaration.symbol;
+            bytes += MIN_SYMBOL_BYTES + name.len() + payload.len();
+            limits.check_size(bytes as u64).map_err(|error| line.error(error.cause()))?;
             declarations.push(declaration);
         } else if line.keyword(".version") {
             version = line.number("a version up to 255")?;
@@ -58,7 +61,7 @@ pub(crate) fn assemble(lines: &mut [Line]) -> Result<Container<'static>, SyntaxE
             instruction(line, &mut code, &names)?;
         }
     }
-    let mut symbols = Vec::new();
+    let mut symbols = Vec::with_capacity(declarations.len());
     for Declaration { mut symbol, parent, address } in declarations {
         symbol.header.parent = parent.resolve(&names)?;
         if let Some(address) = address {

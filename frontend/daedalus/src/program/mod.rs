@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
-use scriptlift_common::LoadError;
+use scriptlift_common::{LoadError, LoadLimits};
 use scriptlift_runtime::{Bytecode, Fingerprint, Part};
 
 pub use self::code::Instruction;
@@ -95,7 +95,12 @@ impl Header {
 impl Program {
     /// Loads a file. Bad code is no error here: it faults when it is reached.
     pub fn load(file: &[u8]) -> Result<Self, LoadError> {
-        let container = Container::read(file)?;
+        Self::load_with_limits(file, LoadLimits::default())
+    }
+
+    /// The same, under other limits than the defaults.
+    pub fn load_with_limits(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
+        let container = Container::read(file, limits)?;
         let count = container.symbols.len();
         let mut program = Self {
             file: file.into(),
@@ -122,6 +127,7 @@ impl Program {
             program.add_symbol(raw);
         }
         program.add_routines(Header::has_code);
+        limits.check_functions(program.routines.len())?;
         program.bodies = program.routines.len() as u32;
         program.add_routines(Header::is_external);
         program.self_cell = program.find("SELF").and_then(|symbol| program.object_cell(symbol.0));

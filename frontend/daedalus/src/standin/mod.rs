@@ -95,7 +95,7 @@ impl Workload {
         let mut machine = Machine::new(module, game);
         let mut limits = machine.limits();
         (limits.budget, limits.call_depth) = (options.budget_or(limits.budget), CALL_DEPTH);
-        machine.set_limits(limits);
+        machine.set_limits(options.limits_over(limits));
         machine.bind_default(external);
         if options.lenient {
             machine.set_ignore_const(true);

@@ -5,7 +5,7 @@ mod walk;
 pub(crate) mod write;
 
 use hashbrown::HashMap;
-use scriptlift_common::{LoadError, Reader};
+use scriptlift_common::{LoadError, LoadLimits, Reader};
 
 pub(crate) use self::code::{Case, Instruction, Operand, Spare, Table};
 pub(crate) use self::walk::{Reached, Walker};
@@ -50,6 +50,7 @@ pub(crate) struct Fixup<'a> {
 #[derive(Default)]
 pub(crate) struct Container<'a> {
     pub(crate) file: &'a [u8],
+    limits: LoadLimits,
     pub(crate) is_big_endian: bool,
     pub(crate) source_crc: u32,
     /// The old community compiler leaves the size of the code out.
@@ -78,14 +79,14 @@ pub(crate) fn is_source(file: &[u8]) -> bool {
 }
 
 impl<'a> Container<'a> {
-    pub(crate) fn read(file: &'a [u8]) -> Result<Self, LoadError> {
+    pub(crate) fn read(file: &'a [u8], limits: LoadLimits) -> Result<Self, LoadError> {
         if is_source(file) {
             return Err(LoadError::new(
                 0,
                 "this is GSC source, which must be compiled first, as with gsc-tool",
             ));
         }
-        let header: [u8; HEADER_BYTES as usize] = Reader::new(file)?.array("its header")?;
+        let header: [u8; HEADER_BYTES as usize] = Reader::new(file, limits)?.array("its header")?;
         if !header.starts_with(&MAGIC) {
             return Err(LoadError::new(
                 0,
@@ -99,7 +100,7 @@ impl<'a> Container<'a> {
             strings: HashMap::new(),
             string_bytes: 0,
         };
-        tables.read(Self { file, is_big_endian, ..Self::default() })
+        tables.read(Self { file, limits, is_big_endian, ..Self::default() })
     }
 
     /// Whether a table lists this offset.

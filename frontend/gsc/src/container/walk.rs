@@ -8,9 +8,6 @@ use scriptlift_common::LoadError;
 use super::{Case, Container, Export, Instruction, Operand, Table};
 use crate::opcode::Opcode;
 
-/// The most instructions and cases in one module. Code that functions share counts for each.
-const MAX_INSTRUCTIONS: usize = 1 << 20;
-
 /// What a function can reach.
 pub(crate) struct Reached<'a> {
     /// From the entry on, and then any that lie before it.
@@ -32,6 +29,7 @@ pub(crate) struct Walker<'c, 'a> {
     container: &'c Container<'a>,
     bytes: Vec<Byte>,
     functions: u16,
+    /// The instructions and cases so far. Code that functions share counts for each.
     work: usize,
 }
 
@@ -108,10 +106,11 @@ impl<'c, 'a> Walker<'c, 'a> {
             &mut self.bytes[(range.start - self.container.code.start) as usize..][..range.len()];
         self.work += work + bytes.len() / 16;
         let is_again = discriminant(&bytes[0]) == discriminant(&kind);
-        let cause = if self.work > MAX_INSTRUCTIONS {
-            "the code is over the limit of 1,048,576 instructions"
+        let most = self.container.limits.items;
+        let cause = if self.work > most as usize {
+            format!("the code is over the limit of {most} instructions")
         } else if !is_again && bytes.iter().any(|&byte| byte != Byte::Unseen) {
-            "a jump leads into the middle of an instruction or a table"
+            "a jump leads into the middle of an instruction or a table".into()
         } else {
             bytes.fill(Byte::Inside);
             bytes[0] = kind;

@@ -7,7 +7,7 @@ mod regular;
 
 use std::collections::BTreeSet;
 
-use scriptlift_common::{Frontend, listing};
+use scriptlift_common::{Frontend, LoadLimits, listing};
 use scriptlift_difftest::{Observation, Rng, Setup, Subject};
 use scriptlift_runtime::Module;
 use scriptlift_runtime::abi::ExitReason;
@@ -66,8 +66,9 @@ impl Subject for Program {
             .iter()
             .filter(|function| function.body.ops.len() <= MAX_EXCERPT)
             .take(MAX_EXCERPTS);
-        let listings =
-            small.filter_map(|function| Self::list(file, Some(&function.body.name)).ok());
+        let listings = small.filter_map(|function| {
+            Self::list(file, LoadLimits::default(), Some(&function.body.name)).ok()
+        });
         listings.map(|text| listing::header(Self::NAME) + &text).collect()
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use scriptlift_common::LoadLimits;
 use scriptlift_common::listing::{LabelTable, Line, Names, SyntaxError, Target};
 
 use super::usual_kind;
@@ -15,6 +16,8 @@ struct Assembler {
     /// A label stands for the mark of the next thing in the code.
     labels: LabelTable,
     marks: u32,
+    /// The instructions and cases so far, and the limit on them.
+    items: (u32, u32),
     /// The pieces and the exports that wait for a label.
     jumps: Vec<(usize, Target)>,
     starts: Vec<(usize, Target)>,
@@ -24,8 +27,8 @@ struct Assembler {
     locals: Names,
 }
 
-pub(crate) fn assemble(lines: &mut [Line]) -> Result<Vec<u8>, SyntaxError> {
-    let mut assembler = Assembler::default();
+pub(crate) fn assemble(lines: &mut [Line], limits: LoadLimits) -> Result<Vec<u8>, SyntaxError> {
+    let mut assembler = Assembler { items: (0, limits.items), ..Assembler::default() };
     for line in &mut *lines {
         assembler.labels.define(line, assembler.marks)?;
         match line.take_word(Opcode::from_mnemonic) {
@@ -151,6 +154,15 @@ impl Assembler {
         }
     }
 
+    fn count_item(&mut self, line: &Line) -> Result<(), SyntaxError> {
+        let (count, most) = self.items;
+        if count == most {
+            return Err(line.error(format!("the code is over the limit of {most} instructions")));
+        }
+        self.items.0 += 1;
+        Ok(())
+    }
+
     fn mark(&mut self) {
         self.plan.code.push(Piece::Mark(self.marks));
         self.marks += 1;
@@ -207,7 +219,7 @@ impl Assembler {
                 None if line.is_at_string() => Case::String(self.string(line, Layout::Literal)?),
                 None => return Err(line.expected("an int, a quoted string or `default`")),
             };
-
+            self.count_item(line)?;
             self.plan.code.push(Piece::Case(case));
             self.target(line, 4)?;
             count += 1;
@@ -218,10 +230,10 @@ impl Assembler {
 
     fn instruction(&mut self, line: &mut Line, opcode: Opcode) -> Result<(), SyntaxError> {
         self.mark();
+        self.count_item(line)?;
         let layout = opcode.layout();
         if matches!(layout, Layout::Function | Layout::Call) {
             let (key, _) = self.import(line, opcode)?;
-
             self.plan.code.push(Piece::Import(opcode as u8, layout == Layout::Call, key));
             return Ok(());
         }

@@ -2,11 +2,11 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use hashbrown::HashMap;
-use scriptlift_common::MAX_FILE_BYTES;
+use scriptlift_common::{MAX_FILE_BYTES, fill};
 
 use crate::Linker;
 
@@ -94,6 +94,5 @@ fn read_inside(root: &Path, file: &Path) -> io::Result<Vec<u8>> {
         return Err(io::Error::other("it is a link that leads out of the root"));
     }
     let mut bytes = Vec::new();
-    File::open(file)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
+    fill(&File::open(file)?, &mut bytes, MAX_FILE_BYTES + 1).map(|()| bytes)
 }

@@ -98,11 +98,8 @@ impl Linker {
     }
 
     fn script(&mut self, path: &Text) -> Result<Arc<Script>, LinkError> {
-        let decode = |file: &[u8]| {
-            self.limits.check_size(file.len() as u64)?;
-            let script = Script::decode(file, self.is_developer)?;
-            self.limits.check_functions(script.functions.len() as u32).map(|()| Arc::new(script))
-        };
+        let decode =
+            |file: &[u8]| Script::decode(file, self.is_developer, self.limits).map(Arc::new);
         let load = || match (self.supplier)(path) {
             Ok(Some(file)) => {
                 decode(&file).map_err(|error| LinkError::Damaged(path.clone(), error))

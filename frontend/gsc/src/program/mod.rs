@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use scriptlift_common::LoadError;
+use scriptlift_common::{LoadError, LoadLimits};
 use scriptlift_runtime::{Bytecode, Text};
 
 pub use self::folders::Folders;
@@ -128,7 +128,12 @@ pub enum Problem {
 impl Program {
     /// Loads a module by itself. Its includes are absent; a [`Linker`] finds them.
     pub fn load(file: &[u8]) -> Result<Self, LoadError> {
-        let script = Arc::new(Script::decode(file, false)?);
+        Self::load_with_limits(file, LoadLimits::default())
+    }
+
+    /// The same, under other limits than the defaults.
+    pub fn load_with_limits(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
+        let script = Arc::new(Script::decode(file, false, limits)?);
         let alone = Linker::new(|_| Ok(None)).link_script(script.name.clone(), script);
         alone.map_err(|error| LoadError::new(0, error.to_string()))
     }

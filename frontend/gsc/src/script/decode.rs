@@ -4,7 +4,7 @@ use std::num::NonZeroU8;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use scriptlift_common::LoadError;
+use scriptlift_common::{LoadError, LoadLimits};
 use scriptlift_runtime::{Fingerprint, Text};
 
 use super::{
@@ -44,8 +44,13 @@ enum Source {
 
 impl Script {
     /// Developer blocks run only if `is_developer`.
-    pub(crate) fn decode(file: &[u8], is_developer: bool) -> Result<Self, LoadError> {
-        let container = Container::read(file)?;
+    pub(crate) fn decode(
+        file: &[u8],
+        is_developer: bool,
+        limits: LoadLimits,
+    ) -> Result<Self, LoadError> {
+        let container = Container::read(file, limits)?;
+        limits.check_functions(container.exports.len())?;
         let script = Self {
             fingerprint: Fingerprint::of(file).and(&[is_developer.into()]),
             name: module_path(container.name.text),

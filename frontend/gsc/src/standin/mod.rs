@@ -65,7 +65,7 @@ pub(crate) fn run(
     prepare(&mut machine, options);
     let mut notes: Vec<_> = program.problems().iter().map(ToString::to_string).collect();
     if options.stubs {
-        stubs::install(&mut machine);
+        stubs::install(&mut machine, options);
     } else {
         notes.extend(machine.unbound_builtins().map(|import| format!("missing builtin {import}")));
     }
@@ -155,7 +155,7 @@ fn prepare(machine: &mut Machine<Host>, options: &RunOptions) {
         true => jumps.saturating_mul(100).max(100_000),
         false => jumps.saturating_mul(1000).max(LOOP_GUARD),
     });
-    machine.set_limits(limits);
+    machine.set_limits(options.limits_over(limits));
     machine.set_loop_guard(guard);
     machine.set_seed(options.seed.unwrap_or(1));
     machine.on_error(on_error);

@@ -20,12 +20,10 @@ impl Rehearsal {
     /// Nothing runs yet.
     pub fn new(module: &Module<Program>) -> Self {
         let mut machine = Machine::new(module, Host::new(Box::new(std::io::sink()), Output::Plain));
-        prepare(
-            &mut machine,
-            &RunOptions { stubs: true, budget: Some(GUARD), ..RunOptions::default() },
-        );
+        let options = RunOptions { stubs: true, budget: Some(GUARD), ..RunOptions::default() };
+        prepare(&mut machine, &options);
         machine.state_mut().callbacks.on_error = None;
-        stubs::install(&mut machine);
+        stubs::install(&mut machine, &options);
         let (save, entities) = (machine.save().expect("it is idle"), machine.data().entities);
         Self { start: (save, stubs::stubs(&mut machine).save(), entities), machine }
     }

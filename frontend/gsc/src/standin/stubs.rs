@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use hashbrown::HashMap;
 use oorandom::Rand32;
-use scriptlift_common::standin::Output;
+use scriptlift_common::standin::{Output, RunOptions};
 
 use super::{Host, logged, spawn, start};
 use crate::machine::Status;
@@ -158,7 +158,7 @@ pub(super) fn stubs(store: &mut Store<Host>) -> &mut Stubs {
     store.data_mut().stubs.as_mut().expect("they have been installed")
 }
 
-pub(super) fn install(machine: &mut Machine<Host>) {
+pub(super) fn install(machine: &mut Machine<Host>, options: &RunOptions) {
     let cast: Vec<_> = (0..CAST).map(|_| hire(machine)).collect();
     let lists = [
         machine.new_array((0..3).zip(cast.clone())),
@@ -170,7 +170,7 @@ pub(super) fn install(machine: &mut Machine<Host>) {
     machine.data_mut().stubs = Some(Stubs { dice: Rand32::new(1), cast, lists });
     let mut limits = machine.limits();
     limits.instances = MAX_THREADS;
-    machine.set_limits(limits);
+    machine.set_limits(options.limits_over(limits));
     if machine.data().output != Output::Plain {
         machine.state_mut().core.keep_trail();
     }

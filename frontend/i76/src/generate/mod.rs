@@ -6,7 +6,7 @@ mod regular;
 
 use std::collections::BTreeSet;
 
-use scriptlift_common::{Frontend, listing};
+use scriptlift_common::{Frontend, LoadLimits, listing};
 use scriptlift_difftest::{Observation, Rng, Setup, Subject};
 use scriptlift_runtime::Module;
 use scriptlift_runtime::abi::ExitReason;
@@ -53,7 +53,7 @@ impl Subject for Program {
 
     fn excerpts(file: &[u8]) -> Vec<String> {
         let is_small = Self::load(file).is_ok_and(|program| program.ops.len() <= MAX_EXCERPT);
-        let text = Self::list(file, None).ok().filter(|_| is_small);
+        let text = Self::list(file, LoadLimits::default(), None).ok().filter(|_| is_small);
         text.map(|text| listing::header(Self::NAME) + &text).into_iter().collect()
     }
 

@@ -5,6 +5,7 @@ use scriptlift_common::listing::{LabelTable, Line, SyntaxError, Target};
 
 use super::{padded, stock_actions};
 use crate::container::{Container, Mission, Name, RECORD_WORDS, Record, Tables, text};
+use crate::guesses::MAX_INSTANCES;
 use crate::opcode::{Instruction, Opcode};
 use crate::{Entity, Path};
 
@@ -117,6 +118,9 @@ impl Assembler {
     }
 
     fn record(&mut self, line: &mut Line) -> Result<(), SyntaxError> {
+        if self.starts.len() == MAX_INSTANCES {
+            return Err(line.error(format!("it is past the limit of {MAX_INSTANCES} machines")));
+        }
         self.starts.push(line.target()?);
         let mut words: Vec<i32> = std::iter::from_fn(|| line.try_number()).collect();
         let arguments = words.len() as u32;

@@ -1,29 +1,31 @@
 //! Reads a script file, and checks every index in it.
 
-use scriptlift_common::{LoadError, Reader};
+use scriptlift_common::{LoadError, LoadLimits, Reader};
 
 use super::{Container, Event, Global, Import, Instruction, Place, Pool, Task};
 use crate::opcode::{Field, Opcode, Space};
 use crate::{Numbering, Type};
 
-/// Sixty times the game's largest script.
-const MAX_INSTRUCTIONS: usize = 1 << 20;
 /// The most globals, and the most types in one list.
 const MAX_SLOTS: usize = 1 << 16;
 
 impl Container {
     /// Reads a file in whichever numbering fits it, which for the game's files is only ever one.
-    pub(crate) fn read(file: &[u8]) -> Result<Self, LoadError> {
-        Self::read_as(file, Numbering::Hd).or_else(|hd| {
+    pub(crate) fn read(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
+        Self::read_as(file, Numbering::Hd, limits).or_else(|hd| {
             // The reading that gets further is more likely to have met the real damage.
             let further = |alpha: LoadError| if alpha.offset() > hd.offset() { alpha } else { hd };
-            Self::read_as(file, Numbering::Alpha).map_err(further)
+            Self::read_as(file, Numbering::Alpha, limits).map_err(further)
         })
     }
 
-    pub(crate) fn read_as(file: &[u8], numbering: Numbering) -> Result<Self, LoadError> {
-        let reader = &mut Reader::new(file)?;
-        let globals = (0..count(reader, 2, "globals", MAX_SLOTS)?).map(|_| {
+    pub(crate) fn read_as(
+        file: &[u8],
+        numbering: Numbering,
+        limits: LoadLimits,
+    ) -> Result<Self, LoadError> {
+        let reader = &mut Reader::new(file, limits)?;
+        let globals = (0..reader.count_up_to(MAX_SLOTS, 2, "globals")?).map(|_| {
             let (ty, is_named) = (read_type(reader)?, reader.u8("a global")? != 0);
             Ok(Global { ty, name: is_named.then(|| name(reader)).transpose()? })
         });
@@ -47,7 +49,7 @@ impl Container {
             return Err(LoadError::new(entry_offset, "the first task cannot have parameters"));
         }
 
-        let length = count(reader, 2, "instructions", MAX_INSTRUCTIONS)?;
+        let length = reader.count_up_to(limits.items as usize, 2, "instructions")?;
         for (offset, position) in positions {
             within(offset, "instruction", position, length)?;
         }
@@ -63,15 +65,6 @@ impl Container {
                 let cause = format!("{extra} bytes follow the last instruction");
                 Err(LoadError::new(reader.offset(), cause))
             }
-        }
-    }
-}
-
-fn count(reader: &mut Reader, size: usize, things: &str, limit: usize) -> Result<usize, LoadError> {
-    match (reader.offset(), reader.count(size, things)?) {
-        (_, count) if count <= limit => Ok(count),
-        (at, count) => {
-            Err(LoadError::new(at, format!("{count} {things} are over the limit of {limit}")))
         }
     }
 }
@@ -99,7 +92,7 @@ fn read_type(reader: &mut Reader) -> Result<Type, LoadError> {
 }
 
 fn types(reader: &mut Reader) -> Result<Vec<Type>, LoadError> {
-    (0..count(reader, 1, "types", MAX_SLOTS)?).map(|_| read_type(reader)).collect()
+    (0..reader.count_up_to(MAX_SLOTS, 1, "types")?).map(|_| read_type(reader)).collect()
 }
 
 /// Reads a table of handlers, and notes each one's position and where that was read.

@@ -7,7 +7,7 @@ mod values;
 
 use std::collections::BTreeSet;
 
-use scriptlift_common::{Frontend, listing};
+use scriptlift_common::{Frontend, LoadLimits, listing};
 use scriptlift_difftest::{Observation, Rng, Setup, Subject};
 use scriptlift_runtime::Module;
 use scriptlift_runtime::abi::ExitReason;
@@ -38,7 +38,9 @@ impl Subject for Program {
     }
 
     fn opcodes_at(file: &[u8], positions: &[u32]) -> BTreeSet<&'static str> {
-        let code = Container::read(file).map(|container| container.code).unwrap_or_default();
+        let code = Container::read(file, LoadLimits::default())
+            .map(|container| container.code)
+            .unwrap_or_default();
         let instructions = positions.iter().filter_map(|&position| code.get(position as usize));
         instructions.map(|instruction| instruction.opcode.mnemonic()).collect()
     }
@@ -58,7 +60,7 @@ impl Subject for Program {
 
     fn excerpts(file: &[u8]) -> Vec<String> {
         let is_small = Self::load(file).is_ok_and(|program| program.ops.len() <= MAX_EXCERPT);
-        let text = Self::list(file, None).ok().filter(|_| is_small);
+        let text = Self::list(file, LoadLimits::default(), None).ok().filter(|_| is_small);
         text.map(|text| listing::header(Self::NAME) + &text).into_iter().collect()
     }
 

@@ -4,10 +4,10 @@ mod archive;
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use scriptlift_common::{LoadLimits, MAX_FILE_BYTES, Member, Members};
+use scriptlift_common::{LoadLimits, MAX_FILE_BYTES, Member, Members, fill};
 use walkdir::WalkDir;
 
 pub use self::archive::Archive;
@@ -61,7 +61,7 @@ impl Pack {
             Some((_, path)) => {
                 let (file, mut bytes) = (File::open(path)?, Vec::new());
                 self.archive.check_size(file.metadata()?.len())?;
-                file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+                fill(&file, &mut bytes, MAX_FILE_BYTES + 1).map(|()| bytes)
             }
             None => self.archive.read(name),
         }

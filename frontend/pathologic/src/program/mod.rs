@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use hashbrown::HashMap;
-use scriptlift_common::LoadError;
 use scriptlift_common::flow::reachable_callees;
+use scriptlift_common::{LoadError, LoadLimits};
 use scriptlift_runtime::{Bytecode, Fingerprint, Irregular, Part, StringTable};
 
 pub(crate) use self::decode::{Op, Site};
@@ -78,12 +78,21 @@ impl Handler {
 impl Program {
     /// Loads a file, and detects its numbering.
     pub fn load(file: &[u8]) -> Result<Self, LoadError> {
-        Container::read(file).map(|container| Self::new(file, container))
+        Self::load_with_limits(file, LoadLimits::default())
+    }
+
+    /// The same, under other limits than the defaults.
+    pub fn load_with_limits(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
+        limits.admit(Self::new(file, Container::read(file, limits)?))
     }
 
     /// Loads a file whose numbering is known.
-    pub fn load_as(file: &[u8], numbering: Numbering) -> Result<Self, LoadError> {
-        Container::read_as(file, numbering).map(|container| Self::new(file, container))
+    pub fn load_as(
+        file: &[u8],
+        numbering: Numbering,
+        limits: LoadLimits,
+    ) -> Result<Self, LoadError> {
+        limits.admit(Self::new(file, Container::read_as(file, numbering, limits)?))
     }
 
     fn new(file: &[u8], container: Container) -> Self {

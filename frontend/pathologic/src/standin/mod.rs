@@ -65,7 +65,7 @@ pub(crate) fn run(
     let mut machine = Machine::new(module, World::new(sink, options));
     let mut limits = machine.limits();
     limits.budget = options.budget_or(limits.budget);
-    machine.set_limits(limits);
+    machine.set_limits(options.limits_over(limits));
     machine.bind_default(native);
     machine.on_has_method(|call, object, name, count| {
         call.data_mut().count_call()?;

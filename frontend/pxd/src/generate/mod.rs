@@ -6,7 +6,7 @@ mod regular;
 
 use std::collections::BTreeSet;
 
-use scriptlift_common::{Frontend, listing};
+use scriptlift_common::{Frontend, LoadLimits, listing};
 use scriptlift_difftest::{Observation, Rng, Setup, Subject};
 use scriptlift_runtime::Module;
 use scriptlift_runtime::abi::ExitReason;
@@ -25,7 +25,7 @@ impl Subject for Program {
     }
 
     fn opcodes_at(file: &[u8], positions: &[u32]) -> BTreeSet<&'static str> {
-        Container::read(file)
+        Container::read(file, LoadLimits::default())
             .map(|(container, _)| Opcode::mnemonics_at(&container.code, positions))
             .unwrap_or_default()
     }
@@ -40,7 +40,10 @@ impl Subject for Program {
 
     /// Files are small enough as they are.
     fn excerpts(file: &[u8]) -> Vec<String> {
-        Self::list(file, None).map(|text| listing::header(Self::NAME) + &text).into_iter().collect()
+        Self::list(file, LoadLimits::default(), None)
+            .map(|text| listing::header(Self::NAME) + &text)
+            .into_iter()
+            .collect()
     }
 
     fn observe(module: &Module<Self>, setup: &Setup) -> Observation {

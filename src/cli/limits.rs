@@ -1,0 +1,98 @@
+//! `--limit NAME=N`.
+
+use scriptlift::tools::{LimitChange, Registry};
+use scriptlift::{Config, Limits, LoadLimits};
+
+#[derive(Clone, Copy)]
+enum Setter {
+    Load(fn(&mut LoadLimits, u32)),
+    LargestFunction,
+    Run(fn(&mut Limits, u32)),
+}
+
+/// By their names in the library.
+const LIMITS: [(&str, Setter); 13] = [
+    ("file_bytes", Setter::Load(|limits, value| limits.file_bytes = value as usize)),
+    ("functions", Setter::Load(|limits, value| limits.functions = value)),
+    ("items", Setter::Load(|limits, value| limits.items = value)),
+    ("archive_depth", Setter::Load(|limits, value| limits.archive_depth = value)),
+    ("archive_entries", Setter::Load(|limits, value| limits.archive_entries = value)),
+    ("largest_function", Setter::LargestFunction),
+    ("call_depth", Setter::Run(|limits, value| limits.call_depth = value)),
+    ("stack_slots", Setter::Run(|limits, value| limits.stack_slots = value)),
+    ("string_bytes", Setter::Run(|limits, value| limits.string_bytes = value as usize)),
+    ("heap_bytes", Setter::Run(|limits, value| limits.heap_bytes = value as usize)),
+    ("instances", Setter::Run(|limits, value| limits.instances = value as usize)),
+    ("nesting", Setter::Run(|limits, value| limits.nesting = value)),
+    ("native_stack_bytes", Setter::Run(|limits, value| limits.native_stack_bytes = value as usize)),
+];
+
+#[derive(clap::Args)]
+pub(super) struct LimitArg {
+    #[arg(long = "limit", value_name = "NAME=N", value_parser = parse, help = help())]
+    changes: Vec<(Setter, u32)>,
+}
+
+fn names() -> String {
+    LIMITS.map(|(name, _)| name).join(", ")
+}
+
+fn help() -> String {
+    format!("Change a limit; repeatable. N may end in K, M or G. The names: {}", names())
+}
+
+fn parse(text: &str) -> Result<(Setter, u32), String> {
+    let text = text.to_ascii_lowercase();
+    let (name, value) = text.split_once('=').ok_or("expected NAME=N, as in file_bytes=128M")?;
+    let name = name.trim().replace('-', "_");
+    let known = LIMITS.iter().find(|(known, _)| *known == name);
+    let (_, setter) = known.ok_or_else(|| format!("the limits are {}", names()))?;
+    Ok((
+        *setter,
+        amount(value.trim()).ok_or("expected a whole number under 4G, as in 5000 or 128M")?,
+    ))
+}
+
+fn amount(text: &str) -> Option<u32> {
+    let digits = text.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
+    let unit = match &text[digits.len()..] {
+        "" => 1,
+        "k" | "kib" => 1 << 10,
+        "m" | "mib" => 1 << 20,
+        "g" | "gib" => 1 << 30,
+        _ => return None,
+    };
+    digits.trim_end().parse::<u32>().ok()?.checked_mul(unit)
+}
+
+impl LimitArg {
+    /// Every format, under the limits on loading.
+    pub(super) fn registry(&self) -> Registry {
+        let mut limits = LoadLimits::default();
+        for &(setter, value) in &self.changes {
+            if let Setter::Load(set) = setter {
+                set(&mut limits, value);
+            }
+        }
+        Registry::new(limits)
+    }
+
+    pub(super) fn largest_function(&self) -> Option<u32> {
+        let last = self.changes.iter().rfind(|change| matches!(change.0, Setter::LargestFunction));
+        last.map(|&(_, value)| value)
+    }
+
+    /// The defaults, with the limit on what is compiled.
+    pub(super) fn config(&self) -> Config {
+        self.largest_function().into_iter().fold(Config::new(), Config::largest_function)
+    }
+
+    /// The changes to a machine's limits.
+    pub(super) fn of_machine(&self) -> Vec<LimitChange> {
+        let change = |&(setter, value)| match setter {
+            Setter::Run(set) => Some(LimitChange { set, value }),
+            _ => None,
+        };
+        self.changes.iter().filter_map(change).collect()
+    }
+}
