@@ -11,6 +11,10 @@ use crate::{Case, Setup};
 const MAX_RUN: usize = 14;
 /// The other labels and directives up to which a cut from one of them is tried.
 const MAX_LANDMARKS: usize = 8;
+/// The longest listing on which the costly edits are tried. Above it the others still have room.
+const MAX_LINES: usize = 120;
+/// The other seeds for the host under which a cut is tried.
+const OTHER_HOSTS: u32 = 8;
 
 struct Shrinker<'a, F> {
     lines: Vec<String>,
@@ -38,6 +42,9 @@ pub(crate) fn shrink(
             shrinker.replace_runs();
             shrinker.cut_pairs();
             shrinker.lower_numbers();
+        }
+        if shrinker.case() == before {
+            shrinker.cut_under_other_hosts();
         }
         if shrinker.case() == before {
             shrinker.attempt(|_, setup| setup.span = 0);
@@ -120,8 +127,6 @@ impl<F: FnMut(&Case) -> bool> Shrinker<'_, F> {
 
     /// Cuts a push and the distant line that consumes it, or a parameter and its argument.
     fn cut_pairs(&mut self) {
-        /// More would take too long, and other edits still have room.
-        const MAX_LINES: usize = 120;
         if self.lines.len() > MAX_LINES {
             return;
         }
@@ -142,6 +147,24 @@ impl<F: FnMut(&Case) -> bool> Shrinker<'_, F> {
                     }
                 });
             }
+        }
+    }
+
+    /// Cuts lines that matter only by moving the end of a budget, and with it the host's dice.
+    fn cut_under_other_hosts(&mut self) {
+        if self.lines.len() > MAX_LINES {
+            return;
+        }
+        for start in (1..self.lines.len()).rev() {
+            let mut cuts =
+                [8, 3, 1].into_iter().flat_map(|len| (1..=OTHER_HOSTS).map(move |n| (len, n)));
+            cuts.any(|(len, step)| {
+                start + len <= self.lines.len()
+                    && self.attempt(|lines, setup| {
+                        lines.drain(start..start + len);
+                        setup.host = setup.host.wrapping_add(step);
+                    })
+            });
         }
     }
 
@@ -171,5 +194,16 @@ mod tests {
         };
         let shrunk = shrink(&case, &["nop"], fails);
         assert_eq!(shrunk.to_string(), "; fuzz: writes=1\n.format x\n    push 107\n    push 151\n");
+    }
+
+    #[test]
+    fn cuts_lines_that_only_keep_the_host_in_step() {
+        let listing = format!(".format x\n{}    fail\n", "    nop\n".repeat(40));
+        let case = Case { listing, setup: Setup { host: 1, ..Setup::default() } };
+        // Under one host, only one length of listing fails.
+        let fails = |case: &Case| {
+            case.listing.contains("fail") && case.setup.host as usize + case.instructions() == 42
+        };
+        assert_eq!(shrink(&case, &[], fails).listing, ".format x\n    fail\n");
     }
 }
