@@ -137,3 +137,27 @@ TEST(gsc_is_linked_bound_recovered_and_resumed) {
         EXPECT(status_of([&] { Module::from(link); }) == (path[0] == 'M' ? SL_OK : SL_ERROR_LOAD));
     }
 }
+
+TEST(limits_on_loading_and_compiling) {
+    const std::string file = assemble(".format pxd\n.function f\nldc_int 7\nldc_int 8\nreturn");
+    for (const auto &[setting, least] :
+         {std::pair{SL_FILE_BYTES, uint32_t(file.size())}, {SL_FUNCTIONS, 1}, {SL_ITEMS, 2}}) {
+        const auto load = [&, setting = setting](uint32_t limit) {
+            return status_of([&] { Module(SL_PXD, file, Config().set(setting, limit)); });
+        };
+        EXPECT(load(least) == SL_OK && load(least - 1) == SL_ERROR_LOAD);
+    }
+    if (!engine.is_native) {
+        return;
+    }
+    for (const uint32_t largest : {2, 3}) {
+        sl_build_options options = {};
+        options.largest_function = largest;
+        sl_builder *builder = nullptr;
+        sl_pack pack;
+        check(sl_builder_new(&options, &builder));
+        check(sl_builder_add(builder, "test", Module(SL_PXD, file), nullptr, {}));
+        check(sl_builder_finish(builder, &pack));
+        EXPECT(pack.compiled == (largest == 3 ? 1 : 0));
+    }
+}
