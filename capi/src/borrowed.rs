@@ -5,7 +5,9 @@ use std::cell::RefCell;
 use std::ffi::{CStr, c_char};
 use std::path::PathBuf;
 
-use crate::status::{Failure, Outcome, SL_ERROR_ARGUMENT, given};
+#[cfg(any(feature = "compiler", not(unix)))]
+use crate::status::{Failure, SL_ERROR_ARGUMENT};
+use crate::status::{Outcome, given};
 
 /// A name or a path that ends in a NUL. A path is UTF-8.
 #[derive(Clone, Copy)]
