@@ -173,3 +173,26 @@ fn a_listing_past_its_limits_is_refused() {
     let (_, message) = folder.run("run huge.lst", 2);
     assert_eq!(message, "error: huge.lst: the listing is over the limit of 256 MiB\n");
 }
+
+#[test]
+fn a_daedalus_body_compiles_with_a_little_of_anothers_code_and_not_with_much() {
+    let refused = |shared: usize| {
+        let nops = "nop | ".repeat(shared - 2);
+        let listing = format!(
+            ".format daedalus
+            .func ALIAS const returns=int | .func OWNER const returns=int
+            .func JUMPER const returns=int
+            ALIAS: | OWNER: {nops} pushi 7 | rsr | JUMPER: b OWNER"
+        );
+        let module = jit().load(&assemble(&listing)).unwrap();
+        let mut machine = daedalus::Machine::new(&module, ());
+        for name in ["alias", "owner", "jumper"] {
+            assert_eq!(machine.call::<i32>(name, ()).unwrap(), 7);
+        }
+        let refusals = module.compile_report().refused.into_iter();
+        refusals.map(|it| format!("{} {}", it.function, it.reason)).collect::<Vec<_>>()
+    };
+    assert_eq!(refused(256), [""; 0]);
+    let reason = "runs too far through other bodies' code at 260";
+    assert_eq!(refused(257), [format!("ALIAS {reason}"), format!("JUMPER {reason}")]);
+}

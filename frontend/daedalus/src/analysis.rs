@@ -3,6 +3,8 @@
 //! Little else needs proving, because native code keeps the data stack exact wherever it stops.
 //! Leftover entries only make a height inexact, and a bad instruction is just an exit.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use scriptlift_common::flow::{self, Cause, Successors};
@@ -11,13 +13,28 @@ use scriptlift_runtime::{Height, Irregular, Outline};
 use crate::Program;
 use crate::program::Op;
 
-/// For each body, what has been found out so far. Most are never asked about.
-pub(crate) type Outlines = Vec<OnceLock<Box<Result<Outline, Irregular>>>>;
+/// The most instructions that a body may reach outside its own code. A compiler's reach none, and
+/// without a bound every body could have the whole file analysed and compiled again.
+const MAX_BORROWED: usize = 256;
+
+/// What has been found out so far. Most bodies are never asked about.
+#[derive(Debug, Default)]
+pub(crate) struct Analysis {
+    outlines: Vec<OnceLock<Box<Result<Outline, Irregular>>>>,
+    /// Each body's address and number, sorted.
+    starts: OnceLock<Vec<(u32, u32)>>,
+}
+
+impl Analysis {
+    pub(crate) fn new(bodies: u32) -> Self {
+        Self { outlines: (0..bodies).map(|_| OnceLock::new()).collect(), starts: OnceLock::new() }
+    }
+}
 
 impl Program {
     pub(crate) fn outline(&self, function: u32) -> Result<&Outline, Irregular> {
-        let verdict =
-            self.outlines[function as usize].get_or_init(|| Box::new(self.analyse(function)));
+        let verdict = self.analysis.outlines[function as usize]
+            .get_or_init(|| Box::new(self.analyse(function)));
         verdict.as_ref().as_ref().map_err(|&irregular| irregular)
     }
 
@@ -35,10 +52,29 @@ impl Program {
         (address as usize) < self.ops.len()
     }
 
+    /// From a body's address to the next one's. Of several at one address, the last has the code.
+    fn own_code(&self, function: u32) -> Range<u32> {
+        let starts = self.analysis.starts.get_or_init(|| {
+            let addresses = self.routines.iter().map(|body| body.start);
+            let mut starts: Vec<_> = addresses.zip(0..self.bodies).collect();
+            starts.sort_unstable();
+            starts
+        });
+        let start = self.routines[function as usize].start;
+        let next = starts.get(starts.partition_point(|&other| other <= (start, function)));
+        start..next.map_or(u32::MAX, |&(end, _)| end)
+    }
+
     fn analyse(&self, function: u32) -> Result<Outline, Irregular> {
         let body = self.routines[function as usize];
         let initial = Height::Exactly(body.parameters);
-        let solution = flow::solve(body.start, initial, |at, height| self.step(at, height))?;
+        let (own, mut borrowed) = (self.own_code(function), BTreeSet::new());
+        let solution = flow::solve(body.start, initial, |at, height| {
+            if !own.contains(&at) && borrowed.insert(at) && borrowed.len() > MAX_BORROWED {
+                return Err("runs too far through other bodies' code");
+            }
+            self.step(at, height)
+        })?;
         let callee =
             |at| if let Some(Op::Call(callee)) = self.valid_op(at) { Some(callee) } else { None };
         Ok(solution.outline(callee, |_| false))

@@ -46,7 +46,7 @@ pub struct Program {
     /// The instruction at each address that control can reach.
     pub(crate) ops: Vec<Op>,
     #[cfg(feature = "lift")]
-    pub(crate) outlines: crate::analysis::Outlines,
+    pub(crate) analysis: crate::analysis::Analysis,
 }
 
 #[derive(Debug)]
@@ -117,7 +117,7 @@ impl Program {
             code: file.len() - container.code.len()..file.len(),
             ops: Vec::new(),
             #[cfg(feature = "lift")]
-            outlines: Default::default(),
+            analysis: Default::default(),
         };
         for raw in &container.symbols {
             if raw.header.is_external() && raw.header.count() > MAX_ARGUMENTS {
@@ -133,7 +133,9 @@ impl Program {
         program.self_cell = program.find("SELF").and_then(|symbol| program.object_cell(symbol.0));
         program.ops = decode::decode(&program, &container.code);
         #[cfg(feature = "lift")]
-        program.outlines.resize_with(program.bodies as usize, Default::default);
+        {
+            program.analysis = crate::analysis::Analysis::new(program.bodies);
+        }
         Ok(program)
     }
 
