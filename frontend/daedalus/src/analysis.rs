@@ -1,4 +1,5 @@
-//! Finds the regular bodies: those that never pop below their own arguments.
+//! Finds the regular bodies: those that never pop below their own arguments, nor run far through
+//! other bodies' code.
 //!
 //! Little else needs proving, because native code keeps the data stack exact wherever it stops.
 //! Leftover entries only make a height inexact, and a bad instruction is just an exit.
