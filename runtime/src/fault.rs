@@ -30,12 +30,31 @@ struct Details<K> {
     kind: K,
     trace: StackTrace,
     cause: Option<HostError>,
+    explanation: Option<Explanation>,
+}
+
+/// The facts behind a fault, such as a symbol and an index. They become words only when the fault
+/// is shown.
+#[derive(Clone)]
+struct Explanation(Arc<dyn fmt::Display + Send + Sync>);
+
+impl fmt::Debug for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.0.to_string())
+    }
 }
 
 impl<K: Copy> Fault<K> {
     #[doc(hidden)]
     pub fn new(kind: K, trace: StackTrace, cause: Option<HostError>) -> Self {
-        Self(Box::new(Details { kind, trace, cause }))
+        Self(Box::new(Details { kind, trace, cause, explanation: None }))
+    }
+
+    /// Adds what the fault's message says about its cause.
+    #[doc(hidden)]
+    pub fn explained(mut self, explanation: impl fmt::Display + Send + Sync + 'static) -> Self {
+        self.0.explanation = Some(Explanation(Arc::new(explanation)));
+        self
     }
 
     /// What went wrong.
@@ -53,6 +72,12 @@ impl<K: Copy> Fault<K> {
         self.0.trace.frames().next().map(|frame| frame.position)
     }
 
+    /// The cause in words, such as the name of the external that is not bound. It is the same in
+    /// every engine. The wording is for people, and may change in any release.
+    pub fn explanation(&self) -> Option<String> {
+        self.0.explanation.as_ref().map(|explanation| explanation.0.to_string())
+    }
+
     /// The error that a host function gave, if that was the cause.
     pub fn host_error(&self) -> Option<&HostError> {
         self.0.cause.as_ref()
@@ -65,6 +90,9 @@ impl<K: fmt::Display> fmt::Display for Fault<K> {
         write!(f, "{}", self.0.kind)?;
         if let Some(frame) = self.0.trace.frames().next() {
             write!(f, " in {frame}")?;
+        }
+        if let Some(Explanation(explanation)) = &self.0.explanation {
+            write!(f, ": {explanation}")?;
         }
         if let Some(cause) = &self.0.cause {
             write!(f, ": {cause}")?;
@@ -100,6 +128,12 @@ impl StackTrace {
     #[doc(hidden)]
     pub fn new(program: Arc<dyn Bytecode>, frames: Vec<(u32, u32)>) -> Self {
         Self { program, frames }
+    }
+
+    /// The function's number and the position of the newest call, if there is one.
+    #[doc(hidden)]
+    pub fn site(&self) -> Option<(u32, u32)> {
+        self.frames.first().copied()
     }
 
     /// The calls, newest first.

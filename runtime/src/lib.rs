@@ -41,7 +41,9 @@ pub use crate::fingerprint::{Fingerprint, Part};
 pub use crate::float::truncate;
 pub use crate::helpers::{helper, host_call, host_step};
 pub use crate::hint::cold_path;
-pub use crate::limits::{DEFAULT_FUNCTION_INSTRUCTIONS, Limits, MAX_FUNCTION_INSTRUCTIONS};
+pub use crate::limits::{
+    DEFAULT_FUNCTION_INSTRUCTIONS, Limit, LimitReached, Limits, MAX_FUNCTION_INSTRUCTIONS,
+};
 pub use crate::module::{Bytecode, CompileReport, Module, Refusal};
 pub use crate::outline::{Height, Irregular, LoopHeader, Outline};
 pub use crate::perf_map::note_in_perf_map;

@@ -1,5 +1,7 @@
 //! The limits that a host sets on a machine, and on what is compiled.
 
+use std::fmt;
+
 /// The instructions in the largest function that is compiled, unless the host says otherwise. One this
 /// size can take Cranelift a few seconds.
 pub const DEFAULT_FUNCTION_INSTRUCTIONS: u32 = 1 << 15;
@@ -53,5 +55,58 @@ impl Default for Limits {
             heap_bytes: 256 << 20,
             native_stack_bytes: 64 << 10,
         }
+    }
+}
+
+/// One of the [`Limits`] that a script can reach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    /// [`Limits::budget`].
+    Budget,
+    /// [`Limits::call_depth`].
+    CallDepth,
+    /// [`Limits::stack_slots`].
+    StackSlots,
+    /// [`Limits::nesting`].
+    Nesting,
+    /// [`Limits::instances`].
+    Instances,
+    /// [`Limits::string_bytes`].
+    StringBytes,
+    /// [`Limits::heap_bytes`].
+    HeapBytes,
+}
+
+impl Limit {
+    /// Explains that this limit has been reached, with the value that it has in `limits`.
+    pub fn reached(self, limits: &Limits) -> LimitReached {
+        let (name, value) = match self {
+            Self::Budget => ("budget", limits.budget.unwrap_or(u64::MAX)),
+            Self::CallDepth => ("call_depth", limits.call_depth.into()),
+            Self::StackSlots => ("stack_slots", limits.stack_slots.into()),
+            Self::Nesting => ("nesting", limits.nesting.into()),
+            Self::Instances => ("instances", limits.instances as u64),
+            Self::StringBytes => ("string_bytes", limits.string_bytes as u64),
+            Self::HeapBytes => ("heap_bytes", limits.heap_limit() as u64),
+        };
+        LimitReached { name, value }
+    }
+}
+
+/// Displays which limit has been reached, its value, and how to raise it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LimitReached {
+    name: &'static str,
+    value: u64,
+}
+
+impl fmt::Display for LimitReached {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, value } = *self;
+        write!(
+            f,
+            "the limit `{name}` is {value}; raise it with `Limits::{name}`, `sl_set_limit` or "
+        )?;
+        if name == "budget" { write!(f, "`--budget N`") } else { write!(f, "`--limit {name}=N`") }
     }
 }

@@ -206,13 +206,18 @@ pub(super) fn run(mut args: Args) -> Result<Status, Error> {
     if let Some((folder, Err(error))) = args.cache.as_ref().zip(cache.map(|cache| cache.wait())) {
         note(format_args!("warning: {}: cannot write the cache: {error}", output::shown(folder)));
     }
-    Ok(if outcome.report.faults.count == 0 { Status::Success } else { Status::Failed })
+    Ok(if outcome.report.faults.count() == 0 { Status::Success } else { Status::Failed })
 }
 
 fn summarise(Outcome { report, compiled, time, .. }: &Outcome) {
-    let RunReport { summary, faults, stats, notes, .. } = report;
+    let RunReport { summary, faults, passed_over, stats, notes, .. } = report;
     notes.iter().for_each(note);
-    faults.first.iter().for_each(|fault| note(format_args!("fault: {fault}")));
+    for message in passed_over.messages() {
+        note(format_args!("script error: {message}"));
+    }
+    for message in faults.messages() {
+        note(format_args!("fault: {message}"));
+    }
     let CompileReport { compiled, precompiled, refused, .. } = compiled;
     // `inspect` explains what is refused for its bytecode. This is what it cannot know.
     let unforeseen = refused.iter().find(|refusal| refusal.is_bug || refusal.is_unavailable);
@@ -225,7 +230,7 @@ fn summarise(Outcome { report, compiled, time, .. }: &Outcome) {
         "{summary}{}, faults {}, instructions {} ({} native), \
          functions compiled {compiled}{ahead}, left to the interpreter {}, {:.1} ms",
         output::reached(report.reached),
-        faults.count,
+        faults.count(),
         stats.instructions,
         percent(stats.native_instructions, stats.instructions),
         refused.len(),

@@ -43,7 +43,7 @@ fn a_damaged_file_is_refused_or_runs_alike_in_both_engines() {
             let outcome = script
                 .run(&Config::new().engine(engine), &options, Box::new(std::io::sink()))
                 .ok()?;
-            Some((outcome.report.stats.instructions, outcome.report.faults.first))
+            Some((outcome.report.stats.instructions, outcome.report.faults.messages()))
         });
         assert_eq!(interpreted, native, "seed {seed}");
         loaded += usize::from(interpreted.is_some());

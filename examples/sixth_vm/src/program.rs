@@ -141,7 +141,7 @@ impl Frontend for Program {
         for _ in 0..options.frames.unwrap_or(1000) {
             let stop = machine.turn(options.budget_or(Some(1000)));
             machine.printed.drain(..).for_each(|(value, _)| printer.line(format_args!("{value}")));
-            stop.fault().iter().for_each(|fault| report.faults.add(fault));
+            stop.fault().iter().for_each(|fault| report.faults.add_error(fault));
             if stop.is_final() {
                 break;
             }

@@ -97,7 +97,7 @@ pub(crate) fn run(
         (frames.saturating_add(options.frames.unwrap_or(DEFAULT_FRAMES)), Faults::default());
     let mut shown_cells = machine.cells().to_vec();
     let is_tracing = matches!(output, Output::Trace | Output::Contract);
-    while frames < last && !has_faulted && faults.count == 0 {
+    while frames < last && !has_faulted && faults.count() == 0 {
         let clock = f64::from(options.clock) + FRAME_SECONDS * frames as f64;
         let ended = machine
             .outcome(clock as f32)
@@ -132,7 +132,7 @@ pub(crate) fn run(
     let progress = Progress {
         frames,
         dice: *dice,
-        has_faulted: has_faulted || faults.count > 0,
+        has_faulted: has_faulted || faults.count() > 0,
         is_won,
         totals: *totals,
     };

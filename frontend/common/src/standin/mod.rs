@@ -1,5 +1,6 @@
 //! What every stand-in host takes and gives. A stand-in plays the game for tools and tests.
 
+mod faults;
 mod resume;
 
 use std::fmt;
@@ -8,10 +9,8 @@ use std::io::{self, BufWriter, Write};
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{FunctionProfile, HostError, Limits, StackTrace, Stats};
 
+pub use self::faults::Faults;
 pub use self::resume::Resumed;
-
-/// The faults that a report spells out.
-const FAULTS_KEPT: usize = 5;
 
 /// Where a stand-in prints.
 pub type Sink = Box<dyn Write + Send>;
@@ -89,6 +88,9 @@ pub struct RunReport {
     pub summary: String,
     /// The faults that stopped a script.
     pub faults: Faults,
+    /// The faults after which a script went on: its VM's recoverable errors, and those that a
+    /// lenient run passed over.
+    pub passed_over: Faults,
     /// The machine's counts.
     pub stats: Stats,
     /// Its profile, if the module was made to keep one.
@@ -99,25 +101,6 @@ pub struct RunReport {
     pub reached: Option<(u64, u64)>,
     /// The state in which it has stopped, if that was wanted.
     pub save: Option<Vec<u8>>,
-}
-
-/// A count of faults, and the first few in words.
-#[derive(Clone, Debug, Default)]
-pub struct Faults {
-    /// How many there were.
-    pub count: u64,
-    /// The first few, each with its stack trace.
-    pub first: Vec<String>,
-}
-
-impl Faults {
-    /// Counts one more.
-    pub fn add(&mut self, fault: &impl fmt::Display) {
-        self.count += 1;
-        if self.first.len() < FAULTS_KEPT {
-            self.first.push(format!("{fault:#}"));
-        }
-    }
 }
 
 /// Why a run could not be made or finished.

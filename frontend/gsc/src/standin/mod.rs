@@ -118,9 +118,17 @@ pub(crate) fn run(
         ));
     }
     host.printer.finish()?;
-    notes.extend(host.errors.first.iter().map(|error| format!("script error: {error}")));
     let summary = format!("{ticks} ticks, threads left {live}, errors {errors}");
-    Ok(RunReport { summary, faults: host.faults, stats, profile, notes, reached, save })
+    Ok(RunReport {
+        summary,
+        faults: host.faults,
+        passed_over: host.errors,
+        stats,
+        profile,
+        notes,
+        reached,
+        save,
+    })
 }
 
 /// The function to start and its arguments, unless that is every export.
@@ -207,7 +215,7 @@ fn on_error(host: &mut Host, fault: &Fault) {
 
 fn start(store: &mut Store<Host>, function: Function, receiver: Object, arguments: &[Value]) {
     if let Err(error @ Error::TooMany(_)) = store.start(function, receiver, arguments) {
-        store.data_mut().faults.add(&error);
+        store.data_mut().faults.add_error(&error);
     }
 }
 

@@ -115,7 +115,7 @@ pub(crate) fn run(
                 let position =
                     machine.trace_of(instance).and_then(|t| Some(t.frames().next()?.position));
                 machine.data_mut().line(format_args!("fault limit {}", position.unwrap_or(0)));
-                faults.add(&error);
+                faults.add_error(&error);
                 break "fault";
             }
         }
