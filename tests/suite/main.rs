@@ -2,23 +2,35 @@
 
 mod aot;
 mod archives;
+mod cache;
 mod cli;
+mod code_pages;
 mod daedalus;
+mod daedalus_faults;
 mod daedalus_homes;
+mod daedalus_restore;
 mod damaged;
 mod debugger;
 mod engines;
+mod float_mode;
 mod fuzz;
 mod gsc;
+mod gsc_builtins;
+mod gsc_errors;
+mod handles;
 mod i76;
 mod limits;
 mod linking;
 #[cfg(unix)]
 mod manual;
+mod messages;
+mod outputs;
 mod passes;
 mod pathologic;
 mod pxd;
+mod runaway;
 mod saves;
+mod vdfs;
 
 use scriptlift::aot::{Object, Options};
 use scriptlift::{Config, Engine, Loadable, Module};

@@ -1,6 +1,7 @@
 //! Daedalus: its calls and its variables.
 
 mod objects;
+mod pack;
 mod raw;
 mod symbols;
 

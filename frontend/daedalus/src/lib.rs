@@ -22,6 +22,7 @@ mod memory;
 mod objects;
 mod opcode;
 mod ops;
+mod pack;
 mod program;
 mod standin;
 
@@ -34,4 +35,6 @@ pub use crate::host::{
 };
 pub use crate::memory::{NullAccess, NullPolicy};
 pub use crate::objects::Object;
+#[allow(unused_imports)]
+pub use crate::pack::*;
 pub use crate::program::{Instruction, Program, SourceSpan, Symbol, SymbolInfo};

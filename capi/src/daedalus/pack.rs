@@ -1,0 +1,1 @@
+//! Daedalus: Gothic's archives.

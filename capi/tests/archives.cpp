@@ -1,0 +1,3 @@
+// Tests of archives.
+
+#include "needs.hpp"

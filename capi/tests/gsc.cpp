@@ -1,0 +1,3 @@
+// Tests of gsc.
+
+#include "needs.hpp"
