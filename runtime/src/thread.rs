@@ -5,6 +5,10 @@ use crate::abi::{Address, Context, Frame, MAX_FRAMES_ABOVE};
 /// More fuel than any run can use.
 const ENDLESS_FUEL: i64 = i64::MAX;
 
+/// The work that a run may do however small its budget is: a few hundredths of a second. So a budget
+/// that is a game's length of a turn still ends that turn on the game's instruction.
+const LEAST_WORK: i64 = 1 << 24;
+
 #[inline]
 pub(crate) fn fuel_for(budget: Option<u64>) -> i64 {
     budget.and_then(|n| i64::try_from(n).ok()).unwrap_or(ENDLESS_FUEL)
@@ -27,6 +31,9 @@ pub struct Thread<X> {
     depth_room: u32,
     /// All fuel ever issued, modulo 2^64.
     issued: u64,
+    /// The work that may still be [charged](Self::charge) in this run.
+    work_left: i64,
+    least_work: i64,
     disturbances: u64,
 }
 
@@ -97,6 +104,8 @@ impl<X> Thread<X> {
             frames_under: 0,
             depth_room: depth_limit,
             issued: 0,
+            work_left: LEAST_WORK,
+            least_work: LEAST_WORK,
             disturbances: 0,
         }
     }
@@ -187,6 +196,33 @@ impl<X> Thread<X> {
     pub(crate) fn set_fuel(&mut self, fuel: i64) {
         self.issued = self.instructions().wrapping_add(fuel as u64);
         self.context.fuel = fuel;
+        self.work_left = fuel.max(self.least_work);
+    }
+
+    /// Counts work that takes much longer than an instruction, such as reporting an error or copying a
+    /// long string. Returns whether the run is still within its budget. If it is not, the caller must
+    /// stop the script with its VM's budget fault.
+    ///
+    /// A unit of work stands for about two nanoseconds. A run may use as many units as its budget has
+    /// instructions. They are counted apart from the fuel, so instruction counts do not change and native
+    /// code is not disturbed. Every engine must charge the same amounts on the same instructions.
+    #[inline]
+    #[must_use]
+    pub fn charge(&mut self, work: usize) -> bool {
+        self.work_left = self.work_left.saturating_sub_unsigned(work as u64);
+        self.is_work_within_budget()
+    }
+
+    /// Whether the work that this run has been charged for is within its budget.
+    #[inline]
+    pub fn is_work_within_budget(&self) -> bool {
+        self.work_left >= 0
+    }
+
+    /// Sets the work that a run may do however small its budget is. A fuzzer lowers it, so that short
+    /// runs reach it.
+    pub fn set_least_work(&mut self, work: u32) {
+        self.least_work = work.into();
     }
 
     /// How many instructions have been started on this machine.
