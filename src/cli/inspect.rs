@@ -114,6 +114,7 @@ fn summary(
             "interpreted": interpreted.iter().map(entry).collect::<Vec<_>>(),
             "host_calls": host_calls,
             "unresolved": input.script.unresolved(),
+            "shadowed": input.script.shadowed(),
         });
         return writeln!(out, "{object}");
     }
@@ -123,7 +124,9 @@ fn summary(
     interpreted
         .iter()
         .try_for_each(|refusal| writeln!(out, "    {} {}", refusal.function, refusal.reason))?;
-    input.script.unresolved().iter().try_for_each(|problem| writeln!(out, "  {problem}"))?;
+    for message in input.script.unresolved().iter().chain(&input.script.shadowed()) {
+        writeln!(out, "  {message}")?;
+    }
     writeln!(out, "  host calls: {}", host_calls.len())?;
     host_calls.chunks(4).try_for_each(|names| writeln!(out, "    {}", names.join(", ")))
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use scriptlift::aot::Cache;
-use scriptlift::tools::{Library, Outcome, Output, RunError, RunOptions, RunReport};
+use scriptlift::tools::{Library, Outcome, Output, RunError, RunOptions, RunReport, Word};
 use scriptlift::{CompileReport, Config, Engine, ExitCounts, FunctionProfile};
 use serde_json::json;
 
@@ -108,8 +108,11 @@ fn parse_clock(text: &str) -> Result<f32, &'static str> {
 
 impl HostArgs {
     pub(super) fn options(&self, limits: &LimitArg, output: Output) -> RunOptions {
-        let call =
-            self.call.split_first().map(|(name, arguments)| (name.clone(), arguments.to_vec()));
+        let mut words = self
+            .call
+            .iter()
+            .map(|typed| Word { typed: typed.clone(), encoded: typed.as_str().into() });
+        let call = words.next().map(|name| (name, words.collect()));
         let Self { frames, budget, lenient, seed, clock, rate, stubs, .. } = *self;
         RunOptions {
             output,

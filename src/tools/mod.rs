@@ -9,7 +9,9 @@ mod target;
 
 pub use scriptlift_common::Origin;
 pub use scriptlift_common::listing::is_listing;
-pub use scriptlift_common::standin::{LimitChange, Output, RunError, RunOptions, RunReport, Sink};
+pub use scriptlift_common::standin::{
+    LimitChange, Output, RunError, RunOptions, RunReport, Sink, Word,
+};
 pub use scriptlift_runtime::save::seal as seal_save;
 
 pub use self::registry::{Format, Registered, Registry};

@@ -44,6 +44,9 @@ pub trait Script: Send + Sync {
     /// What it asks of other files and does not get, in words.
     fn unresolved(&self) -> Vec<String>;
 
+    /// A message for each import whose name means both a builtin and a script function.
+    fn shadowed(&self) -> Vec<String>;
+
     /// The names of the host functions that it calls.
     fn host_calls(&self) -> Vec<Text>;
 
@@ -147,6 +150,10 @@ impl<P: Loadable> Script for Loaded<P> {
 
     fn unresolved(&self) -> Vec<String> {
         self.0.unresolved()
+    }
+
+    fn shadowed(&self) -> Vec<String> {
+        self.0.shadowed()
     }
 
     fn host_calls(&self) -> Vec<Text> {

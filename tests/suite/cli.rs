@@ -211,7 +211,7 @@ fn inspect_gives_json_in_which_a_scripts_text_stays_text() {
         json!([{ "function": r"a\x22\x1b\x0a", "reason": "reads a local that may be stale at 0" }]);
     let expected = json!({
         "file": "odd.lst", "format": "pxd", "functions": 1, "interpreted": interpreted, "host_calls": ["setint_cam"],
-            "unresolved": [],
+            "unresolved": [], "shadowed": [],
     });
     assert_eq!(summary, expected);
 }

@@ -73,6 +73,12 @@ pub trait Frontend: Bytecode + Sized {
         Vec::new()
     }
 
+    /// A message for each import whose name means both a builtin and a script function. It says
+    /// which of the two hides the other.
+    fn shadowed(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// The lines of a file's listing after the first; only one function's code, if one is named.
     fn list(file: &[u8], limits: LoadLimits, function: Option<&[u8]>) -> Result<String, LoadError>;
 

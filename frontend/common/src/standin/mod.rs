@@ -7,10 +7,14 @@ use std::fmt;
 use std::io::{self, BufWriter, Write};
 
 use scriptlift_runtime::save::SaveError;
-use scriptlift_runtime::{FunctionProfile, HostError, Limits, StackTrace, Stats};
+use scriptlift_runtime::{FunctionProfile, HostError, Limits, StackTrace, Stats, Text};
 
 pub use self::faults::Faults;
 pub use self::resume::Resumed;
+
+/// The line of [`Output::Contract`] that says that the limit on the heap has been met. Engines may
+/// meet that limit at different moments, so a comparison of two runs ends there.
+pub const HEAP_LIMIT_MET: &str = "!heap limit";
 
 /// Where a stand-in prints.
 pub type Sink = Box<dyn Write + Send>;
@@ -36,7 +40,7 @@ pub struct RunOptions {
     /// What to print.
     pub output: Output,
     /// The function to call, and its arguments as they were typed.
-    pub call: Option<(String, Vec<String>)>,
+    pub call: Option<(Word, Vec<Word>)>,
     /// The most frames to run, if not the VM's default.
     pub frames: Option<u64>,
     /// The instructions for each turn or entry, if not the VM's default; 0 lifts the limit.
@@ -57,6 +61,15 @@ pub struct RunOptions {
     pub saves: bool,
     /// The save to carry on from.
     pub restore: Option<Vec<u8>>,
+}
+
+/// A name or an argument that the user has typed for a script.
+#[derive(Clone, Debug)]
+pub struct Word {
+    /// The characters that were typed. Numbers are parsed from them, and messages quote them.
+    pub typed: String,
+    /// The same characters in the script's code page.
+    pub encoded: Text,
 }
 
 /// A new value for one limit.
@@ -140,6 +153,14 @@ impl Printer {
     pub fn line(&mut self, line: fmt::Arguments<'_>) {
         if self.error.is_none() {
             self.error = writeln!(self.sink, "{line}").err();
+        }
+    }
+
+    /// Marks the moment at which the limit on the heap is met, if `output` is
+    /// [`Output::Contract`]. Call it before printing anything that follows from that fault.
+    pub fn heap_limit_met(&mut self, output: Output) {
+        if output == Output::Contract {
+            self.line(format_args!("{HEAP_LIMIT_MET}"));
         }
     }
 

@@ -6,7 +6,7 @@ mod record;
 pub(crate) mod show;
 
 use scriptlift_common::Frontend;
-use scriptlift_common::standin::{Faults, Output, RunError, RunOptions, RunReport, Sink};
+use scriptlift_common::standin::{Faults, Output, RunError, RunOptions, RunReport, Sink, Word};
 use scriptlift_runtime::{HostError, Module, Recovery};
 
 use self::dice::Dice;
@@ -231,13 +231,15 @@ enum Argument {
 
 fn parse_call(
     program: &Program,
-    name: &str,
-    words: &[String],
+    name: &Word,
+    words: &[Word],
 ) -> Result<(Symbol, Vec<Argument>), RunError> {
-    let function =
-        program.find(name).map(|symbol| program.info(symbol)).filter(|info| info.is_function());
+    let function = program
+        .find(&name.encoded)
+        .map(|symbol| program.info(symbol))
+        .filter(|info| info.is_function());
     let function = function
-        .ok_or_else(|| RunError::Unable(format!("there is no script function {name:?}")))?;
+        .ok_or_else(|| RunError::Unable(format!("there is no script function {:?}", name.typed)))?;
     let types = function.parameter_types();
     if words.len() != types.len() {
         let signature = scriptlift_common::host::describe(types, function.result());
@@ -245,19 +247,19 @@ fn parse_call(
             format!("{function} has the signature {signature}; arguments given: {}", words.len());
         return Err(RunError::Unable(cause));
     }
-    let parse = |(word, &ty): (&String, &Type)| {
+    let parse = |(Word { typed: word, encoded }, &ty): (&Word, &Type)| {
         let value = |value: Value| Argument::Value(value);
         let argument = match ty {
             Type::Int => word
                 .parse()
                 .ok()
                 .map(Value::Int)
-                .or_else(|| program.find(word).map(Value::from))
+                .or_else(|| program.find(encoded).map(Value::from))
                 .map(value),
             Type::Float => word.parse().ok().map(Value::Float).map(value),
-            Type::Text => Some(value(word.as_str().into())),
+            Type::Text => Some(value(Value::Text(encoded.clone()))),
             Type::Object if word.eq_ignore_ascii_case("null") => Some(value(Value::Object(None))),
-            Type::Object => program.find(word).map(Argument::Variable),
+            Type::Object => program.find(encoded).map(Argument::Variable),
         };
         argument.ok_or_else(|| {
             RunError::Unable(format!("{function} needs {ty} where it is given {word:?}"))

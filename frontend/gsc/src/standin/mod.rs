@@ -6,7 +6,7 @@ mod stubs;
 
 use scriptlift_common::Frontend;
 use scriptlift_common::standin::{
-    Faults, Output, Printer, RunError, RunOptions, RunReport, Sink, Whereabouts,
+    Faults, Output, Printer, RunError, RunOptions, RunReport, Sink, Whereabouts, Word,
 };
 use scriptlift_runtime::{Escaped, HostError, Module};
 use serde::{Deserialize, Serialize};
@@ -136,10 +136,10 @@ fn entry(
     program: &Program,
     options: &RunOptions,
 ) -> Result<Option<(Function, Vec<Value>)>, RunError> {
-    let (name, arguments) = match &options.call {
-        Some((name, arguments)) => (name.trim(), &arguments[..]),
+    let (name, encoded, arguments) = match &options.call {
+        Some((name, arguments)) => (name.typed.trim(), name.encoded.trim_ascii(), &arguments[..]),
         None if options.stubs => return Ok(None),
-        None => ("main", &[][..]),
+        None => ("main", &b"main"[..], &[][..]),
     };
     let hint = if options.call.is_none() {
         "; name another with --call, or start them all with --stubs"
@@ -147,11 +147,11 @@ fn entry(
         ""
     };
     let function = program
-        .function(name)
+        .function(encoded)
         .ok_or_else(|| RunError::Unable(format!("there is no function {name:?}{hint}")))?;
-    let value = |text: &String| {
+    let value = |Word { typed: text, encoded }: &Word| {
         let float = || text.parse().ok().filter(|float: &f32| float.is_finite()).map(Value::Float);
-        text.parse().ok().map(Value::Int).or_else(float).unwrap_or_else(|| text.as_str().into())
+        text.parse().ok().map(Value::Int).or_else(float).unwrap_or_else(|| encoded.clone().into())
     };
     Ok(Some((function, arguments.iter().map(value).collect())))
 }
