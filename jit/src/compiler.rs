@@ -8,7 +8,9 @@ use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::{CodegenError, CompiledCode, Context};
 use cranelift_frontend::FunctionBuilderContext;
-use scriptlift_runtime::{CodeUnit, Fingerprint, Irregular, Refusal, Shape, Variant};
+use scriptlift_runtime::{
+    CodeUnit, Fingerprint, Irregular, Refusal, Shape, Variant, in_default_float_mode,
+};
 use scriptlift_ssa::{Function, Inst, Lift, LiftOptions, Type, VerifyError, passes, verify};
 
 use crate::target;
@@ -109,12 +111,14 @@ impl Compiler {
         }
     }
 
-    /// Does some work in which a bug of the compiler costs speed, and not the game.
+    /// Does some work in which a bug of the compiler costs speed, and not the game. Constants are
+    /// folded in the default floating-point mode, whichever mode the thread has or has inherited.
     pub(crate) fn shielded<T>(
         &mut self,
         work: impl FnOnce(&mut Self) -> Result<T, CompileError>,
     ) -> Result<T, CompileError> {
-        catch_unwind(AssertUnwindSafe(|| work(self))).unwrap_or_else(|_| {
+        let outcome = in_default_float_mode(|| catch_unwind(AssertUnwindSafe(|| work(self))));
+        outcome.unwrap_or_else(|_| {
             *self = Self::for_isa(self.isa.clone(), self.upgrade.take(), self.options);
             Err(CompileError::Internal("it panicked".into()))
         })

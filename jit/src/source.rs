@@ -5,12 +5,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
 
-use scriptlift_runtime::{Availability, CodeSource, CompileReport, Module, Variant};
+use scriptlift_runtime::{Availability, CodeSource, CompileReport, Module, StackPosition, Variant};
 use scriptlift_ssa::Lift;
 
 use crate::background::Background;
 use crate::cache::{Cache, Job};
 use crate::{CompileOptions, Shelf};
+
+/// The native stack that compiling a function may need.
+const COMPILER_STACK: usize = 256 << 10;
 
 /// When, where and how a module's functions are compiled.
 #[derive(Clone, Copy, Debug)]
@@ -55,9 +58,22 @@ struct Jit {
 impl Jit {
     fn compile_now(&self, job: Job) -> Availability {
         let started = Instant::now();
-        let availability = self.cache.complete(job);
+        let availability = match StackPosition::here().spare_bytes() {
+            Some(COMPILER_STACK..) => self.cache.complete(job),
+            Some(_) => self.compile_on_new_thread(job).unwrap_or(Availability::Refused),
+            // A fiber's stack may be of any size.
+            None => self.compile_on_new_thread(job).unwrap_or_else(|| self.cache.complete(job)),
+        };
         self.cache.note_wait(started.elapsed());
         availability
+    }
+
+    /// Borrows another thread's stack for a job, and waits for it. Gives `None` if there is no thread.
+    fn compile_on_new_thread(&self, job: Job) -> Option<Availability> {
+        std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().name("scriptlift-jit".into());
+            thread.spawn_scoped(scope, || self.cache.complete(job)).ok()?.join().ok()
+        })
     }
 }
 

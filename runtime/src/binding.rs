@@ -1,4 +1,5 @@
 //! A place for a host function.
+#![expect(unsafe_code, reason = "an atomic count would double the cost of a host call")]
 
 use std::rc::Rc;
 
@@ -6,9 +7,8 @@ use std::rc::Rc;
 /// may be called again, or replaced, before it returns.
 pub struct Binding<F: ?Sized>(Option<Rc<F>>);
 
-#[expect(unsafe_code, reason = "an atomic count would double the cost of a host call")]
-// SAFETY: the only other references are loans. A machine holds one only during a call for which it
-// is borrowed exclusively, so no two threads ever reach the count at once.
+// SAFETY: the only other references are loans. By the contract of `lend`, no other thread can reach the
+// binding while a loan is made or dropped.
 unsafe impl<F: ?Sized + Send + Sync> Send for Binding<F> {}
 
 impl<F: ?Sized> Binding<F> {
@@ -23,9 +23,14 @@ impl<F: ?Sized> Binding<F> {
         self.0.is_some()
     }
 
-    /// Lends the function out, for one call. The loan must end while the machine is still borrowed.
+    /// Lends the function out, for one call.
+    ///
+    /// # Safety
+    /// The loan shares a count with the binding that is not atomic. So it must be dropped before the
+    /// caller's exclusive borrow of the machine that owns the binding ends, and the binding must not be
+    /// moved out of that machine meanwhile.
     #[inline]
-    pub fn lend(&self) -> Option<Rc<F>> {
+    pub unsafe fn lend(&self) -> Option<Rc<F>> {
         self.0.clone()
     }
 }

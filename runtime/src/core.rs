@@ -1,19 +1,21 @@
 //! The part of a machine that is the same in every VM.
 
 use std::any::Any;
+use std::fmt;
 use std::sync::Arc;
 
 use hashbrown::HashSet;
 
 use crate::debugger::Debugger;
+use crate::driver::NO_NATIVE_CALLS;
 use crate::save::SaveError;
 use crate::stats::{Ledger, Runner};
 use crate::thread::fuel_for;
 use crate::tier::Tier;
 use crate::watch::{EveryStep, EveryTransfer, Heat, Never, Seek};
 use crate::{
-    Assumption, Bytecode, FunctionProfile, Interpreter, Limits, Mode, Module, Pause, StackTrace,
-    Stats, Thread,
+    Assumption, Bytecode, FunctionProfile, Interpreter, Limit, LimitReached, Limits, Mode, Module,
+    Pause, StackPosition, StackTrace, Stats, Thread, Work,
 };
 
 /// The running thread, the native code, the limits and the counters of one machine.
@@ -35,6 +37,10 @@ pub struct Core<X> {
     trail: Option<HashSet<u32>>,
     /// The number of runs in progress.
     pub(crate) nesting: u32,
+    /// Where the oldest of those runs has started.
+    pub(crate) outermost: StackPosition,
+    /// The instructions that had been started when they were last [charged for](Self::charge_instructions).
+    charged_instructions: u64,
     /// A host function's panic, on its way past native frames.
     pub(crate) panic: Option<Box<dyn Any + Send>>,
 }
@@ -44,6 +50,7 @@ impl<X> Core<X> {
     pub fn new<P: Bytecode>(module: &Module<P>, extension: X, limits: Limits) -> Self {
         let functions = module.program().function_count() as usize;
         let mut thread = Thread::new(extension, limits.call_depth);
+        thread.context.stack_limit = NO_NATIVE_CALLS;
         let mut ledger = Ledger::default();
         if module.profiled {
             thread.context.counters = ledger.start_profile(functions);
@@ -65,6 +72,8 @@ impl<X> Core<X> {
             ledger,
             trail: None,
             nesting: 0,
+            outermost: StackPosition::here(),
+            charged_instructions: 0,
             panic: None,
         }
     }
@@ -87,10 +96,38 @@ impl<X> Core<X> {
         self.thread.set_depth_limit(limits.call_depth);
     }
 
-    /// Replaces the fuel by the budget of the limits.
+    /// Replaces the fuel, and the [work](Thread::charge) that may be done, by the budget of the limits.
     #[inline]
     pub fn refuel(&mut self) {
+        self.refuel_turn();
+        self.thread.allow_work_for(self.full_tank);
+    }
+
+    /// Replaces only the fuel by the budget of the limits, for one of several turns that share their work.
+    #[inline]
+    pub fn refuel_turn(&mut self) {
         self.thread.set_fuel(self.full_tank);
+    }
+
+    /// Starts a call from the host in a VM with turns. All its turns and nested runs together may do the
+    /// work of one budget, at `instruction_cost` units for each instruction, and [`Limits::work`] more.
+    #[inline]
+    pub fn allow_work_for_turns(&mut self, instruction_cost: u8) {
+        let one_budget = self.full_tank.saturating_mul(instruction_cost.into());
+        self.thread.work = Work::new(one_budget.saturating_add_unsigned(self.limits.work));
+        self.charged_instructions = self.thread.instructions();
+    }
+
+    /// Charges for the instructions that have run since the last time, and `more` units. Returns whether
+    /// the work is still within its limit. The instruction count must be exact, as it is between turns and
+    /// in a host function.
+    #[inline]
+    pub fn charge_instructions(&mut self, instruction_cost: u8, more: usize) -> bool {
+        let now = self.thread.instructions();
+        let count = now.wrapping_sub(std::mem::replace(&mut self.charged_instructions, now));
+        self.thread
+            .work
+            .charge((count as usize).wrapping_mul(instruction_cost.into()).wrapping_add(more))
     }
 
     /// Whether a run is in progress, so that the caller is one of its host functions.
@@ -109,10 +146,22 @@ impl<X> Core<X> {
         (instances <= self.limits.instances).then_some(()).ok_or(SaveError::Limit("instances"))
     }
 
-    /// Whether one more run is within the limit on nesting.
+    /// Whether one more run is within the limit on nesting, and fits on the thread's native stack.
     #[inline]
     pub fn may_enter(&self) -> bool {
         self.nesting < self.limits.nesting
+            && self.outermost.admits(self.nesting)
+            && StackPosition::here().has_room()
+    }
+
+    /// Explains why [`Self::may_enter`] has refused a run.
+    #[cold]
+    pub fn entry_refused(&self) -> EntryRefused {
+        if self.nesting < self.limits.nesting {
+            EntryRefused::NativeStack
+        } else {
+            EntryRefused::Limit(Limit::Nesting.reached(&self.limits))
+        }
     }
 
     /// Stops using native code that relies on `assumption`.
@@ -229,5 +278,25 @@ impl<X> Core<X> {
     /// The functions that have run, hottest first; nothing unless the module is profiled.
     pub fn profile(&self) -> Vec<FunctionProfile> {
         self.ledger.profile(&*self.program)
+    }
+}
+
+/// Why one more run cannot start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EntryRefused {
+    /// It would be past [`Limits::nesting`].
+    Limit(LimitReached),
+    /// The thread's native stack has no room for it.
+    NativeStack,
+}
+
+impl fmt::Display for EntryRefused {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Limit(limit) => limit.fmt(f),
+            Self::NativeStack => f.write_str(
+                "the thread's stack has no room for another run; give the thread a larger stack",
+            ),
+        }
     }
 }

@@ -6,14 +6,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use crate::abi::{Context, ExitReason, Frame, LEFT, NativeFn};
 use crate::stats::Runner;
 use crate::tier::Tier;
-use crate::{Core, Mode, Pause};
+use crate::{Core, Mode, Pause, StackPosition, in_default_float_mode};
+
+/// The limit on the native stack outside [`enter`]. No stack pointer is above it, so native code
+/// that is driven there cannot overflow a stack that nobody has measured.
+pub(crate) const NO_NATIVE_CALLS: usize = usize::MAX;
 
 /// A machine, as the driver sees it.
 ///
 /// # Safety
-/// The type must be `repr(C)` with its [`Core`] first. After [`expose`](Self::expose), the context
-/// and the extension must hold all that the VM's lifter relies on, and must go on doing so until
-/// the thread is [disturbed](crate::Thread::disturb).
+/// The type must be `repr(C)` with its [`Core`] first, made from a module of this VM. After
+/// [`expose`](Self::expose), the context, the extension and the frames must hold all that the VM's lifter
+/// relies on, and must go on doing so until the thread is [disturbed](crate::Thread::disturb).
 pub unsafe trait Vm: Sized {
     /// The VM's own registers.
     type Extension;
@@ -39,8 +43,8 @@ pub unsafe trait Vm: Sized {
 }
 
 /// Brackets one entry of the host into scripts, from outside or from a host function. `run` may
-/// [`drive`] any number of times. `restore` puts the VM's registers back, even if a host function
-/// panics.
+/// [`drive`] any number of times, in the default floating-point mode. `restore` puts the VM's
+/// registers back, even if a host function panics.
 ///
 /// The caller checks [`Core::may_enter`] first.
 #[inline]
@@ -49,24 +53,30 @@ pub fn enter<V: Vm, R>(
     run: impl FnOnce(&mut V) -> R,
     restore: impl FnOnce(&mut V),
 ) -> R {
-    let core = vm.core();
-    let (mut allowance, mut outer) = (core.limits().native_stack_bytes, None);
+    let (core, position) = (vm.core(), StackPosition::here());
+    let mut outer = None;
     if core.is_running() || core.ledger.is_profiling() {
         crate::cold_path();
-        // Halving the allowance at each level bounds the sum over all levels.
-        allowance = allowance.checked_shr(core.nesting).unwrap_or(0);
         outer = Some((core.ledger.runner(), core.thread.context.stack_limit));
     }
-    core.thread.context.stack_limit = (&raw const outer).addr().saturating_sub(allowance);
+    if !core.is_running() {
+        core.outermost = position;
+    }
+    core.thread.context.stack_limit =
+        position.call_limit(core.limits().native_stack_bytes, core.nesting);
     core.nesting += 1;
 
-    let result = catch_unwind(AssertUnwindSafe(|| run(vm)));
+    let result = in_default_float_mode(
+        #[inline(always)]
+        || catch_unwind(AssertUnwindSafe(|| run(vm))),
+    );
 
     restore(vm);
     let core = vm.core();
     core.nesting -= 1;
-    if let Some((runner, stack_limit)) = outer {
-        come_back(core, runner, stack_limit);
+    match outer {
+        Some((runner, stack_limit)) => come_back(core, runner, stack_limit),
+        None => core.thread.context.stack_limit = NO_NATIVE_CALLS,
     }
     result.unwrap_or_else(|panic| resume_unwind(panic))
 }
@@ -88,9 +98,13 @@ pub fn drive<V: Vm>(vm: &mut V, floor: u32, native_allowed: bool) -> Result<(), 
     drive_from(vm, Mode { floor, tiered: native_allowed }, None)
 }
 
-/// The same, for a top frame of `function` that has just been made, exactly as a script's call would make it.
+/// Runs the thread as [`drive`] does, from the start of `function`. It spares the search for an entry.
+///
+/// # Safety
+/// The top frame must be one of `function` that has just been made, with the position and the height that
+/// a script's call would give it. Native code is entered without a check of either.
 #[inline(always)]
-pub fn drive_call<V: Vm>(
+pub unsafe fn drive_call<V: Vm>(
     vm: &mut V,
     function: u32,
     floor: u32,

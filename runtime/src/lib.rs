@@ -14,11 +14,13 @@ mod driver;
 mod fault;
 mod fingerprint;
 mod float;
+pub mod float_mode;
 mod helpers;
 mod hint;
 mod landings;
 mod limits;
 mod module;
+mod native_stack;
 pub mod object;
 mod outline;
 mod perf_map;
@@ -31,20 +33,23 @@ mod thread;
 mod tier;
 mod unit;
 mod watch;
+mod work;
 
 pub use crate::binding::Binding;
-pub use crate::core::Core;
+pub use crate::core::{Core, EntryRefused};
 pub use crate::debugger::slots_by_frame;
 pub use crate::driver::{Vm, drive, drive_call, enter};
 pub use crate::fault::{Fault, HostError, Recovery, StackTrace, TraceFrame};
 pub use crate::fingerprint::{Fingerprint, Part};
 pub use crate::float::truncate;
+pub use crate::float_mode::{in_default_float_mode, in_host_float_mode};
 pub use crate::helpers::{helper, host_call, host_step};
 pub use crate::hint::cold_path;
 pub use crate::limits::{
     DEFAULT_FUNCTION_INSTRUCTIONS, Limit, LimitReached, Limits, MAX_FUNCTION_INSTRUCTIONS,
 };
 pub use crate::module::{Bytecode, CompileReport, Module, Refusal};
+pub use crate::native_stack::StackPosition;
 pub use crate::outline::{Height, Irregular, LoopHeader, Outline};
 pub use crate::perf_map::note_in_perf_map;
 pub use crate::planted::planted;
@@ -56,3 +61,4 @@ pub use crate::unit::{
     Assumption, Availability, CodeSource, CodeUnit, EntryPoint, LoadedUnit, Shape, Variant,
 };
 pub use crate::watch::{Interpreter, Mode, Pause, Watch};
+pub use crate::work::Work;

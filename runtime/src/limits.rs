@@ -17,6 +17,10 @@ pub const MAX_FUNCTION_INSTRUCTIONS: u32 = 1 << 19;
 pub struct Limits {
     /// The instructions that one run may start; `None` lifts the limit. Each VM says what a run is.
     pub budget: Option<u64>,
+    /// In a VM with turns, the work that one call from the host may do beyond one budget's. All its turns,
+    /// nested runs, faults and operations on strings count, in units of about two nanoseconds. There is no
+    /// such limit while the budget is lifted.
+    pub work: u64,
     /// The script calls that may be active at once.
     pub call_depth: u32,
     /// The slots on one script's stack, in a VM that does not fix their number.
@@ -31,7 +35,8 @@ pub struct Limits {
     /// twice as much may be allocated in between. Values above 1 GiB act as 1 GiB.
     pub heap_bytes: usize,
     /// The native stack that compiled calls may use. Scripts cannot tell: deeper recursion unwinds
-    /// into the machine and goes on. Nested runs may together use as much again.
+    /// into the machine and goes on. Nested runs may together use as much again. A thread with a small
+    /// stack gives them less.
     pub native_stack_bytes: usize,
 }
 
@@ -47,6 +52,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             budget: Some(1_000_000_000),
+            work: 500_000_000,
             call_depth: 1024,
             stack_slots: 1 << 16,
             nesting: 64,
@@ -63,6 +69,8 @@ impl Default for Limits {
 pub enum Limit {
     /// [`Limits::budget`].
     Budget,
+    /// [`Limits::work`].
+    Work,
     /// [`Limits::call_depth`].
     CallDepth,
     /// [`Limits::stack_slots`].
@@ -82,6 +90,7 @@ impl Limit {
     pub fn reached(self, limits: &Limits) -> LimitReached {
         let (name, value) = match self {
             Self::Budget => ("budget", limits.budget.unwrap_or(u64::MAX)),
+            Self::Work => ("work", limits.work),
             Self::CallDepth => ("call_depth", limits.call_depth.into()),
             Self::StackSlots => ("stack_slots", limits.stack_slots.into()),
             Self::Nesting => ("nesting", limits.nesting.into()),

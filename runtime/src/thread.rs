@@ -1,5 +1,6 @@
 //! The registers and call frames of the script that is running.
 
+use crate::Work;
 use crate::abi::{Address, Context, Frame, MAX_FRAMES_ABOVE};
 
 /// More fuel than any run can use.
@@ -31,8 +32,8 @@ pub struct Thread<X> {
     depth_room: u32,
     /// All fuel ever issued, modulo 2^64.
     issued: u64,
-    /// The work that may still be [charged](Self::charge) in this run.
-    work_left: i64,
+    /// The work that may still be [charged](Self::charge) in this call from the host.
+    pub work: Work,
     least_work: i64,
     disturbances: u64,
 }
@@ -104,7 +105,7 @@ impl<X> Thread<X> {
             frames_under: 0,
             depth_room: depth_limit,
             issued: 0,
-            work_left: LEAST_WORK,
+            work: Work::new(LEAST_WORK),
             least_work: LEAST_WORK,
             disturbances: 0,
         }
@@ -196,27 +197,29 @@ impl<X> Thread<X> {
     pub(crate) fn set_fuel(&mut self, fuel: i64) {
         self.issued = self.instructions().wrapping_add(fuel as u64);
         self.context.fuel = fuel;
-        self.work_left = fuel.max(self.least_work);
+    }
+
+    #[inline]
+    pub(crate) fn allow_work_for(&mut self, budget: i64) {
+        self.work = Work::new(budget.max(self.least_work));
     }
 
     /// Counts work that takes much longer than an instruction, such as reporting an error or copying a
     /// long string. Returns whether the run is still within its budget. If it is not, the caller must
     /// stop the script with its VM's budget fault.
     ///
-    /// A unit of work stands for about two nanoseconds. A run may use as many units as its budget has
-    /// instructions. They are counted apart from the fuel, so instruction counts do not change and native
-    /// code is not disturbed. Every engine must charge the same amounts on the same instructions.
+    /// After [`Core::refuel`](crate::Core::refuel), a run may use as many units of [`Work`] as its budget
+    /// has instructions.
     #[inline]
     #[must_use]
     pub fn charge(&mut self, work: usize) -> bool {
-        self.work_left = self.work_left.saturating_sub_unsigned(work as u64);
-        self.is_work_within_budget()
+        self.work.charge(work)
     }
 
     /// Whether the work that this run has been charged for is within its budget.
     #[inline]
     pub fn is_work_within_budget(&self) -> bool {
-        self.work_left >= 0
+        !self.work.is_exhausted()
     }
 
     /// Sets the work that a run may do however small its budget is. A fuzzer lowers it, so that short

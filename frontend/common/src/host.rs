@@ -1,6 +1,6 @@
 //! Turns a closure with typed parameters into a host function of any VM.
 
-use scriptlift_runtime::{Fault, HostError, StackTrace};
+use scriptlift_runtime::{Fault, HostError, StackTrace, in_host_float_mode};
 
 /// A VM's kinds of fault.
 pub trait FaultKinds: Copy {
@@ -130,7 +130,7 @@ macro_rules! arities {
             #[inline]
             fn invoke(&self, call: &mut C) -> Result<C::Raw, C::Failure> {
                 let _arguments = ($($param::read(call, $index),)*);
-                self(call, $(_arguments.$index),*).write(call)
+                in_host_float_mode(|| self(call, $(_arguments.$index),*)).write(call)
             }
         }
 

@@ -4,7 +4,7 @@
 //! |--:|---|
 //! | 0 | [`MAGIC`] |
 //! | 8 | the BLAKE3 hash of all that follows it |
-//! | 40 | the version, in 32 bits, little-endian; everything after it may change with that |
+//! | 40 | the version of this kind of save, in 32 bits, little-endian; the state may change with that |
 //! | 44 | in postcard's encoding: the kind of save, the hash of each script, and the state |
 
 use serde::Serialize;
@@ -15,14 +15,24 @@ use crate::Fingerprint;
 
 const MAGIC: [u8; 8] = *b"\x89SLSAVE\n";
 const CHECKSUM_END: usize = MAGIC.len() + blake3::OUT_LEN;
-const VERSION: u32 = 1;
+const FIRST_VERSION: u32 = 1;
 
 /// The most characters of a stranger's text that a message repeats.
 const MAX_SHOWN: usize = 40;
 
-/// A save of some `kind`, whose state belongs to these scripts.
+/// A save of some `kind` that has only one version, whose state belongs to these scripts.
 pub fn write(kind: &str, scripts: &[Fingerprint], state: &impl Serialize) -> Vec<u8> {
-    let header = [&MAGIC[..], &[0; blake3::OUT_LEN], &VERSION.to_le_bytes()].concat();
+    write_version(FIRST_VERSION, kind, scripts, state)
+}
+
+/// A save in one `version` of some `kind`, whose state belongs to these scripts.
+pub fn write_version(
+    version: u32,
+    kind: &str,
+    scripts: &[Fingerprint],
+    state: &impl Serialize,
+) -> Vec<u8> {
+    let header = [&MAGIC[..], &[0; blake3::OUT_LEN], &version.to_le_bytes()].concat();
     let mut save =
         postcard::to_extend(&(kind, scripts, state), header).expect("plain data can be encoded");
     seal(&mut save);
@@ -36,8 +46,23 @@ pub fn seal(save: &mut [u8]) {
     }
 }
 
-/// The state in a save that must be of this kind and for these scripts.
+/// The version that a save claims to have, by which a VM chooses the type to read it as. Nothing is checked.
+pub fn version(save: &[u8]) -> Option<u32> {
+    save.get(CHECKSUM_END..)?.first_chunk().copied().map(u32::from_le_bytes)
+}
+
+/// The state in a save that must be of this kind, which has only one version, and for these scripts.
 pub fn read<T: DeserializeOwned>(
+    save: &[u8],
+    kind: &str,
+    scripts: &[Fingerprint],
+) -> Result<T, SaveError> {
+    read_version(FIRST_VERSION, save, kind, scripts)
+}
+
+/// The state in a save that must be in the `expected` version of this kind, and for these scripts.
+pub fn read_version<T: DeserializeOwned>(
+    expected: u32,
     save: &[u8],
     kind: &str,
     scripts: &[Fingerprint],
@@ -49,17 +74,17 @@ pub fn read<T: DeserializeOwned>(
         .split_first_chunk()
         .filter(|_| blake3::hash(rest) == *checksum)
         .ok_or(SaveError::Damaged)?;
-    match u32::from_le_bytes(*version) {
-        VERSION => {}
-        0 => return Err(SaveError::Damaged),
-        newer => return Err(SaveError::Newer(newer)),
-    }
+    let version = u32::from_le_bytes(*version);
+    let unreadable =
+        if version > expected { SaveError::Newer(version) } else { SaveError::Damaged };
 
     let ((found, made_with), rest): ((&str, Vec<Fingerprint>), _) =
-        postcard::take_from_bytes(rest).map_err(|_| SaveError::Damaged)?;
+        postcard::take_from_bytes(rest).map_err(|_| unreadable.clone())?;
     if found != kind {
         let found = found.escape_default().take(MAX_SHOWN).collect();
         return Err(SaveError::OtherKind { found, expected: kind.into() });
+    } else if version != expected {
+        return Err(unreadable);
     } else if made_with != scripts {
         return Err(SaveError::OtherScripts);
     }

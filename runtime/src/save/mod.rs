@@ -2,14 +2,16 @@
 //!
 //! A VM describes its state in types of its own that hold no handle of the interpreter's and no
 //! number of the compiler's. Their fields and their order are the format: a change needs a new
-//! version in the envelope, and a way to read the old.
+//! version of that kind of save, and a way to read the old.
 
 mod envelope;
+mod numbers;
 mod strings;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::envelope::{read, seal, write};
+pub use self::envelope::{read, read_version, seal, version, write, write_version};
+pub use self::numbers::{FIRST_RESTORED_GENERATION, unused_generation, unused_number};
 pub use self::strings::{Restored, SavedStrings};
 use crate::abi::Frame;
 
@@ -42,7 +44,9 @@ pub enum SaveError {
     #[error("the save does not fit the scripts: {0}")]
     Impossible(&'static str),
     /// It holds more of these than the machine's limits allow.
-    #[error("the save is past the limit on {0}")]
+    #[error(
+        "the save is past the limit on {0}; raise it with `set_limits`, `sl_set_limit` or `--limit`"
+    )]
     Limit(&'static str),
     /// A host function or a callback has asked.
     #[error("a machine cannot be saved or restored while a script runs")]

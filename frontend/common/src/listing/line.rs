@@ -1,5 +1,7 @@
 //! One line of a listing, read from left to right.
 
+use scriptlift_runtime::in_default_float_mode;
+
 use super::lexer::{self, Token};
 use super::{SyntaxError, Target};
 
@@ -136,7 +138,8 @@ impl<'a> Line<'a> {
 
     /// Reads a float, as a decimal or as `0x` and its bits. Gives its bits.
     pub fn float(&mut self, what: &str) -> Result<u32, SyntaxError> {
-        let decimal = self.take_word(|word| word.parse().ok().map(f32::to_bits));
+        let parse = |word: &str| in_default_float_mode(|| word.parse().ok().map(f32::to_bits));
+        let decimal = self.take_word(parse);
         decimal.map_or_else(|| self.number(what), Ok)
     }
 

@@ -110,7 +110,10 @@ impl<H> State<H> {
         if self.is_special[body as usize] {
             self.save_locals();
         }
-        drive_call(self, body, floor, true).or_else(|failure| self.run_on(failure, floor))?;
+        #[expect(unsafe_code, reason = "enters native code")]
+        // SAFETY: the top frame is the body's, at its start, and its parameters are on the stack.
+        let outcome = unsafe { drive_call(self, body, floor, true) };
+        outcome.or_else(|failure| self.run_on(failure, floor))?;
         Ok(routine.start)
     }
 

@@ -90,7 +90,10 @@ impl<H> State<H> {
     /// Runs a routine's host function, whose arguments are in the registers.
     #[inline(always)]
     pub(super) fn invoke(&mut self, routine: u32) -> Option<u32> {
-        let function = self.bindings[routine as usize].lend().or_else(|| self.default.lend())?;
+        #[expect(unsafe_code, reason = "lends a host function")]
+        // SAFETY: the loan ends in this function, which has the machine to itself.
+        let function =
+            unsafe { self.bindings[routine as usize].lend().or_else(|| self.default.lend()) }?;
         self.calling = Some(routine);
         let answer = function(Call::of(self));
         self.calling = None;

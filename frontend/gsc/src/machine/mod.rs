@@ -181,8 +181,11 @@ impl<H> State<H> {
 
     #[inline(always)]
     fn call_builtin(&mut self, HostCall { import, builtin, base }: HostCall) -> Done {
-        let Some(function) = self.builtins[builtin as usize].lend().or_else(|| self.unbound.lend())
-        else {
+        #[expect(unsafe_code, reason = "lends a host function")]
+        // SAFETY: the loan ends in this function, which has the machine to itself.
+        let function =
+            unsafe { self.builtins[builtin as usize].lend().or_else(|| self.unbound.lend()) };
+        let Some(function) = function else {
             self.core.thread.context.height = base;
             return self.in_frame(|exec| exec.unresolved(import));
         };
@@ -191,7 +194,10 @@ impl<H> State<H> {
 
     fn call_override(&mut self) -> Done {
         let frame = self.core.thread.top();
-        let function = self.overrides[&frame.function].lend().expect("it has been replaced");
+        #[expect(unsafe_code, reason = "lends a host function")]
+        // SAFETY: the loan ends in this function, which has the machine to itself.
+        let function =
+            unsafe { self.overrides[&frame.function].lend() }.expect("it has been replaced");
         self.call_host(&*function, None, frame.base)?;
         // Otherwise the frame goes with the others that are marked.
         if !self.world().threads.is_marked() {

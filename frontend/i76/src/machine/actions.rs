@@ -93,7 +93,10 @@ impl<H> State<H> {
 
     #[inline(always)]
     fn call_host(&mut self, action: Action) -> Result<i32, Stop> {
-        let function = self.bindings[action.number()].lend().or_else(|| self.unbound.lend());
+        #[expect(unsafe_code, reason = "lends a host function")]
+        // SAFETY: the loan ends in this function, which has the machine to itself.
+        let function =
+            unsafe { self.bindings[action.number()].lend().or_else(|| self.unbound.lend()) };
         function.map_or(Some(0), |function| function(Call::of(self))).ok_or(Stop::Fault)
     }
 

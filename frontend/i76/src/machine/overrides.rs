@@ -55,8 +55,10 @@ impl<H> State<H> {
             .for_each(|(register, &value)| *register = value);
 
         let Override { sets_flag, ref function } = self.overrides[&frame.function];
-        let result =
-            function.lend().expect("it is overridden")(Call::of(self)).ok_or(Stop::Fault)?;
+        #[expect(unsafe_code, reason = "lends a host function")]
+        // SAFETY: the loan ends in this function, which has the machine to itself.
+        let function = unsafe { function.lend() }.expect("it is overridden");
+        let result = function(Call::of(self)).ok_or(Stop::Fault)?;
         if sets_flag {
             self.core.thread.extension.flag = result;
         }

@@ -117,7 +117,11 @@ impl<H> State<H> {
         if is_method && let Err(kind) = Wanted::Object.check(self.operand(0)) {
             return self.settle(Err(kind.into()));
         }
-        match self.routines[native as usize].lend().or_else(|| self.unbound.lend()) {
+        #[expect(unsafe_code, reason = "lends a host function")]
+        // SAFETY: the loan ends in this function, which has the machine to itself.
+        let routine =
+            unsafe { self.routines[native as usize].lend().or_else(|| self.unbound.lend()) };
+        match routine {
             Some(routine) => routine(Call::of(self)),
             None => self.settle(Err(self.blame(native, "is not bound"))),
         }
@@ -240,7 +244,10 @@ impl<H> State<H> {
         let (name, count) = (WideText::from_bytes(self.strings.heap.get(name.text())), count.int());
         self.run.callee = Callee::Other;
         self.operands.clear();
-        let exists = match object.object().map(|object| (object, self.has_method.lend())) {
+        #[expect(unsafe_code, reason = "lends a host function")]
+        // SAFETY: the loan ends in this function, which has the machine to itself.
+        let query = unsafe { self.has_method.lend() };
+        let exists = match object.object().map(|object| (object, query)) {
             None => false,
             Some((_, None)) => self.methods.contains(&(name, count)),
             Some((object, Some(query))) => {

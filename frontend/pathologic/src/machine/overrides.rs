@@ -23,8 +23,10 @@ impl<H> State<H> {
     /// Ends the call whose frame has just been made. The operands are the caller's topmost slots.
     pub(super) fn call_override(&mut self) -> Result<(), Stop> {
         let (count, routine) = &self.overrides[&self.core.thread.pop().function];
-        let (routine, height) =
-            (routine.lend().expect("it is overridden"), self.core.thread.context.height);
+        #[expect(unsafe_code, reason = "lends a host function")]
+        // SAFETY: the loan ends in this function, which has the machine to itself.
+        let routine = unsafe { routine.lend() }.expect("it is overridden");
+        let height = self.core.thread.context.height;
         self.core.thread.top_mut().position -= 1;
         self.operands.clear();
         self.operands.extend(height.checked_sub(*count).ok_or(FaultKind::Slot)?..height);

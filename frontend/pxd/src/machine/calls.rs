@@ -1,4 +1,5 @@
 //! Calls from scripts to the host, and from the host to scripts.
+#![expect(unsafe_code, reason = "lends host functions, and enters native code")]
 
 use std::rc::Rc;
 
@@ -70,7 +71,8 @@ impl<H> State<H> {
         number: i32,
         value: i32,
     ) -> Result<(), Stop> {
-        let Some(function) = self.setint.lend() else {
+        // SAFETY: the loan ends in this function, which has the machine to itself.
+        let Some(function) = (unsafe { self.setint.lend() }) else {
             return Ok(());
         };
         let position = self.core.thread.top().position - BARE;
@@ -83,13 +85,15 @@ impl<H> State<H> {
     pub(super) fn call_override(&mut self) -> Result<(), Stop> {
         let frame = self.core.thread.pop();
         let callee = Callee::Function(frame.function);
-        let routine = self.routine(callee).lend();
+        // SAFETY: the loan ends in `call_routine`, while this function has the machine to itself.
+        let routine = unsafe { self.routine(callee).lend() };
         self.call_routine(routine, |_| frame.base)
     }
 
     pub(super) fn call_import(&mut self, import: u32) -> Result<(), Stop> {
         let (callee, height) = (Callee::Import(import), self.core.thread.context.height);
-        let routine = self.routine(callee).lend().or_else(|| self.unbound.lend());
+        // SAFETY: the loan ends in `call_routine`, while this function has the machine to itself.
+        let routine = unsafe { self.routine(callee).lend().or_else(|| self.unbound.lend()) };
         self.call_routine(routine, |parameters| height.wrapping_sub(parameters))
     }
 
@@ -185,7 +189,8 @@ impl<H> State<H> {
     #[inline(always)]
     fn run_call(&mut self, function: u32, arguments: &[Value]) -> Result<Option<Slot>, Fault> {
         let run = |state: &mut Self, native| {
-            drive_call(state, function, 0, native)
+            // SAFETY: `call` has made the frame as a script would, and its arguments have been stored.
+            unsafe { drive_call(state, function, 0, native) }
                 .map_or_else(|stop| state.run_on(stop, native), |()| End::Returned)
         };
         let kind =

@@ -1,0 +1,160 @@
+//! How much of the thread's native stack is left, and how runs share it.
+//!
+//! A host function that runs a script nests on the native stack, and a thread may have little. The number
+//! of nested runs that a thread admits is worked out from the room at the outermost one, which is the
+//! same in every engine. The real room is tested too, for host functions with large frames.
+//!
+//! A fiber's stack is unknown to the system, except on Windows. There only `Limits::nesting` applies.
+#![expect(unsafe_code, reason = "asks the system for the stack's bounds")]
+
+/// What is kept free below the newest run, for its host functions and for reporting a fault.
+const RESERVE: usize = 32 << 10;
+
+/// What is set apart for each nested run: the library's frames, and a small host function's.
+const LEVEL: usize = if cfg!(debug_assertions) { 6 << 10 } else { 3 << 10 };
+
+/// The addresses of a thread's stack, which grows downward.
+#[derive(Clone, Copy)]
+struct Bounds {
+    low: usize,
+    size: usize,
+}
+
+impl Bounds {
+    /// No address is within these.
+    const UNKNOWN: Self = Self { low: usize::MAX, size: 0 };
+}
+
+/// A place on the native stack.
+#[derive(Clone, Copy, Debug)]
+pub struct StackPosition {
+    address: usize,
+    /// The bytes below it that are not reserved, or `usize::MAX` if that is unknown.
+    spare: usize,
+}
+
+impl StackPosition {
+    /// The caller's position.
+    #[inline(always)]
+    pub fn here() -> Self {
+        let marker = std::mem::MaybeUninit::<u8>::uninit();
+        let address = marker.as_ptr().addr();
+        let Bounds { low, size } = system::bounds();
+        let left = address.wrapping_sub(low);
+        // A very small stack still runs scripts that do not nest.
+        let reserve = RESERVE.min(size / 4);
+        let spare = if left < size { left.saturating_sub(reserve) } else { usize::MAX };
+        Self { address, spare }
+    }
+
+    /// The bytes that may be used below this position, unless it is on a stack of the host's own making.
+    #[inline]
+    pub fn spare_bytes(self) -> Option<usize> {
+        (self.spare != usize::MAX).then_some(self.spare)
+    }
+
+    /// Whether a run may start here.
+    #[inline]
+    pub(crate) fn has_room(self) -> bool {
+        self.spare > 0
+    }
+
+    /// Whether `runs` nested runs fit below an outermost run that has started here. A quarter of the
+    /// room is left to compiled calls.
+    #[inline]
+    pub(crate) fn admits(self, runs: u32) -> bool {
+        runs as usize <= self.spare / 4 * 3 / LEVEL
+    }
+
+    /// The lowest address at which native code may make a call, in a run that starts here on top of
+    /// `outer_runs` others. Halving the allowance at each level bounds the sum over all levels.
+    #[inline]
+    pub(crate) fn call_limit(self, allowance: usize, outer_runs: u32) -> usize {
+        let allowance = allowance.min(self.spare / 8).checked_shr(outer_runs).unwrap_or(0);
+        self.address.saturating_sub(allowance)
+    }
+}
+
+#[cfg(any(target_os = "linux", target_os = "android", target_vendor = "apple"))]
+mod system {
+    use std::cell::Cell;
+
+    use super::Bounds;
+
+    thread_local! {
+        static BOUNDS: Cell<Option<Bounds>> = const { Cell::new(None) };
+    }
+
+    #[inline]
+    pub(super) fn bounds() -> Bounds {
+        BOUNDS.get().unwrap_or_else(remember)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn remember() -> Bounds {
+        // Without a limit on its size, the main thread's stack is said to reach down to the heap, into
+        // which range the heap and any fibers on it then grow.
+        let bounds = ask().filter(|bounds| bounds.size <= 1 << 30).unwrap_or(Bounds::UNKNOWN);
+        BOUNDS.set(Some(bounds));
+        bounds
+    }
+
+    #[cfg(not(target_vendor = "apple"))]
+    fn ask() -> Option<Bounds> {
+        // musl gives only as much of the main thread's stack as has been used so far.
+        // SAFETY: neither call has a condition.
+        if cfg!(target_env = "musl")
+            && unsafe { libc::syscall(libc::SYS_gettid) == libc::getpid() as _ }
+        {
+            return None;
+        }
+        let mut attributes = std::mem::MaybeUninit::uninit();
+        let (mut low, mut size) = (std::ptr::null_mut(), 0);
+        // SAFETY: the attributes are read and destroyed only after the first call has filled them in.
+        let status = unsafe {
+            if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) != 0 {
+                return None;
+            }
+            let status = libc::pthread_attr_getstack(attributes.as_ptr(), &mut low, &mut size);
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
+            status
+        };
+        (status == 0).then_some(Bounds { low: low.addr(), size })
+    }
+
+    #[cfg(target_vendor = "apple")]
+    fn ask() -> Option<Bounds> {
+        // SAFETY: both calls only read the calling thread's own record.
+        let (high, size) = unsafe {
+            let thread = libc::pthread_self();
+            (libc::pthread_get_stackaddr_np(thread), libc::pthread_get_stacksize_np(thread))
+        };
+        Some(Bounds { low: high.addr().checked_sub(size)?, size })
+    }
+}
+
+#[cfg(windows)]
+mod system {
+    use super::Bounds;
+
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        safe fn GetCurrentThreadStackLimits(low: &mut usize, high: &mut usize);
+    }
+
+    /// The answer changes with the fiber, so it is not remembered.
+    #[inline]
+    pub(super) fn bounds() -> Bounds {
+        let (mut low, mut high) = (0, 0);
+        GetCurrentThreadStackLimits(&mut low, &mut high);
+        high.checked_sub(low).map_or(Bounds::UNKNOWN, |size| Bounds { low, size })
+    }
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "android", target_vendor = "apple", windows)))]
+mod system {
+    pub(super) fn bounds() -> super::Bounds {
+        super::Bounds::UNKNOWN
+    }
+}

@@ -1,0 +1,60 @@
+//! Counts what takes much longer than an instruction, so that a script cannot outlast its budget with
+//! faults, long strings or further runs.
+
+use std::cell::Cell;
+
+use crate::StackTrace;
+
+/// The work that a call from the host may still do. A unit stands for about two nanoseconds.
+///
+/// Work is counted apart from the fuel, so instruction counts do not change and native code is not
+/// disturbed. Every engine must charge the same amounts on the same instructions.
+#[derive(Debug)]
+pub struct Work(Cell<i64>);
+
+impl Work {
+    /// The cost of making a string, apart from its bytes.
+    const NEW_STRING: usize = 8;
+    /// The cost of reporting a fault to a C host, and of each frame in its stack trace.
+    const FAULT: usize = 500;
+    const TRACE_FRAME: usize = 50;
+
+    #[inline]
+    pub(crate) fn new(units: i64) -> Self {
+        Self(Cell::new(units))
+    }
+
+    /// Takes some units. Returns whether the work is still within its limit; once it is not, it stays so.
+    #[inline]
+    pub fn charge(&self, units: usize) -> bool {
+        self.0.set(self.0.get().saturating_sub_unsigned(units as u64));
+        !self.is_exhausted()
+    }
+
+    /// Whether more has been charged than the limit allows.
+    #[inline]
+    pub fn is_exhausted(&self) -> bool {
+        self.0.get() < 0
+    }
+
+    /// Charges for making a string of `bytes`, and for its share of the collections.
+    #[inline]
+    pub fn charge_string(&self, bytes: usize) -> bool {
+        self.charge(Self::NEW_STRING + bytes / 8)
+    }
+
+    /// Compares two strings, unless that is past the limit.
+    #[inline]
+    pub fn compare(&self, left: &[u8], right: &[u8]) -> Option<bool> {
+        if left.len() != right.len() {
+            return Some(false);
+        }
+        self.charge(left.len() / 16).then(|| left == right)
+    }
+
+    /// Charges for reporting a fault that has this stack trace.
+    pub fn charge_fault(&self, trace: &StackTrace) -> bool {
+        let frames = trace.frames().map(|frame| Self::TRACE_FRAME + 2 * frame.function.len());
+        self.charge(Self::FAULT + frames.sum::<usize>())
+    }
+}
