@@ -1,5 +1,6 @@
 //! Script faults, their stack traces, and what a host can do about them.
 
+use std::any::Any;
 use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
@@ -36,7 +37,11 @@ struct Details<K> {
 /// The facts behind a fault, such as a symbol and an index. They become words only when the fault
 /// is shown.
 #[derive(Clone)]
-struct Explanation(Arc<dyn fmt::Display + Send + Sync>);
+struct Explanation(Arc<dyn Facts>);
+
+trait Facts: Any + fmt::Display + Send + Sync {}
+
+impl<T: Any + fmt::Display + Send + Sync> Facts for T {}
 
 impl fmt::Debug for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -76,6 +81,13 @@ impl<K: Copy> Fault<K> {
     /// every engine. The wording is for people, and may change in any release.
     pub fn explanation(&self) -> Option<String> {
         self.0.explanation.as_ref().map(|explanation| explanation.0.to_string())
+    }
+
+    /// The facts that were given to [`explained`](Self::explained), if they have the type `T`.
+    #[doc(hidden)]
+    pub fn facts<T: Any>(&self) -> Option<&T> {
+        let facts: &dyn Any = &*self.0.explanation.as_ref()?.0;
+        facts.downcast_ref()
     }
 
     /// The error that a host function gave, if that was the cause.

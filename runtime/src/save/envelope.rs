@@ -4,7 +4,7 @@
 //! |--:|---|
 //! | 0 | [`MAGIC`] |
 //! | 8 | the BLAKE3 hash of all that follows it |
-//! | 40 | the version of this kind of save, in 32 bits, little-endian; the state may change with that |
+//! | 40 | the version, in 32 bits, little-endian; everything after it may change with that |
 //! | 44 | in postcard's encoding: the kind of save, the hash of each script, and the state |
 
 use serde::Serialize;
@@ -15,17 +15,18 @@ use crate::Fingerprint;
 
 const MAGIC: [u8; 8] = *b"\x89SLSAVE\n";
 const CHECKSUM_END: usize = MAGIC.len() + blake3::OUT_LEN;
-const FIRST_VERSION: u32 = 1;
+/// The latest version of any kind of save. A kind whose state has never changed still has version 1.
+const LATEST_VERSION: u32 = 2;
 
 /// The most characters of a stranger's text that a message repeats.
 const MAX_SHOWN: usize = 40;
 
-/// A save of some `kind` that has only one version, whose state belongs to these scripts.
+/// A save of some `kind`, in version 1, whose state belongs to these scripts.
 pub fn write(kind: &str, scripts: &[Fingerprint], state: &impl Serialize) -> Vec<u8> {
-    write_version(FIRST_VERSION, kind, scripts, state)
+    write_version(1, kind, scripts, state)
 }
 
-/// A save in one `version` of some `kind`, whose state belongs to these scripts.
+/// A save of some `kind`, whose state has the format of this `version` and belongs to these scripts.
 pub fn write_version(
     version: u32,
     kind: &str,
@@ -46,27 +47,24 @@ pub fn seal(save: &mut [u8]) {
     }
 }
 
-/// The version that a save claims to have, by which a VM chooses the type to read it as. Nothing is checked.
-pub fn version(save: &[u8]) -> Option<u32> {
-    save.get(CHECKSUM_END..)?.first_chunk().copied().map(u32::from_le_bytes)
-}
-
-/// The state in a save that must be of this kind, which has only one version, and for these scripts.
+/// The state in a save that must be of this kind, in version 1, and for these scripts.
 pub fn read<T: DeserializeOwned>(
     save: &[u8],
     kind: &str,
     scripts: &[Fingerprint],
 ) -> Result<T, SaveError> {
-    read_version(FIRST_VERSION, save, kind, scripts)
+    let (_, state) = open(save, 1, kind, scripts)?;
+    decode(state)
 }
 
-/// The state in a save that must be in the `expected` version of this kind, and for these scripts.
-pub fn read_version<T: DeserializeOwned>(
-    expected: u32,
-    save: &[u8],
+/// The version and the encoded state of a save that must be of this kind and for these scripts.
+/// `latest` is the kind's latest version.
+pub fn open<'a>(
+    save: &'a [u8],
+    latest: u32,
     kind: &str,
     scripts: &[Fingerprint],
-) -> Result<T, SaveError> {
+) -> Result<(u32, &'a [u8]), SaveError> {
     let rest = save.strip_prefix(&MAGIC).ok_or(SaveError::Foreign)?;
     let (checksum, rest) =
         rest.split_first_chunk::<{ blake3::OUT_LEN }>().ok_or(SaveError::Damaged)?;
@@ -75,20 +73,28 @@ pub fn read_version<T: DeserializeOwned>(
         .filter(|_| blake3::hash(rest) == *checksum)
         .ok_or(SaveError::Damaged)?;
     let version = u32::from_le_bytes(*version);
-    let unreadable =
-        if version > expected { SaveError::Newer(version) } else { SaveError::Damaged };
+    if version == 0 {
+        return Err(SaveError::Damaged);
+    } else if version > LATEST_VERSION {
+        return Err(SaveError::Newer(version));
+    }
 
     let ((found, made_with), rest): ((&str, Vec<Fingerprint>), _) =
-        postcard::take_from_bytes(rest).map_err(|_| unreadable.clone())?;
+        postcard::take_from_bytes(rest).map_err(|_| SaveError::Damaged)?;
     if found != kind {
         let found = found.escape_default().take(MAX_SHOWN).collect();
         return Err(SaveError::OtherKind { found, expected: kind.into() });
-    } else if version != expected {
-        return Err(unreadable);
+    } else if version > latest {
+        return Err(SaveError::Newer(version));
     } else if made_with != scripts {
         return Err(SaveError::OtherScripts);
     }
-    match postcard::take_from_bytes(rest) {
+    Ok((version, rest))
+}
+
+/// Decodes the state that [`open`] has found.
+pub fn decode<T: DeserializeOwned>(state: &[u8]) -> Result<T, SaveError> {
+    match postcard::take_from_bytes(state) {
         Ok((state, [])) => Ok(state),
         _ => Err(SaveError::Damaged),
     }

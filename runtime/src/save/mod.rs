@@ -10,7 +10,7 @@ mod strings;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::envelope::{read, read_version, seal, version, write, write_version};
+pub use self::envelope::{decode, open, read, seal, write, write_version};
 pub use self::numbers::{FIRST_RESTORED_GENERATION, unused_generation, unused_number};
 pub use self::strings::{Restored, SavedStrings};
 use crate::abi::Frame;
