@@ -15,6 +15,7 @@ mod fault;
 mod fingerprint;
 mod float;
 pub mod float_mode;
+mod generations;
 mod helpers;
 mod hint;
 mod landings;
@@ -43,6 +44,7 @@ pub use crate::fault::{Fault, HostError, Recovery, StackTrace, TraceFrame};
 pub use crate::fingerprint::{Fingerprint, Part};
 pub use crate::float::truncate;
 pub use crate::float_mode::{in_default_float_mode, in_host_float_mode};
+pub use crate::generations::GenerationFloor;
 pub use crate::helpers::{helper, host_call, host_step};
 pub use crate::hint::cold_path;
 pub use crate::limits::{

@@ -23,7 +23,7 @@ pub enum FaultKind {
     Length,
     /// A store to a removed entity, or a builtin method of one.
     Removed,
-    /// An import that no module exports and that the host has not bound.
+    /// An import that no module exports and that the host has not bound, or an animation that no tree lists.
     Unresolved,
     /// A call would make too many frames, or too many threads.
     Depth,
@@ -39,16 +39,18 @@ pub enum FaultKind {
     Loop,
     /// Fatal: an operand or a marker is missing, or the stack is past its limit.
     Stack,
-    /// Fatal: the budget of instructions is used up.
+    /// Fatal: the budget is used up, by instructions or by the work of errors and builtins.
     Budget,
     /// Fatal: the heap is past its limit.
     Memory,
+    /// Fatal: the thread has reached bytes that are not an instruction.
+    Instruction,
 }
 
 impl FaultKind {
     /// Whether it kills the thread.
     pub fn is_fatal(self) -> bool {
-        matches!(self, Self::Loop | Self::Stack | Self::Budget | Self::Memory)
+        matches!(self, Self::Loop | Self::Stack | Self::Budget | Self::Memory | Self::Instruction)
     }
 }
 
@@ -70,6 +72,7 @@ impl fmt::Display for FaultKind {
             Self::Stack => "broken or full stack",
             Self::Budget => "out of instructions",
             Self::Memory => "out of memory",
+            Self::Instruction => "bad instruction",
         })
     }
 }
@@ -95,6 +98,27 @@ pub enum Error {
     #[error("a script is already running")]
     Running,
     /// One more thread, frame or nested run would be past the limit.
-    #[error("there are too many {0}")]
+    #[error("there are too many {0}; {remedy}", remedy = remedy(.0))]
     TooMany(&'static str),
+}
+
+// The things that an `Error::TooMany` counts.
+pub(crate) const ARGUMENTS: &str = "arguments";
+pub(crate) const FRAMES: &str = "frames";
+pub(crate) const NESTED_RUNS: &str = "nested runs";
+pub(crate) const RUNS_ON_THE_STACK: &str = "nested runs for the thread's stack";
+pub(crate) const THREADS: &str = "threads";
+
+/// How to allow more of the things that an [`Error::TooMany`] counts.
+fn remedy(things: &str) -> String {
+    let limit = match things {
+        ARGUMENTS => "stack_slots",
+        FRAMES => "call_depth",
+        NESTED_RUNS => "nesting",
+        THREADS => "instances",
+        _ => return "give the thread a larger stack".into(),
+    };
+    format!(
+        "raise the limit `{limit}` with `Limits::{limit}`, `sl_set_limit` or `--limit {limit}=N`"
+    )
 }

@@ -10,7 +10,7 @@ use scriptlift_runtime::{Module, Text};
 
 use crate::container::{self, Container, MAGIC};
 use crate::script::module_path;
-use crate::{Folders, Linker, Problem, Program, listing, standin};
+use crate::{Folders, Linker, Problem, Program, Shadowing, listing, standin};
 
 /// A linker for each list of roots and each extension.
 type Linkers = HashMap<(Vec<PathBuf>, Vec<u8>), Linker>;
@@ -80,6 +80,12 @@ impl Frontend for Program {
                 *module == self.modules[0].path
             };
         self.problems.iter().filter(is_own).map(Problem::to_string).collect()
+    }
+
+    fn shadowed(&self) -> Vec<String> {
+        let shadowings = self.shadowings();
+        let own = shadowings.iter().filter(|shadowing| shadowing.module == self.modules[0].path);
+        own.map(Shadowing::to_string).collect()
     }
 
     fn list(file: &[u8], limits: LoadLimits, function: Option<&[u8]>) -> Result<String, LoadError> {

@@ -6,6 +6,7 @@
 
 mod analysis;
 mod builtins;
+mod cause;
 mod container;
 mod fault;
 mod frontend;
@@ -25,12 +26,15 @@ mod program;
 mod script;
 mod slot;
 mod standin;
+mod work;
 
 pub use crate::fault::{Error, Fault, FaultKind};
 pub use crate::host::{
     Animation, Array, Break, Call, Machine, Object, Store, ThreadInfo, ThreadState, Value,
 };
 pub use crate::ops::hash;
-pub use crate::program::{Folders, Function, Import, LinkError, Linker, Problem, Program};
+pub use crate::program::{
+    Folders, Function, Import, LinkError, Linker, Namesake, Problem, Program, Shadowing,
+};
 #[doc(hidden)]
 pub use crate::standin::Rehearsal;

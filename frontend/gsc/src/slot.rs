@@ -129,6 +129,8 @@ impl Types {
     pub(crate) const FLOAT: Self = Self::of(&[Tag::Float]);
     pub(crate) const VECTOR: Self = Self::of(&[Tag::Vector]);
     pub(crate) const STRING: Self = Self::of(&[Tag::String]);
+    pub(crate) const LOCALIZED: Self = Self::of(&[Tag::Localized]);
+    pub(crate) const FLOAT_OR_VECTOR: Self = Self::of(&[Tag::Float, Tag::Vector]);
     pub(crate) const OBJECT: Self = Self::of(&[Tag::Object]);
     pub(crate) const ARRAY: Self = Self::of(&[Tag::Array]);
     pub(crate) const NUMBER: Self = Self::of(&[Tag::Int, Tag::Float]);

@@ -155,6 +155,7 @@ impl Subject<'_> {
         let chain = self.chain(position);
         let next = position + chain.len() as u32;
         match chain[0] {
+            Op::Flawed(flaw) => return Err(flaw.description()),
             Op::End => return Ok(SmallVec::new()),
             Op::Return => return shape.pop().map(|_| SmallVec::new()),
             Op::Jump(target) => return Ok(smallvec![target.position]),
@@ -209,6 +210,7 @@ impl Subject<'_> {
             Op::Constant(tag, _) | Op::Linked(tag, _) => (0, Some(tag.into())),
             Op::Vector(_) => (0, Some(Types::VECTOR)),
             Op::Function(_) => (0, Some(Types::of(&[Tag::Function, Tag::Undefined]))),
+            Op::UnlistedAnimation => (0, Some(Types::UNDEFINED)),
             Op::This => (0, Some(RECEIVER)),
             Op::EmptyArray => (0, Some(Types::ARRAY)),
             Op::Local { local, .. } => (0, Some(*shape.local(local)?)),

@@ -1,11 +1,10 @@
 //! Making, searching and rearranging arrays.
 
-use hashbrown::HashSet;
-
+use super::distinct::Distinct;
 use super::{Invocation, Outcome};
 use crate::heap::{Contents, ENTRY_BYTES, Heap, Key};
-use crate::slot::{Slot, Tag, Types};
-use crate::{FaultKind, guesses, ops};
+use crate::slot::{Slot, Tag};
+use crate::{FaultKind, guesses, ops, work};
 
 /// An array with more elements could not number them all.
 const MAX_NUMBERED: usize = *Key::INTS.end() as usize + 1;
@@ -18,7 +17,7 @@ pub(super) fn first_key(call: &mut Invocation<'_, '_>) -> Outcome {
 
 #[inline]
 pub(super) fn next_key(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (array, key) = (call.array(0)?, Key::of(call.get(1))?);
+    let (array, key) = (call.array(0)?, call.key(1)?);
     let contents = &call.heap().arrays[array].contents;
     let next = contents.get(key).is_defined().then(|| contents.key_after(Some(key)));
     Ok(next.flatten().map_or(Slot::UNDEFINED, Key::value))
@@ -26,28 +25,38 @@ pub(super) fn next_key(call: &mut Invocation<'_, '_>) -> Outcome {
 
 pub(super) fn of_arguments(call: &mut Invocation<'_, '_>) -> Outcome {
     let values = call.all();
+    call.add_work(values.len());
     Ok(call.heap().list(values))
 }
 
 pub(super) fn keys(call: &mut Invocation<'_, '_>) -> Outcome {
     let entries = entries(call, 0)?;
-    numberable(&entries)?;
+    numberable(call, entries.len())?;
     Ok(call.heap().list(entries.into_iter().rev().map(|(key, _)| key.value())))
 }
 
 pub(super) fn copy(call: &mut Invocation<'_, '_>) -> Outcome {
     let (array, heap) = (call.array(0)?, call.heap());
     let copy = guesses::copy_of(heap, array);
-    Ok(heap.new_array(copy))
+    call.add_work(copy.work());
+    Ok(call.heap().new_array(copy))
 }
 
+/// The entries of an argument, which are about to be made into another array.
 fn entries(call: &mut Invocation<'_, '_>, index: u32) -> Result<Vec<(Key, Slot)>, FaultKind> {
     let array = call.array(index)?;
-    Ok(call.heap().arrays[array].contents.entries().collect())
+    let contents = &call.exec.world().heap.arrays[array].contents;
+    call.add_work(
+        contents.size as usize * if contents.is_packed() { 4 } else { 2 * work::ELEMENT },
+    );
+    Ok(contents.entries().collect())
 }
 
-fn numberable<T>(elements: &[T]) -> Result<(), FaultKind> {
-    (elements.len() <= MAX_NUMBERED).then_some(()).ok_or(FaultKind::Range)
+fn numberable(call: &Invocation<'_, '_>, elements: usize) -> Result<(), FaultKind> {
+    if elements > MAX_NUMBERED {
+        return Err(call.refuse(0, FaultKind::Range, "would need a key past 8,388,607"));
+    }
+    Ok(())
 }
 
 /// A value as it is matched.
@@ -59,13 +68,9 @@ fn matches(heap: &Heap, a: Slot, b: Slot) -> bool {
     ops::equal(plain(heap, a), plain(heap, b)) == Ok(true)
 }
 
-/// The second argument, which must be there even if it is undefined.
-fn sought(call: &Invocation<'_, '_>) -> Result<Slot, FaultKind> {
-    (call.count > 1).then(|| call.get(1)).ok_or(FaultKind::Type)
-}
-
 pub(super) fn contains(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (array, sought, heap) = (call.array(0)?, sought(call)?, &*call.heap());
+    let (array, sought, heap) = (call.array(0)?, call.required(1)?, &call.exec.world().heap);
+    call.add_work(heap.arrays[array].contents.work());
     let mut values = heap.arrays[array].contents.values().filter(|value| value.is_defined());
     Ok(values.any(|value| matches(heap, value, sought)).into())
 }
@@ -82,7 +87,7 @@ fn rebuilt(entries: Vec<(Key, Slot)>, keeps_keys: bool) -> Contents {
 
 fn remove(call: &mut Invocation<'_, '_>, is_doomed: impl Fn(&Heap, Key, Slot) -> bool) -> Outcome {
     let (array, keeps_keys, entries) = (call.array(0)?, call.int_or(2, 0)? != 0, entries(call, 0)?);
-    numberable(&entries)?;
+    numberable(call, entries.len())?;
     let heap = call.heap();
     let (doomed, kept): (Vec<_>, _) =
         entries.into_iter().partition(|&(key, value)| is_doomed(heap, key, value));
@@ -92,98 +97,68 @@ fn remove(call: &mut Invocation<'_, '_>, is_doomed: impl Fn(&Heap, Key, Slot) ->
 }
 
 pub(super) fn remove_value(call: &mut Invocation<'_, '_>) -> Outcome {
-    let sought = sought(call)?;
+    let sought = call.required(1)?;
     remove(call, |heap, _, value| matches(heap, value, sought))
 }
 
 pub(super) fn remove_index(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (array, doomed) = (call.array(0)?, Key::of(call.get(1))?);
+    let (array, doomed) = (call.array(0)?, call.key(1)?);
     let (keeps_keys, heap) = (call.int_or(2, 0)? != 0, call.heap());
-    // Then nothing has to be renumbered.
-    if keeps_keys || doomed == Key::index(heap.arrays[array].contents.packed.wrapping_sub(1)) {
+    let contents = &mut heap.arrays[array].contents;
+    if keeps_keys {
         heap.put(array, doomed, Slot::UNDEFINED);
-        return Ok(Slot::UNDEFINED);
+    } else if !contents.is_packed() {
+        return remove(call, |_, key, _| key == doomed);
+    } else if let Ok(index) = doomed.value().expect(Tag::Int)
+        && index < contents.size
+    {
+        let (moved, removed) = (contents.size - index, contents.remove_packed(index));
+        heap.release(removed);
+        call.add_work(work::of_moved_slots(moved as usize));
     }
-    remove(call, |_, key, _| key == doomed)
+    Ok(Slot::UNDEFINED)
 }
 
 pub(super) fn insert(call: &mut Invocation<'_, '_>) -> Outcome {
     let (array, value, index) = (call.array(0)?, call.get(1), call.int(2)?.max(0) as u32);
-    let heap = call.heap();
-    let Contents { size, packed, .. } = heap.arrays[array].contents;
+    let contents = &call.heap().arrays[array].contents;
+    let (size, is_packed) = (contents.size, contents.is_packed());
     if !value.is_defined() {
-        return Err(FaultKind::Type);
-    } else if size as usize >= MAX_NUMBERED {
-        return Err(FaultKind::Range);
-    } else if packed == size && index >= size {
-        heap.put(array, Key::index(size), value);
-    } else {
-        let mut values: Vec<_> =
-            heap.arrays[array].contents.entries().map(|(_, value)| value).collect();
-        values.insert(index.min(size) as usize, value);
-        heap.hold(value);
-        heap.charge(ENTRY_BYTES);
-        heap.arrays[array].contents = values.into_iter().collect();
+        return Err(call.refuse(1, FaultKind::Type, "must not be undefined"));
     }
+    numberable(call, size as usize + 1)?;
+    if !is_packed {
+        let values = entries(call, 0)?.into_iter().map(|(_, value)| value);
+        call.heap().arrays[array].contents = values.collect();
+    }
+    let (index, heap) = (index.min(size), call.heap());
+    heap.hold(value);
+    heap.charge(ENTRY_BYTES);
+    heap.arrays[array].contents.insert_packed(index, value);
+    call.add_work(work::of_moved_slots((size - index) as usize));
     Ok(Slot::UNDEFINED)
 }
 
 pub(super) fn combine(call: &mut Invocation<'_, '_>) -> Outcome {
     let (mut taken, more) = (entries(call, 0)?, entries(call, 1)?);
-    let (allows_duplicates, keeps_keys, heap) = (call.int(2)? != 0, call.int(3)? != 0, call.heap());
-    let mut seen = Seen::default();
-    taken
-        .iter()
-        .filter(|_| !allows_duplicates)
-        .for_each(|&(_, value)| seen.add(plain(heap, value)));
-    for (key, value) in more {
-        if allows_duplicates || seen.add_if_new(plain(heap, value)) {
-            taken.push((key, value));
+    let (allows_duplicates, keeps_keys) = (call.int(2)? != 0, call.int(3)? != 0);
+    if allows_duplicates {
+        taken.extend(more);
+    } else {
+        call.add_work((taken.len() + more.len()) * 3 * work::ELEMENT);
+        let (heap, mut distinct) = (&*call.heap(), Distinct::default());
+        for &(_, value) in &taken {
+            distinct.add(plain(heap, value));
+        }
+        for (key, value) in more {
+            if !distinct.contains(plain(heap, value)) {
+                distinct.add(plain(heap, value));
+                taken.push((key, value));
+            }
         }
     }
-    numberable(&taken)?;
-    let contents = rebuilt(taken, keeps_keys);
+    numberable(call, taken.len())?;
+    let (contents, heap) = (rebuilt(taken, keeps_keys), call.heap());
     contents.values().for_each(|value| heap.hold(value));
     Ok(heap.new_array(contents))
-}
-
-/// Some values. Floats and vectors match values of other types too, so they cannot be hashed.
-#[derive(Default)]
-struct Seen {
-    exact: HashSet<(Tag, u32)>,
-    ints: Vec<Slot>,
-    inexact: Vec<Slot>,
-}
-
-impl Seen {
-    fn identity(value: Slot) -> Option<(Tag, u32)> {
-        match value.tag {
-            Tag::Undefined => Some((Tag::Undefined, 0)),
-            tag => Types::IDENTITY.has(tag).then_some((tag, value.word)),
-        }
-    }
-
-    fn add(&mut self, value: Slot) {
-        self.exact.extend(Self::identity(value));
-        match value.tag {
-            Tag::Int => self.ints.push(value),
-            Tag::Float | Tag::Vector => self.inexact.push(value),
-            _ => {}
-        }
-    }
-
-    fn add_if_new(&mut self, value: Slot) -> bool {
-        let is_among =
-            |others: &[Slot]| others.iter().any(|&other| ops::equal(other, value) == Ok(true));
-        let is_old = Self::identity(value).is_some_and(|identity| self.exact.contains(&identity))
-            || match value.tag {
-                Tag::Int => is_among(&self.inexact),
-                Tag::Float | Tag::Vector => is_among(&self.inexact) || is_among(&self.ints),
-                _ => false,
-            };
-        if !is_old {
-            self.add(value);
-        }
-        !is_old
-    }
 }

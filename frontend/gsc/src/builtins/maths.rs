@@ -4,24 +4,61 @@ use scriptlift_runtime::truncate;
 
 use super::{Invocation, Outcome};
 use crate::ops::text;
-use crate::slot::Tag;
+use crate::slot::{Tag, Types};
 use crate::{FaultKind, guesses};
 
 const RADIANS: f32 = 0.017_453_292;
 const DEGREES: f32 = 57.295_776;
 
-pub(super) fn int(call: &mut Invocation<'_, '_>) -> Outcome {
-    match call.get(0).tag {
-        Tag::String => Ok(text::to_int(&call.text(0)?).into()),
-        Tag::Float => Ok(truncate(call.number(0)?).into()),
-        _ => Ok(call.int(0)?.into()),
+/// An argument as the builtin `int` converts it.
+pub(super) fn to_int(call: &Invocation<'_, '_>, index: u32) -> Result<i32, FaultKind> {
+    match call.get(index).tag {
+        Tag::Int => call.int(index),
+        Tag::Float => call.number(index).map(truncate),
+        Tag::String => Ok(text::to_int(&call.text(index)?)),
+        _ => Err(call.expected(index, Types::NUMBER | Types::STRING)),
     }
 }
 
-pub(super) fn float(call: &mut Invocation<'_, '_>) -> Outcome {
-    match call.get(0).tag {
-        Tag::String => Ok(text::to_float(&call.text(0)?).into()),
-        _ => Ok(call.number(0)?.into()),
+/// An argument as the builtin `float` converts it.
+pub(super) fn to_float(call: &Invocation<'_, '_>, index: u32) -> Result<f32, FaultKind> {
+    match call.get(index).tag {
+        Tag::Int | Tag::Float => call.number(index),
+        Tag::String => Ok(text::to_float(&call.text(index)?)),
+        _ => Err(call.expected(index, Types::NUMBER | Types::STRING)),
+    }
+}
+
+/// The number of bits up to the highest one that is set.
+pub(super) fn bit_count(call: &mut Invocation<'_, '_>) -> Outcome {
+    Ok(((i32::BITS - to_int(call, 0)?.leading_zeros()) as i32).into())
+}
+
+/// A fraction of the way from one number to another. The fraction is kept between 0 and 1.
+pub(super) fn lerp(call: &mut Invocation<'_, '_>) -> Outcome {
+    let (from, to, fraction) = (call.number(0)?, call.number(1)?, call.number(2)?);
+    let fraction = if fraction > 0.0 { fraction.min(1.0) } else { 0.0 };
+    Ok(((to - from) * fraction + from).into())
+}
+
+/// Moves a number, or each axis of a vector, toward a target: by the difference times a rate and a time,
+/// and never past it.
+pub(super) fn track(call: &mut Invocation<'_, '_>) -> Outcome {
+    let (rate, time) = (call.number(2)?, call.number(3)?);
+    let approach = |target: f32, current: f32| {
+        let difference = target - current;
+        let step = rate * difference * time;
+        if difference.abs() > 0.001 && step.abs() <= difference.abs() {
+            current + step
+        } else {
+            target
+        }
+    };
+    if call.get(0).tag == Tag::Vector {
+        let (target, current) = (call.vector(0)?, call.vector(1)?);
+        Ok([0, 1, 2].map(|axis| approach(target[axis], current[axis])).into())
+    } else {
+        Ok(approach(call.number(0)?, call.number(1)?).into())
     }
 }
 
@@ -41,14 +78,16 @@ pub(super) fn sine_and_cosine(degrees: f32) -> (f32, f32) {
 
 pub(super) fn tangent(call: &mut Invocation<'_, '_>) -> Outcome {
     match sine_and_cosine(call.number(0)?) {
-        (_, 0.0) => Err(FaultKind::Divide),
+        (_, 0.0) => Err(call.refuse(0, FaultKind::Divide, "has a cosine of 0")),
         (sine, cosine) => Ok((sine / cosine).into()),
     }
 }
 
 pub(super) fn inverse(call: &Invocation<'_, '_>, function: fn(f64) -> f64, bound: f32) -> Outcome {
     match call.number(0)? {
-        number if number.abs() > bound => Err(FaultKind::Range),
+        number if number.abs() > bound => {
+            Err(call.refuse(0, FaultKind::Range, "must be from -1 to 1"))
+        }
         number => Ok((through(function, number) * DEGREES).into()),
     }
 }
@@ -82,6 +121,38 @@ pub(super) fn normalize(call: &mut Invocation<'_, '_>) -> Outcome {
     Ok(if length == 0.0 { vector } else { scaled(vector, 1.0 / length) }.into())
 }
 
+fn difference(a: [f32; 3], b: [f32; 3]) -> [f32; 3] {
+    [0, 1, 2].map(|axis| a[axis] - b[axis])
+}
+
+pub(super) fn square_distance(a: [f32; 3], b: [f32; 3]) -> f32 {
+    square(difference(a, b))
+}
+
+/// The point on the segment between the first two arguments that is nearest to the third.
+pub(super) fn nearest_on_segment(call: &mut Invocation<'_, '_>) -> Outcome {
+    let (start, end, point) = (call.vector(0)?, call.vector(1)?, call.vector(2)?);
+    let segment = difference(end, start);
+    if square(segment) == 0.0 {
+        return Err(call.refuse(1, FaultKind::Range, "must differ from argument 1"));
+    }
+    let fraction = dot(segment, difference(point, start)) / square(segment);
+    let nearest = if fraction > 1.0 {
+        end
+    } else if fraction >= 0.0 {
+        [0, 1, 2].map(|axis| fraction * segment[axis] + start[axis])
+    } else {
+        start
+    };
+    Ok(nearest.into())
+}
+
+/// Turns a point by some angles. Its axes are forward, left and up.
+pub(super) fn rotate(call: &mut Invocation<'_, '_>) -> Outcome {
+    let ([x, y, z], [forward, right, up]) = (call.vector(0)?, axes(call.vector(1)?));
+    Ok([0, 1, 2].map(|axis| x * forward[axis] - y * right[axis] + z * up[axis]).into())
+}
+
 /// Forward, right and up.
 pub(super) fn axes(angles: [f32; 3]) -> [[f32; 3]; 3] {
     let [(sp, cp), (sy, cy), (sr, cr)] = angles.map(sine_and_cosine);
@@ -102,9 +173,28 @@ pub(super) fn angles(call: &mut Invocation<'_, '_>) -> Outcome {
     Ok([positive(-angle(z, (x * x + y * y).sqrt())), positive(angle(y, x)), 0.0].into())
 }
 
-pub(super) fn clamp_angle(call: &mut Invocation<'_, '_>) -> Outcome {
-    let angle = (call.number(0)? + 180.0) % 360.0;
-    Ok((if angle < 0.0 { angle + 360.0 } else { angle } - 180.0).into())
+/// The same direction as an angle, from -180 up to 180 degrees.
+pub(super) fn signed_angle(degrees: f32) -> f32 {
+    let angle = (degrees + 180.0) % 360.0;
+    (if angle < 0.0 { angle + 360.0 } else { angle }) - 180.0
+}
+
+/// The same direction as an angle, from 0 to 360 degrees.
+pub(super) fn positive_angle(degrees: f32) -> f32 {
+    let turns = degrees / 360.0;
+    (turns - turns.floor()) * 360.0
+}
+
+/// How far an angle is from 0, the shorter way round.
+pub(super) fn angle_from_zero(call: &mut Invocation<'_, '_>) -> Outcome {
+    let angle = positive_angle(call.number(0)?);
+    Ok(if angle <= 180.0 { angle } else { 360.0 - angle }.into())
+}
+
+/// A fraction of the way from one angle to another, the shorter way round.
+pub(super) fn lerp_angle(call: &mut Invocation<'_, '_>) -> Outcome {
+    let (from, to, fraction) = (call.number(0)?, call.number(1)?, call.number(2)?);
+    Ok((from + fraction * signed_angle(to - from)).into())
 }
 
 /// Fifteen random bits.
@@ -114,11 +204,25 @@ fn roll(call: &mut Invocation<'_, '_>) -> u32 {
     *seed >> 17
 }
 
-pub(super) fn random_int(call: &mut Invocation<'_, '_>, low: i32, high: i32) -> Outcome {
+/// A random int from `low` up to `high`, which is greater.
+fn roll_between(call: &mut Invocation<'_, '_>, low: i32, high: i32) -> Outcome {
     let (low, high) = (i64::from(low), i64::from(high));
-    (low < high)
-        .then(|| ((low + ((i64::from(roll(call)) * (high - low)) >> 15)) as i32).into())
-        .ok_or(FaultKind::Range)
+    Ok(((low + ((i64::from(roll(call)) * (high - low)) >> 15)) as i32).into())
+}
+
+pub(super) fn random_int(call: &mut Invocation<'_, '_>) -> Outcome {
+    match call.int(0)? {
+        high @ 1.. => roll_between(call, 0, high),
+        _ => Err(call.refuse(0, FaultKind::Range, "must be greater than 0")),
+    }
+}
+
+pub(super) fn random_int_range(call: &mut Invocation<'_, '_>) -> Outcome {
+    let (low, high) = (call.int(0)?, call.int(1)?);
+    if low >= high {
+        return Err(call.refuse(1, FaultKind::Range, "must be greater than argument 1"));
+    }
+    roll_between(call, low, high)
 }
 
 pub(super) fn random_float(call: &mut Invocation<'_, '_>, low: f32, high: f32) -> Outcome {
@@ -127,5 +231,8 @@ pub(super) fn random_float(call: &mut Invocation<'_, '_>, low: f32, high: f32) -
 
 pub(super) fn random_float_range(call: &mut Invocation<'_, '_>) -> Outcome {
     let (low, high) = (call.number(0)?, call.number(1)?);
-    if low > high { Err(FaultKind::Range) } else { random_float(call, low, high) }
+    if low > high {
+        return Err(call.refuse(1, FaultKind::Range, "must not be less than argument 1"));
+    }
+    random_float(call, low, high)
 }

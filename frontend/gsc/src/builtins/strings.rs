@@ -1,7 +1,8 @@
 //! Searching and cutting strings.
 
 use super::{Invocation, Outcome};
-use crate::FaultKind;
+use crate::slot::{Slot, Tag};
+use crate::{FaultKind, work};
 
 pub(super) fn contains(call: &mut Invocation<'_, '_>) -> Outcome {
     Ok(memchr::memmem::find(&call.text(0)?, &call.text(1)?).is_some().into())
@@ -9,7 +10,8 @@ pub(super) fn contains(call: &mut Invocation<'_, '_>) -> Outcome {
 
 pub(super) fn part(call: &mut Invocation<'_, '_>) -> Outcome {
     let (text, from, to) = (call.text(0)?, call.int(1)?, call.int_or(2, i32::MAX)?);
-    let from = usize::try_from(from).map_err(|_| FaultKind::Range)?;
+    let from = usize::try_from(from)
+        .map_err(|_| call.refuse(1, FaultKind::Range, "must not be negative"))?;
     Ok(call.heap().string(text.get(from..text.len().min(to.max(0) as usize)).unwrap_or_default()))
 }
 
@@ -18,6 +20,23 @@ pub(super) fn tokens(call: &mut Invocation<'_, '_>) -> Outcome {
     call.text(1)?.iter().for_each(|&byte| is_delimiter[usize::from(byte)] = true);
     let pieces =
         text.split(|&byte| is_delimiter[usize::from(byte)]).filter(|piece| !piece.is_empty());
+    Ok(array_of(call, pieces))
+}
+
+/// Unlike [`tokens`], this keeps the empty pieces.
+pub(super) fn split_at_spaces(call: &mut Invocation<'_, '_>) -> Outcome {
+    let text = call.text(0)?;
+    Ok(array_of(call, text.split(|&byte| byte == b' ')))
+}
+
+fn array_of<'t>(call: &mut Invocation<'_, '_>, pieces: impl Iterator<Item = &'t [u8]>) -> Slot {
     let pieces: Vec<_> = pieces.map(|piece| call.heap().string(piece)).collect();
-    Ok(call.heap().list(pieces))
+    call.add_work(pieces.len() * work::ELEMENT);
+    call.heap().list(pieces)
+}
+
+/// The localised string that has some text as its key.
+pub(super) fn localize(call: &mut Invocation<'_, '_>) -> Outcome {
+    let key = call.text_or_key(0)?;
+    Ok(Slot { tag: Tag::Localized, ..call.heap().string(&key) })
 }

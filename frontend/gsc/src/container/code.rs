@@ -1,8 +1,6 @@
 //! Reads one instruction or one switch table, and looks its operands up in the file's tables.
 
-use scriptlift_common::LoadError;
-
-use super::{Container, Cursor, Str};
+use super::{Container, Cursor, Flaw, Str};
 use crate::opcode::{Layout, Opcode};
 
 /// What is added to an int case, which has 24 bits.
@@ -25,8 +23,8 @@ pub(crate) enum Operand<'a> {
     Names(Vec<u32>),
     /// A tree, and the number that stands in for it.
     Tree(Str<'a>, u32),
-    /// A tree and a name.
-    Animation([Str<'a>; 2]),
+    /// A tree and a name, unless no tree lists the animation.
+    Animation(Option<[Str<'a>; 2]>),
     Import(u32),
     /// The offset of an instruction or a table.
     Target(u32),
@@ -39,6 +37,7 @@ pub(crate) enum Case<S> {
     Default,
 }
 
+#[derive(Default)]
 pub(crate) struct Table {
     /// Each case and its target. A string is the index of a fixup.
     pub(crate) cases: Vec<(Case<u32>, u32)>,
@@ -69,39 +68,50 @@ impl<'a> Container<'a> {
         &self,
         offset: u32,
         spare: Option<&mut Spare>,
-    ) -> Result<Instruction<'a>, LoadError> {
-        let mut decoder = Decoder::new(self, offset, "an instruction", spare);
-        let byte = decoder.cursor.number(1)? as u8;
-        let unknown = || LoadError::new(offset as usize, format!("{byte:#04x} is not an opcode"));
-        let opcode = Opcode::from_byte(byte).ok_or_else(unknown)?;
+    ) -> Result<Instruction<'a>, Flaw> {
+        let mut decoder = Decoder::new(self, offset, spare);
+        let opcode = Opcode::from_byte(decoder.number(1)? as u8).ok_or(Flaw::UnknownOpcode)?;
         let operand = decoder.operand(opcode, offset)?;
         Ok(Instruction { offset, end: decoder.cursor.offset, opcode, operand })
     }
 
-    pub(crate) fn table(&self, offset: u32, spare: Option<&mut Spare>) -> Result<Table, LoadError> {
-        let mut decoder = Decoder::new(self, offset, "a switch table", spare);
+    pub(crate) fn table(&self, offset: u32, spare: Option<&mut Spare>) -> Result<Table, Flaw> {
+        let mut table = Table::default();
+        self.read_table(offset, &mut table, spare)?;
+        Ok(table)
+    }
+
+    /// Reads a switch table into `table`, which keeps the cases before any flaw.
+    pub(super) fn read_table(
+        &self,
+        offset: u32,
+        table: &mut Table,
+        spare: Option<&mut Spare>,
+    ) -> Result<(), Flaw> {
+        let mut decoder = Decoder::new(self, offset, spare);
         if !offset.is_multiple_of(4) {
-            return Err(decoder.cursor.error("a switch table is not aligned"));
+            return Err(Flaw::MisalignedTable);
         }
-        let cases =
-            (0..decoder.cursor.number(4)?).map(|_| decoder.case()).collect::<Result<_, _>>()?;
-        Ok(Table { cases, end: decoder.cursor.offset })
+        for _ in 0..decoder.number(4)? {
+            table.cases.push(decoder.case()?);
+        }
+        table.end = decoder.cursor.offset;
+        Ok(())
     }
 }
 
 impl<'c, 'a> Decoder<'c, 'a> {
-    fn new(
-        container: &'c Container<'a>,
-        offset: u32,
-        inside: &'static str,
-        spare: Option<&'c mut Spare>,
-    ) -> Self {
+    fn new(container: &'c Container<'a>, offset: u32, spare: Option<&'c mut Spare>) -> Self {
         let code =
             Cursor::new(&container.file[..container.code.end as usize], container.is_big_endian);
-        Self { container, cursor: Cursor { offset, inside, whole: "the code", ..code }, spare }
+        Self { container, cursor: Cursor { offset, ..code }, spare }
     }
 
-    fn operand(&mut self, opcode: Opcode, offset: u32) -> Result<Operand<'a>, LoadError> {
+    fn number(&mut self, size: u32) -> Result<u32, Flaw> {
+        self.cursor.try_number(size).ok_or(Flaw::Truncated)
+    }
+
+    fn operand(&mut self, opcode: Opcode, offset: u32) -> Result<Operand<'a>, Flaw> {
         let container = self.container;
         Ok(match opcode.layout() {
             Layout::Bare if opcode == Opcode::EndSwitch => self.align(4).map(|_| Operand::None)?,
@@ -121,15 +131,12 @@ impl<'c, 'a> Decoder<'c, 'a> {
                 (0..self.aligned(1)?).map(|_| self.string()).collect::<Result<_, _>>()?,
             ),
             Layout::Animation => {
-                let animation = container.animation_at.get(&self.align(4)?);
-                let animation =
-                    *animation.ok_or_else(|| self.cursor.error("no tree lists this animation"))?;
-                self.pad(4).map(|()| Operand::Animation(animation))?
+                let animation = container.animation_at.get(&self.align(4)?).copied();
+                self.pad(4)?;
+                Operand::Animation(animation)
             }
             layout @ (Layout::Function | Layout::Call) => {
-                let unlisted =
-                    || LoadError::new(offset as usize, "no import lists this instruction");
-                let import = *container.import_at.get(&offset).ok_or_else(unlisted)?;
+                let import = *container.import_at.get(&offset).ok_or(Flaw::UnlistedImport)?;
                 self.fill((layout == Layout::Call).into(), 0)?;
                 self.align(4)?;
                 self.fill(4, container.imports[import as usize].name.offset)?;
@@ -140,7 +147,7 @@ impl<'c, 'a> Decoder<'c, 'a> {
         })
     }
 
-    fn case(&mut self) -> Result<(Case<u32>, u32), LoadError> {
+    fn case(&mut self) -> Result<(Case<u32>, u32), Flaw> {
         let site = self.cursor.offset + 2;
         let case = match self.container.fixup_at.get(&site) {
             Some(&fixup) => Case::String(self.fill_string(4, site, fixup)?),
@@ -152,29 +159,26 @@ impl<'c, 'a> Decoder<'c, 'a> {
         Ok((case, self.target(4)?))
     }
 
-    fn target(&mut self, size: u32) -> Result<u32, LoadError> {
+    fn target(&mut self, size: u32) -> Result<u32, Flaw> {
         let distance = self.aligned(size)?;
         let distance = if size == 2 { (distance as i16).into() } else { distance as i32 };
         let target = self.cursor.offset.checked_add_signed(distance);
-        let outside =
-            || LoadError::new((self.cursor.offset - size) as usize, "a jump leaves the code");
-        target.filter(|target| self.container.code.contains(target)).ok_or_else(outside)
+        target.filter(|target| self.container.code.contains(target)).ok_or(Flaw::JumpOutside)
     }
 
-    fn string(&mut self) -> Result<u32, LoadError> {
+    fn string(&mut self) -> Result<u32, Flaw> {
         let site = self.align(2)?;
-        let fixup = self.container.fixup_at.get(&site);
-        let fixup = *fixup.ok_or_else(|| self.cursor.error("no fixup lists this string"))?;
+        let fixup = *self.container.fixup_at.get(&site).ok_or(Flaw::UnlistedString)?;
         self.fill_string(2, site, fixup)
     }
 
-    fn fill_string(&mut self, size: u32, site: u32, fixup: u32) -> Result<u32, LoadError> {
+    fn fill_string(&mut self, size: u32, site: u32, fixup: u32) -> Result<u32, Flaw> {
         self.spare.iter_mut().for_each(|spare| spare.sites.push((site, fixup)));
         self.fill(size, self.container.fixups[fixup as usize].string.offset).map(|()| fixup)
     }
 
-    fn fill(&mut self, size: u32, usual: u32) -> Result<(), LoadError> {
-        let (start, number) = (self.cursor.offset as usize, self.cursor.number(size)?);
+    fn fill(&mut self, size: u32, usual: u32) -> Result<(), Flaw> {
+        let (start, number) = (self.cursor.offset as usize, self.number(size)?);
         if let Some(spare) = &mut self.spare {
             spare.filler.extend(&self.cursor.bytes[start..][..size as usize]);
             spare.is_odd |= number != usual;
@@ -182,17 +186,17 @@ impl<'c, 'a> Decoder<'c, 'a> {
         Ok(())
     }
 
-    fn pad(&mut self, count: u32) -> Result<(), LoadError> {
-        let bytes = self.cursor.take(count)?;
+    fn pad(&mut self, count: u32) -> Result<(), Flaw> {
+        let bytes = self.cursor.take(count).ok_or(Flaw::Truncated)?;
         self.spare.iter_mut().for_each(|spare| spare.padding.extend(bytes));
         Ok(())
     }
 
-    fn align(&mut self, size: u32) -> Result<u32, LoadError> {
+    fn align(&mut self, size: u32) -> Result<u32, Flaw> {
         self.pad(self.cursor.offset.wrapping_neg() & (size - 1)).map(|()| self.cursor.offset)
     }
 
-    fn aligned(&mut self, size: u32) -> Result<u32, LoadError> {
-        self.align(size).and_then(|_| self.cursor.number(size))
+    fn aligned(&mut self, size: u32) -> Result<u32, Flaw> {
+        self.align(size).and_then(|_| self.number(size))
     }
 }

@@ -1,6 +1,7 @@
 //! The header and the tables of a compiled module, in either byte order.
 
 mod code;
+mod flaw;
 mod walk;
 pub(crate) mod write;
 
@@ -8,6 +9,7 @@ use hashbrown::HashMap;
 use scriptlift_common::{LoadError, LoadLimits, Reader};
 
 pub(crate) use self::code::{Case, Instruction, Operand, Spare, Table};
+pub(crate) use self::flaw::Flaw;
 pub(crate) use self::walk::{Reached, Walker};
 
 pub(crate) const MAGIC: [u8; 8] = *b"\x80GSC\r\n\0\x06";
@@ -39,6 +41,13 @@ pub(crate) struct Import<'a> {
     pub(crate) namespace: Str<'a>,
     pub(crate) arguments: u8,
     pub(crate) flags: u8,
+    pub(crate) sites: Vec<u32>,
+}
+
+pub(crate) struct Tree<'a> {
+    pub(crate) name: Str<'a>,
+    /// Each site, with its animation's name unless it stands for the tree itself.
+    pub(crate) sites: Vec<(u32, Option<Str<'a>>)>,
 }
 
 pub(crate) struct Fixup<'a> {
@@ -64,7 +73,7 @@ pub(crate) struct Container<'a> {
     pub(crate) includes: Vec<Str<'a>>,
     pub(crate) exports: Vec<Export<'a>>,
     pub(crate) imports: Vec<Import<'a>>,
-    pub(crate) trees: Vec<Str<'a>>,
+    pub(crate) trees: Vec<Tree<'a>>,
     pub(crate) fixups: Vec<Fixup<'a>>,
     /// What the tables say of each offset in the code.
     import_at: HashMap<u32, u32>,
@@ -117,29 +126,30 @@ struct Cursor<'a> {
     bytes: &'a [u8],
     is_big_endian: bool,
     offset: u32,
-    /// What is being read, and what ends where `bytes` does, for messages.
+    /// What is being read, for messages.
     inside: &'static str,
-    whole: &'static str,
 }
 
 impl<'a> Cursor<'a> {
     fn new(bytes: &'a [u8], is_big_endian: bool) -> Self {
-        Self { bytes, is_big_endian, offset: 0, inside: "its header", whole: "the file" }
+        Self { bytes, is_big_endian, offset: 0, inside: "its header" }
     }
 
-    fn take(&mut self, count: u32) -> Result<&'a [u8], LoadError> {
-        let rest = self.bytes.get(self.offset as usize..).unwrap_or_default();
-        let taken = rest
-            .get(..count as usize)
-            .ok_or_else(|| self.error(format!("{} ends inside {}", self.whole, self.inside)))?;
+    fn take(&mut self, count: u32) -> Option<&'a [u8]> {
+        let taken = self.bytes.get(self.offset as usize..)?.get(..count as usize)?;
         self.offset += count;
-        Ok(taken)
+        Some(taken)
+    }
+
+    fn try_number(&mut self, size: u32) -> Option<u32> {
+        let (bytes, append) =
+            (self.take(size)?.iter(), |number, &byte| number << 8 | u32::from(byte));
+        Some(if self.is_big_endian { bytes.fold(0, append) } else { bytes.rfold(0, append) })
     }
 
     fn number(&mut self, size: u32) -> Result<u32, LoadError> {
-        let (bytes, append) =
-            (self.take(size)?.iter(), |number, &byte| number << 8 | u32::from(byte));
-        Ok(if self.is_big_endian { bytes.fold(0, append) } else { bytes.rfold(0, append) })
+        self.try_number(size)
+            .ok_or_else(|| self.error(format!("the file ends inside {}", self.inside)))
     }
 
     fn numbers<const N: usize>(&mut self, sizes: [u32; N]) -> Result<[u32; N], LoadError> {
@@ -214,24 +224,31 @@ impl<'a> Tables<'a> {
             let [name, namespace, sites, arguments, flags] =
                 self.cursor.numbers([2, 2, 2, 1, 1])?;
             let (name, namespace) = (self.string(name)?, self.string(namespace)?);
+            let sites = self.sites(sites)?;
+            out.import_at.extend(sites.iter().map(|&site| (site, index)));
             out.imports.push(Import {
                 name,
                 namespace,
                 arguments: arguments as u8,
                 flags: flags as u8,
+                sites,
             });
-            out.import_at.extend(self.sites(sites)?.into_iter().map(|site| (site, index)));
         }
         (self.cursor.offset, self.cursor.inside) = (trees_at, "its animation trees");
         for _ in 0..trees {
             let [name, sites, animations, _] = self.cursor.numbers([2; 4])?;
-            let tree = self.string(name)?;
-            out.trees.push(tree);
-            out.tree_at.extend(self.sites(sites)?.into_iter().map(|site| (site, tree)));
+            let mut tree = Tree { name: self.string(name)?, sites: Vec::new() };
+            for site in self.sites(sites)? {
+                out.tree_at.insert(site, tree.name);
+                tree.sites.push((site, None));
+            }
             for _ in 0..animations {
                 let [name, site] = self.cursor.numbers([4; 2])?;
-                out.animation_at.insert(site, [tree, self.string(name)?]);
+                let name = self.string(name)?;
+                out.animation_at.insert(site, [tree.name, name]);
+                tree.sites.push((site, Some(name)));
             }
+            out.trees.push(tree);
         }
         out.gap = out.file.get(self.cursor.offset as usize..fixups_at as usize).unwrap_or_default();
         (self.cursor.offset, self.cursor.inside) = (fixups_at, "its string fixups");

@@ -1,122 +1,174 @@
 //! Finds a function's instructions. It has no stored length, so they are those that it can reach.
+//!
+//! Within one function a byte belongs to at most one instruction or table, so that an instruction
+//! falls through to the one at the next offset. An instruction that would break this rule is
+//! [flawed](Flaw), as is one that does not decode, and the walk ends there.
 
-use std::mem::discriminant;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
 
 use hashbrown::HashMap;
 use scriptlift_common::LoadError;
+use smallvec::SmallVec;
 
-use super::{Case, Container, Export, Instruction, Operand, Table};
+use super::{Case, Container, Export, Flaw, Instruction, Operand, Table};
 use crate::opcode::Opcode;
 
 /// What a function can reach.
 pub(crate) struct Reached<'a> {
-    /// From the entry on, and then any that lie before it.
-    pub(crate) instructions: Vec<Instruction<'a>>,
-    /// By offset.
+    /// Each offset with its instruction: from the entry on, and then any that lie before it.
+    pub(crate) instructions: Vec<(u32, Result<Instruction<'a>, Flaw>)>,
+    /// The switch tables, by offset.
     pub(crate) tables: HashMap<u32, Table>,
 }
 
+/// What a byte of the code is to one function.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Byte {
+enum Role {
     Unseen,
-    /// The start of an instruction, and the last function that has reached it.
-    Instruction(u16),
-    Table,
+    /// The start of an instruction, which may not have been decoded yet.
+    Start,
+    /// Part of an operand or of a table.
     Inside,
 }
 
 pub(crate) struct Walker<'c, 'a> {
     container: &'c Container<'a>,
-    bytes: Vec<Byte>,
-    functions: u16,
+    /// For each byte of the code and for its end, the latest function that has given it a role.
+    roles: Vec<(u16, Role)>,
+    function: u16,
+    /// The instructions that are still to be decoded. The lowest comes first, so the targets of forward
+    /// jumps are known before an instruction that lacks its operand can swallow one.
+    pending: BinaryHeap<Reverse<u32>>,
     /// The instructions and cases so far. Code that functions share counts for each.
     work: usize,
 }
 
 impl<'c, 'a> Walker<'c, 'a> {
     pub(crate) fn new(container: &'c Container<'a>) -> Self {
-        Self { container, bytes: vec![Byte::Unseen; container.code.len()], functions: 0, work: 0 }
+        let roles = vec![(0, Role::Unseen); container.code.len() + 1];
+        Self { container, roles, function: 0, pending: BinaryHeap::new(), work: 0 }
     }
 
     pub(crate) fn walk(&mut self, export: &Export<'_>) -> Result<Reached<'a>, LoadError> {
-        self.functions += 1;
-        let (entry, mine) = (export.entry, Byte::Instruction(self.functions));
+        self.function += 1;
+        let entry = export.entry;
         if !self.container.code.contains(&entry) {
             return Err(LoadError::new(
                 self.container.code.end as usize,
                 format!("an export starts at {entry}, outside the code"),
             ));
         }
-        let (mut reached, mut pending) =
-            (Reached { instructions: Vec::new(), tables: HashMap::new() }, vec![entry]);
-        while let Some(offset) = pending.pop() {
-            let is_known =
-                self.bytes.get((offset - self.container.code.start) as usize) == Some(&mine);
-            if is_known && offset != entry {
-                continue;
-            }
-            let instruction = self.container.instruction(offset, None)?;
-            if instruction.opcode.is_prologue() != reached.instructions.is_empty() {
-                return Err(LoadError::new(
-                    offset as usize,
-                    "a function must run one prologue, at its start",
-                ));
-            }
-            self.claim(offset..instruction.end, mine, 1)?;
-            match (instruction.opcode, &instruction.operand) {
-                (Opcode::End | Opcode::Return, _) => {}
-                (Opcode::EndSwitch, _) => {
-                    pending.push(self.table(&mut reached, instruction.end)?.end)
-                }
-                (Opcode::Switch, &Operand::Target(offset)) => {
-                    let table = self.table(&mut reached, offset)?;
-                    pending.extend(table.cases.iter().map(|&(_, target)| target));
-                    pending.push(table.otherwise());
-                }
-                (Opcode::Jump | Opcode::JumpBack, &Operand::Target(target)) => pending.push(target),
-                (_, &Operand::Target(target)) => pending.extend([target, instruction.end]),
-                _ => pending.push(instruction.end),
-            }
-            reached.instructions.push(instruction);
+        let opcode = Opcode::from_byte(self.container.file[entry as usize]);
+        if !opcode.is_some_and(Opcode::is_prologue) {
+            return Err(LoadError::new(entry as usize, "a function must start with a prologue"));
         }
-        reached
-            .instructions
-            .sort_unstable_by_key(|instruction| instruction.offset.wrapping_sub(entry));
+
+        let mut reached = Reached { instructions: Vec::new(), tables: HashMap::new() };
+        self.add_start(entry);
+        while let Some(Reverse(offset)) = self.pending.pop() {
+            let instruction = self.visit(offset, entry, &mut reached.tables);
+            reached.instructions.push((offset, instruction));
+            let most = self.container.limits.items;
+            if self.work > most as usize {
+                let cause = format!("the code is over the limit of {most} instructions");
+                return Err(LoadError::new(offset as usize, cause));
+            }
+        }
+        reached.instructions.sort_unstable_by_key(|(offset, _)| offset.wrapping_sub(entry));
         Ok(reached)
     }
 
-    fn table<'r>(
+    /// Decodes an instruction, and queues those that can follow it. A flawed one changes no role.
+    fn visit(
         &mut self,
-        reached: &'r mut Reached<'a>,
         offset: u32,
-    ) -> Result<&'r Table, LoadError> {
-        let table = self.container.table(offset, None)?;
-        self.claim(offset..table.end, Byte::Table, table.cases.len())?;
-        Ok(reached.tables.entry(offset).or_insert(table))
+        entry: u32,
+        tables: &mut HashMap<u32, Table>,
+    ) -> Result<Instruction<'a>, Flaw> {
+        self.work += 1;
+        let instruction = self.container.instruction(offset, None)?;
+        let operand = offset + 1..instruction.end;
+        self.work += (1 + operand.len()) / 16;
+        if instruction.opcode.is_prologue() && offset != entry {
+            return Err(Flaw::SecondPrologue);
+        }
+
+        let mut successors = SmallVec::<[u32; 2]>::new();
+        let mut table = None;
+        match (instruction.opcode, &instruction.operand) {
+            (Opcode::End | Opcode::Return, _) => {}
+            (Opcode::EndSwitch, _) => {
+                let skipped = self.table(instruction.end)?;
+                successors.push(skipped.end);
+                table = Some((instruction.end, skipped));
+            }
+            (Opcode::Switch, &Operand::Target(start)) => {
+                let searched = self.table(start)?;
+                successors.extend(searched.cases.iter().map(|&(_, target)| target));
+                successors.push(searched.otherwise());
+                table = Some((start, searched));
+            }
+            (Opcode::Jump | Opcode::JumpBack, &Operand::Target(target)) => successors.push(target),
+            (_, &Operand::Target(target)) => successors.extend([target, instruction.end]),
+            _ => successors.push(instruction.end),
+        }
+
+        if successors.contains(&entry) {
+            return Err(Flaw::SecondPrologue);
+        }
+
+        let new_table = table.filter(|(start, _)| !tables.contains_key(start));
+        let table_bytes = new_table.as_ref().map_or(0..0, |(start, table)| *start..table.end);
+        let claimed = [operand, table_bytes];
+        let overlap_each_other = claimed[0].clone().any(|byte| claimed[1].contains(&byte));
+        if overlap_each_other || !claimed.iter().all(|bytes| self.is_unseen(bytes.clone())) {
+            return Err(Flaw::Overlap);
+        }
+        let is_inside = |target: &u32| {
+            self.role(*target) == Role::Inside || claimed.iter().any(|bytes| bytes.contains(target))
+        };
+        if successors.iter().any(is_inside) {
+            return Err(Flaw::JumpInside);
+        }
+
+        for byte in claimed.into_iter().flatten() {
+            self.set_role(byte, Role::Inside);
+        }
+        for successor in successors {
+            self.add_start(successor);
+        }
+        tables.extend(new_table);
+        Ok(instruction)
     }
 
-    /// Notes what some bytes are. They can be only one thing, so that a listing can show them.
-    fn claim(
-        &mut self,
-        range: std::ops::Range<u32>,
-        kind: Byte,
-        work: usize,
-    ) -> Result<(), LoadError> {
-        let bytes =
-            &mut self.bytes[(range.start - self.container.code.start) as usize..][..range.len()];
-        self.work += work + bytes.len() / 16;
-        let is_again = discriminant(&bytes[0]) == discriminant(&kind);
-        let most = self.container.limits.items;
-        let cause = if self.work > most as usize {
-            format!("the code is over the limit of {most} instructions")
-        } else if !is_again && bytes.iter().any(|&byte| byte != Byte::Unseen) {
-            "a jump leads into the middle of an instruction or a table".into()
-        } else {
-            bytes.fill(Byte::Inside);
-            bytes[0] = kind;
-            return Ok(());
-        };
-        Err(LoadError::new(range.start as usize, cause))
+    fn table(&mut self, offset: u32) -> Result<Table, Flaw> {
+        let mut table = Table::default();
+        let outcome = self.container.read_table(offset, &mut table, None);
+        // The cases before a flaw have taken time too.
+        self.work += table.cases.len() + table.cases.len() / 2;
+        outcome.map(|()| table)
+    }
+
+    fn add_start(&mut self, offset: u32) {
+        if self.role(offset) == Role::Unseen {
+            self.set_role(offset, Role::Start);
+            self.pending.push(Reverse(offset));
+        }
+    }
+
+    fn is_unseen(&self, mut bytes: Range<u32>) -> bool {
+        bytes.all(|byte| self.role(byte) == Role::Unseen)
+    }
+
+    fn role(&self, offset: u32) -> Role {
+        let (function, role) = self.roles[(offset - self.container.code.start) as usize];
+        if function == self.function { role } else { Role::Unseen }
+    }
+
+    fn set_role(&mut self, offset: u32, role: Role) {
+        self.roles[(offset - self.container.code.start) as usize] = (self.function, role);
     }
 }
 

@@ -37,6 +37,19 @@ pub(crate) enum Piece {
     Animation(Vec<u8>, Vec<u8>),
     /// An opcode, and whether a byte of filler follows it.
     Import(u8, bool, ImportKey),
+    /// So many bytes that mean nothing.
+    Padding(u32),
+    /// An entry of a table that no instruction uses, for the offset that is so far from here.
+    Stray(u32, Site),
+}
+
+/// What a table says of an offset in the code.
+pub(crate) enum Site {
+    Import(ImportKey),
+    String(FixupKey),
+    Tree(Vec<u8>),
+    /// A tree and a name.
+    Animation(Vec<u8>, Vec<u8>),
 }
 
 pub(crate) struct Export {
@@ -281,6 +294,18 @@ impl Writer {
                     self.pour(has_byte.into(), &mut plan.filler);
                     self.align(4, plan);
                     self.fill(4, &key.1, plan);
+                }
+                Piece::Padding(count) => self.pour(count, &mut plan.padding),
+                Piece::Stray(distance, site) => {
+                    let offset = here.wrapping_add(distance);
+                    match site {
+                        Site::Import(key) => self.imports.of(&key).push(offset),
+                        Site::String(key) => self.strings.of(&key).push(Some(offset)),
+                        Site::Tree(tree) => self.trees.of(&tree).push((offset, None)),
+                        Site::Animation(tree, name) => {
+                            self.trees.of(&tree).push((offset, plan.pool.first(&name)))
+                        }
+                    }
                 }
             }
         }

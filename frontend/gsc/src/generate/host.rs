@@ -60,7 +60,9 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
 
 fn bind(machine: &mut Machine<Host>, setup: &Setup) {
     machine.on_error(|host, fault| {
-        host.meddler.log(format_args!("error {}{}", fault.kind(), Whereabouts(None, fault.trace())))
+        let (cause, place) =
+            (fault.explanation().unwrap_or_default(), Whereabouts(None, fault.trace()));
+        host.meddler.log(format_args!("error {}: {cause}{place}", fault.kind()))
     });
     machine.on_print(|host, text| host.meddler.log(format_args!("print {}", Escaped(text))));
     machine.on_break(|stop| {

@@ -2,6 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
+use scriptlift_runtime::GenerationFloor;
 use scriptlift_runtime::abi::Address;
 
 /// Native code has to leave whenever the records move.
@@ -16,6 +17,7 @@ pub(crate) struct Arena<T> {
     records: Vec<T>,
     /// How often each record has been taken or freed: odd while it is in use.
     generations: Vec<u32>,
+    floor: GenerationFloor,
     free: Vec<u32>,
 }
 
@@ -29,13 +31,16 @@ impl<T: Default> Arena<T> {
             has_moved: false,
             records,
             generations: vec![1; count as usize],
+            floor: GenerationFloor::default(),
             free: Vec::new(),
         }
     }
 
-    /// Empty records of these generations.
-    pub(super) fn of_generations(generations: Vec<u32>) -> Self {
-        let mut arena = Self { generations, ..Self::new(0) };
+    /// Empty records of a save's generations, to take the place of this arena.
+    pub(super) fn restored(&self, generations: Vec<u32>) -> Self {
+        let floor =
+            self.floor.after_restore(self.generations.iter().copied(), generations.iter().copied());
+        let mut arena = Self { generations, floor, ..Self::new(0) };
         arena.records.resize_with(arena.generations.len(), T::default);
         arena.free = (0..arena.capacity()).rev().filter(|&index| !arena.is_in_use(index)).collect();
         arena.address = Address::of_mut(&mut arena.records);
@@ -59,12 +64,13 @@ impl<T: Default> Arena<T> {
     pub(super) fn add(&mut self, record: T) -> u32 {
         if let Some(index) = self.free.pop() {
             self[index] = record;
-            self.generations[index as usize] = self.generations[index as usize].wrapping_add(1);
+            let generation = &mut self.generations[index as usize];
+            *generation = self.floor.raise(*generation + 1);
             return index;
         }
         self.has_moved |= self.records.len() == self.records.capacity();
         self.records.push(record);
-        self.generations.push(1);
+        self.generations.push(self.floor.raise(1));
         self.address = Address::of_mut(&mut self.records);
         self.capacity() - 1
     }

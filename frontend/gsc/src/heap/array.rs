@@ -64,6 +64,8 @@ struct Order {
     /// One for each slot.
     links: Vec<Link>,
     hashed: HashMap<Key, (Slot, Link)>,
+    /// The most entries that `hashed` has had. Its capacity would depend on its random seed.
+    most_hashed: usize,
     /// The order is a ring through [`Key::NONE`].
     ends: Link,
 }
@@ -81,6 +83,7 @@ impl Order {
         Self {
             links: (0..size).map(link).collect(),
             hashed: HashMap::new(),
+            most_hashed: 0,
             ends: Link { older: key(size.wrapping_sub(1)), newer: key(0) },
         }
     }
@@ -186,7 +189,10 @@ impl Contents {
         }
         match self.slots.get_mut(index) {
             Some(slot) => (*slot, order.links[index]) = (value, link),
-            None => drop(order.hashed.insert(key, (value, link))),
+            None => {
+                order.hashed.insert(key, (value, link));
+                order.most_hashed = order.most_hashed.max(order.hashed.len());
+            }
         }
     }
 
@@ -205,10 +211,37 @@ impl Contents {
             }
         }
         // Memory, and the cost of a copy, follow the size down.
-        let room =
-            self.slots.capacity() + self.order.as_ref().map_or(0, |order| order.hashed.capacity());
+        let room = self.slots.capacity() + self.order.as_ref().map_or(0, |order| order.most_hashed);
         if room > 32 * self.size as usize + 128 || self.size == 0 && self.order.is_some() {
             *self = self.entries().collect();
+        }
+    }
+
+    /// Whether the keys count from 0, in order.
+    pub(crate) fn is_packed(&self) -> bool {
+        self.order.is_none()
+    }
+
+    /// Inserts an element into a packed array, and moves the later ones up.
+    pub(crate) fn insert_packed(&mut self, index: u32, value: Slot) {
+        debug_assert!(self.is_packed());
+        self.slots.insert(index as usize, value);
+        self.size += 1;
+        self.publish();
+    }
+
+    /// Takes an element out of a packed array, and moves the later ones down.
+    pub(crate) fn remove_packed(&mut self, index: u32) -> Slot {
+        debug_assert!(self.is_packed());
+        self.slots[index as usize..].rotate_left(1);
+        self.put(Key::index(self.size - 1), Slot::UNDEFINED)
+    }
+
+    /// The [work](crate::work) of copying or searching all the elements.
+    pub(crate) fn work(&self) -> usize {
+        match &self.order {
+            None => self.slots.len(),
+            Some(order) => 2 * self.slots.len() + 4 * order.most_hashed,
         }
     }
 

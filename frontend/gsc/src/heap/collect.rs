@@ -101,7 +101,8 @@ impl Collection {
             let array = &mut heap.arrays[array];
             heap.miscounted +=
                 usize::from(array.holders < holders || array.is_exclusive != 0 && holders > 1);
-            array.holders = holders;
+            // One holder stands for all the garbage, so that the count cannot overflow.
+            array.holders = array.holders.clamp(holders, holders + 1);
         }
         let swept = self.objects.len() + self.arrays.len() + self.strings.len();
         let bytes =

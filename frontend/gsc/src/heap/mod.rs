@@ -6,6 +6,8 @@
 //! - An array counts its `holders` in the heap, and in threads that have not run for a while.
 //! - It `is_exclusive` if it is known to have one reference. A read that may be kept clears that.
 //! - A write to any other counts the remaining references too, and then copies it or marks it.
+//! - A holder that has become garbage counts for ever. That costs the next writer one copy, but copies are
+//!   charged to the budget, and so must not depend on when garbage is collected.
 
 mod arena;
 mod array;
@@ -64,7 +66,7 @@ pub(crate) struct Heap {
 #[repr(C)]
 pub(crate) struct Array {
     pub(crate) contents: Contents,
-    /// It may be too high, while garbage holds the array.
+    /// It is too high if garbage has held the array.
     pub(crate) holders: u32,
     pub(crate) is_exclusive: u32,
 }
@@ -133,8 +135,8 @@ impl Heap {
     /// the names which the host has bound stay what they are.
     pub(crate) fn with_places(&self, objects: Vec<u32>, arrays: Vec<u32>) -> Self {
         Self {
-            objects: Arena::of_generations(objects),
-            arrays: Arena::of_generations(arrays),
+            objects: self.objects.restored(objects),
+            arrays: self.arrays.restored(arrays),
             strings: self.strings.clone(),
             scratch: Vec::new(),
             joins: Joins::default(),

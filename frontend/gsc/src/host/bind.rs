@@ -1,8 +1,9 @@
 //! Gives a machine its builtins and callbacks.
 
 use scriptlift_common::host::{Answer, HostFunction};
-use scriptlift_runtime::{Assumption, Binding, HostError, Recovery, Text};
+use scriptlift_runtime::{Assumption, Binding, HostError, Recovery, Text, in_host_float_mode};
 
+use crate::cause::Complaint;
 use crate::heap::Life;
 use crate::machine::{Backing, HostFn, Route};
 use crate::script::identifier;
@@ -16,10 +17,19 @@ fn checked<H: 'static, S, F: HostFunction<Call<H>, S>>(
 ) -> Box<HostFn<H>> {
     Box::new(move |call: &mut Call<H>| {
         call.state_mut().call.first -= u32::from(is_method);
-        let fits = function.check(|index, types| {
-            types.has(call.parameter(index).tag).then_some(()).ok_or(FaultKind::Type)
+        let fits = function.check(|index, types| match types.has(call.parameter(index).tag) {
+            true => Ok(()),
+            false => Err((index as u32, types)),
         });
-        let result = fits.map_err(Into::into).and_then(|()| function.invoke(call));
+        let result = match fits {
+            Ok(()) => function.invoke(call),
+            Err((index, types)) => {
+                // A method's receiver is an entity, and no argument.
+                let argument = index.checked_sub(is_method.into());
+                let complaint = argument.map(|index| (index, Complaint::Type(types)));
+                Ok(call.state_mut().report(FaultKind::Type.into(), complaint))
+            }
+        };
         call.state_mut().settle(result);
     })
 }
@@ -70,7 +80,7 @@ impl<H: 'static> Store<H> {
         function: impl Fn(&mut Call<H>) -> R + Send + Sync + 'static,
     ) {
         self.state_mut().unbound = Binding::new(Box::new(move |call: &mut Call<H>| {
-            let result = function(call).write(call);
+            let result = in_host_float_mode(|| function(call)).write(call);
             call.state_mut().settle(result)
         }));
     }
@@ -94,15 +104,15 @@ impl<H: 'static> Store<H> {
     ) -> Result<(), Error> {
         let (old, state) = (self.state().world().find_function(old)?, self.state_mut());
         state.overrides.insert(old, Binding::new(checked(new, false)));
-        let route = &mut state.world_mut().routes[old as usize];
-        (route.admits, route.target) = (0, old);
+        let route = Route { admits: 0, ..Route::new(&state.program, old) };
+        state.world_mut().set_route(old, route);
         Ok(())
     }
 
     /// Sends later calls of one function to another, as a script's `replacefunc` does.
     pub fn redirect(&mut self, old: Function, new: Function) -> Result<(), Error> {
         let world = self.state_mut().world_mut();
-        world.routes[world.find_function(old)? as usize].target = world.find_function(new)?;
+        world.redirect(world.find_function(old)?, world.find_function(new)?);
         Ok(())
     }
 
@@ -110,7 +120,8 @@ impl<H: 'static> Store<H> {
     pub fn remove_override(&mut self, function: Function) -> Result<(), Error> {
         let (function, state) = (self.state().world().find_function(function)?, self.state_mut());
         state.overrides.remove(&function);
-        state.world_mut().routes[function as usize] = Route::new(&state.program, function);
+        let route = Route::new(&state.program, function);
+        state.world_mut().set_route(function, route);
         Ok(())
     }
 
@@ -162,7 +173,7 @@ impl<H: 'static> Store<H> {
     }
 
     /// Sets who is asked for a dvar, by the [`hash`](crate::hash) of its name. One that it does not
-    /// know has the value that a script last set.
+    /// know has the VM's own [value](Self::dvar).
     pub fn on_dvar(&mut self, read: impl FnMut(&mut H, u32) -> Option<Text> + Send + 'static) {
         self.state_mut().callbacks.on_dvar = Some(Box::new(read));
     }

@@ -12,7 +12,7 @@ pub use self::value::{Animation, Array, Object, Value};
 use crate::machine::{State, Status};
 use crate::script::identifier;
 use crate::slot::Slot;
-use crate::{Error, Function, Program, interp};
+use crate::{Error, Function, Program, hash, interp};
 
 scriptlift_common::handles!(State, Program);
 scriptlift_common::debugging! {
@@ -113,7 +113,7 @@ impl<H> Store<H> {
     }
 
     /// Replaces all that a [save](Self::save) holds, or else nothing. Handles from before the save
-    /// mean the same again, and later ones mean nothing.
+    /// mean the same again, and later ones never come to mean anything.
     pub fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
         self.state_mut().restore(save)
     }
@@ -161,7 +161,8 @@ impl<H> Store<H> {
     }
 
     /// Sets how many backward jumps may be taken before time passes or the host starts a thread. One
-    /// more kills its thread. It is 100,000,000 at first.
+    /// more kills its thread. The default is 100,000,000. After the first million errors in one run, each
+    /// error counts as 100 jumps.
     pub fn set_loop_guard(&mut self, jumps: Option<u64>) {
         let world = self.state_mut().world_mut();
         world.loop_guard = jumps.unwrap_or(u64::MAX);
@@ -179,6 +180,17 @@ impl<H> Store<H> {
         self.state_mut().world_mut().seed = seed;
     }
 
+    /// The value of one of the VM's own dvars, which scripts set with `setdvar`, unless it has never been
+    /// set. The name may be in any letter case. This does not ask the callback of [`on_dvar`](Self::on_dvar).
+    pub fn dvar(&self, name: impl AsRef<[u8]>) -> Option<&Text> {
+        self.state().world().dvars.get(&hash(name))
+    }
+
+    /// Sets one of the VM's own dvars, as a script's `setdvar` does. They are part of a save.
+    pub fn set_dvar(&mut self, name: impl AsRef<[u8]>, value: impl Into<Text>) {
+        self.state_mut().world_mut().set_dvar(hash(name), value.into());
+    }
+
     /// Sets the int that `#animtree` gives for a tree.
     pub fn set_animation_tree(&mut self, name: impl AsRef<[u8]>, number: i32) {
         let state = self.state_mut();
@@ -193,11 +205,7 @@ impl<H> Store<H> {
 impl<H> Call<H> {
     /// The name of the builtin, or of the function that has been replaced.
     pub fn name(&self) -> &[u8] {
-        let state = self.state();
-        match state.call.builtin {
-            Some(builtin) => &state.program.builtins[builtin as usize].0,
-            None => &state.program.functions[state.core.thread.top().function as usize].body.name,
-        }
+        self.state().callee_name()
     }
 
     /// Whether it is a builtin method.

@@ -3,27 +3,37 @@
 //! A call turns the marker into `self` and puts the arguments in order, so that they are the start
 //! of the callee's frame. The result takes the place of `self`.
 
-use scriptlift_runtime::HostError;
+use scriptlift_runtime::Limit;
 use scriptlift_runtime::abi::Frame;
 
 use super::{Done, Exec, Moved, Request};
-use crate::FaultKind;
 use crate::builtins::{Builtin, Invocation};
-
+use crate::cause::{ARGUMENTS_SHOWN, BuiltinCall, Cause, Complaint};
 use crate::machine::{HostCall, World, Yield};
-use crate::program::{BUILTIN, MISSING};
+use crate::program::{BUILTIN, Kind, MISSING};
 use crate::script::{Call, Link};
 use crate::slot::{Slot, Tag};
+use crate::{FaultKind, work};
 
 impl Exec<'_> {
     #[inline(always)]
     pub(super) fn prologue(&mut self) -> Done {
-        if self.world().routes[self.function as usize].admits == 0 {
+        let function = self.function;
+        if self.world().routes[function as usize].admits == 0
+            && self.world_mut().is_replaced_at_entry(function)
+        {
             return Err(Request::Override);
         }
         self.reserve(self.floor)?;
         if self.height() > self.floor {
-            self.error(FaultKind::Arguments);
+            self.error(FaultKind::Arguments, |exec| Cause::Arguments {
+                given: exec.height() - exec.base - 1,
+                locals: exec.floor - exec.base - 1,
+            });
+        }
+        let work = work::of_prologue((self.floor - self.base - 1) as usize);
+        if work > 0 {
+            self.charge(work);
         }
         (self.height()..self.floor).for_each(|index| self.set_slot(index, Slot::UNDEFINED));
         self.thread.context.height = self.floor;
@@ -46,12 +56,12 @@ impl Exec<'_> {
     #[inline(always)]
     pub(crate) fn call(&mut self, call: Call) -> Done<Moved> {
         let callee = match call.import {
-            Some(import) => Ok(self.link(import)),
-            None => self.pop()?.expect(Tag::Function),
+            Some(import) => Slot::new(Tag::Function, self.link(import)),
+            None => self.pop()?,
         };
         let receiver = if call.is_method { self.pop()? } else { self.slot(self.base) };
         let base = self.marker()?;
-        let outcome = match (callee, call.import) {
+        let outcome = match (callee.expect(Tag::Function), call.import) {
             (Ok(MISSING), Some(import)) => {
                 self.thread.context.height = base;
                 return self.unresolved(import).map(|()| Moved::On);
@@ -67,9 +77,11 @@ impl Exec<'_> {
             _ if call.is_thread && self.world().threads.live >= self.limits.instances => {
                 Err(FaultKind::Depth)
             }
-            _ => callee,
+            (function, _) => function,
         };
-        let Some(function) = self.check(outcome) else {
+        let Some(function) =
+            self.check(outcome, move |exec| exec.failed_call(callee, receiver, call))
+        else {
             self.finish_call(base, Slot::UNDEFINED);
             return Ok(Moved::On);
         };
@@ -83,6 +95,19 @@ impl Exec<'_> {
         Ok(Moved::ToFrame)
     }
 
+    /// Says why a script function cannot be called.
+    fn failed_call(&self, callee: Slot, receiver: Slot, call: Call) -> Cause {
+        if !matches!(receiver.tag, Tag::Object | Tag::Array) {
+            Cause::Receiver(self.describe(receiver))
+        } else if !self.thread.may_call() {
+            Cause::Limit(Limit::CallDepth.reached(self.limits))
+        } else if call.is_thread && self.world().threads.live >= self.limits.instances {
+            Cause::Limit(Limit::Instances.reached(self.limits))
+        } else {
+            Cause::Pointer(self.describe(callee))
+        }
+    }
+
     #[inline(always)]
     fn arrange(&mut self, base: u32, receiver: Slot) {
         let (height, world) = (self.height(), self.world_mut());
@@ -93,6 +118,10 @@ impl Exec<'_> {
 
     /// Moves what has been arranged to a new thread. The scheduler puts any result in its place.
     fn spawn(&mut self, function: u32, base: u32) -> Done<Moved> {
+        if !self.charge(work::ALLOCATION) {
+            self.finish_call(base, Slot::UNDEFINED);
+            return Ok(Moved::On);
+        }
         self.collect_if_due()?;
         let height = self.height();
         let World { stack, heap, threads, intent, .. } = self.world_mut();
@@ -109,54 +138,90 @@ impl Exec<'_> {
         receiver: Option<Slot>,
         base: u32,
     ) -> Done {
-        let outcome = match (
-            self.world().builtins[builtin as usize],
-            receiver.map(|receiver| self.world().heap.require_entity(receiver)),
-        ) {
-            (Some(own), _) => self.run(own, self.height() - base - 1),
-            (None, Some(Err(kind))) => Err(kind),
-            (None, _) => {
-                self.arrange(base, receiver.unwrap_or(self.slot(self.base)));
-                self.world_mut().host_call = HostCall { import, builtin, base };
-                return Err(Request::Builtin);
-            }
-        };
-        let result = self.check(outcome).unwrap_or_default();
-        self.finish_call(base, result);
-        self.collect_if_due()
+        if let Some(own) = self.world().builtins[builtin as usize] {
+            let result = self.run(own, self.height() - base - 1);
+            self.finish_call(base, result);
+            return self.collect_if_due();
+        }
+        if let Some(receiver) = receiver
+            && let Err(kind) = self.world().heap.require_entity(receiver)
+        {
+            return self.fail_method_call(builtin, receiver, base, kind);
+        }
+        self.arrange(base, receiver.unwrap_or(self.slot(self.base)));
+        self.world_mut().host_call = HostCall { import, builtin, base };
+        Err(Request::Builtin)
     }
 
-    /// Reports the error of a builtin that cannot be called, and gives undefined.
+    /// Reports that the receiver of a builtin method is not a live entity, and gives undefined.
     #[cold]
-    pub(crate) fn fail_call(&mut self, base: u32, kind: FaultKind) -> Done {
-        self.error(kind);
+    pub(crate) fn fail_method_call(
+        &mut self,
+        builtin: u32,
+        receiver: Slot,
+        base: u32,
+        kind: FaultKind,
+    ) -> Done {
+        self.error(kind, move |exec| Cause::MethodReceiver {
+            name: exec.program.builtins[builtin as usize].0.clone(),
+            receiver: exec.describe(receiver),
+        });
         self.finish_call(base, Slot::UNDEFINED);
         self.collect_if_due()
     }
 
+    /// Runs one of the VM's own builtins, reports any error, and counts its work.
     #[inline(always)]
-    fn run(&mut self, builtin: Builtin, count: u32) -> Result<Slot, FaultKind> {
-        builtin.run(&mut Invocation { exec: self, count })
+    fn run(&mut self, builtin: Builtin, count: u32) -> Slot {
+        let mut call = Invocation::new(self, builtin, count);
+        let outcome = builtin.run(&mut call);
+        let (work, complaint) = call.finish();
+        let result = self.check(outcome, move |exec| {
+            let arguments = (0..count).map(|index| exec.peek(index));
+            exec.failed_builtin(builtin.name().as_bytes(), arguments, complaint)
+        });
+        if work > 0 {
+            self.charge(work);
+        }
+        result.unwrap_or_default()
     }
 
     #[inline]
     pub(crate) fn intrinsic(&mut self, builtin: Builtin, count: u32) -> Done {
         self.require(count)?;
-        let outcome = self.run(builtin, count);
+        let result = self.run(builtin, count);
         self.thread.context.height -= count;
-        self.push_outcome(outcome)?;
+        self.push(result)?;
         self.collect_if_due()
+    }
+
+    /// Describes a call of a builtin, the VM's own or the host's, that has failed.
+    pub(crate) fn failed_builtin(
+        &self,
+        name: &[u8],
+        arguments: impl ExactSizeIterator<Item = Slot>,
+        complaint: Option<(u32, Complaint)>,
+    ) -> Cause {
+        let count = arguments.len() as u32;
+        let arguments = arguments.take(ARGUMENTS_SHOWN).map(|value| self.describe(value)).collect();
+        Cause::Builtin(BuiltinCall { name: name.into(), arguments, count, complaint })
     }
 
     /// Reports an import that is nothing, and pushes undefined.
     #[cold]
     pub(crate) fn unresolved(&mut self, word: u32) -> Done {
-        let script = &self.program.modules[self.routine().module as usize].part.script;
-        self.error_with(FaultKind::Unresolved, &|| match script.links[word as usize] {
-            Link::Import(import) => {
-                Some(HostError::new(script.imports[import as usize].import.to_string()))
+        self.error(FaultKind::Unresolved, move |exec| {
+            let module = exec.routine().module;
+            let part = &exec.program.modules[module as usize].part;
+            let Link::Import(index) = part.script.links[word as usize] else {
+                unreachable!("only an import can be unresolved")
+            };
+            let import = &part.script.imports[index as usize].import;
+            Cause::Unresolved {
+                import: import.clone(),
+                namesake: exec.program.exports.namesake(module, import),
+                is_builtin: part.kinds[index as usize] != Kind::Missing,
             }
-            _ => None,
         });
         self.push(Slot::UNDEFINED)
     }

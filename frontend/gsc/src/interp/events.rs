@@ -1,6 +1,7 @@
 //! Waits, notifies and endons.
 
 use super::{Done, Exec, Request};
+use crate::cause::Cause;
 use crate::guesses;
 use crate::machine::{Intent, World, Yield};
 use crate::slot::{Slot, Tag};
@@ -8,8 +9,11 @@ use crate::slot::{Slot, Tag};
 impl Exec<'_> {
     #[inline(always)]
     pub(super) fn wait(&mut self) -> Done {
-        let ticks = guesses::ticks_of(self.pop()?, self.world().tick_rate);
-        let Some(ticks) = self.check(ticks) else { return Ok(()) };
+        let time = self.pop()?;
+        let ticks = guesses::ticks_of(time, self.world().tick_rate);
+        let Some(ticks) = self.check(ticks, move |exec| Cause::Wait(exec.describe(time))) else {
+            return Ok(());
+        };
         self.suspend(Yield::Ticks, ticks, (0, 0))
     }
 
@@ -19,16 +23,22 @@ impl Exec<'_> {
 
     /// Pops an object and an event, and reports any error.
     #[inline(always)]
-    fn pop_event(&mut self) -> Done<Option<(u32, u32)>> {
-        let (object, event) = (self.pop()?.expect(Tag::Object), self.pop()?.expect(Tag::String));
-        Ok(self.check(object.and_then(|object| Ok((object, event?)))))
+    fn pop_event(&mut self, keyword: &'static str) -> Done<Option<(u32, u32)>> {
+        let (object, event) = (self.pop()?, self.pop()?);
+        let handles =
+            object.expect(Tag::Object).and_then(|object| Ok((object, event.expect(Tag::String)?)));
+        Ok(self.check(handles, move |exec| Cause::Event {
+            keyword,
+            object: exec.describe(object),
+            event: exec.describe(event),
+        }))
     }
 
     /// Code that takes so many arguments and has no other operands cannot tell if it is always
     /// given that many. Its stack then has one height.
     #[inline(always)]
     pub(super) fn wait_till(&mut self, takes: Option<u8>) -> Done {
-        let event = self.pop_event()?;
+        let event = self.pop_event("waittill")?;
         let takes = takes.filter(|_| self.height() == self.floor);
         self.reserve(self.height() + u32::from(takes.unwrap_or(0)))?;
         match event {
@@ -43,7 +53,8 @@ impl Exec<'_> {
 
     pub(super) fn wait_till_match(&mut self, values: u8) -> Done {
         self.require(2 + u32::from(values))?;
-        self.pop_event()?.map_or(Ok(()), |event| self.suspend(Yield::Match, values.into(), event))
+        self.pop_event("waittillmatch")?
+            .map_or(Ok(()), |event| self.suspend(Yield::Match, values.into(), event))
     }
 
     #[inline(always)]
@@ -54,7 +65,7 @@ impl Exec<'_> {
 
     #[inline]
     pub(super) fn end_on(&mut self) -> Done {
-        if let Some((object, event)) = self.pop_event()? {
+        if let Some((object, event)) = self.pop_event("endon")? {
             let (depth, serial) = (self.thread.context.depth - 1, self.thread.top().extra);
             let endon = self.world_mut().threads.endon(depth, serial);
             self.thread.top_mut().extra = endon.serial as u32;
@@ -66,9 +77,10 @@ impl Exec<'_> {
 
     #[inline(always)]
     pub(super) fn notify(&mut self) -> Done {
-        let (event, base) = (self.pop_event()?, self.marker()?);
+        let (event, base) = (self.pop_event("notify")?, self.marker()?);
         if let Some(event) = event {
-            World::deliver(self.thread, event, base + 1, self.program, self.hooks);
+            let work = World::deliver(self.thread, event, base + 1, self.program, self.hooks);
+            self.charge(work);
         }
         self.thread.context.height = base;
         if self.world().threads.is_marked() { Err(Request::Unwind) } else { Ok(()) }

@@ -1,6 +1,7 @@
 //! The reference interpreter. Native code's helpers carry out its slow cases with the same code.
 
 mod calls;
+mod errors;
 mod events;
 mod stack;
 mod variables;
@@ -8,18 +9,18 @@ mod variables;
 use std::sync::Arc;
 
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{
-    HostError, Interpreter, Limits, Pause, Recovery, StackTrace, Thread, Watch,
-};
+use scriptlift_runtime::{Interpreter, Limit, Limits, Pause, StackTrace, Thread, Watch};
 
+pub(crate) use self::errors::Fatal;
 pub(crate) use self::variables::Reference;
+use crate::cause::Cause;
 use crate::heap::{Contents, Key};
 use crate::machine::{Hooks, World};
 use crate::ops::{self, Binary, Unary};
 use crate::program::{MISSING, Routine};
 use crate::script::{Op, Target};
 use crate::slot::{Slot, Tag};
-use crate::{Fault, FaultKind, Program, guesses};
+use crate::{FaultKind, Program, guesses, work};
 
 /// What an instruction leaves to the machine.
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +33,7 @@ pub(crate) enum Request {
     Builtin,
     /// The host has replaced the function whose frame is on top.
     Override,
-    Kill(FaultKind),
+    Kill(Fatal),
 }
 
 pub(crate) type Done<T = ()> = Result<T, Request>;
@@ -74,7 +75,7 @@ impl Interpreter for Interp<'_> {
                     break Pause::Handover;
                 } else if exec.thread.context.fuel == 0 {
                     exec.position += 1;
-                    break Pause::Stopped(Request::Kill(FaultKind::Budget));
+                    break Pause::Stopped(Request::Kill(Fatal::Instructions));
                 }
             }
             exec.position += 1;
@@ -179,6 +180,7 @@ impl<'a> Exec<'a> {
             Op::End => return Ok(self.leave(Slot::UNDEFINED)),
             Op::Return => return self.pop().map(|result| self.leave(result)),
             Op::Nop => Ok(()),
+            Op::Flawed(flaw) => Err(Request::Kill(Fatal::Flaw(flaw))),
 
             Op::Constant(tag, word) => self.push(Slot::new(tag, word)),
             Op::Vector(vector) => self.push(vector.into()),
@@ -187,6 +189,9 @@ impl<'a> Exec<'a> {
                 MISSING => self.unresolved(import),
                 function => self.push(Slot::new(Tag::Function, function)),
             },
+            Op::UnlistedAnimation => {
+                self.push_outcome(Err(FaultKind::Unresolved), |_| Cause::UnlistedAnimation)
+            }
             Op::This => self.push(self.slot(self.base)),
             Op::EmptyArray => self.empty_array(),
             Op::Pop => self.pop().map(drop),
@@ -194,7 +199,9 @@ impl<'a> Exec<'a> {
             Op::Local { local: Some(local), is_borrowed } => {
                 self.push_read(self.slot(self.base + u32::from(local.get())), is_borrowed)
             }
-            Op::Local { local: None, .. } => self.push_outcome(Err(FaultKind::Local)),
+            Op::Local { local: None, .. } => {
+                self.push_outcome(Err(FaultKind::Local), Self::undeclared_local)
+            }
             Op::Game { is_borrowed } => self.push_read(self.world().game, is_borrowed),
             Op::Element { is_borrowed } => self.element(is_borrowed),
             Op::Field { site, is_borrowed } => self.field(site, is_borrowed),
@@ -255,13 +262,15 @@ impl<'a> Exec<'a> {
     fn empty_array(&mut self) -> Done {
         let array = self.world_mut().heap.new_array(Contents::default());
         self.push(array)?;
+        self.charge(work::ALLOCATION);
         self.collect_if_due()
     }
 
     #[inline(always)]
     fn unary(&mut self, operator: Unary) -> Done {
         let value = self.pop()?;
-        self.push_outcome(ops::unary(&self.world().heap, operator, value))
+        let outcome = ops::unary(&self.world().heap, operator, value);
+        self.push_outcome(outcome, move |exec| Cause::Unary(operator, exec.describe(value)))
     }
 
     #[inline(always)]
@@ -281,10 +290,23 @@ impl<'a> Exec<'a> {
             (self.slot(self.height()), self.slot(self.height() + 1), self.limits.string_bytes);
         let result = ops::binary(&mut self.world_mut().heap, longest, operator, left, right)
             .unwrap_or_else(|kind| {
-                self.error(kind);
+                self.error(kind, move |exec| match kind {
+                    FaultKind::Length if longest < ops::MAX_JOINED => {
+                        Cause::Limit(Limit::StringBytes.reached(exec.limits))
+                    }
+                    FaultKind::Length => Cause::JoinedLength,
+                    _ => Cause::Binary(operator, exec.describe(left), exec.describe(right)),
+                });
                 ops::in_place_of(operator, left, right, kind)
             });
         self.push(result)?;
+        // Strings are interned, so `==` does not go through them.
+        let is_text = |value: Slot| matches!(value.tag, Tag::String | Tag::Localized);
+        if (is_text(left) || is_text(right))
+            && !matches!(operator, Binary::Equal | Binary::NotEqual)
+        {
+            self.charge(work::of_texts(&self.world().heap, left, right));
+        }
         self.collect_if_due()
     }
 
@@ -292,7 +314,7 @@ impl<'a> Exec<'a> {
     fn jump(&mut self, target: Target) -> Done<Moved> {
         if target.is_back {
             let jumps_left = &mut self.world_mut().jumps_left;
-            *jumps_left = jumps_left.checked_sub(1).ok_or(Request::Kill(FaultKind::Loop))?;
+            *jumps_left = jumps_left.checked_sub(1).ok_or(Request::Kill(Fatal::LoopGuard))?;
         }
         self.position = target.position;
         Ok(if target.is_back { Moved::Back } else { Moved::On })
@@ -300,8 +322,9 @@ impl<'a> Exec<'a> {
 
     #[inline(always)]
     fn branch(&mut self, when: bool, keeps: bool, target: Target) -> Done<Moved> {
-        let jumps = ops::truth(self.pop()?).map(|truth| truth == when).unwrap_or_else(|kind| {
-            self.error(kind);
+        let condition = self.pop()?;
+        let jumps = ops::truth(condition).map(|truth| truth == when).unwrap_or_else(|kind| {
+            self.error(kind, move |exec| Cause::Condition(exec.describe(condition)));
             guesses::jumps_without_a_condition(when)
         });
         if jumps && keeps {
@@ -312,46 +335,21 @@ impl<'a> Exec<'a> {
 
     fn switch(&mut self, table: u32) -> Done<Moved> {
         let (key, table) = (self.pop()?, &self.routine().body.tables[table as usize]);
-        let is_key = self.check(Key::of(key)).is_some();
+        if self.check(Key::of(key), move |exec| Cause::SwitchKey(exec.describe(key))).is_none() {
+            return self.jump(table.otherwise);
+        }
+        self.charge(work::of_switch(table.cases.len()));
         let value = |tag, case| if tag == Tag::String { self.link(case) } else { case };
         let case = table
             .cases
             .iter()
-            .find(|&&(tag, case, _)| is_key && tag == key.tag && value(tag, case) == key.word);
+            .find(|&&(tag, case, _)| tag == key.tag && value(tag, case) == key.word);
         self.jump(case.map_or(table.otherwise, |&(.., target)| target))
     }
 
     #[inline(always)]
     pub(crate) fn collect_if_due(&mut self) -> Done {
         World::collect_if_due(self.thread, self.limits)
-    }
-
-    /// Reports the error, if there is one.
-    #[inline(always)]
-    fn check<T>(&mut self, outcome: Result<T, FaultKind>) -> Option<T> {
-        outcome.map_err(|kind| self.error(kind)).ok()
-    }
-
-    #[cold]
-    fn error(&mut self, kind: FaultKind) {
-        self.error_with(kind, &|| None);
-    }
-
-    /// Reports an error of the running thread. Nothing is spelled out unless the host listens.
-    #[cold]
-    pub(crate) fn error_with(&mut self, kind: FaultKind, cause: &dyn Fn() -> Option<HostError>) {
-        self.thread.top_mut().position = self.position;
-        self.thread.extension.errors += 1;
-        let fault = || Fault::new(kind, trace(self.program, self.thread.frames()), cause());
-        self.hooks.error(&fault);
-        let spared = match self.hooks.recovery(&fault) {
-            Recovery::Continue => return,
-            Recovery::Return => self.thread.context.depth - 1,
-            _ => 0,
-        };
-        let World { threads, heap, .. } = self.world_mut();
-        threads.end_frames(heap, threads.running, spared);
-        self.least_fuel = i64::MAX;
     }
 }
 

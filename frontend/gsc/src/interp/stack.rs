@@ -1,11 +1,12 @@
 //! The running thread's slots. A frame is `self`, the locals, and then the operands.
 
-use super::{Done, Exec, Request};
+use super::{Done, Exec, Fatal, Request};
 use crate::FaultKind;
+use crate::cause::Cause;
 use crate::machine::World;
 use crate::slot::{Slot, Tag};
 
-const BROKEN: Request = Request::Kill(FaultKind::Stack);
+const MISSING_OPERAND: Request = Request::Kill(Fatal::MissingOperand);
 
 impl Exec<'_> {
     #[inline(always)]
@@ -36,7 +37,7 @@ impl Exec<'_> {
             || World::grow(self.thread, self.limits, height)
         {
             true => Ok(()),
-            false => Err(BROKEN),
+            false => Err(Request::Kill(Fatal::FullStack)),
         }
     }
 
@@ -60,8 +61,12 @@ impl Exec<'_> {
 
     /// Pushes a result, or reports its error and pushes undefined.
     #[inline(always)]
-    pub(super) fn push_outcome(&mut self, outcome: Result<Slot, FaultKind>) -> Done {
-        let result = self.check(outcome).unwrap_or_default();
+    pub(super) fn push_outcome(
+        &mut self,
+        outcome: Result<Slot, FaultKind>,
+        cause: impl FnOnce(&Self) -> Cause,
+    ) -> Done {
+        let result = self.check(outcome, cause).unwrap_or_default();
         self.push(result)
     }
 
@@ -70,7 +75,7 @@ impl Exec<'_> {
         let top = self.height() - 1;
         let value = self.slot(top);
         if top < self.floor || value.tag == Tag::Marker {
-            return Err(BROKEN);
+            return Err(MISSING_OPERAND);
         }
         self.thread.context.height = top;
         Ok(value)
@@ -86,7 +91,7 @@ impl Exec<'_> {
     pub(super) fn require(&self, count: u32) -> Done {
         let is_there = self.floor + count <= self.height()
             && (0..count).all(|depth| self.peek(depth).tag != Tag::Marker);
-        if is_there { Ok(()) } else { Err(BROKEN) }
+        if is_there { Ok(()) } else { Err(MISSING_OPERAND) }
     }
 
     /// The slot of the newest marker.
@@ -97,6 +102,6 @@ impl Exec<'_> {
             .iter()
             .rposition(|slot| slot.tag == Tag::Marker)
             .map(|index| self.floor + index as u32)
-            .ok_or(BROKEN)
+            .ok_or(Request::Kill(Fatal::MissingMarker))
     }
 }

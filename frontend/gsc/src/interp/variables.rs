@@ -2,13 +2,14 @@
 
 use std::mem::take;
 
-use scriptlift_runtime::HostError;
+use scriptlift_runtime::{HostError, Text};
 
 use super::{Done, Exec};
+use crate::cause::Cause;
 use crate::heap::{Contents, Key, Life, NOTHING};
-use crate::script::{Local, Selector, Variable};
+use crate::script::{Local, Op, Selector, Variable};
 use crate::slot::{Slot, Tag};
-use crate::{FaultKind, guesses, ops};
+use crate::{FaultKind, guesses, ops, work};
 
 /// The register R.
 #[derive(Clone, Copy, Default)]
@@ -33,20 +34,42 @@ impl Exec<'_> {
     pub(crate) fn element(&mut self, is_borrowed: bool) -> Done {
         let (container, key) = (self.pop()?, self.pop()?);
         let element = ops::element(&mut self.world_mut().heap, container, key);
-        let element = self.check(element).unwrap_or_default();
+        let element = self.check(element, move |exec| Cause::ReadElement {
+            container: exec.describe(container),
+            key: exec.describe(key),
+        });
+        let element = element.unwrap_or_default();
         self.push_read(element, is_borrowed)?;
         self.collect_if_due()
     }
 
     #[inline(always)]
     pub(crate) fn select(&mut self, selector: Selector, feeds: bool) -> Done {
-        let object = match selector {
-            Selector::Global(object) => Ok(object),
-            Selector::This => self.slot(self.base).expect(Tag::Object),
-            Selector::Operand => self.pop()?.expect(Tag::Object),
+        let value = match selector {
+            Selector::Global(object) => Slot::new(Tag::Object, object),
+            Selector::This => self.slot(self.base),
+            Selector::Operand => self.pop()?,
         };
-        self.world_mut().selected = self.check(object).filter(|_| feeds).unwrap_or(NOTHING);
+        let object = self.check(value.expect(Tag::Object), move |exec| Cause::Field {
+            name: exec.next_field_name(),
+            object: exec.describe(value),
+        });
+        self.world_mut().selected = object.filter(|_| feeds).unwrap_or(NOTHING);
         Ok(())
+    }
+
+    fn field_name(&self, site: u32) -> Text {
+        self.world().heap.strings.get(self.link(site)).into()
+    }
+
+    /// The name of the field that the next instruction uses, if it uses one.
+    fn next_field_name(&self) -> Option<Text> {
+        match self.routine().body.ops[self.position as usize] {
+            Op::Field { site, .. }
+            | Op::ClearField(site)
+            | Op::Refer { variable: Variable::Field(site), .. } => Some(self.field_name(site)),
+            _ => None,
+        }
     }
 
     #[inline(always)]
@@ -85,16 +108,27 @@ impl Exec<'_> {
     fn read_field(&mut self, object: u32, site: u32) -> Slot {
         self.stored_field(object, site).unwrap_or_else(|| {
             match self.world().heap.objects[object].life {
-                Life::Entity | Life::Removed => self.ask_for_field(object, site),
+                Life::Entity | Life::Removed => self.ask_host_for_field(object, self.link(site)),
                 Life::Struct | Life::Gone => Slot::UNDEFINED,
             }
         })
     }
 
-    fn ask_for_field(&mut self, entity: u32, site: u32) -> Slot {
-        let name = self.link(site);
-        let answer = self.hooks.get_field(&mut self.thread.extension, entity, name);
-        self.check_host(answer).unwrap_or_default()
+    /// An object's field, by the string of its name, whether the object or the host keeps it.
+    pub(crate) fn field_named(&mut self, object: u32, name: u32) -> Slot {
+        let record = &self.world().heap.objects[object];
+        match (record.fields().find(name), record.life) {
+            (Some(index), _) => record.fields().entries[index as usize].value,
+            (None, Life::Entity | Life::Removed) => self.ask_host_for_field(object, name),
+            (None, Life::Struct | Life::Gone) => Slot::UNDEFINED,
+        }
+    }
+
+    fn ask_host_for_field(&mut self, entity: u32, name: u32) -> Slot {
+        let Some(answer) = self.hooks.get_field(&mut self.thread.extension, entity, name) else {
+            return Slot::UNDEFINED;
+        };
+        self.check_host(name, answer).unwrap_or_default()
     }
 
     fn is_backed(&self, object: u32, site: u32) -> bool {
@@ -107,19 +141,33 @@ impl Exec<'_> {
         let (name, index) = (self.link(site), self.find_field(object, site));
         if index.is_none() && self.is_backed(object, site) {
             let outcome = self.hooks.set_field(&self.thread.extension, object, name, value);
-            self.check_host(outcome);
+            self.check_host(name, outcome);
         } else if index.is_some() || value.is_defined() {
             self.world_mut().heap.set_field(object, name, index, value);
         }
     }
 
-    fn check_host<T>(&mut self, outcome: Result<T, HostError>) -> Option<T> {
-        outcome.map_err(|error| self.error_with(FaultKind::Host, &|| Some(error.clone()))).ok()
+    /// Counts a call of the host for the field of a name, and reports any error.
+    fn check_host<T>(&mut self, name: u32, outcome: Result<T, HostError>) -> Option<T> {
+        self.charge(work::HOST_CALL);
+        match outcome {
+            Ok(value) => Some(value),
+            Err(error) => {
+                self.error_from_host(FaultKind::Host, Some(error), move |exec| {
+                    Cause::HostField(exec.world().heap.strings.get(name).into())
+                });
+                None
+            }
+        }
+    }
+
+    pub(super) fn undeclared_local(&self) -> Cause {
+        Cause::Local { declared: self.routine().body.locals.len() }
     }
 
     #[inline(always)]
     fn local(&mut self, local: Local) -> Reference {
-        let slot = self.check(local.ok_or(FaultKind::Local));
+        let slot = self.check(local.ok_or(FaultKind::Local), Self::undeclared_local);
         slot.map_or(Reference::Fresh, |slot| Reference::Slot(self.base + u32::from(slot.get())))
     }
 
@@ -133,7 +181,13 @@ impl Exec<'_> {
                 object if self.world().heap.objects[object].life < Life::Removed => {
                     Reference::Field { object, site }
                 }
-                _ => self.check(Err(FaultKind::Removed)).unwrap_or_default(),
+                object => {
+                    self.error(FaultKind::Removed, move |exec| Cause::Field {
+                        name: Some(exec.field_name(site)),
+                        object: exec.describe(Slot::new(Tag::Object, object)),
+                    });
+                    Reference::Fresh
+                }
             },
             Variable::Element => return self.refer_to_element(feeds),
         };
@@ -149,17 +203,41 @@ impl Exec<'_> {
                 .own_array(variable, true)
                 .and_then(|array| Ok(Reference::Element { array, key: Key::of(key)? })),
         };
-        self.world_mut().reference = self.check(element).filter(|_| feeds).unwrap_or_default();
+        let element = self.check(element, move |exec| exec.unwritable_element(variable, key));
+        self.world_mut().reference = element.filter(|_| feeds).unwrap_or_default();
         self.collect_if_due()
     }
 
     pub(super) fn clear_element(&mut self) -> Done {
         let (key, variable) = (self.pop()?, take(&mut self.world_mut().reference));
         let element = self.own_array(variable, false).and_then(|array| Ok((array, Key::of(key)?)));
-        if let Some((array, key)) = self.check(element) {
+        let element = self.check(element, move |exec| exec.unwritable_element(variable, key));
+        if let Some((array, key)) = element {
             self.world_mut().heap.put(array, key, Slot::UNDEFINED);
         }
         self.collect_if_due()
+    }
+
+    /// Says why an element of a variable cannot be written.
+    fn unwritable_element(&self, variable: Reference, key: Slot) -> Cause {
+        let world = self.world();
+        let container = match variable {
+            Reference::Fresh => Slot::UNDEFINED,
+            Reference::Slot(index) => self.slot(index),
+            Reference::Game => world.game,
+            Reference::Element { array, key } => world.heap.arrays[array].contents.get(key),
+            Reference::Field { object, site } => {
+                let fields = world.heap.objects[object].fields();
+                match fields.find(self.link(site)) {
+                    Some(index) => fields.entries[index as usize].value,
+                    None if self.is_backed(object, site) => {
+                        return Cause::ElementOfHostField(self.field_name(site));
+                    }
+                    None => Slot::UNDEFINED,
+                }
+            }
+        };
+        Cause::WriteElement { container: self.describe(container), key: self.describe(key) }
     }
 
     /// The array in a variable, once nothing else refers to it. One that `creates` makes it if need be.
@@ -191,14 +269,17 @@ impl Exec<'_> {
                 world.stack[..height].iter().filter(|slot| slot.expect(Tag::Array) == Ok(array));
             world.heap.arrays[array].holders as usize + on_stack.count() <= 1
         };
+        let mut work = if array.is_some() { work::of_stack_search(height) } else { 0 };
         let array = array.filter(is_alone).unwrap_or_else(|| {
             let heap = &mut self.world_mut().heap;
             let contents =
                 array.map_or_else(Contents::default, |array| guesses::copy_of(heap, array));
+            work += work::ALLOCATION + contents.work();
             let own = heap.new_array(contents);
             self.write(variable, own);
             own.word
         });
+        self.charge(work);
         self.world_mut().heap.arrays[array].is_exclusive = 1;
         array
     }
@@ -243,8 +324,9 @@ impl Exec<'_> {
     #[inline(always)]
     pub(super) fn add_to_variable(&mut self, step: i32) -> Done {
         let variable = take(&mut self.world_mut().reference);
-        let int = self.read(variable).as_int();
-        self.check(int).map_or(Ok(()), |int| self.assign(variable, int.wrapping_add(step).into()))
+        let value = self.read(variable);
+        let int = self.check(value.as_int(), move |exec| Cause::Step(step, exec.describe(value)));
+        int.map_or(Ok(()), |int| self.assign(variable, int.wrapping_add(step).into()))
     }
 
     #[inline(always)]

@@ -13,6 +13,7 @@ use crate::machine::HelperId;
 use crate::program::Kind;
 use crate::script::Call;
 use crate::slot::Tag;
+use crate::work;
 
 impl Site<'_> {
     pub(super) fn prologue(self, lifter: &mut Lifter) -> Flow {
@@ -21,6 +22,7 @@ impl Site<'_> {
         // The interpreter reports surplus arguments, and calls what has replaced the function.
         let fits = lifter.compare(Comparison::Ule, height, admits);
         lifter.guard(fits, ExitReason::Rare);
+        self.charge_work(lifter, work::of_prologue(locals as usize));
         // However many arguments there are, this clears all the locals after them.
         let undefined = Operand::constant(lifter, Tag::Undefined, 0);
         (planted("lift-leaves-a-local-stale").into()..locals).for_each(|_| lifter.push(undefined));

@@ -1,5 +1,6 @@
 //! An instruction's inline cases, and the helper for the rest.
 
+use scriptlift_runtime::abi::ExitReason;
 use scriptlift_ssa::{Flow, Operand as _, Path, Region, Regions, Value};
 
 use super::Lifter;
@@ -48,6 +49,15 @@ impl Site<'_> {
     /// Counts all the instructions.
     pub(super) fn charge(self, lifter: &mut Lifter) {
         lifter.charge_for(self.next - self.first);
+    }
+
+    /// Counts [work](crate::work) against the budget. No exit to this instruction may follow, or the
+    /// interpreter would count it again.
+    pub(super) fn charge_work(self, lifter: &mut Lifter, work: usize) {
+        if work > 0 {
+            let work = lifter.word(work as u32);
+            lifter.try_helper(HelperId::Charge, &[work], ExitReason::Fault);
+        }
     }
 
     /// Has the interpreter carry the instructions out.

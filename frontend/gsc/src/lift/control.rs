@@ -10,6 +10,7 @@ use super::heap::Memory;
 use super::operand::Operand;
 use crate::script::{Op, Table, Target};
 use crate::slot::Tag;
+use crate::work;
 
 /// A conditional jump.
 #[derive(Clone, Copy)]
@@ -128,7 +129,14 @@ impl Site<'_> {
     }
 
     pub(super) fn switch(self, lifter: &mut Lifter, table: &Table) -> Flow {
-        let (key, mut cases) = (self.peek(lifter, 0), Cases::new(lifter));
+        let (key, work) = (self.peek(lifter, 0), work::of_switch(table.cases.len()));
+        if work > 0 {
+            // What is no key is not searched for.
+            let is_key = key.is_key(lifter);
+            lifter.guard(is_key, ExitReason::Fault);
+            self.charge_work(lifter, work);
+        }
+        let mut cases = Cases::new(lifter);
         for kind in [Tag::Int, Tag::String] {
             cases.divert(lifter, |lifter, tests| {
                 let (word, is_key) = (key.require(lifter, tests, kind)?, key.is_key(lifter));

@@ -147,7 +147,7 @@ impl Site<'_> {
                 self.memory.set_local(lifter, local, value);
             }
 
-            Op::EmptyArray => return self.delegate(lifter, 0, 1),
+            Op::EmptyArray | Op::UnlistedAnimation => return self.delegate(lifter, 0, 1),
             Op::Element { is_borrowed } => return self.element(lifter, is_borrowed),
             Op::Select { .. } | Op::Refer { .. } => return self.chain(lifter),
             Op::Unary(operator) => return self.unary(lifter, operator),

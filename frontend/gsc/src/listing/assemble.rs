@@ -7,7 +7,7 @@ use scriptlift_common::listing::{LabelTable, Line, Names, SyntaxError, Target};
 
 use super::usual_kind;
 use crate::container::Case;
-use crate::container::write::{Blueprint, Export, FixupKey, ImportKey, Piece, Pooled};
+use crate::container::write::{Blueprint, Export, FixupKey, ImportKey, Piece, Pooled, Site};
 use crate::opcode::{Layout, Opcode};
 
 #[derive(Default)]
@@ -52,11 +52,11 @@ pub(crate) fn assemble(lines: &mut [Line], limits: LoadLimits) -> Result<Vec<u8>
     }
     // An import that the listing has not placed needs its empty namespace in the pool.
     let placed: HashSet<_> = plan.imports.iter().map(|(key, _)| key).collect();
-    if plan
-        .code
-        .iter()
-        .any(|piece| matches!(piece, Piece::Import(_, _, key) if !placed.contains(key)))
-    {
+    let is_unplaced = |piece: &Piece| match piece {
+        Piece::Import(_, _, key) | Piece::Stray(_, Site::Import(key)) => !placed.contains(key),
+        _ => false,
+    };
+    if plan.code.iter().any(is_unplaced) {
         plan.pool.need(&[], None);
     }
     let last = lines.last().map_or(1, Line::position);
@@ -80,6 +80,8 @@ impl Assembler {
         } else if line.keyword(".bytes") {
             self.mark();
             self.plan.code.push(Piece::Bytes(line.text("a quoted string")?));
+        } else if line.keyword(".site") {
+            self.site(line)?;
         } else if line.keyword(".name") {
             self.plan.name = self.pooled(line, "a name")?;
         } else if line.keyword(".include") {
@@ -90,6 +92,24 @@ impl Assembler {
         } else {
             self.layout(line)?;
         }
+        Ok(())
+    }
+
+    /// Reads an entry of a table that no instruction uses.
+    fn site(&mut self, line: &mut Line) -> Result<(), SyntaxError> {
+        let distance = line.bits("a distance in bytes")?;
+        let site = if line.keyword("import") {
+            Site::Import(self.import(line, Opcode::ScriptFunctionCall)?.0)
+        } else if line.keyword("string") {
+            Site::String(self.string(line, Layout::Literal)?)
+        } else if line.keyword("tree") {
+            Site::Tree(self.text(line, "a tree")?)
+        } else if line.keyword("animation") {
+            Site::Animation(self.text(line, "a tree")?, self.text(line, "a name")?)
+        } else {
+            return Err(line.expected("`import`, `string`, `tree` or `animation`"));
+        };
+        self.plan.code.push(Piece::Stray(distance, site));
         Ok(())
     }
 
@@ -261,6 +281,7 @@ impl Assembler {
                 .into(),
             Layout::Literal | Layout::Field => vec![Piece::String(self.string(line, layout)?)],
             Layout::Names => self.names(line)?,
+            Layout::Animation if line.is_done() => vec![Piece::Align(4), Piece::Padding(4)],
             Layout::Animation => {
                 vec![Piece::Animation(self.text(line, "a tree")?, self.text(line, "a name")?)]
             }

@@ -10,7 +10,7 @@ use crate::opcode::Opcode;
 pub(super) enum Item<'a> {
     Instruction(Instruction<'a>),
     Table(Table),
-    /// Bytes up to this offset, which nothing reaches.
+    /// Bytes up to this offset, which no function reads as an instruction or a table.
     Bytes(u32),
 }
 
@@ -39,14 +39,32 @@ pub(super) fn items<'a>(container: &Container<'a>) -> Result<BTreeMap<u32, Item<
     let (mut walker, mut items) = (Walker::new(container), BTreeMap::new());
     for export in &container.exports {
         let reached = walker.walk(export)?;
-        items.extend(
-            reached.instructions.into_iter().map(|one| (one.offset, Item::Instruction(one))),
-        );
-        items
-            .extend(reached.tables.into_iter().map(|(offset, table)| (offset, Item::Table(table))));
+        for (offset, instruction) in reached.instructions {
+            if let Ok(instruction) = instruction {
+                items.insert(offset, Item::Instruction(instruction));
+            }
+        }
+        for (offset, table) in reached.tables {
+            items.insert(offset, Item::Table(table));
+        }
     }
 
     let entries: BTreeSet<_> = container.exports.iter().map(|export| export.entry).collect();
+    // A flawed function can read bytes in another way than their own function does. Where two items
+    // overlap, the first stays, unless a function starts inside it.
+    let mut end = container.code.start;
+    items.retain(|&offset, item| {
+        let is_kept = offset >= end && entries.range(offset + 1..item.end()).next().is_none();
+        if is_kept {
+            end = item.end();
+        }
+        is_kept
+    });
+    // A function whose prologue is flawed starts with plain bytes.
+    for &entry in &entries {
+        items.entry(entry).or_insert(Item::Bytes(entry + 1));
+    }
+
     let ends = std::iter::once(container.code.start).chain(items.values().map(Item::end));
     let gaps: Vec<_> = ends.zip(items.keys().copied().chain([container.code.end])).collect();
     for (start, end) in gaps {

@@ -3,6 +3,7 @@
 mod assemble;
 mod items;
 mod print;
+mod strays;
 
 pub(crate) use self::assemble::assemble;
 pub(crate) use self::print::print;

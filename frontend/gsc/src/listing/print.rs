@@ -7,10 +7,13 @@ use scriptlift_common::LoadError;
 use scriptlift_common::listing::{Float, Labels, Name, Quoted, print_bytes};
 
 use super::items::{Item, items};
+use super::strays::strays;
 use super::usual_kind;
 use crate::container::write::Pool;
 use crate::container::{Case, Container, Export, Instruction, Operand, Spare, Str, Table};
 use crate::opcode::Layout;
+
+const DECODED: &str = "an item has been decoded before";
 
 struct Printer<'c, 'a> {
     container: &'c Container<'a>,
@@ -44,6 +47,7 @@ pub(crate) fn print(
     let mut exports: Vec<_> = container.exports.iter().collect();
     exports.sort_by_key(|export| export.entry);
     let mut exports = exports.into_iter().peekable();
+    let mut strays = strays(container, items.iter()).into_iter().peekable();
     for (&offset, item) in &items {
         let starting: Vec<_> =
             std::iter::from_fn(|| exports.next_if(|export| export.entry == offset)).collect();
@@ -56,12 +60,22 @@ pub(crate) fn print(
             .map(|export| format!("\n{}\n", printer.export(export)))
             .collect();
         text.extend(printer.labels.get(&offset).map(|label| format!("@{label}:\n")));
+        // Sites outside the code go with the first item or the last.
+        let is_last = item.end() == container.code.end;
+        while let Some(stray) = strays.next_if(|stray| stray.site < item.end() || is_last) {
+            let distance = stray.site.wrapping_sub(offset) as i32;
+            text += &format!("    .site {distance} {}\n", stray.description);
+            spare.sites.extend(stray.fixup.map(|fixup| (stray.site, fixup)));
+        }
         match item {
             Item::Instruction(_) => {
-                let line = printer.instruction(&container.instruction(offset, Some(&mut spare))?);
+                let instruction = container.instruction(offset, Some(&mut spare));
+                let line = printer.instruction(&instruction.expect(DECODED));
                 Labels::print_instruction(&mut text, offset, &line);
             }
-            Item::Table(_) => text += &printer.table(&container.table(offset, Some(&mut spare))?),
+            Item::Table(_) => {
+                text += &printer.table(&container.table(offset, Some(&mut spare)).expect(DECODED));
+            }
             Item::Bytes(end) => {
                 print_bytes(&mut text, ".bytes", &container.file[offset as usize..*end as usize])
             }
@@ -147,7 +161,10 @@ impl Printer<'_, '_> {
                 fixups.iter().map(|&fixup| self.string(fixup, layout)).collect::<Vec<_>>().join(" ")
             }
             Operand::Tree(tree, number) => format!("{} tree={}", number as i32, Name(tree.text)),
-            Operand::Animation([tree, name]) => format!("{} {}", Name(tree.text), Name(name.text)),
+            Operand::Animation(Some([tree, name])) => {
+                format!("{} {}", Name(tree.text), Name(name.text))
+            }
+            Operand::Animation(None) => String::new(),
             Operand::Import(index) => {
                 let import = &self.container.imports[index as usize];
                 let mut text = format!("{} {}", Name(import.name.text), import.arguments);
@@ -193,7 +210,7 @@ impl Printer<'_, '_> {
             );
         }
         out.extend(
-            container.trees.iter().map(|&tree| format!(".animtree {}\n", self.pooled(tree))),
+            container.trees.iter().map(|tree| format!(".animtree {}\n", self.pooled(tree.name))),
         );
 
         print_bytes(&mut out, ".gap", container.gap);

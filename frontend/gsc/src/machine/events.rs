@@ -9,10 +9,11 @@ use super::lists::Turn;
 use super::strand::{Status, Wants};
 use super::threads::{Registration, Registrations};
 use super::{Hooks, World};
+use crate::cause::{Cause, Described};
 use crate::heap::ENTRY_BYTES;
 use crate::interp::trace;
 use crate::slot::{Slot, Tag};
-use crate::{Fault, Program, guesses, ops};
+use crate::{Fault, FaultKind, Program, guesses, ops, work};
 
 /// What a thread asks for when it yields.
 #[derive(Clone, Copy, Default)]
@@ -142,6 +143,7 @@ impl World {
     }
 
     /// Notifies an object of an event. The arguments are the slots from `first` up, the first on top.
+    /// Gives the [work] that no waiter has paid for with its own instructions.
     #[inline(always)]
     pub(crate) fn deliver(
         registers: &mut Thread<Self>,
@@ -149,12 +151,12 @@ impl World {
         first: u32,
         program: &Arc<Program>,
         hooks: &mut dyn Hooks,
-    ) {
+    ) -> usize {
         let (height, world) = (registers.context.height as usize, &mut registers.extension);
-        let Some(list) = world.heap.objects[object].events.get_mut(event) else { return };
+        let Some(list) = world.heap.objects[object].events.get_mut(event) else { return 0 };
         // As a rule one thread waits, or none.
         let only = match **list {
-            [] => return,
+            [] => return 0,
             [only @ Registration { frame: None, .. }] => Some(only),
             _ => None,
         };
@@ -164,11 +166,11 @@ impl World {
             if world.threads.wake(&mut world.heap, waiter.thread, arguments, |strand| {
                 strand.takes(waiter.serial)
             }) {
-                return;
+                return 0;
             }
             world.heap.objects[object].events.entry(event).push(waiter);
         }
-        Self::deliver_to_all(registers, (object, event), first, program, hooks);
+        Self::deliver_to_all(registers, (object, event), first, program, hooks)
     }
 
     #[inline(never)]
@@ -178,12 +180,13 @@ impl World {
         first: u32,
         program: &Arc<Program>,
         hooks: &mut dyn Hooks,
-    ) {
+    ) -> usize {
         let height = registers.context.height as usize;
         let (running, Self { heap, threads, stack, errors, .. }) = registers.frames_and_extension();
         let (events, arguments) =
             (&mut heap.objects[object].events, &stack[first as usize..height]);
         let (mut list, mut kept) = (std::mem::take(events.entry(event)), 0);
+        let mut work = 0;
         for place in 0..list.len() {
             let registration @ Registration { thread, .. } = list[place];
             if !threads.honours(registration, running) {
@@ -201,12 +204,18 @@ impl World {
                 (_, Status::Waiting { wants: Wants::Exactly(count), .. }) => count.into(),
                 (_, Status::Waiting { wants: Wants::Matching(count), .. }) => {
                     let waiter = &threads[thread];
+                    work += work::MATCH + usize::from(count);
                     let is_match = matches(waiter.values(), arguments, count.into())
-                        .unwrap_or_else(|kind| {
+                        .unwrap_or_else(|(kind, wanted, given)| {
                             *errors += 1;
-                            hooks.error(&|| {
-                                Fault::new(kind, trace(program, waiter.frames.frames()), None)
-                            });
+                            work += work::of_error(waiter.frames.frames().len());
+                            if hooks.listens() {
+                                let [wanted, given] =
+                                    [wanted, given].map(|value| Described::new(heap, value));
+                                let fault =
+                                    Fault::new(kind, trace(program, waiter.frames.frames()), None);
+                                hooks.error(&fault.explained(Cause::Match { wanted, given }));
+                            }
                             false
                         });
                     if !is_match {
@@ -215,26 +224,33 @@ impl World {
                     }
                     0
                 }
-                _ => arguments.len() as u32,
+                _ => {
+                    work += arguments.len();
+                    arguments.len() as u32
+                }
             };
             threads.wake(heap, thread, arguments, |_| Some(count));
         }
         list.truncate(kept);
         *heap.objects[object].events.entry(event) = list;
+        work
     }
 }
 
-/// Whether the uppermost `count` of a waiter's values and of some arguments are equal.
-fn matches(values: &[Slot], arguments: &[Slot], count: usize) -> Result<bool, crate::FaultKind> {
-    let mut outcomes = values
-        .iter()
-        .rev()
-        .zip(arguments.iter().rev())
-        .take(count)
-        .map(|(&value, &argument)| ops::equal(value, argument));
+/// Whether the uppermost `count` of a waiter's values and of some arguments are equal. An error comes with
+/// the value and the argument that cannot be compared.
+fn matches(
+    values: &[Slot],
+    arguments: &[Slot],
+    count: usize,
+) -> Result<bool, (FaultKind, Slot, Slot)> {
     if arguments.len() < count {
-        Ok(false)
-    } else {
-        outcomes.find(|outcome| *outcome != Ok(true)).unwrap_or(Ok(true))
+        return Ok(false);
     }
+    for (&value, &argument) in values.iter().rev().zip(arguments.iter().rev()).take(count) {
+        if !ops::equal(value, argument).map_err(|kind| (kind, value, argument))? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

@@ -1,10 +1,10 @@
 //! The functions that native code calls. Each finds the machine exact, with the top frame past the
-//! instructions that it is to carry out.
+//! instructions that it is to carry out, unless it says otherwise.
 #![expect(unsafe_code, reason = "entered from native code")]
 
 use std::mem::{offset_of, take};
 
-use scriptlift_runtime::abi::{Context, ExitReason};
+use scriptlift_runtime::abi::{Context, ExitReason, LEFT};
 use scriptlift_runtime::{Thread, helper, host_step};
 
 use super::{HostCall, State, Stop, World};
@@ -13,6 +13,7 @@ use crate::interp::{Done, Request};
 use crate::ops::{self, Binary};
 use crate::program::BUILTIN;
 use crate::slot::{Slot, Tag};
+use crate::work;
 
 scriptlift_runtime::helpers! {
     State;
@@ -23,6 +24,7 @@ scriptlift_runtime::helpers! {
     Put put,
     Notify notify,
     Builtin builtin,
+    Charge charge,
 }
 
 impl<H> State<H> {
@@ -115,7 +117,9 @@ unsafe extern "C" fn join<H>(context: *mut Context) -> i64 {
             return state.binary(Binary::Add);
         };
         world.stack[first as usize].set(joined);
+        let work = work::of_texts(&world.heap, left, right);
         state.core.thread.context.height = first + 1;
+        state.charge(work);
         state.collect_if_due()
     };
     // SAFETY: native code passes the pointer that it was entered with.
@@ -149,7 +153,8 @@ unsafe extern "C" fn put<H>(context: *mut Context, array: u32, count: u32) -> i6
 unsafe extern "C" fn notify<H>(context: *mut Context, object: u32, event: u32, count: u32) -> i64 {
     let work = |state: &mut State<H>| {
         let first = state.core.thread.context.height - count;
-        state.deliver(object, event, first);
+        let work = state.deliver(object, event, first);
+        state.charge(work);
         state.core.thread.context.height = first - 1;
         if state.world().threads.is_marked() { Err(Request::Unwind) } else { Ok(()) }
     };
@@ -167,11 +172,14 @@ unsafe extern "C" fn builtin<H>(
 ) -> i64 {
     let step = |state: &mut State<H>| {
         let (base, world) = (state.core.thread.context.height - count - 1, state.world());
-        let done =
-            match is_method.then(|| world.heap.require_entity(world.stack[base as usize].get())) {
-                Some(Err(kind)) => state.in_frame(|exec| exec.fail_call(base, kind)),
-                _ => state.call_builtin(HostCall { import, builtin: word - BUILTIN, base }),
-            };
+        let (builtin, receiver) = (word - BUILTIN, &world.stack[base as usize]);
+        let done = match is_method.then(|| world.heap.require_entity(receiver.get())) {
+            Some(Err(kind)) => {
+                let receiver = *receiver;
+                state.in_frame(|exec| exec.fail_method_call(builtin, receiver, base, kind))
+            }
+            _ => state.call_builtin(HostCall { import, builtin, base }),
+        };
         done.and_then(|()| {
             if state.world().threads.is_marked() { Err(Request::Unwind) } else { Ok(()) }
         })
@@ -180,4 +188,13 @@ unsafe extern "C" fn builtin<H>(
     };
     // SAFETY: native code passes the pointer that it was entered with.
     unsafe { host_step(context, step) }
+}
+
+/// Counts work against the budget, and needs no exact machine. It declines work that is past the budget, so
+/// that the interpreter kills the thread.
+unsafe extern "C" fn charge<H>(context: *mut Context, work: u32) -> i64 {
+    // SAFETY: native code passes the pointer that it was entered with.
+    let thread = &mut unsafe { helper::<State<H>>(context) }.core.thread;
+    // The interpreter charges the same work again, which changes nothing once the budget is used up.
+    if thread.charge(work as usize) { 0 } else { LEFT }
 }

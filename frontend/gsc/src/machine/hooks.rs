@@ -1,7 +1,7 @@
 //! The host's callbacks. They get only its data, so they can run in the middle of an instruction.
 
 use hashbrown::HashMap;
-use scriptlift_runtime::{HostError, Recovery, Text};
+use scriptlift_runtime::{HostError, Recovery, Text, in_host_float_mode};
 
 use super::World;
 use crate::slot::Slot;
@@ -9,16 +9,24 @@ use crate::{Fault, Value};
 
 /// The callbacks, without the host's type.
 pub(crate) trait Hooks {
-    fn error(&mut self, fault: &dyn Fn() -> Fault);
-
+    /// Whether the host wants to hear of errors. If not, they are only counted.
+    fn listens(&self) -> bool;
+    fn error(&mut self, fault: &Fault);
     /// What the host makes of an error of the running thread.
-    fn recovery(&mut self, fault: &dyn Fn() -> Fault) -> Recovery;
+    fn recovery(&mut self, fault: Fault) -> Recovery;
+    /// Reports an error that kills the running thread.
+    fn fatal(&mut self, fault: Fault);
     fn print(&mut self, text: &[u8]);
     fn dvar(&mut self, name: u32) -> Option<Text>;
     /// Whether entities keep the field of this name in the host.
     fn backs(&self, name: u32) -> bool;
-    /// A field that the entity has not stored.
-    fn get_field(&mut self, world: &mut World, entity: u32, name: u32) -> Result<Slot, HostError>;
+    /// A field that the entity has not stored, unless the host has no callback for it.
+    fn get_field(
+        &mut self,
+        world: &mut World,
+        entity: u32,
+        name: u32,
+    ) -> Option<Result<Slot, HostError>>;
     fn set_field(
         &mut self,
         world: &World,
@@ -70,14 +78,24 @@ impl<H> Default for Callbacks<H> {
 pub(crate) struct Hooked<'a, H>(pub(crate) &'a mut H, pub(crate) &'a mut Callbacks<H>);
 
 impl<H> Hooks for Hooked<'_, H> {
-    fn error(&mut self, fault: &dyn Fn() -> Fault) {
-        self.1.on_error.iter_mut().for_each(|report| report(self.0, &fault()));
+    fn listens(&self) -> bool {
+        self.1.on_error.is_some() || self.1.on_fault.is_some()
     }
 
-    fn recovery(&mut self, fault: &dyn Fn() -> Fault) -> Recovery {
+    fn error(&mut self, fault: &Fault) {
+        if let Some(report) = &mut self.1.on_error {
+            in_host_float_mode(|| report(self.0, fault));
+        }
+    }
+
+    fn fatal(&mut self, fault: Fault) {
+        self.error(&fault);
+        self.1.killing.get_or_insert(fault);
+    }
+
+    fn recovery(&mut self, fault: Fault) -> Recovery {
         let Some(policy) = &mut self.1.on_fault else { return Recovery::Continue };
-        let fault = fault();
-        let recovery = policy(self.0, &fault);
+        let recovery = in_host_float_mode(|| policy(self.0, &fault));
         if recovery == Recovery::Fail {
             self.1.killing.get_or_insert(fault);
         }
@@ -85,25 +103,35 @@ impl<H> Hooks for Hooked<'_, H> {
     }
 
     fn print(&mut self, text: &[u8]) {
-        self.1.on_print.iter_mut().for_each(|print| print(self.0, text));
+        if let Some(print) = &mut self.1.on_print {
+            in_host_float_mode(|| print(self.0, text));
+        }
     }
 
     fn dvar(&mut self, name: u32) -> Option<Text> {
-        self.1.on_dvar.as_mut()?(self.0, name)
+        let read = self.1.on_dvar.as_mut()?;
+        in_host_float_mode(|| read(self.0, name))
     }
 
     fn backs(&self, name: u32) -> bool {
         self.1.fields.contains_key(&name)
     }
 
-    fn get_field(&mut self, world: &mut World, entity: u32, name: u32) -> Result<Slot, HostError> {
+    fn get_field(
+        &mut self,
+        world: &mut World,
+        entity: u32,
+        name: u32,
+    ) -> Option<Result<Slot, HostError>> {
         let number = world.heap.objects[entity].number;
         let value = match (self.1.fields.get_mut(&name), &mut self.1.on_unset) {
-            (Some(backing), _) => (backing.get)(self.0, number)?,
-            (None, Some(answer)) => answer(self.0, number, world.heap.strings.get(name)),
-            (None, None) => return Ok(Slot::UNDEFINED),
+            (Some(backing), _) => in_host_float_mode(|| (backing.get)(self.0, number)),
+            (None, Some(answer)) => {
+                Ok(in_host_float_mode(|| answer(self.0, number, world.heap.strings.get(name))))
+            }
+            (None, None) => return None,
         };
-        Ok(world.slot_of(&value)?)
+        Some(value.and_then(|value| Ok(world.slot_of(&value)?)))
     }
 
     fn set_field(
@@ -114,6 +142,7 @@ impl<H> Hooks for Hooked<'_, H> {
         value: Slot,
     ) -> Result<(), HostError> {
         let backing = self.1.fields.get_mut(&name).expect("the caller has asked");
-        (backing.set)(self.0, world.heap.objects[entity].number, world.value_of(value))
+        let (number, value) = (world.heap.objects[entity].number, world.value_of(value));
+        in_host_float_mode(|| (backing.set)(self.0, number, value))
     }
 }

@@ -4,6 +4,7 @@ mod events;
 mod helpers;
 mod hooks;
 mod lists;
+mod routes;
 mod save;
 mod schedule;
 mod strand;
@@ -15,7 +16,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use scriptlift_runtime::abi::{Address, ExitReason};
 use scriptlift_runtime::{
-    Binding, Core, Limits, Mode, Module, Pause, StackTrace, Vm, slots_by_frame,
+    Binding, Core, Limits, Mode, Module, Pause, StackTrace, Text, Vm, slots_by_frame,
 };
 
 pub(crate) use self::events::{Intent, Yield};
@@ -23,14 +24,16 @@ pub(crate) use self::events::{Intent, Yield};
 pub(crate) use self::helpers::HelperId;
 pub(crate) use self::hooks::{Backing, Hooks};
 use self::hooks::{Callbacks, Hooked};
+pub(crate) use self::routes::Route;
 pub(crate) use self::strand::{Status, Strand, Wants};
 pub(crate) use self::threads::{Registration, Registrations, Threads};
-pub(crate) use self::world::{HostCall, LAYOUT, Route, World};
+pub(crate) use self::world::{HostCall, LAYOUT, LOOP_GUARD, World};
+use crate::cause::Complaint;
 use crate::fault::Failure;
 use crate::host::BreakFn;
-use crate::interp::{self, Done, Exec, Interp, Request};
+use crate::interp::{self, Done, Exec, Fatal, Interp, Request};
 use crate::slot::Slot;
-use crate::{Call, Fault, FaultKind, Program, Value};
+use crate::{Call, Program, Value, work};
 
 /// The most frames that may be active, as in the game.
 const CALL_DEPTH: u32 = 31;
@@ -67,8 +70,6 @@ pub(crate) struct State<H> {
     /// The threads that are in the middle of starting the running one.
     starters: Vec<u32>,
     pub(crate) on_break: Binding<BreakFn<H>>,
-    /// Whether the budget or the heap has run out, so that no more threads get their turn.
-    is_exhausted: bool,
     /// Whether a helper has ended the thread.
     has_ended: bool,
 }
@@ -101,7 +102,6 @@ impl<H> State<H> {
             call: Caller::default(),
             starters: Vec::new(),
             on_break: Binding::default(),
-            is_exhausted: false,
             has_ended: false,
             program,
         }
@@ -153,11 +153,12 @@ impl<H> State<H> {
         Some(self.world().stack[slots].iter().map(|&slot| self.world().value_of(slot)).collect())
     }
 
-    /// Whether the error policy has ended frames, and the statement in progress has let go of F and R.
+    /// Whether the error policy or the budget has ended frames, and the statement in progress has let go of F and R.
     #[inline(always)]
     fn is_cut_short(&self) -> bool {
         let (thread, threads) = (&self.core.thread, &self.world().threads);
-        self.callbacks.on_fault.is_some() && threads.is_marked() && {
+        let may_be = self.callbacks.on_fault.is_some() || !thread.is_work_within_budget();
+        may_be && threads.is_marked() && {
             let frame = thread.top();
             !interp::is_fed(
                 &self.program.functions[frame.function as usize].body.ops,
@@ -170,7 +171,7 @@ impl<H> State<H> {
     fn serve(&mut self, request: Request) -> Result<(), Stop> {
         let outcome = match request {
             Request::Yield => return Err(Stop::Yield),
-            Request::Kill(kind) => return Err(self.kill(kind)),
+            Request::Kill(fatal) => return Err(self.kill(fatal)),
             Request::Unwind => Ok(()),
             Request::Builtin => self.call_builtin(self.world().host_call),
             Request::Override => self.call_override(),
@@ -209,28 +210,48 @@ impl<H> State<H> {
 
     #[inline(always)]
     fn call_host(&mut self, function: &HostFn<H>, builtin: Option<u32>, base: u32) -> Done {
-        self.call = Caller {
-            builtin,
-            base,
-            count: self.core.thread.context.height - base - 1,
-            first: base + 1,
-        };
+        let count = self.core.thread.context.height - base - 1;
+        self.call = Caller { builtin, base, count, first: base + 1 };
         function(Call::of(self));
         self.core.thread.context.height = base + 1;
+        self.charge(work::HOST_CALL + count as usize * work::HOST_ARGUMENT);
         self.collect_if_due()
+    }
+
+    /// Counts [work] against the budget. Past it, the running thread's frames are marked to end.
+    #[inline(always)]
+    fn charge(&mut self, work: usize) {
+        if !self.core.thread.charge(work) {
+            self.in_frame(|exec| exec.kill_for_work());
+        }
+    }
+
+    /// The name of the builtin, or of the replaced function, that the host's call in progress is for.
+    pub(crate) fn callee_name(&self) -> &Text {
+        match self.call.builtin {
+            Some(builtin) => &self.program.builtins[builtin as usize].0,
+            None => &self.program.functions[self.core.thread.top().function as usize].body.name,
+        }
     }
 
     /// Ends the host's call that is in progress.
     #[inline(always)]
     pub(crate) fn settle(&mut self, result: Result<Slot, Failure>) {
         let (result, base) =
-            (result.unwrap_or_else(|failure| self.report(failure)), self.call.base);
+            (result.unwrap_or_else(|failure| self.report(failure, None)), self.call.base);
         self.world_mut().stack[base as usize] = result;
     }
 
+    /// Reports that the host's call in progress has failed, and gives undefined.
     #[cold]
-    fn report(&mut self, failure: Failure) -> Slot {
-        self.in_frame(|exec| exec.error_with(failure.kind(), &|| failure.cause().cloned()));
+    pub(crate) fn report(&mut self, failure: Failure, complaint: Option<(u32, Complaint)>) -> Slot {
+        let (name, Caller { base, count, .. }) = (self.callee_name().clone(), self.call);
+        self.in_frame(|exec| {
+            exec.error_from_host(failure.kind(), failure.cause().cloned(), |exec| {
+                let arguments = &exec.world().stack[base as usize + 1..][..count as usize];
+                exec.failed_builtin(&name, arguments.iter().copied(), complaint)
+            })
+        });
         Slot::UNDEFINED
     }
 
@@ -249,17 +270,12 @@ impl<H> State<H> {
     }
 
     #[cold]
-    fn kill(&mut self, kind: FaultKind) -> Stop {
-        let fault = Fault::new(kind, interp::trace(&self.program, self.core.thread.frames()), None);
+    fn kill(&mut self, fatal: Fatal) -> Stop {
         let world = self.world_mut();
         (world.selected, world.reference) = Default::default();
-        world.errors += 1;
-        if kind == FaultKind::Loop {
-            world.jumps_left = world.loop_guard;
-        }
-        self.is_exhausted |= matches!(kind, FaultKind::Budget | FaultKind::Memory);
-        self.callbacks.on_error.iter_mut().for_each(|report| report(&mut self.data, &fault));
-        self.callbacks.killing.get_or_insert(fault);
+        self.in_frame(|exec| exec.report_fatal(fatal));
+        // The thread ends whether or not this is within the budget.
+        let _ = self.core.thread.charge(work::of_error(self.core.thread.frames().len()));
         Stop::Ended
     }
 }

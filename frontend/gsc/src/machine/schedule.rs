@@ -1,12 +1,13 @@
 //! Runs threads, in the game's order.
 
-use scriptlift_runtime::{drive, enter};
+use scriptlift_runtime::{EntryRefused, drive, enter, in_default_float_mode};
 
 use super::hooks::Hooked;
 use super::strand::{Status, Strand};
 use super::threads::{NO_THREAD, Threads};
 use super::{Intent, State, Stop, World, Yield};
 use crate::Error;
+use crate::fault::{ARGUMENTS, FRAMES, NESTED_RUNS, RUNS_ON_THE_STACK, THREADS};
 use crate::heap::Heap;
 use crate::slot::Slot;
 
@@ -32,6 +33,10 @@ impl<H> State<H> {
         self.core.thread.context.height = 0;
         let turn = World::park(&mut self.core.thread, Status::Active);
         self.world_mut().threads.free(turn.thread);
+        // The threads that were starting this one stop at their next instruction, as when the fuel runs out.
+        if !self.core.thread.is_work_within_budget() {
+            self.core.thread.refuel(Some(0));
+        }
     }
 
     /// Parks the running thread until the one that it starts has had its turn.
@@ -93,7 +98,8 @@ impl<H> State<H> {
         if is_nested {
             self.push_starter();
         } else {
-            self.is_exhausted = false;
+            let world = self.world_mut();
+            (world.is_exhausted, world.errors_before_run) = (false, world.errors);
             self.core.refuel();
         }
         let (floor, call, outer) = (self.starters.len(), self.call, self.callbacks.killing.take());
@@ -118,10 +124,15 @@ impl<H> State<H> {
 
     /// Starts a thread with `self` and some arguments.
     pub(crate) fn start(&mut self, function: u32, slots: &[Slot]) -> Result<Slot, Error> {
+        if !self.core.may_enter() {
+            return Err(match self.core.entry_refused() {
+                EntryRefused::Limit(_) => Error::TooMany(NESTED_RUNS),
+                EntryRefused::NativeStack => Error::TooMany(RUNS_ON_THE_STACK),
+            });
+        }
         let refusals = [
-            (self.core.may_enter(), "nested runs"),
-            (self.core.thread.may_call(), "frames"),
-            (self.world().threads.live < self.core.limits().instances, "threads"),
+            (self.core.thread.may_call(), FRAMES),
+            (self.world().threads.live < self.core.limits().instances, THREADS),
         ];
         if let Some(&(_, things)) = refusals.iter().find(|(is_allowed, _)| !is_allowed) {
             return Err(Error::TooMany(things));
@@ -139,11 +150,12 @@ impl<H> State<H> {
         })
     }
 
-    /// Notifies an object. The arguments are the slots from `first` up, the first on top.
+    /// Notifies an object. The arguments are the slots from `first` up, the first on top. Gives the work
+    /// that it has taken.
     #[inline(always)]
-    pub(super) fn deliver(&mut self, object: u32, event: u32, first: u32) {
+    pub(super) fn deliver(&mut self, object: u32, event: u32, first: u32) -> usize {
         let hooks = &mut Hooked(&mut self.data, &mut self.callbacks);
-        World::deliver(&mut self.core.thread, (object, event), first, &self.program, hooks);
+        World::deliver(&mut self.core.thread, (object, event), first, &self.program, hooks)
     }
 
     /// Notifies an object, from outside or from a builtin.
@@ -156,7 +168,7 @@ impl<H> State<H> {
         let (thread, limits) = self.core.thread_and_limits();
         let (first, top) = (thread.context.height, thread.context.height + arguments.len() as u32);
         if !arguments.is_empty() && !World::grow(thread, limits, top) {
-            return Err(Error::TooMany("arguments"));
+            return Err(Error::TooMany(ARGUMENTS));
         }
         thread.extension.stack[first as usize..top as usize]
             .iter_mut()
@@ -164,7 +176,8 @@ impl<H> State<H> {
             .zip(arguments)
             .for_each(|(slot, value)| *slot = *value);
         thread.context.height = top;
-        self.deliver(object, event, first);
+        // A `waittillmatch` compares floats, and no run need be in progress.
+        in_default_float_mode(|| self.deliver(object, event, first));
         self.core.thread.context.height = first;
         Ok(())
     }
@@ -175,7 +188,7 @@ impl<H> State<H> {
             return Err(Error::Running);
         }
         self.run(|state| {
-            while !state.is_exhausted
+            while !state.world().is_exhausted
                 && let Some(turn) = state.world_mut().threads.next_turn()
             {
                 if state.take_up(|threads, heap| threads.run_turn(heap, turn)) {
@@ -195,7 +208,7 @@ impl<H> State<H> {
         self.world_mut().advance();
         let (thread, limits) = self.core.thread_and_limits();
         // If that is not enough, the next thread to allocate is told.
-        let _ = self.is_exhausted || World::collect_if_due(thread, limits).is_ok();
+        let _ = thread.extension.is_exhausted || World::collect_if_due(thread, limits).is_ok();
         outcome
     }
 }

@@ -6,19 +6,19 @@ use hashbrown::HashMap;
 use scriptlift_runtime::abi::Address;
 use scriptlift_runtime::{Limits, Text, Thread};
 
-use super::Intent;
 use super::strand::{Status, resize};
 use super::threads::Threads;
+use super::{Intent, Route};
 use crate::builtins::Builtin;
 use crate::heap::{
     Array, Collection, Contents, ENTRY_BYTES, Heap, Life, NOTHING, Object, RECORD_BYTES,
 };
-use crate::interp::{Done, Reference, Request};
+use crate::interp::{Done, Fatal, Reference, Request};
 use crate::slot::{Slot, Tag};
-use crate::{FaultKind, Program};
+use crate::{Program, work};
 
 /// The backward jumps that are allowed between two resets of the loop guard.
-const LOOP_GUARD: u64 = 100_000_000;
+pub(crate) const LOOP_GUARD: u64 = 100_000_000;
 /// Keeps a stack's size in bytes within 31 bits, whatever the host allows.
 const MAX_SLOTS: u32 = 1 << 26;
 
@@ -51,6 +51,8 @@ pub(crate) struct World {
     pub(crate) links: Box<[u32]>,
     /// By function.
     pub(crate) routes: Box<[Route]>,
+    /// The routes that have been set aside until the next call of their functions.
+    pub(crate) bypassed: HashMap<u32, Route>,
     /// The VM's own version of each builtin, unless the host has bound one.
     pub(crate) builtins: Vec<Option<Builtin>>,
     pub(crate) loop_guard: u64,
@@ -60,6 +62,10 @@ pub(crate) struct World {
     pub(crate) seed: u32,
     pub(crate) dvars: HashMap<u32, Text>,
     pub(crate) errors: u64,
+    /// The count of errors when the run in progress began.
+    pub(crate) errors_before_run: u64,
+    /// Whether the budget or the heap has run out, so that no more threads get their turn.
+    pub(crate) is_exhausted: bool,
 }
 
 /// The offsets and sizes in native code that depend on how Rust lays out its own types.
@@ -70,18 +76,6 @@ pub(crate) const LAYOUT: [usize; 4] = [
     size_of::<Object>(),
 ];
 
-/// How a function is called on one machine.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(crate) struct Route {
-    /// Where its module's link words start.
-    pub(crate) links: u32,
-    /// The most slots that its prologue takes without an error; 0 if the host has replaced it.
-    pub(crate) admits: u32,
-    /// The function that calls of it go to.
-    pub(crate) target: u32,
-}
-
 #[derive(Clone, Copy, Default)]
 pub(crate) struct HostCall {
     /// The link word through which it was called.
@@ -89,17 +83,6 @@ pub(crate) struct HostCall {
     pub(crate) builtin: u32,
     /// The slot of `self`. The arguments are those above it, in order.
     pub(crate) base: u32,
-}
-
-impl Route {
-    pub(crate) fn new(program: &Program, function: u32) -> Self {
-        let routine = &program.functions[function as usize];
-        Self {
-            links: routine.links,
-            admits: 1 + routine.body.locals.len() as u32,
-            target: function,
-        }
-    }
 }
 
 impl World {
@@ -128,6 +111,7 @@ impl World {
             removed: Vec::new(),
             links,
             routes,
+            bypassed: HashMap::new(),
             builtins: program.builtins.iter().map(|&(.., own)| own).collect(),
             loop_guard: LOOP_GUARD,
             tick_rate: if program.is_client { 60 } else { 20 },
@@ -135,7 +119,27 @@ impl World {
             seed: 1,
             dvars: HashMap::new(),
             errors: 0,
+            errors_before_run: 0,
+            is_exhausted: false,
         }
+    }
+
+    /// Counts an error of the running thread, for the loop guard too if the run has had very many.
+    pub(crate) fn count_error(&mut self) {
+        self.errors += 1;
+        if self.guard_counts_errors() {
+            self.jumps_left = self.jumps_left.saturating_sub(work::JUMPS_FOR_AN_ERROR);
+        }
+    }
+
+    pub(crate) fn guard_counts_errors(&self) -> bool {
+        self.errors - self.errors_before_run > work::UNGUARDED_ERRORS
+    }
+
+    /// Sets the dvar whose name has this hash.
+    pub(crate) fn set_dvar(&mut self, name: u32, value: Text) {
+        self.heap.charge(ENTRY_BYTES + value.len());
+        self.dvars.insert(name, value);
     }
 
     pub(crate) fn milliseconds(&self) -> i32 {
@@ -191,7 +195,7 @@ impl World {
     pub(crate) fn collect_if_due(thread: &mut Thread<Self>, limits: &Limits) -> Done {
         match !thread.extension.heap.is_collection_due() || Self::collect(thread, limits) {
             true => Ok(()),
-            false => Err(Request::Kill(FaultKind::Memory)),
+            false => Err(Request::Kill(Fatal::Memory)),
         }
     }
 

@@ -9,7 +9,7 @@ use crate::slot::{Slot, Tag, Types};
 use crate::{FaultKind, guesses};
 
 /// The longest string that `+` makes.
-const MAX_JOINED: usize = 8191;
+pub(crate) const MAX_JOINED: usize = 8191;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Unary {

@@ -7,8 +7,8 @@ use hashbrown::HashMap;
 use scriptlift_common::{LoadError, LoadLimits};
 use scriptlift_runtime::Text;
 
-use super::{Part, Problem, Program, link};
-use crate::script::{Script, module_path};
+use super::{Exports, Part, Problem, Program, link};
+use crate::script::{Script, identifier, module_path};
 
 /// The most instructions, link words and bytes of function names in one program. All of the game's
 /// scripts together have a twentieth of that.
@@ -20,6 +20,7 @@ type Supplier = dyn FnMut(&[u8]) -> io::Result<Option<Vec<u8>>> + Send;
 pub struct Linker {
     supplier: Box<Supplier>,
     is_developer: bool,
+    builtins_first: Vec<Text>,
     limits: LoadLimits,
     scripts: HashMap<Text, Result<Arc<Script>, LinkError>>,
     /// The latest way in which each module's imports have turned out.
@@ -45,6 +46,11 @@ pub enum LinkError {
 }
 
 impl Linker {
+    /// The builtins that come before script functions of the same name, by default. The game's scripts
+    /// export functions of these names, and still expect a call without a namespace to reach the builtin.
+    pub const BUILTINS_FIRST: &[&str] =
+        &["addspawnpoints", "clearspawnpoints", "suicide", "vectorcross"];
+
     /// A linker that asks `supplier` for the file of each module. A path is given in lower case,
     /// with forward slashes and no extension. It is a stranger's text; [`Folders`](crate::Folders)
     /// looks it up safely.
@@ -54,6 +60,7 @@ impl Linker {
         Self {
             supplier: Box::new(supplier),
             is_developer: false,
+            builtins_first: Self::BUILTINS_FIRST.iter().map(|&name| name.into()).collect(),
             limits: LoadLimits::default(),
             scripts: HashMap::new(),
             parts: HashMap::new(),
@@ -64,6 +71,20 @@ impl Linker {
     #[must_use]
     pub fn developer(self, is_developer: bool) -> Self {
         Self { is_developer, scripts: HashMap::new(), ..self }
+    }
+
+    /// Sets the builtins that come before script functions of the same name, in place of
+    /// [`BUILTINS_FIRST`](Self::BUILTINS_FIRST). A name may be in any letter case, and covers both the
+    /// builtin function and the builtin method. A call with a namespace still reaches the script's function.
+    #[must_use]
+    pub fn builtins_first(mut self, names: impl IntoIterator<Item: AsRef<[u8]>>) -> Self {
+        self.set_builtins_first(names);
+        self
+    }
+
+    /// Does what [`builtins_first`](Self::builtins_first) does, for the programs that are linked from now on.
+    pub fn set_builtins_first(&mut self, names: impl IntoIterator<Item: AsRef<[u8]>>) {
+        self.builtins_first = names.into_iter().map(|name| identifier(name.as_ref())).collect();
     }
 
     /// Sets the limits on each module.
@@ -111,29 +132,33 @@ impl Linker {
     }
 
     fn gather(&mut self, roots: Vec<(Text, Arc<Script>)>) -> Result<Program, LinkError> {
-        let mut found = link::Found::default();
-        roots.into_iter().for_each(|(path, script)| found.add(path, script));
+        let (mut exports, mut problems) = (Exports::default(), Vec::new());
+        for (path, script) in roots {
+            exports.add(path, script);
+        }
         let (mut next, mut size, mut absent) = (0, 0, hashbrown::HashSet::new());
-        while let Some((module, script)) = found.scripts.get(next).cloned() {
+        while next < exports.module_count() {
+            let (module, script) = exports.module(next);
+            let (module, script) = (module.clone(), script.clone());
             let names = script.functions.iter().map(|body| module.len() + body.name.len());
             size += script.instructions() + script.links.len() + names.sum::<usize>();
             if size > MAX_SIZE {
                 return Err(LinkError::TooLarge(module));
             }
             for path in &script.includes {
-                if !found.paths.contains_key(path) && !absent.contains(path) {
+                if exports.module_at(path).is_none() && !absent.contains(path) {
                     match self.script(path) {
-                        Ok(script) => found.add(path.clone(), script),
+                        Ok(script) => exports.add(path.clone(), script),
                         Err(cause) => {
                             absent.insert(path.clone());
-                            found.problems.push(Problem::Absent { module: module.clone(), cause });
+                            problems.push(Problem::Absent { module: module.clone(), cause });
                         }
                     }
                 }
             }
             next += 1;
         }
-        Ok(found.link(&mut self.parts))
+        Ok(link::link(exports, problems, &self.builtins_first, &mut self.parts))
     }
 }
 

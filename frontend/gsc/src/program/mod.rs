@@ -1,8 +1,10 @@
 //! Modules that have been linked.
 
+mod exports;
 mod folders;
 mod link;
 mod linker;
+mod shadowing;
 
 use std::fmt;
 use std::ops::Range;
@@ -12,8 +14,11 @@ use hashbrown::HashMap;
 use scriptlift_common::{LoadError, LoadLimits};
 use scriptlift_runtime::{Bytecode, Text};
 
+use self::exports::Exports;
+pub use self::exports::Namesake;
 pub use self::folders::Folders;
 pub use self::linker::{LinkError, Linker};
+pub use self::shadowing::Shadowing;
 use crate::builtins::Builtin;
 use crate::heap::Strings;
 use crate::script::{Body, Script, identifier, module_path};
@@ -27,7 +32,7 @@ pub(crate) const MISSING: u32 = u32::MAX;
 pub struct Program {
     /// The one that was asked for comes first, and so do its functions.
     pub(crate) modules: Vec<Linked>,
-    pub(crate) paths: HashMap<Text, u32>,
+    pub(crate) exports: Exports,
     pub(crate) functions: Vec<Routine>,
     /// Every module's link words, as a machine starts with them.
     pub(crate) links: Vec<u32>,
@@ -35,6 +40,8 @@ pub struct Program {
     /// The name of each builtin that is called, whether it is a method, and the VM's own version.
     pub(crate) builtins: Vec<(Text, bool, Option<Builtin>)>,
     pub(crate) builtin_numbers: HashMap<(Text, bool), u32>,
+    /// The names of the builtins that come before script functions.
+    pub(crate) builtins_first: Vec<Text>,
     /// The string of each animation tree's name, with a link word that holds its number.
     pub(crate) trees: Vec<(u32, u32)>,
     pub(crate) autoexec: Vec<Function>,
@@ -122,6 +129,8 @@ pub enum Problem {
         module: Text,
         /// What it asks for.
         import: Import,
+        /// The function that it would have named with fewer arguments, if there is one.
+        namesake: Option<Namesake>,
     },
 }
 
@@ -152,7 +161,7 @@ impl Program {
         let path = module_path(path);
         let compiled_as =
             || Some(self.modules.iter().position(|module| module.part.script.name == path)? as u32);
-        self.export(self.paths.get(&path).copied().or_else(compiled_as)?, name)
+        self.export(self.exports.module_at(&path).or_else(compiled_as)?, name)
     }
 
     fn export(&self, module: u32, name: &[u8]) -> Option<Function> {
@@ -255,8 +264,12 @@ impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Absent { module, cause } => write!(f, "{cause}, and {module} includes it"),
-            Self::Unresolved { module, import } => {
-                write!(f, "unresolved import {import} in {module}")
+            Self::Unresolved { module, import, namesake } => {
+                write!(f, "unresolved import {import} in {module}")?;
+                match namesake {
+                    Some(namesake) => write!(f, ": {namesake}"),
+                    None => Ok(()),
+                }
             }
         }
     }

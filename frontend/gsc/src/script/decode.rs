@@ -97,15 +97,18 @@ impl Decoder<'_, '_> {
             is_autoexec: export.flags & AUTOEXEC != 0,
             locals: Vec::new(),
             ops: Vec::with_capacity(reached.instructions.len()),
-            offsets: reached.instructions.iter().map(|instruction| instruction.offset).collect(),
+            offsets: reached.instructions.iter().map(|&(offset, _)| offset).collect(),
             tables: Vec::new(),
         };
-        for instruction in &reached.instructions {
-            let op = self.op(&mut body, reached, instruction);
+        for (offset, instruction) in &reached.instructions {
+            let op = match instruction {
+                Ok(instruction) => self.op(&mut body, reached, instruction),
+                Err(flaw) => Op::Flawed(*flaw),
+            };
             body.ops.push(op);
             if self.text_bytes > MAX_TEXT_BYTES {
                 return Err(LoadError::new(
-                    instruction.offset as usize,
+                    *offset as usize,
                     "the names that the code uses are over the limit of 16 MiB",
                 ));
             }
@@ -144,7 +147,8 @@ impl Decoder<'_, '_> {
                 let name = self.string(Source::Identifier(tree.offset), || identifier(tree.text));
                 Op::Linked(Tag::Int, self.word(Link::Tree(name)))
             }
-            Operand::Animation([tree, name]) => {
+            Operand::Animation(None) => Op::UnlistedAnimation,
+            Operand::Animation(Some([tree, name])) => {
                 let joined = || identifier(&[tree.text, name.text].join(&0));
                 let string = self.string(Source::Animation(tree.offset, name.offset), joined);
                 Op::Linked(Tag::Animation, self.word(Link::String(string)))

@@ -40,10 +40,17 @@ pub(crate) struct Body {
 /// An import, and what the code does with it.
 pub(crate) struct Use {
     pub(crate) import: crate::Import,
-    /// Only a plain call can go to a builtin.
-    pub(crate) is_plain_call: bool,
+    /// Whether it is called, and not referenced or started as a thread.
+    is_plain_call: bool,
     /// Whether it is in a developer block that is skipped.
     pub(crate) is_dormant: bool,
+}
+
+impl Use {
+    /// Whether the import can go to a builtin. One with a namespace asks for a script function.
+    pub(crate) fn may_be_builtin(&self) -> bool {
+        self.is_plain_call && self.import.namespace.is_empty()
+    }
 }
 
 /// What belongs in a link word.

@@ -4,6 +4,7 @@
 //! number in the module.
 
 use crate::builtins::Builtin;
+use crate::container::Flaw;
 use crate::ops::{Binary, Unary};
 use crate::slot::Tag;
 
@@ -14,6 +15,8 @@ pub(crate) enum Op {
     End,
     Return,
     Nop,
+    /// Bytes that are no instruction. A thread that reaches them is killed.
+    Flawed(Flaw),
 
     Constant(Tag, u32),
     Vector([f32; 3]),
@@ -21,6 +24,8 @@ pub(crate) enum Op {
     Linked(Tag, u32),
     /// The function that an import refers to.
     Function(u32),
+    /// An animation that no tree lists. It is an error, and gives undefined.
+    UnlistedAnimation,
     This,
     EmptyArray,
     Pop,
@@ -159,6 +164,7 @@ impl Op {
             | Self::Vector(_)
             | Self::Linked(..)
             | Self::Function(_)
+            | Self::UnlistedAnimation
             | Self::This
             | Self::EmptyArray
             | Self::Local { .. }

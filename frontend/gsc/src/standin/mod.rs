@@ -4,6 +4,7 @@ mod rehearsal;
 mod shown;
 mod stubs;
 
+use hashbrown::HashMap;
 use scriptlift_common::Frontend;
 use scriptlift_common::standin::{
     Faults, Output, Printer, RunError, RunOptions, RunReport, Sink, Whereabouts, Word,
@@ -14,10 +15,10 @@ use serde::{Deserialize, Serialize};
 pub use self::rehearsal::Rehearsal;
 pub(crate) use self::shown::Shown;
 use self::stubs::{Guesses, SavedStubs, Stubs};
-use crate::{Call, Error, Fault, Function, Machine, Object, Program, Store, Value};
+use crate::machine::LOOP_GUARD;
+use crate::{Call, Error, Fault, FaultKind, Function, Machine, Object, Program, Store, Value};
 
 const TICKS: u64 = 10_000;
-const LOOP_GUARD: u64 = 1_000_000_000;
 
 struct Host {
     printer: Printer,
@@ -67,7 +68,7 @@ pub(crate) fn run(
     if options.stubs {
         stubs::install(&mut machine, options);
     } else {
-        notes.extend(machine.unbound_builtins().map(|import| format!("missing builtin {import}")));
+        notes.extend(missing_builtins(&machine));
     }
 
     let (mut earlier, mut is_over) = (0, false);
@@ -131,6 +132,22 @@ pub(crate) fn run(
     })
 }
 
+/// A note for each builtin that nobody supplies. A call that only has too many arguments for a script
+/// function is named as that.
+fn missing_builtins(store: &Store<Host>) -> Vec<String> {
+    let mut overfull_calls = HashMap::new();
+    for shadowing in store.program().shadowings() {
+        if let Some(namesake) = shadowing.namesake() {
+            let note = format!("{} in {}: {namesake}", shadowing.import, shadowing.module);
+            overfull_calls.entry(shadowing.import).or_insert(note);
+        }
+    }
+    let note = |import| {
+        overfull_calls.remove(import).unwrap_or_else(|| format!("missing builtin {import}"))
+    };
+    store.unbound_builtins().map(note).collect()
+}
+
 /// The function to start and its arguments, unless that is every export.
 fn entry(
     program: &Program,
@@ -158,11 +175,14 @@ fn entry(
 
 fn prepare(machine: &mut Machine<Host>, options: &RunOptions) {
     let (guard, mut limits) = (options.budget_or(Some(LOOP_GUARD)), machine.limits());
-    // The guard does not see a script that recurses or starts threads for ever.
-    limits.budget = guard.map(|jumps| match options.stubs {
-        true => jumps.saturating_mul(100).max(100_000),
-        false => jumps.saturating_mul(1000).max(LOOP_GUARD),
-    });
+    // The guard does not see a script that recurses or starts threads for ever, so a guard that the user
+    // has chosen has a budget to match.
+    if options.budget.is_some() {
+        limits.budget = guard.map(|jumps| match options.stubs {
+            true => jumps.saturating_mul(100).max(100_000),
+            false => jumps.saturating_mul(1000).max(limits.budget.unwrap_or_default()),
+        });
+    }
     machine.set_limits(options.limits_over(limits));
     machine.set_loop_guard(guard);
     machine.set_seed(options.seed.unwrap_or(1));
@@ -189,11 +209,15 @@ fn prepare(machine: &mut Machine<Host>, options: &RunOptions) {
 }
 
 fn on_error(host: &mut Host, fault: &Fault) {
+    if fault.kind() == FaultKind::Memory {
+        host.printer.heap_limit_met(host.output);
+    }
     if fault.kind().is_fatal() { &mut host.faults } else { &mut host.errors }.add(fault);
     match (host.output, fault.trace().frames().next()) {
         (Output::Contract, _) => host.printer.line(format_args!(
-            "!error {}{}",
+            "!error {}: {}{}",
             fault.kind(),
+            fault.explanation().unwrap_or_default(),
             Whereabouts(None, fault.trace())
         )),
         (Output::Trace, Some(frame)) => {

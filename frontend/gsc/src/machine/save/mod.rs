@@ -28,7 +28,8 @@ struct Saved {
     seed: u32,
     jumps_left: u64,
     dvars: Vec<(u32, Vec<u8>)>,
-    /// Each function whose calls go to another.
+    /// Each function whose calls go to another. If the next call is to bypass that, the function is then
+    /// listed again, with itself.
     redirects: Vec<(u32, u32)>,
     /// Each animation tree's name and number.
     trees: Vec<(u32, u32)>,

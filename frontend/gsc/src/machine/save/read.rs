@@ -74,8 +74,12 @@ impl<H> State<H> {
         (world.errors, world.seed, world.jumps_left) =
             (saved.errors, saved.seed, saved.jumps_left.min(world.loop_guard));
         world.dvars = saved.dvars.into_iter().map(|(name, value)| (name, value.into())).collect();
-        world.routes.iter_mut().zip(0..).for_each(|(route, function)| route.target = function);
-        saved.redirects.into_iter().for_each(|(from, to)| world.routes[from as usize].target = to);
+        for function in 0..program.function_count() {
+            world.redirect(function, function);
+        }
+        for (from, to) in saved.redirects {
+            if from == to { world.bypass_once(from) } else { world.redirect(from, to) }
+        }
         for (name, word) in &program.trees {
             trees.get(name).inspect(|&&number| world.links[*word as usize] = number);
         }

@@ -44,6 +44,16 @@ impl Writer<'_> {
                 slots: strand.values().iter().map(|&slot| self.value(slot)).collect(),
             });
         }
+        let mut redirects = Vec::new();
+        for function in 0..world.routes.len() as u32 {
+            let target = world.lasting_route(function).target;
+            if target != function {
+                redirects.push((function, target));
+            }
+            if world.bypassed.contains_key(&function) {
+                redirects.push((function, function));
+            }
+        }
 
         Saved {
             ticks: world.threads.now(),
@@ -51,10 +61,7 @@ impl Writer<'_> {
             seed: world.seed,
             jumps_left: world.jumps_left,
             dvars,
-            redirects: (0..)
-                .zip(world.routes.iter().map(|route| route.target))
-                .filter(|(from, to)| from != to)
-                .collect(),
+            redirects,
             trees: self
                 .program
                 .trees

@@ -1,0 +1,65 @@
+//! Reading and writing dvars: the game's settings, which are strings known by the hash of a name.
+
+use scriptlift_runtime::Text;
+
+use super::{Invocation, Outcome, maths};
+use crate::ops::text;
+use crate::slot::{Slot, Tag};
+use crate::{FaultKind, hash, work};
+
+/// The hash of the first argument, which may be one already.
+fn name(call: &Invocation<'_, '_>) -> Result<u32, FaultKind> {
+    match call.get(0) {
+        Slot { tag: Tag::Hash, word, .. } => Ok(word),
+        _ => call.text(0).map(hash),
+    }
+}
+
+/// The value of the dvar that the first argument names: the host's, or else the VM's own.
+pub(super) fn text(call: &mut Invocation<'_, '_>) -> Result<Text, FaultKind> {
+    let name = name(call)?;
+    let hosts = call.exec.hooks.dvar(name);
+    let value = hosts.or_else(|| call.exec.world().dvars.get(&name).cloned()).unwrap_or_default();
+    call.add_work(work::HOST_CALL + value.len());
+    Ok(value)
+}
+
+pub(super) fn get(call: &mut Invocation<'_, '_>) -> Outcome {
+    let value = text(call)?;
+    Ok(call.heap().string(&value))
+}
+
+pub(super) fn get_int(call: &mut Invocation<'_, '_>) -> Outcome {
+    Ok(text::to_int(&text(call)?).into())
+}
+
+/// The first floats of a dvar, which spaces part. Those that are missing are 0.
+pub(super) fn floats<const N: usize>(call: &mut Invocation<'_, '_>) -> Result<[f32; N], FaultKind> {
+    let value = text(call)?;
+    call.add_work(N * work::STRING);
+    let mut words = value.split(|&byte| byte == b' ').filter(|word| !word.is_empty());
+    Ok(std::array::from_fn(|_| words.next().map_or(0.0, text::to_float)))
+}
+
+/// Sets the dvar that the first argument names to what `value` makes of the second.
+pub(super) fn set(
+    call: &mut Invocation<'_, '_>,
+    value: fn(&Invocation<'_, '_>) -> Result<Text, FaultKind>,
+) -> Outcome {
+    let (name, value) = (name(call)?, value(call)?);
+    call.exec.world_mut().set_dvar(name, value);
+    Ok(Slot::UNDEFINED)
+}
+
+pub(super) fn truth(call: &Invocation<'_, '_>) -> Result<Text, FaultKind> {
+    Ok(if maths::to_float(call, 1)? != 0.0 { "1" } else { "0" }.into())
+}
+
+pub(super) fn int(call: &Invocation<'_, '_>) -> Result<Text, FaultKind> {
+    Ok(itoa::Buffer::new().format(maths::to_int(call, 1)?).into())
+}
+
+pub(super) fn float(call: &Invocation<'_, '_>) -> Result<Text, FaultKind> {
+    call.add_work(work::FLOAT_TEXT);
+    Ok(text::general(maths::to_float(call, 1)?).into())
+}

@@ -1,0 +1,135 @@
+//! One call of one of the VM's own builtins: its arguments, what is wrong with them, and its work.
+
+use std::cell::Cell;
+
+use scriptlift_runtime::Text;
+
+use super::{Builtin, Outcome};
+use crate::cause::Complaint;
+use crate::heap::{Heap, Key};
+use crate::interp::Exec;
+use crate::ops::text;
+use crate::slot::{Slot, Tag, Types};
+use crate::{FaultKind, work};
+
+/// A call whose arguments are on top of the stack, the first uppermost.
+pub(crate) struct Invocation<'a, 'e> {
+    pub(super) exec: &'a mut Exec<'e>,
+    pub(super) count: u32,
+    /// The [work] that the call has done so far.
+    work: Cell<usize>,
+    /// The latest argument that has been refused, and why.
+    complaint: Cell<Option<(u32, Complaint)>>,
+}
+
+impl<'a, 'e> Invocation<'a, 'e> {
+    #[inline(always)]
+    pub(crate) fn new(exec: &'a mut Exec<'e>, builtin: Builtin, count: u32) -> Self {
+        Self { exec, count, work: Cell::new(builtin.least_work()), complaint: Cell::new(None) }
+    }
+
+    /// Gives the call's work, and the argument to blame if it has failed.
+    #[inline(always)]
+    pub(crate) fn finish(self) -> (usize, Option<(u32, Complaint)>) {
+        (self.work.get(), self.complaint.get())
+    }
+
+    #[inline]
+    pub(super) fn add_work(&self, work: usize) {
+        self.work.set(self.work.get() + work);
+    }
+
+    /// Blames an argument for an error. `rest` ends a sentence whose subject is the argument.
+    #[cold]
+    pub(super) fn refuse(&self, index: u32, kind: FaultKind, rest: &'static str) -> FaultKind {
+        self.complaint.set(Some((index, Complaint::Other(rest))));
+        kind
+    }
+
+    /// Blames an argument for having none of some types.
+    #[cold]
+    pub(super) fn expected(&self, index: u32, types: Types) -> FaultKind {
+        self.complaint.set(Some((index, Complaint::Type(types))));
+        FaultKind::Type
+    }
+
+    /// An argument, which is undefined if it has been left out.
+    #[inline]
+    pub(super) fn get(&self, index: u32) -> Slot {
+        if index < self.count { self.exec.peek(index) } else { Slot::UNDEFINED }
+    }
+
+    /// An argument that must be there, even if it is undefined.
+    pub(super) fn required(&self, index: u32) -> Result<Slot, FaultKind> {
+        if index < self.count { Ok(self.get(index)) } else { Err(self.expected(index, Types::ANY)) }
+    }
+
+    pub(super) fn all(&self) -> Vec<Slot> {
+        (0..self.count).map(|index| self.get(index)).collect()
+    }
+
+    #[inline]
+    pub(super) fn number(&self, index: u32) -> Result<f32, FaultKind> {
+        self.get(index).as_number().map_err(|_| self.expected(index, Types::NUMBER))
+    }
+
+    #[inline]
+    pub(super) fn int(&self, index: u32) -> Result<i32, FaultKind> {
+        self.word(index, Tag::Int).map(u32::cast_signed)
+    }
+
+    /// An int that may be left out.
+    pub(super) fn int_or(&self, index: u32, default: i32) -> Result<i32, FaultKind> {
+        if index < self.count { self.int(index) } else { Ok(default) }
+    }
+
+    #[inline]
+    pub(super) fn vector(&self, index: u32) -> Result<[f32; 3], FaultKind> {
+        self.get(index).as_vector().map_err(|_| self.expected(index, Types::VECTOR))
+    }
+
+    #[inline]
+    pub(super) fn array(&self, index: u32) -> Result<u32, FaultKind> {
+        self.word(index, Tag::Array)
+    }
+
+    /// The word of an argument that must have this tag.
+    #[inline]
+    pub(super) fn word(&self, index: u32, tag: Tag) -> Result<u32, FaultKind> {
+        self.get(index).expect(tag).map_err(|_| self.expected(index, tag.into()))
+    }
+
+    #[inline]
+    pub(super) fn key(&self, index: u32) -> Result<Key, FaultKind> {
+        Key::of(self.get(index))
+            .map_err(|kind| self.refuse(index, kind, "must be a string or a 24-bit int"))
+    }
+
+    pub(super) fn text(&self, index: u32) -> Result<Text, FaultKind> {
+        let (heap, value) = (&self.exec.world().heap, self.get(index));
+        self.add_work(work::STRING + work::of_text(heap, value));
+        text::of(heap, value).map_err(|_| self.expected(index, Types::TEXT))
+    }
+
+    /// An argument's text, or its key if it is a localised string.
+    pub(super) fn text_or_key(&self, index: u32) -> Result<Text, FaultKind> {
+        let (heap, value) = (&self.exec.world().heap, self.get(index));
+        if value.tag != Tag::Localized {
+            return self
+                .text(index)
+                .map_err(|_| self.expected(index, Types::TEXT | Types::LOCALIZED));
+        }
+        self.add_work(work::STRING + work::of_text(heap, value));
+        Ok(heap.strings.get(value.word).into())
+    }
+
+    #[inline]
+    pub(super) fn heap(&mut self) -> &mut Heap {
+        &mut self.exec.world_mut().heap
+    }
+
+    /// Whether the first argument has a tag.
+    pub(super) fn is(&self, tag: Tag) -> Outcome {
+        Ok((self.required(0)?.tag == tag).into())
+    }
+}

@@ -1,0 +1,143 @@
+//! Reports errors, and counts work against the budget.
+//!
+//! An error does not stop its instruction. Where the error policy or the budget ends frames, they are
+//! marked as an endon marks them, and go once the instruction and those that it feeds have finished.
+
+use scriptlift_runtime::{HostError, Limit, Recovery};
+
+use super::{Exec, trace};
+use crate::cause::{Cause, Described};
+use crate::container::Flaw;
+use crate::machine::World;
+use crate::slot::Slot;
+use crate::{Fault, FaultKind, work};
+
+/// Why a thread is killed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Fatal {
+    LoopGuard,
+    MissingOperand,
+    MissingMarker,
+    FullStack,
+    Instructions,
+    Work,
+    Memory,
+    Flaw(Flaw),
+}
+
+impl Exec<'_> {
+    pub(crate) fn describe(&self, value: Slot) -> Described {
+        Described::new(&self.world().heap, value)
+    }
+
+    /// Reports the error, if there is one.
+    #[inline(always)]
+    pub(super) fn check<T>(
+        &mut self,
+        outcome: Result<T, FaultKind>,
+        cause: impl FnOnce(&Self) -> Cause,
+    ) -> Option<T> {
+        match outcome {
+            Ok(value) => Some(value),
+            Err(kind) => {
+                self.error(kind, cause);
+                None
+            }
+        }
+    }
+
+    /// Reports an error of the running thread. Its cause is looked into only if the host listens.
+    #[inline(always)]
+    pub(crate) fn error(&mut self, kind: FaultKind, cause: impl FnOnce(&Self) -> Cause) {
+        self.error_from_host(kind, None, cause);
+    }
+
+    /// Reports an error of the running thread, with the host's own error if there is one.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn error_from_host(
+        &mut self,
+        kind: FaultKind,
+        host_error: Option<HostError>,
+        cause: impl FnOnce(&Self) -> Cause,
+    ) {
+        let cause = self.hooks.listens().then(|| cause(self));
+        self.report(kind, host_error, cause);
+    }
+
+    fn report(&mut self, kind: FaultKind, host_error: Option<HostError>, cause: Option<Cause>) {
+        self.thread.top_mut().position = self.position;
+        self.world_mut().count_error();
+        if let Some(cause) = cause {
+            let fault = self.fault(kind, host_error, cause);
+            self.hooks.error(&fault);
+            match self.hooks.recovery(fault) {
+                Recovery::Continue => {}
+                Recovery::Return => self.mark_frames(self.thread.context.depth - 1),
+                _ => self.mark_frames(0),
+            }
+        }
+        self.charge(work::of_error(self.thread.frames().len()));
+    }
+
+    fn fault(&self, kind: FaultKind, host_error: Option<HostError>, cause: Cause) -> Fault {
+        Fault::new(kind, trace(self.program, self.thread.frames()), host_error).explained(cause)
+    }
+
+    /// Ends all of the running thread's frames but the first `spared`, once its instruction has finished.
+    fn mark_frames(&mut self, spared: u32) {
+        let World { threads, heap, .. } = self.world_mut();
+        threads.end_frames(heap, threads.running, spared);
+        self.least_fuel = i64::MAX;
+    }
+
+    /// Counts [work](crate::work) against the budget. Returns whether it is within the budget. If it is
+    /// not, the thread is killed once its instruction has finished.
+    #[inline(always)]
+    pub(crate) fn charge(&mut self, work: usize) -> bool {
+        let is_within_budget = self.thread.charge(work);
+        if !is_within_budget {
+            self.kill_for_work();
+        }
+        is_within_budget
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn kill_for_work(&mut self) {
+        // One instruction can be charged several times.
+        if !self.world().is_exhausted {
+            self.thread.top_mut().position = self.position;
+            self.report_fatal(Fatal::Work);
+        }
+        self.mark_frames(0);
+    }
+
+    /// Reports an error that kills the running thread. The top frame's position must be up to date.
+    #[cold]
+    pub(crate) fn report_fatal(&mut self, fatal: Fatal) {
+        let reached = |limit: Limit| limit.reached(self.limits);
+        let (kind, cause) = match fatal {
+            Fatal::LoopGuard => {
+                let (jumps, counts_errors) =
+                    (self.world().loop_guard, self.world().guard_counts_errors());
+                (FaultKind::Loop, Cause::LoopGuard { jumps, counts_errors })
+            }
+            Fatal::MissingOperand => (FaultKind::Stack, Cause::MissingOperand),
+            Fatal::MissingMarker => (FaultKind::Stack, Cause::MissingMarker),
+            Fatal::FullStack => (FaultKind::Stack, Cause::Limit(reached(Limit::StackSlots))),
+            Fatal::Instructions => (FaultKind::Budget, Cause::Limit(reached(Limit::Budget))),
+            Fatal::Work => (FaultKind::Budget, Cause::Work(reached(Limit::Budget))),
+            Fatal::Memory => (FaultKind::Memory, Cause::Limit(reached(Limit::HeapBytes))),
+            Fatal::Flaw(flaw) => (FaultKind::Instruction, Cause::Flaw(flaw)),
+        };
+        let fault = self.fault(kind, None, cause);
+        let world = self.world_mut();
+        world.errors += 1;
+        if kind == FaultKind::Loop {
+            world.jumps_left = world.loop_guard;
+        }
+        world.is_exhausted |= matches!(kind, FaultKind::Budget | FaultKind::Memory);
+        self.hooks.fatal(fault);
+    }
+}

@@ -1,0 +1,67 @@
+//! Decides where calls of a function go: to itself, to another function, or to the host.
+//!
+//! A function is *redirected* by `replacefunc`, and *replaced* by a host function. `disabledetouronce` lets
+//! the next call *bypass* a redirection. The route is then set aside, and one stands in for it whose
+//! prologue admits nothing. So native code leaves that prologue to the interpreter, which puts the route
+//! back, and no other call pays for a test.
+
+use super::World;
+use crate::Program;
+
+/// How a function is called on one machine.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Route {
+    /// Where its module's link words start.
+    pub(crate) links: u32,
+    /// The most slots that its prologue takes without an error; 0 if it is replaced or bypassed.
+    pub(crate) admits: u32,
+    /// The function that calls of it go to.
+    pub(crate) target: u32,
+}
+
+impl Route {
+    pub(crate) fn new(program: &Program, function: u32) -> Self {
+        let routine = &program.functions[function as usize];
+        Self {
+            links: routine.links,
+            admits: 1 + routine.body.locals.len() as u32,
+            target: function,
+        }
+    }
+}
+
+impl World {
+    /// The route that a function has once any bypass is over.
+    pub(crate) fn lasting_route(&self, function: u32) -> Route {
+        *self.bypassed.get(&function).unwrap_or(&self.routes[function as usize])
+    }
+
+    /// Gives a function a new route, and cancels any bypass.
+    pub(crate) fn set_route(&mut self, function: u32, route: Route) {
+        self.bypassed.remove(&function);
+        self.routes[function as usize] = route;
+    }
+
+    /// Sends later calls of one function to another, and cancels any bypass.
+    pub(crate) fn redirect(&mut self, old: u32, new: u32) {
+        self.set_route(old, Route { target: new, ..self.lasting_route(old) });
+    }
+
+    /// Lets the next call of a redirected function reach the function itself.
+    pub(crate) fn bypass_once(&mut self, function: u32) {
+        let route = &mut self.routes[function as usize];
+        if route.target != function {
+            self.bypassed.insert(function, *route);
+            (route.admits, route.target) = (0, function);
+        }
+    }
+
+    /// Ends any bypass of a function that is being entered. Returns whether the host has replaced it.
+    #[cold]
+    pub(crate) fn is_replaced_at_entry(&mut self, function: u32) -> bool {
+        let route = self.lasting_route(function);
+        self.set_route(function, route);
+        route.admits == 0
+    }
+}

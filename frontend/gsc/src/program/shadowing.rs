@@ -1,0 +1,102 @@
+//! Finds the calls that could mean either a builtin or a script function.
+//!
+//! A script function *shadows* a builtin of its name, unless that is one of the
+//! [builtins that come first](crate::Linker::builtins_first), which shadow the function. A wrong choice
+//! is no error when it runs, so a porter needs a list of them.
+
+use std::fmt;
+
+use hashbrown::HashSet;
+use scriptlift_runtime::Text;
+
+use super::{Import, Kind, Linked, Namesake, Program};
+use crate::builtins::Builtin;
+
+/// A call whose name belongs to both a builtin and a script function.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Shadowing {
+    /// The path of the module that makes the call.
+    pub module: Text,
+    /// What it calls.
+    pub import: Import,
+    /// Whether the call goes to the builtin. Otherwise it goes to the script function.
+    pub calls_builtin: bool,
+    /// The path of the module that exports the script function.
+    pub exporter: Text,
+    /// The reason, if the builtin is called only because the function has too few parameters.
+    namesake: Option<Namesake>,
+}
+
+impl Program {
+    /// The calls that hide a builtin behind a script function, or the reverse, in order of module.
+    ///
+    /// A program does not know its host, so a name counts as a builtin's if it is one of the VM's own, or
+    /// if some module of the program calls it as one.
+    pub fn shadowings(&self) -> Vec<Shadowing> {
+        let (called_builtins, mut found) = (self.builtins_surely_called(), Vec::new());
+        for (module, Linked { path, part, .. }) in (0..).zip(&self.modules) {
+            for (site, &kind) in part.script.imports.iter().zip(&part.kinds) {
+                let (import, calls_builtin) = (&site.import, kind != Kind::Script);
+                let is_builtin = calls_builtin
+                    || !import.is_method && Builtin::named(&import.name).is_some()
+                    || called_builtins.contains(&(&import.name, import.is_method));
+                if !site.may_be_builtin() || !is_builtin {
+                    continue;
+                }
+                let matching = self.exports.find(module, import, import.arguments);
+                let Some(function) = matching.or_else(|| self.exports.find(module, import, 0))
+                else {
+                    continue;
+                };
+                let exporter = self.functions[function as usize].module;
+                let comes_first = self.builtins_first.contains(&import.name);
+                found.push(Shadowing {
+                    module: path.clone(),
+                    import: import.clone(),
+                    calls_builtin,
+                    exporter: self.modules[exporter as usize].path.clone(),
+                    namesake: self.exports.namesake(module, import).filter(|_| !comes_first),
+                });
+            }
+        }
+        found
+    }
+
+    /// The name of each builtin that is called, and whether it is a method. A module that lacks an include
+    /// is no witness, since it may have been calling that include.
+    fn builtins_surely_called(&self) -> HashSet<(&Text, bool)> {
+        let mut called = HashSet::new();
+        for (module, Linked { part, .. }) in (0..).zip(&self.modules) {
+            if self.exports.includes(module).len() == part.script.includes.len() {
+                for (site, kind) in part.script.imports.iter().zip(&part.kinds) {
+                    if matches!(kind, Kind::Builtin(_)) {
+                        called.insert((&site.import.name, site.import.is_method));
+                    }
+                }
+            }
+        }
+        called
+    }
+}
+
+impl Shadowing {
+    /// The script function that is passed over because the call has too many arguments for it, if that is
+    /// why the builtin is called.
+    pub fn namesake(&self) -> Option<&Namesake> {
+        self.namesake.as_ref()
+    }
+}
+
+impl fmt::Display for Shadowing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { module, import, exporter, .. } = self;
+        let function = format_args!("{exporter}::{}", import.name);
+        write!(f, "{import} in {module} calls ")?;
+        match (&self.namesake, self.calls_builtin) {
+            (Some(namesake), _) => write!(f, "a builtin, since it has {namesake}"),
+            (None, true) => write!(f, "the builtin, which hides {function}"),
+            (None, false) => write!(f, "{function}, which hides the builtin"),
+        }
+    }
+}
