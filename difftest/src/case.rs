@@ -86,6 +86,10 @@ setup! {
     keeps = 0,
     /// Where code comes from: 0 the JIT, 1 an object file, 2 one in which it is shared.
     object = 0,
+    /// The host's floating-point mode, as an index into `FloatMode::QUIET`.
+    float_mode = 0,
+    /// The limit on work, in a VM with turns.
+    work = 500_000_000,
 }
 
 impl Setup {
@@ -117,10 +121,16 @@ impl Setup {
         setup.host = rng.within(0..=999_999);
         // No dice are used for this, so that a campaign of objects alone has the same cases.
         setup.object = if all_objects || setup.host % 16 < 2 { 1 + setup.host % 2 } else { 0 };
-        let is_one_in =
-            |times: u32, digit: u32| u32::from((setup.host / digit).is_multiple_of(times));
+        let host = setup.host;
+        let is_one_in = |times: u32, digit: u32| u32::from((host / digit).is_multiple_of(times));
         (setup.saves, setup.breaks, setup.keeps) =
             (is_one_in(3, 32), is_one_in(6, 256), is_one_in(3, 2048));
+        if is_one_in(3, 16384) == 1 {
+            setup.float_mode = 1 + setup.host % 4;
+        }
+        if is_one_in(4, 7) == 1 {
+            setup.work = setup.host % 3000;
+        }
         setup.rounds = rng.within(4..=12);
         setup.budget = match rng.below(8) {
             0 => rng.within(1..=30),
@@ -136,6 +146,7 @@ impl Setup {
     pub fn limits(&self) -> Limits {
         let mut limits = Limits::default();
         limits.budget = Some(self.budget.into());
+        limits.work = self.work.into();
         limits.call_depth = self.depth;
         limits.stack_slots = self.slots;
         limits.nesting = self.nesting;

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use scriptlift_common::LoadLimits;
 use scriptlift_common::listing;
-use scriptlift_difftest::{Case, Rng, Setup, Target, Verdict};
+use scriptlift_difftest::{Case, Observation, Rng, Setup, Target, Verdict};
 use scriptlift_jit::{CompileOptions, JitOptions};
+use scriptlift_runtime::float_mode::FloatMode;
 
 use super::registry::{FormatOf, Registered};
 use crate::aot::{Object, Options};
@@ -48,6 +49,14 @@ fn through_object<P: Registered>(
     (config.object(object).module(program), Some(report))
 }
 
+/// Runs a module under its VM's random host, in the floating-point mode that the setup gives that host.
+#[expect(unsafe_code, reason = "plays a host that changes the floating-point mode")]
+fn observe<P: Registered>(module: &Module<P>, setup: &Setup) -> Observation {
+    let mode = FloatMode::QUIET[setup.float_mode as usize % FloatMode::QUIET.len()];
+    // SAFETY: a random host's floats are arbitrary, and need only be the same in both runs.
+    unsafe { mode.run(|| P::observe(module, setup)) }
+}
+
 impl<P: Registered> Target for FormatOf<P> {
     fn name(&self) -> &'static str {
         P::NAME
@@ -79,7 +88,7 @@ impl<P: Registered> Target for FormatOf<P> {
 
     fn reference(&self, case: &Case) -> Option<String> {
         let module = Module::interpreted(load::<P>(case)?.1, case.setup.profile != 0);
-        Some(P::observe(&module, &case.setup).log)
+        Some(observe(&module, &case.setup).log)
     }
 
     fn examine(&self, case: &Case) -> Option<Verdict> {
@@ -106,7 +115,7 @@ impl<P: Registered> Target for FormatOf<P> {
             _ => through_object(program, setup, compile),
         };
         let modules = [reference, native];
-        let runs = modules.each_ref().map(|module| P::observe(module, setup));
+        let runs = modules.each_ref().map(|module| observe(module, setup));
         Some(Verdict::judge::<P>(
             &file,
             runs,
