@@ -45,11 +45,17 @@ typedef struct sl_answer sl_answer;
 // Compiles modules to an object file, on other threads.
 typedef struct sl_builder sl_builder;
 
-// A folder of object files that fills by itself. Whoever can write there must be trusted.
+// A folder of object files that fills by itself, and deletes those used longest ago to keep its size.
+//
+// Its files are run as native code. On Unix the folder is made private, and no file is run that another
+// user could have written. On Windows, whoever can write there must be trusted.
 typedef struct sl_cache sl_cache;
 
 // How scripts become modules. Where a function takes one, null stands for the defaults.
 typedef struct sl_config sl_config;
+
+// A Gothic `.vdf` or `.mod` archive, which may be one that Union has compressed.
+typedef struct sl_daedalus_pack sl_daedalus_pack;
 
 // Makes programs out of modules, and loads each module once.
 typedef struct sl_gsc_linker sl_gsc_linker;
@@ -144,6 +150,15 @@ typedef struct sl_list_sl_embedded {
 // Some of those.
 typedef struct sl_list_sl_embedded sl_embedded_scripts;
 
+// Some items in a row. They may be null if there are none.
+typedef struct sl_list_sl_bytes {
+  const struct sl_bytes *items;
+  size_t count;
+} sl_list_sl_bytes;
+
+// Some names or texts.
+typedef struct sl_list_sl_bytes sl_texts;
+
 // What an object file is for. All zeros gives the defaults.
 typedef struct sl_build_options {
   // A target triple, if not this program's.
@@ -207,15 +222,6 @@ typedef uint32_t sl_setting;
 
 // A VM.
 typedef uint32_t sl_vm;
-
-// Some items in a row. They may be null if there are none.
-typedef struct sl_list_sl_bytes {
-  const struct sl_bytes *items;
-  size_t count;
-} sl_list_sl_bytes;
-
-// Some names or texts.
-typedef struct sl_list_sl_bytes sl_texts;
 
 // What the compiler has done for a module.
 typedef struct sl_compile_report {
@@ -1062,8 +1068,18 @@ sl_status sl_object_file_holds(const struct sl_object_file *object,
 // The scripts that have been put in it.
 sl_status sl_object_file_scripts(const struct sl_object_file *object, sl_embedded_scripts *scripts);
 
-// A cache in a folder, which is made when it is first written.
+// Creates a cache of 256 MiB in a folder, which is made when it is first written.
 sl_status sl_cache_new(sl_string folder, struct sl_cache **cache);
+
+// Creates a cache in a folder, whose files may have `max_bytes` together.
+sl_status sl_cache_new_with_max_bytes(sl_string folder,
+                                      uint64_t max_bytes,
+                                      struct sl_cache **cache);
+
+// Gives a message for each of a cache's files that has been refused since the last call, with its name and
+// the reason. Such a file is compiled again, so this is only for a log.
+sl_status sl_cache_take_refusals(const struct sl_cache *cache,
+                                 sl_texts *messages);
 
 // Waits for all that is being compiled, and gives the first error in writing it.
 sl_status sl_cache_wait(const struct sl_cache *cache);
@@ -1372,6 +1388,28 @@ sl_status sl_daedalus_attach_callbacks(const struct sl_machine *machine,
 
 // Copies an object's members into the machine, so that the host may destroy its struct.
 sl_status sl_daedalus_detach(const struct sl_machine *machine, uint64_t object);
+
+// Opens the Gothic archive at a path, under the configuration's limits on loading.
+sl_status sl_daedalus_pack_open(const struct sl_config *config,
+                                sl_string path,
+                                struct sl_daedalus_pack **pack);
+
+// Opens a Gothic archive from its bytes, which are copied.
+sl_status sl_daedalus_pack_load(const struct sl_config *config,
+                                struct sl_bytes file,
+                                struct sl_daedalus_pack **pack);
+
+// Lists the files of a Gothic archive, each with its folders.
+sl_status sl_daedalus_pack_names(const struct sl_daedalus_pack *pack, sl_texts *names);
+
+// Reads a file of a Gothic archive, and decompresses it if need be. The name may be in any letter case,
+// and with either slash. A name without folders finds that file in any folder, unless several have it.
+sl_status sl_daedalus_pack_read(struct sl_daedalus_pack *pack,
+                                sl_string name,
+                                struct sl_bytes *file);
+
+// Closes a Gothic archive.
+void sl_daedalus_pack_free(struct sl_daedalus_pack *pack);
 
 // Binds an external or overrides a function, but pops no argument and pushes no result.
 sl_status sl_daedalus_bind_naked(const struct sl_machine *machine,

@@ -1,3 +1,92 @@
-// Tests of archives.
+// Tests of Gothic's archives, and of the cache's folder.
+
+#include <filesystem>
+#include <fstream>
+#include <random>
 
 #include "needs.hpp"
+
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A new folder, which is deleted with all that is in it.
+struct Folder {
+    fs::path path =
+        fs::temp_directory_path() / ("scriptlift-" + std::to_string(std::random_device()()));
+    Folder() { fs::create_directory(path); }
+    ~Folder() { fs::remove_all(path); }
+};
+
+std::string words(std::initializer_list<uint32_t> numbers) {
+    std::string encoded;
+    for (uint32_t number : numbers) {
+        for (int shift = 0; shift < 32; shift += 8) {
+            encoded += static_cast<char>(number >> shift & 0xff);
+        }
+    }
+    return encoded;
+}
+
+std::string record(std::string name, uint32_t offset, uint32_t size, uint32_t flags) {
+    name.resize(64, ' ');
+    return name + words({offset, size, flags, 0});
+}
+
+/// An archive as Union compresses it, in which `_WORK/A.TXT` holds `aa`.
+std::string compressed_archive() {
+    const std::string block("\x78\x9c\x4b\x4c\x04\x00\x01\x25\x00\xc3", 10);
+    return std::string(256, '\x1a') + "PSVDSC_V2.00\n\r\n\r" + words({2, 1, 0, 2, 296, 0xa0}) +
+           record("_WORK", 1, 0, 0xc0000000) + record("A.TXT", 456, 2, 0x40000000) +
+           words({2, 8192, 1}) + words({2, 10, 8192}) + block;
+}
+
+} // namespace
+
+TEST(a_gothic_archive_is_read_from_memory_and_from_a_file) {
+    const std::string archive = compressed_archive();
+    const Folder folder;
+    const std::string path = (folder.path / "union.vdf").string();
+    std::ofstream(path, std::ios::binary) << archive;
+
+    sl_daedalus_pack *packs[2];
+    check(sl_daedalus_pack_load(nullptr, bytes(archive), &packs[0]));
+    check(sl_daedalus_pack_open(nullptr, path.c_str(), &packs[1]));
+    for (sl_daedalus_pack *pack : packs) {
+        sl_texts names;
+        check(sl_daedalus_pack_names(pack, &names));
+        EXPECT(names.count == 1 && view(names.items[0]) == "_WORK/A.TXT");
+        sl_bytes file;
+        check(sl_daedalus_pack_read(pack, "a.txt", &file));
+        EXPECT(view(file) == "aa");
+        EXPECT(sl_daedalus_pack_read(pack, "b.txt", &file) == SL_ERROR_IO);
+        sl_daedalus_pack_free(pack);
+    }
+    EXPECT(sl_daedalus_pack_load(nullptr, bytes(archive.substr(0, 300)), &packs[0]) == SL_ERROR_IO);
+}
+
+TEST(a_cache_keeps_its_size_and_says_what_it_refuses) {
+    if (std::string(engine.name) != "jit") {
+        return;
+    }
+    const Folder folder;
+    const std::string script = assemble(".format pxd\n.program p\nreturn");
+    // Loads the script, and gives the number of files that the cache has refused.
+    const auto start = [&](uint64_t max_bytes) {
+        sl_cache *cache = nullptr;
+        check(sl_cache_new_with_max_bytes(folder.path.string().c_str(), max_bytes, &cache));
+        Config config;
+        check(sl_config_set_cache(config, cache));
+        const Module module(SL_PXD, script, config);
+        check(sl_cache_wait(cache));
+        sl_texts refusals;
+        check(sl_cache_take_refusals(cache, &refusals));
+        sl_cache_free(cache);
+        return refusals.count;
+    };
+    EXPECT(start(1) == 0 && fs::is_empty(folder.path));
+    EXPECT(start(1 << 20) == 0 && !fs::is_empty(folder.path));
+    fs::resize_file(fs::directory_iterator(folder.path)->path(), 10);
+    EXPECT(start(1 << 20) == 1);
+    EXPECT(start(1 << 20) == 0);
+}

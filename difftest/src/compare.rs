@@ -60,20 +60,29 @@ pub struct Compared<R> {
 
 /// Makes runs 0 and 1 on a thread each, and compares what they write. Nothing is kept but the last
 /// few lines, so the runs may be of any length.
-pub fn compare<R: Send>(run: impl Fn(usize, PipeWriter) -> R + Sync) -> io::Result<Compared<R>> {
+///
+/// Runs need not agree after `last_line`. If both come to it, that is given as a difference too, whose
+/// lines are equal.
+pub fn compare<R: Send>(
+    last_line: Option<&str>,
+    run: impl Fn(usize, PipeWriter) -> R + Sync,
+) -> io::Result<Compared<R>> {
     let ((left, left_writer), (right, right_writer)) = (io::pipe()?, io::pipe()?);
     std::thread::scope(|scope| {
         let run = &run;
         let threads = [(0, left_writer), (1, right_writer)]
             .map(|(side, pipe)| scope.spawn(move || run(side, pipe)));
-        let difference = first_difference([left, right].map(BufReader::new));
+        let difference = first_difference([left, right].map(BufReader::new), last_line);
         let results =
             threads.map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
         Ok(Compared { difference: difference?, results })
     })
 }
 
-pub(crate) fn first_difference(mut runs: [impl BufRead; 2]) -> io::Result<Option<Difference>> {
+pub(crate) fn first_difference(
+    mut runs: [impl BufRead; 2],
+    last_line: Option<&str>,
+) -> io::Result<Option<Difference>> {
     let text = |line: &Vec<u8>| String::from_utf8_lossy(line.trim_ascii_end()).into_owned();
     let mut before = VecDeque::new();
     for line in 1.. {
@@ -81,7 +90,8 @@ pub(crate) fn first_difference(mut runs: [impl BufRead; 2]) -> io::Result<Option
         for (run, line) in runs.iter_mut().zip(&mut lines) {
             run.read_until(b'\n', line)?;
         }
-        if lines[0] != lines[1] {
+        let is_last = last_line.is_some_and(|last| lines[0].trim_ascii_end() == last.as_bytes());
+        if lines[0] != lines[1] || is_last {
             let lines = lines.each_ref().map(|line| (!line.is_empty()).then(|| text(line)));
             return Ok(Some(Difference { line, before: before.iter().map(text).collect(), lines }));
         }
@@ -104,7 +114,9 @@ mod tests {
     use super::*;
 
     fn difference(texts: [&str; 2]) -> Option<Difference> {
-        compare(|side, mut pipe| pipe.write_all(texts[side].as_bytes())).unwrap().difference
+        compare(Some("last"), |side, mut pipe| pipe.write_all(texts[side].as_bytes()))
+            .unwrap()
+            .difference
     }
 
     #[test]
@@ -120,6 +132,12 @@ mod tests {
     }
 
     #[test]
+    fn nothing_is_compared_after_the_last_line() {
+        let found = difference(["a\nlast\nb\n", "a\nlast\nc\n"]).unwrap();
+        assert_eq!((found.line, found.lines), (2, [Some("last".into()), Some("last".into())]));
+    }
+
+    #[test]
     fn a_difference_names_its_place() {
         let found = difference(["x 1\tafter 9\tin a at b at 12\tin main at 3\n", "x 2\n"]).unwrap();
         assert_eq!(found.place(), Some(("a at b", 12)));
@@ -127,8 +145,9 @@ mod tests {
 
     #[test]
     fn endless_runs_are_stopped_by_their_difference() {
-        let compared =
-            compare(|side, mut pipe| (0..).find(|n| writeln!(pipe, "{}", n * (side + 1)).is_err()));
+        let compared = compare(None, |side, mut pipe| {
+            (0..).find(|n| writeln!(pipe, "{}", n * (side + 1)).is_err())
+        });
         assert_eq!(
             compared.unwrap().difference.unwrap().lines,
             [Some("1".into()), Some("2".into())]

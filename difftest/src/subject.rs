@@ -151,7 +151,7 @@ impl Verdict {
         compiled: &CompileReport,
     ) -> Self {
         let [reference, native] = &runs;
-        let difference = first_difference(runs.each_ref().map(|run| run.log.as_bytes()));
+        let difference = first_difference(runs.each_ref().map(|run| run.log.as_bytes()), None);
         let failure = if let Some(failure) = Failure::of_compiler(compiled) {
             Some(failure)
         } else if let Some(difference) = difference.expect("reading from memory cannot fail") {

@@ -2,10 +2,10 @@
 
 mod saves;
 
-use std::io::Cursor;
+use std::io::{Cursor, ErrorKind};
 
-use scriptlift::pathologic::Archive;
 use scriptlift::tools::Registry;
+use scriptlift::{daedalus, pathologic};
 
 pub use self::saves::restore;
 
@@ -33,11 +33,28 @@ pub fn assemble(listing: &[u8]) {
     }
 }
 
-/// Opens an archive. If that works, all its files must be readable, and no larger than it is.
-pub fn unpack(file: &[u8]) {
-    if let Ok(mut archive) = Archive::new(Cursor::new(file)) {
+/// Opens a `.vfs` archive. If that works, all its files must be readable, and no larger than it is.
+pub fn unpack_vfs(file: &[u8]) {
+    if let Ok(mut archive) = pathologic::Archive::new(Cursor::new(file)) {
         let names: Vec<_> = archive.names().map(<[u8]>::to_vec).collect();
         let total: usize = names.iter().map(|name| archive.read(name).unwrap().len()).sum();
         assert!(total <= file.len());
     }
+}
+
+/// Opens a Gothic archive. If that works, each of its files must be read or refused with a reason, and
+/// together they must be no larger than deflate could make them.
+pub fn unpack_vdf(file: &[u8]) {
+    let Ok(mut archive) = daedalus::Archive::new(Cursor::new(file)) else { return };
+    let names: Vec<_> = archive.names().map(<[u8]>::to_vec).collect();
+    let mut total = 0;
+    for name in names {
+        match archive.read(name) {
+            Ok(bytes) => total += bytes.len(),
+            Err(error) => {
+                assert!(matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::FileTooLarge));
+            }
+        }
+    }
+    assert!(total <= 1032 * file.len());
 }

@@ -4,6 +4,7 @@
 //! [`CodeUnit`](scriptlift_runtime::CodeUnit). [`module`] wraps that in a
 //! [`CodeSource`](scriptlift_runtime::CodeSource) that compiles on demand, on the caller's thread
 //! or on one of its own. [`Packer`] compiles whole programs ahead of time.
+#![cfg(feature = "cranelift")]
 
 mod background;
 mod cache;
@@ -18,3 +19,14 @@ pub use crate::compiler::{CompileError, CompileOptions, Compiler, Stage};
 pub use crate::object::{Pack, PackOptions, Packer};
 pub use crate::shelf::Shelf;
 pub use crate::source::{JitOptions, module};
+
+#[cfg(test)]
+mod tests {
+    /// A build without Cranelift cannot ask it for its version. So the manifest allows only one version,
+    /// and naming that here makes it a part of the sources that an object file's stamp covers.
+    #[test]
+    fn the_stamp_covers_the_version_of_cranelift() {
+        // In a Git checkout, Cranelift appends the commit.
+        assert_eq!(cranelift_codegen::VERSION.split('-').next(), Some("0.135.11"));
+    }
+}

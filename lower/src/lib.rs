@@ -2,6 +2,7 @@
 //!
 //! The result has the signature of a [`NativeFn`](scriptlift_runtime::abi::NativeFn). It names no
 //! symbol and calls no library, so its machine code needs no relocations.
+#![cfg(feature = "cranelift")]
 
 mod calls;
 mod control;

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Write};
 use std::ops::Deref;
+use std::str::FromStr;
 
 use smallvec::SmallVec;
 
@@ -31,6 +32,45 @@ pub enum CodePage {
     /// Windows-1252.
     #[default]
     Western,
+    /// UTF-8, which Windows numbers 65001.
+    Utf8,
+}
+
+impl CodePage {
+    fn encoding(self) -> &'static encoding_rs::Encoding {
+        match self {
+            Self::CentralEuropean => encoding_rs::WINDOWS_1250,
+            Self::Cyrillic => encoding_rs::WINDOWS_1251,
+            Self::Western => encoding_rs::WINDOWS_1252,
+            Self::Utf8 => encoding_rs::UTF_8,
+        }
+    }
+}
+
+/// The code page's standard name, such as `windows-1250`.
+impl fmt::Display for CodePage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.encoding().name())
+    }
+}
+
+/// Takes a number or a name, in any letter case: `1250`, `cp1250`, `Windows-1250`, `utf-8`.
+impl FromStr for CodePage {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        let name = name.to_ascii_lowercase().replace([' ', '-', '_'], "");
+        let prefixed = ["windows", "win", "cp"].iter().find_map(|prefix| name.strip_prefix(prefix));
+        match prefixed.unwrap_or(&name) {
+            "1250" => Ok(Self::CentralEuropean),
+            "1251" => Ok(Self::Cyrillic),
+            "1252" => Ok(Self::Western),
+            "65001" | "utf8" => Ok(Self::Utf8),
+            _ => Err(
+                "the code pages are 1250 (Central European), 1251 (Cyrillic), 1252 (Western) and utf-8",
+            ),
+        }
+    }
 }
 
 impl Text {
@@ -46,14 +86,16 @@ impl Text {
         self.0.extend_from_slice(bytes);
     }
 
-    /// The characters that the bytes stand for in `page`, control characters included.
+    /// The characters that the bytes stand for in `page`, control characters included. Bytes that are
+    /// not valid there become U+FFFD.
     pub fn decode(&self, page: CodePage) -> String {
-        let encoding = match page {
-            CodePage::CentralEuropean => encoding_rs::WINDOWS_1250,
-            CodePage::Cyrillic => encoding_rs::WINDOWS_1251,
-            CodePage::Western => encoding_rs::WINDOWS_1252,
-        };
-        encoding.decode_without_bom_handling(self).0.into_owned()
+        page.encoding().decode_without_bom_handling(self).0.into_owned()
+    }
+
+    /// The bytes that stand for some characters in `page`, unless it lacks one of them.
+    pub fn encode(characters: &str, page: CodePage) -> Option<Self> {
+        let (bytes, _, lacks_some) = page.encoding().encode(characters);
+        (!lacks_some).then(|| Self::from(&*bytes))
     }
 }
 

@@ -36,6 +36,7 @@ pub struct Builder(Packer);
 impl Default for Options {
     fn default() -> Self {
         Self(PackOptions {
+            compiler_stamp: super::COMPILER_STAMP,
             target: None,
             is_native: false,
             name: "scriptlift_pack".into(),

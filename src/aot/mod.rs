@@ -22,3 +22,6 @@ pub use self::builder::{BuildError, Builder, Cpu, Options};
 pub use self::cache::Cache;
 pub(crate) use self::cache::Recipe;
 pub use self::object::{Descriptor, Object};
+
+/// The stamp of this crate and of the compiler's crates, which `build.rs` makes.
+const COMPILER_STAMP: &str = env!("SOURCE_STAMP");

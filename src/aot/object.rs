@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use scriptlift_runtime::object::Image;
 
-use super::{Embedded, ObjectError};
+use super::{COMPILER_STAMP, Embedded, ObjectError};
 use crate::Loadable;
 use crate::tools::Registry;
 
@@ -26,7 +26,7 @@ impl Object {
     ///
     /// # Safety
     /// The file must be [trusted](super). One that is damaged, or for another target, processor or
-    /// version of scriptlift, is refused.
+    /// build of scriptlift, is refused.
     pub unsafe fn open(path: impl AsRef<Path>) -> Result<Self, ObjectError> {
         // SAFETY: the caller vouches for the file.
         unsafe { Self::from_bytes(&std::fs::read(path)?) }
@@ -51,15 +51,20 @@ impl Object {
         unsafe { Image::linked(descriptor.cast()) }.and_then(Self::if_current)
     }
 
+    /// Refuses an image that another build of the compiler or of a front end has written.
     fn if_current(image: Image) -> Result<Self, ObjectError> {
-        let (registry, vms) = (Registry::default(), &image.manifest().vms);
-        match vms
-            .iter()
-            .all(|vm| registry.require(&vm.name).ok().is_none_or(|format| format.stamp() == *vm))
-        {
-            true => Ok(Self(Arc::new(image))),
-            false => Err(ObjectError::Stale),
+        let manifest = image.manifest();
+        if manifest.compiler_stamp != COMPILER_STAMP {
+            return Err(ObjectError::Stale);
         }
+        let registry = Registry::default();
+        for vm in &manifest.vms {
+            // The stamp of a VM that the registry lacks is compared when its code is looked up.
+            if registry.require(&vm.name).is_ok_and(|format| format.stamp() != *vm) {
+                return Err(ObjectError::Stale);
+            }
+        }
+        Ok(Self(Arc::new(image)))
     }
 
     /// Whether it was compiled from this very program. For GSC, that is from its first module.
@@ -76,5 +81,24 @@ impl Object {
     /// The script files that have been put in it.
     pub fn scripts(&self) -> &[Embedded] {
         &self.0.manifest().scripts
+    }
+}
+
+#[cfg(all(test, feature = "compiler"))]
+mod tests {
+    use super::*;
+    use crate::aot::Options;
+
+    #[test]
+    fn an_object_from_another_build_of_the_compiler_is_refused() {
+        let load = |options: &Options| {
+            let pack = options.builder().unwrap().finish().unwrap();
+            // SAFETY: the compiler has just written it.
+            unsafe { Object::from_bytes(&pack.file) }
+        };
+        let mut options = Options::new();
+        assert!(load(&options).is_ok());
+        options.0.compiler_stamp = "0123456789abcdef";
+        assert!(matches!(load(&options), Err(ObjectError::Stale)));
     }
 }

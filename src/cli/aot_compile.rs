@@ -1,6 +1,6 @@
 //! `scriptlift aot-compile`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -9,8 +9,10 @@ use std::time::{Duration, Instant};
 use scriptlift::aot::{Cpu, Options, Pack};
 use serde_json::json;
 
-use super::input::{self, FormatArg, RootArg};
+use super::code_page::Codec;
+use super::guard::{Guard, Kind};
 use super::limits::LimitArg;
+use super::loader::{LoadArgs, Loader};
 use super::output::{self, note};
 use super::{Error, Status, depfile, progress, read};
 
@@ -26,9 +28,7 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "OBJECT")]
     output: PathBuf,
     #[command(flatten)]
-    format: FormatArg,
-    #[command(flatten)]
-    roots: RootArg,
+    load: LoadArgs,
     #[command(flatten)]
     limits: LimitArg,
     /// x86_64 or aarch64 on Linux, Windows or macOS [default: this program's]
@@ -84,66 +84,49 @@ impl Args {
             self.limits.largest_function().into_iter().fold(options, Options::largest_function);
         self.jobs.into_iter().fold(options, Options::jobs)
     }
-
-    /// Refuses at once what could only fail, or lose a script, after all the work.
-    fn check_outputs(&self) -> Result<(), Error> {
-        let inputs: Vec<_> =
-            self.paths.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        for path in [&self.output].into_iter().chain(&self.header).chain(&self.depfile) {
-            let cause = match path.parent() {
-                Some(folder) if !folder.as_os_str().is_empty() && !folder.is_dir() => {
-                    "its folder does not exist"
-                }
-                _ if path.is_dir() => "it is a folder",
-                _ if path.canonicalize().is_ok_and(|path| inputs.contains(&path)) => {
-                    "it is one of the inputs"
-                }
-                _ => continue,
-            };
-            return Err(Error::in_file(path, format_args!("cannot write it: {cause}")));
-        }
-        Ok(())
-    }
 }
 
 pub(super) fn run(args: &Args) -> Result<Status, Error> {
     let registry = &args.limits.registry();
     let (started, options) = (Instant::now(), args.options());
-    args.check_outputs()?;
+    let loader = Loader::new(registry, &args.load)?;
+    let search = loader.search(&args.paths);
+    // Includes are not known yet, but they are scripts, which none of these outputs may replace.
+    let mut guard = Guard::new(registry);
+    search.protect(&mut guard);
+    let object = guard.check(&args.output, Kind::Object)?;
+    let header = guard.check_optional(args.header.as_deref(), Kind::Header)?;
+    let depfile = guard.check_optional(args.depfile.as_deref(), Kind::Depfile)?;
+
+    let mut codecs = HashMap::new();
     let mut builder = options.builder().map_err(|error| Error::Message(error.to_string()))?;
     let (mut scripts, mut functions, mut read, mut embedded) =
         (0, 0_u64, BTreeSet::new(), BTreeSet::new());
-    let status = input::for_each(
-        registry,
-        args.format.resolve(registry)?,
-        &args.roots,
-        &args.paths,
-        |input, bar| {
-            input.script.add_to(&mut builder, &input.name, &mut || {
-                functions += 1;
-                bar.set_message(format!("{functions} functions"));
-            });
-            scripts += 1;
-            read.extend(
-                [&input.path]
-                    .into_iter()
-                    .chain(input.includes.iter().map(|(_, path)| path))
-                    .cloned(),
-            );
-            let includes = input.includes.iter().map(|(name, path)| (name, path, None));
-            for (name, path, file) in
-                [(&input.name, &input.path, Some(&input.file))].into_iter().chain(includes)
-            {
-                if args.embed
-                    && embedded.insert(path.canonicalize().unwrap_or_else(|_| path.clone()))
-                {
-                    let read = || read::script(path, registry.limits());
-                    builder.embed(name, file.cloned().map_or_else(read, Ok)?);
-                }
+    let status = loader.for_each(search, |input, bar| {
+        input.script.add_to(&mut builder, &input.name, &mut || {
+            functions += 1;
+            bar.set_message(format!("{functions} functions"));
+        });
+        scripts += 1;
+        codecs.insert(input.name.clone(), input.codec);
+        if !input.includes.is_empty() {
+            // The builder gives an include's functions no script's name.
+            codecs.insert(String::new(), input.codec);
+        }
+        read.extend(
+            [&input.path].into_iter().chain(input.includes.iter().map(|(_, path)| path)).cloned(),
+        );
+        let includes = input.includes.iter().map(|(name, path)| (name, path, None));
+        for (name, path, file) in
+            [(&input.name, &input.path, Some(&input.file))].into_iter().chain(includes)
+        {
+            if args.embed && embedded.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
+                let read = || read::script(path, registry.limits());
+                builder.embed(name, file.cloned().map_or_else(read, Ok)?);
             }
-            Ok(Status::Success)
-        },
-    )?;
+        }
+        Ok(Status::Success)
+    })?;
     if status != Status::Success && (!args.keep_going || scripts == 0) {
         let hint =
             if args.keep_going { "" } else { "; --keep-going leaves out what cannot be loaded" };
@@ -155,26 +138,30 @@ pub(super) fn run(args: &Args) -> Result<Status, Error> {
 
     let is_denied = args.deny_interpreted && !pack.refused.is_empty();
     if !is_denied {
-        let rule = args
-            .depfile
-            .as_ref()
-            .map(|path| Ok::<_, Error>((path, depfile::rule(&args.output, &args.paths, read)?)));
-        let header = args.header.as_ref().map(|path| (path, options.header().into_bytes()));
+        if let Some(depfile) = depfile {
+            depfile.write(&depfile::rule(&args.output, &args.paths, read)?)?;
+        }
+        if let Some(header) = header {
+            header.write(options.header().as_bytes())?;
+        }
         // The object comes last, so that a build system does not take a failure for a success.
-        rule.transpose()?
-            .into_iter()
-            .chain(header)
-            .try_for_each(|(path, text)| output::write_file(path, &text))?;
-        output::write_file(&args.output, &pack.file)?;
+        object.write(&pack.file)?;
     }
-    summarise(args, &pack, scripts, started.elapsed())?;
+    summarise(args, &pack, &codecs, scripts, started.elapsed())?;
     if is_denied {
         note("error: functions are left to the interpreter, so nothing was written");
     }
     Ok(if is_denied { Status::Failed } else { Status::Success })
 }
 
-fn summarise(args: &Args, pack: &Pack, scripts: u32, time: Duration) -> io::Result<()> {
+/// `codecs` has the conversion for each script's text, by the script's name.
+fn summarise(
+    args: &Args,
+    pack: &Pack,
+    codecs: &HashMap<String, Codec>,
+    scripts: u32,
+    time: Duration,
+) -> io::Result<()> {
     let Pack { file, compiled, bodies, refused, .. } = pack;
     if args.json {
         let refusals = refused.iter().map(|(script, refusal)| json!({ "file": script, "function": refusal.function.to_string(), "reason": refusal.reason }));
@@ -192,9 +179,13 @@ fn summarise(args: &Args, pack: &Pack, scripts: u32, time: Duration) -> io::Resu
     for (script, refusal) in
         refused.iter().take(if args.deny_interpreted { usize::MAX } else { REFUSALS_SHOWN })
     {
+        let mut message = format!("{} {}", refusal.function, refusal.reason);
+        if let Some(codec) = codecs.get(script) {
+            message = codec.readable(message);
+        }
         let script =
             if script.is_empty() { String::new() } else { output::shown(script.as_ref()) + ": " };
-        note(format_args!("{script}{} {}", refusal.function, refusal.reason));
+        note(format_args!("{script}{message}"));
     }
     writeln!(
         io::stdout(),

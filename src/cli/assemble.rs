@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
+use super::code_page::CodePageArg;
+use super::guard::{Guard, Kind};
 use super::limits::LimitArg;
-use super::{Error, Status, output, read};
+use super::{Error, Status, read};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -13,17 +15,22 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     #[command(flatten)]
+    code_page: CodePageArg,
+    #[command(flatten)]
     limits: LimitArg,
 }
 
 pub(super) fn run(args: &Args) -> Result<Status, Error> {
     let registry = &args.limits.registry();
+    let mut guard = Guard::new(registry);
+    guard.add_input(&args.listing);
+    let output = guard.check(&args.output, Kind::Script)?;
+
     let text = read::script(&args.listing, registry.limits())?;
-    let (format, file) =
-        registry.assemble(&text).map_err(|error| Error::in_file(&args.listing, error))?;
+    let (format, file) = args.code_page.assemble(registry, &args.listing, &text)?;
     let unloadable =
         |error| Error::in_file(&args.listing, format_args!("the result would not load: {error}"));
     format.load(&file).map_err(unloadable)?;
-    output::write_file(&args.output, &file)?;
+    output.write(&file)?;
     Ok(Status::Success)
 }

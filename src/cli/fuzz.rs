@@ -7,10 +7,12 @@ use std::process::Command;
 use std::time::Duration;
 
 use scriptlift::fuzz::{Finding, Fuzzer, Report, Tally};
-use scriptlift::tools::Registry;
+use scriptlift::tools::{Registry, check_replaceable};
 use serde_json::json;
 
-use super::input::{self, FormatArg, RootArg};
+use super::destination::unwritable;
+use super::guard::{Guard, Kind};
+use super::loader::{LoadArgs, Loader};
 use super::output::{self, percent, shown};
 use super::{Error, Status, progress};
 
@@ -18,9 +20,7 @@ use super::{Error, Status, progress};
 #[command(group = clap::ArgGroup::new("length").required(true).args(["cases", "seconds"]))]
 pub(super) struct Args {
     #[command(flatten)]
-    format: FormatArg,
-    #[command(flatten)]
-    roots: RootArg,
+    load: LoadArgs,
     /// Decides the cases
     #[arg(long, value_name = "N")]
     seed: u64,
@@ -78,7 +78,12 @@ pub(super) fn unable(error: io::Error) -> Error {
 
 pub(super) fn run(args: &Args) -> Result<Status, Error> {
     let registry = &Registry::default();
-    let format = args.format.resolve(registry)?;
+    let loader = Loader::new(registry, &args.load)?;
+    let corpus = loader.search(&args.corpus);
+    let mut guard = Guard::new(registry);
+    corpus.protect(&mut guard);
+    check_folder(&args.out).map_err(|error| unwritable(&args.out, error))?;
+
     let jobs = args
         .jobs
         .or_else(|| std::thread::available_parallelism().ok())
@@ -91,12 +96,12 @@ pub(super) fn run(args: &Args) -> Result<Status, Error> {
         .all_objects(args.aot)
         .max_failures(args.max_failures.get())
         .isolated(worker()?);
-    if let Some(format) = format {
+    if let Some(format) = loader.format {
         fuzzer = fuzzer.format(format.name());
     }
     if !args.corpus.is_empty() {
         let mut files = Vec::new();
-        let status = input::for_each(registry, format, &args.roots, &args.corpus, |input, _| {
+        let status = loader.for_each(corpus, |input, _| {
             files.push(input.file.clone());
             Ok(Status::Success)
         })?;
@@ -117,13 +122,24 @@ pub(super) fn run(args: &Args) -> Result<Status, Error> {
     let report = report.map_err(unable)?;
 
     // A finding that cannot be saved is printed, so that it is not lost.
-    let save = |finding| save(args, finding).inspect_err(|_| output::note(finding.listing()));
+    let save =
+        |finding| save(args, &mut guard, finding).inspect_err(|_| output::note(finding.listing()));
     let paths = report.findings.iter().map(save).collect::<Result<Vec<_>, _>>()?;
     match args.json {
         true => writeln!(io::stdout(), "{}", to_json(args.seed, &report, &paths))?,
         false => print(&mut io::stdout(), &report, &paths)?,
     }
     Ok(if report.findings.is_empty() { Status::Success } else { Status::Failed })
+}
+
+/// Checks that findings could be written to a folder, which is made only when there is one.
+fn check_folder(folder: &Path) -> io::Result<()> {
+    let folder = std::path::absolute(folder)?;
+    let existing = folder.ancestors().find(|path| path.symlink_metadata().is_ok());
+    match existing.filter(|path| path.is_dir()) {
+        Some(existing) => check_replaceable(&existing.join("finding.lst")),
+        None => Err(io::Error::other("it is not a folder, and cannot be made one")),
+    }
 }
 
 fn replay_command(path: &Path) -> String {
@@ -137,16 +153,16 @@ fn replay_command(path: &Path) -> String {
 }
 
 /// Writes a finding as a file test: its listing, and the interpreter's trace beside it.
-fn save(args: &Args, finding: &Finding) -> Result<PathBuf, Error> {
+fn save(args: &Args, guard: &mut Guard<'_>, finding: &Finding) -> Result<PathBuf, Error> {
     std::fs::create_dir_all(&args.out)
         .map_err(|error| Error::in_file(&args.out, format_args!("cannot make it: {error}")))?;
     let path = args.out.join(format!("{}-{}-{}.lst", finding.format, args.seed, finding.number));
     let comments: String =
         finding.description().lines().map(|line| format!("; {line}\n")).collect();
     let text = format!("; Replay: {}\n{comments}{}", replay_command(&path), finding.listing());
-    output::write_file(&path, text.as_bytes())?;
+    guard.check(&path, Kind::Listing)?.write(text.as_bytes())?;
     if let Some(trace) = finding.expected_trace() {
-        output::write_file(&path.with_extension("trace"), trace.as_bytes())?;
+        guard.check(&path.with_extension("trace"), Kind::Trace)?.write(trace.as_bytes())?;
     }
     Ok(path)
 }

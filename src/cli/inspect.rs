@@ -8,20 +8,19 @@ use scriptlift::{Refusal, Text};
 use scriptlift_jit::{CompileOptions, Compiler, Stage};
 use serde_json::json;
 
-use super::input::{self, FormatArg, Input, RootArg};
+use super::input::Input;
 use super::limits::LimitArg;
+use super::loader::{LoadArgs, Loader};
 use super::output::shown;
 use super::{Error, Status};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Scripts, listings, or folders to search for scripts
+    /// Scripts, listings, archives, or folders to search for scripts
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
-    format: FormatArg,
-    #[command(flatten)]
-    roots: RootArg,
+    load: LoadArgs,
     #[command(flatten)]
     limits: LimitArg,
     /// What to show
@@ -57,43 +56,37 @@ pub(super) fn run(args: &Args) -> Result<Status, Error> {
     if args.json && args.emit != Emit::Summary {
         return Err(Error::Message("--json goes only with --emit summary".into()));
     }
-    input::for_each(
-        registry,
-        args.format.resolve(registry)?,
-        &args.roots,
-        &args.paths,
-        |input, bar| {
-            let input = &input.for_standin();
-            let functions = match &args.function {
-                Some(name) => input.functions_named(name)?,
-                None => (0..input.script.own_functions()).collect(),
-            };
-            bar.suspend(|| {
-                let mut out = BufWriter::new(io::stdout().lock());
-                match args.emit {
-                    Emit::Summary => summary(&mut out, input, &functions, args)?,
-                    Emit::Listing => {
-                        let only = args
-                            .function
-                            .as_ref()
-                            .map(|_| input.script.bytecode().function_name(functions[0]));
-                        let listing = input.format.list(&input.file, only);
-                        out.write_all(
-                            listing.map_err(|error| Error::in_file(&input.path, error))?.as_bytes(),
-                        )?;
-                    }
-                    #[cfg(feature = "compiler")]
-                    Emit::Ssa => stage(&mut out, input, &functions, args, Stage::Ssa)?,
-                    #[cfg(feature = "compiler")]
-                    Emit::Clif => stage(&mut out, input, &functions, args, Stage::Clif)?,
-                    #[cfg(feature = "compiler")]
-                    Emit::Native => stage(&mut out, input, &functions, args, Stage::Native)?,
+    let loader = Loader::new(registry, &args.load)?;
+    loader.for_each(loader.search(&args.paths), |input, bar| {
+        let input = &input.for_standin();
+        let functions = match &args.function {
+            Some(name) => input.functions_named(name)?,
+            None => (0..input.script.own_functions()).collect(),
+        };
+        bar.suspend(|| {
+            let mut out = BufWriter::new(io::stdout().lock());
+            match args.emit {
+                Emit::Summary => summary(&mut out, input, &functions, args)?,
+                Emit::Listing => {
+                    let only = args
+                        .function
+                        .as_ref()
+                        .map(|_| input.script.bytecode().function_name(functions[0]));
+                    let listing =
+                        input.format.list(&input.file, only).map_err(|error| input.error(error))?;
+                    out.write_all(input.codec.annotate(listing).as_bytes())?;
                 }
-                out.flush()?;
-                Ok(Status::Success)
-            })
-        },
-    )
+                #[cfg(feature = "compiler")]
+                Emit::Ssa => stage(&mut out, input, &functions, args, Stage::Ssa)?,
+                #[cfg(feature = "compiler")]
+                Emit::Clif => stage(&mut out, input, &functions, args, Stage::Clif)?,
+                #[cfg(feature = "compiler")]
+                Emit::Native => stage(&mut out, input, &functions, args, Stage::Native)?,
+            }
+            out.flush()?;
+            Ok(Status::Success)
+        })
+    })
 }
 
 fn summary(
@@ -121,14 +114,17 @@ fn summary(
     writeln!(out, "{}: {}", shown(&input.path), input.format.name())?;
     writeln!(out, "  functions: {}", functions.len())?;
     writeln!(out, "  left to the interpreter: {}", interpreted.len())?;
-    interpreted
-        .iter()
-        .try_for_each(|refusal| writeln!(out, "    {} {}", refusal.function, refusal.reason))?;
+    for Refusal { function, reason, .. } in &interpreted {
+        writeln!(out, "    {}", input.codec.readable(format_args!("{function} {reason}")))?;
+    }
     for message in input.script.unresolved().iter().chain(&input.script.shadowed()) {
-        writeln!(out, "  {message}")?;
+        writeln!(out, "  {}", input.codec.readable(message))?;
     }
     writeln!(out, "  host calls: {}", host_calls.len())?;
-    host_calls.chunks(4).try_for_each(|names| writeln!(out, "    {}", names.join(", ")))
+    for names in host_calls.chunks(4) {
+        writeln!(out, "    {}", input.codec.readable(names.join(", ")))?;
+    }
+    Ok(())
 }
 
 #[cfg(feature = "compiler")]
@@ -144,7 +140,7 @@ fn stage(
         .map_err(|error| Error::Message(error.to_string()))?;
     let program = input.script.liftable();
     for &function in functions {
-        writeln!(out, "; f{function} {}", Text::from(program.function_name(function)))?;
+        writeln!(out, "; f{function} {}", input.function_name(function))?;
         match compiler.show(program, function, stage) {
             Ok(text) => writeln!(out, "{text}")?,
             Err(reason) => writeln!(out, "; interpreted: {reason}\n")?,

@@ -11,13 +11,14 @@ enum Setter {
 }
 
 /// By their names in the library.
-const LIMITS: [(&str, Setter); 13] = [
+const LIMITS: [(&str, Setter); 14] = [
     ("file_bytes", Setter::Load(|limits, value| limits.file_bytes = value as usize)),
     ("functions", Setter::Load(|limits, value| limits.functions = value)),
     ("items", Setter::Load(|limits, value| limits.items = value)),
     ("archive_depth", Setter::Load(|limits, value| limits.archive_depth = value)),
     ("archive_entries", Setter::Load(|limits, value| limits.archive_entries = value)),
     ("largest_function", Setter::LargestFunction),
+    ("work", Setter::Run(|limits, value| limits.work = value.into())),
     ("call_depth", Setter::Run(|limits, value| limits.call_depth = value)),
     ("stack_slots", Setter::Run(|limits, value| limits.stack_slots = value)),
     ("string_bytes", Setter::Run(|limits, value| limits.string_bytes = value as usize)),
@@ -47,13 +48,17 @@ fn parse(text: &str) -> Result<(Setter, u32), String> {
     let name = name.trim().replace('-', "_");
     let known = LIMITS.iter().find(|(known, _)| *known == name);
     let (_, setter) = known.ok_or_else(|| format!("the limits are {}", names()))?;
-    Ok((
-        *setter,
-        amount(value.trim()).ok_or("expected a whole number under 4G, as in 5000 or 128M")?,
-    ))
+    let value = amount(value).and_then(|value| u32::try_from(value).ok());
+    Ok((*setter, value.ok_or("expected a whole number under 4G, as in 5000 or 128M")?))
 }
 
-fn amount(text: &str) -> Option<u32> {
+/// Parses a number of bytes, such as `128M`.
+pub(super) fn parse_size(text: &str) -> Result<u64, &'static str> {
+    amount(text).ok_or("expected a whole number, as in 500M or 2G")
+}
+
+fn amount(text: &str) -> Option<u64> {
+    let text = text.trim().to_ascii_lowercase();
     let digits = text.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
     let unit = match &text[digits.len()..] {
         "" => 1,
@@ -62,7 +67,7 @@ fn amount(text: &str) -> Option<u32> {
         "g" | "gib" => 1 << 30,
         _ => return None,
     };
-    digits.trim_end().parse::<u32>().ok()?.checked_mul(unit)
+    digits.trim_end().parse::<u64>().ok()?.checked_mul(unit)
 }
 
 impl LimitArg {

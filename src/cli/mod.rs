@@ -3,15 +3,19 @@
 #[cfg(feature = "compiler")]
 mod aot_compile;
 mod assemble;
+mod code_page;
 #[cfg(feature = "compiler")]
 mod depfile;
+mod destination;
 #[cfg(feature = "fuzz")]
 mod diff;
 #[cfg(feature = "fuzz")]
 mod fuzz;
+mod guard;
 mod input;
 mod inspect;
 mod limits;
+mod loader;
 mod output;
 mod progress;
 mod read;
@@ -29,6 +33,7 @@ const EXAMPLES: [(&str, &[&str]); 7] = [
         "run",
         &[
             "GOTHIC.DAT --call B_GiveXP 100",
+            "--code-page 1250 GOTHIC.DAT --call B_GiveXP 100",
             "--engine jit --profile level.cde",
             "--limit call_depth=5000 --limit heap_bytes=1G level.cde",
             "level.cde --frames 2 --save level.save",

@@ -1,15 +1,17 @@
 //! `scriptlift run`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use scriptlift::aot::Cache;
-use scriptlift::tools::{Library, Outcome, Output, RunError, RunOptions, RunReport, Word};
+use scriptlift::tools::{Outcome, Output, RunError, RunOptions, RunReport, Word};
 use scriptlift::{CompileReport, Config, Engine, ExitCounts, FunctionProfile};
 use serde_json::json;
 
-use super::input::{self, FormatArg, RootArg};
-use super::limits::LimitArg;
+use super::guard::{Guard, Kind};
+use super::input::{self, Input};
+use super::limits::{self, LimitArg};
+use super::loader::{LoadArgs, Loader};
 use super::output::{self, note, percent};
 use super::{Error, Status, read};
 
@@ -19,13 +21,11 @@ const PROFILE_ROWS: usize = 20;
 #[derive(clap::Args)]
 #[command(override_usage = "scriptlift run [OPTIONS] <FILE>")]
 pub(super) struct Args {
-    /// A compiled script, or a listing
+    /// A compiled script, a listing, or an archive with one script
     #[arg(required_unless_present = "call")]
     file: Option<PathBuf>,
     #[command(flatten)]
-    format: FormatArg,
-    #[command(flatten)]
-    roots: RootArg,
+    load: LoadArgs,
     #[command(flatten)]
     limits: LimitArg,
     /// When to compile: hot functions in the background, nothing, or everything before it runs
@@ -37,6 +37,9 @@ pub(super) struct Args {
     /// Keep object files in this folder. They are native code: use only a folder of your own
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
+    /// Keep the cache within this many bytes; N may end in K, M or G [default: 256M]
+    #[arg(long, value_name = "N", requires = "cache", value_parser = limits::parse_size)]
+    cache_size: Option<u64>,
     /// Name native code for perf, in /tmp/perf-PID.map
     #[arg(long)]
     perf_map: bool,
@@ -107,14 +110,21 @@ fn parse_clock(text: &str) -> Result<f32, &'static str> {
 }
 
 impl HostArgs {
-    pub(super) fn options(&self, limits: &LimitArg, output: Output) -> RunOptions {
-        let mut words = self
-            .call
-            .iter()
-            .map(|typed| Word { typed: typed.clone(), encoded: typed.as_str().into() });
-        let call = words.next().map(|name| (name, words.collect()));
+    /// The options for a run of one script.
+    pub(super) fn options(
+        &self,
+        input: &Input<'_>,
+        limits: &LimitArg,
+        output: Output,
+    ) -> Result<RunOptions, Error> {
+        let mut words = Vec::new();
+        for typed in &self.call {
+            let encoded = input.codec.encode(typed).map_err(|cause| input.error(cause))?;
+            words.push(Word { typed: typed.clone(), encoded });
+        }
+        let call = words.split_first().map(|(name, arguments)| (name.clone(), arguments.to_vec()));
         let Self { frames, budget, lenient, seed, clock, rate, stubs, .. } = *self;
-        RunOptions {
+        Ok(RunOptions {
             output,
             call,
             frames,
@@ -126,14 +136,14 @@ impl HostArgs {
             rate,
             stubs,
             ..RunOptions::default()
-        }
+        })
     }
 }
 
-pub(super) fn run_error(path: &Path, error: RunError) -> Error {
+pub(super) fn run_error(input: &Input<'_>, error: RunError) -> Error {
     match error {
-        RunError::Unable(cause) => Error::in_file(path, cause),
-        RunError::Save(cause) => Error::in_file(path, cause),
+        RunError::Unable(cause) => input.error(cause),
+        RunError::Save(cause) => input.error(cause),
         RunError::Output(error) => Error::Output(error),
     }
 }
@@ -146,8 +156,23 @@ pub(super) fn run(mut args: Args) -> Result<Status, Error> {
     let path =
         args.file.or_else(trailing).ok_or_else(|| Error::Message("no file is named".into()))?;
     let started = Instant::now();
-    let input = input::load(registry, args.format.resolve(registry)?, &path)?;
-    let input = args.roots.link(registry, input, &path, &mut Library::default())?.for_standin();
+    let input = Loader::new(registry, &args.load)?.one(&path)?.for_standin();
+
+    let mut guard = Guard::new(registry);
+    guard.add_input(&input.path);
+    for (_, include) in &input.includes {
+        guard.add_input(include);
+    }
+    if let Some(object) = &args.aot {
+        guard.add_input(object);
+    }
+    // `--restore S --save S` carries a save forward.
+    if let Some(save) = &args.restore {
+        guard.add_renewable_input(save);
+    }
+    let save_file = guard.check_optional(args.save.as_deref(), Kind::Save)?;
+    let stats_file = guard.check_optional(args.stats.as_deref(), Kind::Stats)?;
+
     let mut config = args.limits.config().profile(args.profile).perf_map(args.perf_map).engine(
         match args.engine {
             _ if args.aot.is_some() => Engine::Interpreter,
@@ -168,69 +193,88 @@ pub(super) fn run(mut args: Args) -> Result<Status, Error> {
         }
         config = config.object(object);
     }
+    let cache_size = args.cache_size.unwrap_or(Cache::DEFAULT_MAX_BYTES);
     #[expect(unsafe_code, reason = "admits native code")]
     // SAFETY: the user has asked for this folder's files to be run.
-    let cache = args.cache.as_ref().map(|folder| unsafe { Cache::new(folder) });
+    let cache =
+        args.cache.as_ref().map(|folder| unsafe { Cache::with_max_bytes(folder, cache_size) });
     let (config, load_time) =
         (cache.iter().cloned().fold(config, Config::cache), started.elapsed());
 
-    let options = args.host.options(
-        &args.limits,
-        match (args.trace, args.digest) {
-            (true, _) => Output::Trace,
-            (_, true) => Output::Digest,
-            _ => Output::Plain,
-        },
-    );
+    let printed = match (args.trace, args.digest) {
+        (true, _) => Output::Trace,
+        (_, true) => Output::Digest,
+        _ => Output::Plain,
+    };
+    let options = args.host.options(&input, &args.limits, printed)?;
     let restore = args.restore.as_deref().map(|path| read::save(path, &options)).transpose()?;
     let options = RunOptions { saves: args.save.is_some(), restore, ..options };
-    let outcome = input.script.run(&config, &options, output::script_sink());
-    let mut outcome = outcome.map_err(|error| {
-        let save = args.restore.as_ref().filter(|_| matches!(error, RunError::Save(_)));
-        run_error(save.unwrap_or(&path), error)
+    let outcome = input.script.run(&config, &options, input.codec.sink(printed));
+    let mut outcome = outcome.map_err(|error| match (error, &args.restore) {
+        (RunError::Save(cause), Some(save)) => Error::in_file(save, cause),
+        (error, _) => run_error(&input, error),
     })?;
     // The process is about to end, and need not wait for the compiler.
     std::mem::forget(outcome.code.take());
-    if let Some((path, save)) = args.save.as_ref().zip(outcome.report.save.as_ref()) {
-        output::write_file(path, save)?;
+    if let (Some(file), Some(save)) = (save_file, &outcome.report.save) {
+        file.write(save)?;
     }
 
-    summarise(&outcome);
+    summarise(&input, &outcome, options.lenient);
     if args.profile {
-        print_profile(&outcome.report.profile);
+        print_profile(&input, &outcome.report.profile);
     }
-    if let Some(path) = &args.stats {
-        output::write_file(
-            path,
-            format!("{}\n", stats(&outcome, load_time + outcome.load_time)).as_bytes(),
-        )?;
+    if let Some(file) = stats_file {
+        file.write(format!("{}\n", stats(&outcome, load_time + outcome.load_time)).as_bytes())?;
     }
-    // The run has been right without it, so this is no failure.
-    if let Some((folder, Err(error))) = args.cache.as_ref().zip(cache.map(|cache| cache.wait())) {
-        note(format_args!("warning: {}: cannot write the cache: {error}", output::shown(folder)));
+    // The run has been right without the cache, so its troubles are no failure.
+    if let (Some(folder), Some(cache)) = (&args.cache, cache) {
+        let folder = output::shown(folder);
+        for refusal in cache.take_refusals() {
+            note(format_args!("warning: {folder}: {refusal}"));
+        }
+        if let Err(error) = cache.wait() {
+            note(format_args!("warning: {folder}: cannot write the cache: {error}"));
+        }
     }
     Ok(if outcome.report.faults.count() == 0 { Status::Success } else { Status::Failed })
 }
 
-fn summarise(Outcome { report, compiled, time, .. }: &Outcome) {
+fn summarise(
+    input: &Input<'_>,
+    Outcome { report, compiled, time, .. }: &Outcome,
+    is_lenient: bool,
+) {
     let RunReport { summary, faults, passed_over, stats, notes, .. } = report;
-    notes.iter().for_each(note);
+    for message in notes {
+        note(input.codec.readable(message));
+    }
     for message in passed_over.messages() {
-        note(format_args!("script error: {message}"));
+        note(format_args!("script error: {}", input.codec.readable(message)));
     }
     for message in faults.messages() {
-        note(format_args!("fault: {message}"));
+        note(format_args!("fault: {}", input.codec.readable(message)));
     }
     let CompileReport { compiled, precompiled, refused, .. } = compiled;
     // `inspect` explains what is refused for its bytecode. This is what it cannot know.
-    let unforeseen = refused.iter().find(|refusal| refusal.is_bug || refusal.is_unavailable);
-    unforeseen.iter().for_each(|refusal| {
-        note(format_args!("warning: {}: {}", refusal.function, refusal.reason))
-    });
+    if let Some(refusal) = refused.iter().find(|refusal| refusal.is_bug || refusal.is_unavailable) {
+        note(format_args!(
+            "warning: {}: {}",
+            input.codec.readable(&refusal.function),
+            refusal.reason
+        ));
+    }
+    // A VM whose scripts always go on after an error counts those errors in its own summary.
+    let passed_over = if input.format.has_lenient_mode() && (is_lenient || passed_over.count() > 0)
+    {
+        format!(", passed over {}", passed_over.count())
+    } else {
+        String::new()
+    };
     let ahead =
         if *precompiled > 0 { format!(", ahead of time {precompiled}") } else { String::new() };
     note(format_args!(
-        "{summary}{}, faults {}, instructions {} ({} native), \
+        "{summary}{}, faults {}{passed_over}, instructions {} ({} native), \
          functions compiled {compiled}{ahead}, left to the interpreter {}, {:.1} ms",
         output::reached(report.reached),
         faults.count(),
@@ -241,7 +285,7 @@ fn summarise(Outcome { report, compiled, time, .. }: &Outcome) {
     ));
 }
 
-fn print_profile(profile: &[FunctionProfile]) {
+fn print_profile(input: &Input<'_>, profile: &[FunctionProfile]) {
     let total = profile.iter().map(|row| row.stats.instructions).sum();
     note(format_args!(
         "{:>14} {:>6} {:>6} {:>6}  {:<32} exits",
@@ -256,7 +300,8 @@ fn print_profile(profile: &[FunctionProfile]) {
         };
         let exits: Vec<_> =
             stats.exits.iter().map(|(reason, count)| format!("{reason} {count}")).collect();
-        let (share, native, name) = (percent(all, total), percent(native, all), name.to_string());
+        let (share, native, name) =
+            (percent(all, total), percent(native, all), input.codec.readable(name));
         note(
             format!(
                 "{all:>14} {share:>6} {engine:>6} {native:>6}  {name:<32} {}",

@@ -1,37 +1,58 @@
 //! Finds the files under a path, in folders and in archives.
 
 use std::cell::RefCell;
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use scriptlift::Text;
-use scriptlift::tools::{Format, Registry};
-use scriptlift_common::{LoadLimits, Member, Members};
+use scriptlift::tools::Format;
+use scriptlift_common::archive::{Member, Members, is_sidecar};
+use scriptlift_common::{LoadLimits, fill};
 use walkdir::WalkDir;
 
 use super::Error;
+use super::guard::Guard;
+use super::loader::Loader;
+use super::output::{note, shown};
 use super::read::{self, unreadable};
 
+/// How much of a file is read to see whether it has an archive's signature.
+const SIGNATURE_REACH: usize = 512;
+
+/// The files under the paths that a command names.
+#[derive(Default)]
+pub(super) struct Search<'a> {
+    /// In order, each file that may be a script, or the error that took its place.
+    pub(super) files: Vec<Result<Found<'a>, Error>>,
+    /// How many other files there are.
+    pub(super) skipped: usize,
+    /// The archives that have been opened.
+    archives: Vec<PathBuf>,
+}
+
 /// A file that may be a script.
-pub(super) struct Found {
+pub(super) struct Found<'a> {
     /// For a member of an archive, this only names it in messages.
     pub(super) path: PathBuf,
-    origin: Origin,
+    /// The path on the command line that it was found under.
+    pub(super) named: &'a Path,
+    pub(super) origin: Origin<'a>,
 }
 
-enum Origin {
+pub(super) enum Origin<'a> {
+    /// The user has named this very file.
     Named,
     Folder,
-    Pack(Rc<RefCell<Box<dyn Members>>>, Text),
+    Archive {
+        format: &'a dyn Format,
+        archive: Rc<RefCell<Box<dyn Members>>>,
+        name: Text,
+    },
 }
 
-impl Found {
-    /// Whether the user named this very file.
-    pub(super) fn is_named(&self) -> bool {
-        matches!(self.origin, Origin::Named)
-    }
-
+impl Found<'_> {
     /// Reads the file, unless it is empty, or is too large and has no script's extension.
     pub(super) fn read(
         &self,
@@ -39,12 +60,9 @@ impl Found {
         limits: LoadLimits,
     ) -> Result<Option<Vec<u8>>, Error> {
         let file = match &self.origin {
-            Origin::Pack(pack, name) => match pack.borrow_mut().read(name) {
-                Err(error) if error.kind() == io::ErrorKind::FileTooLarge && !has_extension => {
-                    return Ok(None);
-                }
-                read => read.map_err(|error| unreadable(&self.path, &error))?,
-            },
+            Origin::Archive { archive, name, .. } => {
+                archive.borrow_mut().read(name).map_err(|error| unreadable(&self.path, &error))?
+            }
             _ => match self.path.metadata().map_or(1, |metadata| metadata.len()) {
                 size if limits.check_size(size).is_err() && !has_extension => return Ok(None),
                 _ => read::script(&self.path, limits)?,
@@ -54,62 +72,155 @@ impl Found {
     }
 }
 
-/// The files under a path, in order of name. Links to folders are not followed, so a loop of them is
-/// harmless.
-pub(super) fn files_in(
-    registry: &Registry,
-    wanted: Option<&dyn Format>,
-    root: &Path,
-) -> Vec<Result<Found, Error>> {
-    if !root.is_dir() {
-        return match registry.by_pack_extension(root) {
-            Some(format) => members(format, root, true),
-            None => vec![Ok(Found { path: root.into(), origin: Origin::Named })],
-        };
-    }
-    let is_wanted =
-        |format: &&dyn Format| wanted.is_none_or(|wanted| wanted.name() == format.name());
-    let files = WalkDir::new(root).sort_by_file_name().into_iter().flat_map(|entry| match entry {
-        Ok(entry) if !entry.path().is_file() => Vec::new(),
-        Ok(entry) => match registry.by_pack_extension(entry.path()).filter(is_wanted) {
-            // The walk comes to the loose files by itself.
-            Some(format) => members(format, entry.path(), false),
-            None => vec![Ok(Found { path: entry.into_path(), origin: Origin::Folder })],
-        },
-        Err(error) => {
-            let path = error.path().unwrap_or(root).to_owned();
-            vec![Err(unreadable(
-                &path,
-                &error.into_io_error().unwrap_or(io::ErrorKind::Other.into()),
-            ))]
+impl<'a> Search<'a> {
+    /// Finds the files under each path, in order of name.
+    pub(super) fn new(loader: &Loader<'a>, paths: impl IntoIterator<Item = &'a Path>) -> Self {
+        let mut search = Self::default();
+        for named in paths {
+            if named.is_dir() {
+                search.folder(loader, named);
+            } else if let Some(format) = named_archive(loader, named) {
+                search.archive(loader, format, named, named);
+            } else {
+                search.files.push(Ok(Found { path: named.into(), named, origin: Origin::Named }));
+            }
         }
-    });
-    files.collect()
+        search
+    }
+
+    /// Tells a guard that all these files are inputs.
+    #[cfg_attr(not(feature = "compiler"), expect(dead_code))]
+    pub(super) fn protect(&self, guard: &mut Guard<'_>) {
+        for archive in &self.archives {
+            guard.add_input(archive);
+        }
+        for found in self.files.iter().flatten() {
+            match found.origin {
+                Origin::Named => guard.add_input(&found.path),
+                Origin::Folder => guard.add_renewable_input(&found.path),
+                Origin::Archive { .. } => {}
+            }
+        }
+    }
+
+    /// Links to folders are not followed, so a loop of them is harmless.
+    fn folder(&mut self, loader: &Loader<'a>, named: &'a Path) {
+        for entry in WalkDir::new(named).min_depth(1).sort_by_file_name() {
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) => {
+                    let path = error.path().unwrap_or(named).to_owned();
+                    let error = error.into_io_error().unwrap_or(io::ErrorKind::Other.into());
+                    self.files.push(Err(unreadable(&path, &error)));
+                    continue;
+                }
+            };
+            let path = entry.path();
+            if !path.is_file() {
+                if entry.path_is_symlink() && path.is_dir() {
+                    report_folder_link(path);
+                }
+            } else if is_sidecar(entry.file_name().as_encoded_bytes()) {
+                self.skipped += 1;
+            } else if let Some(format) = archive_by_signature(loader, path)
+                && loader.wants(format)
+            {
+                self.archive(loader, format, path, named);
+            } else {
+                self.files.push(Ok(Found { path: path.into(), named, origin: Origin::Folder }));
+            }
+        }
+    }
+
+    /// Only the members with a script's extension are taken, since the rest can be gigabytes of textures.
+    fn archive(
+        &mut self,
+        loader: &Loader<'a>,
+        format: &'a dyn Format,
+        path: &Path,
+        named: &'a Path,
+    ) {
+        self.archives.push(path.into());
+        let archive = match open_archive(loader, format, path) {
+            Ok(archive) => Rc::new(RefCell::new(archive)),
+            Err(error) => return self.files.push(Err(error)),
+        };
+        // The walk of a folder comes to an archive's loose files by itself.
+        let takes_loose_files = path == named;
+        for member in archive.borrow().members() {
+            match member {
+                Member::Loose(_) | Member::FolderLink(_) if !takes_loose_files => {}
+                Member::FolderLink(path) => report_folder_link(&path),
+                Member::Loose(path) => {
+                    self.files.push(Ok(Found { path, named, origin: Origin::Folder }));
+                }
+                Member::Packed(name) if !has_script_name(format, &name) => self.skipped += 1,
+                Member::Packed(name) => {
+                    // `join` would drop the archive's path if the name were absolute.
+                    let mut path = path.as_os_str().to_owned();
+                    path.push(format!("/{}", loader.codec(format).readable(&name)));
+                    let origin = Origin::Archive { format, archive: archive.clone(), name };
+                    self.files.push(Ok(Found { path: path.into(), named, origin }));
+                }
+            }
+        }
+    }
 }
 
-fn members(format: &dyn Format, path: &Path, with_loose: bool) -> Vec<Result<Found, Error>> {
-    let pack = match format.open_pack(path) {
-        Ok(pack) => Rc::new(RefCell::new(pack)),
-        Err(error) => return vec![Err(unreadable(path, &error))],
-    };
-    let found = |member| match member {
-        Member::Loose(path) => with_loose.then_some(Found { path, origin: Origin::Folder }),
-        Member::Packed(name) => {
-            let mut shown = path.as_os_str().to_owned();
-            shown.push(format!("/{name}"));
-            Some(Found { path: shown.into(), origin: Origin::Pack(pack.clone(), name) })
-        }
-    };
-    pack.borrow().members().into_iter().filter_map(found).map(Ok).collect()
+fn report_folder_link(path: &Path) {
+    note(format_args!(
+        "warning: {}: a link to a folder is searched only if it is named",
+        shown(path)
+    ));
+}
+
+/// Whether a member of an archive has an extension of the format's scripts, and is no sidecar.
+fn has_script_name(format: &dyn Format, name: &[u8]) -> bool {
+    let file_name = name.rsplit(|byte| matches!(byte, b'/' | b'\\')).next().unwrap_or_default();
+    let Some(dot) = file_name.iter().rposition(|&byte| byte == b'.') else { return false };
+    let is_extension = |known: &&str| file_name[dot + 1..].eq_ignore_ascii_case(known.as_bytes());
+    format.extensions().iter().any(is_extension) && !is_sidecar(file_name)
+}
+
+/// The format of a regular file that has an archive's signature. Extensions do not decide in a folder,
+/// since Steam has `.vdf` files and music has `.mod` files.
+fn archive_by_signature<'a>(loader: &Loader<'a>, path: &Path) -> Option<&'a dyn Format> {
+    let mut start = Vec::new();
+    fill(&File::open(path).ok()?, &mut start, SIGNATURE_REACH).ok()?;
+    loader.registry.by_archive_signature(&start)
+}
+
+/// The format of a file that the user has named, if it is an archive or has an archive's extension.
+pub(super) fn named_archive<'a>(loader: &Loader<'a>, path: &Path) -> Option<&'a dyn Format> {
+    // What is read from a pipe cannot be read again.
+    if !path.is_file() {
+        return None;
+    }
+    archive_by_signature(loader, path).or_else(|| loader.registry.by_archive_extension(path))
+}
+
+fn open_archive(
+    loader: &Loader<'_>,
+    format: &dyn Format,
+    path: &Path,
+) -> Result<Box<dyn Members>, Error> {
+    let open = format.archive().expect("the format was found by its archives").open;
+    open(path, loader.registry.limits()).map_err(|error| unreadable(path, &error))
 }
 
 /// Reads the file that a path names inside an archive, if it leads through one.
-pub(super) fn read_member(registry: &Registry, path: &Path) -> Option<Result<Vec<u8>, Error>> {
-    let archive = path.ancestors().skip(1).find(|ancestor| ancestor.is_file())?;
-    let (format, name) = (registry.by_pack_extension(archive)?, path.strip_prefix(archive).ok()?);
-    Some(format.open_pack(archive).map_err(|error| unreadable(archive, &error)).and_then(
-        |mut pack| {
-            pack.read(name.as_os_str().as_encoded_bytes()).map_err(|error| unreadable(path, &error))
-        },
-    ))
+pub(super) fn read_member(loader: &Loader<'_>, path: &Path) -> Result<Option<Vec<u8>>, Error> {
+    let Some(archive) = path.ancestors().skip(1).find(|ancestor| ancestor.is_file()) else {
+        return Ok(None);
+    };
+    let Some(format) = named_archive(loader, archive) else { return Ok(None) };
+    let typed = path.strip_prefix(archive).expect("the archive is an ancestor");
+    let name = match typed.to_str() {
+        Some(typed) => {
+            loader.codec(format).encode(typed).map_err(|cause| Error::in_file(path, cause))?
+        }
+        None => typed.as_os_str().as_encoded_bytes().into(),
+    };
+    let file = open_archive(loader, format, archive)?.read(&name);
+    file.map(Some).map_err(|error| unreadable(path, &error))
 }

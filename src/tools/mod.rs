@@ -2,7 +2,7 @@
 
 mod registry;
 #[cfg(any(feature = "cli", feature = "compiler"))]
-mod replace;
+pub(crate) mod replace;
 mod script;
 #[cfg(feature = "fuzz")]
 mod target;
@@ -16,5 +16,5 @@ pub use scriptlift_runtime::save::seal as seal_save;
 
 pub use self::registry::{Format, Registered, Registry};
 #[cfg(any(feature = "cli", feature = "compiler"))]
-pub use self::replace::replace_file;
+pub use self::replace::{Access, check_replaceable, folder_of, replace_file};
 pub use self::script::{Library, Outcome, Script};

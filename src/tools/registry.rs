@@ -1,11 +1,11 @@
 //! The formats that a program knows, and how a file finds its own.
 
-use std::io;
 use std::marker::PhantomData;
 use std::path::Path;
 
-use scriptlift_common::Members;
+use scriptlift_common::archive::ArchiveFormat;
 use scriptlift_common::listing::{self, Line};
+use scriptlift_common::standin::PrintedText;
 #[cfg(feature = "fuzz")]
 use scriptlift_difftest::{Subject as Fuzzable, Target};
 #[cfg(not(feature = "fuzz"))]
@@ -14,7 +14,7 @@ use scriptlift_runtime::Bytecode as Fuzzable;
 use scriptlift_runtime::object::VmStamp;
 
 use super::script::{Loaded, Script};
-use crate::{LoadError, LoadLimits, Loadable, SyntaxError};
+use crate::{CodePage, LoadError, LoadLimits, Loadable, SyntaxError};
 
 /// A VM's program type, with all that this build's tools need of it.
 pub trait Registered: Loadable + Fuzzable {}
@@ -29,10 +29,14 @@ pub trait Format: Send + Sync {
     fn stamp(&self) -> VmStamp;
     /// Its files' extensions, in lower case.
     fn extensions(&self) -> &'static [&'static str];
-    /// The extension of the archives that hold its files, if it has any.
-    fn pack_extension(&self) -> Option<&'static str>;
-    /// Opens such an archive.
-    fn open_pack(&self, path: &Path) -> io::Result<Box<dyn Members>>;
+    /// The kind of archive that holds its files, if there is one.
+    fn archive(&self) -> Option<ArchiveFormat>;
+    /// The code page that its scripts' text usually has.
+    fn code_page(&self) -> CodePage;
+    /// The form in which its stand-in host prints a script's text outside a trace.
+    fn printed_text(&self) -> PrintedText;
+    /// Whether its stand-in host can be told to pass over faults.
+    fn has_lenient_mode(&self) -> bool;
     /// Loads a file that is said to be in this format.
     fn load(&self, file: &[u8]) -> Result<Box<dyn Script>, LoadError>;
     /// Loads a file that has one of the format's extensions.
@@ -65,12 +69,20 @@ impl<P: Registered> Format for FormatOf<P> {
         P::EXTENSIONS
     }
 
-    fn pack_extension(&self) -> Option<&'static str> {
-        P::PACK_EXTENSION
+    fn archive(&self) -> Option<ArchiveFormat> {
+        P::ARCHIVE
     }
 
-    fn open_pack(&self, path: &Path) -> io::Result<Box<dyn Members>> {
-        P::open_pack(path, self.0)
+    fn code_page(&self) -> CodePage {
+        P::CODE_PAGE
+    }
+
+    fn printed_text(&self) -> PrintedText {
+        P::PRINTED_TEXT
+    }
+
+    fn has_lenient_mode(&self) -> bool {
+        P::HAS_LENIENT_MODE
     }
 
     fn load(&self, file: &[u8]) -> Result<Box<dyn Script>, LoadError> {
@@ -174,10 +186,18 @@ impl Registry {
     }
 
     /// The format whose archives have a path's extension, in any letter case.
-    pub fn by_pack_extension(&self, path: &Path) -> Option<&dyn Format> {
+    pub fn by_archive_extension(&self, path: &Path) -> Option<&dyn Format> {
         let extension = path.extension()?;
+        self.formats().find(|format| {
+            let known = format.archive().map_or(&[][..], |archive| archive.extensions);
+            known.iter().any(|known| extension.eq_ignore_ascii_case(known))
+        })
+    }
+
+    /// The format whose archives start as a file does.
+    pub fn by_archive_signature(&self, start: &[u8]) -> Option<&dyn Format> {
         self.formats()
-            .find(|f| f.pack_extension().is_some_and(|e| extension.eq_ignore_ascii_case(e)))
+            .find(|format| format.archive().is_some_and(|archive| archive.has_signature(start)))
     }
 
     /// Loads a file whose content shows its format.

@@ -1,21 +1,78 @@
-//! Writes a file whole or not at all.
+//! Replaces a file whole or not at all. Every file that the library or the command makes is written here.
 
-use std::io::{self, Write};
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
-/// Replaces a file, so that it is either whole or as it was.
-pub fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let existing = path.metadata().ok();
-    // A device or a pipe cannot be replaced.
-    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return std::fs::write(path, contents);
+use tempfile::NamedTempFile;
+
+/// How the name of a file starts while it is being written.
+pub(crate) const UNFINISHED_PREFIX: &str = ".scriptlift-unfinished-";
+
+/// Who may read and write a file that [`replace_file`] writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Those who could before; for a new file, those whom the system lets by default.
+    Unchanged,
+    /// Only this user.
+    Private,
+}
+
+/// Fails if [`replace_file`] would be refused at a path, and leaves that path as it is.
+pub fn check_replaceable(path: &Path) -> io::Result<()> {
+    old_permissions(path)?;
+    unfinished_file_beside(path, Access::Private).map(drop)
+}
+
+/// Puts a new file at a path. Even after a crash, the path has all of the new file or all of the old one.
+///
+/// A read-only file is refused. A link at the path is itself replaced, and is not followed.
+pub fn replace_file(path: &Path, contents: &[u8], access: Access) -> io::Result<()> {
+    let old_permissions = old_permissions(path)?;
+    let mut file = unfinished_file_beside(path, access)?;
+    if let (Access::Unchanged, Some(permissions)) = (access, old_permissions) {
+        file.as_file().set_permissions(permissions)?;
     }
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let create = |path: &Path| std::fs::File::create_new(path);
-    let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), create)?;
-    if let Some(metadata) = existing {
-        file.as_file().set_permissions(metadata.permissions())?;
+    file.as_file_mut().write_all(contents)?;
+    file.as_file().sync_all()?;
+    file.persist(path).map_err(|failure| failure.error)?;
+    // This makes the rename durable. Some systems cannot sync a folder, and the file is whole either way.
+    if let Ok(folder) = File::open(folder_of(path)) {
+        let _ = folder.sync_all();
     }
-    file.write_all(contents)?;
-    file.persist(&path).map(drop).map_err(|failure| failure.error)
+    Ok(())
+}
+
+/// The folder that a path's file is in.
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The permissions of the regular file at a path, if there is one. Fails if it is read-only.
+fn old_permissions(path: &Path) -> io::Result<Option<Permissions>> {
+    let metadata = match fs::symlink_metadata(path) {
+        Ok(metadata) if metadata.is_file() => metadata,
+        Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+        _ => return Ok(None),
+    };
+    // A rename heeds neither the mode, which does not bind root anyway, nor this user's rights to the file.
+    let is_denied = |error: io::Error| error.kind() == ErrorKind::PermissionDenied;
+    if metadata.permissions().readonly()
+        || OpenOptions::new().write(true).open(path).is_err_and(is_denied)
+    {
+        return Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only"));
+    }
+    Ok(Some(metadata.permissions()))
+}
+
+#[cfg_attr(not(unix), expect(unused_variables))]
+fn unfinished_file_beside(path: &Path, access: Access) -> io::Result<NamedTempFile> {
+    let mut options = OpenOptions::new();
+    options.write(true).create_new(true);
+    #[cfg(unix)]
+    if access == Access::Private {
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    }
+    let create = |path: &Path| options.open(path);
+    tempfile::Builder::new().prefix(UNFINISHED_PREFIX).make_in(folder_of(path), create)
 }

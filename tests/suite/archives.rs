@@ -35,6 +35,7 @@ fn a_loose_file_hides_the_packed_one_whatever_its_letter_case() {
     );
     std::fs::create_dir(folder.0.path().join("scripts")).unwrap();
     folder.write("scripts/B.BIN", saying("loose b"));
+    folder.write("scripts/._B.BIN", [0; 9]);
     assert_eq!(folder.run("run Scripts.vfs/A.bin", 0).0, "packed a\n");
     assert_eq!(folder.run("run Scripts.vfs/b.bin", 0).0, "loose b\n");
     assert_eq!(folder.run("inspect --json Scripts.vfs", 0).0.lines().count(), 2);

@@ -1,6 +1,7 @@
 //! The command line: its outputs, its messages and its exit statuses.
 
 use std::io::Read;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
@@ -20,14 +21,18 @@ impl Folder {
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
-        std::fs::write(self.0.path().join(name), contents).unwrap();
+        std::fs::write(self.path(name), contents).unwrap();
     }
 
     pub fn read(&self, name: &str) -> Vec<u8> {
-        std::fs::read(self.0.path().join(name)).unwrap()
+        std::fs::read(self.path(name)).unwrap()
     }
 
-    fn command(&self, arguments: &str) -> Command {
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_scriptlift"));
         command.current_dir(&self.0).args(arguments.split(' '));
         command
@@ -113,7 +118,15 @@ fn a_file_of_another_kind_is_named_as_such() {
     let folder = Folder::new();
     folder.write("source.dat", "func void main() {};\r\n");
     folder.write("other.bin", b"\x1bLuaQ\0\x01\x04");
+    folder.write("patch_mp.ff", b"TAff0100\x93\0\0\0PHEEBs71");
+    folder.write("mod.ff", b"IWffu100\xd9\x01\0\0");
+    folder.write("I76.ZFS", b"ZFSF\x01\0\0\0\x10\0\0\0");
+    folder.write("._DUEL.DAT", b"\0\x05\x16\x07\0\x02\0\0Mac OS X");
     for (arguments, kind) in [
+        ("run patch_mp.ff", "a Call of Duty fastfile, which must be unpacked first"),
+        ("run mod.ff", "a Call of Duty fastfile, which must be unpacked first"),
+        ("run I76.ZFS", "an Interstate '76 archive, which must be unpacked first"),
+        ("run ._DUEL.DAT", "a sidecar, in which macOS keeps another file's attributes"),
         ("run source.dat", "text, such as source that must be compiled first"),
         ("inspect other.bin", "Lua bytecode"),
         ("run DUEL.DAT --format pathologic", "a script for daedalus"),
@@ -130,11 +143,24 @@ fn a_folder_may_have_odd_names_stray_files_and_loops() {
     std::fs::create_dir_all(folder.0.path().join(inner)).unwrap();
     folder.write(&format!("{inner}/Mein Duell.Dat"), assemble(DUEL));
     folder.write(&format!("{inner}/Thumbs.db"), [0; 9]);
+    folder.write(&format!("{inner}/._Mein Duell.Dat"), b"\0\x05\x16\x07\0\x02\0\0Mac OS X");
+    folder.write("._short.cde", [0; 9]);
+    folder.write("OU.BIN", "ZenGin Archive\nver 1\nzCArchiverBinSafe\n\0\0");
     for (link, target) in [("up", ".."), ("itself.dat", "itself.dat")] {
         std::os::unix::fs::symlink(target, folder.0.path().join(inner).join(link)).unwrap();
     }
     let (out, err) = folder.run("inspect --json .", 0);
-    assert_eq!(err, "scripts: 3; other files skipped: 1\n");
+    assert_eq!(
+        err,
+        "warning: ./Größe 1/Скрипты/up: a link to a folder is searched only if it is named\n\
+         scripts: 3; other files skipped: 4\n"
+    );
+    let (named, _) = folder.run("inspect --json --format pxd countdown.cde", 0);
+    std::os::unix::fs::symlink(".", folder.path("link")).unwrap();
+    assert_eq!(
+        folder.run("inspect --json --format pxd link", 0).0,
+        named.replace("countdown", "link/countdown")
+    );
     assert!(out.contains("Größe 1/Скрипты/Mein Duell.Dat"), "{out}");
 }
 
@@ -200,6 +226,14 @@ fn diff_searches_a_folder_and_goes_on_past_a_bad_file() {
     );
     folder.write("BAD.DAT", "2");
     assert_eq!(folder.run("diff .", 2).0, out);
+}
+
+#[test]
+fn diff_ends_where_the_heap_limit_is_met() {
+    let folder = Folder::new();
+    folder.write("threads.lst", include_str!("fixtures/heap-moment.lst"));
+    let (out, _) = folder.run("diff threads.lst --limit heap_bytes=64K", 0);
+    assert_eq!(out, "threads.lst: no difference in the 0 events before the heap limit is met\n");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use scriptlift::aot::{Cache, Object};
 
-use crate::borrowed::{give, hand_over, put, sl_bytes, sl_list, sl_string};
+use crate::borrowed::{give, hand_over, put, sl_bytes, sl_list, sl_string, sl_texts};
 use crate::module::{each_module, sl_module};
 use crate::status::{given, guard, sl_status};
 
@@ -16,7 +16,10 @@ mod builder;
 /// that a stranger could have written.
 pub struct sl_object_file(pub(crate) Object);
 
-/// A folder of object files that fills by itself. Whoever can write there must be trusted.
+/// A folder of object files that fills by itself, and deletes those used longest ago to keep its size.
+///
+/// Its files are run as native code. On Unix the folder is made private, and no file is run that another
+/// user could have written. On Windows, whoever can write there must be trusted.
 pub struct sl_cache(pub(crate) Cache);
 
 /// A script inside an object file.
@@ -102,11 +105,39 @@ pub extern "C" fn sl_object_file_scripts(
     })
 }
 
-/// A cache in a folder, which is made when it is first written.
+/// Creates a cache of 256 MiB in a folder, which is made when it is first written.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_cache_new(folder: sl_string, cache: Option<&mut *mut sl_cache>) -> sl_status {
     // SAFETY: the header makes the caller vouch for the folder.
     guard(|| hand_over(cache, || Ok(sl_cache(unsafe { Cache::new(folder.path()?) }))))
+}
+
+/// Creates a cache in a folder, whose files may have `max_bytes` together.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_cache_new_with_max_bytes(
+    folder: sl_string,
+    max_bytes: u64,
+    cache: Option<&mut *mut sl_cache>,
+) -> sl_status {
+    guard(|| {
+        hand_over(cache, || {
+            // SAFETY: the header makes the caller vouch for the folder.
+            Ok(sl_cache(unsafe { Cache::with_max_bytes(folder.path()?, max_bytes) }))
+        })
+    })
+}
+
+/// Gives a message for each of a cache's files that has been refused since the last call, with its name and
+/// the reason. Such a file is compiled again, so this is only for a log.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_cache_take_refusals(
+    cache: Option<&sl_cache>,
+    messages: Option<&mut sl_texts>,
+) -> sl_status {
+    guard(|| {
+        let refusals = given(cache, "cache")?.0.take_refusals();
+        give(messages, |keep| keep.texts(&refusals))
+    })
 }
 
 /// Waits for all that is being compiled, and gives the first error in writing it.

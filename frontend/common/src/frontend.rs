@@ -1,15 +1,15 @@
 //! What tools need of a VM.
 
 use std::any::Any;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use scriptlift_runtime::object::VmStamp;
-use scriptlift_runtime::{Bytecode, Fingerprint, Module, Text};
+use scriptlift_runtime::{Bytecode, CodePage, Fingerprint, Module, Text};
 
+use crate::archive::ArchiveFormat;
 use crate::listing::{Line, SyntaxError};
-use crate::standin::{RunError, RunOptions, RunReport, Sink};
+use crate::standin::{PrintedText, RunError, RunOptions, RunReport, Sink};
 use crate::{LoadError, LoadLimits};
 
 /// A VM's program type, with the operations that are the same for every format.
@@ -24,8 +24,16 @@ pub trait Frontend: Bytecode + Sized {
     /// Any offsets and sizes in its native code that another build of those sources might not share.
     const LAYOUT: &'static [usize] = &[];
 
-    /// The extension of the archives that hold its files, if it has any.
-    const PACK_EXTENSION: Option<&'static str> = None;
+    /// The kind of archive that holds its files, if there is one.
+    const ARCHIVE: Option<ArchiveFormat> = None;
+
+    /// The code page that its scripts' text usually has. The default suits a compiler that copies the
+    /// bytes of its source.
+    const CODE_PAGE: CodePage = CodePage::Utf8;
+    /// The form in which its stand-in host prints a script's text outside a trace.
+    const PRINTED_TEXT: PrintedText = PrintedText::Bytes;
+    /// Whether its stand-in host heeds [`RunOptions::lenient`].
+    const HAS_LENIENT_MODE: bool = false;
 
     /// What an object file must have been compiled for.
     fn stamp() -> VmStamp {
@@ -35,11 +43,6 @@ pub trait Frontend: Bytecode + Sized {
             name: Self::NAME.into(),
             stamp: Fingerprint::of(Self::SOURCE_STAMP.as_bytes()).and(&layout),
         }
-    }
-
-    /// Opens such an archive.
-    fn open_pack(_path: &Path, _limits: LoadLimits) -> io::Result<Box<dyn Members>> {
-        Err(io::ErrorKind::Unsupported.into())
     }
 
     /// Loads a file that is said to be in this format.
@@ -123,21 +126,4 @@ impl Default for Memo {
     fn default() -> Self {
         Self { state: None, opened: channel() }
     }
-}
-
-/// An archive that has been opened.
-pub trait Members {
-    /// Its files.
-    fn members(&self) -> Vec<Member>;
-
-    /// Reads the file of a name.
-    fn read(&mut self, name: &[u8]) -> io::Result<Vec<u8>>;
-}
-
-/// A file that the game would find in an archive.
-pub enum Member {
-    /// One of its own. The name is a stranger's text, and never a path.
-    Packed(Text),
-    /// One beside it, which takes the place of any of the same name.
-    Loose(PathBuf),
 }

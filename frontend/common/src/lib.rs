@@ -1,6 +1,7 @@
 //! What the front ends share: reading containers, the syntax of listings, control-flow analysis,
 //! typed host functions, and the [`Frontend`] trait through which tools reach any of them.
 
+pub mod archive;
 mod debugging;
 pub mod flow;
 mod frontend;
@@ -12,7 +13,7 @@ mod opcodes;
 mod reader;
 pub mod standin;
 
-pub use crate::frontend::{Frontend, Member, Members, Memo, Origin};
+pub use crate::frontend::{Frontend, Memo, Origin};
 pub use crate::limits::{LoadLimits, MAX_FILE_BYTES};
 pub use crate::opcodes::Encoded;
 pub use crate::reader::{LoadError, Reader, fill, is_text};

@@ -2,19 +2,24 @@
 
 use std::collections::BTreeSet;
 
+use scriptlift_common::archive::ArchiveFormat;
 use scriptlift_common::listing::{Line, SyntaxError};
-use scriptlift_common::standin::{RunError, RunOptions, RunReport, Sink};
+use scriptlift_common::standin::{PrintedText, RunError, RunOptions, RunReport, Sink};
 use scriptlift_common::{Frontend, LoadError, LoadLimits};
-use scriptlift_runtime::{Module, Text};
+use scriptlift_runtime::{CodePage, Module, Text};
 
 use crate::container::{Container, VERSION};
 use crate::program::Op;
-use crate::{Program, listing, standin};
+use crate::{Program, listing, pack, standin};
 
 impl Frontend for Program {
     const NAME: &'static str = "daedalus";
     const SOURCE_STAMP: &'static str = env!("SOURCE_STAMP");
     const EXTENSIONS: &'static [&'static str] = &["dat"];
+    const ARCHIVE: Option<ArchiveFormat> = Some(pack::FORMAT);
+    const CODE_PAGE: CodePage = CodePage::Western;
+    const PRINTED_TEXT: PrintedText = PrintedText::Escaped;
+    const HAS_LENIENT_MODE: bool = true;
 
     fn load(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         Self::load_with_limits(file, limits)

@@ -3,7 +3,7 @@
 use scriptlift_common::listing::{Line, SyntaxError};
 use scriptlift_common::standin::{RunError, RunOptions, RunReport, Sink};
 use scriptlift_common::{Frontend, LoadError, LoadLimits};
-use scriptlift_runtime::{Module, Text};
+use scriptlift_runtime::{CodePage, Module, Text};
 
 use crate::container::Container;
 use crate::{Program, listing, standin};
@@ -12,6 +12,7 @@ impl Frontend for Program {
     const NAME: &'static str = "i76";
     const SOURCE_STAMP: &'static str = env!("SOURCE_STAMP");
     const EXTENSIONS: &'static [&'static str] = &["msn", "cbt", "rac", "cf2", "cf3", "cf4", "lvl"];
+    const CODE_PAGE: CodePage = CodePage::Western;
 
     fn load(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         Self::load_with_limits(file, limits)

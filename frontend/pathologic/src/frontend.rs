@@ -1,21 +1,20 @@
 //! This VM, as tools see it.
 
-use std::io;
-use std::path::Path;
-
+use scriptlift_common::archive::ArchiveFormat;
 use scriptlift_common::listing::{Line, SyntaxError};
-use scriptlift_common::standin::{RunError, RunOptions, RunReport, Sink};
-use scriptlift_common::{Frontend, LoadError, LoadLimits, Members};
+use scriptlift_common::standin::{PrintedText, RunError, RunOptions, RunReport, Sink};
+use scriptlift_common::{Frontend, LoadError, LoadLimits};
 use scriptlift_runtime::{Module, Text};
 
 use crate::container::Container;
-use crate::{Native, Pack, Program, listing, standin};
+use crate::{Native, Program, listing, pack, standin};
 
 impl Frontend for Program {
     const NAME: &'static str = "pathologic";
     const SOURCE_STAMP: &'static str = env!("SOURCE_STAMP");
     const EXTENSIONS: &'static [&'static str] = &["bin"];
-    const PACK_EXTENSION: Option<&'static str> = Some("vfs");
+    const ARCHIVE: Option<ArchiveFormat> = Some(pack::FORMAT);
+    const PRINTED_TEXT: PrintedText = PrintedText::Unicode;
 
     fn load(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         Self::load_with_limits(file, limits)
@@ -23,10 +22,6 @@ impl Frontend for Program {
 
     fn detect(file: &[u8], limits: LoadLimits) -> Option<Self> {
         Self::load_with_limits(file, limits).ok()
-    }
-
-    fn open_pack(path: &Path, limits: LoadLimits) -> io::Result<Box<dyn Members>> {
-        Ok(Box::new(Pack::open_with_limits(path, limits)?))
     }
 
     fn list(file: &[u8], limits: LoadLimits, function: Option<&[u8]>) -> Result<String, LoadError> {

@@ -22,6 +22,8 @@ use crate::{CompileOptions, Compiler, target};
 /// What an object file is for, and how it is made.
 #[derive(Clone, Debug)]
 pub struct PackOptions {
+    /// The stamp of the compiler's sources, which the file is to carry.
+    pub compiler_stamp: &'static str,
     /// A target triple, unless it is this program's.
     pub target: Option<String>,
     /// Whether the code may use all the features of this processor.
@@ -88,6 +90,7 @@ impl Packer {
         let pool =
             Pool::new(compilers).map_err(|error| format!("cannot start a thread: {error}"))?;
         let manifest = Manifest {
+            compiler_stamp: options.compiler_stamp.into(),
             triple: isa.triple().to_string(),
             platform: target::platform(isa.triple()).unwrap_or_default(),
             features: target::features(&isa),

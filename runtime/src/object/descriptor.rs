@@ -50,6 +50,11 @@ pub fn seal(file: &mut [u8], text: Range<usize>) {
     file[start..][CHECKSUM].copy_from_slice(sum.as_bytes());
 }
 
+/// Whether a file has a descriptor, from any build and in any state.
+pub fn is_in(file: &[u8]) -> bool {
+    find(file).is_some()
+}
+
 fn write(bytes: &mut [u8], at: usize, numbers: &[usize]) {
     let places = bytes[at..].as_chunks_mut().0.iter_mut();
     places.zip(numbers).for_each(|(place, &number)| *place = (number as u64).to_le_bytes());

@@ -10,6 +10,8 @@ use crate::{Fingerprint, LoadedUnit, Shape};
 /// All of an object file but its code.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Manifest {
+    /// The stamp of the sources of the compiler that has written the file.
+    pub compiler_stamp: String,
     /// The target, for messages.
     pub triple: String,
     /// What matters of it.

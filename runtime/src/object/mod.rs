@@ -8,11 +8,13 @@ pub mod descriptor;
 mod image;
 mod manifest;
 mod platform;
+mod private_file;
 mod source;
 
 pub use self::image::Image;
 pub use self::manifest::{Body, Code, Embedded, Manifest, PartCode, Unit, VmStamp};
 pub use self::platform::Platform;
+pub use self::private_file::{is_own, open_private};
 pub use self::source::{Precompiled, PrecompiledOptions};
 
 /// Why an object file is refused.
@@ -36,8 +38,10 @@ pub enum ObjectError {
     /// Its checksum is wrong.
     #[error("the object file has been altered since it was compiled")]
     Altered,
-    /// Another version of scriptlift has compiled it.
-    #[error("the object file is for another version of scriptlift, and must be compiled again")]
+    /// Another version of scriptlift has compiled it, or a build of other sources.
+    #[error(
+        "the object file is from another version or build of scriptlift, and must be compiled again"
+    )]
     Stale,
     /// It is for the target of this name.
     #[error("the object file is for {0}, and this is {here}", here = Platform::here())]

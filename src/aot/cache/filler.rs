@@ -13,9 +13,9 @@ use scriptlift_runtime::Part;
 use scriptlift_runtime::object::VmStamp;
 use scriptlift_ssa::Lift;
 
-use super::Recipe;
+use super::{Recipe, folder};
 use crate::aot::Options;
-use crate::tools::replace_file;
+use crate::tools::{Access, replace_file};
 
 pub(super) struct Order {
     pub(super) path: PathBuf,
@@ -25,11 +25,11 @@ pub(super) struct Order {
     pub(super) recipe: Recipe,
 }
 
-#[derive(Default)]
 pub(super) struct Filler(Arc<Desk>);
 
-#[derive(Default)]
 struct Desk {
+    folder: PathBuf,
+    max_bytes: u64,
     state: Mutex<State>,
     is_done: Condvar,
 }
@@ -51,8 +51,15 @@ impl Desk {
 
     fn work(&self) {
         let mut next = self.lock().orders.pop_front();
+        // Evicting lists the whole folder, so it is not done for each of a thousand small files.
+        let mut bytes_since_eviction = 0;
         while let Some(order) = next {
-            let outcome = self.fill(&order);
+            let mut outcome = self.fill(&order).map(|bytes| bytes_since_eviction += bytes);
+            let is_last = self.lock().orders.is_empty();
+            if bytes_since_eviction > if is_last { 0 } else { self.max_bytes / 8 } {
+                outcome = outcome.and(folder::evict(&self.folder, self.max_bytes));
+                bytes_since_eviction = 0;
+            }
             let mut state = self.lock();
             state.paths.remove(&order.path);
             state.error = state.error.take().or(outcome.err());
@@ -61,8 +68,9 @@ impl Desk {
         self.is_done.notify_all();
     }
 
-    fn fill(&self, Order { path, vm, program, part, recipe }: &Order) -> io::Result<()> {
-        path.parent().into_iter().try_for_each(std::fs::create_dir_all)?;
+    /// Compiles an order and writes its file. Gives the number of bytes written.
+    fn fill(&self, Order { path, vm, program, part, recipe }: &Order) -> io::Result<u64> {
+        folder::make_private(&self.folder)?;
         // One thread, so that the game keeps the others.
         let options = Options::new().jobs(NonZeroUsize::MIN).profile(recipe.profile);
         let options = recipe.largest_function.into_iter().fold(options, Options::largest_function);
@@ -76,14 +84,20 @@ impl Desk {
         };
         match packer.add(vm, "", program, part, &mut proceed) {
             ControlFlow::Continue(()) => {
-                replace_file(path, &packer.finish().map_err(io::Error::other)?.file)
+                let file = packer.finish().map_err(io::Error::other)?.file;
+                replace_file(path, &file, Access::Private)?;
+                Ok(file.len() as u64)
             }
-            ControlFlow::Break(()) => Ok(()),
+            ControlFlow::Break(()) => Ok(0),
         }
     }
 }
 
 impl Filler {
+    pub(super) fn new(folder: PathBuf, max_bytes: u64) -> Self {
+        Self(Arc::new(Desk { folder, max_bytes, state: Mutex::default(), is_done: Condvar::new() }))
+    }
+
     pub(super) fn order(&self, order: Order) {
         let (mut state, desk) = (self.0.lock(), self.0.clone());
         if state.paths.is_empty() {

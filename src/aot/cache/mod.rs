@@ -2,22 +2,32 @@
 
 #[cfg(feature = "compiler")]
 mod filler;
+#[cfg(feature = "compiler")]
+mod folder;
 
-use std::io;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::fs::OpenOptions;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
 
-use scriptlift_runtime::object::{Image, VmStamp};
+use scriptlift_runtime::object::{Image, VmStamp, open_private};
 use scriptlift_runtime::{Fingerprint, Part};
 
-use super::Object;
+use super::{Object, ObjectError};
 use crate::Loadable;
+
+/// The refusals that a cache keeps until the host asks for them.
+const REFUSALS_KEPT: usize = 256;
 
 /// A folder with an object file for each script that has been loaded. What is missing, damaged or
 /// stale is compiled in the background for the next start, if the build has a compiler.
 ///
 /// A file appears whole or not at all, so processes can share the folder, and can be killed. Any file
 /// may be deleted at any time. Dropping the last clone abandons what has not been compiled.
+///
+/// After it has written, the cache deletes the files that were used longest ago until the rest fit its
+/// size. On Unix it makes its folder private, and runs no file that another user could have written.
 #[derive(Clone, Debug)]
 pub struct Cache(Arc<Shared>);
 
@@ -31,22 +41,46 @@ pub(crate) struct Recipe {
 #[derive(Debug)]
 struct Shared {
     folder: PathBuf,
+    /// A message for each file that has been refused since the host last asked.
+    refusals: Mutex<Vec<String>>,
     #[cfg(feature = "compiler")]
     filler: filler::Filler,
 }
 
 #[expect(unsafe_code, reason = "admits native code")]
 impl Cache {
-    /// A cache in a folder, which is made when it is first written.
+    /// The size of a cache that [`new`](Self::new) makes: 256 MiB.
+    pub const DEFAULT_MAX_BYTES: u64 = 256 << 20;
+
+    /// Creates a cache of the default size in a folder, which is made when it is first written.
     ///
     /// # Safety
-    /// The folder's files are run as native code, so whoever can write there must be [trusted](super).
+    /// The folder's files are run as native code, so whatever this user puts there must be
+    /// [trusted](super). On Windows, so must everyone else who can write there.
     pub unsafe fn new(folder: impl Into<PathBuf>) -> Self {
+        // SAFETY: the caller vouches for the folder.
+        unsafe { Self::with_max_bytes(folder, Self::DEFAULT_MAX_BYTES) }
+    }
+
+    /// Creates a cache whose files may have `max_bytes` together.
+    ///
+    /// # Safety
+    /// The folder must be trusted, as for [`new`](Self::new).
+    #[cfg_attr(not(feature = "compiler"), expect(unused_variables))]
+    pub unsafe fn with_max_bytes(folder: impl Into<PathBuf>, max_bytes: u64) -> Self {
+        let folder = folder.into();
         Self(Arc::new(Shared {
-            folder: folder.into(),
             #[cfg(feature = "compiler")]
-            filler: filler::Filler::default(),
+            filler: filler::Filler::new(folder.clone(), max_bytes),
+            folder,
+            refusals: Mutex::default(),
         }))
+    }
+
+    /// Gives a message for each file that has been refused since the last call, with its name and the
+    /// reason. Such a file is compiled again, so this is only for a log.
+    pub fn take_refusals(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.refusals.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// Waits for all that is being compiled. Gives the first error in writing since the last call.
@@ -62,6 +96,42 @@ impl Cache {
         self.0.folder.join(format!("{}-{fingerprint}{profile}{largest}.o", vm.name))
     }
 
+    /// Loads the file at a path, unless it is missing or is refused.
+    fn open(&self, path: &Path) -> Option<Object> {
+        let cause = match Self::load(path) {
+            Ok(object) => return Some(object),
+            Err(ObjectError::Io(error))
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                ) =>
+            {
+                return None;
+            }
+            Err(cause) => cause,
+        };
+        let mut refusals = self.0.refusals.lock().unwrap_or_else(PoisonError::into_inner);
+        if refusals.len() < REFUSALS_KEPT {
+            refusals.push(format!("{}: {cause}", path.file_name().unwrap_or_default().display()));
+        }
+        None
+    }
+
+    fn load(path: &Path) -> Result<Object, ObjectError> {
+        let mut file = open_private(path, OpenOptions::new().read(true))?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        // SAFETY: whoever made the cache vouches for the folder.
+        let object = unsafe { Object::from_bytes(&bytes) }?;
+        // Eviction goes by this time. Windows sets it only through a handle that may write. A cache that
+        // cannot be written still serves.
+        if cfg!(windows) {
+            file = OpenOptions::new().write(true).open(path).unwrap_or(file);
+        }
+        let _ = file.set_modified(SystemTime::now());
+        Ok(object)
+    }
+
     /// The code for a part. If there is none, there will be at the next start.
     #[cfg_attr(not(feature = "compiler"), expect(unused_variables))]
     pub(crate) fn find<P: Loadable>(
@@ -71,8 +141,7 @@ impl Cache {
         recipe: Recipe,
     ) -> Option<Arc<Image>> {
         let (vm, path) = (P::stamp(), self.path(&P::stamp(), part.fingerprint, recipe));
-        // SAFETY: whoever made the cache vouches for the folder.
-        let object = unsafe { Object::open(&path) }.ok();
+        let object = self.open(&path);
         let image = object.map(|object| object.0).filter(|image| {
             image.manifest().is_profiled == recipe.profile && image.find(&vm, part).is_some()
         });

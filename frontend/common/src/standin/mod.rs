@@ -34,6 +34,17 @@ pub enum Output {
     Contract,
 }
 
+/// The form in which a stand-in prints a script's text under [`Output::Plain`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PrintedText {
+    /// The script's own bytes, which are in a code page.
+    Bytes,
+    /// The script's bytes, with `\xhh` for each that is not printable ASCII.
+    Escaped,
+    /// UTF-8, in a VM whose strings are Unicode and so have no code page.
+    Unicode,
+}
+
 /// How to run a program. A VM ignores what does not concern it.
 #[derive(Clone, Debug, Default)]
 pub struct RunOptions {

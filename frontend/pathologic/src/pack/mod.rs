@@ -7,11 +7,18 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use scriptlift_common::{LoadLimits, MAX_FILE_BYTES, Member, Members, fill};
+use scriptlift_common::archive::{ArchiveFormat, Member, Members, is_sidecar, key};
+use scriptlift_common::{LoadLimits, MAX_FILE_BYTES, fill};
 use walkdir::WalkDir;
 
 pub use self::archive::Archive;
-use self::archive::key;
+
+pub(crate) const FORMAT: ArchiveFormat = ArchiveFormat {
+    extensions: &["vfs"],
+    signature: &archive::MAGIC,
+    signature_offset: 0,
+    open: |path, limits| Ok(Box::new(Pack::open_with_limits(path, limits)?)),
+};
 
 /// The files that the game would find in `Scripts.vfs`: those of the folder `Scripts` beside it, and
 /// under them the archive's own.
@@ -23,6 +30,8 @@ pub struct Pack {
     archive: Archive<File>,
     /// Each loose file's name and path, by its key.
     loose: BTreeMap<Vec<u8>, (Vec<u8>, PathBuf)>,
+    /// The links to folders among the loose files, which have not been followed.
+    folder_links: Vec<PathBuf>,
 }
 
 impl Pack {
@@ -37,16 +46,24 @@ impl Pack {
         let path = path.as_ref();
         let (archive, mut loose) =
             (Archive::with_limits(File::open(path)?, limits)?, BTreeMap::new());
+        let mut folder_links = Vec::new();
         for folder in folder_beside(path) {
             for entry in WalkDir::new(&folder).sort_by_file_name() {
-                let file = entry?.into_path();
+                let entry = entry?;
+                if is_sidecar(entry.file_name().as_encoded_bytes()) {
+                    continue;
+                }
+                if entry.depth() > 0 && entry.path_is_symlink() && entry.path().is_dir() {
+                    folder_links.push(entry.path().to_owned());
+                }
+                let file = entry.into_path();
                 if let (true, Ok(name)) = (file.is_file(), file.strip_prefix(&folder)) {
                     let name = name.as_os_str().as_encoded_bytes().to_vec();
                     loose.entry(key(&name)).or_insert((name, file));
                 }
             }
         }
-        Ok(Self { archive, loose })
+        Ok(Self { archive, loose, folder_links })
     }
 
     /// The name of every file, once.
@@ -60,7 +77,7 @@ impl Pack {
         match self.loose.get(&key(name.as_ref())) {
             Some((_, path)) => {
                 let (file, mut bytes) = (File::open(path)?, Vec::new());
-                self.archive.check_size(file.metadata()?.len())?;
+                self.archive.catalog.check_size(file.metadata()?.len())?;
                 fill(&file, &mut bytes, MAX_FILE_BYTES + 1).map(|()| bytes)
             }
             None => self.archive.read(name),
@@ -87,7 +104,8 @@ impl Members for Pack {
             Some((_, path)) => Member::Loose(path.clone()),
             None => Member::Packed(name.into()),
         };
-        self.names().map(member).collect()
+        let links = self.folder_links.iter().cloned().map(Member::FolderLink);
+        self.names().map(member).chain(links).collect()
     }
 
     fn read(&mut self, name: &[u8]) -> io::Result<Vec<u8>> {

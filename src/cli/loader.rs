@@ -1,0 +1,283 @@
+//! Loads and links the scripts that a command names.
+
+use std::path::{Path, PathBuf};
+
+use indicatif::ProgressBar;
+use scriptlift::LoadError;
+use scriptlift::tools::{self, Format, Library, Registry, Script, folder_of, is_listing};
+
+use super::code_page::{CodePageArg, Codec};
+use super::input::Input;
+use super::output::{note, shown};
+use super::search::{self, Found, Origin, Search};
+use super::{Error, Status, progress, read, stray};
+
+/// The scripts of an archive that an error lists.
+const MEMBERS_SHOWN: usize = 10;
+
+/// The options that say how scripts are read.
+#[derive(clap::Args)]
+pub(super) struct LoadArgs {
+    /// Read scripts as this format, instead of detecting it
+    #[arg(long, value_name = "VM")]
+    format: Option<String>,
+    /// GSC: a folder in which includes are found; later ones are on top
+    /// [default: the folder that was named, or else the file's]
+    #[arg(long = "root", value_name = "DIR", value_parser = parse_root)]
+    roots: Vec<PathBuf>,
+    #[command(flatten)]
+    code_page: CodePageArg,
+}
+
+fn parse_root(text: &str) -> Result<PathBuf, &'static str> {
+    Some(PathBuf::from(text)).filter(|path| path.is_dir()).ok_or("there is no such folder")
+}
+
+/// Loads scripts as a command's options say.
+pub(super) struct Loader<'a> {
+    pub(super) registry: &'a Registry,
+    /// The format that the user has named.
+    pub(super) format: Option<&'a dyn Format>,
+    args: &'a LoadArgs,
+}
+
+impl<'a> Loader<'a> {
+    pub(super) fn new(registry: &'a Registry, args: &'a LoadArgs) -> Result<Self, Error> {
+        let format = args.format.as_ref().map(|name| registry.require(name)).transpose();
+        Ok(Self { registry, format: format.map_err(Error::Message)?, args })
+    }
+
+    /// Whether the scripts of a format are to be loaded.
+    pub(super) fn wants(&self, format: &dyn Format) -> bool {
+        self.format.is_none_or(|wanted| wanted.name() == format.name())
+    }
+
+    /// The conversion of a format's text.
+    pub(super) fn codec(&self, format: &dyn Format) -> Codec {
+        self.args.code_page.codec(format)
+    }
+
+    /// Finds the files under the paths on the command line.
+    pub(super) fn search(&self, paths: &'a [PathBuf]) -> Search<'a> {
+        Search::new(self, paths.iter().map(PathBuf::as_path))
+    }
+
+    /// Loads and links one script. The path may be that of an archive with only one script in it.
+    pub(super) fn one(&self, path: &'a Path) -> Result<Input<'a>, Error> {
+        let input = match search::named_archive(self, path) {
+            Some(_) => self.only_member(path)?,
+            None => self.load_named(path)?,
+        };
+        self.link(input, path, &mut Library::default())
+    }
+
+    /// Runs `work` on each script that a search has found. One that cannot be loaded is reported, and the
+    /// others still get their turn. `work` prints through the progress bar's `suspend`.
+    pub(super) fn for_each(
+        &self,
+        search: Search<'a>,
+        mut work: impl FnMut(Input<'a>, &ProgressBar) -> Result<Status, Error>,
+    ) -> Result<Status, Error> {
+        let mut library = Library::default();
+        let bar = progress::bar(search.files.len() as u64);
+        let (mut status, mut scripts, mut skipped) = (Status::Success, 0, search.skipped);
+        for found in bar.wrap_iter(search.files.into_iter()) {
+            let linked = found.and_then(|found| {
+                let input = self.load_found(&found)?;
+                input.map(|input| self.link(input, found.named, &mut library)).transpose()
+            });
+            let Some(input) = linked.transpose() else {
+                skipped += 1;
+                continue;
+            };
+            scripts += 1;
+            status = status.max(match input.and_then(|input| work(input, &bar)) {
+                Err(Error::Message(message)) => {
+                    bar.suspend(|| note(format_args!("error: {message}")));
+                    Status::BadInput
+                }
+                outcome => outcome?,
+            });
+        }
+        bar.finish_and_clear();
+        if scripts == 0 {
+            return Err(Error::Message(format!("no script was found; other files: {skipped}")));
+        }
+        if skipped > 0 {
+            note(format_args!("scripts: {scripts}; other files skipped: {skipped}"));
+        }
+        Ok(status)
+    }
+
+    /// Loads the one script of an archive.
+    fn only_member(&self, archive: &'a Path) -> Result<Input<'a>, Error> {
+        let members: Vec<_> =
+            Search::new(self, [archive]).files.into_iter().collect::<Result<_, _>>()?;
+        if members.len() > 1 {
+            let mut cause = "this archive has several scripts; name one of them:".to_owned();
+            for member in members.iter().take(MEMBERS_SHOWN) {
+                cause += &format!("\n  {}", shown(&member.path));
+            }
+            if members.len() > MEMBERS_SHOWN {
+                cause += &format!("\n  and {} more", members.len() - MEMBERS_SHOWN);
+            }
+            return Err(Error::in_file(archive, cause));
+        }
+        let input = match members.first() {
+            Some(member) => self.load_found(member)?,
+            None => None,
+        };
+        input.ok_or_else(|| Error::in_file(archive, "this archive has no script"))
+    }
+
+    /// Loads a file that was named, which may be a listing.
+    fn load_named(&self, path: &Path) -> Result<Input<'a>, Error> {
+        let registry = self.registry;
+        let file = match search::read_member(self, path)? {
+            Some(member) => member,
+            None => read::script(path, registry.limits())?,
+        };
+        if is_listing(&file) {
+            let (format, assembled) = self.args.code_page.assemble(registry, path, &file)?;
+            return Ok(Input { listing: Some(file), ..self.load_as(format, path, assembled)? });
+        }
+        let within_limit = registry.limits().check_size(file.len() as u64);
+        within_limit.map_err(|error| Error::in_file(path, error))?;
+        if let Some(format) = self.format {
+            return self.load_as(format, path, file);
+        }
+        if let Some((format, script)) = self.recognise(path, &file)? {
+            return Ok(self.input(path, format, file, script));
+        }
+        let cause = match file.is_empty() {
+            true => "the file is empty".into(),
+            false => {
+                format!("this is not a compiled script of any known format ({})", registry.names())
+            }
+        };
+        Err(self.refusal(path, &file, &LoadError::new(0, cause)))
+    }
+
+    /// Loads a file that a search has found. Unless the user has named it, it is skipped if it is no
+    /// script or is not of the wanted format.
+    fn load_found(&self, found: &Found<'a>) -> Result<Option<Input<'a>>, Error> {
+        let path = &found.path;
+        let wanted = match found.origin {
+            Origin::Named => return self.load_named(path).map(Some),
+            Origin::Archive { format, .. } if !self.wants(format) => return Ok(None),
+            Origin::Archive { format, .. } => Some(format),
+            Origin::Folder => self.format,
+        };
+        let claimed = self.registry.by_extension(path);
+        let Some(file) = found.read(claimed.is_some(), self.registry.limits())? else {
+            return Ok(None);
+        };
+        let detected = match wanted {
+            Some(format) => format.detect(&file).map(|script| (format, script)),
+            None => self.registry.detect(&file),
+        };
+        if let Some((format, script)) = detected {
+            return Ok(Some(self.input(path, format, file, script)));
+        }
+        // What is left is taken for a script only on the word of its extension.
+        let Some(claimed) = claimed.filter(|&claimed| self.wants(claimed)) else { return Ok(None) };
+        if claimed.is_source(&file) || stray::by_magic(&file).is_some() {
+            return Ok(None);
+        }
+        let loaded =
+            if wanted.is_some() { claimed.load(&file) } else { claimed.load_by_extension(&file) };
+        let script = loaded.map_err(|error| self.refusal(path, &file, &error))?;
+        Ok(Some(self.input(path, claimed, file, script)))
+    }
+
+    fn load_as(
+        &self,
+        format: &'a dyn Format,
+        path: &Path,
+        file: Vec<u8>,
+    ) -> Result<Input<'a>, Error> {
+        let script = format.load(&file).map_err(|error| self.refusal(path, &file, &error))?;
+        Ok(self.input(path, format, file, script))
+    }
+
+    /// Loads a file by its content, or else by its extension, unless no format claims it.
+    fn recognise(&self, path: &Path, file: &[u8]) -> Result<Option<Recognised<'a>>, Error> {
+        if let Some(detected) = self.registry.detect(file) {
+            return Ok(Some(detected));
+        }
+        let Some(format) = self.registry.by_extension(path) else { return Ok(None) };
+        let script = format.load_by_extension(file);
+        Ok(Some((format, script.map_err(|error| self.refusal(path, file, &error))?)))
+    }
+
+    /// The error for a file that does not load, with what it seems to be instead.
+    fn refusal(&self, path: &Path, file: &[u8], error: &LoadError) -> Error {
+        let claimed = self.registry.by_extension(path);
+        let mut message = match self.format.or(claimed) {
+            Some(format) => self.codec(format).readable(error),
+            None => error.to_string(),
+        };
+        // A format's own error says so if the file is its source.
+        if !claimed.is_some_and(|format| format.is_source(file))
+            && let Some(kind) = stray::describe(self.registry, file)
+        {
+            message += &format!("; it looks like {kind}");
+        }
+        Error::in_file(path, message)
+    }
+
+    fn input(
+        &self,
+        path: &Path,
+        format: &'a dyn Format,
+        file: Vec<u8>,
+        script: Box<dyn Script>,
+    ) -> Input<'a> {
+        Input {
+            path: path.into(),
+            name: String::new(),
+            includes: Vec::new(),
+            format,
+            codec: self.codec(format),
+            file,
+            script,
+            listing: None,
+        }
+    }
+
+    /// Names a script, and links it with what it includes. `named` is the path that it was found under.
+    fn link(
+        &self,
+        mut input: Input<'a>,
+        named: &Path,
+        library: &mut Library,
+    ) -> Result<Input<'a>, Error> {
+        let default = [if named.is_dir() { named } else { folder_of(named) }.to_owned()];
+        let origin = tools::Origin {
+            path: &input.path,
+            roots: if self.args.roots.is_empty() { &default } else { &self.args.roots },
+            limits: self.registry.limits(),
+        };
+        if let Some(linked) = input.script.link(origin, library) {
+            input.script = linked.map_err(|cause| input.error(cause))?;
+        }
+        input.includes =
+            library.opened().map(|(root, path)| (name_under(&root, &path), path)).collect();
+        // An include is known by its path under a root, so that comes first.
+        let own = input
+            .includes
+            .iter()
+            .find(|(_, path)| path.canonicalize().ok() == input.path.canonicalize().ok());
+        input.name = own.map_or_else(|| name_under(named, &input.path), |(name, _)| name.clone());
+        Ok(input)
+    }
+}
+
+type Recognised<'a> = (&'a dyn Format, Box<dyn Script>);
+
+/// A path's part under a folder, or else its last part.
+fn name_under(folder: &Path, path: &Path) -> String {
+    let under = path.strip_prefix(folder).ok().filter(|rest| !rest.as_os_str().is_empty());
+    let parts = under.or(path.file_name().map(Path::new)).unwrap_or(path).iter();
+    parts.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+}
