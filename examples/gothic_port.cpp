@@ -104,18 +104,17 @@ private:
         for (const uint32_t symbol : vm_.module().instances_of(class_name)) {
             const auto instance = static_cast<int32_t>(symbol);
             objects_[instance] = vm_.create(symbol, all[instance]);
-            if constexpr (std::is_same_v<Struct, Npc>) {
-                npc_of_[objects_[instance].handle] = &all[instance];
-            }
             vm_.initialise(symbol, objects_[instance]);
         }
     }
 
     /// Scripts pass null, or an item, where they should not.
     Npc &npc(Object object) {
-        const auto found = npc_of_.find(object.handle);
-        return found != npc_of_.end() ? *found->second
-                                      : throw scriptlift::HostError("that is no NPC");
+        Npc *found = vm_.struct_of<Npc>(object);
+        if (!found) {
+            throw scriptlift::HostError("that is no NPC");
+        }
+        return *found;
     }
 
     void offer(int32_t instance, const Info &info, Object hero) {
@@ -143,7 +142,6 @@ private:
     std::map<int32_t, Item> items_;
     std::map<int32_t, Info> infos_;
     std::map<int32_t, Object> objects_;
-    std::map<uint64_t, Npc *> npc_of_;
     std::set<int32_t> told_;
     size_t misfits_ = 0, faults_ = 0;
     /// It comes last, so that it goes before the structs do.

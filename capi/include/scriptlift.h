@@ -361,10 +361,11 @@ typedef sl_status (*sl_free_fn)(void *user, uint64_t object, uint64_t tag);
 
 // What is known of an object.
 typedef struct sl_object_info {
-  // The symbol that it was made for.
+  // The instance that last initialised it, or else the symbol that it was made for.
   uint32_t origin;
   uint64_t tag;
-  // The struct that it is attached to, or null.
+  // The struct that it is attached to, or null. It has the type for the object's own class, which
+  // `sl_daedalus_struct_of` checks.
   void *host_struct;
 } sl_object_info;
 
@@ -386,6 +387,7 @@ typedef struct sl_list_sl_field {
 } sl_list_sl_field;
 
 // Reads an element of the string field at `offset` in a struct, if `text` is null. Otherwise it copies that in.
+// An error is a `host` fault of the script that has used the member.
 typedef sl_status (*sl_text_field_fn)(void *user,
                                       void *host_struct,
                                       size_t offset,
@@ -433,8 +435,10 @@ typedef struct sl_symbol_info {
   bool is_member;
   bool is_external;
   bool is_merged;
-  // Whether it is a function with code, and whether it is an instance with code.
+  // Whether it is a function with code.
   bool is_function;
+  // Whether it is a constant instance. One that is declared without a body is not, but has an `address` and
+  // can be initialised.
   bool is_instance;
   uint32_t parent;
   // The class that it is or that its parents lead to, and the members of that.
@@ -1311,7 +1315,8 @@ sl_status sl_daedalus_take_null_accesses(const struct sl_machine *machine,
 sl_status sl_daedalus_save_globals(const struct sl_machine *machine,
                                    struct sl_bytes *save);
 
-// Sets those variables, and names the ones that no longer fit. Make and tag the objects first.
+// Sets those variables, and names the ones that no longer fit. Make and tag the objects first. A blank
+// object with the tag of one that lived in the host is waiting until it is attached.
 sl_status sl_daedalus_restore_globals(const struct sl_machine *machine,
                                       struct sl_bytes save,
                                       sl_texts *skipped);
@@ -1329,8 +1334,8 @@ sl_status sl_daedalus_create_object(const struct sl_machine *machine,
                                     bool is_classless,
                                     uint64_t *object);
 
-// Puts an object in an instance's variable, and runs the instance's code on it. `sl_daedalus_set` does the
-// first alone.
+// Puts an object in an instance's variable, makes that instance its origin, and runs the instance's code on
+// it. `sl_daedalus_set` does the first alone. The object must have the instance's class, or none.
 sl_status sl_daedalus_initialise(const struct sl_machine *machine,
                                  uint32_t instance,
                                  uint64_t object);
@@ -1355,7 +1360,24 @@ sl_status sl_daedalus_on_free(const struct sl_machine *machine,
 // The objects that have not been freed.
 sl_status sl_daedalus_objects(const struct sl_machine *machine, sl_handles *objects);
 
-// What is known of one.
+// The objects that lived in the host when the machine was saved, and that have not been attached again since
+// it was restored. Using a member of one is a `waiting` fault, or an error.
+sl_status sl_daedalus_waiting_objects(const struct sl_machine *machine,
+                                      sl_handles *objects);
+
+// An object's class, or `SL_NONE` if it is classless.
+sl_status sl_daedalus_class_of(const struct sl_machine *machine,
+                               uint64_t object,
+                               uint32_t *class_symbol);
+
+// The struct that an object is attached to, or null if it has none or is not of this class. Use it for the
+// objects that scripts pass, since they can pass one of any class.
+sl_status sl_daedalus_struct_of(const struct sl_machine *machine,
+                                uint64_t object,
+                                uint32_t class_symbol,
+                                void **host_struct);
+
+// What is known of an object.
 sl_status sl_daedalus_object(const struct sl_machine *machine,
                              uint64_t object,
                              struct sl_object_info *info);
@@ -1380,14 +1402,23 @@ sl_status sl_daedalus_attach_struct(const struct sl_machine *machine,
                                     uint64_t object,
                                     void *host_struct);
 
+// Attaches a struct as `sl_daedalus_attach_struct` does, but refuses an object that is not of the class that
+// the struct is for.
+sl_status sl_daedalus_attach_struct_of_class(const struct sl_machine *machine,
+                                             uint64_t object,
+                                             uint32_t class_symbol,
+                                             void *host_struct);
+
 // Puts an object's members behind a callback.
 sl_status sl_daedalus_attach_callbacks(const struct sl_machine *machine,
                                        uint64_t object,
                                        sl_member_fn function,
                                        struct sl_user user);
 
-// Copies an object's members into the machine, so that the host may destroy its struct.
-sl_status sl_daedalus_detach(const struct sl_machine *machine, uint64_t object);
+// Copies an object's members into the machine, so that the host may destroy its struct. It may do so after
+// an error too: the object is then waiting, as after a restore.
+sl_status sl_daedalus_detach(const struct sl_machine *machine,
+                             uint64_t object);
 
 // Opens the Gothic archive at a path, under the configuration's limits on loading.
 sl_status sl_daedalus_pack_open(const struct sl_config *config,
@@ -1466,7 +1497,7 @@ sl_status sl_daedalus_symbol(const struct sl_module *module,
                              uint32_t index,
                              struct sl_symbol_info *header);
 
-// The symbols that have code to initialise an object of a class.
+// The constant instances of a class, as ZenKit enumerates them.
 sl_status sl_daedalus_instances_of(const struct sl_module *module,
                                    uint32_t class_symbol,
                                    sl_symbols *instances);

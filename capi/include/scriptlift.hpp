@@ -11,6 +11,7 @@
 #define SCRIPTLIFT_HPP
 
 #include <array>
+#include <cstddef>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -20,6 +21,8 @@
 #include <string_view>
 #include <tuple>
 #include <type_traits>
+#include <typeinfo>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -359,6 +362,165 @@ private:
     std::vector<sl_field> fields_;
 };
 
+namespace detail {
+
+// A struct's type is known where it is bound or attached, and the type that is wanted of it only
+// later. Catching a thrown pointer is the one conversion to a base that C++ makes between the two.
+
+using ThrowPointer = void (*)(void *);
+
+template <class Struct> void throw_pointer(void *host) { throw static_cast<Struct *>(host); }
+
+/// The offset of the `Base` in a struct that `thrower` knows the type of, if it has such a base.
+template <class Base> std::optional<ptrdiff_t> base_offset(ThrowPointer thrower, void *host) {
+    try {
+        thrower(host);
+    } catch (Base *base) {
+        return reinterpret_cast<char *>(base) - static_cast<char *>(host);
+    } catch (...) {
+        return std::nullopt;
+    }
+    return std::nullopt;
+}
+
+/// What is kept of a struct's type.
+struct StructType {
+    ThrowPointer throw_pointer;
+    std::optional<ptrdiff_t> (*base_offset)(ThrowPointer, void *);
+};
+
+template <class Struct>
+inline constexpr StructType struct_type{&throw_pointer<Struct>, &base_offset<Struct>};
+
+/// The type of the whole object that a reference is to, or null if that cannot be known.
+template <class Struct> const std::type_info *dynamic_type([[maybe_unused]] const Struct &host) {
+#if defined(__cpp_rtti) || defined(_CPPRTTI)
+    if constexpr (std::is_polymorphic_v<Struct>) {
+        return &typeid(host);
+    }
+#endif
+    return nullptr;
+}
+
+/// The types of the structs that a machine's classes are bound to, and that its objects live in.
+class Structs {
+public:
+    /// A struct, and the part of it that has the fields of a class.
+    struct Attachment {
+        const StructType *type;
+        void *whole;
+        void *fields;
+    };
+
+    template <class Struct> void bind(uint32_t class_symbol) {
+        classes_[class_symbol] = {&struct_type<Struct>, std::make_shared<Struct>(), nullptr};
+        BoundClass &bound = classes_[class_symbol];
+        bound.dynamic_type = dynamic_type(*static_cast<Struct *>(bound.sample.get()));
+    }
+
+    /// Finds the fields of a class in a struct, and throws if the struct is of another class.
+    template <class Struct> Attachment prepare(uint32_t class_symbol, Struct &host) {
+        const StructType *given = &struct_type<Struct>;
+        void *address = std::addressof(host);
+        const auto found = classes_.find(class_symbol);
+        if (found == classes_.end()) {
+            return {given, address, address};
+        }
+        const BoundClass &bound = found->second;
+        if (const auto offset = offset_of_base(given, bound.type, address)) {
+            return {given, address, static_cast<char *>(address) + *offset};
+        }
+        const std::type_info *actual = dynamic_type(host);
+        const auto offset = offset_of_base(bound.type, given, bound.sample.get());
+        if (!offset || (actual && bound.dynamic_type && *actual != *bound.dynamic_type)) {
+            throw Error(SL_ERROR_MISMATCH, "the object's class is bound to another struct");
+        }
+        void *whole = static_cast<char *>(address) - *offset;
+        return {bound.type, whole, whole};
+    }
+
+    void remember(const sl_machine *machine, uint64_t object, Attachment attachment) {
+        if (objects_.size() >= sweep_at_) {
+            forget_freed(machine);
+        }
+        objects_[object] = attachment;
+    }
+
+    /// The `Struct` in the struct that holds an object's `fields`, or null if it has none.
+    template <class Struct> Struct *find(const sl_machine *machine, uint64_t object, void *fields) {
+        Attachment attachment{nullptr, fields, fields};
+        const auto remembered = objects_.find(object);
+        if (remembered != objects_.end() && remembered->second.fields == fields) {
+            attachment = remembered->second;
+        } else {
+            // The struct was attached through the C interface.
+            uint32_t class_symbol = SL_NONE;
+            check(sl_daedalus_class_of(machine, object, &class_symbol));
+            const auto bound = classes_.find(class_symbol);
+            if (bound == classes_.end()) {
+                return static_cast<Struct *>(fields);
+            }
+            attachment.type = bound->second.type;
+        }
+        const auto offset = offset_of_base(attachment.type, &struct_type<Struct>, attachment.whole);
+        if (!offset) {
+            return nullptr;
+        }
+        return reinterpret_cast<Struct *>(static_cast<char *>(attachment.whole) + *offset);
+    }
+
+private:
+    struct BoundClass {
+        const StructType *type;
+        /// A struct in which to measure the offsets of its bases.
+        std::shared_ptr<void> sample;
+        const std::type_info *dynamic_type;
+    };
+
+    struct Conversion {
+        const StructType *from;
+        const StructType *to;
+        std::optional<ptrdiff_t> offset;
+    };
+
+    /// The offset of a base in the struct `host`. An exception is thrown once for each pair of
+    /// types.
+    std::optional<ptrdiff_t> offset_of_base(const StructType *type, const StructType *base,
+                                            void *host) {
+        if (type == base) {
+            return 0;
+        }
+        for (const Conversion &known : conversions_) {
+            if (known.from == type && known.to == base) {
+                return known.offset;
+            }
+        }
+        conversions_.push_back({type, base, base->base_offset(type->throw_pointer, host)});
+        return conversions_.back().offset;
+    }
+
+    void forget_freed(const sl_machine *machine) {
+        sl_handles existing;
+        check(sl_daedalus_objects(machine, &existing));
+        std::unordered_map<uint64_t, Attachment> kept;
+        for (const uint64_t object : to_vector(existing)) {
+            kept.insert(objects_.extract(object));
+        }
+        objects_ = std::move(kept);
+        sweep_at_ = 2 * existing.count + FIRST_SWEEP;
+    }
+
+    static constexpr size_t FIRST_SWEEP = 256;
+
+    std::unordered_map<uint32_t, BoundClass> classes_;
+    std::unordered_map<uint64_t, Attachment> objects_;
+    std::vector<Conversion> conversions_;
+    /// The number of remembered objects at which the freed ones are next dropped.
+    size_t sweep_at_ = FIRST_SWEEP;
+};
+
+} // namespace detail
+
 // Running
 
 /// Its host functions may use it, so they usually capture it by reference.
@@ -368,9 +530,13 @@ public:
         check(sl_machine_new(module, &handle_));
     }
     Machine(Machine &&other) noexcept
-        : module_(std::move(other.module_)), handle_(std::exchange(other.handle_, nullptr)) {}
+        : module_(std::move(other.module_)), handle_(std::exchange(other.handle_, nullptr)),
+          structs_(std::move(other.structs_)) {}
     Machine &operator=(Machine other) noexcept {
-        return std::swap(module_, other.module_), std::swap(handle_, other.handle_), *this;
+        std::swap(module_, other.module_);
+        std::swap(handle_, other.handle_);
+        std::swap(structs_, other.structs_);
+        return *this;
     }
     ~Machine() { sl_machine_free(handle_); }
 
@@ -426,7 +592,11 @@ public:
         sl_bytes save;
         return check(sl_save(handle_, &save)), std::string(view(save));
     }
-    void restore(std::string_view save) { check(sl_restore(handle_, bytes(save))); }
+    /// Returns the waiting_objects() of a Daedalus machine, and no objects for any other.
+    std::vector<Object> restore(std::string_view save) {
+        check(sl_restore(handle_, bytes(save)));
+        return module_.vm() == SL_DAEDALUS ? waiting_objects() : std::vector<Object>();
+    }
 
     /// Daedalus and PxdScript: runs a function to its end.
     template <class R = void, class... A> R call(const char *name, const A &...arguments) {
@@ -478,30 +648,79 @@ public:
         for (const sl_bytes misfit : to_vector(misfits)) {
             all.emplace_back(view(misfit));
         }
+        structs_->bind<Struct>(symbol);
         return all;
     }
 
-    /// Makes an object that lives in a struct of its class, and runs no code. See
-    /// sl_daedalus_attach_struct.
+    /// Makes an object that lives in a struct of its class, as attach() does, and runs no code.
     template <class Struct> Object create(uint32_t symbol, Struct &host) {
         Object object;
         check(sl_daedalus_create_object(handle_, symbol, false, &object.handle));
-        const sl_status status = sl_daedalus_attach_struct(handle_, object.handle, &host);
-        if (status != SL_OK) {
+        try {
+            attach(object, host);
+        } catch (...) {
             sl_daedalus_release(handle_, object.handle);
+            throw;
         }
-        return check(status), object;
+        return object;
     }
+
+    /// Makes a struct the home of an object's members; see sl_daedalus_attach_struct.
+    ///
+    /// It throws unless the struct is the one that bind_class() was given for the object's class,
+    /// or is derived from that. A reference to a base of that struct is accepted too, and what it
+    /// refers to is checked if the base is polymorphic.
+    template <class Struct> void attach(Object object, Struct &host) {
+        uint32_t class_symbol = SL_NONE;
+        check(sl_daedalus_class_of(handle_, object.handle, &class_symbol));
+        const auto attachment = structs_->prepare(class_symbol, host);
+        structs_->remember(handle_, object.handle, attachment);
+        check(sl_daedalus_attach_struct(handle_, object.handle, attachment.fields));
+    }
+
+    /// Copies an object's members into the machine, so that its struct may be destroyed.
+    void detach(Object object) { check(sl_daedalus_detach(handle_, object.handle)); }
+
+    /// The objects that lived in the host when the machine was saved, and that have not been
+    /// attached again since it was restored. Using a member of one is a fault or an error.
+    std::vector<Object> waiting_objects() const {
+        sl_handles handles;
+        check(sl_daedalus_waiting_objects(handle_, &handles));
+        std::vector<Object> objects;
+        for (const uint64_t handle : to_vector(handles)) {
+            objects.push_back({handle});
+        }
+        return objects;
+    }
+
+    /// The number that the host keeps with an object. A save keeps it too.
+    uint64_t tag(Object object) const {
+        sl_object_info info;
+        check(sl_daedalus_object(handle_, object.handle, &info));
+        return info.tag;
+    }
+    void set_tag(Object object, uint64_t to) {
+        check(sl_daedalus_set_tag(handle_, object.handle, to));
+    }
+
     void initialise(uint32_t instance, Object object) {
         check(sl_daedalus_initialise(handle_, instance, object.handle));
     }
 
-    /// The struct of an object, which must be of this type; null if it has none.
+    /// The struct of an object, if that is a `Struct` or is derived from one. Otherwise null, also
+    /// for an object that has no struct. To ask for a virtual base, attach() must have been given
+    /// the struct by its most derived type.
     template <class Struct> Struct *struct_of(Object object) const {
         sl_object_info info;
-        return sl_daedalus_object(handle_, object.handle, &info) == SL_OK
-                   ? static_cast<Struct *>(info.host_struct)
-                   : nullptr;
+        if (sl_daedalus_object(handle_, object.handle, &info) != SL_OK || !info.host_struct) {
+            return nullptr;
+        }
+        if constexpr (std::is_void_v<Struct>) {
+            return info.host_struct;
+        } else {
+            return structs_->find<std::remove_cv_t<Struct>>(handle_, object.handle,
+                                                            info.host_struct);
+        }
     }
 
 private:
@@ -525,6 +744,7 @@ private:
 
     Module module_;
     sl_machine *handle_ = nullptr;
+    std::unique_ptr<detail::Structs> structs_ = std::make_unique<detail::Structs>();
 };
 
 } // namespace scriptlift

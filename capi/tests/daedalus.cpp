@@ -122,6 +122,105 @@ TEST(an_object_lives_in_a_struct_that_fits_only_in_part) {
     EXPECT(machine.call<int32_t>("Heal") == 70 && !machine.struct_of<Npc>(diego));
 }
 
+TEST(a_struct_of_another_class_is_neither_accepted_nor_handed_out) {
+    struct Thing {
+        virtual ~Thing() = default;
+    };
+    struct Weighed {
+        int32_t weight = 0;
+    };
+    struct Item : Thing, Weighed {
+        int32_t value = 0;
+    };
+    struct Door : Thing {};
+    struct Hero : Weighed, Npc {};
+
+    Machine machine(engine.load(SL_DAEDALUS, R"(.format daedalus
+        .class NPC | .int NPC.HP member parent=NPC | .class ITEM | .int ITEM.VALUE member parent=ITEM
+        .instance DIEGO const parent=NPC | .instance APPLE const parent=ITEM
+        DIEGO: pushi 40 | pushv NPC.HP | movi | rsr
+        APPLE: pushi 8 | pushv ITEM.VALUE | movi | rsr)"));
+    machine.bind_class("Npc", Layout<Npc>().field("hp", &Npc::hp));
+    machine.bind_class("Item", Layout<Item>().field("value", &Item::value));
+    const uint32_t diego = machine.module().symbol("Diego");
+    const uint32_t apple = machine.module().symbol("Apple");
+    Hero hero;
+    Item item;
+    Door door;
+    EXPECT(status_of([&] { machine.create(diego, item); }) == SL_ERROR_MISMATCH);
+    EXPECT(status_of([&] { machine.create<Thing>(apple, door); }) == SL_ERROR_MISMATCH);
+
+    const Object man = machine.create(diego, hero);
+    machine.initialise(diego, man);
+    EXPECT(hero.hp == 40 && machine.struct_of<Hero>(man) == &hero);
+    EXPECT(machine.struct_of<const Npc>(man) == &hero && !machine.struct_of<Item>(man));
+    EXPECT(status_of([&] { machine.initialise(apple, man); }) == SL_ERROR_MISMATCH);
+
+    // Enough objects come and go for the wrapper to forget the freed ones.
+    for (int count = 0; count < 600; count++) {
+        const Object fruit = count % 2 == 0 ? machine.create<Thing>(apple, item)
+                                            : machine.create<Weighed>(apple, item);
+        EXPECT(machine.struct_of<Item>(fruit) == &item && !machine.struct_of<Npc>(fruit));
+        EXPECT(machine.struct_of<Weighed>(fruit) == &item && !machine.struct_of<Door>(fruit));
+        check(sl_daedalus_release(machine, fruit.handle));
+    }
+    EXPECT(machine.struct_of<Hero>(man) == &hero);
+
+    const uint32_t npc_class = machine.module().symbol("Npc");
+    const uint32_t item_class = machine.module().symbol("Item");
+    Object fruit;
+    check(sl_daedalus_create_object(machine, apple, false, &fruit.handle));
+    EXPECT(sl_daedalus_attach_struct_of_class(machine, fruit.handle, npc_class, &hero) ==
+           SL_ERROR_MISMATCH);
+    check(sl_daedalus_attach_struct_of_class(machine, fruit.handle, item_class, &item));
+    void *found = &hero;
+    EXPECT(sl_daedalus_struct_of(machine, fruit.handle, npc_class, &found) == SL_OK && !found);
+    EXPECT(sl_daedalus_struct_of(machine, fruit.handle, item_class, &found) == SL_OK &&
+           found == &item);
+    EXPECT(machine.struct_of<Thing>(fruit) == &item && !machine.struct_of<Npc>(fruit));
+}
+
+TEST(a_restored_object_waits_for_its_struct) {
+    Machine machine = game(engine);
+    bind_npc(machine);
+    Npc npc;
+    const Object diego = machine.create(machine.module().symbol("Diego"), npc);
+    machine.initialise(machine.module().symbol("Diego"), diego);
+    machine.set(machine.variable("self"), diego);
+    machine.set_tag(diego, 7);
+    const std::string save = machine.save();
+    const Object later = machine.create(machine.module().symbol("Diego"), npc);
+
+    EXPECT(machine.restore(save) == std::vector{diego} && machine.tag(diego) == 7);
+    EXPECT(status_of([&] { machine.call<int32_t>("Heal"); }) == SL_ERROR_FAULT &&
+           view(sl_last_fault()->kind) == "waiting");
+    EXPECT(status_of([&] { machine.get<int32_t>(machine.variable("Npc.hp", diego)); }) != SL_OK);
+    machine.attach(diego, npc);
+    EXPECT(machine.waiting_objects().empty() && machine.call<int32_t>("Heal") == 45);
+    EXPECT(machine.create(machine.module().symbol("Diego"), npc) != later &&
+           sl_daedalus_retain(machine, later.handle) == SL_ERROR_STALE);
+}
+
+TEST(an_error_of_a_string_accessor_is_a_fault) {
+    Machine machine = game(engine);
+    const sl_field name{"name", SL_TEXT, 0, 1};
+    const auto fail = [](void *, void *, size_t, size_t, const sl_bytes *, sl_answer *) {
+        return sl_fail("no name");
+    };
+    check(sl_daedalus_bind_class(machine, machine.module().symbol("Npc"), {&name, 1}, fail, {},
+                                 nullptr));
+    machine.bind_default([](const sl_call &) {});
+    Npc npc;
+    const uint32_t instance = machine.module().symbol("Diego");
+    const Object diego = machine.create(instance, npc);
+    EXPECT(status_of([&] { machine.initialise(instance, diego); }) == SL_ERROR_FAULT &&
+           view(sl_last_fault()->host_error) == "no name");
+    EXPECT(status_of([&] { machine.call<std::string>("Hello"); }) == SL_ERROR_FAULT);
+    const sl_variable member = machine.variable("Npc.name", diego);
+    EXPECT(status_of([&] { machine.get<std::string>(member); }) == SL_ERROR_HOST);
+    EXPECT(status_of([&] { machine.set(member, "Gorn"); }) == SL_ERROR_HOST);
+}
+
 TEST(a_classless_object_is_behind_callbacks_and_is_freed) {
     Machine machine = game(engine);
     Object object;

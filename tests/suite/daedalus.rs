@@ -6,6 +6,7 @@ use scriptlift::daedalus::{
     Call, Error, Fault, FaultKind, Machine, NullPolicy, Object, Program, Store, Symbol, SymbolType,
     Type, Value,
 };
+use scriptlift::tools::Registry;
 use scriptlift::{HostError, Recovery, Text};
 
 use crate::{DUEL, assemble, modules, sites};
@@ -33,7 +34,9 @@ const LOOP: &str = ".format daedalus
     OUTER: bl DIVIDE | pushi 10 | add | rsr
     NEGATE: negate | rsr";
 
-fn machines<H: Default + 'static>(listing: &str) -> impl Iterator<Item = Machine<H>> + use<H> {
+pub(crate) fn machines<H: Default + 'static>(
+    listing: &str,
+) -> impl Iterator<Item = Machine<H>> + use<H> {
     modules::<Program>(listing).into_iter().map(|module| Machine::new(&module, H::default()))
 }
 
@@ -45,7 +48,7 @@ fn sum<H: 'static>(store: &mut Store<H>, count: i32) -> i32 {
     store.call("sum", (count,)).unwrap()
 }
 
-fn fault(result: Result<Value, Error>) -> Fault {
+pub(crate) fn fault(result: Result<Value, Error>) -> Fault {
     match result {
         Err(Error::Fault(fault)) => fault,
         other => panic!("expected a fault, not {other:?}"),
@@ -190,7 +193,10 @@ fn a_host_error_is_a_fault_that_keeps_its_cause() {
             .bind("ask", |_: &mut Call<()>, _: i32| Ok::<i32, HostError>("x".parse::<i32>()?))
             .unwrap();
         let fault = fault(call(&mut machine, "sum", &[1.into()]));
-        assert_eq!(fault.to_string(), "host in SUM at 55: invalid digit found in string");
+        assert_eq!(
+            fault.to_string(),
+            "host in SUM at 55: `ASK` failed: invalid digit found in string"
+        );
         assert!(fault.host_error().unwrap().downcast_ref::<std::num::ParseIntError>().is_some());
     }
 }
@@ -271,6 +277,72 @@ fn a_released_object_lives_until_no_script_refers_to_it() {
     assert!((0..10_000).any(|_| matches!(machine.create_object(troll), Err(Error::OutOfMemory))));
 }
 
+/// `PLAIN` is what the game's compiler makes of `instance PLAIN(BAR_DEFAULT);`.
+const BODYLESS: &str = ".format daedalus
+    .class BAR count=1 | .int BAR.WIDTH member parent=BAR | .class OTHER
+    .prototype BAR_DEFAULT parent=BAR
+    .instance PLAIN parent=BAR_DEFAULT at=12 | .instance HOLDER parent=BAR
+    .instance WIDE const parent=BAR | .instance STRANGER const parent=OTHER
+    BAR_DEFAULT: pushi 180 | pushv BAR.WIDTH | movi | rsr
+    bl BAR_DEFAULT | rsr
+    WIDE: bl 12 | pushi 2 | pushv BAR.WIDTH | mulmovi | rsr
+    STRANGER: rsr";
+
+#[test]
+fn an_instance_without_a_body_can_be_initialised() {
+    for mut machine in machines::<()>(BODYLESS) {
+        let [bar, width, wide] =
+            ["bar", "bar.width", "wide"].map(|name| machine.symbol(name).unwrap());
+        for (instance, expected) in [("plain", 180), ("wide", 360)] {
+            let object = machine.instantiate(instance).unwrap();
+            assert_eq!(machine.get::<i32>(object.member(width)).unwrap(), expected);
+        }
+        let error = machine.instantiate("holder").unwrap_err();
+        assert_eq!(error.to_string(), "`HOLDER` is not an instance with code");
+        assert_eq!(Vec::from_iter(machine.program().instances_of(bar)), [wide]);
+    }
+}
+
+#[test]
+fn an_origin_follows_the_latest_initialisation() {
+    for mut machine in machines::<()>(BODYLESS) {
+        let object = machine.create_object("bar").unwrap();
+        for name in ["wide", "plain"] {
+            machine.initialise(name, object).unwrap();
+            assert_eq!(machine.origin(object).unwrap(), machine.symbol(name).unwrap());
+        }
+        let error = machine.initialise("stranger", object).unwrap_err();
+        assert_eq!(error.to_string(), "`STRANGER` is not an instance of the object's class `BAR`");
+        let save = machine.save().unwrap();
+        machine.restore(&save).unwrap();
+        assert_eq!(machine.origin(object).unwrap(), machine.symbol("plain").unwrap());
+    }
+}
+
+#[test]
+fn a_file_with_more_or_less_than_its_code_loads_and_round_trips() {
+    let listing =
+        ".format daedalus | .func FIRST const returns=int | .func SECOND const returns=int
+        FIRST: pushi 1 | rsr | SECOND: pushi 2 | rsr";
+    let whole = assemble(listing);
+    let mut files = vec![[&whole[..], &[0; 4]].concat(), [&whole[..], &[b'\n'; 999]].concat()];
+    files.extend((1..=6).map(|missing| whole[..whole.len() - missing].to_vec()));
+    let registry = Registry::default();
+    for file in files {
+        let listed = registry.require("daedalus").unwrap().list(&file, None).unwrap();
+        assert_eq!(assemble(&listed), file);
+        for mut machine in machines::<()>(&listed) {
+            assert_eq!(machine.call::<i32>("first", ()).unwrap(), 1);
+            let second = call(&mut machine, "second", &[]);
+            if file.len() < whole.len() {
+                assert_eq!(fault(second).kind(), FaultKind::Target);
+            } else {
+                assert_eq!(second.unwrap(), 2.into());
+            }
+        }
+    }
+}
+
 #[test]
 fn members_of_null_follow_the_policy() {
     for mut machine in machines::<()>(DUEL) {
@@ -285,7 +357,10 @@ fn members_of_null_follow_the_policy() {
         assert_eq!(positions, [100, 100, 106, 117, 132]);
 
         machine.set_null_policy(NullPolicy::Fault);
-        assert_eq!(fault(call(&mut machine, "duel", &[])).to_string(), "null in HIT at 100");
+        assert_eq!(
+            fault(call(&mut machine, "duel", &[])).to_string(),
+            "null in HIT at 100: `FIGHTER.HEALTH` is used on null"
+        );
     }
 }
 

@@ -7,13 +7,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use scriptlift::daedalus::{
-    Call, Machine, Members, Object, Operand, RawCall, Store, StructLayout, Type, Value, Variable,
+    Call, Error, Machine, Members, Object, Operand, RawCall, Store, StructLayout, Type, Value,
+    Variable,
 };
 use scriptlift::{HostError, Text};
 
+use crate::daedalus::fault;
 use crate::modules;
 
-const GAME: &str = r#".format daedalus
+pub(crate) const GAME: &str = r#".format daedalus
     .class NPC count=4
     .string NPC.NAME member parent=NPC | .int NPC.HP member parent=NPC
     .int NPC.SKILL member parent=NPC count=7 | .int NPC.MODDED member parent=NPC
@@ -37,18 +39,18 @@ const GAME: &str = r#".format daedalus
         pushi 1 | pushv TOTAL | submovi | bl NEST | pushv WATCHED | addmovi
     end: pushv NEST.MINE | plus | rsr"#;
 
-fn machines() -> [Machine<Vec<u64>>; 4] {
+pub(crate) fn machines() -> [Machine<Vec<u64>>; 4] {
     modules(GAME).map(|module| Machine::new(&module, Vec::new()))
 }
 
 #[derive(Default)]
-struct Npc {
+pub(crate) struct Npc {
     name: Text,
-    hp: i32,
+    pub(crate) hp: i32,
     skill: [i32; 6],
 }
 
-fn layout<H>() -> StructLayout<H> {
+pub(crate) fn layout<H>() -> StructLayout<H> {
     StructLayout::new()
         .ints("hp", offset_of!(Npc, hp), 1)
         .ints("skill", offset_of!(Npc, skill), 6)
@@ -97,8 +99,69 @@ fn an_object_lives_in_a_struct_that_fits_only_in_part() {
     }
 }
 
+#[test]
+fn a_struct_is_only_for_objects_of_its_class() {
+    let mut machine = machines().into_iter().next().unwrap();
+    machine.bind_class("npc", layout()).unwrap();
+    let mut npc = Npc::default();
+    let pointer = NonNull::from(&mut npc).cast();
+    let diego = machine.create_object("diego").unwrap();
+    // SAFETY: it has the layout, and the machine never uses it.
+    let mut attach = |class| unsafe { machine.attach_struct_of_class(diego, class, pointer) };
+    let error = attach("total").unwrap_err();
+    assert_eq!(error.to_string(), "`TOTAL` is not the class of this object of `DIEGO`");
+    attach("npc").unwrap();
+    assert_eq!(machine.struct_of_class(diego, "npc").unwrap(), Some(pointer));
+    assert_eq!(machine.struct_of_class(diego, "total").unwrap(), None);
+}
+
+#[test]
+fn an_error_of_a_string_accessor_is_reported_on_every_path() {
+    for mut machine in machines() {
+        let failing = StructLayout::new().try_texts(
+            "name",
+            1,
+            |_, _, _| Err(HostError::new("unreadable")),
+            |_, _, _, _| Err(HostError::new("unwritable")),
+        );
+        machine.bind_class("npc", failing).unwrap();
+        let [diego, copy] = [(); 2].map(|()| machine.create_object("diego").unwrap());
+        // SAFETY: the layout has no field that the machine reads or writes itself.
+        unsafe { machine.attach_struct(diego, NonNull::dangling()) }.unwrap();
+        machine.set("self", diego).unwrap();
+        let name = diego.member(machine.symbol("npc.name").unwrap());
+
+        let written = fault(machine.initialise("diego", diego).map(|()| Value::Void));
+        assert_eq!(
+            written.to_string(),
+            "host in DIEGO at 10: the host's access to `NPC.NAME` failed: unwritable"
+        );
+        let read = fault(machine.call("name", ()));
+        assert_eq!(read.to_string(), "host: the host's access to `NPC.NAME` failed: unreadable");
+
+        let pop_name = move |call: &mut RawCall<_>, _| {
+            call.push_reference(name)?;
+            Ok(call.pop(Type::Text).map(drop)?)
+        };
+        machine.bind_naked("address", pop_name).unwrap();
+        assert!(fault(machine.call("raw", ())).to_string().ends_with(": unreadable"));
+
+        let errors = [
+            (machine.get::<Text>(name).map(drop), "unreadable"),
+            (machine.set(name, "Gorn"), "unwritable"),
+            (machine.copy_members(diego, copy), "unreadable"),
+            (machine.copy_members(copy, diego), "unwritable"),
+            (machine.detach(diego), "unreadable"),
+        ];
+        for (outcome, message) in errors {
+            assert!(matches!(outcome, Err(Error::Host(error)) if error.to_string() == message));
+        }
+        assert_eq!(Vec::from_iter(machine.waiting_objects()), [diego]);
+    }
+}
+
 /// One word that stands for every member. Writing it skips the script's next three instructions.
-struct Word(AtomicI32);
+pub(crate) struct Word(pub(crate) AtomicI32);
 
 impl<H: 'static> Members<H> for Word {
     fn get(&self, _: &Store<H>, _: Variable) -> Result<Value, HostError> {

@@ -11,8 +11,12 @@ fn every_truncation_is_refused_at_an_offset_inside_the_file() {
     let registry = Registry::default();
     for (format, listing) in EXAMPLES {
         let file = assemble(listing);
-        // A mission's last chunk is optional.
-        for length in 0..file.strip_suffix(b"EXIT\x08\0\0\0").unwrap_or(&file).len() {
+        // A mission's last chunk is optional, and so is the code of a Daedalus file.
+        let mut required = file.strip_suffix(b"EXIT\x08\0\0\0").unwrap_or(&file).len();
+        if format == "daedalus" {
+            required -= scriptlift::daedalus::Program::load(&file).unwrap().code_size() as usize;
+        }
+        for length in 0..required {
             let error = registry
                 .require(format)
                 .unwrap()

@@ -162,7 +162,8 @@ pub extern "C" fn sl_daedalus_save_globals(
     read::<Daedalus>(machine, |store| give(save, |keep| keep.text(store.save_globals())))
 }
 
-/// Sets those variables, and names the ones that no longer fit. Make and tag the objects first.
+/// Sets those variables, and names the ones that no longer fit. Make and tag the objects first. A blank
+/// object with the tag of one that lived in the host is waiting until it is attached.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_restore_globals(
     machine: Option<&sl_machine>,

@@ -4,9 +4,12 @@ use std::ffi::c_void;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use scriptlift::daedalus::{Members, Object, RawCall, Store, StructLayout, Value, Variable};
+use scriptlift::daedalus::{
+    Members, Object, RawCall, Store, StructLayout, Symbol, Value, Variable,
+};
 use scriptlift::{HostError, Text};
 
+use super::symbols::SL_NONE;
 use super::{sl_variable, symbol};
 use crate::borrowed::{Keep, give, put, sl_bytes, sl_handles, sl_list, sl_string, sl_texts};
 use crate::callback::{Callback, sl_user};
@@ -29,14 +32,16 @@ pub struct sl_field {
 /// What is known of an object.
 #[repr(C)]
 pub struct sl_object_info {
-    /// The symbol that it was made for.
+    /// The instance that last initialised it, or else the symbol that it was made for.
     origin: u32,
     tag: u64,
-    /// The struct that it is attached to, or null.
+    /// The struct that it is attached to, or null. It has the type for the object's own class, which
+    /// `sl_daedalus_struct_of` checks.
     host_struct: *mut c_void,
 }
 
 /// Reads an element of the string field at `offset` in a struct, if `text` is null. Otherwise it copies that in.
+/// An error is a `host` fault of the script that has used the member.
 pub type sl_text_field_fn = Option<
     extern "C" fn(
         user: *mut c_void,
@@ -131,8 +136,8 @@ pub extern "C" fn sl_daedalus_create_object(
     })
 }
 
-/// Puts an object in an instance's variable, and runs the instance's code on it. `sl_daedalus_set` does the
-/// first alone.
+/// Puts an object in an instance's variable, makes that instance its origin, and runs the instance's code on
+/// it. `sl_daedalus_set` does the first alone. The object must have the instance's class, or none.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_initialise(
     machine: Option<&sl_machine>,
@@ -201,7 +206,47 @@ pub extern "C" fn sl_daedalus_objects(
     })
 }
 
-/// What is known of one.
+/// The objects that lived in the host when the machine was saved, and that have not been attached again since
+/// it was restored. Using a member of one is a `waiting` fault, or an error.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_waiting_objects(
+    machine: Option<&sl_machine>,
+    objects: Option<&mut sl_handles>,
+) -> sl_status {
+    read::<Daedalus>(machine, |store| {
+        give(objects, |keep| keep.list(store.waiting_objects().map(Object::to_bits)))
+    })
+}
+
+/// An object's class, or `SL_NONE` if it is classless.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_class_of(
+    machine: Option<&sl_machine>,
+    object: u64,
+    class_symbol: Option<&mut u32>,
+) -> sl_status {
+    read::<Daedalus>(machine, |store| {
+        put(class_symbol, store.class_of(Object::from_bits(object))?.map_or(SL_NONE, Symbol::index))
+    })
+}
+
+/// The struct that an object is attached to, or null if it has none or is not of this class. Use it for the
+/// objects that scripts pass, since they can pass one of any class.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_struct_of(
+    machine: Option<&sl_machine>,
+    object: u64,
+    class_symbol: u32,
+    host_struct: Option<&mut *mut c_void>,
+) -> sl_status {
+    read::<Daedalus>(machine, |store| {
+        let class = symbol(store.program(), class_symbol)?;
+        let pointer = store.struct_of_class(Object::from_bits(object), class)?;
+        put(host_struct, pointer.map_or(std::ptr::null_mut(), NonNull::as_ptr))
+    })
+}
+
+/// What is known of an object.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_object(
     machine: Option<&sl_machine>,
@@ -254,16 +299,15 @@ pub extern "C" fn sl_daedalus_bind_class(
                 SL_TEXT => {
                     let callback = given(accessor.clone(), "accessor for strings")?;
                     let access = move |host: NonNull<c_void>, element, text: Option<&sl_bytes>| {
-                        let answer = callback.ask::<Text>(|function, user, answer| {
+                        callback.ask::<Text>(|function, user, answer| {
                             function(user, host.as_ptr(), offset, element, text, answer)
-                        });
-                        answer.unwrap_or_default()
+                        })
                     };
                     let get = access.clone();
                     let set = move |_: &mut Host, host, element, text: &[u8]| {
-                        drop(access(host, element, Some(&Keep::default().text(text))))
+                        access(host, element, Some(&Keep::default().text(text))).map(drop)
                     };
-                    layout.texts(
+                    layout.try_texts(
                         member.bytes()?,
                         count,
                         move |_, host, element| get(host, element, None),
@@ -294,6 +338,23 @@ pub extern "C" fn sl_daedalus_attach_struct(
     })
 }
 
+/// Attaches a struct as `sl_daedalus_attach_struct` does, but refuses an object that is not of the class that
+/// the struct is for.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_attach_struct_of_class(
+    machine: Option<&sl_machine>,
+    object: u64,
+    class_symbol: u32,
+    host_struct: Option<NonNull<c_void>>,
+) -> sl_status {
+    change::<Daedalus>(machine, |store| {
+        let (class, pointer) =
+            (symbol(store.program(), class_symbol)?, given(host_struct, "struct")?);
+        // SAFETY: the header makes the caller vouch for the struct.
+        Ok(unsafe { store.attach_struct_of_class(Object::from_bits(object), class, pointer) }?)
+    })
+}
+
 /// Puts an object's members behind a callback.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_attach_callbacks(
@@ -310,7 +371,8 @@ pub extern "C" fn sl_daedalus_attach_callbacks(
     })
 }
 
-/// Copies an object's members into the machine, so that the host may destroy its struct.
+/// Copies an object's members into the machine, so that the host may destroy its struct. It may do so after
+/// an error too: the object is then waiting, as after a restore.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_detach(machine: Option<&sl_machine>, object: u64) -> sl_status {
     change::<Daedalus>(machine, |store| Ok(store.detach(Object::from_bits(object))?))

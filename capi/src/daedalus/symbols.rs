@@ -28,8 +28,10 @@ pub struct sl_symbol_info {
     is_member: bool,
     is_external: bool,
     is_merged: bool,
-    /// Whether it is a function with code, and whether it is an instance with code.
+    /// Whether it is a function with code.
     is_function: bool,
+    /// Whether it is a constant instance. One that is declared without a body is not, but has an `address` and
+    /// can be initialised.
     is_instance: bool,
     parent: u32,
     /// The class that it is or that its parents lead to, and the members of that.
@@ -137,7 +139,7 @@ pub extern "C" fn sl_daedalus_symbol(
     })
 }
 
-/// The symbols that have code to initialise an object of a class.
+/// The constant instances of a class, as ZenKit enumerates them.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_instances_of(
     module: Option<&sl_module>,

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use hashbrown::HashSet;
 use scriptlift_common::{LoadError, LoadLimits, Reader};
 
 /// The first byte of every known file.
@@ -40,7 +41,8 @@ pub enum SymbolType {
     Function,
     /// Code that instances call first.
     Prototype,
-    /// A variable that holds an object. If it is constant, it also has code that initialises one.
+    /// A variable that holds an object. One that is declared with `instance` also has code that
+    /// initialises an object, and is constant unless it is declared without a body.
     Instance,
 }
 
@@ -66,6 +68,10 @@ pub(crate) struct Container<'a> {
     pub(crate) order: Vec<u32>,
     pub(crate) symbols: Vec<RawSymbol<'a>>,
     pub(crate) code: Cow<'a, [u8]>,
+    /// The bytes by which the file ends before the stated end of its code.
+    pub(crate) missing: u32,
+    /// The bytes after the code, which mean nothing.
+    pub(crate) trailer: Cow<'a, [u8]>,
 }
 
 #[derive(Clone, Debug)]
@@ -104,7 +110,8 @@ impl Header {
         self.bits & flag != 0
     }
 
-    /// Whether the payload is the address of code.
+    /// Whether the flags say that the payload is the address of code. An instance without a body has
+    /// code too, which [`Container::code_addresses`] finds.
     pub(crate) fn has_code(&self) -> bool {
         !self.has(MEMBER)
             && match self.ty() {
@@ -144,12 +151,45 @@ impl<'a> Container<'a> {
             };
             symbols.push(read_symbol(&mut reader).map_err(in_symbol)?);
         }
-        let size = reader.count(1, "bytes of code")?;
-        let code = reader.bytes(size, "the code")?.into();
-        match reader.rest().len() {
-            0 => Ok(Self { version, order, symbols, code }),
-            more => Err(LoadError::new(reader.offset(), format!("{more} bytes follow the code"))),
+        let (size_offset, size) = (reader.offset(), reader.u32("the size of the code")?);
+        let rest = reader.rest();
+        // Without symbols, the size is all that tells a script from any other file.
+        if symbols.is_empty() && size as usize != rest.len() {
+            let cause =
+                format!("there are no symbols, and {} bytes of code, not {size}", rest.len());
+            return Err(LoadError::new(size_offset, cause));
         }
+        let (code, trailer) = rest.split_at(rest.len().min(size as usize));
+        let missing = size - code.len() as u32;
+        Ok(Self { version, order, symbols, code: code.into(), missing, trailer: trailer.into() })
+    }
+
+    /// For each symbol, the address of its code if it has any.
+    ///
+    /// The game's compiler gives `instance X(PARENT);` code, but flags it like an object variable. Its
+    /// address tells it apart: an object variable has 0 there, and the count 1. An address that belongs
+    /// to a function, a prototype or a constant instance is never taken for that of such an instance.
+    pub(crate) fn code_addresses(&self) -> Vec<Option<u32>> {
+        let mut addresses = Vec::with_capacity(self.symbols.len());
+        for symbol in &self.symbols {
+            addresses.push(symbol.words().next().filter(|_| symbol.header.has_code()));
+        }
+        let taken: HashSet<u32> = addresses.iter().flatten().copied().collect();
+        let stated_size = self.code.len() + self.missing as usize;
+        for (symbol, code_address) in self.symbols.iter().zip(&mut addresses) {
+            let header = &symbol.header;
+            if header.ty() == SymbolType::Instance
+                && !header.has(CONST | MEMBER)
+                && header.parent != NO_PARENT
+                && let Some(address) = symbol.words().next()
+                && (address != 0 || header.count() == 0)
+                && (address as usize) < stated_size
+                && !taken.contains(&address)
+            {
+                *code_address = Some(address);
+            }
+        }
+        addresses
     }
 
     pub(crate) fn write(&self) -> Vec<u8> {
@@ -169,8 +209,9 @@ impl<'a> Container<'a> {
             file.extend_from_slice(payload);
             words(&mut file, &[header.parent]);
         }
-        words(&mut file, &[self.code.len() as u32]);
+        words(&mut file, &[self.code.len() as u32 + self.missing]);
         file.extend_from_slice(&self.code);
+        file.extend_from_slice(&self.trailer);
         file
     }
 }

@@ -41,7 +41,8 @@ impl fmt::Display for Type {
 #[repr(C)]
 pub(crate) struct Entry {
     pub(crate) head: Head,
-    /// The value; the index of the cell; or the object whose member is meant.
+    /// The value; the index of the cell; or the object whose member is meant. A reference to a cell
+    /// that does not exist has its symbol and its element here.
     pub(crate) data: u32,
 }
 
@@ -122,6 +123,11 @@ impl Head {
 
     pub(crate) fn is_in_range(self) -> bool {
         self.0 & Self::OUT_OF_RANGE == 0
+    }
+
+    /// Its type, unless it refers to a symbol that holds no value.
+    pub(crate) fn ty(self) -> Option<Type> {
+        Type::ALL.get((self.0 & Self::TYPE) as usize).copied()
     }
 
     pub(crate) fn has_type(self, ty: Type) -> bool {

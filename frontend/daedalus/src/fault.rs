@@ -4,10 +4,43 @@ use std::fmt;
 
 use scriptlift_runtime::{HostError, Recovery, Text};
 
+use crate::Symbol;
+use crate::explanation::{Cause, Explanation};
+
 /// A script's fault, with its stack trace.
 pub type Fault = scriptlift_runtime::Fault<FaultKind>;
 
-pub(crate) type Failure = scriptlift_common::host::Failure<FaultKind>;
+/// A fault before it has a stack trace.
+#[derive(Debug)]
+pub struct Failure {
+    pub(crate) cause: Cause,
+    pub(crate) host_error: Option<HostError>,
+}
+
+impl Failure {
+    /// The error of the host's accessor or callback for a member.
+    pub(crate) fn of_accessor(member: Symbol, error: HostError) -> Self {
+        Self { cause: Cause::Accessor(member), host_error: Some(error) }
+    }
+}
+
+impl From<Cause> for Failure {
+    fn from(cause: Cause) -> Self {
+        Self { cause, host_error: None }
+    }
+}
+
+impl From<FaultKind> for Failure {
+    fn from(kind: FaultKind) -> Self {
+        Cause::Plain(kind).into()
+    }
+}
+
+impl From<HostError> for Failure {
+    fn from(error: HostError) -> Self {
+        Self { cause: Cause::Plain(FaultKind::Host), host_error: Some(error) }
+    }
+}
 
 /// The kinds of fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,12 +80,10 @@ pub enum FaultKind {
     StringLength,
     /// Strings are past the limit on the heap.
     Memory,
-    /// A host function has reported an error, or given a result that cannot be used.
+    /// A host function or an accessor has reported an error, or given a result that cannot be used.
     Host,
-}
-
-impl scriptlift_common::host::FaultKinds for FaultKind {
-    const HOST: Self = Self::Host;
+    /// A member of an object that is [waiting](crate::Store::waiting_objects) to be attached again.
+    Waiting,
 }
 
 /// One word, as in traces.
@@ -77,6 +108,7 @@ impl fmt::Display for FaultKind {
             Self::StringLength => "length",
             Self::Memory => "memory",
             Self::Host => "host",
+            Self::Waiting => "waiting",
         })
     }
 }
@@ -86,6 +118,8 @@ impl fmt::Display for FaultKind {
 pub fn lenient(fault: &Fault) -> Recovery {
     use FaultKind::{Depth, Frame, IntMin, Overflow};
     match fault.kind() {
+        // ZenKit survives a return from below the caller's entries, but not a call without arguments.
+        Frame if fault.facts().is_some_and(Explanation::is_at_return) => Recovery::Continue,
         Overflow | Depth | Frame | IntMin => Recovery::Fail,
         _ => Recovery::Continue,
     }
@@ -113,13 +147,19 @@ pub enum Error {
     /// The object has been freed, or has been released more often than it was retained.
     #[error("the object has been released")]
     ReleasedObject,
-    /// A member's callback has reported an error.
+    /// The object is [waiting](crate::Store::waiting_objects) to be attached again.
+    #[error("the object lived in the host, and has no members until it is attached again")]
+    WaitingObject,
+    /// A member's accessor or callback has reported an error.
     #[error("{0}")]
     Host(HostError),
     /// A script would have faulted at this use of the stack or the position.
     #[error("a script would have a fault of the kind `{0}`")]
     Refused(FaultKind),
     /// A string or an object would be past a limit on memory.
-    #[error("a limit on memory has been reached")]
+    #[error(
+        "the limit `heap_bytes` or `string_bytes` has been reached; raise it with `Limits`, \
+         `sl_set_limit` or `--limit`"
+    )]
     OutOfMemory,
 }

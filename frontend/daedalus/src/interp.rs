@@ -192,7 +192,8 @@ impl Interpreter for Interp<'_> {
                     if condition == 0 { jump!(target) } else { pc += WITH_WORD }
                 }
                 Op::Call(function) => {
-                    let frame = ops::frame(program, thread, function, height as u32).ok();
+                    let base = thread.top().base;
+                    let frame = ops::frame(program, thread, function, height as u32, base).ok();
                     let frame = plainly!(frame.filter(|_| !is_special[function as usize]));
                     thread.top_mut().position = pc + WITH_WORD;
                     thread.push(frame);

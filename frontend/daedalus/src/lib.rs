@@ -8,6 +8,7 @@
 mod analysis;
 mod container;
 mod entry;
+mod explanation;
 mod fault;
 mod frontend;
 #[cfg(feature = "generate")]

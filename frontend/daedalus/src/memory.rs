@@ -74,11 +74,14 @@ impl Memory {
         match self.spot(entry, ty) {
             Some(Spot::Cell(cell)) => Some(self.objects.bodies[entry.data as usize].cells[cell]),
             Some(Spot::Word(host, offset)) => Some(host.read(offset)),
-            _ => (entry.head.is_member_of(ty)
-                && entry.data == NULL
-                && self.null_policy == NullPolicy::Allow)
-                .then_some(0),
+            _ => self.is_silent_null(entry, ty).then_some(0),
         }
+    }
+
+    /// Whether an entry is a member of null that reads as 0 and ignores writes, and is not logged.
+    #[inline]
+    fn is_silent_null(&self, entry: Entry, ty: Type) -> bool {
+        entry.head.is_member_of(ty) && entry.data == NULL && self.null_policy == NullPolicy::Allow
     }
 
     /// Where a member is, unless it has another type, or its object lacks it.
@@ -113,7 +116,13 @@ impl Memory {
         ty: Type,
         change: impl FnOnce(u32) -> Option<u32>,
     ) -> Option<()> {
-        match self.spot(target, ty).filter(|_| self.ignore_const || !target.head.is_const())? {
+        if target.head.is_const() {
+            return None;
+        }
+        let Some(spot) = self.spot(target, ty) else {
+            return if self.is_silent_null(target, ty) { change(0).map(drop) } else { None };
+        };
+        match spot {
             Spot::Cell(cell) => {
                 let cell = &mut self.objects.bodies[target.data as usize].cells[cell];
                 change(*cell).map(|word| *cell = word)

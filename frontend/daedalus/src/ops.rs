@@ -43,21 +43,25 @@ pub(crate) fn assigned(op: Op, old: i32, value: i32) -> Result<i32, FaultKind> {
     if matches!(op, Op::StoreInt | Op::Store(_)) { Ok(value) } else { operate(op, old, value) }
 }
 
-/// The frame for a call of a body, on a stack of this height.
+/// The frame for a call of a body, on a stack of this height. Its arguments must lie at or above
+/// `lowest_base`.
 #[inline(always)]
 pub(crate) fn frame(
     program: &Program,
     thread: &Thread<Registers>,
     function: u32,
     height: u32,
+    lowest_base: u32,
 ) -> Result<Frame, FaultKind> {
     let callee = &program.routines[function as usize];
     if callee.start as usize >= program.ops.len() {
         return Err(FaultKind::Target);
     } else if !thread.may_call() {
         return Err(FaultKind::Depth);
+    } else if height < lowest_base + callee.parameters {
+        return Err(FaultKind::Frame);
     }
-    let base = height.checked_sub(callee.parameters).ok_or(FaultKind::Frame)?;
+    let base = height - callee.parameters;
     Ok(Frame { function, position: callee.start, base, extra: thread.extension.current })
 }
 

@@ -10,8 +10,8 @@ use scriptlift_runtime::{HostError, Module};
 use super::keeper::{self, Keeper};
 use crate::standin::show::{assignment, elements, invocation, members, show};
 use crate::{
-    Call, Error, Machine, NullPolicy, Object, Program, Store, Symbol, SymbolInfo, Type, Value,
-    Variable,
+    Call, Error, Fault, Machine, NullPolicy, Object, Program, Store, Symbol, SymbolInfo,
+    SymbolType, Type, Value, Variable,
 };
 
 /// The most objects that the host holds.
@@ -35,11 +35,15 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     let (mut machine, program) = (Machine::new(module, game), module.program());
     machine.set_limits(setup.limits());
     machine.state_mut().core.keep_trail();
+    // In these cases a run can afford only a few faults and host calls, so that it reaches its limit.
+    if setup.host % 5 == 4 {
+        machine.state_mut().core.thread.set_least_work(setup.host % 4000);
+    }
     if setup.collects != 0 {
         machine.state_mut().strings.collect_often();
     }
     machine.on_fault(|game, fault| {
-        game.meddler.on_fault(fault.kind(), Whereabouts(None, fault.trace()))
+        game.meddler.on_fault(describe(fault), Whereabouts(None, fault.trace()))
     });
     machine.on_break(|stop| {
         if !stop.data().meddler.logs_stops() {
@@ -69,7 +73,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         }
     }
 
-    for instance in program.symbols().filter(|info| info.is_instance()).take(MAX_OBJECTS / 2) {
+    for instance in initialisers(program).take(MAX_OBJECTS / 2) {
         instantiate(&mut machine, instance);
     }
     for _ in 0..setup.rounds {
@@ -87,13 +91,39 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     state.data.meddler.finish(&state.core, leaked)
 }
 
+/// The instances that have code, with or without a body.
+fn initialisers(program: &Program) -> impl Iterator<Item = SymbolInfo<'_>> {
+    program.symbols().filter(|info| info.ty() == SymbolType::Instance && info.address().is_some())
+}
+
+fn describe(fault: &Fault) -> String {
+    format!("{} ({})", fault.kind(), fault.explanation().unwrap_or_default())
+}
+
 fn save_and_restore(store: &mut Store<Game>) {
     log(store, "save".into(), "");
+    // Scripts can tell that an object has not been attached again, so the reference restores then too.
+    let is_noticeable = store.data().meddler.setup().keeps != 0 && keeper::choose_neglected(store);
     let state = store.state_mut();
-    if state.data.meddler.wants_save(&state.core) {
-        Meddler::expect_restored(store.save().and_then(|save| store.restore(&save)));
+    if state.data.meddler.wants_save(&state.core) || is_noticeable {
+        let save = store.save().expect("no script is running");
+        let later = store.create_classless_object(Symbol(0));
+        Meddler::expect_restored(store.restore(&save));
         keeper::attach_all(store);
         store.mark_variables();
+        if let Ok(later) = later {
+            expect_stale(store, later);
+        }
+    }
+}
+
+/// Panics if a handle from after a save means an object, even once its place has been taken again.
+fn expect_stale(store: &mut Store<Game>, later: Object) {
+    let objects: Vec<_> =
+        (0..2).filter_map(|_| store.create_classless_object(Symbol(0)).ok()).collect();
+    assert!(store.origin(later).is_err(), "a handle has come to mean another object");
+    for object in objects {
+        store.release(object).expect("the host holds it");
     }
 }
 
@@ -104,7 +134,12 @@ pub(super) fn log(store: &mut Store<Game>, mut line: String, place: &str) {
         write!(line, "; {}", assignment(store, variable)).expect("a string takes any text");
     }
     store.mark_variables();
+    let waiting: Vec<_> = store.waiting_objects().collect();
     for (index, object) in store.data().objects.clone().into_iter().enumerate() {
+        if waiting.contains(&object) {
+            line += &format!("; object {index} waits");
+            continue;
+        }
         for member in members(store, object).collect::<Vec<_>>() {
             let (key, text) = (
                 (object, member.symbol(), member.element()),
@@ -157,7 +192,7 @@ fn log_outcome(store: &mut Store<Game>, body: SymbolInfo<'_>, outcome: Result<Va
         Err(Error::Fault(fault)) => {
             let place =
                 fault.position().map_or(start, |_| Whereabouts(None, fault.trace()).to_string());
-            log(store, format!("stop {}", fault.kind()), &place);
+            log(store, format!("stop {}", describe(&fault)), &place);
         }
         Err(error) => log(store, format!("error {error}"), &start),
     }
@@ -172,6 +207,18 @@ fn instantiate(store: &mut Store<Game>, instance: SymbolInfo<'_>) {
         store.initialise(instance.symbol(), object)
     });
     log_outcome(store, instance, outcome.map(|()| Value::Void));
+}
+
+/// Runs any instance's code on an object that exists, whatever its class.
+fn initialise_again(store: &mut Store<Game>, program: &Program) {
+    let Game { meddler: Meddler { rng, .. }, objects, .. } = store.data_mut();
+    let object = rng.choose(objects.iter().copied());
+    if let (Some(object), Some(instance)) = (object, rng.choose(initialisers(program))) {
+        let outcome = store.initialise(instance.symbol(), object);
+        // Another call may have released the object meanwhile.
+        let is_held = store.data().objects.contains(&object);
+        log_outcome(store, instance, outcome.map(|()| is_held.then_some(object).into()));
+    }
 }
 
 fn call_any(store: &mut Store<Game>) {
@@ -200,12 +247,15 @@ fn meddle(store: &mut Store<Game>) -> bool {
         }
         Some(Habit::Write) => write(store, &program),
         Some(Habit::Reenter) if meddler.rng.one_in(3) => {
-            let instance = meddler.rng.choose(program.symbols().filter(|info| info.is_instance()));
+            let instance = meddler.rng.choose(initialisers(&program));
             let has_room = store.data().objects.len() < MAX_OBJECTS;
             instance
                 .filter(|_| has_room)
                 .into_iter()
                 .for_each(|instance| instantiate(store, instance));
+        }
+        Some(Habit::Reenter) if meddler.setup().writes != 0 && meddler.rng.one_in(6) => {
+            initialise_again(store, &program)
         }
         Some(Habit::Reenter) => call_any(store),
         Some(Habit::Override) if meddler.setup().keeps != 0 && meddler.rng.one_in(2) => {
@@ -246,7 +296,7 @@ fn write(store: &mut Store<Game>, program: &Program) {
             store.release(object).expect("the host holds it");
         }
         5 => {
-            store.state_mut().collect();
+            store.collect();
             // A restored constant is one more string.
             let census = (store.data().meddler.setup().saves == 0).then(|| store.state().census());
             log(store, format!("strings and objects {census:?}"), "");

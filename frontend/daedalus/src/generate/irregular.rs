@@ -30,6 +30,11 @@ pub(super) fn program(rng: &mut Rng) -> String {
         out.ops((!rng.one_in(8)).then_some("rsr"));
     }
     unplaced.iter().for_each(|label| out.label(label));
+    match rng.below(12) {
+        0 => out.directive(format_args!(".missing {}", rng.within(1..=200))),
+        1 => out.directive(r#".trailer "\x40\x01\x00\x00\x00\x3c""#),
+        _ => {}
+    }
     out.finish()
 }
 

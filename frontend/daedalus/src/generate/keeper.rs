@@ -18,16 +18,40 @@ use crate::{
 const WORDS: usize = 32;
 /// What the callbacks refuse to give to a script.
 const POISON: Value = Value::Int(3);
+/// The accessors refuse to give a script a string whose length leaves this remainder by 4, and to
+/// take one that leaves that.
+const UNREADABLE: usize = 3;
+const UNWRITABLE: usize = 2;
 
 #[derive(Default)]
 pub(super) struct Keeper {
     /// The objects that it keeps, each in a struct or else behind callbacks.
     homes: Vec<(Object, Option<Arc<[AtomicU32; WORDS]>>)>,
+    /// The object that it does not attach again after a restore.
+    neglected: Option<Object>,
     /// By struct, member and element.
     texts: HashMap<(usize, Symbol, usize), Text>,
     values: HashMap<(Option<Object>, Symbol, usize), Value>,
     /// Whether it is the host itself that reads.
     pub(super) is_looking: bool,
+}
+
+impl Keeper {
+    fn get_text(&self, key: (usize, Symbol, usize)) -> Result<Text, HostError> {
+        let text = self.texts.get(&key).cloned().unwrap_or_default();
+        if text.len() % 4 == UNREADABLE && !self.is_looking {
+            return Err(HostError::new("the string cannot be read"));
+        }
+        Ok(text)
+    }
+
+    fn set_text(&mut self, key: (usize, Symbol, usize), text: &[u8]) -> Result<(), HostError> {
+        if text.len() % 4 == UNWRITABLE {
+            return Err(HostError::new("the string cannot be written"));
+        }
+        self.texts.insert(key, text.into());
+        Ok(())
+    }
 }
 
 /// Binds each class to a struct that lacks some members, and has others too long or too short.
@@ -44,21 +68,14 @@ pub(super) fn bind_classes(store: &mut Store<Game>) {
             let (offset, count) = (rng.below(WORDS - 4) * 4, rng.pick(&[0, 1, 2, 4, 4, 4]));
             layout = match member.ty().value_type() {
                 Some(Type::Float) => layout.floats(name, offset, count),
-                Some(Type::Text) => layout.texts(
+                Some(Type::Text) => layout.try_texts(
                     name,
                     count,
                     move |game, host, element| {
-                        game.keeper
-                            .texts
-                            .get(&(host.addr().get(), symbol, element))
-                            .cloned()
-                            .unwrap_or_default()
+                        game.keeper.get_text((host.addr().get(), symbol, element))
                     },
                     move |game, host, element, text| {
-                        _ = game
-                            .keeper
-                            .texts
-                            .insert((host.addr().get(), symbol, element), text.into())
+                        game.keeper.set_text((host.addr().get(), symbol, element), text)
                     },
                 ),
                 _ => layout.ints(name, offset, count),
@@ -85,9 +102,25 @@ pub(super) fn create(store: &mut Store<Game>, instance: Symbol) -> Result<Object
     Ok(object)
 }
 
-/// Gives the objects their homes again after a restore.
+/// Now and then, chooses anew which object is to be left waiting after a restore, if any. Returns
+/// whether it has.
+pub(super) fn choose_neglected(store: &mut Store<Game>) -> bool {
+    let Game { meddler, objects, keeper, .. } = store.data_mut();
+    let chooses = meddler.rng.one_in(3);
+    if chooses {
+        keeper.neglected = meddler.rng.choose(objects.iter().copied());
+    }
+    chooses
+}
+
+/// Gives the objects that wait after a restore their homes again, apart from the neglected one.
 pub(super) fn attach_all(store: &mut Store<Game>) {
-    store.data().keeper.homes.clone().iter().for_each(|home| attach(store, home));
+    let waiting: Vec<_> = store.waiting_objects().collect();
+    for home @ (object, _) in &store.data().keeper.homes.clone() {
+        if waiting.contains(object) && store.data().keeper.neglected != Some(*object) {
+            attach(store, home);
+        }
+    }
 }
 
 #[expect(unsafe_code, reason = "gives the machine a struct")]

@@ -36,7 +36,7 @@ fn store(ty: Type) -> &'static str {
 impl Generator<'_> {
     fn initialiser(&mut self, name: &str) {
         self.out.label(name);
-        self.out.ops((name == "A").then_some("bl BASE"));
+        self.out.ops(matches!(name, "A" | "D").then_some("bl BASE"));
         if self.rng.one_in(3) {
             self.statement(0);
         }
@@ -94,9 +94,20 @@ impl Generator<'_> {
             }
             5..=7 => drop(self.call(|_| true, 1)),
             8 => self.value(Int, 1),
+            9 if self.rng.one_in(4) => self.underflow(),
             9 => self.out.op(if self.rng.one_in(8) { "movss" } else { "nop" }),
             10..=12 => self.conditional(depth - 1),
             _ => self.repetition(depth - 1),
+        }
+    }
+
+    /// Pops an entry that may be the caller's, and may then make a call whose frame covers its slot.
+    fn underflow(&mut self) {
+        let ty = world::any_type(self.rng);
+        self.target(ty);
+        self.out.op(store(ty));
+        if self.rng.one_in(2) {
+            self.call(|_| true, 1);
         }
     }
 

@@ -62,7 +62,7 @@ pub(super) struct Routine {
 }
 
 /// The bodies that have no parameters and no result.
-pub(super) const INITIALISERS: [&str; 4] = ["BASE", "A", "B", "C"];
+pub(super) const INITIALISERS: [&str; 5] = ["BASE", "A", "B", "C", "D"];
 
 pub(super) fn any_type(rng: &mut Rng) -> Type {
     rng.pick(&[Int, Int, Int, Int, Int, Text, Object, Float])
@@ -76,6 +76,8 @@ pub(super) fn declare(out: &mut Draft, rng: &mut Rng) -> Vec<Routine> {
     for (instance, parent) in [("A", "BASE"), ("B", "BOX"), ("C", "BAG")] {
         out.directive(format_args!(".instance {instance} const parent={parent}"));
     }
+    // Without `const`, it is flagged like an instance that is declared without a body.
+    out.directive(".instance D parent=BASE at=D");
     let (externals, functions) = (rng.within(2..=3), rng.within(3..=4));
     let routines: Vec<_> = (0..externals + functions)
         .map(|index| Routine {

@@ -1,7 +1,7 @@
 //! Gives a machine its host functions and its error policy.
 
 use scriptlift_common::host::{HostFunction, describe};
-use scriptlift_runtime::{HostError, Recovery};
+use scriptlift_runtime::{HostError, Recovery, in_host_float_mode};
 
 use super::mismatch;
 use super::value::answer;
@@ -43,7 +43,7 @@ impl<H: 'static> Store<H> {
         function: impl Fn(&mut Call<H>) -> Result<Value, HostError> + Send + Sync + 'static,
     ) -> Result<(), Error> {
         let routine = self.routine(symbol.to_symbol(self.program())?)?;
-        self.state_mut().bind(routine, Some(settled(move |call| answer(function(call)?, call))));
+        self.state_mut().bind(routine, Some(untyped(function)));
         Ok(())
     }
 
@@ -53,7 +53,7 @@ impl<H: 'static> Store<H> {
         &mut self,
         function: impl Fn(&mut Call<H>) -> Result<Value, HostError> + Send + Sync + 'static,
     ) {
-        self.state_mut().bind_default(settled(move |call| answer(function(call)?, call)));
+        self.state_mut().bind_default(untyped(function));
     }
 
     /// Lets scripts call a function's own code again.
@@ -68,7 +68,7 @@ impl<H: 'static> Store<H> {
 
     /// Sets the error policy, such as [`lenient`](crate::lenient). Without one, every fault fails.
     ///
-    /// `budget` and `memory` faults always fail, and so do those outside any instruction. So does
+    /// `budget`, `memory` and `waiting` faults always fail, and so do those outside any instruction. So does
     /// a choice that cannot be followed, such as continuing past the end of the code.
     pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
         self.state_mut().on_fault = Some(Box::new(policy));
@@ -84,6 +84,12 @@ impl<H: 'static> Store<H> {
             Some(routine) => Ok(routine),
         }
     }
+}
+
+fn untyped<H: 'static>(
+    function: impl Fn(&mut Call<H>) -> Result<Value, HostError> + Send + Sync + 'static,
+) -> Box<HostFn<H>> {
+    settled(move |call| answer(in_host_float_mode(|| function(call))?, call))
 }
 
 fn settled<H>(

@@ -1,13 +1,16 @@
 //! The variables by name, in a save that outlives a change of the scripts.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use scriptlift_runtime::Text;
 use scriptlift_runtime::save::{self, SaveError, SavedStrings};
 use serde::{Deserialize, Serialize};
 
+use crate::objects::Home;
 use crate::{Store, SymbolInfo, SymbolType, Value};
 
 const KIND: &str = "daedalus globals";
+/// Version 1 holds a [`Saved`]. Version 2 adds the tags of the objects that live in the host.
+const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Saved {
@@ -64,16 +67,27 @@ impl<H: 'static> Store<H> {
         };
         let variables =
             self.program().symbols().filter(is_saved).filter_map(&mut variable).collect();
-        save::write(KIND, &[], &Saved { strings, variables })
+        let bodies = state.memory.objects.all().map(|(_, body)| body);
+        let in_host: Vec<u64> = bodies
+            .filter(|body| body.lives_in_host() && body.tag != 0)
+            .map(|body| body.tag)
+            .collect();
+        save::write_version(VERSION, KIND, &[], &(Saved { strings, variables }, in_host))
     }
 
     /// Sets the variables that [`save_globals`](Self::save_globals) has saved, even from other scripts.
-    /// Make the objects and give them their tags first.
+    /// Make the objects and give them their tags first. A blank object with the tag of one that lived
+    /// in the host [waits](Self::waiting_objects) until it is attached.
     ///
     /// Returns the names of those that have not been restored whole: the scripts now lack them, have
     /// them with another type or with fewer elements, or lack their function or their object.
     pub fn restore_globals(&mut self, save: &[u8]) -> Result<Vec<Text>, SaveError> {
-        let Saved { strings, variables } = save::read(save, KIND, &[])?;
+        let (version, encoded) = save::open(save, VERSION, KIND, &[])?;
+        let (Saved { strings, variables }, in_host): (_, Vec<u64>) = if version == 1 {
+            (save::decode(encoded)?, Vec::new())
+        } else {
+            save::decode(encoded)?
+        };
         let (program, state) = (self.program().clone(), self.state_mut());
         if state.collect_if_due().is_err() {
             return Err(SaveError::Limit("the heap"));
@@ -121,6 +135,24 @@ impl<H: 'static> Store<H> {
             skipped.extend((writes.len() - before < values.len()).then(|| name.into()));
         }
         writes.into_iter().for_each(|(cell, word)| state.memory.cells[cell as usize] = word);
+        self.make_blank_objects_wait(&in_host.into_iter().collect());
         Ok(skipped)
+    }
+
+    /// Keeps scripts from reading zeros from the objects with these tags, unless the host has attached
+    /// them or given them members of their own.
+    fn make_blank_objects_wait(&mut self, tags: &HashSet<u64>) {
+        let mut blank = Vec::new();
+        for (object, body) in self.state().memory.objects.all() {
+            if tags.contains(&body.tag)
+                && !body.lives_in_host()
+                && body.cells.iter().all(|&word| word == 0)
+            {
+                blank.push(object);
+            }
+        }
+        for object in blank {
+            self.rehome(object, Home::Waiting).expect("the object exists");
+        }
     }
 }

@@ -77,7 +77,28 @@ impl<H> StructLayout<H> {
         member: impl AsRef<[u8]>,
         count: usize,
         get: impl Fn(&H, NonNull<c_void>, usize) -> Text + Send + 'static,
-        set: impl FnMut(&mut H, NonNull<c_void>, usize, &[u8]) + Send + 'static,
+        mut set: impl FnMut(&mut H, NonNull<c_void>, usize, &[u8]) + Send + 'static,
+    ) -> Self {
+        self.try_texts(
+            member,
+            count,
+            move |data, host, element| Ok(get(data, host, element)),
+            move |data, host, element, text| {
+                set(data, host, element, text);
+                Ok(())
+            },
+        )
+    }
+
+    /// Adds `count` strings as [`texts`](Self::texts) does, with accessors that can fail. An error is a
+    /// `host` fault of the script that has used the member, or an [`Error::Host`] if the host has.
+    #[must_use]
+    pub fn try_texts(
+        self,
+        member: impl AsRef<[u8]>,
+        count: usize,
+        get: impl Fn(&H, NonNull<c_void>, usize) -> Result<Text, HostError> + Send + 'static,
+        set: impl FnMut(&mut H, NonNull<c_void>, usize, &[u8]) -> Result<(), HostError> + Send + 'static,
     ) -> Self {
         self.with(
             member.as_ref(),
@@ -198,7 +219,40 @@ impl<H: 'static> Store<H> {
         self.rehome(object, Home::Struct(unsafe { HostStruct::new(pointer) }, placement))
     }
 
-    /// The struct that an object is attached to, if it is.
+    /// Attaches a struct as [`attach_struct`](Self::attach_struct) does, but refuses an object that is
+    /// not of the `class` that the struct is for.
+    ///
+    /// # Safety
+    /// As for [`attach_struct`](Self::attach_struct), with the fields that `class` was last bound to.
+    #[expect(unsafe_code, reason = "admits the host's memory")]
+    pub unsafe fn attach_struct_of_class(
+        &mut self,
+        object: Object,
+        class: impl ToSymbol,
+        pointer: NonNull<c_void>,
+    ) -> Result<(), Error> {
+        let class = self.info(class)?;
+        if self.class_of(object)? != Some(class.symbol()) {
+            let origin = self.program().info(self.origin(object)?);
+            return Err(mismatch(class, format!("is not the class of this object of `{origin}`")));
+        }
+        // SAFETY: the caller vouches for a struct of the object's class.
+        unsafe { self.attach_struct(object, pointer) }
+    }
+
+    /// The struct that an object is attached to, if it is attached to one and is of this `class`. Use it
+    /// for the objects that scripts pass, since they can pass one of any class.
+    pub fn struct_of_class(
+        &self,
+        object: Object,
+        class: impl ToSymbol,
+    ) -> Result<Option<NonNull<c_void>>, Error> {
+        let class = class.to_symbol(self.program())?;
+        if self.class_of(object)? == Some(class) { self.struct_of(object) } else { Ok(None) }
+    }
+
+    /// The struct that an object is attached to, if it is. It has the type for the object's own
+    /// [class](Self::class_of); [`struct_of_class`](Self::struct_of_class) checks that.
     pub fn struct_of(&self, object: Object) -> Result<Option<NonNull<c_void>>, Error> {
         Ok(if let Home::Struct(host, _) = self.object(object)?.home() {
             Some(host.pointer())
@@ -220,13 +274,35 @@ impl<H: 'static> Store<H> {
 
     /// Copies an object's members into the machine, where they live from now on. The host may then
     /// destroy its struct, even though scripts still refer to the object.
+    ///
+    /// If a member cannot be copied, the machine lets go of the struct all the same, and the object
+    /// [waits](Self::waiting_objects).
     pub fn detach(&mut self, object: Object) -> Result<(), Error> {
+        if self.object(object)?.is_waiting() {
+            return Err(Error::WaitingObject);
+        }
         let values = self.members_of(object);
         self.rehome(object, Home::Machine)?;
-        values?.into_iter().try_for_each(|(member, value)| self.set(member, value))
+        let copied = values.and_then(|values| {
+            values.into_iter().try_for_each(|(member, value)| self.set(member, value))
+        });
+        if copied.is_err() {
+            self.rehome(object, Home::Waiting)?;
+        }
+        copied
     }
 
-    fn rehome(&mut self, object: Object, home: Home) -> Result<(), Error> {
+    /// The objects that lived in the host when the machine was saved, and that have not been attached
+    /// to a struct or to callbacks since it was [restored](Self::restore).
+    ///
+    /// A save does not hold their members. A script that uses one has a `waiting` fault, and the host
+    /// gets [`Error::WaitingObject`].
+    pub fn waiting_objects(&self) -> impl Iterator<Item = Object> {
+        let all = self.state().memory.objects.all();
+        all.filter(|(_, body)| body.is_waiting()).map(|(object, _)| object)
+    }
+
+    pub(super) fn rehome(&mut self, object: Object, home: Home) -> Result<(), Error> {
         let state = self.state_mut();
         state.memory.objects.rehome(&state.program.layout, state.object_index(object)?, home);
         state.core.thread.disturb();

@@ -116,10 +116,10 @@ impl<H: 'static> Store<H> {
     }
 
     /// Replaces all that a [save](Self::save) holds, or else nothing. Handles from before the save mean
-    /// the same again, and later ones mean nothing.
+    /// the same again, and those made after it, by this machine or the one that saved, mean nothing.
     ///
-    /// Every object then lives in the machine. Find the host's own by their [tags](Self::tag), and
-    /// attach them again.
+    /// The objects that lived in the host are then [waiting](Self::waiting_objects). Tell them apart by
+    /// their [tags](Self::tag), and attach them again.
     pub fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
         self.state_mut().restore(save)
     }
@@ -127,10 +127,7 @@ impl<H: 'static> Store<H> {
     #[inline]
     fn body(&self, function: impl ToSymbol) -> Result<u32, Error> {
         let (program, symbol) = (self.program(), function.to_symbol(self.program())?);
-        match program.symbols[symbol.0 as usize].routine {
-            Some(routine) if routine < program.bodies => Ok(routine),
-            _ => Err(mismatch(program.info(symbol), "has no code")),
-        }
+        program.body_of(symbol).ok_or_else(|| mismatch(program.info(symbol), "has no code"))
     }
 
     #[inline]

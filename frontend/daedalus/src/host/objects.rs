@@ -2,7 +2,7 @@
 
 use super::mismatch;
 use crate::objects::{Body, NO_CLASS};
-use crate::{Error, Object, Store, Symbol, ToSymbol, Value, Variable};
+use crate::{Error, Object, Store, Symbol, SymbolType, ToSymbol, Value, Variable};
 
 impl<H: 'static> Store<H> {
     /// Makes an object for an instance and initialises it, as the games do for each NPC and item.
@@ -33,14 +33,26 @@ impl<H: 'static> Store<H> {
         self.state_mut().add_object(NO_CLASS, symbol.0)
     }
 
-    /// Puts an object in an instance's variable, and runs the instance's code on it. `SELF` holds
-    /// the object meanwhile. [`set`](Self::set) does the first alone, as loading a game needs.
+    /// Puts an object in an instance's variable, makes that instance its [`origin`](Self::origin), and
+    /// runs the instance's code on it. `SELF` holds the object meanwhile. [`set`](Self::set) does the
+    /// first alone, as loading a game needs.
+    ///
+    /// The instance may be one without a body. The object must have the instance's class, or none.
     pub fn initialise(&mut self, instance: impl ToSymbol, object: Object) -> Result<(), Error> {
         let info = self.info(instance)?;
         let instance = info.symbol();
-        let body =
-            self.program().symbols[instance.0 as usize].routine.filter(|_| info.is_instance());
+        let body = self.program().body_of(instance).filter(|_| info.ty() == SymbolType::Instance);
         let body = body.ok_or_else(|| mismatch(info, "is not an instance with code"))?;
+        if let Some(class) = self.class_of(object)?
+            && info.class() != Some(class)
+        {
+            let class = self.program().info(class);
+            return Err(mismatch(
+                info,
+                format!("is not an instance of the object's class `{class}`"),
+            ));
+        }
+        self.object_mut(object)?.origin = instance.0;
         self.set(instance, object)?;
         let state = self.state_mut();
         state.initialise(body, state.object_index(object)?)
@@ -77,7 +89,7 @@ impl<H: 'static> Store<H> {
 
     /// Frees now the objects that nobody holds.
     pub fn collect(&mut self) {
-        self.state_mut().collect();
+        self.state_mut().force_collection();
     }
 
     /// The objects that have not been freed.
@@ -85,7 +97,13 @@ impl<H: 'static> Store<H> {
         self.state().memory.objects.all().map(|(object, _)| object)
     }
 
-    /// The symbol that an object was made for.
+    /// An object's class, unless it is classless.
+    pub fn class_of(&self, object: Object) -> Result<Option<Symbol>, Error> {
+        let class = self.program().layout.classes.get(self.object(object)?.class as usize);
+        Ok(class.map(|class| Symbol(class.symbol)))
+    }
+
+    /// The instance that last initialised an object, or else the symbol that it was made for.
     pub fn origin(&self, object: Object) -> Result<Symbol, Error> {
         self.object(object).map(|body| Symbol(body.origin))
     }

@@ -8,7 +8,7 @@ use scriptlift_runtime::{HostError, StackTrace};
 use super::mismatch;
 use crate::entry::Entry;
 use crate::machine::State;
-use crate::program::Storage;
+use crate::program::WITH_WORD;
 use crate::{Error, FaultKind, Object, Store, Symbol, ToSymbol, ToVariable, Type, Value, Variable};
 
 /// A callback's view of the script that it has interrupted, and through it the machine's [`Store`].
@@ -130,8 +130,15 @@ impl<H: 'static> RawCall<H> {
     pub fn pop(&mut self, ty: Type) -> Result<Value, Error> {
         let state = self.state_mut();
         state.collect_if_due().map_err(Error::Refused)?;
-        let position = state.stack_trace(false).frames().next().map_or(0, |frame| frame.position);
-        let word = state.pop(ty, position).map_err(|failure| Error::Refused(failure.kind()))?;
+        let top = state.core.thread.frames().last();
+        let position = top.map_or(0, |frame| frame.position - WITH_WORD);
+        let word = state.pop(ty, position).map_err(|failure| {
+            match (failure.host_error, failure.cause.kind()) {
+                (Some(error), _) => Error::Host(error),
+                (None, FaultKind::Waiting) => Error::WaitingObject,
+                (None, kind) => Error::Refused(kind),
+            }
+        })?;
         Ok(state.export(ty, word))
     }
 
@@ -168,8 +175,7 @@ impl<H: 'static> RawCall<H> {
 
 impl<H> State<H> {
     pub(crate) fn operand(&self, entry @ Entry { head, data }: Entry) -> Operand {
-        let Some(ty) = Type::ALL.into_iter().find(|&ty| head.has_type(ty) && head.is_in_range())
-        else {
+        let Some(ty) = head.ty().filter(|_| head.is_in_range()) else {
             return Operand::Unreadable;
         };
         if head.is_member() {
@@ -177,13 +183,8 @@ impl<H> State<H> {
         } else if !head.is_reference() {
             return Operand::Value(self.export(ty, data));
         }
-        let (symbol, _) = self.program.layout.cell(data);
-        match self.program.layout.storage[symbol as usize] {
-            Storage::Cells { first, .. } => {
-                Operand::Reference(Symbol(symbol).at((data - first) as usize))
-            }
-            _ => Operand::Unreadable,
-        }
+        let (symbol, element) = self.program.referent(entry);
+        Operand::Reference(symbol.at(element as usize))
     }
 }
 

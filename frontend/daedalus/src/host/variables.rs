@@ -1,6 +1,6 @@
 //! The host's access to variables and members.
 
-use scriptlift_runtime::StringId;
+use scriptlift_runtime::{StringId, in_host_float_mode};
 
 use super::mismatch;
 use crate::objects::Spot;
@@ -92,9 +92,11 @@ impl<H: 'static> Store<H> {
         match cell {
             Cell::Global(cell) => state.set_cell(cell as u32, word, may_be_folded),
             Cell::Member(index, spot) => {
-                if let Some((members, value)) = state.put(variable, index, spot, ty, word) {
+                let pending = state.put(variable, index, spot, ty, word).map_err(Error::Host)?;
+                if let Some((members, value)) = pending {
                     return state.enter(|state| {
-                        members.set(RawCall::of(state), variable, value).map_err(Error::Host)
+                        in_host_float_mode(|| members.set(RawCall::of(state), variable, value))
+                            .map_err(Error::Host)
                     });
                 }
             }
@@ -121,8 +123,11 @@ impl<H: 'static> Store<H> {
             }
             (Storage::Member { ty: Some(ty), number, count }, Some(object)) => {
                 let (index, ty) = (self.state().object_index(object)?, check(ty, count)?);
-                let spot = self.state().memory.objects.bodies[index as usize]
-                    .spot(layout.members[usize::from(number)], element as u32);
+                let body = &self.state().memory.objects.bodies[index as usize];
+                if body.is_waiting() {
+                    return Err(Error::WaitingObject);
+                }
+                let spot = body.spot(layout.members[usize::from(number)], element as u32);
                 Ok((
                     ty,
                     Cell::Member(

@@ -2,7 +2,7 @@
 
 use scriptlift_common::LoadLimits;
 use scriptlift_common::listing::{CodeWriter, Line, Names, SyntaxError, Target};
-use scriptlift_runtime::Escaped;
+use scriptlift_runtime::{Escaped, in_default_float_mode};
 
 use super::{FLAGS, SPARE, TYPES};
 use crate::SymbolType;
@@ -32,6 +32,7 @@ pub(crate) fn assemble(
 ) -> Result<Container<'static>, SyntaxError> {
     let (mut version, mut order, mut declarations) = (VERSION, Vec::new(), Vec::new());
     let (mut order_line, mut bytes) = (0, 0);
+    let (mut missing, mut missing_line, mut trailer) = (0_u32, 0, Vec::new());
     for line in lines.iter_mut() {
         if let Some(ty) = line.take_word(|word| type_number(word.strip_prefix('.')?)) {
             let declaration = declare(line, ty)?;
@@ -42,6 +43,13 @@ pub(crate) fn assemble(
             declarations.push(declaration);
         } else if line.keyword(".version") {
             version = line.number("a version up to 255")?;
+            line.finish()?;
+        } else if line.keyword(".missing") {
+            missing_line = line.position();
+            missing = line.number("a number of bytes")?;
+            line.finish()?;
+        } else if line.keyword(".trailer") {
+            trailer.extend(line.text("a string")?);
             line.finish()?;
         } else if line.keyword(".order") {
             order_line = line.position();
@@ -74,7 +82,16 @@ pub(crate) fn assemble(
     } else if order.len() != symbols.len() {
         return Err(SyntaxError::new(order_line, "`.order` needs one index for each symbol"));
     }
-    Ok(Container { version, order, symbols, code: code.finish()?.into() })
+    let code = code.finish()?;
+    if missing > 0 && !trailer.is_empty() {
+        return Err(SyntaxError::new(
+            missing_line,
+            "a file with `.missing` code has no `.trailer`",
+        ));
+    } else if missing.checked_add(code.len() as u32).is_none() {
+        return Err(SyntaxError::new(missing_line, "the size of the code does not fit in 32 bits"));
+    }
+    Ok(Container { version, order, symbols, code: code.into(), missing, trailer: trailer.into() })
 }
 
 fn type_number(word: &str) -> Option<u32> {
@@ -180,10 +197,13 @@ fn value(line: &mut Line, ty: SymbolType) -> Result<Vec<u8>, SyntaxError> {
         SymbolType::String => {
             return Ok([line.text_without(b'\n', "a string")?, vec![b'\n']].concat());
         }
-        SymbolType::Float => match line.take_word(|word| word.parse::<f32>().ok()) {
-            Some(float) => float.to_bits(),
-            None => line.bits("a float")?,
-        },
+        SymbolType::Float => {
+            let parse = |word: &str| in_default_float_mode(|| word.parse().ok().map(f32::to_bits));
+            match line.take_word(parse) {
+                Some(bits) => bits,
+                None => line.bits("a float")?,
+            }
+        }
         _ => line.bits("a 32-bit number")?,
     };
     Ok(word.to_le_bytes().to_vec())

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use scriptlift_common::Encoded;
-use scriptlift_common::listing::{Draft, Name};
+use scriptlift_common::listing::Draft;
 
-use super::print::{Lister, start};
+use super::print::Lister;
 use crate::SymbolType;
 use crate::container::{Container, MEMBER};
 use crate::opcode::{Opcode, OperandKind};
@@ -48,6 +48,7 @@ impl Cutter<'_> {
     fn excerpt(&self, root: u32) -> String {
         let (mut symbols, mut pending) = (BTreeSet::new(), vec![root]);
         let (mut code, mut room) = (String::new(), MAX_INSTRUCTIONS);
+        let mut listed = BTreeSet::new();
         while let Some(index) = pending.pop() {
             let Some(symbol) =
                 self.container.symbols.get(index as usize).filter(|_| symbols.insert(index))
@@ -58,11 +59,14 @@ impl Cutter<'_> {
             if symbol.header.ty() == SymbolType::Function && !symbol.header.has(MEMBER) {
                 pending.extend((index + 1..).take(symbol.header.count()));
             }
-            let Some(first) = start(symbol) else { continue };
+            // Several symbols can have one address.
+            let start = self.lister.starts[index as usize];
+            let Some(first) = start.filter(|&first| listed.insert(first)) else { continue };
             // A body that does not fit just returns.
             let Some(lines) = Some(self.lister.body_at(first)).filter(|lines| lines.len() <= room)
             else {
-                code += &format!("{}:\n    rsr\n", Name(&symbol.name));
+                self.lister.labels.print_label(&mut code, first);
+                code += "    rsr\n";
                 continue;
             };
             room -= lines.len();
@@ -71,9 +75,7 @@ impl Cutter<'_> {
         }
         let mut out = Draft::new("daedalus");
         for index in symbols {
-            out.directive(
-                self.lister.declaration(&self.container.symbols[index as usize]).join(" "),
-            );
+            out.directive(self.lister.declaration(index as usize).join(" "));
         }
         out.finish() + &code
     }

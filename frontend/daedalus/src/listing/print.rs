@@ -12,6 +12,9 @@ use crate::opcode::{Opcode, OperandKind};
 /// A symbol with a longer name than this is used by its index, which keeps a listing linear.
 const MAX_NAME: usize = 200;
 
+/// The bytes after the code that one line holds.
+const TRAILER_LINE: usize = 256;
+
 /// Instructions, each with its address.
 type Lines = [(u32, Encoded<Opcode>)];
 
@@ -20,7 +23,9 @@ pub(super) struct Lister<'a> {
     lines: &'a Lines,
     /// Each body's address and symbol, in order.
     pub(super) bodies: Vec<(u32, u32)>,
-    labels: Labels,
+    /// For each symbol, the address of its code if it has any.
+    pub(super) starts: Vec<Option<u32>>,
+    pub(super) labels: Labels,
     /// How many symbols have each name.
     bearers: HashMap<&'a [u8], u32>,
 }
@@ -32,21 +37,22 @@ pub(crate) fn print(container: &Container<'_>, only: Option<&[u8]>) -> String {
         None => {
             lister.tables(&mut out);
             lister.code(&mut out, &lines);
+            if container.missing > 0 {
+                out += &format!(".missing {}\n", container.missing);
+            }
+            for bytes in container.trailer.chunks(TRAILER_LINE) {
+                out += &format!(".trailer {}\n", Quoted(bytes));
+            }
         }
         Some(name) => {
-            let named =
-                container.symbols.iter().filter(|symbol| symbol.name.eq_ignore_ascii_case(name));
-            if let Some(first) = named.rev().find_map(start) {
+            let symbols = container.symbols.iter().zip(&lister.starts);
+            let named = symbols.filter(|(symbol, _)| symbol.name.eq_ignore_ascii_case(name));
+            if let Some(first) = named.rev().find_map(|(_, &start)| start) {
                 lister.code(&mut out, lister.body_at(first));
             }
         }
     }
     out
-}
-
-/// The address of a symbol's code.
-pub(super) fn start(symbol: &RawSymbol<'_>) -> Option<u32> {
-    symbol.words().next().filter(|_| symbol.header.has_code())
 }
 
 fn name(name: &[u8]) -> String {
@@ -62,9 +68,9 @@ fn name(name: &[u8]) -> String {
 
 impl<'a> Lister<'a> {
     pub(super) fn new(container: &'a Container<'a>, lines: &'a Lines) -> Self {
-        let symbols = container.symbols.iter().zip(0..);
+        let starts = container.code_addresses();
         let mut bodies: Vec<_> =
-            symbols.filter_map(|(symbol, index)| Some((start(symbol)?, index))).collect();
+            starts.iter().zip(0..).filter_map(|(&start, index)| Some((start?, index))).collect();
         bodies.sort_unstable();
         let mut bearers = HashMap::new();
         container
@@ -72,7 +78,7 @@ impl<'a> Lister<'a> {
             .iter()
             .for_each(|symbol| *bearers.entry(&symbol.name[..]).or_default() += 1);
         let labels = Labels::new(lines.iter().map(|&(address, _)| address).collect());
-        let mut lister = Self { container, lines, bodies, labels, bearers };
+        let mut lister = Self { container, lines, bodies, starts, labels, bearers };
         lister.choose_labels();
         lister
     }
@@ -96,8 +102,8 @@ impl<'a> Lister<'a> {
     }
 
     fn choose_labels(&mut self) {
-        for symbol in self.container.symbols.iter().rev() {
-            match start(symbol) {
+        for (symbol, &start) in self.container.symbols.iter().zip(&self.starts).rev() {
+            match start {
                 Some(start) if self.is_named(symbol) && !symbol.name.starts_with(b"@") => {
                     self.labels.name(start, Name(&symbol.name));
                 }
@@ -110,7 +116,7 @@ impl<'a> Lister<'a> {
             }
             _ => None,
         });
-        for target in targets.chain(self.container.symbols.iter().filter_map(start)) {
+        for target in targets.chain(self.starts.iter().flatten().copied()) {
             self.labels.mention(target);
         }
     }
@@ -127,14 +133,15 @@ impl<'a> Lister<'a> {
                 out.push('\n');
             }
         }
-        for symbol in symbols {
-            *out += &self.declaration(symbol).join(" ");
+        for index in 0..symbols.len() {
+            *out += &self.declaration(index).join(" ");
             out.push('\n');
         }
     }
 
     /// The words of a symbol's line. What has its default is left out.
-    pub(super) fn declaration(&self, symbol: &RawSymbol<'_>) -> Vec<String> {
+    pub(super) fn declaration(&self, index: usize) -> Vec<String> {
+        let symbol = &self.container.symbols[index];
         let header = &symbol.header;
         let mut words = vec![format!(".{}", TYPES[header.ty() as usize]), name(&symbol.name)];
         let result = TYPES.get(header.extra as usize).filter(|_| header.has(RETURNS));
@@ -153,10 +160,11 @@ impl<'a> Lister<'a> {
         attribute(header.parent != NO_PARENT, format!("parent={}", self.symbol(header.parent)));
         attribute(header.extra != 0 && result.is_none(), format!("extra={}", header.extra));
         if let Some(address) = symbol.words().next().filter(|_| header.has_address()) {
-            let (target, usual) = match header.has_code() {
-                true => (self.labels.target(address), Name(&symbol.name).to_string()),
-                false => (address.to_string(), "0".into()),
+            let target = match self.starts[index] {
+                Some(start) => self.labels.target(start),
+                None => address.to_string(),
             };
+            let usual = if header.has_code() { Name(&symbol.name).to_string() } else { "0".into() };
             attribute(target != usual || !self.is_named(symbol), format!("at={target}"));
         }
         attribute(

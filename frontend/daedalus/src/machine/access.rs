@@ -6,12 +6,13 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use scriptlift_runtime::{Assumption, HostError, StringHeap, StringId, Text};
+use scriptlift_runtime::{Assumption, HostError, StringHeap, StringId, Text, in_host_float_mode};
 
-use super::State;
-use crate::entry::{Entry, Head};
+use super::{State, work};
+use crate::entry::Entry;
+use crate::explanation::Cause;
 use crate::fault::Failure;
-use crate::objects::{NULL, Placement, Spot};
+use crate::objects::{NO_CLASS, NULL, Placement, Spot};
 use crate::program::{BARE, Op};
 use crate::{
     FaultKind, Members, NullAccess, NullPolicy, Object, Store, Symbol, Type, Value, Variable, ops,
@@ -20,9 +21,12 @@ use crate::{
 /// The accesses to null that are kept until the host takes them.
 const MAX_NULL_LOG: usize = 1024;
 
-type GetText<H> = dyn Fn(&H, NonNull<c_void>, usize) -> Text + Send;
-type SetText<H> = dyn FnMut(&mut H, NonNull<c_void>, usize, &[u8]) + Send;
+type GetText<H> = dyn Fn(&H, NonNull<c_void>, usize) -> Result<Text, HostError> + Send;
+type SetText<H> = dyn FnMut(&mut H, NonNull<c_void>, usize, &[u8]) -> Result<(), HostError> + Send;
 type FreeFn<H> = dyn FnMut(&mut H, Object, u64) + Send;
+
+/// The callbacks that have yet to write a member, and the value for them.
+type PendingWrite<H> = (Arc<dyn Members<H>>, Value);
 
 pub(crate) struct Accessors<H> {
     pub(crate) get: Box<GetText<H>>,
@@ -75,15 +79,22 @@ impl<H> State<H> {
     #[cold]
     fn read(&mut self, entry: Entry, ty: Type, position: u32) -> Result<u32, Failure> {
         let Some(spot) = self.memory.spot(entry, ty) else {
-            return Ok(match entry.head {
-                head if ty == Type::Object || !head.is_reference() => Err(FaultKind::Type),
-                head if head.is_member() && entry.data == NULL => {
-                    self.tolerate_null(head, position).map(|()| 0)
-                }
-                head => check(head, ty).and(Err(FaultKind::Class)),
-            }?);
+            if ty == Type::Object || !entry.head.is_reference() {
+                return Err(Cause::WrongType(entry, ty).into());
+            } else if entry.head.is_member() && entry.data == NULL {
+                self.tolerate_null(entry, position)?;
+                return Ok(0);
+            }
+            return Err(self.why_unreachable(entry, ty).into());
         };
-        match self.fetch(self.member_variable(entry), spot, ty)? {
+        let member = self.member_variable(entry);
+        let failed = |error| Failure::of_accessor(member.symbol(), error);
+        let value = self.fetch(member, spot, ty).map_err(failed)?;
+        self.charge_afterwards(work::CALLBACK);
+        if let Value::Text(text) = &value {
+            self.charge_string(text.len());
+        }
+        match value {
             Value::Text(text) if !StringHeap::admits(text.len(), self.core.limits()) => {
                 Err(FaultKind::StringLength.into())
             }
@@ -103,9 +114,9 @@ impl<H> State<H> {
     ) -> Result<(), Failure> {
         let assigned = |old: u32| ops::assigned(op, old as i32, value as i32).map(|new| new as u32);
         if ty == Type::Object && !target.head.is_cell_of(ty) {
-            return Err(FaultKind::Type.into());
+            return Err(Cause::WrongType(target, ty).into());
         } else if ty != Type::Object && target.head.is_const() && !self.memory.ignore_const {
-            return Err(FaultKind::Const.into());
+            return Err(Cause::Const(target).into());
         }
 
         if target.head.is_cell_of(ty) {
@@ -123,17 +134,40 @@ impl<H> State<H> {
                     .map_or_else(|| self.read(target, ty, position), Ok)?,
             };
             let (variable, word) = (self.member_variable(target), assigned(old)?);
-            if let Some((members, value)) = self.put(variable, target.data, spot, ty, word) {
-                return self.call_raw(position, BARE, |call| members.set(call, variable, value));
+            let failed = |error| Failure::of_accessor(variable.symbol(), error);
+            let pending = self.put(variable, target.data, spot, ty, word).map_err(failed)?;
+            if let Some((members, value)) = pending {
+                let outcome =
+                    self.call_raw(position, BARE, |call| members.set(call, variable, value));
+                return outcome.map_err(|failure| match failure.host_error {
+                    Some(error) => failed(error),
+                    None => failure,
+                });
             }
         } else if target.head.is_member() && target.data == NULL {
-            self.tolerate_null(target.head, position)
-                .map_err(|null| check(target.head, ty).err().unwrap_or(null))?;
+            self.tolerate_null(target, position)
+                .map_err(|null| check(target, ty).err().unwrap_or(null))?;
         } else {
-            check(target.head, ty).and(Err(FaultKind::Class))?;
+            return Err(self.why_unreachable(target, ty).into());
         }
         self.core.thread.top_mut().position = position + BARE;
         Ok(())
+    }
+
+    /// Why a reference that is no member of null leads to no value of this type.
+    fn why_unreachable(&self, reference: Entry, ty: Type) -> Cause {
+        if let Err(cause) = check(reference, ty) {
+            return cause;
+        }
+        let body = &self.memory.objects.bodies[reference.data as usize];
+        let origin = Symbol(body.origin);
+        if body.is_waiting() {
+            Cause::Waiting(reference, origin)
+        } else if body.class == NO_CLASS {
+            Cause::Classless(reference, origin)
+        } else {
+            Cause::OtherClass(reference, origin)
+        }
     }
 
     /// Writes a cell. Native code may have folded it if it `is_const`.
@@ -158,13 +192,13 @@ impl<H> State<H> {
                 self.memory.objects.bodies[self.object_index(object)? as usize].cells[cell],
             ),
             Spot::Word(host, offset) => self.export(ty, host.read(offset)),
-            Spot::Text(host, accessors) => (self.keepers.accessors[accessors as usize].get)(
-                &self.data,
-                host.pointer(),
-                member.element(),
-            )
-            .into(),
-            Spot::Callbacks => self.keepers.callbacks[&object].get(Store::of(self), member)?,
+            Spot::Text(host, accessors) => {
+                let get = &self.keepers.accessors[accessors as usize].get;
+                in_host_float_mode(|| get(&self.data, host.pointer(), member.element()))?.into()
+            }
+            Spot::Callbacks => {
+                in_host_float_mode(|| self.keepers.callbacks[&object].get(Store::of(self), member))?
+            }
         };
         match value.ty() {
             None => Ok(self.export(ty, 0)),
@@ -184,34 +218,34 @@ impl<H> State<H> {
         spot: Spot,
         ty: Type,
         word: u32,
-    ) -> Option<(Arc<dyn Members<H>>, Value)> {
+    ) -> Result<Option<PendingWrite<H>>, HostError> {
+        if matches!(spot, Spot::Text(..) | Spot::Callbacks) {
+            self.charge_afterwards(work::CALLBACK);
+            if ty == Type::Text {
+                self.charge_string(self.strings.get(StringId(word)).len());
+            }
+        }
         match spot {
             Spot::Cell(cell) => self.memory.objects.bodies[index as usize].cells[cell] = word,
             Spot::Word(host, offset) => host.write(offset, word),
             Spot::Text(host, accessors) => {
                 let text = self.strings.get(StringId(word));
-                (self.keepers.accessors[accessors as usize].set)(
-                    &mut self.data,
-                    host.pointer(),
-                    member.element(),
-                    text,
-                );
+                let set = &mut self.keepers.accessors[accessors as usize].set;
+                in_host_float_mode(|| set(&mut self.data, host.pointer(), member.element(), text))?;
             }
             Spot::Callbacks => {
-                return Some((
-                    self.keepers.callbacks[&member.object()?].clone(),
-                    self.export(ty, word),
-                ));
+                let object = member.object().expect("null has no spots");
+                return Ok(Some((self.keepers.callbacks[&object].clone(), self.export(ty, word))));
             }
         }
-        None
+        Ok(None)
     }
 
-    fn tolerate_null(&mut self, member: Head, position: u32) -> Result<(), FaultKind> {
+    fn tolerate_null(&mut self, reference: Entry, position: u32) -> Result<(), Cause> {
         match self.memory.null_policy {
-            NullPolicy::Fault => return Err(FaultKind::Null),
+            NullPolicy::Fault => return Err(Cause::Null(reference)),
             NullPolicy::Log if self.memory.null_log.len() < MAX_NULL_LOG => {
-                let member = Symbol(self.program.layout.members[member.member()].symbol);
+                let (member, _) = self.program.referent(reference);
                 self.memory.null_log.push(NullAccess { member, position });
             }
             _ => {}
@@ -221,10 +255,10 @@ impl<H> State<H> {
 }
 
 /// The checks of a reference that come before that of its object's class.
-fn check(reference: Head, ty: Type) -> Result<(), FaultKind> {
-    match (reference.has_type(ty), reference.is_in_range()) {
-        (false, _) => Err(FaultKind::Type),
-        (true, false) => Err(FaultKind::Index),
+fn check(reference: Entry, ty: Type) -> Result<(), Cause> {
+    match (reference.head.has_type(ty), reference.head.is_in_range()) {
+        (false, _) => Err(Cause::WrongType(reference, ty)),
+        (true, false) => Err(Cause::Index(reference)),
         (true, true) => Ok(()),
     }
 }

@@ -3,10 +3,10 @@
 //! Only the host makes either, and all of a script's handles are in memory while the host runs. So
 //! a collection can happen at any allocation, except between the pops of one instruction.
 
-use scriptlift_runtime::{StringHeap, StringId};
+use scriptlift_runtime::{StringHeap, StringId, in_host_float_mode};
 
-use super::State;
 use super::entering::arguments;
+use super::{State, work};
 use crate::entry::{Entry, Head};
 use crate::objects::NULL;
 use crate::{Error, FaultKind, Object, Type, Value};
@@ -17,6 +17,7 @@ impl<H> State<H> {
             return Err(FaultKind::StringLength);
         }
         self.collect_if_due()?;
+        self.charge_string(text.len());
         Ok(self.strings.add(text).0)
     }
 
@@ -40,9 +41,12 @@ impl<H> State<H> {
             (self.core.limits().heap_limit().saturating_sub(size), &self.memory.objects);
         // Waiting for this many releases keeps the work for each one constant.
         let is_due = objects.released > (objects.bodies.len() + self.memory.cells.len() / 8) / 2;
-        if is_due || (objects.released > 0 && objects.bytes() >= room) {
+        if objects.released > 0 && objects.bytes() >= room {
+            self.force_collection();
+        } else if is_due {
             self.collect();
         }
+        self.charge_afterwards(work::OBJECT + size / size_of::<u32>());
 
         let objects = &mut self.memory.objects;
         if objects.bytes() >= room {
@@ -56,15 +60,21 @@ impl<H> State<H> {
         Ok(object)
     }
 
+    /// Collects although too little has been made since the last time to pay for it.
+    pub(crate) fn force_collection(&mut self) {
+        self.collect();
+        let objects = &self.memory.objects;
+        let live = objects.all().count() * work::OBJECT + objects.live_bytes() / size_of::<u32>();
+        self.charge_afterwards(live + self.memory.cells.len());
+    }
+
     /// Returns whether the strings that are left are within their limit.
     pub(crate) fn collect(&mut self) -> bool {
         let (layout, thread) = (&self.program.layout, &self.core.thread);
+        let slots = self.slots_in_use();
         let entries = || {
             let locals = self.raw.saved.iter().flat_map(|saved| &saved.values);
-            let waiting = self.stack[..thread.context.height as usize]
-                .iter()
-                .chain(&self.shelved)
-                .chain(locals);
+            let waiting = self.stack[..slots].iter().chain(&self.shelved).chain(locals);
             waiting.copied().chain(arguments(
                 &self.program,
                 self.calling,
@@ -86,8 +96,13 @@ impl<H> State<H> {
 
         let held = entries().filter(|entry| entry.head == Head::value(Type::Text));
         let texts = layout.text_cells.iter().flat_map(in_cells).chain(held.map(|entry| entry.data));
+        // The heap puts off its next collection in proportion to the roots that it is given. These
+        // empty strings stand for the objects and frames that have been looked at.
+        let looked_at =
+            self.memory.objects.bodies.len() + layout.object_cells.len() + thread.frames().len();
+        let ballast = std::iter::repeat_n(StringId::default(), looked_at);
         let is_within_limit = self.strings.collect(
-            texts.map(StringId).chain(self.memory.objects.texts(layout)),
+            texts.map(StringId).chain(self.memory.objects.texts(layout)).chain(ballast),
             self.core.limits(),
         );
         self.report_freed(freed);
@@ -97,7 +112,9 @@ impl<H> State<H> {
     pub(super) fn report_freed(&mut self, freed: Vec<(Object, u64)>) {
         freed.iter().for_each(|(object, _)| _ = self.keepers.callbacks.remove(object));
         if let Some(on_free) = &mut self.keepers.on_free {
-            freed.into_iter().for_each(|(object, tag)| on_free(&mut self.data, object, tag));
+            for (object, tag) in freed {
+                in_host_float_mode(|| on_free(&mut self.data, object, tag));
+            }
         }
     }
 

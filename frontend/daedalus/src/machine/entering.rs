@@ -3,7 +3,7 @@
 use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::{drive_call, enter};
 
-use super::State;
+use super::{State, work};
 use crate::entry::Entry;
 use crate::fault::Failure;
 use crate::{Error, Fault, FaultKind, Program, Type, Value};
@@ -12,7 +12,10 @@ use crate::{Error, Fault, FaultKind, Program, Type, Value};
 #[derive(Clone, Copy, Default)]
 struct Outer {
     depth: u32,
+    floor: u32,
     height: usize,
+    /// The slots of the data stack that are on the shelf.
+    slots: usize,
     calling: Option<u32>,
     resume_at: Option<u32>,
     /// Where its entries start on the shelf.
@@ -41,7 +44,7 @@ impl<H> State<H> {
                     .collect_if_due()
                     .map_err(Failure::from)
                     .and_then(|()| state.pop(ty, start));
-                Ok(word.map_err(|failure| failure.traced(state.stack_trace(false)))?)
+                Ok(word.map_err(|failure| state.fault(failure, false))?)
             },
         )
     }
@@ -73,7 +76,10 @@ impl<H> State<H> {
         run: impl FnOnce(&mut Self) -> Result<R, Error>,
     ) -> Result<R, Error> {
         if !self.core.may_enter() {
-            return Err(self.refuse(FaultKind::Nesting).into());
+            return Err(self
+                .refuse(FaultKind::Nesting)
+                .explained(self.core.entry_refused())
+                .into());
         }
         let outer = self.core.is_running().then(|| self.shelve());
         if outer.is_none() {
@@ -128,7 +134,7 @@ impl<H> State<H> {
     /// A fault outside any of this run's instructions.
     #[cold]
     fn refuse(&self, kind: FaultKind) -> Fault {
-        Fault::new(kind, self.stack_trace(false), None)
+        self.fault(kind.into(), false)
     }
 
     /// Sets aside the current object, the entries that wait on the stack, and the host call's
@@ -136,18 +142,22 @@ impl<H> State<H> {
     /// native code under the host call may hold them in registers.
     #[inline(never)]
     fn shelve(&mut self) -> Outer {
+        let slots = self.slots_in_use();
+        self.charge_afterwards(work::NESTED_RUN + slots + self.core.thread.frames().len());
         let thread = &self.core.thread;
         let (depth, height) = (thread.context.depth, thread.context.height as usize);
         let outer = Outer {
             depth,
+            floor: std::mem::replace(&mut self.floor, depth),
             height,
+            slots,
             calling: self.calling.take(),
             resume_at: self.raw.resume_at.take(),
             shelf: self.shelved.len(),
         };
         self.shelved.push(Entry::value(Type::Object, thread.extension.current));
         if depth > 0 || height > 0 {
-            self.shelved.extend_from_slice(&self.stack[..height]);
+            self.shelved.extend_from_slice(&self.stack[..slots]);
             self.shelved.extend(arguments(
                 &self.program,
                 outer.calling,
@@ -163,7 +173,7 @@ impl<H> State<H> {
         let mut shelved = self.shelved.drain(outer.shelf..);
         thread.extension.current =
             nested.and_then(|_| shelved.next()).map_or(0, |entry| entry.data);
-        for (slot, entry) in self.stack[..outer.height].iter_mut().zip(&mut shelved) {
+        for (slot, entry) in self.stack[..outer.slots].iter_mut().zip(&mut shelved) {
             *slot = entry;
         }
         let count =
@@ -179,6 +189,7 @@ impl<H> State<H> {
         }
         (thread.context.depth, thread.context.height) = (outer.depth, outer.height as u32);
         (self.calling, self.raw.resume_at) = (outer.calling, outer.resume_at);
+        self.floor = outer.floor;
         drop(shelved);
         self.restore_locals();
     }

@@ -2,7 +2,7 @@
 
 use scriptlift_runtime::{Assumption, Binding};
 
-use super::{HostFn, State};
+use super::{HostFn, State, work};
 use crate::entry::Entry;
 use crate::fault::Failure;
 use crate::program::WITH_WORD;
@@ -48,12 +48,13 @@ impl<H> State<H> {
         }
     }
 
-    /// Goes on with a call of a special body, whose frame has just been made.
+    /// Goes on with a call whose frame has just been made: that of a special body, or one that starts
+    /// below its caller's base. The machine searches the frames for both.
     pub(super) fn begin_special_call(&mut self) -> Result<(), Failure> {
         let function = self.core.thread.top().function;
         if self.bound[function as usize] == 0 && !self.raw.naked.contains_key(&function) {
             self.save_locals();
-            return Ok(());
+            return Ok(self.charge(work::STEP + self.core.thread.frames().len())?);
         }
         self.core.thread.pop();
         self.call_host(function)
@@ -90,6 +91,11 @@ impl<H> State<H> {
     /// Runs a routine's host function, whose arguments are in the registers.
     #[inline(always)]
     pub(super) fn invoke(&mut self, routine: u32) -> Option<u32> {
+        if let Err(cause) = self.charge_host_call(routine) {
+            scriptlift_runtime::cold_path();
+            self.pending = Some(cause.into());
+            return None;
+        }
         #[expect(unsafe_code, reason = "lends a host function")]
         // SAFETY: the loan ends in this function, which has the machine to itself.
         let function =

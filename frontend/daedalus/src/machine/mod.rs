@@ -1,6 +1,7 @@
 //! A machine's state, and its side of the contract with the driver.
 
 mod access;
+mod churn;
 mod collect;
 mod entering;
 mod externals;
@@ -9,6 +10,8 @@ mod raw;
 mod recovery;
 mod save;
 mod step;
+mod underflow;
+mod work;
 
 use std::sync::Arc;
 
@@ -20,6 +23,7 @@ use scriptlift_runtime::{
 
 pub(crate) use self::access::Accessors;
 use self::access::Keepers;
+use self::churn::Churn;
 #[cfg(feature = "lift")]
 pub(crate) use self::helpers::HelperId;
 use self::raw::Raw;
@@ -28,7 +32,7 @@ use crate::fault::Failure;
 use crate::host::BreakFn;
 use crate::interp::{Interp, Request};
 use crate::memory::Memory;
-use crate::program::{MAX_ARGUMENTS, WITH_WORD};
+use crate::program::{MAX_ARGUMENTS, Op, WITH_WORD};
 use crate::{Call, Fault, FaultKind, Operand, Program};
 
 /// The registers that only this VM has.
@@ -61,6 +65,9 @@ pub(crate) struct State<H> {
     stack: Box<[Entry; STACK_SIZE]>,
     /// What the runs under a nested one will want back, kept where collections see it.
     shelved: Vec<Entry>,
+    /// The frames that belong to the runs under the innermost one.
+    floor: u32,
+    churn: Churn,
     /// The cells as the host last marked them, or nothing.
     pub(crate) marked: Vec<u32>,
 
@@ -105,6 +112,8 @@ impl<H> State<H> {
             strings: StringHeap::new(program.layout.strings.clone()),
             stack,
             shelved: Vec::new(),
+            floor: 0,
+            churn: Churn::default(),
             marked: Vec::new(),
             bindings: std::iter::repeat_with(Binding::default)
                 .take(program.routines.len())
@@ -177,10 +186,11 @@ unsafe impl<H> Vm for State<H> {
             .core
             .interpret(mode, Interp { program, code, stack, memory, is_special })
         {
-            Pause::Handover => Ok(()),
+            Pause::Handover => return self.hand_over(),
             Pause::Returned => return Pause::Returned,
             Pause::Stopped(Request::Fault(kind)) => Err(kind.into()),
             Pause::Stopped(Request::External(routine)) => self.call_host(routine),
+            Pause::Stopped(Request::Step(call @ Op::Call(_))) => self.step_into(call),
             Pause::Stopped(Request::Step(op)) => match self.step(op) {
                 Ok(()) if self.core.thread.context.depth == mode.floor() => return Pause::Returned,
                 outcome => outcome,
@@ -199,7 +209,10 @@ unsafe impl<H> Vm for State<H> {
         match reason {
             ExitReason::Override => self.begin_special_call().err(),
             ExitReason::Host => self.pending.take(),
-            _ => None,
+            _ => {
+                self.churn.exits = self.churn.exits.saturating_add(1);
+                None
+            }
         }
     }
 

@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use scriptlift_runtime::{Assumption, HostError};
+use scriptlift_runtime::{Assumption, HostError, in_host_float_mode};
 
-use super::State;
+use super::{State, work};
 use crate::entry::Entry;
 use crate::fault::Failure;
 use crate::program::{Op, WITH_WORD};
@@ -76,10 +76,14 @@ impl<H> State<H> {
         size: u32,
         callback: impl FnOnce(&mut RawCall<H>) -> Result<(), HostError>,
     ) -> Result<(), Failure> {
+        if let Err(cause) = self.charge(work::CALLBACK) {
+            self.core.thread.top_mut().position = position;
+            return Err(cause.into());
+        }
         // A stack trace takes every frame to be just past a call.
         self.core.thread.top_mut().position = position + WITH_WORD;
         self.raw.resume_at = Some(position + size);
-        let outcome = callback(RawCall::of(self));
+        let outcome = in_host_float_mode(|| callback(RawCall::of(self)));
         self.core.thread.top_mut().position =
             self.raw.resume_at.take().filter(|_| outcome.is_ok()).unwrap_or(position);
         Ok(outcome?)
@@ -125,9 +129,8 @@ impl<H> State<H> {
     /// active already.
     pub(super) fn save_locals(&mut self) {
         let Some((top, under)) = self.core.thread.frames().split_last() else { return };
-        if let Some(cells) = self.raw.locals.get(&top.function)
-            && under.iter().rev().any(|frame| frame.function == top.function)
-        {
+        let Some(cells) = self.raw.locals.get(&top.function).cloned() else { return };
+        if under.iter().rev().any(|frame| frame.function == top.function) {
             let entry = |cell: u32| {
                 Entry::value(self.program.layout.cell(cell).1, self.memory.cells[cell as usize])
             };
@@ -137,6 +140,7 @@ impl<H> State<H> {
                 first: cells.start,
                 values,
             });
+            self.charge_afterwards(cells.len() * work::SAVED_LOCAL);
         }
     }
 

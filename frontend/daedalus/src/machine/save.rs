@@ -5,11 +5,13 @@ use scriptlift_runtime::save::{self, Restored, SaveError, SavedStrings, require}
 use serde::{Deserialize, Serialize};
 
 use super::State;
-use crate::objects::{Body, NO_CLASS, NULL, Objects};
+use crate::objects::{Body, Field, Home, NO_CLASS, NULL, Objects};
 use crate::program::{Layout, Storage};
 use crate::{Symbol, Type};
 
 const KIND: &str = "a daedalus machine";
+/// Version 1 holds a [`Saved`]. Version 2 adds the places of the objects that live in the host.
+const VERSION: u32 = 2;
 const BAD_OBJECT: &str = "an object is not of its class";
 
 /// A value is its word; a string's is its number in the save, and an object's is its place.
@@ -72,14 +74,19 @@ impl<H> State<H> {
             )
         };
         let objects = self.memory.objects.bodies[1..].iter().map(object).collect();
-        Ok(save::write(KIND, &[self.program.fingerprint()], &Saved { strings, variables, objects }))
+        let bodies = self.memory.objects.bodies.iter().zip(0..);
+        let in_host: Vec<u32> =
+            bodies.filter(|(body, _)| body.lives_in_host()).map(|(_, index)| index).collect();
+        let state = (Saved { strings, variables, objects }, in_host);
+        Ok(save::write_version(VERSION, KIND, &[self.program.fingerprint()], &state))
     }
 
     pub(crate) fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
         self.core.require_idle()?;
         let (program, limits) = (self.program.clone(), *self.core.limits());
-        let Saved { strings, variables, objects: saved } =
-            save::read(save, KIND, &[program.fingerprint()])?;
+        let (version, state) = save::open(save, VERSION, KIND, &[program.fingerprint()])?;
+        let (Saved { strings, variables, objects: saved }, mut in_host): (_, Vec<u32>) =
+            if version == 1 { (save::decode(state)?, Vec::new()) } else { save::decode(state)? };
         let (layout, mut heap) = (&program.layout, self.strings.emptied());
         let texts = strings.restore(&limits, |text| heap.add(text).0)?;
 
@@ -91,11 +98,20 @@ impl<H> State<H> {
             )?;
             let mut body = Body::vacant(generation);
             object.map_or(Ok(()), |object| revive(layout, &mut body, object, &texts))?;
+            if version == 1 && self.seems_to_have_lived_in_struct(&body) {
+                in_host.push(index);
+            }
             objects.place(layout, index, body);
             if objects.bytes() / 2 > limits.heap_limit() {
                 return Err(SaveError::Limit("the heap"));
             }
         }
+        for index in in_host {
+            let exists = objects.bodies.get(index as usize).is_some_and(Body::exists);
+            require(exists, "an object of the host's does not exist")?;
+            objects.rehome(layout, index, Home::Waiting);
+        }
+        objects.succeed(&self.memory.objects);
         objects.released = objects.all().filter(|(_, body)| body.holds == 0).count();
 
         let mut writes = Vec::new();
@@ -123,6 +139,15 @@ impl<H> State<H> {
         self.memory.set_null_policy(self.memory.null_policy);
         self.report_freed(replaced.all().map(|(object, body)| (object, body.tag)).collect());
         Ok(())
+    }
+
+    /// Version 1 does not say where an object lived. One that lived in a struct has its class bound to
+    /// that struct, and has zeros for all the struct's fields.
+    fn seems_to_have_lived_in_struct(&self, body: &Body) -> bool {
+        let Some(placement) = self.keepers.placements.get(&body.class) else { return false };
+        let cells = placement.fields.iter().zip(&body.cells);
+        let mut in_struct = cells.filter(|(field, _)| !matches!(field, Field::Absent)).peekable();
+        in_struct.peek().is_some() && in_struct.all(|(_, &word)| word == 0)
     }
 }
 

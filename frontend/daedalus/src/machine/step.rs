@@ -1,8 +1,9 @@
 //! Carries out the instructions that the interpreter does not. One that faults stays where it is,
 //! and what it had popped by then is gone.
 
-use super::State;
+use super::{State, work};
 use crate::entry::Entry;
+use crate::explanation::Cause;
 use crate::fault::Failure;
 use crate::program::{Op, WITH_WORD};
 use crate::{FaultKind, Type, ops};
@@ -12,6 +13,10 @@ impl<H> State<H> {
     pub(super) fn step(&mut self, op: Op) -> Result<(), Failure> {
         let position = self.core.thread.top().position;
         let mut next = position + op.size();
+        // Native code makes some of the calls and returns that come here, so those are charged elsewhere.
+        if !matches!(op, Op::Call(_) | Op::Return) {
+            self.charge(work::STEP)?;
+        }
         match op {
             Op::Trap(symbol) => return self.spring_trap(symbol, position),
             Op::Call(function) if self.raw.naked.contains_key(&function) => {
@@ -19,7 +24,7 @@ impl<H> State<H> {
             }
             Op::Call(function) => {
                 let thread = &mut self.core.thread;
-                let frame = ops::frame(&self.program, thread, function, thread.context.height)?;
+                let frame = ops::frame(&self.program, thread, function, thread.context.height, 0)?;
                 thread.top_mut().position = position + WITH_WORD;
                 thread.push(frame);
                 return self.begin_special_call();
@@ -54,7 +59,7 @@ impl<H> State<H> {
         self.collect_if_due()?;
         let target = self.pop_entry().ok_or(FaultKind::Empty)?;
         if !target.head.is_reference() {
-            return Err(FaultKind::Type.into());
+            return Err(Cause::NotAReference(target).into());
         }
         match self.pop(ty, position)? {
             0 if op == Op::DivBy => Err(FaultKind::Divide.into()),

@@ -8,7 +8,7 @@ mod records;
 
 use std::sync::Arc;
 
-use scriptlift_runtime::{StringId, planted};
+use scriptlift_runtime::{GenerationFloor, StringId, planted};
 
 pub(crate) use self::host_struct::{Field, HostStruct, Placement};
 use self::records::Records;
@@ -39,6 +39,8 @@ pub(crate) enum Home {
     /// Those that the struct has no place for stay in the machine.
     Struct(HostStruct, Arc<Placement>),
     Callbacks,
+    /// They lived in the host, and are out of reach until the host attaches the object again.
+    Waiting,
 }
 
 pub(crate) struct Body {
@@ -46,7 +48,8 @@ pub(crate) struct Body {
     pub(crate) generation: u32,
     /// The references that the host holds.
     pub(crate) holds: u32,
-    /// The symbol that it was made for.
+    /// The instance that last initialised it, or else the symbol that it was made for. It leads to the
+    /// class of the object, if that has one.
     pub(crate) origin: u32,
     pub(crate) class: u32,
     pub(crate) tag: u64,
@@ -74,6 +77,7 @@ pub(crate) struct Objects {
     bytes: usize,
     /// The objects released since the last collection.
     pub(crate) released: usize,
+    floor: GenerationFloor,
 }
 
 impl Body {
@@ -98,6 +102,15 @@ impl Body {
         &self.home
     }
 
+    pub(crate) fn is_waiting(&self) -> bool {
+        matches!(self.home, Home::Waiting)
+    }
+
+    /// Whether it has members that the machine does not hold.
+    pub(crate) fn lives_in_host(&self) -> bool {
+        !matches!(self.home, Home::Machine)
+    }
+
     fn bytes(&self) -> usize {
         size_of::<Self>() + size_of::<records::Record>() + size_of_val(&*self.cells)
     }
@@ -109,6 +122,7 @@ impl Body {
         match &self.home {
             Home::Machine => is_own.then_some(Spot::Cell(cell)),
             Home::Callbacks => (is_own || self.class == NO_CLASS).then_some(Spot::Callbacks),
+            Home::Waiting => None,
             Home::Struct(..) if !is_own => None,
             Home::Struct(host, placement) => Some(match placement.fields[cell] {
                 Field::Absent => Spot::Cell(cell),
@@ -127,6 +141,7 @@ impl Objects {
             free: Vec::new(),
             bytes: 0,
             released: 0,
+            floor: GenerationFloor::default(),
         }
     }
 
@@ -134,10 +149,16 @@ impl Objects {
         self.bytes + self.records.table_bytes()
     }
 
+    /// What the objects that exist take, without the tables for their classes.
+    pub(crate) fn live_bytes(&self) -> usize {
+        self.bytes
+    }
+
     /// Makes a blank object, which the host holds once.
     pub(crate) fn create(&mut self, layout: &Layout, class: u32, origin: u32) -> Object {
         let index = self.free.pop().unwrap_or(self.bodies.len() as u32);
-        let generation = self.bodies.get(index as usize).map_or(1, |body| body.generation + 1);
+        let next = self.bodies.get(index as usize).map_or(1, |body| body.generation + 1);
+        let generation = self.floor.raise(next);
         let size = layout.classes.get(class as usize).map_or(0, |class| class.size);
         let cells = vec![0; size as usize].into();
         self.place(
@@ -146,6 +167,15 @@ impl Objects {
             Body { holds: 1, origin, class, cells, ..Body::vacant(generation) },
         );
         Object { index, generation }
+    }
+
+    /// Keeps these restored objects' successors from taking a handle that has been given out before.
+    pub(crate) fn succeed(&mut self, replaced: &Self) {
+        let generation = |body: &Body| body.generation;
+        self.floor = replaced.floor.after_restore(
+            replaced.bodies.iter().map(generation),
+            self.bodies.iter().map(generation),
+        );
     }
 
     /// Puts a body in a place that is free, or just past the last.

@@ -94,7 +94,7 @@ impl Records {
                     &*self.tables.entry(body.class).or_insert_with(make),
                 )
             }
-            Home::Machine | Home::Callbacks => (Address::default(), &self.nothing),
+            Home::Machine | Home::Callbacks | Home::Waiting => (Address::default(), &self.nothing),
         };
         let record = Record { read: base, write: base, table: Address::of(table) };
         match self.all.get_mut(index as usize) {

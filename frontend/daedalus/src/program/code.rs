@@ -24,7 +24,7 @@ pub struct Instruction {
 }
 
 impl Program {
-    /// The length of the code, in bytes.
+    /// The length of the code that the file holds, in bytes.
     pub fn code_size(&self) -> u32 {
         self.code.len() as u32
     }

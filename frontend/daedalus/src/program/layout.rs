@@ -8,7 +8,7 @@ use scriptlift_runtime::StringTable;
 
 use crate::container::{CONST, MEMBER, RawSymbol};
 use crate::entry::{Entry, Head};
-use crate::{SymbolType, Type};
+use crate::{Symbol, SymbolType, Type};
 
 /// The most cells in an object. The games' largest class has a few hundred.
 const MAX_OBJECT_CELLS: u32 = 1 << 16;
@@ -198,26 +198,47 @@ fn unescape(mut line: &[u8]) -> std::borrow::Cow<'_, [u8]> {
 }
 
 impl super::Program {
+    /// The symbol and the element that a reference names.
+    pub(crate) fn referent(&self, Entry { head, data }: Entry) -> (Symbol, u32) {
+        if head.is_member() {
+            (Symbol(self.layout.members[head.member()].symbol), head.element())
+        } else if head.ty().is_some() && head.is_in_range() {
+            let (symbol, _) = self.layout.cell(data);
+            (Symbol(symbol), data - self.layout.first_cell(symbol).unwrap_or(data))
+        } else {
+            (Symbol(data >> 8), data & 0xff)
+        }
+    }
+
     /// The reference that a push makes, with null for a member's object.
     #[inline]
     pub(crate) fn reference(&self, symbol: u32, element: u8) -> Option<Entry> {
         let header = &self.symbols.get(symbol as usize)?.header;
         let index = u16::from(element);
+        // A reference to no cell keeps what it has named, for the fault's message. The limit on a
+        // file's size keeps a symbol's index within 24 bits.
+        let no_cell = symbol << 8 | u32::from(element);
         let (ty, number, in_range, data) = match self.layout.storage[symbol as usize] {
             Storage::Member { ty, number, count } => (ty, Some(number), index < count, 0),
             Storage::Cells { ty: Type::Object, first, .. } => {
                 (Some(Type::Object), None, true, first)
             }
             Storage::Cells { ty, first, count } => {
-                (Some(ty), None, index < count, first + u32::from(index))
+                let in_range = index < count;
+                (
+                    Some(ty),
+                    None,
+                    in_range,
+                    if in_range { first + u32::from(index) } else { no_cell },
+                )
             }
             // A function passes for an int until its cell is needed.
             Storage::None
                 if header.ty() == SymbolType::Function && usize::from(index) >= header.count() =>
             {
-                (Some(Type::Int), None, false, 0)
+                (Some(Type::Int), None, false, no_cell)
             }
-            Storage::None => (None, None, true, 0),
+            Storage::None => (None, None, true, no_cell),
         };
         Some(Entry {
             head: Head::reference(ty, number, element, in_range, header.has(CONST)),

@@ -41,8 +41,12 @@ pub struct Program {
     pub(crate) bodies: u32,
     /// What each symbol is passed as, if it is a parameter. Parameters can run past the table.
     parameter_types: Vec<Type>,
+    /// For each routine, a bit for each of its first 64 parameters that is a string.
+    pub(crate) text_parameters: Vec<u64>,
     pub(crate) layout: Layout,
     code: Range<usize>,
+    /// The bytes by which the file ends before the stated end of its code.
+    pub(crate) missing_code: u32,
     /// The instruction at each address that control can reach.
     pub(crate) ops: Vec<Op>,
     #[cfg(feature = "lift")]
@@ -102,6 +106,7 @@ impl Program {
     pub fn load_with_limits(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         let container = Container::read(file, limits)?;
         let count = container.symbols.len();
+        let code_end = file.len() - container.trailer.len();
         let mut program = Self {
             file: file.into(),
             fingerprint: OnceLock::new(),
@@ -113,8 +118,10 @@ impl Program {
             routines: Vec::new(),
             bodies: 0,
             parameter_types: Vec::with_capacity(count),
+            text_parameters: Vec::new(),
             layout: Layout::new(&container.symbols)?,
-            code: file.len() - container.code.len()..file.len(),
+            code: code_end - container.code.len()..code_end,
+            missing_code: container.missing,
             ops: Vec::new(),
             #[cfg(feature = "lift")]
             analysis: Default::default(),
@@ -126,10 +133,18 @@ impl Program {
             }
             program.add_symbol(raw);
         }
-        program.add_routines(Header::has_code);
+        for (address, symbol) in container.code_addresses().into_iter().zip(0..) {
+            if address.is_some() {
+                program.add_routine(symbol);
+            }
+        }
         limits.check_functions(program.routines.len())?;
         program.bodies = program.routines.len() as u32;
-        program.add_routines(Header::is_external);
+        for (raw, symbol) in container.symbols.iter().zip(0..) {
+            if raw.header.is_external() {
+                program.add_routine(symbol);
+            }
+        }
         program.self_cell = program.find("SELF").and_then(|symbol| program.object_cell(symbol.0));
         program.ops = decode::decode(&program, &container.code);
         #[cfg(feature = "lift")]
@@ -160,16 +175,26 @@ impl Program {
             .insert(index);
     }
 
-    fn add_routines(&mut self, is_wanted: fn(&Header) -> bool) {
-        for (data, symbol) in
-            self.symbols.iter_mut().zip(0..).filter(|(data, _)| is_wanted(&data.header))
-        {
-            let (parameters, result) = (data.header.count() as u32, data.header.result());
-            data.routine = Some(self.routines.len() as u32);
-            self.routines.push(Routine { symbol, start: data.address, parameters, result });
-            let end = (symbol + 1 + parameters) as usize;
-            self.parameter_types.resize(end.max(self.parameter_types.len()), Type::Int);
+    fn add_routine(&mut self, symbol: u32) {
+        let data = &mut self.symbols[symbol as usize];
+        let (parameters, result) = (data.header.count() as u32, data.header.result());
+        let routine = Routine { symbol, start: data.address, parameters, result };
+        data.routine = Some(self.routines.len() as u32);
+        self.routines.push(routine);
+        let end = (symbol + 1 + parameters) as usize;
+        self.parameter_types.resize(end.max(self.parameter_types.len()), Type::Int);
+
+        let mut texts = 0;
+        for (index, &ty) in self.parameter_types(routine).iter().take(MAX_ARGUMENTS).enumerate() {
+            texts |= u64::from(ty == Type::Text) << index;
         }
+        self.text_parameters.push(texts);
+    }
+
+    /// The number of a symbol's body, if it has code.
+    #[inline]
+    pub(crate) fn body_of(&self, symbol: Symbol) -> Option<u32> {
+        self.symbols[symbol.0 as usize].routine.filter(|&routine| routine < self.bodies)
     }
 
     /// Finds a symbol, whatever the case of its ASCII letters. A leading `$` also stands for the

@@ -65,7 +65,8 @@ impl Program {
             .map(|index| SymbolInfo { program: self, symbol: Symbol(index) })
     }
 
-    /// The instances of a class: those symbols that have code to initialise an object of it.
+    /// The constant instances of a class, as ZenKit enumerates them. Instances that are declared
+    /// without a body are left out.
     pub fn instances_of(&self, class: Symbol) -> impl Iterator<Item = Symbol> {
         let instances = self.symbols().filter(|info| info.is_instance());
         instances.filter(move |info| info.class() == Some(class)).map(SymbolInfo::symbol)
@@ -130,7 +131,10 @@ impl<'a> SymbolInfo<'a> {
         self.ty() == SymbolType::Function && self.data().header.has_code()
     }
 
-    /// Whether it is an instance with code, and not just a variable for an object.
+    /// Whether it is a constant instance, and not just a variable for an object.
+    ///
+    /// An instance that is declared without a body is not constant. It has an
+    /// [`address`](Self::address) all the same, and can be initialised.
     pub fn is_instance(self) -> bool {
         self.ty() == SymbolType::Instance && self.data().header.has_code()
     }
@@ -175,7 +179,7 @@ impl<'a> SymbolInfo<'a> {
 
     /// The address of its code, if it has any.
     pub fn address(self) -> Option<u32> {
-        self.data().header.has_code().then_some(self.data().address)
+        self.program.body_of(self.symbol).map(|_| self.data().address)
     }
 
     /// A member's or a class's offset in bytes, in the original engine's objects.

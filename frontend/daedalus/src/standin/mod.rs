@@ -12,7 +12,9 @@ use scriptlift_runtime::{HostError, Module, Recovery};
 use self::dice::Dice;
 use self::record::{Recorder, Watched};
 use self::show::members;
-use crate::{Call, Error, Machine, Object, Program, Symbol, SymbolInfo, Type, Value, lenient};
+use crate::{
+    Call, Error, FaultKind, Machine, Object, Program, Symbol, SymbolInfo, Type, Value, lenient,
+};
 
 const CALL_DEPTH: u32 = 64;
 /// The variables that the games set around their calls.
@@ -23,6 +25,8 @@ struct Game {
     recorder: Recorder,
     npc_class: Option<Symbol>,
     item_class: Option<Symbol>,
+    /// The faults after which a lenient run has gone on.
+    passed_over: Faults,
 }
 
 struct Workload {
@@ -76,6 +80,7 @@ pub(crate) fn run(
     Ok(RunReport {
         summary,
         faults,
+        passed_over: std::mem::take(&mut machine.data_mut().passed_over),
         stats: machine.stats(),
         profile: machine.profile(),
         save: options.save(Program::NAME, 0, (), || machine.save())?,
@@ -91,6 +96,7 @@ impl Workload {
             recorder: Recorder::new(options.output, sink),
             npc_class: program.find("C_NPC"),
             item_class: program.find("C_ITEM"),
+            passed_over: Faults::default(),
         };
         let mut machine = Machine::new(module, game);
         let mut limits = machine.limits();
@@ -99,11 +105,16 @@ impl Workload {
         machine.bind_default(external);
         if options.lenient {
             machine.set_ignore_const(true);
-            machine.on_fault(|game, fault| {
+            let program = program.clone();
+            machine.on_fault(move |game, fault| {
                 let recovery =
                     if fault.host_error().is_some() { Recovery::Fail } else { lenient(fault) };
                 if recovery == Recovery::Continue {
                     game.recorder.passed_over(fault);
+                    // Past the end of the code there is nothing to go on with, and the fault stops the entry.
+                    if fault.position().is_some_and(|address| program.is_decoded(address)) {
+                        game.passed_over.add(fault);
+                    }
                 }
                 recovery
             });
@@ -116,7 +127,7 @@ impl Workload {
 
     fn initialise(&mut self, instance: Symbol) -> Result<(), RunError> {
         self.machine.data_mut().dice.reseed(instance);
-        let object = self.machine.create_object(instance).map_err(unable)?;
+        let object = self.machine.create_object(instance).map_err(|error| self.give_up(error))?;
         self.machine.set(instance, object).map_err(unable)?;
         let watched = Watched::begin(&mut self.machine, "init", instance, &[], &[object]);
         let outcome = self.machine.initialise(instance, object).map(|()| Value::Void);
@@ -192,13 +203,24 @@ impl Workload {
         let outcome = match outcome {
             Ok(value) => Ok(value),
             Err(Error::Fault(fault)) => Err(fault),
-            Err(error) => return Err(unable(error)),
+            Err(error) => return Err(self.give_up(error)),
         };
+        if outcome.as_ref().is_err_and(|fault| fault.kind() == FaultKind::Memory) {
+            self.machine.data_mut().recorder.heap_limit_met();
+        }
         if let Some(watched) = watched {
             watched.end(&mut self.machine, &outcome);
         }
         self.entries += 1;
         Ok(outcome.inspect_err(|fault| self.faults.add(fault)).ok())
+    }
+
+    /// Ends the run for an error that may be the limit on the heap.
+    fn give_up(&mut self, error: Error) -> RunError {
+        if matches!(error, Error::OutOfMemory) {
+            self.machine.data_mut().recorder.heap_limit_met();
+        }
+        unable(error)
     }
 }
 

@@ -71,6 +71,11 @@ impl Recorder {
         }
     }
 
+    /// Marks where a comparison of engines must end.
+    pub(super) fn heap_limit_met(&mut self) {
+        self.printer.heap_limit_met(self.output);
+    }
+
     pub(super) fn passed_over(&mut self, fault: &Fault) {
         self.fault("fault", fault);
     }
@@ -79,8 +84,11 @@ impl Recorder {
         let (kind, position) =
             (fault.kind(), fault.position().map_or("result".into(), |at| at.to_string()));
         match self.output {
-            Output::Contract => self
-                .line(format_args!("{verb} {kind} {position}{}", Whereabouts(None, fault.trace()))),
+            Output::Contract => {
+                let cause = fault.explanation().unwrap_or_default();
+                let place = Whereabouts(None, fault.trace());
+                self.line(format_args!("{verb} {kind} {position}: {cause}{place}"));
+            }
             _ => self.line(format_args!("{verb} {kind} {position}")),
         }
     }

@@ -1,0 +1,66 @@
+//! Functions that pop entries that are their callers'. A frame has *underflowed* while the height of
+//! the stack is below its base.
+//!
+//! When such a function returns, ZenKit resets the height to the base, so the popped slots are on the
+//! stack again, with whatever was last written to them. Those slots must therefore be the same in
+//! every engine, and collections must keep what they refer to. Native code does not write every push
+//! to memory, so a call whose frame starts among them is interpreted, with all that it calls.
+
+use scriptlift_runtime::drive;
+
+use super::State;
+use crate::entry::Head;
+use crate::fault::Failure;
+use crate::objects::NULL;
+use crate::program::Op;
+use crate::{FaultKind, Type};
+
+impl<H> State<H> {
+    /// The slots that the innermost run can still use: its entries, and those that a return can bring back.
+    pub(super) fn slots_in_use(&self) -> usize {
+        let thread = &self.core.thread;
+        let bases = thread.frames()[self.floor as usize..].iter().map(|frame| frame.base);
+        bases.fold(thread.context.height, u32::max) as usize
+    }
+
+    /// The number of the innermost run's oldest frame that starts below its caller's base. Only the
+    /// interpreter may run until that frame has returned.
+    pub(super) fn first_underflowed_call(&self) -> Option<u32> {
+        let frames = &self.core.thread.frames()[self.floor as usize..];
+        let caller = frames.windows(2).position(|pair| pair[1].base < pair[0].base)?;
+        Some(self.floor + caller as u32 + 1)
+    }
+
+    /// Carries out a call that the interpreter has left to the machine. If it is the first to start
+    /// below its caller's base, it is interpreted to its end.
+    #[inline(never)]
+    pub(super) fn step_into(&mut self, call: Op) -> Result<(), Failure> {
+        let depth = self.core.thread.context.depth;
+        self.step(call)?;
+        let has_frame = self.core.thread.context.depth > depth;
+        if has_frame && self.first_underflowed_call() == Some(depth) {
+            drive(self, depth, false)?;
+        }
+        Ok(())
+    }
+
+    /// Returns from the top frame as ZenKit does, even if it has underflowed.
+    pub(super) fn force_return(&mut self) -> Result<(), FaultKind> {
+        let frame = self.core.thread.top();
+        let (height, base) = (self.core.thread.context.height as usize, frame.base as usize);
+        if height < base {
+            // ZenKit's pop moves the pointer to an object out of the slot.
+            for entry in &mut self.stack[height..base] {
+                if entry.head.is_member() || entry.head == Head::value(Type::Object) {
+                    entry.data = NULL;
+                }
+            }
+            self.core.thread.context.height = frame.base;
+            // The result is the top entry, although it is the caller's.
+            if height > 0 && self.program.routines[frame.function as usize].result.is_some() {
+                self.push(self.stack[height - 1])?;
+            }
+        }
+        self.return_now()
+    }
+}

@@ -1,0 +1,59 @@
+//! Charges the operations that take much longer than an instruction to the budget of a run.
+//!
+//! The amounts are in the units of [`Thread::charge`](scriptlift_runtime::Thread::charge). Native code
+//! leaves all these operations to the machine, so every engine is charged alike. A collection is paid
+//! for by the strings whose making has led to it.
+
+use scriptlift_runtime::StringId;
+
+use super::State;
+use crate::explanation::Cause;
+
+/// An instruction that the interpreter leaves to the machine.
+pub(super) const STEP: usize = 24;
+/// A call of an external or an override, and each of its arguments.
+const HOST_CALL: usize = 32;
+const ARGUMENT: usize = 4;
+/// A call of an accessor, a member's callback, a trap or a naked override.
+pub(super) const CALLBACK: usize = 64;
+/// A call of a script from a host function, apart from the entries and frames that wait under it.
+pub(super) const NESTED_RUN: usize = 64;
+/// Saving one cell of a local, and putting it back.
+pub(super) const SAVED_LOCAL: usize = 8;
+/// Making an object, or looking at one in a collection, apart from its members.
+pub(super) const OBJECT: usize = 16;
+
+impl<H> State<H> {
+    /// Charges work that is about to be done, and fails if the run cannot afford it.
+    #[inline]
+    pub(super) fn charge(&self, work: usize) -> Result<(), Cause> {
+        if self.core.thread.work.charge(work) { Ok(()) } else { Err(Cause::Work) }
+    }
+
+    /// Charges work that cannot be refused. A run that is past its budget stops at its next charge.
+    #[inline]
+    pub(super) fn charge_afterwards(&self, work: usize) {
+        self.core.thread.work.charge(work);
+    }
+
+    /// Charges for copying a string to or from the host. That cannot be refused either.
+    #[inline]
+    pub(super) fn charge_string(&self, bytes: usize) {
+        self.core.thread.work.charge_string(bytes);
+    }
+
+    /// Charges for calling a routine's host function with the arguments in the registers.
+    #[inline(always)]
+    pub(super) fn charge_host_call(&self, routine: u32) -> Result<(), Cause> {
+        let mut texts = self.program.text_parameters[routine as usize];
+        while texts != 0 {
+            let index = texts.trailing_zeros() as usize;
+            let text = StringId(self.core.thread.extension.arguments[index]);
+            self.charge_string(self.strings.get(text).len());
+            texts &= !(1 << index);
+        }
+        self.charge(
+            HOST_CALL + self.program.routines[routine as usize].parameters as usize * ARGUMENT,
+        )
+    }
+}
