@@ -12,6 +12,9 @@
 //             It must not throw or longjmp. One that is given its machine may use it, and may run
 //             scripts; in any other, the machine gives SL_ERROR_BUSY.
 // Threads.    A module may be used by all threads at once, and any other handle by one at a time.
+// Floats.     Scripts compute in the default floating-point mode, whatever mode the thread has. Callbacks
+//             run in the thread's own mode, which the library leaves as the host has set it.
+// Exit.       Every function also works in an atexit handler, and in the destructor of a static.
 // Growth.     No struct here will change. Later versions add functions and constants.
 
 
@@ -42,7 +45,7 @@
 // Where a callback leaves its result. It is `SL_VOID` at first.
 typedef struct sl_answer sl_answer;
 
-// Compiles modules to an object file, on other threads.
+// Compiles modules to an object file, on other threads. In its own callback it gives `SL_ERROR_BUSY`.
 typedef struct sl_builder sl_builder;
 
 // A folder of object files that fills by itself, and deletes those used longest ago to keep its size.
@@ -57,7 +60,7 @@ typedef struct sl_config sl_config;
 // A Gothic `.vdf` or `.mod` archive, which may be one that Union has compressed.
 typedef struct sl_daedalus_pack sl_daedalus_pack;
 
-// Makes programs out of modules, and loads each module once.
+// Makes programs out of modules, and loads each module once. In its own callback it gives `SL_ERROR_BUSY`.
 typedef struct sl_gsc_linker sl_gsc_linker;
 
 // A running copy of a module.
@@ -719,7 +722,8 @@ typedef sl_status (*sl_pathologic_has_method_fn)(void *user,
 // Hears that an instance retains an object (1) or releases it (-1).
 typedef sl_status (*sl_pathologic_count_fn)(void *user, uint64_t object, int32_t change);
 
-// Turns an object into an id that lasts, or back. 0 is null.
+// Turns an object into an id that lasts, or back. 0 is null. An error fails the save or the restore with
+// `SL_ERROR_HOST`, and the machine is as it was.
 typedef sl_status (*sl_pathologic_id_fn)(void *user, uint64_t from, uint64_t *to);
 
 // What the host promises of a native, so that calling it is cheaper. Breaking that is a fault.
@@ -955,6 +959,9 @@ typedef sl_status (*sl_pxd_turn_fn)(void *user, const struct sl_pxd_turn *turn);
 // The native stack that compiled calls may use. Scripts cannot tell.
 #define SL_LIMIT_NATIVE_STACK_BYTES 8
 
+// In a VM with turns, the work that one call from the host may do beyond one budget's, or `SL_UNLIMITED`.
+#define SL_LIMIT_WORK 9
+
 // Whether scripts stop for `sl_on_break` before every instruction. It may be set at a stop.
 #define SL_STEPPING 1
 
@@ -1046,7 +1053,7 @@ const char *sl_version(void);
 // Sets a callback's result to a copy of a value.
 sl_status sl_answer_set(struct sl_answer *answer, struct sl_value value);
 
-// Turns a script's text into UTF-8, from the Windows code page 1250, 1251 or 1252.
+// Turns a script's text into UTF-8, from the Windows code page 1250, 1251, 1252 or 65001.
 sl_status sl_decode(struct sl_bytes text, uint32_t code_page, struct sl_bytes *utf8);
 
 // Loads an object file, with no linker.
@@ -1095,19 +1102,19 @@ void sl_cache_free(struct sl_cache *cache);
 sl_status sl_builder_new(const struct sl_build_options *options, struct sl_builder **builder);
 
 // Adds a module's scripts. `name` goes into their symbols, and `progress` may be null.
-sl_status sl_builder_add(struct sl_builder *builder,
+sl_status sl_builder_add(const struct sl_builder *builder,
                          sl_string name,
                          const struct sl_module *module,
                          sl_progress_fn progress,
                          struct sl_user user);
 
 // Puts a script's file in, for `sl_object_file_scripts`.
-sl_status sl_builder_embed(struct sl_builder *builder, sl_string name, struct sl_bytes file);
+sl_status sl_builder_embed(const struct sl_builder *builder, sl_string name, struct sl_bytes file);
 
 // Waits for the code, gives the file, and frees the builder.
 sl_status sl_builder_finish(struct sl_builder *builder, struct sl_pack *pack);
 
-// Abandons one that has not been finished.
+// Abandons a builder that has not been finished. In its own callback it does nothing but set `sl_last_error`.
 void sl_builder_free(struct sl_builder *builder);
 
 // One with the defaults.
@@ -1158,7 +1165,8 @@ sl_status sl_module_compile_report(const struct sl_module *module,
 // Makes a machine. Nothing runs yet.
 sl_status sl_machine_new(const struct sl_module *module, struct sl_machine **machine);
 
-// Frees a machine, and releases its callbacks. In one of those it gives `SL_ERROR_BUSY`.
+// Frees a machine, and releases its callbacks and any Pathologic objects. In one of its callbacks it gives
+// `SL_ERROR_BUSY`.
 sl_status sl_machine_free(struct sl_machine *machine);
 
 // Reads a limit.
@@ -1167,7 +1175,7 @@ sl_status sl_get_limit(const struct sl_machine *machine, sl_limit limit, uint64_
 // Sets a limit. A run that is in progress keeps its budget.
 sl_status sl_set_limit(const struct sl_machine *machine, sl_limit limit, uint64_t value);
 
-// Sets an option.
+// Sets an option. Limits have their own numbers, and are set by `sl_set_limit`.
 sl_status sl_set_option(const struct sl_machine *machine, sl_option option, uint64_t value);
 
 // Sets the error policy. Without one every fault stops its script, except in GSC, which goes on.
@@ -1184,7 +1192,8 @@ sl_status sl_get_profile(const struct sl_machine *machine, sl_profile *profile);
 sl_status sl_save(const struct sl_machine *machine,
                   struct sl_bytes *save);
 
-// Replaces all that a save holds, or else nothing. Handles from before the save mean the same again.
+// Replaces all that a save holds, or else nothing. Handles from before the save mean the same again,
+// and those that were made after it mean nothing.
 sl_status sl_restore(const struct sl_machine *machine,
                      struct sl_bytes save);
 
@@ -1578,12 +1587,12 @@ sl_status sl_gsc_linker_open(const struct sl_config *config,
                              struct sl_gsc_linker **linker);
 
 // Links the modules at some paths, and all that they include.
-sl_status sl_gsc_link(struct sl_gsc_linker *linker,
+sl_status sl_gsc_link(const struct sl_gsc_linker *linker,
                       const struct sl_config *config,
                       sl_strings paths,
                       struct sl_module **module);
 
-// Lets go of a linker.
+// Frees a linker. In its own callback it does nothing but set `sl_last_error`.
 void sl_gsc_linker_free(struct sl_gsc_linker *linker);
 
 // What a program has.
@@ -1730,7 +1739,7 @@ sl_status sl_pathologic_on_has_method(const struct sl_machine *machine,
                                       struct sl_user user);
 
 // Sets who counts references. An instance retains an object once, however many slots hold it. Freeing a
-// machine releases nothing, so kill its instances first.
+// machine releases all that its instances hold.
 sl_status sl_pathologic_count_objects(const struct sl_machine *machine,
                                       sl_pathologic_count_fn function,
                                       struct sl_user user);
@@ -1741,7 +1750,7 @@ sl_status sl_pathologic_save_with_ids(const struct sl_machine *machine,
                                       struct sl_user user,
                                       struct sl_bytes *save);
 
-// The inverse of that.
+// Restores a save from `sl_pathologic_save_with_ids`.
 sl_status sl_pathologic_restore_with_ids(const struct sl_machine *machine,
                                          struct sl_bytes save,
                                          sl_pathologic_id_fn object_of,

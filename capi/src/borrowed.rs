@@ -1,10 +1,10 @@
 //! Text and lists that cross the boundary, and what keeps them alive meanwhile.
 
 use std::any::Any;
-use std::cell::RefCell;
 use std::ffi::{CStr, c_char};
 use std::path::PathBuf;
 
+use crate::per_thread;
 #[cfg(any(feature = "compiler", not(unix)))]
 use crate::status::{Failure, SL_ERROR_ARGUMENT};
 use crate::status::{Outcome, given};
@@ -39,16 +39,13 @@ pub type sl_handles = sl_list<u64>;
 #[derive(Default)]
 pub(crate) struct Keep(Vec<Box<dyn Any>>);
 
-thread_local! {
-    static GIVEN: RefCell<Keep> = RefCell::default();
-}
-
 impl sl_string {
     pub(crate) fn optional<'a>(self) -> Option<&'a [u8]> {
         // SAFETY: the header asks for a string that ends in a NUL, and none is kept past the call.
         (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes())
     }
 
+    /// The bytes are the caller's. Copy any that are needed after a callback, which may change or free them.
     pub(crate) fn bytes<'a>(self) -> Outcome<&'a [u8]> {
         given(self.optional(), "name")
     }
@@ -143,7 +140,7 @@ pub(crate) fn give<T>(place: Option<&mut T>, make: impl FnOnce(&mut Keep) -> T) 
     let mut keep = Keep::default();
     *place = make(&mut keep);
     if !keep.0.is_empty() {
-        GIVEN.set(keep);
+        per_thread::change(|thread| thread.given = Some(keep));
     }
     Ok(())
 }

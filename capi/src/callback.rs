@@ -4,8 +4,11 @@ use std::ffi::c_void;
 use std::panic::resume_unwind;
 
 use scriptlift::HostError;
+use scriptlift_runtime::float_mode::{call_into_c, in_host_float_mode};
 
-use crate::status::{Abort, Outcome, SL_ERROR_ABORTED, SL_OK, given, last_message, sl_status};
+use crate::status::{
+    Abort, CallbackFailed, Outcome, SL_ERROR_ABORTED, SL_OK, given, last_message, sl_status,
+};
 
 /// What a callback gets as its first argument. `release`, unless it is null, is called with that once
 /// the callback is no longer needed, also if the call that took it fails.
@@ -22,7 +25,9 @@ unsafe impl Sync for sl_user {}
 
 impl Drop for sl_user {
     fn drop(&mut self) {
-        self.release.inspect(|release| release(self.data));
+        if let Some(release) = self.release {
+            in_host_float_mode(|| release(self.data));
+        }
     }
 }
 
@@ -42,14 +47,22 @@ impl<F: Copy> Callback<F> {
         &self,
         call: impl FnOnce(F, *mut c_void) -> sl_status,
     ) -> Result<(), HostError> {
-        match call(self.function, self.user.data) {
+        match call_into_c(|| call(self.function, self.user.data)) {
             SL_OK => Ok(()),
             SL_ERROR_ABORTED => resume_unwind(Box::new(Abort)),
             _ => Err(HostError::new(last_message())),
         }
     }
 
-    /// The same, for a callback whose errors concern no script.
+    /// Calls a function without whose answer the host's own call cannot go on. Its error unwinds, and
+    /// becomes that call's.
+    pub(crate) fn require(&self, call: impl FnOnce(F, *mut c_void) -> sl_status) {
+        if let Err(error) = self.call(call) {
+            resume_unwind(Box::new(CallbackFailed(error.to_string())));
+        }
+    }
+
+    /// Calls a function whose errors concern no script, and are ignored.
     pub(crate) fn tell(&self, call: impl FnOnce(F, *mut c_void) -> sl_status) {
         let _ = self.call(call);
     }

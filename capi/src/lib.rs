@@ -11,6 +11,8 @@ mod status;
 
 mod borrowed;
 mod callback;
+mod exclusive;
+mod per_thread;
 mod value;
 
 mod aot;

@@ -30,6 +30,8 @@ pub const SL_LIMIT_STRING_BYTES: sl_limit = 6;
 pub const SL_LIMIT_HEAP_BYTES: sl_limit = 7;
 /// The native stack that compiled calls may use. Scripts cannot tell.
 pub const SL_LIMIT_NATIVE_STACK_BYTES: sl_limit = 8;
+/// In a VM with turns, the work that one call from the host may do beyond one budget's, or `SL_UNLIMITED`.
+pub const SL_LIMIT_WORK: sl_limit = 9;
 /// No limit.
 pub const SL_UNLIMITED: u64 = 0xffff_ffff_ffff_ffff;
 
@@ -102,7 +104,8 @@ pub extern "C" fn sl_machine_new(
     })
 }
 
-/// Frees a machine, and releases its callbacks. In one of those it gives `SL_ERROR_BUSY`.
+/// Frees a machine, and releases its callbacks and any Pathologic objects. In one of its callbacks it gives
+/// `SL_ERROR_BUSY`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_machine_free(machine: Option<NonNull<sl_machine>>) -> sl_status {
     // SAFETY: the header asks for a handle from `sl_machine_new`, which says which VM it is for.
@@ -130,6 +133,10 @@ fn exchange(limits: &mut Limits, limit: sl_limit, new: Option<u64>) -> Outcome<u
         SL_LIMIT_BUDGET => {
             limits.budget = new.map_or(limits.budget, limited);
             limits.budget.unwrap_or(SL_UNLIMITED)
+        }
+        SL_LIMIT_WORK => {
+            limits.work = new.unwrap_or(limits.work);
+            limits.work
         }
         SL_LIMIT_CALL_DEPTH => field!(call_depth, u32),
         SL_LIMIT_STACK_SLOTS => field!(stack_slots, u32),
@@ -170,7 +177,7 @@ pub extern "C" fn sl_set_limit(
     })
 }
 
-/// Sets an option.
+/// Sets an option. Limits have their own numbers, and are set by `sl_set_limit`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_set_option(
     machine: Option<&sl_machine>,
@@ -267,7 +274,8 @@ pub extern "C" fn sl_save(machine: Option<&sl_machine>, save: Option<&mut sl_byt
         .and_then(|bytes| give(save, |keep| keep.text(bytes))))
 }
 
-/// Replaces all that a save holds, or else nothing. Handles from before the save mean the same again.
+/// Replaces all that a save holds, or else nothing. Handles from before the save mean the same again,
+/// and those that were made after it mean nothing.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_restore(machine: Option<&sl_machine>, save: sl_bytes) -> sl_status {
     each_vm!(machine, |view| Ok(view.store_mut()?.restore(save.get()?)?))

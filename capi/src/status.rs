@@ -1,13 +1,14 @@
 //! Status codes, and the boundary at which errors and panics become them.
 
-use std::cell::RefCell;
 use std::ffi::c_char;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use scriptlift::{HostError, daedalus, gsc, i76, pathologic, pxd};
+use scriptlift_runtime::float_mode::called_from_c;
 
 use crate::borrowed::{Keep, sl_string};
+use crate::per_thread;
 use crate::report::sl_fault;
 
 /// `SL_OK`, or an `SL_ERROR_` code.
@@ -56,9 +57,8 @@ pub(crate) struct Failure {
 /// What unwinds from a callback that has given `SL_ERROR_ABORTED`.
 pub(crate) struct Abort;
 
-thread_local! {
-    static LAST: RefCell<Failure> = RefCell::new(Failure::new(SL_OK, "\0"));
-}
+/// What unwinds from a callback that has failed where there is no script to fault. It has the message.
+pub(crate) struct CallbackFailed(pub(crate) String);
 
 impl Failure {
     pub(crate) fn new(status: sl_status, message: impl Display) -> Self {
@@ -77,25 +77,30 @@ impl Failure {
     fn record(mut self) -> sl_status {
         let status = self.status;
         self.message.push('\0');
-        // A thread that is ending has nobody left to tell.
-        let _ = LAST.try_with(|last| last.replace(self));
+        per_thread::change(|thread| thread.failure = Some(self));
         status
     }
 }
 
 pub(crate) fn last_message() -> String {
-    LAST.with_borrow(|last| last.message.trim_end_matches('\0').into())
+    per_thread::read(|thread| match &thread.failure {
+        Some(failure) => failure.message.trim_end_matches('\0').into(),
+        None => String::new(),
+    })
 }
 
 /// The body of every function that gives a status.
 pub(crate) fn guard(body: impl FnOnce() -> Outcome) -> sl_status {
-    match catch_unwind(AssertUnwindSafe(body)) {
+    match called_from_c(|| catch_unwind(AssertUnwindSafe(body))) {
         Ok(Ok(())) => SL_OK,
         Ok(Err(failure)) => failure.record(),
         Err(panic) if panic.is::<Abort>() => {
             Failure::new(SL_ERROR_ABORTED, "a callback has aborted the call").record()
         }
         Err(panic) => {
+            if let Some(CallbackFailed(message)) = panic.downcast_ref() {
+                return Failure::new(SL_ERROR_HOST, message).record();
+            }
             let text = panic
                 .downcast_ref::<String>()
                 .map(String::as_str)
@@ -200,14 +205,18 @@ failures! {
 /// Why this thread's latest call that failed has done so. It is valid until another fails.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_last_error() -> *const c_char {
-    LAST.try_with(|last| last.borrow().message.as_ptr().cast()).unwrap_or(c"".as_ptr())
+    per_thread::read(|thread| match &thread.failure {
+        Some(failure) => failure.message.as_ptr().cast(),
+        None => c"".as_ptr(),
+    })
 }
 
 /// The fault behind that error, or null if it was no `SL_ERROR_FAULT`. It is valid for as long.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_last_fault() -> *const sl_fault {
-    let fault = LAST.try_with(|last| last.borrow().fault.as_ref().map(|fault| &raw const fault.0));
-    fault.ok().flatten().unwrap_or_default()
+    let fault =
+        per_thread::read(|thread| Some(&raw const thread.failure.as_ref()?.fault.as_ref()?.0));
+    fault.unwrap_or_default()
 }
 
 /// Gives `SL_ERROR_HOST` with this message, for a callback to return.

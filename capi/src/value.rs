@@ -82,7 +82,7 @@ pub extern "C" fn sl_answer_set(answer: Option<&mut sl_answer>, value: sl_value)
     })
 }
 
-/// Turns a script's text into UTF-8, from the Windows code page 1250, 1251 or 1252.
+/// Turns a script's text into UTF-8, from the Windows code page 1250, 1251, 1252 or 65001.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_decode(
     text: sl_bytes,
@@ -94,6 +94,7 @@ pub extern "C" fn sl_decode(
             1250 => CodePage::CentralEuropean,
             1251 => CodePage::Cyrillic,
             1252 => CodePage::Western,
+            65001 => CodePage::Utf8,
             _ => return unknown("code page of a game", code_page),
         };
         let decoded = Text::from(text.get()?).decode(page);

@@ -16,7 +16,7 @@ endif()
 add_subdirectory(examples)
 
 find_package(Threads REQUIRED)
-add_executable(needs needs.cpp archives.cpp daedalus.cpp gsc.cpp others.cpp)
+add_executable(needs needs.cpp archives.cpp daedalus.cpp gsc.cpp host.cpp others.cpp)
 add_executable(guide_c guide.c)
 add_executable(guide_cpp guide.cpp)
 foreach(program needs guide_c guide_cpp)

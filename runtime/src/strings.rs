@@ -156,18 +156,26 @@ impl StringHeap {
         self.seal(start)
     }
 
-    /// Makes a string of `left` followed by `right`, unless it would be too long.
+    /// Makes a string of `left` followed by `right`, unless it would be too long. Gives its length too.
     #[inline(always)]
-    pub fn concat(&mut self, left: StringId, right: StringId, limits: &Limits) -> Option<StringId> {
+    pub fn concat(
+        &mut self,
+        left: StringId,
+        right: StringId,
+        limits: &Limits,
+    ) -> Option<(StringId, usize)> {
         let ((left_pool, left), (right_pool, right)) = (self.locate(left), self.locate(right));
-        Self::admits(left.len as usize + right.len as usize, limits).then_some(())?;
+        let len = left.len as usize + right.len as usize;
+        if !Self::admits(len, limits) {
+            return None;
+        }
         // Most strings are built from left to right. Then the newest is shared, and not copied.
         let start = match left_pool {
             Pool::Made if left.range().end == self.bytes.len() => left.start as usize,
             _ => self.append(left_pool, left),
         };
         self.append(right_pool, right);
-        Some(self.seal(start))
+        Some((self.seal(start), len))
     }
 
     #[inline(always)]
@@ -271,7 +279,7 @@ mod tests {
     fn collection_keeps_handles_and_frees_the_rest() {
         let (mut heap, constant) = heap_with_constant(b"con");
         let dead = heap.add(b"dead");
-        let live = heap.concat(constant, dead, &Limits::default()).unwrap();
+        let (live, _) = heap.concat(constant, dead, &Limits::default()).unwrap();
         assert!(heap.collect([live, constant, live].into_iter(), &Limits::default()));
         assert_eq!(heap.get(live), b"condead");
         assert_eq!(heap.live_strings(), 1);

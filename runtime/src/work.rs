@@ -3,7 +3,7 @@
 
 use std::cell::Cell;
 
-use crate::StackTrace;
+use crate::{Limits, StackTrace};
 
 /// The work that a call from the host may still do. A unit stands for about two nanoseconds.
 ///
@@ -50,6 +50,12 @@ impl Work {
             return Some(false);
         }
         self.charge(left.len() / 16).then(|| left == right)
+    }
+
+    /// Charges for a collection that has found the heap past its limit, after which another is due at once.
+    /// No other collection may be charged for, since engines collect at different moments.
+    pub fn charge_failed_collection(&self, limits: &Limits) {
+        self.charge(limits.heap_limit() / 2);
     }
 
     /// Charges for reporting a fault that has this stack trace.

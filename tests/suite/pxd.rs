@@ -78,7 +78,10 @@ fn instances_that_start_each_other_meet_the_limit() {
         machine.run_frame(0);
         assert_eq!(
             (machine.instances().count(), &machine.data()[0][..]),
-            (50, "there are too many instances")
+            (
+                50,
+                "there are too many instances; raise the limit with `Limits::instances` or `sl_set_limit`"
+            )
         );
     }
 }
@@ -145,7 +148,7 @@ fn mistakes_of_the_host_are_named() {
         "`fibonacci` returns int, not string",
         "`fibonacci` takes 1 arguments, not 0",
         "there is no function `launch`",
-        "unfinished in countdown at 27",
+        "unfinished in countdown at 27: a function that the host calls cannot sleep",
     ];
     assert_eq!(errors.map(|error| error.to_string()), expected);
 }

@@ -3,6 +3,7 @@
 #![cfg_attr(not(feature = "compiler"), expect(unused_variables, dead_code))]
 
 use std::ffi::c_void;
+use std::ptr::NonNull;
 
 #[cfg(feature = "compiler")]
 use scriptlift::aot::{BuildError, Builder, Cpu, Options};
@@ -11,9 +12,10 @@ use scriptlift::aot::{BuildError, Builder, Cpu, Options};
 use crate::borrowed::{give, hand_over};
 use crate::borrowed::{sl_bytes, sl_string};
 use crate::callback::sl_user;
+use crate::exclusive::Exclusive;
 use crate::module::sl_module;
 use crate::report::sl_refusals;
-use crate::status::{guard, sl_status};
+use crate::status::{Outcome, guard, sl_status};
 #[cfg(feature = "compiler")]
 use crate::{
     callback::Callback,
@@ -22,8 +24,11 @@ use crate::{
     status::{Failure, SL_ERROR_ARGUMENT, given},
 };
 
-/// Compiles modules to an object file, on other threads.
-pub struct sl_builder {
+/// Compiles modules to an object file, on other threads. In its own callback it gives `SL_ERROR_BUSY`.
+pub struct sl_builder(Exclusive<Unfinished>);
+
+/// An object file that is being made, and its C header.
+struct Unfinished {
     #[cfg(feature = "compiler")]
     builder: Builder,
     header: String,
@@ -114,29 +119,29 @@ pub extern "C" fn sl_builder_new(
                 .into_iter()
                 .fold(chosen, Options::name);
         }
-        Ok(sl_builder { builder: chosen.builder()?, header: chosen.header() })
+        let unfinished = Unfinished { builder: chosen.builder()?, header: chosen.header() };
+        Ok(sl_builder(Exclusive::new(unfinished)))
     }))
 }
 
 /// Adds a module's scripts. `name` goes into their symbols, and `progress` may be null.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_builder_add(
-    builder: Option<&mut sl_builder>,
+    builder: Option<&sl_builder>,
     name: sl_string,
     module: Option<&sl_module>,
     progress: sl_progress_fn,
     user: sl_user,
 ) -> sl_status {
     with_compiler!({
-        let (builder, name, progress) = (
-            &mut given(builder, "builder")?.builder,
-            name.str()?,
-            Callback::new(progress, user).ok(),
-        );
+        // The callback may change or free the host's own name.
+        let name = name.str()?.to_owned();
+        let progress = Callback::new(progress, user).ok();
+        let builder = &mut given(builder, "builder")?.0.borrow()?.builder;
         let tick =
             || progress.iter().for_each(|progress| progress.tell(|function, user| function(user)));
         each_module!(given(module, "module")?, |module| builder.add_with_progress(
-            name,
+            &name,
             module.program().clone(),
             tick
         ));
@@ -147,12 +152,12 @@ pub extern "C" fn sl_builder_add(
 /// Puts a script's file in, for `sl_object_file_scripts`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_builder_embed(
-    builder: Option<&mut sl_builder>,
+    builder: Option<&sl_builder>,
     name: sl_string,
     file: sl_bytes,
 ) -> sl_status {
     with_compiler!({
-        given(builder, "builder")?.builder.embed(name.str()?, file.get()?);
+        given(builder, "builder")?.0.borrow()?.builder.embed(name.str()?, file.get()?);
         Ok(())
     })
 }
@@ -160,11 +165,12 @@ pub extern "C" fn sl_builder_embed(
 /// Waits for the code, gives the file, and frees the builder.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_builder_finish(
-    builder: Option<Box<sl_builder>>,
+    builder: Option<NonNull<sl_builder>>,
     pack: Option<&mut sl_pack>,
 ) -> sl_status {
     with_compiler!({
-        let sl_builder { builder, header } = *given(builder, "builder")?;
+        // SAFETY: the header asks for a live handle, and says that this frees it.
+        let Unfinished { builder, header } = unsafe { free(given(builder, "builder")?) }?;
         let made = builder.finish()?;
         give(pack, |keep| sl_pack {
             file: keep.text(&made.file),
@@ -178,8 +184,23 @@ pub extern "C" fn sl_builder_finish(
     })
 }
 
-/// Abandons one that has not been finished.
+/// Abandons a builder that has not been finished. In its own callback it does nothing but set `sl_last_error`.
 #[unsafe(no_mangle)]
-pub extern "C" fn sl_builder_free(builder: Option<Box<sl_builder>>) {
-    guard(|| Ok(drop(builder)));
+pub extern "C" fn sl_builder_free(builder: Option<NonNull<sl_builder>>) {
+    let Some(builder) = builder else { return };
+    // SAFETY: the header asks for a live handle, and says that this frees it.
+    guard(|| unsafe { free(builder) }.map(drop));
+}
+
+/// Frees a builder's handle and gives its contents, unless it is in use.
+///
+/// # Safety
+/// The handle must be from [`sl_builder_new`], and must not be used again if this succeeds.
+unsafe fn free(builder: NonNull<sl_builder>) -> Outcome<Unfinished> {
+    // SAFETY: the caller vouches for the handle. Once its contents have been taken, nothing is using it.
+    unsafe {
+        let unfinished = builder.as_ref().0.take()?;
+        drop(Box::from_raw(builder.as_ptr()));
+        Ok(unfinished)
+    }
 }

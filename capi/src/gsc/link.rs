@@ -1,6 +1,7 @@
 //! Links GSC modules into programs.
 
 use std::ffi::c_void;
+use std::ptr::NonNull;
 
 use scriptlift::Text;
 use scriptlift::gsc::{Folders, Linker};
@@ -9,12 +10,13 @@ use crate::borrowed::{
     Keep, give, hand_over, put, sl_bytes, sl_handles, sl_list, sl_string, sl_texts,
 };
 use crate::callback::{Callback, sl_user};
+use crate::exclusive::Exclusive;
 use crate::module::{program, sl_config, sl_module};
 use crate::status::{Outcome, found, given, guard, sl_status};
 use crate::value::sl_answer;
 
-/// Makes programs out of modules, and loads each module once.
-pub struct sl_gsc_linker(Linker);
+/// Makes programs out of modules, and loads each module once. In its own callback it gives `SL_ERROR_BUSY`.
+pub struct sl_gsc_linker(Exclusive<Linker>);
 
 /// Some names or paths.
 pub type sl_strings = sl_list<sl_string>;
@@ -59,9 +61,9 @@ pub extern "C" fn sl_gsc_linker_new(
                 file.map(|file| file.map(|file| file.to_vec()))
                     .map_err(|error| std::io::Error::other(error.to_string()))
             });
-            Ok(sl_gsc_linker(
+            Ok(sl_gsc_linker(Exclusive::new(
                 linker.limits(sl_config::limits(config)).developer(runs_developer_blocks),
-            ))
+            )))
         })
     })
 }
@@ -79,9 +81,9 @@ pub extern "C" fn sl_gsc_linker_open(
         hand_over(linker, || {
             let folders =
                 Folders::new(all(roots, sl_string::path)?, &all(extensions, sl_string::bytes)?);
-            Ok(sl_gsc_linker(
+            Ok(sl_gsc_linker(Exclusive::new(
                 folders.linker().limits(sl_config::limits(config)).developer(runs_developer_blocks),
-            ))
+            )))
         })
     })
 }
@@ -89,23 +91,34 @@ pub extern "C" fn sl_gsc_linker_open(
 /// Links the modules at some paths, and all that they include.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_link(
-    linker: Option<&mut sl_gsc_linker>,
+    linker: Option<&sl_gsc_linker>,
     config: Option<&sl_config>,
     paths: sl_strings,
     module: Option<&mut *mut sl_module>,
 ) -> sl_status {
     guard(|| {
         hand_over(module, || {
-            let program = given(linker, "linker")?.0.link(all(paths, sl_string::bytes)?)?;
-            Ok(sl_module::Gsc(sl_config::or_default(config).module(program.into())))
+            // The linker's callback may change or free the host's own.
+            let paths = all(paths, |path| path.bytes().map(<[u8]>::to_vec))?;
+            let config = sl_config::or_default(config);
+            let program = given(linker, "linker")?.0.borrow()?.link(paths)?;
+            Ok(sl_module::Gsc(config.module(program.into())))
         })
     })
 }
 
-/// Lets go of a linker.
+/// Frees a linker. In its own callback it does nothing but set `sl_last_error`.
 #[unsafe(no_mangle)]
-pub extern "C" fn sl_gsc_linker_free(linker: Option<Box<sl_gsc_linker>>) {
-    drop(linker);
+pub extern "C" fn sl_gsc_linker_free(linker: Option<NonNull<sl_gsc_linker>>) {
+    let Some(linker) = linker else { return };
+    guard(|| {
+        // SAFETY: the header asks for a live handle. Once its linker has been taken, nothing is using it.
+        unsafe {
+            drop(linker.as_ref().0.take()?);
+            drop(Box::from_raw(linker.as_ptr()));
+        }
+        Ok(())
+    });
 }
 
 /// What a program has.

@@ -105,9 +105,9 @@ pub extern "C" fn sl_pathologic_load(
                 Some(numbering) => Program::load_as(file, numbering, limits),
                 None => Program::load_with_limits(file, limits),
             };
-            Ok(sl_module::Pathologic(
-                sl_config::or_default(config).module(program?.declare(declaration).into()),
-            ))
+            // The callback may change or free the host's own.
+            let config = sl_config::or_default(config);
+            Ok(sl_module::Pathologic(config.module(program?.declare(declaration).into())))
         })
     })
 }

@@ -63,7 +63,8 @@ pub type sl_pathologic_has_method_fn = Option<
 /// Hears that an instance retains an object (1) or releases it (-1).
 pub type sl_pathologic_count_fn =
     Option<extern "C" fn(user: *mut c_void, object: u64, change: i32) -> sl_status>;
-/// Turns an object into an id that lasts, or back. 0 is null.
+/// Turns an object into an id that lasts, or back. 0 is null. An error fails the save or the restore with
+/// `SL_ERROR_HOST`, and the machine is as it was.
 pub type sl_pathologic_id_fn =
     Option<extern "C" fn(user: *mut c_void, from: u64, to: &mut u64) -> sl_status>;
 
@@ -248,7 +249,7 @@ pub extern "C" fn sl_pathologic_on_has_method(
 }
 
 /// Sets who counts references. An instance retains an object once, however many slots hold it. Freeing a
-/// machine releases nothing, so kill its instances first.
+/// machine releases all that its instances hold.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_pathologic_count_objects(
     machine: Option<&sl_machine>,
@@ -273,7 +274,7 @@ fn translate(
     from: u64,
 ) -> u64 {
     let mut to = 0;
-    callback.tell(|function, user| function(user, from, &mut to));
+    callback.require(|function, user| function(user, from, &mut to));
     to
 }
 
@@ -292,7 +293,7 @@ pub extern "C" fn sl_pathologic_save_with_ids(
     })
 }
 
-/// The inverse of that.
+/// Restores a save from `sl_pathologic_save_with_ids`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_pathologic_restore_with_ids(
     machine: Option<&sl_machine>,

@@ -2,14 +2,20 @@
 
 /// Declares `Machine`, `Store` and `Call` around a VM's `$State<H>`, which has the fields `core`,
 /// `program` and `data`. The caller depends on `ref-cast` and `scriptlift-runtime`.
+///
+/// A `Machine` has its state in a `Box`. A VM that has work to do when a machine goes names another owner,
+/// and the way to take the host's data out of that.
 #[macro_export]
 macro_rules! handles {
     ($State:ident, $Program:ident) => {
+        $crate::handles!($State, $Program, Box<$State<H>>, |owner| owner.data);
+    };
+    ($State:ident, $Program:ident, $Owner:ty, |$owner:ident| $into_data:expr) => {
         /// A running copy of a program, with the host's own data `H`.
         ///
         /// Most methods are those of its [`Store`]. Machines are independent of each other, and
         /// one can move to another thread if `H` can.
-        pub struct Machine<H>(Box<$State<H>>);
+        pub struct Machine<H>($Owner);
 
         /// All of a machine that the host can reach, from outside or from a host function.
         // A slice of one is unsized, so no host function can swap it out from under native code.
@@ -25,7 +31,8 @@ macro_rules! handles {
         impl<H> Machine<H> {
             /// Drops the machine, and gives the host's data back.
             pub fn into_data(self) -> H {
-                self.0.data
+                let $owner = self.0;
+                $into_data
             }
         }
 

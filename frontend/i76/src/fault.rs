@@ -13,7 +13,8 @@ pub(crate) type Failure = scriptlift_common::host::Failure<FaultKind>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FaultKind {
-    /// A turn has used up its budget. Its last instruction has had its effect.
+    /// A turn has used up its budget. Its last instruction has had its effect. Or else the frame is
+    /// past the limit on work.
     Budget,
     /// A `rand` whose bound is 0.
     Divide,
@@ -67,8 +68,11 @@ pub enum Error {
     /// The instance is in the middle of a turn, so it cannot be given another.
     #[error("the instance is already running")]
     Running,
-    /// Host functions have given turns past the limit on nesting.
-    #[error("there are too many nested turns")]
+    /// Host functions have given turns past the limit on nesting, or past the thread's stack.
+    #[error(
+        "there are too many nested turns for the limit `nesting` or for the thread's stack; raise the \
+         limit with `Limits::nesting` or `sl_set_limit`, or give the thread a larger stack"
+    )]
     TooDeep,
     /// The file's table has a name that the game does not know, so the game would not load it.
     #[error("action {index} of its table, `{name}`, is not one of the game's")]

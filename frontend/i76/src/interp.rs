@@ -227,7 +227,7 @@ impl Interpreter for Interp<'_> {
                     (queued, pc) = (0, pc + 1);
                     stop!(Request::Perform(action));
                 }
-                Op::BadAction => stop!(Request::Fault(FaultKind::Action)),
+                Op::BadAction(_) => stop!(Request::Fault(FaultKind::Action)),
             }
             if watch.on_step(pc) {
                 break Pause::Handover;

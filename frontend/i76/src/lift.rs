@@ -192,7 +192,7 @@ impl Dialect for Translator<'_> {
                 let queue = std::mem::take(&mut self.queue);
                 Invocation::new(lifter, action, &queue[..action.arity()], next).lift(lifter);
             }
-            Op::CallElsewhere(_) | Op::BadAction | Op::Spin => {
+            Op::CallElsewhere(_) | Op::BadAction(_) | Op::Spin => {
                 unreachable!("a function with {op:?} is not regular")
             }
         }

@@ -49,7 +49,7 @@ pub(crate) enum Op {
     /// An action that the machine performs.
     Action(Action),
     /// An action that the file's table lacks, or the game does.
-    BadAction,
+    BadAction(i32),
     /// An unknown opcode, which does nothing and does not move on.
     Spin,
 }
@@ -204,7 +204,7 @@ fn decode(Instruction { opcode, operand }: Instruction, actions: &[Option<Action
                 Kind::Language(language) => Op::Language(language, action),
                 _ => Op::Action(action),
             },
-            None => Op::BadAction,
+            None => Op::BadAction(operand),
         },
     }
 }

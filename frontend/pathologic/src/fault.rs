@@ -4,6 +4,8 @@ use std::fmt;
 
 use scriptlift_runtime::Text;
 
+use crate::machine::MAX_QUEUED;
+
 /// A script's fault, with its stack trace.
 pub type Fault = scriptlift_runtime::Fault<FaultKind>;
 
@@ -29,7 +31,7 @@ pub enum FaultKind {
     Fetch,
     /// A native is not bound, has reported an error, or has broken its declaration.
     Host,
-    /// A string, the stack or the calls would be past their limit.
+    /// A string, the stack, the calls or the work would be past their limit.
     Limit,
     /// Strings are past the limit on the heap.
     Memory,
@@ -75,7 +77,39 @@ pub enum Error {
     /// The instance is in the middle of a native call, so it cannot be run.
     #[error("the instance is already running")]
     Running,
-    /// One more instance, nested run, handler or queued event would be past the limit.
-    #[error("there are too many {0}")]
+    /// One more instance, nested run, handler, queued event or string would be past the limit.
+    #[error("there are too many {}{}", .0, Remedy(.0))]
     TooMany(&'static str),
+}
+
+// The things of which there can be [too many](Error::TooMany).
+pub(crate) const INSTANCES: &str = "instances";
+pub(crate) const NESTED_RUNS: &str = "nested runs";
+pub(crate) const RUNS_FOR_STACK: &str = "nested runs for the thread's stack";
+pub(crate) const RUNS_FOR_WORK: &str = "runs in one call from the host";
+pub(crate) const CALLS: &str = "calls and handlers in progress";
+pub(crate) const SLOTS: &str = "slots on the stack";
+pub(crate) const QUEUED_EVENTS: &str = "queued events";
+pub(crate) const STRINGS: &str = "strings";
+pub(crate) const STRING_BYTES: &str = "bytes in the string";
+
+/// Displays what the host can do when there are too many of some things.
+struct Remedy<'a>(&'a str);
+
+impl fmt::Display for Remedy<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let limit = match self.0 {
+            INSTANCES => "instances",
+            NESTED_RUNS => "nesting",
+            RUNS_FOR_WORK => "work",
+            CALLS => "call_depth",
+            SLOTS => "stack_slots",
+            STRINGS => "heap_bytes",
+            STRING_BYTES => "string_bytes",
+            RUNS_FOR_STACK => return f.write_str("; give the thread a larger stack"),
+            QUEUED_EVENTS => return write!(f, "; an instance can have {MAX_QUEUED}"),
+            _ => return Ok(()),
+        };
+        write!(f, "; raise the limit with `Limits::{limit}`, `sl_set_limit` or `--limit {limit}=N`")
+    }
 }

@@ -156,6 +156,9 @@ impl Interpreter for Interp<'_> {
                     if !types.is_empty() {
                         reserve!(start + types.len());
                     }
+                    if types.len() > ops::MANY_NEW_SLOTS && !thread.work.charge(types.len()) {
+                        stop!(Request::Fault(FaultKind::Limit));
+                    }
                     for (slot, &ty) in stack.slots[start..].iter_mut().zip(types) {
                         *slot = Slot::new(ty);
                     }
@@ -193,7 +196,13 @@ impl Interpreter for Interp<'_> {
                         {
                             deliver!(ops::ints(operator, operands[0].int(), operands[1].int()));
                         }
-                        _ => deliver!(ops::operate(operator, operands, strings, limits)),
+                        _ => deliver!(ops::operate(
+                            operator,
+                            operands,
+                            strings,
+                            limits,
+                            &thread.work
+                        )),
                     }
                 }
 

@@ -58,6 +58,12 @@ impl Operator {
         self as u8 <= Self::Ge as u8
     }
 
+    /// The mnemonic of the opcode that pushes its result.
+    pub(crate) fn mnemonic(self) -> &'static str {
+        let pushes = |opcode: &Opcode| opcode.meaning() == Meaning::Operate(self, Form::Pushes);
+        Opcode::all().find(pushes).expect("every operator has both forms").mnemonic()
+    }
+
     pub(crate) fn is_binary(self) -> bool {
         self as u8 <= Self::Pow as u8
     }

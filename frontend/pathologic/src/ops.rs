@@ -1,11 +1,17 @@
 //! What operators and stores compute.
 
-use scriptlift_runtime::{Limits, StringHeap, StringId, truncate};
+use scriptlift_runtime::{Limits, StringHeap, StringId, Work, truncate};
 
 use crate::FaultKind;
 use crate::guesses::{self, Conversion, Overload};
 use crate::opcode::Operator;
 use crate::slot::{Slot, Type};
+
+/// The types of the operands of `FuncExist`: an object, a method's name, and its number of arguments.
+pub(crate) const METHOD_QUERY: [Type; 3] = [Type::Object, Type::String, Type::Int];
+
+/// A `PushV` of more slots than this is charged for, which only the interpreter does.
+pub(crate) const MANY_NEW_SLOTS: usize = 256;
 
 /// One machine's strings, as little-endian UTF-16.
 pub(crate) struct Strings {
@@ -26,24 +32,46 @@ impl Strings {
         self.seal(limits)
     }
 
-    /// The text of two values, one after the other.
+    /// The text of a value that is not a string.
+    pub(crate) fn text_of(&mut self, slot: Slot, limits: &Limits) -> Result<StringId, FaultKind> {
+        self.ascii.clear();
+        guesses::write_text(&mut self.ascii, slot);
+        self.bytes.clear();
+        self.bytes.extend(self.ascii.bytes().flat_map(|byte| [byte, 0]));
+        self.seal(limits)
+    }
+
+    /// The text of two values, one after the other. At least one of them is a string.
     #[inline(never)]
     pub(crate) fn concat(
         &mut self,
         parts: [Slot; 2],
         limits: &Limits,
+        work: &Work,
     ) -> Result<StringId, FaultKind> {
+        self.ascii.clear();
+        let mut len = 0;
+        for part in parts {
+            if part.ty == Type::String {
+                len += self.heap.get(part.text()).len();
+            } else {
+                guesses::write_text(&mut self.ascii, part);
+                len += 2 * self.ascii.len();
+            }
+        }
+        if !StringHeap::admits(len, limits) || !work.charge_string(len) {
+            return Err(FaultKind::Limit);
+        }
+
         self.bytes.clear();
         for part in parts {
             if part.ty == Type::String {
                 self.bytes.extend_from_slice(self.heap.get(part.text()));
             } else {
-                self.ascii.clear();
-                guesses::write_text(&mut self.ascii, part);
                 self.bytes.extend(self.ascii.bytes().flat_map(|byte| [byte, 0]));
             }
         }
-        self.seal(limits)
+        Ok(self.heap.add(&self.bytes))
     }
 
     fn seal(&mut self, limits: &Limits) -> Result<StringId, FaultKind> {
@@ -53,8 +81,13 @@ impl Strings {
         }
     }
 
-    pub(crate) fn are_same(&self, a: StringId, b: StringId) -> bool {
-        self.heap.get(a) == self.heap.get(b)
+    pub(crate) fn are_same(
+        &self,
+        a: StringId,
+        b: StringId,
+        work: &Work,
+    ) -> Result<bool, FaultKind> {
+        work.compare(self.heap.get(a), self.heap.get(b)).ok_or(FaultKind::Limit)
     }
 }
 
@@ -103,15 +136,16 @@ pub(crate) fn store(
     Ok(())
 }
 
+/// A value as a slot of another type would hold it.
 #[inline(never)]
-fn convert(
+pub(crate) fn convert(
     slot: Slot,
     to: Type,
     strings: &mut Strings,
     limits: &Limits,
 ) -> Result<Slot, FaultKind> {
     match to {
-        Type::String => strings.concat([slot, Slot::new(to)], limits).map(Slot::from),
+        Type::String => strings.text_of(slot, limits).map(Slot::from),
         _ => convert_plain(slot, to),
     }
 }
@@ -123,15 +157,16 @@ pub(crate) fn operate(
     [a, b]: [Slot; 2],
     strings: &mut Strings,
     limits: &Limits,
+    work: &Work,
 ) -> Result<Slot, FaultKind> {
     let (overload, ty) = guesses::overload(operator, a.ty, b.ty).ok_or(FaultKind::Type)?;
     Ok(match overload {
         Overload::Ints => Slot { ty, ..ints(operator, a.int(), b.int())? },
         Overload::Floats => floats(operator, a.float(), b.float()),
-        Overload::Concat => strings.concat([a, b], limits)?.into(),
+        Overload::Concat => strings.concat([a, b], limits, work)?.into(),
         Overload::Equality => {
             let are_same = match a.ty {
-                Type::String => strings.are_same(a.text(), b.text()),
+                Type::String => strings.are_same(a.text(), b.text(), work)?,
                 Type::Object => a.object() == b.object(),
                 _ => a.vector() == b.vector(),
             };

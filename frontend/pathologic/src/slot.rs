@@ -151,6 +151,17 @@ impl At {
     }
 }
 
+/// As a listing writes it.
+impl fmt::Display for At {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::NOWHERE => f.write_str("an operand"),
+            Self(number @ 0..) => write!(f, "t{number}"),
+            Self(number) => write!(f, "s{}", number.unsigned_abs()),
+        }
+    }
+}
+
 /// Where an operator's result goes, and what is popped then.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Output {

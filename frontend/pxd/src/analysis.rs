@@ -295,7 +295,7 @@ fn step(
             state.apply(&[], callee.has_result().then_some(result.unwrap_or(Int)))
         }
         Op::CallImport(_) => Err("calls a function that the file does not define"),
-        Op::BadPush | Op::BadCall => Err("names a constant that it cannot use"),
+        Op::BadPush(_) | Op::BadCall(_) => Err("names a constant that it cannot use"),
         Op::Truncated => Err("runs off the code"),
     }
 }

@@ -29,11 +29,12 @@ pub enum FaultKind {
     Memory,
     /// A host function has reported an error.
     Host,
-    /// A function that the host called has used up its budget.
+    /// A function that the host called has used up its budget, or a call or a frame is past the
+    /// limit on work.
     Budget,
     /// A function that the host called has slept, or has ended without returning.
     Unfinished,
-    /// Host functions have called scripts past the limit on nesting.
+    /// Host functions have called scripts past the limit on nesting, or past the thread's stack.
     Nesting,
 }
 
@@ -80,6 +81,8 @@ pub enum Error {
         mismatch: String,
     },
     /// A new instance would be past the limit.
-    #[error("there are too many instances")]
+    #[error(
+        "there are too many instances; raise the limit with `Limits::instances` or `sl_set_limit`"
+    )]
     TooManyInstances,
 }

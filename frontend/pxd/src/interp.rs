@@ -124,6 +124,21 @@ impl Interpreter for Interp<'_> {
                     }
                 };
             }
+            /// The result of an operation that the limit on work can refuse.
+            macro_rules! charged {
+                ($result:expr) => {
+                    match $result {
+                        Some(result) => result,
+                        None => stop!(Request::Fault(FaultKind::Budget)),
+                    }
+                };
+            }
+            macro_rules! same_text {
+                () => {{
+                    let (left, right) = (strings.get(top!(2).text), strings.get(top!(1).text));
+                    charged!(thread.work.compare(left, right))
+                }};
+            }
             macro_rules! store {
                 ($field:ident, $local:expr) => {{
                     local!($local).$field = top!(1).$field;
@@ -168,11 +183,17 @@ impl Interpreter for Interp<'_> {
                 Op::Rem => divide!(checked_rem),
                 Op::Neg => produce!(int = top!(1).int.wrapping_neg(), 1, BARE),
                 Op::Concat => {
-                    make_text!(ops::concat(strings, top!(2).text, top!(1).text, limits), 2)
+                    make_text!(
+                        ops::concat(strings, top!(2).text, top!(1).text, limits, &thread.work),
+                        2
+                    )
                 }
-                Op::IntToText => make_text!(ops::int_to_text(strings, top!(1).int, limits), 1),
+                Op::IntToText => {
+                    make_text!(ops::int_to_text(strings, top!(1).int, limits, &thread.work), 1)
+                }
                 Op::TextToInt => {
-                    produce!(int = ops::text_to_int(strings.get(top!(1).text)), 1, BARE)
+                    let text = strings.get(top!(1).text);
+                    produce!(int = charged!(ops::text_to_int(text, &thread.work)), 1, BARE)
                 }
                 Op::BoolToText => {
                     produce!(text = program.truths[usize::from(top!(1).int != 0)], 1, BARE)
@@ -188,10 +209,10 @@ impl Interpreter for Interp<'_> {
                 Op::IfGt(target) => jump_if!(top!(2).int > top!(1).int, 2, target),
                 Op::IfGe(target) => jump_if!(top!(2).int >= top!(1).int, 2, target),
                 Op::IfSameText(target) => {
-                    jump_if!(strings.get(top!(2).text) == strings.get(top!(1).text), 2, target);
+                    jump_if!(same_text!(), 2, target)
                 }
                 Op::IfOtherText(target) => {
-                    jump_if!(strings.get(top!(2).text) != strings.get(top!(1).text), 2, target);
+                    jump_if!(!same_text!(), 2, target)
                 }
 
                 Op::LoadInt(local) => produce!(int = local!(local).int, 0, WITH_LOCAL),
@@ -266,7 +287,7 @@ impl Interpreter for Interp<'_> {
                     pc += BARE;
                     stop!(Request::Sleep(None));
                 }
-                Op::BadPush | Op::BadCall => stop!(Request::Fault(FaultKind::Constant)),
+                Op::BadPush(_) | Op::BadCall(_) => stop!(Request::Fault(FaultKind::Constant)),
                 Op::Truncated => stop!(Request::Fault(FaultKind::Fetch)),
             }
             if watch.on_step(pc) {

@@ -100,8 +100,10 @@ impl Dialect for Translator<'_> {
             Flow::Branch(lifter.compare(comparison, left, right), target, next)
         };
         let same_text = |lifter: &mut Lifter| {
-            let texts = pop::<2>(lifter, Text);
-            lifter.helper(HelperId::SameText, &texts)
+            let texts = peek::<2>(lifter, Text);
+            let are_same = lifter.try_helper(HelperId::SameText, &texts, ExitReason::Fault);
+            lifter.stack.discard(2);
+            are_same
         };
 
         match op {
@@ -119,7 +121,9 @@ impl Dialect for Translator<'_> {
                 l.try_helper(HelperId::IntToText, &value, ExitReason::Heap)
             }),
             Op::TextToInt => {
-                apply::<1>(lifter, Text, Int, |l, text| l.helper(HelperId::TextToInt, &text));
+                apply::<1>(lifter, Text, Int, |l, text| {
+                    l.try_helper(HelperId::TextToInt, &text, ExitReason::Fault)
+                });
             }
             Op::BoolToText => apply(lifter, Int, Text, |l, [value]| {
                 let [no, yes] = self.0.truths.map(|text| l.word(text.0));
@@ -172,7 +176,7 @@ impl Dialect for Translator<'_> {
                 return lifter.suspend(next);
             }
             Op::SleepUntilTriggered => return lifter.suspend(next),
-            Op::CallImport(_) | Op::BadPush | Op::BadCall | Op::Truncated => {
+            Op::CallImport(_) | Op::BadPush(_) | Op::BadCall(_) | Op::Truncated => {
                 unreachable!("a body with {op:?} is not regular")
             }
         }

@@ -1,6 +1,6 @@
 //! What operators do to values. The interpreter and native code's helpers share these.
 
-use scriptlift_runtime::{Limits, StringHeap, StringId};
+use scriptlift_runtime::{Limits, StringHeap, StringId, Work};
 
 use crate::FaultKind;
 
@@ -44,11 +44,14 @@ pub(crate) fn concat(
     left: StringId,
     right: StringId,
     limits: &Limits,
+    work: &Work,
 ) -> Result<StringId, Declined> {
     if strings.is_collection_due() {
         reserve(strings, strings.get(left).len() + strings.get(right).len(), limits)?;
     }
-    strings.concat(left, right, limits).ok_or(Declined::Fault(FaultKind::StringLength))
+    let (text, len) =
+        strings.concat(left, right, limits).ok_or(Declined::Fault(FaultKind::StringLength))?;
+    if work.charge_string(len) { Ok(text) } else { Err(Declined::Fault(FaultKind::Budget)) }
 }
 
 #[inline(always)]
@@ -56,15 +59,25 @@ pub(crate) fn int_to_text(
     strings: &mut StringHeap,
     value: i32,
     limits: &Limits,
+    work: &Work,
 ) -> Result<StringId, Declined> {
     let mut buffer = itoa::Buffer::new();
     let digits = buffer.format(value).as_bytes();
     reserve(strings, digits.len(), limits)?;
+    if !work.charge_string(digits.len()) {
+        return Err(Declined::Fault(FaultKind::Budget));
+    }
     Ok(strings.add(digits))
 }
 
+/// Reads the int that a text starts with, unless that is past the limit on work.
+#[inline]
+pub(crate) fn text_to_int(text: &[u8], work: &Work) -> Option<i32> {
+    work.charge(text.len()).then(|| atoi(text))
+}
+
 /// C's `atoi` with a 64-bit `long`: the number is clamped to 64 bits, and then cut to 32.
-pub(crate) fn text_to_int(text: &[u8]) -> i32 {
+fn atoi(text: &[u8]) -> i32 {
     let spaces = text.iter().take_while(|byte| matches!(byte, 9..=13 | b' ')).count();
     let (sign, digits) = match &text[spaces..] {
         [b'-', digits @ ..] => (-1, digits),
@@ -78,7 +91,7 @@ pub(crate) fn text_to_int(text: &[u8]) -> i32 {
 
 #[cfg(test)]
 mod tests {
-    use super::text_to_int;
+    use super::atoi;
 
     #[test]
     fn text_converts_as_atoi_does() {
@@ -92,7 +105,7 @@ mod tests {
             ("99999999999999999999", -1),
             ("-99999999999999999999", 0),
         ] {
-            assert_eq!(text_to_int(text.as_bytes()), value, "{text:?}");
+            assert_eq!(atoi(text.as_bytes()), value, "{text:?}");
         }
     }
 }

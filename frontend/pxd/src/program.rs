@@ -20,6 +20,7 @@ pub struct Program {
     pub(crate) bodies: Vec<Body>,
     /// The instruction at every address, since a jump can land inside another.
     pub(crate) ops: Vec<Op>,
+    pub(crate) constant_count: usize,
     pub(crate) strings: Arc<StringTable>,
     /// The texts `false` and `true`.
     pub(crate) truths: [StringId; 2],
@@ -82,9 +83,9 @@ pub(crate) enum Op {
     TextToInt,
     BoolToText,
     /// A push of a constant that does not exist.
-    BadPush,
+    BadPush(u32),
     /// A call of a constant that does not exist or is no name.
-    BadCall,
+    BadCall(u32),
     Truncated,
 }
 
@@ -99,8 +100,8 @@ impl Op {
             Self::LoadInt(_) | Self::StoreInt(_) | Self::LoadText(_) | Self::StoreText(_) => {
                 WITH_LOCAL
             }
-            Self::PushInt(_) | Self::PushText(_) | Self::BadPush => WITH_WORD,
-            Self::Call(_) | Self::CallImport(_) | Self::BadCall => WITH_WORD,
+            Self::PushInt(_) | Self::PushText(_) | Self::BadPush(_) => WITH_WORD,
+            Self::Call(_) | Self::CallImport(_) | Self::BadCall(_) => WITH_WORD,
             _ if self.target().is_some() => WITH_WORD,
             _ => BARE,
         }
@@ -175,12 +176,13 @@ impl Program {
             imports: Vec::new(),
         };
         let ops = (0..code.len()).map(|at| decoder.decode(Opcode::read(&code[at..]))).collect();
-        let Decoder { strings, callees, imports, .. } = decoder;
+        let Decoder { constants, strings, callees, imports, .. } = decoder;
         let (strings, analysis) = (Arc::new(strings.padded()), OnceLock::new());
         Self {
             fingerprint: Fingerprint::of(file),
             bodies,
             ops,
+            constant_count: constants.len(),
             strings,
             truths,
             imports,
@@ -304,7 +306,7 @@ impl Decoder {
         match self.constants.get(index) {
             Some(Constant::Int(value)) => Op::PushInt(*value),
             Some(_) => Op::PushInt(0),
-            None => Op::BadPush,
+            None => Op::BadPush(index as u32),
         }
     }
 
@@ -314,17 +316,17 @@ impl Decoder {
                 Op::PushText(*self.texts[index].get_or_insert_with(|| self.strings.add(text)))
             }
             Some(_) => Op::PushText(StringId::default()),
-            None => Op::BadPush,
+            None => Op::BadPush(index as u32),
         }
     }
 
     fn call(&mut self, index: usize) -> Op {
         let Some(Constant::Text(name)) = self.constants.get(index) else {
-            return Op::BadCall;
+            return Op::BadCall(index as u32);
         };
         *self.calls[index].get_or_insert_with(|| {
             if name.is_empty() {
-                return Op::BadCall;
+                return Op::BadCall(index as u32);
             }
             let import = || {
                 self.imports.push(name.clone());

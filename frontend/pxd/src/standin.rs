@@ -9,7 +9,7 @@ use scriptlift_common::standin::{
 };
 use scriptlift_runtime::{Escaped, HostError, Module, Recovery, Text};
 
-use crate::{Call, Fault, InstanceState, Machine, Program, Target, Turn};
+use crate::{Call, Fault, FaultKind, InstanceState, Machine, Program, Target, Turn};
 
 const DEFAULT_FRAMES: u64 = 1000;
 const FRAME_MS: u64 = 16;
@@ -38,7 +38,9 @@ pub(crate) fn run(
     let demo = Demo { printer, output, frame: 0, frame_is_announced: false, turns };
     let mut machine = Machine::new(module, demo);
     let mut limits = machine.limits();
-    limits.budget = None;
+    // The user's budget is the length of a turn, which the limit on work must leave room for.
+    limits.budget =
+        options.budget_or(limits.budget).map(|turn| turn.max(limits.budget.unwrap_or(0)));
     machine.set_limits(options.limits_over(limits));
     if options.budget.is_some() {
         machine.set_turn_length(options.budget_or(None));
@@ -152,9 +154,15 @@ impl Demo {
     }
 
     fn fault(&mut self, fault: &Fault) -> Recovery {
+        if fault.kind() == FaultKind::Memory {
+            self.printer.heap_limit_met(self.output);
+        }
         self.announce_frame();
-        let place = self.place(Whereabouts(None, fault.trace()));
-        self.printer.line(format_args!("fault {fault}{place}"));
+        let site =
+            fault.trace().frames().next().map(|frame| format!(" in {frame}")).unwrap_or_default();
+        let explanation = fault.explanation().unwrap_or_default();
+        let place = self.place(format_args!("\t{explanation}{}", Whereabouts(None, fault.trace())));
+        self.printer.line(format_args!("fault {}{site}{place}", fault.kind()));
         Recovery::Fail
     }
 }

@@ -5,13 +5,11 @@
 //! version of that kind of save, and a way to read the old.
 
 mod envelope;
-mod numbers;
 mod strings;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::envelope::{decode, open, read, seal, write, write_version};
-pub use self::numbers::{FIRST_RESTORED_GENERATION, unused_generation, unused_number};
 pub use self::strings::{Restored, SavedStrings};
 use crate::abi::Frame;
 

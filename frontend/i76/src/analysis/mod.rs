@@ -178,7 +178,7 @@ impl Analyser<'_> {
                 }
             }
             Op::CallElsewhere(_) => return Err("leaves the code"),
-            Op::BadAction => return Err("has an unknown action"),
+            Op::BadAction(_) => return Err("has an unknown action"),
             Op::Spin => return Err("has an unknown opcode"),
         }
         Ok(op.successors(position))

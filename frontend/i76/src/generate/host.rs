@@ -14,7 +14,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     machine.set_limits(setup.limits());
     machine.state_mut().core.keep_trail();
     machine.bind_default(host_function);
-    machine.on_fault(|host, fault| host.on_fault(fault.kind(), Whereabouts(None, fault.trace())));
+    machine.on_fault(|host, fault| host.on_fault(fault, Whereabouts(None, fault.trace())));
     machine.on_turn(|host, turn| host.log(format_args!("{turn:?}")));
     machine.on_break(|stop| {
         if !stop.data().logs_stops() {

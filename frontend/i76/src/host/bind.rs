@@ -1,7 +1,7 @@
 //! Gives a machine its host functions and callbacks.
 
 use scriptlift_common::host::{Answer, HostFunction};
-use scriptlift_runtime::{Assumption, Binding, Recovery};
+use scriptlift_runtime::{Assumption, Binding, Recovery, in_host_float_mode};
 
 use crate::action::{Action, Kind, MAX_ARITY};
 use crate::fault::Failure;
@@ -76,7 +76,8 @@ impl<H: 'static> Store<H> {
         &mut self,
         function: impl Fn(&mut Call<H>) -> R + Send + Sync + 'static,
     ) {
-        self.state_mut().unbound = Binding::new(settled(move |call| function(call).write(call)));
+        self.state_mut().unbound =
+            Binding::new(settled(move |call| in_host_float_mode(|| function(call)).write(call)));
     }
 
     /// The names of the game's actions that the code uses and that are not bound.

@@ -4,7 +4,7 @@ mod bind;
 mod value;
 
 use scriptlift_runtime::save::SaveError;
-use scriptlift_runtime::{Module, StackTrace};
+use scriptlift_runtime::{Module, StackTrace, in_default_float_mode};
 
 use crate::machine::State;
 use crate::program::Op;
@@ -40,15 +40,15 @@ impl<H: 'static> Store<H> {
         self.state_mut().run_extra_turn(instance)
     }
 
-    /// The cells, the instances, the mission's end and the built-in generator, as plain data.
+    /// The cells, the instances, the latest frame's time, the mission's end and the built-in generator, as plain data.
     ///
     /// What the host has bound or set is not in it. Any engine can restore it.
     pub fn save(&self) -> Result<Vec<u8>, SaveError> {
         self.state().save()
     }
 
-    /// Replaces all that a [save](Self::save) holds, or else nothing. Handles from before the save
-    /// mean the same again, and later ones mean nothing.
+    /// Replaces all that a [save](Self::save) holds, or else nothing. A mission's instances are
+    /// fixed, so each handle means the same in every machine.
     pub fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
         self.state_mut().restore(save)
     }
@@ -66,7 +66,8 @@ impl<H: 'static> Store<H> {
     /// How the mission has ended by the time `clock`, if it has. The game asks before each frame.
     /// Instances run on regardless.
     pub fn outcome(&self, clock: f32) -> Option<Outcome> {
-        self.state().ending.filter(|&(_, time)| clock >= time).map(|(outcome, _)| outcome)
+        let (outcome, time) = self.state().ending?;
+        in_default_float_mode(|| clock >= time).then_some(outcome)
     }
 
     /// Whether any turn has started its 802nd instruction. The game passes this on to AI orders.

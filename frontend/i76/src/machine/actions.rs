@@ -1,5 +1,7 @@
 //! Performs the actions that no engine computes in line, and tells the host of every action.
 
+use scriptlift_runtime::in_host_float_mode;
+
 use super::{Instance, State, Stop};
 use crate::action::{Action, Kind};
 use crate::fault::Failure;
@@ -108,7 +110,7 @@ impl<H> State<H> {
 
     fn draw(&mut self) -> u16 {
         match &mut self.random {
-            Some(random) => random(&mut self.data),
+            Some(random) => in_host_float_mode(|| random(&mut self.data)),
             None => ops::next_random(&mut self.core.thread.extension.random),
         }
     }
@@ -137,7 +139,7 @@ impl<H> State<H> {
             written,
         };
         if let Some(on_action) = &mut self.on_action {
-            on_action(&mut self.data, &event);
+            in_host_float_mode(|| on_action(&mut self.data, &event));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! A machine's state, and its side of the contract with the driver.
 
 mod actions;
+mod explain;
 mod helpers;
 mod overrides;
 mod save;
@@ -33,6 +34,9 @@ use crate::{Error, Fault, Outcome, Program};
 pub(crate) const STACK_SLOTS: u32 = 1024;
 /// The arguments that one instance can queue.
 pub(crate) const QUEUE_ENTRIES: usize = 40;
+
+/// The work that an instruction counts as, with its share of the actions.
+const INSTRUCTION_COST: u8 = 4;
 
 pub(crate) type Stack = [i32; STACK_SLOTS as usize];
 
@@ -94,6 +98,7 @@ pub(crate) struct State<H> {
     live: Vec<Instance>,
     /// The one whose turn it is, or was last.
     pub(crate) current: Instance,
+    /// The time of the latest frame.
     clock: f32,
     pub(crate) is_slow: bool,
     /// How the mission is to end, and when.

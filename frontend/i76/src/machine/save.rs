@@ -1,8 +1,8 @@
 //! A mission in progress, as plain data. A function is the position of its start.
 
-use scriptlift_runtime::Parked;
 use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::save::{self, BAD_FRAME, BAD_SLOTS, SaveError, SavedFrame, require};
+use scriptlift_runtime::{Parked, in_default_float_mode};
 use serde::{Deserialize, Serialize};
 
 use super::schedule::Resident;
@@ -12,6 +12,8 @@ use crate::analysis::Inspector;
 use crate::guesses::UNWRITTEN;
 
 const KIND: &str = "an i76 machine";
+/// Version 1 is a [`Saved`]. In version 2 the time of the latest frame follows that.
+const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Saved {
@@ -73,13 +75,16 @@ impl<H> State<H> {
             ending: self.ending.map(|(outcome, time)| (outcome == Outcome::Won, time)),
             instances: self.residents.iter().map(instance).collect(),
         };
-        Ok(save::write(KIND, &[self.program.fingerprint], &saved))
+        Ok(save::write_version(VERSION, KIND, &[self.program.fingerprint], &(saved, self.clock)))
     }
 
     pub(crate) fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
         self.core.require_idle()?;
-        let Saved { cells, random, is_slow, ending, instances } =
-            save::read(save, KIND, &[self.program.fingerprint])?;
+        let (saved, clock) = match save::open(save, VERSION, KIND, &[self.program.fingerprint])? {
+            (1, state) => (save::decode(state)?, self.clock),
+            (_, state) => save::decode(state)?,
+        };
+        let Saved { cells, random, is_slow, ending, instances } = saved;
         let counts = (self.cells.len(), self.residents.len());
         require(
             (cells.len(), instances.len()) == counts,
@@ -100,6 +105,7 @@ impl<H> State<H> {
             residents.push(resident);
         }
 
+        in_default_float_mode(|| self.set_clock(clock));
         self.cells.copy_from_slice(&cells);
         self.live = (0..residents.len() as u32).map(Instance).collect();
         (self.residents, self.is_slow, self.core.thread.extension.random) =

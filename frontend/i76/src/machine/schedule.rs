@@ -1,13 +1,16 @@
 //! Instances and their turns.
 
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{Parked, enter};
+use scriptlift_runtime::{Parked, enter, in_host_float_mode};
 
 use super::watchdog::Portions;
-use super::{Memory, QUEUE_ENTRIES, Registers, STACK_SLOTS, State};
+use super::{INSTRUCTION_COST, Memory, QUEUE_ENTRIES, Registers, STACK_SLOTS, State};
 use crate::container::{RECORD_WORDS, Record};
 use crate::guesses::{CELLS, UNWRITTEN, code_address, stack_of, word_address};
 use crate::{Error, Fault, Program};
+
+/// The work of starting a turn from a host function.
+const NESTED_TURN_COST: usize = 128;
 
 /// One of the mission's state machines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -116,14 +119,20 @@ impl<H> State<H> {
             .filter(|instance| self.residents[instance.index()].state.is_live())
     }
 
-    pub(crate) fn run_frame(&mut self, clock: f32) -> Vec<Fault> {
+    /// Sets the time that timers read. The floating-point mode must be the default.
+    #[inline]
+    pub(super) fn set_clock(&mut self, clock: f32) {
         self.clock = clock;
         let registers = &mut self.core.thread.extension;
         registers.second = clock as i32;
         registers.nearest_second = (f64::from(clock) + 0.5) as i32;
+    }
 
+    pub(crate) fn run_frame(&mut self, clock: f32) -> Vec<Fault> {
+        self.core.allow_work_for_turns(INSTRUCTION_COST);
         let mut faults = Vec::new();
         let all_turns = |state: &mut Self| {
+            state.set_clock(clock);
             let (portions, mut has_dead) = (state.portions(), false);
             for index in 0..state.live.len() {
                 has_dead |= !state.run_turn(state.live[index], portions, &mut faults).is_live();
@@ -149,6 +158,11 @@ impl<H> State<H> {
             }
             _ if !self.core.may_enter() => return Err(Error::TooDeep),
             _ => {}
+        }
+        if !is_nested {
+            self.core.allow_work_for_turns(INSTRUCTION_COST);
+        } else if !self.core.charge_instructions(INSTRUCTION_COST, NESTED_TURN_COST) {
+            return Err(self.work_fault(self.core.stack_trace(std::iter::empty())).into());
         }
 
         let Registers { origin, flag, arguments, written, .. } = self.core.thread.extension;
@@ -219,7 +233,7 @@ impl<H> State<H> {
                 state: resident.state,
                 is_slow: self.is_slow,
             };
-            on_turn(&mut self.data, &turn);
+            in_host_float_mode(|| on_turn(&mut self.data, &turn));
         }
         thread.swap(&mut resident.frames);
         resident.state

@@ -3,9 +3,10 @@
 //! The fuel is dealt out in portions that end where the watchdog has something to do, so no engine
 //! knows of it.
 
-use scriptlift_runtime::{Recovery, drive};
+use scriptlift_runtime::{Limit, Recovery, StackTrace, drive, in_host_float_mode};
 
 use super::{InstanceState, State, Stop};
+use crate::fault::Failure;
 use crate::{Fault, FaultKind};
 
 /// The instructions that the original allows in a turn.
@@ -110,8 +111,11 @@ impl<H> State<H> {
     #[cold]
     fn recover(&mut self, faults: &mut Vec<Fault>) -> Option<InstanceState> {
         let (failure, position) = self.failure.take()?;
-        let fault = failure.traced(self.stack_trace(self.core.thread.frames(), position));
-        let choice = self.on_fault.as_mut().map(|on_fault| on_fault(&mut self.data, &fault));
+        let fault = self.fault_at(failure, position);
+        let choice = self
+            .on_fault
+            .as_mut()
+            .map(|on_fault| in_host_float_mode(|| on_fault(&mut self.data, &fault)));
         match (choice, fault.kind()) {
             (Some(Recovery::Return), _) => Some(InstanceState::Ended),
             (Some(Recovery::Continue), FaultKind::Budget) => Some(InstanceState::Interrupted),
@@ -124,6 +128,28 @@ impl<H> State<H> {
                 Some(InstanceState::Faulted)
             }
         }
+    }
+
+    /// The fault of the running instance at `position`. Once the frame's work is past its limit, that is
+    /// the fault, so that instances which go on after faults cannot hold the frame up.
+    fn fault_at(&mut self, failure: Failure, position: u32) -> Fault {
+        let trace = self.stack_trace(self.core.thread.frames(), position);
+        if self.core.thread.work.is_exhausted() {
+            return self.work_fault(trace);
+        }
+        self.core.thread.work.charge_fault(&trace);
+        let fault = failure.traced(trace);
+        match self.explain(fault.kind(), position) {
+            Some(cause) => fault.explained(cause),
+            None => fault,
+        }
+    }
+
+    /// The fault for a frame that has done more work than the limit allows.
+    #[cold]
+    pub(super) fn work_fault(&self, trace: StackTrace) -> Fault {
+        Fault::new(FaultKind::Budget, trace, None)
+            .explained(Limit::Work.reached(self.core.limits()))
     }
 
     /// Ends a turn whose last allowed instruction was at `position`.

@@ -47,9 +47,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         |host, object| *host.counts.entry(object).or_default() += 1,
         |host, object| *host.counts.entry(object).or_default() -= 1,
     );
-    machine.on_fault(|host, fault| {
-        host.meddler.on_fault(fault.kind(), Whereabouts(None, fault.trace()))
-    });
+    machine.on_fault(|host, fault| host.meddler.on_fault(fault, Whereabouts(None, fault.trace())));
     machine.on_break(|stop| {
         if !stop.data().meddler.logs_stops() {
             return stop.set_stepping(false);

@@ -1,10 +1,10 @@
 //! Gives a machine its natives and callbacks.
 
 use scriptlift_common::host::{Answer, HostFunction};
-use scriptlift_runtime::{Binding, HostError, Recovery};
+use scriptlift_runtime::{Binding, HostError, Recovery, in_host_float_mode};
 
 use crate::fault::Failure;
-use crate::machine::{Counting, Routine};
+use crate::machine::{Counting, Routine, Wanted};
 use crate::{Call, Fault, Native, Object, Progress, Store, WideText};
 
 impl<H: 'static> Store<H> {
@@ -45,6 +45,11 @@ impl<H: 'static> Store<H> {
         }
         let native = Native { name: name.into(), arguments, is_method };
         let Some(&index) = state.program.native_indices.get(&native) else {
+            for (other, index) in state.program.natives.iter().zip(0..) {
+                if other.name == native.name && other.is_method == is_method {
+                    state.other_arities.insert(index, arguments);
+                }
+            }
             return false;
         };
 
@@ -83,7 +88,8 @@ impl<H: 'static> Store<H> {
         &mut self,
         function: impl Fn(&mut Call<H>) -> R + Send + Sync + 'static,
     ) {
-        self.state_mut().unbound = settled(move |call| function(call).write(call));
+        self.state_mut().unbound =
+            settled(move |call| in_host_float_mode(|| function(call)).write(call));
     }
 
     /// The natives that the code calls and that are not bound.
@@ -103,15 +109,15 @@ impl<H: 'static> Store<H> {
     ) {
         self.state_mut().has_method =
             Binding::new(Box::new(move |call: &mut Call<H>, object, name: &WideText, count| {
-                Ok(query(call, object, name, count)?)
+                Ok(in_host_float_mode(|| query(call, object, name, count))?)
             }));
     }
 
     /// Sets the callbacks for counting references. Set them before any instance is given an object.
     ///
     /// An instance retains an object once, however many slots hold it. It releases the object by the
-    /// end of the run in which the last of them lets go, or when it is [removed](Self::remove).
-    /// Dropping a machine calls nothing, so remove its instances first.
+    /// end of the run in which the last of them lets go, when it is [removed](Self::remove), or when
+    /// the machine is dropped.
     pub fn count_objects(
         &mut self,
         retain: impl FnMut(&mut H, Object) + Send + 'static,
@@ -124,7 +130,7 @@ impl<H: 'static> Store<H> {
     /// Sets the error policy. Without one, every fault stops its instance.
     ///
     /// A `slot`, `frame` or `pc` fault cannot be continued from, nor a stack that is too high or a
-    /// task that is too deep. A `memory` fault always stops.
+    /// task that is too deep. A `memory` fault always stops, and so does the limit on work.
     pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
         self.state_mut().on_fault = Some(Box::new(policy));
     }
@@ -132,7 +138,12 @@ impl<H: 'static> Store<H> {
 
 fn checked<H: 'static, S>(function: impl HostFunction<Call<H>, S>) -> Binding<Routine<H>> {
     settled(move |call| {
-        function.check(|index, wanted| wanted.check(call.state().operand(index)))?;
+        let check = |index, wanted: Wanted| {
+            if wanted.accepts(call.state().operand(index)) { Ok(()) } else { Err((index, wanted)) }
+        };
+        if let Err((index, wanted)) = function.check(check) {
+            return Err(call.state_mut().refuse_operand(index, wanted));
+        }
         function.invoke(call)
     })
 }

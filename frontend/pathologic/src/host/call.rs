@@ -47,7 +47,7 @@ impl<H: 'static> Call<H> {
     /// Reads an argument.
     #[inline]
     pub fn get(&self, argument: Argument) -> Value {
-        self.state().value(self.state().operand(argument.0).copied())
+        value_of(self, argument.0)
     }
 
     /// Writes an argument, converting the value to its type. If that cannot be done, the script
@@ -101,7 +101,7 @@ macro_rules! parameters {
 
 parameters! {
     Argument, Wanted::Anything, |_, index| Argument(index);
-    Value, Wanted::Anything, |call, index| call.state().value(call.state().operand(index).copied());
+    Value, Wanted::Anything, |call, index| value_of(call, index);
     bool, Wanted::Type(Type::Bool), |call, index| converted(call, index, Type::Bool).int() != 0;
     i32, Wanted::Type(Type::Int), |call, index| converted(call, index, Type::Int).int();
     f32, Wanted::Type(Type::Float), |call, index| converted(call, index, Type::Float).float();
@@ -111,9 +111,18 @@ parameters! {
     WideText, Wanted::Type(Type::String), |call, index| text_of(call, *call.state().operand(index));
 }
 
+#[inline]
+fn value_of<H>(call: &Call<H>, index: usize) -> Value {
+    let slot = call.state().operand(index).copied();
+    Value::of(slot).unwrap_or_else(|_| text_of(call, slot).into())
+}
+
+/// The text of an operand. The script's next host call faults if the copy takes the work past its limit.
 fn text_of<H>(call: &Call<H>, slot: Slot) -> WideText {
     if slot.ty == Type::String {
-        return WideText::from_bytes(call.state().strings.heap.get(slot.text()));
+        let bytes = call.state().strings.heap.get(slot.text());
+        call.state().core.thread.work.charge(bytes.len());
+        return WideText::from_bytes(bytes);
     }
     let mut text = String::new();
     guesses::write_text(&mut text, slot);

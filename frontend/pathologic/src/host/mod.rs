@@ -12,10 +12,11 @@ use scriptlift_runtime::{Module, StackTrace};
 pub use self::call::Argument;
 pub use self::text::WideText;
 pub use self::value::{Object, Value};
-use crate::machine::State;
-use crate::{Delivery, Error, Handler, Instance, InstanceState, Program, Wait};
+use crate::fault::{STRING_BYTES, STRINGS};
+use crate::machine::{Owner, State};
+use crate::{Delivery, Error, FaultKind, Handler, Instance, InstanceState, Program, Wait};
 
-scriptlift_common::handles!(State, Program);
+scriptlift_common::handles!(State, Program, Owner<H>, |owner| owner.into_data());
 scriptlift_common::debugging! {
     State;
     /// They are its own slots. The oldest call has the first task's variables before them, and one that
@@ -26,7 +27,7 @@ scriptlift_common::debugging! {
 impl<H: 'static> Machine<H> {
     /// Makes a machine, with no instance yet.
     pub fn new(module: &Module<Program>, data: H) -> Self {
-        Self(Box::new(State::new(module, data)))
+        Self(Owner::new(State::new(module, data)))
     }
 }
 
@@ -127,8 +128,11 @@ impl<H: 'static> Store<H> {
         let (name, value) = (name.as_ref(), value.into());
         let (global, state) = (self.global_index(name)?, self.state_mut());
         let (index, ty) = (state.find(instance)?, state.program.globals[global].ty);
-        state.collect_if_due().map_err(|_| Error::TooMany("strings"))?;
-        state.scripts[index].globals[global] = state.converted(&value, ty).map_err(|_| {
+        state.collect_if_due().map_err(|_| Error::TooMany(STRINGS))?;
+        state.scripts[index].globals[global] = state.converted(&value, ty).map_err(|kind| {
+            if kind == FaultKind::Limit {
+                return Error::TooMany(STRING_BYTES);
+            }
             let (name, given) = (scriptlift_runtime::Escaped(name), value.ty());
             Error::Mismatch(format!("the {ty} `{name}` cannot be given this {given}"))
         })?;
@@ -161,7 +165,8 @@ impl<H: 'static> Store<H> {
         self.state().save(&mut id_of)
     }
 
-    /// The inverse of [`save_with_ids`](Self::save_with_ids).
+    /// The inverse of [`save_with_ids`](Self::save_with_ids). `object_of` is asked about every saved
+    /// object, and gives `None` for one that the host wants to become null.
     pub fn restore_with_ids(
         &mut self,
         save: &[u8],

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU64;
 
-use scriptlift_runtime::StringId;
+use scriptlift_runtime::{StringId, in_default_float_mode};
 
 use crate::machine::State;
 use crate::slot::Slot;
@@ -54,6 +54,11 @@ impl Value {
             Self::Object(_) => Type::Object,
             Self::Vector(_) => Type::Vector,
         }
+    }
+
+    /// The size of its string, if it is one.
+    pub(crate) fn string_bytes(&self) -> usize {
+        if let Self::String(text) = self { size_of_val::<[u16]>(text) } else { 0 }
     }
 
     /// A slot's value, or else the handle of its string.
@@ -117,7 +122,10 @@ impl<H> State<H> {
     pub(crate) fn converted(&mut self, value: &Value, ty: Type) -> Result<Slot, FaultKind> {
         let (strings, limits) = (&mut self.strings, self.core.limits());
         let given = value.plain().or_else(|text| strings.add(text, limits).map(Slot::from))?;
-        let mut slot = Slot::new(ty);
-        ops::store(&mut slot, given, strings, limits).map(|()| slot)
+        if given.ty == ty {
+            return Ok(given);
+        }
+        // A host function or the host itself may be the caller, in a mode of its own.
+        in_default_float_mode(|| ops::convert(given, ty, strings, limits))
     }
 }

@@ -14,10 +14,12 @@ use scriptlift_ssa::{
 use self::operators::Typed;
 use self::places::{GLOBALS, Places, TASK};
 use crate::analysis::{Analysis, Typing};
+use crate::guesses::{self, Conversion};
 use crate::machine::HelperId;
+use crate::opcode::Operator;
 use crate::program::Op;
 use crate::slot::{At, Output, Slot};
-use crate::{Program, Type};
+use crate::{Program, Type, ops};
 
 const SITE: Varying = Varying::Index(0);
 const STRING: Varying = Varying::Index(1);
@@ -67,7 +69,7 @@ impl Dialect for Translator<'_> {
 }
 
 impl Translator<'_> {
-    /// Gives nothing for an instruction whose types make it fault.
+    /// Gives nothing for an instruction whose types make it fault, or that only the interpreter can charge for.
     fn translate(&mut self, lifter: &mut Lifter, position: u32) -> Option<Flow> {
         let (program, places, next) = (self.program, self.places, position + 1);
         let typing = self.analysis.typings[position as usize];
@@ -102,7 +104,11 @@ impl Translator<'_> {
             Op::Push(from) => places.read(lifter, from, source).push(lifter),
             Op::PushLiteral(value) => Typed::constant(lifter, value).push(lifter),
             Op::PushNew(list) => {
-                for &ty in &program.type_lists[list as usize] {
+                let types = &program.type_lists[list as usize];
+                if types.len() > ops::MANY_NEW_SLOTS {
+                    return None;
+                }
+                for &ty in types {
                     Typed::constant(lifter, Slot::new(ty)).push(lifter);
                 }
             }
@@ -117,6 +123,9 @@ impl Translator<'_> {
             Op::Pop(count) => lifter.stack.discard(count),
 
             Op::Operate { operator, operands, output: Output { to, pops } } => {
+                if to.is_some() && may_exit_after_charge(operator, typing) {
+                    return None;
+                }
                 let operands = [0, 1].map(|i| places.read(lifter, operands[i], typing.sources[i]));
                 let result = operators::operate(lifter, operator, operands)?;
                 if let Some(to) = to {
@@ -186,6 +195,17 @@ impl Translator<'_> {
         let number = lifter.varying(SITE, number);
         step(lifter, HelperId::Native, &[number], position, written.map(|(_, &at)| at));
     }
+}
+
+/// Whether an operator on strings is charged for, and storing its result can then leave native code. The
+/// interpreter would run the instruction again, and so charge for it twice.
+fn may_exit_after_charge(
+    operator: Operator,
+    Typing { sources: [a, b], destination, .. }: Typing,
+) -> bool {
+    let conversion = guesses::conversion(guesses::result_type(operator, a, b), destination);
+    (a == Type::String || b == Type::String)
+        && matches!(conversion, None | Some(Conversion::Text | Conversion::Null))
 }
 
 /// Has a helper carry out the instruction at `position`. It may write any global, and these slots.

@@ -186,7 +186,7 @@ fn floats(lifter: &mut Lifter, operator: Operator, left: Typed, right: Typed) ->
 
 fn equality(lifter: &mut Lifter, a: Typed, b: Typed) -> Value {
     if a.ty == Type::String {
-        return lifter.helper(HelperId::SameText, &[a.word(0), b.word(0)]);
+        return lifter.try_helper(HelperId::SameText, &[a.word(0), b.word(0)], ExitReason::Fault);
     }
     let comparison = if a.ty == Type::Vector { Comparison::FEq } else { Comparison::Eq };
     let pairs = a.words.into_iter().flatten().zip(b.words.into_iter().flatten());

@@ -3,13 +3,15 @@
 use scriptlift_common::host::describe;
 use scriptlift_runtime::abi::Frame;
 
-use super::State;
-use super::schedule::TOO_DEEP;
 use super::script::{Interruption, Script};
-use crate::{Error, Fault, Handler, Program, Value};
+use super::{INSTRUCTION_COST, State};
+use crate::fault::{CALLS, QUEUED_EVENTS, SLOTS, STRING_BYTES, STRINGS};
+use crate::{Error, Fault, FaultKind, Handler, Program, Value};
 
 /// The events that can be queued for one instance, and that one run takes from the queue.
-const MAX_QUEUED: usize = 1024;
+pub(crate) const MAX_QUEUED: usize = 1024;
+/// The work of sending an event, apart from its strings and the search for its handler.
+const EVENT_COST: usize = 64;
 
 /// What has become of an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,9 +55,13 @@ impl<H> State<H> {
         values: &[Value],
     ) -> Result<Delivery, Error> {
         let script = &mut self.scripts[index];
+        let handlers = self.program.tasks[script.task().index as usize].handlers.len()
+            + self.program.handlers.len();
+        let bytes: usize = values.iter().map(Value::string_bytes).sum();
+        self.core.thread.work.charge(EVENT_COST + handlers + bytes);
         if script.is_running {
             if script.queue.len() >= MAX_QUEUED {
-                return Err(Error::TooMany("queued events"));
+                return Err(Error::TooMany(QUEUED_EVENTS));
             }
             script.queue.push_back((event, values.into()));
             values.iter().for_each(|value| self.hold(index, value));
@@ -63,10 +69,10 @@ impl<H> State<H> {
         }
         let program = self.program.clone();
         let handler = match script.handler(&program, event) {
-            Ok(_) if !self.core.may_enter() => return Err(TOO_DEEP),
             Ok(handler) => handler,
             Err(refusal) => return Ok(refusal),
         };
+        self.admit_run(index)?;
         let mut entered = Ok(());
         self.with_script(index, 0.0, |state| {
             entered = state.enter_handler(handler, values);
@@ -91,6 +97,9 @@ impl<H> State<H> {
                 && !self.script().is_removed
                 && self.enter_handler(handler, &values).is_ok()
             {
+                if !self.core.charge_instructions(INSTRUCTION_COST, 0) {
+                    self.recover(FaultKind::Limit.into())?;
+                }
                 self.run.seconds = 0.0;
                 self.run_once()?;
             }
@@ -111,12 +120,16 @@ impl<H> State<H> {
         if values.len() != parameters.len() {
             return Err(mismatch());
         }
-        if !self.core.thread.may_call() || self.reserve(start + values.len()).is_err() {
-            return Err(Error::TooMany("calls and handlers in progress"));
+        if !self.core.thread.may_call() {
+            return Err(Error::TooMany(CALLS));
         }
-        self.collect_if_due().map_err(|_| Error::TooMany("strings"))?;
+        self.reserve(start + values.len()).map_err(|_| Error::TooMany(SLOTS))?;
+        self.collect_if_due().map_err(|_| Error::TooMany(STRINGS))?;
         for (index, (&ty, value)) in parameters.iter().zip(values).enumerate() {
-            let slot = self.converted(value, ty).map_err(|_| mismatch())?;
+            let slot = self.converted(value, ty).map_err(|kind| match kind {
+                FaultKind::Limit => Error::TooMany(STRING_BYTES),
+                _ => mismatch(),
+            })?;
             self.script_mut().slots[start + index] = slot;
         }
         let (parameters, depth) = (values.len() as u32, self.core.thread.context.depth);

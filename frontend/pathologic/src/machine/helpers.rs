@@ -2,9 +2,10 @@
 #![expect(unsafe_code, reason = "entered from native code")]
 
 use scriptlift_runtime::abi::{Context, ExitReason, LEFT};
-use scriptlift_runtime::{StringId, helper, host_step};
+use scriptlift_runtime::{Limits, StringId, Work, helper, host_step};
 
 use super::{State, Stop};
+use crate::FaultKind;
 use crate::guesses::{self, FUNCTIONS};
 use crate::ops::Strings;
 use crate::slot::{Slot, Type};
@@ -34,15 +35,13 @@ impl<H> State<H> {
     #[inline]
     fn make_string(
         &mut self,
-        make: impl FnOnce(
-            &mut Strings,
-            &scriptlift_runtime::Limits,
-        ) -> Result<StringId, crate::FaultKind>,
+        make: impl FnOnce(&mut Strings, &Limits, &Work) -> Result<StringId, FaultKind>,
     ) -> i64 {
         if self.strings.heap.is_collection_due() {
             return LEFT;
         }
-        make(&mut self.strings, self.core.limits()).map_or(LEFT, |text| text.0.into())
+        make(&mut self.strings, self.core.limits(), &self.core.thread.work)
+            .map_or(LEFT, |text| text.0.into())
     }
 }
 
@@ -61,26 +60,27 @@ unsafe extern "C" fn step<H>(context: *mut Context) -> i64 {
 unsafe extern "C" fn text<H>(context: *mut Context, ty: Type, x: u32, y: u32, z: u32) -> i64 {
     // SAFETY: native code passes the pointer that it was entered with.
     let state = unsafe { helper::<State<H>>(context) };
-    let parts = [Slot { ty, words: [x, y, z] }, Slot::new(Type::String)];
-    state.make_string(|strings, limits| strings.concat(parts, limits))
+    state.make_string(|strings, limits, _| strings.text_of(Slot { ty, words: [x, y, z] }, limits))
 }
 
 unsafe extern "C" fn concat<H>(context: *mut Context, left: StringId, right: StringId) -> i64 {
     // SAFETY: native code passes the pointer that it was entered with.
     let state = unsafe { helper::<State<H>>(context) };
-    state.make_string(|strings, limits| strings.concat([left.into(), right.into()], limits))
+    state.make_string(|strings, limits, work| {
+        strings.concat([left.into(), right.into()], limits, work)
+    })
 }
 
 unsafe extern "C" fn character<H>(context: *mut Context, unit: u32) -> i64 {
     // SAFETY: native code passes the pointer that it was entered with.
     let state = unsafe { helper::<State<H>>(context) };
-    state.make_string(|strings, limits| strings.add(&[unit as u16], limits))
+    state.make_string(|strings, limits, _| strings.add(&[unit as u16], limits))
 }
 
 unsafe extern "C" fn same_text<H>(context: *mut Context, left: StringId, right: StringId) -> i64 {
     // SAFETY: native code passes the pointer that it was entered with.
     let state = unsafe { helper::<State<H>>(context) };
-    state.strings.are_same(left, right).into()
+    state.strings.are_same(left, right, &state.core.thread.work).map_or(LEFT, i64::from)
 }
 
 #[expect(clippy::extra_unused_type_parameters, reason = "the table names every helper alike")]

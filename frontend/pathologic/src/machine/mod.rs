@@ -1,11 +1,13 @@
 //! A machine's state, and its side of the contract with the driver.
 
 mod events;
+mod explain;
 mod helpers;
 mod inspect;
 mod natives;
 mod objects;
 mod overrides;
+mod owner;
 mod recovery;
 mod save;
 mod schedule;
@@ -16,16 +18,19 @@ use std::sync::Arc;
 
 use scriptlift_runtime::abi::{Address, ExitReason};
 use scriptlift_runtime::{
-    Binding, Core, Limits, Mode, Module, Pause, Recovery, StackTrace, StringHeap, Vm,
-    slots_by_frame,
+    Binding, Core, GenerationFloor, Limits, Mode, Module, Pause, Recovery, StackTrace, StringHeap,
+    Vm, slots_by_frame,
 };
 
 pub use self::events::Delivery;
+pub(crate) use self::events::MAX_QUEUED;
+use self::explain::Cause;
 #[cfg(feature = "lift")]
 pub(crate) use self::helpers::HelperId;
 pub use self::natives::{Poll, Progress, Wait};
 pub(crate) use self::natives::{Routine, Wanted};
 pub(crate) use self::objects::Counting;
+pub(crate) use self::owner::Owner;
 use self::script::Script;
 pub use self::script::{Instance, InstanceState};
 use crate::fault::Failure;
@@ -40,6 +45,8 @@ use crate::{Call, Fault, FaultKind, Object, Program, Value, WideText};
 const BUDGET: u64 = 1_000_000;
 /// Keeps a stack's size in bytes within 31 bits, whatever the host allows.
 const MAX_SLOTS: usize = 1 << 26;
+/// The work that an instruction counts as. It may format a number, or compute a power.
+const INSTRUCTION_COST: u8 = 16;
 
 /// The registers that only this VM has. They describe the running instance.
 #[derive(Debug, Default)]
@@ -80,6 +87,7 @@ pub(crate) struct State<H> {
     pub(crate) scripts: Vec<Script>,
     /// The places in `scripts` whose instances have been removed.
     vacancies: Vec<u32>,
+    generation_floor: GenerationFloor,
     pub(crate) run: Run,
     /// The slots of the operands of the host call in progress.
     pub(crate) operands: Vec<u32>,
@@ -87,6 +95,8 @@ pub(crate) struct State<H> {
     /// By native.
     pub(crate) routines: Vec<Binding<Routine<H>>>,
     pub(crate) unbound: Binding<Routine<H>>,
+    /// By native, the number of arguments for which the host has bound its name instead.
+    pub(crate) other_arities: hashbrown::HashMap<u32, u32>,
     /// By function, each with its number of operands.
     overrides: hashbrown::HashMap<u32, (u32, Binding<Routine<H>>)>,
     overridden: Vec<bool>,
@@ -111,6 +121,8 @@ pub(crate) struct Run {
     pub(crate) callee: Callee,
     /// The first thing that has gone wrong inside that call.
     misuse: Option<Failure>,
+    /// The cause of that, where the machine's state will not show it.
+    cause: Option<Cause>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -135,10 +147,12 @@ impl<H> State<H> {
             strings: Strings::new(StringHeap::new(program.strings.clone())),
             scripts: Vec::new(),
             vacancies: Vec::new(),
+            generation_floor: GenerationFloor::default(),
             run: Run::default(),
             operands: Vec::new(),
             routines: program.natives.iter().map(|_| Binding::default()).collect(),
             unbound: Binding::default(),
+            other_arities: hashbrown::HashMap::new(),
             overrides: hashbrown::HashMap::new(),
             overridden: vec![false; program.functions.len()],
             on_break: Binding::default(),
@@ -183,10 +197,20 @@ impl<H> State<H> {
         slots[..height as usize].iter().chain(globals)
     }
 
+    /// The most slots that an instance's stack may have.
+    fn slot_limit(&self) -> usize {
+        (self.core.limits().stack_slots as usize).min(MAX_SLOTS)
+    }
+
+    /// Charges the instruction in progress for some work.
+    #[inline]
+    fn charge(&self, units: usize) -> Result<(), FaultKind> {
+        if self.core.thread.work.charge(units) { Ok(()) } else { Err(FaultKind::Limit) }
+    }
+
     /// Lets the running instance's stack reach a height.
     fn reserve(&mut self, height: usize) -> Result<(), FaultKind> {
-        let limit = (self.core.limits().stack_slots as usize).min(MAX_SLOTS);
-        if height > limit {
+        if height > self.slot_limit() {
             return Err(FaultKind::Limit);
         }
         if height > self.script().slots.len() {
@@ -205,8 +229,11 @@ impl<H> State<H> {
         let text =
             |slot: &Slot| if slot.ty == Type::String { slot.text() } else { Default::default() };
         let roots: Vec<_> = slots.map(text).collect();
-        let within_limit = self.strings.heap.collect(roots.into_iter(), self.core.limits());
-        within_limit.then_some(()).ok_or(FaultKind::Memory)
+        if self.strings.heap.collect(roots.into_iter(), self.core.limits()) {
+            return Ok(());
+        }
+        self.core.thread.work.charge_failed_collection(self.core.limits());
+        Err(FaultKind::Memory)
     }
 
     pub(crate) fn collect_if_due(&mut self) -> Result<(), FaultKind> {

@@ -1,7 +1,8 @@
 //! Calls natives, polls those that wait, and gives them their arguments.
 
-use scriptlift_runtime::{Escaped, HostError};
+use scriptlift_runtime::{HostError, Limit};
 
+use super::explain::{Cause, Complaint, NativeError};
 use super::{Callee, State, Stop};
 use crate::fault::Failure;
 use crate::program::Site;
@@ -64,12 +65,11 @@ pub(crate) type Routine<H> = dyn Fn(&mut Call<H>) -> Option<Progress> + Send + S
 
 impl Wanted {
     #[inline(always)]
-    pub(crate) fn check(self, slot: &Slot) -> Result<(), FaultKind> {
+    pub(crate) fn accepts(self, slot: &Slot) -> bool {
         match self {
-            Self::Type(ty) if slot.ty != ty && !ops::fits(*slot, ty) => Err(FaultKind::Type),
-            Self::Object if slot.ty != Type::Object => Err(FaultKind::Type),
-            Self::Object if slot.object().is_none() => Err(FaultKind::Null),
-            _ => Ok(()),
+            Self::Anything => true,
+            Self::Type(ty) => slot.ty == ty || ops::fits(*slot, ty),
+            Self::Object => slot.ty == Type::Object && slot.object().is_some(),
         }
     }
 }
@@ -80,6 +80,7 @@ impl<H> State<H> {
     pub(super) fn call_native(&mut self, number: u32) -> Result<(), Stop> {
         let (site, thread) = (&self.program.sites[number as usize], &self.core.thread);
         let (native, may_wait) = (site.native, site.declaration.may_wait());
+        self.charge(site.operands.len())?;
         self.operands.clear();
         for at in &site.operands {
             self.operands.push(
@@ -98,7 +99,7 @@ impl<H> State<H> {
         *waiting = None;
         match progress {
             Some(Progress::Wait(_)) if !may_wait => {
-                Err(Stop::Fault(self.blame(native, "was declared never to wait")))
+                Err(Stop::Fault(self.blame(native, Complaint::Waits)))
             }
             Some(Progress::Wait(state)) if !was_cancelled => {
                 *waiting = Some(Waiting { native, state, is_cancelled });
@@ -114,8 +115,9 @@ impl<H> State<H> {
 
     #[inline(always)]
     fn invoke(&mut self, native: u32, is_method: bool) -> Option<Progress> {
-        if is_method && let Err(kind) = Wanted::Object.check(self.operand(0)) {
-            return self.settle(Err(kind.into()));
+        if is_method && !Wanted::Object.accepts(self.operand(0)) {
+            let failure = self.refuse_operand(0, Wanted::Object);
+            return self.settle(Err(failure));
         }
         #[expect(unsafe_code, reason = "lends a host function")]
         // SAFETY: the loan ends in this function, which has the machine to itself.
@@ -123,7 +125,10 @@ impl<H> State<H> {
             unsafe { self.routines[native as usize].lend().or_else(|| self.unbound.lend()) };
         match routine {
             Some(routine) => routine(Call::of(self)),
-            None => self.settle(Err(self.blame(native, "is not bound"))),
+            None => {
+                let bound_arguments = self.other_arities.get(&native).copied();
+                self.settle(Err(self.blame(native, Complaint::Unbound { bound_arguments })))
+            }
         }
     }
 
@@ -145,10 +150,32 @@ impl<H> State<H> {
     }
 
     #[cold]
-    fn blame(&self, native: u32, what: &str) -> Failure {
-        let Native { name, arguments, is_method } = &self.program.natives[native as usize];
-        let kind = if *is_method { "method" } else { "native" };
-        HostError::new(format!("the {kind} `{}/{arguments}` {what}", Escaped(name))).into()
+    fn blame(&self, native: u32, complaint: Complaint) -> Failure {
+        HostError::from(NativeError { program: self.program.clone(), native, complaint }).into()
+    }
+
+    /// Notes the cause of a failure inside the host call in progress, unless another has come first.
+    #[cold]
+    fn failure_because(&mut self, kind: FaultKind, cause: Cause) -> Failure {
+        if self.run.misuse.is_none() {
+            self.run.cause = Some(cause);
+        }
+        kind.into()
+    }
+
+    /// The failure for an operand that is not what the host function wants.
+    #[cold]
+    pub(crate) fn refuse_operand(&mut self, operand: usize, wanted: Wanted) -> Failure {
+        let found = self.operand(operand).ty;
+        let wanted = if let Wanted::Type(ty) = wanted { ty } else { Type::Object };
+        if found == wanted {
+            self.failure_because(FaultKind::Null, Cause::Read { operand, wanted, found: None })
+        } else {
+            self.failure_because(
+                FaultKind::Type,
+                Cause::Read { operand, wanted, found: Some(found) },
+            )
+        }
     }
 
     /// The index of one of the running instance's slots.
@@ -181,8 +208,7 @@ impl<H> State<H> {
     pub(crate) fn set_operand(&mut self, operand: usize, value: &crate::Value) {
         let index = self.operand_index(operand);
         if let Some(site) = self.site().filter(|site| !site.may_write(operand)) {
-            return self
-                .misuse(self.blame(site.native, "has written an argument that it may only read"));
+            return self.misuse(self.blame(site.native, Complaint::Writes));
         }
         let slot = &mut self.script_mut().slots[index];
         match value.plain() {
@@ -190,21 +216,29 @@ impl<H> State<H> {
                 slot.assign(&plain);
                 self.hold(self.run.script, value);
             }
-            _ => self.convert_operand(index, value),
+            _ => self.convert_operand(operand, value),
         }
     }
 
     #[inline(never)]
-    fn convert_operand(&mut self, index: usize, value: &crate::Value) {
-        match self
-            .collect_if_due()
-            .and_then(|()| self.converted(value, self.script().slots[index].ty))
-        {
+    fn convert_operand(&mut self, operand: usize, value: &crate::Value) {
+        let index = self.operand_index(operand);
+        let ty = self.script().slots[index].ty;
+        self.core.thread.work.charge(value.string_bytes());
+        match self.collect_if_due().and_then(|()| self.converted(value, ty)) {
             Ok(slot) => {
                 self.script_mut().slots[index] = slot;
                 self.hold(self.run.script, value);
             }
-            Err(kind) => self.misuse(kind.into()),
+            Err(kind) => {
+                let cause = match kind {
+                    FaultKind::Memory => self.reached(Limit::HeapBytes),
+                    FaultKind::Limit => self.reached(Limit::StringBytes),
+                    _ => Cause::Written { operand, from: value.ty(), to: ty },
+                };
+                let failure = self.failure_because(kind, cause);
+                self.misuse(failure);
+            }
         }
     }
 
@@ -238,10 +272,12 @@ impl<H> State<H> {
         let [object, name, count] = operands.map(|at| self.stack().get(at).copied());
         let (object, name, count) = (object?, name?, count?);
         self.check_output(output)?;
-        if [object.ty, name.ty, count.ty] != [Type::Object, Type::String, Type::Int] {
+        if [object.ty, name.ty, count.ty] != ops::METHOD_QUERY {
             return Err(FaultKind::Type.into());
         }
-        let (name, count) = (WideText::from_bytes(self.strings.heap.get(name.text())), count.int());
+        let name = self.strings.heap.get(name.text());
+        self.charge(name.len())?;
+        let (name, count) = (WideText::from_bytes(name), count.int());
         self.run.callee = Callee::Other;
         self.operands.clear();
         #[expect(unsafe_code, reason = "lends a host function")]

@@ -4,6 +4,7 @@
 //! gives it one, and releases it when a sweep of its slots no longer finds it.
 
 use hashbrown::HashSet;
+use scriptlift_runtime::in_host_float_mode;
 
 use super::{Script, State};
 use crate::slot::Type;
@@ -36,7 +37,7 @@ impl<H> State<H> {
         };
         let held = &mut self.scripts[script].held;
         if held.objects.insert(*object) {
-            (counting.retain)(&mut self.data, *object);
+            in_host_float_mode(|| (counting.retain)(&mut self.data, *object));
             // A long run would otherwise gather every object that it was ever given.
             if held.objects.len() > 2 * held.last_sweep + MIN_ALLOWANCE {
                 self.release_unheld(script);
@@ -52,7 +53,7 @@ impl<H> State<H> {
         }
     }
 
-    /// Puts restored instances in place of all. Their objects are retained before any is released.
+    /// Puts other instances, or none, in place of all. Their objects are retained before any is released.
     pub(super) fn replace_scripts(&mut self, scripts: Vec<Script>) {
         let replaced = std::mem::replace(&mut self.scripts, scripts);
         if self.counting.is_none() {
@@ -97,7 +98,9 @@ impl<H> State<H> {
         // A hash's order would differ from run to run.
         objects.sort_unstable();
         if let Some(counting) = &mut self.counting {
-            objects.into_iter().for_each(|object| callback(counting)(&mut self.data, object));
+            for object in objects {
+                in_host_float_mode(|| callback(counting)(&mut self.data, object));
+            }
         }
     }
 }

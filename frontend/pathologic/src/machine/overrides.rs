@@ -28,6 +28,7 @@ impl<H> State<H> {
         let routine = unsafe { routine.lend() }.expect("it is overridden");
         let height = self.core.thread.context.height;
         self.core.thread.top_mut().position -= 1;
+        self.charge(*count as usize)?;
         self.operands.clear();
         self.operands.extend(height.checked_sub(*count).ok_or(FaultKind::Slot)?..height);
         self.run.callee = Callee::Other;

@@ -3,7 +3,7 @@
 //! A recovery leaves the stack with the height and the types that the instruction or the function
 //! would have. So regular code stays regular, and native code can go on.
 
-use scriptlift_runtime::Recovery;
+use scriptlift_runtime::{Limit, Recovery, in_host_float_mode};
 
 use super::{InstanceState, State};
 use crate::fault::Failure;
@@ -16,10 +16,14 @@ impl<H> State<H> {
     /// Deals with a fault of the instruction that the top frame is at.
     #[cold]
     pub(super) fn recover(&mut self, failure: Failure) -> Result<(), Fault> {
-        let fault = failure.traced(self.stack_trace(self.run.script));
-        let choice = self.on_fault.as_mut().map(|on_fault| on_fault(&mut self.data, &fault));
+        let is_out_of_work = self.core.thread.work.is_exhausted();
+        let fault = self.fault_of(failure);
+        let choice = self
+            .on_fault
+            .as_mut()
+            .map(|on_fault| in_host_float_mode(|| on_fault(&mut self.data, &fault)));
         let recovered = match (choice, fault.kind()) {
-            (_, FaultKind::Memory) => Err(FaultKind::Memory),
+            (_, kind) if is_out_of_work || kind == FaultKind::Memory => Err(kind),
             (Some(Recovery::Return), _) => {
                 self.abandon_frame();
                 Ok(())
@@ -32,6 +36,21 @@ impl<H> State<H> {
             self.script_mut().state = InstanceState::Faulted;
             fault
         })
+    }
+
+    /// The fault of the instruction that the top frame is at. Once the work is past its limit, that is the
+    /// fault, so that a script which goes on after faults comes to an end.
+    fn fault_of(&mut self, mut failure: Failure) -> Fault {
+        if self.core.thread.work.is_exhausted() && failure.kind() != FaultKind::Memory {
+            failure = FaultKind::Limit.into();
+            self.run.cause = Some(self.reached(Limit::Work));
+        }
+        let fault = failure.traced(self.stack_trace(self.run.script));
+        self.core.thread.work.charge_fault(fault.trace());
+        match self.explain(fault.kind()) {
+            Some(explanation) => fault.explained(explanation),
+            None => fault,
+        }
     }
 
     /// Returns from the top frame, and from any task that it has entered.

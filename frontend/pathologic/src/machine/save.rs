@@ -180,6 +180,10 @@ impl<H> State<H> {
             scripts.push(script);
         }
         (self.strings.heap, self.vacancies) = (heap, vacancies);
+        let generation = |script: &Script| script.instance.generation;
+        self.generation_floor = self
+            .generation_floor
+            .after_restore(self.scripts.iter().map(generation), scripts.iter().map(generation));
         self.replace_scripts(scripts);
         Ok(())
     }

@@ -2,12 +2,14 @@
 
 use std::mem::take;
 
-use scriptlift_runtime::{drive, enter};
+use scriptlift_runtime::{EntryRefused, drive, enter};
 
-use super::{Instance, InstanceState, Run, Script, State, Stop};
+use super::{INSTRUCTION_COST, Instance, InstanceState, Run, Script, State, Stop};
+use crate::fault::{INSTANCES, NESTED_RUNS, RUNS_FOR_STACK, RUNS_FOR_WORK};
 use crate::{Error, Fault};
 
-pub(super) const TOO_DEEP: Error = Error::TooMany("nested runs");
+/// The work of starting a run from a host function, apart from the search of its slots for objects.
+const NESTED_RUN_COST: usize = 128;
 
 /// A run that waits for one which a host function has started.
 struct Outer {
@@ -20,15 +22,17 @@ impl<H> State<H> {
     pub(crate) fn spawn(&mut self) -> Result<Instance, Error> {
         let living = self.scripts.len() - self.vacancies.len();
         if living >= self.core.limits().instances.min(u32::MAX as usize) {
-            return Err(Error::TooMany("instances"));
+            return Err(Error::TooMany(INSTANCES));
         }
         let Some(index) = self.vacancies.pop() else {
-            let instance = Instance { index: self.scripts.len() as u32, generation: 0 };
+            let generation = self.generation_floor.raise(0);
+            let instance = Instance { index: self.scripts.len() as u32, generation };
             self.scripts.push(Script::new(&self.program, instance));
             return Ok(instance);
         };
         let script = &mut self.scripts[index as usize];
-        let instance = Instance { index, generation: script.instance.generation + 1 };
+        let generation = self.generation_floor.raise(script.instance.generation + 1);
+        let instance = Instance { index, generation };
         *script = Script::new(&self.program, instance);
         Ok(instance)
     }
@@ -60,12 +64,38 @@ impl<H> State<H> {
         match &self.scripts[index] {
             Script { is_running: true, .. } => Err(Error::Running),
             Script { state, .. } if !state.is_live() => Ok(*state),
-            _ if !self.core.may_enter() => Err(TOO_DEEP),
-            _ => Ok(self.with_script(index, seconds, |_| true)?),
+            _ => {
+                self.admit_run(index)?;
+                Ok(self.with_script(index, seconds, |_| true)?)
+            }
         }
     }
 
-    /// Puts an instance in the registers, and runs it if `prepare` says so. The caller checks the nesting.
+    /// Checks that the limits allow a run of an instance. An outermost run gets new work to do, which the
+    /// runs inside it share.
+    #[inline]
+    pub(super) fn admit_run(&mut self, index: usize) -> Result<(), Error> {
+        if !self.core.may_enter() {
+            return Err(Error::TooMany(match self.core.entry_refused() {
+                EntryRefused::Limit(_) => NESTED_RUNS,
+                EntryRefused::NativeStack => RUNS_FOR_STACK,
+            }));
+        }
+        if !self.core.is_running() {
+            self.core.allow_work_for_turns(INSTRUCTION_COST);
+            return Ok(());
+        }
+        let script = &self.scripts[index];
+        let cost = NESTED_RUN_COST + script.frames.height() as usize + script.globals.len();
+        if self.core.charge_instructions(INSTRUCTION_COST, cost) {
+            Ok(())
+        } else {
+            Err(Error::TooMany(RUNS_FOR_WORK))
+        }
+    }
+
+    /// Puts an instance in the registers, and runs it if `prepare` says so. The caller has
+    /// [admitted](Self::admit_run) the run.
     #[inline]
     pub(super) fn with_script(
         &mut self,
@@ -90,7 +120,8 @@ impl<H> State<H> {
             let script = &mut state.scripts[index];
             // After a host function's panic, the instance that called it is lost.
             if take(&mut script.is_running) {
-                (script.state, state.run.misuse) = (InstanceState::Faulted, None);
+                script.state = InstanceState::Faulted;
+                (state.run.misuse, state.run.cause) = (None, None);
             }
             if !script.state.is_live() {
                 script.wind_up();
@@ -135,7 +166,7 @@ impl<H> State<H> {
     /// Runs the instance in the registers until it waits, ends or has used its budget.
     #[inline(always)]
     pub(super) fn run_once(&mut self) -> Result<(), Fault> {
-        self.core.refuel();
+        self.core.refuel_turn();
         let state = loop {
             let floor = self.script().interruptions.last().map_or(0, |handler| handler.depth);
             match drive(self, floor, true) {

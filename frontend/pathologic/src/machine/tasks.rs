@@ -17,6 +17,7 @@ impl<H> State<H> {
         if self.script().tasks.len() >= self.core.limits().call_depth as usize {
             return Err(FaultKind::Limit);
         }
+        self.charge(count + parameters as usize)?;
         if count > 0 {
             self.reserve(height + count)?;
         }
@@ -44,6 +45,7 @@ impl<H> State<H> {
         }
         let task = &self.program.tasks[index as usize];
         let (count, parameters) = (task.variables.len() as u32, task.parameters);
+        self.charge(parameters.min(self.core.thread.context.height) as usize)?;
         let stack = self.stack();
         let (start, height) = (stack.lowered(parameters.saturating_add(count))?, stack.height);
         stack.slots[start as usize..height as usize].copy_within(count as usize.., 0);

@@ -13,8 +13,10 @@ use scriptlift_runtime::{Escaped, HostError, Module};
 use self::events::Literals;
 pub(crate) use self::world::Shown;
 use self::world::World;
+use crate::fault::STRINGS;
 use crate::{
-    Call, Declaration, Error, Instance, InstanceState, Machine, Native, Program, Progress, Value,
+    Call, Declaration, Error, FaultKind, Instance, InstanceState, Machine, Native, Program,
+    Progress, Value,
 };
 
 const DEFAULT_FRAMES: u64 = 200;
@@ -101,6 +103,9 @@ pub(crate) fn run(
             Ok(_) => break "done",
             Err(_) if world.is_out_of_calls => break "calls",
             Err(Error::Fault(fault)) => {
+                if fault.kind() == FaultKind::Memory {
+                    world.printer.heap_limit_met(world.output);
+                }
                 let place = world.place(fault.trace());
                 world.line(format_args!(
                     "fault {} {}{place}",
@@ -112,6 +117,9 @@ pub(crate) fn run(
             }
             // The handlers that never return have piled up to a limit.
             Err(error) => {
+                if matches!(error, Error::TooMany(STRINGS)) {
+                    world.printer.heap_limit_met(world.output);
+                }
                 let position =
                     machine.trace_of(instance).and_then(|t| Some(t.frames().next()?.position));
                 machine.data_mut().line(format_args!("fault limit {}", position.unwrap_or(0)));

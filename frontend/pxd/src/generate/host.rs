@@ -1,11 +1,28 @@
 //! A host that logs all that it can see, and meddles in every way that the API allows.
 
+use std::sync::{Arc, Mutex};
+
 use scriptlift_common::host::Answer;
 use scriptlift_common::standin::Whereabouts;
 use scriptlift_difftest::{Habit, Meddler, Observation, Setup};
 use scriptlift_runtime::{Escaped, HostError, Module, Text};
 
-use crate::{Call, Error, Machine, Program, Store, Trigger, Value};
+use crate::{Call, Error, Instance, Machine, Program, Store, Trigger, Value};
+
+/// Numbers instances in the order in which the log meets them. Their handles would not do, since a restored
+/// machine makes others than the reference, which is never restored.
+#[derive(Clone, Default)]
+struct SeenInstances(Arc<Mutex<Vec<Instance>>>);
+
+impl SeenInstances {
+    fn number(&self, instance: Instance) -> usize {
+        let mut seen = self.0.lock().expect("nothing panics while it is locked");
+        seen.iter().position(|&known| known == instance).unwrap_or_else(|| {
+            seen.push(instance);
+            seen.len() - 1
+        })
+    }
+}
 
 pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     let mut machine = Machine::new(module, Meddler::new(setup));
@@ -19,13 +36,15 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         host_function(call, format!("setint {target:?} {number} {value} {name:?}"))
     });
     machine.bind_default(|call: &mut Call<Meddler>| host_function(call, "unbound".into()));
-    machine.on_fault(|host, fault| host.on_fault(fault.kind(), Whereabouts(None, fault.trace())));
-    machine.on_turn(|host, turn| {
-        let (instance, function) = (turn.instance, Escaped(turn.function));
+    machine.on_fault(|host, fault| host.on_fault(fault, Whereabouts(None, fault.trace())));
+    let seen = SeenInstances::default();
+    let seen_in_turns = seen.clone();
+    machine.on_turn(move |host, turn| {
+        let (instance, function) = (seen_in_turns.number(turn.instance), Escaped(turn.function));
         let numbers =
             format!("n={} depth={} sp={}", turn.instructions, turn.depth, turn.stack_pointer);
         host.log(format_args!(
-            "turn {instance:?} {numbers} {:?}\tin {function} at {}",
+            "turn {instance} {numbers} {:?}\tin {function} at {}",
             turn.state, turn.position
         ));
     });
@@ -54,7 +73,8 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         machine.data_mut().log(format_args!("frame {frame} stopped {stopped}"));
         for instance in machine.instances().collect::<Vec<_>>() {
             let trace = machine.trace_of(instance).expect("it is alive");
-            machine.data_mut().log(format_args!("{instance:?}{}", Whereabouts(None, &trace)));
+            let instance = seen.number(instance);
+            machine.data_mut().log(format_args!("{instance}{}", Whereabouts(None, &trace)));
         }
     }
     machine.reset();

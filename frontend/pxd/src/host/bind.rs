@@ -1,7 +1,7 @@
 //! Gives a machine its host functions and callbacks.
 
 use scriptlift_common::host::{Answer, HostFunction};
-use scriptlift_runtime::{Binding, Recovery, Text};
+use scriptlift_runtime::{Binding, Recovery, Text, in_host_float_mode};
 
 use super::Type;
 use crate::machine::Routine;
@@ -17,7 +17,8 @@ impl<H: 'static> Store<H> {
     ) {
         self.state_mut().setint =
             Binding::new(Box::new(move |call: &mut Call<H>, target, name, number, value| {
-                function(call, target, name, number, value).write(call).map(drop)
+                let answer = in_host_float_mode(|| function(call, target, name, number, value));
+                answer.write(call).map(drop)
             }));
     }
 
@@ -57,7 +58,7 @@ impl<H: 'static> Store<H> {
 
     /// Sets the error policy. Without one, every fault stops its instance.
     ///
-    /// A `slot` or `fetch` fault cannot be continued from, and a `memory` fault always stops.
+    /// A `slot` or `fetch` fault cannot be continued from, and a `memory` or `budget` fault always stops.
     pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
         self.state_mut().on_fault = Some(Box::new(policy));
     }

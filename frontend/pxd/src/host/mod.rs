@@ -31,7 +31,8 @@ impl<H: 'static> Machine<H> {
 
     /// Gives each instance that is awake one turn. `now` is the time in milliseconds.
     ///
-    /// Returns the faults that have stopped instances. The other instances are not affected.
+    /// Returns the faults that have stopped instances. The other instances are not affected,
+    /// unless the frame goes past the limit on [`work`](scriptlift_runtime::Limits::work), which ends it.
     pub fn run_frame(&mut self, now: u64) -> Vec<Fault> {
         self.0.run_frame(now)
     }

@@ -4,14 +4,20 @@
 use std::rc::Rc;
 
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{Binding, StringHeap, StringId, drive_call, enter};
+use scriptlift_runtime::{Binding, StringHeap, StringId, Text, drive_call, enter};
 
+use super::explain::Cause;
 use super::recovery::End;
-use super::{FEWEST_SLOTS, Stack, State, Stop};
+use super::{FEWEST_SLOTS, INSTRUCTION_COST, Stack, State, Stop};
 use crate::fault::Failure;
 use crate::ops::{Field, Slot};
 use crate::program::{BARE, Callee, WITH_WORD};
 use crate::{Call, Fault, FaultKind, Instance, Target, Value};
+
+/// The work of a call to the host, apart from its strings.
+const HOST_CALL_COST: usize = 32;
+/// The work of a host function's call into a script, which gets a stack of its own.
+const NESTED_CALL_COST: usize = 256;
 
 /// A host function behind a `call`, with its parameters read inside.
 pub(crate) struct Routine<H> {
@@ -52,6 +58,23 @@ impl<H> State<H> {
         self.slots[self.site.base as usize + index]
     }
 
+    /// A copy of a string for a host function, whose call pays for it.
+    #[inline]
+    pub(crate) fn text_for_host(&self, text: StringId) -> Text {
+        let text = self.strings.get(text);
+        self.core.thread.work.charge(text.len() / 2);
+        text.into()
+    }
+
+    #[inline]
+    fn charge_host_call(&self, position: u32) -> Result<(), Stop> {
+        if self.core.thread.work.charge(HOST_CALL_COST) {
+            Ok(())
+        } else {
+            Err(Stop::Fault(FaultKind::Budget.into(), position))
+        }
+    }
+
     /// Makes a string from the host. Every handle is in a slot when this is called.
     pub(crate) fn add_text(&mut self, text: &[u8]) -> Result<StringId, FaultKind> {
         if !StringHeap::admits(text.len(), self.core.limits()) {
@@ -60,6 +83,7 @@ impl<H> State<H> {
         if self.strings.is_collection_due() {
             self.collect()?;
         }
+        self.core.thread.work.charge_string(text.len());
         Ok(self.strings.add(text))
     }
 
@@ -77,7 +101,8 @@ impl<H> State<H> {
         };
         let position = self.core.thread.top().position - BARE;
         self.site.position = position;
-        let name = self.strings.get(name).into();
+        let name = self.text_for_host(name);
+        self.charge_host_call(position)?;
         let result = function(Call::of(self), target, name, number, value);
         result.map_err(|failure| Stop::Fault(failure, position))
     }
@@ -103,11 +128,12 @@ impl<H> State<H> {
         routine: Option<Rc<Routine<H>>>,
         base: impl FnOnce(u32) -> u32,
     ) -> Result<(), Stop> {
+        let position = self.core.thread.top().position - WITH_WORD;
+        self.charge_host_call(position)?;
         let Some(routine) = routine else {
             return Ok(());
         };
-        let (position, base) =
-            (self.core.thread.top().position - WITH_WORD, base(routine.parameters));
+        let base = base(routine.parameters);
         self.site = Site { position, base, ..self.site };
         self.core.thread.context.height = base;
         let answer = (0..routine.parameters)
@@ -127,11 +153,17 @@ impl<H> State<H> {
         arguments: &[Value],
     ) -> Result<Option<Slot>, Fault> {
         if !self.core.may_enter() {
-            return Err(Fault::new(FaultKind::Nesting, self.stack_trace(self.site.position), None));
+            let cause = Cause::Nesting(self.core.entry_refused());
+            return Err(self.fault_because(FaultKind::Nesting, cause, self.site.position));
         }
         let (site, is_nested) = (self.site, self.core.is_running());
         if is_nested {
+            if !self.core.charge_instructions(INSTRUCTION_COST, NESTED_CALL_COST) {
+                return Err(self.work_fault(self.stack_trace(self.site.position)));
+            }
             self.interrupt();
+        } else {
+            self.core.allow_work_for_turns(INSTRUCTION_COST);
         }
         let (body, thread) = (&self.program.bodies[function as usize], &mut self.core.thread);
         thread.push(Frame { function, position: body.start, base: 1, extra: 0 });
@@ -141,7 +173,7 @@ impl<H> State<H> {
         let turn_fuel =
             (!std::mem::replace(&mut self.is_in_call, true)).then_some(thread.context.fuel as u64);
         if turn_fuel.is_some() {
-            self.core.refuel();
+            self.core.refuel_turn();
         }
         self.site.instance = None;
         let restore = |state: &mut Self| {
@@ -193,18 +225,19 @@ impl<H> State<H> {
             unsafe { drive_call(state, function, 0, native) }
                 .map_or_else(|stop| state.run_on(stop, native), |()| End::Returned)
         };
-        let kind =
-            match self.store_arguments(arguments).map(|()| run(self, self.allows_native(function)))
-            {
-                Ok(End::Returned) => {
-                    return Ok((self.core.thread.context.height == 2).then(|| self.slots[1]));
-                }
-                Ok(End::Failed(fault)) => return Err(fault),
-                Ok(End::OutOfFuel) => FaultKind::Budget,
-                Ok(End::Finished | End::Slept(_)) => FaultKind::Unfinished,
-                Err(kind) => kind,
-            };
-        Err(Fault::new(kind, self.stack_trace(self.core.thread.top().position), None))
+        let end = self.store_arguments(arguments).map(|()| run(self, self.allows_native(function)));
+        let fault = |kind: FaultKind| self.fault_at(kind.into(), self.core.thread.top().position);
+        let unfinished = |cause| {
+            self.fault_because(FaultKind::Unfinished, cause, self.core.thread.top().position)
+        };
+        match end {
+            Ok(End::Returned) => Ok((self.core.thread.context.height == 2).then(|| self.slots[1])),
+            Ok(End::Failed(fault)) => Err(fault),
+            Ok(End::OutOfFuel) => Err(fault(FaultKind::Budget)),
+            Ok(End::Finished) => Err(unfinished(Cause::Ended)),
+            Ok(End::Slept(_)) => Err(unfinished(Cause::Slept)),
+            Err(kind) => Err(fault(kind)),
+        }
     }
 
     #[inline(always)]
@@ -222,7 +255,7 @@ impl<H> State<H> {
     pub(crate) fn value(&self, slot: Slot, field: Field) -> Value {
         match field {
             Field::Int => Value::Int(slot.int),
-            Field::Text => Value::Text(self.strings.get(slot.text).into()),
+            Field::Text => Value::Text(self.text_for_host(slot.text)),
         }
     }
 }

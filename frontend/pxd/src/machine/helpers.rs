@@ -19,27 +19,32 @@ scriptlift_runtime::helpers! {
 unsafe extern "C" fn concat<H>(context: *mut Context, left: StringId, right: StringId) -> i64 {
     // SAFETY: native code passes the pointer that it was entered with.
     let state = unsafe { helper::<State<H>>(context) };
-    let made = ops::concat(&mut state.strings, left, right, state.core.limits());
+    let made =
+        ops::concat(&mut state.strings, left, right, state.core.limits(), &state.core.thread.work);
     made.map_or(LEFT, |text| text.0.into())
 }
 
 unsafe extern "C" fn int_to_text<H>(context: *mut Context, value: i32) -> i64 {
     // SAFETY: native code passes the pointer that it was entered with.
     let state = unsafe { helper::<State<H>>(context) };
-    let made = ops::int_to_text(&mut state.strings, value, state.core.limits());
+    let made =
+        ops::int_to_text(&mut state.strings, value, state.core.limits(), &state.core.thread.work);
     made.map_or(LEFT, |text| text.0.into())
 }
 
 unsafe extern "C" fn text_to_int<H>(context: *mut Context, text: StringId) -> i64 {
     // SAFETY: native code passes the pointer that it was entered with.
     let state = unsafe { helper::<State<H>>(context) };
-    (ops::text_to_int(state.strings.get(text)) as u32).into()
+    let int = ops::text_to_int(state.strings.get(text), &state.core.thread.work);
+    int.map_or(LEFT, |int| (int as u32).into())
 }
 
 unsafe extern "C" fn same_text<H>(context: *mut Context, left: StringId, right: StringId) -> i64 {
     // SAFETY: native code passes the pointer that it was entered with.
     let state = unsafe { helper::<State<H>>(context) };
-    (state.strings.get(left) == state.strings.get(right)).into()
+    let are_same =
+        state.core.thread.work.compare(state.strings.get(left), state.strings.get(right));
+    are_same.map_or(LEFT, i64::from)
 }
 
 unsafe extern "C" fn setint<H>(

@@ -1,6 +1,7 @@
 //! A machine's state, and its side of the contract with the driver.
 
 mod calls;
+mod explain;
 mod helpers;
 mod recovery;
 mod save;
@@ -32,6 +33,8 @@ const MAX_SLOTS: usize = 1024;
 const FEWEST_SLOTS: usize = 16;
 /// The original tests its limit of 128 inclusively.
 const DEFAULT_TURN: u64 = 129;
+/// The work that an instruction counts as.
+const INSTRUCTION_COST: u8 = 1;
 
 /// The registers that only this VM has.
 #[derive(Debug, Default)]
@@ -87,6 +90,8 @@ pub(crate) struct State<H> {
     /// In order of creation.
     pub(crate) residents: Vec<Resident>,
     next_instance: u64,
+    /// The lowest number for a new instance. A restore raises it past the handles made since the save.
+    instance_floor: u64,
     may_have_waiters: bool,
     /// Whether the list holds an instance that has ended.
     has_dead: bool,
@@ -106,6 +111,8 @@ pub(crate) struct State<H> {
     pub(crate) site: calls::Site,
     /// What a host call from native code has ended in.
     pending: Option<Stop>,
+    /// The index behind the latest `slot` fault.
+    refused_slot: u32,
 }
 
 impl<H> State<H> {
@@ -120,6 +127,7 @@ impl<H> State<H> {
             interrupted: Vec::new(),
             residents: Vec::new(),
             next_instance: 0,
+            instance_floor: 0,
             may_have_waiters: false,
             has_dead: false,
             is_in_call: false,
@@ -133,6 +141,7 @@ impl<H> State<H> {
             on_break: Binding::default(),
             site: calls::Site::default(),
             pending: None,
+            refused_slot: 0,
             program,
         };
         state.core.thread.context.helpers = Address::of(Self::HELPERS);
@@ -156,10 +165,14 @@ impl<H> State<H> {
     #[inline]
     fn slot(&mut self, index: u32) -> Result<&mut Slot, FaultKind> {
         let index = index as usize;
-        if (self.slots.len()..MAX_SLOTS).contains(&index) {
+        if index >= self.slots.len() {
+            if index >= MAX_SLOTS {
+                self.refused_slot = index as u32;
+                return Err(FaultKind::Slot);
+            }
             self.slots.resize((index + 1).next_power_of_two().max(FEWEST_SLOTS), Slot::default());
         }
-        self.slots.get_mut(index).ok_or(FaultKind::Slot)
+        Ok(&mut self.slots[index])
     }
 
     pub(crate) fn collect(&mut self) -> Result<(), FaultKind> {
@@ -167,8 +180,11 @@ impl<H> State<H> {
         let residents = residents.map(|resident| &resident.stack);
         let parked = residents.chain(self.interrupted.iter().map(|(stack, _)| stack));
         let slots = parked.flat_map(|stack| &stack.slots).chain(&self.slots);
-        let within_limit = self.strings.collect(slots.map(|slot| slot.text), self.core.limits());
-        within_limit.then_some(()).ok_or(FaultKind::Memory)
+        if self.strings.collect(slots.map(|slot| slot.text), self.core.limits()) {
+            return Ok(());
+        }
+        self.core.thread.work.charge_failed_collection(self.core.limits());
+        Err(FaultKind::Memory)
     }
 
     /// The active calls, if the running script is in the instruction at `position`.

@@ -3,7 +3,7 @@
 //! A recovery leaves the stack as the instruction or the function would have, with both fields of
 //! any result at their defaults. So regular code stays regular, and native code can go on.
 
-use scriptlift_runtime::{Recovery, drive};
+use scriptlift_runtime::{Recovery, drive, in_host_float_mode};
 
 use super::{State, Stop};
 use crate::ops::Slot;
@@ -41,7 +41,7 @@ impl<H> State<H> {
                 Stop::Sleep(time) => return End::Slept(time),
                 Stop::Fault(failure, position) => (failure, position),
             };
-            let fault = failure.traced(self.stack_trace(position));
+            let fault = self.fault_at(failure, position);
             if let Some(end) = self.recover(fault, position) {
                 return end;
             }
@@ -50,11 +50,17 @@ impl<H> State<H> {
         }
     }
 
+    /// Tells the error policy of a fault, and gives its choice.
+    pub(super) fn ask_policy(&mut self, fault: &Fault) -> Option<Recovery> {
+        let policy = self.on_fault.as_mut()?;
+        Some(in_host_float_mode(|| policy(&mut self.data, fault)))
+    }
+
     #[cold]
     fn recover(&mut self, fault: Fault, position: u32) -> Option<End> {
-        let choice = self.on_fault.as_mut().map(|on_fault| on_fault(&mut self.data, &fault));
+        let choice = self.ask_policy(&fault);
         let recovered = match (choice, fault.kind()) {
-            (_, FaultKind::Memory) => Err(fault.kind()),
+            (_, FaultKind::Memory | FaultKind::Budget) => Err(fault.kind()),
             (Some(Recovery::Return), _) => self.return_by_default(),
             (Some(Recovery::Continue), kind) => self.step_over(kind, position).map(|()| None),
             (_, kind) => Err(kind),
@@ -86,7 +92,7 @@ impl<H> State<H> {
         let (pops, has_result) = match op {
             Op::Div | Op::Rem | Op::Concat => (2, true),
             Op::IntToText => (1, true),
-            Op::BadPush => (0, true),
+            Op::BadPush(_) => (0, true),
             Op::Call(function) => {
                 let callee = &self.program.bodies[function as usize];
                 (callee.inputs(), callee.has_result())

@@ -16,6 +16,8 @@ use crate::ops::Slot;
 use crate::program::{Op, WITH_WORD};
 
 const KIND: &str = "a pxd machine";
+/// How many instances another machine is taken to have started after it wrote a save, at most.
+const STARTED_AFTER_A_SAVE: u64 = 1 << 32;
 
 #[derive(Serialize, Deserialize)]
 struct Saved {
@@ -103,6 +105,8 @@ impl<H> State<H> {
                 stack: Stack { frames, slots: slots.collect::<Result<_, _>>()? },
             });
         }
+        let own = self.instance_floor.max(self.next_instance);
+        self.instance_floor = own.max(next_instance + STARTED_AFTER_A_SAVE);
         (self.residents, self.strings, self.next_instance) = (residents, heap, next_instance);
         self.may_have_waiters = true;
         Ok(())

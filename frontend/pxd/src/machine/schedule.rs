@@ -1,12 +1,18 @@
 //! Instances, their turns, and the triggers that start and wake them.
 
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{Parked, StackTrace, enter};
+use scriptlift_runtime::{Parked, StackTrace, enter, in_host_float_mode};
 
 use super::recovery::End;
-use super::{Stack, State, sites};
+use super::{INSTRUCTION_COST, Stack, State, sites};
 use crate::container::BodyKind;
 use crate::{Error, Fault, Trigger};
+
+/// The work of a turn apart from its instructions, and of starting an instance.
+const TURN_COST: usize = 16;
+const START_COST: usize = 256;
+/// A search of fewer instances than this is not charged for.
+const FEW_INSTANCES: usize = 256;
 
 /// A handle to one instance of a program. It is never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -99,6 +105,7 @@ impl<H> State<H> {
         let header = &self.program.bodies[body as usize];
         let frame = Frame { function: body, position: header.start, base: 1, extra: 0 };
         let frames = Parked::new(frame, 1 + u32::from(header.local_limit));
+        self.next_instance = self.next_instance.max(self.instance_floor);
         self.residents.push(Resident {
             instance: Instance(self.next_instance),
             body,
@@ -125,7 +132,14 @@ impl<H> State<H> {
         let starting = woken.iter().filter(|&&count| count == 0).count();
         let exceeds =
             |present: usize| starting > self.core.limits().instances.saturating_sub(present);
-        if exceeds(self.residents.len()) && exceeds(self.live_residents().count()) {
+        let may_exceed = exceeds(self.residents.len());
+        let looked_at = if may_exceed { self.residents.len() } else { searched };
+        let search_cost = if looked_at < FEW_INSTANCES { 0 } else { 2 * looked_at };
+        self.core
+            .thread
+            .work
+            .charge(self.program.bodies.len() + search_cost + starting * START_COST);
+        if may_exceed && exceeds(self.live_residents().count()) {
             return Err(Error::TooManyInstances);
         }
 
@@ -167,6 +181,7 @@ impl<H> State<H> {
     }
 
     pub(crate) fn run_frame(&mut self, now: u64) -> Vec<Fault> {
+        self.core.allow_work_for_turns(INSTRUCTION_COST);
         let mut faults = Vec::new();
         let all_turns = |state: &mut Self| {
             let (mut index, mut skip) = (0, false);
@@ -183,12 +198,31 @@ impl<H> State<H> {
                 if is_due {
                     skip = !state.run_turn(index, now, &mut faults).is_live();
                     state.has_dead |= skip;
+                    if !state.core.charge_instructions(INSTRUCTION_COST, TURN_COST) {
+                        return state.cut_frame_short(index, &mut faults);
+                    }
                 }
                 index += 1;
             }
         };
         enter(self, all_turns, Self::finish_frame);
         faults
+    }
+
+    /// Ends a frame whose work has gone past its limit in the turn of the instance at `index`. Unless a
+    /// fault has stopped that instance, the first that is ready from there on gets one.
+    #[cold]
+    fn cut_frame_short(&mut self, index: usize, faults: &mut Vec<Fault>) {
+        if self.residents[index].state == InstanceState::Faulted {
+            return;
+        }
+        let mut later = index..self.residents.len();
+        let is_ready = |&later: &usize| self.residents[later].state == InstanceState::Ready;
+        let Some(ready) = later.find(is_ready) else { return };
+        let fault = self.work_fault(self.trace_of(ready));
+        self.ask_policy(&fault);
+        faults.push(fault);
+        (self.residents[ready].state, self.has_dead) = (InstanceState::Faulted, true);
     }
 
     #[inline]
@@ -212,7 +246,7 @@ impl<H> State<H> {
         resident.stack.exchange(&mut self.core.thread, &mut self.slots);
         let before = self.core.thread.instructions();
         match self.turn_length {
-            None => self.core.refuel(),
+            None => self.core.refuel_turn(),
             length => self.core.thread.refuel(length),
         }
 
@@ -249,7 +283,7 @@ impl<H> State<H> {
                 stack_pointer: context.height.wrapping_sub(1) as i32,
                 state,
             };
-            on_turn(&mut self.data, &turn);
+            in_host_float_mode(|| on_turn(&mut self.data, &turn));
         }
         resident.stack.exchange(&mut self.core.thread, &mut self.slots);
         state

@@ -1,0 +1,319 @@
+//! Finds the cause of a fault in the state that the faulting instruction has left, which is the same in
+//! every engine.
+
+use std::fmt;
+use std::sync::Arc;
+
+use scriptlift_runtime::{Escaped, Limit, LimitReached};
+
+use super::State;
+use crate::opcode::Operator;
+use crate::program::Op;
+use crate::slot::{At, Output, Type};
+use crate::{FaultKind, Native, Program, guesses, ops};
+
+/// The facts behind a fault.
+#[derive(Clone, Copy)]
+pub(super) enum Cause {
+    Limit(LimitReached),
+    Operator(Operator, [Type; 2]),
+    Divide(Operator, [i32; 2]),
+    Store {
+        from: Type,
+        to: Type,
+    },
+    /// Only a vector has components.
+    Component(Type),
+    Null(Type),
+    Condition(Type),
+    MethodQuery([Type; 3]),
+    /// An operand of a host function has another type than it wants, or is null if `found` is none.
+    Read {
+        operand: usize,
+        wanted: Type,
+        found: Option<Type>,
+    },
+    /// A host function has written a value that an operand cannot hold.
+    Written {
+        operand: usize,
+        from: Type,
+        to: Type,
+    },
+    Operand {
+        at: At,
+        height: u32,
+    },
+    Needs {
+        slots: u32,
+        height: u32,
+    },
+    ReturnFromTask,
+    LeaveTask,
+    Fetch {
+        position: u32,
+    },
+}
+
+/// A cause, with what it takes to name the host function that an instruction calls.
+pub(super) struct Explanation {
+    program: Arc<Program>,
+    op: Option<Op>,
+    cause: Cause,
+}
+
+impl<H> State<H> {
+    /// Explains a fault of the instruction that the top frame is at. A host's error explains itself.
+    pub(super) fn explain(&mut self, kind: FaultKind) -> Option<Explanation> {
+        let position = self.core.thread.top().position;
+        let op = self.program.ops.get(position as usize).copied();
+        let cause = match (self.run.cause.take(), kind) {
+            (Some(cause), _) => cause,
+            (None, FaultKind::Type) => self.explain_type(op?)?,
+            (None, FaultKind::Divide) => {
+                let Op::Operate { operator, operands: [a, b], .. } = op? else { return None };
+                let int = |at| Some(self.script().slots[self.locate(at).ok()?].int());
+                Cause::Divide(operator, [int(a)?, int(b)?])
+            }
+            (None, FaultKind::Slot) => self.explain_slot(op?),
+            (None, FaultKind::Frame) if matches!(op?, Op::LeaveTask) => Cause::LeaveTask,
+            (None, FaultKind::Frame) => Cause::ReturnFromTask,
+            (None, FaultKind::Fetch) => Cause::Fetch { position },
+            (None, FaultKind::Limit) => self.reached(self.limit_met_by(op?)),
+            (None, FaultKind::Memory) => self.reached(Limit::HeapBytes),
+            (None, FaultKind::Null | FaultKind::Host) => return None,
+        };
+        Some(Explanation { program: self.program.clone(), op, cause })
+    }
+
+    pub(super) fn reached(&self, limit: Limit) -> Cause {
+        Cause::Limit(limit.reached(self.core.limits()))
+    }
+
+    fn explain_type(&self, op: Op) -> Option<Cause> {
+        let ty = |at| Some(self.script().slots[self.locate(at).ok()?].ty);
+        Some(match op {
+            Op::Move { from, to } => Cause::Store { from: ty(from)?, to: ty(to)? },
+            Op::Set { to, value } => Cause::Store { from: value.ty, to: ty(to)? },
+            Op::SetNull(to) => Cause::Null(ty(to)?),
+            Op::SetComponent { to, .. } if ty(to)? != Type::Vector => Cause::Component(ty(to)?),
+            Op::SetComponent { .. } => Cause::Store { from: ty(At::TOP)?, to: Type::Float },
+            Op::SetGlobal { global, .. } => {
+                Cause::Store { from: ty(At::TOP)?, to: self.program.globals[global as usize].ty }
+            }
+            Op::PushComponent { from, .. } => Cause::Component(ty(from)?),
+            Op::JumpIf { test, .. } => Cause::Condition(ty(test)?),
+            Op::Operate { operator, operands: [a, b], output } => {
+                match guesses::overload(operator, ty(a)?, ty(b)?) {
+                    Some((_, result)) => Cause::Store { from: result, to: ty(output.to?)? },
+                    None => Cause::Operator(operator, [ty(a)?, ty(b)?]),
+                }
+            }
+            Op::HasMethod { operands: [object, name, count], output } => {
+                match [ty(object)?, ty(name)?, ty(count)?] {
+                    ops::METHOD_QUERY => Cause::Store { from: Type::Bool, to: ty(output.to?)? },
+                    types => Cause::MethodQuery(types),
+                }
+            }
+            _ => return None,
+        })
+    }
+
+    fn explain_slot(&self, op: Op) -> Cause {
+        let with_output = |operands: &[At], Output { to, pops }| {
+            (operands.iter().copied().chain(to).collect(), u32::from(pops))
+        };
+        let (places, slots): (Vec<At>, u32) = match op {
+            Op::Move { from, to } => (vec![from, to], 0),
+            Op::Set { to: at, .. }
+            | Op::SetNull(at)
+            | Op::Push(at)
+            | Op::PushComponent { from: at, .. } => (vec![at], 0),
+            Op::SetComponent { to, .. } => (vec![At::TOP, to], 0),
+            Op::SetGlobal { pops, .. } => (vec![At::TOP], pops.into()),
+            Op::JumpIf { test, pops, .. } => (vec![test], pops.into()),
+            Op::Operate { operands, output, .. } => with_output(&operands, output),
+            Op::HasMethod { operands, output } => with_output(&operands, output),
+            Op::Native(site) => (self.program.sites[site as usize].operands.to_vec(), 0),
+            _ => (Vec::new(), self.slots_taken_by(op)),
+        };
+        let height = self.core.thread.context.height;
+        match places.into_iter().find(|&at| self.locate(at).is_err()) {
+            Some(at) => Cause::Operand { at, height },
+            None => Cause::Needs { slots, height },
+        }
+    }
+
+    /// The topmost slots that an instruction without operands pops or moves.
+    fn slots_taken_by(&self, op: Op) -> u32 {
+        match op {
+            Op::Pop(count) => count,
+            Op::Return(count) => match self.script().interruptions.last() {
+                Some(handler) if handler.depth + 1 == self.core.thread.context.depth => {
+                    count.saturating_add(handler.parameters)
+                }
+                _ => count,
+            },
+            Op::Call { function, .. } => {
+                self.overrides.get(&function).map_or(0, |&(count, _)| count)
+            }
+            Op::EnterTask(task) => self.program.tasks[task as usize].parameters,
+            Op::LeaveTask => {
+                let task = &self.program.tasks[self.script().task().index as usize];
+                task.parameters.saturating_add(task.variables.len() as u32)
+            }
+            _ => 0,
+        }
+    }
+
+    fn limit_met_by(&self, op: Op) -> Limit {
+        let height = self.core.thread.context.height as usize;
+        match op {
+            Op::Call { .. } => Limit::CallDepth,
+            Op::EnterTask(_)
+                if self.script().tasks.len() >= self.core.limits().call_depth as usize =>
+            {
+                Limit::CallDepth
+            }
+            Op::Operate { output: Output { to: None, pops }, .. }
+            | Op::HasMethod { output: Output { to: None, pops }, .. }
+                if height.saturating_sub(pops.into()) >= self.slot_limit() =>
+            {
+                Limit::StackSlots
+            }
+            Op::Move { .. }
+            | Op::Set { .. }
+            | Op::SetGlobal { .. }
+            | Op::Operate { .. }
+            | Op::HasMethod { .. } => Limit::StringBytes,
+            _ => Limit::StackSlots,
+        }
+    }
+}
+
+impl Explanation {
+    /// Names an operand of the native or the overridden function that the instruction calls.
+    fn write_operand(&self, f: &mut fmt::Formatter<'_>, operand: usize) -> fmt::Result {
+        match self.op {
+            Some(Op::Native(site)) => {
+                let native =
+                    &self.program.natives[self.program.sites[site as usize].native as usize];
+                match operand + usize::from(!native.is_method) {
+                    0 => write!(f, "the receiver of {}", Named(native)),
+                    argument => write!(f, "argument {argument} of {}", Named(native)),
+                }
+            }
+            Some(Op::Call { function, .. }) => {
+                let name = self.program.functions().nth(function as usize).unwrap_or_default();
+                write!(f, "argument {} of the override of `{name}`", operand + 1)
+            }
+            _ => write!(f, "argument {}", operand + 1),
+        }
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.cause {
+            Cause::Limit(limit) => limit.fmt(f),
+            Cause::Operator(operator, [a, b]) if operator.is_binary() => {
+                write!(f, "`{}` does not apply to {a} and {b}", operator.mnemonic())
+            }
+            Cause::Operator(operator, [a, _]) => {
+                write!(f, "`{}` does not apply to {a}", operator.mnemonic())
+            }
+            Cause::Divide(operator, [a, b]) => {
+                write!(f, "`{}` cannot divide {a} by {b}", operator.mnemonic())
+            }
+            Cause::Store { from, to } => {
+                write!(f, "this {from} cannot be stored in a slot of type {to}")
+            }
+            Cause::Component(ty) => write!(f, "a slot of type {ty} has no components"),
+            Cause::Null(ty) => write!(f, "null cannot be stored in a slot of type {ty}"),
+            Cause::Condition(ty) => write!(f, "a condition cannot be of type {ty}"),
+            Cause::MethodQuery([a, b, c]) => {
+                write!(f, "`FuncExist` takes (object, string, int), and is given ({a}, {b}, {c})")
+            }
+            Cause::Read { operand, wanted, found } => {
+                self.write_operand(f, operand)?;
+                match found {
+                    Some(found) => write!(f, " has type {found}, and must have type {wanted}"),
+                    None => f.write_str(" is null"),
+                }
+            }
+            Cause::Written { operand, from, to } => {
+                self.write_operand(f, operand)?;
+                write!(f, " has type {to}, and cannot hold the host's {from}")
+            }
+            Cause::Operand { at, height } => {
+                write!(f, "{at} is outside the stack, which has {height} slots")
+            }
+            Cause::Needs { slots, height } => {
+                write!(f, "the instruction takes {slots} slots, and the stack has {height}")
+            }
+            Cause::ReturnFromTask => {
+                f.write_str("the function returns from a task that it has not left")
+            }
+            Cause::LeaveTask => f.write_str("the function leaves a task that it has not entered"),
+            Cause::Fetch { position } => {
+                let count = self.program.ops.len();
+                write!(f, "position {position} is outside the code, which has {count} instructions")
+            }
+        }
+    }
+}
+
+/// What is wrong with the host's side of a native.
+#[derive(Clone, Copy)]
+pub(super) enum Complaint {
+    /// The host may have bound the same name for another number of arguments.
+    Unbound {
+        bound_arguments: Option<u32>,
+    },
+    Waits,
+    Writes,
+}
+
+/// The error behind a `host` fault that no host function has reported itself.
+pub(super) struct NativeError {
+    pub(super) program: Arc<Program>,
+    pub(super) native: u32,
+    pub(super) complaint: Complaint,
+}
+
+impl fmt::Display for NativeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let native = &self.program.natives[self.native as usize];
+        write!(f, "{} ", Named(native))?;
+        match self.complaint {
+            Complaint::Unbound { bound_arguments: None } => f.write_str("is not bound"),
+            Complaint::Unbound { bound_arguments: Some(bound) } => {
+                let amount = if native.arguments > bound { "many" } else { "few" };
+                write!(
+                    f,
+                    "is not bound: the call has too {amount} arguments for the host's, which takes {bound}"
+                )
+            }
+            Complaint::Waits => f.write_str("was declared never to wait"),
+            Complaint::Writes => f.write_str("has written an argument that it may only read"),
+        }
+    }
+}
+
+impl fmt::Debug for NativeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.to_string())
+    }
+}
+
+impl std::error::Error for NativeError {}
+
+/// Displays a native as messages name it.
+struct Named<'a>(&'a Native);
+
+impl fmt::Display for Named<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Native { name, arguments, is_method } = self.0;
+        let kind = if *is_method { "method" } else { "native" };
+        write!(f, "the {kind} `{}/{arguments}`", Escaped(name))
+    }
+}

@@ -1,0 +1,47 @@
+//! Releases a machine's objects when the machine goes.
+
+use std::ops::{Deref, DerefMut};
+
+use super::State;
+
+/// The owner of a machine's state. It is empty only while the state is being taken apart.
+pub(crate) struct Owner<H>(Option<Box<State<H>>>);
+
+const IS_OWNED: &str = "the state is taken only when its owner goes";
+
+impl<H> Owner<H> {
+    pub(crate) fn new(state: State<H>) -> Self {
+        Self(Some(Box::new(state)))
+    }
+
+    /// Releases every object, and gives the host's data back.
+    pub(crate) fn into_data(mut self) -> H {
+        let mut state = self.0.take().expect(IS_OWNED);
+        state.replace_scripts(Vec::new());
+        state.data
+    }
+}
+
+impl<H> Drop for Owner<H> {
+    fn drop(&mut self) {
+        if let Some(state) = &mut self.0 {
+            state.replace_scripts(Vec::new());
+        }
+    }
+}
+
+impl<H> Deref for Owner<H> {
+    type Target = State<H>;
+
+    #[inline]
+    fn deref(&self) -> &State<H> {
+        self.0.as_deref().expect(IS_OWNED)
+    }
+}
+
+impl<H> DerefMut for Owner<H> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut State<H> {
+        self.0.as_deref_mut().expect(IS_OWNED)
+    }
+}
