@@ -545,7 +545,7 @@ typedef sl_status (*sl_gsc_error_fn)(void *user, const struct sl_fault *error, b
 // Gets what scripts print.
 typedef sl_status (*sl_gsc_print_fn)(void *user, struct sl_bytes text);
 
-// Answers with a dvar's text, or leaves it to be what a script has last set.
+// Answers with a dvar's text, or leaves it to be the VM's own, which a script or `sl_gsc_set_dvar` has set.
 typedef sl_status (*sl_gsc_dvar_fn)(void *user, uint32_t hash, struct sl_answer *answer);
 
 // Answers with a module's file as `SL_TEXT`, or not at all if there is none. The path is in lower case, with
@@ -1556,6 +1556,17 @@ sl_status sl_gsc_set_animation_tree(const struct sl_machine *machine,
 
 // The hash by which a dvar is known.
 sl_status sl_gsc_hash(sl_string name, uint32_t *hash);
+
+// The value of one of the VM's own dvars, which scripts set with `setdvar`. It is `SL_TEXT`, or `SL_VOID` if
+// the dvar has never been set. This does not ask the callback of `sl_gsc_on_dvar`.
+sl_status sl_gsc_get_dvar(const struct sl_machine *machine,
+                          sl_string name,
+                          struct sl_value *value);
+
+// Sets one of the VM's own dvars to a copy of `text`, as a script's `setdvar` does. They are part of a save.
+sl_status sl_gsc_set_dvar(const struct sl_machine *machine,
+                          sl_string name,
+                          struct sl_bytes text);
 
 // Sets who is told of every error.
 sl_status sl_gsc_on_error(const struct sl_machine *machine,

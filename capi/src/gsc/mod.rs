@@ -46,7 +46,7 @@ pub type sl_gsc_error_fn =
     Option<extern "C" fn(user: *mut c_void, error: &sl_fault, is_fatal: bool) -> sl_status>;
 /// Gets what scripts print.
 pub type sl_gsc_print_fn = Option<extern "C" fn(user: *mut c_void, text: sl_bytes) -> sl_status>;
-/// Answers with a dvar's text, or leaves it to be what a script has last set.
+/// Answers with a dvar's text, or leaves it to be the VM's own, which a script or `sl_gsc_set_dvar` has set.
 pub type sl_gsc_dvar_fn =
     Option<extern "C" fn(user: *mut c_void, hash: u32, answer: &mut sl_answer) -> sl_status>;
 
@@ -177,6 +177,33 @@ pub extern "C" fn sl_gsc_set_animation_tree(
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_hash(name: sl_string, hash: Option<&mut u32>) -> sl_status {
     guard(|| put(hash, scriptlift::gsc::hash(name.bytes()?)))
+}
+
+/// The value of one of the VM's own dvars, which scripts set with `setdvar`. It is `SL_TEXT`, or `SL_VOID` if
+/// the dvar has never been set. This does not ask the callback of `sl_gsc_on_dvar`.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_get_dvar(
+    machine: Option<&sl_machine>,
+    name: sl_string,
+    value: Option<&mut sl_value>,
+) -> sl_status {
+    read::<Gsc>(machine, |store| {
+        let text = Value::from(store.dvar(name.bytes()?).cloned());
+        give(value, |keep| text.to_c(keep))
+    })
+}
+
+/// Sets one of the VM's own dvars to a copy of `text`, as a script's `setdvar` does. They are part of a save.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_set_dvar(
+    machine: Option<&sl_machine>,
+    name: sl_string,
+    text: sl_bytes,
+) -> sl_status {
+    change::<Gsc>(machine, |store| {
+        store.set_dvar(name.bytes()?, text.get()?);
+        Ok(())
+    })
 }
 
 /// Sets who is told of every error.

@@ -75,10 +75,13 @@ impl Frontend for Program {
     }
 
     fn unresolved(&self) -> Vec<String> {
-        let is_own =
-            |(Problem::Absent { module, .. } | Problem::Unresolved { module, .. }): &&Problem| {
+        let is_own = |problem: &&Problem| match problem {
+            Problem::Absent { module, .. } | Problem::Unresolved { module, .. } => {
                 *module == self.modules[0].path
-            };
+            }
+            // Such a function is listed among those that are interpreted.
+            Problem::BadInstruction { .. } => false,
+        };
         self.problems.iter().filter(is_own).map(Problem::to_string).collect()
     }
 

@@ -237,6 +237,7 @@ impl Writer<'_> {
                     "GetIString key",
                     "GetHash 177670",
                     "GetAnimation men run",
+                    "GetAnimation",
                     "GetInteger -1 tree=men",
                 ])
                 .into(),
@@ -293,7 +294,17 @@ impl Writer<'_> {
                 self.out.label(&end);
             }
             (Int, 10) => self.builtin(
-                &["int", "int", "isint", "isfloat", "isvec", "isstring", "isarray", "randomint"],
+                &[
+                    "int",
+                    "int",
+                    "isint",
+                    "isfloat",
+                    "isvec",
+                    "isstring",
+                    "isarray",
+                    "randomint",
+                    "getminbitcountfornum",
+                ],
                 &[number],
                 depth,
             ),
@@ -304,6 +315,11 @@ impl Writer<'_> {
             (Float, 0..=3) => self.apply_any(&[Float, number], ARITHMETIC, depth),
             (Float, 4) => self.apply_any(&[Int, number], ARITHMETIC, depth),
             (Float, 5) => self.apply_any(&[number], &["Abs", "AngleClamp180"], depth),
+            (Float, 6) if self.rng.one_in(4) => {
+                let names =
+                    ["lerpfloat", "anglelerp", "difftrack", "absangleclamp180", "absangleclamp360"];
+                self.builtin(&names, &[Float, number, Float, Float], 0)
+            }
             (Float, 6) => {
                 self.builtin(&["min", "max", "sqrt", "float", "floor"], &[Float, number], depth)
             }
@@ -340,6 +356,13 @@ impl Writer<'_> {
             (Vector, 6) => self.apply_any(&[number, Vector], ARITHMETIC, depth),
             (Vector, 7) => self.apply(&[number, Float, Int], "Vector", depth),
             (Vector, 8) => self.apply(&[number, Vector], "VectorScale", depth),
+            (Vector, 9) if self.rng.one_in(2) => {
+                let names = ["vectorcross", "vectorcross", "rotatepoint", "difftrack"];
+                self.builtin(&names, &[Vector, Vector, Float, Float], 0)
+            }
+            (Vector, 9) if self.rng.one_in(2) => {
+                self.builtin(&["pointonsegmentnearesttopoint"], &[Vector; 3], 0)
+            }
             (Vector, 9) => self.apply(&[String], "GetDvarVector", 0),
             (Vector, _) => self.apply_any(
                 &[Vector],
@@ -351,12 +374,33 @@ impl Writer<'_> {
             (String, 5 | 6) => self.apply(&[any, String], "Plus", depth),
             (String, 7) => self.apply(&[Int, String], "EvalArray", depth),
             (String, 8) => self.apply(&[String], "GetDvar", depth),
-            (String, _) => self.builtin(&["toupper", "getsubstr"], &[String, Int], depth),
+            (String, _) => self.builtin(
+                &["toupper", "getsubstr", "getsubstr", "getdebugdvar", "istring"],
+                &[String, Int],
+                depth,
+            ),
 
             (Array, 0..=2) => self.builtin(&["array"], &[any, Array], depth),
             (Array, 3 | 4) => self.builtin(&["arraycopy", "getarraykeys"], &[Array], depth),
             (Array, 5) => self.builtin(&["arraycombine"], &[Array, Array, Int, Int], 0),
+            (Array, 6) if self.rng.one_in(3) => {
+                self.builtin(&["splitargs", "strtok"], &[String; 2], 0)
+            }
+            (Array, 6) => self.sorted(),
             _ => self.expression(kind, 0),
         }
+    }
+
+    /// A call of `arraysort` on things that mostly have a place.
+    fn sorted(&mut self) {
+        let options = self.rng.below(4);
+        self.op("PreScriptCall");
+        for _ in 0..options {
+            self.literal(Kind::Int);
+        }
+        self.expression(Kind::Vector, 0);
+        let element = self.rng.pick(&[Kind::Vector, Kind::Vector, Kind::Object]);
+        self.builtin(&["array"], &[Kind::Vector, element, element], 0);
+        self.op(format_args!("ScriptFunctionCall arraysort {}", 2 + options));
     }
 }

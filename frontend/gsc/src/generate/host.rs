@@ -14,11 +14,15 @@ struct Host {
     meddler: Meddler,
     /// They are pinned.
     entities: Vec<Object>,
+    /// The handles that were made between a save and its restore, which must stay stale.
+    forgotten: Vec<Object>,
 }
 
 pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
-    let mut machine =
-        Machine::new(module, Host { meddler: Meddler::new(setup), entities: Vec::new() });
+    let mut machine = Machine::new(
+        module,
+        Host { meddler: Meddler::new(setup), entities: Vec::new(), forgotten: Vec::new() },
+    );
     machine.set_limits(setup.limits());
     let guard =
         machine.data_mut().meddler.rng.pick(&[Some(0), Some(3), Some(20), None, None, None]);
@@ -26,6 +30,11 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     machine.state_mut().core.keep_trail();
     if setup.collects != 0 {
         machine.state_mut().world_mut().heap.collect_often();
+    }
+    // A restore forgets that garbage has held an array, which can spare a copy and its work.
+    let compares_work = setup.saves == 0;
+    if compares_work && setup.host % 3 == 1 {
+        machine.state_mut().core.thread.set_least_work(setup.host % 4000);
     }
     bind(&mut machine, setup);
     for object in [machine.level(), machine.anim(), spawn(&mut machine), spawn(&mut machine)] {
@@ -46,16 +55,32 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         notify(&mut machine);
         let state = machine.state_mut();
         if state.data.meddler.wants_save(&state.core) {
-            Meddler::expect_restored(machine.save().and_then(|save| machine.restore(&save)));
+            save_and_restore(&mut machine);
         }
 
         let outcome = machine.tick().map_err(|error| error.to_string());
         machine.data_mut().meddler.log(format_args!("tick {outcome:?}"));
+        if compares_work {
+            let state = machine.state_mut();
+            state.data.meddler.log(format_args!("{:?}", state.core.thread.work));
+        }
+        let is_stale = |&object: &Object| machine.fields(object).is_err();
+        assert!(machine.data().forgotten.iter().all(is_stale), "a stale handle has come to life");
         show(&mut machine);
         meddle(&mut machine);
     }
     let (leaked, state) = (abandon(&mut machine), machine.state_mut());
     state.data.meddler.finish(&state.core, leaked)
+}
+
+fn save_and_restore(machine: &mut Machine<Host>) {
+    let save = machine.save();
+    let later = machine.new_struct();
+    let outcome = save.and_then(|save| machine.restore(&save));
+    if outcome.is_ok() {
+        machine.data_mut().forgotten.push(later);
+    }
+    Meddler::expect_restored(outcome);
 }
 
 fn bind(machine: &mut Machine<Host>, setup: &Setup) {
@@ -93,7 +118,8 @@ fn bind(machine: &mut Machine<Host>, setup: &Setup) {
             host.meddler.rng.pick(&[Value::Undefined, 1.into(), "go".into()])
         });
         let get = |host: &mut Host, entity: u64| {
-            host.meddler.maybe_fail().map(|()| (entity as i32).into())
+            let origin = if entity == 1 { Value::Int(1) } else { [entity as f32, 0.0, 0.0].into() };
+            host.meddler.maybe_fail().map(|()| origin)
         };
         machine.bind_field("origin", get, |host, entity, value| {
             host.meddler.log(format_args!("origin {entity} {}", matches!(value, Value::Int(_))));
@@ -127,7 +153,7 @@ fn spawn(store: &mut Store<Host>) -> Object {
 }
 
 fn object(store: &mut Store<Host>) -> Object {
-    let (level, Host { meddler, entities }) = (store.level(), store.data_mut());
+    let (level, Host { meddler, entities, .. }) = (store.level(), store.data_mut());
     if meddler.rng.one_in(2) { level } else { meddler.rng.pick(entities) }
 }
 
@@ -197,6 +223,11 @@ fn show(store: &mut Store<Host>) {
         text +=
             &format!("\n{state}: {}{}", Shown(store, &values, 1), Whereabouts(None, &info.trace));
     }
+    for name in EVENTS {
+        if let Some(value) = store.dvar(name) {
+            text += &format!("\ndvar {name} {value}");
+        }
+    }
     store.data_mut().meddler.log(text);
 }
 
@@ -223,7 +254,10 @@ fn meddle(store: &mut Store<Host>) {
             store.set_limits(limits);
         }
         (Habit::Write, 1, _) => drop(store.remove_entity(object)),
-        (Habit::Write, 2, _) => store.set_animation_tree("men", 77),
+        (Habit::Write, 2, kind) => {
+            store.set_animation_tree("men", 77);
+            store.set_dvar(EVENTS[kind as usize % EVENTS.len()], format!("{} 0.5", kind as u32));
+        }
         (Habit::Write, 3..=5, _) => notify(store),
         (Habit::Write, _, kind) => set_field(store, object, kind),
     }

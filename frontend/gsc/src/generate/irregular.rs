@@ -21,6 +21,10 @@ const USEFUL: &[&[&str]] = &[
     ],
 ];
 
+/// Bytes that decode wrongly or not at all. The first two are locals without their operands, as the old
+/// community compiler writes them.
+const FLAWS: &[&str] = &[r"\x19", r"\x27", r"\xff", r"\x2e", r"\x0a", r"\x26", r"\x3f\xff\x7f\x7f"];
+
 pub(super) fn program(rng: &mut Rng) -> String {
     let mut out = Draft::new("gsc");
     for function in 0..2 {
@@ -30,7 +34,9 @@ pub(super) fn program(rng: &mut Rng) -> String {
         for label in &labels {
             out.label(label);
             for _ in 0..rng.within(1..=9) {
-                if rng.one_in(2) {
+                if rng.one_in(60) {
+                    out.op(format_args!(".bytes \"{}\"", rng.pick(FLAWS)))
+                } else if rng.one_in(2) {
                     out.ops(rng.pick(USEFUL))
                 } else {
                     out.op(instruction(rng, &labels))

@@ -42,8 +42,9 @@ impl Subject for Program {
         let functions = Self::load(file).map(|program| program.functions).unwrap_or_default();
         let offsets: Vec<_> =
             functions.iter().flat_map(|function| &function.body.offsets).collect();
-        let opcode =
-            |&position: &u32| Opcode::from_byte(file[**offsets.get(position as usize)? as usize]);
+        let opcode = |&position: &u32| {
+            Opcode::from_byte(*file.get(**offsets.get(position as usize)? as usize)?)
+        };
         positions.iter().filter_map(opcode).map(Opcode::mnemonic).collect()
     }
 
@@ -55,7 +56,7 @@ impl Subject for Program {
         irregular::program(rng)
     }
 
-    /// An unknown opcode does not load, so this is a known one.
+    /// Any known opcode. The irregular programs have the unknown ones.
     fn junk(rng: &mut Rng) -> String {
         irregular::instruction(rng, &[])
     }

@@ -14,6 +14,11 @@ pub(super) fn program(rng: &mut Rng) -> String {
         writer.function = function;
         writer.body();
     }
+    // The builtin of this name comes first, so no call may reach this function.
+    if writer.rng.one_in(8) {
+        writer.out.directive(".function vectorcross params=4");
+        writer.out.ops(["CheckClearParams", "GetByte 9", "Return"]);
+    }
     writer.out.finish()
 }
 
@@ -24,7 +29,12 @@ impl Writer<'_> {
         if parameters == 0 && self.rng.one_in(5) {
             return self.out.ops(["CheckClearParams", "GetSelf", "Return"]);
         }
-        self.op(format_args!("SafeCreateLocalVariables {} b i k", KINDS.map(Kind::name).join(" ")));
+        // Clearing many locals counts as work.
+        let unused = if self.rng.one_in(16) { " unused".repeat(24) } else { String::new() };
+        self.op(format_args!(
+            "SafeCreateLocalVariables {} b i k{unused}",
+            KINDS.map(Kind::name).join(" ")
+        ));
         if parameters > 0 && self.rng.one_in(6) {
             return self.recursion(parameters);
         }
@@ -140,7 +150,18 @@ impl Writer<'_> {
                 &[Kind::Array, Kind::Int],
                 0,
             ),
-            4 => self.builtin(&["setdvar", "println"], &[Kind::String, Kind::Vector], 0),
+            4 => {
+                let names = [
+                    "setdvar",
+                    "setdvarint",
+                    "setdvarfloat",
+                    "setdvarbool",
+                    "println",
+                    "resettimeout",
+                ];
+                let value = self.rng.pick(&[Kind::Vector, Kind::Int, Kind::Float, Kind::Other]);
+                self.builtin(&names, &[Kind::String, value], 0);
+            }
             5 if self.rng.one_in(4) => self.builtin(&["replacefunc"], &[Kind::Function; 2], 0),
             5 => {
                 let [new, old] = [(); 2]
@@ -152,6 +173,23 @@ impl Writer<'_> {
                     "ScriptFunctionCall replacefunc 2",
                     "DecTop",
                 ]);
+                if self.rng.one_in(2) {
+                    self.out.ops([
+                        "PreScriptCall",
+                        &old,
+                        "ScriptFunctionCall disabledetouronce 1",
+                        "DecTop",
+                    ]);
+                }
+                if self.rng.one_in(2) {
+                    self.out.ops([
+                        "PreScriptCall",
+                        "GetZero",
+                        &old,
+                        "ScriptFunctionCallPointer 1",
+                        "DecTop",
+                    ]);
+                }
                 self.call(false, 0);
             }
             6 => {
@@ -329,6 +367,10 @@ impl Writer<'_> {
             if self.rng.one_in(2) {
                 self.op(format_args!("Jump {end}"));
             }
+        }
+        // Searching a long table counts as work.
+        if self.rng.one_in(6) {
+            cases.splice(0..0, (3..20).map(|int| format!("{int} {end}")));
         }
         self.op("EndSwitch");
         self.out.label(&table);

@@ -83,7 +83,7 @@ impl Program {
     /// What one of a module's imports is, and its link word.
     fn resolve(&mut self, exports: &Exports, module: u32, site: &Use) -> (Kind, u32) {
         let import = &site.import;
-        if site.may_be_builtin() && self.builtins_first.contains(&import.name) {
+        if site.may_be_builtin() && self.comes_first(import) {
             self.builtin(import)
         } else if let Some(function) = exports.find(module, import, import.arguments) {
             (Kind::Script, function)
@@ -132,6 +132,14 @@ impl Program {
             self.links.push(word);
         }
         for body in &part.script.functions {
+            if let Some((position, flaw)) = body.first_flaw {
+                self.problems.push(Problem::BadInstruction {
+                    module: path.clone(),
+                    function: body.name.clone(),
+                    position,
+                    reason: flaw.description(),
+                });
+            }
             let first =
                 self.functions.last().map_or(0, |last| last.first + last.body.ops.len() as u32);
             let mut name = Text::default();

@@ -49,7 +49,7 @@ impl Linker {
     /// The builtins that come before script functions of the same name, by default. The game's scripts
     /// export functions of these names, and still expect a call without a namespace to reach the builtin.
     pub const BUILTINS_FIRST: &[&str] =
-        &["addspawnpoints", "clearspawnpoints", "suicide", "vectorcross"];
+        &["addspawnpoints", "clearspawnpoints", ".suicide", "vectorcross"];
 
     /// A linker that asks `supplier` for the file of each module. A path is given in lower case,
     /// with forward slashes and no extension. It is a stranger's text; [`Folders`](crate::Folders)
@@ -74,8 +74,8 @@ impl Linker {
     }
 
     /// Sets the builtins that come before script functions of the same name, in place of
-    /// [`BUILTINS_FIRST`](Self::BUILTINS_FIRST). A name may be in any letter case, and covers both the
-    /// builtin function and the builtin method. A call with a namespace still reaches the script's function.
+    /// [`BUILTINS_FIRST`](Self::BUILTINS_FIRST). A name may be in any letter case, and a method's starts
+    /// with a dot. A call with a namespace still reaches the script's function.
     #[must_use]
     pub fn builtins_first(mut self, names: impl IntoIterator<Item: AsRef<[u8]>>) -> Self {
         self.set_builtins_first(names);

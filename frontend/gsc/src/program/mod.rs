@@ -40,7 +40,7 @@ pub struct Program {
     /// The name of each builtin that is called, whether it is a method, and the VM's own version.
     pub(crate) builtins: Vec<(Text, bool, Option<Builtin>)>,
     pub(crate) builtin_numbers: HashMap<(Text, bool), u32>,
-    /// The names of the builtins that come before script functions.
+    /// The names of the builtins that come before script functions. A method's starts with a dot.
     pub(crate) builtins_first: Vec<Text>,
     /// The string of each animation tree's name, with a link word that holds its number.
     pub(crate) trees: Vec<(u32, u32)>,
@@ -110,7 +110,7 @@ pub struct Import {
     pub is_method: bool,
 }
 
-/// Something that the game would refuse to load. Here it is an error only when a script gets to it.
+/// Something that is missing or broken in a program. It is an error only when a script gets to it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Problem {
@@ -131,6 +131,18 @@ pub enum Problem {
         import: Import,
         /// The function that it would have named with fewer arguments, if there is one.
         namesake: Option<Namesake>,
+    },
+    /// A function can reach bytes that are not an instruction. A thread that gets there is killed.
+    #[non_exhaustive]
+    BadInstruction {
+        /// The module that has the function.
+        module: Text,
+        /// The function's name.
+        function: Text,
+        /// The offset in the file of the function's first such instruction.
+        position: u32,
+        /// What the function does there, as in "jumps out of the code".
+        reason: &'static str,
     },
 }
 
@@ -184,7 +196,7 @@ impl Program {
         &self.autoexec
     }
 
-    /// The absent modules and the unresolved imports. Only a machine knows its
+    /// The absent modules, the unresolved imports and the bad instructions. Only a machine knows its
     /// [missing builtins](crate::Store::unbound_builtins).
     pub fn problems(&self) -> &[Problem] {
         &self.problems
@@ -264,6 +276,9 @@ impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Absent { module, cause } => write!(f, "{cause}, and {module} includes it"),
+            Self::BadInstruction { module, function, position, reason } => {
+                write!(f, "bad instruction in {module}: {function} {reason} at {position}")
+            }
             Self::Unresolved { module, import, namesake } => {
                 write!(f, "unresolved import {import} in {module}")?;
                 match namesake {

@@ -50,7 +50,7 @@ impl Program {
                     continue;
                 };
                 let exporter = self.functions[function as usize].module;
-                let comes_first = self.builtins_first.contains(&import.name);
+                let comes_first = self.comes_first(import);
                 found.push(Shadowing {
                     module: path.clone(),
                     import: import.clone(),
@@ -61,6 +61,12 @@ impl Program {
             }
         }
         found
+    }
+
+    /// Whether an import names one of the builtins that come before script functions.
+    pub(super) fn comes_first(&self, import: &Import) -> bool {
+        let prefix: &[u8] = if import.is_method { b"." } else { b"" };
+        self.builtins_first.iter().any(|name| name.strip_prefix(prefix) == Some(&import.name))
     }
 
     /// The name of each builtin that is called, and whether it is a method. A module that lacks an include

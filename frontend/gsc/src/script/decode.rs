@@ -99,11 +99,15 @@ impl Decoder<'_, '_> {
             ops: Vec::with_capacity(reached.instructions.len()),
             offsets: reached.instructions.iter().map(|&(offset, _)| offset).collect(),
             tables: Vec::new(),
+            first_flaw: None,
         };
         for (offset, instruction) in &reached.instructions {
             let op = match instruction {
                 Ok(instruction) => self.op(&mut body, reached, instruction),
-                Err(flaw) => Op::Flawed(*flaw),
+                Err(flaw) => {
+                    body.first_flaw.get_or_insert((*offset, *flaw));
+                    Op::Flawed(*flaw)
+                }
             };
             body.ops.push(op);
             if self.text_bytes > MAX_TEXT_BYTES {

@@ -11,6 +11,7 @@ use scriptlift_runtime::{Fingerprint, Text};
 use smallvec::SmallVec;
 
 pub(crate) use self::op::{Call, Local, Op, Selector, Table, Target, Variable};
+use crate::container::Flaw;
 
 pub(crate) struct Script {
     /// Of its file, and of whether developer blocks run.
@@ -35,6 +36,8 @@ pub(crate) struct Body {
     /// The file offset of each.
     pub(crate) offsets: Vec<u32>,
     pub(crate) tables: Vec<Table>,
+    /// The first instruction that does not decode, and its file offset.
+    pub(crate) first_flaw: Option<(u32, Flaw)>,
 }
 
 /// An import, and what the code does with it.
