@@ -1597,6 +1597,12 @@ sl_status sl_gsc_linker_open(const struct sl_config *config,
                              bool runs_developer_blocks,
                              struct sl_gsc_linker **linker);
 
+// Sets the builtins that come before script functions of the same name, for the programs that are linked
+// from now on. A method's name starts with a dot. By default they are `addspawnpoints`, `clearspawnpoints`,
+// `.suicide` and `vectorcross`, as in the game.
+sl_status sl_gsc_linker_set_builtins_first(const struct sl_gsc_linker *linker,
+                                           sl_strings names);
+
 // Links the modules at some paths, and all that they include.
 sl_status sl_gsc_link(const struct sl_gsc_linker *linker,
                       const struct sl_config *config,
@@ -1608,6 +1614,9 @@ void sl_gsc_linker_free(struct sl_gsc_linker *linker);
 
 // What a program has.
 sl_status sl_gsc_describe(const struct sl_module *module, struct sl_gsc_program *description);
+
+// Describes each import that hides a builtin, or that a builtin hides.
+sl_status sl_gsc_shadowings(const struct sl_module *module, sl_texts *shadowings);
 
 // Finds the function `name` of the first module, or `path::name` of any.
 sl_status sl_gsc_function(const struct sl_module *module, sl_string name, uint64_t *function);

@@ -31,6 +31,11 @@ impl Work {
         !self.is_exhausted()
     }
 
+    /// The units that may still be charged. It is negative past the limit.
+    pub fn left(&self) -> i64 {
+        self.0.get()
+    }
+
     /// Whether more has been charged than the limit allows.
     #[inline]
     pub fn is_exhausted(&self) -> bool {

@@ -84,7 +84,8 @@ pub(super) struct HostArgs {
     #[arg(long, value_name = "N")]
     frames: Option<u64>,
     /// Instructions for each turn or entry, or the jumps of GSC's loop guard; 0 lifts the limit
-    /// [default: PxdScript 129, Interstate '76 1000, Pathologic 1000000, else 1000000000]
+    /// [default: PxdScript 129, Interstate '76 1000, Pathologic 1000000, GSC 100000000,
+    /// Daedalus 1000000000]
     #[arg(long, value_name = "N")]
     budget: Option<u64>,
     /// Daedalus: continue past faults, and let scripts write constants

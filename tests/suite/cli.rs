@@ -80,23 +80,18 @@ fn run_calls_a_function_wherever_the_file_stands() {
 #[test]
 fn a_fault_gives_status_1_and_a_stack_trace() {
     let (_, err) = Folder::new().run("run DUEL.DAT --call duel --budget 20", 1);
-    assert!(
-        err.starts_with("fault: budget in HIT at 107\n  0: HIT at 107\n  1: DUEL at 166\n"),
-        "{err}"
-    );
+    assert!(err.starts_with("fault: budget in HIT at 107: the limit `budget` is 20;"), "{err}");
+    assert!(err.contains("\n  0: HIT at 107\n  1: DUEL at 166\n"), "{err}");
 }
 
 #[test]
 fn bad_input_gives_status_2_and_one_line() {
     let folder = Folder::new();
-    folder.write("cut.dat", &assemble(DUEL)[..900]);
+    folder.write("cut.dat", &assemble(DUEL)[..869]);
     folder.write("empty.CDE", "");
     folder.write("notes.txt", "func void main() {};");
     for (arguments, message) in [
-        (
-            "run cut.dat",
-            "cut.dat: at offset 867: 207 bytes of code cannot fit in the 29 bytes that are left",
-        ),
+        ("run cut.dat", "cut.dat: at offset 867: the file ends inside the size of the code"),
         ("run empty.CDE", "empty.CDE: at offset 0: the file is empty"),
         (
             "run notes.txt",

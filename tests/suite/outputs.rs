@@ -86,7 +86,7 @@ fn only_a_script_replaces_a_script() {
     folder.write("countdown.lst", COUNTDOWN);
     folder.write("duel.lst", DUEL);
     folder.write("unnamed", assemble(DUEL));
-    folder.write("cut.dat", &assemble(DUEL)[..900]);
+    folder.write("cut.dat", &assemble(DUEL)[..800]);
     folder.write("source.gsc", "main() {}");
     folder.write("mod.vdf", vdfs::archive(&[], false));
     assert_refused(

@@ -88,6 +88,20 @@ pub extern "C" fn sl_gsc_linker_open(
     })
 }
 
+/// Sets the builtins that come before script functions of the same name, for the programs that are linked
+/// from now on. A method's name starts with a dot. By default they are `addspawnpoints`, `clearspawnpoints`,
+/// `.suicide` and `vectorcross`, as in the game.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_linker_set_builtins_first(
+    linker: Option<&sl_gsc_linker>,
+    names: sl_strings,
+) -> sl_status {
+    guard(|| {
+        given(linker, "linker")?.0.borrow()?.set_builtins_first(all(names, sl_string::bytes)?);
+        Ok(())
+    })
+}
+
 /// Links the modules at some paths, and all that they include.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_link(
@@ -136,6 +150,18 @@ pub extern "C" fn sl_gsc_describe(
             problems: keep.texts(program.problems().iter().map(ToString::to_string)),
             instructions: program.instruction_count(),
         })
+    })
+}
+
+/// Describes each import that hides a builtin, or that a builtin hides.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_gsc_shadowings(
+    module: Option<&sl_module>,
+    shadowings: Option<&mut sl_texts>,
+) -> sl_status {
+    guard(|| {
+        let found = program!(module, Gsc).shadowings();
+        give(shadowings, |keep| keep.texts(found.iter().map(ToString::to_string)))
     })
 }
 

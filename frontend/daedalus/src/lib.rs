@@ -36,6 +36,5 @@ pub use crate::host::{
 };
 pub use crate::memory::{NullAccess, NullPolicy};
 pub use crate::objects::Object;
-#[allow(unused_imports)]
-pub use crate::pack::*;
+pub use crate::pack::Archive;
 pub use crate::program::{Instruction, Program, SourceSpan, Symbol, SymbolInfo};

@@ -4,7 +4,7 @@ use super::{Container, Cursor, Flaw, Str};
 use crate::opcode::{Layout, Opcode};
 
 /// What is added to an int case, which has 24 bits.
-pub(super) const CASE_BIAS: i32 = 0x80_0000;
+const CASE_BIAS: i32 = 0x80_0000;
 
 pub(crate) struct Instruction<'a> {
     pub(crate) offset: u32,
@@ -42,6 +42,13 @@ pub(crate) struct Table {
     /// Each case and its target. A string is the index of a fixup.
     pub(crate) cases: Vec<(Case<u32>, u32)>,
     pub(crate) end: u32,
+    /// Whether the unused top byte of some int case is other than an assembler would write.
+    pub(crate) has_stray_bits: bool,
+}
+
+/// The word for an int case. The top byte keeps the lowest int apart from the default.
+pub(super) fn int_case_word(int: i32) -> u32 {
+    if int == -CASE_BIAS { 1 << 24 } else { (int + CASE_BIAS) as u32 }
 }
 
 /// The bytes of the code that mean nothing, which only a listing keeps.
@@ -93,7 +100,7 @@ impl<'a> Container<'a> {
             return Err(Flaw::MisalignedTable);
         }
         for _ in 0..decoder.number(4)? {
-            table.cases.push(decoder.case()?);
+            decoder.add_case(table)?;
         }
         table.end = decoder.cursor.offset;
         Ok(())
@@ -147,16 +154,21 @@ impl<'c, 'a> Decoder<'c, 'a> {
         })
     }
 
-    fn case(&mut self) -> Result<(Case<u32>, u32), Flaw> {
+    fn add_case(&mut self, table: &mut Table) -> Result<(), Flaw> {
         let site = self.cursor.offset + 2;
         let case = match self.container.fixup_at.get(&site) {
             Some(&fixup) => Case::String(self.fill_string(4, site, fixup)?),
             None => match self.aligned(4)? {
                 0 => Case::Default,
-                value => Case::Int((value & 0xff_ffff) as i32 - CASE_BIAS),
+                word => {
+                    let int = (word & 0xff_ffff) as i32 - CASE_BIAS;
+                    table.has_stray_bits |= word != int_case_word(int);
+                    Case::Int(int)
+                }
             },
         };
-        Ok((case, self.target(4)?))
+        table.cases.push((case, self.target(4)?));
+        Ok(())
     }
 
     fn target(&mut self, size: u32) -> Result<u32, Flaw> {

@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use hashbrown::HashMap;
 
-use super::code::CASE_BIAS;
+use super::code::int_case_word;
 use super::{Case, HEADER_BYTES, MAGIC};
 
 /// A string of the pool.
@@ -275,9 +275,7 @@ impl Writer {
                     self.strings.of(&key).push(Some(here + 2));
                     self.fill(4, &key.0, plan);
                 }
-                // The top byte keeps the lowest int apart from the default.
-                Piece::Case(Case::Int(int)) => self
-                    .put([(4, if int == -CASE_BIAS { 1 << 24 } else { (int + CASE_BIAS) as u32 })]),
+                Piece::Case(Case::Int(int)) => self.put([(4, int_case_word(int))]),
                 Piece::Case(Case::Default) => self.put([(4, 0)]),
                 Piece::Tree(tree) => {
                     let site = self.align(4, plan);

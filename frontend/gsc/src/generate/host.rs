@@ -62,7 +62,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         machine.data_mut().meddler.log(format_args!("tick {outcome:?}"));
         if compares_work {
             let state = machine.state_mut();
-            state.data.meddler.log(format_args!("{:?}", state.core.thread.work));
+            state.data.meddler.log(format_args!("work left {}", state.core.thread.work.left()));
         }
         let is_stale = |&object: &Object| machine.fields(object).is_err();
         assert!(machine.data().forgotten.iter().all(is_stale), "a stale handle has come to life");

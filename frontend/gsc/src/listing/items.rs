@@ -86,7 +86,11 @@ pub(super) fn items<'a>(container: &Container<'a>) -> Result<BTreeMap<u32, Item<
         items.extend((offset < end).then_some((offset, Item::Bytes(end))));
     }
 
-    let is_lost = |item: &Item<'_>| item.targets().iter().any(|target| !items.contains_key(target));
+    // What a line cannot express is kept as bytes.
+    let is_lost = |item: &Item<'_>| {
+        matches!(item, Item::Table(table) if table.has_stray_bits)
+            || item.targets().iter().any(|target| !items.contains_key(target))
+    };
     let lost: Vec<_> = items
         .iter()
         .filter(|(_, item)| is_lost(item))

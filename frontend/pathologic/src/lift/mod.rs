@@ -69,7 +69,7 @@ impl Dialect for Translator<'_> {
 }
 
 impl Translator<'_> {
-    /// Gives nothing for an instruction whose types make it fault, or that only the interpreter can charge for.
+    /// Gives nothing for an instruction whose types make it fault.
     fn translate(&mut self, lifter: &mut Lifter, position: u32) -> Option<Flow> {
         let (program, places, next) = (self.program, self.places, position + 1);
         let typing = self.analysis.typings[position as usize];
@@ -106,7 +106,7 @@ impl Translator<'_> {
             Op::PushNew(list) => {
                 let types = &program.type_lists[list as usize];
                 if types.len() > ops::MANY_NEW_SLOTS {
-                    return None;
+                    return Some(lifter.leave(ExitReason::Rare));
                 }
                 for &ty in types {
                     Typed::constant(lifter, Slot::new(ty)).push(lifter);
@@ -124,7 +124,7 @@ impl Translator<'_> {
 
             Op::Operate { operator, operands, output: Output { to, pops } } => {
                 if to.is_some() && may_exit_after_charge(operator, typing) {
-                    return None;
+                    return Some(lifter.delegate(pops.into(), next));
                 }
                 let operands = [0, 1].map(|i| places.read(lifter, operands[i], typing.sources[i]));
                 let result = operators::operate(lifter, operator, operands)?;
