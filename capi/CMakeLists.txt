@@ -57,7 +57,7 @@ if(WIN32)
     install(FILES "${PROJECT_BINARY_DIR}/${SCRIPTLIFT_SHARED_FILE}" TYPE BIN)
 endif()
 install(FILES ${copied} TYPE LIB)
-install(FILES include/scriptlift.h include/scriptlift.hpp TYPE INCLUDE)
+install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES "${PROJECT_BINARY_DIR}/scriptlift.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 install(FILES cmake/scriptlift-targets.cmake "${PROJECT_BINARY_DIR}/scriptlift-config.cmake"
     "${PROJECT_BINARY_DIR}/scriptlift-config-version.cmake" DESTINATION ${package})

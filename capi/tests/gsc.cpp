@@ -45,8 +45,9 @@ TEST(the_host_chooses_the_builtins_that_come_first) {
                                                                           sl_gsc_linker_free);
     const sl_string path = "test", name = "Spawn";
     for (const int32_t expected : {1, 2}) {
-        const Module module = Module::from(
-            [&](sl_module **made) { return sl_gsc_link(linker, nullptr, {&path, 1}, made); });
+        const Module module = Module::from([&](sl_module **made) {
+            return sl_gsc_link(linker, nullptr, {&path, 1}, made);
+        });
         Machine machine(module);
         machine.bind("spawn", [] { return int32_t{2}; });
         EXPECT(run(module, machine, "main").integer == expected);

@@ -1,5 +1,5 @@
-// What a host may do to the library: change its floating-point mode, give it little stack, call it as
-// the process ends, and call it back.
+// What a host may do to the library: change its floating-point mode, give it little stack, call it
+// as the process ends, and call it back.
 
 #include "needs.hpp"
 
@@ -15,7 +15,8 @@
 
 namespace {
 
-const char *const CALLS_BACK = ".format daedalus | .func BACK const external | .func F const | F: be BACK | rsr";
+const char *const CALLS_BACK =
+    ".format daedalus | .func BACK const external | .func F const | F: be BACK | rsr";
 
 void on_thread_with_stack(size_t bytes, std::function<void()> work) {
     pthread_attr_t attributes;
@@ -31,7 +32,8 @@ void on_thread_with_stack(size_t bytes, std::function<void()> work) {
     pthread_attr_destroy(&attributes);
 }
 
-/// Has BACK call F again without end. Gives the number of levels, and the kind of the innermost fault.
+/// Has BACK call F again without end. Gives the number of levels, and the kind of the innermost
+/// fault.
 std::pair<int, std::string> nest(Machine &machine) {
     int levels = 0;
     std::string kind;
@@ -56,7 +58,8 @@ struct SavesAtItsEnd {
 
     ~SavesAtItsEnd() {
         const bool has_lasted = !given.data || view(given) == expected;
-        const bool has_error = sl_restore(machine, bytes("junk")) == SL_ERROR_SAVE && *sl_last_error();
+        const bool has_error =
+            sl_restore(machine, bytes("junk")) == SL_ERROR_SAVE && *sl_last_error();
         if (!has_lasted || !has_error || machine.save() != expected) {
             std::puts("the library does not work in a destructor");
             std::fflush(stdout);
@@ -114,7 +117,8 @@ TEST(a_fiber_nests_up_to_the_limit) {
     fiber.uc_stack.ss_sp = stack.data();
     fiber.uc_stack.ss_size = stack.size();
     fiber.uc_link = &caller;
-    makecontext(&fiber, [] { nested = nest(*machine); }, 0);
+    makecontext(
+        &fiber, [] { nested = nest(*machine); }, 0);
     swapcontext(&caller, &fiber);
     EXPECT(nested == std::pair<int, std::string>(64, "nesting"));
 }
@@ -129,7 +133,8 @@ TEST(a_linker_copies_its_paths_and_refuses_its_own_callback) {
         sl_module *module = nullptr;
         EXPECT(sl_gsc_link(linker, nullptr, {}, &module) == SL_ERROR_BUSY);
         sl_gsc_linker_free(linker);
-        check(sl_answer_set(answer, value(assemble(".format gsc\n.function main\nCheckClearParams\nEnd"))));
+        check(sl_answer_set(answer,
+                            value(assemble(".format gsc\n.function main\nCheckClearParams\nEnd"))));
     });
     check(sl_gsc_linker_new(nullptr, supply, user, false, &linker));
     const sl_string paths[] = {"first", second};
@@ -142,7 +147,8 @@ TEST(a_builder_copies_its_name_and_refuses_its_own_callback) {
     if (!engine.is_native) {
         return;
     }
-    const Module module(SL_PXD, assemble(".format pxd\n.function f\nreturn\n.function g\nnop\nreturn"));
+    const Module module(SL_PXD,
+                        assemble(".format pxd\n.function f\nreturn\n.function g\nnop\nreturn"));
     char name[] = "original";
     int calls = 0;
     sl_builder *builder = nullptr;
@@ -166,14 +172,18 @@ TEST(a_builder_copies_its_name_and_refuses_its_own_callback) {
 TEST(pathologic_objects_outlast_a_failed_translation_and_go_with_their_machine) {
     int held = 0;
     {
-        Machine machine(engine.load(SL_PATHOLOGIC, ".format pathologic | .global object owner | .entry main | .task | main: Return 0"));
+        Machine machine(engine.load(
+            SL_PATHOLOGIC,
+            ".format pathologic | .global object owner | .entry main | .task | main: Return 0"));
         machine.on(sl_pathologic_count_objects, [&](uint64_t, int32_t change) { held += change; });
         uint64_t instance = 0;
         check(sl_pathologic_spawn(machine, &instance));
         check(sl_pathologic_set_global(machine, instance, "owner", value(Object{100})));
         const std::string save = machine.save();
 
-        const sl_pathologic_id_fn fails = [](void *, uint64_t, uint64_t *) { return sl_fail("no such id"); };
+        const sl_pathologic_id_fn fails = [](void *, uint64_t, uint64_t *) {
+            return sl_fail("no such id");
+        };
         EXPECT(sl_pathologic_save_with_ids(machine, fails, {}, nullptr) == SL_ERROR_HOST);
         EXPECT(sl_pathologic_restore_with_ids(machine, bytes(save), fails, {}) == SL_ERROR_HOST);
         EXPECT(std::string(sl_last_error()) == "no such id");

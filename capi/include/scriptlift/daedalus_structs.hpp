@@ -1,0 +1,179 @@
+// Remembers the C++ types of the structs that Daedalus objects live in.
+
+#ifndef SCRIPTLIFT_DAEDALUS_STRUCTS_HPP
+#define SCRIPTLIFT_DAEDALUS_STRUCTS_HPP
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <typeinfo>
+#include <unordered_map>
+#include <vector>
+
+#include "value.hpp"
+
+namespace scriptlift {
+
+namespace detail {
+
+// A struct's type is known where it is bound or attached, and the type that is wanted of it only
+// later. Catching a thrown pointer is the one conversion to a base that C++ makes between the two.
+
+using ThrowPointer = void (*)(void *);
+
+template <class Struct> void throw_pointer(void *host) { throw static_cast<Struct *>(host); }
+
+/// The offset of the `Base` in a struct that `thrower` knows the type of, if it has such a base.
+template <class Base> std::optional<ptrdiff_t> base_offset(ThrowPointer thrower, void *host) {
+    try {
+        thrower(host);
+    } catch (Base *base) {
+        return reinterpret_cast<char *>(base) - static_cast<char *>(host);
+    } catch (...) {
+        return std::nullopt;
+    }
+    return std::nullopt;
+}
+
+/// What is kept of a struct's type.
+struct StructType {
+    ThrowPointer throw_pointer;
+    std::optional<ptrdiff_t> (*base_offset)(ThrowPointer, void *);
+};
+
+template <class Struct>
+inline constexpr StructType struct_type{&throw_pointer<Struct>, &base_offset<Struct>};
+
+/// The type of the whole object that a reference is to, or null if that cannot be known.
+template <class Struct> const std::type_info *dynamic_type([[maybe_unused]] const Struct &host) {
+#if defined(__cpp_rtti) || defined(_CPPRTTI)
+    if constexpr (std::is_polymorphic_v<Struct>) {
+        return &typeid(host);
+    }
+#endif
+    return nullptr;
+}
+
+/// The types of the structs that a machine's classes are bound to, and that its objects live in.
+class Structs {
+public:
+    /// A struct, and the part of it that has the fields of a class.
+    struct Attachment {
+        const StructType *type;
+        void *whole;
+        void *fields;
+    };
+
+    template <class Struct> void bind(uint32_t class_symbol) {
+        classes_[class_symbol] = {&struct_type<Struct>, std::make_shared<Struct>(), nullptr};
+        BoundClass &bound = classes_[class_symbol];
+        bound.dynamic_type = dynamic_type(*static_cast<Struct *>(bound.sample.get()));
+    }
+
+    /// Finds the fields of a class in a struct, and throws if the struct is of another class.
+    template <class Struct> Attachment prepare(uint32_t class_symbol, Struct &host) {
+        const StructType *given = &struct_type<Struct>;
+        void *address = std::addressof(host);
+        const auto found = classes_.find(class_symbol);
+        if (found == classes_.end()) {
+            return {given, address, address};
+        }
+        const BoundClass &bound = found->second;
+        if (const auto offset = offset_of_base(given, bound.type, address)) {
+            return {given, address, static_cast<char *>(address) + *offset};
+        }
+        const std::type_info *actual = dynamic_type(host);
+        const auto offset = offset_of_base(bound.type, given, bound.sample.get());
+        if (!offset || (actual && bound.dynamic_type && *actual != *bound.dynamic_type)) {
+            throw Error(SL_ERROR_MISMATCH, "the object's class is bound to another struct");
+        }
+        void *whole = static_cast<char *>(address) - *offset;
+        return {bound.type, whole, whole};
+    }
+
+    void remember(const sl_machine *machine, uint64_t object, Attachment attachment) {
+        if (objects_.size() >= sweep_at_) {
+            forget_freed(machine);
+        }
+        objects_[object] = attachment;
+    }
+
+    /// The `Struct` in the struct that holds an object's `fields`, or null if it has none.
+    template <class Struct> Struct *find(const sl_machine *machine, uint64_t object, void *fields) {
+        Attachment attachment{nullptr, fields, fields};
+        const auto remembered = objects_.find(object);
+        if (remembered != objects_.end() && remembered->second.fields == fields) {
+            attachment = remembered->second;
+        } else {
+            // The struct was attached through the C interface.
+            uint32_t class_symbol = SL_NONE;
+            check(sl_daedalus_class_of(machine, object, &class_symbol));
+            const auto bound = classes_.find(class_symbol);
+            if (bound == classes_.end()) {
+                return static_cast<Struct *>(fields);
+            }
+            attachment.type = bound->second.type;
+        }
+        const auto offset = offset_of_base(attachment.type, &struct_type<Struct>, attachment.whole);
+        if (!offset) {
+            return nullptr;
+        }
+        return reinterpret_cast<Struct *>(static_cast<char *>(attachment.whole) + *offset);
+    }
+
+private:
+    struct BoundClass {
+        const StructType *type;
+        /// A struct in which to measure the offsets of its bases.
+        std::shared_ptr<void> sample;
+        const std::type_info *dynamic_type;
+    };
+
+    struct Conversion {
+        const StructType *from;
+        const StructType *to;
+        std::optional<ptrdiff_t> offset;
+    };
+
+    /// The offset of a base in the struct `host`. An exception is thrown once for each pair of
+    /// types.
+    std::optional<ptrdiff_t> offset_of_base(const StructType *type, const StructType *base,
+                                            void *host) {
+        if (type == base) {
+            return 0;
+        }
+        for (const Conversion &known : conversions_) {
+            if (known.from == type && known.to == base) {
+                return known.offset;
+            }
+        }
+        conversions_.push_back({type, base, base->base_offset(type->throw_pointer, host)});
+        return conversions_.back().offset;
+    }
+
+    void forget_freed(const sl_machine *machine) {
+        sl_handles existing;
+        check(sl_daedalus_objects(machine, &existing));
+        std::unordered_map<uint64_t, Attachment> kept;
+        for (const uint64_t object : to_vector(existing)) {
+            kept.insert(objects_.extract(object));
+        }
+        objects_ = std::move(kept);
+        sweep_at_ = 2 * existing.count + FIRST_SWEEP;
+    }
+
+    static constexpr size_t FIRST_SWEEP = 256;
+
+    std::unordered_map<uint32_t, BoundClass> classes_;
+    std::unordered_map<uint64_t, Attachment> objects_;
+    std::vector<Conversion> conversions_;
+    /// The number of remembered objects at which the freed ones are next dropped.
+    size_t sweep_at_ = FIRST_SWEEP;
+};
+
+} // namespace detail
+
+} // namespace scriptlift
+
+#endif
