@@ -43,6 +43,24 @@ impl Address {
     }
 }
 
+/// The offset from the [`Context`] of a field of a VM's own registers.
+#[macro_export]
+macro_rules! register_offset {
+    ($Registers:ty, $($field:tt)+) => {
+        $crate::Thread::<$Registers>::REGISTERS + ::std::mem::offset_of!($Registers, $($field)+)
+    };
+}
+
+/// An entry in a VM's table of [helpers](crate::helpers!). It takes the context and `i32` arguments, and
+/// returns an `i64`: an unsigned `i32` result, or [`LEFT`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Helper {
+    /// Its index in the context's table.
+    pub index: u32,
+    /// Its name, for listings of SSA.
+    pub name: &'static str,
+}
+
 /// The registers that every VM has. A VM's own follow at once: see [`crate::Thread`].
 #[derive(Debug, Default)]
 #[repr(C)]
@@ -136,6 +154,10 @@ exit_reasons! {
     Yield "yield",
     /// The script has ended without returning.
     Finish "finish",
+    /// The next instruction uses a member that lives behind a callback or an accessor of the host.
+    Member "member",
+    /// The next instruction has a trap, which the host handles.
+    Trap "trap",
 }
 
 impl fmt::Display for ExitReason {

@@ -2,12 +2,14 @@
 
 use std::any::Any;
 use std::fmt;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use hashbrown::HashSet;
 
 use crate::debugger::Debugger;
 use crate::driver::NO_NATIVE_CALLS;
+use crate::helpers::Helpers;
 use crate::save::SaveError;
 use crate::stats::{Ledger, Runner};
 use crate::thread::fuel_for;
@@ -18,15 +20,16 @@ use crate::{
     Pause, StackPosition, StackTrace, Stats, Thread, Work,
 };
 
-/// The running thread, the native code, the limits and the counters of one machine.
+/// The running thread, the native code, the limits and the counters of one machine. It dereferences to
+/// the thread.
 #[repr(C)]
 pub struct Core<X> {
     /// The registers and frames. They come first: a pointer to the core is the native context.
-    pub thread: Thread<X>,
+    pub(crate) thread: Thread<X>,
     pub(crate) program: Arc<dyn Bytecode>,
     limits: Limits,
-    /// Their budget.
-    full_tank: i64,
+    /// The fuel for the budget of the limits.
+    initial_fuel: i64,
     pub(crate) tier: Option<Tier>,
     /// Whether the tier's code may run.
     pub(crate) allows_native: bool,
@@ -47,9 +50,15 @@ pub struct Core<X> {
 
 impl<X> Core<X> {
     /// The core of a new machine for `module`.
-    pub fn new<P: Bytecode>(module: &Module<P>, extension: X, limits: Limits) -> Self {
+    pub fn new<P: Bytecode>(
+        module: &Module<P>,
+        registers: X,
+        limits: Limits,
+        helpers: Helpers,
+    ) -> Self {
         let functions = module.program().function_count() as usize;
-        let mut thread = Thread::new(extension, limits.call_depth);
+        let mut thread = Thread::new(registers, limits.call_depth, functions);
+        thread.context.helpers = helpers.address();
         thread.context.stack_limit = NO_NATIVE_CALLS;
         let mut ledger = Ledger::default();
         if module.profiled {
@@ -64,7 +73,7 @@ impl<X> Core<X> {
             thread,
             program,
             limits,
-            full_tank: fuel_for(limits.budget),
+            initial_fuel: fuel_for(limits.budget),
             allows_native: true,
             tier,
             wants_native: true,
@@ -92,7 +101,7 @@ impl<X> Core<X> {
 
     /// Replaces the limits. A new budget applies from the next time the VM refuels.
     pub fn set_limits(&mut self, limits: Limits) {
-        (self.limits, self.full_tank) = (limits, fuel_for(limits.budget));
+        (self.limits, self.initial_fuel) = (limits, fuel_for(limits.budget));
         self.thread.set_depth_limit(limits.call_depth);
     }
 
@@ -100,20 +109,20 @@ impl<X> Core<X> {
     #[inline]
     pub fn refuel(&mut self) {
         self.refuel_turn();
-        self.thread.allow_work_for(self.full_tank);
+        self.thread.allow_work_for(self.initial_fuel);
     }
 
     /// Replaces only the fuel by the budget of the limits, for one of several turns that share their work.
     #[inline]
     pub fn refuel_turn(&mut self) {
-        self.thread.set_fuel(self.full_tank);
+        self.thread.replace_fuel(self.initial_fuel);
     }
 
     /// Starts a call from the host in a VM with turns. All its turns and nested runs together may do the
     /// work of one budget, at `instruction_cost` units for each instruction, and [`Limits::work`] more.
     #[inline]
     pub fn allow_work_for_turns(&mut self, instruction_cost: u8) {
-        let one_budget = self.full_tank.saturating_mul(instruction_cost.into());
+        let one_budget = self.initial_fuel.saturating_mul(instruction_cost.into());
         self.thread.work = Work::new(one_budget.saturating_add_unsigned(self.limits.work));
         self.charged_instructions = self.thread.instructions();
     }
@@ -150,7 +159,7 @@ impl<X> Core<X> {
     #[inline]
     pub fn may_enter(&self) -> bool {
         self.nesting < self.limits.nesting
-            && self.outermost.admits(self.nesting)
+            && (self.nesting == 0 || self.outermost.admits(self.nesting))
             && StackPosition::here().has_room()
     }
 
@@ -166,34 +175,41 @@ impl<X> Core<X> {
 
     /// Stops using native code that relies on `assumption`.
     pub fn invalidate(&mut self, assumption: Assumption) {
-        if self.tier.as_mut().is_some_and(|tier| tier.invalidate(assumption)) {
-            self.thread.disturb();
+        if self
+            .tier
+            .as_mut()
+            .is_some_and(|tier| tier.invalidate(assumption, &self.thread.overridden))
+        {
+            self.thread.invalidate_native_frames();
         }
     }
 
-    /// Says whether native calls of `function` are to exit with
+    /// Says whether `function` [is overridden](Thread::is_overridden). Native calls of it then exit with
     /// [`Override`](crate::abi::ExitReason::Override).
     pub fn set_overridden(&mut self, function: u32, overridden: bool) {
         if overridden {
             self.invalidate(Assumption::Body(function));
         }
+        self.thread.overridden[function as usize] = overridden;
         if let Some(tier) = &mut self.tier {
-            tier.set_overridden(function, overridden);
+            tier.route(function, &self.thread.overridden);
         }
     }
 
     /// Leaves a function to the interpreter, also where it has been inlined.
     pub fn keep_interpreted(&mut self, function: u32) {
         self.invalidate(Assumption::Body(function));
-        self.tier.iter_mut().for_each(|tier| tier.hold(function));
-        self.thread.disturb();
+        if let Some(tier) = &mut self.tier {
+            tier.hold(function, &self.thread.overridden);
+        }
+        self.thread.invalidate_native_frames();
     }
 
     /// Runs `interpreter` under the watch that `mode` calls for.
     #[inline(always)]
     pub fn interpret<I>(&mut self, mode: Mode, interpreter: I) -> Pause<I::Stop>
     where
-        I: Interpreter<Extension = X>,
+        I: Interpreter<Registers = X>,
     {
         self.ledger.end_native(|| self.thread.instructions());
         if self.ledger.is_profiling() || self.debugger.is_active() || self.trail.is_some() {
@@ -213,7 +229,7 @@ impl<X> Core<X> {
     #[cold]
     fn interpret_for_tools<I>(&mut self, mode: Mode, interpreter: I) -> Pause<I::Stop>
     where
-        I: Interpreter<Extension = X>,
+        I: Interpreter<Registers = X>,
     {
         let (thread, limits, floor) = (&mut self.thread, &self.limits, mode.floor);
         let (function, is_profiling) = (thread.top().function, self.ledger.is_profiling());
@@ -240,7 +256,7 @@ impl<X> Core<X> {
     /// Turns native code off or on again. Running scripts change engine at their next stop.
     pub fn allow_native(&mut self, allow: bool) {
         (self.wants_native, self.allows_native) = (allow, allow && !self.debugger.is_stepping);
-        self.thread.disturb();
+        self.thread.invalidate_native_frames();
     }
 
     /// Starts noting which instructions are interpreted, if there is no native code.
@@ -278,6 +294,22 @@ impl<X> Core<X> {
     /// The functions that have run, hottest first; nothing unless the module is profiled.
     pub fn profile(&self) -> Vec<FunctionProfile> {
         self.ledger.profile(&*self.program)
+    }
+}
+
+impl<X> Deref for Core<X> {
+    type Target = Thread<X>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Thread<X> {
+        &self.thread
+    }
+}
+
+impl<X> DerefMut for Core<X> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Thread<X> {
+        &mut self.thread
     }
 }
 

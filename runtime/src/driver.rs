@@ -5,7 +5,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use crate::abi::{Context, ExitReason, Frame, LEFT, NativeFn};
 use crate::stats::Runner;
-use crate::tier::Tier;
 use crate::{Core, Mode, Pause, StackPosition, in_default_float_mode};
 
 /// The limit on the native stack outside [`enter`]. No stack pointer is above it, so native code
@@ -16,16 +15,20 @@ pub(crate) const NO_NATIVE_CALLS: usize = usize::MAX;
 ///
 /// # Safety
 /// The type must be `repr(C)` with its [`Core`] first, made from a module of this VM. After
-/// [`expose`](Self::expose), the context, the extension and the frames must hold all that the VM's lifter
-/// relies on, and must go on doing so until the thread is [disturbed](crate::Thread::disturb).
+/// [`expose`](Self::expose), the slots, the registers and the frames must hold all that the VM's lifter
+/// relies on, and must go on doing so until the [native frames](crate::NativeFrames) are invalidated.
 pub unsafe trait Vm: Sized {
     /// The VM's own registers.
-    type Extension;
+    type Registers;
     /// What ends a run, apart from a return.
     type Stop;
 
+    /// Whether running a script can take floating-point arithmetic. If not, [`enter`] leaves the host's
+    /// floating-point mode as it is. The compiler sets the default mode for itself.
+    const COMPUTES_FLOATS: bool = true;
+
     /// The machine's core.
-    fn core(&mut self) -> &mut Core<Self::Extension>;
+    fn core(&mut self) -> &mut Core<Self::Registers>;
 
     /// Runs the interpreter through [`Core::interpret`], serving its host calls.
     fn interpret(&mut self, mode: Mode) -> Pause<Self::Stop>;
@@ -54,22 +57,29 @@ pub fn enter<V: Vm, R>(
     restore: impl FnOnce(&mut V),
 ) -> R {
     let (core, position) = (vm.core(), StackPosition::here());
-    let mut outer = None;
-    if core.is_running() || core.ledger.is_profiling() {
+    let allowance = core.limits().native_stack_bytes;
+    let outer = if core.is_running() || core.ledger.is_profiling() {
         crate::cold_path();
-        outer = Some((core.ledger.runner(), core.thread.context.stack_limit));
-    }
+        let outer = (core.ledger.runner(), core.thread.context.stack_limit);
+        core.thread.context.stack_limit = position.call_limit(allowance, core.nesting);
+        Some(outer)
+    } else {
+        core.thread.context.stack_limit = position.call_limit(allowance, 0);
+        None
+    };
     if !core.is_running() {
         core.outermost = position;
     }
-    core.thread.context.stack_limit =
-        position.call_limit(core.limits().native_stack_bytes, core.nesting);
     core.nesting += 1;
 
-    let result = in_default_float_mode(
-        #[inline(always)]
-        || catch_unwind(AssertUnwindSafe(|| run(vm))),
-    );
+    let result = if V::COMPUTES_FLOATS {
+        in_default_float_mode(
+            #[inline(always)]
+            || catch_unwind(AssertUnwindSafe(|| run(vm))),
+        )
+    } else {
+        catch_unwind(AssertUnwindSafe(|| run(vm)))
+    };
 
     restore(vm);
     let core = vm.core();
@@ -87,7 +97,7 @@ fn come_back<X>(core: &mut Core<X>, runner: Runner, stack_limit: usize) {
     core.thread.context.stack_limit = stack_limit;
     // Native code below tested its fuel before this run took some.
     if core.tier.as_ref().is_some_and(|tier| core.thread.context.fuel < tier.longest_span.into()) {
-        core.thread.disturb();
+        core.thread.invalidate_native_frames();
     }
 }
 
@@ -145,7 +155,9 @@ fn alternate<V: Vm>(vm: &mut V, mut mode: Mode, mut outcome: Native) -> Result<(
                     ExitReason::Budget
                     | ExitReason::Fault
                     | ExitReason::Rare
-                    | ExitReason::Heap => true,
+                    | ExitReason::Heap
+                    | ExitReason::Member
+                    | ExitReason::Trap => true,
                     ExitReason::Room => !has_more_room(vm),
                     _ => false,
                 }
@@ -196,7 +208,8 @@ fn landing<X>(core: &mut Core<X>, called: Option<u32>) -> Option<(NativeFn, u32)
     }
     let Frame { function, position, base, .. } = core.thread.top();
     // A height under the base becomes one that no entry admits.
-    tier.visit(function, position, core.thread.context.height.checked_sub(base).unwrap_or(u32::MAX))
+    let height = core.thread.context.height.checked_sub(base).unwrap_or(u32::MAX);
+    tier.visit(function, position, height, &core.thread.overridden)
 }
 
 /// Gives whether the top frame has returned.
@@ -249,16 +262,13 @@ fn run_callers<V: Vm>(vm: &mut V, floor: u32, mut has_returned: bool) -> Native 
             return Native::Returned;
         }
         let Some(caller) = landing(vm.core(), None) else { return Native::NoEntry };
-        // SAFETY: code that returns has not been disturbed, so the machine is still exposed.
+        // SAFETY: code that returns has valid frames, so the machine is still exposed.
         has_returned = unsafe { run_frame(vm, caller) };
     }
     let core = vm.core();
-    let is_overridden = |tier: &Tier| tier.is_overridden(core.thread.top().function);
     let reason = match ExitReason::ALL[core.thread.context.exit as usize] {
         // The call did not get as far as the dispatch table, which would have said so.
-        ExitReason::NativeStack if core.tier.as_ref().is_some_and(is_overridden) => {
-            ExitReason::Override
-        }
+        ExitReason::NativeStack if core.is_overridden(core.top().function) => ExitReason::Override,
         reason => reason,
     };
     core.ledger.count_exit(reason, || core.thread.latest_function());

@@ -1,92 +1,147 @@
-//! Support for a VM's helpers: the Rust functions that native code calls.
+//! A VM's helpers: the Rust functions that native code calls.
 #![expect(unsafe_code, reason = "entered from native code")]
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::Vm;
-use crate::abi::{Context, ExitReason, LEFT};
+use crate::abi::{Address, Context, ExitReason, LEFT};
 
-/// Declares a VM's helpers, each a name and a function generic over the host's data: `HelperId`
-/// for its lifter, and the table `$State::HELPERS` for its context, in the same order.
+/// Makes some safe methods of a machine callable from native code.
+///
+/// It declares `HelperId` for the lifter, and the machine's constant `HELPERS` for
+/// [`Core::new`](crate::Core::new). Each line has a kind, a name for the lifter, and a method with its
+/// parameters, which the lifter must pass.
+///
+/// | kind | the method returns | native code |
+/// |---|---|---|
+/// | `plain` | `Option<u32>` | gets the result, or [`LEFT`] if the method declines. The method neither calls the host nor panics, and moves no storage. |
+/// | `step` | `Result<(), ExitReason>` | exits after an error, or if its frames were invalidated. The method carries out whole instructions. |
+/// | `call` | `Option<u32>` | gets the host's answer. If there is none, or its frames were invalidated, the method after `else` gets the same arguments and the answer, and finishes the instruction before the exit. |
+///
+/// A panic in a `step` or a `call` is carried past the native frames, and resumed.
+///
+/// ```text
+/// helpers! {
+///     State<H>;
+///     plain Concat concat(left: StringId, right: StringId);
+///     step Print print(value: i32);
+///     call External external(routine: u32) else finish_external;
+/// }
+/// ```
 #[macro_export]
 macro_rules! helpers {
-    ($State:ident; $($id:ident $function:ident,)*) => {
-        #[cfg(feature = "lift")]
+    (
+        $State:ident $(<$H:ident>)?;
+        $($kind:ident $Id:ident $method:ident($($name:ident: $Type:ty),*) $(else $finish:ident)?;)*
+    ) => {
         #[derive(Clone, Copy, Debug)]
+        #[allow(dead_code, reason = "a build may have no lifter")]
         pub(crate) enum HelperId {
-            $($id,)*
+            $($Id,)*
         }
 
-        #[cfg(feature = "lift")]
-        impl From<HelperId> for scriptlift_ssa::Helper {
+        impl From<HelperId> for $crate::abi::Helper {
             fn from(id: HelperId) -> Self {
-                Self { index: id as u32, name: [$(stringify!($function)),*][id as usize] }
+                Self { index: id as u32, name: [$(stringify!($method)),*][id as usize] }
             }
         }
 
-        impl<H> $State<H> {
-            pub(super) const HELPERS: &[*const ()] = &[$($function::<H> as *const ()),*];
+        #[allow(unsafe_code, non_snake_case, reason = "native code enters these trampolines")]
+        impl$(<$H>)? $State$(<$H>)? {
+            pub(crate) const HELPERS: $crate::helpers::Helpers =
+                // SAFETY: they are this machine's trampolines, in the order of `HelperId`.
+                unsafe { $crate::helpers::Helpers::new(&[$(Self::$Id as *const ()),*]) };
+
+            $(unsafe extern "C" fn $Id(context: *mut $crate::abi::Context, $($name: $Type),*) -> i64 {
+                // SAFETY: native code passes the pointer that it was entered with.
+                let machine = unsafe { $crate::helpers::machine::<Self>(context) };
+                $crate::helpers!(@body $kind machine $method($($name),*) $($finish)?)
+            })*
         }
+    };
+    (@body plain $machine:ident $method:ident($($name:ident),*)) => {
+        $machine.$method($($name),*).map_or($crate::abi::LEFT, |result: u32| result.into())
+    };
+    (@body step $machine:ident $method:ident($($name:ident),*)) => {
+        $crate::helpers::step($machine, |machine| machine.$method($($name),*))
+    };
+    (@body call $machine:ident $method:ident($($name:ident),*) $finish:ident) => {
+        $crate::helpers::call(
+            $machine,
+            |machine| machine.$method($($name),*),
+            |machine, answer| machine.$finish($($name,)* answer),
+        )
     };
 }
 
-/// The machine that a helper was called on. The helper must not panic.
+/// The table of a VM's helpers, which [`helpers!`](crate::helpers!) makes.
+#[derive(Clone, Copy, Debug)]
+pub struct Helpers(&'static [*const ()]);
+
+impl Helpers {
+    /// Wraps a table.
+    ///
+    /// # Safety
+    /// Each entry must be an `extern "C"` function that takes the context and the arguments which the
+    /// VM's lifter passes for its index.
+    #[doc(hidden)]
+    pub const unsafe fn new(table: &'static [*const ()]) -> Self {
+        Self(table)
+    }
+
+    pub(crate) fn address(self) -> Address {
+        Address::of(self.0)
+    }
+}
+
+/// The machine that a helper was called on.
 ///
 /// # Safety
 /// `context` must be the pointer that the driver gave to native code for a `V`, and the borrow must
 /// end before the helper returns.
-#[inline]
-pub unsafe fn helper<'a, V: Vm>(context: *mut Context) -> &'a mut V {
+#[doc(hidden)]
+#[inline(always)]
+pub unsafe fn machine<'a, V: Vm>(context: *mut Context) -> &'a mut V {
     // SAFETY: the driver made the pointer from a `&mut V`, which it does not use meanwhile.
     unsafe { &mut *context.cast::<V>() }
 }
 
-/// The body of a helper through which native code calls the host.
-///
-/// `call` gives a result for native code to go on with, or `None` to make it exit; it must then
-/// have finished the instruction itself. A panic is carried past the native frames and resumed.
-///
-/// # Safety
-/// `context` must be the pointer that the driver gave to native code for a `V`.
-#[inline]
-pub unsafe fn host_call<V: Vm>(
-    context: *mut Context,
-    call: impl FnOnce(&mut V) -> Option<u32>,
-) -> i64 {
-    // SAFETY: the caller vouches for the pointer.
-    unsafe { shielded(context, |vm| call(vm).ok_or(ExitReason::Host)) }
+/// The body of a helper of the kind `step`.
+#[doc(hidden)]
+#[inline(always)]
+pub fn step<V: Vm>(vm: &mut V, method: impl FnOnce(&mut V) -> Result<(), ExitReason>) -> i64 {
+    catching_panics(vm, |vm| {
+        let epoch = vm.core().native_frames().epoch();
+        method(vm)?;
+        if vm.core().native_frames().epoch() == epoch { Ok(0) } else { Err(ExitReason::Host) }
+    })
 }
 
-/// The body of a helper that carries out a whole instruction on an exact machine.
-///
-/// Native code goes on unless `step` gives a reason to exit, or disturbs the thread.
-///
-/// # Safety
-/// `context` must be the pointer that the driver gave to native code for a `V`.
-#[inline]
-pub unsafe fn host_step<V: Vm>(
-    context: *mut Context,
-    step: impl FnOnce(&mut V) -> Result<(), ExitReason>,
+/// The body of a helper of the kind `call`.
+#[doc(hidden)]
+#[inline(always)]
+pub fn call<V: Vm>(
+    vm: &mut V,
+    method: impl FnOnce(&mut V) -> Option<u32>,
+    finish: impl FnOnce(&mut V, Option<u32>),
 ) -> i64 {
-    let watched = |vm: &mut V| {
-        let before = vm.core().thread.disturbances();
-        step(vm)?;
-        (vm.core().thread.disturbances() == before).then_some(0).ok_or(ExitReason::Host)
-    };
-    // SAFETY: the caller vouches for the pointer.
-    unsafe { shielded(context, watched) }
+    catching_panics(vm, |vm| {
+        let epoch = vm.core().native_frames().epoch();
+        match method(vm) {
+            Some(answer) if vm.core().native_frames().epoch() == epoch => Ok(answer),
+            answer => {
+                crate::cold_path();
+                finish(vm, answer);
+                Err(ExitReason::Host)
+            }
+        }
+    })
 }
 
-/// # Safety
-/// As for [`helper`].
-#[inline]
-unsafe fn shielded<V: Vm>(
-    context: *mut Context,
-    call: impl FnOnce(&mut V) -> Result<u32, ExitReason>,
-) -> i64 {
-    // SAFETY: the caller vouches for the pointer, and the borrow ends here.
-    let vm = unsafe { helper::<V>(context) };
-    let reason = match catch_unwind(AssertUnwindSafe(|| call(vm))) {
+/// Gives native code the result of `body`, or makes it exit. A panic is kept for the driver to resume.
+#[inline(always)]
+fn catching_panics<V: Vm>(vm: &mut V, body: impl FnOnce(&mut V) -> Result<u32, ExitReason>) -> i64 {
+    let reason = match catch_unwind(AssertUnwindSafe(|| body(vm))) {
         Ok(Ok(result)) => return i64::from(result),
         Ok(Err(reason)) => reason,
         Err(panic) => {

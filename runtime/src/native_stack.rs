@@ -23,6 +23,25 @@ struct Bounds {
 impl Bounds {
     /// No address is within these.
     const UNKNOWN: Self = Self { low: usize::MAX, size: 0 };
+
+    /// The part above the reserve. A very small stack still runs scripts that do not nest.
+    #[inline]
+    fn usable(self) -> Self {
+        let reserve = RESERVE.min(self.size / 4);
+        Self { low: self.low + reserve, size: self.size - reserve }
+    }
+}
+
+/// The spare bytes below an address that is not known to be in the usable part of the thread's stack.
+#[cold]
+#[inline(never)]
+fn measure_spare(address: usize) -> usize {
+    let bounds = system::bounds();
+    if address.wrapping_sub(bounds.low) < bounds.size {
+        address.saturating_sub(bounds.usable().low)
+    } else {
+        usize::MAX
+    }
 }
 
 /// A place on the native stack.
@@ -39,12 +58,9 @@ impl StackPosition {
     pub fn here() -> Self {
         let marker = std::mem::MaybeUninit::<u8>::uninit();
         let address = marker.as_ptr().addr();
-        let Bounds { low, size } = system::bounds();
-        let left = address.wrapping_sub(low);
-        // A very small stack still runs scripts that do not nest.
-        let reserve = RESERVE.min(size / 4);
-        let spare = if left < size { left.saturating_sub(reserve) } else { usize::MAX };
-        Self { address, spare }
+        let usable = system::known_usable_bounds();
+        let spare = address.wrapping_sub(usable.low);
+        Self { address, spare: if spare < usable.size { spare } else { measure_spare(address) } }
     }
 
     /// The bytes that may be used below this position, unless it is on a stack of the host's own making.
@@ -83,6 +99,14 @@ mod system {
 
     thread_local! {
         static BOUNDS: Cell<Option<Bounds>> = const { Cell::new(None) };
+        static USABLE: Cell<Bounds> = const { Cell::new(Bounds::UNKNOWN) };
+    }
+
+    /// The thread remembers them and not the machine, since a later thread may get a smaller stack at the
+    /// same addresses.
+    #[inline(always)]
+    pub(super) fn known_usable_bounds() -> Bounds {
+        USABLE.get()
     }
 
     #[inline]
@@ -97,14 +121,15 @@ mod system {
         // which range the heap and any fibers on it then grow.
         let bounds = ask().filter(|bounds| bounds.size <= 1 << 30).unwrap_or(Bounds::UNKNOWN);
         BOUNDS.set(Some(bounds));
+        USABLE.set(bounds.usable());
         bounds
     }
 
     #[cfg(not(target_vendor = "apple"))]
     fn ask() -> Option<Bounds> {
         // musl gives only as much of the main thread's stack as has been used so far.
-        // SAFETY: neither call has a condition.
         if cfg!(target_env = "musl")
+            // SAFETY: neither call has a condition.
             && unsafe { libc::syscall(libc::SYS_gettid) == libc::getpid() as _ }
         {
             return None;
@@ -143,6 +168,11 @@ mod system {
         safe fn GetCurrentThreadStackLimits(low: &mut usize, high: &mut usize);
     }
 
+    #[inline]
+    pub(super) fn known_usable_bounds() -> Bounds {
+        bounds().usable()
+    }
+
     /// The answer changes with the fiber, so it is not remembered.
     #[inline]
     pub(super) fn bounds() -> Bounds {
@@ -154,6 +184,10 @@ mod system {
 
 #[cfg(not(any(target_os = "linux", target_os = "android", target_vendor = "apple", windows)))]
 mod system {
+    pub(super) fn known_usable_bounds() -> super::Bounds {
+        super::Bounds::UNKNOWN
+    }
+
     pub(super) fn bounds() -> super::Bounds {
         super::Bounds::UNKNOWN
     }

@@ -1,7 +1,7 @@
 //! The registers and call frames of the script that is running.
 
-use crate::Work;
 use crate::abi::{Address, Context, Frame, MAX_FRAMES_ABOVE};
+use crate::{NativeFrames, Slots, Work};
 
 /// More fuel than any run can use.
 const ENDLESS_FUEL: i64 = i64::MAX;
@@ -21,9 +21,9 @@ pub(crate) fn fuel_for(budget: Option<u64>) -> i64 {
 #[repr(C)]
 pub struct Thread<X> {
     /// The registers that every VM has.
-    pub context: Context,
+    pub(crate) context: Context,
     /// The VM's own registers.
-    pub extension: X,
+    pub registers: X,
     /// The first `context.depth` records are active; the others are room for native code.
     records: Box<[Frame]>,
     depth_limit: u32,
@@ -33,9 +33,11 @@ pub struct Thread<X> {
     /// All fuel ever issued, modulo 2^64.
     issued: u64,
     /// The work that may still be [charged](Self::charge) in this call from the host.
-    pub work: Work,
+    pub(crate) work: Work,
     least_work: i64,
-    disturbances: u64,
+    native_frames: NativeFrames,
+    /// For each function, whether the host overrides it.
+    pub(crate) overridden: Box<[bool]>,
 }
 
 /// The frames of a script that is not running.
@@ -96,10 +98,13 @@ impl Parked {
 }
 
 impl<X> Thread<X> {
-    pub(crate) fn new(extension: X, depth_limit: u32) -> Self {
+    /// The offset of the VM's own registers from the context.
+    pub const REGISTERS: usize = std::mem::offset_of!(Self, registers);
+
+    pub(crate) fn new(registers: X, depth_limit: u32, functions: usize) -> Self {
         Self {
             context: Context::default(),
-            extension,
+            registers,
             records: Box::default(),
             depth_limit,
             frames_under: 0,
@@ -107,8 +112,76 @@ impl<X> Thread<X> {
             issued: 0,
             work: Work::new(LEAST_WORK),
             least_work: LEAST_WORK,
-            disturbances: 0,
+            native_frames: NativeFrames::new(),
+            overridden: vec![false; functions].into(),
         }
+    }
+
+    /// The index of the first free slot.
+    #[inline(always)]
+    pub fn height(&self) -> u32 {
+        self.context.height
+    }
+
+    /// Moves the top of the slot stack.
+    #[inline(always)]
+    pub fn set_height(&mut self, height: u32) {
+        self.context.height = height;
+    }
+
+    /// The number of active frames.
+    #[inline(always)]
+    pub fn depth(&self) -> u32 {
+        self.context.depth
+    }
+
+    /// Drops all frames but the first `depth`, which must be active, and moves the top of the slot stack.
+    #[inline(always)]
+    pub fn unwind_to(&mut self, depth: u32, height: u32) {
+        debug_assert!(depth <= self.context.depth);
+        (self.context.depth, self.context.height) = (depth, height);
+    }
+
+    /// The instructions that may still run.
+    #[inline(always)]
+    pub fn fuel(&self) -> i64 {
+        self.context.fuel
+    }
+
+    /// Stores the fuel that an interpreter has left. What is gone counts as instructions started.
+    #[inline(always)]
+    pub fn set_fuel(&mut self, fuel: i64) {
+        self.context.fuel = fuel;
+    }
+
+    /// Counts one instruction as started. There must be fuel for it.
+    #[inline(always)]
+    pub fn spend_fuel(&mut self) {
+        self.context.fuel -= 1;
+    }
+
+    /// Tells native code where the slot stack is.
+    #[inline(always)]
+    pub fn set_slots(&mut self, slots: Slots) {
+        (self.context.slots, self.context.slot_room) = (slots.address, slots.room);
+    }
+
+    /// How many slots fit, as [`Self::set_slots`] was last told.
+    #[inline(always)]
+    pub fn slot_room(&self) -> u32 {
+        self.context.slot_room
+    }
+
+    /// The work that this call from the host may still do.
+    #[inline(always)]
+    pub fn work(&self) -> &Work {
+        &self.work
+    }
+
+    /// Whether a call of `function` goes to the machine, once its frame is made.
+    #[inline(always)]
+    pub fn is_overridden(&self, function: u32) -> bool {
+        self.overridden[function as usize]
     }
 
     /// The active frames, oldest first.
@@ -117,10 +190,10 @@ impl<X> Thread<X> {
         &self.records[..self.context.depth as usize]
     }
 
-    /// The same, together with the VM's own registers.
+    /// The active frames, together with the VM's own registers.
     #[inline]
-    pub fn frames_and_extension(&mut self) -> (&[Frame], &mut X) {
-        (&self.records[..self.context.depth as usize], &mut self.extension)
+    pub fn frames_and_registers(&mut self) -> (&[Frame], &mut X) {
+        (&self.records[..self.context.depth as usize], &mut self.registers)
     }
 
     /// The newest frame. There must be one.
@@ -176,25 +249,25 @@ impl<X> Thread<X> {
     #[inline]
     pub fn swap(&mut self, parked: &mut Parked) {
         parked.exchange(&mut self.records, &mut self.context);
-        self.disturb();
+        self.invalidate_native_frames();
     }
 
     /// The VM's own registers, and a way to swap with a script that is parked in them.
     #[inline(always)]
     pub fn with_swap(&mut self) -> (&mut X, impl FnOnce(&mut Parked)) {
-        self.disturb();
-        let Self { extension, records, context, .. } = self;
-        (extension, |parked: &mut Parked| parked.exchange(records, context))
+        self.invalidate_native_frames();
+        let Self { registers, records, context, .. } = self;
+        (registers, |parked: &mut Parked| parked.exchange(records, context))
     }
 
     /// Replaces the fuel by `budget` instructions, or by an endless supply.
     #[inline]
-    pub fn refuel(&mut self, budget: Option<u64>) {
-        self.set_fuel(fuel_for(budget));
+    pub fn refuel_with(&mut self, budget: Option<u64>) {
+        self.replace_fuel(fuel_for(budget));
     }
 
     #[inline]
-    pub(crate) fn set_fuel(&mut self, fuel: i64) {
+    pub(crate) fn replace_fuel(&mut self, fuel: i64) {
         self.issued = self.instructions().wrapping_add(fuel as u64);
         self.context.fuel = fuel;
     }
@@ -212,7 +285,7 @@ impl<X> Thread<X> {
     /// has instructions.
     #[inline]
     #[must_use]
-    pub fn charge(&mut self, work: usize) -> bool {
+    pub fn charge(&self, work: usize) -> bool {
         self.work.charge(work)
     }
 
@@ -234,23 +307,29 @@ impl<X> Thread<X> {
         self.issued.wrapping_sub(self.context.fuel as u64)
     }
 
-    /// Makes every host call in progress leave native code when it ends. Call this after changing
-    /// anything that native code may hold in a register across a host call.
-    #[inline]
-    pub fn disturb(&mut self) {
-        self.disturbances += 1;
+    /// The machine's native frames, which [`Storage`](crate::Storage) needs in order to move.
+    #[inline(always)]
+    pub fn native_frames(&self) -> &NativeFrames {
+        &self.native_frames
     }
 
-    /// A number that changes at each [`Self::disturb`].
+    /// The VM's own registers together with the native frames, for storage that is in the registers.
+    #[inline(always)]
+    pub fn registers_and_native_frames(&mut self) -> (&mut X, &NativeFrames) {
+        (&mut self.registers, &self.native_frames)
+    }
+
+    /// Makes every host call in progress leave native code when it ends. A VM calls this when it changes a
+    /// value that native code may hold in a register. Storage that moves does so by itself.
     #[inline]
-    pub fn disturbances(&self) -> u64 {
-        self.disturbances
+    pub fn invalidate_native_frames(&self) {
+        self.native_frames.invalidate();
     }
 
     pub(crate) fn set_depth_limit(&mut self, limit: u32) {
         self.depth_limit = limit;
         self.add_frames_under(0);
-        self.disturb();
+        self.invalidate_native_frames();
     }
 
     /// Makes room for the frames that any compiled function may push.
@@ -261,7 +340,7 @@ impl<X> Thread<X> {
             let mut records = std::mem::take(&mut self.records).into_vec();
             records.resize(needed.max(records.len() * 2), Frame::default());
             self.records = records.into();
-            self.disturb();
+            self.invalidate_native_frames();
         }
     }
 

@@ -23,7 +23,6 @@ pub(crate) struct Tier {
     landings: Landings,
     dispatch: Vec<NativeFn>,
     constants: Vec<Address>,
-    overridden: HashSet<u32>,
     /// For how many reasons each function must be interpreted, if for any.
     held: HashMap<u32, u32>,
     broken: HashSet<Assumption>,
@@ -41,7 +40,6 @@ impl Tier {
             constants: vec![Address::default(); functions],
             starts: vec![None; functions],
             landings: Landings::new(),
-            overridden: HashSet::new(),
             held: HashMap::new(),
             broken: HashSet::new(),
             dependents: HashMap::new(),
@@ -67,10 +65,11 @@ impl Tier {
         function: u32,
         position: u32,
         height: u32,
+        overridden: &[bool],
     ) -> Option<(NativeFn, u32)> {
         match self.landings.find([function, position, height]) {
             None => match &mut self.countdowns[function as usize] {
-                0 => self.search(function, position, height),
+                0 => self.search(function, position, height, overridden),
                 countdown => {
                     *countdown -= 1;
                     None
@@ -87,9 +86,15 @@ impl Tier {
     }
 
     #[inline(never)]
-    fn search(&mut self, function: u32, position: u32, height: u32) -> Option<(NativeFn, u32)> {
+    fn search(
+        &mut self,
+        function: u32,
+        position: u32,
+        height: u32,
+        overridden: &[bool],
+    ) -> Option<(NativeFn, u32)> {
         if self.unit(function).is_none() {
-            self.request(function);
+            self.request(function, overridden);
         }
         let unit = self.unit(function)?;
         let (code, entry) = (unit.function, unit.entry(position, height)?);
@@ -98,7 +103,7 @@ impl Tier {
     }
 
     #[cold]
-    fn request(&mut self, function: u32) {
+    fn request(&mut self, function: u32, overridden: &[bool]) {
         let source = &self.source;
         let optimistic = (!self.held.contains_key(&function))
             .then(|| source.request(function, Variant::Optimistic));
@@ -116,25 +121,26 @@ impl Tier {
                     self.dependents.entry(assumption).or_default().push(function);
                 }
                 self.longest_span = self.longest_span.max(unit.longest_span);
-                self.install(function, Some(unit));
+                self.install(function, Some(unit), overridden);
             }
             Availability::Pending => self.countdowns[function as usize] = POLL_INTERVAL,
             Availability::Refused => self.countdowns[function as usize] = u32::MAX,
         }
     }
 
-    fn install(&mut self, function: u32, unit: Option<Arc<LoadedUnit>>) {
+    fn install(&mut self, function: u32, unit: Option<Arc<LoadedUnit>>, overridden: &[bool]) {
         self.constants[function as usize] =
             unit.as_ref().map(|unit| Address::of(&unit.constants)).unwrap_or_default();
         self.starts[function as usize] = unit.as_ref().map(|unit| unit.function);
         if std::mem::replace(&mut self.units[function as usize], unit).is_some() {
             self.landings = Landings::new();
         }
-        self.route(function);
+        self.route(function, overridden);
     }
 
-    fn route(&mut self, function: u32) {
-        self.dispatch[function as usize] = if self.is_overridden(function) {
+    /// Decides where native calls of a function go. `overridden` has a flag for each function.
+    pub(crate) fn route(&mut self, function: u32, overridden: &[bool]) {
+        self.dispatch[function as usize] = if overridden[function as usize] {
             OVERRIDDEN
         } else {
             self.unit(function).map_or(UNCOMPILED, |unit| unit.function)
@@ -142,40 +148,27 @@ impl Tier {
     }
 
     /// Drops the code that relies on `assumption`. Returns whether there was any.
-    pub(crate) fn invalidate(&mut self, assumption: Assumption) -> bool {
+    pub(crate) fn invalidate(&mut self, assumption: Assumption, overridden: &[bool]) -> bool {
         self.broken.insert(assumption);
         let Some(dependents) = self.dependents.remove(&assumption) else {
             return false;
         };
         for function in dependents {
-            self.install(function, None);
+            self.install(function, None, overridden);
         }
         true
     }
 
     /// Drops a function's code, and takes none until it has been released as often.
-    pub(crate) fn hold(&mut self, function: u32) {
+    pub(crate) fn hold(&mut self, function: u32, overridden: &[bool]) {
         *self.held.entry(function).or_default() += 1;
-        self.install(function, None);
+        self.install(function, None, overridden);
     }
 
     pub(crate) fn release(&mut self, function: u32) {
         let holds = self.held.remove(&function).unwrap_or(1) - 1;
         self.held.extend((holds > 0).then_some((function, holds)));
         self.countdowns[function as usize] = self.source.threshold(function);
-    }
-
-    pub(crate) fn is_overridden(&self, function: u32) -> bool {
-        self.overridden.contains(&function)
-    }
-
-    pub(crate) fn set_overridden(&mut self, function: u32, overridden: bool) {
-        if overridden {
-            self.overridden.insert(function);
-        } else {
-            self.overridden.remove(&function);
-        }
-        self.route(function);
     }
 }
 

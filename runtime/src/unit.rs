@@ -52,6 +52,8 @@ pub enum Assumption {
     Bound(u32),
     /// The host is not told of the instructions that scripts carry out by themselves.
     Unobserved,
+    /// This function uses no member that lives behind the host's callbacks.
+    DirectAccess(u32),
 }
 
 /// Which of a function's two compilations is wanted.

@@ -8,7 +8,7 @@ use crate::{Limits, LoadedUnit, Thread};
 /// A VM's interpreter, with the program and the state that it works on.
 pub trait Interpreter {
     /// The VM's own registers.
-    type Extension;
+    type Registers;
     /// What ends a stretch of interpretation, apart from the driver's wishes.
     type Stop;
 
@@ -16,7 +16,7 @@ pub trait Interpreter {
     /// depth falls to `floor`, or something stops the script. The state is exact on return.
     fn run(
         self,
-        thread: &mut Thread<Self::Extension>,
+        thread: &mut Thread<Self::Registers>,
         limits: &Limits,
         floor: u32,
         watch: impl Watch,

@@ -7,8 +7,8 @@ use crate::{Limits, StackTrace};
 
 /// The work that a call from the host may still do. A unit stands for about two nanoseconds.
 ///
-/// Work is counted apart from the fuel, so instruction counts do not change and native code is not
-/// disturbed. Every engine must charge the same amounts on the same instructions.
+/// Work is counted apart from the fuel, so instruction counts do not change and native frames stay
+/// valid. Every engine must charge the same amounts on the same instructions.
 #[derive(Debug)]
 pub struct Work(Cell<i64>);
 

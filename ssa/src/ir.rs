@@ -5,6 +5,7 @@ use std::ops::{Index, IndexMut};
 
 use hashbrown::HashMap;
 use scriptlift_runtime::abi::ExitReason;
+pub use scriptlift_runtime::abi::Helper;
 use scriptlift_runtime::{Assumption, EntryPoint};
 use smallvec::SmallVec;
 
@@ -116,16 +117,6 @@ pub enum Inst {
     /// Runs the script function of this number, whose frame has been pushed on top of this
     /// function's and so many inlined ones. The machine must be exact in memory. If the callee exits, this function returns.
     Call(Value, u32),
-}
-
-/// An entry in a VM's table of helpers. It takes the context and `i32` arguments, and returns an
-/// `i64`: an unsigned `i32` result, or [`LEFT`](scriptlift_runtime::abi::LEFT).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Helper {
-    /// Its place in the table.
-    pub index: u32,
-    /// The name that dumps use.
-    pub name: &'static str,
 }
 
 /// A way out of native code.

@@ -41,6 +41,9 @@ impl Printer<'_> {
                 Assumption::Constant(constant) => writeln!(f, "assume constant {constant}")?,
                 Assumption::Bound(import) => writeln!(f, "assume import {import} is bound")?,
                 Assumption::Unobserved => writeln!(f, "assume nobody observes")?,
+                Assumption::DirectAccess(function) => {
+                    writeln!(f, "assume direct access in f{function}")?
+                }
             }
         }
         for (rank, &block) in self.function.layout.iter().enumerate() {

@@ -75,17 +75,17 @@ impl Subject for Program {
         for _ in 0..setup.rounds {
             match host.next_habit() {
                 Some(Habit::Write) => {
-                    machine.core.thread.extension[host.rng.below(CELLS)] = host.rng.int()
+                    machine.core.registers[host.rng.below(CELLS)] = host.rng.int()
                 }
                 Some(Habit::Switch(native)) => machine.core.allow_native(native),
                 _ => {}
             }
             let stop = machine.turn(Some(setup.budget.into()));
-            let (printed, thread) = (std::mem::take(&mut machine.printed), &machine.core.thread);
+            let (printed, thread) = (std::mem::take(&mut machine.printed), &machine.core);
             host.log(format_args!(
                 "{stop:?} {printed:?} {:?} {:?}",
                 thread.frames(),
-                thread.extension
+                thread.registers
             ));
             if stop.is_final() {
                 break;

@@ -13,7 +13,7 @@ pub struct Interp<'a> {
 }
 
 impl Interpreter for Interp<'_> {
-    type Extension = Cells;
+    type Registers = Cells;
     type Stop = Stop;
 
     fn run(
@@ -25,10 +25,10 @@ impl Interpreter for Interp<'_> {
     ) -> Pause<Stop> {
         loop {
             let position = thread.top().position;
-            if thread.context.fuel == 0 {
+            if thread.fuel() == 0 {
                 return Pause::Stopped(Stop::Budget);
             }
-            thread.context.fuel -= 1;
+            thread.spend_fuel();
             watch.on_start(position);
             let Some(&(opcode, operand)) = self.program.code.get(position as usize) else {
                 thread.pop();
@@ -53,14 +53,14 @@ impl Interp<'_> {
         operand: u32,
     ) -> Result<(), Stop> {
         let (.., pops, pushes) = OPCODES[opcode as usize];
-        let base = thread.context.height.checked_sub(pops).ok_or(Stop::Fault("underflow"))?;
+        let base = thread.height().checked_sub(pops).ok_or(Stop::Fault("underflow"))?;
         let slots = self.slots.get_mut(base as usize..(base + pops.max(pushes)) as usize);
         let slots = slots.ok_or(Stop::Fault("overflow"))?;
         let mut next = thread.top().position + 1;
         match opcode {
             Opcode::Push => slots[0] = operand as i32,
-            Opcode::Load => slots[0] = thread.extension[operand as usize],
-            Opcode::Store => thread.extension[operand as usize] = slots[0],
+            Opcode::Load => slots[0] = thread.registers[operand as usize],
+            Opcode::Store => thread.registers[operand as usize] = slots[0],
             Opcode::Add => slots[0] = slots[0].wrapping_add(slots[1]),
             Opcode::Mul => slots[0] = slots[0].wrapping_mul(slots[1]),
             Opcode::Div => {
@@ -71,7 +71,8 @@ impl Interp<'_> {
             Opcode::Print => self.printed.push((slots[0], thread.instructions())),
             Opcode::Branch | Opcode::Wait => {}
         }
-        (thread.context.height, thread.top_mut().position) = (base + pushes, next);
+        thread.set_height(base + pushes);
+        thread.top_mut().position = next;
         if opcode == Opcode::Wait { Err(Stop::Wait) } else { Ok(()) }
     }
 }

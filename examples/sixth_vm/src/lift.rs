@@ -1,19 +1,16 @@
 //! Translates instructions to SSA. The JIT and object files need nothing else.
 
-use std::mem::offset_of;
-
 use scriptlift_common::flow;
 use scriptlift_runtime::{Height, Irregular, Outline, Thread};
 use scriptlift_ssa::{
-    BinaryOp, Comparison, Dialect, Flow, Function, Helper, Lift, LiftOptions, Lifter, Place,
-    Region, Regions, Type, Words,
+    BinaryOp, Comparison, Dialect, Flow, Function, Lift, LiftOptions, Lifter, Place, Region,
+    Regions, Type, Words,
 };
 
-use crate::machine::Cells;
+use crate::machine::{Cells, HelperId};
 use crate::program::{OPCODES, Opcode, Program};
 
 const CELLS: Region = Region::of_vm(0, &"cells");
-const PRINT: Helper = Helper { index: 0, name: "print" };
 
 #[expect(unsafe_code, reason = "what is lifted becomes native code")]
 // SAFETY: the loader has checked each cell, the analysis rules out pops from an empty stack, and
@@ -56,7 +53,7 @@ impl Dialect for Translator<'_> {
         };
         let inputs: Vec<_> = (0..pops).rev().map(read).collect();
         let cell = || {
-            let offset = offset_of!(Thread<Cells>, extension) + operand as usize * size_of::<i32>();
+            let offset = Thread::<Cells>::REGISTERS + operand as usize * size_of::<i32>();
             Place::new(CELLS, Function::CONTEXT, offset)
         };
 
@@ -73,7 +70,7 @@ impl Dialect for Translator<'_> {
         lifter.stack.discard(pops);
         match opcode {
             Opcode::Store => lifter.store(cell(), inputs[0]),
-            Opcode::Print => _ = lifter.host_call(PRINT, &inputs, Regions::NONE, next),
+            Opcode::Print => _ = lifter.host_call(HelperId::Print, &inputs, Regions::NONE, next),
             Opcode::Branch => return Flow::Branch(inputs[0], operand, next),
             Opcode::Wait => return lifter.suspend(next),
             _ => lifter.push(Words([result])),

@@ -1,11 +1,10 @@
 //! The state of a running script, and how the driver and native code reach it.
-#![expect(unsafe_code, reason = "native code runs on this state, and calls back")]
 
 use std::sync::Arc;
 
 use scriptlift::{ExitReason, Limits, Module};
-use scriptlift_runtime::abi::{Address, Context, Frame};
-use scriptlift_runtime::{Core, Mode, Pause, Vm, drive, enter, host_step};
+use scriptlift_runtime::abi::Frame;
+use scriptlift_runtime::{Core, Mode, Pause, Slots, Vm, drive, enter};
 
 use crate::interp::Interp;
 use crate::program::Program;
@@ -48,24 +47,35 @@ pub struct Machine {
 
 impl Machine {
     pub fn new(module: &Module<Program>) -> Self {
-        let mut core = Core::new(module, Cells::default(), Limits::default());
-        core.thread.push(Frame::default());
+        let mut core = Core::new(module, Cells::default(), Limits::default(), Self::HELPERS);
+        core.push(Frame::default());
         Self { core, printed: Vec::new(), program: module.program().clone(), slots: vec![0; SLOTS] }
     }
 
     /// Runs the script for at most `budget` instructions, in whichever engine has code for it.
     pub fn turn(&mut self, budget: Option<u64>) -> Stop {
-        if self.core.thread.frames().is_empty() {
+        if self.core.frames().is_empty() {
             return Stop::End;
         }
-        self.core.thread.refuel(budget);
+        self.core.refuel_with(budget);
         enter(self, |machine| drive(machine, 0, true), |_| {}).err().unwrap_or(Stop::End)
+    }
+
+    fn print(&mut self, value: i32) -> Result<(), ExitReason> {
+        self.printed.push((value, self.core.instructions()));
+        Ok(())
     }
 }
 
+scriptlift_runtime::helpers! {
+    Machine;
+    step Print print(value: i32);
+}
+
+#[expect(unsafe_code, reason = "native code runs on this state")]
 // SAFETY: the machine is `repr(C)` with its core first, and its slots never move or change in number.
 unsafe impl Vm for Machine {
-    type Extension = Cells;
+    type Registers = Cells;
     type Stop = Stop;
 
     fn core(&mut self) -> &mut Core<Cells> {
@@ -78,22 +88,10 @@ unsafe impl Vm for Machine {
     }
 
     fn expose(&mut self) {
-        const HELPERS: &[*const ()] = &[print as *const ()];
-        let context = &mut self.core.thread.context;
-        (context.slots, context.slot_room) = (Address::of_mut(&mut self.slots), SLOTS as u32);
-        context.helpers = Address::of(HELPERS);
+        self.core.set_slots(Slots::of(&mut self.slots));
     }
 
     fn after_exit(&mut self, reason: ExitReason) -> Option<Stop> {
         (reason == ExitReason::Yield).then_some(Stop::Wait)
     }
-}
-
-unsafe extern "C" fn print(context: *mut Context, value: i32) -> i64 {
-    let step = |machine: &mut Machine| {
-        machine.printed.push((value, machine.core.thread.instructions()));
-        Ok(())
-    };
-    // SAFETY: native code passes the pointer that it was entered with.
-    unsafe { host_step(context, step) }
 }

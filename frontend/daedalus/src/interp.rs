@@ -29,12 +29,10 @@ pub(crate) struct Interp<'a> {
     pub(crate) code: &'a [Op],
     pub(crate) stack: &'a mut [Entry; STACK_SIZE],
     pub(crate) memory: &'a mut Memory,
-    /// For each body, whether the machine sees to its calls and its returns.
-    pub(crate) is_special: &'a [bool],
 }
 
 impl Interpreter for Interp<'_> {
-    type Extension = Registers;
+    type Registers = Registers;
     type Stop = Request;
 
     fn run(
@@ -44,9 +42,9 @@ impl Interpreter for Interp<'_> {
         floor: u32,
         mut watch: impl Watch,
     ) -> Pause<Request> {
-        let Self { program, code, stack, memory, is_special } = self;
+        let Self { program, code, stack, memory } = self;
         let mut pc = thread.top().position;
-        let (mut height, mut fuel) = (thread.context.height as usize, thread.context.fuel);
+        let (mut height, mut fuel) = (thread.height() as usize, thread.fuel());
 
         let pause = 'run: loop {
             macro_rules! stop {
@@ -175,13 +173,13 @@ impl Interpreter for Interp<'_> {
                     push!(Entry { head: Head(head.into()), data }, WITH_ELEMENT)
                 }
                 Op::PushMember(head) => {
-                    push!(Entry { head, data: thread.extension.current }, WITH_WORD)
+                    push!(Entry { head, data: thread.registers.current }, WITH_WORD)
                 }
                 Op::PushMemberElement(head) => {
-                    push!(Entry { head, data: thread.extension.current }, WITH_ELEMENT)
+                    push!(Entry { head, data: thread.registers.current }, WITH_ELEMENT)
                 }
                 Op::SetCurrent(cell) => {
-                    thread.extension.current = memory.cells[cell as usize];
+                    thread.registers.current = memory.cells[cell as usize];
                     pc += WITH_WORD;
                 }
 
@@ -194,7 +192,7 @@ impl Interpreter for Interp<'_> {
                 Op::Call(function) => {
                     let base = thread.top().base;
                     let frame = ops::frame(program, thread, function, height as u32, base).ok();
-                    let frame = plainly!(frame.filter(|_| !is_special[function as usize]));
+                    let frame = plainly!(frame.filter(|_| !thread.is_overridden(function)));
                     thread.top_mut().position = pc + WITH_WORD;
                     thread.push(frame);
                     pc = frame.position;
@@ -204,13 +202,14 @@ impl Interpreter for Interp<'_> {
                 }
                 Op::Return => {
                     let Frame { function, base, extra, .. } = thread.top();
-                    plainly!((!is_special[function as usize]).then_some(()));
+                    plainly!((!thread.is_overridden(function)).then_some(()));
                     let result = program.routines[function as usize].result;
                     height = plainly!(ops::repair(stack, height, base as usize, result).ok());
-                    thread.extension.current = extra;
+                    thread.registers.current = extra;
                     thread.pop();
-                    if thread.context.depth == floor {
-                        (thread.context.height, thread.context.fuel) = (height as u32, fuel);
+                    if thread.depth() == floor {
+                        thread.set_height(height as u32);
+                        thread.set_fuel(fuel);
                         return Pause::Returned;
                     }
                     pc = thread.top().position;
@@ -232,7 +231,8 @@ impl Interpreter for Interp<'_> {
         };
 
         thread.top_mut().position = pc;
-        (thread.context.height, thread.context.fuel) = (height as u32, fuel);
+        thread.set_height(height as u32);
+        thread.set_fuel(fuel);
         pause
     }
 }

@@ -62,7 +62,7 @@ pub(crate) fn frame(
         return Err(FaultKind::Frame);
     }
     let base = height - callee.parameters;
-    Ok(Frame { function, position: callee.start, base, extra: thread.extension.current })
+    Ok(Frame { function, position: callee.start, base, extra: thread.registers.current })
 }
 
 fn division_fault(divisor: i32) -> FaultKind {

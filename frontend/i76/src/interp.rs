@@ -36,12 +36,11 @@ pub(crate) struct Interp<'a> {
     pub(crate) program: &'a Program,
     pub(crate) cells: &'a mut [i32],
     pub(crate) memory: &'a mut Memory,
-    pub(crate) overridden: &'a [bool],
     pub(crate) is_observed: bool,
 }
 
 impl Interpreter for Interp<'_> {
-    type Extension = Registers;
+    type Registers = Registers;
     type Stop = Request;
 
     fn run(
@@ -51,11 +50,11 @@ impl Interpreter for Interp<'_> {
         _floor: u32,
         mut watch: impl Watch,
     ) -> Pause<Request> {
-        let Self { program, cells, memory, overridden, is_observed } = self;
+        let Self { program, cells, memory, is_observed } = self;
         let (code, stack, queue) = (&program.ops[..], &mut memory.stack, &mut memory.queue);
         let Frame { mut function, position: mut pc, base: mut fp, .. } = thread.top();
-        let (mut sp, mut fuel) = (thread.context.height, thread.context.fuel);
-        let (mut queued, origin) = (memory.queued, thread.extension.origin);
+        let (mut sp, mut fuel) = (thread.height(), thread.fuel());
+        let (mut queued, origin) = (memory.queued, thread.registers.origin);
 
         let pause = 'run: loop {
             macro_rules! stop {
@@ -139,7 +138,7 @@ impl Interpreter for Interp<'_> {
                 ($language:expr, $action:expr; $($name:ident)*) => {
                     match $language {
                         $(Language::$name => {
-                            let (arity, registers) = (Language::$name.arity(), &mut thread.extension);
+                            let (arity, registers) = (Language::$name.arity(), &mut thread.registers);
                             let b = if arity > 1 { *argument!(1) } else { 0 };
                             let first = if arity > 0 { argument!(0) } else { &mut 0 };
                             let a = *first;
@@ -178,14 +177,14 @@ impl Interpreter for Interp<'_> {
                 Op::Pop(count) => set_height!(sp.wrapping_sub(count as u32)),
 
                 Op::Jump(target) => jump!(target),
-                Op::JumpIfZero(target) if thread.extension.flag == 0 => jump!(target),
+                Op::JumpIfZero(target) if thread.registers.flag == 0 => jump!(target),
                 Op::JumpIfZero(_) => pc += 1,
                 Op::Yield(target) => {
                     pc = target;
                     stop!(Request::Yield);
                 }
                 Op::Call(callee) => {
-                    call!(callee, program.starts[callee as usize], overridden[callee as usize])
+                    call!(callee, program.starts[callee as usize], thread.is_overridden(callee))
                 }
                 Op::CallElsewhere(target) => call!(function, target, false),
                 Op::Return(arguments) => {
@@ -208,7 +207,7 @@ impl Interpreter for Interp<'_> {
                 Op::Spin => {}
 
                 Op::Not => {
-                    thread.extension.flag = (thread.extension.flag == 0).into();
+                    thread.registers.flag = (thread.registers.flag == 0).into();
                     pc += 1;
                 }
                 Op::Language(language, action) => compute!(
@@ -217,7 +216,7 @@ impl Interpreter for Interp<'_> {
                     IsEqual IsGreater IsLesser TimeGreater TimeLesser
                 ),
                 Op::Action(action) => {
-                    let registers = &mut thread.extension;
+                    let registers = &mut thread.registers;
                     for (index, value) in
                         registers.arguments[..action.arity()].iter_mut().enumerate()
                     {
@@ -234,7 +233,9 @@ impl Interpreter for Interp<'_> {
             }
         };
         thread.top_mut().position = pc;
-        (thread.context.height, thread.context.fuel, memory.queued) = (sp, fuel, queued);
+        thread.set_height(sp);
+        thread.set_fuel(fuel);
+        memory.queued = queued;
         pause
     }
 }
@@ -243,7 +244,7 @@ impl Interpreter for Interp<'_> {
 /// newest that is left.
 #[inline]
 fn drop_frames_from(thread: &mut Thread<Registers>, slot: u32) -> &mut Frame {
-    while thread.context.depth > 1 && thread.top().base >= slot {
+    while thread.depth() > 1 && thread.top().base >= slot {
         thread.pop();
     }
     thread.top_mut()

@@ -6,7 +6,7 @@
 use std::mem::offset_of;
 
 use scriptlift_runtime::abi::{Context, ExitReason};
-use scriptlift_runtime::{Assumption, Irregular, Outline, Thread, planted};
+use scriptlift_runtime::{Assumption, Irregular, Outline, planted};
 use scriptlift_ssa::{
     BinaryOp, Callee, Comparison, Dialect, Flow, Function, Lift, LiftOptions, Operand, Place,
     Region, Regions, Value, Words,
@@ -31,7 +31,11 @@ macro_rules! register {
         Place { region: Region::FIXED, ..register!($field) }
     };
     ($field:ident) => {
-        Place::new(REGISTERS, Function::CONTEXT, offset_of!(Thread<Registers>, extension.$field))
+        Place::new(
+            REGISTERS,
+            Function::CONTEXT,
+            scriptlift_runtime::register_offset!(Registers, $field),
+        )
     };
 }
 
@@ -77,7 +81,8 @@ impl Argument {
         let place = match self {
             Self::Local(offset) => local(lifter, offset),
             Self::Behind(word, Kind::Cell) => {
-                let cells = lifter.context_address(offset_of!(Thread<Registers>, extension.cells));
+                let cells =
+                    lifter.context_address(scriptlift_runtime::register_offset!(Registers, cells));
                 let base = lifter.element(cells, word, 1);
                 Place { region: CELL_ARRAY, base, offset: -(CELLS as i32), guarded: true }
             }

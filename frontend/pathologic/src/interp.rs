@@ -32,7 +32,6 @@ pub(crate) struct Interp<'a> {
     pub(crate) slots: &'a mut [Slot],
     pub(crate) globals: &'a mut [Slot],
     pub(crate) strings: &'a mut Strings,
-    pub(crate) overridden: &'a [bool],
     /// The frames that belong to older tasks than the newest.
     pub(crate) task_depth: u32,
     /// The slots that go as well when the frame above the floor returns: an event's parameters.
@@ -40,7 +39,7 @@ pub(crate) struct Interp<'a> {
 }
 
 impl Interpreter for Interp<'_> {
-    type Extension = Registers;
+    type Registers = Registers;
     type Stop = Request;
 
     fn run(
@@ -50,12 +49,12 @@ impl Interpreter for Interp<'_> {
         floor: u32,
         mut watch: impl Watch,
     ) -> Pause<Request> {
-        let Self { program, slots, globals, strings, overridden, task_depth, floor_pops } = self;
+        let Self { program, slots, globals, strings, task_depth, floor_pops } = self;
         let room = slots.len().min(limits.stack_slots as usize);
-        let (height, task_base) = (thread.context.height, thread.extension.task_base);
+        let (height, task_base) = (thread.height(), thread.registers.task_base);
         let mut stack = Stack { slots, height, task_base };
         let Frame { mut function, position: mut pc, .. } = thread.top();
-        let (code, mut fuel) = (&program.ops[..], thread.context.fuel);
+        let (code, mut fuel) = (&program.ops[..], thread.fuel());
 
         let pause = 'run: loop {
             macro_rules! stop {
@@ -156,7 +155,7 @@ impl Interpreter for Interp<'_> {
                     if !types.is_empty() {
                         reserve!(start + types.len());
                     }
-                    if types.len() > ops::MANY_NEW_SLOTS && !thread.work.charge(types.len()) {
+                    if types.len() > ops::MANY_NEW_SLOTS && !thread.work().charge(types.len()) {
                         stop!(Request::Fault(FaultKind::Limit));
                     }
                     for (slot, &ty) in stack.slots[start..].iter_mut().zip(types) {
@@ -201,7 +200,7 @@ impl Interpreter for Interp<'_> {
                             operands,
                             strings,
                             limits,
-                            &thread.work
+                            thread.work()
                         )),
                     }
                 }
@@ -221,7 +220,7 @@ impl Interpreter for Interp<'_> {
                     thread.top_mut().position = pc + 1;
                     (function, pc) = (callee, start);
                     thread.push(Frame { function, position: pc, base: stack.height, extra: 0 });
-                    if overridden[function as usize] {
+                    if thread.is_overridden(function) {
                         stop!(Request::Override);
                     }
                     if watch.on_transfer(function) {
@@ -229,10 +228,10 @@ impl Interpreter for Interp<'_> {
                     }
                 }
                 Op::Return(pops) => {
-                    if thread.context.depth == task_depth {
+                    if thread.depth() == task_depth {
                         stop!(Request::Fault(FaultKind::Frame));
                     }
-                    let is_last = thread.context.depth - 1 == floor;
+                    let is_last = thread.depth() - 1 == floor;
                     attempt!(stack.lowered(pops.saturating_add(if is_last {
                         floor_pops
                     } else {
@@ -241,7 +240,8 @@ impl Interpreter for Interp<'_> {
                     stack.height -= pops;
                     thread.pop();
                     if is_last {
-                        (thread.context.height, thread.context.fuel) = (stack.height, fuel);
+                        thread.set_height(stack.height);
+                        thread.set_fuel(fuel);
                         return Pause::Returned;
                     }
                     Frame { function, position: pc, .. } = thread.top();
@@ -258,7 +258,8 @@ impl Interpreter for Interp<'_> {
             }
         };
         thread.top_mut().position = pc;
-        (thread.context.height, thread.context.fuel) = (stack.height, fuel);
+        thread.set_height(stack.height);
+        thread.set_fuel(fuel);
         pause
     }
 }

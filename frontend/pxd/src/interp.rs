@@ -38,11 +38,10 @@ pub(crate) struct Interp<'a> {
     pub(crate) program: &'a Program,
     pub(crate) slots: &'a mut [Slot],
     pub(crate) strings: &'a mut StringHeap,
-    pub(crate) overridden: &'a [bool],
 }
 
 impl Interpreter for Interp<'_> {
-    type Extension = Registers;
+    type Registers = Registers;
     type Stop = Request;
 
     fn run(
@@ -52,12 +51,12 @@ impl Interpreter for Interp<'_> {
         floor: u32,
         mut watch: impl Watch,
     ) -> Pause<Request> {
-        let Self { program, slots, strings, overridden } = self;
+        let Self { program, slots, strings } = self;
         let body = |function: u32| &program.bodies[function as usize];
         let code_of = |function| &program.ops[..program.ops.len().min(body(function).end as usize)];
 
         let Frame { mut function, position: mut pc, mut base, .. } = thread.top();
-        let (mut height, mut fuel) = (thread.context.height, thread.context.fuel);
+        let (mut height, mut fuel) = (thread.height(), thread.fuel());
         let mut code = code_of(function);
 
         let pause = 'run: loop {
@@ -136,7 +135,7 @@ impl Interpreter for Interp<'_> {
             macro_rules! same_text {
                 () => {{
                     let (left, right) = (strings.get(top!(2).text), strings.get(top!(1).text));
-                    charged!(thread.work.compare(left, right))
+                    charged!(thread.work().compare(left, right))
                 }};
             }
             macro_rules! store {
@@ -184,16 +183,16 @@ impl Interpreter for Interp<'_> {
                 Op::Neg => produce!(int = top!(1).int.wrapping_neg(), 1, BARE),
                 Op::Concat => {
                     make_text!(
-                        ops::concat(strings, top!(2).text, top!(1).text, limits, &thread.work),
+                        ops::concat(strings, top!(2).text, top!(1).text, limits, thread.work()),
                         2
                     )
                 }
                 Op::IntToText => {
-                    make_text!(ops::int_to_text(strings, top!(1).int, limits, &thread.work), 1)
+                    make_text!(ops::int_to_text(strings, top!(1).int, limits, thread.work()), 1)
                 }
                 Op::TextToInt => {
                     let text = strings.get(top!(1).text);
-                    produce!(int = charged!(ops::text_to_int(text, &thread.work)), 1, BARE)
+                    produce!(int = charged!(ops::text_to_int(text, thread.work())), 1, BARE)
                 }
                 Op::BoolToText => {
                     produce!(text = program.truths[usize::from(top!(1).int != 0)], 1, BARE)
@@ -239,7 +238,7 @@ impl Interpreter for Interp<'_> {
                     base = height.wrapping_sub(body(callee).inputs());
                     height = base.wrapping_add(body(callee).local_limit.into());
                     thread.push(Frame { function, position: pc, base, extra: 0 });
-                    if overridden[callee as usize] {
+                    if thread.is_overridden(callee) {
                         stop!(Request::Override);
                     }
                     if watch.on_transfer(function) {
@@ -258,8 +257,9 @@ impl Interpreter for Interp<'_> {
                     }
                     height = base.wrapping_add(result.is_some().into());
                     thread.pop();
-                    if thread.context.depth == floor {
-                        (thread.context.height, thread.context.fuel) = (height, fuel);
+                    if thread.depth() == floor {
+                        thread.set_height(height);
+                        thread.set_fuel(fuel);
                         return Pause::Returned;
                     }
                     Frame { function, position: pc, base, .. } = thread.top();
@@ -295,7 +295,8 @@ impl Interpreter for Interp<'_> {
             }
         };
         thread.top_mut().position = pc;
-        (thread.context.height, thread.context.fuel) = (height, fuel);
+        thread.set_height(height);
+        thread.set_fuel(fuel);
         pause
     }
 }

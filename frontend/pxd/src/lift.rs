@@ -1,9 +1,7 @@
 //! Lifts regular bodies to SSA.
 
-use std::mem::offset_of;
-
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::{Irregular, Outline, Thread, planted};
+use scriptlift_runtime::{Irregular, Outline, planted};
 use scriptlift_ssa::{
     BinaryOp, Builder, Callee, Comparison, Dialect, Flow, Function, Lift, LiftOptions, Operand,
     Place, Region, Regions, Slot, Type, Value, Words,
@@ -171,7 +169,7 @@ impl Dialect for Translator<'_> {
             }
             Op::Sleep => {
                 let [milliseconds] = pop(lifter, Int);
-                let offset = offset_of!(Thread<Registers>, extension.sleep);
+                let offset = scriptlift_runtime::register_offset!(Registers, sleep);
                 lifter.store(Place::new(REGISTERS, Function::CONTEXT, offset), milliseconds);
                 return lifter.suspend(next);
             }

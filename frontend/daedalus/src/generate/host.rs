@@ -37,7 +37,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     machine.state_mut().core.keep_trail();
     // In these cases a run can afford only a few faults and host calls, so that it reaches its limit.
     if setup.host % 5 == 4 {
-        machine.state_mut().core.thread.set_least_work(setup.host % 4000);
+        machine.state_mut().core.set_least_work(setup.host % 4000);
     }
     if setup.collects != 0 {
         machine.state_mut().strings.collect_often();

@@ -305,7 +305,7 @@ impl<H: 'static> Store<H> {
     pub(super) fn rehome(&mut self, object: Object, home: Home) -> Result<(), Error> {
         let state = self.state_mut();
         state.memory.objects.rehome(&state.program.layout, state.object_index(object)?, home);
-        state.core.thread.disturb();
+        state.core.invalidate_native_frames();
         state.keepers.callbacks.remove(&object);
         Ok(())
     }

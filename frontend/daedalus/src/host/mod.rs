@@ -94,7 +94,7 @@ impl<H: 'static> Store<H> {
     pub fn set_null_policy(&mut self, policy: NullPolicy) {
         let state = self.state_mut();
         state.memory.set_null_policy(policy);
-        state.core.thread.disturb();
+        state.core.invalidate_native_frames();
     }
 
     /// Takes what [`NullPolicy::Log`] has kept: the first 1,024 accesses since the last time.
@@ -147,7 +147,7 @@ impl<H: 'static> Call<H> {
     pub fn arguments(&self) -> impl ExactSizeIterator<Item = Value> {
         let state = self.state();
         let types = self.program().info(self.function()).parameter_types().iter();
-        types.zip(&state.core.thread.extension.arguments).map(|(&ty, &word)| state.export(ty, word))
+        types.zip(&state.core.registers.arguments).map(|(&ty, &word)| state.export(ty, word))
     }
 
     /// The script calls that are active.

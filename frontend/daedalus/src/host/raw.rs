@@ -105,13 +105,13 @@ impl<H: 'static> RawCall<H> {
 
     /// The object whose members are pushed.
     pub fn current(&self) -> Option<Object> {
-        self.state().memory.objects.export(self.state().core.thread.extension.current)
+        self.state().memory.objects.export(self.state().core.registers.current)
     }
 
     /// Makes an object [current](Self::current).
     pub fn set_current(&mut self, object: Option<Object>) -> Result<(), Error> {
         let state = self.state_mut();
-        state.core.thread.extension.current = state.import(&object.into())?.data;
+        state.core.registers.current = state.import(&object.into())?.data;
         Ok(())
     }
 
@@ -130,7 +130,7 @@ impl<H: 'static> RawCall<H> {
     pub fn pop(&mut self, ty: Type) -> Result<Value, Error> {
         let state = self.state_mut();
         state.collect_if_due().map_err(Error::Refused)?;
-        let top = state.core.thread.frames().last();
+        let top = state.core.frames().last();
         let position = top.map_or(0, |frame| frame.position - WITH_WORD);
         let word = state.pop(ty, position).map_err(|failure| {
             match (failure.host_error, failure.cause.kind()) {

@@ -136,7 +136,7 @@ macro_rules! from_values {
 
             #[inline]
             fn read(call: &Call<H>, index: usize) -> Self {
-                let word = call.state().core.thread.extension.arguments[index];
+                let word = call.state().core.registers.arguments[index];
                 Self::from_value(call.state().export(Type::$variant, word))
             }
         }

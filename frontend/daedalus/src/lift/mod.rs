@@ -57,7 +57,7 @@ enum Declined {
 /// The offset in the context of one of this VM's registers.
 macro_rules! register {
     ($name:ident) => {
-        std::mem::offset_of!(scriptlift_runtime::Thread<crate::machine::Registers>, extension.$name)
+        scriptlift_runtime::register_offset!(crate::machine::Registers, $name)
     };
 }
 use register;

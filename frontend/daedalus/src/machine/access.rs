@@ -56,9 +56,9 @@ impl<H> Default for Keepers<H> {
 impl<H> State<H> {
     #[inline]
     pub(crate) fn pop_entry(&mut self) -> Option<Entry> {
-        let height = &mut self.core.thread.context.height;
-        let entry = *self.stack.get((*height as usize).wrapping_sub(1))?;
-        *height -= 1;
+        let height = self.core.height();
+        let entry = *self.stack.get((height as usize).wrapping_sub(1))?;
+        self.core.set_height(height - 1);
         Some(entry)
     }
 
@@ -150,7 +150,7 @@ impl<H> State<H> {
         } else {
             return Err(self.why_unreachable(target, ty).into());
         }
-        self.core.thread.top_mut().position = position + BARE;
+        self.core.top_mut().position = position + BARE;
         Ok(())
     }
 

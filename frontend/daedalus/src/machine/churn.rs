@@ -32,9 +32,9 @@ impl<H> State<H> {
 
     #[cold]
     fn judge_churn(&mut self) -> Pause<Failure> {
-        let thread = &self.core.thread;
+        let thread = &self.core;
         let instructions = thread.instructions();
-        let deadline = instructions.wrapping_add_signed(thread.context.fuel);
+        let deadline = instructions.wrapping_add_signed(thread.fuel());
         let window = std::mem::replace(&mut self.churn, Churn { exits: 0, instructions, deadline });
         let is_churning = window.deadline == deadline
             && instructions - window.instructions < u64::from(window.exits) * BREAK_EVEN;

@@ -55,7 +55,7 @@ impl<H> State<H> {
         let before = objects.records.all.capacity();
         let object = objects.create(&self.program.layout, class, origin);
         if before != objects.records.all.capacity() {
-            self.core.thread.disturb();
+            self.core.invalidate_native_frames();
         }
         Ok(object)
     }
@@ -70,7 +70,7 @@ impl<H> State<H> {
 
     /// Returns whether the strings that are left are within their limit.
     pub(crate) fn collect(&mut self) -> bool {
-        let (layout, thread) = (&self.program.layout, &self.core.thread);
+        let (layout, thread) = (&self.program.layout, &self.core);
         let slots = self.slots_in_use();
         let entries = || {
             let locals = self.raw.saved.iter().flat_map(|saved| &saved.values);
@@ -78,7 +78,7 @@ impl<H> State<H> {
             waiting.copied().chain(arguments(
                 &self.program,
                 self.calling,
-                &thread.extension.arguments,
+                &thread.registers.arguments,
             ))
         };
         let (cells, marked) = (&self.memory.cells, &self.marked);
@@ -87,7 +87,7 @@ impl<H> State<H> {
 
         let held = entries().filter(|e| e.head.is_member() || e.head == Head::value(Type::Object));
         let current =
-            thread.frames().iter().map(|frame| frame.extra).chain([thread.extension.current]);
+            thread.frames().iter().map(|frame| frame.extra).chain([thread.registers.current]);
         let objects = layout.object_cells.iter().flat_map(in_cells);
         let freed = self
             .memory

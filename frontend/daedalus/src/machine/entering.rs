@@ -56,7 +56,7 @@ impl<H> State<H> {
                 let outer = std::mem::replace(&mut state.memory.cells[cell as usize], object);
                 state.shelved.push(Entry::value(Type::Object, outer));
             }
-            state.core.thread.extension.current = object;
+            state.core.registers.current = object;
             Ok(state.run(body).map(drop)?)
         })
     }
@@ -66,7 +66,7 @@ impl<H> State<H> {
         let entries =
             self.enter(|state| Ok(state.run(body).map(|_| state.entries().to_vec())?))?;
         self.stack[..entries.len()].copy_from_slice(&entries);
-        self.core.thread.context.height = entries.len() as u32;
+        self.core.set_height(entries.len() as u32);
         Ok(())
     }
 
@@ -105,15 +105,15 @@ impl<H> State<H> {
     /// Gives the position at which the body has started.
     #[inline(always)]
     fn run(&mut self, body: u32) -> Result<u32, Fault> {
-        let (routine, thread) = (self.program.routines[body as usize], &mut self.core.thread);
-        let base = match thread.context.height.checked_sub(routine.parameters) {
+        let (routine, thread) = (self.program.routines[body as usize], &mut self.core);
+        let base = match thread.height().checked_sub(routine.parameters) {
             _ if !thread.may_call() => return Err(self.refuse(FaultKind::Depth)),
             None => return Err(self.refuse(FaultKind::Frame)),
             Some(base) => base,
         };
-        let (floor, extra) = (thread.context.depth, thread.extension.current);
+        let (floor, extra) = (thread.depth(), thread.registers.current);
         thread.push(Frame { function: body, position: routine.start, base, extra });
-        if self.is_special[body as usize] {
+        if self.core.is_overridden(body) {
             self.save_locals();
         }
         #[expect(unsafe_code, reason = "enters native code")]
@@ -126,8 +126,9 @@ impl<H> State<H> {
     /// Puts the registers as they are between runs.
     #[inline(always)]
     fn reset(&mut self) {
-        let thread = &mut self.core.thread;
-        (thread.context.depth, thread.context.height, thread.extension.current) = (0, 0, 0);
+        let thread = &mut self.core;
+        thread.unwind_to(0, 0);
+        thread.registers.current = 0;
         (self.calling, self.raw.resume_at) = (None, None);
     }
 
@@ -143,9 +144,9 @@ impl<H> State<H> {
     #[inline(never)]
     fn shelve(&mut self) -> Outer {
         let slots = self.slots_in_use();
-        self.charge_afterwards(work::NESTED_RUN + slots + self.core.thread.frames().len());
-        let thread = &self.core.thread;
-        let (depth, height) = (thread.context.depth, thread.context.height as usize);
+        self.charge_afterwards(work::NESTED_RUN + slots + self.core.frames().len());
+        let thread = &self.core;
+        let (depth, height) = (thread.depth(), thread.height() as usize);
         let outer = Outer {
             depth,
             floor: std::mem::replace(&mut self.floor, depth),
@@ -155,13 +156,13 @@ impl<H> State<H> {
             resume_at: self.raw.resume_at.take(),
             shelf: self.shelved.len(),
         };
-        self.shelved.push(Entry::value(Type::Object, thread.extension.current));
+        self.shelved.push(Entry::value(Type::Object, thread.registers.current));
         if depth > 0 || height > 0 {
             self.shelved.extend_from_slice(&self.stack[..slots]);
             self.shelved.extend(arguments(
                 &self.program,
                 outer.calling,
-                &thread.extension.arguments,
+                &thread.registers.arguments,
             ));
         }
         outer
@@ -169,9 +170,9 @@ impl<H> State<H> {
 
     #[inline(never)]
     fn unshelve(&mut self, nested: Option<Outer>) {
-        let (outer, thread) = (nested.unwrap_or_default(), &mut self.core.thread);
+        let (outer, thread) = (nested.unwrap_or_default(), &mut self.core);
         let mut shelved = self.shelved.drain(outer.shelf..);
-        thread.extension.current =
+        thread.registers.current =
             nested.and_then(|_| shelved.next()).map_or(0, |entry| entry.data);
         for (slot, entry) in self.stack[..outer.slots].iter_mut().zip(&mut shelved) {
             *slot = entry;
@@ -179,7 +180,7 @@ impl<H> State<H> {
         let count =
             outer.calling.map_or(0, |routine| self.program.routines[routine as usize].parameters);
         for (argument, entry) in
-            thread.extension.arguments[..count as usize].iter_mut().zip(&mut shelved)
+            thread.registers.arguments[..count as usize].iter_mut().zip(&mut shelved)
         {
             *argument = entry.data;
         }
@@ -187,7 +188,7 @@ impl<H> State<H> {
         if let (Some(outer_self), Some(cell)) = (shelved.next(), self.program.self_cell) {
             self.memory.cells[cell as usize] = outer_self.data;
         }
-        (thread.context.depth, thread.context.height) = (outer.depth, outer.height as u32);
+        thread.unwind_to(outer.depth, outer.height as u32);
         (self.calling, self.raw.resume_at) = (outer.calling, outer.resume_at);
         self.floor = outer.floor;
         drop(shelved);

@@ -18,7 +18,7 @@ impl<H> State<H> {
         if routine < self.program.bodies {
             self.review(routine);
         }
-        self.core.thread.disturb();
+        self.core.invalidate_native_frames();
     }
 
     /// Tells both engines whether a body's calls are the machine's business.
@@ -26,7 +26,6 @@ impl<H> State<H> {
         let is_special = self.bound[body as usize] != 0
             || self.raw.naked.contains_key(&body)
             || self.raw.locals.contains_key(&body);
-        self.is_special[body as usize] = is_special;
         self.core.set_overridden(body, is_special);
     }
 
@@ -34,7 +33,7 @@ impl<H> State<H> {
         self.default = Binding::new(function);
         self.bound[self.program.bodies as usize..].fill(1);
         self.raw.naked.keys().for_each(|&routine| self.bound[routine as usize] = 0);
-        self.core.thread.disturb();
+        self.core.invalidate_native_frames();
     }
 
     /// An external is unbound again only by being made naked, so one look before the first run is enough.
@@ -51,12 +50,12 @@ impl<H> State<H> {
     /// Goes on with a call whose frame has just been made: that of a special body, or one that starts
     /// below its caller's base. The machine searches the frames for both.
     pub(super) fn begin_special_call(&mut self) -> Result<(), Failure> {
-        let function = self.core.thread.top().function;
+        let function = self.core.top().function;
         if self.bound[function as usize] == 0 && !self.raw.naked.contains_key(&function) {
             self.save_locals();
-            return Ok(self.charge(work::STEP + self.core.thread.frames().len())?);
+            return Ok(self.charge(work::STEP + self.core.frames().len())?);
         }
-        self.core.thread.pop();
+        self.core.pop();
         self.call_host(function)
     }
 
@@ -64,7 +63,7 @@ impl<H> State<H> {
     #[inline]
     pub(super) fn call_host(&mut self, routine: u32) -> Result<(), Failure> {
         if self.bound[routine as usize] == 0 && self.raw.naked.contains_key(&routine) {
-            return self.call_naked(routine, self.core.thread.top().position - WITH_WORD);
+            return self.call_naked(routine, self.core.top().position - WITH_WORD);
         }
         let answer = self.pop_arguments(routine).and_then(|()| {
             let answer = self.invoke(routine);
@@ -80,10 +79,10 @@ impl<H> State<H> {
         }
         self.collect_if_due()?;
         let callee = self.program.routines[routine as usize];
-        let position = self.core.thread.top().position - WITH_WORD;
+        let position = self.core.top().position - WITH_WORD;
         for index in (0..callee.parameters as usize).rev() {
             let ty = self.program.parameter_types(callee)[index];
-            self.core.thread.extension.arguments[index] = self.pop(ty, position)?;
+            self.core.registers.arguments[index] = self.pop(ty, position)?;
         }
         Ok(())
     }
@@ -124,6 +123,6 @@ impl<H> State<H> {
         let result = self.program.routines[routine as usize].result;
         let pushed = result.map_or(Ok(()), |ty| self.push(Entry::value(ty, word)));
         let outcome = answer.and_then(|_| Ok(pushed?));
-        outcome.inspect_err(|_| self.core.thread.top_mut().position -= WITH_WORD)
+        outcome.inspect_err(|_| self.core.top_mut().position -= WITH_WORD)
     }
 }

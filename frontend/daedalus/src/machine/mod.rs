@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use scriptlift_runtime::abi::{Address, ExitReason};
 use scriptlift_runtime::{
-    Binding, Core, Limits, Mode, Module, Pause, Recovery, StackTrace, StringHeap, Vm,
+    Binding, Core, Limits, Mode, Module, Pause, Recovery, Slots, StackTrace, StringHeap, Vm,
     slots_by_frame,
 };
 
@@ -74,8 +74,6 @@ pub(crate) struct State<H> {
     /// For each routine.
     bindings: Vec<Binding<HostFn<H>>>,
     bound: Vec<u32>,
-    /// For each body, whether it is overridden or saves its locals.
-    is_special: Vec<bool>,
     pub(crate) keepers: Keepers<H>,
     pub(crate) raw: Raw<H>,
     pub(crate) on_break: Binding<BreakFn<H>>,
@@ -101,10 +99,8 @@ impl<H> State<H> {
             current: 0,
             arguments: [0; MAX_ARGUMENTS],
         };
-        let mut core = Core::new(module, registers, Limits::default());
-        core.thread.context.helpers = Address::of(Self::HELPERS);
-        core.thread.context.slots = Address::of_mut(&mut stack[..]);
-        core.thread.context.slot_room = STACK_SIZE as u32;
+        let mut core = Core::new(module, registers, Limits::default(), Self::HELPERS);
+        core.set_slots(Slots::of(&mut stack[..]));
         Self {
             core,
             data,
@@ -119,7 +115,6 @@ impl<H> State<H> {
                 .take(program.routines.len())
                 .collect(),
             bound,
-            is_special: vec![false; program.bodies as usize],
             keepers: Keepers::default(),
             raw: Raw::default(),
             on_break: Binding::default(),
@@ -134,15 +129,15 @@ impl<H> State<H> {
 
     #[inline]
     pub(crate) fn push(&mut self, entry: Entry) -> Result<(), FaultKind> {
-        let height = &mut self.core.thread.context.height;
-        *self.stack.get_mut(*height as usize).ok_or(FaultKind::Overflow)? = entry;
-        *height += 1;
+        let height = self.core.height();
+        *self.stack.get_mut(height as usize).ok_or(FaultKind::Overflow)? = entry;
+        self.core.set_height(height + 1);
         Ok(())
     }
 
     /// The data stack, from the bottom.
     pub(crate) fn entries(&self) -> &[Entry] {
-        &self.stack[..self.core.thread.context.height as usize]
+        &self.stack[..self.core.height() as usize]
     }
 
     pub(crate) fn trace_at_break(&self) -> StackTrace {
@@ -150,14 +145,13 @@ impl<H> State<H> {
     }
 
     pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<Operand>> {
-        let slots = slots_by_frame(self.core.thread.frames(), 0..self.core.thread.context.height)
-            .nth(frame)?;
+        let slots = slots_by_frame(self.core.frames(), 0..self.core.height()).nth(frame)?;
         Some(self.stack[slots].iter().map(|&entry| self.operand(entry)).collect())
     }
 
     /// The active calls. Each frame is just past a call, unless the newest `is_at_fault`.
     pub(crate) fn stack_trace(&self, is_at_fault: bool) -> StackTrace {
-        let frames = self.core.thread.frames().iter().rev().enumerate();
+        let frames = self.core.frames().iter().rev().enumerate();
         self.core.stack_trace(frames.map(|(index, frame)| {
             (frame.function, frame.position - if index == 0 && is_at_fault { 0 } else { WITH_WORD })
         }))
@@ -167,11 +161,13 @@ impl<H> State<H> {
 #[expect(unsafe_code, reason = "native code runs on this state")]
 // SAFETY: the state is `repr(C)` with its core first. The stack, the cells and the flags never
 // move. Whatever moves the records, or changes a flag or the record of an object that exists,
-// disturbs the thread. A record leads to storage with a word at every offset of its table.
+// invalidates the native frames. A record leads to storage with a word at every offset of its table.
 unsafe impl<H> Vm for State<H> {
-    type Extension = Registers;
+    type Registers = Registers;
     /// A fault of the instruction that the top frame is at.
     type Stop = Failure;
+
+    const COMPUTES_FLOATS: bool = false;
 
     #[inline]
     fn core(&mut self) -> &mut Core<Registers> {
@@ -180,19 +176,16 @@ unsafe impl<H> Vm for State<H> {
 
     #[inline]
     fn interpret(&mut self, mode: Mode) -> Pause<Failure> {
-        let Self { program, stack, memory, is_special, raw, .. } = self;
+        let Self { program, stack, memory, raw, .. } = self;
         let code = raw.code.as_ref().unwrap_or(&program.ops);
-        let served = match self
-            .core
-            .interpret(mode, Interp { program, code, stack, memory, is_special })
-        {
+        let served = match self.core.interpret(mode, Interp { program, code, stack, memory }) {
             Pause::Handover => return self.hand_over(),
             Pause::Returned => return Pause::Returned,
             Pause::Stopped(Request::Fault(kind)) => Err(kind.into()),
             Pause::Stopped(Request::External(routine)) => self.call_host(routine),
             Pause::Stopped(Request::Step(call @ Op::Call(_))) => self.step_into(call),
             Pause::Stopped(Request::Step(op)) => match self.step(op) {
-                Ok(()) if self.core.thread.context.depth == mode.floor() => return Pause::Returned,
+                Ok(()) if self.core.depth() == mode.floor() => return Pause::Returned,
                 outcome => outcome,
             },
         };
@@ -201,7 +194,7 @@ unsafe impl<H> Vm for State<H> {
 
     #[inline]
     fn expose(&mut self) {
-        self.core.thread.extension.records = Address::of(&self.memory.objects.records.all);
+        self.core.registers.records = Address::of(&self.memory.objects.records.all);
     }
 
     #[inline]

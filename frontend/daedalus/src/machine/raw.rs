@@ -77,14 +77,14 @@ impl<H> State<H> {
         callback: impl FnOnce(&mut RawCall<H>) -> Result<(), HostError>,
     ) -> Result<(), Failure> {
         if let Err(cause) = self.charge(work::CALLBACK) {
-            self.core.thread.top_mut().position = position;
+            self.core.top_mut().position = position;
             return Err(cause.into());
         }
         // A stack trace takes every frame to be just past a call.
-        self.core.thread.top_mut().position = position + WITH_WORD;
+        self.core.top_mut().position = position + WITH_WORD;
         self.raw.resume_at = Some(position + size);
         let outcome = in_host_float_mode(|| callback(RawCall::of(self)));
-        self.core.thread.top_mut().position =
+        self.core.top_mut().position =
             self.raw.resume_at.take().filter(|_| outcome.is_ok()).unwrap_or(position);
         Ok(outcome?)
     }
@@ -128,7 +128,7 @@ impl<H> State<H> {
     /// Saves the locals for the call whose frame has just been made, if its function is marked and was
     /// active already.
     pub(super) fn save_locals(&mut self) {
-        let Some((top, under)) = self.core.thread.frames().split_last() else { return };
+        let Some((top, under)) = self.core.frames().split_last() else { return };
         let Some(cells) = self.raw.locals.get(&top.function).cloned() else { return };
         if under.iter().rev().any(|frame| frame.function == top.function) {
             let entry = |cell: u32| {
@@ -136,7 +136,7 @@ impl<H> State<H> {
             };
             let values = cells.clone().map(entry).collect();
             self.raw.saved.push(SavedLocals {
-                depth: self.core.thread.context.depth,
+                depth: self.core.depth(),
                 first: cells.start,
                 values,
             });
@@ -148,7 +148,7 @@ impl<H> State<H> {
     #[inline]
     pub(super) fn restore_locals(&mut self) {
         while let Some(SavedLocals { first, values, .. }) =
-            self.raw.saved.pop_if(|saved| saved.depth > self.core.thread.context.depth)
+            self.raw.saved.pop_if(|saved| saved.depth > self.core.depth())
         {
             self.memory.cells[first as usize..]
                 .iter_mut()

@@ -16,10 +16,10 @@ impl<H> State<H> {
     pub(super) fn fault(&self, failure: Failure, is_at_instruction: bool) -> Fault {
         let Failure { cause, host_error } = failure;
         let trace = self.stack_trace(is_at_instruction);
-        self.core.thread.work.charge_fault(&trace);
+        self.core.work().charge_fault(&trace);
         Fault::new(cause.kind(), trace, host_error).explained(Explanation {
             cause,
-            address: is_at_instruction.then(|| self.core.thread.top().position),
+            address: is_at_instruction.then(|| self.core.top().position),
             program: self.program.clone(),
             limits: *self.core.limits(),
         })
@@ -41,7 +41,7 @@ impl<H> State<H> {
         if let Some(depth) = self.first_underflowed_call() {
             drive(self, depth, false)?;
         }
-        if self.core.thread.context.depth > floor { drive(self, floor, true) } else { Ok(()) }
+        if self.core.depth() > floor { drive(self, floor, true) } else { Ok(()) }
     }
 
     /// Asks the error policy, and does what it says.
@@ -51,7 +51,7 @@ impl<H> State<H> {
         let is_fatal =
             matches!(fault.kind(), FaultKind::Budget | FaultKind::Memory | FaultKind::Waiting);
         let Some(policy) = self.on_fault.as_mut().filter(|_| !is_fatal) else { return Err(fault) };
-        if !self.core.thread.is_work_within_budget() {
+        if !self.core.is_work_within_budget() {
             return Err(self.fault(Cause::Work.into(), true));
         }
         let has_recovered = match in_host_float_mode(|| policy(&mut self.data, &fault)) {
@@ -65,7 +65,7 @@ impl<H> State<H> {
     /// Goes on after the faulting instruction, and returns whether that is possible. What the
     /// instruction had not yet popped stays, as it does in ZenKit.
     fn step_over(&mut self) -> bool {
-        let frame = self.core.thread.top_mut();
+        let frame = self.core.top_mut();
         match self.program.ops.get(frame.position as usize) {
             None | Some(Op::OffEnd) => false,
             Some(Op::Return) => self.force_return().is_ok(),

@@ -11,7 +11,7 @@ use crate::{FaultKind, Type, ops};
 impl<H> State<H> {
     #[inline(never)]
     pub(super) fn step(&mut self, op: Op) -> Result<(), Failure> {
-        let position = self.core.thread.top().position;
+        let position = self.core.top().position;
         let mut next = position + op.size();
         // Native code makes some of the calls and returns that come here, so those are charged elsewhere.
         if !matches!(op, Op::Call(_) | Op::Return) {
@@ -23,8 +23,8 @@ impl<H> State<H> {
                 return self.call_naked(function, position);
             }
             Op::Call(function) => {
-                let thread = &mut self.core.thread;
-                let frame = ops::frame(&self.program, thread, function, thread.context.height, 0)?;
+                let thread = &mut self.core;
+                let frame = ops::frame(&self.program, thread, function, thread.height(), 0)?;
                 thread.top_mut().position = position + WITH_WORD;
                 thread.push(frame);
                 return self.begin_special_call();
@@ -51,7 +51,7 @@ impl<H> State<H> {
                 self.push(Entry::value(Type::Int, ops::operate(op, left, right)? as u32))?;
             }
         }
-        self.core.thread.top_mut().position = next;
+        self.core.top_mut().position = next;
         Ok(())
     }
 
@@ -69,12 +69,12 @@ impl<H> State<H> {
 
     /// Returns from the top frame.
     pub(super) fn return_now(&mut self) -> Result<(), FaultKind> {
-        let thread = &mut self.core.thread;
-        let (frame, height) = (thread.top(), thread.context.height as usize);
+        let thread = &mut self.core;
+        let (frame, height) = (thread.top(), thread.height() as usize);
         let result = self.program.routines[frame.function as usize].result;
-        thread.context.height =
-            ops::repair(&mut self.stack, height, frame.base as usize, result)? as u32;
-        thread.extension.current = thread.pop().extra;
+        thread
+            .set_height(ops::repair(&mut self.stack, height, frame.base as usize, result)? as u32);
+        thread.registers.current = thread.pop().extra;
         self.restore_locals();
         Ok(())
     }

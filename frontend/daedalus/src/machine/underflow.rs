@@ -18,15 +18,15 @@ use crate::{FaultKind, Type};
 impl<H> State<H> {
     /// The slots that the innermost run can still use: its entries, and those that a return can bring back.
     pub(super) fn slots_in_use(&self) -> usize {
-        let thread = &self.core.thread;
+        let thread = &self.core;
         let bases = thread.frames()[self.floor as usize..].iter().map(|frame| frame.base);
-        bases.fold(thread.context.height, u32::max) as usize
+        bases.fold(thread.height(), u32::max) as usize
     }
 
     /// The number of the innermost run's oldest frame that starts below its caller's base. Only the
     /// interpreter may run until that frame has returned.
     pub(super) fn first_underflowed_call(&self) -> Option<u32> {
-        let frames = &self.core.thread.frames()[self.floor as usize..];
+        let frames = &self.core.frames()[self.floor as usize..];
         let caller = frames.windows(2).position(|pair| pair[1].base < pair[0].base)?;
         Some(self.floor + caller as u32 + 1)
     }
@@ -35,9 +35,9 @@ impl<H> State<H> {
     /// below its caller's base, it is interpreted to its end.
     #[inline(never)]
     pub(super) fn step_into(&mut self, call: Op) -> Result<(), Failure> {
-        let depth = self.core.thread.context.depth;
+        let depth = self.core.depth();
         self.step(call)?;
-        let has_frame = self.core.thread.context.depth > depth;
+        let has_frame = self.core.depth() > depth;
         if has_frame && self.first_underflowed_call() == Some(depth) {
             drive(self, depth, false)?;
         }
@@ -46,8 +46,8 @@ impl<H> State<H> {
 
     /// Returns from the top frame as ZenKit does, even if it has underflowed.
     pub(super) fn force_return(&mut self) -> Result<(), FaultKind> {
-        let frame = self.core.thread.top();
-        let (height, base) = (self.core.thread.context.height as usize, frame.base as usize);
+        let frame = self.core.top();
+        let (height, base) = (self.core.height() as usize, frame.base as usize);
         if height < base {
             // ZenKit's pop moves the pointer to an object out of the slot.
             for entry in &mut self.stack[height..base] {
@@ -55,7 +55,7 @@ impl<H> State<H> {
                     entry.data = NULL;
                 }
             }
-            self.core.thread.context.height = frame.base;
+            self.core.set_height(frame.base);
             // The result is the top entry, although it is the caller's.
             if height > 0 && self.program.routines[frame.function as usize].result.is_some() {
                 self.push(self.stack[height - 1])?;

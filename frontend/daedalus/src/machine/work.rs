@@ -27,19 +27,19 @@ impl<H> State<H> {
     /// Charges work that is about to be done, and fails if the run cannot afford it.
     #[inline]
     pub(super) fn charge(&self, work: usize) -> Result<(), Cause> {
-        if self.core.thread.work.charge(work) { Ok(()) } else { Err(Cause::Work) }
+        if self.core.work().charge(work) { Ok(()) } else { Err(Cause::Work) }
     }
 
     /// Charges work that cannot be refused. A run that is past its budget stops at its next charge.
     #[inline]
     pub(super) fn charge_afterwards(&self, work: usize) {
-        self.core.thread.work.charge(work);
+        self.core.work().charge(work);
     }
 
     /// Charges for copying a string to or from the host. That cannot be refused either.
     #[inline]
     pub(super) fn charge_string(&self, bytes: usize) {
-        self.core.thread.work.charge_string(bytes);
+        self.core.work().charge_string(bytes);
     }
 
     /// Charges for calling a routine's host function with the arguments in the registers.
@@ -48,7 +48,7 @@ impl<H> State<H> {
         let mut texts = self.program.text_parameters[routine as usize];
         while texts != 0 {
             let index = texts.trailing_zeros() as usize;
-            let text = StringId(self.core.thread.extension.arguments[index]);
+            let text = StringId(self.core.registers.arguments[index]);
             self.charge_string(self.strings.get(text).len());
             texts &= !(1 << index);
         }

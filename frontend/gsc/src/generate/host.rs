@@ -34,7 +34,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     // A restore forgets that garbage has held an array, which can spare a copy and its work.
     let compares_work = setup.saves == 0;
     if compares_work && setup.host % 3 == 1 {
-        machine.state_mut().core.thread.set_least_work(setup.host % 4000);
+        machine.state_mut().core.set_least_work(setup.host % 4000);
     }
     bind(&mut machine, setup);
     for object in [machine.level(), machine.anim(), spawn(&mut machine), spawn(&mut machine)] {
@@ -62,7 +62,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         machine.data_mut().meddler.log(format_args!("tick {outcome:?}"));
         if compares_work {
             let state = machine.state_mut();
-            state.data.meddler.log(format_args!("work left {}", state.core.thread.work.left()));
+            state.data.meddler.log(format_args!("work left {}", state.core.work().left()));
         }
         let is_stale = |&object: &Object| machine.fields(object).is_err();
         assert!(machine.data().forgotten.iter().all(is_stale), "a stale handle has come to life");
@@ -270,7 +270,7 @@ fn abandon(machine: &mut Machine<Host>) -> usize {
         machine.unpin(entity).expect("it is pinned");
     }
     let (thread, limits) = machine.state_mut().core.thread_and_limits();
-    let world = &mut thread.extension;
+    let world = &mut thread.registers;
     let threads: Vec<_> = world.threads.all().map(|(number, _)| number).collect();
     threads.into_iter().for_each(|number| world.threads.end_frames(&mut world.heap, number, 0));
     world.advance();
@@ -278,7 +278,7 @@ fn abandon(machine: &mut Machine<Host>) -> usize {
     [LEVEL, ANIM].into_iter().for_each(|object| world.heap.retain_fields(object, |_| false));
     world.heap.pins.clear();
     World::collect(thread, limits);
-    let World { heap, threads, .. } = &thread.extension;
+    let World { heap, threads, .. } = &thread.registers;
     let built_in = ANIM as usize + 2;
     heap.objects.in_use() + heap.arrays.in_use() - built_in
         + heap.strings.in_use()

@@ -147,7 +147,7 @@ impl<H> Store<H> {
             trace: interp::trace(
                 &state.program,
                 if number == world.threads.running {
-                    state.core.thread.frames()
+                    state.core.frames()
                 } else {
                     thread.frames.frames()
                 },
@@ -196,9 +196,9 @@ impl<H> Store<H> {
         let state = self.state_mut();
         let name = state.program.strings.find(&identifier(name.as_ref()));
         for &(_, word) in state.program.trees.iter().filter(|&&(tree, _)| Some(tree) == name) {
-            state.core.thread.extension.links[word as usize] = number as u32;
+            state.core.registers.links[word as usize] = number as u32;
         }
-        state.core.thread.disturb();
+        state.core.invalidate_native_frames();
     }
 }
 
@@ -230,7 +230,7 @@ impl<H> Call<H> {
 
     /// The calls that are active in the thread.
     pub fn stack_trace(&self) -> StackTrace {
-        interp::trace(self.program(), self.state().core.thread.frames())
+        interp::trace(self.program(), self.state().core.frames())
     }
 
     #[inline(always)]

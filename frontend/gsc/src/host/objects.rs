@@ -101,7 +101,7 @@ impl<H> Store<H> {
         value: impl Into<Value>,
     ) -> Result<(), Error> {
         let state = self.state_mut();
-        let world = &mut state.core.thread.extension;
+        let world = &mut state.core.registers;
         let (object, value) = (world.find_object(object)?, world.slot_of(&value.into())?);
         let (name, record) =
             (world.heap.string(&identifier(name.as_ref())).word, &world.heap.objects[object]);

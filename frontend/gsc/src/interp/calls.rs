@@ -36,7 +36,7 @@ impl Exec<'_> {
             self.charge(work);
         }
         (self.height()..self.floor).for_each(|index| self.set_slot(index, Slot::UNDEFINED));
-        self.thread.context.height = self.floor;
+        self.thread.set_height(self.floor);
         Ok(())
     }
 
@@ -50,7 +50,7 @@ impl Exec<'_> {
     #[inline(always)]
     fn finish_call(&mut self, base: u32, result: Slot) {
         self.set_slot(base, result);
-        self.thread.context.height = base + 1;
+        self.thread.set_height(base + 1);
     }
 
     #[inline(always)]
@@ -63,7 +63,7 @@ impl Exec<'_> {
         let base = self.marker()?;
         let outcome = match (callee.expect(Tag::Function), call.import) {
             (Ok(MISSING), Some(import)) => {
-                self.thread.context.height = base;
+                self.thread.set_height(base);
                 return self.unresolved(import).map(|()| Moved::On);
             }
             (Ok(builtin @ BUILTIN..), Some(import)) => {
@@ -190,7 +190,7 @@ impl Exec<'_> {
     pub(crate) fn intrinsic(&mut self, builtin: Builtin, count: u32) -> Done {
         self.require(count)?;
         let result = self.run(builtin, count);
-        self.thread.context.height -= count;
+        self.thread.set_height(self.thread.height() - count);
         self.push(result)?;
         self.collect_if_due()
     }

@@ -73,7 +73,7 @@ impl Exec<'_> {
             self.hooks.error(&fault);
             match self.hooks.recovery(fault) {
                 Recovery::Continue => {}
-                Recovery::Return => self.mark_frames(self.thread.context.depth - 1),
+                Recovery::Return => self.mark_frames(self.thread.depth() - 1),
                 _ => self.mark_frames(0),
             }
         }

@@ -66,10 +66,10 @@ impl Exec<'_> {
     #[inline]
     pub(super) fn end_on(&mut self) -> Done {
         if let Some((object, event)) = self.pop_event("endon")? {
-            let (depth, serial) = (self.thread.context.depth - 1, self.thread.top().extra);
+            let (depth, serial) = (self.thread.depth() - 1, self.thread.top().extra);
             let endon = self.world_mut().threads.endon(depth, serial);
             self.thread.top_mut().extra = endon.serial as u32;
-            let (frames, world) = self.thread.frames_and_extension();
+            let (frames, world) = self.thread.frames_and_registers();
             world.register(object, event, endon, frames);
         }
         self.collect_if_due()
@@ -82,7 +82,7 @@ impl Exec<'_> {
             let work = World::deliver(self.thread, event, base + 1, self.program, self.hooks);
             self.charge(work);
         }
-        self.thread.context.height = base;
+        self.thread.set_height(base);
         if self.world().threads.is_marked() { Err(Request::Unwind) } else { Ok(()) }
     }
 }

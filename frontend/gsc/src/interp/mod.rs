@@ -52,7 +52,7 @@ pub(crate) struct Interp<'a> {
 }
 
 impl Interpreter for Interp<'_> {
-    type Extension = World;
+    type Registers = World;
     type Stop = Request;
 
     /// A thread has its own frames, so the floor is always 0.
@@ -69,22 +69,22 @@ impl Interpreter for Interp<'_> {
         let mut ops = &routine.body.ops[..];
         let pause = loop {
             let position = exec.position;
-            if exec.thread.context.fuel <= exec.least_fuel {
+            if exec.thread.fuel() <= exec.least_fuel {
                 scriptlift_runtime::cold_path();
                 if exec.least_fuel > 0 && !is_fed(ops, position) {
                     break Pause::Handover;
-                } else if exec.thread.context.fuel == 0 {
+                } else if exec.thread.fuel() == 0 {
                     exec.position += 1;
                     break Pause::Stopped(Request::Kill(Fatal::Instructions));
                 }
             }
             exec.position += 1;
-            exec.thread.context.fuel -= 1;
+            exec.thread.spend_fuel();
             watch.on_start(routine.first + position);
             let hands_over = match exec.step(&ops[position as usize]) {
                 Ok(Moved::On) => false,
                 Ok(Moved::Back) => watch.on_transfer(exec.function),
-                Ok(Moved::ToFrame) if exec.thread.context.depth == 0 => return Pause::Returned,
+                Ok(Moved::ToFrame) if exec.thread.depth() == 0 => return Pause::Returned,
                 Ok(Moved::ToFrame) => {
                     routine = exec.enter_frame();
                     ops = &routine.body.ops;
@@ -159,12 +159,12 @@ impl<'a> Exec<'a> {
 
     #[inline(always)]
     pub(crate) fn world(&self) -> &World {
-        &self.thread.extension
+        &self.thread.registers
     }
 
     #[inline(always)]
     pub(crate) fn world_mut(&mut self) -> &mut World {
-        &mut self.thread.extension
+        &mut self.thread.registers
     }
 
     #[inline(always)]
@@ -228,7 +228,7 @@ impl<'a> Exec<'a> {
             Op::Receive(local) => self.receive(local),
             Op::Discard => self.pop_if_any().map(drop),
             Op::ClearOperands => {
-                self.thread.context.height = self.floor;
+                self.thread.set_height(self.floor);
                 Ok(())
             }
             Op::Notify => self.notify(),

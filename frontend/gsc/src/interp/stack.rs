@@ -11,7 +11,7 @@ const MISSING_OPERAND: Request = Request::Kill(Fatal::MissingOperand);
 impl Exec<'_> {
     #[inline(always)]
     pub(crate) fn height(&self) -> u32 {
-        self.thread.context.height
+        self.thread.height()
     }
 
     #[inline(always)]
@@ -33,9 +33,7 @@ impl Exec<'_> {
     /// Lets the stack reach a height.
     #[inline(always)]
     pub(super) fn reserve(&mut self, height: u32) -> Done {
-        match height <= self.thread.context.slot_room
-            || World::grow(self.thread, self.limits, height)
-        {
+        match height <= self.thread.slot_room() || World::grow(self.thread, self.limits, height) {
             true => Ok(()),
             false => Err(Request::Kill(Fatal::FullStack)),
         }
@@ -46,7 +44,7 @@ impl Exec<'_> {
         let height = self.height();
         self.reserve(height + 1)?;
         self.set_slot(height, value);
-        self.thread.context.height = height + 1;
+        self.thread.set_height(height + 1);
         Ok(())
     }
 
@@ -77,7 +75,7 @@ impl Exec<'_> {
         if top < self.floor || value.tag == Tag::Marker {
             return Err(MISSING_OPERAND);
         }
-        self.thread.context.height = top;
+        self.thread.set_height(top);
         Ok(value)
     }
 

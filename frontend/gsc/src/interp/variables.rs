@@ -125,7 +125,7 @@ impl Exec<'_> {
     }
 
     fn ask_host_for_field(&mut self, entity: u32, name: u32) -> Slot {
-        let Some(answer) = self.hooks.get_field(&mut self.thread.extension, entity, name) else {
+        let Some(answer) = self.hooks.get_field(&mut self.thread.registers, entity, name) else {
             return Slot::UNDEFINED;
         };
         self.check_host(name, answer).unwrap_or_default()
@@ -140,7 +140,7 @@ impl Exec<'_> {
     fn write_field(&mut self, object: u32, site: u32, value: Slot) {
         let (name, index) = (self.link(site), self.find_field(object, site));
         if index.is_none() && self.is_backed(object, site) {
-            let outcome = self.hooks.set_field(&self.thread.extension, object, name, value);
+            let outcome = self.hooks.set_field(&self.thread.registers, object, name, value);
             self.check_host(name, outcome);
         } else if index.is_some() || value.is_defined() {
             self.world_mut().heap.set_field(object, name, index, value);

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use scriptlift_runtime::{Thread, planted};
+use scriptlift_runtime::planted;
 use scriptlift_ssa::{Comparison, Function, Place, Region, Regions, Type, Value};
 
 use super::Lifter;
@@ -37,7 +37,7 @@ pub(super) const CHANGED_BY_HELPERS: Regions = Regions::NONE
 /// The offset in the context of one of the world's fields.
 macro_rules! in_world {
     ($($field:tt)*) => {
-        offset_of!(Thread<World>, extension.$($field)*)
+        scriptlift_runtime::register_offset!(World, $($field)*)
     };
 }
 

@@ -49,8 +49,8 @@ pub(crate) enum Yield {
 impl World {
     /// Takes the running thread out of the registers. Gives its place in whatever list it goes on.
     #[inline(always)]
-    pub(super) fn park(registers: &mut Thread<Self>, status: Status) -> Turn {
-        let (Self { threads, stack, heap, .. }, swap) = registers.with_swap();
+    pub(super) fn park(machine: &mut Thread<Self>, status: Status) -> Turn {
+        let (Self { threads, stack, heap, .. }, swap) = machine.with_swap();
         let (turn, strand) = threads.stop(status);
         std::mem::swap(stack, &mut strand.slots);
         swap(&mut strand.frames);
@@ -60,40 +60,39 @@ impl World {
 
     /// Parks the running thread as its intent says.
     #[inline(always)]
-    pub(super) fn suspend(registers: &mut Thread<Self>) {
-        let Self { intent: Intent { kind, number, .. }, last_wait, .. } = registers.extension;
+    pub(super) fn suspend(machine: &mut Thread<Self>) {
+        let Self { intent: Intent { kind, number, .. }, last_wait, .. } = machine.registers;
         match kind {
-            Yield::Seconds if last_wait.0 == number => Self::sleep(registers, last_wait.1),
-            Yield::Ticks => Self::sleep(registers, number),
-            Yield::Arguments => Self::await_event(registers, Wants::Exactly(number as u8)),
-            _ => Self::suspend_otherwise(registers),
+            Yield::Seconds if last_wait.0 == number => Self::sleep(machine, last_wait.1),
+            Yield::Ticks => Self::sleep(machine, number),
+            Yield::Arguments => Self::await_event(machine, Wants::Exactly(number as u8)),
+            _ => Self::suspend_otherwise(machine),
         }
     }
 
-    fn suspend_otherwise(registers: &mut Thread<Self>) {
-        let Self { intent: Intent { kind, number, .. }, tick_rate, .. } = registers.extension;
+    fn suspend_otherwise(machine: &mut Thread<Self>) {
+        let Self { intent: Intent { kind, number, .. }, tick_rate, .. } = machine.registers;
         match kind {
             Yield::Seconds => {
                 let ticks =
                     guesses::ticks_of(Slot::new(Tag::Float, number), tick_rate).unwrap_or_default();
-                registers.extension.last_wait = (number, ticks);
-                Self::sleep(registers, ticks);
+                machine.registers.last_wait = (number, ticks);
+                Self::sleep(machine, ticks);
             }
-            Yield::Match => Self::await_event(registers, Wants::Matching(number as u8)),
-            Yield::Event => Self::await_event(registers, Wants::All),
+            Yield::Match => Self::await_event(machine, Wants::Matching(number as u8)),
+            Yield::Event => Self::await_event(machine, Wants::All),
             _ => {
-                let turn = Self::park(registers, Status::Queued(registers.extension.threads.now()));
-                registers.extension.threads.queue_last(turn);
+                let turn = Self::park(machine, Status::Queued(machine.registers.threads.now()));
+                machine.registers.threads.queue_last(turn);
             }
         }
     }
 
     #[inline(always)]
-    fn await_event(registers: &mut Thread<Self>, wants: Wants) {
-        let Intent { object, event, .. } = registers.extension.intent;
-        let Turn { thread, ticket } =
-            Self::park(registers, Status::Waiting { object, event, wants });
-        registers.extension.register(
+    fn await_event(machine: &mut Thread<Self>, wants: Wants) {
+        let Intent { object, event, .. } = machine.registers.intent;
+        let Turn { thread, ticket } = Self::park(machine, Status::Waiting { object, event, wants });
+        machine.registers.register(
             object,
             event,
             Registration { thread, frame: None, serial: ticket },
@@ -102,12 +101,10 @@ impl World {
     }
 
     #[inline(always)]
-    fn sleep(registers: &mut Thread<Self>, ticks: u32) {
-        let turn = Self::park(
-            registers,
-            Status::Queued(registers.extension.threads.now() + u64::from(ticks)),
-        );
-        let world = &mut registers.extension;
+    fn sleep(machine: &mut Thread<Self>, ticks: u32) {
+        let turn =
+            Self::park(machine, Status::Queued(machine.registers.threads.now() + u64::from(ticks)));
+        let world = &mut machine.registers;
         if ticks > 0 {
             world.jumps_left = world.loop_guard;
         }
@@ -146,13 +143,13 @@ impl World {
     /// Gives the [work] that no waiter has paid for with its own instructions.
     #[inline(always)]
     pub(crate) fn deliver(
-        registers: &mut Thread<Self>,
+        machine: &mut Thread<Self>,
         (object, event): (u32, u32),
         first: u32,
         program: &Arc<Program>,
         hooks: &mut dyn Hooks,
     ) -> usize {
-        let (height, world) = (registers.context.height as usize, &mut registers.extension);
+        let (height, world) = (machine.height() as usize, &mut machine.registers);
         let Some(list) = world.heap.objects[object].events.get_mut(event) else { return 0 };
         // As a rule one thread waits, or none.
         let only = match **list {
@@ -170,19 +167,19 @@ impl World {
             }
             world.heap.objects[object].events.entry(event).push(waiter);
         }
-        Self::deliver_to_all(registers, (object, event), first, program, hooks)
+        Self::deliver_to_all(machine, (object, event), first, program, hooks)
     }
 
     #[inline(never)]
     fn deliver_to_all(
-        registers: &mut Thread<Self>,
+        machine: &mut Thread<Self>,
         (object, event): (u32, u32),
         first: u32,
         program: &Arc<Program>,
         hooks: &mut dyn Hooks,
     ) -> usize {
-        let height = registers.context.height as usize;
-        let (running, Self { heap, threads, stack, errors, .. }) = registers.frames_and_extension();
+        let height = machine.height() as usize;
+        let (running, Self { heap, threads, stack, errors, .. }) = machine.frames_and_registers();
         let (events, arguments) =
             (&mut heap.objects[object].events, &stack[first as usize..height]);
         let (mut list, mut kept) = (std::mem::take(events.entry(event)), 0);

@@ -14,7 +14,7 @@ mod world;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use scriptlift_runtime::abi::{Address, ExitReason};
+use scriptlift_runtime::abi::ExitReason;
 use scriptlift_runtime::{
     Binding, Core, Limits, Mode, Module, Pause, StackTrace, Text, Vm, slots_by_frame,
 };
@@ -90,8 +90,7 @@ impl<H> State<H> {
         let program = module.program().clone();
         let mut limits = Limits::default();
         (limits.call_depth, limits.instances) = (CALL_DEPTH, THREADS);
-        let mut core = Core::new(module, World::new(&program), limits);
-        core.thread.context.helpers = Address::of(Self::HELPERS);
+        let core = Core::new(module, World::new(&program), limits, Self::HELPERS);
         Self {
             core,
             data,
@@ -109,12 +108,12 @@ impl<H> State<H> {
 
     #[inline(always)]
     pub(crate) fn world(&self) -> &World {
-        &self.core.thread.extension
+        &self.core.registers
     }
 
     #[inline(always)]
     pub(crate) fn world_mut(&mut self) -> &mut World {
-        &mut self.core.thread.extension
+        &mut self.core.registers
     }
 
     /// Lends the machine out as the interpreter sees it, with no frame taken up.
@@ -141,22 +140,21 @@ impl<H> State<H> {
     }
 
     pub(crate) fn trace_at_break(&self) -> StackTrace {
-        let frames = self.core.thread.frames().iter().rev().enumerate();
+        let frames = self.core.frames().iter().rev().enumerate();
         self.core.stack_trace(frames.map(|(index, frame)| {
             self.program.site(frame.function, frame.position + u32::from(index == 0))
         }))
     }
 
     pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<Value>> {
-        let slots = slots_by_frame(self.core.thread.frames(), 0..self.core.thread.context.height)
-            .nth(frame)?;
+        let slots = slots_by_frame(self.core.frames(), 0..self.core.height()).nth(frame)?;
         Some(self.world().stack[slots].iter().map(|&slot| self.world().value_of(slot)).collect())
     }
 
     /// Whether the error policy or the budget has ended frames, and the statement in progress has let go of F and R.
     #[inline(always)]
     fn is_cut_short(&self) -> bool {
-        let (thread, threads) = (&self.core.thread, &self.world().threads);
+        let (thread, threads) = (&self.core, &self.world().threads);
         let may_be = self.callbacks.on_fault.is_some() || !thread.is_work_within_budget();
         may_be && threads.is_marked() && {
             let frame = thread.top();
@@ -167,7 +165,7 @@ impl<H> State<H> {
         }
     }
 
-    /// Finishes an instruction. It disturbs the thread if the top frame changes.
+    /// Finishes an instruction. It invalidates the native frames if the top frame changes.
     fn serve(&mut self, request: Request) -> Result<(), Stop> {
         let outcome = match request {
             Request::Yield => return Err(Stop::Yield),
@@ -187,14 +185,14 @@ impl<H> State<H> {
         let function =
             unsafe { self.builtins[builtin as usize].lend().or_else(|| self.unbound.lend()) };
         let Some(function) = function else {
-            self.core.thread.context.height = base;
+            self.core.set_height(base);
             return self.in_frame(|exec| exec.unresolved(import));
         };
         self.call_host(&*function, Some(builtin), base)
     }
 
     fn call_override(&mut self) -> Done {
-        let frame = self.core.thread.top();
+        let frame = self.core.top();
         #[expect(unsafe_code, reason = "lends a host function")]
         // SAFETY: the loan ends in this function, which has the machine to itself.
         let function =
@@ -202,18 +200,18 @@ impl<H> State<H> {
         self.call_host(&*function, None, frame.base)?;
         // Otherwise the frame goes with the others that are marked.
         if !self.world().threads.is_marked() {
-            self.core.thread.pop();
+            self.core.pop();
         }
-        self.core.thread.disturb();
+        self.core.invalidate_native_frames();
         Ok(())
     }
 
     #[inline(always)]
     fn call_host(&mut self, function: &HostFn<H>, builtin: Option<u32>, base: u32) -> Done {
-        let count = self.core.thread.context.height - base - 1;
+        let count = self.core.height() - base - 1;
         self.call = Caller { builtin, base, count, first: base + 1 };
         function(Call::of(self));
-        self.core.thread.context.height = base + 1;
+        self.core.set_height(base + 1);
         self.charge(work::HOST_CALL + count as usize * work::HOST_ARGUMENT);
         self.collect_if_due()
     }
@@ -221,7 +219,7 @@ impl<H> State<H> {
     /// Counts [work] against the budget. Past it, the running thread's frames are marked to end.
     #[inline(always)]
     fn charge(&mut self, work: usize) {
-        if !self.core.thread.charge(work) {
+        if !self.core.charge(work) {
             self.in_frame(|exec| exec.kill_for_work());
         }
     }
@@ -230,7 +228,7 @@ impl<H> State<H> {
     pub(crate) fn callee_name(&self) -> &Text {
         match self.call.builtin {
             Some(builtin) => &self.program.builtins[builtin as usize].0,
-            None => &self.program.functions[self.core.thread.top().function as usize].body.name,
+            None => &self.program.functions[self.core.top().function as usize].body.name,
         }
     }
 
@@ -258,14 +256,14 @@ impl<H> State<H> {
     /// Ends the running thread's frames that an endon has marked, and any thread that has none.
     #[inline]
     fn unwind(&mut self) -> Result<(), Stop> {
-        let (frames, World { threads, stack, .. }) = self.core.thread.frames_and_extension();
+        let (frames, World { threads, stack, .. }) = self.core.frames_and_registers();
         let running = threads.running;
         let Some(spared) = threads[running].take_mark() else { return Ok(()) };
         let base = frames[spared as usize].base;
         stack[base as usize] = Slot::UNDEFINED;
-        let thread = &mut self.core.thread;
-        (thread.context.depth, thread.context.height) = (spared, base + 1);
-        thread.disturb();
+        let thread = &mut self.core;
+        thread.unwind_to(spared, base + 1);
+        thread.invalidate_native_frames();
         if spared == 0 { Err(Stop::Ended) } else { Ok(()) }
     }
 
@@ -275,17 +273,17 @@ impl<H> State<H> {
         (world.selected, world.reference) = Default::default();
         self.in_frame(|exec| exec.report_fatal(fatal));
         // The thread ends whether or not this is within the budget.
-        let _ = self.core.thread.charge(work::of_error(self.core.thread.frames().len()));
+        let _ = self.core.charge(work::of_error(self.core.frames().len()));
         Stop::Ended
     }
 }
 
 #[expect(unsafe_code, reason = "native code runs on this state")]
 // SAFETY: the state is `repr(C)` with its core first. The helpers, the link words and the routes are
-// placed once. The stack moves only where the thread is disturbed, as it is by a change of thread or
+// placed once. The stack moves only where native frames are invalidated, as by a change of thread or
 // of limits, and a helper leaves native code if it has moved the objects or the arrays.
 unsafe impl<H> Vm for State<H> {
-    type Extension = World;
+    type Registers = World;
     type Stop = Stop;
 
     #[inline]
@@ -305,7 +303,7 @@ unsafe impl<H> Vm for State<H> {
             Pause::Returned => Pause::Returned,
             Pause::Stopped(request) => match self.serve(request) {
                 Err(stop) => Pause::Stopped(stop),
-                Ok(()) if self.core.thread.context.depth == 0 => Pause::Returned,
+                Ok(()) if self.core.depth() == 0 => Pause::Returned,
                 Ok(()) => Pause::Handover,
             },
         }
@@ -323,14 +321,13 @@ unsafe impl<H> Vm for State<H> {
         match reason {
             ExitReason::Yield => Some(Stop::Yield),
             ExitReason::Room => {
-                let room = thread.extension.stack.len() as u32;
+                let room = thread.registers.stack.len() as u32;
                 // At the limit it stays as it is, and the interpreter goes on.
-                let _ = room < thread.context.height + MAX_ROOM
-                    && World::grow(thread, limits, room + 1);
+                let _ = room < thread.height() + MAX_ROOM && World::grow(thread, limits, room + 1);
                 None
             }
             _ if std::mem::take(&mut self.has_ended) => Some(Stop::Ended),
-            _ => (thread.context.depth == 0).then_some(Stop::Returned),
+            _ => (thread.depth() == 0).then_some(Stop::Returned),
         }
     }
 

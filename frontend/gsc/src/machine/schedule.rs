@@ -18,7 +18,7 @@ impl<H> State<H> {
         &mut self,
         choose: impl for<'a> FnOnce(&'a mut Threads, &mut Heap) -> Option<&'a mut Strand>,
     ) -> bool {
-        let (World { threads, stack, heap, .. }, swap) = self.core.thread.with_swap();
+        let (World { threads, stack, heap, .. }, swap) = self.core.with_swap();
         let Some(strand) = choose(threads, heap) else { return false };
         std::mem::swap(stack, &mut strand.slots);
         swap(&mut strand.frames);
@@ -30,26 +30,28 @@ impl<H> State<H> {
     }
 
     fn end_thread(&mut self) {
-        self.core.thread.context.height = 0;
-        let turn = World::park(&mut self.core.thread, Status::Active);
+        self.core.set_height(0);
+        let turn = World::park(&mut self.core, Status::Active);
         self.world_mut().threads.free(turn.thread);
         // The threads that were starting this one stop at their next instruction, as when the fuel runs out.
-        if !self.core.thread.is_work_within_budget() {
-            self.core.thread.refuel(Some(0));
+        if !self.core.is_work_within_budget() {
+            self.core.refuel_with(Some(0));
         }
     }
 
     /// Parks the running thread until the one that it starts has had its turn.
     fn push_starter(&mut self) {
-        self.core.thread.add_frames_under(self.core.thread.context.depth as i32);
-        let starter = World::park(&mut self.core.thread, Status::Active).thread;
+        let frames = self.core.depth() as i32;
+        self.core.add_frames_under(frames);
+        let starter = World::park(&mut self.core, Status::Active).thread;
         self.starters.push(starter);
     }
 
     fn pop_starter(&mut self) {
         let starter = self.starters.pop().expect("the caller has counted");
         self.switch_to(starter);
-        self.core.thread.add_frames_under(-(self.core.thread.context.depth as i32));
+        let frames = self.core.depth() as i32;
+        self.core.add_frames_under(-frames);
     }
 
     /// Runs the thread in the registers, and those that it starts, until it suspends or ends. Gives its result.
@@ -57,7 +59,7 @@ impl<H> State<H> {
     fn run_thread(&mut self) -> Slot {
         match drive(self, 0, true) {
             Err(Stop::Yield) if self.world().intent.kind != Yield::Start => {
-                World::suspend(&mut self.core.thread);
+                World::suspend(&mut self.core);
                 Slot::UNDEFINED
             }
             outcome => self.run_on(outcome),
@@ -79,14 +81,14 @@ impl<H> State<H> {
                 _ => Slot::UNDEFINED,
             };
             match outcome {
-                Err(Stop::Yield) => World::suspend(&mut self.core.thread),
+                Err(Stop::Yield) => World::suspend(&mut self.core),
                 _ => self.end_thread(),
             }
             if self.starters.len() == floor {
                 return result;
             }
             self.pop_starter();
-            let top = self.core.thread.context.height - 1;
+            let top = self.core.height() - 1;
             self.world_mut().stack[top as usize] = result;
             outcome = self.unwind().and_then(|()| drive(self, 0, true));
         }
@@ -131,7 +133,7 @@ impl<H> State<H> {
             });
         }
         let refusals = [
-            (self.core.thread.may_call(), FRAMES),
+            (self.core.may_call(), FRAMES),
             (self.world().threads.live < self.core.limits().instances, THREADS),
         ];
         if let Some(&(_, things)) = refusals.iter().find(|(is_allowed, _)| !is_allowed) {
@@ -155,7 +157,7 @@ impl<H> State<H> {
     #[inline(always)]
     pub(super) fn deliver(&mut self, object: u32, event: u32, first: u32) -> usize {
         let hooks = &mut Hooked(&mut self.data, &mut self.callbacks);
-        World::deliver(&mut self.core.thread, (object, event), first, &self.program, hooks)
+        World::deliver(&mut self.core, (object, event), first, &self.program, hooks)
     }
 
     /// Notifies an object, from outside or from a builtin.
@@ -166,19 +168,19 @@ impl<H> State<H> {
         arguments: &[Slot],
     ) -> Result<(), Error> {
         let (thread, limits) = self.core.thread_and_limits();
-        let (first, top) = (thread.context.height, thread.context.height + arguments.len() as u32);
+        let (first, top) = (thread.height(), thread.height() + arguments.len() as u32);
         if !arguments.is_empty() && !World::grow(thread, limits, top) {
             return Err(Error::TooMany(ARGUMENTS));
         }
-        thread.extension.stack[first as usize..top as usize]
+        thread.registers.stack[first as usize..top as usize]
             .iter_mut()
             .rev()
             .zip(arguments)
             .for_each(|(slot, value)| *slot = *value);
-        thread.context.height = top;
+        thread.set_height(top);
         // A `waittillmatch` compares floats, and no run need be in progress.
         in_default_float_mode(|| self.deliver(object, event, first));
-        self.core.thread.context.height = first;
+        self.core.set_height(first);
         Ok(())
     }
 
@@ -208,7 +210,7 @@ impl<H> State<H> {
         self.world_mut().advance();
         let (thread, limits) = self.core.thread_and_limits();
         // If that is not enough, the next thread to allocate is told.
-        let _ = thread.extension.is_exhausted || World::collect_if_due(thread, limits).is_ok();
+        let _ = thread.registers.is_exhausted || World::collect_if_due(thread, limits).is_ok();
         outcome
     }
 }

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use hashbrown::HashMap;
 use scriptlift_runtime::abi::Address;
-use scriptlift_runtime::{Limits, Text, Thread};
+use scriptlift_runtime::{Limits, Slots, Text, Thread};
 
 use super::strand::{Status, resize};
 use super::threads::Threads;
@@ -173,18 +173,18 @@ impl World {
     /// Tells the engines where the running thread's slots are, and how many they may use.
     #[inline(always)]
     pub(crate) fn expose(thread: &mut Thread<Self>, limits: &Limits) {
-        thread.context.slots = Address::of_mut(&mut thread.extension.stack);
-        thread.context.slot_room = (thread.extension.stack.len() as u32).min(limits.stack_slots);
+        let slots = Slots::of(&mut thread.registers.stack).up_to(limits.stack_slots);
+        thread.set_slots(slots);
     }
 
     /// Lets the running thread's stack reach a height, unless that is past the limit.
     #[cold]
     pub(crate) fn grow(thread: &mut Thread<Self>, limits: &Limits, height: u32) -> bool {
         let (stack, fits) =
-            (&mut thread.extension.stack, height <= limits.stack_slots.min(MAX_SLOTS));
+            (&mut thread.registers.stack, height <= limits.stack_slots.min(MAX_SLOTS));
         if fits && height as usize > stack.len() {
             resize(stack, height.next_power_of_two() as usize);
-            thread.disturb();
+            thread.invalidate_native_frames();
         }
         Self::expose(thread, limits);
         fits
@@ -193,7 +193,7 @@ impl World {
     /// Every value in use must be in its slot.
     #[inline(always)]
     pub(crate) fn collect_if_due(thread: &mut Thread<Self>, limits: &Limits) -> Done {
-        match !thread.extension.heap.is_collection_due() || Self::collect(thread, limits) {
+        match !thread.registers.heap.is_collection_due() || Self::collect(thread, limits) {
             true => Ok(()),
             false => Err(Request::Kill(Fatal::Memory)),
         }
@@ -202,8 +202,8 @@ impl World {
     /// Frees what nothing holds. Returns whether the rest is within the limit.
     #[cold]
     pub(crate) fn collect(thread: &mut Thread<Self>, limits: &Limits) -> bool {
-        let height = thread.context.height as usize;
-        let (frames, world) = thread.frames_and_extension();
+        let height = thread.height() as usize;
+        let (frames, world) = thread.frames_and_registers();
         let dvars = world.dvars.values().map(|value| ENTRY_BYTES + value.len());
         let threads = world
             .threads

@@ -92,7 +92,7 @@ impl<H: 'static> Store<H> {
     pub fn on_rand(&mut self, draw: impl FnMut(&mut H) -> u16 + Send + 'static) {
         let state = self.state_mut();
         state.random = Some(Box::new(draw));
-        state.core.thread.extension.uses_random = 0;
+        state.core.registers.uses_random = 0;
     }
 
     /// Sets a callback for every action, the language's own included. That makes them all calls.

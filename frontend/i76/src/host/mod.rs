@@ -88,12 +88,12 @@ impl<H: 'static> Store<H> {
 
     /// Makes `dec` add 1, as it is reported to in the 1997 release, or subtract again.
     pub fn set_dec_adds(&mut self, adds: bool) {
-        self.state_mut().core.thread.extension.dec_step = if adds { 1 } else { -1 };
+        self.state_mut().core.registers.dec_step = if adds { 1 } else { -1 };
     }
 
     /// Seeds the built-in generator behind `rand`, as the C library's `srand` does.
     pub fn seed_rand(&mut self, seed: u32) {
-        self.state_mut().core.thread.extension.random = seed;
+        self.state_mut().core.registers.random = seed;
     }
 
     /// The instances that are alive, in the order of their turns.
@@ -113,7 +113,7 @@ impl<H: 'static> Store<H> {
         let resident = state.residents.get(instance.index()).filter(|r| r.state.is_live())?;
         Some(match resident.frames.frames() {
             [] if state.is_at_break => state.trace_at_break(),
-            [] => state.stack_trace(state.core.thread.frames(), state.action_position()),
+            [] => state.stack_trace(state.core.frames(), state.action_position()),
             frames @ [.., top] => {
                 state.stack_trace(frames, top.position - u32::from(resident.is_overtaken))
             }
@@ -146,7 +146,7 @@ impl<H: 'static> Call<H> {
     /// The values behind all of its arguments.
     pub fn arguments(&self) -> &[i32] {
         match self.op() {
-            Op::Action(action) => &self.state().core.thread.extension.arguments[..action.arity()],
+            Op::Action(action) => &self.state().core.registers.arguments[..action.arity()],
             _ => &self.state().passed,
         }
     }
@@ -160,7 +160,7 @@ impl<H: 'static> Call<H> {
     /// The script calls that are active.
     pub fn stack_trace(&self) -> StackTrace {
         let state = self.state();
-        state.stack_trace(state.core.thread.frames(), state.action_position())
+        state.stack_trace(state.core.frames(), state.action_position())
     }
 
     fn op(&self) -> Op {

@@ -16,7 +16,7 @@ impl<H> Parameter<Call<H>> for i32 {
 
     #[inline]
     fn read(call: &Call<H>, index: usize) -> Self {
-        call.state().core.thread.extension.arguments[index]
+        call.state().core.registers.arguments[index]
     }
 }
 

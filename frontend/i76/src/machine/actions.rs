@@ -37,46 +37,28 @@ impl<H> State<H> {
     /// The position of the action in progress. Its frame has already moved on.
     #[inline]
     pub(crate) fn action_position(&self) -> u32 {
-        self.core.thread.top().position - 1
+        self.core.top().position - 1
     }
 
     /// Carries out an action whose arguments are in the registers.
     #[inline]
-    pub(super) fn perform(&mut self, action: Action) -> Result<(), Stop> {
+    pub(super) fn perform_action(&mut self, action: Action) -> Result<(), Stop> {
         match action.kind() {
             kind @ (Kind::Order | Kind::Predicate) => {
-                let (result, flag) =
-                    (self.call_host(action)?, &mut self.core.thread.extension.flag);
+                let (result, flag) = (self.call_host(action)?, &mut self.core.registers.flag);
                 *flag = if kind == Kind::Predicate { result } else { *flag };
             }
             _ => self.perform_rare(action)?,
         }
         if self.on_action.is_some() {
-            self.report(action);
+            self.report_action(action);
         }
         Ok(())
     }
 
-    /// The same for an order or a predicate, in native code that reports no actions. Gives the
-    /// host's answer, unless that code has to be left.
-    #[inline(always)]
-    pub(super) fn call_undisturbed(&mut self, action: Action, is_predicate: bool) -> Option<u32> {
-        let before = self.core.thread.disturbances();
-        let answer = self.call_host(action).ok()?;
-        if is_predicate {
-            self.core.thread.extension.flag = answer;
-        }
-        if self.core.thread.disturbances() == before {
-            return Some(answer as u32);
-        }
-        // The host may have just begun to observe.
-        self.report(action);
-        None
-    }
-
     #[inline(never)]
     fn perform_rare(&mut self, action: Action) -> Result<(), Stop> {
-        let [first, second, ..] = self.core.thread.extension.arguments;
+        let [first, second, ..] = self.core.registers.arguments;
         match action.kind() {
             Kind::Finder => *self.written() = self.call_host(action)?,
             Kind::End(outcome) => {
@@ -94,7 +76,7 @@ impl<H> State<H> {
     }
 
     #[inline(always)]
-    fn call_host(&mut self, action: Action) -> Result<i32, Stop> {
+    pub(super) fn call_host(&mut self, action: Action) -> Result<i32, Stop> {
         #[expect(unsafe_code, reason = "lends a host function")]
         // SAFETY: the loan ends in this function, which has the machine to itself.
         let function =
@@ -111,13 +93,13 @@ impl<H> State<H> {
     fn draw(&mut self) -> u16 {
         match &mut self.random {
             Some(random) => in_host_float_mode(|| random(&mut self.data)),
-            None => ops::next_random(&mut self.core.thread.extension.random),
+            None => ops::next_random(&mut self.core.registers.random),
         }
     }
 
     /// The word that the action in progress writes.
     fn written(&mut self) -> &mut i32 {
-        let registers = &self.core.thread.extension;
+        let registers = &self.core.registers;
         let stack = &mut self.residents[self.current.index()].memory.stack;
         ops::referent(registers.written, &mut self.cells, stack, registers.origin)
             .expect("an action's arguments are checked before it starts")
@@ -125,9 +107,9 @@ impl<H> State<H> {
 
     /// Tells the host of an action that has been completed.
     #[inline(never)]
-    pub(super) fn report(&mut self, action: Action) {
+    pub(super) fn report_action(&mut self, action: Action) {
         let written = action.kind().written().map(|_| *self.written());
-        let registers = &self.core.thread.extension;
+        let registers = &self.core.registers;
         let event = ActionEvent {
             instance: self.current,
             position: self.action_position(),

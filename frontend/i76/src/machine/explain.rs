@@ -50,9 +50,7 @@ impl<H> State<H> {
             FaultKind::Budget => Cause::Limit(Limit::Budget.reached(self.core.limits())),
             FaultKind::Divide => Cause::ZeroBound,
             FaultKind::Abort => Cause::PlayScene,
-            FaultKind::Stack if self.core.thread.top().position != position => {
-                Cause::MissingArguments
-            }
+            FaultKind::Stack if self.core.top().position != position => Cause::MissingArguments,
             FaultKind::Stack => self.explain_stack(op?),
             FaultKind::Queue => Cause::QueueFull,
             FaultKind::Action => {
@@ -69,8 +67,8 @@ impl<H> State<H> {
     }
 
     fn explain_stack(&self, op: Op) -> Cause {
-        let base = self.core.thread.top().base as i32;
-        let height = self.core.thread.context.height as i32;
+        let base = self.core.top().base as i32;
+        let height = self.core.height() as i32;
         match op {
             Op::PushRef(offset) | Op::PushVal(offset) | Op::ArgRef(offset) | Op::ArgVal(offset)
                 if base.wrapping_add(offset) as u32 >= STACK_SLOTS =>
@@ -88,7 +86,7 @@ impl<H> State<H> {
     fn explain_reference(&mut self, op: Op) -> Option<Cause> {
         let (Op::Language(_, action) | Op::Action(action)) = op else { return None };
         let memory = &mut *self.residents[self.current.index()].memory;
-        let origin = self.core.thread.extension.origin;
+        let origin = self.core.registers.origin;
         for (argument, &address) in memory.queue[..action.arity()].iter().enumerate() {
             if ops::referent(address, &mut self.cells, &mut memory.stack, origin).is_none() {
                 return Some(Cause::Reference { action, argument, address });
@@ -99,10 +97,9 @@ impl<H> State<H> {
 
     fn explain_return(&self) -> Cause {
         let stack = &self.residents[self.current.index()].memory.stack;
-        let base = self.core.thread.top().base as usize;
+        let base = self.core.top().base as usize;
         let (frame, address) = (stack[base - 1], stack[base]);
-        let is_frame =
-            (1..STACK_SLOTS).contains(&word_index(self.core.thread.extension.origin, frame));
+        let is_frame = (1..STACK_SLOTS).contains(&word_index(self.core.registers.origin, frame));
         if is_frame { Cause::ReturnAddress(address) } else { Cause::ReturnFrame(frame) }
     }
 }

@@ -1,45 +1,48 @@
 //! The functions that native code calls.
-#![expect(unsafe_code, reason = "entered from native code")]
 
-use scriptlift_runtime::abi::{Context, ExitReason};
-use scriptlift_runtime::{host_call, host_step};
+use scriptlift_runtime::abi::ExitReason;
 
 use super::State;
 use crate::action::Action;
 
 scriptlift_runtime::helpers! {
-    State;
-    Order order,
-    Ask ask,
-    Perform perform,
-    Report report,
+    State<H>;
+    call Order order(action: u32) else report_if_done;
+    call Ask ask(action: u32) else report_if_done;
+    step Perform perform(action: u32);
+    step Report report(action: u32);
 }
 
-unsafe extern "C" fn order<H>(context: *mut Context, action: u32) -> i64 {
-    let call = |state: &mut State<H>| state.call_undisturbed(Action::numbered(action as u8), false);
-    // SAFETY: native code passes the pointer that it was entered with.
-    unsafe { host_call(context, call) }
-}
+impl<H> State<H> {
+    /// Carries out an order, in native code that reports no actions.
+    #[inline(always)]
+    fn order(&mut self, action: u32) -> Option<u32> {
+        Some(self.call_host(Action::numbered(action as u8)).ok()? as u32)
+    }
 
-unsafe extern "C" fn ask<H>(context: *mut Context, action: u32) -> i64 {
-    let call = |state: &mut State<H>| state.call_undisturbed(Action::numbered(action as u8), true);
-    // SAFETY: native code passes the pointer that it was entered with.
-    unsafe { host_call(context, call) }
-}
+    /// Carries out a predicate, in native code that reports no actions.
+    #[inline(always)]
+    fn ask(&mut self, action: u32) -> Option<u32> {
+        let answer = self.order(action)?;
+        self.core.registers.flag = answer as i32;
+        Some(answer)
+    }
 
-unsafe extern "C" fn perform<H>(context: *mut Context, action: u32) -> i64 {
-    let step = |state: &mut State<H>| {
-        state.perform(Action::numbered(action as u8)).map_err(|_| ExitReason::Host)
-    };
-    // SAFETY: native code passes the pointer that it was entered with.
-    unsafe { host_step(context, step) }
-}
+    /// The host may have begun to observe actions during this one.
+    #[cold]
+    fn report_if_done(&mut self, action: u32, answer: Option<u32>) {
+        if answer.is_some() {
+            self.report_action(Action::numbered(action as u8));
+        }
+    }
 
-unsafe extern "C" fn report<H>(context: *mut Context, action: u32) -> i64 {
-    let step = |state: &mut State<H>| {
-        state.report(Action::numbered(action as u8));
+    #[inline(always)]
+    fn perform(&mut self, action: u32) -> Result<(), ExitReason> {
+        self.perform_action(Action::numbered(action as u8)).map_err(|_| ExitReason::Host)
+    }
+
+    fn report(&mut self, action: u32) -> Result<(), ExitReason> {
+        self.report_action(Action::numbered(action as u8));
         Ok(())
-    };
-    // SAFETY: native code passes the pointer that it was entered with.
-    unsafe { host_step(context, step) }
+    }
 }

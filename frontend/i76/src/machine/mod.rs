@@ -13,7 +13,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use scriptlift_runtime::abi::{Address, ExitReason, Frame};
 use scriptlift_runtime::{
-    Binding, Core, Limits, Mode, Module, Pause, Recovery, StackTrace, Vm, slots_by_frame,
+    Binding, Core, Limits, Mode, Module, Pause, Recovery, Slots, StackTrace, Vm, slots_by_frame,
 };
 
 pub use self::actions::ActionEvent;
@@ -111,7 +111,6 @@ pub(crate) struct State<H> {
     pub(crate) unbound: Binding<ActionFn<H>>,
     /// By function.
     overrides: HashMap<u32, Override<H>>,
-    overridden: Vec<bool>,
     /// The values of the arguments of the override in progress.
     pub(crate) passed: Vec<i32>,
     pub(crate) is_at_break: bool,
@@ -131,9 +130,7 @@ impl<H> State<H> {
         let registers = Registers { dec_step: -1, random: 1, uses_random: 1, ..Default::default() };
         let mut limits = Limits::default();
         limits.budget = Some(watchdog::BUDGET);
-        let mut core = Core::new(module, registers, limits);
-        core.thread.context.helpers = Address::of(Self::HELPERS);
-        core.thread.context.slot_room = STACK_SLOTS;
+        let core = Core::new(module, registers, limits, Self::HELPERS);
 
         let live: Vec<_> = (0..program.tables.records.len() as u32).map(Instance).collect();
         let resident = |&instance| Resident::new(&program, instance, core.is_tiered());
@@ -152,7 +149,6 @@ impl<H> State<H> {
             bindings: std::array::from_fn(|_| Binding::default()),
             unbound: Binding::default(),
             overrides: HashMap::new(),
-            overridden: vec![false; program.starts.len()],
             passed: Vec::new(),
             is_at_break: false,
             on_break: Binding::default(),
@@ -173,12 +169,11 @@ impl<H> State<H> {
     }
 
     pub(crate) fn trace_at_break(&self) -> StackTrace {
-        self.stack_trace(self.core.thread.frames(), self.core.thread.top().position)
+        self.stack_trace(self.core.frames(), self.core.top().position)
     }
 
     pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<i32>> {
-        let slots = slots_by_frame(self.core.thread.frames(), 0..self.core.thread.context.height)
-            .nth(frame)?;
+        let slots = slots_by_frame(self.core.frames(), 0..self.core.height()).nth(frame)?;
         Some(self.residents[self.current.index()].memory.stack[slots].into())
     }
 
@@ -195,11 +190,11 @@ impl<H> State<H> {
             Request::OutOfFuel => Err(Stop::OutOfFuel),
             Request::Yield => Err(Stop::Yield),
             Request::Finish => Err(Stop::Finish),
-            Request::Fault(kind) => Err(self.fail(kind, self.core.thread.top().position)),
+            Request::Fault(kind) => Err(self.fail(kind, self.core.top().position)),
             Request::Override => self.call_override(),
-            Request::Perform(action) => self.perform(action),
+            Request::Perform(action) => self.perform_action(action),
             Request::Report(action) => {
-                self.report(action);
+                self.report_action(action);
                 Ok(())
             }
         }
@@ -210,7 +205,7 @@ impl<H> State<H> {
 // SAFETY: the state is `repr(C)` with its core first. The helpers are set once, and neither the
 // cells nor a stack ever moves or changes its length.
 unsafe impl<H> Vm for State<H> {
-    type Extension = Registers;
+    type Registers = Registers;
     type Stop = Stop;
 
     #[inline]
@@ -224,7 +219,6 @@ unsafe impl<H> Vm for State<H> {
             program: &self.program,
             cells: &mut self.cells,
             memory: &mut self.residents[self.current.index()].memory,
-            overridden: &self.overridden,
             is_observed: self.on_action.is_some(),
         };
         match self.core.interpret(mode, interpreter) {
@@ -238,10 +232,9 @@ unsafe impl<H> Vm for State<H> {
 
     #[inline]
     fn expose(&mut self) {
-        let thread = &mut self.core.thread;
-        thread.context.slots =
-            Address::of_mut(&mut self.residents[self.current.index()].memory.stack);
-        thread.extension.cells = Address::of_mut(&mut self.cells);
+        let thread = &mut self.core;
+        thread.set_slots(Slots::of(&mut self.residents[self.current.index()].memory.stack));
+        thread.registers.cells = Address::of_mut(&mut self.cells);
     }
 
     #[inline]

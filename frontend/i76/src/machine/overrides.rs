@@ -20,7 +20,6 @@ impl<H> State<H> {
     }
 
     pub(crate) fn set_override(&mut self, function: u32, replacement: Option<Override<H>>) {
-        self.overridden[function as usize] = replacement.is_some();
         self.core.set_overridden(function, replacement.is_some());
         match replacement {
             Some(replacement) => self.overrides.insert(function, replacement),
@@ -30,18 +29,16 @@ impl<H> State<H> {
 
     /// Ends the call whose frame has just been made.
     pub(super) fn call_override(&mut self) -> Result<(), Stop> {
-        let frame = self.core.thread.pop();
+        let frame = self.core.pop();
         let Some(first) =
             self.arity(frame.function).and_then(|count| (frame.base - 1).checked_sub(count))
         else {
             return Err(self.fail(FaultKind::Stack, self.action_position()));
         };
-        self.core.thread.context.height = first;
+        self.core.set_height(first);
 
-        let (registers, stack) = (
-            &mut self.core.thread.extension,
-            &mut self.residents[self.current.index()].memory.stack,
-        );
+        let (registers, stack) =
+            (&mut self.core.registers, &mut self.residents[self.current.index()].memory.stack);
         let value = |slot: u32| {
             let word = stack[slot as usize];
             ops::referent(word, &mut self.cells, stack, registers.origin)
@@ -60,7 +57,7 @@ impl<H> State<H> {
         let function = unsafe { function.lend() }.expect("it is overridden");
         let result = function(Call::of(self)).ok_or(Stop::Fault)?;
         if sets_flag {
-            self.core.thread.extension.flag = result;
+            self.core.registers.flag = result;
         }
         Ok(())
     }
@@ -68,9 +65,8 @@ impl<H> State<H> {
     /// What an argument of the override in progress refers to, if it is a reference.
     pub(crate) fn referent_of(&mut self, function: u32, index: usize) -> Option<&mut i32> {
         let from_last = self.passed.len().checked_sub(index.checked_add(1)?)?;
-        let (thread, stack) =
-            (&self.core.thread, &mut self.residents[self.current.index()].memory.stack);
-        let word = stack[thread.context.height as usize + index];
+        let (thread, stack) = (&self.core, &mut self.residents[self.current.index()].memory.stack);
+        let word = stack[thread.height() as usize + index];
 
         // Regular code follows references untested, so an int must not pass for one to a slot.
         let analysis = self.program.analysis();
@@ -81,7 +77,7 @@ impl<H> State<H> {
         let is_trusted = analysis.verdicts[root as usize].is_err()
             || matches!(kind, Some(Kind::Slot | Kind::Reference));
         let is_cell = (word as u32) < STACKS;
-        ops::referent(word, &mut self.cells, stack, thread.extension.origin)
+        ops::referent(word, &mut self.cells, stack, thread.registers.origin)
             .filter(|_| is_cell || is_trusted)
     }
 }

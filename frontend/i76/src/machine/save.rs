@@ -70,7 +70,7 @@ impl<H> State<H> {
         };
         let saved = Saved {
             cells: self.cells.to_vec(),
-            random: self.core.thread.extension.random,
+            random: self.core.registers.random,
             is_slow: self.is_slow,
             ending: self.ending.map(|(outcome, time)| (outcome == Outcome::Won, time)),
             instances: self.residents.iter().map(instance).collect(),
@@ -108,8 +108,7 @@ impl<H> State<H> {
         in_default_float_mode(|| self.set_clock(clock));
         self.cells.copy_from_slice(&cells);
         self.live = (0..residents.len() as u32).map(Instance).collect();
-        (self.residents, self.is_slow, self.core.thread.extension.random) =
-            (residents, is_slow, random);
+        (self.residents, self.is_slow, self.core.registers.random) = (residents, is_slow, random);
         self.ending =
             ending.map(|(is_won, time)| (if is_won { Outcome::Won } else { Outcome::Lost }, time));
         Ok(())

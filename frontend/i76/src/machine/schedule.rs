@@ -123,7 +123,7 @@ impl<H> State<H> {
     #[inline]
     pub(super) fn set_clock(&mut self, clock: f32) {
         self.clock = clock;
-        let registers = &mut self.core.thread.extension;
+        let registers = &mut self.core.registers;
         registers.second = clock as i32;
         registers.nearest_second = (f64::from(clock) + 0.5) as i32;
     }
@@ -165,13 +165,13 @@ impl<H> State<H> {
             return Err(self.work_fault(self.core.stack_trace(std::iter::empty())).into());
         }
 
-        let Registers { origin, flag, arguments, written, .. } = self.core.thread.extension;
+        let Registers { origin, flag, arguments, written, .. } = self.core.registers;
         let (outer, passed, fuel) =
-            (self.current, std::mem::take(&mut self.passed), self.core.thread.context.fuel);
+            (self.current, std::mem::take(&mut self.passed), self.core.fuel());
         let exchange = |state: &mut Self, is_overtaken| {
             if is_nested {
                 let resident = &mut state.residents[outer.index()];
-                state.core.thread.swap(&mut resident.frames);
+                state.core.swap(&mut resident.frames);
                 resident.is_overtaken = is_overtaken;
             }
         };
@@ -179,10 +179,10 @@ impl<H> State<H> {
         let restore = |state: &mut Self| {
             state.finish_frame();
             exchange(state, false);
-            let registers = &mut state.core.thread.extension;
+            let registers = &mut state.core.registers;
             (registers.origin, registers.flag, registers.arguments, registers.written) =
                 (origin, flag, arguments, written);
-            state.core.thread.refuel(Some(fuel as u64));
+            state.core.refuel_with(Some(fuel as u64));
             (state.current, state.passed) = (outer, passed);
         };
         let mut faults = Vec::new();
@@ -194,9 +194,9 @@ impl<H> State<H> {
     fn finish_frame(&mut self) {
         self.is_at_break = false;
         // After a host function's panic, the instance that called it is lost.
-        if self.core.thread.context.depth > 0 {
+        if self.core.depth() > 0 {
             let resident = &mut self.residents[self.current.index()];
-            self.core.thread.swap(&mut resident.frames);
+            self.core.swap(&mut resident.frames);
             resident.state = InstanceState::Faulted;
         }
     }
@@ -208,23 +208,23 @@ impl<H> State<H> {
         portions: Portions,
         faults: &mut Vec<Fault>,
     ) -> InstanceState {
-        let (resident, thread) = (&mut self.residents[instance.index()], &mut self.core.thread);
+        let (resident, thread) = (&mut self.residents[instance.index()], &mut self.core);
         if !resident.state.is_live() {
             return resident.state;
         }
         thread.swap(&mut resident.frames);
-        (thread.extension.flag, thread.extension.origin) = (resident.flag, stack_of(instance.0));
+        (thread.registers.flag, thread.registers.origin) = (resident.flag, stack_of(instance.0));
         let (before, allows_native) = (thread.instructions(), resident.allows_native);
         self.current = instance;
 
         let state = self.run_watched(portions, allows_native, faults);
 
-        let (resident, thread) = (&mut self.residents[instance.index()], &mut self.core.thread);
+        let (resident, thread) = (&mut self.residents[instance.index()], &mut self.core);
         // A host function may have killed it.
         if resident.state.is_live() || state == InstanceState::Faulted {
             resident.state = state;
         }
-        resident.flag = thread.extension.flag;
+        resident.flag = thread.registers.flag;
         if let Some(on_turn) = &mut self.on_turn {
             let turn = Turn {
                 instance,

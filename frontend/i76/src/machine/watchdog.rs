@@ -60,7 +60,7 @@ impl<H> State<H> {
         native: bool,
         faults: &mut Vec<Fault>,
     ) -> InstanceState {
-        self.core.thread.refuel(Some(portions.first));
+        self.core.refuel_with(Some(portions.first));
         match drive(self, 0, native) {
             Err(Stop::Yield) => InstanceState::Ready,
             stop => self.run_on(stop, portions, native, faults),
@@ -76,7 +76,7 @@ impl<H> State<H> {
         native: bool,
         faults: &mut Vec<Fault>,
     ) -> InstanceState {
-        let mut last = self.core.thread.top().position;
+        let mut last = self.core.top().position;
         loop {
             match stop {
                 Err(Stop::Yield) => return InstanceState::Ready,
@@ -85,8 +85,8 @@ impl<H> State<H> {
                 Err(Stop::OutOfFuel) => {
                     self.is_slow |= dealt == QUICK_TURN;
                     let end = portion_end(dealt, budget, self.is_slow);
-                    self.core.thread.refuel(Some(end - dealt));
-                    (dealt, last) = (end, self.core.thread.top().position);
+                    self.core.refuel_with(Some(end - dealt));
+                    (dealt, last) = (end, self.core.top().position);
                 }
                 Err(Stop::Fault) if dealt == budget && self.has_run_off_without_fuel() => {
                     return self.bark(last, faults);
@@ -104,7 +104,7 @@ impl<H> State<H> {
     /// Whether the pending fault is a fetch for which there was no fuel anyway.
     fn has_run_off_without_fuel(&self) -> bool {
         let kind = self.failure.as_ref().map(|(failure, _)| failure.kind());
-        kind == Some(FaultKind::Fetch) && self.core.thread.context.fuel == 0
+        kind == Some(FaultKind::Fetch) && self.core.fuel() == 0
     }
 
     /// Deals with the pending fault, and gives what becomes of the instance unless it goes on.
@@ -133,11 +133,11 @@ impl<H> State<H> {
     /// The fault of the running instance at `position`. Once the frame's work is past its limit, that is
     /// the fault, so that instances which go on after faults cannot hold the frame up.
     fn fault_at(&mut self, failure: Failure, position: u32) -> Fault {
-        let trace = self.stack_trace(self.core.thread.frames(), position);
-        if self.core.thread.work.is_exhausted() {
+        let trace = self.stack_trace(self.core.frames(), position);
+        if self.core.work().is_exhausted() {
             return self.work_fault(trace);
         }
-        self.core.thread.work.charge_fault(&trace);
+        self.core.work().charge_fault(&trace);
         let fault = failure.traced(trace);
         match self.explain(fault.kind(), position) {
             Some(cause) => fault.explained(cause),

@@ -121,7 +121,7 @@ fn value_of<H>(call: &Call<H>, index: usize) -> Value {
 fn text_of<H>(call: &Call<H>, slot: Slot) -> WideText {
     if slot.ty == Type::String {
         let bytes = call.state().strings.heap.get(slot.text());
-        call.state().core.thread.work.charge(bytes.len());
+        call.state().core.work().charge(bytes.len());
         return WideText::from_bytes(bytes);
     }
     let mut text = String::new();

@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use scriptlift_runtime::abi::Context;
-use scriptlift_runtime::{Thread, planted};
+use scriptlift_runtime::planted;
 use scriptlift_ssa::{Function, Place, Region, Value};
 
 use super::Lifter;
@@ -72,14 +72,14 @@ impl Places {
 }
 
 fn variables(lifter: &mut Lifter, region: Region) -> Value {
-    let offset = offset_of!(Thread<Registers>, extension.task_base);
+    let offset = scriptlift_runtime::register_offset!(Registers, task_base);
     let base = lifter.load(Place::new(region, Function::CONTEXT, offset));
     let slots = lifter.context_address(offset_of!(Context, slots));
     lifter.element(slots, base, size_of::<Slot>())
 }
 
 fn global(lifter: &mut Lifter, index: u32) -> Place {
-    let globals = lifter.context_address(offset_of!(Thread<Registers>, extension.globals));
+    let globals = lifter.context_address(scriptlift_runtime::register_offset!(Registers, globals));
     Place::new(GLOBALS, globals, index as usize * size_of::<Slot>())
 }
 

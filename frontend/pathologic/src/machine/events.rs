@@ -58,7 +58,7 @@ impl<H> State<H> {
         let handlers = self.program.tasks[script.task().index as usize].handlers.len()
             + self.program.handlers.len();
         let bytes: usize = values.iter().map(Value::string_bytes).sum();
-        self.core.thread.work.charge(EVENT_COST + handlers + bytes);
+        self.core.work().charge(EVENT_COST + handlers + bytes);
         if script.is_running {
             if script.queue.len() >= MAX_QUEUED {
                 return Err(Error::TooMany(QUEUED_EVENTS));
@@ -108,7 +108,7 @@ impl<H> State<H> {
     }
 
     fn enter_handler(&mut self, handler: &Handler, values: &[Value]) -> Result<(), Error> {
-        let (parameters, start) = (handler.parameters(), self.core.thread.context.height as usize);
+        let (parameters, start) = (handler.parameters(), self.core.height() as usize);
         let mismatch = || {
             let given: Vec<_> = values.iter().map(Value::ty).collect();
             let (wanted, given) = (describe(parameters, None), describe(&given, None));
@@ -120,7 +120,7 @@ impl<H> State<H> {
         if values.len() != parameters.len() {
             return Err(mismatch());
         }
-        if !self.core.thread.may_call() {
+        if !self.core.may_call() {
             return Err(Error::TooMany(CALLS));
         }
         self.reserve(start + values.len()).map_err(|_| Error::TooMany(SLOTS))?;
@@ -132,11 +132,11 @@ impl<H> State<H> {
             })?;
             self.script_mut().slots[start + index] = slot;
         }
-        let (parameters, depth) = (values.len() as u32, self.core.thread.context.depth);
+        let (parameters, depth) = (values.len() as u32, self.core.depth());
         let (function, base) = (handler.function, start as u32 + parameters);
         let position = self.program.functions[function as usize].start;
-        self.core.thread.context.height = base;
-        self.core.thread.push(Frame { function, position, base, extra: 0 });
+        self.core.set_height(base);
+        self.core.push(Frame { function, position, base, extra: 0 });
         let script = self.script_mut();
         script.interruptions.push(Interruption {
             depth,
@@ -155,8 +155,8 @@ impl<H> State<H> {
             return false;
         };
         script.waiting = waiting;
-        let height = &mut self.core.thread.context.height;
-        *height = height.saturating_sub(parameters);
+        let height = self.core.height().saturating_sub(parameters);
+        self.core.set_height(height);
         true
     }
 }

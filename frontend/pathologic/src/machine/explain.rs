@@ -64,7 +64,7 @@ pub(super) struct Explanation {
 impl<H> State<H> {
     /// Explains a fault of the instruction that the top frame is at. A host's error explains itself.
     pub(super) fn explain(&mut self, kind: FaultKind) -> Option<Explanation> {
-        let position = self.core.thread.top().position;
+        let position = self.core.top().position;
         let op = self.program.ops.get(position as usize).copied();
         let cause = match (self.run.cause.take(), kind) {
             (Some(cause), _) => cause,
@@ -136,7 +136,7 @@ impl<H> State<H> {
             Op::Native(site) => (self.program.sites[site as usize].operands.to_vec(), 0),
             _ => (Vec::new(), self.slots_taken_by(op)),
         };
-        let height = self.core.thread.context.height;
+        let height = self.core.height();
         match places.into_iter().find(|&at| self.locate(at).is_err()) {
             Some(at) => Cause::Operand { at, height },
             None => Cause::Needs { slots, height },
@@ -148,7 +148,7 @@ impl<H> State<H> {
         match op {
             Op::Pop(count) => count,
             Op::Return(count) => match self.script().interruptions.last() {
-                Some(handler) if handler.depth + 1 == self.core.thread.context.depth => {
+                Some(handler) if handler.depth + 1 == self.core.depth() => {
                     count.saturating_add(handler.parameters)
                 }
                 _ => count,
@@ -166,7 +166,7 @@ impl<H> State<H> {
     }
 
     fn limit_met_by(&self, op: Op) -> Limit {
-        let height = self.core.thread.context.height as usize;
+        let height = self.core.height() as usize;
         match op {
             Op::Call { .. } => Limit::CallDepth,
             Op::EnterTask(_)

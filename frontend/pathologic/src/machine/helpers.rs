@@ -1,8 +1,7 @@
 //! The functions that native code calls.
-#![expect(unsafe_code, reason = "entered from native code")]
 
-use scriptlift_runtime::abi::{Context, ExitReason, LEFT};
-use scriptlift_runtime::{Limits, StringId, Work, helper, host_step};
+use scriptlift_runtime::abi::ExitReason;
+use scriptlift_runtime::{Limits, StringId, Work};
 
 use super::{State, Stop};
 use crate::FaultKind;
@@ -11,17 +10,26 @@ use crate::ops::Strings;
 use crate::slot::{Slot, Type};
 
 scriptlift_runtime::helpers! {
-    State;
-    Native native,
-    Step step,
-    Text text,
-    Concat concat,
-    Char character,
-    SameText same_text,
-    Function function,
+    State<H>;
+    step Native native(site: u32);
+    step Step step();
+    plain Text text(ty: Type, x: u32, y: u32, z: u32);
+    plain Concat concat(left: StringId, right: StringId);
+    plain Char character(unit: u32);
+    plain SameText same_text(left: StringId, right: StringId);
+    plain Function function(index: u32, a: u32, b: u32);
 }
 
 impl<H> State<H> {
+    #[inline(always)]
+    fn native(&mut self, site: u32) -> Result<(), ExitReason> {
+        self.call_native(site).map_err(|stop| self.exit_for(stop))
+    }
+
+    fn step(&mut self) -> Result<(), ExitReason> {
+        self.execute().map_err(|stop| self.exit_for(stop))
+    }
+
     #[inline]
     fn exit_for(&mut self, stop: Stop) -> ExitReason {
         if matches!(stop, Stop::Wait) {
@@ -31,60 +39,40 @@ impl<H> State<H> {
         ExitReason::Host
     }
 
+    fn text(&mut self, ty: Type, x: u32, y: u32, z: u32) -> Option<u32> {
+        self.make_string(|strings, limits, _| {
+            strings.text_of(Slot { ty, words: [x, y, z] }, limits)
+        })
+    }
+
+    fn concat(&mut self, left: StringId, right: StringId) -> Option<u32> {
+        self.make_string(|strings, limits, work| {
+            strings.concat([left.into(), right.into()], limits, work)
+        })
+    }
+
+    fn character(&mut self, unit: u32) -> Option<u32> {
+        self.make_string(|strings, limits, _| strings.add(&[unit as u16], limits))
+    }
+
     /// Makes a string, unless that is better left to the interpreter.
     #[inline]
     fn make_string(
         &mut self,
         make: impl FnOnce(&mut Strings, &Limits, &Work) -> Result<StringId, FaultKind>,
-    ) -> i64 {
+    ) -> Option<u32> {
         if self.strings.heap.is_collection_due() {
-            return LEFT;
+            return None;
         }
-        make(&mut self.strings, self.core.limits(), &self.core.thread.work)
-            .map_or(LEFT, |text| text.0.into())
+        Some(make(&mut self.strings, self.core.limits(), self.core.work()).ok()?.0)
     }
-}
 
-unsafe extern "C" fn native<H>(context: *mut Context, site: u32) -> i64 {
-    let step = |state: &mut State<H>| state.call_native(site).map_err(|stop| state.exit_for(stop));
-    // SAFETY: native code passes the pointer that it was entered with.
-    unsafe { host_step(context, step) }
-}
+    fn same_text(&mut self, left: StringId, right: StringId) -> Option<u32> {
+        self.strings.are_same(left, right, self.core.work()).ok().map(u32::from)
+    }
 
-unsafe extern "C" fn step<H>(context: *mut Context) -> i64 {
-    let step = |state: &mut State<H>| state.step().map_err(|stop| state.exit_for(stop));
-    // SAFETY: native code passes the pointer that it was entered with.
-    unsafe { host_step(context, step) }
-}
-
-unsafe extern "C" fn text<H>(context: *mut Context, ty: Type, x: u32, y: u32, z: u32) -> i64 {
-    // SAFETY: native code passes the pointer that it was entered with.
-    let state = unsafe { helper::<State<H>>(context) };
-    state.make_string(|strings, limits, _| strings.text_of(Slot { ty, words: [x, y, z] }, limits))
-}
-
-unsafe extern "C" fn concat<H>(context: *mut Context, left: StringId, right: StringId) -> i64 {
-    // SAFETY: native code passes the pointer that it was entered with.
-    let state = unsafe { helper::<State<H>>(context) };
-    state.make_string(|strings, limits, work| {
-        strings.concat([left.into(), right.into()], limits, work)
-    })
-}
-
-unsafe extern "C" fn character<H>(context: *mut Context, unit: u32) -> i64 {
-    // SAFETY: native code passes the pointer that it was entered with.
-    let state = unsafe { helper::<State<H>>(context) };
-    state.make_string(|strings, limits, _| strings.add(&[unit as u16], limits))
-}
-
-unsafe extern "C" fn same_text<H>(context: *mut Context, left: StringId, right: StringId) -> i64 {
-    // SAFETY: native code passes the pointer that it was entered with.
-    let state = unsafe { helper::<State<H>>(context) };
-    state.strings.are_same(left, right, &state.core.thread.work).map_or(LEFT, i64::from)
-}
-
-#[expect(clippy::extra_unused_type_parameters, reason = "the table names every helper alike")]
-extern "C" fn function<H>(_context: *mut Context, index: u32, a: u32, b: u32) -> i64 {
-    let [a, b] = [a, b].map(f32::from_bits);
-    guesses::function(FUNCTIONS[index as usize], a, b).to_bits().into()
+    fn function(&mut self, index: u32, a: u32, b: u32) -> Option<u32> {
+        let [a, b] = [a, b].map(f32::from_bits);
+        Some(guesses::function(FUNCTIONS[index as usize], a, b).to_bits())
+    }
 }

@@ -18,8 +18,8 @@ use std::sync::Arc;
 
 use scriptlift_runtime::abi::{Address, ExitReason};
 use scriptlift_runtime::{
-    Binding, Core, GenerationFloor, Limits, Mode, Module, Pause, Recovery, StackTrace, StringHeap,
-    Vm, slots_by_frame,
+    Binding, Core, GenerationFloor, Limits, Mode, Module, Pause, Recovery, Slots, StackTrace,
+    StringHeap, Vm, slots_by_frame,
 };
 
 pub use self::events::Delivery;
@@ -99,7 +99,6 @@ pub(crate) struct State<H> {
     pub(crate) other_arities: hashbrown::HashMap<u32, u32>,
     /// By function, each with its number of operands.
     overrides: hashbrown::HashMap<u32, (u32, Binding<Routine<H>>)>,
-    overridden: Vec<bool>,
     pub(crate) on_break: Binding<BreakFn<H>>,
     /// Every method that is bound, called here or not, with its count of arguments.
     pub(crate) methods: hashbrown::HashSet<(WideText, i32)>,
@@ -139,8 +138,7 @@ impl<H> State<H> {
         let program = module.program().clone();
         let mut limits = Limits::default();
         limits.budget = Some(BUDGET);
-        let mut core = Core::new(module, Registers::default(), limits);
-        core.thread.context.helpers = Address::of(Self::HELPERS);
+        let core = Core::new(module, Registers::default(), limits, Self::HELPERS);
         Self {
             core,
             data,
@@ -154,7 +152,6 @@ impl<H> State<H> {
             unbound: Binding::default(),
             other_arities: hashbrown::HashMap::new(),
             overrides: hashbrown::HashMap::new(),
-            overridden: vec![false; program.functions.len()],
             on_break: Binding::default(),
             methods: hashbrown::HashSet::new(),
             has_method: Binding::default(),
@@ -179,8 +176,8 @@ impl<H> State<H> {
     /// The running instance's slots. A change of the view's height has no effect.
     #[inline]
     fn stack(&mut self) -> Stack<'_> {
-        let thread = &self.core.thread;
-        let (height, task_base) = (thread.context.height, thread.extension.task_base);
+        let thread = &self.core;
+        let (height, task_base) = (thread.height(), thread.registers.task_base);
         Stack { slots: &mut self.script_mut().slots, height, task_base }
     }
 
@@ -192,8 +189,7 @@ impl<H> State<H> {
     /// An instance's slots that are in use, and its globals.
     pub(crate) fn live_slots(&self, script: usize) -> impl Iterator<Item = &Slot> {
         let Script { frames, slots, globals, .. } = &self.scripts[script];
-        let height =
-            if self.is_current(script) { self.core.thread.context.height } else { frames.height() };
+        let height = if self.is_current(script) { self.core.height() } else { frames.height() };
         slots[..height as usize].iter().chain(globals)
     }
 
@@ -205,7 +201,7 @@ impl<H> State<H> {
     /// Charges the instruction in progress for some work.
     #[inline]
     fn charge(&self, units: usize) -> Result<(), FaultKind> {
-        if self.core.thread.work.charge(units) { Ok(()) } else { Err(FaultKind::Limit) }
+        if self.core.work().charge(units) { Ok(()) } else { Err(FaultKind::Limit) }
     }
 
     /// Lets the running instance's stack reach a height.
@@ -217,7 +213,7 @@ impl<H> State<H> {
             self.script_mut()
                 .slots
                 .resize(height.next_power_of_two().max(16), Slot::new(Type::Int));
-            self.core.thread.disturb();
+            self.core.invalidate_native_frames();
         }
         Ok(())
     }
@@ -232,7 +228,7 @@ impl<H> State<H> {
         if self.strings.heap.collect(roots.into_iter(), self.core.limits()) {
             return Ok(());
         }
-        self.core.thread.work.charge_failed_collection(self.core.limits());
+        self.core.work().charge_failed_collection(self.core.limits());
         Err(FaultKind::Memory)
     }
 
@@ -243,8 +239,7 @@ impl<H> State<H> {
     /// An instance's active calls and handlers.
     pub(crate) fn stack_trace(&self, script: usize) -> StackTrace {
         let Script { frames, interruptions, .. } = &self.scripts[script];
-        let frames =
-            if self.is_current(script) { self.core.thread.frames() } else { frames.frames() };
+        let frames = if self.is_current(script) { self.core.frames() } else { frames.frames() };
         self.core.stack_trace((1..=frames.len()).rev().map(|depth| {
             let is_interrupted =
                 interruptions.binary_search_by_key(&(depth as u32), |i| i.depth).is_ok();
@@ -258,20 +253,19 @@ impl<H> State<H> {
     }
 
     pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<Value>> {
-        let slots = slots_by_frame(self.core.thread.frames(), 0..self.core.thread.context.height)
-            .nth(frame)?;
+        let slots = slots_by_frame(self.core.frames(), 0..self.core.height()).nth(frame)?;
         Some(self.script().slots[slots].iter().map(|&slot| self.value(slot)).collect())
     }
 
     /// The instruction that the top frame is at.
     #[inline]
     fn op(&self) -> Op {
-        self.program.ops[self.core.thread.top().position as usize]
+        self.program.ops[self.core.top().position as usize]
     }
 
     /// Carries out the instruction that the top frame is at, which concerns the host or the tasks.
     #[inline(never)]
-    fn step(&mut self) -> Result<(), Stop> {
+    fn execute(&mut self) -> Result<(), Stop> {
         match self.op() {
             Op::Native(site) => return self.call_native(site),
             Op::HasMethod { operands, output } => self.ask_for_method(operands, output)?,
@@ -280,7 +274,7 @@ impl<H> State<H> {
             Op::Switch { disables, event } => self.switch_event(event, disables),
             op => unreachable!("both engines carry out {op:?} themselves"),
         }
-        self.core.thread.top_mut().position += 1;
+        self.core.top_mut().position += 1;
         Ok(())
     }
 
@@ -288,13 +282,13 @@ impl<H> State<H> {
     #[inline]
     fn serve(&mut self, request: Request) -> Result<(), Stop> {
         match request {
-            Request::Step => self.step(),
+            Request::Step => self.execute(),
             Request::Override => self.call_override(),
             Request::OutOfFuel => Err(Stop::OutOfFuel),
             Request::Fault(kind) => Err(kind.into()),
             Request::Collect => Ok(self.collect()?),
             Request::Room(height) => self.reserve(height).map_err(|kind| {
-                self.core.thread.context.fuel -= 1;
+                self.core.spend_fuel();
                 kind.into()
             }),
         }
@@ -303,10 +297,10 @@ impl<H> State<H> {
 
 #[expect(unsafe_code, reason = "native code runs on this state")]
 // SAFETY: the state is `repr(C)` with its core first. The helpers are set once. An instance's globals
-// never move while it runs, and its slots move only in `reserve`, which disturbs the thread, as a
+// never move while it runs, and its slots move only in `reserve`, which invalidates the native frames, as a
 // change of instance or of limits does.
 unsafe impl<H> Vm for State<H> {
-    type Extension = Registers;
+    type Registers = Registers;
     type Stop = Stop;
 
     #[inline]
@@ -324,7 +318,6 @@ unsafe impl<H> Vm for State<H> {
             slots: &mut script.slots,
             globals: &mut script.globals,
             strings: &mut self.strings,
-            overridden: &self.overridden,
         };
         match self.core.interpret(mode, interpreter) {
             Pause::Handover => Pause::Handover,
@@ -338,10 +331,9 @@ unsafe impl<H> Vm for State<H> {
     #[inline]
     fn expose(&mut self) {
         let (script, limit) = (&mut self.scripts[self.run.script], self.core.limits().stack_slots);
-        let thread = &mut self.core.thread;
-        thread.context.slots = Address::of_mut(&mut script.slots);
-        thread.context.slot_room = (script.slots.len() as u32).min(limit);
-        thread.extension.globals = Address::of_mut(&mut script.globals);
+        let thread = &mut self.core;
+        thread.set_slots(Slots::of(&mut script.slots).up_to(limit));
+        thread.registers.globals = Address::of_mut(&mut script.globals);
     }
 
     #[inline]

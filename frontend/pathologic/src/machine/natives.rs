@@ -78,13 +78,13 @@ impl<H> State<H> {
     /// Calls or polls the native that the top frame is at, and moves on unless it waits.
     #[inline(always)]
     pub(super) fn call_native(&mut self, number: u32) -> Result<(), Stop> {
-        let (site, thread) = (&self.program.sites[number as usize], &self.core.thread);
+        let (site, thread) = (&self.program.sites[number as usize], &self.core);
         let (native, may_wait) = (site.native, site.declaration.may_wait());
         self.charge(site.operands.len())?;
         self.operands.clear();
         for at in &site.operands {
             self.operands.push(
-                at.index(thread.context.height, thread.extension.task_base)
+                at.index(thread.height(), thread.registers.task_base)
                     .inspect_err(|_| self.scripts[self.run.script].waiting = None)?
                     as u32,
             );
@@ -106,7 +106,7 @@ impl<H> State<H> {
                 Err(Stop::Wait)
             }
             Some(_) => {
-                self.core.thread.top_mut().position += 1;
+                self.core.top_mut().position += 1;
                 Ok(())
             }
             None => Err(self.take_misuse()),
@@ -181,7 +181,7 @@ impl<H> State<H> {
     /// The index of one of the running instance's slots.
     #[inline]
     pub(super) fn locate(&self, at: At) -> Result<usize, FaultKind> {
-        at.index(self.core.thread.context.height, self.core.thread.extension.task_base)
+        at.index(self.core.height(), self.core.registers.task_base)
     }
 
     /// The site of the native call in progress.
@@ -224,7 +224,7 @@ impl<H> State<H> {
     fn convert_operand(&mut self, operand: usize, value: &crate::Value) {
         let index = self.operand_index(operand);
         let ty = self.script().slots[index].ty;
-        self.core.thread.work.charge(value.string_bytes());
+        self.core.work().charge(value.string_bytes());
         match self.collect_if_due().and_then(|()| self.converted(value, ty)) {
             Ok(slot) => {
                 self.script_mut().slots[index] = slot;
@@ -320,7 +320,7 @@ impl<H> State<H> {
             (Some(value), None) => slots[height as usize] = value,
             (None, _) => {}
         }
-        self.core.thread.context.height = height + u32::from(result.is_some() && index.is_none());
+        self.core.set_height(height + u32::from(result.is_some() && index.is_none()));
         Ok(())
     }
 }

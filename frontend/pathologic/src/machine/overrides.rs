@@ -12,7 +12,6 @@ impl<H> State<H> {
         function: u32,
         routine: Option<(u32, Binding<Routine<H>>)>,
     ) {
-        self.overridden[function as usize] = routine.is_some();
         self.core.set_overridden(function, routine.is_some());
         match routine {
             Some(routine) => self.overrides.insert(function, routine),
@@ -22,12 +21,12 @@ impl<H> State<H> {
 
     /// Ends the call whose frame has just been made. The operands are the caller's topmost slots.
     pub(super) fn call_override(&mut self) -> Result<(), Stop> {
-        let (count, routine) = &self.overrides[&self.core.thread.pop().function];
+        let (count, routine) = &self.overrides[&self.core.pop().function];
         #[expect(unsafe_code, reason = "lends a host function")]
         // SAFETY: the loan ends in this function, which has the machine to itself.
         let routine = unsafe { routine.lend() }.expect("it is overridden");
-        let height = self.core.thread.context.height;
-        self.core.thread.top_mut().position -= 1;
+        let height = self.core.height();
+        self.core.top_mut().position -= 1;
         self.charge(*count as usize)?;
         self.operands.clear();
         self.operands.extend(height.checked_sub(*count).ok_or(FaultKind::Slot)?..height);
@@ -36,7 +35,7 @@ impl<H> State<H> {
             Progress::Wait(_) => {
                 return Err(Stop::Fault(HostError::new("an override cannot wait").into()));
             }
-            Progress::Done => self.core.thread.top_mut().position += 1,
+            Progress::Done => self.core.top_mut().position += 1,
         }
         Ok(())
     }

@@ -16,7 +16,7 @@ impl<H> State<H> {
     /// Deals with a fault of the instruction that the top frame is at.
     #[cold]
     pub(super) fn recover(&mut self, failure: Failure) -> Result<(), Fault> {
-        let is_out_of_work = self.core.thread.work.is_exhausted();
+        let is_out_of_work = self.core.work().is_exhausted();
         let fault = self.fault_of(failure);
         let choice = self
             .on_fault
@@ -41,12 +41,12 @@ impl<H> State<H> {
     /// The fault of the instruction that the top frame is at. Once the work is past its limit, that is the
     /// fault, so that a script which goes on after faults comes to an end.
     fn fault_of(&mut self, mut failure: Failure) -> Fault {
-        if self.core.thread.work.is_exhausted() && failure.kind() != FaultKind::Memory {
+        if self.core.work().is_exhausted() && failure.kind() != FaultKind::Memory {
             failure = FaultKind::Limit.into();
             self.run.cause = Some(self.reached(Limit::Work));
         }
         let fault = failure.traced(self.stack_trace(self.run.script));
-        self.core.thread.work.charge_fault(fault.trace());
+        self.core.work().charge_fault(fault.trace());
         match self.explain(fault.kind()) {
             Some(explanation) => fault.explained(explanation),
             None => fault,
@@ -55,12 +55,12 @@ impl<H> State<H> {
 
     /// Returns from the top frame, and from any task that it has entered.
     fn abandon_frame(&mut self) {
-        while self.script().task().depth == self.core.thread.context.depth {
+        while self.script().task().depth == self.core.depth() {
             self.drop_task();
         }
-        let base = self.core.thread.pop().base;
-        let height = &mut self.core.thread.context.height;
-        *height = base.min(*height);
+        let base = self.core.pop().base;
+        let height = base.min(self.core.height());
+        self.core.set_height(height);
     }
 
     /// Skips an instruction. What it would have pushed is a new slot, and nothing is stored.
@@ -87,8 +87,9 @@ impl<H> State<H> {
     }
 
     fn move_on(&mut self, pops: u32) -> Result<(), FaultKind> {
-        self.core.thread.context.height = self.stack().lowered(pops)?;
-        self.core.thread.top_mut().position += 1;
+        let height = self.stack().lowered(pops)?;
+        self.core.set_height(height);
+        self.core.top_mut().position += 1;
         Ok(())
     }
 }

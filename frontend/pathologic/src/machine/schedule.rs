@@ -108,7 +108,7 @@ impl<H> State<H> {
         self.exchange();
         self.script_mut().is_running = true;
 
-        let before = self.core.thread.instructions();
+        let before = self.core.instructions();
         let run = |state: &mut Self| {
             let outcome =
                 if prepare(state) { state.run_with_queue().map(|()| true) } else { Ok(false) };
@@ -132,7 +132,7 @@ impl<H> State<H> {
         let state = self.scripts[index].state;
         if self.scripts[index].is_removed {
             self.remove(index);
-        } else if !matches!(outcome, Ok(true)) || self.core.thread.instructions() - before > 1 {
+        } else if !matches!(outcome, Ok(true)) || self.core.instructions() - before > 1 {
             self.release_unheld(index);
         }
         outcome.map(|_| state)
@@ -144,7 +144,7 @@ impl<H> State<H> {
         Box::new(Outer {
             run: take(&mut self.run),
             operands: take(&mut self.operands),
-            fuel: self.core.thread.context.fuel,
+            fuel: self.core.fuel(),
         })
     }
 
@@ -152,15 +152,15 @@ impl<H> State<H> {
     fn take_up(&mut self, outer: Outer) {
         (self.run, self.operands) = (outer.run, outer.operands);
         self.exchange();
-        self.core.thread.refuel(Some(outer.fuel as u64));
+        self.core.refuel_with(Some(outer.fuel as u64));
     }
 
     /// Moves the innermost run's instance into the registers, or back.
     #[inline(always)]
     fn exchange(&mut self) {
         let script = &mut self.scripts[self.run.script];
-        self.core.thread.swap(&mut script.frames);
-        self.core.thread.extension.task_base = script.task().base;
+        self.core.swap(&mut script.frames);
+        self.core.registers.task_base = script.task().base;
     }
 
     /// Runs the instance in the registers until it waits, ends or has used its budget.
@@ -178,7 +178,7 @@ impl<H> State<H> {
                 Err(Stop::OutOfFuel) => break InstanceState::Ready,
                 Err(Stop::Fault(failure)) => self.recover(failure)?,
             }
-            if self.core.thread.context.depth == floor && !self.leave_handler() {
+            if self.core.depth() == floor && !self.leave_handler() {
                 break InstanceState::Ended;
             }
         };

@@ -21,42 +21,38 @@ impl<H> State<H> {
         if count > 0 {
             self.reserve(height + count)?;
         }
-        let (script, thread) = (&mut self.scripts[self.run.script], &mut self.core.thread);
+        let (script, thread) = (&mut self.scripts[self.run.script], &mut self.core);
         let slots = &mut script.slots[base as usize..height + count];
         slots.copy_within(..parameters as usize, count);
         for (slot, &ty) in slots.iter_mut().zip(&self.program.tasks[index as usize].variables) {
             *slot = Slot::new(ty);
         }
-        script.tasks.push(Task {
-            index,
-            base,
-            depth: thread.context.depth,
-            disabled: HashMap::new(),
-        });
-        (thread.context.height, thread.extension.task_base) = ((height + count) as u32, base);
+        script.tasks.push(Task { index, base, depth: thread.depth(), disabled: HashMap::new() });
+        thread.set_height((height + count) as u32);
+        thread.registers.task_base = base;
         Ok(())
     }
 
     /// Removes as many slots as the newest task has variables, from under its parameters.
     pub(super) fn leave_task(&mut self) -> Result<(), FaultKind> {
         let &Task { index, depth, .. } = self.script().task();
-        if depth != self.core.thread.context.depth {
+        if depth != self.core.depth() {
             return Err(FaultKind::Frame);
         }
         let task = &self.program.tasks[index as usize];
         let (count, parameters) = (task.variables.len() as u32, task.parameters);
-        self.charge(parameters.min(self.core.thread.context.height) as usize)?;
+        self.charge(parameters.min(self.core.height()) as usize)?;
         let stack = self.stack();
         let (start, height) = (stack.lowered(parameters.saturating_add(count))?, stack.height);
         stack.slots[start as usize..height as usize].copy_within(count as usize.., 0);
-        self.core.thread.context.height = height - count;
+        self.core.set_height(height - count);
         self.drop_task();
         Ok(())
     }
 
     pub(super) fn drop_task(&mut self) {
         self.script_mut().tasks.pop();
-        self.core.thread.extension.task_base = self.script().task().base;
+        self.core.registers.task_base = self.script().task().base;
     }
 
     pub(super) fn switch_event(&mut self, event: u32, disables: bool) {

@@ -16,7 +16,19 @@ use crate::container::Container;
 use crate::opcode::Opcode;
 
 impl Subject for Program {
-    const EXITS: &'static [ExitReason] = ExitReason::ALL;
+    const EXITS: &'static [ExitReason] = &[
+        ExitReason::Budget,
+        ExitReason::Fault,
+        ExitReason::Rare,
+        ExitReason::Heap,
+        ExitReason::Room,
+        ExitReason::NativeStack,
+        ExitReason::Uncompiled,
+        ExitReason::Override,
+        ExitReason::Host,
+        ExitReason::Yield,
+        ExitReason::Finish,
+    ];
     const SIMPLEST: &'static [&'static str] =
         &["iconst_1", "iconst_0", "ldc_string \"\"", "pop", "return"];
 

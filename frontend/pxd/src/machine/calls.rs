@@ -40,7 +40,6 @@ pub(crate) struct Site {
 impl<H> State<H> {
     pub(crate) fn bind(&mut self, callee: Callee, routine: Option<Box<Routine<H>>>) {
         if let Callee::Function(function) = callee {
-            self.overridden[function as usize] = routine.is_some();
             self.core.set_overridden(function, routine.is_some());
         }
         *self.routine(callee) = routine.map(Binding::new).unwrap_or_default();
@@ -62,13 +61,13 @@ impl<H> State<H> {
     #[inline]
     pub(crate) fn text_for_host(&self, text: StringId) -> Text {
         let text = self.strings.get(text);
-        self.core.thread.work.charge(text.len() / 2);
+        self.core.work().charge(text.len() / 2);
         text.into()
     }
 
     #[inline]
     fn charge_host_call(&self, position: u32) -> Result<(), Stop> {
-        if self.core.thread.work.charge(HOST_CALL_COST) {
+        if self.core.work().charge(HOST_CALL_COST) {
             Ok(())
         } else {
             Err(Stop::Fault(FaultKind::Budget.into(), position))
@@ -83,7 +82,7 @@ impl<H> State<H> {
         if self.strings.is_collection_due() {
             self.collect()?;
         }
-        self.core.thread.work.charge_string(text.len());
+        self.core.work().charge_string(text.len());
         Ok(self.strings.add(text))
     }
 
@@ -99,7 +98,7 @@ impl<H> State<H> {
         let Some(function) = (unsafe { self.setint.lend() }) else {
             return Ok(());
         };
-        let position = self.core.thread.top().position - BARE;
+        let position = self.core.top().position - BARE;
         self.site.position = position;
         let name = self.text_for_host(name);
         self.charge_host_call(position)?;
@@ -108,7 +107,7 @@ impl<H> State<H> {
     }
 
     pub(super) fn call_override(&mut self) -> Result<(), Stop> {
-        let frame = self.core.thread.pop();
+        let frame = self.core.pop();
         let callee = Callee::Function(frame.function);
         // SAFETY: the loan ends in `call_routine`, while this function has the machine to itself.
         let routine = unsafe { self.routine(callee).lend() };
@@ -116,7 +115,7 @@ impl<H> State<H> {
     }
 
     pub(super) fn call_import(&mut self, import: u32) -> Result<(), Stop> {
-        let (callee, height) = (Callee::Import(import), self.core.thread.context.height);
+        let (callee, height) = (Callee::Import(import), self.core.height());
         // SAFETY: the loan ends in `call_routine`, while this function has the machine to itself.
         let routine = unsafe { self.routine(callee).lend().or_else(|| self.unbound.lend()) };
         self.call_routine(routine, |parameters| height.wrapping_sub(parameters))
@@ -128,14 +127,14 @@ impl<H> State<H> {
         routine: Option<Rc<Routine<H>>>,
         base: impl FnOnce(u32) -> u32,
     ) -> Result<(), Stop> {
-        let position = self.core.thread.top().position - WITH_WORD;
+        let position = self.core.top().position - WITH_WORD;
         self.charge_host_call(position)?;
         let Some(routine) = routine else {
             return Ok(());
         };
         let base = base(routine.parameters);
         self.site = Site { position, base, ..self.site };
-        self.core.thread.context.height = base;
+        self.core.set_height(base);
         let answer = (0..routine.parameters)
             .try_for_each(|index| self.slot(base.wrapping_add(index)).map(drop))
             .map_err(Failure::from)
@@ -165,13 +164,13 @@ impl<H> State<H> {
         } else {
             self.core.allow_work_for_turns(INSTRUCTION_COST);
         }
-        let (body, thread) = (&self.program.bodies[function as usize], &mut self.core.thread);
+        let (body, thread) = (&self.program.bodies[function as usize], &mut self.core);
         thread.push(Frame { function, position: body.start, base: 1, extra: 0 });
-        thread.context.height = 1 + u32::from(body.local_limit);
+        thread.set_height(1 + u32::from(body.local_limit));
 
         // Calls within a call share its budget. A turn's fuel is set aside.
         let turn_fuel =
-            (!std::mem::replace(&mut self.is_in_call, true)).then_some(thread.context.fuel as u64);
+            (!std::mem::replace(&mut self.is_in_call, true)).then_some(thread.fuel() as u64);
         if turn_fuel.is_some() {
             self.core.refuel_turn();
         }
@@ -185,7 +184,7 @@ impl<H> State<H> {
             state.site = site;
             if turn_fuel.is_some() {
                 state.is_in_call = false;
-                state.core.thread.refuel(turn_fuel);
+                state.core.refuel_with(turn_fuel);
             }
         };
         enter(self, |state| state.run_call(function, arguments).map_err(Box::new), restore)
@@ -208,7 +207,7 @@ impl<H> State<H> {
     /// Leaves the room for the next call, which must find nothing stale in it.
     #[inline]
     fn clear_stack(&mut self) {
-        (self.core.thread.context.depth, self.core.thread.context.height) = (0, 0);
+        self.core.unwind_to(0, 0);
         match <&mut [Slot; FEWEST_SLOTS]>::try_from(&mut self.slots[..]) {
             Ok(slots) => *slots = Default::default(),
             Err(_) => {
@@ -226,12 +225,11 @@ impl<H> State<H> {
                 .map_or_else(|stop| state.run_on(stop, native), |()| End::Returned)
         };
         let end = self.store_arguments(arguments).map(|()| run(self, self.allows_native(function)));
-        let fault = |kind: FaultKind| self.fault_at(kind.into(), self.core.thread.top().position);
-        let unfinished = |cause| {
-            self.fault_because(FaultKind::Unfinished, cause, self.core.thread.top().position)
-        };
+        let fault = |kind: FaultKind| self.fault_at(kind.into(), self.core.top().position);
+        let unfinished =
+            |cause| self.fault_because(FaultKind::Unfinished, cause, self.core.top().position);
         match end {
-            Ok(End::Returned) => Ok((self.core.thread.context.height == 2).then(|| self.slots[1])),
+            Ok(End::Returned) => Ok((self.core.height() == 2).then(|| self.slots[1])),
             Ok(End::Failed(fault)) => Err(fault),
             Ok(End::OutOfFuel) => Err(fault(FaultKind::Budget)),
             Ok(End::Finished) => Err(unfinished(Cause::Ended)),

@@ -30,10 +30,10 @@ impl<H> State<H> {
     #[cold]
     pub(super) fn fault_at(&self, failure: Failure, position: u32) -> Fault {
         let trace = self.stack_trace(position);
-        if self.core.thread.work.is_exhausted() && failure.kind() != FaultKind::Memory {
+        if self.core.work().is_exhausted() && failure.kind() != FaultKind::Memory {
             return self.work_fault(trace);
         }
-        self.core.thread.work.charge_fault(&trace);
+        self.core.work().charge_fault(&trace);
         let fault = failure.traced(trace);
         match self.explain(fault.kind(), position) {
             Some(cause) => fault.explained(cause),
@@ -45,7 +45,7 @@ impl<H> State<H> {
     #[cold]
     pub(super) fn fault_because(&self, kind: FaultKind, cause: Cause, position: u32) -> Fault {
         let trace = self.stack_trace(position);
-        self.core.thread.work.charge_fault(&trace);
+        self.core.work().charge_fault(&trace);
         Fault::new(kind, trace, None).explained(cause)
     }
 
@@ -62,7 +62,7 @@ impl<H> State<H> {
         let op = self.program.ops.get(position as usize).copied().unwrap_or(Op::Truncated);
         Some(match (kind, op) {
             (FaultKind::Divide, _) => {
-                let height = self.core.thread.context.height as usize;
+                let height = self.core.height() as usize;
                 Cause::Divide {
                     mnemonic: if matches!(op, Op::Div) { "idiv" } else { "irem" },
                     dividend: self.slots[height - 2].int,

@@ -9,10 +9,10 @@ mod schedule;
 
 use std::sync::Arc;
 
-use scriptlift_runtime::abi::{Address, ExitReason, Frame};
+use scriptlift_runtime::abi::{ExitReason, Frame};
 use scriptlift_runtime::{
-    Binding, Core, Limits, Mode, Module, Parked, Pause, Recovery, StackTrace, StringHeap, Text,
-    Thread, Vm, slots_by_frame,
+    Binding, Core, Limits, Mode, Module, Parked, Pause, Recovery, Slots, StackTrace, StringHeap,
+    Text, Thread, Vm, slots_by_frame,
 };
 
 pub(crate) use self::calls::Routine;
@@ -101,7 +101,6 @@ pub(crate) struct State<H> {
 
     /// For each body, and then for each import.
     routines: Vec<Binding<Routine<H>>>,
-    overridden: Vec<bool>,
     pub(crate) unbound: Binding<Routine<H>>,
     pub(crate) setint: Binding<SetIntFn<H>>,
     pub(crate) on_fault: Option<Box<FaultFn<H>>>,
@@ -120,7 +119,7 @@ impl<H> State<H> {
         let program = module.program().clone();
         let routines = program.bodies.len() + program.imports.len();
         let mut state = Self {
-            core: Core::new(module, Registers::default(), Limits::default()),
+            core: Core::new(module, Registers::default(), Limits::default(), Self::HELPERS),
             data,
             strings: StringHeap::new(program.strings.clone()),
             slots: Vec::new(),
@@ -133,7 +132,6 @@ impl<H> State<H> {
             is_in_call: false,
             turn_length: Some(DEFAULT_TURN),
             routines: std::iter::repeat_with(Binding::default).take(routines).collect(),
-            overridden: vec![false; program.bodies.len()],
             unbound: Binding::default(),
             setint: Binding::default(),
             on_fault: None,
@@ -144,7 +142,6 @@ impl<H> State<H> {
             refused_slot: 0,
             program,
         };
-        state.core.thread.context.helpers = Address::of(Self::HELPERS);
         state.start_initial_programs();
         state
     }
@@ -152,7 +149,7 @@ impl<H> State<H> {
     /// Exchanges the running script for another.
     #[inline]
     fn swap(&mut self, stack: &mut Stack) {
-        stack.exchange(&mut self.core.thread, &mut self.slots);
+        stack.exchange(&mut self.core, &mut self.slots);
     }
 
     /// Whether a script whose first frame runs `body` may use native code.
@@ -183,7 +180,7 @@ impl<H> State<H> {
         if self.strings.collect(slots.map(|slot| slot.text), self.core.limits()) {
             return Ok(());
         }
-        self.core.thread.work.charge_failed_collection(self.core.limits());
+        self.core.work().charge_failed_collection(self.core.limits());
         Err(FaultKind::Memory)
     }
 
@@ -191,15 +188,15 @@ impl<H> State<H> {
     pub(crate) fn stack_trace(&self, position: u32) -> StackTrace {
         let below = self.interrupted.iter().rev();
         let below = below.flat_map(|(stack, position)| sites(stack.frames.frames(), *position));
-        self.core.stack_trace(sites(self.core.thread.frames(), position).chain(below))
+        self.core.stack_trace(sites(self.core.frames(), position).chain(below))
     }
 
     pub(crate) fn trace_at_break(&self) -> StackTrace {
-        self.stack_trace(self.core.thread.top().position)
+        self.stack_trace(self.core.top().position)
     }
 
     pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<(i32, Text)>> {
-        let running = (self.core.thread.frames(), self.core.thread.context.height, &self.slots);
+        let running = (self.core.frames(), self.core.height(), &self.slots);
         let below = self
             .interrupted
             .iter()
@@ -219,7 +216,7 @@ impl<H> State<H> {
 
     /// A fault of the instruction that the top frame is at.
     fn fault_here(&self, kind: FaultKind) -> Stop {
-        Stop::Fault(kind.into(), self.core.thread.top().position)
+        Stop::Fault(kind.into(), self.core.top().position)
     }
 
     /// Does what the interpreter asks. Gives the stop, if that ends the run.
@@ -239,7 +236,7 @@ impl<H> State<H> {
             Request::Collect => self.collect(),
         };
         provided.map_err(|kind| {
-            self.core.thread.context.fuel -= 1;
+            self.core.spend_fuel();
             self.fault_here(kind)
         })
     }
@@ -254,10 +251,12 @@ fn sites(frames: &[Frame], newest: u32) -> impl Iterator<Item = (u32, u32)> {
 
 #[expect(unsafe_code, reason = "native code runs on this state")]
 // SAFETY: the state is `repr(C)` with its core first. The helpers are set once. The slots move only
-// while no native code runs, or in a nested call, whose swap disturbs the thread.
+// while no native code runs, or in a nested call, whose swap invalidates the native frames.
 unsafe impl<H> Vm for State<H> {
-    type Extension = Registers;
+    type Registers = Registers;
     type Stop = Stop;
+
+    const COMPUTES_FLOATS: bool = false;
 
     #[inline]
     fn core(&mut self) -> &mut Core<Registers> {
@@ -266,8 +265,8 @@ unsafe impl<H> Vm for State<H> {
 
     #[inline(always)]
     fn interpret(&mut self, mode: Mode) -> Pause<Stop> {
-        let Self { program, slots, strings, overridden, .. } = self;
-        match self.core.interpret(mode, Interp { program, slots, strings, overridden }) {
+        let Self { program, slots, strings, .. } = self;
+        match self.core.interpret(mode, Interp { program, slots, strings }) {
             Pause::Handover => Pause::Handover,
             Pause::Returned => Pause::Returned,
             Pause::Stopped(Request::OutOfFuel) => Pause::Stopped(Stop::OutOfFuel),
@@ -279,9 +278,7 @@ unsafe impl<H> Vm for State<H> {
 
     #[inline]
     fn expose(&mut self) {
-        let context = &mut self.core.thread.context;
-        (context.slots, context.slot_room) =
-            (Address::of_mut(&mut self.slots), self.slots.len() as u32);
+        self.core.set_slots(Slots::of(&mut self.slots));
     }
 
     #[inline]
@@ -296,8 +293,8 @@ unsafe impl<H> Vm for State<H> {
             ExitReason::Host => self.pending.take(),
             ExitReason::Finish => Some(Stop::Finish),
             ExitReason::Yield => {
-                let last = self.program.ops[self.core.thread.top().position as usize - 1];
-                let milliseconds = self.core.thread.extension.sleep;
+                let last = self.program.ops[self.core.top().position as usize - 1];
+                let milliseconds = self.core.registers.sleep;
                 Some(Stop::Sleep(matches!(last, Op::Sleep).then_some(milliseconds)))
             }
             _ => None,
@@ -305,7 +302,7 @@ unsafe impl<H> Vm for State<H> {
     }
 
     fn stop_for_debugger(&mut self) {
-        let Frame { function, position, .. } = self.core.thread.top();
+        let Frame { function, position, .. } = self.core.top();
         // The end of a body is no instruction.
         if position < self.program.bodies[function as usize].end {
             self.call_debugger();

@@ -69,15 +69,15 @@ impl<H> State<H> {
     }
 
     fn return_by_default(&mut self) -> Result<Option<End>, FaultKind> {
-        let frame = self.core.thread.top();
+        let frame = self.core.top();
         let body = &self.program.bodies[frame.function as usize];
         if !body.is_function() {
-            self.core.thread.top_mut().position = body.end;
+            self.core.top_mut().position = body.end;
             return Ok(Some(End::Finished));
         }
         self.leave_at(frame.base, body.has_result().then(Slot::default))?;
-        self.core.thread.pop();
-        Ok((self.core.thread.context.depth == 0).then_some(End::Returned))
+        self.core.pop();
+        Ok((self.core.depth() == 0).then_some(End::Returned))
     }
 
     fn step_over(&mut self, kind: FaultKind, position: u32) -> Result<(), FaultKind> {
@@ -85,7 +85,7 @@ impl<H> State<H> {
             return Err(kind);
         }
         // A host call has its effect on the stack even when it fails.
-        if self.core.thread.top().position != position {
+        if self.core.top().position != position {
             return Ok(());
         }
         let op = self.program.ops[position as usize];
@@ -99,9 +99,9 @@ impl<H> State<H> {
             }
             _ => (0, false),
         };
-        let height = self.core.thread.context.height;
+        let height = self.core.height();
         self.leave_at(height.wrapping_sub(pops), has_result.then(Slot::default))?;
-        self.core.thread.top_mut().position += op.size();
+        self.core.top_mut().position += op.size();
         Ok(())
     }
 
@@ -110,7 +110,7 @@ impl<H> State<H> {
         if let Some(result) = result {
             *self.slot(base)? = result;
         }
-        self.core.thread.context.height = base.wrapping_add(result.is_some().into());
+        self.core.set_height(base.wrapping_add(result.is_some().into()));
         Ok(())
     }
 }

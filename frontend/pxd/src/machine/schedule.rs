@@ -135,10 +135,7 @@ impl<H> State<H> {
         let may_exceed = exceeds(self.residents.len());
         let looked_at = if may_exceed { self.residents.len() } else { searched };
         let search_cost = if looked_at < FEW_INSTANCES { 0 } else { 2 * looked_at };
-        self.core
-            .thread
-            .work
-            .charge(self.program.bodies.len() + search_cost + starting * START_COST);
+        self.core.work().charge(self.program.bodies.len() + search_cost + starting * START_COST);
         if may_exceed && exceeds(self.live_residents().count()) {
             return Err(Error::TooManyInstances);
         }
@@ -228,7 +225,7 @@ impl<H> State<H> {
     #[inline]
     fn finish_frame(&mut self) {
         // After a host function's panic, the instance that called it is lost.
-        if self.core.thread.context.depth > 0 {
+        if self.core.depth() > 0 {
             self.swap(&mut Stack::default());
             self.residents.retain(|resident| !resident.stack.frames.frames().is_empty());
         }
@@ -243,15 +240,15 @@ impl<H> State<H> {
         let resident = &mut self.residents[index];
         let allows_native = resident.allows_native;
         (resident.state, self.site.instance) = (InstanceState::Ready, Some(resident.instance));
-        resident.stack.exchange(&mut self.core.thread, &mut self.slots);
-        let before = self.core.thread.instructions();
+        resident.stack.exchange(&mut self.core, &mut self.slots);
+        let before = self.core.instructions();
         match self.turn_length {
             None => self.core.refuel_turn(),
-            length => self.core.thread.refuel(length),
+            length => self.core.refuel_with(length),
         }
 
         let end = self.run(allows_native);
-        let (top, resident) = (self.core.thread.top(), &mut self.residents[index]);
+        let (top, resident) = (self.core.top(), &mut self.residents[index]);
         let state = match end {
             End::Failed(fault) => {
                 faults.push(fault);
@@ -272,20 +269,19 @@ impl<H> State<H> {
         resident.state = state;
         self.may_have_waiters |= state == InstanceState::Waiting;
         if let Some(on_turn) = &mut self.on_turn {
-            let context = &self.core.thread.context;
             let turn = Turn {
                 instance: resident.instance,
                 program: &self.program.bodies[resident.body as usize].name,
-                instructions: self.core.thread.instructions() - before,
+                instructions: self.core.instructions() - before,
                 function: &self.program.bodies[top.function as usize].name,
                 position: top.position,
-                depth: context.depth - 1,
-                stack_pointer: context.height.wrapping_sub(1) as i32,
+                depth: self.core.depth() - 1,
+                stack_pointer: self.core.height().wrapping_sub(1) as i32,
                 state,
             };
             in_host_float_mode(|| on_turn(&mut self.data, &turn));
         }
-        resident.stack.exchange(&mut self.core.thread, &mut self.slots);
+        resident.stack.exchange(&mut self.core, &mut self.slots);
         state
     }
 }
