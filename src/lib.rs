@@ -46,7 +46,7 @@ pub mod tools;
 
 pub use scriptlift_common::host::{Answer, Arguments, HostFunction, Parameter};
 pub use scriptlift_common::listing::SyntaxError;
-pub use scriptlift_common::{LoadError, LoadLimits};
+pub use scriptlift_common::{LoadError, LoadLimits, TextArgument, TextBuffer};
 #[cfg(feature = "daedalus")]
 #[doc(inline)]
 pub use scriptlift_daedalus as daedalus;

@@ -1,8 +1,11 @@
 //! Text and lists that cross the boundary, and what keeps them alive meanwhile.
 
-use std::any::Any;
 use std::ffi::{CStr, c_char};
 use std::path::PathBuf;
+
+use bumpalo::Bump;
+use bumpalo::collections::Vec as BumpVec;
+use smallvec::SmallVec;
 
 use crate::per_thread;
 #[cfg(any(feature = "compiler", not(unix)))]
@@ -35,9 +38,12 @@ pub type sl_texts = sl_list<sl_bytes>;
 /// Some objects, instances, functions or symbols.
 pub type sl_handles = sl_list<u64>;
 
-/// The owner of what C has been lent.
+/// The owner of the text and the lists that C has been lent.
+///
+/// It takes one of its thread's spare arenas when it is first used, and gives that back when it is dropped. So
+/// it costs nothing while it is empty, and allocates nothing once the thread has warmed up.
 #[derive(Default)]
-pub(crate) struct Keep(Vec<Box<dyn Any>>);
+pub(crate) struct Keep(Option<Bump>);
 
 impl sl_string {
     pub(crate) fn optional<'a>(self) -> Option<&'a [u8]> {
@@ -73,6 +79,14 @@ impl Default for sl_bytes {
 }
 
 impl sl_bytes {
+    /// Lends text where it is. The machine must keep a NUL after it, and must neither move nor free it for as
+    /// long as the header lets C use it.
+    #[inline]
+    pub(crate) fn terminated(text: &[u8]) -> Self {
+        Self { data: text.as_ptr().cast(), size: text.len() }
+    }
+
+    #[inline]
     pub(crate) fn get<'a>(self) -> Outcome<&'a [u8]> {
         sl_list { items: self.data.cast(), count: self.size }.get()
     }
@@ -90,6 +104,7 @@ impl<T> sl_list<T> {
         Self { items: items.as_ptr(), count: items.len() }
     }
 
+    #[inline]
     pub(crate) fn get<'a>(&self) -> Outcome<&'a [T]> {
         if self.count == 0 {
             return Ok(&[]);
@@ -100,27 +115,47 @@ impl<T> sl_list<T> {
     }
 }
 
+impl Drop for Keep {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(arena) = self.0.take() {
+            per_thread::return_arena(arena);
+        }
+    }
+}
+
 impl Keep {
-    pub(crate) fn list<T: 'static>(&mut self, items: impl IntoIterator<Item = T>) -> sl_list<T> {
-        let items = Vec::from_iter(items);
-        let list = sl_list::over(&items);
-        self.0.push(Box::new(items));
-        list
+    #[inline]
+    fn arena(&mut self) -> &Bump {
+        self.0.get_or_insert_with(per_thread::take_arena)
+    }
+
+    /// Copies some items, which are never dropped.
+    pub(crate) fn list<T>(&mut self, items: impl IntoIterator<Item = T>) -> sl_list<T> {
+        const { assert!(!std::mem::needs_drop::<T>()) };
+        sl_list::over(BumpVec::from_iter_in(items, self.arena()).into_bump_slice())
     }
 
     /// A list of things that need keeping themselves.
-    pub(crate) fn each<I: IntoIterator, T: 'static>(
+    pub(crate) fn each<I: IntoIterator, T>(
         &mut self,
         items: I,
         mut lend: impl FnMut(I::Item, &mut Self) -> T,
     ) -> sl_list<T> {
-        let items: Vec<_> = items.into_iter().map(|item| lend(item, self)).collect();
-        self.list(items)
+        let mut lent = SmallVec::<[T; 16]>::new();
+        for item in items {
+            lent.push(lend(item, self));
+        }
+        self.list(lent.drain(..))
     }
 
+    /// Copies some text, and puts a NUL after it.
     pub(crate) fn text(&mut self, text: impl AsRef<[u8]>) -> sl_bytes {
-        let list = self.list([text.as_ref(), &[0]].concat());
-        sl_bytes { data: list.items.cast(), size: list.count - 1 }
+        let text = text.as_ref();
+        let mut copy = BumpVec::with_capacity_in(text.len() + 1, self.arena());
+        copy.extend_from_slice_copy(text);
+        copy.push(0);
+        sl_bytes { data: copy.into_bump_slice().as_ptr().cast(), size: text.len() }
     }
 
     pub(crate) fn texts(&mut self, texts: impl IntoIterator<Item: AsRef<[u8]>>) -> sl_texts {
@@ -129,18 +164,22 @@ impl Keep {
 }
 
 /// Gives a plain result, if the caller wants it.
+#[inline]
 pub(crate) fn put<T>(place: Option<&mut T>, value: T) -> Outcome {
-    place.into_iter().zip([value]).for_each(|(place, value)| *place = value);
+    if let Some(place) = place {
+        *place = value;
+    }
     Ok(())
 }
 
 /// Gives a result that may have text or lists. If it has, those of the last such result go.
+#[inline]
 pub(crate) fn give<T>(place: Option<&mut T>, make: impl FnOnce(&mut Keep) -> T) -> Outcome {
     let Some(place) = place else { return Ok(()) };
     let mut keep = Keep::default();
     *place = make(&mut keep);
-    if !keep.0.is_empty() {
-        per_thread::change(|thread| thread.given = Some(keep));
+    if let Some(arena) = keep.0.take() {
+        per_thread::set_given(arena);
     }
     Ok(())
 }

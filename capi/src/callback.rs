@@ -41,17 +41,23 @@ impl<F: Copy> Callback<F> {
         Ok(Self { function: given(function, "callback")?, user })
     }
 
-    /// Has `call` call the function with the user's data, and acts on the status. An abort unwinds, as
-    /// a Rust host's panic would, now that no frame of C's is in the way.
+    /// Has `call` call the function with the user's data, and acts on the status.
+    #[inline(always)]
     pub(crate) fn call(
         &self,
         call: impl FnOnce(F, *mut c_void) -> sl_status,
     ) -> Result<(), HostError> {
-        match call_into_c(|| call(self.function, self.user.data)) {
-            SL_OK => Ok(()),
-            SL_ERROR_ABORTED => resume_unwind(Box::new(Abort)),
-            _ => Err(HostError::new(last_message())),
-        }
+        check(call_into_c(|| call(self.function, self.user.data)))
+    }
+
+    /// Calls the function as [`call`](Self::call) does, for a VM whose scripts compute no floats. That spares
+    /// reading the floating-point mode afterwards.
+    #[inline(always)]
+    pub(crate) fn call_without_floats(
+        &self,
+        call: impl FnOnce(F, *mut c_void) -> sl_status,
+    ) -> Result<(), HostError> {
+        check(in_host_float_mode(|| call(self.function, self.user.data)))
     }
 
     /// Calls a function without whose answer the host's own call cannot go on. Its error unwinds, and
@@ -66,4 +72,20 @@ impl<F: Copy> Callback<F> {
     pub(crate) fn tell(&self, call: impl FnOnce(F, *mut c_void) -> sl_status) {
         let _ = self.call(call);
     }
+}
+
+/// Turns a callback's status into its error. An abort unwinds, as a Rust host's panic would, now that no
+/// frame of C's is in the way.
+#[inline(always)]
+fn check(status: sl_status) -> Result<(), HostError> {
+    #[cold]
+    #[inline(never)]
+    fn error(status: sl_status) -> HostError {
+        if status == SL_ERROR_ABORTED {
+            resume_unwind(Box::new(Abort));
+        }
+        HostError::new(last_message())
+    }
+
+    if status == SL_OK { Ok(()) } else { Err(error(status)) }
 }

@@ -71,11 +71,13 @@ pub(crate) enum View<'a, V: Vm> {
     Reader(&'a V::Store),
 }
 
+#[cold]
 pub(crate) fn busy<T>(cause: &str) -> Outcome<T> {
     Err(Failure::new(SL_ERROR_BUSY, cause))
 }
 
 impl<V: Vm> View<'_, V> {
+    #[inline(always)]
     pub(crate) fn store(&self) -> &V::Store {
         match self {
             Self::Owner(machine) => machine,
@@ -86,6 +88,7 @@ impl<V: Vm> View<'_, V> {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn store_mut(&mut self) -> Outcome<&mut V::Store> {
         match self {
             Self::Owner(machine) => Ok(machine),
@@ -103,6 +106,7 @@ impl<V: Vm> View<'_, V> {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn call(&mut self) -> Outcome<&mut V::Call> {
         if let Self::Call(call) = self {
             Ok(call)
@@ -112,6 +116,7 @@ impl<V: Vm> View<'_, V> {
     }
 
     /// Lets C use the view, through the machine's handle, for as long as `callback` runs.
+    #[inline(always)]
     pub(crate) fn lend<R>(mut self, callback: impl FnOnce(*mut sl_machine) -> R) -> R {
         let Host(handle) = V::host(self.store());
         // SAFETY: the handle owns the machine, and is not freed while that is in use.
@@ -174,6 +179,7 @@ impl sl_machine {
         Ok(())
     }
 
+    #[inline(always)]
     pub(crate) fn with<V: Vm>(&self, work: impl FnOnce(&mut View<'_, V>) -> Outcome) -> Outcome {
         if self.vm != V::ID {
             return wrong_vm();
@@ -184,6 +190,20 @@ impl sl_machine {
         };
         // SAFETY: only a live view of the handle's VM is ever set, and it has been taken for this use.
         work(unsafe { view.cast().as_mut() })
+    }
+
+    /// Returns the view of a machine of this VM, without taking it from the handle.
+    ///
+    /// # Safety
+    /// No callback may be called, and the handle may not be used otherwise, until the borrow ends.
+    #[inline(always)]
+    pub(crate) unsafe fn peek<'a, V: Vm>(&self) -> Option<&'a mut View<'a, V>> {
+        if self.vm != V::ID {
+            return None;
+        }
+        // SAFETY: only a live view of the handle's VM is ever set, and the caller vouches that nothing else
+        // uses it meanwhile.
+        self.view.get().map(|view| unsafe { view.cast().as_mut() })
     }
 }
 

@@ -1,4 +1,5 @@
-//! What the library keeps for each thread: the text and lists that it gave last, and its last error.
+//! What the library keeps for each thread: the text and lists that it gave last, its last error, and
+//! spare arenas.
 //!
 //! An ordinary thread-local is destroyed before `atexit` handlers and the destructors of statics run, and
 //! hosts save their games in those. So this one has no destructor, and is emptied later in a thread's end.
@@ -6,15 +7,21 @@
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 
-use crate::borrowed::Keep;
+use bumpalo::Bump;
+
 use crate::status::Failure;
 
-pub(crate) struct PerThread {
-    pub(crate) given: Option<Keep>,
-    pub(crate) failure: Option<Failure>,
+/// The most arenas that are kept for later use, and the size of the largest.
+const MAX_SPARE_ARENAS: usize = 128;
+const MAX_SPARE_BYTES: usize = 64 << 10;
+
+struct PerThread {
+    given: Option<Bump>,
+    failure: Option<Failure>,
+    spare: Vec<Bump>,
 }
 
-const EMPTY: PerThread = PerThread { given: None, failure: None };
+const EMPTY: PerThread = PerThread { given: None, failure: None, spare: Vec::new() };
 
 /// Learns that its thread is ending. While it waits for that, the system keeps this library loaded.
 struct ThreadEnd;
@@ -24,19 +31,63 @@ thread_local! {
     static THREAD_END: ThreadEnd = const { ThreadEnd };
 }
 
-pub(crate) fn read<R>(read: impl FnOnce(&PerThread) -> R) -> R {
-    STATE.with(|state| read(&state.borrow()))
+/// Gives the thread's last error to `read`.
+pub(crate) fn read_failure<R>(read: impl FnOnce(Option<&Failure>) -> R) -> R {
+    STATE.with(|state| read(state.borrow().failure.as_ref()))
 }
 
-pub(crate) fn change(change: impl FnOnce(&mut PerThread)) {
-    STATE.with(|state| change(&mut state.borrow_mut()));
-    if THREAD_END.try_with(|_| ()).is_err() {
-        empty_at_thread_exit();
+/// Replaces the thread's last error.
+pub(crate) fn set_failure(failure: Failure) {
+    // The previous one may give an arena back, so it is dropped afterwards.
+    let previous = change(|thread| thread.failure.replace(failure));
+    drop(previous);
+}
+
+/// Keeps what a function has given, in place of what the thread was given before.
+#[inline(never)]
+pub(crate) fn set_given(arena: Bump) {
+    change(|thread| {
+        if let Some(previous) = thread.given.replace(arena) {
+            thread.keep_spare(previous);
+        }
+    });
+}
+
+/// Returns an empty arena.
+#[inline(never)]
+pub(crate) fn take_arena() -> Bump {
+    STATE.with(|state| state.borrow_mut().spare.pop()).unwrap_or_default()
+}
+
+/// Takes back an arena whose contents are no longer needed.
+#[inline(never)]
+pub(crate) fn return_arena(arena: Bump) {
+    change(|thread| thread.keep_spare(arena));
+}
+
+impl PerThread {
+    #[inline]
+    fn keep_spare(&mut self, mut arena: Bump) {
+        if self.spare.len() < MAX_SPARE_ARENAS && arena.allocated_bytes() <= MAX_SPARE_BYTES {
+            arena.reset();
+            self.spare.push(arena);
+        }
     }
 }
 
+#[inline]
+fn change<R>(change: impl FnOnce(&mut PerThread) -> R) -> R {
+    if THREAD_END.try_with(|_| ()).is_err() {
+        empty_at_thread_exit();
+    }
+    STATE.with(|state| change(&mut state.borrow_mut()))
+}
+
 fn empty() {
-    STATE.with(|state| state.replace(EMPTY));
+    // Dropping the last error may give an arena back, which the second round drops.
+    for _ in 0..2 {
+        drop(STATE.with(|state| state.replace(EMPTY)));
+    }
 }
 
 impl Drop for ThreadEnd {

@@ -1,11 +1,12 @@
 //! Status codes, and the boundary at which errors and panics become them.
 
+use std::any::Any;
 use std::ffi::c_char;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use scriptlift::{HostError, daedalus, gsc, i76, pathologic, pxd};
-use scriptlift_runtime::float_mode::called_from_c;
+use scriptlift_runtime::float_mode::{called_from_c, returning_to_c};
 
 use crate::borrowed::{Keep, sl_string};
 use crate::per_thread;
@@ -48,10 +49,13 @@ pub const SL_ERROR_INTERNAL: sl_status = 15;
 
 pub(crate) type Outcome<T = ()> = Result<T, Failure>;
 
-pub(crate) struct Failure {
+/// An error on its way to C. It is boxed, so that an `Outcome` fits in a register.
+pub(crate) struct Failure(Box<Details>);
+
+struct Details {
     status: sl_status,
     message: String,
-    fault: Option<Box<(sl_fault, Keep)>>,
+    fault: Option<(sl_fault, Keep)>,
 }
 
 /// What unwinds from a callback that has given `SL_ERROR_ABORTED`.
@@ -61,60 +65,85 @@ pub(crate) struct Abort;
 pub(crate) struct CallbackFailed(pub(crate) String);
 
 impl Failure {
+    #[cold]
+    #[inline(never)]
     pub(crate) fn new(status: sl_status, message: impl Display) -> Self {
-        Self { status, message: message.to_string(), fault: None }
+        Self(Box::new(Details { status, message: message.to_string(), fault: None }))
     }
 
     fn of_fault<K: Copy + Display>(fault: &scriptlift::Fault<K>) -> Self {
         let mut keep = Keep::default();
-        let described = sl_fault::of(fault, &mut keep);
-        Self {
-            fault: Some(Box::new((described, keep))),
-            ..Self::new(SL_ERROR_FAULT, format_args!("{fault:#}"))
-        }
+        let mut failure = Self::new(SL_ERROR_FAULT, format_args!("{fault:#}"));
+        failure.0.fault = Some((sl_fault::of(fault, &mut keep), keep));
+        failure
     }
 
+    #[cold]
+    fn of_panic(panic: Box<dyn Any + Send>) -> Self {
+        if panic.is::<Abort>() {
+            return Self::new(SL_ERROR_ABORTED, "a callback has aborted the call");
+        }
+        if let Some(CallbackFailed(message)) = panic.downcast_ref() {
+            return Self::new(SL_ERROR_HOST, message);
+        }
+        let text =
+            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+        Self::new(SL_ERROR_INTERNAL, text.unwrap_or("the library has panicked"))
+    }
+
+    /// Makes it the thread's last error, and returns its status.
+    #[cold]
+    #[inline(never)]
     fn record(mut self) -> sl_status {
-        let status = self.status;
-        self.message.push('\0');
-        per_thread::change(|thread| thread.failure = Some(self));
+        let status = self.0.status;
+        self.0.message.push('\0');
+        per_thread::set_failure(self);
         status
     }
 }
 
 pub(crate) fn last_message() -> String {
-    per_thread::read(|thread| match &thread.failure {
-        Some(failure) => failure.message.trim_end_matches('\0').into(),
+    per_thread::read_failure(|failure| match failure {
+        Some(failure) => failure.0.message.trim_end_matches('\0').into(),
         None => String::new(),
     })
 }
 
-/// The body of every function that gives a status.
+/// Runs the body of a function that gives a status, in the default floating-point mode.
+#[inline]
 pub(crate) fn guard(body: impl FnOnce() -> Outcome) -> sl_status {
-    match called_from_c(|| catch_unwind(AssertUnwindSafe(body))) {
+    called_from_c(|| status_of(body))
+}
+
+/// Runs the body of a function that gives a status, and that computes no floats unless it sets the default
+/// floating-point mode itself.
+#[inline(always)]
+pub(crate) fn guard_without_floats(body: impl FnOnce() -> Outcome) -> sl_status {
+    returning_to_c(|| status_of(body))
+}
+
+#[inline(always)]
+fn status_of(body: impl FnOnce() -> Outcome) -> sl_status {
+    match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) => SL_OK,
         Ok(Err(failure)) => failure.record(),
-        Err(panic) if panic.is::<Abort>() => {
-            Failure::new(SL_ERROR_ABORTED, "a callback has aborted the call").record()
-        }
-        Err(panic) => {
-            if let Some(CallbackFailed(message)) = panic.downcast_ref() {
-                return Failure::new(SL_ERROR_HOST, message).record();
-            }
-            let text = panic
-                .downcast_ref::<String>()
-                .map(String::as_str)
-                .or(panic.downcast_ref().copied());
-            Failure::new(SL_ERROR_INTERNAL, text.unwrap_or("the library has panicked")).record()
-        }
+        Err(panic) => Failure::of_panic(panic).record(),
     }
 }
 
 /// An argument that must not be null.
+#[inline]
 pub(crate) fn given<T>(argument: Option<T>, what: &str) -> Outcome<T> {
-    argument.ok_or_else(|| Failure::new(SL_ERROR_ARGUMENT, format_args!("the {what} is null")))
+    #[cold]
+    #[inline(never)]
+    fn null(what: &str) -> Failure {
+        Failure::new(SL_ERROR_ARGUMENT, format_args!("the {what} is null"))
+    }
+
+    argument.ok_or_else(|| null(what))
 }
 
+#[inline]
 pub(crate) fn found<T>(thing: Option<T>, what: impl Display) -> Outcome<T> {
     thing.ok_or_else(|| Failure::new(SL_ERROR_NOT_FOUND, format_args!("there is no {what}")))
 }
@@ -143,13 +172,15 @@ macro_rules! failures {
 
 impl From<Failure> for HostError {
     fn from(failure: Failure) -> Self {
-        Self::new(failure.message)
+        Self::new(failure.0.message)
     }
 }
 
 macro_rules! vm_failures {
     ($($vm:ident { $($pattern:pat => $status:expr,)* })*) => {$(
         impl From<$vm::Error> for Failure {
+            #[cold]
+            #[inline(never)]
             fn from(error: $vm::Error) -> Self {
                 use $vm::Error::*;
                 let status = match &error {
@@ -205,8 +236,8 @@ failures! {
 /// Why this thread's latest call that failed has done so. It is valid until another fails.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_last_error() -> *const c_char {
-    per_thread::read(|thread| match &thread.failure {
-        Some(failure) => failure.message.as_ptr().cast(),
+    per_thread::read_failure(|failure| match failure {
+        Some(failure) => failure.0.message.as_ptr().cast(),
         None => c"".as_ptr(),
     })
 }
@@ -214,8 +245,7 @@ pub extern "C" fn sl_last_error() -> *const c_char {
 /// The fault behind that error, or null if it was no `SL_ERROR_FAULT`. It is valid for as long.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_last_fault() -> *const sl_fault {
-    let fault =
-        per_thread::read(|thread| Some(&raw const thread.failure.as_ref()?.fault.as_ref()?.0));
+    let fault = per_thread::read_failure(|failure| Some(&raw const failure?.0.fault.as_ref()?.0));
     fault.unwrap_or_default()
 }
 

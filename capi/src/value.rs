@@ -3,10 +3,13 @@
 use std::ffi::c_void;
 
 use scriptlift::{CodePage, HostError, Text, daedalus, gsc, pathologic, pxd};
+use smallvec::SmallVec;
 
 use crate::borrowed::{Keep, give, sl_bytes, sl_list};
 use crate::callback::Callback;
-use crate::status::{Failure, Outcome, SL_ERROR_MISMATCH, given, guard, sl_status, unknown};
+use crate::status::{
+    Failure, Outcome, SL_ERROR_MISMATCH, given, guard, guard_without_floats, sl_status, unknown,
+};
 
 /// Says which fields of an `sl_value` count.
 pub type sl_type = u32;
@@ -50,11 +53,11 @@ pub struct sl_value {
     pub(crate) r#type: sl_type,
     pub(crate) integer: i32,
     pub(crate) element: u32,
-    real: f32,
-    vector: [f32; 3],
+    pub(crate) real: f32,
+    pub(crate) vector: [f32; 3],
     pub(crate) handle: u64,
     pub(crate) text: sl_bytes,
-    wide: sl_list<u16>,
+    pub(crate) wide: sl_list<u16>,
 }
 
 /// Some values.
@@ -70,12 +73,12 @@ pub struct sl_answer {
 /// Sets a callback's result to a copy of a value.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_answer_set(answer: Option<&mut sl_answer>, value: sl_value) -> sl_status {
-    guard(|| {
+    guard_without_floats(|| {
         let sl_answer { value: own, keep } = given(answer, "answer")?;
         *own = sl_value { text: sl_bytes::default(), wide: sl_list::default(), ..value };
         match value.r#type {
             SL_TEXT | SL_LOCALIZED | SL_ANIMATION => own.text = keep.text(value.text.get()?),
-            SL_WIDE_TEXT => own.wide = keep.list(value.wide.get()?.to_vec()),
+            SL_WIDE_TEXT => own.wide = keep.list(value.wide.get()?.iter().copied()),
             _ => {}
         }
         Ok(())
@@ -104,6 +107,7 @@ pub extern "C" fn sl_decode(
 
 impl<F: Copy> Callback<F> {
     /// Calls a function that leaves a result.
+    #[inline]
     pub(crate) fn ask<T: FromC>(
         &self,
         call: impl FnOnce(F, *mut c_void, &mut sl_answer) -> sl_status,
@@ -121,8 +125,13 @@ pub(crate) trait ToC {
 pub(crate) trait FromC: Sized {
     fn from_c(value: &sl_value) -> Outcome<Self>;
 
-    fn all_from_c(values: sl_values) -> Outcome<Vec<Self>> {
-        values.get()?.iter().map(Self::from_c).collect()
+    #[inline]
+    fn all_from_c(values: sl_values) -> Outcome<SmallVec<[Self; 12]>> {
+        let mut all = SmallVec::new();
+        for value in values.get()? {
+            all.push(Self::from_c(value)?);
+        }
+        Ok(all)
     }
 }
 
@@ -133,19 +142,22 @@ impl Keep {
 }
 
 impl sl_value {
-    fn of(ty: sl_type) -> Self {
+    #[inline]
+    pub(crate) fn of(ty: sl_type) -> Self {
         Self { r#type: ty, ..Self::default() }
     }
 
-    fn handle(ty: sl_type, handle: impl Into<u64>) -> Self {
+    #[inline]
+    pub(crate) fn handle(ty: sl_type, handle: impl Into<u64>) -> Self {
         Self { handle: handle.into(), ..Self::of(ty) }
     }
 
-    fn text(ty: sl_type, text: &[u8], keep: &mut Keep) -> Self {
+    pub(crate) fn text(ty: sl_type, text: &[u8], keep: &mut Keep) -> Self {
         Self { text: keep.text(text), ..Self::of(ty) }
     }
 
-    fn misfit<T>(&self) -> Outcome<T> {
+    #[cold]
+    pub(crate) fn misfit<T>(&self) -> Outcome<T> {
         Err(Failure::new(
             SL_ERROR_MISMATCH,
             format_args!("a value of the type {} does not fit here", self.r#type),
@@ -156,6 +168,7 @@ impl sl_value {
 macro_rules! to_c {
     ($($ty:ty: |$value:pat_param, $keep:pat_param| $body:expr;)*) => {$(
         impl ToC for $ty {
+            #[inline]
             fn to_c(&self, $keep: &mut Keep) -> sl_value {
                 let $value = self;
                 $body
@@ -211,7 +224,7 @@ to_c! {
 
     pathologic::Object: |object, _| sl_value::handle(SL_OBJECT, object.id());
     pathologic::WideText: |text, keep| sl_value {
-        wide: keep.list(text.to_vec()),
+        wide: keep.list(text.iter().copied()),
         ..sl_value::text(SL_WIDE_TEXT, text.to_string_lossy().as_bytes(), keep)
     };
     pathologic::Value: |value, keep| match value {
@@ -233,6 +246,7 @@ impl<T: ToC> ToC for Option<T> {
 macro_rules! from_c {
     ($($ty:ty: |$value:ident| { $($pattern:pat => $result:expr,)* })*) => {$(
         impl FromC for $ty {
+            #[inline]
             fn from_c($value: &sl_value) -> Outcome<Self> {
                 Ok(match $value.r#type {
                     $($pattern => $result,)*
@@ -252,6 +266,7 @@ from_c! {
     }
     f32: |value| { SL_VOID => 0.0, SL_FLOAT => value.real, }
     Text: |value| { SL_VOID => Self::default(), SL_TEXT => value.text.get()?.into(), }
+    &[u8]: |value| { SL_VOID => &[], SL_TEXT => value.text.get()?, }
     Option<Text>: |value| { SL_VOID => None, SL_TEXT => Some(Text::from_c(value)?), }
     Option<daedalus::Object>: |value| {
         SL_VOID => None,

@@ -44,8 +44,15 @@ pub fn in_host_float_mode<R>(callback: impl FnOnce() -> R) -> R {
 /// mode that the host set last, which may have been in a [callback](call_into_c).
 #[inline(always)]
 pub fn called_from_c<R>(body: impl FnOnce() -> R) -> R {
+    returning_to_c(|| in_default_float_mode(body))
+}
+
+/// Runs the body of a function that C has called, and that computes no floats itself. Afterwards the thread
+/// has the mode that the host set last, as after [`called_from_c`].
+#[inline(always)]
+pub fn returning_to_c<R>(body: impl FnOnce() -> R) -> R {
     let _put_back = PutBack;
-    in_default_float_mode(body)
+    body()
 }
 
 /// Runs one of the host's C callbacks in the host's own mode. Unlike Rust, C may change the mode.

@@ -1,6 +1,6 @@
 //! Daedalus: its calls and its variables.
 
-mod objects;
+pub(crate) mod objects;
 mod pack;
 mod raw;
 mod symbols;

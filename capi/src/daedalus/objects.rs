@@ -21,12 +21,12 @@ use crate::value::{SL_FLOAT, SL_INT, SL_TEXT, ToC, sl_answer, sl_type, sl_value}
 #[repr(C)]
 pub struct sl_field {
     /// The member's name, without its class's.
-    member: sl_string,
+    pub(crate) member: sl_string,
     /// `SL_INT` for `int32_t`s, `SL_FLOAT` for `float`s, or `SL_TEXT` for strings of any kind.
-    r#type: sl_type,
+    pub(crate) r#type: sl_type,
     /// In bytes. A string's is only passed on to the accessor.
-    offset: usize,
-    count: usize,
+    pub(crate) offset: usize,
+    pub(crate) count: usize,
 }
 
 /// What is known of an object.

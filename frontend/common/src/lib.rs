@@ -12,8 +12,10 @@ pub mod listing;
 mod opcodes;
 mod reader;
 pub mod standin;
+mod text;
 
 pub use crate::frontend::{Frontend, Memo, Origin};
 pub use crate::limits::{LoadLimits, MAX_FILE_BYTES};
 pub use crate::opcodes::Encoded;
 pub use crate::reader::{LoadError, Reader, fill, is_text};
+pub use crate::text::{TextArgument, TextBuffer};
