@@ -4,21 +4,38 @@
 // the script. Any other exception is caught before it reaches generated code, and is thrown again
 // from the call that ran the script; the machine stays usable.
 //
-// Each handle converts to its C pointer, so check() and callback() reach all the rest of
-// scriptlift.h.
+// It covers all of scriptlift.h. Module and Machine have what the VMs share, and the namespaces
+// daedalus, gsc, i76, pathologic and pxd have the rest. A result owns its text, unless it is a
+// std::string_view or one of C's structs: their text lasts as scriptlift.h says. Each handle
+// converts to its C pointer, so the two interfaces can be mixed.
 
 #ifndef SCRIPTLIFT_HPP
 #define SCRIPTLIFT_HPP
 
 #include "scriptlift.h"
 
+#include "scriptlift/borrowed.hpp"
+#include "scriptlift/daedalus.hpp"
 #include "scriptlift/daedalus_access.hpp"
+#include "scriptlift/daedalus_program.hpp"
+#include "scriptlift/daedalus_raw.hpp"
 #include "scriptlift/daedalus_structs.hpp"
+#include "scriptlift/diagnostics.hpp"
 #include "scriptlift/error.hpp"
+#include "scriptlift/gsc.hpp"
+#include "scriptlift/gsc_program.hpp"
 #include "scriptlift/host_function.hpp"
+#include "scriptlift/i76.hpp"
+#include "scriptlift/instances.hpp"
 #include "scriptlift/layout.hpp"
+#include "scriptlift/library.hpp"
 #include "scriptlift/machine.hpp"
 #include "scriptlift/module.hpp"
+#include "scriptlift/object_file.hpp"
+#include "scriptlift/pathologic.hpp"
+#include "scriptlift/pathologic_program.hpp"
+#include "scriptlift/pxd.hpp"
+#include "scriptlift/shared_handle.hpp"
 #include "scriptlift/value.hpp"
 
 #endif

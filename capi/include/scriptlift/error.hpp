@@ -4,10 +4,11 @@
 #define SCRIPTLIFT_ERROR_HPP
 
 #include <exception>
+#include <memory>
 #include <stdexcept>
 #include <utility>
 
-#include "../scriptlift.h"
+#include "diagnostics.hpp"
 
 namespace scriptlift {
 
@@ -15,10 +16,20 @@ namespace scriptlift {
 class Error : public std::runtime_error {
 public:
     Error(sl_status status, const char *message) : std::runtime_error(message), status_(status) {}
+    Error(const char *message, diagnostics::Fault fault)
+        : std::runtime_error(message), status_(SL_ERROR_FAULT),
+          fault_(std::make_shared<diagnostics::Fault>(std::move(fault))) {}
+
+    /// One of the SL_ERROR_ codes.
     sl_status status() const noexcept { return status_; }
+
+    /// The script's fault, or null if the error has another cause.
+    const diagnostics::Fault *fault() const noexcept { return fault_.get(); }
 
 private:
     sl_status status_;
+    /// It is shared so that copying the exception cannot throw.
+    std::shared_ptr<const diagnostics::Fault> fault_;
 };
 
 /// Thrown by a host function, it is a fault of the calling script, and the error policy decides.
@@ -50,15 +61,32 @@ template <class... Arguments> struct Trampoline<sl_status (*)(void *, Arguments.
     }
 };
 
+/// Throws the exception that a callback has thrown, or else the thread's latest error.
+[[noreturn]] inline void throw_error(sl_status status) {
+    if (status == SL_ERROR_ABORTED && in_flight()) {
+        std::rethrow_exception(std::exchange(in_flight(), nullptr));
+    }
+    const sl_fault *fault = sl_last_fault();
+    if (status == SL_ERROR_FAULT && fault) {
+        throw Error(sl_last_error(), diagnostics::Fault::copy(*fault));
+    }
+    throw Error(status, sl_last_error());
+}
+
+/// Returns false for SL_ERROR_NOT_FOUND and true for SL_OK, and throws any other error.
+inline bool was_found(sl_status status) {
+    if (status != SL_OK && status != SL_ERROR_NOT_FOUND) {
+        throw_error(status);
+    }
+    return status == SL_OK;
+}
+
 } // namespace detail
 
 /// Throws unless the status is SL_OK.
 inline void check(sl_status status) {
-    if (status == SL_ERROR_ABORTED && detail::in_flight()) {
-        std::rethrow_exception(std::exchange(detail::in_flight(), nullptr));
-    }
     if (status != SL_OK) {
-        throw Error(status, sl_last_error());
+        detail::throw_error(status);
     }
 }
 

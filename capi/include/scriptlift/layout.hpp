@@ -11,26 +11,37 @@
 
 namespace scriptlift {
 
-/// The fields of a struct, by the names of their members. Each is an int32_t, a float or a
-/// std::string, or an array of one of those.
+/// The fields of a struct, by the names of their members in a Daedalus class.
 template <class Struct> class Layout {
 public:
+    /// Adds a field. It is an int32_t, a float, a std::string, an enum of 32 bits, or an array of
+    /// one of those. Scripts can store any int in an enum, so give that a fixed underlying type.
     template <class Field> Layout &field(const char *member, Field Struct::*pointer) {
-        using Element = std::remove_all_extents_t<Field>;
-        static_assert(std::is_same_v<Element, int32_t> || std::is_same_v<Element, float> ||
-                      std::is_same_v<Element, std::string>);
         const auto *start = reinterpret_cast<const char *>(&sample_);
         const auto offset =
             static_cast<size_t>(reinterpret_cast<const char *>(&(sample_.*pointer)) - start);
-        const sl_type type = value(Element{}).type;
+        const sl_type type = type_of<std::remove_all_extents_t<Field>>();
         fields_.push_back(
             {member, type, offset, std::is_array_v<Field> ? std::extent_v<Field> : 1});
         return *this;
     }
 
+    /// The fields, as scriptlift.h takes them.
     const std::vector<sl_field> &fields() const noexcept { return fields_; }
 
 private:
+    template <class Element> static sl_type type_of() {
+        if constexpr (std::is_enum_v<Element>) {
+            static_assert(sizeof(Element) == sizeof(int32_t), "an enum must have 32 bits");
+            return SL_INT;
+        } else {
+            static_assert(std::is_same_v<Element, int32_t> || std::is_same_v<Element, float> ||
+                              std::is_same_v<Element, std::string>,
+                          "scripts have no such type");
+            return value(Element{}).type;
+        }
+    }
+
     Struct sample_{};
     std::vector<sl_field> fields_;
 };

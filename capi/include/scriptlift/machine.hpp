@@ -15,7 +15,11 @@
 
 namespace scriptlift {
 
-/// Its host functions may use it, so they usually capture it by reference.
+/// A running copy of a module, with what all VMs share and the basics of Daedalus. Each VM's
+/// namespace has a class Machine that adds the rest.
+///
+/// One thread at a time may use a machine. Its host functions may use it too, so they usually
+/// capture it by reference.
 class Machine {
 public:
     explicit Machine(const Module &module) : module_(module) {
@@ -32,6 +36,7 @@ public:
     }
     ~Machine() { sl_machine_free(handle_); }
 
+    /// Lends the handle to a function of scriptlift.h.
     operator sl_machine *() const noexcept { return handle_; }
     const Module &module() const noexcept { return module_; }
 
@@ -61,13 +66,28 @@ public:
         check(install(handle_, function, user));
     }
 
-    void set_limit(sl_limit limit, uint64_t to) { check(sl_set_limit(handle_, limit, to)); }
+    /// Reads a limit on what scripts may use.
+    uint64_t limit(sl_limit which) const {
+        uint64_t most = 0;
+        check(sl_get_limit(handle_, which, &most));
+        return most;
+    }
+
+    /// Sets a limit on what scripts may use. A run that is in progress keeps its budget.
+    void set_limit(sl_limit which, uint64_t to) { check(sl_set_limit(handle_, which, to)); }
+
+    /// Sets an option, such as SL_GSC_TICK_RATE.
     void set_option(sl_option option, uint64_t to) { check(sl_set_option(handle_, option, to)); }
 
+    /// Returns the scripts' state as plain data, which any engine can restore. What the host has
+    /// bound or set is not in it.
     std::string save() const {
         sl_bytes save;
-        return check(sl_save(handle_, &save)), std::string(view(save));
+        check(sl_save(handle_, &save));
+        return detail::copy_text(save);
     }
+
+    /// Replaces all that a save holds, or else throws and changes nothing.
     /// Returns the waiting_objects() of a Daedalus machine, and no objects for any other.
     std::vector<Object> restore(std::string_view save) {
         check(sl_restore(handle_, bytes(save)));
@@ -77,10 +97,117 @@ public:
     /// Daedalus and PxdScript: runs a function to its end.
     template <class R = void, class... A> R call(const char *name, const A &...arguments);
 
+    // Host functions whose types are known only at run time. Each takes its arguments as one
+    // sl_values, and returns nothing or what value() takes. `signature` has the letters that
+    // sl_bind describes.
+
+    /// Binds a function that takes an sl_values. For Daedalus and GSC a null signature accepts any
+    /// arguments. Returns whether the scripts call it.
+    template <class F> bool bind_dynamic(const char *name, const char *signature, F f) {
+        const auto [function, user] = dynamic_callback(std::move(f));
+        bool is_used = false;
+        return detail::was_found(sl_bind(handle_, name, signature, function, user, &is_used)) &&
+               is_used;
+    }
+
+    /// Binds a method that takes an sl_values, of which the first is the receiver. Returns whether
+    /// the scripts call it.
+    template <class F> bool bind_method_dynamic(const char *name, const char *signature, F f) {
+        const auto [function, user] = dynamic_callback(std::move(f));
+        bool is_used = false;
+        return detail::was_found(
+                   sl_bind_method(handle_, name, signature, function, user, &is_used)) &&
+               is_used;
+    }
+
+    /// Sets a function that takes an sl_values for all that is not bound. Only PxdScript reads the
+    /// signature.
+    template <class F> void bind_default_dynamic(const char *signature, F f) {
+        const auto [function, user] = dynamic_callback(std::move(f));
+        check(sl_bind_default(handle_, signature, function, user));
+    }
+
+    /// Runs a function that takes an sl_values in place of a script's.
+    template <class F> void replace_dynamic(const char *name, const char *signature, F f) {
+        const auto [function, user] = dynamic_callback(std::move(f));
+        check(sl_override(handle_, name, signature, function, user));
+    }
+
+    /// Undoes replace(). For Interstate '76 and PxdScript it undoes bind() too.
+    void remove_override(const char *name) { check(sl_remove_override(handle_, name)); }
+
+    /// Lists what the scripts call and nobody supplies. A method starts with `.`, and `/` is
+    /// followed by the number of arguments.
+    std::vector<std::string> unbound() const {
+        sl_texts names;
+        check(sl_unbound(handle_, &names));
+        return detail::copy_texts(names);
+    }
+
+    /// In a host function, describes its call. The text and the arguments are the library's.
+    sl_call current_call() const {
+        sl_call described;
+        check(sl_current_call(handle_, &described));
+        return described;
+    }
+
+    /// In a Pathologic native or override, writes an argument; a method's receiver does not count.
+    /// In an Interstate '76 override, writes what an argument refers to.
+    template <class T> void set_argument(size_t index, const T &to) {
+        check(sl_set_argument(handle_, index, value(to)));
+    }
+
+    // Debugging and profiling
+
+    /// What the machine has run since it was made.
+    diagnostics::Stats stats() const {
+        sl_stats total;
+        check(sl_get_stats(handle_, &total));
+        return diagnostics::Stats::copy(total);
+    }
+
+    /// What each function has run, hottest first. It is empty without SL_PROFILE.
+    std::vector<diagnostics::Stats> profile() const {
+        sl_profile functions;
+        check(sl_get_profile(handle_, &functions));
+        return detail::copy_list(functions, diagnostics::Stats::copy);
+    }
+
+    /// In a host function or at a breakpoint, the script calls that are active.
+    diagnostics::Trace stack_trace() const {
+        sl_trace trace;
+        check(sl_stack_trace(handle_, &trace));
+        return detail::copy_list(trace, diagnostics::Frame::copy);
+    }
+
+    /// Has `f()` called before the instruction at a breakpoint or a step. It may read the machine,
+    /// and set breakpoints and SL_STEPPING.
+    template <class F> void on_break(F f) {
+        on(sl_on_break, [f = std::move(f)](sl_machine *) mutable { f(); });
+    }
+
+    /// Sets a breakpoint at a function and a position, as a stack trace or a listing gives them.
+    void set_breakpoint(const char *function, uint32_t position) {
+        check(sl_set_breakpoint(handle_, function, position, true));
+    }
+
+    /// Clears the breakpoint at a function and a position.
+    void clear_breakpoint(const char *function, uint32_t position) {
+        check(sl_set_breakpoint(handle_, function, position, false));
+    }
+
+    /// At a breakpoint or a step, the values of one of the active calls, counted from the newest.
+    std::vector<OwnedValue> frame_values(size_t frame) const {
+        sl_values held;
+        check(sl_frame_values(handle_, frame, &held));
+        return detail::copy_list(held, as<OwnedValue>);
+    }
+
     // Daedalus
 
     template <class R = void, class... A> R call(Function function, const A &...arguments);
 
+    /// The place of a variable, or of a member of an object.
     sl_variable variable(const char *name, Object object = {}, uint32_t element = 0) const {
         return {module_.symbol(name), element, object.handle};
     }
@@ -119,11 +246,7 @@ public:
     std::vector<Object> waiting_objects() const {
         sl_handles handles;
         check(sl_daedalus_waiting_objects(handle_, &handles));
-        std::vector<Object> objects;
-        for (const uint64_t handle : to_vector(handles)) {
-            objects.push_back({handle});
-        }
-        return objects;
+        return detail::copy_handles<Object>(handles);
     }
 
     /// The number that the host keeps with an object. A save keeps it too.
@@ -132,10 +255,13 @@ public:
         check(sl_daedalus_object(handle_, object.handle, &info));
         return info.tag;
     }
+
+    /// Sets the number that the host keeps with an object.
     void set_tag(Object object, uint64_t to) {
         check(sl_daedalus_set_tag(handle_, object.handle, to));
     }
 
+    /// Puts an object in an instance's variable, and runs the instance's code on it.
     void initialise(uint32_t instance, Object object) {
         check(sl_daedalus_initialise(handle_, instance, object.handle));
     }
@@ -147,6 +273,13 @@ public:
 
 private:
     template <class Bind, class F> bool bind_with(Bind install, const char *name, F f);
+
+    template <class F> static Callback<sl_host_fn> dynamic_callback(F f) {
+        return callback<sl_host_fn>(
+            [f = std::move(f)](sl_machine *, sl_values arguments, sl_answer *answer) mutable {
+                detail::answer_with(answer, f, arguments);
+            });
+    }
 
     Module module_;
     sl_machine *handle_ = nullptr;

@@ -3,102 +3,109 @@
 #ifndef SCRIPTLIFT_MODULE_HPP
 #define SCRIPTLIFT_MODULE_HPP
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "value.hpp"
+#include "object_file.hpp"
 
 namespace scriptlift {
 
-namespace detail {
-
-/// A handle that its copies share. `make` is given the place for it.
-template <class T, auto Free> class Shared {
-public:
-    operator T *() const noexcept { return handle_.get(); }
-
-protected:
-    template <class Make> explicit Shared(Make make) {
-        T *made = nullptr;
-        check(make(&made));
-        handle_.reset(made, Free);
-    }
-
-private:
-    std::shared_ptr<T> handle_;
-};
-
-} // namespace detail
-
-/// A script's file, from its listing.
+/// Builds a script's file from its listing.
 inline std::string assemble(std::string_view listing) {
     sl_bytes file;
     check(sl_assemble(bytes(listing), &file));
-    return std::string(view(file));
+    return detail::copy_text(file);
 }
 
-/// Native code. Use no file that a stranger could have written.
-class ObjectFile : public detail::Shared<sl_object_file, sl_object_file_free> {
-public:
-    static ObjectFile open(const char *path) {
-        return ObjectFile([&](sl_object_file **made) { return sl_object_file_open(path, made); });
-    }
-    static ObjectFile load(std::string_view file) {
-        return ObjectFile(
-            [&](sl_object_file **made) { return sl_object_file_load(bytes(file), made); });
-    }
-    static ObjectFile link(const void *descriptor) {
-        return ObjectFile(
-            [&](sl_object_file **made) { return sl_object_file_link(descriptor, made); });
-    }
-
-private:
-    using Shared::Shared;
-};
-
+/// How scripts become modules. Its copies share their settings. Where a function takes a `const
+/// sl_config *`, pass a Config, or null for the defaults.
 class Config : public detail::Shared<sl_config, sl_config_free> {
 public:
     Config() : Shared(sl_config_new) {}
+
+    /// Changes a setting, such as SL_ENGINE.
     Config &set(sl_setting setting, uint32_t to) {
-        return check(sl_config_set(*this, setting, to)), *this;
+        check(sl_config_set(*this, setting, to));
+        return *this;
     }
+
+    /// Adds an object file. A script that it holds is native from the start.
     Config &add(const ObjectFile &object) {
-        return check(sl_config_add_object_file(*this, object)), *this;
+        check(sl_config_add_object_file(*this, object));
+        return *this;
+    }
+
+    /// Sets a cache, for the scripts that no object file holds.
+    Config &set_cache(const ObjectFile::Cache &cache) {
+        check(sl_config_set_cache(*this, cache));
+        return *this;
     }
 };
 
+/// A loaded program and its native code. It never changes, and all threads may use it at once.
 class Module : public detail::Shared<sl_module, sl_module_free> {
 public:
+    /// Loads a file. Bad code is no error here: it faults when it is reached.
     Module(sl_vm vm, std::string_view file, const sl_config *config = nullptr)
         : Shared([&](sl_module **made) { return sl_module_load(config, vm, bytes(file), made); }) {}
 
     /// Takes what a function such as sl_gsc_link leaves in the place that `make` is given.
     template <class Make> static Module from(Make make) { return Module(make); }
 
+    /// Makes another module of the same program, without loading it again.
+    Module with_config(const sl_config *config) const {
+        return from([&](sl_module **made) { return sl_module_new(config, *this, made); });
+    }
+
+    /// The VM that runs the module.
     sl_vm vm() const {
         sl_vm vm = 0;
-        return check(sl_module_vm(*this, &vm)), vm;
+        check(sl_module_vm(*this, &vm));
+        return vm;
     }
 
-    /// Daedalus: a symbol, if there is one of that name.
+    /// The names of the functions of a PxdScript or Pathologic module, or of a mission's routines.
+    std::vector<std::string> functions() const {
+        sl_texts names;
+        check(sl_module_functions(*this, &names));
+        return detail::copy_texts(names);
+    }
+
+    /// Compiles every function now, unless the engine is the interpreter.
+    void compile_all() const { check(sl_module_compile_all(*this)); }
+
+    /// What has been compiled so far, and what is left to the interpreter and why.
+    diagnostics::CompileReport compile_report() const {
+        sl_compile_report report;
+        check(sl_module_compile_report(*this, &report));
+        return {report.compiled, report.precompiled,
+                detail::copy_list(report.refused, diagnostics::Refusal::copy), report.seconds,
+                report.seconds_waited};
+    }
+
+    /// Daedalus: the symbol with a name in any letter case, if there is one.
     std::optional<uint32_t> find(const char *name) const {
         uint32_t symbol = 0;
-        const sl_status status = sl_daedalus_find(*this, name, &symbol);
-        return status == SL_ERROR_NOT_FOUND ? std::nullopt : std::optional((check(status), symbol));
+        if (!detail::was_found(sl_daedalus_find(*this, name, &symbol))) {
+            return std::nullopt;
+        }
+        return symbol;
     }
 
+    /// Daedalus: the symbol with a name in any letter case. It throws if there is none.
     uint32_t symbol(const char *name) const {
         uint32_t symbol = 0;
-        return check(sl_daedalus_find(*this, name, &symbol)), symbol;
+        check(sl_daedalus_find(*this, name, &symbol));
+        return symbol;
     }
 
+    /// Daedalus: the constant instances of a class, as ZenKit enumerates them.
     std::vector<uint32_t> instances_of(const char *class_name) const {
         sl_symbols instances;
-        return check(sl_daedalus_instances_of(*this, symbol(class_name), &instances)),
-               to_vector(instances);
+        check(sl_daedalus_instances_of(*this, symbol(class_name), &instances));
+        return to_vector(instances);
     }
 
 private:

@@ -3,42 +3,71 @@
 #ifndef SCRIPTLIFT_VALUE_HPP
 #define SCRIPTLIFT_VALUE_HPP
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <tuple>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "error.hpp"
 
 namespace scriptlift {
 
-inline sl_bytes bytes(std::string_view text) noexcept { return {text.data(), text.size()}; }
-inline std::string_view view(sl_bytes text) noexcept { return {text.data, text.size}; }
-
-/// A copy of one of the library's lists. Any text in its items is still the library's.
-template <class List> auto to_vector(const List &list) {
-    using Item = std::decay_t<decltype(*list.items)>;
-    return std::vector<Item>(list.items, list.items + list.count);
-}
-
+/// A number that stands for something in a machine.
 template <sl_type Type> struct Handle {
     uint64_t handle = 0;
     friend bool operator==(Handle a, Handle b) noexcept { return a.handle == b.handle; }
     friend bool operator!=(Handle a, Handle b) noexcept { return a.handle != b.handle; }
 };
 
-/// Null is 0.
+/// An object of any VM. Null is 0.
 using Object = Handle<SL_OBJECT>;
+/// A GSC array.
 using Array = Handle<SL_ARRAY>;
 /// A GSC function, or the index of a Daedalus symbol.
 using Function = Handle<SL_FUNCTION>;
-/// A Pathologic native that can wait returns an optional one, with its state.
+/// A Pathologic native that can wait returns a std::optional<Wait>, which holds its state.
 using Wait = Handle<SL_WAIT>;
+/// A vector of GSC or Pathologic.
 using Vector = std::array<float, 3>;
+
+/// A value of any type, with its own copy of any text. It does not keep an object or an array
+/// alive.
+class OwnedValue {
+public:
+    /// No value, which is GSC's undefined.
+    OwnedValue() = default;
+    OwnedValue(const sl_value &given) : value_(given) {
+        const bool has_text = given.type == SL_TEXT || given.type == SL_WIDE_TEXT ||
+                              given.type == SL_LOCALIZED || given.type == SL_ANIMATION ||
+                              (given.type == SL_INT && given.text.data);
+        if (has_text) {
+            text_ = view(given.text);
+        }
+        if (given.type == SL_WIDE_TEXT) {
+            wide_ = to_vector(given.wide);
+        }
+    }
+
+    sl_type type() const noexcept { return value_.type; }
+
+    /// Lends the value, until this is changed, moved or destroyed.
+    operator sl_value() const noexcept {
+        sl_value lent = value_;
+        lent.text = bytes(text_);
+        lent.wide = {wide_.data(), wide_.size()};
+        return lent;
+    }
+
+private:
+    sl_value value_{};
+    std::string text_;
+    std::vector<uint16_t> wide_;
+};
 
 namespace detail {
 
@@ -53,10 +82,11 @@ inline sl_value of_type(sl_type type) noexcept {
 
 } // namespace detail
 
-/// A value for the library. One of text refers to that, and does not copy it.
+/// Makes a value for the library from a bool, an int32_t, a float, text, a Vector, a handle, an
+/// OwnedValue, or a std::optional of one. Text is referred to, and not copied.
 template <class T> sl_value value(const T &given) {
     sl_value made{};
-    if constexpr (std::is_same_v<T, sl_value>) {
+    if constexpr (std::is_same_v<T, sl_value> || std::is_same_v<T, OwnedValue>) {
         made = given;
     } else if constexpr (detail::IsOptional<T>::value) {
         made = given ? value(*given) : made;
@@ -68,7 +98,7 @@ template <class T> sl_value value(const T &given) {
         made.real = given;
     } else if constexpr (std::is_same_v<T, Vector>) {
         made = detail::of_type(SL_VECTOR);
-        std::tie(made.vector[0], made.vector[1], made.vector[2]) = std::tuple_cat(given);
+        std::copy(given.begin(), given.end(), made.vector);
     } else if constexpr (std::is_convertible_v<const T &, std::string_view>) {
         made = detail::of_type(SL_TEXT);
         made.text = bytes(given);
@@ -92,20 +122,26 @@ template <class T> T as(const sl_value &given) {
             throw Error(SL_ERROR_MISMATCH, "the value is of another type");
         }
     };
-    if constexpr (std::is_same_v<T, sl_value>) {
+    if constexpr (std::is_same_v<T, sl_value> || std::is_same_v<T, OwnedValue>) {
         return given;
     } else if constexpr (detail::IsOptional<T>::value) {
         return given.type == SL_VOID ? T{} : T{as<typename T::value_type>(given)};
     } else if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, int32_t>) {
-        return expect(SL_INT, SL_BOOL), static_cast<T>(given.integer);
+        expect(SL_INT, SL_BOOL);
+        return static_cast<T>(given.integer);
     } else if constexpr (std::is_same_v<T, float>) {
-        return expect(SL_FLOAT, SL_FLOAT), given.real;
+        expect(SL_FLOAT, SL_FLOAT);
+        return given.real;
     } else if constexpr (std::is_same_v<T, Vector>) {
-        return expect(SL_VECTOR, SL_VECTOR), T{given.vector[0], given.vector[1], given.vector[2]};
+        expect(SL_VECTOR, SL_VECTOR);
+        return T{given.vector[0], given.vector[1], given.vector[2]};
     } else if constexpr (std::is_convertible_v<T, std::string_view>) {
-        return expect(SL_TEXT, SL_WIDE_TEXT), T(view(given.text));
+        expect(SL_TEXT, SL_WIDE_TEXT);
+        return T(view(given.text));
     } else {
-        return expect(value_of_handle(T{}).type, value_of_handle(T{}).type), T{given.handle};
+        const sl_type type = value_of_handle(T{}).type;
+        expect(type, type);
+        return T{given.handle};
     }
 }
 
@@ -115,7 +151,34 @@ template <size_t Count> struct Values {
     operator sl_values() const noexcept { return {items.data(), Count}; }
 };
 
+/// Makes the values for one call.
 template <class... T> Values<sizeof...(T)> values(const T &...given) { return {{value(given)...}}; }
+
+namespace detail {
+
+/// The arguments of a call, which are given one by one or as a single list.
+template <class... A> Values<sizeof...(A)> argument_list(const A &...arguments) {
+    return values(arguments...);
+}
+inline sl_values argument_list(sl_values arguments) { return arguments; }
+inline sl_values argument_list(const std::vector<sl_value> &arguments) {
+    return {arguments.data(), arguments.size()};
+}
+
+/// Calls `f`, and makes its result, if it has one, the answer of a callback.
+template <class F, class... A> void answer_with(sl_answer *answer, F &f, A &&...arguments) {
+    if constexpr (std::is_void_v<std::invoke_result_t<F &, A...>>) {
+        f(std::forward<A>(arguments)...);
+    } else {
+        check(sl_answer_set(answer, value(f(std::forward<A>(arguments)...))));
+    }
+}
+
+template <class H> std::vector<H> copy_handles(sl_handles handles) {
+    return copy_list(handles, [](uint64_t handle) { return H{handle}; });
+}
+
+} // namespace detail
 
 } // namespace scriptlift
 

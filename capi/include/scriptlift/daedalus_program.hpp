@@ -1,0 +1,96 @@
+// Gothic's archives, and the symbols and the code of a Daedalus module.
+
+#ifndef SCRIPTLIFT_DAEDALUS_PROGRAM_HPP
+#define SCRIPTLIFT_DAEDALUS_PROGRAM_HPP
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "module.hpp"
+
+namespace scriptlift::daedalus {
+
+/// A Gothic `.vdf` or `.mod` archive, which may be one that Union has compressed.
+class Archive : public detail::Shared<sl_daedalus_pack, sl_daedalus_pack_free> {
+public:
+    /// Opens the archive at a path, under the configuration's limits on loading.
+    static Archive open(const char *path, const sl_config *config = nullptr) {
+        return Archive(
+            [&](sl_daedalus_pack **made) { return sl_daedalus_pack_open(config, path, made); });
+    }
+
+    /// Opens an archive from its bytes, which are copied.
+    static Archive load(std::string_view file, const sl_config *config = nullptr) {
+        return Archive([&](sl_daedalus_pack **made) {
+            return sl_daedalus_pack_load(config, bytes(file), made);
+        });
+    }
+
+    /// The names of the archive's files, each with its folders.
+    std::vector<std::string> names() const {
+        sl_texts all;
+        check(sl_daedalus_pack_names(*this, &all));
+        return detail::copy_texts(all);
+    }
+
+    /// Reads a file. The name may be in any letter case, and with either slash. A name without
+    /// folders finds that file in any folder, unless several have it.
+    std::string read(const char *name) {
+        sl_bytes file;
+        check(sl_daedalus_pack_read(*this, name, &file));
+        return detail::copy_text(file);
+    }
+
+private:
+    using Shared::Shared;
+};
+
+/// The number of symbols in a module.
+inline uint32_t symbol_count(const Module &module) {
+    uint32_t count = 0;
+    check(sl_daedalus_sizes(module, &count, nullptr));
+    return count;
+}
+
+/// The length of a module's code, in bytes.
+inline uint32_t code_size(const Module &module) {
+    uint32_t size = 0;
+    check(sl_daedalus_sizes(module, nullptr, &size));
+    return size;
+}
+
+/// A symbol's header. Its name and its lists are the library's, and last until this thread next
+/// gets any text or list.
+inline sl_symbol_info symbol_info(const Module &module, uint32_t symbol) {
+    sl_symbol_info header;
+    check(sl_daedalus_symbol(module, symbol, &header));
+    return header;
+}
+
+/// The name of a symbol.
+inline std::string symbol_name(const Module &module, uint32_t symbol) {
+    return detail::copy_text(symbol_info(module, symbol).name);
+}
+
+/// An instruction, as it is encoded.
+struct Instruction {
+    uint8_t opcode;
+    std::string mnemonic;
+    uint32_t operand;
+    uint8_t element;
+    /// The instruction's length in bytes.
+    uint32_t size;
+};
+
+/// Decodes the instruction at an address.
+inline Instruction instruction_at(const Module &module, uint32_t address) {
+    sl_instruction found;
+    check(sl_daedalus_instruction_at(module, address, &found));
+    return {found.opcode, detail::copy_text(found.mnemonic), found.operand, found.element,
+            found.size};
+}
+
+} // namespace scriptlift::daedalus
+
+#endif
