@@ -4,10 +4,12 @@
 // the script. Any other exception is caught before it reaches generated code, and is thrown again
 // from the call that ran the script; the machine stays usable.
 //
-// It covers all of scriptlift.h. Module and Machine have what the VMs share, and the namespaces
-// daedalus, gsc, i76, pathologic and pxd have the rest. A result owns its text, unless it is a
-// std::string_view or one of C's structs: their text lasts as scriptlift.h says. Each handle
-// converts to its C pointer, so the two interfaces can be mixed.
+// It covers all of scriptlift.h. Module and Machine have what the VMs share. The rest is in the
+// namespaces vms::daedalus, vms::gsc, vms::i76, vms::pathologic and vms::pxd, where it meets no
+// name of a host that says `using namespace scriptlift`.
+//
+// A result owns its text, unless it is a std::string_view or one of C's structs, whose text lasts
+// as scriptlift.h says. Each handle converts to its C pointer, so the two interfaces can be mixed.
 
 #ifndef SCRIPTLIFT_HPP
 #define SCRIPTLIFT_HPP

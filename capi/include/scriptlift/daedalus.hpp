@@ -13,7 +13,7 @@
 #include "daedalus_raw.hpp"
 #include "machine.hpp"
 
-namespace scriptlift::daedalus {
+namespace scriptlift::vms::daedalus {
 
 /// A Daedalus machine. Its base has calls, variables, and objects that live in the host's structs.
 class Machine : public scriptlift::Machine {
@@ -215,6 +215,6 @@ public:
     }
 };
 
-} // namespace scriptlift::daedalus
+} // namespace scriptlift::vms::daedalus
 
 #endif

@@ -9,7 +9,7 @@
 
 #include "module.hpp"
 
-namespace scriptlift::daedalus {
+namespace scriptlift::vms::daedalus {
 
 /// A Gothic `.vdf` or `.mod` archive, which may be one that Union has compressed.
 class Archive : public detail::Shared<sl_daedalus_pack, sl_daedalus_pack_free> {
@@ -91,6 +91,6 @@ inline Instruction instruction_at(const Module &module, uint32_t address) {
             found.size};
 }
 
-} // namespace scriptlift::daedalus
+} // namespace scriptlift::vms::daedalus
 
 #endif

@@ -7,7 +7,7 @@
 
 #include "value.hpp"
 
-namespace scriptlift::daedalus {
+namespace scriptlift::vms::daedalus {
 
 /// The raw access that a naked function, a trap and a member's setter have. It is valid until that
 /// callback returns, and its effects last.
@@ -76,6 +76,6 @@ private:
     const sl_machine *machine_;
 };
 
-} // namespace scriptlift::daedalus
+} // namespace scriptlift::vms::daedalus
 
 #endif

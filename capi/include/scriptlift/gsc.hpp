@@ -13,7 +13,7 @@
 #include "gsc_program.hpp"
 #include "machine.hpp"
 
-namespace scriptlift::gsc {
+namespace scriptlift::vms::gsc {
 
 /// A thread that has not ended.
 struct Thread {
@@ -269,6 +269,6 @@ public:
     }
 };
 
-} // namespace scriptlift::gsc
+} // namespace scriptlift::vms::gsc
 
 #endif

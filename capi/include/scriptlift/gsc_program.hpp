@@ -12,7 +12,7 @@
 #include "module.hpp"
 #include "value.hpp"
 
-namespace scriptlift::gsc {
+namespace scriptlift::vms::gsc {
 
 /// Makes programs out of GSC's modules, and loads each module once.
 class Linker : public detail::Shared<sl_gsc_linker, sl_gsc_linker_free> {
@@ -118,6 +118,6 @@ inline uint32_t dvar_hash(const char *name) {
     return hash;
 }
 
-} // namespace scriptlift::gsc
+} // namespace scriptlift::vms::gsc
 
 #endif

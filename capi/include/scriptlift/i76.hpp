@@ -11,7 +11,7 @@
 
 #include "instances.hpp"
 
-namespace scriptlift::i76 {
+namespace scriptlift::vms::i76 {
 
 /// One of a mission's entities.
 struct Entity {
@@ -114,6 +114,6 @@ public:
     }
 };
 
-} // namespace scriptlift::i76
+} // namespace scriptlift::vms::i76
 
 #endif

@@ -7,7 +7,7 @@
 
 #include "machine.hpp"
 
-namespace scriptlift {
+namespace scriptlift::vms {
 
 /// A machine that runs its scripts as instances, each of which can be suspended.
 class MachineWithInstances : public Machine {
@@ -46,6 +46,6 @@ public:
     void kill(uint64_t instance) { check(sl_instance_kill(*this, instance)); }
 };
 
-} // namespace scriptlift
+} // namespace scriptlift::vms
 
 #endif

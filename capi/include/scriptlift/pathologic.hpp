@@ -11,7 +11,7 @@
 #include "instances.hpp"
 #include "pathologic_program.hpp"
 
-namespace scriptlift::pathologic {
+namespace scriptlift::vms::pathologic {
 
 /// What an instance does when it is sent an event.
 struct Handler {
@@ -141,6 +141,6 @@ public:
     }
 };
 
-} // namespace scriptlift::pathologic
+} // namespace scriptlift::vms::pathologic
 
 #endif

@@ -10,7 +10,7 @@
 
 #include "module.hpp"
 
-namespace scriptlift::pathologic {
+namespace scriptlift::vms::pathologic {
 
 /// A `.vfs` archive.
 class Archive : public detail::Shared<sl_pathologic_pack, sl_pathologic_pack_free> {
@@ -110,6 +110,6 @@ inline Program describe(const Module &module) {
             detail::copy_list(program.globals, copy_global)};
 }
 
-} // namespace scriptlift::pathologic
+} // namespace scriptlift::vms::pathologic
 
 #endif

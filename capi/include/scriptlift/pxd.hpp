@@ -9,7 +9,7 @@
 
 #include "instances.hpp"
 
-namespace scriptlift::pxd {
+namespace scriptlift::vms::pxd {
 
 /// What starts a program, or wakes an instance that waits for it.
 enum class Trigger : uint32_t { on_init = 1, on_click, on_collide, on_pickup };
@@ -56,6 +56,6 @@ public:
     }
 };
 
-} // namespace scriptlift::pxd
+} // namespace scriptlift::vms::pxd
 
 #endif
