@@ -1,0 +1,24 @@
+// Plays a port in each engine, and prints a table of what that costs.
+
+#pragma once
+
+#include <optional>
+
+#include "game.hpp"
+
+namespace ports {
+
+/// How much to measure.
+struct Plan {
+    /// Some of `interp`, `auto`, `jit` and `object`.
+    std::vector<std::string> engines = {"interp", "auto", "jit", "object"};
+    /// The frames in one game, if not the port's default.
+    std::optional<int> frames;
+    /// How often each host and engine gets its turn. The table has the medians.
+    int rounds = 3;
+};
+
+/// Measures a port, and throws unless every game gives the same digest and count of instructions.
+void measure(const Port &port, const Plan &plan);
+
+} // namespace ports
