@@ -276,7 +276,7 @@ pub extern "C" fn sl_remove_override(machine: Option<&sl_machine>, name: sl_stri
             Ok(view.store_mut()?.remove_override(function)?)
         },
         Pathologic => found(view.store_mut()?.remove_override(name.bytes()?).then_some(()), "such function"),
-        I76 | Pxd => Ok(view.store_mut()?.unbind(name.bytes()?)?),
+        I76 | Pxd => Ok(view.store_mut()?.remove_override(name.bytes()?)?),
     })
 }
 
@@ -289,7 +289,7 @@ pub extern "C" fn sl_unbound(
 ) -> sl_status {
     each_vm!(machine, |view| {
         Gsc => give(names, |keep| keep.texts(view.store().unbound_builtins().map(ToString::to_string))),
-        I76 => give(names, |keep| keep.texts(view.store().unbound_actions())),
-        Pathologic => give(names, |keep| keep.texts(view.store().unbound_natives().map(ToString::to_string))),
+        I76 => give(names, |keep| keep.texts(view.store().unbound())),
+        Pathologic => give(names, |keep| keep.texts(view.store().unbound().map(ToString::to_string))),
     })
 }

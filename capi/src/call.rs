@@ -71,7 +71,7 @@ impl Describe for I76 {
 
     fn describe(call: &Self::Call, keep: &mut Keep) -> sl_call {
         sl_call {
-            name: keep.text(call.action()),
+            name: keep.text(call.name()),
             instance: call.instance().index() as u64,
             has_instance: true,
             ..sl_call::default()
@@ -88,7 +88,7 @@ impl Describe for Pathologic {
         let poll = call.poll().map(|poll| (poll.state, poll.seconds, poll.is_cancelled));
         let (state, seconds, is_cancelled) = poll.unwrap_or_default();
         sl_call {
-            name: keep.text(call.native().map_or(&[][..], |native| native.name())),
+            name: keep.text(call.name()),
             instance: call.instance().to_bits(),
             has_instance: true,
             is_method: call.receiver().is_some(),
@@ -110,7 +110,7 @@ impl Describe for Pxd {
     fn describe(call: &Self::Call, keep: &mut Keep) -> sl_call {
         let instance = call.instance().map(|instance| instance.to_bits());
         sl_call {
-            name: keep.text(call.function().unwrap_or_default()),
+            name: keep.text(call.name()),
             instance: instance.unwrap_or(0),
             has_instance: instance.is_some(),
             ..sl_call::default()

@@ -1,14 +1,13 @@
 //! The part of a machine that is the same in every VM.
 
 use std::any::Any;
-use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use hashbrown::HashSet;
 
 use crate::debugger::Debugger;
-use crate::driver::NO_NATIVE_CALLS;
+use crate::entry::NO_NATIVE_CALLS;
 use crate::helpers::Helpers;
 use crate::save::SaveError;
 use crate::stats::{Ledger, Runner};
@@ -16,7 +15,7 @@ use crate::thread::fuel_for;
 use crate::tier::Tier;
 use crate::watch::{EveryStep, EveryTransfer, Heat, Never, Seek};
 use crate::{
-    Assumption, Bytecode, FunctionProfile, Interpreter, Limit, LimitReached, Limits, Mode, Module,
+    Assumption, Bytecode, EntryRefused, FunctionProfile, Interpreter, Limit, Limits, Mode, Module,
     Pause, StackPosition, StackTrace, Stats, Thread, Work,
 };
 
@@ -310,25 +309,5 @@ impl<X> DerefMut for Core<X> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Thread<X> {
         &mut self.thread
-    }
-}
-
-/// Why one more run cannot start.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EntryRefused {
-    /// It would be past [`Limits::nesting`].
-    Limit(LimitReached),
-    /// The thread's native stack has no room for it.
-    NativeStack,
-}
-
-impl fmt::Display for EntryRefused {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Limit(limit) => limit.fmt(f),
-            Self::NativeStack => f.write_str(
-                "the thread's stack has no room for another run; give the thread a larger stack",
-            ),
-        }
     }
 }

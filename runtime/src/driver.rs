@@ -4,19 +4,17 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use crate::abi::{Context, ExitReason, Frame, LEFT, NativeFn};
+use crate::entry::NO_NATIVE_CALLS;
 use crate::stats::Runner;
 use crate::{Core, Mode, Pause, StackPosition, in_default_float_mode};
-
-/// The limit on the native stack outside [`enter`]. No stack pointer is above it, so native code
-/// that is driven there cannot overflow a stack that nobody has measured.
-pub(crate) const NO_NATIVE_CALLS: usize = usize::MAX;
 
 /// A machine, as the driver sees it.
 ///
 /// # Safety
 /// The type must be `repr(C)` with its [`Core`] first, made from a module of this VM. After
 /// [`expose`](Self::expose), the slots, the registers and the frames must hold all that the VM's lifter
-/// relies on, and must go on doing so until the [native frames](crate::NativeFrames) are invalidated.
+/// relies on, and must go on doing so until the [native frames](crate::NativeFrames) are invalidated. No
+/// [`Binding`](crate::Binding) may be moved out of the machine while a run is in progress.
 pub unsafe trait Vm: Sized {
     /// The VM's own registers.
     type Registers;
@@ -33,8 +31,9 @@ pub unsafe trait Vm: Sized {
     /// Runs the interpreter through [`Core::interpret`], serving its host calls.
     fn interpret(&mut self, mode: Mode) -> Pause<Self::Stop>;
 
-    /// Writes the addresses and sizes of the VM's storage where native code looks for them.
-    fn expose(&mut self);
+    /// Writes the addresses and sizes of the VM's storage where native code looks for them. A VM
+    /// whose storage never moves does that once, when it makes the machine.
+    fn expose(&mut self) {}
 
     /// Does the VM's part of an exit: grows its slots for [`ExitReason::Room`], calls the host for
     /// [`ExitReason::Override`], and gives the outcome of an instruction that has ended the run,

@@ -16,7 +16,7 @@ use crate::abi::{Address, Context, ExitReason, LEFT};
 /// |---|---|---|
 /// | `plain` | `Option<u32>` | gets the result, or [`LEFT`] if the method declines. The method neither calls the host nor panics, and moves no storage. |
 /// | `step` | `Result<(), ExitReason>` | exits after an error, or if its frames were invalidated. The method carries out whole instructions. |
-/// | `call` | `Option<u32>` | gets the host's answer. If there is none, or its frames were invalidated, the method after `else` gets the same arguments and the answer, and finishes the instruction before the exit. |
+/// | `call` | `Option<u32>` | gets the host's answer. If there is none, or its frames were invalidated, the method after `else` gets the same arguments and the answer, finishes the instruction, and returns the reason for the exit. |
 ///
 /// A panic in a `step` or a `call` is carried past the native frames, and resumed.
 ///
@@ -123,7 +123,7 @@ pub fn step<V: Vm>(vm: &mut V, method: impl FnOnce(&mut V) -> Result<(), ExitRea
 pub fn call<V: Vm>(
     vm: &mut V,
     method: impl FnOnce(&mut V) -> Option<u32>,
-    finish: impl FnOnce(&mut V, Option<u32>),
+    finish: impl FnOnce(&mut V, Option<u32>) -> ExitReason,
 ) -> i64 {
     catching_panics(vm, |vm| {
         let epoch = vm.core().native_frames().epoch();
@@ -131,8 +131,7 @@ pub fn call<V: Vm>(
             Some(answer) if vm.core().native_frames().epoch() == epoch => Ok(answer),
             answer => {
                 crate::cold_path();
-                finish(vm, answer);
-                Err(ExitReason::Host)
+                Err(finish(vm, answer))
             }
         }
     })

@@ -2,6 +2,9 @@
 //!
 //! Handles are copied without counting. A VM collects at points where all its handles are in
 //! memory; that moves bytes, but never changes a live handle.
+//!
+//! A string is *young* until it has survived a collection. Most die young, so a VM whose instances share no
+//! strings first searches only the [instances that have made some](StringOwners).
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -96,6 +99,45 @@ pub struct StringHeap {
     /// What may still be allocated before a collection is due.
     allowance: usize,
     collects_often: bool,
+
+    /// The indices in `spans` of the young strings.
+    young: Vec<u32>,
+    /// The young strings end past this offset in `bytes`, and the others do not.
+    old_bytes: usize,
+    /// The size of the heap up to which collecting the young strings is enough.
+    full_collection_threshold: usize,
+    /// Whether a string has been made whose owner has not been noted.
+    has_unowned: bool,
+    /// Where a collection gathers the young strings that survive: their bytes, indices and new spans.
+    surviving_bytes: Vec<u8>,
+    survivors: Vec<(u32, Span)>,
+}
+
+/// The instances that may hold young strings. Each is a number of the VM's choosing.
+#[derive(Debug, Default)]
+pub struct StringOwners(Vec<u64>);
+
+impl StringOwners {
+    /// Notes that the strings which `heap` has made since the last call belong to `instance`.
+    #[inline]
+    pub fn note(&mut self, heap: &mut StringHeap, instance: u64) {
+        if heap.has_unowned {
+            heap.has_unowned = false;
+            self.0.push(instance);
+        }
+    }
+
+    /// Notes an instance that has been given a new string while it was not running.
+    pub fn add(&mut self, instance: u64) {
+        self.0.push(instance);
+    }
+
+    /// Removes the instances for a collection, and gives each once.
+    pub fn drain(&mut self) -> impl Iterator<Item = u64> {
+        self.0.sort_unstable();
+        self.0.dedup();
+        self.0.drain(..)
+    }
 }
 
 impl StringHeap {
@@ -109,6 +151,12 @@ impl StringHeap {
             free: Vec::new(),
             allowance: MIN_ALLOWANCE,
             collects_often: false,
+            young: Vec::new(),
+            old_bytes: 0,
+            full_collection_threshold: MIN_ALLOWANCE,
+            has_unowned: false,
+            surviving_bytes: Vec::new(),
+            survivors: Vec::new(),
         }
     }
 
@@ -120,6 +168,12 @@ impl StringHeap {
             allowance: self.allowance,
             ..Self::new(self.constants.clone())
         }
+    }
+
+    /// Treats every string as if it had survived a collection, for a restore, which notes no owners.
+    pub fn make_all_old(&mut self) {
+        self.young.clear();
+        self.old_bytes = self.bytes.len();
     }
 
     /// Makes a collection due after every few strings, so that a test meets many.
@@ -224,7 +278,46 @@ impl StringHeap {
                 self.spans.len() - 1
             }
         };
+        self.young.push(index as u32);
+        self.has_unowned = true;
         StringId((self.first + index) as u32)
+    }
+
+    /// Frees every young string that is not among `roots`. Returns whether that is enough. If it is not, the VM
+    /// must go on to [collect](Self::collect) from all its roots.
+    #[must_use]
+    pub fn collect_young(
+        &mut self,
+        roots: impl Iterator<Item = StringId>,
+        limits: &Limits,
+    ) -> bool {
+        let mut work = 0;
+        for root in roots {
+            work += size_of::<StringId>();
+            let Some(index) = (root.0 as usize).checked_sub(self.first) else { continue };
+            let span = &mut self.spans[index];
+            if span.range().end > self.old_bytes {
+                let start = (self.old_bytes + self.surviving_bytes.len()) as u32;
+                self.survivors.push((index as u32, Span { start, ..*span }));
+                self.surviving_bytes.extend_from_slice(&self.bytes[span.range()]);
+                // An empty span marks it as found.
+                *span = Span::default();
+            }
+        }
+        let dead = self.young.drain(..).rev().filter(|&index| self.spans[index as usize].len > 0);
+        self.free.extend(dead);
+        for (index, span) in self.survivors.drain(..) {
+            self.spans[index as usize] = span;
+        }
+        self.bytes.truncate(self.old_bytes);
+        self.bytes.append(&mut self.surviving_bytes);
+        self.old_bytes = self.bytes.len();
+
+        let is_enough = self.size() <= self.full_collection_threshold.min(limits.heap_limit());
+        if is_enough {
+            self.allowance = self.allowance_after(work, limits);
+        }
+        is_enough
     }
 
     /// Frees every string that is not among `roots`. Returns whether the rest are within the limit
@@ -246,17 +339,30 @@ impl StringHeap {
         spans.truncate(spans.iter().rposition(|span| span.len > 0).map_or(0, |last| last + 1));
         self.free.clear();
         self.free.extend((0..spans.len() as u32).rev().filter(|&i| spans[i as usize].len == 0));
-        (self.bytes, self.spans) = (bytes, spans);
+        (self.old_bytes, self.bytes, self.spans) = (bytes.len(), bytes, spans);
+        self.young.clear();
 
-        let limit = limits.heap_limit();
-        let live = self.bytes.len() + self.live_strings() * OVERHEAD;
-        // Allowing as much as this collection had to look at keeps the total work linear.
-        self.allowance = match live <= limit {
-            true if self.collects_often => 3 * OVERHEAD,
-            true => (live + work).min(limit).max(MIN_ALLOWANCE),
-            false => 0,
-        };
-        live <= limit
+        let live = self.size();
+        let is_within_limit = live <= limits.heap_limit();
+        // Waiting for as much garbage as this collection had to look at keeps the total work linear.
+        self.allowance =
+            if is_within_limit { self.allowance_after(live + work, limits) } else { 0 };
+        self.full_collection_threshold = live + self.allowance;
+        is_within_limit
+    }
+
+    /// What may be allocated after a collection that has looked at `work` bytes.
+    fn allowance_after(&self, work: usize, limits: &Limits) -> usize {
+        if self.collects_often {
+            3 * OVERHEAD
+        } else {
+            work.min(limits.heap_limit()).max(MIN_ALLOWANCE)
+        }
+    }
+
+    /// The bytes that count against the limit on the heap.
+    fn size(&self) -> usize {
+        self.bytes.len() + self.live_strings() * OVERHEAD
     }
 
     /// The number of strings made at run time that have not been freed.
@@ -284,6 +390,29 @@ mod tests {
         assert_eq!(heap.get(live), b"condead");
         assert_eq!(heap.live_strings(), 1);
         assert_eq!(heap.add(b"new"), dead);
+    }
+
+    #[test]
+    fn collecting_the_young_needs_no_root_for_an_old_string() {
+        let ((mut heap, constant), limits) = (heap_with_constant(b"!"), Limits::default());
+        let old = heap.add(b"old");
+        assert!(heap.collect_young([old].into_iter(), &limits));
+        // It shares the old string's bytes.
+        let (longer, _) = heap.concat(old, constant, &limits).unwrap();
+        let dead = heap.add(b"dead");
+        assert!(heap.collect_young([longer, longer].into_iter(), &limits));
+        assert_eq!((heap.get(old), heap.get(longer)), (&b"old"[..], &b"old!"[..]));
+        assert_eq!((heap.live_strings(), heap.add(b"new")), (2, dead));
+    }
+
+    #[test]
+    fn old_garbage_calls_for_a_full_collection() {
+        let (mut heap, _) = heap_with_constant(b"");
+        let is_enough = [(); 2].map(|()| {
+            let text = heap.add(&[b'x'; MIN_ALLOWANCE / 2]);
+            heap.collect_young([text].into_iter(), &Limits::default())
+        });
+        assert_eq!(is_enough, [true, false]);
     }
 
     #[test]

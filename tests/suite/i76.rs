@@ -19,14 +19,18 @@ const SPIN: &str = ".format i76 | .cells 0 0 | .machine spin 0 | .machine count 
 #[test]
 fn a_mission_runs_to_its_outcome() {
     for mut machine in machines(AMBUSH) {
-        assert_eq!(machine.unbound_actions().len(), 4);
+        assert_eq!(machine.unbound().count(), 4);
         let is_within =
             |call: &mut Call<Log>, _: i32, _: i32, range: i32| call.cells()[2] * 50 >= range;
         machine.bind("isWithin", is_within).unwrap();
         machine.bind("isDead", |call: &mut Call<Log>| !call.data().is_empty()).unwrap();
         machine.bind_default(|call| {
-            let line =
-                format!("{} {:?} {}", call.action(), call.arguments(), sites(&call.stack_trace()));
+            let line = format!(
+                "{} {:?} {}",
+                call.name().escape_ascii(),
+                call.arguments(),
+                sites(&call.stack_trace())
+            );
             call.data_mut().push(line);
         });
         for frame in 0..6 {
@@ -163,7 +167,7 @@ fn a_routine_is_overridden_and_an_action_runs_another_instance() {
             .bind("sub_0", |call: &mut Call<Log>, cell: i32| call.set_argument(0, cell + 10))
             .unwrap();
         machine.run_frame(0.0);
-        machine.unbind("sub_0").unwrap();
+        machine.remove_override("sub_0").unwrap();
         machine.run_frame(0.0);
         assert_eq!(machine.cells(), [15, 12]);
     }

@@ -49,7 +49,7 @@ fn machines(listing: &str) -> [(Machine<Log>, Instance); 4] {
 #[test]
 fn events_run_on_top_of_a_wait_and_instances_share_nothing() {
     for (mut machine, door) in machines(DOOR) {
-        assert_eq!(machine.unbound_natives().count(), 0);
+        assert_eq!(machine.unbound().count(), 0);
         let other = machine.spawn().unwrap();
         machine.set_global(other, "uses", 40.9).unwrap();
         while machine.run(door, 1.0).unwrap() == InstanceState::Waiting {

@@ -109,7 +109,7 @@ fn the_host_supplies_functions_that_the_file_lacks() {
             })
             .unwrap();
         machine.bind_default(|call: &mut Call<Log>| {
-            let name = Text::from(call.function().unwrap());
+            let name = Text::from(call.name());
             call.data_mut().push(format!("no {name}"));
         });
         run_out(&mut machine);
@@ -126,7 +126,7 @@ fn an_override_can_call_the_function_that_it_replaces() {
         machine.bind("fibonacci", fibonacci).unwrap();
         run_out(&mut machine);
         assert_eq!(machine.data().last().unwrap(), "-33");
-        machine.unbind("fibonacci").unwrap();
+        machine.remove_override("fibonacci").unwrap();
         assert_eq!(machine.call::<i32>("fibonacci", (20,)).unwrap(), 6765);
     }
 }

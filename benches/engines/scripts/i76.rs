@@ -18,7 +18,7 @@ fn draw(call: &mut Call<u32>) -> i32 {
 
 fn machine(module: &Module<Program>) -> Machine<u32> {
     let mut machine = Machine::new(module, 1).unwrap();
-    for name in machine.unbound_actions() {
+    for name in machine.unbound().collect::<Vec<_>>() {
         let bound = match name {
             "isEqualId" => machine.bind(name, |_: &mut Call<u32>, a: i32, b: i32| a == b),
             _ if name.starts_with("who") => {

@@ -85,13 +85,10 @@ macro_rules! debugging {
 
         impl<H> $State<H> {
             pub(crate) fn call_debugger(&mut self) {
-                #[expect(unsafe_code, reason = "lends a host function")]
-                // SAFETY: the loan ends in this function, which has the machine to itself.
-                let stop = unsafe { self.on_break.lend() };
-                if let Some(stop) = stop {
-                    let machine = Break::wrap_mut(Store::of_mut(self));
+                scriptlift_runtime::lend(self, |state| &state.on_break, |state, stop| {
+                    let machine = Break::wrap_mut(Store::of_mut(state));
                     scriptlift_runtime::in_host_float_mode(|| stop(machine));
-                }
+                });
             }
         }
     };

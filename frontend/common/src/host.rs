@@ -1,6 +1,6 @@
 //! Turns a closure with typed parameters into a host function of any VM.
 
-use scriptlift_runtime::{Fault, HostError, StackTrace, in_host_float_mode};
+use scriptlift_runtime::{BoundFunction, Fault, HostError, StackTrace, in_host_float_mode};
 
 /// A VM's kinds of fault.
 pub trait FaultKinds: Copy {
@@ -150,6 +150,19 @@ macro_rules! arities {
 }
 
 arities!([] P0 0 P1 1 P2 2 P3 3 P4 4 P5 5 P6 6 P7 7 P8 8 P9 9 P10 10 P11 11);
+
+/// Describes `function` for a host table. `erase` boxes it as the type of function that the VM calls.
+pub fn bound<C: HostCall + ?Sized, S, F: HostFunction<C, S>, Erased: ?Sized>(
+    function: F,
+    erase: impl FnOnce(F) -> Box<Erased>,
+) -> BoundFunction<Erased> {
+    let (parameters, result) = function.signature();
+    BoundFunction {
+        parameters: parameters.len() as u32,
+        has_result: result.is_some(),
+        function: erase(function),
+    }
+}
 
 /// A signature as messages show it: `(int, string) -> int`.
 pub fn describe<T: std::fmt::Display>(parameters: &[T], result: Option<T>) -> String {

@@ -205,7 +205,8 @@ fn show_call(call: &mut Call<World>) -> Result<(), HostError> {
         let (instructions, trace) = (call.stats().instructions, call.stack_trace());
         let (instance, arguments) = (call.instance().index(), Numbers(call.arguments()));
         let place = Whereabouts(Some(instructions), &trace);
-        let line = format!("A {instance} {}{arguments}{place}", call.action());
+        let line =
+            format!("A {instance} {}{arguments}{place}", scriptlift_runtime::Escaped(call.name()));
         call.data_mut().printer.line(format_args!("{line}"));
         call.data().printer.stop_if_failed()
     }

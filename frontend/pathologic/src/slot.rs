@@ -146,8 +146,14 @@ impl At {
     /// Its index on a stack, whose newest task's variables start at `task_base`.
     #[inline(always)]
     pub(crate) fn index(self, height: u32, task_base: u32) -> Result<usize, FaultKind> {
-        let index = if self.is_task() { task_base } else { height }.wrapping_add_signed(self.0);
+        let index = self.unchecked_index(height, task_base);
         if index < height { Ok(index as usize) } else { Err(FaultKind::Slot) }
+    }
+
+    /// Its index on such a stack, which may be past the top.
+    #[inline(always)]
+    pub(crate) fn unchecked_index(self, height: u32, task_base: u32) -> u32 {
+        if self.is_task() { task_base } else { height }.wrapping_add_signed(self.0)
     }
 }
 

@@ -1,5 +1,7 @@
 //! The functions that native code calls.
 
+use scriptlift_runtime::abi::ExitReason;
+
 use super::State;
 use crate::Type;
 use crate::entry::{Entry, Head};
@@ -22,8 +24,9 @@ impl<H> State<H> {
     }
 
     #[cold]
-    fn finish_before_exit(&mut self, routine: u32, answer: Option<u32>) {
+    fn finish_before_exit(&mut self, routine: u32, answer: Option<u32>) -> ExitReason {
         let outcome = self.outcome(answer);
         self.pending = self.finish_call(routine, outcome).err();
+        ExitReason::Host
     }
 }

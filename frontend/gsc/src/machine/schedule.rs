@@ -128,7 +128,7 @@ impl<H> State<H> {
     pub(crate) fn start(&mut self, function: u32, slots: &[Slot]) -> Result<Slot, Error> {
         if !self.core.may_enter() {
             return Err(match self.core.entry_refused() {
-                EntryRefused::Limit(_) => Error::TooMany(NESTED_RUNS),
+                EntryRefused::Limit(_) | EntryRefused::Work(_) => Error::TooMany(NESTED_RUNS),
                 EntryRefused::NativeStack => Error::TooMany(RUNS_ON_THE_STACK),
             });
         }

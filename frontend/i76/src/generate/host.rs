@@ -57,7 +57,8 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
 fn host_function(call: &mut Call<Meddler>) -> Result<i32, HostError> {
     let (instructions, trace) = (call.stats().instructions, call.stack_trace());
     let place = Whereabouts(Some(instructions), &trace);
-    let (action, arguments, cells) = (call.action(), call.arguments(), call.cells());
+    let (action, arguments, cells) =
+        (scriptlift_runtime::Text::from(call.name()), call.arguments(), call.cells());
     let line = format!("{action} {arguments:?} {cells:?} {}{place}", call.is_slow());
     call.data_mut().log(line);
     meddle(call);
@@ -99,7 +100,7 @@ fn rebind(store: &mut Store<Meddler>) {
     let Some(routine) = store.data_mut().rng.choose(program.routines()) else { return };
     // Not every routine can be overridden.
     let _ = match store.data_mut().rng.one_in(4) {
-        true => store.unbind(routine),
+        true => store.remove_override(routine),
         false => store.bind(routine, |call: &mut Call<Meddler>| {
             let (index, value) = (call.data_mut().rng.below(3), call.data_mut().rng.int());
             call.set_argument(index, value);

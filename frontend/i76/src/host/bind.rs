@@ -1,11 +1,10 @@
 //! Gives a machine its host functions and callbacks.
 
-use scriptlift_common::host::{Answer, HostFunction};
-use scriptlift_runtime::{Assumption, Binding, Recovery, in_host_float_mode};
+use scriptlift_common::host::{Answer, HostFunction, bound};
+use scriptlift_runtime::{Assumption, BoundFunction, Recovery};
 
 use crate::action::{Action, Kind, MAX_ARITY};
-use crate::fault::Failure;
-use crate::machine::{ActionFn, Override};
+use crate::machine::ActionFn;
 use crate::{ActionEvent, Call, Error, Fault, Store, Turn};
 
 impl<H: 'static> Store<H> {
@@ -32,11 +31,7 @@ impl<H: 'static> Store<H> {
                         format!("gives {arity} arguments, not {}", parameters.len())
                     }
                     Some(_) => {
-                        let function = Binding::new(settled(move |call| function.invoke(call)));
-                        self.state_mut().set_override(
-                            routine,
-                            Some(Override { sets_flag: result.is_some(), function }),
-                        );
+                        self.set_override(routine, Some(erased(function)));
                         return Ok(());
                     }
                 };
@@ -53,19 +48,18 @@ impl<H: 'static> Store<H> {
             (true, None) => "returns a value".into(),
             (false, Some(())) => "returns nothing".into(),
             _ => {
-                self.state_mut().bindings[action.number()] =
-                    Binding::new(settled(move |call| function.invoke(call)));
+                self.state_mut().host.bind(action.number() as u32, Some(erased(function)));
                 return Ok(());
             }
         };
         Err(Error::Signature { action: action.name().into(), mismatch })
     }
 
-    /// Undoes [`bind`](Self::bind).
-    pub fn unbind(&mut self, name: impl AsRef<[u8]>) -> Result<(), Error> {
+    /// Undoes [`bind`](Self::bind), for a routine or an action.
+    pub fn remove_override(&mut self, name: impl AsRef<[u8]>) -> Result<(), Error> {
         match self.routine(name.as_ref()) {
-            Some(routine) => self.state_mut().set_override(routine, None),
-            None => self.state_mut().bindings[named(name.as_ref())?.number()] = Binding::default(),
+            Some(routine) => self.set_override(routine, None),
+            None => self.state_mut().host.bind(named(name.as_ref())?.number() as u32, None),
         }
         Ok(())
     }
@@ -76,15 +70,14 @@ impl<H: 'static> Store<H> {
         &mut self,
         function: impl Fn(&mut Call<H>) -> R + Send + Sync + 'static,
     ) {
-        self.state_mut().unbound =
-            Binding::new(settled(move |call| in_host_float_mode(|| function(call)).write(call)));
+        self.state_mut().host.bind_default(erased(function));
     }
 
     /// The names of the game's actions that the code uses and that are not bound.
-    pub fn unbound_actions(&self) -> Vec<&'static str> {
+    pub fn unbound(&self) -> impl Iterator<Item = &'static str> {
         let (state, actions) = (self.state(), self.program().game_actions().into_iter());
-        let unbound = actions.filter(|action| !state.bindings[action.number()].is_bound());
-        unbound.map(Action::name).collect()
+        let unbound = actions.filter(|action| !state.host.is_bound(action.number() as u32));
+        unbound.map(Action::name)
     }
 
     /// Makes `rand` draw from the host, whose AI shares the stream in the original. The C library's
@@ -107,12 +100,17 @@ impl<H: 'static> Store<H> {
     /// [`Recovery::Return`] ends the instance quietly. [`Recovery::Continue`] skips an action that
     /// has failed, and after a `budget` fault goes on in the next frame; other faults always stop.
     pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
-        self.state_mut().on_fault = Some(Box::new(policy));
+        self.state_mut().on_fault.set(policy);
     }
 
     /// Sets a callback for the end of every turn.
     pub fn on_turn(&mut self, callback: impl FnMut(&mut H, &Turn) + Send + 'static) {
         self.state_mut().on_turn = Some(Box::new(callback));
+    }
+
+    fn set_override(&mut self, routine: u32, replacement: Option<BoundFunction<ActionFn<H>>>) {
+        let state = self.state_mut();
+        state.host.set_override(&mut state.core, routine, replacement);
     }
 
     fn routine(&self, name: &[u8]) -> Option<u32> {
@@ -123,12 +121,12 @@ impl<H: 'static> Store<H> {
     }
 }
 
-fn settled<H>(
-    function: impl Fn(&mut Call<H>) -> Result<i32, Failure> + Send + Sync + 'static,
-) -> Box<ActionFn<H>> {
-    Box::new(move |call: &mut Call<H>| {
-        let result = function(call);
-        call.state_mut().settle(result)
+fn erased<H: 'static, S>(function: impl HostFunction<Call<H>, S>) -> BoundFunction<ActionFn<H>> {
+    bound(function, |function| -> Box<ActionFn<H>> {
+        Box::new(move |call| {
+            let result = function.invoke(call);
+            call.state_mut().settle(result)
+        })
     })
 }
 

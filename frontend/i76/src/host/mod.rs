@@ -135,10 +135,10 @@ impl<H: 'static> Call<H> {
     }
 
     /// The name of the action, or of the routine that is overridden.
-    pub fn action(&self) -> &str {
+    pub fn name(&self) -> &[u8] {
         match self.op() {
-            Op::Call(routine) => &self.program().names[routine as usize],
-            Op::Action(action) => action.name(),
+            Op::Call(routine) => self.program().names[routine as usize].as_bytes(),
+            Op::Action(action) => action.name().as_bytes(),
             op => unreachable!("{op:?} does not call the host"),
         }
     }

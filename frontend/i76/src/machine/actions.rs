@@ -1,6 +1,6 @@
 //! Performs the actions that no engine computes in line, and tells the host of every action.
 
-use scriptlift_runtime::in_host_float_mode;
+use scriptlift_runtime::{in_host_float_mode, lend};
 
 use super::{Instance, State, Stop};
 use crate::action::{Action, Kind};
@@ -77,11 +77,14 @@ impl<H> State<H> {
 
     #[inline(always)]
     pub(super) fn call_host(&mut self, action: Action) -> Result<i32, Stop> {
-        #[expect(unsafe_code, reason = "lends a host function")]
-        // SAFETY: the loan ends in this function, which has the machine to itself.
-        let function =
-            unsafe { self.bindings[action.number()].lend().or_else(|| self.unbound.lend()) };
-        function.map_or(Some(0), |function| function(Call::of(self))).ok_or(Stop::Fault)
+        let import = action.number() as u32;
+        lend(
+            self,
+            |state| state.host.import(import),
+            |state, bound| (bound.function)(Call::of(state)),
+        )
+        .unwrap_or(Some(0))
+        .ok_or(Stop::Fault)
     }
 
     /// A host function's result. If it has failed, that becomes the pending fault.

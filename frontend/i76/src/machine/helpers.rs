@@ -30,10 +30,11 @@ impl<H> State<H> {
 
     /// The host may have begun to observe actions during this one.
     #[cold]
-    fn report_if_done(&mut self, action: u32, answer: Option<u32>) {
+    fn report_if_done(&mut self, action: u32, answer: Option<u32>) -> ExitReason {
         if answer.is_some() {
             self.report_action(Action::numbered(action as u8));
         }
+        ExitReason::Host
     }
 
     #[inline(always)]

@@ -10,17 +10,16 @@ mod watchdog;
 
 use std::sync::Arc;
 
-use hashbrown::HashMap;
 use scriptlift_runtime::abi::{Address, ExitReason, Frame};
 use scriptlift_runtime::{
-    Binding, Core, Limits, Mode, Module, Pause, Recovery, Slots, StackTrace, Vm, slots_by_frame,
+    Binding, Core, FaultPolicy, HostTable, Limits, Mode, Module, Pause, Slots, StackTrace, Vm,
+    slots_by_frame,
 };
 
 pub use self::actions::ActionEvent;
 pub(crate) use self::actions::ActionFn;
 #[cfg(feature = "lift")]
 pub(crate) use self::helpers::HelperId;
-pub(crate) use self::overrides::Override;
 use self::schedule::Resident;
 pub use self::schedule::{Instance, InstanceState, Turn};
 pub use self::watchdog::Watchdog;
@@ -28,7 +27,7 @@ use crate::action::{Action, MAX_ARITY};
 use crate::fault::Failure;
 use crate::host::BreakFn;
 use crate::interp::{Interp, Request};
-use crate::{Error, Fault, Outcome, Program};
+use crate::{Error, FaultKind, Outcome, Program};
 
 /// The slots of one instance.
 pub(crate) const STACK_SLOTS: u32 = 1024;
@@ -41,7 +40,7 @@ const INSTRUCTION_COST: u8 = 4;
 pub(crate) type Stack = [i32; STACK_SLOTS as usize];
 
 /// The registers that only this VM has.
-#[derive(Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub(crate) struct Registers {
     pub(crate) cells: Address,
@@ -76,11 +75,12 @@ pub(crate) enum Stop {
     OutOfFuel,
     Yield,
     Finish,
-    /// The machine's `failure` says which, and where.
+    /// The error policy has ended the turn after a `budget` fault.
+    Interrupted,
+    /// The host table's failure says which, and where.
     Fault,
 }
 
-type FaultFn<H> = dyn FnMut(&mut H, &Fault) -> Recovery + Send;
 type TurnFn<H> = dyn FnMut(&mut H, &Turn) + Send;
 type ObserverFn<H> = dyn FnMut(&mut H, &ActionEvent<'_>) + Send;
 type RandomFn<H> = dyn FnMut(&mut H) -> u16 + Send;
@@ -104,23 +104,23 @@ pub(crate) struct State<H> {
     /// How the mission is to end, and when.
     pub(crate) ending: Option<(Outcome, f32)>,
     pub(crate) watchdog: Watchdog,
+    /// Whether the turn has been dealt the last of its budget.
+    is_last_portion: bool,
     pub(crate) fault_ends_frame: bool,
 
-    /// By the action's number.
-    pub(crate) bindings: [Binding<ActionFn<H>>; Action::COUNT],
-    pub(crate) unbound: Binding<ActionFn<H>>,
-    /// By function.
-    overrides: HashMap<u32, Override<H>>,
+    /// An import is the number of an action. The failure is any fault that has not been reported yet, with
+    /// its position.
+    pub(crate) host: HostTable<ActionFn<H>, (Failure, u32)>,
     /// The values of the arguments of the override in progress.
     pub(crate) passed: Vec<i32>,
+    /// Empty vectors that nested turns have used for those.
+    spare_passed: Vec<Vec<i32>>,
     pub(crate) is_at_break: bool,
     pub(crate) on_break: Binding<BreakFn<H>>,
     pub(crate) random: Option<Box<RandomFn<H>>>,
     pub(crate) on_action: Option<Box<ObserverFn<H>>>,
-    pub(crate) on_fault: Option<Box<FaultFn<H>>>,
+    pub(crate) on_fault: FaultPolicy<H, FaultKind>,
     pub(crate) on_turn: Option<Box<TurnFn<H>>>,
-    /// A fault that has not been reported yet, and its position.
-    failure: Option<(Failure, u32)>,
 }
 
 impl<H> State<H> {
@@ -145,18 +145,17 @@ impl<H> State<H> {
             is_slow: false,
             ending: None,
             watchdog: Watchdog::default(),
+            is_last_portion: false,
             fault_ends_frame: false,
-            bindings: std::array::from_fn(|_| Binding::default()),
-            unbound: Binding::default(),
-            overrides: HashMap::new(),
+            host: HostTable::new(Action::COUNT, program.starts.len()),
             passed: Vec::new(),
+            spare_passed: Vec::new(),
             is_at_break: false,
             on_break: Binding::default(),
             random: None,
             on_action: None,
-            on_fault: None,
+            on_fault: FaultPolicy::default(),
             on_turn: None,
-            failure: None,
             program,
         })
     }
@@ -179,7 +178,7 @@ impl<H> State<H> {
 
     #[cold]
     fn fail(&mut self, failure: impl Into<Failure>, position: u32) -> Stop {
-        self.failure = Some((failure.into(), position));
+        self.host.fail((failure.into(), position));
         Stop::Fault
     }
 
@@ -202,7 +201,7 @@ impl<H> State<H> {
 }
 
 #[expect(unsafe_code, reason = "native code runs on this state")]
-// SAFETY: the state is `repr(C)` with its core first. The helpers are set once, and neither the
+// SAFETY: the state is `repr(C)` with its core first. Its bindings stay in it, and neither the
 // cells nor a stack ever moves or changes its length.
 unsafe impl<H> Vm for State<H> {
     type Registers = Registers;
@@ -242,7 +241,7 @@ unsafe impl<H> Vm for State<H> {
         match reason {
             ExitReason::Yield => Some(Stop::Yield),
             ExitReason::Override => self.call_override().err(),
-            ExitReason::Host => self.failure.is_some().then_some(Stop::Fault),
+            ExitReason::Host => self.host.failure().map(|_| Stop::Fault),
             _ => None,
         }
     }

@@ -1,14 +1,11 @@
 //! Runs a host function in place of a routine.
 
+use scriptlift_runtime::{BoundFunction, lend};
+
 use super::{ActionFn, State, Stop};
 use crate::analysis::{Kind, Returns};
 use crate::guesses::STACKS;
 use crate::{Call, FaultKind, ops};
-
-pub(crate) struct Override<H> {
-    pub(crate) sets_flag: bool,
-    pub(crate) function: scriptlift_runtime::Binding<ActionFn<H>>,
-}
 
 impl<H> State<H> {
     /// The number of a routine's arguments, if it always returns and drops that many.
@@ -17,14 +14,6 @@ impl<H> State<H> {
             Returns::Dropping(count) => Some(count),
             Returns::Never | Returns::Variously => None,
         }
-    }
-
-    pub(crate) fn set_override(&mut self, function: u32, replacement: Option<Override<H>>) {
-        self.core.set_overridden(function, replacement.is_some());
-        match replacement {
-            Some(replacement) => self.overrides.insert(function, replacement),
-            None => self.overrides.remove(&function),
-        };
     }
 
     /// Ends the call whose frame has just been made.
@@ -44,22 +33,22 @@ impl<H> State<H> {
             ops::referent(word, &mut self.cells, stack, registers.origin)
                 .map_or(word, |value| *value)
         };
-        self.passed = (first..frame.base - 1).map(value).collect();
+        self.passed.clear();
+        self.passed.extend((first..frame.base - 1).map(value));
         registers
             .arguments
             .iter_mut()
             .zip(&self.passed)
             .for_each(|(register, &value)| *register = value);
 
-        let Override { sets_flag, ref function } = self.overrides[&frame.function];
-        #[expect(unsafe_code, reason = "lends a host function")]
-        // SAFETY: the loan ends in this function, which has the machine to itself.
-        let function = unsafe { function.lend() }.expect("it is overridden");
-        let result = function(Call::of(self)).ok_or(Stop::Fault)?;
-        if sets_flag {
-            self.core.registers.flag = result;
-        }
-        Ok(())
+        let call = |state: &mut Self, bound: &BoundFunction<ActionFn<H>>| {
+            let result = (bound.function)(Call::of(state)).ok_or(Stop::Fault)?;
+            if bound.has_result {
+                state.core.registers.flag = result;
+            }
+            Ok(())
+        };
+        lend(self, |state| state.host.override_of(frame.function), call).unwrap_or(Ok(()))
     }
 
     /// What an argument of the override in progress refers to, if it is a reference.

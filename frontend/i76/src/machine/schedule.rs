@@ -1,7 +1,11 @@
 //! Instances and their turns.
 
+use std::mem::replace;
+
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{Parked, enter, in_host_float_mode};
+use scriptlift_runtime::{
+    Budget, EntryRefused, Parked, enter_outermost, in_host_float_mode, try_enter,
+};
 
 use super::watchdog::Portions;
 use super::{INSTRUCTION_COST, Memory, QUEUE_ENTRIES, Registers, STACK_SLOTS, State};
@@ -111,6 +115,14 @@ impl Resident {
     }
 }
 
+/// A turn that waits for one which a host function has given to another instance.
+struct Overtaken {
+    instance: Instance,
+    registers: Registers,
+    passed: Vec<i32>,
+    is_last_portion: bool,
+}
+
 impl<H> State<H> {
     pub(crate) fn live_instances(&self) -> impl Iterator<Item = Instance> {
         self.live
@@ -129,7 +141,6 @@ impl<H> State<H> {
     }
 
     pub(crate) fn run_frame(&mut self, clock: f32) -> Vec<Fault> {
-        self.core.allow_work_for_turns(INSTRUCTION_COST);
         let mut faults = Vec::new();
         let all_turns = |state: &mut Self| {
             state.set_clock(clock);
@@ -141,10 +152,10 @@ impl<H> State<H> {
                 }
             }
             if has_dead {
-                state.live = state.live_instances().collect();
+                state.live.retain(|instance| state.residents[instance.index()].state.is_live());
             }
         };
-        enter(self, all_turns, Self::finish_frame);
+        enter_outermost(self, Budget::of_frame(INSTRUCTION_COST), all_turns, Self::finish_frame);
         faults
     }
 
@@ -156,39 +167,48 @@ impl<H> State<H> {
             Some(resident) if resident.is_overtaken || is_nested && instance == self.current => {
                 return Err(Error::Running);
             }
-            _ if !self.core.may_enter() => return Err(Error::TooDeep),
             _ => {}
         }
-        if !is_nested {
-            self.core.allow_work_for_turns(INSTRUCTION_COST);
-        } else if !self.core.charge_instructions(INSTRUCTION_COST, NESTED_TURN_COST) {
-            return Err(self.work_fault(self.core.stack_trace(std::iter::empty())).into());
-        }
-
-        let Registers { origin, flag, arguments, written, .. } = self.core.registers;
-        let (outer, passed, fuel) =
-            (self.current, std::mem::take(&mut self.passed), self.core.fuel());
-        let exchange = |state: &mut Self, is_overtaken| {
-            if is_nested {
-                let resident = &mut state.residents[outer.index()];
-                state.core.swap(&mut resident.frames);
-                resident.is_overtaken = is_overtaken;
-            }
-        };
-        exchange(self, true);
-        let restore = |state: &mut Self| {
-            state.finish_frame();
-            exchange(state, false);
-            let registers = &mut state.core.registers;
-            (registers.origin, registers.flag, registers.arguments, registers.written) =
-                (origin, flag, arguments, written);
-            state.core.refuel_with(Some(fuel as u64));
-            (state.current, state.passed) = (outer, passed);
+        let budget = Budget::Turns {
+            instruction_cost: INSTRUCTION_COST,
+            nested_cost: NESTED_TURN_COST,
+            has_own_fuel: true,
         };
         let mut faults = Vec::new();
-        let state =
-            enter(self, |state| state.run_turn(instance, state.portions(), &mut faults), restore);
-        faults.pop().map_or(Ok(state), |fault| Err(fault.into()))
+        let run = |state: &mut Self| state.run_turn(instance, state.portions(), &mut faults);
+        match try_enter(self, budget, Self::overtake, run, Self::finish_extra_turn) {
+            Ok(state) => faults.pop().map_or(Ok(state), |fault| Err(fault.into())),
+            Err(EntryRefused::Work(_)) => {
+                Err(self.work_fault(self.core.stack_trace(std::iter::empty())).into())
+            }
+            Err(_) => Err(Error::TooDeep),
+        }
+    }
+
+    fn overtake(&mut self) -> Overtaken {
+        let resident = &mut self.residents[self.current.index()];
+        self.core.swap(&mut resident.frames);
+        resident.is_overtaken = true;
+        let spare = self.spare_passed.pop().unwrap_or_default();
+        Overtaken {
+            instance: self.current,
+            registers: self.core.registers,
+            passed: replace(&mut self.passed, spare),
+            is_last_portion: self.is_last_portion,
+        }
+    }
+
+    fn finish_extra_turn(&mut self, outer: Option<Overtaken>) {
+        self.finish_frame();
+        let Some(outer) = outer else { return };
+        let resident = &mut self.residents[outer.instance.index()];
+        self.core.swap(&mut resident.frames);
+        resident.is_overtaken = false;
+        let (own, shared) = (outer.registers, &mut self.core.registers);
+        (shared.origin, shared.flag) = (own.origin, own.flag);
+        (shared.arguments, shared.written) = (own.arguments, own.written);
+        (self.current, self.is_last_portion) = (outer.instance, outer.is_last_portion);
+        self.spare_passed.push(replace(&mut self.passed, outer.passed));
     }
 
     fn finish_frame(&mut self) {

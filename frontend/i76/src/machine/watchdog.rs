@@ -3,10 +3,9 @@
 //! The fuel is dealt out in portions that end where the watchdog has something to do, so no engine
 //! knows of it.
 
-use scriptlift_runtime::{Limit, Recovery, StackTrace, drive, in_host_float_mode};
+use scriptlift_runtime::{Limit, Recover, Recovered, Recovery, StackTrace, drive, run_past_faults};
 
 use super::{InstanceState, State, Stop};
-use crate::fault::Failure;
 use crate::{Fault, FaultKind};
 
 /// The instructions that the original allows in a turn.
@@ -63,7 +62,7 @@ impl<H> State<H> {
         self.core.refuel_with(Some(portions.first));
         match drive(self, 0, native) {
             Err(Stop::Yield) => InstanceState::Ready,
-            stop => self.run_on(stop, portions, native, faults),
+            stop => self.run_on(stop.err(), portions, native, faults),
         }
     }
 
@@ -71,77 +70,37 @@ impl<H> State<H> {
     #[inline(never)]
     fn run_on(
         &mut self,
-        mut stop: Result<(), Stop>,
+        mut stop: Option<Stop>,
         Portions { budget, first: mut dealt }: Portions,
         native: bool,
         faults: &mut Vec<Fault>,
     ) -> InstanceState {
         let mut last = self.core.top().position;
         loop {
+            self.is_last_portion = dealt == budget;
             match stop {
-                Err(Stop::Yield) => return InstanceState::Ready,
-                Ok(()) | Err(Stop::Finish) => return InstanceState::Ended,
-                Err(Stop::OutOfFuel) if dealt == budget => return self.bark(last, faults),
-                Err(Stop::OutOfFuel) => {
+                None | Some(Stop::Finish) => return InstanceState::Ended,
+                Some(Stop::Yield) => return InstanceState::Ready,
+                Some(Stop::Interrupted) => return InstanceState::Interrupted,
+                Some(Stop::OutOfFuel) if dealt < budget => {
                     self.is_slow |= dealt == QUICK_TURN;
                     let end = portion_end(dealt, budget, self.is_slow);
                     self.core.refuel_with(Some(end - dealt));
                     (dealt, last) = (end, self.core.top().position);
+                    stop = drive(self, 0, native).err();
                 }
-                Err(Stop::Fault) if dealt == budget && self.has_run_off_without_fuel() => {
-                    return self.bark(last, faults);
+                Some(Stop::OutOfFuel) if self.watchdog == Watchdog::Suspend => {
+                    return InstanceState::Interrupted;
                 }
-                Err(Stop::Fault) => {
-                    if let Some(state) = self.recover(faults) {
-                        return state;
+                Some(Stop::OutOfFuel) => stop = Some(self.fail(FaultKind::Budget, last)),
+                Some(Stop::Fault) => match run_past_faults(self, Stop::Fault, 0, native) {
+                    Ok(next) => stop = next,
+                    Err(fault) => {
+                        faults.push(fault);
+                        return InstanceState::Faulted;
                     }
-                }
+                },
             }
-            stop = drive(self, 0, native);
-        }
-    }
-
-    /// Whether the pending fault is a fetch for which there was no fuel anyway.
-    fn has_run_off_without_fuel(&self) -> bool {
-        let kind = self.failure.as_ref().map(|(failure, _)| failure.kind());
-        kind == Some(FaultKind::Fetch) && self.core.fuel() == 0
-    }
-
-    /// Deals with the pending fault, and gives what becomes of the instance unless it goes on.
-    #[cold]
-    fn recover(&mut self, faults: &mut Vec<Fault>) -> Option<InstanceState> {
-        let (failure, position) = self.failure.take()?;
-        let fault = self.fault_at(failure, position);
-        let choice = self
-            .on_fault
-            .as_mut()
-            .map(|on_fault| in_host_float_mode(|| on_fault(&mut self.data, &fault)));
-        match (choice, fault.kind()) {
-            (Some(Recovery::Return), _) => Some(InstanceState::Ended),
-            (Some(Recovery::Continue), FaultKind::Budget) => Some(InstanceState::Interrupted),
-            // An action's frame has moved on, and its queue is empty.
-            (Some(Recovery::Continue), FaultKind::Divide | FaultKind::Abort | FaultKind::Host) => {
-                None
-            }
-            _ => {
-                faults.push(fault);
-                Some(InstanceState::Faulted)
-            }
-        }
-    }
-
-    /// The fault of the running instance at `position`. Once the frame's work is past its limit, that is
-    /// the fault, so that instances which go on after faults cannot hold the frame up.
-    fn fault_at(&mut self, failure: Failure, position: u32) -> Fault {
-        let trace = self.stack_trace(self.core.frames(), position);
-        if self.core.work().is_exhausted() {
-            return self.work_fault(trace);
-        }
-        self.core.work().charge_fault(&trace);
-        let fault = failure.traced(trace);
-        match self.explain(fault.kind(), position) {
-            Some(cause) => fault.explained(cause),
-            None => fault,
         }
     }
 
@@ -151,14 +110,45 @@ impl<H> State<H> {
         Fault::new(FaultKind::Budget, trace, None)
             .explained(Limit::Work.reached(self.core.limits()))
     }
+}
 
-    /// Ends a turn whose last allowed instruction was at `position`.
-    #[cold]
-    fn bark(&mut self, position: u32, faults: &mut Vec<Fault>) -> InstanceState {
-        if self.watchdog == Watchdog::Suspend {
-            return InstanceState::Interrupted;
+impl<H> Recover for State<H> {
+    type FaultKind = FaultKind;
+
+    /// Once the frame's work is past its limit, that is the fault, so that instances which go on after faults
+    /// cannot hold the frame up.
+    fn fault_of(&mut self, stop: Stop) -> Result<Fault, Stop> {
+        let (failure, position) = self.host.take_failure().ok_or(stop)?;
+        // There was no fuel for that fetch anyway.
+        if failure.kind() == FaultKind::Fetch && self.is_last_portion && self.core.fuel() == 0 {
+            return Err(Stop::OutOfFuel);
         }
-        self.fail(FaultKind::Budget, position);
-        self.recover(faults).unwrap_or(InstanceState::Interrupted)
+        let trace = self.stack_trace(self.core.frames(), position);
+        if self.core.work().is_exhausted() {
+            return Ok(self.work_fault(trace));
+        }
+        self.core.work().charge_fault(&trace);
+        let fault = failure.traced(trace);
+        Ok(match self.explain(fault.kind(), position) {
+            Some(cause) => fault.explained(cause),
+            None => fault,
+        })
+    }
+
+    fn choose_recovery(&mut self, fault: &mut Fault) -> Recovery {
+        self.on_fault.ask(&mut self.data, fault)
+    }
+
+    fn force_return(&mut self) -> Recovered<Stop> {
+        Recovered::Stop(Stop::Finish)
+    }
+
+    fn step_over(&mut self, fault: &Fault) -> Recovered<Stop> {
+        match fault.kind() {
+            FaultKind::Budget => Recovered::Stop(Stop::Interrupted),
+            // An action's frame has moved on, and its queue is empty.
+            FaultKind::Divide | FaultKind::Abort | FaultKind::Host => Recovered::Resume,
+            _ => Recovered::Fail,
+        }
     }
 }

@@ -81,7 +81,8 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         machine.remove(instance);
     }
     let state = machine.state_mut();
-    let strings = state.collect().map_or(usize::MAX / 2, |()| state.strings.heap.live_strings());
+    let strings =
+        state.collect_all().map_or(usize::MAX / 2, |()| state.strings.heap.live_strings());
     let objects = state.data.counts.values().filter(|&&count| count != 0).count();
     state.data.meddler.finish(&state.core, strings + objects)
 }

@@ -1,11 +1,10 @@
 //! Gives a machine its natives and callbacks.
 
-use scriptlift_common::host::{Answer, HostFunction};
-use scriptlift_runtime::{Binding, HostError, Recovery, in_host_float_mode};
+use scriptlift_common::host::{Answer, HostFunction, bound};
+use scriptlift_runtime::{Binding, BoundFunction, HostError, Recovery, in_host_float_mode};
 
-use crate::fault::Failure;
 use crate::machine::{Counting, Routine, Wanted};
-use crate::{Call, Fault, Native, Object, Progress, Store, WideText};
+use crate::{Call, Fault, Native, Object, Store, WideText};
 
 impl<H: 'static> Store<H> {
     /// Supplies the import that has this name and as many arguments as the function has parameters.
@@ -53,7 +52,7 @@ impl<H: 'static> Store<H> {
             return false;
         };
 
-        state.routines[index as usize] = checked(function);
+        state.host.bind(index, Some(erased(function)));
         true
     }
 
@@ -67,10 +66,7 @@ impl<H: 'static> Store<H> {
         name: impl AsRef<[u8]>,
         function: impl HostFunction<Call<H>, S>,
     ) -> bool {
-        self.set_override(
-            name.as_ref(),
-            Some((function.signature().0.len() as u32, checked(function))),
-        )
+        self.set_override(name.as_ref(), Some(erased(function)))
     }
 
     /// Undoes [`replace`](Self::replace).
@@ -78,9 +74,12 @@ impl<H: 'static> Store<H> {
         self.set_override(name.as_ref(), None)
     }
 
-    fn set_override(&mut self, name: &[u8], routine: Option<(u32, Binding<Routine<H>>)>) -> bool {
-        let function = self.program().functions().position(|known| known.as_bytes() == name);
-        function.map(|function| self.state_mut().set_override(function as u32, routine)).is_some()
+    fn set_override(&mut self, name: &[u8], bound: Option<BoundFunction<Routine<H>>>) -> bool {
+        let state = self.state_mut();
+        let function = state.program.functions().position(|known| known.as_bytes() == name);
+        function
+            .map(|function| state.host.set_override(&mut state.core, function as u32, bound))
+            .is_some()
     }
 
     /// Sets the function for imports and methods that are not bound. Without one, calling them faults.
@@ -88,14 +87,12 @@ impl<H: 'static> Store<H> {
         &mut self,
         function: impl Fn(&mut Call<H>) -> R + Send + Sync + 'static,
     ) {
-        self.state_mut().unbound =
-            settled(move |call| in_host_float_mode(|| function(call)).write(call));
+        self.state_mut().host.bind_default(erased(function));
     }
 
     /// The natives that the code calls and that are not bound.
-    pub fn unbound_natives(&self) -> impl Iterator<Item = &Native> {
-        let all = self.program().natives.iter().zip(&self.state().routines);
-        all.filter(|(_, routine)| !routine.is_bound()).map(|(native, _)| native)
+    pub fn unbound(&self) -> impl Iterator<Item = &Native> {
+        self.state().host.unbound().map(|native| &self.program().natives[native as usize])
     }
 
     /// Sets the function that tells a script whether an object has a method of some name and count
@@ -132,27 +129,26 @@ impl<H: 'static> Store<H> {
     /// A `slot`, `frame` or `pc` fault cannot be continued from, nor a stack that is too high or a
     /// task that is too deep. A `memory` fault always stops, and so does the limit on work.
     pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
-        self.state_mut().on_fault = Some(Box::new(policy));
+        self.state_mut().on_fault.set(policy);
     }
 }
 
-fn checked<H: 'static, S>(function: impl HostFunction<Call<H>, S>) -> Binding<Routine<H>> {
-    settled(move |call| {
-        let check = |index, wanted: Wanted| {
-            if wanted.accepts(call.state().operand(index)) { Ok(()) } else { Err((index, wanted)) }
-        };
-        if let Err((index, wanted)) = function.check(check) {
-            return Err(call.state_mut().refuse_operand(index, wanted));
-        }
-        function.invoke(call)
+fn erased<H: 'static, S>(function: impl HostFunction<Call<H>, S>) -> BoundFunction<Routine<H>> {
+    bound(function, |function| -> Box<Routine<H>> {
+        Box::new(move |call| {
+            let check = |index, wanted: Wanted| {
+                if wanted.accepts(call.state().operand(index)) {
+                    Ok(())
+                } else {
+                    Err((index, wanted))
+                }
+            };
+            if let Err((index, wanted)) = function.check(check) {
+                call.state_mut().refuse_operand(index, wanted);
+                return None;
+            }
+            let result = function.invoke(call);
+            call.state_mut().settle(result)
+        })
     })
-}
-
-fn settled<H>(
-    function: impl Fn(&mut Call<H>) -> Result<Progress, Failure> + Send + Sync + 'static,
-) -> Binding<Routine<H>> {
-    Binding::new(Box::new(move |call: &mut Call<H>| {
-        let result = function(call);
-        call.state_mut().settle(result)
-    }))
 }

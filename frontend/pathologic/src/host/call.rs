@@ -24,6 +24,11 @@ impl<H: 'static> Call<H> {
         self.state().site().map(|site| &self.program().natives[site.native as usize])
     }
 
+    /// The name of that native. It is empty in an override, and in a query for a method.
+    pub fn name(&self) -> &[u8] {
+        self.native().map_or(&[], Native::name)
+    }
+
     /// The object whose method it calls.
     pub fn receiver(&self) -> Option<Object> {
         self.native()
@@ -35,7 +40,8 @@ impl<H: 'static> Call<H> {
     #[inline]
     pub fn arguments(&self) -> impl ExactSizeIterator<Item = Argument> + use<H> {
         let state = self.state();
-        (state.site().is_some_and(|site| site.is_method).into()..state.operands.len()).map(Argument)
+        (state.site().is_some_and(|site| site.is_method).into()..state.operand_count())
+            .map(Argument)
     }
 
     /// An argument's type.

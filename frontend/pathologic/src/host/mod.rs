@@ -7,14 +7,14 @@ mod value;
 
 use scriptlift_common::host::Arguments;
 use scriptlift_runtime::save::SaveError;
-use scriptlift_runtime::{Module, StackTrace};
+use scriptlift_runtime::{Module, StackTrace, StringId};
 
 pub use self::call::Argument;
 pub use self::text::WideText;
 pub use self::value::{Object, Value};
 use crate::fault::{STRING_BYTES, STRINGS};
 use crate::machine::{Owner, State};
-use crate::{Delivery, Error, FaultKind, Handler, Instance, InstanceState, Program, Wait};
+use crate::{Delivery, Error, FaultKind, Handler, Instance, InstanceState, Program, Type, Wait};
 
 scriptlift_common::handles!(State, Program, Owner<H>, |owner| owner.into_data());
 scriptlift_common::debugging! {
@@ -136,6 +136,10 @@ impl<H: 'static> Store<H> {
             let (name, given) = (scriptlift_runtime::Escaped(name), value.ty());
             Error::Mismatch(format!("the {ty} `{name}` cannot be given this {given}"))
         })?;
+        if ty == Type::String && state.scripts[index].globals[global].text() != StringId::default()
+        {
+            state.string_owners.add(index as u64);
+        }
         state.hold(index, &value);
         state.release_unheld(index);
         Ok(())

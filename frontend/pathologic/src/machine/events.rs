@@ -72,7 +72,6 @@ impl<H> State<H> {
             Ok(handler) => handler,
             Err(refusal) => return Ok(refusal),
         };
-        self.admit_run(index)?;
         let mut entered = Ok(());
         self.with_script(index, 0.0, |state| {
             entered = state.enter_handler(handler, values);
@@ -98,9 +97,10 @@ impl<H> State<H> {
                 && self.enter_handler(handler, &values).is_ok()
             {
                 if !self.core.charge_instructions(INSTRUCTION_COST, 0) {
-                    self.recover(FaultKind::Limit.into())?;
+                    return self.run_on(Some(FaultKind::Limit.into()));
                 }
                 self.run.seconds = 0.0;
+                self.core.refuel_turn();
                 self.run_once()?;
             }
         }

@@ -154,7 +154,7 @@ impl<H> State<H> {
                 _ => count,
             },
             Op::Call { function, .. } => {
-                self.overrides.get(&function).map_or(0, |&(count, _)| count)
+                self.host.override_of(function).get().map_or(0, |bound| bound.parameters)
             }
             Op::EnterTask(task) => self.program.tasks[task as usize].parameters,
             Op::LeaveTask => {

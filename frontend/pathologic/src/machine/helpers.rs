@@ -3,7 +3,7 @@
 use scriptlift_runtime::abi::ExitReason;
 use scriptlift_runtime::{Limits, StringId, Work};
 
-use super::{State, Stop};
+use super::State;
 use crate::FaultKind;
 use crate::guesses::{self, FUNCTIONS};
 use crate::ops::Strings;
@@ -11,7 +11,7 @@ use crate::slot::{Slot, Type};
 
 scriptlift_runtime::helpers! {
     State<H>;
-    step Native native(site: u32);
+    call Native native(site: u32) else finish_native;
     step Step step();
     plain Text text(ty: Type, x: u32, y: u32, z: u32);
     plain Concat concat(left: StringId, right: StringId);
@@ -22,21 +22,25 @@ scriptlift_runtime::helpers! {
 
 impl<H> State<H> {
     #[inline(always)]
-    fn native(&mut self, site: u32) -> Result<(), ExitReason> {
-        self.call_native(site).map_err(|stop| self.exit_for(stop))
+    fn native(&mut self, site: u32) -> Option<u32> {
+        self.call_native(site).then_some(0)
+    }
+
+    #[inline(always)]
+    fn finish_native(&mut self, _site: u32, answer: Option<u32>) -> ExitReason {
+        if answer.is_some() {
+            self.core.top_mut().position += 1;
+        } else if self.host.failure().is_none() {
+            return ExitReason::Yield;
+        }
+        ExitReason::Host
     }
 
     fn step(&mut self) -> Result<(), ExitReason> {
-        self.execute().map_err(|stop| self.exit_for(stop))
-    }
-
-    #[inline]
-    fn exit_for(&mut self, stop: Stop) -> ExitReason {
-        if matches!(stop, Stop::Wait) {
-            return ExitReason::Yield;
-        }
-        self.pending = Some(stop);
-        ExitReason::Host
+        self.execute(self.op()).map_err(|failure| {
+            self.host.fail(failure);
+            ExitReason::Host
+        })
     }
 
     fn text(&mut self, ty: Type, x: u32, y: u32, z: u32) -> Option<u32> {

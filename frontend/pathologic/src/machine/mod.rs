@@ -6,7 +6,6 @@ mod helpers;
 mod inspect;
 mod natives;
 mod objects;
-mod overrides;
 mod owner;
 mod recovery;
 mod save;
@@ -18,8 +17,8 @@ use std::sync::Arc;
 
 use scriptlift_runtime::abi::{Address, ExitReason};
 use scriptlift_runtime::{
-    Binding, Core, GenerationFloor, Limits, Mode, Module, Pause, Recovery, Slots, StackTrace,
-    StringHeap, Vm, slots_by_frame,
+    Binding, Core, FaultPolicy, GenerationFloor, HostTable, Limits, Mode, Module, Pause, Slots,
+    StackTrace, StringHeap, StringId, StringOwners, Thread, Vm, slots_by_frame,
 };
 
 pub use self::events::Delivery;
@@ -39,7 +38,7 @@ use crate::interp::{Interp, Request};
 use crate::ops::Strings;
 use crate::program::Op;
 use crate::slot::{Slot, Stack, Type};
-use crate::{Call, Fault, FaultKind, Object, Program, Value, WideText};
+use crate::{Call, FaultKind, Object, Program, Value, WideText};
 
 /// The instructions that the original allows in one run.
 const BUDGET: u64 = 1_000_000;
@@ -73,7 +72,6 @@ impl From<FaultKind> for Stop {
     }
 }
 
-type FaultFn<H> = dyn FnMut(&mut H, &Fault) -> Recovery + Send;
 pub(crate) type QueryFn<H> =
     dyn Fn(&mut Call<H>, Object, &WideText, i32) -> Result<bool, Failure> + Send + Sync;
 
@@ -83,30 +81,25 @@ pub(crate) struct State<H> {
     pub(crate) program: Arc<Program>,
     pub(crate) data: H,
     pub(crate) strings: Strings,
+    /// By their places in `scripts`.
+    pub(crate) string_owners: StringOwners,
 
     pub(crate) scripts: Vec<Script>,
     /// The places in `scripts` whose instances have been removed.
     vacancies: Vec<u32>,
     generation_floor: GenerationFloor,
     pub(crate) run: Run,
-    /// The slots of the operands of the host call in progress.
-    pub(crate) operands: Vec<u32>,
 
-    /// By native.
-    pub(crate) routines: Vec<Binding<Routine<H>>>,
-    pub(crate) unbound: Binding<Routine<H>>,
+    /// An import is a native. The failure is the first thing that has gone wrong in the host call in progress.
+    pub(crate) host: HostTable<Routine<H>, Failure>,
     /// By native, the number of arguments for which the host has bound its name instead.
     pub(crate) other_arities: hashbrown::HashMap<u32, u32>,
-    /// By function, each with its number of operands.
-    overrides: hashbrown::HashMap<u32, (u32, Binding<Routine<H>>)>,
     pub(crate) on_break: Binding<BreakFn<H>>,
     /// Every method that is bound, called here or not, with its count of arguments.
     pub(crate) methods: hashbrown::HashSet<(WideText, i32)>,
     pub(crate) has_method: Binding<QueryFn<H>>,
     pub(crate) counting: Option<Counting<H>>,
-    pub(crate) on_fault: Option<Box<FaultFn<H>>>,
-    /// What a step from native code has ended in.
-    pending: Option<Stop>,
+    pub(crate) on_fault: FaultPolicy<H, FaultKind>,
 }
 
 /// The innermost run in progress.
@@ -118,19 +111,22 @@ pub(crate) struct Run {
     pub(crate) seconds: f32,
     /// What the host call in progress stands for.
     pub(crate) callee: Callee,
-    /// The first thing that has gone wrong inside that call.
-    misuse: Option<Failure>,
-    /// The cause of that, where the machine's state will not show it.
+    /// The cause of that call's failure, where the machine's state will not show it.
     cause: Option<Cause>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) enum Callee {
-    /// `FuncExist`, or an override.
-    #[default]
-    Other,
     /// The native at this site.
     Native(u32),
+    /// An override or `FuncExist`, whose operands are so many of the topmost slots.
+    Other(u32),
+}
+
+impl Default for Callee {
+    fn default() -> Self {
+        Self::Other(0)
+    }
 }
 
 impl<H> State<H> {
@@ -143,21 +139,18 @@ impl<H> State<H> {
             core,
             data,
             strings: Strings::new(StringHeap::new(program.strings.clone())),
+            string_owners: StringOwners::default(),
             scripts: Vec::new(),
             vacancies: Vec::new(),
             generation_floor: GenerationFloor::default(),
             run: Run::default(),
-            operands: Vec::new(),
-            routines: program.natives.iter().map(|_| Binding::default()).collect(),
-            unbound: Binding::default(),
+            host: HostTable::new(program.natives.len(), program.functions.len()),
             other_arities: hashbrown::HashMap::new(),
-            overrides: hashbrown::HashMap::new(),
             on_break: Binding::default(),
             methods: hashbrown::HashSet::new(),
             has_method: Binding::default(),
             counting: None,
-            on_fault: None,
-            pending: None,
+            on_fault: FaultPolicy::default(),
             program,
         }
     }
@@ -181,16 +174,9 @@ impl<H> State<H> {
         Stack { slots: &mut self.script_mut().slots, height, task_base }
     }
 
-    /// Whether an instance's frames and height are in the registers.
-    fn is_current(&self, script: usize) -> bool {
-        self.core.is_running() && self.run.script == script
-    }
-
     /// An instance's slots that are in use, and its globals.
     pub(crate) fn live_slots(&self, script: usize) -> impl Iterator<Item = &Slot> {
-        let Script { frames, slots, globals, .. } = &self.scripts[script];
-        let height = if self.is_current(script) { self.core.height() } else { frames.height() };
-        slots[..height as usize].iter().chain(globals)
+        self.scripts[script].live_slots(&self.core)
     }
 
     /// The most slots that an instance's stack may have.
@@ -210,36 +196,45 @@ impl<H> State<H> {
             return Err(FaultKind::Limit);
         }
         if height > self.script().slots.len() {
-            self.script_mut()
-                .slots
-                .resize(height.next_power_of_two().max(16), Slot::new(Type::Int));
-            self.core.invalidate_native_frames();
+            let (slots, length) =
+                (&mut self.scripts[self.run.script].slots, height.next_power_of_two());
+            slots.resize(length.max(16), Slot::new(Type::Int), self.core.native_frames());
         }
         Ok(())
     }
 
-    /// Frees the strings that no instance holds. The machine must be exact.
-    pub(crate) fn collect(&mut self) -> Result<(), FaultKind> {
-        let slots = (0..self.scripts.len()).flat_map(|script| self.live_slots(script));
-        // Other slots count too, so that the next collection waits for as much work as this one.
-        let text =
-            |slot: &Slot| if slot.ty == Type::String { slot.text() } else { Default::default() };
-        let roots: Vec<_> = slots.map(text).collect();
-        if self.strings.heap.collect(roots.into_iter(), self.core.limits()) {
+    /// Frees the strings that have died young, and all others if that is not enough. The machine must be exact.
+    #[cold]
+    fn collect(&mut self) -> Result<(), FaultKind> {
+        if self.core.is_running() {
+            self.string_owners.add(self.run.script as u64);
+        }
+        // A restore may have taken an owner away.
+        let owners =
+            self.string_owners.drain().filter_map(|owner| self.scripts.get(owner as usize));
+        if self.strings.heap.collect_young(roots(owners, &self.core), self.core.limits()) {
+            return Ok(());
+        }
+        self.collect_all()
+    }
+
+    pub(crate) fn collect_all(&mut self) -> Result<(), FaultKind> {
+        if self.strings.heap.collect(roots(self.scripts.iter(), &self.core), self.core.limits()) {
             return Ok(());
         }
         self.core.work().charge_failed_collection(self.core.limits());
         Err(FaultKind::Memory)
     }
 
+    #[inline]
     pub(crate) fn collect_if_due(&mut self) -> Result<(), FaultKind> {
         if self.strings.heap.is_collection_due() { self.collect() } else { Ok(()) }
     }
 
     /// An instance's active calls and handlers.
     pub(crate) fn stack_trace(&self, script: usize) -> StackTrace {
-        let Script { frames, interruptions, .. } = &self.scripts[script];
-        let frames = if self.is_current(script) { self.core.frames() } else { frames.frames() };
+        let Script { frames, interruptions, is_current, .. } = &self.scripts[script];
+        let frames = if *is_current { self.core.frames() } else { frames.frames() };
         self.core.stack_trace((1..=frames.len()).rev().map(|depth| {
             let is_interrupted =
                 interruptions.binary_search_by_key(&(depth as u32), |i| i.depth).is_ok();
@@ -263,11 +258,10 @@ impl<H> State<H> {
         self.program.ops[self.core.top().position as usize]
     }
 
-    /// Carries out the instruction that the top frame is at, which concerns the host or the tasks.
+    /// Carries out `op`, which the top frame is at, and which concerns the host or the tasks.
     #[inline(never)]
-    fn execute(&mut self) -> Result<(), Stop> {
-        match self.op() {
-            Op::Native(site) => return self.call_native(site),
+    fn execute(&mut self, op: Op) -> Result<(), Failure> {
+        match op {
             Op::HasMethod { operands, output } => self.ask_for_method(operands, output)?,
             Op::EnterTask(task) => self.enter_task(task)?,
             Op::LeaveTask => self.leave_task()?,
@@ -282,8 +276,11 @@ impl<H> State<H> {
     #[inline]
     fn serve(&mut self, request: Request) -> Result<(), Stop> {
         match request {
-            Request::Step => self.execute(),
-            Request::Override => self.call_override(),
+            Request::Step => match self.op() {
+                Op::Native(site) => self.interpret_native(site),
+                op => self.execute(op).map_err(Stop::Fault),
+            },
+            Request::Override => self.call_override().map_err(Stop::Fault),
             Request::OutOfFuel => Err(Stop::OutOfFuel),
             Request::Fault(kind) => Err(kind.into()),
             Request::Collect => Ok(self.collect()?),
@@ -295,10 +292,18 @@ impl<H> State<H> {
     }
 }
 
+/// The strings of some instances. Other slots count too, so that the next collection waits for as much work.
+fn roots<'a>(
+    scripts: impl Iterator<Item = &'a Script>,
+    thread: &'a Thread<Registers>,
+) -> impl Iterator<Item = StringId> {
+    let slots = scripts.flat_map(|script| script.live_slots(thread));
+    slots.map(|slot| if slot.ty == Type::String { slot.text() } else { StringId::default() })
+}
+
 #[expect(unsafe_code, reason = "native code runs on this state")]
-// SAFETY: the state is `repr(C)` with its core first. The helpers are set once. An instance's globals
-// never move while it runs, and its slots move only in `reserve`, which invalidates the native frames, as a
-// change of instance or of limits does.
+// SAFETY: the state is `repr(C)` with its core first. An instance's globals never move while it runs,
+// its slots are in a `Storage`, and the bindings stay in the state.
 unsafe impl<H> Vm for State<H> {
     type Registers = Registers;
     type Stop = Stop;
@@ -345,8 +350,8 @@ unsafe impl<H> Vm for State<H> {
                 None
             }
             ExitReason::Yield => Some(Stop::Wait),
-            ExitReason::Override => self.call_override().err(),
-            ExitReason::Host => self.pending.take(),
+            ExitReason::Override => self.call_override().err().map(Stop::Fault),
+            ExitReason::Host => self.host.take_failure().map(Stop::Fault),
             _ => None,
         }
     }

@@ -1,6 +1,6 @@
 //! Calls natives, polls those that wait, and gives them their arguments.
 
-use scriptlift_runtime::{HostError, Limit};
+use scriptlift_runtime::{BoundFunction, HostError, Limit, lend};
 
 use super::explain::{Cause, Complaint, NativeError};
 use super::{Callee, State, Stop};
@@ -75,107 +75,131 @@ impl Wanted {
 }
 
 impl<H> State<H> {
-    /// Calls or polls the native that the top frame is at, and moves on unless it waits.
+    /// Carries out the `Native` that the top frame is at, whose operands have not been checked.
+    #[inline(never)]
+    pub(super) fn interpret_native(&mut self, site: u32) -> Result<(), Stop> {
+        let operands = &self.program.sites[site as usize].operands;
+        if operands.iter().any(|&at| self.locate(at).is_err()) {
+            self.charge(operands.len())?;
+            self.script_mut().waiting = None;
+            return Err(FaultKind::Slot.into());
+        }
+        if !self.call_native(site) {
+            return Err(self.host.take_failure().map_or(Stop::Wait, Stop::Fault));
+        }
+        self.core.top_mut().position += 1;
+        Ok(())
+    }
+
+    /// Calls or polls the native at a site whose operands are on the stack. Returns whether it is done. If
+    /// not, it has left a failure, or else waits.
     #[inline(always)]
-    pub(super) fn call_native(&mut self, number: u32) -> Result<(), Stop> {
-        let (site, thread) = (&self.program.sites[number as usize], &self.core);
-        let (native, may_wait) = (site.native, site.declaration.may_wait());
-        self.charge(site.operands.len())?;
-        self.operands.clear();
-        for at in &site.operands {
-            self.operands.push(
-                at.index(thread.height(), thread.registers.task_base)
-                    .inspect_err(|_| self.scripts[self.run.script].waiting = None)?
-                    as u32,
-            );
+    pub(super) fn call_native(&mut self, number: u32) -> bool {
+        let site = &self.program.sites[number as usize];
+        let (native, is_method) = (site.native, site.is_method);
+        if !self.core.charge(site.operands.len()) {
+            self.host.fail(FaultKind::Limit);
+            return false;
         }
         self.run.callee = Callee::Native(number);
-        let was_cancelled =
-            self.script().waiting.as_ref().is_some_and(|waiting| waiting.is_cancelled);
-        let progress = self.invoke(native, site.is_method);
-
-        let waiting = &mut self.scripts[self.run.script].waiting;
-        let is_cancelled = waiting.as_ref().is_some_and(|waiting| waiting.is_cancelled);
-        *waiting = None;
-        match progress {
-            Some(Progress::Wait(_)) if !may_wait => {
-                Err(Stop::Fault(self.blame(native, Complaint::Waits)))
-            }
-            Some(Progress::Wait(state)) if !was_cancelled => {
-                *waiting = Some(Waiting { native, state, is_cancelled });
-                Err(Stop::Wait)
-            }
-            Some(_) => {
-                self.core.top_mut().position += 1;
-                Ok(())
-            }
-            None => Err(self.take_misuse()),
+        let was_cancelled = self.script().waiting.as_ref().map(|waiting| waiting.is_cancelled);
+        match self.invoke(native, is_method) {
+            Some(Progress::Done) if was_cancelled.is_none() => true,
+            progress => self.update_wait(number, progress, was_cancelled == Some(true)),
         }
+    }
+
+    /// Starts, prolongs or ends the wait for the native that has just been called. Returns whether it is done.
+    #[inline(always)]
+    fn update_wait(&mut self, site: u32, progress: Option<Progress>, was_cancelled: bool) -> bool {
+        let waiting = &mut self.scripts[self.run.script].waiting;
+        let is_cancelled = waiting.take().is_some_and(|waiting| waiting.is_cancelled);
+        let Some(Progress::Wait(state)) = progress else { return progress.is_some() };
+        let Site { native, declaration, .. } = self.program.sites[site as usize];
+        if !declaration.may_wait() {
+            self.complain(native, Complaint::Waits);
+            return false;
+        }
+        if !was_cancelled {
+            *waiting = Some(Waiting { native, state, is_cancelled });
+        }
+        was_cancelled
     }
 
     #[inline(always)]
     fn invoke(&mut self, native: u32, is_method: bool) -> Option<Progress> {
         if is_method && !Wanted::Object.accepts(self.operand(0)) {
-            let failure = self.refuse_operand(0, Wanted::Object);
-            return self.settle(Err(failure));
+            self.refuse_operand(0, Wanted::Object);
+            return None;
         }
-        #[expect(unsafe_code, reason = "lends a host function")]
-        // SAFETY: the loan ends in this function, which has the machine to itself.
-        let routine =
-            unsafe { self.routines[native as usize].lend().or_else(|| self.unbound.lend()) };
-        match routine {
-            Some(routine) => routine(Call::of(self)),
-            None => {
-                let bound_arguments = self.other_arities.get(&native).copied();
-                self.settle(Err(self.blame(native, Complaint::Unbound { bound_arguments })))
-            }
-        }
+        lend(
+            self,
+            |state| state.host.import(native),
+            |state, bound| (bound.function)(Call::of(state)),
+        )
+        .unwrap_or_else(|| self.refuse_unbound(native))
     }
 
-    /// A host function's result, unless anything has gone wrong. That is left in the run, so that the
+    #[cold]
+    fn refuse_unbound(&mut self, native: u32) -> Option<Progress> {
+        let bound_arguments = self.other_arities.get(&native).copied();
+        self.complain(native, Complaint::Unbound { bound_arguments });
+        None
+    }
+
+    /// Ends the call whose frame has just been made, by calling the host's override.
+    pub(super) fn call_override(&mut self) -> Result<(), Failure> {
+        let function = self.core.pop().function;
+        self.core.top_mut().position -= 1;
+        let call = |state: &mut Self, bound: &BoundFunction<Routine<H>>| {
+            state.charge(bound.parameters as usize)?;
+            if state.core.height() < bound.parameters {
+                return Err(FaultKind::Slot.into());
+            }
+            state.run.callee = Callee::Other(bound.parameters);
+            match (bound.function)(Call::of(state)) {
+                Some(Progress::Done) => Ok(()),
+                Some(Progress::Wait(_)) => Err(HostError::new("an override cannot wait").into()),
+                None => Err(state.host.take_failure().expect("a call without a result has failed")),
+            }
+        };
+        lend(self, |state| state.host.override_of(function), call).unwrap_or(Ok(()))?;
+        self.core.top_mut().position += 1;
+        Ok(())
+    }
+
+    /// A host function's result, unless anything has gone wrong. That is left in the host table, so that the
     /// result fits in registers.
     #[inline(always)]
     pub(crate) fn settle(&mut self, result: Result<Progress, Failure>) -> Option<Progress> {
-        result.map_err(|failure| self.misuse(failure)).ok().filter(|_| self.run.misuse.is_none())
+        let progress = result.map_err(|failure| self.host.fail(failure)).ok();
+        progress.filter(|_| self.host.failure().is_none())
     }
 
+    /// Makes the call of a native fail, since the host has not kept to the rules.
     #[cold]
-    fn misuse(&mut self, failure: Failure) {
-        self.run.misuse.get_or_insert(failure);
+    fn complain(&mut self, native: u32, complaint: Complaint) {
+        let program = self.program.clone();
+        self.host.fail(HostError::from(NativeError { program, native, complaint }));
     }
 
+    /// Makes the host call in progress fail, unless it has failed already.
     #[cold]
-    pub(super) fn take_misuse(&mut self) -> Stop {
-        Stop::Fault(self.run.misuse.take().expect("a call without a result has failed"))
-    }
-
-    #[cold]
-    fn blame(&self, native: u32, complaint: Complaint) -> Failure {
-        HostError::from(NativeError { program: self.program.clone(), native, complaint }).into()
-    }
-
-    /// Notes the cause of a failure inside the host call in progress, unless another has come first.
-    #[cold]
-    fn failure_because(&mut self, kind: FaultKind, cause: Cause) -> Failure {
-        if self.run.misuse.is_none() {
+    fn fail_because(&mut self, kind: FaultKind, cause: Cause) {
+        if self.host.failure().is_none() {
             self.run.cause = Some(cause);
+            self.host.fail(kind);
         }
-        kind.into()
     }
 
-    /// The failure for an operand that is not what the host function wants.
+    /// Makes the host call in progress fail, since an operand is not what the host function wants.
     #[cold]
-    pub(crate) fn refuse_operand(&mut self, operand: usize, wanted: Wanted) -> Failure {
+    pub(crate) fn refuse_operand(&mut self, operand: usize, wanted: Wanted) {
         let found = self.operand(operand).ty;
         let wanted = if let Wanted::Type(ty) = wanted { ty } else { Type::Object };
-        if found == wanted {
-            self.failure_because(FaultKind::Null, Cause::Read { operand, wanted, found: None })
-        } else {
-            self.failure_because(
-                FaultKind::Type,
-                Cause::Read { operand, wanted, found: Some(found) },
-            )
-        }
+        let found = (found != wanted).then_some(found);
+        let kind = if found.is_some() { FaultKind::Type } else { FaultKind::Null };
+        self.fail_because(kind, Cause::Read { operand, wanted, found });
     }
 
     /// The index of one of the running instance's slots.
@@ -191,10 +215,27 @@ impl<H> State<H> {
         Some(&self.program.sites[site as usize])
     }
 
+    /// The number of operands of the host call in progress.
+    #[inline]
+    pub(crate) fn operand_count(&self) -> usize {
+        match self.run.callee {
+            Callee::Native(site) => self.program.sites[site as usize].operands.len(),
+            Callee::Other(count) => count as usize,
+        }
+    }
+
     #[inline(always)]
     fn operand_index(&self, operand: usize) -> usize {
-        *self.operands.get(operand).expect("an `Argument` belongs to the call that gave it")
-            as usize
+        let at = match self.run.callee {
+            Callee::Native(site) => {
+                self.program.sites[site as usize].operands.get(operand).copied()
+            }
+            Callee::Other(count) => {
+                (operand < count as usize).then(|| At(operand as i32 - count as i32))
+            }
+        };
+        let at = at.expect("an `Argument` belongs to the call that gave it");
+        at.unchecked_index(self.core.height(), self.core.registers.task_base) as usize
     }
 
     /// An operand of the host call in progress.
@@ -208,7 +249,7 @@ impl<H> State<H> {
     pub(crate) fn set_operand(&mut self, operand: usize, value: &crate::Value) {
         let index = self.operand_index(operand);
         if let Some(site) = self.site().filter(|site| !site.may_write(operand)) {
-            return self.misuse(self.blame(site.native, Complaint::Writes));
+            return self.complain(site.native, Complaint::Writes);
         }
         let slot = &mut self.script_mut().slots[index];
         match value.plain() {
@@ -236,8 +277,7 @@ impl<H> State<H> {
                     FaultKind::Limit => self.reached(Limit::StringBytes),
                     _ => Cause::Written { operand, from: value.ty(), to: ty },
                 };
-                let failure = self.failure_because(kind, cause);
-                self.misuse(failure);
+                self.fail_because(kind, cause);
             }
         }
     }
@@ -268,7 +308,11 @@ impl<H> State<H> {
     }
 
     /// Carries out `FuncExist`.
-    pub(super) fn ask_for_method(&mut self, operands: [At; 3], output: Output) -> Result<(), Stop> {
+    pub(super) fn ask_for_method(
+        &mut self,
+        operands: [At; 3],
+        output: Output,
+    ) -> Result<(), Failure> {
         let [object, name, count] = operands.map(|at| self.stack().get(at).copied());
         let (object, name, count) = (object?, name?, count?);
         self.check_output(output)?;
@@ -278,18 +322,15 @@ impl<H> State<H> {
         let name = self.strings.heap.get(name.text());
         self.charge(name.len())?;
         let (name, count) = (WideText::from_bytes(name), count.int());
-        self.run.callee = Callee::Other;
-        self.operands.clear();
-        #[expect(unsafe_code, reason = "lends a host function")]
-        // SAFETY: the loan ends in this function, which has the machine to itself.
-        let query = unsafe { self.has_method.lend() };
-        let exists = match object.object().map(|object| (object, query)) {
+        self.run.callee = Callee::Other(0);
+        let exists = match object.object() {
             None => false,
-            Some((_, None)) => self.methods.contains(&(name, count)),
-            Some((object, Some(query))) => {
-                let answer = query(Call::of(self), object, &name, count);
-                answer.map_err(Stop::Fault)?
-            }
+            Some(object) => lend(
+                self,
+                |state| &state.has_method,
+                |state, query| query(Call::of(state), object, &name, count),
+            )
+            .unwrap_or_else(|| Ok(self.methods.contains(&(name, count))))?,
         };
         self.collect_if_due()?;
         Ok(self.deliver(Some(exists.into()), output)?)

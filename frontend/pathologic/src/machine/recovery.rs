@@ -3,68 +3,60 @@
 //! A recovery leaves the stack with the height and the types that the instruction or the function
 //! would have. So regular code stays regular, and native code can go on.
 
-use scriptlift_runtime::{Limit, Recovery, in_host_float_mode};
+use scriptlift_runtime::{Limit, Recover, Recovered, Recovery};
 
-use super::{InstanceState, State};
-use crate::fault::Failure;
+use super::{State, Stop};
 use crate::guesses::result_type;
 use crate::program::Op;
 use crate::slot::{Output, Slot, Type};
 use crate::{Fault, FaultKind};
 
-impl<H> State<H> {
-    /// Deals with a fault of the instruction that the top frame is at.
-    #[cold]
-    pub(super) fn recover(&mut self, failure: Failure) -> Result<(), Fault> {
-        let is_out_of_work = self.core.work().is_exhausted();
-        let fault = self.fault_of(failure);
-        let choice = self
-            .on_fault
-            .as_mut()
-            .map(|on_fault| in_host_float_mode(|| on_fault(&mut self.data, &fault)));
-        let recovered = match (choice, fault.kind()) {
-            (_, kind) if is_out_of_work || kind == FaultKind::Memory => Err(kind),
-            (Some(Recovery::Return), _) => {
-                self.abandon_frame();
-                Ok(())
-            }
-            (_, kind @ (FaultKind::Slot | FaultKind::Frame | FaultKind::Fetch)) => Err(kind),
-            (Some(Recovery::Continue), kind) => self.step_over(kind),
-            (_, kind) => Err(kind),
-        };
-        recovered.map_err(|_| {
-            self.script_mut().state = InstanceState::Faulted;
-            fault
-        })
-    }
+impl<H> Recover for State<H> {
+    type FaultKind = FaultKind;
 
-    /// The fault of the instruction that the top frame is at. Once the work is past its limit, that is the
-    /// fault, so that a script which goes on after faults comes to an end.
-    fn fault_of(&mut self, mut failure: Failure) -> Fault {
+    /// Once the work is past its limit, that is the fault, so that a script which goes on after faults comes
+    /// to an end.
+    fn fault_of(&mut self, stop: Stop) -> Result<Fault, Stop> {
+        let Stop::Fault(mut failure) = stop else { return Err(stop) };
         if self.core.work().is_exhausted() && failure.kind() != FaultKind::Memory {
             failure = FaultKind::Limit.into();
             self.run.cause = Some(self.reached(Limit::Work));
         }
         let fault = failure.traced(self.stack_trace(self.run.script));
-        self.core.work().charge_fault(fault.trace());
-        match self.explain(fault.kind()) {
+        Ok(match self.explain(fault.kind()) {
             Some(explanation) => fault.explained(explanation),
             None => fault,
-        }
+        })
+    }
+
+    fn choose_recovery(&mut self, fault: &mut Fault) -> Recovery {
+        let is_fatal = self.core.work().is_exhausted() || fault.kind() == FaultKind::Memory;
+        self.core.work().charge_fault(fault.trace());
+        let choice = self.on_fault.ask(&mut self.data, fault);
+        if is_fatal { Recovery::Fail } else { choice }
     }
 
     /// Returns from the top frame, and from any task that it has entered.
-    fn abandon_frame(&mut self) {
+    fn force_return(&mut self) -> Recovered<Stop> {
         while self.script().task().depth == self.core.depth() {
             self.drop_task();
         }
-        let base = self.core.pop().base;
-        let height = base.min(self.core.height());
+        let height = self.core.pop().base.min(self.core.height());
         self.core.set_height(height);
+        Recovered::Resume
     }
 
+    fn step_over(&mut self, fault: &Fault) -> Recovered<Stop> {
+        match fault.kind() {
+            FaultKind::Slot | FaultKind::Frame | FaultKind::Fetch => Recovered::Fail,
+            kind => Recovered::resume_if(self.skip(kind).is_ok()),
+        }
+    }
+}
+
+impl<H> State<H> {
     /// Skips an instruction. What it would have pushed is a new slot, and nothing is stored.
-    fn step_over(&mut self, kind: FaultKind) -> Result<(), FaultKind> {
+    fn skip(&mut self, kind: FaultKind) -> Result<(), FaultKind> {
         let (output, ty) = match self.op() {
             Op::Move { .. } | Op::Set { .. } | Op::SetNull(_) | Op::Native(_) | Op::Call { .. } => {
                 return self.move_on(0);

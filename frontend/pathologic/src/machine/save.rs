@@ -180,6 +180,7 @@ impl<H> State<H> {
             scripts.push(script);
         }
         (self.strings.heap, self.vacancies) = (heap, vacancies);
+        self.strings.heap.make_all_old();
         let generation = |script: &Script| script.instance.generation;
         self.generation_floor = self
             .generation_floor
@@ -271,7 +272,7 @@ fn revive(
     script.state =
         if script.waiting.is_some() { InstanceState::Waiting } else { InstanceState::Ready };
 
-    script.slots = slots.into_iter().map(&mut *slot).collect::<Result<_, _>>()?;
+    script.slots = slots.into_iter().map(&mut *slot).collect::<Result<Vec<_>, _>>()?.into();
     require(script.slots.len() <= super::MAX_SLOTS, BAD_SLOTS)?;
     script.frames = Parked::of(frames, script.slots.len() as u32);
     let task = |SavedTask { index, base, depth, disabled }| Task {

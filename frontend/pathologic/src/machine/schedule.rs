@@ -2,10 +2,10 @@
 
 use std::mem::take;
 
-use scriptlift_runtime::{EntryRefused, drive, enter};
+use scriptlift_runtime::{Budget, EntryRefused, drive, run_past_faults, try_enter};
 
 use super::{INSTRUCTION_COST, Instance, InstanceState, Run, Script, State, Stop};
-use crate::fault::{INSTANCES, NESTED_RUNS, RUNS_FOR_STACK, RUNS_FOR_WORK};
+use crate::fault::{Failure, INSTANCES, NESTED_RUNS, RUNS_FOR_STACK, RUNS_FOR_WORK};
 use crate::{Error, Fault};
 
 /// The work of starting a run from a host function, apart from the search of its slots for objects.
@@ -14,8 +14,7 @@ const NESTED_RUN_COST: usize = 128;
 /// A run that waits for one which a host function has started.
 struct Outer {
     run: Run,
-    operands: Vec<u32>,
-    fuel: i64,
+    failure: Option<Failure>,
 }
 
 impl<H> State<H> {
@@ -64,125 +63,139 @@ impl<H> State<H> {
         match &self.scripts[index] {
             Script { is_running: true, .. } => Err(Error::Running),
             Script { state, .. } if !state.is_live() => Ok(*state),
-            _ => {
-                self.admit_run(index)?;
-                Ok(self.with_script(index, seconds, |_| true)?)
-            }
+            _ => self.with_script(index, seconds, |_| true),
         }
     }
 
-    /// Checks that the limits allow a run of an instance. An outermost run gets new work to do, which the
-    /// runs inside it share.
-    #[inline]
-    pub(super) fn admit_run(&mut self, index: usize) -> Result<(), Error> {
-        if !self.core.may_enter() {
-            return Err(Error::TooMany(match self.core.entry_refused() {
-                EntryRefused::Limit(_) => NESTED_RUNS,
-                EntryRefused::NativeStack => RUNS_FOR_STACK,
-            }));
-        }
-        if !self.core.is_running() {
-            self.core.allow_work_for_turns(INSTRUCTION_COST);
-            return Ok(());
-        }
-        let script = &self.scripts[index];
-        let cost = NESTED_RUN_COST + script.frames.height() as usize + script.globals.len();
-        if self.core.charge_instructions(INSTRUCTION_COST, cost) {
-            Ok(())
-        } else {
-            Err(Error::TooMany(RUNS_FOR_WORK))
-        }
-    }
-
-    /// Puts an instance in the registers, and runs it if `prepare` says so. The caller has
-    /// [admitted](Self::admit_run) the run.
-    #[inline]
+    /// Puts an instance in the registers, unless a limit refuses that, and runs it if `prepare` says so.
+    #[inline(always)]
     pub(super) fn with_script(
         &mut self,
         index: usize,
         seconds: f32,
         prepare: impl FnOnce(&mut Self) -> bool,
-    ) -> Result<InstanceState, Fault> {
-        let outer = self.core.is_running().then(|| self.set_aside());
-        (self.run.script, self.run.seconds) = (index, seconds);
-        self.exchange();
-        self.script_mut().is_running = true;
-
+    ) -> Result<InstanceState, Error> {
+        let script = &self.scripts[index];
+        let budget = Budget::Turns {
+            instruction_cost: INSTRUCTION_COST,
+            nested_cost: NESTED_RUN_COST + script.frames.height() as usize + script.globals.len(),
+            has_own_fuel: true,
+        };
         let before = self.core.instructions();
-        let run = |state: &mut Self| {
-            let outcome =
-                if prepare(state) { state.run_with_queue().map(|()| true) } else { Ok(false) };
-            state.script_mut().is_running = false;
-            outcome
-        };
-        let restore = |state: &mut Self| {
-            state.exchange();
-            let script = &mut state.scripts[index];
-            // After a host function's panic, the instance that called it is lost.
-            if take(&mut script.is_running) {
-                script.state = InstanceState::Faulted;
-                (state.run.misuse, state.run.cause) = (None, None);
-            }
-            if !script.state.is_live() {
-                script.wind_up();
-            }
-            outer.into_iter().for_each(|outer| state.take_up(*outer));
-        };
-        let outcome = enter(self, run, restore);
-        let state = self.scripts[index].state;
-        if self.scripts[index].is_removed {
+        let outcome = try_enter(
+            self,
+            budget,
+            Self::set_aside,
+            #[inline(always)]
+            |state| {
+                (state.run.script, state.run.seconds) = (index, seconds);
+                state.take_up().is_running = true;
+                let outcome =
+                    if prepare(state) { state.run_with_queue().map(|()| true) } else { Ok(false) };
+                state.script_mut().is_running = false;
+                outcome
+            },
+            #[inline(always)]
+            |state, outer| state.finish_run(outer),
+        )
+        .map_err(refusal)?;
+        let Script { state, is_removed, .. } = self.scripts[index];
+        if is_removed {
             self.remove(index);
         } else if !matches!(outcome, Ok(true)) || self.core.instructions() - before > 1 {
             self.release_unheld(index);
         }
-        outcome.map(|_| state)
+        outcome?;
+        Ok(state)
     }
 
     #[inline(never)]
-    fn set_aside(&mut self) -> Box<Outer> {
-        self.exchange();
-        Box::new(Outer {
-            run: take(&mut self.run),
-            operands: take(&mut self.operands),
-            fuel: self.core.fuel(),
-        })
+    fn set_aside(&mut self) -> Outer {
+        self.park();
+        Outer { run: take(&mut self.run), failure: self.host.take_failure() }
     }
 
-    #[inline(never)]
-    fn take_up(&mut self, outer: Outer) {
-        (self.run, self.operands) = (outer.run, outer.operands);
-        self.exchange();
-        self.core.refuel_with(Some(outer.fuel as u64));
-    }
-
-    /// Moves the innermost run's instance into the registers, or back.
     #[inline(always)]
-    fn exchange(&mut self) {
+    fn finish_run(&mut self, outer: Option<Outer>) {
+        let script = self.park();
+        if script.is_running || !script.state.is_live() {
+            self.stop_instance();
+        }
+        if let Some(Outer { run, failure }) = outer {
+            self.run = run;
+            if let Some(failure) = failure {
+                self.host.fail(failure);
+            }
+            self.take_up();
+        }
+    }
+
+    /// Winds up the innermost run's instance, which has ended. It is lost too after a host function's panic.
+    #[cold]
+    fn stop_instance(&mut self) {
+        let script = self.script_mut();
+        if take(&mut script.is_running) {
+            script.state = InstanceState::Faulted;
+        }
+        script.wind_up();
+        self.host.take_failure();
+        self.run.cause = None;
+    }
+
+    /// Moves the innermost run's instance into the registers.
+    #[inline(always)]
+    fn take_up(&mut self) -> &mut Script {
         let script = &mut self.scripts[self.run.script];
         self.core.swap(&mut script.frames);
-        self.core.registers.task_base = script.task().base;
+        (script.is_current, self.core.registers.task_base) = (true, script.task().base);
+        script
     }
 
-    /// Runs the instance in the registers until it waits, ends or has used its budget.
+    /// Moves the innermost run's instance out of the registers.
+    #[inline(always)]
+    fn park(&mut self) -> &mut Script {
+        self.string_owners.note(&mut self.strings.heap, self.run.script as u64);
+        let script = &mut self.scripts[self.run.script];
+        self.core.swap(&mut script.frames);
+        script.is_current = false;
+        script
+    }
+
+    /// Runs the instance in the registers until it waits, ends or has used its fuel.
     #[inline(always)]
     pub(super) fn run_once(&mut self) -> Result<(), Fault> {
-        self.core.refuel_turn();
+        match drive(self, self.script().floor(), true) {
+            Err(Stop::Wait) => self.script_mut().state = InstanceState::Waiting,
+            outcome => self.run_on(outcome.err())?,
+        }
+        Ok(())
+    }
+
+    /// Goes on from a stop, or from a return if there is none.
+    #[inline(never)]
+    pub(super) fn run_on(&mut self, mut stop: Option<Stop>) -> Result<(), Fault> {
         let state = loop {
-            let floor = self.script().interruptions.last().map_or(0, |handler| handler.depth);
-            match drive(self, floor, true) {
-                Ok(()) => {}
-                Err(Stop::Wait) => break InstanceState::Waiting,
-                Err(Stop::OutOfFuel) if self.script().waiting.is_some() => {
-                    break InstanceState::Waiting;
+            stop = match stop {
+                None if self.leave_handler() => drive(self, self.script().floor(), true).err(),
+                None => break InstanceState::Ended,
+                Some(Stop::OutOfFuel) if self.script().waiting.is_none() => {
+                    break InstanceState::Ready;
                 }
-                Err(Stop::OutOfFuel) => break InstanceState::Ready,
-                Err(Stop::Fault(failure)) => self.recover(failure)?,
-            }
-            if self.core.depth() == floor && !self.leave_handler() {
-                break InstanceState::Ended;
-            }
+                Some(Stop::OutOfFuel | Stop::Wait) => break InstanceState::Waiting,
+                Some(fault) => run_past_faults(self, fault, self.script().floor(), true)
+                    .inspect_err(|_| self.script_mut().state = InstanceState::Faulted)?,
+            };
         };
         self.script_mut().state = state;
         Ok(())
     }
+}
+
+#[cold]
+fn refusal(refused: EntryRefused) -> Error {
+    Error::TooMany(match refused {
+        EntryRefused::Limit(_) => NESTED_RUNS,
+        EntryRefused::NativeStack => RUNS_FOR_STACK,
+        EntryRefused::Work(_) => RUNS_FOR_WORK,
+    })
 }

@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 
 use hashbrown::HashMap;
-use scriptlift_runtime::Parked;
 use scriptlift_runtime::abi::Frame;
+use scriptlift_runtime::{Parked, Storage, Thread};
 
+use super::Registers;
 use super::natives::Waiting;
 use super::objects::Held;
 use crate::slot::Slot;
@@ -49,10 +50,11 @@ pub(crate) struct Script {
     /// Whether the host has removed it. One that is running keeps its place until it stops.
     pub(super) is_removed: bool,
 
-    /// While it is the innermost that runs, the registers hold these instead.
+    /// Whether it is the innermost that runs. The registers then hold its frames and its height.
+    pub(super) is_current: bool,
     pub(super) frames: Parked,
     /// They grow as they are used. Those above the height hold anything.
-    pub(super) slots: Vec<Slot>,
+    pub(super) slots: Storage<Slot>,
     pub(crate) globals: Box<[Slot]>,
     /// Oldest first. There is always one.
     pub(super) tasks: Vec<Task>,
@@ -93,7 +95,7 @@ impl Script {
             state: InstanceState::Ready,
             is_removed: false,
             frames: Parked::new(Frame { function, position, base, extra: 0 }, base),
-            slots: variables.iter().copied().map(Slot::new).collect(),
+            slots: variables.iter().copied().map(Slot::new).collect::<Vec<_>>().into(),
             globals: program.globals.iter().map(|global| Slot::new(global.ty)).collect(),
             ..Self::vacant(program, instance)
         }
@@ -105,9 +107,10 @@ impl Script {
             instance,
             state: InstanceState::Ended,
             is_running: false,
+            is_current: false,
             is_removed: true,
             frames: Parked::default(),
-            slots: Vec::new(),
+            slots: Storage::default(),
             globals: Box::default(),
             tasks: vec![Task {
                 index: program.entry_task,
@@ -120,6 +123,21 @@ impl Script {
             queue: VecDeque::new(),
             held: Held::default(),
         }
+    }
+
+    /// Its slots that are in use, and its globals.
+    pub(super) fn live_slots(
+        &self,
+        thread: &Thread<Registers>,
+    ) -> impl Iterator<Item = &Slot> + use<'_> {
+        let height = if self.is_current { thread.height() } else { self.frames.height() };
+        self.slots[..height as usize].iter().chain(&self.globals)
+    }
+
+    /// The depth at which the newest handler, or else the script, has returned.
+    #[inline]
+    pub(super) fn floor(&self) -> u32 {
+        self.interruptions.last().map_or(0, |handler| handler.depth)
     }
 
     /// The newest task.

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use scriptlift_runtime::{StringId, StringTable};
-use smallvec::SmallVec;
 
 use super::Program;
 use crate::container::{Container, Instruction, Place, Pool};
@@ -82,7 +81,7 @@ pub(crate) enum Op {
 pub(crate) struct Site {
     pub(crate) native: u32,
     /// A method's receiver, and then the arguments.
-    pub(crate) operands: SmallVec<[At; 4]>,
+    pub(crate) operands: Box<[At]>,
     /// Copies of the native's, so that a call reads nothing else.
     pub(crate) is_method: bool,
     pub(crate) declaration: Declaration,

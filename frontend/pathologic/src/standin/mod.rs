@@ -226,7 +226,7 @@ fn fill(call: &mut Call<World>, is_random: bool) {
 }
 
 fn name_of(call: &Call<World>) -> Escaped<'_> {
-    Escaped(call.native().map_or(&[], Native::name))
+    Escaped(call.name())
 }
 
 fn values(call: &Call<World>) -> Vec<Value> {

@@ -79,13 +79,13 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     }
     machine.reset();
     let state = machine.state_mut();
-    let leaked = state.collect().map_or(usize::MAX, |()| state.strings.live_strings());
+    let leaked = state.collect_all().map_or(usize::MAX, |()| state.strings.live_strings());
     state.data.finish(&state.core, leaked)
 }
 
 fn host_function(call: &mut Call<Meddler>, event: String) -> Result<(), HostError> {
     let (instructions, trace) = (call.stats().instructions, call.stack_trace());
-    let function = call.function().map(Text::from).unwrap_or_default();
+    let function = Text::from(call.name());
     call.data_mut()
         .log(format_args!("{event} {function}{}", Whereabouts(Some(instructions), &trace)));
     meddle(call);
@@ -108,7 +108,7 @@ fn meddle(store: &mut Store<Meddler>) {
         (Habit::Write, _) => write(store),
         (Habit::Reenter, Some(function)) => reenter(store, &function.name, function.inputs()),
         (Habit::Override, Some(function)) if rng.one_in(3) => {
-            format!("{:?}", store.unbind(&function.name).is_ok())
+            format!("{:?}", store.remove_override(&function.name).is_ok())
         }
         (Habit::Override, Some(function)) => {
             let name = &function.name;

@@ -1,10 +1,10 @@
 //! Gives a machine its host functions and callbacks.
 
-use scriptlift_common::host::{Answer, HostFunction};
-use scriptlift_runtime::{Binding, Recovery, Text, in_host_float_mode};
+use scriptlift_common::host::{Answer, HostFunction, bound};
+use scriptlift_runtime::{Binding, BoundFunction, Recovery, Text, in_host_float_mode};
 
 use super::Type;
-use crate::machine::Routine;
+use crate::machine::HostFn;
 use crate::program::Callee;
 use crate::{Call, Error, Fault, Program, Store, Target, Turn};
 
@@ -39,28 +39,33 @@ impl<H: 'static> Store<H> {
                 .and_then(|()| check_result(self.program(), function, Some(result)))
                 .map_err(|mismatch| Error::Signature { function: name.into(), mismatch })?;
         }
-        self.state_mut().bind(callee, Some(routine(function)));
+        self.set_callee(callee, Some(erased(function)));
         Ok(())
     }
 
-    /// Undoes [`bind`](Self::bind).
-    pub fn unbind(&mut self, name: impl AsRef<[u8]>) -> Result<(), Error> {
+    /// Undoes [`bind`](Self::bind), for an override or a function that the file lacks.
+    pub fn remove_override(&mut self, name: impl AsRef<[u8]>) -> Result<(), Error> {
         let callee = self.callee(name.as_ref())?;
-        self.state_mut().bind(callee, None);
+        self.set_callee(callee, None);
         Ok(())
     }
 
     /// Sets the host function for names that are neither defined nor bound. With no parameters
     /// and no result it leaves the arguments on the stack, as the original does.
     pub fn bind_default<S>(&mut self, function: impl HostFunction<Call<H>, S>) {
-        self.state_mut().unbound = Binding::new(routine(function));
+        self.state_mut().host.bind_default(erased(function));
+    }
+
+    /// The names that the code calls, and that are neither defined nor bound.
+    pub fn unbound(&self) -> impl Iterator<Item = &[u8]> {
+        self.state().host.unbound().map(|import| &self.program().imports[import as usize][..])
     }
 
     /// Sets the error policy. Without one, every fault stops its instance.
     ///
     /// A `slot` or `fetch` fault cannot be continued from, and a `memory` or `budget` fault always stops.
     pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
-        self.state_mut().on_fault = Some(Box::new(policy));
+        self.state_mut().on_fault.set(policy);
     }
 
     /// Sets a callback for the end of every turn.
@@ -68,17 +73,22 @@ impl<H: 'static> Store<H> {
         self.state_mut().on_turn = Some(Box::new(callback));
     }
 
+    fn set_callee(&mut self, callee: Callee, bound: Option<BoundFunction<HostFn<H>>>) {
+        let state = self.state_mut();
+        match callee {
+            Callee::Function(function) => state.host.set_override(&mut state.core, function, bound),
+            Callee::Import(import) => state.host.bind(import, bound),
+        }
+    }
+
     fn callee(&self, name: &[u8]) -> Result<Callee, Error> {
         self.program().callee(name).ok_or_else(|| Error::UnknownFunction(name.into()))
     }
 }
 
-fn routine<H: 'static, S, F: HostFunction<Call<H>, S>>(function: F) -> Box<Routine<H>> {
-    let (parameters, result) = function.signature();
-    Box::new(Routine {
-        parameters: parameters.len() as u32,
-        has_result: result.is_some(),
-        function: Box::new(move |call| function.invoke(call).map(|raw| raw.0)),
+fn erased<H: 'static, S>(function: impl HostFunction<Call<H>, S>) -> BoundFunction<HostFn<H>> {
+    bound(function, |function| -> Box<HostFn<H>> {
+        Box::new(move |call| function.invoke(call).map(|raw| raw.0))
     })
 }
 

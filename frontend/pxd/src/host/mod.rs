@@ -121,13 +121,13 @@ impl<H: 'static> Call<H> {
         self.state().site.instance
     }
 
-    /// The name that the script called; none for a `setint`.
-    pub fn function(&self) -> Option<&[u8]> {
+    /// The name that the script called. It is empty for a `setint`.
+    pub fn name(&self) -> &[u8] {
         let program = self.program();
         match program.ops[self.state().site.position as usize] {
-            Op::Call(function) => Some(&program.bodies[function as usize].name),
-            Op::CallImport(import) => Some(&program.imports[import as usize]),
-            _ => None,
+            Op::Call(function) => &program.bodies[function as usize].name,
+            Op::CallImport(import) => &program.imports[import as usize],
+            _ => &[],
         }
     }
 

@@ -1,32 +1,22 @@
 //! Calls from scripts to the host, and from the host to scripts.
-#![expect(unsafe_code, reason = "lends host functions, and enters native code")]
-
-use std::rc::Rc;
 
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{Binding, StringHeap, StringId, Text, drive_call, enter};
+use scriptlift_runtime::{
+    BoundFunction, Budget, EntryRefused, StringHeap, StringId, Text, drive_call, lend,
+    run_past_faults, try_enter,
+};
 
 use super::explain::Cause;
-use super::recovery::End;
-use super::{FEWEST_SLOTS, INSTRUCTION_COST, Stack, State, Stop};
+use super::{FEWEST_SLOTS, HostFn, INSTRUCTION_COST, SetIntFn, State, Stop};
 use crate::fault::Failure;
 use crate::ops::{Field, Slot};
-use crate::program::{BARE, Callee, WITH_WORD};
+use crate::program::{BARE, WITH_WORD};
 use crate::{Call, Fault, FaultKind, Instance, Target, Value};
 
 /// The work of a call to the host, apart from its strings.
 const HOST_CALL_COST: usize = 32;
 /// The work of a host function's call into a script, which gets a stack of its own.
 const NESTED_CALL_COST: usize = 256;
-
-/// A host function behind a `call`, with its parameters read inside.
-pub(crate) struct Routine<H> {
-    pub(crate) parameters: u32,
-    pub(crate) has_result: bool,
-    pub(crate) function: Box<RoutineFn<H>>,
-}
-
-type RoutineFn<H> = dyn Fn(&mut Call<H>) -> Result<Slot, Failure> + Send + Sync;
 
 /// Where a script has called the host.
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,20 +28,6 @@ pub(crate) struct Site {
 }
 
 impl<H> State<H> {
-    pub(crate) fn bind(&mut self, callee: Callee, routine: Option<Box<Routine<H>>>) {
-        if let Callee::Function(function) = callee {
-            self.core.set_overridden(function, routine.is_some());
-        }
-        *self.routine(callee) = routine.map(Binding::new).unwrap_or_default();
-    }
-
-    fn routine(&mut self, callee: Callee) -> &mut Binding<Routine<H>> {
-        &mut self.routines[match callee {
-            Callee::Function(function) => function as usize,
-            Callee::Import(import) => self.program.bodies.len() + import as usize,
-        }]
-    }
-
     /// An argument of the host call in progress.
     pub(crate) fn argument(&self, index: usize) -> Slot {
         self.slots[self.site.base as usize + index]
@@ -94,52 +70,48 @@ impl<H> State<H> {
         number: i32,
         value: i32,
     ) -> Result<(), Stop> {
-        // SAFETY: the loan ends in this function, which has the machine to itself.
-        let Some(function) = (unsafe { self.setint.lend() }) else {
-            return Ok(());
+        let call = |state: &mut Self, function: &SetIntFn<H>| {
+            let position = state.core.top().position - BARE;
+            state.site.position = position;
+            let name = state.text_for_host(name);
+            state.charge_host_call(position)?;
+            let result = function(Call::of(state), target, name, number, value);
+            result.map_err(|failure| Stop::Fault(failure, position))
         };
-        let position = self.core.top().position - BARE;
-        self.site.position = position;
-        let name = self.text_for_host(name);
-        self.charge_host_call(position)?;
-        let result = function(Call::of(self), target, name, number, value);
-        result.map_err(|failure| Stop::Fault(failure, position))
+        lend(self, |state| &state.setint, call).unwrap_or(Ok(()))
     }
 
     pub(super) fn call_override(&mut self) -> Result<(), Stop> {
-        let frame = self.core.pop();
-        let callee = Callee::Function(frame.function);
-        // SAFETY: the loan ends in `call_routine`, while this function has the machine to itself.
-        let routine = unsafe { self.routine(callee).lend() };
-        self.call_routine(routine, |_| frame.base)
+        let Frame { function, base, .. } = self.core.pop();
+        let position = self.core.top().position - WITH_WORD;
+        self.charge_host_call(position)?;
+        let call = |state: &mut Self, bound: &_| state.call_bound(bound, position, base);
+        lend(self, |state| state.host.override_of(function), call).unwrap_or(Ok(()))
     }
 
     pub(super) fn call_import(&mut self, import: u32) -> Result<(), Stop> {
-        let (callee, height) = (Callee::Import(import), self.core.height());
-        // SAFETY: the loan ends in `call_routine`, while this function has the machine to itself.
-        let routine = unsafe { self.routine(callee).lend().or_else(|| self.unbound.lend()) };
-        self.call_routine(routine, |parameters| height.wrapping_sub(parameters))
-    }
-
-    /// Calls a routine, if one is bound, for the `call` before the top frame's position.
-    fn call_routine(
-        &mut self,
-        routine: Option<Rc<Routine<H>>>,
-        base: impl FnOnce(u32) -> u32,
-    ) -> Result<(), Stop> {
         let position = self.core.top().position - WITH_WORD;
         self.charge_host_call(position)?;
-        let Some(routine) = routine else {
-            return Ok(());
+        let call = |state: &mut Self, bound: &BoundFunction<_>| {
+            state.call_bound(bound, position, state.core.height().wrapping_sub(bound.parameters))
         };
-        let base = base(routine.parameters);
+        lend(self, |state| state.host.import(import), call).unwrap_or(Ok(()))
+    }
+
+    /// Calls a host function for the `call` at `position`, whose arguments start at the slot `base`.
+    fn call_bound(
+        &mut self,
+        bound: &BoundFunction<HostFn<H>>,
+        position: u32,
+        base: u32,
+    ) -> Result<(), Stop> {
         self.site = Site { position, base, ..self.site };
         self.core.set_height(base);
-        let answer = (0..routine.parameters)
+        let answer = (0..bound.parameters)
             .try_for_each(|index| self.slot(base.wrapping_add(index)).map(drop))
             .map_err(Failure::from)
-            .and_then(|()| (routine.function)(Call::of(self)));
-        let result = routine.has_result.then(|| answer.as_ref().copied().unwrap_or_default());
+            .and_then(|()| (bound.function)(Call::of(self)));
+        let result = bound.has_result.then(|| answer.as_ref().copied().unwrap_or_default());
         let left = self.leave_at(base, result).map_err(Failure::from);
         answer.and(left).map_err(|failure| Stop::Fault(failure, position))
     }
@@ -151,91 +123,96 @@ impl<H> State<H> {
         function: u32,
         arguments: &[Value],
     ) -> Result<Option<Slot>, Fault> {
-        if !self.core.may_enter() {
-            let cause = Cause::Nesting(self.core.entry_refused());
-            return Err(self.fault_because(FaultKind::Nesting, cause, self.site.position));
-        }
-        let (site, is_nested) = (self.site, self.core.is_running());
-        if is_nested {
-            if !self.core.charge_instructions(INSTRUCTION_COST, NESTED_CALL_COST) {
-                return Err(self.work_fault(self.stack_trace(self.site.position)));
-            }
-            self.interrupt();
-        } else {
-            self.core.allow_work_for_turns(INSTRUCTION_COST);
-        }
-        let (body, thread) = (&self.program.bodies[function as usize], &mut self.core);
-        thread.push(Frame { function, position: body.start, base: 1, extra: 0 });
-        thread.set_height(1 + u32::from(body.local_limit));
-
         // Calls within a call share its budget. A turn's fuel is set aside.
-        let turn_fuel =
-            (!std::mem::replace(&mut self.is_in_call, true)).then_some(thread.fuel() as u64);
-        if turn_fuel.is_some() {
-            self.core.refuel_turn();
-        }
-        self.site.instance = None;
-        let restore = |state: &mut Self| {
-            if is_nested {
-                state.take_up_interrupted()
-            } else {
-                state.clear_stack()
-            }
-            state.site = site;
-            if turn_fuel.is_some() {
-                state.is_in_call = false;
-                state.core.refuel_with(turn_fuel);
-            }
+        let budget = Budget::Turns {
+            instruction_cost: INSTRUCTION_COST,
+            nested_cost: NESTED_CALL_COST,
+            has_own_fuel: !self.core.is_running() || self.site.instance.is_some(),
         };
-        enter(self, |state| state.run_call(function, arguments).map_err(Box::new), restore)
-            .map_err(|fault| *fault)
+        try_enter(
+            self,
+            budget,
+            Self::interrupt,
+            #[inline(always)]
+            |state| state.run_call(function, arguments),
+            #[inline(always)]
+            |state, outer| {
+                state.clear_stack();
+                if let Some(site) = outer {
+                    state.take_up_interrupted(site);
+                }
+            },
+        )
+        .unwrap_or_else(|refused| Err(self.refuse_call(refused)))
     }
 
+    #[cold]
+    fn refuse_call(&self, refused: EntryRefused) -> Fault {
+        let position = self.site.position;
+        match refused {
+            EntryRefused::Work(_) => self.work_fault(self.stack_trace(position)),
+            _ => self.fault_because(FaultKind::Nesting, Cause::Nesting(refused), position),
+        }
+    }
+
+    /// Parks the script whose host function makes a call. Returns where it is.
     #[inline(never)]
-    fn interrupt(&mut self) {
-        let mut stack = Stack::default();
-        self.swap(&mut stack);
+    fn interrupt(&mut self) -> Site {
+        let mut stack = self.spare_stacks.pop().unwrap_or_default();
+        stack.exchange(&mut self.core, &mut self.slots);
         self.interrupted.push((stack, self.site.position));
+        Site { instance: self.site.instance.take(), ..self.site }
     }
 
     #[inline(never)]
-    fn take_up_interrupted(&mut self) {
+    fn take_up_interrupted(&mut self, site: Site) {
         let (mut stack, _) = self.interrupted.pop().expect("a nested call has put it there");
-        self.swap(&mut stack);
+        stack.exchange(&mut self.core, &mut self.slots);
+        self.spare_stacks.push(stack);
+        self.site = site;
     }
 
     /// Leaves the room for the next call, which must find nothing stale in it.
-    #[inline]
+    #[inline(always)]
     fn clear_stack(&mut self) {
         self.core.unwind_to(0, 0);
         match <&mut [Slot; FEWEST_SLOTS]>::try_from(&mut self.slots[..]) {
             Ok(slots) => *slots = Default::default(),
             Err(_) => {
-                self.slots.clear();
-                self.slots.resize(FEWEST_SLOTS, Slot::default());
+                let slots = self.slots.edit(self.core.native_frames());
+                slots.clear();
+                slots.resize(FEWEST_SLOTS, Slot::default());
             }
         }
     }
 
     #[inline(always)]
     fn run_call(&mut self, function: u32, arguments: &[Value]) -> Result<Option<Slot>, Fault> {
-        let run = |state: &mut Self, native| {
-            // SAFETY: `call` has made the frame as a script would, and its arguments have been stored.
-            unsafe { drive_call(state, function, 0, native) }
-                .map_or_else(|stop| state.run_on(stop, native), |()| End::Returned)
-        };
-        let end = self.store_arguments(arguments).map(|()| run(self, self.allows_native(function)));
-        let fault = |kind: FaultKind| self.fault_at(kind.into(), self.core.top().position);
-        let unfinished =
-            |cause| self.fault_because(FaultKind::Unfinished, cause, self.core.top().position);
-        match end {
-            Ok(End::Returned) => Ok((self.core.height() == 2).then(|| self.slots[1])),
-            Ok(End::Failed(fault)) => Err(fault),
-            Ok(End::OutOfFuel) => Err(fault(FaultKind::Budget)),
-            Ok(End::Finished) => Err(unfinished(Cause::Ended)),
-            Ok(End::Slept(_)) => Err(unfinished(Cause::Slept)),
-            Err(kind) => Err(fault(kind)),
+        let body = &self.program.bodies[function as usize];
+        self.core.set_height(1 + u32::from(body.local_limit));
+        self.core.push(Frame { function, position: body.start, base: 1, extra: 0 });
+        if let Err(kind) = self.store_arguments(arguments) {
+            return Err(self.fault_at(kind.into(), self.core.top().position));
         }
+        let native = self.allows_native(function);
+        #[expect(unsafe_code, reason = "enters native code")]
+        // SAFETY: the frame has been made as a script's call would make it.
+        if let Err(stop) = unsafe { drive_call(self, function, 0, native) } {
+            self.finish_call(stop, native)?;
+        }
+        Ok((self.core.height() == 2).then(|| self.slots[1]))
+    }
+
+    /// Goes on with a call that has stopped before its return.
+    #[cold]
+    fn finish_call(&mut self, stop: Stop, native: bool) -> Result<(), Fault> {
+        let Some(stop) = run_past_faults(self, stop, 0, native)? else { return Ok(()) };
+        let position = self.core.top().position;
+        Err(match stop {
+            Stop::OutOfFuel => self.fault_at(FaultKind::Budget.into(), position),
+            Stop::Sleep(_) => self.fault_because(FaultKind::Unfinished, Cause::Slept, position),
+            _ => self.fault_because(FaultKind::Unfinished, Cause::Ended, position),
+        })
     }
 
     #[inline(always)]

@@ -43,7 +43,7 @@ impl<H> State<H> {
         value: i32,
     ) -> Result<(), ExitReason> {
         self.call_setint(Target::ALL[target as usize], name, number, value).map_err(|stop| {
-            self.pending = Some(stop);
+            self.host.fail(stop);
             ExitReason::Host
         })
     }

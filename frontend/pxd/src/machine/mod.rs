@@ -11,21 +11,20 @@ use std::sync::Arc;
 
 use scriptlift_runtime::abi::{ExitReason, Frame};
 use scriptlift_runtime::{
-    Binding, Core, Limits, Mode, Module, Parked, Pause, Recovery, Slots, StackTrace, StringHeap,
-    Text, Thread, Vm, slots_by_frame,
+    Binding, Core, FaultPolicy, HostTable, Limits, Mode, Module, Parked, Pause, Slots, StackTrace,
+    Storage, StringHeap, StringId, StringOwners, Text, Thread, Vm, slots_by_frame,
 };
 
-pub(crate) use self::calls::Routine;
 #[cfg(feature = "lift")]
 pub(crate) use self::helpers::HelperId;
-use self::schedule::Resident;
 pub use self::schedule::{Instance, InstanceState, Turn};
+use self::schedule::{Resident, find};
 use crate::fault::Failure;
 use crate::host::BreakFn;
 use crate::interp::{Interp, Request};
 use crate::ops::Slot;
 use crate::program::{Op, WITH_WORD};
-use crate::{Call, Fault, FaultKind, Program, Target};
+use crate::{Call, FaultKind, Program, Target};
 
 /// The slots of one instance.
 const MAX_SLOTS: usize = 1024;
@@ -65,15 +64,16 @@ struct Stack {
 impl Stack {
     /// Moves it into the machine's registers, and what was there into it.
     #[inline(always)]
-    fn exchange(&mut self, thread: &mut Thread<Registers>, slots: &mut Vec<Slot>) {
+    fn exchange(&mut self, thread: &mut Thread<Registers>, slots: &mut Storage<Slot>) {
         thread.swap(&mut self.frames);
-        std::mem::swap(slots, &mut self.slots);
+        std::mem::swap(slots.edit(thread.native_frames()), &mut self.slots);
     }
 }
 
 type SetIntFn<H> =
     dyn Fn(&mut Call<H>, Target, Text, i32, i32) -> Result<(), Failure> + Send + Sync;
-type FaultFn<H> = dyn FnMut(&mut H, &Fault) -> Recovery + Send;
+/// A host function behind a `call`, with its parameters read inside.
+pub(crate) type HostFn<H> = dyn Fn(&mut Call<H>) -> Result<Slot, Failure> + Send + Sync;
 type TurnFn<H> = dyn FnMut(&mut H, &Turn<'_>) + Send;
 
 #[repr(C)]
@@ -82,10 +82,13 @@ pub(crate) struct State<H> {
     pub(crate) program: Arc<Program>,
     pub(crate) data: H,
     pub(crate) strings: StringHeap,
+    string_owners: StringOwners,
     /// The running script's slots.
-    slots: Vec<Slot>,
+    slots: Storage<Slot>,
     /// The scripts that wait for a host function's call into a script, and where each is.
     interrupted: Vec<(Stack, u32)>,
+    /// Empty stacks, which such calls have used before.
+    spare_stacks: Vec<Stack>,
 
     /// In order of creation.
     pub(crate) residents: Vec<Resident>,
@@ -95,21 +98,16 @@ pub(crate) struct State<H> {
     may_have_waiters: bool,
     /// Whether the list holds an instance that has ended.
     has_dead: bool,
-    /// Whether the host has called a function that has not yet returned.
-    is_in_call: bool,
     pub(crate) turn_length: Option<u64>,
 
-    /// For each body, and then for each import.
-    routines: Vec<Binding<Routine<H>>>,
-    pub(crate) unbound: Binding<Routine<H>>,
+    /// Its failure is what a `setint` in native code has ended in.
+    pub(crate) host: HostTable<HostFn<H>, Stop>,
     pub(crate) setint: Binding<SetIntFn<H>>,
-    pub(crate) on_fault: Option<Box<FaultFn<H>>>,
+    pub(crate) on_fault: FaultPolicy<H, FaultKind>,
     pub(crate) on_turn: Option<Box<TurnFn<H>>>,
     pub(crate) on_break: Binding<BreakFn<H>>,
     /// The host call in progress.
     pub(crate) site: calls::Site,
-    /// What a host call from native code has ended in.
-    pending: Option<Stop>,
     /// The index behind the latest `slot` fault.
     refused_slot: u32,
 }
@@ -117,39 +115,31 @@ pub(crate) struct State<H> {
 impl<H> State<H> {
     pub(crate) fn new(module: &Module<Program>, data: H) -> Self {
         let program = module.program().clone();
-        let routines = program.bodies.len() + program.imports.len();
         let mut state = Self {
             core: Core::new(module, Registers::default(), Limits::default(), Self::HELPERS),
             data,
             strings: StringHeap::new(program.strings.clone()),
-            slots: Vec::new(),
+            string_owners: StringOwners::default(),
+            slots: Storage::default(),
+            spare_stacks: Vec::new(),
             interrupted: Vec::new(),
             residents: Vec::new(),
             next_instance: 0,
             instance_floor: 0,
             may_have_waiters: false,
             has_dead: false,
-            is_in_call: false,
             turn_length: Some(DEFAULT_TURN),
-            routines: std::iter::repeat_with(Binding::default).take(routines).collect(),
-            unbound: Binding::default(),
+            host: HostTable::new(program.imports.len(), program.bodies.len()),
             setint: Binding::default(),
-            on_fault: None,
+            on_fault: FaultPolicy::default(),
             on_turn: None,
             on_break: Binding::default(),
             site: calls::Site::default(),
-            pending: None,
             refused_slot: 0,
             program,
         };
         state.start_initial_programs();
         state
-    }
-
-    /// Exchanges the running script for another.
-    #[inline]
-    fn swap(&mut self, stack: &mut Stack) {
-        stack.exchange(&mut self.core, &mut self.slots);
     }
 
     /// Whether a script whose first frame runs `body` may use native code.
@@ -161,23 +151,39 @@ impl<H> State<H> {
     /// The running script's slot `index`, allocated if need be.
     #[inline]
     fn slot(&mut self, index: u32) -> Result<&mut Slot, FaultKind> {
-        let index = index as usize;
-        if index >= self.slots.len() {
-            if index >= MAX_SLOTS {
-                self.refused_slot = index as u32;
-                return Err(FaultKind::Slot);
-            }
-            self.slots.resize((index + 1).next_power_of_two().max(FEWEST_SLOTS), Slot::default());
+        if index as usize >= self.slots.len() {
+            self.grow_to(index)?;
         }
-        Ok(&mut self.slots[index])
+        Ok(&mut self.slots[index as usize])
     }
 
+    #[cold]
+    fn grow_to(&mut self, index: u32) -> Result<(), FaultKind> {
+        if index as usize >= MAX_SLOTS {
+            self.refused_slot = index;
+            return Err(FaultKind::Slot);
+        }
+        let length = (index as usize + 1).next_power_of_two().max(FEWEST_SLOTS);
+        self.slots.resize(length, Slot::default(), self.core.native_frames());
+        Ok(())
+    }
+
+    /// Frees the strings that have died young, and all others if that is not enough.
     pub(crate) fn collect(&mut self) -> Result<(), FaultKind> {
-        let residents = self.residents.iter().filter(|resident| resident.state.is_live());
-        let residents = residents.map(|resident| &resident.stack);
-        let parked = residents.chain(self.interrupted.iter().map(|(stack, _)| stack));
-        let slots = parked.flat_map(|stack| &stack.slots).chain(&self.slots);
-        if self.strings.collect(slots.map(|slot| slot.text), self.core.limits()) {
+        let owners = self.string_owners.drain().map(Instance::from_bits);
+        let owners = owners.filter_map(|owner| find(&self.residents, owner));
+        let parked = owners.map(|index| &self.residents[index]);
+        let roots = roots(parked, &self.interrupted, &self.slots);
+        if self.strings.collect_young(roots, self.core.limits()) {
+            Ok(())
+        } else {
+            self.collect_all()
+        }
+    }
+
+    pub(crate) fn collect_all(&mut self) -> Result<(), FaultKind> {
+        let parked = self.residents.iter().filter(|resident| resident.state.is_live());
+        if self.strings.collect(roots(parked, &self.interrupted, &self.slots), self.core.limits()) {
             return Ok(());
         }
         self.core.work().charge_failed_collection(self.core.limits());
@@ -196,12 +202,12 @@ impl<H> State<H> {
     }
 
     pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<(i32, Text)>> {
-        let running = (self.core.frames(), self.core.height(), &self.slots);
+        let running = (self.core.frames(), self.core.height(), &self.slots[..]);
         let below = self
             .interrupted
             .iter()
             .rev()
-            .map(|(stack, _)| (stack.frames.frames(), stack.frames.height(), &stack.slots));
+            .map(|(stack, _)| (stack.frames.frames(), stack.frames.height(), &stack.slots[..]));
         let (range, slots) = [running]
             .into_iter()
             .chain(below)
@@ -242,6 +248,17 @@ impl<H> State<H> {
     }
 }
 
+/// The strings of some instances, and of the scripts that are in progress.
+fn roots<'a>(
+    parked: impl Iterator<Item = &'a Resident>,
+    interrupted: &'a [(Stack, u32)],
+    running: &'a [Slot],
+) -> impl Iterator<Item = StringId> {
+    let stacks =
+        parked.map(|resident| &resident.stack).chain(interrupted.iter().map(|(stack, _)| stack));
+    stacks.flat_map(|stack| &stack.slots).chain(running).map(|slot| slot.text)
+}
+
 /// The function and position of each frame, newest first. All but the newest are in a call.
 fn sites(frames: &[Frame], newest: u32) -> impl Iterator<Item = (u32, u32)> {
     frames.iter().rev().enumerate().map(move |(index, frame)| {
@@ -250,8 +267,8 @@ fn sites(frames: &[Frame], newest: u32) -> impl Iterator<Item = (u32, u32)> {
 }
 
 #[expect(unsafe_code, reason = "native code runs on this state")]
-// SAFETY: the state is `repr(C)` with its core first. The helpers are set once. The slots move only
-// while no native code runs, or in a nested call, whose swap invalidates the native frames.
+// SAFETY: the state is `repr(C)` with its core first. Its slots are in a `Storage`, and its bindings
+// stay in it.
 unsafe impl<H> Vm for State<H> {
     type Registers = Registers;
     type Stop = Stop;
@@ -285,12 +302,12 @@ unsafe impl<H> Vm for State<H> {
     fn after_exit(&mut self, reason: ExitReason) -> Option<Stop> {
         match reason {
             ExitReason::Room => {
-                self.slots
-                    .resize((self.slots.len() * 2).clamp(FEWEST_SLOTS, MAX_SLOTS), Slot::default());
+                // At the limit they stay as they are, and the interpreter goes on.
+                let _ = self.grow_to(self.slots.len() as u32);
                 None
             }
             ExitReason::Override => self.call_override().err(),
-            ExitReason::Host => self.pending.take(),
+            ExitReason::Host => self.host.take_failure(),
             ExitReason::Finish => Some(Stop::Finish),
             ExitReason::Yield => {
                 let last = self.program.ops[self.core.top().position as usize - 1];

@@ -3,90 +3,51 @@
 //! A recovery leaves the stack as the instruction or the function would have, with both fields of
 //! any result at their defaults. So regular code stays regular, and native code can go on.
 
-use scriptlift_runtime::{Recovery, drive, in_host_float_mode};
+use scriptlift_runtime::{Recover, Recovered, Recovery};
 
 use super::{State, Stop};
 use crate::ops::Slot;
 use crate::program::Op;
 use crate::{Fault, FaultKind};
 
-/// How a run ended.
-pub(super) enum End {
-    /// The first frame, a function's, has returned.
-    Returned,
-    /// The script has reached the end of a body.
-    Finished,
-    OutOfFuel,
-    Slept(Option<i32>),
-    Failed(Fault),
-}
+impl<H> Recover for State<H> {
+    type FaultKind = FaultKind;
 
-impl<H> State<H> {
-    #[inline(always)]
-    pub(super) fn run(&mut self, allows_native: bool) -> End {
-        match drive(self, 0, allows_native) {
-            Ok(()) => End::Returned,
-            Err(Stop::OutOfFuel) => End::OutOfFuel,
-            Err(Stop::Sleep(time)) => End::Slept(time),
-            Err(stop) => self.run_on(stop, allows_native),
+    fn fault_of(&mut self, stop: Stop) -> Result<Fault, Stop> {
+        match stop {
+            Stop::Fault(failure, position) => Ok(self.fault_at(failure, position)),
+            stop => Err(stop),
         }
     }
 
-    #[inline(never)]
-    pub(super) fn run_on(&mut self, mut stop: Stop, allows_native: bool) -> End {
-        loop {
-            let (failure, position) = match stop {
-                Stop::Finish => return End::Finished,
-                Stop::OutOfFuel => return End::OutOfFuel,
-                Stop::Sleep(time) => return End::Slept(time),
-                Stop::Fault(failure, position) => (failure, position),
-            };
-            let fault = self.fault_at(failure, position);
-            if let Some(end) = self.recover(fault, position) {
-                return end;
-            }
-            let Err(next) = drive(self, 0, allows_native) else { return End::Returned };
-            stop = next;
-        }
+    fn choose_recovery(&mut self, fault: &mut Fault) -> Recovery {
+        let choice = self.on_fault.ask(&mut self.data, fault);
+        let is_fatal = matches!(fault.kind(), FaultKind::Memory | FaultKind::Budget);
+        if is_fatal { Recovery::Fail } else { choice }
     }
 
-    /// Tells the error policy of a fault, and gives its choice.
-    pub(super) fn ask_policy(&mut self, fault: &Fault) -> Option<Recovery> {
-        let policy = self.on_fault.as_mut()?;
-        Some(in_host_float_mode(|| policy(&mut self.data, fault)))
-    }
-
-    #[cold]
-    fn recover(&mut self, fault: Fault, position: u32) -> Option<End> {
-        let choice = self.ask_policy(&fault);
-        let recovered = match (choice, fault.kind()) {
-            (_, FaultKind::Memory | FaultKind::Budget) => Err(fault.kind()),
-            (Some(Recovery::Return), _) => self.return_by_default(),
-            (Some(Recovery::Continue), kind) => self.step_over(kind, position).map(|()| None),
-            (_, kind) => Err(kind),
-        };
-        recovered.unwrap_or(Some(End::Failed(fault)))
-    }
-
-    fn return_by_default(&mut self) -> Result<Option<End>, FaultKind> {
+    fn force_return(&mut self) -> Recovered<Stop> {
         let frame = self.core.top();
         let body = &self.program.bodies[frame.function as usize];
         if !body.is_function() {
             self.core.top_mut().position = body.end;
-            return Ok(Some(End::Finished));
+            return Recovered::Stop(Stop::Finish);
         }
-        self.leave_at(frame.base, body.has_result().then(Slot::default))?;
+        if self.leave_at(frame.base, body.has_result().then(Slot::default)).is_err() {
+            return Recovered::Fail;
+        }
         self.core.pop();
-        Ok((self.core.depth() == 0).then_some(End::Returned))
+        Recovered::Resume
     }
 
-    fn step_over(&mut self, kind: FaultKind, position: u32) -> Result<(), FaultKind> {
-        if matches!(kind, FaultKind::Slot | FaultKind::Fetch) {
-            return Err(kind);
+    fn step_over(&mut self, fault: &Fault) -> Recovered<Stop> {
+        if matches!(fault.kind(), FaultKind::Slot | FaultKind::Fetch) {
+            return Recovered::Fail;
         }
         // A host call has its effect on the stack even when it fails.
-        if self.core.top().position != position {
-            return Ok(());
+        let position = self.core.top().position;
+        if fault.position() != Some(position) {
+            return Recovered::Resume;
         }
         let op = self.program.ops[position as usize];
         let (pops, has_result) = match op {
@@ -100,11 +61,15 @@ impl<H> State<H> {
             _ => (0, false),
         };
         let height = self.core.height();
-        self.leave_at(height.wrapping_sub(pops), has_result.then(Slot::default))?;
+        if self.leave_at(height.wrapping_sub(pops), has_result.then(Slot::default)).is_err() {
+            return Recovered::Fail;
+        }
         self.core.top_mut().position += op.size();
-        Ok(())
+        Recovered::Resume
     }
+}
 
+impl<H> State<H> {
     /// Cuts the stack down to `base`, and pushes the result if there is one.
     pub(super) fn leave_at(&mut self, base: u32, result: Option<Slot>) -> Result<(), FaultKind> {
         if let Some(result) = result {

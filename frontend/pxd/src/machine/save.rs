@@ -108,6 +108,7 @@ impl<H> State<H> {
         let own = self.instance_floor.max(self.next_instance);
         self.instance_floor = own.max(next_instance + STARTED_AFTER_A_SAVE);
         (self.residents, self.strings, self.next_instance) = (residents, heap, next_instance);
+        self.strings.make_all_old();
         self.may_have_waiters = true;
         Ok(())
     }

@@ -1,10 +1,11 @@
 //! Instances, their turns, and the triggers that start and wake them.
 
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{Parked, StackTrace, enter, in_host_float_mode};
+use scriptlift_runtime::{
+    Budget, Parked, StackTrace, drive, enter_outermost, in_host_float_mode, run_past_faults,
+};
 
-use super::recovery::End;
-use super::{INSTRUCTION_COST, Stack, State, sites};
+use super::{INSTRUCTION_COST, Stack, State, Stop, sites};
 use crate::container::BodyKind;
 use crate::{Error, Fault, Trigger};
 
@@ -83,6 +84,12 @@ pub(crate) struct Resident {
     pub(super) allows_native: bool,
     /// Empty during its turn.
     pub(super) stack: Stack,
+}
+
+/// The place in the list of an instance that is alive.
+pub(super) fn find(residents: &[Resident], instance: Instance) -> Option<usize> {
+    let index = residents.binary_search_by_key(&instance, |resident| resident.instance);
+    index.ok().filter(|&index| residents[index].state.is_live())
 }
 
 impl<H> State<H> {
@@ -164,10 +171,9 @@ impl<H> State<H> {
         self.residents.iter().filter(|resident| resident.state.is_live())
     }
 
-    /// The place in the list of an instance that is alive.
+    #[inline]
     pub(crate) fn find(&self, instance: Instance) -> Option<usize> {
-        let index = self.residents.binary_search_by_key(&instance, |resident| resident.instance);
-        index.ok().filter(|&index| self.residents[index].state.is_live())
+        find(&self.residents, instance)
     }
 
     pub(crate) fn trace_of(&self, index: usize) -> StackTrace {
@@ -178,7 +184,6 @@ impl<H> State<H> {
     }
 
     pub(crate) fn run_frame(&mut self, now: u64) -> Vec<Fault> {
-        self.core.allow_work_for_turns(INSTRUCTION_COST);
         let mut faults = Vec::new();
         let all_turns = |state: &mut Self| {
             let (mut index, mut skip) = (0, false);
@@ -202,7 +207,7 @@ impl<H> State<H> {
                 index += 1;
             }
         };
-        enter(self, all_turns, Self::finish_frame);
+        enter_outermost(self, Budget::of_frame(INSTRUCTION_COST), all_turns, Self::finish_frame);
         faults
     }
 
@@ -217,7 +222,7 @@ impl<H> State<H> {
         let is_ready = |&later: &usize| self.residents[later].state == InstanceState::Ready;
         let Some(ready) = later.find(is_ready) else { return };
         let fault = self.work_fault(self.trace_of(ready));
-        self.ask_policy(&fault);
+        self.on_fault.ask(&mut self.data, &fault);
         faults.push(fault);
         (self.residents[ready].state, self.has_dead) = (InstanceState::Faulted, true);
     }
@@ -226,7 +231,7 @@ impl<H> State<H> {
     fn finish_frame(&mut self) {
         // After a host function's panic, the instance that called it is lost.
         if self.core.depth() > 0 {
-            self.swap(&mut Stack::default());
+            Stack::default().exchange(&mut self.core, &mut self.slots);
             self.residents.retain(|resident| !resident.stack.frames.frames().is_empty());
         }
         self.site.instance = None;
@@ -247,10 +252,13 @@ impl<H> State<H> {
             length => self.core.refuel_with(length),
         }
 
-        let end = self.run(allows_native);
+        let end = match drive(self, 0, allows_native) {
+            Err(fault @ Stop::Fault(..)) => run_past_faults(self, fault, 0, allows_native),
+            outcome => Ok(outcome.err()),
+        };
         let (top, resident) = (self.core.top(), &mut self.residents[index]);
         let state = match end {
-            End::Failed(fault) => {
+            Err(fault) => {
                 faults.push(fault);
                 InstanceState::Faulted
             }
@@ -259,13 +267,16 @@ impl<H> State<H> {
             }
             // A host function may have killed it.
             _ if !resident.state.is_live() => InstanceState::Ended,
-            End::Returned | End::Finished => InstanceState::Ended,
-            End::OutOfFuel => InstanceState::Ready,
-            End::Slept(time) => match time.map(|ms| now.wrapping_add_signed(ms.into())) {
-                Some(wake @ 1..) => InstanceState::Asleep(wake),
-                _ => InstanceState::Waiting,
-            },
+            Ok(Some(Stop::OutOfFuel)) => InstanceState::Ready,
+            Ok(Some(Stop::Sleep(time))) => {
+                match time.map(|ms| now.wrapping_add_signed(ms.into())) {
+                    Some(wake @ 1..) => InstanceState::Asleep(wake),
+                    _ => InstanceState::Waiting,
+                }
+            }
+            Ok(_) => InstanceState::Ended,
         };
+        self.string_owners.note(&mut self.strings, resident.instance.0);
         resident.state = state;
         self.may_have_waiters |= state == InstanceState::Waiting;
         if let Some(on_turn) = &mut self.on_turn {
