@@ -38,7 +38,10 @@ class Game {
 public:
     explicit Game(const scriptlift::Module &module) : vm_(module) {
         // The game's scripts have faults that the original never noticed.
-        vm_.on_fault([this](const sl_fault &) { return faults_++, sl_recovery{SL_CONTINUE}; });
+        vm_.on_fault([this](const sl_fault &) -> sl_recovery {
+            faults_++;
+            return SL_CONTINUE;
+        });
         vm_.set_limit(SL_LIMIT_BUDGET, 1000000);
         bind_classes();
         bind_externals();
@@ -129,13 +132,13 @@ private:
 
     /// Calls a func member. Some conditions have no result, and some are not set at all.
     int32_t run(int32_t function) {
-        uint32_t symbol = 0;
-        sl_value result{};
-        if (sl_daedalus_resolve_function(vm_, function, &symbol) == SL_OK &&
-            sl_daedalus_call(vm_, symbol, {}, &result) != SL_OK) {
+        const auto callee = vm_.resolve_function(function);
+        try {
+            return callee ? vm_.call_dynamic(*callee).integer : 0;
+        } catch (const scriptlift::Error &) {
             faults_++;
+            return 0;
         }
-        return result.integer;
     }
 
     std::map<int32_t, Npc> npcs_;
@@ -144,8 +147,8 @@ private:
     std::map<int32_t, Object> objects_;
     std::set<int32_t> told_;
     size_t misfits_ = 0, faults_ = 0;
-    /// It comes last, so that it goes before the structs do.
-    scriptlift::Machine vm_;
+    /// The machine comes last, so that it is destroyed before the structs are.
+    scriptlift::vms::daedalus::Machine vm_;
 };
 
 } // namespace

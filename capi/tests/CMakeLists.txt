@@ -19,7 +19,8 @@ if(SCRIPTLIFT_SOURCE)
 endif()
 
 find_package(Threads REQUIRED)
-add_executable(needs needs.cpp archives.cpp daedalus.cpp gsc.cpp host.cpp others.cpp)
+add_executable(needs needs.cpp archives.cpp daedalus.cpp gsc.cpp host.cpp others.cpp wrapper_daedalus.cpp
+    wrapper_gsc.cpp wrapper_others.cpp)
 add_executable(guide_c guide.c)
 add_executable(guide_cpp guide.cpp)
 foreach(program needs guide_c guide_cpp)

@@ -1,4 +1,4 @@
-// Tests of Gothic's archives, and of the cache's folder.
+// Tests of the games' archives, and of the cache's folder.
 
 #include <filesystem>
 #include <fstream>
@@ -49,20 +49,25 @@ TEST(a_gothic_archive_is_read_from_memory_and_from_a_file) {
     const std::string path = (folder.path / "union.vdf").string();
     std::ofstream(path, std::ios::binary) << archive;
 
-    sl_daedalus_pack *packs[2];
-    check(sl_daedalus_pack_load(nullptr, bytes(archive), &packs[0]));
-    check(sl_daedalus_pack_open(nullptr, path.c_str(), &packs[1]));
-    for (sl_daedalus_pack *pack : packs) {
-        sl_texts names;
-        check(sl_daedalus_pack_names(pack, &names));
-        EXPECT(names.count == 1 && view(names.items[0]) == "_WORK/A.TXT");
-        sl_bytes file;
-        check(sl_daedalus_pack_read(pack, "a.txt", &file));
-        EXPECT(view(file) == "aa");
-        EXPECT(sl_daedalus_pack_read(pack, "b.txt", &file) == SL_ERROR_IO);
-        sl_daedalus_pack_free(pack);
+    using vms::daedalus::Archive;
+    for (Archive opened : {Archive::load(archive), Archive::open(path.c_str())}) {
+        EXPECT(opened.names() == std::vector<std::string>{"_WORK/A.TXT"});
+        EXPECT(opened.read("a.txt") == "aa");
+        EXPECT(status_of([&] { opened.read("b.txt"); }) == SL_ERROR_IO);
     }
-    EXPECT(sl_daedalus_pack_load(nullptr, bytes(archive.substr(0, 300)), &packs[0]) == SL_ERROR_IO);
+    EXPECT(status_of([&] { Archive::load(archive.substr(0, 300)); }) == SL_ERROR_IO);
+}
+
+TEST(a_pathologic_archive_is_read_from_memory_and_from_a_file) {
+    const std::string archive = "LP1C" + words({0, 1}) + "\5a.bin" + words({2, 34, 0, 0}) + "aa";
+    const Folder folder;
+    const std::string path = (folder.path / "Scripts.vfs").string();
+    std::ofstream(path, std::ios::binary) << archive;
+
+    using vms::pathologic::Archive;
+    for (Archive opened : {Archive::load(archive), Archive::open(path.c_str())}) {
+        EXPECT(opened.names() == std::vector<std::string>{"a.bin"} && opened.read("A.BIN") == "aa");
+    }
 }
 
 TEST(a_cache_keeps_its_size_and_says_what_it_refuses) {
@@ -73,16 +78,10 @@ TEST(a_cache_keeps_its_size_and_says_what_it_refuses) {
     const std::string script = assemble(".format pxd\n.program p\nreturn");
     // Loads the script, and gives the number of files that the cache has refused.
     const auto start = [&](uint64_t max_bytes) {
-        sl_cache *cache = nullptr;
-        check(sl_cache_new_with_max_bytes(folder.path.string().c_str(), max_bytes, &cache));
-        Config config;
-        check(sl_config_set_cache(config, cache));
-        const Module module(SL_PXD, script, config);
-        check(sl_cache_wait(cache));
-        sl_texts refusals;
-        check(sl_cache_take_refusals(cache, &refusals));
-        sl_cache_free(cache);
-        return refusals.count;
+        const ObjectFile::Cache cache(folder.path.string().c_str(), max_bytes);
+        const Module module(SL_PXD, script, Config().set_cache(cache));
+        cache.wait();
+        return cache.take_refusals().size();
     };
     EXPECT(start(1) == 0 && fs::is_empty(folder.path));
     EXPECT(start(1 << 20) == 0 && !fs::is_empty(folder.path));

@@ -13,12 +13,7 @@ std::vector<std::pair<const char *, Test>> &tests() {
 }
 
 ObjectFile compile(const Module &module) {
-    sl_builder *builder = nullptr;
-    check(sl_builder_new(nullptr, &builder));
-    check(sl_builder_add(builder, "test", module, nullptr, {}));
-    sl_pack pack;
-    check(sl_builder_finish(builder, &pack));
-    return ObjectFile::load(view(pack.file));
+    return ObjectFile::load(ObjectFile::Builder().add("test", module).finish().file);
 }
 
 } // namespace
@@ -58,11 +53,7 @@ std::string sites(sl_trace trace) {
     return all;
 }
 
-uint64_t native_instructions(const Machine &machine) {
-    sl_stats stats;
-    check(sl_get_stats(machine, &stats));
-    return stats.native_instructions;
-}
+uint64_t native_instructions(const Machine &machine) { return machine.stats().native_instructions; }
 
 int main() {
     const bool has_compiler =

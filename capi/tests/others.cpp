@@ -39,7 +39,10 @@ TEST(i76_is_bound_overridden_reentered_and_resumed) {
         main: PUSH_VAL -2 | CALL bump | ARG_VAL -2 | ACTION isDead | JZ on | RET 1 | on: YIELD main
         tick: ARG_VAL -2 | ACTION inc | YIELD tick)");
     Machine first(module), second(module);
-    first.bind("isDead", [&](int32_t) { return check(sl_i76_run_turn(first, 1, nullptr)), false; });
+    first.bind("isDead", [&](int32_t) {
+        check(sl_i76_run_turn(first, 1, nullptr));
+        return false;
+    });
     check(sl_i76_run_frame(first, 0, nullptr));
     second.restore(first.save());
     second.replace("sub_0",

@@ -209,7 +209,8 @@ public:
         check(sl_daedalus_set_trap(*this, {symbols.data(), symbols.size()}, nullptr, {}));
     }
 
-    /// Makes each recursive call of a function save its locals, and put them back when it ends.
+    /// Makes each recursive call of a function save its locals, but not its parameters, and put
+    /// them back when it ends.
     void save_locals(Function function) {
         check(sl_daedalus_save_locals(*this, static_cast<uint32_t>(function.handle)));
     }

@@ -1,0 +1,215 @@
+// Daedalus, through scriptlift.hpp alone.
+
+#include "needs.hpp"
+
+namespace {
+
+namespace daedalus = vms::daedalus;
+
+const char *const GAME = R"(.format daedalus
+    .func ASK const external returns=int count=1 | .int ASK.X
+    .func MISSING const external returns=int
+    .class NPC count=2 | .int NPC.HP member parent=NPC | .int NPC.MOOD member parent=NPC count=2
+    .class ITEM count=1 | .int ITEM.VALUE member parent=ITEM
+    .instance SELF parent=NPC | .instance DIEGO const parent=NPC
+    .int TOTAL | .int WATCHED values=4
+    .func TWICE const returns=int count=1 | .int TWICE.X
+    .func HEAL const returns=int | .func GAP const returns=int | .func DIVIDE const returns=int
+    .func QUESTION const returns=int | .func PEEK const returns=int
+    .func DOWN const returns=int count=1 | .int DOWN.N | .int DOWN.KEPT
+    TWICE: pushv TWICE.X | movi | pushv TWICE.X | pushi 2 | mul | rsr
+    DIEGO: pushi 40 | pushv NPC.HP | movi | pushi 1 | pushvv NPC.MOOD 1 | movi | rsr
+    HEAL: gmovi SELF | pushi 5 | pushv NPC.HP | addmovi | pushv NPC.HP | rsr
+    GAP: be MISSING | rsr
+    DIVIDE: pushi 0 | pushi 1 | div | pushi 5 | add | rsr
+    QUESTION: pushv TOTAL | be ASK | rsr
+    PEEK: pushi 3 | pushv WATCHED | add | rsr
+    DOWN: pushv DOWN.N | movi | pushv DOWN.N | pushv DOWN.KEPT | movi | pushv DOWN.N | bz bottom
+        pushi 1 | pushv DOWN.N | sub | bl DOWN | pushv TOTAL | movi
+    bottom: pushv DOWN.KEPT | rsr)";
+
+struct Game {
+    explicit Game(const Engine &engine) : module(engine.load(SL_DAEDALUS, GAME)), machine(module) {}
+    Function function(const char *name) const { return {module.symbol(name)}; }
+
+    Module module;
+    daedalus::Machine machine;
+};
+
+} // namespace
+
+TEST(a_layout_takes_enums) {
+    enum class Mood : int32_t { calm, angry };
+    enum Health : uint32_t { FULL = 40 };
+    struct Npc {
+        Health hp{};
+        Mood mood[2] = {};
+    } diego;
+    Game game(engine);
+    const auto layout = Layout<Npc>().field("hp", &Npc::hp).field("mood", &Npc::mood);
+    EXPECT(game.machine.bind_class("Npc", layout).empty());
+    const uint32_t instance = game.module.symbol("Diego");
+    game.machine.initialise(instance, game.machine.create(instance, diego));
+    EXPECT(diego.hp == FULL && diego.mood[0] == Mood::calm && diego.mood[1] == Mood::angry);
+}
+
+TEST(a_daedalus_program_is_described) {
+    const Game game(engine);
+    const uint32_t twice = game.module.symbol("twice");
+    EXPECT(daedalus::symbol_count(game.module) == game.module.symbol("Down.Kept") + 1);
+    EXPECT(daedalus::symbol_name(game.module, twice) == "TWICE");
+    const daedalus::Instruction first =
+        daedalus::instruction_at(game.module, daedalus::symbol_info(game.module, twice).address);
+    EXPECT(first.mnemonic == "pushv" && first.operand == twice + 1 && first.size == 5);
+    EXPECT(daedalus::instruction_at(game.module, daedalus::code_size(game.module) - 1).mnemonic ==
+           "rsr");
+    EXPECT(game.machine.resolve_function(static_cast<int32_t>(twice)) == Function{twice});
+    EXPECT(!game.machine.resolve_function(-1) && !game.module.find("absent"));
+}
+
+TEST(functions_whose_types_are_known_at_run_time) {
+    Game game(engine);
+    daedalus::Machine &machine = game.machine;
+    EXPECT(machine.bind_dynamic("Ask", nullptr,
+                                [](sl_values given) { return given.items[0].integer + 7; }));
+    EXPECT(machine.call_dynamic(game.function("Question")).integer == 7);
+    machine.bind_default_dynamic(
+        nullptr, [&](sl_values) { return static_cast<int32_t>(machine.current_call().name.size); });
+    EXPECT(machine.call<int32_t>("Gap") == 7);
+
+    machine.replace_dynamic("Down", "i:i", [](sl_values) { return 9; });
+    machine.call_dynamic(game.function("Down"), {value(2)});
+    EXPECT(machine.get<int32_t>(machine.variable("Total")) == 9);
+    machine.remove_override("Down");
+    EXPECT(machine.call<int32_t>("Down", 2) == 0);
+    machine.save_locals(game.function("Down"));
+    EXPECT(machine.call<int32_t>("Down", 2) == 2);
+}
+
+TEST(an_error_carries_its_fault) {
+    Game game(engine);
+    std::optional<Error> caught;
+    try {
+        game.machine.call<int32_t>("Divide");
+    } catch (const Error &error) {
+        caught = error;
+    }
+    try {
+        game.module.symbol("absent");
+    } catch (const Error &error) {
+        EXPECT(!error.fault());
+    }
+    EXPECT(caught && caught->fault()->kind == "divide" &&
+           caught->fault()->trace.at(0).function == "DIVIDE");
+    game.machine.be_lenient();
+    EXPECT(game.machine.call<int32_t>("Divide") == 5);
+
+    game.machine.set_option(SL_DAEDALUS_NULL_POLICY, 1);
+    game.machine.call<int32_t>("Heal");
+    EXPECT(game.machine.take_null_accesses().at(0).member == game.module.symbol("Npc.Hp"));
+}
+
+TEST(daedalus_objects_are_made_copied_and_freed) {
+    Game game(engine);
+    daedalus::Machine &machine = game.machine;
+    const uint32_t npc = game.module.symbol("Npc"), item = game.module.symbol("Item");
+    const Object diego = machine.instantiate(game.module.symbol("Diego"));
+    const Object twin = machine.create_object(npc);
+    machine.copy_members(diego, twin);
+    EXPECT(machine.get<int32_t>(machine.variable("Npc.Hp", twin)) == 40);
+    EXPECT(machine.class_of(diego) == npc && machine.origin(diego) == game.module.symbol("Diego"));
+
+    struct Npc {
+        int32_t hp;
+    } storage{};
+    machine.bind_class("Npc", Layout<Npc>().field("hp", &Npc::hp));
+    EXPECT(status_of([&] { machine.attach_untyped(twin, item, &storage); }) == SL_ERROR_MISMATCH);
+    machine.attach_untyped(twin, npc, &storage);
+    EXPECT(machine.untyped_struct_of(twin, npc) == &storage &&
+           !machine.untyped_struct_of(twin, item));
+
+    std::vector<uint64_t> freed;
+    machine.on_free([&](Object, uint64_t tag) { freed.push_back(tag); });
+    machine.set_tag(twin, 8);
+    machine.retain(twin);
+    for (const size_t remaining : {2, 1}) {
+        machine.release(twin);
+        machine.collect();
+        EXPECT(machine.objects().size() == remaining);
+    }
+    EXPECT(freed == std::vector<uint64_t>{8});
+}
+
+TEST(members_live_behind_typed_callbacks) {
+    Game game(engine);
+    const Object object = game.machine.create_classless_object(0);
+    int32_t word = 1;
+    game.machine.attach_callbacks(
+        object, [&](sl_variable) { return word; },
+        [&](daedalus::RawCall &raw, sl_variable member, const sl_value &to) {
+            EXPECT(raw.position().has_value() == (to.integer == 6) &&
+                   member.object == object.handle);
+            word = to.integer;
+        });
+    game.machine.set(game.machine.variable("Self"), object);
+    EXPECT(game.machine.call<int32_t>("Heal") == 6 && !game.machine.class_of(object));
+    game.machine.set(game.machine.variable("Item.Value", object), 30);
+    EXPECT(word == 30);
+}
+
+TEST(globals_are_watched_and_saved_by_name) {
+    Game first(engine), second(engine);
+    first.machine.set(first.machine.variable("Watched"), 1);
+    first.machine.mark_variables();
+    first.machine.set(first.machine.variable("Total"), 12);
+    const std::vector<sl_variable> changed = first.machine.changed_variables();
+    EXPECT(changed.size() == 1 && changed[0].symbol == first.module.symbol("Total"));
+    EXPECT(second.machine.restore_globals(first.machine.save_globals()).empty());
+    EXPECT(second.machine.get<int32_t>(changed[0]) == 12);
+}
+
+TEST(a_raw_call_uses_the_stack_and_the_registers) {
+    Game game(engine);
+    daedalus::Machine &machine = game.machine;
+    const Object diego = machine.instantiate(game.module.symbol("Diego"));
+    machine.set(machine.variable("Total"), 2);
+    machine.bind_naked(game.module.symbol("Ask"), [&](daedalus::RawCall &raw) {
+        EXPECT(raw.peek().type == SL_REFERENCE && raw.pop<int32_t>() == 2);
+        raw.set_current(diego);
+        raw.push_reference(machine.variable("Npc.Hp", raw.current()));
+    });
+    EXPECT(machine.call<int32_t>("Question") == 40);
+
+    // The trap doubles the 3 and skips the `add`.
+    const uint32_t watched = game.module.symbol("Watched");
+    machine.set_trap({watched}, [&](daedalus::RawCall &raw, uint32_t symbol) {
+        EXPECT(symbol == watched);
+        raw.call(game.function("Twice"));
+        raw.set_position(*raw.position() + 1);
+    });
+    EXPECT(machine.call<int32_t>("Peek") == 6);
+    machine.clear_trap({watched});
+    EXPECT(machine.call<int32_t>("Peek") == 7);
+}
+
+TEST(a_machine_is_debugged_and_measured) {
+    Game game(engine);
+    daedalus::Machine &machine = game.machine;
+    std::vector<diagnostics::Frame> stops;
+    machine.on_break([&] {
+        stops.push_back(machine.stack_trace().at(0));
+        EXPECT(as<int32_t>(machine.frame_values(0).back()) == 2);
+    });
+    machine.set_breakpoint("Twice", 16);
+    machine.call<int32_t>("Twice", 4);
+    machine.clear_breakpoint("Twice", 16);
+    machine.call<int32_t>("Twice", 4);
+    EXPECT(stops.size() == 1 && stops[0].function == "TWICE" && stops[0].position == 16);
+    EXPECT(machine.stats().instructions == 12 && machine.profile().empty());
+    machine.set_limit(SL_LIMIT_CALL_DEPTH, 50);
+    EXPECT(machine.limit(SL_LIMIT_CALL_DEPTH) == 50);
+
+    Machine profiled(game.module.with_config(Config().set(SL_PROFILE, 1)));
+    profiled.call<int32_t>("Twice", 4);
+    EXPECT(profiled.profile().at(0).function == "TWICE" && profiled.profile()[0].instructions == 6);
+}
