@@ -29,7 +29,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             Ok(())
         },
     );
-    assert_eq!(machine.unbound_builtins().count(), 0);
+    assert_eq!(machine.unbound().count(), 0);
 
     let (program, level) = (module.program(), machine.level());
     for &function in program.autoexec().iter().chain(&program.function("main")) {

@@ -1636,13 +1636,13 @@ sl_status sl_gsc_entities(const struct sl_machine *machine, sl_handles *objects)
 // Removes an entity when the tick ends. Scripts expect a notify of "death" first.
 sl_status sl_gsc_remove_entity(const struct sl_machine *machine, uint64_t object);
 
-// Reads a field that an object stores. With no object (0) and no name, it reads the variable `game`.
+// Reads a field that an object stores, or has in its struct. With no object (0) and no name, it reads the variable `game`.
 sl_status sl_gsc_get_field(const struct sl_machine *machine,
                            uint64_t object,
                            sl_string name,
                            struct sl_value *value);
 
-// Writes one, or `game`.
+// Writes a field that an object stores, or has in its struct. With no object (0) and no name, it writes `game`.
 sl_status sl_gsc_set_field(const struct sl_machine *machine,
                            uint64_t object,
                            sl_string name,
@@ -1668,6 +1668,33 @@ sl_status sl_gsc_bind_field(const struct sl_machine *machine,
                             sl_string name,
                             sl_gsc_field_fn function,
                             struct sl_user user);
+
+// Makes a class of entities, which can be attached to structs with these fields. Each is one `SL_INT`, one
+// `SL_FLOAT`, or a vector, which is one `SL_VECTOR` or three `SL_FLOAT`s. The scripts need not use the names.
+sl_status sl_gsc_bind_class(const struct sl_machine *machine,
+                            struct sl_list_sl_field fields,
+                            uint32_t *class_number);
+
+// Keeps the fields of a class in a struct, for one entity. Nothing is copied, and native code reads and writes
+// them directly. Storing a value of another type is a script's error, but an int fits a float. A name that
+// `sl_gsc_bind_field` has bound stays with its callback.
+//
+// The struct must stay where it is until the entity is detached, attached elsewhere or removed, or the machine
+// is restored or freed.
+sl_status sl_gsc_attach_struct(const struct sl_machine *machine,
+                               uint64_t entity,
+                               uint32_t class_number,
+                               void *host_struct);
+
+// Copies an entity's fields from its struct into the machine, so that the host may destroy the struct.
+// `sl_gsc_remove_entity` does this too.
+sl_status sl_gsc_detach(const struct sl_machine *machine,
+                        uint64_t entity);
+
+// The entities that were attached to structs when the machine was saved, and that have been neither attached
+// nor detached since it was restored. A save does not hold the fields in a struct, so using one is an error.
+sl_status sl_gsc_waiting_entities(const struct sl_machine *machine,
+                                  sl_handles *entities);
 
 // A mission's tables.
 sl_status sl_i76_get_tables(const struct sl_module *module, struct sl_i76_tables *tables);

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use scriptlift::{Answer, HostError, HostFunction, Parameter, Text, daedalus, gsc, pathologic};
+use scriptlift::{Answer, HostError, HostFunction, Parameter, Text, daedalus, pathologic};
 use scriptlift_common::host::HostCall;
 use smallvec::SmallVec;
 
@@ -23,12 +23,13 @@ pub type sl_host_fn = Option<
     ) -> sl_status,
 >;
 
-type Function = extern "C" fn(*mut c_void, *mut sl_machine, sl_values, &mut sl_answer) -> sl_status;
-type Type<V> = <<V as Vm>::Call as HostCall>::Type;
+pub(crate) type Function =
+    extern "C" fn(*mut c_void, *mut sl_machine, sl_values, &mut sl_answer) -> sl_status;
+pub(crate) type Type<V> = <<V as Vm>::Call as HostCall>::Type;
 type Written<V> =
     Result<<<V as Vm>::Call as HostCall>::Raw, <<V as Vm>::Call as HostCall>::Failure>;
-type Reader<V> = fn(&<V as Vm>::Call, usize, &mut Keep) -> sl_value;
-type Writer<V> = fn(&sl_value, &mut <V as Vm>::Call) -> Written<V>;
+pub(crate) type Reader<V> = fn(&<V as Vm>::Call, usize, &mut Keep) -> sl_value;
+pub(crate) type Writer<V> = fn(&sl_value, &mut <V as Vm>::Call) -> Written<V>;
 
 /// What the letters of a signature mean to a VM.
 pub(crate) trait Letters: Vm<Call: HostCall<Type: Send + Sync>> + Describe + Sized {
@@ -36,7 +37,7 @@ pub(crate) trait Letters: Vm<Call: HostCall<Type: Send + Sync>> + Describe + Siz
     fn result(letter: Option<u8>) -> Option<(Option<Type<Self>>, Writer<Self>)>;
 }
 
-fn parameter<V: Letters, T: Parameter<V::Call> + ToC>() -> (Type<V>, Reader<V>) {
+pub(crate) fn parameter<V: Letters, T: Parameter<V::Call> + ToC>() -> (Type<V>, Reader<V>) {
     (T::TYPE, |call, index, keep| T::read(call, index).to_c(keep))
 }
 
@@ -70,14 +71,6 @@ letters! {
         (b'o', _) => Option<daedalus::Object>, (b'F', _) => Option<daedalus::Symbol>;
         None => (), Some(b'b' | b'i' | b'F') => i32, Some(b'f') => f32, Some(b's') => Text,
         Some(b'o') => Option<daedalus::Object>
-    }
-    Gsc {
-        (b'b', false) => bool, (b'i', false) => i32, (b'f', false) => f32, (b's', false) => Text,
-        (b'v', false) => [f32; 3], (b'o', false) => gsc::Object, (b'a', false) => gsc::Array, (b'F', false) => gsc::Function,
-        (b'b', true) => Option<bool>, (b'i', true) => Option<i32>, (b'f', true) => Option<f32>, (b's', true) => Option<Text>,
-        (b'v', true) => Option<[f32; 3]>, (b'o', true) => Option<gsc::Object>, (b'a', true) => Option<gsc::Array>,
-        (b'F', true) => Option<gsc::Function>, (b'*', _) => gsc::Value;
-        None | Some(b'b' | b'i' | b'f' | b's' | b'v' | b'o' | b'a' | b'F' | b'*') => gsc::Value
     }
     I76 {
         (b'b', false) => bool, (b'i', false) => i32;
@@ -191,7 +184,7 @@ pub extern "C" fn sl_bind(
         },
         Gsc => put(is_used, match signature.optional() {
             Some(_) => view.store_mut()?.bind(name.bytes()?, Typed::<V>::new(signature, callback()?)?),
-            None => view.store_mut()?.bind(name.bytes()?, untyped::<V, gsc::Value>(callback()?)),
+            None => view.store_mut()?.bind(name.bytes()?, crate::gsc::untyped(callback()?)),
         }),
         Pathologic => put(is_used, view.store_mut()?.bind(name.bytes()?, Typed::<V>::new(signature, callback()?)?)),
         I76 | Pxd => {
@@ -231,7 +224,7 @@ pub extern "C" fn sl_bind_default(
     let callback = || Callback::new(function, user);
     each_vm!(machine, |view| {
         Daedalus => Ok(view.store_mut()?.bind_default(untyped::<V, _>(callback()?))),
-        Gsc => Ok(view.store_mut()?.bind_default(untyped::<V, gsc::Value>(callback()?))),
+        Gsc => Ok(view.store_mut()?.bind_default(crate::gsc::untyped(callback()?))),
         I76 => Ok(view.store_mut()?.bind_default(untyped::<V, i32>(callback()?))),
         Pathologic => Ok(view.store_mut()?.bind_default(untyped::<V, pathologic::Progress>(callback()?))),
         Pxd => Ok(view.store_mut()?.bind_default(Typed::<V>::new(signature, callback()?)?)),
@@ -256,7 +249,7 @@ pub extern "C" fn sl_override(
             let old = found(view.store().program().function(name.bytes()?), "such function")?;
             Ok(match signature.optional() {
                 Some(_) => view.store_mut()?.replace(old, Typed::<V>::new(signature, callback()?)?),
-                None => view.store_mut()?.replace(old, untyped::<V, gsc::Value>(callback()?)),
+                None => view.store_mut()?.replace(old, crate::gsc::untyped(callback()?)),
             }?)
         },
         Pathologic => {
@@ -288,7 +281,7 @@ pub extern "C" fn sl_unbound(
     names: Option<&mut sl_texts>,
 ) -> sl_status {
     each_vm!(machine, |view| {
-        Gsc => give(names, |keep| keep.texts(view.store().unbound_builtins().map(ToString::to_string))),
+        Gsc => give(names, |keep| keep.texts(view.store().unbound().map(ToString::to_string))),
         I76 => give(names, |keep| keep.texts(view.store().unbound())),
         Pathologic => give(names, |keep| keep.texts(view.store().unbound().map(ToString::to_string))),
     })

@@ -1,7 +1,7 @@
 //! What a host function can ask about its call.
 
 use crate::borrowed::{Keep, give, sl_bytes};
-use crate::handle::{Daedalus, Gsc, I76, Pathologic, Pxd, Vm, each_vm, sl_machine};
+use crate::handle::{Daedalus, I76, Pathologic, Pxd, Vm, each_vm, sl_machine};
 use crate::status::{Failure, SL_ERROR_MISMATCH, found, sl_status};
 use crate::value::{FromC, ToC, sl_value, sl_values};
 
@@ -10,23 +10,23 @@ use crate::value::{FromC, ToC, sl_value, sl_values};
 #[repr(C)]
 pub struct sl_call {
     /// What the script has called.
-    name: sl_bytes,
+    pub(crate) name: sl_bytes,
     /// Daedalus: the index of its symbol.
-    symbol: u32,
+    pub(crate) symbol: u32,
     /// The instance that is calling, if `has_instance`.
-    instance: u64,
-    has_instance: bool,
-    is_method: bool,
+    pub(crate) instance: u64,
+    pub(crate) has_instance: bool,
+    pub(crate) is_method: bool,
     /// A method's receiver. In GSC it is otherwise the caller's `self`.
-    receiver: sl_value,
+    pub(crate) receiver: sl_value,
     /// All the others, whatever the signature. PxdScript cannot tell.
-    arguments: sl_values,
+    pub(crate) arguments: sl_values,
     /// Pathologic: whether the native has given `SL_WAIT`, and is called again. If so: the state that it
     /// gave, the seconds that have passed, and whether the wait ends whatever it gives now.
-    is_poll: bool,
-    state: u64,
-    seconds: f32,
-    is_cancelled: bool,
+    pub(crate) is_poll: bool,
+    pub(crate) state: u64,
+    pub(crate) seconds: f32,
+    pub(crate) is_cancelled: bool,
 }
 
 pub(crate) trait Describe: Vm {
@@ -44,21 +44,6 @@ impl Describe for Daedalus {
         sl_call {
             name: keep.text(call.program().info(call.function()).name()),
             symbol: call.function().index(),
-            ..sl_call::default()
-        }
-    }
-}
-
-impl Describe for Gsc {
-    fn arguments(call: &Self::Call, keep: &mut Keep) -> sl_values {
-        keep.values(call.arguments())
-    }
-
-    fn describe(call: &Self::Call, keep: &mut Keep) -> sl_call {
-        sl_call {
-            name: keep.text(call.name()),
-            is_method: call.is_method(),
-            receiver: call.receiver().to_c(keep),
             ..sl_call::default()
         }
     }

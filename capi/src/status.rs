@@ -203,6 +203,7 @@ vm_failures! {
     }
     gsc {
         Stale => SL_ERROR_STALE,
+        Offset(_) => SL_ERROR_ARGUMENT,
         Running => SL_ERROR_BUSY,
         TooMany(_) => SL_ERROR_LIMIT,
     }

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use scriptlift::{CodePage, HostError, Text, daedalus, gsc, pathologic, pxd};
+use scriptlift::{CodePage, HostError, Text, daedalus, pathologic, pxd};
 use smallvec::SmallVec;
 
 use crate::borrowed::{Keep, give, sl_bytes, sl_list};
@@ -205,23 +205,6 @@ to_c! {
         _ => sl_value::of(SL_UNREADABLE),
     };
 
-    gsc::Object: |object, _| sl_value::handle(SL_OBJECT, object.to_bits());
-    gsc::Array: |array, _| sl_value::handle(SL_ARRAY, array.to_bits());
-    gsc::Function: |function, _| sl_value::handle(SL_FUNCTION, function.to_bits());
-    gsc::Value: |value, keep| match value {
-        gsc::Value::Int(int) => int.to_c(keep),
-        gsc::Value::Float(float) => float.to_c(keep),
-        gsc::Value::Vector(vector) => vector.to_c(keep),
-        gsc::Value::String(text) => text.to_c(keep),
-        gsc::Value::Localized(key) => sl_value::text(SL_LOCALIZED, key, keep),
-        gsc::Value::Hash(hash) => sl_value::handle(SL_HASH, *hash),
-        gsc::Value::Function(function) => function.to_c(keep),
-        gsc::Value::Animation(clip) => sl_value::text(SL_ANIMATION, &[&clip.tree[..], &clip.name].join(&0), keep),
-        gsc::Value::Object(object) => object.to_c(keep),
-        gsc::Value::Array(array) => array.to_c(keep),
-        _ => sl_value::default(),
-    };
-
     pathologic::Object: |object, _| sl_value::handle(SL_OBJECT, object.id());
     pathologic::WideText: |text, keep| sl_value {
         wide: keep.list(text.iter().copied()),
@@ -278,23 +261,6 @@ from_c! {
         SL_FLOAT => value.real.into(),
         SL_TEXT => value.text.get()?.into(),
         SL_OBJECT => Self::Object(FromC::from_c(value)?),
-    }
-    gsc::Value: |value| {
-        SL_VOID => Self::Undefined,
-        SL_BOOL | SL_INT => value.integer.into(),
-        SL_FLOAT => value.real.into(),
-        SL_VECTOR => value.vector.into(),
-        SL_TEXT => Self::String(value.text.get()?.into()),
-        SL_LOCALIZED => Self::Localized(value.text.get()?.into()),
-        SL_HASH => Self::Hash(value.handle as u32),
-        SL_FUNCTION => crate::gsc::function(value.handle).into(),
-        SL_ANIMATION => {
-            let mut parts = value.text.get()?.splitn(2, |&byte| byte == 0);
-            let [tree, name] = [(); 2].map(|()| parts.next().unwrap_or_default().into());
-            Self::Animation(Box::new(gsc::Animation { tree, name }))
-        },
-        SL_OBJECT => gsc::Object::from_bits(value.handle).into(),
-        SL_ARRAY => gsc::Array::from_bits(value.handle).into(),
     }
     pathologic::Value: |value| {
         SL_BOOL => (value.integer != 0).into(),

@@ -37,7 +37,17 @@ fn the_header_is_current() {
 #[test]
 fn every_method_of_the_rust_api_is_used() {
     // C has its own way to do what these do.
-    let needless = ["add", "data_mut", "only"];
+    let needless = [
+        "add",
+        "bind_field",
+        "data_mut",
+        "field",
+        "notify",
+        "only",
+        "set_field",
+        "start",
+        "text_buffer",
+    ];
     let folders =
         ["daedalus", "gsc", "i76", "pathologic", "pxd"].map(|vm| format!("frontend/{vm}/src/host"));
     let others = [

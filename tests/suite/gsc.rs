@@ -67,7 +67,7 @@ fn the_order_of_threads_does_not_depend_on_an_entitys_earlier_events() {
 fn an_entity_keeps_a_field_in_the_host_and_its_threads_are_listed() {
     for module in modules::<Program>(PATROL) {
         let mut machine = Machine::new(&module, [0.0; 3]);
-        let missing: Vec<_> = machine.unbound_builtins().map(ToString::to_string).collect();
+        let missing: Vec<_> = machine.unbound().map(ToString::to_string).collect();
         assert_eq!(missing, [".delete/0", "spawn/0"]);
         machine.bind("Spawn", |call: &mut Call<[f32; 3]>| call.new_entity(7));
         machine.bind_method("delete", |call: &mut Call<[f32; 3]>, entity: Object| {

@@ -1,5 +1,6 @@
 //! Tests of the public API, the command line and the passes, in one program so that it links once.
 
+mod allocations;
 mod aot;
 mod archives;
 mod cache;
@@ -17,6 +18,7 @@ mod fuzz;
 mod gsc;
 mod gsc_builtins;
 mod gsc_errors;
+mod gsc_structs;
 mod handles;
 mod i76;
 mod limits;

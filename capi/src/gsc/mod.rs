@@ -1,19 +1,24 @@
 //! GSC: its threads and its callbacks.
 
+mod bind;
 mod link;
 mod objects;
+mod structs;
+mod value;
 
 use std::ffi::c_void;
 
-use scriptlift::gsc::{Function, Object, ThreadState, Value};
+use scriptlift::gsc::{Function, Object, ThreadState, ValueRef};
 
+pub(crate) use self::bind::untyped;
+use self::value::all_borrowed;
 use crate::borrowed::{Keep, give, put, sl_bytes, sl_list, sl_string};
 use crate::callback::{Callback, sl_user};
 use crate::handle::{Gsc, change, read, sl_machine};
 use crate::instances::{SL_ASLEEP, SL_READY, SL_WAITING, sl_state};
 use crate::report::{sl_fault, sl_trace};
 use crate::status::{guard, sl_status};
-use crate::value::{FromC, ToC, sl_answer, sl_value, sl_values};
+use crate::value::{ToC, sl_answer, sl_value, sl_values};
 
 /// A thread that has not ended.
 #[repr(C)]
@@ -50,7 +55,7 @@ pub type sl_gsc_print_fn = Option<extern "C" fn(user: *mut c_void, text: sl_byte
 pub type sl_gsc_dvar_fn =
     Option<extern "C" fn(user: *mut c_void, hash: u32, answer: &mut sl_answer) -> sl_status>;
 
-pub(crate) fn function(handle: u64) -> Function {
+fn function(handle: u64) -> Function {
     Function::from_bits(handle.try_into().unwrap_or(u32::MAX))
 }
 
@@ -65,10 +70,10 @@ pub extern "C" fn sl_gsc_start(
     result: Option<&mut sl_value>,
 ) -> sl_status {
     change::<Gsc>(machine, |store| {
-        let value = store.start(
+        let value = store.start_ref(
             self::function(function),
             Object::from_bits(receiver),
-            &Value::all_from_c(arguments)?[..],
+            &all_borrowed(arguments)?,
         )?;
         give(result, |keep| value.to_c(keep))
     })
@@ -83,10 +88,10 @@ pub extern "C" fn sl_gsc_notify(
     arguments: sl_values,
 ) -> sl_status {
     change::<Gsc>(machine, |store| {
-        Ok(store.notify(
+        Ok(store.notify_ref(
             Object::from_bits(object),
             event.bytes()?,
-            &Value::all_from_c(arguments)?[..],
+            &all_borrowed(arguments)?,
         )?)
     })
 }
@@ -188,7 +193,7 @@ pub extern "C" fn sl_gsc_get_dvar(
     value: Option<&mut sl_value>,
 ) -> sl_status {
     read::<Gsc>(machine, |store| {
-        let text = Value::from(store.dvar(name.bytes()?).cloned());
+        let text = store.dvar(name.bytes()?).map(|text| ValueRef::String(text));
         give(value, |keep| text.to_c(keep))
     })
 }

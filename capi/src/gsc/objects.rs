@@ -3,13 +3,14 @@
 //! A handle keeps nothing alive once scripts run again, unless it is pinned or an entity's.
 
 use std::ffi::c_void;
-use std::sync::Arc;
 
-use scriptlift::gsc::{Array, Object, Value};
+use scriptlift::HostError;
+use scriptlift::gsc::{Array, FieldAccessor, Object, Value, ValueRef};
 
+use super::value::{all_borrowed, in_place};
 use crate::borrowed::{Keep, give, put, sl_bytes, sl_handles, sl_string};
 use crate::callback::{Callback, sl_user};
-use crate::handle::{Gsc, change, read, sl_machine};
+use crate::handle::{Gsc, Host, change, read, sl_machine};
 use crate::status::{Failure, Outcome, SL_ERROR_ARGUMENT, SL_ERROR_STALE, sl_status};
 use crate::value::{FromC, ToC, sl_answer, sl_value, sl_values};
 
@@ -23,6 +24,45 @@ pub type sl_gsc_field_fn = Option<
         answer: &mut sl_answer,
     ) -> sl_status,
 >;
+
+type FieldFn =
+    extern "C" fn(*mut c_void, u64, sl_bytes, Option<&sl_value>, &mut sl_answer) -> sl_status;
+
+/// The callback of a bound field.
+struct Accessor {
+    callback: Callback<FieldFn>,
+    /// The field's name, with a NUL after it.
+    name: Box<[u8]>,
+    /// The owner of the text that was last read.
+    answer: sl_answer,
+}
+
+// SAFETY: the answer points only into the arena that it owns.
+unsafe impl Send for Accessor {}
+
+impl Accessor {
+    #[inline(always)]
+    fn call(&mut self, number: u64, value: Option<&sl_value>) -> Result<(), HostError> {
+        let name = sl_bytes::terminated(&self.name[..self.name.len() - 1]);
+        self.answer = sl_answer::default();
+        self.callback.call(|function, user| function(user, number, name, value, &mut self.answer))
+    }
+}
+
+impl FieldAccessor<Host> for Accessor {
+    fn get<'a>(&'a mut self, _: &'a mut Host, entity: u64) -> Result<ValueRef<'a>, HostError> {
+        self.call(entity, None)?;
+        Ok(ValueRef::from_c(&self.answer.value)?)
+    }
+
+    fn set(&mut self, _: &mut Host, entity: u64, value: ValueRef<'_>) -> Result<(), HostError> {
+        let mut keep = Keep::default();
+        self.call(entity, Some(&in_place(value, &mut keep)))?;
+        // An answer of no type is an error here too.
+        ValueRef::from_c(&self.answer.value)?;
+        Ok(())
+    }
+}
 
 fn entity<T>(entity: Option<T>) -> Outcome<T> {
     entity.ok_or_else(|| Failure::new(SL_ERROR_STALE, "it is no entity, or has been removed"))
@@ -78,7 +118,7 @@ pub extern "C" fn sl_gsc_remove_entity(machine: Option<&sl_machine>, object: u64
     })
 }
 
-/// Reads a field that an object stores. With no object (0) and no name, it reads the variable `game`.
+/// Reads a field that an object stores, or has in its struct. With no object (0) and no name, it reads the variable `game`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_get_field(
     machine: Option<&sl_machine>,
@@ -87,15 +127,15 @@ pub extern "C" fn sl_gsc_get_field(
     value: Option<&mut sl_value>,
 ) -> sl_status {
     read::<Gsc>(machine, |store| {
-        let field = match (object, name.optional()) {
-            (0, None) => store.game(),
-            _ => store.field(Object::from_bits(object), name.bytes()?)?,
-        };
+        if object == 0 && name.optional().is_none() {
+            return give(value, |keep| store.game().to_c(keep));
+        }
+        let field = store.field_ref(Object::from_bits(object), name.bytes()?)?;
         give(value, |keep| field.to_c(keep))
     })
 }
 
-/// Writes one, or `game`.
+/// Writes a field that an object stores, or has in its struct. With no object (0) and no name, it writes `game`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_set_field(
     machine: Option<&sl_machine>,
@@ -106,7 +146,11 @@ pub extern "C" fn sl_gsc_set_field(
     change::<Gsc>(machine, |store| {
         Ok(match (object, name.optional()) {
             (0, None) => store.set_game(Value::from_c(&value)?),
-            _ => store.set_field(Object::from_bits(object), name.bytes()?, Value::from_c(&value)?),
+            _ => store.set_field_ref(
+                Object::from_bits(object),
+                name.bytes()?,
+                ValueRef::from_c(&value)?,
+            ),
         }?)
     })
 }
@@ -140,9 +184,9 @@ pub extern "C" fn sl_gsc_new_array(
     entries: sl_values,
     array: Option<&mut u64>,
 ) -> sl_status {
-    change::<Gsc>(machine, |store| match Value::all_from_c(entries)?.as_chunks::<2>() {
+    change::<Gsc>(machine, |store| match all_borrowed(entries)?.as_chunks::<2>() {
         (pairs, []) => {
-            put(array, store.new_array(pairs.iter().cloned().map(<(_, _)>::from))?.to_bits())
+            put(array, store.new_array(pairs.iter().copied().map(<(_, _)>::from))?.to_bits())
         }
         _ => Err(Failure::new(SL_ERROR_ARGUMENT, "the last key has no value")),
     })
@@ -174,27 +218,19 @@ pub extern "C" fn sl_gsc_bind_field(
     user: sl_user,
 ) -> sl_status {
     change::<Gsc>(machine, |store| {
-        let callback = Arc::new(Callback::new(function, user)?);
-        let access = move |number, name: &[u8], value: Option<Value>| {
-            let mut keep = Keep::default();
-            let (name, value) = (keep.text(name), value.map(|value| value.to_c(&mut keep)));
-            callback.ask::<Value>(|function, user, answer| {
-                function(user, number, name, value.as_ref(), answer)
-            })
+        let callback = Callback::new(function, user)?;
+        let Some(name) = name.optional() else {
+            store.on_unset_field(move |_, number, name| {
+                let name = sl_bytes::terminated(name);
+                let ask = |function: FieldFn, user, answer: &mut _| {
+                    function(user, number, name, None, answer)
+                };
+                callback.ask(ask).unwrap_or_default()
+            });
+            return Ok(());
         };
-        match name.optional().map(<[u8]>::to_vec) {
-            None => store.on_unset_field(move |_, number, name| {
-                access(number, name, None).unwrap_or_default()
-            }),
-            Some(name) => {
-                let (read, written) = ((access.clone(), name.clone()), name.clone());
-                store.bind_field(
-                    name,
-                    move |_, number| read.0(number, &read.1, None),
-                    move |_, number, value| access(number, &written, Some(value)).map(drop),
-                );
-            }
-        }
+        let (terminated, answer) = ([name, &[0]].concat().into(), sl_answer::default());
+        store.bind_field_accessor(name, Accessor { callback, name: terminated, answer });
         Ok(())
     })
 }

@@ -45,6 +45,8 @@ pub enum FaultKind {
     Memory,
     /// Fatal: the thread has reached bytes that are not an instruction.
     Instruction,
+    /// A field was in the host's struct when the machine was saved, and its entity has not been attached again.
+    Waiting,
 }
 
 impl FaultKind {
@@ -73,6 +75,7 @@ impl fmt::Display for FaultKind {
             Self::Budget => "out of instructions",
             Self::Memory => "out of memory",
             Self::Instruction => "bad instruction",
+            Self::Waiting => "waiting entity",
         })
     }
 }
@@ -88,7 +91,7 @@ pub enum Error {
     /// A thread was killed meanwhile. This is the first such fault.
     #[error(transparent)]
     Fault(#[from] Fault),
-    /// The object or the array has been freed, or the function is not this program's.
+    /// The object or the array has been freed, or the function or the class is not this machine's.
     #[error("the handle refers to nothing")]
     Stale,
     /// A script could not have done this either.
@@ -100,6 +103,9 @@ pub enum Error {
     /// One more thread, frame or nested run would be past the limit.
     #[error("there are too many {0}; {remedy}", remedy = remedy(.0))]
     TooMany(&'static str),
+    /// A struct's field of this name is not where a field can be.
+    #[error("the offset of the field `{0}` is no multiple of 4, or is past 2 GiB")]
+    Offset(scriptlift_runtime::Text),
 }
 
 // The things that an `Error::TooMany` counts.

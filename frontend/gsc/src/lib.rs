@@ -30,7 +30,8 @@ mod work;
 
 pub use crate::fault::{Error, Fault, FaultKind};
 pub use crate::host::{
-    Animation, Array, Break, Call, Machine, Object, Store, ThreadInfo, ThreadState, Value,
+    Animation, Array, Break, Call, Class, FieldAccessor, Machine, Object, Store, StructLayout,
+    ThreadInfo, ThreadState, Value, ValueRef,
 };
 pub use crate::ops::hash;
 pub use crate::program::{

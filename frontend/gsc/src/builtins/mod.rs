@@ -23,6 +23,7 @@ macro_rules! builtins {
         functions { $($variant:ident $name:literal -> $result:ident = $function:expr,)* }
     ) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[repr(u8)]
         pub(crate) enum Builtin {
             $($opcode,)*
             $($variant,)*
@@ -68,7 +69,7 @@ builtins! {
         Angles "vectortoangles" -> VECTOR = maths::angles,
         ClampAngle "angleclamp180" -> FLOAT = |call| Ok(maths::signed_angle(call.number(0)?).into()),
         Abs "abs" -> FLOAT = |call| Ok(crate::guesses::extreme(call.number(0)?.abs())),
-        Time "gettime" -> INT = |call| Ok(call.exec.world().milliseconds().into()),
+        Time "gettime" -> INT = |call| Ok(call.exec.world().milliseconds.into()),
         Dvar "getdvar" -> STRING = dvars::get,
         DvarInt "getdvarint" -> INT = dvars::get_int,
         DvarFloat "getdvarfloat" -> FLOAT = |call| Ok(text::to_float(&dvars::text(call)?).into()),
@@ -169,6 +170,7 @@ impl Builtin {
             Self::Vector
             | Self::VectorScale
             | Self::Abs
+            | Self::Time
             | Self::FirstKey
             | Self::NextKey
             | Self::IsString

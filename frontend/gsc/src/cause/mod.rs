@@ -45,6 +45,14 @@ pub(crate) enum Cause {
     },
     /// The host has failed to read or write the field of this name.
     HostField(Text),
+    /// A value does not have the type of a field in the host's struct.
+    StructField {
+        name: Text,
+        types: Types,
+        value: Described,
+    },
+    /// The field of this name was in the host's struct when the machine was saved.
+    WaitingField(Text),
     /// A local past the number that the function declares.
     Local {
         declared: usize,
@@ -139,6 +147,13 @@ impl fmt::Display for Cause {
             Self::Field { name: Some(name), object } => write!(f, "the field `{name}` of {object}"),
             Self::Field { name: None, object } => write!(f, "a field of {object}"),
             Self::HostField(name) => write!(f, "the field `{name}`"),
+            Self::StructField { name, types, value } => {
+                write!(f, "storing {value} in the field `{name}`, which the host keeps as {types}")
+            }
+            Self::WaitingField(name) => write!(
+                f,
+                "the field `{name}` was in the host's struct when the machine was saved; attach the entity again"
+            ),
             Self::Local { declared } => {
                 write!(f, "it is not among the {declared} that the function declares")
             }

@@ -1,5 +1,7 @@
 //! A host that logs all that it can see, and meddles in every way that the API allows.
 
+use std::ptr::NonNull;
+
 use scriptlift_common::standin::Whereabouts;
 use scriptlift_difftest::{Habit, Meddler, Observation, Setup};
 use scriptlift_runtime::{Escaped, HostError, Module};
@@ -8,7 +10,10 @@ use super::expressions::{EVENTS, KINDS, Kind};
 use crate::heap::{ANIM, LEVEL};
 use crate::machine::World;
 use crate::standin::Shown;
-use crate::{Call, Function, Machine, Object, Program, Store, ThreadState, Value};
+use crate::{
+    Call, Class, Function, Machine, Object, Program, Store, StructLayout, ThreadState, Value,
+    ValueRef,
+};
 
 struct Host {
     meddler: Meddler,
@@ -16,13 +21,24 @@ struct Host {
     entities: Vec<Object>,
     /// The handles that were made between a save and its restore, which must stay stale.
     forgotten: Vec<Object>,
+    /// Those that entities may be attached to.
+    classes: Vec<Class>,
+    /// For each entity, its struct and the class that it was last attached with.
+    structs: Vec<(Vec<u32>, Option<Class>)>,
 }
 
+/// The size of an entity's struct.
+const STRUCT_WORDS: usize = 6;
+
 pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
-    let mut machine = Machine::new(
-        module,
-        Host { meddler: Meddler::new(setup), entities: Vec::new(), forgotten: Vec::new() },
-    );
+    let host = Host {
+        meddler: Meddler::new(setup),
+        entities: Vec::new(),
+        forgotten: Vec::new(),
+        classes: Vec::new(),
+        structs: Vec::new(),
+    };
+    let mut machine = Machine::new(module, host);
     machine.set_limits(setup.limits());
     let guard =
         machine.data_mut().meddler.rng.pick(&[Some(0), Some(3), Some(20), None, None, None]);
@@ -79,6 +95,11 @@ fn save_and_restore(machine: &mut Machine<Host>) {
     let outcome = save.and_then(|save| machine.restore(&save));
     if outcome.is_ok() {
         machine.data_mut().forgotten.push(later);
+        for entity in Vec::from_iter(machine.waiting_entities()) {
+            let number = machine.entity_number(entity).expect("only an entity waits");
+            let class = machine.data().structs[number as usize].1.expect("it was attached");
+            attach(machine, entity, class);
+        }
     }
     Meddler::expect_restored(outcome);
 }
@@ -112,6 +133,7 @@ fn bind(machine: &mut Machine<Host>, setup: &Setup) {
         Ok(call.remove_entity(entity))
     });
     if setup.declares != 0 {
+        bind_classes(machine);
         machine.bind_default(look);
         machine.on_unset_field(|host, entity, name| {
             host.meddler.log(format_args!("unset {entity} {}", Escaped(name)));
@@ -128,6 +150,20 @@ fn bind(machine: &mut Machine<Host>, setup: &Setup) {
     }
 }
 
+fn bind_classes(machine: &mut Machine<Host>) {
+    let [int, float, vector] = [Kind::Int, Kind::Float, Kind::Vector].map(Kind::name);
+    // No int shares a place with a float, since that would show the payload of a NaN.
+    let layouts = [
+        StructLayout::new().int(int, 0).float(float, 4).vector(vector, 8),
+        // One name is bound, and one has a type that scripts do not expect.
+        StructLayout::new().vector("origin", 12).vector(vector, 12).int(float, 0),
+    ];
+    for layout in layouts {
+        let class = machine.bind_class(layout).expect("the offsets are aligned");
+        machine.data_mut().classes.push(class);
+    }
+}
+
 fn look(call: &mut Call<Host>) -> Result<Value, HostError> {
     let values: Vec<_> = [call.receiver()].into_iter().chain(call.arguments()).collect();
     let place = Whereabouts(Some(call.stats().instructions), &call.stack_trace()).to_string();
@@ -139,6 +175,11 @@ fn look(call: &mut Call<Host>) -> Result<Value, HostError> {
     );
     call.data_mut().meddler.log(line);
     meddle(call);
+    // Scripts may have run, and the heap may have been collected.
+    let texts = call.argument_refs().zip(&values[1..]);
+    for (now, before) in texts.filter(|(_, before)| matches!(before, Value::String(_))) {
+        assert_eq!(now, before.into(), "an argument's text has not lasted");
+    }
     call.data_mut().meddler.maybe_fail()?;
     let rng = &mut call.data_mut().meddler.rng;
     let kind = if rng.one_in(3) { rng.pick(&KINDS) } else { Kind::Int };
@@ -148,8 +189,25 @@ fn look(call: &mut Call<Host>) -> Result<Value, HostError> {
 fn spawn(store: &mut Store<Host>) -> Object {
     let entity = store.new_entity(store.data().entities.len() as u64);
     store.pin(entity).expect("it is new");
-    store.data_mut().entities.push(entity);
+    let host = store.data_mut();
+    host.entities.push(entity);
+    host.structs.push((vec![0; STRUCT_WORDS], None));
+    if !host.classes.is_empty() && !host.meddler.rng.one_in(4) {
+        let class = host.meddler.rng.pick(&host.classes);
+        attach(store, entity, class);
+    }
     entity
+}
+
+/// Attaches an object to its struct, if it is an entity.
+fn attach(store: &mut Store<Host>, entity: Object, class: Class) {
+    let Some(number) = store.entity_number(entity) else { return };
+    let (words, latest) = &mut store.data_mut().structs[number as usize];
+    *latest = Some(class);
+    let pointer = NonNull::new(words.as_mut_ptr()).expect("a vector's address is not null");
+    #[expect(unsafe_code, reason = "gives the machine a struct")]
+    // SAFETY: both classes fit in the words, which never move and last as long as the machine.
+    unsafe { store.attach_struct(entity, class, pointer.cast()) }.expect("it is an entity");
 }
 
 fn object(store: &mut Store<Host>) -> Object {
@@ -193,7 +251,12 @@ fn set_field(store: &mut Store<Host>, object: Object, kind: Kind) {
 fn start(store: &mut Store<Host>, is_first: bool) {
     let (function, receiver, arguments) =
         (if is_first { Function(0) } else { function(store) }, object(store), arguments(store));
-    let outcome = store.start(function, receiver, &arguments[..]);
+    let outcome = if arguments.len() % 2 == 0 {
+        store.start(function, receiver, &arguments[..])
+    } else {
+        let borrowed = Vec::from_iter(arguments.iter().map(ValueRef::from));
+        store.start_ref(function, receiver, &borrowed).map(Value::from)
+    };
     let outcome = outcome
         .map_or_else(|error| error.to_string(), |result| Shown(store, &[result], 2).to_string());
     store.data_mut().meddler.log(format_args!("start {outcome}"));
@@ -228,6 +291,12 @@ fn show(store: &mut Store<Host>) {
             text += &format!("\ndvar {name} {value}");
         }
     }
+    // The fields in a struct are not among those that are listed.
+    for &entity in store.data().entities.iter().take(2 * store.data().classes.len()) {
+        let field = |kind: Kind| store.field(entity, kind.name()).unwrap_or_default();
+        let values = [Kind::Int, Kind::Float, Kind::Vector].map(field);
+        text += &format!("\nentity {}", Shown(store, &values, 0));
+    }
     store.data_mut().meddler.log(text);
 }
 
@@ -235,6 +304,7 @@ fn meddle(store: &mut Store<Host>) {
     let Some(habit) = store.data_mut().meddler.next_habit() else { return };
     let (object, old, new, mut limits) =
         (object(store), function(store), function(store), store.limits());
+    let has_classes = !store.data().classes.is_empty();
     let rng = &mut store.data_mut().meddler.rng;
     match (habit, rng.below(8), rng.pick(&KINDS)) {
         (Habit::Switch(native), ..) => store.state_mut().core.allow_native(native),
@@ -257,6 +327,11 @@ fn meddle(store: &mut Store<Host>) {
         (Habit::Write, 2, kind) => {
             store.set_animation_tree("men", 77);
             store.set_dvar(EVENTS[kind as usize % EVENTS.len()], format!("{} 0.5", kind as u32));
+        }
+        (Habit::Write, 5, Kind::Int) if has_classes => drop(store.detach(object)),
+        (Habit::Write, 5, kind) if has_classes => {
+            let class = store.data().classes[kind as usize % 2];
+            attach(store, object, class);
         }
         (Habit::Write, 3..=5, _) => notify(store),
         (Habit::Write, _, kind) => set_field(store, object, kind),

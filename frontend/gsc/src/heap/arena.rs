@@ -5,15 +5,11 @@ use std::ops::{Index, IndexMut};
 use scriptlift_runtime::GenerationFloor;
 use scriptlift_runtime::abi::Address;
 
-/// Native code has to leave whenever the records move.
-const FIRST_ROOM: usize = 1024;
-
 /// A record that is free is empty, so a stale index leads nowhere that it should not.
 #[repr(C)]
 pub(crate) struct Arena<T> {
+    /// The address of the records. Native code reads it again after each call.
     pub(crate) address: Address,
-    /// Set when the address changes.
-    pub(crate) has_moved: bool,
     records: Vec<T>,
     /// How often each record has been taken or freed: odd while it is in use.
     generations: Vec<u32>,
@@ -24,11 +20,10 @@ pub(crate) struct Arena<T> {
 impl<T: Default> Arena<T> {
     /// Starts with so many empty records in use.
     pub(super) fn new(count: u32) -> Self {
-        let mut records = Vec::with_capacity(FIRST_ROOM);
+        let mut records = Vec::new();
         records.resize_with(count as usize, T::default);
         Self {
             address: Address::of_mut(&mut records),
-            has_moved: false,
             records,
             generations: vec![1; count as usize],
             floor: GenerationFloor::default(),
@@ -68,7 +63,6 @@ impl<T: Default> Arena<T> {
             *generation = self.floor.raise(*generation + 1);
             return index;
         }
-        self.has_moved |= self.records.len() == self.records.capacity();
         self.records.push(record);
         self.generations.push(self.floor.raise(1));
         self.address = Address::of_mut(&mut self.records);

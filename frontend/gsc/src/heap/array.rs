@@ -127,6 +127,15 @@ impl Contents {
         }
     }
 
+    /// An element's slot, which may be undefined. It must stay as defined as it is.
+    #[inline(always)]
+    pub(crate) fn get_mut(&mut self, key: Key) -> Option<&mut Slot> {
+        match self.slots.get_mut(key.0 as usize) {
+            Some(slot) => Some(slot),
+            None => Some(&mut self.order.as_mut()?.hashed.get_mut(&key)?.0),
+        }
+    }
+
     /// Stores a value, or removes the key if that is undefined. Gives what was there.
     #[inline(always)]
     pub(crate) fn put(&mut self, key: Key, value: Slot) -> Slot {

@@ -1,6 +1,6 @@
 //! Frees what nothing reaches. It works from a list, so no nesting is too deep.
 
-use super::{ANIM, ENTRY_BYTES, Heap, Life, MIN_ALLOWANCE, RECORD_BYTES};
+use super::{ANIM, ENTRY_BYTES, Entry, Heap, Life, MIN_ALLOWANCE, RECORD_BYTES};
 use crate::machine::Registrations;
 use crate::slot::{Slot, Tag};
 
@@ -85,7 +85,7 @@ impl Collection {
                     !event.value.is_empty()
                 });
                 object.fields.entries.iter().for_each(|field| self.hold(field.value));
-                let names = object.fields.entries.iter().map(|field| field.key);
+                let names = object.fields.entries.iter().map(Entry::name);
                 let events = object.events.entries.iter();
                 names
                     .chain(events.clone().map(|event| event.key))
@@ -106,7 +106,7 @@ impl Collection {
         }
         let swept = self.objects.len() + self.arrays.len() + self.strings.len();
         let bytes =
-            self.bytes + heap.strings.sweep(self.strings) + heap.strings.in_use() * ENTRY_BYTES;
+            self.bytes + heap.strings.sweep(&self.strings) + heap.strings.in_use() * ENTRY_BYTES;
         // Allowing as much as this collection had to look at keeps the total work linear.
         heap.allowance = match bytes <= limit {
             true if heap.collects_often => 2 * RECORD_BYTES as isize,

@@ -1,9 +1,13 @@
 //! A small map whose entries keep their places.
 
-use hashbrown::HashMap;
+use std::hash::BuildHasher;
+
+use hashbrown::DefaultHashBuilder;
 
 /// The most entries that are searched one by one.
-const MAX_SEARCHED: usize = 12;
+const MAX_SEARCHED: usize = 8;
+/// Every key is under this. The higher bits of an entry's key are flags, which a search ignores.
+pub(super) const KEYS: u32 = 1 << 30;
 
 #[repr(C)]
 pub(crate) struct Entry<T> {
@@ -11,22 +15,49 @@ pub(crate) struct Entry<T> {
     pub(crate) key: u32,
 }
 
+impl<T> Entry<T> {
+    /// The key without its flags.
+    #[inline(always)]
+    pub(crate) fn name(&self) -> u32 {
+        self.key % KEYS
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Keyed<T> {
     pub(crate) entries: Vec<Entry<T>>,
-    /// Most objects never need one.
-    index: Option<Box<HashMap<u32, u32>>>,
+    /// A hash table of the entries' indices, with linear probing. It is at most half full, and is empty while
+    /// there are few entries.
+    index: Box<[u32]>,
+    /// Keeps scripts from choosing keys that collide.
+    seed: u32,
 }
+
+/// In the index, where there is no entry.
+const VACANT: u32 = u32::MAX;
 
 impl<T: Default> Keyed<T> {
     #[inline(always)]
     pub(crate) fn find(&self, key: u32) -> Option<u32> {
-        match &self.index {
-            Some(index) => look_up(index, key),
-            None => {
-                self.entries.iter().position(|entry| entry.key == key).map(|index| index as u32)
-            }
+        if self.index.is_empty() {
+            let index = self.entries.iter().position(|entry| entry.name() == key);
+            return index.map(|index| index as u32);
         }
+        let index = self.index[self.place(key)];
+        (index != VACANT).then_some(index)
+    }
+
+    /// The place in the index that leads to a key's entry, or else the vacant one where it would go.
+    #[inline(always)]
+    fn place(&self, key: u32) -> usize {
+        let product = u64::from(key ^ self.seed).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let mask = self.index.len() - 1;
+        let mut place = (product >> 32) as usize & mask;
+        while self.entries.get(self.index[place] as usize).is_some_and(|entry| entry.name() != key)
+        {
+            place = (place + 1) & mask;
+        }
+        place
     }
 
     #[inline(always)]
@@ -42,21 +73,19 @@ impl<T: Default> Keyed<T> {
 
     #[inline(always)]
     pub(crate) fn get_mut(&mut self, key: u32) -> Option<&mut T> {
-        let entry = match &self.index {
-            Some(index) => self.entries.get_mut(look_up(index, key)? as usize),
-            None => self.entries.iter_mut().find(|entry| entry.key == key),
-        };
-        entry.map(|entry| &mut entry.value)
+        let index = self.find(key)?;
+        Some(&mut self.entries[index as usize].value)
     }
 
     fn add(&mut self, key: u32) -> u32 {
-        let place = self.entries.len() as u32;
+        let index = self.entries.len() as u32;
         self.entries.push(Entry { value: T::default(), key });
-        match &mut self.index {
-            Some(index) => drop(index.insert(key, place)),
-            None => self.reindex(),
+        if self.entries.len() * 2 > self.index.len() {
+            self.reindex();
+        } else {
+            self.index[self.place(key)] = index;
         }
-        place
+        index
     }
 
     pub(crate) fn retain(&mut self, keeps: impl FnMut(&mut Entry<T>) -> bool) {
@@ -69,12 +98,33 @@ impl<T: Default> Keyed<T> {
     }
 
     fn reindex(&mut self) {
-        let keys = self.entries.iter().map(|entry| entry.key);
-        self.index = (keys.len() > MAX_SEARCHED).then(|| Box::new(keys.zip(0..).collect()));
+        if self.entries.len() <= MAX_SEARCHED {
+            self.index = Box::default();
+            return;
+        }
+        self.seed = DefaultHashBuilder::default().hash_one(self.seed) as u32;
+        self.index = vec![VACANT; (self.entries.len() * 2 + 1).next_power_of_two()].into();
+        for index in 0..self.entries.len() {
+            self.index[self.place(self.entries[index].name())] = index as u32;
+        }
     }
 }
 
-#[inline(never)]
-fn look_up(index: &HashMap<u32, u32>, key: u32) -> Option<u32> {
-    index.get(&key).copied()
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn entries_are_found_as_the_map_grows_and_shrinks() {
+        let mut map = Keyed::<u32>::default();
+        for key in 0..300 {
+            assert_eq!((map.find(key * 64), map.find_or_add(key * 64)), (None, key));
+        }
+        for step in [2, 6, 60] {
+            map.retain(|entry| entry.key % (step * 64) == 0);
+            for key in 0..300 {
+                assert_eq!(map.find(key * 64), (key % step == 0).then_some(key / step));
+            }
+        }
+    }
 }

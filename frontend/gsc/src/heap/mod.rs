@@ -4,7 +4,8 @@
 //! tell whether an array is shared, and is put off until someone writes one:
 //!
 //! - An array counts its `holders` in the heap, and in threads that have not run for a while.
-//! - It `is_exclusive` if it is known to have one reference. A read that may be kept clears that.
+//! - It `is_exclusive` if it is known to have one reference, as a new one has. A read that may be kept clears
+//!   that, and a store moves the reference.
 //! - A write to any other counts the remaining references too, and then copies it or marks it.
 //! - A holder that has become garbage counts for ever. That costs the next writer one copy, but copies are
 //!   charged to the budget, and so must not depend on when garbage is collected.
@@ -15,6 +16,7 @@ mod collect;
 mod joins;
 mod keyed;
 mod strings;
+mod structs;
 
 use hashbrown::HashMap;
 use scriptlift_runtime::abi::Address;
@@ -23,10 +25,10 @@ use self::arena::Arena;
 pub(crate) use self::array::{Contents, Key};
 pub(crate) use self::collect::Collection;
 use self::joins::Joins;
-#[cfg(feature = "lift")]
 pub(crate) use self::keyed::Entry;
 use self::keyed::Keyed;
 pub(crate) use self::strings::Strings;
+pub(crate) use self::structs::{IN_STRUCT, StructField, WAITING};
 use crate::FaultKind;
 use crate::machine::Registrations;
 use crate::slot::{Slot, Tag};
@@ -160,6 +162,15 @@ impl Heap {
         self.allowance -= bytes as isize;
     }
 
+    /// Takes back the charge for memory that has been freed without a collection.
+    #[inline]
+    pub(crate) fn refund(&mut self, bytes: usize) {
+        // A collection that is due stays so, since the heap may be past its limit.
+        if !self.is_collection_due() {
+            self.allowance += bytes as isize;
+        }
+    }
+
     #[inline]
     pub(crate) fn is_collection_due(&self) -> bool {
         self.allowance < 0
@@ -174,6 +185,13 @@ impl Heap {
         Slot::new(Tag::String, string)
     }
 
+    /// A string that is never freed, for a name that the host has bound.
+    pub(crate) fn pinned_string(&mut self, text: &[u8]) -> u32 {
+        let string = self.string(text).word;
+        self.pins.insert((Tag::String, string), 1);
+        string
+    }
+
     pub(crate) fn new_object(&mut self, life: Life, number: u64) -> Slot {
         self.charge(RECORD_BYTES);
         Slot::new(Tag::Object, self.objects.add(Object { life, number, ..Object::default() }))
@@ -182,7 +200,7 @@ impl Heap {
     /// An array of values that are held already.
     pub(crate) fn new_array(&mut self, contents: Contents) -> Slot {
         self.charge(RECORD_BYTES + contents.size as usize * ENTRY_BYTES);
-        Slot::new(Tag::Array, self.arrays.add(Array { contents, holders: 0, is_exclusive: 0 }))
+        Slot::new(Tag::Array, self.arrays.add(Array { contents, holders: 0, is_exclusive: 1 }))
     }
 
     /// An array of the values that are defined, with keys from 0.
@@ -209,6 +227,14 @@ impl Heap {
         }
     }
 
+    /// Notes that a reference has moved from a thread's stack into the heap.
+    #[inline]
+    fn take_over(&mut self, value: Slot) {
+        if value.tag == Tag::Array {
+            self.arrays[value.word].holders += 1;
+        }
+    }
+
     #[inline]
     pub(crate) fn release(&mut self, value: Slot) {
         if value.tag == Tag::Array {
@@ -219,7 +245,7 @@ impl Heap {
     /// Stores an element in place, or removes it if the value is undefined.
     #[inline(always)]
     pub(crate) fn put(&mut self, array: u32, key: Key, value: Slot) {
-        self.hold(value);
+        self.take_over(value);
         let old = self.arrays[array].contents.put(key, value);
         self.release(old);
         if !old.is_defined() && value.is_defined() {
@@ -227,40 +253,28 @@ impl Heap {
         }
     }
 
-    /// Stores a field, and gives its index. `index` is that, if it is known.
+    /// Stores a field in the machine. `index` is that of its entry, if it has one.
     #[inline]
-    pub(crate) fn set_field(
-        &mut self,
-        object: u32,
-        name: u32,
-        index: Option<u32>,
-        value: Slot,
-    ) -> u32 {
+    pub(crate) fn set_field(&mut self, object: u32, name: u32, index: Option<u32>, value: Slot) {
         let index = index.unwrap_or_else(|| {
             self.charge(ENTRY_BYTES);
             self.objects[object].edit(|fields, _| fields.find_or_add(name))
         });
-        self.hold(value);
-        let old = std::mem::replace(
-            &mut self.objects[object].fields.entries[index as usize].value,
-            value,
-        );
-        self.release(old);
-        index
+        self.take_over(value);
+        let entry = &mut self.objects[object].fields.entries[index as usize];
+        let old = std::mem::replace(entry, Entry { value, key: name });
+        self.release(old.value);
     }
 
-    /// Takes away the fields whose names are not to be kept.
-    pub(crate) fn retain_fields(&mut self, object: u32, keeps: impl Fn(u32) -> bool) {
-        let mut dropped = Vec::new();
-        self.objects[object].edit(|fields, _| {
-            fields.retain(|entry| {
-                keeps(entry.key) || {
-                    dropped.push(entry.value);
-                    false
-                }
-            });
-        });
-        dropped.into_iter().for_each(|value| self.release(value));
+    /// Takes away the fields that are not to be kept.
+    pub(crate) fn retain_fields(&mut self, object: u32, keeps: impl Fn(&Entry<Slot>) -> bool) {
+        for index in 0..self.objects[object].fields.entries.len() {
+            let entry = &self.objects[object].fields.entries[index];
+            if !keeps(entry) {
+                self.release(entry.value);
+            }
+        }
+        self.objects[object].edit(|fields, _| fields.retain(|entry| keeps(entry)));
     }
 
     /// Checks the receiver of one of the host's methods.

@@ -1,24 +1,42 @@
 //! Interned strings, so that keys, fields and events are compared by their handles.
+//!
+//! Each string has a buffer of its own, with a NUL after the text. The bytes stay where they are until a
+//! collection frees the string, so they can be lent to a C host without a copy.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
-use scriptlift_runtime::Text;
+
+use super::keyed::KEYS;
+
+/// The largest buffer that a freed string leaves for the next one.
+const MAX_REUSED_BYTES: usize = 128;
 
 #[derive(Clone, Default)]
 pub(crate) struct Strings {
-    texts: Vec<Text>,
+    /// The program's own strings, which all its machines share and which are never freed.
+    constants: Arc<[Vec<u8>]>,
+    /// The strings made at run time, whose handles follow those of the constants.
+    made: Vec<Vec<u8>>,
     table: HashTable<u32>,
     hasher: DefaultHashBuilder,
-    /// The number of the program's own strings, which are never freed.
-    constants: usize,
     free: Vec<u32>,
+}
+
+#[inline]
+fn text<'a>(constants: &'a [Vec<u8>], made: &'a [Vec<u8>], string: u32) -> &'a [u8] {
+    let buffer = match constants.get(string as usize) {
+        Some(buffer) => buffer,
+        None => &made[string as usize - constants.len()],
+    };
+    &buffer[..buffer.len().saturating_sub(1)]
 }
 
 impl Strings {
     #[inline]
     pub(crate) fn get(&self, string: u32) -> &[u8] {
-        &self.texts[string as usize]
+        text(&self.constants, &self.made, string)
     }
 
     #[inline]
@@ -32,44 +50,58 @@ impl Strings {
         self.find(text).map_or_else(|| (self.add(text), true), |string| (string, false))
     }
 
-    fn add(&mut self, text: &[u8]) -> u32 {
+    fn add(&mut self, bytes: &[u8]) -> u32 {
         let string = self.free.pop().unwrap_or_else(|| {
-            self.texts.push(Text::default());
-            self.texts.len() as u32 - 1
+            assert!(
+                self.mortal().end < KEYS as usize,
+                "the limit on the heap allows fewer strings"
+            );
+            self.made.push(Vec::new());
+            self.mortal().end as u32 - 1
         });
-        self.texts[string as usize] = text.into();
-        let hash = |&string: &u32| self.hasher.hash_one(self.texts[string as usize].as_bytes());
+        let buffer = &mut self.made[string as usize - self.constants.len()];
+        buffer.reserve_exact((bytes.len() + 1).next_multiple_of(24));
+        buffer.extend_from_slice(bytes);
+        buffer.push(0);
+        let hash = |&string: &u32| self.hasher.hash_one(text(&self.constants, &self.made, string));
         self.table.insert_unique(hash(&string), string, hash);
         string
     }
 
-    /// Makes constants of the strings so far.
+    /// Makes constants of the strings so far. There must be no constants yet.
     pub(crate) fn seal(&mut self) {
-        self.constants = self.texts.len();
+        debug_assert!(self.constants.is_empty());
+        self.constants = std::mem::take(&mut self.made).into();
     }
 
     /// The handles that a collection may free.
     pub(super) fn mortal(&self) -> std::ops::Range<usize> {
-        self.constants..self.texts.len()
+        self.constants.len()..self.constants.len() + self.made.len()
     }
 
     /// The number of strings made at run time that have not been freed.
     pub(crate) fn in_use(&self) -> usize {
-        self.mortal().len() - self.free.len()
+        self.made.len() - self.free.len()
     }
 
     /// Frees the mortal strings that are not marked. Gives the bytes in the others.
-    pub(super) fn sweep(&mut self, mut marks: Vec<bool>) -> usize {
-        let in_use = self.mortal().zip(&marks).filter(|(_, is_marked)| **is_marked);
-        let bytes = in_use.map(|(string, _)| self.texts[string].len()).sum();
-        self.free.iter().for_each(|&string| marks[string as usize - self.constants] = true);
-        for (string, _) in self.mortal().zip(marks).rev().filter(|(_, is_marked)| !is_marked) {
-            let hash = self.hasher.hash_one(std::mem::take(&mut self.texts[string]).as_bytes());
-            self.table
-                .find_entry(hash, |&other| other as usize == string)
-                .expect("it was interned")
-                .remove();
-            self.free.push(string as u32);
+    pub(super) fn sweep(&mut self, marks: &[bool]) -> usize {
+        let mut bytes = 0;
+        for (index, buffer) in self.made.iter_mut().enumerate().rev() {
+            // The buffer of a free string has not even a NUL.
+            let Some((_, text)) = buffer.split_last() else { continue };
+            if marks[index] {
+                bytes += text.len();
+                continue;
+            }
+            let string = (self.constants.len() + index) as u32;
+            let entry = self.table.find_entry(self.hasher.hash_one(text), |&other| other == string);
+            entry.expect("it was interned").remove();
+            self.free.push(string);
+            buffer.clear();
+            if buffer.capacity() > MAX_REUSED_BYTES {
+                *buffer = Vec::new();
+            }
         }
         bytes
     }

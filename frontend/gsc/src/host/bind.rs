@@ -1,22 +1,52 @@
 //! Gives a machine its builtins and callbacks.
 
-use scriptlift_common::host::{Answer, HostFunction};
-use scriptlift_runtime::{Assumption, Binding, HostError, Recovery, Text, in_host_float_mode};
+use scriptlift_common::host::{Answer, HostFunction, bound};
+use scriptlift_runtime::{Assumption, BoundFunction, HostError, Recovery, Text};
 
 use crate::cause::Complaint;
 use crate::heap::Life;
-use crate::machine::{Backing, HostFn, Route};
+use crate::machine::{HostFn, World};
 use crate::script::identifier;
-use crate::slot::Tag;
-use crate::{Call, Error, Fault, FaultKind, Function, Import, Program, Store, Value};
+use crate::{Call, Error, Fault, FaultKind, Function, Import, Program, Store, Value, ValueRef};
 
-/// Tests the arguments against a function's parameters, which start with `self` if it `is_method`.
-fn checked<H: 'static, S, F: HostFunction<Call<H>, S>>(
-    function: F,
-    is_method: bool,
+/// Reads and writes one field of every entity, which is given by its number. An error is the script's.
+pub trait FieldAccessor<H>: Send {
+    /// Reads the field. The machine copies any text before it does anything else.
+    fn get<'a>(&'a mut self, data: &'a mut H, entity: u64) -> Result<ValueRef<'a>, HostError>;
+
+    /// Writes the field.
+    fn set(&mut self, data: &mut H, entity: u64, value: ValueRef<'_>) -> Result<(), HostError>;
+}
+
+/// An accessor whose values own their text.
+struct Closures<G, S> {
+    get: G,
+    set: S,
+    /// The owner of the text that was last read.
+    latest: Value,
+}
+
+impl<H, G, S> FieldAccessor<H> for Closures<G, S>
+where
+    G: FnMut(&mut H, u64) -> Result<Value, HostError> + Send,
+    S: FnMut(&mut H, u64, Value) -> Result<(), HostError> + Send,
+{
+    fn get<'a>(&'a mut self, data: &'a mut H, entity: u64) -> Result<ValueRef<'a>, HostError> {
+        self.latest = (self.get)(data, entity)?;
+        Ok((&self.latest).into())
+    }
+
+    fn set(&mut self, data: &mut H, entity: u64, value: ValueRef<'_>) -> Result<(), HostError> {
+        (self.set)(data, entity, value.into())
+    }
+}
+
+/// Tests the arguments against a function's parameters, which start with `self` if it is a method.
+fn checked<const IS_METHOD: bool, H: 'static, S>(
+    function: impl HostFunction<Call<H>, S>,
 ) -> Box<HostFn<H>> {
     Box::new(move |call: &mut Call<H>| {
-        call.state_mut().call.first -= u32::from(is_method);
+        call.state_mut().call.first -= u32::from(IS_METHOD);
         let fits = function.check(|index, types| match types.has(call.parameter(index).tag) {
             true => Ok(()),
             false => Err((index as u32, types)),
@@ -25,7 +55,7 @@ fn checked<H: 'static, S, F: HostFunction<Call<H>, S>>(
             Ok(()) => function.invoke(call),
             Err((index, types)) => {
                 // A method's receiver is an entity, and no argument.
-                let argument = index.checked_sub(is_method.into());
+                let argument = index.checked_sub(IS_METHOD.into());
                 let complaint = argument.map(|index| (index, Complaint::Type(types)));
                 Ok(call.state_mut().report(FaultKind::Type.into(), complaint))
             }
@@ -40,15 +70,16 @@ impl<H: 'static> Store<H> {
     ///
     /// A parameter is `i32`, `f32`, `bool`, `[f32; 3]`, [`Text`], [`Function`],
     /// [`Object`](crate::Object) or [`Array`](crate::Array); an `Option` of one, which may be left
-    /// out; or any [`Value`]. An argument that does not fit is the script's error, and
-    /// [`Call::arguments`] has any surplus. The result is one of those, `()`, `&str` or `String`,
-    /// alone or in a `Result`.
+    /// out; any [`Value`]; or a [`TextArgument`](scriptlift_common::TextArgument), which takes only a
+    /// string and does not copy it. An argument that does not fit is the script's error, and
+    /// [`Call::arguments`] has any surplus. The result is one of those, `()`, `&str`, `String`, a
+    /// [`ValueRef`] or the [`Call::text_buffer`], alone or in a `Result`.
     pub fn bind<S>(
         &mut self,
         name: impl AsRef<[u8]>,
         function: impl HostFunction<Call<H>, S>,
     ) -> bool {
-        self.bind_builtin(name.as_ref(), false, checked(function, false))
+        self.bind_builtin(name.as_ref(), false, bound(function, checked::<false, H, S>))
     }
 
     /// The same for a method. Its first parameter is the receiver, which is a live entity.
@@ -57,16 +88,21 @@ impl<H: 'static> Store<H> {
         name: impl AsRef<[u8]>,
         function: impl HostFunction<Call<H>, S>,
     ) -> bool {
-        self.bind_builtin(name.as_ref(), true, checked(function, true))
+        self.bind_builtin(name.as_ref(), true, bound(function, checked::<true, H, S>))
     }
 
-    fn bind_builtin(&mut self, name: &[u8], is_method: bool, function: Box<HostFn<H>>) -> bool {
+    fn bind_builtin(
+        &mut self,
+        name: &[u8],
+        is_method: bool,
+        function: BoundFunction<HostFn<H>>,
+    ) -> bool {
         let state = self.state_mut();
         let Some(&builtin) = state.program.builtin_numbers.get(&(identifier(name), is_method))
         else {
             return false;
         };
-        state.builtins[builtin as usize] = Binding::new(function);
+        state.host.bind(builtin, Some(function));
         if let Some(own) = state.world_mut().builtins[builtin as usize].take() {
             state.core.invalidate(Assumption::Constant(own as u32));
         }
@@ -79,19 +115,15 @@ impl<H: 'static> Store<H> {
         &mut self,
         function: impl Fn(&mut Call<H>) -> R + Send + Sync + 'static,
     ) {
-        self.state_mut().unbound = Binding::new(Box::new(move |call: &mut Call<H>| {
-            let result = in_host_float_mode(|| function(call)).write(call);
-            call.state_mut().settle(result)
-        }));
+        self.state_mut().host.bind_default(bound(function, checked::<false, H, fn() -> R>));
     }
 
     /// The builtins and methods that the code calls and that nobody supplies, in order of name.
-    pub fn unbound_builtins(&self) -> impl Iterator<Item = &Import> {
+    pub fn unbound(&self) -> impl Iterator<Item = &Import> {
         let state = self.state();
         Program::builtin_calls(&state.program.modules, false).into_iter().filter(|import| {
-            let builtin =
-                state.program.builtin_numbers[&(import.name.clone(), import.is_method)] as usize;
-            !state.builtins[builtin].is_bound() && state.world().builtins[builtin].is_none()
+            let builtin = state.program.builtin_numbers[&(import.name.clone(), import.is_method)];
+            !state.host.is_bound(builtin) && state.world().builtins[builtin as usize].is_none()
         })
     }
 
@@ -103,9 +135,7 @@ impl<H: 'static> Store<H> {
         new: impl HostFunction<Call<H>, S>,
     ) -> Result<(), Error> {
         let (old, state) = (self.state().world().find_function(old)?, self.state_mut());
-        state.overrides.insert(old, Binding::new(checked(new, false)));
-        let route = Route { admits: 0, ..Route::new(&state.program, old) };
-        state.world_mut().set_route(old, route);
+        state.set_override(old, Some(bound(new, checked::<false, H, S>)));
         Ok(())
     }
 
@@ -119,9 +149,7 @@ impl<H: 'static> Store<H> {
     /// Undoes any [`replace`](Self::replace) and [`redirect`](Self::redirect) of a function.
     pub fn remove_override(&mut self, function: Function) -> Result<(), Error> {
         let (function, state) = (self.state().world().find_function(function)?, self.state_mut());
-        state.overrides.remove(&function);
-        let route = Route::new(&state.program, function);
-        state.world_mut().set_route(function, route);
+        state.set_override(function, None);
         Ok(())
     }
 
@@ -133,19 +161,34 @@ impl<H: 'static> Store<H> {
         get: impl FnMut(&mut H, u64) -> Result<Value, HostError> + Send + 'static,
         set: impl FnMut(&mut H, u64, Value) -> Result<(), HostError> + Send + 'static,
     ) {
-        let heap = &mut self.state_mut().world_mut().heap;
-        let name = heap.string(&identifier(name.as_ref())).word;
-        heap.pins.insert((Tag::String, name), 1);
-        for object in 0..heap.objects.capacity() {
-            if heap.objects[object].life != Life::Struct {
-                heap.retain_fields(object, |field| field != name);
-            }
-        }
-        let state = self.state_mut();
-        state.callbacks.fields.insert(name, Backing { get: Box::new(get), set: Box::new(set) });
+        self.bind_field_accessor(name, Closures { get, set, latest: Value::Undefined });
     }
 
-    /// Sets what a field of an entity reads as, from its number and the name, until it is first set.
+    /// Keeps a field in the host as [`bind_field`](Self::bind_field) does, with its text borrowed.
+    pub fn bind_field_accessor(
+        &mut self,
+        name: impl AsRef<[u8]>,
+        accessor: impl FieldAccessor<H> + 'static,
+    ) {
+        let state = self.state_mut();
+        let name = state.world_mut().heap.pinned_string(&identifier(name.as_ref()));
+        if let Some(number) = state.world().host_fields.accessor(name) {
+            state.callbacks.accessors[number as usize] = Box::new(accessor);
+            return;
+        }
+        let number = state.callbacks.accessors.len() as u32;
+        state.callbacks.accessors.push(Box::new(accessor));
+        let World { heap, host_fields, .. } = state.world_mut();
+        host_fields.bind(name, number);
+        for object in 0..heap.objects.capacity() {
+            if heap.objects[object].life != Life::Struct {
+                heap.retain_fields(object, |field| field.name() != name);
+            }
+        }
+    }
+
+    /// Sets what a field of an entity reads as, from its number and the name, until it is first set. The
+    /// name has a NUL after its end.
     pub fn on_unset_field(
         &mut self,
         answer: impl FnMut(&mut H, u64, &[u8]) -> Value + Send + 'static,
@@ -164,7 +207,7 @@ impl<H: 'static> Store<H> {
     /// the instruction to end, with those that use the object or the variable that it has chosen.
     /// A fatal error always kills, and one in a waiting thread's `waittillmatch` never does.
     pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
-        self.state_mut().callbacks.on_fault = Some(Box::new(policy));
+        self.state_mut().callbacks.on_fault.set(policy);
     }
 
     /// Sets where `print` and `println` write. Otherwise they do nothing, as in the game.

@@ -1,17 +1,23 @@
 //! The API through which a host runs scripts.
 
 mod bind;
+mod borrowed;
 mod objects;
+mod structs;
 mod value;
 
 use scriptlift_common::host::Arguments;
+use scriptlift_common::{TextArgument, TextBuffer};
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Module, StackTrace, Text};
 
+pub use self::bind::FieldAccessor;
+pub use self::borrowed::ValueRef;
+pub use self::structs::{Class, StructLayout};
 pub use self::value::{Animation, Array, Object, Value};
 use crate::machine::{State, Status};
 use crate::script::identifier;
-use crate::slot::Slot;
+use crate::slot::{Slot, Tag};
 use crate::{Error, Function, Program, hash, interp};
 
 scriptlift_common::handles!(State, Program);
@@ -61,17 +67,33 @@ impl<H> Store<H> {
         receiver: Object,
         arguments: impl Arguments<Value>,
     ) -> Result<Value, Error> {
+        let start =
+            |values: &[Value]| self.start_with(function, receiver, values.iter().map(Into::into));
+        let result = arguments.with(start)?;
+        Ok(self.state().world().value_of(result))
+    }
+
+    /// Starts a thread as [`start`](Self::start) does, with the text of the arguments and the result borrowed.
+    pub fn start_ref(
+        &mut self,
+        function: Function,
+        receiver: Object,
+        arguments: &[ValueRef<'_>],
+    ) -> Result<ValueRef<'_>, Error> {
+        let result = self.start_with(function, receiver, arguments.iter().copied())?;
+        Ok(self.state().world().lend(result))
+    }
+
+    fn start_with<'a>(
+        &mut self,
+        function: Function,
+        receiver: Object,
+        arguments: impl Iterator<Item = ValueRef<'a>>,
+    ) -> Result<Slot, Error> {
         let world = self.state_mut().world_mut();
         let function = world.find_function(function)?;
-        let slots: smallvec::SmallVec<[Slot; 8]> = arguments.with(|values| {
-            [receiver.into()]
-                .iter()
-                .chain(values)
-                .map(|value| world.slot_of(value))
-                .collect::<Result<_, _>>()
-        })?;
-        let result = self.state_mut().start(function, &slots)?;
-        Ok(self.state().world().value_of(result))
+        let slots = world.slots_of(std::iter::once(ValueRef::Object(receiver)).chain(arguments))?;
+        self.state_mut().start(function, &slots)
     }
 
     /// Ends the frames that have an endon for an event, and queues the threads that wait for it. No
@@ -82,11 +104,29 @@ impl<H> Store<H> {
         event: impl AsRef<[u8]>,
         arguments: impl Arguments<Value>,
     ) -> Result<(), Error> {
+        arguments
+            .with(|values| self.notify_with(object, event.as_ref(), values.iter().map(Into::into)))
+    }
+
+    /// Notifies an object as [`notify`](Self::notify) does, with the text of the arguments borrowed.
+    pub fn notify_ref(
+        &mut self,
+        object: Object,
+        event: impl AsRef<[u8]>,
+        arguments: &[ValueRef<'_>],
+    ) -> Result<(), Error> {
+        self.notify_with(object, event.as_ref(), arguments.iter().copied())
+    }
+
+    fn notify_with<'a>(
+        &mut self,
+        object: Object,
+        event: &[u8],
+        arguments: impl Iterator<Item = ValueRef<'a>>,
+    ) -> Result<(), Error> {
         let world = self.state_mut().world_mut();
-        let (object, event) = (world.find_object(object)?, world.heap.strings.find(event.as_ref()));
-        let slots: smallvec::SmallVec<[Slot; 8]> = arguments.with(|values| {
-            values.iter().map(|value| world.slot_of(value)).collect::<Result<_, _>>()
-        })?;
+        let (object, event) = (world.find_object(object)?, world.heap.strings.find(event));
+        let slots = world.slots_of(arguments)?;
         event.map_or(Ok(()), |event| self.state_mut().notify(object, event, &slots))
     }
 
@@ -173,6 +213,7 @@ impl<H> Store<H> {
     pub fn set_tick_rate(&mut self, ticks: std::num::NonZeroU8) {
         let world = self.state_mut().world_mut();
         (world.tick_rate, world.last_wait) = (ticks.get().into(), (0, 0));
+        world.update_clock();
     }
 
     /// Sets the state of the scripts' random numbers, which is 1 at first.
@@ -211,21 +252,59 @@ impl<H> Call<H> {
     /// Whether it is a builtin method.
     pub fn is_method(&self) -> bool {
         let state = self.state();
-        state.call.builtin.is_some_and(|builtin| state.program.builtins[builtin as usize].1)
+        state.program.builtins.get(state.call.builtin as usize).is_some_and(|builtin| builtin.1)
     }
 
     /// The receiver, or else the caller's `self`.
     pub fn receiver(&self) -> Value {
-        let world = self.state().world();
-        world.value_of(world.stack[self.state().call.base as usize])
+        self.receiver_ref().into()
+    }
+
+    /// The [receiver](Self::receiver), borrowed.
+    #[inline]
+    pub fn receiver_ref(&self) -> ValueRef<'_> {
+        let (state, world) = (self.state(), self.state().world());
+        match world.stack[state.call.base as usize] {
+            Slot { tag: Tag::Marker, .. } => {
+                world.lend(world.stack[state.core.top().base as usize])
+            }
+            receiver => world.lend(receiver),
+        }
     }
 
     /// All the arguments.
     pub fn arguments(&self) -> impl ExactSizeIterator<Item = Value> {
-        let (call, world) = (self.state().call, self.state().world());
-        world.stack[call.base as usize + 1..][..call.count as usize]
-            .iter()
-            .map(|&slot| world.value_of(slot))
+        self.argument_refs().map(Value::from)
+    }
+
+    /// All the arguments, with their text borrowed.
+    #[inline]
+    pub fn argument_refs(&self) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
+        let (state, world) = (self.state(), self.state().world());
+        let slots = &world.stack[state.call.base as usize + 1..state.core.height() as usize];
+        slots.iter().map(|&slot| world.lend(slot))
+    }
+
+    /// The value of the host function's parameter of this index, where a method's receiver is the first.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn parameter_ref(&self, index: usize) -> ValueRef<'_> {
+        self.state().world().lend(self.parameter(index))
+    }
+
+    /// The bytes of a string parameter.
+    #[inline]
+    pub fn text(&self, argument: TextArgument) -> &[u8] {
+        match self.parameter_ref(argument.0) {
+            ValueRef::String(text) => text,
+            _ => b"",
+        }
+    }
+
+    /// An empty buffer, in which to build a string that the host function then returns.
+    #[inline]
+    pub fn text_buffer(&mut self) -> TextBuffer {
+        TextBuffer::reuse(&mut self.state_mut().spare_text)
     }
 
     /// The calls that are active in the thread.
@@ -235,11 +314,10 @@ impl<H> Call<H> {
 
     #[inline(always)]
     fn parameter(&self, index: usize) -> Slot {
-        let (call, stack) = (&self.state().call, &self.state().world().stack);
-        let index = call.first as usize + index;
-        stack
-            .get(index)
-            .filter(|_| index <= (call.base + call.count) as usize)
+        let state = self.state();
+        let slots = &state.world().stack[..state.core.height() as usize];
+        slots
+            .get((state.call.first as usize).saturating_add(index))
             .map_or(Slot::UNDEFINED, Slot::get)
     }
 }

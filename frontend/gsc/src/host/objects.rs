@@ -4,9 +4,16 @@ use hashbrown::hash_map::Entry;
 use scriptlift_runtime::Text;
 
 use crate::heap::{ANIM, Contents, Key, LEVEL, Life};
+use crate::machine::Location;
 use crate::script::identifier;
 use crate::slot::Slot;
-use crate::{Array, Error, FaultKind, Object, Store, Value};
+use crate::{Array, Error, FaultKind, Object, Store, Value, ValueRef};
+
+/// Lends out a field's name in lower case, which it has as a rule.
+#[inline]
+fn with_identifier<R>(name: &[u8], take: impl FnOnce(&[u8]) -> R) -> R {
+    if name.iter().any(u8::is_ascii_uppercase) { take(&identifier(name)) } else { take(name) }
+}
 
 impl<H> Store<H> {
     /// The struct `level`.
@@ -27,7 +34,7 @@ impl<H> Store<H> {
     /// Sets the variable `game`.
     pub fn set_game(&mut self, value: impl Into<Value>) -> Result<(), Error> {
         let world = self.state_mut().world_mut();
-        world.slot_of(&value.into()).map(|value| world.set_game(value))
+        world.slot_of((&value.into()).into()).map(|value| world.set_game(value))
     }
 
     /// Makes a struct.
@@ -62,56 +69,89 @@ impl<H> Store<H> {
 
     /// Removes an entity, and returns whether it was one. When the tick ends its fields go, and so do
     /// its endons and the threads that wait for it. Scripts expect a notify of `"death"` first.
+    /// It is [detached](Self::detach) at once.
     pub fn remove_entity(&mut self, entity: Object) -> bool {
         let (is_entity, world) =
             (self.entity_number(entity).is_some(), self.state_mut().world_mut());
         if let Ok(entity) = world.find_object(entity)
             && is_entity
         {
+            world.heap.detach(entity);
             world.heap.objects[entity].edit(|_, life| *life = Life::Removed);
             world.removed.push(entity);
         }
         is_entity
     }
 
-    /// The fields that an object stores, which are not those that the host backs.
+    /// The fields that an object stores, which are neither bound nor in a struct.
     pub fn fields(&self, object: Object) -> Result<impl Iterator<Item = (Text, Value)>, Error> {
         let world = self.state().world();
         let fields = world.heap.objects[world.find_object(object)?].fields().entries.iter();
         Ok(fields
-            .filter(|field| field.value.is_defined())
+            .filter(|field| field.key == field.name() && field.value.is_defined())
             .map(|field| (world.heap.strings.get(field.key).into(), world.value_of(field.value))))
     }
 
-    /// One of those.
+    /// Reads a field that an object stores, or has in its struct. One that is [bound](Self::bind_field)
+    /// reads as undefined.
     pub fn field(&self, object: Object, name: impl AsRef<[u8]>) -> Result<Value, Error> {
-        let world = self.state().world();
-        let fields = world.heap.objects[world.find_object(object)?].fields();
-        let index =
-            world.heap.strings.find(&identifier(name.as_ref())).and_then(|name| fields.find(name));
-        Ok(index
-            .map_or(Value::Undefined, |index| world.value_of(fields.entries[index as usize].value)))
+        self.field_ref(object, name).map(Value::from)
     }
 
-    /// Stores one of those.
+    /// Reads a field as [`field`](Self::field) does, with its text borrowed.
+    #[inline]
+    pub fn field_ref(&self, object: Object, name: impl AsRef<[u8]>) -> Result<ValueRef<'_>, Error> {
+        let world = self.state().world();
+        let object = world.find_object(object)?;
+        let Some(name) = with_identifier(name.as_ref(), |name| world.heap.strings.find(name))
+        else {
+            return Ok(ValueRef::Undefined);
+        };
+        let entries = &world.heap.objects[object].fields().entries;
+        match world.locate_field(object, name) {
+            Location::Stored(index) => Ok(world.lend(entries[index as usize].value)),
+            Location::InStruct(index) => Ok(world.lend(entries[index as usize].read_struct())),
+            Location::Waiting => Err(Error::Refused(FaultKind::Waiting)),
+            Location::Bound(_) | Location::Absent => Ok(ValueRef::Undefined),
+        }
+    }
+
+    /// Writes a field that an object stores, or has in its struct. One that is [bound](Self::bind_field) is
+    /// refused.
     pub fn set_field(
         &mut self,
         object: Object,
         name: impl AsRef<[u8]>,
         value: impl Into<Value>,
     ) -> Result<(), Error> {
-        let state = self.state_mut();
-        let world = &mut state.core.registers;
-        let (object, value) = (world.find_object(object)?, world.slot_of(&value.into())?);
-        let (name, record) =
-            (world.heap.string(&identifier(name.as_ref())).word, &world.heap.objects[object]);
-        match record.life {
-            Life::Removed | Life::Gone => return Err(Error::Refused(FaultKind::Removed)),
-            Life::Entity if state.callbacks.fields.contains_key(&name) => {
-                return Err(Error::Refused(FaultKind::Host));
+        self.set_field_ref(object, name, (&value.into()).into())
+    }
+
+    /// Writes a field as [`set_field`](Self::set_field) does, from borrowed text.
+    pub fn set_field_ref(
+        &mut self,
+        object: Object,
+        name: impl AsRef<[u8]>,
+        value: ValueRef<'_>,
+    ) -> Result<(), Error> {
+        let world = self.state_mut().world_mut();
+        let (object, value) = (world.find_object(object)?, world.slot_of(value)?);
+        let name = with_identifier(name.as_ref(), |name| world.heap.string(name).word);
+        if world.heap.objects[object].life >= Life::Removed {
+            return Err(Error::Refused(FaultKind::Removed));
+        }
+        match world.locate_field(object, name) {
+            Location::Stored(index) => world.heap.set_field(object, name, Some(index), value),
+            Location::Absent => world.heap.set_field(object, name, None, value),
+            Location::InStruct(index) => {
+                if !world.heap.objects[object].fields().entries[index as usize].write_struct(value)
+                {
+                    return Err(Error::Refused(FaultKind::Type));
+                }
             }
-            _ => world.heap.set_field(object, name, record.fields().find(name), value),
-        };
+            Location::Waiting => return Err(Error::Refused(FaultKind::Waiting)),
+            Location::Bound(_) => return Err(Error::Refused(FaultKind::Host)),
+        }
         Ok(())
     }
 
@@ -123,8 +163,8 @@ impl<H> Store<H> {
         let world = self.state_mut().world_mut();
         let mut entry = |(key, value): (K, V)| {
             Ok((
-                Key::of(world.slot_of(&key.into())?).map_err(Error::Refused)?,
-                world.slot_of(&value.into())?,
+                Key::of(world.slot_of((&key.into()).into())?).map_err(Error::Refused)?,
+                world.slot_of((&value.into()).into())?,
             ))
         };
         let contents = entries.into_iter().map(&mut entry).collect::<Result<Contents, Error>>()?;
@@ -166,7 +206,9 @@ impl<H> Store<H> {
 
     fn handle(&mut self, value: Value) -> Result<Slot, Error> {
         match value {
-            Value::Object(_) | Value::Array(_) => self.state_mut().world_mut().slot_of(&value),
+            Value::Object(_) | Value::Array(_) => {
+                self.state_mut().world_mut().slot_of((&value).into())
+            }
             _ => Err(Error::Refused(FaultKind::Type)),
         }
     }

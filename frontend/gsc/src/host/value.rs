@@ -1,12 +1,12 @@
 //! Values as the host holds them.
 
 use scriptlift_common::host::{Answer, HostCall, Parameter};
-use scriptlift_runtime::{HostError, Text};
+use scriptlift_runtime::Text;
 
 use crate::fault::Failure;
 use crate::machine::World;
 use crate::slot::{Slot, Tag, Types};
-use crate::{Call, Error, Function, ops};
+use crate::{Call, Error, Function, ValueRef, ops};
 
 /// A script's value.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -92,57 +92,9 @@ impl World {
         ((function as usize) < self.routes.len()).then_some(function).ok_or(Error::Stale)
     }
 
+    #[inline]
     pub(crate) fn value_of(&self, slot: Slot) -> Value {
-        let text = || self.heap.strings.get(slot.word);
-        match slot.tag {
-            Tag::Undefined | Tag::Marker => Value::Undefined,
-            Tag::Int => Value::Int(slot.word as i32),
-            Tag::Float => Value::Float(f32::from_bits(slot.word)),
-            Tag::Vector => Value::Vector(slot.widened().unwrap_or_default()),
-            Tag::String => Value::String(text().into()),
-            Tag::Localized => Value::Localized(text().into()),
-            Tag::Hash => Value::Hash(slot.word),
-            Tag::Function => Value::Function(Function(slot.word)),
-            Tag::Animation => {
-                let mut parts = text().splitn(2, |&byte| byte == 0);
-                let [tree, name] = [(); 2].map(|()| parts.next().unwrap_or_default().into());
-                Value::Animation(Box::new(Animation { tree, name }))
-            }
-            Tag::Object => Value::Object(self.object(slot.word)),
-            Tag::Array => Value::Array(self.array(slot.word)),
-        }
-    }
-
-    /// The slot must be stored before the next collection.
-    #[inline(always)]
-    pub(crate) fn slot_of(&mut self, value: &Value) -> Result<Slot, Error> {
-        match *value {
-            Value::Undefined => Ok(Slot::UNDEFINED),
-            Value::Int(int) => Ok(int.into()),
-            Value::Float(float) => Ok(float.into()),
-            _ => self.slot_of_any(value),
-        }
-    }
-
-    fn slot_of_any(&mut self, value: &Value) -> Result<Slot, Error> {
-        let slot = match *value {
-            Value::Undefined => Slot::UNDEFINED,
-            Value::Int(int) => int.into(),
-            Value::Float(float) => float.into(),
-            Value::Vector(vector) => vector.into(),
-            Value::String(ref text) => self.heap.string(text),
-            Value::Localized(ref text) => Slot { tag: Tag::Localized, ..self.heap.string(text) },
-            Value::Hash(hash) => Slot::new(Tag::Hash, hash),
-            Value::Function(function) => Slot::new(Tag::Function, self.find_function(function)?),
-            Value::Animation(ref animation) => {
-                let text = [&animation.tree[..], &animation.name].join(&0).to_ascii_lowercase();
-                Slot { tag: Tag::Animation, ..self.heap.string(&text) }
-            }
-            Value::Object(object) => Slot::new(Tag::Object, self.find_object(object)?),
-            Value::Array(array) => Slot::new(Tag::Array, self.find_array(array)?),
-        };
-        self.heap.share(slot);
-        Ok(slot)
+        self.lend(slot).into()
     }
 }
 
@@ -200,7 +152,7 @@ macro_rules! answers {
 
             #[inline]
             fn write(self, call: &mut Call<H>) -> Result<Slot, Failure> {
-                Ok(call.state_mut().world_mut().slot_of(&self.into()).map_err(HostError::from)?)
+                ValueRef::from(&Value::from(self)).write(call)
             }
         }
     )*};
@@ -226,7 +178,16 @@ impl<H> Answer<Call<H>> for () {
     }
 }
 
-answers!(Value, &'static str, String);
+answers!(Value, String);
+
+impl<H> Answer<Call<H>> for &'static str {
+    const TYPE: Option<Types> = None;
+
+    #[inline]
+    fn write(self, call: &mut Call<H>) -> Result<Slot, Failure> {
+        ValueRef::String(self.as_bytes()).write(call)
+    }
+}
 
 impl From<()> for Value {
     #[inline]

@@ -11,7 +11,7 @@ use crate::builtins::{Builtin, Invocation};
 use crate::cause::{ARGUMENTS_SHOWN, BuiltinCall, Cause, Complaint};
 use crate::machine::{HostCall, World, Yield};
 use crate::program::{BUILTIN, Kind, MISSING};
-use crate::script::{Call, Link};
+use crate::script::{Call, Link, Op};
 use crate::slot::{Slot, Tag};
 use crate::{FaultKind, work};
 
@@ -19,10 +19,11 @@ impl Exec<'_> {
     #[inline(always)]
     pub(super) fn prologue(&mut self) -> Done {
         let function = self.function;
-        if self.world().routes[function as usize].admits == 0
-            && self.world_mut().is_replaced_at_entry(function)
-        {
-            return Err(Request::Override);
+        if self.world().routes[function as usize].admits == 0 {
+            self.world_mut().end_bypass(function);
+            if self.thread.is_overridden(function) {
+                return Err(Request::Override);
+            }
         }
         self.reserve(self.floor)?;
         if self.height() > self.floor {
@@ -66,11 +67,9 @@ impl Exec<'_> {
                 self.thread.set_height(base);
                 return self.unresolved(import).map(|()| Moved::On);
             }
-            (Ok(builtin @ BUILTIN..), Some(import)) => {
+            (Ok(builtin @ BUILTIN..), Some(_)) => {
                 let receiver = call.is_method.then_some(receiver);
-                return self
-                    .call_builtin(import, builtin - BUILTIN, receiver, base)
-                    .map(|()| Moved::On);
+                return self.call_builtin(builtin - BUILTIN, receiver, base).map(|()| Moved::On);
             }
             _ if !matches!(receiver.tag, Tag::Object | Tag::Array) => Err(FaultKind::Type),
             _ if !self.thread.may_call() => Err(FaultKind::Depth),
@@ -131,25 +130,19 @@ impl Exec<'_> {
         Err(Request::Yield)
     }
 
-    fn call_builtin(
-        &mut self,
-        import: u32,
-        builtin: u32,
-        receiver: Option<Slot>,
-        base: u32,
-    ) -> Done {
+    fn call_builtin(&mut self, builtin: u32, receiver: Option<Slot>, base: u32) -> Done {
         if let Some(own) = self.world().builtins[builtin as usize] {
-            let result = self.run(own, self.height() - base - 1);
-            self.finish_call(base, result);
-            return self.collect_if_due();
+            let pops = self.height() - base;
+            return self.run_builtin(own, pops - 1, pops);
         }
         if let Some(receiver) = receiver
             && let Err(kind) = self.world().heap.require_entity(receiver)
         {
             return self.fail_method_call(builtin, receiver, base, kind);
         }
-        self.arrange(base, receiver.unwrap_or(self.slot(self.base)));
-        self.world_mut().host_call = HostCall { import, builtin, base };
+        // A function's `self` stays in the caller's frame.
+        self.arrange(base, receiver.unwrap_or(Slot::new(Tag::Marker, 0)));
+        self.world_mut().host_call = HostCall { builtin, base };
         Err(Request::Builtin)
     }
 
@@ -187,10 +180,17 @@ impl Exec<'_> {
     }
 
     #[inline]
-    pub(crate) fn intrinsic(&mut self, builtin: Builtin, count: u32) -> Done {
+    pub(super) fn intrinsic(&mut self, builtin: Builtin, count: u32) -> Done {
         self.require(count)?;
+        self.run_builtin(builtin, count, count)
+    }
+
+    /// Runs one of the VM's own builtins, and replaces `pops` slots by its result. They are its arguments, and
+    /// any marker under those.
+    #[inline(always)]
+    pub(crate) fn run_builtin(&mut self, builtin: Builtin, count: u32, pops: u32) -> Done {
         let result = self.run(builtin, count);
-        self.thread.set_height(self.thread.height() - count);
+        self.thread.set_height(self.thread.height() - pops);
         self.push(result)?;
         self.collect_if_due()
     }
@@ -205,6 +205,15 @@ impl Exec<'_> {
         let count = arguments.len() as u32;
         let arguments = arguments.take(ARGUMENTS_SHOWN).map(|value| self.describe(value)).collect();
         Cause::Builtin(BuiltinCall { name: name.into(), arguments, count, complaint })
+    }
+
+    /// Reports that the host has not bound the builtin that the last instruction calls, and pushes undefined.
+    #[cold]
+    pub(crate) fn unbound_builtin(&mut self) -> Done {
+        match self.routine().body.ops[self.position as usize - 1] {
+            Op::Call(Call { import: Some(import), .. }) => self.unresolved(import),
+            _ => unreachable!("a builtin is called through an import"),
+        }
     }
 
     /// Reports an import that is nothing, and pushes undefined.

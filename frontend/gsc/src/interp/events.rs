@@ -66,11 +66,7 @@ impl Exec<'_> {
     #[inline]
     pub(super) fn end_on(&mut self) -> Done {
         if let Some((object, event)) = self.pop_event("endon")? {
-            let (depth, serial) = (self.thread.depth() - 1, self.thread.top().extra);
-            let endon = self.world_mut().threads.endon(depth, serial);
-            self.thread.top_mut().extra = endon.serial as u32;
-            let (frames, world) = self.thread.frames_and_registers();
-            world.register(object, event, endon, frames);
+            World::end_on(self.thread, object, event);
         }
         self.collect_if_due()
     }

@@ -147,8 +147,7 @@ impl<'a> Exec<'a> {
         Frame { function: self.function, position: self.position, base: self.base, .. } =
             self.thread.top();
         let routine = self.routine();
-        (self.links, self.floor) =
-            (routine.links, self.base + 1 + routine.body.locals.len() as u32);
+        (self.links, self.floor) = (routine.links, self.base + routine.variables);
         routine
     }
 
@@ -259,7 +258,8 @@ impl<'a> Exec<'a> {
         outcome
     }
 
-    fn empty_array(&mut self) -> Done {
+    #[inline]
+    pub(crate) fn empty_array(&mut self) -> Done {
         let array = self.world_mut().heap.new_array(Contents::default());
         self.push(array)?;
         self.charge(work::ALLOCATION);

@@ -6,7 +6,8 @@ use scriptlift_runtime::{HostError, Text};
 
 use super::{Done, Exec};
 use crate::cause::Cause;
-use crate::heap::{Contents, Key, Life, NOTHING};
+use crate::heap::{Contents, Entry, Key, Life, NOTHING};
+use crate::machine::Location;
 use crate::script::{Local, Op, Selector, Variable};
 use crate::slot::{Slot, Tag};
 use crate::{FaultKind, guesses, ops, work};
@@ -86,69 +87,87 @@ impl Exec<'_> {
         Ok(())
     }
 
-    /// The index of a site's field. It is where the site last found it, as a rule.
     #[inline(always)]
-    fn find_field(&mut self, object: u32, site: u32) -> Option<u32> {
-        let (name, hint, word) = (self.link(site), self.link(site + 1), self.links + site + 1);
-        let world = self.world_mut();
-        let fields = world.heap.objects[object].fields();
-        if fields.entries.get(hint as usize).is_some_and(|entry| entry.key == name) {
-            return Some(hint);
-        }
-        fields.find(name).inspect(|&index| world.links[word as usize] = index)
+    fn locate(&mut self, object: u32, site: u32) -> Location {
+        let site = self.links + site;
+        self.world_mut().locate_at_site(object, site)
     }
 
     #[inline(always)]
-    fn stored_field(&mut self, object: u32, site: u32) -> Option<Slot> {
-        let index = self.find_field(object, site)?;
-        Some(self.world().heap.objects[object].fields().entries[index as usize].value.get())
+    fn entry(&self, object: u32, index: u32) -> &Entry<Slot> {
+        &self.world().heap.objects[object].fields().entries[index as usize]
     }
 
     #[inline(always)]
     fn read_field(&mut self, object: u32, site: u32) -> Slot {
-        self.stored_field(object, site).unwrap_or_else(|| {
-            match self.world().heap.objects[object].life {
-                Life::Entity | Life::Removed => self.ask_host_for_field(object, self.link(site)),
-                Life::Struct | Life::Gone => Slot::UNDEFINED,
-            }
-        })
+        match self.locate(object, site) {
+            Location::Stored(index) => self.entry(object, index).value.get(),
+            Location::InStruct(index) => self.entry(object, index).read_struct(),
+            location => self.read_at(object, self.link(site), location),
+        }
     }
 
     /// An object's field, by the string of its name, whether the object or the host keeps it.
     pub(crate) fn field_named(&mut self, object: u32, name: u32) -> Slot {
-        let record = &self.world().heap.objects[object];
-        match (record.fields().find(name), record.life) {
-            (Some(index), _) => record.fields().entries[index as usize].value,
-            (None, Life::Entity | Life::Removed) => self.ask_host_for_field(object, name),
-            (None, Life::Struct | Life::Gone) => Slot::UNDEFINED,
-        }
+        self.read_at(object, name, self.world().locate_field(object, name))
     }
 
-    fn ask_host_for_field(&mut self, entity: u32, name: u32) -> Slot {
-        let Some(answer) = self.hooks.get_field(&mut self.thread.registers, entity, name) else {
-            return Slot::UNDEFINED;
+    fn read_at(&mut self, object: u32, name: u32, location: Location) -> Slot {
+        let is_entity =
+            matches!(self.world().heap.objects[object].life, Life::Entity | Life::Removed);
+        let answer = match location {
+            Location::Stored(index) => return self.entry(object, index).value,
+            Location::InStruct(index) => return self.entry(object, index).read_struct(),
+            Location::Bound(accessor) => {
+                Some(self.hooks.get_field(&mut self.thread.registers, object, accessor))
+            }
+            Location::Absent if is_entity => {
+                self.hooks.unset_field(&mut self.thread.registers, object, name)
+            }
+            Location::Absent => None,
+            Location::Waiting => {
+                self.report_waiting(name);
+                None
+            }
         };
-        self.check_host(name, answer).unwrap_or_default()
-    }
-
-    fn is_backed(&self, object: u32, site: u32) -> bool {
-        matches!(self.world().heap.objects[object].life, Life::Entity | Life::Removed)
-            && self.hooks.backs(self.link(site))
+        answer.and_then(|answer| self.check_host(name, answer)).unwrap_or_default()
     }
 
     #[inline(always)]
     fn write_field(&mut self, object: u32, site: u32, value: Slot) {
-        let (name, index) = (self.link(site), self.find_field(object, site));
-        if index.is_none() && self.is_backed(object, site) {
-            let outcome = self.hooks.set_field(&self.thread.registers, object, name, value);
-            self.check_host(name, outcome);
-        } else if index.is_some() || value.is_defined() {
-            self.world_mut().heap.set_field(object, name, index, value);
+        let name = self.link(site);
+        match self.locate(object, site) {
+            Location::Stored(index) => {
+                self.world_mut().heap.set_field(object, name, Some(index), value)
+            }
+            Location::Absent if value.is_defined() => {
+                self.world_mut().heap.set_field(object, name, None, value)
+            }
+            Location::Absent => {}
+            Location::InStruct(index) if self.entry(object, index).write_struct(value) => {}
+            Location::InStruct(index) => {
+                self.error(FaultKind::Type, move |exec| Cause::StructField {
+                    name: exec.field_name(site),
+                    types: exec.entry(object, index).value.tag.into(),
+                    value: exec.describe(value),
+                })
+            }
+            Location::Waiting => self.report_waiting(name),
+            Location::Bound(accessor) => {
+                let outcome = self.hooks.set_field(&self.thread.registers, object, accessor, value);
+                self.check_host(name, outcome);
+            }
         }
     }
 
+    fn report_waiting(&mut self, name: u32) {
+        self.error(FaultKind::Waiting, move |exec| {
+            Cause::WaitingField(exec.world().heap.strings.get(name).into())
+        });
+    }
+
     /// Counts a call of the host for the field of a name, and reports any error.
-    fn check_host<T>(&mut self, name: u32, outcome: Result<T, HostError>) -> Option<T> {
+    pub(crate) fn check_host<T>(&mut self, name: u32, outcome: Result<T, HostError>) -> Option<T> {
         self.charge(work::HOST_CALL);
         match outcome {
             Ok(value) => Some(value),
@@ -227,13 +246,10 @@ impl Exec<'_> {
             Reference::Game => world.game,
             Reference::Element { array, key } => world.heap.arrays[array].contents.get(key),
             Reference::Field { object, site } => {
-                let fields = world.heap.objects[object].fields();
-                match fields.find(self.link(site)) {
-                    Some(index) => fields.entries[index as usize].value,
-                    None if self.is_backed(object, site) => {
-                        return Cause::ElementOfHostField(self.field_name(site));
-                    }
-                    None => Slot::UNDEFINED,
+                match world.locate_field(object, self.link(site)) {
+                    Location::Stored(index) => self.entry(object, index).value,
+                    Location::Absent => Slot::UNDEFINED,
+                    _ => return Cause::ElementOfHostField(self.field_name(site)),
                 }
             }
         };
@@ -244,10 +260,11 @@ impl Exec<'_> {
     #[inline(always)]
     fn own_array(&mut self, variable: Reference, creates: bool) -> Result<u32, FaultKind> {
         let value = match variable {
-            Reference::Field { object, site } => match self.stored_field(object, site) {
+            Reference::Field { object, site } => match self.locate(object, site) {
+                Location::Stored(index) => self.entry(object, index).value.get(),
+                Location::Absent => Slot::UNDEFINED,
                 // The host has no place for an element.
-                None if self.is_backed(object, site) => return Err(FaultKind::Type),
-                stored => stored.unwrap_or_default(),
+                _ => return Err(FaultKind::Type),
             },
             _ => self.read(variable),
         };

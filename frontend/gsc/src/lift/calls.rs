@@ -6,7 +6,7 @@ use scriptlift_ssa::{Callee, Comparison, Flow};
 
 use super::cases::Site;
 use super::heap::Memory;
-use super::operand::{Operand, View};
+use super::operand::Operand;
 use super::{Lifter, Translator};
 use crate::analysis::RECEIVER;
 use crate::machine::HelperId;
@@ -83,6 +83,7 @@ impl Site<'_> {
             self.memory.share_unless(lifter, false, receiver);
         }
 
+        let receiver = receiver.moved(lifter);
         self.arrange(lifter, call, receiver);
         let (height, extra) = (arguments + 1, Some(lifter.int(0)));
         let callee = Callee {
@@ -105,27 +106,28 @@ impl Site<'_> {
     }
 
     /// Puts `self` and the arguments, in order, in place of all that a call pops.
-    fn arrange(self, lifter: &mut Lifter, call: Call, receiver: View) {
+    fn arrange(self, lifter: &mut Lifter, call: Call, receiver: Operand) {
         let (above, arguments) = (
             u32::from(call.import.is_none()) + u32::from(call.is_method),
             u32::from(call.arguments),
         );
-        let values = (above..above + arguments).map(|depth| self.peek(lifter, depth));
-        let values: Vec<_> = [receiver].into_iter().chain(values).collect();
-        let slots: Vec<_> = values.into_iter().map(|value| value.moved(lifter)).collect();
+        let mut slots = vec![receiver];
+        for depth in above..above + arguments {
+            slots.push(self.peek(lifter, depth).moved(lifter));
+        }
         lifter.stack.discard(above + arguments + 1);
         slots.into_iter().for_each(|slot| lifter.push(slot));
     }
 
     fn call_host(self, lifter: &mut Lifter, call: Call, import: u32) -> Flow {
-        let receiver =
-            if call.is_method { self.peek(lifter, 0) } else { self.memory.local(0).view(RECEIVER) };
-        // A method of an array is an error, which keeps nothing.
-        self.memory.share_unless(lifter, call.is_method, receiver);
+        // A function's `self` stays in the caller's frame.
+        let receiver = match call.is_method {
+            true => self.peek(lifter, 0).moved(lifter),
+            false => Operand::constant(lifter, Tag::Marker, 0),
+        };
         self.arrange(lifter, call, receiver);
-        let [number, count, is_method] =
-            [import, call.arguments.into(), call.is_method.into()].map(|word| lifter.word(word));
-        let arguments = [number, self.memory.link(lifter, import), count, is_method];
-        self.call_helper(lifter, HelperId::Builtin, &arguments, u32::from(call.arguments) + 1, 1)
+        let helper = if call.is_method { HelperId::Method } else { HelperId::Builtin };
+        let arguments = [self.memory.link(lifter, import), lifter.word(call.arguments.into())];
+        self.call_helper(lifter, helper, &arguments, u32::from(call.arguments) + 1, 1)
     }
 }

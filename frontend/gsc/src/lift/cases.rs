@@ -9,7 +9,7 @@ use super::operand::{Cell, Operand, View};
 use crate::analysis::{Shape, Subject};
 use crate::machine::HelperId;
 use crate::ops::Binary;
-use crate::script::{Op, Variable};
+use crate::script::{Call, Op, Variable};
 use crate::slot::Types;
 
 /// Some instructions that are translated as one.
@@ -63,19 +63,23 @@ impl Site<'_> {
     /// Has the interpreter carry the instructions out.
     pub(super) fn delegate(self, lifter: &mut Lifter, pops: u32, pushes: u32) -> Flow {
         // The commonest have helpers that need not decode them.
-        let (helper, argument) = match self.subject.body.ops
+        let is_string = |&types: &Types| types == Types::STRING;
+        let (helper, words): (_, &[u32]) = match self.subject.body.ops
             [self.first as usize..self.next as usize]
         {
-            [Op::Binary(Binary::Add)]
-                if self.shape.slots.iter().rev().take(2).any(|&types| types == Types::STRING) =>
-            {
-                (HelperId::Join, None)
+            [Op::Binary(Binary::Add)] if self.shape.slots.iter().rev().take(2).any(is_string) => {
+                (HelperId::Join, &[])
             }
-            [Op::Binary(operator)] => (HelperId::Binary, Some(operator as u32)),
-            _ => (HelperId::Steps, Some(self.first)),
+            [Op::Binary(operator)] => (HelperId::Binary, &[operator as u32]),
+            [Op::EndOn] => (HelperId::EndOn, &[]),
+            [Op::EmptyArray] => (HelperId::EmptyArray, &[]),
+            [Op::Call(Call { import: Some(import), is_method, is_thread: true, .. })] => {
+                (HelperId::Spawn, &[import, is_method.into()])
+            }
+            _ => (HelperId::Steps, &[self.first]),
         };
-        let argument = argument.map(|argument| lifter.word(argument));
-        self.call_helper(lifter, helper, argument.as_slice(), pops, pushes)
+        let arguments = Vec::from_iter(words.iter().map(|&word| lifter.word(word)));
+        self.call_helper(lifter, helper, &arguments, pops, pushes)
     }
 
     pub(super) fn call_helper(
@@ -90,12 +94,13 @@ impl Site<'_> {
             self.subject.body.ops[self.first as usize],
             Op::Refer { variable: Variable::Local(_), .. }
         );
-        let regions: Regions =
-            CHANGED_BY_HELPERS.with(if writes_local && !matches!(helper, HelperId::Put) {
+        let regions: Regions = CHANGED_BY_HELPERS.with(
+            if writes_local && !matches!(helper, HelperId::Put | HelperId::StepElement) {
                 LOCALS
             } else {
                 Region::SLOTS
-            });
+            },
+        );
         lifter.host_call(helper, arguments, regions, self.next);
         lifter.stack.discard(pops);
         (0..pushes).for_each(|_| lifter.push(Operand::IN_MEMORY));
@@ -147,6 +152,25 @@ impl Cases {
         if self.divert(lifter, case) {
             self.done.push(lifter.set_aside());
         }
+    }
+
+    /// Adds the cases that `nested` adds, after the tests that they share.
+    pub(super) fn nest<T>(
+        &mut self,
+        lifter: &mut Lifter,
+        shared: impl FnOnce(&mut Lifter, &mut Tests) -> Option<T>,
+        nested: impl FnOnce(&mut Lifter, &mut Self, T),
+    ) {
+        let mut done = Vec::new();
+        self.divert(lifter, |lifter, tests| {
+            let found = shared(lifter, tests)?;
+            let mut cases = Self::new(lifter);
+            nested(lifter, &mut cases, found);
+            tests.0.append(&mut cases.untaken.0);
+            done = cases.done;
+            Some(())
+        });
+        self.done.append(&mut done);
     }
 
     /// Adds a case that replaces some operands by its result.
@@ -201,11 +225,23 @@ impl Cases {
         pops: u32,
         pushes: u32,
     ) -> Flow {
+        self.or_call(lifter, site, pops, pushes, |lifter| _ = site.delegate(lifter, pops, 0))
+    }
+
+    /// Ends with a call of a helper, which pops the operands and leaves any results in memory.
+    pub(super) fn or_call(
+        self,
+        lifter: &mut Lifter,
+        site: Site<'_>,
+        pops: u32,
+        pushes: u32,
+        call: impl FnOnce(&mut Lifter),
+    ) -> Flow {
         let is_alone = !self.has_any;
         self.or_else(lifter, |lifter| {
             // The operands underneath stay as the other cases know them, so nothing is merged.
             let mut stack = lifter.stack.clone();
-            site.delegate(lifter, pops, 0);
+            call(lifter);
             if !is_alone {
                 stack.discard(pops);
                 lifter.stack = stack;

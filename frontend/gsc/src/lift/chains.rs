@@ -5,10 +5,9 @@ use scriptlift_ssa::{BinaryOp, Flow};
 use super::Lifter;
 use super::cases::{Cases, Site, Tests};
 use super::heap::Memory;
-use super::operand::{Cell, Operand, View};
-use crate::analysis::RECEIVER;
+use super::operand::{Operand, View};
 use crate::machine::HelperId;
-use crate::script::{Op, Selector, Variable};
+use crate::script::{Op, Variable};
 use crate::slot::{Tag, Types};
 
 impl Site<'_> {
@@ -31,41 +30,32 @@ impl Site<'_> {
             }
             _ => {}
         }
-        let mut cases = Cases::new(lifter);
-        if let [Op::Select { object, .. }, Op::Field { site, is_borrowed }] = *chain {
-            cases.give(lifter, pops, |lifter, tests| {
-                let field = self.field(lifter, tests, object, site, false)?;
-                Some(self.memory.read(lifter, field, is_borrowed))
-            });
-            return cases.or_delegate(lifter, self, pops, 1);
+        match *chain {
+            [Op::Select { object, .. }, Op::Field { site, is_borrowed }] => {
+                return self.read_field(lifter, object, site, is_borrowed);
+            }
+            [
+                Op::Select { object, .. },
+                Op::Refer { variable: Variable::Field(site), .. },
+                Op::Store,
+            ] => {
+                return self.store_field(lifter, object, site);
+            }
+            [Op::Select { object, .. }, Op::ClearField(site)] => {
+                return self.clear_field(lifter, object, site);
+            }
+            _ => {}
         }
+        let mut cases = Cases::new(lifter);
         if matches!(chain.last(), Some(Op::Store | Op::Step(_))) {
             cases.add(lifter, |lifter, tests| self.write(lifter, tests, chain, pops));
         }
         cases.or_delegate(lifter, self, pops, 0)
     }
 
-    fn field(
-        self,
-        lifter: &mut Lifter,
-        tests: &mut Tests,
-        object: Selector,
-        site: u32,
-        writes: bool,
-    ) -> Option<Cell> {
-        let object = match object {
-            Selector::Global(object) => lifter.word(object),
-            Selector::This => {
-                self.memory.local(0).view(RECEIVER).require(lifter, tests, Tag::Object)?
-            }
-            Selector::Operand => self.peek(lifter, 0).require(lifter, tests, Tag::Object)?,
-        };
-        self.memory.field(lifter, tests, object, site, writes)
-    }
-
     /// A store or a step, through arrays that need no copy.
     fn write(self, lifter: &mut Lifter, tests: &mut Tests, chain: &[Op], pops: u32) -> Option<()> {
-        let (mut cell, mut types, mut rest) = match *chain {
+        let (cell, types, mut rest) = match *chain {
             [Op::Refer { variable: Variable::Local(local), .. }, ref rest @ ..] => {
                 let slot = local?.get().into();
                 (self.memory.local(slot), self.shape.slots[slot], rest)
@@ -75,34 +65,70 @@ impl Site<'_> {
                 Op::Select { object, .. },
                 Op::Refer { variable: Variable::Field(site), .. },
                 ref rest @ ..,
-            ] => (self.field(lifter, tests, object, site, true)?, Types::ANY, rest),
+            ] => {
+                let entry = self.hinted_entry(lifter, tests, object, site, true)?;
+                (entry.stored(lifter, tests)?, Types::ANY, rest)
+            }
             _ => return None,
         };
-        let mut keys = chain[0].chain_pops()..pops;
+        let (mut variable, mut keys) = (cell.view(types), chain[0].chain_pops()..pops);
         while let [Op::Refer { .. }, after @ ..] = rest {
-            let (container, key) = (cell.view(types), self.peek(lifter, keys.next()?));
-            let array = self.memory.array(lifter, tests, container)?;
+            let key = self.peek(lifter, keys.next()?);
+            let array = self.memory.array(lifter, tests, variable)?;
             let is_exclusive = lifter.load(array.exclusive());
             tests.require(lifter, is_exclusive)?;
-            if let [Op::Store] = after {
-                return self.store_element(lifter, tests, container, key, pops);
+            match *after {
+                [Op::Store] => return self.store_element(lifter, tests, variable, key, pops),
+                [Op::Step(step)] => {
+                    return self.step_element(lifter, tests, variable, key, step, pops);
+                }
+                _ => {
+                    (variable, rest) = (Memory::inner(lifter, tests, variable, array, key)?, after)
+                }
             }
-            (cell, types, rest) = (array.element(lifter, tests, key)?, Types::ANY, after);
         }
         let value = match *rest {
-            [Op::Step(step)] => {
-                let int = cell.view(types).require(lifter, tests, Tag::Int)?;
-                let int = lifter.binary_const(BinaryOp::Add, int, step.into());
-                Operand::of(lifter, Tag::Int, int)
-            }
+            [Op::Step(step)] => stepped(lifter, tests, variable, step)?,
             _ => {
                 let value = self.peek(lifter, pops - 1);
-                require_none_is(lifter, tests, [value, cell.view(types)], Tag::Array)?;
+                require_none_is(lifter, tests, [value, variable], Tag::Array)?;
                 value.moved(lifter)
             }
         };
         cell.store(lifter, value);
         lifter.stack.discard(pops);
+        Some(())
+    }
+
+    /// Adds to an element: inline for a small int key, and otherwise through a helper.
+    fn step_element(
+        self,
+        lifter: &mut Lifter,
+        tests: &mut Tests,
+        container: View,
+        key: View,
+        step: i32,
+        pops: u32,
+    ) -> Option<()> {
+        let is_key = key.is_key(lifter);
+        tests.require(lifter, is_key)?;
+        let mut cases = Cases::new(lifter);
+        if key.types.has(Tag::Int) {
+            cases.add(lifter, |lifter, tests| {
+                let element =
+                    self.memory.array(lifter, tests, container)?.element(lifter, tests, key)?;
+                let value = stepped(lifter, tests, element.view(Types::ANY), step)?;
+                element.store(lifter, value);
+                lifter.stack.discard(pops);
+                Some(())
+            });
+        }
+        cases.or_else(lifter, |lifter| {
+            let [count, step, length] =
+                [pops, step as u32, self.next - self.first].map(|word| lifter.word(word));
+            let arguments = [container.word(lifter), count, step, length];
+            self.call_helper(lifter, HelperId::StepElement, &arguments, pops, 0);
+        });
         Some(())
     }
 
@@ -139,7 +165,13 @@ impl Site<'_> {
     }
 }
 
-fn require_none_is(
+fn stepped(lifter: &mut Lifter, tests: &mut Tests, value: View, step: i32) -> Option<Operand> {
+    let int = value.require(lifter, tests, Tag::Int)?;
+    let sum = lifter.binary_const(BinaryOp::Add, int, step.into());
+    Some(Operand::of(lifter, Tag::Int, sum))
+}
+
+pub(super) fn require_none_is(
     lifter: &mut Lifter,
     tests: &mut Tests,
     values: [View; 2],

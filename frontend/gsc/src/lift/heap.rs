@@ -3,12 +3,12 @@
 use std::mem::offset_of;
 
 use scriptlift_runtime::planted;
-use scriptlift_ssa::{Comparison, Function, Place, Region, Regions, Type, Value};
+use scriptlift_ssa::{BinaryOp, Comparison, Function, Place, Region, Regions, Type, Value};
 
 use super::Lifter;
 use super::cases::Tests;
 use super::operand::{Cell, Operand, View};
-use crate::heap::{Array, Entry, Life, Object};
+use crate::heap::{Array, Entry, IN_STRUCT, Life, Object, WAITING};
 use crate::machine::{HelperId, Route, World};
 use crate::script::Local;
 use crate::slot::{Slot, Tag, Types};
@@ -20,7 +20,7 @@ const LINKS: Region = Region::of_vm(1, &"links");
 /// The records of objects and arrays.
 const RECORDS: Region = Region::of_vm(2, &"records");
 const SHARING: Region = Region::of_vm(3, &"sharing");
-/// Fields, elements and `game`.
+/// Fields, elements, `game`, and the host's structs.
 const VALUES: Region = Region::of_vm(4, &"values");
 const GUARD: Region = Region::of_vm(5, &"guard");
 
@@ -55,6 +55,14 @@ pub(super) struct Memory {
 #[derive(Clone, Copy)]
 pub(super) struct ArrayAt(Value);
 
+/// One of an object's entries, and the name of the field that a site hopes it is.
+#[derive(Clone, Copy)]
+pub(super) struct EntryAt {
+    address: Value,
+    key: Value,
+    name: Value,
+}
+
 /// A place that is read where it is needed, and is not worth a register throughout a loop.
 fn near(region: Region, base: Value, offset: usize) -> Place {
     Place::new(region, base, offset).guarded()
@@ -65,18 +73,23 @@ fn route_of(lifter: &mut Lifter, function: Value) -> Value {
     lifter.element(routes, function, size_of::<Route>())
 }
 
+/// The address of an arena's records, which any call may move.
+fn records(lifter: &mut Lifter, offset: usize) -> Value {
+    lifter.load_as(Place::new(RECORDS, Function::CONTEXT, offset), Type::I64)
+}
+
 fn object_at(lifter: &mut Lifter, object: Value) -> Value {
-    let objects = lifter.context_address(in_world!(heap.objects.address));
+    let objects = records(lifter, in_world!(heap.objects.address));
     lifter.element(objects, object, size_of::<Object>())
 }
 
 fn array_at(lifter: &mut Lifter, array: Value) -> ArrayAt {
-    let arrays = lifter.context_address(in_world!(heap.arrays.address));
+    let arrays = records(lifter, in_world!(heap.arrays.address));
     ArrayAt(lifter.element(arrays, array, size_of::<Array>()))
 }
 
 /// A value's handle if it has the tag, and else that of the record that is always empty.
-fn handle_or_nothing(lifter: &mut Lifter, value: View, tag: Tag) -> Value {
+pub(super) fn handle_or_nothing(lifter: &mut Lifter, value: View, tag: Tag) -> Value {
     let (has_tag, handle, nothing) = (value.is(lifter, tag), value.word(lifter), lifter.int(0));
     lifter.select(has_tag, handle, nothing)
 }
@@ -129,6 +142,40 @@ impl Memory {
         Cell(near(VALUES, lifter.element(Function::CONTEXT, offset, 1), 0))
     }
 
+    /// The element that a chain goes on through. Only its tag and its first word are read.
+    pub(super) fn inner(
+        lifter: &mut Lifter,
+        tests: &mut Tests,
+        container: View,
+        array: ArrayAt,
+        key: View,
+    ) -> Option<View> {
+        if !key.types.has(Tag::String) {
+            return Some(array.element(lifter, tests, key)?.view(Types::ANY));
+        }
+        let is_key = key.is_key(lifter);
+        tests.require(lifter, is_key)?;
+        let (is_int, index) = (key.is(lifter, Tag::Int), key.word(lifter));
+        let count = lifter.load(near(RECORDS, array.0, offset_of!(Array, contents.direct)));
+        let is_inside = lifter.compare(Comparison::Ugt, count, index);
+        let is_direct = lifter.binary(BinaryOp::And, is_int, is_inside);
+        let words =
+            |lifter: &mut Lifter, cell: Cell| [0, 1].map(|word| lifter.load(cell.word(word)));
+        let [tag, word] = lifter.choose(
+            is_direct,
+            |lifter| {
+                let cell = array.slot(lifter, index);
+                words(lifter, cell)
+            },
+            |lifter| {
+                let handle = container.word(lifter);
+                let cell = Self::find(lifter, handle, key);
+                words(lifter, cell)
+            },
+        );
+        Some(View::of(tag, word))
+    }
+
     pub(super) fn jumps_left() -> Place {
         Place::new(GUARD, Function::CONTEXT, in_world!(jumps_left))
     }
@@ -177,18 +224,18 @@ impl Memory {
         let record = object_at(lifter, object);
         let life = lifter.load(near(RECORDS, record, offset_of!(Object, life)));
         let is_there = lifter.compare_const(Comparison::Lt, life, Life::Removed as i64);
-        lifter.binary(scriptlift_ssa::BinaryOp::And, is_defined, is_there)
+        lifter.binary(BinaryOp::And, is_defined, is_there)
     }
 
-    /// The field of a site, if it is where the site last found it.
-    pub(super) fn field(
+    /// The entry where a site has last found its field, if the object has one there.
+    pub(super) fn hinted_entry(
         self,
         lifter: &mut Lifter,
         tests: &mut Tests,
         object: Value,
         site: u32,
         writes: bool,
-    ) -> Option<Cell> {
+    ) -> Option<EntryAt> {
         let (record, hint) = (object_at(lifter, object), self.link(lifter, site + 1));
         let count = lifter.load(near(
             RECORDS,
@@ -198,17 +245,13 @@ impl Memory {
         let is_inside = lifter.compare(Comparison::Ugt, count, hint);
         tests.require(lifter, is_inside)?;
         let fields = lifter.load_as(near(RECORDS, record, offset_of!(Object, address)), Type::I64);
-        let entry = lifter.element(fields, hint, size_of::<Entry<Slot>>());
-        let (name, wanted) = (
-            lifter.load(near(RECORDS, entry, offset_of!(Entry<Slot>, key))),
-            self.link(lifter, site),
-        );
-        let is_right = lifter.compare(
-            Comparison::Eq,
-            name,
-            if planted("lift-trusts-field-hint") { name } else { wanted },
-        );
-        tests.require(lifter, is_right).map(|()| Cell(near(VALUES, entry, 0)))
+        let address = lifter.element(fields, hint, size_of::<Entry<Slot>>());
+        let key = lifter.load(near(RECORDS, address, offset_of!(Entry<Slot>, key)));
+        Some(EntryAt { address, key, name: self.link(lifter, site) })
+    }
+
+    pub(super) fn milliseconds(lifter: &mut Lifter) -> Value {
+        lifter.load(near(Region::CONTEXT, Function::CONTEXT, in_world!(milliseconds)))
     }
 
     pub(super) fn array(
@@ -218,6 +261,38 @@ impl Memory {
         value: View,
     ) -> Option<ArrayAt> {
         value.require(lifter, tests, Tag::Array).map(|array| array_at(lifter, array))
+    }
+}
+
+impl EntryAt {
+    /// The field's slot, if the entry is the site's and the field is stored in the machine.
+    pub(super) fn stored(self, lifter: &mut Lifter, tests: &mut Tests) -> Option<Cell> {
+        let wanted = if planted("lift-trusts-field-hint") {
+            lifter.binary_const(BinaryOp::And, self.key, (WAITING - 1).into())
+        } else {
+            self.name
+        };
+        let is_right = lifter.compare(Comparison::Eq, self.key, wanted);
+        tests.require(lifter, is_right).map(|()| Cell(near(VALUES, self.address, 0)))
+    }
+
+    /// The field's tag and the places of its axes, if the entry is the site's and the field is in the host's
+    /// struct. For an int or a float, the three places are the same.
+    pub(super) fn in_struct(
+        self,
+        lifter: &mut Lifter,
+        tests: &mut Tests,
+    ) -> Option<(Value, [Place; 3])> {
+        let flag = lifter.word(IN_STRUCT);
+        let wanted = lifter.binary(BinaryOp::Or, self.name, flag);
+        let is_right = lifter.compare(Comparison::Eq, self.key, wanted);
+        tests.require(lifter, is_right)?;
+        let part = |offset| near(RECORDS, self.address, offset);
+        let tag = lifter.load(part(offset_of!(Slot, tag)));
+        let stride = lifter.load(part(offset_of!(Slot, word)));
+        let x = lifter.load_as(part(offset_of!(Slot, rest)), Type::I64);
+        let axes = [x, lifter.element(x, stride, 1), lifter.element(x, stride, 2)];
+        Some((tag, axes.map(|axis| near(VALUES, axis, 0))))
     }
 }
 
@@ -241,8 +316,13 @@ impl ArrayAt {
         let count = lifter.load(near(RECORDS, self.0, offset_of!(Array, contents.direct)));
         let is_inside = lifter.compare(Comparison::Ugt, count, index);
         tests.require(lifter, is_inside)?;
+        Some(self.slot(lifter, index))
+    }
+
+    /// The slot of an index that has been tested.
+    fn slot(self, lifter: &mut Lifter, index: Value) -> Cell {
         let slots =
             lifter.load_as(near(RECORDS, self.0, offset_of!(Array, contents.address)), Type::I64);
-        Some(Cell(near(VALUES, lifter.element(slots, index, size_of::<Slot>()), 0)))
+        Cell(near(VALUES, lifter.element(slots, index, size_of::<Slot>()), 0))
     }
 }

@@ -4,8 +4,10 @@ use scriptlift_ssa::{BinaryOp, Comparison, Flow, UnaryOp, Value};
 
 use super::Lifter;
 use super::cases::{Cases, Site, Tests};
+use super::heap::Memory;
 use super::operand::{Operand, View};
 use crate::builtins::Builtin;
+use crate::machine::HelperId;
 use crate::slot::Tag;
 
 impl Site<'_> {
@@ -25,7 +27,10 @@ impl Site<'_> {
             });
         }
         cases.give(lifter, pops, |lifter, tests| self.inline(lifter, tests, builtin, &values));
-        cases.or_delegate(lifter, self, pops, 1)
+        cases.or_call(lifter, self, pops, 1, |lifter| {
+            let words = [builtin as u32, arguments, pops].map(|word| lifter.word(word));
+            self.call_helper(lifter, HelperId::Intrinsic, &words, pops, 0);
+        })
     }
 
     fn inline(
@@ -69,6 +74,7 @@ impl Site<'_> {
                 );
                 return Some(Operand::tagged(lifter.compare(Comparison::Ugt, size, next), next));
             }
+            (Builtin::Time, []) => Memory::milliseconds(lifter),
             (Builtin::IsString, [value, ..]) => value.is(lifter, Tag::String),
             (Builtin::IsInt, [value, ..]) => value.is(lifter, Tag::Int),
             (Builtin::IsFloat, [value, ..]) => value.is(lifter, Tag::Float),

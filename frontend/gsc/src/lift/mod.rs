@@ -9,6 +9,7 @@ mod cases;
 mod chains;
 mod control;
 mod events;
+mod fields;
 mod heap;
 mod intrinsics;
 mod operand;

@@ -106,6 +106,11 @@ impl Operand {
         Self([Word::Value(tag), Word::Value(word), Word::Unused, Word::Unused])
     }
 
+    /// One whose tag is not a constant, and that may be a vector.
+    pub(super) fn of_words(tag: Value, [x, y, z]: [Value; 3]) -> Self {
+        Self([tag, x, y, z].map(Word::Value))
+    }
+
     pub(super) fn constant(builder: &mut Builder, tag: Tag, word: u32) -> Self {
         let word = builder.constant(word, if tag == Tag::Float { Type::F32 } else { Type::I32 });
         let mut operand = Self::of(builder, tag, word);
@@ -144,6 +149,11 @@ impl Cell {
 }
 
 impl View {
+    /// A value of any type, of which no more than the first word is ever used.
+    pub(super) fn of(tag: Value, word: Value) -> Self {
+        Self { types: Types::ANY, words: Operand::tagged(tag, word).0 }
+    }
+
     /// Its tag, if analysis knows it. That is never trusted for a handle, so that no frame from
     /// outside can make one out of a number.
     fn known_tag(self) -> Option<Tag> {
@@ -161,6 +171,11 @@ impl View {
 
     pub(super) fn word(self, builder: &mut Builder) -> Value {
         self.words[1].read(builder, Type::I32)
+    }
+
+    /// Its three words. The last two mean nothing unless it is a vector.
+    pub(super) fn axes(self, builder: &mut Builder) -> [Value; 3] {
+        [1, 2, 3].map(|index| self.words[index].read(builder, Type::I32))
     }
 
     /// An operand that reads from here for as long as it can. This must be a local.

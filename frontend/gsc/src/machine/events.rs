@@ -111,6 +111,16 @@ impl World {
         world.threads.queue_first(turn, ticks);
     }
 
+    /// Makes the running thread's top frame end when an object is notified of an event.
+    #[inline]
+    pub(crate) fn end_on(registers: &mut Thread<Self>, object: u32, event: u32) {
+        let (depth, serial) = (registers.depth() - 1, registers.top().extra);
+        let endon = registers.registers.threads.endon(depth, serial);
+        registers.top_mut().extra = endon.serial as u32;
+        let (frames, world) = registers.frames_and_registers();
+        world.register(object, event, endon, frames);
+    }
+
     /// Adds to an object's list for an event. What has gone is dropped before the list grows.
     #[inline(always)]
     pub(crate) fn register(

@@ -1,16 +1,17 @@
 //! The functions that native code calls. Each finds the machine exact, with the top frame past the
 //! instructions that it is to carry out, unless it says otherwise.
 
-use std::mem::take;
-
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::register_offset;
+use scriptlift_runtime::{HostError, register_offset};
 
-use super::{HostCall, State, Stop, World};
-use crate::heap::Key;
+use super::hooks::Hooked;
+use super::{Hooks, HostCall, Location, State, Stop, World};
+use crate::builtins::Builtin;
+use crate::heap::{Key, NOTHING};
 use crate::interp::{Done, Request};
 use crate::ops::{self, Binary};
 use crate::program::BUILTIN;
+use crate::script::Call;
 use crate::slot::{Slot, Tag};
 use crate::work;
 
@@ -21,8 +22,18 @@ scriptlift_runtime::helpers! {
     step Join join();
     plain Find find(array: u32, tag: Tag, word: u32);
     step Put put(array: u32, count: u32);
+    step StepElement step_element(array: u32, count: u32, step: i32, length: u32);
+    step ClearField clear_field(object: u32, site: u32, pops: u32);
+    step ReadField read_shared_field(object: u32, site: u32, pops: u32);
+    step BorrowField read_borrowed_field(object: u32, site: u32, pops: u32);
+    step StoreField store_field(object: u32, site: u32, pops: u32);
+    step Intrinsic intrinsic(builtin: Builtin, count: u32, pops: u32);
+    step EndOn end_on();
+    step EmptyArray empty_array();
+    step Spawn spawn(import: u32, is_method: bool);
     step Notify notify_waiters(object: u32, event: u32, count: u32);
-    step Builtin builtin(import: u32, word: u32, count: u32, is_method: bool);
+    step Builtin builtin(word: u32, count: u32);
+    step Method method(word: u32, count: u32);
     plain Charge try_charge(work: u32);
 }
 
@@ -47,14 +58,6 @@ impl<H> State<H> {
         }
     }
 
-    /// Leaves native code if the objects or the arrays have moved.
-    #[inline(always)]
-    fn stay_if_unmoved(&mut self) -> Result<(), ExitReason> {
-        let heap = &mut self.world_mut().heap;
-        let has_moved = take(&mut heap.objects.has_moved) | take(&mut heap.arrays.has_moved);
-        if has_moved { Err(ExitReason::Host) } else { Ok(()) }
-    }
-
     #[inline(always)]
     pub(super) fn collect_if_due(&mut self) -> Done {
         let (thread, limits) = self.core.thread_and_limits();
@@ -73,8 +76,8 @@ impl<H> State<H> {
         (&self.world().stack[(height - count) as usize..height as usize], height - count)
     }
 
-    /// Any instructions. Only these and builtins can make objects or arrays.
-    #[inline(always)]
+    /// Any instructions.
+    #[inline(never)]
     fn steps(&mut self, first: u32) -> Result<(), ExitReason> {
         let done = self.in_frame(|exec| exec.steps_from(first));
         let done = done.map(|skipped| {
@@ -82,8 +85,7 @@ impl<H> State<H> {
                 self.core.refund(skipped)
             }
         });
-        self.conclude(done)?;
-        self.stay_if_unmoved()
+        self.conclude(done)
     }
 
     #[inline(always)]
@@ -129,6 +131,196 @@ impl<H> State<H> {
         self.conclude(done)
     }
 
+    /// Finishes a chain of `length` instructions that adds to an element of an exclusive array. Its lowest
+    /// operand is a key that has been tested.
+    #[inline(always)]
+    fn step_element(
+        &mut self,
+        array: u32,
+        count: u32,
+        step: i32,
+        length: u32,
+    ) -> Result<(), ExitReason> {
+        let (operands, first) = self.operands(count);
+        let key = Key::valid(operands[0].tag, operands[0].word);
+        match self.world_mut().heap.arrays[array].contents.get_mut(key) {
+            Some(Slot { tag: Tag::Int, word, .. }) => *word = word.wrapping_add_signed(step),
+            _ => return self.last_steps(length),
+        }
+        self.core.set_height(first);
+        Ok(())
+    }
+
+    /// Where a site of the top frame's module is among all the link words.
+    #[inline(always)]
+    fn site(&self, site: u32) -> u32 {
+        self.world().routes[self.core.top().function as usize].links + site
+    }
+
+    /// Carries out the last `count` instructions in the general way.
+    #[cold]
+    fn last_steps(&mut self, count: u32) -> Result<(), ExitReason> {
+        self.steps(self.core.top().position - count)
+    }
+
+    /// Counts a call of a bound field's accessor, and reports any error.
+    #[inline(always)]
+    fn check_accessor<T>(&mut self, site: u32, outcome: Result<T, HostError>) -> Option<T> {
+        if outcome.is_err() {
+            let name = self.world().links[site as usize];
+            return self.in_frame(|exec| exec.check_host(name, outcome));
+        }
+        self.charge(work::HOST_CALL);
+        outcome.ok()
+    }
+
+    #[inline(always)]
+    fn read_shared_field(&mut self, object: u32, site: u32, pops: u32) -> Result<(), ExitReason> {
+        self.read_field(object, site, pops, false)
+    }
+
+    #[inline(always)]
+    fn read_borrowed_field(&mut self, object: u32, site: u32, pops: u32) -> Result<(), ExitReason> {
+        self.read_field(object, site, pops, true)
+    }
+
+    /// Chooses an object and reads its field, where the site's hint has missed. The object is `NOTHING` for a
+    /// value that is none.
+    #[inline(always)]
+    fn read_field(
+        &mut self,
+        object: u32,
+        site: u32,
+        pops: u32,
+        is_borrowed: bool,
+    ) -> Result<(), ExitReason> {
+        let (site, first) = (self.site(site), self.core.height() - pops);
+        let world = &mut self.core.registers;
+        let location = world.locate_and_hint(object, site);
+        let entries = &world.heap.objects[object].fields().entries;
+        let value = match location {
+            Location::Stored(index) => entries[index as usize].value,
+            Location::InStruct(index) => entries[index as usize].read_struct(),
+            Location::Absent if object != NOTHING && self.callbacks.on_unset.is_none() => {
+                Slot::UNDEFINED
+            }
+            Location::Bound(accessor) => {
+                return self.read_bound_field(object, site, first, accessor);
+            }
+            Location::Absent | Location::Waiting => return self.last_steps(2),
+        };
+        if !is_borrowed {
+            world.heap.share(value);
+        }
+        world.stack[first as usize] = value;
+        self.core.set_height(first + 1);
+        Ok(())
+    }
+
+    /// Reads a bound field into the slot `first`, which becomes the top.
+    #[inline(never)]
+    fn read_bound_field(
+        &mut self,
+        entity: u32,
+        site: u32,
+        first: u32,
+        accessor: u32,
+    ) -> Result<(), ExitReason> {
+        let mut hooks = Hooked(&mut self.data, &mut self.callbacks);
+        let outcome = hooks.get_field(&mut self.core.registers, entity, accessor);
+        let value = self.check_accessor(site, outcome).unwrap_or_default();
+        self.world_mut().stack[first as usize].set(value);
+        self.core.set_height(first + 1);
+        let done = self.collect_if_due();
+        self.conclude(done)
+    }
+
+    /// Chooses an object and stores the lowest operand in its field.
+    #[inline(always)]
+    fn store_field(&mut self, object: u32, site: u32, pops: u32) -> Result<(), ExitReason> {
+        self.write_field(object, site, pops, self.operands(pops).0[0].get(), 3)
+    }
+
+    /// Chooses an object and makes its field undefined.
+    #[inline(always)]
+    fn clear_field(&mut self, object: u32, site: u32, pops: u32) -> Result<(), ExitReason> {
+        self.write_field(object, site, pops, Slot::UNDEFINED, 2)
+    }
+
+    /// Carries out a chain of `length` instructions that writes a field. The object is `NOTHING` for a value
+    /// that is none.
+    #[inline(always)]
+    fn write_field(
+        &mut self,
+        object: u32,
+        site: u32,
+        pops: u32,
+        value: Slot,
+        length: u32,
+    ) -> Result<(), ExitReason> {
+        let (site, first) = (self.site(site), self.core.height() - pops);
+        let world = &mut self.core.registers;
+        if object == NOTHING || world.heap.is_removed(Slot::new(Tag::Object, object)) {
+            return self.last_steps(length);
+        }
+        let name = world.links[site as usize];
+        match world.locate_at_site(object, site) {
+            Location::Stored(index) => world.heap.set_field(object, name, Some(index), value),
+            Location::Absent if value.is_defined() => {
+                world.heap.set_field(object, name, None, value)
+            }
+            Location::Absent => {}
+            Location::InStruct(index)
+                if world.heap.objects[object].fields().entries[index as usize]
+                    .write_struct(value) => {}
+            Location::Bound(accessor) => {
+                let mut hooks = Hooked(&mut self.data, &mut self.callbacks);
+                let outcome = hooks.set_field(world, object, accessor, value);
+                self.check_accessor(site, outcome);
+            }
+            Location::InStruct(_) | Location::Waiting => return self.last_steps(length),
+        }
+        self.core.set_height(first);
+        let done = self.collect_if_due();
+        self.conclude(done)
+    }
+
+    /// Runs one of the VM's own builtins with `count` arguments, and replaces `pops` slots by its result.
+    #[inline(always)]
+    fn intrinsic(&mut self, builtin: Builtin, count: u32, pops: u32) -> Result<(), ExitReason> {
+        let done = self.in_frame(|exec| exec.run_builtin(builtin, count, pops));
+        self.conclude(done)
+    }
+
+    #[inline(always)]
+    fn end_on(&mut self) -> Result<(), ExitReason> {
+        let (operands, first) = self.operands(2);
+        let (Ok(event), Ok(object)) =
+            (operands[0].expect(Tag::String), operands[1].expect(Tag::Object))
+        else {
+            return self.last_steps(1);
+        };
+        self.core.set_height(first);
+        World::end_on(&mut self.core, object, event);
+        let done = self.collect_if_due();
+        self.conclude(done)
+    }
+
+    #[inline(always)]
+    fn empty_array(&mut self) -> Result<(), ExitReason> {
+        let done = self.in_frame(|exec| exec.empty_array());
+        self.conclude(done)
+    }
+
+    /// Starts a thread of the function that a link word names.
+    #[inline(always)]
+    fn spawn(&mut self, import: u32, is_method: bool) -> Result<(), ExitReason> {
+        // Only the lifter looks at the number of arguments.
+        let call = Call { import: Some(import), is_method, is_thread: true, arguments: 0 };
+        let done = self.in_frame(|exec| exec.call(call));
+        self.conclude(done.map(drop))
+    }
+
     /// The object and the event have been popped, and `count` arguments are left above the marker.
     #[inline(always)]
     fn notify_waiters(&mut self, object: u32, event: u32, count: u32) -> Result<(), ExitReason> {
@@ -136,35 +328,38 @@ impl<H> State<H> {
         let work = self.deliver(object, event, first);
         self.charge(work);
         self.core.set_height(first - 1);
-        let done = if self.world().threads.is_marked() { Err(Request::Unwind) } else { Ok(()) };
-        self.conclude(done)
+        self.unwind_if_marked(Ok(()))
     }
 
-    /// Calls the host's builtin that a link word names. `self` and `count` arguments are on top, in order.
+    /// Calls the host's builtin that a link word names. Its `count` arguments are on top, in order.
     #[inline(always)]
-    fn builtin(
-        &mut self,
-        import: u32,
-        word: u32,
-        count: u32,
-        is_method: bool,
-    ) -> Result<(), ExitReason> {
-        let (base, world) = (self.core.height() - count - 1, self.world());
-        let (builtin, receiver) = (word - BUILTIN, &world.stack[base as usize]);
-        let done = match is_method.then(|| world.heap.require_entity(receiver.get())) {
-            Some(Err(kind)) => {
-                let receiver = *receiver;
-                self.in_frame(|exec| exec.fail_method_call(builtin, receiver, base, kind))
-            }
-            _ => self.call_builtin(HostCall { import, builtin, base }),
+    fn builtin(&mut self, word: u32, count: u32) -> Result<(), ExitReason> {
+        let base = self.core.height() - count - 1;
+        let done = self.call_builtin(HostCall { builtin: word - BUILTIN, base });
+        self.unwind_if_marked(done)
+    }
+
+    /// Calls the host's method that a link word names. The receiver and `count` arguments are on top, in order.
+    #[inline(always)]
+    fn method(&mut self, word: u32, count: u32) -> Result<(), ExitReason> {
+        let (operands, base) = self.operands(count + 1);
+        let receiver = operands[0].get();
+        let Err(kind) = self.world().heap.require_entity(receiver) else {
+            return self.builtin(word, count);
         };
-        done.and_then(
-            |()| {
-                if self.world().threads.is_marked() { Err(Request::Unwind) } else { Ok(()) }
-            },
-        )
-        .or_else(|request| self.serve_native(request))?;
-        self.stay_if_unmoved()
+        let done =
+            self.in_frame(|exec| exec.fail_method_call(word - BUILTIN, receiver, base, kind));
+        self.unwind_if_marked(done)
+    }
+
+    /// Finishes an instruction that may have ended frames of the running thread.
+    #[inline(always)]
+    fn unwind_if_marked(&mut self, done: Done) -> Result<(), ExitReason> {
+        match done {
+            Ok(()) if self.world().threads.is_marked() => self.serve_native(Request::Unwind),
+            Ok(()) => Ok(()),
+            Err(request) => self.serve_native(request),
+        }
     }
 
     /// Counts work against the budget, and needs no exact machine. It declines work that is past the budget, so

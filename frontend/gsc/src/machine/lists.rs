@@ -2,6 +2,10 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+/// Bounds the memory that is kept for later ticks: the number of lists, and the room in each.
+const MAX_SPARE_LISTS: usize = 64;
+const MAX_SPARE_TURNS: usize = 1024;
+
 /// A thread's place in a list. It is stale once the thread has another ticket.
 #[derive(Clone, Copy)]
 pub(super) struct Turn {
@@ -18,6 +22,8 @@ pub(super) struct RunLists {
     back: VecDeque<Turn>,
     next: Vec<Turn>,
     later: BTreeMap<u64, Vec<Turn>>,
+    /// Empty lists, whose memory later ticks take.
+    spare: Vec<Vec<Turn>>,
 }
 
 impl RunLists {
@@ -39,7 +45,8 @@ impl RunLists {
     }
 
     fn push_later(&mut self, ticks: u32, turn: Turn) {
-        self.later.entry(self.now + u64::from(ticks)).or_default().push(turn);
+        let list = self.later.entry(self.now + u64::from(ticks));
+        list.or_insert_with(|| self.spare.pop().unwrap_or_default()).push(turn);
     }
 
     pub(super) fn push_back(&mut self, turn: Turn) {
@@ -62,7 +69,10 @@ impl RunLists {
         std::mem::swap(&mut self.current, &mut self.next);
         self.now += 1;
         if let Some(due) = self.later.first_entry().filter(|due| *due.key() == self.now + 1) {
-            self.next = due.remove();
+            let emptied = std::mem::replace(&mut self.next, due.remove());
+            if self.spare.len() < MAX_SPARE_LISTS && emptied.capacity() <= MAX_SPARE_TURNS {
+                self.spare.push(emptied);
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 //! A machine's state, and its side of the contract with the driver.
 
 mod events;
+mod fields;
 mod helpers;
 mod hooks;
 mod lists;
@@ -11,18 +12,21 @@ mod strand;
 mod threads;
 mod world;
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
-use scriptlift_runtime::abi::ExitReason;
+use scriptlift_common::TextBuffer;
+use scriptlift_runtime::abi::{ExitReason, Frame};
 use scriptlift_runtime::{
-    Binding, Core, Limits, Mode, Module, Pause, StackTrace, Text, Vm, slots_by_frame,
+    Binding, Core, HostTable, Limits, Mode, Module, Pause, StackTrace, Text, Vm, lend,
+    slots_by_frame,
 };
 
 pub(crate) use self::events::{Intent, Yield};
+pub(crate) use self::fields::Location;
 #[cfg(feature = "lift")]
 pub(crate) use self::helpers::HelperId;
-pub(crate) use self::hooks::{Backing, Hooks};
+pub(crate) use self::hooks::Hooks;
 use self::hooks::{Callbacks, Hooked};
 pub(crate) use self::routes::Route;
 pub(crate) use self::strand::{Status, Strand, Wants};
@@ -41,7 +45,10 @@ const THREADS: usize = 1 << 18;
 /// More slots than a regular function has operands. Beyond them, room is no reason to grow a stack.
 const MAX_ROOM: u32 = 1024;
 
-/// It stores its result in place of `self`, or reports its error.
+/// In place of a builtin's number, for a function that the host has replaced.
+const OVERRIDE: u32 = u32::MAX;
+
+/// It stores its result under its arguments, or reports its error.
 pub(crate) type HostFn<H> = dyn Fn(&mut Call<H>) + Send + Sync;
 
 /// What ends a stretch of running, apart from a return.
@@ -60,13 +67,12 @@ pub(crate) struct State<H> {
     pub(crate) program: Arc<Program>,
     pub(crate) data: H,
     pub(crate) callbacks: Callbacks<H>,
-    /// By builtin.
-    pub(crate) builtins: Vec<Binding<HostFn<H>>>,
-    pub(crate) unbound: Binding<HostFn<H>>,
-    /// By function.
-    pub(crate) overrides: HashMap<u32, Binding<HostFn<H>>>,
+    /// Its imports are the builtins. Each function reports its own failure.
+    pub(crate) host: HostTable<HostFn<H>, Infallible>,
     /// The innermost call of the host that is in progress.
     pub(crate) call: Caller,
+    /// The memory for the next string that a host function builds.
+    pub(crate) spare_text: TextBuffer,
     /// The threads that are in the middle of starting the running one.
     starters: Vec<u32>,
     pub(crate) on_break: Binding<BreakFn<H>>,
@@ -76,11 +82,10 @@ pub(crate) struct State<H> {
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Caller {
-    /// Nothing for a function that the host has replaced.
-    pub(crate) builtin: Option<u32>,
-    /// The slot of `self`, and the number of arguments above it.
+    /// The builtin's number, or [`OVERRIDE`].
+    pub(crate) builtin: u32,
+    /// The slot under the arguments, which reach to the top of the stack. It has `self`, or else a marker.
     pub(crate) base: u32,
-    pub(crate) count: u32,
     /// The slot of the first parameter, which may be `self`.
     pub(crate) first: u32,
 }
@@ -95,10 +100,9 @@ impl<H> State<H> {
             core,
             data,
             callbacks: Callbacks::default(),
-            builtins: program.builtins.iter().map(|_| Binding::default()).collect(),
-            unbound: Binding::default(),
-            overrides: HashMap::new(),
+            host: HostTable::new(program.builtins.len(), program.functions.len()),
             call: Caller::default(),
+            spare_text: TextBuffer::default(),
             starters: Vec::new(),
             on_break: Binding::default(),
             has_ended: false,
@@ -155,8 +159,9 @@ impl<H> State<H> {
     #[inline(always)]
     fn is_cut_short(&self) -> bool {
         let (thread, threads) = (&self.core, &self.world().threads);
-        let may_be = self.callbacks.on_fault.is_some() || !thread.is_work_within_budget();
-        may_be && threads.is_marked() && {
+        let may_be = threads.is_marked()
+            && (self.callbacks.on_fault.is_set() || !thread.is_work_within_budget());
+        may_be && {
             let frame = thread.top();
             !interp::is_fed(
                 &self.program.functions[frame.function as usize].body.ops,
@@ -179,25 +184,27 @@ impl<H> State<H> {
     }
 
     #[inline(always)]
-    fn call_builtin(&mut self, HostCall { import, builtin, base }: HostCall) -> Done {
-        #[expect(unsafe_code, reason = "lends a host function")]
-        // SAFETY: the loan ends in this function, which has the machine to itself.
-        let function =
-            unsafe { self.builtins[builtin as usize].lend().or_else(|| self.unbound.lend()) };
-        let Some(function) = function else {
+    fn call_builtin(&mut self, HostCall { builtin, base }: HostCall) -> Done {
+        let done = lend(
+            self,
+            |state| state.host.import(builtin),
+            #[inline(always)]
+            |state, bound| state.call_host(&*bound.function, builtin, base),
+        );
+        done.unwrap_or_else(|| {
             self.core.set_height(base);
-            return self.in_frame(|exec| exec.unresolved(import));
-        };
-        self.call_host(&*function, Some(builtin), base)
+            self.in_frame(|exec| exec.unbound_builtin())
+        })
     }
 
     fn call_override(&mut self) -> Done {
-        let frame = self.core.top();
-        #[expect(unsafe_code, reason = "lends a host function")]
-        // SAFETY: the loan ends in this function, which has the machine to itself.
-        let function =
-            unsafe { self.overrides[&frame.function].lend() }.expect("it has been replaced");
-        self.call_host(&*function, None, frame.base)?;
+        let Frame { function, base, .. } = self.core.top();
+        let done = lend(
+            self,
+            |state| state.host.override_of(function),
+            |state, bound| state.call_host(&*bound.function, OVERRIDE, base),
+        );
+        done.expect("the function has been replaced")?;
         // Otherwise the frame goes with the others that are marked.
         if !self.world().threads.is_marked() {
             self.core.pop();
@@ -207,9 +214,9 @@ impl<H> State<H> {
     }
 
     #[inline(always)]
-    fn call_host(&mut self, function: &HostFn<H>, builtin: Option<u32>, base: u32) -> Done {
+    fn call_host(&mut self, function: &HostFn<H>, builtin: u32, base: u32) -> Done {
         let count = self.core.height() - base - 1;
-        self.call = Caller { builtin, base, count, first: base + 1 };
+        self.call = Caller { builtin, base, first: base + 1 };
         function(Call::of(self));
         self.core.set_height(base + 1);
         self.charge(work::HOST_CALL + count as usize * work::HOST_ARGUMENT);
@@ -226,8 +233,8 @@ impl<H> State<H> {
 
     /// The name of the builtin, or of the replaced function, that the host's call in progress is for.
     pub(crate) fn callee_name(&self) -> &Text {
-        match self.call.builtin {
-            Some(builtin) => &self.program.builtins[builtin as usize].0,
+        match self.program.builtins.get(self.call.builtin as usize) {
+            Some((name, ..)) => name,
             None => &self.program.functions[self.core.top().function as usize].body.name,
         }
     }
@@ -237,16 +244,16 @@ impl<H> State<H> {
     pub(crate) fn settle(&mut self, result: Result<Slot, Failure>) {
         let (result, base) =
             (result.unwrap_or_else(|failure| self.report(failure, None)), self.call.base);
-        self.world_mut().stack[base as usize] = result;
+        self.world_mut().stack[base as usize].set(result);
     }
 
     /// Reports that the host's call in progress has failed, and gives undefined.
     #[cold]
     pub(crate) fn report(&mut self, failure: Failure, complaint: Option<(u32, Complaint)>) -> Slot {
-        let (name, Caller { base, count, .. }) = (self.callee_name().clone(), self.call);
+        let (name, base) = (self.callee_name().clone(), self.call.base);
         self.in_frame(|exec| {
             exec.error_from_host(failure.kind(), failure.cause().cloned(), |exec| {
-                let arguments = &exec.world().stack[base as usize + 1..][..count as usize];
+                let arguments = &exec.world().stack[base as usize + 1..exec.height() as usize];
                 exec.failed_builtin(&name, arguments.iter().copied(), complaint)
             })
         });
@@ -281,7 +288,7 @@ impl<H> State<H> {
 #[expect(unsafe_code, reason = "native code runs on this state")]
 // SAFETY: the state is `repr(C)` with its core first. The helpers, the link words and the routes are
 // placed once. The stack moves only where native frames are invalidated, as by a change of thread or
-// of limits, and a helper leaves native code if it has moved the objects or the arrays.
+// of limits.
 unsafe impl<H> Vm for State<H> {
     type Registers = World;
     type Stop = Stop;

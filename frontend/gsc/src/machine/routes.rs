@@ -5,7 +5,9 @@
 //! prologue admits nothing. So native code leaves that prologue to the interpreter, which puts the route
 //! back, and no other call pays for a test.
 
-use super::World;
+use scriptlift_runtime::BoundFunction;
+
+use super::{HostFn, State, World};
 use crate::Program;
 
 /// How a function is called on one machine.
@@ -14,7 +16,8 @@ use crate::Program;
 pub(crate) struct Route {
     /// Where its module's link words start.
     pub(crate) links: u32,
-    /// The most slots that its prologue takes without an error; 0 if it is replaced or bypassed.
+    /// The most slots that its prologue takes without an error. It is 0 while the prologue is left to the
+    /// interpreter, because the function is replaced or bypassed.
     pub(crate) admits: u32,
     /// The function that calls of it go to.
     pub(crate) target: u32,
@@ -23,11 +26,7 @@ pub(crate) struct Route {
 impl Route {
     pub(crate) fn new(program: &Program, function: u32) -> Self {
         let routine = &program.functions[function as usize];
-        Self {
-            links: routine.links,
-            admits: 1 + routine.body.locals.len() as u32,
-            target: function,
-        }
+        Self { links: routine.links, admits: routine.variables, target: function }
     }
 }
 
@@ -38,7 +37,7 @@ impl World {
     }
 
     /// Gives a function a new route, and cancels any bypass.
-    pub(crate) fn set_route(&mut self, function: u32, route: Route) {
+    fn set_route(&mut self, function: u32, route: Route) {
         self.bypassed.remove(&function);
         self.routes[function as usize] = route;
     }
@@ -57,11 +56,25 @@ impl World {
         }
     }
 
-    /// Ends any bypass of a function that is being entered. Returns whether the host has replaced it.
+    /// Ends any bypass of a function that is being entered.
     #[cold]
-    pub(crate) fn is_replaced_at_entry(&mut self, function: u32) -> bool {
-        let route = self.lasting_route(function);
-        self.set_route(function, route);
-        route.admits == 0
+    pub(crate) fn end_bypass(&mut self, function: u32) {
+        self.set_route(function, self.lasting_route(function));
+    }
+}
+
+impl<H> State<H> {
+    /// Replaces a function or gives it back its own code, and ends any redirection of it.
+    pub(crate) fn set_override(
+        &mut self,
+        function: u32,
+        replacement: Option<BoundFunction<HostFn<H>>>,
+    ) {
+        let mut route = Route::new(&self.program, function);
+        if replacement.is_some() {
+            route.admits = 0;
+        }
+        self.world_mut().set_route(function, route);
+        self.host.set_override(&mut self.core, function, replacement);
     }
 }

@@ -1,6 +1,8 @@
 //! Runs threads, in the game's order.
 
-use scriptlift_runtime::{EntryRefused, drive, enter, in_default_float_mode};
+use scriptlift_runtime::{
+    Budget, EntryRefused, drive, enter_outermost, in_default_float_mode, try_enter,
+};
 
 use super::hooks::Hooked;
 use super::strand::{Status, Strand};
@@ -32,7 +34,8 @@ impl<H> State<H> {
     fn end_thread(&mut self) {
         self.core.set_height(0);
         let turn = World::park(&mut self.core, Status::Active);
-        self.world_mut().threads.free(turn.thread);
+        let World { threads, heap, .. } = self.world_mut();
+        threads.free(heap, turn.thread);
         // The threads that were starting this one stop at their next instruction, as when the fuel runs out.
         if !self.core.is_work_within_budget() {
             self.core.refuel_with(Some(0));
@@ -94,62 +97,65 @@ impl<H> State<H> {
         }
     }
 
-    /// Lets the host run threads, from outside or from a builtin.
-    fn run<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> Result<R, Error> {
-        let is_nested = self.core.is_running();
-        if is_nested {
-            self.push_starter();
-        } else {
-            let world = self.world_mut();
-            (world.is_exhausted, world.errors_before_run) = (false, world.errors);
-            self.core.refuel();
-        }
-        let (floor, call, outer) = (self.starters.len(), self.call, self.callbacks.killing.take());
-        let result = enter(self, work, |state| {
-            // Threads are left over only if the host has panicked.
-            while state.world().threads.running != NO_THREAD {
-                let world = state.world_mut();
-                (world.selected, world.reference) = Default::default();
-                state.end_thread();
-                if state.starters.len() > floor {
-                    state.pop_starter();
-                }
-            }
-            if is_nested {
-                state.pop_starter();
-            }
-            state.call = call;
-        });
-        std::mem::replace(&mut self.callbacks.killing, outer)
-            .map_or(Ok(result), |fault| Err(fault.into()))
+    fn begin_outermost_run(&mut self) {
+        let world = self.world_mut();
+        (world.is_exhausted, world.errors_before_run) = (false, world.errors);
     }
 
-    /// Starts a thread with `self` and some arguments.
+    /// Ends the threads of a run, which are left over only if the host has panicked. The first `floor`
+    /// starters belong to the runs under it.
+    fn end_leftover_threads(&mut self, floor: usize) {
+        while self.world().threads.running != NO_THREAD {
+            let world = self.world_mut();
+            (world.selected, world.reference) = Default::default();
+            self.end_thread();
+            if self.starters.len() > floor {
+                self.pop_starter();
+            }
+        }
+    }
+
+    /// Starts a thread with `self` and some arguments, from outside or from a builtin.
     pub(crate) fn start(&mut self, function: u32, slots: &[Slot]) -> Result<Slot, Error> {
-        if !self.core.may_enter() {
-            return Err(match self.core.entry_refused() {
-                EntryRefused::Limit(_) | EntryRefused::Work(_) => Error::TooMany(NESTED_RUNS),
-                EntryRefused::NativeStack => Error::TooMany(RUNS_ON_THE_STACK),
-            });
+        if !self.core.may_call() {
+            return Err(Error::TooMany(FRAMES));
         }
-        let refusals = [
-            (self.core.may_call(), FRAMES),
-            (self.world().threads.live < self.core.limits().instances, THREADS),
-        ];
-        if let Some(&(_, things)) = refusals.iter().find(|(is_allowed, _)| !is_allowed) {
-            return Err(Error::TooMany(things));
+        if self.world().threads.live >= self.core.limits().instances {
+            return Err(Error::TooMany(THREADS));
         }
-        let world = self.world_mut();
-        world.jumps_left = world.loop_guard;
-        let thread =
-            world.threads.create(&mut world.heap, world.routes[function as usize].target, slots);
-        self.run(|state| {
-            let (registers, limits) = state.core.thread_and_limits();
+        if !self.core.is_running() {
+            self.begin_outermost_run();
+        }
+        let set_aside = |state: &mut Self| {
+            state.push_starter();
+            (state.starters.len(), state.call)
+        };
+        let run = |state: &mut Self| {
+            let world = state.world_mut();
+            world.jumps_left = world.loop_guard;
+            let function = world.routes[function as usize].target;
+            let thread = world.threads.create(&mut world.heap, function, slots);
             // A host may start threads for ever that allocate nothing themselves.
-            let _ = World::collect_if_due(registers, limits);
+            let _ = state.collect_if_due();
             state.switch_to(thread);
             state.run_thread()
-        })
+        };
+        let restore = |state: &mut Self, outer| match outer {
+            None => state.end_leftover_threads(0),
+            Some((floor, call)) => {
+                state.end_leftover_threads(floor);
+                state.pop_starter();
+                state.call = call;
+            }
+        };
+        let outer_killing = self.callbacks.killing.take();
+        let outcome = try_enter(self, Budget::Shared, set_aside, run, restore);
+        match (outcome, std::mem::replace(&mut self.callbacks.killing, outer_killing)) {
+            (Err(EntryRefused::NativeStack), _) => Err(Error::TooMany(RUNS_ON_THE_STACK)),
+            (Err(_), _) => Err(Error::TooMany(NESTED_RUNS)),
+            (Ok(_), Some(fault)) => Err(fault.into()),
+            (Ok(result), None) => Ok(result),
+        }
     }
 
     /// Notifies an object. The arguments are the slots from `first` up, the first on top. Gives the work
@@ -189,7 +195,9 @@ impl<H> State<H> {
         if self.core.is_running() {
             return Err(Error::Running);
         }
-        self.run(|state| {
+        self.begin_outermost_run();
+        self.callbacks.killing = None;
+        let run = |state: &mut Self| {
             while !state.world().is_exhausted
                 && let Some(turn) = state.world_mut().threads.next_turn()
             {
@@ -197,7 +205,9 @@ impl<H> State<H> {
                     state.run_thread();
                 }
             }
-        })
+        };
+        enter_outermost(self, Budget::Shared, run, |state| state.end_leftover_threads(0));
+        self.callbacks.killing.take().map_or(Ok(()), |fault| Err(fault.into()))
     }
 
     pub(crate) fn tick(&mut self) -> Result<(), Error> {

@@ -17,6 +17,9 @@ use crate::slot::{Slot, Tag};
 
 /// In place of a thread's number.
 pub(crate) const NO_THREAD: u32 = u32::MAX;
+/// The most registrations among which a duplicate is searched for one by one.
+const MAX_SEARCHED: usize = 16;
+
 /// A waiter or an endon, in an object's list for an event.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Registration {
@@ -41,6 +44,8 @@ pub(crate) struct Threads {
     /// The turns in the run lists that are not stale, and roughly those that are.
     pub(crate) queued: usize,
     stale: usize,
+    /// Whether any thread has frames that are marked to end. It may stay set for a while after that.
+    has_marks: bool,
 }
 
 impl Default for Threads {
@@ -54,6 +59,7 @@ impl Default for Threads {
             live: 0,
             queued: 0,
             stale: 0,
+            has_marks: false,
         }
     }
 }
@@ -66,6 +72,8 @@ impl Threads {
 
     pub(crate) fn advance(&mut self) {
         self.lists.advance();
+        // Only an active thread can be marked.
+        self.has_marks = false;
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = (u32, &Strand)> {
@@ -150,8 +158,10 @@ impl Threads {
     }
 
     /// Ends a thread whose references are not counted.
-    pub(crate) fn free(&mut self, thread: u32) {
+    pub(crate) fn free(&mut self, heap: &mut Heap, thread: u32) {
         let strand = &mut self[thread];
+        // It leaves no garbage of its own, so it brings no collection nearer.
+        heap.refund(RECORD_BYTES + strand.charged as usize * size_of::<Slot>());
         strand.frames.cut(0, 0);
         if strand.slots.len() > SPARE_SLOTS {
             strand.slots = Box::default();
@@ -235,9 +245,15 @@ impl Threads {
     /// Drops what has gone, and an endon that a frame has registered before.
     pub(crate) fn purge(&self, list: &mut Registrations, running: &[Frame]) {
         list.retain(|&registration| self.honours(registration, running));
-        if list.len() > 1 {
-            let mut seen = HashSet::new();
+        if list.len() > MAX_SEARCHED {
+            let mut seen = HashSet::with_capacity(list.len());
             list.retain(|&registration| registration.frame.is_none() || seen.insert(registration));
+        } else {
+            for place in (1..list.len()).rev() {
+                if list[place].frame.is_some() && list[..place].contains(&list[place]) {
+                    list.remove(place);
+                }
+            }
         }
         if list.capacity() > 8 * list.len() + 8 {
             list.shrink_to_fit();
@@ -275,7 +291,7 @@ impl Threads {
     /// Whether an endon has marked frames of the running thread.
     #[inline(always)]
     pub(crate) fn is_marked(&self) -> bool {
-        self[self.running].spared != UNMARKED
+        self.has_marks && self[self.running].spared != UNMARKED
     }
 
     /// Ends all of a thread's frames but the first `spared`, or marks them if it is active.
@@ -283,7 +299,10 @@ impl Threads {
         let strand = &mut self.strands[thread as usize];
         strand.uncount(heap, thread, &mut self.uncounted);
         match strand.status {
-            Status::Active => return strand.spared = strand.spared.min(spared),
+            Status::Active => {
+                (strand.spared, self.has_marks) = (strand.spared.min(spared), true);
+                return;
+            }
             Status::Queued(_) => (self.queued, self.stale) = (self.queued - 1, self.stale + 1),
             _ => {}
         }
@@ -293,7 +312,7 @@ impl Threads {
         strand.frames.cut(spared, base + 1);
         strand.ticket += 1;
         if spared == 0 {
-            self.free(thread);
+            self.free(heap, thread);
         } else {
             strand.status = Status::Queued(self.lists.now);
             let ticket = strand.ticket;

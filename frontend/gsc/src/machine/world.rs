@@ -6,6 +6,7 @@ use hashbrown::HashMap;
 use scriptlift_runtime::abi::Address;
 use scriptlift_runtime::{Limits, Slots, Text, Thread};
 
+use super::fields::HostFields;
 use super::strand::{Status, resize};
 use super::threads::Threads;
 use super::{Intent, Route};
@@ -29,6 +30,8 @@ pub(crate) struct World {
     pub(crate) routes_address: Address,
     /// The loop guard's count.
     pub(crate) jumps_left: u64,
+    /// What `gettime` gives in this tick.
+    pub(crate) milliseconds: i32,
     pub(crate) game: Slot,
     /// Why the running thread has yielded.
     pub(crate) intent: Intent,
@@ -47,6 +50,7 @@ pub(crate) struct World {
     pub(crate) host_call: HostCall,
     /// The entities that have been removed in this tick.
     pub(crate) removed: Vec<u32>,
+    pub(crate) host_fields: HostFields,
 
     pub(crate) links: Box<[u32]>,
     /// By function.
@@ -78,10 +82,8 @@ pub(crate) const LAYOUT: [usize; 4] = [
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct HostCall {
-    /// The link word through which it was called.
-    pub(crate) import: u32,
     pub(crate) builtin: u32,
-    /// The slot of `self`. The arguments are those above it, in order.
+    /// The slot of the receiver, or of the marker. The arguments are those above it, in order.
     pub(crate) base: u32,
 }
 
@@ -98,6 +100,7 @@ impl World {
             links_address: Address::of_mut(&mut links),
             routes_address: Address::of_mut(&mut routes),
             jumps_left: LOOP_GUARD,
+            milliseconds: 0,
             game,
             intent: Intent::default(),
             answer: Slot::UNDEFINED,
@@ -109,6 +112,7 @@ impl World {
 
             host_call: HostCall::default(),
             removed: Vec::new(),
+            host_fields: HostFields::default(),
             links,
             routes,
             bypassed: HashMap::new(),
@@ -142,8 +146,10 @@ impl World {
         self.dvars.insert(name, value);
     }
 
-    pub(crate) fn milliseconds(&self) -> i32 {
-        (self.threads.now().wrapping_mul(1000) / u64::from(self.tick_rate)) as i32
+    /// Must follow a change of the tick, or of the rate of ticks.
+    pub(crate) fn update_clock(&mut self) {
+        self.milliseconds =
+            (self.threads.now().wrapping_mul(1000) / u64::from(self.tick_rate)) as i32;
     }
 
     pub(crate) fn set_game(&mut self, value: Slot) {
@@ -168,6 +174,7 @@ impl World {
             }
         }
         self.threads.advance();
+        self.update_clock();
     }
 
     /// Tells the engines where the running thread's slots are, and how many they may use.

@@ -147,7 +147,15 @@ impl Program {
                 .iter()
                 .skip(if module == 0 { 2 } else { 0 })
                 .for_each(|part| name.push(part));
-            self.functions.push(Routine { body: body.clone(), module, links, first, name });
+            let variables = 1 + body.locals.len() as u32;
+            self.functions.push(Routine {
+                body: body.clone(),
+                module,
+                links,
+                variables,
+                first,
+                name,
+            });
         }
         self.modules.push(Linked {
             path: path.clone(),

@@ -74,6 +74,8 @@ pub(crate) struct Routine {
     pub(crate) body: Arc<Body>,
     pub(crate) module: u32,
     pub(crate) links: u32,
+    /// The slots under a frame's operands: `self` and the locals.
+    pub(crate) variables: u32,
     /// The number of instructions in the functions before it.
     pub(crate) first: u32,
     /// With its module's path, unless that is the first.
@@ -197,7 +199,7 @@ impl Program {
     }
 
     /// The absent modules, the unresolved imports and the bad instructions. Only a machine knows its
-    /// [missing builtins](crate::Store::unbound_builtins).
+    /// [missing builtins](crate::Store::unbound).
     pub fn problems(&self) -> &[Problem] {
         &self.problems
     }

@@ -89,10 +89,11 @@ impl Script {
 
 /// An identifier as it is compared.
 pub(crate) fn identifier(name: &[u8]) -> Text {
-    match name.iter().any(u8::is_ascii_uppercase) {
-        true => name.to_ascii_lowercase().into(),
-        false => name.into(),
+    if !name.iter().any(u8::is_ascii_uppercase) {
+        return name.into();
     }
+    let lower: smallvec::SmallVec<[u8; 64]> = name.iter().map(u8::to_ascii_lowercase).collect();
+    lower[..].into()
 }
 
 /// A module's path as it is compared: in lower case, with single forward slashes.

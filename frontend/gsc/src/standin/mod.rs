@@ -145,7 +145,7 @@ fn missing_builtins(store: &Store<Host>) -> Vec<String> {
     let note = |import| {
         overfull_calls.remove(import).unwrap_or_else(|| format!("missing builtin {import}"))
     };
-    store.unbound_builtins().map(note).collect()
+    store.unbound().map(note).collect()
 }
 
 /// The function to start and its arguments, unless that is every export.

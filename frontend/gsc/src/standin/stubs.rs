@@ -174,7 +174,7 @@ pub(super) fn install(machine: &mut Machine<Host>, options: &RunOptions) {
     if machine.data().output != Output::Plain {
         machine.state_mut().core.keep_trail();
     }
-    let missing: Vec<_> = machine.unbound_builtins().cloned().collect();
+    let missing: Vec<_> = machine.unbound().cloned().collect();
     for Import { name, is_method, .. } in missing {
         let is_new = name.starts_with(b"spawn") || name.starts_with(b"new");
         let guessed = OnceLock::new();

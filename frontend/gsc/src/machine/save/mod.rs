@@ -66,6 +66,8 @@ enum Value {
     Object(u32),
     Array(u32),
     Marker,
+    /// In place of the value of a field that is in the host's struct.
+    InStruct,
 }
 
 #[derive(Serialize, Deserialize)]

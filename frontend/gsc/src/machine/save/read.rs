@@ -51,7 +51,7 @@ impl<H> State<H> {
             threads: Threads::at_tick(saved.ticks),
         };
         reader.threads(&saved)?;
-        reader.objects(&saved, |name| self.callbacks.fields.contains_key(&name))?;
+        reader.objects(&saved, |name| self.world().host_fields.accessor(name).is_some())?;
         reader.arrays(&saved)?;
         let game = reader.value(saved.game)?;
         let trees = saved.trees.iter().map(|&(name, number)| Ok((string(name)?, number)));
@@ -71,6 +71,7 @@ impl<H> State<H> {
         (world.heap, world.threads, world.game, world.removed) =
             (reader.heap, reader.threads, game, saved.removed);
         world.heap.hold(game);
+        world.update_clock();
         (world.errors, world.seed, world.jumps_left) =
             (saved.errors, saved.seed, saved.jumps_left.min(world.loop_guard));
         world.dvars = saved.dvars.into_iter().map(|(name, value)| (name, value.into())).collect();
@@ -125,6 +126,9 @@ impl Reader<'_> {
             Value::Object(object) => handle(Tag::Object, object, self.heap.objects.holds(object)),
             Value::Array(array) => handle(Tag::Array, array, self.heap.arrays.holds(array)),
             Value::Marker => Ok(Slot::new(Tag::Marker, 0)),
+            Value::InStruct => {
+                Err(SaveError::Impossible("what is in a struct is no entity's field"))
+            }
         }
     }
 
@@ -184,7 +188,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn objects(&mut self, saved: &Saved, is_backed: impl Fn(u32) -> bool) -> Result<(), SaveError> {
+    fn objects(&mut self, saved: &Saved, is_bound: impl Fn(u32) -> bool) -> Result<(), SaveError> {
         for (object, Object { life, number, fields, events }) in in_use(&saved.objects) {
             let life = match life {
                 Life::Struct => heap::Life::Struct,
@@ -196,8 +200,16 @@ impl Reader<'_> {
             self.heap.objects[object].number = *number;
             self.heap.charge(heap::RECORD_BYTES);
             for &(name, value) in fields {
-                let (name, value) = ((self.string)(name)?, self.value(value)?);
-                if life == heap::Life::Struct || !is_backed(name) {
+                let name = (self.string)(name)?;
+                let is_kept = life == heap::Life::Struct || !is_bound(name);
+                if life == heap::Life::Entity && matches!(value, Value::InStruct) {
+                    if is_kept {
+                        self.heap.add_waiting_field(object, name);
+                    }
+                    continue;
+                }
+                let value = self.value(value)?;
+                if is_kept {
                     self.heap.set_field(object, name, None, value);
                 }
             }

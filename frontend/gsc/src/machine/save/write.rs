@@ -115,6 +115,11 @@ impl Writer<'_> {
         SavedFrame { position: offsets[frame.position as usize], ..frame.into() }
     }
 
+    fn field(&mut self, field: &heap::Entry<Slot>) -> (u32, Value) {
+        let name = self.string(field.name());
+        (name, if field.key == field.name() { self.value(field.value) } else { Value::InStruct })
+    }
+
     fn object(&mut self, object: &heap::Object) -> Object {
         let (fields, events) = (object.fields().entries.iter(), object.events.entries.iter());
         Object {
@@ -125,7 +130,7 @@ impl Writer<'_> {
                 heap::Life::Gone => Life::Gone,
             },
             number: object.number,
-            fields: fields.map(|field| (self.string(field.key), self.value(field.value))).collect(),
+            fields: fields.map(|field| self.field(field)).collect(),
             events: events
                 .map(|event| {
                     (
