@@ -35,7 +35,9 @@ public:
             std::cout << "error: " << scriptlift::view(error.message) << '\n';
         });
         vm_.set_dvar("scr_extra_health", "25");
-        bind_fields();
+        player_class_ = vm_.bind_class(scriptlift::Layout<Player>()
+                                           .field("origin", &Player::origin)
+                                           .field("health", &Player::health));
         bind_builtins();
     }
 
@@ -82,14 +84,6 @@ private:
         return vm_.start<R>((path + "::" + name).c_str(), self, arguments...);
     }
 
-    void bind_fields() {
-        vm_.bind_field(
-            "health", [this](uint64_t number) { return players_.at(number).health; },
-            [this](uint64_t number, const sl_value &to) {
-                players_.at(number).health = scriptlift::as<int32_t>(to);
-            });
-    }
-
     void bind_builtins() {
         vm_.bind_method("getentitynumber", [this](Object self) {
             return static_cast<int32_t>(vm_.entity_number(self).value());
@@ -132,6 +126,7 @@ private:
         Player &joined = players_.at(number);
         joined.name = name;
         joined.entity = vm_.new_entity(number);
+        vm_.attach(joined.entity, player_class_, joined);
         vm_.set_field(joined.entity, "pers", vm_.new_array());
         start(CALLBACKS, "codecallback_playerconnect", joined.entity);
         // The client has loaded the map.
@@ -149,6 +144,7 @@ private:
     std::string gametype_, map_;
     /// The players by their entities' numbers.
     std::array<Player, 2> players_;
+    gsc::EntityClass<Player> player_class_;
     /// The machine comes last, so that it is destroyed before the players are.
     gsc::Machine vm_;
 };

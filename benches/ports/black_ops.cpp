@@ -38,15 +38,17 @@ scriptlift::Module link(const gsc::Linker &linker, const Match &match,
 }
 
 std::vector<Host> hosts(const Match &match) {
-    const auto start = [&match](const scriptlift::Module &module) {
-        return std::make_unique<Server>(module, match);
+    const auto with = [&match](Fields fields) {
+        return [&match, fields](const scriptlift::Module &module) {
+            return std::make_unique<Server>(module, match, fields);
+        };
     };
-    return {{"callbacks", start}};
+    return {{"callbacks", with(Fields::through_callbacks)}, {"structs", with(Fields::in_structs)}};
 }
 
 } // namespace
 
-Server::Server(const scriptlift::Module &module, const Match &match)
+Server::Server(const scriptlift::Module &module, const Match &match, Fields fields)
     : vm_(module), on_connect_(function(module, CALLBACKS, "codecallback_playerconnect")),
       on_damage_(function(module, CALLBACKS, "codecallback_playerdamage")),
       on_killed_(function(module, CALLBACKS, "codecallback_playerkilled")) {
@@ -58,7 +60,7 @@ Server::Server(const scriptlift::Module &module, const Match &match)
             first_error_ = scriptlift::view(error.message);
         }
     });
-    bind_fields();
+    bind_fields(fields);
     bind_default();
     bind_constants();
     bind_game_data();
@@ -71,7 +73,9 @@ Server::Server(const scriptlift::Module &module, const Match &match)
 Entity &Server::spawn(std::string_view class_name) {
     Entity &made = entities_.emplace_back();
     made.object = vm_.new_entity(entities_.size() - 1);
-    made.class_name = class_name;
+    if (entity_class_) {
+        vm_.attach(made.object, *entity_class_, made);
+    }
     if (class_name == "hudelem") {
         for (const char *name : {"x", "y", "sort"}) {
             vm_.set_field(made.object, name, 0);

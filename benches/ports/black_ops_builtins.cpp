@@ -96,7 +96,14 @@ template <class F> void Server::bind_methods(std::initializer_list<const char *>
     }
 }
 
-void Server::bind_fields() {
+void Server::bind_fields(Fields fields) {
+    if (fields == Fields::in_structs) {
+        entity_class_ = vm_.bind_class(scriptlift::Layout<Entity>()
+                                           .field("origin", &Entity::origin)
+                                           .field("angles", &Entity::angles)
+                                           .field("health", &Entity::health));
+        return;
+    }
     const auto bind_field = [this](const char *name, auto Entity::*field) {
         using Field = std::decay_t<decltype(Entity().*field)>;
         vm_.bind_field(

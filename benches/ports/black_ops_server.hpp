@@ -19,7 +19,6 @@ struct Entity {
     int32_t health = 0;
 
     Object object;
-    std::string class_name;
     bool is_player = false;
     bool is_removed = false;
     std::vector<std::string> weapons;
@@ -33,9 +32,12 @@ struct Match {
     std::string map;
 };
 
+/// How scripts reach the fields that they share with the host.
+enum class Fields { through_callbacks, in_structs };
+
 class Server final : public Game {
 public:
-    Server(const scriptlift::Module &module, const Match &match);
+    Server(const scriptlift::Module &module, const Match &match, Fields fields);
 
     void frame() override;
     uint64_t digest() const override;
@@ -46,7 +48,7 @@ private:
     // In black_ops_builtins.cpp.
     template <class F> void bind(std::initializer_list<const char *> names, F f);
     template <class F> void bind_methods(std::initializer_list<const char *> names, F f);
-    void bind_fields();
+    void bind_fields(Fields fields);
     void bind_default();
     void bind_constants();
     void bind_game_data();
@@ -78,6 +80,8 @@ private:
     int32_t next_asset_ = 1;
     std::map<std::string, int32_t, std::less<>> team_scores_;
     std::unordered_map<uint32_t, std::string> dvars_;
+    /// There is none if the fields are behind callbacks.
+    std::optional<scriptlift::vms::gsc::EntityClass<Entity>> entity_class_;
     std::string first_error_;
     Random random_;
     /// A hash of the host calls so far.

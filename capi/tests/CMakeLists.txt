@@ -23,6 +23,7 @@ add_executable(needs needs.cpp archives.cpp daedalus.cpp gsc.cpp host.cpp others
     wrapper_gsc.cpp wrapper_others.cpp)
 add_executable(guide_c guide.c)
 add_executable(guide_cpp guide.cpp)
-foreach(program needs guide_c guide_cpp)
+add_executable(steady_state needs.cpp steady_state.cpp allocations.cpp)
+foreach(program needs steady_state guide_c guide_cpp)
     target_link_libraries(${program} PRIVATE scriptlift::scriptlift Threads::Threads)
 endforeach()

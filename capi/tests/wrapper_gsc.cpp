@@ -18,6 +18,19 @@ const char *const MATCH = R"(.format gsc
     .function hurt | CheckClearParams
     GetSelfObject | EvalFieldVariable health | GetSelfObject | EvalFieldVariable armour | Minus
     GetSelfObject | EvalFieldVariableRef health | SetVariableField | End
+    .function rise | CheckClearParams
+    GetSelfObject | EvalFieldVariable origin | VectorConstant 2 | Plus
+    GetSelfObject | EvalFieldVariableRef origin | SetVariableField
+    GetByte 3 | GetSelfObject | EvalFieldVariableRef speed | SetVariableField | End
+    .function promote | CheckClearParams
+    GetString "Sergeant " | GetSelfObject | EvalFieldVariable name | Plus
+    GetSelfObject | EvalFieldVariableRef name | SetVariableField | End
+    .function announce params=1 | SafeCreateLocalVariables number
+    PreScriptCall | GetString "round " | EvalLocalVariableCached number | Plus | ScriptFunctionCall show 1 | Return
+    .function litter | SafeCreateLocalVariables count | GetZero | EvalLocalVariableRefCached count | SetVariableField
+    again: GetString "a string that nothing keeps, number " | EvalLocalVariableCached count | Plus | DecTop
+    EvalLocalVariableRefCached count | Inc | EvalLocalVariableCached count | GetUnsignedShort 30000 | LessThan
+    JumpOnTrue again | End
     .function players | CheckClearParams | GetString "players" | GetDvarInt | Return
     .function tree | CheckClearParams | GetInteger -1 tree=human | Return
     .function greet | CheckClearParams
@@ -84,6 +97,66 @@ TEST(gsc_entities_have_fields_and_methods_in_the_host) {
     machine.remove_entity(player);
     machine.tick();
     EXPECT(machine.entities().empty() && !machine.entity_number(player));
+}
+
+TEST(gsc_entities_live_in_structs_and_wait_after_a_restore) {
+    struct Body {
+        Vector origin{1, 2, 3};
+        int32_t health = 100, armour = 30;
+        float speed = 0;
+    };
+    struct Named {
+        std::string name;
+    };
+    struct Player : Named, Body {};
+
+    gsc::Machine machine(engine.load(SL_GSC, MATCH));
+    const auto bodies = machine.bind_class(Layout<Body>()
+                                               .field("origin", &Body::origin)
+                                               .field("health", &Body::health)
+                                               .field("armour", &Body::armour)
+                                               .field("speed", &Body::speed));
+    auto player = std::make_unique<Player>();
+    const Object entity = machine.new_entity(0);
+    machine.attach(entity, bodies, *player);
+    machine.start("hurt", entity);
+    machine.start("rise", entity);
+    EXPECT(player->health == 70 && player->origin == Vector{1, 2, 4} && player->speed == 3);
+    machine.set_field(entity, "armour", 5);
+    EXPECT(player->armour == 5 && machine.status().errors == 0);
+
+    machine.restore(machine.save());
+    EXPECT(machine.waiting_entities() == std::vector{entity});
+    machine.start("hurt", entity);
+    EXPECT(player->health == 70 && machine.status().errors > 0);
+    machine.attach(entity, bodies, *player);
+    EXPECT(machine.waiting_entities().empty());
+
+    machine.detach(entity);
+    player.reset();
+    machine.start("hurt", entity);
+    EXPECT(machine.field<int32_t>(entity, "health") == 65);
+    EXPECT(status_of([&] { machine.bind_class(Layout<Named>().field("name", &Named::name)); }) !=
+           SL_OK);
+}
+
+TEST(gsc_text_is_borrowed_safely) {
+    gsc::Machine machine(engine.load(SL_GSC, MATCH));
+    std::string name = "Woods, whose name is not a short string";
+    machine.bind_field(
+        "name", [&](uint64_t) { return std::string(name); },
+        [&](uint64_t, const sl_value &to) { name = as<std::string_view>(to); });
+    machine.start("promote", machine.new_entity(0));
+    EXPECT(name == "Sergeant Woods, whose name is not a short string");
+
+    // The argument must outlast the collections of the nested run.
+    machine.set_option(SL_GSC_LOOP_GUARD, SL_UNLIMITED);
+    machine.bind("show", [&](std::string_view text) {
+        machine.start("litter", machine.level());
+        return text;
+    });
+    EXPECT(machine.start<std::string>("announce", machine.level(), 7) == "round 7" &&
+           machine.status().errors == 0);
 }
 
 TEST(gsc_containers_are_made_and_read) {

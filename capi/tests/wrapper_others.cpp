@@ -87,7 +87,6 @@ TEST(a_pathologic_instance_waits_hears_events_and_is_saved) {
     std::string seen;
     pathologic::Machine machine(engine.load(SL_PATHOLOGIC, DOOR));
     machine.count_objects([&](Object, int32_t change) { references += change; });
-    machine.on_has_method([](Object, std::string_view, int32_t) { return true; });
     machine.bind("Wait", [&](int32_t) {
         machine.set_argument(0, 8);
         return std::optional(Wait{5});
@@ -115,6 +114,20 @@ TEST(a_pathologic_instance_waits_hears_events_and_is_saved) {
                instance, [](const pathologic::PendingCall &wait) { return wait.state == 5; }) == 1);
     machine.run(instance, 1);
     EXPECT(seen == "hello, 300 gets 8");
+}
+
+TEST(the_pathologic_host_says_which_methods_exist) {
+    vms::pathologic::Machine machine(engine.load(SL_PATHOLOGIC, R"(.format pathologic
+        .global object owner | .entry main | .task
+        main: PushGE 0 | PushS "Open" | PushI 2 | FuncExist s3 s2 s1 pop=3 | Func Tell s1 | Return 1)"));
+    bool exists = false;
+    machine.bind("Tell", [&](bool told) { exists = told; });
+    machine.on_has_method([](Object object, std::string_view name, int32_t arguments) {
+        return object == Object{4} && name == "Open" && arguments == 2;
+    });
+    const uint64_t instance = machine.spawn();
+    machine.set_global(instance, "owner", Object{4});
+    EXPECT(machine.run(instance, 0) == SL_ENDED && exists);
 }
 
 TEST(a_pathologic_script_is_described_and_declared) {
@@ -157,6 +170,21 @@ TEST(an_object_file_is_built_and_used) {
     EXPECT(machine.module().compile_report().precompiled == 1);
     module.compile_all();
     EXPECT(module.compile_report().compiled == 1);
+}
+
+TEST(the_fuzzer_runs_if_the_library_has_it) {
+    if (std::string(engine.name) != "jit") {
+        return;
+    }
+    sl_fuzz_options options{};
+    options.format = "pxd";
+    options.cases = 2;
+    options.jobs = 1;
+    const sl_status status = status_of([&] {
+        const diagnostics::FuzzReport report = diagnostics::fuzz(options);
+        EXPECT(report.cases == 2 && report.findings.empty());
+    });
+    EXPECT(status == SL_OK || status == SL_ERROR_UNSUPPORTED);
 }
 
 TEST(the_library_decodes_text_and_knows_its_version) {

@@ -3,6 +3,7 @@
 #ifndef SCRIPTLIFT_GSC_HPP
 #define SCRIPTLIFT_GSC_HPP
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -30,6 +31,10 @@ struct Entry {
     OwnedValue key;
     OwnedValue value;
 };
+
+/// The fields that some entities keep in a `Struct`. It belongs to the machine whose bind_class()
+/// has made it.
+template <class Struct> struct EntityClass { uint32_t number = SL_NONE; };
 
 /// A GSC machine.
 ///
@@ -188,16 +193,48 @@ public:
     /// Removes an entity when the tick ends. Scripts expect a notify of "death" first.
     void remove_entity(Object entity) { check(sl_gsc_remove_entity(*this, entity.handle)); }
 
-    /// Reads a field that an object stores. Ask for a std::optional if it may be undefined.
+    /// Reads a field that an object stores, or has in its struct. Ask for a std::optional if it may
+    /// be undefined.
     template <class T = sl_value> T field(Object object, const char *name) const {
         sl_value held;
         check(sl_gsc_get_field(*this, object.handle, name, &held));
         return as<T>(held);
     }
 
-    /// Writes a field that an object stores.
+    /// Writes a field that an object stores, or has in its struct.
     template <class T> void set_field(Object object, const char *name, const T &to) {
         check(sl_gsc_set_field(*this, object.handle, name, value(to)));
+    }
+
+    /// Makes a class of entities that keep some fields in a struct, where native code uses them
+    /// directly. Storing a value of another type is a script's error, but an int fits a float.
+    template <class Struct> EntityClass<Struct> bind_class(const Layout<Struct> &layout) {
+        EntityClass<Struct> made;
+        check(sl_gsc_bind_class(*this, {layout.fields().data(), layout.fields().size()},
+                                &made.number));
+        return made;
+    }
+
+    /// Makes a struct, or its base `Struct`, the home of an entity's fields. Nothing is copied. It
+    /// must stay where it is until the entity is detached, attached elsewhere or removed, or the
+    /// machine is restored or destroyed.
+    template <class Struct, class Derived>
+    void attach(Object entity, EntityClass<Struct> of_class, Derived &host) {
+        Struct &fields = host;
+        check(sl_gsc_attach_struct(*this, entity.handle, of_class.number, std::addressof(fields)));
+    }
+
+    /// Copies an entity's fields into the machine, so that its struct may be destroyed.
+    /// remove_entity() does this too.
+    void detach(Object entity) { check(sl_gsc_detach(*this, entity.handle)); }
+
+    /// The entities that had structs when the machine was saved, and that have been neither
+    /// attached nor detached since it was restored. Using a field that was in such a struct is an
+    /// error.
+    std::vector<Object> waiting_entities() const {
+        sl_handles all;
+        check(sl_gsc_waiting_entities(*this, &all));
+        return detail::copy_handles<Object>(all);
     }
 
     /// Keeps every entity's field of this name in the host. `get(uint64_t number)` returns the

@@ -11,11 +11,12 @@
 
 namespace scriptlift {
 
-/// The fields of a struct, by the names of their members in a Daedalus class.
+/// The fields of a struct, by the names that scripts use for them.
 template <class Struct> class Layout {
 public:
-    /// Adds a field. It is an int32_t, a float, a std::string, an enum of 32 bits, or an array of
-    /// one of those. Scripts can store any int in an enum, so give that a fixed underlying type.
+    /// Adds a field, which is an int32_t, a float or an enum of 32 bits. Daedalus also takes a
+    /// std::string, and arrays. GSC also takes a Vector or a float[3]. Scripts can store any int in
+    /// an enum, so give that a fixed underlying type.
     template <class Field> Layout &field(const char *member, Field Struct::*pointer) {
         const auto *start = reinterpret_cast<const char *>(&sample_);
         const auto offset =
@@ -36,7 +37,8 @@ private:
             return SL_INT;
         } else {
             static_assert(std::is_same_v<Element, int32_t> || std::is_same_v<Element, float> ||
-                              std::is_same_v<Element, std::string>,
+                              std::is_same_v<Element, std::string> ||
+                              std::is_same_v<Element, Vector>,
                           "scripts have no such type");
             return value(Element{}).type;
         }
