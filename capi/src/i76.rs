@@ -125,7 +125,7 @@ pub extern "C" fn sl_i76_get_cells(
     machine: Option<&sl_machine>,
     cells: Option<&mut sl_list<i32>>,
 ) -> sl_status {
-    read::<I76>(machine, |store| give(cells, |keep| keep.list(store.cells().to_vec())))
+    read::<I76>(machine, |store| give(cells, |keep| keep.list(store.cells().iter().copied())))
 }
 
 /// Writes one.

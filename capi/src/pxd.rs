@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use scriptlift::Text;
-use scriptlift::pxd::{Trigger, Value};
+use scriptlift::pxd::{Error, Trigger, Value};
 
 use crate::borrowed::{Keep, give, put, sl_bytes, sl_string};
 use crate::callback::{Callback, sl_user};
@@ -94,19 +94,21 @@ pub extern "C" fn sl_pxd_call(
     result: Option<&mut sl_value>,
 ) -> sl_status {
     change::<Pxd>(machine, |store| {
-        let (name, arguments) = (name.bytes()?.to_vec(), &Value::all_from_c(arguments)?[..]);
+        let (name, arguments) = (name.bytes()?, &Value::all_from_c(arguments)?[..]);
+        let function =
+            store.program().function(name).ok_or_else(|| Error::UnknownFunction(name.into()))?;
         match wanted {
             SL_VOID => {
-                store.call::<()>(&name, arguments).map(|()| put(result, sl_value::default()))
+                store.call::<()>(function, arguments).map(|()| put(result, sl_value::default()))
             }
             SL_BOOL => store
-                .call::<bool>(&name, arguments)
+                .call::<bool>(function, arguments)
                 .map(|truth| give(result, |keep| truth.to_c(keep))),
-            SL_INT => {
-                store.call::<i32>(&name, arguments).map(|int| give(result, |keep| int.to_c(keep)))
-            }
+            SL_INT => store
+                .call::<i32>(function, arguments)
+                .map(|int| give(result, |keep| int.to_c(keep))),
             SL_TEXT => store
-                .call::<Text>(&name, arguments)
+                .call::<Text>(function, arguments)
                 .map(|text| give(result, |keep| text.to_c(keep))),
             _ => Ok(unknown("type of PxdScript's", wanted)),
         }?
@@ -122,7 +124,7 @@ pub extern "C" fn sl_pxd_on_setint(
 ) -> sl_status {
     change::<Pxd>(machine, |store| {
         let callback = Callback::new(function, user)?;
-        store.on_setint(move |call, target, name, property, value| {
+        store.on_setint_borrowed(move |call, target, name, property, value| {
             let mut keep = Keep::default();
             let name = keep.text(name);
             callback.call(|function, user| {

@@ -42,9 +42,12 @@ fn every_method_of_the_rust_api_is_used() {
         "bind_field",
         "data_mut",
         "field",
+        "native",
         "notify",
+        "on_setint",
         "only",
         "set_field",
+        "set_text",
         "start",
         "text_buffer",
     ];

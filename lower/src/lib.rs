@@ -118,7 +118,7 @@ impl<'a> Lowering<'a> {
             }
             Inst::Unary(op, operand) => return Some(self.unary(op, operand)),
             Inst::Load(place) => return Some(self.load(place, self.source.type_of(value))),
-            Inst::Helper(helper, ref args, ref exit) => {
+            Inst::Helper(helper, ref args, ref exit, _) => {
                 return Some(self.helper(helper, args, exit.as_deref()));
             }
             Inst::HostCall(helper, ref args, _) => return Some(self.host_call(helper, args)),

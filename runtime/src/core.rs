@@ -1,6 +1,7 @@
 //! The part of a machine that is the same in every VM.
 
 use std::any::Any;
+use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use hashbrown::HashSet;
 use crate::debugger::Debugger;
 use crate::entry::NO_NATIVE_CALLS;
 use crate::helpers::Helpers;
+use crate::leaf::LeafCall;
 use crate::save::SaveError;
 use crate::stats::{Ledger, Runner};
 use crate::thread::fuel_for;
@@ -29,6 +31,8 @@ pub struct Core<X> {
     limits: Limits,
     /// The fuel for the budget of the limits.
     initial_fuel: i64,
+    /// That fuel and [`Limits::work`], each cut to where no sum of them overflows. Either still takes years.
+    work_for_turns: (i64, i64),
     pub(crate) tier: Option<Tier>,
     /// Whether the tier's code may run.
     pub(crate) allows_native: bool,
@@ -43,6 +47,7 @@ pub struct Core<X> {
     pub(crate) outermost: StackPosition,
     /// The instructions that had been started when they were last [charged for](Self::charge_instructions).
     charged_instructions: u64,
+    pub(crate) leaf_call: Cell<LeafCall>,
     /// A host function's panic, on its way past native frames.
     pub(crate) panic: Option<Box<dyn Any + Send>>,
 }
@@ -73,6 +78,7 @@ impl<X> Core<X> {
             program,
             limits,
             initial_fuel: fuel_for(limits.budget),
+            work_for_turns: work_for_turns(&limits),
             allows_native: true,
             tier,
             wants_native: true,
@@ -82,6 +88,7 @@ impl<X> Core<X> {
             nesting: 0,
             outermost: StackPosition::here(),
             charged_instructions: 0,
+            leaf_call: Cell::new(LeafCall::None),
             panic: None,
         }
     }
@@ -101,6 +108,7 @@ impl<X> Core<X> {
     /// Replaces the limits. A new budget applies from the next time the VM refuels.
     pub fn set_limits(&mut self, limits: Limits) {
         (self.limits, self.initial_fuel) = (limits, fuel_for(limits.budget));
+        self.work_for_turns = work_for_turns(&limits);
         self.thread.set_depth_limit(limits.call_depth);
     }
 
@@ -121,8 +129,8 @@ impl<X> Core<X> {
     /// work of one budget, at `instruction_cost` units for each instruction, and [`Limits::work`] more.
     #[inline]
     pub fn allow_work_for_turns(&mut self, instruction_cost: u8) {
-        let one_budget = self.initial_fuel.saturating_mul(instruction_cost.into());
-        self.thread.work = Work::new(one_budget.saturating_add_unsigned(self.limits.work));
+        let (instructions, more) = self.work_for_turns;
+        self.thread.work = Work::new(instructions * i64::from(instruction_cost) + more);
         self.charged_instructions = self.thread.instructions();
     }
 
@@ -275,7 +283,8 @@ impl<X> Core<X> {
 
     /// A stack trace of `sites`, each a function and a position, newest first.
     pub fn stack_trace(&self, sites: impl Iterator<Item = (u32, u32)>) -> StackTrace {
-        StackTrace::new(self.program.clone(), sites.collect())
+        let sites = if self.admits_host() { sites.collect() } else { Vec::new() };
+        StackTrace::new(self.program.clone(), sites)
     }
 
     /// Takes back instructions of the top frame that native code has counted, and that never started.
@@ -287,13 +296,21 @@ impl<X> Core<X> {
 
     /// What the machine has run so far.
     pub fn stats(&self) -> Stats {
-        self.ledger.stats(self.thread.instructions())
+        if self.admits_host() {
+            self.ledger.stats(self.thread.instructions())
+        } else {
+            Stats::default()
+        }
     }
 
     /// The functions that have run, hottest first; nothing unless the module is profiled.
     pub fn profile(&self) -> Vec<FunctionProfile> {
-        self.ledger.profile(&*self.program)
+        if self.admits_host() { self.ledger.profile(&*self.program) } else { Vec::new() }
     }
+}
+
+fn work_for_turns(limits: &Limits) -> (i64, i64) {
+    (fuel_for(limits.budget).min(1 << 54), limits.work.min(1 << 61) as i64)
 }
 
 impl<X> Deref for Core<X> {

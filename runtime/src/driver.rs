@@ -25,6 +25,10 @@ pub unsafe trait Vm: Sized {
     /// floating-point mode as it is. The compiler sets the default mode for itself.
     const COMPUTES_FLOATS: bool = true;
 
+    /// Whether the interpreter calls the host after [`ExitReason::Override`], in place of
+    /// [`after_exit`](Self::after_exit).
+    const INTERPRETS_OVERRIDES: bool = false;
+
     /// The machine's core.
     fn core(&mut self) -> &mut Core<Self::Registers>;
 
@@ -157,6 +161,7 @@ fn alternate<V: Vm>(vm: &mut V, mut mode: Mode, mut outcome: Native) -> Result<(
                     | ExitReason::Heap
                     | ExitReason::Member
                     | ExitReason::Trap => true,
+                    ExitReason::Override => V::INTERPRETS_OVERRIDES,
                     ExitReason::Room => !has_more_room(vm),
                     _ => false,
                 }

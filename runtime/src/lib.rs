@@ -21,6 +21,7 @@ pub mod helpers;
 mod hint;
 mod host_table;
 mod landings;
+mod leaf;
 mod limits;
 mod module;
 mod native_stack;

@@ -106,7 +106,7 @@ mod system {
     /// same addresses.
     #[inline(always)]
     pub(super) fn known_usable_bounds() -> Bounds {
-        USABLE.get()
+        USABLE.try_with(Cell::get).unwrap_or(Bounds::UNKNOWN)
     }
 
     #[inline]

@@ -27,11 +27,17 @@ impl Work {
     /// Takes some units. Returns whether the work is still within its limit; once it is not, it stays so.
     #[inline]
     pub fn charge(&self, units: usize) -> bool {
-        self.0.set(self.0.get().saturating_sub_unsigned(units as u64));
-        !self.is_exhausted()
+        let left = self.0.get() - i64::try_from(units).unwrap_or(i64::MAX);
+        if left < 0 {
+            crate::cold_path();
+            self.0.set(-1);
+            return false;
+        }
+        self.0.set(left);
+        true
     }
 
-    /// The units that may still be charged. It is negative past the limit.
+    /// The units that may still be charged. It is -1 past the limit.
     pub fn left(&self) -> i64 {
         self.0.get()
     }

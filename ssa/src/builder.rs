@@ -8,8 +8,8 @@ use scriptlift_runtime::abi::Context;
 
 use crate::passes::fold;
 use crate::{
-    BinaryOp, Block, Comparison, Edge, Exit, Function, Helper, Inst, Place, Region, Terminator,
-    Type, UnaryOp, Value,
+    BinaryOp, Block, Comparison, Edge, Exit, Function, Helper, Inst, Place, Region, Regions,
+    Terminator, Type, UnaryOp, Value,
 };
 
 /// Appends instructions to one block of a function at a time.
@@ -145,7 +145,7 @@ impl Builder {
 
     /// Calls a helper that cannot decline.
     pub fn helper(&mut self, helper: impl Into<Helper>, args: &[Value]) -> Value {
-        self.emit(Inst::Helper(helper.into(), args.into(), None), Type::I32)
+        self.emit(Inst::Helper(helper.into(), args.into(), None, Regions::NONE), Type::I32)
     }
 
     /// Notes that the code is right only while `assumption` holds.

@@ -108,9 +108,9 @@ pub enum Inst {
     Refund(Value),
     /// Takes the exit unless there is this much fuel. The fuel pass works out the amount.
     CheckFuel(u32, Box<Exit>),
-    /// Calls a helper that runs no script or host code, and writes no region. If it has an exit,
-    /// the helper may decline, having done nothing, and the exit is taken.
-    Helper(Helper, SmallVec<[Value; 4]>, Option<Box<Exit>>),
+    /// Calls a helper that runs no script, and needs no exact machine. It may write the given regions.
+    /// If it has an exit, the helper may ask for that to be taken.
+    Helper(Helper, SmallVec<[Value; 4]>, Option<Box<Exit>>, Regions),
     /// Calls a helper that calls the host, and may write the given regions. The machine must be
     /// exact in memory. If the helper asks to leave, the function returns at once.
     HostCall(Helper, SmallVec<[Value; 4]>, Regions),
@@ -347,7 +347,7 @@ impl Inst {
     /// The regions that it may write anywhere in.
     pub(crate) fn clobbers(&self) -> Regions {
         match self {
-            Self::HostCall(_, _, regions) => *regions,
+            Self::Helper(.., regions) | Self::HostCall(_, _, regions) => *regions,
             Self::Call(..) => Regions::ALL,
             _ => Regions::NONE,
         }
@@ -356,7 +356,7 @@ impl Inst {
     pub(crate) fn exit_mut(&mut self) -> Option<&mut Exit> {
         match self {
             Self::Guard(_, exit) | Self::CheckFuel(_, exit) => Some(exit),
-            Self::Helper(_, _, exit) => exit.as_deref_mut(),
+            Self::Helper(_, _, exit, _) => exit.as_deref_mut(),
             _ => None,
         }
     }

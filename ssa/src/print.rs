@@ -73,7 +73,7 @@ impl Printer<'_> {
             Inst::Guard(c, exit) => format!("guard {} else {}", self.value(*c), self.exit(exit)),
             Inst::Charge(count) => format!("charge {count}"),
             Inst::CheckFuel(needed, exit) => format!("fuel {needed} else {}", self.exit(exit)),
-            Inst::Helper(helper, args, exit) => {
+            Inst::Helper(helper, args, exit, _) => {
                 let exit = exit.as_ref().map(|exit| format!(" else {}", self.exit(exit)));
                 format!("helper {}({}){}", helper.name, self.values(args), exit.unwrap_or_default())
             }

@@ -38,7 +38,7 @@ macro_rules! visitors {
                         exit.$visit(&mut visit);
                     }
                     Self::CheckFuel(_, exit) => exit.$visit(&mut visit),
-                    Self::Helper(_, args, exit) => {
+                    Self::Helper(_, args, exit, _) => {
                         args.into_iter().for_each(&mut visit);
                         exit.into_iter().for_each(|exit| exit.$visit(&mut visit));
                     }

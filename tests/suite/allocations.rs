@@ -97,3 +97,87 @@ fn gsc_allocates_nothing() {
         assert_eq!((allocations, *machine.data(), machine.errors()), (0, 2 * 3 * rounds, 0));
     }
 }
+
+/// Enough rounds for their strings to need several collections.
+const ROUNDS: usize = 2000;
+
+#[test]
+fn pxd_allocates_nothing() {
+    use scriptlift::pxd::{Call, Machine};
+    let listing = format!(
+        ".format pxd | .function twice inputs=1 outputs=1 | iload 1 | iload 1 | iadd | ireturn
+        .program main trigger=on_init | top: ldc_string \"{}\" | call echo | iconst_1 | iconst_1
+        setint_ply | call unbound | iconst_0 | sleep | goto top",
+        LONG.escape_ascii()
+    );
+    for module in modules(&listing.replace('|', "\n")) {
+        let mut machine = Machine::new(&module, 0);
+        let echo = |call: &mut Call<u32>, text: TextArgument| {
+            assert_eq!(call.call::<i32>("twice", (4,)).unwrap(), 8);
+            let mut result = call.text_buffer();
+            result.extend_from_slice(call.text(text));
+            result
+        };
+        machine.bind("echo", echo).unwrap();
+        machine.on_setint_borrowed(|_, _, name, _, _| assert_eq!(name, LONG));
+        machine.bind_default(|call: &mut Call<u32>| *call.data_mut() += 1);
+        let allocations = in_steady_state(ROUNDS, || {
+            assert!(machine.run_frame(1).is_empty());
+            assert_eq!(machine.call::<i32>("twice", (1,)).unwrap(), 2);
+        });
+        assert_eq!((allocations, *machine.data()), (0, 2 * ROUNDS as u32));
+    }
+}
+
+#[test]
+fn i76_allocates_nothing() {
+    use scriptlift::i76::{Call, Instance, Machine};
+    let listing = ".format i76 | .cells 0 | .machine main | .machine other
+        main: PUSH 1 | ARG_REF 1 | ARG_REF 1 | ACTION isEqualId | POP 1 | YIELD main
+        other: PUSH 1 | ARG_REF 1 | ACTION isDead | POP 1 | YIELD other";
+    for module in modules(&listing.replace('|', "\n")) {
+        let mut machine = Machine::new(&module, 0).unwrap();
+        let run_other = |call: &mut Call<u32>| call.run_turn(Instance::from_index(1)).is_ok();
+        machine.bind("isEqualId", run_other).unwrap();
+        machine.bind_default(|call: &mut Call<u32>| *call.data_mut() += 1);
+        let allocations = in_steady_state(ROUNDS, || {
+            assert!(machine.run_frame(0.0).is_empty());
+            machine.cells_mut()[0] += 1;
+        });
+        assert_eq!((allocations, *machine.data()), (0, 4 * ROUNDS as u32));
+    }
+}
+
+#[test]
+fn pathologic_allocates_nothing() {
+    use scriptlift::pathologic::{Argument, Call, Delivery, Machine, Object, Progress};
+    let listing = ".format pathologic | .global int count | .entry main | .task | .event 1 hit int
+        main: PushV string object | top: Func name s2 s1 | Func length s2 | Func unbound | Func sync | Jump top
+        hit: Return 0";
+    for module in modules(&listing.replace('|', "\n")) {
+        let mut machine = Machine::new(&module, 0);
+        let (first, second) = (machine.spawn().unwrap(), machine.spawn().unwrap());
+        machine.count_objects(|_, _| {}, |_, _| {});
+        machine.bind("name", move |call: &mut Call<u32>, text: Argument, object: Argument| {
+            call.set_text(text, LONG.iter().map(|&byte| byte.into()));
+            call.set(object, Object::new(1 + u64::from(*call.data() % 5)));
+            if call.instance() == first {
+                call.run(second, 0.0).unwrap();
+            }
+        });
+        machine.bind("length", |call: &mut Call<u32>, text: Argument| {
+            assert!(call.text(text).unwrap().eq(LONG.iter().map(|&byte| u16::from(byte))));
+        });
+        machine.bind("sync", |call: &mut Call<u32>| {
+            call.poll().map_or(Progress::Wait(0), |_| Progress::Done)
+        });
+        machine.bind_default(|call: &mut Call<u32>| *call.data_mut() += 1);
+        let allocations = in_steady_state(ROUNDS, || {
+            machine.run(first, 0.0).unwrap();
+            assert_eq!(machine.send_event(second, 1, (7,)).unwrap(), Delivery::Ran);
+            machine.set_global(first, "count", 3).unwrap();
+            assert_eq!(machine.global(first, "count").unwrap(), 3.into());
+        });
+        assert_eq!((allocations, *machine.data()), (0, 6 * ROUNDS as u32));
+    }
+}

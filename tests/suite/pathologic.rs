@@ -192,3 +192,35 @@ fn a_function_is_overridden_and_a_native_runs_another_instance() {
         assert_eq!(machine.data(), &["2", "2", "2", "7", "8", "2"]);
     }
 }
+
+#[test]
+fn a_leaf_that_uses_the_machine_faults_and_is_refused() {
+    let listing = ".format pathologic\n.global int count\n.entry main\n.task
+        main: PushI 5\nPushI 6\nFunc Double s1\nFunc Touch s2 s1\nReturn 2";
+    let program = Program::load(&assemble(listing)).unwrap();
+    let program = Arc::new(program.declare(|_| Declaration::default().leaf()));
+    let touches: [fn(&mut Call<Log>, Instance) -> bool; 5] = [
+        |call, _| call.stack_trace().frames().len() == 0,
+        |call, _| call.stats().instructions == 0,
+        |call, _| matches!(call.spawn().and_then(|other| call.run(other, 0.0)), Err(Error::InLeaf)),
+        |call, own| matches!(call.send_event(own, 0, ()), Err(Error::InLeaf)),
+        |call, own| matches!(call.set_global(own, "count", 1), Err(Error::InLeaf)),
+    ];
+    for config in [Config::new().engine(Engine::Interpreter), jit()] {
+        for is_refused in touches {
+            let mut machine = Machine::new(&config.module(program.clone()), Log::new());
+            machine.bind("Double", |call: &mut Call<Log>, argument: Argument| {
+                let Value::Int(int) = call.get(argument) else { panic!() };
+                call.set(argument, 2 * int);
+            });
+            machine.bind("Touch", move |call: &mut Call<Log>, a: i32, b: i32| {
+                let own = call.instance();
+                assert!((a, b) == (5, 12) && is_refused(call, own));
+            });
+            let instance = machine.spawn().unwrap();
+            let Err(Error::Fault(fault)) = machine.run(instance, 0.0) else { panic!() };
+            assert!(fault.to_string().contains("was declared a leaf"), "{fault}");
+            assert_eq!((fault.position(), machine.stats().instructions), (Some(3), 4));
+        }
+    }
+}

@@ -7,7 +7,8 @@ use scriptlift_common::listing::{self, Draft};
 use scriptlift_common::{Frontend, LoadLimits};
 use scriptlift_difftest::{Habit, Meddler, Observation, Rng, Setup, Subject};
 
-use crate::machine::{CELLS, Machine};
+use crate::host::printer;
+use crate::machine::{CELLS, Machine, Stop};
 use crate::program::{OPCODES, Program};
 
 fn expression(draft: &mut Draft, rng: &mut Rng, depth: u32) {
@@ -23,7 +24,7 @@ fn expression(draft: &mut Draft, rng: &mut Rng, depth: u32) {
 
 impl Subject for Program {
     const EXITS: &'static [ExitReason] =
-        &[ExitReason::Budget, ExitReason::Fault, ExitReason::Yield];
+        &[ExitReason::Budget, ExitReason::Fault, ExitReason::Override, ExitReason::Yield];
     const SIMPLEST: &'static [&'static str] = &["push 1", "push 0"];
 
     fn opcodes() -> Vec<&'static str> {
@@ -45,6 +46,7 @@ impl Subject for Program {
             match rng.below(6) {
                 0 => draft.op(format_args!("branch s{}", rng.within(0..=statements - 1))),
                 1 => draft.ops(["wait", "print"]),
+                2 if rng.one_in(4) => draft.ops(["call", "print"]),
                 _ => draft.op(format_args!("store {}", rng.below(CELLS))),
             }
         }
@@ -78,16 +80,20 @@ impl Subject for Program {
                     machine.core.registers[host.rng.below(CELLS)] = host.rng.int()
                 }
                 Some(Habit::Switch(native)) => machine.core.allow_native(native),
+                Some(Habit::Override) => {
+                    let replacement = host.rng.one_in(2).then(printer);
+                    machine.host.table.set_override(&mut machine.core, 0, replacement);
+                }
                 _ => {}
             }
             let stop = machine.turn(Some(setup.budget.into()));
-            let (printed, thread) = (std::mem::take(&mut machine.printed), &machine.core);
+            let (printed, thread) = (std::mem::take(&mut machine.host.printed), &machine.core);
             host.log(format_args!(
                 "{stop:?} {printed:?} {:?} {:?}",
                 thread.frames(),
                 thread.registers
             ));
-            if stop.is_final() {
+            if matches!(stop, None | Some(Stop::Fault(_))) {
                 break;
             }
         }

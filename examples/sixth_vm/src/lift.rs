@@ -3,14 +3,16 @@
 use scriptlift_common::flow;
 use scriptlift_runtime::{Height, Irregular, Outline, Thread};
 use scriptlift_ssa::{
-    BinaryOp, Comparison, Dialect, Flow, Function, Lift, LiftOptions, Lifter, Place, Region,
-    Regions, Type, Words,
+    BinaryOp, Callee, Comparison, Dialect, Flow, Function, Lift, LiftOptions, Lifter, Place,
+    Region, Regions, Type, Words,
 };
 
 use crate::machine::{Cells, HelperId};
 use crate::program::{OPCODES, Opcode, Program};
 
 const CELLS: Region = Region::of_vm(0, &"cells");
+const MAIN: Callee =
+    Callee { function: 0, start: 0, parameters: 0, below: 0, height: 0, results: 0, extra: None };
 
 #[expect(unsafe_code, reason = "what is lifted becomes native code")]
 // SAFETY: the loader has checked each cell, the analysis rules out pops from an empty stack, and
@@ -44,6 +46,7 @@ impl Dialect for Translator<'_> {
 
     fn instruction(&mut self, lifter: &mut Lifter<Words<1>>, position: u32) -> Flow {
         let Some(&(opcode, operand)) = self.0.code.get(position as usize) else {
+            lifter.leave_only([]);
             return Flow::Return;
         };
         let (pops, next) = (OPCODES[opcode as usize].2, position + 1);
@@ -72,6 +75,7 @@ impl Dialect for Translator<'_> {
             Opcode::Store => lifter.store(cell(), inputs[0]),
             Opcode::Print => _ = lifter.host_call(HelperId::Print, &inputs, Regions::NONE, next),
             Opcode::Branch => return Flow::Branch(inputs[0], operand, next),
+            Opcode::Call => return lifter.call(self, MAIN, next),
             Opcode::Wait => return lifter.suspend(next),
             _ => lifter.push(Words([result])),
         }

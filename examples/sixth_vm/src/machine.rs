@@ -4,65 +4,52 @@ use std::sync::Arc;
 
 use scriptlift::{ExitReason, Limits, Module};
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{Core, Mode, Pause, Slots, Vm, drive, enter};
+use scriptlift_runtime::{Budget, Core, Mode, Pause, Slots, Vm, drive, enter_outermost};
 
+use crate::host::Host;
 use crate::interp::Interp;
 use crate::program::Program;
 
 pub const CELLS: usize = 8;
-const SLOTS: usize = 16;
 
 /// The variables. They lie right after the context, where native code finds them.
 pub type Cells = [i32; CELLS];
 
-/// Each value that has been printed, and the number of instructions run by then.
-pub type Printed = Vec<(i32, u64)>;
-
-/// How a turn ends.
+/// How a turn ends, unless the script does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
     Wait,
     Budget,
-    End,
     Fault(&'static str),
-}
-
-impl Stop {
-    pub fn fault(self) -> Option<&'static str> {
-        if let Self::Fault(cause) = self { Some(cause) } else { None }
-    }
-
-    pub fn is_final(self) -> bool {
-        !matches!(self, Self::Wait | Self::Budget)
-    }
 }
 
 #[repr(C)]
 pub struct Machine {
     pub core: Core<Cells>,
-    pub printed: Printed,
+    pub host: Host,
     program: Arc<Program>,
-    slots: Vec<i32>,
+    slots: Box<[i32]>,
 }
 
 impl Machine {
     pub fn new(module: &Module<Program>) -> Self {
         let mut core = Core::new(module, Cells::default(), Limits::default(), Self::HELPERS);
+        let mut slots: Box<[_]> = [0; 16].into();
+        core.set_slots(Slots::of(&mut slots));
         core.push(Frame::default());
-        Self { core, printed: Vec::new(), program: module.program().clone(), slots: vec![0; SLOTS] }
+        Self { core, host: Host::new(), program: module.program().clone(), slots }
     }
 
-    /// Runs the script for at most `budget` instructions, in whichever engine has code for it.
-    pub fn turn(&mut self, budget: Option<u64>) -> Stop {
-        if self.core.frames().is_empty() {
-            return Stop::End;
-        }
-        self.core.refuel_with(budget);
-        enter(self, |machine| drive(machine, 0, true), |_| {}).err().unwrap_or(Stop::End)
+    /// Runs a script that has not ended for at most `budget` instructions, in any engine.
+    pub fn turn(&mut self, budget: Option<u64>) -> Option<Stop> {
+        let mut limits = Limits::default();
+        limits.budget = budget;
+        self.core.set_limits(limits);
+        enter_outermost(self, Budget::Shared, |machine| drive(machine, 0, true), |_| {}).err()
     }
 
     fn print(&mut self, value: i32) -> Result<(), ExitReason> {
-        self.printed.push((value, self.core.instructions()));
+        self.host.print(&self.core, value);
         Ok(())
     }
 }
@@ -83,15 +70,14 @@ unsafe impl Vm for Machine {
     }
 
     fn interpret(&mut self, mode: Mode) -> Pause<Stop> {
-        let Self { core, printed, program, slots } = self;
-        core.interpret(mode, Interp { program, slots, printed })
-    }
-
-    fn expose(&mut self) {
-        self.core.set_slots(Slots::of(&mut self.slots));
+        let Self { core, host, program, slots } = self;
+        core.interpret(mode, Interp { program, slots, host })
     }
 
     fn after_exit(&mut self, reason: ExitReason) -> Option<Stop> {
+        if reason == ExitReason::Override {
+            self.host.call_override(&mut self.core);
+        }
         (reason == ExitReason::Yield).then_some(Stop::Wait)
     }
 }

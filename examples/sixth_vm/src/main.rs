@@ -1,6 +1,7 @@
 //! Tally, a tiny stack machine, in every engine and under the fuzzer. `docs/new-vm.md` is the tour.
 
 mod generate;
+mod host;
 mod interp;
 mod lift;
 mod machine;
@@ -61,8 +62,8 @@ mod tests {
     fn every_engine_prints_the_same_at_the_same_instruction() {
         for (module, native) in modules().unwrap().iter().zip([0, 86, 86]) {
             let mut machine = Machine::new(module);
-            while machine.turn(None) == Stop::Wait {}
-            assert_eq!(machine.printed, [(1, 12), (5, 29), (14, 46), (30, 63), (55, 80)]);
+            while machine.turn(None) == Some(Stop::Wait) {}
+            assert_eq!(machine.host.printed, [(1, 12), (5, 29), (14, 46), (30, 63), (55, 80)]);
             assert_eq!(machine.core.stats().native_instructions, native);
         }
     }

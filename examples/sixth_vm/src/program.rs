@@ -6,7 +6,7 @@ use scriptlift_common::standin::{Printer, RunError, RunOptions, RunReport, Sink}
 use scriptlift_common::{Frontend, LoadLimits, Reader};
 use scriptlift_runtime::{Bytecode, Fingerprint, Part};
 
-use crate::machine::{CELLS, Machine};
+use crate::machine::{CELLS, Machine, Stop};
 
 const MAGIC: &[u8] = b"TALLY";
 
@@ -22,10 +22,11 @@ pub enum Opcode {
     Branch,
     Print,
     Wait,
+    Call,
 }
 
 /// In the order of their bytes: each opcode, its mnemonic, and the slots that it pops and pushes.
-pub const OPCODES: [(Opcode, &str, u32, u32); 10] = [
+pub const OPCODES: [(Opcode, &str, u32, u32); 11] = [
     (Opcode::Push, "push", 0, 1),
     (Opcode::Load, "load", 0, 1),
     (Opcode::Store, "store", 1, 0),
@@ -36,9 +37,10 @@ pub const OPCODES: [(Opcode, &str, u32, u32); 10] = [
     (Opcode::Branch, "branch", 1, 0),
     (Opcode::Print, "print", 1, 0),
     (Opcode::Wait, "wait", 0, 0),
+    (Opcode::Call, "call", 0, 0),
 ];
 
-/// One function. A position is an index into its code, and the script ends anywhere past that.
+/// One function, which can call itself. A position is an index into its code, and it returns past that.
 pub struct Program {
     pub code: Vec<(Opcode, u32)>,
     fingerprint: Fingerprint,
@@ -87,10 +89,6 @@ impl Frontend for Program {
         Ok(Self { code, fingerprint: Fingerprint::of(file) })
     }
 
-    fn detect(file: &[u8], limits: LoadLimits) -> Option<Self> {
-        Self::load(file, limits).ok()
-    }
-
     fn list(
         file: &[u8],
         limits: LoadLimits,
@@ -126,12 +124,8 @@ impl Frontend for Program {
     }
 
     fn host_calls(&self) -> Vec<Text> {
-        self.code
-            .iter()
-            .find(|(opcode, _)| *opcode == Opcode::Print)
-            .map(|_| "print".into())
-            .into_iter()
-            .collect()
+        let prints = self.code.iter().any(|&(opcode, _)| opcode == Opcode::Print);
+        if prints { vec!["print".into()] } else { Vec::new() }
     }
 
     /// The stand-in host gives the script one turn in each frame.
@@ -140,9 +134,13 @@ impl Frontend for Program {
         let mut report = RunReport::default();
         for _ in 0..options.frames.unwrap_or(1000) {
             let stop = machine.turn(options.budget_or(Some(1000)));
-            machine.printed.drain(..).for_each(|(value, _)| printer.line(format_args!("{value}")));
-            stop.fault().iter().for_each(|fault| report.faults.add_error(fault));
-            if stop.is_final() {
+            for (value, _) in machine.host.printed.drain(..) {
+                printer.line(format_args!("{value}"));
+            }
+            if let Some(Stop::Fault(cause)) = stop {
+                report.faults.add_error(&cause);
+            }
+            if matches!(stop, None | Some(Stop::Fault(_))) {
                 break;
             }
         }

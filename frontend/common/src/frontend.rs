@@ -54,7 +54,10 @@ pub trait Frontend: Bytecode + Sized {
     }
 
     /// Loads a file only if its content alone shows it to be in this format.
-    fn detect(file: &[u8], limits: LoadLimits) -> Option<Self>;
+    /// The default suits a format with a magic number.
+    fn detect(file: &[u8], limits: LoadLimits) -> Option<Self> {
+        Self::load(file, limits).ok()
+    }
 
     /// Whether a file with one of the format's extensions is a script's source.
     fn is_source(_file: &[u8]) -> bool {

@@ -127,7 +127,7 @@ macro_rules! arities {
                 Ok(())
             }
 
-            #[inline]
+            #[inline(always)]
             fn invoke(&self, call: &mut C) -> Result<C::Raw, C::Failure> {
                 let _arguments = ($($param::read(call, $index),)*);
                 in_host_float_mode(|| self(call, $(_arguments.$index),*)).write(call)

@@ -77,6 +77,9 @@ pub enum Error {
     /// The instance is in the middle of a native call, so it cannot be run.
     #[error("the instance is already running")]
     Running,
+    /// The caller is a native that is declared a [leaf](crate::Declaration::leaf). Its script faults.
+    #[error("a native that is declared a leaf cannot use the machine")]
+    InLeaf,
     /// One more instance, nested run, handler, queued event or string would be past the limit.
     #[error("there are too many {}{}", .0, Remedy(.0))]
     TooMany(&'static str),

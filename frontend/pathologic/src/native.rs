@@ -46,6 +46,7 @@ impl std::fmt::Display for Native {
 #[must_use]
 pub struct Declaration {
     never_waits: bool,
+    is_leaf: bool,
     /// One bit for each argument that is only read. Those past the 64th may always be written.
     read_only: u64,
 }
@@ -56,6 +57,15 @@ impl Declaration {
         Self { never_waits: true, ..self }
     }
 
+    /// It finishes at once, and does not touch the machine: it runs no instance, sends no event, sets no
+    /// global, and asks for no stack trace, [`stats`](crate::Store::stats) or profile. Native code then writes
+    /// only its arguments to memory, and keeps globals in registers.
+    ///
+    /// Those calls give an error or an empty answer inside it.
+    pub fn leaf(self) -> Self {
+        Self { never_waits: true, is_leaf: true, ..self }
+    }
+
     /// It writes no arguments but these, counted from 0 and without a method's receiver. The others
     /// can stay in registers.
     pub fn writes_only(self, arguments: &[usize]) -> Self {
@@ -64,7 +74,15 @@ impl Declaration {
     }
 
     pub(crate) fn bytes(self) -> impl Iterator<Item = u8> {
-        self.read_only.to_le_bytes().into_iter().chain([self.never_waits.into()])
+        self.read_only
+            .to_le_bytes()
+            .into_iter()
+            .chain([self.never_waits.into(), self.is_leaf.into()])
+    }
+
+    #[inline]
+    pub(crate) fn is_leaf(self) -> bool {
+        self.is_leaf
     }
 
     #[inline]

@@ -2,10 +2,10 @@
 
 use scriptlift_runtime::{Limits, StringHeap, StringId, Work, truncate};
 
-use crate::FaultKind;
 use crate::guesses::{self, Conversion, Overload};
 use crate::opcode::Operator;
 use crate::slot::{Slot, Type};
+use crate::{FaultKind, WideText};
 
 /// The types of the operands of `FuncExist`: an object, a method's name, and its number of arguments.
 pub(crate) const METHOD_QUERY: [Type; 3] = [Type::Object, Type::String, Type::Int];
@@ -19,11 +19,12 @@ pub(crate) struct Strings {
     /// Buffers in which a string is put together.
     ascii: String,
     bytes: Vec<u8>,
+    pub(crate) spare: WideText,
 }
 
 impl Strings {
     pub(crate) fn new(heap: StringHeap) -> Self {
-        Self { heap, ascii: String::new(), bytes: Vec::new() }
+        Self { heap, ascii: String::new(), bytes: Vec::new(), spare: WideText::default() }
     }
 
     pub(crate) fn add(&mut self, units: &[u16], limits: &Limits) -> Result<StringId, FaultKind> {

@@ -72,7 +72,10 @@ impl<O: Operand> Lifter<O> {
         reason: ExitReason,
     ) -> Value {
         let exit = self.exit_before(reason);
-        self.emit(Inst::Helper(helper.into(), args.into(), Some(Box::new(exit))), Type::I32)
+        self.emit(
+            Inst::Helper(helper.into(), args.into(), Some(Box::new(exit)), Regions::NONE),
+            Type::I32,
+        )
     }
 
     /// Calls the host through a helper, with the machine exact and the frame already at `next`.
@@ -102,6 +105,28 @@ impl<O: Operand> Lifter<O> {
             Inst::HostCall(helper.into(), args.into(), writes.with(Region::COUNTERS)),
             Type::I32,
         )
+    }
+
+    /// Calls a host function that has promised not to touch the machine. Only the height is written to
+    /// memory, and the `operands` that the helper uses, each an index from the frame's base.
+    ///
+    /// If the helper asks to leave, the instruction counts as started, and the frame is still at it.
+    pub fn leaf_call(
+        &mut self,
+        helper: impl Into<Helper>,
+        args: &[Value],
+        operands: impl IntoIterator<Item = i32>,
+        writes: Regions,
+    ) -> Value {
+        self.charge();
+        self.settle();
+        for index in operands {
+            self.stack.spill_one(&mut self.builder, index);
+        }
+        let top = self.stack.top(&mut self.builder);
+        self.store(context_field(offset_of!(Context, height)), top);
+        let exit = Box::new(self.exit_before(ExitReason::Host));
+        self.emit(Inst::Helper(helper.into(), args.into(), Some(exit), writes), Type::I32)
     }
 
     /// Writes the inlined frames, and the operands under them.

@@ -229,6 +229,18 @@ impl<O: Operand> OperandStack<O> {
         self.items.iter_mut().for_each(|item| item.stored = true);
     }
 
+    /// Puts the operand `index` above or below the frame's base in memory, and goes on knowing it.
+    pub(super) fn spill_one(&mut self, builder: &mut Builder, index: i32) {
+        let slot = self.slot(index);
+        let Ok(place) = usize::try_from(index - self.floor) else { return };
+        let item = &mut self.items[place];
+        if !std::mem::replace(&mut item.stored, true) {
+            for (place, value) in stores(item.operand, slot) {
+                builder.store(place, value);
+            }
+        }
+    }
+
     /// Forgets the operands that hold floats. They must be in memory.
     pub(super) fn forget_floats(&mut self, builder: &Builder) {
         let has_float = |operand: O| {

@@ -138,7 +138,7 @@ impl Verifier<'_> {
                 require(place.region != Region::FIXED, "a store to fixed memory")?;
                 self.is(place.base, Type::I64)
             }
-            Inst::Helper(_, ref args, _) | Inst::HostCall(_, ref args, _) => {
+            Inst::Helper(_, ref args, _, _) | Inst::HostCall(_, ref args, _) => {
                 args.iter().try_for_each(|&arg| self.is(arg, Type::I32))
             }
             Inst::Charge(_) | Inst::CheckFuel(..) => Ok(()),

@@ -45,7 +45,7 @@ fn instructions_need_their_types() {
         (Inst::Store(place(Region::SLOTS, ADDRESS), INT), None),
         (Inst::Store(place(Region::SLOTS, INT), INT), Some(WRONG_TYPE)),
         (Inst::Store(place(Region::FIXED, ADDRESS), INT), Some("a store to fixed memory")),
-        (Inst::Helper(helper, smallvec![INT, ADDRESS], None), Some(WRONG_TYPE)),
+        (Inst::Helper(helper, smallvec![INT, ADDRESS], None, Regions::NONE), Some(WRONG_TYPE)),
         (Inst::HostCall(helper, smallvec![ADDRESS], Regions::ALL), Some(WRONG_TYPE)),
     ];
     for (inst, expected) in cases {

@@ -293,6 +293,8 @@ unsafe impl<H> Vm for State<H> {
     type Registers = World;
     type Stop = Stop;
 
+    const INTERPRETS_OVERRIDES: bool = true;
+
     #[inline]
     fn core(&mut self) -> &mut Core<World> {
         &mut self.core

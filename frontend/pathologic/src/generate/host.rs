@@ -20,11 +20,16 @@ struct Host {
     instances: Vec<Instance>,
 }
 
-/// `look` only reads, `get` writes its first argument, and the rest may do anything.
+/// `look` only reads, `get` writes its first argument, and the rest may do anything. With an even
+/// number of arguments the first two are leaves.
 pub(super) fn declaration(native: &Native) -> Declaration {
+    let mut immediate = Declaration::default().never_waits();
+    if native.arguments().is_multiple_of(2) {
+        immediate = immediate.leaf();
+    }
     match native.name() {
-        b"look" => Declaration::default().never_waits().writes_only(&[]),
-        b"get" => Declaration::default().never_waits().writes_only(&[0]),
+        b"look" => immediate.writes_only(&[]),
+        b"get" => immediate.writes_only(&[0]),
         _ => Declaration::default(),
     }
 }
@@ -106,6 +111,11 @@ fn show(store: &mut Store<Host>, instance: Instance) {
 }
 
 fn event(call: &mut Call<Host>, what: String) -> Result<(), HostError> {
+    // Now and then a leaf breaks its promise.
+    if call.state().core.is_in_leaf() && !call.data_mut().meddler.rng.one_in(20) {
+        call.data_mut().meddler.log(what);
+        return call.data_mut().meddler.maybe_fail();
+    }
     let (instructions, trace) = (call.stats().instructions, call.stack_trace());
     call.data_mut().meddler.log(format_args!("{what}{}", Whereabouts(Some(instructions), &trace)));
     meddle(call);
@@ -126,7 +136,14 @@ fn native(call: &mut Call<Host>) -> Result<Progress, HostError> {
         if (is_wild || promise.may_write(index)) && !rng.one_in(4) {
             let ty = if rng.one_in(50) { rng.pick(&Type::ALL) } else { old.ty() };
             let new = value(rng, ty);
-            call.set(argument, new);
+            match new {
+                Value::String(text) if rng.one_in(2) => {
+                    call.set_text(argument, text.iter().copied())
+                }
+                new => call.set(argument, new),
+            }
+            let length = call.text(argument).map(|units| units.len());
+            call.data_mut().meddler.log(format_args!("written {length:?}"));
         }
     }
     let rng = &mut call.data_mut().meddler.rng;

@@ -136,14 +136,17 @@ impl<H: 'static> Store<H> {
 fn erased<H: 'static, S>(function: impl HostFunction<Call<H>, S>) -> BoundFunction<Routine<H>> {
     bound(function, |function| -> Box<Routine<H>> {
         Box::new(move |call| {
-            let check = |index, wanted: Wanted| {
-                if wanted.accepts(call.state().operand(index)) {
-                    Ok(())
-                } else {
-                    Err((index, wanted))
-                }
-            };
-            if let Err((index, wanted)) = function.check(check) {
+            let checked = function.check(
+                #[inline(always)]
+                |index, wanted: Wanted| {
+                    if wanted.accepts(call.state().operand(index)) {
+                        Ok(())
+                    } else {
+                        Err((index, wanted))
+                    }
+                },
+            );
+            if let Err((index, wanted)) = checked {
                 call.state_mut().refuse_operand(index, wanted);
                 return None;
             }

@@ -1,7 +1,7 @@
 //! What a native sees of its call, and the types that it can take and return.
 
 use scriptlift_common::host::{Answer, HostCall, Parameter};
-use scriptlift_runtime::StackTrace;
+use scriptlift_runtime::{StackTrace, StringId};
 
 use crate::fault::Failure;
 use crate::machine::Wanted;
@@ -47,20 +47,44 @@ impl<H: 'static> Call<H> {
     /// An argument's type.
     #[inline]
     pub fn type_of(&self, argument: Argument) -> Type {
-        self.state().operand(argument.0).ty
+        self.state().operand(self.index_of(argument)).ty
     }
 
     /// Reads an argument.
     #[inline]
     pub fn get(&self, argument: Argument) -> Value {
-        value_of(self, argument.0)
+        value_of(self, self.index_of(argument))
     }
 
     /// Writes an argument, converting the value to its type. If that cannot be done, the script
     /// faults when the native returns.
     #[inline]
     pub fn set(&mut self, argument: Argument, value: impl Into<Value>) {
-        self.state_mut().set_operand(argument.0, &value.into());
+        let operand = self.index_of(argument);
+        self.state_mut().set_operand(operand, &value.into());
+    }
+
+    /// The UTF-16 units of an argument that is a string, without a copy.
+    #[inline]
+    pub fn text(&self, argument: Argument) -> Option<impl ExactSizeIterator<Item = u16> + Clone> {
+        let slot = self.state().operand(self.index_of(argument));
+        let bytes = (slot.ty == Type::String).then(|| charged_bytes(self, slot.text()))?;
+        Some(bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes))
+    }
+
+    /// Writes a string to an argument as [`set`](Self::set) does, without allocating one.
+    pub fn set_text(&mut self, argument: Argument, units: impl IntoIterator<Item = u16>) {
+        let operand = self.index_of(argument);
+        self.state_mut().set_operand_text(operand, units.into_iter());
+    }
+
+    #[inline]
+    fn index_of(&self, Argument(index): Argument) -> usize {
+        assert!(
+            index < self.state().operand_count(),
+            "an `Argument` belongs to the call that gave it"
+        );
+        index
     }
 
     /// None the first time; after [`Progress::Wait`], how the wait stands.
@@ -71,7 +95,7 @@ impl<H: 'static> Call<H> {
 
     /// The instance's active calls and handlers.
     pub fn stack_trace(&self) -> StackTrace {
-        self.state().stack_trace(self.state().run.script)
+        self.state().stack_trace(self.state().scripts.selected_place())
     }
 }
 
@@ -85,11 +109,12 @@ impl<H> HostCall for Call<H> {
 #[inline(always)]
 fn converted<H>(call: &Call<H>, index: usize, ty: Type) -> Slot {
     let slot = call.state().operand(index);
-    if slot.ty == ty {
-        slot.copied()
-    } else {
-        ops::convert_plain(*slot, ty).unwrap_or(Slot::new(ty))
-    }
+    if slot.ty == ty { slot.copied() } else { convert(slot, ty) }
+}
+
+#[cold]
+fn convert(slot: &Slot, ty: Type) -> Slot {
+    ops::convert_plain(*slot, ty).unwrap_or(Slot::new(ty))
 }
 
 macro_rules! parameters {
@@ -97,7 +122,7 @@ macro_rules! parameters {
         $(impl<H> Parameter<Call<H>> for $ty {
             const TYPE: Wanted = $wanted;
 
-            #[inline]
+            #[inline(always)]
             fn read($call: &Call<H>, $index: usize) -> Self {
                 $read
             }
@@ -123,12 +148,18 @@ fn value_of<H>(call: &Call<H>, index: usize) -> Value {
     Value::of(slot).unwrap_or_else(|_| text_of(call, slot).into())
 }
 
-/// The text of an operand. The script's next host call faults if the copy takes the work past its limit.
+/// The bytes of a string. The script's next host call faults if reading them takes the work past its limit.
+#[inline]
+fn charged_bytes<H>(call: &Call<H>, text: StringId) -> &[u8] {
+    let bytes = call.state().strings.heap.get(text);
+    call.state().core.work().charge(bytes.len());
+    bytes
+}
+
+/// The text of an operand.
 fn text_of<H>(call: &Call<H>, slot: Slot) -> WideText {
     if slot.ty == Type::String {
-        let bytes = call.state().strings.heap.get(slot.text());
-        call.state().core.work().charge(bytes.len());
-        return WideText::from_bytes(bytes);
+        return WideText::from_bytes(charged_bytes(call, slot.text()));
     }
     let mut text = String::new();
     guesses::write_text(&mut text, slot);

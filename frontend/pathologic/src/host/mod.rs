@@ -48,6 +48,7 @@ impl<H: 'static> Store<H> {
     /// which is 1,000,000 instructions at first. The game does so once a frame; `seconds` is the
     /// time since the last.
     pub fn run(&mut self, instance: Instance, seconds: f32) -> Result<InstanceState, Error> {
+        self.require_no_leaf()?;
         let state = self.state_mut();
         state.resume(state.find(instance)?, seconds)
     }
@@ -60,6 +61,7 @@ impl<H: 'static> Store<H> {
         event: u32,
         values: impl Arguments<Value>,
     ) -> Result<Delivery, Error> {
+        self.require_no_leaf()?;
         let state = self.state_mut();
         let index = state.find(instance)?;
         values.with(|values| state.send(index, event, values))
@@ -125,6 +127,7 @@ impl<H: 'static> Store<H> {
         name: impl AsRef<[u8]>,
         value: impl Into<Value>,
     ) -> Result<(), Error> {
+        self.require_no_leaf()?;
         let (name, value) = (name.as_ref(), value.into());
         let (global, state) = (self.global_index(name)?, self.state_mut());
         let (index, ty) = (state.find(instance)?, state.program.globals[global].ty);
@@ -177,6 +180,11 @@ impl<H: 'static> Store<H> {
         mut object_of: impl FnMut(&H, u64) -> Option<Object>,
     ) -> Result<(), SaveError> {
         self.state_mut().restore(save, &mut object_of)
+    }
+
+    #[inline]
+    fn require_no_leaf(&self) -> Result<(), Error> {
+        if self.state().core.admits_host() { Ok(()) } else { Err(Error::InLeaf) }
     }
 
     fn global_index(&self, name: &[u8]) -> Result<usize, Error> {

@@ -16,6 +16,12 @@ impl WideText {
         Self(bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect())
     }
 
+    /// Replaces the units, and keeps the memory.
+    pub(crate) fn assign(&mut self, units: impl Iterator<Item = u16>) {
+        self.0.clear();
+        self.0.extend(units);
+    }
+
     /// As a Rust string, with U+FFFD for any half of a surrogate pair.
     pub fn to_string_lossy(&self) -> String {
         String::from_utf16_lossy(self)

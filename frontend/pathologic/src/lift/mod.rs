@@ -193,7 +193,19 @@ impl Translator<'_> {
         let written = operands.filter(|&(index, _)| site.may_write(index));
         let written = written.skip(planted("lift-keeps-written-argument").into());
         let number = lifter.varying(SITE, number);
-        step(lifter, HelperId::Native, &[number], position, written.map(|(_, &at)| at));
+        let written = written.map(|(_, &at)| at);
+        if !site.declaration.is_leaf() {
+            return step(lifter, HelperId::Native, &[number], position, written);
+        }
+        let height = lifter.stack.height().lowest() as i32;
+        let on_stack = site.operands.iter().filter(|at| !at.is_task()).map(|at| height + at.0);
+        lifter.leaf_call(
+            HelperId::Leaf,
+            &[number],
+            on_stack,
+            with_regions_of(written.clone(), Regions::NONE),
+        );
+        forget(lifter, written);
     }
 }
 
@@ -218,8 +230,16 @@ fn step(
 ) {
     let written = written.into_iter();
     let always = Regions::NONE.with(Region::FRAMES).with(Region::CONTEXT).with(GLOBALS);
-    let regions = written.clone().map(|at| if at.is_task() { TASK } else { Region::SLOTS });
-    lifter.host_call(helper, args, regions.fold(always, Regions::with), position);
+    lifter.host_call(helper, args, with_regions_of(written.clone(), always), position);
+    forget(lifter, written);
+}
+
+fn with_regions_of(slots: impl Iterator<Item = At>, others: Regions) -> Regions {
+    slots.map(|at| if at.is_task() { TASK } else { Region::SLOTS }).fold(others, Regions::with)
+}
+
+/// Makes the lifter read slots from memory again, since a helper may have written them.
+fn forget(lifter: &mut Lifter, slots: impl Iterator<Item = At>) {
     let height = lifter.stack.height().lowest() as i32;
-    written.filter(|at| !at.is_task()).for_each(|at| lifter.stack.forget(height + at.0));
+    slots.filter(|at| !at.is_task()).for_each(|at| lifter.stack.forget(height + at.0));
 }

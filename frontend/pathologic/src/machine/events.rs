@@ -72,12 +72,10 @@ impl<H> State<H> {
             Ok(handler) => handler,
             Err(refusal) => return Ok(refusal),
         };
-        let mut entered = Ok(());
         self.with_script(index, 0.0, |state| {
-            entered = state.enter_handler(handler, values);
-            entered.is_ok()
+            state.enter_handler(handler, values).map_err(Box::new)
         })?;
-        entered.map(|()| Delivery::Ran)
+        Ok(Delivery::Ran)
     }
 
     /// Runs the instance in the registers, and then the events that were sent to it meanwhile.
@@ -97,7 +95,8 @@ impl<H> State<H> {
                 && self.enter_handler(handler, &values).is_ok()
             {
                 if !self.core.charge_instructions(INSTRUCTION_COST, 0) {
-                    return self.run_on(Some(FaultKind::Limit.into()));
+                    let stop = self.fail(FaultKind::Limit);
+                    return self.run_on(Some(stop));
                 }
                 self.run.seconds = 0.0;
                 self.core.refuel_turn();
@@ -143,14 +142,14 @@ impl<H> State<H> {
             parameters,
             waiting: script.waiting.take(),
         });
-        values.iter().for_each(|value| self.hold(self.run.script, value));
+        values.iter().for_each(|value| self.hold(self.scripts.selected_place(), value));
         Ok(())
     }
 
     /// Goes back to what the handler that has just returned had interrupted. Returns false if it was
     /// no handler, but the script's first function.
     pub(super) fn leave_handler(&mut self) -> bool {
-        let script = &mut self.scripts[self.run.script];
+        let script = &mut self.scripts.selected;
         let Some(Interruption { parameters, waiting, .. }) = script.interruptions.pop() else {
             return false;
         };

@@ -271,6 +271,7 @@ pub(super) enum Complaint {
     },
     Waits,
     Writes,
+    Touches,
 }
 
 /// The error behind a `host` fault that no host function has reported itself.
@@ -294,6 +295,7 @@ impl fmt::Display for NativeError {
                 )
             }
             Complaint::Waits => f.write_str("was declared never to wait"),
+            Complaint::Touches => f.write_str("was declared a leaf, and has used the machine"),
             Complaint::Writes => f.write_str("has written an argument that it may only read"),
         }
     }

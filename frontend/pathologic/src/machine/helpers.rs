@@ -18,6 +18,7 @@ scriptlift_runtime::helpers! {
     plain Char character(unit: u32);
     plain SameText same_text(left: StringId, right: StringId);
     plain Function function(index: u32, a: u32, b: u32);
+    call Leaf leaf(site: u32) else leave_leaf;
 }
 
 impl<H> State<H> {
@@ -33,6 +34,17 @@ impl<H> State<H> {
         } else if self.host.failure().is_none() {
             return ExitReason::Yield;
         }
+        ExitReason::Host
+    }
+
+    #[inline(always)]
+    fn leaf(&mut self, site: u32) -> Option<u32> {
+        self.call_leaf(site).then_some(0)
+    }
+
+    /// The machine is exact only after the exit, so the rest of the instruction is left until then.
+    fn leave_leaf(&mut self, _site: u32, _answer: Option<u32>) -> ExitReason {
+        self.run.has_left_at_leaf = true;
         ExitReason::Host
     }
 

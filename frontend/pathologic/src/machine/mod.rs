@@ -11,14 +11,15 @@ mod recovery;
 mod save;
 mod schedule;
 mod script;
+mod table;
 mod tasks;
 
 use std::sync::Arc;
 
 use scriptlift_runtime::abi::{Address, ExitReason};
 use scriptlift_runtime::{
-    Binding, Core, FaultPolicy, GenerationFloor, HostTable, Limits, Mode, Module, Pause, Slots,
-    StackTrace, StringHeap, StringId, StringOwners, Thread, Vm, slots_by_frame,
+    Binding, Core, FaultPolicy, HostTable, Limits, Mode, Module, Pause, Slots, StackTrace,
+    StringHeap, StringId, StringOwners, Thread, Vm, slots_by_frame,
 };
 
 pub use self::events::Delivery;
@@ -32,11 +33,12 @@ pub(crate) use self::objects::Counting;
 pub(crate) use self::owner::Owner;
 use self::script::Script;
 pub use self::script::{Instance, InstanceState};
+use self::table::Scripts;
 use crate::fault::Failure;
 use crate::host::BreakFn;
 use crate::interp::{Interp, Request};
 use crate::ops::Strings;
-use crate::program::Op;
+use crate::program::{FIRST_OPERANDS, Op};
 use crate::slot::{Slot, Stack, Type};
 use crate::{Call, FaultKind, Object, Program, Value, WideText};
 
@@ -57,19 +59,13 @@ pub(crate) struct Registers {
 }
 
 /// What ends a stretch of running.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Stop {
     OutOfFuel,
     /// The instruction that the top frame is at waits.
     Wait,
-    /// The instruction that the top frame is at faults.
-    Fault(Failure),
-}
-
-impl From<FaultKind> for Stop {
-    fn from(kind: FaultKind) -> Self {
-        Self::Fault(kind.into())
-    }
+    /// The instruction that the top frame is at faults, with the host table's failure.
+    Fault,
 }
 
 pub(crate) type QueryFn<H> =
@@ -84,13 +80,10 @@ pub(crate) struct State<H> {
     /// By their places in `scripts`.
     pub(crate) string_owners: StringOwners,
 
-    pub(crate) scripts: Vec<Script>,
-    /// The places in `scripts` whose instances have been removed.
-    vacancies: Vec<u32>,
-    generation_floor: GenerationFloor,
+    pub(crate) scripts: Scripts,
     pub(crate) run: Run,
 
-    /// An import is a native. The failure is the first thing that has gone wrong in the host call in progress.
+    /// An import is a native. The failure is the first thing that has gone wrong in the instruction in progress.
     pub(crate) host: HostTable<Routine<H>, Failure>,
     /// By native, the number of arguments for which the host has bound its name instead.
     pub(crate) other_arities: hashbrown::HashMap<u32, u32>,
@@ -99,18 +92,22 @@ pub(crate) struct State<H> {
     pub(crate) methods: hashbrown::HashSet<(WideText, i32)>,
     pub(crate) has_method: Binding<QueryFn<H>>,
     pub(crate) counting: Option<Counting<H>>,
+    /// Where objects are gathered, in order to be retained or released.
+    counted: Vec<Object>,
     pub(crate) on_fault: FaultPolicy<H, FaultKind>,
 }
 
 /// The innermost run in progress.
 #[derive(Default)]
 pub(crate) struct Run {
-    /// The instance's place in `scripts`.
-    pub(crate) script: usize,
     /// The seconds that its waits are told have passed.
     pub(crate) seconds: f32,
     /// What the host call in progress stands for.
     pub(crate) callee: Callee,
+    /// The slots of its first operands.
+    first_operands: [u32; FIRST_OPERANDS],
+    /// Whether native code has exited at a leaf, whose instruction is yet to be finished.
+    has_left_at_leaf: bool,
     /// The cause of that call's failure, where the machine's state will not show it.
     cause: Option<Cause>,
 }
@@ -140,9 +137,7 @@ impl<H> State<H> {
             data,
             strings: Strings::new(StringHeap::new(program.strings.clone())),
             string_owners: StringOwners::default(),
-            scripts: Vec::new(),
-            vacancies: Vec::new(),
-            generation_floor: GenerationFloor::default(),
+            scripts: Scripts::new(&program, Vec::new(), Vec::new()),
             run: Run::default(),
             host: HostTable::new(program.natives.len(), program.functions.len()),
             other_arities: hashbrown::HashMap::new(),
@@ -150,6 +145,7 @@ impl<H> State<H> {
             methods: hashbrown::HashSet::new(),
             has_method: Binding::default(),
             counting: None,
+            counted: Vec::new(),
             on_fault: FaultPolicy::default(),
             program,
         }
@@ -158,12 +154,12 @@ impl<H> State<H> {
     /// The running instance.
     #[inline]
     pub(crate) fn script(&self) -> &Script {
-        &self.scripts[self.run.script]
+        &self.scripts.selected
     }
 
     #[inline]
     fn script_mut(&mut self) -> &mut Script {
-        &mut self.scripts[self.run.script]
+        &mut self.scripts.selected
     }
 
     /// The running instance's slots. A change of the view's height has no effect.
@@ -196,18 +192,23 @@ impl<H> State<H> {
             return Err(FaultKind::Limit);
         }
         if height > self.script().slots.len() {
-            let (slots, length) =
-                (&mut self.scripts[self.run.script].slots, height.next_power_of_two());
+            let (slots, length) = (&mut self.scripts.selected.slots, height.next_power_of_two());
             slots.resize(length.max(16), Slot::new(Type::Int), self.core.native_frames());
         }
         Ok(())
     }
 
-    /// Frees the strings that have died young, and all others if that is not enough. The machine must be exact.
+    /// Frees the strings that have died young, and all others if that is not enough. The machine must be
+    /// exact, unless a leaf is running.
     #[cold]
     fn collect(&mut self) -> Result<(), FaultKind> {
+        if self.core.is_in_leaf() {
+            // The collection stays due until native code has left.
+            self.core.invalidate_native_frames();
+            return Ok(());
+        }
         if self.core.is_running() {
-            self.string_owners.add(self.run.script as u64);
+            self.string_owners.add(self.scripts.selected_place() as u64);
         }
         // A restore may have taken an owner away.
         let owners =
@@ -244,7 +245,7 @@ impl<H> State<H> {
     }
 
     pub(crate) fn trace_at_break(&self) -> StackTrace {
-        self.stack_trace(self.run.script)
+        self.stack_trace(self.scripts.selected_place())
     }
 
     pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<Value>> {
@@ -272,21 +273,27 @@ impl<H> State<H> {
         Ok(())
     }
 
+    #[cold]
+    fn fail(&mut self, failure: impl Into<Failure>) -> Stop {
+        self.host.fail(failure);
+        Stop::Fault
+    }
+
     /// Does what the interpreter asks. Gives the stop, if that ends the run.
     #[inline]
     fn serve(&mut self, request: Request) -> Result<(), Stop> {
         match request {
             Request::Step => match self.op() {
                 Op::Native(site) => self.interpret_native(site),
-                op => self.execute(op).map_err(Stop::Fault),
+                op => self.execute(op).map_err(|failure| self.fail(failure)),
             },
-            Request::Override => self.call_override().map_err(Stop::Fault),
+            Request::Override => self.call_override().map_err(|failure| self.fail(failure)),
             Request::OutOfFuel => Err(Stop::OutOfFuel),
-            Request::Fault(kind) => Err(kind.into()),
-            Request::Collect => Ok(self.collect()?),
+            Request::Fault(kind) => Err(self.fail(kind)),
+            Request::Collect => self.collect().map_err(|kind| self.fail(kind)),
             Request::Room(height) => self.reserve(height).map_err(|kind| {
                 self.core.spend_fuel();
-                kind.into()
+                self.fail(kind)
             }),
         }
     }
@@ -315,7 +322,7 @@ unsafe impl<H> Vm for State<H> {
 
     #[inline]
     fn interpret(&mut self, mode: Mode) -> Pause<Stop> {
-        let script = &mut self.scripts[self.run.script];
+        let script = &mut *self.scripts.selected;
         let interpreter = Interp {
             program: &self.program,
             task_depth: script.task().depth,
@@ -333,15 +340,15 @@ unsafe impl<H> Vm for State<H> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn expose(&mut self) {
-        let (script, limit) = (&mut self.scripts[self.run.script], self.core.limits().stack_slots);
+        let (script, limit) = (&mut self.scripts.selected, self.core.limits().stack_slots);
         let thread = &mut self.core;
         thread.set_slots(Slots::of(&mut script.slots).up_to(limit));
         thread.registers.globals = Address::of_mut(&mut script.globals);
     }
 
-    #[inline]
+    #[inline(always)]
     fn after_exit(&mut self, reason: ExitReason) -> Option<Stop> {
         match reason {
             ExitReason::Room => {
@@ -350,8 +357,11 @@ unsafe impl<H> Vm for State<H> {
                 None
             }
             ExitReason::Yield => Some(Stop::Wait),
-            ExitReason::Override => self.call_override().err().map(Stop::Fault),
-            ExitReason::Host => self.host.take_failure().map(Stop::Fault),
+            ExitReason::Override => self.call_override().err().map(|failure| self.fail(failure)),
+            ExitReason::Host if std::mem::take(&mut self.run.has_left_at_leaf) => {
+                self.finish_leaf().err()
+            }
+            ExitReason::Host => self.host.failure().map(|_| Stop::Fault),
             _ => None,
         }
     }

@@ -5,7 +5,7 @@ use scriptlift_runtime::{BoundFunction, HostError, Limit, lend};
 use super::explain::{Cause, Complaint, NativeError};
 use super::{Callee, State, Stop};
 use crate::fault::Failure;
-use crate::program::Site;
+use crate::program::{FIRST_OPERANDS, Site};
 use crate::slot::{At, Output, Slot, Type};
 use crate::{Call, FaultKind, Native, WideText, ops};
 
@@ -48,6 +48,8 @@ pub(super) struct Waiting {
     pub(super) native: u32,
     pub(super) state: u64,
     pub(super) is_cancelled: bool,
+    /// Whether that has happened during the poll in progress, which it then does not end.
+    pub(super) is_cancelled_in_poll: bool,
 }
 
 /// What a host function wants of one operand.
@@ -68,7 +70,12 @@ impl Wanted {
     pub(crate) fn accepts(self, slot: &Slot) -> bool {
         match self {
             Self::Anything => true,
-            Self::Type(ty) => slot.ty == ty || ops::fits(*slot, ty),
+            Self::Type(ty) => {
+                slot.ty == ty || {
+                    scriptlift_runtime::cold_path();
+                    ops::fits(*slot, ty)
+                }
+            }
             Self::Object => slot.ty == Type::Object && slot.object().is_some(),
         }
     }
@@ -80,13 +87,42 @@ impl<H> State<H> {
     pub(super) fn interpret_native(&mut self, site: u32) -> Result<(), Stop> {
         let operands = &self.program.sites[site as usize].operands;
         if operands.iter().any(|&at| self.locate(at).is_err()) {
-            self.charge(operands.len())?;
+            let kind = self.charge(operands.len()).err().unwrap_or(FaultKind::Slot);
             self.script_mut().waiting = None;
-            return Err(FaultKind::Slot.into());
+            return Err(self.fail(kind));
+        }
+        if self.program.sites[site as usize].declaration.is_leaf() {
+            self.call_leaf(site);
+            return self.finish_leaf();
         }
         if !self.call_native(site) {
-            return Err(self.host.take_failure().map_or(Stop::Wait, Stop::Fault));
+            return Err(if self.host.failure().is_some() { Stop::Fault } else { Stop::Wait });
         }
+        self.core.top_mut().position += 1;
+        Ok(())
+    }
+
+    /// Calls a native that is declared a leaf, on a machine that need not be exact. Returns whether it is done.
+    /// If not, it has left a failure.
+    #[inline(always)]
+    pub(super) fn call_leaf(&mut self, site: u32) -> bool {
+        self.core.begin_leaf();
+        let is_done = self.call_native(site);
+        if self.core.end_leaf() {
+            return is_done;
+        }
+        self.complain(self.site().expect("a native has been called").native, Complaint::Touches);
+        false
+    }
+
+    /// Does what a leaf has put off, and moves on from its instruction. The machine must be exact.
+    #[inline(never)]
+    pub(super) fn finish_leaf(&mut self) -> Result<(), Stop> {
+        if self.host.failure().is_some() {
+            return Err(Stop::Fault);
+        }
+        self.collect_if_due().map_err(|kind| self.fail(kind))?;
+        self.sweep_if_due(self.scripts.selected_place());
         self.core.top_mut().position += 1;
         Ok(())
     }
@@ -101,29 +137,42 @@ impl<H> State<H> {
             self.host.fail(FaultKind::Limit);
             return false;
         }
-        self.run.callee = Callee::Native(number);
-        let was_cancelled = self.script().waiting.as_ref().map(|waiting| waiting.is_cancelled);
+        self.begin_call(Callee::Native(number), site.first_operands);
         match self.invoke(native, is_method) {
-            Some(Progress::Done) if was_cancelled.is_none() => true,
-            progress => self.update_wait(number, progress, was_cancelled == Some(true)),
+            Some(Progress::Wait(state)) => self.wait(state),
+            progress => {
+                self.script_mut().waiting = None;
+                progress.is_some()
+            }
         }
     }
 
-    /// Starts, prolongs or ends the wait for the native that has just been called. Returns whether it is done.
     #[inline(always)]
-    fn update_wait(&mut self, site: u32, progress: Option<Progress>, was_cancelled: bool) -> bool {
-        let waiting = &mut self.scripts[self.run.script].waiting;
-        let is_cancelled = waiting.take().is_some_and(|waiting| waiting.is_cancelled);
-        let Some(Progress::Wait(state)) = progress else { return progress.is_some() };
-        let Site { native, declaration, .. } = self.program.sites[site as usize];
+    fn begin_call(&mut self, callee: Callee, first_operands: [At; FIRST_OPERANDS]) {
+        let (height, task_base) = (self.core.height(), self.core.registers.task_base);
+        self.run.callee = callee;
+        for (index, at) in self.run.first_operands.iter_mut().zip(first_operands) {
+            *index = at.unchecked_index(height, task_base);
+        }
+    }
+
+    /// Starts or prolongs the wait for the native that has just been called, unless that has been cancelled.
+    /// Returns whether the native is done.
+    #[inline(always)]
+    fn wait(&mut self, state: u64) -> bool {
+        let &Site { native, declaration, .. } = self.site().expect("a native has been called");
+        let waiting = &mut self.scripts.selected.waiting;
+        let before = waiting.take();
         if !declaration.may_wait() {
             self.complain(native, Complaint::Waits);
             return false;
         }
-        if !was_cancelled {
-            *waiting = Some(Waiting { native, state, is_cancelled });
+        let is_cancelled = before.is_some_and(|before| before.is_cancelled);
+        if is_cancelled && before.is_some_and(|before| !before.is_cancelled_in_poll) {
+            return true;
         }
-        was_cancelled
+        *waiting = Some(Waiting { native, state, is_cancelled, is_cancelled_in_poll: false });
+        false
     }
 
     #[inline(always)]
@@ -156,7 +205,10 @@ impl<H> State<H> {
             if state.core.height() < bound.parameters {
                 return Err(FaultKind::Slot.into());
             }
-            state.run.callee = Callee::Other(bound.parameters);
+            state.begin_call(
+                Callee::Other(bound.parameters),
+                std::array::from_fn(|operand| topmost(bound.parameters, operand)),
+            );
             match (bound.function)(Call::of(state)) {
                 Some(Progress::Done) => Ok(()),
                 Some(Progress::Wait(_)) => Err(HostError::new("an override cannot wait").into()),
@@ -224,17 +276,16 @@ impl<H> State<H> {
         }
     }
 
+    /// The slot of one of those operands.
     #[inline(always)]
     fn operand_index(&self, operand: usize) -> usize {
+        if let Some(&index) = self.run.first_operands.get(operand) {
+            return index as usize;
+        }
         let at = match self.run.callee {
-            Callee::Native(site) => {
-                self.program.sites[site as usize].operands.get(operand).copied()
-            }
-            Callee::Other(count) => {
-                (operand < count as usize).then(|| At(operand as i32 - count as i32))
-            }
+            Callee::Native(site) => self.program.sites[site as usize].operands[operand],
+            Callee::Other(count) => topmost(count, operand),
         };
-        let at = at.expect("an `Argument` belongs to the call that gave it");
         at.unchecked_index(self.core.height(), self.core.registers.task_base) as usize
     }
 
@@ -251,13 +302,24 @@ impl<H> State<H> {
         if let Some(site) = self.site().filter(|site| !site.may_write(operand)) {
             return self.complain(site.native, Complaint::Writes);
         }
-        let slot = &mut self.script_mut().slots[index];
+        let slot = &mut self.scripts.selected.slots[index];
         match value.plain() {
             Ok(plain) if plain.ty == slot.ty => {
                 slot.assign(&plain);
-                self.hold(self.run.script, value);
+                self.hold(self.scripts.selected_place(), value);
             }
             _ => self.convert_operand(operand, value),
+        }
+    }
+
+    /// Writes a text to an operand as [`Self::set_operand`] does, and allocates nothing for it.
+    pub(crate) fn set_operand_text(&mut self, operand: usize, units: impl Iterator<Item = u16>) {
+        let mut text = std::mem::take(&mut self.strings.spare);
+        text.assign(units);
+        let value = crate::Value::String(text);
+        self.set_operand(operand, &value);
+        if let crate::Value::String(text) = value {
+            self.strings.spare = text;
         }
     }
 
@@ -269,7 +331,7 @@ impl<H> State<H> {
         match self.collect_if_due().and_then(|()| self.converted(value, ty)) {
             Ok(slot) => {
                 self.script_mut().slots[index] = slot;
-                self.hold(self.run.script, value);
+                self.hold(self.scripts.selected_place(), value);
             }
             Err(kind) => {
                 let cause = match kind {
@@ -301,10 +363,15 @@ impl<H> State<H> {
         mut is_chosen: impl FnMut(&Wait<'_>) -> bool,
     ) -> usize {
         let (script, natives) = (&mut self.scripts[index], &self.program.natives);
+        let is_in_poll = script.is_running && script.waiting.is_some_and(|wait| !wait.is_cancelled);
         let below = script.interruptions.iter_mut().flat_map(|below| &mut below.waiting);
         let live = below.chain(&mut script.waiting).filter(|waiting| !waiting.is_cancelled);
         let chosen = live.filter(|waiting| is_chosen(&waiting.describe(natives)));
-        chosen.map(|waiting| waiting.is_cancelled = true).count()
+        let count = chosen.map(|waiting| waiting.is_cancelled = true).count();
+        if is_in_poll && let Some(waiting) = &mut script.waiting {
+            waiting.is_cancelled_in_poll = waiting.is_cancelled;
+        }
+        count
     }
 
     /// Carries out `FuncExist`.
@@ -353,7 +420,7 @@ impl<H> State<H> {
     ) -> Result<(), FaultKind> {
         let height = self.stack().lowered(output.pops.into())?;
         let index = output.to.map(|to| self.locate(to)).transpose()?;
-        let slots = &mut self.scripts[self.run.script].slots;
+        let slots = &mut self.scripts.selected.slots;
         match (result, index) {
             (Some(value), Some(index)) => {
                 ops::store(&mut slots[index], value, &mut self.strings, self.core.limits())?;
@@ -364,6 +431,11 @@ impl<H> State<H> {
         self.core.set_height(height + u32::from(result.is_some() && index.is_none()));
         Ok(())
     }
+}
+
+/// An operand among the `count` topmost slots, counted from the deepest.
+fn topmost(count: u32, operand: usize) -> At {
+    At(operand as i32 - count as i32)
 }
 
 impl Waiting {

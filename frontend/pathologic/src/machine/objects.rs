@@ -3,10 +3,11 @@
 //! Slots copy handles without counting. An instance retains an object once, when the host first
 //! gives it one, and releases it when a sweep of its slots no longer finds it.
 
-use hashbrown::HashSet;
-use scriptlift_runtime::in_host_float_mode;
+use hashbrown::HashMap;
+use scriptlift_runtime::{Thread, in_host_float_mode};
 
-use super::{Script, State};
+use super::table::Scripts;
+use super::{Registers, Script, State};
 use crate::slot::Type;
 use crate::{Object, Value};
 
@@ -23,9 +24,17 @@ pub(crate) struct Counting<H> {
 /// The objects that one instance has retained.
 #[derive(Default)]
 pub(super) struct Held {
-    objects: HashSet<Object>,
+    /// A sweep sets the flag of each that it finds, and then clears it.
+    objects: HashMap<Object, bool>,
     /// The slots that the last sweep looked at.
     last_sweep: usize,
+}
+
+impl Held {
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.objects.is_empty()
+    }
 }
 
 impl<H> State<H> {
@@ -36,71 +45,101 @@ impl<H> State<H> {
             return;
         };
         let held = &mut self.scripts[script].held;
-        if held.objects.insert(*object) {
+        if held.objects.insert(*object, false).is_none() {
             in_host_float_mode(|| (counting.retain)(&mut self.data, *object));
-            // A long run would otherwise gather every object that it was ever given.
-            if held.objects.len() > 2 * held.last_sweep + MIN_ALLOWANCE {
-                self.release_unheld(script);
-            }
+            self.sweep_if_due(script);
+        }
+    }
+
+    /// Keeps a long run from gathering every object that it was ever given.
+    pub(super) fn sweep_if_due(&mut self, script: usize) {
+        let held = &self.scripts[script].held;
+        if held.objects.len() <= 2 * held.last_sweep + MIN_ALLOWANCE {
+            return;
+        }
+        if self.core.is_in_leaf() {
+            // The sweep stays due until native code has left.
+            self.core.invalidate_native_frames();
+        } else {
+            self.sweep(script);
         }
     }
 
     /// Releases the objects that an instance no longer has. The machine must be exact.
     #[inline]
     pub(crate) fn release_unheld(&mut self, script: usize) {
-        if !self.scripts[script].held.objects.is_empty() {
+        if !self.scripts[script].held.is_empty() {
             self.sweep(script);
         }
     }
 
-    /// Puts other instances, or none, in place of all. Their objects are retained before any is released.
-    pub(super) fn replace_scripts(&mut self, scripts: Vec<Script>) {
-        let replaced = std::mem::replace(&mut self.scripts, scripts);
-        if self.counting.is_none() {
-            return;
+    /// Puts other instances in place of all. Their objects are retained before any is released.
+    pub(super) fn replace_scripts(&mut self, scripts: Scripts) {
+        let mut replaced = std::mem::replace(&mut self.scripts, scripts);
+        let Some(counting) = &mut self.counting else { return };
+        for place in 0..self.scripts.len() {
+            let script = &mut self.scripts[place];
+            let mut held = Held::default();
+            for object in objects_in(script, &self.core) {
+                held.last_sweep += 1;
+                held.objects.extend(object.map(|object| (object, false)));
+            }
+            self.counted.extend(held.objects.keys());
+            count(&mut self.counted, &mut self.data, &mut counting.retain);
+            script.held = held;
         }
-        for script in 0..self.scripts.len() {
-            let (objects, last_sweep) = self.objects_in(script);
-            self.count(objects.iter().copied(), |counting| &mut counting.retain);
-            self.scripts[script].held = Held { objects, last_sweep };
-        }
-        replaced
-            .into_iter()
-            .for_each(|script| self.count(script.held.objects, |counting| &mut counting.release));
+        release_all(&mut replaced, &mut self.data, counting);
     }
 
-    /// The objects that an instance has, and the number of places that were searched for them.
-    fn objects_in(&self, script: usize) -> (HashSet<Object>, usize) {
-        let slots =
-            self.live_slots(script).map(|slot| slot.object().filter(|_| slot.ty == Type::Object));
-        let queued = self.scripts[script].queue.iter().flat_map(|(_, values)| values);
-        let queued =
-            queued.map(|value| if let Value::Object(object) = value { *object } else { None });
-        let mut looked_at = 0;
-        let objects = slots.chain(queued).inspect(|_| looked_at += 1).flatten().collect();
-        (objects, looked_at)
-    }
-
-    fn sweep(&mut self, script: usize) {
-        let (live, looked_at) = self.objects_in(script);
-        let held = &mut self.scripts[script].held;
-        held.last_sweep = looked_at;
-        let gone: Vec<_> = held.objects.extract_if(|object| !live.contains(object)).collect();
-        self.count(gone, |counting| &mut counting.release);
-    }
-
-    fn count(
-        &mut self,
-        objects: impl IntoIterator<Item = Object>,
-        callback: fn(&mut Counting<H>) -> &mut Box<CountFn<H>>,
-    ) {
-        let mut objects = Vec::from_iter(objects);
-        // A hash's order would differ from run to run.
-        objects.sort_unstable();
+    /// Releases the objects of every instance, since the machine is going.
+    pub(super) fn release_all(&mut self) {
         if let Some(counting) = &mut self.counting {
-            for object in objects {
-                in_host_float_mode(|| callback(counting)(&mut self.data, object));
+            release_all(&mut self.scripts, &mut self.data, counting);
+        }
+    }
+
+    fn sweep(&mut self, place: usize) {
+        let script = &mut self.scripts[place];
+        let mut objects = std::mem::take(&mut script.held.objects);
+        let mut looked_at = 0;
+        for object in objects_in(script, &self.core) {
+            looked_at += 1;
+            if let Some(is_found) = object.and_then(|object| objects.get_mut(&object)) {
+                *is_found = true;
             }
         }
+        let gone = objects.extract_if(|_, is_found| !std::mem::take(is_found));
+        self.counted.extend(gone.map(|(object, _)| object));
+        script.held = Held { objects, last_sweep: looked_at };
+        if let Some(counting) = &mut self.counting {
+            count(&mut self.counted, &mut self.data, &mut counting.release);
+        }
+    }
+}
+
+/// What each place holds in which an instance can have an object.
+fn objects_in<'a>(
+    script: &'a Script,
+    thread: &Thread<Registers>,
+) -> impl Iterator<Item = Option<Object>> + use<'a> {
+    let slots =
+        script.live_slots(thread).map(|slot| slot.object().filter(|_| slot.ty == Type::Object));
+    let queued = script.queue.iter().flat_map(|(_, values)| values);
+    slots.chain(queued.map(|value| if let Value::Object(object) = value { *object } else { None }))
+}
+
+fn release_all<H>(scripts: &mut Scripts, data: &mut H, counting: &mut Counting<H>) {
+    for place in 0..scripts.len() {
+        let mut objects = scripts[place].held.objects.drain().map(|(object, _)| object).collect();
+        count(&mut objects, data, &mut counting.release);
+    }
+}
+
+/// Gives each of `objects` to a callback, and empties the list.
+fn count<H>(objects: &mut Vec<Object>, data: &mut H, callback: &mut Box<CountFn<H>>) {
+    // A hash's order would differ from run to run.
+    objects.sort_unstable();
+    for object in objects.drain(..) {
+        in_host_float_mode(|| callback(data, object));
     }
 }

@@ -17,7 +17,7 @@ impl<H> Owner<H> {
     /// Releases every object, and gives the host's data back.
     pub(crate) fn into_data(mut self) -> H {
         let mut state = self.0.take().expect(IS_OWNED);
-        state.replace_scripts(Vec::new());
+        state.release_all();
         state.data
     }
 }
@@ -25,7 +25,7 @@ impl<H> Owner<H> {
 impl<H> Drop for Owner<H> {
     fn drop(&mut self) {
         if let Some(state) = &mut self.0 {
-            state.replace_scripts(Vec::new());
+            state.release_all();
         }
     }
 }

@@ -17,12 +17,12 @@ impl<H> Recover for State<H> {
     /// Once the work is past its limit, that is the fault, so that a script which goes on after faults comes
     /// to an end.
     fn fault_of(&mut self, stop: Stop) -> Result<Fault, Stop> {
-        let Stop::Fault(mut failure) = stop else { return Err(stop) };
+        let mut failure = self.host.take_failure().ok_or(stop)?;
         if self.core.work().is_exhausted() && failure.kind() != FaultKind::Memory {
             failure = FaultKind::Limit.into();
             self.run.cause = Some(self.reached(Limit::Work));
         }
-        let fault = failure.traced(self.stack_trace(self.run.script));
+        let fault = failure.traced(self.stack_trace(self.scripts.selected_place()));
         Ok(match self.explain(fault.kind()) {
             Some(explanation) => fault.explained(explanation),
             None => fault,

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::inspect::Inspector;
 use super::natives::Waiting;
 use super::script::{Interruption, Script, Task};
+use super::table::Scripts;
 use super::{Instance, InstanceState, State};
 use crate::program::Op;
 use crate::slot::Slot;
@@ -116,7 +117,7 @@ impl<H> State<H> {
             (script.instance.generation, saved)
         };
         let instances = self.scripts.iter().map(instance).collect();
-        let saved = Saved { strings, instances, vacancies: self.vacancies.clone() };
+        let saved = Saved { strings, instances, vacancies: self.scripts.vacancies.clone() };
         Ok(save::write(KIND, &[self.program.fingerprint], &saved))
     }
 
@@ -179,12 +180,10 @@ impl<H> State<H> {
             }
             scripts.push(script);
         }
-        (self.strings.heap, self.vacancies) = (heap, vacancies);
-        self.strings.heap.make_all_old();
-        let generation = |script: &Script| script.instance.generation;
-        self.generation_floor = self
-            .generation_floor
-            .after_restore(self.scripts.iter().map(generation), scripts.iter().map(generation));
+        let mut scripts = Scripts::new(program, scripts, vacancies);
+        scripts.succeed(&self.scripts);
+        heap.make_all_old();
+        self.strings.heap = heap;
         self.replace_scripts(scripts);
         Ok(())
     }
@@ -256,6 +255,7 @@ fn revive(
                     native: program.sites[site as usize].native,
                     state,
                     is_cancelled,
+                    is_cancelled_in_poll: false,
                 }))
             }
             _ => Err(SaveError::Impossible("a frame waits where there is no native")),

@@ -13,31 +13,23 @@ const NESTED_RUN_COST: usize = 128;
 
 /// A run that waits for one which a host function has started.
 struct Outer {
+    /// The place of its instance.
+    place: usize,
     run: Run,
     failure: Option<Failure>,
 }
 
 impl<H> State<H> {
     pub(crate) fn spawn(&mut self) -> Result<Instance, Error> {
-        let living = self.scripts.len() - self.vacancies.len();
+        let living = self.scripts.len() - self.scripts.vacancies.len();
         if living >= self.core.limits().instances.min(u32::MAX as usize) {
             return Err(Error::TooMany(INSTANCES));
         }
-        let Some(index) = self.vacancies.pop() else {
-            let generation = self.generation_floor.raise(0);
-            let instance = Instance { index: self.scripts.len() as u32, generation };
-            self.scripts.push(Script::new(&self.program, instance));
-            return Ok(instance);
-        };
-        let script = &mut self.scripts[index as usize];
-        let generation = self.generation_floor.raise(script.instance.generation + 1);
-        let instance = Instance { index, generation };
-        *script = Script::new(&self.program, instance);
-        Ok(instance)
+        Ok(self.scripts.add(&self.program))
     }
 
     /// The place of an instance that has not been removed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&self, instance: Instance) -> Result<usize, Error> {
         let script = self.scripts.get(instance.index as usize);
         let found = script.filter(|script| script.instance == instance && !script.is_removed);
@@ -53,32 +45,31 @@ impl<H> State<H> {
         script.wind_up();
         script.globals = Box::default();
         if script.instance.generation < u32::MAX {
-            self.vacancies.push(index as u32);
+            self.scripts.vacancies.push(index as u32);
         }
         self.release_unheld(index);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn resume(&mut self, index: usize, seconds: f32) -> Result<InstanceState, Error> {
         match &self.scripts[index] {
             Script { is_running: true, .. } => Err(Error::Running),
             Script { state, .. } if !state.is_live() => Ok(*state),
-            _ => self.with_script(index, seconds, |_| true),
+            _ => self.with_script(index, seconds, |_| Ok(())),
         }
     }
 
-    /// Puts an instance in the registers, unless a limit refuses that, and runs it if `prepare` says so.
+    /// Puts an instance in the registers, unless a limit refuses that, and runs it if `prepare` succeeds.
     #[inline(always)]
     pub(super) fn with_script(
         &mut self,
         index: usize,
         seconds: f32,
-        prepare: impl FnOnce(&mut Self) -> bool,
+        prepare: impl FnOnce(&mut Self) -> Result<(), Box<Error>>,
     ) -> Result<InstanceState, Error> {
-        let script = &self.scripts[index];
         let budget = Budget::Turns {
             instruction_cost: INSTRUCTION_COST,
-            nested_cost: NESTED_RUN_COST + script.frames.height() as usize + script.globals.len(),
+            nested_cost: if self.core.is_running() { self.nested_cost(index) } else { 0 },
             has_own_fuel: true,
         };
         let before = self.core.instructions();
@@ -88,10 +79,13 @@ impl<H> State<H> {
             Self::set_aside,
             #[inline(always)]
             |state| {
-                (state.run.script, state.run.seconds) = (index, seconds);
-                state.take_up().is_running = true;
-                let outcome =
-                    if prepare(state) { state.run_with_queue().map(|()| true) } else { Ok(false) };
+                state.run.seconds = seconds;
+                state.take_up(index).is_running = true;
+                // A boxed error lets the result stay in a register.
+                let mut outcome = prepare(state);
+                if outcome.is_ok() {
+                    outcome = state.run_with_queue().map_err(|fault| Box::new(fault.into()));
+                }
                 state.script_mut().is_running = false;
                 outcome
             },
@@ -99,20 +93,29 @@ impl<H> State<H> {
             |state, outer| state.finish_run(outer),
         )
         .map_err(refusal)?;
-        let Script { state, is_removed, .. } = self.scripts[index];
+        let Script { state, is_removed, ref held, .. } = self.scripts[index];
         if is_removed {
             self.remove(index);
-        } else if !matches!(outcome, Ok(true)) || self.core.instructions() - before > 1 {
+        } else if !held.is_empty() && (outcome.is_err() || self.core.instructions() - before > 1) {
             self.release_unheld(index);
         }
-        outcome?;
-        Ok(state)
+        outcome.map(|()| state).map_err(|error| *error)
+    }
+
+    #[inline(never)]
+    fn nested_cost(&self, index: usize) -> usize {
+        let script = &self.scripts[index];
+        NESTED_RUN_COST + script.frames.height() as usize + script.globals.len()
     }
 
     #[inline(never)]
     fn set_aside(&mut self) -> Outer {
         self.park();
-        Outer { run: take(&mut self.run), failure: self.host.take_failure() }
+        Outer {
+            place: self.scripts.selected_place(),
+            run: take(&mut self.run),
+            failure: self.host.take_failure(),
+        }
     }
 
     #[inline(always)]
@@ -121,12 +124,12 @@ impl<H> State<H> {
         if script.is_running || !script.state.is_live() {
             self.stop_instance();
         }
-        if let Some(Outer { run, failure }) = outer {
+        if let Some(Outer { place, run, failure }) = outer {
             self.run = run;
             if let Some(failure) = failure {
                 self.host.fail(failure);
             }
-            self.take_up();
+            self.take_up(place);
         }
     }
 
@@ -139,13 +142,15 @@ impl<H> State<H> {
         }
         script.wind_up();
         self.host.take_failure();
-        self.run.cause = None;
+        self.core.end_leaf();
+        (self.run.cause, self.run.has_left_at_leaf) = (None, false);
     }
 
-    /// Moves the innermost run's instance into the registers.
+    /// Selects an instance, and moves it into the registers.
     #[inline(always)]
-    fn take_up(&mut self) -> &mut Script {
-        let script = &mut self.scripts[self.run.script];
+    fn take_up(&mut self, place: usize) -> &mut Script {
+        self.scripts.select(place);
+        let script = &mut self.scripts.selected;
         self.core.swap(&mut script.frames);
         (script.is_current, self.core.registers.task_base) = (true, script.task().base);
         script
@@ -154,8 +159,8 @@ impl<H> State<H> {
     /// Moves the innermost run's instance out of the registers.
     #[inline(always)]
     fn park(&mut self) -> &mut Script {
-        self.string_owners.note(&mut self.strings.heap, self.run.script as u64);
-        let script = &mut self.scripts[self.run.script];
+        self.string_owners.note(&mut self.strings.heap, self.scripts.selected_place() as u64);
+        let script = &mut self.scripts.selected;
         self.core.swap(&mut script.frames);
         script.is_current = false;
         script
@@ -182,8 +187,10 @@ impl<H> State<H> {
                     break InstanceState::Ready;
                 }
                 Some(Stop::OutOfFuel | Stop::Wait) => break InstanceState::Waiting,
-                Some(fault) => run_past_faults(self, fault, self.script().floor(), true)
-                    .inspect_err(|_| self.script_mut().state = InstanceState::Faulted)?,
+                Some(Stop::Fault) => {
+                    run_past_faults(self, Stop::Fault, self.script().floor(), true)
+                        .inspect_err(|_| self.script_mut().state = InstanceState::Faulted)?
+                }
             };
         };
         self.script_mut().state = state;

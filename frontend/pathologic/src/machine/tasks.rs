@@ -21,7 +21,7 @@ impl<H> State<H> {
         if count > 0 {
             self.reserve(height + count)?;
         }
-        let (script, thread) = (&mut self.scripts[self.run.script], &mut self.core);
+        let (script, thread) = (&mut self.scripts.selected, &mut self.core);
         let slots = &mut script.slots[base as usize..height + count];
         slots.copy_within(..parameters as usize, count);
         for (slot, &ty) in slots.iter_mut().zip(&self.program.tasks[index as usize].variables) {

@@ -76,12 +76,17 @@ pub(crate) enum Op {
     },
 }
 
+/// The operands of a call that are found without its site. Few natives have more.
+pub(crate) const FIRST_OPERANDS: usize = 4;
+
 /// One call of a native.
 #[derive(Debug)]
 pub(crate) struct Site {
     pub(crate) native: u32,
     /// A method's receiver, and then the arguments.
     pub(crate) operands: Box<[At]>,
+    /// Copies of the first of those, padded with the top slot.
+    pub(crate) first_operands: [At; FIRST_OPERANDS],
     /// Copies of the native's, so that a call reads nothing else.
     pub(crate) is_method: bool,
     pub(crate) declaration: Declaration,
@@ -211,11 +216,14 @@ impl Decoder<'_> {
     }
 
     fn site(&mut self, native: u32, operands: &[Place]) -> Op {
-        let operands = operands.iter().copied().map(At::from).collect();
+        let operands: Box<[_]> = operands.iter().copied().map(At::from).collect();
+        let first_operands =
+            std::array::from_fn(|index| operands.get(index).copied().unwrap_or(At::TOP));
         let is_method = self.program.natives[native as usize].is_method;
         self.program.sites.push(Site {
             native,
             operands,
+            first_operands,
             is_method,
             declaration: Declaration::default(),
         });

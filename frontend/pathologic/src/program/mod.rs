@@ -10,7 +10,7 @@ use scriptlift_common::flow::reachable_callees;
 use scriptlift_common::{LoadError, LoadLimits};
 use scriptlift_runtime::{Bytecode, Fingerprint, Irregular, Part, StringTable};
 
-pub(crate) use self::decode::{Op, Site};
+pub(crate) use self::decode::{FIRST_OPERANDS, Op, Site};
 use crate::analysis::Analysis;
 use crate::container::{Container, Event, Global};
 use crate::opcode::Meaning;

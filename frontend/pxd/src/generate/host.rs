@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use scriptlift_common::host::Answer;
 use scriptlift_common::standin::Whereabouts;
+use scriptlift_common::{TextArgument, TextBuffer};
 use scriptlift_difftest::{Habit, Meddler, Observation, Setup};
 use scriptlift_runtime::{Escaped, HostError, Module, Text};
 
@@ -32,9 +33,16 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     if setup.collects != 0 {
         machine.state_mut().strings.collect_often();
     }
-    machine.on_setint(|call, target, name, number, value| {
+    let setint = |call: &mut Call<Meddler>, target, name: Text, number, value| {
         host_function(call, format!("setint {target:?} {number} {value} {name:?}"))
-    });
+    };
+    if setup.host.is_multiple_of(2) {
+        machine.on_setint(setint);
+    } else {
+        machine.on_setint_borrowed(move |call, target, name, number, value| {
+            setint(call, target, name.into(), number, value)
+        });
+    }
     machine.bind_default(|call: &mut Call<Meddler>| host_function(call, "unbound".into()));
     machine.on_fault(|host, fault| host.on_fault(fault, Whereabouts(None, fault.trace())));
     let seen = SeenInstances::default();
@@ -92,6 +100,14 @@ fn host_function(call: &mut Call<Meddler>, event: String) -> Result<(), HostErro
     call.data_mut().maybe_fail()
 }
 
+/// Gives its argument back, which it reads only after it has meddled.
+fn echo(call: &mut Call<Meddler>, text: TextArgument) -> Result<TextBuffer, HostError> {
+    host_function(call, "echo".into())?;
+    let mut result = call.text_buffer();
+    result.extend_from_slice(call.text(text));
+    Ok(result)
+}
+
 fn meddle(store: &mut Store<Meddler>) {
     let Some(habit) = store.data_mut().next_habit() else {
         return;
@@ -112,7 +128,8 @@ fn meddle(store: &mut Store<Meddler>) {
         }
         (Habit::Override, Some(function)) => {
             let name = &function.name;
-            let is_bound = bind(store, name, |_| ())
+            let is_bound = store.bind(name, echo).is_ok()
+                || bind(store, name, |_| ())
                 || bind(store, name, |host| host.rng.int())
                 || bind(store, name, |host| Text::from(host.rng.text()));
             format!("{} {is_bound}", Escaped(name))

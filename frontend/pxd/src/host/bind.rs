@@ -17,7 +17,25 @@ impl<H: 'static> Store<H> {
     ) {
         self.state_mut().setint =
             Binding::new(Box::new(move |call: &mut Call<H>, target, name, number, value| {
+                let name = call.state().strings.get(name).into();
                 let answer = in_host_float_mode(|| function(call, target, name, number, value));
+                answer.write(call).map(drop)
+            }));
+    }
+
+    /// Sets the function behind the `setint` instructions as [`on_setint`](Self::on_setint) does, and lends it
+    /// the name. No name then allocates, however long it is.
+    pub fn on_setint_borrowed<R: Answer<Call<H>>>(
+        &mut self,
+        function: impl Fn(&mut Call<H>, Target, &[u8], i32, i32) -> R + Send + Sync + 'static,
+    ) {
+        self.state_mut().setint =
+            Binding::new(Box::new(move |call: &mut Call<H>, target, name, number, value| {
+                // The function may run scripts, which move strings.
+                let mut copy = call.text_buffer();
+                copy.extend_from_slice(call.state().strings.get(name));
+                let answer = in_host_float_mode(|| function(call, target, &copy, number, value));
+                call.state_mut().spare_text = copy;
                 answer.write(call).map(drop)
             }));
     }
@@ -25,7 +43,8 @@ impl<H: 'static> Store<H> {
     /// Sends every `call` of `name` to a host function. That supplies a function which the file
     /// lacks, or overrides one that it has, at any time.
     ///
-    /// Parameters are `i32`, `bool` or [`Text`]; the result is one of those or `()`, alone or in a
+    /// Parameters are `i32`, `bool`, [`Text`] or a [`TextArgument`](scriptlift_common::TextArgument). The result is
+    /// `()`, `i32`, `bool`, [`Text`], a [`TextBuffer`](scriptlift_common::TextBuffer) or a `&'static str`, alone or in a
     /// `Result`. An override's types must fit what the script's callers pass and expect.
     pub fn bind<S, F: HostFunction<Call<H>, S>>(
         &mut self,

@@ -5,6 +5,7 @@ mod naming;
 mod value;
 
 use scriptlift_common::host::Arguments;
+use scriptlift_common::{TextArgument, TextBuffer};
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Module, StackTrace, Text};
 
@@ -129,6 +130,18 @@ impl<H: 'static> Call<H> {
             Op::CallImport(import) => &program.imports[import as usize],
             _ => &[],
         }
+    }
+
+    /// The bytes of a string argument of this call.
+    #[inline]
+    pub fn text(&self, argument: TextArgument) -> &[u8] {
+        self.state().strings.get(self.state().argument(argument.0).text)
+    }
+
+    /// An empty buffer in which to build a string result without allocating.
+    #[inline]
+    pub fn text_buffer(&mut self) -> TextBuffer {
+        TextBuffer::reuse(&mut self.state_mut().spare_text)
     }
 
     /// The script calls that are active.

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use scriptlift_common::host::{Answer, HostCall, Parameter};
+use scriptlift_common::{TextArgument, TextBuffer};
 use scriptlift_runtime::Text;
 
 use crate::Call;
@@ -123,4 +124,33 @@ typed! {
     i32: Int, |int| int, |int, _| Slot { int, ..Slot::default() };
     bool: Int, |int| int != 0, |truth, _| Slot { int: truth.into(), ..Slot::default() };
     Text: Text, |text| text, |text, state| Slot { int: 0, text: state.add_text(&text)? };
+}
+
+impl<H> Parameter<Call<H>> for TextArgument {
+    const TYPE: Type = Type(Field::Text);
+
+    #[inline]
+    fn read(call: &Call<H>, index: usize) -> Self {
+        call.state().charge_text(call.state().argument(index).text);
+        TextArgument(index)
+    }
+}
+
+impl<H> Answer<Call<H>> for &str {
+    const TYPE: Option<Type> = Some(Type(Field::Text));
+
+    fn write(self, call: &mut Call<H>) -> Result<Raw, Failure> {
+        Ok(Raw(Slot { int: 0, text: call.state_mut().add_text(self.as_bytes())? }))
+    }
+}
+
+impl<H> Answer<Call<H>> for TextBuffer {
+    const TYPE: Option<Type> = Some(Type(Field::Text));
+
+    fn write(self, call: &mut Call<H>) -> Result<Raw, Failure> {
+        let state = call.state_mut();
+        let text = state.add_text(&self);
+        state.spare_text = self;
+        Ok(Raw(Slot { int: 0, text: text? }))
+    }
 }

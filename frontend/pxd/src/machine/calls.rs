@@ -2,8 +2,8 @@
 
 use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::{
-    BoundFunction, Budget, EntryRefused, StringHeap, StringId, Text, drive_call, lend,
-    run_past_faults, try_enter,
+    BoundFunction, Budget, EntryRefused, StringHeap, StringId, drive_call, lend, run_past_faults,
+    try_enter,
 };
 
 use super::explain::Cause;
@@ -33,20 +33,20 @@ impl<H> State<H> {
         self.slots[self.site.base as usize + index]
     }
 
-    /// A copy of a string for a host function, whose call pays for it.
+    /// Gives a string to a host function, whose call pays for it.
     #[inline]
-    pub(crate) fn text_for_host(&self, text: StringId) -> Text {
+    pub(crate) fn charge_text(&self, text: StringId) -> &[u8] {
         let text = self.strings.get(text);
         self.core.work().charge(text.len() / 2);
-        text.into()
+        text
     }
 
     #[inline]
-    fn charge_host_call(&self, position: u32) -> Result<(), Stop> {
+    fn charge_host_call(&mut self, position: u32) -> Result<(), Stop> {
         if self.core.work().charge(HOST_CALL_COST) {
             Ok(())
         } else {
-            Err(Stop::Fault(FaultKind::Budget.into(), position))
+            Err(self.fail(FaultKind::Budget, position))
         }
     }
 
@@ -73,10 +73,10 @@ impl<H> State<H> {
         let call = |state: &mut Self, function: &SetIntFn<H>| {
             let position = state.core.top().position - BARE;
             state.site.position = position;
-            let name = state.text_for_host(name);
+            state.charge_text(name);
             state.charge_host_call(position)?;
             let result = function(Call::of(state), target, name, number, value);
-            result.map_err(|failure| Stop::Fault(failure, position))
+            result.map_err(|failure| state.fail(failure, position))
         };
         lend(self, |state| &state.setint, call).unwrap_or(Ok(()))
     }
@@ -113,7 +113,7 @@ impl<H> State<H> {
             .and_then(|()| (bound.function)(Call::of(self)));
         let result = bound.has_result.then(|| answer.as_ref().copied().unwrap_or_default());
         let left = self.leave_at(base, result).map_err(Failure::from);
-        answer.and(left).map_err(|failure| Stop::Fault(failure, position))
+        answer.and(left).map_err(|failure| self.fail(failure, position))
     }
 
     /// Runs a function to its end, on a stack of its own. Gives the slot of its result.
@@ -230,7 +230,7 @@ impl<H> State<H> {
     pub(crate) fn value(&self, slot: Slot, field: Field) -> Value {
         match field {
             Field::Int => Value::Int(slot.int),
-            Field::Text => Value::Text(self.text_for_host(slot.text)),
+            Field::Text => Value::Text(self.charge_text(slot.text).into()),
         }
     }
 }

@@ -42,9 +42,7 @@ impl<H> State<H> {
         number: i32,
         value: i32,
     ) -> Result<(), ExitReason> {
-        self.call_setint(Target::ALL[target as usize], name, number, value).map_err(|stop| {
-            self.host.fail(stop);
-            ExitReason::Host
-        })
+        self.call_setint(Target::ALL[target as usize], name, number, value)
+            .map_err(|_| ExitReason::Host)
     }
 }

@@ -9,6 +9,7 @@ mod schedule;
 
 use std::sync::Arc;
 
+use scriptlift_common::TextBuffer;
 use scriptlift_runtime::abi::{ExitReason, Frame};
 use scriptlift_runtime::{
     Binding, Core, FaultPolicy, HostTable, Limits, Mode, Module, Parked, Pause, Slots, StackTrace,
@@ -44,13 +45,13 @@ pub(crate) struct Registers {
 }
 
 /// What ends a stretch of running.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Stop {
     OutOfFuel,
     Finish,
     Sleep(Option<i32>),
-    /// A fault at this position. The top frame's own position says how far the instruction got.
-    Fault(Failure, u32),
+    /// The host table's failure says which, and where. The top frame's position says how far the instruction got.
+    Fault,
 }
 
 /// The frames and slots of a script that is not running.
@@ -71,7 +72,7 @@ impl Stack {
 }
 
 type SetIntFn<H> =
-    dyn Fn(&mut Call<H>, Target, Text, i32, i32) -> Result<(), Failure> + Send + Sync;
+    dyn Fn(&mut Call<H>, Target, StringId, i32, i32) -> Result<(), Failure> + Send + Sync;
 /// A host function behind a `call`, with its parameters read inside.
 pub(crate) type HostFn<H> = dyn Fn(&mut Call<H>) -> Result<Slot, Failure> + Send + Sync;
 type TurnFn<H> = dyn FnMut(&mut H, &Turn<'_>) + Send;
@@ -100,8 +101,8 @@ pub(crate) struct State<H> {
     has_dead: bool,
     pub(crate) turn_length: Option<u64>,
 
-    /// Its failure is what a `setint` in native code has ended in.
-    pub(crate) host: HostTable<HostFn<H>, Stop>,
+    /// Its failure is any fault that has not been reported yet, with its position.
+    pub(crate) host: HostTable<HostFn<H>, (Failure, u32)>,
     pub(crate) setint: Binding<SetIntFn<H>>,
     pub(crate) on_fault: FaultPolicy<H, FaultKind>,
     pub(crate) on_turn: Option<Box<TurnFn<H>>>,
@@ -110,6 +111,8 @@ pub(crate) struct State<H> {
     pub(crate) site: calls::Site,
     /// The index behind the latest `slot` fault.
     refused_slot: u32,
+    /// The memory in which host functions build their results, and in which a `setint` lends its name.
+    pub(crate) spare_text: TextBuffer,
 }
 
 impl<H> State<H> {
@@ -136,6 +139,7 @@ impl<H> State<H> {
             on_break: Binding::default(),
             site: calls::Site::default(),
             refused_slot: 0,
+            spare_text: TextBuffer::default(),
             program,
         };
         state.start_initial_programs();
@@ -221,8 +225,14 @@ impl<H> State<H> {
     }
 
     /// A fault of the instruction that the top frame is at.
-    fn fault_here(&self, kind: FaultKind) -> Stop {
-        Stop::Fault(kind.into(), self.core.top().position)
+    fn fault_here(&mut self, kind: FaultKind) -> Stop {
+        self.fail(kind, self.core.top().position)
+    }
+
+    #[cold]
+    fn fail(&mut self, failure: impl Into<Failure>, position: u32) -> Stop {
+        self.host.fail((failure.into(), position));
+        Stop::Fault
     }
 
     /// Does what the interpreter asks. Gives the stop, if that ends the run.
@@ -307,7 +317,7 @@ unsafe impl<H> Vm for State<H> {
                 None
             }
             ExitReason::Override => self.call_override().err(),
-            ExitReason::Host => self.host.take_failure(),
+            ExitReason::Host => self.host.failure().map(|_| Stop::Fault),
             ExitReason::Finish => Some(Stop::Finish),
             ExitReason::Yield => {
                 let last = self.program.ops[self.core.top().position as usize - 1];

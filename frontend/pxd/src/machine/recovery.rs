@@ -14,10 +14,8 @@ impl<H> Recover for State<H> {
     type FaultKind = FaultKind;
 
     fn fault_of(&mut self, stop: Stop) -> Result<Fault, Stop> {
-        match stop {
-            Stop::Fault(failure, position) => Ok(self.fault_at(failure, position)),
-            stop => Err(stop),
-        }
+        let (failure, position) = self.host.take_failure().ok_or(stop)?;
+        Ok(self.fault_at(failure, position))
     }
 
     fn choose_recovery(&mut self, fault: &mut Fault) -> Recovery {

@@ -240,6 +240,15 @@ impl<H> State<H> {
         }
     }
 
+    /// Goes on with a turn from a fault. The stop is a fault again if that has been added to `faults`.
+    #[cold]
+    fn run_on(&mut self, allows_native: bool, faults: &mut Vec<Fault>) -> Option<Stop> {
+        run_past_faults(self, Stop::Fault, 0, allows_native).unwrap_or_else(|fault| {
+            faults.push(fault);
+            Some(Stop::Fault)
+        })
+    }
+
     #[inline(always)]
     fn run_turn(&mut self, index: usize, now: u64, faults: &mut Vec<Fault>) -> InstanceState {
         let resident = &mut self.residents[index];
@@ -253,28 +262,23 @@ impl<H> State<H> {
         }
 
         let end = match drive(self, 0, allows_native) {
-            Err(fault @ Stop::Fault(..)) => run_past_faults(self, fault, 0, allows_native),
-            outcome => Ok(outcome.err()),
+            Err(Stop::Fault) => self.run_on(allows_native, faults),
+            outcome => outcome.err(),
         };
         let (top, resident) = (self.core.top(), &mut self.residents[index]);
         let state = match end {
-            Err(fault) => {
-                faults.push(fault);
-                InstanceState::Faulted
-            }
+            Some(Stop::Fault) => InstanceState::Faulted,
             _ if top.position >= self.program.bodies[top.function as usize].end => {
                 InstanceState::Ended
             }
             // A host function may have killed it.
             _ if !resident.state.is_live() => InstanceState::Ended,
-            Ok(Some(Stop::OutOfFuel)) => InstanceState::Ready,
-            Ok(Some(Stop::Sleep(time))) => {
-                match time.map(|ms| now.wrapping_add_signed(ms.into())) {
-                    Some(wake @ 1..) => InstanceState::Asleep(wake),
-                    _ => InstanceState::Waiting,
-                }
-            }
-            Ok(_) => InstanceState::Ended,
+            Some(Stop::OutOfFuel) => InstanceState::Ready,
+            Some(Stop::Sleep(time)) => match time.map(|ms| now.wrapping_add_signed(ms.into())) {
+                Some(wake @ 1..) => InstanceState::Asleep(wake),
+                _ => InstanceState::Waiting,
+            },
+            None | Some(Stop::Finish) => InstanceState::Ended,
         };
         self.string_owners.note(&mut self.strings, resident.instance.0);
         resident.state = state;
