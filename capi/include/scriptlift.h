@@ -78,6 +78,9 @@ typedef struct sl_object_file sl_object_file;
 // A `.vfs` archive.
 typedef struct sl_pathologic_pack sl_pathologic_pack;
 
+// The headers of all of a program's symbols.
+typedef struct sl_symbol_table sl_symbol_table;
+
 // A script's text in its own code page, or a file's contents.
 typedef struct sl_bytes {
   const char *data;
@@ -317,6 +320,33 @@ typedef struct sl_call {
   bool is_cancelled;
 } sl_call;
 
+// A default function that is given all that is known of its call.
+typedef sl_status (*sl_call_fn)(void *user,
+                                struct sl_machine *machine,
+                                const struct sl_call *call,
+                                struct sl_answer *answer);
+
+// What `sl_bind_untagged` binds.
+typedef uint32_t sl_binding;
+
+// A value whose type is known from elsewhere. Its fields are used as those of `sl_value` are.
+typedef union sl_untagged {
+  int32_t integer;
+  float real;
+  float vector[3];
+  uint64_t handle;
+  struct sl_bytes text;
+} sl_untagged;
+
+// A host function that gets its arguments in the types of its signature. `result` is all zeros at first.
+//
+// A text result is copied as soon as the function has returned. So it may be an argument's, or the host's own,
+// but not on the function's stack.
+typedef sl_status (*sl_untagged_fn)(void *user,
+                                    struct sl_machine *machine,
+                                    const union sl_untagged *arguments,
+                                    union sl_untagged *result);
+
 // Is called before the instruction at a breakpoint or a step. It may read the machine, and set breakpoints
 // and `SL_STEPPING`. The script goes on when it returns.
 typedef sl_status (*sl_break_fn)(void *user, struct sl_machine *machine);
@@ -359,6 +389,28 @@ typedef struct sl_list_sl_null_access {
   size_t count;
 } sl_list_sl_null_access;
 
+// Some items in a row. They may be null if there are none.
+typedef struct sl_list_sl_type {
+  const sl_type *items;
+  size_t count;
+} sl_list_sl_type;
+
+// The types of a call's arguments and of its result.
+typedef struct sl_call_types {
+  struct sl_list_sl_type arguments;
+  // `SL_VOID` if no result is to be read. Otherwise the function must have one of this type.
+  sl_type result;
+} sl_call_types;
+
+// Some items in a row. They may be null if there are none.
+typedef struct sl_list_u32 {
+  const uint32_t *items;
+  size_t count;
+} sl_list_u32;
+
+// The indices of some symbols.
+typedef struct sl_list_u32 sl_symbols;
+
 // Hears that an object has been freed, or replaced by a restore.
 typedef sl_status (*sl_free_fn)(void *user, uint64_t object, uint64_t tag);
 
@@ -398,6 +450,15 @@ typedef sl_status (*sl_text_field_fn)(void *user,
                                       const struct sl_bytes *text,
                                       struct sl_answer *answer);
 
+// Lends an element of the string field at `offset` in a struct through `lent`, if `text` is null. Otherwise it
+// copies that in. The lent bytes are copied as soon as it has returned. An error is a `host` fault of the script.
+typedef sl_status (*sl_text_view_fn)(void *user,
+                                     void *host_struct,
+                                     size_t offset,
+                                     size_t element,
+                                     const struct sl_bytes *text,
+                                     struct sl_bytes *lent);
+
 // Reads a member, if `value` is null, and may then only read the machine. Otherwise it writes that, and has
 // raw access.
 typedef sl_status (*sl_member_fn)(void *user,
@@ -409,21 +470,6 @@ typedef sl_status (*sl_member_fn)(void *user,
 // A naked override or a trap, which is told its symbol. It and a member's setter have raw access: they may
 // call the `sl_raw_` functions, whose effects last.
 typedef sl_status (*sl_raw_fn)(void *user, struct sl_machine *machine, uint32_t symbol);
-
-// Some items in a row. They may be null if there are none.
-typedef struct sl_list_u32 {
-  const uint32_t *items;
-  size_t count;
-} sl_list_u32;
-
-// The indices of some symbols.
-typedef struct sl_list_u32 sl_symbols;
-
-// Some items in a row. They may be null if there are none.
-typedef struct sl_list_sl_type {
-  const sl_type *items;
-  size_t count;
-} sl_list_sl_type;
 
 // A symbol's header.
 typedef struct sl_symbol_info {
@@ -458,6 +504,12 @@ typedef struct sl_symbol_info {
   // Where it is declared: the file, the first line, the lines, the first character and the characters.
   uint32_t source[5];
 } sl_symbol_info;
+
+// Some items in a row. They may be null if there are none.
+typedef struct sl_list_sl_symbol_info {
+  const struct sl_symbol_info *items;
+  size_t count;
+} sl_list_sl_symbol_info;
 
 // An instruction, as it is encoded.
 typedef struct sl_instruction {
@@ -1004,6 +1056,15 @@ typedef sl_status (*sl_pxd_turn_fn)(void *user, const struct sl_pxd_turn *turn);
 // The script goes on, with a default in place of any result.
 #define SL_CONTINUE 2
 
+// A function, as `sl_bind` does.
+#define SL_BIND_FUNCTION 1
+
+// A method, as `sl_bind_method` does.
+#define SL_BIND_METHOD 2
+
+// An override, as `sl_override` does.
+#define SL_BIND_OVERRIDE 3
+
 // It runs in its next turn.
 #define SL_READY 0
 
@@ -1228,6 +1289,23 @@ sl_status sl_bind_default(const struct sl_machine *machine,
                           sl_host_fn function,
                           struct sl_user user);
 
+// Sets the function for all that is not bound, as `sl_bind_default` does. It is given what `sl_current_call`
+// would give, at less cost. For PxdScript it takes no arguments and has no result.
+sl_status sl_bind_default_call(const struct sl_machine *machine,
+                               sl_call_fn function,
+                               struct sl_user user);
+
+// Binds a function, a method or an override whose values cross without their types, which is the fastest way.
+// The signature is as for `sl_bind`, without `?` and `*`. A Pathologic native has no result, and gets text as
+// UTF-8. A Daedalus argument `F` that is no function is `SL_NONE`.
+sl_status sl_bind_untagged(const struct sl_machine *machine,
+                           sl_binding binding,
+                           sl_string name,
+                           sl_string signature,
+                           sl_untagged_fn function,
+                           struct sl_user user,
+                           bool *is_used);
+
 // Runs a host function in place of a script's from its next call on, even where that has been inlined.
 sl_status sl_override(const struct sl_machine *machine,
                       sl_string name,
@@ -1238,8 +1316,8 @@ sl_status sl_override(const struct sl_machine *machine,
 // Undoes `sl_override`. For Interstate '76 and PxdScript it undoes `sl_bind` too.
 sl_status sl_remove_override(const struct sl_machine *machine, sl_string name);
 
-// What the code of GSC, Interstate '76 or Pathologic calls and nobody supplies. A method starts with `.`,
-// and `/` is followed by the number of arguments.
+// What scripts call and nobody supplies, apart from a default. For GSC and Pathologic, a method starts with `.`,
+// and `/` is followed by the number of arguments. For Daedalus it is every external that is declared.
 sl_status sl_unbound(const struct sl_machine *machine,
                      sl_texts *names);
 
@@ -1284,26 +1362,10 @@ sl_status sl_instance_trace(const struct sl_machine *machine, uint64_t instance,
 // Ends and removes one, after its turn if that is in progress.
 sl_status sl_instance_kill(const struct sl_machine *machine, uint64_t instance);
 
-// Runs a script function to its end, even if it is overridden. With no place for it, a result is not read.
-sl_status sl_daedalus_call(const struct sl_machine *machine,
-                           uint32_t function,
-                           sl_values arguments,
-                           struct sl_value *result);
-
 // Follows a function as scripts pass it, through any func variables, to its symbol.
 sl_status sl_daedalus_resolve_function(const struct sl_machine *machine,
                                        int32_t index,
                                        uint32_t *function);
-
-// Reads a variable or a member.
-sl_status sl_daedalus_get(const struct sl_machine *machine,
-                          struct sl_variable variable,
-                          struct sl_value *value);
-
-// Writes one. The host may write constants too.
-sl_status sl_daedalus_set(const struct sl_machine *machine,
-                          struct sl_variable variable,
-                          struct sl_value value);
 
 // Remembers the values of all variables.
 sl_status sl_daedalus_mark_variables(const struct sl_machine *machine);
@@ -1329,6 +1391,25 @@ sl_status sl_daedalus_save_globals(const struct sl_machine *machine,
 sl_status sl_daedalus_restore_globals(const struct sl_machine *machine,
                                       struct sl_bytes save,
                                       sl_texts *skipped);
+
+// Runs a script function to its end, even if it is overridden. With no place for it, a result is not read.
+sl_status sl_daedalus_call(const struct sl_machine *machine,
+                           uint32_t function,
+                           sl_values arguments,
+                           struct sl_value *result);
+
+// Runs a script function as `sl_daedalus_call` does, with values that cross without their types.
+sl_status sl_daedalus_call_untagged(const struct sl_machine *machine,
+                                    uint32_t function,
+                                    const struct sl_call_types *types,
+                                    const union sl_untagged *arguments,
+                                    union sl_untagged *result);
+
+// Binds `ConcatStrings`, `IntToString`, `FloatToString`, `IntToFloat`, `FloatToInt` and `Hlp_StrCmp` to the
+// library's own functions, where the scripts declare them as Gothic does, and gives the symbols that it has
+// bound. `Hlp_StrCmp` tells letter cases apart, and `FloatToString` gives six decimals.
+sl_status sl_daedalus_bind_pure_externals(const struct sl_machine *machine,
+                                          sl_symbols *bound);
 
 // Makes an object for an instance and initialises it. The host holds each object that it makes, until it
 // releases that.
@@ -1386,6 +1467,11 @@ sl_status sl_daedalus_struct_of(const struct sl_machine *machine,
                                 uint32_t class_symbol,
                                 void **host_struct);
 
+// The struct that an object is attached to, whatever its class. It is null if there is none, and wherever
+// `sl_daedalus_object` would fail. It sets no error, and is faster.
+void *sl_daedalus_host_struct(const struct sl_machine *machine,
+                              uint64_t object);
+
 // What is known of an object.
 sl_status sl_daedalus_object(const struct sl_machine *machine,
                              uint64_t object,
@@ -1403,6 +1489,14 @@ sl_status sl_daedalus_bind_class(const struct sl_machine *machine,
                                  sl_text_field_fn texts,
                                  struct sl_user user,
                                  sl_texts *misfits);
+
+// Binds a class as `sl_daedalus_bind_class` does, with an accessor that lends its strings, which is faster.
+sl_status sl_daedalus_bind_class_with_views(const struct sl_machine *machine,
+                                            uint32_t class_symbol,
+                                            struct sl_list_sl_field fields,
+                                            sl_text_view_fn texts,
+                                            struct sl_user user,
+                                            sl_texts *misfits);
 
 // Makes a struct the home of an object's members. Nothing is copied, and native code uses its ints and floats
 // directly. The host owns it, and must keep it where it is until the object is detached or freed, or the
@@ -1458,7 +1552,8 @@ sl_status sl_daedalus_bind_naked(const struct sl_machine *machine,
                                  struct sl_user user);
 
 // Makes each `pushv` and `pushvi` of some symbols call `trap` instead of pushing, or push again if that is
-// null. The functions that have one are interpreted from now on.
+// null. Native code calls out for a constant int that stands alone as a statement, as Ikarus's `end` does. A
+// function that has any other trap is interpreted from now on.
 sl_status sl_daedalus_set_trap(const struct sl_machine *machine,
                                sl_symbols symbols,
                                sl_raw_fn trap,
@@ -1506,6 +1601,18 @@ sl_status sl_daedalus_symbol(const struct sl_module *module,
                              uint32_t index,
                              struct sl_symbol_info *header);
 
+// Makes a table of all the symbols' headers, for a host that asks about many. It outlives the module.
+sl_status sl_daedalus_symbol_table_new(const struct sl_module *module,
+                                       struct sl_symbol_table **table);
+
+// The headers in a table, by index. They and their text and lists are valid until the table is freed, and all
+// threads may read them.
+sl_status sl_daedalus_symbol_table_headers(const struct sl_symbol_table *table,
+                                           struct sl_list_sl_symbol_info *headers);
+
+// Frees a table of symbols.
+void sl_daedalus_symbol_table_free(struct sl_symbol_table *_table);
+
 // The constant instances of a class, as ZenKit enumerates them.
 sl_status sl_daedalus_instances_of(const struct sl_module *module,
                                    uint32_t class_symbol,
@@ -1515,6 +1622,46 @@ sl_status sl_daedalus_instances_of(const struct sl_module *module,
 sl_status sl_daedalus_instruction_at(const struct sl_module *module,
                                      uint32_t address,
                                      struct sl_instruction *instruction);
+
+// Reads a variable or a member.
+sl_status sl_daedalus_get(const struct sl_machine *machine,
+                          struct sl_variable variable,
+                          struct sl_value *value);
+
+// Writes a variable or a member. The host may write constants too.
+sl_status sl_daedalus_set(const struct sl_machine *machine,
+                          struct sl_variable variable,
+                          struct sl_value value);
+
+// Reads an int as `sl_daedalus_get` does, and is faster.
+sl_status sl_daedalus_get_int(const struct sl_machine *machine,
+                              struct sl_variable variable,
+                              int32_t *value);
+
+// Writes an int as `sl_daedalus_set` does, and is faster.
+sl_status sl_daedalus_set_int(const struct sl_machine *machine,
+                              struct sl_variable variable,
+                              int32_t value);
+
+// Reads a float as `sl_daedalus_get` does, and is faster.
+sl_status sl_daedalus_get_float(const struct sl_machine *machine,
+                                struct sl_variable variable,
+                                float *value);
+
+// Writes a float as `sl_daedalus_set` does, and is faster.
+sl_status sl_daedalus_set_float(const struct sl_machine *machine,
+                                struct sl_variable variable,
+                                float value);
+
+// Reads an object, or null (0), as `sl_daedalus_get` does, and is faster.
+sl_status sl_daedalus_get_object(const struct sl_machine *machine,
+                                 struct sl_variable variable,
+                                 uint64_t *value);
+
+// Writes an object, or null (0), as `sl_daedalus_set` does, and is faster.
+sl_status sl_daedalus_set_object(const struct sl_machine *machine,
+                                 struct sl_variable variable,
+                                 uint64_t value);
 
 // Runs random scripts in the interpreter and as native code, and compares. It needs the feature `fuzz`.
 sl_status sl_fuzz(const struct sl_fuzz_options *options,

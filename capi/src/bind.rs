@@ -1,17 +1,19 @@
-//! Host functions, whose types C gives as text.
+//! Binds C's host functions.
 
 use std::ffi::c_void;
 
-use scriptlift::{Answer, HostError, HostFunction, Parameter, Text, daedalus, pathologic};
-use scriptlift_common::host::HostCall;
+use scriptlift::{HostError, HostFunction, pathologic};
 use smallvec::SmallVec;
 
 use crate::borrowed::{Keep, give, put, sl_list, sl_string, sl_texts};
-use crate::call::Describe;
+use crate::call::{Describe, sl_call};
 use crate::callback::{Callback, sl_user};
-use crate::handle::{Daedalus, Gsc, I76, Pathologic, Pxd, View, Vm, each_vm, sl_machine};
-use crate::status::{Failure, Outcome, SL_ERROR_ARGUMENT, found, sl_status};
-use crate::value::{FromC, ToC, sl_answer, sl_value, sl_values};
+use crate::handle::{Gsc, Pathologic, View, Vm, each_vm, sl_machine};
+use crate::signature::{Letters, Signature, Type, Written};
+use crate::status::{Failure, Outcome, SL_ERROR_ARGUMENT, found, guard, sl_status, unknown};
+use crate::untagged::{UntaggedFunction, sl_untagged, sl_untagged_fn};
+use crate::value::{FromC, sl_answer, sl_type, sl_value, sl_values};
+use crate::{daedalus, gsc};
 
 /// A host function.
 pub type sl_host_fn = Option<
@@ -23,122 +25,123 @@ pub type sl_host_fn = Option<
     ) -> sl_status,
 >;
 
+/// A default function that is given all that is known of its call.
+pub type sl_call_fn = Option<
+    extern "C" fn(
+        user: *mut c_void,
+        machine: *mut sl_machine,
+        call: &sl_call,
+        answer: &mut sl_answer,
+    ) -> sl_status,
+>;
+
+/// What `sl_bind_untagged` binds.
+pub type sl_binding = u32;
+/// A function, as `sl_bind` does.
+pub const SL_BIND_FUNCTION: sl_binding = 1;
+/// A method, as `sl_bind_method` does.
+pub const SL_BIND_METHOD: sl_binding = 2;
+/// An override, as `sl_override` does.
+pub const SL_BIND_OVERRIDE: sl_binding = 3;
+
 pub(crate) type Function =
     extern "C" fn(*mut c_void, *mut sl_machine, sl_values, &mut sl_answer) -> sl_status;
-pub(crate) type Type<V> = <<V as Vm>::Call as HostCall>::Type;
-type Written<V> =
-    Result<<<V as Vm>::Call as HostCall>::Raw, <<V as Vm>::Call as HostCall>::Failure>;
-pub(crate) type Reader<V> = fn(&<V as Vm>::Call, usize, &mut Keep) -> sl_value;
-pub(crate) type Writer<V> = fn(&sl_value, &mut <V as Vm>::Call) -> Written<V>;
+pub(crate) type CallFunction =
+    extern "C" fn(*mut c_void, *mut sl_machine, &sl_call, &mut sl_answer) -> sl_status;
 
-/// What the letters of a signature mean to a VM.
-pub(crate) trait Letters: Vm<Call: HostCall<Type: Send + Sync>> + Describe + Sized {
-    fn parameter(letter: u8, is_optional: bool) -> Option<(Type<Self>, Reader<Self>)>;
-    fn result(letter: Option<u8>) -> Option<(Option<Type<Self>>, Writer<Self>)>;
-}
-
-pub(crate) fn parameter<V: Letters, T: Parameter<V::Call> + ToC>() -> (Type<V>, Reader<V>) {
-    (T::TYPE, |call, index, keep| T::read(call, index).to_c(keep))
-}
-
-fn result<V: Letters, T: Answer<V::Call> + FromC>() -> (Option<Type<V>>, Writer<V>) {
-    (T::TYPE, |value, call| T::from_c(value).map_err(HostError::from)?.write(call))
-}
-
-macro_rules! letters {
-    ($($Vm:ident { $($letter:pat => $parameter:ty),* ; $($gives:pat => $result:ty),* })*) => {$(
-        impl Letters for $Vm {
-            fn parameter(letter: u8, is_optional: bool) -> Option<(Type<Self>, Reader<Self>)> {
-                match (letter, is_optional) {
-                    $($letter => Some(parameter::<Self, $parameter>()),)*
-                    _ => None,
-                }
-            }
-
-            fn result(letter: Option<u8>) -> Option<(Option<Type<Self>>, Writer<Self>)> {
-                match letter {
-                    $($gives => Some(result::<Self, $result>()),)*
-                    _ => None,
-                }
-            }
-        }
-    )*};
-}
-
-letters! {
-    Daedalus {
-        (b'b', false) => bool, (b'i', false) => i32, (b'f', false) => f32, (b's', false) => Text,
-        (b'o', _) => Option<daedalus::Object>, (b'F', _) => Option<daedalus::Symbol>;
-        None => (), Some(b'b' | b'i' | b'F') => i32, Some(b'f') => f32, Some(b's') => Text,
-        Some(b'o') => Option<daedalus::Object>
-    }
-    I76 {
-        (b'b', false) => bool, (b'i', false) => i32;
-        None => (), Some(b'b' | b'i') => i32
-    }
-    Pathologic {
-        (b'b', false) => bool, (b'i', false) => i32, (b'f', false) => f32, (b's', false) => pathologic::WideText,
-        (b'v', false) => [f32; 3], (b'o', false) => pathologic::Object, (b'o', true) => Option<pathologic::Object>,
-        (b'*', _) => pathologic::Value;
-        None | Some(b'*') => pathologic::Progress
-    }
-    Pxd {
-        (b'b', false) => bool, (b'i', false) => i32, (b's', false) => Text;
-        None => (), Some(b'b' | b'i') => i32, Some(b's') => Text
-    }
-}
-
-/// A host function with a signature.
+/// A host function with a signature, which gets `sl_value`s.
 struct Typed<V: Letters> {
-    parameters: Vec<(Type<V>, Reader<V>)>,
-    result: (Option<Type<V>>, Writer<V>),
+    signature: Signature<V>,
     callback: Callback<Function>,
 }
 
 impl<V: Letters> Typed<V> {
     fn new(signature: sl_string, callback: Callback<Function>) -> Outcome<Self> {
-        let text = signature
-            .optional()
-            .ok_or_else(|| Failure::new(SL_ERROR_ARGUMENT, "this VM needs a signature"))?;
-        let bad = || {
-            Failure::new(
-                SL_ERROR_ARGUMENT,
-                format_args!("\"{}\" is no signature of this VM's", text.escape_ascii()),
-            )
-        };
-        let (mut rest, mut parameters) = (text, Vec::new());
-        let result = loop {
-            let parameter;
-            (parameter, rest) = match rest {
-                [] => break V::result(None),
-                [b':', letter] => break V::result(Some(*letter)),
-                [b'?', letter, rest @ ..] => (V::parameter(*letter, true), rest),
-                [letter, rest @ ..] => (V::parameter(*letter, false), rest),
-            };
-            parameters.push(parameter.ok_or_else(bad)?);
-        };
-        Ok(Self { parameters, result: result.ok_or_else(bad)?, callback })
+        Ok(Self { signature: Signature::parse(signature)?, callback })
     }
 }
 
 impl<V: Letters> HostFunction<V::Call, ()> for Typed<V> {
     fn signature(&self) -> (Vec<Type<V>>, Option<Type<V>>) {
-        (self.parameters.iter().map(|&(ty, _)| ty).collect(), self.result.0)
+        self.signature.types()
     }
 
+    #[inline]
     fn check<E>(&self, check: impl Fn(usize, Type<V>) -> Result<(), E>) -> Result<(), E> {
-        self.parameters.iter().enumerate().try_for_each(|(index, &(ty, _))| check(index, ty))
+        self.signature.check(check)
     }
 
     fn invoke(&self, call: &mut V::Call) -> Written<V> {
         let (mut keep, mut answer) = (Keep::default(), sl_answer::default());
-        let read = |(index, (_, read)): (usize, &(_, Reader<V>))| read(call, index, &mut keep);
-        let arguments: SmallVec<[_; 8]> = self.parameters.iter().enumerate().map(read).collect();
+        let mut arguments = SmallVec::<[sl_value; 12]>::new();
+        for (index, parameter) in self.signature.parameters.iter().enumerate() {
+            arguments.push((parameter.tagged)(call, index, &mut keep));
+        }
         self.callback.call(|function, user| {
             View::<V>::Call(call)
                 .lend(|machine| function(user, machine, sl_list::over(&arguments), &mut answer))
         })?;
-        self.result.1(&answer.value, call)
+        (self.signature.result.write)(&answer.value, call)
+    }
+}
+
+/// A host function with a signature, which gets `sl_untagged`s.
+pub(crate) struct Untagged<V: Letters> {
+    pub(crate) signature: Signature<V>,
+    pub(crate) parameter_types: Vec<sl_type>,
+    pub(crate) result_type: sl_type,
+    pub(crate) callback: Callback<UntaggedFunction>,
+}
+
+impl<V: Letters> Untagged<V> {
+    fn new(signature: sl_string, callback: Callback<UntaggedFunction>) -> Outcome<Self> {
+        let mut signature = Signature::parse(signature)?;
+        let Some((parameter_types, result_type)) = signature.fixed_types.take() else {
+            return Err(Failure::new(
+                SL_ERROR_ARGUMENT,
+                "an untagged value cannot be `*` or optional",
+            ));
+        };
+        Ok(Self { signature, parameter_types, result_type, callback })
+    }
+}
+
+impl<V: Letters> HostFunction<V::Call, ()> for Untagged<V> {
+    fn signature(&self) -> (Vec<Type<V>>, Option<Type<V>>) {
+        self.signature.types()
+    }
+
+    #[inline]
+    fn check<E>(&self, check: impl Fn(usize, Type<V>) -> Result<(), E>) -> Result<(), E> {
+        self.signature.check(check)
+    }
+
+    fn invoke(&self, call: &mut V::Call) -> Written<V> {
+        let (mut keep, mut result) = (Keep::default(), sl_untagged::ZERO);
+        let mut arguments = SmallVec::<[sl_untagged; 16]>::new();
+        for (index, parameter) in self.signature.parameters.iter().enumerate() {
+            arguments.push((parameter.untagged)(call, index, &mut keep));
+        }
+        self.callback.call(|function, user| {
+            View::<V>::Call(call)
+                .lend(|machine| function(user, machine, arguments.as_ptr(), &mut result))
+        })?;
+        // SAFETY: all of the result has been written.
+        (self.signature.result.write)(&unsafe { result.tagged(self.result_type) }, call)
+    }
+}
+
+/// A default function that is given its `sl_call`.
+fn described<V: Describe, R: FromC>(
+    callback: Callback<CallFunction>,
+) -> impl Fn(&mut V::Call) -> Result<R, HostError> + Send + Sync + 'static {
+    move |call| {
+        let mut keep = Keep::default();
+        let description =
+            sl_call { arguments: V::arguments(call, &mut keep), ..V::describe(call, &mut keep) };
+        callback.ask(|function, user, answer| {
+            View::<V>::Call(call).lend(|machine| function(user, machine, &description, answer))
+        })
     }
 }
 
@@ -176,15 +179,16 @@ pub extern "C" fn sl_bind(
     let callback = || Callback::new(function, user);
     each_vm!(machine, |view| {
         Daedalus => {
+            let (store, name) = (view.store_mut()?, name.bytes()?);
             match signature.optional() {
-                Some(_) => view.store_mut()?.bind(name.bytes()?, Typed::<V>::new(signature, callback()?)?),
-                None => view.store_mut()?.bind_untyped(name.bytes()?, untyped::<V, _>(callback()?)),
+                Some(_) => store.bind(name, Typed::<V>::new(signature, callback()?)?),
+                None => store.bind_unchecked(Some(store.symbol(name)?), daedalus::untyped(callback()?)),
             }?;
             put(is_used, true)
         },
         Gsc => put(is_used, match signature.optional() {
             Some(_) => view.store_mut()?.bind(name.bytes()?, Typed::<V>::new(signature, callback()?)?),
-            None => view.store_mut()?.bind(name.bytes()?, crate::gsc::untyped(callback()?)),
+            None => view.store_mut()?.bind(name.bytes()?, gsc::untyped(callback()?)),
         }),
         Pathologic => put(is_used, view.store_mut()?.bind(name.bytes()?, Typed::<V>::new(signature, callback()?)?)),
         I76 | Pxd => {
@@ -223,11 +227,83 @@ pub extern "C" fn sl_bind_default(
 ) -> sl_status {
     let callback = || Callback::new(function, user);
     each_vm!(machine, |view| {
-        Daedalus => Ok(view.store_mut()?.bind_default(untyped::<V, _>(callback()?))),
-        Gsc => Ok(view.store_mut()?.bind_default(crate::gsc::untyped(callback()?))),
+        Daedalus => Ok(view.store_mut()?.bind_unchecked(None, daedalus::untyped(callback()?))?),
+        Gsc => Ok(view.store_mut()?.bind_default(gsc::untyped(callback()?))),
         I76 => Ok(view.store_mut()?.bind_default(untyped::<V, i32>(callback()?))),
         Pathologic => Ok(view.store_mut()?.bind_default(untyped::<V, pathologic::Progress>(callback()?))),
         Pxd => Ok(view.store_mut()?.bind_default(Typed::<V>::new(signature, callback()?)?)),
+    })
+}
+
+/// Sets the function for all that is not bound, as `sl_bind_default` does. It is given what `sl_current_call`
+/// would give, at less cost. For PxdScript it takes no arguments and has no result.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_bind_default_call(
+    machine: Option<&sl_machine>,
+    function: sl_call_fn,
+    user: sl_user,
+) -> sl_status {
+    let callback = || Callback::new(function, user);
+    each_vm!(machine, |view| {
+        Daedalus => Ok(view.store_mut()?.bind_unchecked(None, daedalus::described(callback()?))?),
+        Gsc => Ok(view.store_mut()?.bind_default(gsc::described(callback()?))),
+        I76 => Ok(view.store_mut()?.bind_default(described::<V, i32>(callback()?))),
+        Pathologic => Ok(view.store_mut()?.bind_default(described::<V, pathologic::Progress>(callback()?))),
+        Pxd => Ok(view.store_mut()?.bind_default(described::<V, ()>(callback()?))),
+    })
+}
+
+/// Binds a function, a method or an override whose values cross without their types, which is the fastest way.
+/// The signature is as for `sl_bind`, without `?` and `*`. A Pathologic native has no result, and gets text as
+/// UTF-8. A Daedalus argument `F` that is no function is `SL_NONE`.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_bind_untagged(
+    machine: Option<&sl_machine>,
+    binding: sl_binding,
+    name: sl_string,
+    signature: sl_string,
+    function: sl_untagged_fn,
+    user: sl_user,
+    is_used: Option<&mut bool>,
+) -> sl_status {
+    if !matches!(binding, SL_BIND_FUNCTION | SL_BIND_METHOD | SL_BIND_OVERRIDE) {
+        return guard(|| unknown("kind of binding", binding));
+    }
+    let callback = || Callback::new(function, user);
+    if binding == SL_BIND_METHOD {
+        return each_vm!(machine, |view| {
+            Gsc | Pathologic => {
+                let function = Untagged::<V>::new(signature, callback()?)?;
+                put(is_used, view.store_mut()?.bind_method(name.bytes()?, function))
+            },
+        });
+    }
+    each_vm!(machine, |view| {
+        Daedalus => {
+            let function = daedalus::UntaggedExternal::new(Untagged::new(signature, callback()?)?);
+            view.store_mut()?.bind(name.bytes()?, function)?;
+            put(is_used, true)
+        },
+        Gsc => {
+            let (store, function) = (view.store_mut()?, Untagged::<V>::new(signature, callback()?)?);
+            if binding == SL_BIND_FUNCTION {
+                return put(is_used, store.bind(name.bytes()?, function));
+            }
+            store.replace(found(store.program().function(name.bytes()?), "such function")?, function)?;
+            put(is_used, true)
+        },
+        Pathologic => {
+            let (store, function) = (view.store_mut()?, Untagged::<V>::new(signature, callback()?)?);
+            if binding == SL_BIND_FUNCTION {
+                return put(is_used, store.bind(name.bytes()?, function));
+            }
+            found(store.replace(name.bytes()?, function).then_some(()), "such function")?;
+            put(is_used, true)
+        },
+        I76 | Pxd => {
+            view.store_mut()?.bind(name.bytes()?, Untagged::<V>::new(signature, callback()?)?)?;
+            put(is_used, true)
+        },
     })
 }
 
@@ -249,7 +325,7 @@ pub extern "C" fn sl_override(
             let old = found(view.store().program().function(name.bytes()?), "such function")?;
             Ok(match signature.optional() {
                 Some(_) => view.store_mut()?.replace(old, Typed::<V>::new(signature, callback()?)?),
-                None => view.store_mut()?.replace(old, crate::gsc::untyped(callback()?)),
+                None => view.store_mut()?.replace(old, gsc::untyped(callback()?)),
             }?)
         },
         Pathologic => {
@@ -273,8 +349,8 @@ pub extern "C" fn sl_remove_override(machine: Option<&sl_machine>, name: sl_stri
     })
 }
 
-/// What the code of GSC, Interstate '76 or Pathologic calls and nobody supplies. A method starts with `.`,
-/// and `/` is followed by the number of arguments.
+/// What scripts call and nobody supplies, apart from a default. For GSC and Pathologic, a method starts with `.`,
+/// and `/` is followed by the number of arguments. For Daedalus it is every external that is declared.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_unbound(
     machine: Option<&sl_machine>,
@@ -282,7 +358,8 @@ pub extern "C" fn sl_unbound(
 ) -> sl_status {
     each_vm!(machine, |view| {
         Gsc => give(names, |keep| keep.texts(view.store().unbound().map(ToString::to_string))),
-        I76 => give(names, |keep| keep.texts(view.store().unbound())),
+        Daedalus => give(names, |keep| keep.texts(view.store().unbound().map(|external| external.name()))),
+        I76 | Pxd => give(names, |keep| keep.texts(view.store().unbound())),
         Pathologic => give(names, |keep| keep.texts(view.store().unbound().map(ToString::to_string))),
     })
 }

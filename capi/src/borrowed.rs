@@ -104,6 +104,12 @@ impl<T> sl_list<T> {
         Self { items: items.as_ptr(), count: items.len() }
     }
 
+    /// A list of `count` items that have been written at `items`.
+    #[inline]
+    pub(crate) fn from_raw_parts(items: *const T, count: usize) -> Self {
+        Self { items, count }
+    }
+
     #[inline]
     pub(crate) fn get<'a>(&self) -> Outcome<&'a [T]> {
         if self.count == 0 {

@@ -37,12 +37,12 @@ pub(crate) trait Describe: Vm {
 
 impl Describe for Daedalus {
     fn arguments(call: &Self::Call, keep: &mut Keep) -> sl_values {
-        keep.values(call.arguments())
+        keep.values(call.argument_refs())
     }
 
     fn describe(call: &Self::Call, keep: &mut Keep) -> sl_call {
         sl_call {
-            name: keep.text(call.program().info(call.function()).name()),
+            name: keep.text(call.name()),
             symbol: call.function().index(),
             ..sl_call::default()
         }

@@ -60,6 +60,16 @@ impl<F: Copy> Callback<F> {
         check(in_host_float_mode(|| call(self.function, self.user.data)))
     }
 
+    /// Calls the function as [`call_without_floats`](Self::call_without_floats) does, from a Rust callback that the
+    /// machine already runs in the host's floating-point mode.
+    #[inline(always)]
+    pub(crate) fn call_in_host_mode(
+        &self,
+        call: impl FnOnce(F, *mut c_void) -> sl_status,
+    ) -> Result<(), HostError> {
+        check(call(self.function, self.user.data))
+    }
+
     /// Calls a function without whose answer the host's own call cannot go on. Its error unwinds, and
     /// becomes that call's.
     pub(crate) fn require(&self, call: impl FnOnce(F, *mut c_void) -> sl_status) {

@@ -4,6 +4,7 @@
 //! view that Rust has given to it. So C never has two, and can do just what Rust could.
 
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
@@ -90,11 +91,16 @@ impl<V: Vm> View<'_, V> {
 
     #[inline(always)]
     pub(crate) fn store_mut(&mut self) -> Outcome<&mut V::Store> {
+        self.store_if_mutable().map_or_else(|| busy("this callback may only read the machine"), Ok)
+    }
+
+    #[inline(always)]
+    pub(crate) fn store_if_mutable(&mut self) -> Option<&mut V::Store> {
         match self {
-            Self::Owner(machine) => Ok(machine),
-            Self::Call(call) => Ok(call),
-            Self::RawCall(call) => Ok(call),
-            Self::Break(_) | Self::Reader(_) => busy("this callback may only read the machine"),
+            Self::Owner(machine) => Some(machine),
+            Self::Call(call) => Some(call),
+            Self::RawCall(call) => Some(call),
+            Self::Break(_) | Self::Reader(_) => None,
         }
     }
 
@@ -117,12 +123,15 @@ impl<V: Vm> View<'_, V> {
 
     /// Lets C use the view, through the machine's handle, for as long as `callback` runs.
     #[inline(always)]
-    pub(crate) fn lend<R>(mut self, callback: impl FnOnce(*mut sl_machine) -> R) -> R {
-        let Host(handle) = V::host(self.store());
+    pub(crate) fn lend<R>(self, callback: impl FnOnce(*mut sl_machine) -> R) -> R {
+        debug_assert!(!matches!(self, Self::Owner(_)), "only a borrowed view is lent");
+        // A borrowed view has nothing to drop, but the compiler cannot see that after the callback.
+        let mut view = ManuallyDrop::new(self);
+        let Host(handle) = V::host(view.store());
         // SAFETY: the handle owns the machine, and is not freed while that is in use.
         let _restore = Restore::after_setting(
             unsafe { &handle.as_ref().view },
-            Some(NonNull::from(&mut self).cast()),
+            Some(NonNull::from(&mut *view).cast()),
         );
         callback(handle.as_ptr())
     }

@@ -13,6 +13,7 @@ mod borrowed;
 mod callback;
 mod exclusive;
 mod per_thread;
+mod untagged;
 mod value;
 
 mod aot;
@@ -26,6 +27,7 @@ mod call;
 mod debug;
 mod instances;
 mod report;
+mod signature;
 
 mod daedalus;
 mod fuzz;

@@ -67,7 +67,7 @@ pub type sl_values = sl_list<sl_value>;
 #[derive(Default)]
 pub struct sl_answer {
     pub(crate) value: sl_value,
-    keep: Keep,
+    pub(crate) keep: Keep,
 }
 
 /// Sets a callback's result to a copy of a value.
@@ -187,11 +187,12 @@ to_c! {
 
     daedalus::Symbol: |symbol, _| sl_value::handle(SL_FUNCTION, symbol.index());
     Option<daedalus::Object>: |object, _| sl_value::handle(SL_OBJECT, object.map_or(0, daedalus::Object::to_bits));
-    daedalus::Value: |value, keep| match value {
-        daedalus::Value::Int(int) => int.to_c(keep),
-        daedalus::Value::Float(float) => float.to_c(keep),
-        daedalus::Value::Text(text) => text.to_c(keep),
-        daedalus::Value::Object(object) => object.to_c(keep),
+    daedalus::Value: |value, keep| value.as_ref().to_c(keep);
+    daedalus::ValueRef<'_>: |&value, keep| match value {
+        daedalus::ValueRef::Int(int) => int.to_c(keep),
+        daedalus::ValueRef::Float(float) => float.to_c(keep),
+        daedalus::ValueRef::Text(text) => sl_value::text(SL_TEXT, text, keep),
+        daedalus::ValueRef::Object(object) => object.to_c(keep),
         _ => sl_value::default(),
     };
     daedalus::Operand: |operand, keep| match operand {
@@ -226,6 +227,12 @@ impl<T: ToC> ToC for Option<T> {
     }
 }
 
+impl FromC for daedalus::Value {
+    fn from_c(value: &sl_value) -> Outcome<Self> {
+        daedalus::ValueRef::from_c(value).map(Self::from)
+    }
+}
+
 macro_rules! from_c {
     ($($ty:ty: |$value:ident| { $($pattern:pat => $result:expr,)* })*) => {$(
         impl FromC for $ty {
@@ -255,11 +262,11 @@ from_c! {
         SL_VOID => None,
         SL_OBJECT => (value.handle != 0).then(|| daedalus::Object::from_bits(value.handle)),
     }
-    daedalus::Value: |value| {
+    daedalus::ValueRef<'_>: |value| {
         SL_VOID => Self::Void,
-        SL_BOOL | SL_INT | SL_FUNCTION => i32::from_c(value)?.into(),
-        SL_FLOAT => value.real.into(),
-        SL_TEXT => value.text.get()?.into(),
+        SL_BOOL | SL_INT | SL_FUNCTION => Self::Int(i32::from_c(value)?),
+        SL_FLOAT => Self::Float(value.real),
+        SL_TEXT => Self::Text(value.text.get()?),
         SL_OBJECT => Self::Object(FromC::from_c(value)?),
     }
     pathologic::Value: |value| {

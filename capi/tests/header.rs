@@ -40,6 +40,8 @@ fn every_method_of_the_rust_api_is_used() {
     let needless = [
         "add",
         "bind_field",
+        "bind_untyped",
+        "call_ref",
         "data_mut",
         "field",
         "native",
@@ -50,6 +52,7 @@ fn every_method_of_the_rust_api_is_used() {
         "set_text",
         "start",
         "text_buffer",
+        "try_texts",
     ];
     let folders =
         ["daedalus", "gsc", "i76", "pathologic", "pxd"].map(|vm| format!("frontend/{vm}/src/host"));

@@ -154,9 +154,9 @@ exit_reasons! {
     Yield "yield",
     /// The script has ended without returning.
     Finish "finish",
-    /// The next instruction uses a member that lives behind a callback or an accessor of the host.
+    /// The next instruction uses a member that native code cannot reach, such as one behind a callback.
     Member "member",
-    /// The next instruction has a trap, which the host handles.
+    /// The host has handled a trap, and has moved the script to another instruction.
     Trap "trap",
 }
 

@@ -4,7 +4,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use scriptlift::{HostError, TextArgument, gsc};
+use scriptlift::{HostError, TextArgument, daedalus, gsc};
 
 use crate::modules;
 
@@ -45,6 +45,48 @@ const LONG: &[u8] = &[b'x'; 100];
 #[test]
 fn the_allocator_counts() {
     assert_eq!(in_steady_state(3, || drop(std::hint::black_box(Box::new(1)))), 3);
+}
+
+#[test]
+fn daedalus_allocates_nothing() {
+    use daedalus::{Call, Machine, Program, StructLayout, ValueRef};
+
+    let listing = r#".format daedalus
+        .class NPC count=1 | .string NPC.NAME member parent=NPC | .instance SELF parent=NPC
+        .func ECHO const external returns=string count=1 | .string ECHO.TEXT
+        .func UNBOUND const external count=1 | .string UNBOUND.TEXT
+        .func MAIN const count=1 | .string MAIN.TEXT
+        MAIN: be ECHO | gmovi SELF | pushv NPC.NAME | movs | pushv NPC.NAME | be UNBOUND | rsr"#;
+    for module in modules::<Program>(listing) {
+        let mut machine = Machine::new(&module, 0);
+        let echo = |call: &mut Call<usize>, text: TextArgument| {
+            let mut copy = call.text_buffer();
+            copy.extend_from_slice(call.text(text));
+            copy
+        };
+        machine.bind("echo", echo).unwrap();
+        machine.bind_default(|call: &mut Call<usize>| {
+            let is_long = call.argument_refs().eq([ValueRef::Text(LONG)]);
+            *call.data_mut() += usize::from(is_long);
+            Ok(daedalus::Value::Void)
+        });
+        let set_name = |seen: &mut usize, _, _, text: &[u8]| {
+            *seen += usize::from(text == LONG);
+            Ok(())
+        };
+        let layout = StructLayout::new().borrowed_texts("name", 1, |_, _, _, _| Ok(LONG), set_name);
+        machine.bind_class("npc", layout).unwrap();
+        let npc = machine.create_object("self").unwrap();
+        // SAFETY: the layout has no field in the struct itself.
+        unsafe { machine.attach_struct(npc, std::ptr::NonNull::dangling()) }.unwrap();
+        machine.set("self", npc).unwrap();
+        let (main, rounds) = (machine.symbol("main").unwrap(), 20_000);
+        *machine.data_mut() = 0;
+        let allocations = in_steady_state(rounds, || {
+            machine.call_ref::<()>(main, [ValueRef::Text(LONG)].into_iter()).unwrap();
+        });
+        assert_eq!((allocations, *machine.data()), (0, 2 * 2 * rounds));
+    }
 }
 
 #[test]

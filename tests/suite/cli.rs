@@ -250,7 +250,7 @@ fn inspect_shows_each_stage_of_one_function() {
     let folder = Folder::new();
     for (stage, text) in [
         ("listing", "be REPORT"),
-        ("ssa", "host external("),
+        ("ssa", "host call_external("),
         ("clif", "call_indirect"),
         ("native", "block0:"),
     ] {

@@ -7,6 +7,7 @@ mod cache;
 mod cli;
 mod code_pages;
 mod daedalus;
+mod daedalus_crossings;
 mod daedalus_faults;
 mod daedalus_homes;
 mod daedalus_restore;

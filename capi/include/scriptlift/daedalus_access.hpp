@@ -3,39 +3,45 @@
 #ifndef SCRIPTLIFT_DAEDALUS_ACCESS_HPP
 #define SCRIPTLIFT_DAEDALUS_ACCESS_HPP
 
+#include <array>
 #include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "machine.hpp"
+#include "untagged.hpp"
 
 namespace scriptlift {
 
 namespace detail {
 
 inline void access_string(void *host, size_t offset, size_t element, const sl_bytes *text,
-                          sl_answer *answer) {
+                          sl_bytes *lent) {
     std::string &field =
         reinterpret_cast<std::string *>(static_cast<char *>(host) + offset)[element];
     if (text) {
         field = view(*text);
     } else {
-        check(sl_answer_set(answer, value(field)));
+        *lent = bytes(field);
+    }
+}
+
+template <class R, class... A>
+R call_untagged(sl_machine *machine, uint32_t function, const A &...arguments) {
+    static constexpr std::array<sl_type, sizeof...(A)> argument_types{fixed_type<A>()...};
+    static constexpr sl_call_types types{{argument_types.data(), sizeof...(A)}, fixed_type<R>()};
+    std::array<sl_untagged, sizeof...(A)> untagged;
+    [[maybe_unused]] size_t index = 0;
+    (write_untagged(untagged[index++], arguments), ...);
+    sl_untagged result;
+    check(sl_daedalus_call_untagged(machine, function, &types, untagged.data(), &result));
+    if constexpr (!std::is_void_v<R>) {
+        return read_untagged<R>(result);
     }
 }
 
 } // namespace detail
-
-template <class F> void Machine::bind_default(F f) {
-    const auto [function, user] = callback<sl_host_fn>(
-        [f = std::move(f)](sl_machine *machine, sl_values, sl_answer *) mutable {
-            sl_call call;
-            check(sl_current_call(machine, &call));
-            f(call);
-        });
-    check(sl_bind_default(handle_, "", function, user));
-}
 
 template <class R, class... A> R Machine::call(const char *name, const A &...arguments) {
     if (module_.vm() == SL_DAEDALUS) {
@@ -51,31 +57,58 @@ template <class R, class... A> R Machine::call(const char *name, const A &...arg
 }
 
 template <class R, class... A> R Machine::call(Function function, const A &...arguments) {
-    sl_value result{};
     const auto symbol = static_cast<uint32_t>(function.handle);
-    check(sl_daedalus_call(handle_, symbol, values(arguments...),
-                           std::is_void_v<R> ? nullptr : &result));
-    if constexpr (!std::is_void_v<R>) {
+    if constexpr (detail::is_untagged<R, A...>) {
+        return detail::call_untagged<R>(handle_, symbol, arguments...);
+    } else if constexpr (std::is_void_v<R>) {
+        check(sl_daedalus_call(handle_, symbol, values(arguments...), nullptr));
+    } else {
+        sl_value result;
+        check(sl_daedalus_call(handle_, symbol, values(arguments...), &result));
         return as<R>(result);
     }
 }
 
 template <class T> T Machine::get(sl_variable variable) const {
-    sl_value held;
-    return check(sl_daedalus_get(handle_, variable, &held)), as<T>(held);
+    if constexpr (std::is_same_v<T, int32_t>) {
+        int32_t held = 0;
+        check(sl_daedalus_get_int(handle_, variable, &held));
+        return held;
+    } else if constexpr (std::is_same_v<T, float>) {
+        float held = 0;
+        check(sl_daedalus_get_float(handle_, variable, &held));
+        return held;
+    } else if constexpr (std::is_same_v<T, Object>) {
+        Object held;
+        check(sl_daedalus_get_object(handle_, variable, &held.handle));
+        return held;
+    } else {
+        sl_value held;
+        check(sl_daedalus_get(handle_, variable, &held));
+        return as<T>(held);
+    }
 }
 
 template <class T> void Machine::set(sl_variable variable, const T &to) {
-    check(sl_daedalus_set(handle_, variable, value(to)));
+    if constexpr (std::is_same_v<T, int32_t>) {
+        check(sl_daedalus_set_int(handle_, variable, to));
+    } else if constexpr (std::is_same_v<T, float>) {
+        check(sl_daedalus_set_float(handle_, variable, to));
+    } else if constexpr (std::is_same_v<T, Object>) {
+        check(sl_daedalus_set_object(handle_, variable, to.handle));
+    } else {
+        check(sl_daedalus_set(handle_, variable, value(to)));
+    }
 }
 
 template <class Struct>
 std::vector<std::string> Machine::bind_class(const char *name, const Layout<Struct> &layout) {
     const uint32_t symbol = module_.symbol(name);
-    const auto [function, user] = callback<sl_text_field_fn>(detail::access_string);
+    const auto [function, user] = callback<sl_text_view_fn>(detail::access_string);
     sl_texts misfits;
-    check(sl_daedalus_bind_class(handle_, symbol, {layout.fields().data(), layout.fields().size()},
-                                 function, user, &misfits));
+    check(sl_daedalus_bind_class_with_views(handle_, symbol,
+                                            {layout.fields().data(), layout.fields().size()},
+                                            function, user, &misfits));
     std::vector<std::string> all;
     for (const sl_bytes misfit : to_vector(misfits)) {
         all.emplace_back(view(misfit));
@@ -93,14 +126,13 @@ template <class Struct> void Machine::attach(Object object, Struct &host) {
 }
 
 template <class Struct> Struct *Machine::struct_of(Object object) const {
-    sl_object_info info;
-    if (sl_daedalus_object(handle_, object.handle, &info) != SL_OK || !info.host_struct) {
-        return nullptr;
-    }
+    void *fields = sl_daedalus_host_struct(handle_, object.handle);
     if constexpr (std::is_void_v<Struct>) {
-        return info.host_struct;
+        return fields;
+    } else if (fields) {
+        return structs_->find<std::remove_cv_t<Struct>>(handle_, object.handle, fields);
     } else {
-        return structs_->find<std::remove_cv_t<Struct>>(handle_, object.handle, info.host_struct);
+        return nullptr;
     }
 }
 

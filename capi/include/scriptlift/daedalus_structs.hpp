@@ -67,6 +67,7 @@ public:
 
     template <class Struct> void bind(uint32_t class_symbol) {
         classes_[class_symbol] = {&struct_type<Struct>, std::make_shared<Struct>(), nullptr};
+        answers_.assign(answers_.size(), {});
         BoundClass &bound = classes_[class_symbol];
         bound.dynamic_type = dynamic_type(*static_cast<Struct *>(bound.sample.get()));
     }
@@ -97,32 +98,31 @@ public:
             forget_freed(machine);
         }
         objects_[object] = attachment;
+        if (objects_.size() > answers_.size()) {
+            answers_.assign(2 * answers_.size(), {});
+        }
+        answer_for(object) = {};
     }
 
     /// The `Struct` in the struct that holds an object's `fields`, or null if it has none.
     template <class Struct> Struct *find(const sl_machine *machine, uint64_t object, void *fields) {
-        Attachment attachment{nullptr, fields, fields};
-        const auto remembered = objects_.find(object);
-        if (remembered != objects_.end() && remembered->second.fields == fields) {
-            attachment = remembered->second;
-        } else {
-            // The struct was attached through the C interface.
-            uint32_t class_symbol = SL_NONE;
-            check(sl_daedalus_class_of(machine, object, &class_symbol));
-            const auto bound = classes_.find(class_symbol);
-            if (bound == classes_.end()) {
-                return static_cast<Struct *>(fields);
-            }
-            attachment.type = bound->second.type;
+        Answer &answer = answer_for(object);
+        const StructType *wanted = &struct_type<Struct>;
+        if (answer.object != object || answer.fields != fields || answer.wanted != wanted) {
+            answer = {object, fields, wanted, look_up(machine, object, fields, wanted)};
         }
-        const auto offset = offset_of_base(attachment.type, &struct_type<Struct>, attachment.whole);
-        if (!offset) {
-            return nullptr;
-        }
-        return reinterpret_cast<Struct *>(static_cast<char *>(attachment.whole) + *offset);
+        return static_cast<Struct *>(answer.found);
     }
 
 private:
+    /// What find() was asked, and what it found.
+    struct Answer {
+        uint64_t object;
+        void *fields;
+        const StructType *wanted;
+        void *found;
+    };
+
     struct BoundClass {
         const StructType *type;
         /// A struct in which to measure the offsets of its bases.
@@ -135,6 +135,28 @@ private:
         const StructType *to;
         std::optional<ptrdiff_t> offset;
     };
+
+    Answer &answer_for(uint64_t object) { return answers_[object & (answers_.size() - 1)]; }
+
+    void *look_up(const sl_machine *machine, uint64_t object, void *fields,
+                  const StructType *wanted) {
+        Attachment attachment{nullptr, fields, fields};
+        const auto remembered = objects_.find(object);
+        if (remembered != objects_.end() && remembered->second.fields == fields) {
+            attachment = remembered->second;
+        } else {
+            // The struct was attached through the C interface.
+            uint32_t class_symbol = SL_NONE;
+            check(sl_daedalus_class_of(machine, object, &class_symbol));
+            const auto bound = classes_.find(class_symbol);
+            if (bound == classes_.end()) {
+                return fields;
+            }
+            attachment.type = bound->second.type;
+        }
+        const auto offset = offset_of_base(attachment.type, wanted, attachment.whole);
+        return offset ? static_cast<char *>(attachment.whole) + *offset : nullptr;
+    }
 
     /// The offset of a base in the struct `host`. An exception is thrown once for each pair of
     /// types.
@@ -168,6 +190,8 @@ private:
     std::unordered_map<uint32_t, BoundClass> classes_;
     std::unordered_map<uint64_t, Attachment> objects_;
     std::vector<Conversion> conversions_;
+    /// A cache, indexed by the low bits of an object's handle. Its size is a power of two.
+    std::vector<Answer> answers_ = std::vector<Answer>(16);
     /// The number of remembered objects at which the freed ones are next dropped.
     size_t sweep_at_ = FIRST_SWEEP;
 };

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "machine.hpp"
+#include "untagged.hpp"
 
 namespace scriptlift {
 
@@ -40,45 +41,101 @@ template <class R, class... P> struct Signature<std::function<R(P...)>> {
         return all;
     }
 
-    template <class F> static Callback<sl_host_fn> wrap(F f) {
-        return callback<sl_host_fn>(
-            [f = std::move(f)](sl_machine *, sl_values arguments, sl_answer *answer) mutable {
-                invoke(f, arguments.items, answer, std::index_sequence_for<P...>{});
-            });
-    }
-
-    template <class F, size_t... I>
-    static void invoke(F &f, [[maybe_unused]] const sl_value *arguments,
-                       [[maybe_unused]] sl_answer *answer, std::index_sequence<I...>) {
-        if constexpr (std::is_void_v<R>) {
-            f(as<std::decay_t<P>>(arguments[I])...);
+    /// Binds `f`, with untagged values if its types allow that.
+    template <class F>
+    static sl_status bind(sl_machine *machine, sl_binding binding, const char *name, F f,
+                          bool *is_used) {
+        const std::string signature = text();
+        if constexpr (is_untagged<R, P...>) {
+            const auto [function, user] = callback<sl_untagged_fn>(Untagged<F>{std::move(f), {}});
+            return sl_bind_untagged(machine, binding, name, signature.c_str(), function, user,
+                                    is_used);
         } else {
-            check(sl_answer_set(answer, value(f(as<std::decay_t<P>>(arguments[I])...))));
+            const auto [function, user] = callback<sl_host_fn>(Tagged<F>{std::move(f)});
+            if (binding == SL_BIND_OVERRIDE) {
+                return sl_override(machine, name, signature.c_str(), function, user);
+            }
+            const auto install = binding == SL_BIND_METHOD ? sl_bind_method : sl_bind;
+            return install(machine, name, signature.c_str(), function, user, is_used);
         }
     }
+
+private:
+    template <class F> struct Tagged {
+        F f;
+
+        void operator()(sl_machine *, sl_values arguments, sl_answer *answer) {
+            invoke(arguments.items, answer, std::index_sequence_for<P...>{});
+        }
+
+        template <size_t... I>
+        void invoke([[maybe_unused]] const sl_value *arguments, sl_answer *answer,
+                    std::index_sequence<I...>) {
+            answer_with(answer, f, as<std::decay_t<P>>(arguments[I])...);
+        }
+    };
+
+    /// Whether a text result may be gone when the function has returned. A view may be of a
+    /// parameter that is a std::string.
+    static constexpr bool MUST_HOLD_TEXT =
+        std::is_same_v<R, std::string> || (std::is_same_v<R, std::string_view> &&
+                                           (std::is_same_v<std::decay_t<P>, std::string> || ...));
+
+    template <class F> struct Untagged {
+        F f;
+        /// The latest text result, which the library copies before any other call.
+        std::string held;
+
+        void operator()(sl_machine *, const sl_untagged *arguments, sl_untagged *result) {
+            invoke(arguments, result, std::index_sequence_for<P...>{});
+        }
+
+        template <size_t... I>
+        void invoke([[maybe_unused]] const sl_untagged *arguments,
+                    [[maybe_unused]] sl_untagged *result, std::index_sequence<I...>) {
+            if constexpr (std::is_void_v<R>) {
+                f(read_untagged<std::decay_t<P>>(arguments[I])...);
+            } else if constexpr (MUST_HOLD_TEXT) {
+                held = f(read_untagged<std::decay_t<P>>(arguments[I])...);
+                write_untagged(*result, held);
+            } else {
+                write_untagged(*result, f(read_untagged<std::decay_t<P>>(arguments[I])...));
+            }
+        }
+    };
 };
+
+/// Binds a function or a method. Returns whether the scripts call it.
+template <class F> bool bind(sl_machine *machine, sl_binding binding, const char *name, F f) {
+    bool is_used = false;
+    return was_found(Signature<F>::bind(machine, binding, name, std::move(f), &is_used)) && is_used;
+}
 
 } // namespace detail
 
 template <class F> bool Machine::bind(const char *name, F f) {
-    return bind_with(sl_bind, name, std::move(f));
+    return detail::bind(handle_, SL_BIND_FUNCTION, name, std::move(f));
 }
 
 template <class F> bool Machine::bind_method(const char *name, F f) {
-    return bind_with(sl_bind_method, name, std::move(f));
+    return detail::bind(handle_, SL_BIND_METHOD, name, std::move(f));
 }
 
 template <class F> void Machine::replace(const char *name, F f) {
-    const std::string signature = detail::Signature<F>::text();
-    const auto [function, user] = detail::Signature<F>::wrap(std::move(f));
-    check(sl_override(handle_, name, signature.c_str(), function, user));
+    check(detail::Signature<F>::bind(handle_, SL_BIND_OVERRIDE, name, std::move(f), nullptr));
 }
 
-template <class Bind, class F> bool Machine::bind_with(Bind install, const char *name, F f) {
-    const std::string signature = detail::Signature<F>::text();
-    const auto [function, user] = detail::Signature<F>::wrap(std::move(f));
-    bool is_used = false;
-    return check(install(handle_, name, signature.c_str(), function, user, &is_used)), is_used;
+template <class F> void Machine::bind_default(F f) {
+    const auto [function, user] = callback<sl_call_fn>(
+        [f = std::move(f)](sl_machine *, const sl_call *described, sl_answer *answer) mutable {
+            if constexpr (std::is_invocable_v<F &, const sl_call &>) {
+                detail::answer_with(answer, f, *described);
+            } else {
+                sl_call copy = *described;
+                detail::answer_with(answer, f, copy);
+            }
+        });
+    check(sl_bind_default_call(handle_, function, user));
 }
 
 } // namespace scriptlift

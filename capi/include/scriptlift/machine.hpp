@@ -48,8 +48,8 @@ public:
     /// Runs such a function in place of a script's.
     template <class F> void replace(const char *name, F f);
 
-    /// Sets the function for all that is not bound. It takes an sl_call, and scripts get the
-    /// default result.
+    /// Sets the function for all that is not bound. It takes an sl_call, and returns what value()
+    /// takes, or nothing for the default result.
     template <class F> void bind_default(F f);
 
     /// Sets the error policy, which takes an sl_fault and gives an sl_recovery.
@@ -272,8 +272,6 @@ public:
     template <class Struct> Struct *struct_of(Object object) const;
 
 private:
-    template <class Bind, class F> bool bind_with(Bind install, const char *name, F f);
-
     template <class F> static Callback<sl_host_fn> dynamic_callback(F f) {
         return callback<sl_host_fn>(
             [f = std::move(f)](sl_machine *, sl_values arguments, sl_answer *answer) mutable {

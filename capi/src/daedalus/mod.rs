@@ -1,26 +1,20 @@
-//! Daedalus: its calls and its variables.
+//! Daedalus: its options, and the state of its variables.
 
+mod calls;
+mod externals;
 pub(crate) mod objects;
 mod pack;
 mod raw;
 mod symbols;
+mod variables;
 
-use scriptlift::daedalus::{Object, Program, Symbol, Value, Variable, lenient};
+use scriptlift::daedalus::{Object, Program, Symbol, lenient};
 
+pub(crate) use self::externals::{UntaggedExternal, described, untyped};
+use self::variables::sl_variable;
 use crate::borrowed::{give, put, sl_bytes, sl_list, sl_texts};
 use crate::handle::{Daedalus, change, read, sl_machine};
 use crate::status::{Outcome, found, sl_status};
-use crate::value::{FromC, ToC, sl_value, sl_values};
-
-/// One value's place: an element of a variable, or of a member of an object.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct sl_variable {
-    symbol: u32,
-    element: u32,
-    /// 0 unless the symbol is a member.
-    object: u64,
-}
 
 /// A tolerated use of a member of null.
 #[repr(C)]
@@ -29,48 +23,21 @@ pub struct sl_null_access {
     position: u32,
 }
 
+/// The object for a handle, which is 0 for null.
+#[inline]
+fn object(handle: u64) -> Option<Object> {
+    (handle != 0).then(|| Object::from_bits(handle))
+}
+
+#[inline]
 fn symbol(program: &Program, index: u32) -> Outcome<Symbol> {
-    found(program.symbol_at(index), format_args!("symbol {index}"))
-}
-
-impl sl_variable {
-    fn of(variable: Variable) -> Self {
-        Self {
-            symbol: variable.symbol().index(),
-            element: variable.element() as u32,
-            object: variable.object().map_or(0, Object::to_bits),
-        }
+    #[cold]
+    #[inline(never)]
+    fn missing(index: u32) -> Outcome<Symbol> {
+        found(None, format_args!("symbol {index}"))
     }
 
-    fn resolve(self, program: &Program) -> Outcome<Variable> {
-        let symbol = symbol(program, self.symbol)?;
-        let first = if self.object == 0 {
-            symbol.into()
-        } else {
-            Object::from_bits(self.object).member(symbol)
-        };
-        Ok(first.at(self.element as usize))
-    }
-}
-
-/// Runs a script function to its end, even if it is overridden. With no place for it, a result is not read.
-#[unsafe(no_mangle)]
-pub extern "C" fn sl_daedalus_call(
-    machine: Option<&sl_machine>,
-    function: u32,
-    arguments: sl_values,
-    result: Option<&mut sl_value>,
-) -> sl_status {
-    change::<Daedalus>(machine, |store| {
-        let (function, arguments) =
-            (symbol(store.program(), function)?, &Value::all_from_c(arguments)?[..]);
-        let value = if result.is_some() {
-            store.call(function, arguments)
-        } else {
-            store.call(function, arguments).map(|()| Value::Void)
-        }?;
-        give(result, |keep| value.to_c(keep))
-    })
+    program.symbol_at(index).map_or_else(|| missing(index), Ok)
 }
 
 /// Follows a function as scripts pass it, through any func variables, to its symbol.
@@ -82,31 +49,6 @@ pub extern "C" fn sl_daedalus_resolve_function(
 ) -> sl_status {
     read::<Daedalus>(machine, |store| {
         put(function, found(store.resolve_function(index), "such function")?.index())
-    })
-}
-
-/// Reads a variable or a member.
-#[unsafe(no_mangle)]
-pub extern "C" fn sl_daedalus_get(
-    machine: Option<&sl_machine>,
-    variable: sl_variable,
-    value: Option<&mut sl_value>,
-) -> sl_status {
-    read::<Daedalus>(machine, |store| {
-        let held: Value = store.get(variable.resolve(store.program())?)?;
-        give(value, |keep| held.to_c(keep))
-    })
-}
-
-/// Writes one. The host may write constants too.
-#[unsafe(no_mangle)]
-pub extern "C" fn sl_daedalus_set(
-    machine: Option<&sl_machine>,
-    variable: sl_variable,
-    value: sl_value,
-) -> sl_status {
-    change::<Daedalus>(machine, |store| {
-        Ok(store.set(variable.resolve(store.program())?, Value::from_c(&value)?)?)
     })
 }
 

@@ -4,18 +4,18 @@ use std::ffi::c_void;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use scriptlift::HostError;
 use scriptlift::daedalus::{
     Members, Object, RawCall, Store, StructLayout, Symbol, Value, Variable,
 };
-use scriptlift::{HostError, Text};
 
 use super::symbols::SL_NONE;
 use super::{sl_variable, symbol};
 use crate::borrowed::{Keep, give, put, sl_bytes, sl_handles, sl_list, sl_string, sl_texts};
 use crate::callback::{Callback, sl_user};
 use crate::handle::{Daedalus, Host, View, change, read, sl_machine};
-use crate::status::{given, sl_status, unknown};
-use crate::value::{SL_FLOAT, SL_INT, SL_TEXT, ToC, sl_answer, sl_type, sl_value};
+use crate::status::{Outcome, given, sl_status, unknown};
+use crate::value::{FromC, SL_FLOAT, SL_INT, SL_TEXT, ToC, sl_answer, sl_type, sl_value};
 
 /// One field of the host's struct.
 #[repr(C)]
@@ -50,6 +50,19 @@ pub type sl_text_field_fn = Option<
         element: usize,
         text: Option<&sl_bytes>,
         answer: &mut sl_answer,
+    ) -> sl_status,
+>;
+
+/// Lends an element of the string field at `offset` in a struct through `lent`, if `text` is null. Otherwise it
+/// copies that in. The lent bytes are copied as soon as it has returned. An error is a `host` fault of the script.
+pub type sl_text_view_fn = Option<
+    extern "C" fn(
+        user: *mut c_void,
+        host_struct: *mut c_void,
+        offset: usize,
+        element: usize,
+        text: Option<&sl_bytes>,
+        lent: &mut sl_bytes,
     ) -> sl_status,
 >;
 
@@ -246,6 +259,23 @@ pub extern "C" fn sl_daedalus_struct_of(
     })
 }
 
+/// The struct that an object is attached to, whatever its class. It is null if there is none, and wherever
+/// `sl_daedalus_object` would fail. It sets no error, and is faster.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_host_struct(
+    machine: Option<&sl_machine>,
+    object: u64,
+) -> *mut c_void {
+    // SAFETY: looking at an object calls nothing.
+    let Some(view) = machine.and_then(|machine| unsafe { machine.peek::<Daedalus>() }) else {
+        return std::ptr::null_mut();
+    };
+    match view.store().struct_of(Object::from_bits(object)) {
+        Ok(Some(pointer)) => pointer.as_ptr(),
+        _ => std::ptr::null_mut(),
+    }
+}
+
 /// What is known of an object.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_object(
@@ -289,31 +319,81 @@ pub extern "C" fn sl_daedalus_bind_class(
     user: sl_user,
     misfits: Option<&mut sl_texts>,
 ) -> sl_status {
+    let accessor = Callback::new(texts, user).ok().map(Arc::new);
+    bind_class(machine, class_symbol, fields, misfits, |layout, member, offset, count| {
+        let getter = given(accessor.clone(), "accessor for strings")?;
+        let setter = getter.clone();
+        Ok(layout.borrowed_texts(
+            member,
+            count,
+            move |_, host, element, spare| {
+                let mut answer = sl_answer::default();
+                getter.call(|function, user| {
+                    function(user, host.as_ptr(), offset, element, None, &mut answer)
+                })?;
+                spare.clear();
+                spare.extend_from_slice(FromC::from_c(&answer.value)?);
+                Ok(spare)
+            },
+            move |_, host, element, text| {
+                let (text, mut answer) = (sl_bytes::terminated(text), sl_answer::default());
+                setter.call(|function, user| {
+                    function(user, host.as_ptr(), offset, element, Some(&text), &mut answer)
+                })
+            },
+        ))
+    })
+}
+
+/// Binds a class as `sl_daedalus_bind_class` does, with an accessor that lends its strings, which is faster.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_bind_class_with_views(
+    machine: Option<&sl_machine>,
+    class_symbol: u32,
+    fields: sl_list<sl_field>,
+    texts: sl_text_view_fn,
+    user: sl_user,
+    misfits: Option<&mut sl_texts>,
+) -> sl_status {
+    let accessor = Callback::new(texts, user).ok().map(Arc::new);
+    bind_class(machine, class_symbol, fields, misfits, |layout, member, offset, count| {
+        let getter = given(accessor.clone(), "accessor for strings")?;
+        let setter = getter.clone();
+        Ok(layout.borrowed_texts(
+            member,
+            count,
+            move |_, host, element, _| {
+                let mut lent = sl_bytes::default();
+                getter.call_in_host_mode(|function, user| {
+                    function(user, host.as_ptr(), offset, element, None, &mut lent)
+                })?;
+                Ok(lent.get()?)
+            },
+            move |_, host, element, text| {
+                let (text, mut lent) = (sl_bytes::terminated(text), sl_bytes::default());
+                setter.call_in_host_mode(|function, user| {
+                    function(user, host.as_ptr(), offset, element, Some(&text), &mut lent)
+                })
+            },
+        ))
+    })
+}
+
+/// Binds a class. `add_texts` adds a field of strings to the layout, given its name, its offset and its count.
+fn bind_class(
+    machine: Option<&sl_machine>,
+    class_symbol: u32,
+    fields: sl_list<sl_field>,
+    misfits: Option<&mut sl_texts>,
+    add_texts: impl Fn(StructLayout<Host>, &[u8], usize, usize) -> Outcome<StructLayout<Host>>,
+) -> sl_status {
     change::<Daedalus>(machine, |store| {
-        let (accessor, mut layout) =
-            (Callback::new(texts, user).ok().map(Arc::new), StructLayout::new());
+        let mut layout = StructLayout::new();
         for &sl_field { member, r#type, offset, count } in fields.get()? {
             layout = match r#type {
                 SL_INT => layout.ints(member.bytes()?, offset, count),
                 SL_FLOAT => layout.floats(member.bytes()?, offset, count),
-                SL_TEXT => {
-                    let callback = given(accessor.clone(), "accessor for strings")?;
-                    let access = move |host: NonNull<c_void>, element, text: Option<&sl_bytes>| {
-                        callback.ask::<Text>(|function, user, answer| {
-                            function(user, host.as_ptr(), offset, element, text, answer)
-                        })
-                    };
-                    let get = access.clone();
-                    let set = move |_: &mut Host, host, element, text: &[u8]| {
-                        access(host, element, Some(&Keep::default().text(text))).map(drop)
-                    };
-                    layout.try_texts(
-                        member.bytes()?,
-                        count,
-                        move |_, host, element| get(host, element, None),
-                        set,
-                    )
-                }
+                SL_TEXT => add_texts(layout, member.bytes()?, offset, count)?,
                 other => return unknown("type of a field", other),
             };
         }

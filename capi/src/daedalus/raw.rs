@@ -59,7 +59,8 @@ pub extern "C" fn sl_daedalus_bind_naked(
 }
 
 /// Makes each `pushv` and `pushvi` of some symbols call `trap` instead of pushing, or push again if that is
-/// null. The functions that have one are interpreted from now on.
+/// null. Native code calls out for a constant int that stands alone as a statement, as Ikarus's `end` does. A
+/// function that has any other trap is interpreted from now on.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_set_trap(
     machine: Option<&sl_machine>,

@@ -1,11 +1,13 @@
 //! A Daedalus program's symbols and code.
 
-use scriptlift::daedalus::{Symbol, Type};
+use std::collections::HashMap;
+
+use scriptlift::daedalus::{Symbol, SymbolInfo, Type};
 
 use super::symbol;
-use crate::borrowed::{give, put, sl_bytes, sl_list, sl_string};
+use crate::borrowed::{Keep, give, hand_over, put, sl_bytes, sl_list, sl_string};
 use crate::module::{program, sl_module};
-use crate::status::{found, guard, sl_status};
+use crate::status::{found, given, guard, sl_status};
 use crate::value::{SL_FLOAT, SL_INT, SL_OBJECT, SL_TEXT, SL_VOID, sl_type};
 
 /// In place of a symbol, an address, an offset or a size that there is not.
@@ -15,6 +17,7 @@ pub const SL_NONE: u32 = 0xffff_ffff;
 pub type sl_symbols = sl_list<u32>;
 
 /// A symbol's header.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct sl_symbol_info {
     name: sl_bytes,
@@ -59,7 +62,8 @@ pub struct sl_instruction {
     size: u32,
 }
 
-fn type_of(ty: Type) -> sl_type {
+#[inline]
+pub(super) fn type_of(ty: Type) -> sl_type {
     match ty {
         Type::Float => SL_FLOAT,
         Type::Text => SL_TEXT,
@@ -110,11 +114,21 @@ pub extern "C" fn sl_daedalus_symbol(
 ) -> sl_status {
     guard(|| {
         let program = program!(module, Daedalus);
-        let (info, index) = (program.info(symbol(program, index)?), |symbol: Option<Symbol>| {
-            symbol.map_or(SL_NONE, Symbol::index)
-        });
+        let info = program.info(symbol(program, index)?);
+        give(header, |keep| sl_symbol_info::of(info, keep))
+    })
+}
+
+impl sl_symbol_info {
+    fn of(info: SymbolInfo<'_>, keep: &mut Keep) -> Self {
+        let members = keep.list(info.members().map(Symbol::index));
+        Self::with_members(info, members, keep)
+    }
+
+    fn with_members(info: SymbolInfo<'_>, members: sl_symbols, keep: &mut Keep) -> Self {
+        let index = |symbol: Option<Symbol>| symbol.map_or(SL_NONE, Symbol::index);
         let source = info.source();
-        give(header, |keep| sl_symbol_info {
+        Self {
             name: keep.text(info.name()),
             kind: info.ty() as u32,
             count: info.count(),
@@ -127,7 +141,7 @@ pub extern "C" fn sl_daedalus_symbol(
             is_instance: info.is_instance(),
             parent: index(info.parent()),
             class_symbol: index(info.class()),
-            members: keep.list(info.members().map(Symbol::index)),
+            members,
             parameters: keep.list(info.parameters().map(Symbol::index)),
             parameter_types: keep.list(info.parameter_types().iter().copied().map(type_of)),
             result: info.result().map_or(SL_VOID, type_of),
@@ -135,9 +149,52 @@ pub extern "C" fn sl_daedalus_symbol(
             original_offset: info.original_offset().unwrap_or(SL_NONE),
             original_size: info.original_size().unwrap_or(SL_NONE),
             source: [source.file, source.first_line, source.lines, source.first_char, source.chars],
+        }
+    }
+}
+
+/// The headers of all of a program's symbols.
+pub struct sl_symbol_table {
+    headers: Vec<sl_symbol_info>,
+    _keep: Keep,
+}
+
+/// Makes a table of all the symbols' headers, for a host that asks about many. It outlives the module.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_symbol_table_new(
+    module: Option<&sl_module>,
+    table: Option<&mut *mut sl_symbol_table>,
+) -> sl_status {
+    guard(|| {
+        hand_over(table, || {
+            let (program, mut keep) = (program!(module, Daedalus), Keep::default());
+            // The symbols of one class share its list of members.
+            let mut members_by_class = HashMap::new();
+            let mut headers = Vec::with_capacity(program.symbols().len());
+            for info in program.symbols() {
+                let members = *members_by_class
+                    .entry(info.class())
+                    .or_insert_with(|| keep.list(info.members().map(Symbol::index)));
+                headers.push(sl_symbol_info::with_members(info, members, &mut keep));
+            }
+            Ok(sl_symbol_table { headers, _keep: keep })
         })
     })
 }
+
+/// The headers in a table, by index. They and their text and lists are valid until the table is freed, and all
+/// threads may read them.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_symbol_table_headers(
+    table: Option<&sl_symbol_table>,
+    headers: Option<&mut sl_list<sl_symbol_info>>,
+) -> sl_status {
+    guard(|| put(headers, sl_list::over(&given(table, "table")?.headers)))
+}
+
+/// Frees a table of symbols.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_symbol_table_free(_table: Option<Box<sl_symbol_table>>) {}
 
 /// The constant instances of a class, as ZenKit enumerates them.
 #[unsafe(no_mangle)]

@@ -10,7 +10,7 @@ use std::ffi::c_void;
 
 use scriptlift::gsc::{Function, Object, ThreadState, ValueRef};
 
-pub(crate) use self::bind::untyped;
+pub(crate) use self::bind::{described, untyped};
 use self::value::all_borrowed;
 use crate::borrowed::{Keep, give, put, sl_bytes, sl_list, sl_string};
 use crate::callback::{Callback, sl_user};

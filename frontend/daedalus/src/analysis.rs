@@ -74,30 +74,36 @@ impl Program {
             if !own.contains(&at) && borrowed.insert(at) && borrowed.len() > MAX_BORROWED {
                 return Err("runs too far through other bodies' code");
             }
-            self.step(at, height)
+            self.step(at, height, body.result.is_some())
         })?;
         let callee =
             |at| if let Some(Op::Call(callee)) = self.valid_op(at) { Some(callee) } else { None };
         Ok(solution.outline(callee, |_| false))
     }
 
-    fn step(&self, position: u32, height: &mut Height) -> Result<Successors, Cause> {
+    fn step(
+        &self,
+        position: u32,
+        height: &mut Height,
+        has_result: bool,
+    ) -> Result<Successors, Cause> {
         let Some(op) = self.valid_op(position) else {
             return Ok([None; 2]);
         };
-        let (pops, pushes) = match op {
+        match op {
             Op::Return => return Ok([None; 2]),
             Op::Jump(target) => return Ok([Some(target), None]),
-            Op::JumpIfZero(_) => (1, 0),
-            Op::StoreInt | Op::Store(_) | Op::AddTo | Op::SubFrom | Op::MulBy | Op::DivBy => (2, 0),
-            Op::Call(routine) | Op::CallExternal(routine) => {
-                let callee = self.routines[routine as usize];
-                (callee.parameters, callee.result.is_some().into())
+            // A trap pushes nothing.
+            _ if self.is_trap_site(position, has_result) => {
+                *height = Height::AtLeast(height.lowest());
+                return Ok([Some(position + op.size()), None]);
             }
-            _ => op.operands().map_or((0, 0), |operands| (operands, 1)),
-        };
+            _ => {}
+        }
+        let (pops, pushes) = self.stack_effect(op);
         let popped = height.plus(-(pops as i32));
-        *height = popped.and_then(|height| height.plus(pushes)).ok_or("pops below its frame")?;
+        *height =
+            popped.and_then(|height| height.plus(pushes as i32)).ok_or("pops below its frame")?;
         let target = if let Op::JumpIfZero(target) = op { Some(target) } else { None };
         Ok([Some(position + op.size()), target.filter(|&target| self.holds(target))])
     }

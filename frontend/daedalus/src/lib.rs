@@ -26,13 +26,14 @@ mod ops;
 mod pack;
 mod program;
 mod standin;
+mod strings;
 
 pub use crate::container::SymbolType;
 pub use crate::entry::Type;
 pub use crate::fault::{Error, Fault, FaultKind, lenient};
 pub use crate::host::{
     Break, Call, FromValue, Machine, Members, Misfit, Operand, RawCall, Store, StructLayout,
-    ToSymbol, ToVariable, Value, Variable,
+    ToSymbol, ToVariable, Value, ValueRef, Variable,
 };
 pub use crate::memory::{NullAccess, NullPolicy};
 pub use crate::objects::Object;

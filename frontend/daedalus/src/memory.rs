@@ -1,9 +1,12 @@
 //! The reads and writes through the entries of the data stack that can neither fault nor concern the
 //! host. The machine does the others.
 
+use std::collections::BTreeSet;
+
 use crate::entry::{Entry, Head};
 use crate::objects::{NULL, Objects, Spot};
 use crate::program::{Layout, Member};
+use crate::strings::Strings;
 use crate::{Symbol, Type};
 
 /// What happens when a script uses a member of null.
@@ -30,10 +33,13 @@ pub struct NullAccess {
     pub position: u32,
 }
 
-/// A machine's variables and objects.
+/// A machine's variables, objects and strings.
 pub(crate) struct Memory {
     pub(crate) cells: Vec<u32>,
     pub(crate) objects: Objects,
+    pub(crate) strings: Strings,
+    /// The cells of the constant strings that have been written.
+    pub(crate) written_texts: BTreeSet<u32>,
     members: Vec<Member>,
     pub(crate) null_policy: NullPolicy,
     pub(crate) null_log: Vec<NullAccess>,
@@ -45,6 +51,8 @@ impl Memory {
         Self {
             cells: layout.cells.clone(),
             objects: Objects::new(layout),
+            strings: Strings::new(layout.strings.clone()),
+            written_texts: BTreeSet::new(),
             members: layout.members.clone(),
             null_policy: NullPolicy::default(),
             null_log: Vec::new(),
@@ -85,7 +93,7 @@ impl Memory {
     }
 
     /// Where a member is, unless it has another type, or its object lacks it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn spot(&self, Entry { head, data }: Entry, ty: Type) -> Option<Spot> {
         head.is_member_of(ty).then(|| {
             self.objects.bodies[data as usize].spot(self.members[head.member()], head.element())
@@ -109,6 +117,17 @@ impl Memory {
         self.write_member(target, ty, change)
     }
 
+    /// Writes one of the cells that an object has in the machine.
+    #[inline]
+    pub(crate) fn set_member_cell(&mut self, object: u32, cell: usize, ty: Type, word: u32) {
+        let cell = &mut self.objects.bodies[object as usize].cells[cell];
+        if ty == Type::Text {
+            self.strings.store_counted(cell, word);
+        } else {
+            *cell = word;
+        }
+    }
+
     #[inline(never)]
     fn write_member(
         &mut self,
@@ -124,8 +143,9 @@ impl Memory {
         };
         match spot {
             Spot::Cell(cell) => {
-                let cell = &mut self.objects.bodies[target.data as usize].cells[cell];
-                change(*cell).map(|word| *cell = word)
+                let word = change(self.objects.bodies[target.data as usize].cells[cell])?;
+                self.set_member_cell(target.data, cell, ty, word);
+                Some(())
             }
             Spot::Word(host, offset) => {
                 change(host.read(offset)).map(|word| host.write(offset, word))

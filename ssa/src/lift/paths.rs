@@ -58,6 +58,35 @@ impl<O: Operand> Lifter<O> {
         self.stack = OperandStack::merge(&mut self.builder, self.slots, paths);
     }
 
+    /// The value that `usual` computes if the condition holds, and otherwise the one that `rare` does, in a cold
+    /// block. `rare` may call the host, so the instruction is charged first. Neither may push or pop.
+    pub fn unless_rare(
+        &mut self,
+        condition: Value,
+        usual: impl FnOnce(&mut Self) -> Value,
+        rare: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
+        if let Some(constant) = self.as_const(condition) {
+            return if constant != 0 { usual(self) } else { rare(self) };
+        }
+        self.prepare_for_rare_call();
+        let stack = self.stack.clone();
+        let rare = |lifter: &mut Self| {
+            lifter.mark_cold();
+            [rare(lifter)]
+        };
+        let [result] = self.choose(condition, |lifter| [usual(lifter)], rare);
+        // The usual path has not spilled the operands.
+        self.stack = stack;
+        result
+    }
+
+    /// Does, before paths part, what all of them need if one calls the host.
+    pub fn prepare_for_rare_call(&mut self) {
+        self.charge();
+        self.settle();
+    }
+
     /// The values that `yes` computes if the condition holds, and otherwise those that `no` does.
     /// Neither may change the operand stack.
     pub fn choose<const N: usize>(

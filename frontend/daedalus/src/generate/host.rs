@@ -11,7 +11,7 @@ use super::keeper::{self, Keeper};
 use crate::standin::show::{assignment, elements, invocation, members, show};
 use crate::{
     Call, Error, Fault, Machine, NullPolicy, Object, Program, Store, Symbol, SymbolInfo,
-    SymbolType, Type, Value, Variable,
+    SymbolType, Type, Value, ValueRef, Variable,
 };
 
 /// The most objects that the host holds.
@@ -40,7 +40,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         machine.state_mut().core.set_least_work(setup.host % 4000);
     }
     if setup.collects != 0 {
-        machine.state_mut().strings.collect_often();
+        machine.state_mut().memory.strings.collect_often();
     }
     machine.on_fault(|game, fault| {
         game.meddler.on_fault(describe(fault), Whereabouts(None, fault.trace()))
@@ -62,6 +62,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     });
     if setup.keeps != 0 {
         keeper::bind_classes(&mut machine);
+        keeper::set_first_trap(&mut machine);
     }
     if setup.fails == 0 {
         machine.bind_default(host_function);
@@ -71,6 +72,9 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
             // A symbol can have the flag and be no function.
             let _ = machine.bind_untyped(external.symbol(), host_function);
         }
+    }
+    if machine.data_mut().meddler.rng.one_in(2) {
+        machine.bind_pure_externals();
     }
 
     for instance in initialisers(program).take(MAX_OBJECTS / 2) {
@@ -167,12 +171,23 @@ fn host_function(call: &mut Call<Game>) -> Result<Value, HostError> {
     };
     log_call(call);
     // Whatever the host has done meanwhile, its arguments must still be there.
+    let lent = lent_texts(call);
     if meddle(call) {
         log_call(call);
+        assert_eq!(lent_texts(call), lent, "text that is lent to the host has moved");
     }
     call.data_mut().meddler.maybe_fail()?;
     let result = call.program().info(call.function()).result();
     Ok(result.map_or(Value::Void, |ty| make(call, ty)))
+}
+
+/// The addresses of a call's text arguments, which C may hold until the call ends.
+fn lent_texts(call: &Call<Game>) -> Vec<*const u8> {
+    let address = |argument: ValueRef<'_>| match argument {
+        ValueRef::Text(text) => Some(text.as_ptr()),
+        _ => None,
+    };
+    call.argument_refs().filter_map(address).collect()
 }
 
 pub(super) fn make(store: &mut Store<Game>, ty: Type) -> Value {

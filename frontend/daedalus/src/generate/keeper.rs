@@ -9,6 +9,7 @@ use scriptlift_common::standin::Whereabouts;
 use scriptlift_runtime::{HostError, Text};
 
 use super::host::{Game, log, make};
+use super::world::TRAPPED;
 use crate::standin::show::show;
 use crate::{
     Members, Object, Operand, RawCall, Store, StructLayout, Symbol, SymbolType, Type, Value,
@@ -83,6 +84,14 @@ pub(super) fn bind_classes(store: &mut Store<Game>) {
         }
         // A symbol can be both a class and a member.
         let _ = store.bind_class(class.symbol(), layout);
+    }
+}
+
+/// Now and then, sets a trap for the constant that generated programs leave unused.
+pub(super) fn set_first_trap(store: &mut Store<Game>) {
+    if store.data_mut().meddler.rng.one_in(2) {
+        let constant = store.program().find(TRAPPED);
+        store.set_trap(constant, rummage).expect("the symbol is the program's");
     }
 }
 

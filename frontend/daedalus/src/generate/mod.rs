@@ -12,7 +12,7 @@ use scriptlift_common::LoadLimits;
 use scriptlift_difftest::{Observation, Rng, Setup, Subject};
 use scriptlift_runtime::Module;
 use scriptlift_runtime::abi::ExitReason::{
-    self, Budget, Fault, Host, NativeStack, Override, Rare, Room, Uncompiled,
+    self, Budget, Fault, Host, Member, NativeStack, Override, Rare, Room, Trap, Uncompiled,
 };
 
 use crate::container::Container;
@@ -21,7 +21,7 @@ use crate::{Program, listing};
 
 impl Subject for Program {
     const EXITS: &'static [ExitReason] =
-        &[Budget, Fault, Rare, Room, NativeStack, Uncompiled, Override, Host];
+        &[Budget, Fault, Rare, Room, NativeStack, Uncompiled, Override, Host, Member, Trap];
     const SIMPLEST: &'static [&'static str] = &["pushi 1", "pushi 0", "rsr"];
 
     fn opcodes() -> Vec<&'static str> {

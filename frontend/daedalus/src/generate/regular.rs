@@ -93,6 +93,8 @@ impl Generator<'_> {
                     .op(self.rng.pick(&["addmovi", "addmovi", "submovi", "mulmovi", "divmovi"]));
             }
             5..=7 => drop(self.call(|_| true, 1)),
+            // Ikarus writes `end` and `break` as constants that nothing uses, for the host to trap.
+            8 if self.rng.one_in(2) => self.out.op(world::push(world::TRAPPED)),
             8 => self.value(Int, 1),
             9 if self.rng.one_in(4) => self.underflow(),
             9 => self.out.op(if self.rng.one_in(8) { "movss" } else { "nop" }),

@@ -52,6 +52,19 @@ pub(super) fn members(ty: Type) -> &'static [&'static str] {
 pub(super) const ODDITIES: [&str; 8] =
     ["ARR 3", "BOX.V 3", "BOX.K", "BAG.N", "BOX", "X", "K", "#9999"];
 
+/// The constant for which the host most often sets a trap.
+pub(super) const TRAPPED: &str = "K";
+
+/// The externals that the library can supply.
+const PURE_EXTERNALS: [(&str, &[Type], Type); 6] = [
+    ("CONCATSTRINGS", &[Text, Text], Text),
+    ("INTTOSTRING", &[Int], Text),
+    ("FLOATTOSTRING", &[Float], Text),
+    ("INTTOFLOAT", &[Int], Float),
+    ("FLOATTOINT", &[Float], Int),
+    ("HLP_STRCMP", &[Text, Text], Int),
+];
+
 /// A function or an external.
 #[derive(Clone)]
 pub(super) struct Routine {
@@ -79,7 +92,7 @@ pub(super) fn declare(out: &mut Draft, rng: &mut Rng) -> Vec<Routine> {
     // Without `const`, it is flagged like an instance that is declared without a body.
     out.directive(".instance D parent=BASE at=D");
     let (externals, functions) = (rng.within(2..=3), rng.within(3..=4));
-    let routines: Vec<_> = (0..externals + functions)
+    let mut routines: Vec<_> = (0..externals + functions)
         .map(|index| Routine {
             name: index
                 .checked_sub(externals)
@@ -89,6 +102,11 @@ pub(super) fn declare(out: &mut Draft, rng: &mut Rng) -> Vec<Routine> {
             is_external: index < externals,
         })
         .collect();
+    if rng.one_in(3) {
+        let (name, parameters, result) = rng.pick(&PURE_EXTERNALS);
+        let (name, parameters) = (name.into(), parameters.into());
+        routines[0] = Routine { name, parameters, result: Some(result), is_external: true };
+    }
     for Routine { name, parameters, result, is_external } in &routines {
         let external = if *is_external { " external" } else { "" };
         let returns = result.map_or(String::new(), |ty| format!(" returns={ty}"));

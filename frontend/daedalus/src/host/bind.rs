@@ -1,14 +1,13 @@
 //! Gives a machine its host functions and its error policy.
 
-use scriptlift_common::host::{HostFunction, describe};
+use scriptlift_common::host::{Answer, HostFunction, describe};
 use scriptlift_runtime::{HostError, Recovery, in_host_float_mode};
 
 use super::mismatch;
-use super::value::answer;
 use crate::fault::Failure;
 use crate::machine::HostFn;
 use crate::program::MAX_ARGUMENTS;
-use crate::{Call, Error, Fault, Store, Symbol, ToSymbol, Value};
+use crate::{Call, Error, Fault, Store, Symbol, SymbolInfo, ToSymbol, Value};
 
 impl<H: 'static> Store<H> {
     /// Binds an external, or overrides a script function for every script that calls it. Either
@@ -16,7 +15,8 @@ impl<H: 'static> Store<H> {
     ///
     /// Parameters are `i32`, `bool`, `f32`, [`Text`](scriptlift_runtime::Text), `Option<Object>`,
     /// or `Option<Symbol>` for a function. The result is one of those or `()`, alone or in a
-    /// `Result`. They must be the types that the file declares.
+    /// `Result`. They must be the types that the file declares. A string is not copied as a
+    /// [`TextArgument`](scriptlift_common::TextArgument), and not allocated as a [`text_buffer`](Call::text_buffer).
     pub fn bind<S, F: HostFunction<Call<H>, S>>(
         &mut self,
         symbol: impl ToSymbol,
@@ -56,6 +56,33 @@ impl<H: 'static> Store<H> {
         self.state_mut().bind_default(untyped(function));
     }
 
+    /// Binds, overrides or, without a symbol, sets the default, to a function that writes its own result and
+    /// that restores the host's floating-point mode itself.
+    #[doc(hidden)]
+    pub fn bind_unchecked(
+        &mut self,
+        symbol: Option<Symbol>,
+        function: impl Fn(&mut Call<H>) -> Result<u32, Failure> + Send + Sync + 'static,
+    ) -> Result<(), Error> {
+        let function = settled(function);
+        match symbol {
+            Some(symbol) => {
+                let routine = self.routine(symbol)?;
+                self.state_mut().bind(routine, Some(function));
+            }
+            None => self.state_mut().bind_default(function),
+        }
+        Ok(())
+    }
+
+    /// The externals that have no function of their own, whether or not there is a default.
+    pub fn unbound(&self) -> impl Iterator<Item = SymbolInfo<'_>> {
+        let program = self.program();
+        self.state()
+            .unbound()
+            .map(|routine| program.info(Symbol(program.routines[routine as usize].symbol)))
+    }
+
     /// Lets scripts call a function's own code again.
     pub fn remove_override(&mut self, symbol: impl ToSymbol) -> Result<(), Error> {
         let symbol = symbol.to_symbol(self.program())?;
@@ -71,7 +98,7 @@ impl<H: 'static> Store<H> {
     /// `budget`, `memory` and `waiting` faults always fail, and so do those outside any instruction. So does
     /// a choice that cannot be followed, such as continuing past the end of the code.
     pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
-        self.state_mut().on_fault = Some(Box::new(policy));
+        self.state_mut().on_fault.set(policy);
     }
 
     pub(super) fn routine(&self, symbol: Symbol) -> Result<u32, Error> {
@@ -89,13 +116,11 @@ impl<H: 'static> Store<H> {
 fn untyped<H: 'static>(
     function: impl Fn(&mut Call<H>) -> Result<Value, HostError> + Send + Sync + 'static,
 ) -> Box<HostFn<H>> {
-    settled(move |call| answer(in_host_float_mode(|| function(call))?, call))
+    settled(move |call| in_host_float_mode(|| function(call))?.as_ref().write(call))
 }
 
-fn settled<H>(
+pub(super) fn settled<H>(
     function: impl Fn(&mut Call<H>) -> Result<u32, Failure> + Send + Sync + 'static,
 ) -> Box<HostFn<H>> {
-    Box::new(move |call| {
-        function(call).map_err(|failure| call.state_mut().pending = Some(failure)).ok()
-    })
+    Box::new(move |call| function(call).map_err(|failure| call.state_mut().host.fail(failure)).ok())
 }

@@ -92,7 +92,7 @@ impl<H: 'static> Store<H> {
         if state.collect_if_due().is_err() {
             return Err(SaveError::Limit("the heap"));
         }
-        let texts = strings.restore(state.core.limits(), |text| state.strings.add(text).0)?;
+        let texts = strings.restore(state.core.limits(), |text| state.memory.strings.add(text))?;
         let tagged = state
             .memory
             .objects

@@ -100,11 +100,38 @@ impl<H> StructLayout<H> {
         get: impl Fn(&H, NonNull<c_void>, usize) -> Result<Text, HostError> + Send + 'static,
         set: impl FnMut(&mut H, NonNull<c_void>, usize, &[u8]) -> Result<(), HostError> + Send + 'static,
     ) -> Self {
-        self.with(
-            member.as_ref(),
+        self.borrowed_texts(
+            member,
             count,
-            Access::Texts(Accessors { get: Box::new(get), set: Box::new(set) }),
+            move |data, host, element, spare| {
+                let text = get(data, host, element)?;
+                spare.clear();
+                spare.extend_from_slice(&text);
+                Ok(spare)
+            },
+            set,
         )
+    }
+
+    /// Adds `count` strings as [`try_texts`](Self::try_texts) does, with a getter that lends the bytes. They may
+    /// be in the struct, in the host's data, or in the spare vector that it is given, which it must clear first.
+    #[must_use]
+    pub fn borrowed_texts(
+        self,
+        member: impl AsRef<[u8]>,
+        count: usize,
+        get: impl for<'a> Fn(
+            &'a H,
+            NonNull<c_void>,
+            usize,
+            &'a mut Vec<u8>,
+        ) -> Result<&'a [u8], HostError>
+        + Send
+        + 'static,
+        set: impl FnMut(&mut H, NonNull<c_void>, usize, &[u8]) -> Result<(), HostError> + Send + 'static,
+    ) -> Self {
+        let accessors = Accessors { get: Box::new(get), set: Box::new(set) };
+        self.with(member.as_ref(), count, Access::Texts(accessors))
     }
 
     fn with(mut self, member: &[u8], count: usize, access: Access<H>) -> Self {
@@ -253,6 +280,7 @@ impl<H: 'static> Store<H> {
 
     /// The struct that an object is attached to, if it is. It has the type for the object's own
     /// [class](Self::class_of); [`struct_of_class`](Self::struct_of_class) checks that.
+    #[inline]
     pub fn struct_of(&self, object: Object) -> Result<Option<NonNull<c_void>>, Error> {
         Ok(if let Home::Struct(host, _) = self.object(object)?.home() {
             Some(host.pointer())
@@ -261,7 +289,7 @@ impl<H: 'static> Store<H> {
         })
     }
 
-    /// Puts an object's members behind callbacks. The interpreter makes each access to one.
+    /// Puts an object's members behind callbacks. Native code calls out for each access to one.
     pub fn attach_callbacks(
         &mut self,
         object: Object,
@@ -304,8 +332,8 @@ impl<H: 'static> Store<H> {
 
     pub(super) fn rehome(&mut self, object: Object, home: Home) -> Result<(), Error> {
         let state = self.state_mut();
-        state.memory.objects.rehome(&state.program.layout, state.object_index(object)?, home);
-        state.core.invalidate_native_frames();
+        let (index, frames) = (state.object_index(object)?, state.core.native_frames());
+        state.memory.objects.rehome(&state.program.layout, index, home, frames);
         state.keepers.callbacks.remove(&object);
         Ok(())
     }

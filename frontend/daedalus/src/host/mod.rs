@@ -5,21 +5,23 @@ mod globals;
 mod homes;
 mod naming;
 mod objects;
+mod pure;
 mod raw;
 mod value;
 mod variables;
 
 use scriptlift_common::host::{Arguments, describe};
+use scriptlift_common::{TextArgument, TextBuffer};
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Module, StackTrace};
 
 pub use self::homes::{Members, Misfit, StructLayout};
 pub use self::naming::{ToSymbol, ToVariable};
 pub use self::raw::{Operand, RawCall};
-pub use self::value::{FromValue, Value};
+pub use self::value::{FromValue, Value, ValueRef};
 pub use self::variables::Variable;
 use crate::machine::State;
-use crate::{Error, NullAccess, NullPolicy, Program, Symbol, SymbolInfo, SymbolType};
+use crate::{Error, NullAccess, NullPolicy, Program, Symbol, SymbolInfo, SymbolType, Type};
 
 scriptlift_common::handles!(State, Program);
 scriptlift_common::debugging! {
@@ -53,24 +55,47 @@ impl<H: 'static> Store<H> {
         arguments: impl Arguments<Value>,
     ) -> Result<R, Error> {
         let function = function.to_symbol(self.program())?;
+        arguments.with(
+            #[inline(always)]
+            |arguments| self.call_ref(function, arguments.iter().map(Value::as_ref)),
+        )
+    }
+
+    /// Runs a script function as [`call`](Self::call) does, with arguments whose text is borrowed.
+    #[inline(always)]
+    pub fn call_ref<'a, R: FromValue>(
+        &mut self,
+        function: Symbol,
+        arguments: impl ExactSizeIterator<Item = ValueRef<'a>> + Clone,
+    ) -> Result<R, Error> {
+        self.call_and_read(function, arguments, R::IS_WANTED, R::accepts).map(R::from_value)
+    }
+
+    /// Runs a script function, and lends its result if that `is_wanted`. `accepts` is asked about the type of
+    /// the result first.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn call_and_read<'a>(
+        &mut self,
+        function: Symbol,
+        arguments: impl ExactSizeIterator<Item = ValueRef<'a>> + Clone,
+        is_wanted: bool,
+        accepts: impl FnOnce(Option<Type>) -> bool,
+    ) -> Result<ValueRef<'_>, Error> {
         let body = self.body(function)?;
         let routine = self.program().routines[body as usize];
-        let wanted = R::ONLY.or(routine.result).filter(|_| R::IS_WANTED);
-        let word = arguments.with(
-            #[inline(always)]
-            |arguments| {
-                let expected = self.program().parameter_types(routine);
-                let fits = |index: usize| arguments[index].ty() == Some(expected[index]);
-                if arguments.len() != expected.len()
-                    || !(0..arguments.len()).all(fits)
-                    || !R::accepts(routine.result)
-                {
-                    return Err(wrong_signature(self.program().info(function)));
-                }
-                self.state_mut().call(body, arguments, wanted)
-            },
-        )?;
-        Ok(R::from_value(wanted.map_or(Value::Void, |ty| self.state().export(ty, word))))
+        let has_types = || {
+            let expected = self.program().parameter_types(routine);
+            arguments.clone().zip(expected).all(|(argument, &ty)| argument.ty() == Some(ty))
+        };
+        let fits =
+            arguments.len() == routine.parameters as usize && (arguments.len() == 0 || has_types());
+        if !fits || !accepts(routine.result) {
+            return Err(wrong_signature(self.program().info(function)));
+        }
+        let wanted = routine.result.filter(|_| is_wanted);
+        let word = self.state_mut().call(body, arguments, wanted)?;
+        Ok(wanted.map_or(ValueRef::Void, |ty| self.state().lend(ty, word)))
     }
 
     /// Follows a function as scripts pass it, through any func variables, to its symbol.
@@ -138,21 +163,79 @@ impl<H: 'static> Store<H> {
 
 impl<H: 'static> Call<H> {
     /// The external or the overridden function that was called.
+    #[inline]
     pub fn function(&self) -> Symbol {
         let routine = self.state().calling.expect("a host function is running");
         Symbol(self.program().routines[routine as usize].symbol)
     }
 
-    /// Its arguments, from left to right.
+    /// The name of that external or function.
+    #[inline]
+    pub fn name(&self) -> &[u8] {
+        self.program().name(self.function().0)
+    }
+
+    /// Copies of its arguments, from left to right.
     pub fn arguments(&self) -> impl ExactSizeIterator<Item = Value> {
+        self.argument_refs().map(|argument| self.charge_copy(argument).into())
+    }
+
+    /// Its arguments, from left to right, with their text borrowed.
+    #[inline]
+    pub fn argument_refs(&self) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
         let state = self.state();
-        let types = self.program().info(self.function()).parameter_types().iter();
-        types.zip(&state.core.registers.arguments).map(|(&ty, &word)| state.export(ty, word))
+        let types = self.parameter_types().iter();
+        types.zip(&state.core.registers.arguments).map(|(&ty, &word)| state.lend(ty, word))
+    }
+
+    /// The bytes of a string argument.
+    ///
+    /// # Panics
+    /// If the argument is from another call, and this one has no string in its place.
+    #[inline]
+    pub fn text(&self, TextArgument(index): TextArgument) -> &[u8] {
+        assert!(
+            self.parameter_types().get(index) == Some(&Type::Text),
+            "the argument is another call's"
+        );
+        self.text_at(index)
+    }
+
+    /// The bytes of the argument at an index that the caller knows to be a string's. A NUL follows them, and they
+    /// stay where they are until the host function returns.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn text_at(&self, index: usize) -> &[u8] {
+        let state = self.state();
+        state.memory.strings.get(state.core.registers.arguments[index])
+    }
+
+    /// An empty string, in which to build the result.
+    #[inline]
+    pub fn text_buffer(&mut self) -> TextBuffer {
+        TextBuffer::reuse(&mut self.state_mut().spare_text)
+    }
+
+    #[inline(always)]
+    fn parameter_types(&self) -> &[Type] {
+        let routine = self.state().calling.expect("a host function is running");
+        self.program().parameter_types(self.program().routines[routine as usize])
     }
 
     /// The script calls that are active.
     pub fn stack_trace(&self) -> StackTrace {
         self.state().stack_trace(false)
+    }
+}
+
+impl<H> Call<H> {
+    /// Charges the run for a copy of an argument, and passes the argument on.
+    #[inline(always)]
+    fn charge_copy<'a>(&self, argument: ValueRef<'a>) -> ValueRef<'a> {
+        if let ValueRef::Text(text) = argument {
+            self.state().charge_string(text.len());
+        }
+        argument
     }
 }
 

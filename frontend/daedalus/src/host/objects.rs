@@ -131,6 +131,7 @@ impl<H: 'static> Store<H> {
         elements.map(|member| Ok((member, self.get(member)?))).collect()
     }
 
+    #[inline]
     pub(super) fn object(&self, object: Object) -> Result<&Body, Error> {
         let state = self.state();
         Ok(&state.memory.objects.bodies[state.object_index(object)? as usize])

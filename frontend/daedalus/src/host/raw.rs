@@ -9,7 +9,9 @@ use super::mismatch;
 use crate::entry::Entry;
 use crate::machine::State;
 use crate::program::WITH_WORD;
-use crate::{Error, FaultKind, Object, Store, Symbol, ToSymbol, ToVariable, Type, Value, Variable};
+use crate::{
+    Error, FaultKind, Object, Store, Symbol, ToSymbol, ToVariable, Type, Value, ValueRef, Variable,
+};
 
 /// A callback's view of the script that it has interrupted, and through it the machine's [`Store`].
 ///
@@ -44,8 +46,9 @@ impl<H: 'static> Store<H> {
         Ok(())
     }
 
-    /// Makes each `pushv` and `pushvi` of some symbols call `trap` instead of pushing. The functions that
-    /// have one are interpreted from now on. It searches all the code, so give it many symbols at once.
+    /// Makes each `pushv` and `pushvi` of some symbols call `trap` instead of pushing. Native code calls
+    /// out for a constant int that stands alone as a statement, as Ikarus's `end` does. A function that has any
+    /// other trap is interpreted from now on. This searches all the code, so give it many symbols at once.
     pub fn set_trap(
         &mut self,
         symbols: impl IntoIterator<Item: ToSymbol>,
@@ -83,6 +86,14 @@ impl<H> RawCall<H> {
     pub(crate) fn of(state: &mut State<H>) -> &mut Self {
         Self::wrap_mut(Store::of_mut(state))
     }
+
+    /// The state, for a change to the stack, the position or the current object. Native code under the callback
+    /// may hold those in registers.
+    fn state_to_change(&mut self) -> &mut State<H> {
+        let state = self.state_mut();
+        state.core.invalidate_native_frames();
+        state
+    }
 }
 
 impl<H: 'static> RawCall<H> {
@@ -99,7 +110,7 @@ impl<H: 'static> RawCall<H> {
     /// Makes the script go on at another instruction, in the same frame.
     pub fn set_position(&mut self, address: u32) -> Result<(), Error> {
         let is_valid = self.program().is_decoded(address);
-        let position = self.state_mut().raw.resume_at.as_mut().filter(|_| is_valid);
+        let position = self.state_to_change().raw.resume_at.as_mut().filter(|_| is_valid);
         position.map(|position| *position = address).ok_or(Error::Refused(FaultKind::Target))
     }
 
@@ -110,8 +121,8 @@ impl<H: 'static> RawCall<H> {
 
     /// Makes an object [current](Self::current).
     pub fn set_current(&mut self, object: Option<Object>) -> Result<(), Error> {
-        let state = self.state_mut();
-        state.core.registers.current = state.import(&object.into())?.data;
+        let state = self.state_to_change();
+        state.core.registers.current = state.import(ValueRef::Object(object))?.data;
         Ok(())
     }
 
@@ -122,13 +133,13 @@ impl<H: 'static> RawCall<H> {
 
     /// Pops an entry without reading it.
     pub fn pop_operand(&mut self) -> Option<Operand> {
-        let state = self.state_mut();
+        let state = self.state_to_change();
         state.pop_entry().map(|entry| state.operand(entry))
     }
 
     /// Pops an entry and reads it, as a script would.
     pub fn pop(&mut self, ty: Type) -> Result<Value, Error> {
-        let state = self.state_mut();
+        let state = self.state_to_change();
         state.collect_if_due().map_err(Error::Refused)?;
         let top = state.core.frames().last();
         let position = top.map_or(0, |frame| frame.position - WITH_WORD);
@@ -144,8 +155,8 @@ impl<H: 'static> RawCall<H> {
 
     /// Pushes a value.
     pub fn push(&mut self, value: impl Into<Value>) -> Result<(), Error> {
-        let state = self.state_mut();
-        let entry = state.import(&value.into())?;
+        let state = self.state_to_change();
+        let entry = state.import(value.into().as_ref())?;
         state.push(entry).map_err(Error::Refused)
     }
 
@@ -158,9 +169,9 @@ impl<H: 'static> RawCall<H> {
         let mut entry = entry.ok_or_else(|| {
             mismatch(self.program().info(variable.symbol()), "has elements that no script can name")
         })?;
-        let state = self.state_mut();
+        let state = self.state_to_change();
         if entry.head.is_member() {
-            entry.data = state.import(&variable.object().into())?.data;
+            entry.data = state.import(ValueRef::Object(variable.object()))?.data;
         }
         state.push(entry).map_err(Error::Refused)
     }
@@ -169,7 +180,7 @@ impl<H: 'static> RawCall<H> {
     /// there. After a fault the stack is as it was.
     pub fn call_stacked(&mut self, function: impl ToSymbol) -> Result<(), Error> {
         let body = self.body(function)?;
-        self.state_mut().call_stacked(body)
+        self.state_to_change().call_stacked(body)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The values that cross between scripts and the host.
 
 use scriptlift_common::host::{Answer, HostCall, Parameter};
+use scriptlift_common::{TextArgument, TextBuffer};
 use scriptlift_runtime::{HostError, Text};
 
 use crate::fault::Failure;
@@ -22,16 +23,65 @@ pub enum Value {
     Object(Option<Object>),
 }
 
+/// A [`Value`] whose text is borrowed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum ValueRef<'a> {
+    /// The result of a function that has none.
+    Void,
+    /// An int, a truth value, or the index of a symbol.
+    Int(i32),
+    /// A float.
+    Float(f32),
+    /// A string.
+    Text(&'a [u8]),
+    /// An object, or null.
+    Object(Option<Object>),
+}
+
 impl Value {
     /// Its type, unless it is void.
     #[inline]
     pub fn ty(&self) -> Option<Type> {
+        self.as_ref().ty()
+    }
+
+    /// Borrows the value.
+    #[inline(always)]
+    pub fn as_ref(&self) -> ValueRef<'_> {
+        match self {
+            Self::Void => ValueRef::Void,
+            Self::Int(int) => ValueRef::Int(*int),
+            Self::Float(float) => ValueRef::Float(*float),
+            Self::Text(text) => ValueRef::Text(text),
+            Self::Object(object) => ValueRef::Object(*object),
+        }
+    }
+}
+
+impl ValueRef<'_> {
+    /// Its type, unless it is void.
+    #[inline(always)]
+    pub fn ty(self) -> Option<Type> {
         match self {
             Self::Void => None,
             Self::Int(_) => Some(Type::Int),
             Self::Float(_) => Some(Type::Float),
             Self::Text(_) => Some(Type::Text),
             Self::Object(_) => Some(Type::Object),
+        }
+    }
+}
+
+impl From<ValueRef<'_>> for Value {
+    #[inline(always)]
+    fn from(value: ValueRef<'_>) -> Self {
+        match value {
+            ValueRef::Void => Self::Void,
+            ValueRef::Int(int) => Self::Int(int),
+            ValueRef::Float(float) => Self::Float(float),
+            ValueRef::Text(text) => Self::Text(text.into()),
+            ValueRef::Object(object) => Self::Object(object),
         }
     }
 }
@@ -54,18 +104,20 @@ pub trait FromValue: Sized {
 
     /// Converts a value whose type has been accepted.
     #[doc(hidden)]
-    fn from_value(value: Value) -> Self;
+    fn from_value(value: ValueRef<'_>) -> Self;
 }
 
 impl FromValue for () {
     const IS_WANTED: bool = false;
 
-    fn from_value(_: Value) {}
+    #[inline]
+    fn from_value(_: ValueRef<'_>) {}
 }
 
 impl FromValue for Value {
-    fn from_value(value: Value) -> Self {
-        value
+    #[inline]
+    fn from_value(value: ValueRef<'_>) -> Self {
+        value.into()
     }
 }
 
@@ -84,13 +136,13 @@ impl<H> Answer<Call<H>> for () {
     }
 }
 
-/// Makes types into arguments and results.
+/// Makes types into arguments and results, given how each becomes the contents of a [`ValueRef`].
 macro_rules! into_values {
-    ($($ty:ty: $variant:ident, |$value:ident| $into:expr;)*) => {$(
+    ($($ty:ty: $variant:ident, |$value:ident| $lent:expr;)*) => {$(
         impl From<$ty> for Value {
             #[inline]
             fn from($value: $ty) -> Self {
-                Self::$variant($into)
+                ValueRef::$variant($lent).into()
             }
         }
 
@@ -99,7 +151,8 @@ macro_rules! into_values {
 
             #[inline]
             fn write(self, call: &mut Call<H>) -> Result<u32, Failure> {
-                word_of(&self.into(), call)
+                let $value = self;
+                word_of(ValueRef::$variant($lent), call)
             }
         }
     )*};
@@ -111,12 +164,32 @@ into_values! {
     Symbol: Int, |symbol| symbol.0 as i32;
     Option<Symbol>: Int, |symbol| symbol.map_or(-1, |symbol| symbol.0 as i32);
     f32: Float, |float| float;
-    Text: Text, |text| text;
-    String: Text, |text| text.into();
-    &str: Text, |text| text.into();
-    &[u8]: Text, |text| text.into();
+    Text: Text, |text| &text;
+    String: Text, |text| text.as_bytes();
+    &str: Text, |text| text.as_bytes();
+    &[u8]: Text, |text| text;
     Object: Object, |object| Some(object);
     Option<Object>: Object, |object| object;
+}
+
+impl<H> Answer<Call<H>> for TextBuffer {
+    const TYPE: Option<Type> = Some(Type::Text);
+
+    #[inline]
+    fn write(self, call: &mut Call<H>) -> Result<u32, Failure> {
+        let word = word_of(ValueRef::Text(&self), call);
+        call.state_mut().spare_text = self;
+        word
+    }
+}
+
+impl<H> Parameter<Call<H>> for TextArgument {
+    const TYPE: Type = Type::Text;
+
+    #[inline]
+    fn read(_: &Call<H>, index: usize) -> Self {
+        Self(index)
+    }
 }
 
 /// Makes types into parameters, and into what variables and results are read as.
@@ -126,8 +199,8 @@ macro_rules! from_values {
             const ONLY: Option<Type> = Some(Type::$variant);
 
             #[inline]
-            fn from_value(value: Value) -> Self {
-                if let Value::$variant($value) = value { $from } else { Self::default() }
+            fn from_value(value: ValueRef<'_>) -> Self {
+                if let ValueRef::$variant($value) = value { $from } else { Self::default() }
             }
         }
 
@@ -137,7 +210,7 @@ macro_rules! from_values {
             #[inline]
             fn read(call: &Call<H>, index: usize) -> Self {
                 let word = call.state().core.registers.arguments[index];
-                Self::from_value(call.state().export(Type::$variant, word))
+                Self::from_value(call.charge_copy(call.state().lend(Type::$variant, word)))
             }
         }
     )*};
@@ -147,7 +220,7 @@ from_values! {
     i32: Int, |int| int;
     bool: Int, |int| int != 0;
     f32: Float, |float| float;
-    Text: Text, |text| text;
+    Text: Text, |text| text.into();
     Option<Object>: Object, |object| object;
 }
 
@@ -159,23 +232,27 @@ impl<H: 'static> Parameter<Call<H>> for Option<Symbol> {
     }
 }
 
-#[inline]
-fn word_of<H>(value: &Value, call: &mut Call<H>) -> Result<u32, Failure> {
+#[inline(always)]
+fn word_of<H>(value: ValueRef<'_>, call: &mut Call<H>) -> Result<u32, Failure> {
     match value {
-        Value::Text(text) => Ok(call.state_mut().add_text(text)?),
+        ValueRef::Text(text) => Ok(call.state_mut().add_text(text)?),
         _ => Ok(call.state_mut().import(value).map_err(HostError::from)?.data),
     }
 }
 
-/// Checks an untyped host function's result against the one that the file declares.
-#[inline]
-pub(super) fn answer<H: 'static>(value: Value, call: &mut Call<H>) -> Result<u32, Failure> {
-    let Some(given) = value.ty() else {
-        return Ok(0);
-    };
-    let function = call.program().info(call.function());
-    if function.result() != Some(given) {
-        return Err(HostError::new(format!("`{function}` does not return {given}")).into());
+/// A result of any type, which is checked against the one that the file declares.
+impl<H: 'static> Answer<Call<H>> for ValueRef<'_> {
+    const TYPE: Option<Type> = None;
+
+    #[inline]
+    fn write(self, call: &mut Call<H>) -> Result<u32, Failure> {
+        let Some(given) = self.ty() else {
+            return Ok(0);
+        };
+        let function = call.program().info(call.function());
+        if function.result() != Some(given) {
+            return Err(HostError::new(format!("`{function}` does not return {given}")).into());
+        }
+        word_of(self, call)
     }
-    word_of(&value, call)
 }

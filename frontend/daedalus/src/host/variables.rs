@@ -1,11 +1,11 @@
 //! The host's access to variables and members.
 
-use scriptlift_runtime::{StringId, in_host_float_mode};
+use scriptlift_runtime::in_host_float_mode;
 
 use super::mismatch;
-use crate::objects::Spot;
+use crate::objects::{NULL, Spot};
 use crate::program::Storage;
-use crate::{Error, FromValue, Object, RawCall, Store, Symbol, ToVariable, Type, Value};
+use crate::{Error, FromValue, Object, RawCall, Store, Symbol, ToVariable, Type, Value, ValueRef};
 
 /// One value's place: an element of a variable, or of a member of an object.
 ///
@@ -18,6 +18,7 @@ pub struct Variable {
 }
 
 impl From<Symbol> for Variable {
+    #[inline]
     fn from(symbol: Symbol) -> Self {
         Self { symbol, element: 0, object: None }
     }
@@ -25,6 +26,7 @@ impl From<Symbol> for Variable {
 
 impl Symbol {
     /// An element of this array.
+    #[inline]
     pub fn at(self, element: usize) -> Variable {
         Variable::from(self).at(element)
     }
@@ -32,6 +34,7 @@ impl Symbol {
 
 impl Object {
     /// A member of this object.
+    #[inline]
     pub fn member(self, member: Symbol) -> Variable {
         Variable { object: Some(self), ..member.into() }
     }
@@ -43,6 +46,7 @@ impl Variable {
     }
 
     /// Another element of the same array.
+    #[inline]
     pub fn at(self, element: usize) -> Self {
         Self { element, ..self }
     }
@@ -65,32 +69,116 @@ impl Variable {
 
 /// A place that has been checked.
 enum Cell {
-    Global(usize),
+    Global {
+        cell: u32,
+        is_const: bool,
+    },
     /// Of the object with this handle.
     Member(u32, Spot),
 }
 
 impl<H: 'static> Store<H> {
     /// Reads a variable or a member.
+    #[inline]
     pub fn get<T: FromValue>(&self, variable: impl ToVariable) -> Result<T, Error> {
-        let (variable, state) = (variable.to_variable(self.program())?, self.state());
-        Ok(T::from_value(match self.locate(variable, |ty| T::accepts(Some(ty)))? {
-            (ty, Cell::Global(cell)) => state.export(ty, state.memory.cells[cell]),
-            (ty, Cell::Member(_, spot)) => state.fetch(variable, spot, ty).map_err(Error::Host)?,
-        }))
+        let variable = variable.to_variable(self.program())?;
+        if let Some(value) = T::ONLY.and_then(|ty| self.get_global(variable, ty)) {
+            return Ok(T::from_value(value));
+        }
+        self.read(variable, |ty| T::accepts(Some(ty)), T::from_value)
+    }
+
+    /// Gives `read` the value of a variable or a member, with any text borrowed.
+    pub fn with_value<R>(
+        &self,
+        variable: impl ToVariable,
+        read: impl FnOnce(ValueRef<'_>) -> R,
+    ) -> Result<R, Error> {
+        self.read(variable.to_variable(self.program())?, |_| true, read)
+    }
+
+    /// Reads a variable that has this type and is no member. It calls no callback, and never panics.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn get_global(&self, variable: Variable, ty: Type) -> Option<ValueRef<'_>> {
+        let (state, (cell, _)) = (self.state(), self.global_cell(variable, ty)?);
+        Some(state.lend(ty, *state.memory.cells.get(cell)?))
+    }
+
+    /// Writes a variable that is no member, no constant and no string. Returns whether it is such a variable,
+    /// and the value fits it. It calls no callback, and never panics.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn set_global(&mut self, variable: Variable, value: ValueRef<'_>) -> bool {
+        let objects = &self.state().memory.objects;
+        let (ty, word) = match value {
+            ValueRef::Int(int) => (Type::Int, Some(int as u32)),
+            ValueRef::Float(float) => (Type::Float, Some(float.to_bits())),
+            ValueRef::Object(object) => {
+                (Type::Object, object.map_or(Some(NULL), |object| objects.import(object)))
+            }
+            ValueRef::Void | ValueRef::Text(_) => return false,
+        };
+        if let Some(word) = word
+            && let Some((cell, false)) = self.global_cell(variable, ty)
+            && let Some(cell) = self.state_mut().memory.cells.get_mut(cell)
+        {
+            *cell = word;
+            return true;
+        }
+        false
+    }
+
+    /// The cell of a variable that has this type and is no member, and whether it is constant.
+    #[inline(always)]
+    fn global_cell(&self, variable: Variable, wanted: Type) -> Option<(usize, bool)> {
+        match *self.program().layout.storage.get(variable.symbol.0 as usize)? {
+            Storage::Cells { ty, first, count, is_const }
+                if ty == wanted && variable.element < count.into() && variable.object.is_none() =>
+            {
+                Some((first as usize + variable.element, is_const))
+            }
+            _ => None,
+        }
+    }
+
+    fn read<R>(
+        &self,
+        variable: Variable,
+        accepts: impl Fn(Type) -> bool,
+        read: impl FnOnce(ValueRef<'_>) -> R,
+    ) -> Result<R, Error> {
+        let state = self.state();
+        match self.locate(variable, accepts)? {
+            (ty, Cell::Global { cell, .. }) => {
+                Ok(read(state.lend(ty, state.memory.cells[cell as usize])))
+            }
+            (ty, Cell::Member(index, spot)) => {
+                state.with_member(variable, index, spot, ty, read).map_err(Error::Host)
+            }
+        }
     }
 
     /// Writes a variable or a member. The host may write constants too.
+    #[inline]
     pub fn set(&mut self, variable: impl ToVariable, value: impl Into<Value>) -> Result<(), Error> {
         let (variable, value) = (variable.to_variable(self.program())?, value.into());
+        if self.set_global(variable, value.as_ref()) {
+            return Ok(());
+        }
+        self.set_ref(variable, value.as_ref())
+    }
+
+    /// Writes a variable or a member as [`set`](Self::set) does, from a value whose text is borrowed.
+    pub fn set_ref(&mut self, variable: impl ToVariable, value: ValueRef<'_>) -> Result<(), Error> {
+        let variable = variable.to_variable(self.program())?;
         let (ty, _) = self.locate(variable, |ty| value.ty() == Some(ty))?;
-        let word = self.state_mut().import(&value)?.data;
+        let word = self.state_mut().import(value)?.data;
         // Making a string can free an object that the host has released.
         let (_, cell) = self.locate(variable, |_| true)?;
-        let may_be_folded = ty != Type::Object && self.program().info(variable.symbol).is_const();
         let state = self.state_mut();
         match cell {
-            Cell::Global(cell) => state.set_cell(cell as u32, word, may_be_folded),
+            Cell::Global { cell, is_const } => state.set_cell(cell, ty, word, is_const),
             Cell::Member(index, spot) => {
                 let pending = state.put(variable, index, spot, ty, word).map_err(Error::Host)?;
                 if let Some((members, value)) = pending {
@@ -118,8 +206,8 @@ impl<H: 'static> Store<H> {
             _ => Ok(ty),
         };
         match (layout.storage[symbol.0 as usize], object) {
-            (Storage::Cells { ty, first, count }, None) => {
-                Ok((check(ty, count)?, Cell::Global(first as usize + element)))
+            (Storage::Cells { ty, first, count, is_const }, None) => {
+                Ok((check(ty, count)?, Cell::Global { cell: first + element as u32, is_const }))
             }
             (Storage::Member { ty: Some(ty), number, count }, Some(object)) => {
                 let (index, ty) = (self.state().object_index(object)?, check(ty, count)?);
@@ -166,7 +254,7 @@ impl<H: 'static> Store<H> {
             now.chunks(BLOCK).zip(then.chunks(BLOCK)).enumerate().filter(|(_, (a, b))| a != b);
         let cells =
             blocks.flat_map(|(block, (cells, _))| block * BLOCK..block * BLOCK + cells.len());
-        let text = |word| state.strings.get(StringId(word));
+        let text = |word| state.memory.strings.get(word);
         cells
             .filter(|&cell| now[cell] != then[cell])
             .filter(|&cell| {

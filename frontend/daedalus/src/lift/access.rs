@@ -1,46 +1,162 @@
 //! Reads and writes through entries. A reference is read when it is popped, never earlier.
+//!
+//! A member may be out of native code's reach: behind an accessor or a callback, or of another class. Native code
+//! then either exits before the instruction, or *calls out* to the machine for that one access and goes on. A
+//! call-out may reach the host, so nothing may exit before the instruction afterwards. Each instruction therefore
+//! does the one or the other for all its operands.
 
 use std::mem::offset_of;
 
 use scriptlift_runtime::abi::ExitReason;
 use scriptlift_runtime::{Assumption, planted};
-use scriptlift_ssa::{BinaryOp, Comparison, Place, Region, Value};
+use scriptlift_ssa::{BinaryOp, Comparison, Place, Region, Regions, Value};
 
 use super::operand::{Operand, Words, cell_place, peek};
-use super::{CELLS, Declined, Lifter, MEMBERS, Translator, register};
-use crate::Type;
+use super::{CELLS, Declined, HOST_WRITES, Lifter, MEMBERS, Translator, register};
 use crate::entry::Head;
 use crate::machine::HelperId;
 use crate::objects::{MAX_DIRECT, Record};
+use crate::{Symbol, Type};
+
+/// What native code does about a member that it cannot reach.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Indirect {
+    Exit,
+    CallOut,
+}
+
+/// A getter can write to the host's structs, and to nothing in the machine.
+const GETTER_WRITES: Regions = Regions::NONE.with(MEMBERS);
+
+/// What a call-out for a read must tell the machine.
+#[derive(Clone, Copy)]
+struct CallOut {
+    /// The entries that the interpreter has popped once it reads this one.
+    pops: u32,
+    may_collect: bool,
+}
+
+/// Where a member is, if `is_direct` holds.
+struct MemberPlaces {
+    is_direct: Value,
+    read: Place,
+    write: Place,
+}
 
 impl Translator<'_> {
-    /// Reads the entry `depth` below the top as `ty`, and leaves it there.
-    pub(super) fn read(
+    /// Chooses for an instruction whose entries, from the top down, have these types.
+    ///
+    /// Strings in structs are common, so an instruction that may read one calls out. Other members are rarely out
+    /// of reach, and an exit costs less code. A function that has exited for one is given its plain variant,
+    /// which calls out, unless it is an initialiser and so runs once for each object.
+    pub(super) fn choose_indirect(
         &self,
         lifter: &mut Lifter,
-        depth: u32,
+        types: impl Iterator<Item = Type>,
+    ) -> Indirect {
+        let mut may_be_member = false;
+        for (ty, depth) in types.zip(0..) {
+            if peek(lifter, depth).may_be_member(lifter, ty) {
+                if ty == Type::Text {
+                    return Indirect::CallOut;
+                }
+                may_be_member = true;
+            }
+        }
+        let function = lifter.function();
+        let symbol = Symbol(self.program.routines[function as usize].symbol);
+        if !may_be_member || !self.program.info(symbol).is_function() {
+            Indirect::Exit
+        } else if lifter.is_optimistic() {
+            lifter.assume(Assumption::DirectAccess(function));
+            Indirect::Exit
+        } else {
+            Indirect::CallOut
+        }
+    }
+
+    /// Reads entries as these types, from `first` below the top downward, and leaves them there.
+    pub(super) fn read_all(
+        &self,
+        lifter: &mut Lifter,
+        first: u32,
+        types: impl Iterator<Item = Type> + Clone,
+        indirect: Indirect,
+    ) -> Result<Vec<Value>, Declined> {
+        for (ty, depth) in types.clone().zip(first..) {
+            let head = peek(lifter, depth).known_head(lifter);
+            let is_readable =
+                |head: Head| head.is_value_of(ty) || head.is_cell_of(ty) || head.is_member_of(ty);
+            if !head.is_none_or(is_readable) {
+                return Err(Declined::Fault);
+            }
+        }
+        // A string that has been read is held only in a register, where no collection would find it.
+        let mut may_collect = true;
+        let mut values = Vec::new();
+        for (ty, depth) in types.zip(first..) {
+            let entry = peek(lifter, depth);
+            let call_out =
+                (indirect == Indirect::CallOut).then_some(CallOut { pops: depth + 1, may_collect });
+            values.push(self.read(lifter, entry, ty, call_out));
+            may_collect &= !(ty == Type::Text && entry.may_be_member(lifter, ty));
+        }
+        Ok(values)
+    }
+
+    /// Reads an entry whose head is unknown, or fits the type.
+    fn read(
+        &self,
+        lifter: &mut Lifter,
+        entry: Words,
         ty: Type,
-    ) -> Result<Value, Declined> {
-        let entry = peek(lifter, depth);
+        call_out: Option<CallOut>,
+    ) -> Value {
         if let (Type::Int, Some(int)) = (ty, entry.int) {
-            return Ok(int);
+            return int;
         }
         let Some(head) = entry.known_head(lifter) else {
-            return Ok(self.read_unknown(lifter, entry, ty));
+            return self.read_unknown(lifter, entry, ty, call_out);
         };
-        let place = if head.is_value_of(ty) {
-            return Ok(entry.data);
+        if head.is_value_of(ty) {
+            return entry.data;
         } else if head.is_cell_of(ty) {
-            if let Some(constant) = self.fold(lifter, head, entry.data, ty) {
-                return Ok(constant);
-            }
-            cell_place(lifter, entry.data)
-        } else if head.is_member_of(ty) {
-            self.member_places(lifter, head, entry.data)?.0
-        } else {
-            return Err(Declined::Fault);
+            return self.fold(lifter, head, entry.data, ty).unwrap_or_else(|| {
+                let place = cell_place(lifter, entry.data);
+                lifter.load(place)
+            });
+        }
+        let Some(call_out) = call_out else {
+            let places = self.member_places(lifter, head, entry.data);
+            places.guard(lifter);
+            return lifter.load(places.read);
         };
-        Ok(lifter.load(place))
+        // Ports keep strings in structs, so a test for one in the machine would mostly be wasted.
+        if ty == Type::Text {
+            return self.call_out_to_read(lifter, entry, ty, call_out);
+        }
+        let places = self.member_places(lifter, head, entry.data);
+        lifter.unless_rare(
+            places.is_direct,
+            |lifter| lifter.load(places.read),
+            |lifter| self.call_out_to_read(lifter, entry, ty, call_out),
+        )
+    }
+
+    fn call_out_to_read(
+        &self,
+        lifter: &mut Lifter,
+        entry: Words,
+        ty: Type,
+        call_out: CallOut,
+    ) -> Value {
+        let (helper, last) = match ty {
+            Type::Text => (HelperId::ReadText, call_out.may_collect.into()),
+            _ => (HelperId::ReadWord, ty as u32),
+        };
+        let pops = call_out.pops - u32::from(planted("lift-fails-read-with-operand"));
+        let args = [entry.head, entry.data, lifter.word(pops), lifter.word(last)];
+        lifter.host_call(helper, &args, GETTER_WRITES, self.position)
     }
 
     /// A constant's value in the file. An object's cell is never constant, whatever its flag says.
@@ -54,7 +170,13 @@ impl Translator<'_> {
     }
 
     /// Reads an argument or a result that came through memory.
-    fn read_unknown(&self, lifter: &mut Lifter, entry: Words, ty: Type) -> Value {
+    fn read_unknown(
+        &self,
+        lifter: &mut Lifter,
+        entry: Words,
+        ty: Type,
+        call_out: Option<CallOut>,
+    ) -> Value {
         let is_value = match ty {
             Type::Float => lifter.compare_const(Comparison::Ule, entry.head, ty as i64),
             _ => lifter.compare_const(Comparison::Eq, entry.head, ty as i64),
@@ -62,31 +184,31 @@ impl Translator<'_> {
         let read_cell = |lifter: &mut Lifter| {
             let cells = lifter.context_address(register!(cells));
             let address = lifter.element(cells, entry.data, 4);
-            [lifter.load(Place::new(CELLS, address, 0).guarded())]
+            lifter.load(Place::new(CELLS, address, 0).guarded())
         };
         let read_member = |lifter: &mut Lifter| {
             let args = [entry.head, entry.data, lifter.word(ty as u32)];
-            [lifter.try_helper(HelperId::ReadMember, &args, ExitReason::Fault)]
+            let reason = if ty == Type::Object { ExitReason::Fault } else { ExitReason::Member };
+            [lifter.try_helper(HelperId::ReadMember, &args, reason)]
         };
         let read_reference = |lifter: &mut Lifter| {
             let shape = lifter.binary_const(BinaryOp::And, entry.head, Head::READING.into());
             let is_cell = lifter.compare_const(Comparison::Eq, shape, Head::cell(ty).0.into());
-            lifter.choose(is_cell, read_cell, read_member)
+            match call_out {
+                Some(call_out) => [lifter.unless_rare(is_cell, read_cell, |lifter| {
+                    self.call_out_to_read(lifter, entry, ty, call_out)
+                })],
+                None => lifter.choose(is_cell, |lifter| [read_cell(lifter)], read_member),
+            }
         };
+        if call_out.is_some() {
+            lifter.prepare_for_rare_call();
+        }
         lifter.choose(is_value, |_| [entry.data], read_reference)[0]
     }
 
-    /// Checks that an object has a member in memory, and gives the places in which to read and to write it.
-    fn member_places(
-        &self,
-        lifter: &mut Lifter,
-        head: Head,
-        object: Value,
-    ) -> Result<(Place, Place), Declined> {
-        let number = self.program.layout.members[head.member()].first + head.element();
-        if number >= MAX_DIRECT {
-            return Err(Declined::Fault);
-        }
+    /// Finds a member of an object.
+    fn member_places(&self, lifter: &mut Lifter, head: Head, object: Value) -> MemberPlaces {
         // Every handle has a record and every table has every number, so these can be read at any time.
         let records = lifter.context_address(register!(records));
         let record = lifter.element(records, object, size_of::<Record>());
@@ -99,16 +221,19 @@ impl Translator<'_> {
                     )
                 },
             );
-        let mut offset = lifter.load(Place::new(Region::FIXED, table, number as usize * 4));
-        let is_direct = lifter.compare_const(Comparison::Ge, offset, 0);
-        if planted("lift-skips-class-check") {
-            offset = lifter.binary(BinaryOp::Mul, offset, is_direct);
+        let number = self.program.layout.members[head.member()].first + head.element();
+        let mut offset = if number < MAX_DIRECT {
+            lifter.load(Place::new(Region::FIXED, table, number as usize * 4))
         } else {
-            lifter.guard(is_direct, ExitReason::Fault);
+            lifter.int(-1)
+        };
+        let mut is_direct = lifter.compare_const(Comparison::Ge, offset, 0);
+        if planted("lift-skips-class-check") {
+            (offset, is_direct) = (lifter.binary(BinaryOp::Mul, offset, is_direct), lifter.int(1));
         }
-        Ok([read, write]
-            .map(|base| Place::new(MEMBERS, lifter.element(base, offset, 1), 0).guarded())
-            .into())
+        let [read, write] = [read, write]
+            .map(|base| Place::new(MEMBERS, lifter.element(base, offset, 1), 0).guarded());
+        MemberPlaces { is_direct, read, write }
     }
 
     /// Pops a target and a value, and stores the value, or what `op` makes of the old one and it.
@@ -121,24 +246,60 @@ impl Translator<'_> {
         let target = peek(lifter, 0);
         let head = target.known_head(lifter).filter(|head| !head.is_const() || ty == Type::Object);
         let head = head.ok_or(Declined::RareStore)?;
-        let (read, write) = if head.is_cell_of(ty) {
-            [cell_place(lifter, target.data); 2].into()
-        } else if head.is_member_of(ty) {
-            self.member_places(lifter, head, target.data)?
-        } else {
+        if !head.is_cell_of(ty) && !head.is_member_of(ty) {
             return Err(Declined::Fault);
-        };
-        let mut value = self.read(lifter, 1, ty)?;
-        if let Some(op) = op {
-            let old = lifter.load(read);
-            value = match op {
-                BinaryOp::Div => lifter.divide(op, old, value),
-                _ => lifter.binary(op, old, value),
-            };
         }
-        lifter.store(write, value);
-        lifter.stack.discard(2);
+        // A division may exit after its operands have been read.
+        let indirect = match op {
+            Some(BinaryOp::Div) => Indirect::Exit,
+            _ => self.choose_indirect(lifter, [ty; 2].into_iter()),
+        };
+        let places = if head.is_cell_of(ty) {
+            let place = cell_place(lifter, target.data);
+            MemberPlaces { is_direct: lifter.int(1), read: place, write: place }
+        } else if ty == Type::Text {
+            // The machine counts the references that members have to strings.
+            MemberPlaces {
+                is_direct: lifter.int(0),
+                ..self.member_places(lifter, head, target.data)
+            }
+        } else {
+            self.member_places(lifter, head, target.data)
+        };
+        if indirect == Indirect::Exit {
+            places.guard(lifter);
+        }
+        let value = self.read_all(lifter, 1, [ty].into_iter(), indirect)?[0];
+        let store = |lifter: &mut Lifter| {
+            let mut value = value;
+            if let Some(op) = op {
+                let old = lifter.load(places.read);
+                value = match op {
+                    BinaryOp::Div => lifter.divide(op, old, value),
+                    _ => lifter.binary(op, old, value),
+                };
+            }
+            lifter.store(places.write, value);
+            value
+        };
+        if indirect == Indirect::Exit {
+            store(lifter);
+            lifter.stack.discard(2);
+        } else {
+            lifter.stack.discard(2);
+            lifter.unless_rare(places.is_direct, store, |lifter| {
+                let args = [target.head, target.data, value];
+                lifter.host_call(HelperId::Write, &args, HOST_WRITES, self.position)
+            });
+        }
         lifter.stack.revise(Operand::after_write);
         Ok(())
+    }
+}
+
+impl MemberPlaces {
+    /// Exits unless the member is within reach.
+    fn guard(&self, lifter: &mut Lifter) {
+        lifter.guard(self.is_direct, ExitReason::Member);
     }
 }

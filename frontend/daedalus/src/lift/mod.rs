@@ -10,6 +10,7 @@ use scriptlift_ssa::{
     Regions, Value,
 };
 
+use self::access::Indirect;
 use self::operand::Operand;
 use crate::entry::Head;
 use crate::machine::HelperId;
@@ -40,12 +41,19 @@ unsafe impl Lift for Program {
     fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular> {
         let (outline, body) = (self.outline(function)?, self.routines[function as usize]);
         let lifter = Lifter::new(function, options);
-        lifter.run(&mut Translator { program: self }, body.start, body.parameters, &outline.loops)
+        lifter.run(
+            &mut Translator { program: self, position: body.start },
+            body.start,
+            body.parameters,
+            &outline.loops,
+        )
     }
 }
 
 struct Translator<'a> {
     program: &'a Program,
+    /// The address of the instruction being lifted.
+    position: u32,
 }
 
 /// An instruction that is sure to fault, or that is too rare to compile.
@@ -80,6 +88,7 @@ impl Dialect for Translator<'_> {
         let Some(op) = self.program.valid_op(position) else {
             return lifter.leave(ExitReason::Fault);
         };
+        self.position = position;
         let next = position + op.size();
         match self.translate(lifter, op, next) {
             Ok(flow) => flow,
@@ -101,8 +110,8 @@ impl Translator<'_> {
             }
             Op::Sub => self.operator(lifter, |l, [a, b]| l.binary(Sub, a, b))?,
             Op::Mul => self.operator(lifter, |l, [a, b]| l.binary(Mul, a, b))?,
-            Op::Div => self.operator(lifter, |l, [a, b]| l.divide(Div, a, b))?,
-            Op::Mod => self.operator(lifter, |l, [a, b]| l.divide(Rem, a, b))?,
+            Op::Div => self.divide(lifter, Div)?,
+            Op::Mod => self.divide(lifter, Rem)?,
             Op::BitOr => self.operator(lifter, |l, [a, b]| l.binary(Or, a, b))?,
             Op::BitAnd => self.operator(lifter, |l, [a, b]| l.binary(And, a, b))?,
             Op::Shl => self.operator(lifter, |l, [a, b]| l.binary(Shl, a, b))?,
@@ -127,6 +136,9 @@ impl Translator<'_> {
             Op::MulBy => self.assign(lifter, Type::Int, Some(Mul))?,
             Op::DivBy => self.assign(lifter, Type::Int, Some(Div))?,
 
+            Op::Push(head, cell) if self.is_at_trap_site(lifter) => {
+                self.push_or_trap(lifter, Head(head.into()), cell)
+            }
             Op::Push(head, data) | Op::PushElement(head, data) => {
                 let data = lifter.word(data);
                 push(lifter, Head(head.into()), data);
@@ -144,8 +156,13 @@ impl Translator<'_> {
 
             Op::Jump(target) => return Ok(Flow::To(target)),
             Op::JumpIfZero(target) => {
-                let condition = self.read(lifter, 0, Type::Int)?;
-                let is_valid = self.program.holds(target);
+                let (is_valid, types) = (self.program.holds(target), [Type::Int].into_iter());
+                let indirect = if is_valid {
+                    self.choose_indirect(lifter, types.clone())
+                } else {
+                    Indirect::Exit
+                };
+                let condition = self.read_all(lifter, 0, types, indirect)?[0];
                 if !is_valid {
                     lifter.guard(condition, ExitReason::Fault);
                 }
@@ -170,14 +187,44 @@ impl Translator<'_> {
         lifter: &mut Lifter,
         compute: impl FnOnce(&mut Lifter, [Value; N]) -> Value,
     ) -> Result<(), Declined> {
-        let mut operands = [Function::DEPTH; N];
-        for (operand, depth) in operands.iter_mut().zip(0..) {
-            *operand = self.read(lifter, depth, Type::Int)?;
-        }
-        let result = compute(lifter, operands);
+        let types = [Type::Int; N].into_iter();
+        let indirect = self.choose_indirect(lifter, types.clone());
+        let operands = self.read_all(lifter, 0, types, indirect)?;
+        let result = compute(lifter, std::array::from_fn(|index| operands[index]));
         lifter.stack.discard(N as u32);
         push(lifter, Head::value(Type::Int), result);
         Ok(())
+    }
+
+    /// Replaces two ints by their quotient or remainder. It may exit once they have been read.
+    fn divide(&self, lifter: &mut Lifter, op: BinaryOp) -> Result<(), Declined> {
+        let operands = self.read_all(lifter, 0, [Type::Int; 2].into_iter(), Indirect::Exit)?;
+        let result = lifter.divide(op, operands[0], operands[1]);
+        lifter.stack.discard(2);
+        push(lifter, Head::value(Type::Int), result);
+        Ok(())
+    }
+
+    fn is_at_trap_site(&self, lifter: &Lifter) -> bool {
+        let has_result = self.program.routines[lifter.function() as usize].result.is_some();
+        self.program.is_trap_site(self.position, has_result)
+    }
+
+    /// Pushes a constant, unless the host has set a trap for it. Then it calls out, and pushes nothing.
+    fn push_or_trap(&self, lifter: &mut Lifter, head: Head, cell: u32) {
+        let (symbol, _) = self.program.layout.cell(cell);
+        let flags = lifter.context_address(register!(trapped));
+        let is_trapped = lifter.load(Place::new(Region::FIXED, flags, symbol as usize * 4));
+        let without_trap = lifter.split(is_trapped);
+        let symbol = lifter.word(symbol);
+        lifter.stack.revise(Operand::after_write);
+        lifter.host_call(HelperId::Trap, &[symbol], HOST_WRITES, self.position);
+        let with_trap = lifter.set_aside();
+        lifter.rejoin(vec![without_trap]);
+        let cell = lifter.word(cell);
+        push(lifter, head, cell);
+        let without_trap = lifter.set_aside();
+        lifter.rejoin(vec![with_trap, without_trap]);
     }
 
     fn call(&mut self, lifter: &mut Lifter, function: u32, next: u32) -> Flow {
@@ -205,8 +252,10 @@ impl Translator<'_> {
             lifter.guard(is_bound, ExitReason::Fault);
         }
         let external = self.program.routines[routine as usize];
-        for (index, &ty) in self.program.parameter_types(external).iter().enumerate() {
-            let argument = self.read(lifter, external.parameters - 1 - index as u32, ty)?;
+        let types = self.program.parameter_types(external).iter().rev().copied();
+        let indirect = self.choose_indirect(lifter, types.clone());
+        let arguments = self.read_all(lifter, 0, types, indirect)?;
+        for (index, argument) in arguments.into_iter().rev().enumerate() {
             let offset = register!(arguments) + index * 4;
             lifter.store(Place::new(ARGUMENTS, Function::CONTEXT, offset), argument);
         }

@@ -30,6 +30,14 @@ impl Words {
     pub(super) fn known_head(self, builder: &Builder) -> Option<Head> {
         builder.as_const(self.head).map(|head| Head(head as u32))
     }
+
+    /// Whether reading or writing it as `ty` may use a member. No member holds an object.
+    pub(super) fn may_be_member(self, builder: &Builder, ty: Type) -> bool {
+        let is_known_int = ty == Type::Int && self.int.is_some();
+        ty != Type::Object
+            && !is_known_int
+            && self.known_head(builder).is_none_or(|head| head.is_member_of(ty))
+    }
 }
 
 impl Operand {

@@ -6,22 +6,25 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use scriptlift_runtime::{Assumption, HostError, StringHeap, StringId, Text, in_host_float_mode};
+use scriptlift_runtime::{Assumption, HostError, in_host_float_mode};
 
 use super::{State, work};
-use crate::entry::Entry;
+use crate::entry::{Entry, Head};
 use crate::explanation::Cause;
 use crate::fault::Failure;
-use crate::objects::{NO_CLASS, NULL, Placement, Spot};
+use crate::objects::{HostStruct, NO_CLASS, NULL, Placement, Spot};
 use crate::program::{BARE, Op};
+use crate::strings::Strings;
 use crate::{
-    FaultKind, Members, NullAccess, NullPolicy, Object, Store, Symbol, Type, Value, Variable, ops,
+    FaultKind, Members, NullAccess, NullPolicy, Object, Store, Symbol, Type, Value, ValueRef,
+    Variable, ops,
 };
 
 /// The accesses to null that are kept until the host takes them.
 const MAX_NULL_LOG: usize = 1024;
 
-type GetText<H> = dyn Fn(&H, NonNull<c_void>, usize) -> Result<Text, HostError> + Send;
+type GetText<H> = dyn for<'a> Fn(&'a H, NonNull<c_void>, usize, &'a mut Vec<u8>) -> Result<&'a [u8], HostError>
+    + Send;
 type SetText<H> = dyn FnMut(&mut H, NonNull<c_void>, usize, &[u8]) -> Result<(), HostError> + Send;
 type FreeFn<H> = dyn FnMut(&mut H, Object, u64) + Send;
 
@@ -67,40 +70,70 @@ impl<H> State<H> {
     #[inline]
     pub(crate) fn pop(&mut self, ty: Type, position: u32) -> Result<u32, Failure> {
         match self.pop_entry() {
-            Some(entry) => {
-                self.memory.read(entry, ty).map_or_else(|| self.read(entry, ty, position), Ok)
-            }
+            Some(entry) => self.read(entry, ty, position),
             None if matches!(ty, Type::Int | Type::Float) => Ok(0),
             None => Err(FaultKind::Empty.into()),
         }
     }
 
+    /// Reads an entry for the instruction at `position`.
+    #[inline(always)]
+    pub(super) fn read(&mut self, entry: Entry, ty: Type, position: u32) -> Result<u32, Failure> {
+        match self.memory.read(entry, ty) {
+            Some(word) => Ok(word),
+            None => self.read_with_checks(entry, ty, position),
+        }
+    }
+
     /// Reads what the memory does not.
-    #[cold]
-    fn read(&mut self, entry: Entry, ty: Type, position: u32) -> Result<u32, Failure> {
+    #[inline(never)]
+    fn read_with_checks(&mut self, entry: Entry, ty: Type, position: u32) -> Result<u32, Failure> {
         let Some(spot) = self.memory.spot(entry, ty) else {
             if ty == Type::Object || !entry.head.is_reference() {
                 return Err(Cause::WrongType(entry, ty).into());
             } else if entry.head.is_member() && entry.data == NULL {
-                self.tolerate_null(entry, position)?;
+                self.tolerate_null(entry, ty, position)?;
                 return Ok(0);
             }
             return Err(self.why_unreachable(entry, ty).into());
         };
+        if let Spot::Text(host, accessors) = spot {
+            return self.read_through_accessor(entry.head, host, accessors);
+        }
+        self.charge(work::CALLBACK)?;
         let member = self.member_variable(entry);
-        let failed = |error| Failure::of_accessor(member.symbol(), error);
-        let value = self.fetch(member, spot, ty).map_err(failed)?;
-        self.charge_afterwards(work::CALLBACK);
-        if let Value::Text(text) = &value {
-            self.charge_string(text.len());
-        }
+        let value = self
+            .ask_callbacks(member, ty)
+            .map_err(|error| Failure::of_accessor(member.symbol(), error))?;
         match value {
-            Value::Text(text) if !StringHeap::admits(text.len(), self.core.limits()) => {
-                Err(FaultKind::StringLength.into())
-            }
-            Value::Text(text) => Ok(self.strings.add(&text).0),
-            value => Ok(self.import(&value).map_err(HostError::from)?.data),
+            Value::Text(text) => Ok(self.add_text_without_collecting(&text)?),
+            value => Ok(self.import(value.as_ref()).map_err(HostError::from)?.data),
         }
+    }
+
+    /// Copies a string member out of the host's struct. It never collects.
+    #[inline(always)]
+    pub(super) fn read_through_accessor(
+        &mut self,
+        member: Head,
+        host: HostStruct,
+        accessors: u32,
+    ) -> Result<u32, Failure> {
+        let get = &self.keepers.accessors[accessors as usize].get;
+        let (data, element, spare) = (&self.data, member.element() as usize, &mut *self.spare_text);
+        let text = match in_host_float_mode(move || get(data, host.pointer(), element, spare)) {
+            Ok(text) => text,
+            Err(error) => {
+                let symbol = Symbol(self.program.layout.members[member.member()].symbol);
+                return Err(Failure::of_accessor(symbol, error));
+            }
+        };
+        if !self.core.charge(work::CALLBACK + text.len() / 8) {
+            return Err(Cause::Work.into());
+        } else if !Strings::admits(text.len(), self.core.limits()) {
+            return Err(FaultKind::StringLength.into());
+        }
+        Ok(self.memory.strings.add(text))
     }
 
     /// Finishes the assignment at `position`.
@@ -120,21 +153,22 @@ impl<H> State<H> {
         }
 
         if target.head.is_cell_of(ty) {
-            self.set_cell(
-                target.data,
-                assigned(self.memory.cells[target.data as usize])?,
-                target.head.is_const(),
-            );
+            let is_const = target.head.is_const() && ty != Type::Object;
+            if is_const {
+                self.charge(work::STEP)?;
+            }
+            let word = assigned(self.memory.cells[target.data as usize])?;
+            self.set_cell(target.data, ty, word, is_const);
         } else if let Some(spot) = self.memory.spot(target, ty) {
             let old = match op {
                 Op::StoreInt | Op::Store(_) => 0,
-                _ => self
-                    .memory
-                    .read(target, ty)
-                    .map_or_else(|| self.read(target, ty, position), Ok)?,
+                _ => self.read(target, ty, position)?,
             };
             let (variable, word) = (self.member_variable(target), assigned(old)?);
             let failed = |error| Failure::of_accessor(variable.symbol(), error);
+            if let Spot::Text(..) = spot {
+                self.charge(work::CALLBACK)?;
+            }
             let pending = self.put(variable, target.data, spot, ty, word).map_err(failed)?;
             if let Some((members, value)) = pending {
                 let outcome =
@@ -145,7 +179,7 @@ impl<H> State<H> {
                 });
             }
         } else if target.head.is_member() && target.data == NULL {
-            self.tolerate_null(target, position)
+            self.tolerate_null(target, ty, position)
                 .map_err(|null| check(target, ty).err().unwrap_or(null))?;
         } else {
             return Err(self.why_unreachable(target, ty).into());
@@ -171,9 +205,12 @@ impl<H> State<H> {
     }
 
     /// Writes a cell. Native code may have folded it if it `is_const`.
-    pub(crate) fn set_cell(&mut self, cell: u32, word: u32, is_const: bool) {
+    pub(crate) fn set_cell(&mut self, cell: u32, ty: Type, word: u32, is_const: bool) {
         if std::mem::replace(&mut self.memory.cells[cell as usize], word) != word && is_const {
             self.core.invalidate(Assumption::Constant(cell));
+            if ty == Type::Text {
+                self.memory.written_texts.insert(cell);
+            }
         }
     }
 
@@ -183,23 +220,36 @@ impl<H> State<H> {
         Variable::new(symbol, head.element() as usize, self.memory.objects.export(data))
     }
 
-    /// The value of a member, which is at `spot`.
-    pub(crate) fn fetch(&self, member: Variable, spot: Spot, ty: Type) -> Result<Value, HostError> {
-        let object = member.object().expect("null has no spots");
-        let value = match spot {
-            Spot::Cell(cell) => self.export(
-                ty,
-                self.memory.objects.bodies[self.object_index(object)? as usize].cells[cell],
-            ),
-            Spot::Word(host, offset) => self.export(ty, host.read(offset)),
+    /// Gives `read` the value of a member of the object `index`, which is at `spot`.
+    pub(crate) fn with_member<R>(
+        &self,
+        member: Variable,
+        index: u32,
+        spot: Spot,
+        ty: Type,
+        read: impl FnOnce(ValueRef<'_>) -> R,
+    ) -> Result<R, HostError> {
+        Ok(match spot {
+            Spot::Cell(cell) => {
+                read(self.lend(ty, self.memory.objects.bodies[index as usize].cells[cell]))
+            }
+            Spot::Word(host, offset) => read(self.lend(ty, host.read(offset))),
             Spot::Text(host, accessors) => {
-                let get = &self.keepers.accessors[accessors as usize].get;
-                in_host_float_mode(|| get(&self.data, host.pointer(), member.element()))?.into()
+                let (get, spare) =
+                    (&self.keepers.accessors[accessors as usize].get, &mut Vec::new());
+                let text = in_host_float_mode(move || {
+                    get(&self.data, host.pointer(), member.element(), spare)
+                })?;
+                read(ValueRef::Text(text))
             }
-            Spot::Callbacks => {
-                in_host_float_mode(|| self.keepers.callbacks[&object].get(Store::of(self), member))?
-            }
-        };
+            Spot::Callbacks => read(self.ask_callbacks(member, ty)?.as_ref()),
+        })
+    }
+
+    /// The value of a member that is behind callbacks.
+    fn ask_callbacks(&self, member: Variable, ty: Type) -> Result<Value, HostError> {
+        let callbacks = &self.keepers.callbacks[&member.object().expect("null has no spots")];
+        let value = in_host_float_mode(|| callbacks.get(Store::of(self), member))?;
         match value.ty() {
             None => Ok(self.export(ty, 0)),
             Some(given) if given == ty => Ok(value),
@@ -219,17 +269,14 @@ impl<H> State<H> {
         ty: Type,
         word: u32,
     ) -> Result<Option<PendingWrite<H>>, HostError> {
-        if matches!(spot, Spot::Text(..) | Spot::Callbacks) {
-            self.charge_afterwards(work::CALLBACK);
-            if ty == Type::Text {
-                self.charge_string(self.strings.get(StringId(word)).len());
-            }
+        if ty == Type::Text && matches!(spot, Spot::Text(..) | Spot::Callbacks) {
+            self.charge_string(self.memory.strings.get(word).len());
         }
         match spot {
-            Spot::Cell(cell) => self.memory.objects.bodies[index as usize].cells[cell] = word,
+            Spot::Cell(cell) => self.memory.set_member_cell(index, cell, ty, word),
             Spot::Word(host, offset) => host.write(offset, word),
             Spot::Text(host, accessors) => {
-                let text = self.strings.get(StringId(word));
+                let text = self.memory.strings.get(word);
                 let set = &mut self.keepers.accessors[accessors as usize].set;
                 in_host_float_mode(|| set(&mut self.data, host.pointer(), member.element(), text))?;
             }
@@ -241,14 +288,22 @@ impl<H> State<H> {
         Ok(None)
     }
 
-    fn tolerate_null(&mut self, reference: Entry, position: u32) -> Result<(), Cause> {
+    fn tolerate_null(&mut self, reference: Entry, ty: Type, position: u32) -> Result<(), Cause> {
         match self.memory.null_policy {
             NullPolicy::Fault => return Err(Cause::Null(reference)),
-            NullPolicy::Log if self.memory.null_log.len() < MAX_NULL_LOG => {
-                let (member, _) = self.program.referent(reference);
-                self.memory.null_log.push(NullAccess { member, position });
+            NullPolicy::Log => {
+                self.charge(work::STEP)?;
+                if self.memory.null_log.len() < MAX_NULL_LOG {
+                    let (member, _) = self.program.referent(reference);
+                    self.memory.null_log.push(NullAccess { member, position });
+                }
             }
-            _ => {}
+            NullPolicy::Allow => {
+                // The interpreter does the others by itself.
+                if !reference.head.is_member_of(ty) {
+                    self.charge(work::STEP)?;
+                }
+            }
         }
         Ok(())
     }

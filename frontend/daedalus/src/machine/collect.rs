@@ -3,31 +3,46 @@
 //! Only the host makes either, and all of a script's handles are in memory while the host runs. So
 //! a collection can happen at any allocation, except between the pops of one instruction.
 
-use scriptlift_runtime::{StringHeap, StringId, in_host_float_mode};
+use scriptlift_runtime::in_host_float_mode;
 
 use super::entering::arguments;
 use super::{State, work};
 use crate::entry::{Entry, Head};
 use crate::objects::NULL;
-use crate::{Error, FaultKind, Object, Type, Value};
+use crate::strings::Strings;
+use crate::{Error, FaultKind, Object, Type, Value, ValueRef};
 
 impl<H> State<H> {
+    #[inline]
     pub(crate) fn add_text(&mut self, text: &[u8]) -> Result<u32, FaultKind> {
-        if !StringHeap::admits(text.len(), self.core.limits()) {
-            return Err(FaultKind::StringLength);
-        }
         self.collect_if_due()?;
-        self.charge_string(text.len());
-        Ok(self.strings.add(text).0)
+        self.add_text_without_collecting(text)
     }
 
-    #[inline]
-    pub(crate) fn collect_if_due(&mut self) -> Result<(), FaultKind> {
-        if self.strings.is_collection_due() && !self.collect() {
-            Err(FaultKind::Memory)
-        } else {
-            Ok(())
+    #[inline(always)]
+    pub(super) fn add_text_without_collecting(&mut self, text: &[u8]) -> Result<u32, FaultKind> {
+        if !Strings::admits(text.len(), self.core.limits()) {
+            return Err(FaultKind::StringLength);
         }
+        self.charge_string(text.len());
+        Ok(self.memory.strings.add(text))
+    }
+
+    #[inline(always)]
+    pub(crate) fn collect_if_due(&mut self) -> Result<(), FaultKind> {
+        if self.memory.strings.is_collection_due() { self.make_room_for_strings() } else { Ok(()) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn make_room_for_strings(&mut self) -> Result<(), FaultKind> {
+        if self.collect_strings() {
+            return Ok(());
+        }
+        // Objects that nobody holds may still count strings. No callback of the host's may run here, since
+        // the text that is to be copied can be the host's own, so it hears of them at the next collection.
+        self.free_objects();
+        if self.collect_strings() { Ok(()) } else { Err(FaultKind::Memory) }
     }
 
     pub(crate) fn add_object(&mut self, class: u32, origin: u32) -> Result<Object, Error> {
@@ -52,12 +67,7 @@ impl<H> State<H> {
         if objects.bytes() >= room {
             return Err(Error::OutOfMemory);
         }
-        let before = objects.records.all.capacity();
-        let object = objects.create(&self.program.layout, class, origin);
-        if before != objects.records.all.capacity() {
-            self.core.invalidate_native_frames();
-        }
-        Ok(object)
+        Ok(objects.create(&self.program.layout, class, origin, self.core.native_frames()))
     }
 
     /// Collects although too little has been made since the last time to pay for it.
@@ -68,51 +78,70 @@ impl<H> State<H> {
         self.charge_afterwards(live + self.memory.cells.len());
     }
 
-    /// Returns whether the strings that are left are within their limit.
-    pub(crate) fn collect(&mut self) -> bool {
-        let (layout, thread) = (&self.program.layout, &self.core);
-        let slots = self.slots_in_use();
-        let entries = || {
-            let locals = self.raw.saved.iter().flat_map(|saved| &saved.values);
-            let waiting = self.stack[..slots].iter().chain(&self.shelved).chain(locals);
-            waiting.copied().chain(arguments(
-                &self.program,
-                self.calling,
-                &thread.registers.arguments,
-            ))
-        };
-        let (cells, marked) = (&self.memory.cells, &self.marked);
-        let in_cells =
-            |cell: &u32| [cells[*cell as usize], marked.get(*cell as usize).copied().unwrap_or(0)];
+    /// Frees the objects and the strings that nothing refers to.
+    pub(crate) fn collect(&mut self) {
+        self.free_objects();
+        self.collect_strings();
+        self.report_freed();
+    }
 
-        let held = entries().filter(|e| e.head.is_member() || e.head == Head::value(Type::Object));
-        let current =
-            thread.frames().iter().map(|frame| frame.extra).chain([thread.registers.current]);
-        let objects = layout.object_cells.iter().flat_map(in_cells);
-        let freed = self
-            .memory
-            .objects
-            .collect(layout, objects.chain(held.map(|entry| entry.data)).chain(current));
+    /// The entries that scripts can still pop, and the arguments of the host calls in progress.
+    fn live_entries(&self) -> impl Iterator<Item = Entry> {
+        let locals = self.raw.saved.iter().flat_map(|saved| &saved.values);
+        let waiting = self.stack[..self.slots_in_use()].iter().chain(&self.shelved).chain(locals);
+        waiting.copied().chain(arguments(
+            &self.program,
+            self.calling,
+            &self.core.registers.arguments,
+        ))
+    }
 
-        let held = entries().filter(|entry| entry.head == Head::value(Type::Text));
-        let texts = layout.text_cells.iter().flat_map(in_cells).chain(held.map(|entry| entry.data));
-        // The heap puts off its next collection in proportion to the roots that it is given. These
-        // empty strings stand for the objects and frames that have been looked at.
-        let looked_at =
-            self.memory.objects.bodies.len() + layout.object_cells.len() + thread.frames().len();
-        let ballast = std::iter::repeat_n(StringId::default(), looked_at);
-        let is_within_limit = self.strings.collect(
-            texts.map(StringId).chain(self.memory.objects.texts(layout)).chain(ballast),
-            self.core.limits(),
-        );
-        self.report_freed(freed);
+    /// Adds to `roots` what some cells hold now, and what they held at the host's last mark.
+    fn add_cells<'a>(&self, roots: &mut Vec<u32>, cells: impl Iterator<Item = &'a u32> + Clone) {
+        for values in [&self.memory.cells, &self.marked] {
+            if !values.is_empty() {
+                roots.extend(cells.clone().map(|&cell| values[cell as usize]));
+            }
+        }
+    }
+
+    fn free_objects(&mut self) {
+        let (layout, mut roots) = (&self.program.layout, std::mem::take(&mut self.roots));
+        self.add_cells(&mut roots, layout.object_cells.iter());
+        for entry in self.live_entries() {
+            if entry.head.is_member() || entry.head == Head::value(Type::Object) {
+                roots.push(entry.data);
+            }
+        }
+        roots.extend(self.core.frames().iter().map(|frame| frame.extra));
+        roots.push(self.core.registers.current);
+        let (strings, frames) = (&mut self.memory.strings, self.core.native_frames());
+        let freed = self.memory.objects.collect(layout, roots.drain(..), strings, frames);
+        self.freed.extend(freed);
+        self.roots = roots;
+    }
+
+    /// Frees strings, and looks at no object. Returns whether those that are left are within their limit.
+    fn collect_strings(&mut self) -> bool {
+        let mut roots = std::mem::take(&mut self.roots);
+        self.add_cells(&mut roots, self.program.layout.text_variables.iter());
+        self.add_cells(&mut roots, self.memory.written_texts.iter());
+        // Every entry and frame counts as a root, so that the next collection waits in proportion to them.
+        let text =
+            |entry: Entry| if entry.head == Head::value(Type::Text) { entry.data } else { 0 };
+        roots.extend(self.live_entries().map(text));
+        roots.resize(roots.len() + self.core.frames().len(), 0);
+        let is_within_limit = self.memory.strings.collect(&roots, self.core.limits());
+        roots.clear();
+        self.roots = roots;
         is_within_limit
     }
 
-    pub(super) fn report_freed(&mut self, freed: Vec<(Object, u64)>) {
-        freed.iter().for_each(|(object, _)| _ = self.keepers.callbacks.remove(object));
-        if let Some(on_free) = &mut self.keepers.on_free {
-            for (object, tag) in freed {
+    /// Tells the host of the objects that have been freed.
+    pub(super) fn report_freed(&mut self) {
+        for (object, tag) in std::mem::take(&mut self.freed) {
+            self.keepers.callbacks.remove(&object);
+            if let Some(on_free) = &mut self.keepers.on_free {
                 in_host_float_mode(|| on_free(&mut self.data, object, tag));
             }
         }
@@ -121,37 +150,48 @@ impl<H> State<H> {
     /// The number of strings and objects that have been made and not freed.
     #[cfg(feature = "generate")]
     pub(crate) fn census(&self) -> usize {
-        self.strings.live_strings() + self.memory.objects.all().count()
+        self.memory.strings.live_count() + self.memory.objects.all().count()
     }
 
     /// A host's value, as scripts hold it. It must be stored before anything else is made.
-    #[inline]
-    pub(crate) fn import(&mut self, value: &Value) -> Result<Entry, Error> {
+    #[inline(always)]
+    pub(crate) fn import(&mut self, value: ValueRef<'_>) -> Result<Entry, Error> {
         Ok(match value {
-            Value::Void => Entry::default(),
-            Value::Int(int) => Entry::value(Type::Int, *int as u32),
-            Value::Float(float) => Entry::value(Type::Float, float.to_bits()),
-            Value::Text(text) => {
+            ValueRef::Void => Entry::default(),
+            ValueRef::Int(int) => Entry::value(Type::Int, int as u32),
+            ValueRef::Float(float) => Entry::value(Type::Float, float.to_bits()),
+            ValueRef::Text(text) => {
                 Entry::value(Type::Text, self.add_text(text).map_err(|_| Error::OutOfMemory)?)
             }
-            Value::Object(None) => Entry::value(Type::Object, NULL),
-            Value::Object(Some(object)) => Entry::value(Type::Object, self.object_index(*object)?),
+            ValueRef::Object(None) => Entry::value(Type::Object, NULL),
+            ValueRef::Object(Some(object)) => {
+                Entry::value(Type::Object, self.object_index(object)?)
+            }
         })
+    }
+
+    /// A script's value, as the host borrows it.
+    #[inline(always)]
+    pub(crate) fn lend(&self, ty: Type, word: u32) -> ValueRef<'_> {
+        match ty {
+            Type::Int => ValueRef::Int(word as i32),
+            Type::Float => ValueRef::Float(f32::from_bits(word)),
+            Type::Text => ValueRef::Text(self.memory.strings.get(word)),
+            Type::Object => ValueRef::Object(self.memory.objects.export(word)),
+        }
     }
 
     /// A script's value, as the host holds it.
     #[inline]
     pub(crate) fn export(&self, ty: Type, word: u32) -> Value {
-        match ty {
-            Type::Int => Value::Int(word as i32),
-            Type::Float => Value::Float(f32::from_bits(word)),
-            Type::Text => Value::Text(self.strings.get(StringId(word)).into()),
-            Type::Object => Value::Object(self.memory.objects.export(word)),
-        }
+        self.lend(ty, word).into()
     }
 
     #[inline]
     pub(crate) fn object_index(&self, object: Object) -> Result<u32, Error> {
-        self.memory.objects.import(object).ok_or(Error::ReleasedObject)
+        match self.memory.objects.import(object) {
+            Some(index) => Ok(index),
+            None => Err(Error::ReleasedObject),
+        }
     }
 }

@@ -1,12 +1,12 @@
 //! Calls from the host into scripts, also from inside a host function.
 
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{drive_call, enter};
+use scriptlift_runtime::{Budget, drive_call, run_past_faults, try_enter};
 
 use super::{State, work};
 use crate::entry::Entry;
 use crate::fault::Failure;
-use crate::{Error, Fault, FaultKind, Program, Type, Value};
+use crate::{Error, Fault, FaultKind, Program, Type, ValueRef};
 
 /// What a run must put back, whatever becomes of it.
 #[derive(Clone, Copy, Default)]
@@ -25,10 +25,10 @@ struct Outer {
 impl<H> State<H> {
     /// Runs a body to its end. If a type is `wanted`, the result is read as that.
     #[inline(always)]
-    pub(crate) fn call(
+    pub(crate) fn call<'a>(
         &mut self,
         body: u32,
-        arguments: &[Value],
+        arguments: impl Iterator<Item = ValueRef<'a>>,
         wanted: Option<Type>,
     ) -> Result<u32, Error> {
         self.enter(
@@ -40,10 +40,9 @@ impl<H> State<H> {
                 }
                 let start = state.run(body)?;
                 let Some(ty) = wanted else { return Ok(0) };
-                let word = state
-                    .collect_if_due()
-                    .map_err(Failure::from)
-                    .and_then(|()| state.pop(ty, start));
+                // Only reading a string can make one.
+                let collected = if ty == Type::Text { state.collect_if_due() } else { Ok(()) };
+                let word = collected.map_err(Failure::from).and_then(|()| state.pop(ty, start));
                 Ok(word.map_err(|failure| state.fault(failure, false))?)
             },
         )
@@ -75,31 +74,26 @@ impl<H> State<H> {
         &mut self,
         run: impl FnOnce(&mut Self) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        if !self.core.may_enter() {
-            return Err(self
-                .refuse(FaultKind::Nesting)
-                .explained(self.core.entry_refused())
-                .into());
+        if !self.has_run {
+            self.note_unbound_externals();
         }
-        let outer = self.core.is_running().then(|| self.shelve());
-        if outer.is_none() {
-            self.core.refuel();
-            if !self.has_run {
-                self.note_unbound_externals();
-            }
-        }
-        let restore = |state: &mut Self| match outer {
+        let restore = |state: &mut Self, outer| match outer {
             None if state.shelved.is_empty() && state.raw.saved.is_empty() => state.reset(),
             _ => state.unshelve(outer),
         };
         // A boxed error lets the result stay in registers.
-        enter(
+        let entered = try_enter(
             self,
+            Budget::Shared,
+            Self::shelve,
             #[inline(always)]
             |state| run(state).map_err(Box::new),
             restore,
-        )
-        .map_err(|error| *error)
+        );
+        match entered {
+            Ok(outcome) => outcome.map_err(|error| *error),
+            Err(refused) => Err(self.refuse(FaultKind::Nesting).explained(refused).into()),
+        }
     }
 
     /// Gives the position at which the body has started.
@@ -119,7 +113,9 @@ impl<H> State<H> {
         #[expect(unsafe_code, reason = "enters native code")]
         // SAFETY: the top frame is the body's, at its start, and its parameters are on the stack.
         let outcome = unsafe { drive_call(self, body, floor, true) };
-        outcome.or_else(|failure| self.run_on(failure, floor))?;
+        if let Err(failure) = outcome {
+            run_past_faults(self, failure, floor, true)?;
+        }
         Ok(routine.start)
     }
 

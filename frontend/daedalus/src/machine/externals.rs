@@ -1,22 +1,28 @@
 //! Calls from scripts to the host.
 
-use scriptlift_runtime::{Assumption, Binding};
+use scriptlift_runtime::abi::ExitReason;
+use scriptlift_runtime::{Assumption, Binding, BoundFunction, lend};
 
 use super::{HostFn, State, work};
 use crate::entry::Entry;
+use crate::explanation::Cause;
 use crate::fault::Failure;
-use crate::program::WITH_WORD;
+use crate::program::{Routine, WITH_WORD};
 use crate::{Call, FaultKind};
 
 impl<H> State<H> {
     /// Binds an external, or sets or removes a function's override.
     pub(crate) fn bind(&mut self, routine: u32, function: Option<Box<HostFn<H>>>) {
-        let is_bound = function.is_some();
-        self.bindings[routine as usize] = function.map(Binding::new).unwrap_or_default();
-        self.bound[routine as usize] = is_bound.into();
+        let Routine { parameters, result, .. } = self.program.routines[routine as usize];
+        let has_result = result.is_some();
+        self.bound[routine as usize] = function.is_some().into();
+        let function = function.map(|function| BoundFunction { parameters, has_result, function });
         self.raw.naked.remove(&routine);
         if routine < self.program.bodies {
+            self.host.set_override(&mut self.core, routine, function);
             self.review(routine);
+        } else {
+            self.host.bind(routine, function);
         }
         self.core.invalidate_native_frames();
     }
@@ -30,7 +36,7 @@ impl<H> State<H> {
     }
 
     pub(crate) fn bind_default(&mut self, function: Box<HostFn<H>>) {
-        self.default = Binding::new(function);
+        self.host.bind_default(BoundFunction { parameters: 0, has_result: false, function });
         self.bound[self.program.bodies as usize..].fill(1);
         self.raw.naked.keys().for_each(|&routine| self.bound[routine as usize] = 0);
         self.core.invalidate_native_frames();
@@ -66,7 +72,11 @@ impl<H> State<H> {
             return self.call_naked(routine, self.core.top().position - WITH_WORD);
         }
         let answer = self.pop_arguments(routine).and_then(|()| {
-            let answer = self.invoke(routine);
+            let answer = if routine < self.program.bodies {
+                self.invoke(routine, |state| state.host.override_of(routine))
+            } else {
+                self.call_external(routine)
+            };
             self.outcome(answer)
         });
         self.finish_call(routine, answer)
@@ -87,28 +97,42 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Runs a routine's host function, whose arguments are in the registers.
+    /// Runs an external's host function, whose arguments are in the registers.
     #[inline(always)]
-    pub(super) fn invoke(&mut self, routine: u32) -> Option<u32> {
-        if let Err(cause) = self.charge_host_call(routine) {
-            scriptlift_runtime::cold_path();
-            self.pending = Some(cause.into());
-            return None;
-        }
-        #[expect(unsafe_code, reason = "lends a host function")]
-        // SAFETY: the loan ends in this function, which has the machine to itself.
-        let function =
-            unsafe { self.bindings[routine as usize].lend().or_else(|| self.default.lend()) }?;
-        self.calling = Some(routine);
-        let answer = function(Call::of(self));
-        self.calling = None;
-        answer
+    pub(super) fn call_external(&mut self, routine: u32) -> Option<u32> {
+        self.invoke(routine, |state| state.host.import(routine))
     }
 
-    /// What has come of that.
+    #[inline(always)]
+    fn invoke(
+        &mut self,
+        routine: u32,
+        choose: impl FnOnce(&Self) -> &Binding<BoundFunction<HostFn<H>>>,
+    ) -> Option<u32> {
+        if !self.core.charge(work::HOST_CALL) {
+            self.host.fail(Cause::Work);
+            return None;
+        }
+        lend(self, choose, |state, bound| {
+            state.calling = Some(routine);
+            let answer = (bound.function)(Call::of(state));
+            state.calling = None;
+            answer
+        })?
+    }
+
+    /// The externals that have no function of their own.
+    pub(crate) fn unbound(&self) -> impl Iterator<Item = u32> {
+        let is_unbound = |routine: &u32| {
+            *routine >= self.program.bodies && !self.raw.naked.contains_key(routine)
+        };
+        self.host.unbound().filter(is_unbound)
+    }
+
+    /// The result of a host function, or the failure that it has left.
     #[inline]
     pub(super) fn outcome(&mut self, answer: Option<u32>) -> Result<u32, Failure> {
-        answer.ok_or_else(|| self.pending.take().unwrap_or(FaultKind::Target.into()))
+        answer.ok_or_else(|| self.host.take_failure().unwrap_or(FaultKind::Target.into()))
     }
 
     /// Pushes the result, which is the default after a failure. A failure puts the frame back at
@@ -124,5 +148,15 @@ impl<H> State<H> {
         let pushed = result.map_or(Ok(()), |ty| self.push(Entry::value(ty, word)));
         let outcome = answer.and_then(|_| Ok(pushed?));
         outcome.inspect_err(|_| self.core.top_mut().position -= WITH_WORD)
+    }
+
+    /// Finishes a call that native code has begun, and cannot go on from.
+    #[cold]
+    pub(super) fn finish_before_exit(&mut self, routine: u32, answer: Option<u32>) -> ExitReason {
+        let outcome = self.outcome(answer);
+        if let Err(failure) = self.finish_call(routine, outcome) {
+            self.host.fail(failure);
+        }
+        ExitReason::Host
     }
 }

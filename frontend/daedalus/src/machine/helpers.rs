@@ -1,7 +1,5 @@
 //! The functions that native code calls.
 
-use scriptlift_runtime::abi::ExitReason;
-
 use super::State;
 use crate::Type;
 use crate::entry::{Entry, Head};
@@ -9,24 +7,16 @@ use crate::entry::{Entry, Head};
 scriptlift_runtime::helpers! {
     State<H>;
     plain ReadMember read_member(head: Head, data: u32, ty: u32);
-    call External external(routine: u32) else finish_before_exit;
+    call ReadText read_text(head: Head, data: u32, pops: u32, may_collect: u32) else fail_text_read;
+    call ReadWord read_word(head: Head, data: u32, pops: u32, ty: u32) else fail_word_read;
+    step Write write_member(head: Head, data: u32, value: u32);
+    step Trap trap(symbol: u32);
+    call External call_external(routine: u32) else finish_before_exit;
 }
 
 impl<H> State<H> {
     #[inline]
     fn read_member(&mut self, head: Head, data: u32, ty: u32) -> Option<u32> {
         self.memory.read_member(Entry { head, data }, Type::ALL[ty as usize])
-    }
-
-    #[inline(always)]
-    fn external(&mut self, routine: u32) -> Option<u32> {
-        self.invoke(routine)
-    }
-
-    #[cold]
-    fn finish_before_exit(&mut self, routine: u32, answer: Option<u32>) -> ExitReason {
-        let outcome = self.outcome(answer);
-        self.pending = self.finish_call(routine, outcome).err();
-        ExitReason::Host
     }
 }

@@ -1,6 +1,7 @@
 //! A machine's state, and its side of the contract with the driver.
 
 mod access;
+mod call_outs;
 mod churn;
 mod collect;
 mod entering;
@@ -15,10 +16,11 @@ mod work;
 
 use std::sync::Arc;
 
+use scriptlift_common::TextBuffer;
 use scriptlift_runtime::abi::{Address, ExitReason};
 use scriptlift_runtime::{
-    Binding, Core, Limits, Mode, Module, Pause, Recovery, Slots, StackTrace, StringHeap, Vm,
-    slots_by_frame,
+    Assumption, Binding, Core, FaultPolicy, HostTable, Limits, Mode, Module, Pause, Slots,
+    StackTrace, Vm, slots_by_frame,
 };
 
 pub(crate) use self::access::Accessors;
@@ -33,7 +35,7 @@ use crate::host::BreakFn;
 use crate::interp::{Interp, Request};
 use crate::memory::Memory;
 use crate::program::{MAX_ARGUMENTS, Op, WITH_WORD};
-use crate::{Call, Fault, FaultKind, Operand, Program};
+use crate::{Call, FaultKind, Object, Operand, Program};
 
 /// The registers that only this VM has.
 #[derive(Debug)]
@@ -44,6 +46,8 @@ pub(crate) struct Registers {
     pub(crate) records: Address,
     /// For each routine, a `u32` that is 1 if a call of it reaches a host function.
     pub(crate) bound: Address,
+    /// For each symbol, a `u32` that is 1 if it has a trap.
+    pub(crate) trapped: Address,
     /// The object whose members are pushed.
     pub(crate) current: u32,
     /// The arguments of the host call in progress, already read.
@@ -53,7 +57,6 @@ pub(crate) struct Registers {
 /// A host function. It finds its arguments in the registers. A failure is left pending, so that its
 /// result fits in one.
 pub(crate) type HostFn<H> = dyn Fn(&mut Call<H>) -> Option<u32> + Send + Sync;
-type FaultFn<H> = dyn FnMut(&mut H, &Fault) -> Recovery + Send;
 
 #[repr(C)]
 pub(crate) struct State<H> {
@@ -61,30 +64,33 @@ pub(crate) struct State<H> {
     pub(crate) program: Arc<Program>,
     pub(crate) data: H,
     pub(crate) memory: Memory,
-    pub(crate) strings: StringHeap,
+    /// Memory in which a host function or an accessor can build a string.
+    pub(crate) spare_text: TextBuffer,
     stack: Box<[Entry; STACK_SIZE]>,
     /// What the runs under a nested one will want back, kept where collections see it.
     shelved: Vec<Entry>,
     /// The frames that belong to the runs under the innermost one.
     floor: u32,
     churn: Churn,
+    /// Room for a collection's roots.
+    roots: Vec<u32>,
+    /// The objects that have been freed and that the host has yet to hear of, each with its tag.
+    freed: Vec<(Object, u64)>,
     /// The cells as the host last marked them, or nothing.
     pub(crate) marked: Vec<u32>,
 
-    /// For each routine.
-    bindings: Vec<Binding<HostFn<H>>>,
+    /// Its imports are numbered as routines are.
+    pub(crate) host: HostTable<HostFn<H>, Failure>,
+    /// For each routine, 1 if a call of it reaches a host function. Native code reads this.
     bound: Vec<u32>,
     pub(crate) keepers: Keepers<H>,
     pub(crate) raw: Raw<H>,
     pub(crate) on_break: Binding<BreakFn<H>>,
-    default: Binding<HostFn<H>>,
     /// Whether native code has been told which externals were unbound at the first run.
     has_run: bool,
-    pub(crate) on_fault: Option<Box<FaultFn<H>>>,
+    pub(crate) on_fault: FaultPolicy<H, FaultKind>,
     /// The routine whose host function is running.
     pub(crate) calling: Option<u32>,
-    /// The fault that a host call has ended in.
-    pub(crate) pending: Option<Failure>,
 }
 
 impl<H> State<H> {
@@ -92,10 +98,12 @@ impl<H> State<H> {
         let program = module.program().clone();
         let (mut memory, bound) = (Memory::new(&program.layout), vec![0; program.routines.len()]);
         let mut stack = Box::new([Entry::default(); STACK_SIZE]);
+        let raw = Raw::new(&program);
         let registers = Registers {
             cells: Address::of_mut(&mut memory.cells),
             records: Address::default(),
             bound: Address::of(&bound),
+            trapped: Address::of(&raw.trapped),
             current: 0,
             arguments: [0; MAX_ARGUMENTS],
         };
@@ -105,24 +113,22 @@ impl<H> State<H> {
             core,
             data,
             memory,
-            strings: StringHeap::new(program.layout.strings.clone()),
+            spare_text: TextBuffer::default(),
             stack,
             shelved: Vec::new(),
             floor: 0,
             churn: Churn::default(),
+            roots: Vec::new(),
+            freed: Vec::new(),
             marked: Vec::new(),
-            bindings: std::iter::repeat_with(Binding::default)
-                .take(program.routines.len())
-                .collect(),
+            host: HostTable::new(program.routines.len(), program.bodies as usize),
             bound,
             keepers: Keepers::default(),
-            raw: Raw::default(),
+            raw,
             on_break: Binding::default(),
-            default: Binding::default(),
             has_run: false,
-            on_fault: None,
+            on_fault: FaultPolicy::default(),
             calling: None,
-            pending: None,
             program,
         }
     }
@@ -194,17 +200,21 @@ unsafe impl<H> Vm for State<H> {
 
     #[inline]
     fn expose(&mut self) {
-        self.core.registers.records = Address::of(&self.memory.objects.records.all);
+        self.core.registers.records = self.memory.objects.records.all.address();
     }
 
     #[inline]
     fn after_exit(&mut self, reason: ExitReason) -> Option<Failure> {
         match reason {
             ExitReason::Override => self.begin_special_call().err(),
-            ExitReason::Host => self.pending.take(),
+            ExitReason::Host => self.host.take_failure(),
             _ => {
                 self.churn.exits = self.churn.exits.saturating_add(1);
-                None
+                // The function's other variant calls out for such members, and stays native.
+                if reason == ExitReason::Member && !self.keepers.callbacks.is_empty() {
+                    self.core.invalidate(Assumption::DirectAccess(self.core.top().function));
+                }
+                self.host.take_failure()
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Naked overrides, access traps and saved locals. Native code leaves them all to the machine.
+//! Naked overrides, access traps and saved locals.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use super::{State, work};
 use crate::entry::Entry;
 use crate::fault::Failure;
 use crate::program::{Op, WITH_WORD};
-use crate::{RawCall, Symbol};
+use crate::{Program, RawCall, Symbol};
 
 pub(crate) type RawFn<H> = dyn Fn(&mut RawCall<H>, Symbol) -> Result<(), HostError> + Send + Sync;
 
@@ -19,6 +19,8 @@ pub(crate) struct Raw<H> {
     pub(super) naked: HashMap<u32, Arc<RawFn<H>>>,
     /// By symbol.
     traps: HashMap<u32, Arc<RawFn<H>>>,
+    /// For each symbol, 1 if it has a trap. Native code reads this.
+    pub(super) trapped: Box<[u32]>,
     /// The program's instructions, once any has been replaced by a trap.
     pub(super) code: Option<Vec<Op>>,
     /// By body, the cells of the locals that it saves.
@@ -36,9 +38,10 @@ pub(super) struct SavedLocals {
     pub(super) values: Vec<Entry>,
 }
 
-impl<H> Default for Raw<H> {
-    fn default() -> Self {
+impl<H> Raw<H> {
+    pub(super) fn new(program: &Program) -> Self {
         Self {
+            trapped: vec![0; program.symbols.len()].into(),
             naked: HashMap::new(),
             traps: HashMap::new(),
             code: None,
@@ -94,6 +97,7 @@ impl<H> State<H> {
         let mut is_chosen = vec![false; self.program.symbols.len()];
         for &Symbol(symbol) in symbols {
             is_chosen[symbol as usize] = true;
+            self.raw.trapped[symbol as usize] = trap.is_some().into();
             match &trap {
                 Some(trap) => self.raw.traps.insert(symbol, trap.clone()),
                 None => self.raw.traps.remove(&symbol),
@@ -109,8 +113,25 @@ impl<H> State<H> {
                 if trap.is_some() { Op::Trap(symbol) } else { program.ops[address as usize] };
             trapped.extend(trap.is_some().then_some(address));
         }
+        self.core.invalidate_native_frames();
         if self.core.is_tiered() {
-            program.bodies_that_reach(trapped).for_each(|body| self.core.keep_interpreted(body));
+            self.keep_interpreted_for_traps(&trapped);
+        }
+    }
+
+    /// Leaves to the interpreter each body that has a trap at one of these addresses, other than at a trap site.
+    fn keep_interpreted_for_traps(&mut self, trapped: &[u32]) {
+        for has_result in [false, true] {
+            let mut untested = trapped.to_vec();
+            untested.retain(|&address| !self.program.is_trap_site(address, has_result));
+            if untested.is_empty() {
+                continue;
+            }
+            for body in self.program.bodies_that_reach(untested) {
+                if self.program.routines[body as usize].result.is_some() == has_result {
+                    self.core.keep_interpreted(body);
+                }
+            }
         }
     }
 

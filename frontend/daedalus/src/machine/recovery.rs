@@ -1,6 +1,6 @@
 //! Makes faults, and runs a script past those that the host chooses to survive.
 
-use scriptlift_runtime::{Recovery, drive, in_host_float_mode};
+use scriptlift_runtime::{Recover, Recovered, Recovery, drive};
 
 use super::State;
 use crate::entry::Entry;
@@ -24,59 +24,54 @@ impl<H> State<H> {
             limits: *self.core.limits(),
         })
     }
+}
 
-    /// Goes on from a fault, until the depth falls to `floor`.
-    #[cold]
-    pub(super) fn run_on(&mut self, mut failure: Failure, floor: u32) -> Result<(), Fault> {
-        loop {
-            self.recover(failure)?;
-            match self.resume(floor) {
-                Ok(()) => return Ok(()),
-                Err(next) => failure = next,
-            }
-        }
+impl<H> Recover for State<H> {
+    type FaultKind = FaultKind;
+
+    fn fault_of(&mut self, failure: Failure) -> Result<Fault, Failure> {
+        Ok(self.fault(failure, true))
     }
 
-    fn resume(&mut self, floor: u32) -> Result<(), Failure> {
-        if let Some(depth) = self.first_underflowed_call() {
-            drive(self, depth, false)?;
-        }
-        if self.core.depth() > floor { drive(self, floor, true) } else { Ok(()) }
-    }
-
-    /// Asks the error policy, and does what it says.
-    fn recover(&mut self, failure: Failure) -> Result<(), Fault> {
-        let fault = self.fault(failure, true);
+    fn choose_recovery(&mut self, fault: &mut Fault) -> Recovery {
         // Going on without a waiting object's member would read it as 0, or lose a write.
         let is_fatal =
             matches!(fault.kind(), FaultKind::Budget | FaultKind::Memory | FaultKind::Waiting);
-        let Some(policy) = self.on_fault.as_mut().filter(|_| !is_fatal) else { return Err(fault) };
-        if !self.core.is_work_within_budget() {
-            return Err(self.fault(Cause::Work.into(), true));
+        if is_fatal || !self.on_fault.is_set() {
+            return Recovery::Fail;
         }
-        let has_recovered = match in_host_float_mode(|| policy(&mut self.data, &fault)) {
-            Recovery::Return => self.force_return().is_ok(),
-            Recovery::Continue => self.step_over(),
-            _ => false,
-        };
-        if has_recovered { Ok(()) } else { Err(fault) }
+        if !self.core.is_work_within_budget() {
+            *fault = self.fault(Cause::Work.into(), true);
+            return Recovery::Fail;
+        }
+        self.on_fault.ask(&mut self.data, fault)
     }
 
-    /// Goes on after the faulting instruction, and returns whether that is possible. What the
-    /// instruction had not yet popped stays, as it does in ZenKit.
-    fn step_over(&mut self) -> bool {
+    fn force_return(&mut self) -> Recovered<Failure> {
+        Recovered::resume_if(self.return_even_after_underflow().is_ok())
+    }
+
+    /// What the instruction had not yet popped stays, as it does in ZenKit.
+    fn step_over(&mut self, _: &Fault) -> Recovered<Failure> {
         let frame = self.core.top_mut();
         match self.program.ops.get(frame.position as usize) {
-            None | Some(Op::OffEnd) => false,
-            Some(Op::Return) => self.force_return().is_ok(),
+            None | Some(Op::OffEnd) => Recovered::Fail,
+            Some(Op::Return) => self.force_return(),
             Some(op) => {
                 frame.position += op.size();
                 if op.operands().is_some() {
                     // After an overflow there is no room, and the script goes on without the entry.
                     let _ = self.push(Entry::value(Type::Int, 0));
                 }
-                true
+                Recovered::Resume
             }
         }
+    }
+
+    fn resume(&mut self, floor: u32, _: bool) -> Result<(), Failure> {
+        if let Some(depth) = self.first_underflowed_call() {
+            drive(self, depth, false)?;
+        }
+        if self.core.depth() > floor { drive(self, floor, true) } else { Ok(()) }
     }
 }

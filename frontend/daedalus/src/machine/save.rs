@@ -1,13 +1,12 @@
 //! The variables and the objects as plain data. No script is ever suspended.
 
-use scriptlift_runtime::StringId;
 use scriptlift_runtime::save::{self, Restored, SaveError, SavedStrings, require};
 use serde::{Deserialize, Serialize};
 
 use super::State;
+use crate::Type;
 use crate::objects::{Body, Field, Home, NO_CLASS, NULL, Objects};
 use crate::program::{Layout, Storage};
-use crate::{Symbol, Type};
 
 const KIND: &str = "a daedalus machine";
 /// Version 1 holds a [`Saved`]. Version 2 adds the places of the objects that live in the host.
@@ -37,7 +36,7 @@ impl<H> State<H> {
     pub(crate) fn save(&self) -> Result<Vec<u8>, SaveError> {
         self.core.require_idle()?;
         let (layout, mut strings) = (&self.program.layout, SavedStrings::default());
-        let mut text = |word: u32| strings.add(word, self.strings.get(StringId(word)));
+        let mut text = |word: u32| strings.add(word, self.memory.strings.get(word));
 
         let changed = (0..)
             .zip(&self.memory.cells)
@@ -87,8 +86,8 @@ impl<H> State<H> {
         let (version, state) = save::open(save, VERSION, KIND, &[program.fingerprint()])?;
         let (Saved { strings, variables, objects: saved }, mut in_host): (_, Vec<u32>) =
             if version == 1 { (save::decode(state)?, Vec::new()) } else { save::decode(state)? };
-        let (layout, mut heap) = (&program.layout, self.strings.emptied());
-        let texts = strings.restore(&limits, |text| heap.add(text).0)?;
+        let (layout, mut heap) = (&program.layout, self.memory.strings.emptied());
+        let texts = strings.restore(&limits, |text| heap.add(text))?;
 
         let mut objects = Objects::new(layout);
         for ((generation, object), index) in saved.into_iter().zip(1..) {
@@ -101,7 +100,10 @@ impl<H> State<H> {
             if version == 1 && self.seems_to_have_lived_in_struct(&body) {
                 in_host.push(index);
             }
-            objects.place(layout, index, body);
+            for string in body.texts(layout) {
+                heap.retain(string);
+            }
+            objects.place(layout, index, body, self.core.native_frames());
             if objects.bytes() / 2 > limits.heap_limit() {
                 return Err(SaveError::Limit("the heap"));
             }
@@ -109,16 +111,16 @@ impl<H> State<H> {
         for index in in_host {
             let exists = objects.bodies.get(index as usize).is_some_and(Body::exists);
             require(exists, "an object of the host's does not exist")?;
-            objects.rehome(layout, index, Home::Waiting);
+            objects.rehome(layout, index, Home::Waiting, self.core.native_frames());
         }
         objects.succeed(&self.memory.objects);
         objects.released = objects.all().filter(|(_, body)| body.holds == 0).count();
 
         let mut writes = Vec::new();
         for (symbol, element, word) in variables {
-            let (ty, cell) = match layout.storage.get(symbol as usize) {
-                Some(&Storage::Cells { ty, first, count }) if element < count.into() => {
-                    (ty, first + element)
+            let (ty, cell, is_const) = match layout.storage.get(symbol as usize) {
+                Some(&Storage::Cells { ty, first, count, is_const }) if element < count.into() => {
+                    (ty, first + element, is_const)
                 }
                 _ => return Err(SaveError::Impossible("a variable does not exist")),
             };
@@ -127,17 +129,21 @@ impl<H> State<H> {
             require(ty != Type::Object || exists, "a variable's object does not exist")?;
             writes.push((
                 cell,
+                ty,
                 if ty == Type::Text { texts.get(word)? } else { word },
-                program.info(Symbol(symbol)).is_const(),
+                is_const,
             ));
         }
 
         self.memory.cells.copy_from_slice(&layout.cells);
-        writes.into_iter().for_each(|(cell, word, is_const)| self.set_cell(cell, word, is_const));
-        (self.strings, self.marked) = (heap, Vec::new());
+        for (cell, ty, word, is_const) in writes {
+            self.set_cell(cell, ty, word, is_const);
+        }
+        (self.memory.strings, self.marked) = (heap, Vec::new());
         let replaced = std::mem::replace(&mut self.memory.objects, objects);
         self.memory.set_null_policy(self.memory.null_policy);
-        self.report_freed(replaced.all().map(|(object, body)| (object, body.tag)).collect());
+        self.freed.extend(replaced.all().map(|(object, body)| (object, body.tag)));
+        self.report_freed();
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! Carries out the instructions that the interpreter does not. One that faults stays where it is,
 //! and what it had popped by then is gone.
 
-use super::{State, work};
+use super::State;
 use crate::entry::Entry;
 use crate::explanation::Cause;
 use crate::fault::Failure;
@@ -13,10 +13,6 @@ impl<H> State<H> {
     pub(super) fn step(&mut self, op: Op) -> Result<(), Failure> {
         let position = self.core.top().position;
         let mut next = position + op.size();
-        // Native code makes some of the calls and returns that come here, so those are charged elsewhere.
-        if !matches!(op, Op::Call(_) | Op::Return) {
-            self.charge(work::STEP)?;
-        }
         match op {
             Op::Trap(symbol) => return self.spring_trap(symbol, position),
             Op::Call(function) if self.raw.naked.contains_key(&function) => {

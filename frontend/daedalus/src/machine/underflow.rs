@@ -45,7 +45,7 @@ impl<H> State<H> {
     }
 
     /// Returns from the top frame as ZenKit does, even if it has underflowed.
-    pub(super) fn force_return(&mut self) -> Result<(), FaultKind> {
+    pub(super) fn return_even_after_underflow(&mut self) -> Result<(), FaultKind> {
         let frame = self.core.top();
         let (height, base) = (self.core.height() as usize, frame.base as usize);
         if height < base {

@@ -4,16 +4,13 @@
 //! leaves all these operations to the machine, so every engine is charged alike. A collection is paid
 //! for by the strings whose making has led to it.
 
-use scriptlift_runtime::StringId;
-
 use super::State;
 use crate::explanation::Cause;
 
-/// An instruction that the interpreter leaves to the machine.
+/// A write to a constant, a logged use of null, or a call that the interpreter leaves to the machine.
 pub(super) const STEP: usize = 24;
-/// A call of an external or an override, and each of its arguments.
-const HOST_CALL: usize = 32;
-const ARGUMENT: usize = 4;
+/// A call of an external or an override.
+pub(super) const HOST_CALL: usize = 40;
 /// A call of an accessor, a member's callback, a trap or a naked override.
 pub(super) const CALLBACK: usize = 64;
 /// A call of a script from a host function, apart from the entries and frames that wait under it.
@@ -38,22 +35,7 @@ impl<H> State<H> {
 
     /// Charges for copying a string to or from the host. That cannot be refused either.
     #[inline]
-    pub(super) fn charge_string(&self, bytes: usize) {
+    pub(crate) fn charge_string(&self, bytes: usize) {
         self.core.work().charge_string(bytes);
-    }
-
-    /// Charges for calling a routine's host function with the arguments in the registers.
-    #[inline(always)]
-    pub(super) fn charge_host_call(&self, routine: u32) -> Result<(), Cause> {
-        let mut texts = self.program.text_parameters[routine as usize];
-        while texts != 0 {
-            let index = texts.trailing_zeros() as usize;
-            let text = StringId(self.core.registers.arguments[index]);
-            self.charge_string(self.strings.get(text).len());
-            texts &= !(1 << index);
-        }
-        self.charge(
-            HOST_CALL + self.program.routines[routine as usize].parameters as usize * ARGUMENT,
-        )
     }
 }

@@ -8,13 +8,14 @@ mod records;
 
 use std::sync::Arc;
 
-use scriptlift_runtime::{GenerationFloor, StringId, planted};
+use scriptlift_runtime::{GenerationFloor, NativeFrames, planted};
 
 pub(crate) use self::host_struct::{Field, HostStruct, Placement};
 use self::records::Records;
 #[cfg(feature = "lift")]
 pub(crate) use self::records::{MAX_DIRECT, Record};
 use crate::program::{Layout, Member};
+use crate::strings::Strings;
 
 /// A handle to an object. It stays valid until the host releases the object, and for as long after
 /// that as a script refers to it; then using it is an error.
@@ -94,10 +95,12 @@ impl Body {
         }
     }
 
+    #[inline]
     pub(crate) fn exists(&self) -> bool {
         self.generation % 2 == 1
     }
 
+    #[inline]
     pub(crate) fn home(&self) -> &Home {
         &self.home
     }
@@ -115,8 +118,17 @@ impl Body {
         size_of::<Self>() + size_of::<records::Record>() + size_of_val(&*self.cells)
     }
 
+    /// The strings that its members hold in the machine.
+    pub(crate) fn texts<'a>(&'a self, layout: &'a Layout) -> impl Iterator<Item = u32> {
+        let ranges = layout.classes.get(self.class as usize).map_or(&[][..], |class| &class.texts);
+        ranges
+            .iter()
+            .flat_map(|cells| &self.cells[cells.start as usize..cells.end as usize])
+            .copied()
+    }
+
     /// Nothing if it has no such member. The element must be in range.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn spot(&self, member: Member, element: u32) -> Option<Spot> {
         let (cell, is_own) = ((member.offset + element) as usize, self.class == member.class);
         match &self.home {
@@ -155,7 +167,13 @@ impl Objects {
     }
 
     /// Makes a blank object, which the host holds once.
-    pub(crate) fn create(&mut self, layout: &Layout, class: u32, origin: u32) -> Object {
+    pub(crate) fn create(
+        &mut self,
+        layout: &Layout,
+        class: u32,
+        origin: u32,
+        frames: &NativeFrames,
+    ) -> Object {
         let index = self.free.pop().unwrap_or(self.bodies.len() as u32);
         let next = self.bodies.get(index as usize).map_or(1, |body| body.generation + 1);
         let generation = self.floor.raise(next);
@@ -165,6 +183,7 @@ impl Objects {
             layout,
             index,
             Body { holds: 1, origin, class, cells, ..Body::vacant(generation) },
+            frames,
         );
         Object { index, generation }
     }
@@ -179,7 +198,7 @@ impl Objects {
     }
 
     /// Puts a body in a place that is free, or just past the last.
-    pub(crate) fn place(&mut self, layout: &Layout, index: u32, body: Body) {
+    pub(crate) fn place(&mut self, layout: &Layout, index: u32, body: Body, frames: &NativeFrames) {
         match body.exists() {
             true => self.bytes += body.bytes(),
             false => self.free.push(index),
@@ -188,12 +207,19 @@ impl Objects {
             Some(vacant) => *vacant = body,
             None => self.bodies.push(body),
         }
-        self.records.update(layout, index, &mut self.bodies[index as usize]);
+        self.records.update(layout, index, &mut self.bodies[index as usize], frames);
     }
 
-    pub(crate) fn rehome(&mut self, layout: &Layout, index: u32, home: Home) {
+    pub(crate) fn rehome(
+        &mut self,
+        layout: &Layout,
+        index: u32,
+        home: Home,
+        frames: &NativeFrames,
+    ) {
+        frames.invalidate();
         self.bodies[index as usize].home = home;
-        self.records.update(layout, index, &mut self.bodies[index as usize]);
+        self.records.update(layout, index, &mut self.bodies[index as usize], frames);
     }
 
     /// The host's handle for a script's.
@@ -221,6 +247,8 @@ impl Objects {
         &mut self,
         layout: &Layout,
         roots: impl Iterator<Item = u32>,
+        strings: &mut Strings,
+        frames: &NativeFrames,
     ) -> Vec<(Object, u64)> {
         let mut is_held: Vec<bool> = self
             .bodies
@@ -231,20 +259,14 @@ impl Objects {
         let unheld = self.all().filter(|(object, _)| !is_held[object.index as usize]);
         let freed: Vec<_> = unheld.map(|(object, body)| (object, body.tag)).collect();
         for &(Object { index, generation }, _) in &freed {
-            self.bytes -= self.bodies[index as usize].bytes();
-            self.place(layout, index, Body::vacant(generation.wrapping_add(1)));
+            let body = &self.bodies[index as usize];
+            self.bytes -= body.bytes();
+            for string in body.texts(layout) {
+                strings.release(string);
+            }
+            self.place(layout, index, Body::vacant(generation.wrapping_add(1)), frames);
         }
         self.released = 0;
         freed
-    }
-
-    /// The strings that members hold.
-    pub(crate) fn texts<'a>(&'a self, layout: &'a Layout) -> impl Iterator<Item = StringId> {
-        self.bodies.iter().flat_map(move |body| {
-            let class = layout.classes.get(body.class as usize).into_iter();
-            class
-                .flat_map(|class| class.texts.iter().cloned().flatten())
-                .map(|cell| StringId(body.cells[cell as usize]))
-        })
     }
 }

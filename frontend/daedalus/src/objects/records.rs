@@ -1,14 +1,15 @@
 //! How native code reaches members.
 //!
 //! Every element of every member has a number. An object's record leads to a table with the offset
-//! for each number, or a negative one where the interpreter must decide: the member is of another
+//! for each number, or a negative one where the machine must decide: the member is of another
 //! class, or it is behind a callback. So one test covers both, and no code depends on a struct.
 
 use hashbrown::HashMap;
 use scriptlift_runtime::abi::Address;
+use scriptlift_runtime::{NativeFrames, Storage};
 
 use super::{Body, Field, Home, NULL};
-use crate::program::{Layout, Storage};
+use crate::program::{self, Layout};
 
 /// The numbers that tables have. The games' classes need fewer than 2,000.
 pub(crate) const MAX_DIRECT: u32 = 8192;
@@ -26,7 +27,7 @@ pub(crate) struct Record {
 
 pub(crate) struct Records {
     /// By handle.
-    pub(crate) all: Vec<Record>,
+    pub(crate) all: Storage<Record>,
     /// By class, the table for objects that live in the machine.
     tables: HashMap<u32, Box<[i32]>>,
     /// The tables with no offsets, and with 0 for all.
@@ -39,7 +40,7 @@ pub(crate) struct Records {
 pub(super) fn table(layout: &Layout, class: u32, offset: impl Fn(u32) -> Field) -> Box<[i32]> {
     let mut table = vec![INDIRECT; layout.elements.min(MAX_DIRECT) as usize];
     for &symbol in &layout.classes[class as usize].members {
-        let Storage::Member { number, count, .. } = layout.storage[symbol as usize] else {
+        let program::Storage::Member { number, count, .. } = layout.storage[symbol as usize] else {
             continue;
         };
         let member = layout.members[usize::from(number)];
@@ -66,7 +67,7 @@ impl Records {
             table: Address::of(&zeros),
         };
         Self {
-            all: vec![null],
+            all: vec![null].into(),
             tables: HashMap::new(),
             nothing: vec![INDIRECT; length].into(),
             zeros,
@@ -84,7 +85,13 @@ impl Records {
         self.tables.len() * size_of_val(&*self.nothing)
     }
 
-    pub(super) fn update(&mut self, layout: &Layout, index: u32, body: &mut Body) {
+    pub(super) fn update(
+        &mut self,
+        layout: &Layout,
+        index: u32,
+        body: &mut Body,
+        frames: &NativeFrames,
+    ) {
         let (base, table) = match &body.home {
             Home::Struct(host, placement) => (host.address(), &placement.table),
             Home::Machine if (body.class as usize) < layout.classes.len() => {
@@ -99,7 +106,7 @@ impl Records {
         let record = Record { read: base, write: base, table: Address::of(table) };
         match self.all.get_mut(index as usize) {
             Some(old) => *old = record,
-            None => self.all.push(record),
+            None => self.all.push(record, frames),
         }
     }
 }

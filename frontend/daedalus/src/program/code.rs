@@ -5,7 +5,12 @@ use std::ops::Range;
 use scriptlift_common::Encoded;
 
 use super::{Op, Program, Storage};
+use crate::Type;
+use crate::entry::Head;
 use crate::opcode::Opcode;
+
+/// How many instructions are searched for one that pops a constant.
+const LOOK_AHEAD: usize = 64;
 
 /// An instruction, as it is encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +65,48 @@ impl Program {
         encoded
             .filter(|(_, push)| push.opcode != Opcode::PushInt as u8)
             .map(|(address, push)| (address, push.operand))
+    }
+
+    /// The entries that an instruction pops, and then pushes.
+    pub(crate) fn stack_effect(&self, op: Op) -> (u32, u32) {
+        match op {
+            Op::JumpIfZero(_) => (1, 0),
+            Op::StoreInt | Op::Store(_) | Op::AddTo | Op::SubFrom | Op::MulBy | Op::DivBy => (2, 0),
+            Op::Call(routine) | Op::CallExternal(routine) => {
+                let callee = self.routines[routine as usize];
+                (callee.parameters, callee.result.is_some().into())
+            }
+            _ => op.operands().map_or((0, 0), |operands| (operands, 1)),
+        }
+    }
+
+    /// Whether the instruction at `position` pushes a constant int that nothing uses, in a body that may or
+    /// may not have a result. Ikarus writes `end`, `break` and `continue` so, for the host to trap. Native
+    /// code tests for a trap at such *trap sites* only.
+    pub(crate) fn is_trap_site(&self, mut position: u32, has_result: bool) -> bool {
+        let Some(&Op::Push(head, _)) = self.ops.get(position as usize) else { return false };
+        let head = Head(head.into());
+        if !head.is_cell_of(Type::Int) || !head.is_const() {
+            return false;
+        }
+        position += super::WITH_WORD;
+        let mut entries_above = 0;
+        for _ in 0..LOOK_AHEAD {
+            match self.ops.get(position as usize) {
+                None | Some(Op::OffEnd | Op::Invalid(..)) => return false,
+                Some(Op::Return) => return entries_above > 0 || !has_result,
+                Some(&Op::Jump(target)) => position = target,
+                Some(&op) => {
+                    let (pops, pushes) = self.stack_effect(op);
+                    if pops > entries_above {
+                        return false;
+                    }
+                    entries_above = entries_above - pops + pushes;
+                    position += op.size();
+                }
+            }
+        }
+        true
     }
 
     /// The bodies whose own code can get to one of some addresses.

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use scriptlift_common::LoadError;
-use scriptlift_runtime::StringTable;
 
 use crate::container::{CONST, MEMBER, RawSymbol};
 use crate::entry::{Entry, Head};
+use crate::strings::Constants;
 use crate::{Symbol, SymbolType, Type};
 
 /// The most cells in an object. The games' largest class has a few hundred.
@@ -19,7 +19,7 @@ pub(crate) enum Storage {
     /// It has none.
     None,
     /// In `count` of the machine's cells.
-    Cells { ty: Type, first: u32, count: u16 },
+    Cells { ty: Type, first: u32, count: u16, is_const: bool },
     /// In each object of its class. A member of a type that members cannot have has no cells.
     Member { ty: Option<Type>, number: u16, count: u16 },
 }
@@ -61,9 +61,11 @@ pub(crate) struct Layout {
     pub(crate) cells: Vec<u32>,
     /// The symbols that have cells, in order, each with its first.
     owners: Vec<(u32, u32)>,
+    /// The cells that hold strings, and those of them that are not constant.
     pub(crate) text_cells: Vec<u32>,
+    pub(crate) text_variables: Vec<u32>,
     pub(crate) object_cells: Vec<u32>,
-    pub(crate) strings: Arc<StringTable>,
+    pub(crate) strings: Arc<Constants>,
 }
 
 impl Layout {
@@ -71,7 +73,7 @@ impl Layout {
         let mut layout = Self::default();
         layout.storage.reserve(symbols.len());
         layout.find_classes(symbols);
-        let mut strings = StringTable::default();
+        let mut strings = Constants::default();
         for (raw, symbol) in symbols.iter().zip(0..) {
             let storage = match raw.header.has(MEMBER) {
                 true => layout.add_member(symbols, symbol)?,
@@ -152,19 +154,17 @@ impl Layout {
         Ok(Storage::Member { ty, number, count })
     }
 
-    fn add_cells(
-        &mut self,
-        raw: &RawSymbol<'_>,
-        symbol: u32,
-        strings: &mut StringTable,
-    ) -> Storage {
+    fn add_cells(&mut self, raw: &RawSymbol<'_>, symbol: u32, strings: &mut Constants) -> Storage {
         let first = self.cells.len() as u32;
         match raw.header.ty() {
             SymbolType::Int | SymbolType::Float => self.cells.extend(raw.words()),
             SymbolType::String => {
                 let lines = raw.lines().take(raw.header.count());
-                self.cells.extend(lines.map(|line| strings.add(&unescape(line)).0));
+                self.cells.extend(lines.map(|line| strings.add(&unescape(line))));
                 self.text_cells.extend(first..self.cells.len() as u32);
+                if !raw.header.has(CONST) {
+                    self.text_variables.extend(first..self.cells.len() as u32);
+                }
             }
             SymbolType::Instance => {
                 self.cells.push(0);
@@ -175,7 +175,10 @@ impl Layout {
         }
         let count = (self.cells.len() as u32 - first) as u16;
         self.owners.extend((count > 0).then_some((symbol, first)));
-        raw.header.ty().value_type().map_or(Storage::None, |ty| Storage::Cells { ty, first, count })
+        let Some(ty) = raw.header.ty().value_type() else { return Storage::None };
+        // An object's cell is never constant, whatever its flag says.
+        let is_const = raw.header.has(CONST) && ty != Type::Object;
+        Storage::Cells { ty, first, count, is_const }
     }
 }
 
@@ -223,7 +226,7 @@ impl super::Program {
             Storage::Cells { ty: Type::Object, first, .. } => {
                 (Some(Type::Object), None, true, first)
             }
-            Storage::Cells { ty, first, count } => {
+            Storage::Cells { ty, first, count, .. } => {
                 let in_range = index < count;
                 (
                     Some(ty),

@@ -26,8 +26,10 @@ pub(crate) const MAX_ARGUMENTS: usize = 64;
 /// A loaded `.DAT` file.
 #[derive(Debug)]
 pub struct Program {
-    /// The names and the code are read from here.
+    /// The code is read from here.
     file: Box<[u8]>,
+    /// The symbols' names, each with a NUL after it.
+    names: Vec<u8>,
     /// Only saves and object files need it.
     fingerprint: OnceLock<Fingerprint>,
     pub(crate) symbols: Vec<SymbolData>,
@@ -41,8 +43,6 @@ pub struct Program {
     pub(crate) bodies: u32,
     /// What each symbol is passed as, if it is a parameter. Parameters can run past the table.
     parameter_types: Vec<Type>,
-    /// For each routine, a bit for each of its first 64 parameters that is a string.
-    pub(crate) text_parameters: Vec<u64>,
     pub(crate) layout: Layout,
     code: Range<usize>,
     /// The bytes by which the file ends before the stated end of its code.
@@ -109,6 +109,7 @@ impl Program {
         let code_end = file.len() - container.trailer.len();
         let mut program = Self {
             file: file.into(),
+            names: Vec::new(),
             fingerprint: OnceLock::new(),
             symbols: Vec::with_capacity(count),
 
@@ -118,7 +119,6 @@ impl Program {
             routines: Vec::new(),
             bodies: 0,
             parameter_types: Vec::with_capacity(count),
-            text_parameters: Vec::new(),
             layout: Layout::new(&container.symbols)?,
             code: code_end - container.code.len()..code_end,
             missing_code: container.missing,
@@ -156,8 +156,9 @@ impl Program {
 
     fn add_symbol(&mut self, raw: &RawSymbol<'_>) {
         let (index, name, header) = (self.symbols.len() as u32, &*raw.name, raw.header);
-        // The name follows the word that says that there is one.
-        let (start, address) = (raw.offset as u32 + 4, raw.words().next().unwrap_or(0));
+        let (start, address) = (self.names.len() as u32, raw.words().next().unwrap_or(0));
+        self.names.extend_from_slice(name);
+        self.names.push(0);
         self.symbols.push(SymbolData {
             name: start..start + name.len() as u32,
             header,
@@ -166,8 +167,8 @@ impl Program {
         });
         self.parameter_types.push(header.ty().value_type().unwrap_or(Type::Int));
 
-        let Self { symbols, file, by_name, hasher, .. } = self;
-        let name_of = |index: &u32| symbols[*index as usize].name_in(file);
+        let Self { symbols, names, by_name, hasher, .. } = self;
+        let name_of = |index: &u32| symbols[*index as usize].name_in(names);
         let is_same = |other: &u32| name_of(other).eq_ignore_ascii_case(name);
         // Of two symbols with one name, the last is found.
         by_name
@@ -183,12 +184,6 @@ impl Program {
         self.routines.push(routine);
         let end = (symbol + 1 + parameters) as usize;
         self.parameter_types.resize(end.max(self.parameter_types.len()), Type::Int);
-
-        let mut texts = 0;
-        for (index, &ty) in self.parameter_types(routine).iter().take(MAX_ARGUMENTS).enumerate() {
-            texts |= u64::from(ty == Type::Text) << index;
-        }
-        self.text_parameters.push(texts);
     }
 
     /// The number of a symbol's body, if it has code.
@@ -212,8 +207,9 @@ impl Program {
         *self.fingerprint.get_or_init(|| Fingerprint::of(&self.file))
     }
 
+    #[inline]
     pub(crate) fn name(&self, symbol: u32) -> &[u8] {
-        self.symbols[symbol as usize].name_in(&self.file)
+        self.symbols[symbol as usize].name_in(&self.names)
     }
 
     #[inline]
@@ -231,8 +227,9 @@ impl Program {
 }
 
 impl SymbolData {
-    fn name_in<'a>(&self, file: &'a [u8]) -> &'a [u8] {
-        &file[self.name.start as usize..self.name.end as usize]
+    #[inline]
+    fn name_in<'a>(&self, names: &'a [u8]) -> &'a [u8] {
+        &names[self.name.start as usize..self.name.end as usize]
     }
 }
 

@@ -14,6 +14,7 @@ pub struct Symbol(pub(crate) u32);
 
 impl Symbol {
     /// Its index in the program's table.
+    #[inline]
     pub fn index(self) -> u32 {
         self.0
     }
@@ -74,6 +75,7 @@ impl Program {
 }
 
 impl<'a> SymbolInfo<'a> {
+    #[inline]
     fn data(self) -> &'a SymbolData {
         &self.program.symbols[self.symbol.0 as usize]
     }
@@ -84,6 +86,7 @@ impl<'a> SymbolInfo<'a> {
     }
 
     /// Its name. A member's is `CLASS.FIELD`, and a parameter's or local's is `FUNCTION.NAME`.
+    #[inline]
     pub fn name(self) -> &'a [u8] {
         self.program.name(self.symbol.0)
     }
@@ -167,6 +170,7 @@ impl<'a> SymbolInfo<'a> {
     }
 
     /// The types of a function's or an external's parameters.
+    #[inline]
     pub fn parameter_types(self) -> &'a [Type] {
         let routine = self.data().routine.map(|routine| self.program.routines[routine as usize]);
         routine.map_or(&[], |routine| self.program.parameter_types(routine))

@@ -1,0 +1,88 @@
+//! Calls from C into Daedalus functions.
+
+use scriptlift::daedalus::{Type, ValueRef};
+
+use super::symbols::type_of;
+use super::{object, symbol};
+use crate::borrowed::{give, sl_list};
+use crate::handle::{Daedalus, change, sl_machine};
+use crate::status::{given, guard_without_floats, sl_status};
+use crate::untagged::sl_untagged;
+use crate::value::{
+    FromC, SL_BOOL, SL_FLOAT, SL_FUNCTION, SL_INT, SL_OBJECT, SL_TEXT, SL_VOID, ToC, sl_type,
+    sl_value, sl_values,
+};
+
+/// Runs a script function to its end, even if it is overridden. With no place for it, a result is not read.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_call(
+    machine: Option<&sl_machine>,
+    function: u32,
+    arguments: sl_values,
+    result: Option<&mut sl_value>,
+) -> sl_status {
+    change::<Daedalus>(machine, |store| {
+        let (function, arguments) =
+            (symbol(store.program(), function)?, ValueRef::all_from_c(arguments)?);
+        let value =
+            store.call_and_read(function, arguments.iter().copied(), result.is_some(), |_| true)?;
+        give(result, |keep| value.to_c(keep))
+    })
+}
+
+/// The types of a call's arguments and of its result.
+#[repr(C)]
+pub struct sl_call_types {
+    arguments: sl_list<sl_type>,
+    /// `SL_VOID` if no result is to be read. Otherwise the function must have one of this type.
+    result: sl_type,
+}
+
+/// Runs a script function as `sl_daedalus_call` does, with values that cross without their types.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_call_untagged(
+    machine: Option<&sl_machine>,
+    function: u32,
+    types: Option<&sl_call_types>,
+    arguments: *const sl_untagged,
+    result: Option<&mut sl_untagged>,
+) -> sl_status {
+    guard_without_floats(|| {
+        given(machine, "machine")?.with::<Daedalus>(|view| {
+            let (store, types) = (view.store_mut()?, given(types, "list of types")?);
+            let (function, wanted) = (symbol(store.program(), function)?, types.result);
+            let accepts =
+                |ty: Option<Type>| wanted == SL_VOID || ty.is_some_and(|ty| fits(ty, wanted));
+            let argument_types = types.arguments.get()?;
+            let arguments = sl_list::from_raw_parts(arguments, argument_types.len()).get()?;
+            let arguments =
+                argument_types.iter().zip(arguments).map(|(&ty, argument)| borrow(ty, argument));
+            let value = store.call_and_read(function, arguments, wanted != SL_VOID, accepts)?;
+            if wanted == SL_VOID {
+                return Ok(());
+            }
+            give(result, |keep| sl_untagged::of(&value.to_c(keep)))
+        })
+    })
+}
+
+#[inline]
+fn fits(ty: Type, wanted: sl_type) -> bool {
+    type_of(ty) == wanted || (ty == Type::Int && wanted == SL_BOOL)
+}
+
+/// An argument, or `Void`, which fits no parameter, if Daedalus has no such value.
+#[inline]
+fn borrow<'a>(ty: sl_type, argument: &sl_untagged) -> ValueRef<'a> {
+    // SAFETY: the header asks for an argument of that type.
+    unsafe {
+        match ty {
+            SL_INT | SL_BOOL => ValueRef::Int(argument.integer),
+            SL_FUNCTION => ValueRef::Int(argument.handle as i32),
+            SL_FLOAT => ValueRef::Float(argument.real),
+            SL_TEXT => argument.text.get().map_or(ValueRef::Void, ValueRef::Text),
+            SL_OBJECT => ValueRef::Object(object(argument.handle)),
+            _ => ValueRef::Void,
+        }
+    }
+}

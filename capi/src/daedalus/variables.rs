@@ -1,0 +1,197 @@
+//! Reads and writes Daedalus's variables and members.
+
+use scriptlift::daedalus::{FromValue, Object, Program, Store, ValueRef, Variable};
+
+use super::{object, symbol};
+use crate::borrowed::{give, put};
+use crate::handle::{Daedalus, Host, change, read, sl_machine};
+use crate::status::{Outcome, SL_OK, sl_status};
+use crate::value::{FromC, ToC, sl_value};
+
+/// One value's place: an element of a variable, or of a member of an object.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct sl_variable {
+    pub(super) symbol: u32,
+    pub(super) element: u32,
+    /// 0 unless the symbol is a member.
+    pub(super) object: u64,
+}
+
+impl sl_variable {
+    pub(super) fn of(variable: Variable) -> Self {
+        Self {
+            symbol: variable.symbol().index(),
+            element: variable.element() as u32,
+            object: variable.object().map_or(0, Object::to_bits),
+        }
+    }
+
+    pub(super) fn resolve(self, program: &Program) -> Outcome<Variable> {
+        let symbol = symbol(program, self.symbol)?;
+        let first = if self.object == 0 {
+            symbol.into()
+        } else {
+            Object::from_bits(self.object).member(symbol)
+        };
+        Ok(first.at(self.element as usize))
+    }
+
+    /// The variable, unless it is a member or there is no such symbol.
+    #[inline(always)]
+    fn global(self, store: &Store<Host>) -> Option<Variable> {
+        let symbol = store.program().symbol_at(self.symbol).filter(|_| self.object == 0)?;
+        Some(symbol.at(self.element as usize))
+    }
+}
+
+/// Reads a variable or a member.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_get(
+    machine: Option<&sl_machine>,
+    variable: sl_variable,
+    value: Option<&mut sl_value>,
+) -> sl_status {
+    read::<Daedalus>(machine, |store| {
+        store.with_value(variable.resolve(store.program())?, |held| {
+            give(value, |keep| held.to_c(keep))
+        })?
+    })
+}
+
+/// Writes a variable or a member. The host may write constants too.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_set(
+    machine: Option<&sl_machine>,
+    variable: sl_variable,
+    value: sl_value,
+) -> sl_status {
+    change::<Daedalus>(machine, |store| {
+        Ok(store.set_ref(variable.resolve(store.program())?, ValueRef::from_c(&value)?)?)
+    })
+}
+
+/// Reads an int as `sl_daedalus_get` does, and is faster.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_get_int(
+    machine: Option<&sl_machine>,
+    variable: sl_variable,
+    value: Option<&mut i32>,
+) -> sl_status {
+    get(machine, variable, value, |int: i32| int)
+}
+
+/// Writes an int as `sl_daedalus_set` does, and is faster.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_set_int(
+    machine: Option<&sl_machine>,
+    variable: sl_variable,
+    value: i32,
+) -> sl_status {
+    set(machine, variable, value, ValueRef::Int)
+}
+
+/// Reads a float as `sl_daedalus_get` does, and is faster.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_get_float(
+    machine: Option<&sl_machine>,
+    variable: sl_variable,
+    value: Option<&mut f32>,
+) -> sl_status {
+    get(machine, variable, value, |float: f32| float)
+}
+
+/// Writes a float as `sl_daedalus_set` does, and is faster.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_set_float(
+    machine: Option<&sl_machine>,
+    variable: sl_variable,
+    value: f32,
+) -> sl_status {
+    set(machine, variable, value, ValueRef::Float)
+}
+
+/// Reads an object, or null (0), as `sl_daedalus_get` does, and is faster.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_get_object(
+    machine: Option<&sl_machine>,
+    variable: sl_variable,
+    value: Option<&mut u64>,
+) -> sl_status {
+    get(machine, variable, value, |object: Option<Object>| object.map_or(0, Object::to_bits))
+}
+
+/// Writes an object, or null (0), as `sl_daedalus_set` does, and is faster.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_set_object(
+    machine: Option<&sl_machine>,
+    variable: sl_variable,
+    value: u64,
+) -> sl_status {
+    set(machine, variable, value, |handle| ValueRef::Object(object(handle)))
+}
+
+/// Reads a value as a `T`, and gives C what `convert` makes of that. A global needs no guard against panics.
+#[inline(always)]
+fn get<T: FromValue, C>(
+    machine: Option<&sl_machine>,
+    variable: sl_variable,
+    place: Option<&mut C>,
+    convert: impl Fn(T) -> C,
+) -> sl_status {
+    #[inline(never)]
+    fn get_any<T: FromValue, C>(
+        machine: Option<&sl_machine>,
+        variable: sl_variable,
+        place: Option<&mut C>,
+        convert: impl Fn(T) -> C,
+    ) -> sl_status {
+        read::<Daedalus>(machine, |store| {
+            put(place, convert(store.get(variable.resolve(store.program())?)?))
+        })
+    }
+
+    let global = || {
+        // SAFETY: reading a global calls nothing.
+        let store = unsafe { machine?.peek::<Daedalus>() }?.store();
+        store.get_global(variable.global(store)?, T::ONLY?).map(T::from_value)
+    };
+    match (global(), place) {
+        (Some(value), Some(place)) => {
+            *place = convert(value);
+            SL_OK
+        }
+        (_, place) => get_any(machine, variable, place, convert),
+    }
+}
+
+/// Writes what `convert` makes of C's value. A global needs no guard against panics.
+#[inline(always)]
+fn set<C: Copy>(
+    machine: Option<&sl_machine>,
+    variable: sl_variable,
+    value: C,
+    convert: impl Fn(C) -> ValueRef<'static>,
+) -> sl_status {
+    #[inline(never)]
+    fn set_any<C>(
+        machine: Option<&sl_machine>,
+        variable: sl_variable,
+        value: C,
+        convert: impl Fn(C) -> ValueRef<'static>,
+    ) -> sl_status {
+        change::<Daedalus>(machine, |store| {
+            Ok(store.set_ref(variable.resolve(store.program())?, convert(value))?)
+        })
+    }
+
+    // SAFETY: writing a global calls nothing.
+    if let Some(view) = machine.and_then(|machine| unsafe { machine.peek::<Daedalus>() })
+        && let Some(store) = view.store_if_mutable()
+        && let Some(global) = variable.global(store)
+        && store.set_global(global, convert(value))
+    {
+        return SL_OK;
+    }
+    set_any(machine, variable, value, convert)
+}

@@ -1,0 +1,187 @@
+//! The signatures of host functions, which C gives as a letter for each type.
+
+use scriptlift::{Answer, HostError, Parameter, Text, TextArgument, daedalus, pathologic};
+use scriptlift_common::host::HostCall;
+
+use crate::borrowed::{Keep, sl_string};
+use crate::call::Describe;
+use crate::handle::{Daedalus, I76, Pathologic, Pxd, Vm};
+use crate::status::{Failure, Outcome, SL_ERROR_ARGUMENT};
+use crate::untagged::sl_untagged;
+use crate::value::{
+    FromC, SL_ARRAY, SL_BOOL, SL_FLOAT, SL_FUNCTION, SL_INT, SL_OBJECT, SL_TEXT, SL_VECTOR,
+    SL_VOID, ToC, sl_type, sl_value,
+};
+
+pub(crate) type Type<V> = <<V as Vm>::Call as HostCall>::Type;
+/// A result that has been given to the machine.
+pub(crate) type Written<V> =
+    Result<<<V as Vm>::Call as HostCall>::Raw, <<V as Vm>::Call as HostCall>::Failure>;
+
+/// How the argument for one letter is read.
+pub(crate) struct Reader<V: Letters> {
+    pub(crate) ty: Type<V>,
+    pub(crate) tagged: fn(&V::Call, usize, &mut Keep) -> sl_value,
+    pub(crate) untagged: fn(&V::Call, usize, &mut Keep) -> sl_untagged,
+}
+
+/// How the result for one letter is written.
+pub(crate) struct Writer<V: Letters> {
+    pub(crate) ty: Option<Type<V>>,
+    pub(crate) write: fn(&sl_value, &mut V::Call) -> Written<V>,
+}
+
+/// What the letters of a signature mean to a VM.
+pub(crate) trait Letters: Vm<Call: HostCall<Type: Send + Sync>> + Describe + Sized {
+    fn parameter(letter: u8, is_optional: bool) -> Option<Reader<Self>>;
+    fn result(letter: Option<u8>) -> Option<Writer<Self>>;
+}
+
+/// A parameter that C can be lent until its host function returns.
+pub(crate) trait Lend<V: Vm> {
+    fn lend(self, call: &V::Call, keep: &mut Keep) -> sl_value;
+}
+
+impl<V: Vm, T: ToC> Lend<V> for T {
+    #[inline(always)]
+    fn lend(self, _: &V::Call, keep: &mut Keep) -> sl_value {
+        self.to_c(keep)
+    }
+}
+
+/// Makes a [`Reader`] of a type and of a closure that gives an argument as an `sl_value`.
+macro_rules! reader {
+    ($ty:expr, |$call:ident, $index:ident, $keep:ident| $value:expr) => {
+        $crate::signature::Reader {
+            ty: $ty,
+            tagged: |$call, $index, $keep| $value,
+            untagged: |$call, $index, $keep| $crate::untagged::sl_untagged::of(&$value),
+        }
+    };
+}
+pub(crate) use reader;
+
+/// Reads an argument as a `T`.
+pub(crate) fn parameter<V: Letters, T: Parameter<V::Call> + Lend<V>>() -> Reader<V> {
+    reader!(T::TYPE, |call, index, keep| T::read(call, index).lend(call, keep))
+}
+
+fn writer<V: Letters, T: Answer<V::Call> + FromC>() -> Writer<V> {
+    Writer {
+        ty: T::TYPE,
+        write: |value, call| T::from_c(value).map_err(HostError::from)?.write(call),
+    }
+}
+
+macro_rules! letters {
+    ($($Vm:ident { $($letter:pat => $parameter:ty),* ; $($gives:pat => $result:ty),* })*) => {$(
+        impl Letters for $Vm {
+            fn parameter(letter: u8, is_optional: bool) -> Option<Reader<Self>> {
+                match (letter, is_optional) {
+                    $($letter => Some(parameter::<Self, $parameter>()),)*
+                    _ => None,
+                }
+            }
+
+            fn result(letter: Option<u8>) -> Option<Writer<Self>> {
+                match letter {
+                    $($gives => Some(writer::<Self, $result>()),)*
+                    _ => None,
+                }
+            }
+        }
+    )*};
+}
+
+letters! {
+    Daedalus {
+        (b'b', false) => bool, (b'i', false) => i32, (b'f', false) => f32, (b's', false) => TextArgument,
+        (b'o', _) => Option<daedalus::Object>, (b'F', _) => Option<daedalus::Symbol>;
+        None => (), Some(b'b' | b'i' | b'F') => i32, Some(b'f') => f32, Some(b's') => &[u8],
+        Some(b'o') => Option<daedalus::Object>
+    }
+    I76 {
+        (b'b', false) => bool, (b'i', false) => i32;
+        None => (), Some(b'b' | b'i') => i32
+    }
+    Pathologic {
+        (b'b', false) => bool, (b'i', false) => i32, (b'f', false) => f32, (b's', false) => pathologic::WideText,
+        (b'v', false) => [f32; 3], (b'o', false) => pathologic::Object, (b'o', true) => Option<pathologic::Object>,
+        (b'*', _) => pathologic::Value;
+        None | Some(b'*') => pathologic::Progress
+    }
+    Pxd {
+        (b'b', false) => bool, (b'i', false) => i32, (b's', false) => Text;
+        None => (), Some(b'b' | b'i') => i32, Some(b's') => Text
+    }
+}
+
+pub(crate) struct Signature<V: Letters> {
+    pub(crate) parameters: Vec<Reader<V>>,
+    pub(crate) result: Writer<V>,
+    /// The type that each parameter's letter stands for, and then the result's, unless some letter allows
+    /// several types.
+    pub(crate) fixed_types: Option<(Vec<sl_type>, sl_type)>,
+}
+
+impl<V: Letters> Signature<V> {
+    pub(crate) fn parse(signature: sl_string) -> Outcome<Self> {
+        let text = signature
+            .optional()
+            .ok_or_else(|| Failure::new(SL_ERROR_ARGUMENT, "this VM needs a signature"))?;
+        let bad = || {
+            Failure::new(
+                SL_ERROR_ARGUMENT,
+                format_args!("\"{}\" is no signature of this VM's", text.escape_ascii()),
+            )
+        };
+        let (mut rest, mut parameters, mut types) = (text, Vec::new(), Vec::new());
+        let result = loop {
+            let (letter, is_optional);
+            (letter, is_optional, rest) = match rest {
+                [] => break None,
+                [b':', letter] => break Some(*letter),
+                [b'?', letter, rest @ ..] => (*letter, true, rest),
+                [letter, rest @ ..] => (*letter, false, rest),
+            };
+            parameters.push(V::parameter(letter, is_optional).ok_or_else(bad)?);
+            types.push(type_of(letter).filter(|_| !is_optional));
+        };
+        let types: Option<Vec<_>> = types.into_iter().collect();
+        Ok(Self {
+            parameters,
+            result: V::result(result).ok_or_else(bad)?,
+            fixed_types: types.zip(result.map_or(Some(SL_VOID), type_of)),
+        })
+    }
+
+    /// Gives `check` each parameter's index and type.
+    #[inline]
+    pub(crate) fn check<E>(
+        &self,
+        check: impl Fn(usize, Type<V>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.parameters
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, parameter)| check(index, parameter.ty))
+    }
+
+    pub(crate) fn types(&self) -> (Vec<Type<V>>, Option<Type<V>>) {
+        (self.parameters.iter().map(|parameter| parameter.ty).collect(), self.result.ty)
+    }
+}
+
+fn type_of(letter: u8) -> Option<sl_type> {
+    Some(match letter {
+        b'b' => SL_BOOL,
+        b'i' => SL_INT,
+        b'f' => SL_FLOAT,
+        b's' => SL_TEXT,
+        b'v' => SL_VECTOR,
+        b'o' => SL_OBJECT,
+        b'a' => SL_ARRAY,
+        b'F' => SL_FUNCTION,
+        _ => return None,
+    })
+}

@@ -1,0 +1,108 @@
+//! Gothic's pure externals, which the library can supply so that they never reach the host.
+//!
+//! Each does what OpenGothic's does.
+
+use std::io::Write;
+
+use scriptlift_runtime::{in_default_float_mode, truncate};
+
+use super::bind::settled;
+use crate::fault::Failure;
+use crate::machine::State;
+use crate::{Call, FaultKind, Store, Symbol, Type};
+
+/// The work of turning a float into text.
+const FLOAT_TEXT_COST: usize = 128;
+
+impl<H: 'static> Store<H> {
+    /// Binds `ConcatStrings`, `IntToString`, `FloatToString`, `IntToFloat`, `FloatToInt` and `Hlp_StrCmp` to the
+    /// library's own functions, where the scripts declare them as Gothic does. Returns the symbols that it has bound.
+    ///
+    /// `Hlp_StrCmp` tells letter cases apart, and `FloatToString` gives six decimals.
+    pub fn bind_pure_externals(&mut self) -> Vec<Symbol> {
+        use Type::{Float, Int, Text};
+        let bound = [
+            self.bind_pure("ConcatStrings", &[Text, Text], Text, concat_strings),
+            self.bind_pure("IntToString", &[Int], Text, int_to_string),
+            self.bind_pure("FloatToString", &[Float], Text, float_to_string),
+            self.bind_pure("IntToFloat", &[Int], Float, int_to_float),
+            self.bind_pure("FloatToInt", &[Float], Int, float_to_int),
+            self.bind_pure("Hlp_StrCmp", &[Text, Text], Int, compare_strings),
+        ];
+        bound.into_iter().flatten().collect()
+    }
+
+    /// Binds an external to a function of its first two arguments, if the scripts have it with this signature.
+    fn bind_pure(
+        &mut self,
+        name: &str,
+        parameters: &[Type],
+        result: Type,
+        function: impl Fn(&mut State<H>, u32, u32) -> Result<u32, FaultKind> + Send + Sync + 'static,
+    ) -> Option<Symbol> {
+        let info = self.program().info(self.program().find(name)?);
+        if !info.is_external()
+            || info.parameter_types() != parameters
+            || info.result() != Some(result)
+        {
+            return None;
+        }
+        let symbol = info.symbol();
+        let routine = self.routine(symbol).ok()?;
+        let function = settled(move |call: &mut Call<H>| {
+            let state = call.state_mut();
+            let [first, second, ..] = state.core.registers.arguments;
+            function(state, first, second).map_err(Failure::from)
+        });
+        self.state_mut().bind(routine, Some(function));
+        Some(symbol)
+    }
+}
+
+#[inline]
+fn concat_strings<H>(state: &mut State<H>, left: u32, right: u32) -> Result<u32, FaultKind> {
+    state.collect_if_due()?;
+    let joined = state.memory.strings.concat(left, right, state.core.limits());
+    let (joined, len) = joined.ok_or(FaultKind::StringLength)?;
+    state.charge_string(len);
+    Ok(joined)
+}
+
+#[inline]
+fn int_to_string<H>(state: &mut State<H>, int: u32, _: u32) -> Result<u32, FaultKind> {
+    state.add_text(itoa::Buffer::new().format(int as i32).as_bytes())
+}
+
+/// Gives the text that C's `%f` does.
+fn float_to_string<H>(state: &mut State<H>, bits: u32, _: u32) -> Result<u32, FaultKind> {
+    let (float, mut text) = (f32::from_bits(bits), std::mem::take(&mut state.spare_text));
+    text.clear();
+    in_default_float_mode(|| match float.is_nan() {
+        true => text.write_all(if float.is_sign_negative() { b"-nan" } else { b"nan" }),
+        false => write!(text, "{float:.6}"),
+    })
+    .expect("a vector takes any bytes");
+    state.core.work().charge(FLOAT_TEXT_COST);
+    let string = state.add_text(&text);
+    state.spare_text = text;
+    string
+}
+
+#[inline]
+fn int_to_float<H>(_: &mut State<H>, int: u32, _: u32) -> Result<u32, FaultKind> {
+    Ok(in_default_float_mode(|| (int as i32 as f32).to_bits()))
+}
+
+#[inline]
+fn float_to_int<H>(_: &mut State<H>, bits: u32, _: u32) -> Result<u32, FaultKind> {
+    Ok(in_default_float_mode(|| truncate(f32::from_bits(bits))) as u32)
+}
+
+#[inline]
+fn compare_strings<H>(state: &mut State<H>, left: u32, right: u32) -> Result<u32, FaultKind> {
+    let (left, right) = (state.memory.strings.get(left), state.memory.strings.get(right));
+    if left.len() == right.len() {
+        state.core.work().charge(left.len() / 16);
+    }
+    Ok((left == right).into())
+}
