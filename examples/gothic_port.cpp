@@ -90,6 +90,7 @@ private:
 
     void bind_externals() {
         vm_.bind_default([](const sl_call &) {});
+        vm_.bind_pure_externals();
         vm_.bind("AI_Output", [this](Object speaker, Object, std::string_view line) {
             std::cout << "  " << npc(speaker).name[0] << ": " << line << '\n';
         });

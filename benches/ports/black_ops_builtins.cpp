@@ -119,8 +119,8 @@ void Server::bind_fields(Fields fields) {
 
 /// Of the builtins that the host lacks, predicates are false, and the rest give undefined.
 void Server::bind_default() {
-    vm_.bind_default_dynamic(nullptr, [this](sl_values) {
-        const Text name = scriptlift::view(vm_.current_call().name);
+    vm_.bind_default([this](const sl_call &unbound) {
+        const Text name = scriptlift::view(unbound.name);
         events_.add(static_cast<int32_t>(name.size()));
         return is_predicate(name) ? value(0) : sl_value{};
     });

@@ -7,7 +7,6 @@
 namespace ports::gothic {
 namespace {
 
-namespace daedalus = scriptlift::vms::daedalus;
 using scriptlift::Layout;
 
 constexpr int STATES_PER_FRAME = 100;
@@ -48,8 +47,8 @@ void add_item(Digest &digest, const Item &item) {
 
 } // namespace
 
-World::World(const scriptlift::Module &module)
-    : vm_(module), self_(vm_.variable("SELF")), other_(vm_.variable("OTHER")),
+World::World(const scriptlift::Module &module, PureExternals pure_externals)
+    : vm_(module), symbols_(module), self_(vm_.variable("SELF")), other_(vm_.variable("OTHER")),
       victim_(vm_.variable("VICTIM")) {
     // The games' scripts have faults that the original never noticed.
     vm_.on_fault([this](const sl_fault &) -> sl_recovery {
@@ -60,7 +59,11 @@ World::World(const scriptlift::Module &module)
         [this](const sl_call &unbound) { events_.add(static_cast<int32_t>(unbound.symbol)); });
     read_symbols();
     bind_classes();
-    bind_pure_externals();
+    if (pure_externals == PureExternals::library) {
+        vm_.bind_pure_externals();
+    } else {
+        bind_pure_externals();
+    }
     bind_world_externals();
     bind_npc_queries();
     bind_npc_commands();
@@ -69,9 +72,9 @@ World::World(const scriptlift::Module &module)
 
 void World::read_symbols() {
     const scriptlift::Module &module = vm_.module();
-    roles_.resize(daedalus::symbol_count(module));
+    roles_.resize(symbols_.size());
     for (uint32_t symbol = 0; symbol < roles_.size(); symbol++) {
-        const sl_symbol_info info = daedalus::symbol_info(module, symbol);
+        const sl_symbol_info &info = symbols_.at(symbol);
         if (info.is_function && info.count == 0) {
             roles_[symbol] = info.result == SL_INT ? Role::int_function : Role::procedure;
         }
@@ -231,7 +234,7 @@ int32_t World::call_as(const Npc &actor, int32_t function, Object victim) {
 const World::State &World::state(int32_t start) {
     const auto [entry, is_new] = states_.try_emplace(start);
     if (is_new) {
-        const std::string name = daedalus::symbol_name(vm_.module(), static_cast<uint32_t>(start));
+        const std::string name(scriptlift::view(symbols_.at(static_cast<uint32_t>(start)).name));
         entry->second = {index_of(vm_.module(), name + "_LOOP"),
                          index_of(vm_.module(), name + "_END")};
     }
@@ -303,7 +306,7 @@ void World::frame() {
 uint64_t World::digest() const {
     Digest all = events_;
     for (uint32_t symbol = 0; symbol < roles_.size(); symbol++) {
-        const sl_symbol_info info = daedalus::symbol_info(vm_.module(), symbol);
+        const sl_symbol_info &info = symbols_.at(symbol);
         if (info.is_member || info.is_const) {
             continue;
         }
@@ -342,8 +345,14 @@ ports::Port ports::gothic_port(const std::string &title, const std::string &file
     const auto load = [file](const scriptlift::Config &config) {
         return scriptlift::Module(SL_DAEDALUS, file, config);
     };
-    const auto start = [](const scriptlift::Module &module) {
-        return std::make_unique<gothic::World>(module);
+    const auto with = [](gothic::PureExternals pure_externals) {
+        return [pure_externals](const scriptlift::Module &module) {
+            return std::make_unique<gothic::World>(module, pure_externals);
+        };
     };
-    return {title, 1000, load, {{"plain", start}}};
+    return {title,
+            1000,
+            load,
+            {{"plain", with(gothic::PureExternals::host)},
+             {"supplied", with(gothic::PureExternals::library)}}};
 }

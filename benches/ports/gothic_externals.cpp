@@ -22,7 +22,7 @@ template <class F> void World::bind(std::initializer_list<const char *> names, F
         try {
             vm_.bind(name, f);
         } catch (const scriptlift::Error &error) {
-            if (error.status() != SL_ERROR_MISMATCH && error.status() != SL_ERROR_NOT_FOUND) {
+            if (error.status() != SL_ERROR_MISMATCH) {
                 throw;
             }
         }
@@ -32,6 +32,8 @@ template <class F> void World::bind(std::initializer_list<const char *> names, F
 void World::bind_pure_externals() {
     bind({"IntToString"}, [](int32_t number) { return std::to_string(number); });
     bind({"IntToFloat"}, [](int32_t number) { return static_cast<float>(number); });
+    bind({"FloatToString"}, [](float number) { return std::to_string(number); });
+    bind({"FloatToInt"}, [](float number) { return static_cast<int32_t>(number); });
     bind({"ConcatStrings"}, [](Text left, Text right) {
         std::string joined(left);
         joined += right;

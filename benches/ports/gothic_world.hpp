@@ -63,9 +63,12 @@ struct Npc : Thing {
 /// What a symbol is to the host.
 enum class Role : uint8_t { other, procedure, int_function, npc, item };
 
+/// Who implements `ConcatStrings` and the other externals that need no game.
+enum class PureExternals { host, library };
+
 class World final : public Game {
 public:
-    explicit World(const scriptlift::Module &module);
+    World(const scriptlift::Module &module, PureExternals pure_externals);
 
     void frame() override;
     uint64_t digest() const override;
@@ -122,6 +125,7 @@ private:
     Digest events_;
     /// The machine comes after the structs, so that it is destroyed before them.
     scriptlift::vms::daedalus::Machine vm_;
+    const scriptlift::vms::daedalus::SymbolTable symbols_;
     const sl_variable self_, other_, victim_;
 };
 

@@ -38,6 +38,7 @@
 #include "scriptlift/pathologic_program.hpp"
 #include "scriptlift/pxd.hpp"
 #include "scriptlift/shared_handle.hpp"
+#include "scriptlift/untagged.hpp"
 #include "scriptlift/value.hpp"
 
 #endif

@@ -400,8 +400,8 @@ TEST(null_and_mismatched_handles_are_errors) {
 
     // A user is released even if its call fails.
     const auto counted = std::make_shared<int>();
-    EXPECT(status_of([&] { machine.bind("Nothing", [counted] {}); }) == SL_ERROR_NOT_FOUND &&
-           counted.use_count() == 1);
+    EXPECT(!machine.bind("Nothing", [counted] {}));
+    EXPECT(counted.use_count() == 1);
     const auto [function, user] =
         callback<sl_host_fn>([counted](sl_machine *, sl_values, sl_answer *) {});
     EXPECT(sl_bind(nullptr, "Ask", "i:i", function, user, nullptr) == SL_ERROR_ARGUMENT &&

@@ -61,3 +61,44 @@ TEST(gsc_allocates_nothing_at_the_boundary) {
            }) == 0);
     EXPECT(machine.status().errors == 0);
 }
+
+TEST(daedalus_allocates_nothing_at_the_boundary) {
+    struct Npc {
+        std::string name = LONG_TEXT;
+    } guard;
+    Machine machine(engine.load(SL_DAEDALUS, R"(.format daedalus
+        .class NPC count=1 | .string NPC.NAME member parent=NPC | .instance SELF parent=NPC | .string TEXT
+        .func ECHO const external returns=string count=2 | .instance ECHO.WHO | .string ECHO.TEXT
+        .func MISSING const external count=1 | .string MISSING.TEXT
+        .func CALL const returns=string count=1 | .string CALL.TEXT | .func UNBOUND const | .func RENAME const
+        CALL: pushv CALL.TEXT | movs | pushvi SELF | pushv CALL.TEXT | be ECHO | rsr
+        UNBOUND: pushv TEXT | be MISSING | rsr
+        RENAME: gmovi SELF | pushv NPC.NAME | pushv TEXT | movs | pushv TEXT | pushv NPC.NAME | movs | rsr)"));
+    const Module &module = machine.module();
+    machine.bind_class("Npc", Layout<Npc>().field("name", &Npc::name));
+    machine.bind("Echo", [&](Object who, std::string_view text) {
+        return machine.struct_of<Npc>(who) ? text : "";
+    });
+    machine.bind_default([](const sl_call &) {});
+    const sl_variable self = machine.variable("Self"), text = machine.variable("Text");
+    machine.set(self, machine.create(module.symbol("Npc"), guard));
+    const Function call{module.symbol("Call")}, unbound{module.symbol("Unbound")},
+        rename{module.symbol("Rename")};
+
+    EXPECT(allocations_of([&] { machine.call<std::string_view>(call, LONG_TEXT); }) == 0);
+    EXPECT(allocations_of([&] { machine.call(rename); }) == 0);
+    EXPECT(allocations_of([&] { machine.call(unbound); }) == 0);
+    EXPECT(allocations_of([&] {
+               machine.set(self, machine.get<Object>(self));
+               machine.set(text, LONG_TEXT);
+               machine.get<std::string_view>(text);
+           }) == 0);
+}
+
+TEST(i76_allocates_nothing_at_the_boundary) {
+    vms::i76::Machine machine(engine.load(SL_I76, R"(.format i76 | .cells 0 | .machine main 0
+        main: ARG_VAL -2 | ACTION isDead | ARG_VAL -2 | ACTION isAttacked | YIELD main)"));
+    machine.bind("isDead", [](int32_t) { return false; });
+    machine.bind_default([](const sl_call &) {});
+    EXPECT(allocations_of([&] { machine.run_frame(0); }) == 0 && machine.instances().size() == 1);
+}

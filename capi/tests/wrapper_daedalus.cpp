@@ -1,5 +1,7 @@
 // Daedalus, through scriptlift.hpp alone.
 
+#include <variant>
+
 #include "needs.hpp"
 
 namespace {
@@ -67,6 +69,39 @@ TEST(a_daedalus_program_is_described) {
     EXPECT(!game.machine.resolve_function(-1) && !game.module.find("absent"));
 }
 
+TEST(a_symbol_table_outlives_its_module) {
+    const daedalus::SymbolTable table(Game(engine).module);
+    EXPECT(view(table.at(0).name) == "ASK" && table.at(0).is_external &&
+           table.at(0).parameters.items[0] == 1);
+    EXPECT(view((table.end() - 1)->name) == "DOWN.KEPT" &&
+           table.begin() + table.size() == table.end());
+    EXPECT(status_of([&] { table.at(table.size()); }) == SL_ERROR_NOT_FOUND);
+}
+
+TEST(the_library_joins_strings_of_a_struct_that_is_described_at_run_time) {
+    const Module module = engine.load(SL_DAEDALUS, R"(.format daedalus
+        .func CONCATSTRINGS const external returns=string count=2 | .string CONCATSTRINGS.A | .string CONCATSTRINGS.B
+        .class NPC count=1 | .string NPC.NAME member parent=NPC
+        .instance DIEGO const parent=NPC | .string $1 const values=" the thief"
+        DIEGO: pushv NPC.NAME | pushv $1 | be CONCATSTRINGS | pushv NPC.NAME | movs | rsr)");
+    std::vector<char> name = {'D'};
+    daedalus::Machine machine(module);
+    EXPECT(machine.bind_pure_externals() == std::vector{module.symbol("ConcatStrings")});
+    const auto get = [](void *host, size_t, size_t) {
+        const auto &letters = *static_cast<std::vector<char> *>(host);
+        return std::string(letters.begin(), letters.end());
+    };
+    const auto set = [](void *host, size_t, size_t, std::string_view text) {
+        static_cast<std::vector<char> *>(host)->assign(text.begin(), text.end());
+    };
+    const uint32_t npc = module.symbol("Npc");
+    EXPECT(machine.bind_class_untyped(npc, {{"name", SL_TEXT, 0, 1}}, get, set).empty());
+    const Object diego = machine.create_object(npc);
+    machine.attach_untyped(diego, npc, &name);
+    machine.initialise(module.symbol("Diego"), diego);
+    EXPECT(get(&name, 0, 0) == "D the thief");
+}
+
 TEST(functions_whose_types_are_known_at_run_time) {
     Game game(engine);
     daedalus::Machine &machine = game.machine;
@@ -84,6 +119,68 @@ TEST(functions_whose_types_are_known_at_run_time) {
     EXPECT(machine.call<int32_t>("Down", 2) == 0);
     machine.save_locals(game.function("Down"));
     EXPECT(machine.call<int32_t>("Down", 2) == 2);
+}
+
+TEST(a_text_result_outlives_its_host_function) {
+    Machine machine(engine.load(SL_DAEDALUS, R"(.format daedalus
+        .func EDIT const external returns=string count=1 | .string EDIT.TEXT
+        .func RELAY const returns=string count=1 | .string RELAY.TEXT
+        RELAY: pushv RELAY.TEXT | movs | pushv RELAY.TEXT | be EDIT | rsr)"));
+    const std::string text(40, 'x');
+    const auto relay = [&](const std::string &given) {
+        return machine.call<std::string>("Relay", given);
+    };
+
+    machine.bind("Edit", [](std::string_view given) { return std::string(given) + "!"; });
+    EXPECT(relay(text) == text + "!");
+    machine.bind("Edit",
+                 [](const std::string &given) { return std::string_view(given).substr(1); });
+    EXPECT(relay(text) == text.substr(1));
+
+    // The function runs again before it returns, and uses its argument afterwards.
+    machine.bind("Edit", [&](std::string_view given) {
+        const std::string inner = given.size() < 42 ? relay(std::string(given) + "y") : "";
+        return inner + std::string(given);
+    });
+    EXPECT(relay(text) == text + "yy" + text + "y" + text);
+
+    // The function loses its binding before it returns.
+    machine.bind("Edit", [&](std::string_view given) {
+        machine.bind("Edit", [](std::string_view) { return std::string("later"); });
+        return std::string(given);
+    });
+    EXPECT(relay(text) == text && relay(text) == "later");
+}
+
+TEST(a_call_or_an_access_of_the_wrong_type_is_refused) {
+    Game game(engine);
+    daedalus::Machine &machine = game.machine;
+    EXPECT(status_of([&] { machine.call<float>("Twice", 1); }) == SL_ERROR_MISMATCH);
+    EXPECT(status_of([&] { machine.call<std::string>("Twice", 1); }) == SL_ERROR_MISMATCH);
+    EXPECT(status_of([&] { machine.call<int32_t>("Twice", "one"); }) == SL_ERROR_MISMATCH);
+    EXPECT(status_of([&] { machine.call<int32_t>("Twice"); }) == SL_ERROR_MISMATCH);
+    EXPECT(status_of([&] { machine.get<float>(machine.variable("Total")); }) == SL_ERROR_MISMATCH);
+    EXPECT(status_of([&] { machine.set(machine.variable("Self"), 1); }) == SL_ERROR_MISMATCH);
+    EXPECT(machine.call<bool>("Twice", true));
+}
+
+TEST(an_object_moves_to_a_struct_of_another_type) {
+    struct Npc {
+        int32_t hp = 0;
+    };
+    struct Guard : Npc {};
+    struct Thief : Npc {};
+    Game game(engine);
+    game.machine.bind_class("Npc", Layout<Npc>().field("hp", &Npc::hp));
+    // Both structs have the same address.
+    std::variant<Guard, Thief> home;
+    const Object object = game.machine.create(game.module.symbol("Diego"), std::get<Guard>(home));
+    EXPECT(!game.machine.struct_of<Thief>(object) && game.machine.struct_of<Guard>(object));
+    game.machine.detach(object);
+    EXPECT(!game.machine.struct_of<Guard>(object));
+    game.machine.attach(object, home.emplace<Thief>());
+    EXPECT(!game.machine.struct_of<Guard>(object));
+    EXPECT(game.machine.struct_of<Thief>(object) == &std::get<Thief>(home));
 }
 
 TEST(an_error_carries_its_fault) {

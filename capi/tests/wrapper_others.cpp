@@ -147,6 +147,44 @@ TEST(a_pathologic_script_is_described_and_declared) {
     EXPECT(status_of([&] { machine.run(machine.spawn(), 0); }) == SL_ERROR_FAULT);
 }
 
+TEST(every_vm_lists_the_unbound_and_ignores_a_name_that_it_lacks) {
+    struct Case {
+        sl_vm vm;
+        const char *listing;
+        const char *name;
+        const char *listed_as;
+    };
+    const Case cases[] = {
+        {SL_DAEDALUS,
+         ".format daedalus | .func PING const external count=1 | .int PING.X | .func MAIN const | "
+         "MAIN: pushi 1 | be PING | rsr",
+         "Ping", "PING"},
+        {SL_GSC,
+         ".format gsc | .function main | CheckClearParams | PreScriptCall | GetZero | "
+         "ScriptFunctionCall ping 1 | Return",
+         "ping", "ping/1"},
+        {SL_I76,
+         ".format i76 | .cells 0 | .machine main 0 | main: ARG_VAL -2 | ACTION isDead | RET 1",
+         "isDead", "isDead"},
+        {SL_PATHOLOGIC,
+         ".format pathologic | .entry main | .task | main: PushI 1 | Func Ping s1 | Return 1",
+         "Ping", "Ping/1"},
+        {SL_PXD, ".format pxd | .program main | iconst_1 | call ping | return", "ping", "ping"},
+    };
+    for (const Case &each : cases) {
+        Machine machine(engine.load(each.vm, each.listing));
+        EXPECT(!machine.bind("absent", [](int32_t) {}) &&
+               !machine.bind_dynamic("absent", "i", [](sl_values) {}));
+        EXPECT(machine.unbound() == Names{each.listed_as});
+        if (each.vm == SL_I76) {
+            EXPECT(machine.bind(each.name, [](int32_t) { return false; }));
+        } else {
+            EXPECT(machine.bind(each.name, [](int32_t) {}));
+        }
+        EXPECT(machine.unbound().empty());
+    }
+}
+
 TEST(an_object_file_is_built_and_used) {
     if (std::string(engine.name) != "aot") {
         return;

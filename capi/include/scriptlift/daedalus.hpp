@@ -22,6 +22,15 @@ public:
 
     // Calls and variables
 
+    /// Binds `ConcatStrings`, `IntToString`, `FloatToString`, `IntToFloat`, `FloatToInt` and
+    /// `Hlp_StrCmp` to the library's own functions, where the scripts declare them as Gothic does.
+    /// Returns the symbols that it has bound.
+    std::vector<uint32_t> bind_pure_externals() {
+        sl_symbols bound;
+        check(sl_daedalus_bind_pure_externals(*this, &bound));
+        return to_vector(bound);
+    }
+
     /// Runs a function to its end, with arguments whose types are known only at run time. The
     /// result is SL_VOID if the function has none.
     sl_value call_dynamic(Function function, const std::vector<sl_value> &arguments = {}) {
@@ -118,6 +127,30 @@ public:
                 }
             });
         check(sl_daedalus_attach_callbacks(*this, object.handle, function, user));
+    }
+
+    /// Binds a class to a struct that is described only at run time, or whose strings are not
+    /// std::strings. `get(void *host_struct, size_t offset, size_t element)` returns the text of a
+    /// string field, and `set`, which is also given a std::string_view, writes one. Returns the
+    /// ways in which the class and the struct differ, which are no errors.
+    template <class Get, class Set>
+    std::vector<std::string> bind_class_untyped(uint32_t class_symbol,
+                                                const std::vector<sl_field> &fields, Get get,
+                                                Set set) {
+        const auto [function, user] =
+            callback<sl_text_field_fn>([get = std::move(get), set = std::move(set)](
+                                           void *host_struct, size_t offset, size_t element,
+                                           const sl_bytes *text, sl_answer *answer) mutable {
+                if (text) {
+                    set(host_struct, offset, element, view(*text));
+                } else {
+                    detail::answer_with(answer, get, host_struct, offset, element);
+                }
+            });
+        sl_texts misfits;
+        check(sl_daedalus_bind_class(*this, class_symbol, {fields.data(), fields.size()}, function,
+                                     user, &misfits));
+        return detail::copy_texts(misfits);
     }
 
     /// Attaches a struct whose C++ type is not known here, and throws unless the object is of the

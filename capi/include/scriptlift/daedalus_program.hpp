@@ -62,6 +62,7 @@ inline uint32_t code_size(const Module &module) {
 
 /// A symbol's header. Its name and its lists are the library's, and last until this thread next
 /// gets any text or list.
+/// A SymbolTable is faster for many.
 inline sl_symbol_info symbol_info(const Module &module, uint32_t symbol) {
     sl_symbol_info header;
     check(sl_daedalus_symbol(module, symbol, &header));
@@ -72,6 +73,33 @@ inline sl_symbol_info symbol_info(const Module &module, uint32_t symbol) {
 inline std::string symbol_name(const Module &module, uint32_t symbol) {
     return detail::copy_text(symbol_info(module, symbol).name);
 }
+
+/// The headers of all of a module's symbols, for a host that asks about many. Their names and lists
+/// last as long as the table or a copy of it does, and all threads may read them.
+class SymbolTable : public detail::Shared<sl_symbol_table, sl_daedalus_symbol_table_free> {
+public:
+    explicit SymbolTable(const Module &module)
+        : Shared(
+              [&](sl_symbol_table **made) { return sl_daedalus_symbol_table_new(module, made); }) {
+        check(sl_daedalus_symbol_table_headers(*this, &headers_));
+    }
+
+    uint32_t size() const noexcept { return static_cast<uint32_t>(headers_.count); }
+    const sl_symbol_info *begin() const noexcept { return headers_.items; }
+    const sl_symbol_info *end() const noexcept { return headers_.items + headers_.count; }
+
+    /// The header of a symbol. It throws if there is no such symbol, since scripts can pass any
+    /// index.
+    const sl_symbol_info &at(uint32_t symbol) const {
+        if (symbol >= size()) {
+            throw Error(SL_ERROR_NOT_FOUND, "there is no such symbol");
+        }
+        return headers_.items[symbol];
+    }
+
+private:
+    sl_list_sl_symbol_info headers_{};
+};
 
 /// An instruction, as it is encoded.
 struct Instruction {

@@ -38,14 +38,24 @@ public:
 
     /// Lends the handle to a function of scriptlift.h.
     operator sl_machine *() const noexcept { return handle_; }
+
+    /// The module that the machine runs.
     const Module &module() const noexcept { return module_; }
 
-    /// Binds a function of bool, int32_t, float, std::string, std::string_view, Vector, Object,
-    /// Array, Function or sl_value, or a std::optional of one. Returns whether the scripts call it.
+    /// Binds a host function by name. Its parameters and result are bool, int32_t, float,
+    /// std::string, std::string_view, Vector, Object, Array, Function or sl_value, or a
+    /// std::optional of one. Returns whether the scripts call it, so a name that they lack gives
+    /// false.
+    ///
+    /// A std::string_view parameter lasts until the function returns, and costs no allocation.
+    /// Calls are fastest if no type is a Function, an sl_value or a std::optional.
     template <class F> bool bind(const char *name, F f);
+
+    /// Binds a method of GSC or Pathologic, as bind() binds a function. The first parameter is the
+    /// receiver.
     template <class F> bool bind_method(const char *name, F f);
 
-    /// Runs such a function in place of a script's.
+    /// Runs a host function, such as bind() takes, in place of a script's function.
     template <class F> void replace(const char *name, F f);
 
     /// Sets the function for all that is not bound. It takes an sl_call, and returns what value()
@@ -205,16 +215,24 @@ public:
 
     // Daedalus
 
+    /// Runs a function to its end, even if it is overridden. It throws unless the function has a
+    /// result of the type `R`, or that is void.
     template <class R = void, class... A> R call(Function function, const A &...arguments);
 
     /// The place of a variable, or of a member of an object.
     sl_variable variable(const char *name, Object object = {}, uint32_t element = 0) const {
         return {module_.symbol(name), element, object.handle};
     }
+
+    /// Reads a variable or a member.
     template <class T> T get(sl_variable variable) const;
+
+    /// Writes a variable or a member. The host may write constants too.
     template <class T> void set(sl_variable variable, const T &to);
 
-    /// Returns the ways in which the class and the struct differ, which are no errors.
+    /// Says which struct the objects of a class live in from now on. What that has no field for
+    /// lives in the machine. Returns the ways in which the class and the struct differ, which are
+    /// no errors.
     template <class Struct>
     std::vector<std::string> bind_class(const char *name, const Layout<Struct> &layout);
 

@@ -3,6 +3,7 @@
 #ifndef SCRIPTLIFT_UNTAGGED_HPP
 #define SCRIPTLIFT_UNTAGGED_HPP
 
+#include <algorithm>
 #include <string_view>
 #include <type_traits>
 
