@@ -2,7 +2,8 @@
 //! tell which: host calls, faults, instruction counts and state are the same.
 //!
 //! A [`Config`] loads a file into a [`Module`], which is immutable and shared. Each VM has its own
-//! `Machine`, which runs a module with the host's data and functions.
+//! `Machine`, which runs a module with the host's data and functions. The trait [`Vm`] lets a host be
+//! generic over them.
 //!
 //! ```
 //! # #[cfg(feature = "daedalus")] {
@@ -43,6 +44,8 @@ mod config;
 pub mod fuzz;
 #[doc(hidden)]
 pub mod tools;
+#[cfg_attr(not(feature = "default"), allow(unused, reason = "a build may have no VM"))]
+mod vm;
 
 pub use scriptlift_common::host::{Answer, Arguments, HostFunction, Parameter};
 pub use scriptlift_common::listing::SyntaxError;
@@ -70,6 +73,7 @@ pub use scriptlift_runtime::{
 };
 
 pub use crate::config::{Config, Engine, Loadable};
+pub use crate::vm::{Vm, VmBreak, VmCall, VmStore};
 
 /// Builds a script file from its listing, whose first line names the format.
 pub fn assemble(listing: &[u8]) -> Result<Vec<u8>, SyntaxError> {

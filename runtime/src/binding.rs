@@ -30,17 +30,6 @@ impl<F: ?Sized> Binding<F> {
     pub fn get(&self) -> Option<&F> {
         self.0.as_deref()
     }
-
-    /// Lends the function out, for one call.
-    ///
-    /// # Safety
-    /// The loan shares a count with the binding that is not atomic. So it must be dropped before the
-    /// caller's exclusive borrow of the machine that owns the binding ends, and the binding must not be
-    /// moved out of that machine meanwhile.
-    #[inline]
-    pub unsafe fn lend(&self) -> Option<Rc<F>> {
-        self.0.clone()
-    }
 }
 
 impl<F: ?Sized> Default for Binding<F> {

@@ -17,8 +17,8 @@ use crate::thread::fuel_for;
 use crate::tier::Tier;
 use crate::watch::{EveryStep, EveryTransfer, Heat, Never, Seek};
 use crate::{
-    Assumption, Bytecode, EntryRefused, FunctionProfile, Interpreter, Limit, Limits, Mode, Module,
-    Pause, StackPosition, StackTrace, Stats, Thread, Work,
+    Assumption, Bytecode, FunctionProfile, Interpreter, Limits, Mode, Module, Pause, StackPosition,
+    StackTrace, Stats, Thread, Work,
 };
 
 /// The running thread, the native code, the limits and the counters of one machine. It dereferences to
@@ -114,7 +114,7 @@ impl<X> Core<X> {
 
     /// Replaces the fuel, and the [work](Thread::charge) that may be done, by the budget of the limits.
     #[inline]
-    pub fn refuel(&mut self) {
+    pub(crate) fn refuel(&mut self) {
         self.refuel_turn();
         self.thread.allow_work_for(self.initial_fuel);
     }
@@ -128,7 +128,7 @@ impl<X> Core<X> {
     /// Starts a call from the host in a VM with turns. All its turns and nested runs together may do the
     /// work of one budget, at `instruction_cost` units for each instruction, and [`Limits::work`] more.
     #[inline]
-    pub fn allow_work_for_turns(&mut self, instruction_cost: u8) {
+    pub(crate) fn allow_work_for_turns(&mut self, instruction_cost: u8) {
         let (instructions, more) = self.work_for_turns;
         self.thread.work = Work::new(instructions * i64::from(instruction_cost) + more);
         self.charged_instructions = self.thread.instructions();
@@ -160,24 +160,6 @@ impl<X> Core<X> {
     /// Refuses a save with more instances than the limit allows.
     pub fn require_room_for(&self, instances: usize) -> Result<(), SaveError> {
         (instances <= self.limits.instances).then_some(()).ok_or(SaveError::Limit("instances"))
-    }
-
-    /// Whether one more run is within the limit on nesting, and fits on the thread's native stack.
-    #[inline]
-    pub fn may_enter(&self) -> bool {
-        self.nesting < self.limits.nesting
-            && (self.nesting == 0 || self.outermost.admits(self.nesting))
-            && StackPosition::here().has_room()
-    }
-
-    /// Explains why [`Self::may_enter`] has refused a run.
-    #[cold]
-    pub fn entry_refused(&self) -> EntryRefused {
-        if self.nesting < self.limits.nesting {
-            EntryRefused::NativeStack
-        } else {
-            EntryRefused::Limit(Limit::Nesting.reached(&self.limits))
-        }
     }
 
     /// Stops using native code that relies on `assumption`.

@@ -1,12 +1,10 @@
 //! Hands a running script back and forth between the interpreter and native code.
 #![expect(unsafe_code, reason = "enters native code")]
 
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::panic::resume_unwind;
 
 use crate::abi::{Context, ExitReason, Frame, LEFT, NativeFn};
-use crate::entry::NO_NATIVE_CALLS;
-use crate::stats::Runner;
-use crate::{Core, Mode, Pause, StackPosition, in_default_float_mode};
+use crate::{Core, Mode, Pause};
 
 /// A machine, as the driver sees it.
 ///
@@ -21,7 +19,7 @@ pub unsafe trait Vm: Sized {
     /// What ends a run, apart from a return.
     type Stop;
 
-    /// Whether running a script can take floating-point arithmetic. If not, [`enter`] leaves the host's
+    /// Whether running a script can take floating-point arithmetic. If not, a run leaves the host's
     /// floating-point mode as it is. The compiler sets the default mode for itself.
     const COMPUTES_FLOATS: bool = true;
 
@@ -46,62 +44,6 @@ pub unsafe trait Vm: Sized {
 
     /// Tells the host that the top frame is at a breakpoint or a step. Nothing may change.
     fn stop_for_debugger(&mut self) {}
-}
-
-/// Brackets one entry of the host into scripts, from outside or from a host function. `run` may
-/// [`drive`] any number of times, in the default floating-point mode. `restore` puts the VM's
-/// registers back, even if a host function panics.
-///
-/// The caller checks [`Core::may_enter`] first.
-#[inline]
-pub fn enter<V: Vm, R>(
-    vm: &mut V,
-    run: impl FnOnce(&mut V) -> R,
-    restore: impl FnOnce(&mut V),
-) -> R {
-    let (core, position) = (vm.core(), StackPosition::here());
-    let allowance = core.limits().native_stack_bytes;
-    let outer = if core.is_running() || core.ledger.is_profiling() {
-        crate::cold_path();
-        let outer = (core.ledger.runner(), core.thread.context.stack_limit);
-        core.thread.context.stack_limit = position.call_limit(allowance, core.nesting);
-        Some(outer)
-    } else {
-        core.thread.context.stack_limit = position.call_limit(allowance, 0);
-        None
-    };
-    if !core.is_running() {
-        core.outermost = position;
-    }
-    core.nesting += 1;
-
-    let result = if V::COMPUTES_FLOATS {
-        in_default_float_mode(
-            #[inline(always)]
-            || catch_unwind(AssertUnwindSafe(|| run(vm))),
-        )
-    } else {
-        catch_unwind(AssertUnwindSafe(|| run(vm)))
-    };
-
-    restore(vm);
-    let core = vm.core();
-    core.nesting -= 1;
-    match outer {
-        Some((runner, stack_limit)) => come_back(core, runner, stack_limit),
-        None => core.thread.context.stack_limit = NO_NATIVE_CALLS,
-    }
-    result.unwrap_or_else(|panic| resume_unwind(panic))
-}
-
-#[inline(never)]
-fn come_back<X>(core: &mut Core<X>, runner: Runner, stack_limit: usize) {
-    core.ledger.switch(core.thread.instructions(), runner);
-    core.thread.context.stack_limit = stack_limit;
-    // Native code below tested its fuel before this run took some.
-    if core.tier.as_ref().is_some_and(|tier| core.thread.context.fuel < tier.longest_span.into()) {
-        core.thread.invalidate_native_frames();
-    }
 }
 
 /// Runs the thread until its depth falls to `floor`, or something stops it. Only the interpreter

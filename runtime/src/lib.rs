@@ -4,6 +4,8 @@
 //! forth between the front end's interpreter and native code from a [`CodeSource`]. Both work on
 //! the same frames and slots, so the engine can change wherever native code can stop.
 //!
+//! A host enters scripts through [`try_enter`], and scripts call the functions in its [`HostTable`].
+//!
 //! [`abi`] is everything that native code knows of this crate.
 
 pub mod abi;
@@ -44,7 +46,7 @@ mod work;
 pub use crate::binding::{Binding, lend};
 pub use crate::core::Core;
 pub use crate::debugger::slots_by_frame;
-pub use crate::driver::{Vm, drive, drive_call, enter};
+pub use crate::driver::{Vm, drive, drive_call};
 pub use crate::entry::{Budget, EntryRefused, enter_outermost, try_enter};
 pub use crate::fault::{Fault, HostError, Recovery, StackTrace, TraceFrame};
 pub use crate::fingerprint::{Fingerprint, Part};

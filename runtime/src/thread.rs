@@ -281,7 +281,7 @@ impl<X> Thread<X> {
     /// long string. Returns whether the run is still within its budget. If it is not, the caller must
     /// stop the script with its VM's budget fault.
     ///
-    /// After [`Core::refuel`](crate::Core::refuel), a run may use as many units of [`Work`] as its budget
+    /// With [`Budget::Shared`](crate::Budget::Shared), a run may use as many units of [`Work`] as its budget
     /// has instructions.
     #[inline]
     #[must_use]

@@ -16,6 +16,7 @@ mod debugger;
 mod engines;
 mod float_mode;
 mod fuzz;
+mod generic;
 mod gsc;
 mod gsc_builtins;
 mod gsc_errors;

@@ -31,9 +31,12 @@ impl<H> State<H> {
     /// The place of an instance that has not been removed.
     #[inline(always)]
     pub(crate) fn find(&self, instance: Instance) -> Result<usize, Error> {
-        let script = self.scripts.get(instance.index as usize);
-        let found = script.filter(|script| script.instance == instance && !script.is_removed);
-        found.map(|_| instance.index as usize).ok_or(Error::UnknownInstance)
+        match self.scripts.get(instance.index as usize) {
+            Some(script) if script.instance == instance && !script.is_removed => {
+                Ok(instance.index as usize)
+            }
+            _ => Err(Error::UnknownInstance),
+        }
     }
 
     pub(crate) fn remove(&mut self, index: usize) {
