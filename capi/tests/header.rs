@@ -1,4 +1,5 @@
-//! The header is what cbindgen makes of the sources, and leaves out nothing of the Rust API.
+//! The C header is what cbindgen makes of the sources, and leaves out nothing of the Rust API. The C++
+//! headers leave out nothing of the C header.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -81,4 +82,28 @@ fn every_method_of_the_rust_api_is_used() {
             .any(|call| own.contains(call))
     };
     assert_eq!(names.into_iter().filter(|name| !is_used(name)).collect::<Vec<_>>(), needless);
+}
+
+#[test]
+fn the_cpp_headers_use_every_function() {
+    let header = std::fs::read_to_string(here().join("include/scriptlift.h")).unwrap();
+    let (_types, declarations) = header.split_once("extern \"C\" {").unwrap();
+    let functions: BTreeSet<_> = code_lines(declarations)
+        .filter_map(|line| identifiers(line.split_once('(')?.0).last())
+        .collect();
+    assert!(functions.len() > 150, "only {} functions have been found", functions.len());
+
+    let wrapper = sources(here().join("include/scriptlift"));
+    let used: BTreeSet<_> = code_lines(&wrapper).flat_map(identifiers).collect();
+    let unused: Vec<_> = functions.difference(&used).collect();
+    assert!(unused.is_empty(), "scriptlift.hpp does not wrap {unused:?}");
+}
+
+/// The lines of C or C++ source, without their comments.
+fn code_lines(source: &str) -> impl Iterator<Item = &str> {
+    source.lines().map(|line| line.split_once("//").map_or(line, |(code, _)| code))
+}
+
+fn identifiers(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
 }

@@ -95,10 +95,40 @@ TEST(daedalus_allocates_nothing_at_the_boundary) {
            }) == 0);
 }
 
+TEST(pxd_allocates_nothing_for_ints) {
+    vms::pxd::Machine machine(engine.load(SL_PXD, R"(.format pxd
+        .function relay inputs=1 outputs=1 | iload 1 | call echo | ireturn
+        .program tick | again: ldc_string "lamp" | iconst_0 | iconst_1 | setint_light | iconst_1 | sleep | goto again)"));
+    machine.bind("echo", [](int32_t number) { return number; });
+    machine.on_setint([](vms::pxd::Target, std::string_view, int32_t, int32_t) {});
+    uint64_t now = 0;
+    EXPECT(allocations_of([&] { machine.call<int32_t>("relay", 1); }) == 0);
+    EXPECT(allocations_of([&] { machine.run_frame(++now); }) == 0 &&
+           machine.instances().size() == 1);
+}
+
 TEST(i76_allocates_nothing_at_the_boundary) {
     vms::i76::Machine machine(engine.load(SL_I76, R"(.format i76 | .cells 0 | .machine main 0
         main: ARG_VAL -2 | ACTION isDead | ARG_VAL -2 | ACTION isAttacked | YIELD main)"));
     machine.bind("isDead", [](int32_t) { return false; });
     machine.bind_default([](const sl_call &) {});
     EXPECT(allocations_of([&] { machine.run_frame(0); }) == 0 && machine.instances().size() == 1);
+}
+
+TEST(pathologic_allocates_nothing_for_ints) {
+    vms::pathologic::Machine machine(engine.load(SL_PATHOLOGIC, R"(.format pathologic
+        .global int uses | .entry main | .task | .event 7 told int
+        main: PushI 1 | Func Say s1 | Func Missing s1 | Pop 1 | Func Wait | Jump main
+        told: Return 0)"));
+    machine.bind("Say", [](int32_t) {});
+    machine.bind("Wait", [&] {
+        return machine.current_call().is_poll ? std::nullopt : std::optional(Wait{});
+    });
+    machine.bind_default([](const sl_call &) {});
+    const uint64_t instance = machine.spawn();
+    EXPECT(allocations_of([&] { machine.run(instance, 1); }) == 0);
+    EXPECT(allocations_of([&] { machine.send_event(instance, 7, 1); }) == 0);
+    EXPECT(allocations_of([&] {
+               machine.set_global(instance, "uses", machine.global<int32_t>(instance, "uses"));
+           }) == 0);
 }
