@@ -46,6 +46,7 @@ fn every_method_of_the_rust_api_is_used() {
         "data_mut",
         "field",
         "native",
+        "new_array",
         "notify",
         "on_setint",
         "only",

@@ -7,7 +7,7 @@ use std::ffi::c_void;
 use scriptlift::HostError;
 use scriptlift::gsc::{Array, FieldAccessor, Object, Value, ValueRef};
 
-use super::value::{all_borrowed, in_place};
+use super::value::in_place;
 use crate::borrowed::{Keep, give, put, sl_bytes, sl_handles, sl_string};
 use crate::callback::{Callback, sl_user};
 use crate::handle::{Gsc, Host, change, read, sl_machine};
@@ -184,11 +184,16 @@ pub extern "C" fn sl_gsc_new_array(
     entries: sl_values,
     array: Option<&mut u64>,
 ) -> sl_status {
-    change::<Gsc>(machine, |store| match all_borrowed(entries)?.as_chunks::<2>() {
-        (pairs, []) => {
-            put(array, store.new_array(pairs.iter().copied().map(<(_, _)>::from))?.to_bits())
+    change::<Gsc>(machine, |store| {
+        let (pairs, []) = entries.get()?.as_chunks::<2>() else {
+            return Err(Failure::new(SL_ERROR_ARGUMENT, "the last key has no value"));
+        };
+        for value in pairs.as_flattened() {
+            ValueRef::from_c(value)?;
         }
-        _ => Err(Failure::new(SL_ERROR_ARGUMENT, "the last key has no value")),
+        let checked = |value| ValueRef::from_c(value).unwrap_or_default();
+        let pairs = pairs.iter().map(|[key, value]| (checked(key), checked(value)));
+        put(array, store.new_array_ref(pairs)?.to_bits())
     })
 }
 

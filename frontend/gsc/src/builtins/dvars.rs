@@ -11,7 +11,7 @@ use crate::{FaultKind, hash, work};
 fn name(call: &Invocation<'_, '_>) -> Result<u32, FaultKind> {
     match call.get(0) {
         Slot { tag: Tag::Hash, word, .. } => Ok(word),
-        _ => call.text(0).map(hash),
+        _ => call.with_text(0, |name| hash(name)),
     }
 }
 

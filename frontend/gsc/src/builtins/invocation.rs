@@ -106,9 +106,19 @@ impl<'a, 'e> Invocation<'a, 'e> {
     }
 
     pub(super) fn text(&self, index: u32) -> Result<Text, FaultKind> {
+        self.with_text(index, |bytes| bytes.into())
+    }
+
+    /// Lends out an argument's text.
+    #[inline]
+    pub(super) fn with_text<R>(
+        &self,
+        index: u32,
+        take: impl FnOnce(&[u8]) -> R,
+    ) -> Result<R, FaultKind> {
         let (heap, value) = (&self.exec.world().heap, self.get(index));
         self.add_work(work::STRING + work::of_text(heap, value));
-        text::of(heap, value).map_err(|_| self.expected(index, Types::TEXT))
+        text::with(heap, value, take).map_err(|_| self.expected(index, Types::TEXT))
     }
 
     /// An argument's text, or its key if it is a localised string.

@@ -226,6 +226,15 @@ impl Contents {
         }
     }
 
+    /// Makes room for so many elements in all, if the array is packed and not empty.
+    #[inline]
+    pub(crate) fn reserve_packed(&mut self, size: usize) {
+        if self.packed > 0 && self.slots.capacity() < size {
+            self.slots.reserve_exact(size - self.slots.len());
+            self.publish();
+        }
+    }
+
     /// Whether the keys count from 0, in order.
     pub(crate) fn is_packed(&self) -> bool {
         self.order.is_none()

@@ -1,9 +1,5 @@
 //! A small map whose entries keep their places.
 
-use std::hash::BuildHasher;
-
-use hashbrown::DefaultHashBuilder;
-
 /// The most entries that are searched one by one.
 const MAX_SEARCHED: usize = 8;
 /// Every key is under this. The higher bits of an entry's key are flags, which a search ignores.
@@ -29,8 +25,6 @@ pub(crate) struct Keyed<T> {
     /// A hash table of the entries' indices, with linear probing. It is at most half full, and is empty while
     /// there are few entries.
     index: Box<[u32]>,
-    /// Keeps scripts from choosing keys that collide.
-    seed: u32,
 }
 
 /// In the index, where there is no entry.
@@ -50,7 +44,9 @@ impl<T: Default> Keyed<T> {
     /// The place in the index that leads to a key's entry, or else the vacant one where it would go.
     #[inline(always)]
     fn place(&self, key: u32) -> usize {
-        let product = u64::from(key ^ self.seed).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        // No script knows the table's address, so none can choose keys that collide.
+        let seed = self.index.as_ptr().addr() as u64 >> 4;
+        let product = (u64::from(key) ^ seed).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let mask = self.index.len() - 1;
         let mut place = (product >> 32) as usize & mask;
         while self.entries.get(self.index[place] as usize).is_some_and(|entry| entry.name() != key)
@@ -102,7 +98,6 @@ impl<T: Default> Keyed<T> {
             self.index = Box::default();
             return;
         }
-        self.seed = DefaultHashBuilder::default().hash_one(self.seed) as u32;
         self.index = vec![VACANT; (self.entries.len() * 2 + 1).next_power_of_two()].into();
         for index in 0..self.entries.len() {
             self.index[self.place(self.entries[index].name())] = index as u32;

@@ -64,8 +64,9 @@ pub(crate) struct Heap {
     pub(crate) miscounted: usize,
 }
 
+/// It fills one cache line.
 #[derive(Default)]
-#[repr(C)]
+#[repr(C, align(64))]
 pub(crate) struct Array {
     pub(crate) contents: Contents,
     /// It is too high if garbage has held the array.
@@ -73,18 +74,19 @@ pub(crate) struct Array {
     pub(crate) is_exclusive: u32,
 }
 
+/// All that finding a field needs is in its first cache line.
 #[derive(Default)]
-#[repr(C)]
+#[repr(C, align(64))]
 pub(crate) struct Object {
     /// The entries of `fields`, and how many of them may be read and written.
     pub(crate) address: Address,
     pub(crate) readable: u32,
     pub(crate) writable: u32,
     pub(crate) life: Life,
-    /// The host's number for an entity.
-    pub(crate) number: u64,
     /// By name. A field that is removed keeps its place, so that no hint goes stale.
     fields: Keyed<Slot>,
+    /// The host's number for an entity.
+    pub(crate) number: u64,
     /// By event.
     pub(crate) events: Keyed<Registrations>,
 }

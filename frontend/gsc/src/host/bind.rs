@@ -7,6 +7,7 @@ use crate::cause::Complaint;
 use crate::heap::Life;
 use crate::machine::{HostFn, World};
 use crate::script::identifier;
+use crate::slot::Types;
 use crate::{Call, Error, Fault, FaultKind, Function, Import, Program, Store, Value, ValueRef};
 
 /// Reads and writes one field of every entity, which is given by its number. An error is the script's.
@@ -51,17 +52,22 @@ fn checked<const IS_METHOD: bool, H: 'static, S>(
             true => Ok(()),
             false => Err((index as u32, types)),
         });
-        let result = match fits {
-            Ok(()) => function.invoke(call),
-            Err((index, types)) => {
-                // A method's receiver is an entity, and no argument.
-                let argument = index.checked_sub(IS_METHOD.into());
-                let complaint = argument.map(|index| (index, Complaint::Type(types)));
-                Ok(call.state_mut().report(FaultKind::Type.into(), complaint))
+        match fits {
+            Ok(()) => {
+                let result = function.invoke(call);
+                call.state_mut().settle(result);
             }
-        };
-        call.state_mut().settle(result);
+            Err((index, types)) => refuse(call, index.checked_sub(IS_METHOD.into()), types),
+        }
     })
+}
+
+/// Fails a call for the type of an argument, or else of a method's receiver.
+#[cold]
+#[inline(never)]
+fn refuse<H>(call: &mut Call<H>, argument: Option<u32>, types: Types) {
+    let complaint = argument.map(|index| (index, Complaint::Type(types)));
+    call.state_mut().fail(FaultKind::Type.into(), complaint);
 }
 
 impl<H: 'static> Store<H> {

@@ -160,14 +160,24 @@ impl<H> Store<H> {
         &mut self,
         entries: impl IntoIterator<Item = (K, V)>,
     ) -> Result<Array, Error> {
-        let world = self.state_mut().world_mut();
-        let mut entry = |(key, value): (K, V)| {
-            Ok((
-                Key::of(world.slot_of((&key.into()).into())?).map_err(Error::Refused)?,
-                world.slot_of((&value.into()).into())?,
-            ))
-        };
-        let contents = entries.into_iter().map(&mut entry).collect::<Result<Contents, Error>>()?;
+        let entries =
+            Vec::from_iter(entries.into_iter().map(|(key, value)| [key.into(), value.into()]));
+        self.new_array_ref(entries.iter().map(|[key, value]| (key.into(), value.into())))
+    }
+
+    /// Makes an array as [`new_array`](Self::new_array) does, from borrowed text.
+    #[inline]
+    pub fn new_array_ref<'a>(
+        &mut self,
+        entries: impl IntoIterator<Item = (ValueRef<'a>, ValueRef<'a>)>,
+    ) -> Result<Array, Error> {
+        let (world, entries) = (self.state_mut().world_mut(), entries.into_iter());
+        let (mut contents, expected) = (Contents::default(), entries.size_hint().0);
+        for (key, value) in entries {
+            let key = Key::of(world.slot_of(key)?).map_err(Error::Refused)?;
+            contents.put(key, world.slot_of(value)?);
+            contents.reserve_packed(expected);
+        }
         contents.values().for_each(|value| world.heap.hold(value));
         let array = world.heap.new_array(contents);
         Ok(world.array(array.word))

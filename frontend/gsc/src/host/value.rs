@@ -68,18 +68,20 @@ scriptlift_common::handle_bits!(Object);
 scriptlift_common::handle_bits!(Array);
 
 impl World {
+    #[inline]
     pub(crate) fn object(&self, index: u32) -> Object {
         Object { index, generation: self.heap.objects.generation(index) }
     }
 
+    #[inline]
     pub(crate) fn array(&self, index: u32) -> Array {
         Array { index, generation: self.heap.arrays.generation(index) }
     }
 
+    #[inline]
     pub(crate) fn find_object(&self, object: Object) -> Result<u32, Error> {
-        (self.heap.objects.holds(object.index) && self.object(object.index) == object)
-            .then_some(object.index)
-            .ok_or(Error::Stale)
+        let is_live = self.heap.objects.holds(object.index) && self.object(object.index) == object;
+        if is_live { Ok(object.index) } else { Err(Error::Stale) }
     }
 
     pub(crate) fn find_array(&self, array: Array) -> Result<u32, Error> {

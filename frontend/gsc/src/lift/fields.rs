@@ -83,6 +83,8 @@ impl Site<'_> {
                 });
                 if may_have_struct(object) {
                     cases.give(lifter, pops, |lifter, tests| {
+                        // Most sites never meet a struct.
+                        lifter.mark_cold();
                         let (tag, [x, y, z]) = entry.in_struct(lifter, tests)?;
                         let [y, z] = [y, z].map(|axis| lifter.load_as(axis, Type::F32));
                         Some(Operand::of_words(tag, [lifter.load(x), y, z]))
@@ -125,6 +127,7 @@ impl Site<'_> {
                     });
                     if may_have_struct(object) && value.types.meets(Types::NUMBER | Types::VECTOR) {
                         cases.add(lifter, |lifter, tests| {
+                            lifter.mark_cold();
                             store_in_struct(lifter, tests, entry, value)?;
                             lifter.stack.discard(pops);
                             Some(())

@@ -13,7 +13,7 @@ use crate::ops::{self, Binary};
 use crate::program::BUILTIN;
 use crate::script::Call;
 use crate::slot::{Slot, Tag};
-use crate::work;
+use crate::{FaultKind, work};
 
 scriptlift_runtime::helpers! {
     State<H>;
@@ -343,12 +343,17 @@ impl<H> State<H> {
     #[inline(always)]
     fn method(&mut self, word: u32, count: u32) -> Result<(), ExitReason> {
         let (operands, base) = self.operands(count + 1);
-        let receiver = operands[0].get();
-        let Err(kind) = self.world().heap.require_entity(receiver) else {
+        let Err(kind) = self.world().heap.require_entity(operands[0]) else {
             return self.builtin(word, count);
         };
-        let done =
-            self.in_frame(|exec| exec.fail_method_call(word - BUILTIN, receiver, base, kind));
+        self.fail_method(word - BUILTIN, base, kind)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn fail_method(&mut self, builtin: u32, base: u32, kind: FaultKind) -> Result<(), ExitReason> {
+        let receiver = self.world().stack[base as usize];
+        let done = self.in_frame(|exec| exec.fail_method_call(builtin, receiver, base, kind));
         self.unwind_if_marked(done)
     }
 

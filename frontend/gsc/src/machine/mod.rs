@@ -18,8 +18,8 @@ use std::sync::Arc;
 use scriptlift_common::TextBuffer;
 use scriptlift_runtime::abi::{ExitReason, Frame};
 use scriptlift_runtime::{
-    Binding, Core, HostTable, Limits, Mode, Module, Pause, StackTrace, Text, Vm, lend,
-    slots_by_frame,
+    Binding, BoundFunction, Core, HostTable, Limits, Mode, Module, Pause, StackTrace, Text, Vm,
+    lend, slots_by_frame,
 };
 
 pub(crate) use self::events::{Intent, Yield};
@@ -185,26 +185,29 @@ impl<H> State<H> {
 
     #[inline(always)]
     fn call_builtin(&mut self, HostCall { builtin, base }: HostCall) -> Done {
-        let done = lend(
-            self,
-            |state| state.host.import(builtin),
-            #[inline(always)]
-            |state, bound| state.call_host(&*bound.function, builtin, base),
-        );
-        done.unwrap_or_else(|| {
-            self.core.set_height(base);
-            self.in_frame(|exec| exec.unbound_builtin())
-        })
+        self.call = Caller { builtin, base, first: base + 1 };
+        let call =
+            |state: &mut Self, bound: &BoundFunction<HostFn<H>>| (bound.function)(Call::of(state));
+        match lend(self, |state| state.host.import(builtin), call) {
+            Some(()) => self.end_host_call(),
+            None => self.call_unbound_builtin(),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn call_unbound_builtin(&mut self) -> Done {
+        self.core.set_height(self.call.base);
+        self.in_frame(|exec| exec.unbound_builtin())
     }
 
     fn call_override(&mut self) -> Done {
         let Frame { function, base, .. } = self.core.top();
-        let done = lend(
-            self,
-            |state| state.host.override_of(function),
-            |state, bound| state.call_host(&*bound.function, OVERRIDE, base),
-        );
-        done.expect("the function has been replaced")?;
+        self.call = Caller { builtin: OVERRIDE, base, first: base + 1 };
+        let call =
+            |state: &mut Self, bound: &BoundFunction<HostFn<H>>| (bound.function)(Call::of(state));
+        lend(self, |state| state.host.override_of(function), call).expect("it has been replaced");
+        self.end_host_call()?;
         // Otherwise the frame goes with the others that are marked.
         if !self.world().threads.is_marked() {
             self.core.pop();
@@ -213,12 +216,12 @@ impl<H> State<H> {
         Ok(())
     }
 
+    /// Pops the arguments of a host function that has returned, and counts its work.
     #[inline(always)]
-    fn call_host(&mut self, function: &HostFn<H>, builtin: u32, base: u32) -> Done {
-        let count = self.core.height() - base - 1;
-        self.call = Caller { builtin, base, first: base + 1 };
-        function(Call::of(self));
-        self.core.set_height(base + 1);
+    fn end_host_call(&mut self) -> Done {
+        let top = self.call.base + 1;
+        let count = self.core.height() - top;
+        self.core.set_height(top);
         self.charge(work::HOST_CALL + count as usize * work::HOST_ARGUMENT);
         self.collect_if_due()
     }
@@ -227,8 +230,14 @@ impl<H> State<H> {
     #[inline(always)]
     fn charge(&mut self, work: usize) {
         if !self.core.charge(work) {
-            self.in_frame(|exec| exec.kill_for_work());
+            self.kill_for_work();
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn kill_for_work(&mut self) {
+        self.in_frame(|exec| exec.kill_for_work());
     }
 
     /// The name of the builtin, or of the replaced function, that the host's call in progress is for.
@@ -242,14 +251,19 @@ impl<H> State<H> {
     /// Ends the host's call that is in progress.
     #[inline(always)]
     pub(crate) fn settle(&mut self, result: Result<Slot, Failure>) {
-        let (result, base) =
-            (result.unwrap_or_else(|failure| self.report(failure, None)), self.call.base);
-        self.world_mut().stack[base as usize].set(result);
+        match result {
+            Ok(result) => {
+                let base = self.call.base;
+                self.world_mut().stack[base as usize].set(result);
+            }
+            Err(failure) => self.fail(failure, None),
+        }
     }
 
-    /// Reports that the host's call in progress has failed, and gives undefined.
+    /// Ends the host's call in progress with an error, and with undefined as its result.
     #[cold]
-    pub(crate) fn report(&mut self, failure: Failure, complaint: Option<(u32, Complaint)>) -> Slot {
+    #[inline(never)]
+    pub(crate) fn fail(&mut self, failure: Failure, complaint: Option<(u32, Complaint)>) {
         let (name, base) = (self.callee_name().clone(), self.call.base);
         self.in_frame(|exec| {
             exec.error_from_host(failure.kind(), failure.cause().cloned(), |exec| {
@@ -257,7 +271,7 @@ impl<H> State<H> {
                 exec.failed_builtin(&name, arguments.iter().copied(), complaint)
             })
         });
-        Slot::UNDEFINED
+        self.world_mut().stack[base as usize] = Slot::UNDEFINED;
     }
 
     /// Ends the running thread's frames that an endon has marked, and any thread that has none.

@@ -8,7 +8,11 @@ use crate::slot::{Slot, Tag};
 
 /// Lends out a value's text.
 #[inline(always)]
-fn with<R>(heap: &Heap, value: Slot, take: impl FnOnce(&[u8]) -> R) -> Result<R, FaultKind> {
+pub(crate) fn with<R>(
+    heap: &Heap,
+    value: Slot,
+    take: impl FnOnce(&[u8]) -> R,
+) -> Result<R, FaultKind> {
     Ok(match value.tag {
         Tag::String => take(heap.strings.get(value.word)),
         Tag::Int => take(itoa::Buffer::new().format(value.word as i32).as_bytes()),
