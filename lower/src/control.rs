@@ -38,9 +38,14 @@ impl<'a> Lowering<'a> {
     /// An edge that charges fuel or carries values gets a block of its own to do that in.
     fn branch(&mut self, condition: ir::Value, edges: &[Edge; 2]) {
         let is_bare = |edge: &Edge| edge.charge == 0 && edge.args.is_empty();
-        let [yes, no] = edges.each_ref().map(|edge| match is_bare(edge) {
-            true => self.lowered(edge.target),
-            false => self.builder.create_block(),
+        let [yes, no] = edges.each_ref().map(|edge| {
+            if is_bare(edge) {
+                self.lowered(edge.target)
+            } else if self.source[edge.target].cold {
+                self.cold_block()
+            } else {
+                self.following_block()
+            }
         });
         self.builder.ins().brif(condition, yes, &[], no, &[]);
         for (edge, block) in edges.iter().zip([yes, no]).filter(|(edge, _)| !is_bare(edge)) {
@@ -56,8 +61,7 @@ impl<'a> Lowering<'a> {
             self.builder.ins().jump(start, &[]);
             return;
         };
-        let resume = self.builder.create_block();
-        self.builder.set_cold_block(resume);
+        let resume = self.cold_block();
         self.builder.ins().brif(self.entry, resume, &[], start, &[]);
 
         self.builder.switch_to_block(resume);

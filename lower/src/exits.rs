@@ -45,7 +45,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub(crate) fn go_on_if(&mut self, holds: ir::Value, otherwise: ir::Block) {
-        let next = self.builder.create_block();
+        let next = self.following_block();
         self.builder.ins().brif(holds, next, &[], otherwise, &[]);
         self.builder.seal_block(next);
         self.builder.switch_to_block(next);
@@ -86,7 +86,17 @@ impl<'a> Lowering<'a> {
         self.builder.ins().jump(block, &args);
     }
 
-    fn cold_block(&mut self) -> ir::Block {
+    /// Makes a block that only the current one leads to, and that is cold if that is.
+    pub(crate) fn following_block(&mut self) -> ir::Block {
+        let current = self.builder.current_block().expect("a block is being filled");
+        if self.builder.func.layout.is_cold(current) {
+            self.cold_block()
+        } else {
+            self.builder.create_block()
+        }
+    }
+
+    pub(crate) fn cold_block(&mut self) -> ir::Block {
         let block = self.builder.create_block();
         self.builder.set_cold_block(block);
         block

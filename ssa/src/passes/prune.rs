@@ -52,6 +52,10 @@ fn join_chains(function: &mut Function) {
             && incoming[edge.target.index()].len() == 1
         {
             let (target, charge) = (edge.target, edge.charge);
+            // An empty arm of a branch is as cold as what it leads to.
+            if function[block].body.is_empty() && function[target].cold {
+                function[block].cold = true;
+            }
             if charge > 0 {
                 function.append(block, Inst::Charge(charge), Type::I32);
             }

@@ -79,8 +79,11 @@ impl Site<'_> {
             receiver = self.peek(lifter, pointers);
             let is_receiver = receiver.is(lifter, RECEIVER);
             lifter.guard(is_receiver, ExitReason::Fault);
+            // An array that is `self` has been shared by the call that made it so.
+            let is_shared =
+                receiver.is_read_from(self.memory.local(0)) || !receiver.types.has(Tag::Array);
             receiver.types = RECEIVER;
-            self.memory.share_unless(lifter, false, receiver);
+            self.memory.share_unless(lifter, is_shared, receiver);
         }
 
         let receiver = receiver.moved(lifter);

@@ -173,6 +173,11 @@ impl View {
         self.words[1].read(builder, Type::I32)
     }
 
+    /// Whether it is still to be read from a slot, and so has that slot's value.
+    pub(super) fn is_read_from(self, slot: Cell) -> bool {
+        self.words[1] == Word::At(slot.word(1))
+    }
+
     /// Its three words. The last two mean nothing unless it is a vector.
     pub(super) fn axes(self, builder: &mut Builder) -> [Value; 3] {
         [1, 2, 3].map(|index| self.words[index].read(builder, Type::I32))
