@@ -280,8 +280,8 @@ pub extern "C" fn sl_bind_untagged(
     }
     each_vm!(machine, |view| {
         Daedalus => {
-            let function = daedalus::UntaggedExternal::new(Untagged::new(signature, callback()?)?);
-            view.store_mut()?.bind(name.bytes()?, function)?;
+            let function = Untagged::new(signature, callback()?)?;
+            daedalus::bind_untagged(view.store_mut()?, name.bytes()?, function)?;
             put(is_used, true)
         },
         Gsc => {

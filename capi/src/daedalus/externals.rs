@@ -3,7 +3,7 @@
 
 use std::mem::MaybeUninit;
 
-use scriptlift::daedalus::{Call, Object, Type, ValueRef};
+use scriptlift::daedalus::{Call, Object, Store, Type, ValueRef};
 use scriptlift::{Answer, HostError, HostFunction, Parameter, TextArgument};
 
 use super::symbols::sl_symbols;
@@ -13,15 +13,14 @@ use crate::call::sl_call;
 use crate::callback::Callback;
 use crate::handle::{Daedalus, Host, View, change, sl_machine};
 use crate::signature::{Lend, Written};
-use crate::status::sl_status;
+use crate::status::{Outcome, sl_status};
 use crate::untagged::sl_untagged;
 use crate::value::{
-    FromC, SL_FLOAT, SL_INT, SL_OBJECT, SL_TEXT, SL_VOID, ToC, sl_answer, sl_type, sl_value,
-    sl_values,
+    FromC, SL_FLOAT, SL_INT, SL_OBJECT, SL_TEXT, SL_VOID, ToC, sl_answer, sl_value, sl_values,
 };
 
 /// The most arguments that are passed on the stack. The games' externals have at most 9.
-const MAX_ON_STACK: usize = 10;
+const MAX_ON_STACK: usize = 16;
 /// The arguments that are copied as words, whatever their types, before any is converted.
 const COPIED_WORDS: usize = 3;
 
@@ -43,60 +42,66 @@ fn lend_in_place(argument: ValueRef<'_>, keep: &mut Keep) -> sl_value {
     }
 }
 
-/// A host function that gets `sl_untagged`s.
-pub(crate) struct UntaggedExternal {
+/// How an argument of an [`UntaggedExternal`] is made from the script's word.
+#[derive(Clone, Copy, PartialEq)]
+enum Conversion {
+    Text,
+    Object,
+    Word,
+}
+
+/// A host function that gets `sl_untagged`s of the common types. It is compiled once for the signatures that
+/// need no conversion, and once for the others.
+struct UntaggedExternal<const CONVERTS: bool> {
     general: Untagged<Daedalus>,
-    /// The index and the type of each argument that is not simply copied as a word.
-    converted: Vec<(usize, sl_type)>,
-    has_word_result: bool,
+    /// Each argument that is not among the copied words, with its index.
+    conversions: Vec<(u8, Conversion)>,
 }
 
-impl UntaggedExternal {
-    pub(crate) fn new(general: Untagged<Daedalus>) -> Self {
-        let mut converted: Vec<_> = general.parameter_types.iter().copied().enumerate().collect();
-        converted.retain(|&(index, ty)| index >= COPIED_WORDS || !matches!(ty, SL_INT | SL_FLOAT));
-        let has_word_result = matches!(general.result_type, SL_VOID | SL_INT | SL_FLOAT);
-        Self { general, converted, has_word_result }
+/// Binds an external, or overrides a function, with a host function that gets `sl_untagged`s.
+pub(crate) fn bind_untagged(
+    store: &mut Store<Host>,
+    name: &[u8],
+    general: Untagged<Daedalus>,
+) -> Outcome {
+    let mut conversions = Vec::new();
+    for (index, &ty) in general.parameter_types.iter().enumerate() {
+        let conversion = match ty {
+            _ if index >= MAX_ON_STACK => return Ok(store.bind(name, general)?),
+            SL_INT | SL_FLOAT if index < COPIED_WORDS => continue,
+            SL_INT | SL_FLOAT => Conversion::Word,
+            SL_TEXT => Conversion::Text,
+            SL_OBJECT => Conversion::Object,
+            _ => return Ok(store.bind(name, general)?),
+        };
+        conversions.push((index as u8, conversion));
     }
-
-    /// Converts the arguments that need it. Returns whether they fit in `arguments`.
-    #[inline(never)]
-    fn convert(
-        &self,
-        call: &Call<Host>,
-        arguments: &mut [MaybeUninit<sl_untagged>; MAX_ON_STACK],
-    ) -> bool {
-        for &(index, ty) in &self.converted {
-            let Some(argument) = arguments.get_mut(index) else { return false };
-            argument.write(if ty == SL_OBJECT {
-                sl_untagged {
-                    handle: Option::<Object>::read(call, index).map_or(0, Object::to_bits),
-                }
-            } else if ty == SL_TEXT {
-                sl_untagged { text: sl_bytes::terminated(call.text_at(index)) }
-            } else {
-                (self.general.signature.parameters[index].untagged)(
-                    call,
-                    index,
-                    &mut Keep::default(),
-                )
-            });
-        }
-        true
-    }
-
-    #[inline(never)]
-    fn write_result(&self, result: &sl_untagged, call: &mut Call<Host>) -> Written<Daedalus> {
-        // SAFETY: all of the result has been written.
-        let value = unsafe { result.tagged(self.general.result_type) };
-        if value.r#type == SL_TEXT {
-            return value.text.get().map_err(HostError::from)?.write(call);
-        }
-        (self.general.signature.result.write)(&value, call)
+    if conversions.is_empty() && has_word_result(&general) {
+        Ok(store.bind(name, UntaggedExternal::<false> { general, conversions })?)
+    } else {
+        Ok(store.bind(name, UntaggedExternal::<true> { general, conversions })?)
     }
 }
 
-impl HostFunction<Call<Host>, ()> for UntaggedExternal {
+/// Whether the function's result, if it has one, is given to the script as it is.
+#[inline(always)]
+fn has_word_result(function: &Untagged<Daedalus>) -> bool {
+    matches!(function.result_type, SL_VOID | SL_INT | SL_FLOAT)
+}
+
+/// Gives the script a result of any type.
+#[inline(never)]
+fn write_result(
+    function: &Untagged<Daedalus>,
+    result: &sl_untagged,
+    call: &mut Call<Host>,
+) -> Written<Daedalus> {
+    // SAFETY: all of the result has been written.
+    let value = unsafe { result.tagged(function.result_type) };
+    (function.signature.result.write)(&value, call)
+}
+
+impl<const CONVERTS: bool> HostFunction<Call<Host>, ()> for UntaggedExternal<CONVERTS> {
     fn signature(&self) -> (Vec<Type>, Option<Type>) {
         self.general.signature()
     }
@@ -111,19 +116,44 @@ impl HostFunction<Call<Host>, ()> for UntaggedExternal {
         for (index, argument) in arguments[..COPIED_WORDS].iter_mut().enumerate() {
             argument.write(sl_untagged { integer: i32::read(call, index) });
         }
-        if !self.converted.is_empty() && !self.convert(call, &mut arguments) {
-            return self.general.invoke(call);
+        if CONVERTS {
+            for &(index, conversion) in &self.conversions {
+                // The remainder changes no index, and spares a bounds check.
+                let index = usize::from(index) % MAX_ON_STACK;
+                convert(call, index, conversion, &mut arguments[index]);
+            }
         }
         let mut result = sl_untagged::ZERO;
         self.general.callback.call_without_floats(|function, user| {
             View::<Daedalus>::Call(call)
                 .lend(|machine| function(user, machine, arguments.as_ptr().cast(), &mut result))
         })?;
-        if self.has_word_result {
+        if CONVERTS && self.general.result_type == SL_TEXT {
+            // SAFETY: all of the result has been written.
+            unsafe { result.text }.get().map_err(HostError::from)?.write(call)
+        } else if CONVERTS && !has_word_result(&self.general) {
+            write_result(&self.general, &result, call)
+        } else {
             // SAFETY: all of the result has been written. A float is passed on as its bits.
-            return unsafe { result.integer }.write(call);
+            unsafe { result.integer }.write(call)
         }
-        self.write_result(&result, call)
+    }
+}
+
+#[inline(always)]
+fn convert(
+    call: &Call<Host>,
+    index: usize,
+    conversion: Conversion,
+    argument: &mut MaybeUninit<sl_untagged>,
+) {
+    if conversion == Conversion::Text {
+        argument.write(sl_untagged { text: sl_bytes::terminated(call.text_at(index)) });
+    } else if conversion == Conversion::Object {
+        let object = Option::<Object>::read(call, index);
+        argument.write(sl_untagged { handle: object.map_or(0, Object::to_bits) });
+    } else {
+        argument.write(sl_untagged { integer: i32::read(call, index) });
     }
 }
 
@@ -135,15 +165,14 @@ fn answer_call(
 ) -> Written<Daedalus> {
     let mut on_stack = [MaybeUninit::<sl_value>::uninit(); MAX_ON_STACK];
     let mut answer = sl_answer::default();
-    let (arguments, keep) = (call.argument_refs(), &mut answer.keep);
-    let count = arguments.len();
+    let (count, keep) = (call.argument_refs().len(), &mut answer.keep);
     let arguments = if count <= MAX_ON_STACK {
-        for (place, argument) in on_stack.iter_mut().zip(arguments) {
-            place.write(lend_in_place(argument, keep));
+        for (index, place) in on_stack[..count].iter_mut().enumerate() {
+            place.write(lend_in_place(call.argument_ref(index), keep));
         }
         sl_list::from_raw_parts(on_stack.as_ptr().cast(), count)
     } else {
-        keep.each(arguments, lend_in_place)
+        keep.each(call.argument_refs(), lend_in_place)
     };
     function(call, arguments, &mut answer)?;
     if answer.value.r#type == SL_VOID { ().write(call) } else { write_answer(&answer, call) }

@@ -1,10 +1,10 @@
 //! Reads and writes Daedalus's variables and members.
 
-use scriptlift::daedalus::{FromValue, Object, Program, Store, ValueRef, Variable};
+use scriptlift::daedalus::{FromValue, Object, Program, ValueRef, Variable};
 
 use super::{object, symbol};
 use crate::borrowed::{give, put};
-use crate::handle::{Daedalus, Host, change, read, sl_machine};
+use crate::handle::{Daedalus, change, read, sl_machine};
 use crate::status::{Outcome, SL_OK, sl_status};
 use crate::value::{FromC, ToC, sl_value};
 
@@ -35,13 +35,6 @@ impl sl_variable {
             Object::from_bits(self.object).member(symbol)
         };
         Ok(first.at(self.element as usize))
-    }
-
-    /// The variable, unless it is a member or there is no such symbol.
-    #[inline(always)]
-    fn global(self, store: &Store<Host>) -> Option<Variable> {
-        let symbol = store.program().symbol_at(self.symbol).filter(|_| self.object == 0)?;
-        Some(symbol.at(self.element as usize))
     }
 }
 
@@ -139,8 +132,9 @@ fn get<T: FromValue, C>(
     place: Option<&mut C>,
     convert: impl Fn(T) -> C,
 ) -> sl_status {
+    // With the C convention, the call of this is a jump.
     #[inline(never)]
-    fn get_any<T: FromValue, C>(
+    extern "C" fn get_any<T: FromValue, C>(
         machine: Option<&sl_machine>,
         variable: sl_variable,
         place: Option<&mut C>,
@@ -154,9 +148,10 @@ fn get<T: FromValue, C>(
     let global = || {
         // SAFETY: reading a global calls nothing.
         let store = unsafe { machine?.peek::<Daedalus>() }?.store();
-        store.get_global(variable.global(store)?, T::ONLY?).map(T::from_value)
+        store.get_global(variable.symbol, variable.element as usize, T::ONLY?).map(T::from_value)
     };
-    match (global(), place) {
+    let global = if variable.object == 0 { global() } else { None };
+    match (global, place) {
         (Some(value), Some(place)) => {
             *place = convert(value);
             SL_OK
@@ -173,8 +168,9 @@ fn set<C: Copy>(
     value: C,
     convert: impl Fn(C) -> ValueRef<'static>,
 ) -> sl_status {
+    // With the C convention, the call of this is a jump.
     #[inline(never)]
-    fn set_any<C>(
+    extern "C" fn set_any<C>(
         machine: Option<&sl_machine>,
         variable: sl_variable,
         value: C,
@@ -185,11 +181,11 @@ fn set<C: Copy>(
         })
     }
 
-    // SAFETY: writing a global calls nothing.
-    if let Some(view) = machine.and_then(|machine| unsafe { machine.peek::<Daedalus>() })
+    if variable.object == 0
+        // SAFETY: writing a global calls nothing.
+        && let Some(view) = machine.and_then(|machine| unsafe { machine.peek::<Daedalus>() })
         && let Some(store) = view.store_if_mutable()
-        && let Some(global) = variable.global(store)
-        && store.set_global(global, convert(value))
+        && store.set_global(variable.symbol, variable.element as usize, convert(value))
     {
         return SL_OK;
     }

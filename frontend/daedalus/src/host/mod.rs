@@ -181,11 +181,17 @@ impl<H: 'static> Call<H> {
     }
 
     /// Its arguments, from left to right, with their text borrowed.
-    #[inline]
+    #[inline(always)]
     pub fn argument_refs(&self) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
+        (0..self.parameter_types().len()).map(|index| self.argument_ref(index))
+    }
+
+    /// One of [`argument_refs`](Self::argument_refs).
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn argument_ref(&self, index: usize) -> ValueRef<'_> {
         let state = self.state();
-        let types = self.parameter_types().iter();
-        types.zip(&state.core.registers.arguments).map(|(&ty, &word)| state.lend(ty, word))
+        state.lend(self.parameter_types()[index], state.core.registers.arguments[index])
     }
 
     /// The bytes of a string argument.

@@ -82,7 +82,9 @@ impl<H: 'static> Store<H> {
     #[inline]
     pub fn get<T: FromValue>(&self, variable: impl ToVariable) -> Result<T, Error> {
         let variable = variable.to_variable(self.program())?;
-        if let Some(value) = T::ONLY.and_then(|ty| self.get_global(variable, ty)) {
+        if let (None, Some(ty)) = (variable.object, T::ONLY)
+            && let Some(value) = self.get_global(variable.symbol.0, variable.element, ty)
+        {
             return Ok(T::from_value(value));
         }
         self.read(variable, |ty| T::accepts(Some(ty)), T::from_value)
@@ -97,19 +99,20 @@ impl<H: 'static> Store<H> {
         self.read(variable.to_variable(self.program())?, |_| true, read)
     }
 
-    /// Reads a variable that has this type and is no member. It calls no callback, and never panics.
+    /// Reads an element of the symbol with this index, if that has this type and is no member. It calls no
+    /// callback, and never panics.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn get_global(&self, variable: Variable, ty: Type) -> Option<ValueRef<'_>> {
-        let (state, (cell, _)) = (self.state(), self.global_cell(variable, ty)?);
+    pub fn get_global(&self, symbol: u32, element: usize, ty: Type) -> Option<ValueRef<'_>> {
+        let (state, (cell, _)) = (self.state(), self.global_cell(symbol, element, ty)?);
         Some(state.lend(ty, *state.memory.cells.get(cell)?))
     }
 
-    /// Writes a variable that is no member, no constant and no string. Returns whether it is such a variable,
-    /// and the value fits it. It calls no callback, and never panics.
+    /// Writes an element of the symbol with this index, if that is no member, no constant and no string, and the
+    /// value fits it. Returns whether it has. It calls no callback, and never panics.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn set_global(&mut self, variable: Variable, value: ValueRef<'_>) -> bool {
+    pub fn set_global(&mut self, symbol: u32, element: usize, value: ValueRef<'_>) -> bool {
         let objects = &self.state().memory.objects;
         let (ty, word) = match value {
             ValueRef::Int(int) => (Type::Int, Some(int as u32)),
@@ -120,7 +123,7 @@ impl<H: 'static> Store<H> {
             ValueRef::Void | ValueRef::Text(_) => return false,
         };
         if let Some(word) = word
-            && let Some((cell, false)) = self.global_cell(variable, ty)
+            && let Some((cell, false)) = self.global_cell(symbol, element, ty)
             && let Some(cell) = self.state_mut().memory.cells.get_mut(cell)
         {
             *cell = word;
@@ -129,14 +132,14 @@ impl<H: 'static> Store<H> {
         false
     }
 
-    /// The cell of a variable that has this type and is no member, and whether it is constant.
+    /// The cell of an element of a symbol that has this type and is no member, and whether it is constant.
     #[inline(always)]
-    fn global_cell(&self, variable: Variable, wanted: Type) -> Option<(usize, bool)> {
-        match *self.program().layout.storage.get(variable.symbol.0 as usize)? {
+    fn global_cell(&self, symbol: u32, element: usize, wanted: Type) -> Option<(usize, bool)> {
+        match *self.program().layout.storage.get(symbol as usize)? {
             Storage::Cells { ty, first, count, is_const }
-                if ty == wanted && variable.element < count.into() && variable.object.is_none() =>
+                if ty == wanted && element < count.into() =>
             {
-                Some((first as usize + variable.element, is_const))
+                Some((first as usize + element, is_const))
             }
             _ => None,
         }
@@ -163,7 +166,9 @@ impl<H: 'static> Store<H> {
     #[inline]
     pub fn set(&mut self, variable: impl ToVariable, value: impl Into<Value>) -> Result<(), Error> {
         let (variable, value) = (variable.to_variable(self.program())?, value.into());
-        if self.set_global(variable, value.as_ref()) {
+        if variable.object.is_none()
+            && self.set_global(variable.symbol.0, variable.element, value.as_ref())
+        {
             return Ok(());
         }
         self.set_ref(variable, value.as_ref())

@@ -13,7 +13,7 @@ use crate::strings::Strings;
 use crate::{Error, FaultKind, Object, Type, Value, ValueRef};
 
 impl<H> State<H> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add_text(&mut self, text: &[u8]) -> Result<u32, FaultKind> {
         self.collect_if_due()?;
         self.add_text_without_collecting(text)
