@@ -64,8 +64,6 @@ vms! {
     Pxd SL_PXD pxd Call,
 }
 
-/// The views that may change the machine come first, so that one comparison tells them from the others.
-#[repr(usize)]
 pub(crate) enum View<'a, V: Vm> {
     Owner(V::Machine),
     Call(&'a mut V::Call),

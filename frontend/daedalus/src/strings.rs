@@ -20,9 +20,10 @@ const MAX_STRING_BYTES: usize = 1 << 29;
 const POOLS: usize = 32;
 /// What a string counts as against the limit on the heap, beyond its bytes.
 const OVERHEAD: usize = 16;
-/// The bytes of buffers that may be taken between two collections: at least, and for each root.
-const MIN_ALLOWANCE: usize = 64 << 10;
-const ALLOWANCE_PER_ROOT: usize = 32;
+/// The bytes of buffers that may be taken between two collections: at least, and for each root. They are few, so that
+/// a buffer is still in the processor's first cache when it is used again.
+const MIN_ALLOWANCE: usize = 8 << 10;
+const ALLOWANCE_PER_ROOT: usize = 8;
 
 /// The handle of the empty string, which has no other.
 const EMPTY: u32 = 0;
@@ -153,8 +154,9 @@ impl Strings {
         let index = self.take_buffer(text.len());
         let buffer = &mut self.buffers[index as usize];
         buffer.len = text.len() as u32;
-        buffer.bytes[text.len()] = 0;
-        buffer.bytes[..text.len()].copy_from_slice(text);
+        let bytes = &mut buffer.bytes[..=text.len()];
+        bytes[text.len()] = 0;
+        bytes[..text.len()].copy_from_slice(text);
         self.first + index
     }
 
@@ -380,7 +382,7 @@ mod tests {
             latest = heap.add(&[b'x'; 5000][..1 + round % 5000]);
         }
         let bytes: usize = heap.buffers.iter().map(|buffer| buffer.bytes.len()).sum();
-        assert!(bytes < 12 * MIN_ALLOWANCE, "{bytes}");
+        assert!(bytes < 20 * MIN_ALLOWANCE, "{bytes}");
     }
 
     #[test]
