@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::panic::resume_unwind;
 
 use scriptlift::HostError;
-use scriptlift_runtime::float_mode::{call_into_c, in_host_float_mode};
+use scriptlift_runtime::float_mode::{call_into_c, in_host_float_mode, return_to_host_float_mode};
 
 use crate::status::{
     Abort, CallbackFailed, Outcome, SL_ERROR_ABORTED, SL_OK, given, last_message, sl_status,
@@ -57,7 +57,8 @@ impl<F: Copy> Callback<F> {
         &self,
         call: impl FnOnce(F, *mut c_void) -> sl_status,
     ) -> Result<(), HostError> {
-        check(in_host_float_mode(|| call(self.function, self.user.data)))
+        return_to_host_float_mode();
+        self.call_in_host_mode(call)
     }
 
     /// Calls the function as [`call_without_floats`](Self::call_without_floats) does, from a Rust callback that the

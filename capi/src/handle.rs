@@ -4,7 +4,6 @@
 //! view that Rust has given to it. So C never has two, and can do just what Rust could.
 
 use std::cell::Cell;
-use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
@@ -16,17 +15,34 @@ use crate::status::{Failure, Outcome, SL_ERROR_BUSY, given, guard, sl_status};
 /// A running copy of a module.
 pub struct sl_machine {
     pub(crate) vm: sl_vm,
-    /// The `View` of its VM that may be used now.
-    view: Cell<Option<NonNull<()>>>,
-    /// The boxed one that owns the machine.
-    owner: NonNull<()>,
+    /// The two parts of its [`Loan`].
+    access: Cell<Access>,
+    view: Cell<NonNull<()>>,
+}
+
+/// The [`View`] that may be used now, without its types.
+#[derive(Clone, Copy)]
+struct Loan {
+    access: Access,
+    /// The address of the machine, or of the view that a callback has been given.
+    view: NonNull<()>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    None,
+    Owner,
+    Call,
+    RawCall,
+    Break,
+    Reader,
 }
 
 /// The data of every machine: the way back to its handle.
 #[derive(Clone, Copy)]
 pub(crate) struct Host(NonNull<sl_machine>);
 
-pub(crate) trait Vm: 'static {
+pub(crate) trait Vm: Sized + 'static {
     const ID: sl_vm;
     type Machine: DerefMut<Target = Self::Store>;
     type Store: ?Sized;
@@ -35,6 +51,13 @@ pub(crate) trait Vm: 'static {
     type RawCall: ?Sized + DerefMut<Target = Self::Store>;
 
     fn host(store: &Self::Store) -> Host;
+
+    /// Makes the view of a loan again.
+    ///
+    /// # Safety
+    /// `view` must be the address of a live view of this VM that has this access, or of its machine for
+    /// `Access::Owner`. Nothing else may use that meanwhile.
+    unsafe fn view<'a>(access: Access, view: NonNull<()>) -> Option<View<'a, Self>>;
 }
 
 macro_rules! vms {
@@ -52,6 +75,23 @@ macro_rules! vms {
             fn host(store: &Self::Store) -> Host {
                 *store.data()
             }
+
+            #[inline(always)]
+            unsafe fn view<'a>(access: Access, view: NonNull<()>) -> Option<View<'a, Self>> {
+                // Each borrowed view is a slice of one machine: see `handles!`.
+                let slice = std::ptr::slice_from_raw_parts_mut(view.as_ptr(), 1);
+                // SAFETY: the caller vouches for what is at the address.
+                Some(unsafe {
+                    match access {
+                        Access::None => return None,
+                        Access::Owner => View::Owner(view.cast().as_mut()),
+                        Access::Call => View::Call(&mut *(slice as *mut Self::Call)),
+                        Access::RawCall => View::RawCall(&mut *(slice as *mut Self::RawCall)),
+                        Access::Break => View::Break(&mut *(slice as *mut Self::Break)),
+                        Access::Reader => View::Reader(&*(slice as *const Self::Store)),
+                    }
+                })
+            }
         }
     )*};
 }
@@ -65,7 +105,7 @@ vms! {
 }
 
 pub(crate) enum View<'a, V: Vm> {
-    Owner(V::Machine),
+    Owner(&'a mut V::Machine),
     Call(&'a mut V::Call),
     RawCall(&'a mut V::RawCall),
     Break(&'a mut V::Break),
@@ -124,31 +164,42 @@ impl<V: Vm> View<'_, V> {
     /// Lets C use the view, through the machine's handle, for as long as `callback` runs.
     #[inline(always)]
     pub(crate) fn lend<R>(self, callback: impl FnOnce(*mut sl_machine) -> R) -> R {
-        debug_assert!(!matches!(self, Self::Owner(_)), "only a borrowed view is lent");
-        // A borrowed view has nothing to drop, but the compiler cannot see that after the callback.
-        let mut view = ManuallyDrop::new(self);
-        let Host(handle) = V::host(view.store());
+        let Host(handle) = V::host(self.store());
+        let loan = match self {
+            Self::Owner(machine) => Loan::of(Access::Owner, machine.into()),
+            Self::Call(call) => Loan::of(Access::Call, call.into()),
+            Self::RawCall(call) => Loan::of(Access::RawCall, call.into()),
+            Self::Break(stop) => Loan::of(Access::Break, stop.into()),
+            Self::Reader(store) => Loan::of(Access::Reader, store.into()),
+        };
         // SAFETY: the handle owns the machine, and is not freed while that is in use.
-        let _restore = Restore::after_setting(
-            unsafe { &handle.as_ref().view },
-            Some(NonNull::from(&mut *view).cast()),
+        let machine = unsafe { handle.as_ref() };
+        debug_assert!(
+            machine.access.get() == Access::None,
+            "a callback comes from a use of the machine"
         );
-        callback(handle.as_ptr())
+        machine.set_loan(loan);
+        // A callback is C's, and cannot unwind.
+        let result = callback(handle.as_ptr());
+        machine.access.set(Access::None);
+        result
     }
 }
 
-/// Puts a handle's view back, also when a callback aborts.
-struct Restore<'a>(&'a Cell<Option<NonNull<()>>>, Option<NonNull<()>>);
-
-impl<'a> Restore<'a> {
-    fn after_setting(view: &'a Cell<Option<NonNull<()>>>, to: Option<NonNull<()>>) -> Self {
-        Self(view, view.replace(to))
+impl Loan {
+    #[inline(always)]
+    fn of<T: ?Sized>(access: Access, view: NonNull<T>) -> Self {
+        Self { access, view: view.cast() }
     }
 }
+
+/// Puts a handle's loan back, also when a callback aborts.
+struct Restore<'a>(&'a sl_machine, Loan);
 
 impl Drop for Restore<'_> {
+    #[inline(always)]
     fn drop(&mut self) {
-        self.0.set(self.1);
+        self.0.set_loan(self.1);
     }
 }
 
@@ -158,15 +209,16 @@ impl sl_machine {
     ) -> Outcome<*mut Self> {
         let handle = NonNull::from(Box::leak(Box::new(Self {
             vm: V::ID,
-            view: Cell::new(None),
-            owner: NonNull::dangling(),
+            access: Cell::new(Access::None),
+            view: Cell::new(NonNull::dangling()),
         })));
         // SAFETY: it has just been leaked, and nothing has followed the host's copy of the pointer yet.
         let machine =
             make(Host(handle)).inspect_err(|_| drop(unsafe { Box::from_raw(handle.as_ptr()) }))?;
-        let owner = NonNull::from(Box::leak(Box::new(View::<V>::Owner(machine)))).cast();
+        let owner = NonNull::from(Box::leak(Box::new(machine))).cast();
+        let (access, view) = (Cell::new(Access::Owner), Cell::new(owner));
         // SAFETY: as above.
-        unsafe { handle.write(Self { vm: V::ID, view: Cell::new(Some(owner)), owner }) };
+        unsafe { handle.write(Self { vm: V::ID, access, view }) };
         Ok(handle.as_ptr())
     }
 
@@ -174,15 +226,15 @@ impl sl_machine {
     /// `handle` must be from [`Self::create`] for `V`, and must not be used again if this succeeds.
     pub(crate) unsafe fn destroy<V: Vm>(handle: NonNull<Self>) -> Outcome {
         // SAFETY: the caller vouches for the handle.
-        let Self { view, owner, .. } = unsafe { handle.as_ref() };
-        if view.get() != Some(*owner) {
+        let Self { access, view, .. } = unsafe { handle.as_ref() };
+        if access.get() != Access::Owner {
             return busy("a machine cannot be freed while it runs");
         }
-        view.set(None);
+        access.set(Access::None);
         // SAFETY: both were boxed by `create`, and no view is in use. The machine goes first, since its
         // users' `release` functions may still ask the handle.
         unsafe {
-            drop(Box::from_raw(owner.cast::<View<'static, V>>().as_ptr()));
+            drop(Box::from_raw(view.get().cast::<V::Machine>().as_ptr()));
             drop(Box::from_raw(handle.as_ptr()));
         }
         Ok(())
@@ -193,12 +245,19 @@ impl sl_machine {
         if self.vm != V::ID {
             return wrong_vm();
         }
-        let taken = Restore::after_setting(&self.view, None);
-        let Some(view) = taken.1 else {
-            return busy("the machine cannot be used in this callback");
-        };
-        // SAFETY: only a live view of the handle's VM is ever set, and it has been taken for this use.
-        work(unsafe { view.cast().as_mut() })
+        let loan = Loan { access: self.access.replace(Access::None), view: self.view.get() };
+        let _restore = Restore(self, loan);
+        // SAFETY: only a live view of the handle's VM is ever lent, and it has been taken for this use.
+        match unsafe { V::view(loan.access, loan.view) } {
+            Some(mut view) => work(&mut view),
+            None => busy("the machine cannot be used in this callback"),
+        }
+    }
+
+    #[inline(always)]
+    fn set_loan(&self, loan: Loan) {
+        self.access.set(loan.access);
+        self.view.set(loan.view);
     }
 
     /// Returns the view of a machine of this VM, without taking it from the handle.
@@ -206,13 +265,13 @@ impl sl_machine {
     /// # Safety
     /// No callback may be called, and the handle may not be used otherwise, until the borrow ends.
     #[inline(always)]
-    pub(crate) unsafe fn peek<'a, V: Vm>(&self) -> Option<&'a mut View<'a, V>> {
+    pub(crate) unsafe fn peek<'a, V: Vm>(&self) -> Option<View<'a, V>> {
         if self.vm != V::ID {
             return None;
         }
-        // SAFETY: only a live view of the handle's VM is ever set, and the caller vouches that nothing else
+        // SAFETY: only a live view of the handle's VM is ever lent, and the caller vouches that nothing else
         // uses it meanwhile.
-        self.view.get().map(|view| unsafe { view.cast().as_mut() })
+        unsafe { V::view(self.access.get(), self.view.get()) }
     }
 }
 

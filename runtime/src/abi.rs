@@ -55,9 +55,9 @@ macro_rules! register_offset {
 /// returns an `i64`: an unsigned `i32` result, or [`LEFT`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Helper {
-    /// Its index in the context's table.
+    /// The helper's index in the context's table.
     pub index: u32,
-    /// Its name, for listings of SSA.
+    /// The helper's name, for listings of SSA.
     pub name: &'static str,
 }
 

@@ -7,7 +7,7 @@ use crate::Vm;
 
 /// A host function that can be [lent out](lend) while it runs. It gets the whole machine meanwhile, so it
 /// may be called again, or replaced, before it returns.
-pub struct Binding<F: ?Sized>(Option<Rc<F>>);
+pub struct Binding<F: ?Sized>(pub(crate) Option<Rc<F>>);
 
 // SAFETY: the only other references are loans, which end while their machine is still borrowed exclusively.
 // By the contract of `Vm`, the binding stays in that machine meanwhile.

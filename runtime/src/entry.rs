@@ -140,7 +140,7 @@ fn catching_panics<V: Vm, R>(vm: &mut V, run: impl FnOnce(&mut V) -> R) -> std::
 struct Outer {
     runner: Runner,
     stack_limit: usize,
-    /// Its fuel, unless the nested run shares that.
+    /// The outer run's fuel, unless the nested run shares that.
     fuel: Option<i64>,
 }
 

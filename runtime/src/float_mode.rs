@@ -40,6 +40,12 @@ pub fn in_host_float_mode<R>(callback: impl FnOnce() -> R) -> R {
     callback()
 }
 
+/// Puts the host's mode back before a callback, in a VM that computes no floats afterwards.
+#[inline(always)]
+pub fn return_to_host_float_mode() {
+    put_back();
+}
+
 /// Runs the body of a function that C has called in the default mode. Afterwards the thread has the
 /// mode that the host set last, which may have been in a [callback](call_into_c).
 #[inline(always)]
@@ -229,7 +235,7 @@ mod register {
 
     pub(super) const DEFAULT: Bits = 0;
     pub(super) const TRAPPING: Bits = 0x1f << 8 | 1 << 15;
-    /// They are in another register.
+    /// The status flags are in another register.
     pub(super) const STATUS_FLAGS: Bits = 0;
     pub(super) const FLUSH_TO_ZERO: Bits = 1 << 24;
     pub(super) const ROUND_DOWN: Bits = 1 << 23;

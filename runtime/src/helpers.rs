@@ -17,15 +17,17 @@ use crate::abi::{Address, Context, ExitReason, LEFT};
 /// | `plain` | `Option<u32>` | gets the result, or [`LEFT`] if the method declines. The method neither calls the host nor panics, and moves no storage. |
 /// | `step` | `Result<(), ExitReason>` | exits after an error, or if its frames were invalidated. The method carries out whole instructions. |
 /// | `call` | `Option<u32>` | gets the host's answer. If there is none, or its frames were invalidated, the method after `else` gets the same arguments and the answer, finishes the instruction, and returns the reason for the exit. |
+/// | `import` | there is no method, only a name | gets the answer of one of the [`DirectImports`](crate::DirectImports), as for `call`. |
 ///
-/// A panic in a `step` or a `call` is carried past the native frames, and resumed.
+/// A panic in a `step`, a `call` or an `import` is carried past the native frames, and resumed.
 ///
 /// ```text
 /// helpers! {
 ///     State<H>;
 ///     plain Concat concat(left: StringId, right: StringId);
 ///     step Print print(value: i32);
-///     call External external(routine: u32) else finish_external;
+///     call Native native(site: u32) else finish_native;
+///     import External external(routine: u32);
 /// }
 /// ```
 #[macro_export]
@@ -64,6 +66,9 @@ macro_rules! helpers {
     };
     (@body step $machine:ident $method:ident($($name:ident),*)) => {
         $crate::helpers::step($machine, |machine| machine.$method($($name),*))
+    };
+    (@body import $machine:ident $method:ident($import:ident)) => {
+        $crate::call_import($machine, $import)
     };
     (@body call $machine:ident $method:ident($($name:ident),*) $finish:ident) => {
         $crate::helpers::call(

@@ -16,19 +16,19 @@ pub struct BoundFunction<F: ?Sized> {
 }
 
 /// The imports, the default for those that are unbound, and the overrides. Each is called through
-/// [`lend`](crate::lend).
+/// [`lend`](crate::lend). `F` is a [`BoundFunction`], unless the VM's files declare the signatures.
 ///
 /// A function of type `F` can leave its failure `E` here, so that its result fits in registers.
 pub struct HostTable<F: ?Sized, E> {
-    imports: Box<[Binding<BoundFunction<F>>]>,
-    default: Binding<BoundFunction<F>>,
-    overrides: Box<[Binding<BoundFunction<F>>]>,
+    imports: Box<[Binding<F>]>,
+    default: Binding<F>,
+    overrides: Box<[Binding<F>]>,
     failure: Option<E>,
 }
 
-fn binding<F: ?Sized>(function: Option<BoundFunction<F>>) -> Binding<BoundFunction<F>> {
+fn binding<F: ?Sized>(function: Option<impl Into<Box<F>>>) -> Binding<F> {
     match function {
-        Some(function) => Binding::new(Box::new(function)),
+        Some(function) => Binding::new(function.into()),
         None => Binding::default(),
     }
 }
@@ -46,13 +46,18 @@ impl<F: ?Sized, E> HostTable<F, E> {
     }
 
     /// Binds an import, or unbinds it.
-    pub fn bind(&mut self, import: u32, function: Option<BoundFunction<F>>) {
+    pub fn bind(&mut self, import: u32, function: Option<impl Into<Box<F>>>) {
         self.imports[import as usize] = binding(function);
     }
 
+    /// Unbinds an import.
+    pub fn unbind(&mut self, import: u32) {
+        self.imports[import as usize] = Binding::default();
+    }
+
     /// Sets the function for the imports that are not bound.
-    pub fn bind_default(&mut self, function: BoundFunction<F>) {
-        self.default = binding(Some(function));
+    pub fn bind_default(&mut self, function: impl Into<Box<F>>) {
+        self.default = Binding::new(function.into());
     }
 
     /// Overrides a script function, or removes its override. Every engine heeds that from the next call on.
@@ -60,7 +65,7 @@ impl<F: ?Sized, E> HostTable<F, E> {
         &mut self,
         core: &mut Core<X>,
         function: u32,
-        replacement: Option<BoundFunction<F>>,
+        replacement: Option<impl Into<Box<F>>>,
     ) {
         core.set_overridden(function, replacement.is_some());
         self.overrides[function as usize] = binding(replacement);
@@ -79,18 +84,19 @@ impl<F: ?Sized, E> HostTable<F, E> {
 
     /// What a call of an import reaches: its own function, or else the default.
     #[inline(always)]
-    pub fn import(&self, import: u32) -> &Binding<BoundFunction<F>> {
-        let own = &self.imports[import as usize];
-        if own.is_bound() {
-            return own;
+    pub fn import(&self, import: u32) -> &Binding<F> {
+        match self.imports.get(import as usize) {
+            Some(own) if own.is_bound() => own,
+            _ => {
+                crate::cold_path();
+                &self.default
+            }
         }
-        crate::cold_path();
-        &self.default
     }
 
     /// The override of a script function.
     #[inline]
-    pub fn override_of(&self, function: u32) -> &Binding<BoundFunction<F>> {
+    pub fn override_of(&self, function: u32) -> &Binding<F> {
         &self.overrides[function as usize]
     }
 

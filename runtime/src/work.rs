@@ -28,12 +28,12 @@ impl Work {
     #[inline]
     pub fn charge(&self, units: usize) -> bool {
         let left = self.0.get() - i64::try_from(units).unwrap_or(i64::MAX);
+        self.0.set(left);
         if left < 0 {
             crate::cold_path();
             self.0.set(-1);
             return false;
         }
-        self.0.set(left);
         true
     }
 

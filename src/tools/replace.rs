@@ -12,7 +12,7 @@ pub(crate) const UNFINISHED_PREFIX: &str = ".scriptlift-unfinished-";
 /// Who may read and write a file that [`replace_file`] writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
-    /// Those who could before; for a new file, those whom the system lets by default.
+    /// The users who could use the old file; for a new file, those whom the system lets by default.
     Unchanged,
     /// Only this user.
     Private,

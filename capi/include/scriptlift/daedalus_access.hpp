@@ -16,16 +16,19 @@ namespace scriptlift {
 
 namespace detail {
 
-inline void access_string(void *host, size_t offset, size_t element, const sl_bytes *text,
-                          sl_bytes *lent) {
-    std::string &field =
-        reinterpret_cast<std::string *>(static_cast<char *>(host) + offset)[element];
-    if (text) {
-        field = view(*text);
-    } else {
-        *lent = bytes(field);
+/// Reads or writes an element of a std::string field. It is a class so that it is inlined.
+struct StringAccessor {
+    void operator()(void *host, size_t offset, size_t element, const sl_bytes *text,
+                    sl_bytes *lent) const {
+        std::string &field =
+            reinterpret_cast<std::string *>(static_cast<char *>(host) + offset)[element];
+        if (text) {
+            field = view(*text);
+        } else {
+            *lent = bytes(field);
+        }
     }
-}
+};
 
 template <class R, class... A>
 R call_untagged(sl_machine *machine, uint32_t function, const A &...arguments) {
@@ -104,7 +107,7 @@ template <class T> void Machine::set(sl_variable variable, const T &to) {
 template <class Struct>
 std::vector<std::string> Machine::bind_class(const char *name, const Layout<Struct> &layout) {
     const uint32_t symbol = module_.symbol(name);
-    const auto [function, user] = callback<sl_text_view_fn>(detail::access_string);
+    const auto [function, user] = callback<sl_text_view_fn>(detail::StringAccessor{});
     sl_texts misfits;
     check(sl_daedalus_bind_class_with_views(handle_, symbol,
                                             {layout.fields().data(), layout.fields().size()},

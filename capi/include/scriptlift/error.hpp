@@ -28,7 +28,7 @@ public:
 
 private:
     sl_status status_;
-    /// It is shared so that copying the exception cannot throw.
+    /// The fault is shared so that copying the exception cannot throw.
     std::shared_ptr<const diagnostics::Fault> fault_;
 };
 

@@ -147,8 +147,9 @@ fn get<T: FromValue, C>(
 
     let global = || {
         // SAFETY: reading a global calls nothing.
-        let store = unsafe { machine?.peek::<Daedalus>() }?.store();
-        store.get_global(variable.symbol, variable.element as usize, T::ONLY?).map(T::from_value)
+        let view = unsafe { machine?.peek::<Daedalus>() }?;
+        let value = view.store().get_global(variable.symbol, variable.element as usize, T::ONLY?);
+        value.map(T::from_value)
     };
     let global = if variable.object == 0 { global() } else { None };
     match (global, place) {
@@ -183,7 +184,7 @@ fn set<C: Copy>(
 
     if variable.object == 0
         // SAFETY: writing a global calls nothing.
-        && let Some(view) = machine.and_then(|machine| unsafe { machine.peek::<Daedalus>() })
+        && let Some(mut view) = machine.and_then(|machine| unsafe { machine.peek::<Daedalus>() })
         && let Some(store) = view.store_if_mutable()
         && store.set_global(variable.symbol, variable.element as usize, convert(value))
     {

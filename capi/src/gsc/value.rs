@@ -84,7 +84,7 @@ impl ToC for Function {
     }
 }
 
-/// Its text is C's, and must be copied before a callback runs.
+/// The value's text is C's, and must be copied before a callback runs.
 impl FromC for ValueRef<'_> {
     #[inline(always)]
     fn from_c(value: &sl_value) -> Outcome<Self> {

@@ -15,7 +15,7 @@ pub fn printer() -> BoundFunction<HostFn> {
 
 pub struct Host {
     /// The only import is `print`.
-    pub table: HostTable<HostFn, ()>,
+    pub table: HostTable<BoundFunction<HostFn>, ()>,
     pub printed: Vec<(i32, u64)>,
 }
 

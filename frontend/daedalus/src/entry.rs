@@ -125,7 +125,7 @@ impl Head {
         self.0 & Self::OUT_OF_RANGE == 0
     }
 
-    /// Its type, unless it refers to a symbol that holds no value.
+    /// The entry's type, unless it refers to a symbol that holds no value.
     pub(crate) fn ty(self) -> Option<Type> {
         Type::ALL.get((self.0 & Self::TYPE) as usize).copied()
     }

@@ -57,12 +57,12 @@ impl Constants {
 
 #[derive(Default)]
 struct Buffer {
-    /// Its length is the buffer's size, and never changes while it holds a string.
+    /// The vector's length is the buffer's size, and never changes while the buffer holds a string.
     bytes: Vec<u8>,
     /// The length of the string.
     len: u32,
     references: u32,
-    /// Its place in its pool, unless it has references.
+    /// The buffer's place in its pool, unless it has references.
     place: u32,
 }
 

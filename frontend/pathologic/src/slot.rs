@@ -150,7 +150,7 @@ impl At {
         if index < height { Ok(index as usize) } else { Err(FaultKind::Slot) }
     }
 
-    /// Its index on such a stack, which may be past the top.
+    /// The operand's index on a stack with this height and this base, which may be past the top.
     #[inline(always)]
     pub(crate) fn unchecked_index(self, height: u32, task_base: u32) -> u32 {
         if self.is_task() { task_base } else { height }.wrapping_add_signed(self.0)

@@ -79,7 +79,7 @@ pub struct RunOptions {
 pub struct Word {
     /// The characters that were typed. Numbers are parsed from them, and messages quote them.
     pub typed: String,
-    /// The same characters in the script's code page.
+    /// The typed characters in the script's code page.
     pub encoded: Text,
 }
 

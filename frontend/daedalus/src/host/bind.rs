@@ -5,7 +5,7 @@ use scriptlift_runtime::{HostError, Recovery, in_host_float_mode};
 
 use super::mismatch;
 use crate::fault::Failure;
-use crate::machine::HostFn;
+use crate::machine::{HostFn, host_function};
 use crate::program::MAX_ARGUMENTS;
 use crate::{Call, Error, Fault, Store, Symbol, SymbolInfo, ToSymbol, Value};
 
@@ -30,7 +30,11 @@ impl<H: 'static> Store<H> {
             let given = describe(&parameters, result);
             return Err(mismatch(info, format!("has the signature {declared}, not {given}")));
         }
-        self.state_mut().bind(routine, Some(settled(move |call| function.invoke(call))));
+        let function = host_function(
+            #[inline(always)]
+            move |call| function.invoke(call),
+        );
+        self.state_mut().bind(routine, Some(function));
         Ok(())
     }
 
@@ -64,7 +68,7 @@ impl<H: 'static> Store<H> {
         symbol: Option<Symbol>,
         function: impl Fn(&mut Call<H>) -> Result<u32, Failure> + Send + Sync + 'static,
     ) -> Result<(), Error> {
-        let function = settled(function);
+        let function = host_function(function);
         match symbol {
             Some(symbol) => {
                 let routine = self.routine(symbol)?;
@@ -116,11 +120,5 @@ impl<H: 'static> Store<H> {
 fn untyped<H: 'static>(
     function: impl Fn(&mut Call<H>) -> Result<Value, HostError> + Send + Sync + 'static,
 ) -> Box<HostFn<H>> {
-    settled(move |call| in_host_float_mode(|| function(call))?.as_ref().write(call))
-}
-
-pub(super) fn settled<H>(
-    function: impl Fn(&mut Call<H>) -> Result<u32, Failure> + Send + Sync + 'static,
-) -> Box<HostFn<H>> {
-    Box::new(move |call| function(call).map_err(|failure| call.state_mut().host.fail(failure)).ok())
+    host_function(move |call| in_host_float_mode(|| function(call))?.as_ref().write(call))
 }

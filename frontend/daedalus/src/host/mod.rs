@@ -180,7 +180,7 @@ impl<H: 'static> Call<H> {
         self.argument_refs().map(|argument| self.charge_copy(argument).into())
     }
 
-    /// Its arguments, from left to right, with their text borrowed.
+    /// The call's arguments, from left to right, with their text borrowed.
     #[inline(always)]
     pub fn argument_refs(&self) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
         (0..self.parameter_types().len()).map(|index| self.argument_ref(index))

@@ -6,9 +6,8 @@ use std::io::Write;
 
 use scriptlift_runtime::{in_default_float_mode, truncate};
 
-use super::bind::settled;
 use crate::fault::Failure;
-use crate::machine::State;
+use crate::machine::{State, host_function};
 use crate::{Call, FaultKind, Store, Symbol, Type};
 
 /// The work of turning a float into text.
@@ -49,7 +48,7 @@ impl<H: 'static> Store<H> {
         }
         let symbol = info.symbol();
         let routine = self.routine(symbol).ok()?;
-        let function = settled(move |call: &mut Call<H>| {
+        let function = host_function(move |call: &mut Call<H>| {
             let state = call.state_mut();
             let [first, second, ..] = state.core.registers.arguments;
             function(state, first, second).map_err(Failure::from)

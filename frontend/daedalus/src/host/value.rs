@@ -40,7 +40,7 @@ pub enum ValueRef<'a> {
 }
 
 impl Value {
-    /// Its type, unless it is void.
+    /// The value's type, unless it is void.
     #[inline]
     pub fn ty(&self) -> Option<Type> {
         self.as_ref().ty()
@@ -60,7 +60,7 @@ impl Value {
 }
 
 impl ValueRef<'_> {
-    /// Its type, unless it is void.
+    /// The value's type, unless it is void.
     #[inline(always)]
     pub fn ty(self) -> Option<Type> {
         match self {

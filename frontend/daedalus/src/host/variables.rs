@@ -132,10 +132,16 @@ impl<H: 'static> Store<H> {
         false
     }
 
-    /// The cell of an element of a symbol that has this type and is no member, and whether it is constant.
+    /// The cell of an element of a symbol that has this type and is no member, and whether it is constant. The
+    /// cell of a symbol that holds no object may be one that does not exist.
     #[inline(always)]
     fn global_cell(&self, symbol: u32, element: usize, wanted: Type) -> Option<(usize, bool)> {
-        match *self.program().layout.storage.get(symbol as usize)? {
+        let layout = &self.program().layout;
+        if wanted == Type::Object {
+            let cell = *layout.object_cell_of.get(symbol as usize)?;
+            return (element == 0).then_some((cell as usize, false));
+        }
+        match *layout.storage.get(symbol as usize)? {
             Storage::Cells { ty, first, count, is_const }
                 if ty == wanted && element < count.into() =>
             {

@@ -3,6 +3,7 @@
 //! They are the accesses that may reach the host: a member behind an accessor or a callback, and a trap. In
 //! each of them the top frame is at the instruction, and that has been counted.
 
+use scriptlift_runtime::DirectImports;
 use scriptlift_runtime::abi::ExitReason;
 
 use super::State;
@@ -90,7 +91,7 @@ impl<H> State<H> {
         self.core.set_height(height);
         if let Op::CallExternal(routine) = self.program.ops[self.core.top().position as usize] {
             self.core.top_mut().position += WITH_WORD;
-            return self.finish_before_exit(routine, None);
+            return self.finish_import(routine, None);
         }
         ExitReason::Host
     }

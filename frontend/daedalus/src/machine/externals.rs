@@ -1,22 +1,19 @@
 //! Calls from scripts to the host.
 
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::{Assumption, Binding, BoundFunction, lend};
+use scriptlift_runtime::{Assumption, Binding, DirectImports, lend};
 
 use super::{HostFn, State, work};
 use crate::entry::Entry;
 use crate::explanation::Cause;
 use crate::fault::Failure;
-use crate::program::{Routine, WITH_WORD};
+use crate::program::WITH_WORD;
 use crate::{Call, FaultKind};
 
 impl<H> State<H> {
     /// Binds an external, or sets or removes a function's override.
     pub(crate) fn bind(&mut self, routine: u32, function: Option<Box<HostFn<H>>>) {
-        let Routine { parameters, result, .. } = self.program.routines[routine as usize];
-        let has_result = result.is_some();
         self.bound[routine as usize] = function.is_some().into();
-        let function = function.map(|function| BoundFunction { parameters, has_result, function });
         self.raw.naked.remove(&routine);
         if routine < self.program.bodies {
             self.host.set_override(&mut self.core, routine, function);
@@ -36,7 +33,7 @@ impl<H> State<H> {
     }
 
     pub(crate) fn bind_default(&mut self, function: Box<HostFn<H>>) {
-        self.host.bind_default(BoundFunction { parameters: 0, has_result: false, function });
+        self.host.bind_default(function);
         self.bound[self.program.bodies as usize..].fill(1);
         self.raw.naked.keys().for_each(|&routine| self.bound[routine as usize] = 0);
         self.core.invalidate_native_frames();
@@ -72,12 +69,13 @@ impl<H> State<H> {
             return self.call_naked(routine, self.core.top().position - WITH_WORD);
         }
         let answer = self.pop_arguments(routine).and_then(|()| {
+            let call = |state: &mut Self, function: &HostFn<H>| function.call(state, routine);
             let answer = if routine < self.program.bodies {
-                self.invoke(routine, |state| state.host.override_of(routine))
+                lend(self, |state| state.host.override_of(routine), call)
             } else {
-                self.call_external(routine)
+                lend(self, |state| state.host.import(routine), call)
             };
-            self.outcome(answer)
+            self.outcome(answer.flatten())
         });
         self.finish_call(routine, answer)
     }
@@ -95,30 +93,6 @@ impl<H> State<H> {
             self.core.registers.arguments[index] = self.pop(ty, position)?;
         }
         Ok(())
-    }
-
-    /// Runs an external's host function, whose arguments are in the registers.
-    #[inline(always)]
-    pub(super) fn call_external(&mut self, routine: u32) -> Option<u32> {
-        self.invoke(routine, |state| state.host.import(routine))
-    }
-
-    #[inline(always)]
-    fn invoke(
-        &mut self,
-        routine: u32,
-        choose: impl FnOnce(&Self) -> &Binding<BoundFunction<HostFn<H>>>,
-    ) -> Option<u32> {
-        if !self.core.charge(work::HOST_CALL) {
-            self.host.fail(Cause::Work);
-            return None;
-        }
-        lend(self, choose, |state, bound| {
-            state.calling = Some(routine);
-            let answer = (bound.function)(Call::of(state));
-            state.calling = None;
-            answer
-        })?
     }
 
     /// The externals that have no function of their own.
@@ -149,14 +123,40 @@ impl<H> State<H> {
         let outcome = answer.and_then(|_| Ok(pushed?));
         outcome.inspect_err(|_| self.core.top_mut().position -= WITH_WORD)
     }
+}
 
-    /// Finishes a call that native code has begun, and cannot go on from.
+impl<H> DirectImports for State<H> {
+    #[inline(always)]
+    fn binding(&self, routine: u32) -> &Binding<HostFn<H>> {
+        self.host.import(routine)
+    }
+
     #[cold]
-    pub(super) fn finish_before_exit(&mut self, routine: u32, answer: Option<u32>) -> ExitReason {
+    #[inline(never)]
+    fn finish_import(&mut self, routine: u32, answer: Option<u32>) -> ExitReason {
         let outcome = self.outcome(answer);
         if let Err(failure) = self.finish_call(routine, outcome) {
             self.host.fail(failure);
         }
         ExitReason::Host
     }
+}
+
+/// Makes a closure into what the machine calls: that also charges for the call, and leaves a failure pending.
+pub(crate) fn host_function<H: 'static>(
+    function: impl Fn(&mut Call<H>) -> Result<u32, Failure> + Send + Sync + 'static,
+) -> Box<HostFn<H>> {
+    Box::new(
+        #[inline(always)]
+        move |state: &mut State<H>, routine| {
+            if !state.core.charge(work::HOST_CALL) {
+                state.host.fail(Cause::Work);
+                return None;
+            }
+            state.calling = Some(routine);
+            let outcome = function(Call::of(state));
+            state.calling = None;
+            outcome.map_err(|failure| state.host.fail(failure)).ok()
+        },
+    )
 }

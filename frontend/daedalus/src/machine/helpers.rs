@@ -11,7 +11,7 @@ scriptlift_runtime::helpers! {
     call ReadWord read_word(head: Head, data: u32, pops: u32, ty: u32) else fail_word_read;
     step Write write_member(head: Head, data: u32, value: u32);
     step Trap trap(symbol: u32);
-    call External call_external(routine: u32) else finish_before_exit;
+    import External call_external(routine: u32);
 }
 
 impl<H> State<H> {

@@ -19,13 +19,14 @@ use std::sync::Arc;
 use scriptlift_common::TextBuffer;
 use scriptlift_runtime::abi::{Address, ExitReason};
 use scriptlift_runtime::{
-    Assumption, Binding, Core, FaultPolicy, HostTable, Limits, Mode, Module, Pause, Slots,
-    StackTrace, Vm, slots_by_frame,
+    Assumption, Binding, Core, DirectImport, FaultPolicy, HostTable, Limits, Mode, Module, Pause,
+    Slots, StackTrace, Vm, slots_by_frame,
 };
 
 pub(crate) use self::access::Accessors;
 use self::access::Keepers;
 use self::churn::Churn;
+pub(crate) use self::externals::host_function;
 #[cfg(feature = "lift")]
 pub(crate) use self::helpers::HelperId;
 use self::raw::Raw;
@@ -35,7 +36,7 @@ use crate::host::BreakFn;
 use crate::interp::{Interp, Request};
 use crate::memory::Memory;
 use crate::program::{MAX_ARGUMENTS, Op, WITH_WORD};
-use crate::{Call, FaultKind, Object, Operand, Program};
+use crate::{FaultKind, Object, Operand, Program};
 
 /// The registers that only this VM has.
 #[derive(Debug)]
@@ -56,7 +57,7 @@ pub(crate) struct Registers {
 
 /// A host function. It finds its arguments in the registers. A failure is left pending, so that its
 /// result fits in one.
-pub(crate) type HostFn<H> = dyn Fn(&mut Call<H>) -> Option<u32> + Send + Sync;
+pub(crate) type HostFn<H> = dyn DirectImport<State<H>>;
 
 #[repr(C)]
 pub(crate) struct State<H> {
@@ -79,7 +80,7 @@ pub(crate) struct State<H> {
     /// The cells as the host last marked them, or nothing.
     pub(crate) marked: Vec<u32>,
 
-    /// Its imports are numbered as routines are.
+    /// The host functions. An import has the number of its routine.
     pub(crate) host: HostTable<HostFn<H>, Failure>,
     /// For each routine, 1 if a call of it reaches a host function. Native code reads this.
     bound: Vec<u32>,

@@ -40,7 +40,7 @@ pub(crate) enum Home {
     /// Those that the struct has no place for stay in the machine.
     Struct(HostStruct, Arc<Placement>),
     Callbacks,
-    /// They lived in the host, and are out of reach until the host attaches the object again.
+    /// The members lived in the host, and are out of reach until the host attaches the object again.
     Waiting,
 }
 

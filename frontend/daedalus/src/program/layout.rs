@@ -50,6 +50,9 @@ pub(crate) struct Class {
 pub(crate) struct Layout {
     /// For each symbol.
     pub(crate) storage: Vec<Storage>,
+    /// For each symbol, its cell if it holds an object, or else `u32::MAX`. A port sets `self` around each call,
+    /// and this is quicker than `storage`.
+    pub(crate) object_cell_of: Vec<u32>,
     /// For each symbol, the number of the class that it is or that its parents lead to.
     pub(crate) lineage: Vec<Option<u32>>,
     pub(crate) members: Vec<Member>,
@@ -72,6 +75,7 @@ impl Layout {
     pub(super) fn new(symbols: &[RawSymbol<'_>]) -> Result<Self, LoadError> {
         let mut layout = Self::default();
         layout.storage.reserve(symbols.len());
+        layout.object_cell_of.reserve(symbols.len());
         layout.find_classes(symbols);
         let mut strings = Constants::default();
         for (raw, symbol) in symbols.iter().zip(0..) {
@@ -80,6 +84,10 @@ impl Layout {
                 false => layout.add_cells(raw, symbol, &mut strings),
             };
             layout.storage.push(storage);
+            layout.object_cell_of.push(match storage {
+                Storage::Cells { ty: Type::Object, first, .. } => first,
+                _ => u32::MAX,
+            });
         }
         layout.strings = Arc::new(strings);
         Ok(layout)

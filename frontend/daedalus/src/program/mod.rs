@@ -219,10 +219,7 @@ impl Program {
 
     /// The cell of an instance or an object variable.
     pub(crate) fn object_cell(&self, symbol: u32) -> Option<u32> {
-        match *self.layout.storage.get(symbol as usize)? {
-            Storage::Cells { ty: Type::Object, first, .. } => Some(first),
-            _ => None,
-        }
+        self.layout.object_cell_of.get(symbol as usize).copied().filter(|&cell| cell != u32::MAX)
     }
 }
 

@@ -173,13 +173,13 @@ pub(super) fn angles(call: &mut Invocation<'_, '_>) -> Outcome {
     Ok([positive(-angle(z, (x * x + y * y).sqrt())), positive(angle(y, x)), 0.0].into())
 }
 
-/// The same direction as an angle, from -180 up to 180 degrees.
+/// Turns an angle by whole circles into the range from -180 up to 180 degrees.
 pub(super) fn signed_angle(degrees: f32) -> f32 {
     let angle = (degrees + 180.0) % 360.0;
     (if angle < 0.0 { angle + 360.0 } else { angle }) - 180.0
 }
 
-/// The same direction as an angle, from 0 to 360 degrees.
+/// Turns an angle by whole circles into the range from 0 to 360 degrees.
 pub(super) fn positive_angle(degrees: f32) -> f32 {
     let turns = degrees / 360.0;
     (turns - turns.floor()) * 360.0

@@ -21,7 +21,7 @@ struct Host {
     entities: Vec<Object>,
     /// The handles that were made between a save and its restore, which must stay stale.
     forgotten: Vec<Object>,
-    /// Those that entities may be attached to.
+    /// The structs that entities may be attached to.
     classes: Vec<Class>,
     /// For each entity, its struct and the class that it was last attached with.
     structs: Vec<(Vec<u32>, Option<Class>)>,

@@ -69,7 +69,7 @@ pub(crate) struct Heap {
 #[repr(C, align(64))]
 pub(crate) struct Array {
     pub(crate) contents: Contents,
-    /// It is too high if garbage has held the array.
+    /// The count is too high if garbage has held the array.
     pub(crate) holders: u32,
     pub(crate) is_exclusive: u32,
 }

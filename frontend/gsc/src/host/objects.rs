@@ -69,7 +69,7 @@ impl<H> Store<H> {
 
     /// Removes an entity, and returns whether it was one. When the tick ends its fields go, and so do
     /// its endons and the threads that wait for it. Scripts expect a notify of `"death"` first.
-    /// It is [detached](Self::detach) at once.
+    /// The entity is [detached](Self::detach) at once.
     pub fn remove_entity(&mut self, entity: Object) -> bool {
         let (is_entity, world) =
             (self.entity_number(entity).is_some(), self.state_mut().world_mut());

@@ -178,7 +178,7 @@ impl View {
         self.words[1] == Word::At(slot.word(1))
     }
 
-    /// Its three words. The last two mean nothing unless it is a vector.
+    /// The operand's three words. The last two mean nothing unless it is a vector.
     pub(super) fn axes(self, builder: &mut Builder) -> [Value; 3] {
         [1, 2, 3].map(|index| self.words[index].read(builder, Type::I32))
     }

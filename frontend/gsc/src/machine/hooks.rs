@@ -54,7 +54,7 @@ pub(crate) struct Callbacks<H> {
     pub(crate) on_print: Option<Box<OnPrint<H>>>,
     pub(crate) on_dvar: Option<Box<OnDvar<H>>>,
     pub(crate) on_unset: Option<Box<OnUnset<H>>>,
-    /// Those of the bound fields.
+    /// The accessors of the bound fields.
     pub(crate) accessors: Vec<Box<dyn FieldAccessor<H>>>,
 }
 

@@ -67,8 +67,8 @@ pub(crate) struct State<H> {
     pub(crate) program: Arc<Program>,
     pub(crate) data: H,
     pub(crate) callbacks: Callbacks<H>,
-    /// Its imports are the builtins. Each function reports its own failure.
-    pub(crate) host: HostTable<HostFn<H>, Infallible>,
+    /// The host functions, whose imports are the builtins. Each reports its own failure.
+    pub(crate) host: HostTable<BoundFunction<HostFn<H>>, Infallible>,
     /// The innermost call of the host that is in progress.
     pub(crate) call: Caller,
     /// The memory for the next string that a host function builds.

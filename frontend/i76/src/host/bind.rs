@@ -59,7 +59,7 @@ impl<H: 'static> Store<H> {
     pub fn remove_override(&mut self, name: impl AsRef<[u8]>) -> Result<(), Error> {
         match self.routine(name.as_ref()) {
             Some(routine) => self.set_override(routine, None),
-            None => self.state_mut().host.bind(named(name.as_ref())?.number() as u32, None),
+            None => self.state_mut().host.unbind(named(name.as_ref())?.number() as u32),
         }
         Ok(())
     }

@@ -12,8 +12,8 @@ use std::sync::Arc;
 
 use scriptlift_runtime::abi::{Address, ExitReason, Frame};
 use scriptlift_runtime::{
-    Binding, Core, FaultPolicy, HostTable, Limits, Mode, Module, Pause, Slots, StackTrace, Vm,
-    slots_by_frame,
+    Binding, BoundFunction, Core, FaultPolicy, HostTable, Limits, Mode, Module, Pause, Slots,
+    StackTrace, Vm, slots_by_frame,
 };
 
 pub use self::actions::ActionEvent;
@@ -110,7 +110,7 @@ pub(crate) struct State<H> {
 
     /// An import is the number of an action. The failure is any fault that has not been reported yet, with
     /// its position.
-    pub(crate) host: HostTable<ActionFn<H>, (Failure, u32)>,
+    pub(crate) host: HostTable<BoundFunction<ActionFn<H>>, (Failure, u32)>,
     /// The values of the arguments of the override in progress.
     pub(crate) passed: Vec<i32>,
     /// Empty vectors that nested turns have used for those.

@@ -18,8 +18,8 @@ use std::sync::Arc;
 
 use scriptlift_runtime::abi::{Address, ExitReason};
 use scriptlift_runtime::{
-    Binding, Core, FaultPolicy, HostTable, Limits, Mode, Module, Pause, Slots, StackTrace,
-    StringHeap, StringId, StringOwners, Thread, Vm, slots_by_frame,
+    Binding, BoundFunction, Core, FaultPolicy, HostTable, Limits, Mode, Module, Pause, Slots,
+    StackTrace, StringHeap, StringId, StringOwners, Thread, Vm, slots_by_frame,
 };
 
 pub use self::events::Delivery;
@@ -84,7 +84,7 @@ pub(crate) struct State<H> {
     pub(crate) run: Run,
 
     /// An import is a native. The failure is the first thing that has gone wrong in the instruction in progress.
-    pub(crate) host: HostTable<Routine<H>, Failure>,
+    pub(crate) host: HostTable<BoundFunction<Routine<H>>, Failure>,
     /// By native, the number of arguments for which the host has bound its name instead.
     pub(crate) other_arities: hashbrown::HashMap<u32, u32>,
     pub(crate) on_break: Binding<BreakFn<H>>,
@@ -171,6 +171,7 @@ impl<H> State<H> {
     }
 
     /// An instance's slots that are in use, and its globals.
+    #[cfg(feature = "generate")]
     pub(crate) fn live_slots(&self, script: usize) -> impl Iterator<Item = &Slot> {
         self.scripts[script].live_slots(&self.core)
     }

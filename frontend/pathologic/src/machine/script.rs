@@ -125,7 +125,7 @@ impl Script {
         }
     }
 
-    /// Its slots that are in use, and its globals.
+    /// The instance's slots that are in use, and its globals.
     pub(super) fn live_slots(
         &self,
         thread: &Thread<Registers>,

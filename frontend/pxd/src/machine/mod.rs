@@ -12,8 +12,9 @@ use std::sync::Arc;
 use scriptlift_common::TextBuffer;
 use scriptlift_runtime::abi::{ExitReason, Frame};
 use scriptlift_runtime::{
-    Binding, Core, FaultPolicy, HostTable, Limits, Mode, Module, Parked, Pause, Slots, StackTrace,
-    Storage, StringHeap, StringId, StringOwners, Text, Thread, Vm, slots_by_frame,
+    Binding, BoundFunction, Core, FaultPolicy, HostTable, Limits, Mode, Module, Parked, Pause,
+    Slots, StackTrace, Storage, StringHeap, StringId, StringOwners, Text, Thread, Vm,
+    slots_by_frame,
 };
 
 #[cfg(feature = "lift")]
@@ -101,8 +102,8 @@ pub(crate) struct State<H> {
     has_dead: bool,
     pub(crate) turn_length: Option<u64>,
 
-    /// Its failure is any fault that has not been reported yet, with its position.
-    pub(crate) host: HostTable<HostFn<H>, (Failure, u32)>,
+    /// The host functions. The failure is any fault that has not been reported yet, with its position.
+    pub(crate) host: HostTable<BoundFunction<HostFn<H>>, (Failure, u32)>,
     pub(crate) setint: Binding<SetIntFn<H>>,
     pub(crate) on_fault: FaultPolicy<H, FaultKind>,
     pub(crate) on_turn: Option<Box<TurnFn<H>>>,

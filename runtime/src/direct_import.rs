@@ -1,0 +1,67 @@
+//! Imports that native code reaches in one native frame.
+//!
+//! A helper that calls a host function through its vtable costs two frames, and the registers that each saves. A
+//! [`DirectImport`] has the helper's work compiled into it, so the helper only jumps there.
+
+use std::rc::Rc;
+
+use crate::abi::ExitReason;
+use crate::{Binding, Vm, helpers};
+
+/// A machine whose imports are [`DirectImport`]s.
+pub trait DirectImports: Vm {
+    /// What a call of an import reaches.
+    fn binding(&self, import: u32) -> &Binding<dyn DirectImport<Self>>;
+
+    /// Finishes the instruction that has called an import, if native code cannot go on from it: there is no
+    /// answer, or the native frames have been invalidated. Returns the reason for the exit.
+    fn finish_import(&mut self, import: u32, answer: Option<u32>) -> ExitReason;
+}
+
+/// A closure that takes the machine and the number of the import, and returns the answer unless it has failed.
+pub trait DirectImport<V>: Sealed<V> + Send + Sync {
+    /// Calls the closure for an interpreter.
+    fn call(&self, vm: &mut V, import: u32) -> Option<u32>;
+
+    /// Calls the closure for native code, as a helper of the kind `call` does. The C convention promises that
+    /// it does not unwind, which lets the helper jump to it.
+    #[doc(hidden)]
+    extern "C" fn call_for_native_code(self: Rc<Self>, vm: &mut V, import: u32) -> i64;
+}
+
+/// Keeps other crates from implementing [`DirectImport`], and so from keeping the loan of a binding.
+pub trait Sealed<V> {}
+
+impl<V, F: Fn(&mut V, u32) -> Option<u32>> Sealed<V> for F {}
+
+impl<V: DirectImports, F: Fn(&mut V, u32) -> Option<u32> + Send + Sync> DirectImport<V> for F {
+    fn call(&self, vm: &mut V, import: u32) -> Option<u32> {
+        self(vm, import)
+    }
+
+    #[expect(improper_ctypes_definitions, reason = "only Rust calls it")]
+    extern "C" fn call_for_native_code(self: Rc<Self>, vm: &mut V, import: u32) -> i64 {
+        helpers::call(
+            vm,
+            #[inline(always)]
+            move |vm| self(vm, import),
+            |vm, answer| vm.finish_import(import, answer),
+        )
+    }
+}
+
+/// The body of a helper of the kind `import`.
+#[doc(hidden)]
+#[inline(always)]
+pub fn call_import<V: DirectImports>(vm: &mut V, import: u32) -> i64 {
+    #[cold]
+    #[inline(never)]
+    extern "C" fn unbound<V: DirectImports>(vm: &mut V, import: u32) -> i64 {
+        helpers::call(vm, |_| None, |vm, answer| vm.finish_import(import, answer))
+    }
+
+    match vm.binding(import).0.clone() {
+        Some(loan) => loan.call_for_native_code(vm, import),
+        None => unbound(vm, import),
+    }
+}
