@@ -452,12 +452,9 @@ typedef sl_status (*sl_text_field_fn)(void *user,
 
 // Lends an element of the string field at `offset` in a struct through `lent`, if `text` is null. Otherwise it
 // copies that in. The lent bytes are copied as soon as it has returned. An error is a `host` fault of the script.
-typedef sl_status (*sl_text_view_fn)(void *user,
-                                     void *host_struct,
-                                     size_t offset,
-                                     size_t element,
-                                     const struct sl_bytes *text,
-                                     struct sl_bytes *lent);
+typedef struct sl_bytes (*sl_text_view_fn)(void *user, const void *field, size_t element);
+typedef sl_status (*sl_text_assign_fn)(void *user, void *field, size_t element, struct sl_bytes text);
+
 
 // Reads a member, if `value` is null, and may then only read the machine. Otherwise it writes that, and has
 // raw access.
@@ -1399,6 +1396,8 @@ sl_status sl_daedalus_call(const struct sl_machine *machine,
                            struct sl_value *result);
 
 // Runs a script function as `sl_daedalus_call` does, with values that cross without their types.
+sl_status sl_daedalus_call_void(const struct sl_machine *machine, uint32_t function);
+sl_status sl_daedalus_call_int(const struct sl_machine *machine, uint32_t function, int32_t*);
 sl_status sl_daedalus_call_untagged(const struct sl_machine *machine,
                                     uint32_t function,
                                     const struct sl_call_types *types,
@@ -1494,7 +1493,7 @@ sl_status sl_daedalus_bind_class(const struct sl_machine *machine,
 sl_status sl_daedalus_bind_class_with_views(const struct sl_machine *machine,
                                             uint32_t class_symbol,
                                             struct sl_list_sl_field fields,
-                                            sl_text_view_fn texts,
+                                            sl_text_view_fn view, sl_text_assign_fn assign,
                                             struct sl_user user,
                                             sl_texts *misfits);
 

@@ -81,7 +81,7 @@ impl<V: Letters> HostFunction<V::Call, ()> for Typed<V> {
             View::<V>::Call(call)
                 .lend(|machine| function(user, machine, sl_list::over(&arguments), &mut answer))
         })?;
-        (self.signature.result.write)(&answer.value, call)
+        (self.signature.result.write)(answer.value(), call)
     }
 }
 

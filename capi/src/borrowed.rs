@@ -124,8 +124,15 @@ impl<T> sl_list<T> {
 impl Drop for Keep {
     #[inline]
     fn drop(&mut self) {
-        if let Some(arena) = self.0.take() {
-            per_thread::return_arena(arena);
+        #[inline(never)]
+        fn return_arena(keep: &mut Keep) {
+            if let Some(arena) = keep.0.take() {
+                per_thread::return_arena(arena);
+            }
+        }
+
+        if self.0.is_some() {
+            return_arena(self);
         }
     }
 }

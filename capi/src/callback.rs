@@ -58,17 +58,13 @@ impl<F: Copy> Callback<F> {
         call: impl FnOnce(F, *mut c_void) -> sl_status,
     ) -> Result<(), HostError> {
         return_to_host_float_mode();
-        self.call_in_host_mode(call)
+        check(call(self.function, self.user.data))
     }
 
-    /// Calls the function as [`call_without_floats`](Self::call_without_floats) does, from a Rust callback that the
-    /// machine already runs in the host's floating-point mode.
+    /// The function and the user's data, for a call that has no status and is in the host's floating-point mode.
     #[inline(always)]
-    pub(crate) fn call_in_host_mode(
-        &self,
-        call: impl FnOnce(F, *mut c_void) -> sl_status,
-    ) -> Result<(), HostError> {
-        check(call(self.function, self.user.data))
+    pub(crate) fn parts(&self) -> (F, *mut c_void) {
+        (self.function, self.user.data)
     }
 
     /// Calls a function without whose answer the host's own call cannot go on. Its error unwinds, and

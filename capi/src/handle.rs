@@ -8,6 +8,7 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
 use scriptlift::{daedalus, gsc, i76, pathologic, pxd};
+use scriptlift_runtime::cold_path;
 
 use crate::module::{SL_DAEDALUS, SL_GSC, SL_I76, SL_PATHOLOGIC, SL_PXD, sl_vm, wrong_vm};
 use crate::status::{Failure, Outcome, SL_ERROR_BUSY, given, guard, sl_status};
@@ -22,20 +23,21 @@ pub struct sl_machine {
 
 /// The [`View`] that may be used now, without its types.
 #[derive(Clone, Copy)]
-struct Loan {
+pub(crate) struct Loan {
     access: Access,
     /// The address of the machine, or of the view that a callback has been given.
     view: NonNull<()>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+/// Which view is lent. Each allows no more than those before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(crate) enum Access {
-    None,
     Owner,
     Call,
     RawCall,
     Break,
     Reader,
+    None,
 }
 
 /// The data of every machine: the way back to its handle.
@@ -52,12 +54,14 @@ pub(crate) trait Vm: Sized + 'static {
 
     fn host(store: &Self::Store) -> Host;
 
+    /// The store at an address that has been taken from one.
+    fn store_at(address: NonNull<()>) -> *mut Self::Store;
+
     /// Makes the view of a loan again.
     ///
     /// # Safety
-    /// `view` must be the address of a live view of this VM that has this access, or of its machine for
-    /// `Access::Owner`. Nothing else may use that meanwhile.
-    unsafe fn view<'a>(access: Access, view: NonNull<()>) -> Option<View<'a, Self>>;
+    /// The loan must be of a live view of this VM, which nothing else uses meanwhile.
+    unsafe fn view<'a>(loan: Loan) -> Option<View<'a, Self>>;
 }
 
 macro_rules! vms {
@@ -77,18 +81,23 @@ macro_rules! vms {
             }
 
             #[inline(always)]
-            unsafe fn view<'a>(access: Access, view: NonNull<()>) -> Option<View<'a, Self>> {
-                // Each borrowed view is a slice of one machine: see `handles!`.
-                let slice = std::ptr::slice_from_raw_parts_mut(view.as_ptr(), 1);
+            fn store_at(address: NonNull<()>) -> *mut Self::Store {
+                // A store is a slice of one machine, and each borrowed view is only a store: see `handles!`.
+                std::ptr::slice_from_raw_parts_mut(address.as_ptr(), 1) as *mut Self::Store
+            }
+
+            #[inline(always)]
+            unsafe fn view<'a>(Loan { access, view }: Loan) -> Option<View<'a, Self>> {
+                let store = Self::store_at(view);
                 // SAFETY: the caller vouches for what is at the address.
                 Some(unsafe {
                     match access {
-                        Access::None => return None,
                         Access::Owner => View::Owner(view.cast().as_mut()),
-                        Access::Call => View::Call(&mut *(slice as *mut Self::Call)),
-                        Access::RawCall => View::RawCall(&mut *(slice as *mut Self::RawCall)),
-                        Access::Break => View::Break(&mut *(slice as *mut Self::Break)),
-                        Access::Reader => View::Reader(&*(slice as *const Self::Store)),
+                        Access::Call => View::Call(&mut *(store as *mut Self::Call)),
+                        Access::RawCall => View::RawCall(&mut *(store as *mut Self::RawCall)),
+                        Access::Break => View::Break(&mut *(store as *mut Self::Break)),
+                        Access::Reader => View::Reader(&*store),
+                        Access::None => return None,
                     }
                 })
             }
@@ -131,16 +140,11 @@ impl<V: Vm> View<'_, V> {
 
     #[inline(always)]
     pub(crate) fn store_mut(&mut self) -> Outcome<&mut V::Store> {
-        self.store_if_mutable().map_or_else(|| busy("this callback may only read the machine"), Ok)
-    }
-
-    #[inline(always)]
-    pub(crate) fn store_if_mutable(&mut self) -> Option<&mut V::Store> {
         match self {
-            Self::Owner(machine) => Some(machine),
-            Self::Call(call) => Some(call),
-            Self::RawCall(call) => Some(call),
-            Self::Break(_) | Self::Reader(_) => None,
+            Self::Owner(machine) => Ok(machine),
+            Self::Call(call) => Ok(call),
+            Self::RawCall(call) => Ok(call),
+            Self::Break(_) | Self::Reader(_) => Err(Access::Reader.refusal()),
         }
     }
 
@@ -186,7 +190,39 @@ impl<V: Vm> View<'_, V> {
     }
 }
 
+impl Access {
+    /// The most limited access that may change the machine.
+    const CHANGE: Self = Self::RawCall;
+
+    /// The error for a use that needs more than this access.
+    #[cold]
+    fn refusal(self) -> Failure {
+        let cause = match self {
+            Self::None => "the machine cannot be used in this callback",
+            _ => "this callback may only read the machine",
+        };
+        Failure::new(SL_ERROR_BUSY, cause)
+    }
+}
+
 impl Loan {
+    /// The store of the view that is lent, unless that allows less than `needed`.
+    ///
+    /// # Safety
+    /// The loan must be of a live view of `V`, which nothing else uses meanwhile.
+    #[inline(always)]
+    unsafe fn store<V: Vm>(self, needed: Access) -> Option<*mut V::Store> {
+        if self.access == Access::Owner {
+            // SAFETY: the caller vouches for the machine.
+            Some(&raw mut **unsafe { self.view.cast::<V::Machine>().as_mut() })
+        } else if self.access <= needed {
+            Some(V::store_at(self.view))
+        } else {
+            cold_path();
+            None
+        }
+    }
+
     #[inline(always)]
     fn of<T: ?Sized>(access: Access, view: NonNull<T>) -> Self {
         Self { access, view: view.cast() }
@@ -240,18 +276,42 @@ impl sl_machine {
         Ok(())
     }
 
+    /// Gives `work` the view of a machine of this VM.
     #[inline(always)]
     pub(crate) fn with<V: Vm>(&self, work: impl FnOnce(&mut View<'_, V>) -> Outcome) -> Outcome {
+        let taken = self.take::<V>()?;
+        // SAFETY: only a live view of the handle's VM is ever lent, and it has been taken for this use.
+        match unsafe { V::view(taken.1) } {
+            Some(mut view) => work(&mut view),
+            None => Err(Access::None.refusal()),
+        }
+    }
+
+    /// Gives `work` the store of a machine of this VM, if that may be changed now.
+    #[inline(always)]
+    pub(crate) fn change<V: Vm>(&self, work: impl FnOnce(&mut V::Store) -> Outcome) -> Outcome {
+        let taken = self.take::<V>()?;
+        // SAFETY: only a live view of the handle's VM is ever lent, and it has been taken for this use.
+        match unsafe { taken.1.store::<V>(Access::CHANGE).map(|store| &mut *store) } {
+            Some(store) => work(store),
+            None => Err(taken.1.access.refusal()),
+        }
+    }
+
+    /// Takes the loan from a handle of this VM, until the result is dropped.
+    #[inline(always)]
+    fn take<V: Vm>(&self) -> Outcome<Restore<'_>> {
         if self.vm != V::ID {
             return wrong_vm();
         }
-        let loan = Loan { access: self.access.replace(Access::None), view: self.view.get() };
-        let _restore = Restore(self, loan);
-        // SAFETY: only a live view of the handle's VM is ever lent, and it has been taken for this use.
-        match unsafe { V::view(loan.access, loan.view) } {
-            Some(mut view) => work(&mut view),
-            None => busy("the machine cannot be used in this callback"),
-        }
+        let loan = self.loan();
+        self.access.set(Access::None);
+        Ok(Restore(self, loan))
+    }
+
+    #[inline(always)]
+    fn loan(&self) -> Loan {
+        Loan { access: self.access.get(), view: self.view.get() }
     }
 
     #[inline(always)]
@@ -260,18 +320,30 @@ impl sl_machine {
         self.view.set(loan.view);
     }
 
-    /// Returns the view of a machine of this VM, without taking it from the handle.
+    /// Returns the store of a machine of this VM that may be read now, without taking the loan.
     ///
     /// # Safety
     /// No callback may be called, and the handle may not be used otherwise, until the borrow ends.
     #[inline(always)]
-    pub(crate) unsafe fn peek<'a, V: Vm>(&self) -> Option<View<'a, V>> {
+    pub(crate) unsafe fn peek<'a, V: Vm>(&self) -> Option<&'a V::Store> {
         if self.vm != V::ID {
             return None;
         }
-        // SAFETY: only a live view of the handle's VM is ever lent, and the caller vouches that nothing else
-        // uses it meanwhile.
-        unsafe { V::view(self.access.get(), self.view.get()) }
+        // SAFETY: only a live view of the handle's VM is ever lent, and the caller vouches for the rest.
+        unsafe { Some(&*self.loan().store::<V>(Access::Reader)?) }
+    }
+
+    /// Returns the store of a machine of this VM that may be changed now, without taking the loan.
+    ///
+    /// # Safety
+    /// As for [`peek`](Self::peek).
+    #[inline(always)]
+    pub(crate) unsafe fn peek_mut<'a, V: Vm>(&self) -> Option<&'a mut V::Store> {
+        if self.vm != V::ID {
+            return None;
+        }
+        // SAFETY: only a live view of the handle's VM is ever lent, and the caller vouches for the rest.
+        unsafe { Some(&mut *self.loan().store::<V>(Access::CHANGE)?) }
     }
 }
 
@@ -294,7 +366,7 @@ pub(crate) fn change<V: Vm>(
     machine: Option<&sl_machine>,
     work: impl FnOnce(&mut V::Store) -> Outcome,
 ) -> sl_status {
-    with::<V>(machine, |view| work(view.store_mut()?))
+    guard(|| given(machine, "machine")?.change::<V>(work))
 }
 
 /// The body of a function of several VMs' machines. In each arm, `V` is the VM.

@@ -171,6 +171,8 @@ macro_rules! failures {
 }
 
 impl From<Failure> for HostError {
+    #[cold]
+    #[inline(never)]
     fn from(failure: Failure) -> Self {
         Self::new(failure.0.message)
     }

@@ -66,8 +66,17 @@ pub type sl_values = sl_list<sl_value>;
 /// Where a callback leaves its result. It is `SL_VOID` at first.
 #[derive(Default)]
 pub struct sl_answer {
-    pub(crate) value: sl_value,
+    pub(crate) value: Option<sl_value>,
     pub(crate) keep: Keep,
+}
+
+impl sl_answer {
+    #[inline]
+    pub(crate) fn value(&self) -> &sl_value {
+        // SAFETY: all zeros is `SL_VOID`.
+        const VOID: &sl_value = &unsafe { std::mem::zeroed() };
+        self.value.as_ref().unwrap_or(VOID)
+    }
 }
 
 /// Sets a callback's result to a copy of a value.
@@ -75,7 +84,8 @@ pub struct sl_answer {
 pub extern "C" fn sl_answer_set(answer: Option<&mut sl_answer>, value: sl_value) -> sl_status {
     guard_without_floats(|| {
         let sl_answer { value: own, keep } = given(answer, "answer")?;
-        *own = sl_value { text: sl_bytes::default(), wide: sl_list::default(), ..value };
+        let own =
+            own.insert(sl_value { text: sl_bytes::default(), wide: sl_list::default(), ..value });
         match value.r#type {
             SL_TEXT | SL_LOCALIZED | SL_ANIMATION => own.text = keep.text(value.text.get()?),
             SL_WIDE_TEXT => own.wide = keep.list(value.wide.get()?.iter().copied()),
@@ -114,7 +124,7 @@ impl<F: Copy> Callback<F> {
     ) -> Result<T, HostError> {
         let mut answer = sl_answer::default();
         self.call(|function, user| call(function, user, &mut answer))?;
-        Ok(T::from_c(&answer.value)?)
+        Ok(T::from_c(answer.value())?)
     }
 }
 

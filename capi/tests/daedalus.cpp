@@ -68,6 +68,19 @@ TEST(host_functions_are_typed_and_have_a_default) {
     EXPECT(machine.call<int32_t>("Gap") == 0 && called == "MISSING");
 }
 
+TEST(a_call_without_arguments_checks_the_signature) {
+    Machine machine = game(engine);
+    const Module module = machine.module();
+    machine.bind_default([](const sl_call &) { return 7; });
+    int32_t result = 0;
+    EXPECT(sl_daedalus_call_int(machine, module.symbol("Gap"), &result) == SL_OK && result == 7);
+    EXPECT(sl_daedalus_call_void(machine, module.symbol("Gap")) == SL_OK);
+    EXPECT(sl_daedalus_call_int(machine, module.symbol("Hello"), &result) == SL_ERROR_MISMATCH);
+    EXPECT(sl_daedalus_call_int(machine, module.symbol("Twice"), &result) == SL_ERROR_MISMATCH);
+    EXPECT(sl_daedalus_call_void(machine, module.symbol("Twice")) == SL_ERROR_MISMATCH);
+    EXPECT(sl_daedalus_call_void(machine, module.symbol("Divide")) == SL_ERROR_FAULT);
+}
+
 TEST(a_host_function_calls_scripts_and_sees_the_stack) {
     Machine machine = game(engine);
     std::string stack;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use hashbrown::HashSet;
 
 use crate::debugger::Debugger;
-use crate::entry::NO_NATIVE_CALLS;
+use crate::entry::{NO_NATIVE_CALLS, plain_nesting};
 use crate::helpers::Helpers;
 use crate::leaf::LeafCall;
 use crate::save::SaveError;
@@ -43,7 +43,9 @@ pub struct Core<X> {
     trail: Option<HashSet<u32>>,
     /// The number of runs in progress.
     pub(crate) nesting: u32,
-    /// Where the oldest of those runs has started.
+    /// The value of `nesting` at which a new run takes the short way in.
+    pub(crate) plain_nesting: u32,
+    /// Where the oldest of the runs in progress has started.
     pub(crate) outermost: StackPosition,
     /// The instructions that had been started when they were last [charged for](Self::charge_instructions).
     charged_instructions: u64,
@@ -86,6 +88,7 @@ impl<X> Core<X> {
             ledger,
             trail: None,
             nesting: 0,
+            plain_nesting: plain_nesting(&limits, module.profiled),
             outermost: StackPosition::here(),
             charged_instructions: 0,
             leaf_call: Cell::new(LeafCall::None),
@@ -109,6 +112,7 @@ impl<X> Core<X> {
     pub fn set_limits(&mut self, limits: Limits) {
         (self.limits, self.initial_fuel) = (limits, fuel_for(limits.budget));
         self.work_for_turns = work_for_turns(&limits);
+        self.plain_nesting = plain_nesting(&limits, self.ledger.is_profiling());
         self.thread.set_depth_limit(limits.call_depth);
     }
 

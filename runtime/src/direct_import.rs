@@ -6,16 +6,17 @@
 use std::rc::Rc;
 
 use crate::abi::ExitReason;
-use crate::{Binding, Vm, helpers};
+use crate::helpers::catching_panics;
+use crate::{Binding, Vm};
 
 /// A machine whose imports are [`DirectImport`]s.
 pub trait DirectImports: Vm {
     /// What a call of an import reaches.
     fn binding(&self, import: u32) -> &Binding<dyn DirectImport<Self>>;
 
-    /// Finishes the instruction that has called an import, if native code cannot go on from it: there is no
-    /// answer, or the native frames have been invalidated. Returns the reason for the exit.
-    fn finish_import(&mut self, import: u32, answer: Option<u32>) -> ExitReason;
+    /// Finishes the top frame's call of an import, when native code cannot go on from it. Returns the reason for
+    /// the exit.
+    fn finish_import(&mut self, answer: Option<u32>) -> ExitReason;
 }
 
 /// A closure that takes the machine and the number of the import, and returns the answer unless it has failed.
@@ -41,13 +42,30 @@ impl<V: DirectImports, F: Fn(&mut V, u32) -> Option<u32> + Send + Sync> DirectIm
 
     #[expect(improper_ctypes_definitions, reason = "only Rust calls it")]
     extern "C" fn call_for_native_code(self: Rc<Self>, vm: &mut V, import: u32) -> i64 {
-        helpers::call(
+        catching_panics(
             vm,
             #[inline(always)]
-            move |vm| self(vm, import),
-            |vm, answer| vm.finish_import(import, answer),
+            move |vm| {
+                let epoch = vm.core().native_frames().epoch();
+                let Some(answer) = self(vm, import) else {
+                    return Err(leave(self, vm, None));
+                };
+                // If the function has been replaced meanwhile, this is the last reference to it.
+                if vm.core().native_frames().epoch() != epoch || Rc::strong_count(&self) == 1 {
+                    return Err(leave(self, vm, Some(answer)));
+                }
+                Ok(answer)
+            },
         )
     }
+}
+
+/// Ends a loan, and finishes the instruction so that native code can exit.
+#[cold]
+#[inline(never)]
+fn leave<V: DirectImports, F>(loan: Rc<F>, vm: &mut V, answer: Option<u32>) -> ExitReason {
+    drop(loan);
+    vm.finish_import(answer)
 }
 
 /// The body of a helper of the kind `import`.
@@ -56,12 +74,12 @@ impl<V: DirectImports, F: Fn(&mut V, u32) -> Option<u32> + Send + Sync> DirectIm
 pub fn call_import<V: DirectImports>(vm: &mut V, import: u32) -> i64 {
     #[cold]
     #[inline(never)]
-    extern "C" fn unbound<V: DirectImports>(vm: &mut V, import: u32) -> i64 {
-        helpers::call(vm, |_| None, |vm, answer| vm.finish_import(import, answer))
+    extern "C" fn unbound<V: DirectImports>(vm: &mut V) -> i64 {
+        catching_panics(vm, |vm| Err(vm.finish_import(None)))
     }
 
     match vm.binding(import).0.clone() {
         Some(loan) => loan.call_for_native_code(vm, import),
-        None => unbound(vm, import),
+        None => unbound(vm),
     }
 }

@@ -7,11 +7,16 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use crate::stats::Runner;
-use crate::{Core, Limit, LimitReached, StackPosition, Vm, in_default_float_mode};
+use crate::{Core, Limit, LimitReached, Limits, StackPosition, Vm, in_default_float_mode};
 
 /// The limit on the native stack outside a run. No stack pointer is above it, so native code that is driven
 /// there cannot overflow a stack that nobody has measured.
 pub(crate) const NO_NATIVE_CALLS: usize = usize::MAX;
+
+/// The nesting at which a run needs nothing but a start: 0, unless no run is allowed or there is a profile.
+pub(crate) fn plain_nesting(limits: &Limits, is_profiling: bool) -> u32 {
+    if limits.nesting > 0 && !is_profiling { 0 } else { u32::MAX }
+}
 
 /// Where a run gets its fuel and its work. Nested runs always share the work of the outermost.
 #[derive(Clone, Copy, Debug)]
@@ -73,28 +78,48 @@ pub fn try_enter<V: Vm, S, R>(
     restore: impl FnOnce(&mut V, Option<S>),
 ) -> Result<R, EntryRefused> {
     let (core, position) = (vm.core(), StackPosition::here());
-    let nested = if core.is_plainly_outermost() && position.has_room() {
-        core.begin_outermost(budget, position);
-        None
-    } else {
-        crate::cold_path();
-        let outer = core.begin_otherwise(budget, position)?;
-        Some((outer, (core.nesting > 1).then(|| set_aside(vm))))
+    if core.nesting != core.plain_nesting || !position.has_room() {
+        return enter_otherwise(vm, budget, position, set_aside, run, restore);
+    }
+    core.begin_outermost(budget, position);
+    let end = |vm: &mut V| {
+        restore(vm, None);
+        vm.core().end_outermost();
     };
-
-    let result = catching_panics(vm, run);
-
-    match nested {
-        None => {
-            restore(vm, None);
-            vm.core().end_outermost();
+    match catching_panics(vm, run) {
+        Ok(result) => {
+            end(vm);
+            Ok(result)
         }
-        Some((outer, state)) => {
-            crate::cold_path();
-            restore(vm, state);
-            vm.core().end_otherwise(outer);
+        Err(panic) => {
+            end(vm);
+            resume_unwind(panic)
         }
     }
+}
+
+/// Makes a run that is nested or profiled, or refuses it.
+#[cold]
+#[inline(never)]
+fn enter_otherwise<V: Vm, S, R>(
+    vm: &mut V,
+    budget: Budget,
+    position: StackPosition,
+    set_aside: impl FnOnce(&mut V) -> S,
+    run: impl FnOnce(&mut V) -> R,
+    restore: impl FnOnce(&mut V, Option<S>),
+) -> Result<R, EntryRefused> {
+    let outer = vm.core().begin_otherwise(budget, position)?;
+    let state = (vm.core().nesting > 1).then(|| set_aside(vm));
+    // With a closure of its own, this is a copy apart from that for the outermost run, so both are inlined.
+    #[expect(clippy::redundant_closure)]
+    let result = catching_panics(
+        vm,
+        #[inline(always)]
+        |vm| run(vm),
+    );
+    restore(vm, state);
+    vm.core().end_otherwise(outer);
     Ok(result.unwrap_or_else(|panic| resume_unwind(panic)))
 }
 
@@ -145,12 +170,6 @@ struct Outer {
 }
 
 impl<X> Core<X> {
-    /// Whether a run that starts now is outermost, is allowed, and needs nothing for a profile.
-    #[inline(always)]
-    fn is_plainly_outermost(&self) -> bool {
-        self.nesting == 0 && self.limits().nesting > 0 && !self.ledger.is_profiling()
-    }
-
     #[inline(always)]
     fn begin_outermost(&mut self, budget: Budget, position: StackPosition) {
         (self.nesting, self.outermost) = (1, position);

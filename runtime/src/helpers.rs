@@ -130,21 +130,30 @@ pub fn call<V: Vm>(
     method: impl FnOnce(&mut V) -> Option<u32>,
     finish: impl FnOnce(&mut V, Option<u32>) -> ExitReason,
 ) -> i64 {
-    catching_panics(vm, |vm| {
-        let epoch = vm.core().native_frames().epoch();
-        match method(vm) {
-            Some(answer) if vm.core().native_frames().epoch() == epoch => Ok(answer),
-            answer => {
+    catching_panics(
+        vm,
+        #[inline(always)]
+        |vm| {
+            let epoch = vm.core().native_frames().epoch();
+            let Some(answer) = method(vm) else {
                 crate::cold_path();
-                Err(finish(vm, answer))
+                return Err(finish(vm, None));
+            };
+            if vm.core().native_frames().epoch() != epoch {
+                crate::cold_path();
+                return Err(finish(vm, Some(answer)));
             }
-        }
-    })
+            Ok(answer)
+        },
+    )
 }
 
 /// Gives native code the result of `body`, or makes it exit. A panic is kept for the driver to resume.
 #[inline(always)]
-fn catching_panics<V: Vm>(vm: &mut V, body: impl FnOnce(&mut V) -> Result<u32, ExitReason>) -> i64 {
+pub(crate) fn catching_panics<V: Vm>(
+    vm: &mut V,
+    body: impl FnOnce(&mut V) -> Result<u32, ExitReason>,
+) -> i64 {
     let reason = match catch_unwind(AssertUnwindSafe(|| body(vm))) {
         Ok(Ok(result)) => return i64::from(result),
         Ok(Err(reason)) => reason,

@@ -102,6 +102,7 @@ impl<F: ?Sized, E> HostTable<F, E> {
 
     /// Makes the host call in progress fail, unless it has failed already.
     #[cold]
+    #[inline(never)]
     pub fn fail(&mut self, failure: impl Into<E>) {
         if self.failure.is_none() {
             self.failure = Some(failure.into());

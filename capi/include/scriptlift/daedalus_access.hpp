@@ -16,19 +16,13 @@ namespace scriptlift {
 
 namespace detail {
 
-/// Reads or writes an element of a std::string field. It is a class so that it is inlined.
-struct StringAccessor {
-    void operator()(void *host, size_t offset, size_t element, const sl_bytes *text,
-                    sl_bytes *lent) const {
-        std::string &field =
-            reinterpret_cast<std::string *>(static_cast<char *>(host) + offset)[element];
-        if (text) {
-            field = view(*text);
-        } else {
-            *lent = bytes(field);
-        }
-    }
-};
+inline sl_bytes view_string(void *, const void *field, size_t element) noexcept {
+    return bytes(static_cast<const std::string *>(field)[element]);
+}
+
+inline void assign_string(void *field, size_t element, sl_bytes text) {
+    static_cast<std::string *>(field)[element] = view(text);
+}
 
 template <class R, class... A>
 R call_untagged(sl_machine *machine, uint32_t function, const A &...arguments) {
@@ -61,7 +55,13 @@ template <class R, class... A> R Machine::call(const char *name, const A &...arg
 
 template <class R, class... A> R Machine::call(Function function, const A &...arguments) {
     const auto symbol = static_cast<uint32_t>(function.handle);
-    if constexpr (detail::is_untagged<R, A...>) {
+    if constexpr (sizeof...(A) == 0 && std::is_void_v<R>) {
+        check(sl_daedalus_call_void(handle_, symbol));
+    } else if constexpr (sizeof...(A) == 0 && std::is_same_v<R, int32_t>) {
+        int32_t result = 0;
+        check(sl_daedalus_call_int(handle_, symbol, &result));
+        return result;
+    } else if constexpr (detail::is_untagged<R, A...>) {
         return detail::call_untagged<R>(handle_, symbol, arguments...);
     } else if constexpr (std::is_void_v<R>) {
         check(sl_daedalus_call(handle_, symbol, values(arguments...), nullptr));
@@ -107,11 +107,11 @@ template <class T> void Machine::set(sl_variable variable, const T &to) {
 template <class Struct>
 std::vector<std::string> Machine::bind_class(const char *name, const Layout<Struct> &layout) {
     const uint32_t symbol = module_.symbol(name);
-    const auto [function, user] = callback<sl_text_view_fn>(detail::StringAccessor{});
+    const auto [assign, user] = callback<sl_text_assign_fn>(detail::assign_string);
     sl_texts misfits;
     check(sl_daedalus_bind_class_with_views(handle_, symbol,
                                             {layout.fields().data(), layout.fields().size()},
-                                            function, user, &misfits));
+                                            detail::view_string, assign, user, &misfits));
     std::vector<std::string> all;
     for (const sl_bytes misfit : to_vector(misfits)) {
         all.emplace_back(view(misfit));

@@ -1,12 +1,12 @@
 //! Calls from C into Daedalus functions.
 
-use scriptlift::daedalus::{Type, ValueRef};
+use scriptlift::daedalus::{FromValue, Type, ValueRef};
 
 use super::symbols::type_of;
 use super::{object, symbol};
-use crate::borrowed::{give, sl_list};
+use crate::borrowed::{give, put, sl_list};
 use crate::handle::{Daedalus, change, sl_machine};
-use crate::status::{given, guard_without_floats, sl_status};
+use crate::status::{Outcome, given, guard_without_floats, sl_status};
 use crate::untagged::sl_untagged;
 use crate::value::{
     FromC, SL_BOOL, SL_FLOAT, SL_FUNCTION, SL_INT, SL_OBJECT, SL_TEXT, SL_VOID, ToC, sl_type,
@@ -30,6 +30,35 @@ pub extern "C" fn sl_daedalus_call(
     })
 }
 
+/// Runs a function that has no parameters as `sl_daedalus_call` does, and reads no result. It is faster.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_call_void(machine: Option<&sl_machine>, function: u32) -> sl_status {
+    call_without_arguments(machine, function, |()| Ok(()))
+}
+
+/// Runs a function that has no parameters and returns an int, as `sl_daedalus_call` does. It is faster.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_call_int(
+    machine: Option<&sl_machine>,
+    function: u32,
+    result: Option<&mut i32>,
+) -> sl_status {
+    call_without_arguments(machine, function, |int: i32| put(result, int))
+}
+
+#[inline(always)]
+fn call_without_arguments<R: FromValue>(
+    machine: Option<&sl_machine>,
+    function: u32,
+    deliver: impl FnOnce(R) -> Outcome,
+) -> sl_status {
+    guard_without_floats(|| {
+        given(machine, "machine")?.change::<Daedalus>(|store| {
+            deliver(store.call_ref(symbol(store.program(), function)?, std::iter::empty())?)
+        })
+    })
+}
+
 /// The types of a call's arguments and of its result.
 #[repr(C)]
 pub struct sl_call_types {
@@ -48,8 +77,8 @@ pub extern "C" fn sl_daedalus_call_untagged(
     result: Option<&mut sl_untagged>,
 ) -> sl_status {
     guard_without_floats(|| {
-        given(machine, "machine")?.with::<Daedalus>(|view| {
-            let (store, types) = (view.store_mut()?, given(types, "list of types")?);
+        given(machine, "machine")?.change::<Daedalus>(|store| {
+            let types = given(types, "list of types")?;
             let (function, wanted) = (symbol(store.program(), function)?, types.result);
             let accepts =
                 |ty: Option<Type>| wanted == SL_VOID || ty.is_some_and(|ty| fits(ty, wanted));

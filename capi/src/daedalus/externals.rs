@@ -157,43 +157,65 @@ fn convert(
     }
 }
 
-/// Gives `function` the arguments of the call in progress, and gives the script its answer.
+/// Room for the arguments of a call in progress.
+type OnStack = [MaybeUninit<sl_value>; MAX_ON_STACK];
+
+/// Lends the arguments of the call in progress, from `on_stack` if they fit there.
 #[inline(always)]
-fn answer_call(
-    call: &mut Call<Host>,
-    function: impl FnOnce(&mut Call<Host>, sl_values, &mut sl_answer) -> Result<(), HostError>,
-) -> Written<Daedalus> {
-    let mut on_stack = [MaybeUninit::<sl_value>::uninit(); MAX_ON_STACK];
-    let mut answer = sl_answer::default();
-    let (count, keep) = (call.argument_refs().len(), &mut answer.keep);
-    let arguments = if count <= MAX_ON_STACK {
-        for (index, place) in on_stack[..count].iter_mut().enumerate() {
-            place.write(lend_in_place(call.argument_ref(index), keep));
-        }
-        sl_list::from_raw_parts(on_stack.as_ptr().cast(), count)
-    } else {
+fn lend_arguments(call: &Call<Host>, on_stack: &mut OnStack, keep: &mut Keep) -> sl_values {
+    #[cold]
+    #[inline(never)]
+    fn lend_many(call: &Call<Host>, keep: &mut Keep) -> sl_values {
         keep.each(call.argument_refs(), lend_in_place)
-    };
-    function(call, arguments, &mut answer)?;
-    if answer.value.r#type == SL_VOID { ().write(call) } else { write_answer(&answer, call) }
+    }
+
+    let mut arguments = call.argument_refs();
+    let count = arguments.len();
+    let Some(places) = on_stack.get_mut(..count) else { return lend_many(call, keep) };
+    for place in places {
+        if let Some(argument) = arguments.next() {
+            place.write(lend_in_place(argument, keep));
+        }
+    }
+    sl_list::from_raw_parts(on_stack.as_ptr().cast(), count)
 }
 
-#[inline(never)]
-fn write_answer(answer: &sl_answer, call: &mut Call<Host>) -> Written<Daedalus> {
-    ValueRef::from_c(&answer.value).map_err(HostError::from)?.write(call)
+/// Gives the script the result that a function has left.
+#[inline(always)]
+fn deliver(
+    outcome: Result<(), HostError>,
+    answer: &sl_answer,
+    call: &mut Call<Host>,
+) -> Written<Daedalus> {
+    #[inline(never)]
+    fn write(
+        outcome: Result<(), HostError>,
+        answer: &sl_answer,
+        call: &mut Call<Host>,
+    ) -> Written<Daedalus> {
+        outcome?;
+        ValueRef::from_c(answer.value()).map_err(HostError::from)?.write(call)
+    }
+
+    if outcome.is_ok() && answer.value.is_none() {
+        return ().write(call);
+    }
+    write(outcome, answer, call)
 }
 
 /// Makes a host function of one that gets whatever arguments there are.
 pub(crate) fn untyped(
     callback: Callback<Function>,
 ) -> impl Fn(&mut Call<Host>) -> Written<Daedalus> + Send + Sync {
+    #[inline(always)]
     move |call| {
-        answer_call(call, |call, arguments, answer| {
-            callback.call_without_floats(|function, user| {
-                View::<Daedalus>::Call(call)
-                    .lend(|machine| function(user, machine, arguments, answer))
-            })
-        })
+        let (mut on_stack, mut answer) = ([MaybeUninit::uninit(); _], sl_answer::default());
+        let arguments = lend_arguments(call, &mut on_stack, &mut answer.keep);
+        let outcome = callback.call_without_floats(|function, user| {
+            View::<Daedalus>::Call(call)
+                .lend(|machine| function(user, machine, arguments, &mut answer))
+        });
+        deliver(outcome, &answer, call)
     }
 }
 
@@ -201,15 +223,17 @@ pub(crate) fn untyped(
 pub(crate) fn described(
     callback: Callback<CallFunction>,
 ) -> impl Fn(&mut Call<Host>) -> Written<Daedalus> + Send + Sync {
+    #[inline(always)]
     move |call| {
-        answer_call(call, |call, arguments, answer| {
-            let (name, symbol) = (sl_bytes::terminated(call.name()), call.function().index());
-            let description = sl_call { name, symbol, arguments, ..sl_call::default() };
-            callback.call_without_floats(|function, user| {
-                View::<Daedalus>::Call(call)
-                    .lend(|machine| function(user, machine, &description, answer))
-            })
-        })
+        let (mut on_stack, mut answer) = ([MaybeUninit::uninit(); _], sl_answer::default());
+        let (name, symbol) = (sl_bytes::terminated(call.name()), call.function().index());
+        let mut description = sl_call { name, symbol, ..sl_call::default() };
+        description.arguments = lend_arguments(call, &mut on_stack, &mut answer.keep);
+        let outcome = callback.call_without_floats(|function, user| {
+            View::<Daedalus>::Call(call)
+                .lend(|machine| function(user, machine, &description, &mut answer))
+        });
+        deliver(outcome, &answer, call)
     }
 }
 

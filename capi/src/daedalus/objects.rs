@@ -53,16 +53,17 @@ pub type sl_text_field_fn = Option<
     ) -> sl_status,
 >;
 
-/// Lends an element of the string field at `offset` in a struct through `lent`, if `text` is null. Otherwise it
-/// copies that in. The lent bytes are copied as soon as it has returned. An error is a `host` fault of the script.
-pub type sl_text_view_fn = Option<
+/// Lends an element of a string field, which starts at `field`. The bytes are copied as soon as it has returned.
+pub type sl_text_view_fn =
+    Option<extern "C" fn(user: *mut c_void, field: *const c_void, element: usize) -> sl_bytes>;
+
+/// Copies text into an element of a string field, which starts at `field`. An error is a `host` fault of the script.
+pub type sl_text_assign_fn = Option<
     extern "C" fn(
         user: *mut c_void,
-        host_struct: *mut c_void,
-        offset: usize,
+        field: *mut c_void,
         element: usize,
-        text: Option<&sl_bytes>,
-        lent: &mut sl_bytes,
+        text: sl_bytes,
     ) -> sl_status,
 >;
 
@@ -267,10 +268,10 @@ pub extern "C" fn sl_daedalus_host_struct(
     object: u64,
 ) -> *mut c_void {
     // SAFETY: looking at an object calls nothing.
-    let Some(view) = machine.and_then(|machine| unsafe { machine.peek::<Daedalus>() }) else {
+    let Some(store) = machine.and_then(|machine| unsafe { machine.peek::<Daedalus>() }) else {
         return std::ptr::null_mut();
     };
-    match view.store().struct_of(Object::from_bits(object)) {
+    match store.struct_of(Object::from_bits(object)) {
         Ok(Some(pointer)) => pointer.as_ptr(),
         _ => std::ptr::null_mut(),
     }
@@ -332,7 +333,7 @@ pub extern "C" fn sl_daedalus_bind_class(
                     function(user, host.as_ptr(), offset, element, None, &mut answer)
                 })?;
                 spare.clear();
-                spare.extend_from_slice(FromC::from_c(&answer.value)?);
+                spare.extend_from_slice(FromC::from_c(answer.value())?);
                 Ok(spare)
             },
             move |_, host, element, text| {
@@ -345,34 +346,33 @@ pub extern "C" fn sl_daedalus_bind_class(
     })
 }
 
-/// Binds a class as `sl_daedalus_bind_class` does, with an accessor that lends its strings, which is faster.
+/// Binds a class as `sl_daedalus_bind_class` does, with accessors that lend its strings, which is faster.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_bind_class_with_views(
     machine: Option<&sl_machine>,
     class_symbol: u32,
     fields: sl_list<sl_field>,
-    texts: sl_text_view_fn,
+    view: sl_text_view_fn,
+    assign: sl_text_assign_fn,
     user: sl_user,
     misfits: Option<&mut sl_texts>,
 ) -> sl_status {
-    let accessor = Callback::new(texts, user).ok().map(Arc::new);
+    let accessors = Callback::new(view.zip(assign), user).ok().map(Arc::new);
     bind_class(machine, class_symbol, fields, misfits, |layout, member, offset, count| {
-        let getter = given(accessor.clone(), "accessor for strings")?;
+        let getter = given(accessors.clone(), "accessor for strings")?;
         let setter = getter.clone();
+        let field = move |host: NonNull<c_void>| host.as_ptr().wrapping_byte_add(offset);
         Ok(layout.borrowed_texts(
             member,
             count,
             move |_, host, element, _| {
-                let mut lent = sl_bytes::default();
-                getter.call_in_host_mode(|function, user| {
-                    function(user, host.as_ptr(), offset, element, None, &mut lent)
-                })?;
-                Ok(lent.get()?)
+                let ((view, _), user) = getter.parts();
+                Ok(view(user, field(host), element).get()?)
             },
             move |_, host, element, text| {
-                let (text, mut lent) = (sl_bytes::terminated(text), sl_bytes::default());
-                setter.call_in_host_mode(|function, user| {
-                    function(user, host.as_ptr(), offset, element, Some(&text), &mut lent)
+                let text = sl_bytes::terminated(text);
+                setter.call_without_floats(|(_, assign), user| {
+                    assign(user, field(host), element, text)
                 })
             },
         ))

@@ -1,6 +1,7 @@
 //! Reads and writes Daedalus's variables and members.
 
 use scriptlift::daedalus::{FromValue, Object, Program, ValueRef, Variable};
+use scriptlift_runtime::cold_path;
 
 use super::{object, symbol};
 use crate::borrowed::{give, put};
@@ -145,20 +146,19 @@ fn get<T: FromValue, C>(
         })
     }
 
-    let global = || {
+    if variable.object == 0
+        && let Some(machine) = machine
         // SAFETY: reading a global calls nothing.
-        let view = unsafe { machine?.peek::<Daedalus>() }?;
-        let value = view.store().get_global(variable.symbol, variable.element as usize, T::ONLY?);
-        value.map(T::from_value)
-    };
-    let global = if variable.object == 0 { global() } else { None };
-    match (global, place) {
-        (Some(value), Some(place)) => {
-            *place = convert(value);
-            SL_OK
-        }
-        (_, place) => get_any(machine, variable, place, convert),
+        && let Some(store) = unsafe { machine.peek::<Daedalus>() }
+        && let Some(ty) = T::ONLY
+        && let Some(value) = store.get_global(variable.symbol, variable.element as usize, ty)
+        && let Some(place) = place
+    {
+        *place = convert(T::from_value(value));
+        return SL_OK;
     }
+    cold_path();
+    get_any(machine, variable, place, convert)
 }
 
 /// Writes what `convert` makes of C's value. A global needs no guard against panics.
@@ -184,11 +184,11 @@ fn set<C: Copy>(
 
     if variable.object == 0
         // SAFETY: writing a global calls nothing.
-        && let Some(mut view) = machine.and_then(|machine| unsafe { machine.peek::<Daedalus>() })
-        && let Some(store) = view.store_if_mutable()
+        && let Some(store) = machine.and_then(|machine| unsafe { machine.peek_mut::<Daedalus>() })
         && store.set_global(variable.symbol, variable.element as usize, convert(value))
     {
         return SL_OK;
     }
+    cold_path();
     set_any(machine, variable, value, convert)
 }

@@ -69,7 +69,7 @@ impl Answer<GscCall> for sl_answer {
 
     #[inline(always)]
     fn write(self, call: &mut GscCall) -> Written<Gsc> {
-        write(&self.value, call)
+        write(self.value(), call)
     }
 }
 

@@ -52,14 +52,14 @@ impl Accessor {
 impl FieldAccessor<Host> for Accessor {
     fn get<'a>(&'a mut self, _: &'a mut Host, entity: u64) -> Result<ValueRef<'a>, HostError> {
         self.call(entity, None)?;
-        Ok(ValueRef::from_c(&self.answer.value)?)
+        Ok(ValueRef::from_c(self.answer.value())?)
     }
 
     fn set(&mut self, _: &mut Host, entity: u64, value: ValueRef<'_>) -> Result<(), HostError> {
         let mut keep = Keep::default();
         self.call(entity, Some(&in_place(value, &mut keep)))?;
         // An answer of no type is an error here too.
-        ValueRef::from_c(&self.answer.value)?;
+        ValueRef::from_c(self.answer.value())?;
         Ok(())
     }
 }

@@ -183,15 +183,11 @@ impl<H: 'static> Call<H> {
     /// The call's arguments, from left to right, with their text borrowed.
     #[inline(always)]
     pub fn argument_refs(&self) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
-        (0..self.parameter_types().len()).map(|index| self.argument_ref(index))
-    }
-
-    /// One of [`argument_refs`](Self::argument_refs).
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn argument_ref(&self, index: usize) -> ValueRef<'_> {
         let state = self.state();
-        state.lend(self.parameter_types()[index], state.core.registers.arguments[index])
+        self.parameter_types().iter().enumerate().map(
+            #[inline(always)]
+            |(index, &ty)| state.lend(ty, state.core.registers.arguments[index]),
+        )
     }
 
     /// The bytes of a string argument.

@@ -150,13 +150,23 @@ impl Translator<'_> {
         ty: Type,
         call_out: CallOut,
     ) -> Value {
-        let (helper, last) = match ty {
-            Type::Text => (HelperId::ReadText, call_out.may_collect.into()),
-            _ => (HelperId::ReadWord, ty as u32),
-        };
         let pops = call_out.pops - u32::from(planted("lift-fails-read-with-operand"));
-        let args = [entry.head, entry.data, lifter.word(pops), lifter.word(last)];
+        let mut args = vec![entry.head, entry.data, lifter.word(pops)];
+        let helper = if ty == Type::Text {
+            let number =
+                entry.known_head(lifter).map_or(u32::MAX, |head| self.element_number(head));
+            args.extend([lifter.word(call_out.may_collect.into()), lifter.word(number)]);
+            HelperId::ReadText
+        } else {
+            args.push(lifter.word(ty as u32));
+            HelperId::ReadWord
+        };
         lifter.host_call(helper, &args, GETTER_WRITES, self.position)
+    }
+
+    /// The number by which the objects' tables know the element of a member.
+    fn element_number(&self, head: Head) -> u32 {
+        self.program.layout.members[head.member()].first + head.element()
     }
 
     /// A constant's value in the file. An object's cell is never constant, whatever its flag says.
@@ -221,7 +231,7 @@ impl Translator<'_> {
                     )
                 },
             );
-        let number = self.program.layout.members[head.member()].first + head.element();
+        let number = self.element_number(head);
         let mut offset = if number < MAX_DIRECT {
             lifter.load(Place::new(Region::FIXED, table, number as usize * 4))
         } else {

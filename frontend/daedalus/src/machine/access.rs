@@ -6,7 +6,8 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use scriptlift_runtime::{Assumption, HostError, in_host_float_mode};
+use scriptlift_runtime::float_mode::return_to_host_float_mode;
+use scriptlift_runtime::{Assumption, HostError, cold_path, in_host_float_mode};
 
 use super::{State, work};
 use crate::entry::{Entry, Head};
@@ -121,9 +122,11 @@ impl<H> State<H> {
     ) -> Result<u32, Failure> {
         let get = &self.keepers.accessors[accessors as usize].get;
         let (data, element, spare) = (&self.data, member.element() as usize, &mut *self.spare_text);
-        let text = match in_host_float_mode(move || get(data, host.pointer(), element, spare)) {
+        return_to_host_float_mode();
+        let text = match get(data, host.pointer(), element, spare) {
             Ok(text) => text,
             Err(error) => {
+                cold_path();
                 let symbol = Symbol(self.program.layout.members[member.member()].symbol);
                 return Err(Failure::of_accessor(symbol, error));
             }
@@ -131,6 +134,7 @@ impl<H> State<H> {
         if !self.core.charge(work::CALLBACK + text.len() / 8) {
             return Err(Cause::Work.into());
         } else if !Strings::admits(text.len(), self.core.limits()) {
+            cold_path();
             return Err(FaultKind::StringLength.into());
         }
         Ok(self.memory.strings.add(text))

@@ -10,12 +10,12 @@ use super::State;
 use crate::Type;
 use crate::entry::{Entry, Head};
 use crate::fault::Failure;
-use crate::objects::Spot;
 use crate::program::{Op, WITH_WORD};
 
 impl<H> State<H> {
     /// Reads an entry as a string. The instruction's operands are on the stack, and the interpreter would
-    /// have popped `pops` of them by now. Only the instruction's first read may collect.
+    /// have popped `pops` of them by now. Only the instruction's first read may collect. `number` is the element's
+    /// number if the entry is known to be a member, and otherwise `u32::MAX`.
     #[inline(always)]
     pub(super) fn read_text(
         &mut self,
@@ -23,15 +23,16 @@ impl<H> State<H> {
         data: u32,
         _pops: u32,
         may_collect: u32,
+        number: u32,
     ) -> Option<u32> {
-        let entry = Entry { head, data };
         if !self.memory.strings.is_collection_due()
-            && let Some(Spot::Text(host, accessors)) = self.memory.spot(entry, Type::Text)
+            && let Some((host, accessors)) = self.memory.objects.struct_text(data, number)
+            && (accessors as usize) < self.keepers.accessors.len()
         {
             let outcome = self.read_through_accessor(head, host, accessors);
             return self.unless_failed(outcome);
         }
-        self.read_other_text(entry, may_collect != 0)
+        self.read_other_text(Entry { head, data }, may_collect != 0)
     }
 
     #[inline(never)]
@@ -67,6 +68,7 @@ impl<H> State<H> {
         _: u32,
         pops: u32,
         _: u32,
+        _: u32,
         answer: Option<u32>,
     ) -> ExitReason {
         self.fail_read(pops, answer)
@@ -85,13 +87,14 @@ impl<H> State<H> {
     }
 
     /// Leaves the stack as the interpreter does when a read fails.
+    #[inline(never)]
     fn fail_read(&mut self, pops: u32, answer: Option<u32>) -> ExitReason {
         assert!(answer.is_none(), "a getter cannot change the machine");
         let height = self.core.height() - pops;
         self.core.set_height(height);
-        if let Op::CallExternal(routine) = self.program.ops[self.core.top().position as usize] {
+        if let Op::CallExternal(_) = self.program.ops[self.core.top().position as usize] {
             self.core.top_mut().position += WITH_WORD;
-            return self.finish_import(routine, None);
+            return self.finish_import(None);
         }
         ExitReason::Host
     }

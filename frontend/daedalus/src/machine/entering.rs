@@ -107,7 +107,7 @@ impl<H> State<H> {
         };
         let (floor, extra) = (thread.depth(), thread.registers.current);
         thread.push(Frame { function: body, position: routine.start, base, extra });
-        if self.core.is_overridden(body) {
+        if !self.raw.locals.is_empty() {
             self.save_locals();
         }
         #[expect(unsafe_code, reason = "enters native code")]

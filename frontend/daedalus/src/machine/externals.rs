@@ -7,7 +7,7 @@ use super::{HostFn, State, work};
 use crate::entry::Entry;
 use crate::explanation::Cause;
 use crate::fault::Failure;
-use crate::program::WITH_WORD;
+use crate::program::{Op, WITH_WORD};
 use crate::{Call, FaultKind};
 
 impl<H> State<H> {
@@ -133,7 +133,11 @@ impl<H> DirectImports for State<H> {
 
     #[cold]
     #[inline(never)]
-    fn finish_import(&mut self, routine: u32, answer: Option<u32>) -> ExitReason {
+    fn finish_import(&mut self, answer: Option<u32>) -> ExitReason {
+        let position = self.core.top().position - WITH_WORD;
+        let Op::CallExternal(routine) = self.program.ops[position as usize] else {
+            unreachable!("the top frame is just past a call of an external");
+        };
         let outcome = self.outcome(answer);
         if let Err(failure) = self.finish_call(routine, outcome) {
             self.host.fail(failure);

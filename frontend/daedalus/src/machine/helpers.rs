@@ -7,7 +7,7 @@ use crate::entry::{Entry, Head};
 scriptlift_runtime::helpers! {
     State<H>;
     plain ReadMember read_member(head: Head, data: u32, ty: u32);
-    call ReadText read_text(head: Head, data: u32, pops: u32, may_collect: u32) else fail_text_read;
+    call ReadText read_text(head: Head, data: u32, pops: u32, may_collect: u32, number: u32) else fail_text_read;
     call ReadWord read_word(head: Head, data: u32, pops: u32, ty: u32) else fail_word_read;
     step Write write_member(head: Head, data: u32, value: u32);
     step Trap trap(symbol: u32);

@@ -222,11 +222,24 @@ impl Objects {
         self.records.update(layout, index, &mut self.bodies[index as usize], frames);
     }
 
+    /// For an object in a struct: that struct, and the accessors of the element with this number. The number of
+    /// the accessors is out of range unless the element is a string in the struct.
+    #[inline(always)]
+    pub(crate) fn struct_text(&self, index: u32, number: u32) -> Option<(HostStruct, u32)> {
+        let Home::Struct(host, placement) = &self.bodies.get(index as usize)?.home else {
+            return None;
+        };
+        Some((*host, records::accessors_in(*placement.table.get(number as usize)?)))
+    }
+
     /// The host's handle for a script's.
     #[inline]
     pub(crate) fn export(&self, index: u32) -> Option<Object> {
-        (index != NULL)
-            .then(|| Object { index, generation: self.bodies[index as usize].generation })
+        if index == NULL {
+            return None;
+        }
+        let body = self.bodies.get(index as usize)?;
+        Some(Object { index, generation: body.generation })
     }
 
     /// A script's handle for the host's, unless the object is gone.

@@ -2,7 +2,8 @@
 //!
 //! Every element of every member has a number. An object's record leads to a table with the offset
 //! for each number, or a negative one where the machine must decide: the member is of another
-//! class, or it is behind a callback. So one test covers both, and no code depends on a struct.
+//! class, it is behind a callback, or it is a string in a struct, for which the entry names the
+//! accessors. So one test covers all three, and no code depends on a struct.
 
 use hashbrown::HashMap;
 use scriptlift_runtime::abi::Address;
@@ -15,6 +16,18 @@ use crate::program::{self, Layout};
 pub(crate) const MAX_DIRECT: u32 = 8192;
 
 const INDIRECT: i32 = -1;
+
+/// What a table has for a string behind the accessors of this number. It is below `INDIRECT`.
+fn entry_for(accessors: u32) -> i32 {
+    !(accessors as i32 + 1)
+}
+
+/// The number of the accessors that an entry of a table stands for. Any other entry gives a number that no
+/// accessors have.
+#[inline(always)]
+pub(super) fn accessors_in(entry: i32) -> u32 {
+    (!entry as u32).wrapping_sub(1)
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
@@ -49,9 +62,11 @@ pub(super) fn table(layout: &Layout, class: u32, offset: impl Fn(u32) -> Field) 
             .skip(member.first as usize)
             .zip(member.offset..member.offset + u32::from(count))
         {
-            if let Field::Word(offset) = offset(cell) {
-                *entry = offset as i32;
-            }
+            *entry = match offset(cell) {
+                Field::Absent => INDIRECT,
+                Field::Word(offset) => offset as i32,
+                Field::Text(accessors) => entry_for(accessors),
+            };
         }
     }
     table.into()
