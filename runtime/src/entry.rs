@@ -4,7 +4,8 @@
 //! [`drive`](crate::drive) any number of times.
 
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use scopeguard::ScopeGuard;
 
 use crate::stats::Runner;
 use crate::{Core, Limit, LimitReached, Limits, StackPosition, Vm, in_default_float_mode};
@@ -82,20 +83,15 @@ pub fn try_enter<V: Vm, S, R>(
         return enter_otherwise(vm, budget, position, set_aside, run, restore);
     }
     core.begin_outermost(budget, position);
-    let end = |vm: &mut V| {
-        restore(vm, None);
-        vm.core().end_outermost();
-    };
-    match catching_panics(vm, run) {
-        Ok(result) => {
-            end(vm);
-            Ok(result)
-        }
-        Err(panic) => {
-            end(vm);
-            resume_unwind(panic)
-        }
-    }
+    Ok(run_then(
+        vm,
+        run,
+        #[inline(always)]
+        |vm| {
+            restore(vm, None);
+            vm.core().end_outermost();
+        },
+    ))
 }
 
 /// Makes a run that is nested or profiled, or refuses it.
@@ -111,16 +107,10 @@ fn enter_otherwise<V: Vm, S, R>(
 ) -> Result<R, EntryRefused> {
     let outer = vm.core().begin_otherwise(budget, position)?;
     let state = (vm.core().nesting > 1).then(|| set_aside(vm));
-    // With a closure of its own, this is a copy apart from that for the outermost run, so both are inlined.
-    #[expect(clippy::redundant_closure)]
-    let result = catching_panics(
-        vm,
-        #[inline(always)]
-        |vm| run(vm),
-    );
-    restore(vm, state);
-    vm.core().end_otherwise(outer);
-    Ok(result.unwrap_or_else(|panic| resume_unwind(panic)))
+    Ok(run_then(vm, run, |vm| {
+        restore(vm, state);
+        vm.core().end_otherwise(outer);
+    }))
 }
 
 /// Makes a run that no limit refuses, such as a game's frame. No other run may be in progress. `restore` is
@@ -136,28 +126,38 @@ pub fn enter_outermost<V: Vm, R>(
     assert!(!core.is_running(), "a host function cannot start an outermost run");
     let runner = core.ledger.runner();
     core.begin_outermost(budget, StackPosition::here());
-
-    let result = catching_panics(vm, run);
-
-    restore(vm);
-    let core = vm.core();
-    core.end_outermost();
-    if core.ledger.is_profiling() {
-        core.ledger.switch(core.thread.instructions(), runner);
-    }
-    result.unwrap_or_else(|panic| resume_unwind(panic))
+    run_then(
+        vm,
+        run,
+        #[inline(always)]
+        |vm| {
+            restore(vm);
+            let core = vm.core();
+            core.end_outermost();
+            if core.ledger.is_profiling() {
+                core.ledger.switch(core.thread.instructions(), runner);
+            }
+        },
+    )
 }
 
+/// Calls `run` in the floating-point mode that the VM needs, and then `end`, even if `run` panics.
 #[inline(always)]
-fn catching_panics<V: Vm, R>(vm: &mut V, run: impl FnOnce(&mut V) -> R) -> std::thread::Result<R> {
-    if V::COMPUTES_FLOATS {
+fn run_then<V: Vm, R>(vm: &mut V, run: impl FnOnce(&mut V) -> R, end: impl FnOnce(&mut V)) -> R {
+    let mut guard = scopeguard::guard((vm, end), |(vm, end)| end(vm));
+    let result = if V::COMPUTES_FLOATS {
+        let vm = &mut *guard.0;
         in_default_float_mode(
             #[inline(always)]
-            || catch_unwind(AssertUnwindSafe(|| run(vm))),
+            move || run(vm),
         )
     } else {
-        catch_unwind(AssertUnwindSafe(|| run(vm)))
-    }
+        run(guard.0)
+    };
+    // Dropping the guard would do the same, but is not inlined.
+    let (vm, end) = ScopeGuard::into_inner(guard);
+    end(vm);
+    result
 }
 
 /// What the core keeps of the run under a nested one.

@@ -120,7 +120,7 @@ impl Ledger {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn count_exit(&mut self, reason: ExitReason, function: impl FnOnce() -> u32) {
         self.exits.0[reason as usize] += 1;
         if let Some(profile) = &mut self.profile {

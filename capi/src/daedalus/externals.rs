@@ -123,7 +123,7 @@ impl<const CONVERTS: bool> HostFunction<Call<Host>, ()> for UntaggedExternal<CON
                 convert(call, index, conversion, &mut arguments[index]);
             }
         }
-        let mut result = sl_untagged::ZERO;
+        let mut result = if CONVERTS { sl_untagged::ZERO } else { sl_untagged { integer: 0 } };
         self.general.callback.call_without_floats(|function, user| {
             View::<Daedalus>::Call(call)
                 .lend(|machine| function(user, machine, arguments.as_ptr().cast(), &mut result))
@@ -134,7 +134,7 @@ impl<const CONVERTS: bool> HostFunction<Call<Host>, ()> for UntaggedExternal<CON
         } else if CONVERTS && !has_word_result(&self.general) {
             write_result(&self.general, &result, call)
         } else {
-            // SAFETY: all of the result has been written. A float is passed on as its bits.
+            // SAFETY: the result's first word has been written. A float is passed on as its bits.
             unsafe { result.integer }.write(call)
         }
     }

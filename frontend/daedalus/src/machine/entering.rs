@@ -33,7 +33,7 @@ impl<H> State<H> {
     ) -> Result<u32, Error> {
         self.enter(
             #[inline(always)]
-            |state| {
+            move |state| {
                 for argument in arguments {
                     let entry = state.import(argument)?;
                     state.push(entry).map_err(|kind| state.refuse(kind))?;

@@ -132,14 +132,15 @@ impl<H> State<H> {
     #[inline(always)]
     pub(super) fn call_native(&mut self, number: u32) -> bool {
         let site = &self.program.sites[number as usize];
-        let (native, is_method) = (site.native, site.is_method);
+        let (native, is_method, may_wait) =
+            (site.native, site.is_method, site.declaration.may_wait());
         if !self.core.charge(site.operands.len()) {
             self.host.fail(FaultKind::Limit);
             return false;
         }
         self.begin_call(Callee::Native(number), site.first_operands);
         match self.invoke(native, is_method) {
-            Some(Progress::Wait(state)) => self.wait(state),
+            Some(Progress::Wait(state)) => self.wait(native, may_wait, state),
             progress => {
                 self.script_mut().waiting = None;
                 progress.is_some()
@@ -159,11 +160,10 @@ impl<H> State<H> {
     /// Starts or prolongs the wait for the native that has just been called, unless that has been cancelled.
     /// Returns whether the native is done.
     #[inline(always)]
-    fn wait(&mut self, state: u64) -> bool {
-        let &Site { native, declaration, .. } = self.site().expect("a native has been called");
+    fn wait(&mut self, native: u32, may_wait: bool, state: u64) -> bool {
         let waiting = &mut self.scripts.selected.waiting;
         let before = waiting.take();
-        if !declaration.may_wait() {
+        if !may_wait {
             self.complain(native, Complaint::Waits);
             return false;
         }

@@ -81,7 +81,7 @@ impl<H> State<H> {
             budget,
             Self::set_aside,
             #[inline(always)]
-            |state| {
+            move |state| {
                 state.run.seconds = seconds;
                 state.take_up(index).is_running = true;
                 // A boxed error lets the result stay in a register.
