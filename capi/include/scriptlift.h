@@ -450,11 +450,11 @@ typedef sl_status (*sl_text_field_fn)(void *user,
                                       const struct sl_bytes *text,
                                       struct sl_answer *answer);
 
-// Lends an element of the string field at `offset` in a struct through `lent`, if `text` is null. Otherwise it
-// copies that in. The lent bytes are copied as soon as it has returned. An error is a `host` fault of the script.
+// Lends an element of a string field, which starts at `field`. The bytes are copied as soon as it has returned.
 typedef struct sl_bytes (*sl_text_view_fn)(void *user, const void *field, size_t element);
-typedef sl_status (*sl_text_assign_fn)(void *user, void *field, size_t element, struct sl_bytes text);
 
+// Copies text into an element of a string field, which starts at `field`. An error is a `host` fault of the script.
+typedef sl_status (*sl_text_assign_fn)(void *user, void *field, size_t element, struct sl_bytes text);
 
 // Reads a member, if `value` is null, and may then only read the machine. Otherwise it writes that, and has
 // raw access.
@@ -1395,9 +1395,16 @@ sl_status sl_daedalus_call(const struct sl_machine *machine,
                            sl_values arguments,
                            struct sl_value *result);
 
+// Runs a function that has no parameters as `sl_daedalus_call` does, and reads no result. It is faster.
+sl_status sl_daedalus_call_void(const struct sl_machine *machine,
+                                uint32_t function);
+
+// Runs a function that has no parameters and returns an int, as `sl_daedalus_call` does. It is faster.
+sl_status sl_daedalus_call_int(const struct sl_machine *machine,
+                               uint32_t function,
+                               int32_t *result);
+
 // Runs a script function as `sl_daedalus_call` does, with values that cross without their types.
-sl_status sl_daedalus_call_void(const struct sl_machine *machine, uint32_t function);
-sl_status sl_daedalus_call_int(const struct sl_machine *machine, uint32_t function, int32_t*);
 sl_status sl_daedalus_call_untagged(const struct sl_machine *machine,
                                     uint32_t function,
                                     const struct sl_call_types *types,
@@ -1489,11 +1496,12 @@ sl_status sl_daedalus_bind_class(const struct sl_machine *machine,
                                  struct sl_user user,
                                  sl_texts *misfits);
 
-// Binds a class as `sl_daedalus_bind_class` does, with an accessor that lends its strings, which is faster.
+// Binds a class as `sl_daedalus_bind_class` does, with accessors that lend its strings, which is faster.
 sl_status sl_daedalus_bind_class_with_views(const struct sl_machine *machine,
                                             uint32_t class_symbol,
                                             struct sl_list_sl_field fields,
-                                            sl_text_view_fn view, sl_text_assign_fn assign,
+                                            sl_text_view_fn view,
+                                            sl_text_assign_fn assign,
                                             struct sl_user user,
                                             sl_texts *misfits);
 

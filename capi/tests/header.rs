@@ -42,7 +42,6 @@ fn every_method_of_the_rust_api_is_used() {
         "add",
         "bind_field",
         "bind_untyped",
-        "call_ref",
         "data_mut",
         "field",
         "native",
