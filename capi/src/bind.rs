@@ -13,7 +13,7 @@ use crate::signature::{Letters, Signature, Type, Written};
 use crate::status::{Failure, Outcome, SL_ERROR_ARGUMENT, found, guard, sl_status, unknown};
 use crate::untagged::{UntaggedFunction, sl_untagged, sl_untagged_fn};
 use crate::value::{FromC, sl_answer, sl_type, sl_value, sl_values};
-use crate::{daedalus, gsc};
+use crate::{daedalus, gsc, variadic};
 
 /// A host function.
 pub type sl_host_fn = Option<
@@ -182,7 +182,7 @@ pub extern "C" fn sl_bind(
             let (store, name) = (view.store_mut()?, name.bytes()?);
             match signature.optional() {
                 Some(_) => store.bind(name, Typed::<V>::new(signature, callback()?)?),
-                None => store.bind_unchecked(Some(store.symbol(name)?), daedalus::untyped(callback()?)),
+                None => store.bind_unchecked(Some(store.symbol(name)?), variadic::untyped::<V>(callback()?)),
             }?;
             put(is_used, true)
         },
@@ -227,7 +227,7 @@ pub extern "C" fn sl_bind_default(
 ) -> sl_status {
     let callback = || Callback::new(function, user);
     each_vm!(machine, |view| {
-        Daedalus => Ok(view.store_mut()?.bind_unchecked(None, daedalus::untyped(callback()?))?),
+        Daedalus => Ok(view.store_mut()?.bind_unchecked(None, variadic::untyped::<V>(callback()?))?),
         Gsc => Ok(view.store_mut()?.bind_default(gsc::untyped(callback()?))),
         I76 => Ok(view.store_mut()?.bind_default(untyped::<V, i32>(callback()?))),
         Pathologic => Ok(view.store_mut()?.bind_default(untyped::<V, pathologic::Progress>(callback()?))),
@@ -245,7 +245,7 @@ pub extern "C" fn sl_bind_default_call(
 ) -> sl_status {
     let callback = || Callback::new(function, user);
     each_vm!(machine, |view| {
-        Daedalus => Ok(view.store_mut()?.bind_unchecked(None, daedalus::described(callback()?))?),
+        Daedalus => Ok(view.store_mut()?.bind_unchecked(None, variadic::described::<V>(callback()?))?),
         Gsc => Ok(view.store_mut()?.bind_default(gsc::described(callback()?))),
         I76 => Ok(view.store_mut()?.bind_default(described::<V, i32>(callback()?))),
         Pathologic => Ok(view.store_mut()?.bind_default(described::<V, pathologic::Progress>(callback()?))),

@@ -28,6 +28,7 @@ mod debug;
 mod instances;
 mod report;
 mod signature;
+mod variadic;
 
 mod daedalus;
 mod fuzz;

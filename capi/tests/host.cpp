@@ -103,7 +103,9 @@ TEST(nested_calls_on_a_small_thread_end_in_a_fault) {
     Machine machine(engine.load(SL_DAEDALUS, CALLS_BACK));
     std::pair<int, std::string> nested;
     on_thread_with_stack(128 << 10, [&] { nested = nest(machine); });
-    EXPECT(nested.first >= 8 && nested.first < 64 && nested.second == "nesting");
+    EXPECT(nested.first >= 4 && nested.first < 64 && nested.second == "nesting");
+    static const int levels_in_first_engine = nested.first;
+    EXPECT(nested.first == levels_in_first_engine);
 }
 
 TEST(a_fiber_nests_up_to_the_limit) {

@@ -142,7 +142,9 @@ pub fn enter_outermost<V: Vm, R>(
 }
 
 /// Calls `run` in the floating-point mode that the VM needs, and then `end`, even if `run` panics.
-#[inline(always)]
+///
+/// Unoptimised code gives each inlined copy its own stack slots, which every nested run would pay for.
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn run_then<V: Vm, R>(vm: &mut V, run: impl FnOnce(&mut V) -> R, end: impl FnOnce(&mut V)) -> R {
     let mut guard = scopeguard::guard((vm, end), |(vm, end)| end(vm));
     let result = if V::COMPUTES_FLOATS {

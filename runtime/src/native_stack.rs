@@ -11,7 +11,7 @@
 const RESERVE: usize = 32 << 10;
 
 /// What is set apart for each nested run: the library's frames, and a small host function's.
-const LEVEL: usize = if cfg!(debug_assertions) { 8 << 10 } else { 3 << 10 };
+const LEVEL: usize = if cfg!(debug_assertions) { 12 << 10 } else { 3 << 10 };
 
 /// The addresses of a thread's stack, which grows downward.
 #[derive(Clone, Copy)]

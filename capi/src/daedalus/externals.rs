@@ -1,44 +1,31 @@
 //! Calls C's externals. A port makes thousands of these calls in a frame, so no text is copied for them, and
 //! their arguments are on the stack.
 
+use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use scriptlift::daedalus::{Call, Object, Store, Type, ValueRef};
 use scriptlift::{Answer, HostError, HostFunction, Parameter, TextArgument};
 
 use super::symbols::sl_symbols;
-use crate::bind::{CallFunction, Function, Untagged};
-use crate::borrowed::{Keep, give, sl_bytes, sl_list};
+use crate::bind::Untagged;
+use crate::borrowed::{Keep, give, sl_bytes};
 use crate::call::sl_call;
 use crate::callback::Callback;
 use crate::handle::{Daedalus, Host, View, change, sl_machine};
 use crate::signature::{Lend, Written};
 use crate::status::{Outcome, sl_status};
 use crate::untagged::sl_untagged;
-use crate::value::{
-    FromC, SL_FLOAT, SL_INT, SL_OBJECT, SL_TEXT, SL_VOID, ToC, sl_answer, sl_value, sl_values,
-};
+use crate::value::{FromC, SL_FLOAT, SL_INT, SL_OBJECT, SL_TEXT, SL_VOID, ToC, sl_value};
+use crate::variadic::{MAX_ON_STACK, NameRoom, Variadic};
 
-/// The most arguments that are passed on the stack. The games' externals have at most 9.
-const MAX_ON_STACK: usize = 16;
 /// The arguments that are copied as words, whatever their types, before any is converted.
 const COPIED_WORDS: usize = 3;
 
 impl Lend<Daedalus> for TextArgument {
     #[inline(always)]
     fn lend(self, call: &Call<Host>, keep: &mut Keep) -> sl_value {
-        lend_in_place(ValueRef::Text(call.text_at(self.0)), keep)
-    }
-}
-
-/// An argument of the call in progress, whose text stays where it is until that call ends.
-#[inline(always)]
-fn lend_in_place(argument: ValueRef<'_>, keep: &mut Keep) -> sl_value {
-    match argument {
-        ValueRef::Text(text) => {
-            sl_value { text: sl_bytes::terminated(text), ..sl_value::of(SL_TEXT) }
-        }
-        _ => argument.to_c(keep),
+        <Daedalus as Variadic>::lend(ValueRef::Text(call.text_at(self.0)), keep)
     }
 }
 
@@ -157,83 +144,44 @@ fn convert(
     }
 }
 
-/// Room for the arguments of a call in progress.
-type OnStack = [MaybeUninit<sl_value>; MAX_ON_STACK];
+impl Variadic for Daedalus {
+    type Argument<'a> = ValueRef<'a>;
 
-/// Lends the arguments of the call in progress, from `on_stack` if they fit there.
-#[inline(always)]
-fn lend_arguments(call: &Call<Host>, on_stack: &mut OnStack, keep: &mut Keep) -> sl_values {
-    #[cold]
-    #[inline(never)]
-    fn lend_many(call: &Call<Host>, keep: &mut Keep) -> sl_values {
-        keep.each(call.argument_refs(), lend_in_place)
+    #[inline(always)]
+    fn argument_refs(call: &Call<Host>) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
+        call.argument_refs()
     }
 
-    let mut arguments = call.argument_refs();
-    let count = arguments.len();
-    let Some(places) = on_stack.get_mut(..count) else { return lend_many(call, keep) };
-    for place in places {
-        if let Some(argument) = arguments.next() {
-            place.write(lend_in_place(argument, keep));
+    #[inline(always)]
+    fn lend(argument: ValueRef<'_>, keep: &mut Keep) -> sl_value {
+        match argument {
+            ValueRef::Text(text) => {
+                sl_value { text: sl_bytes::terminated(text), ..sl_value::of(SL_TEXT) }
+            }
+            _ => argument.to_c(keep),
         }
     }
-    sl_list::from_raw_parts(on_stack.as_ptr().cast(), count)
-}
 
-/// Gives the script the result that a function has left.
-#[inline(always)]
-fn deliver(
-    outcome: Result<(), HostError>,
-    answer: &sl_answer,
-    call: &mut Call<Host>,
-) -> Written<Daedalus> {
-    #[inline(never)]
-    fn write(
-        outcome: Result<(), HostError>,
-        answer: &sl_answer,
-        call: &mut Call<Host>,
-    ) -> Written<Daedalus> {
-        outcome?;
-        ValueRef::from_c(answer.value()).map_err(HostError::from)?.write(call)
-    }
-
-    if outcome.is_ok() && answer.value.is_none() {
-        return ().write(call);
-    }
-    write(outcome, answer, call)
-}
-
-/// Makes a host function of one that gets whatever arguments there are.
-pub(crate) fn untyped(
-    callback: Callback<Function>,
-) -> impl Fn(&mut Call<Host>) -> Written<Daedalus> + Send + Sync {
     #[inline(always)]
-    move |call| {
-        let (mut on_stack, mut answer) = ([MaybeUninit::uninit(); _], sl_answer::default());
-        let arguments = lend_arguments(call, &mut on_stack, &mut answer.keep);
-        let outcome = callback.call_without_floats(|function, user| {
-            View::<Daedalus>::Call(call)
-                .lend(|machine| function(user, machine, arguments, &mut answer))
-        });
-        deliver(outcome, &answer, call)
-    }
-}
-
-/// Makes a default function of one that gets its `sl_call`.
-pub(crate) fn described(
-    callback: Callback<CallFunction>,
-) -> impl Fn(&mut Call<Host>) -> Written<Daedalus> + Send + Sync {
-    #[inline(always)]
-    move |call| {
-        let (mut on_stack, mut answer) = ([MaybeUninit::uninit(); _], sl_answer::default());
+    fn lend_description(call: &Call<Host>, _: &mut NameRoom, _: &mut Keep) -> sl_call {
         let (name, symbol) = (sl_bytes::terminated(call.name()), call.function().index());
-        let mut description = sl_call { name, symbol, ..sl_call::default() };
-        description.arguments = lend_arguments(call, &mut on_stack, &mut answer.keep);
-        let outcome = callback.call_without_floats(|function, user| {
-            View::<Daedalus>::Call(call)
-                .lend(|machine| function(user, machine, &description, &mut answer))
-        });
-        deliver(outcome, &answer, call)
+        sl_call { name, symbol, ..sl_call::default() }
+    }
+
+    #[inline(always)]
+    fn call<F: Copy>(
+        callback: &Callback<F>,
+        call: impl FnOnce(F, *mut c_void) -> sl_status,
+    ) -> Result<(), HostError> {
+        callback.call_without_floats(call)
+    }
+
+    #[inline(always)]
+    fn write(result: Option<&sl_value>, call: &mut Call<Host>) -> Written<Self> {
+        match result {
+            Some(value) => ValueRef::from_c(value).map_err(HostError::from)?.write(call),
+            None => ().write(call),
+        }
     }
 }
 

@@ -10,7 +10,7 @@ mod variables;
 
 use scriptlift::daedalus::{Object, Program, Symbol, lenient};
 
-pub(crate) use self::externals::{bind_untagged, described, untyped};
+pub(crate) use self::externals::bind_untagged;
 use self::variables::sl_variable;
 use crate::borrowed::{give, put, sl_bytes, sl_list, sl_texts};
 use crate::handle::{Daedalus, change, read, sl_machine};

@@ -1,17 +1,20 @@
 //! GSC's host functions, which get the bytes of strings where the machine has them.
 
+use std::ffi::c_void;
+
 use scriptlift::gsc::{self, Array, Object, Value, ValueRef};
 use scriptlift::{Answer, HostError, Parameter, Text};
-use smallvec::SmallVec;
 
 use super::value::in_place;
 use crate::bind::{CallFunction, Function};
-use crate::borrowed::{Keep, sl_list};
-use crate::call::{Describe, sl_call};
+use crate::borrowed::{Keep, sl_bytes};
+use crate::call::sl_call;
 use crate::callback::Callback;
-use crate::handle::{Gsc, Host, View};
+use crate::handle::{Gsc, Host};
 use crate::signature::{Letters, Reader, Type, Writer, Written, parameter, reader};
-use crate::value::{FromC, ToC, sl_answer, sl_value, sl_values};
+use crate::status::sl_status;
+use crate::value::{FromC, ToC, sl_value};
+use crate::variadic::{self, NameRoom, Variadic};
 
 type GscCall = gsc::Call<Host>;
 
@@ -64,54 +67,73 @@ impl Letters for Gsc {
     }
 }
 
-impl Answer<GscCall> for sl_answer {
-    const TYPE: Option<Type<Gsc>> = None;
+impl Variadic for Gsc {
+    type Argument<'a> = ValueRef<'a>;
 
     #[inline(always)]
-    fn write(self, call: &mut GscCall) -> Written<Gsc> {
-        write(self.value(), call)
+    fn argument_refs(call: &GscCall) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
+        call.argument_refs()
+    }
+
+    #[inline(always)]
+    fn lend(argument: ValueRef<'_>, keep: &mut Keep) -> sl_value {
+        in_place(argument, keep)
+    }
+
+    #[inline(always)]
+    fn lend_description(call: &GscCall, name: &mut NameRoom, keep: &mut Keep) -> sl_call {
+        let length = call.name().len();
+        name.extend_from_slice(call.name());
+        name.push(0);
+        sl_call {
+            name: sl_bytes::terminated(&name[..length]),
+            is_method: call.is_method(),
+            receiver: in_place(call.receiver_ref(), keep),
+            ..sl_call::default()
+        }
+    }
+
+    #[inline(always)]
+    fn call<F: Copy>(
+        callback: &Callback<F>,
+        call: impl FnOnce(F, *mut c_void) -> sl_status,
+    ) -> Result<(), HostError> {
+        callback.call(call)
+    }
+
+    #[inline(always)]
+    fn write(result: Option<&sl_value>, call: &mut GscCall) -> Written<Self> {
+        match result {
+            Some(value) => write(value, call),
+            None => ValueRef::Undefined.write(call),
+        }
     }
 }
 
-/// Gives `function` the arguments of the call in progress, and returns its answer.
-#[inline(always)]
-fn answer_call(
-    call: &mut GscCall,
-    function: impl FnOnce(&mut GscCall, sl_values, &mut sl_answer) -> Result<(), HostError>,
-) -> Result<sl_answer, HostError> {
-    let (mut keep, mut answer) = (Keep::default(), sl_answer::default());
-    let mut arguments = SmallVec::<[sl_value; 16]>::new();
-    for argument in call.argument_refs() {
-        arguments.push(in_place(argument, &mut keep));
+/// A result that the machine has already been given.
+pub(crate) struct Delivered(Written<Gsc>);
+
+impl Answer<GscCall> for Delivered {
+    const TYPE: Option<Type<Gsc>> = None;
+
+    #[inline(always)]
+    fn write(self, _: &mut GscCall) -> Written<Gsc> {
+        self.0
     }
-    function(call, sl_list::over(&arguments), &mut answer)?;
-    Ok(answer)
 }
 
 /// Makes a host function of one that gets whatever arguments there are.
 pub(crate) fn untyped(
     callback: Callback<Function>,
-) -> impl Fn(&mut GscCall) -> Result<sl_answer, HostError> + Send + Sync + 'static {
-    move |call| {
-        answer_call(call, |call, arguments, answer| {
-            callback.call(|function, user| {
-                View::<Gsc>::Call(call).lend(|machine| function(user, machine, arguments, answer))
-            })
-        })
-    }
+) -> impl Fn(&mut GscCall) -> Delivered + Send + Sync + 'static {
+    let function = variadic::untyped::<Gsc>(callback);
+    move |call| Delivered(function(call))
 }
 
 /// Makes a default function of one that gets its `sl_call`.
 pub(crate) fn described(
     callback: Callback<CallFunction>,
-) -> impl Fn(&mut GscCall) -> Result<sl_answer, HostError> + Send + Sync + 'static {
-    move |call| {
-        answer_call(call, |call, arguments, answer| {
-            let description = sl_call { arguments, ..Gsc::describe(call, &mut answer.keep) };
-            callback.call(|function, user| {
-                View::<Gsc>::Call(call)
-                    .lend(|machine| function(user, machine, &description, answer))
-            })
-        })
-    }
+) -> impl Fn(&mut GscCall) -> Delivered + Send + Sync + 'static {
+    let function = variadic::described::<Gsc>(callback);
+    move |call| Delivered(function(call))
 }
