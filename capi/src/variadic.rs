@@ -5,7 +5,6 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use scriptlift::HostError;
-use smallvec::SmallVec;
 
 use crate::bind::{CallFunction, Function};
 use crate::borrowed::{Keep, sl_list};
@@ -22,13 +21,12 @@ pub(crate) const MAX_ON_STACK: usize = 16;
 /// Room for the arguments of a call in progress.
 type ArgumentRoom = [MaybeUninit<sl_value>; MAX_ON_STACK];
 
-/// Room for the name of a call in progress, in a VM that keeps no NUL after its names.
-pub(crate) type NameRoom = SmallVec<[u8; 64]>;
-
 /// A VM whose arguments stay where they are until their call ends.
 pub(crate) trait Variadic: Letters {
     /// One argument, with its text borrowed.
     type Argument<'a>;
+    /// Room for a copy of the callee's name, if the VM keeps no NUL after its own.
+    type NameRoom: Default;
 
     fn argument_refs(call: &Self::Call) -> impl ExactSizeIterator<Item = Self::Argument<'_>>;
 
@@ -36,7 +34,7 @@ pub(crate) trait Variadic: Letters {
     fn lend(argument: Self::Argument<'_>, keep: &mut Keep) -> sl_value;
 
     /// Describes the call in progress, apart from its arguments.
-    fn lend_description(call: &Self::Call, name: &mut NameRoom, keep: &mut Keep) -> sl_call;
+    fn lend_description(call: &Self::Call, name: &mut Self::NameRoom, keep: &mut Keep) -> sl_call;
 
     /// Calls into C with the care for the floating-point mode that this VM needs.
     fn call<F: Copy>(
@@ -71,7 +69,7 @@ pub(crate) fn described<V: Variadic>(
     #[inline(always)]
     move |call| {
         let mut room = [MaybeUninit::uninit(); MAX_ON_STACK];
-        let mut name = NameRoom::new();
+        let mut name = V::NameRoom::default();
         let mut answer = sl_answer::default();
         let mut description = V::lend_description(call, &mut name, &mut answer.keep);
         description.arguments = lend_arguments::<V>(call, &mut room, &mut answer.keep);

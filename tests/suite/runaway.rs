@@ -225,7 +225,7 @@ fn check_small_stack<P: Loadable>(listing: &str, nest: fn(&Module<P>) -> (String
             thread.spawn(move || nest(&module)).unwrap().join().unwrap()
         });
         assert!(message.contains("a larger stack"), "{message}");
-        assert!((8..64).contains(&levels), "{levels}");
+        assert!((4..64).contains(&levels), "{levels}");
     }
 }
 

@@ -17,7 +17,7 @@ use crate::signature::{Lend, Written};
 use crate::status::{Outcome, sl_status};
 use crate::untagged::sl_untagged;
 use crate::value::{FromC, SL_FLOAT, SL_INT, SL_OBJECT, SL_TEXT, SL_VOID, ToC, sl_value};
-use crate::variadic::{MAX_ON_STACK, NameRoom, Variadic};
+use crate::variadic::{MAX_ON_STACK, Variadic};
 
 /// The arguments that are copied as words, whatever their types, before any is converted.
 const COPIED_WORDS: usize = 3;
@@ -146,6 +146,7 @@ fn convert(
 
 impl Variadic for Daedalus {
     type Argument<'a> = ValueRef<'a>;
+    type NameRoom = ();
 
     #[inline(always)]
     fn argument_refs(call: &Call<Host>) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
@@ -163,7 +164,7 @@ impl Variadic for Daedalus {
     }
 
     #[inline(always)]
-    fn lend_description(call: &Call<Host>, _: &mut NameRoom, _: &mut Keep) -> sl_call {
+    fn lend_description(call: &Call<Host>, _: &mut Self::NameRoom, _: &mut Keep) -> sl_call {
         let (name, symbol) = (sl_bytes::terminated(call.name()), call.function().index());
         sl_call { name, symbol, ..sl_call::default() }
     }

@@ -4,6 +4,7 @@ use std::ffi::c_void;
 
 use scriptlift::gsc::{self, Array, Object, Value, ValueRef};
 use scriptlift::{Answer, HostError, Parameter, Text};
+use smallvec::SmallVec;
 
 use super::value::in_place;
 use crate::bind::{CallFunction, Function};
@@ -14,7 +15,7 @@ use crate::handle::{Gsc, Host};
 use crate::signature::{Letters, Reader, Type, Writer, Written, parameter, reader};
 use crate::status::sl_status;
 use crate::value::{FromC, ToC, sl_value};
-use crate::variadic::{self, NameRoom, Variadic};
+use crate::variadic::{self, Variadic};
 
 type GscCall = gsc::Call<Host>;
 
@@ -69,6 +70,7 @@ impl Letters for Gsc {
 
 impl Variadic for Gsc {
     type Argument<'a> = ValueRef<'a>;
+    type NameRoom = SmallVec<[u8; 64]>;
 
     #[inline(always)]
     fn argument_refs(call: &GscCall) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
@@ -81,7 +83,7 @@ impl Variadic for Gsc {
     }
 
     #[inline(always)]
-    fn lend_description(call: &GscCall, name: &mut NameRoom, keep: &mut Keep) -> sl_call {
+    fn lend_description(call: &GscCall, name: &mut Self::NameRoom, keep: &mut Keep) -> sl_call {
         let length = call.name().len();
         name.extend_from_slice(call.name());
         name.push(0);
