@@ -152,6 +152,12 @@ impl Keep {
 }
 
 impl sl_value {
+    /// A string whose bytes stay where they are, on the terms of [`sl_bytes::terminated`].
+    #[inline(always)]
+    pub(crate) fn lent_text(text: &[u8]) -> Self {
+        Self { text: sl_bytes::terminated(text), ..Self::of(SL_TEXT) }
+    }
+
     #[inline]
     pub(crate) fn of(ty: sl_type) -> Self {
         Self { r#type: ty, ..Self::default() }

@@ -23,15 +23,13 @@ type ArgumentRoom = [MaybeUninit<sl_value>; MAX_ON_STACK];
 
 /// A VM whose arguments stay where they are until their call ends.
 pub(crate) trait Variadic: Letters {
-    /// One argument, with its text borrowed.
-    type Argument<'a>;
     /// Room for a copy of the callee's name, if the VM keeps no NUL after its own.
     type NameRoom: Default;
 
-    fn argument_refs(call: &Self::Call) -> impl ExactSizeIterator<Item = Self::Argument<'_>>;
+    fn argument_count(call: &Self::Call) -> usize;
 
     /// Converts an argument, and leaves a string's bytes where they are.
-    fn lend(argument: Self::Argument<'_>, keep: &mut Keep) -> sl_value;
+    fn lend_argument(call: &Self::Call, index: usize, keep: &mut Keep) -> sl_value;
 
     /// Describes the call in progress, apart from its arguments.
     fn lend_description(call: &Self::Call, name: &mut Self::NameRoom, keep: &mut Keep) -> sl_call;
@@ -90,16 +88,13 @@ fn lend_arguments<V: Variadic>(
     #[cold]
     #[inline(never)]
     fn lend_many<V: Variadic>(call: &V::Call, keep: &mut Keep) -> sl_values {
-        keep.each(V::argument_refs(call), V::lend)
+        keep.each(0..V::argument_count(call), |index, keep| V::lend_argument(call, index, keep))
     }
 
-    let mut arguments = V::argument_refs(call);
-    let count = arguments.len();
+    let count = V::argument_count(call);
     let Some(places) = room.get_mut(..count) else { return lend_many::<V>(call, keep) };
-    for place in places {
-        if let Some(argument) = arguments.next() {
-            place.write(V::lend(argument, keep));
-        }
+    for (index, place) in places.iter_mut().enumerate() {
+        place.write(V::lend_argument(call, index, keep));
     }
     sl_list::from_raw_parts(room.as_ptr().cast(), count)
 }

@@ -24,8 +24,8 @@ const COPIED_WORDS: usize = 3;
 
 impl Lend<Daedalus> for TextArgument {
     #[inline(always)]
-    fn lend(self, call: &Call<Host>, keep: &mut Keep) -> sl_value {
-        <Daedalus as Variadic>::lend(ValueRef::Text(call.text_at(self.0)), keep)
+    fn lend(self, call: &Call<Host>, _: &mut Keep) -> sl_value {
+        sl_value::lent_text(call.text_at(self.0))
     }
 }
 
@@ -145,21 +145,18 @@ fn convert(
 }
 
 impl Variadic for Daedalus {
-    type Argument<'a> = ValueRef<'a>;
     type NameRoom = ();
 
     #[inline(always)]
-    fn argument_refs(call: &Call<Host>) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
-        call.argument_refs()
+    fn argument_count(call: &Call<Host>) -> usize {
+        call.argument_refs().len()
     }
 
     #[inline(always)]
-    fn lend(argument: ValueRef<'_>, keep: &mut Keep) -> sl_value {
-        match argument {
-            ValueRef::Text(text) => {
-                sl_value { text: sl_bytes::terminated(text), ..sl_value::of(SL_TEXT) }
-            }
-            _ => argument.to_c(keep),
+    fn lend_argument(call: &Call<Host>, index: usize, keep: &mut Keep) -> sl_value {
+        match call.parameter_ref(index) {
+            ValueRef::Text(text) => sl_value::lent_text(text),
+            argument => argument.to_c(keep),
         }
     }
 

@@ -69,17 +69,16 @@ impl Letters for Gsc {
 }
 
 impl Variadic for Gsc {
-    type Argument<'a> = ValueRef<'a>;
     type NameRoom = SmallVec<[u8; 64]>;
 
     #[inline(always)]
-    fn argument_refs(call: &GscCall) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
-        call.argument_refs()
+    fn argument_count(call: &GscCall) -> usize {
+        call.argument_refs().len()
     }
 
     #[inline(always)]
-    fn lend(argument: ValueRef<'_>, keep: &mut Keep) -> sl_value {
-        in_place(argument, keep)
+    fn lend_argument(call: &GscCall, index: usize, keep: &mut Keep) -> sl_value {
+        in_place(call.parameter_ref(index), keep)
     }
 
     #[inline(always)]

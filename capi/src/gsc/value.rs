@@ -3,7 +3,7 @@
 use scriptlift::gsc::{Array, Function, Object, Value, ValueRef};
 use smallvec::SmallVec;
 
-use crate::borrowed::{Keep, sl_bytes};
+use crate::borrowed::Keep;
 use crate::call::{Describe, sl_call};
 use crate::handle::Gsc;
 use crate::status::Outcome;
@@ -16,9 +16,7 @@ use crate::value::{
 #[inline(always)]
 pub(super) fn in_place(value: ValueRef<'_>, keep: &mut Keep) -> sl_value {
     match value {
-        ValueRef::String(text) => {
-            sl_value { text: sl_bytes::terminated(text), ..sl_value::of(SL_TEXT) }
-        }
+        ValueRef::String(text) => sl_value::lent_text(text),
         _ => value.to_c(keep),
     }
 }

@@ -190,6 +190,14 @@ impl<H: 'static> Call<H> {
         )
     }
 
+    /// The value of the host function's parameter of this index.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn parameter_ref(&self, index: usize) -> ValueRef<'_> {
+        let state = self.state();
+        state.lend(self.parameter_types()[index], state.core.registers.arguments[index])
+    }
+
     /// The bytes of a string argument.
     ///
     /// # Panics
