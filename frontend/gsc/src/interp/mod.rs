@@ -284,30 +284,38 @@ impl<'a> Exec<'a> {
         self.mixed_binary(operator)
     }
 
-    /// The operands have just been popped.
+    /// Applies an operator to the two operands that have just been popped.
     fn mixed_binary(&mut self, operator: Binary) -> Done {
         let (left, right, longest) =
             (self.slot(self.height()), self.slot(self.height() + 1), self.limits.string_bytes);
-        let result = ops::binary(&mut self.world_mut().heap, longest, operator, left, right)
-            .unwrap_or_else(|kind| {
-                self.error(kind, move |exec| match kind {
-                    FaultKind::Length if longest < ops::MAX_JOINED => {
-                        Cause::Limit(Limit::StringBytes.reached(exec.limits))
-                    }
-                    FaultKind::Length => Cause::JoinedLength,
-                    _ => Cause::Binary(operator, exec.describe(left), exec.describe(right)),
-                });
-                ops::in_place_of(operator, left, right, kind)
-            });
-        self.push(result)?;
         // Strings are interned, so `==` does not go through them.
         let is_text = |value: Slot| matches!(value.tag, Tag::String | Tag::Localized);
-        if (is_text(left) || is_text(right))
-            && !matches!(operator, Binary::Equal | Binary::NotEqual)
-        {
-            self.charge(work::of_texts(&self.world().heap, left, right));
+        let reads_text = (is_text(left) || is_text(right))
+            && !matches!(operator, Binary::Equal | Binary::NotEqual);
+        let work = if reads_text { work::of_texts(&self.world().heap, left, right) } else { 0 };
+        let result = ops::binary(&mut self.world_mut().heap, longest, operator, left, right)
+            .unwrap_or_else(|kind| self.fail_binary(operator, kind));
+        self.push(result)?;
+        if reads_text {
+            self.charge(work);
         }
         self.collect_if_due()
+    }
+
+    /// Reports the error of an operator whose two operands have just been popped. Returns the value that stands
+    /// for its result.
+    #[cold]
+    #[inline(never)]
+    fn fail_binary(&mut self, operator: Binary, kind: FaultKind) -> Slot {
+        let (left, right) = (self.slot(self.height()), self.slot(self.height() + 1));
+        self.error(kind, move |exec| match kind {
+            FaultKind::Length if exec.limits.string_bytes < ops::MAX_JOINED => {
+                Cause::Limit(Limit::StringBytes.reached(exec.limits))
+            }
+            FaultKind::Length => Cause::JoinedLength,
+            _ => Cause::Binary(operator, exec.describe(left), exec.describe(right)),
+        });
+        ops::in_place_of(operator, left, right, kind)
     }
 
     #[inline(always)]
