@@ -13,6 +13,9 @@ const MAX_WORKERS: usize = 4;
 /// A new thread can take a few milliseconds from the one that starts it, until the system moves it to
 /// another processor. Scripts that are done within ten times that are better off without it.
 const WARM_UP: Duration = Duration::from_millis(40);
+/// On a busy processor, this leaves a compiling thread about a tenth of the time.
+#[cfg(target_os = "linux")]
+const NICE_INCREMENT: i32 = 10;
 
 pub(crate) struct Background {
     cache: Arc<Cache>,
@@ -66,6 +69,7 @@ impl Background {
 }
 
 fn work(cache: &Cache, shared: &Mutex<Queue>, number: u64) {
+    lower_priority();
     let next = || {
         let mut queue = lock(shared);
         let is_newest = queue.newest == number;
@@ -82,6 +86,21 @@ fn work(cache: &Cache, shared: &Mutex<Queue>, number: u64) {
     }
 }
 
+/// Lets the game's threads go first. At the same priority, a compiling thread that shares a processor with one
+/// of them stops its frame for a whole time slice, which is several milliseconds.
+#[cfg(target_os = "linux")]
+fn lower_priority() {
+    #[expect(unsafe_code, reason = "enters C")]
+    // SAFETY: it takes no pointers. On Linux it changes only the calling thread, and after a failure nothing.
+    unsafe {
+        libc::nice(NICE_INCREMENT)
+    };
+}
+
+/// On other Unix systems, `nice` would lower the priority of the whole game.
+#[cfg(not(target_os = "linux"))]
+fn lower_priority() {}
+
 /// Waits for the functions in hand, so that no thread outlives the module.
 impl Drop for Background {
     fn drop(&mut self) {
@@ -91,5 +110,27 @@ impl Drop for Background {
         drop(queue);
         // A worker catches the compiler's panics, so there is nothing to report.
         threads.into_iter().for_each(|thread| _ = thread.join());
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[expect(unsafe_code, reason = "enters C")]
+    fn nice_value() -> i32 {
+        // SAFETY: it takes no pointers.
+        unsafe { libc::getpriority(libc::PRIO_PROCESS, 0) }
+    }
+
+    #[test]
+    fn only_the_compiling_thread_has_its_priority_lowered() {
+        let before = nice_value();
+        let compiling = std::thread::spawn(|| {
+            lower_priority();
+            nice_value()
+        });
+        assert_eq!(compiling.join().unwrap(), (before + NICE_INCREMENT).min(19));
+        assert_eq!(nice_value(), before);
     }
 }
