@@ -218,10 +218,15 @@ impl StringHeap {
         right: StringId,
         limits: &Limits,
     ) -> Option<(StringId, usize)> {
+        let left_id = left;
         let ((left_pool, left), (right_pool, right)) = (self.locate(left), self.locate(right));
         let len = left.len as usize + right.len as usize;
         if !Self::admits(len, limits) {
             return None;
+        }
+        // A new string must add bytes, since a young one is known by ending past `old_bytes`.
+        if right.len == 0 {
+            return Some((left_id, len));
         }
         // Most strings are built from left to right. Then the newest is shared, and not copied.
         let start = match left_pool {
@@ -403,6 +408,17 @@ mod tests {
         assert!(heap.collect_young([longer, longer].into_iter(), &limits));
         assert_eq!((heap.get(old), heap.get(longer)), (&b"old"[..], &b"old!"[..]));
         assert_eq!((heap.live_strings(), heap.add(b"new")), (2, dead));
+    }
+
+    #[test]
+    fn an_old_string_joined_to_an_empty_one_survives_a_young_collection() {
+        let ((mut heap, empty), limits) = (heap_with_constant(b""), Limits::default());
+        let old = heap.add(b"old");
+        assert!(heap.collect_young([old].into_iter(), &limits));
+        let (joined, len) = heap.concat(old, empty, &limits).unwrap();
+        assert!(heap.collect_young([joined].into_iter(), &limits));
+        heap.add(b"another");
+        assert_eq!((heap.get(joined), len), (&b"old"[..], 3));
     }
 
     #[test]
