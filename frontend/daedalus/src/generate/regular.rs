@@ -176,6 +176,15 @@ impl Generator<'_> {
                 self.out.op(self.rng.pick(&["lt", "lte", "gt", "gte", "eq", "neq"]));
                 self.out.ops(self.rng.one_in(2).then_some("not"));
             }
+            // A shift by a constant, which is often the width of an int or more.
+            (Int, 5) if self.rng.one_in(2) => {
+                self.out.op(format_args!("pushi {}", self.rng.below(72) as i32 - 4));
+                match self.rng.one_in(2) {
+                    true => self.out.op(format_args!("pushi {}", self.rng.int())),
+                    false => self.value(Int, depth),
+                }
+                self.out.op(self.rng.pick(&["lsl", "lsr"]));
+            }
             (Int, 5..=8) => {
                 self.value(Int, depth);
                 self.value(Int, depth);

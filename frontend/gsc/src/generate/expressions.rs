@@ -265,6 +265,13 @@ impl Writer<'_> {
         ];
         let (number, any) = (self.rng.pick(&[Int, Float]), self.rng.pick(&KINDS));
         match (kind, self.rng.below(12)) {
+            // A shift by a constant, which is often the width of an int or more.
+            (Int, 0) if self.rng.one_in(2) => {
+                self.expression(Int, depth);
+                let count = self.rng.below(72);
+                self.op(format_args!("GetByte {count}"));
+                self.apply_any(&[], &["ShiftLeft", "ShiftRight"], depth);
+            }
             (Int, 0..=2) => self.apply_any(
                 &[Int, Int],
                 &[
