@@ -4,6 +4,7 @@ Usage: python3 benches/shapes.py. Needs a release build. Prints a table of docs/
 """
 
 import json
+import os
 import resource
 import subprocess
 import tempfile
@@ -28,6 +29,11 @@ class Vm:
     suspend: str
     call: str
     end: str
+    # The start of a loop, and its end.
+    loop: tuple[str, str]
+    # A jump that may go to the label `tail`, and a statement.
+    to_tail: str
+    statement: str
     # The functions of a file that is ten times the size of the largest known.
     functions: int
 
@@ -45,6 +51,9 @@ VMS = [
         "be HOST|",
         "bl F+|",
         "rsr|",
+        ("l#:pushv X|bz e#|", "pushi 1|pushv X|submovi|b l#|e#:nop|"),
+        "pushv X|bz tail|",
+        "pushi #|pushv X|addmovi|",
         90_000,
     ),
     Vm(
@@ -55,6 +64,12 @@ VMS = [
         "GetFloat 0.05|Wait|",
         "PreScriptCall|ScriptFunctionCall f+ 0|DecTop|",
         "End|",
+        (
+            "l#:EvalLocalVariableCached x|JumpOnFalse e#|",
+            "EvalLocalVariableRefCached x|Dec|Jump l#|e#:",
+        ),
+        "EvalLocalVariableCached x|JumpOnFalse tail|",
+        "EvalLocalVariableRefCached x|Inc|",
         8_000,
     ),
     Vm(
@@ -65,6 +80,12 @@ VMS = [
         "YIELD s#|s#:",
         "PUSH_VAL -2|CALL f+|",
         "RET 1|",
+        (
+            "l#:ARG_VAL -2|PUSH #|ARG_REF 1|ACTION isGreater|POP 1|JZ e#|",
+            "ARG_VAL -2|ACTION dec|JMP l#|e#:",
+        ),
+        "ARG_VAL -2|PUSH #|ARG_REF 1|ACTION isGreater|POP 1|JZ tail|",
+        "ARG_VAL -2|ACTION inc|",
         16_000,
     ),
     Vm(
@@ -75,6 +96,12 @@ VMS = [
         "Func sync|Pop 0|",
         "Call f+|",
         "Return 0|",
+        (
+            "l#:PushI #|LT t0 s1 pop=1|JumpB e# s1 if=false pop=1|",
+            "PushI 1|Add2 t0 s1 -> t0 pop=1|Jump l#|e#:",
+        ),
+        "PushI #|LT t0 s1 pop=1|JumpB tail s1 if=false pop=1|",
+        "PushI #|Add2 t0 s1 -> t0 pop=1|",
         20_000,
     ),
     Vm(
@@ -85,6 +112,9 @@ VMS = [
         "iconst_1|sleep|",
         'iload 1|call "f+"|',
         "return|",
+        ("l#:iload 1|ifeq e#|", "iload 1|iconst_1|isub|istore 1|goto l#|e#:"),
+        "iload 1|ldc_int #|if_icmplt tail|",
+        "iload 1|ldc_int #|iadd|istore 1|",
         20_000,
     ),
 ]
@@ -94,11 +124,43 @@ def fill(piece: str, number: int) -> str:
     return piece.replace("#", str(number)).replace("+", str(number + 1))
 
 
+def repeat(piece: str, count: int) -> str:
+    return "".join(fill(piece, n) for n in range(count))
+
+
+def switches(count: int) -> str:
+    """GSC switches of 1,000 cases each, which share ten arms."""
+    arms = "".join(f"a#_{arm}:EvalLocalVariableRefCached x|Inc|" for arm in range(10))
+    cases = ", ".join(f"{case} a#_{case % 10}" for case in range(1000))
+    switch = f"EvalLocalVariableCached x|Switch t#|{arms}EndSwitch|t#:.table {cases}|"
+    return repeat(switch, count)
+
+
+def untyped_arithmetic(count: int) -> str:
+    """A GSC loop of arithmetic on a value whose type is unknown."""
+    load = "GetLevelObject|EvalFieldVariable v|"
+    store = "EvalLocalVariableRefCached x|SetVariableField|"
+    statement = f"EvalLocalVariableCached x|{load}Multiply|EvalLocalVariableCached x|Minus|{store}"
+    return f"top:{statement * count}EvalLocalVariableCached x|JumpOnFalse out|Jump top|out:"
+
+
+def bodies(vm: Vm, tenths: int) -> Iterator[tuple[str, str]]:
+    """Gives the name and the body of each shape that is one function."""
+    yield "1,500 branches in a function", repeat(vm.branch, 150 * tenths)
+    yield "3,000 yields in a function", repeat(vm.suspend, 300 * tenths)
+    ends = "".join(fill(vm.loop[1], n) for n in reversed(range(50 * tenths)))
+    yield "500 nested loops", repeat(vm.loop[0], 50 * tenths) + ends
+    jumps = repeat(vm.to_tail + vm.statement, 100 * tenths)
+    yield "1,000 jumps to a shared tail", f"{jumps}tail:{repeat(vm.statement, 20 * tenths)}"
+    if vm.name == "gsc":
+        yield "10 switches of 1,000 cases", switches(tenths)
+        yield "a loop of 200 untyped statements", untyped_arithmetic(20 * tenths)
+
+
 def shapes(vm: Vm, tenths: int) -> Iterator[tuple[str, list[str]]]:
     """Gives each shape's name, and the listings of its files."""
-    for name, piece, most in [("branches", vm.branch, 3000), ("yields", vm.suspend, 3000)]:
-        body = "".join(fill(piece, n) for n in range(most * tenths // 10))
-        yield f"{most:,} {name} in a function", [vm.listing([body])]
+    for name, body in bodies(vm, tenths):
+        yield name, [vm.listing([body])]
     calls = [vm.call] * (vm.functions * tenths // 10)
     yield f"a chain of {vm.functions:,} calls", [vm.listing([*calls, ""])]
     if vm.name == "gsc":
@@ -111,34 +173,51 @@ def cap_memory() -> None:
     resource.setrlimit(resource.RLIMIT_AS, (CAP, CAP))
 
 
-def timed(*arguments: str | Path) -> tuple[float, bytes]:
+@dataclass
+class Cost:
+    milliseconds: float
+    peak_megabytes: int
+    output: bytes
+
+
+def run(*arguments: str | Path) -> Cost:
     started = time.perf_counter()
     command = [SCRIPTLIFT, *arguments]
-    output = subprocess.run(command, stdout=subprocess.PIPE, preexec_fn=cap_memory, check=True)
-    return (time.perf_counter() - started) * 1000, output.stdout
+    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=cap_memory) as process:
+        assert process.stdout is not None
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, command
+    return Cost((time.perf_counter() - started) * 1000, usage.ru_maxrss >> 10, output)
 
 
-def measure(vm: Vm, listings: list[str]) -> tuple[float, float]:
-    """Gives the milliseconds to load and analyse the first file, and to compile it."""
+def measure(vm: Vm, listings: list[str]) -> tuple[Cost, Cost]:
+    """Gives the cost of loading and analysing the first file, and of compiling it."""
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         for number, listing in enumerate(listings):
             (work / "listing").write_text(listing)
-            timed("assemble", work / "listing", "-o", work / f"m{number}.gsc")
+            run("assemble", work / "listing", "-o", work / f"m{number}.gsc")
         script: list[str | Path] = [work / "m0.gsc", "--format", vm.name, "--json"]
-        compiling, summary = timed("aot-compile", *script, "--jobs", "1", "-o", work / "pack.o")
-        assert json.loads(summary)["functions_interpreted"] == 0, summary[:300]
-        return timed("inspect", *script)[0], compiling
+        compiling = run("aot-compile", *script, "--jobs", "1", "-o", work / "pack.o")
+        return run("inspect", *script), compiling
+
+
+def cells(tenth: Cost, whole: Cost) -> str:
+    growth = whole.milliseconds / tenth.milliseconds
+    return f"{whole.milliseconds:.0f} | {growth:.1f}x | {whole.peak_megabytes}"
 
 
 def main() -> None:
-    print("| shape | `inspect`, ms | against a tenth | `aot-compile`, ms | against a tenth |")
-    print("|---|--:|--:|--:|--:|")
+    columns = "ms | against a tenth | peak MB"
+    print(f"| shape | `inspect`, {columns} | `aot-compile`, {columns} |\n|---" + "|--:" * 6 + "|")
     for vm in VMS:
         for (name, small), (_, large) in zip(shapes(vm, 1), shapes(vm, 10), strict=True):
-            times = zip(measure(vm, small), measure(vm, large), strict=True)
-            cells = " | ".join(f"{whole:.0f} | {whole / tenth:.1f}x" for tenth, whole in times)
-            print(f"| {vm.name}, {name} | {cells} |", flush=True)
+            tenth, whole = measure(vm, small), measure(vm, large)
+            if json.loads(whole[1].output)["functions_interpreted"] > 0:
+                name += " (interpreted)"
+            row = [f"{vm.name}, {name}", *map(cells, tenth, whole)]
+            print(f"| {' | '.join(row)} |", flush=True)
 
 
 if __name__ == "__main__":

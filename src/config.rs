@@ -18,8 +18,7 @@ pub(crate) type Shelf = scriptlift_jit::Shelf;
 #[cfg(not(feature = "compiler"))]
 pub(crate) type Shelf = ();
 
-/// Cranelift takes about as long for an instruction as the interpreter does to run it 5,000 times.
-/// The wait is on another thread, so it is worth starting somewhat before that.
+/// The calls, returns and loop iterations after which a function is a candidate for the compiler.
 const DEFAULT_THRESHOLD: u32 = 2000;
 
 /// A VM's program: `daedalus::Program`, `pxd::Program` and so on.
@@ -48,7 +47,7 @@ pub enum Engine {
 #[cfg_attr(not(feature = "compiler"), expect(dead_code, reason = "most of it steers the compiler"))]
 pub struct Config {
     engine: Engine,
-    threshold: u32,
+    threshold: Option<u32>,
     background: bool,
     profile: bool,
     perf_map: bool,
@@ -63,7 +62,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             engine: Engine::Auto,
-            threshold: DEFAULT_THRESHOLD,
+            threshold: None,
             background: true,
             profile: false,
             perf_map: false,
@@ -89,11 +88,13 @@ impl Config {
     }
 
     /// Sets how many calls, returns and loop iterations make a function hot under
-    /// [`Engine::Auto`]. Unless that is 0, compiling in the background starts 40 ms after the first
-    /// function has got hot, so that a short run does not pay for it.
+    /// [`Engine::Auto`]. Every function is then compiled as soon as it is hot.
+    ///
+    /// By default, the compiler weighs each function's cost against its use, and takes only a small part of the time
+    /// that scripts have run for.
     #[must_use]
     pub fn hot_threshold(self, threshold: u32) -> Self {
-        Self { threshold, ..self }
+        Self { threshold: Some(threshold), ..self }
     }
 
     /// Says whether [`Engine::Auto`] compiles on a thread of its own, as it does at first. If not,
@@ -199,7 +200,7 @@ impl Config {
     fn jit_options(&self) -> Option<scriptlift_jit::JitOptions> {
         let (threshold, background) = match self.engine {
             Engine::Interpreter => return None,
-            Engine::Auto => (self.threshold, self.background),
+            Engine::Auto => (self.threshold.unwrap_or(DEFAULT_THRESHOLD), self.background),
             Engine::Jit => (0, false),
         };
         let compile = scriptlift_jit::CompileOptions {
@@ -210,6 +211,7 @@ impl Config {
         Some(scriptlift_jit::JitOptions {
             threshold,
             background,
+            is_thrifty: self.threshold.is_none(),
             functions: self.functions,
             perf_map: self.perf_map,
             compile,

@@ -8,6 +8,7 @@ mod engine;
 mod games;
 mod peers;
 mod plain;
+mod programs;
 mod scale;
 mod scripts;
 mod suite;
@@ -37,9 +38,14 @@ fn main() {
         return;
     }
     let mut suite = Suite::new();
-    for measure in
-        [scripts::measure, games::measure, crossings::measure, scale::measure, tiering::measure]
-    {
+    for measure in [
+        scripts::measure,
+        programs::measure,
+        games::measure,
+        crossings::measure,
+        scale::measure,
+        tiering::measure,
+    ] {
         measure(&mut suite);
     }
     let results = suite.finish();

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use scriptlift::tools::{Registry, Script};
 use scriptlift_jit::{CompileOptions, Compiler};
-use scriptlift_runtime::Variant;
+use scriptlift_runtime::Assumptions;
 
 use crate::crossings;
 use crate::engine::{Engine, assemble};
@@ -123,7 +123,7 @@ fn loading_and_compiling(vm: &'static str, listing: impl Fn(u32) -> String) -> C
             let (script, mut compiler) =
                 (load(vm, &same), Compiler::new(CompileOptions::default()).unwrap());
             let mut compile = |function| {
-                _ = compiler.compile(script.liftable(), function, Variant::Optimistic).unwrap()
+                _ = compiler.compile(script.liftable(), function, Assumptions::all()).unwrap()
             };
             time(|| (0..count).for_each(&mut compile)) / count
         };

@@ -1,7 +1,7 @@
 //! The ratios that the project aims at, and how the figures compare.
 
 use crate::suite::{Results, Rounded, Table};
-use crate::{crossings, games, scale, scripts, tiering};
+use crate::{crossings, games, programs, scale, scripts, tiering};
 
 enum Bound {
     AtMost(f64),
@@ -17,24 +17,7 @@ use Bound::{AtLeast, AtMost, MeanAtLeast, MeanAtMost};
 type Target = (Table, &'static [&'static str], [&'static str; 2], Bound);
 
 const TARGETS: [Target; 21] = [
-    (
-        scripts::TABLE,
-        &[
-            "daedalus arith",
-            "daedalus members",
-            "pathologic loops",
-            "pathologic vectors",
-            "pxd loops",
-        ],
-        ["jit", "Rust"],
-        AtMost(1.5),
-    ),
-    (
-        scripts::TABLE,
-        &["daedalus calls", "daedalus recursion", "pathologic calls", "pxd calls"],
-        ["jit", "Rust"],
-        AtMost(3.0),
-    ),
+    (scripts::TABLE, &["daedalus", "pathologic", "pxd"], ["jit", "Rust"], AtMost(1.5)),
     (scripts::TABLE, &["daedalus"], ["ZenKit", "jit"], MeanAtLeast(100.0)),
     (scripts::TABLE, &["daedalus"], ["ZenKit", "interp"], MeanAtLeast(8.0)),
     (games::LOADING, &["Gothic"], ["auto", "ZenKit"], AtMost(0.5)),
@@ -44,6 +27,7 @@ const TARGETS: [Target; 21] = [
     (scripts::TABLE, &["pxd"], ["original", "interp"], AtLeast(1.5)),
     (scripts::TABLE, &["gsc"], ["LuaJIT off", "jit"], AtLeast(2.0)),
     (scripts::TABLE, &["gsc"], ["jit", "LuaJIT on"], MeanAtMost(2.0)),
+    (programs::TABLE, &[""], ["auto", "LuaJIT on"], AtMost(1.25)),
     (games::TABLE, &["Gothic", "Pathologic"], ["interp", "jit"], AtLeast(2.0)),
     (scripts::TABLE, &["i76 mission"], ["interp", "jit"], AtLeast(2.0)),
     (games::TABLE, &["Black Ops"], ["interp", "jit"], AtLeast(1.5)),

@@ -954,7 +954,8 @@ typedef sl_status (*sl_pxd_turn_fn)(void *user, const struct sl_pxd_turn *turn);
 // When scripts are compiled: an `SL_ENGINE_` constant.
 #define SL_ENGINE 1
 
-// The calls, returns and loop iterations that make a function hot.
+// The calls, returns and loop iterations that make a function hot. If it is set, every hot function is compiled at
+// once. By default the compiler weighs each one's cost against its use.
 #define SL_HOT_THRESHOLD 2
 
 // Whether hot functions are compiled on another thread, as they are at first.
@@ -1114,10 +1115,12 @@ sl_status sl_answer_set(struct sl_answer *answer, struct sl_value value);
 // Turns a script's text into UTF-8, from the Windows code page 1250, 1251, 1252 or 65001.
 sl_status sl_decode(struct sl_bytes text, uint32_t code_page, struct sl_bytes *utf8);
 
-// Loads an object file, with no linker.
-sl_status sl_object_file_open(sl_string path, struct sl_object_file **object);
+// Loads an object file, with no linker. A large one is mapped, so it must not be written in place while it is in use.
+// Replace it by renaming another.
+sl_status sl_object_file_open(sl_string path,
+                              struct sl_object_file **object);
 
-// The same, from its bytes.
+// Checks all the bytes of an object file, and copies its code.
 sl_status sl_object_file_load(struct sl_bytes file, struct sl_object_file **object);
 
 // Takes one that is linked into the program, by the address of its symbol. A library that has it must

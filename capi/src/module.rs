@@ -24,7 +24,8 @@ pub const SL_PXD: sl_vm = 5;
 pub type sl_setting = u32;
 /// When scripts are compiled: an `SL_ENGINE_` constant.
 pub const SL_ENGINE: sl_setting = 1;
-/// The calls, returns and loop iterations that make a function hot.
+/// The calls, returns and loop iterations that make a function hot. If it is set, every hot function is compiled at
+/// once. By default the compiler weighs each one's cost against its use.
 pub const SL_HOT_THRESHOLD: sl_setting = 2;
 /// Whether hot functions are compiled on another thread, as they are at first.
 pub const SL_BACKGROUND: sl_setting = 3;

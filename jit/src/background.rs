@@ -1,33 +1,33 @@
 //! The threads that compile while scripts go on. They exist only while there is work.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crate::cache::{Cache, Job, lock};
+use scriptlift_runtime::{Assumptions, Usage};
+
+use crate::cache::{Cache, lock};
+use crate::schedule::Schedule;
 
 /// After so long on one function, a thread is no longer counted on for the others.
 const PATIENCE: Duration = Duration::from_millis(25);
 const MAX_WORKERS: usize = 4;
-/// A new thread can take a few milliseconds from the one that starts it, until the system moves it to
-/// another processor. Scripts that are done within ten times that are better off without it.
-const WARM_UP: Duration = Duration::from_millis(40);
+/// How long dropping a module waits for the functions in hand: about one frame.
+const WAIT_AT_DROP: Duration = Duration::from_millis(16);
 /// On a busy processor, this leaves a compiling thread about a tenth of the time.
 #[cfg(target_os = "linux")]
 const NICE_INCREMENT: i32 = 10;
 
-pub(crate) struct Background {
+pub(crate) struct Background(Arc<Shared>);
+
+struct Shared {
     cache: Arc<Cache>,
-    queue: Arc<Mutex<Queue>>,
-    /// How long the first job waits for a thread.
-    delay: Duration,
+    queue: Mutex<Queue>,
+    worker_has_ended: Condvar,
 }
 
-#[derive(Default)]
 struct Queue {
-    jobs: VecDeque<Job>,
-    first_asked: Option<Instant>,
+    schedule: Schedule,
     workers: usize,
     /// When the newest worker last took a job, unless it has ended. The others end with their jobs.
     taken: Option<Instant>,
@@ -36,53 +36,62 @@ struct Queue {
 }
 
 impl Background {
-    pub(crate) fn new(cache: Arc<Cache>, is_eager: bool) -> Self {
-        Self {
-            cache,
-            queue: Arc::default(),
-            delay: if is_eager { Duration::ZERO } else { WARM_UP },
-        }
+    pub(crate) fn new(cache: Arc<Cache>, is_thrifty: bool) -> Self {
+        let schedule = Schedule::new(is_thrifty);
+        let queue = Queue { schedule, workers: 0, taken: None, newest: 0, threads: Vec::new() };
+        Self(Arc::new(Shared { cache, queue: Mutex::new(queue), worker_has_ended: Condvar::new() }))
     }
 
-    /// Adds a job if one is given, and sees that some thread is free for those that wait. Fails if there
-    /// is no thread, and none can be made.
-    pub(crate) fn attend(&self, job: Option<Job>) -> std::io::Result<()> {
-        let mut queue = lock(&self.queue);
-        let has_work = job.is_some() || !queue.jobs.is_empty();
-        if has_work
-            && queue.first_asked.get_or_insert_with(Instant::now).elapsed() >= self.delay
-            && queue.workers < MAX_WORKERS
+    /// Notes that a machine wants a function, and sees that some thread is free for the next one that is due. Fails if
+    /// a thread is needed and none can be made.
+    pub(crate) fn want(
+        &self,
+        function: u32,
+        allowed: &Assumptions,
+        usage: Usage,
+    ) -> std::io::Result<()> {
+        let mut queue = lock(&self.0.queue);
+        queue
+            .schedule
+            .want(function, allowed, usage, || self.0.cache.program().compile_time(function));
+        if queue.workers < MAX_WORKERS
             && queue.taken.is_none_or(|taken| taken.elapsed() > PATIENCE)
+            && queue.schedule.is_worth_a_thread()
         {
-            let (cache, shared, number) =
-                (self.cache.clone(), self.queue.clone(), queue.newest + 1);
+            let (shared, number) = (self.0.clone(), queue.newest + 1);
             let thread = std::thread::Builder::new().name("scriptlift-jit".into());
-            let thread = thread.spawn(move || work(&cache, &shared, number))?;
+            let thread = thread.spawn(move || shared.work(number))?;
             queue.threads.retain(|thread| !thread.is_finished());
             queue.threads.push(thread);
             (queue.workers, queue.newest, queue.taken) =
                 (queue.workers + 1, number, Some(Instant::now()));
         }
-        queue.jobs.extend(job);
         Ok(())
     }
 }
 
-fn work(cache: &Cache, shared: &Mutex<Queue>, number: u64) {
-    lower_priority();
-    let next = || {
-        let mut queue = lock(shared);
-        let is_newest = queue.newest == number;
-        let job = queue.jobs.pop_front_if(|_| is_newest);
-        if is_newest {
-            queue.taken = job.map(|_| Instant::now());
+impl Shared {
+    fn work(&self, number: u64) {
+        lower_priority();
+        let mut compiler = None;
+        while let Some((function, allowed)) = self.next_job(number) {
+            let started = Instant::now();
+            self.cache.complete_with(&mut compiler, function, &allowed);
+            lock(&self.queue).schedule.finish(function, started.elapsed());
+        }
+        self.worker_has_ended.notify_all();
+    }
+
+    /// The next job of the worker with this number. If there is none, it counts as ended.
+    fn next_job(&self, number: u64) -> Option<(u32, Assumptions)> {
+        let mut queue = lock(&self.queue);
+        let mut job = None;
+        if queue.newest == number {
+            job = queue.schedule.take();
+            queue.taken = job.is_some().then(Instant::now);
         }
         queue.workers -= usize::from(job.is_none());
         job
-    };
-    let mut compiler = None;
-    while let Some(job) = next() {
-        cache.complete_with(&mut compiler, job);
     }
 }
 
@@ -101,15 +110,23 @@ fn lower_priority() {
 #[cfg(not(target_os = "linux"))]
 fn lower_priority() {}
 
-/// Waits for the functions in hand, so that no thread outlives the module.
+/// Waits a little for the functions in hand. Cranelift cannot be interrupted, so a thread that needs longer is left to
+/// finish its function alone. It keeps alive what it uses.
 impl Drop for Background {
     fn drop(&mut self) {
-        let mut queue = lock(&self.queue);
-        queue.jobs.clear();
+        let mut queue = lock(&self.0.queue);
+        queue.schedule.clear();
+        let waited = self
+            .0
+            .worker_has_ended
+            .wait_timeout_while(queue, WAIT_AT_DROP, |queue| queue.workers > 0);
+        let (mut queue, timeout) = waited.unwrap_or_else(PoisonError::into_inner);
         let threads = std::mem::take(&mut queue.threads);
         drop(queue);
-        // A worker catches the compiler's panics, so there is nothing to report.
-        threads.into_iter().for_each(|thread| _ = thread.join());
+        if !timeout.timed_out() {
+            // A worker catches the compiler's panics, so there is nothing to report.
+            threads.into_iter().for_each(|thread| _ = thread.join());
+        }
     }
 }
 

@@ -3,16 +3,15 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use hashbrown::HashMap;
-use hashbrown::hash_map::Entry;
-use scriptlift_runtime::{Availability, CompileReport, LoadedUnit, Variant, note_in_perf_map};
+use hashbrown::{HashMap, HashSet};
+use scriptlift_runtime::{Assumptions, Availability, CompileReport, LoadedUnit, note_in_perf_map};
 use scriptlift_ssa::Lift;
 
 use crate::shelf::{Label, Shelf};
 use crate::{CompileError, CompileOptions, Compiler, JitOptions};
 
-/// A function and one of its compilations.
-pub(crate) type Job = (u32, Variant);
+/// After so many compilations of a function whose assumptions were broken, the next makes none.
+const MAX_ATTEMPTS: usize = 12;
 
 pub(crate) struct Cache {
     program: Arc<dyn Lift>,
@@ -27,8 +26,25 @@ pub(crate) struct Cache {
 
 #[derive(Default)]
 struct Results {
-    units: HashMap<Job, Availability>,
+    /// By function, its code under several assumptions. A unit is kept for as long as the module, since a machine that
+    /// has dropped it may still read its tables.
+    units: HashMap<u32, Vec<Arc<LoadedUnit>>>,
+    refused: HashSet<u32>,
     report: CompileReport,
+}
+
+impl Results {
+    fn look_up(&self, function: u32, allowed: &Assumptions) -> Option<Availability> {
+        let units = self.units.get(&function).map_or(&[][..], Vec::as_slice);
+        match units.iter().find(|unit| unit.is_within(allowed)) {
+            Some(unit) => Some(Availability::Ready(unit.clone())),
+            None => self.refused.contains(&function).then_some(Availability::Refused),
+        }
+    }
+
+    fn attempts(&self, function: u32) -> usize {
+        self.units.get(&function).map_or(0, Vec::len)
+    }
 }
 
 impl Cache {
@@ -44,62 +60,66 @@ impl Cache {
         }
     }
 
-    /// What is known of a job. The first caller gets `None`, and must see that it is done.
-    pub(crate) fn look_up(&self, job: Job) -> Option<Availability> {
-        match lock(&self.results).units.entry(job) {
-            Entry::Occupied(known) => Some(known.get().clone()),
-            Entry::Vacant(unknown) => {
-                unknown.insert(Availability::Pending);
-                None
-            }
-        }
+    pub(crate) fn program(&self) -> &dyn Lift {
+        &*self.program
     }
 
-    /// Does a job, unless another thread has by the time its turn comes.
-    pub(crate) fn complete(&self, job: Job) -> Availability {
-        self.complete_with(&mut lock(&self.compiler), job)
+    /// A function's code that assumes no more than `allowed`, or its refusal, if there is either yet.
+    pub(crate) fn look_up(&self, function: u32, allowed: &Assumptions) -> Option<Availability> {
+        lock(&self.results).look_up(function, allowed)
     }
 
-    /// The same, with the caller's own compiler, which is made if need be.
-    pub(crate) fn complete_with(&self, compiler: &mut Option<Compiler>, job: Job) -> Availability {
-        if let Some(done @ (Availability::Ready(_) | Availability::Refused)) = self.look_up(job) {
-            return done;
+    /// Compiles a function, unless another thread has by the time its turn comes.
+    pub(crate) fn complete(&self, function: u32, allowed: &Assumptions) -> Availability {
+        self.complete_with(&mut lock(&self.compiler), function, allowed)
+    }
+
+    /// Compiles a function with the caller's own compiler, which is made if need be.
+    pub(crate) fn complete_with(
+        &self,
+        compiler: &mut Option<Compiler>,
+        function: u32,
+        allowed: &Assumptions,
+    ) -> Availability {
+        if let Some(known) = self.look_up(function, allowed) {
+            return known;
         }
+        let gives_up = lock(&self.results).attempts(function) >= MAX_ATTEMPTS;
         let started = Instant::now();
-        let outcome = self.compile(compiler, job);
+        let outcome = self.compile(
+            compiler,
+            function,
+            if gives_up { Assumptions::NONE } else { allowed.clone() },
+        );
 
         let mut results = lock(&self.results);
         results.report.time += started.elapsed();
-        if let Some(done @ (Availability::Ready(_) | Availability::Refused)) =
-            results.units.get(&job)
-        {
-            return done.clone();
+        if let Some(known) = results.look_up(function, allowed) {
+            return known;
         }
-        let availability = match outcome {
+        match outcome {
             Ok(unit) => {
                 results.report.compiled += 1;
+                results.units.entry(function).or_default().push(unit.clone());
                 Availability::Ready(unit)
             }
             Err(error) => {
-                results.report.refused.push(error.refusal(self.program.function_name(job.0)));
+                results.report.refused.push(error.refusal(self.program.function_name(function)));
+                results.refused.insert(function);
                 Availability::Refused
             }
-        };
-        results.units.insert(job, availability.clone());
-        availability
+        }
     }
 
     fn compile(
         &self,
         idle: &mut Option<Compiler>,
-        (function, variant): Job,
+        function: u32,
+        allowed: Assumptions,
     ) -> Result<Arc<LoadedUnit>, CompileError> {
-        let label = self.program.home(function).map(|home| Label {
-            home,
-            variant,
-            profile: self.options.profile,
-        });
-        if let Some(unit) = label.as_ref().and_then(|label| self.shelf.find(label)) {
+        let label =
+            self.program.home(function).map(|home| Label { home, profile: self.options.profile });
+        if let Some(unit) = label.as_ref().and_then(|label| self.shelf.find(label, &allowed)) {
             return Ok(unit);
         }
         let compiler = match idle {
@@ -107,7 +127,7 @@ impl Cache {
             None => idle.insert(Compiler::new(self.options)?),
         };
         let unit = compiler.shielded(|compiler| {
-            let unit = compiler.compile(&*self.program, function, variant)?;
+            let unit = compiler.compile(&*self.program, function, allowed)?;
             self.shelf.load(unit, compiler.isa(), label)
         })?;
         if self.perf_map {

@@ -1,18 +1,19 @@
 //! One function's way from bytecode to machine code.
 
-use std::hash::Hasher;
 use std::num::NonZeroU32;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::{CodegenError, CompiledCode, Context};
 use cranelift_frontend::FunctionBuilderContext;
 use scriptlift_runtime::{
-    CodeUnit, Fingerprint, Irregular, Refusal, Shape, Variant, in_default_float_mode,
+    Assumptions, CodeUnit, EntryPoint, Irregular, Refusal, Shape, in_default_float_mode,
 };
 use scriptlift_ssa::{Function, Inst, Lift, LiftOptions, Type, VerifyError, passes, verify};
 
+use crate::memo::Memo;
 use crate::target;
 
 /// How functions are compiled.
@@ -24,6 +25,8 @@ pub struct CompileOptions {
     pub verify: bool,
     /// Whether the code counts each function's instructions.
     pub profile: bool,
+    /// See [`LiftOptions::is_compact`].
+    pub is_compact: bool,
     /// See [`LiftOptions::span`].
     pub span: Option<NonZeroU32>,
     /// See [`LiftOptions::largest_function`].
@@ -36,6 +39,7 @@ impl Default for CompileOptions {
             optimise: true,
             verify: cfg!(debug_assertions),
             profile: false,
+            is_compact: false,
             span: None,
             largest_function: None,
         }
@@ -83,26 +87,33 @@ pub enum Stage {
 /// Compiles functions for one target, one at a time.
 pub struct Compiler {
     isa: OwnedTargetIsa,
+    /// For the functions that Cranelift's optimiser would not improve.
+    quick: OwnedTargetIsa,
     /// For a second body of the functions that are mostly float arithmetic.
     upgrade: Option<OwnedTargetIsa>,
     options: CompileOptions,
     context: Context,
     scratch: FunctionBuilderContext,
+    /// What this and other compilers have made, if they work on one object file.
+    memo: Option<Arc<Memo>>,
 }
 
 impl Compiler {
     /// A compiler for the processor that this program runs on.
     pub fn new(options: CompileOptions) -> Result<Self, CompileError> {
         let isa = target::host(options.verify).map_err(CompileError::Unavailable)?;
-        Ok(Self::for_isa(isa, None, options))
+        Ok(Self::for_isa(isa, None, options, None))
     }
 
     pub(crate) fn for_isa(
         isa: OwnedTargetIsa,
         upgrade: Option<OwnedTargetIsa>,
         options: CompileOptions,
+        memo: Option<Arc<Memo>>,
     ) -> Self {
         Self {
+            quick: target::without_optimiser(&isa),
+            memo,
             isa,
             upgrade,
             options,
@@ -119,7 +130,12 @@ impl Compiler {
     ) -> Result<T, CompileError> {
         let outcome = in_default_float_mode(|| catch_unwind(AssertUnwindSafe(|| work(self))));
         outcome.unwrap_or_else(|_| {
-            *self = Self::for_isa(self.isa.clone(), self.upgrade.take(), self.options);
+            *self = Self::for_isa(
+                self.isa.clone(),
+                self.upgrade.take(),
+                self.options,
+                self.memo.take(),
+            );
             Err(CompileError::Internal("it panicked".into()))
         })
     }
@@ -128,57 +144,66 @@ impl Compiler {
         &self.isa
     }
 
-    /// Compiles one function.
+    /// Compiles one function, to code that assumes no more than `allowed`.
     pub fn compile(
         &mut self,
         program: &dyn Lift,
         function: u32,
-        variant: Variant,
+        allowed: Assumptions,
     ) -> Result<CodeUnit, CompileError> {
-        self.unit(program.lift(function, self.lifting(variant, false))?)
+        self.unit(program.lift(function, self.lifting(allowed, false))?)
     }
 
-    /// The same, for all the functions whose [surveys](Self::survey) agree.
+    /// Compiles a function to code that its twins can share. Those are the functions that differ from it only in
+    /// their positions, and in the numbers of their callees, strings and sites. The code reads these from a table.
     pub(crate) fn compile_shared(
         &mut self,
         program: &dyn Lift,
         function: u32,
-        variant: Variant,
     ) -> Result<CodeUnit, CompileError> {
-        self.unit(program.lift(function, self.lifting(variant, true))?)
+        let lifted = program.lift(function, self.lifting(Assumptions::NONE, true))?;
+        let (entries, constants) = (lifted.entries.clone(), lifted.table.clone());
+        let assumptions = lifted.assumptions.clone();
+        let mut unit = match self.memo.clone() {
+            Some(memo) => memo.unit(lifted, |lifted| self.unit(lifted))?,
+            None => self.unit(lifted)?,
+        };
+        for (shared, own) in unit.shape.entries.iter_mut().zip(entries) {
+            *shared = EntryPoint { fuel: shared.fuel, ..own };
+        }
+        (unit.shape.constants, unit.shape.assumptions) = (constants, assumptions);
+        Ok(unit)
     }
 
-    /// The fingerprint of a function's shared code, and its shape but for the longest span.
-    pub(crate) fn survey(
-        &self,
-        program: &dyn Lift,
-        function: u32,
-        variant: Variant,
-    ) -> Result<(Fingerprint, Shape), CompileError> {
-        let (ssa, mut digest) =
-            (program.lift(function, self.lifting(variant, true))?, Digest::default());
-        ssa.hash_code(&mut digest);
-        Ok((Fingerprint::of(&digest.0), shape(ssa)))
-    }
-
-    fn lifting(&self, variant: Variant, is_shared: bool) -> LiftOptions {
-        let CompileOptions { profile, span, largest_function, .. } = self.options;
-        LiftOptions { variant, profile, span, largest_function, is_shared }
+    fn lifting(&self, allowed: Assumptions, is_shared: bool) -> LiftOptions {
+        let CompileOptions { profile, is_compact, span, largest_function, .. } = self.options;
+        LiftOptions { allowed, profile, span, largest_function, is_shared, is_compact }
     }
 
     fn unit(&mut self, lifted: Function) -> Result<CodeUnit, CompileError> {
         let ssa = self.optimise(lifted)?;
-        let (isa, upgrade) =
-            (self.isa.clone(), self.upgrade.clone().filter(|_| is_float_heavy(&ssa)));
-        let mut code_for = |isa: OwnedTargetIsa| {
-            self.lower(&ssa);
-            self.generate(&isa).map(|code| code.code_buffer().to_vec())
-        };
+        let upgrade = self.upgrade.clone().filter(|_| is_float_heavy(&ssa));
         Ok(CodeUnit {
-            code: code_for(isa)?,
-            upgrade: upgrade.map(code_for).transpose()?,
+            code: self.code(&ssa, &self.isa_for(&ssa))?,
+            upgrade: upgrade.map(|isa| self.code(&ssa, &isa)).transpose()?,
+            may_be_hot: ssa.may_be_hot,
             shape: shape(ssa),
         })
+    }
+
+    fn isa_for(&self, ssa: &Function) -> OwnedTargetIsa {
+        if ssa.may_be_hot { self.isa.clone() } else { self.quick.clone() }
+    }
+
+    fn code(&mut self, ssa: &Function, isa: &OwnedTargetIsa) -> Result<Arc<[u8]>, CompileError> {
+        self.lower(ssa);
+        let memo = self.memo.clone().filter(|_| Arc::ptr_eq(isa, &self.quick));
+        let slot = memo.map(|memo| memo.code(&self.context.func));
+        let mut generate = || self.generate(isa).map(|code| code.code_buffer().into());
+        match slot {
+            Some(slot) => slot.get_or_init(generate).clone(),
+            None => generate(),
+        }
     }
 
     /// The text of one function at one stage.
@@ -189,7 +214,7 @@ impl Compiler {
         stage: Stage,
     ) -> Result<String, CompileError> {
         let ssa =
-            self.optimise(program.lift(function, self.lifting(Variant::Optimistic, false))?)?;
+            self.optimise(program.lift(function, self.lifting(Assumptions::all(), false))?)?;
         if stage == Stage::Ssa {
             return Ok(ssa.to_string());
         }
@@ -198,7 +223,7 @@ impl Compiler {
             return Ok(self.context.func.to_string());
         }
         self.context.set_disasm(true);
-        Ok(self.generate(&self.isa.clone())?.vcode.clone().unwrap_or_default())
+        Ok(self.generate(&self.isa_for(&ssa))?.vcode.clone().unwrap_or_default())
     }
 
     fn optimise(&self, mut ssa: Function) -> Result<Function, CompileError> {
@@ -236,20 +261,6 @@ impl Compiler {
     }
 }
 
-/// Collects what `Hash` gives, for a stronger hash than its own.
-#[derive(Default)]
-struct Digest(Vec<u8>);
-
-impl Hasher for Digest {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
-    }
-
-    fn finish(&self) -> u64 {
-        unreachable!("only the bytes are used")
-    }
-}
-
 /// Whether float operators are a tenth of the code that runs often.
 fn is_float_heavy(ssa: &Function) -> bool {
     let warm =
@@ -261,6 +272,16 @@ fn is_float_heavy(ssa: &Function) -> bool {
 }
 
 fn shape(ssa: Function) -> Shape {
-    let Function { entries, assumptions, longest_span, table: constants, .. } = ssa;
-    Shape { entries, assumptions, longest_span, constants }
+    let is_quiet = ssa.is_quiet();
+    let Function {
+        entries,
+        assumptions,
+        longest_span,
+        table: constants,
+        sites,
+        room,
+        tests_room,
+        ..
+    } = ssa;
+    Shape { entries, assumptions, longest_span, constants, sites, room, tests_room, is_quiet }
 }

@@ -9,14 +9,16 @@
 mod background;
 mod cache;
 mod compiler;
+mod memo;
 mod memory;
 mod object;
+mod schedule;
 mod shelf;
 mod source;
 mod target;
 
 pub use crate::compiler::{CompileError, CompileOptions, Compiler, Stage};
-pub use crate::object::{Pack, PackOptions, Packer};
+pub use crate::object::{Pack, PackOptions, Packer, PartStore, ScriptSize};
 pub use crate::shelf::Shelf;
 pub use crate::source::{JitOptions, module};
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use cranelift_codegen::isa::OwnedTargetIsa;
-use scriptlift_runtime::{CodeUnit, LoadedUnit, Variant};
+use scriptlift_runtime::{Assumptions, CodeUnit, LoadedUnit};
 
 use crate::CompileError;
 use crate::cache::lock;
@@ -15,21 +15,20 @@ use crate::memory::CodeMemory;
 /// [`home`](scriptlift_ssa::Lift::home). Modules on one shelf compile such a function once.
 #[derive(Default)]
 pub struct Shelf {
-    units: Mutex<HashMap<Label, Arc<LoadedUnit>>>,
+    units: Mutex<HashMap<Label, Vec<Arc<LoadedUnit>>>>,
     memory: Mutex<Option<CodeMemory>>,
 }
 
-/// All that decides what a function's code does.
+/// All that decides what a function's code does, but for its assumptions.
 pub(crate) struct Label {
     pub(crate) home: (Arc<dyn Any + Send + Sync>, u32),
-    pub(crate) variant: Variant,
     pub(crate) profile: bool,
 }
 
 impl Label {
     /// The label keeps its home alive, so no other can come to have that address.
-    fn key(&self) -> (usize, u32, Variant, bool) {
-        (Arc::as_ptr(&self.home.0).addr(), self.home.1, self.variant, self.profile)
+    fn key(&self) -> (usize, u32, bool) {
+        (Arc::as_ptr(&self.home.0).addr(), self.home.1, self.profile)
     }
 }
 
@@ -48,8 +47,8 @@ impl std::hash::Hash for Label {
 }
 
 impl Shelf {
-    pub(crate) fn find(&self, label: &Label) -> Option<Arc<LoadedUnit>> {
-        lock(&self.units).get(label).cloned()
+    pub(crate) fn find(&self, label: &Label, allowed: &Assumptions) -> Option<Arc<LoadedUnit>> {
+        lock(&self.units).get(label)?.iter().find(|unit| unit.is_within(allowed)).cloned()
     }
 
     /// Maps a unit's code, for as long as the shelf lives.
@@ -62,7 +61,9 @@ impl Shelf {
         let loaded =
             lock(&self.memory).get_or_insert_with(|| CodeMemory::new(isa.clone())).load(unit);
         let unit = Arc::new(loaded.map_err(|error| CompileError::Unavailable(error.to_string()))?);
-        lock(&self.units).extend(label.map(|label| (label, unit.clone())));
+        if let Some(label) = label {
+            lock(&self.units).entry(label).or_default().push(unit.clone());
+        }
         Ok(unit)
     }
 }

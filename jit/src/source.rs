@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
 
-use scriptlift_runtime::{Availability, CodeSource, CompileReport, Module, StackPosition, Variant};
+use scriptlift_runtime::{
+    Assumptions, Availability, CodeSource, CompileReport, Module, StackPosition, Usage,
+};
 use scriptlift_ssa::Lift;
 
 use crate::background::Background;
-use crate::cache::{Cache, Job};
+use crate::cache::Cache;
 use crate::{CompileOptions, Shelf};
 
 /// The native stack that compiling a function may need.
@@ -22,11 +24,13 @@ pub struct JitOptions {
     pub threshold: u32,
     /// Whether scripts go on in the interpreter while another thread compiles.
     pub background: bool,
+    /// Whether that thread spends only the time that scripts have earned, and not all that hot functions need.
+    pub is_thrifty: bool,
     /// Only functions from the first number up to the second are compiled, to narrow a fault down.
     pub functions: (u32, u32),
     /// Whether functions are named for `perf`.
     pub perf_map: bool,
-    /// How.
+    /// How each function is compiled.
     pub compile: CompileOptions,
 }
 
@@ -34,9 +38,7 @@ pub struct JitOptions {
 pub fn module<P: Lift>(program: Arc<P>, options: JitOptions, shelf: Arc<Shelf>) -> Module<P> {
     let cache = Arc::new(Cache::new(program.clone(), options, shelf));
     let jit = Jit {
-        background: options
-            .background
-            .then(|| Background::new(cache.clone(), options.threshold == 0)),
+        background: options.background.then(|| Background::new(cache.clone(), options.is_thrifty)),
         cache,
         functions: options.functions.0..options.functions.1.min(program.function_count()),
         threshold: options.threshold.into(),
@@ -56,42 +58,48 @@ struct Jit {
 }
 
 impl Jit {
-    fn compile_now(&self, job: Job) -> Availability {
+    fn compile_now(&self, function: u32, allowed: &Assumptions) -> Availability {
         let started = Instant::now();
         let availability = match StackPosition::here().spare_bytes() {
-            Some(COMPILER_STACK..) => self.cache.complete(job),
-            Some(_) => self.compile_on_new_thread(job).unwrap_or(Availability::Refused),
+            Some(COMPILER_STACK..) => self.cache.complete(function, allowed),
+            Some(_) => {
+                self.compile_on_new_thread(function, allowed).unwrap_or(Availability::Refused)
+            }
             // A fiber's stack may be of any size.
-            None => self.compile_on_new_thread(job).unwrap_or_else(|| self.cache.complete(job)),
+            None => self
+                .compile_on_new_thread(function, allowed)
+                .unwrap_or_else(|| self.cache.complete(function, allowed)),
         };
         self.cache.note_wait(started.elapsed());
         availability
     }
 
-    /// Borrows another thread's stack for a job, and waits for it. Gives `None` if there is no thread.
-    fn compile_on_new_thread(&self, job: Job) -> Option<Availability> {
+    /// Borrows another thread's stack for a function, and waits for it. Gives `None` if there is no thread.
+    fn compile_on_new_thread(&self, function: u32, allowed: &Assumptions) -> Option<Availability> {
         std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().name("scriptlift-jit".into());
-            thread.spawn_scoped(scope, || self.cache.complete(job)).ok()?.join().ok()
+            thread.spawn_scoped(scope, || self.cache.complete(function, allowed)).ok()?.join().ok()
         })
     }
 }
 
 impl CodeSource for Jit {
-    fn request(&self, function: u32, variant: Variant) -> Availability {
+    fn request(&self, function: u32, allowed: &Assumptions, usage: Usage) -> Availability {
         if !self.functions.contains(&function) {
             return Availability::Refused;
+        } else if let Some(known) = self.cache.look_up(function, allowed) {
+            return known;
+        } else if self.threshold(function) > 0
+            && self.cache.program().gather_feedback(function, allowed)
+        {
+            return Availability::Observing;
         }
-        let job = (function, variant);
-        match (self.cache.look_up(job), &self.background) {
-            (Some(done @ (Availability::Ready(_) | Availability::Refused)), _) => done,
-            (known, Some(background))
-                if background.attend(known.is_none().then_some(job)).is_ok() =>
-            {
+        match &self.background {
+            Some(background) if background.want(function, allowed, usage).is_ok() => {
                 Availability::Pending
             }
             // A process that can have no more threads still gets its code.
-            _ => self.compile_now(job),
+            _ => self.compile_now(function, allowed),
         }
     }
 
@@ -101,7 +109,7 @@ impl CodeSource for Jit {
 
     fn prepare(&self, function: u32) {
         if self.functions.contains(&function) {
-            self.compile_now((function, Variant::Optimistic));
+            self.compile_now(function, &Assumptions::all());
         }
         self.threshold.store(0, Relaxed);
     }

@@ -101,10 +101,22 @@ pub(crate) fn features(isa: &OwnedTargetIsa) -> Vec<String> {
     enabled.filter_map(|flag| Some(flag.name.strip_prefix("has_")?.into())).collect()
 }
 
+/// The same target without Cranelift's optimiser. That takes a fifth of its time, and finds nothing to do in most code
+/// without loops.
+pub(crate) fn without_optimiser(isa: &OwnedTargetIsa) -> OwnedTargetIsa {
+    let builder = isa::Builder::from_target_isa(&**isa);
+    finish_with(builder, isa.flags().enable_verifier(), "none")
+        .expect("the target has been built before")
+}
+
 fn finish(builder: isa::Builder, verify: bool) -> Result<OwnedTargetIsa, String> {
+    finish_with(builder, verify, "speed")
+}
+
+fn finish_with(builder: isa::Builder, verify: bool, level: &str) -> Result<OwnedTargetIsa, String> {
     let mut flags = settings::builder();
     for (name, value) in [
-        ("opt_level", "speed"),
+        ("opt_level", level),
         ("enable_verifier", if verify { "true" } else { "false" }),
         // Nothing unwinds through generated code.
         ("unwind_info", "false"),

@@ -4,26 +4,30 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, types};
-use scriptlift_runtime::abi::Context;
+use scriptlift_runtime::abi::{Context, Frame, Link, PackedState};
 use scriptlift_runtime::planted;
-use scriptlift_ssa::{Exit, Helper, Value};
+use scriptlift_ssa::{Call, Exit, Helper, HostCall, Value};
 
-use crate::exits::Tail;
 use crate::{Lowering, TRUSTED, signature};
 
 impl<'a> Lowering<'a> {
-    pub(crate) fn call(&mut self, function: Value, inlined: u32) {
-        let depth = self.builder.ins().iadd_imm_u(self.depth, i64::from(inlined) + 1);
-        let stack_pointer = self.builder.ins().get_stack_pointer(types::I64);
-        let limit = self.field(types::I64, offset_of!(Context, stack_limit));
-        let has_room = self.builder.ins().icmp(IntCC::UnsignedGreaterThan, stack_pointer, limit);
-        self.guard_call(has_room, inlined);
-
-        let args = [self.context, self.fuel_less(0), depth, self.word(0)];
-        let function = self.value(function);
-        let fuel = self.call_through(offset_of!(Context, dispatch), function, &args);
-        self.return_if_left(fuel);
-        self.builder.def_var(self.fuel, fuel);
+    pub(crate) fn call(&mut self, call: &'a Call) {
+        let frames = i64::from(call.inlined) + 1;
+        let (counted, field) = match call.deferred {
+            Some(_) => (0, offset_of!(Link, deferred_call)),
+            None => (frames, offset_of!(Link, call)),
+        };
+        self.add_to_depth(counted);
+        let callee = self.link_field(call.function, field);
+        let frame = self.builder.ins().iadd_imm_s(self.frame, frames * size_of::<Frame>() as i64);
+        let args = [self.context, self.read_fuel(), frame, self.value(call.slots)];
+        let fuel = self.call_address(callee, &args);
+        match &call.deferred {
+            Some(exit) => self.unwind_if_left(fuel, exit),
+            None => self.return_if_left(fuel),
+        }
+        self.write_fuel(fuel, false);
+        self.add_to_depth(-counted);
     }
 
     pub(crate) fn helper(
@@ -34,41 +38,100 @@ impl<'a> Lowering<'a> {
     ) -> ir::Value {
         let result = self.call_helper(helper, args);
         if let Some(exit) = exit {
-            let done = self.is_not_left(result);
-            self.guard(done, exit);
+            self.guard(exit, |this| this.is_not_left(result));
         }
         self.builder.ins().ireduce(types::I32, result)
     }
 
     /// The host may read the instruction count, and a nested run may use fuel.
-    pub(crate) fn host_call(&mut self, helper: Helper, args: &[Value]) -> ir::Value {
-        let fuel = self.fuel_less(0);
-        self.set_field(offset_of!(Context, fuel), fuel);
-        let result = self.call_helper(helper, args);
-        self.return_if_left(result);
-        let fuel = if planted("lower-keeps-stale-fuel") {
-            fuel
-        } else {
-            self.field(types::I64, offset_of!(Context, fuel))
+    pub(crate) fn host_call(&mut self, call: &HostCall) -> ir::Value {
+        let stale_fuel = planted("lower-keeps-stale-fuel").then(|| self.read_fuel());
+        self.move_fuel(0, true);
+        self.add_to_depth(call.inlined.into());
+        let result = match call.packed {
+            Some(state) => self.call_packed_helper(call.helper, &call.args, state),
+            None => self.call_helper(call.helper, &call.args),
         };
-        self.builder.def_var(self.fuel, fuel);
+        self.return_if_left(result);
+        self.add_to_depth(-i64::from(call.inlined));
+        if let Some(fuel) = stale_fuel {
+            self.write_fuel(fuel, true);
+        }
         self.builder.ins().ireduce(types::I32, result)
     }
 
-    fn call_helper(&mut self, helper: Helper, args: &[Value]) -> ir::Value {
-        let mut lowered = vec![self.context];
-        lowered.extend(args.iter().map(|&arg| self.value(arg)));
-        let index = self.word(helper.index);
-        self.call_through(offset_of!(Context, helpers), index, &lowered)
+    /// Calls the stub whose address the context holds at `field`. It takes the fuel from the context, and leaves it
+    /// there.
+    pub(crate) fn call_at_site(&mut self, field: usize, site: u32) -> ir::Value {
+        self.move_fuel(0, true);
+        let (stub, args) = (self.field(types::I64, field), [self.context, self.word(site)]);
+        let result = self.call_address(stub, &args);
+        self.return_if_left(result);
+        self.builder.ins().ireduce(types::I32, result)
     }
 
-    /// Calls function `index` of the table whose address the context holds at `table`.
-    fn call_through(&mut self, table: usize, index: ir::Value, args: &[ir::Value]) -> ir::Value {
-        let table = self.field(types::I64, table);
-        let index = self.builder.ins().uextend(types::I64, index);
-        let offset = self.builder.ins().imul_imm_u(index, 8);
-        let address = self.builder.ins().iadd(table, offset);
-        let callee = self.builder.ins().load(types::I64, TRUSTED, address, 0);
+    /// Calls the function with this number, on a frame that is made from the top `slots` slots.
+    pub(crate) fn packed_call(&mut self, function: Value, slots: u8, state: PackedState) {
+        self.move_fuel(0, true);
+        let stub = self.field(types::I64, offset_of!(Context, call_function_packed));
+        let args =
+            [self.context, self.value(function), self.word(slots.into()), self.word(state.bits())];
+        let result = self.call_address(stub, &args);
+        self.return_if_left(result);
+    }
+
+    fn add_to_depth(&mut self, frames: i64) {
+        if frames != 0 {
+            self.add_to_field(offset_of!(Context, depth), frames);
+        }
+    }
+
+    pub(crate) fn call_helper(&mut self, helper: Helper, args: &[Value]) -> ir::Value {
+        let args = self.helper_arguments(args);
+        self.call_in_table(offset_of!(Context, helpers), helper, &args)
+    }
+
+    fn call_packed_helper(
+        &mut self,
+        helper: Helper,
+        args: &[Value],
+        state: PackedState,
+    ) -> ir::Value {
+        let mut args = self.helper_arguments(args);
+        args.push(self.word(state.bits()));
+        self.call_in_table(offset_of!(Context, packed_helpers), helper, &args)
+    }
+
+    fn helper_arguments(&mut self, args: &[Value]) -> Vec<ir::Value> {
+        let mut lowered = vec![self.context];
+        lowered.extend(args.iter().map(|&arg| self.value(arg)));
+        lowered
+    }
+
+    /// Calls a helper through the table whose address the context holds at `field`.
+    fn call_in_table(&mut self, field: usize, helper: Helper, args: &[ir::Value]) -> ir::Value {
+        let table = self.field(types::I64, field);
+        let callee = self.builder.ins().load(types::I64, TRUSTED, table, helper.index as i32 * 8);
+        self.call_address(callee, args)
+    }
+
+    /// Reads an address from the link of the function with this number.
+    fn link_field(&mut self, function: Value, field: usize) -> ir::Value {
+        let (links, size) = (self.field(types::I64, offset_of!(Context, links)), size_of::<Link>());
+        let known = self.source.as_const(function);
+        if let Some(Ok(offset)) = known.map(|number| i32::try_from(number as usize * size + field))
+        {
+            return self.builder.ins().load(types::I64, TRUSTED, links, offset);
+        }
+        let function = self.value(function);
+        let index = self.builder.ins().uextend(types::I64, function);
+        let offset = self.builder.ins().imul_imm_u(index, size as i64);
+        let link = self.builder.ins().iadd(links, offset);
+        self.builder.ins().load(types::I64, TRUSTED, link, field as i32)
+    }
+
+    fn call_address(&mut self, callee: ir::Value, args: &[ir::Value]) -> ir::Value {
+        self.exits.forget_latest();
         let types: Vec<_> = args.iter().map(|&arg| self.builder.func.dfg.value_type(arg)).collect();
         let signature = *self
             .signatures
@@ -78,12 +141,7 @@ impl<'a> Lowering<'a> {
         self.builder.inst_results(call)[0]
     }
 
-    fn is_not_left(&mut self, result: ir::Value) -> ir::Value {
+    pub(crate) fn is_not_left(&mut self, result: ir::Value) -> ir::Value {
         self.builder.ins().icmp_imm_s(IntCC::SignedGreaterThanOrEqual, result, 0)
-    }
-
-    fn return_if_left(&mut self, result: ir::Value) {
-        let (stayed, left) = (self.is_not_left(result), self.tail(Tail::Left));
-        self.go_on_if(stayed, left);
     }
 }

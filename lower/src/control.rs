@@ -1,9 +1,12 @@
-//! Branches, the dispatch to resume entries, and fuel.
+//! Branches, and the dispatch to resume entries.
+
+use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self, BlockArg, InstBuilder, JumpTableData};
+use cranelift_codegen::ir::{self, BlockArg, InstBuilder, JumpTableData, types};
+use scriptlift_runtime::abi::Context;
 use scriptlift_runtime::planted;
-use scriptlift_ssa::{Edge, Exit, Terminator, UnaryOp, Value};
+use scriptlift_ssa::{Edge, Helper, Terminator};
 
 use crate::Lowering;
 
@@ -17,16 +20,13 @@ impl<'a> Lowering<'a> {
                 self.branch(condition, edges);
             }
             Terminator::Dispatch(edges) => self.dispatch(edges),
-            Terminator::Return => {
-                let fuel = self.builder.use_var(self.fuel);
-                self.builder.ins().return_(&[fuel]);
-            }
+            Terminator::Return => self.return_fuel(),
             Terminator::Exit(exit) => self.exit(exit),
         }
     }
 
     fn jump(&mut self, edge: &Edge) {
-        self.charge(edge.charge);
+        self.move_fuel(edge.charge, self.fuel.is_stored_at(edge.target));
         let (target, args) = (self.lowered(edge.target), self.arguments(edge));
         self.builder.ins().jump(target, &args);
     }
@@ -35,23 +35,50 @@ impl<'a> Lowering<'a> {
         edge.args.iter().map(|&arg| self.value(arg).into()).collect()
     }
 
-    /// An edge that charges fuel or carries values gets a block of its own to do that in.
+    /// An edge that moves the fuel or carries values gets a block of its own to do that in.
     fn branch(&mut self, condition: ir::Value, edges: &[Edge; 2]) {
-        let is_bare = |edge: &Edge| edge.charge == 0 && edge.args.is_empty();
-        let [yes, no] = edges.each_ref().map(|edge| {
-            if is_bare(edge) {
-                self.lowered(edge.target)
-            } else if self.source[edge.target].cold {
+        let is_stored = self.fuel.is_stored;
+        let are_bare = edges.each_ref().map(|edge| {
+            edge.charge == 0
+                && edge.args.is_empty()
+                && self.fuel.is_stored_at(edge.target) == is_stored
+        });
+        let [yes, no] = [0, 1].map(|index| {
+            let target = edges[index].target;
+            if are_bare[index] {
+                self.lowered(target)
+            } else if self.source[target].cold {
                 self.cold_block()
             } else {
                 self.following_block()
             }
         });
         self.builder.ins().brif(condition, yes, &[], no, &[]);
-        for (edge, block) in edges.iter().zip([yes, no]).filter(|(edge, _)| !is_bare(edge)) {
+        for ((edge, block), is_bare) in edges.iter().zip([yes, no]).zip(are_bare) {
+            if is_bare {
+                continue;
+            }
             self.builder.switch_to_block(block);
+            self.fuel.is_stored = is_stored;
             self.jump(edge);
         }
+    }
+
+    /// Makes the host call again if `entry` is a retry entry. The driver has left the fuel in the context.
+    fn retry(&mut self, entry: ir::Value, helper: Helper) {
+        let (call, done) = (self.cold_block(), self.cold_block());
+        let code = IntCC::UnsignedGreaterThanOrEqual;
+        let is_retry =
+            self.builder.ins().icmp_imm_u(code, entry, i64::from(self.source.first_retry()));
+        self.builder.ins().brif(is_retry, call, &[], done, &[]);
+
+        self.builder.switch_to_block(call);
+        self.fuel.is_stored = true;
+        self.charge((!planted("retry-is-not-counted")).into());
+        let result = self.call_helper(helper, &[]);
+        self.return_if_left(result);
+        self.builder.ins().jump(done, &[]);
+        self.builder.switch_to_block(done);
     }
 
     /// Calls use entry 0, so that is tested before the table of the others.
@@ -62,9 +89,15 @@ impl<'a> Lowering<'a> {
             return;
         };
         let resume = self.cold_block();
-        self.builder.ins().brif(self.entry, resume, &[], start, &[]);
+        let entry = self.field(types::I32, offset_of!(Context, entry));
+        self.builder.ins().brif(entry, resume, &[], start, &[]);
 
         self.builder.switch_to_block(resume);
+        let zero = self.word(0);
+        self.set_field(offset_of!(Context, entry), zero);
+        if let Some(retries) = self.source.retries {
+            self.retry(entry, retries.helper);
+        }
         let last = self.lowered(last.target);
         if others.is_empty() {
             self.builder.ins().jump(last, &[]);
@@ -78,34 +111,7 @@ impl<'a> Lowering<'a> {
         let index = self
             .builder
             .ins()
-            .iadd_imm_s(self.entry, if planted("entry-is-misnumbered") { 0 } else { -1 });
+            .iadd_imm_s(entry, if planted("entry-is-misnumbered") { 0 } else { -1 });
         self.builder.ins().br_table(index, table);
-    }
-
-    pub(crate) fn charge(&mut self, count: u32) {
-        if count > 0 {
-            let fuel = self.fuel_less(count);
-            self.builder.def_var(self.fuel, fuel);
-        }
-    }
-
-    pub(crate) fn refund(&mut self, count: Value) {
-        let (fuel, count) = (self.fuel_less(0), self.unary(UnaryOp::Extend, count));
-        let fuel = self.builder.ins().iadd(fuel, count);
-        self.builder.def_var(self.fuel, fuel);
-    }
-
-    pub(crate) fn fuel_less(&mut self, count: u32) -> ir::Value {
-        let fuel = self.builder.use_var(self.fuel);
-        if count == 0 { fuel } else { self.builder.ins().iadd_imm_s(fuel, -i64::from(count)) }
-    }
-
-    pub(crate) fn check_fuel(&mut self, needed: u32, exit: &'a Exit) {
-        if needed > 0 && !planted("lower-never-tests-fuel") {
-            let fuel = self.builder.use_var(self.fuel);
-            let code = IntCC::SignedGreaterThanOrEqual;
-            let enough = self.builder.ins().icmp_imm_s(code, fuel, i64::from(needed));
-            self.guard(enough, exit);
-        }
     }
 }

@@ -6,17 +6,22 @@
 
 mod calls;
 mod control;
+mod division;
 mod exits;
+mod fuel;
 mod values;
 
 use std::collections::HashMap;
+use std::mem::offset_of;
 
 use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, Signature, types};
 use cranelift_codegen::isa::TargetIsa;
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use scriptlift_runtime::abi::Context;
 use scriptlift_ssa::{Block, Function, Inst, Type, Value};
 
 use crate::exits::Exits;
+use crate::fuel::Fuel;
 
 /// The machine's memory is always valid and aligned.
 const TRUSTED: MemFlagsData = MemFlagsData::trusted();
@@ -28,7 +33,7 @@ pub fn lower(
     isa: &dyn TargetIsa,
     scratch: &mut FunctionBuilderContext,
 ) -> ir::Function {
-    let signature = signature(isa, &[types::I64, types::I64, types::I32, types::I32]);
+    let signature = signature(isa, &[types::I64; 4]);
     let mut target = ir::Function::with_name_signature(ir::UserFuncName::default(), signature);
     let mut builder = FunctionBuilder::new(&mut target, scratch);
 
@@ -49,13 +54,13 @@ pub fn lower(
     let first = blocks[source.layout[0].index()].expect("the first block is in the layout");
     builder.append_block_params_for_function_params(first);
     builder.switch_to_block(first);
-    let &[context, initial_fuel, depth, entry] = builder.block_params(first) else {
+    let &[context, initial_fuel, frame, slots] = builder.block_params(first) else {
         unreachable!("the signature has four parameters");
     };
     values[Function::CONTEXT.index()] = Some(context);
-    values[Function::DEPTH.index()] = Some(depth);
-    let fuel = builder.declare_var(types::I64);
-    builder.def_var(fuel, initial_fuel);
+    values[Function::FRAME.index()] = Some(frame);
+    values[Function::SLOTS.index()] = Some(slots);
+    let fuel = Fuel::new(source, &mut builder, initial_fuel);
 
     let mut lowering = Lowering {
         source,
@@ -64,13 +69,18 @@ pub fn lower(
         values,
         blocks,
         context,
-        depth,
-        entry,
+        frame,
+        is_quiet: source.is_quiet(),
+        is_in_loop: false,
         fuel,
         exits: Exits::default(),
         signatures: HashMap::new(),
     };
-    source.layout.iter().for_each(|&block| lowering.block(block));
+    let in_loops = source.blocks_in_loops();
+    for &block in &source.layout {
+        lowering.is_in_loop = in_loops[block.index()];
+        lowering.block(block);
+    }
     lowering.finish_exits();
     lowering.builder.seal_all_blocks();
     lowering.builder.finalize(isa.frontend_config());
@@ -84,10 +94,12 @@ struct Lowering<'a> {
     values: Vec<Option<ir::Value>>,
     blocks: Vec<Option<ir::Block>>,
     context: ir::Value,
-    depth: ir::Value,
-    entry: ir::Value,
-    /// The fuel lives in a register, and reaches the context only at exits and host calls.
-    fuel: Variable,
+    frame: ir::Value,
+    /// Whether the function can be called with its frame record unwritten.
+    is_quiet: bool,
+    /// Whether the block that is being lowered is in a loop.
+    is_in_loop: bool,
+    fuel: Fuel,
     exits: Exits<'a>,
     /// The signatures of calls, by their parameters.
     signatures: HashMap<Vec<ir::Type>, ir::SigRef>,
@@ -98,8 +110,12 @@ impl<'a> Lowering<'a> {
         if block != self.source.layout[0] {
             self.builder.switch_to_block(self.lowered(block));
         }
+        self.fuel.enter(block);
+        self.exits.forget_latest();
         for (value, inst) in self.source.insts(block) {
-            self.values[value.index()] = self.inst(value, inst);
+            if !self.is_rematerialised(inst) {
+                self.values[value.index()] = self.inst(value, inst);
+            }
         }
         self.terminator(&self.source[block].terminator);
     }
@@ -107,10 +123,7 @@ impl<'a> Lowering<'a> {
     fn inst(&mut self, value: Value, inst: &'a Inst) -> Option<ir::Value> {
         match *inst {
             Inst::Binary(op, left, right) => return Some(self.binary(op, left, right)),
-            Inst::Compare(comparison, left, right) => {
-                let holds = self.compare(comparison, left, right);
-                return Some(self.builder.ins().uextend(types::I32, holds));
-            }
+            Inst::Compare(..) => unreachable!("a comparison is rematerialised"),
             Inst::Select(condition, yes, no) => {
                 let (condition, yes, no) =
                     (self.condition(condition), self.value(yes), self.value(no));
@@ -121,16 +134,20 @@ impl<'a> Lowering<'a> {
             Inst::Helper(helper, ref args, ref exit, _) => {
                 return Some(self.helper(helper, args, exit.as_deref()));
             }
-            Inst::HostCall(helper, ref args, _) => return Some(self.host_call(helper, args)),
-            Inst::Store(place, stored) => self.store(place, stored),
-            Inst::Guard(condition, ref exit) => {
-                let holds = self.condition(condition);
-                self.guard(holds, exit);
+            Inst::HostCall(ref call) => return Some(self.host_call(call)),
+            Inst::HostCallAtSite(_, site) => {
+                return Some(self.call_at_site(offset_of!(Context, call_helper_at_site), site));
             }
+            Inst::CallAtSite(site) => {
+                _ = self.call_at_site(offset_of!(Context, call_function_at_site), site)
+            }
+            Inst::PackedCall(function, slots, state) => self.packed_call(function, slots, state),
+            Inst::Store(place, stored) => self.store(place, stored),
+            Inst::Guard(condition, ref exit) => self.guard(exit, |this| this.condition(condition)),
             Inst::Charge(count) => self.charge(count),
             Inst::CheckFuel(needed, ref exit) => self.check_fuel(needed, exit),
             Inst::Refund(count) => self.refund(count),
-            Inst::Call(function, inlined) => self.call(function, inlined),
+            Inst::Call(ref call) => self.call(call),
         }
         None
     }
@@ -145,6 +162,7 @@ fn lower_type(ty: Type) -> ir::Type {
         Type::I32 => types::I32,
         Type::I64 => types::I64,
         Type::F32 => types::F32,
+        Type::I128 => types::F32X4,
     }
 }
 

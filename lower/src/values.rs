@@ -1,10 +1,15 @@
 //! Constants, operators and memory accesses.
 
+use std::mem::offset_of;
+
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::immediates::Ieee32;
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, types};
+use scriptlift_runtime::abi::{Context, Frame};
 use scriptlift_runtime::planted;
-use scriptlift_ssa::{BinaryOp, Comparison, Inst, Place, Region, Type, UnaryOp, Value};
+use scriptlift_ssa::{
+    BinaryOp, Comparison, Def, Function, Input, Inst, Place, Region, Type, UnaryOp, Value,
+};
 
 use crate::{Lowering, TRUSTED, lower_type};
 
@@ -12,10 +17,51 @@ impl Lowering<'_> {
     pub(crate) fn value(&mut self, value: Value) -> ir::Value {
         match (self.source.as_const(value), self.source.type_of(value)) {
             (Some(constant), Type::I32) => self.word(constant as u32),
-            (Some(constant), Type::I64) => self.builder.ins().iconst(types::I64, constant),
+            (Some(constant), Type::I64 | Type::I128) => {
+                self.builder.ins().iconst(types::I64, constant)
+            }
             (Some(bits), Type::F32) => self.builder.ins().f32const(Ieee32::with_bits(bits as u32)),
-            (None, _) => self.values[value.index()].expect("definitions come before uses"),
+            (None, ty) => match (self.values[value.index()], &self.source[value]) {
+                (Some(lowered), _) => lowered,
+                (None, Def::Input(Input::Base)) => self.base(),
+                (None, Def::Input(Input::StackPointer)) => {
+                    self.builder.ins().get_stack_pointer(types::I64)
+                }
+                (None, &Def::Inst(Inst::Binary(op, left, right))) => self.binary(op, left, right),
+                (None, &Def::Inst(Inst::Compare(comparison, left, right))) => {
+                    let holds = self.compare(comparison, left, right);
+                    self.builder.ins().uextend(types::I32, holds)
+                }
+                (None, &Def::Inst(Inst::Load(place))) => self.load(place, ty),
+                (None, _) => unreachable!("definitions come before uses"),
+            },
         }
+    }
+
+    /// Whether an instruction is repeated at each use. These fuse with their uses, or cost no more than reloading a
+    /// spilled register.
+    pub(crate) fn is_rematerialised(&self, inst: &Inst) -> bool {
+        match *inst {
+            Inst::Binary(BinaryOp::Add, left, right) => {
+                matches!(self.source[left], Def::Input(_)) && self.source.as_const(right).is_some()
+            }
+            Inst::Compare(..) => true,
+            Inst::Load(place) => place.region == Region::FIXED && place.base == Function::CONTEXT,
+            _ => false,
+        }
+    }
+
+    /// The index of the frame's base. A deferred call does not write it in the frame's record.
+    fn base(&mut self) -> ir::Value {
+        if !self.is_quiet {
+            let offset = offset_of!(Frame, base) as i32;
+            return self.builder.ins().load(types::I32, TRUSTED, self.frame, offset);
+        }
+        let (own, all) =
+            (self.value(Function::SLOTS), self.field(types::I64, offset_of!(Context, slots)));
+        let bytes = self.builder.ins().isub(own, all);
+        let index = self.builder.ins().ushr_imm_u(bytes, i64::from(self.source.slot_bytes.ilog2()));
+        self.builder.ins().ireduce(types::I32, index)
     }
 
     pub(crate) fn word(&mut self, bits: u32) -> ir::Value {
@@ -25,23 +71,27 @@ impl Lowering<'_> {
     /// Repeats a comparison at its use, where it fuses with the branch.
     pub(crate) fn condition(&mut self, condition: Value) -> ir::Value {
         match self.source.as_inst(condition) {
-            Some(&Inst::Compare(comparison, left, right)) => self.compare(comparison, left, right),
-            Some(&Inst::Binary(BinaryOp::Rem, left, right))
-                if let Some(mask) = self.mask_for(right) =>
+            Some(&Inst::Compare(Comparison::Ne, left, right))
+                if self.source.as_const(right) == Some(0) && self.as_remainder(left).is_some() =>
             {
-                let left = self.value(left);
-                self.builder.ins().band_imm_u(left, mask)
+                self.condition(left)
             }
-            _ => self.value(condition),
+            Some(&Inst::Compare(comparison, left, right)) => self.compare(comparison, left, right),
+            _ => match self.as_remainder(condition) {
+                Some((dividend, divisor)) => self.is_multiple(dividend, divisor, false),
+                None => self.value(condition),
+            },
         }
     }
 
-    /// The bits that decide whether a remainder is 0, if the divisor is a power of two.
-    fn mask_for(&self, divisor: Value) -> Option<i64> {
-        self.source
-            .as_const(divisor)
-            .filter(|&divisor| divisor > 0 && divisor.count_ones() == 1)
-            .map(|divisor| divisor - 1)
+    /// The dividend and the divisor, if a value is the remainder of a division by a constant.
+    fn as_remainder(&self, value: Value) -> Option<(Value, u32)> {
+        match *self.source.as_inst(value)? {
+            Inst::Binary(BinaryOp::Rem, dividend, divisor) => {
+                Some((dividend, self.constant_divisor(divisor)?))
+            }
+            _ => None,
+        }
     }
 
     pub(crate) fn unary(&mut self, op: UnaryOp, operand: Value) -> ir::Value {
@@ -65,6 +115,11 @@ impl Lowering<'_> {
     }
 
     pub(crate) fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> ir::Value {
+        match (op, self.constant_divisor(right)) {
+            (BinaryOp::Div, Some(divisor)) => return self.quotient(left, divisor),
+            (BinaryOp::Rem, Some(divisor)) => return self.remainder(left, divisor),
+            _ => {}
+        }
         let (left, right) = (self.value(left), self.value(right));
         let ins = self.builder.ins();
         match op {
@@ -87,6 +142,11 @@ impl Lowering<'_> {
     }
 
     pub(crate) fn compare(&mut self, how: Comparison, left: Value, right: Value) -> ir::Value {
+        if let (Comparison::Eq, Some(0)) = (how, self.source.as_const(right))
+            && let Some((dividend, divisor)) = self.as_remainder(left)
+        {
+            return self.is_multiple(dividend, divisor, true);
+        }
         let (left, right) = (self.value(left), self.value(right));
         let ins = self.builder.ins();
         match how {
@@ -109,15 +169,21 @@ impl Lowering<'_> {
         // Cranelift reads what does not change wherever it finds that best: before a loop, or only in an exit.
         let may_move = place.region == Region::FIXED && !place.guarded;
         let (flags, base) = (
-            if may_move { TRUSTED.with_readonly().with_can_move() } else { TRUSTED },
+            if may_move { TRUSTED.with_readonly().with_can_move() } else { flags_for(ty) },
             self.value(place.base),
         );
         self.builder.ins().load(lower_type(ty), flags, base, place.offset)
     }
 
     pub(crate) fn store(&mut self, place: Place, value: Value) {
-        let (base, value) = (self.value(place.base), self.value(value));
-        self.builder.ins().store(TRUSTED, value, base, place.offset);
+        let flags = flags_for(self.source.type_of(value));
+        let base = self.value(place.base);
+        let value = match (self.source.as_const(value), self.source.type_of(value)) {
+            // An integer can be part of the store's instruction.
+            (Some(bits), Type::F32) => self.word(bits as u32),
+            _ => self.value(value),
+        };
+        self.builder.ins().store(flags, value, base, place.offset);
     }
 
     /// Reads a field of the context at this very point.
@@ -125,7 +191,19 @@ impl Lowering<'_> {
         self.builder.ins().load(ty, TRUSTED, self.context, offset as i32)
     }
 
+    /// Adds to a 32-bit field of the context.
+    pub(crate) fn add_to_field(&mut self, offset: usize, addend: i64) {
+        let before = self.field(types::I32, offset);
+        let after = self.builder.ins().iadd_imm_s(before, addend);
+        self.set_field(offset, after);
+    }
+
     pub(crate) fn set_field(&mut self, offset: usize, value: ir::Value) {
         self.builder.ins().store(TRUSTED, value, self.context, offset as i32);
     }
+}
+
+/// Memory is aligned to words, and no further.
+fn flags_for(ty: Type) -> MemFlagsData {
+    if ty == Type::I128 { MemFlagsData::new().with_notrap() } else { TRUSTED }
 }

@@ -17,8 +17,8 @@ use crate::thread::fuel_for;
 use crate::tier::Tier;
 use crate::watch::{EveryStep, EveryTransfer, Heat, Never, Seek};
 use crate::{
-    Assumption, Bytecode, FunctionProfile, Interpreter, Limits, Mode, Module, Pause, StackPosition,
-    StackTrace, Stats, Thread, Work,
+    Assumption, Assumptions, Bytecode, FunctionProfile, Interpreter, Limits, Mode, Module, Pause,
+    StackPosition, StackTrace, Stats, Thread, Work,
 };
 
 /// The running thread, the native code, the limits and the counters of one machine. It dereferences to
@@ -33,6 +33,7 @@ pub struct Core<X> {
     initial_fuel: i64,
     /// That fuel and [`Limits::work`], each cut to where no sum of them overflows. Either still takes years.
     work_for_turns: (i64, i64),
+    pub(crate) helpers: Helpers,
     pub(crate) tier: Option<Tier>,
     /// Whether the tier's code may run.
     pub(crate) allows_native: bool,
@@ -64,7 +65,7 @@ impl<X> Core<X> {
     ) -> Self {
         let functions = module.program().function_count() as usize;
         let mut thread = Thread::new(registers, limits.call_depth, functions);
-        thread.context.helpers = helpers.address();
+        helpers.expose(&mut thread.context);
         thread.context.stack_limit = NO_NATIVE_CALLS;
         let mut ledger = Ledger::default();
         if module.profiled {
@@ -81,6 +82,7 @@ impl<X> Core<X> {
             limits,
             initial_fuel: fuel_for(limits.budget),
             work_for_turns: work_for_turns(&limits),
+            helpers,
             allows_native: true,
             tier,
             wants_native: true,
@@ -168,32 +170,34 @@ impl<X> Core<X> {
 
     /// Stops using native code that relies on `assumption`.
     pub fn invalidate(&mut self, assumption: Assumption) {
-        if self
-            .tier
-            .as_mut()
-            .is_some_and(|tier| tier.invalidate(assumption, &self.thread.overridden))
+        if let Some(tier) = &mut self.tier {
+            tier.invalidate(assumption, &self.thread);
+        }
+    }
+
+    /// Counts a [miss](crate::abi::ExitReason::Miss) of the top frame. `blame` chooses among the allowed assumptions
+    /// the one that it counts against.
+    pub fn count_miss(&mut self, blame: impl FnOnce(&Assumptions) -> Option<Assumption>) {
+        if let Some(tier) = &mut self.tier
+            && let Some(assumption) = blame(tier.allowed())
         {
-            self.thread.invalidate_native_frames();
+            tier.count_miss(self.thread.top().function, assumption, &self.thread);
         }
     }
 
     /// Says whether `function` [is overridden](Thread::is_overridden). Native calls of it then exit with
     /// [`Override`](crate::abi::ExitReason::Override).
     pub fn set_overridden(&mut self, function: u32, overridden: bool) {
-        if overridden {
-            self.invalidate(Assumption::Body(function));
-        }
         self.thread.overridden[function as usize] = overridden;
         if let Some(tier) = &mut self.tier {
-            tier.route(function, &self.thread.overridden);
+            tier.review(function, &self.thread);
         }
     }
 
     /// Leaves a function to the interpreter, also where it has been inlined.
     pub fn keep_interpreted(&mut self, function: u32) {
-        self.invalidate(Assumption::Body(function));
         if let Some(tier) = &mut self.tier {
-            tier.hold(function, &self.thread.overridden);
+            tier.hold(function, &self.thread);
         }
         self.thread.invalidate_native_frames();
     }

@@ -44,7 +44,11 @@ impl<X> Core<X> {
             _ = if is_set { positions.insert(position) } else { positions.remove(&position) };
             match (had_any, positions.is_empty()) {
                 (false, false) => self.keep_interpreted(function),
-                (true, true) => self.tier.iter_mut().for_each(|tier| tier.release(function)),
+                (true, true) => {
+                    if let Some(tier) = &mut self.tier {
+                        tier.release(function, &self.thread);
+                    }
+                }
                 _ => {}
             }
             self.debugger

@@ -3,7 +3,9 @@
 
 use std::panic::resume_unwind;
 
-use crate::abi::{Context, ExitReason, Frame, LEFT, NativeFn};
+use crate::abi::{Address, ExitReason, Frame, LEFT};
+use crate::landings::Landing;
+use crate::sites::apply::finish_exit;
 use crate::{Core, Mode, Pause};
 
 /// A machine, as the driver sees it.
@@ -36,6 +38,11 @@ pub unsafe trait Vm: Sized {
     /// Writes the addresses and sizes of the VM's storage where native code looks for them. A VM
     /// whose storage never moves does that once, when it makes the machine.
     fn expose(&mut self) {}
+
+    /// The storage that the lifter names as a function's [`Area::Data`](crate::sites::Area::Data), if it names any.
+    fn data_address(&self, _function: u32) -> Address {
+        Address::default()
+    }
 
     /// Does the VM's part of an exit: grows its slots for [`ExitReason::Room`], calls the host for
     /// [`ExitReason::Override`], and gives the outcome of an instruction that has ended the run,
@@ -102,6 +109,7 @@ fn alternate<V: Vm>(vm: &mut V, mut mode: Mode, mut outcome: Native) -> Result<(
                     | ExitReason::Rare
                     | ExitReason::Heap
                     | ExitReason::Member
+                    | ExitReason::Miss
                     | ExitReason::Trap => true,
                     ExitReason::Override => V::INTERPRETS_OVERRIDES,
                     ExitReason::Room => !has_more_room(vm),
@@ -126,12 +134,11 @@ fn alternate<V: Vm>(vm: &mut V, mut mode: Mode, mut outcome: Native) -> Result<(
 /// Grows the frames, as the VM has grown its slots. At their limits, neither grows.
 #[cold]
 fn has_more_room<V: Vm>(vm: &mut V) -> bool {
-    let room = |context: &Context| (context.frame_room, context.slot_room);
-    let before = room(&vm.core().thread.context);
+    let room = |core: &Core<_>| (core.thread.frame_room(), core.slot_room());
+    let before = room(vm.core());
     vm.core().thread.make_room();
-    vm.core().thread.expose();
     vm.expose();
-    room(&vm.core().thread.context) != before
+    room(vm.core()) != before
 }
 
 #[derive(Clone, Copy)]
@@ -144,34 +151,48 @@ enum Native {
 
 /// The top frame's code, and the entry that fits it.
 #[inline(always)]
-fn landing<X>(core: &mut Core<X>, called: Option<u32>) -> Option<(NativeFn, u32)> {
+fn landing<X>(core: &mut Core<X>, called: Option<u32>) -> Option<Landing> {
     let tier = core.tier.as_mut()?;
     if !core.allows_native {
         crate::cold_path();
         return None;
     } else if let Some(code) = called.and_then(|function| tier.start(function)) {
-        return Some((code, 0));
+        // Entry 0 tests the fuel by itself.
+        return Some(Landing { code, entry: 0, fuel: 0 });
     }
     let Frame { function, position, base, .. } = core.thread.top();
     // A height under the base becomes one that no entry admits.
     let height = core.thread.context.height.checked_sub(base).unwrap_or(u32::MAX);
-    tier.visit(function, position, height, &core.thread.overridden)
+    tier.visit(function, position, height, &core.thread, &core.ledger)
 }
 
 /// Gives whether the top frame has returned.
 ///
 /// # Safety
-/// The code and the entry must be the top frame's [`landing`], and the machine must be exposed.
+/// The landing must be the top frame's, and the machine must be exposed.
 #[inline(always)]
-unsafe fn run_frame<V: Vm>(vm: &mut V, (code, entry): (NativeFn, u32)) -> bool {
-    let Context { fuel, depth, .. } = vm.core().thread.context;
+unsafe fn run_frame<V: Vm>(vm: &mut V, Landing { code, entry, fuel: needed }: Landing) -> bool {
+    let thread = &mut vm.core().thread;
+    let (fuel, depth, Frame { function, base, .. }) = (thread.fuel(), thread.depth(), thread.top());
+    let (frame, slots) = (thread.top_frame_address(), thread.slot_address(base));
+    // SAFETY: the function has code, so the machine has a tier.
+    if !unsafe { thread.link(function) }.room.is_free(&thread.context, frame, slots) {
+        crate::cold_path();
+        thread.context.exit = ExitReason::Room as u32;
+        return false;
+    } else if fuel < needed.into() {
+        thread.context.exit = ExitReason::Budget as u32;
+        return false;
+    }
+    thread.context.entry = entry;
     // SAFETY: the code came from the module's source, which the tier keeps alive, and
     // `Module::compiled` vouches that it is this program's. By the contract of `Vm`, the machine starts
     // with its context.
-    let left = unsafe { code(std::ptr::from_mut(vm).cast(), fuel, depth, entry) };
+    let left = unsafe { code(std::ptr::from_mut(vm).cast(), fuel, frame, slots) };
     if left != LEFT {
         let context = &mut vm.core().thread.context;
         (context.fuel, context.depth) = (left, depth - 1);
+        context.height = base.wrapping_add_signed(context.returned_height);
     }
     left != LEFT
 }
@@ -190,12 +211,10 @@ fn run_native<V: Vm>(vm: &mut V, floor: u32, called: Option<u32>) -> Native {
     if has_returned && core.thread.context.depth == floor {
         return Native::Returned;
     }
-    // These are how nearly every other run ends.
-    for reason in [ExitReason::Yield, ExitReason::Budget] {
-        if !has_returned && core.thread.context.exit == reason as u32 {
-            core.ledger.count_exit(reason, || core.thread.top().function);
-            return Native::Exited(reason);
-        }
+    // This is how nearly every other run ends. The code has made the machine exact by itself.
+    if !has_returned && core.thread.context.exit == ExitReason::Yield as u32 {
+        core.ledger.count_exit(ExitReason::Yield, || core.thread.top().function);
+        return Native::Exited(ExitReason::Yield);
     }
     run_callers(vm, floor, has_returned)
 }
@@ -211,10 +230,12 @@ fn run_callers<V: Vm>(vm: &mut V, floor: u32, mut has_returned: bool) -> Native 
         // SAFETY: code that returns has valid frames, so the machine is still exposed.
         has_returned = unsafe { run_frame(vm, caller) };
     }
+    // SAFETY: native code has just been left.
+    let reason = unsafe { finish_exit(vm) };
     let core = vm.core();
-    let reason = match ExitReason::ALL[core.thread.context.exit as usize] {
-        // The call did not get as far as the dispatch table, which would have said so.
-        ExitReason::NativeStack if core.is_overridden(core.top().function) => ExitReason::Override,
+    let reason = match reason {
+        // The guard of an inlined call does not tell the two apart.
+        ExitReason::Uncompiled if core.is_overridden(core.top().function) => ExitReason::Override,
         reason => reason,
     };
     core.ledger.count_exit(reason, || core.thread.latest_function());

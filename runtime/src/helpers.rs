@@ -5,6 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::Vm;
 use crate::abi::{Address, Context, ExitReason, LEFT};
+use crate::packed::call_function_packed;
+use crate::sites::apply::{call_function_at_site, call_helper_at_site};
 
 /// Makes some safe methods of a machine callable from native code.
 ///
@@ -14,7 +16,7 @@ use crate::abi::{Address, Context, ExitReason, LEFT};
 ///
 /// | kind | the method returns | native code |
 /// |---|---|---|
-/// | `plain` | `Option<u32>` | gets the result, or [`LEFT`] if the method declines. The method neither calls the host nor panics, and moves no storage. |
+/// | `plain` | `Option<u32>` | gets the result, or [`LEFT`] if the method declines. The method neither calls the host nor panics, and changes only the regions that the lifter names. |
 /// | `step` | `Result<(), ExitReason>` | exits after an error, or if its frames were invalidated. The method carries out whole instructions. |
 /// | `call` | `Option<u32>` | gets the host's answer. If there is none, or its frames were invalidated, the method after `else` gets the same arguments and the answer, finishes the instruction, and returns the reason for the exit. |
 /// | `import` | there is no method, only a name | gets the answer of one of the [`DirectImports`](crate::DirectImports), as for `call`. |
@@ -48,13 +50,46 @@ macro_rules! helpers {
             }
         }
 
+        /// The trampolines of packed calls. Each has the name of the one that it goes on to.
+        #[allow(unsafe_code, non_snake_case, reason = "native code enters these trampolines")]
+        trait PackedHelpers {
+            $(unsafe extern "C" fn $Id(
+                context: *mut $crate::abi::Context,
+                $($name: $Type,)*
+                state: $crate::abi::PackedState,
+            ) -> i64;)*
+        }
+
+        #[allow(unsafe_code, reason = "native code enters these trampolines")]
+        impl$(<$H>)? PackedHelpers for $State$(<$H>)? {
+            $(unsafe extern "C" fn $Id(
+                context: *mut $crate::abi::Context,
+                $($name: $Type,)*
+                state: $crate::abi::PackedState,
+            ) -> i64 {
+                // SAFETY: native code passes the pointer that it was entered with, and has the top frame.
+                unsafe {
+                    state.apply::<Self>(context);
+                    Self::$Id(context, $($name),*)
+                }
+            })*
+        }
+
         #[allow(unsafe_code, non_snake_case, reason = "native code enters these trampolines")]
         impl$(<$H>)? $State$(<$H>)? {
             pub(crate) const HELPERS: $crate::helpers::Helpers =
                 // SAFETY: they are this machine's trampolines, in the order of `HelperId`.
-                unsafe { $crate::helpers::Helpers::new(&[$(Self::$Id as *const ()),*]) };
+                unsafe {
+                    $crate::helpers::Helpers::new::<Self>(
+                        &[$(Self::$Id as *const ()),*],
+                        &[$(<Self as PackedHelpers>::$Id as *const ()),*],
+                        &[$(<[&str]>::len(&[$(stringify!($name)),*]) as u8),*],
+                    )
+                };
 
-            $(unsafe extern "C" fn $Id(context: *mut $crate::abi::Context, $($name: $Type),*) -> i64 {
+            // A copy in the packed trampoline would keep the method from being inlined in either.
+            $(#[inline(never)]
+            unsafe extern "C" fn $Id(context: *mut $crate::abi::Context, $($name: $Type),*) -> i64 {
                 // SAFETY: native code passes the pointer that it was entered with.
                 let machine = unsafe { $crate::helpers::machine::<Self>(context) };
                 $crate::helpers!(@body $kind machine $method($($name),*) $($finish)?)
@@ -81,21 +116,76 @@ macro_rules! helpers {
 
 /// The table of a VM's helpers, which [`helpers!`](crate::helpers!) makes.
 #[derive(Clone, Copy, Debug)]
-pub struct Helpers(&'static [*const ()]);
+pub struct Helpers {
+    table: &'static [*const ()],
+    packed_table: &'static [*const ()],
+    /// The number of arguments that each takes after the context.
+    arities: &'static [u8],
+    call_helper_at_site: *const (),
+    call_function_at_site: *const (),
+    call_function_packed: *const (),
+}
+
+// SAFETY: the pointers are those of functions.
+unsafe impl Send for Helpers {}
+// SAFETY: the pointers are those of functions.
+unsafe impl Sync for Helpers {}
 
 impl Helpers {
-    /// Wraps a table.
+    /// Wraps the table of the machine `V`.
     ///
     /// # Safety
     /// Each entry must be an `extern "C"` function that takes the context and the arguments which the
-    /// VM's lifter passes for its index.
+    /// VM's lifter passes for its index, and in `packed_table` a `PackedState` after them. `arities` must have the
+    /// numbers of those arguments.
     #[doc(hidden)]
-    pub const unsafe fn new(table: &'static [*const ()]) -> Self {
-        Self(table)
+    pub const unsafe fn new<V: Vm>(
+        table: &'static [*const ()],
+        packed_table: &'static [*const ()],
+        arities: &'static [u8],
+    ) -> Self {
+        Self {
+            table,
+            packed_table,
+            call_function_packed: call_function_packed::<V> as *const (),
+            arities,
+            call_helper_at_site: call_helper_at_site::<V> as *const (),
+            call_function_at_site: call_function_at_site::<V> as *const (),
+        }
     }
 
-    pub(crate) fn address(self) -> Address {
-        Address::of(self.0)
+    /// Tells native code where the helpers are.
+    pub(crate) fn expose(self, context: &mut Context) {
+        context.helpers = Address::of(self.table);
+        context.packed_helpers = Address::of(self.packed_table);
+        context.call_function_packed = Address::of_pointer(self.call_function_packed.cast_mut());
+        context.call_helper_at_site = Address::of_pointer(self.call_helper_at_site.cast_mut());
+        context.call_function_at_site = Address::of_pointer(self.call_function_at_site.cast_mut());
+    }
+
+    /// Calls a helper as native code would, with as many of the context's arguments as it takes.
+    ///
+    /// # Safety
+    /// The machine and the arguments must be as that helper expects them from native code.
+    #[inline(always)]
+    pub(crate) unsafe fn call(self, index: usize, context: *mut Context) -> i64 {
+        // SAFETY: the caller vouches for the pointer.
+        let [a, b, c, d, e] = unsafe { (*context).arguments };
+        macro_rules! call {
+            ($($argument:ident: $Type:ty),*) => {{
+                type Helper = unsafe extern "C" fn(*mut Context, $($Type),*) -> i64;
+                // SAFETY: the helper takes so many arguments, and the C convention passes each as a `u32`.
+                unsafe { std::mem::transmute::<*const (), Helper>(self.table[index])(context, $($argument),*) }
+            }};
+        }
+        match self.arities[index] {
+            0 => call!(),
+            1 => call!(a: u32),
+            2 => call!(a: u32, b: u32),
+            3 => call!(a: u32, b: u32, c: u32),
+            4 => call!(a: u32, b: u32, c: u32, d: u32),
+            _ => call!(a: u32, b: u32, c: u32, d: u32, e: u32),
+        }
     }
 }
 

@@ -7,20 +7,22 @@ const FEWEST: usize = 16;
 const MOST: usize = 4096;
 
 /// A frame's function, position and height.
-pub(crate) type Site = [u32; 3];
+pub(crate) type FrameState = [u32; 3];
 
+/// A way into native code.
 #[derive(Clone, Copy)]
-struct Landing {
-    site: Site,
-    entry: u32,
-    code: Option<NativeFn>,
+pub(crate) struct Landing {
+    pub(crate) code: NativeFn,
+    pub(crate) entry: u32,
+    /// The fuel that is needed to take it.
+    pub(crate) fuel: u32,
 }
 
-const NOWHERE: Landing = Landing { site: [0; 3], entry: 0, code: None };
+const NOWHERE: (FrameState, Option<Landing>) = ([0; 3], None);
 
 pub(crate) struct Landings {
     /// Their number is a power of two.
-    table: Box<[Landing]>,
+    table: Box<[(FrameState, Option<Landing>)]>,
     /// How many have been pushed out since it last grew.
     evictions: usize,
 }
@@ -31,27 +33,27 @@ impl Landings {
     }
 
     #[inline(always)]
-    fn place(&self, [function, position, _]: Site) -> usize {
+    fn place(&self, [function, position, _]: FrameState) -> usize {
         (function.wrapping_mul(41).wrapping_add(position)) as usize & (self.table.len() - 1)
     }
 
     #[inline(always)]
-    pub(crate) fn find(&self, wanted: Site) -> Option<(NativeFn, u32)> {
-        let Landing { site, entry, code } = self.table.get(self.place(wanted))?;
+    pub(crate) fn find(&self, wanted: FrameState) -> Option<Landing> {
+        let (state, landing) = self.table.get(self.place(wanted))?;
         // One comparison of the whole would wait for the narrow stores that have made the frame.
-        if site[1] != wanted[1] || site[0] != wanted[0] || site[2] != wanted[2] {
+        if state[1] != wanted[1] || state[0] != wanted[0] || state[2] != wanted[2] {
             crate::cold_path();
             return None;
         }
-        Some(((*code)?, *entry))
+        *landing
     }
 
     #[inline(never)]
-    pub(crate) fn add(&mut self, site: Site, code: NativeFn, entry: u32) {
-        self.evictions += usize::from(self.table[self.place(site)].code.is_some());
+    pub(crate) fn add(&mut self, state: FrameState, landing: Landing) {
+        self.evictions += usize::from(self.table[self.place(state)].1.is_some());
         if self.evictions > 2 * self.table.len() && self.table.len() < MOST {
             *self = Self { table: vec![NOWHERE; self.table.len() * 4].into(), evictions: 0 };
         }
-        self.table[self.place(site)] = Landing { site, entry, code: Some(code) };
+        self.table[self.place(state)] = (state, Some(landing));
     }
 }

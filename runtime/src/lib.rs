@@ -9,6 +9,7 @@
 //! [`abi`] is everything that native code knows of this crate.
 
 pub mod abi;
+mod assumption;
 mod binding;
 mod core;
 mod debugger;
@@ -30,10 +31,12 @@ mod module;
 mod native_stack;
 pub mod object;
 mod outline;
+mod packed;
 mod perf_map;
 mod planted;
 mod recovery;
 pub mod save;
+pub mod sites;
 mod stats;
 mod storage;
 mod strings;
@@ -44,6 +47,7 @@ mod unit;
 mod watch;
 mod work;
 
+pub use crate::assumption::{Assumption, Assumptions};
 pub use crate::binding::{Binding, lend};
 pub use crate::core::Core;
 pub use crate::debugger::slots_by_frame;
@@ -71,8 +75,6 @@ pub use crate::storage::{NativeFrames, Slots, Storage};
 pub use crate::strings::{StringHeap, StringId, StringOwners, StringTable};
 pub use crate::text::{CodePage, Escaped, Text};
 pub use crate::thread::{Parked, Thread};
-pub use crate::unit::{
-    Assumption, Availability, CodeSource, CodeUnit, EntryPoint, LoadedUnit, Shape, Variant,
-};
+pub use crate::unit::{Availability, CodeSource, CodeUnit, EntryPoint, LoadedUnit, Shape, Usage};
 pub use crate::watch::{Interpreter, Mode, Pause, Watch};
 pub use crate::work::Work;

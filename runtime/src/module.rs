@@ -58,6 +58,8 @@ pub struct Refusal {
     pub is_bug: bool,
     /// Whether it is that this process cannot have native code at all.
     pub is_unavailable: bool,
+    /// Whether it is that the function's part of an object file is damaged. The configured engine then runs it.
+    pub is_damaged: bool,
 }
 
 impl Refusal {
@@ -68,6 +70,7 @@ impl Refusal {
             reason: reason.to_string(),
             is_bug: false,
             is_unavailable: false,
+            is_damaged: false,
         }
     }
 }

@@ -44,6 +44,13 @@ fn measure_spare(address: usize) -> usize {
     }
 }
 
+/// An address in the caller's native frame.
+#[inline(always)]
+pub(crate) fn stack_address() -> usize {
+    let marker = std::mem::MaybeUninit::<u8>::uninit();
+    marker.as_ptr().addr()
+}
+
 /// A place on the native stack.
 #[derive(Clone, Copy, Debug)]
 pub struct StackPosition {
@@ -56,8 +63,7 @@ impl StackPosition {
     /// The caller's position.
     #[inline(always)]
     pub fn here() -> Self {
-        let marker = std::mem::MaybeUninit::<u8>::uninit();
-        let address = marker.as_ptr().addr();
+        let address = stack_address();
         let usable = system::known_usable_bounds();
         let spare = address.wrapping_sub(usable.low);
         Self { address, spare: if spare < usable.size { spare } else { measure_spare(address) } }

@@ -13,6 +13,10 @@ pub struct Outline {
     pub callees: Vec<u32>,
     /// Whether one of its own instructions suspends the script.
     pub suspends: bool,
+    /// Whether one of its own instructions may call the host.
+    pub calls_host: bool,
+    /// Whether each of its loops can be entered only at its header, where the height is exact.
+    pub has_natural_loops: bool,
 }
 
 /// What keeps a function from being compiled.
@@ -71,7 +75,7 @@ impl fmt::Display for Height {
     }
 }
 
-/// The target of a backward jump. Native code has an entry there.
+/// The target of a backward jump. Native code has an entry there, unless the loop has been inlined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LoopHeader {
     /// Its bytecode position.
@@ -80,4 +84,6 @@ pub struct LoopHeader {
     pub last_jump: u32,
     /// The height there.
     pub height: Height,
+    /// Whether the loop may run many times without a pause. One that suspends the script runs about once in a frame.
+    pub is_busy: bool,
 }

@@ -135,14 +135,19 @@ impl Ledger {
             .for_each(|profile| profile.native[function as usize] -= u64::from(count));
     }
 
-    pub(crate) fn stats(&self, now: u64) -> Stats {
+    /// How many of the `now` instructions so far were native.
+    pub(crate) fn native_instructions(&self, now: u64) -> u64 {
         let running = match self.runner {
             Runner::Native => now.wrapping_sub(self.since),
             _ => 0,
         };
+        self.native + running
+    }
+
+    pub(crate) fn stats(&self, now: u64) -> Stats {
         Stats {
             instructions: now,
-            native_instructions: self.native + running,
+            native_instructions: self.native_instructions(now),
             exits: self.exits.clone(),
         }
     }

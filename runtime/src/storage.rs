@@ -102,13 +102,15 @@ impl<T> DerefMut for Storage<T> {
 pub struct Slots {
     pub(crate) address: Address,
     pub(crate) room: u32,
+    pub(crate) slot_bytes: u32,
 }
 
 impl Slots {
     /// Describes all of `slots`.
     #[inline]
     pub fn of<T>(slots: &mut [T]) -> Self {
-        Self { address: Address::of_mut(slots), room: slots.len() as u32 }
+        let (room, slot_bytes) = (slots.len() as u32, size_of::<T>() as u32);
+        Self { address: Address::of_mut(slots), room, slot_bytes }
     }
 
     /// Leaves out the slots beyond the first `limit`.

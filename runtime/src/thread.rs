@@ -1,10 +1,10 @@
 //! The registers and call frames of the script that is running.
 
-use crate::abi::{Address, Context, Frame, MAX_FRAMES_ABOVE};
+use crate::abi::{Address, Context, Frame, Link, MAX_FRAMES_ABOVE};
 use crate::{NativeFrames, Slots, Work};
 
-/// More fuel than any run can use.
-const ENDLESS_FUEL: i64 = i64::MAX;
+/// More fuel than any run can use. Native code may add a little to its fuel for a while.
+const ENDLESS_FUEL: i64 = i64::MAX / 2;
 
 /// The work that a run may do however small its budget is: a few hundredths of a second. So a budget
 /// that is a game's length of a turn still ends that turn on the game's instruction.
@@ -12,7 +12,7 @@ const LEAST_WORK: i64 = 1 << 24;
 
 #[inline]
 pub(crate) fn fuel_for(budget: Option<u64>) -> i64 {
-    budget.and_then(|n| i64::try_from(n).ok()).unwrap_or(ENDLESS_FUEL)
+    budget.map_or(ENDLESS_FUEL, |budget| budget.min(ENDLESS_FUEL as u64) as i64)
 }
 
 /// The registers and frames that the interpreter and native code share. `X` holds the registers
@@ -26,6 +26,11 @@ pub struct Thread<X> {
     pub registers: X,
     /// The first `context.depth` records are active; the others are room for native code.
     records: Box<[Frame]>,
+    /// The address of the records, as native code was last told.
+    frames: Address,
+    /// How many slots fit, and the size of each.
+    slot_room: u32,
+    slot_bytes: u32,
     depth_limit: u32,
     /// The frames of other scripts that count against that limit, and what they leave of it.
     frames_under: u32,
@@ -106,6 +111,9 @@ impl<X> Thread<X> {
             context: Context::default(),
             registers,
             records: Box::default(),
+            frames: Address::default(),
+            slot_room: 0,
+            slot_bytes: 0,
             depth_limit,
             frames_under: 0,
             depth_room: depth_limit,
@@ -163,13 +171,44 @@ impl<X> Thread<X> {
     /// Tells native code where the slot stack is.
     #[inline(always)]
     pub fn set_slots(&mut self, slots: Slots) {
-        (self.context.slots, self.context.slot_room) = (slots.address, slots.room);
+        (self.slot_room, self.slot_bytes) = (slots.room, slots.slot_bytes);
+        self.context.slots = slots.address;
+        self.context.slots_end = self.slot_address(slots.room);
+    }
+
+    /// The address of the slot with this index.
+    #[inline(always)]
+    pub fn slot_address(&self, index: u32) -> Address {
+        self.context.slots.plus(index as usize * self.slot_bytes as usize)
+    }
+
+    /// The address of the newest frame's record. The thread must be [exposed](Self::expose).
+    #[inline(always)]
+    pub(crate) fn top_frame_address(&self) -> Address {
+        self.frames.plus((self.context.depth as usize).wrapping_sub(1) * size_of::<Frame>())
+    }
+
+    /// What native code knows of a function.
+    ///
+    /// # Safety
+    /// The machine must have a tier, and the function must be one of its program's.
+    #[inline(always)]
+    #[expect(unsafe_code, reason = "reads the table that native code reads")]
+    pub(crate) unsafe fn link(&self, function: u32) -> &Link {
+        // SAFETY: the tier's table has a link for each function, and never moves.
+        unsafe { &*self.context.links.pointer::<Link>().add(function as usize) }
+    }
+
+    /// How many frames fit, within the limit on call depth.
+    #[inline(always)]
+    pub(crate) fn frame_room(&self) -> u32 {
+        (self.records.len() as u32).min(self.depth_room)
     }
 
     /// How many slots fit, as [`Self::set_slots`] was last told.
     #[inline(always)]
     pub fn slot_room(&self) -> u32 {
-        self.context.slot_room
+        self.slot_room
     }
 
     /// The work that this call from the host may still do.
@@ -301,6 +340,11 @@ impl<X> Thread<X> {
         self.least_work = work.into();
     }
 
+    /// All fuel ever issued, modulo 2^64. It changes whenever a run gets a new budget.
+    pub(crate) fn fuel_issued(&self) -> u64 {
+        self.issued
+    }
+
     /// How many instructions have been started on this machine.
     #[inline]
     pub fn instructions(&self) -> u64 {
@@ -344,9 +388,10 @@ impl<X> Thread<X> {
         }
     }
 
+    /// Tells native code where the frames are.
     #[inline]
     pub(crate) fn expose(&mut self) {
-        self.context.frames = Address::of_mut(&mut self.records);
-        self.context.frame_room = (self.records.len() as u32).min(self.depth_room);
+        self.frames = Address::of_mut(&mut self.records);
+        self.context.frames_end = self.frames.plus(self.frame_room() as usize * size_of::<Frame>());
     }
 }

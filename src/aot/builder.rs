@@ -2,11 +2,13 @@
 
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use scriptlift_jit::{CompileOptions, Pack, PackOptions, Packer};
 use scriptlift_ssa::Lift;
 
+use super::cache::BuildCache;
 use crate::Loadable;
 
 /// The processors that code may be run on.
@@ -43,6 +45,7 @@ impl Default for Options {
             jobs: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             shares_all: false,
             upgrades: true,
+            store: None,
             compile: CompileOptions { verify: false, ..CompileOptions::default() },
         })
     }
@@ -90,6 +93,16 @@ impl Options {
     pub fn largest_function(mut self, instructions: u32) -> Self {
         self.0.compile.largest_function = Some(instructions);
         self
+    }
+
+    /// Sets a folder in which each script's code is kept, so that a later build compiles only the scripts that have
+    /// changed. The object file has the same bytes as without it. The folder is made when it is first written, and
+    /// keeps the 1 GiB that was used last.
+    ///
+    /// Code from the folder goes into the object file, so the folder must be as [trusted](super) as that is.
+    #[must_use]
+    pub fn cache(self, folder: impl Into<PathBuf>) -> Self {
+        Self(PackOptions { store: Some(Arc::new(BuildCache::new(folder.into()))), ..self.0 })
     }
 
     /// Starts on an object file.

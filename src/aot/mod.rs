@@ -14,7 +14,7 @@ mod cache;
 mod object;
 
 #[cfg(feature = "compiler")]
-pub use scriptlift_jit::Pack;
+pub use scriptlift_jit::{Pack, ScriptSize};
 pub use scriptlift_runtime::object::{Embedded, ObjectError};
 
 #[cfg(feature = "compiler")]

@@ -1,6 +1,7 @@
 //! An object file that is ready to run.
 #![expect(unsafe_code, reason = "admits native code")]
 
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -22,23 +23,27 @@ pub struct Descriptor {
 pub struct Object(pub(crate) Arc<Image>);
 
 impl Object {
-    /// Loads an object file, with no linker.
+    /// Maps an object file, with no linker. Only the parts that are used are read.
+    ///
+    /// A file that is for another target, processor or build of scriptlift is refused, and so is a damaged one. In a
+    /// file of over 1 MiB, damage to a function is found only before that function first runs. It is then left to the
+    /// configured engine, and [`Module::compile_report`](crate::Module::compile_report) says so.
     ///
     /// # Safety
-    /// The file must be [trusted](super). One that is damaged, or for another target, processor or
-    /// build of scriptlift, is refused.
+    /// The file must be [trusted](super). As with a shared library, it may be replaced or deleted while it is in use,
+    /// but must not be written in place.
     pub unsafe fn open(path: impl AsRef<Path>) -> Result<Self, ObjectError> {
         // SAFETY: the caller vouches for the file.
-        unsafe { Self::from_bytes(&std::fs::read(path)?) }
+        unsafe { Image::map(&File::open(path)?) }.and_then(Self::if_current)
     }
 
-    /// The same, from the file's bytes.
+    /// Checks all the bytes of an object file, and copies its code.
     ///
     /// # Safety
-    /// As for [`open`](Self::open).
+    /// The bytes must be [trusted](super).
     pub unsafe fn from_bytes(file: &[u8]) -> Result<Self, ObjectError> {
         // SAFETY: the caller vouches for the file.
-        unsafe { Image::from_file(file) }.and_then(Self::if_current)
+        unsafe { Image::from_bytes(file) }.and_then(Self::if_current)
     }
 
     /// Takes an object file that has been linked into the program, or into a library of it.

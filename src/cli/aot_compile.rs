@@ -1,12 +1,13 @@
 //! `scriptlift aot-compile`.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use scriptlift::aot::{Cpu, Options, Pack};
+use scriptlift::aot::{Cpu, Options, Pack, ScriptSize};
 use serde_json::json;
 
 use super::code_page::Codec;
@@ -61,6 +62,12 @@ pub(super) struct Args {
     /// Write what the object file depends on, for Make and Ninja
     #[arg(long, value_name = "FILE")]
     depfile: Option<PathBuf>,
+    /// Keep each script's code in this folder, and compile only the scripts that have changed
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+    /// List what each script adds to the object file, the largest first
+    #[arg(long)]
+    sizes: bool,
     /// Print the summary as one JSON object
     #[arg(long)]
     json: bool,
@@ -80,6 +87,7 @@ impl Args {
         };
         let options = Options::new().cpu(cpu).name(&self.name).profile(self.profile);
         let options = self.target.iter().fold(options, Options::target);
+        let options = self.cache.iter().fold(options, Options::cache);
         let options =
             self.limits.largest_function().into_iter().fold(options, Options::largest_function);
         self.jobs.into_iter().fold(options, Options::jobs)
@@ -89,7 +97,7 @@ impl Args {
 pub(super) fn run(args: &Args) -> Result<Status, Error> {
     let registry = &args.limits.registry();
     let (started, options) = (Instant::now(), args.options());
-    let loader = Loader::new(registry, &args.load)?;
+    let loader = Loader::new(registry, &args.load)?.for_object();
     let search = loader.search(&args.paths);
     // Includes are not known yet, but they are scripts, which none of these outputs may replace.
     let mut guard = Guard::new(registry);
@@ -162,19 +170,29 @@ fn summarise(
     scripts: u32,
     time: Duration,
 ) -> io::Result<()> {
-    let Pack { file, compiled, bodies, refused, .. } = pack;
+    let Pack { file, compiled, bodies, refused, reused, .. } = pack;
+    let mut sizes: Vec<_> = pack.sizes.iter().filter(|_| args.sizes).collect();
+    sizes.sort_by_key(|size| Reverse(size.code_bytes + size.table_bytes));
     if args.json {
         let refusals = refused.iter().map(|(script, refusal)| json!({ "file": script, "function": refusal.function.to_string(), "reason": refusal.reason }));
-        let summary = json!({
+        let mut summary = json!({
             "scripts": scripts,
             "functions_compiled": compiled,
+            "functions_reused": reused,
             "functions_interpreted": refused.len(),
             "interpreted": refusals.collect::<Vec<_>>(),
             "bodies": bodies,
             "bytes": file.len(),
             "ms": time.as_millis() as u64,
         });
+        if args.sizes {
+            let row = |size: &ScriptSize| json!({ "file": size.name, "functions": size.functions, "code_bytes": size.code_bytes, "table_bytes": size.table_bytes });
+            summary["sizes"] = sizes.into_iter().map(row).collect();
+        }
         return writeln!(io::stdout(), "{summary}");
+    }
+    if args.sizes {
+        list_sizes(&sizes)?;
     }
     for (script, refusal) in
         refused.iter().take(if args.deny_interpreted { usize::MAX } else { REFUSALS_SHOWN })
@@ -187,12 +205,25 @@ fn summarise(
             if script.is_empty() { String::new() } else { output::shown(script.as_ref()) + ": " };
         note(format_args!("{script}{message}"));
     }
+    let reused =
+        if args.cache.is_some() { format!(" ({reused} from the cache)") } else { String::new() };
     writeln!(
         io::stdout(),
-        "{}: scripts {scripts}, functions compiled {compiled} in {bodies} bodies, left to the interpreter {}, {} bytes, {:.2} s",
+        "{}: scripts {scripts}, functions compiled {compiled}{reused} in {bodies} bodies, left to the interpreter {}, {} bytes, {:.2} s",
         output::shown(&args.output),
         refused.len(),
         file.len(),
         time.as_secs_f64(),
     )
+}
+
+fn list_sizes(sizes: &[&ScriptSize]) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    writeln!(out, "{:>10} {:>10} {:>9}  script", "code", "tables", "functions")?;
+    for ScriptSize { name, functions, code_bytes, table_bytes, .. } in sizes {
+        let name =
+            if name.is_empty() { "(an include)".into() } else { output::shown(name.as_ref()) };
+        writeln!(out, "{code_bytes:>10} {table_bytes:>10} {functions:>9}  {name}")?;
+    }
+    Ok(())
 }

@@ -39,12 +39,18 @@ pub(super) struct Loader<'a> {
     /// The format that the user has named.
     pub(super) format: Option<&'a dyn Format>,
     args: &'a LoadArgs,
+    is_for_object: bool,
 }
 
 impl<'a> Loader<'a> {
     pub(super) fn new(registry: &'a Registry, args: &'a LoadArgs) -> Result<Self, Error> {
         let format = args.format.as_ref().map(|name| registry.require(name)).transpose();
-        Ok(Self { registry, format: format.map_err(Error::Message)?, args })
+        Ok(Self { registry, format: format.map_err(Error::Message)?, args, is_for_object: false })
+    }
+
+    /// Makes it load scripts that all go into one object file, and are never run.
+    pub(super) fn for_object(self) -> Self {
+        Self { is_for_object: true, ..self }
     }
 
     /// Whether the scripts of a format are to be loaded.
@@ -257,6 +263,7 @@ impl<'a> Loader<'a> {
             path: &input.path,
             roots: if self.args.roots.is_empty() { &default } else { &self.args.roots },
             limits: self.registry.limits(),
+            is_for_object: self.is_for_object,
         };
         if let Some(linked) = input.script.link(origin, library) {
             input.script = linked.map_err(|cause| input.error(cause))?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use scriptlift::aot::Cache;
+use scriptlift::aot::{Cache, ObjectError};
 use scriptlift::tools::{Outcome, Output, RunError, RunOptions, RunReport, Word};
 use scriptlift::{CompileReport, Config, Engine, ExitCounts, FunctionProfile};
 use serde_json::json;
@@ -237,6 +237,12 @@ pub(super) fn run(mut args: Args) -> Result<Status, Error> {
         if let Err(error) = cache.wait() {
             note(format_args!("warning: {folder}: cannot write the cache: {error}"));
         }
+    }
+    // A large object file is checked as it is used.
+    if let Some(path) = &args.aot
+        && outcome.compiled.refused.iter().any(|refusal| refusal.is_damaged)
+    {
+        return Err(Error::in_file(path, ObjectError::Altered));
     }
     Ok(if outcome.report.faults.count() == 0 { Status::Success } else { Status::Failed })
 }

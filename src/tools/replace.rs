@@ -43,6 +43,16 @@ pub fn replace_file(path: &Path, contents: &[u8], access: Access) -> io::Result<
     Ok(())
 }
 
+/// Puts a new private file at a path, and does not wait for the disk. After a crash of the system, the file may be
+/// damaged, so it must have a checksum.
+#[cfg(feature = "compiler")]
+pub(crate) fn replace_cached_file(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let mut file = unfinished_file_beside(path, Access::Private)?;
+    file.as_file_mut().write_all(contents)?;
+    file.persist(path).map_err(|failure| failure.error)?;
+    Ok(())
+}
+
 /// The folder that a path's file is in.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))

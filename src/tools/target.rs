@@ -98,7 +98,7 @@ impl<P: Registered> Target for FormatOf<P> {
             verify: true,
             profile: setup.profile != 0,
             span: NonZeroU32::new(setup.span),
-            largest_function: None,
+            ..CompileOptions::default()
         };
         let reference = Module::interpreted(program.clone(), compile.profile);
         let (native, report) = match setup.object {
@@ -106,6 +106,7 @@ impl<P: Registered> Target for FormatOf<P> {
                 let options = JitOptions {
                     threshold: setup.threshold,
                     background: false,
+                    is_thrifty: false,
                     functions: (setup.first, setup.end),
                     perf_map: false,
                     compile,

@@ -3,8 +3,7 @@
 use std::mem::offset_of;
 
 use hashbrown::HashMap;
-use scriptlift_runtime::Assumption;
-use scriptlift_runtime::abi::Context;
+use scriptlift_runtime::abi::{Context, Link};
 
 use crate::passes::fold;
 use crate::{
@@ -18,6 +17,8 @@ pub struct Builder {
     pub(crate) block: Block,
     /// Bytecode instructions that no `Charge` has counted yet, and the function they belong to.
     uncharged: (u32, u32),
+    /// How many of those came before the checkpoint, as long as nothing since then has had an effect.
+    checkpoint: Option<u32>,
     profile: bool,
     /// The address of the counter for function 0, if that is not the first of the profile.
     pub(crate) counters: Option<Value>,
@@ -26,14 +27,15 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub(crate) fn new(profile: bool) -> Self {
-        let mut function = Function::new();
+    pub(crate) fn new(slot_bytes: u32, profile: bool) -> Self {
+        let mut function = Function::new(slot_bytes);
         let block = function.add_block();
         function.layout.push(block);
         Self {
             function,
             block,
             uncharged: (0, 0),
+            checkpoint: None,
             profile,
             counters: None,
             addresses: HashMap::new(),
@@ -138,6 +140,34 @@ impl Builder {
         })
     }
 
+    /// Says that an address is the one that the machine gives as its
+    /// [`data_address`](scriptlift_runtime::Vm::data_address), so that rows of the site table can name it.
+    pub fn set_data_address(&mut self, address: Value) {
+        self.function.data_address = Some(address);
+    }
+
+    /// Says that the function is to be small rather than fast, except in its loops.
+    pub fn mark_function_cold(&mut self) {
+        (self.function.is_cold, self.function.is_compact) = (true, true);
+    }
+
+    /// Says that the function is to be small except in its loops, where that costs little speed.
+    pub fn mark_function_compact(&mut self) {
+        self.function.is_compact = true;
+    }
+
+    /// Says that the function is likely to run often.
+    pub fn mark_function_hot(&mut self) {
+        let function = &mut self.function;
+        (function.may_be_hot, function.is_cold, function.is_compact) = (true, false, false);
+    }
+
+    /// The address of the [`Link`] of the function with this number.
+    pub(crate) fn link_of(&mut self, function: Value) -> Value {
+        let links = self.context_address(offset_of!(Context, links));
+        self.element(links, function, size_of::<Link>())
+    }
+
     /// Writes a value.
     pub fn store(&mut self, place: Place, value: Value) {
         self.emit(Inst::Store(place, value), Type::I32);
@@ -148,9 +178,14 @@ impl Builder {
         self.emit(Inst::Helper(helper.into(), args.into(), None, Regions::NONE), Type::I32)
     }
 
-    /// Notes that the code is right only while `assumption` holds.
-    pub fn assume(&mut self, assumption: Assumption) {
-        self.function.assumptions.push(assumption);
+    /// Calls a helper that may write some regions, and gives its result. That is -1 if it has declined.
+    pub fn writing_helper(
+        &mut self,
+        helper: impl Into<Helper>,
+        args: &[Value],
+        writes: Regions,
+    ) -> Value {
+        self.emit(Inst::Helper(helper.into(), args.into(), None, writes), Type::I32)
     }
 
     pub(crate) fn guard(&mut self, condition: Value, exit: Exit) {
@@ -165,12 +200,38 @@ impl Builder {
         self.uncharged = (self.uncharged.0 + 1, function);
     }
 
+    /// Notes that an exit can go back to this point, until something has an effect or the block ends.
+    pub(crate) fn set_checkpoint(&mut self) {
+        self.checkpoint = Some(self.uncharged.0);
+    }
+
+    pub(crate) fn has_checkpoint(&self) -> bool {
+        self.checkpoint.is_some()
+    }
+
+    pub(crate) fn drop_checkpoint(&mut self) {
+        self.checkpoint = None;
+    }
+
+    /// Emits an instruction whose exit goes back to the checkpoint, if there is one. The instructions since then
+    /// are counted only after it.
+    pub(crate) fn emit_at_checkpoint(&mut self, inst: Inst, ty: Type) -> Value {
+        let Some(before) = self.checkpoint else { return self.emit(inst, ty) };
+        let since = std::mem::replace(&mut self.uncharged.0, before) - before;
+        let has_effect = !matches!(inst, Inst::Guard(..));
+        let value = self.emit(inst, ty);
+        self.checkpoint = (!has_effect).then_some(self.uncharged.0);
+        self.uncharged.0 += since;
+        value
+    }
+
     fn flush_charges(&mut self) {
+        self.checkpoint = None;
         let (count, function) = (std::mem::take(&mut self.uncharged.0), self.uncharged.1);
         if count == 0 {
             return;
         }
-        self.function.append(self.block, Inst::Charge(count), Type::I32);
+        self.function.append(self.block, Inst::Charge(count as i32), Type::I32);
         if self.profile {
             let counters = self
                 .counters
@@ -188,6 +249,8 @@ impl Builder {
         }
         if inst.exit_mut().is_some() || matches!(inst, Inst::HostCall(..) | Inst::Call(..)) {
             self.flush_charges();
+        } else if matches!(inst, Inst::Store(..) | Inst::Helper(..)) {
+            self.checkpoint = None;
         }
         self.function.append(self.block, inst, ty)
     }

@@ -1,7 +1,7 @@
 //! Which blocks lie on every path to which.
 //!
-//! Edges that close loops are ignored. That loses nothing: their targets are resume entries, which
-//! only the first block dominates.
+//! Edges that close loops are ignored. That loses nothing: the target of each is a resume entry, which only the
+//! first block dominates, or it dominates the whole loop.
 
 use crate::{Block, Function};
 

@@ -4,8 +4,9 @@ use std::hash::{Hash, Hasher};
 use std::ops::{Index, IndexMut};
 
 use hashbrown::HashMap;
-use scriptlift_runtime::abi::ExitReason;
 pub use scriptlift_runtime::abi::Helper;
+use scriptlift_runtime::abi::{ExitReason, PackedState, Room};
+use scriptlift_runtime::sites::SiteTable;
 use scriptlift_runtime::{Assumption, EntryPoint};
 use smallvec::SmallVec;
 
@@ -42,6 +43,8 @@ pub enum Type {
     I64,
     /// Floats.
     F32,
+    /// Sixteen bytes that are only copied. Only the last passes see it.
+    I128,
 }
 
 impl Type {
@@ -49,6 +52,7 @@ impl Type {
         match self {
             Self::I32 | Self::F32 => 32,
             Self::I64 => 64,
+            Self::I128 => 128,
         }
     }
 
@@ -56,7 +60,7 @@ impl Type {
     pub(crate) fn wrap(self, constant: i64) -> i64 {
         match self {
             Self::I32 | Self::F32 => i64::from(constant as i32),
-            Self::I64 => constant,
+            Self::I64 | Self::I128 => constant,
         }
     }
 }
@@ -81,8 +85,14 @@ pub enum Def {
 pub enum Input {
     /// The address of the context.
     Context,
-    /// The number of active frames, the function's own included.
-    Depth,
+    /// The address of the function's frame record.
+    Frame,
+    /// The address of the slot at the base of the function's frame.
+    Slots,
+    /// The index of that slot on the slot stack.
+    Base,
+    /// The native stack pointer.
+    StackPointer,
 }
 
 /// An instruction. A condition is an `i32`, and holds if it is not 0.
@@ -103,44 +113,78 @@ pub enum Inst {
     /// Takes the exit unless the condition holds.
     Guard(Value, Box<Exit>),
     /// Counts bytecode instructions as started.
-    Charge(u32),
+    Charge(i32),
     /// Takes back so many of those that the block has counted, or is about to.
     Refund(Value),
     /// Takes the exit unless there is this much fuel. The fuel pass works out the amount.
-    CheckFuel(u32, Box<Exit>),
+    CheckFuel(i32, Box<Exit>),
     /// Calls a helper that runs no script, and needs no exact machine. It may write the given regions.
     /// If it has an exit, the helper may ask for that to be taken.
     Helper(Helper, SmallVec<[Value; 4]>, Option<Box<Exit>>, Regions),
-    /// Calls a helper that calls the host, and may write the given regions. The machine must be
-    /// exact in memory. If the helper asks to leave, the function returns at once.
-    HostCall(Helper, SmallVec<[Value; 4]>, Regions),
-    /// Runs the script function of this number, whose frame has been pushed on top of this
-    /// function's and so many inlined ones. The machine must be exact in memory. If the callee exits, this function returns.
-    Call(Value, u32),
+    /// Calls a helper that calls the host.
+    HostCall(Box<HostCall>),
+    /// Calls a script function.
+    Call(Box<Call>),
+    /// A [host call](Self::HostCall) whose last stores, with the helper's arguments, are the row of this site.
+    HostCallAtSite(Helper, u32),
+    /// An ordinary [call](Self::Call) whose last stores, with the callee's frame, are the row of this site. The machine
+    /// is exact when it returns.
+    CallAtSite(u32),
+    /// An ordinary [call](Self::Call) of the function with this number, whose frame is made from so many of the top
+    /// slots once the state has been written. The machine is exact when it returns.
+    PackedCall(Value, u8, PackedState),
 }
 
-/// A way out of native code.
+/// A call of a helper for which the machine must be exact in memory. If the helper asks to leave, the function
+/// returns at once.
 #[derive(Clone, Debug, Hash)]
+pub struct HostCall {
+    /// The helper that is called.
+    pub helper: Helper,
+    /// Its arguments after the context.
+    pub args: SmallVec<[Value; 4]>,
+    /// The regions that it may write anywhere in.
+    pub writes: Regions,
+    /// The number of inlined frames above the function's own.
+    pub inlined: u32,
+    /// What the helper writes before it starts, if the call is packed.
+    pub packed: Option<PackedState>,
+}
+
+/// A call of a script function. If the callee exits, the caller returns.
+#[derive(Clone, Debug, Hash)]
+pub struct Call {
+    /// The callee's number.
+    pub function: Value,
+    /// The address of the slot at the base of the callee's frame.
+    pub slots: Value,
+    /// The number of inlined frames between the function's own and the callee's.
+    pub inlined: u32,
+    /// For a *deferred* call, what makes the machine exact once the callee has exited. Before any other call, the
+    /// machine must be exact in memory, with the callee's frame.
+    pub deferred: Option<Exit>,
+}
+
+/// A side exit: a way out of native code.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Exit {
     /// What the driver is told.
     pub reason: ExitReason,
-    /// What makes the machine exact, unless it is so already.
-    pub snapshot: Option<Snapshot>,
+    /// The number of frames that are active above the function's own.
+    pub frames_above: u32,
+    /// The stores that make the machine exact: operands, inlined frames, the position and the height.
+    pub snapshot: Vec<(Place, Value)>,
     /// Instructions started and not yet taken from the fuel. The fuel pass works it out.
-    pub charge: u32,
+    pub charge: i32,
+    /// The site whose row does part of this. The other fields then have only what is left for code to do.
+    pub site: Option<u32>,
 }
 
-/// The state that is owed to the machine at an exit.
-#[derive(Clone, Debug, Hash)]
-pub struct Snapshot {
-    /// The number of inlined frames above the function's own.
-    pub inlined: u32,
-    /// The bytecode position of the top frame.
-    pub position: Value,
-    /// The height of the slot stack.
-    pub height: Value,
-    /// Operands and inlined frames that are not in memory.
-    pub stores: Vec<(Place, Value)>,
+impl Exit {
+    /// An exit at which the machine is exact already.
+    pub fn exact(reason: ExitReason) -> Self {
+        Self { reason, frames_above: 0, snapshot: Vec::new(), charge: 0, site: None }
+    }
 }
 
 /// How a block ends.
@@ -155,7 +199,7 @@ pub enum Terminator {
     Branch(Value, [Edge; 2]),
     /// Goes to the block for the entry that the function was entered by. Ends the first block.
     Dispatch(Vec<Edge>),
-    /// Returns from the function's frame. The machine must be exact in memory.
+    /// Returns from the function's frame. Its results and their height must be in memory.
     Return,
     /// Leaves native code.
     Exit(Box<Exit>),
@@ -168,8 +212,8 @@ pub struct Edge {
     pub target: Block,
     /// The values of the target's parameters.
     pub args: SmallVec<[Value; 4]>,
-    /// Instructions charged on the way.
-    pub charge: u32,
+    /// Instructions charged on the way. After the fuel pass, an edge from a cold block may give some back.
+    pub charge: i32,
 }
 
 impl Edge {
@@ -190,6 +234,20 @@ pub struct BlockData {
     pub terminator: Terminator,
     /// Whether it seldom runs. A cold block may be given work to spare the others.
     pub cold: bool,
+    /// Whether it is the header of a loop that can run many times without a pause.
+    pub is_busy: bool,
+    /// Some values that memory is known to hold at its start. The forwarding pass finds them.
+    pub contents: Vec<(Place, Value)>,
+}
+
+/// The *retry entries* of a function. Each is at a host call that has suspended the script and must be made again. They
+/// share one call of a helper, which finds the instruction from the frame's position, and then go on after their own.
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct Retries {
+    /// How many there are. They are the function's last entries.
+    pub count: u32,
+    /// The helper, which takes no arguments.
+    pub helper: Helper,
 }
 
 /// A function in SSA form. [`verify`](crate::verify) lists its invariants.
@@ -199,12 +257,32 @@ pub struct Function {
     pub layout: Vec<Block>,
     /// The entries, in the order of the first block's edges.
     pub entries: Vec<EntryPoint>,
+    /// Which of those entries repeat a host call, if any do.
+    pub retries: Option<Retries>,
     /// What the code takes for granted.
     pub assumptions: Vec<Assumption>,
     /// The most instructions between two tests of the fuel. The fuel pass works it out.
     pub longest_span: u32,
     /// The words that it reads from its table, if it was lifted to be shared.
     pub table: Vec<u32>,
+    /// Its site table. The site pass makes it.
+    pub sites: SiteTable,
+    /// The memory that it may use.
+    pub room: Room,
+    /// Whether entry 0 [tests for that room](scriptlift_runtime::Shape::tests_room).
+    pub tests_room: bool,
+    /// The size of a slot in bytes.
+    pub slot_bytes: u32,
+    /// Whether it is to be small outside its loops, where that costs little speed.
+    pub is_compact: bool,
+    /// Whether it is to be small outside its loops, even if that makes it slower.
+    pub is_cold: bool,
+    /// Whether it is recursive, or has a loop that can run without a pause.
+    pub may_be_hot: bool,
+    /// The address of its table of constants, if it has one.
+    pub(crate) table_address: Option<Value>,
+    /// The address of the VM's [`Area::Data`](scriptlift_runtime::sites::Area::Data), if it names one.
+    pub(crate) data_address: Option<Value>,
     blocks: Vec<BlockData>,
     values: Vec<(Def, Type)>,
     constants: HashMap<(i64, Type), Value>,
@@ -213,20 +291,39 @@ pub struct Function {
 impl Function {
     /// The address of the context.
     pub const CONTEXT: Value = Value(0);
-    /// The number of active frames, the function's own included.
-    pub const DEPTH: Value = Value(1);
+    /// The address of the function's frame record.
+    pub const FRAME: Value = Value(1);
+    /// The address of the slot at the base of the function's frame.
+    pub const SLOTS: Value = Value(2);
+    /// The index of that slot on the slot stack.
+    pub const BASE: Value = Value(3);
+    /// The native stack pointer.
+    pub const STACK_POINTER: Value = Value(4);
 
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(slot_bytes: u32) -> Self {
         Self {
             layout: Vec::new(),
             entries: Vec::new(),
+            retries: None,
             assumptions: Vec::new(),
             longest_span: 0,
             table: Vec::new(),
+            sites: SiteTable::default(),
+            room: Room::default(),
+            tests_room: false,
+            slot_bytes,
+            is_compact: false,
+            is_cold: false,
+            may_be_hot: false,
+            table_address: None,
+            data_address: None,
             blocks: Vec::new(),
             values: vec![
                 (Def::Input(Input::Context), Type::I64),
-                (Def::Input(Input::Depth), Type::I32),
+                (Def::Input(Input::Frame), Type::I64),
+                (Def::Input(Input::Slots), Type::I64),
+                (Def::Input(Input::Base), Type::I32),
+                (Def::Input(Input::StackPointer), Type::I64),
             ],
             constants: HashMap::new(),
         }
@@ -234,7 +331,46 @@ impl Function {
 
     /// Hashes all that decides its code, and so not its table, entries or assumptions.
     pub fn hash_code(&self, hasher: &mut impl Hasher) {
-        (&self.layout, &self.blocks, &self.values).hash(hasher);
+        (&self.layout, &self.blocks, &self.values, self.slot_bytes, self.is_cold).hash(hasher);
+        (
+            self.retries,
+            self.is_compact,
+            self.room,
+            self.tests_room,
+            self.may_be_hot,
+            self.table_address,
+            self.data_address,
+        )
+            .hash(hasher);
+    }
+
+    /// The number of its first [retry entry](Retries), or of its entries if it has none.
+    pub fn first_retry(&self) -> u32 {
+        self.entries.len() as u32 - self.retries.map_or(0, |retries| retries.count)
+    }
+
+    /// Whether its code is [quiet](scriptlift_runtime::Shape::is_quiet).
+    pub fn is_quiet(&self) -> bool {
+        let is_quiet = |(_, inst): (Value, &Inst)| match inst {
+            Inst::HostCall(_)
+            | Inst::HostCallAtSite(..)
+            | Inst::CallAtSite(_)
+            | Inst::PackedCall(..) => false,
+            Inst::Call(call) => call.deferred.is_some(),
+            _ => true,
+        };
+        self.layout.iter().all(|&block| match &self[block].terminator {
+            Terminator::Exit(exit) if exit.reason == ExitReason::Yield => false,
+            _ => self.insts(block).all(is_quiet),
+        })
+    }
+
+    /// Splits a value into another and a constant that is added to it.
+    pub fn as_sum(&self, value: Value) -> Option<(Value, i64)> {
+        match *self.as_inst(value)? {
+            Inst::Binary(BinaryOp::Add, left, right) => Some((left, self.as_const(right)?)),
+            _ => None,
+        }
     }
 
     /// The size of a side table for values.
@@ -341,14 +477,22 @@ impl Inst {
 
     /// Whether it gives a value.
     pub fn has_result(&self) -> bool {
-        self.is_pure() || matches!(self, Self::Load(_) | Self::Helper(..) | Self::HostCall(..))
+        self.is_pure()
+            || matches!(
+                self,
+                Self::Load(_) | Self::Helper(..) | Self::HostCall(..) | Self::HostCallAtSite(..)
+            )
     }
 
     /// The regions that it may write anywhere in.
     pub(crate) fn clobbers(&self) -> Regions {
         match self {
-            Self::Helper(.., regions) | Self::HostCall(_, _, regions) => *regions,
-            Self::Call(..) => Regions::ALL,
+            Self::Helper(.., regions) => *regions,
+            Self::HostCall(call) => call.writes,
+            Self::Call(_)
+            | Self::HostCallAtSite(..)
+            | Self::CallAtSite(_)
+            | Self::PackedCall(..) => Regions::ALL,
             _ => Regions::NONE,
         }
     }
@@ -357,6 +501,7 @@ impl Inst {
         match self {
             Self::Guard(_, exit) | Self::CheckFuel(_, exit) => Some(exit),
             Self::Helper(_, _, exit, _) => exit.as_deref_mut(),
+            Self::Call(call) => call.deferred.as_mut(),
             _ => None,
         }
     }

@@ -12,7 +12,7 @@ pub struct Region {
 impl Region {
     /// Memory that does not change while the function runs. A load from it is a pure operation.
     pub const FIXED: Self = Self { bit: 0, name: &"fixed" };
-    /// The depth and height in the context.
+    /// What native code writes in the context, such as the height.
     pub const CONTEXT: Self = Self { bit: 1, name: &"context" };
     /// The frame records.
     pub const FRAMES: Self = Self { bit: 2, name: &"frames" };
@@ -72,13 +72,15 @@ pub struct Place {
     pub offset: i32,
     /// Whether the address is valid only because of a test that comes before its use.
     pub guarded: bool,
+    /// Its alias class, or 0. Places of two different classes do not overlap, whatever their bases.
+    pub class: u16,
 }
 
 impl Place {
     /// The place `offset` bytes after `base`.
     pub fn new(region: Region, base: Value, offset: usize) -> Self {
         let offset = i32::try_from(offset).expect("loaders keep all storage under 2 GiB");
-        Self { region, base, offset, guarded: false }
+        Self { region, base, offset, guarded: false, class: 0 }
     }
 
     /// The same place, which no pass may read earlier than the lifter does.
@@ -88,6 +90,8 @@ impl Place {
 
     /// Whether a write to one of the two can change the other.
     pub(crate) fn may_alias(self, other: Self) -> bool {
-        self.region == other.region && (self.base != other.base || self.offset == other.offset)
+        self.region == other.region
+            && (self.base != other.base || self.offset == other.offset)
+            && (self.class == other.class || self.class == 0 || other.class == 0)
     }
 }

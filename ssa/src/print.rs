@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use scriptlift_runtime::Assumption;
 
-use crate::{Def, Edge, Exit, Function, Input, Inst, Place, Terminator, Type, Value};
+use crate::{Def, Edge, Exit, Function, Input, Inst, Place, Retries, Terminator, Type, Value};
 
 impl Display for Function {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -35,11 +35,17 @@ fn list(items: impl IntoIterator<Item = String>) -> String {
 
 impl Printer<'_> {
     fn function(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if let Some(Retries { count, helper }) = self.function.retries {
+            writeln!(f, "the last {count} entries first call {}", helper.name)?;
+        }
         for assumption in &self.function.assumptions {
             match assumption {
                 Assumption::Body(function) => writeln!(f, "assume body of f{function}")?,
                 Assumption::Constant(constant) => writeln!(f, "assume constant {constant}")?,
                 Assumption::Bound(import) => writeln!(f, "assume import {import} is bound")?,
+                Assumption::Quiet(function) => writeln!(f, "assume f{function} is quiet")?,
+                Assumption::DistinctMembers => writeln!(f, "assume members are distinct")?,
+                Assumption::Types(_) => writeln!(f, "assume the types seen")?,
                 Assumption::Unobserved => writeln!(f, "assume nobody observes")?,
                 Assumption::DirectAccess(function) => {
                     writeln!(f, "assume direct access in f{function}")?
@@ -59,6 +65,11 @@ impl Printer<'_> {
             }
             writeln!(f, "    {}", self.terminator(&data.terminator))?;
         }
+        for (number, row) in self.function.sites.rows().enumerate() {
+            let stores = list(row.stores.iter().map(|(to, from)| format!("{to} = {from}")));
+            let header = charge(row.charge) + &frames_above(row.frames_above.into());
+            writeln!(f, "site {number}:{header} {{{stores}}}")?;
+        }
         Ok(())
     }
 
@@ -77,14 +88,30 @@ impl Printer<'_> {
                 let exit = exit.as_ref().map(|exit| format!(" else {}", self.exit(exit)));
                 format!("helper {}({}){}", helper.name, self.values(args), exit.unwrap_or_default())
             }
-            Inst::HostCall(helper, args, _) => {
-                format!("host {}({})", helper.name, self.values(args))
+            Inst::HostCall(call) => {
+                let (name, args) = (call.helper.name, self.values(&call.args));
+                match call.packed {
+                    Some(state) => format!("host {name}({args}) {state}"),
+                    None => format!("host {name}({args}){}", frames_above(call.inlined)),
+                }
             }
+            Inst::PackedCall(function, slots, state) => {
+                format!("call {} with {slots} slots {state}", self.value(*function))
+            }
+            Inst::HostCallAtSite(helper, site) => format!("host {} site {site}", helper.name),
+            Inst::CallAtSite(site) => format!("call site {site}"),
             Inst::Refund(count) => format!("refund {}", self.value(*count)),
-            Inst::Call(function, _) => match self.function.as_const(*function) {
-                Some(number) => format!("call f{number}"),
-                None => format!("call {}", self.value(*function)),
-            },
+            Inst::Call(call) => {
+                let callee = match self.function.as_const(call.function) {
+                    Some(number) => format!("f{number}"),
+                    None => self.value(call.function),
+                };
+                let text = format!("call {callee} on {}", self.value(call.slots));
+                match &call.deferred {
+                    Some(exit) => format!("{text} deferring{}", self.snapshot(exit)),
+                    None => text + &frames_above(call.inlined),
+                }
+            }
         }
     }
 
@@ -97,7 +124,17 @@ impl Printer<'_> {
             }
             Terminator::Dispatch(edges) => {
                 let entries = self.function.entries.iter().zip(edges).map(|(entry, edge)| {
-                    format!("@{} height {} -> {}", entry.position, entry.height, self.edge(edge))
+                    let fuel = if entry.fuel > 0 {
+                        format!(" fuel {}", entry.fuel)
+                    } else {
+                        String::new()
+                    };
+                    format!(
+                        "@{} height {}{fuel} -> {}",
+                        entry.position,
+                        entry.height,
+                        self.edge(edge)
+                    )
                 });
                 format!("dispatch {}", list(entries))
             }
@@ -112,20 +149,14 @@ impl Printer<'_> {
     }
 
     fn exit(&self, exit: &Exit) -> String {
-        let mut text = format!("exit {}{}", exit.reason, charge(exit.charge));
-        if let Some(snapshot) = &exit.snapshot {
-            text += &format!(
-                " @{} height {}",
-                self.value(snapshot.position),
-                self.value(snapshot.height)
-            );
-            if snapshot.inlined > 0 {
-                text += &format!(" inlined {}", snapshot.inlined);
-            }
-            if !snapshot.stores.is_empty() {
-                let stores = snapshot.stores.iter().map(|&(place, value)| self.store(place, value));
-                text += &format!(" {{{}}}", list(stores));
-            }
+        format!("exit {}{}", exit.reason, self.snapshot(exit))
+    }
+
+    fn snapshot(&self, exit: &Exit) -> String {
+        let mut text = charge(exit.charge) + &frames_above(exit.frames_above) + &site(exit.site);
+        if !exit.snapshot.is_empty() {
+            let stores = exit.snapshot.iter().map(|&(place, value)| self.store(place, value));
+            text += &format!(" {{{}}}", list(stores));
         }
         text
     }
@@ -153,13 +184,22 @@ impl Printer<'_> {
             }
             (Def::Const(constant), _) => constant.to_string(),
             (Def::Input(Input::Context), _) => "ctx".into(),
-            (Def::Input(Input::Depth), _) => "depth".into(),
+            (Def::Input(Input::StackPointer), _) => "sp".into(),
+            (Def::Input(input), _) => lower(input),
             (_, usize::MAX) => "undefined".into(),
             (_, number) => format!("v{number}"),
         }
     }
 }
 
-fn charge(count: u32) -> String {
+fn frames_above(count: u32) -> String {
+    if count == 0 { String::new() } else { format!(" frames +{count}") }
+}
+
+fn site(number: Option<u32>) -> String {
+    number.map(|number| format!(" site {number}")).unwrap_or_default()
+}
+
+fn charge(count: i32) -> String {
     if count == 0 { String::new() } else { format!(" charge {count}") }
 }

@@ -2,15 +2,15 @@
 
 use scriptlift_runtime::{EntryPoint, Height};
 
-use crate::{Block, Edge, Function, Terminator};
+use crate::{Block, Edge, Function, Helper, HostCall, Inst, Regions, Terminator, Value};
 
 /// A function whose first block dispatches to the second, and whose other blocks return.
 pub(crate) fn blocks<const N: usize>() -> (Function, [Block; N]) {
-    let mut function = Function::new();
+    let mut function = Function::new(4);
     let blocks = [(); N].map(|()| function.add_block());
     blocks.into_iter().for_each(|block| function[block].terminator = Terminator::Return);
     function.layout = blocks.into();
-    function.entries.push(EntryPoint { position: 0, height: Height::Exactly(0) });
+    function.entries.push(EntryPoint { position: 0, height: Height::Exactly(0), fuel: 0 });
     function[blocks[0]].terminator = Terminator::Dispatch(vec![Edge::to(blocks[1])]);
     (function, blocks)
 }
@@ -18,7 +18,7 @@ pub(crate) fn blocks<const N: usize>() -> (Function, [Block; N]) {
 /// The third and fourth blocks are the arms of the second, and meet in the fifth.
 pub(crate) fn diamond() -> (Function, [Block; 5]) {
     let (mut function, all @ [_, top, left, right, join]) = blocks();
-    function[top].terminator = Terminator::Branch(Function::DEPTH, [left, right].map(Edge::to));
+    function[top].terminator = Terminator::Branch(Function::BASE, [left, right].map(Edge::to));
     function[left].terminator = jump(join);
     function[right].terminator = jump(join);
     (function, all)
@@ -26,4 +26,15 @@ pub(crate) fn diamond() -> (Function, [Block; 5]) {
 
 pub(crate) fn jump(target: Block) -> Terminator {
     Terminator::Jump(Edge::to(target))
+}
+
+pub(crate) fn host_call(args: &[Value], writes: Regions) -> Inst {
+    let helper = Helper { index: 0, name: "helper" };
+    Inst::HostCall(Box::new(HostCall {
+        helper,
+        args: args.into(),
+        writes,
+        inlined: 0,
+        packed: None,
+    }))
 }

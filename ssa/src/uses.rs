@@ -1,19 +1,15 @@
 //! Who uses which value and which block, and how passes rewrite those uses.
 
-use crate::{Block, Def, Exit, Function, Inst, Terminator, Value};
+use crate::{Block, Def, Exit, Function, Inst, Place, Terminator, Value};
 
 /// Writes one traversal of operands, for shared or for exclusive access.
 macro_rules! visitors {
     ($visit:ident, $visit_own:ident, $edges:ident $(, $mut:tt)?) => {
         impl Exit {
             fn $visit(&$($mut)? self, visit: &mut impl FnMut(&$($mut)? Value)) {
-                if let Some(snapshot) = &$($mut)? self.snapshot {
-                    visit(&$($mut)? snapshot.position);
-                    visit(&$($mut)? snapshot.height);
-                    for (place, value) in &$($mut)? snapshot.stores {
-                        visit(&$($mut)? place.base);
-                        visit(value);
-                    }
+                for (place, value) in &$($mut)? self.snapshot {
+                    visit(&$($mut)? place.base);
+                    visit(value);
                 }
             }
         }
@@ -42,9 +38,17 @@ macro_rules! visitors {
                         args.into_iter().for_each(&mut visit);
                         exit.into_iter().for_each(|exit| exit.$visit(&mut visit));
                     }
-                    Self::HostCall(_, args, _) => args.into_iter().for_each(visit),
-                    Self::Call(value, _) | Self::Refund(value) => visit(value),
-Self::Charge(_) => {}
+                    Self::HostCall(call) => (&$($mut)? call.args).into_iter().for_each(visit),
+                    Self::PackedCall(function, ..) => visit(function),
+                    Self::Call(call) => {
+                        visit(&$($mut)? call.function);
+                        visit(&$($mut)? call.slots);
+                        if let Some(exit) = &$($mut)? call.deferred {
+                            exit.$visit(&mut visit);
+                        }
+                    }
+                    Self::Refund(value) => visit(value),
+                    Self::Charge(_) | Self::HostCallAtSite(..) | Self::CallAtSite(_) => {}
                 }
             }
         }
@@ -124,7 +128,19 @@ impl Function {
     pub(crate) fn resolve_aliases(&mut self) {
         for block in self.layout.clone() {
             self.rewrite(block, |_, _, _| Rewrite::Keep);
+            let mut contents = std::mem::take(&mut self[block].contents);
+            for (place, value) in &mut contents {
+                (place.base, *value) = (self.resolve(place.base), self.resolve(*value));
+            }
+            self[block].contents = contents;
         }
+    }
+
+    /// Whether a place can be read and written anywhere after the first block. `homes` is from [`Self::homes`].
+    pub(crate) fn is_everywhere(&self, place: Place, homes: &[Option<Block>]) -> bool {
+        let home = homes.get(place.base.index()).copied().flatten();
+        !place.guarded
+            && (matches!(self[place.base], Def::Input(_)) || home == Some(self.layout[0]))
     }
 
     /// For each block, the edges that lead to it, in layout order.

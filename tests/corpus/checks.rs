@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use libtest_mimic::{Failed, Trial};
 use scriptlift::tools::Registry;
 use scriptlift_jit::{CompileOptions, Compiler};
-use scriptlift_runtime::Variant;
+use scriptlift_runtime::Assumptions;
 use serde_json::Value;
 
 pub const ENGINES: [&str; 4] = ["interp", "jit", "auto", "aot"];
@@ -167,7 +167,7 @@ pub fn compiles_whole(script: &Path) -> Result<(), Failed> {
         Registry::default().detect(&std::fs::read(script)?).ok_or("its format is not detected")?;
     let mut compiler = Compiler::new(CompileOptions { verify: true, ..CompileOptions::default() })?;
     for function in 0..script.bytecode().function_count() {
-        compiler.compile(script.liftable(), function, Variant::Optimistic)?;
+        compiler.compile(script.liftable(), function, Assumptions::all())?;
     }
     Ok(())
 }

@@ -120,6 +120,77 @@ fn any_change_to_a_file_is_refused() {
 }
 
 #[test]
+fn damage_to_a_large_file_is_found_before_the_damaged_code_runs() {
+    let folder = Folder::new();
+    let script = assemble(COUNTDOWN);
+    let mut builder = Options::new().builder().unwrap();
+    builder.add("countdown", Arc::new(pxd::Program::load(&script).unwrap()));
+    builder.embed("ballast", vec![0; 2 << 20]);
+    let mut file = builder.finish().unwrap().file;
+    // The descriptor has the offset of the code in the file.
+    let descriptor = file.windows(14).position(|bytes| bytes == b"scriptlift aot").unwrap() - 1;
+    let code = usize::from_le_bytes(file[descriptor + 104..][..8].try_into().unwrap());
+    file[code] ^= 1;
+    folder.write("pack.o", file);
+
+    // SAFETY: the compiler has written it, and the change breaks a checksum.
+    let object = unsafe { Object::open(folder.0.path().join("pack.o")) }.unwrap();
+    let module = without_compiler().object(object).load(&script).unwrap();
+    let mut machine = pxd::Machine::new(&module, ());
+    assert_eq!(machine.call::<i32>("fibonacci", (10,)).unwrap(), 55);
+    assert_eq!(machine.stats().native_instructions, 0);
+    assert!(module.compile_report().refused[0].is_damaged);
+    assert!(folder.run("run countdown.cde --aot pack.o", 2).1.contains("pack.o"));
+}
+
+#[test]
+fn a_build_through_a_cache_compiles_only_what_has_changed_and_gives_the_same_bytes() {
+    let folder = Folder::new();
+    std::fs::create_dir(folder.0.path().join("pack")).unwrap();
+    for (format, listing) in EXAMPLES {
+        folder.write(&format!("pack/{format}"), assemble(listing));
+    }
+    let compiled_anew = || {
+        let (out, _) = folder.run("aot-compile pack -o cached.o --cache cache --json", 0);
+        folder.run("aot-compile pack -o clean.o", 0);
+        assert!(folder.read("cached.o") == folder.read("clean.o"));
+        let summary: Value = serde_json::from_str(&out).unwrap();
+        let count = |key: &str| summary[key].as_u64().unwrap();
+        count("functions_compiled") - count("functions_reused")
+    };
+    let all = compiled_anew();
+    assert_eq!(compiled_anew(), 0);
+    folder.write("pack/pxd", assemble(&format!("{COUNTDOWN}\n.function added | return")));
+    assert_eq!(compiled_anew(), 4);
+
+    for entry in std::fs::read_dir(folder.0.path().join("cache")).unwrap() {
+        let path = entry.unwrap().path();
+        let mut bytes = std::fs::read(&path).unwrap();
+        *bytes.last_mut().unwrap() ^= 1;
+        std::fs::write(path, bytes).unwrap();
+    }
+    assert_eq!(compiled_anew(), all + 1);
+}
+
+#[test]
+fn sizes_are_listed_by_script_and_the_largest_comes_first() {
+    let folder = Folder::new();
+    folder.write("small.lst", ".format pxd\n.program p\nreturn");
+    let command = "aot-compile small.lst countdown.cde -o pack.o --sizes";
+    let text = folder.run(command, 0).0;
+    let names: Vec<_> =
+        text.lines().take(3).filter_map(|line| line.split(' ').next_back()).collect();
+    assert_eq!(names, ["script", "countdown.cde", "small.lst"]);
+
+    let summary: Value =
+        serde_json::from_str(&folder.run(&format!("{command} --json"), 0).0).unwrap();
+    let [large, small] = [0, 1].map(|index| &summary["sizes"][index]);
+    assert_eq!((&large["functions"], &small["functions"]), (&3.into(), &1.into()));
+    let code = |size: &Value| size["code_bytes"].as_u64().unwrap();
+    assert!(code(small) > 0 && code(large) + code(small) < summary["bytes"].as_u64().unwrap());
+}
+
+#[test]
 fn each_target_gets_its_own_format_and_only_this_one_loads() {
     let targets: [(&str, &[u8]); 6] = [
         ("x86_64-unknown-linux-gnu", b"\x7fELF"),

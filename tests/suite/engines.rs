@@ -32,7 +32,7 @@ fn auto_compiles_without_making_the_script_wait() {
     }
     let report = module.compile_report();
     assert_eq!((report.compiled, report.waited), (1, Duration::ZERO));
-    assert!(started.elapsed() >= Duration::from_millis(40), "a short run would have paid for it");
+    assert!(machine.stats().instructions >= 1_000_000, "a short run would have paid for it");
 }
 
 #[test]
@@ -54,6 +54,7 @@ fn everything_can_be_compiled_at_start_up() {
 #[test]
 fn machines_on_several_threads_share_code_but_not_overrides() {
     let module = jit().load(&assemble(COUNTDOWN)).unwrap();
+    assert_eq!(Machine::new(&module, ()).call::<i32>("fibonacci", (2,)).unwrap(), 1);
     let threads: Vec<_> = (0..4)
         .map(|index| {
             let mut machine = Machine::new(&module, ());
@@ -65,7 +66,7 @@ fn machines_on_several_threads_share_code_but_not_overrides() {
         .collect();
     let results: Vec<_> = threads.into_iter().map(|thread| thread.join().unwrap()).collect();
     assert_eq!(results, [2, 6765, 6765, 6765]);
-    // Once inlined into itself, and once plain for the machine with the override.
+    // Once inlined into itself, and once without that for the machine with the override.
     assert_eq!(module.compile_report().compiled, 2);
 }
 

@@ -104,6 +104,25 @@ fn a_function_past_the_largest_is_interpreted_and_the_host_can_ask_why() {
 }
 
 #[test]
+fn the_limit_on_a_function_counts_the_cases_of_switches_and_of_unknown_types() {
+    let cases: Vec<_> = (0..1000).map(|case| format!("{case} end#")).collect();
+    let switch = format!(
+        "EvalLocalVariableCached x | Switch t# | EndSwitch | t#: .table {} | end#: ",
+        cases.join(", ")
+    );
+    let arithmetic = "GetLevelObject | EvalFieldVariable a | GetLevelObject | EvalFieldVariable b | Multiply | DecTop | ";
+    for (piece, count) in [(&switch[..], 40), (arithmetic, 5400)] {
+        let body: String = (0..count).map(|n| piece.replace('#', &n.to_string())).collect();
+        let file = assemble(&format!(
+            ".format gsc | .function f params=1 | SafeCreateLocalVariables x | {body} End"
+        ));
+        let report = jit().load::<gsc::Program>(&file).unwrap().compile_all();
+        let reason = &report.refused[0].reason;
+        assert!(reason.starts_with("exceeds the size of code that the limit"), "{reason}");
+    }
+}
+
+#[test]
 fn the_largest_function_can_be_raised_for_every_engine() {
     let folder = Folder::new();
     let body = "    nop\n".repeat(1 << 15);

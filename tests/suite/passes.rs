@@ -16,7 +16,8 @@ fn lift(listing: &str, options: LiftOptions) -> Function {
 
 /// The last function of a listing, before and after the first run of a pass.
 fn around(name: &str, listing: &str) -> String {
-    let mut function = lift(listing, LiftOptions::default());
+    let is_compact = matches!(name, "block_copy" | "pack");
+    let mut function = lift(listing, LiftOptions { is_compact, ..LiftOptions::default() });
     for pass in passes::pipeline(true) {
         let before = function.to_string();
         (pass.run)(&mut function);
@@ -67,6 +68,21 @@ snapshots! {
     select_takes_both_arms_of_a_short_choice: "select", ".format pxd | .function step inputs=1 outputs=1
         top: iload 1 | iconst_2 | irem | ifeq even | iload 1 | iconst_3 | imul | istore 1 | goto test
         even: iload 1 | iconst_5 | iadd | istore 1 | test: iload 1 | ifne top | iload 1 | ireturn";
+    hoist_checks_a_class_before_the_loop: "hoist", ".format daedalus
+        .class C | .int C.A member parent=C | .int N | .func F const
+        F: pushv C.A | pushv N | submovi | pushv N | not | bz F | rsr";
+    widen_checks_all_the_members_of_an_initialiser_at_once: "widen", ".format daedalus
+        .class C | .int C.A member parent=C | .int C.B member parent=C | .instance I const parent=C
+        I: pushi 1 | pushv C.A | movi | pushi 2 | pushv C.B | movi | rsr";
+    sink_stores_a_local_only_when_its_loop_is_left: "sink", COUNT;
+    dead_stores_keeps_the_last_of_two: "dead_stores", ".format daedalus | .int G | .int H | .func F const
+        F: pushv H | pushv G | movi | pushi 2 | pushv G | addmovi | rsr";
+    sites_turn_snapshots_into_rows: "sites", ".format pxd | .function share inputs=2 outputs=1
+        iconst_3 | iload 1 | cast_inttostring | cast_stringtoint | iload 2 | idiv | iadd | ireturn";
+    block_copy_moves_a_slot_at_once: "block_copy", ".format gsc | .function swap params=2
+        SafeCreateLocalVariables a b | EvalLocalVariableCached a | EvalLocalVariableCached b | Plus | Return";
+    pack_leaves_the_state_to_the_callee: "pack", ".format gsc | .function other | CheckClearParams | End
+        .function main | CheckClearParams | PreScriptCall | ScriptFunctionCall other 0 | GetLevelObject | EvalFieldVariable x | Plus | Return";
     fuel_is_tested_for_the_longest_path: "fuel", ".format pxd | .function nap inputs=1
         iload 1 | ifeq done | iconst_5 | iload 1 | idiv | sleep | done: return";
 }

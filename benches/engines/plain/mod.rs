@@ -6,6 +6,7 @@ pub mod gsc;
 pub mod i76;
 pub mod pathologic;
 pub mod pxd;
+pub mod typed;
 
 use std::fmt::Debug;
 use std::hint::black_box;

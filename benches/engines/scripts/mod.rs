@@ -5,6 +5,7 @@ mod gsc;
 mod i76;
 mod pathologic;
 mod pxd;
+mod typed;
 
 use crate::engine::{self, Engine};
 use crate::suite::{Contenders, Run, Suite, Table};
@@ -29,7 +30,9 @@ impl Benchmark {
 }
 
 pub fn all() -> impl Iterator<Item = Benchmark> {
-    [daedalus::all, gsc::all, i76::all, pathologic::all, pxd::all].into_iter().flat_map(|all| all())
+    [daedalus::all, gsc::all, i76::all, pathologic::all, pxd::all, typed::all]
+        .into_iter()
+        .flat_map(|all| all())
 }
 
 pub use self::i76::mission_frames;

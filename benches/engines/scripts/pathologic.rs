@@ -8,7 +8,7 @@ use crate::plain::{self, rust};
 use crate::suite::{Run, timed};
 
 /// `expected` is the last value that it traces.
-fn prepare(listing: &str, expected: Value, engine: Engine) -> Run {
+pub(super) fn prepare(listing: &str, expected: Value, engine: Engine) -> Run {
     type Traced = Option<Value>;
     let mut machine = Machine::new(&engine.load(listing), None);
     machine.bind("Trace", |call: &mut Call<Traced>, value: Value| *call.data_mut() = Some(value));

@@ -32,7 +32,7 @@ const CASES: [Case; 3] = [
     ),
 ];
 
-fn prepare(listing: &str, expected: &'static [i32], turn: Option<u64>, engine: Engine) -> Run {
+pub(super) fn prepare(listing: &str, expected: Vec<i32>, turn: Option<u64>, engine: Engine) -> Run {
     let module = engine.load(listing);
     timed(move || {
         let mut machine = pxd::Machine::new(&module, Vec::new());
@@ -41,7 +41,7 @@ fn prepare(listing: &str, expected: &'static [i32], turn: Option<u64>, engine: E
         while machine.instances().next().is_some() {
             assert!(machine.run_frame(0).is_empty());
         }
-        assert_eq!(machine.data(), expected);
+        assert_eq!(machine.data(), &expected);
     })
 }
 
@@ -50,12 +50,12 @@ pub fn all() -> Vec<Benchmark> {
         [
             Benchmark::new(
                 format!("pxd {name}, budget lifted"),
-                move |engine| prepare(listing, expected, None, engine),
+                move |engine| prepare(listing, expected.into(), None, engine),
                 move || vec![rust(plain, expected.into())],
             ),
             Benchmark::new(
                 format!("pxd {name}, budget 129"),
-                move |engine| prepare(listing, expected, Some(129), engine),
+                move |engine| prepare(listing, expected.into(), Some(129), engine),
                 move || Vec::from_iter(original_pxd(listing, expected[1])),
             ),
         ]

@@ -32,7 +32,8 @@ pub struct sl_embedded {
 /// Some of those.
 pub type sl_embedded_scripts = sl_list<sl_embedded>;
 
-/// Loads an object file, with no linker.
+/// Loads an object file, with no linker. A large one is mapped, so it must not be written in place while it is in use.
+/// Replace it by renaming another.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_object_file_open(
     path: sl_string,
@@ -42,7 +43,7 @@ pub extern "C" fn sl_object_file_open(
     guard(|| hand_over(object, || Ok(sl_object_file(unsafe { Object::open(path.path()?) }?))))
 }
 
-/// The same, from its bytes.
+/// Checks all the bytes of an object file, and copies its code.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_object_file_load(
     file: sl_bytes,

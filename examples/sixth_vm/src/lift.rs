@@ -40,7 +40,7 @@ impl Dialect for Translator<'_> {
 
     const SPAN: u32 = 64;
 
-    fn inlinable(&self, _function: u32) -> Option<&Outline> {
+    fn outline(&self, _function: u32) -> Option<&Outline> {
         None
     }
 

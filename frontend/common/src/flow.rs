@@ -10,6 +10,9 @@ const MAX_SLOTS: usize = 1 << 25;
 /// How often an instruction may be visited, on average. Compilers' loops need two or three.
 const MAX_VISITS: usize = 32;
 
+/// The most edges that are kept. A function with more is too large to be inlined anyway.
+const MAX_EDGES: usize = 2048;
+
 /// Why a function is irregular, in words that can be followed by "at" and a position.
 pub type Cause = &'static str;
 
@@ -56,6 +59,8 @@ pub struct Solution<F> {
     pub facts: BTreeMap<u32, F>,
     /// For each target of a backward jump, the last jump to it.
     loops: BTreeMap<u32, u32>,
+    /// Each position and a successor of it, unless there are more than [`MAX_EDGES`].
+    edges: Vec<(u32, u32)>,
 }
 
 /// Solves a function that starts at `start`. `step` turns the fact before an instruction into the
@@ -68,7 +73,7 @@ pub fn solve<F: Fact, S: IntoIterator<Item = Option<u32>>>(
     mut step: impl FnMut(u32, &mut F) -> Result<S, Cause>,
 ) -> Result<Solution<F>, Irregular> {
     let mut facts = BTreeMap::from([(start, initial)]);
-    let mut loops = BTreeMap::new();
+    let (mut loops, mut edges) = (BTreeMap::new(), vec![(u32::MAX, start)]);
     let mut pending = BTreeSet::from([start]);
     let (mut visits, mut slots) = (0, 0);
     while let Some(position) = pending.pop_first() {
@@ -82,6 +87,9 @@ pub fn solve<F: Fact, S: IntoIterator<Item = Option<u32>>>(
         }
         let mut fact = facts[&position].clone();
         for next in step(position, &mut fact).map_err(here)?.into_iter().flatten() {
+            if edges.len() <= MAX_EDGES {
+                edges.push((position, next));
+            }
             if next <= position {
                 let last_jump = loops.entry(next).or_insert(position);
                 *last_jump = position.max(*last_jump);
@@ -103,28 +111,46 @@ pub fn solve<F: Fact, S: IntoIterator<Item = Option<u32>>>(
             }
         }
     }
-    Ok(Solution { facts, loops })
+    Ok(Solution { facts, loops, edges })
 }
 
 impl<F: Fact> Solution<F> {
     /// The function's outline, given what the instruction at each position calls, and whether it
-    /// suspends.
+    /// suspends. The outline says that the function may call the host, which a VM that knows better can correct.
     pub fn outline(
         &self,
         callee: impl Fn(u32) -> Option<u32>,
         suspends: impl Fn(u32) -> bool,
     ) -> Outline {
+        let suspending: BTreeSet<u32> =
+            self.facts.keys().copied().filter(|&at| suspends(at)).collect();
         let header = |(&position, &last_jump)| LoopHeader {
             position,
             last_jump,
             height: self.facts[&position].height(),
+            is_busy: suspending.range(position..=last_jump).next().is_none(),
         };
         Outline {
             instructions: self.facts.len() as u32,
             loops: self.loops.iter().map(header).collect(),
             callees: self.facts.keys().copied().filter_map(callee).collect(),
-            suspends: self.facts.keys().copied().any(suspends),
+            suspends: !suspending.is_empty(),
+            calls_host: true,
+            has_natural_loops: self.edges.len() <= MAX_EDGES
+                && self
+                    .loops
+                    .iter()
+                    .all(|(&header, &last_jump)| self.is_natural(header, last_jump)),
         }
+    }
+
+    /// Whether a loop is entered only at its header, from before that, and with an exact height.
+    fn is_natural(&self, header: u32, last_jump: u32) -> bool {
+        let is_inside = |position: u32| (header..=last_jump).contains(&position);
+        let is_side_entrance =
+            |&(from, to): &(u32, u32)| to != header && is_inside(to) && !is_inside(from);
+        matches!(self.facts[&header].height(), Height::Exactly(_))
+            && !self.edges.iter().any(is_side_entrance)
     }
 }
 

@@ -113,6 +113,9 @@ pub struct Origin<'a> {
     pub roots: &'a [PathBuf],
     /// The limits on those files.
     pub limits: LoadLimits,
+    /// Whether the program goes into an object file, with all that have been linked before it, and is never run. It may
+    /// then leave out the modules that those have had.
+    pub is_for_object: bool,
 }
 
 /// What a VM keeps from linking one file to linking the next.

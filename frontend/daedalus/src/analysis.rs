@@ -11,8 +11,8 @@ use std::sync::OnceLock;
 use scriptlift_common::flow::{self, Cause, Successors};
 use scriptlift_runtime::{Height, Irregular, Outline};
 
-use crate::Program;
 use crate::program::Op;
+use crate::{Program, Type};
 
 /// The most instructions that a body may reach outside its own code. A compiler's reach none, and
 /// without a bound every body could have the whole file analysed and compiled again.
@@ -78,7 +78,12 @@ impl Program {
         })?;
         let callee =
             |at| if let Some(Op::Call(callee)) = self.valid_op(at) { Some(callee) } else { None };
-        Ok(solution.outline(callee, |_| false))
+        let calls_host = |&at: &u32| {
+            matches!(self.valid_op(at), Some(Op::CallExternal(_) | Op::Store(Type::Text)))
+                || self.is_trap_site(at, body.result.is_some())
+        };
+        let calls_host = solution.facts.keys().any(calls_host);
+        Ok(Outline { calls_host, ..solution.outline(callee, |_| false) })
     }
 
     fn step(

@@ -62,7 +62,8 @@ impl Frontend for Program {
         let path = under_roots(origin).unwrap_or(name.clone());
         let path =
             module_path(&path[..path.len() - whole.len() - usize::from(name.contains(&b'.'))]);
-        let linked = linker.link_script(path, self.modules[0].part.script.clone());
+        let linked =
+            linker.link_script(path, self.modules[0].part.script.clone(), origin.is_for_object);
         Some(
             linked
                 .map(|program| Self { is_client: last.starts_with(b"c"), ..program })

@@ -9,6 +9,7 @@ mod builtins;
 mod cause;
 mod container;
 mod fault;
+mod feedback;
 mod frontend;
 #[cfg(feature = "generate")]
 mod generate;

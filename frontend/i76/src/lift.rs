@@ -4,12 +4,13 @@
 //! what an earlier one left; the passes forward it to the loads that follow.
 
 use std::mem::offset_of;
+use std::time::Duration;
 
 use scriptlift_runtime::abi::{Context, ExitReason};
 use scriptlift_runtime::{Assumption, Irregular, Outline, planted};
 use scriptlift_ssa::{
     BinaryOp, Callee, Comparison, Dialect, Flow, Function, Lift, LiftOptions, Operand, Place,
-    Region, Regions, Value, Words,
+    Region, Regions, Value, Words, typical_compile_time,
 };
 
 use crate::Program;
@@ -50,6 +51,11 @@ unsafe impl Lift for Program {
         let start = self.starts[function as usize];
         Lifter::new(function, options).run(&mut translator, start, 1, &routine.outline.loops)
     }
+
+    fn compile_time(&self, function: u32) -> Duration {
+        let verdict = self.analysis().verdicts[function as usize].as_ref();
+        typical_compile_time(verdict.map_or(0, |routine| routine.outline.instructions))
+    }
 }
 
 /// An entry of the queue.
@@ -84,7 +90,7 @@ impl Argument {
                 let cells =
                     lifter.context_address(scriptlift_runtime::register_offset!(Registers, cells));
                 let base = lifter.element(cells, word, 1);
-                Place { region: CELL_ARRAY, base, offset: -(CELLS as i32), guarded: true }
+                Place { offset: -(CELLS as i32), ..Place::new(CELL_ARRAY, base, 0).guarded() }
             }
             Self::Behind(word, Kind::Slot) => {
                 let slots = lifter.context_address(offset_of!(Context, slots));
@@ -146,7 +152,7 @@ impl Dialect for Translator<'_> {
     const SPAN: u32 = 96;
 
     /// An inlined callee would still have to store its link, and stock missions make no calls.
-    fn inlinable(&self, _function: u32) -> Option<&Outline> {
+    fn outline(&self, _function: u32) -> Option<&Outline> {
         None
     }
 
@@ -325,20 +331,21 @@ impl<'a> Invocation<'a> {
         let writes = Regions::NONE.with(REGISTERS).with(CELL_ARRAY);
         let writes_argument = self.action.kind().written().is_some();
         let writes = if writes_argument { writes.with(Region::SLOTS) } else { writes };
+        let general = |lifter: &mut Lifter| self.call_helper(lifter, HelperId::Perform, writes);
         let helper = match self.action.kind() {
-            action::Kind::Order if lifter.is_optimistic() => HelperId::Order,
-            action::Kind::Predicate if lifter.is_optimistic() => HelperId::Ask,
-            _ => return self.call_helper(lifter, HelperId::Perform, writes),
+            action::Kind::Order => HelperId::Order,
+            action::Kind::Predicate => HelperId::Ask,
+            _ => return general(lifter),
         };
-        lifter.assume(Assumption::Unobserved);
-        self.call_helper(lifter, helper, writes);
+        unless_observed(lifter, |lifter| self.call_helper(lifter, helper, writes), general);
     }
 
     fn report(&self, lifter: &mut Lifter) {
-        match lifter.is_optimistic() {
-            true => lifter.assume(Assumption::Unobserved),
-            false => self.call_helper(lifter, HelperId::Report, Regions::NONE),
-        }
+        unless_observed(
+            lifter,
+            |_| {},
+            |lifter| self.call_helper(lifter, HelperId::Report, Regions::NONE),
+        );
     }
 
     fn call_helper(&self, lifter: &mut Lifter, helper: HelperId, writes: Regions) {
@@ -356,4 +363,28 @@ impl<'a> Invocation<'a> {
         let number = lifter.word(self.action.number() as u32);
         lifter.host_call(helper, &[number], writes, self.next);
     }
+}
+
+/// Lifts what is done while the host does not observe the actions, and unless that can be assumed, what is done while
+/// it does.
+fn unless_observed(
+    lifter: &mut Lifter,
+    usual: impl FnOnce(&mut Lifter),
+    observed: impl FnOnce(&mut Lifter),
+) {
+    if lifter.try_assume(Assumption::Unobserved) {
+        return usual(lifter);
+    }
+    let is_observed = lifter.load(register!(fixed is_observed));
+    let is_usual = lifter.compare_const(Comparison::Eq, is_observed, 0);
+    let usual = |lifter: &mut Lifter| {
+        usual(lifter);
+        []
+    };
+    let observed = |lifter: &mut Lifter| {
+        lifter.mark_cold();
+        observed(lifter);
+        []
+    };
+    lifter.choose(is_usual, usual, observed);
 }

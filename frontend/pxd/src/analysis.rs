@@ -302,10 +302,11 @@ fn step(
 
 fn collect(program: &Program, body: &Body, solution: &Solution<State>) -> Summary {
     let op = |position: u32| (position < body.end).then(|| program.ops[position as usize]);
-    let outline = solution.outline(
+    let mut outline = solution.outline(
         |position| if let Some(Op::Call(callee)) = op(position) { Some(callee) } else { None },
         |position| matches!(op(position), Some(Op::Sleep | Op::SleepUntilTriggered)),
     );
+    outline.calls_host = solution.facts.keys().any(|&at| matches!(op(at), Some(Op::SetInt(_))));
     let mut summary = Summary { outline, reads: Default::default(), calls: Vec::new() };
     for (&position, state) in &solution.facts {
         match op(position) {

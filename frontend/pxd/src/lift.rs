@@ -1,10 +1,12 @@
 //! Lifts regular bodies to SSA.
 
+use std::time::Duration;
+
 use scriptlift_runtime::abi::ExitReason;
 use scriptlift_runtime::{Irregular, Outline, planted};
 use scriptlift_ssa::{
     BinaryOp, Builder, Callee, Comparison, Dialect, Flow, Function, Lift, LiftOptions, Operand,
-    Place, Region, Regions, Slot, Type, Value, Words,
+    Place, Region, Regions, Slot, Type, Value, Words, typical_compile_time,
 };
 
 use crate::Program;
@@ -28,6 +30,11 @@ unsafe impl Lift for Program {
         let body = &self.bodies[function as usize];
         let lifter = Lifter::new(function, options);
         lifter.run(&mut Translator(self), body.start, body.local_limit.into(), &outline.loops)
+    }
+
+    fn compile_time(&self, function: u32) -> Duration {
+        let verdict = self.analysis().verdicts[function as usize].as_ref();
+        typical_compile_time(verdict.map_or(0, |outline| outline.instructions))
     }
 }
 
@@ -78,9 +85,14 @@ impl Dialect for Translator<'_> {
     /// either end of it.
     const SPAN: u32 = 16;
 
-    fn inlinable(&self, function: u32) -> Option<&Outline> {
-        let is_small = self.0.bodies[function as usize].local_limit <= MAX_INLINED_LOCALS;
-        self.0.analysis().verdicts[function as usize].as_ref().ok().filter(|_| is_small)
+    const IS_PREEMPTIVE: bool = true;
+
+    fn outline(&self, function: u32) -> Option<&Outline> {
+        self.0.analysis().verdicts[function as usize].as_ref().ok()
+    }
+
+    fn may_inline(&self, function: u32) -> bool {
+        self.0.bodies[function as usize].local_limit <= MAX_INLINED_LOCALS
     }
 
     fn instruction(&mut self, lifter: &mut Lifter, position: u32) -> Flow {

@@ -1,7 +1,7 @@
 //! Compiles whole programs to an object file.
 
-mod function;
 mod pool;
+mod store;
 mod write;
 
 use std::num::NonZeroUsize;
@@ -9,14 +9,15 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use cranelift_codegen::isa::OwnedTargetIsa;
-use hashbrown::HashSet;
-use scriptlift_runtime::object::{Code, Embedded, Manifest, PartCode, Unit, VmStamp};
-use scriptlift_runtime::{Fingerprint, Part, Refusal, Text};
+use hashbrown::HashMap;
+use scriptlift_runtime::object::{Body, Embedded, Manifest, PartCode, RecordsWriter, VmStamp};
+use scriptlift_runtime::{Assumptions, CodeUnit, Fingerprint, Part, Refusal, Text};
 use scriptlift_ssa::Lift;
 
-use self::function::{Progress, Subject, Twins};
-use self::pool::Pool;
-use self::write::plain;
+use self::pool::{Pool, Ticket};
+pub use self::store::PartStore;
+use self::write::{TextSection, plain};
+use crate::memo::Memo;
 use crate::{CompileOptions, Compiler, target};
 
 /// What an object file is for, and how it is made.
@@ -36,8 +37,10 @@ pub struct PackOptions {
     pub shares_all: bool,
     /// Whether some functions get a second body, for a better processor than the target's.
     pub upgrades: bool,
-    /// How.
+    /// How each function is compiled.
     pub compile: CompileOptions,
+    /// Where the code of each part is kept from one build to the next.
+    pub store: Option<Arc<dyn PartStore>>,
 }
 
 /// An object file, and what went into it.
@@ -52,6 +55,24 @@ pub struct Pack {
     pub bodies: u32,
     /// The functions that are left to the interpreter, each with the name of its script.
     pub refused: Vec<(String, Refusal)>,
+    /// How many of the compiled functions came from the cache folder.
+    pub reused: u32,
+    /// What each script adds to the file, in the order in which they were added.
+    pub sizes: Vec<ScriptSize>,
+}
+
+/// What one script adds to an object file. What several scripts share counts for the first.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ScriptSize {
+    /// The script's name. It is empty for a module that was only included by others.
+    pub name: String,
+    /// The number of its functions.
+    pub functions: u32,
+    /// The bytes of its machine code.
+    pub code_bytes: usize,
+    /// The bytes of its entries, site tables and constants, before they are compressed.
+    pub table_bytes: usize,
 }
 
 /// Compiles programs as they are added. The file depends only on them and on their order.
@@ -60,14 +81,26 @@ pub struct Packer {
     options: PackOptions,
     pool: Pool,
     manifest: Manifest,
-    seen: HashSet<(usize, Fingerprint)>,
+    /// The index of each part that has been added.
+    seen: HashMap<(usize, Fingerprint), usize>,
     parts: Vec<PendingPart>,
 }
 
 struct PendingPart {
     key: (usize, Fingerprint),
     script: String,
-    functions: Vec<(Text, Progress)>,
+    names: Vec<Text>,
+    code: Progress,
+}
+
+/// A function's code, or why it has none.
+type Outcome = Result<CodeUnit, Refusal>;
+
+enum Progress {
+    /// The store had the code.
+    Stored(Vec<Outcome>),
+    /// With the key under which the store is to get the code.
+    Compiling(Vec<Ticket<CodeUnit>>, Fingerprint),
 }
 
 impl Packer {
@@ -85,8 +118,10 @@ impl Packer {
             options.compile.verify,
         )?;
         let upgrade = target::upgrade(&isa).filter(|_| options.upgrades);
+        let memo = Arc::new(Memo::default());
+        let compile = CompileOptions { is_compact: true, ..options.compile };
         let compilers = (0..options.jobs.get())
-            .map(|_| Compiler::for_isa(isa.clone(), upgrade.clone(), options.compile));
+            .map(|_| Compiler::for_isa(isa.clone(), upgrade.clone(), compile, Some(memo.clone())));
         let pool =
             Pool::new(compilers).map_err(|error| format!("cannot start a thread: {error}"))?;
         let manifest = Manifest {
@@ -98,7 +133,7 @@ impl Packer {
             is_profiled: options.compile.profile,
             ..Manifest::default()
         };
-        Ok(Self { isa, options, pool, manifest, seen: HashSet::new(), parts: Vec::new() })
+        Ok(Self { isa, options, pool, manifest, seen: HashMap::new(), parts: Vec::new() })
     }
 
     /// Adds a part of a program, unless it has been added. `proceed` is asked before each function,
@@ -116,23 +151,45 @@ impl Packer {
         }
         let key =
             (self.manifest.vms.iter().take_while(|&known| known != vm).count(), part.fingerprint);
-        if self.seen.contains(&key) {
+        if let Some(&index) = self.seen.get(&key) {
+            // A module has no name as long as it has only been included.
+            if self.parts[index].script.is_empty() {
+                self.parts[index].script = script.into();
+            }
             return ControlFlow::Continue(());
         }
-        let (may_share, mut functions) =
+        let names: Vec<Text> =
+            part.functions.clone().map(|function| program.function_name(function).into()).collect();
+        let store_key = store::key(&self.manifest, &self.options, vm, part);
+        let stored =
+            self.options.store.as_ref().and_then(|store| store::load(&**store, store_key, &names));
+        let code = match stored {
+            Some(outcomes) => Progress::Stored(outcomes),
+            None => Progress::Compiling(self.submit(program, part, proceed)?, store_key),
+        };
+        self.seen.insert(key, self.parts.len());
+        self.parts.push(PendingPart { key, script: script.into(), names, code });
+        ControlFlow::Continue(())
+    }
+
+    /// Starts compiling a part's functions. Each is compiled once, to code without assumptions.
+    fn submit(
+        &self,
+        program: &Arc<dyn Lift>,
+        part: &Part,
+        proceed: &mut dyn FnMut() -> ControlFlow<()>,
+    ) -> ControlFlow<(), Vec<Ticket<CodeUnit>>> {
+        let (is_shared, mut tickets) =
             (program.repeats_code() || self.options.shares_all, Vec::new());
         for function in part.functions.clone() {
             proceed()?;
-            let progress = Progress::start(
-                &self.pool,
-                Subject { program: program.clone(), function },
-                may_share,
-            );
-            functions.push((program.function_name(function).into(), progress));
+            let program = program.clone();
+            tickets.push(self.pool.submit(move |compiler| match is_shared {
+                true => compiler.compile_shared(&*program, function),
+                false => compiler.compile(&*program, function, Assumptions::NONE),
+            }));
         }
-        self.seen.insert(key);
-        self.parts.push(PendingPart { key, script: script.into(), functions });
-        ControlFlow::Continue(())
+        ControlFlow::Continue(tickets)
     }
 
     /// Puts a file in as it is.
@@ -142,58 +199,76 @@ impl Packer {
 
     /// Waits for the code, and writes the file.
     pub fn finish(mut self) -> Result<Pack, String> {
-        let (mut twins, fewest) = (Twins::default(), if self.options.shares_all { 1 } else { 2 });
-        self.parts
-            .iter()
-            .flat_map(|part| &part.functions)
-            .for_each(|(_, progress)| twins.count(progress));
-        self.parts
-            .iter_mut()
-            .flat_map(|part| &mut part.functions)
-            .for_each(|(_, progress)| twins.compile(&self.pool, progress, fewest));
-
-        let (mut pack, mut text) = (Pack::default(), write::Text::default());
-        for PendingPart { key, script, functions } in &self.parts {
-            let prefix =
-                format!("{}.{}", plain(self.manifest.vms[key.0].name.as_bytes()), stem(script));
-            let mut codes = Vec::new();
-            for (name, progress) in functions {
-                codes.push(match progress.units() {
-                    Ok(units) => {
-                        pack.compiled += 1;
-                        let symbol = |suffix| format!("{prefix}.{}{suffix}", plain(name));
-                        let units = units.into_iter().zip(["", ".plain"]);
-                        Code::Compiled(
-                            units
-                                .map(|((unit, shape), suffix)| {
-                                    let body = text.add(&unit.code, || symbol(suffix));
-                                    let upgrade = unit
-                                        .upgrade
-                                        .as_ref()
-                                        .map(|code| text.add(code, || symbol(suffix) + ".avx"));
-                                    Unit::new(body, upgrade, shape)
-                                })
-                                .collect(),
-                        )
+        let (mut pack, mut text, mut records) =
+            (Pack::default(), TextSection::default(), RecordsWriter::default());
+        for PendingPart { key, script, names, code } in std::mem::take(&mut self.parts) {
+            let is_reused = matches!(code, Progress::Stored(_));
+            let vm = &self.manifest.vms[key.0].name;
+            let symbol = |name: &Text| symbol(vm, &script, name);
+            let (first_record, code_before, tables_before) =
+                (records.count(), text.bytes(), records.bytes());
+            let mut compiled = 0;
+            for (name, outcome) in names.iter().zip(self.wait_for(code, &names)?) {
+                records.add(match outcome {
+                    Ok(unit) => {
+                        compiled += 1;
+                        Ok(place(&mut text, unit, || symbol(name)))
                     }
-                    Err(error) => {
-                        pack.refused.push((script.clone(), error.refusal(name)));
-                        Code::Refused(error.to_string())
+                    Err(refusal) => {
+                        pack.refused.push((script.clone(), refusal.clone()));
+                        Err(refusal.reason)
                     }
                 });
             }
-            self.manifest.parts.push(PartCode { key: *key, functions: codes });
+            self.manifest.parts.push(PartCode { key, first_record, compiled });
+            pack.compiled += compiled;
+            pack.reused += if is_reused { compiled } else { 0 };
+            pack.sizes.push(ScriptSize {
+                name: script,
+                functions: names.len() as u32,
+                code_bytes: text.bytes() - code_before,
+                table_bytes: records.bytes() - tables_before,
+            });
+        }
+        if let Some(store) = self.options.store.as_ref().filter(|_| pack.reused < pack.compiled) {
+            store.trim()?;
         }
         self.manifest.parts.sort_by_key(|part| part.key);
-        pack.bodies = text.len() as u32;
-        pack.file = text
-            .write(self.isa, &self.options.name, self.manifest)
+        pack.bodies = text.bodies() as u32;
+        pack.file = write::file(self.isa, &self.options.name, self.manifest, text, records)
             .map_err(|error| format!("cannot lay the object file out: {error}"))?;
         Ok(pack)
     }
+
+    /// Waits for the functions of a part, and gives new code to the store.
+    fn wait_for(&self, code: Progress, names: &[Text]) -> Result<Vec<Outcome>, String> {
+        let (tickets, key) = match code {
+            Progress::Stored(outcomes) => return Ok(outcomes),
+            Progress::Compiling(tickets, key) => (tickets, key),
+        };
+        let wait = |(ticket, name): (Ticket<CodeUnit>, &Text)| {
+            ticket.wait().cloned().map_err(|error| error.refusal(name))
+        };
+        let outcomes: Vec<_> = tickets.into_iter().zip(names).map(wait).collect();
+        if let Some(store) = &self.options.store {
+            store::save(&**store, key, &outcomes)?;
+        }
+        Ok(outcomes)
+    }
 }
 
-/// A script's name without its extension, for a symbol.
-fn stem(script: &str) -> String {
-    plain(script.rsplit_once('.').map_or(script, |(stem, _)| stem).as_bytes())
+/// Adds a unit's code to the text section.
+fn place(text: &mut TextSection, unit: CodeUnit, symbol: impl Fn() -> String) -> Body {
+    Body {
+        code: text.add(unit.code, unit.may_be_hot, &symbol),
+        upgrade: unit.upgrade.map(|code| text.add(code, unit.may_be_hot, || symbol() + ".avx")),
+        shape: unit.shape,
+    }
+}
+
+/// The local symbol of a function's code. It has the script's name once, even if the function's own starts with that.
+fn symbol(vm: &str, script: &str, function: &[u8]) -> String {
+    let script = script.rsplit_once('.').map_or(script, |(stem, _)| stem).as_bytes();
+    let own = function.strip_prefix(script).and_then(|rest| rest.strip_prefix(b"::"));
+    [vm.as_bytes(), script, own.unwrap_or(function)].map(plain).join(".")
 }

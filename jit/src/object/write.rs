@@ -1,28 +1,35 @@
 //! Lays bodies of code and their manifest out as an object file.
 
 use std::error::Error;
+use std::ops::Range;
+use std::sync::Arc;
 
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_module::{DataDescription, Linkage, Module, default_libcall_names};
-use cranelift_object::object::{self, Object, ObjectSection, SectionKind};
-use cranelift_object::{ObjectBuilder, ObjectModule};
+use cranelift_object::object::write::Symbol;
+use cranelift_object::object::{
+    self, BinaryFormat, Object, ObjectSection, SectionKind, SymbolFlags, macho,
+};
+use cranelift_object::{ObjectBuilder, ObjectModule, ObjectProduct};
 use hashbrown::HashMap;
-use scriptlift_runtime::object::descriptor::{self, ADDRESS_BYTES, HEADER_BYTES};
-use scriptlift_runtime::object::{Body, Manifest};
+use scriptlift_runtime::object::{Manifest, RecordsWriter, checksums, compress, descriptor};
 
 use crate::memory::ALIGNMENT;
 
+/// The alignment of code that is not likely to be hot. Its constants need this much.
+const COLD_ALIGNMENT: usize = 16;
 /// The most bytes of a name that go in a symbol.
 const MAX_NAME_BYTES: usize = 100;
 
 /// The distinct bodies of code, in order of first use.
 #[derive(Default)]
-pub(super) struct Text<'a> {
-    indices: HashMap<&'a [u8], usize>,
-    /// Each with its symbol.
-    bodies: Vec<(&'a [u8], String)>,
+pub(super) struct TextSection {
+    bytes: Vec<u8>,
+    places: HashMap<Arc<[u8]>, Range<usize>>,
+    /// Each body's symbol and place.
+    symbols: Vec<(String, Range<usize>)>,
     /// How often each symbol has been wanted.
-    symbols: HashMap<String, u32>,
+    uses: HashMap<String, u32>,
 }
 
 /// A script's name as a part of a symbol. Nothing in it means anything to a tool.
@@ -33,75 +40,107 @@ pub(super) fn plain(name: &[u8]) -> String {
         .collect()
 }
 
-impl<'a> Text<'a> {
-    /// The index of a body. It is named after the first function that has it.
-    pub(super) fn add(&mut self, code: &'a [u8], symbol: impl FnOnce() -> String) -> usize {
-        *self.indices.entry(code).or_insert_with(|| {
+impl TextSection {
+    /// Returns the place of a body. It is named after the first function that has it.
+    pub(super) fn add(
+        &mut self,
+        code: Arc<[u8]>,
+        may_be_hot: bool,
+        symbol: impl FnOnce() -> String,
+    ) -> Range<usize> {
+        let place = self.places.entry(code).or_insert_with_key(|code| {
+            let alignment = if may_be_hot { ALIGNMENT as usize } else { COLD_ALIGNMENT };
+            let start = self.bytes.len().next_multiple_of(alignment);
+            self.bytes.resize(start, 0);
+            self.bytes.extend_from_slice(code);
+
             let symbol = symbol();
             let count =
-                self.symbols.entry(symbol.clone()).and_modify(|count| *count += 1).or_insert(1);
-            self.bodies
-                .push((code, if *count == 1 { symbol } else { format!("{symbol}.{count}") }));
-            self.bodies.len() - 1
-        })
+                self.uses.entry(symbol.clone()).and_modify(|count| *count += 1).or_insert(1);
+            let symbol = if *count == 1 { symbol } else { format!("{symbol}.{count}") };
+            self.symbols.push((symbol, start..self.bytes.len()));
+            start..self.bytes.len()
+        });
+        place.clone()
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.bodies.len()
+    pub(super) fn bodies(&self) -> usize {
+        self.symbols.len()
     }
 
-    /// The file, which exports the descriptor as `name`.
-    pub(super) fn write(
-        self,
-        isa: OwnedTargetIsa,
-        name: &str,
-        mut manifest: Manifest,
-    ) -> Result<Vec<u8>, Box<dyn Error>> {
-        let mut end = 0_usize;
-        for (code, _) in &self.bodies {
-            let offset = end.next_multiple_of(ALIGNMENT as usize);
-            manifest.bodies.push(Body { offset, length: code.len() });
-            end = offset + code.len();
-        }
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes.len()
+    }
+}
 
-        let mut module =
-            ObjectModule::new(ObjectBuilder::new(isa, "scriptlift", default_libcall_names())?);
-        let (signature, mut data) = (module.make_signature(), DataDescription::new());
-        data.define(descriptor::new(&manifest).into());
-        data.set_align(ADDRESS_BYTES as u64);
-        let mut functions = Vec::new();
-        for (index, (_, symbol)) in self.bodies.iter().enumerate() {
-            let function = module.declare_function(symbol, Linkage::Local, &signature)?;
-            let reference = module.declare_func_in_data(function, &mut data);
-            data.write_function_addr(
-                u32::try_from(HEADER_BYTES + index * ADDRESS_BYTES)?,
-                reference,
-            );
-            functions.push(function);
-        }
-        // The descriptor goes first, so that it is the first thing in the file to look like one.
-        let exported = module.declare_data(name, Linkage::Export, false, false)?;
-        module.define_data(exported, &data)?;
-        for (&function, (code, _)) in functions.iter().zip(&self.bodies) {
-            module.define_function_bytes(function, ALIGNMENT, code, &[])?;
-        }
+/// Returns the file, which exports the descriptor as `name`.
+pub(super) fn file(
+    isa: OwnedTargetIsa,
+    name: &str,
+    mut manifest: Manifest,
+    text: TextSection,
+    records: RecordsWriter,
+) -> Result<Vec<u8>, Box<dyn Error>> {
+    let (records, site_tables) = records.finish().ok_or("its tables take over 4 GiB")?;
+    let (records, record_blocks) = compress(&records);
+    (manifest.site_tables, manifest.record_blocks) = (site_tables, record_blocks);
+    (manifest.text_checksums, manifest.record_checksums) =
+        (checksums(&text.bytes), checksums(&records));
 
-        let product = module.finish();
-        let offsets = functions
-            .iter()
-            .map(|&function| product.object.symbol(product.function_symbol(function)).value);
-        if !offsets.eq(manifest.bodies.iter().map(|body| body.offset as u64)) {
-            return Err("the code is not where the manifest says".into());
-        }
-        let mut file = product.emit()?;
-        let text = object::File::parse(&*file)?
-            .sections()
-            .find(|section| section.kind() == SectionKind::Text)
-            .and_then(|section| section.file_range());
-        descriptor::seal(
-            &mut file,
-            text.map_or(0..0, |(start, length)| start as usize..(start + length) as usize),
-        );
-        Ok(file)
+    // To a linker all the code is one function, so that it needs one relocation and stays in one piece.
+    let mut module =
+        ObjectModule::new(ObjectBuilder::new(isa, "scriptlift", default_libcall_names())?);
+    let code =
+        module.declare_function("scriptlift.code", Linkage::Local, &module.make_signature())?;
+    let mut data = DataDescription::new();
+    data.define(descriptor::new(&manifest, &records).into());
+    data.set_align(size_of::<u64>() as u64);
+    let reference = module.declare_func_in_data(code, &mut data);
+    data.write_function_addr(descriptor::TEXT_ADDRESS as u32, reference);
+    // The descriptor goes first, so that it is the first thing in the file to look like one.
+    let exported = module.declare_data(name, Linkage::Export, false, false)?;
+    module.define_data(exported, &data)?;
+    module.define_function_bytes(code, ALIGNMENT, &text.bytes, &[])?;
+
+    let mut product = module.finish();
+    let code = product.function_symbol(code);
+    name_bodies(&mut product, code, text.symbols);
+    let mut file = product.emit()?;
+    let section = object::File::parse(&*file)?
+        .sections()
+        .find(|section| section.kind() == SectionKind::Text)
+        .and_then(|section| section.file_range());
+    let start = section.map_or(0, |(start, _)| start as usize);
+    descriptor::seal(&mut file, start..start + text.bytes.len());
+    Ok(file)
+}
+
+/// Gives each body a local symbol inside the function that holds them all.
+fn name_bodies(
+    product: &mut ObjectProduct,
+    all: object::write::SymbolId,
+    symbols: Vec<(String, Range<usize>)>,
+) {
+    let flags = match product.object.format() {
+        // Any other symbol would let the linker cut the code apart there.
+        BinaryFormat::MachO => SymbolFlags::MachO { n_desc: macho::N_ALT_ENTRY },
+        _ => SymbolFlags::None,
+    };
+    let whole = product.object.symbol_mut(all);
+    // A profiler then takes the names of the bodies.
+    whole.size = 0;
+    let Symbol { kind, scope, section, .. } = *whole;
+    for (name, place) in symbols {
+        let (name, value, size) = (name.into_bytes(), place.start as u64, place.len() as u64);
+        product.object.add_symbol(Symbol {
+            name,
+            value,
+            size,
+            kind,
+            scope,
+            weak: false,
+            section,
+            flags,
+        });
     }
 }

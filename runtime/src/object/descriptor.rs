@@ -6,9 +6,11 @@
 //! | 16 | the length of the file |
 //! | 24 | a checksum of all the file's other bytes |
 //! | 56 | the stamp of the runtime; everything after it may change with that |
-//! | 72 | the offset and the length of the text section in the file |
-//! | 88 | the number of bodies, and the length of the manifest |
-//! | 104 | the address of each body, which only a linker fills in, and then the manifest |
+//! | 72 | a checksum of the next four numbers and the manifest |
+//! | 104 | the offset and the length of the text section in the file |
+//! | 120 | the lengths of the manifest and of the records |
+//! | 136 | the address of the text section, which only a linker fills in |
+//! | 144 | the manifest, and then the records |
 
 use std::ops::Range;
 
@@ -16,38 +18,43 @@ use super::{Manifest, ObjectError};
 
 const MAGIC: [u8; 16] = *b"\x7fscriptlift aot\n";
 const FILE_LENGTH: usize = 16;
-const CHECKSUM: Range<usize> = 24..56;
+const FILE_CHECKSUM: Range<usize> = 24..56;
 const STAMP: Range<usize> = 56..72;
-const TEXT: usize = 72;
-const COUNTS: usize = 88;
-/// Where the addresses start.
-pub const HEADER_BYTES: usize = 104;
-/// The size of each.
-pub const ADDRESS_BYTES: usize = 8;
+const MANIFEST_CHECKSUM: Range<usize> = 72..104;
+const TEXT: usize = 104;
+const LENGTHS: usize = 120;
+/// Where the address of the text section goes.
+pub const TEXT_ADDRESS: usize = 136;
+pub(super) const HEADER_BYTES: usize = 144;
 
-const SOURCE_STAMP: &str = env!("SOURCE_STAMP");
+/// The stamp of the sources of this crate.
+pub const SOURCE_STAMP: &str = env!("SOURCE_STAMP");
 
 /// A header that has this runtime's stamp.
 pub(super) struct Header<'a>(&'a [u8; HEADER_BYTES]);
 
-/// A descriptor with no addresses, which has not been [sealed](seal).
-pub fn new(manifest: &Manifest) -> Vec<u8> {
+/// A descriptor with no address, which has not been [sealed](seal).
+pub fn new(manifest: &Manifest, records: &[u8]) -> Vec<u8> {
     let encoded = postcard::to_allocvec(manifest).expect("plain data can be encoded");
-    let mut descriptor = vec![0; HEADER_BYTES + manifest.bodies.len() * ADDRESS_BYTES];
+    let mut descriptor = vec![0; HEADER_BYTES];
     descriptor[..MAGIC.len()].copy_from_slice(&MAGIC);
     descriptor[STAMP].copy_from_slice(SOURCE_STAMP.as_bytes());
-    write(&mut descriptor, COUNTS, &[manifest.bodies.len(), encoded.len()]);
+    write(&mut descriptor, LENGTHS, &[encoded.len(), records.len()]);
     descriptor.extend(encoded);
+    descriptor.extend(records);
     descriptor
 }
 
 /// Completes the header in a finished file, in which nothing that a script has chosen precedes it.
 pub fn seal(file: &mut [u8], text: Range<usize>) {
     let (start, length) = (find(file).expect("the file has a descriptor"), file.len());
-    write(&mut file[start..], FILE_LENGTH, &[length]);
-    write(&mut file[start..], TEXT, &[text.start, text.len()]);
-    let sum = checksum(file, start);
-    file[start..][CHECKSUM].copy_from_slice(sum.as_bytes());
+    let descriptor = &mut file[start..];
+    write(descriptor, FILE_LENGTH, &[length]);
+    write(descriptor, TEXT, &[text.start, text.len()]);
+    let sum = manifest_checksum(descriptor).expect("the descriptor is whole");
+    descriptor[MANIFEST_CHECKSUM].copy_from_slice(sum.as_bytes());
+    let sum = file_checksum(file, start);
+    file[start..][FILE_CHECKSUM].copy_from_slice(sum.as_bytes());
 }
 
 /// Whether a file has a descriptor, from any build and in any state.
@@ -60,19 +67,24 @@ fn write(bytes: &mut [u8], at: usize, numbers: &[usize]) {
     places.zip(numbers).for_each(|(place, &number)| *place = (number as u64).to_le_bytes());
 }
 
-fn read(header: &[u8; HEADER_BYTES], at: usize) -> u64 {
-    u64::from_le_bytes(header.as_chunks().0[at / 8])
+fn read(header: &[u8; HEADER_BYTES], at: usize) -> usize {
+    u64::from_le_bytes(header.as_chunks().0[at / 8]) as usize
 }
 
 fn find(file: &[u8]) -> Option<usize> {
     memchr::memmem::find(file, &MAGIC)
 }
 
-fn checksum(file: &[u8], start: usize) -> blake3::Hash {
+fn file_checksum(file: &[u8], start: usize) -> blake3::Hash {
     blake3::Hasher::new()
-        .update(&file[..start + CHECKSUM.start])
-        .update(&file[start + CHECKSUM.end..])
+        .update(&file[..start + FILE_CHECKSUM.start])
+        .update(&file[start + FILE_CHECKSUM.end..])
         .finalize()
+}
+
+fn manifest_checksum(descriptor: &[u8]) -> Option<blake3::Hash> {
+    let manifest = descriptor.get(Header(descriptor.first_chunk()?).manifest())?;
+    Some(blake3::Hasher::new().update(&descriptor[TEXT..TEXT_ADDRESS]).update(manifest).finalize())
 }
 
 impl<'a> Header<'a> {
@@ -84,31 +96,45 @@ impl<'a> Header<'a> {
         }
     }
 
-    /// The header of a file that is as it was written, and its offset.
-    pub(super) fn in_file(file: &'a [u8]) -> Result<(Self, usize), ObjectError> {
+    /// The header of a file, and its offset. The header and the manifest are checked, and so is the rest of the file
+    /// if `checks_all`.
+    pub(super) fn in_file(file: &'a [u8], checks_all: bool) -> Result<(Self, usize), ObjectError> {
         let start = find(file).ok_or(ObjectError::Foreign)?;
         let bytes = file[start..].first_chunk().ok_or(ObjectError::Foreign)?;
-        let (found, expected) = (file.len() as u64, read(bytes, FILE_LENGTH));
+        let (found, expected) = (file.len() as u64, read(bytes, FILE_LENGTH) as u64);
         if found != expected {
             return Err(ObjectError::Length { found, expected });
-        } else if checksum(file, start) != bytes[CHECKSUM] {
-            return Err(ObjectError::Altered);
         }
-        Self::new(bytes).map(|header| (header, start))
+        // The checksum of the whole file is the only one that every version has.
+        let header = Self::new(bytes);
+        let is_intact = if checks_all || header.is_err() {
+            file_checksum(file, start) == bytes[FILE_CHECKSUM]
+        } else {
+            manifest_checksum(&file[start..]).is_some_and(|sum| sum == bytes[MANIFEST_CHECKSUM])
+        };
+        if is_intact { Ok((header?, start)) } else { Err(ObjectError::Altered) }
     }
 
-    /// In the file.
+    /// Where the text section is in the file.
     pub(super) fn text(&self) -> Range<usize> {
-        let start = read(self.0, TEXT) as usize;
-        start..start.saturating_add(read(self.0, TEXT + 8) as usize)
+        let start = read(self.0, TEXT);
+        start..start.saturating_add(read(self.0, TEXT + 8))
     }
 
-    /// In the descriptor, which it ends.
+    /// Where a linker has put the text section.
+    pub(super) fn text_address(&self) -> usize {
+        read(self.0, TEXT_ADDRESS)
+    }
+
+    /// Where the manifest is in the descriptor.
     pub(super) fn manifest(&self) -> Range<usize> {
-        let start = (read(self.0, COUNTS) as usize)
-            .saturating_mul(ADDRESS_BYTES)
-            .saturating_add(HEADER_BYTES);
-        start..start.saturating_add(read(self.0, COUNTS + 8) as usize)
+        HEADER_BYTES..HEADER_BYTES.saturating_add(read(self.0, LENGTHS))
+    }
+
+    /// Where the records are in the descriptor, which they end.
+    pub(super) fn records(&self) -> Range<usize> {
+        let start = self.manifest().end;
+        start..start.saturating_add(read(self.0, LENGTHS + 8))
     }
 }
 
@@ -119,11 +145,11 @@ mod tests {
     use crate::object::{Image, Platform};
 
     fn load(manifest: &Manifest, edit: impl FnOnce(&mut [u8])) -> Result<(), String> {
-        let mut file = new(manifest);
+        let mut file = new(manifest, &[]);
         edit(&mut file);
         seal(&mut file, 0..0);
         // SAFETY: there is no code.
-        unsafe { Image::from_file(&file) }.map(drop).map_err(|error| error.to_string())
+        unsafe { Image::from_bytes(&file) }.map(drop).map_err(|error| error.to_string())
     }
 
     #[test]

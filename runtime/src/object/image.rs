@@ -1,24 +1,34 @@
 //! An object file's code, where it can run.
 #![expect(unsafe_code, reason = "turns bytes into functions")]
 
-use std::sync::Arc;
+use std::fs::File;
+use std::io::Read;
 
-use memmap2::{Mmap, MmapMut};
+use memmap2::{Mmap, MmapMut, MmapOptions};
 
-use super::descriptor::{ADDRESS_BYTES, HEADER_BYTES, Header};
+use super::compressed::Compressed;
+use super::descriptor::{HEADER_BYTES, Header};
 use super::platform::has_feature;
-use super::{Code, Manifest, ObjectError, Platform, Unit, VmStamp};
+use super::section::Section;
+use super::{Manifest, ObjectError, Platform, VmStamp, records};
 use crate::abi::NativeFn;
 use crate::{LoadedUnit, Part};
+
+/// A file of up to this size is read and checked whole, which takes under a millisecond.
+const SMALL_FILE_BYTES: u64 = 1 << 20;
+/// What the constants in machine code must be aligned to.
+const CODE_ALIGNMENT: usize = 16;
 
 /// An object file that has been loaded or linked.
 #[derive(Debug)]
 pub struct Image {
     manifest: Manifest,
-    /// By body.
-    addresses: Vec<usize>,
-    /// Where they lead, unless a linker has placed the code.
-    _memory: Option<Mmap>,
+    text: Section,
+    records: Compressed,
+    /// Whether this processor can run the functions' upgrades.
+    is_upgraded: bool,
+    /// What the sections lie in, unless a linker has placed them.
+    _memory: Vec<Mmap>,
 }
 
 fn decode(encoded: Option<&[u8]>) -> Result<Manifest, ObjectError> {
@@ -33,24 +43,75 @@ fn decode(encoded: Option<&[u8]>) -> Result<Manifest, ObjectError> {
     }
 }
 
+/// Copies bytes to pages of their own.
+fn copy(bytes: &[u8]) -> std::io::Result<MmapMut> {
+    let mut memory = MmapMut::map_anon(bytes.len().max(1))?;
+    memory[..bytes.len()].copy_from_slice(bytes);
+    Ok(memory)
+}
+
+/// # Safety
+/// The bytes must stay mapped and unchanged for as long as the section lives.
+unsafe fn section(bytes: &[u8]) -> Section {
+    // SAFETY: the caller vouches for the bytes.
+    unsafe { Section::new(bytes.as_ptr().expose_provenance(), bytes.len()) }
+}
+
 impl Image {
-    /// Copies a file's code to executable memory.
+    fn new(manifest: Manifest, text: Section, records: Section, memory: Vec<Mmap>) -> Self {
+        let is_upgraded = manifest.upgrade_features.iter().all(|feature| has_feature(feature));
+        let records = Compressed::new(records, &manifest.record_blocks);
+        Self { manifest, text, records, is_upgraded, _memory: memory }
+    }
+
+    /// Checks a whole file, and copies what is needed of it.
     ///
     /// # Safety
     /// If the file passes its checksum, the compiler must have written it.
-    pub unsafe fn from_file(file: &[u8]) -> Result<Self, ObjectError> {
-        let (header, start) = Header::in_file(file)?;
+    pub unsafe fn from_bytes(file: &[u8]) -> Result<Self, ObjectError> {
+        let (header, start) = Header::in_file(file, true)?;
         let manifest = decode(file[start..].get(header.manifest()))?;
         let text = file.get(header.text()).ok_or(ObjectError::Altered)?;
-        let mut memory = MmapMut::map_anon(text.len().max(1))?;
-        memory[..text.len()].copy_from_slice(text);
-        let memory = memory.make_exec()?;
-        let addresses = manifest
-            .bodies
-            .iter()
-            .map(|body| memory.as_ptr().expose_provenance() + body.offset)
-            .collect();
-        Ok(Self { manifest, addresses, _memory: Some(memory) })
+        let records = file[start..].get(header.records()).ok_or(ObjectError::Altered)?;
+        let memory = vec![copy(text)?.make_exec()?, copy(records)?.make_read_only()?];
+        // SAFETY: the image keeps the memory, which cannot be written.
+        let (text, records) =
+            unsafe { (section(&memory[0][..text.len()]), section(&memory[1][..records.len()])) };
+        Ok(Self::new(manifest, text, records, memory))
+    }
+
+    /// Maps a file. Only its manifest is read and checked now. Each function is checked when it is first used.
+    ///
+    /// # Safety
+    /// If the file passes its checksums, the compiler must have written it. It must not be changed in place while the
+    /// image lives.
+    pub unsafe fn map(mut file: &File) -> Result<Self, ObjectError> {
+        // A pipe has no length either.
+        if file.metadata()?.len() <= SMALL_FILE_BYTES {
+            let mut bytes = Vec::new();
+            file.read_to_end(&mut bytes)?;
+            // SAFETY: the caller vouches for the file.
+            return unsafe { Self::from_bytes(&bytes) };
+        }
+        // SAFETY: the caller vouches that the file does not change.
+        let whole = unsafe { Mmap::map(file) }?;
+        let (header, start) = Header::in_file(&whole, false)?;
+        let (manifest, text) = (decode(whole[start..].get(header.manifest()))?, header.text());
+        let records = whole[start..].get(header.records()).ok_or(ObjectError::Altered)?;
+        let mut options = MmapOptions::new();
+        // SAFETY: the caller vouches that the file does not change, and the header has been checked.
+        let code = match unsafe { options.offset(text.start as u64).len(text.len()).map_exec(file) }
+        {
+            Ok(code) if text.start.is_multiple_of(CODE_ALIGNMENT) => code,
+            // COFF does not align its sections in the file, and a file system may forbid running its files.
+            // SAFETY: the caller vouches for the file.
+            _ => return unsafe { Self::from_bytes(&whole) },
+        };
+        // SAFETY: the image keeps both mappings.
+        let (mut text, mut records) = unsafe { (section(&code), section(records)) };
+        text.check_against(&manifest.text_checksums);
+        records.check_against(&manifest.record_checksums);
+        Ok(Self::new(manifest, text, records, vec![whole, code]))
     }
 
     /// Reads a descriptor that a linker has placed.
@@ -63,16 +124,17 @@ impl Image {
             unsafe { descriptor.cast::<[u8; HEADER_BYTES]>().as_ref() }
                 .ok_or(ObjectError::Foreign)?,
         )?;
-        // SAFETY: one of this version ends with its manifest.
-        let bytes = unsafe { std::slice::from_raw_parts(descriptor, header.manifest().end) };
+        // SAFETY: one of this version ends with its records.
+        let bytes = unsafe { std::slice::from_raw_parts(descriptor, header.records().end) };
         let manifest = decode(bytes.get(header.manifest()))?;
-        let addresses =
-            bytes[HEADER_BYTES..header.manifest().start].as_chunks::<ADDRESS_BYTES>().0.iter();
-        Ok(Self {
-            manifest,
-            addresses: addresses.map(|&address| u64::from_le_bytes(address) as usize).collect(),
-            _memory: None,
-        })
+        // SAFETY: the caller vouches that the descriptor and its code stay mapped.
+        let (text, records) = unsafe {
+            (
+                Section::new(header.text_address(), header.text().len()),
+                section(&bytes[header.records()]),
+            )
+        };
+        Ok(Self::new(manifest, text, records, Vec::new()))
     }
 
     /// What it holds.
@@ -88,17 +150,20 @@ impl Image {
         })
     }
 
-    pub(super) fn code(&self, part: usize, function: u32) -> &Code {
-        &self.manifest.parts[part].functions[function as usize]
-    }
-
-    pub(super) fn load(&self, unit: &Unit) -> Arc<LoadedUnit> {
-        let is_upgraded = self.manifest.upgrade_features.iter().all(|feature| has_feature(feature));
-        unit.loaded(is_upgraded, |body, shape| {
-            let address = std::ptr::with_exposed_provenance(self.addresses[body]);
-            // SAFETY: the compiler has put a function of this signature there, for this platform.
-            let function = unsafe { std::mem::transmute::<*const u8, NativeFn>(address) };
-            LoadedUnit::new(shape, function, self.manifest.bodies[body].length)
-        })
+    /// Checks and loads one of a part's functions, or gives the reason why it is left to the interpreter.
+    pub(super) fn load(
+        &self,
+        part: usize,
+        function: u32,
+    ) -> Result<Result<LoadedUnit, String>, ObjectError> {
+        let index = self.manifest.parts[part].first_record + function;
+        let body = match records::read(&self.records, self.manifest.site_tables, index)? {
+            Ok(body) => body,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        let code = self.text.get(body.upgrade.filter(|_| self.is_upgraded).unwrap_or(body.code))?;
+        // SAFETY: the compiler has put a function of this signature there, for this platform.
+        let function = unsafe { std::mem::transmute::<*const u8, NativeFn>(code.as_ptr()) };
+        Ok(Ok(LoadedUnit::new(body.shape, function, code.len())))
     }
 }

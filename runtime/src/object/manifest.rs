@@ -1,13 +1,11 @@
 //! What an object file holds, as plain data.
 
-use std::sync::{Arc, OnceLock};
-
 use serde::{Deserialize, Serialize};
 
 use super::Platform;
-use crate::{Fingerprint, LoadedUnit, Shape};
+use crate::Fingerprint;
 
-/// All of an object file but its code.
+/// The part of an object file that is read when it is loaded. It says nothing about single functions.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Manifest {
     /// The stamp of the sources of the compiler that has written the file.
@@ -24,8 +22,14 @@ pub struct Manifest {
     pub is_profiled: bool,
     /// The VMs that it has code for.
     pub vms: Vec<VmStamp>,
-    /// Each body of code, however many functions share it.
-    pub bodies: Vec<Body>,
+    /// The [checksums](super::checksums) of the text section.
+    pub text_checksums: Vec<Fingerprint>,
+    /// The checksums of the records.
+    pub record_checksums: Vec<Fingerprint>,
+    /// Where each [compressed](super::compress) block of the records ends.
+    pub record_blocks: Vec<usize>,
+    /// Where the site tables start among the records, before compression.
+    pub site_tables: usize,
     /// In order of VM and fingerprint.
     pub parts: Vec<PartCode>,
     /// The files that have been put in too.
@@ -41,41 +45,15 @@ pub struct VmStamp {
     pub stamp: Fingerprint,
 }
 
-/// Where some code lies in the text section.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Body {
-    /// Its first byte.
-    pub offset: usize,
-    /// Its size.
-    pub length: usize,
-}
-
 /// The code of a [`Part`](crate::Part).
 #[derive(Debug, Serialize, Deserialize)]
 pub struct PartCode {
     /// The index of its VM, and its fingerprint.
     pub key: (usize, Fingerprint),
-    /// By function.
-    pub functions: Vec<Code>,
-}
-
-/// One function's.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Code {
-    /// It is left to the interpreter, for this reason.
-    Refused(String),
-    /// The optimistic variant, and then the plain one if that has assumptions.
-    Compiled(Vec<Unit>),
-}
-
-/// One variant of a function.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Unit {
-    body: usize,
-    upgrade: Option<usize>,
-    shape: Shape,
-    #[serde(skip)]
-    loaded: OnceLock<Arc<LoadedUnit>>,
+    /// The index of its first function's record. Those of the others follow.
+    pub first_record: u32,
+    /// How many of its functions have code.
+    pub compiled: u32,
 }
 
 /// A script file inside an object file.
@@ -87,23 +65,6 @@ pub struct Embedded {
     pub name: String,
     /// Its bytes.
     pub file: Vec<u8>,
-}
-
-impl Unit {
-    /// One whose code is the body of this index, or `upgrade` on a processor that can run that.
-    pub fn new(body: usize, upgrade: Option<usize>, shape: Shape) -> Self {
-        Self { body, upgrade, shape, loaded: OnceLock::new() }
-    }
-
-    /// `load` gets the index of the body, and is called at most once.
-    pub(super) fn loaded(
-        &self,
-        is_upgraded: bool,
-        load: impl FnOnce(usize, Shape) -> LoadedUnit,
-    ) -> Arc<LoadedUnit> {
-        let body = self.upgrade.filter(|_| is_upgraded).unwrap_or(self.body);
-        self.loaded.get_or_init(|| Arc::new(load(body, self.shape.clone()))).clone()
-    }
 }
 
 impl Embedded {

@@ -1,20 +1,26 @@
 //! Code that was compiled ahead of time.
 //!
-//! An object file exports one symbol, its *descriptor*: a [header](descriptor), the address of each
-//! body of code, and a [`Manifest`]. The code has no relocations, so the file can be used without a
+//! An object file exports one symbol, its *descriptor*: a [header](descriptor), a [`Manifest`], and a
+//! [`Record`] for each function. The code has no relocations, so the file can be used without a
 //! linker too: the header says where in it the code lies.
 
+mod compressed;
 pub mod descriptor;
 mod image;
 mod manifest;
 mod platform;
 mod private_file;
+mod records;
+mod section;
 mod source;
 
+pub use self::compressed::compress;
 pub use self::image::Image;
-pub use self::manifest::{Body, Code, Embedded, Manifest, PartCode, Unit, VmStamp};
+pub use self::manifest::{Embedded, Manifest, PartCode, VmStamp};
 pub use self::platform::Platform;
 pub use self::private_file::{is_own, open_private};
+pub use self::records::{Body, Record, RecordsWriter};
+pub use self::section::checksums;
 pub use self::source::{Precompiled, PrecompiledOptions};
 
 /// Why an object file is refused.

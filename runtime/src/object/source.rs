@@ -1,12 +1,13 @@
 //! Answers machines' requests from object files, and passes on what those do not hold.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Code, Image, VmStamp};
+use super::{Image, VmStamp};
 use crate::{
-    Availability, Bytecode, CodeSource, CompileReport, Part, Refusal, Variant, note_in_perf_map,
+    Assumptions, Availability, Bytecode, CodeSource, CompileReport, LoadedUnit, Part, Refusal,
+    Usage, note_in_perf_map,
 };
 
 /// How a module uses its object files.
@@ -28,8 +29,8 @@ pub struct Precompiled {
     parts: Vec<Held>,
     /// For the other functions.
     fallback: Option<Arc<dyn CodeSource>>,
-    /// Those that have been asked for.
-    requested: Mutex<BTreeSet<(u32, bool)>>,
+    /// The functions that have been asked for.
+    loaded: Mutex<BTreeMap<u32, Result<Arc<LoadedUnit>, Refusal>>>,
 }
 
 struct Held {
@@ -65,7 +66,7 @@ impl Precompiled {
             .filter(|part| !part.functions.is_empty())
             .filter_map(held)
             .collect();
-        Self { program, options, parts, fallback, requested: Mutex::default() }
+        Self { program, options, parts, fallback, loaded: Mutex::default() }
     }
 
     /// Whether a function's code, or the reason why it has none, is in an object file.
@@ -73,38 +74,48 @@ impl Precompiled {
         self.find(function).is_some()
     }
 
-    fn find(&self, function: u32) -> Option<(&Image, &Code)> {
-        let part =
-            self.parts.get(self.parts.partition_point(|part| part.functions.end <= function))?;
-        Some((
-            &part.image,
-            part.image.code(part.index, function.checked_sub(part.functions.start)?),
-        ))
+    fn find(&self, function: u32) -> Option<&Held> {
+        let index = self.parts.partition_point(|part| part.functions.end <= function);
+        self.parts.get(index).filter(|part| part.functions.contains(&function))
+    }
+
+    fn load(&self, part: &Held, function: u32) -> Result<Arc<LoadedUnit>, Refusal> {
+        let name = self.program.function_name(function);
+        match part.image.load(part.index, function - part.functions.start) {
+            Ok(Ok(unit)) => {
+                if self.options.perf_map {
+                    note_in_perf_map(&unit, name);
+                }
+                Ok(Arc::new(unit))
+            }
+            Ok(Err(reason)) => Err(Refusal::new(name, reason)),
+            Err(damage) => {
+                let reason = format!("has no usable code: {damage}");
+                Err(Refusal { is_damaged: true, ..Refusal::new(name, reason) })
+            }
+        }
     }
 }
 
 impl CodeSource for Precompiled {
-    fn request(&self, function: u32, variant: Variant) -> Availability {
-        let Some((image, code)) =
+    /// An object file's code is right on every machine. Where it expects something that has turned out untrue, it is
+    /// slow, and a compiler is asked for better code.
+    fn request(&self, function: u32, allowed: &Assumptions, usage: Usage) -> Availability {
+        if let Some(part) =
             self.find(function).filter(|_| self.options.functions.contains(&function))
-        else {
-            return self
-                .fallback
-                .as_ref()
-                .map_or(Availability::Refused, |source| source.request(function, variant));
-        };
-        let is_plain = variant == Variant::Plain;
-        let is_first = self
-            .requested
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert((function, is_plain));
-        let Code::Compiled(units) = code else { return Availability::Refused };
-        let unit = image.load(&units[if is_plain { units.len() - 1 } else { 0 }]);
-        if is_first && self.options.perf_map {
-            note_in_perf_map(&unit, self.program.function_name(function));
+        {
+            let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+            match loaded.entry(function).or_insert_with(|| self.load(part, function)) {
+                Ok(unit) if unit.is_within(allowed) || self.fallback.is_none() => {
+                    return Availability::Ready(unit.clone());
+                }
+                Err(refusal) if !refusal.is_damaged => return Availability::Refused,
+                _ => {}
+            }
         }
-        Availability::Ready(unit)
+        self.fallback
+            .as_ref()
+            .map_or(Availability::Refused, |source| source.request(function, allowed, usage))
     }
 
     fn threshold(&self, function: u32) -> u32 {
@@ -123,14 +134,10 @@ impl CodeSource for Precompiled {
 
     fn report(&self) -> CompileReport {
         let mut report = self.fallback.as_ref().map(|source| source.report()).unwrap_or_default();
-        let held =
-            self.parts.iter().flat_map(|part| &part.image.manifest().parts[part.index].functions);
-        report.precompiled = held.filter(|code| matches!(code, Code::Compiled(_))).count() as u32;
-        for &(function, _) in self.requested.lock().unwrap_or_else(PoisonError::into_inner).iter() {
-            if let Some((_, Code::Refused(reason))) = self.find(function) {
-                report.refused.push(Refusal::new(self.program.function_name(function), reason));
-            }
-        }
+        let parts = self.parts.iter().map(|part| &part.image.manifest().parts[part.index]);
+        report.precompiled = parts.map(|part| part.compiled).sum();
+        let loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        report.refused.extend(loaded.values().filter_map(|outcome| outcome.clone().err()));
         report
     }
 }

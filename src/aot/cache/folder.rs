@@ -76,11 +76,12 @@ pub(super) fn evict(folder: &Path, max_bytes: u64) -> io::Result<()> {
     Ok(())
 }
 
-/// Whether a file has a name that `Cache::path` gives: a VM, a hyphen, a fingerprint, and at last `.o`.
+/// Whether a file has a name that a cache gives: a word, a hyphen, a fingerprint, and at last `.o` or `.code`.
 fn is_entry_name(name: &OsStr) -> bool {
     let is_fingerprint =
         |part: &str| part.len() == 64 && part.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let stem = name.to_str().and_then(|name| name.strip_suffix(".o"));
+    let stem =
+        name.to_str().and_then(|name| name.strip_suffix(".o").or(name.strip_suffix(".code")));
     stem.is_some_and(|stem| stem.split('-').skip(1).any(is_fingerprint))
 }
 

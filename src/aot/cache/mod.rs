@@ -1,6 +1,8 @@
 //! A folder of object files that fills by itself.
 
 #[cfg(feature = "compiler")]
+mod build;
+#[cfg(feature = "compiler")]
 mod filler;
 #[cfg(feature = "compiler")]
 mod folder;
@@ -14,6 +16,8 @@ use std::time::SystemTime;
 use scriptlift_runtime::object::{Image, VmStamp, open_private};
 use scriptlift_runtime::{Fingerprint, Part};
 
+#[cfg(feature = "compiler")]
+pub(super) use self::build::BuildCache;
 use super::{Object, ObjectError};
 use crate::Loadable;
 

@@ -1,28 +1,19 @@
-//! Script calls, made or inlined.
+//! Script calls that are not inlined.
 //!
-//! Inlining happens here and not in a pass, because here a callee still sees its caller's operands
-//! as the front end describes them. Arguments and frame records then never become stores that a
-//! pass would have to take back.
+//! An ordinary call first makes the machine exact, with the callee's frame. A call of a
+//! [quiet](scriptlift_runtime::Shape::is_quiet) function is *deferred*: nothing can look at the machine while the
+//! callee runs, so only the arguments are stored, and the rest is written if the callee exits.
 
 use std::mem::offset_of;
 
-use scriptlift_runtime::abi::{Context, ExitReason, Frame, MAX_FRAMES_ABOVE};
+use scriptlift_runtime::abi::{Context, ExitReason, Frame};
+use scriptlift_runtime::{Assumption, Height, planted};
 
-use scriptlift_runtime::{Assumption, Outline};
+use super::{Dialect, Flow, Lifter, Operand, Varying, context_field};
+use crate::{BinaryOp, Call, Exit, Inst, Place, Terminator, Type, Value};
 
-use super::{Activation, Dialect, Flow, Lifter, Operand, Varying, context_field};
-use crate::{BinaryOp, Exit, Inst, Place, Terminator, Type, Value};
-
-/// The largest callee that is inlined in a loop, and elsewhere, in bytecode instructions.
-const INLINE_SIZE_IN_LOOP: u32 = 128;
-const INLINE_SIZE: u32 = 24;
-/// The most instructions that inlining adds to one function.
-const INLINE_BUDGET: u32 = 2048;
-/// The largest function that is inlined into itself, and the most that this adds.
-const UNROLL_SIZE: u32 = 64;
-const UNROLL_BUDGET: u32 = 192;
-/// How deep inlined calls nest.
-const INLINE_DEPTH: u32 = MAX_FRAMES_ABOVE / 2;
+/// The most functions that are looked at to find out whether one is quiet.
+const MAX_SUMMARISED: usize = 64;
 
 /// A function, as its callers see it.
 #[derive(Clone, Copy, Debug)]
@@ -40,12 +31,34 @@ pub struct Callee {
     /// The operands that it leaves in their place.
     pub results: u32,
     /// The `extra` word of its frame, if the VM uses that. An inlined frame's is stored again at every
-    /// host call and exit, so a function that changes it is not [inlinable](Dialect::inlinable).
+    /// host call and exit, so a function that changes it [may not be inlined](Dialect::may_inline).
     pub extra: Option<Value>,
 }
 
+/// The callee's effect summary. If neither it nor anything that it calls suspends or calls the host, this gives all
+/// those functions.
+pub(super) fn quiet_callees(dialect: &impl Dialect, function: u32) -> Option<Vec<u32>> {
+    let (mut functions, mut next) = (vec![function], 0);
+    while let Some(&function) = functions.get(next) {
+        next += 1;
+        let outline = dialect.outline(function)?;
+        if outline.suspends || outline.calls_host || dialect.may_call_out(function) {
+            return None;
+        }
+        for &callee in &outline.callees {
+            if !functions.contains(&callee) {
+                functions.push(callee);
+            }
+            if functions.len() > MAX_SUMMARISED {
+                return None;
+            }
+        }
+    }
+    Some(functions)
+}
+
 impl<O: Operand> Lifter<O> {
-    /// Calls a function, and goes on at `next`.
+    /// Calls a function in the cheapest way that it allows, and goes on at `next`.
     pub fn call<D: Dialect<Operand = O>>(
         &mut self,
         dialect: &mut D,
@@ -53,82 +66,67 @@ impl<O: Operand> Lifter<O> {
         next: u32,
     ) -> Flow {
         if self.activation.is_whole || self.should_inline(dialect, callee.function) {
-            return self.inline(dialect, callee, true, next);
-        } else if self.should_unroll(dialect, callee.function) {
-            return self.unroll(dialect, callee, next);
+            return self.inline_whole(dialect, callee, next);
         }
-        self.call_out(callee, next)
+        self.call_unrolled_or_deferred(dialect, callee, next)
     }
 
-    /// Inlines the function into itself, if it [should be](Self::should_unroll).
-    pub fn unroll<D: Dialect<Operand = O>>(
+    /// Calls a function in the cheapest way that it allows, but inlines it only into itself.
+    pub fn call_unrolled_or_deferred<D: Dialect<Operand = O>>(
         &mut self,
         dialect: &mut D,
         callee: Callee,
         next: u32,
     ) -> Flow {
-        let flow = self.inline(dialect, callee, false, next);
-        // The inlined frame has made calls, so it can come to return by way of the driver.
-        if let Flow::To(next) = flow {
-            self.pass_through_entry(next);
+        if self.should_unroll(dialect, callee.function) {
+            self.unroll(dialect, callee, next)
+        } else if self.stack.is_at_fixed_place(&self.builder.function)
+            && (!self.builder.function.is_cold || self.is_in_hot_code())
+            && let Some(callees) = quiet_callees(dialect, callee.function)
+        {
+            self.call_deferred(callee, next, D::READS_HEIGHT);
+            self.resume_after_quiet_call::<D>(&callees, callee.results, next);
+            Flow::To(next)
+        } else {
+            self.call_out(callee, next)
         }
-        flow
     }
 
-    /// Whether a function is to be inlined into itself, once. That spares every other call.
-    pub fn should_unroll(&self, dialect: &impl Dialect, function: u32) -> bool {
-        let is_small = |outline: &Outline| {
-            is_straight(outline)
-                && outline.instructions <= UNROLL_SIZE
-                && self.inlined_instructions + outline.instructions <= UNROLL_BUDGET
-        };
-        self.is_optimistic()
-            && self.activation.inlined == 0
-            && function == self.activation.function
-            && dialect.inlinable(function).is_some_and(is_small)
-    }
-
-    /// Whether a function is to be inlined with all that it calls.
-    fn should_inline(&self, dialect: &impl Dialect, function: u32) -> bool {
-        let in_loop = self.loop_end.is_some_and(|end| self.position <= end);
-        let size = if in_loop { INLINE_SIZE_IN_LOOP } else { INLINE_SIZE };
-        let allowance = size.min(INLINE_BUDGET.saturating_sub(self.inlined_instructions));
-        self.is_optimistic() && spend_on(dialect, function, allowance, INLINE_DEPTH).is_some()
-    }
-
-    fn start_call(&mut self) {
+    /// Counts the call instruction, and notes that it needs room for one more frame.
+    pub(super) fn start_call(&mut self) {
         self.charge();
         self.frames_above = self.frames_above.max(self.activation.inlined + 1);
     }
 
-    /// Calls a function without inlining it.
+    /// Makes an ordinary call of a function.
     pub fn call_out(&mut self, callee: Callee, next: u32) -> Flow {
-        let function = self.varying(Varying::Function, callee.function);
+        let function = self.number_of(callee.function);
         self.call_through(function, callee, next)
     }
 
-    /// The same, for a function whose number is `function` instead of the callee's.
+    /// Makes an ordinary call of the function whose number is `function`, and not the callee's.
     pub fn call_through(&mut self, function: Value, callee: Callee, next: u32) -> Flow {
         self.emit_call(function, callee, next);
-        if self.activation.inlined > 0 {
+        self.grow(callee.results);
+        if self.is_inlined() {
             // If the callee exits, this frame goes on in its function's own code.
-            self.grow(callee.results);
             self.position = next;
             self.check_fuel();
         } else {
-            let height =
-                self.stack.height().plus(callee.results as i32).expect("heights are small");
+            let height = self.stack.height();
+            if let Height::AtLeast(_) = height {
+                self.spill_operands_and_height();
+            }
             self.continue_at_entry(next, height);
         }
         Flow::To(next)
     }
 
-    /// The same, for a function that never returns.
+    /// Makes an ordinary call of a function that never returns.
     pub fn call_for_good(&mut self, callee: Callee, next: u32) -> Flow {
-        let function = self.varying(Varying::Function, callee.function);
+        let function = self.number_of(callee.function);
         self.emit_call(function, callee, next);
-        let exit = Exit { reason: ExitReason::Rare, snapshot: None, charge: 0 };
-        self.terminate(Terminator::Exit(Box::new(exit)));
+        self.terminate(Terminator::Exit(Box::new(Exit::exact(ExitReason::Rare))));
         Flow::Left
     }
 
@@ -138,88 +136,86 @@ impl<O: Operand> Lifter<O> {
         self.stack.spill(&mut self.builder);
         self.store_position(next);
         self.stack.discard(callee.parameters);
-        let first = self.stack.top(&mut self.builder);
-        let base = self.binary_const(BinaryOp::Add, first, callee.below.into());
-        let mut record = self.record(function, callee, base);
-        record.push((
-            self.frame_field(self.activation.inlined + 1, offset_of!(Frame, position)),
-            self.varying(Varying::Position, callee.start),
-        ));
-        let top = self.binary_const(BinaryOp::Add, base, callee.height.into());
-        record.push((context_field(offset_of!(Context, height)), top));
-        for (place, value) in record {
+        let mut stores = self.start_of_frame(callee);
+        stores.extend(self.identity_of_frame(function, callee));
+        for (place, value) in stores {
             self.store(place, value);
         }
-        self.builder.emit(Inst::Call(function, self.activation.inlined), Type::I32);
+        self.emit_transfer(function, callee, None);
     }
 
-    fn inline<D: Dialect<Operand = O>>(
-        &mut self,
-        dialect: &mut D,
-        callee: Callee,
-        is_whole: bool,
-        next: u32,
-    ) -> Flow {
+    fn call_deferred(&mut self, callee: Callee, next: u32, stores_height: bool) {
         self.start_call();
-        if self.number.is_none() {
-            self.assume(Assumption::Body(callee.function));
-        }
-        self.settle();
-        let (stack, base) =
-            self.stack.split_off(&mut self.builder, callee.parameters, callee.below);
-        let caller_stack = std::mem::replace(&mut self.stack, stack);
-        for _ in callee.parameters - callee.below..callee.height {
-            self.push(O::IN_MEMORY);
+        self.stack.spill_top(&mut self.builder, callee.parameters);
+        self.stack.discard(callee.parameters);
+        let (function, inlined) = (self.number_of(callee.function), self.activation.inlined);
+        for (place, value) in self.identity_of_frame(function, callee) {
+            self.store(place, value);
         }
 
-        let inlined = self.activation.inlined;
-        let mut owed = self.activation.owed.clone();
-        owed.extend(caller_stack.owed());
-        owed.push((
-            self.frame_field(inlined, offset_of!(Frame, position)),
-            self.varying(Varying::Position, next),
-        ));
-        let number =
-            self.number.unwrap_or_else(|| self.varying(Varying::Function, callee.function));
-        owed.extend(self.record(number, callee, base.index));
-        let (function, extra) = (callee.function, callee.extra);
-        let activation = Activation { function, inlined: inlined + 1, is_whole, base, extra, owed };
-        let caller = std::mem::replace(&mut self.activation, activation);
-        let returns = self.walk(dialect, callee.start, &[]);
-        self.activation = caller;
-        self.charged = true;
-        if returns.is_empty() {
-            return Flow::Left;
+        let mut snapshot = self.start_of_frame(callee);
+        if let Some(&(height, top)) = snapshot.last().filter(|_| stores_height) {
+            self.store(height, top);
         }
+        snapshot.push((self.position_place(inlined), self.varying(Varying::Position, next)));
+        snapshot.extend(&self.activation.owed);
+        if !planted("deferred-call-loses-operands") {
+            snapshot.extend(self.stack.owed());
+        }
+        let exit = Exit { frames_above: inlined + 1, snapshot, ..Exit::exact(ExitReason::Rare) };
+        self.emit_transfer(function, callee, Some(exit));
 
-        self.rejoin(returns);
-        let results = std::mem::replace(&mut self.stack, caller_stack);
-        for depth in (0..callee.results).rev() {
-            self.push(results.peek(depth).0);
-        }
-        Flow::To(next)
+        (0..callee.results).for_each(|_| self.push(O::IN_MEMORY));
+        self.position = next;
+        self.check_fuel();
     }
 
-    /// The stores that make a callee's frame record, but for its position.
-    fn record(&self, function: Value, callee: Callee, base: Value) -> Vec<(Place, Value)> {
+    /// Gives a call an entry after it, unless the quiet functions that it reaches are all expected to return.
+    pub(super) fn resume_after_quiet_call<D: Dialect>(
+        &mut self,
+        callees: &[u32],
+        results: u32,
+        next: u32,
+    ) {
+        // An unnumbered function defers only calls of itself, and any reason not to drops its code.
+        if self.is_inlined() || self.first_number.is_some() {
+            return;
+        }
+        if D::IS_PREEMPTIVE
+            || !callees.iter().all(|&callee| self.try_assume(Assumption::Quiet(callee)))
+        {
+            self.open_side_entry(next, results);
+        }
+    }
+
+    /// Transfers control to the callee, whose parameters have been popped.
+    fn emit_transfer(&mut self, function: Value, callee: Callee, deferred: Option<Exit>) {
+        self.calls += 1;
+        let slots = self.stack.address(&mut self.builder, callee.below);
+        let call = Call { function, slots, inlined: self.activation.inlined, deferred };
+        self.builder.emit(Inst::Call(Box::new(call)), Type::I32);
+    }
+
+    /// The stores of a new frame's position and base, and of the height. Its parameters must have been popped.
+    fn start_of_frame(&mut self, callee: Callee) -> Vec<(Place, Value)> {
+        let above = self.activation.inlined + 1;
+        let first = self.stack.top(&mut self.builder);
+        let base = self.binary_const(BinaryOp::Add, first, callee.below.into());
+        let top = self.binary_const(BinaryOp::Add, base, callee.height.into());
+        vec![
+            (self.position_place(above), self.varying(Varying::Position, callee.start)),
+            (self.frame_field(above, offset_of!(Frame, base)), base),
+            (context_field(offset_of!(Context, height)), top),
+        ]
+    }
+
+    /// The stores of the fields of a new frame that its code may read.
+    pub(super) fn identity_of_frame(&self, function: Value, callee: Callee) -> Vec<(Place, Value)> {
         let field = |offset| self.frame_field(self.activation.inlined + 1, offset);
-        let mut stores = vec![
-            (field(offset_of!(Frame, function)), function),
-            (field(offset_of!(Frame, base)), base),
-        ];
-        stores.extend(callee.extra.map(|extra| (field(offset_of!(Frame, extra)), extra)));
+        let mut stores = vec![(field(offset_of!(Frame, function)), function)];
+        if let Some(extra) = callee.extra {
+            stores.push((field(offset_of!(Frame, extra)), extra));
+        }
         stores
     }
-}
-
-/// Whether a function neither loops nor suspends. An inlined frame has no entries.
-fn is_straight(outline: &Outline) -> bool {
-    outline.loops.is_empty() && !outline.suspends
-}
-
-/// What is left of `allowance` after inlining `function` with all that it calls, if that can be done.
-fn spend_on(dialect: &impl Dialect, function: u32, allowance: u32, depth: u32) -> Option<u32> {
-    let outline = dialect.inlinable(function).filter(|outline| is_straight(outline))?;
-    let (left, depth) = (allowance.checked_sub(outline.instructions)?, depth.checked_sub(1)?);
-    outline.callees.iter().try_fold(left, |left, &callee| spend_on(dialect, callee, left, depth))
 }

@@ -2,23 +2,35 @@
 
 use std::mem::offset_of;
 
-use scriptlift_runtime::abi::{Context, ExitReason};
+use scriptlift_runtime::abi::{Context, ExitReason, Frame, Room};
 use scriptlift_runtime::{EntryPoint, Height, planted};
 
-use super::{Anchor, Lifter, Operand, OperandStack, context_field};
+use super::{Anchor, Dialect, Lifter, Operand, OperandStack, context_field};
 use crate::{
-    BinaryOp, Block, Comparison, Def, Edge, Exit, Function, Place, Region, Terminator, UnaryOp,
-    Value,
+    BinaryOp, Block, Comparison, Def, Edge, Exit, Function, Helper, Place, Region, Retries,
+    Terminator, Type, Value,
 };
+
+/// Whether the code at an entry tests the fuel.
+#[derive(Clone, Copy)]
+pub(super) enum FuelTest {
+    None,
+    /// It does, and every way in has left the machine exact.
+    WhenExact,
+    Needed,
+}
 
 impl<O: Operand> Lifter<O> {
     /// Goes on at a new entry, with the machine in memory. It leads through `blocks`, to which
-    /// other paths may jump.
-    pub(super) fn open_entry(&mut self, position: u32, height: Height, blocks: &[Block]) {
-        let landing = self.builder.function.add_block();
-        self.builder.function.entries.push(EntryPoint { position, height });
-        self.dispatch.push(Edge::to(landing));
-        self.start(landing);
+    /// other paths may jump. The driver tests the fuel by itself, so only those paths may need a test.
+    pub(super) fn open_entry(
+        &mut self,
+        position: u32,
+        height: Height,
+        blocks: &[Block],
+        test: FuelTest,
+    ) {
+        let landing = self.open_landing(position, height);
         for &block in blocks {
             // The passes reload here what the other paths bring in registers.
             self.builder.function[landing].cold = true;
@@ -35,40 +47,108 @@ impl<O: Operand> Lifter<O> {
             }
         };
         self.reach = self.reach.max(self.stack.ceiling());
-        self.check_fuel();
+        match test {
+            FuelTest::None if blocks.is_empty() => self.span = 0,
+            FuelTest::None => {}
+            FuelTest::WhenExact => self.check_fuel_when_exact(),
+            FuelTest::Needed => self.check_fuel(),
+        }
         if let Height::AtLeast(_) = height {
-            let top = self.stack.top(&mut self.builder);
+            let top = self.stack.address(&mut self.builder, 0);
             let fits = self.slots_fit_above(top);
             self.guard(fits, ExitReason::Room);
         }
     }
 
-    /// Goes on at a new entry that only the driver comes to. Every path so far must have ended.
-    pub fn open_for_driver(&mut self, position: u32, height: Height) {
-        self.open_entry(position, height, &[]);
+    /// Goes on in a new block that the driver enters for a frame at `position`.
+    fn open_landing(&mut self, position: u32, height: Height) -> Block {
+        let landing = self.builder.function.add_block();
+        self.builder.function.entries.push(EntryPoint { position, height, fuel: 0 });
+        self.dispatch.push(Edge::to(landing));
+        self.start(landing);
+        landing
     }
 
-    /// Lets the driver start at the instruction being lifted. Must come before any of its code.
-    pub fn ensure_entry(&mut self) {
+    /// Lets the driver join the current path at `position`, just after a call that has left `results` operands. Such
+    /// a *side entry* reads the operands from memory, and costs the current path no stores.
+    pub(super) fn open_side_entry(&mut self, position: u32, results: u32) {
+        if !self.stack.is_at_fixed_place(&self.builder.function) {
+            return self.pass_through_entry(position, FuelTest::None);
+        }
+        self.settle();
+        let main = self.set_aside();
+        self.open_landing(position, self.stack.height());
+        self.mark_cold();
+        let conditions;
+        (self.stack, conditions) = self.stack.reloaded(&mut self.builder, results);
+        for condition in conditions {
+            self.builder.guard(condition, Exit::exact(ExitReason::Rare));
+        }
+        let side = self.set_aside();
+        self.rejoin(vec![main, side]);
+    }
+
+    /// Goes on at the header of a loop in an inlined frame. It has no entry, and leads through `blocks`.
+    pub(super) fn open_inlined_loop(&mut self, position: u32, height: u32, blocks: [Block; 2]) {
+        self.start(blocks[0]);
+        self.terminate(Terminator::Jump(Edge::to(blocks[1])));
+        self.start(blocks[1]);
+        self.position = position;
+        self.stack = OperandStack::at(self.activation.base, height as i32);
+        self.check_fuel();
+    }
+
+    /// Goes on at a new entry that only the driver comes to. Every path so far must have ended.
+    pub fn open_for_driver(&mut self, position: u32, height: Height) {
+        self.open_entry(position, height, &[], FuelTest::None);
+    }
+
+    /// Lifts a host call that may suspend the script, and is then made again when the script resumes. `call` emits it,
+    /// and must leave the height as it is. `retry` is a helper without arguments that does the same.
+    pub fn repeatable_call(&mut self, retry: impl Into<Helper>, call: impl FnOnce(&mut Self)) {
         assert_eq!(self.activation.inlined, 0, "a function that suspends is not inlined");
-        let latest = self.builder.function.entries.last().map(|entry| entry.position);
-        if latest != Some(self.position) {
-            self.pass_through_entry(self.position);
+        let position = self.position;
+        if self.builder.function.entries.last().is_some_and(|entry| entry.position == position) {
+            return call(self);
+        }
+        // An entry before the call would keep its stores out of the site table. A profile needs one, to count the call.
+        if !self.builder.function.is_cold || self.options.profile {
+            self.pass_through_entry(position, FuelTest::None);
+            return call(self);
+        }
+        call(self);
+        self.pass_through_entry(position, FuelTest::None);
+        let entry = self.builder.function.entries.pop().expect("it has just been made");
+        let edge = self.dispatch.pop().expect("it has just been made");
+        self.retries.push((entry, edge, retry.into()));
+    }
+
+    /// Numbers the retry entries, after all others.
+    pub(super) fn add_retry_entries(&mut self) {
+        let function = &mut self.builder.function;
+        for (entry, edge, helper) in std::mem::take(&mut self.retries) {
+            function.retries.get_or_insert(Retries { count: 0, helper }).count += 1;
+            function.entries.push(entry);
+            self.dispatch.push(edge);
         }
     }
 
     /// Leads the current path through a new entry.
-    pub(super) fn pass_through_entry(&mut self, position: u32) {
+    pub(super) fn pass_through_entry(&mut self, position: u32, test: FuelTest) {
         let height = self.stack.height();
         self.spill_for_entry(height);
-        self.continue_at_entry(position, height);
+        self.jump_to_entry(position, height, test);
     }
 
     /// Ends the current path, whose machine is in memory, in a new entry.
     pub fn continue_at_entry(&mut self, position: u32, height: Height) {
+        self.jump_to_entry(position, height, FuelTest::Needed);
+    }
+
+    fn jump_to_entry(&mut self, position: u32, height: Height, test: FuelTest) {
         let block = self.builder.function.add_block();
         self.terminate(Terminator::Jump(Edge::to(block)));
-        self.open_entry(position, height, &[block]);
+        self.open_entry(position, height, &[block], test);
     }
 
     /// Puts in memory what an entry that expects `height` will read.
@@ -83,34 +163,76 @@ impl<O: Operand> Lifter<O> {
         }
     }
 
-    fn slots_fit_above(&mut self, index: Value) -> Value {
-        let room = self.context_room(offset_of!(Context, slot_room));
-        let index = self.unary(UnaryOp::Extend, index);
-        let reach = self.reach_value;
-        let needed = self.binary(BinaryOp::Add, index, reach);
-        let room = self.unary(UnaryOp::Extend, room);
-        self.compare(Comparison::Ule, needed, room)
+    /// A condition that holds if the function's slots fit above an address.
+    fn slots_fit_above(&mut self, address: Value) -> Value {
+        let reach = self.reach_bytes;
+        let needed = self.binary(BinaryOp::Add, address, reach);
+        let end = self.limit(offset_of!(Context, slots_end));
+        self.compare(Comparison::Ule, needed, end)
     }
 
-    fn context_room(&mut self, offset: usize) -> Value {
-        self.load(Place::new(Region::FIXED, Function::CONTEXT, offset))
+    fn limit(&mut self, offset: usize) -> Value {
+        self.load_as(Place::new(Region::FIXED, Function::CONTEXT, offset), Type::I64)
+    }
+
+    /// Makes entry 0 test for room, which is faster than the stub that would do so. If that tests the native stack
+    /// too, the driver gets another entry without any test, since its own frames do not nest.
+    fn test_room_in_calls(&mut self) {
+        let (block, start) = (self.builder.function.add_block(), self.dispatch[0].target);
+        self.builder.function.layout.insert(1, block);
+        self.switch_to(block);
+        let slots_fit = self.slots_fit_above(Function::SLOTS);
+        self.builder.guard(slots_fit, Exit::exact(ExitReason::Room));
+        if self.frames_above > 0 {
+            let bytes = self.builder.function.room.frames.into();
+            let needed = self.binary_const(BinaryOp::Add, Function::FRAME, bytes);
+            let end = self.limit(offset_of!(Context, frames_end));
+            let frames_fit = self.compare(Comparison::Ule, needed, end);
+            self.builder.guard(frames_fit, Exit::exact(ExitReason::Room));
+        }
+        if self.calls > 0 {
+            let limit = self.limit(offset_of!(Context, stack_limit));
+            let has_room = self.compare(Comparison::Ugt, Function::STACK_POINTER, limit);
+            self.builder.guard(has_room, Exit::exact(ExitReason::NativeStack));
+            let entries = &mut self.builder.function.entries;
+            entries.insert(0, entries[0]);
+            self.dispatch.insert(0, Edge::to(block));
+        }
+        self.terminate(Terminator::Jump(Edge::to(start)));
+        self.dispatch[0] = Edge::to(block);
+        self.builder.function.tests_room = true;
+    }
+
+    /// Starts each entry but the first with a guard on the front end's [condition](Dialect::entry_condition).
+    pub(super) fn guard_entries(&mut self, dialect: &impl Dialect<Operand = O>) {
+        for index in 1..self.dispatch.len() {
+            let (landing, entry) =
+                (self.dispatch[index].target, self.builder.function.entries[index]);
+            self.switch_to(landing);
+            let rest = std::mem::take(&mut self.builder.function[landing].body);
+            self.stack = OperandStack::at(self.activation.base, entry.height.lowest() as i32);
+            if let Some(condition) = dialect.entry_condition(self, entry.position) {
+                self.builder.guard(condition, Exit::exact(ExitReason::Miss));
+            }
+            self.builder.function[landing].body.extend(rest);
+        }
     }
 
     /// Completes the first block, now that the function's needs and entries are known.
     pub(super) fn finish(mut self) -> Function {
-        self.builder.function[self.reach_value] = Def::Const(self.reach.into());
+        let slots = self.reach as u32 * O::SIZE;
+        let frames = if self.frames_above > 0 {
+            (self.frames_above + 1) * size_of::<Frame>() as u32
+        } else {
+            0
+        };
+        self.builder.function.room = Room { slots, frames };
+        self.builder.function[self.reach_bytes] = Def::Const(slots.into());
+        if !self.options.is_compact || self.builder.function.may_be_hot {
+            self.test_room_in_calls();
+        }
         let first = self.builder.function.layout[0];
         self.switch_to(first);
-        let no_room = Exit { reason: ExitReason::Room, snapshot: None, charge: 0 };
-        let slots_fit = self.slots_fit_above(self.activation.base.index);
-        self.builder.guard(slots_fit, no_room.clone());
-        if self.frames_above > 0 {
-            let room = self.context_room(offset_of!(Context, frame_room));
-            let above = self.frames_above.into();
-            let needed = self.binary_const(BinaryOp::Add, Function::DEPTH, above);
-            let frames_fit = self.compare(Comparison::Ule, needed, room);
-            self.builder.guard(frames_fit, no_room);
-        }
         self.builder.terminate(Terminator::Dispatch(self.dispatch));
 
         let mut function = self.builder.function;

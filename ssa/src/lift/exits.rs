@@ -1,23 +1,52 @@
 //! Snapshots, and the operations that can leave native code.
+//!
+//! A guard need not exit at its own instruction. It goes back to the *checkpoint*: the first instruction since
+//! which nothing has had an effect. The interpreter then repeats the instructions in between. Fewer operands are on
+//! the stack there, and the guards of one statement share their exit.
 
 use std::mem::offset_of;
 
 use scriptlift_runtime::abi::{Context, ExitReason, Frame};
 use scriptlift_runtime::planted;
 
-use super::{Flow, Lifter, Operand, Varying, context_field};
+use super::{Flow, Lifter, Operand, OperandStack, Varying, context_field};
 use crate::{
-    BinaryOp, Comparison, Exit, Function, Helper, Inst, Region, Regions, Snapshot, Terminator,
-    Type, Value,
+    BinaryOp, Comparison, Exit, Helper, HostCall, Inst, Place, Region, Regions, Terminator, Type,
+    Value,
 };
 
+/// The state before an instruction of the frame that is being lifted.
+pub(super) struct Checkpoint<O> {
+    position: u32,
+    stack: OperandStack<O>,
+}
+
 impl<O: Operand> Lifter<O> {
+    /// Makes the instruction that is about to be lifted the checkpoint, unless an earlier one still serves.
+    pub(super) fn renew_checkpoint(&mut self) {
+        if !self.has_checkpoint() {
+            self.checkpoint =
+                Some(Checkpoint { position: self.position, stack: self.stack.clone() });
+            self.set_checkpoint();
+        }
+    }
+
     /// Leaves the instruction to the interpreter unless the condition holds.
     pub fn guard(&mut self, condition: Value, reason: ExitReason) {
         if self.as_const(condition).is_none_or(|constant| constant == 0) {
-            let exit = self.exit_before(reason);
-            self.builder.guard(condition, exit);
+            let exit = Box::new(self.exit_at_checkpoint(reason));
+            self.emit_at_checkpoint(Inst::Guard(condition, exit), Type::I32);
         }
+    }
+
+    /// Leaves the rest to the interpreter unless the condition holds. The instruction has been carried out, and the
+    /// next is at `next`.
+    pub fn guard_after(&mut self, condition: Value, reason: ExitReason, next: u32) {
+        let position = std::mem::replace(&mut self.position, next);
+        self.charge();
+        self.drop_checkpoint();
+        self.guard(condition, reason);
+        self.position = position;
     }
 
     /// Leaves the instruction to the interpreter.
@@ -35,7 +64,7 @@ impl<O: Operand> Lifter<O> {
             return Flow::Left;
         }
         self.stack.discard(pops);
-        self.open_entry(next, self.stack.height(), &[]);
+        self.open_for_driver(next, self.stack.height());
         self.charged = true;
         Flow::To(next)
     }
@@ -43,7 +72,7 @@ impl<O: Operand> Lifter<O> {
     /// Finishes the instruction and suspends the script, which resumes at `next`.
     pub fn suspend(&mut self, next: u32) -> Flow {
         self.suspend_to(next);
-        self.open_entry(next, self.stack.height(), &[]);
+        self.open_for_driver(next, self.stack.height());
         Flow::To(next)
     }
 
@@ -51,17 +80,43 @@ impl<O: Operand> Lifter<O> {
     pub fn suspend_to(&mut self, header: u32) -> Flow {
         assert_eq!(self.activation.inlined, 0, "a function that suspends is not inlined");
         self.charge();
-        self.position = header;
-        self.leave(ExitReason::Yield)
+        // Scripts yield in every frame, so this is code and not a row of the site table.
+        self.spill_operands_and_height();
+        self.store_position(header);
+        self.terminate(Terminator::Exit(Box::new(Exit::exact(ExitReason::Yield))));
+        Flow::Left
     }
 
     /// Divides, or leaves to the interpreter the two divisors with which hardware can trap.
     pub fn divide(&mut self, op: BinaryOp, dividend: Value, divisor: Value) -> Value {
+        self.guard_divisor(divisor);
+        self.binary(op, dividend, divisor)
+    }
+
+    /// Divides by a divisor that is nearly always `likely`, which must be positive. Dividing by a constant is
+    /// several times as fast.
+    pub fn divide_by_likely(
+        &mut self,
+        op: BinaryOp,
+        dividend: Value,
+        divisor: Value,
+        likely: i32,
+    ) -> Value {
+        self.guard_divisor(divisor);
+        let is_likely = self.compare_const(Comparison::Eq, divisor, likely.into());
+        let usual = |lifter: &mut Self| [lifter.binary_const(op, dividend, likely.into())];
+        let rare = |lifter: &mut Self| {
+            lifter.mark_cold();
+            [lifter.binary(op, dividend, divisor)]
+        };
+        self.choose(is_likely, usual, rare)[0]
+    }
+
+    fn guard_divisor(&mut self, divisor: Value) {
         let shifted = self.binary_const(BinaryOp::Add, divisor, 1);
         let safe =
             self.compare_const(Comparison::Ugt, shifted, (!planted("lift-divides-by-zero")).into());
         self.guard(safe, ExitReason::Fault);
-        self.binary(op, dividend, divisor)
     }
 
     /// Calls a helper, and leaves the instruction to the interpreter if it declines.
@@ -71,11 +126,9 @@ impl<O: Operand> Lifter<O> {
         args: &[Value],
         reason: ExitReason,
     ) -> Value {
-        let exit = self.exit_before(reason);
-        self.emit(
-            Inst::Helper(helper.into(), args.into(), Some(Box::new(exit)), Regions::NONE),
-            Type::I32,
-        )
+        let exit = Some(Box::new(self.exit_at_checkpoint(reason)));
+        let inst = Inst::Helper(helper.into(), args.into(), exit, Regions::NONE);
+        self.emit_at_checkpoint(inst, Type::I32)
     }
 
     /// Calls the host through a helper, with the machine exact and the frame already at `next`.
@@ -98,13 +151,14 @@ impl<O: Operand> Lifter<O> {
         } else {
             next
         });
-        let inlined = self.activation.inlined.into();
-        let depth = self.binary_const(BinaryOp::Add, Function::DEPTH, inlined);
-        self.store(context_field(offset_of!(Context, depth)), depth);
-        self.emit(
-            Inst::HostCall(helper.into(), args.into(), writes.with(Region::COUNTERS)),
-            Type::I32,
-        )
+        let call = HostCall {
+            helper: helper.into(),
+            args: args.into(),
+            writes: writes.with(Region::COUNTERS),
+            inlined: self.activation.inlined,
+            packed: None,
+        };
+        self.emit(Inst::HostCall(Box::new(call)), Type::I32)
     }
 
     /// Calls a host function that has promised not to touch the machine. Only the height is written to
@@ -142,22 +196,49 @@ impl<O: Operand> Lifter<O> {
         self.span = 0;
     }
 
+    /// Tests the fuel where the machine is exact already.
+    pub(super) fn check_fuel_when_exact(&mut self) {
+        self.emit(Inst::CheckFuel(0, Box::new(Exit::exact(ExitReason::Budget))), Type::I32);
+        self.span = 0;
+    }
+
+    /// An exit to the checkpoint if there is one, and otherwise to the instruction being lifted.
+    fn exit_at_checkpoint(&mut self, reason: ExitReason) -> Exit {
+        match self.checkpoint.take() {
+            Some(mut checkpoint) if self.has_checkpoint() => {
+                checkpoint.stack.settle(&mut self.builder);
+                let exit = self.exit_to(reason, checkpoint.position, &checkpoint.stack);
+                self.checkpoint = Some(checkpoint);
+                exit
+            }
+            _ => self.exit_before(reason),
+        }
+    }
+
+    /// An exit to the instruction being lifted.
     pub(super) fn exit_before(&mut self, reason: ExitReason) -> Exit {
         self.settle();
-        let mut stores = self.activation.owed.clone();
-        stores.extend(self.stack.owed());
-        stores.truncate(stores.len().saturating_sub(planted("snapshot-drops-a-store").into()));
-        let snapshot = Snapshot {
-            inlined: if planted("snapshot-drops-inlined-frames") {
-                0
-            } else {
-                self.activation.inlined
-            },
-            position: self.varying(Varying::Position, self.position),
-            height: self.stack.top(&mut self.builder),
-            stores,
-        };
-        Exit { reason, snapshot: Some(snapshot), charge: 0 }
+        self.exit_to(reason, self.position, &self.stack.clone())
+    }
+
+    /// An exit at which the frame that is being lifted has this position and these operands, which must be settled.
+    fn exit_to(&mut self, reason: ExitReason, position: u32, stack: &OperandStack<O>) -> Exit {
+        let mut owed = self.activation.owed.clone();
+        owed.extend(stack.owed());
+        owed.truncate(owed.len().saturating_sub(planted("snapshot-drops-a-store").into()));
+        let inlined =
+            if planted("snapshot-drops-inlined-frames") { 0 } else { self.activation.inlined };
+        let mut snapshot = vec![
+            (self.position_place(inlined), self.varying(Varying::Position, position)),
+            (context_field(offset_of!(Context, height)), stack.top(&mut self.builder)),
+        ];
+        snapshot.extend(owed);
+        Exit { frames_above: inlined, snapshot, ..Exit::exact(reason) }
+    }
+
+    /// The place of the position of the frame that is so far above the function's own.
+    pub(super) fn position_place(&self, above: u32) -> Place {
+        self.frame_field(above, offset_of!(Frame, position))
     }
 
     pub(super) fn spill_operands_and_height(&mut self) {
@@ -167,7 +248,7 @@ impl<O: Operand> Lifter<O> {
     }
 
     pub(super) fn store_position(&mut self, position: u32) {
-        let place = self.frame_field(self.activation.inlined, offset_of!(Frame, position));
+        let place = self.position_place(self.activation.inlined);
         let position = self.varying(Varying::Position, position);
         self.store(place, position);
     }

@@ -1,13 +1,14 @@
 //! Turns a function's bytecode into SSA, with the front end translating one instruction at a time.
 //!
 //! Instructions are visited in order of position, so all paths into one are known when it is
-//! reached, except backward jumps. Their targets are *entries*, as are the places where a call
-//! returns or a script resumes. At an entry the whole machine is in memory and no SSA value is
+//! reached, except backward jumps. Their targets are *entries*, as are the places where a script resumes and
+//! where most calls return. At an entry the whole machine is in memory and no SSA value is
 //! live, so the driver can start there too. The passes then move values back into registers.
 
 mod calls;
 mod entries;
 mod exits;
+mod inlining;
 mod operands;
 mod paths;
 mod table;
@@ -18,17 +19,21 @@ use std::mem::offset_of;
 use std::num::NonZeroU32;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
+use std::time::Duration;
 
 use scriptlift_runtime::abi::{Context, Frame};
-use scriptlift_runtime::{Bytecode, Height, Irregular, Outline, Variant};
+use scriptlift_runtime::{
+    Assumption, Assumptions, Bytecode, EntryPoint, Height, Irregular, Outline,
+};
 
 pub use self::calls::Callee;
+use self::exits::Checkpoint;
 use self::operands::Anchor;
 pub use self::operands::{Join, Operand, OperandStack, Slot, Words};
 pub use self::paths::Path;
 use self::table::Table;
 pub use self::table::Varying;
-use crate::{BinaryOp, Builder, Def, Edge, Function, Place, Region, Type, Value};
+use crate::{BinaryOp, Builder, Def, Edge, Function, Helper, Place, Region, Type, Value};
 
 /// A program whose functions can be lifted.
 ///
@@ -39,6 +44,17 @@ use crate::{BinaryOp, Builder, Def, Edge, Function, Place, Region, Type, Value};
 pub unsafe trait Lift: Bytecode {
     /// Lifts one function, or says why it must be interpreted.
     fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular>;
+
+    /// Is told that a hot function is wanted. Returns whether the interpreter now gathers feedback on it, for which
+    /// compiling should wait.
+    fn gather_feedback(&self, _function: u32, _allowed: &Assumptions) -> bool {
+        false
+    }
+
+    /// Roughly how long a function takes to compile. It must be quick to tell.
+    fn compile_time(&self, _function: u32) -> Duration {
+        typical_compile_time(100)
+    }
 
     /// The part of the program that a function's code depends on, and its number there. Programs
     /// that have a part in common can share its code.
@@ -52,11 +68,16 @@ pub unsafe trait Lift: Bytecode {
     }
 }
 
+/// Roughly how long so many instructions of a VM with static types take to compile.
+pub fn typical_compile_time(instructions: u32) -> Duration {
+    Duration::from_micros(150 + 20 * u64::from(instructions))
+}
+
 /// How to lift a function.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct LiftOptions {
-    /// Whether the code may make assumptions.
-    pub variant: Variant,
+    /// The assumptions that the code may make.
+    pub allowed: Assumptions,
     /// Whether it counts each function's instructions.
     pub profile: bool,
     /// Replaces the VM's [`Dialect::SPAN`], so that a test can have entries everywhere.
@@ -65,6 +86,9 @@ pub struct LiftOptions {
     pub largest_function: Option<u32>,
     /// Whether what is [`Varying`] is read from a table, so that other scripts can share the code.
     pub is_shared: bool,
+    /// Whether code that is not likely to be hot is to be small rather than fast. That is so in an object file, which
+    /// has all the functions of a game, while the JIT gets only those that run.
+    pub is_compact: bool,
 }
 
 /// One VM's instructions.
@@ -76,8 +100,33 @@ pub trait Dialect: Sized {
     /// budget is a short time slice wants few.
     const SPAN: u32;
 
-    /// A function's outline, unless the VM has its own reason not to inline it.
-    fn inlinable(&self, function: u32) -> Option<&Outline>;
+    /// Whether a function starts with as many slots as its caller gives it, and reads their number from the height.
+    const READS_HEIGHT: bool = false;
+
+    /// Whether the budget is a short time slice, so that scripts are suspended anywhere.
+    const IS_PREEMPTIVE: bool = false;
+
+    /// A function's outline, unless calls of it are neither inlined nor deferred.
+    fn outline(&self, function: u32) -> Option<&Outline>;
+
+    /// Whether the VM has no reason of its own against inlining a function.
+    fn may_inline(&self, _function: u32) -> bool {
+        true
+    }
+
+    /// Whether the code of a function may call the host although its outline says that it does not.
+    fn may_call_out(&self, _function: u32) -> bool {
+        false
+    }
+
+    /// A condition on which the driver may take an entry, if the code there relies on more than the height.
+    fn entry_condition(
+        &self,
+        _lifter: &mut Lifter<Self::Operand>,
+        _position: u32,
+    ) -> Option<Value> {
+        None
+    }
 
     /// Whether the machine can be entered before the next instruction. It cannot while the front end
     /// keeps some of its state at compile time only.
@@ -110,8 +159,8 @@ pub struct Lifter<O> {
     pub stack: OperandStack<O>,
     activation: Activation,
     options: LiftOptions,
-    /// The address of the function's own frame record.
-    frame: Value,
+    /// The state that exits go back to, while the builder has a checkpoint.
+    checkpoint: Option<Checkpoint<O>>,
     /// The address of the slot stack.
     slots: Value,
     /// The instruction being lifted, and whether it has been charged.
@@ -121,22 +170,30 @@ pub struct Lifter<O> {
     span: u32,
     /// The edges from the first block, one for each entry.
     dispatch: Vec<Edge>,
-    /// The most slots that any path takes above its last test for room. Guards use `reach_value`,
+    /// The retry entries and their edges, which come after all others, and the helper that they call.
+    retries: Vec<(EntryPoint, Edge, Helper)>,
+    /// The most slots that any path takes above its last test for room. Guards use `reach_bytes`,
     /// which becomes a constant when the number is known.
     reach: i32,
-    reach_value: Value,
+    reach_bytes: Value,
     /// The most frames that the function pushes.
     frames_above: u32,
-    /// The last position of a loop that the function's own frame has entered.
+    /// The number of its calls that are not inlined.
+    calls: u32,
+    /// The function that is being compiled.
+    own_function: u32,
+    /// The last position of a loop that the function's own frame has entered, and that is busy.
     loop_end: Option<u32>,
     /// The number of instructions lifted from the function itself, and from inlined callees.
     own_instructions: u32,
     inlined_instructions: u32,
+    /// The number of inlined frames that start with a test for an override.
+    guarded_bodies: u32,
     /// The paths that the instruction being lifted has sent elsewhere, and where to.
     forks: Vec<(Path<O>, u32)>,
     table: Option<Table>,
-    /// The function's number, if that is known only when it runs.
-    number: Option<Value>,
+    /// If functions get their numbers only when they run, the number of the one that is known as 0.
+    first_number: Option<Value>,
 }
 
 /// A frame that is being lifted: the function's own, or an inlined callee's.
@@ -157,17 +214,12 @@ impl<O: Operand> Lifter<O> {
     /// Starts on a function. Until [`Self::run`], instructions go to the first block, which every
     /// entry passes through.
     pub fn new(function: u32, options: LiftOptions) -> Self {
-        let mut builder = Builder::new(options.profile);
-        let frames = builder.context_address(offset_of!(Context, frames));
-        let frame = builder.element(frames, Function::DEPTH, size_of::<Frame>());
-        let frame = builder.whole(frame);
-        let frame = builder.binary_const(BinaryOp::Add, frame, -(size_of::<Frame>() as i64));
-        let base = builder.load(Place::new(Region::FRAMES, frame, offset_of!(Frame, base)));
+        let mut builder = Builder::new(O::SIZE, options.profile);
         let slots = builder.context_address(offset_of!(Context, slots));
-        let base = Anchor::new::<O>(&mut builder, slots, base, Height::Exactly(0), 0);
-        let base = Anchor { address: builder.whole(base.address), ..base };
-        let table = options.is_shared.then(|| Table::new(&mut builder, frame));
-        let reach_value = builder.function.add_value(Def::Param, Type::I64);
+        let (index, address) = (Function::BASE, Function::SLOTS);
+        let base = Anchor { index, address, height: Height::Exactly(0), ceiling: 0 };
+        let table = options.is_shared.then(|| Table::new(&mut builder));
+        let reach_bytes = builder.function.add_value(Def::Param, Type::I64);
         Self {
             builder,
             stack: OperandStack::at(base, 0),
@@ -180,34 +232,47 @@ impl<O: Operand> Lifter<O> {
                 owed: Vec::new(),
             },
             options,
-            frame,
+            checkpoint: None,
             slots,
             position: 0,
             charged: false,
             span: 0,
             dispatch: Vec::new(),
+            retries: Vec::new(),
             reach: 0,
-            reach_value,
+            reach_bytes,
             frames_above: 0,
+            calls: 0,
+            own_function: function,
             loop_end: None,
             own_instructions: 0,
             inlined_instructions: 0,
+            guarded_bodies: 0,
             forks: Vec::new(),
             table,
-            number: None,
+            first_number: None,
         }
     }
 
-    /// The same, for code that runs under another number in each program. Gives that number too.
-    /// Such a function is known as 0, and inlines nothing but [itself](Self::unroll).
-    pub fn unnumbered(options: LiftOptions) -> (Self, Value) {
-        let mut lifter = Self::new(0, options);
+    /// Starts on a function whose module gets other numbers in each program. The functions of that module are known by
+    /// their indices in it, and this one has the index `function`.
+    pub fn unnumbered(function: u32, options: LiftOptions) -> Self {
+        let mut lifter = Self::new(function, options);
         let place = lifter.frame_field(0, offset_of!(Frame, function));
         let number = lifter.load(place);
+        let first = lifter.binary_const(BinaryOp::Add, number, -i64::from(function));
         let counters = lifter.context_address(offset_of!(Context, counters));
-        lifter.builder.counters = Some(lifter.element(counters, number, size_of::<u64>()));
-        lifter.number = Some(number);
-        (lifter, number)
+        lifter.builder.counters = Some(lifter.element(counters, first, size_of::<u64>()));
+        lifter.first_number = Some(first);
+        lifter
+    }
+
+    /// The number that a function has when the code runs.
+    pub fn number_of(&mut self, function: u32) -> Value {
+        match self.first_number {
+            Some(first) => self.binary_const(BinaryOp::Add, first, function.into()),
+            None => self.varying(Varying::Function, function),
+        }
     }
 
     /// The function whose frame is being lifted.
@@ -215,9 +280,24 @@ impl<O: Operand> Lifter<O> {
         self.activation.function
     }
 
-    /// Whether the code may make assumptions.
-    pub fn is_optimistic(&self) -> bool {
-        self.options.variant == Variant::Optimistic
+    /// Returns whether the code may rely on an assumption. If so, it is right only while that holds.
+    #[must_use]
+    pub fn try_assume(&mut self, assumption: Assumption) -> bool {
+        let is_allowed = self.options.allowed.contains(assumption);
+        if is_allowed {
+            self.builder.function.assumptions.push(assumption);
+        }
+        is_allowed
+    }
+
+    /// Notes that the code is slow, but still right, unless an assumption holds.
+    pub fn expect(&mut self, assumption: Assumption) {
+        self.builder.function.assumptions.push(assumption);
+    }
+
+    /// Whether code that is not likely to be hot [is to be small](LiftOptions::is_compact).
+    pub fn is_compact(&self) -> bool {
+        self.options.is_compact
     }
 
     /// The `extra` word of the frame that is being lifted.
@@ -261,6 +341,9 @@ impl<O: Operand> Lifter<O> {
 
     /// The number of slots above the frame's base.
     pub fn height(&mut self) -> Value {
+        if let Some(height) = self.stack.exact_height() {
+            return self.int(height);
+        }
         let (top, base) = (self.stack.top(&mut self.builder), self.base());
         self.binary(BinaryOp::Sub, top, base)
     }
@@ -282,6 +365,16 @@ impl<O: Operand> Lifter<O> {
         results.into_iter().for_each(|result| self.push(result));
     }
 
+    /// Whether the instruction being lifted is in a loop that may run many times without a pause, or is inlined.
+    pub fn is_in_hot_code(&self) -> bool {
+        self.is_inlined() || self.loop_end.is_some_and(|end| self.position <= end)
+    }
+
+    /// The number of slots above the frame's base, if it is the same on every path.
+    pub fn known_height(&self) -> Option<u32> {
+        u32::try_from(self.stack.exact_height()?).ok()
+    }
+
     /// A condition that holds if the frame has any slot above its base.
     pub fn has_operands(&mut self) -> Value {
         match self.stack.height() {
@@ -301,7 +394,7 @@ impl<O: Operand> Lifter<O> {
 
     /// A field of the record of the frame `above` the function's own.
     fn frame_field(&self, above: u32, offset: usize) -> Place {
-        Place::new(Region::FRAMES, self.frame, above as usize * size_of::<Frame>() + offset)
+        Place::new(Region::FRAMES, Function::FRAME, above as usize * size_of::<Frame>() + offset)
     }
 
     /// Counts so many instructions that are lifted as one, in place of [`Self::charge`].

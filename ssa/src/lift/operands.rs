@@ -3,7 +3,9 @@
 use scriptlift_runtime::Height;
 use smallvec::SmallVec;
 
-use crate::{BinaryOp, Block, Builder, Edge, Function, Place, Region, Terminator, Type, Value};
+use crate::{
+    BinaryOp, Block, Builder, Comparison, Edge, Function, Place, Region, Terminator, Type, Value,
+};
 
 /// The most operands kept out of memory in one frame. It bounds the size of snapshots.
 const MAX_VIRTUAL: usize = 32;
@@ -22,6 +24,12 @@ pub trait Operand: Copy + PartialEq {
     /// The operand, with every load done that it has put off. This comes before [`Self::words`].
     fn settle(self, _builder: &mut Builder) -> Self {
         self
+    }
+
+    /// The operand as a [side entry](super::Lifter::open_side_entry) finds it in its slot. The lifter tests that the
+    /// slot has each word that is given as a constant. `is_result` says that a call has just left it.
+    fn reload(self, _builder: &mut Builder, _slot: Slot, _is_result: bool) -> Self {
+        Self::IN_MEMORY
     }
 
     /// Describes a slot where paths meet that disagree on it.
@@ -45,6 +53,11 @@ impl<const N: usize> Operand for Words<N> {
 
     fn words(self) -> impl IntoIterator<Item = Option<Value>> + use<N> {
         self.0
+    }
+
+    fn reload(self, builder: &mut Builder, _slot: Slot, is_result: bool) -> Self {
+        let stays = |word: &Value| !is_result && builder.as_const(*word).is_some();
+        Self(self.0.map(|word| word.filter(stays)))
     }
 
     fn merge(operands: &[Self], join: &mut Join<'_>) -> Self {
@@ -72,7 +85,7 @@ impl Slot {
     /// The place of one of its 32-bit words.
     pub fn word(self, word: usize) -> Place {
         let offset = self.offset + word as i32 * 4;
-        Place { region: Region::SLOTS, base: self.address, offset, guarded: self.guarded }
+        Place { region: Region::SLOTS, base: self.address, offset, guarded: self.guarded, class: 0 }
     }
 }
 
@@ -158,6 +171,15 @@ impl<O: Operand> OperandStack<O> {
         self.anchor.height.plus(self.len()).expect("analysis rules out pops below the base")
     }
 
+    /// The height above the frame's base, if it is the same on every path. It is negative once a return has dropped
+    /// slots under the base.
+    pub(super) fn exact_height(&self) -> Option<i32> {
+        match self.anchor.height {
+            Height::Exactly(height) => Some(height as i32 + self.len()),
+            Height::AtLeast(_) => None,
+        }
+    }
+
     /// The number of slots above the anchor.
     fn len(&self) -> i32 {
         self.floor + self.items.len() as i32
@@ -181,6 +203,18 @@ impl<O: Operand> OperandStack<O> {
     /// The index of the first free slot.
     pub(super) fn top(&self, builder: &mut Builder) -> Value {
         builder.binary_const(BinaryOp::Add, self.anchor.index, self.len().into())
+    }
+
+    /// The address of the slot that is `above` slots over the first free one.
+    pub(super) fn address(&self, builder: &mut Builder, above: u32) -> Value {
+        let bytes = (i64::from(self.len()) + i64::from(above)) * i64::from(O::SIZE);
+        builder.binary_const(BinaryOp::Add, self.anchor.address, bytes)
+    }
+
+    /// Whether its slots are at known distances from the base of the function's own frame.
+    pub(super) fn is_at_fixed_place(&self, function: &Function) -> bool {
+        let address = self.anchor.address;
+        function.as_sum(address).map_or(address, |(base, _)| base) == Function::SLOTS
     }
 
     pub(super) fn is_all_in_memory(&self) -> bool {
@@ -241,6 +275,31 @@ impl<O: Operand> OperandStack<O> {
         }
     }
 
+    /// Puts the top `count` operands in memory.
+    pub(super) fn spill_top(&mut self, builder: &mut Builder, count: u32) {
+        self.settle(builder);
+        for index in self.len() - count as i32..self.len() {
+            self.spill_one(builder, index);
+        }
+    }
+
+    /// The stack as a side entry finds it in memory, and the conditions under which that is so. The top `results`
+    /// operands have been left by a call.
+    pub(super) fn reloaded(&self, builder: &mut Builder, results: u32) -> (Self, Vec<Value>) {
+        let (mut stack, mut conditions) = (self.clone(), Vec::new());
+        for (item, offset) in stack.items.iter_mut().zip(self.floor..) {
+            let (slot, is_result) = (self.slot(offset), offset >= self.len() - results as i32);
+            *item = Item { operand: item.operand.reload(builder, slot, is_result), stored: true };
+            for (place, word) in stores(item.operand, slot) {
+                if let Some(bits) = builder.as_const(word) {
+                    let found = builder.load(place);
+                    conditions.push(builder.compare_const(Comparison::Eq, found, bits));
+                }
+            }
+        }
+        (stack, conditions)
+    }
+
     /// Forgets the operands that hold floats. They must be in memory.
     pub(super) fn forget_floats(&mut self, builder: &Builder) {
         let has_float = |operand: O| {
@@ -268,10 +327,9 @@ impl<O: Operand> OperandStack<O> {
         let items = SmallVec::from_slice(&self.items[kept..]);
         self.discard(count);
         let base = Self::at(self.anchor, self.len() + below as i32);
-        let bytes = i64::from(base.len()) * i64::from(O::SIZE);
         let anchor = Anchor {
             index: base.top(builder),
-            address: builder.binary_const(BinaryOp::Add, self.anchor.address, bytes),
+            address: base.address(builder, 0),
             height: Height::Exactly(0),
             ceiling: base.ceiling(),
         };

@@ -3,10 +3,10 @@
 use std::mem::offset_of;
 
 use hashbrown::HashMap;
-use scriptlift_runtime::abi::{Address, Context, Frame};
+use scriptlift_runtime::abi::{Frame, Link};
 
 use super::{Lifter, Operand};
-use crate::{Builder, Place, Region, Type, Value};
+use crate::{Builder, Function, Place, Region, Type, Value};
 
 /// The kinds of number that depend on where in a script a function is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,15 +25,15 @@ pub(super) struct Table {
 }
 
 impl Table {
-    /// That of the function whose frame record is at `frame`.
-    pub(super) fn new(builder: &mut Builder, frame: Value) -> Self {
-        let function = builder.load(Place::new(Region::FRAMES, frame, offset_of!(Frame, function)));
-        let tables = builder.context_address(offset_of!(Context, constants));
-        let entry = builder.element(tables, function, size_of::<Address>());
-        Self {
-            address: builder.load_as(Place::new(Region::FIXED, entry, 0), Type::I64),
-            indices: HashMap::new(),
-        }
+    /// The table of the function that is being lifted. The builder must be in the first block.
+    pub(super) fn new(builder: &mut Builder) -> Self {
+        let number = Place::new(Region::FRAMES, Function::FRAME, offset_of!(Frame, function));
+        let number = builder.load(number);
+        let link = builder.link_of(number);
+        let place = Place::new(Region::FIXED, link, offset_of!(Link, constants));
+        let address = builder.load_as(place, Type::I64);
+        builder.function.table_address = Some(address);
+        Self { address, indices: HashMap::new() }
     }
 }
 

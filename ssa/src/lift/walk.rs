@@ -1,21 +1,30 @@
 //! Visits a frame's instructions in order of position, merging the paths that meet.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::offset_of;
 
+use scriptlift_runtime::abi::Context;
 use scriptlift_runtime::{DEFAULT_FUNCTION_INSTRUCTIONS, Height, Irregular, LoopHeader};
 
-use super::{Dialect, Flow, Lifter, Operand, Path};
+use super::entries::FuelTest;
+use super::{Dialect, Flow, Lifter, Operand, Path, context_field};
 use crate::{Block, Edge, Function, Terminator};
 
 /// A function may have one entry for this many of the instructions that it may have. Register
 /// allocation takes time and memory that grow with the square of their number.
 const INSTRUCTIONS_PER_ENTRY: u32 = 8;
+/// A function may have this many SSA values and blocks for each of the instructions that it may have. Each takes about
+/// a kilobyte and ten microseconds to compile. They count what instructions do not: the cases of a switch, the cases
+/// for unknown types, and inlined callees.
+const NODES_PER_INSTRUCTION: usize = 3;
 
 /// One walk over a frame's code.
 struct Walk<O> {
     /// The paths that wait at each position. A loop header is here even if none does.
     waiting: BTreeMap<u32, Vec<Path<O>>>,
     headers: BTreeMap<u32, (LoopHeader, Block)>,
+    /// The headers that a path has jumped to.
+    reached: BTreeSet<u32>,
     /// The last position of each loop.
     last_jumps: BTreeSet<u32>,
     /// The paths that return from an inlined frame.
@@ -53,20 +62,22 @@ impl<O: Operand> Lifter<O> {
         height: Height,
         headers: &[LoopHeader],
     ) -> Result<Function, Irregular> {
-        self.open_entry(start, height, &[]);
+        self.open_entry(start, height, &[], FuelTest::WhenExact);
         self.walk(dialect, start, headers);
-        if self.is_too_large() {
-            let cause = "exceeds the instructions that the limit `largest_function` allows";
+        self.add_retry_entries();
+        if let Some(cause) = self.excess() {
             return Err(Irregular { position: start, cause });
         }
-        let entries =
-            self.largest_function().max(DEFAULT_FUNCTION_INSTRUCTIONS) / INSTRUCTIONS_PER_ENTRY;
+        let entries = self.cost_limit() / INSTRUCTIONS_PER_ENTRY;
         match self.builder.function.entries.get(entries.min(u16::MAX.into()) as usize) {
             Some(entry) => Err(Irregular {
                 position: entry.position,
                 cause: "exceeds the entries that the limit `largest_function` allows",
             }),
-            None => Ok(self.finish()),
+            None => {
+                self.guard_entries(dialect);
+                Ok(self.finish())
+            }
         }
     }
 
@@ -74,9 +85,27 @@ impl<O: Operand> Lifter<O> {
         self.options.largest_function.unwrap_or(DEFAULT_FUNCTION_INSTRUCTIONS)
     }
 
-    /// An inlined frame is always lifted to its end, since its caller goes on from there.
+    /// The number of instructions that the limits on entries and on SSA are in proportion to.
+    fn cost_limit(&self) -> u32 {
+        self.largest_function().max(DEFAULT_FUNCTION_INSTRUCTIONS)
+    }
+
+    /// Which limit on its size the function has passed so far, if any.
+    fn excess(&self) -> Option<&'static str> {
+        let nodes = self.builder.function.value_count() + self.builder.function.block_count();
+        if self.own_instructions > self.largest_function() {
+            Some("exceeds the instructions that the limit `largest_function` allows")
+        } else if nodes > self.cost_limit() as usize * NODES_PER_INSTRUCTION {
+            Some("exceeds the size of code that the limit `largest_function` allows")
+        } else {
+            None
+        }
+    }
+
+    /// Whether lifting is to be given up. An inlined frame is always lifted to its end, since its caller goes on from
+    /// there.
     fn is_too_large(&self) -> bool {
-        self.activation.inlined == 0 && self.own_instructions > self.largest_function()
+        self.activation.inlined == 0 && self.excess().is_some()
     }
 
     /// Follows the current path from `start`. Gives the paths that return, if the frame is inlined.
@@ -89,6 +118,7 @@ impl<O: Operand> Lifter<O> {
         let mut walk = Walk {
             waiting: BTreeMap::new(),
             headers: BTreeMap::new(),
+            reached: BTreeSet::new(),
             last_jumps: headers.iter().map(|header| header.last_jump).collect(),
             returns: Vec::new(),
         };
@@ -105,11 +135,22 @@ impl<O: Operand> Lifter<O> {
                     self.take_up(path);
                     self.go_to(&mut walk, position);
                 }
-                self.loop_end = self.loop_end.max(Some(header.last_jump));
+                if self.is_inlined() && !walk.reached.contains(&position) {
+                    continue;
+                }
+                self.builder.function.may_be_hot |= header.is_busy;
                 // All that come from outside meet first, so that what the loop does not change is one value.
                 let top = self.builder.function.add_block();
+                self.builder.function[top].is_busy = header.is_busy;
                 walk.headers.insert(position, (header, top));
-                self.open_entry(position, header.height, &[block, top]);
+                if self.is_inlined() {
+                    self.open_inlined_loop(position, header.height.lowest(), [block, top]);
+                } else {
+                    if header.is_busy {
+                        self.loop_end = self.loop_end.max(Some(header.last_jump));
+                    }
+                    self.open_entry(position, header.height, &[block, top], FuelTest::Needed);
+                }
             } else {
                 self.rejoin(paths);
             }
@@ -131,9 +172,17 @@ impl<O: Operand> Lifter<O> {
             };
             let is_due = self.span >= span && (self.span / 2 >= span || is_good());
             if is_due && self.activation.inlined == 0 && dialect.admits_entry() {
-                self.pass_through_entry(position);
+                self.pass_through_entry(position, FuelTest::Needed);
             }
             (self.position, self.charged) = (position, false);
+            // The interpreter runs what is left of a short turn, so recursion must not lengthen the spans.
+            let is_unrolled = self.is_inlined() && self.function() == self.own_function;
+            if D::IS_PREEMPTIVE && is_unrolled && self.span >= span {
+                self.check_fuel();
+            }
+            if dialect.admits_entry() {
+                self.renew_checkpoint();
+            }
             let flow = dialect.instruction(self, position);
             for (path, target) in std::mem::take(&mut self.forks) {
                 walk.waiting.entry(target).or_default().push(path);
@@ -164,7 +213,9 @@ impl<O: Operand> Lifter<O> {
                     return walk.returns.push(self.set_aside());
                 }
                 Flow::Return | Flow::Left => {
-                    self.spill_operands_and_height();
+                    self.stack.spill(&mut self.builder);
+                    let height = self.height();
+                    self.store(context_field(offset_of!(Context, returned_height)), height);
                     return self.terminate(Terminator::Return);
                 }
             }
@@ -175,6 +226,7 @@ impl<O: Operand> Lifter<O> {
         let Some(&(header, block)) = walk.headers.get(&target) else {
             return walk.waiting.entry(target).or_default().push(self.set_aside());
         };
+        walk.reached.insert(target);
         self.spill_for_entry(header.height);
         self.terminate(Terminator::Jump(Edge::to(block)));
     }

@@ -25,8 +25,8 @@ pub(crate) fn simplify(function: &mut Function, inst: &mut Inst, ty: Type) -> Op
     if let Some(constant) = evaluate(inst, ty, |value| function.as_const(value)) {
         return Some(function.constant(constant, ty));
     }
-    if let Some(snapshot) = inst.exit_mut().and_then(|exit| exit.snapshot.as_mut()) {
-        snapshot.stores.iter_mut().for_each(|(place, _)| absorb_offset(function, place));
+    if let Some(exit) = inst.exit_mut() {
+        exit.snapshot.iter_mut().for_each(|(place, _)| absorb_offset(function, place));
     }
     match inst {
         Inst::Binary(op, left, right) => return simplify_binary(function, *op, left, right, ty),
@@ -76,7 +76,7 @@ fn simplify_binary(
     }
     let mut constant = function.as_const(*right)?;
     if op == BinaryOp::Add
-        && let Some((inner, addend)) = as_sum(function, *left)
+        && let Some((inner, addend)) = function.as_sum(*left)
     {
         constant = ty.wrap(constant.wrapping_add(addend));
         (*left, *right) = (inner, function.constant(constant, ty));
@@ -84,17 +84,9 @@ fn simplify_binary(
     (op.identity() == Some(constant)).then_some(*left)
 }
 
-/// Splits a value into another and a constant that is added to it.
-fn as_sum(function: &Function, value: Value) -> Option<(Value, i64)> {
-    match *function.as_inst(value)? {
-        Inst::Binary(BinaryOp::Add, left, right) => Some((left, function.as_const(right)?)),
-        _ => None,
-    }
-}
-
 /// Moves a constant from the base to the offset, so that neighbouring places share their base.
 fn absorb_offset(function: &Function, place: &mut Place) {
-    if let Some((base, addend)) = as_sum(function, place.base)
+    if let Some((base, addend)) = function.as_sum(place.base)
         && let Some(offset) = i32::try_from(addend).ok().and_then(|a| a.checked_add(place.offset))
     {
         (place.base, place.offset) = (base, offset);
@@ -103,6 +95,9 @@ fn absorb_offset(function: &Function, place: &mut Place) {
 
 /// Branches on a value itself instead of on its comparison with 0, and not at all on a constant.
 pub(crate) fn simplify_terminator(function: &Function, terminator: &mut Terminator) {
+    if let Terminator::Exit(exit) = terminator {
+        exit.snapshot.iter_mut().for_each(|(place, _)| absorb_offset(function, place));
+    }
     let Terminator::Branch(condition, edges) = terminator else {
         return;
     };

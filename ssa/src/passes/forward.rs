@@ -61,6 +61,10 @@ pub(super) fn run(function: &mut Function) {
     };
     for block in function.layout.clone() {
         let mut known = pass.at_start(function, block);
+        if pass.incoming[block.index()].len() > 1 {
+            function[block].contents =
+                known.0.iter().map(|&((place, _), value)| (place, value)).collect();
+        }
         function.rewrite(block, |function, value, inst| forward(function, &mut known, value, inst));
         pass.at_end[block.index()] = known;
     }
@@ -116,7 +120,7 @@ impl Forwarding {
         };
         for (access, value) in self.at_end[warm.index()].0.clone() {
             let contents = |source: &Block| self.at_end[source.index()].get(access);
-            let everywhere = self.is_everywhere(function, access.0);
+            let everywhere = function.is_everywhere(access.0, &self.homes);
             let may_load = |source: &Block| everywhere && function[*source].cold;
             if sources.iter().all(|source| contents(source) == Some(value)) {
                 known.insert(access, value);
@@ -125,12 +129,6 @@ impl Forwarding {
             }
         }
         known
-    }
-
-    /// Whether the place can be read anywhere after the first block.
-    fn is_everywhere(&self, function: &Function, place: Place) -> bool {
-        let home = self.homes.get(place.base.index()).copied().flatten();
-        !place.guarded && (place.base == Function::CONTEXT || home == Some(function.layout[0]))
     }
 
     /// The ranks of the blocks that lead back to `header`; not all of them, in a very large loop.
@@ -160,7 +158,7 @@ impl Forwarding {
             match *inst {
                 Inst::Store(place, _) => drop(touched.insert(place)),
                 Inst::Load(place)
-                    if self.is_everywhere(function, place) && touched.insert(place) =>
+                    if function.is_everywhere(place, &self.homes) && touched.insert(place) =>
                 {
                     read.push((place, function.type_of(value)));
                 }

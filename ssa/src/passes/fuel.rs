@@ -2,7 +2,8 @@
 //!
 //! Each test asks for enough fuel for the longest path to the next one, so nothing in between can
 //! run out. Charges are put off along a path until someone else needs the true figure: a callee,
-//! the host, the driver, or a merge with a path that owes less.
+//! the host, the driver, or a merge with a path that owes less. A cold path does not count at a merge. It takes back
+//! what it has paid too much, so that the warm paths pay nothing for it.
 
 use scriptlift_runtime::planted;
 
@@ -21,34 +22,47 @@ fn look_ahead(function: &mut Function) {
         let edges = function[block].terminator.edges().iter();
         let mut ahead = edges
             .map(|e| e.charge + longest[e.target.index()])
-            .reduce(if planted("fuel-takes-shortest-path") { u32::min } else { u32::max })
+            .reduce(if planted("fuel-takes-shortest-path") { i32::min } else { i32::max })
             .unwrap_or(0);
         for value in function[block].body.clone().into_iter().rev() {
             match &mut function[value] {
                 Def::Inst(Inst::Charge(count)) => ahead += *count,
                 Def::Inst(Inst::CheckFuel(needed, _)) => {
-                    *needed = ahead;
-                    function.longest_span = function.longest_span.max(std::mem::take(&mut ahead));
+                    *needed = std::mem::take(&mut ahead);
+                    let span = needed.unsigned_abs();
+                    function.longest_span = function.longest_span.max(span);
                 }
                 _ => {}
             }
         }
         longest[block.index()] = ahead;
     }
+    // The driver makes the test for an entry.
+    let landings = function[function.layout[0]].terminator.edges().to_vec();
+    let first_retry = function.first_retry();
+    for ((entry, landing), number) in function.entries.iter_mut().zip(landings).zip(0..) {
+        entry.fuel =
+            longest[landing.target.index()].unsigned_abs() + u32::from(number >= first_retry);
+        function.longest_span = function.longest_span.max(entry.fuel);
+    }
 }
 
 fn defer_charges(function: &mut Function) {
-    // What is owed on entry to each block: the least that any edge to it owes. An entry owes
-    // nothing, and so neither does the target of a backward edge.
-    let mut owed_at = vec![u32::MAX; function.block_count()];
-    owed_at[function.layout[0].index()] = 0;
+    let (incoming, headers) = (function.incoming(), function.loop_headers());
+    let is_cold = function.cold_blocks();
+    let mut owed_at = vec![0; function.block_count()];
     for block in function.layout.clone() {
+        // A block owes the least that a warm edge to it owes. A loop's header owes nothing.
+        let edges = incoming[block.index()].iter().map(|source| {
+            let from = &function[source.from];
+            (is_cold[source.from.index()], from.terminator.edges()[source.edge].charge)
+        });
+        if !headers[block.index()] {
+            owed_at[block.index()] = edges.min().map_or(0, |(_, owed)| owed);
+        }
         let mut owed = owed_at[block.index()];
         for value in std::mem::take(&mut function[block].body) {
             let mut inst = function.take_inst(value);
-            if let Some(exit) = inst.exit_mut() {
-                exit.charge = if planted("fuel-forgets-at-exits") { 0 } else { owed };
-            }
             match &mut inst {
                 Inst::Charge(count) => {
                     owed += *count;
@@ -56,22 +70,19 @@ fn defer_charges(function: &mut Function) {
                 }
                 Inst::CheckFuel(needed @ 1.., _) if planted("fuel-tests-one-short") => *needed -= 1,
                 Inst::CheckFuel(needed @ 1.., _) => *needed += owed,
-                Inst::Call(..) | Inst::HostCall(..) => settle(function, block, &mut owed),
+                Inst::Call(..) | Inst::HostCall(..) => pay(function, block, &mut owed),
                 _ => {}
+            }
+            if let Some(exit) = inst.exit_mut() {
+                exit.charge = if planted("fuel-forgets-at-exits") { 0 } else { owed };
             }
             function[value] = Def::Inst(inst);
             function[block].body.push(value);
         }
         match &mut function[block].terminator {
-            Terminator::Return => settle(function, block, &mut owed),
+            Terminator::Return => pay(function, block, &mut owed),
             Terminator::Exit(exit) => exit.charge = owed,
-            terminator => {
-                for edge in terminator.edges_mut() {
-                    edge.charge += owed;
-                    let least = &mut owed_at[edge.target.index()];
-                    *least = edge.charge.min(*least);
-                }
-            }
+            terminator => terminator.edges_mut().iter_mut().for_each(|edge| edge.charge += owed),
         }
     }
     for block in function.layout.clone() {
@@ -81,7 +92,7 @@ fn defer_charges(function: &mut Function) {
     }
 }
 
-fn settle(function: &mut Function, block: Block, owed: &mut u32) {
+fn pay(function: &mut Function, block: Block, owed: &mut i32) {
     if *owed > 0 {
         function.append(block, Inst::Charge(std::mem::take(owed)), Type::I32);
     }

@@ -46,4 +46,5 @@ pub(super) fn run(function: &mut Function) {
             Rewrite::Keep
         });
     }
+    function.resolve_aliases();
 }

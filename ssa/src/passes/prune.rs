@@ -4,13 +4,16 @@
 use crate::{Def, Function, Inst, Terminator, Type};
 
 pub(super) fn run(function: &mut Function) {
-    drop_constant_params(function);
+    let has_dropped = drop_constant_params(function);
     join_chains(function);
-    function.resolve_aliases();
+    // An earlier pass may have left aliases in what memory is known to hold.
+    if has_dropped || function.layout.iter().any(|&block| !function[block].contents.is_empty()) {
+        function.resolve_aliases();
+    }
 }
 
-/// Drops the blocks that a pass has cut off. One sweep is enough: the targets of backward edges are
-/// entries, which the first block reaches.
+/// Drops the blocks that a pass has cut off. One sweep is enough: the target of a backward edge is an entry,
+/// which the first block reaches, or is the only way into its loop.
 pub(super) fn drop_unreachable(function: &mut Function) {
     let mut reached = vec![false; function.block_count()];
     reached[function.layout[0].index()] = true;
@@ -26,8 +29,12 @@ pub(super) fn drop_unreachable(function: &mut Function) {
     function.layout = layout;
 }
 
-fn drop_constant_params(function: &mut Function) {
-    let incoming = function.incoming();
+/// Returns whether it has dropped any.
+fn drop_constant_params(function: &mut Function) -> bool {
+    if function.layout.iter().all(|&block| function[block].params.is_empty()) {
+        return false;
+    }
+    let (incoming, mut has_dropped) = (function.incoming(), false);
     for block in function.layout.clone() {
         let incoming = &incoming[block.index()];
         for (index, param) in function[block].params.clone().into_iter().enumerate() {
@@ -38,10 +45,12 @@ fn drop_constant_params(function: &mut Function) {
                 .filter(|&arg| arg != param);
             if let Some(only) = args.next().filter(|&first| args.all(|arg| arg == first)) {
                 function[param] = Def::Alias(only);
+                has_dropped = true;
             }
         }
         function.retain_params(block, incoming, |f, param| matches!(f[param], Def::Param));
     }
+    has_dropped
 }
 
 fn join_chains(function: &mut Function) {

@@ -1,96 +1,213 @@
-//! If-conversion: two short arms that do the same kind of thing both run, and selects choose.
+//! If-conversion: both short arms of a branch run, and selects choose between their results.
 //!
-//! A processor often guesses such a branch wrongly, and Cranelift never removes one. Both arms must
-//! store to the same places, so that nothing is written that the script would not write.
+//! A processor often guesses such a branch wrongly, and Cranelift never removes one. Branches are taken from the last
+//! to the first, so that a converted one can be part of an arm of another.
 
-use crate::uses::Incoming;
-use crate::{BinaryOp, Block, Edge, Function, Inst, Place, Terminator, Type, Value};
+use scriptlift_runtime::planted;
 
-/// The most operations in one arm. A division by a constant counts as three.
-const MAX_COST: usize = 4;
+use crate::{BinaryOp, Block, Def, Edge, Function, Inst, Place, Terminator, Type, Value};
+
+/// The most operations in both arms, with the selects. A wrong guess costs as much as some forty.
+const MAX_COST: usize = 12;
+/// What a division by a constant counts as.
+const DIVISION_COST: usize = 3;
 
 /// What one side of a branch does on its way to the block where the two meet.
 struct Arm {
-    block: Block,
+    /// Its block, unless the branch leads straight there.
+    block: Option<Block>,
     computed: Vec<Value>,
     stores: Vec<(Place, Value)>,
+    refunds: Vec<Value>,
+    cost: usize,
     /// With all the arm's charges.
     onward: Edge,
 }
 
+struct Conversion {
+    /// The number of edges that lead to each block.
+    sources: Vec<usize>,
+    homes: Vec<Option<Block>>,
+}
+
 pub(super) fn run(function: &mut Function) {
-    let (incoming, mut gone) = (function.incoming(), vec![false; function.block_count()]);
-    for block in function.layout.clone() {
-        let Terminator::Branch(condition, ref edges) = function[block].terminator else { continue };
-        if let [Some(yes), Some(no)] = edges.each_ref().map(|edge| arm(function, edge, &incoming))
-            && are_alike(function, &yes, &no)
+    let sources = function.incoming().iter().map(Vec::len).collect();
+    let (mut pass, is_cold) =
+        (Conversion { sources, homes: function.homes() }, function.cold_blocks());
+    let mut has_converted = false;
+    for block in function.layout.clone().into_iter().rev() {
+        // Joining the next block may bring in another branch, which has been tried already.
+        if !is_cold[block.index()] {
+            has_converted |= pass.convert(function, block).is_some();
+        }
+    }
+    if has_converted {
+        let first = function.layout[0];
+        function.layout.retain(|&block| block == first || pass.sources[block.index()] > 0);
+        function.resolve_aliases();
+    }
+}
+
+impl Conversion {
+    fn convert(&mut self, function: &mut Function, block: Block) -> Option<()> {
+        let Terminator::Branch(condition, [ref yes, ref no]) = function[block].terminator else {
+            return None;
+        };
+        let (yes, no) = (self.arm(function, yes)?, self.arm(function, no)?);
+        let target = yes.onward.target;
+        if target != no.onward.target || function[target].cold {
+            return None;
+        }
+        let mut places: Vec<Place> = yes.stores.iter().map(|&(place, _)| place).collect();
+        places.extend(
+            no.stores.iter().map(|&(place, _)| place).filter(|&place| yes.stored(place).is_none()),
+        );
+        if !self.is_worthwhile(function, &yes, &no, &places) {
+            return None;
+        }
+
+        function[block].body.extend(yes.computed.iter().chain(&no.computed));
+        let select = |function: &mut Function, [a, b]: [Value; 2]| match a == b {
+            true => a,
+            false => function.append(block, Inst::Select(condition, a, b), Type::I32),
+        };
+        for place in places {
+            // An arm that does not store to a place writes back what is there.
+            let values = [&yes, &no].map(|arm| {
+                arm.stored(place)
+                    .unwrap_or_else(|| function.append(block, Inst::Load(place), Type::I32))
+            });
+            let value = select(function, values);
+            function.append(block, Inst::Store(place, value), Type::I32);
+        }
+        let charge = yes.onward.charge.max(no.onward.charge);
+        let unused = [&yes, &no].map(|arm| arm.unused(function, block, charge));
+        if unused.map(|count| function.as_const(count)) != [Some(0); 2]
+            && !planted("select-charges-longer-arm")
         {
-            (gone[yes.block.index()], gone[no.block.index()]) = (true, true);
-            convert(function, block, condition, yes, no);
+            let count = select(function, unused);
+            function.append(block, Inst::Refund(count), Type::I32);
         }
-    }
-    function.layout.retain(|block| !gone[block.index()]);
-}
+        let pairs = yes.onward.args.iter().zip(&no.onward.args);
+        let args = pairs.map(|(&a, &b)| select(function, [a, b])).collect();
+        function[block].terminator = Terminator::Jump(Edge { target, args, charge });
 
-fn arm(function: &Function, edge: &Edge, incoming: &[Vec<Incoming>]) -> Option<Arm> {
-    let (block, data) = (edge.target, &function[edge.target]);
-    let Terminator::Jump(onward) = &data.terminator else { return None };
-    if incoming[block.index()].len() != 1 || data.cold || !data.params.is_empty() {
-        return None;
-    }
-    let onward = Edge { charge: edge.charge + onward.charge, ..onward.clone() };
-    let (mut arm, mut cost) = (Arm { block, computed: Vec::new(), stores: Vec::new(), onward }, 0);
-    for (value, inst) in function.insts(block) {
-        match *inst {
-            Inst::Charge(count) => arm.onward.charge += count,
-            Inst::Store(place, stored) => arm.stores.push((place, stored)),
-            Inst::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor) => {
-                function.as_const(divisor).filter(|&divisor| divisor > 0)?;
-                cost += 3;
-                arm.computed.push(value);
-            }
-            Inst::Binary(..) | Inst::Compare(..) if function.type_of(value) == Type::I32 => {
-                cost += 1;
-                arm.computed.push(value);
-            }
-            _ => return None,
+        for arm in [yes.block, no.block].into_iter().flatten() {
+            self.sources[arm.index()] = 0;
         }
+        self.sources[target.index()] -= 1;
+        if self.sources[target.index()] == 1 {
+            self.join(function, block);
+        }
+        Some(())
     }
-    (cost <= MAX_COST).then_some(arm)
-}
 
-fn are_alike(function: &Function, yes: &Arm, no: &Arm) -> bool {
-    let pairs = || yes.values().zip(no.values()).filter(|(a, b)| a != b);
-    yes.onward.target == no.onward.target
-        && yes.stores.iter().map(|(place, _)| place).eq(no.stores.iter().map(|(place, _)| place))
-        && pairs().all(|(a, b)| [a, b].map(|value| function.type_of(value)) == [Type::I32; 2])
-        && pairs().count() <= MAX_COST
+    /// The arm that starts with an edge, unless it does something that must not be done on the other side.
+    fn arm(&self, function: &Function, edge: &Edge) -> Option<Arm> {
+        let (computed, stores, refunds) = Default::default();
+        let mut arm = Arm { block: None, computed, stores, refunds, cost: 0, onward: edge.clone() };
+        let data = &function[edge.target];
+        if self.sources[edge.target.index()] > 1 {
+            return Some(arm);
+        }
+        let Terminator::Jump(onward) = &data.terminator else { return None };
+        if data.cold || !data.params.is_empty() || data.body.len() > 4 * MAX_COST {
+            return None;
+        }
+        arm.block = Some(edge.target);
+        arm.onward = Edge { charge: edge.charge + onward.charge, ..onward.clone() };
+        for (value, inst) in function.insts(edge.target) {
+            let cost = match *inst {
+                Inst::Charge(count) => {
+                    arm.onward.charge += count;
+                    continue;
+                }
+                Inst::Refund(count) => {
+                    arm.refunds.push(count);
+                    continue;
+                }
+                Inst::Store(place, stored) if arm.stored(place).is_none() => {
+                    arm.stores.push((place, stored));
+                    continue;
+                }
+                _ if function.type_of(value) != Type::I32 => return None,
+                Inst::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor) => function
+                    .as_const(divisor)
+                    .filter(|&divisor| divisor > 0)
+                    .map(|_| DIVISION_COST)?,
+                Inst::Binary(..) | Inst::Compare(..) | Inst::Select(..) => 1,
+                Inst::Load(place)
+                    if arm.stores.is_empty() && function.is_everywhere(place, &self.homes) =>
+                {
+                    1
+                }
+                _ => return None,
+            };
+            arm.cost += cost;
+            arm.computed.push(value);
+        }
+        Some(arm)
+    }
+
+    /// Whether the arms, which store to these places, can be converted and are short enough.
+    fn is_worthwhile(&self, function: &Function, yes: &Arm, no: &Arm, places: &[Place]) -> bool {
+        let is_int = |value: Value| function.type_of(value) == Type::I32;
+        let mut cost = yes.cost + no.cost;
+        for (&a, &b) in yes.onward.args.iter().zip(&no.onward.args) {
+            if a != b && !is_int(a) {
+                return false;
+            }
+            cost += usize::from(a != b);
+        }
+        for &place in places {
+            let is_distinct = places.iter().all(|&other| other == place || !other.may_alias(place));
+            cost += match (yes.stored(place), no.stored(place)) {
+                _ if !is_distinct => return false,
+                (Some(a), Some(b)) if is_int(a) && is_int(b) => 1,
+                // Such a place is the machine's own, so nobody sees it written with what it holds.
+                (Some(only), None) | (None, Some(only))
+                    if is_int(only) && function.is_everywhere(place, &self.homes) =>
+                {
+                    3
+                }
+                _ => return false,
+            };
+        }
+        cost <= MAX_COST
+    }
+
+    /// Joins a block with the one that it jumps to, to which nothing else leads.
+    fn join(&mut self, function: &mut Function, block: Block) {
+        let Terminator::Jump(edge) = std::mem::take(&mut function[block].terminator) else {
+            unreachable!("the block has just been converted");
+        };
+        let next = std::mem::take(&mut function[edge.target]);
+        for (&param, &arg) in next.params.iter().zip(&edge.args) {
+            function[param] = Def::Alias(arg);
+        }
+        if edge.charge > 0 {
+            function.append(block, Inst::Charge(edge.charge), Type::I32);
+        }
+        function[block].body.extend(next.body);
+        function[block].terminator = next.terminator;
+        self.sources[edge.target.index()] = 0;
+    }
 }
 
 impl Arm {
-    fn values(&self) -> impl Iterator<Item = Value> {
-        self.stores.iter().map(|&(_, value)| value).chain(self.onward.args.iter().copied())
+    fn stored(&self, place: Place) -> Option<Value> {
+        self.stores.iter().find(|&&(other, _)| other == place).map(|&(_, value)| value)
     }
-}
 
-fn convert(function: &mut Function, block: Block, condition: Value, yes: Arm, no: Arm) {
-    function[block].body.extend(yes.computed.iter().chain(&no.computed));
-    let select = |function: &mut Function, a: Value, b: Value| match a == b {
-        true => a,
-        false => function.append(block, Inst::Select(condition, a, b), Type::I32),
-    };
-    let mut chosen: Vec<_> =
-        yes.values().zip(no.values()).map(|(a, b)| select(function, a, b)).collect();
-    let charge = yes.onward.charge.max(no.onward.charge);
-    if yes.onward.charge != no.onward.charge {
-        let [a, b] = [&yes, &no]
-            .map(|arm| function.constant((charge - arm.onward.charge).into(), Type::I32));
-        let unused = select(function, a, b);
-        function.append(block, Inst::Refund(unused), Type::I32);
+    /// Appends the computation of how many of `charged` instructions this arm does not run.
+    fn unused(&self, function: &mut Function, block: Block, charged: i32) -> Value {
+        let mut count = function.constant((charged - self.onward.charge).into(), Type::I32);
+        for &refund in &self.refunds {
+            count = match function.as_const(count) {
+                Some(0) => refund,
+                _ => function.append(block, Inst::Binary(BinaryOp::Add, refund, count), Type::I32),
+            };
+        }
+        count
     }
-    for (&(place, _), value) in yes.stores.iter().zip(chosen.drain(..yes.stores.len())) {
-        function.append(block, Inst::Store(place, value), Type::I32);
-    }
-    function[block].terminator =
-        Terminator::Jump(Edge { target: yes.onward.target, args: chosen.into(), charge });
 }

@@ -3,10 +3,8 @@
 use smallvec::smallvec;
 
 use super::*;
-use crate::sketch::{blocks, diamond, jump};
-use crate::{
-    BinaryOp, Block, Comparison, Edge, Helper, Inst, Place, Region, Regions, Terminator, Type,
-};
+use crate::sketch::{blocks, diamond, host_call, jump};
+use crate::{BinaryOp, Block, Comparison, Edge, Inst, Place, Region, Regions, Terminator, Type};
 
 fn slot() -> Place {
     Place::new(Region::SLOTS, Function::CONTEXT, 0)
@@ -41,10 +39,9 @@ fn a_jump_that_brings_a_constant_skips_the_test_of_it() {
 fn carried(read: Place, writes: Regions) -> usize {
     let (mut function, [_, before, header, inner, after]) = blocks();
     function[before].terminator = jump(header);
-    function[header].terminator = Terminator::Branch(Function::DEPTH, [inner, after].map(Edge::to));
+    function[header].terminator = Terminator::Branch(Function::BASE, [inner, after].map(Edge::to));
     function.append(inner, Inst::Load(read), Type::I32);
-    let helper = Helper { index: 0, name: "helper" };
-    function.append(inner, Inst::HostCall(helper, smallvec![], writes), Type::I32);
+    function.append(inner, host_call(&[], writes), Type::I32);
     function[inner].terminator = jump(header);
     forward::run(&mut function);
     function[header].params.len()
@@ -66,7 +63,7 @@ fn only_a_comparison_with_zero_is_a_test_of_truth() {
     for (constant, is_truth) in [(0, true), (1, false)] {
         let (mut function, [_, block]) = blocks();
         let constant = function.constant(constant, Type::I32);
-        let less = Inst::Compare(Comparison::Lt, Function::DEPTH, constant);
+        let less = Inst::Compare(Comparison::Lt, Function::BASE, constant);
         let less = function.append(block, less, Type::I32);
         let mut test = Inst::Compare(Comparison::Ne, less, constant);
         assert_eq!(fold::simplify(&mut function, &mut test, Type::I32), is_truth.then_some(less));
@@ -78,7 +75,7 @@ fn an_arm_runs_regardless_only_if_its_division_cannot_trap() {
     for (divisor, is_safe) in [(1, true), (0, false), (-1, false)] {
         let (mut function, [_, _, arm, ..]) = diamond();
         let divisor = function.constant(divisor, Type::I32);
-        function.append(arm, Inst::Binary(BinaryOp::Div, Function::DEPTH, divisor), Type::I32);
+        function.append(arm, Inst::Binary(BinaryOp::Div, Function::BASE, divisor), Type::I32);
         select::run(&mut function);
         assert_eq!(function.layout.contains(&arm), !is_safe);
     }

@@ -5,9 +5,12 @@
 //! - An edge gives its target's parameters their number and types.
 //! - An operand is a constant, an input, or a result that dominates its use. None is an alias.
 //! - Operands have the types that their instructions need.
-//! - A backward edge leads to a block that only the first block dominates, and that tests the
-//!   fuel before it charges any. So no loop can outlast its budget.
+//! - A backward edge leads to a block that tests the fuel before it charges any. So no loop can outlast its
+//!   budget.
+//! - That block is an entry, or else the loop can be entered nowhere but there.
 //! - Nothing is stored in the fixed region.
+
+use scriptlift_runtime::abi::MAX_HELPER_ARGUMENTS;
 
 use crate::dominators::Dominators;
 use crate::{Block, Def, Function, Inst, Region, Terminator, Type, Value};
@@ -86,21 +89,23 @@ impl Verifier<'_> {
                 self.is(arg, self.function.type_of(param))?;
             }
             if self.ranks[target.index()] <= rank {
-                self.loop_header(target)?;
+                self.loop_header(target, block)?;
             }
             self.reached[target.index()] = true;
         }
         Ok(())
     }
 
-    fn loop_header(&self, header: Block) -> Checked {
+    fn loop_header(&self, header: Block, from: Block) -> Checked {
         let entries = self.function[self.function.layout[0]].terminator.edges();
         let after = |block: Block| self.function[block].terminator.edges().iter().map(|e| e.target);
         // A landing leads to the header, or to the block in front of it.
         let lands_here = |landing: Block| {
             after(landing).any(|next| next == header || after(next).any(|next| next == header))
         };
-        require(entries.iter().any(|entry| lands_here(entry.target)), "a loop has no entry")?;
+        let has_entry = || entries.iter().any(|entry| lands_here(entry.target));
+        let is_natural = self.dominators.dominates(header, from);
+        require(is_natural || has_entry(), "a loop is neither natural nor an entry")?;
         let mut insts = self.function.insts(header).map(|(_, inst)| inst);
         let first = insts.find(|inst| matches!(inst, Inst::Charge(_) | Inst::CheckFuel(..)));
         require(matches!(first, Some(Inst::CheckFuel(..))), "a loop does not test its fuel")
@@ -130,19 +135,28 @@ impl Verifier<'_> {
                 self.is(condition, Type::I32).and(self.is(yes, result)).and(self.is(no, result))
             }
             Inst::Unary(op, operand) => self.is(operand, op.types().0),
-            Inst::Guard(operand, _) | Inst::Call(operand, _) | Inst::Refund(operand) => {
-                self.is(operand, Type::I32)
+            Inst::Guard(operand, _) | Inst::Refund(operand) => self.is(operand, Type::I32),
+            Inst::Call(ref call) => {
+                self.is(call.function, Type::I32).and(self.is(call.slots, Type::I64))
             }
             Inst::Load(place) => self.is(place.base, Type::I64),
             Inst::Store(place, _) => {
                 require(place.region != Region::FIXED, "a store to fixed memory")?;
                 self.is(place.base, Type::I64)
             }
-            Inst::Helper(_, ref args, _, _) | Inst::HostCall(_, ref args, _) => {
-                args.iter().try_for_each(|&arg| self.is(arg, Type::I32))
-            }
-            Inst::Charge(_) | Inst::CheckFuel(..) => Ok(()),
+            Inst::Helper(_, ref args, _, _) => self.arguments(args),
+            Inst::PackedCall(function, ..) => self.is(function, Type::I32),
+            Inst::HostCall(ref call) => self.arguments(&call.args),
+            Inst::Charge(_)
+            | Inst::CheckFuel(..)
+            | Inst::HostCallAtSite(..)
+            | Inst::CallAtSite(_) => Ok(()),
         }
+    }
+
+    fn arguments(&self, args: &[Value]) -> Checked {
+        require(args.len() <= MAX_HELPER_ARGUMENTS, "a helper has too many arguments")?;
+        args.iter().try_for_each(|&arg| self.is(arg, Type::I32))
     }
 
     fn is(&self, value: Value, ty: Type) -> Checked {

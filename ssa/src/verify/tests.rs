@@ -7,13 +7,13 @@ use super::*;
 use crate::sketch::{blocks, diamond, jump};
 use crate::{BinaryOp, Comparison, Edge, Exit, Helper, Place, Regions, UnaryOp};
 
-const INT: Value = Function::DEPTH;
+const INT: Value = Function::BASE;
 const ADDRESS: Value = Function::CONTEXT;
 const WRONG_TYPE: &str = "an operand has the wrong type";
 const UNAVAILABLE: &str = "an operand does not dominate its use";
 
 fn exit() -> Box<Exit> {
-    Box::new(Exit { reason: ExitReason::Budget, snapshot: None, charge: 0 })
+    Box::new(Exit::exact(ExitReason::Budget))
 }
 
 fn double(function: &mut Function, block: Block, value: Value) -> Value {
@@ -46,7 +46,7 @@ fn instructions_need_their_types() {
         (Inst::Store(place(Region::SLOTS, INT), INT), Some(WRONG_TYPE)),
         (Inst::Store(place(Region::FIXED, ADDRESS), INT), Some("a store to fixed memory")),
         (Inst::Helper(helper, smallvec![INT, ADDRESS], None, Regions::NONE), Some(WRONG_TYPE)),
-        (Inst::HostCall(helper, smallvec![ADDRESS], Regions::ALL), Some(WRONG_TYPE)),
+        (crate::sketch::host_call(&[ADDRESS], Regions::ALL), Some(WRONG_TYPE)),
     ];
     for (inst, expected) in cases {
         let (mut function, [_, start]) = blocks();
@@ -139,12 +139,18 @@ fn a_loop_tests_its_fuel_first() {
 }
 
 #[test]
-fn a_loop_is_near_an_entry() {
-    for (rank, expected) in [(2, None), (3, None), (4, Some("a loop has no entry"))] {
-        let (mut function, chain) = blocks::<5>();
+fn a_loop_that_is_far_from_an_entry_must_be_natural() {
+    for (has_side_entrance, expected) in
+        [(false, None), (true, Some("a loop is neither natural nor an entry"))]
+    {
+        let (mut function, chain) = blocks::<6>();
         chain[1..].windows(2).for_each(|pair| function[pair[0]].terminator = jump(pair[1]));
-        function[chain[4]].terminator = jump(chain[rank]);
-        function.append(chain[rank], Inst::CheckFuel(0, exit()), Type::I32);
-        assert_eq!(problem(&function), expected, "b{rank}");
+        function[chain[5]].terminator = jump(chain[4]);
+        function.append(chain[4], Inst::CheckFuel(0, exit()), Type::I32);
+        if has_side_entrance {
+            function[chain[3]].terminator =
+                Terminator::Branch(INT, [chain[4], chain[5]].map(Edge::to));
+        }
+        assert_eq!(problem(&function), expected);
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use scriptlift_runtime::{HostError, Text};
+use scriptlift_runtime::{Assumption, HostError, Text};
 
 use super::mismatch;
 use crate::machine::Accessors;
@@ -242,6 +242,7 @@ impl<H: 'static> Store<H> {
             self.program().info(self.origin(object)?),
             "has no class that is bound to a struct",
         ))?;
+        self.state_mut().core.invalidate(Assumption::DistinctMembers);
         // SAFETY: the caller vouches for the struct, with this placement.
         self.rehome(object, Home::Struct(unsafe { HostStruct::new(pointer) }, placement))
     }

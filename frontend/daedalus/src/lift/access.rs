@@ -15,7 +15,7 @@ use super::operand::{Operand, Words, cell_place, peek};
 use super::{CELLS, Declined, HOST_WRITES, Lifter, MEMBERS, Translator, register};
 use crate::entry::Head;
 use crate::machine::HelperId;
-use crate::objects::{MAX_DIRECT, Record};
+use crate::objects::{MAX_DIRECT, NULL, Record};
 use crate::{Symbol, Type};
 
 /// What native code does about a member that it cannot reach.
@@ -37,18 +37,17 @@ struct CallOut {
 }
 
 /// Where a member is, if `is_direct` holds.
-struct MemberPlaces {
+struct MemberPlace {
     is_direct: Value,
-    read: Place,
-    write: Place,
+    place: Place,
 }
 
 impl Translator<'_> {
     /// Chooses for an instruction whose entries, from the top down, have these types.
     ///
     /// Strings in structs are common, so an instruction that may read one calls out. Other members are rarely out
-    /// of reach, and an exit costs less code. A function that has exited for one is given its plain variant,
-    /// which calls out, unless it is an initialiser and so runs once for each object.
+    /// of reach, and an exit costs less code. A function that has exited for one is compiled again, and
+    /// then calls out, unless it is an initialiser and so runs once for each object.
     pub(super) fn choose_indirect(
         &self,
         lifter: &mut Lifter,
@@ -65,10 +64,14 @@ impl Translator<'_> {
         }
         let function = lifter.function();
         let symbol = Symbol(self.program.routines[function as usize].symbol);
-        if !may_be_member || !self.program.info(symbol).is_function() {
+        if !may_be_member
+            || !self.program.info(symbol).is_function()
+            || lifter.try_assume(Assumption::DirectAccess(function))
+        {
             Indirect::Exit
-        } else if lifter.is_optimistic() {
-            lifter.assume(Assumption::DirectAccess(function));
+        } else if lifter.is_compact() && lifter.is_in_hot_code() {
+            // A call-out in a loop keeps anything from being hoisted out of it.
+            lifter.expect(Assumption::DirectAccess(function));
             Indirect::Exit
         } else {
             Indirect::CallOut
@@ -127,18 +130,18 @@ impl Translator<'_> {
             });
         }
         let Some(call_out) = call_out else {
-            let places = self.member_places(lifter, head, entry.data);
-            places.guard(lifter);
-            return lifter.load(places.read);
+            let member = self.member_place(lifter, head, entry.data);
+            member.guard(lifter);
+            return lifter.load(member.place);
         };
         // Ports keep strings in structs, so a test for one in the machine would mostly be wasted.
         if ty == Type::Text {
             return self.call_out_to_read(lifter, entry, ty, call_out);
         }
-        let places = self.member_places(lifter, head, entry.data);
+        let member = self.member_place(lifter, head, entry.data);
         lifter.unless_rare(
-            places.is_direct,
-            |lifter| lifter.load(places.read),
+            member.is_direct,
+            |lifter| lifter.load(member.place),
             |lifter| self.call_out_to_read(lifter, entry, ty, call_out),
         )
     }
@@ -171,12 +174,17 @@ impl Translator<'_> {
 
     /// A constant's value in the file. An object's cell is never constant, whatever its flag says.
     fn fold(&self, lifter: &mut Lifter, head: Head, cell: Value, ty: Type) -> Option<Value> {
-        let foldable = head.is_const() && ty != Type::Object && lifter.is_optimistic();
-        let cell = lifter.as_const(cell).filter(|_| foldable)? as u32;
-        if !planted("lift-folds-without-assuming") {
-            lifter.assume(Assumption::Constant(cell));
-        }
-        Some(lifter.word(self.program.layout.cells[cell as usize]))
+        let cell = lifter.as_const(cell).filter(|_| head.is_const() && ty != Type::Object)? as u32;
+        let may_fold =
+            planted("lift-folds-without-assuming") || lifter.try_assume(Assumption::Constant(cell));
+        may_fold.then(|| lifter.word(self.program.layout.cells[cell as usize]))
+    }
+
+    /// The value that the file gives to the int constant which the entry `depth` below the top refers to.
+    pub(super) fn value_in_file(&self, lifter: &mut Lifter, depth: u32) -> Option<i32> {
+        let entry = peek(lifter, depth);
+        entry.known_head(lifter).filter(|head| head.is_const() && head.is_cell_of(Type::Int))?;
+        Some(self.program.layout.cells[lifter.as_const(entry.data)? as usize] as i32)
     }
 
     /// Reads an argument or a result that came through memory.
@@ -218,19 +226,13 @@ impl Translator<'_> {
     }
 
     /// Finds a member of an object.
-    fn member_places(&self, lifter: &mut Lifter, head: Head, object: Value) -> MemberPlaces {
+    fn member_place(&self, lifter: &mut Lifter, head: Head, object: Value) -> MemberPlace {
         // Every handle has a record and every table has every number, so these can be read at any time.
         let records = lifter.context_address(register!(records));
         let record = lifter.element(records, object, size_of::<Record>());
-        let [read, write, table] =
-            [offset_of!(Record, read), offset_of!(Record, write), offset_of!(Record, table)].map(
-                |field| {
-                    lifter.load_as(
-                        Place::new(Region::FIXED, record, field),
-                        scriptlift_ssa::Type::I64,
-                    )
-                },
-            );
+        let [base, table] = [offset_of!(Record, base), offset_of!(Record, table)].map(|field| {
+            lifter.load_as(Place::new(Region::FIXED, record, field), scriptlift_ssa::Type::I64)
+        });
         let number = self.element_number(head);
         let mut offset = if number < MAX_DIRECT {
             lifter.load(Place::new(Region::FIXED, table, number as usize * 4))
@@ -241,9 +243,14 @@ impl Translator<'_> {
         if planted("lift-skips-class-check") {
             (offset, is_direct) = (lifter.binary(BinaryOp::Mul, offset, is_direct), lifter.int(1));
         }
-        let [read, write] = [read, write]
-            .map(|base| Place::new(MEMBERS, lifter.element(base, offset, 1), 0).guarded());
-        MemberPlaces { is_direct, read, write }
+        let mut place = Place::new(MEMBERS, lifter.element(base, offset, 1), 0).guarded();
+        if number < MAX_DIRECT
+            && lifter.is_in_hot_code()
+            && lifter.try_assume(Assumption::DistinctMembers)
+        {
+            place.class = number as u16 + 1;
+        }
+        MemberPlace { is_direct, place }
     }
 
     /// Pops a target and a value, and stores the value, or what `op` makes of the old one and it.
@@ -264,32 +271,37 @@ impl Translator<'_> {
             Some(BinaryOp::Div) => Indirect::Exit,
             _ => self.choose_indirect(lifter, [ty; 2].into_iter()),
         };
-        let places = if head.is_cell_of(ty) {
-            let place = cell_place(lifter, target.data);
-            MemberPlaces { is_direct: lifter.int(1), read: place, write: place }
+        let mut member = if head.is_cell_of(ty) {
+            MemberPlace { is_direct: lifter.int(1), place: cell_place(lifter, target.data) }
         } else if ty == Type::Text {
             // The machine counts the references that members have to strings.
-            MemberPlaces {
-                is_direct: lifter.int(0),
-                ..self.member_places(lifter, head, target.data)
-            }
+            MemberPlace { is_direct: lifter.int(0), ..self.member_place(lifter, head, target.data) }
         } else {
-            self.member_places(lifter, head, target.data)
+            self.member_place(lifter, head, target.data)
         };
+        // The members of null can be read, and must stay 0.
+        let is_object =
+            match head.is_cell_of(ty) || ty == Type::Text || planted("lift-writes-to-null") {
+                true => lifter.int(1),
+                false => lifter.compare_const(Comparison::Ne, target.data, NULL.into()),
+            };
         if indirect == Indirect::Exit {
-            places.guard(lifter);
+            member.guard(lifter);
+            lifter.guard(is_object, ExitReason::Rare);
+        } else {
+            member.is_direct = lifter.binary(BinaryOp::And, member.is_direct, is_object);
         }
         let value = self.read_all(lifter, 1, [ty].into_iter(), indirect)?[0];
         let store = |lifter: &mut Lifter| {
             let mut value = value;
             if let Some(op) = op {
-                let old = lifter.load(places.read);
+                let old = lifter.load(member.place);
                 value = match op {
                     BinaryOp::Div => lifter.divide(op, old, value),
                     _ => lifter.binary(op, old, value),
                 };
             }
-            lifter.store(places.write, value);
+            lifter.store(member.place, value);
             value
         };
         if indirect == Indirect::Exit {
@@ -297,7 +309,7 @@ impl Translator<'_> {
             lifter.stack.discard(2);
         } else {
             lifter.stack.discard(2);
-            lifter.unless_rare(places.is_direct, store, |lifter| {
+            lifter.unless_rare(member.is_direct, store, |lifter| {
                 let args = [target.head, target.data, value];
                 lifter.host_call(HelperId::Write, &args, HOST_WRITES, self.position)
             });
@@ -307,7 +319,7 @@ impl Translator<'_> {
     }
 }
 
-impl MemberPlaces {
+impl MemberPlace {
     /// Exits unless the member is within reach.
     fn guard(&self, lifter: &mut Lifter) {
         lifter.guard(self.is_direct, ExitReason::Member);

@@ -3,11 +3,13 @@
 mod access;
 mod operand;
 
+use std::time::Duration;
+
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::{Assumption, Irregular, Outline, planted};
+use scriptlift_runtime::{Assumption, Assumptions, Irregular, Outline, planted};
 use scriptlift_ssa::{
     BinaryOp, Callee, Comparison, Dialect, Flow, Function, Lift, LiftOptions, Place, Region,
-    Regions, Value,
+    Regions, Value, typical_compile_time,
 };
 
 use self::access::Indirect;
@@ -15,7 +17,7 @@ use self::operand::Operand;
 use crate::entry::Head;
 use crate::machine::HelperId;
 use crate::program::Op;
-use crate::{Program, Type};
+use crate::{Program, Symbol, Type};
 
 type Lifter = scriptlift_ssa::Lifter<Operand>;
 
@@ -40,13 +42,20 @@ const HOST_WRITES: Regions = Regions::NONE
 unsafe impl Lift for Program {
     fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular> {
         let (outline, body) = (self.outline(function)?, self.routines[function as usize]);
-        let lifter = Lifter::new(function, options);
-        lifter.run(
-            &mut Translator { program: self, position: body.start },
-            body.start,
-            body.parameters,
-            &outline.loops,
-        )
+        let allowed = options.allowed.clone();
+        let mut lifter = Lifter::new(function, options);
+        let cells = lifter.context_address(register!(cells));
+        lifter.set_data_address(cells);
+        // An initialiser runs once for each object.
+        if lifter.is_compact() || !self.info(Symbol(body.symbol)).is_function() {
+            lifter.mark_function_cold();
+        }
+        let mut translator = Translator { program: self, position: body.start, allowed };
+        lifter.run(&mut translator, body.start, body.parameters, &outline.loops)
+    }
+
+    fn compile_time(&self, function: u32) -> Duration {
+        typical_compile_time(self.outline(function).map_or(0, |outline| outline.instructions))
     }
 }
 
@@ -54,6 +63,7 @@ struct Translator<'a> {
     program: &'a Program,
     /// The address of the instruction being lifted.
     position: u32,
+    allowed: Assumptions,
 }
 
 /// An instruction that is sure to fault, or that is too rare to compile.
@@ -80,8 +90,13 @@ impl Dialect for Translator<'_> {
     /// The budget is a watchdog, so tests can be far apart.
     const SPAN: u32 = 4096;
 
-    fn inlinable(&self, function: u32) -> Option<&Outline> {
+    fn outline(&self, function: u32) -> Option<&Outline> {
         self.program.outline(function).ok()
+    }
+
+    /// Code that may not assume direct access calls out for a member that it cannot reach.
+    fn may_call_out(&self, function: u32) -> bool {
+        !self.allowed.contains(Assumption::DirectAccess(function))
     }
 
     fn instruction(&mut self, lifter: &mut Lifter, position: u32) -> Flow {
@@ -199,7 +214,13 @@ impl Translator<'_> {
     /// Replaces two ints by their quotient or remainder. It may exit once they have been read.
     fn divide(&self, lifter: &mut Lifter, op: BinaryOp) -> Result<(), Declined> {
         let operands = self.read_all(lifter, 0, [Type::Int; 2].into_iter(), Indirect::Exit)?;
-        let result = lifter.divide(op, operands[0], operands[1]);
+        let result = match self.value_in_file(lifter, 1).filter(|&divisor| divisor > 1) {
+            // A constant that cannot be folded nearly always has its value all the same.
+            Some(divisor) if lifter.as_const(operands[1]).is_none() => {
+                lifter.divide_by_likely(op, operands[0], operands[1], divisor)
+            }
+            _ => lifter.divide(op, operands[0], operands[1]),
+        };
         lifter.stack.discard(2);
         push(lifter, Head::value(Type::Int), result);
         Ok(())
@@ -244,9 +265,7 @@ impl Translator<'_> {
 
     fn call_external(&self, lifter: &mut Lifter, routine: u32, next: u32) -> Result<(), Declined> {
         // An unbound external leaves its arguments on the stack, which is the interpreter's job.
-        if lifter.is_optimistic() {
-            lifter.assume(Assumption::Bound(routine));
-        } else {
+        if !lifter.try_assume(Assumption::Bound(routine)) {
             let flags = lifter.context_address(register!(bound));
             let is_bound = lifter.load(Place::new(Region::FIXED, flags, routine as usize * 4));
             lifter.guard(is_bound, ExitReason::Fault);

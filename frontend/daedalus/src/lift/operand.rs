@@ -91,6 +91,17 @@ impl scriptlift_ssa::Operand for Operand {
         [0, 1].map(|word| self.word(word))
     }
 
+    /// A result is whatever the callee or its override has left, and an override's int is a value.
+    fn reload(self, builder: &mut Builder, slot: Slot, is_result: bool) -> Self {
+        let head = match self {
+            _ if is_result && self.is_plain_int(builder) => builder.word(Head::value(Type::Int).0),
+            Self::Known(words) if !is_result && words.known_head(builder).is_some() => words.head,
+            _ => return Self::InMemory,
+        };
+        let constant = self.word(1).filter(|&data| !is_result && builder.as_const(data).is_some());
+        Self::new(head, constant.unwrap_or_else(|| builder.load(slot.word(1))))
+    }
+
     fn merge(operands: &[Self], join: &mut Join<'_>) -> Self {
         let [head, data] = [0, 1].map(|word| match operands[0].word(word) {
             Some(same) if operands.iter().all(|operand| operand.word(word) == Some(same)) => same,

@@ -205,13 +205,18 @@ unsafe impl<H> Vm for State<H> {
     }
 
     #[inline]
+    fn data_address(&self, _function: u32) -> Address {
+        self.core.registers.cells
+    }
+
+    #[inline]
     fn after_exit(&mut self, reason: ExitReason) -> Option<Failure> {
         match reason {
             ExitReason::Override => self.begin_special_call().err(),
             ExitReason::Host => self.host.take_failure(),
             _ => {
                 self.churn.exits = self.churn.exits.saturating_add(1);
-                // The function's other variant calls out for such members, and stays native.
+                // Without this assumption, the function calls out for such members and stays native.
                 if reason == ExitReason::Member && !self.keepers.callbacks.is_empty() {
                     self.core.invalidate(Assumption::DirectAccess(self.core.top().function));
                 }

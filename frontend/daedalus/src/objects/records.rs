@@ -32,9 +32,8 @@ pub(super) fn accessors_in(entry: i32) -> u32 {
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub(crate) struct Record {
-    /// What offsets count from. They differ only for null, whose reads find 0 and whose writes go to waste.
-    pub(crate) read: Address,
-    pub(crate) write: Address,
+    /// What offsets count from. For null, that is zeros, which native code only reads.
+    pub(crate) base: Address,
     pub(crate) table: Address,
 }
 
@@ -46,7 +45,6 @@ pub(crate) struct Records {
     /// The tables with no offsets, and with 0 for all.
     nothing: Box<[i32]>,
     zeros: Box<[i32]>,
-    _waste: Box<[u32]>,
 }
 
 /// The table for a class, given where each of its cells is.
@@ -75,22 +73,17 @@ pub(super) fn table(layout: &Layout, class: u32, offset: impl Fn(u32) -> Field) 
 impl Records {
     pub(super) fn new(layout: &Layout) -> Self {
         let length = layout.elements.clamp(1, MAX_DIRECT) as usize;
-        let (zeros, mut waste): (Box<[i32]>, Box<[u32]>) = (vec![0; length].into(), [0].into());
-        let null = Record {
-            read: Address::of(&zeros),
-            write: Address::of_mut(&mut waste),
-            table: Address::of(&zeros),
-        };
+        let zeros: Box<[i32]> = vec![0; length].into();
+        let null = Record { base: Address::of(&zeros), table: Address::of(&zeros) };
         Self {
             all: vec![null].into(),
             tables: HashMap::new(),
             nothing: vec![INDIRECT; length].into(),
             zeros,
-            _waste: waste,
         }
     }
 
-    /// Says whether native code may use the members of null by itself.
+    /// Says whether native code may read the members of null by itself.
     pub(crate) fn set_null_is_silent(&mut self, is_silent: bool) {
         self.all[NULL as usize].table =
             Address::of(if is_silent { &self.zeros } else { &self.nothing });
@@ -118,7 +111,7 @@ impl Records {
             }
             Home::Machine | Home::Callbacks | Home::Waiting => (Address::default(), &self.nothing),
         };
-        let record = Record { read: base, write: base, table: Address::of(table) };
+        let record = Record { base, table: Address::of(table) };
         match self.all.get_mut(index as usize) {
             Some(old) => *old = record,
             None => self.all.push(record, frames),

@@ -10,6 +10,8 @@ use scriptlift_runtime::{Height, Irregular};
 use smallvec::{SmallVec, smallvec};
 
 use crate::builtins::Builtin;
+use crate::feedback::Speculation;
+use crate::ops::Unary;
 use crate::program::{Kind, Part};
 use crate::script::{Body, Call, Link, Local, Op, Selector, Variable};
 use crate::slot::{Tag, Types};
@@ -37,6 +39,8 @@ pub(crate) struct Subject<'a> {
     pub(crate) body: &'a Body,
     /// Whether the host has left the VM's own builtins alone.
     pub(crate) has_own_builtins: bool,
+    /// The feedback that its code guards and relies on, if there is any.
+    pub(crate) speculation: Option<&'a Speculation>,
 }
 
 impl Fact for Shape {
@@ -109,6 +113,7 @@ impl Subject<'_> {
         let mut slots = vec![Types::ANY; 1 + self.body.locals.len()];
         slots[0] = RECEIVER;
         flow::solve(0, Shape { floor: slots.len(), slots, kept_for: None }, |position, shape| {
+            self.narrow(position, shape);
             let successors = self.step(position, shape)?;
             (shape.operands() as usize <= MAX_OPERANDS)
                 .then(|| successors.into_iter().map(Some))
@@ -131,17 +136,74 @@ impl Subject<'_> {
         }
     }
 
-    /// Whether a call names the function that it is in.
+    /// The index of the function of the same module that a call names, if it names one.
     #[cfg(feature = "lift")]
-    pub(crate) fn is_recursive(self, call: Call) -> bool {
-        let script = &self.part.script;
-        let Some(Link::Import(import)) = call.import.map(|word| script.links[word as usize]) else {
-            return false;
-        };
+    pub(crate) fn neighbour(self, call: Call) -> Option<u32> {
+        let (script, word) = (&self.part.script, call.import?);
+        let Link::Import(import) = script.links[word as usize] else { return None };
         let import = &script.imports[import as usize].import;
-        let callee =
-            script.export(&import.name, import.arguments).filter(|_| import.namespace.is_empty());
-        callee.is_some_and(|callee| std::ptr::eq(&*script.functions[callee as usize], self.body))
+        let is_local = import.namespace.is_empty() && self.kind(word) == Kind::Script;
+        script.export(&import.name, import.arguments).filter(|_| is_local)
+    }
+
+    /// The index of the function of the same module that the call at a position names, or has been seen to go to.
+    #[cfg(feature = "lift")]
+    pub(crate) fn likely_callee(self, call: Call, position: u32) -> Option<u32> {
+        match call.import {
+            Some(_) => self.neighbour(call),
+            None => self.speculation.filter(|seen| seen.is_bold())?.only_function(position),
+        }
+    }
+
+    /// Whether feedback says that the top slot is at times undefined before an instruction.
+    #[cfg(feature = "lift")]
+    pub(crate) fn has_seen_undefined(self, position: u32) -> bool {
+        self.speculation.is_some_and(|seen| seen.has_seen(position, Tag::Undefined))
+    }
+
+    /// Whether an instruction gets no code, since it has never been reached.
+    #[cfg(feature = "lift")]
+    pub(crate) fn is_pruned(self, position: u32) -> bool {
+        self.speculation.is_some_and(|seen| seen.is_bold() && !seen.has_reached(position))
+    }
+
+    /// Whether the code may guess at what is usual.
+    pub(crate) fn is_bold(self) -> bool {
+        self.speculation.is_some_and(Speculation::is_bold)
+    }
+
+    /// The types that the top operand is expected to have before an instruction.
+    pub(crate) fn expected(self, position: u32) -> Types {
+        match (self.speculation, self.body.ops.get(position as usize)) {
+            // These do as well with any type.
+            (None, _) | (_, None | Some(Op::Pop | Op::Unary(Unary::IsDefined))) => Types::ANY,
+            (Some(speculation), _) => speculation.expected(position),
+        }
+    }
+
+    /// Narrows the types of the slots that an instruction uses to those that are expected. Its code must guard each slot
+    /// that this changes.
+    pub(crate) fn narrow(self, position: u32, shape: &mut Shape) {
+        if self.speculation.is_none() {
+            return;
+        }
+        if shape.operands() > 0
+            && let Some(top) = shape.slots.last_mut().filter(|top| **top != MARKER)
+        {
+            *top = *top & self.expected(position);
+        }
+        let (slot, expected) = match *self.chain(position) {
+            [Op::Local { local: Some(local), .. }] => (local.get(), self.expected(position + 1)),
+            [Op::Select { object: Selector::This, .. }, ..] if self.is_bold() => (0, Types::OBJECT),
+            [Op::Refer { variable: Variable::Local(Some(local)), .. }, Op::Step(_)]
+                if self.is_bold() =>
+            {
+                (local.get(), Types::INT)
+            }
+            _ => return,
+        };
+        let types = &mut shape.slots[usize::from(slot)];
+        *types = *types & expected;
     }
 
     /// The instruction at a position, and those that it feeds.

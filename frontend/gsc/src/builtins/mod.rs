@@ -30,6 +30,8 @@ macro_rules! builtins {
         }
 
         impl Builtin {
+            pub(crate) const COUNT: usize = [$($opcode_name,)* $($name,)*].len();
+
             #[cfg(feature = "generate")]
             pub(crate) const NAMES: &[&str] = &[$($name),*];
 
@@ -164,7 +166,7 @@ builtins! {
 impl Builtin {
     /// The [work] of a call, before that of its strings and elements.
     #[inline(always)]
-    fn least_work(self) -> usize {
+    pub(crate) fn least_work(self) -> usize {
         match self {
             // Native code has inline cases for these, which could not be charged.
             Self::Vector

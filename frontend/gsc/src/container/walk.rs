@@ -95,6 +95,16 @@ impl<'c, 'a> Walker<'c, 'a> {
             return Err(Flaw::SecondPrologue);
         }
 
+        // Most instructions only fall through, to code that nothing else has reached.
+        let may_leave =
+            matches!(instruction.opcode, Opcode::End | Opcode::Return | Opcode::EndSwitch)
+                || matches!(instruction.operand, Operand::Target(_));
+        if !may_leave && self.is_unseen(operand.start..operand.end + 1) {
+            operand.for_each(|byte| self.set_role(byte, Role::Inside));
+            self.add_start(instruction.end);
+            return Ok(instruction);
+        }
+
         let mut successors = SmallVec::<[u32; 2]>::new();
         let mut table = None;
         match (instruction.opcode, &instruction.operand) {

@@ -30,6 +30,7 @@ impl Subject for Program {
         ExitReason::Host,
         ExitReason::Yield,
         ExitReason::Finish,
+        ExitReason::Miss,
     ];
     const SIMPLEST: &'static [&'static str] =
         &["GetZero", "GetByte 1", "DecTop", "EmptyArray", "GetLevel", "End"];

@@ -17,7 +17,13 @@ pub(crate) struct Arena<T> {
     free: Vec<u32>,
 }
 
-impl<T: Default> Arena<T> {
+/// What an arena holds.
+pub(crate) trait Record: Default {
+    /// Makes the record empty. It may keep a small buffer, which spares the next user an allocation.
+    fn clear(&mut self);
+}
+
+impl<T: Record> Arena<T> {
     /// Starts with so many empty records in use.
     pub(super) fn new(count: u32) -> Self {
         let mut records = Vec::new();
@@ -56,14 +62,20 @@ impl<T: Default> Arena<T> {
         index > 0 && self.generation(index) % 2 == 1
     }
 
-    pub(super) fn add(&mut self, record: T) -> u32 {
+    /// Takes an empty record into use.
+    #[inline]
+    pub(super) fn add(&mut self) -> u32 {
         if let Some(index) = self.free.pop() {
-            self[index] = record;
             let generation = &mut self.generations[index as usize];
             *generation = self.floor.raise(*generation + 1);
             return index;
         }
-        self.records.push(record);
+        self.grow()
+    }
+
+    #[cold]
+    fn grow(&mut self) -> u32 {
+        self.records.push(T::default());
         self.generations.push(self.floor.raise(1));
         self.address = Address::of_mut(&mut self.records);
         self.capacity() - 1
@@ -73,7 +85,7 @@ impl<T: Default> Arena<T> {
     pub(super) fn sweep(&mut self, marks: &[bool]) {
         for index in (0..self.capacity()).rev() {
             if !marks[index as usize] && self.is_in_use(index) {
-                self[index] = T::default();
+                self[index].clear();
                 self.generations[index as usize] = self.generations[index as usize].wrapping_add(1);
                 self.free.push(index);
             }

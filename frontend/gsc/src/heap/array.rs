@@ -6,6 +6,9 @@ use scriptlift_runtime::abi::Address;
 use crate::FaultKind;
 use crate::slot::{Slot, Tag};
 
+/// The most slots in a buffer that a freed array leaves for the next one.
+const MAX_REUSED_SLOTS: usize = 16;
+
 /// An int's low 24 bits, or above those a string's handle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Key(u32);
@@ -139,6 +142,12 @@ impl Contents {
     /// Stores a value, or removes the key if that is undefined. Gives what was there.
     #[inline(always)]
     pub(crate) fn put(&mut self, key: Key, value: Slot) -> Slot {
+        if self.order.is_none() && key.0 == self.size && value.is_defined() {
+            self.slots.push(value);
+            self.size += 1;
+            self.publish();
+            return Slot::UNDEFINED;
+        }
         let present = match (self.slots.get_mut(key.0 as usize), &mut self.order) {
             (Some(slot), Some(order)) if !slot.is_defined() && value.is_defined() => {
                 slot.set(value);
@@ -170,15 +179,12 @@ impl Contents {
         old
     }
 
-    /// It takes the value in parts, which keeps it in its caller's registers.
+    /// Adds an element that is not the next of a packed array. It takes the value in parts, which keeps it in its caller's registers.
     #[inline(never)]
     fn insert(&mut self, key: Key, tag: Tag, word: u32, rest: [u32; 2]) {
         let value = Slot { tag, word, rest };
         self.size += 1;
         let (index, size) = (key.0 as usize, self.size as usize);
-        if self.order.is_none() && index + 1 == size {
-            return self.slots.push(value);
-        }
         let order = self.order.get_or_insert_with(|| Box::new(Order::of_packed(size as u32 - 1)));
         let (link, direct, has_hashed) =
             (order.append(key), self.slots.len(), !order.hashed.is_empty());
@@ -220,10 +226,24 @@ impl Contents {
             }
         }
         // Memory, and the cost of a copy, follow the size down.
-        let room = self.slots.capacity() + self.order.as_ref().map_or(0, |order| order.most_hashed);
-        if room > 32 * self.size as usize + 128 || self.size == 0 && self.order.is_some() {
+        let most = 32 * self.size as usize + 128;
+        let used = self.slots.len() + self.order.as_ref().map_or(0, |order| order.most_hashed);
+        if self.order.is_some() && (used > most || self.size == 0) {
             *self = self.entries().collect();
+        } else if self.slots.capacity() > 2 * most {
+            // The capacity depends on the buffer's earlier users, so it must decide nothing that has a price.
+            self.slots.shrink_to_fit();
         }
+    }
+
+    /// Removes all elements, and keeps their buffer if it is small.
+    pub(super) fn clear(&mut self) {
+        self.slots.clear();
+        if self.slots.capacity() > MAX_REUSED_SLOTS {
+            self.slots = Vec::new();
+        }
+        (self.size, self.order) = (0, None);
+        self.publish();
     }
 
     /// Makes room for so many elements in all, if the array is packed and not empty.

@@ -95,6 +95,7 @@ impl Collection {
             self.bytes += RECORD_BYTES + entries * ENTRY_BYTES;
         }
         heap.joins.clear();
+        heap.characters.fill(None);
         heap.objects.sweep(&self.objects);
         heap.arrays.sweep(&self.arrays);
         for (array, &holders) in (0..).zip(&self.holders) {

@@ -74,14 +74,35 @@ impl<T: Default> Keyed<T> {
     }
 
     fn add(&mut self, key: u32) -> u32 {
+        self.push(key, T::default())
+    }
+
+    /// Adds an entry for a key that has none, and returns its index.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, key: u32, value: T) -> u32 {
         let index = self.entries.len() as u32;
-        self.entries.push(Entry { value: T::default(), key });
+        self.entries.push(Entry { value, key });
+        if self.entries.len() > MAX_SEARCHED {
+            self.add_to_index(key, index);
+        }
+        index
+    }
+
+    #[inline(never)]
+    fn add_to_index(&mut self, key: u32, index: u32) {
         if self.entries.len() * 2 > self.index.len() {
             self.reindex();
         } else {
             self.index[self.place(key)] = index;
         }
-        index
+    }
+
+    /// Removes all entries, and keeps their buffer if it is small.
+    pub(crate) fn clear(&mut self) {
+        self.entries.clear();
+        if self.entries.capacity() > MAX_SEARCHED {
+            *self = Self::default();
+        }
     }
 
     pub(crate) fn retain(&mut self, keeps: impl FnMut(&mut Entry<T>) -> bool) {

@@ -21,7 +21,7 @@ mod structs;
 use hashbrown::HashMap;
 use scriptlift_runtime::abi::Address;
 
-use self::arena::Arena;
+use self::arena::{Arena, Record};
 pub(crate) use self::array::{Contents, Key};
 pub(crate) use self::collect::Collection;
 use self::joins::Joins;
@@ -54,6 +54,8 @@ pub(crate) struct Heap {
     /// Where strings are joined.
     pub(crate) scratch: Vec<u8>,
     pub(crate) joins: Joins,
+    /// The strings of one byte that have been asked for since the last collection.
+    characters: Box<[Option<u32>; 256]>,
     /// How often the host has pinned each object and array.
     pub(crate) pins: HashMap<(Tag, u32), u32>,
     /// What may still be allocated before a collection is due.
@@ -110,12 +112,32 @@ impl Object {
     }
 
     /// Changes which fields there are, and tells native code.
+    #[inline(always)]
     pub(crate) fn edit<R>(&mut self, edit: impl FnOnce(&mut Keyed<Slot>, &mut Life) -> R) -> R {
         let result = edit(&mut self.fields, &mut self.life);
         (self.address, self.readable) =
             (Address::of_mut(&mut self.fields.entries), self.fields.entries.len() as u32);
         self.writable = if self.life < Life::Removed { self.readable } else { 0 };
         result
+    }
+}
+
+impl Record for Object {
+    #[inline]
+    fn clear(&mut self) {
+        (self.life, self.number) = (Life::Struct, 0);
+        self.edit(|fields, _| fields.clear());
+        if self.events.entries.capacity() > 0 {
+            self.events = Keyed::default();
+        }
+    }
+}
+
+impl Record for Array {
+    #[inline]
+    fn clear(&mut self) {
+        self.contents.clear();
+        (self.holders, self.is_exclusive) = (0, 0);
     }
 }
 
@@ -128,6 +150,7 @@ impl Heap {
             strings,
             scratch: Vec::new(),
             joins: Joins::default(),
+            characters: Box::new([None; 256]),
             pins: HashMap::new(),
             allowance: MIN_ALLOWANCE,
             collects_often: false,
@@ -144,6 +167,7 @@ impl Heap {
             strings: self.strings.clone(),
             scratch: Vec::new(),
             joins: Joins::default(),
+            characters: Box::new([None; 256]),
             pins: self
                 .pins
                 .iter()
@@ -178,6 +202,12 @@ impl Heap {
         self.allowance < 0
     }
 
+    /// Whether so many bytes can be charged without making a collection due.
+    #[inline]
+    pub(crate) fn has_allowance_for(&self, bytes: usize) -> bool {
+        self.allowance >= bytes as isize
+    }
+
     #[inline]
     pub(crate) fn string(&mut self, text: &[u8]) -> Slot {
         let (string, is_new) = self.strings.intern(text);
@@ -187,6 +217,19 @@ impl Heap {
         Slot::new(Tag::String, string)
     }
 
+    /// The string of one byte.
+    #[inline]
+    pub(crate) fn character(&mut self, byte: u8) -> Slot {
+        match self.characters[usize::from(byte)] {
+            Some(string) => Slot::new(Tag::String, string),
+            None => {
+                let string = self.string(&[byte]);
+                self.characters[usize::from(byte)] = Some(string.word);
+                string
+            }
+        }
+    }
+
     /// A string that is never freed, for a name that the host has bound.
     pub(crate) fn pinned_string(&mut self, text: &[u8]) -> u32 {
         let string = self.string(text).word;
@@ -194,15 +237,29 @@ impl Heap {
         string
     }
 
+    #[inline]
     pub(crate) fn new_object(&mut self, life: Life, number: u64) -> Slot {
         self.charge(RECORD_BYTES);
-        Slot::new(Tag::Object, self.objects.add(Object { life, number, ..Object::default() }))
+        let object = self.objects.add();
+        let record = &mut self.objects[object];
+        (record.life, record.number) = (life, number);
+        Slot::new(Tag::Object, object)
+    }
+
+    #[inline]
+    pub(crate) fn empty_array(&mut self) -> Slot {
+        self.charge(RECORD_BYTES);
+        let array = self.arrays.add();
+        self.arrays[array].is_exclusive = 1;
+        Slot::new(Tag::Array, array)
     }
 
     /// An array of values that are held already.
     pub(crate) fn new_array(&mut self, contents: Contents) -> Slot {
-        self.charge(RECORD_BYTES + contents.size as usize * ENTRY_BYTES);
-        Slot::new(Tag::Array, self.arrays.add(Array { contents, holders: 0, is_exclusive: 1 }))
+        self.charge(contents.size as usize * ENTRY_BYTES);
+        let array = self.empty_array();
+        self.arrays[array.word].contents = contents;
+        array
     }
 
     /// An array of the values that are defined, with keys from 0.
@@ -258,14 +315,19 @@ impl Heap {
     /// Stores a field in the machine. `index` is that of its entry, if it has one.
     #[inline]
     pub(crate) fn set_field(&mut self, object: u32, name: u32, index: Option<u32>, value: Slot) {
-        let index = index.unwrap_or_else(|| {
-            self.charge(ENTRY_BYTES);
-            self.objects[object].edit(|fields, _| fields.find_or_add(name))
-        });
+        let Some(index) = index else { return self.add_field(object, name, value) };
         self.take_over(value);
         let entry = &mut self.objects[object].fields.entries[index as usize];
         let old = std::mem::replace(entry, Entry { value, key: name });
         self.release(old.value);
+    }
+
+    /// Stores a field in the machine that has no entry yet.
+    #[inline(always)]
+    pub(crate) fn add_field(&mut self, object: u32, name: u32, value: Slot) {
+        self.charge(ENTRY_BYTES);
+        self.take_over(value);
+        self.objects[object].edit(|fields, _| fields.push(name, value));
     }
 
     /// Takes away the fields that are not to be kept.

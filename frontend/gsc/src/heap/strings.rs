@@ -16,55 +16,82 @@ const MAX_REUSED_BYTES: usize = 128;
 #[derive(Clone, Default)]
 pub(crate) struct Strings {
     /// The program's own strings, which all its machines share and which are never freed.
-    constants: Arc<[Vec<u8>]>,
+    constants: Arc<[Record]>,
     /// The strings made at run time, whose handles follow those of the constants.
-    made: Vec<Vec<u8>>,
+    made: Vec<Record>,
     table: HashTable<u32>,
     hasher: DefaultHashBuilder,
     free: Vec<u32>,
 }
 
+#[derive(Clone, Default)]
+struct Record {
+    /// The text and a NUL. The buffer of a free string has not even that.
+    buffer: Vec<u8>,
+    hash: u64,
+}
+
+impl Record {
+    #[inline]
+    fn text(&self) -> &[u8] {
+        &self.buffer[..self.buffer.len().saturating_sub(1)]
+    }
+}
+
 #[inline]
-fn text<'a>(constants: &'a [Vec<u8>], made: &'a [Vec<u8>], string: u32) -> &'a [u8] {
-    let buffer = match constants.get(string as usize) {
-        Some(buffer) => buffer,
+fn record<'a>(constants: &'a [Record], made: &'a [Record], string: u32) -> &'a Record {
+    match constants.get(string as usize) {
+        Some(record) => record,
         None => &made[string as usize - constants.len()],
-    };
-    &buffer[..buffer.len().saturating_sub(1)]
+    }
 }
 
 impl Strings {
     #[inline]
     pub(crate) fn get(&self, string: u32) -> &[u8] {
-        text(&self.constants, &self.made, string)
+        record(&self.constants, &self.made, string).text()
     }
 
     #[inline]
     pub(crate) fn find(&self, text: &[u8]) -> Option<u32> {
-        self.table.find(self.hasher.hash_one(text), |&string| self.get(string) == text).copied()
+        self.find_hashed(text, self.hasher.hash_one(text))
+    }
+
+    #[inline]
+    fn find_hashed(&self, text: &[u8], hash: u64) -> Option<u32> {
+        let is_same = |&string: &u32| {
+            let known = record(&self.constants, &self.made, string);
+            known.hash == hash && known.text() == text
+        };
+        self.table.find(hash, is_same).copied()
     }
 
     /// A text's handle, and whether it is new.
     #[inline]
     pub(crate) fn intern(&mut self, text: &[u8]) -> (u32, bool) {
-        self.find(text).map_or_else(|| (self.add(text), true), |string| (string, false))
+        let hash = self.hasher.hash_one(text);
+        match self.find_hashed(text, hash) {
+            Some(string) => (string, false),
+            None => (self.add(text, hash), true),
+        }
     }
 
-    fn add(&mut self, bytes: &[u8]) -> u32 {
+    fn add(&mut self, bytes: &[u8], hash: u64) -> u32 {
         let string = self.free.pop().unwrap_or_else(|| {
             assert!(
                 self.mortal().end < KEYS as usize,
                 "the limit on the heap allows fewer strings"
             );
-            self.made.push(Vec::new());
+            self.made.push(Record::default());
             self.mortal().end as u32 - 1
         });
-        let buffer = &mut self.made[string as usize - self.constants.len()];
-        buffer.reserve_exact((bytes.len() + 1).next_multiple_of(24));
-        buffer.extend_from_slice(bytes);
-        buffer.push(0);
-        let hash = |&string: &u32| self.hasher.hash_one(text(&self.constants, &self.made, string));
-        self.table.insert_unique(hash(&string), string, hash);
+        let new = &mut self.made[string as usize - self.constants.len()];
+        new.hash = hash;
+        new.buffer.reserve_exact((bytes.len() + 1).next_multiple_of(24));
+        new.buffer.extend_from_slice(bytes);
+        new.buffer.push(0);
+        let hash_of = |&string: &u32| record(&self.constants, &self.made, string).hash;
+        self.table.insert_unique(hash, string, hash_of);
         string
     }
 
@@ -87,15 +114,14 @@ impl Strings {
     /// Frees the mortal strings that are not marked. Gives the bytes in the others.
     pub(super) fn sweep(&mut self, marks: &[bool]) -> usize {
         let mut bytes = 0;
-        for (index, buffer) in self.made.iter_mut().enumerate().rev() {
-            // The buffer of a free string has not even a NUL.
+        for (index, Record { buffer, hash }) in self.made.iter_mut().enumerate().rev() {
             let Some((_, text)) = buffer.split_last() else { continue };
             if marks[index] {
                 bytes += text.len();
                 continue;
             }
             let string = (self.constants.len() + index) as u32;
-            let entry = self.table.find_entry(self.hasher.hash_one(text), |&other| other == string);
+            let entry = self.table.find_entry(*hash, |&other| other == string);
             entry.expect("it was interned").remove();
             self.free.push(string);
             buffer.clear();

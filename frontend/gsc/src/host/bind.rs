@@ -110,7 +110,9 @@ impl<H: 'static> Store<H> {
         };
         state.host.bind(builtin, Some(function));
         if let Some(own) = state.world_mut().builtins[builtin as usize].take() {
+            state.world_mut().is_replaced[own as usize] = 1;
             state.core.invalidate(Assumption::Constant(own as u32));
+            state.core.invalidate_native_frames();
         }
         true
     }

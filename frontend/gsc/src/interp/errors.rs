@@ -88,7 +88,7 @@ impl Exec<'_> {
     fn mark_frames(&mut self, spared: u32) {
         let World { threads, heap, .. } = self.world_mut();
         threads.end_frames(heap, threads.running, spared);
-        self.least_fuel = i64::MAX;
+        self.least_fuel = super::WHILE_MARKED;
     }
 
     /// Counts [work](crate::work) against the budget. Returns whether it is within the budget. If it is

@@ -14,13 +14,18 @@ use scriptlift_runtime::{Interpreter, Limit, Limits, Pause, StackTrace, Thread, 
 pub(crate) use self::errors::Fatal;
 pub(crate) use self::variables::Reference;
 use crate::cause::Cause;
-use crate::heap::{Contents, Key};
+use crate::heap::Key;
 use crate::machine::{Hooks, World};
 use crate::ops::{self, Binary, Unary};
 use crate::program::{MISSING, Routine};
 use crate::script::{Op, Target};
 use crate::slot::{Slot, Tag};
 use crate::{FaultKind, Program, guesses, work};
+
+/// More than any fuel, once the error policy has ended frames.
+const WHILE_MARKED: i64 = i64::MAX;
+/// More than any fuel, while the function's [feedback](crate::feedback) is being recorded.
+const WHILE_RECORDING: i64 = i64::MAX - 1;
 
 /// What an instruction leaves to the machine.
 #[derive(Clone, Copy, Debug)]
@@ -64,14 +69,18 @@ impl Interpreter for Interp<'_> {
         mut watch: impl Watch,
     ) -> Pause<Request> {
         let mut exec = Exec::new(thread, limits, self.program, self.hooks);
-        exec.least_fuel = if exec.world().threads.is_marked() { i64::MAX } else { 0 };
+        exec.least_fuel = if exec.world().threads.is_marked() { WHILE_MARKED } else { 0 };
         let mut routine = exec.enter_frame();
+        exec.watch_types(routine);
         let mut ops = &routine.body.ops[..];
         let pause = loop {
             let position = exec.position;
             if exec.thread.fuel() <= exec.least_fuel {
                 scriptlift_runtime::cold_path();
-                if exec.least_fuel > 0 && !is_fed(ops, position) {
+                if exec.least_fuel == WHILE_RECORDING {
+                    exec.record_feedback(routine, position);
+                }
+                if exec.least_fuel == WHILE_MARKED && !is_fed(ops, position) {
                     break Pause::Handover;
                 } else if exec.thread.fuel() == 0 {
                     exec.position += 1;
@@ -87,6 +96,7 @@ impl Interpreter for Interp<'_> {
                 Ok(Moved::ToFrame) if exec.thread.depth() == 0 => return Pause::Returned,
                 Ok(Moved::ToFrame) => {
                     routine = exec.enter_frame();
+                    exec.watch_types(routine);
                     ops = &routine.body.ops;
                     watch.on_transfer(exec.function)
                 }
@@ -115,7 +125,8 @@ pub(crate) struct Exec<'a> {
     floor: u32,
     /// Where its module's link words start.
     links: u32,
-    /// The interpreter stops at this much fuel: none, or any once the error policy has ended frames.
+    /// The interpreter takes its slow path before an instruction at this much fuel or less. That is 0, or
+    /// [`WHILE_MARKED`], or [`WHILE_RECORDING`].
     least_fuel: i64,
 }
 
@@ -149,6 +160,29 @@ impl<'a> Exec<'a> {
         let routine = self.routine();
         (self.links, self.floor) = (routine.links, self.base + routine.variables);
         routine
+    }
+
+    /// Starts or stops recording feedback, as the function that has been taken up needs.
+    #[inline(always)]
+    fn watch_types(&mut self, routine: &Routine) {
+        if (routine.body.feedback.is_recording() || self.least_fuel != 0)
+            && self.least_fuel != WHILE_MARKED
+        {
+            scriptlift_runtime::cold_path();
+            self.least_fuel =
+                if routine.body.feedback.is_recording() { WHILE_RECORDING } else { 0 };
+        }
+    }
+
+    /// Adds the top slot to the feedback on the instruction that is about to run.
+    #[inline(always)]
+    fn record_feedback(&self, routine: &Routine, position: u32) {
+        let (top, feedback) = (self.slot(self.height() - 1), &routine.body.feedback);
+        feedback.note(position, top.tag);
+        if top.tag == Tag::Function {
+            let own = &self.program.modules[routine.module as usize].functions;
+            feedback.note_function(position, own.contains(&top.word).then(|| top.word - own.start));
+        }
     }
 
     #[inline(always)]
@@ -244,7 +278,7 @@ impl<'a> Exec<'a> {
         let (ops, end) = (&self.routine().body.ops, self.position);
         let mut outcome = Ok(0);
         for position in first..end {
-            if self.least_fuel > 0 && !is_fed(ops, position) {
+            if self.least_fuel == WHILE_MARKED && !is_fed(ops, position) {
                 outcome = Ok(end - position);
                 break;
             }
@@ -260,7 +294,7 @@ impl<'a> Exec<'a> {
 
     #[inline]
     pub(crate) fn empty_array(&mut self) -> Done {
-        let array = self.world_mut().heap.new_array(Contents::default());
+        let array = self.world_mut().heap.empty_array();
         self.push(array)?;
         self.charge(work::ALLOCATION);
         self.collect_if_due()

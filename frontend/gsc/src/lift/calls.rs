@@ -2,7 +2,7 @@
 
 use scriptlift_runtime::abi::ExitReason;
 use scriptlift_runtime::{Assumption, planted};
-use scriptlift_ssa::{Callee, Comparison, Flow};
+use scriptlift_ssa::{Callee, Comparison, Dialect, Flow};
 
 use super::cases::Site;
 use super::heap::Memory;
@@ -18,14 +18,16 @@ use crate::work;
 impl Site<'_> {
     pub(super) fn prologue(self, lifter: &mut Lifter) -> Flow {
         let (locals, height, admits) =
-            (self.subject.body.locals.len() as u32, lifter.height(), self.memory.admits(lifter));
+            (self.subject.body.locals.len() as u32, lifter.height(), Memory::admits(lifter));
         // The interpreter reports surplus arguments, and calls what has replaced the function.
         let fits = lifter.compare(Comparison::Ule, height, admits);
         lifter.guard(fits, ExitReason::Rare);
         self.charge_work(lifter, work::of_prologue(locals as usize));
         // However many arguments there are, this clears all the locals after them.
+        let arguments = lifter.known_height().map_or(0, |height| height - 1);
         let undefined = Operand::constant(lifter, Tag::Undefined, 0);
-        (planted("lift-leaves-a-local-stale").into()..locals).for_each(|_| lifter.push(undefined));
+        (arguments + u32::from(planted("lift-leaves-a-local-stale"))..locals)
+            .for_each(|_| lifter.push(undefined));
         lifter.grow(0);
         lifter.set_height(1 + locals);
         self.on()
@@ -44,9 +46,11 @@ impl Site<'_> {
         let (pointers, arguments) = (u32::from(call.import.is_none()), u32::from(call.arguments));
         let above = pointers + u32::from(call.is_method);
         let pops = above + arguments + 1;
-        if let Some(builtin) = self.subject.builtin(call) {
-            lifter.assume(Assumption::Constant(builtin as u32));
-            return self.intrinsic(lifter, builtin, arguments, pops);
+        if let Some(Kind::Builtin(Some(builtin))) =
+            call.import.map(|import| self.subject.kind(import))
+        {
+            let may_be_replaced = !lifter.try_assume(Assumption::Constant(builtin as u32));
+            return self.intrinsic(lifter, builtin, arguments, pops, may_be_replaced);
         } else if call.is_thread {
             self.delegate(lifter, pops, 1);
             return self.resume(lifter);
@@ -69,12 +73,24 @@ impl Site<'_> {
             }
         };
         let target = Memory::target(lifter, function);
-        let unrolls = self.subject.is_recursive(call) && lifter.should_unroll(translator, 0);
-        if unrolls {
-            let is_unreplaced = lifter.compare(Comparison::Eq, target, self.memory.function);
-            lifter.guard(is_unreplaced, ExitReason::Rare);
+        // A function of the same module is inlined, or its call is deferred, if the call still goes there.
+        let neighbour = self.subject.likely_callee(call, self.first).filter(|&callee| {
+            let is_quiet = translator.outline(callee).is_some_and(|outline| !outline.calls_host);
+            is_quiet
+                || lifter.should_unroll(translator, callee)
+                || lifter.may_inline_alone(translator, callee)
+        });
+        let is_trusted = match call.import {
+            Some(_) => planted("lift-inlines-replaced-function"),
+            None => planted("lift-inlines-any-pointer"),
+        };
+        if let Some(callee) = neighbour.filter(|_| !is_trusted) {
+            let number = lifter.number_of(callee);
+            let is_unreplaced = lifter.compare(Comparison::Eq, target, number);
+            let reason = if self.subject.is_bold() { ExitReason::Miss } else { ExitReason::Rare };
+            lifter.guard(is_unreplaced, reason);
         }
-        let mut receiver = self.memory.local(0).view(RECEIVER);
+        let mut receiver = self.local(lifter, 0);
         if call.is_method {
             receiver = self.peek(lifter, pointers);
             let is_receiver = receiver.is(lifter, RECEIVER);
@@ -82,7 +98,7 @@ impl Site<'_> {
             // An array that is `self` has been shared by the call that made it so.
             let is_shared =
                 receiver.is_read_from(self.memory.local(0)) || !receiver.types.has(Tag::Array);
-            receiver.types = RECEIVER;
+            receiver.types = receiver.types & RECEIVER;
             self.memory.share_unless(lifter, is_shared, receiver);
         }
 
@@ -90,7 +106,7 @@ impl Site<'_> {
         self.arrange(lifter, call, receiver);
         let (height, extra) = (arguments + 1, Some(lifter.int(0)));
         let callee = Callee {
-            function: 0,
+            function: neighbour.unwrap_or(0),
             start: 0,
             parameters: height,
             below: 0,
@@ -98,8 +114,12 @@ impl Site<'_> {
             results: 1,
             extra,
         };
-        if unrolls {
-            return lifter.unroll(translator, callee, self.next);
+        match neighbour {
+            Some(function) if lifter.may_inline_alone(translator, function) => {
+                return lifter.inline_alone(translator, callee, self.next);
+            }
+            Some(_) => return lifter.call_unrolled_or_deferred(translator, callee, self.next),
+            None => {}
         }
         lifter.call_through(
             if planted("lift-ignores-replacement") { function } else { target },

@@ -1,14 +1,14 @@
 //! An instruction's inline cases, and the helper for the rest.
 
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_ssa::{Flow, Operand as _, Path, Region, Regions, Value};
+use scriptlift_ssa::{Comparison, Flow, Operand as _, Path, Region, Regions, Value};
 
 use super::Lifter;
-use super::heap::{CHANGED_BY_HELPERS, LOCALS, Memory};
+use super::heap::{CHANGED_BY_HELPERS, CHANGED_BY_LEAVES, LOCALS, Memory};
 use super::operand::{Cell, Operand, View};
 use crate::analysis::{Shape, Subject};
 use crate::machine::HelperId;
-use crate::ops::Binary;
+use crate::ops::{Binary, Unary};
 use crate::script::{Call, Op, Variable};
 use crate::slot::Types;
 
@@ -21,6 +21,8 @@ pub(super) struct Site<'a> {
     pub(super) shape: &'a Shape,
     pub(super) first: u32,
     pub(super) next: u32,
+    /// Whether helpers are preferred to inline code.
+    pub(super) is_compact: bool,
 }
 
 /// The paths that have failed a case's tests.
@@ -39,11 +41,52 @@ impl Site<'_> {
         Flow::To(self.next)
     }
 
+    /// Whether feedback or a loop shows that the instructions run often, so that they are worth more cases.
+    pub(super) fn is_hot(self, lifter: &Lifter) -> bool {
+        !lifter.is_compact() && (self.subject.speculation.is_some() || lifter.is_in_hot_code())
+    }
+
     /// The operand `depth` under the top.
-    pub(super) fn peek(self, lifter: &Lifter, depth: u32) -> View {
-        let (operand, slot) = lifter.stack.peek(depth);
-        operand
-            .view(Cell(slot.word(0)), self.shape.slots[self.shape.slots.len() - 1 - depth as usize])
+    pub(super) fn peek(self, lifter: &mut Lifter, depth: u32) -> View {
+        self.local(lifter, self.shape.slots.len() - 1 - depth as usize)
+    }
+
+    /// The slot at an index of the frame. Guards have made sure of its types if there is feedback.
+    pub(super) fn local(self, lifter: &mut Lifter, index: usize) -> View {
+        let view = super::slot(lifter, self.memory, self.shape, index, self.shape.slots[index]);
+        if self.subject.speculation.is_some() { view.certain(lifter) } else { view }
+    }
+
+    /// Reads a field or an element as the result, if it has one of the types that are expected of that.
+    pub(super) fn read(
+        self,
+        lifter: &mut Lifter,
+        tests: &mut Tests,
+        cell: Cell,
+        is_borrowed: bool,
+    ) -> Option<Operand> {
+        let expected = self.subject.expected(self.next);
+        if expected == Types::ANY {
+            return Some(self.memory.read(lifter, cell, is_borrowed));
+        }
+        cell.view(Types::ANY).require(lifter, tests, expected)?;
+        let value = cell.view(expected).certain(lifter).moved(lifter);
+        self.memory.share_unless(lifter, is_borrowed, value.view(cell, expected));
+        Some(value)
+    }
+
+    /// Pushes the result that a helper has left in memory. It is guarded here, so that the inline cases need no guard.
+    fn push_result(self, lifter: &mut Lifter) {
+        lifter.push(Operand::IN_MEMORY);
+        let expected = self.subject.expected(self.next);
+        if expected != Types::ANY {
+            let cell = Cell(lifter.stack.peek(0).1.word(0));
+            let fits = cell.view(Types::ANY).is(lifter, expected);
+            lifter.guard_after(fits, ExitReason::Miss, self.next);
+            let result = cell.view(expected).certain(lifter).moved(lifter);
+            lifter.stack.discard(1);
+            lifter.push(result);
+        }
     }
 
     /// Counts all the instructions.
@@ -71,6 +114,7 @@ impl Site<'_> {
                 (HelperId::Join, &[])
             }
             [Op::Binary(operator)] => (HelperId::Binary, &[operator as u32]),
+            [Op::Unary(Unary::Size)] => (HelperId::Size, &[]),
             [Op::EndOn] => (HelperId::EndOn, &[]),
             [Op::EmptyArray] => (HelperId::EmptyArray, &[]),
             [Op::Call(Call { import: Some(import), is_method, is_thread: true, .. })] => {
@@ -95,7 +139,8 @@ impl Site<'_> {
             Op::Refer { variable: Variable::Local(_), .. }
         );
         let regions: Regions = CHANGED_BY_HELPERS.with(
-            if writes_local && !matches!(helper, HelperId::Put | HelperId::StepElement) {
+            // Compact code keeps no local in a register across a call, where it would only be spilled.
+            if self.is_compact || (writes_local && !matches!(helper, HelperId::StepElement)) {
                 LOCALS
             } else {
                 Region::SLOTS
@@ -116,6 +161,22 @@ impl Tests {
             None => self.0.push(lifter.split(condition)),
         }
         Some(())
+    }
+
+    /// Calls a helper that needs no exact machine, and goes on with its result unless it declines.
+    pub(super) fn try_leaf(
+        &mut self,
+        lifter: &mut Lifter,
+        helper: HelperId,
+        arguments: &[Value],
+    ) -> Option<Value> {
+        let writes = match helper {
+            HelperId::Character | HelperId::LacksField => Regions::NONE,
+            _ => CHANGED_BY_LEAVES,
+        };
+        let result = lifter.writing_helper(helper, arguments, writes);
+        let is_done = lifter.compare_const(Comparison::Ne, result, -1);
+        self.require(lifter, is_done).map(|()| result)
     }
 }
 
@@ -152,6 +213,21 @@ impl Cases {
         if self.divert(lifter, case) {
             self.done.push(lifter.set_aside());
         }
+    }
+
+    /// Adds a case that goes on with the next instruction. It is cold, unless it is the first.
+    pub(super) fn add_seldom(
+        &mut self,
+        lifter: &mut Lifter,
+        case: impl FnOnce(&mut Lifter, &mut Tests) -> Option<()>,
+    ) {
+        let is_cold = self.has_any;
+        self.add(lifter, |lifter, tests| {
+            if is_cold {
+                lifter.mark_cold();
+            }
+            case(lifter, tests)
+        });
     }
 
     /// Adds the cases that `nested` adds, after the tests that they share.
@@ -218,6 +294,12 @@ impl Cases {
         lifter.rejoin(self.done);
     }
 
+    /// Makes one path of the cases. What they leave over fails the tests of the case that they are in.
+    pub(super) fn join_or_fail(mut self, lifter: &mut Lifter, tests: &mut Tests) {
+        tests.0.append(&mut self.untaken.0);
+        lifter.rejoin(self.done);
+    }
+
     pub(super) fn or_delegate(
         self,
         lifter: &mut Lifter,
@@ -246,7 +328,10 @@ impl Cases {
                 stack.discard(pops);
                 lifter.stack = stack;
             }
-            (0..pushes).for_each(|_| lifter.push(Operand::IN_MEMORY));
+            match pushes {
+                1 if !is_alone => site.push_result(lifter),
+                _ => (0..pushes).for_each(|_| lifter.push(Operand::IN_MEMORY)),
+            }
         });
         site.on()
     }

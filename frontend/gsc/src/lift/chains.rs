@@ -6,7 +6,7 @@ use super::Lifter;
 use super::cases::{Cases, Site, Tests};
 use super::heap::Memory;
 use super::operand::{Operand, View};
-use crate::machine::HelperId;
+use crate::machine::{FieldAccess, HelperId};
 use crate::script::{Op, Variable};
 use crate::slot::{Tag, Types};
 
@@ -46,39 +46,59 @@ impl Site<'_> {
             }
             _ => {}
         }
+        if self.is_compact
+            && let Some(holder) = holder_of_element(chain)
+        {
+            let holder = lifter.word(holder.into());
+            return self.call_helper(lifter, HelperId::StoreElement, &[holder], pops, 0);
+        }
         let mut cases = Cases::new(lifter);
-        if matches!(chain.last(), Some(Op::Store | Op::Step(_))) {
+        let steps_local =
+            matches!(chain, [Op::Refer { variable: Variable::Local(_), .. }, Op::Step(_)]);
+        if steps_local
+            || (matches!(chain.last(), Some(Op::Store | Op::Step(_) | Op::ClearElement))
+                && !self.is_compact)
+        {
             cases.add(lifter, |lifter, tests| self.write(lifter, tests, chain, pops));
         }
         cases.or_delegate(lifter, self, pops, 0)
     }
 
-    /// A store or a step, through arrays that need no copy.
+    /// A store, a step or the removal of an element, through arrays that need no copy.
     fn write(self, lifter: &mut Lifter, tests: &mut Tests, chain: &[Op], pops: u32) -> Option<()> {
-        let (cell, types, mut rest) = match *chain {
+        let (cell, local, mut rest) = match *chain {
             [Op::Refer { variable: Variable::Local(local), .. }, ref rest @ ..] => {
                 let slot = local?.get().into();
-                (self.memory.local(slot), self.shape.slots[slot], rest)
+                (self.memory.local(slot), Some(self.local(lifter, slot)), rest)
             }
-            [Op::Refer { .. }, ref rest @ ..] => (Memory::game(), Types::ANY, rest),
+            [Op::Refer { .. }, ref rest @ ..] => (Memory::game(), None, rest),
             [
                 Op::Select { object, .. },
                 Op::Refer { variable: Variable::Field(site), .. },
                 ref rest @ ..,
             ] => {
                 let entry = self.hinted_entry(lifter, tests, object, site, true)?;
-                (entry.stored(lifter, tests)?, Types::ANY, rest)
+                (entry.stored(lifter, tests)?, None, rest)
             }
             _ => return None,
         };
-        let (mut variable, mut keys) = (cell.view(types), chain[0].chain_pops()..pops);
-        while let [Op::Refer { .. }, after @ ..] = rest {
+        let (mut variable, mut keys) =
+            (local.unwrap_or(cell.view(Types::ANY)), chain[0].chain_pops()..pops);
+        while let [step @ (Op::Refer { .. } | Op::ClearElement), after @ ..] = rest {
             let key = self.peek(lifter, keys.next()?);
             let array = self.memory.array(lifter, tests, variable)?;
             let is_exclusive = lifter.load(array.exclusive());
             tests.require(lifter, is_exclusive)?;
             match *after {
-                [Op::Store] => return self.store_element(lifter, tests, variable, key, pops),
+                [] if matches!(step, Op::ClearElement) => {
+                    let undefined =
+                        Operand::constant(lifter, Tag::Undefined, 0).view(cell, Types::UNDEFINED);
+                    return self.store_element(lifter, tests, variable, key, undefined, pops);
+                }
+                [Op::Store] => {
+                    let value = self.peek(lifter, pops - 1);
+                    return self.store_element(lifter, tests, variable, key, value, pops);
+                }
                 [Op::Step(step)] => {
                     return self.step_element(lifter, tests, variable, key, step, pops);
                 }
@@ -139,17 +159,18 @@ impl Site<'_> {
         tests: &mut Tests,
         container: View,
         key: View,
+        value: View,
         pops: u32,
     ) -> Option<()> {
         let is_key = key.is_key(lifter);
         tests.require(lifter, is_key)?;
-        let (value, mut cases) = (self.peek(lifter, pops - 1), Cases::new(lifter));
-        if key.types.has(Tag::Int) {
+        let (mut cases, plain) = (Cases::new(lifter), Types::ANY - Types::UNDEFINED - Types::ARRAY);
+        if key.types.has(Tag::Int) && value.types.meets(plain) {
             cases.add(lifter, |lifter, tests| {
                 let element =
                     self.memory.array(lifter, tests, container)?.element(lifter, tests, key)?;
                 for value in [value, element.view(Types::ANY)] {
-                    value.require(lifter, tests, Types::ANY - Types::UNDEFINED - Types::ARRAY)?;
+                    value.require(lifter, tests, plain)?;
                 }
                 let value = value.moved(lifter);
                 element.store(lifter, value);
@@ -157,11 +178,31 @@ impl Site<'_> {
                 Some(())
             });
         }
-        cases.or_else(lifter, |lifter| {
-            let arguments = [container.word(lifter), lifter.word(pops)];
-            self.call_helper(lifter, HelperId::Put, &arguments, pops, 0);
+        cases.add_seldom(lifter, |lifter, tests| {
+            Memory::give(lifter, value);
+            let arguments = [container.word(lifter), key.tag(lifter), key.word(lifter)];
+            tests.try_leaf(lifter, HelperId::Put, &arguments)?;
+            lifter.stack.discard(pops);
+            Some(())
         });
+        cases.join_or_fail(lifter, tests);
         Some(())
+    }
+}
+
+/// The local or the field that a chain stores an element of, if that is all that it does.
+fn holder_of_element(chain: &[Op]) -> Option<FieldAccess> {
+    let [ref holder @ .., Op::Refer { variable: Variable::Element, .. }, Op::Store] = *chain else {
+        return None;
+    };
+    match *holder {
+        [Op::Refer { variable: Variable::Local(local), .. }] => {
+            Some(FieldAccess::of_local(local?.get()))
+        }
+        [Op::Select { object, .. }, Op::Refer { variable: Variable::Field(site), .. }] => {
+            Some(FieldAccess::new(object, site))
+        }
+        _ => None,
     }
 }
 

@@ -1,15 +1,14 @@
 //! Reads and stores a field: inline where the site's hint holds, and otherwise through a helper.
 
 use scriptlift_runtime::planted;
-use scriptlift_ssa::{Comparison, Flow, Type};
+use scriptlift_ssa::{Comparison, Flow, Type, Value};
 
 use super::Lifter;
 use super::cases::{Cases, Site, Tests};
 use super::chains::require_none_is;
-use super::heap::{EntryAt, handle_or_nothing};
-use super::operand::{Operand, View};
-use crate::analysis::RECEIVER;
-use crate::machine::HelperId;
+use super::heap::{EntryAt, Memory};
+use super::operand::{Cell, Operand, View};
+use crate::machine::{FieldAccess, HelperId};
 use crate::script::Selector;
 use crate::slot::{Tag, Types};
 
@@ -25,11 +24,19 @@ fn may_have_struct(object: Selector) -> bool {
 
 impl Site<'_> {
     /// The value whose field is used, unless it is a global struct.
-    fn owner(self, lifter: &Lifter, object: Selector) -> Result<View, u32> {
+    fn owner(self, lifter: &mut Lifter, object: Selector) -> Result<View, u32> {
         match object {
             Selector::Global(object) => Err(object),
-            Selector::This => Ok(self.memory.local(0).view(RECEIVER)),
+            Selector::This => Ok(self.local(lifter, 0)),
             Selector::Operand => Ok(self.peek(lifter, 0)),
+        }
+    }
+
+    /// The handle of the object whose field is used, if it is an object.
+    fn handle(self, lifter: &mut Lifter, tests: &mut Tests, object: Selector) -> Option<Value> {
+        match self.owner(lifter, object) {
+            Ok(value) => value.require(lifter, tests, Tag::Object),
+            Err(global) => Some(lifter.word(global)),
         }
     }
 
@@ -41,14 +48,11 @@ impl Site<'_> {
         site: u32,
         writes: bool,
     ) -> Option<EntryAt> {
-        let object = match self.owner(lifter, object) {
-            Ok(value) => value.require(lifter, tests, Tag::Object)?,
-            Err(global) => lifter.word(global),
-        };
+        let object = self.handle(lifter, tests, object)?;
         self.memory.hinted_entry(lifter, tests, object, site, writes)
     }
 
-    /// Calls a helper with the object, or else the empty one, the site, and the operands to pop.
+    /// Calls a helper that chooses an object and uses a field of it, and that pops so many operands.
     fn call_for_field(
         self,
         lifter: &mut Lifter,
@@ -57,12 +61,8 @@ impl Site<'_> {
         site: u32,
         pops: u32,
     ) {
-        let object = match self.owner(lifter, object) {
-            Ok(value) => handle_or_nothing(lifter, value, Tag::Object),
-            Err(global) => lifter.word(global),
-        };
-        let arguments = [object, lifter.word(site), lifter.word(pops)];
-        self.call_helper(lifter, helper, &arguments, pops, 0);
+        let access = lifter.word(FieldAccess::new(object, site).into());
+        self.call_helper(lifter, helper, &[access], pops, 0);
     }
 
     pub(super) fn read_field(
@@ -73,29 +73,48 @@ impl Site<'_> {
         is_borrowed: bool,
     ) -> Flow {
         let (pops, mut cases) = (pops(object), Cases::new(lifter));
+        let helper = if is_borrowed { HelperId::BorrowField } else { HelperId::ReadField };
+        let call = |lifter: &mut Lifter| self.call_for_field(lifter, helper, object, site, pops);
+        if self.is_compact {
+            return cases.or_call(lifter, self, pops, 1, call);
+        }
+        let expected = self.subject.expected(self.next);
         cases.nest(
             lifter,
             |lifter, tests| self.hinted_entry(lifter, tests, object, site, false),
             |lifter, cases, entry| {
                 cases.give(lifter, pops, |lifter, tests| {
                     let field = entry.stored(lifter, tests)?;
-                    Some(self.memory.read(lifter, field, is_borrowed))
+                    self.read(lifter, tests, field, is_borrowed)
                 });
-                if may_have_struct(object) {
+                if may_have_struct(object) && expected.meets(Types::NUMBER | Types::VECTOR) {
                     cases.give(lifter, pops, |lifter, tests| {
                         // Most sites never meet a struct.
                         lifter.mark_cold();
                         let (tag, [x, y, z]) = entry.in_struct(lifter, tests)?;
                         let [y, z] = [y, z].map(|axis| lifter.load_as(axis, Type::F32));
-                        Some(Operand::of_words(tag, [lifter.load(x), y, z]))
+                        let value = Operand::of_words(tag, [lifter.load(x), y, z]);
+                        if expected == Types::ANY {
+                            return Some(value);
+                        }
+                        value.view(Cell(x), Types::ANY).require(lifter, tests, expected)?;
+                        Some(value.view(Cell(x), expected).certain(lifter).deferred(lifter))
                     });
                 }
             },
         );
-        let helper = if is_borrowed { HelperId::BorrowField } else { HelperId::ReadField };
-        cases.or_call(lifter, self, pops, 1, |lifter| {
-            self.call_for_field(lifter, helper, object, site, pops)
-        })
+        if self.subject.has_seen_undefined(self.next) {
+            cases.add_seldom(lifter, |lifter, tests| {
+                let arguments =
+                    [self.handle(lifter, tests, object)?, self.memory.link(lifter, site)];
+                tests.try_leaf(lifter, HelperId::LacksField, &arguments)?;
+                let undefined = Operand::constant(lifter, Tag::Undefined, 0);
+                lifter.stack.discard(pops);
+                lifter.push(undefined);
+                Some(())
+            });
+        }
+        cases.or_call(lifter, self, pops, 1, call)
     }
 
     pub(super) fn clear_field(self, lifter: &mut Lifter, object: Selector, site: u32) -> Flow {
@@ -107,7 +126,7 @@ impl Site<'_> {
         let pops = pops(object) + 1;
         let (value, mut cases) = (self.peek(lifter, pops - 1), Cases::new(lifter));
         // A helper counts the holders of an array.
-        if value.types != Types::ARRAY {
+        if value.types != Types::ARRAY && !self.is_compact {
             cases.nest(
                 lifter,
                 |lifter, tests| self.hinted_entry(lifter, tests, object, site, true),
@@ -135,6 +154,18 @@ impl Site<'_> {
                     }
                 },
             );
+        }
+        if self.is_hot(lifter) && may_have_struct(object) {
+            cases.add_seldom(lifter, |lifter, tests| {
+                let arguments =
+                    [self.handle(lifter, tests, object)?, self.memory.link(lifter, site)];
+                if !planted("lift-adds-a-stale-value") {
+                    Memory::give(lifter, value);
+                }
+                tests.try_leaf(lifter, HelperId::AddField, &arguments)?;
+                lifter.stack.discard(pops);
+                Some(())
+            });
         }
         cases.or_call(lifter, self, pops, 0, |lifter| {
             self.call_for_field(lifter, HelperId::StoreField, object, site, pops)

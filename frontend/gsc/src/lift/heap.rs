@@ -8,6 +8,7 @@ use scriptlift_ssa::{BinaryOp, Comparison, Function, Place, Region, Regions, Typ
 use super::Lifter;
 use super::cases::Tests;
 use super::operand::{Cell, Operand, View};
+use crate::builtins::Builtin;
 use crate::heap::{Array, Entry, IN_STRUCT, Life, Object, WAITING};
 use crate::machine::{HelperId, Route, World};
 use crate::script::Local;
@@ -15,7 +16,7 @@ use crate::slot::{Slot, Tag, Types};
 
 /// No callee or helper writes a frame's locals behind its back.
 pub(super) const LOCALS: Region = Region::of_vm(0, &"locals");
-/// The link words and the routes.
+/// The link words.
 const LINKS: Region = Region::of_vm(1, &"links");
 /// The records of objects and arrays.
 const RECORDS: Region = Region::of_vm(2, &"records");
@@ -23,16 +24,22 @@ const SHARING: Region = Region::of_vm(3, &"sharing");
 /// Fields, elements, `game`, and the host's structs.
 const VALUES: Region = Region::of_vm(4, &"values");
 const GUARD: Region = Region::of_vm(5, &"guard");
+const ROUTES: Region = Region::of_vm(6, &"routes");
 
 pub(super) const CHANGED_BY_HELPERS: Regions = Regions::NONE
     .with(Region::CONTEXT)
     .with(Region::FRAMES)
     .with(Region::SLOTS)
     .with(LINKS)
+    .with(ROUTES)
     .with(RECORDS)
     .with(SHARING)
     .with(VALUES)
     .with(GUARD);
+
+/// What a leaf that allocates or stores may change.
+pub(super) const CHANGED_BY_LEAVES: Regions =
+    Regions::NONE.with(RECORDS).with(SHARING).with(VALUES);
 
 /// The offset in the context of one of the world's fields.
 macro_rules! in_world {
@@ -46,8 +53,6 @@ macro_rules! in_world {
 pub(super) struct Memory {
     /// The frame's first slot.
     frame: Place,
-    pub(super) function: Value,
-    route: Value,
     links: Value,
 }
 
@@ -89,19 +94,22 @@ fn array_at(lifter: &mut Lifter, array: Value) -> ArrayAt {
 }
 
 /// A value's handle if it has the tag, and else that of the record that is always empty.
-pub(super) fn handle_or_nothing(lifter: &mut Lifter, value: View, tag: Tag) -> Value {
+fn handle_or_nothing(lifter: &mut Lifter, value: View, tag: Tag) -> Value {
     let (has_tag, handle, nothing) = (value.is(lifter, tag), value.word(lifter), lifter.int(0));
     lifter.select(has_tag, handle, nothing)
 }
 
 impl Memory {
-    pub(super) fn new(lifter: &mut Lifter, function: Value) -> Self {
+    pub(super) fn new(lifter: &mut Lifter) -> Self {
+        let function = lifter.number_of(lifter.function());
         let route = route_of(lifter, function);
         let first = lifter.load(Place::new(Region::FIXED, route, offset_of!(Route, links)));
         let links = lifter.context_address(in_world!(links_address));
         let links = lifter.element(links, first, size_of::<u32>());
         let frame = Place::new(LOCALS, lifter.base_address(), 0);
-        Self { frame, function, route, links: lifter.whole(links) }
+        let links = lifter.whole(links);
+        lifter.set_data_address(links);
+        Self { frame, links }
     }
 
     /// The same, for the frame that is being lifted. An inlined frame's locals lie where its caller
@@ -128,6 +136,12 @@ impl Memory {
 
     pub(super) fn game() -> Cell {
         Cell(near(VALUES, Function::CONTEXT, in_world!(game)))
+    }
+
+    /// Leaves a value for the next helper.
+    pub(super) fn give(lifter: &mut Lifter, value: View) {
+        let value = value.moved(lifter);
+        Cell(near(VALUES, Function::CONTEXT, in_world!(given))).store(lifter, value);
     }
 
     /// A field of the intent, from its offset there.
@@ -188,15 +202,17 @@ impl Memory {
         Operand::at(lifter, tag, near(LINKS, self.links, word as usize * size_of::<u32>()))
     }
 
-    /// The most slots that the function's prologue takes.
-    pub(super) fn admits(self, lifter: &mut Lifter) -> Value {
-        lifter.load(near(LINKS, self.route, offset_of!(Route, admits)))
+    /// The most slots that the prologue of the frame's function takes.
+    pub(super) fn admits(lifter: &mut Lifter) -> Value {
+        let function = lifter.number_of(lifter.function());
+        let route = route_of(lifter, function);
+        lifter.load(near(ROUTES, route, offset_of!(Route, admits)))
     }
 
     /// The function that calls of one go to.
     pub(super) fn target(lifter: &mut Lifter, function: Value) -> Value {
         let route = route_of(lifter, function);
-        lifter.load(near(LINKS, route, offset_of!(Route, target)))
+        lifter.load(near(ROUTES, route, offset_of!(Route, target)))
     }
 
     /// Notes that a value which may be an array is no longer exclusive.
@@ -248,6 +264,12 @@ impl Memory {
         let address = lifter.element(fields, hint, size_of::<Entry<Slot>>());
         let key = lifter.load(near(RECORDS, address, offset_of!(Entry<Slot>, key)));
         Some(EntryAt { address, key, name: self.link(lifter, site) })
+    }
+
+    /// 1 if the host has bound a builtin in place of one of the VM's own.
+    pub(super) fn is_replaced(lifter: &mut Lifter, builtin: Builtin) -> Value {
+        let offset = in_world!(is_replaced) + builtin as usize * size_of::<u32>();
+        lifter.load(Place::new(Region::FIXED, Function::CONTEXT, offset))
     }
 
     pub(super) fn milliseconds(lifter: &mut Lifter) -> Value {

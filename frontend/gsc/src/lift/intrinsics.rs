@@ -11,22 +11,45 @@ use crate::machine::HelperId;
 use crate::slot::Tag;
 
 impl Site<'_> {
-    /// A builtin whose arguments are on top of the stack.
+    /// A builtin whose arguments are on top of the stack. If the host has replaced it, the helper calls the host.
     pub(super) fn intrinsic(
         self,
         lifter: &mut Lifter,
         builtin: Builtin,
         arguments: u32,
         pops: u32,
+        may_be_replaced: bool,
     ) -> Flow {
         let values: Vec<_> = (0..arguments.min(3)).map(|depth| self.peek(lifter, depth)).collect();
         let mut cases = Cases::new(lifter);
+        let require_own = |lifter: &mut Lifter, tests: &mut Tests| {
+            let is_replaced =
+                if may_be_replaced { Memory::is_replaced(lifter, builtin) } else { lifter.int(0) };
+            let is_own = lifter.compare_const(Comparison::Eq, is_replaced, 0);
+            tests.require(lifter, is_own)
+        };
         if let (Builtin::Int, [value, ..]) = (builtin, &values[..]) {
             cases.give(lifter, pops, |lifter, tests| {
+                require_own(lifter, tests)?;
                 value.require(lifter, tests, Tag::Int).map(|int| Operand::of(lifter, Tag::Int, int))
             });
         }
-        cases.give(lifter, pops, |lifter, tests| self.inline(lifter, tests, builtin, &values));
+        if builtin == Builtin::SpawnStruct && self.is_hot(lifter) {
+            cases.give(lifter, pops, |lifter, tests| {
+                require_own(lifter, tests)?;
+                let object = tests.try_leaf(lifter, HelperId::NewStruct, &[])?;
+                Some(Operand::of(lifter, Tag::Object, object))
+            });
+        }
+        // Compact code has inline only what needs no tests, or is shorter than a call.
+        let is_short = matches!(builtin, Builtin::Time)
+            || values.iter().all(|value| value.types.0.is_power_of_two());
+        if has_inline_code(builtin) && (is_short || !self.is_compact) {
+            cases.give(lifter, pops, |lifter, tests| {
+                require_own(lifter, tests)?;
+                self.inline(lifter, tests, builtin, &values)
+            });
+        }
         cases.or_call(lifter, self, pops, 1, |lifter| {
             let words = [builtin as u32, arguments, pops].map(|word| lifter.word(word));
             self.call_helper(lifter, HelperId::Intrinsic, &words, pops, 0);
@@ -90,6 +113,39 @@ impl Site<'_> {
         };
         Some(Operand::of(lifter, Tag::Int, int))
     }
+}
+
+fn has_inline_code(builtin: Builtin) -> bool {
+    use Builtin::{
+        Abs, Distance, DistanceSquared, Dot, FirstKey, FlatDistance, FlatDistanceSquared, Float,
+        Int, IsArray, IsFloat, IsInt, IsString, IsVector, Length, LengthSquared, Max, Min, NextKey,
+        SquareRoot, Time, Vector, VectorScale,
+    };
+    matches!(
+        builtin,
+        Abs | Distance
+            | DistanceSquared
+            | Dot
+            | FirstKey
+            | FlatDistance
+            | FlatDistanceSquared
+            | Float
+            | Int
+            | IsArray
+            | IsFloat
+            | IsInt
+            | IsString
+            | IsVector
+            | Length
+            | LengthSquared
+            | Max
+            | Min
+            | NextKey
+            | SquareRoot
+            | Time
+            | Vector
+            | VectorScale
+    )
 }
 
 fn float(

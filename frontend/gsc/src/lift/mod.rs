@@ -3,7 +3,11 @@
 //! An instruction becomes inline code for each common case that its operands' types allow. What is
 //! left over calls a helper, which has the interpreter carry it out and then rejoins, so a site that
 //! keeps missing costs only that call.
+//!
+//! With [feedback](crate::feedback), guards narrow those types to the ones that have been seen, and small functions
+//! are inlined. In an object file, code that is not likely to be [hot](heat) leaves more to helpers.
 
+mod bodies;
 mod calls;
 mod cases;
 mod chains;
@@ -11,23 +15,31 @@ mod control;
 mod events;
 mod fields;
 mod heap;
+mod heat;
 mod intrinsics;
 mod operand;
 mod operators;
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use scriptlift_common::flow::Solution;
-use scriptlift_runtime::{Height, Irregular, Outline, Variant};
-use scriptlift_ssa::{Dialect, Flow, Function, Lift, LiftOptions};
+use scriptlift_runtime::abi::ExitReason;
+use scriptlift_runtime::{Assumptions, Height, Irregular, Outline, planted};
+use scriptlift_ssa::{
+    BinaryOp, Dialect, Flow, Function, Lift, LiftOptions, Value, typical_compile_time,
+};
 
+use self::bodies::Analysed;
 use self::cases::{Cases, Site};
 use self::heap::Memory;
-use self::operand::Operand;
+use self::heat::Heat;
+use self::operand::{Cell, Operand, View};
 use crate::Program;
-use crate::analysis::{RECEIVER, Shape, Subject};
-use crate::program::Kind;
+use crate::analysis::{RECEIVER, Shape};
+use crate::machine::HelperId;
+use crate::program::{Kind, Part};
 use crate::script::Op;
 use crate::slot::{Tag, Types};
 
@@ -36,25 +48,13 @@ type Lifter = scriptlift_ssa::Lifter<Operand>;
 #[expect(unsafe_code, reason = "what is lifted becomes native code")]
 // SAFETY: a regular function touches only its frame's slots, whose room the lifter tests, and its
 // module's link words. A word is used as a handle only after a test of the tag that it was stored
-// with, and an index is tested against its table. Handles stay within tables that never shrink.
+// with, and an index is tested against its table. With feedback, that test may be an earlier guard, which every
+// entry repeats. Handles stay within tables that never shrink.
 unsafe impl Lift for Program {
     fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular> {
         let routine = &self.functions[function as usize];
-        let (part, body) = (&*self.modules[routine.module as usize].part, &*routine.body);
-        let subject =
-            Subject { part, body, has_own_builtins: options.variant == Variant::Optimistic };
-        let lifted = subject.solve().and_then(|shapes| {
-            let (mut lifter, number) = Lifter::unnumbered(options);
-            let outline =
-                shapes.outline(|_| None, |position| body.ops[position as usize].may_switch());
-            let (memory, loops) = (Memory::new(&mut lifter, number), outline.loops.clone());
-            lifter.run_from(
-                &mut Translator { subject, shapes: &shapes, outline, memory },
-                0,
-                Height::AtLeast(1),
-                &loops,
-            )
-        });
+        let (module, body) = (&self.modules[routine.module as usize], &*routine.body);
+        let lifted = lift(&module.part, function - module.functions.start, options);
         // A listing shows offsets.
         lifted.map_err(|irregular| Irregular {
             position: body.offsets[irregular.position as usize],
@@ -66,42 +66,141 @@ unsafe impl Lift for Program {
         let module = &self.modules[self.functions[function as usize].module as usize];
         Some((module.part.clone(), function - module.functions.start))
     }
+
+    fn gather_feedback(&self, function: u32, allowed: &Assumptions) -> bool {
+        let body = &self.functions[function as usize].body;
+        body.feedback.toggle(body.ops.len(), allowed)
+    }
+
+    fn compile_time(&self, function: u32) -> Duration {
+        // Each instruction has several cases.
+        typical_compile_time(2 * self.functions[function as usize].body.ops.len() as u32)
+    }
+}
+
+/// Lifts the function with this index in its module.
+fn lift(part: &Part, index: u32, options: LiftOptions) -> Result<Function, Irregular> {
+    let bodies = bodies::analyse(part, index, &options.allowed)?;
+    // Once it has been analysed, a function can only be refused for its size.
+    lift_fast(part, bodies, index, options.clone()).or_else(|_| lift_small(part, index, options))
+}
+
+/// Lifts a function to the least code, with no regard for its loops or its feedback.
+fn lift_small(part: &Part, index: u32, options: LiftOptions) -> Result<Function, Irregular> {
+    let options = LiftOptions { allowed: Assumptions::NONE, is_compact: true, ..options };
+    let mut own = Analysed::new(part, index, &options.allowed)?;
+    for header in &mut own.outline.loops {
+        header.is_busy = false;
+    }
+    lift_bodies(&BTreeMap::from([(index, own)]), index, Heat::Warm, options)
+}
+
+/// Lifts a function with as much inline code as its heat deserves.
+fn lift_fast(
+    part: &Part,
+    mut bodies: BTreeMap<u32, Analysed<'_>>,
+    index: u32,
+    options: LiftOptions,
+) -> Result<Function, Irregular> {
+    let heat = if options.is_compact { heat::of(part, index) } else { Heat::Hot };
+    let own = bodies.get_mut(&index).expect("it has been analysed");
+    if heat != Heat::Hot {
+        heat::rate_loops(part, index, &mut own.outline.loops);
+    }
+    // Whether a recursive function calls no helper, and so can defer its calls, shows only once it has been lifted.
+    let callees = &own.outline.callees;
+    if own.subject().is_bold()
+        && !callees.is_empty()
+        && callees.iter().all(|&callee| callee == index)
+    {
+        own.outline.calls_host = false;
+        let function = lift_bodies(&bodies, index, heat, options.clone())?;
+        if function.is_quiet() {
+            return Ok(function);
+        }
+        bodies.entry(index).and_modify(|own| own.outline.calls_host = true);
+    }
+    lift_bodies(&bodies, index, heat, options)
+}
+
+fn lift_bodies(
+    bodies: &BTreeMap<u32, Analysed<'_>>,
+    index: u32,
+    heat: Heat,
+    options: LiftOptions,
+) -> Result<Function, Irregular> {
+    let mut lifter = Lifter::unnumbered(index, options);
+    match heat {
+        Heat::Hot if lifter.is_compact() => lifter.mark_function_hot(),
+        Heat::Hot => {}
+        Heat::Warm => lifter.mark_function_compact(),
+        Heat::Cold => lifter.mark_function_cold(),
+    }
+    for speculation in bodies.values().filter_map(|body| body.speculation.as_ref()) {
+        lifter.expect(speculation.assumption);
+    }
+    let memory = Memory::new(&mut lifter);
+    let mut translator = Translator { bodies, memory, heat };
+    lifter.run_from(&mut translator, 0, Height::AtLeast(1), &bodies[&index].outline.loops)
 }
 
 struct Translator<'a> {
-    subject: Subject<'a>,
-    shapes: &'a Solution<Shape>,
-    outline: Outline,
+    bodies: &'a BTreeMap<u32, Analysed<'a>>,
     memory: Memory,
-}
-
-impl Op {
-    /// Whether other threads can run before the next instruction.
-    fn may_switch(self) -> bool {
-        matches!(
-            self,
-            Self::Wait | Self::WaitForFrameEnd | Self::WaitTill(_) | Self::WaitTillMatch(_)
-        ) || matches!(self, Self::Call(call) if call.is_thread)
-    }
+    heat: Heat,
 }
 
 impl Dialect for Translator<'_> {
     type Operand = Operand;
 
     const SPAN: u32 = 256;
+    const READS_HEIGHT: bool = true;
 
-    /// Only the function itself is asked for. Any other's code can differ from one program to the next.
-    fn inlinable(&self, _function: u32) -> Option<&Outline> {
-        // An endon changes its frame's `extra` word.
-        self.subject.body.ops.iter().all(|op| !matches!(op, Op::EndOn)).then_some(&self.outline)
+    fn outline(&self, function: u32) -> Option<&Outline> {
+        Some(&self.bodies.get(&function)?.outline)
+    }
+
+    /// An endon changes its frame's `extra` word.
+    fn may_inline(&self, function: u32) -> bool {
+        self.bodies[&function].subject().body.ops.iter().all(|op| !matches!(op, Op::EndOn))
+    }
+
+    /// Code with feedback relies on the types of its slots, which the interpreter does not keep to.
+    fn entry_condition(&self, lifter: &mut Lifter, position: u32) -> Option<Value> {
+        let own = &self.bodies[&lifter.function()];
+        own.speculation.as_ref().filter(|_| !planted("lift-trusts-types-at-entries"))?;
+        let (shape, mut all) = (&own.shapes.facts[&position], lifter.int(1));
+        for (index, &types) in shape.slots.iter().enumerate() {
+            let possible = if index == 0 { RECEIVER } else { Types::ANY };
+            if types != possible && types.is_within(possible) {
+                let fits = slot(lifter, self.memory, shape, index, possible).is(lifter, types);
+                all = lifter.binary(BinaryOp::And, fits, all);
+            }
+        }
+        Some(all)
     }
 
     fn instruction(&mut self, lifter: &mut Lifter, position: u32) -> Flow {
-        let (subject, shape) = (self.subject, &self.shapes.facts[&position]);
-        let memory = self.memory.of_frame(lifter);
-        let chain = subject.chain(position);
-        let site =
-            Site { subject, memory, shape, first: position, next: position + chain.len() as u32 };
+        let bodies = self.bodies;
+        let analysed = &bodies[&lifter.function()];
+        let (subject, memory) = (analysed.subject(), self.memory.of_frame(lifter));
+        if subject.is_pruned(position) {
+            return lifter.leave(ExitReason::Miss);
+        }
+        let before = &analysed.shapes.facts[&position];
+        let mut shape = before.clone();
+        subject.narrow(position, &mut shape);
+        for (index, (&possible, &expected)) in before.slots.iter().zip(&shape.slots).enumerate() {
+            if expected != possible {
+                let fits = slot(lifter, memory, before, index, possible).is(lifter, expected);
+                lifter.guard(fits, ExitReason::Miss);
+            }
+        }
+
+        let (chain, is_compact) =
+            (subject.chain(position), self.heat != Heat::Hot && !lifter.is_in_hot_code());
+        let next = position + chain.len() as u32;
+        let site = Site { subject, memory, shape: &shape, first: position, next, is_compact };
         let pushed = match chain[0] {
             Op::Constant(tag, word) => Operand::constant(lifter, tag, word),
             Op::Vector(vector) => {
@@ -113,10 +212,9 @@ impl Dialect for Translator<'_> {
             }
             Op::Function(word) => memory.linked(lifter, Tag::Function, word),
             Op::Linked(tag, word) => memory.linked(lifter, tag, word),
-            Op::This => memory.local(0).view(RECEIVER).deferred(lifter),
+            Op::This => site.local(lifter, 0).deferred(lifter),
             Op::Local { local, is_borrowed } => {
-                let slot = local.map_or(0, |local| local.get().into());
-                let value = memory.local(slot).view(shape.slots[slot]);
+                let value = site.local(lifter, local.map_or(0, |local| local.get().into()));
                 memory.share_unless(lifter, is_borrowed, value);
                 value.deferred(lifter)
             }
@@ -127,6 +225,16 @@ impl Dialect for Translator<'_> {
         lifter.push(pushed);
         site.on()
     }
+}
+
+/// The local or the operand that is at an index of a frame of this shape, as a value of one of some types.
+fn slot(lifter: &Lifter, memory: Memory, shape: &Shape, index: usize, types: Types) -> View {
+    let depth = (shape.slots.len() - 1 - index) as u32;
+    if depth >= shape.operands() {
+        return memory.local(index).view(types);
+    }
+    let (operand, slot) = lifter.stack.peek(depth);
+    operand.view(Cell(slot.word(0)), types)
 }
 
 impl Site<'_> {
@@ -148,13 +256,21 @@ impl Site<'_> {
                 self.memory.set_local(lifter, local, value);
             }
 
+            Op::EmptyArray if self.is_hot(lifter) => {
+                let mut cases = Cases::new(lifter);
+                cases.give(lifter, 0, |lifter, tests| {
+                    let array = tests.try_leaf(lifter, HelperId::NewArray, &[])?;
+                    Some(Operand::of(lifter, Tag::Array, array))
+                });
+                return cases.or_delegate(lifter, self, 0, 1);
+            }
             Op::EmptyArray | Op::UnlistedAnimation => return self.delegate(lifter, 0, 1),
             Op::Element { is_borrowed } => return self.element(lifter, is_borrowed),
             Op::Select { .. } | Op::Refer { .. } => return self.chain(lifter),
             Op::Unary(operator) => return self.unary(lifter, operator),
             Op::Binary(operator) => return self.binary(lifter, operator),
             Op::Intrinsic(builtin, arguments) => {
-                return self.intrinsic(lifter, builtin, arguments.into(), arguments.into());
+                return self.intrinsic(lifter, builtin, arguments.into(), arguments.into(), false);
             }
 
             Op::Jump(target) => return self.jump(lifter, target),
@@ -179,20 +295,40 @@ impl Site<'_> {
     fn element(self, lifter: &mut Lifter, is_borrowed: bool) -> Flow {
         let (container, key, mut cases) =
             (self.peek(lifter, 0), self.peek(lifter, 1), Cases::new(lifter));
+        let call = |lifter: &mut Lifter| {
+            let is_borrowed = lifter.word(is_borrowed.into());
+            self.call_helper(lifter, HelperId::Element, &[is_borrowed], 2, 0);
+        };
+        if self.is_compact {
+            return cases.or_call(lifter, self, 2, 1, call);
+        }
         if container.types.has(Tag::Array) && key.types.has(Tag::Int) {
             cases.give(lifter, 2, |lifter, tests| {
                 let array = self.memory.array(lifter, tests, container)?;
                 let element = array.element(lifter, tests, key)?;
-                Some(self.memory.read(lifter, element, is_borrowed))
+                self.read(lifter, tests, element, is_borrowed)
             });
         }
         if container.types.has(Tag::Array) {
             cases.give(lifter, 2, |lifter, tests| {
+                if key.types == Types::INT {
+                    lifter.mark_cold();
+                }
                 let (array, is_key) =
                     (container.require(lifter, tests, Tag::Array)?, key.is_key(lifter));
                 tests.require(lifter, is_key)?;
                 let element = Memory::find(lifter, array, key);
-                Some(self.memory.read(lifter, element, is_borrowed))
+                self.read(lifter, tests, element, is_borrowed)
+            });
+        }
+        if container.types.is_within(Types::STRING | Types::UNDEFINED) {
+            cases.give(lifter, 2, |lifter, tests| {
+                let arguments = [
+                    container.require(lifter, tests, Tag::String)?,
+                    key.require(lifter, tests, Tag::Int)?,
+                ];
+                let character = tests.try_leaf(lifter, HelperId::Character, &arguments)?;
+                Some(Operand::of(lifter, Tag::String, character))
             });
         }
         let axis = key.constant_int(lifter).filter(|axis| (0..3).contains(axis));
@@ -202,6 +338,6 @@ impl Site<'_> {
                 Some(Operand::of(lifter, Tag::Float, axis))
             });
         }
-        cases.or_delegate(lifter, self, 2, 1)
+        cases.or_call(lifter, self, 2, 1, call)
     }
 }

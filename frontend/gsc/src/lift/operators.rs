@@ -7,6 +7,7 @@ use super::cases::{Cases, Site, Tests};
 use super::heap::Memory;
 use super::operand::{Operand, View, float};
 use crate::guesses::EQUAL_WITHIN;
+use crate::machine::HelperId;
 use crate::ops::{Binary, Unary};
 use crate::slot::{Tag, Types};
 
@@ -17,8 +18,20 @@ type Comparer = fn(&mut Lifter, &mut Tests, Binary, Pair) -> Option<Value>;
 impl Site<'_> {
     pub(super) fn unary(self, lifter: &mut Lifter, operator: Unary) -> Flow {
         let (value, mut cases) = (self.peek(lifter, 0), Cases::new(lifter));
+        if operator == Unary::Size && value.types.is_within(Types::STRING | Types::UNDEFINED) {
+            cases.give(lifter, 1, |lifter, tests| {
+                let string = value.require(lifter, tests, Tag::String)?;
+                let length = lifter.helper(HelperId::Length, &[string]);
+                Some(Operand::of(lifter, Tag::Int, length))
+            });
+        }
         cases.give(lifter, 1, |lifter, tests| {
             let int = match operator {
+                Unary::Size if self.is_compact => return None,
+                Unary::IsDefined if self.is_compact && value.types.has(Tag::Object) => {
+                    let arguments = [value.tag(lifter), value.word(lifter)];
+                    lifter.helper(HelperId::IsDefined, &arguments)
+                }
                 Unary::IsDefined => Memory::is_defined(lifter, value),
                 Unary::Size => self.memory.array(lifter, tests, value)?.size(lifter),
                 Unary::Complement => value
@@ -55,6 +68,9 @@ impl Site<'_> {
             _ => return self.compare(lifter, operator, pair, [ints, numbers]),
         };
         let mut cases = Cases::new(lifter);
+        if self.is_compact && pair.iter().any(|side| !side.types.0.is_power_of_two()) {
+            return cases.or_delegate(lifter, self, 2, 1);
+        }
         if let Some(op) = on_ints {
             cases.give(lifter, 2, |lifter, tests| {
                 let [left, right] = require_both(lifter, tests, pair, Tag::Int)?;
@@ -113,6 +129,13 @@ impl Site<'_> {
         pair: Pair,
         comparers: [Comparer; 2],
     ) -> Flow {
+        // Compact code has only the commoner way inline.
+        let has_float = pair.iter().any(|side| side.types == Types::FLOAT);
+        let comparers = match (self.is_compact, has_float) {
+            (false, _) => &comparers[..],
+            (true, false) => &comparers[..1],
+            (true, true) => &comparers[1..],
+        };
         let Some(fork) = self.next_fork() else {
             let mut cases = Cases::new(lifter);
             for compare in comparers {

@@ -2,6 +2,7 @@
 
 use super::World;
 use crate::heap::{IN_STRUCT, Life, StructField, WAITING};
+use crate::script::Selector;
 
 /// Where an object's field is. An index is that of its entry.
 #[derive(Clone, Copy)]
@@ -14,6 +15,67 @@ pub(crate) enum Location {
     Bound(u32),
     /// It has never been set.
     Absent,
+}
+
+/// How native code names a field to a helper: a site's link word, above the object that it is a field of. It can name a
+/// local instead.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(crate) struct FieldAccess(u32);
+
+impl FieldAccess {
+    /// The bits for the object. A global struct stands for itself there, and is numbered below these.
+    const OBJECT_BITS: u32 = 3;
+    const THIS: u32 = 5;
+    const OPERAND: u32 = 6;
+    const LOCAL: u32 = 7;
+
+    #[cfg(feature = "lift")]
+    pub(crate) fn new(object: Selector, site: u32) -> Self {
+        let object = match object {
+            Selector::Global(object) => object,
+            Selector::This => Self::THIS,
+            Selector::Operand => Self::OPERAND,
+        };
+        Self(site << Self::OBJECT_BITS | object)
+    }
+
+    #[cfg(feature = "lift")]
+    pub(crate) fn of_local(slot: u8) -> Self {
+        Self(u32::from(slot) << Self::OBJECT_BITS | Self::LOCAL)
+    }
+
+    fn kind(self) -> u32 {
+        self.0 & ((1 << Self::OBJECT_BITS) - 1)
+    }
+
+    pub(super) fn site(self) -> u32 {
+        self.0 >> Self::OBJECT_BITS
+    }
+
+    /// The slot of the frame that it names, if it names a local.
+    pub(super) fn local(self) -> Option<u32> {
+        (self.kind() == Self::LOCAL).then(|| self.site())
+    }
+
+    pub(super) fn object(self) -> Selector {
+        match self.kind() {
+            Self::THIS => Selector::This,
+            Self::OPERAND => Selector::Operand,
+            object => Selector::Global(object),
+        }
+    }
+
+    /// The operands that choosing the object pops.
+    pub(super) fn pops(self) -> u32 {
+        (self.kind() == Self::OPERAND).into()
+    }
+}
+
+impl From<FieldAccess> for u32 {
+    fn from(access: FieldAccess) -> Self {
+        access.0
+    }
 }
 
 /// What the host has said about the fields of entities.
@@ -69,7 +131,7 @@ impl World {
 
     /// Finds the field of a site whose hint has missed, and leaves a new hint.
     #[inline(always)]
-    pub(crate) fn locate_and_hint(&mut self, object: u32, site: u32) -> Location {
+    fn locate_and_hint(&mut self, object: u32, site: u32) -> Location {
         let location = self.locate_field(object, self.links[site as usize]);
         if let Location::Stored(index) | Location::InStruct(index) = location {
             self.links[site as usize + 1] = index;

@@ -1,39 +1,50 @@
 //! The functions that native code calls. Each finds the machine exact, with the top frame past the
-//! instructions that it is to carry out, unless it says otherwise.
+//! instructions that it is to carry out, apart from the [leaves](super::leaves).
 
+use scriptlift_runtime::HostError;
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::{HostError, register_offset};
 
 use super::hooks::Hooked;
-use super::{Hooks, HostCall, Location, State, Stop, World};
+use super::{FieldAccess, Hooks, HostCall, Location, State, Stop, World};
 use crate::builtins::Builtin;
 use crate::heap::{Key, NOTHING};
 use crate::interp::{Done, Request};
-use crate::ops::{self, Binary};
+use crate::ops::{self, Binary, Unary};
 use crate::program::BUILTIN;
-use crate::script::Call;
+use crate::script::{Call, Selector};
 use crate::slot::{Slot, Tag};
 use crate::{FaultKind, work};
 
 scriptlift_runtime::helpers! {
     State<H>;
+    // A call of one of the first sixteen takes three bytes less, so the commonest come first.
     step Steps steps(first: u32);
     step Binary binary(operator: Binary);
     step Join join();
-    plain Find find(array: u32, tag: Tag, word: u32);
-    step Put put(array: u32, count: u32);
-    step StepElement step_element(array: u32, count: u32, step: i32, length: u32);
-    step ClearField clear_field(object: u32, site: u32, pops: u32);
-    step ReadField read_shared_field(object: u32, site: u32, pops: u32);
-    step BorrowField read_borrowed_field(object: u32, site: u32, pops: u32);
-    step StoreField store_field(object: u32, site: u32, pops: u32);
+    step ReadField read_shared_field(access: FieldAccess);
+    step BorrowField read_borrowed_field(access: FieldAccess);
+    step StoreField store_field(access: FieldAccess);
+    step StoreElement store_element(holder: FieldAccess);
+    step Element element(is_borrowed: bool);
+    step Size size();
     step Intrinsic intrinsic(builtin: Builtin, count: u32, pops: u32);
     step EndOn end_on();
-    step EmptyArray empty_array();
     step Spawn spawn(import: u32, is_method: bool);
     step Notify notify_waiters(object: u32, event: u32, count: u32);
     step Builtin builtin(word: u32, count: u32);
     step Method method(word: u32, count: u32);
+    plain IsDefined is_defined(tag: Tag, word: u32);
+    step EmptyArray empty_array();
+    step ClearField clear_field(access: FieldAccess);
+    step StepElement step_element(array: u32, count: u32, step: i32, length: u32);
+    plain Find find(array: u32, tag: Tag, word: u32);
+    plain Character character(string: u32, index: u32);
+    plain Length length(string: u32);
+    plain Put try_put(array: u32, tag: Tag, word: u32);
+    plain AddField try_add_field(object: u32, name: u32);
+    plain LacksField lacks_field(object: u32, name: u32);
+    plain NewStruct try_new_struct();
+    plain NewArray try_new_array();
     plain Charge try_charge(work: u32);
 }
 
@@ -110,15 +121,6 @@ impl<H> State<H> {
         self.conclude(done)
     }
 
-    /// Reads an element whose key has been tested. It needs no exact machine, and gives the offset in
-    /// the context at which it has left the value.
-    #[inline(always)]
-    fn find(&mut self, array: u32, tag: Tag, word: u32) -> Option<u32> {
-        let world = self.world_mut();
-        world.answer.set(world.heap.arrays[array].contents.get(Key::valid(tag, word)));
-        Some(register_offset!(World, answer) as u32)
-    }
-
     /// Finishes a chain that stores in an exclusive array. Its lowest operands are the value, and a key
     /// that has been tested.
     #[inline(always)]
@@ -151,10 +153,84 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Where a site of the top frame's module is among all the link words.
+    /// Reads an element of anything.
     #[inline(always)]
-    fn site(&self, site: u32) -> u32 {
-        self.world().routes[self.core.top().function as usize].links + site
+    fn element(&mut self, is_borrowed: bool) -> Result<(), ExitReason> {
+        let (operands, first) = self.operands(2);
+        let (Ok(key), Ok(array)) = (Key::of(operands[0].get()), operands[1].expect(Tag::Array))
+        else {
+            let done = self.in_frame(|exec| exec.element(is_borrowed));
+            return self.conclude(done);
+        };
+        let world = self.world_mut();
+        let value = world.heap.arrays[array].contents.get(key);
+        if !is_borrowed {
+            world.heap.share(value);
+        }
+        world.stack[first as usize].set(value);
+        self.core.set_height(first + 1);
+        Ok(())
+    }
+
+    /// Carries out a chain that stores an element of the array in a local or a field.
+    #[inline(always)]
+    fn store_element(&mut self, holder: FieldAccess) -> Result<(), ExitReason> {
+        let (held, length) = match holder.local() {
+            Some(local) => {
+                (Some(self.world().stack[(self.core.top().base + local) as usize].get()), 3)
+            }
+            None => {
+                let (object, site) = self.choose(holder);
+                let world = self.world_mut();
+                let held = match world.locate_at_site(object, site) {
+                    Location::Stored(index)
+                        if !world.heap.is_removed(Slot::new(Tag::Object, object)) =>
+                    {
+                        Some(
+                            world.heap.objects[object].fields().entries[index as usize].value.get(),
+                        )
+                    }
+                    _ => None,
+                };
+                (held, 4)
+            }
+        };
+        let (count, arrays) = (holder.pops() + 2, &self.world().heap.arrays);
+        match held.and_then(|held| held.expect(Tag::Array).ok()) {
+            Some(array)
+                if arrays[array].is_exclusive != 0
+                    && Key::of(self.operands(count).0[1].get()).is_ok() =>
+            {
+                self.put(array, count)
+            }
+            _ => self.last_steps(length),
+        }
+    }
+
+    /// Replaces the top operand by its size.
+    #[inline(always)]
+    fn size(&mut self) -> Result<(), ExitReason> {
+        let (operands, first) = self.operands(1);
+        match ops::unary(&self.world().heap, Unary::Size, operands[0].get()) {
+            Ok(size) => self.world_mut().stack[first as usize].set(size),
+            Err(_) => return self.last_steps(1),
+        }
+        Ok(())
+    }
+
+    /// The object that an access chooses, and where its site is among all the link words. The object is `NOTHING` for
+    /// a value that is none.
+    #[inline(always)]
+    fn choose(&self, access: FieldAccess) -> (u32, u32) {
+        let (frame, world) = (self.core.top(), self.world());
+        let object_in =
+            |index: u32| world.stack[index as usize].expect(Tag::Object).unwrap_or(NOTHING);
+        let object = match access.object() {
+            Selector::Global(object) => object,
+            Selector::This => object_in(frame.base),
+            Selector::Operand => object_in(self.core.height() - 1),
+        };
+        (object, world.routes[frame.function as usize].links + access.site())
     }
 
     /// Carries out the last `count` instructions in the general way.
@@ -175,28 +251,21 @@ impl<H> State<H> {
     }
 
     #[inline(always)]
-    fn read_shared_field(&mut self, object: u32, site: u32, pops: u32) -> Result<(), ExitReason> {
-        self.read_field(object, site, pops, false)
+    fn read_shared_field(&mut self, access: FieldAccess) -> Result<(), ExitReason> {
+        self.read_field(access, false)
     }
 
     #[inline(always)]
-    fn read_borrowed_field(&mut self, object: u32, site: u32, pops: u32) -> Result<(), ExitReason> {
-        self.read_field(object, site, pops, true)
+    fn read_borrowed_field(&mut self, access: FieldAccess) -> Result<(), ExitReason> {
+        self.read_field(access, true)
     }
 
-    /// Chooses an object and reads its field, where the site's hint has missed. The object is `NOTHING` for a
-    /// value that is none.
+    /// Chooses an object and reads its field.
     #[inline(always)]
-    fn read_field(
-        &mut self,
-        object: u32,
-        site: u32,
-        pops: u32,
-        is_borrowed: bool,
-    ) -> Result<(), ExitReason> {
-        let (site, first) = (self.site(site), self.core.height() - pops);
+    fn read_field(&mut self, access: FieldAccess, is_borrowed: bool) -> Result<(), ExitReason> {
+        let ((object, site), first) = (self.choose(access), self.core.height() - access.pops());
         let world = &mut self.core.registers;
-        let location = world.locate_and_hint(object, site);
+        let location = world.locate_at_site(object, site);
         let entries = &world.heap.objects[object].fields().entries;
         let value = match location {
             Location::Stored(index) => entries[index as usize].value,
@@ -237,28 +306,27 @@ impl<H> State<H> {
 
     /// Chooses an object and stores the lowest operand in its field.
     #[inline(always)]
-    fn store_field(&mut self, object: u32, site: u32, pops: u32) -> Result<(), ExitReason> {
-        self.write_field(object, site, pops, self.operands(pops).0[0].get(), 3)
+    fn store_field(&mut self, access: FieldAccess) -> Result<(), ExitReason> {
+        let pops = access.pops() + 1;
+        self.write_field(access, pops, self.operands(pops).0[0].get(), 3)
     }
 
     /// Chooses an object and makes its field undefined.
     #[inline(always)]
-    fn clear_field(&mut self, object: u32, site: u32, pops: u32) -> Result<(), ExitReason> {
-        self.write_field(object, site, pops, Slot::UNDEFINED, 2)
+    fn clear_field(&mut self, access: FieldAccess) -> Result<(), ExitReason> {
+        self.write_field(access, access.pops(), Slot::UNDEFINED, 2)
     }
 
-    /// Carries out a chain of `length` instructions that writes a field. The object is `NOTHING` for a value
-    /// that is none.
+    /// Carries out a chain of `length` instructions that writes a field.
     #[inline(always)]
     fn write_field(
         &mut self,
-        object: u32,
-        site: u32,
+        access: FieldAccess,
         pops: u32,
         value: Slot,
         length: u32,
     ) -> Result<(), ExitReason> {
-        let (site, first) = (self.site(site), self.core.height() - pops);
+        let ((object, site), first) = (self.choose(access), self.core.height() - pops);
         let world = &mut self.core.registers;
         if object == NOTHING || world.heap.is_removed(Slot::new(Tag::Object, object)) {
             return self.last_steps(length);
@@ -288,6 +356,9 @@ impl<H> State<H> {
     /// Runs one of the VM's own builtins with `count` arguments, and replaces `pops` slots by its result.
     #[inline(always)]
     fn intrinsic(&mut self, builtin: Builtin, count: u32, pops: u32) -> Result<(), ExitReason> {
+        if self.world().is_replaced[builtin as usize] != 0 {
+            return self.last_steps(1);
+        }
         let done = self.in_frame(|exec| exec.run_builtin(builtin, count, pops));
         self.conclude(done)
     }
@@ -365,13 +436,5 @@ impl<H> State<H> {
             Ok(()) => Ok(()),
             Err(request) => self.serve_native(request),
         }
-    }
-
-    /// Counts work against the budget, and needs no exact machine. It declines work that is past the budget, so
-    /// that the interpreter kills the thread.
-    #[inline(always)]
-    fn try_charge(&mut self, work: u32) -> Option<u32> {
-        // The interpreter charges the same work again, which changes nothing once the budget is used up.
-        self.core.charge(work as usize).then_some(0)
     }
 }

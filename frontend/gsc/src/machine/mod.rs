@@ -4,6 +4,7 @@ mod events;
 mod fields;
 mod helpers;
 mod hooks;
+mod leaves;
 mod lists;
 mod routes;
 mod save;
@@ -16,14 +17,14 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use scriptlift_common::TextBuffer;
-use scriptlift_runtime::abi::{ExitReason, Frame};
+use scriptlift_runtime::abi::{Address, ExitReason, Frame};
 use scriptlift_runtime::{
     Binding, BoundFunction, Core, HostTable, Limits, Mode, Module, Pause, StackTrace, Text, Vm,
     lend, slots_by_frame,
 };
 
 pub(crate) use self::events::{Intent, Yield};
-pub(crate) use self::fields::Location;
+pub(crate) use self::fields::{FieldAccess, Location};
 #[cfg(feature = "lift")]
 pub(crate) use self::helpers::HelperId;
 pub(crate) use self::hooks::Hooks;
@@ -338,6 +339,13 @@ unsafe impl<H> Vm for State<H> {
         World::expose(thread, limits);
     }
 
+    /// The link words of the function's module.
+    #[inline(always)]
+    fn data_address(&self, function: u32) -> Address {
+        let world = self.world();
+        Address::of(&world.links[world.routes[function as usize].links as usize..])
+    }
+
     #[inline(always)]
     fn after_exit(&mut self, reason: ExitReason) -> Option<Stop> {
         let (thread, limits) = self.core.thread_and_limits();
@@ -347,6 +355,12 @@ unsafe impl<H> Vm for State<H> {
                 let room = thread.registers.stack.len() as u32;
                 // At the limit it stays as it is, and the interpreter goes on.
                 let _ = room < thread.height() + MAX_ROOM && World::grow(thread, limits, room + 1);
+                None
+            }
+            ExitReason::Miss => {
+                let feedback =
+                    &self.program.functions[thread.top().function as usize].body.feedback;
+                self.core.count_miss(|allowed| feedback.miss(allowed));
                 None
             }
             _ if std::mem::take(&mut self.has_ended) => Some(Stop::Ended),

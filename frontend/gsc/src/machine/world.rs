@@ -11,9 +11,7 @@ use super::strand::{Status, resize};
 use super::threads::Threads;
 use super::{Intent, Route};
 use crate::builtins::Builtin;
-use crate::heap::{
-    Array, Collection, Contents, ENTRY_BYTES, Heap, Life, NOTHING, Object, RECORD_BYTES,
-};
+use crate::heap::{Array, Collection, ENTRY_BYTES, Heap, Life, NOTHING, Object, RECORD_BYTES};
 use crate::interp::{Done, Fatal, Reference, Request};
 use crate::slot::{Slot, Tag};
 use crate::{Program, work};
@@ -37,7 +35,11 @@ pub(crate) struct World {
     pub(crate) intent: Intent,
     /// Where a helper leaves a value for native code.
     pub(crate) answer: Slot,
+    /// Where native code leaves a value for a helper.
+    pub(crate) given: Slot,
     pub(crate) heap: Heap,
+    /// For each of the VM's own builtins, 1 if the host has bound one in its place.
+    pub(crate) is_replaced: [u32; Builtin::COUNT],
 
     /// The running thread's slots.
     pub(crate) stack: Box<[Slot]>,
@@ -73,7 +75,8 @@ pub(crate) struct World {
 }
 
 /// The offsets and sizes in native code that depend on how Rust lays out its own types.
-pub(crate) const LAYOUT: [usize; 4] = [
+pub(crate) const LAYOUT: [usize; 5] = [
+    offset_of!(World, is_replaced),
     offset_of!(World, heap.arrays),
     offset_of!(Array, is_exclusive),
     size_of::<Array>(),
@@ -94,7 +97,7 @@ impl World {
             .map(|function| Route::new(program, function))
             .collect();
         let mut heap = Heap::new(program.strings.clone());
-        let game = heap.new_array(Contents::default());
+        let game = heap.empty_array();
         heap.hold(game);
         Self {
             links_address: Address::of_mut(&mut links),
@@ -104,7 +107,9 @@ impl World {
             game,
             intent: Intent::default(),
             answer: Slot::UNDEFINED,
+            given: Slot::UNDEFINED,
             heap,
+            is_replaced: [0; Builtin::COUNT],
             stack: Box::default(),
             selected: NOTHING,
             reference: Reference::Fresh,

@@ -215,7 +215,7 @@ pub(crate) fn element(heap: &mut Heap, container: Slot, key: Slot) -> Result<Slo
         Tag::Array => Ok(heap.arrays[container.word].contents.get(Key::of(key)?)),
         Tag::String => {
             let byte = heap.strings.get(container.word).get(key.expect(Tag::Int)? as usize);
-            byte.copied().map(|byte| heap.string(&[byte])).ok_or(FaultKind::Range)
+            byte.copied().map(|byte| heap.character(byte)).ok_or(FaultKind::Range)
         }
         _ => container
             .as_vector()?

@@ -24,6 +24,18 @@ struct Exporter {
     includes: Vec<u32>,
 }
 
+/// A module and all those that its imports can name, each with the code at its path. They decide what its imports are.
+pub(super) struct Surroundings(HashMap<Text, Option<Arc<Script>>>);
+
+impl Surroundings {
+    /// Whether a program has the same code at each of the paths.
+    pub(super) fn are_in(&self, exports: &Exports) -> bool {
+        self.0.iter().all(|(path, script)| {
+            script.as_ref().map(Arc::as_ptr) == exports.script_at(path).map(Arc::as_ptr)
+        })
+    }
+}
+
 impl Exports {
     /// Adds a module, unless there is one at that path.
     pub(super) fn add(&mut self, path: Text, script: Arc<Script>) {
@@ -53,6 +65,17 @@ impl Exports {
     /// The number of the module at a path.
     pub(super) fn module_at(&self, path: &Text) -> Option<u32> {
         self.paths.get(path).copied()
+    }
+
+    fn script_at(&self, path: &Text) -> Option<&Arc<Script>> {
+        Some(self.module(self.module_at(path)?).1)
+    }
+
+    pub(super) fn surroundings(&self, module: u32) -> Surroundings {
+        let (path, script) = self.module(module);
+        let namespaces = script.imports.iter().map(|site| &site.import.namespace);
+        let paths = [path].into_iter().chain(&script.includes).chain(namespaces);
+        Surroundings(paths.map(|path| (path.clone(), self.script_at(path).cloned())).collect())
     }
 
     /// A module's path and its code.

@@ -14,25 +14,16 @@ use crate::script::{Link, Use};
 
 /// Links some modules. A module's part is taken from `parts` if its imports are of the same kinds there.
 pub(super) fn link(
-    mut exports: Exports,
+    exports: Exports,
     problems: Vec<Problem>,
     builtins_first: &[Text],
     parts: &mut HashMap<Text, Arc<Part>>,
 ) -> Program {
-    exports.resolve_includes();
     let mut program = Program {
-        modules: Vec::new(),
-        exports: Exports::default(),
         functions: Vec::with_capacity(exports.function_count() as usize),
-        links: Vec::new(),
-        strings: Strings::default(),
-        builtins: Vec::new(),
-        builtin_numbers: HashMap::new(),
-        builtins_first: builtins_first.into(),
-        trees: Vec::new(),
         autoexec: autoexec(&exports),
         problems,
-        is_client: false,
+        ..Program::empty(builtins_first)
     };
     for module in 0..exports.module_count() {
         let (path, script) = exports.module(module);
@@ -40,12 +31,35 @@ pub(super) fn link(
         let (kinds, words): (Vec<_>, Vec<_>) = resolved.unzip();
         let is_same = |part: &&Arc<Part>| Arc::ptr_eq(&part.script, script) && part.kinds == kinds;
         let known = parts.get(path).filter(is_same).cloned();
-        let part = known.unwrap_or_else(|| Arc::new(Part { script: script.clone(), kinds }));
+        let part = known.unwrap_or_else(|| {
+            Arc::new(Part { script: script.clone(), kinds, hot_functions: Default::default() })
+        });
         parts.insert(path.clone(), part.clone());
         program.add(path, part, &words);
     }
     program.strings.seal();
     Program { exports, ..program }
+}
+
+/// Makes a program of some of the modules, which serves only to compile them. Their calls of scripts all go to
+/// function 0.
+pub(super) fn link_for_object(
+    exports: &Exports,
+    modules: &[u32],
+    builtins_first: &[Text],
+) -> Program {
+    let mut program = Program::empty(builtins_first);
+    for &module in modules {
+        let (path, script) = exports.module(module);
+        let resolve = |site| match program.resolve(exports, module, site) {
+            (Kind::Script, _) => (Kind::Script, 0),
+            other => other,
+        };
+        let (kinds, words): (Vec<_>, Vec<_>) = script.imports.iter().map(resolve).unzip();
+        let part = Part { script: script.clone(), kinds, hot_functions: Default::default() };
+        program.add(path, Arc::new(part), &words);
+    }
+    program
 }
 
 /// The autoexec functions, with those of a module's includes before its own.
@@ -80,6 +94,23 @@ fn autoexec(exports: &Exports) -> Vec<Function> {
 }
 
 impl Program {
+    fn empty(builtins_first: &[Text]) -> Self {
+        Self {
+            modules: Vec::new(),
+            exports: Exports::default(),
+            functions: Vec::new(),
+            links: Vec::new(),
+            strings: Strings::default(),
+            builtins: Vec::new(),
+            builtin_numbers: HashMap::new(),
+            builtins_first: builtins_first.into(),
+            trees: Vec::new(),
+            autoexec: Vec::new(),
+            problems: Vec::new(),
+            is_client: false,
+        }
+    }
+
     /// What one of a module's imports is, and its link word.
     fn resolve(&mut self, exports: &Exports, module: u32, site: &Use) -> (Kind, u32) {
         let import = &site.import;

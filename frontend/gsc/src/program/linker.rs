@@ -7,6 +7,7 @@ use hashbrown::HashMap;
 use scriptlift_common::{LoadError, LoadLimits};
 use scriptlift_runtime::Text;
 
+use super::exports::Surroundings;
 use super::{Exports, Part, Problem, Program, link};
 use crate::script::{Script, identifier, module_path};
 
@@ -25,6 +26,8 @@ pub struct Linker {
     scripts: HashMap<Text, Result<Arc<Script>, LinkError>>,
     /// The latest way in which each module's imports have turned out.
     parts: HashMap<Text, Arc<Part>>,
+    /// For each module that has been linked for an object file, what its imports were then looked up in.
+    in_object: HashMap<Text, Surroundings>,
 }
 
 /// Why a module cannot be had.
@@ -64,6 +67,7 @@ impl Linker {
             limits: LoadLimits::default(),
             scripts: HashMap::new(),
             parts: HashMap::new(),
+            in_object: HashMap::new(),
         }
     }
 
@@ -102,20 +106,38 @@ impl Linker {
         let paths = paths.into_iter().map(|path| module_path(path.as_ref()));
         let roots: Vec<_> =
             paths.map(|path| Ok((path.clone(), self.script(&path)?))).collect::<Result<_, _>>()?;
-        match roots.is_empty() {
-            true => Err(LinkError::Missing(Text::default())),
-            false => self.gather(roots),
+        if roots.is_empty() {
+            return Err(LinkError::Missing(Text::default()));
         }
+        let (exports, problems) = self.gather(roots)?;
+        Ok(link::link(exports, problems, &self.builtins_first, &mut self.parts))
     }
 
     /// Links a module that takes the place of any other at its path.
+    ///
+    /// A program [for an object file](scriptlift_common::Origin::is_for_object) has only the includes whose code may
+    /// be new, or else the time for a pack would grow with the square of its size.
     pub(crate) fn link_script(
         &mut self,
         path: Text,
         script: Arc<Script>,
+        is_for_object: bool,
     ) -> Result<Program, LinkError> {
         let known = self.script(&path).ok().filter(|known| known.fingerprint == script.fingerprint);
-        self.gather(vec![(path, known.unwrap_or(script))])
+        let (exports, problems) = self.gather(vec![(path, known.unwrap_or(script))])?;
+        if !is_for_object {
+            return Ok(link::link(exports, problems, &self.builtins_first, &mut self.parts));
+        }
+        let mut wanted = Vec::new();
+        for module in 0..exports.module_count() {
+            let path = exports.module(module).0;
+            if module == 0 || !self.in_object.get(path).is_some_and(|known| known.are_in(&exports))
+            {
+                self.in_object.insert(path.clone(), exports.surroundings(module));
+                wanted.push(module);
+            }
+        }
+        Ok(link::link_for_object(&exports, &wanted, &self.builtins_first))
     }
 
     fn script(&mut self, path: &Text) -> Result<Arc<Script>, LinkError> {
@@ -131,7 +153,11 @@ impl Linker {
         self.scripts.entry(path.clone()).or_insert_with(load).clone()
     }
 
-    fn gather(&mut self, roots: Vec<(Text, Arc<Script>)>) -> Result<Program, LinkError> {
+    /// Finds all that some modules include.
+    fn gather(
+        &mut self,
+        roots: Vec<(Text, Arc<Script>)>,
+    ) -> Result<(Exports, Vec<Problem>), LinkError> {
         let (mut exports, mut problems) = (Exports::default(), Vec::new());
         for (path, script) in roots {
             exports.add(path, script);
@@ -158,7 +184,8 @@ impl Linker {
             }
             next += 1;
         }
-        Ok(link::link(exports, problems, &self.builtins_first, &mut self.parts))
+        exports.resolve_includes();
+        Ok((exports, problems))
     }
 }
 

@@ -55,6 +55,9 @@ pub(crate) struct Part {
     pub(crate) script: Arc<Script>,
     /// By import.
     pub(crate) kinds: Vec<Kind>,
+    /// For each function, whether an object file takes it to be hot.
+    #[cfg_attr(not(feature = "lift"), expect(dead_code))]
+    pub(crate) hot_functions: std::sync::OnceLock<Box<[bool]>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -157,7 +160,7 @@ impl Program {
     /// The same, under other limits than the defaults.
     pub fn load_with_limits(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         let script = Arc::new(Script::decode(file, false, limits)?);
-        let alone = Linker::new(|_| Ok(None)).link_script(script.name.clone(), script);
+        let alone = Linker::new(|_| Ok(None)).link_script(script.name.clone(), script, false);
         alone.map_err(|error| LoadError::new(0, error.to_string()))
     }
 

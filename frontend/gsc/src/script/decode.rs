@@ -92,6 +92,7 @@ impl Decoder<'_, '_> {
     fn function(&mut self, export: &Export<'_>, reached: &Reached<'_>) -> Result<Body, LoadError> {
         self.text_bytes += export.name.text.len();
         let mut body = Body {
+            feedback: Default::default(),
             name: identifier(export.name.text),
             parameters: export.parameters,
             is_autoexec: export.flags & AUTOEXEC != 0,

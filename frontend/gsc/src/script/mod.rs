@@ -38,6 +38,7 @@ pub(crate) struct Body {
     pub(crate) tables: Vec<Table>,
     /// The first instruction that does not decode, and its file offset.
     pub(crate) first_flaw: Option<(u32, Flaw)>,
+    pub(crate) feedback: crate::feedback::Feedback,
 }
 
 /// An import, and what the code does with it.

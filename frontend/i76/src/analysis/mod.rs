@@ -206,6 +206,7 @@ impl Analyser<'_> {
                 Op::Yield(target) => {
                     let height = frame.height();
                     outline.loops.push(LoopHeader {
+                        is_busy: false,
                         position: target,
                         last_jump: position,
                         height,

@@ -92,7 +92,9 @@ impl<H: 'static> Store<H> {
     pub fn on_action(&mut self, callback: impl FnMut(&mut H, &ActionEvent<'_>) + Send + 'static) {
         let state = self.state_mut();
         state.on_action = Some(Box::new(callback));
+        state.core.registers.is_observed = 1;
         state.core.invalidate(Assumption::Unobserved);
+        state.core.invalidate_native_frames();
     }
 
     /// Sets the error policy. Without one, every fault stops its instance.

@@ -56,6 +56,8 @@ pub(crate) struct Registers {
     /// The state of the built-in generator, and 1 if the host has not replaced it.
     pub(crate) random: u32,
     pub(crate) uses_random: u32,
+    /// 1 if the host is told of every action.
+    pub(crate) is_observed: u32,
     /// The values behind the arguments of the action in progress, as they were before it.
     pub(crate) arguments: [i32; MAX_ARITY],
     /// The address of the argument that it writes, if it writes one.

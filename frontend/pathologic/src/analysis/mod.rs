@@ -179,10 +179,15 @@ fn solve(
 
     let op = |position: u32| program.ops[position as usize];
     let enters_task = |position| matches!(op(position), Op::EnterTask(_));
-    let outline = solution.outline(
+    let mut outline = solution.outline(
         |position| if let Op::Call { function, .. } = op(position) { Some(function) } else { None },
         |position| program.may_wait(op(position)) || enters_task(position),
     );
+    outline.calls_host = solution.facts.keys().any(|&position| match op(position) {
+        Op::Native(site) => !program.sites[site as usize].declaration.is_leaf(),
+        Op::EnterTask(_) | Op::LeaveTask | Op::Switch { .. } | Op::HasMethod { .. } => true,
+        _ => false,
+    });
     let enters_tasks = solution.facts.keys().copied().any(enters_task);
     let reached = start.given[start.given.len() - scope.reach..].into();
     let routine = Routine { outline, reach: scope.reach as u32, enters_tasks, reached, task };

@@ -5,10 +5,13 @@
 mod operators;
 mod places;
 
+use std::time::Duration;
+
 use scriptlift_runtime::abi::ExitReason;
 use scriptlift_runtime::{Irregular, Outline, planted};
 use scriptlift_ssa::{
     Callee, Dialect, Flow, Function, Lift, LiftOptions, Region, Regions, Varying, Words,
+    typical_compile_time,
 };
 
 use self::operators::Typed;
@@ -37,6 +40,9 @@ unsafe impl Lift for Program {
         let analysis = self.analysis()?;
         let routine = &analysis.routines[function as usize];
         let mut lifter = Lifter::new(function, options);
+        if lifter.is_compact() {
+            lifter.mark_function_cold();
+        }
         let places = Places::new(&mut lifter, routine.enters_tasks);
         let mut translator = Translator { program: self, analysis, places };
         let start = self.functions[function as usize].start;
@@ -45,6 +51,11 @@ unsafe impl Lift for Program {
 
     fn repeats_code(&self) -> bool {
         true
+    }
+
+    fn compile_time(&self, function: u32) -> Duration {
+        let routine = self.analysis().map(|analysis| &analysis.routines[function as usize]);
+        typical_compile_time(routine.map_or(0, |routine| routine.outline.instructions))
     }
 }
 
@@ -59,7 +70,7 @@ impl Dialect for Translator<'_> {
 
     const SPAN: u32 = 256;
 
-    fn inlinable(&self, function: u32) -> Option<&Outline> {
+    fn outline(&self, function: u32) -> Option<&Outline> {
         Some(&self.analysis.routines[function as usize].outline)
     }
 
@@ -185,10 +196,17 @@ impl Translator<'_> {
     }
 
     fn call_native(&self, lifter: &mut Lifter, position: u32, site: u32) {
-        let (number, site) = (site, &self.program.sites[site as usize]);
-        if site.declaration.may_wait() {
-            lifter.ensure_entry();
+        if self.program.sites[site as usize].declaration.may_wait() {
+            lifter.repeatable_call(HelperId::Retry, |lifter| {
+                self.emit_native(lifter, position, site)
+            });
+        } else {
+            self.emit_native(lifter, position, site);
         }
+    }
+
+    fn emit_native(&self, lifter: &mut Lifter, position: u32, site: u32) {
+        let (number, site) = (site, &self.program.sites[site as usize]);
         let operands = site.operands.iter().enumerate();
         let written = operands.filter(|&(index, _)| site.may_write(index));
         let written = written.skip(planted("lift-keeps-written-argument").into());

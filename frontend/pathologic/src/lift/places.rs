@@ -30,7 +30,12 @@ impl Places {
         if planted("lift-keeps-entered-task") {
             return Self { variables: Some(variables(lifter, REGISTERS)) };
         }
-        Self { variables: (!enters_tasks).then(|| variables(lifter, Region::FIXED)) }
+        if enters_tasks {
+            return Self { variables: None };
+        }
+        let variables = variables(lifter, Region::FIXED);
+        lifter.set_data_address(variables);
+        Self { variables: Some(variables) }
     }
 
     pub(super) fn read(self, lifter: &mut Lifter, at: At, ty: Type) -> Typed {

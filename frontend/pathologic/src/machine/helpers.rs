@@ -7,11 +7,13 @@ use super::State;
 use crate::FaultKind;
 use crate::guesses::{self, FUNCTIONS};
 use crate::ops::Strings;
+use crate::program::Op;
 use crate::slot::{Slot, Type};
 
 scriptlift_runtime::helpers! {
     State<H>;
     call Native native(site: u32) else finish_native;
+    call Retry retry() else finish_retry;
     step Step step();
     plain Text text(ty: Type, x: u32, y: u32, z: u32);
     plain Concat concat(left: StringId, right: StringId);
@@ -27,8 +29,22 @@ impl<H> State<H> {
         self.call_native(site).then_some(0)
     }
 
+    /// Calls the native at which the top frame has been waiting.
+    #[inline(always)]
+    fn retry(&mut self) -> Option<u32> {
+        let Op::Native(site) = self.op() else {
+            unreachable!("a retry entry is at a native's call")
+        };
+        self.native(site)
+    }
+
     #[inline(always)]
     fn finish_native(&mut self, _site: u32, answer: Option<u32>) -> ExitReason {
+        self.finish_retry(answer)
+    }
+
+    #[inline(always)]
+    fn finish_retry(&mut self, answer: Option<u32>) -> ExitReason {
         if answer.is_some() {
             self.core.top_mut().position += 1;
         } else if self.host.failure().is_none() {

@@ -367,6 +367,12 @@ unsafe impl<H> Vm for State<H> {
         }
     }
 
+    /// The variables of the running task.
+    #[inline(always)]
+    fn data_address(&self, _function: u32) -> Address {
+        self.core.slot_address(self.core.registers.task_base)
+    }
+
     fn stop_for_debugger(&mut self) {
         self.call_debugger();
     }

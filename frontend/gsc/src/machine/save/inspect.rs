@@ -100,6 +100,7 @@ impl<'a> Inspector<'a> {
             part: &self.program.modules[routine.module as usize].part,
             body: &routine.body,
             has_own_builtins,
+            speculation: None,
         };
         let Some(shapes) = self
             .shapes

@@ -210,7 +210,9 @@ impl Reader<'_> {
                 }
                 let value = self.value(value)?;
                 if is_kept {
-                    self.heap.set_field(object, name, None, value);
+                    // A damaged save may name a field twice.
+                    let index = self.heap.objects[object].fields().find(name);
+                    self.heap.set_field(object, name, index, value);
                 }
             }
             for (event, listeners) in events {

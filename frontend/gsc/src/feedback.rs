@@ -1,0 +1,168 @@
+//! Type feedback: what the interpreter has seen of a hot function, for the compiler to speculate on.
+//!
+//! Before each instruction, the interpreter notes that it was reached, the type of the top slot, and any function that
+//! this points to. The compiler makes code only for those instructions and types, and guards them. A guard that fails is a *miss*: the interpreter
+//! takes over, and notes what was new. After enough misses the function is compiled again, in its next *generation*.
+//!
+//! Feedback belongs to a function's bytecode, so all machines add to the same. It never changes what a script does.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, Ordering::Relaxed};
+
+use scriptlift_runtime::{Assumption, Assumptions};
+
+use crate::slot::{Tag, Types};
+
+/// How often a function is compiled with feedback. After that, it gets code for all types.
+const GENERATIONS: u32 = 6;
+/// The generations that leave out the instructions which have not been reached.
+const PRUNING_GENERATIONS: u32 = 4;
+/// The most types that are guarded for. A site that has seen more is likely to see others still.
+const MAX_TYPES: u32 = 2;
+
+/// In place of a function's index: no pointer has been seen.
+const NO_FUNCTION: u32 = u32::MAX;
+/// In place of a function's index: several have been seen, or one of another module.
+const OTHER_FUNCTIONS: u32 = u32::MAX - 1;
+
+/// The number of the next function to get feedback, in the whole process. Code is shared between programs, which number
+/// their functions differently.
+static NEXT_NUMBER: AtomicU32 = AtomicU32::new(0);
+
+#[derive(Default)]
+pub(crate) struct Feedback {
+    is_recording: AtomicBool,
+    record: OnceLock<Box<Record>>,
+}
+
+struct Record {
+    number: u32,
+    /// The generations for which recording has been started.
+    generations: AtomicU32,
+    /// For each instruction, the set of the top slot's tags. It is empty if the instruction has not been reached.
+    seen: Box<[AtomicU16]>,
+    /// For each instruction, the index in this module of the one function that the top slot has pointed to. Otherwise
+    /// it is [`NO_FUNCTION`] or [`OTHER_FUNCTIONS`].
+    functions: Box<[AtomicU32]>,
+}
+
+/// A function's feedback as it was when its compilation began.
+#[cfg_attr(not(feature = "lift"), expect(dead_code))]
+pub(crate) struct Speculation {
+    /// What code that relies on this must assume.
+    pub(crate) assumption: Assumption,
+    generation: u32,
+    seen: Vec<Types>,
+    functions: Vec<u32>,
+}
+
+impl Record {
+    /// The first generation that has not missed too often.
+    fn generation(&self, allowed: &Assumptions) -> Option<(u32, Assumption)> {
+        let assumption = |generation| {
+            Assumption::Types(self.number.wrapping_mul(GENERATIONS).wrapping_add(generation))
+        };
+        let mut all = (0..GENERATIONS).map(|generation| (generation, assumption(generation)));
+        all.find(|&(_, assumption)| allowed.contains(assumption))
+    }
+}
+
+impl Feedback {
+    #[inline(always)]
+    pub(crate) fn is_recording(&self) -> bool {
+        self.is_recording.load(Relaxed)
+    }
+
+    /// Notes the tag of the top slot before an instruction.
+    #[inline(always)]
+    pub(crate) fn note(&self, position: u32, tag: Tag) {
+        if let Some(record) = self.record.get() {
+            let (seen, bit) = (&record.seen[position as usize], Types::from(tag).0);
+            if seen.load(Relaxed) & bit == 0 {
+                seen.fetch_or(bit, Relaxed);
+            }
+        }
+    }
+
+    /// Notes the function that the top slot points to before an instruction, by its index if it is of this module.
+    #[inline(never)]
+    pub(crate) fn note_function(&self, position: u32, index: Option<u32>) {
+        if let Some(record) = self.record.get() {
+            let (known, index) =
+                (&record.functions[position as usize], index.unwrap_or(OTHER_FUNCTIONS));
+            match known.load(Relaxed) {
+                NO_FUNCTION => known.store(index, Relaxed),
+                other if other != index => known.store(OTHER_FUNCTIONS, Relaxed),
+                _ => {}
+            }
+        }
+    }
+
+    /// Notes that native code has missed, and gives the assumption that this counts against.
+    pub(crate) fn miss(&self, allowed: &Assumptions) -> Option<Assumption> {
+        self.is_recording.store(true, Relaxed);
+        Some(self.record.get()?.generation(allowed)?.1)
+    }
+}
+
+#[cfg(feature = "lift")]
+impl Feedback {
+    /// Starts recording for a function of so many instructions, or stops if that has been done for this generation.
+    /// Returns whether it has started.
+    pub(crate) fn toggle(&self, instructions: usize, allowed: &Assumptions) -> bool {
+        let record = self.record.get_or_init(|| {
+            let seen = (0..instructions).map(|_| AtomicU16::new(0)).collect();
+            Box::new(Record {
+                number: NEXT_NUMBER.fetch_add(1, Relaxed),
+                generations: AtomicU32::new(0),
+                seen,
+                functions: (0..instructions).map(|_| AtomicU32::new(NO_FUNCTION)).collect(),
+            })
+        });
+        let is_new =
+            |(generation, _)| record.generations.fetch_max(generation + 1, Relaxed) <= generation;
+        let starts = record.generation(allowed).is_some_and(is_new);
+        self.is_recording.store(starts, Relaxed);
+        starts
+    }
+
+    /// What has been seen, unless nothing has or code may not rely on it.
+    pub(crate) fn speculation(&self, allowed: &Assumptions) -> Option<Speculation> {
+        let record = self.record.get()?;
+        let (generation, assumption) = record.generation(allowed)?;
+        let seen = record.seen.iter().map(|seen| Types(seen.load(Relaxed))).collect();
+        let functions = record.functions.iter().map(|index| index.load(Relaxed)).collect();
+        Some(Speculation { assumption, generation, seen, functions })
+    }
+}
+
+impl Speculation {
+    /// The types that the top slot is expected to have before an instruction.
+    pub(crate) fn expected(&self, position: u32) -> Types {
+        let seen = self.seen[position as usize] & Types::ANY;
+        if (1..=MAX_TYPES).contains(&seen.0.count_ones()) { seen } else { Types::ANY }
+    }
+
+    /// Whether code may guess at what is usual where there is no feedback, since few guesses have failed yet.
+    pub(crate) fn is_bold(&self) -> bool {
+        self.generation < PRUNING_GENERATIONS
+    }
+
+    /// The index in this module of the only function that the top slot has pointed to before an instruction.
+    #[cfg(feature = "lift")]
+    pub(crate) fn only_function(&self, position: u32) -> Option<u32> {
+        Some(self.functions[position as usize]).filter(|&index| index < OTHER_FUNCTIONS)
+    }
+
+    /// Whether the top slot has had a tag before an instruction.
+    #[cfg(feature = "lift")]
+    pub(crate) fn has_seen(&self, position: u32, tag: Tag) -> bool {
+        self.seen[position as usize].has(tag)
+    }
+
+    /// Whether an instruction has been reached.
+    #[cfg(feature = "lift")]
+    pub(crate) fn has_reached(&self, position: u32) -> bool {
+        self.seen[position as usize].0 != 0
+    }
+}

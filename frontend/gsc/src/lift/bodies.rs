@@ -1,0 +1,107 @@
+//! The functions that one unit of code is made from: the one that is compiled, and those that it may inline.
+//!
+//! Only functions of the same module are inlined, since a unit depends on nothing else. They are known by their
+//! indices in that module.
+
+use std::collections::BTreeMap;
+
+use scriptlift_common::flow::Solution;
+use scriptlift_runtime::{Assumption, Assumptions, Irregular, Outline};
+
+use crate::analysis::{Shape, Subject};
+use crate::feedback::Speculation;
+use crate::program::Part;
+use crate::script::{Body, Op};
+
+/// The most instructions in a function that is inlined, and in all that are analysed for that.
+const MAX_INLINED: usize = 160;
+const MAX_ANALYSED: usize = 1200;
+
+/// A function that has been analysed.
+pub(super) struct Analysed<'a> {
+    part: &'a Part,
+    body: &'a Body,
+    has_own_builtins: bool,
+    pub(super) speculation: Option<Speculation>,
+    pub(super) shapes: Solution<Shape>,
+    pub(super) outline: Outline,
+}
+
+impl<'a> Analysed<'a> {
+    pub(super) fn new(
+        part: &'a Part,
+        index: u32,
+        allowed: &Assumptions,
+    ) -> Result<Self, Irregular> {
+        let body = &*part.script.functions[index as usize];
+        let speculation = body.feedback.speculation(allowed);
+        let mut subject =
+            Subject { part, body, has_own_builtins: true, speculation: speculation.as_ref() };
+        let is_own = |builtin| allowed.contains(Assumption::Constant(builtin as u32));
+        subject.has_own_builtins = body.ops.iter().all(|op| match *op {
+            Op::Call(call) => subject.builtin(call).is_none_or(is_own),
+            _ => true,
+        });
+        let shapes = subject.solve()?;
+        let callee = |position: u32| match body.ops[position as usize] {
+            Op::Call(call) if !call.is_thread && !subject.is_pruned(position) => {
+                subject.likely_callee(call, position)
+            }
+            _ => None,
+        };
+        let outline = shapes.outline(callee, |position| body.ops[position as usize].may_switch());
+        Ok(Self {
+            part,
+            body,
+            has_own_builtins: subject.has_own_builtins,
+            speculation,
+            shapes,
+            outline,
+        })
+    }
+
+    pub(super) fn subject(&self) -> Subject<'_> {
+        let Self { part, body, has_own_builtins, .. } = *self;
+        Subject { part, body, has_own_builtins, speculation: self.speculation.as_ref() }
+    }
+}
+
+/// Analyses a function, and those that it may inline. Those are the small ones whose calls have been seen.
+pub(super) fn analyse<'a>(
+    part: &'a Part,
+    index: u32,
+    allowed: &Assumptions,
+) -> Result<BTreeMap<u32, Analysed<'a>>, Irregular> {
+    let own = Analysed::new(part, index, allowed)?;
+    let mut pending =
+        if own.subject().is_bold() { own.outline.callees.clone() } else { Vec::new() };
+    let (mut bodies, mut instructions) = (BTreeMap::from([(index, own)]), 0);
+    while let Some(callee) = pending.pop() {
+        let size = part.script.functions[callee as usize].ops.len();
+        if bodies.contains_key(&callee) || size > MAX_INLINED || instructions + size > MAX_ANALYSED
+        {
+            continue;
+        }
+        instructions += size;
+        if let Ok(analysed) = Analysed::new(part, callee, allowed)
+            && analysed
+                .speculation
+                .as_ref()
+                .is_some_and(|seen| seen.has_reached(0) && seen.is_bold())
+        {
+            pending.extend(&analysed.outline.callees);
+            bodies.insert(callee, analysed);
+        }
+    }
+    Ok(bodies)
+}
+
+impl Op {
+    /// Whether other threads can run before the next instruction.
+    pub(super) fn may_switch(self) -> bool {
+        matches!(
+            self,
+            Self::Wait | Self::WaitForFrameEnd | Self::WaitTill(_) | Self::WaitTillMatch(_)
+        ) || matches!(self, Self::Call(call) if call.is_thread)
+    }
+}

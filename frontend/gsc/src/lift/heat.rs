@@ -1,0 +1,142 @@
+//! Guesses how often a function runs, for an object file, which has no feedback.
+
+use std::collections::BTreeMap;
+
+use scriptlift_runtime::LoopHeader;
+
+use crate::analysis::Subject;
+use crate::ops::Binary;
+use crate::program::Part;
+use crate::script::{Body, Call, Op, Selector};
+
+/// The most instructions in a function that is taken to be hot because a loop calls it.
+const MAX_HOT: usize = 128;
+/// How many calls deep the heat of a loop is followed.
+const MAX_DEPTH: usize = 3;
+/// A function is taken to run once if it has so many instructions for each jump, or so many and nothing to work on.
+const LIST_LENGTH: usize = 64;
+
+/// How a function is compiled outside its own loops.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Heat {
+    /// Common cases are inline.
+    Hot,
+    /// Helpers do most of the work.
+    Warm,
+    /// Helpers do the work, and are called through rows of the site table.
+    Cold,
+}
+
+/// The heat of one of a module's functions.
+pub(super) fn of(part: &Part, index: u32) -> Heat {
+    let body = &part.script.functions[index as usize];
+    let jumps = body.ops.iter().filter(|op| matches!(op, Op::Jump(_) | Op::Branch { .. })).count();
+    if part.hot_functions.get_or_init(|| hot_functions(part))[index as usize] {
+        Heat::Hot
+    } else if body.ops.len() >= LIST_LENGTH * (jumps + 1) || is_set_up(body) {
+        Heat::Cold
+    } else {
+        Heat::Warm
+    }
+}
+
+/// Whether a function looks like one that sets a level up: it is long, and is given nothing to work on.
+fn is_set_up(body: &Body) -> bool {
+    let uses_self = |op: &Op| matches!(op, Op::This | Op::Select { object: Selector::This, .. });
+    body.ops.len() >= LIST_LENGTH && body.parameters == 0 && !body.ops.iter().any(uses_self)
+}
+
+/// For each function, whether it is small, and is recursive or called from a loop that does not wait.
+fn hot_functions(part: &Part) -> Box<[bool]> {
+    let functions = &part.script.functions;
+    let callee = |body: &Body, op: &Op| match *op {
+        Op::Call(call) if !call.is_thread => {
+            Subject { part, body, has_own_builtins: false, speculation: None }.neighbour(call)
+        }
+        _ => None,
+    };
+    let mut called = Vec::new();
+    for (body, index) in functions.iter().zip(0..) {
+        for (op, is_in_loop) in body.ops.iter().zip(in_busy_loops(part, body)) {
+            called.extend(callee(body, op).filter(|&callee| is_in_loop || callee == index));
+        }
+    }
+    let mut is_hot: Box<[bool]> = vec![false; functions.len()].into();
+    for _ in 0..MAX_DEPTH {
+        for index in std::mem::take(&mut called) {
+            let body = &functions[index as usize];
+            let is_fit = body.ops.len() <= MAX_HOT && !body.ops.iter().any(|op| op.may_switch());
+            if is_fit && !std::mem::replace(&mut is_hot[index as usize], true) {
+                called.extend(body.ops.iter().filter_map(|op| callee(body, op)));
+            }
+        }
+    }
+    is_hot
+}
+
+/// Whether an instruction calls the host or another module, or lets other threads run.
+fn calls_out(subject: Subject<'_>, op: Op) -> bool {
+    match op {
+        _ if op.may_switch() => true,
+        Op::Call(call @ Call { import: Some(_), .. }) => {
+            subject.builtin(call).is_none() && subject.neighbour(call).is_none()
+        }
+        _ => false,
+    }
+}
+
+/// Whether an instruction does arithmetic that counting and joining texts do not need.
+fn computes(op: Op) -> bool {
+    use Binary::{And, Divide, Multiply, Or, Remainder, ShiftLeft, ShiftRight, Xor};
+    matches!(
+        op,
+        Op::Binary(Multiply | Divide | Remainder | And | Or | Xor | ShiftLeft | ShiftRight)
+    )
+}
+
+/// The loops of a function that are taken to be busy, by their first and last positions.
+///
+/// No loop that [calls out](calls_out) is busy, since that takes most of its time. A function that calls out elsewhere
+/// mostly loops over a few of the game's objects, so there a loop must also [compute](computes) or hold another.
+fn busy_loops(part: &Part, body: &Body) -> BTreeMap<u32, u32> {
+    let subject = Subject { part, body, has_own_builtins: true, speculation: None };
+    let is_self_contained = !body.ops.iter().any(|&op| calls_out(subject, op));
+    let (mut loops, mut last_call_out, mut last_work) = (BTreeMap::new(), None, None);
+    let mut latest_loop = None;
+    for (&op, position) in body.ops.iter().zip(0..) {
+        match op {
+            _ if calls_out(subject, op) => last_call_out = Some(position),
+            _ if computes(op) => last_work = Some(position),
+            Op::Jump(target) | Op::Branch { target, .. } if target.position <= position => {
+                let start = Some(target.position);
+                let is_worth_it = is_self_contained || last_work >= start || latest_loop > start;
+                if last_call_out < start && is_worth_it {
+                    loops.insert(target.position, position);
+                } else {
+                    loops.remove(&target.position);
+                }
+                latest_loop = start;
+            }
+            _ => {}
+        }
+    }
+    loops
+}
+
+/// Says which of a function's loops are [busy](busy_loops), or lie in one that is.
+pub(super) fn rate_loops(part: &Part, index: u32, headers: &mut [LoopHeader]) {
+    let is_busy = in_busy_loops(part, &part.script.functions[index as usize]);
+    for header in headers {
+        header.is_busy &= is_busy[header.position as usize];
+    }
+}
+
+/// For each instruction, whether it is in a [busy loop](busy_loops).
+fn in_busy_loops(part: &Part, body: &Body) -> Vec<bool> {
+    let (loops, mut end) = (busy_loops(part, body), None);
+    let is_inside = |position| {
+        end = end.max(loops.get(&position).copied());
+        Some(position) <= end
+    };
+    (0..body.ops.len() as u32).map(is_inside).collect()
+}

@@ -1,0 +1,94 @@
+//! The helpers that need no exact machine. Each does one common case, or declines and changes nothing.
+
+use scriptlift_runtime::register_offset;
+
+use super::{Location, State, World};
+use crate::builtins::Builtin;
+use crate::heap::{ENTRY_BYTES, Key, Life, RECORD_BYTES};
+use crate::slot::{Slot, Tag};
+use crate::work;
+
+impl<H> State<H> {
+    /// Reads an element whose key has been tested. It gives the offset in
+    /// the context at which it has left the value.
+    #[inline(always)]
+    pub(super) fn find(&mut self, array: u32, tag: Tag, word: u32) -> Option<u32> {
+        let world = self.world_mut();
+        world.answer.set(world.heap.arrays[array].contents.get(Key::valid(tag, word)));
+        Some(register_offset!(World, answer) as u32)
+    }
+
+    /// The string of one byte of a string, unless the index is out of range.
+    #[inline(always)]
+    pub(super) fn character(&mut self, string: u32, index: u32) -> Option<u32> {
+        let heap = &mut self.world_mut().heap;
+        let byte = *heap.strings.get(string).get(index as usize)?;
+        Some(heap.character(byte).word)
+    }
+
+    /// 1 if a value is neither undefined nor a removed entity, and else 0.
+    #[inline(always)]
+    pub(super) fn is_defined(&mut self, tag: Tag, word: u32) -> Option<u32> {
+        let value = Slot::new(tag, word);
+        Some((value.is_defined() && !self.world().heap.is_removed(value)).into())
+    }
+
+    /// The length of a string.
+    #[inline(always)]
+    pub(super) fn length(&mut self, string: u32) -> Option<u32> {
+        Some(self.world().heap.strings.get(string).len() as u32)
+    }
+
+    /// Counts work against the budget. It declines work that is past the budget, so
+    /// that the interpreter kills the thread.
+    #[inline(always)]
+    pub(super) fn try_charge(&mut self, work: u32) -> Option<u32> {
+        // The interpreter charges the same work again, which changes nothing once the budget is used up.
+        self.core.charge(work as usize).then_some(0)
+    }
+
+    /// Stores the [given](World::given) value in an exclusive array, under a key that has been tested. It declines if
+    /// that could make a collection due.
+    #[inline(always)]
+    pub(super) fn try_put(&mut self, array: u32, tag: Tag, word: u32) -> Option<u32> {
+        let World { heap, given, .. } = self.world_mut();
+        heap.has_allowance_for(ENTRY_BYTES).then_some(())?;
+        heap.put(array, Key::valid(tag, word), given.get());
+        Some(0)
+    }
+
+    /// Stores the [given](World::given) value in a new field of a struct. It declines if the object is an entity or
+    /// has the field, if the value is undefined, or if a collection would be due.
+    #[inline(always)]
+    pub(super) fn try_add_field(&mut self, object: u32, name: u32) -> Option<u32> {
+        let World { heap, given, .. } = self.world_mut();
+        let record = &heap.objects[object];
+        let is_new = record.life == Life::Struct && record.fields().find(name).is_none();
+        (is_new && given.is_defined() && heap.has_allowance_for(ENTRY_BYTES)).then_some(())?;
+        heap.add_field(object, name, given.get());
+        Some(0)
+    }
+
+    /// Succeeds if an object lacks a field, and the host need not be asked for it.
+    #[inline(always)]
+    pub(super) fn lacks_field(&mut self, object: u32, name: u32) -> Option<u32> {
+        let is_absent = matches!(self.world().locate_field(object, name), Location::Absent);
+        (is_absent && self.callbacks.on_unset.is_none()).then_some(0)
+    }
+
+    /// Makes a struct, unless a collection would be due or the work is past the budget.
+    #[inline(always)]
+    pub(super) fn try_new_struct(&mut self) -> Option<u32> {
+        self.world().heap.has_allowance_for(RECORD_BYTES).then_some(())?;
+        self.try_charge(Builtin::SpawnStruct.least_work() as u32)?;
+        Some(self.world_mut().heap.new_object(Life::Struct, 0).word)
+    }
+
+    /// Makes an empty array, unless a collection would be due or the work is past the budget.
+    #[inline(always)]
+    pub(super) fn try_new_array(&mut self) -> Option<u32> {
+        self.world().heap.has_allowance_for(RECORD_BYTES).then_some(())?;
+        self.try_charge(work::ALLOCATION as u32)?;
+        Some(self.world_mut().heap.empty_array().word)
+    }
+}

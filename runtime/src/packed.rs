@@ -1,0 +1,85 @@
+//! Packed calls: calls that pass their frame's position and height and their charge in one word.
+//!
+//! Storing these three before a call takes more code than the call itself. A packed call leaves that to its callee,
+//! which costs a few machine instructions, and so far fewer than a row of a [site table](crate::sites).
+#![expect(unsafe_code, reason = "does native code's stores for it")]
+
+use std::fmt;
+
+use crate::Vm;
+use crate::abi::{Context, Frame};
+use crate::helpers::machine;
+use crate::sites::apply::run_new_frame;
+
+/// What a packed call leaves to its callee.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct PackedState(u32);
+
+impl PackedState {
+    /// Packs the position of the caller's frame, the height above its base, and the instructions that are to be taken
+    /// from the fuel.
+    pub fn new(position: u16, height: u8, charge: u8) -> Self {
+        Self(u32::from(position) << 16 | u32::from(height) << 8 | u32::from(charge))
+    }
+
+    /// The word that native code passes.
+    pub fn bits(self) -> u32 {
+        self.0
+    }
+
+    fn position(self) -> u32 {
+        self.0 >> 16
+    }
+
+    fn height(self) -> u32 {
+        self.0 >> 8 & 0xff
+    }
+
+    fn charge(self) -> u32 {
+        self.0 & 0xff
+    }
+
+    /// Writes the state into the machine, and returns the address of the top frame.
+    ///
+    /// # Safety
+    /// `context` must be the pointer that native code was entered with, for a `V`. That code's frame must be the top one.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub unsafe fn apply<V: Vm>(self, context: *mut Context) -> *mut Frame {
+        // SAFETY: the caller vouches for the pointer, and the machine is exposed while native code runs.
+        unsafe {
+            let frame = machine::<V>(context).core().top_frame_address().pointer::<Frame>();
+            (*frame).position = self.position();
+            (*context).height = (*frame).base + self.height();
+            (*context).fuel -= i64::from(self.charge());
+            frame
+        }
+    }
+}
+
+impl fmt::Display for PackedState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "at {} height {} charge {}", self.position(), self.height(), self.charge())
+    }
+}
+
+/// Makes a frame at position 0 of `function` from the top `slots` slots, and runs it. Unless this returns
+/// [`LEFT`](crate::abi::LEFT), the callee has returned, and the machine is exact with the fuel in the context.
+///
+/// # Safety
+/// Only native code may call it, with the pointer that it was entered with, and with room for the frame's record.
+pub(crate) unsafe extern "C" fn call_function_packed<V: Vm>(
+    context: *mut Context,
+    function: u32,
+    slots: u32,
+    state: PackedState,
+) -> i64 {
+    // SAFETY: a function that makes ordinary calls has the top frame, and the caller vouches for the room above it.
+    unsafe {
+        let frame = state.apply::<V>(context).add(1);
+        *frame = Frame { function, position: 0, base: (*context).height - slots, extra: 0 };
+        (*context).depth += 1;
+        run_new_frame::<V>(context, frame, 1)
+    }
+}

@@ -1,0 +1,129 @@
+//! Site tables: what native code leaves to shared code, as data.
+//!
+//! A *site* is a place in native code where the machine must become exact: a side exit, a call whose frames are
+//! written only if the callee exits, or a call that seldom runs. Most of the stores that this takes are of
+//! constants, or of words that are in memory already. Such stores are not code. They are a *row* of the function's
+//! site table, and one routine applies any row. A site's number is the index of its row.
+
+pub(crate) mod apply;
+mod loaded;
+
+use std::fmt;
+
+use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::loaded::LoadedSites;
+
+/// Memory that a row can name. Each area is an array of 32-bit words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Area {
+    /// The slot stack, from the base of the function's frame.
+    Slots,
+    /// The frame records, from the function's own.
+    Frames,
+    /// The context, and the VM's registers after it.
+    Context,
+    /// The storage that [`Vm::data_address`](crate::Vm::data_address) gives.
+    Data,
+    /// The function's table of constants. It is only read.
+    Constants,
+}
+
+/// A word of an area.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Word {
+    /// The area that it is in.
+    pub area: Area,
+    /// Its index there. Slots under the frame's base have negative ones.
+    pub index: i32,
+}
+
+/// What a row stores in a word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Source {
+    /// These bits.
+    Constant(u32),
+    /// The index on the slot stack of the slot that is so far above the frame's base.
+    SlotIndex(i32),
+    /// The contents of another word, which the same row does not write.
+    Copy(Word),
+}
+
+/// What makes the machine exact at one site.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Row {
+    /// The reason of an exit, or the index of the helper that is called.
+    pub action: u8,
+    /// The number of frames that become active above the function's own.
+    pub frames_above: u8,
+    /// The instructions that are taken from the fuel.
+    pub charge: i32,
+    /// Each store's word and value, in order. Each word is one that a row [can write](Row::can_write).
+    pub stores: Vec<(Word, Source)>,
+}
+
+impl Row {
+    /// Whether a row can write a word.
+    pub fn can_write(word: Word) -> bool {
+        word.area != Area::Constants && i16::try_from(word.index).is_ok()
+    }
+}
+
+/// A function's rows, encoded.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SiteTable(pub(crate) Vec<u8>);
+
+impl SiteTable {
+    /// Decodes the rows, in the order of their sites.
+    pub fn rows(&self) -> impl Iterator<Item = Row> {
+        let mut rest = &self.0[..];
+        std::iter::from_fn(move || {
+            let row;
+            (row, rest) = postcard::take_from_bytes(rest).ok()?;
+            Some(row)
+        })
+    }
+}
+
+/// A site table while it is being made. Sites with equal rows share one.
+#[derive(Default)]
+pub struct SiteTableBuilder {
+    encoded: Vec<u8>,
+    sites: HashMap<Row, u32>,
+}
+
+impl SiteTableBuilder {
+    /// Adds a row, and returns the number of its site.
+    pub fn add(&mut self, row: Row) -> u32 {
+        let next = self.sites.len() as u32;
+        *self.sites.entry(row).or_insert_with_key(|row| {
+            let encoded = std::mem::take(&mut self.encoded);
+            self.encoded = postcard::to_extend(row, encoded).expect("plain data can be encoded");
+            next
+        })
+    }
+
+    /// Returns the table.
+    pub fn finish(self) -> SiteTable {
+        SiteTable(self.encoded)
+    }
+}
+
+/// The offset is in bytes, as in a listing of SSA.
+impl fmt::Display for Word {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let area = ["slots", "frame", "ctx", "data", "table"][self.area as usize];
+        write!(f, "[{area}{:+}]", i64::from(self.index) * 4)
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Constant(bits) => write!(f, "{}", bits as i32),
+            Self::SlotIndex(slots) => write!(f, "base{slots:+}"),
+            Self::Copy(word) => word.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! The folder in which a builder keeps each script's code for the next build.
+
+use std::fs::OpenOptions;
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use scriptlift_jit::PartStore;
+use scriptlift_runtime::Fingerprint;
+use scriptlift_runtime::object::open_private;
+
+use super::folder;
+use crate::tools::replace::replace_cached_file;
+
+/// The size to which the folder is cut after a build. All of Black Ops 2 takes a thirtieth of it.
+const MAX_BYTES: u64 = 1 << 30;
+
+#[derive(Debug)]
+pub(in crate::aot) struct BuildCache(PathBuf);
+
+impl BuildCache {
+    pub(in crate::aot) fn new(folder: PathBuf) -> Self {
+        Self(folder)
+    }
+
+    fn path(&self, key: Fingerprint) -> PathBuf {
+        self.0.join(format!("script-{key}.code"))
+    }
+
+    fn message(&self, error: &io::Error) -> String {
+        format!("{}: cannot write the cache: {error}", self.0.display())
+    }
+}
+
+impl PartStore for BuildCache {
+    fn load(&self, key: Fingerprint) -> Option<Vec<u8>> {
+        let mut file = open_private(&self.path(key), OpenOptions::new().read(true)).ok()?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).ok()?;
+        // Eviction goes by this time. A cache that cannot be written still serves.
+        let _ = file.set_modified(SystemTime::now());
+        Some(bytes)
+    }
+
+    fn save(&self, key: Fingerprint, entry: &[u8]) -> Result<(), String> {
+        if !self.0.is_dir() {
+            folder::make_private(&self.0).map_err(|error| self.message(&error))?;
+        }
+        replace_cached_file(&self.path(key), entry).map_err(|error| self.message(&error))
+    }
+
+    fn trim(&self) -> Result<(), String> {
+        folder::evict(&self.0, MAX_BYTES).map_err(|error| self.message(&error))
+    }
+}

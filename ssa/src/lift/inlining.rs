@@ -1,0 +1,207 @@
+//! Inlining.
+//!
+//! It happens while lifting and not in a pass, because here a callee still sees its caller's operands
+//! as the front end describes them. Arguments and frame records then never become stores that a
+//! pass would have to take back.
+//!
+//! An inlined frame has no entries. After an exit from one, it goes on in its function's own code.
+
+use std::mem::offset_of;
+
+use scriptlift_runtime::abi::{ExitReason, Frame, Link, MAX_FRAMES_ABOVE};
+use scriptlift_runtime::{Assumption, Outline, planted};
+
+use super::calls::quiet_callees;
+use super::entries::FuelTest;
+use super::{Activation, Callee, Dialect, Flow, Lifter, Operand, Varying};
+use crate::{Place, Region};
+
+/// The largest callee that is inlined in a loop, and elsewhere, in bytecode instructions.
+const INLINE_SIZE_IN_LOOP: u32 = 256;
+const INLINE_SIZE: u32 = 24;
+/// The most instructions that inlining adds to one function.
+const INLINE_BUDGET: u32 = 2048;
+/// The largest function that is inlined into itself, and the most that this adds.
+const UNROLL_SIZE: u32 = 64;
+const UNROLL_BUDGET: u32 = 192;
+/// How deep inlined calls nest.
+const INLINE_DEPTH: u32 = MAX_FRAMES_ABOVE / 2;
+
+impl<O: Operand> Lifter<O> {
+    /// Whether a function is to be inlined with all that it calls.
+    pub(super) fn should_inline(&self, dialect: &impl Dialect, function: u32) -> bool {
+        let size = if !self.is_inlined() && self.is_in_hot_code() {
+            INLINE_SIZE_IN_LOOP
+        } else if self.options.allowed.contains(Assumption::Body(function)) {
+            INLINE_SIZE
+        } else {
+            // Outside a loop, it is not worth a test and an entry.
+            return false;
+        };
+        let allowance = size.min(INLINE_BUDGET.saturating_sub(self.inlined_instructions));
+        spend_on(dialect, function, allowance, INLINE_DEPTH).is_some()
+    }
+
+    /// Whether a function is to be inlined into itself. Each level of that spares most of the calls that are left.
+    pub fn should_unroll(&self, dialect: &impl Dialect, function: u32) -> bool {
+        if function != self.own_function || function != self.activation.function {
+            return false;
+        }
+        let Some(outline) = inlinable(dialect, function) else { return false };
+        // A second level pays only where calls are deferred, since any other call writes the inlined frames. Both
+        // levels must fit for every call.
+        let calls = outline.callees.len() as u32;
+        let has_room_for_two = outline.instructions * (calls + calls * calls) <= UNROLL_BUDGET;
+        let levels =
+            if has_room_for_two && quiet_callees(dialect, function).is_some() { 2 } else { 1 };
+        self.activation.inlined < levels
+            && outline.loops.is_empty()
+            && outline.instructions <= UNROLL_SIZE
+            && self.inlined_instructions + outline.instructions <= UNROLL_BUDGET
+    }
+
+    /// Inlines the function into itself, if it [should be](Self::should_unroll).
+    pub(super) fn unroll<D: Dialect<Operand = O>>(
+        &mut self,
+        dialect: &mut D,
+        callee: Callee,
+        next: u32,
+    ) -> Flow {
+        self.mark_function_hot();
+        let flow = self.inline(dialect, callee, false, next);
+        if matches!(flow, Flow::Left) || self.is_inlined() {
+            return flow;
+        }
+        // The inlined frame has made calls, so it can come to return by way of the driver.
+        match quiet_callees(dialect, callee.function) {
+            Some(callees) => self.resume_after_quiet_call::<D>(&callees, callee.results, next),
+            None => self.pass_through_entry(next, FuelTest::None),
+        }
+        flow
+    }
+
+    /// Whether a function can be inlined by itself, with its own calls left to be decided one by one.
+    pub fn may_inline_alone(&self, dialect: &impl Dialect, function: u32) -> bool {
+        let fits = |outline: &Outline| {
+            self.inlined_instructions + outline.instructions <= INLINE_BUDGET / 2
+        };
+        self.activation.inlined + 1 < INLINE_DEPTH
+            && ![self.own_function, self.activation.function].contains(&function)
+            && inlinable(dialect, function).is_some_and(fits)
+    }
+
+    /// Inlines a function that [may be](Self::may_inline_alone).
+    pub fn inline_alone<D: Dialect<Operand = O>>(
+        &mut self,
+        dialect: &mut D,
+        callee: Callee,
+        next: u32,
+    ) -> Flow {
+        let calls_before = self.calls;
+        let flow = self.inline(dialect, callee, false, next);
+        // If the inlined frame has made calls, it can come to return by way of the driver.
+        if self.calls > calls_before && !self.is_inlined() && !matches!(flow, Flow::Left) {
+            self.pass_through_entry(next, FuelTest::None);
+        }
+        flow
+    }
+
+    /// Inlines a function with all that it calls.
+    pub(super) fn inline_whole<D: Dialect<Operand = O>>(
+        &mut self,
+        dialect: &mut D,
+        callee: Callee,
+        next: u32,
+    ) -> Flow {
+        let guarded_before = self.guarded_bodies;
+        let flow = self.inline(dialect, callee, true, next);
+        let has_loops = dialect.outline(callee.function).is_some_and(|o| !o.loops.is_empty());
+        let needs_entry = self.guarded_bodies > guarded_before || (D::IS_PREEMPTIVE && has_loops);
+        if needs_entry && !self.is_inlined() && !matches!(flow, Flow::Left) {
+            self.open_side_entry(next, callee.results);
+        }
+        flow
+    }
+
+    fn inline<D: Dialect<Operand = O>>(
+        &mut self,
+        dialect: &mut D,
+        callee: Callee,
+        is_whole: bool,
+        next: u32,
+    ) -> Flow {
+        self.start_call();
+        self.settle();
+        let (stack, base) =
+            self.stack.split_off(&mut self.builder, callee.parameters, callee.below);
+        let caller_stack = std::mem::replace(&mut self.stack, stack);
+        for _ in callee.parameters - callee.below..callee.height {
+            self.push(O::IN_MEMORY);
+        }
+
+        let inlined = self.activation.inlined;
+        let mut owed = self.activation.owed.clone();
+        owed.extend(caller_stack.owed());
+        owed.push((self.position_place(inlined), self.varying(Varying::Position, next)));
+        let number = self.number_of(callee.function);
+        owed.extend(self.identity_of_frame(number, callee));
+        owed.push((self.frame_field(inlined + 1, offset_of!(Frame, base)), base.index));
+        let (function, extra) = (callee.function, callee.extra);
+        let activation = Activation { function, inlined: inlined + 1, is_whole, base, extra, owed };
+        let caller = std::mem::replace(&mut self.activation, activation);
+        self.drop_checkpoint();
+        self.require_own_body(callee);
+        let loops = dialect.outline(function).map(|outline| outline.loops.clone());
+        let returns = self.walk(dialect, callee.start, &loops.unwrap_or_default());
+        self.drop_checkpoint();
+        self.activation = caller;
+        self.charged = true;
+        if returns.is_empty() {
+            return Flow::Left;
+        }
+
+        self.rejoin(returns);
+        let results = std::mem::replace(&mut self.stack, caller_stack);
+        for depth in (0..callee.results).rev() {
+            self.push(results.peek(depth).0);
+        }
+        Flow::To(next)
+    }
+
+    /// Makes sure that the frame that has just been inlined runs only if a call would run that bytecode.
+    fn require_own_body(&mut self, callee: Callee) {
+        // An unnumbered function cannot name its callee in an assumption. It needs no test for itself, since its VM
+        // tests for overrides, and the debugger drops its code.
+        let is_sure = match self.first_number {
+            Some(_) => callee.function == self.own_function,
+            None => self.try_assume(Assumption::Body(callee.function)),
+        };
+        if is_sure {
+            return;
+        }
+        self.guarded_bodies += 1;
+        if !planted("inlining-ignores-overrides") {
+            let number = self.number_of(callee.function);
+            let link = self.link_of(number);
+            let flag = Place::new(Region::FIXED, link, offset_of!(Link, may_inline));
+            // A guarded place is tested where it is, and takes no register throughout a loop.
+            let may_inline = self.load(flag.guarded());
+            self.position = callee.start;
+            self.guard(may_inline, ExitReason::Uncompiled);
+        }
+    }
+}
+
+/// A function's outline, if its frame can do without entries.
+fn inlinable(dialect: &impl Dialect, function: u32) -> Option<&Outline> {
+    let outline = dialect.outline(function)?;
+    let has_fit_loops = outline.loops.is_empty() || outline.has_natural_loops;
+    (has_fit_loops && !outline.suspends && dialect.may_inline(function)).then_some(outline)
+}
+
+/// What is left of `allowance` after inlining `function` with all that it calls, if that can be done.
+fn spend_on(dialect: &impl Dialect, function: u32, allowance: u32, depth: u32) -> Option<u32> {
+    let outline = inlinable(dialect, function)?;
+    let (left, depth) = (allowance.checked_sub(outline.instructions)?, depth.checked_sub(1)?);
+    outline.callees.iter().try_fold(left, |left, &callee| spend_on(dialect, callee, left, depth))
+}

@@ -1,0 +1,127 @@
+//! Turns calls into [packed calls](scriptlift_runtime::abi::PackedState), which take half the code.
+//!
+//! It is done in a function that is to be small, in the blocks that are neither hot nor cold. A hot block keeps its
+//! stores, and a cold one moves them to the site table.
+
+use std::mem::offset_of;
+
+use scriptlift_runtime::abi::{Context, Frame, PackedState};
+use scriptlift_runtime::planted;
+
+use crate::{Block, Def, Function, Inst, Place, Region, Value};
+
+/// The most instructions before a call that are searched for its stores.
+const MAX_SEARCHED: usize = 32;
+
+pub(super) fn run(function: &mut Function) {
+    if !function.is_compact {
+        return;
+    }
+    let (is_hot, is_cold) = (function.hot_blocks(), function.cold_blocks());
+    for block in function.layout.clone() {
+        if is_hot[block.index()] || is_cold[block.index()] {
+            continue;
+        }
+        for value in std::mem::take(&mut function[block].body) {
+            if let Some((call, replaced)) = pack(function, block, value) {
+                let body = &mut function[block].body;
+                let mut last = body.split_off(body.len().saturating_sub(MAX_SEARCHED));
+                last.retain(|value| !replaced.contains(value));
+                body.extend(last);
+                function[value] = Def::Inst(call);
+            }
+            function[block].body.push(value);
+        }
+    }
+}
+
+/// The packed form of a call that is about to end a block, and the instructions before it that this replaces.
+fn pack(function: &Function, block: Block, call: Value) -> Option<(Inst, Vec<Value>)> {
+    let mut setup = Setup { function, block, taken: Vec::new() };
+    let packed = match function.as_inst(call)? {
+        Inst::HostCall(call) if call.inlined == 0 => {
+            let mut call = call.clone();
+            call.packed = Some(setup.take_state()?.0);
+            Inst::HostCall(call)
+        }
+        Inst::Call(call) if call.inlined == 0 && call.deferred.is_none() => {
+            let (state, height) = setup.take_state()?;
+            let field = |offset| frame_field(size_of::<Frame>() + offset);
+            let base = setup.take_slot_index(field(offset_of!(Frame, base)))?;
+            let is_plain = setup.take_constant(field(offset_of!(Frame, position)))? == 0
+                && setup.take_constant(field(offset_of!(Frame, extra)))? == 0
+                && setup.take_store(field(offset_of!(Frame, function)))? == call.function;
+            let slots = height.checked_sub(base).filter(|_| is_plain)?;
+            Inst::PackedCall(call.function, slots, state)
+        }
+        _ => return None,
+    };
+    Some((packed, setup.taken))
+}
+
+fn frame_field(offset: usize) -> Place {
+    Place::new(Region::FRAMES, Function::FRAME, offset)
+}
+
+/// The stores and charges that end a block so far, and so set its next call up.
+struct Setup<'a> {
+    function: &'a Function,
+    block: Block,
+    /// The instructions that the packed call replaces.
+    taken: Vec<Value>,
+}
+
+impl<'a> Setup<'a> {
+    /// The block's last instructions, from the latest, as far back as none can exit or call.
+    fn latest(&self) -> impl Iterator<Item = (Value, &'a Inst)> + use<'a> {
+        self.function.insts(self.block).rev().take(MAX_SEARCHED).take_while(|(_, inst)| {
+            inst.is_pure() || matches!(inst, Inst::Load(_) | Inst::Store(..) | Inst::Charge(_))
+        })
+    }
+
+    /// Takes the last store to a place, and returns its value, unless something after it may use the place.
+    fn take_store(&mut self, wanted: Place) -> Option<Value> {
+        for (value, inst) in self.latest() {
+            match *inst {
+                Inst::Store(place, stored) if place == wanted => {
+                    self.taken.push(value);
+                    return Some(stored);
+                }
+                Inst::Store(place, _) | Inst::Load(place) if place.may_alias(wanted) => {
+                    return None;
+                }
+                _ => {}
+            }
+        }
+        None
+    }
+
+    fn take_constant(&mut self, place: Place) -> Option<i64> {
+        self.function.as_const(self.take_store(place)?)
+    }
+
+    /// Takes the store of a slot's index, and returns how far that slot is above the frame's base.
+    fn take_slot_index(&mut self, place: Place) -> Option<u8> {
+        let index = self.take_store(place)?;
+        match self.function.as_sum(index).unwrap_or((index, 0)) {
+            (Function::BASE, slots) => slots.try_into().ok(),
+            _ => None,
+        }
+    }
+
+    /// Takes the position, the height and the charge. Returns them packed, and the height.
+    fn take_state(&mut self) -> Option<(PackedState, u8)> {
+        let position = self.take_constant(frame_field(offset_of!(Frame, position)))?;
+        let height = Place::new(Region::CONTEXT, Function::CONTEXT, offset_of!(Context, height));
+        let height = self.take_slot_index(height)?;
+        let mut charge = 0;
+        for (value, inst) in self.latest() {
+            if let Inst::Charge(count) = inst {
+                charge +=
+                    if planted("pack-charges-at-most-three") { *count.min(&3) } else { *count };
+                self.taken.push(value);
+            }
+        }
+        Some((PackedState::new(position.try_into().ok()?, height, charge.try_into().ok()?), height))
+    }
+}

@@ -1,0 +1,222 @@
+//! Store sinking: in a loop, a store is put off for as long as nothing can read its place.
+//!
+//! Such a store is *pending*. Each exit on the way gets it in its snapshot, and another store to the same place
+//! replaces it. A variable that the loop carries in a register stays pending round the loop, so it is written only
+//! when the loop is left.
+
+use hashbrown::HashMap;
+use scriptlift_runtime::planted;
+
+use crate::loops::Loop;
+use crate::uses::Incoming;
+use crate::{Block, Def, Edge, Function, Inst, Place, Region, Terminator, Type, Value};
+
+/// The most stores that are pending at once. Each may take a register, and adds to every snapshot.
+const MAX_PENDING: usize = 10;
+/// The most blocks in a loop whose stores are put off. It keeps nested loops from taking quadratic time.
+const MAX_BLOCKS: usize = 256;
+
+type Pending = Vec<(Place, Value)>;
+
+struct Sinking {
+    incoming: Vec<Vec<Incoming>>,
+    homes: Vec<Option<Block>>,
+    /// For each block, the index of the innermost loop that it lies in, if that is small enough.
+    innermost: Vec<Option<usize>>,
+    loops: Vec<LoopStores>,
+    at_start: Vec<Pending>,
+    at_end: Vec<Pending>,
+}
+
+/// What the warm blocks of a loop store.
+struct LoopStores {
+    header: Block,
+    /// The stores that stay pending round the loop.
+    carried: Pending,
+    /// The last store to each place.
+    last: HashMap<Place, Value>,
+}
+
+pub(super) fn run(function: &mut Function) {
+    if !function.may_be_hot {
+        return;
+    }
+    let mut pass = Sinking {
+        incoming: function.incoming(),
+        homes: function.homes(),
+        innermost: vec![None; function.block_count()],
+        loops: Vec::new(),
+        at_start: vec![Pending::new(); function.block_count()],
+        at_end: vec![Pending::new(); function.block_count()],
+    };
+    for found in function.loops() {
+        if found.ranks.clone().count() <= MAX_BLOCKS {
+            pass.add_loop(function, &found);
+        }
+    }
+    for block in function.layout.clone() {
+        let pending = pass.pending_at_start(function, block);
+        // Memory no longer has what the forwarding pass has found for these places.
+        let mut contents = std::mem::take(&mut function[block].contents);
+        contents.retain(|&(place, _)| find(&pending, place).is_none());
+        function[block].contents = contents;
+        pass.at_start[block.index()] = pending.clone();
+        pass.at_end[block.index()] = pass.sink(function, block, pending);
+    }
+    pass.store_on_edges(function);
+}
+
+fn find(stores: &[(Place, Value)], place: Place) -> Option<Value> {
+    stores.iter().find(|&&(other, _)| other == place).map(|&(_, value)| value)
+}
+
+/// Appends to a block the pending stores that `is_due` picks.
+fn flush(
+    function: &mut Function,
+    block: Block,
+    pending: &mut Pending,
+    is_due: impl Fn(Place) -> bool,
+) {
+    for (place, value) in pending.extract_if(.., |&mut (place, _)| is_due(place)) {
+        function.append(block, Inst::Store(place, value), Type::I32);
+    }
+}
+
+fn is_call(inst: &Inst) -> bool {
+    matches!(inst, Inst::Helper(..) | Inst::HostCall(_) | Inst::Call(_))
+}
+
+impl Sinking {
+    fn add_loop(&mut self, function: &Function, found: &Loop) {
+        let (mut last, mut accessed, mut has_call) = (HashMap::new(), Vec::new(), false);
+        for &block in &function.layout[found.ranks.clone()] {
+            self.innermost[block.index()] = Some(self.loops.len());
+            for (value, inst) in function.insts(block).filter(|_| !function[block].cold) {
+                has_call |= is_call(inst);
+                match *inst {
+                    Inst::Store(place, _) => _ = last.insert(place, value),
+                    Inst::Load(place) if place.region != Region::FIXED => accessed.push(place),
+                    _ => {}
+                }
+            }
+        }
+        accessed.extend(last.keys());
+        let mut carried = Pending::new();
+        for &(place, value) in &function[found.header].contents {
+            let is_aliased = accessed.iter().any(|&other| other != place && other.may_alias(place));
+            let is_worth_it = last.contains_key(&place) && !is_aliased && !has_call;
+            if is_worth_it
+                && self.may_put_off(function, place, value)
+                && find(&carried, place).is_none()
+            {
+                carried.push((place, value));
+            }
+        }
+        carried.truncate(MAX_PENDING);
+        self.loops.push(LoopStores { header: found.header, carried, last });
+    }
+
+    /// Whether a store can be made at any later point.
+    fn may_put_off(&self, function: &Function, place: Place, value: Value) -> bool {
+        // The driver reads the context and the frames before it applies an exit's row.
+        function.is_everywhere(place, &self.homes)
+            && ![Region::CONTEXT, Region::FRAMES].contains(&place.region)
+            && function.type_of(value) != Type::I64
+    }
+
+    fn pending_at_start(&self, function: &Function, block: Block) -> Pending {
+        let innermost = self.innermost[block.index()].map(|index| &self.loops[index]);
+        if let Some(stores) = innermost.filter(|stores| stores.header == block) {
+            return stores.carried.clone();
+        }
+        let sources = &self.incoming[block.index()];
+        if let [only] = sources[..] {
+            return self.at_end[only.from.index()].clone();
+        }
+        // Where paths meet, a store stays pending if the value of its place is known there.
+        let mut pending = Pending::new();
+        for source in sources.iter().filter(|_| innermost.is_some()) {
+            for &(place, _) in &self.at_end[source.from.index()] {
+                if let Some(value) = find(&function[block].contents, place)
+                    && find(&pending, place).is_none()
+                    && pending.len() < MAX_PENDING
+                {
+                    pending.push((place, value));
+                }
+            }
+        }
+        pending
+    }
+
+    /// Rewrites a block, and returns the stores that are pending at its end.
+    fn sink(&self, function: &mut Function, block: Block, mut pending: Pending) -> Pending {
+        let innermost = self.innermost[block.index()].map(|index| &self.loops[index]);
+        let body = std::mem::take(&mut function[block].body);
+        let Some(stores) = innermost else {
+            flush(function, block, &mut pending, |_| true);
+            function[block].body.extend(body);
+            return pending;
+        };
+        for value in body {
+            let mut inst = function.take_inst(value);
+            match inst {
+                Inst::Store(place, stored) => {
+                    pending.retain(|&(other, _)| other != place);
+                    flush(function, block, &mut pending, |other| other.may_alias(place));
+                    let is_overwritten = find(&stores.carried, place).is_some()
+                        || stores.last.get(&place).is_some_and(|&last| last != value);
+                    if is_overwritten
+                        && pending.len() < MAX_PENDING
+                        && self.may_put_off(function, place, stored)
+                    {
+                        pending.push((place, stored));
+                        continue;
+                    }
+                }
+                Inst::Load(place) => {
+                    flush(function, block, &mut pending, |other| other.may_alias(place))
+                }
+                _ if is_call(&inst) => flush(function, block, &mut pending, |_| true),
+                _ => {}
+            }
+            if let Some(exit) = inst.exit_mut().filter(|_| !planted("sink-forgets-exits")) {
+                exit.snapshot.splice(..0, pending.iter().copied());
+            }
+            function[value] = Def::Inst(inst);
+            function[block].body.push(value);
+        }
+        if function[block].terminator.edges().is_empty() {
+            flush(function, block, &mut pending, |_| true);
+        }
+        pending
+    }
+
+    /// Makes the stores that are pending at the start of an edge and not at its end.
+    fn store_on_edges(&self, function: &mut Function) {
+        for from in std::mem::take(&mut function.layout) {
+            function.layout.push(from);
+            for index in 0..function[from].terminator.edges().len() {
+                let target = function[from].terminator.edges()[index].target;
+                let mut due = self.at_end[from.index()].clone();
+                due.retain(|&(place, _)| find(&self.at_start[target.index()], place).is_none());
+                if due.is_empty() {
+                    continue;
+                }
+                let is_jump = matches!(function[from].terminator, Terminator::Jump(_));
+                let block = if is_jump { from } else { split_edge(function, from, index) };
+                flush(function, block, &mut due, |_| true);
+            }
+        }
+    }
+}
+
+/// Puts a new block on an edge, at the end of the layout so far.
+fn split_edge(function: &mut Function, from: Block, index: usize) -> Block {
+    let block = function.add_block();
+    let edge =
+        std::mem::replace(&mut function[from].terminator.edges_mut()[index], Edge::to(block));
+    function[block].cold = function[from].cold || function[edge.target].cold;
+    function[block].terminator = Terminator::Jump(edge);
+    function.layout.push(block);
+    block
+}
