@@ -19,6 +19,7 @@ pub(crate) type Shelf = scriptlift_jit::Shelf;
 pub(crate) type Shelf = ();
 
 /// The calls, returns and loop iterations after which a function is a candidate for the compiler.
+#[cfg(feature = "compiler")]
 const DEFAULT_THRESHOLD: u32 = 2000;
 
 /// A VM's program: `daedalus::Program`, `pxd::Program` and so on.

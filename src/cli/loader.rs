@@ -49,6 +49,7 @@ impl<'a> Loader<'a> {
     }
 
     /// Makes it load scripts that all go into one object file, and are never run.
+    #[cfg(feature = "compiler")]
     pub(super) fn for_object(self) -> Self {
         Self { is_for_object: true, ..self }
     }

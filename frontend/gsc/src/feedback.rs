@@ -27,6 +27,7 @@ const OTHER_FUNCTIONS: u32 = u32::MAX - 1;
 
 /// The number of the next function to get feedback, in the whole process. Code is shared between programs, which number
 /// their functions differently.
+#[cfg(feature = "lift")]
 static NEXT_NUMBER: AtomicU32 = AtomicU32::new(0);
 
 #[derive(Default)]
@@ -38,6 +39,7 @@ pub(crate) struct Feedback {
 struct Record {
     number: u32,
     /// The generations for which recording has been started.
+    #[cfg(feature = "lift")]
     generations: AtomicU32,
     /// For each instruction, the set of the top slot's tags. It is empty if the instruction has not been reached.
     seen: Box<[AtomicU16]>,

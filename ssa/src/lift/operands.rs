@@ -26,7 +26,7 @@ pub trait Operand: Copy + PartialEq {
         self
     }
 
-    /// The operand as a [side entry](super::Lifter::open_side_entry) finds it in its slot. The lifter tests that the
+    /// The operand as a side entry finds it in its slot. The lifter tests that the
     /// slot has each word that is given as a constant. `is_result` says that a call has just left it.
     fn reload(self, _builder: &mut Builder, _slot: Slot, _is_result: bool) -> Self {
         Self::IN_MEMORY

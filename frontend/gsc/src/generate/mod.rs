@@ -2,6 +2,7 @@
 
 mod expressions;
 mod host;
+mod hot;
 mod irregular;
 mod regular;
 

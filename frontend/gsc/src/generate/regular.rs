@@ -10,6 +10,10 @@ pub(super) fn program(rng: &mut Rng) -> String {
     let functions = (0..rng.within(1..=4)).map(|_| parameters(rng)).collect();
     let discipline = rng.pick(&[6, 25, 25, 200]);
     let mut writer = Writer { rng, out: Draft::new("gsc"), functions, function: 0, discipline };
+    if writer.rng.one_in(8) {
+        writer.hot_program();
+        return writer.out.finish();
+    }
     for function in 0..writer.functions.len() {
         writer.function = function;
         writer.body();
@@ -31,10 +35,7 @@ impl Writer<'_> {
         }
         // Clearing many locals counts as work.
         let unused = if self.rng.one_in(16) { " unused".repeat(24) } else { String::new() };
-        self.op(format_args!(
-            "SafeCreateLocalVariables {} b i k{unused}",
-            KINDS.map(Kind::name).join(" ")
-        ));
+        self.declare_locals(&unused);
         if parameters > 0 && self.rng.one_in(6) {
             return self.recursion(parameters);
         }
@@ -48,6 +49,12 @@ impl Writer<'_> {
         self.statements(2, None);
         self.look();
         self.leave();
+    }
+
+    /// Writes a prologue with a local for each kind, those that loops use, and then `others`.
+    pub(super) fn declare_locals(&mut self, others: &str) {
+        let kinds = KINDS.map(Kind::name).join(" ");
+        self.op(format_args!("SafeCreateLocalVariables {kinds} b i k{others}"));
     }
 
     /// A body that is small enough to be inlined into itself.
@@ -91,7 +98,7 @@ impl Writer<'_> {
         (0..self.rng.within(1..=3)).for_each(|_| self.statement(depth, exit));
     }
 
-    fn statement(&mut self, depth: u32, exit: Option<&str>) {
+    pub(super) fn statement(&mut self, depth: u32, exit: Option<&str>) {
         match self.rng.below(if depth == 0 { 20 } else { 29 }) {
             0..=6 => self.assignment(),
             7 | 8 => self.look(),
