@@ -10,7 +10,7 @@ pub const TABLE: Table = Table("GSC program as a whole process, ms", 1e3);
 
 /// Each program's name, and the size at which it lasts about half a second.
 const PROGRAMS: [(&str, u32); 4] =
-    [("astar", 5000), ("sorting", 15_000), ("structs", 100_000), ("tokens", 250_000)];
+    [("astar", 7000), ("sorting", 8000), ("structs", 30_000), ("tokens", 150_000)];
 
 /// Runs a command to its end, and returns what it has printed.
 fn output(command: &mut Command) -> Option<Vec<u8>> {
