@@ -44,6 +44,51 @@ macro_rules! snapshots {
     };
 }
 
+#[test]
+fn an_object_file_has_fast_code_for_a_daedalus_function_with_several_callers() {
+    let is_cold = |calls: &str| {
+        let listing = format!(
+            ".format daedalus | .func PING const external | .func MAIN const | .func F const
+            MAIN: {calls} | rsr | F: be PING | rsr"
+        );
+        lift(&listing, LiftOptions { is_compact: true, ..LiftOptions::default() }).is_cold
+    };
+    assert!(is_cold("bl F"));
+    assert!(!is_cold("bl F | bl F"));
+}
+
+/// Whether an object file has fast code for the last function of a GSC listing.
+fn is_hot_gsc(functions: &str) -> bool {
+    let listing = format!(".format gsc | {functions}");
+    !lift(&listing, LiftOptions { is_compact: true, ..LiftOptions::default() }).is_compact
+}
+
+#[test]
+fn an_object_file_has_fast_code_for_a_gsc_function_that_a_loop_calls_through_a_pointer() {
+    let functions = |after_the_call: &str| {
+        format!(
+            r#".function "main" | CheckClearParams
+            top: PreScriptCall | GetFunction callee 0 | ScriptFunctionCallPointer 0 | DecTop
+            {after_the_call}
+            .function "callee" | CheckClearParams | End"#
+        )
+    };
+    assert!(is_hot_gsc(&functions("Jump top")));
+    assert!(!is_hot_gsc(&functions("End")));
+}
+
+#[test]
+fn an_object_file_has_fast_code_for_a_gsc_thread_that_computes_between_its_waits() {
+    let thread = |operator: &str| {
+        format!(
+            r#".function "thread" params=1 | SafeCreateLocalVariables x
+            top: EvalLocalVariableCached x | GetByte 3 | {operator} | Wait | Jump top"#
+        )
+    };
+    assert!(is_hot_gsc(&thread("Multiply")));
+    assert!(!is_hot_gsc(&thread("Plus")));
+}
+
 const COUNT: &str = ".format pxd | .function count inputs=1 outputs=1
     top: iload 1 | iconst_5 | if_icmpge done | iload 1 | iconst_1 | iadd | istore 1 | goto top
     done: iload 1 | ireturn";

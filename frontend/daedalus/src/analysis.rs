@@ -24,11 +24,13 @@ pub(crate) struct Analysis {
     outlines: Vec<OnceLock<Box<Result<Outline, Irregular>>>>,
     /// Each body's address and number, sorted.
     starts: OnceLock<Vec<(u32, u32)>>,
+    /// For each routine, the number of instructions that call it.
+    call_sites: OnceLock<Vec<u32>>,
 }
 
 impl Analysis {
     pub(crate) fn new(bodies: u32) -> Self {
-        Self { outlines: (0..bodies).map(|_| OnceLock::new()).collect(), starts: OnceLock::new() }
+        Self { outlines: (0..bodies).map(|_| OnceLock::new()).collect(), ..Self::default() }
     }
 }
 
@@ -47,6 +49,20 @@ impl Program {
             Op::Call(function) => self.holds(self.routines[function as usize].start),
             _ => true,
         })
+    }
+
+    /// The number of instructions in the file that call a function.
+    pub(crate) fn call_sites(&self, function: u32) -> u32 {
+        let counts = self.analysis.call_sites.get_or_init(|| {
+            let mut counts = vec![0; self.routines.len()];
+            for op in &self.ops {
+                if let Op::Call(callee) = *op {
+                    counts[callee as usize] += 1;
+                }
+            }
+            counts
+        });
+        counts[function as usize]
     }
 
     pub(crate) fn holds(&self, address: u32) -> bool {

@@ -46,8 +46,10 @@ unsafe impl Lift for Program {
         let mut lifter = Lifter::new(function, options);
         let cells = lifter.context_address(register!(cells));
         lifter.set_data_address(cells);
-        // An initialiser runs once for each object.
-        if lifter.is_compact() || !self.info(Symbol(body.symbol)).is_function() {
+        // An initialiser runs once for each object. A function that is called from several places is a library's,
+        // and a game spends most of its time in those few.
+        let is_initialiser = !self.info(Symbol(body.symbol)).is_function();
+        if is_initialiser || (lifter.is_compact() && self.call_sites(function) < 2) {
             lifter.mark_function_cold();
         }
         let mut translator = Translator { program: self, position: body.start, allowed };

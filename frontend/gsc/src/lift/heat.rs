@@ -31,7 +31,8 @@ pub(super) enum Heat {
 pub(super) fn of(part: &Part, index: u32) -> Heat {
     let body = &part.script.functions[index as usize];
     let jumps = body.ops.iter().filter(|op| matches!(op, Op::Jump(_) | Op::Branch { .. })).count();
-    if part.hot_functions.get_or_init(|| hot_functions(part))[index as usize] {
+    let is_called_often = part.hot_functions.get_or_init(|| hot_functions(part))[index as usize];
+    if is_called_often || is_computing_thread(part, body) {
         Heat::Hot
     } else if body.ops.len() >= LIST_LENGTH * (jumps + 1) || is_set_up(body) {
         Heat::Cold
@@ -46,7 +47,23 @@ fn is_set_up(body: &Body) -> bool {
     body.ops.len() >= LIST_LENGTH && body.parameters == 0 && !body.ops.iter().any(uses_self)
 }
 
-/// For each function, whether it is small, and is recursive or called from a loop that does not wait.
+/// Whether a function is small, calls neither the host nor another module, and has a loop that waits and [computes].
+/// Such a thread spends its turns in its own code.
+fn is_computing_thread(part: &Part, body: &Body) -> bool {
+    let subject = Subject { part, body, has_own_builtins: true, speculation: None };
+    let calls_elsewhere = |&op: &Op| matches!(op, Op::Call(_)) && calls_out(subject, op);
+    if body.ops.len() > MAX_HOT || body.ops.iter().any(calls_elsewhere) {
+        return false;
+    }
+    body.ops.iter().enumerate().any(|(position, op)| {
+        let (Op::Jump(target) | Op::Branch { target, .. }) = op else { return false };
+        let looped = body.ops.get(target.position as usize..position).unwrap_or_default();
+        looped.iter().any(|op| op.may_switch()) && looped.iter().any(|&op| computes(op))
+    })
+}
+
+/// For each function, whether it is small, and is recursive or called from a loop that does not wait. A call through a
+/// pointer is taken to reach the functions that its caller makes pointers to.
 fn hot_functions(part: &Part) -> Box<[bool]> {
     let functions = &part.script.functions;
     let callee = |body: &Body, op: &Op| match *op {
@@ -57,8 +74,13 @@ fn hot_functions(part: &Part) -> Box<[bool]> {
     };
     let mut called = Vec::new();
     for (body, index) in functions.iter().zip(0..) {
+        let mut loop_calls_pointer = false;
         for (op, is_in_loop) in body.ops.iter().zip(in_busy_loops(part, body)) {
             called.extend(callee(body, op).filter(|&callee| is_in_loop || callee == index));
+            loop_calls_pointer |= is_in_loop && matches!(op, Op::Call(Call { import: None, .. }));
+        }
+        if loop_calls_pointer {
+            called.extend(pointed_to(part, body));
         }
     }
     let mut is_hot: Box<[bool]> = vec![false; functions.len()].into();
@@ -72,6 +94,20 @@ fn hot_functions(part: &Part) -> Box<[bool]> {
         }
     }
     is_hot
+}
+
+/// The functions of the same module that a function makes pointers to.
+fn pointed_to<'a>(part: &'a Part, body: &'a Body) -> impl Iterator<Item = u32> + 'a {
+    let subject = Subject { part, body, has_own_builtins: false, speculation: None };
+    body.ops.iter().filter_map(move |op| {
+        let Op::Function(word) = *op else { return None };
+        subject.neighbour(Call {
+            import: Some(word),
+            is_method: false,
+            is_thread: false,
+            arguments: 0,
+        })
+    })
 }
 
 /// Whether an instruction calls the host or another module, or lets other threads run.
