@@ -84,6 +84,9 @@ pub(crate) struct Incoming {
     pub(crate) edge: usize,
 }
 
+/// The edges that lead to one block. Few blocks have more than two.
+pub(crate) type IncomingEdges = smallvec::SmallVec<[Incoming; 2]>;
+
 impl Function {
     /// The value that stands in `value`'s place.
     pub(crate) fn resolve(&self, mut value: Value) -> Value {
@@ -144,8 +147,8 @@ impl Function {
     }
 
     /// For each block, the edges that lead to it, in layout order.
-    pub(crate) fn incoming(&self) -> Vec<Vec<Incoming>> {
-        let mut incoming = vec![Vec::new(); self.block_count()];
+    pub(crate) fn incoming(&self) -> Vec<IncomingEdges> {
+        let mut incoming = vec![IncomingEdges::new(); self.block_count()];
         for &from in &self.layout {
             for (edge, data) in self[from].terminator.edges().iter().enumerate() {
                 incoming[data.target.index()].push(Incoming { from, edge });

@@ -174,7 +174,7 @@ impl Packer {
 
     /// Starts compiling a part's functions. Each is compiled once, to code without assumptions.
     fn submit(
-        &self,
+        &mut self,
         program: &Arc<dyn Lift>,
         part: &Part,
         proceed: &mut dyn FnMut() -> ControlFlow<()>,

@@ -1,15 +1,16 @@
 //! Threads that each have a compiler.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::JoinHandle;
 
 use crate::cache::lock;
 use crate::{CompileError, Compiler};
 
-/// The jobs that may wait. Each keeps its program in memory.
-const BACKLOG: usize = 128;
+/// The jobs that are submitted between two waits for the threads. A wait for each job would cost a context switch each.
+/// At most two batches are queued, since a job keeps its program in memory.
+const BATCH: usize = 64;
 
 type Job = Box<dyn FnOnce(&mut Compiler) + Send>;
 
@@ -17,7 +18,10 @@ type Job = Box<dyn FnOnce(&mut Compiler) + Send>;
 pub(super) struct Ticket<T>(Arc<OnceLock<Result<T, CompileError>>>);
 
 pub(super) struct Pool {
-    jobs: Option<SyncSender<Job>>,
+    jobs: Option<Sender<Job>>,
+    submitted: usize,
+    /// An empty job that is queued in front of the latest batch.
+    batch_start: Option<Ticket<()>>,
     workers: Vec<JoinHandle<()>>,
     is_abandoned: Arc<AtomicBool>,
 }
@@ -36,7 +40,7 @@ impl<T> Clone for Ticket<T> {
 
 impl Pool {
     pub(super) fn new(compilers: impl Iterator<Item = Compiler>) -> std::io::Result<Self> {
-        let (sender, receiver) = sync_channel::<Job>(BACKLOG);
+        let (sender, receiver) = channel::<Job>();
         let (receiver, is_abandoned) =
             (Arc::new(Mutex::new(receiver)), Arc::new(AtomicBool::new(false)));
         let spawn = |mut compiler: Compiler| {
@@ -48,23 +52,36 @@ impl Pool {
         Ok(Self {
             workers: compilers.map(spawn).collect::<Result<_, _>>()?,
             jobs: Some(sender),
+            submitted: 0,
+            batch_start: None,
             is_abandoned,
         })
     }
 
-    /// Waits if the threads are far behind.
+    /// Queues a job, after waiting if the threads are far behind.
     pub(super) fn submit<T: Send + Sync + 'static>(
+        &mut self,
+        work: impl FnOnce(&mut Compiler) -> Result<T, CompileError> + Send + 'static,
+    ) -> Ticket<T> {
+        if self.submitted.is_multiple_of(BATCH) {
+            if let Some(batch_start) = &self.batch_start {
+                _ = batch_start.wait();
+            }
+            self.batch_start = Some(self.queue(|_| Ok(())));
+        }
+        self.submitted += 1;
+        self.queue(work)
+    }
+
+    fn queue<T: Send + Sync + 'static>(
         &self,
         work: impl FnOnce(&mut Compiler) -> Result<T, CompileError> + Send + 'static,
     ) -> Ticket<T> {
         let ticket = Ticket(Arc::default());
         let outcome = ticket.0.clone();
         let job = Box::new(move |compiler: &mut Compiler| _ = outcome.set(compiler.shielded(work)));
-        self.jobs
-            .iter()
-            .next()
-            .and_then(|jobs| jobs.send(job).ok())
-            .expect("the threads outlive the pool");
+        let jobs = self.jobs.as_ref().expect("the queue is closed only when the pool is dropped");
+        jobs.send(job).expect("the threads outlive the pool");
         ticket
     }
 }

@@ -11,7 +11,7 @@ use hashbrown::HashSet;
 
 use scriptlift_runtime::planted;
 
-use crate::uses::{Incoming, Rewrite};
+use crate::uses::{Incoming, IncomingEdges, Rewrite};
 use crate::{Block, Function, Inst, Place, Region, Regions, Type, Value};
 
 /// The most places whose contents are tracked at once. The oldest are forgotten.
@@ -42,7 +42,7 @@ impl Known {
 }
 
 struct Forwarding {
-    incoming: Vec<Vec<Incoming>>,
+    incoming: Vec<IncomingEdges>,
     ranks: Vec<usize>,
     homes: Vec<Option<Block>>,
     /// What is known at the end of each block that has been visited.

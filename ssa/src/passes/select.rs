@@ -31,7 +31,7 @@ struct Conversion {
 }
 
 pub(super) fn run(function: &mut Function) {
-    let sources = function.incoming().iter().map(Vec::len).collect();
+    let sources = function.incoming().iter().map(|edges| edges.len()).collect();
     let (mut pass, is_cold) =
         (Conversion { sources, homes: function.homes() }, function.cold_blocks());
     let mut has_converted = false;

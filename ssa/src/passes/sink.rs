@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 use scriptlift_runtime::planted;
 
 use crate::loops::Loop;
-use crate::uses::Incoming;
+use crate::uses::IncomingEdges;
 use crate::{Block, Def, Edge, Function, Inst, Place, Region, Terminator, Type, Value};
 
 /// The most stores that are pending at once. Each may take a register, and adds to every snapshot.
@@ -19,7 +19,7 @@ const MAX_BLOCKS: usize = 256;
 type Pending = Vec<(Place, Value)>;
 
 struct Sinking {
-    incoming: Vec<Vec<Incoming>>,
+    incoming: Vec<IncomingEdges>,
     homes: Vec<Option<Block>>,
     /// For each block, the index of the innermost loop that it lies in, if that is small enough.
     innermost: Vec<Option<usize>>,
