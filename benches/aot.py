@@ -6,6 +6,7 @@ Usage: python3 benches/aot.py CORPUS. Needs valgrind, and a release build.
 import json
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -41,18 +42,22 @@ def machine_instructions(work: Path, script: Path, *options: str | Path) -> int:
     return total
 
 
+def runs_of(script: Path) -> list[list[str]]:
+    """Gives the options of `run` for each benchmark in a listing."""
+    if script.parent.name != "daedalus":
+        return [["--budget", "0"]] if script.parent.name == "pxd" else [[]]
+    names = ["BENCH_ARITH", "BENCH_RECURSION"] if script.stem == "bench" else ["BENCH"]
+    return [["--call", name, "20000"] for name in names]
+
+
 def compare_code(work: Path) -> None:
     print("| benchmark | JIT, million instructions | AOT | ratio |\n|---|--:|--:|--:|")
-    runs = {
-        "daedalus": [["--call", name, "20000"] for name in ("BENCH_ARITH", "BENCH_RECURSION")],
-        "pxd": [["--budget", "0"]],
-    }
     for script in sorted((PROJECT / "benches/fixtures").glob("*/bench*.lst")):
         compile_pack(work, script)
-        for options in runs.get(script.parent.name, [[]]):
+        for options in runs_of(script):
             jit = machine_instructions(work, script, "--engine", "jit", *options)
             aot = machine_instructions(work, script, "--aot", work / "pack.o", *options)
-            name = f"{script.parent.name} {options[1] if '--call' in options else script.stem}"
+            name = f"{script.parent.name} {options[1] if script.stem == 'bench' else script.stem}"
             print(f"| {name} | {jit / 1e6:.1f} | {aot / 1e6:.1f} | {aot / jit:.2f} |")
 
 
@@ -78,18 +83,37 @@ def time_packs(work: Path, corpus: Path) -> None:
         sizes = f"{pack['functions_compiled']} | {pack['bodies']} | {pack['bytes'] / 1e6:.1f}"
         print(f"| {name} | {jobs} | {sizes} | {seconds:.2f} | {peak} |")
 
-    seconds = compile_pack(work, gothic)[0]
-    command: list[str | Path] = [SCRIPTLIFT, "run", gothic, "--aot", work / "pack.o"]
-    subprocess.run([*command, "--stats", work / "stats"], capture_output=True, check=False)
-    load = json.loads((work / "stats").read_text())["load_ms"]
-    print(
-        f"\nLoading Gothic 1 with its object: {load:.0f} ms, 1/{seconds * 1000 / load:.0f} of that."
-    )
+
+def time_rebuild(work: Path, corpus: Path) -> None:
+    """Fills the cache with all of GSC's scripts but one, and times the build that adds it."""
+    retail = corpus / "gsc/retail"
+    modules = sorted(path for path in retail.rglob("*") if path.is_file())
+    options: list[str | Path] = ["--cache", work / "cache", "--root", retail]
+    clean = compile_pack(work, *modules[1:], *options)[0]
+    seconds, _, pack = compile_pack(work, *modules, *options)
+    compiled = pack["functions_compiled"] - pack["functions_reused"]
+    print(f"\nGSC with {compiled} new functions: {seconds:.2f} s, against {clean:.2f} s.")
+
+
+def time_loading(work: Path, corpus: Path) -> None:
+    gothic = corpus / "daedalus/gothic1/GOTHIC.DAT"
+    compile_pack(work, gothic)
+
+    def load_ms(*options: str | Path) -> float:
+        command: list[str | Path] = [SCRIPTLIFT, "run", gothic, "--stats", work / "stats"]
+        subprocess.run([*command, *options], capture_output=True, check=False)
+        return float(json.loads((work / "stats").read_text())["load_ms"])
+
+    pairs = [(load_ms("--aot", work / "pack.o"), load_ms("--engine", "interp")) for _ in range(9)]
+    with_object, without = (statistics.median(times) for times in zip(*pairs, strict=True))
+    print(f"\nLoading Gothic 1: {with_object:.1f} ms with its object, {without:.1f} without.\n")
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as work:
         time_packs(Path(work), Path(sys.argv[1]))
+        time_rebuild(Path(work), Path(sys.argv[1]))
+        time_loading(Path(work), Path(sys.argv[1]))
         compare_code(Path(work))
 
 
