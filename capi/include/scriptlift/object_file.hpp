@@ -26,7 +26,8 @@ public:
         std::string file;
     };
 
-    /// Loads the object file at a path, with no linker. It must not be written in place while it is in use.
+    /// Loads the object file at a path, with no linker. It must not be written in place while it is
+    /// in use.
     static ObjectFile open(const char *path) {
         return ObjectFile([&](sl_object_file **made) { return sl_object_file_open(path, made); });
     }
