@@ -185,15 +185,22 @@ impl Campaign {
         let (mut examiner, started) = (Examiner::new(self.worker.clone()), Instant::now());
         examiner.patience = SHRINK_PATIENCE;
         let mut shrunk = shrink(&case, target.simplest(), |smaller| {
-            let verdict = (started.elapsed() < SHRINK_TIME)
-                .then(|| examiner.examine(target, smaller).ok()?);
-            let found = verdict.flatten().and_then(|verdict| verdict.failure);
+            if started.elapsed() >= SHRINK_TIME {
+                return false;
+            }
+            let mut examine = || examiner.examine(target, smaller).ok()??.failure;
+            let mut found = examine();
+            // An earlier case may have corrupted the worker's memory. After a crash, the worker is a new process.
+            if matches!(found, Some(Failure::Crash(_))) {
+                found = examine();
+            }
+            let Some(found) = found else { return false };
             // One fault can show in several ways. But here a hang may be no more than a slow case.
-            let is_hang = |failure: &Failure| matches!(failure, Failure::Hang);
-            found
-                .filter(|found| !is_hang(found) || is_hang(&failure))
-                .map(|found| failure = found)
-                .is_some()
+            if matches!(found, Failure::Hang) && !matches!(failure, Failure::Hang) {
+                return false;
+            }
+            failure = found;
+            true
         });
         examiner.patience = Examiner::PATIENCE;
         // On a busy machine, a case that was only slow may have passed for one that hangs.

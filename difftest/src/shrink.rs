@@ -80,6 +80,8 @@ impl<F: FnMut(&Case) -> bool> Shrinker<'_, F> {
         for (index, (_, plain)) in plain.fields().into_iter().enumerate() {
             self.attempt(|_, setup| *setup.fields()[index].1 = *plain);
         }
+        // Under a lower threshold, fewer calls and rounds make a function hot.
+        (1..self.setup.threshold).any(|lower| self.attempt(|_, setup| setup.threshold = lower));
     }
 
     /// Cuts whole functions and branches: what lies between two labels or directives.
