@@ -32,10 +32,30 @@ impl Writer<'_> {
     }
 
     fn hot_loop(&mut self) {
-        let (top, rounds) = (self.out.new_label(), self.rng.within(12..=30));
+        let (top, end) = (self.out.new_label(), self.out.new_label());
+        let rounds = self.rng.within(12..=30);
+        let has_pair = self.rng.one_in(2);
+        let pair_kind = self.rng.one_in(3).then(|| self.rng.pick(&KINDS[..6]));
+        if has_pair {
+            self.make_pair(pair_kind);
+        }
         self.op("GetZero");
         self.set_local("i");
         self.out.label(&top);
+        self.out.ops(["EvalLocalVariableCached i", &format!("GetByte {rounds}"), "LessThan"]);
+        self.op(format_args!("JumpOnFalse {end}"));
+        if has_pair {
+            self.use_pair(pair_kind);
+        }
+        // Only a short loop gets hot within a small budget.
+        if !has_pair || self.rng.one_in(3) {
+            self.habits_and_changes(rounds);
+        }
+        self.out.ops(["EvalLocalVariableRefCached i", "Inc", &format!("Jump {top}")]);
+        self.out.label(&end);
+    }
+
+    fn habits_and_changes(&mut self, rounds: u32) {
         for _ in 0..self.rng.within(1..=4) {
             self.habit();
         }
@@ -46,8 +66,38 @@ impl Writer<'_> {
             self.change();
             self.out.label(&unchanged);
         }
-        self.out.ops(["EvalLocalVariableRefCached i", "Inc", "EvalLocalVariableCached i"]);
-        self.out.ops([&format!("GetByte {rounds}"), "LessThan", &format!("JumpOnTrue {top}")]);
+    }
+
+    /// Makes `u` an array of two values. The first is of a kind, or else both are function pointers.
+    fn make_pair(&mut self, kind: Option<Kind>) {
+        for index in [0, 1] {
+            match kind {
+                None => self.op(format_args!("GetFunction f{} 0", index + 1)),
+                Some(kind) if index == 0 => self.literal(kind),
+                Some(_) => self.any(0),
+            }
+            self.out.ops([&format!("GetByte {index}"), "EvalLocalVariableRefCached u"]);
+            self.out.ops(["EvalArrayRef", "SetVariableField"]);
+        }
+    }
+
+    /// Uses the first value of the pair in `u`, and from some round on the second. No new instruction is reached then, so
+    /// only a guard on the value can notice. A value of a kind goes to that kind's local, and a pointer is called.
+    fn use_pair(&mut self, kind: Option<Kind>) {
+        let round = &format!("GetByte {}", self.rng.within(4..=10));
+        let (counter, pair) = ("EvalLocalVariableCached i", "EvalLocalVariableCached u");
+        let read = [counter, round, "GreaterThan", pair, "EvalArray"];
+        if let Some(kind) = kind {
+            self.out.ops(read);
+            self.set_local(kind.name());
+        } else {
+            self.show_call(&[&read[..], &["ScriptFunctionCallPointer 1"]].concat());
+        }
+    }
+
+    /// Shows the host the result of a call with the argument `n`.
+    fn show_call(&mut self, call: &[&str]) {
+        self.show(&[&["PreScriptCall", "EvalLocalVariableCached n"], call].concat());
     }
 
     fn new_struct(&mut self) {
@@ -75,7 +125,7 @@ impl Writer<'_> {
                     true => &["ScriptFunctionCall f1 1"][..],
                     false => &["EvalLocalVariableCached f", "ScriptFunctionCallPointer 1"],
                 };
-                self.show(&[&["PreScriptCall", "EvalLocalVariableCached n"], call].concat());
+                self.show_call(call);
             }
             2 => {
                 if !self.rng.one_in(3) {
