@@ -101,8 +101,8 @@ pub(crate) fn features(isa: &OwnedTargetIsa) -> Vec<String> {
     enabled.filter_map(|flag| Some(flag.name.strip_prefix("has_")?.into())).collect()
 }
 
-/// The same target without Cranelift's optimiser. That takes a fifth of its time, and finds nothing to do in most code
-/// without loops.
+/// Returns a target with Cranelift's optimiser switched off. The optimiser takes a fifth of Cranelift's time, and finds
+/// nothing to do in most code without loops.
 pub(crate) fn without_optimiser(isa: &OwnedTargetIsa) -> OwnedTargetIsa {
     let builder = isa::Builder::from_target_isa(&**isa);
     finish_with(builder, isa.flags().enable_verifier(), "none")

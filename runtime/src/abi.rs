@@ -151,9 +151,9 @@ pub struct Link {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[repr(C)]
 pub struct Room {
-    /// On the slot stack, from its frame's base.
+    /// The bytes on the slot stack, from the base of the function's frame.
     pub slots: u32,
-    /// Of frame records, from the start of its own. It is 0 if it makes no frames.
+    /// The bytes of frame records, from the start of the function's own. It is 0 if the function makes no frames.
     pub frames: u32,
 }
 

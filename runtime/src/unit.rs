@@ -34,7 +34,7 @@ pub struct Shape {
     pub longest_span: u32,
     /// The words that it reads from a table, since other functions with other words share it.
     pub constants: Vec<u32>,
-    /// Its [site table](crate::sites).
+    /// The function's [site table](crate::sites).
     pub sites: SiteTable,
     /// What it needs. The driver tests for that before it enters the code.
     pub room: Room,

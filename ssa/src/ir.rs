@@ -141,7 +141,7 @@ pub enum Inst {
 pub struct HostCall {
     /// The helper that is called.
     pub helper: Helper,
-    /// Its arguments after the context.
+    /// The helper's arguments after the context.
     pub args: SmallVec<[Value; 4]>,
     /// The regions that it may write anywhere in.
     pub writes: Regions,
@@ -265,7 +265,7 @@ pub struct Function {
     pub longest_span: u32,
     /// The words that it reads from its table, if it was lifted to be shared.
     pub table: Vec<u32>,
-    /// Its site table. The site pass makes it.
+    /// The function's site table, which the pass `sites` makes.
     pub sites: SiteTable,
     /// The memory that it may use.
     pub room: Room,

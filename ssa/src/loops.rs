@@ -17,7 +17,7 @@ pub(crate) struct Loop {
 }
 
 impl Function {
-    /// Its loops, in the order of their headers.
+    /// The function's loops, in the order of their headers.
     pub(crate) fn loops(&self) -> Vec<Loop> {
         let (ranks, incoming) = (self.ranks(), self.incoming());
         let mut loops = Vec::new();

@@ -72,7 +72,7 @@ pub struct Place {
     pub offset: i32,
     /// Whether the address is valid only because of a test that comes before its use.
     pub guarded: bool,
-    /// Its alias class, or 0. Places of two different classes do not overlap, whatever their bases.
+    /// The place's alias class, or 0. Places of two different classes do not overlap, whatever their bases.
     pub class: u16,
 }
 

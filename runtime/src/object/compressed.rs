@@ -31,7 +31,7 @@ pub(super) struct Compressed {
 struct Block {
     /// Where it lies in the section.
     place: Range<usize>,
-    /// Its contents once it has been expanded, or `None` if it is damaged.
+    /// The block's contents once it has been expanded, or `None` if it is damaged.
     contents: OnceLock<Option<Vec<u8>>>,
 }
 

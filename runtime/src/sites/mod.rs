@@ -35,14 +35,14 @@ pub enum Area {
 pub struct Word {
     /// The area that it is in.
     pub area: Area,
-    /// Its index there. Slots under the frame's base have negative ones.
+    /// The word's index in its area. Slots under the frame's base have negative ones.
     pub index: i32,
 }
 
 /// What a row stores in a word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Source {
-    /// These bits.
+    /// A constant, as its bits.
     Constant(u32),
     /// The index on the slot stack of the slot that is so far above the frame's base.
     SlotIndex(i32),

@@ -14,7 +14,7 @@ const DIVISION_COST: usize = 3;
 
 /// What one side of a branch does on its way to the block where the two meet.
 struct Arm {
-    /// Its block, unless the branch leads straight there.
+    /// The arm's block, unless the branch leads straight to where the arms meet.
     block: Option<Block>,
     computed: Vec<Value>,
     stores: Vec<(Place, Value)>,

@@ -154,7 +154,7 @@ impl View {
         Self { types: Types::ANY, words: Operand::tagged(tag, word).0 }
     }
 
-    /// The same value, with a constant for its tag if it can have only one. Guards must have made sure of its types.
+    /// Makes the tag a constant if the value can have only one type. Guards must have made sure of its types.
     pub(super) fn certain(mut self, builder: &mut Builder) -> Self {
         if self.types.0.is_power_of_two() {
             self.words[0] = Word::Value(builder.word(self.types.0.trailing_zeros()));
