@@ -39,6 +39,12 @@
 // No limit.
 #define SL_UNLIMITED 18446744073709551615ull
 
+// From `sl_daedalus_pending`: a watched object may be unreferenced.
+#define SL_PENDING_UNREFERENCED 1
+
+// From `sl_daedalus_pending`: an access to null has been logged.
+#define SL_PENDING_NULL_ACCESSES 2
+
 // In place of a symbol, an address, an offset or a size that there is not.
 #define SL_NONE 4294967295
 
@@ -464,8 +470,29 @@ typedef sl_status (*sl_member_fn)(void *user,
                                   const struct sl_value *value,
                                   struct sl_answer *answer);
 
-// A naked override or a trap, which is told its symbol. It and a member's setter have raw access: they may
-// call the `sl_raw_` functions, whose effects last.
+// What is known of the entry of the data stack that has caused a fault.
+typedef struct sl_culprit {
+  // The symbol that the entry refers to, or `SL_NONE` if it is a value or no entry is the cause.
+  uint32_t symbol;
+  uint32_t element;
+  // The entry's type, or `SL_VOID` if it has none.
+  sl_type found;
+  // The type that the instruction needs if that is why it has faulted, and otherwise `SL_VOID`.
+  sl_type wanted;
+} sl_culprit;
+
+// An error policy with raw access. `recovery` starts as `SL_FAIL`.
+typedef sl_status (*sl_raw_fault_fn)(void *user,
+                                     struct sl_machine *machine,
+                                     const struct sl_fault *fault,
+                                     const struct sl_culprit *culprit,
+                                     sl_recovery *recovery);
+
+// A naked override or a trap, which is told its symbol.
+//
+// The `sl_raw_` functions give raw access wherever the machine may be changed. Their effects last, except in a
+// typed host function: when that returns, the stack is repaired as after a script function, and the current
+// object is put back.
 typedef sl_status (*sl_raw_fn)(void *user, struct sl_machine *machine, uint32_t symbol);
 
 // A symbol's header.
@@ -501,6 +528,28 @@ typedef struct sl_symbol_info {
   // Where it is declared: the file, the first line, the lines, the first character and the characters.
   uint32_t source[5];
 } sl_symbol_info;
+
+// A symbol's header, as the file has it.
+typedef struct sl_encoded_symbol {
+  // It is valid for as long as the module.
+  struct sl_bytes name;
+  // A member's offset, a class's size, or the type of a function's result.
+  uint32_t extra;
+  // The count in 12 bits, then the type in 4, then the flags.
+  uint32_t properties;
+  // For a function, a prototype or an instance that is no member, the address. For a class, the offset.
+  uint32_t address;
+  // The index of the parent, which need not exist.
+  uint32_t parent;
+  // Where it is declared: the file, the first line, the lines, the first character and the characters.
+  uint32_t source[5];
+} sl_encoded_symbol;
+
+// Some items in a row. They may be null if there are none.
+typedef struct sl_list_u8 {
+  const uint8_t *items;
+  size_t count;
+} sl_list_u8;
 
 // Some items in a row. They may be null if there are none.
 typedef struct sl_list_sl_symbol_info {
@@ -930,7 +979,8 @@ typedef sl_status (*sl_pxd_turn_fn)(void *user, const struct sl_pxd_turn *turn);
 // On Daedalus's data stack: `element` of the symbol `integer`, in the object `handle` if it is a member.
 #define SL_REFERENCE 13
 
-// On Daedalus's data stack: a reference to nothing that can be read.
+// On Daedalus's data stack: a reference to nothing that can be read. In raw access it has the fields of an
+// `SL_REFERENCE`.
 #define SL_UNREADABLE 14
 
 // A Pathologic native's answer: the script waits, and the next poll gets `handle` as its state.
@@ -1020,6 +1070,9 @@ typedef sl_status (*sl_pxd_turn_fn)(void *user, const struct sl_pxd_turn *turn);
 
 // Whether scripts may write to constants.
 #define SL_DAEDALUS_IGNORE_CONST 11
+
+// Whether a function may return after it has popped entries that are its callers', as it may in ZenKit.
+#define SL_DAEDALUS_ALLOW_UNDERFLOW 12
 
 // The backward jumps that are allowed before time passes, or `SL_UNLIMITED`.
 #define SL_GSC_LOOP_GUARD 20
@@ -1264,7 +1317,8 @@ sl_status sl_restore(const struct sl_machine *machine,
 // The signature has a letter for each parameter, and then `:` and one for any result, as in `"si:b"`:
 // `b`ool, `i`nt, `f`loat, `s`tring, `v`ector, `o`bject, `a`rray, `F`unction, or `*` for any value. After
 // `?`, a GSC argument may be left out and a Pathologic object may be null; it is then `SL_VOID`. For
-// Daedalus and GSC it may be null, which takes whatever arguments there are.
+// Daedalus and GSC it may be null, which takes whatever arguments there are. A Daedalus result `O` is an object
+// that is handed over: the host holds it once less afterwards.
 //
 // `is_used` is set to whether the scripts call it. Only GSC and Pathologic accept a name that they do not know.
 sl_status sl_bind(const struct sl_machine *machine,
@@ -1421,7 +1475,8 @@ sl_status sl_daedalus_bind_pure_externals(const struct sl_machine *machine,
                                           sl_symbols *bound);
 
 // Makes an object for an instance and initialises it. The host holds each object that it makes, until it
-// releases that.
+// releases that. The low 32 bits of a handle differ between the objects that exist, and are small, so a host can
+// index a table by them.
 sl_status sl_daedalus_instantiate(const struct sl_machine *machine,
                                   uint32_t instance,
                                   uint64_t *object);
@@ -1447,6 +1502,22 @@ sl_status sl_daedalus_retain(const struct sl_machine *machine, uint64_t object);
 
 // Holds it once less. It is freed some time after neither the host nor a script does.
 sl_status sl_daedalus_release(const struct sl_machine *machine, uint64_t object);
+
+// Whether scripts still refer to an object: from a variable, from the stack, or as the current object of a call. It
+// searches all the variables.
+sl_status sl_daedalus_is_referenced(const struct sl_machine *machine,
+                                    uint64_t object,
+                                    bool *is_referenced);
+
+// Makes `sl_daedalus_next_unreferenced` give an object as soon as no script refers to it.
+sl_status sl_daedalus_watch(const struct sl_machine *machine, uint64_t object);
+
+// Gives one of the watched objects that no script refers to, or 0, and stops watching it.
+sl_status sl_daedalus_next_unreferenced(const struct sl_machine *machine, uint64_t *object);
+
+// Says whether `sl_daedalus_next_unreferenced` and `sl_daedalus_take_null_accesses` may have something to give,
+// as a sum of `SL_PENDING_` flags. It is 0 if the machine cannot be changed now. It sets no error, and is fast.
+uint32_t sl_daedalus_pending(const struct sl_machine *machine);
 
 // Frees now the objects that nobody holds.
 sl_status sl_daedalus_collect(const struct sl_machine *machine);
@@ -1528,6 +1599,13 @@ sl_status sl_daedalus_attach_callbacks(const struct sl_machine *machine,
                                        sl_member_fn function,
                                        struct sl_user user);
 
+// Sets the callback for the members that the host's objects have no other place for. Those are all the members of a
+// classless object without a callback of its own, and whatever an object in a struct lacks: the members that the
+// struct has no field for, and those of other classes.
+sl_status sl_daedalus_set_default_members(const struct sl_machine *machine,
+                                          sl_member_fn function,
+                                          struct sl_user user);
+
 // Copies an object's members into the machine, so that the host may destroy its struct. It may do so after
 // an error too: the object is then waiting, as after a restore.
 sl_status sl_daedalus_detach(const struct sl_machine *machine,
@@ -1555,6 +1633,16 @@ sl_status sl_daedalus_pack_read(struct sl_daedalus_pack *pack,
 // Closes a Gothic archive.
 void sl_daedalus_pack_free(struct sl_daedalus_pack *pack);
 
+// Sets the error policy as `sl_on_fault` does, but with raw access. Under `SL_CONTINUE` nothing is pushed for an
+// operator or a push that has faulted, and the script goes on at the position that `sl_raw_registers` gives.
+sl_status sl_daedalus_on_fault_naked(const struct sl_machine *machine,
+                                     sl_raw_fault_fn policy,
+                                     struct sl_user user);
+
+// In any callback, the address of the instruction that the innermost script is carrying out. It is `SL_NONE` if no
+// script is running, or the machine cannot be read now. It sets no error.
+uint32_t sl_daedalus_instruction_address(const struct sl_machine *machine);
+
 // Binds an external or overrides a function, but pops no argument and pushes no result.
 sl_status sl_daedalus_bind_naked(const struct sl_machine *machine,
                                  uint32_t routine,
@@ -1573,7 +1661,10 @@ sl_status sl_daedalus_set_trap(const struct sl_machine *machine,
 sl_status sl_daedalus_save_locals(const struct sl_machine *machine,
                                   uint32_t function);
 
-// The address at which the script will go on, which is `SL_NONE` if the host has caused this callback; and the
+// Undoes `sl_daedalus_save_locals`, also for the calls that are in progress.
+sl_status sl_daedalus_stop_saving_locals(const struct sl_machine *machine, uint32_t function);
+
+// The address at which the script will go on, which is `SL_NONE` except in a callback that can move it; and the
 // object whose members are pushed.
 sl_status sl_raw_registers(const struct sl_machine *machine,
                            uint32_t *position,
@@ -1585,6 +1676,9 @@ sl_status sl_raw_set_position(const struct sl_machine *machine, uint32_t address
 // Makes an object current, or null (0).
 sl_status sl_raw_set_current(const struct sl_machine *machine, uint64_t object);
 
+// The number of entries on the stack.
+sl_status sl_raw_height(const struct sl_machine *machine, size_t *height);
+
 // The entry so far below the top, from 0. It is neither read nor popped.
 sl_status sl_raw_peek(const struct sl_machine *machine, size_t depth, struct sl_value *entry);
 
@@ -1593,6 +1687,19 @@ sl_status sl_raw_peek(const struct sl_machine *machine, size_t depth, struct sl_
 sl_status sl_raw_pop(const struct sl_machine *machine,
                      sl_type wanted,
                      struct sl_value *value);
+
+// Pops the top entry and reads it as `sl_raw_pop` does, if that neither fails, is logged, nor calls the host.
+// Otherwise it leaves the stack as it is, and gives false. It sets no error, and is faster. Text is valid until
+// the machine is next used.
+bool sl_raw_try_pop(const struct sl_machine *machine,
+                    sl_type wanted,
+                    union sl_untagged *value);
+
+// Pops an entry without reading it, and says whether it was a reference, and what its type was. That is `SL_VOID`
+// for a reference to a symbol that holds no value.
+sl_status sl_raw_discard(const struct sl_machine *machine,
+                         bool *is_reference,
+                         sl_type *its_type);
 
 // Pushes a value or an `SL_REFERENCE`.
 sl_status sl_raw_push(const struct sl_machine *machine, struct sl_value value);
@@ -1610,6 +1717,19 @@ sl_status sl_daedalus_find(const struct sl_module *module, sl_string name, uint3
 sl_status sl_daedalus_symbol(const struct sl_module *module,
                              uint32_t index,
                              struct sl_symbol_info *header);
+
+// A symbol's header as the file has it, for a host that makes its own sense of that. Nothing is copied.
+sl_status sl_daedalus_encoded_symbol(const struct sl_module *module,
+                                     uint32_t index,
+                                     struct sl_encoded_symbol *header);
+
+// The function, prototype or instance whose code holds an address: the last that starts at or before it.
+sl_status sl_daedalus_symbol_at_address(const struct sl_module *module,
+                                        uint32_t address,
+                                        uint32_t *symbol);
+
+// The bytes of the code. They are valid for as long as the module.
+sl_status sl_daedalus_code(const struct sl_module *module, struct sl_list_u8 *code);
 
 // Makes a table of all the symbols' headers, for a host that asks about many. It outlives the module.
 sl_status sl_daedalus_symbol_table_new(const struct sl_module *module,
@@ -1672,6 +1792,12 @@ sl_status sl_daedalus_get_object(const struct sl_machine *machine,
 sl_status sl_daedalus_set_object(const struct sl_machine *machine,
                                  struct sl_variable variable,
                                  uint64_t value);
+
+// Reads a string as `sl_daedalus_get` does, and is faster. The text is valid until the machine is next used, and
+// no longer than other text that a function gives.
+sl_status sl_daedalus_get_text(const struct sl_machine *machine,
+                               struct sl_variable variable,
+                               struct sl_bytes *value);
 
 // Runs random scripts in the interpreter and as native code, and compares. It needs the feature `fuzz`.
 sl_status sl_fuzz(const struct sl_fuzz_options *options,

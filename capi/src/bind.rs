@@ -164,7 +164,8 @@ fn untyped<V: Describe, R: FromC>(
 /// The signature has a letter for each parameter, and then `:` and one for any result, as in `"si:b"`:
 /// `b`ool, `i`nt, `f`loat, `s`tring, `v`ector, `o`bject, `a`rray, `F`unction, or `*` for any value. After
 /// `?`, a GSC argument may be left out and a Pathologic object may be null; it is then `SL_VOID`. For
-/// Daedalus and GSC it may be null, which takes whatever arguments there are.
+/// Daedalus and GSC it may be null, which takes whatever arguments there are. A Daedalus result `O` is an object
+/// that is handed over: the host holds it once less afterwards.
 ///
 /// `is_used` is set to whether the scripts call it. Only GSC and Pathologic accept a name that they do not know.
 #[unsafe(no_mangle)]

@@ -43,6 +43,8 @@ pub const SL_STEPPING: sl_option = 1;
 pub const SL_DAEDALUS_NULL_POLICY: sl_option = 10;
 /// Whether scripts may write to constants.
 pub const SL_DAEDALUS_IGNORE_CONST: sl_option = 11;
+/// Whether a function may return after it has popped entries that are its callers', as it may in ZenKit.
+pub const SL_DAEDALUS_ALLOW_UNDERFLOW: sl_option = 12;
 /// The backward jumps that are allowed before time passes, or `SL_UNLIMITED`.
 pub const SL_GSC_LOOP_GUARD: sl_option = 20;
 /// The ticks in a second, from 1 to 255.
@@ -68,6 +70,14 @@ pub const SL_FAIL: sl_recovery = 0;
 pub const SL_RETURN: sl_recovery = 1;
 /// The script goes on, with a default in place of any result.
 pub const SL_CONTINUE: sl_recovery = 2;
+
+pub(crate) fn recovery_of(choice: sl_recovery) -> Recovery {
+    match choice {
+        SL_RETURN => Recovery::Return,
+        SL_CONTINUE => Recovery::Continue,
+        _ => Recovery::Fail,
+    }
+}
 
 /// An error policy. `recovery` starts as `SL_FAIL`.
 pub type sl_fault_fn = Option<
@@ -197,6 +207,7 @@ pub extern "C" fn sl_set_option(
             (SL_DAEDALUS_NULL_POLICY, Some(&policy)) => Ok(store.set_null_policy(policy)),
             (SL_DAEDALUS_NULL_POLICY, None) => unknown("policy for null", value),
             (SL_DAEDALUS_IGNORE_CONST, _) => Ok(store.set_ignore_const(truth)),
+            (SL_DAEDALUS_ALLOW_UNDERFLOW, _) => Ok(store.set_allow_underflow(truth)),
             _ => wrong_vm(),
         }),
         Gsc => view.store_mut().and_then(|store| match (option, u8::try_from(value).ok().and_then(std::num::NonZero::new)) {
@@ -234,11 +245,7 @@ pub extern "C" fn sl_on_fault(
             policy.tell(|function, user| {
                 function(user, &sl_fault::of(fault, &mut keep), &mut recovery)
             });
-            match recovery {
-                SL_RETURN => Recovery::Return,
-                SL_CONTINUE => Recovery::Continue,
-                _ => Recovery::Fail,
-            }
+            recovery_of(recovery)
         });
         Ok(())
     })

@@ -98,7 +98,7 @@ letters! {
         (b'b', false) => bool, (b'i', false) => i32, (b'f', false) => f32, (b's', false) => TextArgument,
         (b'o', _) => Option<daedalus::Object>, (b'F', _) => Option<daedalus::Symbol>;
         None => (), Some(b'b' | b'i' | b'F') => i32, Some(b'f') => f32, Some(b's') => &[u8],
-        Some(b'o') => Option<daedalus::Object>
+        Some(b'o') => Option<daedalus::Object>, Some(b'O') => daedalus::HandOver
     }
     I76 {
         (b'b', false) => bool, (b'i', false) => i32;
@@ -179,7 +179,7 @@ fn type_of(letter: u8) -> Option<sl_type> {
         b'f' => SL_FLOAT,
         b's' => SL_TEXT,
         b'v' => SL_VECTOR,
-        b'o' => SL_OBJECT,
+        b'o' | b'O' => SL_OBJECT,
         b'a' => SL_ARRAY,
         b'F' => SL_FUNCTION,
         _ => return None,

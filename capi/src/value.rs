@@ -41,7 +41,8 @@ pub const SL_HASH: sl_type = 11;
 pub const SL_ANIMATION: sl_type = 12;
 /// On Daedalus's data stack: `element` of the symbol `integer`, in the object `handle` if it is a member.
 pub const SL_REFERENCE: sl_type = 13;
-/// On Daedalus's data stack: a reference to nothing that can be read.
+/// On Daedalus's data stack: a reference to nothing that can be read. In raw access it has the fields of an
+/// `SL_REFERENCE`.
 pub const SL_UNREADABLE: sl_type = 14;
 /// A Pathologic native's answer: the script waits, and the next poll gets `handle` as its state.
 pub const SL_WAIT: sl_type = 15;
@@ -278,6 +279,7 @@ from_c! {
         SL_VOID => None,
         SL_OBJECT => (value.handle != 0).then(|| daedalus::Object::from_bits(value.handle)),
     }
+    daedalus::HandOver: |value| { SL_VOID | SL_OBJECT => Self(FromC::from_c(value)?), }
     daedalus::ValueRef<'_>: |value| {
         SL_VOID => Self::Void,
         SL_BOOL | SL_INT | SL_FUNCTION => Self::Int(i32::from_c(value)?),

@@ -49,6 +49,7 @@ fn every_method_of_the_rust_api_is_used() {
         "notify",
         "on_setint",
         "only",
+        "pop_operand",
         "set_field",
         "set_text",
         "start",

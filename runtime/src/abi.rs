@@ -229,7 +229,7 @@ exit_reasons! {
     Finish "finish",
     /// The next instruction uses a member that native code cannot reach, such as one behind a callback.
     Member "member",
-    /// The host has handled a trap, and has moved the script to another instruction.
+    /// A callback of the host's has moved the script to an instruction that native code did not expect.
     Trap "trap",
     /// The script has come to a type or an instruction that it had not when its code was compiled.
     Miss "miss",

@@ -28,6 +28,26 @@ pub enum Assumption {
     DistinctMembers,
     /// A function seldom meets other types than the interpreter has seen. The VM numbers its records of them.
     Types(u32),
+    /// A call of this function or import needs no call-out, in which the machine carries out the whole instruction.
+    PlainCall(u32),
+    /// The host does not move a script from the instruction at `from` to that at `to`.
+    NoJump {
+        /// The position of the instruction that calls the host.
+        from: u32,
+        /// The position at which the script goes on.
+        to: u32,
+    },
+    /// The host leaves the stack as the instruction at this position would.
+    Balanced(u32),
+    /// Of the assumptions `NoJump` and `Balanced`, the host has broken only so many in a function.
+    Detours {
+        /// The function.
+        function: u32,
+        /// The number of those assumptions.
+        count: u32,
+    },
+    /// The machine does not count the variables that refer to each object.
+    Uncounted,
 }
 
 /// The assumptions that code is allowed to make. Clones are cheap.
@@ -49,6 +69,16 @@ impl Assumptions {
     /// Whether an assumption is allowed.
     pub fn contains(&self, assumption: Assumption) -> bool {
         self.broken.as_ref().is_some_and(|broken| !broken.contains(&assumption))
+    }
+
+    /// Whether a machine has broken an assumption. Under [`NONE`](Self::NONE), none is known to be broken.
+    pub fn is_broken(&self, assumption: Assumption) -> bool {
+        self.broken.as_ref().is_some_and(|broken| broken.contains(&assumption))
+    }
+
+    /// The assumptions that a machine has broken, in no particular order.
+    pub fn broken(&self) -> impl Iterator<Item = Assumption> {
+        self.broken.iter().flat_map(|broken| broken.iter().copied())
     }
 
     /// Stops allowing an assumption.

@@ -49,6 +49,11 @@ pub unsafe trait Vm: Sized {
     /// as one always has after [`ExitReason::Yield`].
     fn after_exit(&mut self, reason: ExitReason) -> Option<Self::Stop>;
 
+    /// Does the VM's part of a return, after native code has returned from a frame to the driver, and before the
+    /// caller goes on. It must not invalidate the native frames.
+    #[inline]
+    fn before_caller_resumes(&mut self) {}
+
     /// Tells the host that the top frame is at a breakpoint or a step. Nothing may change.
     fn stop_for_debugger(&mut self) {}
 }
@@ -226,6 +231,7 @@ fn run_callers<V: Vm>(vm: &mut V, floor: u32, mut has_returned: bool) -> Native 
         if vm.core().thread.context.depth == floor {
             return Native::Returned;
         }
+        vm.before_caller_resumes();
         let Some(caller) = landing(vm.core(), None) else { return Native::NoEntry };
         // SAFETY: code that returns has valid frames, so the machine is still exposed.
         has_returned = unsafe { run_frame(vm, caller) };

@@ -46,6 +46,15 @@ impl Printer<'_> {
                 Assumption::Quiet(function) => writeln!(f, "assume f{function} is quiet")?,
                 Assumption::DistinctMembers => writeln!(f, "assume members are distinct")?,
                 Assumption::Types(_) => writeln!(f, "assume the types seen")?,
+                Assumption::PlainCall(callee) => writeln!(f, "assume plain calls of f{callee}")?,
+                Assumption::NoJump { from, to } => {
+                    writeln!(f, "assume no jump from {from} to {to}")?
+                }
+                Assumption::Balanced(position) => writeln!(f, "assume {position} is balanced")?,
+                Assumption::Detours { function, count } => {
+                    writeln!(f, "assume {count} detours in f{function}")?
+                }
+                Assumption::Uncounted => writeln!(f, "assume objects are not counted")?,
                 Assumption::Unobserved => writeln!(f, "assume nobody observes")?,
                 Assumption::DirectAccess(function) => {
                     writeln!(f, "assume direct access in f{function}")?

@@ -115,18 +115,16 @@ public:
     /// Puts an object's members behind callbacks. `get(sl_variable)` returns a member's value, and
     /// may only read the machine. `set(RawCall &, sl_variable, const sl_value &)` writes one.
     template <class Get, class Set> void attach_callbacks(Object object, Get get, Set set) {
-        const auto [function, user] =
-            callback<sl_member_fn>([get = std::move(get), set = std::move(set)](
-                                       sl_machine *machine, sl_variable member,
-                                       const sl_value *written, sl_answer *answer) mutable {
-                if (written) {
-                    RawCall raw(machine);
-                    set(raw, member, *written);
-                } else {
-                    detail::answer_with(answer, get, member);
-                }
-            });
+        const auto [function, user] = member_callback(std::move(get), std::move(set));
         check(sl_daedalus_attach_callbacks(*this, object.handle, function, user));
+    }
+
+    /// Sets callbacks as attach_callbacks() takes them, for the members that the host's objects
+    /// have no other place for: those of a classless object without callbacks of its own, and
+    /// whatever an object in a struct lacks.
+    template <class Get, class Set> void set_default_members(Get get, Set set) {
+        const auto [function, user] = member_callback(std::move(get), std::move(set));
+        check(sl_daedalus_set_default_members(*this, function, user));
     }
 
     /// Binds a class to a struct that is described only at run time, or whose strings are not
@@ -202,6 +200,29 @@ public:
     /// it.
     void release(Object object) { check(sl_daedalus_release(*this, object.handle)); }
 
+    /// Whether scripts still refer to an object. It searches all the variables.
+    bool is_referenced(Object object) {
+        bool is_referenced = false;
+        check(sl_daedalus_is_referenced(*this, object.handle, &is_referenced));
+        return is_referenced;
+    }
+
+    /// Makes next_unreferenced() give an object as soon as no script refers to it.
+    void watch(Object object) { check(sl_daedalus_watch(*this, object.handle)); }
+
+    /// Gives one of the watched objects that no script refers to, and stops watching it. It is
+    /// quick enough to call from every host function.
+    std::optional<Object> next_unreferenced() {
+        Object object;
+        if ((sl_daedalus_pending(*this) & SL_PENDING_UNREFERENCED) != 0) {
+            check(sl_daedalus_next_unreferenced(*this, &object.handle));
+        }
+        if (object.handle == 0) {
+            return std::nullopt;
+        }
+        return object;
+    }
+
     /// Frees now the objects that nobody holds.
     void collect() { check(sl_daedalus_collect(*this)); }
 
@@ -214,6 +235,30 @@ public:
     }
 
     // Raw access
+
+    /// Gives raw access, in a host function or outside any run.
+    RawCall raw() noexcept { return RawCall(*this); }
+
+    /// In any callback, the address of the instruction that the innermost script is carrying out.
+    std::optional<uint32_t> instruction_address() const noexcept {
+        const uint32_t address = sl_daedalus_instruction_address(*this);
+        if (address == SL_NONE) {
+            return std::nullopt;
+        }
+        return address;
+    }
+
+    /// Sets an error policy with raw access: `f(RawCall &, const sl_fault &, const sl_culprit &)`
+    /// returns an sl_recovery. Under SL_CONTINUE nothing is pushed for the instruction.
+    template <class F> void on_fault_naked(F f) {
+        const auto [function, user] = callback<sl_raw_fault_fn>(
+            [f = std::move(f)](sl_machine *machine, const sl_fault *fault,
+                               const sl_culprit *culprit, sl_recovery *recovery) mutable {
+                RawCall raw(machine);
+                *recovery = f(raw, *fault, *culprit);
+            });
+        check(sl_daedalus_on_fault_naked(*this, function, user));
+    }
 
     /// Binds an external or overrides a function with `f(RawCall &)`, which pops the arguments and
     /// pushes the result itself.
@@ -246,6 +291,25 @@ public:
     /// them back when it ends.
     void save_locals(Function function) {
         check(sl_daedalus_save_locals(*this, static_cast<uint32_t>(function.handle)));
+    }
+
+    /// Undoes save_locals(), also for the calls that are in progress.
+    void stop_saving_locals(Function function) {
+        check(sl_daedalus_stop_saving_locals(*this, static_cast<uint32_t>(function.handle)));
+    }
+
+private:
+    template <class Get, class Set> static auto member_callback(Get get, Set set) {
+        return callback<sl_member_fn>([get = std::move(get), set = std::move(set)](
+                                          sl_machine *machine, sl_variable member,
+                                          const sl_value *written, sl_answer *answer) mutable {
+            if (written) {
+                RawCall raw(machine);
+                set(raw, member, *written);
+            } else {
+                detail::answer_with(answer, get, member);
+            }
+        });
     }
 };
 

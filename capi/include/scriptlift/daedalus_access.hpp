@@ -85,6 +85,10 @@ template <class T> T Machine::get(sl_variable variable) const {
         Object held;
         check(sl_daedalus_get_object(handle_, variable, &held.handle));
         return held;
+    } else if constexpr (std::is_same_v<T, std::string>) {
+        sl_bytes held{};
+        check(sl_daedalus_get_text(handle_, variable, &held));
+        return std::string(view(held));
     } else {
         sl_value held;
         check(sl_daedalus_get(handle_, variable, &held));

@@ -3,6 +3,7 @@
 #ifndef SCRIPTLIFT_DAEDALUS_PROGRAM_HPP
 #define SCRIPTLIFT_DAEDALUS_PROGRAM_HPP
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -67,6 +68,29 @@ inline sl_symbol_info symbol_info(const Module &module, uint32_t symbol) {
     sl_symbol_info header;
     check(sl_daedalus_symbol(module, symbol, &header));
     return header;
+}
+
+/// A symbol's header as the file has it. Its name lasts as long as the module.
+inline sl_encoded_symbol encoded_symbol(const Module &module, uint32_t symbol) {
+    sl_encoded_symbol header;
+    check(sl_daedalus_encoded_symbol(module, symbol, &header));
+    return header;
+}
+
+/// The function, prototype or instance whose code holds an address, if any does.
+inline std::optional<uint32_t> symbol_at_address(const Module &module, uint32_t address) {
+    uint32_t symbol = 0;
+    if (!detail::was_found(sl_daedalus_symbol_at_address(module, address, &symbol))) {
+        return std::nullopt;
+    }
+    return symbol;
+}
+
+/// The bytes of a module's code, which last as long as the module.
+inline sl_list_u8 code(const Module &module) {
+    sl_list_u8 bytes;
+    check(sl_daedalus_code(module, &bytes));
+    return bytes;
 }
 
 /// The name of a symbol.

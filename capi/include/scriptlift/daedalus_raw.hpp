@@ -5,18 +5,20 @@
 
 #include <optional>
 
+#include "untagged.hpp"
 #include "value.hpp"
 
 namespace scriptlift::vms::daedalus {
 
-/// The raw access that a naked function, a trap and a member's setter have. It is valid until that
-/// callback returns, and its effects last.
+/// Raw access, which a naked function, a trap, a setter and a naked error policy are given, and
+/// which Machine::raw() gives anywhere else. Its effects last, except in a typed host function: when
+/// that returns, the stack is repaired as after a script function.
 class RawCall {
 public:
     explicit RawCall(const sl_machine *machine) noexcept : machine_(machine) {}
 
-    /// The address at which the script will go on. There is none if the host has caused this
-    /// callback.
+    /// The address at which the script will go on. There is none except in a callback that can
+    /// move it.
     std::optional<uint32_t> position() const {
         uint32_t address = SL_NONE;
         check(sl_raw_registers(machine_, &address, nullptr));
@@ -39,6 +41,13 @@ public:
     /// Sets the object whose members are pushed, which may be null.
     void set_current(Object object) { check(sl_raw_set_current(machine_, object.handle)); }
 
+    /// The number of entries on the stack.
+    size_t height() const {
+        size_t entries = 0;
+        check(sl_raw_height(machine_, &entries));
+        return entries;
+    }
+
     /// The entry that is `depth` below the top of the stack. It is neither read nor popped, so it
     /// may be an SL_REFERENCE.
     sl_value peek(size_t depth = 0) const {
@@ -53,6 +62,23 @@ public:
         sl_value entry;
         check(sl_raw_pop(machine_, value(T{}).type, &entry));
         return as<T>(entry);
+    }
+
+    /// Pops an entry and reads it as pop() does, if that neither fails, is logged, nor calls the
+    /// host. Otherwise it leaves the stack as it is. It is faster.
+    template <class T> std::optional<T> try_pop() {
+        sl_untagged entry;
+        if (!sl_raw_try_pop(machine_, detail::fixed_type<T>(), &entry)) {
+            return std::nullopt;
+        }
+        return detail::read_untagged<T>(entry);
+    }
+
+    /// Pops an entry without reading it. Returns whether it was a reference.
+    bool discard() {
+        bool is_reference = false;
+        check(sl_raw_discard(machine_, &is_reference, nullptr));
+        return is_reference;
     }
 
     /// Pushes a value.

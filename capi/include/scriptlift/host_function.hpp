@@ -25,6 +25,7 @@ inline std::string letters(Tag<std::string>) { return "s"; }
 inline std::string letters(Tag<std::string_view>) { return "s"; }
 inline std::string letters(Tag<Vector>) { return "v"; }
 inline std::string letters(Tag<Object>) { return "o"; }
+inline std::string letters(Tag<HandOver>) { return "O"; }
 inline std::string letters(Tag<Array>) { return "a"; }
 inline std::string letters(Tag<Function>) { return "F"; }
 inline std::string letters(Tag<Wait>) { return "*"; }

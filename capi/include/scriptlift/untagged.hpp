@@ -21,7 +21,7 @@ template <class T> constexpr sl_type fixed_type() {
         return SL_FLOAT;
     } else if constexpr (std::is_same_v<T, Vector>) {
         return SL_VECTOR;
-    } else if constexpr (std::is_same_v<T, Object>) {
+    } else if constexpr (std::is_same_v<T, Object> || std::is_same_v<T, HandOver>) {
         return SL_OBJECT;
     } else if constexpr (std::is_same_v<T, Array>) {
         return SL_ARRAY;

@@ -26,6 +26,9 @@ template <sl_type Type> struct Handle {
 
 /// An object of any VM. Null is 0.
 using Object = Handle<SL_OBJECT>;
+/// The result of a Daedalus host function that hands an object over to the script. The host holds
+/// the object once less afterwards.
+struct HandOver : Object {};
 /// A GSC array.
 using Array = Handle<SL_ARRAY>;
 /// A GSC function, or the index of a Daedalus symbol.

@@ -14,8 +14,13 @@ use super::{sl_variable, symbol};
 use crate::borrowed::{Keep, give, put, sl_bytes, sl_handles, sl_list, sl_string, sl_texts};
 use crate::callback::{Callback, sl_user};
 use crate::handle::{Daedalus, Host, View, change, read, sl_machine};
-use crate::status::{Outcome, given, sl_status, unknown};
+use crate::status::{Outcome, given, guard_without_floats, sl_status, unknown};
 use crate::value::{FromC, SL_FLOAT, SL_INT, SL_TEXT, ToC, sl_answer, sl_type, sl_value};
+
+/// From `sl_daedalus_pending`: a watched object may be unreferenced.
+pub const SL_PENDING_UNREFERENCED: u32 = 1;
+/// From `sl_daedalus_pending`: an access to null has been logged.
+pub const SL_PENDING_NULL_ACCESSES: u32 = 2;
 
 /// One field of the host's struct.
 #[repr(C)]
@@ -115,7 +120,8 @@ impl Members<Host> for Callback<MemberFn> {
 }
 
 /// Makes an object for an instance and initialises it. The host holds each object that it makes, until it
-/// releases that.
+/// releases that. The low 32 bits of a handle differ between the objects that exist, and are small, so a host can
+/// index a table by them.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_instantiate(
     machine: Option<&sl_machine>,
@@ -185,6 +191,53 @@ pub extern "C" fn sl_daedalus_retain(machine: Option<&sl_machine>, object: u64) 
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_release(machine: Option<&sl_machine>, object: u64) -> sl_status {
     change::<Daedalus>(machine, |store| Ok(store.release(Object::from_bits(object))?))
+}
+
+/// Whether scripts still refer to an object: from a variable, from the stack, or as the current object of a call. It
+/// searches all the variables.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_is_referenced(
+    machine: Option<&sl_machine>,
+    object: u64,
+    is_referenced: Option<&mut bool>,
+) -> sl_status {
+    change::<Daedalus>(machine, |store| {
+        put(is_referenced, store.is_referenced(Object::from_bits(object))?)
+    })
+}
+
+/// Makes `sl_daedalus_next_unreferenced` give an object as soon as no script refers to it.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_watch(machine: Option<&sl_machine>, object: u64) -> sl_status {
+    guard_without_floats(|| {
+        given(machine, "machine")?
+            .change::<Daedalus>(|store| Ok(store.watch(Object::from_bits(object))?))
+    })
+}
+
+/// Gives one of the watched objects that no script refers to, or 0, and stops watching it.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_next_unreferenced(
+    machine: Option<&sl_machine>,
+    object: Option<&mut u64>,
+) -> sl_status {
+    guard_without_floats(|| {
+        given(machine, "machine")?.change::<Daedalus>(|store| {
+            put(object, store.next_unreferenced().map_or(0, Object::to_bits))
+        })
+    })
+}
+
+/// Says whether `sl_daedalus_next_unreferenced` and `sl_daedalus_take_null_accesses` may have something to give,
+/// as a sum of `SL_PENDING_` flags. It is 0 if the machine cannot be changed now. It sets no error, and is fast.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_pending(machine: Option<&sl_machine>) -> u32 {
+    // SAFETY: looking at two lists calls nothing.
+    let Some(store) = machine.and_then(|machine| unsafe { machine.peek_mut::<Daedalus>() }) else {
+        return 0;
+    };
+    u32::from(store.may_have_unreferenced()) * SL_PENDING_UNREFERENCED
+        + u32::from(store.has_null_accesses()) * SL_PENDING_NULL_ACCESSES
 }
 
 /// Frees now the objects that nobody holds.
@@ -448,6 +501,20 @@ pub extern "C" fn sl_daedalus_attach_callbacks(
             Object::from_bits(object),
             Arc::new(Callback::new(function, user)?),
         )?)
+    })
+}
+
+/// Sets the callback for the members that the host's objects have no other place for. Those are all the members of a
+/// classless object without a callback of its own, and whatever an object in a struct lacks: the members that the
+/// struct has no field for, and those of other classes.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_set_default_members(
+    machine: Option<&sl_machine>,
+    function: sl_member_fn,
+    user: sl_user,
+) -> sl_status {
+    change::<Daedalus>(machine, |store| {
+        Ok(store.set_default_members(Arc::new(Callback::new(function, user)?)))
     })
 }
 

@@ -3,20 +3,29 @@
 use std::ffi::c_void;
 
 use scriptlift::HostError;
-use scriptlift::daedalus::{Object, RawCall, Symbol, Type, Value};
-
-use super::symbols::{SL_NONE, sl_symbols};
-use super::{sl_variable, symbol};
-use crate::borrowed::{give, put};
-use crate::callback::{Callback, sl_user};
-use crate::handle::{Daedalus, Host, View, busy, change, sl_machine, with};
-use crate::status::{Outcome, found, sl_status, unknown};
-use crate::value::{
-    FromC, SL_FLOAT, SL_INT, SL_OBJECT, SL_REFERENCE, SL_TEXT, SL_VOID, ToC, sl_type, sl_value,
+use scriptlift::daedalus::{
+    Culprit, Fault, Object, Operand, RawCall, Symbol, Type, ValueRef, culprit,
 };
 
-/// A naked override or a trap, which is told its symbol. It and a member's setter have raw access: they may
-/// call the `sl_raw_` functions, whose effects last.
+use super::symbols::{SL_NONE, sl_symbols, type_of};
+use super::{sl_variable, symbol};
+use crate::borrowed::{Keep, give, put, sl_bytes};
+use crate::callback::{Callback, sl_user};
+use crate::handle::{Daedalus, Host, View, change, sl_machine};
+use crate::machine::{SL_FAIL, recovery_of, sl_recovery};
+use crate::report::sl_fault;
+use crate::status::{Outcome, found, given, guard_without_floats, sl_status, unknown};
+use crate::untagged::sl_untagged;
+use crate::value::{
+    FromC, SL_FLOAT, SL_INT, SL_OBJECT, SL_REFERENCE, SL_TEXT, SL_UNREADABLE, SL_VOID, ToC,
+    sl_type, sl_value,
+};
+
+/// A naked override or a trap, which is told its symbol.
+///
+/// The `sl_raw_` functions give raw access wherever the machine may be changed. Their effects last, except in a
+/// typed host function: when that returns, the stack is repaired as after a script function, and the current
+/// object is put back.
 pub type sl_raw_fn =
     Option<extern "C" fn(user: *mut c_void, machine: *mut sl_machine, symbol: u32) -> sl_status>;
 
@@ -26,23 +35,109 @@ fn raw_function(
 ) -> Outcome<impl Fn(&mut RawCall<Host>, Symbol) -> Result<(), HostError>> {
     let callback = Callback::new(function, user)?;
     Ok(move |call: &mut RawCall<Host>, symbol: Symbol| {
-        callback.call(|function, user| {
+        callback.call_without_floats(|function, user| {
             View::<Daedalus>::RawCall(call).lend(|machine| function(user, machine, symbol.index()))
         })
     })
 }
 
+/// An error policy with raw access. `recovery` starts as `SL_FAIL`.
+pub type sl_raw_fault_fn = Option<
+    extern "C" fn(
+        user: *mut c_void,
+        machine: *mut sl_machine,
+        fault: &sl_fault,
+        culprit: &sl_culprit,
+        recovery: &mut sl_recovery,
+    ) -> sl_status,
+>;
+
+/// What is known of the entry of the data stack that has caused a fault.
+#[repr(C)]
+pub struct sl_culprit {
+    /// The symbol that the entry refers to, or `SL_NONE` if it is a value or no entry is the cause.
+    symbol: u32,
+    element: u32,
+    /// The entry's type, or `SL_VOID` if it has none.
+    found: sl_type,
+    /// The type that the instruction needs if that is why it has faulted, and otherwise `SL_VOID`.
+    wanted: sl_type,
+}
+
+impl sl_culprit {
+    fn of(fault: &Fault) -> Self {
+        let Culprit { reference, found, wanted, .. } = culprit(fault).unwrap_or_default();
+        Self {
+            symbol: reference.map_or(SL_NONE, |(symbol, _)| symbol.index()),
+            element: reference.map_or(0, |(_, element)| element as u32),
+            found: found.map_or(SL_VOID, type_of),
+            wanted: wanted.map_or(SL_VOID, type_of),
+        }
+    }
+}
+
+#[inline(always)]
 fn raw(
     machine: Option<&sl_machine>,
     work: impl FnOnce(&mut RawCall<Host>) -> Outcome,
 ) -> sl_status {
-    with::<Daedalus>(machine, |view| {
-        if let View::RawCall(call) = view {
-            work(call)
-        } else {
-            busy("this callback has no raw access")
-        }
+    guard_without_floats(|| {
+        given(machine, "machine")?.change::<Daedalus>(|store| work(store.raw()))
     })
+}
+
+#[inline]
+fn script_type(ty: sl_type) -> Outcome<Type> {
+    match ty {
+        SL_INT => Ok(Type::Int),
+        SL_FLOAT => Ok(Type::Float),
+        SL_TEXT => Ok(Type::Text),
+        SL_OBJECT => Ok(Type::Object),
+        _ => unknown("type of Daedalus's", ty),
+    }
+}
+
+/// Gives an entry that has not been read.
+fn give_entry(call: &RawCall<Host>, depth: usize, entry: Option<&mut sl_value>) -> Outcome {
+    found((depth < call.height()).then_some(()), "such entry")?;
+    give(entry, |keep| match (call.peek(depth), call.peek_reference(depth)) {
+        (Some(Operand::Unreadable), Some(variable)) => {
+            sl_value { r#type: SL_UNREADABLE, ..Operand::Reference(variable).to_c(keep) }
+        }
+        (operand, _) => operand.to_c(keep),
+    })
+}
+
+/// Sets the error policy as `sl_on_fault` does, but with raw access. Under `SL_CONTINUE` nothing is pushed for an
+/// operator or a push that has faulted, and the script goes on at the position that `sl_raw_registers` gives.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_on_fault_naked(
+    machine: Option<&sl_machine>,
+    policy: sl_raw_fault_fn,
+    user: sl_user,
+) -> sl_status {
+    change::<Daedalus>(machine, |store| {
+        let policy = Callback::new(policy, user)?;
+        store.on_fault_naked(move |call, fault| {
+            let (mut keep, mut recovery) = (Keep::default(), SL_FAIL);
+            let (described, culprit) = (sl_fault::of(fault, &mut keep), sl_culprit::of(fault));
+            policy.tell(|function, user| {
+                View::<Daedalus>::RawCall(call)
+                    .lend(|machine| function(user, machine, &described, &culprit, &mut recovery))
+            });
+            recovery_of(recovery)
+        });
+        Ok(())
+    })
+}
+
+/// In any callback, the address of the instruction that the innermost script is carrying out. It is `SL_NONE` if no
+/// script is running, or the machine cannot be read now. It sets no error.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_instruction_address(machine: Option<&sl_machine>) -> u32 {
+    // SAFETY: looking at the frames calls nothing.
+    let store = machine.and_then(|machine| unsafe { machine.peek::<Daedalus>() });
+    store.and_then(|store| store.instruction_address()).unwrap_or(SL_NONE)
 }
 
 /// Binds an external or overrides a function, but pops no argument and pushes no result.
@@ -90,7 +185,18 @@ pub extern "C" fn sl_daedalus_save_locals(
     change::<Daedalus>(machine, |store| Ok(store.save_locals(symbol(store.program(), function)?)?))
 }
 
-/// The address at which the script will go on, which is `SL_NONE` if the host has caused this callback; and the
+/// Undoes `sl_daedalus_save_locals`, also for the calls that are in progress.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_stop_saving_locals(
+    machine: Option<&sl_machine>,
+    function: u32,
+) -> sl_status {
+    change::<Daedalus>(machine, |store| {
+        Ok(store.stop_saving_locals(symbol(store.program(), function)?)?)
+    })
+}
+
+/// The address at which the script will go on, which is `SL_NONE` except in a callback that can move it; and the
 /// object whose members are pushed.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_raw_registers(
@@ -116,6 +222,15 @@ pub extern "C" fn sl_raw_set_current(machine: Option<&sl_machine>, object: u64) 
     raw(machine, |call| Ok(call.set_current((object != 0).then(|| Object::from_bits(object)))?))
 }
 
+/// The number of entries on the stack.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_raw_height(
+    machine: Option<&sl_machine>,
+    height: Option<&mut usize>,
+) -> sl_status {
+    raw(machine, |call| put(height, call.height()))
+}
+
 /// The entry so far below the top, from 0. It is neither read nor popped.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_raw_peek(
@@ -123,10 +238,7 @@ pub extern "C" fn sl_raw_peek(
     depth: usize,
     entry: Option<&mut sl_value>,
 ) -> sl_status {
-    raw(machine, |call| {
-        found(call.peek(depth), "such entry")
-            .and_then(|operand| give(entry, |keep| operand.to_c(keep)))
-    })
+    raw(machine, |call| give_entry(call, depth, entry))
 }
 
 /// Pops an entry, and reads it as a script would as `SL_INT`, `SL_FLOAT`, `SL_TEXT` or `SL_OBJECT`. As
@@ -138,19 +250,51 @@ pub extern "C" fn sl_raw_pop(
     value: Option<&mut sl_value>,
 ) -> sl_status {
     raw(machine, |call| {
-        let ty = match wanted {
-            SL_VOID => {
-                return found(call.pop_operand(), "entry")
-                    .and_then(|operand| give(value, |keep| operand.to_c(keep)));
-            }
-            SL_INT => Type::Int,
-            SL_FLOAT => Type::Float,
-            SL_TEXT => Type::Text,
-            SL_OBJECT => Type::Object,
-            _ => return unknown("type of Daedalus's", wanted),
-        };
-        let popped = call.pop(ty)?;
+        if wanted == SL_VOID {
+            give_entry(call, 0, value)?;
+            call.discard();
+            return Ok(());
+        }
+        let popped = call.pop(script_type(wanted)?)?;
         give(value, |keep| popped.to_c(keep))
+    })
+}
+
+/// Pops the top entry and reads it as `sl_raw_pop` does, if that neither fails, is logged, nor calls the host.
+/// Otherwise it leaves the stack as it is, and gives false. It sets no error, and is faster. Text is valid until
+/// the machine is next used.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_raw_try_pop(
+    machine: Option<&sl_machine>,
+    wanted: sl_type,
+    value: Option<&mut sl_untagged>,
+) -> bool {
+    // SAFETY: such a pop calls nothing.
+    let store = machine.and_then(|machine| unsafe { machine.peek_mut::<Daedalus>() });
+    let (Some(store), Ok(ty), Some(value)) = (store, script_type(wanted), value) else {
+        return false;
+    };
+    match store.raw().try_pop(ty) {
+        Some(ValueRef::Int(integer)) => value.integer = integer,
+        Some(ValueRef::Float(real)) => value.real = real,
+        Some(ValueRef::Text(text)) => value.text = sl_bytes::terminated(text),
+        Some(ValueRef::Object(object)) => value.handle = object.map_or(0, Object::to_bits),
+        _ => return false,
+    }
+    true
+}
+
+/// Pops an entry without reading it, and says whether it was a reference, and what its type was. That is `SL_VOID`
+/// for a reference to a symbol that holds no value.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_raw_discard(
+    machine: Option<&sl_machine>,
+    is_reference: Option<&mut bool>,
+    its_type: Option<&mut sl_type>,
+) -> sl_status {
+    raw(machine, |call| {
+        let kind = found(call.discard(), "such entry")?;
+        put(is_reference, kind.is_reference).and(put(its_type, kind.ty.map_or(SL_VOID, type_of)))
     })
 }
 
@@ -165,7 +309,7 @@ pub extern "C" fn sl_raw_push(machine: Option<&sl_machine>, value: sl_value) -> 
         };
         Ok(match value.r#type {
             SL_REFERENCE => call.push_reference(variable.resolve(call.program())?),
-            _ => call.push(Value::from_c(&value)?),
+            _ => call.push_ref(ValueRef::from_c(&value)?),
         }?)
     })
 }

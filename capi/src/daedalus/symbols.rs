@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use scriptlift::daedalus::{Symbol, SymbolInfo, Type};
+use scriptlift::daedalus::{EncodedSymbol, Symbol, SymbolInfo, Type};
 
 use super::symbol;
 use crate::borrowed::{Keep, give, hand_over, put, sl_bytes, sl_list, sl_string};
 use crate::module::{program, sl_module};
-use crate::status::{found, given, guard, sl_status};
+use crate::status::{found, given, guard, guard_without_floats, sl_status};
 use crate::value::{SL_FLOAT, SL_INT, SL_OBJECT, SL_TEXT, SL_VOID, sl_type};
 
 /// In place of a symbol, an address, an offset or a size that there is not.
@@ -48,6 +48,23 @@ pub struct sl_symbol_info {
     /// In the original engine's objects.
     original_offset: u32,
     original_size: u32,
+    /// Where it is declared: the file, the first line, the lines, the first character and the characters.
+    source: [u32; 5],
+}
+
+/// A symbol's header, as the file has it.
+#[repr(C)]
+pub struct sl_encoded_symbol {
+    /// It is valid for as long as the module.
+    name: sl_bytes,
+    /// A member's offset, a class's size, or the type of a function's result.
+    extra: u32,
+    /// The count in 12 bits, then the type in 4, then the flags.
+    properties: u32,
+    /// For a function, a prototype or an instance that is no member, the address. For a class, the offset.
+    address: u32,
+    /// The index of the parent, which need not exist.
+    parent: u32,
     /// Where it is declared: the file, the first line, the lines, the first character and the characters.
     source: [u32; 5],
 }
@@ -119,6 +136,50 @@ pub extern "C" fn sl_daedalus_symbol(
     })
 }
 
+/// A symbol's header as the file has it, for a host that makes its own sense of that. Nothing is copied.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_encoded_symbol(
+    module: Option<&sl_module>,
+    index: u32,
+    header: Option<&mut sl_encoded_symbol>,
+) -> sl_status {
+    guard_without_floats(|| {
+        let program = program!(module, Daedalus);
+        let info = program.info(symbol(program, index)?);
+        let EncodedSymbol { extra, properties, address, parent, .. } = info.encoded();
+        let (name, source) = (sl_bytes::terminated(info.name()), source_of(info));
+        put(header, sl_encoded_symbol { name, extra, properties, address, parent, source })
+    })
+}
+
+/// The function, prototype or instance whose code holds an address: the last that starts at or before it.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_symbol_at_address(
+    module: Option<&sl_module>,
+    address: u32,
+    symbol: Option<&mut u32>,
+) -> sl_status {
+    guard(|| {
+        let holder = program!(module, Daedalus).symbol_at_address(address);
+        put(symbol, found(holder, format_args!("code at the address {address}"))?.index())
+    })
+}
+
+/// The bytes of the code. They are valid for as long as the module.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_code(
+    module: Option<&sl_module>,
+    code: Option<&mut sl_list<u8>>,
+) -> sl_status {
+    guard(|| put(code, sl_list::over(program!(module, Daedalus).code())))
+}
+
+#[inline]
+fn source_of(info: SymbolInfo<'_>) -> [u32; 5] {
+    let source = info.source();
+    [source.file, source.first_line, source.lines, source.first_char, source.chars]
+}
+
 impl sl_symbol_info {
     fn of(info: SymbolInfo<'_>, keep: &mut Keep) -> Self {
         let members = keep.list(info.members().map(Symbol::index));
@@ -127,7 +188,6 @@ impl sl_symbol_info {
 
     fn with_members(info: SymbolInfo<'_>, members: sl_symbols, keep: &mut Keep) -> Self {
         let index = |symbol: Option<Symbol>| symbol.map_or(SL_NONE, Symbol::index);
-        let source = info.source();
         Self {
             name: keep.text(info.name()),
             kind: info.ty() as u32,
@@ -148,7 +208,7 @@ impl sl_symbol_info {
             address: info.address().unwrap_or(SL_NONE),
             original_offset: info.original_offset().unwrap_or(SL_NONE),
             original_size: info.original_size().unwrap_or(SL_NONE),
-            source: [source.file, source.first_line, source.lines, source.first_char, source.chars],
+            source: source_of(info),
         }
     }
 }

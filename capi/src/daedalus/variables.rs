@@ -1,10 +1,11 @@
 //! Reads and writes Daedalus's variables and members.
 
-use scriptlift::daedalus::{FromValue, Object, Program, ValueRef, Variable};
+use scriptlift::Text;
+use scriptlift::daedalus::{FromValue, Object, Program, Type, ValueRef, Variable};
 use scriptlift_runtime::cold_path;
 
 use super::{object, symbol};
-use crate::borrowed::{give, put};
+use crate::borrowed::{give, put, sl_bytes};
 use crate::handle::{Daedalus, change, read, sl_machine};
 use crate::status::{Outcome, SL_OK, sl_status};
 use crate::value::{FromC, ToC, sl_value};
@@ -123,6 +124,30 @@ pub extern "C" fn sl_daedalus_set_object(
     value: u64,
 ) -> sl_status {
     set(machine, variable, value, |handle| ValueRef::Object(object(handle)))
+}
+
+/// Reads a string as `sl_daedalus_get` does, and is faster. The text is valid until the machine is next used, and
+/// no longer than other text that a function gives.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_get_text(
+    machine: Option<&sl_machine>,
+    variable: sl_variable,
+    value: Option<&mut sl_bytes>,
+) -> sl_status {
+    if variable.object == 0
+        // SAFETY: reading a global calls nothing.
+        && let Some(store) = machine.and_then(|machine| unsafe { machine.peek::<Daedalus>() })
+        && let Some(ValueRef::Text(text)) =
+            store.get_global(variable.symbol, variable.element as usize, Type::Text)
+        && let Some(place) = value
+    {
+        *place = sl_bytes::terminated(text);
+        return SL_OK;
+    }
+    read::<Daedalus>(machine, |store| {
+        let text: Text = store.get(variable.resolve(store.program())?)?;
+        give(value, |keep| keep.text(text))
+    })
 }
 
 /// Reads a value as a `T`, and gives C what `convert` makes of that. A global needs no guard against panics.

@@ -2,14 +2,15 @@
 //! other bodies' code.
 //!
 //! Little else needs proving, because native code keeps the data stack exact wherever it stops.
-//! Leftover entries only make a height inexact, and a bad instruction is just an exit.
+//! Leftover entries only make a height inexact, and a bad instruction is just an exit. Where the height is
+//! inexact, native code tests for the entries that it pops.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use scriptlift_common::flow::{self, Cause, Successors};
-use scriptlift_runtime::{Height, Irregular, Outline};
+use scriptlift_runtime::{Assumption, Assumptions, Height, Irregular, Outline};
 
 use crate::program::Op;
 use crate::{Program, Type};
@@ -22,8 +23,6 @@ const MAX_BORROWED: usize = 256;
 #[derive(Debug, Default)]
 pub(crate) struct Analysis {
     outlines: Vec<OnceLock<Box<Result<Outline, Irregular>>>>,
-    /// Each body's address and number, sorted.
-    starts: OnceLock<Vec<(u32, u32)>>,
     /// For each routine, the number of instructions that call it.
     call_sites: OnceLock<Vec<u32>>,
 }
@@ -34,10 +33,35 @@ impl Analysis {
     }
 }
 
+/// The [detours](crate::machine) that the host's callbacks have made on one machine.
+#[derive(Default)]
+pub(crate) struct Detours {
+    /// For each position that a callback has jumped from, the target. None of these positions is unbalanced.
+    pub(crate) jumps: BTreeMap<u32, u32>,
+    /// The positions after which the stack may have any height.
+    pub(crate) unbalanced: BTreeSet<u32>,
+}
+
+impl Detours {
+    /// The detours that a machine has reported by breaking assumptions.
+    pub(crate) fn of(allowed: &Assumptions) -> Self {
+        let mut detours = Self::default();
+        for assumption in allowed.broken() {
+            match assumption {
+                Assumption::NoJump { from, to } => drop(detours.jumps.insert(from, to)),
+                Assumption::Balanced(position) => drop(detours.unbalanced.insert(position)),
+                _ => {}
+            }
+        }
+        detours.jumps.retain(|from, _| !detours.unbalanced.contains(from));
+        detours
+    }
+}
+
 impl Program {
     pub(crate) fn outline(&self, function: u32) -> Result<&Outline, Irregular> {
         let verdict = self.analysis.outlines[function as usize]
-            .get_or_init(|| Box::new(self.analyse(function)));
+            .get_or_init(|| Box::new(self.analyse(function, &Detours::default())));
         verdict.as_ref().as_ref().map_err(|&irregular| irregular)
     }
 
@@ -71,18 +95,14 @@ impl Program {
 
     /// From a body's address to the next one's. Of several at one address, the last has the code.
     fn own_code(&self, function: u32) -> Range<u32> {
-        let starts = self.analysis.starts.get_or_init(|| {
-            let addresses = self.routines.iter().map(|body| body.start);
-            let mut starts: Vec<_> = addresses.zip(0..self.bodies).collect();
-            starts.sort_unstable();
-            starts
-        });
+        let starts = self.starts();
         let start = self.routines[function as usize].start;
         let next = starts.get(starts.partition_point(|&other| other <= (start, function)));
         start..next.map_or(u32::MAX, |&(end, _)| end)
     }
 
-    fn analyse(&self, function: u32) -> Result<Outline, Irregular> {
+    /// The outline of a body in which the host makes these detours.
+    pub(crate) fn analyse(&self, function: u32, detours: &Detours) -> Result<Outline, Irregular> {
         let body = self.routines[function as usize];
         let initial = Height::Exactly(body.parameters);
         let (own, mut borrowed) = (self.own_code(function), BTreeSet::new());
@@ -90,7 +110,7 @@ impl Program {
             if !own.contains(&at) && borrowed.insert(at) && borrowed.len() > MAX_BORROWED {
                 return Err("runs too far through other bodies' code");
             }
-            self.step(at, height, body.result.is_some())
+            self.step(at, height, body.result.is_some(), detours)
         })?;
         let callee =
             |at| if let Some(Op::Call(callee)) = self.valid_op(at) { Some(callee) } else { None };
@@ -107,25 +127,33 @@ impl Program {
         position: u32,
         height: &mut Height,
         has_result: bool,
+        detours: &Detours,
     ) -> Result<Successors, Cause> {
         let Some(op) = self.valid_op(position) else {
             return Ok([None; 2]);
         };
+        let mut target = detours.jumps.get(&position).copied();
         match op {
             Op::Return => return Ok([None; 2]),
             Op::Jump(target) => return Ok([Some(target), None]),
-            // A trap pushes nothing.
-            _ if self.is_trap_site(position, has_result) => {
-                *height = Height::AtLeast(height.lowest());
-                return Ok([Some(position + op.size()), None]);
-            }
+            Op::JumpIfZero(to) => target = Some(to).filter(|&to| self.holds(to)),
             _ => {}
         }
-        let (pops, pushes) = self.stack_effect(op);
-        let popped = height.plus(-(pops as i32));
-        *height =
-            popped.and_then(|height| height.plus(pushes as i32)).ok_or("pops below its frame")?;
-        let target = if let Op::JumpIfZero(target) = op { Some(target) } else { None };
-        Ok([Some(position + op.size()), target.filter(|&target| self.holds(target))])
+        if !self.is_trap_site(position, has_result) {
+            let (pops, pushes) = self.stack_effect(op);
+            *height = match *height {
+                Height::Exactly(height) => Height::Exactly(
+                    height.checked_sub(pops).ok_or("pops below its frame")? + pushes,
+                ),
+                Height::AtLeast(lowest) => Height::AtLeast(lowest.saturating_sub(pops) + pushes),
+            };
+        } else if target.is_none() {
+            // A trap pushes nothing, and there is sure to be one only where it has jumped.
+            *height = Height::AtLeast(height.lowest());
+        }
+        if detours.unbalanced.contains(&position) {
+            *height = Height::AtLeast(0);
+        }
+        Ok([Some(position + op.size()), target])
     }
 }

@@ -11,7 +11,7 @@ use scriptlift_runtime::{Limit, Limits};
 use crate::entry::{Entry, STACK_SIZE};
 use crate::opcode::Opcode;
 use crate::program::Op;
-use crate::{FaultKind, Program, Symbol, SymbolInfo, SymbolType, Type};
+use crate::{Culprit, FaultKind, Program, Symbol, SymbolInfo, SymbolType, Type};
 
 /// Why an instruction has faulted. Each `Entry` is the entry of the data stack that is to blame.
 #[derive(Clone, Copy, Debug)]
@@ -125,6 +125,25 @@ impl Explanation {
     /// Whether the instruction is a return.
     pub(crate) fn is_at_return(&self) -> bool {
         self.op() == Some(Op::Return)
+    }
+
+    pub(crate) fn culprit(&self) -> Option<Culprit> {
+        let (entry, wanted) = match self.cause {
+            Cause::Plain(_) | Cause::Work | Cause::Accessor(_) => return None,
+            Cause::WrongType(entry, wanted) => (entry, Some(wanted)),
+            Cause::NotAReference(entry)
+            | Cause::Index(entry)
+            | Cause::Const(entry)
+            | Cause::Null(entry)
+            | Cause::OtherClass(entry, _)
+            | Cause::Classless(entry, _)
+            | Cause::Waiting(entry, _) => (entry, None),
+        };
+        let reference = entry.head.is_reference().then(|| {
+            let (symbol, element) = self.program.referent(entry);
+            (symbol, element as usize)
+        });
+        Some(Culprit { reference, found: entry.head.ty(), wanted })
     }
 
     fn op(&self) -> Option<Op> {

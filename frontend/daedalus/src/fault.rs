@@ -4,8 +4,8 @@ use std::fmt;
 
 use scriptlift_runtime::{HostError, Recovery, Text};
 
-use crate::Symbol;
 use crate::explanation::{Cause, Explanation};
+use crate::{Symbol, Type};
 
 /// A script's fault, with its stack trace.
 pub type Fault = scriptlift_runtime::Fault<FaultKind>;
@@ -123,6 +123,23 @@ pub fn lenient(fault: &Fault) -> Recovery {
         Overflow | Depth | Frame | IntMin => Recovery::Fail,
         _ => Recovery::Continue,
     }
+}
+
+/// What is known of the entry of the data stack that has caused a fault.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Culprit {
+    /// The symbol and the element that the entry refers to, if it is a reference.
+    pub reference: Option<(Symbol, usize)>,
+    /// The entry's type, if it has one.
+    pub found: Option<Type>,
+    /// The type that the instruction needs, if that is why it has faulted.
+    pub wanted: Option<Type>,
+}
+
+/// The entry that has caused a fault, if one has.
+pub fn culprit(fault: &Fault) -> Option<Culprit> {
+    fault.facts().and_then(Explanation::culprit)
 }
 
 /// Why a machine could not do what the host asked.

@@ -30,12 +30,12 @@ mod strings;
 
 pub use crate::container::SymbolType;
 pub use crate::entry::Type;
-pub use crate::fault::{Error, Fault, FaultKind, lenient};
+pub use crate::fault::{Culprit, Error, Fault, FaultKind, culprit, lenient};
 pub use crate::host::{
-    Break, Call, FromValue, Machine, Members, Misfit, Operand, RawCall, Store, StructLayout,
-    ToSymbol, ToVariable, Value, ValueRef, Variable,
+    Break, Call, FromValue, HandOver, Machine, Members, Misfit, Operand, OperandKind, RawCall,
+    Store, StructLayout, ToSymbol, ToVariable, Value, ValueRef, Variable,
 };
 pub use crate::memory::{NullAccess, NullPolicy};
 pub use crate::objects::Object;
 pub use crate::pack::Archive;
-pub use crate::program::{Instruction, Program, SourceSpan, Symbol, SymbolInfo};
+pub use crate::program::{EncodedSymbol, Instruction, Program, SourceSpan, Symbol, SymbolInfo};

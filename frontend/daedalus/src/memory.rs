@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use crate::entry::{Entry, Head};
-use crate::objects::{NULL, Objects, Spot};
+use crate::objects::{NULL, Objects, References, Spot};
 use crate::program::{Layout, Member};
 use crate::strings::Strings;
 use crate::{Symbol, Type};
@@ -37,6 +37,7 @@ pub struct NullAccess {
 pub(crate) struct Memory {
     pub(crate) cells: Vec<u32>,
     pub(crate) objects: Objects,
+    pub(crate) references: References,
     pub(crate) strings: Strings,
     /// The cells of the constant strings that have been written.
     pub(crate) written_texts: BTreeSet<u32>,
@@ -44,6 +45,8 @@ pub(crate) struct Memory {
     pub(crate) null_policy: NullPolicy,
     pub(crate) null_log: Vec<NullAccess>,
     pub(crate) ignore_const: bool,
+    /// Whether the host has default callbacks for members.
+    pub(crate) has_default_members: bool,
 }
 
 impl Memory {
@@ -51,12 +54,14 @@ impl Memory {
         Self {
             cells: layout.cells.clone(),
             objects: Objects::new(layout),
+            references: References::default(),
             strings: Strings::new(layout.strings.clone()),
             written_texts: BTreeSet::new(),
             members: layout.members.clone(),
             null_policy: NullPolicy::default(),
             null_log: Vec::new(),
             ignore_const: false,
+            has_default_members: false,
         }
     }
 
@@ -96,7 +101,8 @@ impl Memory {
     #[inline(always)]
     pub(crate) fn spot(&self, Entry { head, data }: Entry, ty: Type) -> Option<Spot> {
         head.is_member_of(ty).then(|| {
-            self.objects.bodies[data as usize].spot(self.members[head.member()], head.element())
+            let (body, member) = (&self.objects.bodies[data as usize], self.members[head.member()]);
+            body.spot(member, head.element(), self.has_default_members)
         })?
     }
 
@@ -109,12 +115,34 @@ impl Memory {
         change: impl FnOnce(u32) -> Option<u32>,
     ) -> Option<()> {
         // Nothing protects an object's cell.
-        if target.head == Head::cell(ty) || (ty == Type::Object && target.head.is_cell_of(ty)) {
+        if ty == Type::Object && target.head.is_cell_of(ty) {
+            self.set_object_cell(target.data, change(NULL)?);
+            return Some(());
+        } else if target.head == Head::cell(ty) {
             let cell = &mut self.cells[target.data as usize];
             *cell = change(*cell)?;
             return Some(());
         }
         self.write_member(target, ty, change)
+    }
+
+    /// Writes the cell of an instance or an object variable.
+    #[inline(always)]
+    pub(crate) fn set_object_cell(&mut self, cell: u32, object: u32) {
+        let old = std::mem::replace(&mut self.cells[cell as usize], object);
+        if self.references.are_counted() {
+            self.count_replacement(old, object);
+        }
+    }
+
+    #[inline(never)]
+    fn count_replacement(&mut self, old: u32, new: u32) {
+        self.references.replace(old, new);
+    }
+
+    /// Counts the variables that refer to each object, and keeps counting from now on.
+    pub(crate) fn count_references(&mut self, layout: &Layout) {
+        self.references.count(layout.object_cells.iter().map(|&cell| self.cells[cell as usize]));
     }
 
     /// Writes one of the cells that an object has in the machine.

@@ -140,6 +140,14 @@ impl<O: Operand> Lifter<O> {
         self.jump_to_entry(position, height, test);
     }
 
+    /// Finishes the instruction, and leads the current path through a new entry at `next` that admits any height.
+    pub fn forget_height(&mut self, next: u32) {
+        assert_eq!(self.activation.inlined, 0, "an inlined frame has no entries");
+        self.charge();
+        self.spill_operands_and_height();
+        self.continue_at_entry(next, Height::AtLeast(0));
+    }
+
     /// Ends the current path, whose machine is in memory, in a new entry.
     pub fn continue_at_entry(&mut self, position: u32, height: Height) {
         self.jump_to_entry(position, height, FuelTest::Needed);

@@ -7,7 +7,7 @@
 use std::mem::offset_of;
 
 use scriptlift_runtime::abi::{Context, ExitReason, Frame};
-use scriptlift_runtime::planted;
+use scriptlift_runtime::{Height, planted};
 
 use super::{Flow, Lifter, Operand, OperandStack, Varying, context_field};
 use crate::{
@@ -37,6 +37,22 @@ impl<O: Operand> Lifter<O> {
             let exit = Box::new(self.exit_at_checkpoint(reason));
             self.emit_at_checkpoint(Inst::Guard(condition, exit), Type::I32);
         }
+    }
+
+    /// Leaves the instruction to the interpreter unless the frame has `count` operands. Returns false, and emits
+    /// nothing, if it is sure to have fewer.
+    #[must_use]
+    pub fn require_operands(&mut self, count: u32) -> bool {
+        let lowest = match self.stack.height() {
+            height if height.lowest() >= count => return true,
+            Height::Exactly(_) => return false,
+            Height::AtLeast(lowest) => lowest,
+        };
+        let height = self.height();
+        let has_them = self.compare_const(Comparison::Ge, height, count.into());
+        self.guard(has_them, ExitReason::Rare);
+        self.stack.raise_lowest_height(count - lowest);
+        true
     }
 
     /// Leaves the rest to the interpreter unless the condition holds. The instruction has been carried out, and the
@@ -113,10 +129,14 @@ impl<O: Operand> Lifter<O> {
     }
 
     fn guard_divisor(&mut self, divisor: Value) {
+        let is_safe = self.is_safe_divisor(divisor);
+        self.guard(is_safe, ExitReason::Fault);
+    }
+
+    /// A condition that holds unless the divisor is 0 or -1, with which hardware can trap.
+    pub fn is_safe_divisor(&mut self, divisor: Value) -> Value {
         let shifted = self.binary_const(BinaryOp::Add, divisor, 1);
-        let safe =
-            self.compare_const(Comparison::Ugt, shifted, (!planted("lift-divides-by-zero")).into());
-        self.guard(safe, ExitReason::Fault);
+        self.compare_const(Comparison::Ugt, shifted, (!planted("lift-divides-by-zero")).into())
     }
 
     /// Calls a helper, and leaves the instruction to the interpreter if it declines.

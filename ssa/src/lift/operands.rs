@@ -171,6 +171,11 @@ impl<O: Operand> OperandStack<O> {
         self.anchor.height.plus(self.len()).expect("analysis rules out pops below the base")
     }
 
+    /// Notes that a guard has shown the stack to be higher by so many slots than was known.
+    pub(super) fn raise_lowest_height(&mut self, slots: u32) {
+        self.anchor.height = Height::AtLeast(self.anchor.height.lowest() + slots);
+    }
+
     /// The height above the frame's base, if it is the same on every path. It is negative once a return has dropped
     /// slots under the base.
     pub(super) fn exact_height(&self) -> Option<i32> {

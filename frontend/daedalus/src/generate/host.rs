@@ -5,7 +5,7 @@ use std::fmt::Write;
 use hashbrown::HashMap;
 use scriptlift_common::standin::Whereabouts;
 use scriptlift_difftest::{Habit, Meddler, Observation, Setup};
-use scriptlift_runtime::{HostError, Module};
+use scriptlift_runtime::{HostError, Module, Recovery};
 
 use super::keeper::{self, Keeper};
 use crate::standin::show::{assignment, elements, invocation, members, show};
@@ -42,9 +42,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     if setup.collects != 0 {
         machine.state_mut().memory.strings.collect_often();
     }
-    machine.on_fault(|game, fault| {
-        game.meddler.on_fault(describe(fault), Whereabouts(None, fault.trace()))
-    });
+    machine.on_fault(on_fault);
     machine.on_break(|stop| {
         if !stop.data().meddler.logs_stops() {
             return stop.set_stepping(false);
@@ -62,7 +60,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     });
     if setup.keeps != 0 {
         keeper::bind_classes(&mut machine);
-        keeper::set_first_trap(&mut machine);
+        keeper::set_first_callbacks(&mut machine);
     }
     if setup.fails == 0 {
         machine.bind_default(host_function);
@@ -100,16 +98,23 @@ fn initialisers(program: &Program) -> impl Iterator<Item = SymbolInfo<'_>> {
     program.symbols().filter(|info| info.ty() == SymbolType::Instance && info.address().is_some())
 }
 
+pub(super) fn on_fault(game: &mut Game, fault: &Fault) -> Recovery {
+    game.meddler.on_fault(describe(fault), Whereabouts(None, fault.trace()))
+}
+
 fn describe(fault: &Fault) -> String {
     format!("{} ({})", fault.kind(), fault.explanation().unwrap_or_default())
 }
 
 fn save_and_restore(store: &mut Store<Game>) {
     log(store, "save".into(), "");
+    clear_raw_state(store);
+    // A restore ends all watching, which is part of what the host logs.
+    let was_watching = !std::mem::take(&mut store.data_mut().keeper.watched).is_empty();
     // Scripts can tell that an object has not been attached again, so the reference restores then too.
     let is_noticeable = store.data().meddler.setup().keeps != 0 && keeper::choose_neglected(store);
     let state = store.state_mut();
-    if state.data.meddler.wants_save(&state.core) || is_noticeable {
+    if state.data.meddler.wants_save(&state.core) || is_noticeable || was_watching {
         let save = store.save().expect("no script is running");
         let later = store.create_classless_object(Symbol(0));
         Meddler::expect_restored(store.restore(&save));
@@ -118,6 +123,17 @@ fn save_and_restore(store: &mut Store<Game>) {
         if let Ok(later) = later {
             expect_stale(store, later);
         }
+    }
+}
+
+/// Empties the stack, and makes null current, as a restore does.
+fn clear_raw_state(store: &mut Store<Game>) {
+    let raw = store.raw();
+    while raw.height() > 0 {
+        raw.discard();
+    }
+    if raw.current().is_some() {
+        raw.set_current(None).expect("null can always be current");
     }
 }
 
@@ -156,6 +172,9 @@ pub(super) fn log(store: &mut Store<Game>, mut line: String, place: &str) {
         }
     }
     store.data_mut().keeper.is_looking = false;
+    for object in keeper::take_unreferenced(store) {
+        line += &format!("; unreferenced {}", show(store, &object.into()));
+    }
     for access in store.take_null_accesses() {
         line += &format!("; null {} at {}", store.program().info(access.member), access.position);
     }
@@ -164,7 +183,10 @@ pub(super) fn log(store: &mut Store<Game>, mut line: String, place: &str) {
 }
 
 fn host_function(call: &mut Call<Game>) -> Result<Value, HostError> {
-    let place = Whereabouts(None, &call.stack_trace()).to_string();
+    let trace = call.stack_trace();
+    let newest = trace.frames().next().map(|frame| frame.position);
+    assert_eq!(call.instruction_address(), newest, "the position is not that of the call");
+    let place = Whereabouts(None, &trace).to_string();
     let log_call = |call: &mut Call<Game>| {
         let line = invocation(call, "host", call.function(), &call.arguments().collect::<Vec<_>>());
         log(call, line, &place);
@@ -336,6 +358,7 @@ fn write(store: &mut Store<Game>, program: &Program) {
 /// Drops everything that the host and the variables hold. Gives what is left after a collection.
 fn let_go(store: &mut Store<Game>) -> usize {
     let program = store.program().clone();
+    clear_raw_state(store);
     for info in program.symbols().filter(|info| !info.is_member()) {
         let blank = match info.ty().value_type() {
             Some(Type::Text) => Value::from(""),

@@ -1,5 +1,6 @@
 //! The random host's own objects, and its raw access.
 
+use std::collections::BTreeSet;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
@@ -8,7 +9,8 @@ use hashbrown::HashMap;
 use scriptlift_common::standin::Whereabouts;
 use scriptlift_runtime::{HostError, Text};
 
-use super::host::{Game, log, make};
+use super::host::{Game, log, make, on_fault};
+use super::ikarus;
 use super::world::TRAPPED;
 use crate::standin::show::show;
 use crate::{
@@ -33,6 +35,7 @@ pub(super) struct Keeper {
     /// By struct, member and element.
     texts: HashMap<(usize, Symbol, usize), Text>,
     values: HashMap<(Option<Object>, Symbol, usize), Value>,
+    pub(super) watched: BTreeSet<Object>,
     /// Whether it is the host itself that reads.
     pub(super) is_looking: bool,
 }
@@ -87,8 +90,26 @@ pub(super) fn bind_classes(store: &mut Store<Game>) {
     }
 }
 
-/// Now and then, sets a trap for the constant that generated programs leave unused.
-pub(super) fn set_first_trap(store: &mut Store<Game>) {
+/// Sets some of the callbacks that a port has for Ikarus, before any script runs.
+pub(super) fn set_first_callbacks(store: &mut Store<Game>) {
+    if !store.data_mut().meddler.rng.one_in(4) {
+        ikarus::emulate_loops(store);
+    }
+    if store.data_mut().meddler.rng.one_in(3) {
+        store.set_default_members(Arc::new(Callbacks));
+    }
+    let allows_underflow = store.data_mut().meddler.rng.one_in(2);
+    store.set_allow_underflow(allows_underflow);
+    if store.data_mut().meddler.rng.one_in(4) {
+        store.on_fault_naked(|call, fault| {
+            let recovery = on_fault(call.data_mut(), fault);
+            log(call, format!("culprit {:?}", crate::culprit(fault)), "");
+            // A call into a script from here could fault without end.
+            let _ = rummage_without_calls(call, Symbol(0));
+            recovery
+        });
+    }
+    // Generated programs leave this constant unused.
     if store.data_mut().meddler.rng.one_in(2) {
         let constant = store.program().find(TRAPPED);
         store.set_trap(constant, rummage).expect("the symbol is the program's");
@@ -146,6 +167,9 @@ struct Callbacks;
 
 impl Members<Game> for Callbacks {
     fn get(&self, store: &Store<Game>, member: Variable) -> Result<Value, HostError> {
+        if ikarus::is_position(store, member) {
+            return Ok(ikarus::get_position(store));
+        }
         let keeper = &store.data().keeper;
         match keeper.values.get(&(member.object(), member.symbol(), member.element())) {
             Some(&POISON) if !keeper.is_looking => Err(HostError::new("the getter has failed")),
@@ -159,6 +183,9 @@ impl Members<Game> for Callbacks {
         member: Variable,
         value: Value,
     ) -> Result<(), HostError> {
+        if ikarus::is_position(call, member) {
+            return ikarus::set_position(call, &value);
+        }
         call.data_mut()
             .keeper
             .values
@@ -167,7 +194,7 @@ impl Members<Game> for Callbacks {
     }
 }
 
-/// Makes some function naked or save its locals, or sets or removes a trap.
+/// Makes some function naked or save its locals, sets or removes a trap, watches an object, or uses raw access.
 pub(super) fn meddle(store: &mut Store<Game>) {
     let program = store.program().clone();
     let rng = &mut store.data_mut().meddler.rng;
@@ -177,13 +204,35 @@ pub(super) fn meddle(store: &mut Store<Game>) {
         routine.map(|info| info.symbol()),
         rng.choose(program.symbols()).map(|info| info.symbol()),
     );
-    let outcome = match (rng.below(6), routine) {
+    let outcome = match (rng.below(12), routine) {
+        (6, Some(routine)) => store.stop_saving_locals(routine),
+        (7 | 8, _) => return watch(store),
+        (9 | 10, Some(routine)) => return drop(rummage(store.raw(), routine)),
         (0 | 1, Some(routine)) => store.bind_naked(routine, rummage),
         (2 | 3, Some(routine)) => store.save_locals(routine),
         (4, _) => store.remove_trap(program.symbols().map(|info| info.symbol())),
         _ => store.set_trap(variable, rummage),
     };
     log(store, format!("raw {}", outcome.is_ok()), "");
+}
+
+/// Watches the host's objects.
+fn watch(store: &mut Store<Game>) {
+    for object in store.data().objects.clone() {
+        store.watch(object).expect("the host holds it");
+        store.data_mut().keeper.watched.insert(object);
+    }
+}
+
+/// Takes the watched objects that scripts no longer refer to, and panics unless a search finds the same.
+pub(super) fn take_unreferenced(store: &mut Store<Game>) -> Vec<Object> {
+    let watched = store.data().keeper.watched.clone().into_iter();
+    let expected: Vec<_> =
+        watched.filter(|&it| matches!(store.is_referenced(it), Ok(false))).collect();
+    let taken: Vec<_> = std::iter::from_fn(|| store.next_unreferenced()).collect();
+    assert_eq!(taken, expected, "the counts of references are wrong");
+    store.data_mut().keeper.watched.retain(|object| !taken.contains(object));
+    taken
 }
 
 pub(super) fn describe(store: &Store<Game>, operand: &Operand) -> String {
@@ -201,24 +250,49 @@ pub(super) fn describe(store: &Store<Game>, operand: &Operand) -> String {
     }
 }
 
-/// Does a few of the things that only a raw callback can.
+/// Does a few of the things that take raw access.
 fn rummage(call: &mut RawCall<Game>, symbol: Symbol) -> Result<(), HostError> {
+    use_raw_access(call, symbol, true)
+}
+
+fn rummage_without_calls(call: &mut RawCall<Game>, symbol: Symbol) -> Result<(), HostError> {
+    use_raw_access(call, symbol, false)
+}
+
+fn use_raw_access(
+    call: &mut RawCall<Game>,
+    symbol: Symbol,
+    may_call: bool,
+) -> Result<(), HostError> {
     let (program, place) =
         (call.program().clone(), Whereabouts(None, &call.stack_trace()).to_string());
     let top = call.peek(0).map(|operand| describe(call, &operand));
     let mut line = format!(
-        "raw {} {:?} {top:?} {}",
+        "raw {} {:?} {:?} {top:?} {}",
         program.info(symbol),
+        call.instruction_address(),
         call.position(),
         show(call, &call.current().into())
     );
+    // Half of the naked functions do to the stack what their signatures say.
+    if call.position().is_some() && call.data_mut().meddler.rng.one_in(2) {
+        for _ in program.info(symbol).parameter_types() {
+            line.extend(call.pop_operand().map(|operand| describe(call, &operand)));
+        }
+        if let Some(ty) = program.info(symbol).result() {
+            let result = make(call, ty);
+            line += if call.push(result).is_ok() { " done" } else { " refused" };
+        }
+    }
     while call.data_mut().meddler.rng.one_in(2) {
         let Game { meddler, objects, .. } = call.data_mut();
         let (object, rng) = (meddler.rng.choose(objects.iter().copied()), &mut meddler.rng);
         let (ty, info) =
             (rng.pick(&Type::ALL), rng.choose(program.symbols()).unwrap_or(program.info(symbol)));
         let (address, element) = (rng.below(program.code_size() as usize + 1) as u32, rng.below(3));
-        let outcome = match rng.below(8) {
+        let body = rng.choose(program.symbols().filter(|info| info.address().is_some()));
+        let body = body.map(|info| info.symbol());
+        let outcome = match rng.below(if may_call { 9 } else { 8 }) {
             0 => call.pop(ty).map(|value| line += &format!(" pop {}", show(call, &value))),
             1 => {
                 line.extend(call.pop_operand().map(|operand| describe(call, &operand)));
@@ -235,7 +309,12 @@ fn rummage(call: &mut RawCall<Game>, symbol: Symbol) -> Result<(), HostError> {
             ),
             5 => call.set_position(address),
             6 => call.set_current(object),
-            _ => call.call_stacked(info.symbol()),
+            7 => {
+                let value = call.try_pop(ty).map(Value::from);
+                line.extend(value.map(|value| format!(" pop {}", show(call, &value))));
+                Ok(())
+            }
+            _ => call.call_stacked(body.unwrap_or(symbol)),
         };
         line += if outcome.is_ok() { " done" } else { " refused" };
     }

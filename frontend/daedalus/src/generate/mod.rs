@@ -1,6 +1,7 @@
 //! This VM as a subject of the fuzzer: random programs, and a random host.
 
 mod host;
+mod ikarus;
 mod irregular;
 mod keeper;
 mod regular;

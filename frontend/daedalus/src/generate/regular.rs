@@ -138,11 +138,29 @@ impl Generator<'_> {
             &counter,
             "movi",
         ]);
-        self.out.label(&top);
-        self.out.ops(["pushi 0", &counter, "gt", &format!("bz {end}")]);
+        let (style, test) = (self.rng.below(6), ["pushi 0", &counter, "gt"]);
+        let owner = format!("gmovi {}", self.rng.pick(&["A", "B"]));
+        let position = world::push(world::POSITION);
+        // Ikarus has no backward jumps. The host makes them, for a trap or for a setter.
+        match style {
+            0 => self.out.ops(test.into_iter().chain([&*format!("bl {}", world::WHILE)])),
+            1 => {
+                self.out.ops([&owner, &position, "pushv LABEL", "movi"]);
+                self.out.ops(test.into_iter().chain([&*format!("bz {end}")]));
+            }
+            _ => {
+                self.out.label(&top);
+                self.out.ops(test.into_iter().chain([&*format!("bz {end}")]));
+            }
+        }
         let count = self.rng.within(1..=2);
         self.statements(count, depth);
-        self.out.ops(["pushi 1", &counter, "submovi", &format!("b {top}")]);
+        self.out.ops(["pushi 1", &counter, "submovi"]);
+        match style {
+            0 => self.out.op(world::push(world::END)),
+            1 => self.out.ops(["pushv LABEL", &owner, &position, "movi"]),
+            _ => self.out.op(format_args!("b {top}")),
+        }
         self.out.label(&end);
     }
 

@@ -12,6 +12,7 @@ const DECLARATIONS: &str = r#".class BOX
 .float BOX.F member parent=BOX
 .func BOX.FN member parent=BOX
 .int BOX.K const member parent=BOX
+.int BOX.AT member parent=BOX
 .class BAG
 .string BAG.S member parent=BAG
 .int BAG.N member parent=BAG
@@ -27,7 +28,11 @@ const DECLARATIONS: &str = r#".class BOX
 .string S
 .string $1 const values="one"
 .string $2 const values="two\x5cn"
-.func FN"#;
+.func FN
+.int END const values=-72
+.int LABEL
+.func WHILE const count=1
+.int WHILE.0"#;
 
 /// What a push can name: by type, the variables and then the constants.
 pub(super) fn variables(ty: Type) -> (&'static [&'static str], &'static [&'static str]) {
@@ -54,6 +59,11 @@ pub(super) const ODDITIES: [&str; 8] =
 
 /// The constant for which the host most often sets a trap.
 pub(super) const TRAPPED: &str = "K";
+
+/// The names with which Ikarus's loops are written.
+pub(super) const WHILE: &str = "WHILE";
+pub(super) const END: &str = "END";
+pub(super) const POSITION: &str = "BOX.AT";
 
 /// The externals that the library can supply.
 const PURE_EXTERNALS: [(&str, &[Type], Type); 6] = [
@@ -121,6 +131,8 @@ pub(super) fn declare(out: &mut Draft, rng: &mut Rng) -> Vec<Routine> {
             out.directive(format_args!(".int {name}.I"));
         }
     }
+    out.label(WHILE);
+    out.ops(["pushv WHILE.0", "movi", "rsr"]);
     routines
 }
 

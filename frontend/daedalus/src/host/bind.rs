@@ -15,7 +15,7 @@ impl<H: 'static> Store<H> {
     ///
     /// Parameters are `i32`, `bool`, `f32`, [`Text`](scriptlift_runtime::Text), `Option<Object>`,
     /// or `Option<Symbol>` for a function. The result is one of those or `()`, alone or in a
-    /// `Result`. They must be the types that the file declares. A string is not copied as a
+    /// `Result`; an object can also be [handed over](crate::HandOver). They must be the types that the file declares. A string is not copied as a
     /// [`TextArgument`](scriptlift_common::TextArgument), and not allocated as a [`text_buffer`](Call::text_buffer).
     pub fn bind<S, F: HostFunction<Call<H>, S>>(
         &mut self,
@@ -102,7 +102,9 @@ impl<H: 'static> Store<H> {
     /// `budget`, `memory` and `waiting` faults always fail, and so do those outside any instruction. So does
     /// a choice that cannot be followed, such as continuing past the end of the code.
     pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
-        self.state_mut().on_fault.set(policy);
+        let state = self.state_mut();
+        state.on_fault.set(policy);
+        state.raw.on_fault = None;
     }
 
     pub(super) fn routine(&self, symbol: Symbol) -> Result<u32, Error> {

@@ -134,7 +134,9 @@ impl<H: 'static> Store<H> {
             }
             skipped.extend((writes.len() - before < values.len()).then(|| name.into()));
         }
-        writes.into_iter().for_each(|(cell, word)| state.memory.cells[cell as usize] = word);
+        for (cell, word) in writes {
+            state.set_cell(cell, program.layout.cell(cell).1, word, false);
+        }
         self.make_blank_objects_wait(&in_host.into_iter().collect());
         Ok(skipped)
     }

@@ -301,6 +301,15 @@ impl<H: 'static> Store<H> {
         Ok(())
     }
 
+    /// Sets the callbacks for the members that the host's objects have no other place for. Those are all the members
+    /// of a [classless](Self::create_classless_object) object without callbacks of its own, and whatever an object
+    /// in a struct lacks: the members that the struct has no field for, and those of other classes.
+    pub fn set_default_members(&mut self, members: Arc<dyn Members<H>>) {
+        let state = self.state_mut();
+        state.keepers.default_members = Some(members);
+        state.memory.has_default_members = true;
+    }
+
     /// Copies an object's members into the machine, where they live from now on. The host may then
     /// destroy its struct, even though scripts still refer to the object.
     ///

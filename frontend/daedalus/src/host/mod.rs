@@ -17,8 +17,8 @@ use scriptlift_runtime::{Module, StackTrace};
 
 pub use self::homes::{Members, Misfit, StructLayout};
 pub use self::naming::{ToSymbol, ToVariable};
-pub use self::raw::{Operand, RawCall};
-pub use self::value::{FromValue, Value, ValueRef};
+pub use self::raw::{Operand, OperandKind, RawCall};
+pub use self::value::{FromValue, HandOver, Value, ValueRef};
 pub use self::variables::Variable;
 use crate::machine::State;
 use crate::{Error, NullAccess, NullPolicy, Program, Symbol, SymbolInfo, SymbolType, Type};
@@ -127,10 +127,29 @@ impl<H: 'static> Store<H> {
         std::mem::take(&mut self.state_mut().memory.null_log)
     }
 
+    /// Whether [`take_null_accesses`](Self::take_null_accesses) has any to give.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn has_null_accesses(&self) -> bool {
+        !self.state().memory.null_log.is_empty()
+    }
+
     /// Says whether scripts may write to constants, as mods that use Ikarus do. At first they may
     /// not.
     pub fn set_ignore_const(&mut self, ignore: bool) {
         self.state_mut().memory.ignore_const = ignore;
+    }
+
+    /// Says whether a function may return after it has popped entries that are its callers', as it may in ZenKit and
+    /// as Ikarus's `MEM_Call` does. By default that is a `frame` fault.
+    pub fn set_allow_underflow(&mut self, allow: bool) {
+        self.state_mut().allows_underflow = allow;
+    }
+
+    /// In any callback, the address of the instruction that the innermost script is carrying out.
+    #[inline]
+    pub fn instruction_address(&self) -> Option<u32> {
+        self.state().instruction_address()
     }
 
     /// The variables and the objects, as plain data for these very scripts;

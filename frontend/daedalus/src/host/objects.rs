@@ -81,6 +81,37 @@ impl<H: 'static> Store<H> {
         Ok(())
     }
 
+    /// Whether scripts still refer to an object: from a variable, from the stack, or as the current object of a call.
+    /// It searches all the variables. To hear of the moment at which they cease to, [`watch`](Self::watch) the object.
+    ///
+    /// It takes the store exclusively because a getter must not ask: the engines pop operands at different moments.
+    pub fn is_referenced(&mut self, object: Object) -> Result<bool, Error> {
+        Ok(self.state().is_referenced(self.state().object_index(object)?))
+    }
+
+    /// Makes [`next_unreferenced`](Self::next_unreferenced) give an object as soon as no script
+    /// [refers](Self::is_referenced) to it. From the first use of this on, assignments of objects are a little slower.
+    #[inline]
+    pub fn watch(&mut self, object: Object) -> Result<(), Error> {
+        let state = self.state_mut();
+        state.watch(state.object_index(object)?);
+        Ok(())
+    }
+
+    /// Gives one of the [watched](Self::watch) objects that no script refers to, and stops watching it. It is quick
+    /// enough to call from every host function. A restore ends all watching.
+    #[inline]
+    pub fn next_unreferenced(&mut self) -> Option<Object> {
+        self.state_mut().next_unreferenced()
+    }
+
+    /// Whether [`next_unreferenced`](Self::next_unreferenced) may have an object to give.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn may_have_unreferenced(&self) -> bool {
+        self.state().memory.references.has_candidates()
+    }
+
     /// Sets who is told of each object that has been freed, or replaced by a restore, and of its tag.
     /// Dropping the machine tells nobody.
     pub fn on_free(&mut self, freed: impl FnMut(&mut H, Object, u64) + Send + 'static) {

@@ -3,20 +3,24 @@
 use std::sync::Arc;
 
 use ref_cast::{RefCastCustom, ref_cast_custom};
-use scriptlift_runtime::{HostError, StackTrace};
+use scriptlift_runtime::{HostError, Recovery, StackTrace};
 
 use super::mismatch;
 use crate::entry::Entry;
 use crate::machine::State;
-use crate::program::WITH_WORD;
 use crate::{
-    Error, FaultKind, Object, Store, Symbol, ToSymbol, ToVariable, Type, Value, ValueRef, Variable,
+    Error, Fault, FaultKind, Object, Store, Symbol, ToSymbol, ToVariable, Type, Value, ValueRef,
+    Variable,
 };
 
-/// A callback's view of the script that it has interrupted, and through it the machine's [`Store`].
+/// Raw access to the data stack, the position and the current object, and through it the machine's [`Store`].
 ///
-/// It has no frame of its own: what it does to the stack, the position and the current object lasts.
-/// A callback that the host has caused itself, by [`Store::set`], has no such effects.
+/// | where | what it does |
+/// |---|---|
+/// | a naked function, a trap, a setter or a naked error policy | lasts, since the callback has no frame of its own |
+/// | a typed host function, through [`Store::raw`] | lasts until that returns; the stack is then repaired as after a script function |
+/// | outside any run, through [`Store::raw`] | lasts until the host changes it, or restores a save |
+/// | a setter that the host has caused by [`Store::set`] | is undone when the setter returns |
 #[derive(RefCastCustom)]
 #[repr(transparent)]
 pub struct RawCall<H>(Store<H>);
@@ -33,7 +37,33 @@ pub enum Operand {
     Unreadable,
 }
 
+/// What kind of entry of the data stack has been [discarded](RawCall::discard).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct OperandKind {
+    /// Whether it was a reference, and not a value.
+    pub is_reference: bool,
+    /// Its type, unless it referred to a symbol that holds no value.
+    pub ty: Option<Type>,
+}
+
 impl<H: 'static> Store<H> {
+    /// Gives raw access, in a host function or outside any run.
+    #[inline]
+    pub fn raw(&mut self) -> &mut RawCall<H> {
+        RawCall::wrap_mut(self)
+    }
+
+    /// Sets the error policy as [`on_fault`](Self::on_fault) does, but with raw access. Under
+    /// [`Continue`](Recovery::Continue) nothing is pushed for an operator or a push that has faulted, and the
+    /// script goes on at the call's [`position`](RawCall::position).
+    pub fn on_fault_naked(
+        &mut self,
+        policy: impl Fn(&mut RawCall<H>, &Fault) -> Recovery + Send + Sync + 'static,
+    ) {
+        self.state_mut().raw.on_fault = Some(Arc::new(policy));
+    }
+
     /// Binds an external or overrides a function as [`bind`](Self::bind) does, but pops no argument
     /// and pushes no result. The function is told its symbol.
     pub fn bind_naked(
@@ -67,10 +97,17 @@ impl<H: 'static> Store<H> {
     }
 
     /// Makes each later call of a function that is active already save its locals, though not its
-    /// parameters, and put them back when it ends. The function is interpreted from now on.
+    /// parameters, and put them back when it ends.
     pub fn save_locals(&mut self, function: impl ToSymbol) -> Result<(), Error> {
         let body = self.body(function)?;
-        self.state_mut().save_locals_of(body);
+        self.state_mut().start_saving_locals(body);
+        Ok(())
+    }
+
+    /// Undoes [`save_locals`](Self::save_locals), also for the calls that are in progress.
+    pub fn stop_saving_locals(&mut self, function: impl ToSymbol) -> Result<(), Error> {
+        let body = self.body(function)?;
+        self.state_mut().stop_saving_locals(body);
         Ok(())
     }
 
@@ -86,14 +123,6 @@ impl<H> RawCall<H> {
     pub(crate) fn of(state: &mut State<H>) -> &mut Self {
         Self::wrap_mut(Store::of_mut(state))
     }
-
-    /// The state, for a change to the stack, the position or the current object. Native code under the callback
-    /// may hold those in registers.
-    fn state_to_change(&mut self) -> &mut State<H> {
-        let state = self.state_mut();
-        state.core.invalidate_native_frames();
-        state
-    }
 }
 
 impl<H: 'static> RawCall<H> {
@@ -102,16 +131,22 @@ impl<H: 'static> RawCall<H> {
         self.state().stack_trace(false)
     }
 
-    /// The address at which the script will go on, unless the host has caused this callback.
+    /// The address at which the script will go on, in a callback that can move it.
+    #[inline]
     pub fn position(&self) -> Option<u32> {
-        self.state().raw.resume_at
+        self.state().raw.callback.map(|callback| callback.resume_at)
     }
 
-    /// Makes the script go on at another instruction, in the same frame.
+    /// Makes the script go on at another instruction, in the same frame. Native code learns the jump, and makes it
+    /// a branch.
+    #[inline]
     pub fn set_position(&mut self, address: u32) -> Result<(), Error> {
         let is_valid = self.program().is_decoded(address);
-        let position = self.state_to_change().raw.resume_at.as_mut().filter(|_| is_valid);
-        position.map(|position| *position = address).ok_or(Error::Refused(FaultKind::Target))
+        match &mut self.state_mut().raw.callback {
+            Some(callback) if is_valid => callback.resume_at = address,
+            _ => return Err(Error::Refused(FaultKind::Target)),
+        }
+        Ok(())
     }
 
     /// The object whose members are pushed.
@@ -121,8 +156,10 @@ impl<H: 'static> RawCall<H> {
 
     /// Makes an object [current](Self::current).
     pub fn set_current(&mut self, object: Option<Object>) -> Result<(), Error> {
-        let state = self.state_to_change();
-        state.core.registers.current = state.import(ValueRef::Object(object))?.data;
+        let state = self.state_mut();
+        let current = state.import(ValueRef::Object(object))?.data;
+        state.disturb();
+        state.core.registers.current = current;
         Ok(())
     }
 
@@ -131,18 +168,52 @@ impl<H: 'static> RawCall<H> {
         self.state().entries().iter().rev().nth(depth).map(|&entry| self.state().operand(entry))
     }
 
+    /// What the entry so far below the top refers to, if it is a reference. The variable may be
+    /// [unreadable](Operand::Unreadable).
+    pub fn peek_reference(&self, depth: usize) -> Option<Variable> {
+        let entry = self.state().entries().iter().rev().nth(depth)?;
+        entry.head.is_reference().then(|| self.state().referent(*entry))
+    }
+
+    /// The number of entries on the stack.
+    #[inline]
+    pub fn height(&self) -> usize {
+        self.state().entries().len()
+    }
+
+    /// Pops an entry, and says only what kind it was.
+    #[inline]
+    pub fn discard(&mut self) -> Option<OperandKind> {
+        let state = self.state_mut();
+        state.prepare_raw_pop();
+        let head = state.pop_entry()?.head;
+        Some(OperandKind { is_reference: head.is_reference(), ty: head.ty() })
+    }
+
     /// Pops an entry without reading it.
     pub fn pop_operand(&mut self) -> Option<Operand> {
-        let state = self.state_to_change();
+        let state = self.state_mut();
+        state.prepare_raw_pop();
         state.pop_entry().map(|entry| state.operand(entry))
+    }
+
+    /// Pops the top entry and reads it, if that neither faults, is logged, nor calls the host. Otherwise it leaves
+    /// the stack as it is.
+    #[inline]
+    pub fn try_pop(&mut self, ty: Type) -> Option<ValueRef<'_>> {
+        let state = self.state_mut();
+        let word = state.memory.read(*state.entries().last()?, ty)?;
+        state.prepare_raw_pop();
+        state.pop_entry();
+        Some(state.lend(ty, word))
     }
 
     /// Pops an entry and reads it, as a script would.
     pub fn pop(&mut self, ty: Type) -> Result<Value, Error> {
-        let state = self.state_to_change();
+        let state = self.state_mut();
+        state.prepare_raw_pop();
         state.collect_if_due().map_err(Error::Refused)?;
-        let top = state.core.frames().last();
-        let position = top.map_or(0, |frame| frame.position - WITH_WORD);
+        let position = state.instruction_address().unwrap_or(0);
         let word = state.pop(ty, position).map_err(|failure| {
             match (failure.host_error, failure.cause.kind()) {
                 (Some(error), _) => Error::Host(error),
@@ -155,8 +226,15 @@ impl<H: 'static> RawCall<H> {
 
     /// Pushes a value.
     pub fn push(&mut self, value: impl Into<Value>) -> Result<(), Error> {
-        let state = self.state_to_change();
-        let entry = state.import(value.into().as_ref())?;
+        self.push_ref(value.into().as_ref())
+    }
+
+    /// Pushes a value whose text is borrowed.
+    #[inline]
+    pub fn push_ref(&mut self, value: ValueRef<'_>) -> Result<(), Error> {
+        let state = self.state_mut();
+        state.prepare_raw_push();
+        let entry = state.import(value)?;
         state.push(entry).map_err(Error::Refused)
     }
 
@@ -169,7 +247,8 @@ impl<H: 'static> RawCall<H> {
         let mut entry = entry.ok_or_else(|| {
             mismatch(self.program().info(variable.symbol()), "has elements that no script can name")
         })?;
-        let state = self.state_to_change();
+        let state = self.state_mut();
+        state.prepare_raw_push();
         if entry.head.is_member() {
             entry.data = state.import(ValueRef::Object(variable.object()))?.data;
         }
@@ -177,10 +256,10 @@ impl<H: 'static> RawCall<H> {
     }
 
     /// Runs a body whose arguments are on the stack, even if it is overridden, and leaves its result
-    /// there. After a fault the stack is as it was.
+    /// there. What it pops of its callers' entries is gone. After a fault the stack is as it was.
     pub fn call_stacked(&mut self, function: impl ToSymbol) -> Result<(), Error> {
         let body = self.body(function)?;
-        self.state_to_change().call_stacked(body)
+        self.state_mut().call_stacked(body)
     }
 }
 
@@ -189,13 +268,19 @@ impl<H> State<H> {
         let Some(ty) = head.ty().filter(|_| head.is_in_range()) else {
             return Operand::Unreadable;
         };
-        if head.is_member() {
-            return Operand::Reference(self.member_variable(entry));
-        } else if !head.is_reference() {
-            return Operand::Value(self.export(ty, data));
+        if head.is_reference() {
+            Operand::Reference(self.referent(entry))
+        } else {
+            Operand::Value(self.export(ty, data))
         }
-        let (symbol, element) = self.program.referent(entry);
-        Operand::Reference(symbol.at(element as usize))
+    }
+
+    fn referent(&self, reference: Entry) -> Variable {
+        if reference.head.is_member() {
+            return self.member_variable(reference);
+        }
+        let (symbol, element) = self.program.referent(reference);
+        symbol.at(element as usize)
     }
 }
 

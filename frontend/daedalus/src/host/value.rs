@@ -172,6 +172,22 @@ into_values! {
     Option<Object>: Object, |object| object;
 }
 
+/// A host function's result that hands an object over to the script: the host holds it once less afterwards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HandOver(pub Option<Object>);
+
+impl<H: 'static> Answer<Call<H>> for HandOver {
+    const TYPE: Option<Type> = Some(Type::Object);
+
+    fn write(self, call: &mut Call<H>) -> Result<u32, Failure> {
+        let word = self.0.write(call)?;
+        if let Some(object) = self.0 {
+            call.release(object).map_err(HostError::from)?;
+        }
+        Ok(word)
+    }
+}
+
 impl<H> Answer<Call<H>> for TextBuffer {
     const TYPE: Option<Type> = Some(Type::Text);
 

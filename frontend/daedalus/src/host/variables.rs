@@ -124,9 +124,14 @@ impl<H: 'static> Store<H> {
         };
         if let Some(word) = word
             && let Some((cell, false)) = self.global_cell(symbol, element, ty)
-            && let Some(cell) = self.state_mut().memory.cells.get_mut(cell)
+            && cell < self.state().memory.cells.len()
         {
-            *cell = word;
+            let memory = &mut self.state_mut().memory;
+            if ty == Type::Object {
+                memory.set_object_cell(cell as u32, word);
+            } else {
+                memory.cells[cell] = word;
+            }
             return true;
         }
         false
@@ -226,7 +231,9 @@ impl<H: 'static> Store<H> {
                 if body.is_waiting() {
                     return Err(Error::WaitingObject);
                 }
-                let spot = body.spot(layout.members[usize::from(number)], element as u32);
+                let has_default = self.state().memory.has_default_members;
+                let spot =
+                    body.spot(layout.members[usize::from(number)], element as u32, has_default);
                 Ok((
                     ty,
                     Cell::Member(

@@ -9,13 +9,15 @@ use std::mem::offset_of;
 
 use scriptlift_runtime::abi::ExitReason;
 use scriptlift_runtime::{Assumption, planted};
-use scriptlift_ssa::{BinaryOp, Comparison, Place, Region, Regions, Value};
+use scriptlift_ssa::{BinaryOp, Comparison, Flow, Function, Place, Region, Regions, Value};
 
+use super::callbacks::follow;
 use super::operand::{Operand, Words, cell_place, peek};
 use super::{CELLS, Declined, HOST_WRITES, Lifter, MEMBERS, Translator, register};
 use crate::entry::Head;
 use crate::machine::HelperId;
 use crate::objects::{MAX_DIRECT, NULL, Record};
+use crate::program::BARE;
 use crate::{Symbol, Type};
 
 /// What native code does about a member that it cannot reach.
@@ -75,6 +77,21 @@ impl Translator<'_> {
             Indirect::Exit
         } else {
             Indirect::CallOut
+        }
+    }
+
+    /// Chooses for a division. After a call-out its divisor takes more code to test, so it exits unless the function
+    /// is known to use members behind callbacks.
+    pub(super) fn choose_indirect_for_division(
+        &self,
+        lifter: &mut Lifter,
+        types: impl Iterator<Item = Type>,
+    ) -> Indirect {
+        let indirect = self.choose_indirect(lifter, types);
+        if self.allowed.is_broken(Assumption::DirectAccess(lifter.function())) {
+            indirect
+        } else {
+            Indirect::Exit
         }
     }
 
@@ -259,16 +276,15 @@ impl Translator<'_> {
         lifter: &mut Lifter,
         ty: Type,
         op: Option<BinaryOp>,
-    ) -> Result<(), Declined> {
+    ) -> Result<Flow, Declined> {
         let target = peek(lifter, 0);
         let head = target.known_head(lifter).filter(|head| !head.is_const() || ty == Type::Object);
         let head = head.ok_or(Declined::RareStore)?;
         if !head.is_cell_of(ty) && !head.is_member_of(ty) {
             return Err(Declined::Fault);
         }
-        // A division may exit after its operands have been read.
         let indirect = match op {
-            Some(BinaryOp::Div) => Indirect::Exit,
+            Some(BinaryOp::Div) => self.choose_indirect_for_division(lifter, [ty; 2].into_iter()),
             _ => self.choose_indirect(lifter, [ty; 2].into_iter()),
         };
         let mut member = if head.is_cell_of(ty) {
@@ -292,31 +308,67 @@ impl Translator<'_> {
             member.is_direct = lifter.binary(BinaryOp::And, member.is_direct, is_object);
         }
         let value = self.read_all(lifter, 1, [ty].into_iter(), indirect)?[0];
-        let store = |lifter: &mut Lifter| {
-            let mut value = value;
-            if let Some(op) = op {
-                let old = lifter.load(member.place);
-                value = match op {
-                    BinaryOp::Div => lifter.divide(op, old, value),
+        let (place, next) = (member.place, self.position + BARE);
+        let store = |lifter: &mut Lifter| match op {
+            None if ty == Type::Object => store_object(lifter, place, value),
+            None => lifter.store(place, value),
+            Some(op) => {
+                let old = lifter.load(place);
+                let new = match (op, indirect) {
+                    (BinaryOp::Div, Indirect::Exit) => lifter.divide(op, old, value),
                     _ => lifter.binary(op, old, value),
                 };
+                lifter.store(place, new);
             }
-            lifter.store(member.place, value);
-            value
         };
+        let mut flow = Flow::To(next);
         if indirect == Indirect::Exit {
             store(lifter);
             lifter.stack.discard(2);
         } else {
             lifter.stack.discard(2);
-            lifter.unless_rare(member.is_direct, store, |lifter| {
-                let args = [target.head, target.data, value];
-                lifter.host_call(HelperId::Write, &args, HOST_WRITES, self.position)
+            if op == Some(BinaryOp::Div) {
+                let is_safe = lifter.is_safe_divisor(value);
+                member.is_direct = lifter.binary(BinaryOp::And, member.is_direct, is_safe);
+            }
+            // Ikarus jumps by writing an int.
+            let may_jump = head.is_member_of(Type::Int);
+            let jump = if may_jump { self.jump_target(lifter) } else { None };
+            let store_directly = |lifter: &mut Lifter| {
+                store(lifter);
+                lifter.int(0)
+            };
+            let has_jumped = lifter.unless_rare(member.is_direct, store_directly, |lifter| {
+                let mut args = vec![target.head, target.data, value];
+                args.extend(jump.map(|jump| lifter.word(jump)));
+                let helper = if jump.is_some() { HelperId::WriteOrJump } else { HelperId::Write };
+                lifter.host_call(helper, &args, HOST_WRITES, self.position)
             });
+            flow = follow(has_jumped, jump, next);
         }
         lifter.stack.revise(Operand::after_write);
-        Ok(())
+        Ok(flow)
     }
+}
+
+/// Stores an object in a variable, and has the machine count that if the host watches objects.
+fn store_object(lifter: &mut Lifter, place: Place, object: Value) {
+    if lifter.try_assume(Assumption::Uncounted) {
+        return lifter.store(place, object);
+    }
+    let old = lifter.load(place);
+    lifter.store(place, object);
+    let counts =
+        lifter.load(Place::new(Region::FIXED, Function::CONTEXT, register!(counts_objects)));
+    let has_changed = lifter.compare(Comparison::Ne, old, object);
+    let must_count = lifter.binary(BinaryOp::And, counts, has_changed);
+    let count = |lifter: &mut Lifter| {
+        if !planted("lift-miscounts-objects") {
+            lifter.helper(HelperId::Recount, &[old, object]);
+        }
+        []
+    };
+    lifter.choose(must_count, count, |_| []);
 }
 
 impl MemberPlace {

@@ -1,6 +1,7 @@
 //! Lifts regular bodies to SSA.
 
 mod access;
+mod callbacks;
 mod operand;
 
 use std::time::Duration;
@@ -14,6 +15,7 @@ use scriptlift_ssa::{
 
 use self::access::Indirect;
 use self::operand::Operand;
+use crate::analysis::Detours;
 use crate::entry::Head;
 use crate::machine::HelperId;
 use crate::program::Op;
@@ -41,8 +43,12 @@ const HOST_WRITES: Regions = Regions::NONE
 // and a member is used only at an offset that its object's record has given.
 unsafe impl Lift for Program {
     fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular> {
-        let (outline, body) = (self.outline(function)?, self.routines[function as usize]);
-        let allowed = options.allowed.clone();
+        let (body, allowed) = (self.routines[function as usize], options.allowed.clone());
+        let with_detours = callbacks::outline_with_detours(self, function, &allowed);
+        let (loops, detours) = match with_detours {
+            Some((outline, detours)) => (outline.loops, detours),
+            None => (self.outline(function)?.loops.clone(), Detours::default()),
+        };
         let mut lifter = Lifter::new(function, options);
         let cells = lifter.context_address(register!(cells));
         lifter.set_data_address(cells);
@@ -52,8 +58,8 @@ unsafe impl Lift for Program {
         if is_initialiser || (lifter.is_compact() && self.call_sites(function) < 2) {
             lifter.mark_function_cold();
         }
-        let mut translator = Translator { program: self, position: body.start, allowed };
-        lifter.run(&mut translator, body.start, body.parameters, &outline.loops)
+        let mut translator = Translator { program: self, position: body.start, allowed, detours };
+        lifter.run(&mut translator, body.start, body.parameters, &loops)
     }
 
     fn compile_time(&self, function: u32) -> Duration {
@@ -66,6 +72,8 @@ struct Translator<'a> {
     /// The address of the instruction being lifted.
     position: u32,
     allowed: Assumptions,
+    /// The detours that the function's own frame follows.
+    detours: Detours,
 }
 
 /// An instruction that is sure to fault, or that is too rare to compile.
@@ -93,6 +101,15 @@ impl Dialect for Translator<'_> {
     const SPAN: u32 = 4096;
 
     fn outline(&self, function: u32) -> Option<&Outline> {
+        if self.is_call_out(function) {
+            return Some(&callbacks::CALL_OUT);
+        }
+        // The machine takes part in calls of the one kind, and only a function's own code follows its detours.
+        if self.allowed.is_broken(Assumption::Body(function))
+            || self.allowed.is_broken(Assumption::Detours { function, count: 0 })
+        {
+            return None;
+        }
         self.program.outline(function).ok()
     }
 
@@ -107,7 +124,15 @@ impl Dialect for Translator<'_> {
         };
         self.position = position;
         let next = position + op.size();
+        let (pops, _) = self.program.stack_effect(op);
+        if !lifter.require_operands(pops) {
+            return lifter.leave(ExitReason::Rare);
+        }
         match self.translate(lifter, op, next) {
+            Ok(Flow::To(to)) if to == next && self.is_unbalanced(lifter) => {
+                lifter.forget_height(next);
+                Flow::To(next)
+            }
             Ok(flow) => flow,
             Err(Declined::Fault) => lifter.leave(ExitReason::Fault),
             Err(Declined::RareStore) => lifter.delegate(2, next),
@@ -146,15 +171,15 @@ impl Translator<'_> {
             Op::Not => self.operator(lifter, |l, [a]| l.compare_const(Eq, a, 0))?,
             Op::Complement => self.operator(lifter, |l, [a]| l.binary_const(Xor, a, -1))?,
 
-            Op::StoreInt => self.assign(lifter, Type::Int, None)?,
-            Op::Store(ty) => self.assign(lifter, ty, None)?,
-            Op::AddTo => self.assign(lifter, Type::Int, Some(Add))?,
-            Op::SubFrom => self.assign(lifter, Type::Int, Some(Sub))?,
-            Op::MulBy => self.assign(lifter, Type::Int, Some(Mul))?,
-            Op::DivBy => self.assign(lifter, Type::Int, Some(Div))?,
+            Op::StoreInt => return self.assign(lifter, Type::Int, None),
+            Op::Store(ty) => return self.assign(lifter, ty, None),
+            Op::AddTo => return self.assign(lifter, Type::Int, Some(Add)),
+            Op::SubFrom => return self.assign(lifter, Type::Int, Some(Sub)),
+            Op::MulBy => return self.assign(lifter, Type::Int, Some(Mul)),
+            Op::DivBy => return self.assign(lifter, Type::Int, Some(Div)),
 
             Op::Push(head, cell) if self.is_at_trap_site(lifter) => {
-                self.push_or_trap(lifter, Head(head.into()), cell)
+                return Ok(self.push_or_trap(lifter, Head(head.into()), cell));
             }
             Op::Push(head, data) | Op::PushElement(head, data) => {
                 let data = lifter.word(data);
@@ -190,6 +215,9 @@ impl Translator<'_> {
                     Flow::To(next)
                 });
             }
+            Op::Call(routine) | Op::CallExternal(routine) if self.is_call_out(routine) => {
+                return Ok(self.call_out(lifter, routine));
+            }
             Op::Call(function) => return Ok(self.call(lifter, function, next)),
             Op::CallExternal(routine) => self.call_external(lifter, routine, next)?,
             Op::Return => return Ok(self.ret(lifter)),
@@ -213,9 +241,24 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// Replaces two ints by their quotient or remainder. It may exit once they have been read.
+    /// Replaces two ints by their quotient or remainder.
     fn divide(&self, lifter: &mut Lifter, op: BinaryOp) -> Result<(), Declined> {
-        let operands = self.read_all(lifter, 0, [Type::Int; 2].into_iter(), Indirect::Exit)?;
+        let types = [Type::Int; 2].into_iter();
+        let indirect = self.choose_indirect_for_division(lifter, types.clone());
+        let operands = self.read_all(lifter, 0, types, indirect)?;
+        if indirect == Indirect::CallOut {
+            lifter.stack.discard(2);
+            let is_safe = lifter.is_safe_divisor(operands[1]);
+            let result = lifter.unless_rare(
+                is_safe,
+                |lifter| lifter.binary(op, operands[0], operands[1]),
+                |lifter| {
+                    lifter.host_call(HelperId::Divide, &operands, Regions::NONE, self.position)
+                },
+            );
+            push(lifter, Head::value(Type::Int), result);
+            return Ok(());
+        }
         let result = match self.value_in_file(lifter, 1).filter(|&divisor| divisor > 1) {
             // A constant that cannot be folded nearly always has its value all the same.
             Some(divisor) if lifter.as_const(operands[1]).is_none() => {
@@ -226,28 +269,6 @@ impl Translator<'_> {
         lifter.stack.discard(2);
         push(lifter, Head::value(Type::Int), result);
         Ok(())
-    }
-
-    fn is_at_trap_site(&self, lifter: &Lifter) -> bool {
-        let has_result = self.program.routines[lifter.function() as usize].result.is_some();
-        self.program.is_trap_site(self.position, has_result)
-    }
-
-    /// Pushes a constant, unless the host has set a trap for it. Then it calls out, and pushes nothing.
-    fn push_or_trap(&self, lifter: &mut Lifter, head: Head, cell: u32) {
-        let (symbol, _) = self.program.layout.cell(cell);
-        let flags = lifter.context_address(register!(trapped));
-        let is_trapped = lifter.load(Place::new(Region::FIXED, flags, symbol as usize * 4));
-        let without_trap = lifter.split(is_trapped);
-        let symbol = lifter.word(symbol);
-        lifter.stack.revise(Operand::after_write);
-        lifter.host_call(HelperId::Trap, &[symbol], HOST_WRITES, self.position);
-        let with_trap = lifter.set_aside();
-        lifter.rejoin(vec![without_trap]);
-        let cell = lifter.word(cell);
-        push(lifter, head, cell);
-        let without_trap = lifter.set_aside();
-        lifter.rejoin(vec![with_trap, without_trap]);
     }
 
     fn call(&mut self, lifter: &mut Lifter, function: u32, next: u32) -> Flow {
@@ -261,6 +282,8 @@ impl Translator<'_> {
             results: body.result.is_some().into(),
             extra: Some(lifter.load(current())),
         };
+        // Without this assumption the call is still right, but an override would make it exit.
+        let _ = lifter.try_assume(Assumption::PlainCall(function));
         lifter.stack.revise(Operand::after_write);
         lifter.call(self, callee, next)
     }
@@ -271,6 +294,8 @@ impl Translator<'_> {
             let flags = lifter.context_address(register!(bound));
             let is_bound = lifter.load(Place::new(Region::FIXED, flags, routine as usize * 4));
             lifter.guard(is_bound, ExitReason::Fault);
+            // Without this assumption the call is still right, but a naked function would make it exit.
+            let _ = lifter.try_assume(Assumption::PlainCall(routine));
         }
         let external = self.program.routines[routine as usize];
         let types = self.program.parameter_types(external).iter().rev().copied();

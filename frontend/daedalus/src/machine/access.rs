@@ -9,6 +9,7 @@ use hashbrown::HashMap;
 use scriptlift_runtime::float_mode::return_to_host_float_mode;
 use scriptlift_runtime::{Assumption, HostError, cold_path, in_host_float_mode};
 
+use super::raw::Site;
 use super::{State, work};
 use crate::entry::{Entry, Head};
 use crate::explanation::Cause;
@@ -43,6 +44,8 @@ pub(crate) struct Keepers<H> {
     pub(crate) placements: HashMap<u32, Arc<Placement>>,
     pub(crate) accessors: Vec<Accessors<H>>,
     pub(crate) callbacks: HashMap<Object, Arc<dyn Members<H>>>,
+    /// The callbacks for the members that the host's objects have no other place for.
+    pub(crate) default_members: Option<Arc<dyn Members<H>>>,
     pub(crate) on_free: Option<Box<FreeFn<H>>>,
 }
 
@@ -52,8 +55,22 @@ impl<H> Default for Keepers<H> {
             placements: HashMap::new(),
             accessors: Vec::new(),
             callbacks: HashMap::new(),
+            default_members: None,
             on_free: None,
         }
+    }
+}
+
+impl<H> Keepers<H> {
+    pub(super) fn has_callbacks(&self) -> bool {
+        !self.callbacks.is_empty() || self.default_members.is_some()
+    }
+
+    /// The callbacks for a member whose spot is behind some.
+    #[inline]
+    fn callbacks_for(&self, member: Variable) -> &Arc<dyn Members<H>> {
+        let own = self.callbacks.get(&member.object().expect("null has no spots"));
+        own.or(self.default_members.as_ref()).expect("the spot is behind callbacks")
     }
 }
 
@@ -103,10 +120,11 @@ impl<H> State<H> {
         }
         self.charge(work::CALLBACK)?;
         let member = self.member_variable(entry);
-        let value = self
-            .ask_callbacks(member, ty)
-            .map_err(|error| Failure::of_accessor(member.symbol(), error))?;
-        match value {
+        // A run that has no frame left is reading its result for the host.
+        self.raw.reading_at = (self.core.depth() > self.floor).then_some(position);
+        let answer = self.ask_callbacks(member, ty);
+        self.raw.reading_at = None;
+        match answer.map_err(|error| Failure::of_accessor(member.symbol(), error))? {
             Value::Text(text) => Ok(self.add_text_without_collecting(&text)?),
             value => Ok(self.import(value.as_ref()).map_err(HostError::from)?.data),
         }
@@ -150,7 +168,9 @@ impl<H> State<H> {
         position: u32,
     ) -> Result<(), Failure> {
         let assigned = |old: u32| ops::assigned(op, old as i32, value as i32).map(|new| new as u32);
-        if ty == Type::Object && !target.head.is_cell_of(ty) {
+        if op == Op::DivBy && value == 0 {
+            return Err(FaultKind::Divide.into());
+        } else if ty == Type::Object && !target.head.is_cell_of(ty) {
             return Err(Cause::WrongType(target, ty).into());
         } else if ty != Type::Object && target.head.is_const() && !self.memory.ignore_const {
             return Err(Cause::Const(target).into());
@@ -175,8 +195,8 @@ impl<H> State<H> {
             }
             let pending = self.put(variable, target.data, spot, ty, word).map_err(failed)?;
             if let Some((members, value)) = pending {
-                let outcome =
-                    self.call_raw(position, BARE, |call| members.set(call, variable, value));
+                let site = Site { position, size: BARE, pops: 0, pushes: 0 };
+                let outcome = self.call_raw(site, |call| members.set(call, variable, value));
                 return outcome.map_err(|failure| match failure.host_error {
                     Some(error) => failed(error),
                     None => failure,
@@ -210,6 +230,9 @@ impl<H> State<H> {
 
     /// Writes a cell. Native code may have folded it if it `is_const`.
     pub(crate) fn set_cell(&mut self, cell: u32, ty: Type, word: u32, is_const: bool) {
+        if ty == Type::Object {
+            return self.memory.set_object_cell(cell, word);
+        }
         if std::mem::replace(&mut self.memory.cells[cell as usize], word) != word && is_const {
             self.core.invalidate(Assumption::Constant(cell));
             if ty == Type::Text {
@@ -252,7 +275,7 @@ impl<H> State<H> {
 
     /// The value of a member that is behind callbacks.
     fn ask_callbacks(&self, member: Variable, ty: Type) -> Result<Value, HostError> {
-        let callbacks = &self.keepers.callbacks[&member.object().expect("null has no spots")];
+        let callbacks = self.keepers.callbacks_for(member);
         let value = in_host_float_mode(|| callbacks.get(Store::of(self), member))?;
         match value.ty() {
             None => Ok(self.export(ty, 0)),
@@ -285,8 +308,8 @@ impl<H> State<H> {
                 in_host_float_mode(|| set(&mut self.data, host.pointer(), member.element(), text))?;
             }
             Spot::Callbacks => {
-                let object = member.object().expect("null has no spots");
-                return Ok(Some((self.keepers.callbacks[&object].clone(), self.export(ty, word))));
+                let callbacks = self.keepers.callbacks_for(member).clone();
+                return Ok(Some((callbacks, self.export(ty, word))));
             }
         }
         Ok(None)

@@ -1,16 +1,22 @@
 //! The parts of instructions that native code has the machine carry out, and then goes on from.
 //!
-//! They are the accesses that may reach the host: a member behind an accessor or a callback, and a trap. In
-//! each of them the top frame is at the instruction, and that has been counted.
+//! They are those that may reach the host: a member behind an accessor or a callback, a trap, an override and a
+//! naked external. In each of them the top frame is at the instruction, and that has been counted.
+//!
+//! A call-out that can reach a raw callback takes the `target` of the one [jump](super::detours) that native code
+//! follows. It gives 1 if the callback has jumped there, and 0 if the script goes on after the instruction.
 
 use scriptlift_runtime::DirectImports;
 use scriptlift_runtime::abi::ExitReason;
 
 use super::State;
-use crate::Type;
 use crate::entry::{Entry, Head};
 use crate::fault::Failure;
-use crate::program::{Op, WITH_WORD};
+use crate::program::{BARE, Op, WITH_WORD};
+use crate::{Type, ops};
+
+/// The target of a call-out from which native code follows no jump.
+pub(crate) const NO_JUMP: u32 = u32::MAX;
 
 impl<H> State<H> {
     /// Reads an entry as a string. The instruction's operands are on the stack, and the interpreter would
@@ -99,33 +105,103 @@ impl<H> State<H> {
         ExitReason::Host
     }
 
-    /// Finishes an assignment to a member, whose operands have been popped.
-    pub(super) fn write_member(
+    /// Finishes a division by 0 or -1, whose operands have been read and popped.
+    pub(super) fn divide(&mut self, dividend: u32, divisor: u32) -> Option<u32> {
+        let op = self.program.ops[self.core.top().position as usize];
+        let outcome = ops::operate(op, dividend as i32, divisor as i32);
+        self.unless_failed(outcome.map(|result| result as u32).map_err(Failure::from))
+    }
+
+    pub(super) fn fail_division(&mut self, _: u32, _: u32, _: Option<u32>) -> ExitReason {
+        ExitReason::Host
+    }
+
+    /// Finishes an assignment, whose operands have been popped.
+    #[inline]
+    pub(super) fn write_member(&mut self, head: Head, data: u32, value: u32) -> Option<u32> {
+        self.write_member_or_jump(head, data, value, NO_JUMP)
+    }
+
+    /// Finishes an assignment whose setter may jump. Its operands have been popped.
+    #[inline]
+    pub(super) fn write_member_or_jump(
         &mut self,
         head: Head,
         data: u32,
         value: u32,
-    ) -> Result<(), ExitReason> {
+        target: u32,
+    ) -> Option<u32> {
         let position = self.core.top().position;
         let op = self.program.ops[position as usize];
         let ty = if let Op::Store(ty) = op { ty } else { Type::Int };
         let outcome = self.write(Entry { head, data }, op, ty, value, position);
-        self.exit_on_failure(outcome)
+        self.has_jumped(outcome, position + BARE, target)
     }
 
     /// Calls a symbol's trap.
-    pub(super) fn trap(&mut self, symbol: u32) -> Result<(), ExitReason> {
+    pub(super) fn trap(&mut self, symbol: u32, target: u32) -> Option<u32> {
         let position = self.core.top().position;
         let outcome = self.spring_trap(symbol, position);
-        self.exit_on_failure(outcome)?;
-        let has_jumped = self.core.top().position != position + WITH_WORD;
-        if has_jumped { Err(ExitReason::Trap) } else { Ok(()) }
+        self.has_jumped(outcome, position + WITH_WORD, target)
     }
 
-    fn exit_on_failure(&mut self, outcome: Result<(), Failure>) -> Result<(), ExitReason> {
-        outcome.map_err(|failure| {
-            self.host.fail(failure);
+    /// Carries out a call that has reached an override or a naked external before. Its arguments are on the stack.
+    pub(super) fn call_out(&mut self, routine: u32, target: u32) -> Option<u32> {
+        let (position, depth) = (self.core.top().position, self.core.depth());
+        let outcome = if routine < self.program.bodies {
+            self.start_call(routine, position)
+        } else {
+            self.core.top_mut().position = position + WITH_WORD;
+            self.call_host(routine)
+        };
+        // The override has been removed, so the driver must run the function's own code.
+        if outcome.is_ok() && self.core.depth() != depth {
+            self.core.invalidate_native_frames();
+            return Some(0);
+        }
+        self.has_jumped(outcome, position + WITH_WORD, target)
+    }
+
+    /// The answer of a call-out that has finished an instruction. There is none unless the script goes on at `next`
+    /// or at `target`.
+    #[inline(always)]
+    fn has_jumped(&mut self, outcome: Result<(), Failure>, next: u32, target: u32) -> Option<u32> {
+        self.unless_failed(outcome.map(|()| 0))?;
+        match self.core.top().position {
+            position if position == next => Some(0),
+            position if position == target => Some(1),
+            _ => None,
+        }
+    }
+
+    /// The reason for the exit after a call-out that has finished its instruction, or has failed.
+    #[cold]
+    pub(super) fn leave_callback(&mut self, _: u32, _: u32, answer: Option<u32>) -> ExitReason {
+        if answer.is_none() && self.host.failure().is_none() {
+            ExitReason::Trap
+        } else {
             ExitReason::Host
-        })
+        }
+    }
+
+    pub(super) fn leave_write(
+        &mut self,
+        _: Head,
+        _: u32,
+        _: u32,
+        answer: Option<u32>,
+    ) -> ExitReason {
+        self.leave_callback(0, 0, answer)
+    }
+
+    pub(super) fn leave_write_or_jump(
+        &mut self,
+        _: Head,
+        _: u32,
+        _: u32,
+        _: u32,
+        answer: Option<u32>,
+    ) -> ExitReason {
+        self.leave_callback(0, 0, answer)
     }
 }

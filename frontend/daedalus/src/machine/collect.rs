@@ -3,7 +3,7 @@
 //! Only the host makes either, and all of a script's handles are in memory while the host runs. So
 //! a collection can happen at any allocation, except between the pops of one instruction.
 
-use scriptlift_runtime::in_host_float_mode;
+use scriptlift_runtime::{Assumption, in_host_float_mode};
 
 use super::entering::arguments;
 use super::{State, work};
@@ -87,7 +87,7 @@ impl<H> State<H> {
 
     /// The entries that scripts can still pop, and the arguments of the host calls in progress.
     fn live_entries(&self) -> impl Iterator<Item = Entry> {
-        let locals = self.raw.saved.iter().flat_map(|saved| &saved.values);
+        let locals = self.locals.saved.iter().flat_map(|saved| &saved.values);
         let waiting = self.stack[..self.slots_in_use()].iter().chain(&self.shelved).chain(locals);
         waiting.copied().chain(arguments(
             &self.program,
@@ -105,18 +105,57 @@ impl<H> State<H> {
         }
     }
 
-    fn free_objects(&mut self) {
-        let (layout, mut roots) = (&self.program.layout, std::mem::take(&mut self.roots));
-        self.add_cells(&mut roots, layout.object_cells.iter());
+    /// Adds to `roots` the objects that scripts refer to otherwise than by a variable.
+    fn add_uncounted_objects(&self, roots: &mut Vec<u32>) {
         for entry in self.live_entries() {
             if entry.head.is_member() || entry.head == Head::value(Type::Object) {
                 roots.push(entry.data);
             }
         }
         roots.extend(self.core.frames().iter().map(|frame| frame.extra));
+        roots.extend(self.raw.typed_calls.iter().map(|call| call.current));
         roots.push(self.core.registers.current);
+    }
+
+    /// Whether a variable, an entry of the stack or a call in progress refers to an object.
+    pub(crate) fn is_referenced(&self, object: u32) -> bool {
+        let mut cells = self.program.layout.object_cells.iter();
+        let mut roots = Vec::new();
+        self.add_uncounted_objects(&mut roots);
+        roots.contains(&object) || cells.any(|&cell| self.memory.cells[cell as usize] == object)
+    }
+
+    /// Starts to watch an object, and to count the variables that refer to each.
+    pub(crate) fn watch(&mut self, object: u32) {
+        if self.core.registers.counts_objects == 0 {
+            self.core.registers.counts_objects = 1;
+            self.core.invalidate(Assumption::Uncounted);
+            self.core.invalidate_native_frames();
+            self.memory.count_references(&self.program.layout);
+        }
+        self.memory.references.watch(object);
+    }
+
+    /// Takes one of the watched objects that scripts do not refer to, and stops watching it.
+    pub(crate) fn next_unreferenced(&mut self) -> Option<Object> {
+        if !self.memory.references.has_candidates() {
+            return None;
+        }
+        let mut roots = std::mem::take(&mut self.roots);
+        self.add_uncounted_objects(&mut roots);
+        let object = self.memory.references.take_unreferenced(&roots);
+        roots.clear();
+        self.roots = roots;
+        self.memory.objects.export(object?)
+    }
+
+    fn free_objects(&mut self) {
+        let (layout, mut roots) = (&self.program.layout, std::mem::take(&mut self.roots));
+        self.add_cells(&mut roots, layout.object_cells.iter());
+        self.add_uncounted_objects(&mut roots);
         let (strings, frames) = (&mut self.memory.strings, self.core.native_frames());
         let freed = self.memory.objects.collect(layout, roots.drain(..), strings, frames);
+        self.memory.references.forget_freed(&self.memory.objects);
         self.freed.extend(freed);
         self.roots = roots;
     }

@@ -16,6 +16,9 @@ impl<H> State<H> {
         self.bound[routine as usize] = function.is_some().into();
         self.raw.naked.remove(&routine);
         if routine < self.program.bodies {
+            if function.is_some() {
+                self.core.invalidate(Assumption::PlainCall(routine));
+            }
             self.host.set_override(&mut self.core, routine, function);
             self.review(routine);
         } else {
@@ -28,7 +31,7 @@ impl<H> State<H> {
     pub(super) fn review(&mut self, body: u32) {
         let is_special = self.bound[body as usize] != 0
             || self.raw.naked.contains_key(&body)
-            || self.raw.locals.contains_key(&body);
+            || self.locals.cells.contains_key(&body);
         self.core.set_overridden(body, is_special);
     }
 
@@ -65,8 +68,10 @@ impl<H> State<H> {
     /// Does the whole of the call before the top frame's position.
     #[inline]
     pub(super) fn call_host(&mut self, routine: u32) -> Result<(), Failure> {
-        if self.bound[routine as usize] == 0 && self.raw.naked.contains_key(&routine) {
-            return self.call_naked(routine, self.core.top().position - WITH_WORD);
+        if self.bound[routine as usize] == 0
+            && let Some(function) = self.raw.naked.get(&routine).cloned()
+        {
+            return self.call_naked(&*function, routine, self.core.top().position - WITH_WORD);
         }
         let answer = self.pop_arguments(routine).and_then(|()| {
             let call = |state: &mut Self, function: &HostFn<H>| function.call(state, routine);
@@ -119,7 +124,11 @@ impl<H> State<H> {
     ) -> Result<(), Failure> {
         let word = answer.as_ref().map_or(0, |&word| word);
         let result = self.program.routines[routine as usize].result;
-        let pushed = result.map_or(Ok(()), |ty| self.push(Entry::value(ty, word)));
+        let mut pushed = result.map_or(Ok(()), |ty| self.push(Entry::value(ty, word)));
+        let depth = self.core.depth();
+        if let Some(call) = self.raw.typed_calls.pop_if(|call| call.depth == depth) {
+            pushed = pushed.and(self.return_from_typed_call(call, routine, result));
+        }
         let outcome = answer.and_then(|_| Ok(pushed?));
         outcome.inspect_err(|_| self.core.top_mut().position -= WITH_WORD)
     }

@@ -9,8 +9,12 @@ scriptlift_runtime::helpers! {
     plain ReadMember read_member(head: Head, data: u32, ty: u32);
     call ReadText read_text(head: Head, data: u32, pops: u32, may_collect: u32, number: u32) else fail_text_read;
     call ReadWord read_word(head: Head, data: u32, pops: u32, ty: u32) else fail_word_read;
-    step Write write_member(head: Head, data: u32, value: u32);
-    step Trap trap(symbol: u32);
+    plain Recount recount(old: u32, new: u32);
+    call Divide divide(dividend: u32, divisor: u32) else fail_division;
+    call Write write_member(head: Head, data: u32, value: u32) else leave_write;
+    call WriteOrJump write_member_or_jump(head: Head, data: u32, value: u32, target: u32) else leave_write_or_jump;
+    call Trap trap(symbol: u32, target: u32) else leave_callback;
+    call CallHost call_out(routine: u32, target: u32) else leave_callback;
     import External call_external(routine: u32);
 }
 
@@ -18,5 +22,12 @@ impl<H> State<H> {
     #[inline]
     fn read_member(&mut self, head: Head, data: u32, ty: u32) -> Option<u32> {
         self.memory.read_member(Entry { head, data }, Type::ALL[ty as usize])
+    }
+
+    /// Notes that a variable which held the object `old` now holds `new`.
+    #[inline]
+    fn recount(&mut self, old: u32, new: u32) -> Option<u32> {
+        self.memory.references.replace(old, new);
+        Some(0)
     }
 }

@@ -4,13 +4,16 @@ mod access;
 mod call_outs;
 mod churn;
 mod collect;
+mod detours;
 mod entering;
 mod externals;
 mod helpers;
+mod locals;
 mod raw;
 mod recovery;
 mod save;
 mod step;
+mod traps;
 mod underflow;
 mod work;
 
@@ -26,10 +29,14 @@ use scriptlift_runtime::{
 pub(crate) use self::access::Accessors;
 use self::access::Keepers;
 use self::churn::Churn;
+use self::detours::Detours;
+use self::entering::Outer;
 pub(crate) use self::externals::host_function;
-#[cfg(feature = "lift")]
-pub(crate) use self::helpers::HelperId;
+use self::locals::Locals;
 use self::raw::Raw;
+use self::traps::Traps;
+#[cfg(feature = "lift")]
+pub(crate) use self::{call_outs::NO_JUMP, helpers::HelperId};
 use crate::entry::{Entry, STACK_SIZE};
 use crate::fault::Failure;
 use crate::host::BreakFn;
@@ -49,6 +56,8 @@ pub(crate) struct Registers {
     pub(crate) bound: Address,
     /// For each symbol, a `u32` that is 1 if it has a trap.
     pub(crate) trapped: Address,
+    /// 1 if the machine counts the variables that refer to each object.
+    pub(crate) counts_objects: u32,
     /// The object whose members are pushed.
     pub(crate) current: u32,
     /// The arguments of the host call in progress, already read.
@@ -72,7 +81,16 @@ pub(crate) struct State<H> {
     shelved: Vec<Entry>,
     /// The frames that belong to the runs under the innermost one.
     floor: u32,
+    /// The highest base of a frame under the innermost run, if that run shares its stack with them. Otherwise 0.
+    outer_base: u32,
+    /// Whether the run that is ending leaves the stack as it has made it.
+    keeps_stack: bool,
+    /// The entries and the current object that the host has left between runs, while a run has them on the shelf.
+    resting: Option<Outer>,
+    /// Whether a function may return after it has popped entries that are its callers'.
+    pub(crate) allows_underflow: bool,
     churn: Churn,
+    detours: Detours,
     /// Room for a collection's roots.
     roots: Vec<u32>,
     /// The objects that have been freed and that the host has yet to hear of, each with its tag.
@@ -86,9 +104,13 @@ pub(crate) struct State<H> {
     bound: Vec<u32>,
     pub(crate) keepers: Keepers<H>,
     pub(crate) raw: Raw<H>,
+    traps: Traps<H>,
+    locals: Locals,
     pub(crate) on_break: Binding<BreakFn<H>>,
     /// Whether native code has been told which externals were unbound at the first run.
     has_run: bool,
+    /// Whether a run can start at once: it is not the first, and the host has left nothing on the stack.
+    is_ready_to_run: bool,
     pub(crate) on_fault: FaultPolicy<H, FaultKind>,
     /// The routine whose host function is running.
     pub(crate) calling: Option<u32>,
@@ -99,12 +121,13 @@ impl<H> State<H> {
         let program = module.program().clone();
         let (mut memory, bound) = (Memory::new(&program.layout), vec![0; program.routines.len()]);
         let mut stack = Box::new([Entry::default(); STACK_SIZE]);
-        let raw = Raw::new(&program);
+        let traps = Traps::new(&program);
         let registers = Registers {
             cells: Address::of_mut(&mut memory.cells),
             records: Address::default(),
             bound: Address::of(&bound),
-            trapped: Address::of(&raw.trapped),
+            trapped: Address::of(&traps.flags),
+            counts_objects: 0,
             current: 0,
             arguments: [0; MAX_ARGUMENTS],
         };
@@ -118,16 +141,24 @@ impl<H> State<H> {
             stack,
             shelved: Vec::new(),
             floor: 0,
+            outer_base: 0,
+            keeps_stack: false,
+            resting: None,
+            allows_underflow: false,
             churn: Churn::default(),
+            detours: Detours::default(),
             roots: Vec::new(),
             freed: Vec::new(),
             marked: Vec::new(),
             host: HostTable::new(program.routines.len(), program.bodies as usize),
             bound,
             keepers: Keepers::default(),
-            raw,
+            raw: Raw::default(),
+            traps,
+            locals: Locals::default(),
             on_break: Binding::default(),
             has_run: false,
+            is_ready_to_run: false,
             on_fault: FaultPolicy::default(),
             calling: None,
             program,
@@ -183,8 +214,8 @@ unsafe impl<H> Vm for State<H> {
 
     #[inline]
     fn interpret(&mut self, mode: Mode) -> Pause<Failure> {
-        let Self { program, stack, memory, raw, .. } = self;
-        let code = raw.code.as_ref().unwrap_or(&program.ops);
+        let Self { program, stack, memory, traps, .. } = self;
+        let code = traps.code.as_ref().unwrap_or(&program.ops);
         let served = match self.core.interpret(mode, Interp { program, code, stack, memory }) {
             Pause::Handover => return self.hand_over(),
             Pause::Returned => return Pause::Returned,
@@ -217,7 +248,7 @@ unsafe impl<H> Vm for State<H> {
             _ => {
                 self.churn.exits = self.churn.exits.saturating_add(1);
                 // Without this assumption, the function calls out for such members and stays native.
-                if reason == ExitReason::Member && !self.keepers.callbacks.is_empty() {
+                if reason == ExitReason::Member && self.keepers.has_callbacks() {
                     self.core.invalidate(Assumption::DirectAccess(self.core.top().function));
                 }
                 self.host.take_failure()
@@ -225,7 +256,14 @@ unsafe impl<H> Vm for State<H> {
         }
     }
 
+    #[inline]
+    fn before_caller_resumes(&mut self) {
+        self.restore_locals();
+    }
+
     fn stop_for_debugger(&mut self) {
+        self.raw.reading_at = Some(self.core.top().position);
         self.call_debugger();
+        self.raw.reading_at = None;
     }
 }

@@ -1,180 +1,212 @@
-//! Naked overrides, access traps and saved locals.
+//! The host's raw access to the data stack, the position and the current object.
+//!
+//! A *raw callback* finishes an instruction in the script's place: a naked function, a trap, a member's setter or a
+//! naked error policy. What it does lasts. Native code goes on after one that has only replaced the instruction's
+//! operands by its results. Any other change *disturbs* native code, which may hold the rest in registers.
+//!
+//! A typed host function has raw access too, but it ends as a script function does: with the stack repaired, and
+//! the current object put back. Between runs, the stack and the current object stay as the host leaves them.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use scriptlift_runtime::{Assumption, HostError, in_host_float_mode};
+use scriptlift_runtime::{Assumption, HostError, Recovery, in_host_float_mode};
 
 use super::{State, work};
 use crate::entry::Entry;
 use crate::fault::Failure;
-use crate::program::{Op, WITH_WORD};
-use crate::{Program, RawCall, Symbol};
+use crate::program::WITH_WORD;
+use crate::{Fault, FaultKind, RawCall, Symbol, Type, ops};
 
 pub(crate) type RawFn<H> = dyn Fn(&mut RawCall<H>, Symbol) -> Result<(), HostError> + Send + Sync;
+pub(crate) type RawFaultFn<H> = dyn Fn(&mut RawCall<H>, &Fault) -> Recovery + Send + Sync;
 
 pub(crate) struct Raw<H> {
-    /// By routine.
+    /// The naked function of each routine that has one.
     pub(super) naked: HashMap<u32, Arc<RawFn<H>>>,
-    /// By symbol.
-    traps: HashMap<u32, Arc<RawFn<H>>>,
-    /// For each symbol, 1 if it has a trap. Native code reads this.
-    pub(super) trapped: Box<[u32]>,
-    /// The program's instructions, once any has been replaced by a trap.
-    pub(super) code: Option<Vec<Op>>,
-    /// By body, the cells of the locals that it saves.
-    pub(super) locals: HashMap<u32, Range<u32>>,
-    /// Oldest first.
-    pub(super) saved: Vec<SavedLocals>,
-    /// Where the script goes on, while it is in a callback that may move it.
-    pub(crate) resume_at: Option<u32>,
+    /// The error policy, if it is naked.
+    pub(crate) on_fault: Option<Arc<RawFaultFn<H>>>,
+    /// Where that policy has last asked the script to go on.
+    pub(super) after_fault: Option<u32>,
+    /// The raw callback that the innermost run is in, if any.
+    pub(crate) callback: Option<RawCallback>,
+    /// The typed host functions in progress that have used raw access, oldest first.
+    pub(super) typed_calls: Vec<TypedCall>,
+    /// The position of the instruction that a getter or a breakpoint has interrupted, while one runs.
+    pub(super) reading_at: Option<u32>,
 }
 
-pub(super) struct SavedLocals {
-    /// The frames that there are while their call lasts, at least.
-    depth: u32,
-    first: u32,
-    pub(super) values: Vec<Entry>,
-}
-
-impl<H> Raw<H> {
-    pub(super) fn new(program: &Program) -> Self {
+impl<H> Default for Raw<H> {
+    fn default() -> Self {
         Self {
-            trapped: vec![0; program.symbols.len()].into(),
             naked: HashMap::new(),
-            traps: HashMap::new(),
-            code: None,
-            locals: HashMap::new(),
-            saved: Vec::new(),
-            resume_at: None,
+            on_fault: None,
+            after_fault: None,
+            callback: None,
+            typed_calls: Vec::new(),
+            reading_at: None,
         }
     }
+}
+
+/// An instruction that a raw callback finishes, and what the callback is expected to do to the stack.
+#[derive(Clone, Copy)]
+pub(super) struct Site {
+    pub(super) position: u32,
+    pub(super) size: u32,
+    pub(super) pops: u32,
+    pub(super) pushes: u32,
+}
+
+/// A raw callback in progress.
+#[derive(Clone, Copy)]
+pub(crate) struct RawCallback {
+    /// Where the script will go on.
+    pub(crate) resume_at: u32,
+    /// The height of the stack without the instruction's operands.
+    floor: u32,
+    has_disturbed: bool,
+}
+
+/// The state in which a typed host function has found the machine, once its arguments had been popped.
+pub(super) struct TypedCall {
+    /// The number of frames under it.
+    pub(super) depth: u32,
+    pub(super) base: u32,
+    pub(super) current: u32,
 }
 
 impl<H> State<H> {
     pub(crate) fn bind_naked(&mut self, routine: u32, function: Arc<RawFn<H>>) {
         self.bind(routine, None);
         self.raw.naked.insert(routine, function);
+        self.core.invalidate(Assumption::PlainCall(routine));
         match routine < self.program.bodies {
             true => self.review(routine),
             false => self.core.invalidate(Assumption::Bound(routine)),
         }
     }
 
-    pub(super) fn call_naked(&mut self, routine: u32, position: u32) -> Result<(), Failure> {
-        let (function, callee) =
-            (self.raw.naked[&routine].clone(), self.program.routines[routine as usize]);
-        self.call_raw(position, WITH_WORD, |call| function(call, Symbol(callee.symbol)))
-            .inspect_err(|_| {
-                // As after any host call that fails.
-                callee.result.into_iter().for_each(|ty| _ = self.push(Entry::value(ty, 0)));
-            })
+    /// Finishes the call at `position` with the naked function of its routine.
+    pub(super) fn call_naked(
+        &mut self,
+        function: &RawFn<H>,
+        routine: u32,
+        position: u32,
+    ) -> Result<(), Failure> {
+        let callee = self.program.routines[routine as usize];
+        let pushes = callee.result.is_some().into();
+        let site = Site { position, size: WITH_WORD, pops: callee.parameters, pushes };
+        let outcome = self.call_raw(site, |call| function(call, Symbol(callee.symbol)));
+        if outcome.is_err()
+            && let Some(ty) = callee.result
+        {
+            // Any host call that fails gives its default result, if there is room for that.
+            let _ = self.push(Entry::value(ty, 0));
+        }
+        outcome
     }
 
-    /// Ends the instruction at `position` with a callback.
+    /// Finishes an instruction of the top frame with a raw callback. After a failure the frame is at that instruction.
+    #[inline(always)]
     pub(super) fn call_raw(
         &mut self,
-        position: u32,
-        size: u32,
+        site: Site,
         callback: impl FnOnce(&mut RawCall<H>) -> Result<(), HostError>,
     ) -> Result<(), Failure> {
         if let Err(cause) = self.charge(work::CALLBACK) {
-            self.core.top_mut().position = position;
+            self.core.top_mut().position = site.position;
             return Err(cause.into());
         }
+        let (outcome, ended) = self.lend_raw(site, callback);
+        outcome?;
+        self.core.top_mut().position = ended.resume_at;
+        if ended.has_disturbed || self.core.height() != ended.floor + site.pushes {
+            self.core.invalidate_native_frames();
+            self.note_unbalanced(site.position);
+        } else if ended.resume_at != site.position + site.size {
+            self.note_jump(site.position, ended.resume_at);
+        }
+        Ok(())
+    }
+
+    /// Runs a raw callback, and leaves the top frame at its instruction.
+    #[inline(always)]
+    pub(super) fn lend_raw<R>(
+        &mut self,
+        site: Site,
+        callback: impl FnOnce(&mut RawCall<H>) -> R,
+    ) -> (R, RawCallback) {
         // A stack trace takes every frame to be just past a call.
-        self.core.top_mut().position = position + WITH_WORD;
-        self.raw.resume_at = Some(position + size);
-        let outcome = in_host_float_mode(|| callback(RawCall::of(self)));
-        self.core.top_mut().position =
-            self.raw.resume_at.take().filter(|_| outcome.is_ok()).unwrap_or(position);
-        Ok(outcome?)
+        self.core.top_mut().position = site.position + WITH_WORD;
+        self.raw.callback = Some(RawCallback {
+            resume_at: site.position + site.size,
+            floor: self.core.height().saturating_sub(site.pops),
+            has_disturbed: false,
+        });
+        let result = in_host_float_mode(|| callback(RawCall::of(self)));
+        self.core.top_mut().position = site.position;
+        (result, self.raw.callback.take().expect("a nested run puts it back"))
     }
 
-    /// Sets or removes the trap of some symbols.
-    pub(crate) fn set_traps(&mut self, symbols: &[Symbol], trap: Option<Arc<RawFn<H>>>) {
-        let mut is_chosen = vec![false; self.program.symbols.len()];
-        for &Symbol(symbol) in symbols {
-            is_chosen[symbol as usize] = true;
-            self.raw.trapped[symbol as usize] = trap.is_some().into();
-            match &trap {
-                Some(trap) => self.raw.traps.insert(symbol, trap.clone()),
-                None => self.raw.traps.remove(&symbol),
-            };
-        }
-
-        let (program, mut trapped) = (self.program.clone(), Vec::new());
-        let code = self.raw.code.get_or_insert_with(|| program.ops.clone());
-        for (address, symbol) in
-            program.plain_pushes().filter(|&(_, symbol)| is_chosen[symbol as usize])
-        {
-            code[address as usize] =
-                if trap.is_some() { Op::Trap(symbol) } else { program.ops[address as usize] };
-            trapped.extend(trap.is_some().then_some(address));
-        }
-        self.core.invalidate_native_frames();
-        if self.core.is_tiered() {
-            self.keep_interpreted_for_traps(&trapped);
-        }
-    }
-
-    /// Leaves to the interpreter each body that has a trap at one of these addresses, other than at a trap site.
-    fn keep_interpreted_for_traps(&mut self, trapped: &[u32]) {
-        for has_result in [false, true] {
-            let mut untested = trapped.to_vec();
-            untested.retain(|&address| !self.program.is_trap_site(address, has_result));
-            if untested.is_empty() {
-                continue;
-            }
-            for body in self.program.bodies_that_reach(untested) {
-                if self.program.routines[body as usize].result.is_some() == has_result {
-                    self.core.keep_interpreted(body);
-                }
-            }
-        }
-    }
-
-    pub(super) fn spring_trap(&mut self, symbol: u32, position: u32) -> Result<(), Failure> {
-        let trap = self.raw.traps[&symbol].clone();
-        self.call_raw(position, WITH_WORD, |call| trap(call, Symbol(symbol)))
-    }
-
-    pub(crate) fn save_locals_of(&mut self, body: u32) {
-        self.raw.locals.insert(body, self.program.local_cells(body));
-        self.core.keep_interpreted(body);
-        self.review(body);
-    }
-
-    /// Saves the locals for the call whose frame has just been made, if its function is marked and was
-    /// active already.
-    pub(super) fn save_locals(&mut self) {
-        let Some((top, under)) = self.core.frames().split_last() else { return };
-        let Some(cells) = self.raw.locals.get(&top.function).cloned() else { return };
-        if under.iter().rev().any(|frame| frame.function == top.function) {
-            let entry = |cell: u32| {
-                Entry::value(self.program.layout.cell(cell).1, self.memory.cells[cell as usize])
-            };
-            let values = cells.clone().map(entry).collect();
-            self.raw.saved.push(SavedLocals {
-                depth: self.core.depth(),
-                first: cells.start,
-                values,
-            });
-            self.charge_afterwards(cells.len() * work::SAVED_LOCAL);
-        }
-    }
-
-    /// Puts back those of the calls that have ended.
+    /// Must come before the host pushes an entry.
     #[inline]
-    pub(super) fn restore_locals(&mut self) {
-        while let Some(SavedLocals { first, values, .. }) =
-            self.raw.saved.pop_if(|saved| saved.depth > self.core.depth())
-        {
-            self.memory.cells[first as usize..]
-                .iter_mut()
-                .zip(values)
-                .for_each(|(cell, value)| *cell = value.data);
+    pub(crate) fn prepare_raw_push(&mut self) {
+        if self.raw.callback.is_none() {
+            self.disturb();
         }
+    }
+
+    /// Must come before the host pops an entry.
+    #[inline]
+    pub(crate) fn prepare_raw_pop(&mut self) {
+        if self.raw.callback.is_none_or(|callback| self.core.height() <= callback.floor) {
+            self.disturb();
+        }
+    }
+
+    /// Must come before a change of the host's that native code does not expect.
+    #[inline(never)]
+    pub(crate) fn disturb(&mut self) {
+        self.core.invalidate_native_frames();
+        if let Some(callback) = &mut self.raw.callback {
+            callback.has_disturbed = true;
+            return;
+        }
+        self.is_ready_to_run = false;
+        let depth = self.core.depth();
+        let is_noted = self.raw.typed_calls.last().is_some_and(|call| call.depth == depth);
+        if self.calling.is_some() && !is_noted {
+            let (base, current) = (self.core.height(), self.core.registers.current);
+            self.raw.typed_calls.push(TypedCall { depth, base, current });
+        }
+    }
+
+    /// Ends a typed host function that has used raw access, as a script function returns. Its result has been pushed.
+    #[cold]
+    pub(super) fn return_from_typed_call(
+        &mut self,
+        call: TypedCall,
+        routine: u32,
+        result: Option<Type>,
+    ) -> Result<(), FaultKind> {
+        self.core.registers.current = call.current;
+        // An override has disturbed native code, which then needs an entry after it. Externals do so whenever they
+        // make an object, mostly in code that runs once.
+        if routine < self.program.bodies {
+            self.note_unbalanced(self.core.top().position - WITH_WORD);
+        }
+        self.bring_back_popped_slots(call.base, result.is_some())?;
+        let height = self.core.height() as usize;
+        let repaired = ops::repair(&mut self.stack, height, call.base as usize, result)?;
+        self.core.set_height(repaired as u32);
+        Ok(())
+    }
+
+    /// The address of the instruction that the innermost script is in, if one is running.
+    #[inline]
+    pub(crate) fn instruction_address(&self) -> Option<u32> {
+        let top = self.core.frames().last()?;
+        Some(self.raw.reading_at.unwrap_or(top.position.wrapping_sub(WITH_WORD)))
     }
 }

@@ -3,10 +3,11 @@
 use scriptlift_runtime::{Recover, Recovered, Recovery, drive};
 
 use super::State;
+use super::raw::Site;
 use crate::entry::Entry;
 use crate::explanation::{Cause, Explanation};
 use crate::fault::Failure;
-use crate::program::Op;
+use crate::program::{BARE, Op};
 use crate::{Fault, FaultKind, Type};
 
 impl<H> State<H> {
@@ -37,14 +38,23 @@ impl<H> Recover for State<H> {
         // Going on without a waiting object's member would read it as 0, or lose a write.
         let is_fatal =
             matches!(fault.kind(), FaultKind::Budget | FaultKind::Memory | FaultKind::Waiting);
-        if is_fatal || !self.on_fault.is_set() {
+        if is_fatal || (!self.on_fault.is_set() && self.raw.on_fault.is_none()) {
             return Recovery::Fail;
         }
         if !self.core.is_work_within_budget() {
             *fault = self.fault(Cause::Work.into(), true);
             return Recovery::Fail;
         }
-        self.on_fault.ask(&mut self.data, fault)
+        self.raw.after_fault = None;
+        let Some(policy) = self.raw.on_fault.clone() else {
+            return self.on_fault.ask(&mut self.data, fault);
+        };
+        let position = self.core.top().position;
+        let size = self.program.ops.get(position as usize).map_or(BARE, |op| op.size());
+        let site = Site { position, size, pops: 0, pushes: 0 };
+        let (recovery, ended) = self.lend_raw(site, |call| policy(call, fault));
+        self.raw.after_fault = Some(ended.resume_at);
+        recovery
     }
 
     fn force_return(&mut self) -> Recovered<Failure> {
@@ -53,25 +63,30 @@ impl<H> Recover for State<H> {
 
     /// What the instruction had not yet popped stays, as it does in ZenKit.
     fn step_over(&mut self, _: &Fault) -> Recovered<Failure> {
-        let frame = self.core.top_mut();
-        match self.program.ops.get(frame.position as usize) {
-            None | Some(Op::OffEnd) => Recovered::Fail,
-            Some(Op::Return) => self.force_return(),
-            Some(op) => {
-                frame.position += op.size();
+        let (chosen, frame) = (self.raw.after_fault.take(), self.core.top_mut());
+        let op = self.program.ops.get(frame.position as usize).copied().unwrap_or(Op::OffEnd);
+        let next = frame.position + op.size();
+        match (op, chosen) {
+            (_, Some(chosen)) if chosen != next => frame.position = chosen,
+            (Op::OffEnd, _) => return Recovered::Fail,
+            (Op::Return, _) => return self.force_return(),
+            // A naked policy pushes any result itself.
+            (_, Some(_)) => frame.position = next,
+            (_, None) => {
+                frame.position = next;
                 if op.operands().is_some() {
                     // After an overflow there is no room, and the script goes on without the entry.
                     let _ = self.push(Entry::value(Type::Int, 0));
                 }
-                Recovered::Resume
             }
         }
+        Recovered::Resume
     }
 
-    fn resume(&mut self, floor: u32, _: bool) -> Result<(), Failure> {
+    fn resume(&mut self, floor: u32, native_allowed: bool) -> Result<(), Failure> {
         if let Some(depth) = self.first_underflowed_call() {
             drive(self, depth, false)?;
         }
-        if self.core.depth() > floor { drive(self, floor, true) } else { Ok(()) }
+        if self.core.depth() > floor { drive(self, floor, native_allowed) } else { Ok(()) }
     }
 }

@@ -136,9 +136,16 @@ impl<H> State<H> {
         }
 
         self.memory.cells.copy_from_slice(&layout.cells);
+        self.memory.references.forget_all();
+        if self.memory.references.are_counted() {
+            self.memory.count_references(layout);
+        }
         for (cell, ty, word, is_const) in writes {
             self.set_cell(cell, ty, word, is_const);
         }
+        self.core.set_height(0);
+        self.core.registers.current = NULL;
+        self.raw.typed_calls.clear();
         (self.memory.strings, self.marked) = (heap, Vec::new());
         let replaced = std::mem::replace(&mut self.memory.objects, objects);
         self.memory.set_null_policy(self.memory.null_policy);

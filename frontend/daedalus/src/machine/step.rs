@@ -1,7 +1,7 @@
 //! Carries out the instructions that the interpreter does not. One that faults stays where it is,
 //! and what it had popped by then is gone.
 
-use super::State;
+use super::{State, work};
 use crate::entry::Entry;
 use crate::explanation::Cause;
 use crate::fault::Failure;
@@ -15,15 +15,12 @@ impl<H> State<H> {
         let mut next = position + op.size();
         match op {
             Op::Trap(symbol) => return self.spring_trap(symbol, position),
-            Op::Call(function) if self.raw.naked.contains_key(&function) => {
-                return self.call_naked(function, position);
-            }
-            Op::Call(function) => {
-                let thread = &mut self.core;
-                let frame = ops::frame(&self.program, thread, function, thread.height(), 0)?;
-                thread.top_mut().position = position + WITH_WORD;
-                thread.push(frame);
-                return self.begin_special_call();
+            Op::Call(function) => return self.start_call(function, position),
+            Op::Return if self.allows_underflow => {
+                if self.core.height() < self.core.top().base {
+                    self.charge(work::STEP)?;
+                }
+                return Ok(self.return_even_after_underflow()?);
             }
             Op::Return => return Ok(self.return_now()?),
             Op::JumpIfZero(target) => match self.pop(Type::Int, position)? {
@@ -51,16 +48,31 @@ impl<H> State<H> {
         Ok(())
     }
 
+    /// Carries out the call of a body at `position`. It makes a frame unless the host overrides the body.
+    #[inline]
+    pub(super) fn start_call(&mut self, function: u32, position: u32) -> Result<(), Failure> {
+        let is_typed = self.bound[function as usize] != 0;
+        if !is_typed && let Some(naked) = self.raw.naked.get(&function).cloned() {
+            return self.call_naked(&*naked, function, position);
+        }
+        let thread = &mut self.core;
+        let frame = ops::frame(&self.program, thread, function, thread.height(), 0)?;
+        thread.top_mut().position = position + WITH_WORD;
+        if is_typed {
+            return self.call_host(function);
+        }
+        thread.push(frame);
+        self.begin_special_call()
+    }
+
     fn assign(&mut self, op: Op, ty: Type, position: u32) -> Result<(), Failure> {
         self.collect_if_due()?;
         let target = self.pop_entry().ok_or(FaultKind::Empty)?;
         if !target.head.is_reference() {
             return Err(Cause::NotAReference(target).into());
         }
-        match self.pop(ty, position)? {
-            0 if op == Op::DivBy => Err(FaultKind::Divide.into()),
-            value => self.write(target, op, ty, value, position),
-        }
+        let value = self.pop(ty, position)?;
+        self.write(target, op, ty, value, position)
     }
 
     /// Returns from the top frame.

@@ -18,9 +18,14 @@ use crate::{FaultKind, Type};
 impl<H> State<H> {
     /// The slots that the innermost run can still use: its entries, and those that a return can bring back.
     pub(super) fn slots_in_use(&self) -> usize {
-        let thread = &self.core;
-        let bases = thread.frames()[self.floor as usize..].iter().map(|frame| frame.base);
-        bases.fold(thread.height(), u32::max) as usize
+        self.highest_base().max(self.core.height()) as usize
+    }
+
+    /// The highest base to which a return can reset the height, in the innermost run or in one that shares its stack.
+    pub(super) fn highest_base(&self) -> u32 {
+        let frames = self.core.frames()[self.floor as usize..].iter().map(|frame| frame.base);
+        let typed_calls = self.raw.typed_calls.iter().filter(|call| call.depth > self.floor);
+        frames.chain(typed_calls.map(|call| call.base)).fold(self.outer_base, u32::max)
     }
 
     /// The number of the innermost run's oldest frame that starts below its caller's base. Only the
@@ -47,20 +52,32 @@ impl<H> State<H> {
     /// Returns from the top frame as ZenKit does, even if it has underflowed.
     pub(super) fn return_even_after_underflow(&mut self) -> Result<(), FaultKind> {
         let frame = self.core.top();
-        let (height, base) = (self.core.height() as usize, frame.base as usize);
-        if height < base {
-            // ZenKit's pop moves the pointer to an object out of the slot.
-            for entry in &mut self.stack[height..base] {
-                if entry.head.is_member() || entry.head == Head::value(Type::Object) {
-                    entry.data = NULL;
-                }
-            }
-            self.core.set_height(frame.base);
-            // The result is the top entry, although it is the caller's.
-            if height > 0 && self.program.routines[frame.function as usize].result.is_some() {
-                self.push(self.stack[height - 1])?;
+        let has_result = self.program.routines[frame.function as usize].result.is_some();
+        self.bring_back_popped_slots(frame.base, has_result)?;
+        self.return_now()
+    }
+
+    /// Raises the height to the base of a call that is about to return, if it is below that.
+    pub(super) fn bring_back_popped_slots(
+        &mut self,
+        base: u32,
+        has_result: bool,
+    ) -> Result<(), FaultKind> {
+        let height = self.core.height() as usize;
+        if height >= base as usize {
+            return Ok(());
+        }
+        // ZenKit's pop moves the pointer to an object out of the slot.
+        for entry in &mut self.stack[height..base as usize] {
+            if entry.head.is_member() || entry.head == Head::value(Type::Object) {
+                entry.data = NULL;
             }
         }
-        self.return_now()
+        self.core.set_height(base);
+        // The result is the top entry, although it is the caller's.
+        if height > 0 && has_result {
+            self.push(self.stack[height - 1])?;
+        }
+        Ok(())
     }
 }

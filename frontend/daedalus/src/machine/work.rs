@@ -24,7 +24,12 @@ impl<H> State<H> {
     /// Charges work that is about to be done, and fails if the run cannot afford it.
     #[inline]
     pub(super) fn charge(&self, work: usize) -> Result<(), Cause> {
-        if self.core.work().charge(work) { Ok(()) } else { Err(Cause::Work) }
+        // Between runs, the host's raw access has no budget.
+        if self.core.work().charge(work) || !self.core.is_running() {
+            Ok(())
+        } else {
+            Err(Cause::Work)
+        }
     }
 
     /// Charges work that cannot be refused. A run that is past its budget stops at its next charge.

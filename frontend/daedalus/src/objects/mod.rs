@@ -5,6 +5,7 @@
 
 mod host_struct;
 mod records;
+mod references;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ pub(crate) use self::host_struct::{Field, HostStruct, Placement};
 use self::records::Records;
 #[cfg(feature = "lift")]
 pub(crate) use self::records::{MAX_DIRECT, Record};
+pub(crate) use self::references::References;
 use crate::program::{Layout, Member};
 use crate::strings::Strings;
 
@@ -127,16 +129,21 @@ impl Body {
             .copied()
     }
 
-    /// Nothing if it has no such member. The element must be in range.
+    /// Nothing if it has no such member. The element must be in range. `has_default` says whether the host has
+    /// default callbacks for members.
     #[inline(always)]
-    pub(crate) fn spot(&self, member: Member, element: u32) -> Option<Spot> {
+    pub(crate) fn spot(&self, member: Member, element: u32, has_default: bool) -> Option<Spot> {
         let (cell, is_own) = ((member.offset + element) as usize, self.class == member.class);
         match &self.home {
-            Home::Machine => is_own.then_some(Spot::Cell(cell)),
+            Home::Machine if is_own => Some(Spot::Cell(cell)),
+            Home::Machine => {
+                (has_default && self.class == NO_CLASS && self.exists()).then_some(Spot::Callbacks)
+            }
             Home::Callbacks => (is_own || self.class == NO_CLASS).then_some(Spot::Callbacks),
             Home::Waiting => None,
-            Home::Struct(..) if !is_own => None,
+            Home::Struct(..) if !is_own => has_default.then_some(Spot::Callbacks),
             Home::Struct(host, placement) => Some(match placement.fields[cell] {
+                Field::Absent if has_default => Spot::Callbacks,
                 Field::Absent => Spot::Cell(cell),
                 Field::Word(offset) => Spot::Word(*host, offset),
                 Field::Text(accessors) => Spot::Text(*host, accessors),

@@ -5,9 +5,9 @@ use std::ops::Range;
 use scriptlift_common::Encoded;
 
 use super::{Op, Program, Storage};
-use crate::Type;
 use crate::entry::Head;
 use crate::opcode::Opcode;
+use crate::{Symbol, Type};
 
 /// How many instructions are searched for one that pops a constant.
 const LOOK_AHEAD: usize = 64;
@@ -34,9 +34,14 @@ impl Program {
         self.code.len() as u32
     }
 
+    /// The bytes of the code that the file holds.
+    pub fn code(&self) -> &[u8] {
+        &self.file[self.code.clone()]
+    }
+
     /// Decodes the bytes at an address, unless the code ends before they do.
     pub fn instruction_at(&self, address: u32) -> Option<Instruction> {
-        let code = self.file[self.code.clone()].get(address as usize..)?;
+        let code = self.code().get(address as usize..)?;
         let (mnemonic, operand, size) = match Opcode::read(code) {
             Encoded::Known(opcode, operand) => (opcode.mnemonic(), operand, opcode.size()),
             Encoded::Unknown => (".byte", 0, 1),
@@ -48,6 +53,26 @@ impl Program {
             operand: operand as u32,
             element: (operand >> 32) as u8,
             size,
+        })
+    }
+
+    /// The function, prototype or instance whose code holds an address: the last that starts at or before it.
+    pub fn symbol_at_address(&self, address: u32) -> Option<Symbol> {
+        if address >= self.code_size() {
+            return None;
+        }
+        let starts = self.starts();
+        let &(_, body) = starts[..starts.partition_point(|&(start, _)| start <= address)].last()?;
+        Some(Symbol(self.routines[body as usize].symbol))
+    }
+
+    /// Each body's address and number, sorted.
+    pub(crate) fn starts(&self) -> &[(u32, u32)] {
+        self.starts.get_or_init(|| {
+            let addresses = self.routines.iter().map(|body| body.start);
+            let mut starts: Vec<_> = addresses.zip(0..self.bodies).collect();
+            starts.sort_unstable();
+            starts
         })
     }
 

@@ -16,7 +16,7 @@ use scriptlift_runtime::{Bytecode, Fingerprint, Part};
 pub use self::code::Instruction;
 pub(crate) use self::decode::{BARE, Op, WITH_ELEMENT, WITH_WORD};
 pub(crate) use self::layout::{Layout, Member, Storage};
-pub use self::symbol::{SourceSpan, Symbol, SymbolInfo};
+pub use self::symbol::{EncodedSymbol, SourceSpan, Symbol, SymbolInfo};
 use crate::container::{CONST, Container, EXTERNAL, Header, MEMBER, RETURNS, RawSymbol};
 use crate::{SymbolType, Type};
 
@@ -41,6 +41,8 @@ pub struct Program {
     /// The bodies of code, which the runtime calls functions, and then the externals.
     pub(crate) routines: Vec<Routine>,
     pub(crate) bodies: u32,
+    /// Each body's address and number, sorted. Few hosts need it.
+    starts: OnceLock<Vec<(u32, u32)>>,
     /// What each symbol is passed as, if it is a parameter. Parameters can run past the table.
     parameter_types: Vec<Type>,
     pub(crate) layout: Layout,
@@ -118,6 +120,7 @@ impl Program {
             self_cell: None,
             routines: Vec::new(),
             bodies: 0,
+            starts: OnceLock::new(),
             parameter_types: Vec::with_capacity(count),
             layout: Layout::new(&container.symbols)?,
             code: code_end - container.code.len()..code_end,

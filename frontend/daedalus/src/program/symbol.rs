@@ -43,6 +43,20 @@ pub struct SourceSpan {
     pub chars: u32,
 }
 
+/// The words of a symbol's header, as the file has them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct EncodedSymbol {
+    /// A member's offset, a class's size, or the type of a function's result.
+    pub extra: u32,
+    /// The count in 12 bits, then the type in 4, then the flags.
+    pub properties: u32,
+    /// For a function, a prototype or an instance that is no member, the address. For a class, the offset.
+    pub address: u32,
+    /// The index of the parent, which need not exist.
+    pub parent: u32,
+}
+
 impl Program {
     /// The symbol with this index, if there is one.
     #[inline]
@@ -195,6 +209,18 @@ impl<'a> SymbolInfo<'a> {
     /// A class's size in bytes, in the original engine.
     pub fn original_size(self) -> Option<u32> {
         (self.ty() == SymbolType::Class).then_some(self.data().header.extra)
+    }
+
+    /// The words of its header, for a host that makes its own sense of them.
+    #[inline]
+    pub fn encoded(self) -> EncodedSymbol {
+        let SymbolData { header, address, .. } = *self.data();
+        EncodedSymbol {
+            extra: header.extra,
+            properties: header.bits,
+            address,
+            parent: header.parent,
+        }
     }
 
     /// Where it is declared.

@@ -1,0 +1,53 @@
+//! Tells the compiler where the host's callbacks have taken scripts.
+//!
+//! A *detour* is what a raw callback does that its instruction would not: it *jumps* to another instruction, or it
+//! leaves the stack *unbalanced*. Ikarus's loops are made of such jumps. The machine reports each detour by breaking
+//! an assumption, and the function is compiled again. A jump is then a branch of the native code, and an unbalanced
+//! instruction is followed by an entry for any height.
+
+use hashbrown::{HashMap, HashSet};
+use scriptlift_runtime::Assumption;
+
+use super::State;
+
+/// How often detours may cause a function to be compiled again.
+const MAX_RECOMPILATIONS: u32 = 16;
+
+#[derive(Default)]
+pub(super) struct Detours {
+    /// The positions that the host has jumped from. Native code follows only the first jump from each.
+    jumps: HashSet<u32>,
+    /// The positions at which the host has left the stack unbalanced.
+    unbalanced: HashSet<u32>,
+    /// For each function, the number of its detours.
+    counts: HashMap<u32, u32>,
+}
+
+impl<H> State<H> {
+    /// Notes that the host has moved the top frame from one instruction to another.
+    #[inline]
+    pub(super) fn note_jump(&mut self, from: u32, to: u32) {
+        if self.core.is_tiered() && !self.detours.jumps.contains(&from) {
+            self.detours.jumps.insert(from);
+            self.report_detour(Assumption::NoJump { from, to });
+        }
+    }
+
+    /// Notes that the host has left the stack otherwise than the top frame's instruction at `position` would.
+    pub(super) fn note_unbalanced(&mut self, position: u32) {
+        if self.core.is_tiered() && self.detours.unbalanced.insert(position) {
+            self.report_detour(Assumption::Balanced(position));
+        }
+    }
+
+    #[cold]
+    fn report_detour(&mut self, broken: Assumption) {
+        self.core.invalidate(broken);
+        let function = self.core.top().function;
+        let count = self.detours.counts.entry(function).or_default();
+        if *count < MAX_RECOMPILATIONS {
+            self.core.invalidate(Assumption::Detours { function, count: *count });
+            *count += 1;
+        }
+    }
+}
