@@ -1,6 +1,6 @@
 # Builds the C libraries with Cargo. Use it through add_subdirectory, or install it for find_package.
 # Either way there are the targets scriptlift::static and scriptlift::shared, and scriptlift::scriptlift
-# for the one that BUILD_SHARED_LIBS chooses.
+# for the one that BUILD_SHARED_LIBS chooses. scriptlift::zenkit is the drop-in for ZenKit's VM.
 cmake_minimum_required(VERSION 3.18)
 file(STRINGS ../Cargo.toml version REGEX "^version = " LIMIT_COUNT 1)
 string(REGEX MATCH "[0-9.]+" version "${version}")
@@ -17,6 +17,7 @@ set(SCRIPTLIFT_CARGO_FLAGS "" CACHE STRING "A list of more arguments for cargo b
 find_program(SCRIPTLIFT_CARGO cargo HINTS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin" REQUIRED)
 
 include(cmake/scriptlift-targets.cmake)
+include(cmake/scriptlift-zenkit.cmake)
 
 set(arguments --locked --package scriptlift-capi --profile ${SCRIPTLIFT_PROFILE} ${SCRIPTLIFT_CARGO_FLAGS})
 if(NOT SCRIPTLIFT_COMPILER)
@@ -40,11 +41,12 @@ add_custom_target(scriptlift_cargo ALL
 scriptlift_import("${PROJECT_SOURCE_DIR}/include" "${PROJECT_BINARY_DIR}" "${PROJECT_BINARY_DIR}")
 add_dependencies(scriptlift::static scriptlift_cargo)
 add_dependencies(scriptlift::shared scriptlift_cargo)
+scriptlift_import_zenkit("${PROJECT_SOURCE_DIR}/zenkit")
 
 set(package "${CMAKE_INSTALL_LIBDIR}/cmake/scriptlift")
 configure_package_config_file(cmake/scriptlift-config.cmake.in scriptlift-config.cmake
     INSTALL_DESTINATION ${package}
-    PATH_VARS CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_LIBDIR CMAKE_INSTALL_BINDIR)
+    PATH_VARS CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_LIBDIR CMAKE_INSTALL_BINDIR CMAKE_INSTALL_DATADIR)
 write_basic_package_version_file(scriptlift-config-version.cmake COMPATIBILITY AnyNewerVersion)
 
 file(RELATIVE_PATH pc_includes "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
@@ -58,6 +60,8 @@ if(WIN32)
 endif()
 install(FILES ${copied} TYPE LIB)
 install(DIRECTORY include/ TYPE INCLUDE)
+# The drop-in is compiled with ZenKit, and its headers must not hide ZenKit's from other programs.
+install(DIRECTORY zenkit/include zenkit/src DESTINATION "${CMAKE_INSTALL_DATADIR}/scriptlift/zenkit")
 install(FILES "${PROJECT_BINARY_DIR}/scriptlift.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
-install(FILES cmake/scriptlift-targets.cmake "${PROJECT_BINARY_DIR}/scriptlift-config.cmake"
-    "${PROJECT_BINARY_DIR}/scriptlift-config-version.cmake" DESTINATION ${package})
+install(FILES cmake/scriptlift-targets.cmake cmake/scriptlift-zenkit.cmake
+    "${PROJECT_BINARY_DIR}/scriptlift-config.cmake" "${PROJECT_BINARY_DIR}/scriptlift-config-version.cmake" DESTINATION ${package})

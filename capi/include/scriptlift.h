@@ -1679,6 +1679,10 @@ sl_status sl_raw_set_current(const struct sl_machine *machine, uint64_t object);
 // The number of entries on the stack.
 sl_status sl_raw_height(const struct sl_machine *machine, size_t *height);
 
+// How many of the active calls belong to the host's innermost call into scripts. A fault that fails ends those.
+sl_status sl_raw_depth(const struct sl_machine *machine,
+                       size_t *depth);
+
 // The entry so far below the top, from 0. It is neither read nor popped.
 sl_status sl_raw_peek(const struct sl_machine *machine, size_t depth, struct sl_value *entry);
 
@@ -1694,6 +1698,11 @@ sl_status sl_raw_pop(const struct sl_machine *machine,
 bool sl_raw_try_pop(const struct sl_machine *machine,
                     sl_type wanted,
                     union sl_untagged *value);
+
+// Pops the top entry if it is a reference, readable or not, and gives what it refers to. Otherwise it leaves the
+// stack as it is, and gives false. It sets no error, and is faster than `sl_raw_pop`.
+bool sl_raw_try_pop_reference(const struct sl_machine *machine,
+                              struct sl_variable *variable);
 
 // Pops an entry without reading it, and says whether it was a reference, and what its type was. That is `SL_VOID`
 // for a reference to a symbol that holds no value.
@@ -1728,8 +1737,11 @@ sl_status sl_daedalus_symbol_at_address(const struct sl_module *module,
                                         uint32_t address,
                                         uint32_t *symbol);
 
-// The bytes of the code. They are valid for as long as the module.
-sl_status sl_daedalus_code(const struct sl_module *module, struct sl_list_u8 *code);
+// The bytes of the code, which are valid for as long as the module, and the length that the file states for them.
+// That is more if the file ends early.
+sl_status sl_daedalus_code(const struct sl_module *module,
+                           struct sl_list_u8 *code,
+                           uint32_t *stated_size);
 
 // Makes a table of all the symbols' headers, for a host that asks about many. It outlives the module.
 sl_status sl_daedalus_symbol_table_new(const struct sl_module *module,

@@ -8,7 +8,8 @@ use smallvec::SmallVec;
 use crate::borrowed::{Keep, give, sl_bytes, sl_list};
 use crate::callback::Callback;
 use crate::status::{
-    Failure, Outcome, SL_ERROR_MISMATCH, given, guard, guard_without_floats, sl_status, unknown,
+    Failure, Outcome, SL_ERROR_MISMATCH, SL_OK, given, guard, guard_without_floats, sl_status,
+    unknown,
 };
 
 /// Says which fields of an `sl_value` count.
@@ -83,6 +84,21 @@ impl sl_answer {
 /// Sets a callback's result to a copy of a value.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_answer_set(answer: Option<&mut sl_answer>, value: sl_value) -> sl_status {
+    match answer {
+        Some(answer) if matches!(value.r#type, SL_INT | SL_FLOAT) => {
+            answer.value = Some(sl_value {
+                integer: value.integer,
+                real: value.real,
+                ..sl_value::of(value.r#type)
+            });
+            SL_OK
+        }
+        _ => copy_answer(answer, &value),
+    }
+}
+
+#[inline(never)]
+fn copy_answer(answer: Option<&mut sl_answer>, &value: &sl_value) -> sl_status {
     guard_without_floats(|| {
         let sl_answer { value: own, keep } = given(answer, "answer")?;
         let own =

@@ -89,7 +89,7 @@ inline std::optional<uint32_t> symbol_at_address(const Module &module, uint32_t 
 /// The bytes of a module's code, which last as long as the module.
 inline sl_list_u8 code(const Module &module) {
     sl_list_u8 bytes;
-    check(sl_daedalus_code(module, &bytes));
+    check(sl_daedalus_code(module, &bytes, nullptr));
     return bytes;
 }
 

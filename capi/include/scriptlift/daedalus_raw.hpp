@@ -11,8 +11,8 @@
 namespace scriptlift::vms::daedalus {
 
 /// Raw access, which a naked function, a trap, a setter and a naked error policy are given, and
-/// which Machine::raw() gives anywhere else. Its effects last, except in a typed host function: when
-/// that returns, the stack is repaired as after a script function.
+/// which Machine::raw() gives anywhere else. Its effects last, except in a typed host function:
+/// when that returns, the stack is repaired as after a script function.
 class RawCall {
 public:
     explicit RawCall(const sl_machine *machine) noexcept : machine_(machine) {}
@@ -48,11 +48,18 @@ public:
         return entries;
     }
 
-    /// The entry that is `depth` below the top of the stack. It is neither read nor popped, so it
+    /// How many of the active calls belong to the host's innermost call into scripts.
+    size_t depth() const {
+        size_t calls = 0;
+        check(sl_raw_depth(machine_, &calls));
+        return calls;
+    }
+
+    /// The entry that is so far `below` the top of the stack. It is neither read nor popped, so it
     /// may be an SL_REFERENCE.
-    sl_value peek(size_t depth = 0) const {
+    sl_value peek(size_t below = 0) const {
         sl_value entry;
-        check(sl_raw_peek(machine_, depth, &entry));
+        check(sl_raw_peek(machine_, below, &entry));
         return entry;
     }
 
@@ -72,6 +79,15 @@ public:
             return std::nullopt;
         }
         return detail::read_untagged<T>(entry);
+    }
+
+    /// Pops the top entry if it is a reference, and returns what it refers to.
+    std::optional<sl_variable> try_pop_reference() {
+        sl_variable variable;
+        if (!sl_raw_try_pop_reference(machine_, &variable)) {
+            return std::nullopt;
+        }
+        return variable;
     }
 
     /// Pops an entry without reading it. Returns whether it was a reference.

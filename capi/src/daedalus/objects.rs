@@ -98,9 +98,14 @@ type MemberFn = extern "C" fn(
 impl Members<Host> for Callback<MemberFn> {
     fn get(&self, store: &Store<Host>, member: Variable) -> Result<Value, HostError> {
         let view = View::<Daedalus>::Reader(store);
-        self.ask(|function, user, answer| {
-            view.lend(|machine| function(user, machine, sl_variable::of(member), None, answer))
-        })
+        let mut answer = sl_answer::default();
+        self.call_without_floats(|function, user| {
+            view.lend(|machine| function(user, machine, sl_variable::of(member), None, &mut answer))
+        })?;
+        match answer.value() {
+            int if int.r#type == SL_INT => Ok(Value::Int(int.integer)),
+            other => Ok(Value::from_c(other)?),
+        }
     }
 
     fn set(

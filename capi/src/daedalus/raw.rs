@@ -87,13 +87,13 @@ fn raw(
 }
 
 #[inline]
-fn script_type(ty: sl_type) -> Outcome<Type> {
+fn script_type(ty: sl_type) -> Option<Type> {
     match ty {
-        SL_INT => Ok(Type::Int),
-        SL_FLOAT => Ok(Type::Float),
-        SL_TEXT => Ok(Type::Text),
-        SL_OBJECT => Ok(Type::Object),
-        _ => unknown("type of Daedalus's", ty),
+        SL_INT => Some(Type::Int),
+        SL_FLOAT => Some(Type::Float),
+        SL_TEXT => Some(Type::Text),
+        SL_OBJECT => Some(Type::Object),
+        _ => None,
     }
 }
 
@@ -231,6 +231,15 @@ pub extern "C" fn sl_raw_height(
     raw(machine, |call| put(height, call.height()))
 }
 
+/// How many of the active calls belong to the host's innermost call into scripts. A fault that fails ends those.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_raw_depth(
+    machine: Option<&sl_machine>,
+    depth: Option<&mut usize>,
+) -> sl_status {
+    raw(machine, |call| put(depth, call.depth()))
+}
+
 /// The entry so far below the top, from 0. It is neither read nor popped.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_raw_peek(
@@ -255,7 +264,8 @@ pub extern "C" fn sl_raw_pop(
             call.discard();
             return Ok(());
         }
-        let popped = call.pop(script_type(wanted)?)?;
+        let Some(ty) = script_type(wanted) else { return unknown("type of Daedalus's", wanted) };
+        let popped = call.pop(ty)?;
         give(value, |keep| popped.to_c(keep))
     })
 }
@@ -271,7 +281,7 @@ pub extern "C" fn sl_raw_try_pop(
 ) -> bool {
     // SAFETY: such a pop calls nothing.
     let store = machine.and_then(|machine| unsafe { machine.peek_mut::<Daedalus>() });
-    let (Some(store), Ok(ty), Some(value)) = (store, script_type(wanted), value) else {
+    let (Some(store), Some(ty), Some(value)) = (store, script_type(wanted), value) else {
         return false;
     };
     match store.raw().try_pop(ty) {
@@ -281,6 +291,22 @@ pub extern "C" fn sl_raw_try_pop(
         Some(ValueRef::Object(object)) => value.handle = object.map_or(0, Object::to_bits),
         _ => return false,
     }
+    true
+}
+
+/// Pops the top entry if it is a reference, readable or not, and gives what it refers to. Otherwise it leaves the
+/// stack as it is, and gives false. It sets no error, and is faster than `sl_raw_pop`.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_raw_try_pop_reference(
+    machine: Option<&sl_machine>,
+    variable: Option<&mut sl_variable>,
+) -> bool {
+    // SAFETY: such a pop calls nothing.
+    let store = machine.and_then(|machine| unsafe { machine.peek_mut::<Daedalus>() });
+    let (Some(store), Some(variable)) = (store, variable) else { return false };
+    let Some(referent) = store.raw().peek_reference(0) else { return false };
+    store.raw().discard();
+    *variable = sl_variable::of(referent);
     true
 }
 

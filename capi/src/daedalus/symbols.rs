@@ -165,13 +165,18 @@ pub extern "C" fn sl_daedalus_symbol_at_address(
     })
 }
 
-/// The bytes of the code. They are valid for as long as the module.
+/// The bytes of the code, which are valid for as long as the module, and the length that the file states for them.
+/// That is more if the file ends early.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_code(
     module: Option<&sl_module>,
     code: Option<&mut sl_list<u8>>,
+    stated_size: Option<&mut u32>,
 ) -> sl_status {
-    guard(|| put(code, sl_list::over(program!(module, Daedalus).code())))
+    guard(|| {
+        let program = program!(module, Daedalus);
+        put(code, sl_list::over(program.code())).and(put(stated_size, program.stated_code_size()))
+    })
 }
 
 #[inline]

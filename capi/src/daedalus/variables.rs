@@ -21,6 +21,7 @@ pub struct sl_variable {
 }
 
 impl sl_variable {
+    #[inline]
     pub(super) fn of(variable: Variable) -> Self {
         Self {
             symbol: variable.symbol().index(),

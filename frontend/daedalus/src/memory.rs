@@ -100,10 +100,11 @@ impl Memory {
     /// Where a member is, unless it has another type, or its object lacks it.
     #[inline(always)]
     pub(crate) fn spot(&self, Entry { head, data }: Entry, ty: Type) -> Option<Spot> {
-        head.is_member_of(ty).then(|| {
-            let (body, member) = (&self.objects.bodies[data as usize], self.members[head.member()]);
-            body.spot(member, head.element(), self.has_default_members)
-        })?
+        if !head.is_member_of(ty) {
+            return None;
+        }
+        let (body, member) = (&self.objects.bodies[data as usize], self.members[head.member()]);
+        body.spot(member, head.element(), self.has_default_members)
     }
 
     /// Replaces the value that `target` refers to by what `change` makes of it, if that is anything.

@@ -66,16 +66,29 @@ impl<O: Operand> Lifter<O> {
         usual: impl FnOnce(&mut Self) -> Value,
         rare: impl FnOnce(&mut Self) -> Value,
     ) -> Value {
+        self.unless_called_out(condition, true, usual, rare)
+    }
+
+    /// Chooses as [`unless_rare`](Self::unless_rare) does, but the block of `call_out` is cold only if it `is_rare`.
+    pub fn unless_called_out(
+        &mut self,
+        condition: Value,
+        is_rare: bool,
+        usual: impl FnOnce(&mut Self) -> Value,
+        call_out: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
         if let Some(constant) = self.as_const(condition) {
-            return if constant != 0 { usual(self) } else { rare(self) };
+            return if constant != 0 { usual(self) } else { call_out(self) };
         }
         self.prepare_for_rare_call();
         let stack = self.stack.clone();
-        let rare = |lifter: &mut Self| {
-            lifter.mark_cold();
-            [rare(lifter)]
+        let call_out = |lifter: &mut Self| {
+            if is_rare {
+                lifter.mark_cold();
+            }
+            [call_out(lifter)]
         };
-        let [result] = self.choose(condition, |lifter| [usual(lifter)], rare);
+        let [result] = self.choose(condition, |lifter| [usual(lifter)], call_out);
         // The usual path has not spilled the operands.
         self.stack = stack;
         result

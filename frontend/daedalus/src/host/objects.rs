@@ -109,7 +109,12 @@ impl<H: 'static> Store<H> {
     #[doc(hidden)]
     #[inline(always)]
     pub fn may_have_unreferenced(&self) -> bool {
-        self.state().memory.references.has_candidates()
+        match *self.state().memory.references.candidates() {
+            [] => false,
+            // An object that a script has just replaced in a variable is often still current.
+            [only] => only != self.state().core.registers.current,
+            _ => true,
+        }
     }
 
     /// Sets who is told of each object that has been freed, or replaced by a restore, and of its tag.

@@ -72,7 +72,7 @@ impl<H: 'static> Store<H> {
         function: impl Fn(&mut RawCall<H>, Symbol) -> Result<(), HostError> + Send + Sync + 'static,
     ) -> Result<(), Error> {
         let routine = self.routine(symbol.to_symbol(self.program())?)?;
-        self.state_mut().bind_naked(routine, Arc::new(function));
+        self.state_mut().bind_naked(routine, Box::new(function));
         Ok(())
     }
 
@@ -129,6 +129,11 @@ impl<H: 'static> RawCall<H> {
     /// The script calls that are active.
     pub fn stack_trace(&self) -> StackTrace {
         self.state().stack_trace(false)
+    }
+
+    /// How many of the active calls belong to the host's innermost call into scripts. A fault that fails ends those.
+    pub fn depth(&self) -> usize {
+        self.state().innermost_depth() as usize
     }
 
     /// The address at which the script will go on, in a callback that can move it.

@@ -156,11 +156,25 @@ impl Translator<'_> {
             return self.call_out_to_read(lifter, entry, ty, call_out);
         }
         let member = self.member_place(lifter, head, entry.data);
-        lifter.unless_rare(
+        self.unless_out_of_reach(
+            lifter,
             member.is_direct,
             |lifter| lifter.load(member.place),
             |lifter| self.call_out_to_read(lifter, entry, ty, call_out),
         )
+    }
+
+    /// The value that `direct` computes if the condition holds, and otherwise the one that `call_out` does. The
+    /// call-out is cold unless the function is known to use members behind callbacks.
+    fn unless_out_of_reach(
+        &self,
+        lifter: &mut Lifter,
+        is_direct: Value,
+        direct: impl FnOnce(&mut Lifter) -> Value,
+        call_out: impl FnOnce(&mut Lifter) -> Value,
+    ) -> Value {
+        let is_rare = !self.allowed.is_broken(Assumption::DirectAccess(lifter.function()));
+        lifter.unless_called_out(is_direct, is_rare, direct, call_out)
     }
 
     fn call_out_to_read(
@@ -230,9 +244,11 @@ impl Translator<'_> {
             let shape = lifter.binary_const(BinaryOp::And, entry.head, Head::READING.into());
             let is_cell = lifter.compare_const(Comparison::Eq, shape, Head::cell(ty).0.into());
             match call_out {
-                Some(call_out) => [lifter.unless_rare(is_cell, read_cell, |lifter| {
-                    self.call_out_to_read(lifter, entry, ty, call_out)
-                })],
+                Some(call_out) => {
+                    [self.unless_out_of_reach(lifter, is_cell, read_cell, |lifter| {
+                        self.call_out_to_read(lifter, entry, ty, call_out)
+                    })]
+                }
                 None => lifter.choose(is_cell, |lifter| [read_cell(lifter)], read_member),
             }
         };
@@ -270,6 +286,28 @@ impl Translator<'_> {
         MemberPlace { is_direct, place }
     }
 
+    /// Whether an entry refers to an int constant that has been written. Ikarus keeps its state in such constants.
+    fn is_written_constant(&self, lifter: &mut Lifter, entry: Words) -> bool {
+        let (Some(head), Some(cell)) = (entry.known_head(lifter), lifter.as_const(entry.data))
+        else {
+            return false;
+        };
+        head.is_const()
+            && head.is_cell_of(Type::Int)
+            && self.allowed.is_broken(Assumption::Constant(cell as u32))
+    }
+
+    /// Pops a constant and an int, and has the machine finish the assignment, which may be a fault.
+    fn assign_to_constant(&self, lifter: &mut Lifter, target: Words) -> Result<Flow, Declined> {
+        let indirect = self.choose_indirect(lifter, [Type::Int; 2].into_iter());
+        let value = self.read_all(lifter, 1, [Type::Int].into_iter(), indirect)?[0];
+        lifter.stack.discard(2);
+        lifter.stack.revise(Operand::after_write);
+        let args = [target.head, target.data, value];
+        lifter.host_call(HelperId::Write, &args, HOST_WRITES, self.position);
+        Ok(Flow::To(self.position + BARE))
+    }
+
     /// Pops a target and a value, and stores the value, or what `op` makes of the old one and it.
     pub(super) fn assign(
         &self,
@@ -278,6 +316,9 @@ impl Translator<'_> {
         op: Option<BinaryOp>,
     ) -> Result<Flow, Declined> {
         let target = peek(lifter, 0);
+        if ty == Type::Int && self.is_written_constant(lifter, target) {
+            return self.assign_to_constant(lifter, target);
+        }
         let head = target.known_head(lifter).filter(|head| !head.is_const() || ty == Type::Object);
         let head = head.ok_or(Declined::RareStore)?;
         if !head.is_cell_of(ty) && !head.is_member_of(ty) {
@@ -338,12 +379,14 @@ impl Translator<'_> {
                 store(lifter);
                 lifter.int(0)
             };
-            let has_jumped = lifter.unless_rare(member.is_direct, store_directly, |lifter| {
-                let mut args = vec![target.head, target.data, value];
-                args.extend(jump.map(|jump| lifter.word(jump)));
-                let helper = if jump.is_some() { HelperId::WriteOrJump } else { HelperId::Write };
-                lifter.host_call(helper, &args, HOST_WRITES, self.position)
-            });
+            let has_jumped =
+                self.unless_out_of_reach(lifter, member.is_direct, store_directly, |lifter| {
+                    let mut args = vec![target.head, target.data, value];
+                    args.extend(jump.map(|jump| lifter.word(jump)));
+                    let helper =
+                        if jump.is_some() { HelperId::WriteOrJump } else { HelperId::Write };
+                    lifter.host_call(helper, &args, HOST_WRITES, self.position)
+                });
             flow = follow(has_jumped, jump, next);
         }
         lifter.stack.revise(Operand::after_write);
@@ -353,22 +396,23 @@ impl Translator<'_> {
 
 /// Stores an object in a variable, and has the machine count that if the host watches objects.
 fn store_object(lifter: &mut Lifter, place: Place, object: Value) {
-    if lifter.try_assume(Assumption::Uncounted) {
-        return lifter.store(place, object);
-    }
-    let old = lifter.load(place);
-    lifter.store(place, object);
-    let counts =
-        lifter.load(Place::new(Region::FIXED, Function::CONTEXT, register!(counts_objects)));
-    let has_changed = lifter.compare(Comparison::Ne, old, object);
-    let must_count = lifter.binary(BinaryOp::And, counts, has_changed);
-    let count = |lifter: &mut Lifter| {
-        if !planted("lift-miscounts-objects") {
-            lifter.helper(HelperId::Recount, &[old, object]);
+    if !lifter.try_assume(Assumption::Uncounted) && !planted("lift-miscounts-objects") {
+        let mut must_count =
+            lifter.load(Place::new(Region::FIXED, Function::CONTEXT, register!(counts_objects)));
+        // A parameter is often given the object that it holds already.
+        if !lifter.is_compact() {
+            let old = lifter.load(place);
+            let has_changed = lifter.compare(Comparison::Ne, old, object);
+            must_count = lifter.binary(BinaryOp::And, must_count, has_changed);
         }
-        []
-    };
-    lifter.choose(must_count, count, |_| []);
+        let count = |lifter: &mut Lifter| {
+            let old = lifter.load(place);
+            lifter.helper(HelperId::Recount, &[old, object]);
+            []
+        };
+        lifter.choose(must_count, count, |_| []);
+    }
+    lifter.store(place, object);
 }
 
 impl MemberPlace {

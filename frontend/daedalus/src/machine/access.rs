@@ -118,12 +118,38 @@ impl<H> State<H> {
         if let Spot::Text(host, accessors) = spot {
             return self.read_through_accessor(entry.head, host, accessors);
         }
+        self.read_through_callbacks(entry, ty, position)
+    }
+
+    /// Reads a member that is behind callbacks, for the instruction at `position`.
+    #[inline(always)]
+    pub(super) fn read_through_callbacks(
+        &mut self,
+        entry: Entry,
+        ty: Type,
+        position: u32,
+    ) -> Result<u32, Failure> {
         self.charge(work::CALLBACK)?;
         let member = self.member_variable(entry);
         // A run that has no frame left is reading its result for the host.
         self.raw.reading_at = (self.core.depth() > self.floor).then_some(position);
-        let answer = self.ask_callbacks(member, ty);
+        let answer = self.call_getter(member);
         self.raw.reading_at = None;
+        match answer {
+            Ok(Value::Int(int)) if ty == Type::Int => Ok(int as u32),
+            answer => self.import_answer(member, ty, answer),
+        }
+    }
+
+    /// Makes a script's value of what a member's getter has given.
+    #[inline(never)]
+    fn import_answer(
+        &mut self,
+        member: Variable,
+        ty: Type,
+        answer: Result<Value, HostError>,
+    ) -> Result<u32, Failure> {
+        let answer = answer.and_then(|value| self.check_answer(member, ty, value));
         match answer.map_err(|error| Failure::of_accessor(member.symbol(), error))? {
             Value::Text(text) => Ok(self.add_text_without_collecting(&text)?),
             value => Ok(self.import(value.as_ref()).map_err(HostError::from)?.data),
@@ -242,6 +268,7 @@ impl<H> State<H> {
     }
 
     /// The member that an entry refers to.
+    #[inline]
     pub(crate) fn member_variable(&self, Entry { head, data }: Entry) -> Variable {
         let symbol = Symbol(self.program.layout.members[head.member()].symbol);
         Variable::new(symbol, head.element() as usize, self.memory.objects.export(data))
@@ -269,14 +296,20 @@ impl<H> State<H> {
                 })?;
                 read(ValueRef::Text(text))
             }
-            Spot::Callbacks => read(self.ask_callbacks(member, ty)?.as_ref()),
+            Spot::Callbacks => {
+                read(self.check_answer(member, ty, self.call_getter(member)?)?.as_ref())
+            }
         })
     }
 
-    /// The value of a member that is behind callbacks.
-    fn ask_callbacks(&self, member: Variable, ty: Type) -> Result<Value, HostError> {
+    #[inline(always)]
+    fn call_getter(&self, member: Variable) -> Result<Value, HostError> {
         let callbacks = self.keepers.callbacks_for(member);
-        let value = in_host_float_mode(|| callbacks.get(Store::of(self), member))?;
+        in_host_float_mode(|| callbacks.get(Store::of(self), member))
+    }
+
+    /// The value of a member of this type, given what its getter has returned.
+    fn check_answer(&self, member: Variable, ty: Type, value: Value) -> Result<Value, HostError> {
         match value.ty() {
             None => Ok(self.export(ty, 0)),
             Some(given) if given == ty => Ok(value),

@@ -12,6 +12,7 @@ use scriptlift_runtime::abi::ExitReason;
 use super::State;
 use crate::entry::{Entry, Head};
 use crate::fault::Failure;
+use crate::objects::Spot;
 use crate::program::{BARE, Op, WITH_WORD};
 use crate::{Type, ops};
 
@@ -50,9 +51,14 @@ impl<H> State<H> {
     }
 
     /// Reads an entry as any type, as [`read_text`](Self::read_text) does.
+    #[inline(always)]
     pub(super) fn read_word(&mut self, head: Head, data: u32, _pops: u32, ty: u32) -> Option<u32> {
-        let outcome =
-            self.read(Entry { head, data }, Type::ALL[ty as usize], self.core.top().position);
+        let (entry, ty) = (Entry { head, data }, Type::ALL[ty as usize]);
+        let position = self.core.top().position;
+        let outcome = match self.memory.spot(entry, ty) {
+            Some(Spot::Callbacks) => self.read_through_callbacks(entry, ty, position),
+            _ => self.read(entry, ty, position),
+        };
         self.unless_failed(outcome)
     }
 
@@ -139,6 +145,7 @@ impl<H> State<H> {
     }
 
     /// Calls a symbol's trap.
+    #[inline(always)]
     pub(super) fn trap(&mut self, symbol: u32, target: u32) -> Option<u32> {
         let position = self.core.top().position;
         let outcome = self.spring_trap(symbol, position);
@@ -146,20 +153,30 @@ impl<H> State<H> {
     }
 
     /// Carries out a call that has reached an override or a naked external before. Its arguments are on the stack.
+    #[inline(always)]
     pub(super) fn call_out(&mut self, routine: u32, target: u32) -> Option<u32> {
-        let (position, depth) = (self.core.top().position, self.core.depth());
-        let outcome = if routine < self.program.bodies {
-            self.start_call(routine, position)
-        } else {
+        let position = self.core.top().position;
+        let is_external = routine >= self.program.bodies;
+        // An override is refused where the function's own frame would be.
+        let is_override = self.bound[routine as usize] != 0
+            && ops::frame(&self.program, &self.core, routine, self.core.height(), 0).is_ok();
+        let outcome = if self.raw.is_naked(routine) {
+            self.call_naked(routine, position)
+        } else if is_external || is_override {
             self.core.top_mut().position = position + WITH_WORD;
-            self.call_host(routine)
+            self.call_typed(routine)
+        } else {
+            return self.start_call_for_driver(routine, position);
         };
-        // The override has been removed, so the driver must run the function's own code.
-        if outcome.is_ok() && self.core.depth() != depth {
-            self.core.invalidate_native_frames();
-            return Some(0);
-        }
         self.has_jumped(outcome, position + WITH_WORD, target)
+    }
+
+    /// Starts a call whose override has been removed, for the driver to go on with. Or else it fails.
+    #[cold]
+    fn start_call_for_driver(&mut self, function: u32, position: u32) -> Option<u32> {
+        let outcome = self.start_call(function, position);
+        self.core.invalidate_native_frames();
+        self.unless_failed(outcome.map(|()| 0))
     }
 
     /// The answer of a call-out that has finished an instruction. There is none unless the script goes on at `next`

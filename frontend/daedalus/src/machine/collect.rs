@@ -85,15 +85,15 @@ impl<H> State<H> {
         self.report_freed();
     }
 
-    /// The entries that scripts can still pop, and the arguments of the host calls in progress.
-    fn live_entries(&self) -> impl Iterator<Item = Entry> {
-        let locals = self.locals.saved.iter().flat_map(|saved| &saved.values);
-        let waiting = self.stack[..self.slots_in_use()].iter().chain(&self.shelved).chain(locals);
-        waiting.copied().chain(arguments(
-            &self.program,
-            self.calling,
-            &self.core.registers.arguments,
-        ))
+    /// Gives `visit` the entries in the first `slots` of the stack, those that have been set aside, and the arguments of
+    /// the host calls in progress, until it returns true. Returns whether it has.
+    #[inline(always)]
+    fn any_live_entry(&self, slots: usize, mut visit: impl FnMut(Entry) -> bool) -> bool {
+        let mut any_in = |entries: &[Entry]| entries.iter().any(|&entry| visit(entry));
+        any_in(&self.stack[..slots])
+            || any_in(&self.shelved)
+            || self.locals.saved.iter().any(|saved| any_in(&saved.values))
+            || arguments(&self.program, self.calling, &self.core.registers.arguments).any(visit)
     }
 
     /// Adds to `roots` what some cells hold now, and what they held at the host's last mark.
@@ -105,54 +105,87 @@ impl<H> State<H> {
         }
     }
 
-    /// Adds to `roots` the objects that scripts refer to otherwise than by a variable.
-    fn add_uncounted_objects(&self, roots: &mut Vec<u32>) {
-        for entry in self.live_entries() {
-            if entry.head.is_member() || entry.head == Head::value(Type::Object) {
-                roots.push(entry.data);
-            }
+    /// Gives `visit` each object that scripts refer to otherwise than by a variable, until it returns true. Returns
+    /// whether it has.
+    #[inline(always)]
+    fn any_uncounted_object(&self, mut visit: impl FnMut(u32) -> bool) -> bool {
+        if visit(self.core.registers.current)
+            || self.core.frames().iter().any(|frame| visit(frame.extra))
+            || self.raw.typed_calls.iter().any(|call| visit(call.current))
+        {
+            return true;
         }
-        roots.extend(self.core.frames().iter().map(|frame| frame.extra));
-        roots.extend(self.raw.typed_calls.iter().map(|call| call.current));
-        roots.push(self.core.registers.current);
+        // A popped slot that a return brings back has lost its object.
+        self.any_live_entry(
+            self.core.height() as usize,
+            #[inline(always)]
+            |entry| {
+                (entry.head.is_member() || entry.head == Head::value(Type::Object))
+                    && visit(entry.data)
+            },
+        )
     }
 
     /// Whether a variable, an entry of the stack or a call in progress refers to an object.
     pub(crate) fn is_referenced(&self, object: u32) -> bool {
         let mut cells = self.program.layout.object_cells.iter();
-        let mut roots = Vec::new();
-        self.add_uncounted_objects(&mut roots);
-        roots.contains(&object) || cells.any(|&cell| self.memory.cells[cell as usize] == object)
+        self.any_uncounted_object(|other| other == object)
+            || cells.any(|&cell| self.memory.cells[cell as usize] == object)
     }
 
     /// Starts to watch an object, and to count the variables that refer to each.
+    #[inline]
     pub(crate) fn watch(&mut self, object: u32) {
         if self.core.registers.counts_objects == 0 {
-            self.core.registers.counts_objects = 1;
-            self.core.invalidate(Assumption::Uncounted);
-            self.core.invalidate_native_frames();
-            self.memory.count_references(&self.program.layout);
+            self.start_counting();
         }
         self.memory.references.watch(object);
     }
 
-    /// Takes one of the watched objects that scripts do not refer to, and stops watching it.
+    #[cold]
+    fn start_counting(&mut self) {
+        self.core.registers.counts_objects = 1;
+        self.core.invalidate(Assumption::Uncounted);
+        self.core.invalidate_native_frames();
+        self.memory.count_references(&self.program.layout);
+    }
+
+    /// Takes one of the watched objects that scripts do not refer to, and stops watching it. Of several it takes the
+    /// lowest, since the order of the candidates depends on the engine.
+    #[inline]
     pub(crate) fn next_unreferenced(&mut self) -> Option<Object> {
-        if !self.memory.references.has_candidates() {
-            return None;
-        }
-        let mut roots = std::mem::take(&mut self.roots);
-        self.add_uncounted_objects(&mut roots);
-        let object = self.memory.references.take_unreferenced(&roots);
-        roots.clear();
-        self.roots = roots;
-        self.memory.objects.export(object?)
+        let object = match *self.memory.references.candidates() {
+            [] => return None,
+            [only] if self.any_uncounted_object(|other| other == only) => return None,
+            [only] => only,
+            _ => self.lowest_unreferenced_candidate()?,
+        };
+        self.memory.references.stop_watching(object);
+        self.memory.objects.export(object)
+    }
+
+    #[inline(never)]
+    fn lowest_unreferenced_candidate(&mut self) -> Option<u32> {
+        let mut unreferenced = std::mem::take(&mut self.roots);
+        unreferenced.extend(self.memory.references.candidates());
+        self.any_uncounted_object(|object| {
+            if self.memory.references.is_candidate(object) {
+                unreferenced.retain(|&other| other != object);
+            }
+            unreferenced.is_empty()
+        });
+        let lowest = unreferenced.drain(..).min();
+        self.roots = unreferenced;
+        lowest
     }
 
     fn free_objects(&mut self) {
         let (layout, mut roots) = (&self.program.layout, std::mem::take(&mut self.roots));
         self.add_cells(&mut roots, layout.object_cells.iter());
-        self.add_uncounted_objects(&mut roots);
+        self.any_uncounted_object(|object| {
+            roots.push(object);
+            false
+        });
         let (strings, frames) = (&mut self.memory.strings, self.core.native_frames());
         let freed = self.memory.objects.collect(layout, roots.drain(..), strings, frames);
         self.memory.references.forget_freed(&self.memory.objects);
@@ -166,9 +199,10 @@ impl<H> State<H> {
         self.add_cells(&mut roots, self.program.layout.text_variables.iter());
         self.add_cells(&mut roots, self.memory.written_texts.iter());
         // Every entry and frame counts as a root, so that the next collection waits in proportion to them.
-        let text =
-            |entry: Entry| if entry.head == Head::value(Type::Text) { entry.data } else { 0 };
-        roots.extend(self.live_entries().map(text));
+        self.any_live_entry(self.slots_in_use(), |entry| {
+            roots.push(if entry.head == Head::value(Type::Text) { entry.data } else { 0 });
+            false
+        });
         roots.resize(roots.len() + self.core.frames().len(), 0);
         let is_within_limit = self.memory.strings.collect(&roots, self.core.limits());
         roots.clear();

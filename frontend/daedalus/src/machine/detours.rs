@@ -17,6 +17,8 @@ const MAX_RECOMPILATIONS: u32 = 16;
 pub(super) struct Detours {
     /// The positions that the host has jumped from. Native code follows only the first jump from each.
     jumps: HashSet<u32>,
+    /// The latest of those positions that has been jumped from, which spares a loop the search.
+    latest_jump: Option<u32>,
     /// The positions at which the host has left the stack unbalanced.
     unbalanced: HashSet<u32>,
     /// For each function, the number of its detours.
@@ -27,8 +29,10 @@ impl<H> State<H> {
     /// Notes that the host has moved the top frame from one instruction to another.
     #[inline]
     pub(super) fn note_jump(&mut self, from: u32, to: u32) {
-        if self.core.is_tiered() && !self.detours.jumps.contains(&from) {
-            self.detours.jumps.insert(from);
+        if self.detours.latest_jump.replace(from) != Some(from)
+            && self.core.is_tiered()
+            && self.detours.jumps.insert(from)
+        {
             self.report_detour(Assumption::NoJump { from, to });
         }
     }

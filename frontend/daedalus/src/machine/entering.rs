@@ -237,6 +237,7 @@ impl<H> State<H> {
 }
 
 /// The arguments of the host call in progress, if there is one.
+#[inline]
 pub(super) fn arguments<'a>(
     program: &'a Program,
     calling: Option<u32>,

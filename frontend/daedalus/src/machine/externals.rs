@@ -1,7 +1,7 @@
 //! Calls from scripts to the host.
 
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::{Assumption, Binding, DirectImports, lend};
+use scriptlift_runtime::{Assumption, Binding, DirectImports, cold_path, lend};
 
 use super::{HostFn, State, work};
 use crate::entry::Entry;
@@ -14,7 +14,7 @@ impl<H> State<H> {
     /// Binds an external, or sets or removes a function's override.
     pub(crate) fn bind(&mut self, routine: u32, function: Option<Box<HostFn<H>>>) {
         self.bound[routine as usize] = function.is_some().into();
-        self.raw.naked.remove(&routine);
+        self.raw.remove_naked(routine);
         if routine < self.program.bodies {
             if function.is_some() {
                 self.core.invalidate(Assumption::PlainCall(routine));
@@ -30,15 +30,16 @@ impl<H> State<H> {
     /// Tells both engines whether a body's calls are the machine's business.
     pub(super) fn review(&mut self, body: u32) {
         let is_special = self.bound[body as usize] != 0
-            || self.raw.naked.contains_key(&body)
+            || self.raw.is_naked(body)
             || self.locals.cells.contains_key(&body);
         self.core.set_overridden(body, is_special);
     }
 
     pub(crate) fn bind_default(&mut self, function: Box<HostFn<H>>) {
         self.host.bind_default(function);
-        self.bound[self.program.bodies as usize..].fill(1);
-        self.raw.naked.keys().for_each(|&routine| self.bound[routine as usize] = 0);
+        for routine in self.program.bodies..self.bound.len() as u32 {
+            self.bound[routine as usize] = (!self.raw.is_naked(routine)).into();
+        }
         self.core.invalidate_native_frames();
     }
 
@@ -57,7 +58,7 @@ impl<H> State<H> {
     /// below its caller's base. The machine searches the frames for both.
     pub(super) fn begin_special_call(&mut self) -> Result<(), Failure> {
         let function = self.core.top().function;
-        if self.bound[function as usize] == 0 && !self.raw.naked.contains_key(&function) {
+        if self.bound[function as usize] == 0 && !self.raw.is_naked(function) {
             self.save_locals();
             return Ok(self.charge(work::STEP + self.core.frames().len())?);
         }
@@ -68,24 +69,39 @@ impl<H> State<H> {
     /// Does the whole of the call before the top frame's position.
     #[inline]
     pub(super) fn call_host(&mut self, routine: u32) -> Result<(), Failure> {
-        if self.bound[routine as usize] == 0
-            && let Some(function) = self.raw.naked.get(&routine).cloned()
-        {
-            return self.call_naked(&*function, routine, self.core.top().position - WITH_WORD);
+        if self.raw.is_naked(routine) {
+            cold_path();
+            return self.call_naked(routine, self.core.top().position - WITH_WORD);
         }
-        let answer = self.pop_arguments(routine).and_then(|()| {
-            let call = |state: &mut Self, function: &HostFn<H>| function.call(state, routine);
-            let answer = if routine < self.program.bodies {
-                lend(self, |state| state.host.override_of(routine), call)
-            } else {
-                lend(self, |state| state.host.import(routine), call)
-            };
-            self.outcome(answer.flatten())
-        });
+        self.call_typed(routine)
+    }
+
+    /// Does the whole of the call before the top frame's position, whose routine has no naked function.
+    #[inline(always)]
+    pub(super) fn call_typed(&mut self, routine: u32) -> Result<(), Failure> {
+        if let Err(failure) = self.pop_arguments(routine) {
+            return self.fail_call(routine, failure);
+        }
+        let is_override = routine < self.program.bodies;
+        let answer = lend(
+            self,
+            |state| match is_override {
+                true => state.host.override_of(routine),
+                false => state.host.import(routine),
+            },
+            |state, function: &HostFn<H>| function.call(state, routine),
+        );
+        let answer = self.outcome(answer.flatten());
         self.finish_call(routine, answer)
     }
 
-    #[inline]
+    #[cold]
+    #[inline(never)]
+    fn fail_call(&mut self, routine: u32, failure: Failure) -> Result<(), Failure> {
+        self.finish_call(routine, Err(failure))
+    }
+
+    #[inline(always)]
     fn pop_arguments(&mut self, routine: u32) -> Result<(), Failure> {
         if self.bound[routine as usize] == 0 {
             return Err(FaultKind::Target.into());
@@ -102,9 +118,8 @@ impl<H> State<H> {
 
     /// The externals that have no function of their own.
     pub(crate) fn unbound(&self) -> impl Iterator<Item = u32> {
-        let is_unbound = |routine: &u32| {
-            *routine >= self.program.bodies && !self.raw.naked.contains_key(routine)
-        };
+        let is_unbound =
+            |routine: &u32| *routine >= self.program.bodies && !self.raw.is_naked(*routine);
         self.host.unbound().filter(is_unbound)
     }
 
@@ -116,7 +131,7 @@ impl<H> State<H> {
 
     /// Pushes the result, which is the default after a failure. A failure puts the frame back at
     /// the call.
-    #[inline]
+    #[inline(always)]
     pub(super) fn finish_call(
         &mut self,
         routine: u32,

@@ -56,12 +56,12 @@ pub(crate) struct Registers {
     pub(crate) bound: Address,
     /// For each symbol, a `u32` that is 1 if it has a trap.
     pub(crate) trapped: Address,
-    /// 1 if the machine counts the variables that refer to each object.
-    pub(crate) counts_objects: u32,
     /// The object whose members are pushed.
     pub(crate) current: u32,
     /// The arguments of the host call in progress, already read.
     pub(crate) arguments: [u32; MAX_ARGUMENTS],
+    /// 1 if the machine counts the variables that refer to each object.
+    pub(crate) counts_objects: u32,
 }
 
 /// A host function. It finds its arguments in the registers. A failure is left pending, so that its

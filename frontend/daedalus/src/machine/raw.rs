@@ -9,8 +9,7 @@
 
 use std::sync::Arc;
 
-use hashbrown::HashMap;
-use scriptlift_runtime::{Assumption, HostError, Recovery, in_host_float_mode};
+use scriptlift_runtime::{Assumption, Binding, HostError, Recovery, in_host_float_mode, lend};
 
 use super::{State, work};
 use crate::entry::Entry;
@@ -22,8 +21,8 @@ pub(crate) type RawFn<H> = dyn Fn(&mut RawCall<H>, Symbol) -> Result<(), HostErr
 pub(crate) type RawFaultFn<H> = dyn Fn(&mut RawCall<H>, &Fault) -> Recovery + Send + Sync;
 
 pub(crate) struct Raw<H> {
-    /// The naked function of each routine that has one.
-    pub(super) naked: HashMap<u32, Arc<RawFn<H>>>,
+    /// The naked functions, by routine. It ends at the last that has been bound.
+    naked: Vec<Binding<RawFn<H>>>,
     /// The error policy, if it is naked.
     pub(crate) on_fault: Option<Arc<RawFaultFn<H>>>,
     /// Where that policy has last asked the script to go on.
@@ -39,12 +38,26 @@ pub(crate) struct Raw<H> {
 impl<H> Default for Raw<H> {
     fn default() -> Self {
         Self {
-            naked: HashMap::new(),
+            naked: Vec::new(),
             on_fault: None,
             after_fault: None,
             callback: None,
             typed_calls: Vec::new(),
             reading_at: None,
+        }
+    }
+}
+
+impl<H> Raw<H> {
+    /// Whether a routine has a naked function.
+    #[inline]
+    pub(super) fn is_naked(&self, routine: u32) -> bool {
+        self.naked.get(routine as usize).is_some_and(Binding::is_bound)
+    }
+
+    pub(super) fn remove_naked(&mut self, routine: u32) {
+        if let Some(binding) = self.naked.get_mut(routine as usize) {
+            *binding = Binding::default();
         }
     }
 }
@@ -77,9 +90,11 @@ pub(super) struct TypedCall {
 }
 
 impl<H> State<H> {
-    pub(crate) fn bind_naked(&mut self, routine: u32, function: Arc<RawFn<H>>) {
+    pub(crate) fn bind_naked(&mut self, routine: u32, function: Box<RawFn<H>>) {
         self.bind(routine, None);
-        self.raw.naked.insert(routine, function);
+        let naked = &mut self.raw.naked;
+        naked.resize_with(naked.len().max(routine as usize + 1), Binding::default);
+        naked[routine as usize] = Binding::new(function);
         self.core.invalidate(Assumption::PlainCall(routine));
         match routine < self.program.bodies {
             true => self.review(routine),
@@ -87,17 +102,17 @@ impl<H> State<H> {
         }
     }
 
-    /// Finishes the call at `position` with the naked function of its routine.
-    pub(super) fn call_naked(
-        &mut self,
-        function: &RawFn<H>,
-        routine: u32,
-        position: u32,
-    ) -> Result<(), Failure> {
+    /// Finishes the call at `position` with the naked function of its routine, which must have one.
+    #[inline(always)]
+    pub(super) fn call_naked(&mut self, routine: u32, position: u32) -> Result<(), Failure> {
         let callee = self.program.routines[routine as usize];
         let pushes = callee.result.is_some().into();
         let site = Site { position, size: WITH_WORD, pops: callee.parameters, pushes };
-        let outcome = self.call_raw(site, |call| function(call, Symbol(callee.symbol)));
+        let outcome = self.call_raw_binding(
+            site,
+            |state| &state.raw.naked[routine as usize],
+            Symbol(callee.symbol),
+        );
         if outcome.is_err()
             && let Some(ty) = callee.result
         {
@@ -105,6 +120,23 @@ impl<H> State<H> {
             let _ = self.push(Entry::value(ty, 0));
         }
         outcome
+    }
+
+    /// Finishes an instruction of the top frame with the naked function or the trap that `choose` picks.
+    #[inline(always)]
+    pub(super) fn call_raw_binding(
+        &mut self,
+        site: Site,
+        choose: impl FnOnce(&Self) -> &Binding<RawFn<H>>,
+        symbol: Symbol,
+    ) -> Result<(), Failure> {
+        let outcome = lend(
+            self,
+            choose,
+            #[inline(always)]
+            |state, function| state.call_raw(site, |call| function(call, symbol)),
+        );
+        outcome.expect("the callback is bound")
     }
 
     /// Finishes an instruction of the top frame with a raw callback. After a failure the frame is at that instruction.
@@ -201,6 +233,11 @@ impl<H> State<H> {
         let repaired = ops::repair(&mut self.stack, height, call.base as usize, result)?;
         self.core.set_height(repaired as u32);
         Ok(())
+    }
+
+    /// The number of frames in the innermost run.
+    pub(crate) fn innermost_depth(&self) -> u32 {
+        self.core.depth() - self.floor
     }
 
     /// The address of the instruction that the innermost script is in, if one is running.

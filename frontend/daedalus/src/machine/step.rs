@@ -51,14 +51,13 @@ impl<H> State<H> {
     /// Carries out the call of a body at `position`. It makes a frame unless the host overrides the body.
     #[inline]
     pub(super) fn start_call(&mut self, function: u32, position: u32) -> Result<(), Failure> {
-        let is_typed = self.bound[function as usize] != 0;
-        if !is_typed && let Some(naked) = self.raw.naked.get(&function).cloned() {
-            return self.call_naked(&*naked, function, position);
+        if self.raw.is_naked(function) {
+            return self.call_naked(function, position);
         }
         let thread = &mut self.core;
         let frame = ops::frame(&self.program, thread, function, thread.height(), 0)?;
         thread.top_mut().position = position + WITH_WORD;
-        if is_typed {
+        if self.bound[function as usize] != 0 {
             return self.call_host(function);
         }
         thread.push(frame);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use scriptlift_runtime::Binding;
 
 use super::State;
 use super::raw::{RawFn, Site};
@@ -12,7 +13,7 @@ use crate::{Program, Symbol};
 
 pub(super) struct Traps<H> {
     /// The trap of each symbol that has one.
-    callbacks: HashMap<u32, Arc<RawFn<H>>>,
+    callbacks: HashMap<u32, Binding<RawFn<H>>>,
     /// For each symbol, 1 if it has a trap. Native code reads this.
     pub(super) flags: Box<[u32]>,
     /// The program's instructions, once any has been replaced by a trap.
@@ -25,15 +26,18 @@ impl<H> Traps<H> {
     }
 }
 
-impl<H> State<H> {
+impl<H: 'static> State<H> {
     /// Sets or removes the trap of some symbols.
     pub(crate) fn set_traps(&mut self, symbols: &[Symbol], trap: Option<Arc<RawFn<H>>>) {
         let mut is_chosen = vec![false; self.program.symbols.len()];
         for &Symbol(symbol) in symbols {
             is_chosen[symbol as usize] = true;
             self.traps.flags[symbol as usize] = trap.is_some().into();
-            match &trap {
-                Some(trap) => self.traps.callbacks.insert(symbol, trap.clone()),
+            match trap.clone() {
+                Some(trap) => {
+                    let own: Box<RawFn<H>> = Box::new(move |call, symbol| trap(call, symbol));
+                    self.traps.callbacks.insert(symbol, Binding::new(own))
+                }
                 None => self.traps.callbacks.remove(&symbol),
             };
         }
@@ -68,11 +72,13 @@ impl<H> State<H> {
             }
         }
     }
+}
 
+impl<H> State<H> {
     /// Calls a symbol's trap in place of the push at `position`.
+    #[inline(always)]
     pub(super) fn spring_trap(&mut self, symbol: u32, position: u32) -> Result<(), Failure> {
-        let trap = self.traps.callbacks[&symbol].clone();
         let site = Site { position, size: WITH_WORD, pops: 0, pushes: 0 };
-        self.call_raw(site, |call| trap(call, Symbol(symbol)))
+        self.call_raw_binding(site, |state| &state.traps.callbacks[&symbol], Symbol(symbol))
     }
 }

@@ -9,14 +9,20 @@ use super::Objects;
 struct Count {
     variables: u32,
     is_watched: bool,
-    is_candidate: bool,
+}
+
+impl Count {
+    #[inline]
+    fn is_candidate(self) -> bool {
+        self.is_watched && self.variables == 0
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct References {
     /// By object. It is empty until counting starts, and then has at least null's.
     counts: Vec<Count>,
-    /// Each watched object whose count has been 0 since it was last looked at.
+    /// The watched objects whose count is 0, in any order.
     candidates: Vec<u32>,
 }
 
@@ -35,43 +41,48 @@ impl References {
         for object in held {
             self.of(object).variables += 1;
         }
-        for object in 0..self.counts.len() as u32 {
-            self.nominate(object);
-        }
+        self.find_candidates();
     }
 
     /// Notes that a variable which held `old` now holds `new`.
     #[inline]
     pub(crate) fn replace(&mut self, old: u32, new: u32) {
-        self.of(new).variables += 1;
-        self.of(old).variables -= 1;
-        self.nominate(old);
+        let count = self.of(new);
+        let was_candidate = count.is_candidate();
+        count.variables += 1;
+        if was_candidate {
+            self.remove_candidate(new);
+        }
+        let count = self.of(old);
+        count.variables -= 1;
+        if count.is_candidate() {
+            self.candidates.push(old);
+        }
     }
 
     #[inline]
     pub(crate) fn watch(&mut self, object: u32) {
-        self.of(object).is_watched = true;
-        self.nominate(object);
+        let count = self.of(object);
+        if !std::mem::replace(&mut count.is_watched, true) && count.is_candidate() {
+            self.candidates.push(object);
+        }
+    }
+
+    /// Stops watching a candidate.
+    #[inline]
+    pub(crate) fn stop_watching(&mut self, candidate: u32) {
+        self.counts[candidate as usize].is_watched = false;
+        self.remove_candidate(candidate);
     }
 
     #[inline]
-    pub(crate) fn has_candidates(&self) -> bool {
-        !self.candidates.is_empty()
+    pub(crate) fn candidates(&self) -> &[u32] {
+        &self.candidates
     }
 
-    /// Takes a watched object that is neither in a variable nor among `uncounted`, and stops watching it. Of several
-    /// it takes the lowest, since the order of the candidates depends on the engine.
-    pub(crate) fn take_unreferenced(&mut self, uncounted: &[u32]) -> Option<u32> {
-        self.candidates.retain(|&object| {
-            let count = &mut self.counts[object as usize];
-            count.is_candidate = count.is_watched && count.variables == 0;
-            count.is_candidate
-        });
-        let unreferenced = self.candidates.iter().filter(|object| !uncounted.contains(object));
-        let object = *unreferenced.min()?;
-        self.candidates.retain(|&other| other != object);
-        self.counts[object as usize] = Count::default();
-        Some(object)
+    #[inline]
+    pub(crate) fn is_candidate(&self, object: u32) -> bool {
+        self.counts.get(object as usize).is_some_and(|count| count.is_candidate())
     }
 
     /// Stops watching the objects that have been freed.
@@ -79,6 +90,7 @@ impl References {
         for (count, body) in self.counts.iter_mut().zip(&objects.bodies) {
             count.is_watched &= body.exists();
         }
+        self.find_candidates();
     }
 
     /// Stops watching every object.
@@ -86,14 +98,19 @@ impl References {
         for count in &mut self.counts {
             count.is_watched = false;
         }
+        self.candidates.clear();
     }
 
+    fn find_candidates(&mut self) {
+        let objects = 0..self.counts.len() as u32;
+        self.candidates = objects.filter(|&object| self.is_candidate(object)).collect();
+    }
+
+    /// It searches from the newest, which is mostly the one.
     #[inline]
-    fn nominate(&mut self, object: u32) {
-        let count = &mut self.counts[object as usize];
-        if count.variables == 0 && count.is_watched && !count.is_candidate {
-            count.is_candidate = true;
-            self.candidates.push(object);
+    fn remove_candidate(&mut self, object: u32) {
+        if let Some(place) = self.candidates.iter().rposition(|&other| other == object) {
+            self.candidates.swap_remove(place);
         }
     }
 

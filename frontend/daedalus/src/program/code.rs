@@ -34,6 +34,12 @@ impl Program {
         self.code.len() as u32
     }
 
+    /// The length that the file states for its code, in bytes. It is more than [`code_size`](Self::code_size) if the
+    /// file ends early.
+    pub fn stated_code_size(&self) -> u32 {
+        self.code_size() + self.missing_code
+    }
+
     /// The bytes of the code that the file holds.
     pub fn code(&self) -> &[u8] {
         &self.file[self.code.clone()]

@@ -1,0 +1,149 @@
+// Microsoft's compiler warns of getenv otherwise.
+#define _CRT_SECURE_NO_WARNINGS // NOLINT(bugprone-reserved-identifier)
+
+#include "engine.hpp"
+
+#include <cctype>
+#include <cstdlib>
+#include <fstream>
+#include <iostream>
+#include <span>
+
+#include "zenkit/Logger.hh"
+
+// The build may set these two. The environment takes precedence.
+#ifndef SCRIPTLIFT_DEFAULT_ENGINE
+#define SCRIPTLIFT_DEFAULT_ENGINE "auto"
+#endif
+#ifndef SCRIPTLIFT_DEFAULT_CACHE
+#define SCRIPTLIFT_DEFAULT_CACHE ""
+#endif
+
+namespace zenkit::dropin {
+namespace {
+
+/// The value of an environment variable without the spaces around it, unless that is empty.
+std::string setting(const char *variable, const char *otherwise) {
+    const char *given = std::getenv(variable);
+    const std::string_view value = given != nullptr ? given : "";
+    const char *spaces = " \t\r\n";
+    const std::size_t first = value.find_first_not_of(spaces);
+    if (first == std::string_view::npos) {
+        return otherwise;
+    }
+    return std::string(value.substr(first, value.find_last_not_of(spaces) + 1 - first));
+}
+
+std::string lower_case(std::string text) {
+    for (char &letter : text) {
+        letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    }
+    return text;
+}
+
+std::uint32_t engine_named(const std::string &name) {
+    if (name == "auto") {
+        return SL_ENGINE_AUTO;
+    } else if (name == "interp") {
+        return SL_ENGINE_INTERPRETER;
+    } else if (name == "jit") {
+        return SL_ENGINE_JIT;
+    }
+    throw DaedalusScriptError("SCRIPTLIFT_ENGINE is `" + name +
+                              "`, and must be auto, interp or jit");
+}
+
+/// Throws the C interface's latest error with its context, unless the status is SL_OK.
+void check_loading(sl_status status, const std::string &context) {
+    if (status != SL_OK) {
+        throw DaedalusScriptError(context + ": " + sl_last_error());
+    }
+}
+
+void add_object_file(sl_config *config, const std::string &path) {
+    sl_object_file *opened = nullptr;
+    check_loading(sl_object_file_open(path.c_str(), &opened),
+                  "SCRIPTLIFT_OBJECT is `" + path + "`");
+    const Owned<sl_object_file, sl_object_file_free> object(opened);
+    check(sl_config_add_object_file(config, object.get()));
+}
+
+} // namespace
+
+Engine::Engine(std::string_view file)
+    : name_(lower_case(setting("SCRIPTLIFT_ENGINE", SCRIPTLIFT_DEFAULT_ENGINE))),
+      statistics_path_(setting("SCRIPTLIFT_STATS", "")) {
+    sl_config *new_config = nullptr;
+    check(sl_config_new(&new_config));
+    const Owned<sl_config, sl_config_free> config(new_config);
+    check_loading(sl_config_set(config.get(), SL_ENGINE, engine_named(name_)),
+                  "SCRIPTLIFT_ENGINE is `" + name_ + "`");
+
+    if (const std::string path = setting("SCRIPTLIFT_OBJECT", ""); !path.empty()) {
+        add_object_file(config.get(), path);
+    }
+    if (const std::string path = setting("SCRIPTLIFT_CACHE", SCRIPTLIFT_DEFAULT_CACHE);
+        !path.empty()) {
+        sl_cache *cache = nullptr;
+        check_loading(sl_cache_new(path.c_str(), &cache), "SCRIPTLIFT_CACHE is `" + path + "`");
+        cache_.reset(cache);
+        check(sl_config_set_cache(config.get(), cache));
+    }
+
+    sl_module *module = nullptr;
+    check_loading(sl_module_load(config.get(), SL_DAEDALUS, {file.data(), file.size()}, &module),
+                  "the script cannot be loaded");
+    module_.reset(module);
+    sl_machine *machine = nullptr;
+    check(sl_machine_new(module, &machine));
+    machine_.reset(machine);
+}
+
+Engine::~Engine() {
+    if (!statistics_path_.empty()) {
+        write_statistics();
+    }
+    if (cache_ != nullptr && sl_cache_wait(cache_.get()) != SL_OK) {
+        Logger::log(LogLevel::WARNING, LOG_NAME, "SCRIPTLIFT_CACHE: %s", sl_last_error());
+    }
+}
+
+void Engine::write_statistics() const {
+    std::string line = "{\"engine\":\"" + name_ + "\"";
+    const auto add = [&line](const char *key, std::uint64_t number) {
+        line += std::string(",\"") + key + "\":" + std::to_string(number);
+    };
+    std::uint32_t symbols = 0;
+    sl_compile_report report{};
+    sl_stats stats{};
+    if (sl_daedalus_sizes(module(), &symbols, nullptr) != SL_OK ||
+        sl_module_compile_report(module(), &report) != SL_OK ||
+        sl_get_stats(machine(), &stats) != SL_OK) {
+        Logger::log(LogLevel::WARNING, LOG_NAME, "SCRIPTLIFT_STATS: %s", sl_last_error());
+        return;
+    }
+    add("symbols", symbols);
+    add("instructions", stats.instructions);
+    add("native_instructions", stats.native_instructions);
+    add("compiled", report.compiled);
+    add("precompiled", report.precompiled);
+    add("refused", report.refused.count);
+    add("compile_microseconds", static_cast<std::uint64_t>(report.seconds * 1e6));
+    line += ",\"exits\":{";
+    const char *separator = "";
+    for (const sl_exit_count &exits : std::span(stats.exits.items, stats.exits.count)) {
+        line += separator + ("\"" + std::string(view(exits.reason)) + "\":");
+        line += std::to_string(exits.count);
+        separator = ",";
+    }
+    line += "}}\n";
+
+    if (statistics_path_ == "-") {
+        std::cerr << line;
+    } else if (!(std::ofstream(statistics_path_, std::ios::app) << line << std::flush)) {
+        Logger::log(LogLevel::WARNING, LOG_NAME, "SCRIPTLIFT_STATS: `%s` cannot be written",
+                    statistics_path_.c_str());
+    }
+}
+
+} // namespace zenkit::dropin

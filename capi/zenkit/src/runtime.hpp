@@ -1,0 +1,119 @@
+// The state behind a DaedalusScript and the DaedalusVm that is made of it.
+//
+// It stays at one address while those are moved, so symbols and the machine's callbacks point to
+// it.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <exception>
+#include <mutex>
+#include <span>
+#include <unordered_map>
+#include <utility>
+
+#include "callbacks.hpp"
+#include "engine.hpp"
+#include "instances.hpp"
+#include "zenkit/DaedalusVm.hh"
+
+namespace zenkit::dropin {
+
+class Runtime {
+public:
+    /// Loads a file, and replaces `symbols` by its own.
+    Runtime(std::string_view file, std::vector<DaedalusSymbol> &symbols);
+    ~Runtime();
+
+    /// Makes the machine ready to run scripts, and adds the symbol of the temporary strings.
+    void start(std::vector<DaedalusSymbol> &symbols, std::uint8_t flags);
+
+    [[nodiscard]] sl_machine *machine() const { return engine_.machine(); }
+    [[nodiscard]] const sl_module *module() const { return engine_.module(); }
+    [[nodiscard]] std::span<const std::uint8_t> code() const { return code_; }
+    [[nodiscard]] std::uint32_t stated_code_size() const { return stated_code_size_; }
+    [[nodiscard]] bool has_flag(std::uint8_t flag) const { return (flags_ & flag) != 0; }
+
+    /// The symbols of the file, without that of the temporary strings.
+    [[nodiscard]] std::span<DaedalusSymbol> symbols() const { return symbols_; }
+
+    /// A symbol of the file, or null.
+    [[nodiscard]] DaedalusSymbol *symbol_at(std::uint32_t index) const {
+        return index < symbols_.size() ? &symbols_[index] : nullptr;
+    }
+
+    /// Whether a symbol is one of the file's.
+    [[nodiscard]] bool owns(const DaedalusSymbol &symbol) const {
+        return symbol_at(symbol.index()) == &symbol;
+    }
+
+    [[nodiscard]] DaedalusSymbol *find_by_name(std::string_view name) const;
+    [[nodiscard]] DaedalusSymbol *find_by_address(std::uint32_t address);
+
+    /// Whether the machine takes a symbol's name to mean that symbol.
+    [[nodiscard]] bool machine_finds_by_name(const DaedalusSymbol &symbol) const;
+
+    /// The class that a symbol is or that its parents lead to, or null.
+    [[nodiscard]] DaedalusSymbol *class_of(DaedalusSymbol *symbol) const;
+
+    /// Follows a symbol's index through any func variables to a function.
+    [[nodiscard]] DaedalusFunction function_at(std::int32_t index) const;
+
+    /// Under ZenKit a string on the stack that is in no variable is a reference to this symbol.
+    [[nodiscard]] DaedalusSymbol &temporary_strings() const { return *temporary_strings_; }
+
+    /// Copies text into the element of the temporary strings that was used longest ago.
+    std::uint8_t add_temporary_string(std::string_view text);
+
+    /// Does what ZenKit would have done while the script ran: it lets go of instances, and logs
+    /// uses of null. It must be called before the host's own code runs.
+    void catch_up() {
+        if (const std::uint32_t pending = sl_daedalus_pending(machine()); pending != 0) {
+            catch_up_with(pending);
+        }
+    }
+
+    /// Runs the body of a callback. An exception cannot cross the machine, so it waits in `thrown`.
+    template <class Body> sl_status catch_exceptions(Body body) noexcept {
+        try {
+            body();
+            return SL_OK;
+        } catch (...) {
+            thrown = std::current_exception();
+            return sl_fail("the host has thrown an exception");
+        }
+    }
+
+    /// Null until the script has been moved into a VM.
+    DaedalusVm *vm = nullptr;
+    Instances instances{*this};
+    Callbacks callbacks{*this};
+    /// The exception that has failed the latest callback or instruction, until it is thrown again.
+    std::exception_ptr thrown;
+    /// Guards the copies that get_string makes of the machine's strings.
+    std::mutex string_copies;
+    /// The address that the innermost callback has given to unsafe_jump, or SL_NONE.
+    std::uint32_t jump = SL_NONE;
+
+private:
+    void catch_up_with(std::uint32_t pending);
+    void drop_carriage_returns();
+    [[nodiscard]] DaedalusSymbol *search_by_name(std::string_view name) const;
+
+    Engine engine_;
+    std::span<DaedalusSymbol> symbols_;
+    std::span<const std::uint8_t> code_;
+    std::uint32_t stated_code_size_ = 0;
+    std::uint8_t flags_ = 0;
+    DaedalusSymbol *temporary_strings_ = nullptr;
+    std::uint8_t latest_temporary_string_ = 0;
+    /// By a hash of the name that each was found by.
+    mutable std::array<std::atomic<DaedalusSymbol *>, 256> found_recently_{};
+    std::once_flag addresses_are_indexed_;
+    std::unordered_map<std::uint32_t, DaedalusSymbol *> by_address_;
+};
+
+/// Logs a use of a member of null that the VM's flags allow.
+void log_null_access(const DaedalusSymbol &member);
+
+} // namespace zenkit::dropin
