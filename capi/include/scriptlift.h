@@ -235,6 +235,9 @@ typedef uint32_t sl_setting;
 // A VM.
 typedef uint32_t sl_vm;
 
+// Fills a buffer with the `size` bytes of a file.
+typedef sl_status (*sl_read_fn)(void *user, char *buffer, size_t size);
+
 // What the compiler has done for a module.
 typedef struct sl_compile_report {
   // The functions that it has compiled, and those whose code is in an object file.
@@ -1254,6 +1257,13 @@ sl_status sl_module_load(const struct sl_config *config,
                          sl_vm vm,
                          struct sl_bytes file,
                          struct sl_module **module);
+
+// Loads a Daedalus file as `sl_module_load` does, but has a callback read it, which spares a copy.
+sl_status sl_daedalus_read(const struct sl_config *config,
+                           size_t size,
+                           sl_read_fn read,
+                           struct sl_user user,
+                           struct sl_module **module);
 
 // Makes another module of the same program, without loading it again.
 sl_status sl_module_new(const struct sl_config *config,

@@ -1,9 +1,13 @@
 //! Choosing an engine, and loading scripts.
 
+use std::ffi::{c_char, c_void};
+use std::sync::Arc;
+
 use scriptlift::{Config, Engine, LoadLimits, Module, daedalus, gsc, i76, pathologic, pxd};
 
 use crate::aot::{sl_cache, sl_object_file};
 use crate::borrowed::{give, hand_over, put, sl_bytes, sl_texts};
+use crate::callback::{Callback, sl_user};
 use crate::report::sl_compile_report;
 use crate::status::{Failure, Outcome, SL_ERROR_WRONG_VM, given, guard, sl_status, unknown};
 
@@ -226,6 +230,31 @@ pub extern "C" fn sl_module_load(
                 SL_PXD => sl_module::Pxd(config.load(file)?),
                 _ => return unknown("VM", vm),
             })
+        })
+    })
+}
+
+/// Fills a buffer with the `size` bytes of a file.
+pub type sl_read_fn =
+    Option<extern "C" fn(user: *mut c_void, buffer: *mut c_char, size: usize) -> sl_status>;
+
+/// Loads a Daedalus file as `sl_module_load` does, but has a callback read it, which spares a copy.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_daedalus_read(
+    config: Option<&sl_config>,
+    size: usize,
+    read: sl_read_fn,
+    user: sl_user,
+    module: Option<&mut *mut sl_module>,
+) -> sl_status {
+    guard(|| {
+        hand_over(module, || {
+            let (read, limits) = (Callback::new(read, user)?, sl_config::limits(config));
+            limits.check_size(size as u64)?;
+            let mut file = vec![0; size];
+            read.require(|function, user| function(user, file.as_mut_ptr().cast(), size));
+            let program = Arc::new(daedalus::Program::load_owned(file, limits)?);
+            Ok(sl_module::Daedalus(sl_config::or_default(config).module(program)))
         })
     })
 }

@@ -333,7 +333,7 @@ TEST(raw_callbacks_pop_references_and_spring_traps) {
     check(sl_daedalus_set_trap(machine, {&watched, 1}, trap, user));
     EXPECT(machine.call<int32_t>("Raw") ==
            2 * static_cast<int32_t>(machine.module().symbol("Total")));
-    EXPECT(sl_raw_pop(machine, SL_INT, nullptr) == SL_ERROR_BUSY);
+    EXPECT(sl_raw_pop(machine, SL_VOID, nullptr) == SL_ERROR_NOT_FOUND);
 }
 
 TEST(machines_share_a_module_across_threads) {

@@ -289,6 +289,59 @@ TEST(a_raw_call_uses_the_stack_and_the_registers) {
     EXPECT(machine.call<int32_t>("Peek") == 7);
 }
 
+TEST(raw_access_works_outside_any_run) {
+    Game game(engine);
+    daedalus::RawCall raw = game.machine.raw();
+    raw.push("text");
+    raw.push_reference(game.machine.variable("Watched"));
+    raw.call(game.function("Twice"));
+    EXPECT(raw.height() == 2 && raw.depth() == 0 && !game.machine.instruction_address());
+    EXPECT(!raw.try_pop<Object>() && !raw.try_pop_reference() && raw.try_pop<int32_t>() == 8);
+    raw.push_reference(game.machine.variable("Total"));
+    EXPECT(raw.try_pop_reference()->symbol == game.module.symbol("Total") && !raw.discard());
+}
+
+TEST(a_naked_policy_pushes_the_result_itself) {
+    Game game(engine);
+    game.machine.on_fault_naked([&](daedalus::RawCall &raw, const sl_fault &, const sl_culprit &) {
+        const uint32_t address = *game.machine.instruction_address();
+        EXPECT(daedalus::symbol_at_address(game.module, address) == game.module.symbol("Divide"));
+        raw.push(30);
+        return SL_CONTINUE;
+    });
+    EXPECT(game.machine.call<int32_t>("Divide") == 35);
+}
+
+TEST(an_object_is_handed_over_watched_and_has_default_members) {
+    Module module = engine.load(SL_DAEDALUS, R"(.format daedalus
+        .class NPC | .int NPC.HP member parent=NPC | .instance SELF
+        .func SPAWN const external returns=instance | .func NEXT const returns=int
+        NEXT: be SPAWN | pushvi SELF | movvi | gmovi SELF | pushv NPC.HP | plus | rsr)");
+    daedalus::Machine machine(module);
+    machine.set_default_members([](sl_variable) { return 12; },
+                                [](daedalus::RawCall &, sl_variable, const sl_value &) {});
+    std::vector<Object> made;
+    machine.bind("Spawn", [&] {
+        made.push_back(machine.create_classless_object(module.symbol("Self")));
+        machine.watch(made.back());
+        return HandOver{made.back()};
+    });
+    EXPECT(machine.call<int32_t>("Next") == 12 && !machine.next_unreferenced());
+    EXPECT(machine.call<int32_t>("Next") == 12 && machine.is_referenced(made[1]));
+    EXPECT(machine.next_unreferenced()->handle == made[0].handle);
+    machine.collect();
+    EXPECT(machine.objects().size() == 1);
+}
+
+TEST(a_file_is_read_by_a_callback_and_shown_as_it_is_encoded) {
+    const std::string file = assemble(".format daedalus\n.func F const\nF: rsr\n");
+    const Module module =
+        daedalus::read(file.size(), [&](char *buffer, size_t size) { file.copy(buffer, size); });
+    EXPECT(daedalus::code(module).count == 1 && daedalus::code(module).items[0] == 60);
+    EXPECT(view(daedalus::encoded_symbol(module, 0).name) == "F");
+    EXPECT(status_of([] { daedalus::read(SIZE_MAX, [](char *, size_t) {}); }) == SL_ERROR_LOAD);
+}
+
 TEST(a_machine_is_debugged_and_measured) {
     Game game(engine);
     daedalus::Machine &machine = game.machine;

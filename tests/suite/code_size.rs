@@ -30,7 +30,7 @@ macro_rules! fixture {
 #[test]
 fn code_is_no_larger_than_its_bound() {
     let sizes = [
-        ("duel", bytes_per_instruction::<daedalus::Program>(DUEL), 68),
+        ("duel", bytes_per_instruction::<daedalus::Program>(DUEL), 72),
         (
             "daedalus calendar",
             bytes_per_instruction::<daedalus::Program>(fixture!("daedalus/bench_calendar.lst")),

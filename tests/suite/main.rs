@@ -11,6 +11,8 @@ mod daedalus;
 mod daedalus_crossings;
 mod daedalus_faults;
 mod daedalus_homes;
+mod daedalus_ikarus;
+mod daedalus_raw;
 mod daedalus_restore;
 mod damaged;
 mod debugger;

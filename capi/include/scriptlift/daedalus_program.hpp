@@ -86,6 +86,14 @@ inline std::optional<uint32_t> symbol_at_address(const Module &module, uint32_t 
     return symbol;
 }
 
+/// Loads a file of `size` bytes, which `fill(char *buffer, size_t size)` reads. That spares a copy.
+template <class Fill> Module read(size_t size, Fill fill, const sl_config *config = nullptr) {
+    const auto reader = callback<sl_read_fn>(std::move(fill));
+    return Module::from([&](sl_module **made) {
+        return sl_daedalus_read(config, size, reader.function, reader.user, made);
+    });
+}
+
 /// The bytes of a module's code, which last as long as the module.
 inline sl_list_u8 code(const Module &module) {
     sl_list_u8 bytes;

@@ -3,6 +3,7 @@
 
 #include "engine.hpp"
 
+#include <algorithm>
 #include <cctype>
 #include <cstdlib>
 #include <fstream>
@@ -10,6 +11,7 @@
 #include <span>
 
 #include "zenkit/Logger.hh"
+#include "zenkit/Stream.hh"
 
 // The build may set these two. The environment takes precedence.
 #ifndef SCRIPTLIFT_DEFAULT_ENGINE
@@ -70,7 +72,7 @@ void add_object_file(sl_config *config, const std::string &path) {
 
 } // namespace
 
-Engine::Engine(std::string_view file)
+Engine::Engine(Read &stream)
     : name_(lower_case(setting("SCRIPTLIFT_ENGINE", SCRIPTLIFT_DEFAULT_ENGINE))),
       statistics_path_(setting("SCRIPTLIFT_STATS", "")) {
     sl_config *new_config = nullptr;
@@ -90,13 +92,36 @@ Engine::Engine(std::string_view file)
         check(sl_config_set_cache(config.get(), cache));
     }
 
-    sl_module *module = nullptr;
-    check_loading(sl_module_load(config.get(), SL_DAEDALUS, {file.data(), file.size()}, &module),
-                  "the script cannot be loaded");
-    module_.reset(module);
+    load(config.get(), stream);
     sl_machine *machine = nullptr;
-    check(sl_machine_new(module, &machine));
+    check(sl_machine_new(module(), &machine));
     machine_.reset(machine);
+}
+
+void Engine::load(const sl_config *config, Read &stream) {
+    struct Source {
+        Read &stream;
+        bool &has_carriage_returns;
+    } source{stream, has_carriage_returns_};
+    const auto read = [](void *user, char *buffer, std::size_t size) {
+        const Source &from = *static_cast<Source *>(user);
+        if (size > 0 && from.stream.read(buffer, size) != size) {
+            return sl_fail("the stream has ended early");
+        }
+        // The last string of a symbol is followed by its parent, which a constant does not have.
+        from.has_carriage_returns =
+            std::string_view(buffer, size).find("\r\n\xff\xff\xff\xff") != std::string_view::npos;
+        return SL_OK;
+    };
+
+    const std::size_t start = stream.tell();
+    stream.seek(0, Whence::END);
+    const std::size_t size = std::max(stream.tell(), start) - start;
+    stream.seek(static_cast<std::ptrdiff_t>(start), Whence::BEG);
+    sl_module *loaded = nullptr;
+    check_loading(sl_daedalus_read(config, size, read, {&source, nullptr}, &loaded),
+                  "the script cannot be loaded");
+    module_.reset(loaded);
 }
 
 Engine::~Engine() {

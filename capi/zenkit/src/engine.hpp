@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "c_interface.hpp"
 
@@ -11,8 +10,8 @@ namespace zenkit::dropin {
 /// A loaded script and its machine.
 class Engine {
 public:
-    /// It throws a DaedalusScriptError if the file or a setting is refused.
-    explicit Engine(std::string_view file);
+    /// Loads the rest of a stream. It throws a DaedalusScriptError if that or a setting is refused.
+    explicit Engine(Read &stream);
 
     /// Writes the statistics, and waits until the cache has the script's code.
     ~Engine();
@@ -20,11 +19,16 @@ public:
     [[nodiscard]] const sl_module *module() const { return module_.get(); }
     [[nodiscard]] sl_machine *machine() const { return machine_.get(); }
 
+    /// Whether the file may have a string that ends in a carriage return.
+    [[nodiscard]] bool has_carriage_returns() const { return has_carriage_returns_; }
+
 private:
+    void load(const sl_config *config, Read &stream);
     void write_statistics() const;
 
     std::string name_;
     std::string statistics_path_;
+    bool has_carriage_returns_ = false;
     Owned<sl_cache, sl_cache_free> cache_;
     Owned<sl_module, sl_module_free> module_;
     Owned<sl_machine, sl_machine_free> machine_;

@@ -35,7 +35,7 @@ bool is_in_upper_case(std::string_view name, std::string_view upper) {
 
 } // namespace
 
-Runtime::Runtime(std::string_view file, std::vector<DaedalusSymbol> &symbols) : engine_(file) {
+Runtime::Runtime(Read &stream, std::vector<DaedalusSymbol> &symbols) : engine_(stream) {
     std::uint32_t count = 0;
     check(sl_daedalus_sizes(module(), &count, nullptr));
     sl_list_u8 code{};
@@ -62,7 +62,7 @@ Runtime::Runtime(std::string_view file, std::vector<DaedalusSymbol> &symbols) : 
             symbol.type_ == DaedalusDataType::FUNCTION ? 1 : symbol.count_;
     }
     symbols_ = loaded;
-    if (file.find("\r\n\xff\xff\xff\xff") != std::string_view::npos) {
+    if (engine_.has_carriage_returns()) {
         drop_carriage_returns();
     }
     symbols = std::move(loaded);

@@ -21,8 +21,8 @@ namespace zenkit::dropin {
 
 class Runtime {
 public:
-    /// Loads a file, and replaces `symbols` by its own.
-    Runtime(std::string_view file, std::vector<DaedalusSymbol> &symbols);
+    /// Loads the rest of a stream, and replaces `symbols` by its own.
+    Runtime(Read &stream, std::vector<DaedalusSymbol> &symbols);
     ~Runtime();
 
     /// Makes the machine ready to run scripts, and adds the symbol of the temporary strings.

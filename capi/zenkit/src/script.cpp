@@ -10,15 +10,6 @@
 namespace zenkit {
 namespace {
 
-std::string read_to_end(Read &stream) {
-    const std::size_t start = stream.tell();
-    stream.seek(0, Whence::END);
-    std::string bytes(std::max(stream.tell(), start) - start, '\0');
-    stream.seek(static_cast<std::ptrdiff_t>(start), Whence::BEG);
-    bytes.resize(stream.read(bytes.data(), bytes.size()));
-    return bytes;
-}
-
 /// The `count` symbols after a function. It throws if the table ends before they do.
 template <class Symbols>
 auto symbols_after(Symbols &symbols, const DaedalusSymbol *function, std::size_t count) {
@@ -41,7 +32,7 @@ void DaedalusScript::load_into_machine(Read &stream) {
         throw DaedalusScriptError("a VM cannot load another script");
     }
     std::vector<DaedalusSymbol> symbols;
-    runtime_ = std::make_unique<dropin::Runtime>(read_to_end(stream), symbols);
+    runtime_ = std::make_unique<dropin::Runtime>(stream, symbols);
     symbols_ = std::move(symbols);
 }
 

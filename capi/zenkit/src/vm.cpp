@@ -25,14 +25,23 @@ DaedalusSymbol &class_of_instance(const dropin::Runtime &runtime, DaedalusSymbol
     return *script_class;
 }
 
+void check_result_type(const DaedalusSymbol &function, DaedalusDataType wanted) {
+    const bool is_func_as_int =
+        wanted == DaedalusDataType::INT && function.rtype() == DaedalusDataType::FUNCTION;
+    if (function.rtype() != wanted && !is_func_as_int) {
+        throw DaedalusVmException("`" + function.name() + "` does not return the type " +
+                                  DAEDALUS_DATA_TYPE_NAMES[static_cast<std::size_t>(wanted)]);
+    }
+}
+
 } // namespace
 
 DaedalusVm::DaedalusVm(DaedalusScript &&script, std::uint8_t flags)
     : DaedalusScript(std::move(script)) {
     if (runtime_ == nullptr) {
         // A version, no symbols, and no code.
-        const std::string empty_file(9, '\0');
-        runtime_ = std::make_unique<dropin::Runtime>(empty_file, symbols_);
+        constexpr std::byte empty_file[9] = {};
+        load(Read::from(empty_file, sizeof(empty_file)).get());
     }
     runtime_->vm = this;
     runtime_->start(symbols_, flags);
@@ -62,11 +71,8 @@ void DaedalusVm::check_call(const DaedalusSymbol *function,
     if (declared.size() != given.size()) {
         throw DaedalusVmException(dropin::describe_wrong_count(*function, given.size()));
     }
-    const bool is_func_as_int =
-        result == DaedalusDataType::INT && function->rtype() == DaedalusDataType::FUNCTION;
-    if (result && function->rtype() != *result && !is_func_as_int) {
-        throw DaedalusVmException("`" + function->name() + "` does not return the type " +
-                                  DAEDALUS_DATA_TYPE_NAMES[static_cast<std::size_t>(*result)]);
+    if (result) {
+        check_result_type(*function, *result);
     }
     dropin::check_parameter_types(declared, given);
 }

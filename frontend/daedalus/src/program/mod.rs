@@ -104,13 +104,25 @@ impl Program {
         Self::load_with_limits(file, LoadLimits::default())
     }
 
-    /// The same, under other limits than the defaults.
+    /// Loads a file under other limits than the defaults.
     pub fn load_with_limits(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
+        let program = Self::decode(file, limits)?;
+        Ok(Self { file: file.into(), ..program })
+    }
+
+    /// Loads a file as [`load_with_limits`](Self::load_with_limits) does, and keeps it instead of a copy.
+    pub fn load_owned(file: Vec<u8>, limits: LoadLimits) -> Result<Self, LoadError> {
+        let program = Self::decode(&file, limits)?;
+        Ok(Self { file: file.into(), ..program })
+    }
+
+    /// Makes the program of a file, except that it does not have the file yet.
+    fn decode(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         let container = Container::read(file, limits)?;
         let count = container.symbols.len();
         let code_end = file.len() - container.trailer.len();
         let mut program = Self {
-            file: file.into(),
+            file: Box::default(),
             names: Vec::new(),
             fingerprint: OnceLock::new(),
             symbols: Vec::with_capacity(count),

@@ -1,0 +1,1 @@
+#error "the drop-in's header should have been found first"

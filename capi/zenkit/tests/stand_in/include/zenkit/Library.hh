@@ -1,0 +1,5 @@
+// A stand-in for ZenKit's macros.
+#pragma once
+
+#define ZKAPI
+#define ZKREM(reason) [[deprecated(reason)]]

@@ -1,0 +1,1 @@
+#error "the drop-in should have replaced this source"
