@@ -115,6 +115,27 @@ fn a_return_from_below_the_callers_entries_can_be_allowed() {
 }
 
 #[test]
+fn a_trap_is_sprung_in_code_that_only_a_jump_of_the_hosts_leads_to() {
+    let listing = ".format daedalus | .int G values=1 | .func LEAVE const
+        .func F const returns=int | .func OTHER const returns=int
+        LEAVE: rsr | F: bl LEAVE | pushi 0 | rsr | OTHER: pushv G | plus | rsr";
+    for is_trapped_first in [false, true] {
+        for module in modules::<Program>(listing) {
+            let mut machine = Machine::new(&module, ());
+            let other = machine.info("Other").unwrap().address().unwrap();
+            machine.bind_naked("Leave", move |call, _| Ok(call.set_position(other)?)).unwrap();
+            for _ in 0..if is_trapped_first { 0 } else { 4 } {
+                assert_eq!(machine.call::<i32>("F", ()).unwrap(), 1);
+            }
+            machine.set_trap(["G"], |call, _| Ok(call.push(7)?)).unwrap();
+            for _ in 0..4 {
+                assert_eq!(machine.call::<i32>("F", ()).unwrap(), 7);
+            }
+        }
+    }
+}
+
+#[test]
 fn a_program_gives_its_code_and_headers_as_the_file_has_them() {
     let file = assemble(&format!("{GAME} | .missing 10"));
     let program = Program::load_owned(file.clone(), LoadLimits::default()).unwrap();

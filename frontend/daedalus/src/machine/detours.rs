@@ -15,8 +15,8 @@ const MAX_RECOMPILATIONS: u32 = 16;
 
 #[derive(Default)]
 pub(super) struct Detours {
-    /// The positions that the host has jumped from. Native code follows only the first jump from each.
-    jumps: HashSet<u32>,
+    /// For each position that the host has jumped from, its first target. Native code follows no other.
+    jumps: HashMap<u32, u32>,
     /// The latest of those positions that has been jumped from, which spares a loop the search.
     latest_jump: Option<u32>,
     /// The positions at which the host has left the stack unbalanced.
@@ -25,14 +25,23 @@ pub(super) struct Detours {
     counts: HashMap<u32, u32>,
 }
 
+impl Detours {
+    /// The jumps that native code may follow, each from one position to another.
+    pub(super) fn jumps(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.jumps.iter().map(|(&from, &to)| (from, to))
+    }
+}
+
 impl<H> State<H> {
     /// Notes that the host has moved the top frame from one instruction to another.
     #[inline]
     pub(super) fn note_jump(&mut self, from: u32, to: u32) {
         if self.detours.latest_jump.replace(from) != Some(from)
             && self.core.is_tiered()
-            && self.detours.jumps.insert(from)
+            && !self.detours.jumps.contains_key(&from)
         {
+            self.detours.jumps.insert(from, to);
+            self.review_traps_after_jump(from, to);
             self.report_detour(Assumption::NoJump { from, to });
         }
     }

@@ -1,5 +1,9 @@
 //! Access traps: callbacks that run in place of the pushes of some symbols.
+//!
+//! Native code tests for a trap only at a [trap site](Program::is_trap_site). Any other trap is *untested*, and each
+//! body that can get to one is left to the interpreter.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
@@ -18,11 +22,26 @@ pub(super) struct Traps<H> {
     pub(super) flags: Box<[u32]>,
     /// The program's instructions, once any has been replaced by a trap.
     pub(super) code: Option<Vec<Op>>,
+    /// The untested traps of the bodies without a result, and of those with one.
+    untested: [Untested; 2],
+}
+
+#[derive(Default)]
+struct Untested {
+    /// The addresses that have ever had an untested trap.
+    addresses: BTreeSet<u32>,
+    /// For each address, whether control can get from there to one of those. It is empty if there are none.
+    is_reached_from: Vec<bool>,
 }
 
 impl<H> Traps<H> {
     pub(super) fn new(program: &Program) -> Self {
-        Self { callbacks: HashMap::new(), flags: vec![0; program.symbols.len()].into(), code: None }
+        Self {
+            callbacks: HashMap::new(),
+            flags: vec![0; program.symbols.len()].into(),
+            code: None,
+            untested: Default::default(),
+        }
     }
 }
 
@@ -52,29 +71,46 @@ impl<H: 'static> State<H> {
             trapped.extend(trap.is_some().then_some(address));
         }
         self.core.invalidate_native_frames();
-        if self.core.is_tiered() {
-            self.keep_interpreted_for_traps(&trapped);
+        if !self.core.is_tiered() {
+            return;
         }
-    }
-
-    /// Leaves to the interpreter each body that has a trap at one of these addresses, other than at a trap site.
-    fn keep_interpreted_for_traps(&mut self, trapped: &[u32]) {
         for has_result in [false, true] {
-            let mut untested = trapped.to_vec();
-            untested.retain(|&address| !self.program.is_trap_site(address, has_result));
-            if untested.is_empty() {
-                continue;
-            }
-            for body in self.program.bodies_that_reach(untested) {
-                if self.program.routines[body as usize].result.is_some() == has_result {
-                    self.core.keep_interpreted(body);
-                }
+            let untested = &mut self.traps.untested[usize::from(has_result)].addresses;
+            let known = untested.len();
+            untested.extend(trapped.iter().filter(|&&at| !program.is_trap_site(at, has_result)));
+            if untested.len() > known {
+                self.keep_interpreted_for_traps(has_result);
             }
         }
     }
 }
 
 impl<H> State<H> {
+    /// Must follow a new jump of the host's, by which native code could get to an untested trap.
+    pub(super) fn review_traps_after_jump(&mut self, from: u32, to: u32) {
+        for has_result in [false, true] {
+            let is_reached_from = &self.traps.untested[usize::from(has_result)].is_reached_from;
+            if is_reached_from.get(to as usize) == Some(&true) && !is_reached_from[from as usize] {
+                self.keep_interpreted_for_traps(has_result);
+            }
+        }
+    }
+
+    /// Leaves to the interpreter each body, with a result or without, that can get to an untested trap.
+    fn keep_interpreted_for_traps(&mut self, has_result: bool) {
+        let untested = &mut self.traps.untested[usize::from(has_result)];
+        let addresses = untested.addresses.iter().copied().collect();
+        untested.is_reached_from =
+            self.program.addresses_that_reach(addresses, self.detours.jumps());
+        for (body, number) in self.program.routines.iter().zip(0..self.program.bodies) {
+            if body.result.is_some() == has_result
+                && untested.is_reached_from.get(body.start as usize) == Some(&true)
+            {
+                self.core.keep_interpreted(number);
+            }
+        }
+    }
+
     /// Calls a symbol's trap in place of the push at `position`.
     #[inline(always)]
     pub(super) fn spring_trap(&mut self, symbol: u32, position: u32) -> Result<(), Failure> {

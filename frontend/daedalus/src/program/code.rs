@@ -140,12 +140,18 @@ impl Program {
         true
     }
 
-    /// The bodies whose own code can get to one of some addresses.
-    pub(crate) fn bodies_that_reach(&self, mut pending: Vec<u32>) -> impl Iterator<Item = u32> {
+    /// For each address, whether control can get from there to one of the `pending` addresses without a call. It may
+    /// also take the `host_jumps`, each from one address to another.
+    pub(crate) fn addresses_that_reach(
+        &self,
+        mut pending: Vec<u32>,
+        host_jumps: impl Iterator<Item = (u32, u32)>,
+    ) -> Vec<bool> {
         let jump = |(op, from): (&Op, u32)| {
             if let Op::Jump(to) | Op::JumpIfZero(to) = *op { Some((to, from)) } else { None }
         };
         let mut jumps: Vec<_> = self.ops.iter().zip(0..).filter_map(jump).collect();
+        jumps.extend(host_jumps.map(|(from, to)| (to, from)));
         jumps.sort_unstable();
 
         let mut reaches = vec![false; self.ops.len()];
@@ -164,9 +170,7 @@ impl Program {
                 );
             }
         }
-        (0..self.bodies).filter(move |&body| {
-            reaches.get(self.routines[body as usize].start as usize) == Some(&true)
-        })
+        reaches
     }
 
     /// The cells of the symbols that follow a body's parameters, and that are named after it.
