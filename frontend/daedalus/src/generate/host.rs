@@ -172,8 +172,13 @@ pub(super) fn log(store: &mut Store<Game>, mut line: String, place: &str) {
         }
     }
     store.data_mut().keeper.is_looking = false;
-    for object in keeper::take_unreferenced(store) {
-        line += &format!("; unreferenced {}", show(store, &object.into()));
+    // They come in the order of their handles, which a restore changes for the objects that are made after it.
+    let unreferenced = keeper::take_unreferenced(store).into_iter();
+    let mut names: Vec<_> =
+        unreferenced.map(|object| show(store, &object.into()).to_string()).collect();
+    names.sort();
+    for name in names {
+        line += &format!("; unreferenced {name}");
     }
     for access in store.take_null_accesses() {
         line += &format!("; null {} at {}", store.program().info(access.member), access.position);

@@ -60,8 +60,13 @@ impl<H> State<H> {
         if self.bound[function as usize] != 0 {
             return self.call_host(function);
         }
+        let is_below_caller = frame.base < thread.top().base;
         thread.push(frame);
-        self.begin_special_call()
+        // Native code also gets here for a function whose override has been removed, which costs no work.
+        if is_below_caller || self.locals.cells.contains_key(&function) {
+            self.begin_special_call()?;
+        }
+        Ok(())
     }
 
     fn assign(&mut self, op: Op, ty: Type, position: u32) -> Result<(), Failure> {
