@@ -1522,8 +1522,9 @@ sl_status sl_daedalus_is_referenced(const struct sl_machine *machine,
 // Makes `sl_daedalus_next_unreferenced` give an object as soon as no script refers to it.
 sl_status sl_daedalus_watch(const struct sl_machine *machine, uint64_t object);
 
-// Gives one of the watched objects that no script refers to, or 0, and stops watching it.
-sl_status sl_daedalus_next_unreferenced(const struct sl_machine *machine, uint64_t *object);
+// Gives one of the watched objects that no script refers to, and stops watching it. It gives 0 if there is none, or
+// if the machine cannot be changed now. It sets no error.
+uint64_t sl_daedalus_next_unreferenced(const struct sl_machine *machine);
 
 // Says whether `sl_daedalus_next_unreferenced` and `sl_daedalus_take_null_accesses` may have something to give,
 // as a sum of `SL_PENDING_` flags. It is 0 if the machine cannot be changed now. It sets no error, and is fast.

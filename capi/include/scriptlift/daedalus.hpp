@@ -215,7 +215,7 @@ public:
     std::optional<Object> next_unreferenced() {
         Object object;
         if ((sl_daedalus_pending(*this) & SL_PENDING_UNREFERENCED) != 0) {
-            check(sl_daedalus_next_unreferenced(*this, &object.handle));
+            object.handle = sl_daedalus_next_unreferenced(*this);
         }
         if (object.handle == 0) {
             return std::nullopt;

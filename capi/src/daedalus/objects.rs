@@ -14,7 +14,7 @@ use super::{sl_variable, symbol};
 use crate::borrowed::{Keep, give, put, sl_bytes, sl_handles, sl_list, sl_string, sl_texts};
 use crate::callback::{Callback, sl_user};
 use crate::handle::{Daedalus, Host, View, change, read, sl_machine};
-use crate::status::{Outcome, given, guard_without_floats, sl_status, unknown};
+use crate::status::{Outcome, SL_OK, given, sl_status, unknown};
 use crate::value::{FromC, SL_FLOAT, SL_INT, SL_TEXT, ToC, sl_answer, sl_type, sl_value};
 
 /// From `sl_daedalus_pending`: a watched object may be unreferenced.
@@ -214,23 +214,28 @@ pub extern "C" fn sl_daedalus_is_referenced(
 /// Makes `sl_daedalus_next_unreferenced` give an object as soon as no script refers to it.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_watch(machine: Option<&sl_machine>, object: u64) -> sl_status {
-    guard_without_floats(|| {
-        given(machine, "machine")?
-            .change::<Daedalus>(|store| Ok(store.watch(Object::from_bits(object))?))
-    })
+    #[cold]
+    #[inline(never)]
+    fn with_errors(machine: Option<&sl_machine>, object: Object) -> sl_status {
+        change::<Daedalus>(machine, |store| Ok(store.watch(object)?))
+    }
+
+    let object = Object::from_bits(object);
+    // SAFETY: watching calls nothing.
+    let store = machine.and_then(|machine| unsafe { machine.peek_mut::<Daedalus>() });
+    if store.is_some_and(|store| store.watch(object).is_ok()) {
+        return SL_OK;
+    }
+    with_errors(machine, object)
 }
 
-/// Gives one of the watched objects that no script refers to, or 0, and stops watching it.
+/// Gives one of the watched objects that no script refers to, and stops watching it. It gives 0 if there is none, or
+/// if the machine cannot be changed now. It sets no error.
 #[unsafe(no_mangle)]
-pub extern "C" fn sl_daedalus_next_unreferenced(
-    machine: Option<&sl_machine>,
-    object: Option<&mut u64>,
-) -> sl_status {
-    guard_without_floats(|| {
-        given(machine, "machine")?.change::<Daedalus>(|store| {
-            put(object, store.next_unreferenced().map_or(0, Object::to_bits))
-        })
-    })
+pub extern "C" fn sl_daedalus_next_unreferenced(machine: Option<&sl_machine>) -> u64 {
+    // SAFETY: searching the stack calls nothing.
+    let store = machine.and_then(|machine| unsafe { machine.peek_mut::<Daedalus>() });
+    store.and_then(|store| store.next_unreferenced()).map_or(0, Object::to_bits)
 }
 
 /// Says whether `sl_daedalus_next_unreferenced` and `sl_daedalus_take_null_accesses` may have something to give,

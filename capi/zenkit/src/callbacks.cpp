@@ -18,6 +18,11 @@ struct NakedFunction {
     std::function<void()> body;
 };
 
+struct BoundTrap {
+    Runtime &runtime;
+    std::shared_ptr<const AccessTrap> function;
+};
+
 template <class T> void destroy(void *user) { delete static_cast<T *>(user); }
 
 /// Runs a callback that finishes an instruction of this size in the script's place.
@@ -36,6 +41,12 @@ template <class Body> sl_status run_naked(Runtime &runtime, std::uint32_t size, 
 sl_status on_naked_call(void *user, sl_machine *, std::uint32_t) {
     const NakedFunction &function = *static_cast<NakedFunction *>(user);
     return run_naked(function.runtime, CALL_SIZE, [&] { function.body(); });
+}
+
+sl_status on_trap(void *user, sl_machine *, std::uint32_t symbol) {
+    const BoundTrap &trap = *static_cast<BoundTrap *>(user);
+    return run_naked(trap.runtime, CALL_SIZE,
+                     [&] { (*trap.function)(trap.runtime.symbols()[symbol]); });
 }
 
 sl_status on_typed_call(void *user, sl_machine *, const sl_untagged *arguments,
@@ -214,6 +225,7 @@ void Callbacks::set_default_external(const DefaultExternal &function) {
 
 void Callbacks::set_access_trap(const AccessTrap &trap) {
     access_trap_ = trap ? std::make_shared<const AccessTrap>(trap) : nullptr;
+    trap_has_changed_ = true;
     note_changed_flags();
 }
 
@@ -255,24 +267,18 @@ void Callbacks::apply_traps() {
     std::vector<std::uint32_t> wanted = select(runtime_, [this](const DaedalusSymbol &symbol) {
         return access_trap_ != nullptr && symbol.has_access_trap();
     });
-    const auto set = [this](const std::vector<std::uint32_t> &symbols, sl_raw_fn trap) {
-        if (!symbols.empty()) {
-            check(sl_daedalus_set_trap(runtime_.machine(), {symbols.data(), symbols.size()}, trap,
-                                       {&runtime_, nullptr}));
-        }
-    };
-    set(without(trapped_, wanted), nullptr);
-    set(without(wanted, trapped_), on_trap);
+    const std::vector<std::uint32_t> removed = without(trapped_, wanted);
+    const std::vector<std::uint32_t> added = trap_has_changed_ ? wanted : without(wanted, trapped_);
+    if (!removed.empty()) {
+        check(sl_daedalus_set_trap(runtime_.machine(), {removed.data(), removed.size()}, nullptr,
+                                   {}));
+    }
+    if (!added.empty()) {
+        check(sl_daedalus_set_trap(runtime_.machine(), {added.data(), added.size()}, on_trap,
+                                   {new BoundTrap{runtime_, access_trap_}, destroy<BoundTrap>}));
+    }
     trapped_ = std::move(wanted);
-}
-
-sl_status Callbacks::on_trap(void *user, sl_machine *, std::uint32_t symbol) {
-    Runtime &runtime = *static_cast<Runtime *>(user);
-    return run_naked(runtime, CALL_SIZE, [&] {
-        if (const auto trap = runtime.callbacks.access_trap_; trap != nullptr) {
-            (*trap)(runtime.symbols()[symbol]);
-        }
-    });
+    trap_has_changed_ = false;
 }
 
 void Callbacks::apply_saved_locals() {

@@ -60,7 +60,6 @@ private:
     bool bind_typed(const DaedalusSymbol &symbol, const std::shared_ptr<HostFunction> &function);
     void bind_naked(const DaedalusSymbol &symbol, std::function<void()> function);
     const DaedalusSymbol *callee_at(std::uint32_t address) const;
-    static sl_status on_trap(void *user, sl_machine *machine, std::uint32_t symbol);
 
     Runtime &runtime_;
     /// By the index of each external that has a function.
@@ -70,6 +69,7 @@ private:
     /// The symbols that the machine traps, and the functions whose locals it saves, in order.
     std::vector<std::uint32_t> trapped_, saving_locals_;
     bool default_is_bound_ = false;
+    bool trap_has_changed_ = false;
     bool flags_have_changed_ = false;
     bool has_changes_ = false;
 };

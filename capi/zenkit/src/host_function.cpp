@@ -22,8 +22,8 @@ const std::shared_ptr<DaedalusInstance> &HostFunction::instance_at(std::uint64_t
     return runtime->instances.at(handle);
 }
 
-std::uint64_t HostFunction::handle_of(const std::shared_ptr<DaedalusInstance> &instance) const {
-    return runtime->instances.hold(instance);
+std::uint64_t HostFunction::handle_of(std::shared_ptr<DaedalusInstance> &&instance) const {
+    return runtime->instances.hold(std::move(instance));
 }
 
 DaedalusSymbol *HostFunction::symbol_at(std::int32_t index) const {

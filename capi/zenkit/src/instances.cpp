@@ -43,8 +43,26 @@ Instances::Instances(Runtime &runtime) : runtime_(runtime) {
 }
 
 std::uint64_t Instances::hold(const std::shared_ptr<DaedalusInstance> &instance) {
+    Slot &slot = watch(instance);
+    if (slot.held == nullptr && instance != nullptr) {
+        slot.held = instance;
+    }
+    return slot.handle;
+}
+
+std::uint64_t Instances::hold(std::shared_ptr<DaedalusInstance> &&instance) {
+    Slot &slot = watch(instance);
+    if (slot.held == nullptr && instance != nullptr) {
+        slot.held = std::move(instance);
+    }
+    return slot.handle;
+}
+
+/// Gives an instance's slot, and has the machine watch its object unless the instance is held
+/// already.
+Instances::Slot &Instances::watch(const std::shared_ptr<DaedalusInstance> &instance) {
     if (instance == nullptr) {
-        return 0;
+        return *slots_[0];
     }
     Slot *slot = find(instance);
     if (slot == nullptr) {
@@ -52,9 +70,8 @@ std::uint64_t Instances::hold(const std::shared_ptr<DaedalusInstance> &instance)
     }
     if (slot->held == nullptr) {
         check(sl_daedalus_watch(runtime_.machine(), slot->handle));
-        slot->held = instance;
     }
-    return slot->handle;
+    return *slot;
 }
 
 /// The slot that an instance's hint leads to, if that is the instance's own. An instance that two
@@ -115,8 +132,7 @@ Instances::Slot &Instances::create(const DaedalusSymbol *script_class) {
 
 void Instances::release_unreferenced() {
     do {
-        std::uint64_t handle = 0;
-        check(sl_daedalus_next_unreferenced(runtime_.machine(), &handle));
+        const std::uint64_t handle = sl_daedalus_next_unreferenced(runtime_.machine());
         if (handle == 0) {
             return;
         }

@@ -30,6 +30,7 @@ public:
 
     /// Holds an instance and gives its object. The caller must give that to scripts at once.
     std::uint64_t hold(const std::shared_ptr<DaedalusInstance> &instance);
+    std::uint64_t hold(std::shared_ptr<DaedalusInstance> &&instance);
 
     /// Lets go of the instances that scripts have ceased to refer to.
     void release_unreferenced();
@@ -64,6 +65,7 @@ private:
         bool is_bound = false;
     };
 
+    Slot &watch(const std::shared_ptr<DaedalusInstance> &instance);
     Slot *find(const std::shared_ptr<DaedalusInstance> &instance);
     Slot &add(const std::shared_ptr<DaedalusInstance> &instance);
     Slot &create(const DaedalusSymbol *script_class);

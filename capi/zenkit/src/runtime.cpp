@@ -29,8 +29,9 @@ char upper_case(char letter) {
 
 /// Whether a name, put in upper case, is the other.
 bool is_in_upper_case(std::string_view name, std::string_view upper) {
-    return std::ranges::equal(name, upper,
-                              [](char letter, char other) { return upper_case(letter) == other; });
+    return name == upper || std::ranges::equal(name, upper, [](char letter, char other) {
+               return upper_case(letter) == other;
+           });
 }
 
 } // namespace

@@ -136,7 +136,7 @@ void DaedalusVm::push_string(std::string_view value) {
 void DaedalusVm::push_instance(InstancePointer value) {
     sl_value entry{};
     entry.type = SL_OBJECT;
-    entry.handle = runtime_->instances.hold(value);
+    entry.handle = runtime_->instances.hold(std::move(value));
     check(sl_raw_push(runtime_->machine(), entry));
 }
 

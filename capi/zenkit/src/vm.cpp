@@ -176,7 +176,7 @@ std::shared_ptr<DaedalusInstance> DaedalusVm::unsafe_get_gi() {
 }
 
 void DaedalusVm::unsafe_set_gi(InstancePointer instance) {
-    check(sl_raw_set_current(runtime_->machine(), runtime_->instances.hold(instance)));
+    check(sl_raw_set_current(runtime_->machine(), runtime_->instances.hold(std::move(instance))));
     runtime_->catch_up();
 }
 

@@ -153,7 +153,7 @@ protected:
 
 private:
     const std::shared_ptr<DaedalusInstance> &instance_at(std::uint64_t handle) const;
-    std::uint64_t handle_of(const std::shared_ptr<DaedalusInstance> &instance) const;
+    std::uint64_t handle_of(std::shared_ptr<DaedalusInstance> &&instance) const;
     DaedalusSymbol *symbol_at(std::int32_t index) const;
     DaedalusFunction function_at(std::int32_t index) const;
 
