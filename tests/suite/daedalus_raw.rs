@@ -122,7 +122,8 @@ fn a_trap_is_sprung_in_code_that_only_a_jump_of_the_hosts_leads_to() {
     for is_trapped_first in [false, true] {
         for module in modules::<Program>(listing) {
             let mut machine = Machine::new(&module, ());
-            let other = machine.info("Other").unwrap().address().unwrap();
+            let other = machine.symbol("Other").unwrap();
+            let other = machine.program().info(other).address().unwrap();
             machine.bind_naked("Leave", move |call, _| Ok(call.set_position(other)?)).unwrap();
             for _ in 0..if is_trapped_first { 0 } else { 4 } {
                 assert_eq!(machine.call::<i32>("F", ()).unwrap(), 1);
