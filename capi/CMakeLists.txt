@@ -9,13 +9,18 @@ project(scriptlift VERSION ${version} LANGUAGES C)
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-option(SCRIPTLIFT_COMPILER "Include the JIT. Interpreters and object files work without it" ON)
+# There is no native code for 32-bit processors.
+string(COMPARE EQUAL "${CMAKE_SIZEOF_VOID_P}" 8 has_64_bits)
+option(SCRIPTLIFT_COMPILER "Include the JIT. Interpreters and object files work without it" ${has_64_bits})
 set(SCRIPTLIFT_PROFILE release CACHE STRING "Cargo's profile: release or dev")
-set(SCRIPTLIFT_TARGET "" CACHE STRING "Rust's name for the target, when cross-compiling")
+set(SCRIPTLIFT_TARGET "" CACHE STRING "Rust's name for the target, if it is not to be derived from the toolchain")
 set(SCRIPTLIFT_CARGO_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Where Cargo builds")
 set(SCRIPTLIFT_CARGO_FLAGS "" CACHE STRING "A list of more arguments for cargo build")
-find_program(SCRIPTLIFT_CARGO cargo HINTS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin" REQUIRED)
+find_program(SCRIPTLIFT_CARGO cargo HINTS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin"
+    "$ENV{USERPROFILE}/.cargo/bin" NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 
+include(cmake/scriptlift-cargo.cmake)
+include(cmake/scriptlift-pack.cmake)
 include(cmake/scriptlift-targets.cmake)
 include(cmake/scriptlift-zenkit.cmake)
 
@@ -23,17 +28,14 @@ set(arguments --locked --package scriptlift-capi --profile ${SCRIPTLIFT_PROFILE}
 if(NOT SCRIPTLIFT_COMPILER)
     list(APPEND arguments --no-default-features)
 endif()
-if(SCRIPTLIFT_TARGET)
-    list(APPEND arguments --target ${SCRIPTLIFT_TARGET})
-endif()
 string(REGEX REPLACE "^dev$" debug folder ${SCRIPTLIFT_PROFILE})
 set(files ${SCRIPTLIFT_STATIC_FILE} ${SCRIPTLIFT_SHARED_FILE} ${SCRIPTLIFT_IMPORT_FILE})
-list(TRANSFORM files PREPEND "${SCRIPTLIFT_CARGO_DIR}/${SCRIPTLIFT_TARGET}/${folder}/" OUTPUT_VARIABLE built)
+list(TRANSFORM files PREPEND "${SCRIPTLIFT_CARGO_DIR}/${cargo_target_folder}/${folder}/" OUTPUT_VARIABLE built)
 list(TRANSFORM files PREPEND "${PROJECT_BINARY_DIR}/" OUTPUT_VARIABLE copied)
 
 # Cargo knows what is out of date, so it always runs.
 add_custom_target(scriptlift_cargo ALL
-    COMMAND ${SCRIPTLIFT_CARGO} build ${arguments} --target-dir ${SCRIPTLIFT_CARGO_DIR}
+    COMMAND ${cargo} build ${arguments} ${cargo_target_arguments} --target-dir ${SCRIPTLIFT_CARGO_DIR}
     COMMAND ${CMAKE_COMMAND} -E copy_if_different ${built} ${PROJECT_BINARY_DIR}
     BYPRODUCTS ${copied}
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
@@ -42,6 +44,21 @@ scriptlift_import("${PROJECT_SOURCE_DIR}/include" "${PROJECT_BINARY_DIR}" "${PRO
 add_dependencies(scriptlift::static scriptlift_cargo)
 add_dependencies(scriptlift::shared scriptlift_cargo)
 scriptlift_import_zenkit("${PROJECT_SOURCE_DIR}/zenkit")
+
+# The command for this machine. It is built only if scriptlift_add_pack needs it.
+set(command scriptlift)
+if(CMAKE_HOST_WIN32)
+    set(command scriptlift.exe)
+endif()
+add_custom_target(scriptlift_command
+    COMMAND ${SCRIPTLIFT_CARGO} build --locked --package scriptlift --profile ${SCRIPTLIFT_PROFILE}
+        --target-dir ${SCRIPTLIFT_CARGO_DIR}
+    COMMAND ${CMAKE_COMMAND} -E copy_if_different "${SCRIPTLIFT_CARGO_DIR}/${folder}/${command}" ${PROJECT_BINARY_DIR}
+    BYPRODUCTS "${PROJECT_BINARY_DIR}/${command}"
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    USES_TERMINAL VERBATIM)
+set_property(GLOBAL PROPERTY SCRIPTLIFT_OWN_COMMAND "${PROJECT_BINARY_DIR}/${command}")
+set_property(GLOBAL PROPERTY SCRIPTLIFT_RUST_TARGET ${rust_target})
 
 set(package "${CMAKE_INSTALL_LIBDIR}/cmake/scriptlift")
 configure_package_config_file(cmake/scriptlift-config.cmake.in scriptlift-config.cmake
@@ -63,5 +80,5 @@ install(DIRECTORY include/ TYPE INCLUDE)
 # The drop-in is compiled with ZenKit, and its headers must not hide ZenKit's from other programs.
 install(DIRECTORY zenkit/include zenkit/src DESTINATION "${CMAKE_INSTALL_DATADIR}/scriptlift/zenkit")
 install(FILES "${PROJECT_BINARY_DIR}/scriptlift.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
-install(FILES cmake/scriptlift-targets.cmake cmake/scriptlift-zenkit.cmake
+install(FILES cmake/scriptlift-pack.cmake cmake/scriptlift-targets.cmake cmake/scriptlift-zenkit.cmake
     "${PROJECT_BINARY_DIR}/scriptlift-config.cmake" "${PROJECT_BINARY_DIR}/scriptlift-config-version.cmake" DESTINATION ${package})

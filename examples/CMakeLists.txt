@@ -1,5 +1,5 @@
 # The C and C++ examples. By themselves they need an installed scriptlift, and its command line.
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.21)
 project(scriptlift_examples LANGUAGES C CXX)
 
 if(NOT TARGET scriptlift::scriptlift)
@@ -33,9 +33,6 @@ add_gsc_module(map.lst maps/mp/mp_yard)
 target_compile_features(gsc_port PRIVATE cxx_std_17)
 target_link_libraries(gsc_port PRIVATE scriptlift::scriptlift)
 
-add_custom_command(OUTPUT pack.o pack.h
-    COMMAND ${SCRIPTLIFT_PROGRAM} aot-compile "${scripts}/countdown.lst" --embed -o pack.o --header pack.h
-    DEPENDS "${scripts}/countdown.lst" "${SCRIPTLIFT_PROGRAM}" VERBATIM)
-add_executable(frame_loop frame_loop.c pack.o pack.h)
-target_include_directories(frame_loop PRIVATE "${PROJECT_BINARY_DIR}")
-target_link_libraries(frame_loop PRIVATE scriptlift::scriptlift)
+scriptlift_add_pack(pack SCRIPTS "${scripts}/countdown.lst" EMBED SYMBOL scriptlift_pack)
+add_executable(frame_loop frame_loop.c)
+target_link_libraries(frame_loop PRIVATE pack)

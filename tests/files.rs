@@ -15,6 +15,8 @@ use scriptlift::{Config, Engine};
 use scriptlift_difftest::Case;
 use walkdir::WalkDir;
 
+const HAS_NATIVE_CODE: bool = cfg!(target_pointer_width = "64");
+
 /// An object file with a script's code, made as the command line would.
 #[expect(unsafe_code, reason = "admits native code")]
 fn object(script: &dyn Script) -> Object {
@@ -24,12 +26,17 @@ fn object(script: &dyn Script) -> Object {
     unsafe { Object::from_bytes(&builder.finish().unwrap().file) }.unwrap()
 }
 
-fn configs(object: Object) -> [(&'static str, Config); 6] {
+/// The engines that a script is run in, starting with the interpreter.
+fn configs(script: &dyn Script) -> Vec<(&'static str, Config)> {
+    let interpreter = Config::new().engine(Engine::Interpreter);
+    if !HAS_NATIVE_CODE {
+        return vec![("interp", interpreter), ("auto, with no native code", Config::new())];
+    }
     let jit = Config::new().engine(Engine::Jit);
-    [
-        ("interp", Config::new().engine(Engine::Interpreter)),
+    vec![
+        ("interp", interpreter.clone()),
         ("jit", jit.clone()),
-        ("aot", Config::new().engine(Engine::Interpreter).object(object)),
+        ("aot", interpreter.object(object(script))),
         ("jit with a profile", jit.profile(true)),
         ("auto, entered in mid-run", Config::new().hot_threshold(3).background(false)),
         ("auto, in the background", Config::new().hot_threshold(0)),
@@ -97,7 +104,7 @@ fn test_with_standin(path: &Path, listing: &str, options: &str) -> Result<(), Fa
         "the listing must round-trip"
     );
     let script = format.load(&file)?;
-    let configs = configs(object(&*script));
+    let configs = configs(&*script);
     let script = &*script.for_standin();
     let words = options.split_whitespace().map(|word| word.trim_start_matches('-'));
     let extension = words.chain(["trace"]).collect::<Vec<_>>().join(".");
@@ -126,6 +133,9 @@ fn test_fuzz_case(path: &Path, case: &Case) -> Result<(), Failed> {
     let target = registry.assemble(case.listing.as_bytes())?.0.target();
     let reference = target.reference(case).ok_or("it does not load")?;
     same("interp", &reference, &expected(&path.with_extension("trace"), || reference.clone())?)?;
+    if !HAS_NATIVE_CODE {
+        return Ok(());
+    }
     let failure = target.examine(case).and_then(|verdict| verdict.failure);
     failure.map_or(Ok(()), |failure| Err(failure.into()))
 }

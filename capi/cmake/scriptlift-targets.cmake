@@ -1,9 +1,10 @@
 # The files that Cargo makes on each system, and the targets for them.
 
+cmake_policy(VERSION 3.18)
+
 if(WIN32)
     set(SCRIPTLIFT_SHARED_FILE scriptlift_c.dll)
-    set(SCRIPTLIFT_SYSTEM_LIBRARIES ws2_32 userenv ntdll dbghelp bcrypt advapi32)
-    if(MSVC)
+    if(MSVC OR CMAKE_C_SIMULATE_ID STREQUAL MSVC OR CMAKE_CXX_SIMULATE_ID STREQUAL MSVC)
         set(SCRIPTLIFT_STATIC_FILE scriptlift_c.lib)
         set(SCRIPTLIFT_IMPORT_FILE scriptlift_c.dll.lib)
     else()
@@ -14,9 +15,9 @@ else()
     set(SCRIPTLIFT_SHARED_FILE libscriptlift_c${CMAKE_SHARED_LIBRARY_SUFFIX})
     set(SCRIPTLIFT_STATIC_FILE libscriptlift_c.a)
     set(SCRIPTLIFT_IMPORT_FILE "")
-    set(SCRIPTLIFT_SYSTEM_LIBRARIES pthread m ${CMAKE_DL_LIBS})
 endif()
 
+# Defines the targets. It reads SCRIPTLIFT_SYSTEM_LIBRARIES, and SCRIPTLIFT_IS_SHARED_ONLY.
 function(scriptlift_import includes libraries programs)
     if(TARGET scriptlift::scriptlift)
         return()
@@ -35,10 +36,14 @@ function(scriptlift_import includes libraries programs)
         set_target_properties(scriptlift::shared PROPERTIES
             IMPORTED_LOCATION "${programs}/${SCRIPTLIFT_SHARED_FILE}"
             IMPORTED_IMPLIB "${libraries}/${SCRIPTLIFT_IMPORT_FILE}")
+    elseif(APPLE)
+        set_target_properties(scriptlift::shared PROPERTIES IMPORTED_SONAME "@rpath/${SCRIPTLIFT_SHARED_FILE}")
+    else()
+        set_target_properties(scriptlift::shared PROPERTIES IMPORTED_SONAME "${SCRIPTLIFT_SHARED_FILE}")
     endif()
 
     add_library(scriptlift::scriptlift INTERFACE IMPORTED GLOBAL)
-    if(BUILD_SHARED_LIBS)
+    if(BUILD_SHARED_LIBS OR SCRIPTLIFT_IS_SHARED_ONLY)
         target_link_libraries(scriptlift::scriptlift INTERFACE scriptlift::shared)
     else()
         target_link_libraries(scriptlift::scriptlift INTERFACE scriptlift::static)

@@ -77,12 +77,16 @@ impl PerThread {
 
 #[inline]
 fn change<R>(change: impl FnOnce(&mut PerThread) -> R) -> R {
-    if THREAD_END.try_with(|_| ()).is_err() {
-        empty_at_thread_exit();
-    }
-    STATE.with(|state| change(&mut state.borrow_mut()))
+    // Where thread-locals are on the heap, as with MinGW, the one that is used first is destroyed last.
+    STATE.with(|state| {
+        if THREAD_END.try_with(|_| ()).is_err() {
+            empty_at_thread_exit();
+        }
+        change(&mut state.borrow_mut())
+    })
 }
 
+#[cfg(not(windows))]
 fn empty() {
     // Dropping the last error may give an arena back, which the second round drops.
     for _ in 0..2 {
@@ -92,7 +96,12 @@ fn empty() {
 
 impl Drop for ThreadEnd {
     fn drop(&mut self) {
-        if cfg!(unix) { empty_at_thread_exit() } else { empty() }
+        #[cfg(unix)]
+        empty_at_thread_exit();
+        #[cfg(windows)]
+        windows::drop_after_thread_exit(STATE.with(|state| state.replace(EMPTY)));
+        #[cfg(not(any(unix, windows)))]
+        empty();
     }
 }
 
@@ -117,6 +126,50 @@ fn empty_at_thread_exit() {
     }
 }
 
-/// Other systems have no later moment, so what a thread is given as it ends stays allocated.
+/// Other systems have no later moment, so what a thread is first given as it ends stays allocated.
 #[cfg(not(unix))]
 fn empty_at_thread_exit() {}
+
+/// Windows tells a library of a thread's end before it destroys the host's thread-locals, which may still read what the
+/// thread has been given. So that is kept until the thread is gone, and the next thread to end drops it.
+#[cfg(windows)]
+mod windows {
+    use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+    use std::sync::{Mutex, PoisonError};
+
+    use windows_sys::Win32::Foundation::WAIT_OBJECT_0;
+    use windows_sys::Win32::System::Threading::{
+        GetCurrentThreadId, OpenThread, THREAD_SYNCHRONIZE, WaitForSingleObject,
+    };
+
+    use super::PerThread;
+
+    /// A thread that has begun to end, and what it had been given by then.
+    struct Ending {
+        thread: OwnedHandle,
+        _state: PerThread,
+    }
+
+    // SAFETY: the state owns all that it points to, and is used again only to be dropped, after its thread is gone.
+    unsafe impl Send for Ending {}
+
+    static ENDING: Mutex<Vec<Ending>> = Mutex::new(Vec::new());
+
+    pub(super) fn drop_after_thread_exit(state: PerThread) {
+        // SAFETY: the calls take no pointers.
+        let thread = unsafe { OpenThread(THREAD_SYNCHRONIZE, 0, GetCurrentThreadId()) };
+        if thread.is_null() {
+            return std::mem::forget(state);
+        }
+        // SAFETY: the handle is new, and nothing else owns it.
+        let thread = unsafe { OwnedHandle::from_raw_handle(thread) };
+        let mut ending = ENDING.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: each handle is open.
+        ending.retain(
+            |each| unsafe { WaitForSingleObject(each.thread.as_raw_handle(), 0) } != WAIT_OBJECT_0,
+        );
+        ending.push(Ending { thread, _state: state });
+        // Dropping another thread's last error has given its arena to this thread.
+        drop(super::STATE.with(|state| state.replace(super::EMPTY)));
+    }
+}

@@ -10,10 +10,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A new folder, which is deleted with all that is in it.
+/// A new folder, which is deleted with all that is in it. No one code page has its name.
 struct Folder {
     fs::path path =
-        fs::temp_directory_path() / ("scriptlift-" + std::to_string(std::random_device()()));
+        fs::temp_directory_path() / fs::u8path("scriptlift-\xd0\x96\xe6\xbc\xa2\xf0\x9f\x8e\xae-" +
+                                               std::to_string(std::random_device()()));
     Folder() { fs::create_directory(path); }
     ~Folder() { fs::remove_all(path); }
 };
@@ -46,8 +47,8 @@ std::string compressed_archive() {
 TEST(a_gothic_archive_is_read_from_memory_and_from_a_file) {
     const std::string archive = compressed_archive();
     const Folder folder;
-    const std::string path = (folder.path / "union.vdf").string();
-    std::ofstream(path, std::ios::binary) << archive;
+    const std::string path = (folder.path / "union.vdf").u8string();
+    std::ofstream(fs::u8path(path), std::ios::binary) << archive;
 
     using vms::daedalus::Archive;
     for (Archive opened : {Archive::load(archive), Archive::open(path.c_str())}) {
@@ -61,8 +62,8 @@ TEST(a_gothic_archive_is_read_from_memory_and_from_a_file) {
 TEST(a_pathologic_archive_is_read_from_memory_and_from_a_file) {
     const std::string archive = "LP1C" + words({0, 1}) + "\5a.bin" + words({2, 34, 0, 0}) + "aa";
     const Folder folder;
-    const std::string path = (folder.path / "Scripts.vfs").string();
-    std::ofstream(path, std::ios::binary) << archive;
+    const std::string path = (folder.path / "Scripts.vfs").u8string();
+    std::ofstream(fs::u8path(path), std::ios::binary) << archive;
 
     using vms::pathologic::Archive;
     for (Archive opened : {Archive::load(archive), Archive::open(path.c_str())}) {
@@ -78,7 +79,7 @@ TEST(a_cache_keeps_its_size_and_says_what_it_refuses) {
     const std::string script = assemble(".format pxd\n.program p\nreturn");
     // Loads the script, and gives the number of files that the cache has refused.
     const auto start = [&](uint64_t max_bytes) {
-        const ObjectFile::Cache cache(folder.path.string().c_str(), max_bytes);
+        const ObjectFile::Cache cache(folder.path.u8string().c_str(), max_bytes);
         const Module module(SL_PXD, script, Config().set_cache(cache));
         cache.wait();
         return cache.take_refusals().size();

@@ -3,6 +3,7 @@
 
 #include "needs.hpp"
 
+#include <atomic>
 #include <cfenv>
 #include <cstdio>
 #include <cstdlib>
@@ -10,13 +11,48 @@
 #include <functional>
 #include <thread>
 
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <pthread.h>
 #include <ucontext.h>
+#endif
 
 namespace {
 
 const char *const CALLS_BACK =
     ".format daedalus | .func BACK const external | .func F const | F: be BACK | rsr";
+
+#ifdef _WIN32
+
+void on_thread_with_stack(size_t bytes, std::function<void()> work) {
+    const auto start = [](void *function) -> DWORD {
+        (*static_cast<std::function<void()> *>(function))();
+        return 0;
+    };
+    const HANDLE thread =
+        CreateThread(nullptr, bytes, start, &work, STACK_SIZE_PARAM_IS_A_RESERVATION, nullptr);
+    EXPECT(thread != nullptr);
+    WaitForSingleObject(thread, INFINITE);
+    CloseHandle(thread);
+}
+
+void on_fiber_with_stack(size_t bytes, void (*work)()) {
+    static void *caller;
+    static void (*current_work)();
+    current_work = work;
+    caller = ConvertThreadToFiber(nullptr);
+    const auto start = [](void *) {
+        current_work();
+        SwitchToFiber(caller);
+    };
+    void *fiber = CreateFiberEx(0, bytes, 0, start, nullptr);
+    SwitchToFiber(fiber);
+    DeleteFiber(fiber);
+    ConvertFiberToThread();
+}
+
+#else
 
 void on_thread_with_stack(size_t bytes, std::function<void()> work) {
     pthread_attr_t attributes;
@@ -31,6 +67,19 @@ void on_thread_with_stack(size_t bytes, std::function<void()> work) {
     pthread_join(thread, nullptr);
     pthread_attr_destroy(&attributes);
 }
+
+void on_fiber_with_stack(size_t bytes, void (*work)()) {
+    std::vector<char> stack(bytes);
+    ucontext_t caller, fiber;
+    getcontext(&fiber);
+    fiber.uc_stack.ss_sp = stack.data();
+    fiber.uc_stack.ss_size = stack.size();
+    fiber.uc_link = &caller;
+    makecontext(&fiber, work, 0);
+    swapcontext(&caller, &fiber);
+}
+
+#endif
 
 /// Has BACK call F again without end. Gives the number of levels, and the kind of the innermost
 /// fault.
@@ -68,14 +117,46 @@ struct SavesAtItsEnd {
     }
 };
 
+#ifdef _WIN32
+
+// MinGW's GCC frees a thread-local before it calls the destructor. So this does as Microsoft's
+// runtime does, and destroys the object in a callback that comes after the library's.
+std::atomic<SavesAtItsEnd *> ending_game;
+std::atomic<DWORD> ending_thread;
+
+void NTAPI end_thread(void *, DWORD reason, void *) {
+    if (reason == DLL_THREAD_DETACH && ending_thread == GetCurrentThreadId()) {
+        delete ending_game.exchange(nullptr);
+    }
+}
+[[gnu::section(".CRT$XLY"), gnu::used]] const PIMAGE_TLS_CALLBACK END_THREAD = end_thread;
+
+SavesAtItsEnd &until_thread_ends(const Module &module) {
+    ending_thread = GetCurrentThreadId();
+    ending_game = new SavesAtItsEnd(module);
+    return *ending_game;
+}
+
+#else
+
+SavesAtItsEnd &until_thread_ends(const Module &module) {
+    thread_local SavesAtItsEnd game(module);
+    return game;
+}
+
+#endif
+
 } // namespace
 
 TEST(the_library_works_as_a_thread_or_the_process_ends) {
     const Module module = engine.load(SL_DAEDALUS, CALLS_BACK);
     std::thread([&] {
-        thread_local SavesAtItsEnd game(module);
+        SavesAtItsEnd &game = until_thread_ends(module);
         check(sl_save(game.machine, &game.given));
     }).join();
+#ifdef _WIN32
+    EXPECT(ending_game == nullptr);
+#endif
     static SavesAtItsEnd game(module);
 }
 
@@ -113,15 +194,7 @@ TEST(a_fiber_nests_up_to_the_limit) {
     static std::pair<int, std::string> nested;
     Machine own(engine.load(SL_DAEDALUS, CALLS_BACK));
     machine = &own;
-    std::vector<char> stack(1 << 20);
-    ucontext_t caller, fiber;
-    getcontext(&fiber);
-    fiber.uc_stack.ss_sp = stack.data();
-    fiber.uc_stack.ss_size = stack.size();
-    fiber.uc_link = &caller;
-    makecontext(
-        &fiber, [] { nested = nest(*machine); }, 0);
-    swapcontext(&caller, &fiber);
+    on_fiber_with_stack(2 << 20, [] { nested = nest(*machine); });
     EXPECT(nested == std::pair<int, std::string>(64, "nesting"));
 }
 

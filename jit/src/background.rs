@@ -1,10 +1,9 @@
 //! The threads that compile while scripts go on. They exist only while there is work.
 
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use scriptlift_runtime::{Assumptions, Usage};
+use scriptlift_runtime::{Assumptions, BackgroundThread, Usage, lower_thread_priority};
 
 use crate::cache::{Cache, lock};
 use crate::schedule::Schedule;
@@ -14,9 +13,6 @@ const PATIENCE: Duration = Duration::from_millis(25);
 const MAX_WORKERS: usize = 4;
 /// How long dropping a module waits for the functions in hand: about one frame.
 const WAIT_AT_DROP: Duration = Duration::from_millis(16);
-/// On a busy processor, this leaves a compiling thread about a tenth of the time.
-#[cfg(target_os = "linux")]
-const NICE_INCREMENT: i32 = 10;
 
 pub(crate) struct Background(Arc<Shared>);
 
@@ -32,7 +28,7 @@ struct Queue {
     /// When the newest worker last took a job, unless it has ended. The others end with their jobs.
     taken: Option<Instant>,
     newest: u64,
-    threads: Vec<JoinHandle<()>>,
+    threads: Vec<BackgroundThread>,
 }
 
 impl Background {
@@ -59,8 +55,7 @@ impl Background {
             && queue.schedule.is_worth_a_thread()
         {
             let (shared, number) = (self.0.clone(), queue.newest + 1);
-            let thread = std::thread::Builder::new().name("scriptlift-jit".into());
-            let thread = thread.spawn(move || shared.work(number))?;
+            let thread = BackgroundThread::spawn("scriptlift-jit", move || shared.work(number))?;
             queue.threads.retain(|thread| !thread.is_finished());
             queue.threads.push(thread);
             (queue.workers, queue.newest, queue.taken) =
@@ -72,7 +67,7 @@ impl Background {
 
 impl Shared {
     fn work(&self, number: u64) {
-        lower_priority();
+        lower_thread_priority();
         let mut compiler = None;
         while let Some((function, allowed)) = self.next_job(number) {
             let started = Instant::now();
@@ -95,21 +90,6 @@ impl Shared {
     }
 }
 
-/// Lets the game's threads go first. At the same priority, a compiling thread that shares a processor with one
-/// of them stops its frame for a whole time slice, which is several milliseconds.
-#[cfg(target_os = "linux")]
-fn lower_priority() {
-    #[expect(unsafe_code, reason = "enters C")]
-    // SAFETY: it takes no pointers. On Linux it changes only the calling thread, and after a failure nothing.
-    unsafe {
-        libc::nice(NICE_INCREMENT)
-    };
-}
-
-/// On other Unix systems, `nice` would lower the priority of the whole game.
-#[cfg(not(target_os = "linux"))]
-fn lower_priority() {}
-
 /// Waits a little for the functions in hand. Cranelift cannot be interrupted, so a thread that needs longer is left to
 /// finish its function alone. It keeps alive what it uses.
 impl Drop for Background {
@@ -124,30 +104,7 @@ impl Drop for Background {
         let threads = std::mem::take(&mut queue.threads);
         drop(queue);
         if !timeout.timed_out() {
-            // A worker catches the compiler's panics, so there is nothing to report.
-            threads.into_iter().for_each(|thread| _ = thread.join());
+            threads.into_iter().for_each(BackgroundThread::wait);
         }
-    }
-}
-
-#[cfg(all(test, target_os = "linux"))]
-mod tests {
-    use super::*;
-
-    #[expect(unsafe_code, reason = "enters C")]
-    fn nice_value() -> i32 {
-        // SAFETY: it takes no pointers.
-        unsafe { libc::getpriority(libc::PRIO_PROCESS, 0) }
-    }
-
-    #[test]
-    fn only_the_compiling_thread_has_its_priority_lowered() {
-        let before = nice_value();
-        let compiling = std::thread::spawn(|| {
-            lower_priority();
-            nice_value()
-        });
-        assert_eq!(compiling.join().unwrap(), (before + NICE_INCREMENT).min(19));
-        assert_eq!(nice_value(), before);
     }
 }

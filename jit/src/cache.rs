@@ -128,7 +128,7 @@ impl Cache {
         };
         let unit = compiler.shielded(|compiler| {
             let unit = compiler.compile(&*self.program, function, allowed)?;
-            self.shelf.load(unit, compiler.isa(), label)
+            self.shelf.load(unit, self.perf_map, label)
         })?;
         if self.perf_map {
             note_in_perf_map(&unit, self.program.function_name(function));

@@ -6,15 +6,17 @@ use std::sync::Arc;
 
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
+use cranelift_codegen::isa::unwind::UnwindInfo;
 use cranelift_codegen::{CodegenError, CompiledCode, Context};
 use cranelift_frontend::FunctionBuilderContext;
+use scriptlift_runtime::unwind::append_windows_unwind_info;
 use scriptlift_runtime::{
     Assumptions, CodeUnit, EntryPoint, Irregular, Refusal, Shape, in_default_float_mode,
 };
 use scriptlift_ssa::{Function, Inst, Lift, LiftOptions, Type, VerifyError, passes, verify};
 
 use crate::memo::Memo;
-use crate::target;
+use crate::{landing_pads, target};
 
 /// How functions are compiled.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +29,8 @@ pub struct CompileOptions {
     pub profile: bool,
     /// See [`LiftOptions::is_compact`].
     pub is_compact: bool,
+    /// Whether x86-64 code is fitted to indirect branch tracking.
+    pub has_landing_pads: bool,
     /// See [`LiftOptions::span`].
     pub span: Option<NonZeroU32>,
     /// See [`LiftOptions::largest_function`].
@@ -40,6 +44,7 @@ impl Default for CompileOptions {
             verify: cfg!(debug_assertions),
             profile: false,
             is_compact: false,
+            has_landing_pads: false,
             span: None,
             largest_function: None,
         }
@@ -61,6 +66,15 @@ pub enum CompileError {
     /// A bug in the compiler.
     #[error("internal compiler error: {0}")]
     Internal(String),
+}
+
+impl From<CodegenError> for CompileError {
+    fn from(error: CodegenError) -> Self {
+        match error {
+            CodegenError::CodeTooLarge | CodegenError::ImplLimitExceeded => Self::TooLarge,
+            other => Self::Internal(format!("{other:?}")),
+        }
+    }
 }
 
 impl CompileError {
@@ -140,10 +154,6 @@ impl Compiler {
         })
     }
 
-    pub(crate) fn isa(&self) -> &OwnedTargetIsa {
-        &self.isa
-    }
-
     /// Compiles one function, to code that assumes no more than `allowed`.
     pub fn compile(
         &mut self,
@@ -199,11 +209,31 @@ impl Compiler {
         self.lower(ssa);
         let memo = self.memo.clone().filter(|_| Arc::ptr_eq(isa, &self.quick));
         let slot = memo.map(|memo| memo.code(&self.context.func));
-        let mut generate = || self.generate(isa).map(|code| code.code_buffer().into());
+        let mut generate = || self.finished_code(isa);
         match slot {
             Some(slot) => slot.get_or_init(generate).clone(),
             None => generate(),
         }
+    }
+
+    /// Compiles the function that has been lowered, and adds what its target needs beyond Cranelift's code.
+    fn finished_code(&mut self, isa: &OwnedTargetIsa) -> Result<Arc<[u8]>, CompileError> {
+        let has_landing_pads = self.options.has_landing_pads;
+        let compiled = self.generate(isa)?;
+        let mut code = if has_landing_pads {
+            landing_pads::add(compiled).map_err(CompileError::Internal)?
+        } else {
+            compiled.code_buffer().to_vec()
+        };
+        if target::has_windows_unwind_info(isa.triple()) {
+            let Some(UnwindInfo::WindowsX64(info)) = compiled.create_unwind_info(&**isa)? else {
+                return Err(CompileError::Internal("the code has no unwind information".into()));
+            };
+            let mut encoded = vec![0; info.emit_size()];
+            info.emit(&mut encoded);
+            append_windows_unwind_info(&mut code, &encoded);
+        }
+        Ok(code.into())
     }
 
     /// The text of one function at one stage.
@@ -246,14 +276,8 @@ impl Compiler {
     }
 
     fn generate(&mut self, isa: &OwnedTargetIsa) -> Result<&CompiledCode, CompileError> {
-        let compiled = self.context.compile(&**isa, &mut ControlPlane::default()).map_err(
-            |error| match error.inner {
-                CodegenError::CodeTooLarge | CodegenError::ImplLimitExceeded => {
-                    CompileError::TooLarge
-                }
-                other => CompileError::Internal(format!("{other:?}")),
-            },
-        )?;
+        let compiled = self.context.compile(&**isa, &mut ControlPlane::default());
+        let compiled = compiled.map_err(|error| error.inner)?;
         if !compiled.buffer.relocs().is_empty() {
             return Err(CompileError::Internal("the code needs relocations".into()));
         }

@@ -9,13 +9,14 @@
 mod background;
 mod cache;
 mod compiler;
+mod landing_pads;
 mod memo;
-mod memory;
 mod object;
 mod schedule;
 mod shelf;
 mod source;
 mod target;
+mod triple;
 
 pub use crate::compiler::{CompileError, CompileOptions, Compiler, Stage};
 pub use crate::object::{Pack, PackOptions, Packer, PartStore, ScriptSize};

@@ -4,19 +4,17 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use cranelift_codegen::isa::OwnedTargetIsa;
-use scriptlift_runtime::{Assumptions, CodeUnit, LoadedUnit};
+use scriptlift_runtime::{Assumptions, CodeMemory, CodeUnit, LoadedUnit};
 
 use crate::CompileError;
 use crate::cache::lock;
-use crate::memory::CodeMemory;
 
 /// Executable memory, and in it the code of every function that has a
 /// [`home`](scriptlift_ssa::Lift::home). Modules on one shelf compile such a function once.
 #[derive(Default)]
 pub struct Shelf {
     units: Mutex<HashMap<Label, Vec<Arc<LoadedUnit>>>>,
-    memory: Mutex<Option<CodeMemory>>,
+    memory: Mutex<CodeMemory>,
 }
 
 /// All that decides what a function's code does, but for its assumptions.
@@ -55,11 +53,10 @@ impl Shelf {
     pub(crate) fn load(
         &self,
         unit: CodeUnit,
-        isa: &OwnedTargetIsa,
+        is_for_perf: bool,
         label: Option<Label>,
     ) -> Result<Arc<LoadedUnit>, CompileError> {
-        let loaded =
-            lock(&self.memory).get_or_insert_with(|| CodeMemory::new(isa.clone())).load(unit);
+        let loaded = lock(&self.memory).load(unit, is_for_perf);
         let unit = Arc::new(loaded.map_err(|error| CompileError::Unavailable(error.to_string()))?);
         if let Some(label) = label {
             lock(&self.units).entry(label).or_default().push(unit.clone());

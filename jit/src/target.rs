@@ -4,19 +4,22 @@ use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use scriptlift_runtime::object::Platform;
 use target_lexicon::{
-    Aarch64Architecture, Architecture, BinaryFormat, DeploymentTarget, OperatingSystem,
-    PointerWidth, Triple,
+    Aarch64Architecture, Architecture, BinaryFormat, OperatingSystem, PointerWidth, Triple,
 };
 
-/// The first macOS that ran on both processors.
-const OLDEST_MACOS: DeploymentTarget = DeploymentTarget { major: 11, minor: 0, patch: 0 };
+use crate::triple;
+
+/// Native code relies on the layouts of this build's types, which have that width too.
+const NEEDS_64_BITS: &str = "it needs a 64-bit build of scriptlift";
 
 /// The processor that this program runs on, with all its features.
 pub(crate) fn host(verify: bool) -> Result<OwnedTargetIsa, String> {
-    if Triple::host().pointer_width() != Ok(PointerWidth::U64) {
-        return Err("it needs a 64-bit processor".into());
+    if !cfg!(target_pointer_width = "64") {
+        return Err(NEEDS_64_BITS.into());
     }
-    finish(cranelift_native::builder()?, verify)
+    let mut builder = isa::lookup(Triple::host()).map_err(|error| error.to_string())?;
+    use_native_features(&mut builder)?;
+    finish(builder, verify)
 }
 
 /// The target of an object file: this program's unless one is named, and any processor of its kind
@@ -28,24 +31,49 @@ pub(crate) fn for_object(
 ) -> Result<OwnedTargetIsa, String> {
     let unknown = |name: &str| {
         format!(
-            "the target {name:?} is not x86_64 or aarch64 on Linux, Windows or macOS, as in aarch64-unknown-linux-gnu"
+            "the target {name:?} is not x86_64 or aarch64 on Linux, Android, Windows or one of Apple's systems, as in aarch64-unknown-linux-gnu"
         )
     };
-    let mut triple = name
-        .map_or(Some(Triple::host()), parse)
-        .ok_or_else(|| unknown(name.unwrap_or_default()))?;
-    if let OperatingSystem::Darwin(None) | OperatingSystem::MacOSX(None) = triple.operating_system {
-        triple.operating_system = OperatingSystem::MacOSX(Some(OLDEST_MACOS));
+    if !cfg!(target_pointer_width = "64") {
+        return Err(format!("native code cannot be compiled: {NEEDS_64_BITS}"));
     }
+    let triple = triple::with_apple_defaults(match name {
+        Some(name) => triple::parse(name).ok_or_else(|| unknown(name))?,
+        None => Triple::host(),
+    });
     let platform = platform(&triple).ok_or_else(|| unknown(&triple.to_string()))?;
     if is_native && platform.architecture != Platform::here().architecture {
         return Err(format!("code for {triple} cannot be made for this processor"));
     }
     let mut builder = isa::lookup(triple).map_err(|error| error.to_string())?;
     if is_native {
-        cranelift_native::infer_native_flags(&mut builder)?;
+        use_native_features(&mut builder)?;
+    }
+    if platform.architecture == "aarch64" && platform.format == "ELF" {
+        builder.enable("use_bti").map_err(|error| error.to_string())?;
     }
     finish(builder, verify)
+}
+
+/// Lets code use all the features of this processor.
+fn use_native_features(builder: &mut isa::Builder) -> Result<(), String> {
+    cranelift_native::infer_native_flags(builder)?;
+    if cfg!(target_arch = "aarch64") {
+        // The unwind tables say that return addresses are plain.
+        builder.set("sign_return_address", "false").map_err(|error| error.to_string())?;
+    }
+    Ok(())
+}
+
+/// Whether each function for a target has its own unwind information, which is so for Windows on x86-64.
+pub(crate) fn has_windows_unwind_info(triple: &Triple) -> bool {
+    triple.operating_system == OperatingSystem::Windows
+        && triple.architecture == Architecture::X86_64
+}
+
+/// Whether an object file for a target says that its code is fit for x86-64's indirect branch tracking.
+pub(crate) fn needs_landing_pads(triple: &Triple) -> bool {
+    triple.binary_format == BinaryFormat::Elf && triple.architecture == Architecture::X86_64
 }
 
 /// The same target with AVX, if it is an x86-64 without. SSE2 overwrites an operand, and so spends
@@ -54,21 +82,6 @@ pub(crate) fn upgrade(isa: &OwnedTargetIsa) -> Option<OwnedTargetIsa> {
     let mut builder = isa::Builder::from_target_isa(&**isa);
     builder.enable("has_avx").ok()?;
     builder.finish(isa.flags().clone()).ok().filter(|upgraded| features(upgraded) != features(isa))
-}
-
-/// Takes the other names that the processors go by, too.
-fn parse(name: &str) -> Option<Triple> {
-    let name = name.trim().to_ascii_lowercase();
-    let aliases = [
-        ("x86-64-", "x86_64-"),
-        ("amd64-", "x86_64-"),
-        ("x64-", "x86_64-"),
-        ("arm64-", "aarch64-"),
-    ];
-    let renamed = aliases
-        .into_iter()
-        .find_map(|(alias, usual)| Some(usual.to_owned() + name.strip_prefix(alias)?));
-    renamed.unwrap_or(name).replace("-w64-mingw32", "-pc-windows-gnu").parse().ok()
 }
 
 pub(crate) fn platform(triple: &Triple) -> Option<Platform> {
@@ -114,12 +127,14 @@ fn finish(builder: isa::Builder, verify: bool) -> Result<OwnedTargetIsa, String>
 }
 
 fn finish_with(builder: isa::Builder, verify: bool, level: &str) -> Result<OwnedTargetIsa, String> {
+    let has_unwind_info = has_windows_unwind_info(builder.triple());
     let mut flags = settings::builder();
     for (name, value) in [
         ("opt_level", level),
         ("enable_verifier", if verify { "true" } else { "false" }),
-        // Nothing unwinds through generated code.
-        ("unwind_info", "false"),
+        ("unwind_info", if has_unwind_info { "true" } else { "false" }),
+        // The unwind tables of other targets rely on frame pointers.
+        ("preserve_frame_pointers", "true"),
         // A large frame must not step over the guard page, and a probe must not be a library call.
         ("enable_probestack", "true"),
         ("probestack_strategy", "inline"),

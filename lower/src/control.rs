@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self, BlockArg, InstBuilder, JumpTableData, types};
+use cranelift_codegen::ir::{self, BlockArg, InstBuilder, JumpTableData, SourceLoc, types};
 use scriptlift_runtime::abi::Context;
 use scriptlift_runtime::planted;
 use scriptlift_ssa::{Edge, Helper, Terminator};
@@ -103,15 +103,21 @@ impl<'a> Lowering<'a> {
             self.builder.ins().jump(last, &[]);
             return;
         }
-        let targets: Vec<_> = others.iter().map(|edge| self.lowered(edge.target)).collect();
+        // Slot 0 of the table is never used, since entry 0 has been dealt with.
+        let mut targets = vec![last];
+        targets.extend(others.iter().map(|edge| self.lowered(edge.target)));
         let dfg = &mut self.builder.func.dfg;
         let table: Vec<_> = targets.into_iter().map(|block| dfg.block_call(block, &[])).collect();
         let table = JumpTableData::new(dfg.block_call(last, &[]), &table);
+        let length = table.all_branches().len() as u32;
         let table = self.builder.create_jump_table(table);
-        let index = self
-            .builder
-            .ins()
-            .iadd_imm_s(entry, if planted("entry-is-misnumbered") { 0 } else { -1 });
+        let mut index = entry;
+        if planted("entry-is-misnumbered") {
+            index = self.builder.ins().iadd_imm_s(entry, 1);
+        }
+        // The compiler finds the jump in the machine code by this location, to fit it to indirect branch tracking.
+        self.builder.set_srcloc(SourceLoc::new(length));
         self.builder.ins().br_table(index, table);
+        self.builder.set_srcloc(SourceLoc::default());
     }
 }

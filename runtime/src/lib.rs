@@ -10,7 +10,9 @@
 
 pub mod abi;
 mod assumption;
+mod background_thread;
 mod binding;
+mod code_memory;
 mod core;
 mod debugger;
 mod direct_import;
@@ -44,11 +46,14 @@ mod text;
 mod thread;
 mod tier;
 mod unit;
+pub mod unwind;
 mod watch;
 mod work;
 
 pub use crate::assumption::{Assumption, Assumptions};
+pub use crate::background_thread::{BackgroundThread, lower_thread_priority};
 pub use crate::binding::{Binding, lend};
+pub use crate::code_memory::{CodeMemory, FUNCTION_ALIGNMENT};
 pub use crate::core::Core;
 pub use crate::debugger::slots_by_frame;
 pub use crate::direct_import::{DirectImport, DirectImports, call_import};

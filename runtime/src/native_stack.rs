@@ -167,12 +167,9 @@ mod system {
 
 #[cfg(windows)]
 mod system {
-    use super::Bounds;
+    use windows_sys::Win32::System::Threading::GetCurrentThreadStackLimits;
 
-    #[link(name = "kernel32")]
-    unsafe extern "system" {
-        safe fn GetCurrentThreadStackLimits(low: &mut usize, high: &mut usize);
-    }
+    use super::Bounds;
 
     #[inline]
     pub(super) fn known_usable_bounds() -> Bounds {
@@ -183,7 +180,8 @@ mod system {
     #[inline]
     pub(super) fn bounds() -> Bounds {
         let (mut low, mut high) = (0, 0);
-        GetCurrentThreadStackLimits(&mut low, &mut high);
+        // SAFETY: the call only writes the two numbers.
+        unsafe { GetCurrentThreadStackLimits(&mut low, &mut high) };
         high.checked_sub(low).map_or(Bounds::UNKNOWN, |size| Bounds { low, size })
     }
 }

@@ -13,7 +13,8 @@ use crate::{Assumption, Assumptions, CompileReport, Height};
 /// The machine code of one function, as plain data with no relocations.
 #[derive(Clone, Debug)]
 pub struct CodeUnit {
-    /// A [`NativeFn`], starting at its first byte.
+    /// A [`NativeFn`], starting at its first byte. For Windows on x86-64, its [unwind information](crate::unwind)
+    /// follows it.
     pub code: Arc<[u8]>,
     /// The same function for a better processor than the target promises, where that pays.
     pub upgrade: Option<Arc<[u8]>>,

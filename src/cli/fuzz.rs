@@ -144,9 +144,12 @@ fn check_folder(folder: &Path) -> io::Result<()> {
 
 fn replay_command(path: &Path) -> String {
     let path = shown(path);
-    let is_plain = path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
+    let punctuation = if cfg!(windows) { r"/._-\:" } else { "/._-" };
+    let is_plain = path.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c));
     if is_plain {
         format!("scriptlift diff {path}")
+    } else if cfg!(windows) {
+        format!("scriptlift diff \"{path}\"")
     } else {
         format!("scriptlift diff '{}'", path.replace('\'', r"'\''"))
     }

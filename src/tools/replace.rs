@@ -35,7 +35,7 @@ pub fn replace_file(path: &Path, contents: &[u8], access: Access) -> io::Result<
     }
     file.as_file_mut().write_all(contents)?;
     file.as_file().sync_all()?;
-    file.persist(path).map_err(|failure| failure.error)?;
+    rename(file, path)?;
     // This makes the rename durable. Some systems cannot sync a folder, and the file is whole either way.
     if let Ok(folder) = File::open(folder_of(path)) {
         let _ = folder.sync_all();
@@ -49,7 +49,15 @@ pub fn replace_file(path: &Path, contents: &[u8], access: Access) -> io::Result<
 pub(crate) fn replace_cached_file(path: &Path, contents: &[u8]) -> io::Result<()> {
     let mut file = unfinished_file_beside(path, Access::Private)?;
     file.as_file_mut().write_all(contents)?;
-    file.persist(path).map_err(|failure| failure.error)?;
+    rename(file, path)
+}
+
+/// Gives a finished file its name. On Windows, `NamedTempFile::persist` would fail while any process has the old file
+/// open, and the standard library's rename does not.
+fn rename(file: NamedTempFile, path: &Path) -> io::Result<()> {
+    let mut unfinished = file.into_temp_path();
+    fs::rename(&unfinished, path)?;
+    unfinished.disable_cleanup(true);
     Ok(())
 }
 

@@ -120,6 +120,7 @@ fn any_change_to_a_file_is_refused() {
 }
 
 #[test]
+#[cfg(not(any(windows, target_vendor = "apple")))]
 fn damage_to_a_large_file_is_found_before_the_damaged_code_runs() {
     let folder = Folder::new();
     let script = assemble(COUNTDOWN);

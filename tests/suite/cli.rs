@@ -178,7 +178,8 @@ fn a_full_disk_is_one_line_and_status_2() {
     }
 }
 
-/// Linux 6.3 and later can forbid a process to make memory executable.
+/// Linux 6.3 and later can forbid a process to make writable memory executable. A limit on the size of files forbids
+/// the other way to executable memory, which is a second view of a file in memory.
 #[test]
 #[cfg(target_os = "linux")]
 fn without_executable_memory_scripts_are_interpreted_and_the_reason_is_given() {
@@ -187,11 +188,14 @@ fn without_executable_memory_scripts_are_interpreted_and_the_reason_is_given() {
     let folder = Folder::new();
     let mut command = folder.command("run countdown.cde --engine jit");
     #[expect(unsafe_code, reason = "calls C")]
-    // SAFETY: the child makes one system call, which takes no pointer.
+    // SAFETY: the child makes two system calls, which only read their arguments.
     unsafe {
-        command.pre_exec(|| match libc::prctl(libc::PR_SET_MDWE, 1_u64, 0_u64, 0_u64, 0_u64) {
-            0 => Ok(()),
-            _ => Err(std::io::Error::last_os_error()),
+        command.pre_exec(|| {
+            libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+            match libc::prctl(libc::PR_SET_MDWE, 1_u64, 0_u64, 0_u64, 0_u64) {
+                0 => Ok(()),
+                _ => Err(std::io::Error::last_os_error()),
+            }
         })
     };
     let Ok(output) = command.output() else { return eprintln!("skipping: the kernel is too old") };

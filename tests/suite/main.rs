@@ -35,6 +35,7 @@ mod messages;
 mod outputs;
 mod passes;
 mod pathologic;
+mod platforms;
 mod pxd;
 mod runaway;
 mod saves;

@@ -42,8 +42,15 @@ namespace detail {
 
 /// The exception that is on its way past the library's frames.
 inline std::exception_ptr &in_flight() {
-    static thread_local std::exception_ptr exception;
-    return exception;
+    // The union keeps the pointer from being destroyed. MinGW's GCC frees a thread-local before it
+    // calls the destructor, and the pointer is empty by then anyway.
+    union Undestroyed {
+        std::exception_ptr exception;
+        Undestroyed() : exception() {}
+        ~Undestroyed() {}
+    };
+    static thread_local Undestroyed slot;
+    return slot.exception;
 }
 
 template <class Fn> struct Trampoline;

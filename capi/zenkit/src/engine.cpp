@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <span>
@@ -24,16 +25,28 @@
 namespace zenkit::dropin {
 namespace {
 
+/// The value of an environment variable, or else nothing. On Windows it is converted to UTF-8, as
+/// the C interface takes paths.
+std::string environment_variable(const std::string &name) {
+#ifdef _WIN32
+    const wchar_t *given = _wgetenv(std::wstring(name.begin(), name.end()).c_str());
+    const std::u8string value = std::filesystem::path(given != nullptr ? given : L"").u8string();
+    return {value.begin(), value.end()};
+#else
+    const char *given = std::getenv(name.c_str());
+    return given != nullptr ? given : "";
+#endif
+}
+
 /// The value of an environment variable without the spaces around it, unless that is empty.
 std::string setting(const char *variable, const char *otherwise) {
-    const char *given = std::getenv(variable);
-    const std::string_view value = given != nullptr ? given : "";
+    const std::string value = environment_variable(variable);
     const char *spaces = " \t\r\n";
     const std::size_t first = value.find_first_not_of(spaces);
-    if (first == std::string_view::npos) {
+    if (first == std::string::npos) {
         return otherwise;
     }
-    return std::string(value.substr(first, value.find_last_not_of(spaces) + 1 - first));
+    return value.substr(first, value.find_last_not_of(spaces) + 1 - first);
 }
 
 std::string lower_case(std::string text) {
@@ -163,9 +176,11 @@ void Engine::write_statistics() const {
     }
     line += "}}\n";
 
+    const std::filesystem::path path =
+        std::u8string(statistics_path_.begin(), statistics_path_.end());
     if (statistics_path_ == "-") {
         std::cerr << line;
-    } else if (!(std::ofstream(statistics_path_, std::ios::app) << line << std::flush)) {
+    } else if (!(std::ofstream(path, std::ios::app) << line << std::flush)) {
         Logger::log(LogLevel::WARNING, LOG_NAME, "SCRIPTLIFT_STATS: `%s` cannot be written",
                     statistics_path_.c_str());
     }

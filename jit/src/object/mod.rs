@@ -1,6 +1,7 @@
 //! Compiles whole programs to an object file.
 
 mod pool;
+mod sections;
 mod store;
 mod write;
 
@@ -119,7 +120,8 @@ impl Packer {
         )?;
         let upgrade = target::upgrade(&isa).filter(|_| options.upgrades);
         let memo = Arc::new(Memo::default());
-        let compile = CompileOptions { is_compact: true, ..options.compile };
+        let has_landing_pads = target::needs_landing_pads(isa.triple());
+        let compile = CompileOptions { is_compact: true, has_landing_pads, ..options.compile };
         let compilers = (0..options.jobs.get())
             .map(|_| Compiler::for_isa(isa.clone(), upgrade.clone(), compile, Some(memo.clone())));
         let pool =

@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::thread::JoinHandle;
+
+use scriptlift_runtime::BackgroundThread;
 
 use crate::cache::lock;
 use crate::{CompileError, Compiler};
@@ -22,7 +23,7 @@ pub(super) struct Pool {
     submitted: usize,
     /// An empty job that is queued in front of the latest batch.
     batch_start: Option<Ticket<()>>,
-    workers: Vec<JoinHandle<()>>,
+    workers: Vec<BackgroundThread>,
     is_abandoned: Arc<AtomicBool>,
 }
 
@@ -47,7 +48,7 @@ impl Pool {
             let (receiver, is_abandoned) = (receiver.clone(), is_abandoned.clone());
             let next = move || lock(&receiver).recv().ok().filter(|_| !is_abandoned.load(Relaxed));
             let work = move || std::iter::from_fn(next).for_each(|job| job(&mut compiler));
-            std::thread::Builder::new().name("scriptlift-aot".into()).spawn(work)
+            BackgroundThread::spawn("scriptlift-aot", work)
         };
         Ok(Self {
             workers: compilers.map(spawn).collect::<Result<_, _>>()?,
@@ -91,7 +92,6 @@ impl Drop for Pool {
     fn drop(&mut self) {
         self.is_abandoned.store(true, Relaxed);
         self.jobs = None;
-        // A job catches the compiler's panics, so there is nothing to report.
-        self.workers.drain(..).for_each(|worker| _ = worker.join());
+        self.workers.drain(..).for_each(BackgroundThread::wait);
     }
 }

@@ -12,9 +12,12 @@ use cranelift_object::object::{
 };
 use cranelift_object::{ObjectBuilder, ObjectModule, ObjectProduct};
 use hashbrown::HashMap;
+use scriptlift_runtime::FUNCTION_ALIGNMENT;
 use scriptlift_runtime::object::{Manifest, RecordsWriter, checksums, compress, descriptor};
+use scriptlift_runtime::unwind::windows_function_range;
 
-use crate::memory::ALIGNMENT;
+use super::sections;
+use crate::target;
 
 /// The alignment of code that is not likely to be hot. Its constants need this much.
 const COLD_ALIGNMENT: usize = 16;
@@ -49,7 +52,7 @@ impl TextSection {
         symbol: impl FnOnce() -> String,
     ) -> Range<usize> {
         let place = self.places.entry(code).or_insert_with_key(|code| {
-            let alignment = if may_be_hot { ALIGNMENT as usize } else { COLD_ALIGNMENT };
+            let alignment = if may_be_hot { FUNCTION_ALIGNMENT } else { COLD_ALIGNMENT };
             let start = self.bytes.len().next_multiple_of(alignment);
             self.bytes.resize(start, 0);
             self.bytes.extend_from_slice(code);
@@ -71,6 +74,14 @@ impl TextSection {
     pub(super) fn bytes(&self) -> usize {
         self.bytes.len()
     }
+
+    /// Returns the range that Windows is told of for each body, in order.
+    fn windows_functions(&self) -> Vec<Range<u32>> {
+        let range = |(_, place): &(String, Range<usize>)| {
+            windows_function_range(place.start, &self.bytes[place.clone()])
+        };
+        self.symbols.iter().map(range).collect()
+    }
 }
 
 /// Returns the file, which exports the descriptor as `name`.
@@ -87,6 +98,11 @@ pub(super) fn file(
     (manifest.text_checksums, manifest.record_checksums) =
         (checksums(&text.bytes), checksums(&records));
 
+    let code_size = u32::try_from(text.bytes()).map_err(|_| "its code takes over 4 GiB")?;
+    if target::has_windows_unwind_info(isa.triple()) {
+        manifest.windows_functions = text.windows_functions();
+    }
+
     // To a linker all the code is one function, so that it needs one relocation and stays in one piece.
     let mut module =
         ObjectModule::new(ObjectBuilder::new(isa, "scriptlift", default_libcall_names())?);
@@ -100,11 +116,19 @@ pub(super) fn file(
     // The descriptor goes first, so that it is the first thing in the file to look like one.
     let exported = module.declare_data(name, Linkage::Export, false, false)?;
     module.define_data(exported, &data)?;
-    module.define_function_bytes(code, ALIGNMENT, &text.bytes, &[])?;
+    module.define_function_bytes(code, FUNCTION_ALIGNMENT as u64, &text.bytes, &[])?;
 
     let mut product = module.finish();
     let code = product.function_symbol(code);
     name_bodies(&mut product, code, text.symbols);
+    if product.object.format() == BinaryFormat::Elf {
+        sections::add_control_flow_note(&mut product.object);
+        if code_size > 0 {
+            sections::add_eh_frame(&mut product.object, code, code_size)?;
+        }
+    } else if !manifest.windows_functions.is_empty() {
+        sections::add_pdata(&mut product.object, code, &manifest.windows_functions)?;
+    }
     let mut file = product.emit()?;
     let section = object::File::parse(&*file)?
         .sections()

@@ -12,10 +12,15 @@ use super::platform::has_feature;
 use super::section::Section;
 use super::{Manifest, ObjectError, Platform, VmStamp, records};
 use crate::abi::NativeFn;
+use crate::code_memory::Region;
+use crate::unwind::UnwindTable;
 use crate::{LoadedUnit, Part};
 
 /// A file of up to this size is read and checked whole, which takes under a millisecond.
 const SMALL_FILE_BYTES: u64 = 1 << 20;
+/// Whether code is run from a mapping of its file. Apple's systems can kill a process that runs an unsigned file, and
+/// Windows would not let a mapped file be replaced.
+const RUNS_MAPPED_FILES: bool = cfg!(all(unix, not(target_vendor = "apple")));
 /// What the constants in machine code must be aligned to.
 const CODE_ALIGNMENT: usize = 16;
 
@@ -27,8 +32,38 @@ pub struct Image {
     records: Compressed,
     /// Whether this processor can run the functions' upgrades.
     is_upgraded: bool,
-    /// What the sections lie in, unless a linker has placed them.
-    _memory: Vec<Mmap>,
+    /// `None` if a linker has placed the sections.
+    _memory: Option<Memory>,
+}
+
+/// What the sections of a loaded file lie in.
+#[derive(Debug)]
+struct Memory {
+    /// This field is first so that the table is withdrawn before the code is unmapped.
+    _unwind_table: UnwindTable,
+    /// The code, unless it is run from a mapping of the file.
+    _copied_code: Option<Region>,
+    _mappings: Vec<Mmap>,
+}
+
+impl Memory {
+    /// Takes over the memory that `text` lies in, and registers that code for unwinding.
+    ///
+    /// # Safety
+    /// `text` must be the text section of the file with this manifest, and must lie in that memory.
+    unsafe fn new(
+        manifest: &Manifest,
+        text: &Section,
+        copied_code: Option<Region>,
+        mappings: Vec<Mmap>,
+    ) -> std::io::Result<Self> {
+        let functions = &manifest.windows_functions;
+        // SAFETY: the section has only generated functions, and the table is dropped before their memory.
+        let mut table =
+            unsafe { UnwindTable::register(text.start(), text.length().max(1), functions.len()) }?;
+        table.add_windows_functions(functions);
+        Ok(Self { _unwind_table: table, _copied_code: copied_code, _mappings: mappings })
+    }
 }
 
 fn decode(encoded: Option<&[u8]>) -> Result<Manifest, ObjectError> {
@@ -58,7 +93,7 @@ unsafe fn section(bytes: &[u8]) -> Section {
 }
 
 impl Image {
-    fn new(manifest: Manifest, text: Section, records: Section, memory: Vec<Mmap>) -> Self {
+    fn new(manifest: Manifest, text: Section, records: Section, memory: Option<Memory>) -> Self {
         let is_upgraded = manifest.upgrade_features.iter().all(|feature| has_feature(feature));
         let records = Compressed::new(records, &manifest.record_blocks);
         Self { manifest, text, records, is_upgraded, _memory: memory }
@@ -73,21 +108,25 @@ impl Image {
         let manifest = decode(file[start..].get(header.manifest()))?;
         let text = file.get(header.text()).ok_or(ObjectError::Altered)?;
         let records = file[start..].get(header.records()).ok_or(ObjectError::Altered)?;
-        let memory = vec![copy(text)?.make_exec()?, copy(records)?.make_read_only()?];
-        // SAFETY: the image keeps the memory, which cannot be written.
-        let (text, records) =
-            unsafe { (section(&memory[0][..text.len()]), section(&memory[1][..records.len()])) };
-        Ok(Self::new(manifest, text, records, memory))
+        let (code, mapping) = (Region::sealed(text)?, copy(records)?.make_read_only()?);
+        // SAFETY: the image keeps both copies, which cannot be written.
+        unsafe {
+            let text = Section::new(code.start().expose_provenance(), text.len());
+            let records = section(&mapping[..records.len()]);
+            let memory = Memory::new(&manifest, &text, Some(code), vec![mapping])?;
+            Ok(Self::new(manifest, text, records, Some(memory)))
+        }
     }
 
-    /// Maps a file. Only its manifest is read and checked now. Each function is checked when it is first used.
+    /// Maps a large file where the system allows that, and otherwise reads it. Of a mapped file only the manifest is
+    /// checked now, and each function when it is first used.
     ///
     /// # Safety
     /// If the file passes its checksums, the compiler must have written it. It must not be changed in place while the
     /// image lives.
     pub unsafe fn map(mut file: &File) -> Result<Self, ObjectError> {
         // A pipe has no length either.
-        if file.metadata()?.len() <= SMALL_FILE_BYTES {
+        if file.metadata()?.len() <= SMALL_FILE_BYTES || !RUNS_MAPPED_FILES {
             let mut bytes = Vec::new();
             file.read_to_end(&mut bytes)?;
             // SAFETY: the caller vouches for the file.
@@ -103,7 +142,7 @@ impl Image {
         let code = match unsafe { options.offset(text.start as u64).len(text.len()).map_exec(file) }
         {
             Ok(code) if text.start.is_multiple_of(CODE_ALIGNMENT) => code,
-            // COFF does not align its sections in the file, and a file system may forbid running its files.
+            // A file system may forbid running its files.
             // SAFETY: the caller vouches for the file.
             _ => return unsafe { Self::from_bytes(&whole) },
         };
@@ -111,7 +150,9 @@ impl Image {
         let (mut text, mut records) = unsafe { (section(&code), section(records)) };
         text.check_against(&manifest.text_checksums);
         records.check_against(&manifest.record_checksums);
-        Ok(Self::new(manifest, text, records, vec![whole, code]))
+        // SAFETY: the text section is the second mapping.
+        let memory = unsafe { Memory::new(&manifest, &text, None, vec![whole, code]) }?;
+        Ok(Self::new(manifest, text, records, Some(memory)))
     }
 
     /// Reads a descriptor that a linker has placed.
@@ -134,7 +175,7 @@ impl Image {
                 section(&bytes[header.records()]),
             )
         };
-        Ok(Self::new(manifest, text, records, Vec::new()))
+        Ok(Self::new(manifest, text, records, None))
     }
 
     /// What it holds.

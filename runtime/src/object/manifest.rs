@@ -1,11 +1,13 @@
 //! What an object file holds, as plain data.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::Platform;
 use crate::Fingerprint;
 
-/// The part of an object file that is read when it is loaded. It says nothing about single functions.
+/// The part of an object file that is read when it is loaded.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Manifest {
     /// The stamp of the sources of the compiler that has written the file.
@@ -30,6 +32,8 @@ pub struct Manifest {
     pub record_blocks: Vec<usize>,
     /// Where the site tables start among the records, before compression.
     pub site_tables: usize,
+    /// For Windows on x86-64, the [range](crate::unwind::windows_function_range) of each body in the text section.
+    pub windows_functions: Vec<Range<u32>>,
     /// In order of VM and fingerprint.
     pub parts: Vec<PartCode>,
     /// The files that have been put in too.

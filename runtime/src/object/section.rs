@@ -32,6 +32,14 @@ impl Section {
         Self { address, length, chunks: Box::default() }
     }
 
+    pub(super) fn start(&self) -> *const u8 {
+        std::ptr::with_exposed_provenance(self.address)
+    }
+
+    pub(super) fn length(&self) -> usize {
+        self.length
+    }
+
     /// Stops trusting the bytes, which should have these [`checksums`].
     pub(super) fn check_against(&mut self, checksums: &[Fingerprint]) {
         self.chunks = checksums.iter().map(|&sum| (sum, AtomicBool::new(false))).collect();
@@ -39,9 +47,8 @@ impl Section {
 
     /// Returns some of the bytes, unless a chunk that they lie in is damaged.
     pub(super) fn get(&self, range: Range<usize>) -> Result<&[u8], ObjectError> {
-        let start = std::ptr::with_exposed_provenance(self.address);
         // SAFETY: whoever made the section vouches for its bytes.
-        let all: &[u8] = unsafe { std::slice::from_raw_parts(start, self.length) };
+        let all: &[u8] = unsafe { std::slice::from_raw_parts(self.start(), self.length) };
         let chunks = all.chunks(CHUNK_BYTES).zip(&self.chunks);
         let touched = chunks.take(range.end.div_ceil(CHUNK_BYTES)).skip(range.start / CHUNK_BYTES);
         for (bytes, (checksum, is_intact)) in touched {

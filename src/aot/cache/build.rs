@@ -3,13 +3,12 @@
 use std::fs::OpenOptions;
 use std::io::{self, Read};
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 use scriptlift_jit::PartStore;
 use scriptlift_runtime::Fingerprint;
 use scriptlift_runtime::object::open_private;
 
-use super::folder;
+use super::{folder, mark_as_used};
 use crate::tools::replace::replace_cached_file;
 
 /// The size to which the folder is cut after a build. All of Black Ops 2 takes a thirtieth of it.
@@ -34,11 +33,11 @@ impl BuildCache {
 
 impl PartStore for BuildCache {
     fn load(&self, key: Fingerprint) -> Option<Vec<u8>> {
-        let mut file = open_private(&self.path(key), OpenOptions::new().read(true)).ok()?;
+        let path = self.path(key);
+        let mut file = open_private(&path, OpenOptions::new().read(true)).ok()?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).ok()?;
-        // Eviction goes by this time. A cache that cannot be written still serves.
-        let _ = file.set_modified(SystemTime::now());
+        mark_as_used(&path, file);
         Some(bytes)
     }
 

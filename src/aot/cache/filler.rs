@@ -6,11 +6,10 @@ use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread::JoinHandle;
 
 use scriptlift_jit::Packer;
-use scriptlift_runtime::Part;
 use scriptlift_runtime::object::VmStamp;
+use scriptlift_runtime::{BackgroundThread, Part};
 use scriptlift_ssa::Lift;
 
 use super::{Recipe, folder};
@@ -39,7 +38,7 @@ struct State {
     orders: VecDeque<Order>,
     /// Those of the orders, and of the one in hand.
     paths: HashSet<PathBuf>,
-    worker: Option<JoinHandle<()>>,
+    worker: Option<BackgroundThread>,
     is_abandoned: bool,
     error: Option<io::Error>,
 }
@@ -101,10 +100,7 @@ impl Filler {
     pub(super) fn order(&self, order: Order) {
         let (mut state, desk) = (self.0.lock(), self.0.clone());
         if state.paths.is_empty() {
-            match std::thread::Builder::new()
-                .name("scriptlift-cache".into())
-                .spawn(move || desk.work())
-            {
+            match BackgroundThread::spawn("scriptlift-cache", move || desk.work()) {
                 Ok(worker) => state.worker = Some(worker),
                 Err(error) => return state.error = Some(error),
             }
@@ -127,8 +123,9 @@ impl Drop for Filler {
         state.orders.clear();
         let worker = state.worker.take();
         drop(state);
-        // Nobody is left to tell of a failure.
-        worker.into_iter().for_each(|worker| _ = worker.join());
+        if let Some(worker) = worker {
+            worker.wait();
+        }
     }
 }
 

@@ -7,7 +7,7 @@ mod filler;
 #[cfg(feature = "compiler")]
 mod folder;
 
-use std::fs::OpenOptions;
+use std::fs::{File, OpenOptions};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -127,12 +127,7 @@ impl Cache {
         file.read_to_end(&mut bytes)?;
         // SAFETY: whoever made the cache vouches for the folder.
         let object = unsafe { Object::from_bytes(&bytes) }?;
-        // Eviction goes by this time. Windows sets it only through a handle that may write. A cache that
-        // cannot be written still serves.
-        if cfg!(windows) {
-            file = OpenOptions::new().write(true).open(path).unwrap_or(file);
-        }
-        let _ = file.set_modified(SystemTime::now());
+        mark_as_used(path, file);
         Ok(object)
     }
 
@@ -161,4 +156,13 @@ impl Cache {
         }
         image
     }
+}
+
+/// Sets the time of a cache's file, by which eviction goes. A cache that cannot be written still serves.
+fn mark_as_used(path: &Path, mut file: File) {
+    // Windows sets the time only through a handle that may write.
+    if cfg!(windows) {
+        file = OpenOptions::new().write(true).open(path).unwrap_or(file);
+    }
+    let _ = file.set_modified(SystemTime::now());
 }

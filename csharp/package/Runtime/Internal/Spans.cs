@@ -1,0 +1,16 @@
+using System;
+using System.Runtime.InteropServices;
+
+namespace Scriptlift.Internal
+{
+    /// <summary>
+    /// Debian's Mono declares the indexer and the pinning method of <see cref="ReadOnlySpan{T}"/> otherwise than .NET
+    /// Standard does, so a call of either fails there. The library uses those of <see cref="Span{T}"/>.
+    /// </summary>
+    internal static class Spans
+    {
+        /// <summary>Returns the same items in a span that can be indexed and pinned. It must not be written.</summary>
+        public static Span<T> Readable<T>(ReadOnlySpan<T> items) =>
+            MemoryMarshal.CreateSpan(ref MemoryMarshal.GetReference(items), items.Length);
+    }
+}

@@ -1,0 +1,108 @@
+//! The library's own threads, which compile while the game goes on.
+//!
+//! A host may drop the owner of such a thread in the destructor of a static. In a Windows DLL that runs under the
+//! loader's lock, which a thread needs in order to end, or after the system has killed all other threads. Joining would
+//! deadlock in the first case, and panic in the second.
+
+use std::io;
+use std::thread::JoinHandle;
+
+/// A thread whose work catches its own panics, and has no result.
+#[derive(Debug)]
+pub struct BackgroundThread(JoinHandle<()>);
+
+impl BackgroundThread {
+    /// Starts a thread with a name.
+    pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
+        #[cfg(windows)]
+        windows::keep_library_loaded();
+        Ok(Self(std::thread::Builder::new().name(name.into()).spawn(work)?))
+    }
+
+    /// Whether the thread has done its work.
+    pub fn is_finished(&self) -> bool {
+        self.0.is_finished()
+    }
+
+    /// Waits for the thread to end. On Windows it waits only briefly, and then leaves the thread to end alone.
+    pub fn wait(self) {
+        #[cfg(windows)]
+        windows::wait_briefly(&self.0);
+        #[cfg(not(windows))]
+        let _ = self.0.join();
+    }
+}
+
+/// Lets the game's threads go before the calling one. At the same priority, a compiling thread that shares a processor
+/// with one of them stops its frame for a whole time slice, which is several milliseconds.
+///
+/// It does nothing on systems other than Linux and Windows, where `nice` would lower the priority of the whole game.
+pub fn lower_thread_priority() {
+    #[cfg(target_os = "linux")]
+    linux::lower_priority();
+    #[cfg(windows)]
+    windows::lower_priority();
+}
+
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code, reason = "calls the system")]
+mod linux {
+    /// On a busy processor, this leaves a thread about a tenth of the time.
+    const NICE_INCREMENT: i32 = 10;
+
+    pub(super) fn lower_priority() {
+        // SAFETY: it takes no pointers. On Linux it changes only the calling thread, and after a failure nothing.
+        unsafe { libc::nice(NICE_INCREMENT) };
+    }
+
+    #[test]
+    fn only_the_calling_thread_has_its_priority_lowered() {
+        // SAFETY: it takes no pointers.
+        let nice_value = || unsafe { libc::getpriority(libc::PRIO_PROCESS, 0) };
+        let before = nice_value();
+        let compiling = std::thread::spawn(move || {
+            lower_priority();
+            nice_value()
+        });
+        assert_eq!(compiling.join().unwrap(), (before + NICE_INCREMENT).min(19));
+        assert_eq!(nice_value(), before);
+    }
+}
+
+#[cfg(windows)]
+#[expect(unsafe_code, reason = "calls the system")]
+mod windows {
+    use std::os::windows::io::AsRawHandle;
+    use std::sync::Once;
+    use std::thread::JoinHandle;
+
+    use windows_sys::Win32::System::LibraryLoader::{
+        GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_PIN, GetModuleHandleExW,
+    };
+    use windows_sys::Win32::System::Threading::{
+        GetCurrentThread, SetThreadPriority, THREAD_PRIORITY_BELOW_NORMAL, WaitForSingleObject,
+    };
+
+    const LONGEST_WAIT_MILLISECONDS: u32 = 100;
+
+    /// Keeps the DLL that has this code loaded until the process ends, since a thread may outlive its owner.
+    pub(super) fn keep_library_loaded() {
+        static PINNED: Once = Once::new();
+        PINNED.call_once(|| {
+            let flags = GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN;
+            let mut module = std::ptr::null_mut();
+            // SAFETY: under these flags the name is any address in the module, and is not read.
+            unsafe { GetModuleHandleExW(flags, (&raw const PINNED).cast(), &mut module) };
+        });
+    }
+
+    pub(super) fn wait_briefly(thread: &JoinHandle<()>) {
+        // SAFETY: the handle is open for as long as it is borrowed.
+        unsafe { WaitForSingleObject(thread.as_raw_handle(), LONGEST_WAIT_MILLISECONDS) };
+    }
+
+    pub(super) fn lower_priority() {
+        // SAFETY: the calls take no pointers, and a failure changes nothing.
+        unsafe { SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_BELOW_NORMAL) };
+    }
+}

@@ -1,0 +1,42 @@
+//! The executable memory of a system that has none, such as iOS. There the calls that make memory executable can
+//! succeed, and the process is killed when it runs that memory. So they are never made.
+
+use std::io;
+
+/// No region can be made on this system.
+#[derive(Debug)]
+pub(crate) enum Region {}
+
+fn refusal() -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, "this system runs only code that has been linked")
+}
+
+impl Region {
+    pub(crate) fn sealed(_code: &[u8]) -> io::Result<Self> {
+        Err(refusal())
+    }
+
+    pub(super) fn open(_size: usize, _is_for_perf: bool) -> io::Result<Self> {
+        Err(refusal())
+    }
+
+    pub(crate) fn start(&self) -> *const u8 {
+        match *self {}
+    }
+
+    pub(super) fn size(&self) -> usize {
+        match *self {}
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        match *self {}
+    }
+
+    pub(super) fn write(&mut self, _offset: usize, _code: &[u8]) {
+        match *self {}
+    }
+
+    pub(super) fn seal(&mut self) {
+        match *self {}
+    }
+}

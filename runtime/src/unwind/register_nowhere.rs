@@ -1,0 +1,25 @@
+//! Stands in for the unwind tables of a system that gets none.
+#![expect(unsafe_code, reason = "matches the signature of the other systems")]
+
+use std::io;
+use std::ops::Range;
+
+/// A table that tells nobody anything.
+#[derive(Debug)]
+pub(crate) struct UnwindTable;
+
+impl UnwindTable {
+    /// # Safety
+    /// It has no condition on this system.
+    pub(crate) unsafe fn register(
+        _: *const u8,
+        _size: usize,
+        _functions: usize,
+    ) -> io::Result<Self> {
+        Ok(Self)
+    }
+
+    pub(crate) fn add_function(&mut self, _offset: usize, _code: &[u8]) {}
+
+    pub(crate) fn add_windows_functions(&mut self, _functions: &[Range<u32>]) {}
+}
