@@ -66,13 +66,16 @@ endif()
 set(cargo ${CMAKE_COMMAND} -E env ${environment} ${SCRIPTLIFT_CARGO})
 
 # An empty library shows whether Rust has the target, and what its standard library links there.
+# Of the user's flags it gets the unstable ones, since -Zbuild-std supplies a standard library.
+set(unstable_flags ${SCRIPTLIFT_CARGO_FLAGS})
+list(FILTER unstable_flags INCLUDE REGEX "^-Z.")
 set(probe "${PROJECT_BINARY_DIR}/probe")
 file(WRITE "${probe}/src/lib.rs" "")
 file(WRITE "${probe}/Cargo.toml"
     "[package]\nname = 'probe'\nedition = '2024'\n[lib]\ncrate-type = ['staticlib']\n[workspace]\n")
 execute_process(
     COMMAND ${cargo} rustc --color never --manifest-path "${probe}/Cargo.toml" --target-dir "${probe}/target"
-        ${cargo_target_arguments} -- --print native-static-libs
+        ${cargo_target_arguments} ${unstable_flags} -- --print native-static-libs
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} ERROR_VARIABLE messages)
 file(REMOVE_RECURSE "${probe}")
 if(NOT messages MATCHES "native-static-libs: ([^\r\n]*)")

@@ -48,6 +48,11 @@ compile_standard_library() {
     rm -rf "$work"
 }
 
+# Builds target/debug/scriptlift for this machine, with the features that `cargo test --workspace` has built already.
+build_own_command() {
+    cargo build --quiet --locked --workspace --bins --examples
+}
+
 # Starts Wine with its files in target/wine. End it with `wineserver -k`.
 start_wine() {
     # The overrides keep Wine from offering to download its .NET and its browser.

@@ -10,6 +10,8 @@
 //! - Other systems get no tables.
 
 mod dwarf;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod gdb;
 
 #[cfg(all(unix, any(target_arch = "x86_64", target_arch = "aarch64")))]
 #[path = "register_unix.rs"]

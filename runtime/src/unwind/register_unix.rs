@@ -1,4 +1,5 @@
-//! Registers generated code with the unwinder of a Unix system: GCC's libgcc, or LLVM's libunwind.
+//! Registers generated code with the unwinder of a Unix system: GCC's libgcc, or LLVM's libunwind. On Linux it
+//! tells gdb too.
 #![expect(unsafe_code, reason = "calls the unwinder")]
 
 use std::io;
@@ -14,7 +15,11 @@ unsafe extern "C" {
 
 /// The unwinder's knowledge of one range of generated code.
 #[derive(Debug)]
-pub(crate) struct UnwindTable(EhFrame);
+pub(crate) struct UnwindTable {
+    section: EhFrame,
+    #[cfg(target_os = "linux")]
+    _debugger: super::gdb::Registration,
+}
 
 impl UnwindTable {
     /// Registers a range, which will have at most `_functions` functions.
@@ -33,7 +38,15 @@ impl UnwindTable {
         section.bytes.extend(0_u32.to_le_bytes());
         // SAFETY: the entry is valid and terminated, and its bytes stay where they are until it is deregistered.
         unsafe { __register_frame(section.bytes[section.entry..].as_ptr()) };
-        Ok(Self(section))
+        Ok(Self {
+            #[cfg(target_os = "linux")]
+            _debugger: super::gdb::Registration::new(
+                start.addr() as u64,
+                size.into(),
+                &section.bytes,
+            ),
+            section,
+        })
     }
 
     /// Does nothing, since the table covers the whole range.
@@ -46,6 +59,6 @@ impl UnwindTable {
 impl Drop for UnwindTable {
     fn drop(&mut self) {
         // SAFETY: this address has been registered.
-        unsafe { __deregister_frame(self.0.bytes[self.0.entry..].as_ptr()) };
+        unsafe { __deregister_frame(self.section.bytes[self.section.entry..].as_ptr()) };
     }
 }
