@@ -3,6 +3,7 @@
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
+use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
@@ -52,11 +53,27 @@ pub(crate) fn replace_cached_file(path: &Path, contents: &[u8]) -> io::Result<()
     rename(file, path)
 }
 
-/// Gives a finished file its name. On Windows, `NamedTempFile::persist` would fail while any process has the old file
-/// open, and the standard library's rename does not.
+/// Gives a finished file its name.
+///
+/// Windows can refuse that while another process has the old file open, as one that shares a cache or scans for viruses
+/// does briefly. So there it is tried again, for about a second. `NamedTempFile::persist` is refused more often than the
+/// standard library's rename.
 fn rename(file: NamedTempFile, path: &Path) -> io::Result<()> {
+    const ERROR_ACCESS_DENIED: i32 = 5;
+    const ERROR_SHARING_VIOLATION: i32 = 32;
+    const LONGEST_PAUSE: Duration = Duration::from_millis(512);
+
     let mut unfinished = file.into_temp_path();
-    fs::rename(&unfinished, path)?;
+    let mut pause = Duration::from_millis(1);
+    while let Err(error) = fs::rename(&unfinished, path) {
+        let is_in_use = cfg!(windows)
+            && matches!(error.raw_os_error(), Some(ERROR_ACCESS_DENIED | ERROR_SHARING_VIOLATION));
+        if !is_in_use || pause > LONGEST_PAUSE {
+            return Err(error);
+        }
+        std::thread::sleep(pause);
+        pause *= 2;
+    }
     unfinished.disable_cleanup(true);
     Ok(())
 }

@@ -72,6 +72,11 @@ fn object_of(folder: &Path) -> PathBuf {
     object.get_or_init(compile).clone()
 }
 
+/// A file for the command to replace, which Windows may refuse while it is open.
+pub fn closed_temporary_file() -> std::io::Result<tempfile::TempPath> {
+    Ok(tempfile::NamedTempFile::new()?.into_temp_path())
+}
+
 /// What a run has printed, and its counts.
 pub struct Run {
     pub printed: Vec<u8>,
@@ -81,13 +86,13 @@ pub struct Run {
 
 impl Run {
     pub fn of(script: &Path, engine: &str, options: &str) -> Result<Self, Failed> {
-        let (stats, mut command) = (tempfile::NamedTempFile::new()?, run_command(script, engine));
+        let (stats, mut command) = (closed_temporary_file()?, run_command(script, engine));
         command.args(options.split_whitespace());
-        let output = command.arg("--stats").arg(stats.path()).output()?;
+        let output = command.arg("--stats").arg(&stats).output()?;
         let messages = String::from_utf8_lossy(&output.stderr);
         assert!(matches!(output.status.code(), Some(0 | 1)), "{messages}");
 
-        let stats: Value = serde_json::from_slice(&std::fs::read(stats.path())?)?;
+        let stats: Value = serde_json::from_slice(&std::fs::read(&stats)?)?;
         let [instructions, native_instructions] =
             ["instructions", "native_instructions"].map(|key| stats[key].as_u64().unwrap());
         assert!(engine != "interp" || native_instructions == 0);
@@ -121,15 +126,15 @@ pub fn resumes(
     expected: &[u8],
     is_closing: fn(&[u8]) -> bool,
 ) -> Result<(), Failed> {
-    let (save, mut printed, mut done) = (tempfile::NamedTempFile::new()?, Vec::new(), 0);
+    let (save, mut printed, mut done) = (closed_temporary_file()?, Vec::new(), 0);
     for (engine, end) in [("jit", 1), ("interp", 4), ("aot", 14), ("auto", frames)] {
         let (end, mut command) = (end.min(frames), run_command(script, engine));
         command.args(options.split_whitespace()).arg(format!("--frames={}", end - done));
         if done > 0 {
-            command.arg("--restore").arg(save.path());
+            command.arg("--restore").arg(&save);
         }
         if end < frames {
-            command.arg("--save").arg(save.path());
+            command.arg("--save").arg(&save);
         }
         let output = command.output()?;
         assert!(

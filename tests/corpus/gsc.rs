@@ -55,10 +55,10 @@ fn is_end(line: &[u8]) -> bool {
 
 /// No object file is made of the game's folder, so two engines take turns.
 fn resumes_with_stubs(script: &Path, root: &Path) -> Result<(), Failed> {
-    let save = tempfile::NamedTempFile::new()?;
+    let save = crate::checks::closed_temporary_file()?;
     let run = |engine, frames: &str, option: &str| {
         let mut command = run_command(script, engine);
-        command.args(["--trace", "--stubs", "--budget=10000", frames, option]).arg(save.path());
+        command.args(["--trace", "--stubs", "--budget=10000", frames, option]).arg(&save);
         command.arg("--root").arg(root).output().map(|output| output.stdout)
     };
     let (whole, first) =
