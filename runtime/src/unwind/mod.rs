@@ -1,6 +1,6 @@
 //! Unwind tables, by which a crash handler, a debugger or a profiler walks the stack through generated code.
 //!
-//! An [`UnwindTable`] tells the system about the code in one range of addresses, for as long as it lives. A linked
+//! An `UnwindTable` tells the system about the code in one range of addresses, for as long as it lives. A linked
 //! object file needs none, since it has the same data in its own sections.
 //!
 //! - Unix systems use DWARF's call frame information. Every generated function keeps a frame pointer, so one
