@@ -69,11 +69,13 @@ void HostLoop()
 }
 var crossings = new (string Name, Action Repeat)[]
 {
-    ("loop", ScriptLoop("LOOP", 0)), ("external", ScriptLoop("EXTERNAL", Count)), ("default", ScriptLoop("DEFAULT", Count)), ("call", HostLoop),
+    ("loop", ScriptLoop("LOOP", 0)), ("external", ScriptLoop("EXTERNAL", Count)),
+        ("default", ScriptLoop("DEFAULT", Count)), ("call", HostLoop),
 };
 
 // Each figure is the fastest of all turns. The bytes are those of the last turn.
-var fastest = crossings.ToDictionary(crossing => crossing.Name, _ => (Cpp: double.MaxValue, CSharp: double.MaxValue, Bytes: 0L));
+var fastest = crossings.ToDictionary(crossing => crossing.Name,
+    _ => (Cpp: double.MaxValue, CSharp: double.MaxValue, Bytes: 0L));
 for (int turn = 0; turn < Turns; turn++)
 {
     Dictionary<string, double> cpp = TimeCpp(args[0]);
@@ -107,7 +109,8 @@ static (double Nanoseconds, long Bytes) Time(Action repeat)
 // Runs the ports benchmark, and reads the nanoseconds of each crossing from its table.
 static Dictionary<string, double> TimeCpp(string program)
 {
-    using Process process = Process.Start(new ProcessStartInfo(program, "crossings") { RedirectStandardOutput = true })!;
+    var start = new ProcessStartInfo(program, "crossings") { RedirectStandardOutput = true };
+    using Process process = Process.Start(start)!;
     string[] rows = process.StandardOutput.ReadToEnd().Split('\n', StringSplitOptions.RemoveEmptyEntries);
     return rows.Skip(2)
         .Select(row => row.Split('|', StringSplitOptions.TrimEntries))

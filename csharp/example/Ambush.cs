@@ -22,10 +22,13 @@ using var machine = new I76Machine(module);
 
 // The arguments of actions are indices of the mission's entities. The first is the player's car.
 Car[] cars = machine.Tables.Entities.Select((entity, index) => new Car(entity.Label, 400 * index)).ToArray();
-Car CarAt(int index) => index >= 0 && index < cars.Length ? cars[index] : throw new HostException($"there is no entity {index}");
+Car CarAt(int index) => index >= 0 && index < cars.Length
+    ? cars[index]
+    : throw new HostException($"there is no entity {index}");
 
 float clock = 0;
-machine.Bind("isWithin", (int one, int other, int metres) => Math.Abs(CarAt(one).Metres - CarAt(other).Metres) < metres);
+machine.Bind("isWithin", (int one, int other,
+    int metres) => Math.Abs(CarAt(one).Metres - CarAt(other).Metres) < metres);
 machine.Bind("isDead", (int car) => CarAt(car).Armour <= 0);
 machine.Bind("attack", (int attacker, int victim) =>
 {

@@ -45,7 +45,8 @@ namespace Scriptlift.Tests
             using Module module = engine.Load(Vm.Daedalus, Village);
             Symbol npc = module.GetSymbol("c_npc");
             SymbolInfo guard = module.Describe(module.GetInstancesOf(npc).Single());
-            Expect(guard.Name == "GUARD" && guard.Kind == SymbolKind.Instance && guard.Class == npc && guard.Members.Count == 2);
+            Expect(guard.Name == "GUARD" && guard.Kind == SymbolKind.Instance && guard.Class == npc
+                && guard.Members.Count == 2);
             Expect(module.Describe(module.GetSymbol("Roll")).IsExternal && module.FindFunction("Absent") == null);
             Expect(Throws<ScriptliftException>(() => module.GetSymbol("Absent")).Kind == ErrorKind.NotFound);
             Throws<ArgumentException>(() => module.FindSymbol("GOLD\0ignored"));
@@ -57,10 +58,12 @@ namespace Scriptlift.Tests
             using Module module = engine.Load(Vm.Daedalus, Village);
             using var machine = new DaedalusMachine(module);
             machine.Bind("Roll", (int sides) => sides);
-            (Symbol guard, Symbol name, Symbol health) = (module.GetSymbol("Guard"), module.GetSymbol("C_Npc.Name"), module.GetSymbol("C_Npc.Health"));
+            (Symbol guard, Symbol name, Symbol health) = (module.GetSymbol("Guard"), module.GetSymbol("C_Npc.Name"),
+                module.GetSymbol("C_Npc.Health"));
             ScriptObject own = machine.Instantiate(guard);
             machine.SetTag(own, 7);
-            Expect((string)machine.Get(name, own) == "Wächter" && machine.GetTag(own) == 7 && machine.GetOrigin(own) == guard);
+            Expect((string)machine.Get(name, own) == "Wächter" && machine.GetTag(own) == 7
+                && machine.GetOrigin(own) == guard);
 
             var members = new Members();
             ScriptObject attached = machine.CreateObject(guard);

@@ -30,7 +30,8 @@ namespace Scriptlift.Tests
             Expect((float)machine.Start(module.GetFunction("subtract"), machine.Level, 1.5f, 1) == 0.5f);
             string printed = "";
             machine.OnPrint(text => printed += text);
-            Expect(machine.Start(module.GetFunction("listen"), machine.Anim).Kind == ValueKind.None && machine.ThreadCount == 1);
+            Expect(machine.Start(module.GetFunction("listen"), machine.Anim).Kind == ValueKind.None
+                && machine.ThreadCount == 1);
             machine.Notify(machine.Anim, "go", "hello");
             machine.Tick();
             Expect(printed == "hello" && machine.Ticks == 1 && machine.IsIdle);
@@ -60,7 +61,8 @@ namespace Scriptlift.Tests
             using var machine = new GscMachine(module);
             int[] health = { 0, 0 };
             machine.BindField("health", number => health[number], (number, value) => health[number] = (int)value);
-            Expect(machine.BindMethod("look", HostFunction.Of((ScriptObject self, Vector3 at) => at * machine.GetEntityNumber(self) * 2)));
+            Expect(machine.BindMethod("look",
+                HostFunction.Of((ScriptObject self, Vector3 at) => at * machine.GetEntityNumber(self) * 2)));
             ScriptObject player = machine.NewEntity(1);
             (ScriptFunction hurt, ScriptFunction aim) = (module.GetFunction("hurt"), module.GetFunction("aim"));
             ExpectNoGarbage(() =>
@@ -84,7 +86,8 @@ namespace Scriptlift.Tests
             ScriptObject record = machine.NewStruct();
             machine.Pin(record);
             machine.SetField(record, "names", machine.NewArray(new Value[] { 0, "ada", 1, "bo" }));
-            Expect(machine.GetEntries(machine.GetField(record, "names")).Select(entry => $"{entry.Key}={entry.Value}").SequenceEqual(new[] { "0=ada", "1=bo" }));
+            Expect(machine.GetEntries(machine.GetField(record,
+                "names")).Select(entry => $"{entry.Key}={entry.Value}").SequenceEqual(new[] { "0=ada", "1=bo" }));
             machine.Unpin(record);
             machine.SetGame(machine.NewArray(new Value[] { "round", 2 }));
             Expect((int)machine.GetEntries(machine.GetGame()).Single().Value == 2);
@@ -94,20 +97,24 @@ namespace Scriptlift.Tests
             machine.OnDvar(hash => hash == GscMachine.HashDvar("Players") ? forced : null);
             Expect((int)machine.Start(module.GetFunction("players"), machine.Level) == 12);
             forced = "4";
-            Expect((int)machine.Start(module.GetFunction("players"), machine.Level) == 4 && (string)machine.GetDvar("players") == "12");
+            Expect((int)machine.Start(module.GetFunction("players"), machine.Level) == 4
+                && (string)machine.GetDvar("players") == "12");
         }
 
         public static void ALinkerAsksTheHostOrReadsFolders(TestEngine engine)
         {
-            const string Listing = ".format gsc | .include \"absent\" | .function main flags=2 | CheckClearParams | End";
-            using var supplied = new GscLinker(path => path.StartsWith("maps/", StringComparison.Ordinal) ? TestEngine.Assemble(Listing) : null);
+            const string Listing =
+                ".format gsc | .include \"absent\" | .function main flags=2 | CheckClearParams | End";
+            using var supplied = new GscLinker(path => path.StartsWith("maps/",
+                StringComparison.Ordinal) ? TestEngine.Assemble(Listing) : null);
             GC.Collect();
             using Module module = supplied.Link(@"Maps\One", "maps/two");
             using var machine = new GscMachine(module);
             Expect(machine.Autoexec.Contains(module.GetFunction("maps/two::main")) && machine.LinkProblems.Count > 0);
             Expect(Throws<ScriptliftException>(() => supplied.Link("absent")).Kind == ErrorKind.Load);
 
-            string folder = Directory.CreateDirectory(Path.Combine(Path.GetTempPath(), $"scriptlift-{Guid.NewGuid()}")).FullName;
+            string folder = Directory.CreateDirectory(Path.Combine(Path.GetTempPath(),
+                $"scriptlift-{Guid.NewGuid()}")).FullName;
             File.WriteAllBytes(Path.Combine(folder, "one.gsc"), TestEngine.Assemble(Listing));
             using var opened = new GscLinker(new[] { folder }, new[] { "gsc" });
             using Module read = opened.Link("one");

@@ -27,16 +27,20 @@ namespace Scriptlift.Tests
             using Module module = engine.Load(Vm.I76, Mission);
             using var machine = new I76Machine(module);
             MissionTables tables = machine.Tables;
-            Expect(tables.Entities[0].Label == "player" && tables.Entities[0].Key[7] == '1' && tables.Sounds[0] == "horn");
+            Expect(tables.Entities[0].Label == "player" && tables.Entities[0].Key[7] == '1'
+                && tables.Sounds[0] == "horn");
             Expect(tables.Paths[0].Points.Single() == new Vector3(1, 2, 3));
             int draws = 0;
             machine.OnRand(() => (ushort)++draws);
             machine.Bind("isDead", (int car) => car == 0);
-            ExpectNoGarbage(() => Expect(machine.RunFrame(0).Count == 0 && machine.GetOutcome(0) == MissionOutcome.Undecided));
-            Expect(draws == 200 && machine.RunTurn(machine.GetInstances()[0]) == RunState.Ready && machine.GetCell(1) == 9);
+            ExpectNoGarbage(() => Expect(machine.RunFrame(0).Count == 0
+                && machine.GetOutcome(0) == MissionOutcome.Undecided));
+            Expect(draws == 200 && machine.RunTurn(machine.GetInstances()[0]) == RunState.Ready
+                && machine.GetCell(1) == 9);
             machine.SetCell(1, 0);
             machine.RunFrame(1);
-            Expect(machine.GetOutcome(100) == MissionOutcome.Won && machine.GetStats().NativeInstructions > 0 == engine.IsNative);
+            Expect(machine.GetOutcome(100) == MissionOutcome.Won
+                && machine.GetStats().NativeInstructions > 0 == engine.IsNative);
         }
 
         public static void PxdProgramsAreFiredAndRun(TestEngine engine)
@@ -44,7 +48,8 @@ namespace Scriptlift.Tests
             using Module module = engine.Load(Vm.Pxd, Lamp);
             using var machine = new PxdMachine(module);
             machine.Bind("double", (int number) => 2 * number);
-            ExpectNoGarbage(() => Expect((int)machine.Call("twice", ValueKind.Int, 21) == 42 && machine.RunFrame(0).Count == 0));
+            ExpectNoGarbage(() => Expect((int)machine.Call("twice", ValueKind.Int, 21) == 42
+                && machine.RunFrame(0).Count == 0));
 
             string seen = "";
             machine.OnSetint((target, name, property, value) => seen = $"{target} {name} {property} {value}");
@@ -52,7 +57,8 @@ namespace Scriptlift.Tests
             Expect(machine.RunFrame(10).Count == 0 && seen == "Light lamp 2 3");
             Instance instance = machine.GetInstances().Single();
             Expect(machine.GetState(instance) == RunState.Asleep && machine.GetWakeTime(instance) == 15);
-            Expect(machine.GetTrace(instance)[0].Function == "clicked" && machine.RunFrame(20).Single().Kind == "divide");
+            Expect(machine.GetTrace(instance)[0].Function == "clicked"
+                && machine.RunFrame(20).Single().Kind == "divide");
             machine.Fire(PxdTrigger.OnClick, "door");
             machine.Kill(machine.GetInstances()[0]);
             Expect(machine.GetInstances().Length == 0 && module.GetFunctionNames().Contains("twice"));
@@ -70,12 +76,14 @@ namespace Scriptlift.Tests
                 machine.SetArgument(0, 8);
                 return call.Poll?.Seconds > 0 ? Value.None : Value.Wait(5);
             }));
-            machine.BindMethod("Greet", HostFunction.Of((ScriptObject who, int number) => { seen = (who.Handle, number, seen.Length); }));
+            machine.BindMethod("Greet",
+                HostFunction.Of((ScriptObject who, int number) => { seen = (who.Handle, number, seen.Length); }));
             machine.Bind("Say", (ScriptText text) => { seen.Length = text.Length; });
 
             Instance instance = machine.Spawn();
             machine.SetGlobal(instance, "owner", new ScriptObject(100));
-            ExpectNoGarbage(() => Expect(machine.Run(instance, 1) == RunState.Waiting && machine.SendEvent(instance, 7, "чума") == Delivery.Delivered));
+            ExpectNoGarbage(() => Expect(machine.Run(instance, 1) == RunState.Waiting
+                && machine.SendEvent(instance, 7, "чума") == Delivery.Delivered));
             Expect(seen == (100, 8, 8) && references == 1 && machine.SendEvent(instance, 8) == Delivery.Unhandled);
             Expect((ScriptObject)machine.GetGlobal(instance, "owner") == new ScriptObject(100));
             Expect(machine.CancelWaits(instance, (native, state) => native.ToString() == "Wait" && state == 5) == 1);
@@ -90,7 +98,8 @@ namespace Scriptlift.Tests
             using var machine = new PathologicMachine(module);
             bool exists = false;
             machine.Bind("Tell", (bool told) => { exists = told; });
-            machine.OnHasMethod((target, name, arguments) => target.Handle == 4 && name.ToString() == "Open" && arguments == 2);
+            machine.OnHasMethod((target, name, arguments) => target.Handle == 4 && name.ToString() == "Open"
+                && arguments == 2);
             Instance instance = machine.Spawn();
             machine.SetGlobal(instance, "owner", new ScriptObject(4));
             Expect(machine.Run(instance, 0) == RunState.Ended && exists);

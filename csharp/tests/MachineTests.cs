@@ -43,9 +43,11 @@ namespace Scriptlift.Tests
         {
             using Module module = engine.Load(Vm.Daedalus, DaedalusTests.Village);
             using var machine = new DaedalusMachine(module);
-            Expect(Throws<ScriptliftException>(() => machine.Bind("Roll", (string sides) => 1)).Kind == ErrorKind.Mismatch);
+            Expect(Throws<ScriptliftException>(() => machine.Bind("Roll",
+                (string sides) => 1)).Kind == ErrorKind.Mismatch);
             Throws<NotSupportedException>(() => machine.Bind("Roll", (long sides) => 1));
-            Expect(Throws<ScriptliftException>(() => machine.Override("Absent", HostFunction.Of(() => 1))).Kind == ErrorKind.NotFound);
+            Expect(Throws<ScriptliftException>(() => machine.Override("Absent",
+                HostFunction.Of(() => 1))).Kind == ErrorKind.NotFound);
             Throws<InvalidCastException>(() => _ = (int)machine.Get(module.GetSymbol("Title")));
         }
 
@@ -67,7 +69,8 @@ namespace Scriptlift.Tests
             Expect(caller == "GAMBLE" && stops == 6);
             machine.SetOption(Option.Stepping, 0);
             machine.SetLimit(Limit.Budget, 2);
-            Expect(machine.GetLimit(Limit.Budget) == 2 && Throws<ScriptliftException>(() => machine.Run(gamble)).Fault?.Kind == "budget");
+            Expect(machine.GetLimit(Limit.Budget) == 2
+                && Throws<ScriptliftException>(() => machine.Run(gamble)).Fault?.Kind == "budget");
         }
 
         public static void AMachineMayBeDisposedInItsOwnCallback(TestEngine engine)
@@ -131,7 +134,8 @@ namespace Scriptlift.Tests
             }
             using (Archive archive = Archive.OpenPathologic(path))
             {
-                Expect(archive.GetNames().Single() == "a.bin" && archive.Read("A.BIN").SequenceEqual(new byte[] { 7, 8 }));
+                Expect(archive.GetNames().Single() == "a.bin"
+                    && archive.Read("A.BIN").SequenceEqual(new byte[] { 7, 8 }));
             }
             Expect(Throws<ScriptliftException>(() => Archive.OpenGothic(path)).Kind == ErrorKind.IO);
             File.Delete(path);
@@ -143,8 +147,10 @@ namespace Scriptlift.Tests
             using var machine = new DaedalusMachine(module);
             var raw = (sl_machine*)machine.Handle.DangerousGetHandle();
             var gold = new sl_variable { symbol = module.GetSymbol("Gold").Index };
-            Expect(Native.sl_daedalus_set_int(raw, gold, 12) == Native.SL_OK && (int)machine.Get(module.GetSymbol("Gold")) == 12);
-            Expect(sizeof(sl_value) == 72 && Module.LibraryVersion == typeof(Module).Assembly.GetName().Version.ToString(3));
+            Expect(Native.sl_daedalus_set_int(raw, gold, 12) == Native.SL_OK
+                && (int)machine.Get(module.GetSymbol("Gold")) == 12);
+            Expect(sizeof(sl_value) == 72
+                && Module.LibraryVersion == typeof(Module).Assembly.GetName().Version.ToString(3));
         }
 
         [MethodImpl(MethodImplOptions.NoInlining)]

@@ -13,11 +13,17 @@ namespace Scriptlift
 
         private Archive(Encoding encoding) => this.encoding = encoding;
 
-        /// <summary>Opens a Gothic <c>.vdf</c> or <c>.mod</c> archive, which may be one that Union has compressed.</summary>
-        public static Archive OpenGothic(string path, Config? config = null) => new Gothic(path, config ?? new Config());
+        /// <summary>
+        /// Opens a Gothic <c>.vdf</c> or <c>.mod</c> archive, which may be one that Union has compressed.
+        /// </summary>
+        public static Archive OpenGothic(string path, Config? config = null) =>
+            new Gothic(path, config ?? new Config());
 
-        /// <summary>Opens a Pathologic <c>.vfs</c> archive, with the loose files of the folder beside it on top.</summary>
-        public static Archive OpenPathologic(string path, Config? config = null) => new Pathologic(path, config ?? new Config());
+        /// <summary>
+        /// Opens a Pathologic <c>.vfs</c> archive, with the loose files of the folder beside it on top.
+        /// </summary>
+        public static Archive OpenPathologic(string path, Config? config = null) =>
+            new Pathologic(path, config ?? new Config());
 
         /// <summary>Lists the files, each with its folders.</summary>
         public string[] GetNames() => Copy.Texts(ListNames(), encoding);
@@ -42,7 +48,8 @@ namespace Scriptlift
                 using Lease<sl_config> lease = settings.Lease();
                 sl_daedalus_pack* pack;
                 Errors.Check(sl_daedalus_pack_open(lease, Scratch.Start().Name(path, Encoding.UTF8), &pack));
-                handle = new NativeHandle<sl_daedalus_pack>(pack, pointer => sl_daedalus_pack_free((sl_daedalus_pack*)pointer));
+                handle = new NativeHandle<sl_daedalus_pack>(pack,
+                    pointer => sl_daedalus_pack_free((sl_daedalus_pack*)pointer));
             }
 
             public override void Dispose() => handle.Dispose();
@@ -74,7 +81,8 @@ namespace Scriptlift
                 using Lease<sl_config> lease = settings.Lease();
                 sl_pathologic_pack* pack;
                 Errors.Check(sl_pathologic_pack_open(lease, Scratch.Start().Name(path, Encoding.UTF8), &pack));
-                handle = new NativeHandle<sl_pathologic_pack>(pack, pointer => sl_pathologic_pack_free((sl_pathologic_pack*)pointer));
+                handle = new NativeHandle<sl_pathologic_pack>(pack,
+                    pointer => sl_pathologic_pack_free((sl_pathologic_pack*)pointer));
             }
 
             public override void Dispose() => handle.Dispose();

@@ -6,18 +6,24 @@ using static Scriptlift.Interop.Native;
 
 namespace Scriptlift
 {
-    /// <summary>A folder of object files that fills by itself, so that scripts are native from the second start on.</summary>
+    /// <summary>
+    /// A folder of object files that fills by itself, so that scripts are native from the second start on.
+    /// </summary>
     /// <remarks>Its files are run as native code, so only the player may be able to write there.</remarks>
     public sealed unsafe class Cache : IDisposable
     {
         private readonly NativeHandle<sl_cache> handle;
 
-        /// <summary>Creates a cache in a folder, which is made when it is first written. The default size is 256 MiB.</summary>
+        /// <summary>
+        /// Creates a cache in a folder, which is made when it is first written. The default size is 256 MiB.
+        /// </summary>
         public Cache(string folder, ulong? maxBytes = null)
         {
             byte* path = Scratch.Start().Name(folder, Encoding.UTF8);
             sl_cache* cache;
-            Errors.Check(maxBytes is ulong most ? sl_cache_new_with_max_bytes(path, most, &cache) : sl_cache_new(path, &cache));
+            Errors.Check(maxBytes is ulong most
+                ? sl_cache_new_with_max_bytes(path, most, &cache)
+                : sl_cache_new(path, &cache));
             handle = new NativeHandle<sl_cache>(cache, pointer => sl_cache_free((sl_cache*)pointer));
         }
 

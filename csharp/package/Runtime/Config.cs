@@ -6,7 +6,9 @@ using static Scriptlift.Interop.Native;
 
 namespace Scriptlift
 {
-    /// <summary>How scripts become modules. Changing it has no effect on the modules that have been made with it.</summary>
+    /// <summary>
+    /// How scripts become modules. Changing it has no effect on the modules that have been made with it.
+    /// </summary>
     public sealed unsafe class Config
     {
         /// <summary>When scripts are compiled.</summary>
@@ -21,7 +23,9 @@ namespace Scriptlift
         /// <summary>Whether hot functions are compiled on another thread.</summary>
         public bool Background { get; set; } = true;
 
-        /// <summary>Whether machines count each function's instructions, for <see cref="Machine.GetProfile"/>.</summary>
+        /// <summary>
+        /// Whether machines count each function's instructions, for <see cref="Machine.GetProfile"/>.
+        /// </summary>
         public bool Profile { get; set; }
 
         /// <summary>The encoding of the scripts' text and names. Pathologic's is always UTF-8.</summary>

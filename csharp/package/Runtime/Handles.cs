@@ -2,7 +2,9 @@ using System;
 
 namespace Scriptlift
 {
-    /// <summary>An object of a machine. The default is null. In Pathologic its handle is a number of the host's choosing.</summary>
+    /// <summary>
+    /// An object of a machine. The default is null. In Pathologic its handle is a number of the host's choosing.
+    /// </summary>
     public readonly struct ScriptObject : IEquatable<ScriptObject>
     {
         /// <summary>Wraps a handle of the C interface.</summary>

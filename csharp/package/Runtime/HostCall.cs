@@ -63,7 +63,9 @@ namespace Scriptlift
 
         /// <summary>Returns an argument.</summary>
         public Value this[int index] =>
-            (uint)index < arguments.count ? Value.FromNative(arguments.items + index, texts) : throw new ArgumentOutOfRangeException(nameof(index));
+            (uint)index < arguments.count
+                ? Value.FromNative(arguments.items + index, texts)
+                : throw new ArgumentOutOfRangeException(nameof(index));
 
         private sl_call Describe()
         {

@@ -5,7 +5,9 @@ using static Scriptlift.Interop.Native;
 
 namespace Scriptlift
 {
-    /// <summary>A host function that looks at its arguments one by one. It returns <see cref="Value.None"/> for no result.</summary>
+    /// <summary>
+    /// A host function that looks at its arguments one by one. It returns <see cref="Value.None"/> for no result.
+    /// </summary>
     public delegate Value DynamicFunction(HostCall call);
 
     /// <summary>A function that scripts can call, with its signature.</summary>

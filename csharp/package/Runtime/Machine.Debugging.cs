@@ -44,11 +44,14 @@ namespace Scriptlift
             Check(sl_on_break(machine, breakPointer, User(handler)));
         }
 
-        /// <summary>Sets or clears a breakpoint at a function and a position, as a stack trace or a listing gives them.</summary>
+        /// <summary>
+        /// Sets or clears a breakpoint at a function and a position, as a stack trace or a listing gives them.
+        /// </summary>
         public void SetBreakpoint(string function, uint position, bool isSet = true)
         {
             using Lease<sl_machine> machine = Lease();
-            Check(sl_set_breakpoint(machine, Scratch.Start().Name(function, Encoding), position, isSet ? (byte)1 : (byte)0));
+            Check(sl_set_breakpoint(machine, Scratch.Start().Name(function, Encoding), position,
+                isSet ? (byte)1 : (byte)0));
         }
 
         /// <summary>At a stop, returns the values of one of the active calls, counted from the newest.</summary>

@@ -58,10 +58,13 @@ namespace Scriptlift
         {
             using Lease<sl_machine> machine = Lease();
             byte* letters = Scratch.Start().Name(signature, Encoding.UTF8);
-            Check(sl_bind_default(machine, letters, HostFunction.DynamicPointer, User(HostFunction.Dynamic(signature, function))));
+            Check(sl_bind_default(machine, letters, HostFunction.DynamicPointer,
+                User(HostFunction.Dynamic(signature, function))));
         }
 
-        /// <summary>Runs a host function in place of a script's from its next call on, even where that has been inlined.</summary>
+        /// <summary>
+        /// Runs a host function in place of a script's from its next call on, even where that has been inlined.
+        /// </summary>
         public void Override(string name, HostFunction function)
         {
             Bind(SL_BIND_OVERRIDE, name, function, out int status);
@@ -94,7 +97,9 @@ namespace Scriptlift
             Check(sl_set_argument(machine, checked((nuint)index), value.ToNative(Scratch.Start(), Encoding)));
         }
 
-        /// <summary>Sets the error policy. Without one every fault stops its script, except in GSC, which goes on.</summary>
+        /// <summary>
+        /// Sets the error policy. Without one every fault stops its script, except in GSC, which goes on.
+        /// </summary>
         public void OnFault(Func<Fault, Recovery> policy)
         {
             using Lease<sl_machine> machine = Lease();
@@ -124,7 +129,9 @@ namespace Scriptlift
             Check(sl_set_option(machine, (uint)option, value));
         }
 
-        /// <summary>Returns the scripts' state, which any engine can restore. What the host has bound or set is not in it.</summary>
+        /// <summary>
+        /// Returns the scripts' state, which any engine can restore. What the host has bound or set is not in it.
+        /// </summary>
         public byte[] Save()
         {
             using Lease<sl_machine> machine = Lease();
@@ -143,7 +150,9 @@ namespace Scriptlift
             }
         }
 
-        /// <summary>Frees the machine. In one of its own callbacks, that happens when the host's call returns.</summary>
+        /// <summary>
+        /// Frees the machine. In one of its own callbacks, that happens when the host's call returns.
+        /// </summary>
         public void Dispose()
         {
             handle.Dispose();
@@ -154,7 +163,9 @@ namespace Scriptlift
 
         private protected void Check(int status) => Errors.Check(status, Encoding);
 
-        /// <summary>Makes the user data for a callback. Evaluate it last, since only the C library releases it.</summary>
+        /// <summary>
+        /// Makes the user data for a callback. Evaluate it last, since only the C library releases it.
+        /// </summary>
         private protected sl_user User(object function) => Callback.User(function, callbackTexts, handle.Callbacks);
 
         /// <summary>Converts a method's result. The text of the result before it is no longer valid.</summary>
@@ -182,7 +193,8 @@ namespace Scriptlift
             try
             {
                 Callback callback = Callback.From(user);
-                *recovery = (uint)((Func<Fault, Recovery>)callback.Function)(new Fault(*fault, callback.Texts.Encoding));
+                var policy = (Func<Fault, Recovery>)callback.Function;
+                *recovery = (uint)policy(new Fault(*fault, callback.Texts.Encoding));
                 return SL_OK;
             }
             catch (Exception exception)
@@ -191,7 +203,9 @@ namespace Scriptlift
             }
         }
 
-        /// <summary>Binds a function, a method or an override. It throws any error but that the name is unknown.</summary>
+        /// <summary>
+        /// Binds a function, a method or an override. It throws any error but that the name is unknown.
+        /// </summary>
         private bool Bind(uint binding, string name, HostFunction function, out int status)
         {
             using Lease<sl_machine> machine = Lease();
@@ -201,9 +215,13 @@ namespace Scriptlift
             byte isUsed = 0;
             status = binding switch
             {
-                _ when function.IsTyped => sl_bind_untagged(machine, binding, encoded, letters, HostFunction.TypedPointer, User(function), &isUsed),
-                SL_BIND_FUNCTION => sl_bind(machine, encoded, letters, HostFunction.DynamicPointer, User(function), &isUsed),
-                SL_BIND_METHOD => sl_bind_method(machine, encoded, letters, HostFunction.DynamicPointer, User(function), &isUsed),
+                _ when function.IsTyped =>
+                    sl_bind_untagged(machine, binding, encoded, letters, HostFunction.TypedPointer, User(function),
+                        &isUsed),
+                SL_BIND_FUNCTION => sl_bind(machine, encoded, letters, HostFunction.DynamicPointer, User(function),
+                    &isUsed),
+                SL_BIND_METHOD => sl_bind_method(machine, encoded, letters, HostFunction.DynamicPointer,
+                    User(function), &isUsed),
                 _ => sl_override(machine, encoded, letters, HostFunction.DynamicPointer, User(function)),
             };
             return Errors.WasFound(status) && isUsed != 0;

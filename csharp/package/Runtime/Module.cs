@@ -41,7 +41,8 @@ namespace Scriptlift
             sl_module* module;
             fixed (byte* data = Spans.Readable(file))
             {
-                Errors.Check(sl_module_load(lease, (uint)vm, new sl_bytes { data = data, size = (nuint)file.Length }, &module));
+                Errors.Check(sl_module_load(lease, (uint)vm, new sl_bytes { data = data, size = (nuint)file.Length },
+                    &module));
             }
             return new Module(module, vm, config.Encoding);
         }
@@ -78,7 +79,9 @@ namespace Scriptlift
         {
             using Lease<sl_module> module = Lease();
             uint index;
-            return Errors.WasFound(sl_daedalus_find(module, Scratch.Start().Name(name, Encoding), &index)) ? new Symbol(index) : null;
+            return Errors.WasFound(sl_daedalus_find(module, Scratch.Start().Name(name, Encoding), &index))
+                ? new Symbol(index)
+                : null;
         }
 
         /// <summary>Finds a Daedalus symbol, in any letter case, and throws if there is none.</summary>

@@ -49,7 +49,8 @@ namespace Scriptlift
         /// <summary>Compiles modules to the bytes of an object file, for this system or for a target triple.</summary>
         public static byte[] Compile(IEnumerable<Module> modules, string? target = null)
         {
-            var options = new sl_build_options { target = target == null ? null : Scratch.Start().Name(target, Encoding.UTF8) };
+            byte* triple = target == null ? null : Scratch.Start().Name(target, Encoding.UTF8);
+            var options = new sl_build_options { target = triple };
             sl_builder* builder;
             Errors.Check(sl_builder_new(&options, &builder));
             try
@@ -57,7 +58,8 @@ namespace Scriptlift
                 foreach (Module module in modules)
                 {
                     using Lease<sl_module> lease = module.Lease();
-                    Errors.Check(sl_builder_add(builder, Scratch.Start().Name("script", Encoding.UTF8), lease, IntPtr.Zero, default));
+                    Errors.Check(sl_builder_add(builder, Scratch.Start().Name("script", Encoding.UTF8), lease,
+                        IntPtr.Zero, default));
                 }
             }
             catch

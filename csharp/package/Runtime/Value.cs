@@ -7,11 +7,15 @@ using static Scriptlift.Interop.Native;
 
 namespace Scriptlift
 {
-    /// <summary>A value of any VM. It converts implicitly from each type that it can hold, and explicitly to each.</summary>
+    /// <summary>
+    /// A value of any VM. It converts implicitly from each type that it can hold, and explicitly to each.
+    /// </summary>
     /// <remarks>Text that comes from a machine is borrowed, and lasts as long as a <see cref="ScriptText"/> does.</remarks>
     public readonly unsafe struct Value
     {
-        /// <summary>One more than the kind, so that <c>default</c> can stand for an argument that is left out.</summary>
+        /// <summary>
+        /// One more than the kind, so that <c>default</c> can stand for an argument that is left out.
+        /// </summary>
         private readonly int kindAndOne;
 
         /// <summary>A number, the halves of a handle, a vector, or the start, length and generation of text.</summary>
@@ -41,7 +45,9 @@ namespace Scriptlift
 
         private bool HasText => Kind is ValueKind.Text or ValueKind.Localized or ValueKind.Animation;
 
-        /// <summary>Makes the answer by which a Pathologic native waits. Its next poll gets <paramref name="state"/>.</summary>
+        /// <summary>
+        /// Makes the answer by which a Pathologic native waits. Its next poll gets <paramref name="state"/>.
+        /// </summary>
         public static Value Wait(ulong state) => OfHandle(ValueKind.Wait, state);
 
         /// <summary>Makes a truth.</summary>
@@ -58,7 +64,8 @@ namespace Scriptlift
             new Value(ValueKind.Vector, Bits(vector.X), Bits(vector.Y), Bits(vector.Z));
 
         /// <summary>Makes text, which is encoded when it is passed. Null gives <see cref="None"/>.</summary>
-        public static implicit operator Value(string? text) => text == null ? None : new Value(ValueKind.Text, text: text);
+        public static implicit operator Value(string? text) =>
+            text == null ? None : new Value(ValueKind.Text, text: text);
 
         /// <summary>Makes text of bytes that are in the module's encoding already.</summary>
         public static implicit operator Value(ArraySegment<byte> bytes) =>
@@ -109,10 +116,12 @@ namespace Scriptlift
             value.Kind == ValueKind.None ? default : new ScriptObject(value.Expect(ValueKind.Object).Handle);
 
         /// <summary>Reads an array.</summary>
-        public static explicit operator ScriptArray(Value value) => new ScriptArray(value.Expect(ValueKind.Array).Handle);
+        public static explicit operator ScriptArray(Value value) =>
+            new ScriptArray(value.Expect(ValueKind.Array).Handle);
 
         /// <summary>Reads a function.</summary>
-        public static explicit operator ScriptFunction(Value value) => new ScriptFunction(value.Expect(ValueKind.Function).Handle);
+        public static explicit operator ScriptFunction(Value value) =>
+            new ScriptFunction(value.Expect(ValueKind.Function).Handle);
 
         /// <summary>Describes the value, for a log.</summary>
         public override string ToString() => Kind switch
@@ -173,7 +182,8 @@ namespace Scriptlift
         internal int Answer(sl_answer* answer, Encoding encoding) =>
             Kind == ValueKind.None ? SL_OK : sl_answer_set(answer, ToNative(Scratch.Start(), encoding));
 
-        private static Value OfHandle(ValueKind kind, ulong handle) => new Value(kind, (int)handle, (int)(handle >> 32));
+        private static Value OfHandle(ValueKind kind, ulong handle) =>
+            new Value(kind, (int)handle, (int)(handle >> 32));
 
         private static Value OfText(ValueKind kind, ScriptText text) =>
             new Value(kind, text.Start, text.Length, text.Generation, text.Buffer);

@@ -44,7 +44,9 @@ namespace Scriptlift.Internal
             return new sl_user { data = (void*)reference, release = releasePointer };
         }
 
-        /// <summary>Returns the callback behind C's user data. It is null only while its owner is being finalised.</summary>
+        /// <summary>
+        /// Returns the callback behind C's user data. It is null only while its owner is being finalised.
+        /// </summary>
         public static Callback From(void* user) => (Callback)GCHandle.FromIntPtr((IntPtr)user).Target;
 
         /// <summary>Returns an address at which C can call a trampoline for as long as the process lives.</summary>

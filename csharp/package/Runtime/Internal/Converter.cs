@@ -41,7 +41,8 @@ namespace Scriptlift.Internal
         {
             public override string Letter => "b";
             public override bool Read(sl_untagged* argument, TextBuffer texts) => argument->integer != 0;
-            public override void Write(bool value, sl_untagged* result, Encoding encoding) => result->integer = value ? 1 : 0;
+            public override void Write(bool value, sl_untagged* result, Encoding encoding) =>
+                result->integer = value ? 1 : 0;
         }
 
         private sealed class OfInt : Converter<int>
@@ -62,13 +63,15 @@ namespace Scriptlift.Internal
         {
             public override string Letter => "v";
             public override Vector3 Read(sl_untagged* argument, TextBuffer texts) => *(Vector3*)argument->vector;
-            public override void Write(Vector3 value, sl_untagged* result, Encoding encoding) => *(Vector3*)result->vector = value;
+            public override void Write(Vector3 value, sl_untagged* result, Encoding encoding) =>
+                *(Vector3*)result->vector = value;
         }
 
         private sealed class OfString : Converter<string>
         {
             public override string Letter => "s";
-            public override string Read(sl_untagged* argument, TextBuffer texts) => Copy.Text(argument->text, texts.Encoding);
+            public override string Read(sl_untagged* argument, TextBuffer texts) =>
+                Copy.Text(argument->text, texts.Encoding);
             public override void Write(string value, sl_untagged* result, Encoding encoding) =>
                 result->text = Scratch.Start().Text(value ?? "", encoding);
         }
@@ -84,7 +87,8 @@ namespace Scriptlift.Internal
         private sealed class OfBytes : Converter<ArraySegment<byte>>
         {
             public override string Letter => "s";
-            public override ArraySegment<byte> Read(sl_untagged* argument, TextBuffer texts) => Copy.View(argument->text).ToArray();
+            public override ArraySegment<byte> Read(sl_untagged* argument, TextBuffer texts) =>
+                Copy.View(argument->text).ToArray();
             public override void Write(ArraySegment<byte> value, sl_untagged* result, Encoding encoding) =>
                 result->text = Scratch.Start().Bytes(value);
         }
@@ -92,22 +96,28 @@ namespace Scriptlift.Internal
         private sealed class OfObject : Converter<ScriptObject>
         {
             public override string Letter => "o";
-            public override ScriptObject Read(sl_untagged* argument, TextBuffer texts) => new ScriptObject(argument->handle);
-            public override void Write(ScriptObject value, sl_untagged* result, Encoding encoding) => result->handle = value.Handle;
+            public override ScriptObject Read(sl_untagged* argument, TextBuffer texts) =>
+                new ScriptObject(argument->handle);
+            public override void Write(ScriptObject value, sl_untagged* result, Encoding encoding) =>
+                result->handle = value.Handle;
         }
 
         private sealed class OfArray : Converter<ScriptArray>
         {
             public override string Letter => "a";
-            public override ScriptArray Read(sl_untagged* argument, TextBuffer texts) => new ScriptArray(argument->handle);
-            public override void Write(ScriptArray value, sl_untagged* result, Encoding encoding) => result->handle = value.Handle;
+            public override ScriptArray Read(sl_untagged* argument, TextBuffer texts) =>
+                new ScriptArray(argument->handle);
+            public override void Write(ScriptArray value, sl_untagged* result, Encoding encoding) =>
+                result->handle = value.Handle;
         }
 
         private sealed class OfFunction : Converter<ScriptFunction>
         {
             public override string Letter => "F";
-            public override ScriptFunction Read(sl_untagged* argument, TextBuffer texts) => new ScriptFunction(argument->handle);
-            public override void Write(ScriptFunction value, sl_untagged* result, Encoding encoding) => result->handle = value.Handle;
+            public override ScriptFunction Read(sl_untagged* argument, TextBuffer texts) =>
+                new ScriptFunction(argument->handle);
+            public override void Write(ScriptFunction value, sl_untagged* result, Encoding encoding) =>
+                result->handle = value.Handle;
         }
     }
 }

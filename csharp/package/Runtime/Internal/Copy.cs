@@ -9,7 +9,8 @@ namespace Scriptlift.Internal
     internal static unsafe class Copy
     {
         /// <summary>Returns a span of C's own memory, which must not leave the library.</summary>
-        public static ReadOnlySpan<byte> View(sl_bytes bytes) => new ReadOnlySpan<byte>(bytes.data, checked((int)bytes.size));
+        public static ReadOnlySpan<byte> View(sl_bytes bytes) =>
+            new ReadOnlySpan<byte>(bytes.data, checked((int)bytes.size));
 
         public static string Text(sl_bytes text, Encoding encoding) => encoding.GetString(View(text));
 

@@ -5,13 +5,17 @@ using static Scriptlift.Interop.Native;
 
 namespace Scriptlift.Internal
 {
-    /// <summary>Turns C's statuses into exceptions, and carries a callback's exception past the native frames.</summary>
+    /// <summary>
+    /// Turns C's statuses into exceptions, and carries a callback's exception past the native frames.
+    /// </summary>
     internal static unsafe class Errors
     {
         [ThreadStatic]
         private static ExceptionDispatchInfo? inFlight;
 
-        /// <summary>Throws unless a call has succeeded. A script's names in a fault are in <paramref name="encoding"/>.</summary>
+        /// <summary>
+        /// Throws unless a call has succeeded. A script's names in a fault are in <paramref name="encoding"/>.
+        /// </summary>
         public static void Check(int status, Encoding? encoding = null)
         {
             if (status != SL_OK)
@@ -49,7 +53,9 @@ namespace Scriptlift.Internal
                 inFlight = null;
                 carried.Throw();
             }
-            Fault? fault = status == SL_ERROR_FAULT && sl_last_fault() != null ? new Fault(*sl_last_fault(), encoding) : null;
+            Fault? fault = status == SL_ERROR_FAULT && sl_last_fault() != null
+                ? new Fault(*sl_last_fault(), encoding)
+                : null;
             throw new ScriptliftException((ErrorKind)status, Copy.Terminated(sl_last_error()), fault);
         }
     }

@@ -8,7 +8,9 @@ namespace Scriptlift.Internal
         [ThreadStatic]
         private static Value[]? values;
 
-        /// <summary>Returns the arguments up to the last that has been given. The thread's next call overwrites them.</summary>
+        /// <summary>
+        /// Returns the arguments up to the last that has been given. The thread's next call overwrites them.
+        /// </summary>
         public static ReadOnlySpan<Value> Of(in Value first, in Value second, in Value third, in Value fourth)
         {
             Value[] list = values ??= new Value[4];

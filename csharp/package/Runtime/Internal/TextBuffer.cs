@@ -18,7 +18,9 @@ namespace Scriptlift.Internal
         /// <summary>The encoding of the scripts' text.</summary>
         public Encoding Encoding { get; }
 
-        /// <summary>Changes whenever the buffer is cleared, so that text from before that is known to be stale.</summary>
+        /// <summary>
+        /// Changes whenever the buffer is cleared, so that text from before that is known to be stale.
+        /// </summary>
         public int Generation { get; private set; }
 
         public ScriptText Add(sl_bytes text)
@@ -42,7 +44,9 @@ namespace Scriptlift.Internal
         }
     }
 
-    /// <summary>A machine's buffers for the text that its callbacks are given: one for each that is in progress.</summary>
+    /// <summary>
+    /// A machine's buffers for the text that its callbacks are given: one for each that is in progress.
+    /// </summary>
     internal sealed class TextBuffers
     {
         private TextBuffer[] buffers = Array.Empty<TextBuffer>();

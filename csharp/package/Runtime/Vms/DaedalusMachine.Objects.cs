@@ -20,7 +20,9 @@ namespace Scriptlift
     {
         private static readonly IntPtr memberPointer = Callback.Pointer<sl_member_fn>(CallMembers);
 
-        /// <summary>Makes an object for an instance, and initialises it. The host holds it until <see cref="Release"/>.</summary>
+        /// <summary>
+        /// Makes an object for an instance, and initialises it. The host holds it until <see cref="Release"/>.
+        /// </summary>
         public ScriptObject Instantiate(Symbol instance)
         {
             using Lease<sl_machine> machine = Lease();
@@ -83,14 +85,18 @@ namespace Scriptlift
             Check(sl_daedalus_retain(machine, target.Handle));
         }
 
-        /// <summary>Holds an object once less. It is freed some time after neither the host nor a script holds it.</summary>
+        /// <summary>
+        /// Holds an object once less. It is freed some time after neither the host nor a script holds it.
+        /// </summary>
         public void Release(ScriptObject target)
         {
             using Lease<sl_machine> machine = Lease();
             Check(sl_daedalus_release(machine, target.Handle));
         }
 
-        /// <summary>Returns the instance that last initialised an object, or else the symbol that it was made for.</summary>
+        /// <summary>
+        /// Returns the instance that last initialised an object, or else the symbol that it was made for.
+        /// </summary>
         public Symbol GetOrigin(ScriptObject target)
         {
             using Lease<sl_machine> machine = Lease();
@@ -118,7 +124,8 @@ namespace Scriptlift
         }
 
         [MonoPInvokeCallback(typeof(sl_member_fn))]
-        private static int CallMembers(void* user, sl_machine* machine, sl_variable member, sl_value* value, sl_answer* answer)
+        private static int CallMembers(void* user, sl_machine* machine, sl_variable member, sl_value* value,
+            sl_answer* answer)
         {
             try
             {

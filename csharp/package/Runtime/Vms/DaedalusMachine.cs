@@ -13,7 +13,9 @@ namespace Scriptlift
         {
         }
 
-        /// <summary>Runs a function that has no parameters to its end, and reads no result. It is the fastest call.</summary>
+        /// <summary>
+        /// Runs a function that has no parameters to its end, and reads no result. It is the fastest call.
+        /// </summary>
         public void Run(ScriptFunction function)
         {
             using Lease<sl_machine> machine = Lease();
@@ -39,7 +41,8 @@ namespace Scriptlift
         {
             using Lease<sl_machine> machine = Lease();
             sl_value result = default;
-            Check(sl_daedalus_call(machine, (uint)function.Handle, Scratch.Start().Values(arguments, Encoding), &result));
+            Check(sl_daedalus_call(machine, (uint)function.Handle, Scratch.Start().Values(arguments, Encoding),
+                &result));
             return Result(&result);
         }
 
@@ -61,11 +64,14 @@ namespace Scriptlift
             return Result(&value);
         }
 
-        /// <summary>Writes an element of a variable, or of a member of an object. The host may write constants too.</summary>
+        /// <summary>
+        /// Writes an element of a variable, or of a member of an object. The host may write constants too.
+        /// </summary>
         public void Set(Symbol symbol, Value value, ScriptObject owner = default, int element = 0)
         {
             using Lease<sl_machine> machine = Lease();
-            Check(sl_daedalus_set(machine, Variable(symbol, owner, element), value.ToNative(Scratch.Start(), Encoding)));
+            Check(sl_daedalus_set(machine, Variable(symbol, owner, element),
+                value.ToNative(Scratch.Start(), Encoding)));
         }
 
         /// <summary>Sets the error policy of ZenKit's lenient handler, under which ports run the games.</summary>
@@ -109,7 +115,8 @@ namespace Scriptlift
             sl_list_sl_bytes skipped;
             fixed (byte* data = Spans.Readable(save))
             {
-                Check(sl_daedalus_restore_globals(machine, new sl_bytes { data = data, size = (nuint)save.Length }, &skipped));
+                Check(sl_daedalus_restore_globals(machine, new sl_bytes { data = data, size = (nuint)save.Length },
+                    &skipped));
             }
             return Copy.Texts(skipped, Encoding);
         }

@@ -28,7 +28,8 @@ namespace Scriptlift
             using Lease<sl_config> lease = settings.Lease();
             Scratch scratch = Scratch.Start();
             sl_gsc_linker* linker;
-            Errors.Check(sl_gsc_linker_open(lease, scratch.Names(roots, Encoding.UTF8), scratch.Names(extensions, Encoding.UTF8),
+            Errors.Check(sl_gsc_linker_open(lease, scratch.Names(roots, Encoding.UTF8),
+                scratch.Names(extensions, Encoding.UTF8),
                 runsDeveloperBlocks ? (byte)1 : (byte)0, &linker));
             handle = new NativeHandle<sl_gsc_linker>(linker, Free);
         }
@@ -48,7 +49,8 @@ namespace Scriptlift
             var callbacks = new HashSet<Callback>();
             sl_user user = Callback.User(supply, new TextBuffers(this.config.Encoding), callbacks);
             sl_gsc_linker* linker;
-            Errors.Check(sl_gsc_linker_new(lease, supplyPointer, user, runsDeveloperBlocks ? (byte)1 : (byte)0, &linker));
+            Errors.Check(sl_gsc_linker_new(lease, supplyPointer, user, runsDeveloperBlocks ? (byte)1 : (byte)0,
+                &linker));
             handle = new NativeHandle<sl_gsc_linker>(linker, Free);
             handle.Callbacks.UnionWith(callbacks);
         }

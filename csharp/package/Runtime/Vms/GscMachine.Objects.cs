@@ -67,7 +67,8 @@ namespace Scriptlift
         {
             using Lease<sl_machine> machine = Lease();
             Scratch scratch = Scratch.Start();
-            Check(sl_gsc_set_field(machine, owner.Handle, scratch.Name(name, Encoding), value.ToNative(scratch, Encoding)));
+            Check(sl_gsc_set_field(machine, owner.Handle, scratch.Name(name, Encoding),
+                value.ToNative(scratch, Encoding)));
         }
 
         /// <summary>Reads the variable <c>game</c>.</summary>
@@ -127,11 +128,14 @@ namespace Scriptlift
             Check(sl_gsc_pin(machine, container.ToNative(Scratch.Start(), Encoding), 0));
         }
 
-        /// <summary>Keeps every entity's field of some name in the host. Both delegates get the entity's number.</summary>
+        /// <summary>
+        /// Keeps every entity's field of some name in the host. Both delegates get the entity's number.
+        /// </summary>
         public void BindField(string name, Func<ulong, Value> read, Action<ulong, Value> write)
         {
             using Lease<sl_machine> machine = Lease();
-            Check(sl_gsc_bind_field(machine, Scratch.Start().Name(name, Encoding), fieldPointer, User(Tuple.Create(read, write))));
+            Check(sl_gsc_bind_field(machine, Scratch.Start().Name(name, Encoding), fieldPointer,
+                User(Tuple.Create(read, write))));
         }
 
         [MonoPInvokeCallback(typeof(sl_gsc_field_fn))]

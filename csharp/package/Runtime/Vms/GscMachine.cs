@@ -66,7 +66,8 @@ namespace Scriptlift
         {
             using Lease<sl_machine> machine = Lease();
             sl_value result = default;
-            Check(sl_gsc_start(machine, function.Handle, self.Handle, Scratch.Start().Values(arguments, Encoding), &result));
+            Check(sl_gsc_start(machine, function.Handle, self.Handle, Scratch.Start().Values(arguments, Encoding),
+                &result));
             return Result(&result);
         }
 
@@ -80,7 +81,8 @@ namespace Scriptlift
         {
             using Lease<sl_machine> machine = Lease();
             Scratch scratch = Scratch.Start();
-            Check(sl_gsc_notify(machine, target.Handle, scratch.Name(name, Encoding), scratch.Values(arguments, Encoding)));
+            Check(sl_gsc_notify(machine, target.Handle, scratch.Name(name, Encoding),
+                scratch.Values(arguments, Encoding)));
         }
 
         /// <summary>Runs the threads that are due, and goes on to the next tick.</summary>
@@ -104,7 +106,9 @@ namespace Scriptlift
             Check(sl_gsc_redirect(machine, from.Handle, to.Handle));
         }
 
-        /// <summary>Reads one of the VM's own dvars. It is <see cref="Value.None"/> if that has never been set.</summary>
+        /// <summary>
+        /// Reads one of the VM's own dvars. It is <see cref="Value.None"/> if that has never been set.
+        /// </summary>
         public Value GetDvar(string name)
         {
             using Lease<sl_machine> machine = Lease();

@@ -31,7 +31,8 @@ namespace Scriptlift
                 entity => (Copy.Text(entity.label, encoding), new ReadOnlySpan<byte>(entity.key, 8).ToArray()));
             Sounds = Copy.Texts(tables.sounds, encoding);
             Paths = Copy.List(tables.paths.items, tables.paths.count,
-                path => (Copy.Text(path.name, encoding), Copy.List((Vector3*)path.coordinates.items, path.coordinates.count / 3, point => point)));
+                path => (Copy.Text(path.name, encoding),
+                    Copy.List((Vector3*)path.coordinates.items, path.coordinates.count / 3, point => point)));
         }
 
         /// <summary>The names of the actions.</summary>
@@ -64,7 +65,9 @@ namespace Scriptlift
         /// <summary>The mission's tables, of which the arguments of actions are indices.</summary>
         public MissionTables Tables { get; }
 
-        /// <summary>Gives each instance that is alive one turn, and returns their faults. The clock is in seconds.</summary>
+        /// <summary>
+        /// Gives each instance that is alive one turn, and returns their faults. The clock is in seconds.
+        /// </summary>
         public IReadOnlyList<Fault> RunFrame(float clock)
         {
             using Lease<sl_machine> machine = Lease();
@@ -88,7 +91,9 @@ namespace Scriptlift
             using Lease<sl_machine> machine = Lease();
             sl_list_i32 cells;
             Check(sl_i76_get_cells(machine, &cells));
-            return (uint)index < cells.count ? cells.items[index] : throw new ArgumentOutOfRangeException(nameof(index));
+            return (uint)index < cells.count
+                ? cells.items[index]
+                : throw new ArgumentOutOfRangeException(nameof(index));
         }
 
         /// <summary>Writes one of the cells that the instances share.</summary>

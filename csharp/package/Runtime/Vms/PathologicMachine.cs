@@ -58,12 +58,15 @@ namespace Scriptlift
             Value first = default, Value second = default, Value third = default, Value fourth = default) =>
             SendEvent(instance, number, FewArguments.Of(first, second, third, fourth));
 
-        /// <summary>Runs the handler of an event with any number of values, on top of whatever an instance is doing.</summary>
+        /// <summary>
+        /// Runs the handler of an event with any number of values, on top of whatever an instance is doing.
+        /// </summary>
         public Delivery SendEvent(Instance instance, uint number, ReadOnlySpan<Value> values)
         {
             using Lease<sl_machine> machine = Lease();
             uint delivery;
-            Check(sl_pathologic_send_event(machine, instance.Handle, number, Scratch.Start().Values(values, Encoding), &delivery));
+            Check(sl_pathologic_send_event(machine, instance.Handle, number, Scratch.Start().Values(values, Encoding),
+                &delivery));
             return (Delivery)delivery;
         }
 
@@ -93,7 +96,8 @@ namespace Scriptlift
         {
             using Lease<sl_machine> machine = Lease();
             Scratch scratch = Scratch.Start();
-            Check(sl_pathologic_set_global(machine, instance.Handle, scratch.Name(name, Encoding), value.ToNative(scratch, Encoding)));
+            Check(sl_pathologic_set_global(machine, instance.Handle, scratch.Name(name, Encoding),
+                value.ToNative(scratch, Encoding)));
         }
 
         /// <summary>
@@ -133,14 +137,17 @@ namespace Scriptlift
         }
 
         [MonoPInvokeCallback(typeof(sl_pathologic_has_method_fn))]
-        private static int CallHasMethod(void* user, sl_machine* machine, ulong handle, sl_value name, int arguments, byte* hasIt)
+        private static int CallHasMethod(void* user, sl_machine* machine, ulong handle, sl_value name, int arguments,
+            byte* hasIt)
         {
             try
             {
                 Callback callback = Callback.From(user);
                 using TextBuffers.Scope texts = callback.Texts.Enter();
                 var hasMethod = (Func<ScriptObject, ScriptText, int, bool>)callback.Function;
-                *hasIt = hasMethod(new ScriptObject(handle), texts.Buffer.Add(name.text), arguments) ? (byte)1 : (byte)0;
+                *hasIt = hasMethod(new ScriptObject(handle), texts.Buffer.Add(name.text), arguments)
+                    ? (byte)1
+                    : (byte)0;
                 return SL_OK;
             }
             catch (Exception exception)

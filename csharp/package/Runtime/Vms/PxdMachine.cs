@@ -54,7 +54,9 @@ namespace Scriptlift
         {
         }
 
-        /// <summary>Gives each instance that is awake one turn, and returns their faults. The time is in milliseconds.</summary>
+        /// <summary>
+        /// Gives each instance that is awake one turn, and returns their faults. The time is in milliseconds.
+        /// </summary>
         public IReadOnlyList<Fault> RunFrame(ulong now)
         {
             using Lease<sl_machine> machine = Lease();
@@ -63,7 +65,9 @@ namespace Scriptlift
             return Copy.Faults(faults, Encoding);
         }
 
-        /// <summary>Fires a trigger for a name, and returns the number of instances that are woken or started.</summary>
+        /// <summary>
+        /// Fires a trigger for a name, and returns the number of instances that are woken or started.
+        /// </summary>
         public int Fire(PxdTrigger trigger, string name = "")
         {
             using Lease<sl_machine> machine = Lease();
@@ -90,7 +94,8 @@ namespace Scriptlift
             using Lease<sl_machine> machine = Lease();
             Scratch scratch = Scratch.Start();
             sl_value value = default;
-            Check(sl_pxd_call(machine, scratch.Name(name, Encoding), scratch.Values(arguments, Encoding), (uint)result, &value));
+            Check(sl_pxd_call(machine, scratch.Name(name, Encoding), scratch.Values(arguments, Encoding), (uint)result,
+                &value));
             return Result(&value);
         }
 
@@ -102,7 +107,8 @@ namespace Scriptlift
         }
 
         [MonoPInvokeCallback(typeof(sl_pxd_setint_fn))]
-        private static int CallSetint(void* user, sl_machine* machine, uint target, sl_bytes name, int property, int value)
+        private static int CallSetint(void* user, sl_machine* machine, uint target, sl_bytes name, int property,
+            int value)
         {
             try
             {

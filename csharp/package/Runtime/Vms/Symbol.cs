@@ -58,7 +58,8 @@ namespace Scriptlift
         /// <inheritdoc/>
         public override int GetHashCode() => Index.GetHashCode();
 
-        internal static unsafe Symbol[] List(sl_list_u32 indices) => Copy.List(indices.items, indices.count, index => new Symbol(index));
+        internal static unsafe Symbol[] List(sl_list_u32 indices) =>
+            Copy.List(indices.items, indices.count, index => new Symbol(index));
     }
 
     /// <summary>The header of a Daedalus symbol.</summary>
