@@ -18,10 +18,6 @@ pub(crate) type Shelf = scriptlift_jit::Shelf;
 #[cfg(not(feature = "compiler"))]
 pub(crate) type Shelf = ();
 
-/// The calls, returns and loop iterations after which a function is a candidate for the compiler.
-#[cfg(feature = "compiler")]
-const DEFAULT_THRESHOLD: u32 = 2000;
-
 /// A VM's program: `daedalus::Program`, `pxd::Program` and so on.
 pub trait Loadable: Frontend + Liftable {}
 
@@ -77,6 +73,10 @@ impl Default for Config {
 }
 
 impl Config {
+    /// The calls, returns and loop iterations after which a function is a candidate for the compiler.
+    #[doc(hidden)]
+    pub const DEFAULT_HOT_THRESHOLD: u32 = 2000;
+
     /// The defaults: [`Engine::Auto`], and no profile.
     pub fn new() -> Self {
         Self::default()
@@ -201,7 +201,9 @@ impl Config {
     fn jit_options(&self) -> Option<scriptlift_jit::JitOptions> {
         let (threshold, background) = match self.engine {
             Engine::Interpreter => return None,
-            Engine::Auto => (self.threshold.unwrap_or(DEFAULT_THRESHOLD), self.background),
+            Engine::Auto => {
+                (self.threshold.unwrap_or(Self::DEFAULT_HOT_THRESHOLD), self.background)
+            }
             Engine::Jit => (0, false),
         };
         let compile = scriptlift_jit::CompileOptions {

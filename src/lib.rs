@@ -49,6 +49,7 @@ mod vm;
 
 pub use scriptlift_common::host::{Answer, Arguments, HostFunction, Parameter};
 pub use scriptlift_common::listing::SyntaxError;
+pub use scriptlift_common::recording::RecordError;
 pub use scriptlift_common::{LoadError, LoadLimits, TextArgument, TextBuffer};
 #[cfg(feature = "daedalus")]
 #[doc(inline)]

@@ -1,13 +1,14 @@
 //! The traits by which a host is generic over the VMs.
 
+use std::io::Write;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use scriptlift_common::host::HostCall;
 
 use crate::{
-    Fault, FunctionProfile, HostFunction, Limits, Loadable, Module, Recovery, SaveError,
-    StackTrace, Stats, Text,
+    Fault, FunctionProfile, HostFunction, Limits, Loadable, Module, RecordError, Recovery,
+    SaveError, StackTrace, Stats, Text,
 };
 
 /// A VM, named by its program type, such as `daedalus::Program`. `H` is the host's own data.
@@ -104,6 +105,12 @@ pub trait VmStore<V: Vm, H: 'static> {
 
     /// Replaces all that a [save](Self::save) holds, or else nothing.
     fn restore(&mut self, save: &[u8]) -> Result<(), SaveError>;
+
+    /// Starts to record all that the host does, for `scriptlift replay`.
+    fn record(&mut self, log: impl Write + Send + 'static) -> Result<(), RecordError>;
+
+    /// Ends any recording, and gives the first error in writing it.
+    fn stop_recording(&mut self) -> Result<(), RecordError>;
 
     /// Sets the function that is called at each breakpoint and each step.
     fn on_break(&mut self, stop: impl Fn(&mut V::Break<H>) + Send + Sync + 'static);
@@ -220,6 +227,8 @@ macro_rules! implement {
                 fn profile(&self)() -> Vec<FunctionProfile>;
                 fn save(&self)() -> Result<Vec<u8>, SaveError>;
                 fn restore(&mut self)(save: &[u8]) -> Result<(), SaveError>;
+                fn record(&mut self)(log: impl Write + Send + 'static) -> Result<(), RecordError>;
+                fn stop_recording(&mut self)() -> Result<(), RecordError>;
                 fn on_break(&mut self)(stop: impl Fn(&mut $vm::Break<H>) + Send + Sync + 'static);
                 fn set_breakpoint(&mut self)(function: impl AsRef<[u8]>, position: u32) -> bool;
                 fn clear_breakpoint(&mut self)(function: impl AsRef<[u8]>, position: u32) -> bool;

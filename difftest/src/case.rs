@@ -90,6 +90,9 @@ setup! {
     float_mode = 0,
     /// The limit on work, in a VM with turns.
     work = 500_000_000,
+    /// Which run is recorded: 0 neither, 1 the reference, 2 the other. Both engines then replay the recording. An
+    /// object file is guided by a recording of another host.
+    records = 0,
 }
 
 impl Setup {
@@ -130,6 +133,9 @@ impl Setup {
         }
         if is_one_in(4, 7) == 1 {
             setup.work = setup.host % 3000;
+        }
+        if is_one_in(4, 11) == 1 {
+            setup.records = 1 + setup.host / 5 % 2;
         }
         setup.rounds = rng.within(4..=12);
         setup.budget = match rng.below(8) {

@@ -1,53 +1,10 @@
 //! Compares two runs line by line, as they go.
 
 use std::collections::VecDeque;
-use std::fmt;
 use std::io::{self, BufRead, BufReader, PipeWriter};
 use std::panic::resume_unwind;
 
-use serde::{Deserialize, Serialize};
-
-/// The agreed lines that a difference is shown with.
-const CONTEXT_LINES: usize = 4;
-
-/// The first line on which two runs differ.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Difference {
-    /// Its number, from 1.
-    pub line: u64,
-    /// The last few lines before it.
-    pub before: Vec<String>,
-    /// What the interpreter and the JIT have there, unless it has ended.
-    pub lines: [Option<String>; 2],
-}
-
-impl Difference {
-    /// The function and the bytecode position that the line, or else one before it, is about. A
-    /// line says so with a tab and `in FUNCTION at POSITION`.
-    pub fn place(&self) -> Option<(&str, u32)> {
-        self.lines.iter().flatten().chain(self.before.iter().rev()).find_map(|line| {
-            let (function, position) =
-                line.split('\t').find_map(|part| part.strip_prefix("in "))?.rsplit_once(" at ")?;
-            Some((function, position.parse().ok()?))
-        })
-    }
-}
-
-impl fmt::Display for Difference {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the engines differ at event {}", self.line)?;
-        if let Some((function, position)) = self.place() {
-            write!(f, ", in {function} at {position}")?;
-        }
-        let agreed = self.before.iter().map(|line| ("both", &line[..]));
-        let lines =
-            self.lines.each_ref().map(|line| line.as_deref().unwrap_or("(the run has ended)"));
-        for (engine, line) in agreed.chain(["interp", "jit"].into_iter().zip(lines)) {
-            write!(f, "\n  {engine:>6}: {}", line.replace('\t', ", "))?;
-        }
-        Ok(())
-    }
-}
+use scriptlift_runtime::Difference;
 
 /// The outcome of [`compare`].
 #[derive(Debug)]
@@ -99,7 +56,7 @@ pub(crate) fn first_difference(
         if agreed.is_empty() {
             break;
         }
-        if before.len() == CONTEXT_LINES {
+        if before.len() == Difference::CONTEXT_LINES {
             before.pop_front();
         }
         before.push_back(agreed);

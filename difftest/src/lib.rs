@@ -18,7 +18,7 @@ mod subject;
 
 pub use crate::campaign::{Campaign, Seed};
 pub use crate::case::{Case, Setup};
-pub use crate::compare::{Compared, Difference, compare};
+pub use crate::compare::{Compared, compare};
 pub use crate::examiner::{Examiner, WorkerCommand, serve};
 pub use crate::meddler::{Habit, Meddler};
 pub use crate::report::{Finding, Report, Tally};

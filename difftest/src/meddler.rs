@@ -1,6 +1,8 @@
 //! What every VM's random host does alike.
 
 use std::fmt::Display;
+use std::io::{self, Write};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Bytecode, Core, HostError, Recovery};
@@ -39,6 +41,29 @@ pub struct Meddler {
     acts: u32,
     recoveries: u32,
     stops: u32,
+    /// How often the host has asked whether to start recording.
+    chances_to_record: u32,
+    recording: SharedBytes,
+}
+
+/// Bytes that a machine writes, and that its host reads afterwards.
+#[derive(Clone, Default)]
+struct SharedBytes(Arc<Mutex<Vec<u8>>>);
+
+impl SharedBytes {
+    fn lock(&self) -> MutexGuard<'_, Vec<u8>> {
+        self.0.lock().expect("nothing panics while it is locked")
+    }
+}
+
+impl Write for SharedBytes {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.lock().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 impl Meddler {
@@ -51,6 +76,8 @@ impl Meddler {
             acts: 0,
             recoveries: 0,
             stops: 0,
+            chances_to_record: 0,
+            recording: SharedBytes::default(),
         }
     }
 
@@ -107,6 +134,15 @@ impl Meddler {
         self.setup.saves != 0 && self.rng.one_in(2) && core.is_tiered()
     }
 
+    /// The log to record to, if a recording starts now. The host asks before it has bound anything, and then before
+    /// each round. So most recordings start in the middle of a game.
+    pub fn log_to_record<X>(&mut self, core: &Core<X>) -> Option<impl Write + Send + use<X>> {
+        let is_recorded = self.setup.records == if core.is_tiered() { 2 } else { 1 };
+        let is_due = self.chances_to_record == self.setup.host / 3 % self.setup.rounds.clamp(1, 4);
+        self.chances_to_record += 1;
+        (is_recorded && is_due).then(|| self.recording.clone())
+    }
+
     /// Panics unless a machine has taken its own save back, or has more than its limits allow.
     pub fn expect_restored(outcome: Result<(), SaveError>) {
         assert!(matches!(outcome, Ok(()) | Err(SaveError::Limit(_))), "{outcome:?}");
@@ -140,6 +176,12 @@ impl Meddler {
         for row in core.profile() {
             self.log(format_args!("profile {} {}", row.name, row.stats.instructions));
         }
-        Observation { log: std::mem::take(&mut self.log), stats, positions: core.trail(), leaked }
+        Observation {
+            log: std::mem::take(&mut self.log),
+            stats,
+            positions: core.reached_positions(),
+            leaked,
+            recording: std::mem::take(&mut self.recording.lock()),
+        }
     }
 }

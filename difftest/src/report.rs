@@ -24,6 +24,8 @@ pub struct Tally {
     pub format: &'static str,
     /// The cases that ran.
     pub cases: u64,
+    /// Those of them that were also recorded, and replayed in both engines.
+    pub replayed_cases: u64,
     /// The instructions that they started, in each engine.
     pub instructions: u64,
     /// Those of them that the JIT ran natively.
@@ -106,6 +108,7 @@ impl Histogram {
 #[derive(Default)]
 pub(crate) struct Counts {
     cases: u64,
+    replayed_cases: u64,
     instructions: u64,
     native_instructions: u64,
     sizes: Histogram,
@@ -117,6 +120,7 @@ pub(crate) struct Counts {
 impl Counts {
     pub(crate) fn add(&mut self, case: &Case, is_regular: bool, verdict: &Verdict) {
         self.cases += 1;
+        self.replayed_cases += u64::from(verdict.is_replayed);
         self.instructions += verdict.instructions;
         self.native_instructions += verdict.native_instructions;
         self.sizes.add(case.instructions() as u64);
@@ -133,6 +137,7 @@ impl Counts {
         Tally {
             format: target.name(),
             cases: self.cases,
+            replayed_cases: self.replayed_cases,
             instructions: self.instructions,
             native_instructions: self.native_instructions,
             median_size: self.sizes.median(),

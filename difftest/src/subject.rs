@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::{CompileReport, Module, Stats};
+use scriptlift_runtime::{CompileReport, Difference, Module, Stats};
 use serde::{Deserialize, Serialize};
 
 use crate::compare::first_difference;
-use crate::{Case, Difference, Rng, Setup};
+use crate::{Case, Rng, Setup};
 
 /// A VM's program type, with its generators and its random host.
 ///
@@ -59,6 +59,8 @@ pub struct Observation {
     pub positions: Vec<u32>,
     /// The strings and objects that outlived everything that could refer to them.
     pub leaked: usize,
+    /// The run's recording, or nothing if it has not been recorded.
+    pub recording: Vec<u8>,
 }
 
 /// A [`Subject`] without its type, joined to its assembler and the compiler.
@@ -94,6 +96,8 @@ pub struct Verdict {
     pub native_instructions: u64,
     /// The opcodes and the exits that were reached.
     pub reached: BTreeSet<String>,
+    /// Whether one run was recorded, and replayed in both engines.
+    pub is_replayed: bool,
 }
 
 /// A way in which a case can fail.
@@ -102,6 +106,8 @@ pub struct Verdict {
 pub enum Failure {
     /// The engines disagree.
     Difference(Difference),
+    /// A replay has gone otherwise than its recording, as this message says.
+    Replay(String),
     /// This many values were never freed.
     Leak(usize),
     /// A verifier rejected the compiler's work, or the compiler panicked.
@@ -123,6 +129,7 @@ impl Failure {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Difference(_) => "difference",
+            Self::Replay(_) => "replay",
             Self::Leak(_) => "leak",
             Self::Compiler(_) => "compiler",
             Self::Crash(_) => "crash",
@@ -135,6 +142,7 @@ impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Difference(difference) => difference.fmt(f),
+            Self::Replay(message) => f.write_str(message),
             Self::Leak(count) => write!(f, "values that were never freed: {count}"),
             Self::Compiler(cause) => write!(f, "the compiler failed: {cause}"),
             Self::Crash(cause) => write!(f, "an engine crashed: {cause}"),
@@ -168,6 +176,7 @@ impl Verdict {
             instructions: reference.stats.instructions,
             native_instructions: native.stats.native_instructions,
             reached: opcodes.chain(exits).collect(),
+            is_replayed: false,
         }
     }
 

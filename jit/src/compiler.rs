@@ -164,6 +164,19 @@ impl Compiler {
         self.unit(program.lift(function, self.lifting(allowed, false))?)
     }
 
+    /// Compiles a function for an object file to the fastest code, with the feedback that a guide has gathered.
+    pub(crate) fn compile_guided(
+        &mut self,
+        program: &dyn Lift,
+        function: u32,
+    ) -> Result<CodeUnit, CompileError> {
+        let options = self.lifting(Assumptions::NONE, false);
+        self.unit(
+            program
+                .lift(function, LiftOptions { is_compact: false, is_guided: true, ..options })?,
+        )
+    }
+
     /// Compiles a function to code that its twins can share. Those are the functions that differ from it only in
     /// their positions, and in the numbers of their callees, strings and sites. The code reads these from a table.
     pub(crate) fn compile_shared(
@@ -187,7 +200,15 @@ impl Compiler {
 
     fn lifting(&self, allowed: Assumptions, is_shared: bool) -> LiftOptions {
         let CompileOptions { profile, is_compact, span, largest_function, .. } = self.options;
-        LiftOptions { allowed, profile, span, largest_function, is_shared, is_compact }
+        LiftOptions {
+            allowed,
+            profile,
+            span,
+            largest_function,
+            is_shared,
+            is_compact,
+            is_guided: false,
+        }
     }
 
     fn unit(&mut self, lifted: Function) -> Result<CodeUnit, CompileError> {

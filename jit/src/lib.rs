@@ -19,7 +19,7 @@ mod target;
 mod triple;
 
 pub use crate::compiler::{CompileError, CompileOptions, Compiler, Stage};
-pub use crate::object::{Pack, PackOptions, Packer, PartStore, ScriptSize};
+pub use crate::object::{Guidance, Pack, PackOptions, Packer, PartStore, ScriptSize};
 pub use crate::shelf::Shelf;
 pub use crate::source::{JitOptions, module};
 

@@ -28,6 +28,9 @@ pub enum Assumption {
     DistinctMembers,
     /// A function seldom meets other types than the interpreter has seen. The VM numbers its records of them.
     Types(u32),
+    /// A function seldom meets other types than it did in the recordings that have guided an object file. The VM numbers
+    /// its functions, in the same way in every process.
+    GuidedTypes(u32),
     /// A call of this function or import needs no call-out, in which the machine carries out the whole instruction.
     PlainCall(u32),
     /// The host does not move a script from the instruction at `from` to that at `to`.

@@ -5,8 +5,6 @@ use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use hashbrown::HashSet;
-
 use crate::debugger::Debugger;
 use crate::entry::{NO_NATIVE_CALLS, plain_nesting};
 use crate::helpers::Helpers;
@@ -17,8 +15,8 @@ use crate::thread::fuel_for;
 use crate::tier::Tier;
 use crate::watch::{EveryStep, EveryTransfer, Heat, Never, Seek};
 use crate::{
-    Assumption, Assumptions, Bytecode, FunctionProfile, Interpreter, Limits, Mode, Module, Pause,
-    StackPosition, StackTrace, Stats, Thread, Work,
+    Assumption, Assumptions, Bytecode, CallNode, CallTree, FunctionProfile, Interpreter, Limits,
+    Mode, Module, Pause, StackPosition, StackTrace, Stats, Thread, Work,
 };
 
 /// The running thread, the native code, the limits and the counters of one machine. It dereferences to
@@ -41,7 +39,9 @@ pub struct Core<X> {
     pub(crate) wants_native: bool,
     pub(crate) debugger: Debugger,
     pub(crate) ledger: Ledger,
-    trail: Option<HashSet<u32>>,
+    /// For each position, how often its instruction has been started, if that is being counted.
+    hits: Option<Vec<u64>>,
+    call_tree: Option<Box<CallTree>>,
     /// The number of runs in progress.
     pub(crate) nesting: u32,
     /// The value of `nesting` at which a new run takes the short way in.
@@ -88,7 +88,8 @@ impl<X> Core<X> {
             wants_native: true,
             debugger: Debugger::default(),
             ledger,
-            trail: None,
+            hits: None,
+            call_tree: None,
             nesting: 0,
             plain_nesting: plain_nesting(&limits, module.profiled),
             outermost: StackPosition::here(),
@@ -209,7 +210,7 @@ impl<X> Core<X> {
         I: Interpreter<Registers = X>,
     {
         self.ledger.end_native(|| self.thread.instructions());
-        if self.ledger.is_profiling() || self.debugger.is_active() || self.trail.is_some() {
+        if self.ledger.is_profiling() || self.debugger.is_active() || self.hits.is_some() {
             return self.interpret_for_tools(mode, interpreter);
         }
         let (thread, limits, floor) = (&mut self.thread, &self.limits, mode.floor);
@@ -233,14 +234,18 @@ impl<X> Core<X> {
         if is_profiling {
             self.ledger.switch(thread.instructions(), Runner::Interpreter(function));
         }
-        let (trail, stops) = (self.trail.as_mut(), self.debugger.watches(function));
-        if stops || trail.is_some() {
-            let sees_transfers = is_profiling || self.debugger.is_active();
+        if let Some(tree) = &mut self.call_tree {
+            tree.switch(thread.instructions(), thread.frames());
+        }
+        let (hits, stops) = (self.hits.as_mut(), self.debugger.watches(function));
+        if stops || hits.is_some() {
+            let sees_transfers =
+                is_profiling || self.debugger.is_active() || self.call_tree.is_some();
             return interpreter.run(
                 thread,
                 limits,
                 floor,
-                EveryStep { trail, stops, sees_transfers },
+                EveryStep { hits, stops, sees_transfers },
             );
         }
         let tier = self.tier.as_ref().filter(|_| mode.tiered && self.allows_native);
@@ -256,14 +261,41 @@ impl<X> Core<X> {
         self.thread.invalidate_native_frames();
     }
 
-    /// Starts noting which instructions are interpreted, if there is no native code.
-    pub fn keep_trail(&mut self) {
-        self.trail = self.tier.is_none().then(HashSet::new);
+    /// Starts counting how often each instruction is started, if there is no native code.
+    pub fn count_hits(&mut self) {
+        self.hits = self.tier.is_none().then(Vec::new);
     }
 
-    /// The positions noted since [`Self::keep_trail`].
-    pub fn trail(&self) -> Vec<u32> {
-        self.trail.iter().flatten().copied().collect()
+    /// For each position, how often its instruction has been started since [`Self::count_hits`]. It ends at the
+    /// last that has been.
+    pub fn hits(&self) -> &[u64] {
+        self.hits.as_deref().unwrap_or_default()
+    }
+
+    /// The positions that have any [hits](Self::hits).
+    pub fn reached_positions(&self) -> Vec<u32> {
+        let reached = (0..).zip(self.hits()).filter(|&(_, &hits)| hits > 0);
+        reached.map(|(position, _)| position).collect()
+    }
+
+    /// Starts counting instructions by call stack, and their [hits](Self::hits), if there is no native code.
+    pub fn start_call_tree(&mut self) {
+        self.count_hits();
+        let now = self.thread.instructions();
+        self.call_tree = self.tier.is_none().then(|| Box::new(CallTree::new(now)));
+    }
+
+    /// The call tree, if one has been [started](Self::start_call_tree).
+    pub fn call_tree(&mut self) -> Option<&mut CallTree> {
+        self.call_tree.as_deref_mut()
+    }
+
+    /// Stops counting by call stack, and gives the counts.
+    pub fn finish_call_tree(&mut self) -> Vec<CallNode> {
+        match self.call_tree.take() {
+            Some(tree) => tree.finish(self.thread.instructions()),
+            None => Vec::new(),
+        }
     }
 
     /// Whether the module has, or may get, native code.

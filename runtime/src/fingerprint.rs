@@ -31,6 +31,11 @@ impl Fingerprint {
     pub fn and(self, bytes: &[u8]) -> Self {
         Self(blake3::keyed_hash(&self.0, bytes).into())
     }
+
+    /// The hash's bytes.
+    pub fn as_bytes(&self) -> &[u8; 32] {
+        &self.0
+    }
 }
 
 impl Part {

@@ -31,6 +31,11 @@ impl<X> Core<X> {
         self.leaf_call.get() != LeafCall::None
     }
 
+    /// Whether a leaf is running, and has broken its promise.
+    pub fn is_in_broken_leaf(&self) -> bool {
+        self.leaf_call.get() == LeafCall::Broken
+    }
+
     /// Returns whether the host may use the frames and the fuel. In a leaf it may not, and has now broken
     /// its promise.
     #[inline]

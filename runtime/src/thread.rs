@@ -334,6 +334,11 @@ impl<X> Thread<X> {
         !self.work.is_exhausted()
     }
 
+    /// The work that a run may do however small its budget is.
+    pub fn least_work(&self) -> u32 {
+        self.least_work as u32
+    }
+
     /// Sets the work that a run may do however small its budget is. A fuzzer lowers it, so that short
     /// runs reach it.
     pub fn set_least_work(&mut self, work: u32) {

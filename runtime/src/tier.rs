@@ -14,6 +14,8 @@ use crate::{Assumption, Assumptions, Availability, CodeSource, LoadedUnit, Threa
 const POLL_INTERVAL: u32 = 256;
 /// How many of the events that make a function hot one miss is worth.
 const EVENTS_PER_MISS: u32 = 8;
+/// The misses of a guided function in an object file after which any compiler takes that function over.
+const GUIDED_MISSES: u32 = 2000;
 
 pub(crate) struct Tier {
     source: Arc<dyn CodeSource>,
@@ -232,7 +234,12 @@ impl Tier {
     ) {
         let misses = self.misses.entry(assumption).or_default();
         *misses += 1;
-        if *misses > self.source.threshold(function) / EVENTS_PER_MISS {
+        let allowed_misses = match assumption {
+            // A function in an object file has no threshold.
+            Assumption::GuidedTypes(_) => GUIDED_MISSES,
+            _ => self.source.threshold(function) / EVENTS_PER_MISS,
+        };
+        if *misses > allowed_misses {
             self.invalidate(assumption, thread);
         }
     }

@@ -1,7 +1,5 @@
 //! How the driver tells an interpreter when to hand control back.
 
-use hashbrown::HashSet;
-
 use crate::unit::EntryIndex;
 use crate::{Limits, LoadedUnit, Thread};
 
@@ -123,10 +121,10 @@ impl Watch for EveryTransfer {
     }
 }
 
-/// Looks at every instruction, for a fuzzer or a debugger.
+/// Looks at every instruction, for coverage or a debugger.
 pub(crate) struct EveryStep<'a> {
-    /// Where their positions are noted.
-    pub(crate) trail: Option<&'a mut HashSet<u32>>,
+    /// For each position, how often its instruction has been started.
+    pub(crate) hits: Option<&'a mut Vec<u64>>,
     /// Whether it hands over after each, and after each transfer.
     pub(crate) stops: bool,
     pub(crate) sees_transfers: bool,
@@ -134,7 +132,11 @@ pub(crate) struct EveryStep<'a> {
 
 impl Watch for EveryStep<'_> {
     fn on_start(&mut self, position: u32) {
-        self.trail.iter_mut().for_each(|trail| _ = trail.insert(position));
+        let Some(hits) = &mut self.hits else { return };
+        if hits.len() <= position as usize {
+            hits.resize(position as usize + 1, 0);
+        }
+        hits[position as usize] += 1;
     }
 
     fn on_transfer(&mut self, _function: u32) -> bool {

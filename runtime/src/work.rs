@@ -42,6 +42,11 @@ impl Work {
         self.0.get()
     }
 
+    /// Sets the units that may still be charged, as a replay does after the host has had control.
+    pub fn set_left(&self, units: i64) {
+        self.0.set(units.max(-1));
+    }
+
     /// Whether more has been charged than the limit allows.
     #[inline]
     pub fn is_exhausted(&self) -> bool {

@@ -5,11 +5,12 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use scriptlift_jit::{CompileOptions, Pack, PackOptions, Packer};
+use scriptlift_jit::{CompileOptions, Guidance, Pack, PackOptions, Packer};
 use scriptlift_ssa::Lift;
 
 use super::cache::BuildCache;
 use crate::Loadable;
+use crate::tools::{Guide, GuidedPart};
 
 /// The processors that code may be run on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,7 +34,11 @@ pub struct BuildError(String);
 
 /// Compiles programs on other threads as they are added. The same programs in the same order give
 /// the same bytes. Dropping it abandons the work.
-pub struct Builder(Packer);
+pub struct Builder {
+    packer: Packer,
+    /// Whether only what a guide has run gets code.
+    is_guided: bool,
+}
 
 impl Default for Options {
     fn default() -> Self {
@@ -107,7 +112,8 @@ impl Options {
 
     /// Starts on an object file.
     pub fn builder(&self) -> Result<Builder, BuildError> {
-        Packer::new(self.0.clone()).map(Builder).map_err(BuildError)
+        let packer = Packer::new(self.0.clone()).map_err(BuildError)?;
+        Ok(Builder { packer, is_guided: false })
     }
 
     /// A C header that declares the exported symbol.
@@ -155,18 +161,38 @@ impl Builder {
         for part in program.parts() {
             // The functions of the other parts have their module in their names.
             let name = if part.functions.start == 0 { name } else { "" };
-            let _ = self.0.add(&P::stamp(), name, &program, &part, &mut proceed);
+            // A part that the guide has run has been added already.
+            let omit_all = self.is_guided.then(|| vec![Guidance::Omit; part.functions.len()]);
+            let _ = self.packer.add(
+                &P::stamp(),
+                name,
+                &program,
+                &part,
+                omit_all.as_deref(),
+                &mut proceed,
+            );
+        }
+    }
+
+    /// Compiles what some recordings have run. The programs that are added afterwards get no other code.
+    #[doc(hidden)]
+    pub fn follow(&mut self, guide: &Guide) {
+        self.is_guided = true;
+        for guided in &guide.parts {
+            let (guidance, mut proceed) = (guide.guidance(guided), || ControlFlow::Continue(()));
+            let GuidedPart { vm, program, part, .. } = guided;
+            let _ = self.packer.add(vm, "", program, part, Some(&guidance), &mut proceed);
         }
     }
 
     /// Puts a script file in, for [`Object::scripts`](super::Object::scripts).
     pub fn embed(&mut self, name: impl Into<String>, file: impl Into<Vec<u8>>) {
-        self.0.embed(name.into(), file.into());
+        self.packer.embed(name.into(), file.into());
     }
 
     /// Waits for the code, and gives the file.
     pub fn finish(self) -> Result<Pack, BuildError> {
-        self.0.finish().map_err(BuildError)
+        self.packer.finish().map_err(BuildError)
     }
 }
 

@@ -8,6 +8,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use scriptlift::aot::{Cpu, Options, Pack, ScriptSize};
+use scriptlift::tools::Guide;
+use scriptlift_common::recording::{Ending, Log};
 use serde_json::json;
 
 use super::code_page::Codec;
@@ -15,6 +17,7 @@ use super::guard::{Guard, Kind};
 use super::limits::LimitArg;
 use super::loader::{LoadArgs, Loader};
 use super::output::{self, note};
+use super::recording::{self, FoundScripts};
 use super::{Error, Status, depfile, progress, read};
 
 /// The functions left to the interpreter that the summary names, unless they fail the command.
@@ -50,6 +53,9 @@ pub(super) struct Args {
     /// Compile for `run --profile`
     #[arg(long)]
     profile: bool,
+    /// Compile only what this recording ran, for the types that it met. It can be repeated
+    #[arg(long = "guide", value_name = "LOG")]
+    guides: Vec<PathBuf>,
     /// Threads that compile [default: one for each processor]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -97,19 +103,25 @@ impl Args {
 pub(super) fn run(args: &Args) -> Result<Status, Error> {
     let registry = &args.limits.registry();
     let (started, options) = (Instant::now(), args.options());
-    let loader = Loader::new(registry, &args.load)?.for_object();
+    let loader = Loader::new(registry, &args.load)?.without_running();
     let search = loader.search(&args.paths);
     // Includes are not known yet, but they are scripts, which none of these outputs may replace.
     let mut guard = Guard::new(registry);
     search.protect(&mut guard);
+    for log in &args.guides {
+        guard.add_input(log);
+    }
     let object = guard.check(&args.output, Kind::Object)?;
     let header = guard.check_optional(args.header.as_deref(), Kind::Header)?;
     let depfile = guard.check_optional(args.depfile.as_deref(), Kind::Depfile)?;
 
     let mut codecs = HashMap::new();
     let mut builder = options.builder().map_err(|error| Error::Message(error.to_string()))?;
-    let (mut scripts, mut functions, mut read, mut embedded) =
-        (0, 0_u64, BTreeSet::new(), BTreeSet::new());
+    if !args.guides.is_empty() {
+        builder.follow(&guide(args, &loader)?);
+    }
+    let mut read = BTreeSet::from_iter(args.guides.iter().cloned());
+    let (mut scripts, mut functions, mut embedded) = (0, 0_u64, BTreeSet::new());
     let status = loader.for_each(search, |input, bar| {
         input.script.add_to(&mut builder, &input.name, &mut || {
             functions += 1;
@@ -162,6 +174,29 @@ pub(super) fn run(args: &Args) -> Result<Status, Error> {
     Ok(if is_denied { Status::Failed } else { Status::Success })
 }
 
+/// Replays the recordings of `--guide`.
+fn guide<'a>(args: &'a Args, loader: &Loader<'a>) -> Result<Guide, Error> {
+    let logs: Vec<_> =
+        args.guides.iter().map(|path| recording::open(path)).collect::<Result<_, _>>()?;
+    let headers: Vec<_> = logs.iter().map(Log::header).collect();
+    let found = FoundScripts::find(loader, loader.search(&args.paths), &headers)?;
+    let (mut guide, bar) = (Guide::default(), progress::spinner("replaying"));
+    for (path, log) in args.guides.iter().zip(logs) {
+        let input = found.program(loader, path, log.header())?.input;
+        let in_log = |cause| Error::in_file(path, input.codec.readable(cause));
+        match input.script.add_to_guide(&mut guide, log).map_err(in_log)? {
+            Ending::Whole | Ending::CutShort | Ending::HeapLimit => {}
+            Ending::Damaged(error) => return Err(Error::in_file(path, error)),
+            Ending::Differs(difference) => {
+                let heading = "the replay differs from the recording";
+                return Err(in_log(difference.describe(heading, ["log", "interp"])));
+            }
+        }
+    }
+    bar.finish_and_clear();
+    Ok(guide)
+}
+
 /// `codecs` has the conversion for each script's text, by the script's name.
 fn summarise(
     args: &Args,
@@ -170,7 +205,7 @@ fn summarise(
     scripts: u32,
     time: Duration,
 ) -> io::Result<()> {
-    let Pack { file, compiled, bodies, refused, reused, .. } = pack;
+    let Pack { file, compiled, bodies, refused, reused, omitted, .. } = pack;
     let mut sizes: Vec<_> = pack.sizes.iter().filter(|_| args.sizes).collect();
     sizes.sort_by_key(|size| Reverse(size.code_bytes + size.table_bytes));
     if args.json {
@@ -180,6 +215,7 @@ fn summarise(
             "functions_compiled": compiled,
             "functions_reused": reused,
             "functions_interpreted": refused.len(),
+            "functions_omitted": omitted,
             "interpreted": refusals.collect::<Vec<_>>(),
             "bodies": bodies,
             "bytes": file.len(),
@@ -207,9 +243,14 @@ fn summarise(
     }
     let reused =
         if args.cache.is_some() { format!(" ({reused} from the cache)") } else { String::new() };
+    let omitted = if args.guides.is_empty() {
+        String::new()
+    } else {
+        format!(", never run in a guide {omitted}")
+    };
     writeln!(
         io::stdout(),
-        "{}: scripts {scripts}, functions compiled {compiled}{reused} in {bodies} bodies, left to the interpreter {}, {} bytes, {:.2} s",
+        "{}: scripts {scripts}, functions compiled {compiled}{reused} in {bodies} bodies{omitted}, left to the interpreter {}, {} bytes, {:.2} s",
         output::shown(&args.output),
         refused.len(),
         file.len(),

@@ -1,6 +1,6 @@
 //! Where an output goes: to a file that is replaced, or to a stream that is written to.
 
-use std::fs::{self, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf, Prefix};
 
@@ -89,6 +89,16 @@ impl Destination {
             Target::Descriptor => self.write_to_descriptor(contents),
         };
         written.map_err(|error| unwritable(&self.named, error))
+    }
+
+    /// Opens the output for a stream that is of use even if it is cut short. A file is emptied first.
+    pub(super) fn open_stream(&self) -> Result<File, Error> {
+        let opened = match &self.target {
+            Target::File(path) => File::create(path),
+            Target::Device => OpenOptions::new().write(true).open(&self.named),
+            Target::Descriptor => OpenOptions::new().append(true).open(&self.named),
+        };
+        opened.map_err(|error| unwritable(&self.named, error))
     }
 
     /// Opening the path again would give a second position in the file, so this process's own streams

@@ -1,20 +1,27 @@
 //! `scriptlift diff`.
 
+use std::collections::VecDeque;
 use std::io::{self, Write};
+use std::num::NonZeroUsize;
 use std::ops::Range;
+use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::thread::{self, ScopedJoinHandle};
 
+use scriptlift::aot::Object;
 use scriptlift::tools::{LimitChange, Outcome, Output, RunOptions};
 use scriptlift::{Config, Engine, Limits, Stats};
-use scriptlift_common::listing::around;
 use scriptlift_common::standin::HEAP_LIMIT_MET;
-use scriptlift_difftest::{Case, Compared, Difference, Examiner, Failure, Verdict, compare};
+use scriptlift_difftest::{Case, Compared, Examiner, Failure, Verdict, compare};
+use scriptlift_runtime::Difference;
+use serde_json::json;
 
 use super::input::{self, Input};
 use super::limits::LimitArg;
 use super::loader::{LoadArgs, Loader};
-use super::output::{percent, reached, shown};
+use super::narrow::{describe_narrowed, listing_at, narrow};
+use super::output::{note, percent, reached, shown};
 use super::run::{HostArgs, run_error};
 use super::{Error, Status, fuzz};
 
@@ -38,6 +45,12 @@ pub(super) struct Args {
     /// Compile only this function
     #[arg(long, value_name = "NAME", conflicts_with = "narrow")]
     function: Option<String>,
+    /// Scripts that are compared at once [default: one for each two processors]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Print each comparison as one JSON object a line
+    #[arg(long)]
+    json: bool,
 }
 
 /// How far two engines have been seen to agree.
@@ -50,44 +63,90 @@ enum Agreement {
 
 type Judgement = Result<Agreement, Failure>;
 
+/// What has come of comparing one engine with the interpreter, on one script.
+struct Comparison {
+    /// Whether the engine is the object file, and not the JIT.
+    is_object: bool,
+    judgement: Judgement,
+    /// The functions that `--narrow` has found.
+    narrowed: Vec<String>,
+}
+
 pub(super) fn run(args: &Args) -> Result<Status, Error> {
     let registry = &args.limits.registry();
-    let object = args
-        .aot
-        .as_deref()
-        .map(|path| input::object(path).map(|object| (path, object)))
-        .transpose()?;
+    let object = args.aot.as_deref().map(input::object).transpose()?;
     let loader = Loader::new(registry, &args.load)?;
-    loader.for_each(loader.search(&args.paths), |input, bar| {
-        let input = &input.for_standin();
-        let mut engines = vec![(args.limits.config().engine(Engine::Jit), "")];
-        if let Some((path, object)) = &object {
-            input.require_in(object, path)?;
-            engines.push((
-                Config::new()
-                    .engine(Engine::Interpreter)
-                    .profile(object.is_profiled())
-                    .object(object.clone()),
-                "with the object file, ",
-            ));
+    // Each comparison has a thread for each engine.
+    let processors = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let jobs = args.jobs.map_or((processors / 2).max(1), NonZeroUsize::get);
+    thread::scope(|scope| {
+        let (object, mut running) = (object.as_ref(), VecDeque::new());
+        let mut status = loader.for_each(loader.search(&args.paths), |input, bar| {
+            running.push_back(
+                scope.spawn(move || compare_engines(args, &input.for_standin(), object)),
+            );
+            if running.len() < jobs {
+                return Ok(Status::Success);
+            }
+            let oldest = finish(running.pop_front().expect("one has just been added"));
+            bar.suspend(|| print(oldest))
+        })?;
+        for job in running {
+            status = status.max(print(finish(job))?);
         }
-        let mut worst = Status::Success;
-        for (native, label) in engines {
-            let (status, verdict) = examine(args, input, &native)?;
-            let verdict = input.codec.readable(verdict);
-            bar.suspend(|| writeln!(io::stdout(), "{}: {label}{verdict}", shown(&input.path)))?;
-            worst = worst.max(status);
-        }
-        Ok(worst)
+        Ok(status)
     })
 }
 
-/// Compares one engine with the interpreter, and says in words how that went.
-fn examine(args: &Args, input: &Input<'_>, native: &Config) -> Result<(Status, String), Error> {
+/// The status for one script, and its lines of output.
+type Printable = Result<(Status, String), Error>;
+
+fn finish(job: ScopedJoinHandle<'_, Printable>) -> Printable {
+    job.join().unwrap_or_else(|panic| resume_unwind(panic))
+}
+
+fn print(outcome: Printable) -> Result<Status, Error> {
+    match outcome {
+        Ok((status, lines)) => Ok(io::stdout().write_all(lines.as_bytes()).map(|()| status)?),
+        Err(Error::Message(message)) => {
+            note(format_args!("error: {message}"));
+            Ok(Status::BadInput)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// Compares the JIT, and any object file, with the interpreter.
+fn compare_engines(args: &Args, input: &Input<'_>, object: Option<&Object>) -> Printable {
+    let mut engines = vec![(args.limits.config().engine(Engine::Jit), false)];
+    if let (Some(object), Some(path)) = (object, &args.aot) {
+        input.require_in(object, path)?;
+        let config = Config::new().engine(Engine::Interpreter).profile(object.is_profiled());
+        engines.push((config.object(object.clone()), true));
+    }
+    let (mut status, mut lines) = (Status::Success, String::new());
+    for (native, is_object) in engines {
+        let comparison = examine(args, input, &native, is_object)?;
+        if comparison.judgement.is_err() {
+            status = Status::Failed;
+        }
+        lines += &if args.json { comparison.json(input) } else { comparison.words(input) };
+        lines.push('\n');
+    }
+    Ok((status, lines))
+}
+
+/// Compares one engine with the interpreter.
+fn examine(
+    args: &Args,
+    input: &Input<'_>,
+    native: &Config,
+    is_object: bool,
+) -> Result<Comparison, Error> {
     let case = Case::parse(&String::from_utf8_lossy(input.listing.as_deref().unwrap_or_default()));
     let case = case.map_err(|cause| Error::in_file(&input.path, cause))?;
     let judge = |functions| match &case {
-        Some(case) => replay(input, case, functions),
+        Some(case) => run_case(input, case, functions),
         None => run_both(
             input,
             &args.host.options(input, &args.limits, Output::Contract)?,
@@ -96,32 +155,78 @@ fn examine(args: &Args, input: &Input<'_>, native: &Config) -> Result<(Status, S
     };
     let all = 0..input.script.bytecode().function_count();
     let only = args.function.as_deref().map(|name| input.functions_named(name)).transpose()?;
-    let failure = match judge(only.map_or(all.clone(), |only| only[0]..only[0] + 1))? {
-        Ok(Agreement::UntilHeapLimit { events }) => {
-            let verdict =
-                format!("no difference in the {events} events before the heap limit is met");
-            return Ok((Status::Success, verdict));
-        }
-        Ok(Agreement::Whole { instructions, native_instructions, reached: code }) => {
-            let share = percent(native_instructions, instructions);
-            return Ok((
-                Status::Success,
+    let judgement = judge(only.map_or(all, |only| only[0]..only[0] + 1))?;
+    let mut narrowed = Vec::new();
+    if args.narrow && judgement.is_err() {
+        narrowed = narrow(input, |functions| Ok(judge(functions)?.is_err()))?;
+    }
+    Ok(Comparison { is_object, judgement, narrowed })
+}
+
+impl Comparison {
+    fn words(&self, input: &Input<'_>) -> String {
+        let verdict = match &self.judgement {
+            Ok(Agreement::UntilHeapLimit { events }) => {
+                format!("no difference in the {events} events before the heap limit is met")
+            }
+            Ok(Agreement::Whole { instructions, native_instructions, reached: code }) => {
+                let share = percent(*native_instructions, *instructions);
                 format!(
                     "no difference in {instructions} instructions ({share} native){}",
-                    reached(code)
-                ),
-            ));
+                    reached(*code)
+                )
+            }
+            Err(failure) => {
+                let listing = match failure {
+                    Failure::Difference(difference) => {
+                        listing_at(input, &[&input.file], difference)
+                    }
+                    _ => None,
+                };
+                format!(
+                    "{failure}{}{}",
+                    listing.unwrap_or_default(),
+                    describe_narrowed(&self.narrowed)
+                )
+            }
+        };
+        let engine = if self.is_object { "with the object file, " } else { "" };
+        format!("{}: {engine}{}", shown(&input.path), input.codec.readable(verdict))
+    }
+
+    fn json(&self, input: &Input<'_>) -> String {
+        let mut object = json!({
+            "file": input.path.to_string_lossy(),
+            "format": input.format.name(),
+            "engine": if self.is_object { "aot" } else { "jit" },
+        });
+        match &self.judgement {
+            Ok(Agreement::Whole { instructions, native_instructions, .. }) => {
+                object["result"] = json!("same");
+                object["instructions"] = json!(instructions);
+                object["native_instructions"] = json!(native_instructions);
+            }
+            Ok(Agreement::UntilHeapLimit { events }) => {
+                object["result"] = json!("same_until_heap_limit");
+                object["events"] = json!(events);
+            }
+            Err(failure) => {
+                object["result"] = json!(failure.kind());
+                object["message"] = json!(failure.to_string());
+                if let Failure::Difference(difference) = failure {
+                    let (function, position) = difference.place().unzip();
+                    object["event"] = json!(difference.line);
+                    object["function"] = json!(function);
+                    object["position"] = json!(position);
+                    object["before"] = json!(difference.before);
+                    object["interp"] = json!(difference.lines[0]);
+                    object["native"] = json!(difference.lines[1]);
+                }
+                object["narrowed"] = json!(self.narrowed);
+            }
         }
-        Err(failure) => failure,
-    };
-    let mut verdict = failure.to_string();
-    if let Failure::Difference(difference) = &failure {
-        verdict += &listing_at(input, difference).unwrap_or_default();
+        object.to_string()
     }
-    if args.narrow {
-        verdict += &narrow(input, all, |functions| Ok(judge(functions)?.is_err()))?;
-    }
-    Ok((Status::Failed, verdict))
 }
 
 /// Runs a script against its stand-in host, in the interpreter and in another engine.
@@ -180,7 +285,7 @@ fn judge_difference(
 }
 
 /// Runs a fuzz case in a child process, since it may be one that crashes or hangs.
-fn replay(input: &Input<'_>, case: &Case, functions: Range<u32>) -> Result<Judgement, Error> {
+fn run_case(input: &Input<'_>, case: &Case, functions: Range<u32>) -> Result<Judgement, Error> {
     let mut case = case.clone();
     (case.setup.first, case.setup.end) = (functions.start, functions.end);
     let verdict =
@@ -191,35 +296,6 @@ fn replay(input: &Input<'_>, case: &Case, functions: Range<u32>) -> Result<Judge
     let Verdict { failure, instructions, native_instructions, .. } = verdict;
     Ok(failure
         .map_or(Ok(Agreement::Whole { instructions, native_instructions, reached: None }), Err))
-}
-
-fn listing_at(input: &Input<'_>, difference: &Difference) -> Option<String> {
-    let (name, position) = difference.place()?;
-    let function = input.script.bytecode().function_name(input.functions_named(name).ok()?[0]);
-    Some(format!("\n\n{}", around(&input.format.list(&input.file, Some(function)).ok()?, position)))
-}
-
-/// Bisects for the shortest run of functions whose compilation `fails`, as that of `all` does.
-fn narrow(
-    input: &Input<'_>,
-    all: Range<u32>,
-    fails: impl Fn(Range<u32>) -> Result<bool, Error>,
-) -> Result<String, Error> {
-    let bisect = |mut good: u32, mut bad: u32, range: &dyn Fn(u32) -> Range<u32>| {
-        while good.abs_diff(bad) > 1 {
-            let middle = good.midpoint(bad);
-            *(if fails(range(middle))? { &mut bad } else { &mut good }) = middle;
-        }
-        Ok::<_, Error>(bad)
-    };
-    let end = bisect(0, all.end, &|end| 0..end)?;
-    let start = bisect(end, 0, &|start| start..end)?;
-    let name = |function| input.function_name(function);
-    Ok(match end - start {
-        0 => String::new(),
-        1 => format!("\n\nIt is enough to compile {}.", name(start)),
-        _ => format!("\n\nIt takes {} and {} compiled together.", name(start), name(end - 1)),
-    })
 }
 
 #[cfg(test)]

@@ -189,6 +189,7 @@ fn print(out: &mut impl Write, report: &Report, paths: &[PathBuf]) -> io::Result
             "  the median regular case is {}% native",
             tally.median_regular_native_percent
         )?;
+        writeln!(out, "  cases recorded and replayed: {}", tally.replayed_cases)?;
         writeln!(out, "  opcodes never reached: {}", list(&tally.opcodes_never_reached))?;
         writeln!(out, "  exits never reached: {}", list(&tally.exits_never_reached))?;
     }
@@ -218,6 +219,7 @@ fn to_json(seed: u64, report: &Report, paths: &[PathBuf]) -> serde_json::Value {
             "native_instructions": tally.native_instructions,
             "median_size": tally.median_size,
             "median_instructions": tally.median_instructions,
+            "replayed_cases": tally.replayed_cases,
             "median_regular_native_percent": tally.median_regular_native_percent,
             "opcodes_never_reached": tally.opcodes_never_reached,
             "exits_never_reached": tally.exits_never_reached,

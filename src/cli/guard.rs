@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use same_file::Handle;
 use scriptlift::SaveError;
 use scriptlift::tools::{Registry, check_replaceable, is_listing};
+use scriptlift_common::recording::is_recording;
 use scriptlift_common::{MAX_FILE_BYTES, fill, is_text};
 use scriptlift_runtime::object::descriptor;
 use scriptlift_runtime::save;
@@ -26,6 +27,9 @@ pub(super) enum Kind {
     Depfile,
     Save,
     Stats,
+    Recording,
+    FlameGraph,
+    Coverage,
 }
 
 impl Kind {
@@ -49,6 +53,9 @@ impl Kind {
                 first_line.ends_with(b": \\")
             }
             Self::Save => !matches!(save::read::<()>(file, "", &[]), Err(SaveError::Foreign)),
+            Self::Recording => is_recording(file),
+            Self::FlameGraph => file.starts_with(b"<?xml"),
+            Self::Coverage => file.starts_with(b"SF:"),
             Self::Stats => file.starts_with(b"{\"instructions\":"),
         }
     }

@@ -25,6 +25,9 @@ pub(super) struct LoadArgs {
     /// [default: the folder that was named, or else the file's]
     #[arg(long = "root", value_name = "DIR", value_parser = parse_root)]
     roots: Vec<PathBuf>,
+    /// GSC: run developer blocks, which hold the asserts
+    #[arg(long)]
+    developer: bool,
     #[command(flatten)]
     code_page: CodePageArg,
 }
@@ -48,9 +51,9 @@ impl<'a> Loader<'a> {
         Ok(Self { registry, format: format.map_err(Error::Message)?, args, is_for_object: false })
     }
 
-    /// Makes it load scripts that all go into one object file, and are never run.
-    #[cfg(feature = "compiler")]
-    pub(super) fn for_object(self) -> Self {
+    /// Makes it load scripts that are never run as they are, such as those for one object file. Each is then linked
+    /// without the includes that earlier ones have had.
+    pub(super) fn without_running(self) -> Self {
         Self { is_for_object: true, ..self }
     }
 
@@ -233,7 +236,8 @@ impl<'a> Loader<'a> {
         Error::in_file(path, message)
     }
 
-    fn input(
+    /// A script that has been loaded, and neither named nor linked.
+    pub(super) fn input(
         &self,
         path: &Path,
         format: &'a dyn Format,
@@ -262,6 +266,8 @@ impl<'a> Loader<'a> {
         let default = [if named.is_dir() { named } else { folder_of(named) }.to_owned()];
         let origin = tools::Origin {
             path: &input.path,
+            file: &input.file,
+            is_developer: self.args.developer,
             roots: if self.args.roots.is_empty() { &default } else { &self.args.roots },
             limits: self.registry.limits(),
             is_for_object: self.is_for_object,

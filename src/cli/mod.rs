@@ -4,11 +4,14 @@
 mod aot_compile;
 mod assemble;
 mod code_page;
+mod coverage;
 #[cfg(feature = "compiler")]
 mod depfile;
 mod destination;
 #[cfg(feature = "fuzz")]
 mod diff;
+mod engine;
+mod flame_graph;
 #[cfg(feature = "fuzz")]
 mod fuzz;
 mod guard;
@@ -16,19 +19,24 @@ mod input;
 mod inspect;
 mod limits;
 mod loader;
+mod narrow;
 mod output;
 mod progress;
 mod read;
+mod recording;
+mod replay;
 mod run;
 mod search;
 mod stray;
+mod summary;
+mod traced;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-const EXAMPLES: [(&str, &[&str]); 7] = [
+const EXAMPLES: [(&str, &[&str]); 8] = [
     (
         "run",
         &[
@@ -38,6 +46,15 @@ const EXAMPLES: [(&str, &[&str]); 7] = [
             "--limit call_depth=5000 --limit heap_bytes=1G level.cde",
             "level.cde --frames 2 --save level.save",
             "level.cde --restore level.save --trace",
+            "level.cde --record level.log --flamegraph level.svg",
+        ],
+    ),
+    (
+        "replay",
+        &[
+            "level.log Scripts/_compiled level.cde",
+            "level.log level.cde --engine jit --narrow",
+            "level.log level.cde --flamegraph level.svg --coverage level.info",
         ],
     ),
     ("diff", &["Scripts/_compiled", "--narrow --budget 0 level.cde"]),
@@ -83,6 +100,8 @@ struct Cli {
 enum Command {
     /// Run a script against its stand-in host
     Run(run::Args),
+    /// Run a recording of a game again without the game, and show the first difference
+    Replay(replay::Args),
     /// Run scripts in the interpreter and the JIT, and show the first difference
     #[cfg(feature = "fuzz")]
     Diff(diff::Args),
@@ -159,6 +178,7 @@ pub fn main() -> ExitCode {
     let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
     let outcome = match cli.command {
         Command::Run(args) => run::run(args),
+        Command::Replay(args) => replay::run(&args),
         #[cfg(feature = "fuzz")]
         Command::Diff(args) => diff::run(&args),
         #[cfg(feature = "fuzz")]

@@ -1,22 +1,26 @@
 //! `scriptlift run`.
 
+use std::fs::File;
+use std::io::{self, Seek};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Instant;
 
-use scriptlift::aot::{Cache, ObjectError};
+use scriptlift::Config;
+use scriptlift::aot::Cache;
 use scriptlift::tools::{Outcome, Output, RunError, RunOptions, RunReport, Word};
-use scriptlift::{CompileReport, Config, Engine, ExitCounts, FunctionProfile};
-use serde_json::json;
+use scriptlift_common::recording::Log;
 
+use super::destination::Target;
+use super::engine::EngineArgs;
 use super::guard::{Guard, Kind};
-use super::input::{self, Input};
+use super::input::Input;
 use super::limits::{self, LimitArg};
 use super::loader::{LoadArgs, Loader};
-use super::output::{self, note, percent};
-use super::{Error, Status, read};
-
-/// The rows of a profile that are shown.
-const PROFILE_ROWS: usize = 20;
+use super::output::{self, note};
+use super::recording::{FoundScripts, RecordedProgram};
+use super::traced::{TracedArgs, TracedOutputs};
+use super::{Error, Status, read, summary};
 
 #[derive(clap::Args)]
 #[command(override_usage = "scriptlift run [OPTIONS] <FILE>")]
@@ -28,21 +32,14 @@ pub(super) struct Args {
     load: LoadArgs,
     #[command(flatten)]
     limits: LimitArg,
-    /// When to compile: hot functions in the background, nothing, or everything before it runs
-    #[arg(long, value_enum, default_value = "auto", ignore_case = true)]
-    engine: EngineArg,
-    /// Run this object file's code, and compile nothing. It is native code: use only a file of your own
-    #[arg(long, value_name = "OBJECT", conflicts_with = "cache")]
-    aot: Option<PathBuf>,
+    #[command(flatten)]
+    engine: EngineArgs,
     /// Keep object files in this folder. They are native code: use only a folder of your own
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", conflicts_with = "aot")]
     cache: Option<PathBuf>,
     /// Keep the cache within this many bytes; N may end in K, M or G [default: 256M]
     #[arg(long, value_name = "N", requires = "cache", value_parser = limits::parse_size)]
     cache_size: Option<u64>,
-    /// Name native code for perf, in /tmp/perf-PID.map
-    #[arg(long)]
-    perf_map: bool,
     /// Print every event, instead of what the script prints
     #[arg(long)]
     trace: bool,
@@ -57,20 +54,17 @@ pub(super) struct Args {
     /// Carry on from a save, with the options that it was made with; --frames counts from there
     #[arg(long, value_name = "FILE")]
     restore: Option<PathBuf>,
-    /// Show the hottest functions on standard error
+    /// Record the run, for `scriptlift replay`
+    #[arg(long, value_name = "LOG")]
+    record: Option<PathBuf>,
+    /// Fail if a script makes any error, even one that it goes on after
     #[arg(long)]
-    profile: bool,
+    deny_errors: bool,
+    #[command(flatten)]
+    traced: TracedArgs,
     /// Write counts and times to a file, as JSON
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum EngineArg {
-    Auto,
-    Interp,
-    #[cfg(feature = "compiler")]
-    Jit,
 }
 
 /// The options of the stand-in hosts.
@@ -145,6 +139,7 @@ pub(super) fn run_error(input: &Input<'_>, error: RunError) -> Error {
     match error {
         RunError::Unable(cause) => input.error(cause),
         RunError::Save(cause) => input.error(cause),
+        RunError::Record(cause) => input.error(cause),
         RunError::Output(error) => Error::Output(error),
     }
 }
@@ -157,14 +152,15 @@ pub(super) fn run(mut args: Args) -> Result<Status, Error> {
     let path =
         args.file.or_else(trailing).ok_or_else(|| Error::Message("no file is named".into()))?;
     let started = Instant::now();
-    let input = Loader::new(registry, &args.load)?.one(&path)?.for_standin();
+    let loader = Loader::new(registry, &args.load)?;
+    let input = loader.one(&path)?.for_standin();
 
     let mut guard = Guard::new(registry);
     guard.add_input(&input.path);
     for (_, include) in &input.includes {
         guard.add_input(include);
     }
-    if let Some(object) = &args.aot {
+    if let Some(object) = args.engine.object() {
         guard.add_input(object);
     }
     // `--restore S --save S` carries a save forward.
@@ -173,27 +169,17 @@ pub(super) fn run(mut args: Args) -> Result<Status, Error> {
     }
     let save_file = guard.check_optional(args.save.as_deref(), Kind::Save)?;
     let stats_file = guard.check_optional(args.stats.as_deref(), Kind::Stats)?;
+    let record_file = guard.check_optional(args.record.as_deref(), Kind::Recording)?;
+    let traced = args.traced.check(&mut guard)?;
 
-    let mut config = args.limits.config().profile(args.profile).perf_map(args.perf_map).engine(
-        match args.engine {
-            _ if args.aot.is_some() => Engine::Interpreter,
-            EngineArg::Auto => Engine::Auto,
-            EngineArg::Interp => Engine::Interpreter,
-            #[cfg(feature = "compiler")]
-            EngineArg::Jit => Engine::Jit,
-        },
-    );
-    if let Some(path) = &args.aot {
-        let object = input::object(path)?;
-        input.require_in(&object, path)?;
-        if object.is_profiled() != args.profile {
-            return Err(Error::in_file(
-                path,
-                "--profile must be given to both aot-compile and run, or to neither",
-            ));
-        }
-        config = config.object(object);
+    if let (Some(log), Some(_)) = (&record_file, &traced)
+        && !matches!(log.target, Target::File(_))
+    {
+        let cause = "--flamegraph and --coverage read the recording again, so it must be a file";
+        return Err(Error::in_file(&log.named, cause));
     }
+
+    let config = args.engine.config(&args.limits, &input)?;
     let cache_size = args.cache_size.unwrap_or(Cache::DEFAULT_MAX_BYTES);
     #[expect(unsafe_code, reason = "admits native code")]
     // SAFETY: the user has asked for this folder's files to be run.
@@ -209,11 +195,17 @@ pub(super) fn run(mut args: Args) -> Result<Status, Error> {
     };
     let options = args.host.options(&input, &args.limits, printed)?;
     let restore = args.restore.as_deref().map(|path| read::save(path, &options)).transpose()?;
-    let options = RunOptions { saves: args.save.is_some(), restore, ..options };
+    let record = match (&record_file, &traced) {
+        (Some(file), _) => Some(Arc::new(file.open_stream()?)),
+        (None, Some(_)) => Some(Arc::new(tempfile::tempfile().map_err(no_temporary_file)?)),
+        (None, None) => None,
+    };
+    let options = RunOptions { saves: args.save.is_some(), restore, record, ..options };
     let outcome = input.script.run(&config, &options, input.codec.sink(printed));
-    let mut outcome = outcome.map_err(|error| match (error, &args.restore) {
-        (RunError::Save(cause), Some(save)) => Error::in_file(save, cause),
-        (error, _) => run_error(&input, error),
+    let mut outcome = outcome.map_err(|error| match (error, &args.restore, &args.record) {
+        (RunError::Save(cause), Some(save), _) => Error::in_file(save, cause),
+        (RunError::Record(cause), _, Some(log)) => Error::in_file(log, cause),
+        (error, ..) => run_error(&input, error),
     })?;
     // The process is about to end, and need not wait for the compiler.
     std::mem::forget(outcome.code.take());
@@ -222,11 +214,11 @@ pub(super) fn run(mut args: Args) -> Result<Status, Error> {
     }
 
     summarise(&input, &outcome, options.lenient);
-    if args.profile {
-        print_profile(&input, &outcome.report.profile);
+    if args.engine.profile {
+        summary::print_profile(&input, &outcome.report.profile);
     }
     if let Some(file) = stats_file {
-        file.write(format!("{}\n", stats(&outcome, load_time + outcome.load_time)).as_bytes())?;
+        file.write(summary::stats_line(&outcome.report.stats, &outcome, load_time).as_bytes())?;
     }
     // The run has been right without the cache, so its troubles are no failure.
     if let (Some(folder), Some(cache)) = (&args.cache, cache) {
@@ -238,21 +230,44 @@ pub(super) fn run(mut args: Args) -> Result<Status, Error> {
             note(format_args!("warning: {folder}: cannot write the cache: {error}"));
         }
     }
-    // A large object file is checked as it is used.
-    if let Some(path) = &args.aot
-        && outcome.compiled.refused.iter().any(|refusal| refusal.is_damaged)
-    {
-        return Err(Error::in_file(path, ObjectError::Altered));
+    args.engine.check_object(&outcome.compiled)?;
+    if let (Some(traced), Some(written)) = (traced, options.record) {
+        let recording = match &args.record {
+            Some(path) => File::open(path).map_err(|error| read::unreadable(path, &error))?,
+            None => written.try_clone().map_err(no_temporary_file)?,
+        };
+        write_traced(&traced, &loader, input, recording)?;
     }
-    Ok(if outcome.report.faults.count() == 0 { Status::Success } else { Status::Failed })
+
+    let RunReport { faults, passed_over, .. } = &outcome.report;
+    let is_denied = args.deny_errors && passed_over.count() > 0;
+    if is_denied {
+        note(format_args!("error: --deny-errors is set; script errors: {}", passed_over.count()));
+    }
+    Ok(if faults.count() > 0 || is_denied { Status::Failed } else { Status::Success })
 }
 
-fn summarise(
-    input: &Input<'_>,
-    Outcome { report, compiled, time, .. }: &Outcome,
-    is_lenient: bool,
-) {
-    let RunReport { summary, faults, passed_over, stats, notes, .. } = report;
+/// Writes the flame graph and the coverage of a run, from its recording.
+fn write_traced(
+    traced: &TracedOutputs,
+    loader: &Loader<'_>,
+    input: Input<'_>,
+    mut recording: File,
+) -> Result<(), Error> {
+    recording.rewind().map_err(no_temporary_file)?;
+    let (path, log) = (input.path.clone(), Log::open(recording));
+    let log = log.map_err(|error| input.error(error))?;
+    let found = FoundScripts::of_input(loader, input, log.header());
+    let RecordedProgram { input, paths, .. } = found.program(loader, &path, log.header())?;
+    traced.write(&input, &paths, log)
+}
+
+fn no_temporary_file(error: io::Error) -> Error {
+    Error::Message(format!("cannot use a temporary file for the run's recording: {error}"))
+}
+
+fn summarise(input: &Input<'_>, outcome: &Outcome, is_lenient: bool) {
+    let RunReport { summary, faults, passed_over, stats, notes, reached, .. } = &outcome.report;
     for message in notes {
         note(input.codec.readable(message));
     }
@@ -262,15 +277,7 @@ fn summarise(
     for message in faults.messages() {
         note(format_args!("fault: {}", input.codec.readable(message)));
     }
-    let CompileReport { compiled, precompiled, refused, .. } = compiled;
-    // `inspect` explains what is refused for its bytecode. This is what it cannot know.
-    if let Some(refusal) = refused.iter().find(|refusal| refusal.is_bug || refusal.is_unavailable) {
-        note(format_args!(
-            "warning: {}: {}",
-            input.codec.readable(&refusal.function),
-            refusal.reason
-        ));
-    }
+    summary::warn_of_refusals(input, &outcome.compiled);
     // A VM whose scripts always go on after an error counts those errors in its own summary.
     let passed_over = if input.format.has_lenient_mode() && (is_lenient || passed_over.count() > 0)
     {
@@ -278,71 +285,10 @@ fn summarise(
     } else {
         String::new()
     };
-    let ahead =
-        if *precompiled > 0 { format!(", ahead of time {precompiled}") } else { String::new() };
     note(format_args!(
-        "{summary}{}, faults {}{passed_over}, instructions {} ({} native), \
-         functions compiled {compiled}{ahead}, left to the interpreter {}, {:.1} ms",
-        output::reached(report.reached),
+        "{summary}{}, faults {}{passed_over}, {}",
+        output::reached(*reached),
         faults.count(),
-        stats.instructions,
-        percent(stats.native_instructions, stats.instructions),
-        refused.len(),
-        milliseconds(*time),
+        summary::counts(stats, outcome),
     ));
-}
-
-fn print_profile(input: &Input<'_>, profile: &[FunctionProfile]) {
-    let total = profile.iter().map(|row| row.stats.instructions).sum();
-    note(format_args!(
-        "{:>14} {:>6} {:>6} {:>6}  {:<32} exits",
-        "instructions", "share", "engine", "native", "function"
-    ));
-    for FunctionProfile { name, stats, .. } in profile.iter().take(PROFILE_ROWS) {
-        let (all, native) = (stats.instructions, stats.native_instructions);
-        let engine = match native {
-            0 => "interp",
-            _ if native == all => "native",
-            _ => "mixed",
-        };
-        let exits: Vec<_> =
-            stats.exits.iter().map(|(reason, count)| format!("{reason} {count}")).collect();
-        let (share, native, name) =
-            (percent(all, total), percent(native, all), input.codec.readable(name));
-        note(
-            format!(
-                "{all:>14} {share:>6} {engine:>6} {native:>6}  {name:<32} {}",
-                exits.join(", ")
-            )
-            .trim_end(),
-        );
-    }
-    if profile.len() > PROFILE_ROWS {
-        note(format_args!("and {} more functions", profile.len() - PROFILE_ROWS));
-    }
-}
-
-fn stats(
-    Outcome { report, compiled, time, .. }: &Outcome,
-    load_time: Duration,
-) -> serde_json::Value {
-    json!({
-        "instructions": report.stats.instructions,
-        "native_instructions": report.stats.native_instructions,
-        "load_ms": milliseconds(load_time),
-        "compile_ms": milliseconds(compiled.time),
-        "run_ms": milliseconds(*time),
-        "exits": exits(&report.stats.exits),
-        "functions_compiled": compiled.compiled,
-        "functions_precompiled": compiled.precompiled,
-        "functions_interpreted": compiled.refused.len(),
-    })
-}
-
-fn exits(counts: &ExitCounts) -> serde_json::Value {
-    counts.iter().map(|(reason, count)| (reason.name(), count)).collect()
-}
-
-fn milliseconds(time: Duration) -> f64 {
-    time.as_micros() as f64 / 1000.0
 }

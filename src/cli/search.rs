@@ -89,7 +89,6 @@ impl<'a> Search<'a> {
     }
 
     /// Tells a guard that all these files are inputs.
-    #[cfg_attr(not(feature = "compiler"), expect(dead_code))]
     pub(super) fn protect(&self, guard: &mut Guard<'_>) {
         for archive in &self.archives {
             guard.add_input(archive);

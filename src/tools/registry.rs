@@ -5,6 +5,7 @@ use std::path::Path;
 
 use scriptlift_common::archive::ArchiveFormat;
 use scriptlift_common::listing::{self, Line};
+use scriptlift_common::recording::Header;
 use scriptlift_common::standin::PrintedText;
 #[cfg(feature = "fuzz")]
 use scriptlift_difftest::{Subject as Fuzzable, Target};
@@ -43,6 +44,12 @@ pub trait Format: Send + Sync {
     fn load_by_extension(&self, file: &[u8]) -> Result<Box<dyn Script>, LoadError>;
     /// Loads a file only if its content alone shows it to be in this format.
     fn detect(&self, file: &[u8]) -> Option<Box<dyn Script>>;
+    /// Makes the program that a recording is of, given the file of each of its scripts.
+    fn load_for_recording(
+        &self,
+        header: &Header,
+        files: &[&[u8]],
+    ) -> Result<Box<dyn Script>, String>;
     /// Whether a file with one of its extensions is a script's source.
     fn is_source(&self, file: &[u8]) -> bool;
     /// A file's listing, or just the code of one function.
@@ -95,6 +102,14 @@ impl<P: Registered> Format for FormatOf<P> {
 
     fn detect(&self, file: &[u8]) -> Option<Box<dyn Script>> {
         P::detect(file, self.0).map(Loaded::boxed)
+    }
+
+    fn load_for_recording(
+        &self,
+        header: &Header,
+        files: &[&[u8]],
+    ) -> Result<Box<dyn Script>, String> {
+        P::for_recording(header, files, self.0).map(Loaded::boxed)
     }
 
     fn is_source(&self, file: &[u8]) -> bool {

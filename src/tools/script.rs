@@ -4,7 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use scriptlift_common::{Frontend, Memo, Origin};
+#[cfg(feature = "compiler")]
+use scriptlift_common::recording::Ending;
+use scriptlift_common::recording::{Log, ReplayOptions, ReplayReport};
+use scriptlift_common::{Frontend, MappedInstruction, Memo, Origin};
 use scriptlift_runtime::{Bytecode, CodeSource};
 
 use super::{RunError, RunOptions, RunReport, Sink};
@@ -41,6 +44,12 @@ pub trait Script: Send + Sync {
     /// The number of functions that are the file's own. They come first.
     fn own_functions(&self) -> u32;
 
+    /// A function's name as its own file has it.
+    fn name_in_file(&self, function: u32) -> Text;
+
+    /// Every instruction with its function.
+    fn code_map(&self) -> Vec<MappedInstruction>;
+
     /// What it asks of other files and does not get, in words.
     fn unresolved(&self) -> Vec<String>;
 
@@ -52,6 +61,18 @@ pub trait Script: Send + Sync {
 
     /// Runs it against its stand-in host.
     fn run(&self, config: &Config, options: &RunOptions, sink: Sink) -> Result<Outcome, RunError>;
+
+    /// Replays a recording of it.
+    fn replay(
+        &self,
+        config: &Config,
+        log: Log,
+        options: ReplayOptions,
+    ) -> Result<Outcome<ReplayReport>, String>;
+
+    /// Replays a recording of it in order to add to a guide, and says how that has ended.
+    #[cfg(feature = "compiler")]
+    fn add_to_guide(&self, guide: &mut super::Guide, log: Log) -> Result<Ending, String>;
 
     /// Why every engine leaves a function to the interpreter, if it does.
     #[cfg_attr(not(feature = "compiler"), expect(unused_variables))]
@@ -69,9 +90,9 @@ pub trait Script: Send + Sync {
 
 /// How a run went.
 #[derive(Clone)]
-pub struct Outcome {
-    /// What the stand-in host says.
-    pub report: RunReport,
+pub struct Outcome<R = RunReport> {
+    /// What the stand-in host or the replay says.
+    pub report: R,
     /// What the compiler says.
     pub compiled: CompileReport,
     /// How long it took, without any waiting for the compiler.
@@ -102,6 +123,26 @@ pub(super) struct Loaded<P>(Arc<P>, Option<Arc<Shelf>>);
 impl<P: Loadable> Loaded<P> {
     pub(super) fn boxed(program: P) -> Box<dyn Script> {
         Box::new(Self(Arc::new(program), None))
+    }
+
+    /// Makes a module, and times what `run` does with it.
+    fn timed<R, E>(
+        &self,
+        config: &Config,
+        run: impl FnOnce(&Module<P>) -> Result<R, E>,
+    ) -> Result<Outcome<R>, E> {
+        let loading = Instant::now();
+        let module = config.module_on(self.0.clone(), self.1.clone().unwrap_or_default());
+        let started = Instant::now();
+        let report = run(&module)?;
+        let (elapsed, compiled) = (started.elapsed(), module.compile_report());
+        Ok(Outcome {
+            report,
+            time: elapsed.saturating_sub(compiled.waited),
+            compiled,
+            load_time: started - loading,
+            code: module.source(),
+        })
     }
 }
 
@@ -148,6 +189,14 @@ impl<P: Loadable> Script for Loaded<P> {
         self.0.own_functions()
     }
 
+    fn name_in_file(&self, function: u32) -> Text {
+        self.0.name_in_file(function).into()
+    }
+
+    fn code_map(&self) -> Vec<MappedInstruction> {
+        self.0.code_map()
+    }
+
     fn unresolved(&self) -> Vec<String> {
         self.0.unresolved()
     }
@@ -161,18 +210,21 @@ impl<P: Loadable> Script for Loaded<P> {
     }
 
     fn run(&self, config: &Config, options: &RunOptions, sink: Sink) -> Result<Outcome, RunError> {
-        let loading = Instant::now();
-        let module = config.module_on(self.0.clone(), self.1.clone().unwrap_or_default());
-        let started = Instant::now();
-        let report = run_standin(&module, options, sink)?;
-        let (elapsed, compiled) = (started.elapsed(), module.compile_report());
-        Ok(Outcome {
-            report,
-            time: elapsed.saturating_sub(compiled.waited),
-            compiled,
-            load_time: started - loading,
-            code: module.source(),
-        })
+        self.timed(config, |module| run_standin(module, options, sink))
+    }
+
+    fn replay(
+        &self,
+        config: &Config,
+        log: Log,
+        options: ReplayOptions,
+    ) -> Result<Outcome<ReplayReport>, String> {
+        self.timed(config, |module| P::replay(module, log, options))
+    }
+
+    #[cfg(feature = "compiler")]
+    fn add_to_guide(&self, guide: &mut super::Guide, log: Log) -> Result<Ending, String> {
+        guide.add(self.0.clone(), log)
     }
 }
 

@@ -1,14 +1,17 @@
 //! Joins a VM's generators and random host to its assembler and to the compiler.
 
+use std::io::Cursor;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::sync::Arc;
 
 use scriptlift_common::LoadLimits;
 use scriptlift_common::listing;
-use scriptlift_difftest::{Case, Observation, Rng, Setup, Target, Verdict};
+use scriptlift_common::recording::{Ending, Log, ReplayOptions};
+use scriptlift_difftest::{Case, Failure, Observation, Rng, Setup, Target, Verdict};
 use scriptlift_jit::{CompileOptions, JitOptions};
 use scriptlift_runtime::float_mode::FloatMode;
 
+use super::Guide;
 use super::registry::{FormatOf, Registered};
 use crate::aot::{Object, Options};
 use crate::{CompileReport, Config, Engine, ExitReason, Module};
@@ -23,9 +26,39 @@ fn load<P: Registered>(case: &Case) -> Option<(Vec<u8>, Arc<P>)> {
     Some((file, Arc::new(program.prepare(&case.setup))))
 }
 
-/// A module whose code has been written to an object file and loaded again, and what was refused.
+/// A guide from a run under another host than the case's, so that guided code meets what it does not expect.
+fn guide_for<P: Registered>(program: Arc<P>, setup: &Setup) -> Guide {
+    let other_host = Setup { host: setup.host.wrapping_add(1), records: 1, ..*setup };
+    let recording = observe(&Module::interpreted(program.clone(), false), &other_host).recording;
+    // Small cases have few hot functions.
+    let mut guide = Guide::with_hot_runs(0);
+    if let Ok(log) = Log::open(Cursor::new(recording)) {
+        guide.add(program, log).expect("the program has been run");
+    }
+    guide
+}
+
+/// Replays a recording, and gives the failure if that goes otherwise.
+fn replay<P: Registered>(module: &Module<P>, engine: &str, recording: &[u8]) -> Option<Failure> {
+    let log = Log::open(Cursor::new(recording.to_vec())).expect("it has just been recorded");
+    let report =
+        P::replay(module, log, ReplayOptions::default()).expect("the program has been run");
+    let message = match report.ending {
+        Ending::Whole | Ending::HeapLimit => return None,
+        Ending::CutShort => "the recording has no end".into(),
+        Ending::Damaged(error) => error.to_string(),
+        Ending::Differs(difference) => {
+            difference.describe("the replay differs from the recording", ["log", engine])
+        }
+    };
+    Some(Failure::Replay(message))
+}
+
+/// A module whose code has been written to an object file and loaded again, and what was refused. A guide needs a
+/// program of its own, since the one that runs an object file has no feedback.
 fn through_object<P: Registered>(
     program: Arc<P>,
+    load_again: impl FnOnce() -> Arc<P>,
     setup: &Setup,
     compile: CompileOptions,
 ) -> (Module<P>, Option<CompileReport>) {
@@ -34,6 +67,9 @@ fn through_object<P: Registered>(
     // Otherwise a processor with AVX would never run the portable code of floats.
     options.0.upgrades = setup.host % 32 < 16;
     let mut builder = options.builder().expect("this target has a compiler");
+    if setup.records != 0 {
+        builder.follow(&guide_for(load_again(), setup));
+    }
     builder.add("case", program.clone());
     let pack = builder.finish().expect("a case is small");
     #[expect(unsafe_code, reason = "admits native code")]
@@ -113,14 +149,24 @@ impl<P: Registered> Target for FormatOf<P> {
                 };
                 (scriptlift_jit::module(program, options, Arc::default()), None)
             }
-            _ => through_object(program, setup, compile),
+            _ => through_object(
+                program,
+                || load::<P>(case).expect("it has loaded").1,
+                setup,
+                compile,
+            ),
         };
         let modules = [reference, native];
         let runs = modules.each_ref().map(|module| observe(module, setup));
-        Some(Verdict::judge::<P>(
-            &file,
-            runs,
-            &report.unwrap_or_else(|| modules[1].compile_report()),
-        ))
+        let recording = [&runs[0].recording[..], &runs[1].recording].concat();
+        let compiled = report.unwrap_or_else(|| modules[1].compile_report());
+        let mut verdict = Verdict::judge::<P>(&file, runs, &compiled);
+        if verdict.failure.is_none() && !recording.is_empty() {
+            let mut engines = modules.iter().zip(["interp", "jit"]);
+            verdict.failure =
+                engines.find_map(|(module, engine)| replay(module, engine, &recording));
+            verdict.is_replayed = true;
+        }
+        Some(verdict)
     }
 }

@@ -45,7 +45,9 @@ impl Printer<'_> {
                 Assumption::Bound(import) => writeln!(f, "assume import {import} is bound")?,
                 Assumption::Quiet(function) => writeln!(f, "assume f{function} is quiet")?,
                 Assumption::DistinctMembers => writeln!(f, "assume members are distinct")?,
-                Assumption::Types(_) => writeln!(f, "assume the types seen")?,
+                Assumption::Types(_) | Assumption::GuidedTypes(_) => {
+                    writeln!(f, "assume the types seen")?
+                }
                 Assumption::PlainCall(callee) => writeln!(f, "assume plain calls of f{callee}")?,
                 Assumption::NoJump { from, to } => {
                     writeln!(f, "assume no jump from {from} to {to}")?

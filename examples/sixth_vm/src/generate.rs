@@ -73,7 +73,7 @@ impl Subject for Program {
 
     fn observe(module: &Module<Self>, setup: &Setup) -> Observation {
         let (mut machine, mut host) = (Machine::new(module), Meddler::new(setup));
-        machine.core.keep_trail();
+        machine.core.count_hits();
         for _ in 0..setup.rounds {
             match host.next_habit() {
                 Some(Habit::Write) => {

@@ -86,8 +86,10 @@ macro_rules! debugging {
         impl<H> $State<H> {
             pub(crate) fn call_debugger(&mut self) {
                 scriptlift_runtime::lend(self, |state| &state.on_break, |state, stop| {
-                    let machine = Break::wrap_mut(Store::of_mut(state));
-                    scriptlift_runtime::in_host_float_mode(|| stop(machine));
+                    $crate::recording::unrecorded(state, |state| {
+                        let machine = Break::wrap_mut(Store::of_mut(state));
+                        scriptlift_runtime::in_host_float_mode(|| stop(machine));
+                    });
                 });
             }
         }

@@ -9,8 +9,9 @@ use scriptlift_runtime::{Bytecode, CodePage, Fingerprint, Module, Text};
 
 use crate::archive::ArchiveFormat;
 use crate::listing::{Line, SyntaxError};
+use crate::recording::{Header, Log, ReplayOptions, ReplayReport};
 use crate::standin::{PrintedText, RunError, RunOptions, RunReport, Sink};
-use crate::{LoadError, LoadLimits};
+use crate::{LoadError, LoadLimits, MappedInstruction};
 
 /// A VM's program type, with the operations that are the same for every format.
 pub trait Frontend: Bytecode + Sized {
@@ -74,6 +75,16 @@ pub trait Frontend: Bytecode + Sized {
         self.function_count()
     }
 
+    /// A function's name as its own file has it, without any prefix that linking has given it.
+    fn name_in_file(&self, function: u32) -> &[u8] {
+        self.function_name(function)
+    }
+
+    /// Every instruction with its function. The first of each function is where that starts.
+    fn code_map(&self) -> Vec<MappedInstruction> {
+        Vec::new()
+    }
+
     /// What the file asks of others and does not get, in words.
     fn unresolved(&self) -> Vec<String> {
         Vec::new()
@@ -100,6 +111,20 @@ pub trait Frontend: Bytecode + Sized {
         self
     }
 
+    /// Makes the program that a recording is of, given the file of each of its [scripts](Header::scripts).
+    fn for_recording(
+        _header: &Header,
+        files: &[&[u8]],
+        limits: LoadLimits,
+    ) -> Result<Self, String> {
+        Self::load(files[0], limits).map_err(|error| error.to_string())
+    }
+
+    /// Replays a recording of this program.
+    fn replay(_: &Module<Self>, _: Log, _: ReplayOptions) -> Result<ReplayReport, String> {
+        Err(format!("a machine of {} cannot be replayed", Self::NAME))
+    }
+
     /// Runs a module against the stand-in host, which prints to `sink`.
     fn run(module: &Module<Self>, options: &RunOptions, sink: Sink) -> Result<RunReport, RunError>;
 }
@@ -109,6 +134,10 @@ pub trait Frontend: Bytecode + Sized {
 pub struct Origin<'a> {
     /// Its path.
     pub path: &'a Path,
+    /// Its bytes.
+    pub file: &'a [u8],
+    /// Whether the code that only developers run is to be run, in a VM that has such code.
+    pub is_developer: bool,
     /// The folders that hold what it includes, later ones on top.
     pub roots: &'a [PathBuf],
     /// The limits on those files.

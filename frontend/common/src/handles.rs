@@ -1,7 +1,7 @@
 //! The three views of a machine that every VM gives its host.
 
 /// Declares `Machine`, `Store` and `Call` around a VM's `$State<H>`, which has the fields `core`,
-/// `program` and `data`. The caller depends on `ref-cast` and `scriptlift-runtime`.
+/// `program` and `data`, and is [`Recordable`](crate::recording::Recordable). The caller depends on `ref-cast` and `scriptlift-runtime`.
 ///
 /// A `Machine` has its state in a `Box`. A VM that has work to do when a machine goes names another owner,
 /// and the way to take the host's data out of that.
@@ -89,6 +89,7 @@ macro_rules! handles {
             /// Replaces the limits. A run that is in progress keeps its budget.
             pub fn set_limits(&mut self, limits: scriptlift_runtime::Limits) {
                 self.state_mut().core.set_limits(limits);
+                $crate::recording::Recorded::record_limits(self.state());
             }
 
             /// What the machine has run since it was made.
@@ -99,6 +100,25 @@ macro_rules! handles {
             /// The functions that have run, hottest first; none unless the module is profiled.
             pub fn profile(&self) -> Vec<scriptlift_runtime::FunctionProfile> {
                 self.state().core.profile()
+            }
+        }
+
+        impl<H: 'static> Store<H> {
+            /// Starts to record all that the host does with this machine, for `scriptlift replay`. No script may be
+            /// running. The recording begins with the machine's whole state, so it holds the game's data.
+            ///
+            /// The machine buffers what it writes to `log`. An error of `log` ends the recording, and not the game:
+            /// [`stop_recording`](Self::stop_recording) reports it.
+            pub fn record(
+                &mut self,
+                log: impl std::io::Write + Send + 'static,
+            ) -> Result<(), $crate::recording::RecordError> {
+                $crate::recording::start(self.state_mut(), Box::new(log))
+            }
+
+            /// Ends any recording, as dropping the machine does. Gives the first error in writing it.
+            pub fn stop_recording(&mut self) -> Result<(), $crate::recording::RecordError> {
+                $crate::recording::stop(self.state_mut())
             }
         }
 

@@ -3,9 +3,13 @@
 use scriptlift_runtime::{BoundFunction, Fault, HostError, StackTrace, in_host_float_mode};
 
 /// A VM's kinds of fault.
-pub trait FaultKinds: Copy {
+pub trait FaultKinds: Copy + Eq + std::fmt::Display + 'static {
     /// The kind for a host function's error.
     const HOST: Self;
+    /// The kind for the limit on the heap, in a VM that has a heap.
+    const HEAP_LIMIT: Option<Self>;
+    /// The kinds other than [`HOST`](Self::HOST) with which a call of a host function can fail.
+    const OF_HOST_CALLS: &'static [Self];
 }
 
 /// A fault before it has a stack trace.

@@ -1,7 +1,8 @@
 //! What the front ends share: reading containers, the syntax of listings, control-flow analysis,
-//! typed host functions, and the [`Frontend`] trait through which tools reach any of them.
+//! typed host functions, recording and replay, and the [`Frontend`] trait through which tools reach any of them.
 
 pub mod archive;
+mod code_map;
 mod debugging;
 pub mod flow;
 mod frontend;
@@ -11,9 +12,11 @@ mod limits;
 pub mod listing;
 mod opcodes;
 mod reader;
+pub mod recording;
 pub mod standin;
 mod text;
 
+pub use crate::code_map::{MappedInstruction, map_by_starts};
 pub use crate::frontend::{Frontend, Memo, Origin};
 pub use crate::limits::{LoadLimits, MAX_FILE_BYTES};
 pub use crate::opcodes::Encoded;

@@ -113,6 +113,12 @@ impl fmt::Display for FaultKind {
     }
 }
 
+impl scriptlift_common::host::FaultKinds for FaultKind {
+    const HOST: Self = Self::Host;
+    const HEAP_LIMIT: Option<Self> = Some(Self::Memory);
+    const OF_HOST_CALLS: &'static [Self] = &[Self::StringLength, Self::Memory];
+}
+
 /// The policy of ZenKit's lenient handler, under which ports run the games: continue, except from
 /// the faults that ZenKit itself would not survive.
 pub fn lenient(fault: &Fault) -> Recovery {

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use scriptlift_common::archive::ArchiveFormat;
 use scriptlift_common::listing::{Line, SyntaxError};
+use scriptlift_common::recording::{Log, ReplayOptions, ReplayReport};
 use scriptlift_common::standin::{PrintedText, RunError, RunOptions, RunReport, Sink};
-use scriptlift_common::{Frontend, LoadError, LoadLimits};
+use scriptlift_common::{Frontend, LoadError, LoadLimits, MappedInstruction, map_by_starts};
 use scriptlift_runtime::{CodePage, Module, Text};
 
 use crate::container::{Container, VERSION};
 use crate::program::Op;
-use crate::{Program, listing, pack, standin};
+use crate::{Program, listing, machine, pack, standin};
 
 impl Frontend for Program {
     const NAME: &'static str = "daedalus";
@@ -37,6 +38,11 @@ impl Frontend for Program {
         listing::assemble(lines, limits).map(|container| container.write())
     }
 
+    fn code_map(&self) -> Vec<MappedInstruction> {
+        let starts = self.routines[..self.bodies as usize].iter().map(|body| body.start);
+        map_by_starts(starts, (0..self.code_size()).filter(|&address| self.is_decoded(address)))
+    }
+
     fn host_calls(&self) -> Vec<Text> {
         let external =
             |op: &Op| if let Op::CallExternal(routine) = *op { Some(routine) } else { None };
@@ -45,6 +51,14 @@ impl Frontend for Program {
             .into_iter()
             .map(|routine| self.name(self.routines[routine as usize].symbol).into())
             .collect()
+    }
+
+    fn replay(
+        module: &Module<Self>,
+        log: Log,
+        options: ReplayOptions,
+    ) -> Result<ReplayReport, String> {
+        machine::replay(module, log, options)
     }
 
     fn run(module: &Module<Self>, options: &RunOptions, sink: Sink) -> Result<RunReport, RunError> {

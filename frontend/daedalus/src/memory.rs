@@ -3,8 +3,10 @@
 
 use std::collections::BTreeSet;
 
+use scriptlift_common::recording::Recorder;
+
 use crate::entry::{Entry, Head};
-use crate::objects::{NULL, Objects, References, Spot};
+use crate::objects::{HostStruct, NULL, Objects, References, Spot};
 use crate::program::{Layout, Member};
 use crate::strings::Strings;
 use crate::{Symbol, Type};
@@ -47,6 +49,7 @@ pub(crate) struct Memory {
     pub(crate) ignore_const: bool,
     /// Whether the host has default callbacks for members.
     pub(crate) has_default_members: bool,
+    pub(crate) recorder: Recorder,
 }
 
 impl Memory {
@@ -62,6 +65,7 @@ impl Memory {
             null_log: Vec::new(),
             ignore_const: false,
             has_default_members: false,
+            recorder: Recorder::default(),
         }
     }
 
@@ -86,9 +90,24 @@ impl Memory {
     pub(crate) fn read_member(&self, entry: Entry, ty: Type) -> Option<u32> {
         match self.spot(entry, ty) {
             Some(Spot::Cell(cell)) => Some(self.objects.bodies[entry.data as usize].cells[cell]),
-            Some(Spot::Word(host, offset)) => Some(host.read(offset)),
+            Some(Spot::Word(host, offset)) => Some(self.read_struct(entry.data, host, offset)),
             _ => self.is_silent_null(entry, ty).then_some(0),
         }
+    }
+
+    /// Reads a word of an object's struct for a script.
+    #[inline(always)]
+    fn read_struct(&self, object: u32, host: HostStruct, offset: u32) -> u32 {
+        let word = host.read(offset);
+        self.recorder.struct_read(object, host.address_of(offset), word);
+        word
+    }
+
+    /// Writes a word of an object's struct for a script.
+    #[inline(always)]
+    pub(crate) fn write_struct(&self, object: u32, host: HostStruct, offset: u32, word: u32) {
+        host.write(offset, word);
+        self.recorder.struct_written(object, host.address_of(offset), word);
     }
 
     /// Whether an entry is a member of null that reads as 0 and ignores writes, and is not logged.
@@ -177,7 +196,9 @@ impl Memory {
                 Some(())
             }
             Spot::Word(host, offset) => {
-                change(host.read(offset)).map(|word| host.write(offset, word))
+                let word = change(self.read_struct(target.data, host, offset))?;
+                self.write_struct(target.data, host, offset, word);
+                Some(())
             }
             Spot::Text(..) | Spot::Callbacks => None,
         }

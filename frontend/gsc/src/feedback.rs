@@ -59,6 +59,13 @@ pub(crate) struct Speculation {
 }
 
 impl Record {
+    #[cfg(feature = "lift")]
+    fn speculation(&self, generation: u32, assumption: Assumption) -> Speculation {
+        let seen = self.seen.iter().map(|seen| Types(seen.load(Relaxed))).collect();
+        let functions = self.functions.iter().map(|index| index.load(Relaxed)).collect();
+        Speculation { assumption, generation, seen, functions }
+    }
+
     /// The first generation that has not missed too often.
     fn generation(&self, allowed: &Assumptions) -> Option<(u32, Assumption)> {
         let assumption = |generation| {
@@ -100,10 +107,12 @@ impl Feedback {
         }
     }
 
-    /// Notes that native code has missed, and gives the assumption that this counts against.
-    pub(crate) fn miss(&self, allowed: &Assumptions) -> Option<Assumption> {
+    /// Notes that native code has missed, and gives the assumption that this counts against. Without a record, the
+    /// code is an object file's, and has expected `guided`.
+    pub(crate) fn miss(&self, allowed: &Assumptions, guided: Assumption) -> Option<Assumption> {
+        let Some(record) = self.record.get() else { return Some(guided) };
         self.is_recording.store(true, Relaxed);
-        Some(self.record.get()?.generation(allowed)?.1)
+        Some(record.generation(allowed)?.1)
     }
 }
 
@@ -128,13 +137,30 @@ impl Feedback {
         starts
     }
 
+    /// Adds what has been seen of the same function in another program.
+    pub(crate) fn add(&self, other: &Self) {
+        let (Some(own), Some(other)) = (self.record.get(), other.record.get()) else { return };
+        for (own, other) in own.seen.iter().zip(&other.seen) {
+            own.fetch_or(other.load(Relaxed), Relaxed);
+        }
+        for (index, position) in other.functions.iter().zip(0..) {
+            let index = index.load(Relaxed);
+            if index != NO_FUNCTION {
+                self.note_function(position, Some(index));
+            }
+        }
+    }
+
     /// What has been seen, unless nothing has or code may not rely on it.
     pub(crate) fn speculation(&self, allowed: &Assumptions) -> Option<Speculation> {
         let record = self.record.get()?;
         let (generation, assumption) = record.generation(allowed)?;
-        let seen = record.seen.iter().map(|seen| Types(seen.load(Relaxed))).collect();
-        let functions = record.functions.iter().map(|index| index.load(Relaxed)).collect();
-        Some(Speculation { assumption, generation, seen, functions })
+        Some(record.speculation(generation, assumption))
+    }
+
+    /// What a guide has seen, for code in an object file that expects `assumption`.
+    pub(crate) fn guided_speculation(&self, assumption: Assumption) -> Option<Speculation> {
+        Some(self.record.get()?.speculation(0, assumption))
     }
 }
 

@@ -1,16 +1,18 @@
 //! This VM, as tools see it.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use hashbrown::HashMap;
 use scriptlift_common::listing::{Line, SyntaxError};
+use scriptlift_common::recording::{Header, Log, ReplayOptions, ReplayReport};
 use scriptlift_common::standin::{RunError, RunOptions, RunReport, Sink};
-use scriptlift_common::{Frontend, LoadError, LoadLimits, Memo, Origin};
+use scriptlift_common::{Frontend, LoadError, LoadLimits, MappedInstruction, Memo, Origin};
 use scriptlift_runtime::{Module, Text};
 
 use crate::container::{self, Container, MAGIC};
-use crate::script::module_path;
-use crate::{Folders, Linker, Problem, Program, Shadowing, listing, standin};
+use crate::script::{Script, module_path};
+use crate::{Folders, Linker, Problem, Program, Shadowing, listing, machine, standin};
 
 /// A linker for each list of roots and each extension.
 type Linkers = HashMap<(Vec<PathBuf>, Vec<u8>), Linker>;
@@ -58,12 +60,19 @@ impl Frontend for Program {
                     folders.read(path)
                 })
                 .limits(origin.limits)
+                .developer(origin.is_developer)
             });
         let path = under_roots(origin).unwrap_or(name.clone());
         let path =
             module_path(&path[..path.len() - whole.len() - usize::from(name.contains(&b'.'))]);
-        let linked =
-            linker.link_script(path, self.modules[0].part.script.clone(), origin.is_for_object);
+        let mut script = self.modules[0].part.script.clone();
+        if origin.is_developer {
+            match Script::decode(origin.file, true, origin.limits) {
+                Ok(decoded) => script = Arc::new(decoded),
+                Err(error) => return Some(Err(error.to_string())),
+            }
+        }
+        let linked = linker.link_script(path, script, origin.is_for_object);
         Some(
             linked
                 .map(|program| Self { is_client: last.starts_with(b"c"), ..program })
@@ -73,6 +82,10 @@ impl Frontend for Program {
 
     fn own_functions(&self) -> u32 {
         self.modules[0].functions.end
+    }
+
+    fn name_in_file(&self, function: u32) -> &[u8] {
+        &self.functions[function as usize].body.name
     }
 
     fn unresolved(&self) -> Vec<String> {
@@ -100,6 +113,16 @@ impl Frontend for Program {
         listing::assemble(lines, limits)
     }
 
+    fn code_map(&self) -> Vec<MappedInstruction> {
+        let mut map = Vec::new();
+        for (routine, function) in self.functions.iter().zip(0..) {
+            for (&position, index) in routine.body.offsets.iter().zip(routine.first..) {
+                map.push(MappedInstruction { function, position, index });
+            }
+        }
+        map
+    }
+
     fn host_calls(&self) -> Vec<Text> {
         let describe = |import: &crate::Import| {
             let (dot, count) =
@@ -107,6 +130,18 @@ impl Frontend for Program {
             Text::from([dot.as_bytes(), &import.name, count.as_bytes()].concat())
         };
         Self::builtin_calls(&self.modules[..1], true).into_iter().map(describe).collect()
+    }
+
+    fn for_recording(header: &Header, files: &[&[u8]], limits: LoadLimits) -> Result<Self, String> {
+        machine::recorded_program(header, files, limits)
+    }
+
+    fn replay(
+        module: &Module<Self>,
+        log: Log,
+        options: ReplayOptions,
+    ) -> Result<ReplayReport, String> {
+        machine::replay(module, log, options)
     }
 
     fn run(module: &Module<Self>, options: &RunOptions, sink: Sink) -> Result<RunReport, RunError> {

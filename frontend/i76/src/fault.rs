@@ -56,6 +56,8 @@ impl fmt::Display for FaultKind {
 
 impl scriptlift_common::host::FaultKinds for FaultKind {
     const HOST: Self = Self::Host;
+    const HEAP_LIMIT: Option<Self> = None;
+    const OF_HOST_CALLS: &'static [Self] = &[];
 }
 
 /// Why a machine could not do what the host asked.

@@ -1,12 +1,13 @@
 //! This VM, as tools see it.
 
 use scriptlift_common::listing::{Line, SyntaxError};
+use scriptlift_common::recording::{Log, ReplayOptions, ReplayReport};
 use scriptlift_common::standin::{RunError, RunOptions, RunReport, Sink};
-use scriptlift_common::{Frontend, LoadError, LoadLimits};
+use scriptlift_common::{Frontend, LoadError, LoadLimits, MappedInstruction, map_by_starts};
 use scriptlift_runtime::{CodePage, Module, Text};
 
 use crate::container::Container;
-use crate::{Program, listing, standin};
+use crate::{Program, listing, machine, standin};
 
 impl Frontend for Program {
     const NAME: &'static str = "i76";
@@ -35,8 +36,20 @@ impl Frontend for Program {
         listing::assemble(lines).map(|container| container.write())
     }
 
+    fn code_map(&self) -> Vec<MappedInstruction> {
+        map_by_starts(self.starts.iter().copied(), 0..self.ops.len() as u32)
+    }
+
     fn host_calls(&self) -> Vec<Text> {
         self.game_actions().into_iter().map(|action| action.name().into()).collect()
+    }
+
+    fn replay(
+        module: &Module<Self>,
+        log: Log,
+        options: ReplayOptions,
+    ) -> Result<ReplayReport, String> {
+        machine::replay(module, log, options)
     }
 
     fn run(module: &Module<Self>, options: &RunOptions, sink: Sink) -> Result<RunReport, RunError> {

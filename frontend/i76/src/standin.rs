@@ -85,6 +85,9 @@ pub(crate) fn run(
         totals,
     };
     let mut machine = Machine::new(module, world).map_err(unable)?;
+    if let Some(log) = &options.record {
+        machine.record(log.clone())?;
+    }
     let mut limits = machine.limits();
     limits.budget = options.budget_or(limits.budget);
     machine.set_limits(options.limits_over(limits));
@@ -137,6 +140,7 @@ pub(crate) fn run(
         totals: *totals,
     };
     let save = options.save(Program::NAME, all, progress, || machine.save())?;
+    machine.stop_recording()?;
     let World { mut printer, totals, .. } = machine.into_data();
     if output == Output::Digest {
         let Totals { turns, actions, game_actions, sum } = totals;

@@ -2,12 +2,13 @@
 
 use scriptlift_common::archive::ArchiveFormat;
 use scriptlift_common::listing::{Line, SyntaxError};
+use scriptlift_common::recording::{Header, Log, ReplayOptions, ReplayReport};
 use scriptlift_common::standin::{PrintedText, RunError, RunOptions, RunReport, Sink};
-use scriptlift_common::{Frontend, LoadError, LoadLimits};
+use scriptlift_common::{Frontend, LoadError, LoadLimits, MappedInstruction, map_by_starts};
 use scriptlift_runtime::{Module, Text};
 
 use crate::container::Container;
-use crate::{Native, Program, listing, pack, standin};
+use crate::{Native, Program, listing, machine, pack, standin};
 
 impl Frontend for Program {
     const NAME: &'static str = "pathologic";
@@ -32,6 +33,13 @@ impl Frontend for Program {
         listing::assemble(lines).map(|container| container.write())
     }
 
+    fn code_map(&self) -> Vec<MappedInstruction> {
+        map_by_starts(
+            self.functions.iter().map(|function| function.start),
+            0..self.ops.len() as u32,
+        )
+    }
+
     fn host_calls(&self) -> Vec<Text> {
         let describe = |native: &Native| {
             let (dot, count) =
@@ -45,6 +53,18 @@ impl Frontend for Program {
 
     fn for_standin(self) -> Self {
         self.declare(standin::declaration)
+    }
+
+    fn for_recording(header: &Header, files: &[&[u8]], limits: LoadLimits) -> Result<Self, String> {
+        machine::recorded_program(header, files[0], limits)
+    }
+
+    fn replay(
+        module: &Module<Self>,
+        log: Log,
+        options: ReplayOptions,
+    ) -> Result<ReplayReport, String> {
+        machine::replay(module, log, options)
     }
 
     fn run(module: &Module<Self>, options: &RunOptions, sink: Sink) -> Result<RunReport, RunError> {

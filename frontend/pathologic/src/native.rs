@@ -80,6 +80,14 @@ impl Declaration {
             .chain([self.never_waits.into(), self.is_leaf.into()])
     }
 
+    /// The inverse of [`bytes`](Self::bytes). Gives the bytes after its own too.
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Option<(Self, &[u8])> {
+        let (&[ref read_only @ .., never_waits, is_leaf], rest) =
+            bytes.split_first_chunk::<10>()?;
+        let (read_only, is_leaf) = (u64::from_le_bytes(*read_only), is_leaf != 0);
+        Some((Self { never_waits: never_waits != 0 || is_leaf, is_leaf, read_only }, rest))
+    }
+
     #[inline]
     pub(crate) fn is_leaf(self) -> bool {
         self.is_leaf

@@ -1,13 +1,14 @@
 //! This VM, as tools see it.
 
 use scriptlift_common::listing::{Line, SyntaxError};
+use scriptlift_common::recording::{Log, ReplayOptions, ReplayReport};
 use scriptlift_common::standin::{RunError, RunOptions, RunReport, Sink};
-use scriptlift_common::{Frontend, LoadError, LoadLimits};
+use scriptlift_common::{Frontend, LoadError, LoadLimits, MappedInstruction, map_by_starts};
 use scriptlift_runtime::{Module, Text};
 
 use crate::container::Container;
 use crate::program::Op;
-use crate::{Program, listing, standin};
+use crate::{Program, listing, machine, standin};
 
 impl Frontend for Program {
     const NAME: &'static str = "pxd";
@@ -31,18 +32,31 @@ impl Frontend for Program {
         listing::assemble(lines).map(|container| container.write())
     }
 
+    fn code_map(&self) -> Vec<MappedInstruction> {
+        map_by_starts(
+            self.bodies.iter().map(|body| body.start),
+            self.instructions().map(|(position, _)| position),
+        )
+    }
+
     fn host_calls(&self) -> Vec<Text> {
         let mut names = std::collections::BTreeSet::new();
-        let mut position = 0;
-        while let Some(&op) = self.ops.get(position) {
+        for (_, op) in self.instructions() {
             match op {
                 Op::SetInt(target) => names.insert(target.opcode().mnemonic().as_bytes()),
                 Op::CallImport(import) => names.insert(&self.imports[import as usize][..]),
                 _ => false,
             };
-            position += op.size() as usize;
         }
         names.into_iter().map(Text::from).collect()
+    }
+
+    fn replay(
+        module: &Module<Self>,
+        log: Log,
+        options: ReplayOptions,
+    ) -> Result<ReplayReport, String> {
+        machine::replay(module, log, options)
     }
 
     fn run(module: &Module<Self>, options: &RunOptions, sink: Sink) -> Result<RunReport, RunError> {

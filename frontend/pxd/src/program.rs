@@ -214,6 +214,14 @@ impl Program {
     }
 }
 
+impl Program {
+    /// Each instruction with its position, as they follow each other in the file.
+    pub(crate) fn instructions(&self) -> impl Iterator<Item = (u32, Op)> {
+        let at = |position: u32| Some((position, *self.ops.get(position as usize)?));
+        std::iter::successors(at(0), move |&(position, op)| at(position + op.size()))
+    }
+}
+
 impl Bytecode for Program {
     fn function_count(&self) -> u32 {
         self.bodies.len() as u32

@@ -37,6 +37,9 @@ pub(crate) fn run(
     let (printer, output) = (Printer::new(sink), options.output);
     let demo = Demo { printer, output, frame: 0, frame_is_announced: false, turns };
     let mut machine = Machine::new(module, demo);
+    if let Some(log) = &options.record {
+        machine.record(log.clone())?;
+    }
     let mut limits = machine.limits();
     // The user's budget is the length of a turn, which the limit on work must leave room for.
     limits.budget =
@@ -68,6 +71,7 @@ pub(crate) fn run(
     let instructions = earlier.wrapping_add(stats.instructions);
     let save = options
         .save(Program::NAME, instructions, (frames, machine.data().turns), || machine.save())?;
+    machine.stop_recording()?;
     let Demo { mut printer, turns, .. } = machine.into_data();
     if output != Output::Plain {
         printer.line(format_args!(

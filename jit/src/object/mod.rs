@@ -44,6 +44,17 @@ pub struct PackOptions {
     pub store: Option<Arc<dyn PartStore>>,
 }
 
+/// What a guided object file has of one function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Guidance {
+    /// Nothing, since the function has not run. The configured engine runs it.
+    Omit,
+    /// The code that an object file without a guide would have.
+    Small,
+    /// The fastest code, for the types that the function has met.
+    Fast,
+}
+
 /// An object file, and what went into it.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -56,6 +67,8 @@ pub struct Pack {
     pub bodies: u32,
     /// The functions that are left to the interpreter, each with the name of its script.
     pub refused: Vec<(String, Refusal)>,
+    /// The functions that a guide has left out.
+    pub omitted: u32,
     /// How many of the compiled functions came from the cache folder.
     pub reused: u32,
     /// What each script adds to the file, in the order in which they were added.
@@ -102,6 +115,8 @@ enum Progress {
     Stored(Vec<Outcome>),
     /// With the key under which the store is to get the code.
     Compiling(Vec<Ticket<CodeUnit>>, Fingerprint),
+    /// With nothing for each function that is omitted. Such code depends on its guide, so it is never stored.
+    Guided(Vec<Option<Ticket<CodeUnit>>>),
 }
 
 impl Packer {
@@ -139,13 +154,14 @@ impl Packer {
     }
 
     /// Adds a part of a program, unless it has been added. `proceed` is asked before each function,
-    /// about as fast as they are compiled; if it breaks, nothing is added.
+    /// about as fast as they are compiled; if it breaks, nothing is added. A guide has `guidance` for each function.
     pub fn add(
         &mut self,
         vm: &VmStamp,
         script: &str,
         program: &Arc<dyn Lift>,
         part: &Part,
+        guidance: Option<&[Guidance]>,
         proceed: &mut dyn FnMut() -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         if !self.manifest.vms.contains(vm) {
@@ -162,36 +178,68 @@ impl Packer {
         }
         let names: Vec<Text> =
             part.functions.clone().map(|function| program.function_name(function).into()).collect();
-        let store_key = store::key(&self.manifest, &self.options, vm, part);
-        let stored =
-            self.options.store.as_ref().and_then(|store| store::load(&**store, store_key, &names));
-        let code = match stored {
-            Some(outcomes) => Progress::Stored(outcomes),
-            None => Progress::Compiling(self.submit(program, part, proceed)?, store_key),
+        let code = match guidance {
+            Some(guidance) => self.start_guided(program, part, guidance, proceed)?,
+            None => self.start(vm, program, part, &names, proceed)?,
         };
         self.seen.insert(key, self.parts.len());
         self.parts.push(PendingPart { key, script: script.into(), names, code });
         ControlFlow::Continue(())
     }
 
-    /// Starts compiling a part's functions. Each is compiled once, to code without assumptions.
-    fn submit(
+    /// Takes the code of a part's functions from the store, or else starts compiling them.
+    fn start(
+        &mut self,
+        vm: &VmStamp,
+        program: &Arc<dyn Lift>,
+        part: &Part,
+        names: &[Text],
+        proceed: &mut dyn FnMut() -> ControlFlow<()>,
+    ) -> ControlFlow<(), Progress> {
+        let store_key = store::key(&self.manifest, &self.options, vm, part);
+        if let Some(store) = &self.options.store
+            && let Some(outcomes) = store::load(&**store, store_key, names)
+        {
+            return ControlFlow::Continue(Progress::Stored(outcomes));
+        }
+        let mut tickets = Vec::new();
+        for function in part.functions.clone() {
+            proceed()?;
+            tickets.push(self.submit(program.clone(), function));
+        }
+        ControlFlow::Continue(Progress::Compiling(tickets, store_key))
+    }
+
+    /// Starts compiling those of a part's functions that a guide wants.
+    fn start_guided(
         &mut self,
         program: &Arc<dyn Lift>,
         part: &Part,
+        guidance: &[Guidance],
         proceed: &mut dyn FnMut() -> ControlFlow<()>,
-    ) -> ControlFlow<(), Vec<Ticket<CodeUnit>>> {
-        let (is_shared, mut tickets) =
-            (program.repeats_code() || self.options.shares_all, Vec::new());
-        for function in part.functions.clone() {
+    ) -> ControlFlow<(), Progress> {
+        let mut tickets = Vec::new();
+        for (function, guidance) in part.functions.clone().zip(guidance) {
             proceed()?;
             let program = program.clone();
-            tickets.push(self.pool.submit(move |compiler| match is_shared {
-                true => compiler.compile_shared(&*program, function),
-                false => compiler.compile(&*program, function, Assumptions::NONE),
-            }));
+            tickets.push(match guidance {
+                Guidance::Omit => None,
+                Guidance::Small => Some(self.submit(program, function)),
+                Guidance::Fast => Some(
+                    self.pool.submit(move |compiler| compiler.compile_guided(&*program, function)),
+                ),
+            });
         }
-        ControlFlow::Continue(tickets)
+        ControlFlow::Continue(Progress::Guided(tickets))
+    }
+
+    /// Starts compiling a function, to code without assumptions.
+    fn submit(&mut self, program: Arc<dyn Lift>, function: u32) -> Ticket<CodeUnit> {
+        let is_shared = program.repeats_code() || self.options.shares_all;
+        self.pool.submit(move |compiler| match is_shared {
+            true => compiler.compile_shared(&*program, function),
+            false => compiler.compile(&*program, function, Assumptions::NONE),
+        })
     }
 
     /// Puts a file in as it is.
@@ -209,20 +257,26 @@ impl Packer {
             let symbol = |name: &Text| symbol(vm, &script, name);
             let (first_record, code_before, tables_before) =
                 (records.count(), text.bytes(), records.bytes());
-            let mut compiled = 0;
-            for (name, outcome) in names.iter().zip(self.wait_for(code, &names)?) {
+            let (mut compiled, mut omitted) = (0, Vec::new());
+            for ((name, outcome), index) in names.iter().zip(self.wait_for(code, &names)?).zip(0..)
+            {
                 records.add(match outcome {
-                    Ok(unit) => {
+                    None => {
+                        omitted.push(index);
+                        Err(String::new())
+                    }
+                    Some(Ok(unit)) => {
                         compiled += 1;
                         Ok(place(&mut text, unit, || symbol(name)))
                     }
-                    Err(refusal) => {
+                    Some(Err(refusal)) => {
                         pack.refused.push((script.clone(), refusal.clone()));
                         Err(refusal.reason)
                     }
                 });
             }
-            self.manifest.parts.push(PartCode { key, first_record, compiled });
+            pack.omitted += omitted.len() as u32;
+            self.manifest.parts.push(PartCode { key, first_record, compiled, omitted });
             pack.compiled += compiled;
             pack.reused += if is_reused { compiled } else { 0 };
             pack.sizes.push(ScriptSize {
@@ -242,20 +296,26 @@ impl Packer {
         Ok(pack)
     }
 
-    /// Waits for the functions of a part, and gives new code to the store.
-    fn wait_for(&self, code: Progress, names: &[Text]) -> Result<Vec<Outcome>, String> {
-        let (tickets, key) = match code {
-            Progress::Stored(outcomes) => return Ok(outcomes),
-            Progress::Compiling(tickets, key) => (tickets, key),
-        };
+    /// Waits for the functions of a part, and gives new code to the store. An omitted function has no outcome.
+    fn wait_for(&self, code: Progress, names: &[Text]) -> Result<Vec<Option<Outcome>>, String> {
         let wait = |(ticket, name): (Ticket<CodeUnit>, &Text)| {
             ticket.wait().cloned().map_err(|error| error.refusal(name))
         };
-        let outcomes: Vec<_> = tickets.into_iter().zip(names).map(wait).collect();
-        if let Some(store) = &self.options.store {
-            store::save(&**store, key, &outcomes)?;
-        }
-        Ok(outcomes)
+        let outcomes = match code {
+            Progress::Stored(outcomes) => outcomes,
+            Progress::Compiling(tickets, key) => {
+                let outcomes: Vec<_> = tickets.into_iter().zip(names).map(wait).collect();
+                if let Some(store) = &self.options.store {
+                    store::save(&**store, key, &outcomes)?;
+                }
+                outcomes
+            }
+            Progress::Guided(tickets) => {
+                let wait = |(ticket, name): (Option<_>, _)| Some(wait((ticket?, name)));
+                return Ok(tickets.into_iter().zip(names).map(wait).collect());
+            }
+        };
+        Ok(outcomes.into_iter().map(Some).collect())
     }
 }
 

@@ -58,6 +58,8 @@ pub struct PartCode {
     pub first_record: u32,
     /// How many of its functions have code.
     pub compiled: u32,
+    /// The indices of the functions that a guide has left out, in order. The configured engine runs them.
+    pub omitted: Vec<u32>,
 }
 
 /// A script file inside an object file.

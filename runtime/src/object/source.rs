@@ -76,7 +76,9 @@ impl Precompiled {
 
     fn find(&self, function: u32) -> Option<&Held> {
         let index = self.parts.partition_point(|part| part.functions.end <= function);
-        self.parts.get(index).filter(|part| part.functions.contains(&function))
+        let part = self.parts.get(index).filter(|part| part.functions.contains(&function))?;
+        let omitted = &part.image.manifest().parts[part.index].omitted;
+        omitted.binary_search(&(function - part.functions.start)).is_err().then_some(part)
     }
 
     fn load(&self, part: &Held, function: u32) -> Result<Arc<LoadedUnit>, Refusal> {

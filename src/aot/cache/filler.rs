@@ -81,7 +81,7 @@ impl Desk {
                 ControlFlow::Continue(())
             }
         };
-        match packer.add(vm, "", program, part, &mut proceed) {
+        match packer.add(vm, "", program, part, None, &mut proceed) {
             ControlFlow::Continue(()) => {
                 let file = packer.finish().map_err(io::Error::other)?.file;
                 replace_file(path, &file, Access::Private)?;

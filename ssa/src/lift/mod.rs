@@ -51,6 +51,12 @@ pub unsafe trait Lift: Bytecode {
         false
     }
 
+    /// Has the interpreter gather feedback on every function from now on, for [guided](LiftOptions::is_guided) code.
+    fn gather_all_feedback(&self) {}
+
+    /// Adds to a function's feedback that of the same function in another program.
+    fn add_feedback(&self, _function: u32, _other: &dyn Lift, _function_in_other: u32) {}
+
     /// Roughly how long a function takes to compile. It must be quick to tell.
     fn compile_time(&self, _function: u32) -> Duration {
         typical_compile_time(100)
@@ -89,6 +95,9 @@ pub struct LiftOptions {
     /// Whether code that is not likely to be hot is to be small rather than fast. That is so in an object file, which
     /// has all the functions of a game, while the JIT gets only those that run.
     pub is_compact: bool,
+    /// Whether the code uses the feedback that has been gathered although it may assume nothing. It guards what it
+    /// expects, so it stays right on every machine.
+    pub is_guided: bool,
 }
 
 /// One VM's instructions.

@@ -4,13 +4,16 @@ mod faults;
 mod resume;
 
 use std::fmt;
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
 
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{FunctionProfile, HostError, Limits, StackTrace, Stats, Text};
 
 pub use self::faults::Faults;
 pub use self::resume::Resumed;
+use crate::recording::RecordError;
 
 /// The line of [`Output::Contract`] that says that the limit on the heap has been met. Engines may
 /// meet that limit at different moments, so a comparison of two runs ends there.
@@ -72,6 +75,8 @@ pub struct RunOptions {
     pub saves: bool,
     /// The save to carry on from.
     pub restore: Option<Vec<u8>>,
+    /// The file to record the run to.
+    pub record: Option<Arc<File>>,
 }
 
 /// A name or an argument that the user has typed for a script.
@@ -136,6 +141,9 @@ pub enum RunError {
     /// The save cannot be restored.
     #[error(transparent)]
     Save(#[from] SaveError),
+    /// The recording cannot be written.
+    #[error(transparent)]
+    Record(#[from] RecordError),
     /// The sink refused the output.
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),

@@ -34,11 +34,12 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     };
     let (mut machine, program) = (Machine::new(module, game), module.program());
     machine.set_limits(setup.limits());
-    machine.state_mut().core.keep_trail();
+    machine.state_mut().core.count_hits();
     // In these cases a run can afford only a few faults and host calls, so that it reaches its limit.
     if setup.host % 5 == 4 {
         machine.state_mut().core.set_least_work(setup.host % 4000);
     }
+    record_if_due(&mut machine);
     if setup.collects != 0 {
         machine.state_mut().memory.strings.collect_often();
     }
@@ -79,6 +80,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         instantiate(&mut machine, instance);
     }
     for _ in 0..setup.rounds {
+        record_if_due(&mut machine);
         if setup.saves != 0 {
             save_and_restore(&mut machine);
         }
@@ -88,6 +90,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         meddle(&mut machine);
         call_any(&mut machine);
     }
+    machine.stop_recording().expect("memory takes any bytes");
     let leaked = let_go(&mut machine);
     let state = machine.state_mut();
     state.data.meddler.finish(&state.core, leaked)
@@ -379,4 +382,11 @@ fn let_go(store: &mut Store<Game>) -> usize {
     store.mark_variables();
     store.state_mut().collect();
     store.state().census()
+}
+
+fn record_if_due(machine: &mut Machine<Game>) {
+    let state = machine.state_mut();
+    if let Some(log) = state.data.meddler.log_to_record(&state.core) {
+        machine.record(log).expect("no script is running");
+    }
 }

@@ -105,9 +105,10 @@ impl<H: 'static> Store<H> {
         let state = self.state_mut();
         state.on_fault.set(policy);
         state.raw.on_fault = None;
+        self.recorder().fault_policy_set();
     }
 
-    pub(super) fn routine(&self, symbol: Symbol) -> Result<u32, Error> {
+    pub(crate) fn routine(&self, symbol: Symbol) -> Result<u32, Error> {
         let info = self.info(symbol)?;
         match self.program().symbols[symbol.0 as usize].routine {
             None => Err(mismatch(info, "is neither a function nor an external")),

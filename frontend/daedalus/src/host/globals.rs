@@ -5,8 +5,9 @@ use scriptlift_runtime::Text;
 use scriptlift_runtime::save::{self, SaveError, SavedStrings};
 use serde::{Deserialize, Serialize};
 
+use crate::machine::Action;
 use crate::objects::Home;
-use crate::{Store, SymbolInfo, SymbolType, Value};
+use crate::{Store, Symbol, SymbolInfo, SymbolType, Value};
 
 const KIND: &str = "daedalus globals";
 /// Version 1 holds a [`Saved`]. Version 2 adds the tags of the objects that live in the host.
@@ -135,7 +136,11 @@ impl<H: 'static> Store<H> {
             skipped.extend((writes.len() - before < values.len()).then(|| name.into()));
         }
         for (cell, word) in writes {
-            state.set_cell(cell, program.layout.cell(cell).1, word, false);
+            let (symbol, ty) = program.layout.cell(cell);
+            state.set_cell(cell, ty, word, false);
+            let element = cell - program.layout.first_cell(symbol).unwrap_or(cell);
+            let items = (Symbol(symbol).at(element as usize), state.lend(ty, word));
+            state.memory.recorder.action(Action::Set, items);
         }
         self.make_blank_objects_wait(&in_host.into_iter().collect());
         Ok(skipped)

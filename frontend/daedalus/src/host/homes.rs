@@ -8,7 +8,7 @@ use std::sync::Arc;
 use scriptlift_runtime::{Assumption, HostError, Text};
 
 use super::mismatch;
-use crate::machine::Accessors;
+use crate::machine::{Accessors, Action};
 use crate::objects::{Field, Home, HostStruct, Placement};
 use crate::program::Storage;
 use crate::{Error, Object, RawCall, Store, ToSymbol, Type, Value, Variable};
@@ -308,6 +308,7 @@ impl<H: 'static> Store<H> {
         let state = self.state_mut();
         state.keepers.default_members = Some(members);
         state.memory.has_default_members = true;
+        self.recorder().action(Action::SetDefaultMembers, ());
     }
 
     /// Copies an object's members into the machine, where they live from now on. The host may then
@@ -340,11 +341,14 @@ impl<H: 'static> Store<H> {
         all.filter(|(_, body)| body.is_waiting()).map(|(object, _)| object)
     }
 
-    pub(super) fn rehome(&mut self, object: Object, home: Home) -> Result<(), Error> {
+    pub(crate) fn rehome(&mut self, object: Object, home: Home) -> Result<(), Error> {
         let state = self.state_mut();
         let (index, frames) = (state.object_index(object)?, state.core.native_frames());
         state.memory.objects.rehome(&state.program.layout, index, home, frames);
         state.keepers.callbacks.remove(&object);
+        if state.memory.recorder.is_on() {
+            state.record_home(index);
+        }
         Ok(())
     }
 }

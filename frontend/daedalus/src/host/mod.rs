@@ -11,9 +11,11 @@ mod value;
 mod variables;
 
 use scriptlift_common::host::{Arguments, describe};
+use scriptlift_common::recording::{Recorded, Recorder};
 use scriptlift_common::{TextArgument, TextBuffer};
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Module, StackTrace};
+use smallvec::SmallVec;
 
 pub use self::homes::{Members, Misfit, StructLayout};
 pub use self::naming::{ToSymbol, ToVariable};
@@ -94,7 +96,11 @@ impl<H: 'static> Store<H> {
             return Err(wrong_signature(self.program().info(function)));
         }
         let wanted = routine.result.filter(|_| is_wanted);
-        let word = self.state_mut().call(body, arguments, wanted)?;
+        let word = if self.recorder().is_on() {
+            self.state_mut().record_call(body, &arguments.collect::<SmallVec<[_; 8]>>(), wanted)?
+        } else {
+            self.state_mut().call(body, arguments, wanted)?
+        };
         Ok(wanted.map_or(ValueRef::Void, |ty| self.state().lend(ty, word)))
     }
 
@@ -120,6 +126,7 @@ impl<H: 'static> Store<H> {
         let state = self.state_mut();
         state.memory.set_null_policy(policy);
         state.core.invalidate_native_frames();
+        state.record_options();
     }
 
     /// Takes what [`NullPolicy::Log`] has kept: the first 1,024 accesses since the last time.
@@ -138,12 +145,14 @@ impl<H: 'static> Store<H> {
     /// not.
     pub fn set_ignore_const(&mut self, ignore: bool) {
         self.state_mut().memory.ignore_const = ignore;
+        self.state().record_options();
     }
 
     /// Says whether a function may return after it has popped entries that are its callers', as it may in ZenKit and
     /// as Ikarus's `MEM_Call` does. By default that is a `frame` fault.
     pub fn set_allow_underflow(&mut self, allow: bool) {
         self.state_mut().allows_underflow = allow;
+        self.state().record_options();
     }
 
     /// In any callback, the address of the instruction that the innermost script is carrying out.
@@ -165,11 +174,18 @@ impl<H: 'static> Store<H> {
     /// The objects that lived in the host are then [waiting](Self::waiting_objects). Tell them apart by
     /// their [tags](Self::tag), and attach them again.
     pub fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
-        self.state_mut().restore(save)
+        self.state_mut().restore(save)?;
+        self.state().record_restore();
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn recorder(&self) -> &Recorder {
+        self.state().recorder()
     }
 
     #[inline]
-    fn body(&self, function: impl ToSymbol) -> Result<u32, Error> {
+    pub(crate) fn body(&self, function: impl ToSymbol) -> Result<u32, Error> {
         let (program, symbol) = (self.program(), function.to_symbol(self.program())?);
         program.body_of(symbol).ok_or_else(|| mismatch(program.info(symbol), "has no code"))
     }
@@ -184,8 +200,7 @@ impl<H: 'static> Call<H> {
     /// The external or the overridden function that was called.
     #[inline]
     pub fn function(&self) -> Symbol {
-        let routine = self.state().calling.expect("a host function is running");
-        Symbol(self.program().routines[routine as usize].symbol)
+        self.state().symbol_of(self.state().calling.expect("a host function is running"))
     }
 
     /// The name of that external or function.

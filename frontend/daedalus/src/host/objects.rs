@@ -1,6 +1,7 @@
 //! The host's side of objects: making, initialising and releasing them.
 
 use super::mismatch;
+use crate::machine::{Action, State};
 use crate::objects::{Body, NO_CLASS};
 use crate::{Error, Object, Store, Symbol, SymbolType, ToSymbol, Value, Variable};
 
@@ -55,7 +56,9 @@ impl<H: 'static> Store<H> {
         self.object_mut(object)?.origin = instance.0;
         self.set(instance, object)?;
         let state = self.state_mut();
-        state.initialise(body, state.object_index(object)?)
+        let index = state.object_index(object)?;
+        let run = |state: &mut State<H>| state.initialise(body, index);
+        state.run_recorded(Action::Initialise, (instance, object), run)
     }
 
     /// Gives all the members of one object's class to another object, wherever the two live.
@@ -86,7 +89,9 @@ impl<H: 'static> Store<H> {
     ///
     /// It takes the store exclusively because a getter must not ask: the engines pop operands at different moments.
     pub fn is_referenced(&mut self, object: Object) -> Result<bool, Error> {
-        Ok(self.state().is_referenced(self.state().object_index(object)?))
+        let is_referenced = self.state().is_referenced(self.state().object_index(object)?);
+        self.recorder().query(Action::IsReferenced, object, is_referenced);
+        Ok(is_referenced)
     }
 
     /// Makes [`next_unreferenced`](Self::next_unreferenced) give an object as soon as no script

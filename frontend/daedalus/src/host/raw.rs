@@ -7,7 +7,7 @@ use scriptlift_runtime::{HostError, Recovery, StackTrace};
 
 use super::mismatch;
 use crate::entry::Entry;
-use crate::machine::State;
+use crate::machine::{Action, State};
 use crate::{
     Error, Fault, FaultKind, Object, Store, Symbol, ToSymbol, ToVariable, Type, Value, ValueRef,
     Variable,
@@ -62,6 +62,7 @@ impl<H: 'static> Store<H> {
         policy: impl Fn(&mut RawCall<H>, &Fault) -> Recovery + Send + Sync + 'static,
     ) {
         self.state_mut().raw.on_fault = Some(Arc::new(policy));
+        self.recorder().action(Action::SetNakedPolicy, ());
     }
 
     /// Binds an external or overrides a function as [`bind`](Self::bind) does, but pops no argument
@@ -151,6 +152,7 @@ impl<H: 'static> RawCall<H> {
             Some(callback) if is_valid => callback.resume_at = address,
             _ => return Err(Error::Refused(FaultKind::Target)),
         }
+        self.recorder().action(Action::SetPosition, address);
         Ok(())
     }
 
@@ -165,6 +167,7 @@ impl<H: 'static> RawCall<H> {
         let current = state.import(ValueRef::Object(object))?.data;
         state.disturb();
         state.core.registers.current = current;
+        self.recorder().action(Action::SetCurrent, object);
         Ok(())
     }
 
@@ -189,6 +192,7 @@ impl<H: 'static> RawCall<H> {
     /// Pops an entry, and says only what kind it was.
     #[inline]
     pub fn discard(&mut self) -> Option<OperandKind> {
+        self.recorder().action(Action::Discard, ());
         let state = self.state_mut();
         state.prepare_raw_pop();
         let head = state.pop_entry()?.head;
@@ -197,6 +201,7 @@ impl<H: 'static> RawCall<H> {
 
     /// Pops an entry without reading it.
     pub fn pop_operand(&mut self) -> Option<Operand> {
+        self.recorder().action(Action::Discard, ());
         let state = self.state_mut();
         state.prepare_raw_pop();
         state.pop_entry().map(|entry| state.operand(entry))
@@ -210,23 +215,14 @@ impl<H: 'static> RawCall<H> {
         let word = state.memory.read(*state.entries().last()?, ty)?;
         state.prepare_raw_pop();
         state.pop_entry();
-        Some(state.lend(ty, word))
+        let value = state.lend(ty, word);
+        state.memory.recorder.query(Action::TryPop, ty, value);
+        Some(value)
     }
 
     /// Pops an entry and reads it, as a script would.
     pub fn pop(&mut self, ty: Type) -> Result<Value, Error> {
-        let state = self.state_mut();
-        state.prepare_raw_pop();
-        state.collect_if_due().map_err(Error::Refused)?;
-        let position = state.instruction_address().unwrap_or(0);
-        let word = state.pop(ty, position).map_err(|failure| {
-            match (failure.host_error, failure.cause.kind()) {
-                (Some(error), _) => Error::Host(error),
-                (None, FaultKind::Waiting) => Error::WaitingObject,
-                (None, kind) => Error::Refused(kind),
-            }
-        })?;
-        Ok(state.export(ty, word))
+        self.state_mut().run_recorded(Action::Pop, ty, |state| state.pop_for_host(ty))
     }
 
     /// Pushes a value.
@@ -240,7 +236,9 @@ impl<H: 'static> RawCall<H> {
         let state = self.state_mut();
         state.prepare_raw_push();
         let entry = state.import(value)?;
-        state.push(entry).map_err(Error::Refused)
+        state.push(entry).map_err(Error::Refused)?;
+        self.recorder().action(Action::Push, value);
+        Ok(())
     }
 
     /// Pushes a reference. A member without an object is one of null.
@@ -257,18 +255,38 @@ impl<H: 'static> RawCall<H> {
         if entry.head.is_member() {
             entry.data = state.import(ValueRef::Object(variable.object()))?.data;
         }
-        state.push(entry).map_err(Error::Refused)
+        state.push(entry).map_err(Error::Refused)?;
+        if state.memory.recorder.is_on() {
+            state.memory.recorder.action(Action::PushReference, state.referent(entry));
+        }
+        Ok(())
     }
 
     /// Runs a body whose arguments are on the stack, even if it is overridden, and leaves its result
     /// there. What it pops of its callers' entries is gone. After a fault the stack is as it was.
     pub fn call_stacked(&mut self, function: impl ToSymbol) -> Result<(), Error> {
         let body = self.body(function)?;
-        self.state_mut().call_stacked(body)
+        let state = self.state_mut();
+        let run = |state: &mut State<H>| state.call_stacked(body);
+        state.run_recorded(Action::CallStacked, state.symbol_of(body), run)
     }
 }
 
 impl<H> State<H> {
+    fn pop_for_host(&mut self, ty: Type) -> Result<Value, Error> {
+        self.prepare_raw_pop();
+        self.collect_if_due().map_err(Error::Refused)?;
+        let position = self.instruction_address().unwrap_or(0);
+        let word = self.pop(ty, position).map_err(|failure| {
+            match (failure.host_error, failure.cause.kind()) {
+                (Some(error), _) => Error::Host(error),
+                (None, FaultKind::Waiting) => Error::WaitingObject,
+                (None, kind) => Error::Refused(kind),
+            }
+        })?;
+        Ok(self.export(ty, word))
+    }
+
     pub(crate) fn operand(&self, entry @ Entry { head, data }: Entry) -> Operand {
         let Some(ty) = head.ty().filter(|_| head.is_in_range()) else {
             return Operand::Unreadable;
@@ -280,7 +298,7 @@ impl<H> State<H> {
         }
     }
 
-    fn referent(&self, reference: Entry) -> Variable {
+    pub(crate) fn referent(&self, reference: Entry) -> Variable {
         if reference.head.is_member() {
             return self.member_variable(reference);
         }

@@ -3,9 +3,10 @@
 use scriptlift_runtime::in_host_float_mode;
 
 use super::mismatch;
+use crate::machine::{Action, State};
 use crate::objects::{NULL, Spot};
 use crate::program::Storage;
-use crate::{Error, FromValue, Object, RawCall, Store, Symbol, ToVariable, Type, Value, ValueRef};
+use crate::{Error, FromValue, Object, Store, Symbol, ToVariable, Type, Value, ValueRef};
 
 /// One value's place: an element of a variable, or of a member of an object.
 ///
@@ -105,7 +106,11 @@ impl<H: 'static> Store<H> {
     #[inline(always)]
     pub fn get_global(&self, symbol: u32, element: usize, ty: Type) -> Option<ValueRef<'_>> {
         let (state, (cell, _)) = (self.state(), self.global_cell(symbol, element, ty)?);
-        Some(state.lend(ty, *state.memory.cells.get(cell)?))
+        let word = *state.memory.cells.get(cell)?;
+        if self.recorder().is_on() {
+            state.record_get(Symbol(symbol).at(element), ty, word);
+        }
+        Some(state.lend(ty, word))
     }
 
     /// Writes an element of the symbol with this index, if that is no member, no constant and no string, and the
@@ -131,6 +136,9 @@ impl<H: 'static> Store<H> {
                 memory.set_object_cell(cell as u32, word);
             } else {
                 memory.cells[cell] = word;
+            }
+            if self.recorder().is_on() {
+                self.state().record_set(Symbol(symbol).at(element), ty, word);
             }
             return true;
         }
@@ -163,14 +171,29 @@ impl<H: 'static> Store<H> {
         read: impl FnOnce(ValueRef<'_>) -> R,
     ) -> Result<R, Error> {
         let state = self.state();
-        match self.locate(variable, accepts)? {
-            (ty, Cell::Global { cell, .. }) => {
-                Ok(read(state.lend(ty, state.memory.cells[cell as usize])))
+        let (ty, cell) = self.locate(variable, accepts)?;
+        let word = match cell {
+            Cell::Global { cell, .. } => state.memory.cells[cell as usize],
+            Cell::Member(index, Spot::Cell(cell)) => {
+                state.memory.objects.bodies[index as usize].cells[cell]
             }
-            (ty, Cell::Member(index, spot)) => {
-                state.with_member(variable, index, spot, ty, read).map_err(Error::Host)
+            // The host keeps this member itself, so a recording has nothing to compare.
+            Cell::Member(_, Spot::Word(host, offset)) => {
+                return Ok(read(state.lend(ty, host.read(offset))));
             }
+            Cell::Member(_, Spot::Text(host, accessors)) => {
+                return state
+                    .with_struct_text(variable, host, accessors, read)
+                    .map_err(Error::Host);
+            }
+            Cell::Member(_, Spot::Callbacks) => {
+                return Ok(read(state.ask_getter(variable, ty).map_err(Error::Host)?.as_ref()));
+            }
+        };
+        if self.recorder().is_on() {
+            state.record_get(variable, ty, word);
         }
+        Ok(read(state.lend(ty, word)))
     }
 
     /// Writes a variable or a member. The host may write constants too.
@@ -197,14 +220,21 @@ impl<H: 'static> Store<H> {
             Cell::Global { cell, is_const } => state.set_cell(cell, ty, word, is_const),
             Cell::Member(index, spot) => {
                 let pending = state.put(variable, index, spot, ty, word).map_err(Error::Host)?;
-                if let Some((members, value)) = pending {
-                    return state.enter(|state| {
-                        in_host_float_mode(|| members.set(RawCall::of(state), variable, value))
+                if let Some((members, owned)) = pending {
+                    let set = |state: &mut State<H>| {
+                        in_host_float_mode(|| state.call_setter(&*members, variable, owned))
                             .map_err(Error::Host)
-                    });
+                    };
+                    let items = (variable, value);
+                    return state.run_recorded(Action::CallSetter, items, |state| state.enter(set));
+                }
+                // A recording finds a write to a struct as it finds the host's own.
+                if !matches!(spot, Spot::Cell(_)) {
+                    return Ok(());
                 }
             }
         }
+        self.recorder().action(Action::Set, (variable, value));
         Ok(())
     }
 

@@ -6,10 +6,12 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use scriptlift_common::recording::Recorded;
 use scriptlift_runtime::float_mode::return_to_host_float_mode;
 use scriptlift_runtime::{Assumption, HostError, cold_path, in_host_float_mode};
 
 use super::raw::Site;
+use super::record::Callback;
 use super::{State, work};
 use crate::entry::{Entry, Head};
 use crate::explanation::Cause;
@@ -18,8 +20,8 @@ use crate::objects::{HostStruct, NO_CLASS, NULL, Placement, Spot};
 use crate::program::{BARE, Op};
 use crate::strings::Strings;
 use crate::{
-    FaultKind, Members, NullAccess, NullPolicy, Object, Store, Symbol, Type, Value, ValueRef,
-    Variable, ops,
+    FaultKind, Members, NullAccess, NullPolicy, Object, RawCall, Store, Symbol, Type, Value,
+    ValueRef, Variable, ops,
 };
 
 /// The accesses to null that are kept until the host takes them.
@@ -47,6 +49,8 @@ pub(crate) struct Keepers<H> {
     /// The callbacks for the members that the host's objects have no other place for.
     pub(crate) default_members: Option<Arc<dyn Members<H>>>,
     pub(crate) on_free: Option<Box<FreeFn<H>>>,
+    /// By class, the placement that the recording in progress has last been told of.
+    pub(super) recorded_placements: HashMap<u32, Arc<Placement>>,
 }
 
 impl<H> Default for Keepers<H> {
@@ -57,6 +61,7 @@ impl<H> Default for Keepers<H> {
             callbacks: HashMap::new(),
             default_members: None,
             on_free: None,
+            recorded_placements: HashMap::new(),
         }
     }
 }
@@ -133,7 +138,9 @@ impl<H> State<H> {
         let member = self.member_variable(entry);
         // A run that has no frame left is reading its result for the host.
         self.raw.reading_at = (self.core.depth() > self.floor).then_some(position);
+        self.memory.recorder.callback(Callback::Getter, member);
         let answer = self.call_getter(member);
+        self.memory.recorder.answer(&answer);
         self.raw.reading_at = None;
         match answer {
             Ok(Value::Int(int)) if ty == Type::Int => Ok(int as u32),
@@ -164,6 +171,9 @@ impl<H> State<H> {
         host: HostStruct,
         accessors: u32,
     ) -> Result<u32, Failure> {
+        if self.memory.recorder.is_on() {
+            self.record_text_getter(member);
+        }
         let get = &self.keepers.accessors[accessors as usize].get;
         let (data, element, spare) = (&self.data, member.element() as usize, &mut *self.spare_text);
         return_to_host_float_mode();
@@ -171,10 +181,12 @@ impl<H> State<H> {
             Ok(text) => text,
             Err(error) => {
                 cold_path();
+                self.memory.recorder.answer(&error);
                 let symbol = Symbol(self.program.layout.members[member.member()].symbol);
                 return Err(Failure::of_accessor(symbol, error));
             }
         };
+        self.memory.recorder.answer(text);
         if !self.core.charge(work::CALLBACK + text.len() / 8) {
             return Err(Cause::Work.into());
         } else if !Strings::admits(text.len(), self.core.limits()) {
@@ -216,13 +228,26 @@ impl<H> State<H> {
             };
             let (variable, word) = (self.member_variable(target), assigned(old)?);
             let failed = |error| Failure::of_accessor(variable.symbol(), error);
-            if let Spot::Text(..) = spot {
-                self.charge(work::CALLBACK)?;
-            }
-            let pending = self.put(variable, target.data, spot, ty, word).map_err(failed)?;
+            let pending = match spot {
+                Spot::Word(host, offset) => {
+                    self.memory.write_struct(target.data, host, offset, word);
+                    None
+                }
+                Spot::Text(..) => {
+                    self.charge(work::CALLBACK)?;
+                    let items = (variable.symbol(), variable.element(), self.lend(ty, word));
+                    self.memory.recorder.callback(Callback::TextSetter, items);
+                    let outcome = self.put(variable, target.data, spot, ty, word);
+                    self.memory.recorder.answer(outcome.as_ref().map(drop));
+                    outcome.map_err(failed)?
+                }
+                _ => self.put(variable, target.data, spot, ty, word).map_err(failed)?,
+            };
             if let Some((members, value)) = pending {
                 let site = Site { position, size: BARE, pops: 0, pushes: 0 };
-                let outcome = self.call_raw(site, |call| members.set(call, variable, value));
+                let outcome = self.call_raw(site, |call| {
+                    call.state_mut().call_setter(&*members, variable, value)
+                });
                 return outcome.map_err(|failure| match failure.host_error {
                     Some(error) => failed(error),
                     None => failure,
@@ -274,32 +299,37 @@ impl<H> State<H> {
         Variable::new(symbol, head.element() as usize, self.memory.objects.export(data))
     }
 
-    /// Gives `read` the value of a member of the object `index`, which is at `spot`.
-    pub(crate) fn with_member<R>(
+    /// Gives `read` a string member that is in the host's struct, for the host.
+    pub(crate) fn with_struct_text<R>(
         &self,
         member: Variable,
-        index: u32,
-        spot: Spot,
-        ty: Type,
+        host: HostStruct,
+        accessors: u32,
         read: impl FnOnce(ValueRef<'_>) -> R,
     ) -> Result<R, HostError> {
-        Ok(match spot {
-            Spot::Cell(cell) => {
-                read(self.lend(ty, self.memory.objects.bodies[index as usize].cells[cell]))
-            }
-            Spot::Word(host, offset) => read(self.lend(ty, host.read(offset))),
-            Spot::Text(host, accessors) => {
-                let (get, spare) =
-                    (&self.keepers.accessors[accessors as usize].get, &mut Vec::new());
-                let text = in_host_float_mode(move || {
-                    get(&self.data, host.pointer(), member.element(), spare)
-                })?;
-                read(ValueRef::Text(text))
-            }
-            Spot::Callbacks => {
-                read(self.check_answer(member, ty, self.call_getter(member)?)?.as_ref())
-            }
-        })
+        let (get, spare) = (&self.keepers.accessors[accessors as usize].get, &mut Vec::new());
+        let text =
+            in_host_float_mode(move || get(&self.data, host.pointer(), member.element(), spare))?;
+        Ok(read(ValueRef::Text(text)))
+    }
+
+    /// Reads a member that is behind callbacks, for the host.
+    pub(crate) fn ask_getter(&self, member: Variable, ty: Type) -> Result<Value, HostError> {
+        self.check_answer(member, ty, self.call_getter(member)?)
+    }
+
+    /// Has callbacks write a member. The caller sees to the floating-point mode.
+    #[inline]
+    pub(crate) fn call_setter(
+        &mut self,
+        members: &dyn Members<H>,
+        member: Variable,
+        value: Value,
+    ) -> Result<(), HostError> {
+        self.record_host_call(Callback::Setter, (member, &value));
+        let answer = members.set(RawCall::of(self), member, value);
+        self.record_host_answer(&answer);
+        answer
     }
 
     #[inline(always)]

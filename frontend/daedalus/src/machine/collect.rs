@@ -3,14 +3,15 @@
 //! Only the host makes either, and all of a script's handles are in memory while the host runs. So
 //! a collection can happen at any allocation, except between the pops of one instruction.
 
+use scriptlift_common::recording::Each;
 use scriptlift_runtime::{Assumption, in_host_float_mode};
 
 use super::entering::arguments;
-use super::{State, work};
+use super::{Action, State, work};
 use crate::entry::{Entry, Head};
-use crate::objects::NULL;
+use crate::objects::{NO_CLASS, NULL};
 use crate::strings::Strings;
-use crate::{Error, FaultKind, Object, Type, Value, ValueRef};
+use crate::{Error, FaultKind, Object, Symbol, Type, Value, ValueRef};
 
 impl<H> State<H> {
     #[inline(always)]
@@ -67,7 +68,10 @@ impl<H> State<H> {
         if objects.bytes() >= room {
             return Err(Error::OutOfMemory);
         }
-        Ok(objects.create(&self.program.layout, class, origin, self.core.native_frames()))
+        let object = objects.create(&self.program.layout, class, origin, self.core.native_frames());
+        let items = (Symbol(origin), class != NO_CLASS);
+        self.memory.recorder.query(Action::CreateObject, items, object);
+        Ok(object)
     }
 
     /// Collects although too little has been made since the last time to pay for it.
@@ -82,6 +86,10 @@ impl<H> State<H> {
     pub(crate) fn collect(&mut self) {
         self.free_objects();
         self.collect_strings();
+        if !self.freed.is_empty() {
+            let freed = Each(|| self.freed.iter().map(|(object, _)| object));
+            self.memory.recorder.action(Action::Free, freed);
+        }
         self.report_freed();
     }
 
@@ -140,6 +148,9 @@ impl<H> State<H> {
             self.start_counting();
         }
         self.memory.references.watch(object);
+        if self.memory.recorder.is_on() {
+            self.record_watch(object);
+        }
     }
 
     #[cold]
@@ -161,7 +172,15 @@ impl<H> State<H> {
             _ => self.lowest_unreferenced_candidate()?,
         };
         self.memory.references.stop_watching(object);
-        self.memory.objects.export(object)
+        let object = self.memory.objects.export(object);
+        self.memory.recorder.action(Action::Unreferenced, object);
+        object
+    }
+
+    /// Whether [`next_unreferenced`](Self::next_unreferenced) could give this object.
+    pub(super) fn is_watched_and_unreferenced(&self, object: u32) -> bool {
+        self.memory.references.is_candidate(object)
+            && !self.any_uncounted_object(|other| other == object)
     }
 
     #[inline(never)]

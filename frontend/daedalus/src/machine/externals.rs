@@ -3,16 +3,17 @@
 use scriptlift_runtime::abi::ExitReason;
 use scriptlift_runtime::{Assumption, Binding, DirectImports, cold_path, lend};
 
-use super::{HostFn, State, work};
+use super::{Action, HostFn, State, work};
 use crate::entry::Entry;
 use crate::explanation::Cause;
 use crate::fault::Failure;
 use crate::program::{Op, WITH_WORD};
-use crate::{Call, FaultKind};
+use crate::{Call, FaultKind, Symbol};
 
 impl<H> State<H> {
     /// Binds an external, or sets or removes a function's override.
     pub(crate) fn bind(&mut self, routine: u32, function: Option<Box<HostFn<H>>>) {
+        self.memory.recorder.action(Action::Bind, (self.symbol_of(routine), function.is_some()));
         self.bound[routine as usize] = function.is_some().into();
         self.raw.remove_naked(routine);
         if routine < self.program.bodies {
@@ -27,6 +28,12 @@ impl<H> State<H> {
         self.core.invalidate_native_frames();
     }
 
+    /// The symbol of an external or a body.
+    #[inline]
+    pub(crate) fn symbol_of(&self, routine: u32) -> Symbol {
+        Symbol(self.program.routines[routine as usize].symbol)
+    }
+
     /// Tells both engines whether a body's calls are the machine's business.
     pub(super) fn review(&mut self, body: u32) {
         let is_special = self.bound[body as usize] != 0
@@ -36,6 +43,7 @@ impl<H> State<H> {
     }
 
     pub(crate) fn bind_default(&mut self, function: Box<HostFn<H>>) {
+        self.memory.recorder.action(Action::BindDefault, ());
         self.host.bind_default(function);
         for routine in self.program.bodies..self.bound.len() as u32 {
             self.bound[routine as usize] = (!self.raw.is_naked(routine)).into();
@@ -82,7 +90,8 @@ impl<H> State<H> {
         if let Err(failure) = self.pop_arguments(routine) {
             return self.fail_call(routine, failure);
         }
-        let is_override = routine < self.program.bodies;
+        // A recording intercepts the imports, and its interceptor takes the overrides too.
+        let is_override = routine < self.program.bodies && !self.memory.recorder.is_on();
         let answer = lend(
             self,
             |state| match is_override {

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 
-use super::{State, work};
+use super::{Action, State, work};
 use crate::Type;
 use crate::entry::{Entry, Head};
 
@@ -28,12 +28,14 @@ pub(super) struct SavedLocals {
 
 impl<H> State<H> {
     pub(crate) fn start_saving_locals(&mut self, body: u32) {
+        self.memory.recorder.action(Action::SaveLocals, (self.symbol_of(body), true));
         self.locals.cells.insert(body, self.program.local_cells(body));
         self.review(body);
     }
 
     /// The calls of the body that are in progress put nothing back either.
     pub(crate) fn stop_saving_locals(&mut self, body: u32) {
+        self.memory.recorder.action(Action::SaveLocals, (self.symbol_of(body), false));
         self.locals.cells.remove(&body);
         self.locals.saved.retain(|saved| saved.body != body);
         self.review(body);

@@ -10,7 +10,9 @@ mod externals;
 mod helpers;
 mod locals;
 mod raw;
+mod record;
 mod recovery;
+mod replay;
 mod save;
 mod step;
 mod traps;
@@ -34,6 +36,8 @@ use self::entering::Outer;
 pub(crate) use self::externals::host_function;
 use self::locals::Locals;
 use self::raw::Raw;
+pub(crate) use self::record::Action;
+pub(crate) use self::replay::replay;
 use self::traps::Traps;
 #[cfg(feature = "lift")]
 pub(crate) use self::{call_outs::NO_JUMP, helpers::HelperId};
@@ -248,7 +252,8 @@ unsafe impl<H> Vm for State<H> {
             _ => {
                 self.churn.exits = self.churn.exits.saturating_add(1);
                 // Without this assumption, the function calls out for such members and stays native.
-                if reason == ExitReason::Member && self.keepers.has_callbacks() {
+                let may_recur = self.keepers.has_callbacks() || self.memory.recorder.is_on();
+                if reason == ExitReason::Member && may_recur {
                     self.core.invalidate(Assumption::DirectAccess(self.core.top().function));
                 }
                 self.host.take_failure()

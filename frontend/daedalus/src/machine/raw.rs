@@ -9,9 +9,11 @@
 
 use std::sync::Arc;
 
+use scriptlift_common::recording::Recorded;
 use scriptlift_runtime::{Assumption, Binding, HostError, Recovery, in_host_float_mode, lend};
 
-use super::{State, work};
+use super::record::Callback;
+use super::{Action, State, work};
 use crate::entry::Entry;
 use crate::fault::Failure;
 use crate::program::WITH_WORD;
@@ -92,6 +94,7 @@ pub(super) struct TypedCall {
 impl<H> State<H> {
     pub(crate) fn bind_naked(&mut self, routine: u32, function: Box<RawFn<H>>) {
         self.bind(routine, None);
+        self.memory.recorder.action(Action::BindNaked, self.symbol_of(routine));
         let naked = &mut self.raw.naked;
         naked.resize_with(naked.len().max(routine as usize + 1), Binding::default);
         naked[routine as usize] = Binding::new(function);
@@ -134,7 +137,14 @@ impl<H> State<H> {
             self,
             choose,
             #[inline(always)]
-            |state, function| state.call_raw(site, |call| function(call, symbol)),
+            |state, function| {
+                state.call_raw(site, |call| {
+                    call.state().record_host_call(Callback::Raw, symbol);
+                    let answer = function(call, symbol);
+                    call.state().record_host_answer(&answer);
+                    answer
+                })
+            },
         );
         outcome.expect("the callback is bound")
     }

@@ -1,9 +1,11 @@
 //! Makes faults, and runs a script past those that the host chooses to survive.
 
+use scriptlift_common::recording::Recorded;
 use scriptlift_runtime::{Recover, Recovered, Recovery, drive};
 
 use super::State;
 use super::raw::Site;
+use super::record::Callback;
 use crate::entry::Entry;
 use crate::explanation::{Cause, Explanation};
 use crate::fault::Failure;
@@ -47,12 +49,17 @@ impl<H> Recover for State<H> {
         }
         self.raw.after_fault = None;
         let Some(policy) = self.raw.on_fault.clone() else {
-            return self.on_fault.ask(&mut self.data, fault);
+            return self.memory.recorder.ask(&mut self.on_fault, &mut self.data, fault);
         };
         let position = self.core.top().position;
         let size = self.program.ops.get(position as usize).map_or(BARE, |op| op.size());
         let site = Site { position, size, pops: 0, pushes: 0 };
-        let (recovery, ended) = self.lend_raw(site, |call| policy(call, fault));
+        let (recovery, ended) = self.lend_raw(site, |call| {
+            call.state().record_host_call(Callback::NakedPolicy, &*fault);
+            let recovery = policy(call, fault);
+            call.state().record_host_answer(recovery);
+            recovery
+        });
         self.raw.after_fault = Some(ended.resume_at);
         recovery
     }

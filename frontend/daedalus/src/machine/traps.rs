@@ -7,10 +7,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use scriptlift_common::recording::Each;
 use scriptlift_runtime::Binding;
 
-use super::State;
 use super::raw::{RawFn, Site};
+use super::{Action, State};
 use crate::fault::Failure;
 use crate::program::{Op, WITH_WORD};
 use crate::{Program, Symbol};
@@ -48,6 +49,7 @@ impl<H> Traps<H> {
 impl<H: 'static> State<H> {
     /// Sets or removes the trap of some symbols.
     pub(crate) fn set_traps(&mut self, symbols: &[Symbol], trap: Option<Arc<RawFn<H>>>) {
+        self.memory.recorder.action(Action::SetTraps, (trap.is_some(), Each(|| symbols)));
         let mut is_chosen = vec![false; self.program.symbols.len()];
         for &Symbol(symbol) in symbols {
             is_chosen[symbol as usize] = true;

@@ -2,8 +2,10 @@
 
 #![expect(unsafe_code, reason = "reads and writes the host's structs")]
 
+use std::collections::BTreeSet;
 use std::ffi::c_void;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use scriptlift_runtime::abi::Address;
 
@@ -24,11 +26,17 @@ pub(crate) enum Field {
 pub(crate) struct Placement {
     pub(crate) fields: Box<[Field]>,
     pub(super) table: Box<[i32]>,
+    /// The offsets of its words, in ascending order and each once.
+    pub(crate) offsets: Arc<[u32]>,
 }
 
 impl Placement {
     pub(crate) fn new(layout: &Layout, class: u32, fields: Box<[Field]>) -> Self {
-        Self { table: records::table(layout, class, |cell| fields[cell as usize]), fields }
+        let offset =
+            |field: &Field| if let Field::Word(offset) = *field { Some(offset) } else { None };
+        let offsets: BTreeSet<u32> = fields.iter().filter_map(offset).collect();
+        let table = records::table(layout, class, |cell| fields[cell as usize]);
+        Self { fields, table, offsets: offsets.into_iter().collect() }
     }
 }
 
@@ -52,6 +60,12 @@ impl HostStruct {
 
     pub(super) fn address(self) -> Address {
         Address::of_pointer(self.0.as_ptr())
+    }
+
+    /// The address of the byte at an offset, as a number.
+    #[inline]
+    pub(crate) fn address_of(self, offset: u32) -> usize {
+        self.0.addr().get() + offset as usize
     }
 
     #[inline]

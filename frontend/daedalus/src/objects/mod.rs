@@ -195,8 +195,9 @@ impl Objects {
         Object { index, generation }
     }
 
-    /// Keeps these restored objects' successors from taking a handle that has been given out before.
+    /// Makes these restored objects take over from others. No later object gets a handle that has been given out.
     pub(crate) fn succeed(&mut self, replaced: &Self) {
+        self.records.hides_structs = replaced.records.hides_structs;
         let generation = |body: &Body| body.generation;
         self.floor = replaced.floor.after_restore(
             replaced.bodies.iter().map(generation),
@@ -227,6 +228,17 @@ impl Objects {
         frames.invalidate();
         self.bodies[index as usize].home = home;
         self.records.update(layout, index, &mut self.bodies[index as usize], frames);
+    }
+
+    /// Says whether native code must leave the words of structs to the machine.
+    pub(crate) fn hide_structs(&mut self, hides: bool, layout: &Layout, frames: &NativeFrames) {
+        frames.invalidate();
+        self.records.hides_structs = hides;
+        for (body, index) in self.bodies.iter_mut().zip(0..) {
+            if matches!(body.home, Home::Struct(..)) {
+                self.records.update(layout, index, body, frames);
+            }
+        }
     }
 
     /// For an object in a struct: that struct, and the accessors of the element with this number. The number of

@@ -45,6 +45,8 @@ pub(crate) struct Records {
     /// The tables with no offsets, and with 0 for all.
     nothing: Box<[i32]>,
     zeros: Box<[i32]>,
+    /// Whether native code must leave the words of structs to the machine, so that a recording sees each access.
+    pub(super) hides_structs: bool,
 }
 
 /// The table for a class, given where each of its cells is.
@@ -80,6 +82,7 @@ impl Records {
             tables: HashMap::new(),
             nothing: vec![INDIRECT; length].into(),
             zeros,
+            hides_structs: false,
         }
     }
 
@@ -101,6 +104,7 @@ impl Records {
         frames: &NativeFrames,
     ) {
         let (base, table) = match &body.home {
+            Home::Struct(..) if self.hides_structs => (Address::default(), &self.nothing),
             Home::Struct(host, placement) => (host.address(), &placement.table),
             Home::Machine if (body.class as usize) < layout.classes.len() => {
                 let make = || table(layout, body.class, |cell| Field::Word(cell * 4));

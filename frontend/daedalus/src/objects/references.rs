@@ -68,6 +68,11 @@ impl References {
         }
     }
 
+    /// The objects that are being watched.
+    pub(crate) fn watched(&self) -> impl Iterator<Item = u32> {
+        (0..).zip(&self.counts).filter(|(_, count)| count.is_watched).map(|(object, _)| object)
+    }
+
     /// Stops watching a candidate.
     #[inline]
     pub(crate) fn stop_watching(&mut self, candidate: u32) {

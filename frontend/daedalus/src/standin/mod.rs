@@ -48,6 +48,9 @@ pub(crate) fn run(
         options.call.as_ref().map(|(name, words)| parse_call(program, name, words)).transpose()?;
     let (options, resumed) = &options.resumed::<()>(Program::NAME)?;
     let mut workload = Workload::new(module, options, sink);
+    if let Some(log) = &options.record {
+        workload.machine.record(log.clone())?;
+    }
     if let Some(run) = resumed {
         workload.restore(&run.machine)?;
     } else {
@@ -74,6 +77,7 @@ pub(crate) fn run(
     }
 
     let Workload { mut machine, entries, faults, .. } = workload;
+    machine.stop_recording()?;
     machine.data_mut().recorder.printer.finish()?;
     let summary =
         format!("entries {entries}, external calls {}", machine.data().recorder.all_externals);

@@ -18,7 +18,7 @@ fn name(call: &Invocation<'_, '_>) -> Result<u32, FaultKind> {
 /// The value of the dvar that the first argument names: the host's, or else the VM's own.
 pub(super) fn text(call: &mut Invocation<'_, '_>) -> Result<Text, FaultKind> {
     let name = name(call)?;
-    let hosts = call.exec.hooks.dvar(name);
+    let hosts = call.exec.hooks.dvar(&call.exec.thread.registers.recorder, name);
     let value = hosts.or_else(|| call.exec.world().dvars.get(&name).cloned()).unwrap_or_default();
     call.add_work(work::HOST_CALL + value.len());
     Ok(value)

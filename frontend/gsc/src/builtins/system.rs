@@ -25,7 +25,7 @@ pub(super) fn print(call: &mut Invocation<'_, '_>, end: &[u8]) -> Outcome {
         line.push(&shown(heap, value));
     }
     line.push(end);
-    call.exec.hooks.print(&line);
+    call.exec.hooks.print(&call.exec.thread.registers.recorder, &line);
     Ok(Slot::UNDEFINED)
 }
 

@@ -43,7 +43,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     let guard =
         machine.data_mut().meddler.rng.pick(&[Some(0), Some(3), Some(20), None, None, None]);
     machine.set_loop_guard(guard);
-    machine.state_mut().core.keep_trail();
+    machine.state_mut().core.count_hits();
     if setup.collects != 0 {
         machine.state_mut().world_mut().heap.collect_often();
     }
@@ -52,6 +52,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     if compares_work && setup.host % 3 == 1 {
         machine.state_mut().core.set_least_work(setup.host % 4000);
     }
+    record_if_due(&mut machine);
     bind(&mut machine, setup);
     for object in [machine.level(), machine.anim(), spawn(&mut machine), spawn(&mut machine)] {
         // Each object has its fields in other places.
@@ -65,6 +66,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     }
 
     for round in 0..setup.rounds {
+        record_if_due(&mut machine);
         if round % 3 == 0 {
             start(&mut machine, round == 0);
         }
@@ -85,6 +87,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         show(&mut machine);
         meddle(&mut machine);
     }
+    machine.stop_recording().expect("memory takes any bytes");
     let (leaked, state) = (abandon(&mut machine), machine.state_mut());
     state.data.meddler.finish(&state.core, leaked)
 }
@@ -360,4 +363,11 @@ fn abandon(machine: &mut Machine<Host>) -> usize {
         + heap.miscounted
         + threads.live
         + threads.queued
+}
+
+fn record_if_due(machine: &mut Machine<Host>) {
+    let state = machine.state_mut();
+    if let Some(log) = state.data.meddler.log_to_record(&state.core) {
+        machine.record(log).expect("no script is running");
+    }
 }

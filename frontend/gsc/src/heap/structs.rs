@@ -19,6 +19,9 @@ pub(crate) const IN_STRUCT: u32 = 1 << 31;
 /// The flag of a field that was in a struct when the machine was saved, and has no value until the entity
 /// is attached again.
 pub(crate) const WAITING: u32 = 1 << 30;
+/// The flags of a field that is in a struct while the machine is being recorded. Native code does not know this
+/// pair, so it leaves each access to the machine.
+const IN_RECORDED_STRUCT: u32 = IN_STRUCT | WAITING;
 
 /// One field of a class.
 #[derive(Clone, Copy)]
@@ -37,6 +40,18 @@ impl Entry<Slot> {
         let [first, second] = self.value.rest.map(u32::to_ne_bytes);
         let bytes = std::array::from_fn(|at| if at < 4 { first[at] } else { second[at - 4] });
         ptr::with_exposed_provenance_mut(u64::from_ne_bytes(bytes) as usize)
+    }
+
+    /// Whether it is a field that waits for its entity to be attached again.
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.key == self.name() | WAITING
+    }
+
+    /// The address and the value of each word of a field that is in a struct.
+    pub(crate) fn struct_words(&self) -> impl Iterator<Item = (usize, u32)> {
+        let (first, Slot { tag, word, rest }) = (self.address().addr(), self.read_struct());
+        let words = [(first, word), (first + 4, rest[0]), (first + 8, rest[1])];
+        words.into_iter().take(if tag == Tag::Vector { 3 } else { 1 })
     }
 
     /// Reads a field that is in a struct.
@@ -84,6 +99,20 @@ impl Heap {
             let rest = [0, 4].map(|at| u32::from_ne_bytes([0, 1, 2, 3].map(|i| bytes[at + i])));
             let value = Slot { tag, word: if tag == Tag::Vector { 4 } else { 0 }, rest };
             self.add_flagged_field(entity, Entry { key: name | IN_STRUCT, value });
+        }
+    }
+
+    /// The entries of an entity's fields that are in a struct.
+    pub(crate) fn struct_entries(&self, entity: u32) -> impl Iterator<Item = &Entry<Slot>> {
+        self.objects[entity].fields().entries.iter().filter(|entry| entry.key & IN_STRUCT != 0)
+    }
+
+    /// Says whether native code must leave an entity's struct to the machine, so that a recording sees each access.
+    pub(crate) fn set_struct_recorded(&mut self, entity: u32, is_recorded: bool) {
+        for entry in &mut self.objects[entity].fields.entries {
+            if entry.key & IN_STRUCT != 0 {
+                entry.key = entry.name() | if is_recorded { IN_RECORDED_STRUCT } else { IN_STRUCT };
+            }
         }
     }
 

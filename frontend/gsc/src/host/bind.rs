@@ -1,11 +1,12 @@
 //! Gives a machine its builtins and callbacks.
 
 use scriptlift_common::host::{Answer, HostFunction, bound};
+use scriptlift_common::recording::{Recorded, Word};
 use scriptlift_runtime::{Assumption, BoundFunction, HostError, Recovery, Text};
 
 use crate::cause::Complaint;
 use crate::heap::Life;
-use crate::machine::{HostFn, World};
+use crate::machine::{Action, HostFn, World};
 use crate::script::identifier;
 use crate::slot::Types;
 use crate::{Call, Error, Fault, FaultKind, Function, Import, Program, Store, Value, ValueRef};
@@ -97,7 +98,7 @@ impl<H: 'static> Store<H> {
         self.bind_builtin(name.as_ref(), true, bound(function, checked::<true, H, S>))
     }
 
-    fn bind_builtin(
+    pub(crate) fn bind_builtin(
         &mut self,
         name: &[u8],
         is_method: bool,
@@ -108,6 +109,7 @@ impl<H: 'static> Store<H> {
         else {
             return false;
         };
+        state.recorder().action(Action::Bind, (Word(name), is_method));
         state.host.bind(builtin, Some(function));
         if let Some(own) = state.world_mut().builtins[builtin as usize].take() {
             state.world_mut().is_replaced[own as usize] = 1;
@@ -124,6 +126,7 @@ impl<H: 'static> Store<H> {
         function: impl Fn(&mut Call<H>) -> R + Send + Sync + 'static,
     ) {
         self.state_mut().host.bind_default(bound(function, checked::<false, H, fn() -> R>));
+        self.recorder().action(Action::BindDefault, ());
     }
 
     /// The builtins and methods that the code calls and that nobody supplies, in order of name.
@@ -143,6 +146,7 @@ impl<H: 'static> Store<H> {
         new: impl HostFunction<Call<H>, S>,
     ) -> Result<(), Error> {
         let (old, state) = (self.state().world().find_function(old)?, self.state_mut());
+        state.recorder().action(Action::Replace, Function(old));
         state.set_override(old, Some(bound(new, checked::<false, H, S>)));
         Ok(())
     }
@@ -151,12 +155,14 @@ impl<H: 'static> Store<H> {
     pub fn redirect(&mut self, old: Function, new: Function) -> Result<(), Error> {
         let world = self.state_mut().world_mut();
         world.redirect(world.find_function(old)?, world.find_function(new)?);
+        world.recorder.action(Action::Redirect, (old, new));
         Ok(())
     }
 
     /// Undoes any [`replace`](Self::replace) and [`redirect`](Self::redirect) of a function.
     pub fn remove_override(&mut self, function: Function) -> Result<(), Error> {
         let (function, state) = (self.state().world().find_function(function)?, self.state_mut());
+        state.recorder().action(Action::RemoveOverride, Function(function));
         state.set_override(function, None);
         Ok(())
     }
@@ -178,8 +184,9 @@ impl<H: 'static> Store<H> {
         name: impl AsRef<[u8]>,
         accessor: impl FieldAccessor<H> + 'static,
     ) {
-        let state = self.state_mut();
-        let name = state.world_mut().heap.pinned_string(&identifier(name.as_ref()));
+        let (state, name) = (self.state_mut(), identifier(name.as_ref()));
+        state.recorder().action(Action::BindField, Word(&name));
+        let name = state.world_mut().heap.pinned_string(&name);
         if let Some(number) = state.world().host_fields.accessor(name) {
             state.callbacks.accessors[number as usize] = Box::new(accessor);
             return;
@@ -202,11 +209,13 @@ impl<H: 'static> Store<H> {
         answer: impl FnMut(&mut H, u64, &[u8]) -> Value + Send + 'static,
     ) {
         self.state_mut().callbacks.on_unset = Some(Box::new(answer));
+        self.recorder().action(Action::OnUnsetField, ());
     }
 
     /// Sets who is told of every error. Without a listener they are only [counted](Self::errors).
     pub fn on_error(&mut self, report: impl FnMut(&mut H, &Fault) + Send + 'static) {
         self.state_mut().callbacks.on_error = Some(Box::new(report));
+        self.recorder().action(Action::OnError, ());
     }
 
     /// Sets the error policy. Without one a thread goes on after an error, as in the game.
@@ -216,16 +225,19 @@ impl<H: 'static> Store<H> {
     /// A fatal error always kills, and one in a waiting thread's `waittillmatch` never does.
     pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
         self.state_mut().callbacks.on_fault.set(policy);
+        self.recorder().fault_policy_set();
     }
 
     /// Sets where `print` and `println` write. Otherwise they do nothing, as in the game.
     pub fn on_print(&mut self, print: impl FnMut(&mut H, &[u8]) + Send + 'static) {
         self.state_mut().callbacks.on_print = Some(Box::new(print));
+        self.recorder().action(Action::OnPrint, ());
     }
 
     /// Sets who is asked for a dvar, by the [`hash`](crate::hash) of its name. One that it does not
     /// know has the VM's own [value](Self::dvar).
     pub fn on_dvar(&mut self, read: impl FnMut(&mut H, u32) -> Option<Text> + Send + 'static) {
         self.state_mut().callbacks.on_dvar = Some(Box::new(read));
+        self.recorder().action(Action::OnDvar, ());
     }
 }

@@ -7,6 +7,7 @@ mod structs;
 mod value;
 
 use scriptlift_common::host::Arguments;
+use scriptlift_common::recording::{Recorded, Recorder, Word};
 use scriptlift_common::{TextArgument, TextBuffer};
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Module, StackTrace, Text};
@@ -15,9 +16,9 @@ pub use self::bind::FieldAccessor;
 pub use self::borrowed::ValueRef;
 pub use self::structs::{Class, StructLayout};
 pub use self::value::{Animation, Array, Object, Value};
-use crate::machine::{State, Status};
+use crate::machine::{Action, State, Status};
 use crate::script::identifier;
-use crate::slot::{Slot, Tag};
+use crate::slot::Slot;
 use crate::{Error, Function, Program, hash, interp};
 
 scriptlift_common::handles!(State, Program);
@@ -93,6 +94,9 @@ impl<H> Store<H> {
         let world = self.state_mut().world_mut();
         let function = world.find_function(function)?;
         let slots = world.slots_of(std::iter::once(ValueRef::Object(receiver)).chain(arguments))?;
+        if self.recorder().is_on() {
+            return self.state_mut().record_start(function, &slots);
+        }
         self.state_mut().start(function, &slots)
     }
 
@@ -127,7 +131,14 @@ impl<H> Store<H> {
         let world = self.state_mut().world_mut();
         let (object, event) = (world.find_object(object)?, world.heap.strings.find(event));
         let slots = world.slots_of(arguments)?;
-        event.map_or(Ok(()), |event| self.state_mut().notify(object, event, &slots))
+        match event {
+            // No thread can wait for a string that does not exist.
+            None => Ok(()),
+            Some(event) if self.recorder().is_on() => {
+                self.state_mut().record_notify(object, event, &slots)
+            }
+            Some(event) => self.state_mut().notify(object, event, &slots),
+        }
     }
 
     /// Runs the threads that are due in this tick, and goes on to the next.
@@ -136,12 +147,12 @@ impl<H> Store<H> {
     /// [`drain`](Self::drain) or of [`start`](Self::start). If it or the heap runs out, the threads
     /// that are active are killed, and those that were still due go to the back of the next tick.
     pub fn tick(&mut self) -> Result<(), Error> {
-        self.state_mut().tick()
+        self.state_mut().run_threads(Action::Tick, State::tick)
     }
 
     /// Runs the threads that are due, and stays in this tick.
     pub fn drain(&mut self) -> Result<(), Error> {
-        self.state_mut().drain()
+        self.state_mut().run_threads(Action::Drain, State::drain)
     }
 
     /// The heap, the pins, the threads and their order, the tick, the dvars, the random numbers and
@@ -155,7 +166,9 @@ impl<H> Store<H> {
     /// Replaces all that a [save](Self::save) holds, or else nothing. Handles from before the save
     /// mean the same again, and later ones never come to mean anything.
     pub fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
-        self.state_mut().restore(save)
+        self.state_mut().restore(save)?;
+        self.state().record_restore();
+        Ok(())
     }
 
     /// The number of ticks that have ended.
@@ -181,6 +194,7 @@ impl<H> Store<H> {
                 Status::Free | Status::Active => ThreadState::Active,
                 Status::Queued(tick) => ThreadState::Tick(tick.max(world.threads.now())),
                 Status::Waiting { object, event, .. } => {
+                    world.recorder.query(Action::AwaitedObject, number, world.object(object));
                     ThreadState::Event(world.object(object), world.heap.strings.get(event).into())
                 }
             },
@@ -207,6 +221,7 @@ impl<H> Store<H> {
         let world = self.state_mut().world_mut();
         world.loop_guard = jumps.unwrap_or(u64::MAX);
         world.jumps_left = world.loop_guard;
+        world.recorder.action(Action::SetLoopGuard, world.loop_guard);
     }
 
     /// Sets the ticks in a second: 20 on the server, as at first, and 60 on the client.
@@ -214,32 +229,44 @@ impl<H> Store<H> {
         let world = self.state_mut().world_mut();
         (world.tick_rate, world.last_wait) = (ticks.get().into(), (0, 0));
         world.update_clock();
+        world.recorder.action(Action::SetTickRate, world.tick_rate);
     }
 
     /// Sets the state of the scripts' random numbers, which is 1 at first.
     pub fn set_seed(&mut self, seed: u32) {
         self.state_mut().world_mut().seed = seed;
+        self.recorder().action(Action::SetSeed, seed);
     }
 
     /// The value of one of the VM's own dvars, which scripts set with `setdvar`, unless it has never been
     /// set. The name may be in any letter case. This does not ask the callback of [`on_dvar`](Self::on_dvar).
     pub fn dvar(&self, name: impl AsRef<[u8]>) -> Option<&Text> {
-        self.state().world().dvars.get(&hash(name))
+        let value = self.state().world().dvars.get(&hash(&name));
+        self.recorder().query(Action::Dvar, Word(name), value);
+        value
     }
 
     /// Sets one of the VM's own dvars, as a script's `setdvar` does. They are part of a save.
     pub fn set_dvar(&mut self, name: impl AsRef<[u8]>, value: impl Into<Text>) {
-        self.state_mut().world_mut().set_dvar(hash(name), value.into());
+        let value = value.into();
+        self.recorder().action(Action::SetDvar, (Word(&name), &value));
+        self.state_mut().world_mut().set_dvar(hash(name), value);
     }
 
     /// Sets the int that `#animtree` gives for a tree.
     pub fn set_animation_tree(&mut self, name: impl AsRef<[u8]>, number: i32) {
+        self.recorder().action(Action::SetAnimationTree, (Word(&name), number));
         let state = self.state_mut();
         let name = state.program.strings.find(&identifier(name.as_ref()));
         for &(_, word) in state.program.trees.iter().filter(|&&(tree, _)| Some(tree) == name) {
             state.core.registers.links[word as usize] = number as u32;
         }
         state.core.invalidate_native_frames();
+    }
+
+    #[inline(always)]
+    fn recorder(&self) -> &Recorder {
+        self.state().recorder()
     }
 }
 
@@ -263,13 +290,7 @@ impl<H> Call<H> {
     /// The [receiver](Self::receiver), borrowed.
     #[inline]
     pub fn receiver_ref(&self) -> ValueRef<'_> {
-        let (state, world) = (self.state(), self.state().world());
-        match world.stack[state.call.base as usize] {
-            Slot { tag: Tag::Marker, .. } => {
-                world.lend(world.stack[state.core.top().base as usize])
-            }
-            receiver => world.lend(receiver),
-        }
+        self.state().receiver()
     }
 
     /// All the arguments.
@@ -280,9 +301,7 @@ impl<H> Call<H> {
     /// All the arguments, with their text borrowed.
     #[inline]
     pub fn argument_refs(&self) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
-        let (state, world) = (self.state(), self.state().world());
-        let slots = &world.stack[state.call.base as usize + 1..state.core.height() as usize];
-        slots.iter().map(|&slot| world.lend(slot))
+        self.state().arguments()
     }
 
     /// The value of the host function's parameter of this index, where a method's receiver is the first.

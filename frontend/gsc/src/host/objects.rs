@@ -1,10 +1,11 @@
 //! Structs, entities and arrays, as the host reaches them.
 
 use hashbrown::hash_map::Entry;
+use scriptlift_common::recording::Word;
 use scriptlift_runtime::Text;
 
 use crate::heap::{ANIM, Contents, Key, LEVEL, Life};
-use crate::machine::Location;
+use crate::machine::{Action, Location};
 use crate::script::identifier;
 use crate::slot::Slot;
 use crate::{Array, Error, FaultKind, Object, Store, Value, ValueRef};
@@ -28,23 +29,32 @@ impl<H> Store<H> {
 
     /// The variable `game`.
     pub fn game(&self) -> Value {
-        self.state().world().value_of(self.state().world().game)
+        let game = self.state().world().lend(self.state().world().game);
+        self.recorder().query(Action::Game, (), game);
+        game.into()
     }
 
     /// Sets the variable `game`.
     pub fn set_game(&mut self, value: impl Into<Value>) -> Result<(), Error> {
-        let world = self.state_mut().world_mut();
-        world.slot_of((&value.into()).into()).map(|value| world.set_game(value))
+        let (world, value) = (self.state_mut().world_mut(), value.into());
+        let slot = world.slot_of((&value).into())?;
+        world.set_game(slot);
+        world.recorder.action(Action::SetGame, &value);
+        Ok(())
     }
 
     /// Makes a struct.
     pub fn new_struct(&mut self) -> Object {
-        self.new_object(Life::Struct, 0)
+        let object = self.new_object(Life::Struct, 0);
+        self.recorder().query(Action::NewStruct, (), object);
+        object
     }
 
     /// Makes an entity that the host knows by `number`. It lives until it is removed.
     pub fn new_entity(&mut self, number: u64) -> Object {
-        self.new_object(Life::Entity, number)
+        let entity = self.new_object(Life::Entity, number);
+        self.recorder().query(Action::NewEntity, number, entity);
+        entity
     }
 
     fn new_object(&mut self, life: Life, number: u64) -> Object {
@@ -76,7 +86,8 @@ impl<H> Store<H> {
         if let Ok(entity) = world.find_object(entity)
             && is_entity
         {
-            world.heap.detach(entity);
+            world.detach(entity);
+            world.recorder.action(Action::RemoveEntity, world.object(entity));
             world.heap.objects[entity].edit(|_, life| *life = Life::Removed);
             world.removed.push(entity);
         }
@@ -87,9 +98,13 @@ impl<H> Store<H> {
     pub fn fields(&self, object: Object) -> Result<impl Iterator<Item = (Text, Value)>, Error> {
         let world = self.state().world();
         let fields = world.heap.objects[world.find_object(object)?].fields().entries.iter();
-        Ok(fields
-            .filter(|field| field.key == field.name() && field.value.is_defined())
-            .map(|field| (world.heap.strings.get(field.key).into(), world.value_of(field.value))))
+        Ok(fields.filter(|field| field.key == field.name() && field.value.is_defined()).map(
+            move |field| {
+                let (name, value) = (world.heap.strings.get(field.key), world.lend(field.value));
+                world.recorder.query(Action::Field, (object, Word(name)), value);
+                (name.into(), value.into())
+            },
+        ))
     }
 
     /// Reads a field that an object stores, or has in its struct. One that is [bound](Self::bind_field)
@@ -101,16 +116,22 @@ impl<H> Store<H> {
     /// Reads a field as [`field`](Self::field) does, with its text borrowed.
     #[inline]
     pub fn field_ref(&self, object: Object, name: impl AsRef<[u8]>) -> Result<ValueRef<'_>, Error> {
+        let value = self.read_field(object, name.as_ref())?;
+        self.recorder().query(Action::Field, (object, Word(name)), value);
+        Ok(value)
+    }
+
+    #[inline(always)]
+    fn read_field(&self, object: Object, name: &[u8]) -> Result<ValueRef<'_>, Error> {
         let world = self.state().world();
         let object = world.find_object(object)?;
-        let Some(name) = with_identifier(name.as_ref(), |name| world.heap.strings.find(name))
-        else {
+        let Some(name) = with_identifier(name, |name| world.heap.strings.find(name)) else {
             return Ok(ValueRef::Undefined);
         };
         let entries = &world.heap.objects[object].fields().entries;
         match world.locate_field(object, name) {
             Location::Stored(index) => Ok(world.lend(entries[index as usize].value)),
-            Location::InStruct(index) => Ok(world.lend(entries[index as usize].read_struct())),
+            Location::InStruct(index) => Ok(world.lend(world.read_struct(object, index))),
             Location::Waiting => Err(Error::Refused(FaultKind::Waiting)),
             Location::Bound(_) | Location::Absent => Ok(ValueRef::Undefined),
         }
@@ -135,6 +156,7 @@ impl<H> Store<H> {
         value: ValueRef<'_>,
     ) -> Result<(), Error> {
         let world = self.state_mut().world_mut();
+        let items = (object, Word(name.as_ref()), value);
         let (object, value) = (world.find_object(object)?, world.slot_of(value)?);
         let name = with_identifier(name.as_ref(), |name| world.heap.string(name).word);
         if world.heap.objects[object].life >= Life::Removed {
@@ -143,15 +165,18 @@ impl<H> Store<H> {
         match world.locate_field(object, name) {
             Location::Stored(index) => world.heap.set_field(object, name, Some(index), value),
             Location::Absent => world.heap.set_field(object, name, None, value),
+            // A recording finds this write as it finds the host's others to its struct.
             Location::InStruct(index) => {
-                if !world.heap.objects[object].fields().entries[index as usize].write_struct(value)
-                {
-                    return Err(Error::Refused(FaultKind::Type));
-                }
+                let entry = &world.heap.objects[object].fields().entries[index as usize];
+                return entry
+                    .write_struct(value)
+                    .then_some(())
+                    .ok_or(Error::Refused(FaultKind::Type));
             }
             Location::Waiting => return Err(Error::Refused(FaultKind::Waiting)),
             Location::Bound(_) => return Err(Error::Refused(FaultKind::Host)),
         }
+        world.recorder.action(Action::SetField, items);
         Ok(())
     }
 
@@ -179,20 +204,24 @@ impl<H> Store<H> {
             contents.reserve_packed(expected);
         }
         contents.values().for_each(|value| world.heap.hold(value));
-        let array = world.heap.new_array(contents);
-        Ok(world.array(array.word))
+        let array = world.heap.new_array(contents).word;
+        world.recorder.query(Action::NewArray, world.describe_entries(array), world.array(array));
+        Ok(world.array(array))
     }
 
     /// An array's keys and values, oldest first.
     pub fn entries(&self, array: Array) -> Result<impl Iterator<Item = (Value, Value)>, Error> {
         let world = self.state().world();
-        let entries = world.heap.arrays[world.find_array(array)?].contents.entries();
+        let index = world.find_array(array)?;
+        world.recorder.query(Action::Entries, array, world.describe_entries(index));
+        let entries = world.heap.arrays[index].contents.entries();
         Ok(entries.map(|(key, value)| (world.value_of(key.value()), world.value_of(value))))
     }
 
     /// Holds an object or an array as a script's variable would, until it is unpinned as often.
     pub fn pin(&mut self, value: impl Into<Value>) -> Result<(), Error> {
-        let (slot, heap) = (self.handle(value.into())?, &mut self.state_mut().world_mut().heap);
+        let (slot, heap) =
+            (self.handle(Action::Pin, value.into())?, &mut self.state_mut().world_mut().heap);
         let pins = heap.pins.entry((slot.tag, slot.word)).or_default();
         *pins += 1;
         if *pins == 1 {
@@ -203,7 +232,8 @@ impl<H> Store<H> {
 
     /// Undoes one [`pin`](Self::pin).
     pub fn unpin(&mut self, value: impl Into<Value>) -> Result<(), Error> {
-        let (slot, heap) = (self.handle(value.into())?, &mut self.state_mut().world_mut().heap);
+        let (slot, heap) =
+            (self.handle(Action::Unpin, value.into())?, &mut self.state_mut().world_mut().heap);
         if let Entry::Occupied(mut pins) = heap.pins.entry((slot.tag, slot.word)) {
             *pins.get_mut() -= 1;
             if *pins.get() == 0 {
@@ -214,12 +244,13 @@ impl<H> Store<H> {
         Ok(())
     }
 
-    fn handle(&mut self, value: Value) -> Result<Slot, Error> {
-        match value {
-            Value::Object(_) | Value::Array(_) => {
-                self.state_mut().world_mut().slot_of((&value).into())
-            }
-            _ => Err(Error::Refused(FaultKind::Type)),
+    /// The slot of an object or an array that is about to be pinned or unpinned, as `action` says.
+    fn handle(&mut self, action: Action, value: Value) -> Result<Slot, Error> {
+        if !matches!(value, Value::Object(_) | Value::Array(_)) {
+            return Err(Error::Refused(FaultKind::Type));
         }
+        let slot = self.state_mut().world_mut().slot_of((&value).into())?;
+        self.recorder().action(action, &value);
+        Ok(slot)
     }
 }

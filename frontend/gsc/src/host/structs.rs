@@ -5,7 +5,8 @@ use std::ptr::NonNull;
 
 use scriptlift_runtime::Text;
 
-use crate::heap::{Life, StructField, WAITING};
+use crate::heap::{Life, StructField};
+use crate::machine::Action;
 use crate::script::identifier;
 use crate::slot::Tag;
 use crate::{Error, FaultKind, Object, Store};
@@ -102,6 +103,9 @@ impl<H> Store<H> {
             fields.iter().filter(|field| world.host_fields.accessor(field.name).is_none());
         // SAFETY: the caller vouches for the struct until each of the events that drop its entries.
         unsafe { world.heap.attach_struct(entity, unbound.copied(), host_struct) };
+        if world.recorder.is_on() {
+            world.record_attach(entity);
+        }
         Ok(())
     }
 
@@ -109,7 +113,9 @@ impl<H> Store<H> {
     /// The fields of a [waiting](Self::waiting_entities) entity become undefined.
     pub fn detach(&mut self, entity: Object) -> Result<(), Error> {
         let entity = self.live_entity(entity)?;
-        self.state_mut().world_mut().heap.detach(entity);
+        let world = self.state_mut().world_mut();
+        world.detach(entity);
+        world.recorder.action(Action::Detach, world.object(entity));
         Ok(())
     }
 
@@ -120,12 +126,12 @@ impl<H> Store<H> {
     pub fn waiting_entities(&self) -> impl Iterator<Item = Object> {
         let world = self.state().world();
         let is_waiting = |&entity: &u32| {
-            world.heap.objects[entity].fields().entries.iter().any(|entry| entry.key & WAITING != 0)
+            world.heap.objects[entity].fields().entries.iter().any(|entry| entry.is_waiting())
         };
         (0..world.heap.objects.capacity()).filter(is_waiting).map(|entity| world.object(entity))
     }
 
-    fn live_entity(&self, entity: Object) -> Result<u32, Error> {
+    pub(crate) fn live_entity(&self, entity: Object) -> Result<u32, Error> {
         let world = self.state().world();
         let entity = world.find_object(entity)?;
         match world.heap.objects[entity].life {

@@ -70,8 +70,9 @@ impl Exec<'_> {
         self.world_mut().count_error();
         if let Some(cause) = cause {
             let fault = self.fault(kind, host_error, cause);
-            self.hooks.error(&fault);
-            match self.hooks.recovery(fault) {
+            let recorder = &self.thread.registers.recorder;
+            self.hooks.error(recorder, &fault);
+            match self.hooks.recovery(recorder, fault) {
                 Recovery::Continue => {}
                 Recovery::Return => self.mark_frames(self.thread.depth() - 1),
                 _ => self.mark_frames(0),
@@ -138,6 +139,6 @@ impl Exec<'_> {
             world.jumps_left = world.loop_guard;
         }
         world.is_exhausted |= matches!(kind, FaultKind::Budget | FaultKind::Memory);
-        self.hooks.fatal(fault);
+        self.hooks.fatal(&self.thread.registers.recorder, fault);
     }
 }

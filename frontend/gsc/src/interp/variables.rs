@@ -102,7 +102,7 @@ impl Exec<'_> {
     fn read_field(&mut self, object: u32, site: u32) -> Slot {
         match self.locate(object, site) {
             Location::Stored(index) => self.entry(object, index).value.get(),
-            Location::InStruct(index) => self.entry(object, index).read_struct(),
+            Location::InStruct(index) => self.world().read_struct(object, index),
             location => self.read_at(object, self.link(site), location),
         }
     }
@@ -117,7 +117,7 @@ impl Exec<'_> {
             matches!(self.world().heap.objects[object].life, Life::Entity | Life::Removed);
         let answer = match location {
             Location::Stored(index) => return self.entry(object, index).value,
-            Location::InStruct(index) => return self.entry(object, index).read_struct(),
+            Location::InStruct(index) => return self.world().read_struct(object, index),
             Location::Bound(accessor) => {
                 Some(self.hooks.get_field(&mut self.thread.registers, object, accessor))
             }
@@ -144,7 +144,7 @@ impl Exec<'_> {
                 self.world_mut().heap.set_field(object, name, None, value)
             }
             Location::Absent => {}
-            Location::InStruct(index) if self.entry(object, index).write_struct(value) => {}
+            Location::InStruct(index) if self.world().write_struct(object, index, value) => {}
             Location::InStruct(index) => {
                 self.error(FaultKind::Type, move |exec| Cause::StructField {
                     name: exec.field_name(site),

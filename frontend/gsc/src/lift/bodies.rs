@@ -6,7 +6,8 @@
 use std::collections::BTreeMap;
 
 use scriptlift_common::flow::Solution;
-use scriptlift_runtime::{Assumption, Assumptions, Irregular, Outline};
+use scriptlift_runtime::{Assumption, Irregular, Outline};
+use scriptlift_ssa::LiftOptions;
 
 use crate::analysis::{Shape, Subject};
 use crate::feedback::Speculation;
@@ -31,10 +32,14 @@ impl<'a> Analysed<'a> {
     pub(super) fn new(
         part: &'a Part,
         index: u32,
-        allowed: &Assumptions,
+        options: &LiftOptions,
     ) -> Result<Self, Irregular> {
-        let body = &*part.script.functions[index as usize];
-        let speculation = body.feedback.speculation(allowed);
+        let (body, allowed) = (&*part.script.functions[index as usize], &options.allowed);
+        let speculation = if options.is_guided {
+            body.feedback.guided_speculation(part.script.guided_types(index))
+        } else {
+            body.feedback.speculation(allowed)
+        };
         let mut subject =
             Subject { part, body, has_own_builtins: true, speculation: speculation.as_ref() };
         let is_own = |builtin| allowed.contains(Assumption::Constant(builtin as u32));
@@ -70,9 +75,9 @@ impl<'a> Analysed<'a> {
 pub(super) fn analyse<'a>(
     part: &'a Part,
     index: u32,
-    allowed: &Assumptions,
+    options: &LiftOptions,
 ) -> Result<BTreeMap<u32, Analysed<'a>>, Irregular> {
-    let own = Analysed::new(part, index, allowed)?;
+    let own = Analysed::new(part, index, options)?;
     let mut pending =
         if own.subject().is_bold() { own.outline.callees.clone() } else { Vec::new() };
     let (mut bodies, mut instructions) = (BTreeMap::from([(index, own)]), 0);
@@ -83,7 +88,7 @@ pub(super) fn analyse<'a>(
             continue;
         }
         instructions += size;
-        if let Ok(analysed) = Analysed::new(part, callee, allowed)
+        if let Ok(analysed) = Analysed::new(part, callee, options)
             && analysed
                 .speculation
                 .as_ref()

@@ -72,6 +72,21 @@ unsafe impl Lift for Program {
         body.feedback.toggle(body.ops.len(), allowed)
     }
 
+    fn gather_all_feedback(&self) {
+        for function in 0..self.functions.len() as u32 {
+            self.gather_feedback(function, &Assumptions::all());
+        }
+    }
+
+    fn add_feedback(&self, function: u32, other: &dyn Lift, function_in_other: u32) {
+        if let Some((home, index)) = other.home(function_in_other)
+            && let Some(part) = home.downcast_ref::<Part>()
+        {
+            let theirs = &part.script.functions[index as usize].feedback;
+            self.functions[function as usize].body.feedback.add(theirs);
+        }
+    }
+
     fn compile_time(&self, function: u32) -> Duration {
         // Each instruction has several cases.
         typical_compile_time(2 * self.functions[function as usize].body.ops.len() as u32)
@@ -80,15 +95,16 @@ unsafe impl Lift for Program {
 
 /// Lifts the function with this index in its module.
 fn lift(part: &Part, index: u32, options: LiftOptions) -> Result<Function, Irregular> {
-    let bodies = bodies::analyse(part, index, &options.allowed)?;
+    let bodies = bodies::analyse(part, index, &options)?;
     // Once it has been analysed, a function can only be refused for its size.
     lift_fast(part, bodies, index, options.clone()).or_else(|_| lift_small(part, index, options))
 }
 
 /// Lifts a function to the least code, with no regard for its loops or its feedback.
 fn lift_small(part: &Part, index: u32, options: LiftOptions) -> Result<Function, Irregular> {
-    let options = LiftOptions { allowed: Assumptions::NONE, is_compact: true, ..options };
-    let mut own = Analysed::new(part, index, &options.allowed)?;
+    let options =
+        LiftOptions { allowed: Assumptions::NONE, is_compact: true, is_guided: false, ..options };
+    let mut own = Analysed::new(part, index, &options)?;
     for header in &mut own.outline.loops {
         header.is_busy = false;
     }

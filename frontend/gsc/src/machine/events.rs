@@ -189,7 +189,8 @@ impl World {
         hooks: &mut dyn Hooks,
     ) -> usize {
         let height = machine.height() as usize;
-        let (running, Self { heap, threads, stack, errors, .. }) = machine.frames_and_registers();
+        let (running, Self { heap, threads, stack, errors, recorder, .. }) =
+            machine.frames_and_registers();
         let (events, arguments) =
             (&mut heap.objects[object].events, &stack[first as usize..height]);
         let (mut list, mut kept) = (std::mem::take(events.entry(event)), 0);
@@ -221,7 +222,10 @@ impl World {
                                     [wanted, given].map(|value| Described::new(heap, value));
                                 let fault =
                                     Fault::new(kind, trace(program, waiter.frames.frames()), None);
-                                hooks.error(&fault.explained(Cause::Match { wanted, given }));
+                                hooks.error(
+                                    recorder,
+                                    &fault.explained(Cause::Match { wanted, given }),
+                                );
                             }
                             false
                         });

@@ -3,6 +3,7 @@
 use super::World;
 use crate::heap::{IN_STRUCT, Life, StructField, WAITING};
 use crate::script::Selector;
+use crate::slot::Slot;
 
 /// Where an object's field is. An index is that of its entry.
 #[derive(Clone, Copy)]
@@ -83,6 +84,8 @@ impl From<FieldAccess> for u32 {
 pub(crate) struct HostFields {
     /// For each string, the number of the accessor that is bound to that name.
     accessors: Vec<Option<u32>>,
+    /// For each accessor, the string of its name.
+    pub(crate) names: Vec<u32>,
     pub(crate) classes: Vec<Box<[StructField]>>,
 }
 
@@ -95,10 +98,42 @@ impl HostFields {
     pub(crate) fn bind(&mut self, name: u32, accessor: u32) {
         self.accessors.resize(self.accessors.len().max(name as usize + 1), None);
         self.accessors[name as usize] = Some(accessor);
+        self.names.push(name);
     }
 }
 
 impl World {
+    /// Reads the field of an entity that is in a struct, by the index of its entry.
+    #[inline(always)]
+    pub(crate) fn read_struct(&self, entity: u32, index: u32) -> Slot {
+        let entry = &self.heap.objects[entity].fields().entries[index as usize];
+        if self.recorder.is_on() {
+            self.record_struct_read(entity, entry);
+        }
+        entry.read_struct()
+    }
+
+    /// Makes a script's write to the field of an entity that is in a struct. Returns whether the value fits it.
+    #[inline(always)]
+    pub(crate) fn write_struct(&self, entity: u32, index: u32, value: Slot) -> bool {
+        let entry = &self.heap.objects[entity].fields().entries[index as usize];
+        let fits = entry.write_struct(value);
+        if fits && self.recorder.is_on() {
+            self.record_struct_write(entity, entry);
+        }
+        fits
+    }
+
+    /// Copies an entity's fields from its struct into the machine. Those that are waiting become undefined.
+    pub(crate) fn detach(&mut self, entity: u32) {
+        if self.recorder.is_on() {
+            for entry in self.heap.struct_entries(entity) {
+                self.record_struct_read(entity, entry);
+            }
+        }
+        self.heap.detach(entity);
+    }
+
     /// Finds a field by the string of its name.
     #[inline(always)]
     pub(crate) fn locate_field(&self, object: u32, name: u32) -> Location {
@@ -112,8 +147,8 @@ impl World {
         let Some(index) = record.fields().find(name) else { return Location::Absent };
         match record.fields().entries[index as usize].key & (IN_STRUCT | WAITING) {
             0 => Location::Stored(index),
-            IN_STRUCT => Location::InStruct(index),
-            _ => Location::Waiting,
+            WAITING => Location::Waiting,
+            _ => Location::InStruct(index),
         }
     }
 

@@ -269,7 +269,7 @@ impl<H> State<H> {
         let entries = &world.heap.objects[object].fields().entries;
         let value = match location {
             Location::Stored(index) => entries[index as usize].value,
-            Location::InStruct(index) => entries[index as usize].read_struct(),
+            Location::InStruct(index) => world.read_struct(object, index),
             Location::Absent if object != NOTHING && self.callbacks.on_unset.is_none() => {
                 Slot::UNDEFINED
             }
@@ -338,9 +338,7 @@ impl<H> State<H> {
                 world.heap.set_field(object, name, None, value)
             }
             Location::Absent => {}
-            Location::InStruct(index)
-                if world.heap.objects[object].fields().entries[index as usize]
-                    .write_struct(value) => {}
+            Location::InStruct(index) if world.write_struct(object, index, value) => {}
             Location::Bound(accessor) => {
                 let mut hooks = Hooked(&mut self.data, &mut self.callbacks);
                 let outcome = hooks.set_field(world, object, accessor, value);

@@ -1,8 +1,10 @@
 //! The host's callbacks. They get only its data, so they can run in the middle of an instruction.
 
+use scriptlift_common::recording::{Item, Recorder, Word};
 use scriptlift_runtime::{FaultPolicy, HostError, Recovery, Text, in_host_float_mode};
 
 use super::World;
+use super::record::Callback;
 use crate::slot::Slot;
 use crate::{Fault, FaultKind, FieldAccessor, Value};
 
@@ -10,13 +12,13 @@ use crate::{Fault, FaultKind, FieldAccessor, Value};
 pub(crate) trait Hooks {
     /// Whether the host wants to hear of errors. If not, they are only counted.
     fn listens(&self) -> bool;
-    fn error(&mut self, fault: &Fault);
+    fn error(&mut self, recorder: &Recorder, fault: &Fault);
     /// What the host makes of an error of the running thread.
-    fn recovery(&mut self, fault: Fault) -> Recovery;
+    fn recovery(&mut self, recorder: &Recorder, fault: Fault) -> Recovery;
     /// Reports an error that kills the running thread.
-    fn fatal(&mut self, fault: Fault);
-    fn print(&mut self, text: &[u8]);
-    fn dvar(&mut self, name: u32) -> Option<Text>;
+    fn fatal(&mut self, recorder: &Recorder, fault: Fault);
+    fn print(&mut self, recorder: &Recorder, text: &[u8]);
+    fn dvar(&mut self, recorder: &Recorder, name: u32) -> Option<Text>;
     /// Reads an entity's field through the accessor of this number.
     fn get_field(
         &mut self,
@@ -79,37 +81,44 @@ impl<H> Hooks for Hooked<'_, H> {
         self.1.on_error.is_some() || self.1.on_fault.is_set()
     }
 
-    fn error(&mut self, fault: &Fault) {
+    fn error(&mut self, recorder: &Recorder, fault: &Fault) {
         if let Some(report) = &mut self.1.on_error {
+            recorder.callback(Callback::Error, fault);
             in_host_float_mode(|| report(self.0, fault));
+            recorder.answer(());
         }
     }
 
-    fn fatal(&mut self, fault: Fault) {
-        self.error(&fault);
+    fn fatal(&mut self, recorder: &Recorder, fault: Fault) {
+        self.error(recorder, &fault);
         self.1.killing.get_or_insert(fault);
     }
 
-    fn recovery(&mut self, fault: Fault) -> Recovery {
+    fn recovery(&mut self, recorder: &Recorder, fault: Fault) -> Recovery {
         if !self.1.on_fault.is_set() {
             return Recovery::Continue;
         }
-        let recovery = self.1.on_fault.ask(self.0, &fault);
+        let recovery = recorder.ask(&mut self.1.on_fault, self.0, &fault);
         if recovery == Recovery::Fail {
             self.1.killing.get_or_insert(fault);
         }
         recovery
     }
 
-    fn print(&mut self, text: &[u8]) {
+    fn print(&mut self, recorder: &Recorder, text: &[u8]) {
         if let Some(print) = &mut self.1.on_print {
+            recorder.callback(Callback::Print, text);
             in_host_float_mode(|| print(self.0, text));
+            recorder.answer(());
         }
     }
 
-    fn dvar(&mut self, name: u32) -> Option<Text> {
+    fn dvar(&mut self, recorder: &Recorder, name: u32) -> Option<Text> {
         let read = self.1.on_dvar.as_mut()?;
-        in_host_float_mode(|| read(self.0, name))
+        recorder.callback(Callback::Dvar, name);
+        let value = in_host_float_mode(|| read(self.0, name));
+        recorder.answer(&value);
+        value
     }
 
     #[inline(always)]
@@ -119,10 +128,17 @@ impl<H> Hooks for Hooked<'_, H> {
         entity: u32,
         accessor: u32,
     ) -> Result<Slot, HostError> {
-        let (accessor, data) = (&mut self.1.accessors[accessor as usize], &mut *self.0);
         let number = world.heap.objects[entity].number;
-        let value = in_host_float_mode(move || accessor.get(data, number))?;
-        Ok(world.slot_of(value)?)
+        if world.recorder.is_on() {
+            world.record_accessor_call(Callback::GetField, accessor, number, ());
+        }
+        let (accessor, data) = (&mut self.1.accessors[accessor as usize], &mut *self.0);
+        let value = in_host_float_mode(move || accessor.get(data, number));
+        let answer = value.and_then(|value| Ok(world.slot_of(value)?));
+        if world.recorder.is_on() {
+            world.record_field_answer(&answer);
+        }
+        answer
     }
 
     #[inline(always)]
@@ -134,7 +150,13 @@ impl<H> Hooks for Hooked<'_, H> {
         value: Slot,
     ) -> Result<(), HostError> {
         let (number, value) = (world.heap.objects[entity].number, world.lend(value));
-        in_host_float_mode(|| self.1.accessors[accessor as usize].set(self.0, number, value))
+        if world.recorder.is_on() {
+            world.record_accessor_call(Callback::SetField, accessor, number, value);
+        }
+        let accessor = &mut self.1.accessors[accessor as usize];
+        let answer = in_host_float_mode(|| accessor.set(self.0, number, value));
+        world.recorder.answer(&answer);
+        answer
     }
 
     fn unset_field(
@@ -144,7 +166,13 @@ impl<H> Hooks for Hooked<'_, H> {
         name: u32,
     ) -> Option<Result<Slot, HostError>> {
         let (answer, number) = (self.1.on_unset.as_mut()?, world.heap.objects[entity].number);
-        let value = in_host_float_mode(|| answer(self.0, number, world.heap.strings.get(name)));
-        Some(world.slot_of((&value).into()).map_err(HostError::from))
+        let name = world.heap.strings.get(name);
+        world.recorder.callback(Callback::UnsetField, (Word(name), Item::Id(number)));
+        let value = in_host_float_mode(|| answer(self.0, number, name));
+        let answer = world.slot_of((&value).into()).map_err(HostError::from);
+        if world.recorder.is_on() {
+            world.record_field_answer(&answer);
+        }
+        Some(answer)
     }
 }

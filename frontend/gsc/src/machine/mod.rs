@@ -6,6 +6,8 @@ mod helpers;
 mod hooks;
 mod leaves;
 mod lists;
+mod record;
+mod replay;
 mod routes;
 mod save;
 mod schedule;
@@ -17,6 +19,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use scriptlift_common::TextBuffer;
+use scriptlift_common::recording::Recorded;
 use scriptlift_runtime::abi::{Address, ExitReason, Frame};
 use scriptlift_runtime::{
     Binding, BoundFunction, Core, HostTable, Limits, Mode, Module, Pause, StackTrace, Text, Vm,
@@ -29,6 +32,8 @@ pub(crate) use self::fields::{FieldAccess, Location};
 pub(crate) use self::helpers::HelperId;
 pub(crate) use self::hooks::Hooks;
 use self::hooks::{Callbacks, Hooked};
+pub(crate) use self::record::Action;
+pub(crate) use self::replay::{recorded_program, replay};
 pub(crate) use self::routes::Route;
 pub(crate) use self::strand::{Status, Strand, Wants};
 pub(crate) use self::threads::{Registration, Registrations, Threads};
@@ -37,8 +42,8 @@ use crate::cause::Complaint;
 use crate::fault::Failure;
 use crate::host::BreakFn;
 use crate::interp::{self, Done, Exec, Fatal, Interp, Request};
-use crate::slot::Slot;
-use crate::{Call, Program, Value, work};
+use crate::slot::{Slot, Tag};
+use crate::{Call, Program, Value, ValueRef, work};
 
 /// The most frames that may be active, as in the game.
 const CALL_DEPTH: u32 = 31;
@@ -187,12 +192,19 @@ impl<H> State<H> {
     #[inline(always)]
     fn call_builtin(&mut self, HostCall { builtin, base }: HostCall) -> Done {
         self.call = Caller { builtin, base, first: base + 1 };
-        let call =
-            |state: &mut Self, bound: &BoundFunction<HostFn<H>>| (bound.function)(Call::of(state));
-        match lend(self, |state| state.host.import(builtin), call) {
+        match lend(self, |state| state.host.import(builtin), Self::call_bound) {
             Some(()) => self.end_host_call(),
             None => self.call_unbound_builtin(),
         }
+    }
+
+    /// Calls the host function for a builtin or an override, which then [settles](Self::settle) the call.
+    #[inline(always)]
+    fn call_bound(&mut self, bound: &BoundFunction<HostFn<H>>) {
+        if self.recorder().is_on() {
+            self.record_bound_call();
+        }
+        (bound.function)(Call::of(self));
     }
 
     #[cold]
@@ -205,9 +217,8 @@ impl<H> State<H> {
     fn call_override(&mut self) -> Done {
         let Frame { function, base, .. } = self.core.top();
         self.call = Caller { builtin: OVERRIDE, base, first: base + 1 };
-        let call =
-            |state: &mut Self, bound: &BoundFunction<HostFn<H>>| (bound.function)(Call::of(state));
-        lend(self, |state| state.host.override_of(function), call).expect("it has been replaced");
+        lend(self, |state| state.host.override_of(function), Self::call_bound)
+            .expect("it has been replaced");
         self.end_host_call()?;
         // Otherwise the frame goes with the others that are marked.
         if !self.world().threads.is_marked() {
@@ -249,11 +260,32 @@ impl<H> State<H> {
         }
     }
 
+    /// The receiver of the host's call in progress, or else its caller's `self`.
+    #[inline]
+    pub(crate) fn receiver(&self) -> ValueRef<'_> {
+        let world = self.world();
+        match world.stack[self.call.base as usize] {
+            Slot { tag: Tag::Marker, .. } => world.lend(world.stack[self.core.top().base as usize]),
+            receiver => world.lend(receiver),
+        }
+    }
+
+    /// The arguments of the host's call in progress.
+    #[inline]
+    pub(crate) fn arguments(&self) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
+        let world = self.world();
+        let slots = &world.stack[self.call.base as usize + 1..self.core.height() as usize];
+        slots.iter().map(|&slot| world.lend(slot))
+    }
+
     /// Ends the host's call that is in progress.
     #[inline(always)]
     pub(crate) fn settle(&mut self, result: Result<Slot, Failure>) {
         match result {
             Ok(result) => {
+                if self.recorder().is_on() {
+                    self.record_result(result);
+                }
                 let base = self.call.base;
                 self.world_mut().stack[base as usize].set(result);
             }
@@ -265,6 +297,7 @@ impl<H> State<H> {
     #[cold]
     #[inline(never)]
     pub(crate) fn fail(&mut self, failure: Failure, complaint: Option<(u32, Complaint)>) {
+        self.record_host_answer(&failure);
         let (name, base) = (self.callee_name().clone(), self.call.base);
         self.in_frame(|exec| {
             exec.error_from_host(failure.kind(), failure.cause().cloned(), |exec| {
@@ -358,9 +391,11 @@ unsafe impl<H> Vm for State<H> {
                 None
             }
             ExitReason::Miss => {
-                let feedback =
-                    &self.program.functions[thread.top().function as usize].body.feedback;
-                self.core.count_miss(|allowed| feedback.miss(allowed));
+                let function = thread.top().function;
+                let routine = &self.program.functions[function as usize];
+                let module = &self.program.modules[routine.module as usize];
+                let guided = module.part.script.guided_types(function - module.functions.start);
+                self.core.count_miss(|allowed| routine.body.feedback.miss(allowed, guided));
                 None
             }
             _ if std::mem::take(&mut self.has_ended) => Some(Stop::Ended),

@@ -3,6 +3,7 @@
 use std::mem::offset_of;
 
 use hashbrown::HashMap;
+use scriptlift_common::recording::Recorder;
 use scriptlift_runtime::abi::Address;
 use scriptlift_runtime::{Limits, Slots, Text, Thread};
 
@@ -72,6 +73,7 @@ pub(crate) struct World {
     pub(crate) errors_before_run: u64,
     /// Whether the budget or the heap has run out, so that no more threads get their turn.
     pub(crate) is_exhausted: bool,
+    pub(crate) recorder: Recorder,
 }
 
 /// The offsets and sizes in native code that depend on how Rust lays out its own types.
@@ -130,6 +132,7 @@ impl World {
             errors: 0,
             errors_before_run: 0,
             is_exhausted: false,
+            recorder: Recorder::default(),
         }
     }
 

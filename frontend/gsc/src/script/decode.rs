@@ -51,8 +51,11 @@ impl Script {
     ) -> Result<Self, LoadError> {
         let container = Container::read(file, limits)?;
         limits.check_functions(container.exports.len())?;
+        let file_hash = Fingerprint::of(file);
         let script = Self {
-            fingerprint: Fingerprint::of(file).and(&[is_developer.into()]),
+            fingerprint: file_hash.and(&[is_developer.into()]),
+            file_hash,
+            is_developer,
             name: module_path(container.name.text),
             includes: container.includes.iter().map(|path| module_path(path.text)).collect(),
             functions: Vec::new(),

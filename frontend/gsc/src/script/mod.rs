@@ -7,7 +7,7 @@ mod peephole;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use scriptlift_runtime::{Fingerprint, Text};
+use scriptlift_runtime::{Assumption, Fingerprint, Text};
 use smallvec::SmallVec;
 
 pub(crate) use self::op::{Call, Local, Op, Selector, Table, Target, Variable};
@@ -16,6 +16,10 @@ use crate::container::Flaw;
 pub(crate) struct Script {
     /// Of its file, and of whether developer blocks run.
     pub(crate) fingerprint: Fingerprint,
+    /// The hash of its file alone.
+    pub(crate) file_hash: Fingerprint,
+    /// Whether developer blocks run.
+    pub(crate) is_developer: bool,
     pub(crate) name: Text,
     pub(crate) includes: Vec<Text>,
     pub(crate) functions: Vec<Arc<Body>>,
@@ -81,6 +85,14 @@ impl Script {
     pub(crate) fn export(&self, name: &Text, arguments: u8) -> Option<u32> {
         let mut functions = self.exports.get(name)?.iter().copied();
         functions.find(|&function| self.functions[function as usize].parameters >= arguments)
+    }
+
+    /// What guided code of the function with this index expects. Two functions may have the same, which only makes one
+    /// lose its code with the other.
+    pub(crate) fn guided_types(&self, index: u32) -> Assumption {
+        let module =
+            self.fingerprint.as_bytes().first_chunk().expect("a hash is longer than a word");
+        Assumption::GuidedTypes(u32::from_le_bytes(*module).wrapping_add(index))
     }
 
     pub(crate) fn instructions(&self) -> usize {

@@ -63,6 +63,9 @@ pub(crate) fn run(
     let (options, resumed) = &options.resumed::<Progress>(Program::NAME)?;
     let entry = if resumed.is_some() { None } else { entry(program, options)? };
     let mut machine = Machine::new(module, Host::new(sink, output));
+    if let Some(log) = &options.record {
+        machine.record(log.clone())?;
+    }
     prepare(&mut machine, options);
     let mut notes: Vec<_> = program.problems().iter().map(ToString::to_string).collect();
     if options.stubs {
@@ -112,6 +115,7 @@ pub(crate) fn run(
     let progress =
         Progress { is_over, entities: host.entities, stubs: host.stubs.as_ref().map(Stubs::save) };
     let save = options.save(Program::NAME, instructions, progress, || machine.save())?;
+    machine.stop_recording()?;
     let mut host = machine.into_data();
     if output != Output::Plain {
         host.printer.line(format_args!(

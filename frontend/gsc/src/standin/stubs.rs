@@ -9,7 +9,7 @@ use oorandom::Rand32;
 use scriptlift_common::standin::{Output, RunOptions};
 
 use super::{Host, logged, spawn, start};
-use crate::machine::Status;
+use crate::machine::{Action, Status};
 use crate::{Array, Call, Function, Import, Machine, Object, Store, Value, hash};
 
 /// The entities that answers are drawn from.
@@ -172,7 +172,7 @@ pub(super) fn install(machine: &mut Machine<Host>, options: &RunOptions) {
     limits.instances = MAX_THREADS;
     machine.set_limits(options.limits_over(limits));
     if machine.data().output != Output::Plain {
-        machine.state_mut().core.keep_trail();
+        machine.state_mut().core.count_hits();
     }
     let missing: Vec<_> = machine.unbound().cloned().collect();
     for Import { name, is_method, .. } in missing {
@@ -257,16 +257,18 @@ fn recast(machine: &mut Machine<Host>) {
 pub(super) fn notify_some(machine: &mut Machine<Host>) {
     recast(machine);
     let world = machine.state().world();
-    let awaited = world.threads.all().filter_map(|(_, thread)| match thread.status {
-        Status::Waiting { object, event, .. } => Some((world.object(object), event)),
+    let awaited = world.threads.all().filter_map(|(number, thread)| match thread.status {
+        Status::Waiting { object, event, .. } => Some((number, world.object(object), event)),
         _ => None,
     });
     let awaited: Vec<_> = awaited.collect();
     // The first notify can free the others' strings.
     let choose = |_| {
-        let (object, event) =
+        let (thread, object, event) =
             awaited[stubs(machine).dice.rand_range(0..awaited.len() as u32) as usize];
-        (object, machine.state().world().heap.strings.get(event).to_vec())
+        let world = machine.state().world();
+        world.recorder.query(Action::AwaitedObject, thread, object);
+        (object, world.heap.strings.get(event).to_vec())
     };
     for (object, event) in Vec::from_iter((0..NOTIFIES.min(awaited.len())).map(choose)) {
         let arguments =
@@ -278,9 +280,8 @@ pub(super) fn notify_some(machine: &mut Machine<Host>) {
 
 /// How many of the first module's instructions have run, out of how many, if that was noted.
 pub(super) fn reached(machine: &Machine<Host>) -> Option<(u64, u64)> {
-    let (trail, all) =
-        (machine.state().core.trail(), machine.program().modules[0].part.script.instructions());
-    (!trail.is_empty()).then(|| {
-        (trail.iter().filter(|&&number| (number as usize) < all).count() as u64, all as u64)
-    })
+    let hits = machine.state().core.hits();
+    let all = machine.program().modules[0].part.script.instructions();
+    let reached = hits.iter().take(all).filter(|&&hits| hits > 0).count();
+    (!hits.is_empty()).then_some((reached as u64, all as u64))
 }

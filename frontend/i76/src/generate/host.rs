@@ -12,7 +12,8 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         Err(error) => return Observation { log: error.to_string(), ..Observation::default() },
     };
     machine.set_limits(setup.limits());
-    machine.state_mut().core.keep_trail();
+    machine.state_mut().core.count_hits();
+    record_if_due(&mut machine);
     machine.bind_default(host_function);
     machine.on_fault(|host, fault| host.on_fault(fault, Whereabouts(None, fault.trace())));
     machine.on_turn(|host, turn| host.log(format_args!("{turn:?}")));
@@ -32,6 +33,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     }
 
     for frame in 0..setup.rounds {
+        record_if_due(&mut machine);
         let state = machine.state_mut();
         if state.data.wants_save(&state.core) {
             Meddler::expect_restored(machine.save().and_then(|save| machine.restore(&save)));
@@ -50,6 +52,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
             machine.data_mut().log(line);
         }
     }
+    machine.stop_recording().expect("memory takes any bytes");
     let state = machine.state_mut();
     state.data.finish(&state.core, 0)
 }
@@ -119,5 +122,12 @@ fn write(store: &mut Store<Meddler>) {
         2 => store.seed_rand(value as u32),
         3 => store.set_fault_ends_frame(value % 2 == 0),
         _ => drop(rng.choose(0..cells).map(|cell| store.cells_mut()[cell] = value)),
+    }
+}
+
+fn record_if_due(machine: &mut Machine<Meddler>) {
+    let state = machine.state_mut();
+    if let Some(log) = state.data.log_to_record(&state.core) {
+        machine.record(log).expect("no script is running");
     }
 }

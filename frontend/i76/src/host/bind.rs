@@ -4,7 +4,8 @@ use scriptlift_common::host::{Answer, HostFunction, bound};
 use scriptlift_runtime::{Assumption, BoundFunction, Recovery};
 
 use crate::action::{Action, Kind, MAX_ARITY};
-use crate::machine::ActionFn;
+use crate::machine::{ActionFn, HostAction};
+
 use crate::{ActionEvent, Call, Error, Fault, Store, Turn};
 
 impl<H: 'static> Store<H> {
@@ -48,7 +49,7 @@ impl<H: 'static> Store<H> {
             (true, None) => "returns a value".into(),
             (false, Some(())) => "returns nothing".into(),
             _ => {
-                self.state_mut().host.bind(action.number() as u32, Some(erased(function)));
+                self.set_action(action, Some(erased(function)));
                 return Ok(());
             }
         };
@@ -59,7 +60,7 @@ impl<H: 'static> Store<H> {
     pub fn remove_override(&mut self, name: impl AsRef<[u8]>) -> Result<(), Error> {
         match self.routine(name.as_ref()) {
             Some(routine) => self.set_override(routine, None),
-            None => self.state_mut().host.unbind(named(name.as_ref())?.number() as u32),
+            None => self.set_action(named(name.as_ref())?, None),
         }
         Ok(())
     }
@@ -71,6 +72,7 @@ impl<H: 'static> Store<H> {
         function: impl Fn(&mut Call<H>) -> R + Send + Sync + 'static,
     ) {
         self.state_mut().host.bind_default(erased(function));
+        self.state().recorder.action(HostAction::BindDefault, ());
     }
 
     /// The names of the game's actions that the code uses and that are not bound.
@@ -86,6 +88,7 @@ impl<H: 'static> Store<H> {
         let state = self.state_mut();
         state.random = Some(Box::new(draw));
         state.core.registers.uses_random = 0;
+        state.recorder.action(HostAction::OnRand, ());
     }
 
     /// Sets a callback for every action, the language's own included. That makes them all calls.
@@ -95,6 +98,7 @@ impl<H: 'static> Store<H> {
         state.core.registers.is_observed = 1;
         state.core.invalidate(Assumption::Unobserved);
         state.core.invalidate_native_frames();
+        state.recorder.action(HostAction::OnAction, ());
     }
 
     /// Sets the error policy. Without one, every fault stops its instance.
@@ -103,16 +107,24 @@ impl<H: 'static> Store<H> {
     /// has failed, and after a `budget` fault goes on in the next frame; other faults always stop.
     pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
         self.state_mut().on_fault.set(policy);
+        self.state().recorder.fault_policy_set();
     }
 
     /// Sets a callback for the end of every turn.
     pub fn on_turn(&mut self, callback: impl FnMut(&mut H, &Turn) + Send + 'static) {
         self.state_mut().on_turn = Some(Box::new(callback));
+        self.state().recorder.action(HostAction::OnTurn, ());
     }
 
     fn set_override(&mut self, routine: u32, replacement: Option<BoundFunction<ActionFn<H>>>) {
         let state = self.state_mut();
+        state.record_binding(&state.program.names[routine as usize], replacement.as_ref());
         state.host.set_override(&mut state.core, routine, replacement);
+    }
+
+    fn set_action(&mut self, action: Action, function: Option<BoundFunction<ActionFn<H>>>) {
+        self.state().record_binding(action.name(), function.as_ref());
+        self.state_mut().host.bind(action.number() as u32, function);
     }
 
     fn routine(&self, name: &[u8]) -> Option<u32> {
@@ -123,7 +135,9 @@ impl<H: 'static> Store<H> {
     }
 }
 
-fn erased<H: 'static, S>(function: impl HostFunction<Call<H>, S>) -> BoundFunction<ActionFn<H>> {
+pub(crate) fn erased<H: 'static, S>(
+    function: impl HostFunction<Call<H>, S>,
+) -> BoundFunction<ActionFn<H>> {
     bound(function, |function| -> Box<ActionFn<H>> {
         Box::new(move |call| {
             let result = function.invoke(call);

@@ -3,10 +3,12 @@
 mod bind;
 mod value;
 
+use scriptlift_common::recording::Recorded;
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Module, StackTrace, in_default_float_mode};
 
-use crate::machine::State;
+pub(crate) use self::bind::erased;
+use crate::machine::{HostAction, State};
 use crate::program::Op;
 use crate::{Error, Fault, Instance, InstanceState, Outcome, Program, Watchdog};
 
@@ -29,7 +31,7 @@ impl<H: 'static> Machine<H> {
     ///
     /// Returns the faults that have stopped instances.
     pub fn run_frame(&mut self, clock: f32) -> Vec<Fault> {
-        self.0.run_frame(clock)
+        if self.0.recorder.is_on() { self.0.record_frame(clock) } else { self.0.run_frame(clock) }
     }
 }
 
@@ -37,7 +39,11 @@ impl<H: 'static> Store<H> {
     /// Gives an instance one more turn now, at the time of the latest frame. A host function may do
     /// so for any instance that is not in the middle of one.
     pub fn run_turn(&mut self, instance: Instance) -> Result<InstanceState, Error> {
-        self.state_mut().run_extra_turn(instance)
+        let state = self.state_mut();
+        if state.recorder.is_on() {
+            return state.record_extra_turn(instance);
+        }
+        state.run_extra_turn(instance)
     }
 
     /// The cells, the instances, the latest frame's time, the mission's end and the built-in generator, as plain data.
@@ -50,7 +56,10 @@ impl<H: 'static> Store<H> {
     /// Replaces all that a [save](Self::save) holds, or else nothing. A mission's instances are
     /// fixed, so each handle means the same in every machine.
     pub fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
-        self.state_mut().restore(save)
+        self.state_mut().record_cell_writes();
+        self.state_mut().restore(save)?;
+        self.state().record_restore();
+        Ok(())
     }
 
     /// The cells that the instances share.
@@ -60,7 +69,7 @@ impl<H: 'static> Store<H> {
 
     /// The cells that the instances share.
     pub fn cells_mut(&mut self) -> &mut [i32] {
-        &mut self.state_mut().cells
+        self.state_mut().lend_cells()
     }
 
     /// How the mission has ended by the time `clock`, if it has. The game asks before each frame.
@@ -78,22 +87,26 @@ impl<H: 'static> Store<H> {
     /// Chooses what happens when a turn uses up its budget, which is 1,000 instructions at first.
     pub fn set_watchdog(&mut self, watchdog: Watchdog) {
         self.state_mut().watchdog = watchdog;
+        self.state().record_options();
     }
 
     /// Chooses whether a fault that stops an instance also costs the others their turns in that
     /// frame, as it does in the original. At first it does not.
     pub fn set_fault_ends_frame(&mut self, ends_frame: bool) {
         self.state_mut().fault_ends_frame = ends_frame;
+        self.state().record_options();
     }
 
     /// Makes `dec` add 1, as it is reported to in the 1997 release, or subtract again.
     pub fn set_dec_adds(&mut self, adds: bool) {
         self.state_mut().core.registers.dec_step = if adds { 1 } else { -1 };
+        self.state().record_options();
     }
 
     /// Seeds the built-in generator behind `rand`, as the C library's `srand` does.
     pub fn seed_rand(&mut self, seed: u32) {
         self.state_mut().core.registers.random = seed;
+        self.state().recorder.action(HostAction::SeedRand, seed);
     }
 
     /// The instances that are alive, in the order of their turns.
@@ -122,6 +135,7 @@ impl<H: 'static> Store<H> {
 
     /// Ends an instance, after its turn if that is in progress. Returns whether it was alive.
     pub fn kill(&mut self, instance: Instance) -> bool {
+        self.state().recorder.action(HostAction::Kill, instance);
         let resident = self.state_mut().residents.get_mut(instance.index());
         let alive = resident.filter(|resident| resident.state.is_live());
         alive.map(|resident| resident.state = InstanceState::Ended).is_some()
@@ -136,34 +150,26 @@ impl<H: 'static> Call<H> {
 
     /// The name of the action, or of the routine that is overridden.
     pub fn name(&self) -> &[u8] {
-        match self.op() {
-            Op::Call(routine) => self.program().names[routine as usize].as_bytes(),
-            Op::Action(action) => action.name().as_bytes(),
-            op => unreachable!("{op:?} does not call the host"),
-        }
+        self.state().callee_name()
     }
 
     /// The values behind all of its arguments.
     pub fn arguments(&self) -> &[i32] {
-        match self.op() {
-            Op::Action(action) => &self.state().core.registers.arguments[..action.arity()],
-            _ => &self.state().passed,
-        }
+        self.state().host_arguments()
     }
 
     /// In an override, writes what an argument refers to. Returns whether it is a reference.
     pub fn set_argument(&mut self, index: usize, value: i32) -> bool {
-        let Op::Call(routine) = self.op() else { return false };
-        self.state_mut().referent_of(routine, index).map(|word| *word = value).is_some()
+        let state = self.state_mut();
+        let Op::Call(routine) = state.calling_op() else { return false };
+        state.record_cell_writes();
+        state.recorder.action(HostAction::SetArgument, (index, value));
+        state.referent_of(routine, index).map(|word| *word = value).is_some()
     }
 
     /// The script calls that are active.
     pub fn stack_trace(&self) -> StackTrace {
         let state = self.state();
         state.stack_trace(state.core.frames(), state.action_position())
-    }
-
-    fn op(&self) -> Op {
-        self.program().ops[self.state().action_position() as usize]
     }
 }

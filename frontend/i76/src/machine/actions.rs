@@ -1,10 +1,12 @@
 //! Performs the actions that no engine computes in line, and tells the host of every action.
 
-use scriptlift_runtime::{in_host_float_mode, lend};
+use scriptlift_runtime::{BoundFunction, in_host_float_mode, lend};
 
+use super::record::Callback;
 use super::{Instance, State, Stop};
 use crate::action::{Action, Kind};
 use crate::fault::Failure;
+use crate::program::Op;
 use crate::{Call, FaultKind, ops};
 
 /// A host function behind an action, with its parameters read inside. It has been through
@@ -78,13 +80,40 @@ impl<H> State<H> {
     #[inline(always)]
     pub(super) fn call_host(&mut self, action: Action) -> Result<i32, Stop> {
         let import = action.number() as u32;
-        lend(
-            self,
-            |state| state.host.import(import),
-            |state, bound| (bound.function)(Call::of(state)),
-        )
-        .unwrap_or(Some(0))
-        .ok_or(Stop::Fault)
+        lend(self, |state| state.host.import(import), Self::call_bound)
+            .unwrap_or(Some(0))
+            .ok_or(Stop::Fault)
+    }
+
+    /// Calls the host function for an action or an override.
+    #[inline(always)]
+    pub(super) fn call_bound(&mut self, bound: &BoundFunction<ActionFn<H>>) -> Option<i32> {
+        if self.recorder.is_on() {
+            return self.record_bound_call(&*bound.function);
+        }
+        (bound.function)(Call::of(self))
+    }
+
+    /// The instruction whose host function is running.
+    pub(crate) fn calling_op(&self) -> Op {
+        self.program.ops[self.action_position() as usize]
+    }
+
+    /// The name of the action or the routine whose host function is running.
+    pub(crate) fn callee_name(&self) -> &[u8] {
+        match self.calling_op() {
+            Op::Call(routine) => self.program.names[routine as usize].as_bytes(),
+            Op::Action(action) => action.name().as_bytes(),
+            op => unreachable!("{op:?} does not call the host"),
+        }
+    }
+
+    /// The values behind all arguments of the host call in progress.
+    pub(crate) fn host_arguments(&self) -> &[i32] {
+        match self.calling_op() {
+            Op::Action(action) => &self.core.registers.arguments[..action.arity()],
+            _ => &self.passed,
+        }
     }
 
     /// A host function's result. If it has failed, that becomes the pending fault.
@@ -95,7 +124,12 @@ impl<H> State<H> {
 
     fn draw(&mut self) -> u16 {
         match &mut self.random {
-            Some(random) => in_host_float_mode(|| random(&mut self.data)),
+            Some(random) => {
+                self.recorder.callback(Callback::Rand, ());
+                let number = in_host_float_mode(|| random(&mut self.data));
+                self.recorder.answer(number);
+                number
+            }
             None => ops::next_random(&mut self.core.registers.random),
         }
     }
@@ -124,7 +158,9 @@ impl<H> State<H> {
             written,
         };
         if let Some(on_action) = &mut self.on_action {
+            self.recorder.callback(Callback::Action, &event);
             in_host_float_mode(|| on_action(&mut self.data, &event));
+            self.recorder.answer(());
         }
     }
 }

@@ -4,12 +4,15 @@ mod actions;
 mod explain;
 mod helpers;
 mod overrides;
+mod record;
+mod replay;
 mod save;
 mod schedule;
 mod watchdog;
 
 use std::sync::Arc;
 
+use scriptlift_common::recording::Recorder;
 use scriptlift_runtime::abi::{Address, ExitReason, Frame};
 use scriptlift_runtime::{
     Binding, BoundFunction, Core, FaultPolicy, HostTable, Limits, Mode, Module, Pause, Slots,
@@ -20,6 +23,8 @@ pub use self::actions::ActionEvent;
 pub(crate) use self::actions::ActionFn;
 #[cfg(feature = "lift")]
 pub(crate) use self::helpers::HelperId;
+pub(crate) use self::record::HostAction;
+pub(crate) use self::replay::replay;
 use self::schedule::Resident;
 pub use self::schedule::{Instance, InstanceState, Turn};
 pub use self::watchdog::Watchdog;
@@ -123,6 +128,9 @@ pub(crate) struct State<H> {
     pub(crate) on_action: Option<Box<ObserverFn<H>>>,
     pub(crate) on_fault: FaultPolicy<H, FaultKind>,
     pub(crate) on_turn: Option<Box<TurnFn<H>>>,
+    pub(crate) recorder: Recorder,
+    /// While recording: the cells as they were before the host borrowed them for writing.
+    cells_before_loan: Option<Box<[i32]>>,
 }
 
 impl<H> State<H> {
@@ -158,6 +166,8 @@ impl<H> State<H> {
             on_action: None,
             on_fault: FaultPolicy::default(),
             on_turn: None,
+            recorder: Recorder::default(),
+            cells_before_loan: None,
             program,
         })
     }

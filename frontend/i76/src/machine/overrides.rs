@@ -5,7 +5,7 @@ use scriptlift_runtime::{BoundFunction, lend};
 use super::{ActionFn, State, Stop};
 use crate::analysis::{Kind, Returns};
 use crate::guesses::STACKS;
-use crate::{Call, FaultKind, ops};
+use crate::{FaultKind, ops};
 
 impl<H> State<H> {
     /// The number of a routine's arguments, if it always returns and drops that many.
@@ -42,7 +42,7 @@ impl<H> State<H> {
             .for_each(|(register, &value)| *register = value);
 
         let call = |state: &mut Self, bound: &BoundFunction<ActionFn<H>>| {
-            let result = (bound.function)(Call::of(state)).ok_or(Stop::Fault)?;
+            let result = state.call_bound(bound).ok_or(Stop::Fault)?;
             if bound.has_result {
                 state.core.registers.flag = result;
             }

@@ -7,6 +7,7 @@ use scriptlift_runtime::{
     Budget, EntryRefused, Parked, enter_outermost, in_host_float_mode, try_enter,
 };
 
+use super::record::Callback;
 use super::watchdog::Portions;
 use super::{INSTRUCTION_COST, Memory, QUEUE_ENTRIES, Registers, STACK_SLOTS, State};
 use crate::container::{RECORD_WORDS, Record};
@@ -253,7 +254,9 @@ impl<H> State<H> {
                 state: resident.state,
                 is_slow: self.is_slow,
             };
+            self.recorder.callback(Callback::Turn, &turn);
             in_host_float_mode(|| on_turn(&mut self.data, &turn));
+            self.recorder.answer(());
         }
         thread.swap(&mut resident.frames);
         resident.state

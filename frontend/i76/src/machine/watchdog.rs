@@ -136,7 +136,7 @@ impl<H> Recover for State<H> {
     }
 
     fn choose_recovery(&mut self, fault: &mut Fault) -> Recovery {
-        self.on_fault.ask(&mut self.data, fault)
+        self.recorder.ask(&mut self.on_fault, &mut self.data, fault)
     }
 
     fn force_return(&mut self) -> Recovered<Stop> {

@@ -39,7 +39,8 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         Host { meddler: Meddler::new(setup), counts: BTreeMap::new(), instances: Vec::new() };
     let mut machine = Machine::new(module, host);
     machine.set_limits(setup.limits());
-    machine.state_mut().core.keep_trail();
+    machine.state_mut().core.count_hits();
+    record_if_due(&mut machine);
     if setup.collects != 0 {
         machine.state_mut().strings.heap.collect_often();
     }
@@ -67,6 +68,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     spawn(&mut machine);
 
     for _ in 0..setup.rounds {
+        record_if_due(&mut machine);
         for instance in machine.instances().collect::<Vec<_>>() {
             let state = machine.state_mut();
             if state.data.meddler.wants_save(&state.core) {
@@ -85,6 +87,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     for instance in machine.instances().collect::<Vec<_>>() {
         machine.remove(instance);
     }
+    machine.stop_recording().expect("memory takes any bytes");
     let state = machine.state_mut();
     let strings =
         state.collect_all().map_or(usize::MAX / 2, |()| state.strings.heap.live_strings());
@@ -228,5 +231,12 @@ fn write(store: &mut Store<Host>, instance: Instance) {
             store.data_mut().meddler.log(format_args!("global {outcome}"));
         }
         (_, None) => {}
+    }
+}
+
+fn record_if_due(machine: &mut Machine<Host>) {
+    let state = machine.state_mut();
+    if let Some(log) = state.data.meddler.log_to_record(&state.core) {
+        machine.record(log).expect("no script is running");
     }
 }

@@ -1,9 +1,10 @@
 //! Gives a machine its natives and callbacks.
 
 use scriptlift_common::host::{Answer, HostFunction, bound};
+use scriptlift_common::recording::Word;
 use scriptlift_runtime::{Binding, BoundFunction, HostError, Recovery, in_host_float_mode};
 
-use crate::machine::{Counting, Routine, Wanted};
+use crate::machine::{Action, Counting, Routine, Wanted};
 use crate::{Call, Fault, Native, Object, Store, WideText};
 
 impl<H: 'static> Store<H> {
@@ -40,7 +41,9 @@ impl<H: 'static> Store<H> {
         let (state, (parameters, _)) = (self.state_mut(), function.signature());
         let arguments = (parameters.len() as u32).saturating_sub(is_method.into());
         if is_method {
-            state.methods.insert((String::from_utf8_lossy(name).as_ref().into(), arguments as i32));
+            let method = (WideText::from(&*String::from_utf8_lossy(name)), arguments as i32);
+            state.recorder.action(Action::AddMethod, &method);
+            state.methods.insert(method);
         }
         let native = Native { name: name.into(), arguments, is_method };
         let Some(&index) = state.program.native_indices.get(&native) else {
@@ -53,6 +56,7 @@ impl<H: 'static> Store<H> {
         };
 
         state.host.bind(index, Some(erased(function)));
+        state.recorder.action(Action::Bind, &native);
         true
     }
 
@@ -77,9 +81,11 @@ impl<H: 'static> Store<H> {
     fn set_override(&mut self, name: &[u8], bound: Option<BoundFunction<Routine<H>>>) -> bool {
         let state = self.state_mut();
         let function = state.program.functions().position(|known| known.as_bytes() == name);
-        function
-            .map(|function| state.host.set_override(&mut state.core, function as u32, bound))
-            .is_some()
+        let Some(function) = function else { return false };
+        let parameters = bound.as_ref().map(|bound| bound.parameters);
+        state.recorder.action(Action::Override, (Word(name), parameters));
+        state.host.set_override(&mut state.core, function as u32, bound);
+        true
     }
 
     /// Sets the function for imports and methods that are not bound. Without one, calling them faults.
@@ -88,6 +94,7 @@ impl<H: 'static> Store<H> {
         function: impl Fn(&mut Call<H>) -> R + Send + Sync + 'static,
     ) {
         self.state_mut().host.bind_default(erased(function));
+        self.state().recorder.action(Action::BindDefault, ());
     }
 
     /// The natives that the code calls and that are not bound.
@@ -108,6 +115,7 @@ impl<H: 'static> Store<H> {
             Binding::new(Box::new(move |call: &mut Call<H>, object, name: &WideText, count| {
                 Ok(in_host_float_mode(|| query(call, object, name, count))?)
             }));
+        self.state().recorder.action(Action::OnHasMethod, ());
     }
 
     /// Sets the callbacks for counting references. Set them before any instance is given an object.
@@ -130,6 +138,7 @@ impl<H: 'static> Store<H> {
     /// task that is too deep. A `memory` fault always stops, and so does the limit on work.
     pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
         self.state_mut().on_fault.set(policy);
+        self.state().recorder.fault_policy_set();
     }
 }
 

@@ -6,6 +6,7 @@ mod text;
 mod value;
 
 use scriptlift_common::host::Arguments;
+use scriptlift_common::recording::{Recorded, Word};
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Module, StackTrace, StringId};
 
@@ -13,7 +14,7 @@ pub use self::call::Argument;
 pub use self::text::WideText;
 pub use self::value::{Object, Value};
 use crate::fault::{STRING_BYTES, STRINGS};
-use crate::machine::{Owner, State};
+use crate::machine::{Action, Owner, State};
 use crate::{Delivery, Error, FaultKind, Handler, Instance, InstanceState, Program, Type, Wait};
 
 scriptlift_common::handles!(State, Program, Owner<H>, |owner| owner.into_data());
@@ -34,14 +35,19 @@ impl<H: 'static> Machine<H> {
 impl<H: 'static> Store<H> {
     /// Makes an instance, with its own globals and stack. Nothing runs yet.
     pub fn spawn(&mut self) -> Result<Instance, Error> {
-        self.state_mut().spawn()
+        let instance = self.state_mut().spawn()?;
+        self.state().recorder.query(Action::Spawn, (), instance);
+        Ok(instance)
     }
 
     /// Deletes an instance and releases its objects, after its run if that is in progress. Returns
     /// whether it was there. Instances that have stopped stay until they are removed.
     pub fn remove(&mut self, instance: Instance) -> bool {
         let state = self.state_mut();
-        state.find(instance).map(|index| state.remove(index)).is_ok()
+        let Ok(index) = state.find(instance) else { return false };
+        state.recorder.action(Action::Remove, instance);
+        state.remove(index);
+        true
     }
 
     /// Runs an instance until it waits, ends, or has used the [`budget`](scriptlift_runtime::Limits),
@@ -50,7 +56,11 @@ impl<H: 'static> Store<H> {
     pub fn run(&mut self, instance: Instance, seconds: f32) -> Result<InstanceState, Error> {
         self.require_no_leaf()?;
         let state = self.state_mut();
-        state.resume(state.find(instance)?, seconds)
+        let index = state.find(instance)?;
+        if state.recorder.is_on() {
+            return state.record_resume(index, seconds);
+        }
+        state.resume(index, seconds)
     }
 
     /// Starts the handler for an event on top of whatever an instance is doing, and runs it at once.
@@ -64,7 +74,12 @@ impl<H: 'static> Store<H> {
         self.require_no_leaf()?;
         let state = self.state_mut();
         let index = state.find(instance)?;
-        values.with(|values| state.send(index, event, values))
+        values.with(|values| {
+            if state.recorder.is_on() {
+                return state.record_send(index, event, values);
+            }
+            state.send(index, event, values)
+        })
     }
 
     /// The instances that have not been removed.
@@ -111,13 +126,22 @@ impl<H: 'static> Store<H> {
         is_chosen: impl FnMut(&Wait<'_>) -> bool,
     ) -> usize {
         let state = self.state_mut();
-        state.find(instance).map_or(0, |index| state.cancel(index, is_chosen))
+        match state.find(instance) {
+            Ok(index) if state.recorder.is_on() => state.record_cancel(index, is_chosen),
+            Ok(index) => state.cancel(index, is_chosen),
+            Err(_) => 0,
+        }
     }
 
     /// Reads a named global of an instance.
     pub fn global(&self, instance: Instance, name: impl AsRef<[u8]>) -> Result<Value, Error> {
         let (state, global) = (self.state(), self.global_index(name.as_ref())?);
-        Ok(state.value(state.scripts[state.find(instance)?].globals[global]))
+        let value = state.value(state.scripts[state.find(instance)?].globals[global]);
+        // Native code may hold globals in registers during a leaf.
+        if !state.core.is_in_leaf() {
+            state.recorder.query(Action::Global, (instance, Word(name)), &value);
+        }
+        Ok(value)
     }
 
     /// Writes a named global of an instance, converting the value to the global's type.
@@ -143,6 +167,7 @@ impl<H: 'static> Store<H> {
         {
             state.string_owners.add(index as u64);
         }
+        state.recorder.action(Action::SetGlobal, (instance, Word(name), &value));
         state.hold(index, &value);
         state.release_unheld(index);
         Ok(())
@@ -179,7 +204,9 @@ impl<H: 'static> Store<H> {
         save: &[u8],
         mut object_of: impl FnMut(&H, u64) -> Option<Object>,
     ) -> Result<(), SaveError> {
-        self.state_mut().restore(save, &mut object_of)
+        self.state_mut().restore(save, &mut object_of)?;
+        self.state().record_restore();
+        Ok(())
     }
 
     #[inline]

@@ -7,7 +7,9 @@ mod inspect;
 mod natives;
 mod objects;
 mod owner;
+mod record;
 mod recovery;
+mod replay;
 mod save;
 mod schedule;
 mod script;
@@ -16,6 +18,7 @@ mod tasks;
 
 use std::sync::Arc;
 
+use scriptlift_common::recording::Recorder;
 use scriptlift_runtime::abi::{Address, ExitReason};
 use scriptlift_runtime::{
     Binding, BoundFunction, Core, FaultPolicy, HostTable, Limits, Mode, Module, Pause, Slots,
@@ -31,6 +34,8 @@ pub use self::natives::{Poll, Progress, Wait};
 pub(crate) use self::natives::{Routine, Wanted};
 pub(crate) use self::objects::Counting;
 pub(crate) use self::owner::Owner;
+pub(crate) use self::record::Action;
+pub(crate) use self::replay::{recorded_program, replay};
 use self::script::Script;
 pub use self::script::{Instance, InstanceState};
 use self::table::Scripts;
@@ -95,6 +100,7 @@ pub(crate) struct State<H> {
     /// Where objects are gathered, in order to be retained or released.
     counted: Vec<Object>,
     pub(crate) on_fault: FaultPolicy<H, FaultKind>,
+    pub(crate) recorder: Recorder,
 }
 
 /// The innermost run in progress.
@@ -147,6 +153,7 @@ impl<H> State<H> {
             counting: None,
             counted: Vec::new(),
             on_fault: FaultPolicy::default(),
+            recorder: Recorder::default(),
             program,
         }
     }

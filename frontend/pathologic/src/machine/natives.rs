@@ -3,7 +3,7 @@
 use scriptlift_runtime::{BoundFunction, HostError, Limit, lend};
 
 use super::explain::{Cause, Complaint, NativeError};
-use super::{Callee, State, Stop};
+use super::{Action, Callee, State, Stop};
 use crate::fault::Failure;
 use crate::program::{FIRST_OPERANDS, Site};
 use crate::slot::{At, Output, Slot, Type};
@@ -184,9 +184,18 @@ impl<H> State<H> {
         lend(
             self,
             |state| state.host.import(native),
-            |state, bound| (bound.function)(Call::of(state)),
+            |state, bound| state.call_routine(&*bound.function, None),
         )
         .unwrap_or_else(|| self.refuse_unbound(native))
+    }
+
+    /// Calls the host function for the native in progress, or else for the function that it `overrides`.
+    #[inline(always)]
+    fn call_routine(&mut self, routine: &Routine<H>, overrides: Option<u32>) -> Option<Progress> {
+        if self.recorder.is_on() {
+            return self.record_routine(routine, overrides);
+        }
+        routine(Call::of(self))
     }
 
     #[cold]
@@ -209,7 +218,7 @@ impl<H> State<H> {
                 Callee::Other(bound.parameters),
                 std::array::from_fn(|operand| topmost(bound.parameters, operand)),
             );
-            match (bound.function)(Call::of(state)) {
+            match state.call_routine(&*bound.function, Some(function)) {
                 Some(Progress::Done) => Ok(()),
                 Some(Progress::Wait(_)) => Err(HostError::new("an override cannot wait").into()),
                 None => Err(state.host.take_failure().expect("a call without a result has failed")),
@@ -298,6 +307,7 @@ impl<H> State<H> {
     /// Writes an operand of the host call in progress, or makes that call fault when it ends.
     #[inline(always)]
     pub(crate) fn set_operand(&mut self, operand: usize, value: &crate::Value) {
+        self.recorder.action(Action::SetArgument, (operand, value));
         let index = self.operand_index(operand);
         if let Some(site) = self.site().filter(|site| !site.may_write(operand)) {
             return self.complain(site.native, Complaint::Writes);
@@ -395,7 +405,7 @@ impl<H> State<H> {
             Some(object) => lend(
                 self,
                 |state| &state.has_method,
-                |state, query| query(Call::of(state), object, &name, count),
+                |state, query| state.ask_host_for_method(query, object, &name, count),
             )
             .unwrap_or_else(|| Ok(self.methods.contains(&(name, count))))?,
         };

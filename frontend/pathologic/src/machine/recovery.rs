@@ -32,7 +32,7 @@ impl<H> Recover for State<H> {
     fn choose_recovery(&mut self, fault: &mut Fault) -> Recovery {
         let is_fatal = self.core.work().is_exhausted() || fault.kind() == FaultKind::Memory;
         self.core.work().charge_fault(fault.trace());
-        let choice = self.on_fault.ask(&mut self.data, fault);
+        let choice = self.recorder.ask(&mut self.on_fault, &mut self.data, fault);
         if is_fatal { Recovery::Fail } else { choice }
     }
 

@@ -20,6 +20,8 @@ use crate::{Declaration, Native, Numbering, Type};
 #[derive(Debug)]
 pub struct Program {
     pub(crate) fingerprint: Fingerprint,
+    /// The hash of the file alone.
+    pub(crate) file_hash: Fingerprint,
     numbering: Numbering,
     pub(crate) ops: Vec<Op>,
     pub(crate) globals: Vec<Global>,
@@ -45,7 +47,7 @@ pub struct Program {
 #[derive(Debug)]
 pub(crate) struct Function {
     pub(crate) start: u32,
-    name: String,
+    pub(crate) name: String,
 }
 
 #[derive(Debug)]
@@ -96,7 +98,8 @@ impl Program {
     }
 
     fn new(file: &[u8], container: Container) -> Self {
-        let fingerprint = Fingerprint::of(file).and(&[container.numbering as u8]);
+        let file_hash = Fingerprint::of(file);
+        let fingerprint = file_hash.and(&[container.numbering as u8]);
         let names = function_names(&container).into_iter();
         let functions: Vec<_> = names.map(|(start, name)| Function { start, name }).collect();
         let function_at = |start| functions.partition_point(|f| f.start < start) as u32;
@@ -130,6 +133,7 @@ impl Program {
             declarations: Vec::new(),
             analysis: OnceLock::new(),
             fingerprint,
+            file_hash,
         };
         program.decode(&container);
         program

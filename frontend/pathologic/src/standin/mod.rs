@@ -65,6 +65,9 @@ pub(crate) fn run(
     }
     let (options, resumed) = &options.resumed::<world::Progress>(Program::NAME)?;
     let mut machine = Machine::new(module, World::new(sink, options));
+    if let Some(log) = &options.record {
+        machine.record(log.clone())?;
+    }
     let mut limits = machine.limits();
     limits.budget = options.budget_or(limits.budget);
     machine.set_limits(options.limits_over(limits));
@@ -140,6 +143,7 @@ pub(crate) fn run(
         .flat_map(|script| &script.globals)
         .map(|&slot| state.value(slot))
         .collect();
+    machine.stop_recording()?;
     let mut world = machine.into_data();
     if matches!(end, "done" | "frames") {
         world.line(format_args!("globals({})", Shown(&globals)));

@@ -29,7 +29,8 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     let mut machine = Machine::new(module, Meddler::new(setup));
     machine.set_limits(setup.limits());
     machine.set_turn_length(Some(setup.budget.into()));
-    machine.state_mut().core.keep_trail();
+    machine.state_mut().core.count_hits();
+    record_if_due(&mut machine);
     if setup.collects != 0 {
         machine.state_mut().strings.collect_often();
     }
@@ -71,6 +72,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     });
 
     for frame in 0..u64::from(setup.rounds) {
+        record_if_due(&mut machine);
         let state = machine.state_mut();
         if state.data.wants_save(&state.core) {
             Meddler::expect_restored(machine.save().and_then(|save| machine.restore(&save)));
@@ -85,6 +87,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
             machine.data_mut().log(format_args!("{instance}{}", Whereabouts(None, &trace)));
         }
     }
+    machine.stop_recording().expect("memory takes any bytes");
     machine.reset();
     let state = machine.state_mut();
     let leaked = state.collect_all().map_or(usize::MAX, |()| state.strings.live_strings());
@@ -189,4 +192,11 @@ fn bind<R: Answer<Call<Meddler>> + 'static>(
         () (a: i32) (a: Text)
         (a: i32, b: i32) (a: i32, b: Text) (a: Text, b: i32) (a: i32, b: i32, c: i32)
     )
+}
+
+fn record_if_due(machine: &mut Machine<Meddler>) {
+    let state = machine.state_mut();
+    if let Some(log) = state.data.log_to_record(&state.core) {
+        machine.record(log).expect("no script is running");
+    }
 }

@@ -1,10 +1,10 @@
 //! Gives a machine its host functions and callbacks.
 
-use scriptlift_common::host::{Answer, HostFunction, bound};
-use scriptlift_runtime::{Binding, BoundFunction, Recovery, Text, in_host_float_mode};
+use scriptlift_common::host::{Answer, HostFunction};
+use scriptlift_runtime::{Binding, Recovery, Text, in_host_float_mode};
 
 use super::Type;
-use crate::machine::HostFn;
+use crate::machine::{Action, TypedFunction};
 use crate::program::Callee;
 use crate::{Call, Error, Fault, Program, Store, Target, Turn};
 
@@ -21,6 +21,7 @@ impl<H: 'static> Store<H> {
                 let answer = in_host_float_mode(|| function(call, target, name, number, value));
                 answer.write(call).map(drop)
             }));
+        self.state().recorder.action(Action::OnSetInt, ());
     }
 
     /// Sets the function behind the `setint` instructions as [`on_setint`](Self::on_setint) does, and lends it
@@ -38,6 +39,7 @@ impl<H: 'static> Store<H> {
                 call.state_mut().spare_text = copy;
                 answer.write(call).map(drop)
             }));
+        self.state().recorder.action(Action::OnSetInt, ());
     }
 
     /// Sends every `call` of `name` to a host function. That supplies a function which the file
@@ -72,7 +74,9 @@ impl<H: 'static> Store<H> {
     /// Sets the host function for names that are neither defined nor bound. With no parameters
     /// and no result it leaves the arguments on the stack, as the original does.
     pub fn bind_default<S>(&mut self, function: impl HostFunction<Call<H>, S>) {
-        self.state_mut().host.bind_default(erased(function));
+        let function = erased(function);
+        self.state().recorder.action(Action::BindDefault, &function);
+        self.state_mut().host.bind_default(function);
     }
 
     /// The names that the code calls, and that are neither defined nor bound.
@@ -85,15 +89,18 @@ impl<H: 'static> Store<H> {
     /// A `slot` or `fetch` fault cannot be continued from, and a `memory` or `budget` fault always stops.
     pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
         self.state_mut().on_fault.set(policy);
+        self.state().recorder.fault_policy_set();
     }
 
     /// Sets a callback for the end of every turn.
     pub fn on_turn(&mut self, callback: impl FnMut(&mut H, &Turn<'_>) + Send + 'static) {
         self.state_mut().on_turn = Some(Box::new(callback));
+        self.state().recorder.action(Action::OnTurn, ());
     }
 
-    fn set_callee(&mut self, callee: Callee, bound: Option<BoundFunction<HostFn<H>>>) {
+    fn set_callee(&mut self, callee: Callee, bound: Option<TypedFunction<H>>) {
         let state = self.state_mut();
+        state.record_binding(callee, bound.as_ref());
         match callee {
             Callee::Function(function) => state.host.set_override(&mut state.core, function, bound),
             Callee::Import(import) => state.host.bind(import, bound),
@@ -105,10 +112,10 @@ impl<H: 'static> Store<H> {
     }
 }
 
-fn erased<H: 'static, S>(function: impl HostFunction<Call<H>, S>) -> BoundFunction<HostFn<H>> {
-    bound(function, |function| -> Box<HostFn<H>> {
-        Box::new(move |call| function.invoke(call).map(|raw| raw.0))
-    })
+fn erased<H: 'static, S>(function: impl HostFunction<Call<H>, S>) -> TypedFunction<H> {
+    let (parameters, result) = function.signature();
+    let function = Box::new(move |call: &mut Call<H>| function.invoke(call).map(|raw| raw.0));
+    TypedFunction { parameters: parameters.into(), result, function }
 }
 
 /// An argument's other field is stale, and engines differ on it, so the host may not read that.

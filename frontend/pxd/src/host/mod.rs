@@ -5,14 +5,15 @@ mod naming;
 mod value;
 
 use scriptlift_common::host::Arguments;
+use scriptlift_common::recording::Recorded;
 use scriptlift_common::{TextArgument, TextBuffer};
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Module, StackTrace, Text};
 
 pub use self::naming::ToFunction;
+pub(crate) use self::value::Raw;
 pub use self::value::{Returned, Type, Value};
-use crate::machine::State;
-use crate::program::Op;
+use crate::machine::{Action, State};
 use crate::{Error, Fault, Function, Instance, InstanceState, Program, Trigger};
 
 scriptlift_common::handles!(State, Program);
@@ -35,12 +36,13 @@ impl<H: 'static> Machine<H> {
     /// Returns the faults that have stopped instances. The other instances are not affected,
     /// unless the frame goes past the limit on [`work`](scriptlift_runtime::Limits::work), which ends it.
     pub fn run_frame(&mut self, now: u64) -> Vec<Fault> {
-        self.0.run_frame(now)
+        if self.0.recorder.is_on() { self.0.record_frame(now) } else { self.0.run_frame(now) }
     }
 
     /// Deletes every instance.
     pub fn reset(&mut self) {
         self.0.residents.clear();
+        self.0.recorder.action(Action::Reset, ());
     }
 }
 
@@ -49,12 +51,18 @@ impl<H: 'static> Store<H> {
     /// until the instance sleeps or ends, or has used the [`budget`](scriptlift_runtime::Limits).
     pub fn set_turn_length(&mut self, instructions: Option<u64>) {
         self.state_mut().turn_length = instructions;
+        self.state().recorder.action(Action::SetTurnLength, instructions);
     }
 
     /// Fires a trigger. Each program that has it wakes its waiting instances, or else gets a new
     /// one. Returns the number of instances woken or started.
     pub fn fire(&mut self, trigger: Trigger, name: impl AsRef<[u8]>) -> Result<usize, Error> {
-        self.state_mut().fire(trigger, name.as_ref())
+        let (state, name) = (self.state_mut(), name.as_ref());
+        let present = state.residents.len();
+        let count = state.fire(trigger, name)?;
+        let outcome = (count, state.describe_instances_from(present));
+        state.recorder.query(Action::Fire, (trigger, name), outcome);
+        Ok(count)
     }
 
     /// The instances that are alive, in the order of their turns.
@@ -75,7 +83,11 @@ impl<H: 'static> Store<H> {
 
     /// Ends an instance, after its turn if that is in progress. Returns whether it was alive.
     pub fn kill(&mut self, instance: Instance) -> bool {
-        self.state_mut().kill(instance)
+        let was_alive = self.state_mut().kill(instance);
+        if was_alive {
+            self.state().recorder.action(Action::Kill, instance);
+        }
+        was_alive
     }
 
     /// The instances, as plain data.
@@ -88,7 +100,9 @@ impl<H: 'static> Store<H> {
     /// Replaces all that a [save](Self::save) holds, or else nothing. Handles from before the save
     /// mean the same again, and later ones mean nothing.
     pub fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
-        self.state_mut().restore(save)
+        self.state_mut().restore(save)?;
+        self.state().record_restore();
+        Ok(())
     }
 
     /// Runs a script function to its end, on a stack of its own, even if it is overridden. It must
@@ -108,8 +122,11 @@ impl<H: 'static> Store<H> {
         bind::check_result(&state.program, function, R::TYPE.map(Some))
             .map_err(|why| mismatch(state, why))?;
         let slot = arguments.with(|arguments| match arguments.len() {
-            given if given == inputs => Ok(state.call(function, arguments)?),
-            given => Err(mismatch(state, format!("takes {inputs} arguments, not {given}"))),
+            given if given != inputs => {
+                Err(mismatch(state, format!("takes {inputs} arguments, not {given}")))
+            }
+            _ if state.recorder.is_on() => Ok(state.record_call(function, arguments, R::TYPE)?),
+            _ => Ok(state.call(function, arguments)?),
         })?;
         let value = slot.zip(R::TYPE).map(|(slot, ty)| state.value(slot, ty.0));
         R::from_value(value).ok_or_else(|| mismatch(state, "has returned nothing".into()))
@@ -124,12 +141,7 @@ impl<H: 'static> Call<H> {
 
     /// The name that the script called. It is empty for a `setint`.
     pub fn name(&self) -> &[u8] {
-        let program = self.program();
-        match program.ops[self.state().site.position as usize] {
-            Op::Call(function) => &program.bodies[function as usize].name,
-            Op::CallImport(import) => &program.imports[import as usize],
-            _ => &[],
-        }
+        self.state().callee_name()
     }
 
     /// The bytes of a string argument of this call.

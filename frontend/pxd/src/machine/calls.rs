@@ -2,15 +2,14 @@
 
 use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::{
-    BoundFunction, Budget, EntryRefused, StringHeap, StringId, drive_call, lend, run_past_faults,
-    try_enter,
+    Budget, EntryRefused, StringHeap, StringId, drive_call, lend, run_past_faults, try_enter,
 };
 
 use super::explain::Cause;
-use super::{FEWEST_SLOTS, HostFn, INSTRUCTION_COST, SetIntFn, State, Stop};
+use super::{FEWEST_SLOTS, INSTRUCTION_COST, SetIntFn, State, Stop, TypedFunction};
 use crate::fault::Failure;
 use crate::ops::{Field, Slot};
-use crate::program::{BARE, WITH_WORD};
+use crate::program::{BARE, Op, WITH_WORD};
 use crate::{Call, Fault, FaultKind, Instance, Target, Value};
 
 /// The work of a call to the host, apart from its strings.
@@ -31,6 +30,15 @@ impl<H> State<H> {
     /// An argument of the host call in progress.
     pub(crate) fn argument(&self, index: usize) -> Slot {
         self.slots[self.site.base as usize + index]
+    }
+
+    /// The name that the host call in progress is for. It is empty for a `setint`.
+    pub(crate) fn callee_name(&self) -> &[u8] {
+        match self.program.ops[self.site.position as usize] {
+            Op::Call(function) => &self.program.bodies[function as usize].name,
+            Op::CallImport(import) => &self.program.imports[import as usize],
+            _ => &[],
+        }
     }
 
     /// Gives a string to a host function, whose call pays for it.
@@ -75,7 +83,11 @@ impl<H> State<H> {
             state.site.position = position;
             state.charge_text(name);
             state.charge_host_call(position)?;
-            let result = function(Call::of(state), target, name, number, value);
+            let result = if state.recorder.is_on() {
+                state.record_setint(function, target, name, number, value)
+            } else {
+                function(Call::of(state), target, name, number, value)
+            };
             result.map_err(|failure| state.fail(failure, position))
         };
         lend(self, |state| &state.setint, call).unwrap_or(Ok(()))
@@ -92,8 +104,9 @@ impl<H> State<H> {
     pub(super) fn call_import(&mut self, import: u32) -> Result<(), Stop> {
         let position = self.core.top().position - WITH_WORD;
         self.charge_host_call(position)?;
-        let call = |state: &mut Self, bound: &BoundFunction<_>| {
-            state.call_bound(bound, position, state.core.height().wrapping_sub(bound.parameters))
+        let call = |state: &mut Self, bound: &TypedFunction<H>| {
+            let base = state.core.height().wrapping_sub(bound.parameters.len() as u32);
+            state.call_bound(bound, position, base)
         };
         lend(self, |state| state.host.import(import), call).unwrap_or(Ok(()))
     }
@@ -101,17 +114,23 @@ impl<H> State<H> {
     /// Calls a host function for the `call` at `position`, whose arguments start at the slot `base`.
     fn call_bound(
         &mut self,
-        bound: &BoundFunction<HostFn<H>>,
+        bound: &TypedFunction<H>,
         position: u32,
         base: u32,
     ) -> Result<(), Stop> {
         self.site = Site { position, base, ..self.site };
         self.core.set_height(base);
-        let answer = (0..bound.parameters)
+        let answer = (0..bound.parameters.len() as u32)
             .try_for_each(|index| self.slot(base.wrapping_add(index)).map(drop))
             .map_err(Failure::from)
-            .and_then(|()| (bound.function)(Call::of(self)));
-        let result = bound.has_result.then(|| answer.as_ref().copied().unwrap_or_default());
+            .and_then(|()| {
+                if self.recorder.is_on() {
+                    self.record_bound_call(bound)
+                } else {
+                    (bound.function)(Call::of(self))
+                }
+            });
+        let result = bound.result.map(|_| answer.as_ref().copied().unwrap_or_default());
         let left = self.leave_at(base, result).map_err(Failure::from);
         answer.and(left).map_err(|failure| self.fail(failure, position))
     }

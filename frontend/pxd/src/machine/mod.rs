@@ -3,26 +3,30 @@
 mod calls;
 mod explain;
 mod helpers;
+mod record;
 mod recovery;
+mod replay;
 mod save;
 mod schedule;
 
 use std::sync::Arc;
 
 use scriptlift_common::TextBuffer;
+use scriptlift_common::recording::Recorder;
 use scriptlift_runtime::abi::{ExitReason, Frame};
 use scriptlift_runtime::{
-    Binding, BoundFunction, Core, FaultPolicy, HostTable, Limits, Mode, Module, Parked, Pause,
-    Slots, StackTrace, Storage, StringHeap, StringId, StringOwners, Text, Thread, Vm,
-    slots_by_frame,
+    Binding, Core, FaultPolicy, HostTable, Limits, Mode, Module, Parked, Pause, Slots, StackTrace,
+    Storage, StringHeap, StringId, StringOwners, Text, Thread, Vm, slots_by_frame,
 };
 
 #[cfg(feature = "lift")]
 pub(crate) use self::helpers::HelperId;
+pub(crate) use self::record::Action;
+pub(crate) use self::replay::replay;
 pub use self::schedule::{Instance, InstanceState, Turn};
 use self::schedule::{Resident, find};
 use crate::fault::Failure;
-use crate::host::BreakFn;
+use crate::host::{BreakFn, Type};
 use crate::interp::{Interp, Request};
 use crate::ops::Slot;
 use crate::program::{Op, WITH_WORD};
@@ -78,6 +82,13 @@ type SetIntFn<H> =
 pub(crate) type HostFn<H> = dyn Fn(&mut Call<H>) -> Result<Slot, Failure> + Send + Sync;
 type TurnFn<H> = dyn FnMut(&mut H, &Turn<'_>) + Send;
 
+/// A host function with its signature, which the file does not have.
+pub(crate) struct TypedFunction<H> {
+    pub(crate) parameters: Box<[Type]>,
+    pub(crate) result: Option<Type>,
+    pub(crate) function: Box<HostFn<H>>,
+}
+
 #[repr(C)]
 pub(crate) struct State<H> {
     pub(crate) core: Core<Registers>,
@@ -103,7 +114,7 @@ pub(crate) struct State<H> {
     pub(crate) turn_length: Option<u64>,
 
     /// The host functions. The failure is any fault that has not been reported yet, with its position.
-    pub(crate) host: HostTable<BoundFunction<HostFn<H>>, (Failure, u32)>,
+    pub(crate) host: HostTable<TypedFunction<H>, (Failure, u32)>,
     pub(crate) setint: Binding<SetIntFn<H>>,
     pub(crate) on_fault: FaultPolicy<H, FaultKind>,
     pub(crate) on_turn: Option<Box<TurnFn<H>>>,
@@ -114,6 +125,7 @@ pub(crate) struct State<H> {
     refused_slot: u32,
     /// The memory in which host functions build their results, and in which a `setint` lends its name.
     pub(crate) spare_text: TextBuffer,
+    pub(crate) recorder: Recorder,
 }
 
 impl<H> State<H> {
@@ -141,6 +153,7 @@ impl<H> State<H> {
             site: calls::Site::default(),
             refused_slot: 0,
             spare_text: TextBuffer::default(),
+            recorder: Recorder::default(),
             program,
         };
         state.start_initial_programs();

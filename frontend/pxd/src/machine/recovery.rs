@@ -19,7 +19,7 @@ impl<H> Recover for State<H> {
     }
 
     fn choose_recovery(&mut self, fault: &mut Fault) -> Recovery {
-        let choice = self.on_fault.ask(&mut self.data, fault);
+        let choice = self.recorder.ask(&mut self.on_fault, &mut self.data, fault);
         let is_fatal = matches!(fault.kind(), FaultKind::Memory | FaultKind::Budget);
         if is_fatal { Recovery::Fail } else { choice }
     }

@@ -5,6 +5,7 @@ use scriptlift_runtime::{
     Budget, Parked, StackTrace, drive, enter_outermost, in_host_float_mode, run_past_faults,
 };
 
+use super::record::Callback;
 use super::{INSTRUCTION_COST, Stack, State, Stop, sites};
 use crate::container::BodyKind;
 use crate::{Error, Fault, Trigger};
@@ -222,7 +223,7 @@ impl<H> State<H> {
         let is_ready = |&later: &usize| self.residents[later].state == InstanceState::Ready;
         let Some(ready) = later.find(is_ready) else { return };
         let fault = self.work_fault(self.trace_of(ready));
-        self.on_fault.ask(&mut self.data, &fault);
+        self.recorder.ask(&mut self.on_fault, &mut self.data, &fault);
         faults.push(fault);
         (self.residents[ready].state, self.has_dead) = (InstanceState::Faulted, true);
     }
@@ -294,7 +295,9 @@ impl<H> State<H> {
                 stack_pointer: self.core.height().wrapping_sub(1) as i32,
                 state,
             };
+            self.recorder.callback(Callback::Turn, &turn);
             in_host_float_mode(|| on_turn(&mut self.data, &turn));
+            self.recorder.answer(());
         }
         resident.stack.exchange(&mut self.core, &mut self.slots);
         state

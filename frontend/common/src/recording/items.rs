@@ -1,0 +1,142 @@
+//! Takes an action or an answer apart.
+
+use std::rc::Rc;
+
+use scriptlift_runtime::HostError;
+use smallvec::SmallVec;
+
+use super::player::{Stop, stop};
+use super::{Item, Owned};
+use crate::host::FaultKinds;
+
+/// The items of an event that have not been taken yet, with the replay's own handles.
+///
+/// Taking an item that is not of the expected kind ends the replay, since the recording is then damaged.
+pub struct Items(pub(super) smallvec::IntoIter<[Owned; 6]>);
+
+impl Items {
+    pub(super) fn new(items: SmallVec<[Owned; 6]>) -> Self {
+        Self(items.into_iter())
+    }
+
+    /// Ends the replay, because no machine could have recorded this event.
+    pub fn impossible(&self) -> ! {
+        stop(Stop::Impossible)
+    }
+
+    /// The value that must be there, unless the recording is damaged.
+    pub fn possible<T>(&self, value: Option<T>) -> T {
+        value.unwrap_or_else(|| self.impossible())
+    }
+
+    /// Whether all items have been taken.
+    pub fn is_empty(&self) -> bool {
+        self.0.len() == 0
+    }
+
+    /// Takes any item.
+    #[inline]
+    pub fn item(&mut self) -> Owned {
+        let item = self.0.next();
+        self.possible(item)
+    }
+
+    /// Takes the next item if it is this one, and returns whether it has.
+    #[inline]
+    fn skip(&mut self, item: &Owned) -> bool {
+        let is_next = self.0.as_slice().first() == Some(item);
+        if is_next {
+            self.0.next();
+        }
+        is_next
+    }
+
+    /// Takes an integer that fits `T`.
+    #[inline]
+    pub fn int<T: TryFrom<i64>>(&mut self) -> T {
+        let Item::Int(int) = self.item() else { self.impossible() };
+        self.possible(int.try_into().ok())
+    }
+
+    /// Takes an integer of 64 bits.
+    pub fn bits(&mut self) -> u64 {
+        self.int::<i64>() as u64
+    }
+
+    /// Takes a truth value.
+    pub fn flag(&mut self) -> bool {
+        self.int::<u8>() != 0
+    }
+
+    /// Takes an index, and gives that one of the choices.
+    pub fn choice<T: Clone>(&mut self, choices: &[T]) -> T {
+        let index: usize = self.int();
+        self.possible(choices.get(index).cloned())
+    }
+
+    /// Takes a float.
+    pub fn float(&mut self) -> f32 {
+        let Item::Float(bits) = self.item() else { self.impossible() };
+        f32::from_bits(bits)
+    }
+
+    /// Takes a text of any kind.
+    #[inline]
+    pub fn text(&mut self) -> Rc<[u8]> {
+        let Item::Text(_, text) = self.item() else { self.impossible() };
+        text
+    }
+
+    /// Takes a symbol's number.
+    #[inline]
+    pub fn symbol(&mut self) -> u32 {
+        let Item::Symbol(symbol) = self.item() else { self.impossible() };
+        symbol
+    }
+
+    /// Takes the bits of a handle to an object.
+    #[inline]
+    pub fn object(&mut self) -> u64 {
+        let Item::Object(bits) = self.item() else { self.impossible() };
+        bits
+    }
+
+    /// Takes [`Item::Nothing`], or else what `take` does.
+    #[inline]
+    pub fn optional<T>(&mut self, take: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        if self.skip(&Item::Nothing) { None } else { Some(take(self)) }
+    }
+
+    /// Takes all that is left, by calling `take` again and again.
+    pub fn rest<T>(&mut self, mut take: impl FnMut(&mut Self) -> T) -> Vec<T> {
+        let mut values = Vec::new();
+        while !self.is_empty() {
+            values.push(take(self));
+        }
+        values
+    }
+
+    /// Takes the error with which a callback has failed, if it has.
+    #[inline]
+    pub fn host_error(&mut self) -> Result<(), HostError> {
+        if self.skip(&Item::Failure) { Err(self.message()) } else { Ok(()) }
+    }
+
+    /// Takes the [failure](super::Failed) of a host function, if it has failed. `F` is the VM's type of failure.
+    #[inline]
+    pub fn failure<K: FaultKinds, F: From<K> + From<HostError>>(&mut self) -> Result<(), F> {
+        if !self.skip(&Item::Failure) {
+            return Ok(());
+        }
+        let name = self.text();
+        if let Some(error) = self.optional(Self::message) {
+            return Err(error.into());
+        }
+        let kind = K::OF_HOST_CALLS.iter().find(|kind| kind.to_string().as_bytes() == &name[..]);
+        Err((*self.possible(kind)).into())
+    }
+
+    fn message(&mut self) -> HostError {
+        HostError::new(String::from_utf8_lossy(&self.text()))
+    }
+}

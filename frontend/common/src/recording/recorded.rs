@@ -1,0 +1,155 @@
+//! What a machine does in order to be recorded, as far as that is the same in every VM.
+
+use std::io::{self, Write};
+
+use scopeguard::ScopeGuard;
+use scriptlift_runtime::save::SaveError;
+use scriptlift_runtime::{Core, Limits};
+
+use super::{Code, Describe, Header, Item, Recorder, code};
+
+/// Why a recording cannot be started, or has not been written whole.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RecordError {
+    /// A host function or a callback has asked.
+    #[error("a recording cannot start while a script runs")]
+    Running,
+    /// The machine is being recorded already.
+    #[error("the machine is being recorded already")]
+    AlreadyRecording,
+    /// The log has refused a write. What it had taken before can be replayed.
+    #[error("cannot write the recording: {0}")]
+    Write(#[from] io::Error),
+}
+
+/// A machine's state, with the events that need its core.
+pub trait Recorded {
+    /// The VM's own registers.
+    type Registers;
+
+    /// The machine's core.
+    fn shared_core(&self) -> &Core<Self::Registers>;
+
+    /// The machine's recorder.
+    fn recorder(&self) -> &Recorder;
+
+    /// The machine's save, with the host's objects under their own numbers.
+    fn snapshot(&self) -> Result<Vec<u8>, SaveError>;
+
+    /// Logs the limits that scripts can tell.
+    fn record_limits(&self) {
+        let core = self.shared_core();
+        let Limits { budget, work, call_depth, stack_slots, nesting, .. } = *core.limits();
+        let Limits { instances, string_bytes, heap_bytes, .. } = *core.limits();
+        let sizes = (instances, string_bytes, heap_bytes, core.least_work());
+        let items = ((budget, work, call_depth, stack_slots, nesting), sizes);
+        self.recorder().event(code::SET_LIMITS, items);
+    }
+
+    /// Logs that a save has been restored. It logs the state that has come of that, so the save's version and the
+    /// host's part in restoring it do not matter.
+    fn record_restore(&self) {
+        if self.recorder().is_on() {
+            let save = self.snapshot().expect("no script runs during a restore");
+            self.recorder().event(code::RESTORE, &save[..]);
+        }
+    }
+
+    /// Logs an action that may run scripts or call the host back, and then has `run` perform it. The caller must
+    /// then [record its outcome](Self::record_outcome).
+    #[cold]
+    #[inline(never)]
+    fn record_run<R>(
+        &mut self,
+        action: impl Code,
+        items: impl Describe,
+        run: impl FnOnce(&mut Self) -> R,
+    ) -> R {
+        let work = Item::Work(self.shared_core().work().left());
+        self.recorder().event(action.number(), (work, items));
+        self.recorder().begin_run();
+        let mut until_panic = scopeguard::guard(self, |state| {
+            state.recorder().event(code::PANIC, ());
+            state.recorder().end_run();
+        });
+        let result = run(&mut until_panic);
+        ScopeGuard::into_inner(until_panic);
+        result
+    }
+
+    /// Logs what the action of [`record_run`](Self::record_run) has come to.
+    #[cold]
+    fn record_outcome(&self, items: impl Describe) {
+        self.recorder().counted_event(code::OUTCOME, items, self.shared_core().instructions());
+        self.recorder().end_run();
+    }
+
+    /// Logs the start of a callback that has the whole machine.
+    #[inline(always)]
+    fn record_host_call(&self, callback: impl Code, items: impl Describe) {
+        if !self.recorder().is_on() {
+            return;
+        }
+        let core = self.shared_core();
+        // Native code does not bring its count up to date for a leaf.
+        if core.is_in_leaf() {
+            self.recorder().event(callback.number(), items);
+        } else {
+            self.recorder().counted_event(callback.number(), items, core.instructions());
+        }
+    }
+
+    /// Logs the end of a callback that has had the whole machine. Its answer must have been converted already.
+    #[inline(always)]
+    fn record_host_answer(&self, items: impl Describe) {
+        if self.recorder().is_on() {
+            self.recorder().answer((Item::Work(self.shared_core().work().left()), items));
+        }
+    }
+}
+
+/// A machine's state, with its part in starting and ending a recording.
+pub trait Recordable: Recorded {
+    /// The machine's recorder, in order to replace it.
+    fn recorder_mut(&mut self) -> &mut Recorder;
+
+    /// What the recording is of.
+    fn header(&self) -> Header;
+
+    /// Logs the actions that bring a new machine to this one's state: its options and bindings, a
+    /// [restore](Recorded::record_restore), and whatever a save lacks.
+    fn begin_recording(&mut self);
+
+    /// Undoes what the VM has changed in order to see all events.
+    fn end_recording(&mut self) {}
+}
+
+/// Starts to record a machine.
+pub fn start(state: &mut impl Recordable, log: Box<dyn Write + Send>) -> Result<(), RecordError> {
+    if state.shared_core().is_running() {
+        return Err(RecordError::Running);
+    } else if state.recorder().is_on() {
+        return Err(RecordError::AlreadyRecording);
+    }
+    let recorder = Recorder::start(log, &state.header(), state.shared_core().instructions());
+    *state.recorder_mut() = recorder;
+    state.record_limits();
+    state.begin_recording();
+    if state.recorder().flush() { Ok(()) } else { stop(state) }
+}
+
+/// Ends any recording of a machine, and gives the first error in writing it.
+pub fn stop(state: &mut impl Recordable) -> Result<(), RecordError> {
+    if state.recorder().is_on() {
+        state.end_recording();
+    }
+    Ok(state.recorder_mut().stop()?)
+}
+
+/// Runs a callback that cannot change the machine and that a replay does not make, and leaves its reads out.
+pub fn unrecorded<S: Recorded>(state: &mut S, callback: impl FnOnce(&mut S)) {
+    state.recorder().set_paused(true);
+    let mut state = scopeguard::guard(state, |state| state.recorder().set_paused(false));
+    callback(&mut state);
+}

@@ -1,0 +1,266 @@
+//! Writes the events of one machine to the host's log.
+
+use std::cell::RefCell;
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use scriptlift_runtime::{Fault, FaultPolicy, Recovery};
+
+use super::blocks::{BLOCK_HEADER, BlockWriter};
+use super::encode::Encoder;
+use super::{Code, Describe, Header, Item, StructLog, code};
+use crate::host::FaultKinds;
+
+/// The bytes of events at which a block is written, wherever scripts are.
+const BLOCK_BYTES: usize = 64 << 10;
+/// A block is also written whenever control returns to the game, so that a crash loses little. To keep that cheap, it
+/// happens no more than once in this interval on average.
+const WRITE_INTERVAL: Duration = Duration::from_millis(1);
+/// How many such writes may follow each other at once.
+const WRITE_BURST: u32 = 8;
+
+/// A machine's recording, if one is being made. Every method does nothing otherwise.
+///
+/// Its methods take `&self`, since the host's reads are events too.
+#[derive(Default)]
+pub struct Recorder(Option<Box<RefCell<Recording>>>);
+
+struct Recording {
+    /// The log, or the error that has ended all writing to it.
+    blocks: io::Result<BlockWriter>,
+    encoder: Encoder,
+    structs: StructLog,
+    /// The machine's count of instructions when the recording began.
+    first_instruction: u64,
+    /// The runs that have begun and have had no outcome yet.
+    runs: u32,
+    /// The time up to which writes have used their [`WRITE_INTERVAL`]s.
+    writes_paid_until: Instant,
+    /// Whether events are left out, as they are at a breakpoint.
+    is_paused: bool,
+}
+
+impl Recorder {
+    pub(super) fn start(log: Box<dyn Write + Send>, header: &Header, instructions: u64) -> Self {
+        let mut recording = Recording {
+            blocks: BlockWriter::new(log),
+            encoder: Encoder::new(vec![0; BLOCK_HEADER]),
+            structs: StructLog::default(),
+            first_instruction: instructions,
+            runs: 0,
+            writes_paid_until: Instant::now(),
+            is_paused: false,
+        };
+        recording.event(code::HEADER, header);
+        Self(Some(Box::new(RefCell::new(recording))))
+    }
+
+    /// Writes the events so far. Returns whether the log has had no error.
+    pub(super) fn flush(&self) -> bool {
+        let Some(recording) = &self.0 else { return true };
+        let mut recording = recording.borrow_mut();
+        recording.write_block();
+        recording.blocks.is_ok()
+    }
+
+    /// Ends the recording, and gives the first error in writing it.
+    pub(super) fn stop(&mut self) -> io::Result<()> {
+        let Some(recording) = self.0.take() else { return Ok(()) };
+        let mut recording = recording.into_inner();
+        recording.is_paused = false;
+        recording.event(code::END, ());
+        recording.write_block();
+        recording.blocks.map(drop)
+    }
+
+    /// Whether a recording is being made.
+    #[inline(always)]
+    pub fn is_on(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Logs an action that has succeeded, and that has called nothing back.
+    #[inline(always)]
+    pub fn action(&self, action: impl Code, items: impl Describe) {
+        self.event(action.number(), items);
+    }
+
+    /// Logs such an action together with what it has given the host.
+    #[inline(always)]
+    pub fn query(&self, action: impl Code, items: impl Describe, outcome: impl Describe) {
+        self.event(action.number(), items);
+        self.event(code::OUTCOME, outcome);
+    }
+
+    /// Logs that the host has set an error policy.
+    pub fn fault_policy_set(&self) {
+        self.event(code::SET_FAULT_POLICY, ());
+    }
+
+    /// Logs the start of a callback that cannot run scripts.
+    #[inline(always)]
+    pub fn callback(&self, callback: impl Code, items: impl Describe) {
+        self.event(callback.number(), items);
+    }
+
+    /// Logs the end of a callback that cannot run scripts.
+    #[inline(always)]
+    pub fn answer(&self, items: impl Describe) {
+        self.event(code::ANSWER, items);
+    }
+
+    /// Asks the host's error policy about a fault, and logs that.
+    pub fn ask<H, K: FaultKinds>(
+        &self,
+        policy: &mut FaultPolicy<H, K>,
+        data: &mut H,
+        fault: &Fault<K>,
+    ) -> Recovery {
+        if !policy.is_set() {
+            return policy.ask(data, fault);
+        }
+        self.event(code::FAULT_POLICY, fault);
+        let recovery = policy.ask(data, fault);
+        self.answer(recovery);
+        recovery
+    }
+
+    /// Notes that an object has been attached to a struct, as [`StructLog`] describes. Returns another owner of that
+    /// struct, which the action must name.
+    pub fn attach_struct(&self, owner: u32, address: usize, offsets: Arc<[u32]>) -> Option<u32> {
+        self.0.as_ref()?.borrow_mut().structs.attach(owner, address, offsets)
+    }
+
+    /// Notes that a script has read a word of an owner's struct.
+    #[inline(always)]
+    pub fn struct_read(&self, owner: u32, address: usize, value: u32) {
+        if let Some(recording) = &self.0 {
+            recording.borrow_mut().struct_read(owner, address, value);
+        }
+    }
+
+    /// Notes that a script has written a word of an owner's struct.
+    #[inline(always)]
+    pub fn struct_written(&self, owner: u32, address: usize, value: u32) {
+        if let Some(recording) = &self.0 {
+            recording.borrow_mut().structs.write(owner, address, value);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn event(&self, code: u8, items: impl Describe) {
+        if let Some(recording) = &self.0 {
+            scriptlift_runtime::cold_path();
+            Recording::event_in(recording, code, items);
+        }
+    }
+
+    /// Logs an event whose last item is the count of instructions, given the machine's own count.
+    #[inline(always)]
+    pub(super) fn counted_event(&self, code: u8, items: impl Describe, instructions: u64) {
+        if let Some(recording) = &self.0 {
+            let count = instructions.wrapping_sub(recording.borrow().first_instruction);
+            Recording::event_in(recording, code, (items, Item::Count(count)));
+        }
+    }
+
+    pub(super) fn begin_run(&self) {
+        if let Some(recording) = &self.0 {
+            recording.borrow_mut().runs += 1;
+        }
+    }
+
+    /// Notes that a run has ended. After an outermost one, it writes a block unless it has written too many lately.
+    pub(super) fn end_run(&self) {
+        let Some(recording) = &self.0 else { return };
+        let mut recording = recording.borrow_mut();
+        recording.runs -= 1;
+        if recording.runs > 0 {
+            return;
+        }
+        let now = Instant::now();
+        if recording.writes_paid_until <= now + WRITE_INTERVAL * WRITE_BURST {
+            recording.writes_paid_until = recording.writes_paid_until.max(now) + WRITE_INTERVAL;
+            recording.write_block();
+        }
+    }
+
+    pub(super) fn set_paused(&self, is_paused: bool) {
+        if let Some(recording) = &self.0 {
+            recording.borrow_mut().is_paused = is_paused;
+        }
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        // There is nobody to tell of an error.
+        let _ = self.stop();
+    }
+}
+
+impl Recording {
+    #[inline(never)]
+    fn event_in(recording: &RefCell<Self>, code: u8, items: impl Describe) {
+        recording.borrow_mut().event(code, items);
+    }
+
+    #[inline(always)]
+    fn event(&mut self, code: u8, items: impl Describe) {
+        if self.is_paused {
+            return;
+        }
+        if self.structs.has_written() {
+            self.log_script_writes();
+        }
+        self.encode(code, items);
+    }
+
+    #[inline(always)]
+    fn encode(&mut self, code: u8, items: impl Describe) {
+        self.encoder.begin_event(code);
+        items.describe(&mut self.encoder);
+        self.encoder.end_event();
+        if self.encoder.bytes.len() >= BLOCK_BYTES {
+            self.write_block();
+        }
+    }
+
+    #[inline(never)]
+    fn log_script_writes(&mut self) {
+        while let Some((owner, slot, value)) = self.structs.take_written() {
+            self.encode(code::SCRIPT_WRITE, (owner, slot, value as i32));
+        }
+    }
+
+    #[inline(never)]
+    fn struct_read(&mut self, owner: u32, address: usize, value: u32) {
+        if let Some(slot) = self.structs.read(owner, address, value) {
+            self.encode(code::HOST_WRITE, (owner, slot, value as i32));
+        }
+    }
+
+    #[inline(never)]
+    fn write_block(&mut self) {
+        let block = &mut self.encoder.bytes;
+        if block.len() > BLOCK_HEADER
+            && let Ok(blocks) = &mut self.blocks
+            && let Err(error) = blocks.write(block)
+        {
+            self.blocks = Err(error);
+        }
+        block.truncate(BLOCK_HEADER);
+        // A save has made it large.
+        block.shrink_to(2 * BLOCK_BYTES);
+    }
+}
+
+/// The choices of an error policy, by their numbers in a recording.
+pub(super) const RECOVERIES: [Recovery; 3] = [Recovery::Fail, Recovery::Return, Recovery::Continue];
+
+impl Describe for Recovery {
+    fn describe(&self, sink: &mut impl super::ItemSink) {
+        RECOVERIES.iter().position(|recovery| recovery == self).describe(sink);
+    }
+}

@@ -1,0 +1,28 @@
+//! The memory that stands for one of the host's structs in a replay.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr::NonNull;
+use std::rc::Rc;
+
+use scriptlift_runtime::Text;
+
+/// A struct of consecutive words, one for each [slot](super::StructLog). Clones share the words.
+#[derive(Clone)]
+pub struct StructMemory {
+    pub(super) words: Rc<[Cell<u32>]>,
+    /// What a difference calls each word.
+    pub(super) names: Rc<[Text]>,
+}
+
+impl StructMemory {
+    /// A struct with a word of 0 for each name.
+    pub(super) fn new(names: Rc<[Text]>) -> Self {
+        Self { words: vec![Cell::new(0); names.len()].into(), names }
+    }
+
+    /// The address of the first word. The words may be read and written through it while any clone lives.
+    pub fn pointer(&self) -> NonNull<c_void> {
+        NonNull::from(&*self.words).cast()
+    }
+}

@@ -1,0 +1,398 @@
+//! The events in a recording of a Daedalus machine.
+//!
+//! The host's holds on objects and its tags are left out. A replay holds every object until the recording says that it
+//! has been freed.
+
+use std::sync::Arc;
+
+use scriptlift_common::Frontend;
+use scriptlift_common::recording::{
+    Describe, Each, Failed, Header, Item, ItemSink, Recordable, Recorded, Recorder, Refused, Word,
+};
+use scriptlift_runtime::save::SaveError;
+use scriptlift_runtime::{Core, lend};
+
+use super::{HostFn, Registers, State, work};
+use crate::entry::Head;
+use crate::fault::Failure;
+use crate::objects::{Field, Home, NULL, Placement};
+use crate::{Error, NullPolicy, Object, Program, Symbol, Type, Value, ValueRef, Variable};
+
+scriptlift_common::codes! {
+    /// What the host does. Most are the method of the same name.
+    enum Action {
+        Call = 32, "call";
+        Initialise = 33, "initialise";
+        Get = 34, "get";
+        /// The host writes a variable, or a member that lives in the machine.
+        Set = 35, "set";
+        /// The host writes a member that is behind callbacks.
+        CallSetter = 36, "set through callbacks";
+        CreateObject = 37, "create object";
+        /// A collection has freed these objects.
+        Free = 38, "free";
+        /// The objects of a class are attached with this placement from now on.
+        BindClass = 39, "bind class";
+        AttachStruct = 40, "attach struct";
+        AttachCallbacks = 41, "attach callbacks";
+        /// An object's members live in the machine again. The host then writes each.
+        Detach = 42, "detach";
+        /// An object's members are out of reach until it is attached again.
+        MakeWait = 43, "make wait";
+        SetDefaultMembers = 44, "set default members";
+        Watch = 45, "watch";
+        /// The host has been given this watched object, which no script refers to.
+        Unreferenced = 46, "take unreferenced";
+        IsReferenced = 47, "is referenced";
+        SetOptions = 48, "set options";
+        /// An external or a function gets a typed host function, or loses its own.
+        Bind = 49, "bind";
+        BindDefault = 50, "bind default";
+        BindNaked = 51, "bind naked";
+        SetTraps = 52, "set traps";
+        SaveLocals = 53, "save locals";
+        SetNakedPolicy = 54, "set naked error policy";
+        SetPosition = 55, "set position";
+        SetCurrent = 56, "set current";
+        Discard = 57, "discard";
+        TryPop = 58, "try to pop";
+        Pop = 59, "pop";
+        Push = 60, "push";
+        PushReference = 61, "push reference";
+        CallStacked = 62, "call stacked";
+    }
+}
+
+scriptlift_common::codes! {
+    /// What the machine asks of the host.
+    enum Callback {
+        HostCall = 129, "host call";
+        /// A naked function or a trap.
+        Raw = 130, "raw call";
+        Getter = 131, "getter";
+        Setter = 132, "setter";
+        /// The accessor that reads a string in a struct.
+        TextGetter = 133, "string getter";
+        /// The accessor that writes a string in a struct.
+        TextSetter = 134, "string setter";
+        NakedPolicy = 135, "naked error policy";
+    }
+}
+
+/// The types, by their numbers in a recording.
+pub(super) const TYPES: [Type; 4] = [Type::Int, Type::Float, Type::Text, Type::Object];
+/// The policies, by their numbers in a recording.
+pub(super) const NULL_POLICIES: [NullPolicy; 3] =
+    [NullPolicy::Allow, NullPolicy::Log, NullPolicy::Fault];
+/// In place of a slot, for an element that is a string behind accessors.
+pub(super) const TEXT_SLOT: i32 = -1;
+
+impl<H> Recorded for State<H> {
+    type Registers = Registers;
+
+    #[inline(always)]
+    fn shared_core(&self) -> &Core<Registers> {
+        &self.core
+    }
+
+    #[inline(always)]
+    fn recorder(&self) -> &Recorder {
+        &self.memory.recorder
+    }
+
+    fn snapshot(&self) -> Result<Vec<u8>, SaveError> {
+        self.save()
+    }
+}
+
+impl<H: 'static> Recordable for State<H> {
+    fn recorder_mut(&mut self) -> &mut Recorder {
+        &mut self.memory.recorder
+    }
+
+    fn header(&self) -> Header {
+        Header::of_file(Program::NAME, self.program.fingerprint())
+    }
+
+    fn begin_recording(&mut self) {
+        self.record_options();
+        self.record_bindings();
+        self.record_restore();
+        for index in 0..self.memory.objects.bodies.len() as u32 {
+            let home = self.memory.objects.bodies[index as usize].home();
+            if matches!(home, Home::Struct(..) | Home::Callbacks) {
+                self.record_home(index);
+            }
+        }
+        for object in self.memory.references.watched() {
+            self.record_watch(object);
+        }
+        self.record_resting_stack();
+
+        self.host.intercept(Box::new(Self::record_typed_call));
+        self.memory.objects.hide_structs(true, &self.program.layout, self.core.native_frames());
+    }
+
+    fn end_recording(&mut self) {
+        self.host.stop_intercepting();
+        self.memory.objects.hide_structs(false, &self.program.layout, self.core.native_frames());
+        self.keepers.recorded_placements.clear();
+    }
+}
+
+impl<H> State<H> {
+    pub(crate) fn record_options(&self) {
+        let policy = NULL_POLICIES.iter().position(|&policy| policy == self.memory.null_policy);
+        let items = (policy, self.memory.ignore_const, self.allows_underflow);
+        self.recorder().action(Action::SetOptions, items);
+    }
+
+    /// Logs all of the host's functions and callbacks, apart from those of single objects.
+    fn record_bindings(&self) {
+        let recorder = self.recorder();
+        for (routine, _) in self.host.bound().chain(self.host.overrides()) {
+            recorder.action(Action::Bind, (self.symbol_of(routine), true));
+        }
+        if self.host.default_import().is_bound() {
+            recorder.action(Action::BindDefault, ());
+        }
+        for routine in 0..self.program.routines.len() as u32 {
+            if self.raw.is_naked(routine) {
+                recorder.action(Action::BindNaked, self.symbol_of(routine));
+            }
+            if self.locals.cells.contains_key(&routine) {
+                recorder.action(Action::SaveLocals, (self.symbol_of(routine), true));
+            }
+        }
+        let trapped = || (0..).zip(&self.traps.flags).filter(|&(_, &flag)| flag != 0);
+        if trapped().next().is_some() {
+            let symbols = Each(|| trapped().map(|(symbol, _)| Symbol(symbol)));
+            recorder.action(Action::SetTraps, (true, symbols));
+        }
+        if self.keepers.default_members.is_some() {
+            recorder.action(Action::SetDefaultMembers, ());
+        }
+        if self.on_fault.is_set() {
+            recorder.fault_policy_set();
+        }
+        if self.raw.on_fault.is_some() {
+            recorder.action(Action::SetNakedPolicy, ());
+        }
+    }
+
+    /// Logs the entries and the current object that the host has left between runs, which a save lacks.
+    fn record_resting_stack(&self) {
+        for &entry in self.entries() {
+            match entry.head.ty() {
+                Some(ty) if !entry.head.is_reference() => {
+                    self.recorder().action(Action::Push, self.lend(ty, entry.data));
+                }
+                _ => self.recorder().action(Action::PushReference, self.referent(entry)),
+            }
+        }
+        let current = self.core.registers.current;
+        if current != NULL {
+            self.recorder().action(Action::SetCurrent, self.memory.objects.export(current));
+        }
+    }
+
+    /// Logs where the members of the object at a place live now.
+    pub(crate) fn record_home(&mut self, index: u32) {
+        let objects = &self.memory.objects;
+        let (object, body) = (objects.export(index), &objects.bodies[index as usize]);
+        match body.home().clone() {
+            Home::Machine => self.recorder().action(Action::Detach, object),
+            Home::Callbacks => self.recorder().action(Action::AttachCallbacks, object),
+            Home::Waiting => self.recorder().action(Action::MakeWait, object),
+            Home::Struct(host, placement) => {
+                self.record_placement(body.class, &placement);
+                let offsets = placement.offsets.clone();
+                let other_owner = self.recorder().attach_struct(index, host.address_of(0), offsets);
+                self.recorder().action(Action::AttachStruct, (object, index, other_owner));
+            }
+        }
+    }
+
+    /// Logs a class's placement, unless it is the last that has been logged for that class.
+    fn record_placement(&mut self, class: u32, placement: &Arc<Placement>) {
+        let last = self.keepers.recorded_placements.insert(class, placement.clone());
+        if last.is_some_and(|last| Arc::ptr_eq(&last, placement)) {
+            return;
+        }
+        let slot = |field: &Field| match field {
+            Field::Absent => None,
+            Field::Word(offset) => {
+                placement.offsets.binary_search(offset).ok().map(|slot| slot as i32)
+            }
+            Field::Text(_) => Some(TEXT_SLOT),
+        };
+        let symbol = Symbol(self.program.layout.classes[class as usize].symbol);
+        self.recorder()
+            .action(Action::BindClass, (symbol, Each(|| placement.fields.iter().map(slot))));
+    }
+
+    #[cold]
+    pub(super) fn record_watch(&self, index: u32) {
+        self.recorder().action(Action::Watch, self.memory.objects.export(index));
+    }
+
+    #[cold]
+    pub(crate) fn record_get(&self, variable: Variable, ty: Type, word: u32) {
+        self.recorder().query(Action::Get, variable, self.lend(ty, word));
+    }
+
+    #[cold]
+    pub(crate) fn record_set(&self, variable: Variable, ty: Type, word: u32) {
+        self.recorder().action(Action::Set, (variable, self.lend(ty, word)));
+    }
+
+    /// Logs the start of a call of the accessor that reads a string member.
+    #[cold]
+    pub(super) fn record_text_getter(&self, member: Head) {
+        let symbol = Symbol(self.program.layout.members[member.member()].symbol);
+        self.recorder().callback(Callback::TextGetter, (symbol, member.element()));
+    }
+
+    /// Has `run` perform an action that may run scripts or call the host back, and logs it if there is a recording.
+    #[inline]
+    pub(crate) fn run_recorded<T: Describe>(
+        &mut self,
+        action: Action,
+        items: impl Describe,
+        run: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        if !self.recorder().is_on() {
+            return run(self);
+        }
+        let outcome = self.record_run(action, items, run);
+        self.record_outcome(&outcome);
+        outcome
+    }
+
+    /// Runs a body to its end as [`call`](Self::call) does, and logs that.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn record_call(
+        &mut self,
+        body: u32,
+        arguments: &[ValueRef<'_>],
+        wanted: Option<Type>,
+    ) -> Result<u32, Error> {
+        let run = |state: &mut Self| state.call(body, arguments.iter().copied(), wanted);
+        let is_freed = |argument: &ValueRef<'_>| matches!(*argument, ValueRef::Object(Some(object)) if self.object_index(object).is_err());
+        // Such a call fails without any effect. A replay may not have freed the object yet.
+        if arguments.iter().any(is_freed) {
+            return run(self);
+        }
+        let items = (self.symbol_of(body), wanted.is_some(), Each(|| arguments));
+        let outcome = self.record_run(Action::Call, items, run);
+        self.record_outcome(outcome.as_ref().map(|&word| self.lend_result(wanted, word)));
+        outcome
+    }
+
+    /// Calls the host function of an external or an override, and logs that. It [intercepts] all those calls.
+    ///
+    /// [intercepts]: scriptlift_runtime::HostTable::intercept
+    fn record_typed_call(&mut self, routine: u32) -> Option<u32> {
+        let call = |state: &mut Self, function: &HostFn<H>| {
+            // A call that the run cannot afford fails before it reaches the host.
+            if state.core.work().left() < work::HOST_CALL as i64 {
+                return function.call(state, routine);
+            }
+            state.record_host_call(Callback::HostCall, state.describe_host_call(routine));
+            let answer = function.call(state, routine);
+            match answer {
+                Some(word) => {
+                    let result = state.program.routines[routine as usize].result;
+                    state.record_host_answer(state.lend_result(result, word));
+                }
+                None => state.record_host_answer(state.host.failure()),
+            }
+            answer
+        };
+        if routine < self.program.bodies {
+            lend(self, |state| state.host.override_of(routine), call)?
+        } else {
+            lend(self, |state| state.host.intercepted(routine), call)?
+        }
+    }
+
+    #[inline(always)]
+    fn lend_result(&self, ty: Option<Type>, word: u32) -> ValueRef<'_> {
+        ty.map_or(ValueRef::Void, |ty| self.lend(ty, word))
+    }
+
+    #[inline(always)]
+    pub(super) fn describe_host_call(&self, routine: u32) -> impl Describe {
+        let types = self.program.parameter_types(self.program.routines[routine as usize]);
+        let arguments = Each(move || {
+            let words = &self.core.registers.arguments;
+            types.iter().zip(words).map(|(&ty, &word)| self.lend(ty, word))
+        });
+        (self.symbol_of(routine), arguments)
+    }
+}
+
+impl Describe for Symbol {
+    #[inline(always)]
+    fn describe(&self, sink: &mut impl ItemSink) {
+        sink.push(Item::Symbol(self.0));
+    }
+}
+
+impl Describe for Object {
+    #[inline(always)]
+    fn describe(&self, sink: &mut impl ItemSink) {
+        sink.push(Item::Object(self.to_bits()));
+    }
+}
+
+impl Describe for Variable {
+    #[inline]
+    fn describe(&self, sink: &mut impl ItemSink) {
+        (self.symbol(), self.element(), self.object()).describe(sink);
+    }
+}
+
+impl Describe for Type {
+    fn describe(&self, sink: &mut impl ItemSink) {
+        TYPES.iter().position(|ty| ty == self).describe(sink);
+    }
+}
+
+/// A void value has no item, so it can stand only at the end of an event.
+impl Describe for ValueRef<'_> {
+    #[inline(always)]
+    fn describe(&self, sink: &mut impl ItemSink) {
+        match *self {
+            Self::Void => {}
+            Self::Int(int) => int.describe(sink),
+            Self::Float(float) => float.describe(sink),
+            Self::Text(text) => text.describe(sink),
+            Self::Object(object) => object.describe(sink),
+        }
+    }
+}
+
+impl Describe for Value {
+    fn describe(&self, sink: &mut impl ItemSink) {
+        self.as_ref().describe(sink);
+    }
+}
+
+impl Describe for Failure {
+    fn describe(&self, sink: &mut impl ItemSink) {
+        Failed(self.cause.kind(), self.host_error.as_ref()).describe(sink);
+    }
+}
+
+impl Describe for Error {
+    fn describe(&self, sink: &mut impl ItemSink) {
+        match self {
+            Self::Fault(fault) => fault.describe(sink),
+            Self::OutOfMemory => (Refused, Item::HeapLimit).describe(sink),
+            Self::Refused(kind) => (Refused, Word(kind.to_string())).describe(sink),
+            _ => Refused.describe(sink),
+        }
+    }
+}
