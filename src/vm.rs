@@ -112,6 +112,9 @@ pub trait VmStore<V: Vm, H: 'static> {
     /// Ends any recording, and gives the first error in writing it.
     fn stop_recording(&mut self) -> Result<(), RecordError>;
 
+    /// What the host has bound, as the text of a file of bindings for `scriptlift check`.
+    fn bindings(&self) -> String;
+
     /// Sets the function that is called at each breakpoint and each step.
     fn on_break(&mut self, stop: impl Fn(&mut V::Break<H>) + Send + Sync + 'static);
 
@@ -229,6 +232,7 @@ macro_rules! implement {
                 fn restore(&mut self)(save: &[u8]) -> Result<(), SaveError>;
                 fn record(&mut self)(log: impl Write + Send + 'static) -> Result<(), RecordError>;
                 fn stop_recording(&mut self)() -> Result<(), RecordError>;
+                fn bindings(&self)() -> String;
                 fn on_break(&mut self)(stop: impl Fn(&mut $vm::Break<H>) + Send + Sync + 'static);
                 fn set_breakpoint(&mut self)(function: impl AsRef<[u8]>, position: u32) -> bool;
                 fn clear_breakpoint(&mut self)(function: impl AsRef<[u8]>, position: u32) -> bool;

@@ -66,6 +66,10 @@ pub(super) struct Codec {
 }
 
 impl Codec {
+    /// The conversion for text that is not yet known to be for any one format.
+    pub(super) const UTF_8: Self =
+        Self { page: CodePage::Utf8, is_chosen: false, printed: PrintedText::Unicode };
+
     /// Turns the `\xhh` escapes of a name or a message into the characters that they stand for.
     pub(super) fn readable(self, message: impl Display) -> String {
         unescape(&message.to_string(), self.page)

@@ -3,6 +3,7 @@
 #[cfg(feature = "compiler")]
 mod aot_compile;
 mod assemble;
+mod check;
 mod code_page;
 mod coverage;
 #[cfg(feature = "compiler")]
@@ -36,7 +37,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-const EXAMPLES: [(&str, &[&str]); 8] = [
+const EXAMPLES: [(&str, &[&str]); 9] = [
     (
         "run",
         &[
@@ -55,6 +56,14 @@ const EXAMPLES: [(&str, &[&str]); 8] = [
             "level.log Scripts/_compiled level.cde",
             "level.log level.cde --engine jit --narrow",
             "level.log level.cde --flamegraph level.svg --coverage level.info",
+        ],
+    ),
+    (
+        "check",
+        &[
+            "Scripts/_compiled",
+            "Scripts/_compiled --only host > bindings.txt",
+            "GOTHIC.DAT --bindings bindings.txt --json",
         ],
     ),
     ("diff", &["Scripts/_compiled", "--narrow --budget 0 level.cde"]),
@@ -86,7 +95,7 @@ const EXAMPLES: [(&str, &[&str]); 8] = [
 ];
 
 const STATUSES: &str =
-    "Exit status: 0; 1 if a script faulted or engines disagreed; 2 for bad usage or input.";
+    "Exit status: 0; 1 for a fault, a difference or a finding; 2 for bad usage or input.";
 
 /// Runs the script bytecode of game engines as native code.
 #[derive(Parser)]
@@ -102,6 +111,8 @@ enum Command {
     Run(run::Args),
     /// Run a recording of a game again without the game, and show the first difference
     Replay(replay::Args),
+    /// List what scripts need of their host, and find what is wrong with them
+    Check(check::Args),
     /// Run scripts in the interpreter and the JIT, and show the first difference
     #[cfg(feature = "fuzz")]
     Diff(diff::Args),
@@ -154,7 +165,7 @@ fn print_completions(shell: clap_complete::Shell) -> Result<Status, Error> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Status {
     Success = 0,
-    /// A script faulted, or engines disagreed.
+    /// A script faulted, engines disagreed, or a check has a finding.
     Failed = 1,
     BadInput = 2,
 }
@@ -179,6 +190,7 @@ pub fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Run(args) => run::run(args),
         Command::Replay(args) => replay::run(&args),
+        Command::Check(args) => check::run(&args),
         #[cfg(feature = "fuzz")]
         Command::Diff(args) => diff::run(&args),
         #[cfg(feature = "fuzz")]

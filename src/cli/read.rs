@@ -13,6 +13,28 @@ use super::Error;
 /// A listing is several times the size of its file.
 const LISTING_BYTES_PER_FILE_BYTE: usize = 4;
 
+/// The limit on the size of a file of bindings or a baseline.
+const TYPED_FILE_BYTES: usize = 64 << 20;
+
+/// Reads a text file that people edit, and gives each line with its number and without spaces around it. The file is
+/// UTF-8, or else what its byte order mark says.
+pub(super) fn typed_lines(path: &Path) -> Result<Vec<(usize, String)>, Error> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| fill(&file, &mut bytes, TYPED_FILE_BYTES + 1));
+    read.map_err(|error| unreadable(path, &error))?;
+    if bytes.len() > TYPED_FILE_BYTES {
+        let most = TYPED_FILE_BYTES >> 20;
+        return Err(Error::in_file(path, format_args!("the file is over the limit of {most} MiB")));
+    }
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let text = text.replace("\r\n", "\n");
+    let lines = (1..).zip(text.split(['\n', '\r']).map(str::trim));
+    Ok(lines
+        .filter(|(_, line)| !line.is_empty())
+        .map(|(number, line)| (number, line.to_owned()))
+        .collect())
+}
+
 pub(super) fn save(path: &Path, options: &RunOptions) -> Result<Vec<u8>, Error> {
     let heap = options.limits_over(Limits::default()).heap_limit();
     let (mut bytes, most) = (Vec::new(), 2 * heap.max(Limits::default().heap_bytes));

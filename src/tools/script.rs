@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use scriptlift_common::check::{Bindings, Examination, Rules};
 #[cfg(feature = "compiler")]
 use scriptlift_common::recording::Ending;
 use scriptlift_common::recording::{Log, ReplayOptions, ReplayReport};
@@ -58,6 +59,12 @@ pub trait Script: Send + Sync {
 
     /// The names of the host functions that it calls.
     fn host_calls(&self) -> Vec<Text>;
+
+    /// Examines its own code without running it, for a host that has these bindings if they are known.
+    fn examine(&self, bindings: Option<&Bindings>) -> Examination;
+
+    /// How its VM matches host functions with calls.
+    fn check_rules(&self) -> Rules;
 
     /// Runs it against its stand-in host.
     fn run(&self, config: &Config, options: &RunOptions, sink: Sink) -> Result<Outcome, RunError>;
@@ -207,6 +214,14 @@ impl<P: Loadable> Script for Loaded<P> {
 
     fn host_calls(&self) -> Vec<Text> {
         self.0.host_calls()
+    }
+
+    fn examine(&self, bindings: Option<&Bindings>) -> Examination {
+        self.0.examine(bindings)
+    }
+
+    fn check_rules(&self) -> Rules {
+        P::CHECK_RULES
     }
 
     fn run(&self, config: &Config, options: &RunOptions, sink: Sink) -> Result<Outcome, RunError> {

@@ -8,6 +8,7 @@ use scriptlift_runtime::object::VmStamp;
 use scriptlift_runtime::{Bytecode, CodePage, Fingerprint, Module, Text};
 
 use crate::archive::ArchiveFormat;
+use crate::check::{Bindings, Examination, Rules};
 use crate::listing::{Line, SyntaxError};
 use crate::recording::{Header, Log, ReplayOptions, ReplayReport};
 use crate::standin::{PrintedText, RunError, RunOptions, RunReport, Sink};
@@ -35,6 +36,9 @@ pub trait Frontend: Bytecode + Sized {
     const PRINTED_TEXT: PrintedText = PrintedText::Bytes;
     /// Whether its stand-in host heeds [`RunOptions::lenient`].
     const HAS_LENIENT_MODE: bool = false;
+
+    /// How it matches host functions with calls.
+    const CHECK_RULES: Rules = Rules::STRICT;
 
     /// What an object file must have been compiled for.
     fn stamp() -> VmStamp {
@@ -94,6 +98,11 @@ pub trait Frontend: Bytecode + Sized {
     /// which of the two hides the other.
     fn shadowed(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// Examines the file's own code without running it, for a host that has these bindings if they are known.
+    fn examine(&self, _bindings: Option<&Bindings>) -> Examination {
+        Examination::default()
     }
 
     /// The lines of a file's listing after the first; only one function's code, if one is named.

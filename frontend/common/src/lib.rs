@@ -2,6 +2,7 @@
 //! typed host functions, recording and replay, and the [`Frontend`] trait through which tools reach any of them.
 
 pub mod archive;
+pub mod check;
 mod code_map;
 mod debugging;
 pub mod flow;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use scriptlift_common::archive::ArchiveFormat;
+use scriptlift_common::check::{Bindings, Examination, Rules};
 use scriptlift_common::listing::{Line, SyntaxError};
 use scriptlift_common::recording::{Log, ReplayOptions, ReplayReport};
 use scriptlift_common::standin::{PrintedText, RunError, RunOptions, RunReport, Sink};
@@ -11,7 +12,7 @@ use scriptlift_runtime::{CodePage, Module, Text};
 
 use crate::container::{Container, VERSION};
 use crate::program::Op;
-use crate::{Program, listing, machine, pack, standin};
+use crate::{Program, check, listing, machine, pack, standin};
 
 impl Frontend for Program {
     const NAME: &'static str = "daedalus";
@@ -21,6 +22,7 @@ impl Frontend for Program {
     const CODE_PAGE: CodePage = CodePage::Western;
     const PRINTED_TEXT: PrintedText = PrintedText::Escaped;
     const HAS_LENIENT_MODE: bool = true;
+    const CHECK_RULES: Rules = check::RULES;
 
     fn load(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         Self::load_with_limits(file, limits)
@@ -31,11 +33,17 @@ impl Frontend for Program {
     }
 
     fn list(file: &[u8], limits: LoadLimits, function: Option<&[u8]>) -> Result<String, LoadError> {
-        Container::read(file, limits).map(|container| listing::print(&container, function))
+        let (container, program) =
+            (Container::read(file, limits)?, Self::load_with_limits(file, limits));
+        Ok(listing::print(&container, program.ok().as_ref(), function))
     }
 
     fn assemble(lines: &mut [Line], limits: LoadLimits) -> Result<Vec<u8>, SyntaxError> {
         listing::assemble(lines, limits).map(|container| container.write())
+    }
+
+    fn examine(&self, bindings: Option<&Bindings>) -> Examination {
+        check::examine(self, bindings)
     }
 
     fn code_map(&self) -> Vec<MappedInstruction> {

@@ -6,6 +6,7 @@
 
 #[cfg(feature = "lift")]
 mod analysis;
+mod check;
 mod container;
 mod entry;
 mod explanation;

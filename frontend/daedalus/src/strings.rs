@@ -53,6 +53,12 @@ impl Constants {
         self.bytes.push(0);
         self.spans.len() as u32 - 1
     }
+
+    /// The text of the constant that has a handle.
+    pub(crate) fn get(&self, handle: u32) -> &[u8] {
+        let (start, len) = self.spans[handle as usize];
+        &self.bytes[start as usize..][..len as usize]
+    }
 }
 
 #[derive(Default)]

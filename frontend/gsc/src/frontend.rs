@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use scriptlift_common::check::{Bindings, Examination, Rules};
 use scriptlift_common::listing::{Line, SyntaxError};
 use scriptlift_common::recording::{Header, Log, ReplayOptions, ReplayReport};
 use scriptlift_common::standin::{RunError, RunOptions, RunReport, Sink};
@@ -12,7 +13,7 @@ use scriptlift_runtime::{Module, Text};
 
 use crate::container::{self, Container, MAGIC};
 use crate::script::{Script, module_path};
-use crate::{Folders, Linker, Problem, Program, Shadowing, listing, machine, standin};
+use crate::{Folders, Linker, Problem, Program, Shadowing, check, listing, machine, standin};
 
 /// A linker for each list of roots and each extension.
 type Linkers = HashMap<(Vec<PathBuf>, Vec<u8>), Linker>;
@@ -22,6 +23,7 @@ impl Frontend for Program {
     const SOURCE_STAMP: &'static str = env!("SOURCE_STAMP");
     const LAYOUT: &'static [usize] = &crate::machine::LAYOUT;
     const EXTENSIONS: &'static [&'static str] = &["gsc", "csc", "gscc", "cscc"];
+    const CHECK_RULES: Rules = check::RULES;
 
     fn load(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         Self::load_with_limits(file, limits)
@@ -100,9 +102,7 @@ impl Frontend for Program {
     }
 
     fn shadowed(&self) -> Vec<String> {
-        let shadowings = self.shadowings();
-        let own = shadowings.iter().filter(|shadowing| shadowing.module == self.modules[0].path);
-        own.map(Shadowing::to_string).collect()
+        self.shadowings_of(0..1, |_| false).iter().map(Shadowing::to_string).collect()
     }
 
     fn list(file: &[u8], limits: LoadLimits, function: Option<&[u8]>) -> Result<String, LoadError> {
@@ -111,6 +111,10 @@ impl Frontend for Program {
 
     fn assemble(lines: &mut [Line], limits: LoadLimits) -> Result<Vec<u8>, SyntaxError> {
         listing::assemble(lines, limits)
+    }
+
+    fn examine(&self, bindings: Option<&Bindings>) -> Examination {
+        check::examine(self, bindings)
     }
 
     fn code_map(&self) -> Vec<MappedInstruction> {
@@ -124,12 +128,8 @@ impl Frontend for Program {
     }
 
     fn host_calls(&self) -> Vec<Text> {
-        let describe = |import: &crate::Import| {
-            let (dot, count) =
-                (if import.is_method { "." } else { "" }, format!("/{}", import.arguments));
-            Text::from([dot.as_bytes(), &import.name, count.as_bytes()].concat())
-        };
-        Self::builtin_calls(&self.modules[..1], true).into_iter().map(describe).collect()
+        let imports = Self::builtin_calls(&self.modules[..1], true).into_iter();
+        imports.map(|import| import.host_name().text()).collect()
     }
 
     fn for_recording(header: &Header, files: &[&[u8]], limits: LoadLimits) -> Result<Self, String> {

@@ -7,6 +7,7 @@
 mod analysis;
 mod builtins;
 mod cause;
+mod check;
 mod container;
 mod fault;
 mod feedback;

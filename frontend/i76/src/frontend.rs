@@ -1,5 +1,6 @@
 //! This VM, as tools see it.
 
+use scriptlift_common::check::{Bindings, Examination, Rules};
 use scriptlift_common::listing::{Line, SyntaxError};
 use scriptlift_common::recording::{Log, ReplayOptions, ReplayReport};
 use scriptlift_common::standin::{RunError, RunOptions, RunReport, Sink};
@@ -7,13 +8,14 @@ use scriptlift_common::{Frontend, LoadError, LoadLimits, MappedInstruction, map_
 use scriptlift_runtime::{CodePage, Module, Text};
 
 use crate::container::Container;
-use crate::{Program, listing, machine, standin};
+use crate::{Program, check, listing, machine, standin};
 
 impl Frontend for Program {
     const NAME: &'static str = "i76";
     const SOURCE_STAMP: &'static str = env!("SOURCE_STAMP");
     const EXTENSIONS: &'static [&'static str] = &["msn", "cbt", "rac", "cf2", "cf3", "cf4", "lvl"];
     const CODE_PAGE: CodePage = CodePage::Western;
+    const CHECK_RULES: Rules = check::RULES;
 
     fn load(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         Self::load_with_limits(file, limits)
@@ -34,6 +36,10 @@ impl Frontend for Program {
 
     fn assemble(lines: &mut [Line], _limits: LoadLimits) -> Result<Vec<u8>, SyntaxError> {
         listing::assemble(lines).map(|container| container.write())
+    }
+
+    fn examine(&self, _: Option<&Bindings>) -> Examination {
+        check::examine(self)
     }
 
     fn code_map(&self) -> Vec<MappedInstruction> {

@@ -6,6 +6,7 @@
 
 mod action;
 mod analysis;
+mod check;
 mod container;
 mod fault;
 mod frontend;

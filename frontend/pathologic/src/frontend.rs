@@ -1,6 +1,7 @@
 //! This VM, as tools see it.
 
 use scriptlift_common::archive::ArchiveFormat;
+use scriptlift_common::check::{Bindings, Examination, Rules};
 use scriptlift_common::listing::{Line, SyntaxError};
 use scriptlift_common::recording::{Header, Log, ReplayOptions, ReplayReport};
 use scriptlift_common::standin::{PrintedText, RunError, RunOptions, RunReport, Sink};
@@ -8,7 +9,7 @@ use scriptlift_common::{Frontend, LoadError, LoadLimits, MappedInstruction, map_
 use scriptlift_runtime::{Module, Text};
 
 use crate::container::Container;
-use crate::{Native, Program, listing, machine, pack, standin};
+use crate::{Program, check, listing, machine, pack, standin};
 
 impl Frontend for Program {
     const NAME: &'static str = "pathologic";
@@ -16,6 +17,7 @@ impl Frontend for Program {
     const EXTENSIONS: &'static [&'static str] = &["bin"];
     const ARCHIVE: Option<ArchiveFormat> = Some(pack::FORMAT);
     const PRINTED_TEXT: PrintedText = PrintedText::Unicode;
+    const CHECK_RULES: Rules = check::RULES;
 
     fn load(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         Self::load_with_limits(file, limits)
@@ -33,6 +35,10 @@ impl Frontend for Program {
         listing::assemble(lines).map(|container| container.write())
     }
 
+    fn examine(&self, _: Option<&Bindings>) -> Examination {
+        check::examine(self)
+    }
+
     fn code_map(&self) -> Vec<MappedInstruction> {
         map_by_starts(
             self.functions.iter().map(|function| function.start),
@@ -41,12 +47,8 @@ impl Frontend for Program {
     }
 
     fn host_calls(&self) -> Vec<Text> {
-        let describe = |native: &Native| {
-            let (dot, count) =
-                (if native.is_method { "." } else { "" }, format!("/{}", native.arguments));
-            Text::from([dot.as_bytes(), native.name(), count.as_bytes()].concat())
-        };
-        let mut calls: Vec<_> = self.natives.iter().map(describe).collect();
+        let mut calls: Vec<_> =
+            self.natives.iter().map(|native| native.host_name().text()).collect();
         calls.sort();
         calls
     }

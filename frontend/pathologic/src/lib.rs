@@ -5,6 +5,7 @@
 //! host's data and natives, and any number of [`Instance`]s of one program.
 
 mod analysis;
+mod check;
 mod container;
 mod fault;
 mod frontend;

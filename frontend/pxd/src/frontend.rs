@@ -1,5 +1,6 @@
 //! This VM, as tools see it.
 
+use scriptlift_common::check::{Bindings, Examination};
 use scriptlift_common::listing::{Line, SyntaxError};
 use scriptlift_common::recording::{Log, ReplayOptions, ReplayReport};
 use scriptlift_common::standin::{RunError, RunOptions, RunReport, Sink};
@@ -8,7 +9,7 @@ use scriptlift_runtime::{Module, Text};
 
 use crate::container::Container;
 use crate::program::Op;
-use crate::{Program, listing, machine, standin};
+use crate::{Program, check, listing, machine, standin};
 
 impl Frontend for Program {
     const NAME: &'static str = "pxd";
@@ -30,6 +31,10 @@ impl Frontend for Program {
 
     fn assemble(lines: &mut [Line], _limits: LoadLimits) -> Result<Vec<u8>, SyntaxError> {
         listing::assemble(lines).map(|container| container.write())
+    }
+
+    fn examine(&self, _: Option<&Bindings>) -> Examination {
+        check::examine(self)
     }
 
     fn code_map(&self) -> Vec<MappedInstruction> {

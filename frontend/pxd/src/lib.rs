@@ -4,6 +4,7 @@
 //! them one frame at a time.
 
 mod analysis;
+mod check;
 mod container;
 mod fault;
 mod frontend;

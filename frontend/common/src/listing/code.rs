@@ -142,6 +142,13 @@ impl Labels {
         writeln!(out, "    {:<39} ; {address}", text.trim_end()).expect("a string takes any text");
     }
 
+    /// Prints an instruction, with its address and a note as a comment.
+    pub fn print_noted_instruction(out: &mut String, address: u32, text: &str, note: &str) {
+        Self::print_instruction(out, address, text);
+        out.pop();
+        *out += &format!(" {note}\n");
+    }
+
     /// The text of a byte that is no instruction.
     pub fn raw(byte: u8) -> String {
         format!(".byte {byte}")
@@ -150,8 +157,11 @@ impl Labels {
 
 /// Splits a line that [`Labels::print_instruction`] wrote into its instruction and its address.
 fn split_address(line: &str) -> Option<(&str, u32)> {
-    let (instruction, address) = line.rsplit_once(" ; ")?;
-    Some((instruction.trim_end(), address.parse().ok()?))
+    // The instruction and the note can both have a string, but a printed string escapes its quotes.
+    let is_outside_strings = |&start: &usize| line[..start].matches('"').count().is_multiple_of(2);
+    let start = line.match_indices(" ; ").map(|(start, _)| start).find(is_outside_strings)?;
+    let address = line[start..].split_whitespace().nth(1)?;
+    Some((line[..start].trim_end(), address.parse().ok()?))
 }
 
 /// A listing without the comments that give its instructions' addresses.

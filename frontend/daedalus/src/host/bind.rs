@@ -1,5 +1,6 @@
 //! Gives a machine its host functions and its error policy.
 
+use scriptlift_common::check::{BindingsWriter, Field, HostName, Types};
 use scriptlift_common::host::{Answer, HostFunction, describe};
 use scriptlift_runtime::{HostError, Recovery, in_host_float_mode};
 
@@ -85,6 +86,27 @@ impl<H: 'static> Store<H> {
         self.state()
             .unbound()
             .map(|routine| program.info(Symbol(program.routines[routine as usize].symbol)))
+    }
+
+    /// What the host has bound, as the text of a file of bindings for `scriptlift check`. It has the externals, the
+    /// overrides, and the fields of the structs.
+    pub fn bindings(&self) -> String {
+        let (state, mut file) = (self.state(), BindingsWriter::default());
+        let program = self.program();
+        for routine in
+            (0..program.routines.len() as u32).filter(|&routine| state.has_own_function(routine))
+        {
+            let info = program.info(state.symbol_of(routine));
+            file.function(&HostName::plain(info.name()), Some(&info.signature()));
+        }
+        for (&class, fields) in &state.keepers.struct_fields {
+            for (name, ty, count) in fields {
+                let member = [program.info(class).name(), name].join(&b'.').into();
+                let types = ty.map_or(Types::ANY, |ty| Types::named(&ty.to_string()));
+                file.field(&Field { member, types, count: *count });
+            }
+        }
+        file.finish()
     }
 
     /// Lets scripts call a function's own code again.

@@ -5,13 +5,14 @@ use std::fmt;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use hashbrown::HashSet;
 use scriptlift_runtime::{Assumption, HostError, Text};
 
 use super::mismatch;
 use crate::machine::{Accessors, Action};
 use crate::objects::{Field, Home, HostStruct, Placement};
 use crate::program::Storage;
-use crate::{Error, Object, RawCall, Store, ToSymbol, Type, Value, Variable};
+use crate::{Error, Object, Program, RawCall, Store, Symbol, ToSymbol, Type, Value, Variable};
 
 /// The callbacks behind an object's members. Each is given one element of a member of that object.
 pub trait Members<H>: Send + Sync {
@@ -44,6 +45,52 @@ impl fmt::Display for Misfit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "`{}` {}", self.member, self.reason)
     }
+}
+
+impl<H> Access<H> {
+    fn ty(&self) -> Type {
+        match self {
+            Self::Words(ty, _) => *ty,
+            Self::Texts(_) => Type::Text,
+        }
+    }
+}
+
+/// The member of a class that has a name, which is given without the class's.
+fn member_named(program: &Program, class: Symbol, name: &[u8]) -> Option<Symbol> {
+    let member = program.find([program.info(class).name(), name].join(&b'.'))?;
+    let is_member = matches!(program.layout.storage[member.0 as usize], Storage::Member { .. });
+    (is_member && program.info(member).class() == Some(class)).then_some(member)
+}
+
+/// The ways in which a class differs from a struct. Each field has its member's name, its type and its length.
+pub(crate) fn misfits(
+    program: &Program,
+    class: Symbol,
+    fields: &[(Text, Option<Type>, usize)],
+) -> Vec<Misfit> {
+    let (mut misfits, mut bound) = (Vec::new(), HashSet::new());
+    for (name, field_type, given) in fields {
+        let member = member_named(program, class, name);
+        bound.extend(member);
+        let reason = match member.map(|member| program.layout.storage[member.0 as usize]) {
+            Some(Storage::Member { ty, .. }) if ty != *field_type => {
+                "has another type in the scripts".into()
+            }
+            Some(Storage::Member { count, .. }) if usize::from(count) == *given => continue,
+            Some(Storage::Member { count, .. }) => {
+                format!("has {count} elements in the scripts, and {given} in the struct")
+            }
+            _ => "is not in the scripts".into(),
+        };
+        misfits
+            .push(Misfit { member: [program.info(class).name(), name].join(&b'.').into(), reason });
+    }
+    for member in program.info(class).members().filter(|member| !bound.contains(member)) {
+        let reason = "is not in the struct".into();
+        misfits.push(Misfit { member: program.info(member).name().into(), reason });
+    }
+    misfits
 }
 
 impl<H> Default for StructLayout<H> {
@@ -174,52 +221,37 @@ impl<H: 'static> Store<H> {
             ));
         }
 
+        let described: Vec<_> = fields
+            .0
+            .iter()
+            .map(|(name, count, access)| (name.clone(), Some(access.ty()), *count))
+            .collect();
+        let keepers = &mut self.state_mut().keepers;
         let mut places = vec![Field::Absent; layout.classes[class as usize].size as usize];
-        let (mut misfits, mut unbound, accessors) =
-            (Vec::new(), Vec::from_iter(info.members()), &mut self.state_mut().keepers.accessors);
         for (name, given, access) in fields.0 {
-            let name = [info.name(), &name].join(&b'.');
-            let mut misfit = |reason| misfits.push(Misfit { member: name[..].into(), reason });
-            let symbol = program
-                .find(&name)
-                .filter(|&symbol| program.info(symbol).class() == Some(info.symbol()));
-            let Some(Storage::Member { ty, number, count }) =
-                symbol.map(|symbol| layout.storage[symbol.0 as usize])
-            else {
-                misfit("is not in the scripts".into());
+            let storage = member_named(&program, info.symbol(), &name)
+                .map(|member| layout.storage[member.0 as usize]);
+            let Some(Storage::Member { ty, number, count }) = storage else { continue };
+            if ty != Some(access.ty()) {
                 continue;
-            };
-            unbound.retain(|&other| Some(other) != symbol);
+            }
             let elements = &mut places[layout.members[usize::from(number)].offset as usize..]
                 [..given.min(count.into())];
             match access {
-                Access::Words(wanted, offset) if ty == Some(wanted) => {
-                    elements
-                        .iter_mut()
-                        .zip(((offset as u32)..).step_by(4))
-                        .for_each(|(place, offset)| *place = Field::Word(offset));
+                Access::Words(_, offset) => {
+                    for (place, offset) in elements.iter_mut().zip((offset as u32..).step_by(4)) {
+                        *place = Field::Word(offset);
+                    }
                 }
-                Access::Texts(pair) if ty == Some(Type::Text) => {
-                    elements.fill(Field::Text(accessors.len() as u32));
-                    accessors.push(pair);
+                Access::Texts(pair) => {
+                    elements.fill(Field::Text(keepers.accessors.len() as u32));
+                    keepers.accessors.push(pair);
                 }
-                _ => {
-                    misfit("has another type in the scripts".into());
-                    continue;
-                }
-            }
-            if given != usize::from(count) {
-                misfit(format!("has {count} elements in the scripts, and {given} in the struct"));
             }
         }
-        misfits.extend(unbound.into_iter().map(|member| Misfit {
-            member: program.info(member).name().into(),
-            reason: "is not in the struct".into(),
-        }));
-        self.state_mut()
-            .keepers
-            .placements
-            .insert(class, Arc::new(Placement::new(layout, class, places.into())));
+        keepers.placements.insert(class, Arc::new(Placement::new(layout, class, places.into())));
+        let misfits = misfits(&program, info.symbol(), &described);
+        keepers.struct_fields.insert(info.symbol(), described);
         Ok(misfits)
     }
 

@@ -17,6 +17,7 @@ use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Module, StackTrace};
 use smallvec::SmallVec;
 
+pub(crate) use self::homes::misfits;
 pub use self::homes::{Members, Misfit, StructLayout};
 pub use self::naming::{ToSymbol, ToVariable};
 pub use self::raw::{Operand, OperandKind, RawCall};

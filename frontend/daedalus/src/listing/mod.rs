@@ -3,6 +3,7 @@
 mod assemble;
 #[cfg(feature = "generate")]
 mod excerpt;
+mod notes;
 mod print;
 
 pub(crate) use self::assemble::assemble;

@@ -5,9 +5,9 @@ use scriptlift_common::Encoded;
 use scriptlift_common::listing::{Labels, Name, Quoted};
 
 use super::{FLAGS, SPARE, TYPES};
-use crate::SymbolType;
 use crate::container::{Container, NO_PARENT, RETURNS, RawSymbol, VERSION, sorted_order};
 use crate::opcode::{Opcode, OperandKind};
+use crate::{Program, SourceSpan, SymbolType};
 
 /// A symbol with a longer name than this is used by its index, which keeps a listing linear.
 const MAX_NAME: usize = 200;
@@ -28,11 +28,19 @@ pub(super) struct Lister<'a> {
     pub(super) labels: Labels,
     /// How many symbols have each name.
     bearers: HashMap<&'a [u8], u32>,
+    /// By address, the comments for people. An excerpt has none.
+    notes: Option<HashMap<u32, String>>,
 }
 
-pub(crate) fn print(container: &Container<'_>, only: Option<&[u8]>) -> String {
+/// Lists a file, or only the code of one function. `program` is the same file, if it loads.
+pub(crate) fn print(
+    container: &Container<'_>,
+    program: Option<&Program>,
+    only: Option<&[u8]>,
+) -> String {
     let lines = Opcode::sweep(&container.code);
-    let (lister, mut out) = (Lister::new(container, &lines), String::new());
+    let notes = Some(program.map(super::notes::of).unwrap_or_default());
+    let (lister, mut out) = (Lister { notes, ..Lister::new(container, &lines) }, String::new());
     match only {
         None => {
             lister.tables(&mut out);
@@ -55,7 +63,7 @@ pub(crate) fn print(container: &Container<'_>, only: Option<&[u8]>) -> String {
     out
 }
 
-fn name(name: &[u8]) -> String {
+pub(super) fn name(name: &[u8]) -> String {
     match name {
         [0xff, rest @ ..]
             if rest.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_') =>
@@ -78,7 +86,7 @@ impl<'a> Lister<'a> {
             .iter()
             .for_each(|symbol| *bearers.entry(&symbol.name[..]).or_default() += 1);
         let labels = Labels::new(lines.iter().map(|&(address, _)| address).collect());
-        let mut lister = Self { container, lines, bodies, starts, labels, bearers };
+        let mut lister = Self { container, lines, bodies, starts, labels, bearers, notes: None };
         lister.choose_labels();
         lister
     }
@@ -93,7 +101,29 @@ impl<'a> Lister<'a> {
     pub(super) fn code(&self, out: &mut String, lines: &Lines) {
         for &(address, encoded) in lines {
             self.labels.print_label(out, address);
-            Labels::print_instruction(out, address, &self.instruction(address, encoded));
+            let instruction = self.instruction(address, encoded);
+            let Some(notes) = &self.notes else {
+                Labels::print_instruction(out, address, &instruction);
+                continue;
+            };
+            self.print_source(out, address);
+            match notes.get(&address) {
+                Some(note) => Labels::print_noted_instruction(out, address, &instruction, note),
+                None => Labels::print_instruction(out, address, &instruction),
+            }
+        }
+    }
+
+    /// Prints a comment with the source of the body that starts at an address, if the file says where that was.
+    fn print_source(&self, out: &mut String, address: u32) {
+        let bodies = &self.bodies[..self.bodies.partition_point(|&(start, _)| start <= address)];
+        if let Some(&(start, symbol)) = bodies.last()
+            && start == address
+        {
+            let source = SourceSpan::of(self.container.symbols[symbol as usize].header.source);
+            if source.first_line != 0 {
+                *out += &format!("    ; source file {}, line {}\n", source.file, source.first_line);
+            }
         }
     }
 

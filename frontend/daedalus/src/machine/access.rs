@@ -8,7 +8,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use scriptlift_common::recording::Recorded;
 use scriptlift_runtime::float_mode::return_to_host_float_mode;
-use scriptlift_runtime::{Assumption, HostError, cold_path, in_host_float_mode};
+use scriptlift_runtime::{Assumption, HostError, Text, cold_path, in_host_float_mode};
 
 use super::raw::Site;
 use super::record::Callback;
@@ -44,6 +44,8 @@ pub(crate) struct Accessors<H> {
 pub(crate) struct Keepers<H> {
     /// By class.
     pub(crate) placements: HashMap<u32, Arc<Placement>>,
+    /// By class, the name, the type and the length of each field of its struct, whether or not it fits the class.
+    pub(crate) struct_fields: HashMap<Symbol, Vec<(Text, Option<Type>, usize)>>,
     pub(crate) accessors: Vec<Accessors<H>>,
     pub(crate) callbacks: HashMap<Object, Arc<dyn Members<H>>>,
     /// The callbacks for the members that the host's objects have no other place for.
@@ -57,6 +59,7 @@ impl<H> Default for Keepers<H> {
     fn default() -> Self {
         Self {
             placements: HashMap::new(),
+            struct_fields: HashMap::new(),
             accessors: Vec::new(),
             callbacks: HashMap::new(),
             default_members: None,

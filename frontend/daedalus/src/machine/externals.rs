@@ -125,6 +125,13 @@ impl<H> State<H> {
         Ok(())
     }
 
+    /// Whether the host has bound a typed or a naked function to an external or a body.
+    pub(crate) fn has_own_function(&self, routine: u32) -> bool {
+        let is_override =
+            routine < self.program.bodies && self.host.override_of(routine).is_bound();
+        is_override || self.host.is_bound(routine) || self.raw.is_naked(routine)
+    }
+
     /// The externals that have no function of their own.
     pub(crate) fn unbound(&self) -> impl Iterator<Item = u32> {
         let is_unbound =

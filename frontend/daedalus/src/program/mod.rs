@@ -3,6 +3,7 @@
 mod code;
 mod decode;
 mod layout;
+mod operands;
 mod symbol;
 
 use std::hash::{BuildHasher, Hasher};
@@ -16,6 +17,7 @@ use scriptlift_runtime::{Bytecode, Fingerprint, Part};
 pub use self::code::Instruction;
 pub(crate) use self::decode::{BARE, Op, WITH_ELEMENT, WITH_WORD};
 pub(crate) use self::layout::{Layout, Member, Storage};
+pub(crate) use self::operands::Pushed;
 pub use self::symbol::{EncodedSymbol, SourceSpan, Symbol, SymbolInfo};
 use crate::container::{CONST, Container, EXTERNAL, Header, MEMBER, RETURNS, RawSymbol};
 use crate::{SymbolType, Type};

@@ -23,7 +23,7 @@ impl Symbol {
 /// A symbol's header.
 #[derive(Clone, Copy)]
 pub struct SymbolInfo<'a> {
-    program: &'a Program,
+    pub(crate) program: &'a Program,
     symbol: Symbol,
 }
 
@@ -41,6 +41,16 @@ pub struct SourceSpan {
     pub first_char: u32,
     /// The number of characters.
     pub chars: u32,
+}
+
+impl SourceSpan {
+    /// The span that the five words of a symbol's header hold.
+    pub(crate) fn of(words: [u32; 5]) -> Self {
+        let [file, first_line, lines, first_char, chars] = words;
+        let [file, first_line, lines] = [file, first_line, lines].map(|word| word & 0x7_ffff);
+        let [first_char, chars] = [first_char, chars].map(|word| word & 0xff_ffff);
+        Self { file, first_line, lines, first_char, chars }
+    }
 }
 
 /// The words of a symbol's header, as the file has them.
@@ -225,10 +235,7 @@ impl<'a> SymbolInfo<'a> {
 
     /// Where it is declared.
     pub fn source(self) -> SourceSpan {
-        let [file, first_line, lines, first_char, chars] = self.data().header.source;
-        let [file, first_line, lines] = [file, first_line, lines].map(|word| word & 0x7_ffff);
-        let [first_char, chars] = [first_char, chars].map(|word| word & 0xff_ffff);
-        SourceSpan { file, first_line, lines, first_char, chars }
+        SourceSpan::of(self.data().header.source)
     }
 }
 

@@ -1,10 +1,12 @@
 //! Gives a machine its builtins and callbacks.
 
+use scriptlift_common::check::{BindingsWriter, HostName};
 use scriptlift_common::host::{Answer, HostFunction, bound};
 use scriptlift_common::recording::{Recorded, Word};
 use scriptlift_runtime::{Assumption, BoundFunction, HostError, Recovery, Text};
 
 use crate::cause::Complaint;
+use crate::check::bound_signature;
 use crate::heap::Life;
 use crate::machine::{Action, HostFn, World};
 use crate::script::identifier;
@@ -86,7 +88,13 @@ impl<H: 'static> Store<H> {
         name: impl AsRef<[u8]>,
         function: impl HostFunction<Call<H>, S>,
     ) -> bool {
-        self.bind_builtin(name.as_ref(), false, bound(function, checked::<false, H, S>))
+        let (parameters, _) = function.signature();
+        self.bind_builtin(
+            name.as_ref(),
+            false,
+            &parameters,
+            bound(function, checked::<false, H, S>),
+        )
     }
 
     /// The same for a method. Its first parameter is the receiver, which is a live entity.
@@ -95,20 +103,22 @@ impl<H: 'static> Store<H> {
         name: impl AsRef<[u8]>,
         function: impl HostFunction<Call<H>, S>,
     ) -> bool {
-        self.bind_builtin(name.as_ref(), true, bound(function, checked::<true, H, S>))
+        let (with_receiver, _) = function.signature();
+        let parameters = with_receiver.get(1..).unwrap_or_default();
+        self.bind_builtin(name.as_ref(), true, parameters, bound(function, checked::<true, H, S>))
     }
 
     pub(crate) fn bind_builtin(
         &mut self,
         name: &[u8],
         is_method: bool,
+        parameters: &[Types],
         function: BoundFunction<HostFn<H>>,
     ) -> bool {
         let state = self.state_mut();
-        let Some(&builtin) = state.program.builtin_numbers.get(&(identifier(name), is_method))
-        else {
-            return false;
-        };
+        let key = (identifier(name), is_method);
+        state.signatures.insert(key.clone(), parameters.into());
+        let Some(&builtin) = state.program.builtin_numbers.get(&key) else { return false };
         state.recorder().action(Action::Bind, (Word(name), is_method));
         state.host.bind(builtin, Some(function));
         if let Some(own) = state.world_mut().builtins[builtin as usize].take() {
@@ -136,6 +146,19 @@ impl<H: 'static> Store<H> {
             let builtin = state.program.builtin_numbers[&(import.name.clone(), import.is_method)];
             !state.host.is_bound(builtin) && state.world().builtins[builtin as usize].is_none()
         })
+    }
+
+    /// What the host has bound, as the text of a file of bindings for `scriptlift check`. It has every builtin and
+    /// method that has been bound, whether or not this program calls it.
+    pub fn bindings(&self) -> String {
+        let (state, mut file) = (self.state(), BindingsWriter::default());
+        for ((name, is_method), parameters) in &state.signatures {
+            file.function(
+                &HostName::new(name, *is_method, None),
+                Some(&bound_signature(parameters)),
+            );
+        }
+        file.finish()
     }
 
     /// Runs a host function in place of a script's, from its next call on. It counts as one

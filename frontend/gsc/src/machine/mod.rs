@@ -18,6 +18,7 @@ mod world;
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use hashbrown::HashMap;
 use scriptlift_common::TextBuffer;
 use scriptlift_common::recording::Recorded;
 use scriptlift_runtime::abi::{Address, ExitReason, Frame};
@@ -42,7 +43,7 @@ use crate::cause::Complaint;
 use crate::fault::Failure;
 use crate::host::BreakFn;
 use crate::interp::{self, Done, Exec, Fatal, Interp, Request};
-use crate::slot::{Slot, Tag};
+use crate::slot::{Slot, Tag, Types};
 use crate::{Call, Program, Value, ValueRef, work};
 
 /// The most frames that may be active, as in the game.
@@ -75,6 +76,8 @@ pub(crate) struct State<H> {
     pub(crate) callbacks: Callbacks<H>,
     /// The host functions, whose imports are the builtins. Each reports its own failure.
     pub(crate) host: HostTable<BoundFunction<HostFn<H>>, Infallible>,
+    /// The types of the parameters of each builtin that the host has bound, by its name and whether it is a method.
+    pub(crate) signatures: HashMap<(Text, bool), Box<[Types]>>,
     /// The innermost call of the host that is in progress.
     pub(crate) call: Caller,
     /// The memory for the next string that a host function builds.
@@ -107,6 +110,7 @@ impl<H> State<H> {
             data,
             callbacks: Callbacks::default(),
             host: HostTable::new(program.builtins.len(), program.functions.len()),
+            signatures: HashMap::new(),
             call: Caller::default(),
             spare_text: TextBuffer::default(),
             starters: Vec::new(),

@@ -139,7 +139,7 @@ impl Replay for State<Player> {
             Action::SetSeed => store.set_seed(items.int()),
             Action::SetAnimationTree => store.set_animation_tree(items.text(), items.int()),
             Action::Bind => {
-                store.bind_builtin(&items.text(), items.flag(), recorded_function());
+                store.bind_builtin(&items.text(), items.flag(), &[], recorded_function());
             }
             Action::BindDefault => self.host.bind_default(recorded_function()),
             Action::Replace => {

@@ -63,7 +63,7 @@ impl Exports {
     }
 
     /// The number of the module at a path.
-    pub(super) fn module_at(&self, path: &Text) -> Option<u32> {
+    pub(crate) fn module_at(&self, path: &Text) -> Option<u32> {
         self.paths.get(path).copied()
     }
 
@@ -88,7 +88,7 @@ impl Exports {
         self.modules[module as usize].first_function
     }
 
-    pub(super) fn includes(&self, module: u32) -> &[u32] {
+    pub(crate) fn includes(&self, module: u32) -> &[u32] {
         &self.modules[module as usize].includes
     }
 

@@ -48,6 +48,18 @@ pub enum LinkError {
     TooLarge(Text),
 }
 
+impl LinkError {
+    /// The path of the module that the error is about.
+    pub(crate) fn module(&self) -> &Text {
+        match self {
+            Self::Missing(path)
+            | Self::Unreadable(path, _)
+            | Self::Damaged(path, _)
+            | Self::TooLarge(path) => path,
+        }
+    }
+}
+
 impl Linker {
     /// The builtins that come before script functions of the same name, by default. The game's scripts
     /// export functions of these names, and still expect a call without a namespace to reach the builtin.

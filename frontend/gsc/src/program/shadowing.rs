@@ -5,6 +5,7 @@
 //! is no error when it runs, so a porter needs a list of them.
 
 use std::fmt;
+use std::ops::Range;
 
 use hashbrown::HashSet;
 use scriptlift_runtime::Text;
@@ -34,13 +35,24 @@ impl Program {
     /// A program does not know its host, so a name counts as a builtin's if it is one of the VM's own, or
     /// if some module of the program calls it as one.
     pub fn shadowings(&self) -> Vec<Shadowing> {
+        self.shadowings_of(0..self.modules.len() as u32, |_| false)
+    }
+
+    /// The [shadowings](Self::shadowings) in some of the modules. `is_bound` tells of further builtins.
+    pub(crate) fn shadowings_of(
+        &self,
+        modules: Range<u32>,
+        is_bound: impl Fn(&Import) -> bool,
+    ) -> Vec<Shadowing> {
         let (called_builtins, mut found) = (self.builtins_surely_called(), Vec::new());
-        for (module, Linked { path, part, .. }) in (0..).zip(&self.modules) {
+        for module in modules {
+            let Linked { path, part, .. } = &self.modules[module as usize];
             for (site, &kind) in part.script.imports.iter().zip(&part.kinds) {
                 let (import, calls_builtin) = (&site.import, kind != Kind::Script);
                 let is_builtin = calls_builtin
                     || !import.is_method && Builtin::named(&import.name).is_some()
-                    || called_builtins.contains(&(&import.name, import.is_method));
+                    || called_builtins.contains(&(&import.name, import.is_method))
+                    || is_bound(import);
                 if !site.may_be_builtin() || !is_builtin {
                     continue;
                 }
@@ -92,17 +104,20 @@ impl Shadowing {
     pub fn namesake(&self) -> Option<&Namesake> {
         self.namesake.as_ref()
     }
+
+    /// What the call reaches and what that hides, in words.
+    pub(crate) fn cause(&self) -> String {
+        let function = format!("{}::{}", self.exporter, self.import.name);
+        match (&self.namesake, self.calls_builtin) {
+            (Some(namesake), _) => format!("a builtin, since it has {namesake}"),
+            (None, true) => format!("the builtin, which hides {function}"),
+            (None, false) => format!("{function}, which hides the builtin"),
+        }
+    }
 }
 
 impl fmt::Display for Shadowing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { module, import, exporter, .. } = self;
-        let function = format_args!("{exporter}::{}", import.name);
-        write!(f, "{import} in {module} calls ")?;
-        match (&self.namesake, self.calls_builtin) {
-            (Some(namesake), _) => write!(f, "a builtin, since it has {namesake}"),
-            (None, true) => write!(f, "the builtin, which hides {function}"),
-            (None, false) => write!(f, "{function}, which hides the builtin"),
-        }
+        write!(f, "{} in {} calls {}", self.import, self.module, self.cause())
     }
 }

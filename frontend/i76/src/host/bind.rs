@@ -1,5 +1,6 @@
 //! Gives a machine its host functions and callbacks.
 
+use scriptlift_common::check::{BindingsWriter, HostName, Signature};
 use scriptlift_common::host::{Answer, HostFunction, bound};
 use scriptlift_runtime::{Assumption, BoundFunction, Recovery};
 
@@ -80,6 +81,20 @@ impl<H: 'static> Store<H> {
         let (state, actions) = (self.state(), self.program().game_actions().into_iter());
         let unbound = actions.filter(|action| !state.host.is_bound(action.number() as u32));
         unbound.map(Action::name)
+    }
+
+    /// What the host has bound, as the text of a file of bindings for `scriptlift check`.
+    pub fn bindings(&self) -> String {
+        let (state, mut file) = (self.state(), BindingsWriter::default());
+        for (number, function) in state.host.bound() {
+            let parameters = vec!["int"; function.parameters as usize];
+            let signature = Signature::of_named(&parameters, function.has_result.then_some("int"));
+            file.function(
+                &HostName::plain(Action::numbered(number as u8).name().as_bytes()),
+                Some(&signature),
+            );
+        }
+        file.finish()
     }
 
     /// Makes `rand` draw from the host, whose AI shares the stream in the original. The C library's

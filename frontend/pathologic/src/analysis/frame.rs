@@ -65,7 +65,7 @@ impl<'a> Scope<'a> {
         Self { program, given, task, position: 0, reach: 0, task_use: None }
     }
 
-    fn type_at(&mut self, frame: &Frame, at: At) -> Result<Type, Cause> {
+    pub(super) fn type_at(&mut self, frame: &Frame, at: At) -> Result<Type, Cause> {
         let number = at.0.unsigned_abs() as usize;
         if at.is_task() {
             self.task_use.get_or_insert(self.position);

@@ -16,6 +16,7 @@ use scriptlift_runtime::{Irregular, Outline};
 pub(crate) use self::frame::Frame;
 use self::frame::Scope;
 use crate::program::Op;
+use crate::slot::At;
 use crate::{Program, Type};
 
 /// The most slots under its own that a function may reach. The game's reach 7.
@@ -116,6 +117,18 @@ impl Analysis {
             solved.into_iter().map(|s| s.expect("every function has a start")).collect();
         check_tasks(&solved, &starts)?;
         Ok(Self { routines: solved.into_iter().map(|solved| solved.routine).collect(), typings })
+    }
+
+    /// The type of a slot that a function uses while its own slots are those of `frame`.
+    pub(crate) fn type_at(
+        &self,
+        program: &Program,
+        function: u32,
+        frame: &Frame,
+        at: At,
+    ) -> Option<Type> {
+        let Routine { reached, task, .. } = &self.routines[function as usize];
+        Scope::new(program, reached, *task).type_at(frame, at).ok()
     }
 
     /// By position, what a function's frame holds before each instruction.

@@ -1,5 +1,6 @@
 //! Gives a machine its natives and callbacks.
 
+use scriptlift_common::check::BindingsWriter;
 use scriptlift_common::host::{Answer, HostFunction, bound};
 use scriptlift_common::recording::Word;
 use scriptlift_runtime::{Binding, BoundFunction, HostError, Recovery, in_host_float_mode};
@@ -100,6 +101,20 @@ impl<H: 'static> Store<H> {
     /// The natives that the code calls and that are not bound.
     pub fn unbound(&self) -> impl Iterator<Item = &Native> {
         self.state().host.unbound().map(|native| &self.program().natives[native as usize])
+    }
+
+    /// What the host has bound, as the text of a file of bindings for `scriptlift check`. It has only the natives that
+    /// this program calls, so join the files of all machines.
+    pub fn bindings(&self) -> String {
+        let (state, mut file) = (self.state(), BindingsWriter::default());
+        for (native, _) in state.host.bound() {
+            file.function(&state.program.natives[native as usize].host_name(), None);
+        }
+        for (&native, &arguments) in &state.other_arities {
+            let native = Native { arguments, ..state.program.natives[native as usize].clone() };
+            file.function(&native.host_name(), None);
+        }
+        file.finish()
     }
 
     /// Sets the function that tells a script whether an object has a method of some name and count

@@ -1,5 +1,6 @@
 //! Gives a machine its host functions and callbacks.
 
+use scriptlift_common::check::{BindingsWriter, HostName, Signature};
 use scriptlift_common::host::{Answer, HostFunction};
 use scriptlift_runtime::{Binding, Recovery, Text, in_host_float_mode};
 
@@ -82,6 +83,24 @@ impl<H: 'static> Store<H> {
     /// The names that the code calls, and that are neither defined nor bound.
     pub fn unbound(&self) -> impl Iterator<Item = &[u8]> {
         self.state().host.unbound().map(|import| &self.program().imports[import as usize][..])
+    }
+
+    /// What the host has bound, as the text of a file of bindings for `scriptlift check`.
+    pub fn bindings(&self) -> String {
+        let (state, mut file) = (self.state(), BindingsWriter::default());
+        for (import, function) in state.host.bound() {
+            let signature = Signature::of_named(&function.parameters, function.result);
+            file.function(
+                &HostName::plain(&state.program.imports[import as usize]),
+                Some(&signature),
+            );
+        }
+        if state.setint.is_bound() {
+            for target in Target::ALL {
+                file.function(&HostName::plain(target.opcode().mnemonic().as_bytes()), None);
+            }
+        }
+        file.finish()
     }
 
     /// Sets the error policy. Without one, every fault stops its instance.

@@ -1,0 +1,79 @@
+//! The findings that a user has accepted: the output of an earlier check, as text or as JSON.
+//!
+//! A finding is known by its script, its kind and its subject. Its position is left out, so that it stays accepted when
+//! the script is edited. A script is known by its path under the folder that was named, so that the folder can move.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use scriptlift_common::check::Kind;
+
+use super::report::Group;
+use crate::cli::input::Input;
+use crate::cli::output::defused;
+use crate::cli::{Error, read};
+
+#[derive(Default)]
+pub(super) struct Baseline {
+    /// By kind, subject and file name, the paths of the scripts. They have forward slashes, and start with one.
+    paths: HashMap<(Kind, String, String), Vec<String>>,
+}
+
+impl Baseline {
+    /// Reads a baseline. Lines that are not findings, such as the list of host functions, are passed over.
+    pub(super) fn read(path: &Path) -> Result<Self, Error> {
+        let mut baseline = Self::default();
+        for (number, line) in read::typed_lines(path)? {
+            let finding = if line.starts_with('{') {
+                let object = serde_json::from_str(&line).map_err(|error| {
+                    Error::in_file(path, format_args!("line {number} is not JSON: {error}"))
+                })?;
+                from_json(&object)
+            } else if line.starts_with('#') {
+                None
+            } else {
+                from_text(&line)
+            };
+            if let Some((script, kind, subject)) = finding {
+                let script = normalised(&script);
+                let key = (kind, subject, file_name(&script).to_owned());
+                baseline.paths.entry(key).or_default().push(script);
+            }
+        }
+        Ok(baseline)
+    }
+
+    pub(super) fn accepts(&self, input: &Input<'_>, group: &Group) -> bool {
+        let script = normalised(&input.name);
+        let subjects = [group.shown_subject(input), group.subject.to_string()];
+        subjects.into_iter().any(|subject| {
+            let paths = self.paths.get(&(group.kind, subject, file_name(&script).to_owned()));
+            paths.is_some_and(|paths| paths.iter().any(|path| path.ends_with(&script)))
+        })
+    }
+}
+
+/// The script, the kind and the subject of the line `SCRIPT: KIND: SUBJECT: MESSAGE`.
+fn from_text(line: &str) -> Option<(String, Kind, String)> {
+    let parts: Vec<_> = line.split(": ").collect();
+    let kind_at = |index: usize| Some((index, kind_named(parts[index])?));
+    let (index, kind) = (1..parts.len()).find_map(kind_at)?;
+    Some((parts[..index].join(": "), kind, (*parts.get(index + 1)?).to_owned()))
+}
+
+fn from_json(object: &serde_json::Value) -> Option<(String, Kind, String)> {
+    let kind = kind_named(object["kind"].as_str()?)?;
+    Some((object["file"].as_str()?.to_owned(), kind, object["subject"].as_str()?.to_owned()))
+}
+
+fn kind_named(name: &str) -> Option<Kind> {
+    Kind::ALL.into_iter().find(|kind| kind.name() == name)
+}
+
+fn normalised(path: &str) -> String {
+    format!("/{}", defused(path, &[]).replace('\\', "/"))
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
