@@ -3,14 +3,17 @@
 //! A line `; test: OPTIONS` runs the listing against its stand-in host. The trace is in the file
 //! named after the listing and the options: `edge.lenient.trace` for `edge.lst` and `--lenient`.
 //! `; native: N` demands that the JIT, and an object file, run at least N percent of the instructions natively. A
-//! listing that the fuzzer wrote has a line `; fuzz:` instead. `BLESS=1` rewrites the traces.
+//! recording of the run must replay in every engine. A listing that the fuzzer wrote has a line `; fuzz:` instead. `BLESS=1` rewrites the traces.
 
-use std::io::Read;
+use std::io::{Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use libtest_mimic::{Arguments, Failed, Trial};
 use scriptlift::aot::{Object, Options};
-use scriptlift::tools::{Outcome, Output, Registry, RunOptions, Script};
+use scriptlift::tools::{
+    Ending, Log, Outcome, Output, Registry, ReplayOptions, RunOptions, Script,
+};
 use scriptlift::{Config, Engine};
 use scriptlift_difftest::Case;
 use walkdir::WalkDir;
@@ -76,6 +79,16 @@ fn run(
     })
 }
 
+/// The trace of a run that is recorded, and its recording.
+fn recorded(script: &dyn Script, config: &Config, options: &RunOptions) -> (String, Vec<u8>) {
+    let mut file = Arc::new(tempfile::tempfile().unwrap());
+    let options = RunOptions { record: Some(file.clone()), ..options.clone() };
+    let (trace, mut log) = (run(script, config, &options, Output::Trace).0, Vec::new());
+    file.rewind().unwrap();
+    file.read_to_end(&mut log).unwrap();
+    (trace, log)
+}
+
 fn same(what: &str, actual: &str, expected: &str) -> Result<(), Failed> {
     let ended = || std::iter::once("(the end)");
     let pairs = actual.lines().chain(ended()).zip(expected.lines().chain(ended()));
@@ -114,6 +127,19 @@ fn test_with_standin(path: &Path, listing: &str, options: &str) -> Result<(), Fa
     })?;
     let contract = run(script, interpreter, &options, Output::Contract).0;
 
+    for (engine, config) in &configs[..2] {
+        let (actual, log) = recorded(script, config, &options);
+        same(&format!("{engine}, recorded"), &actual, &trace)?;
+        for (replayer, config) in &configs {
+            let replayed = script.replay(
+                config,
+                Log::open(Cursor::new(log.clone()))?,
+                ReplayOptions::default(),
+            )?;
+            let ending = replayed.report.ending;
+            assert!(matches!(ending, Ending::Whole), "from {engine} to {replayer}: {ending:?}");
+        }
+    }
     for (engine, config) in &configs {
         let (actual, Outcome { report, compiled, .. }) =
             run(script, config, &options, Output::Trace);

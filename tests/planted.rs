@@ -74,6 +74,26 @@ fn diff_names_the_place_and_the_function() -> Result<(), Failed> {
     Ok(())
 }
 
+/// The fault may be in the engine that records, or in the one that replays.
+fn replay_names_the_function() -> Result<(), Failed> {
+    let listing = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/scripts/duel.lst");
+    let log = tempfile::NamedTempFile::new()?.into_temp_path();
+    let log = log.to_str().unwrap();
+    for (recorder, replayer) in [("interp", "jit"), ("jit", "interp")] {
+        scriptlift("lift-swaps-operands", &["run", listing, "--engine", recorder, "--record", log]);
+        let replay = scriptlift(
+            "lift-swaps-operands",
+            &["replay", log, listing, "--engine", replayer, "--narrow"],
+        );
+        let text = String::from_utf8(replay.stdout)?;
+        assert_eq!(replay.status.code(), Some(1));
+        for expected in [", in HIT at ", "=>     be REPORT", "It is enough to compile HIT."] {
+            assert!(text.contains(expected), "{expected:?} is not in:\n{text}");
+        }
+    }
+    Ok(())
+}
+
 fn main() {
     let faults = planted_faults();
     assert!(faults.len() >= 20, "only {} faults are planted", faults.len());
@@ -83,6 +103,7 @@ fn main() {
         "diff_names_the_place_and_the_function",
         diff_names_the_place_and_the_function,
     ));
+    trials.push(Trial::test("replay_names_the_function", replay_names_the_function));
     // Each campaign uses every processor.
     let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
     libtest_mimic::run(&arguments, trials).exit();

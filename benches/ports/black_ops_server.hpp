@@ -42,7 +42,7 @@ public:
     void frame() override;
     uint64_t digest() const override;
     std::string summary() const override;
-    const scriptlift::Machine &machine() const override { return vm_; }
+    scriptlift::Machine &machine() override { return vm_; }
 
 private:
     // In black_ops_builtins.cpp.

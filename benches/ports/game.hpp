@@ -29,7 +29,7 @@ public:
     /// What has happened in the game, in a few words.
     virtual std::string summary() const = 0;
 
-    virtual const scriptlift::Machine &machine() const = 0;
+    virtual scriptlift::Machine &machine() = 0;
 };
 
 /// One way to host a game. All the hosts of one game give the same digest.

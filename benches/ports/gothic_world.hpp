@@ -73,7 +73,7 @@ public:
     void frame() override;
     uint64_t digest() const override;
     std::string summary() const override;
-    const scriptlift::Machine &machine() const override { return vm_; }
+    scriptlift::Machine &machine() override { return vm_; }
 
 private:
     /// The functions that go with the one that starts a state, or 0.

@@ -25,6 +25,7 @@ By default all are played whose scripts are there.
   --engines LIST       some of interp,auto,jit,object
   --frames N           the frames in one game
   --rounds N           the games for each row, which are 3 by default
+  --record FILE        add a row for each that is recorded in this file
 )";
 
 struct Options {
@@ -66,6 +67,8 @@ Options parse(const std::vector<std::string> &arguments) {
             options.plan.frames = std::stoi(given);
         } else if (word == "--rounds") {
             options.plan.rounds = std::stoi(given);
+        } else if (word == "--record") {
+            options.plan.log = given;
         } else {
             throw std::invalid_argument(USAGE);
         }

@@ -42,6 +42,8 @@ struct Result {
 struct Row {
     const Host *host;
     std::string engine;
+    /// The file in which the frames are recorded, or nothing.
+    std::string log;
     std::vector<Cost> rounds;
 };
 
@@ -85,6 +87,9 @@ Result play(const Port &port, Row &row, const std::string &object_file, int fram
     const std::clock_t processor_start = std::clock();
     const auto start = Clock::now();
     const auto game = row.host->start(port.load(configure(row.engine, object_file)));
+    if (!row.log.empty()) {
+        game->machine().record(row.log.c_str());
+    }
     cost.start_ms = seconds_since(start) * 1e3;
 
     const std::vector<double> early = time_frames(*game, frames / 2);
@@ -98,6 +103,7 @@ Result play(const Port &port, Row &row, const std::string &object_file, int fram
     }
     cost.processor_ms = static_cast<double>(std::clock() - processor_start) * 1e3 / CLOCKS_PER_SEC;
 
+    game->machine().stop_recording();
     const auto end = game->machine().stats();
     cost.native_percent = 100 *
                           static_cast<double>(end.native_instructions - warm.native_instructions) /
@@ -118,8 +124,9 @@ void print(const Row &row) {
         }
         return percentile(values, 50);
     };
+    const std::string engine = row.engine + (row.log.empty() ? "" : ", recorded");
     std::printf("| %s | %s | %.1f | %.1f | %.0f | %.1f | %.1f | %.1f%% | %.0f |\n",
-                row.host->name.c_str(), row.engine.c_str(), median(&Cost::start_ms),
+                row.host->name.c_str(), engine.c_str(), median(&Cost::start_ms),
                 median(&Cost::median_us), median(&Cost::p99_us), median(&Cost::worst_ms),
                 median(&Cost::allocations_per_frame), median(&Cost::native_percent),
                 median(&Cost::processor_ms));
@@ -140,7 +147,10 @@ void measure(const Port &port, const Plan &plan) {
     std::vector<Row> rows;
     for (const Host &host : port.hosts) {
         for (const std::string &engine : plan.engines) {
-            rows.push_back({&host, engine, {}});
+            rows.push_back({&host, engine, "", {}});
+            if (!plan.log.empty()) {
+                rows.push_back({&host, engine, plan.log, {}});
+            }
         }
     }
 

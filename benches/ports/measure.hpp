@@ -16,6 +16,8 @@ struct Plan {
     std::optional<int> frames;
     /// How often each host and engine gets its turn. The table has the medians.
     int rounds = 3;
+    /// If this is not empty, each host and engine also plays a game that is recorded in this file.
+    std::string log;
 };
 
 /// Measures a port, and throws unless every game gives the same digest and count of instructions.

@@ -1321,6 +1321,9 @@ sl_status sl_save(const struct sl_machine *machine,
 sl_status sl_restore(const struct sl_machine *machine,
                      struct sl_bytes save);
 
+// What the host has bound, as the text of a file of bindings for `scriptlift check`.
+sl_status sl_get_bindings(const struct sl_machine *machine, struct sl_bytes *text);
+
 // Binds a host function by name, at any time: an external, a builtin, an action, a native, or a name that
 // PxdScript calls.
 //
@@ -1425,6 +1428,15 @@ sl_status sl_instance_trace(const struct sl_machine *machine, uint64_t instance,
 
 // Ends and removes one, after its turn if that is in progress.
 sl_status sl_instance_kill(const struct sl_machine *machine, uint64_t instance);
+
+// Starts to record all that the host does with a machine, for `scriptlift replay`. The file is replaced. It begins
+// with the machine's whole state, so it holds the game's data. A recording cannot start in a callback, or while there
+// is one. A later error in writing ends the recording, and `sl_stop_recording` reports it.
+sl_status sl_record(const struct sl_machine *machine,
+                    sl_string path);
+
+// Ends any recording, as freeing the machine does. It fails if the recording could not all be written.
+sl_status sl_stop_recording(const struct sl_machine *machine);
 
 // Follows a function as scripts pass it, through any func variables, to its symbol.
 sl_status sl_daedalus_resolve_function(const struct sl_machine *machine,

@@ -26,6 +26,7 @@ mod bind;
 mod call;
 mod debug;
 mod instances;
+mod recording;
 mod report;
 mod signature;
 mod variadic;

@@ -287,3 +287,12 @@ pub extern "C" fn sl_save(machine: Option<&sl_machine>, save: Option<&mut sl_byt
 pub extern "C" fn sl_restore(machine: Option<&sl_machine>, save: sl_bytes) -> sl_status {
     each_vm!(machine, |view| Ok(view.store_mut()?.restore(save.get()?)?))
 }
+
+/// What the host has bound, as the text of a file of bindings for `scriptlift check`.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_get_bindings(
+    machine: Option<&sl_machine>,
+    text: Option<&mut sl_bytes>,
+) -> sl_status {
+    each_vm!(machine, |view| give(text, |keep| keep.text(view.store().bindings())))
+}

@@ -37,13 +37,14 @@ fn the_header_is_current() {
 
 #[test]
 fn every_method_of_the_rust_api_is_used() {
-    // C has its own way to do what these do.
+    // C has its own way to do what these do, except for `follow`, which is only for the command line.
     let needless = [
         "add",
         "bind_field",
         "bind_untyped",
         "data_mut",
         "field",
+        "follow",
         "native",
         "new_array",
         "notify",

@@ -1,5 +1,7 @@
 // Interstate '76, Pathologic, PxdScript and what all VMs share, through scriptlift.hpp alone.
 
+#include <filesystem>
+
 #include "needs.hpp"
 
 namespace {
@@ -45,6 +47,25 @@ TEST(pxd_programs_are_fired_and_run) {
     EXPECT(machine.instances().empty() && machine.fire(pxd::Trigger::on_click, "door") == 1);
     machine.reset();
     EXPECT(machine.instances().empty());
+}
+
+TEST(a_machine_is_recorded_and_lists_its_bindings) {
+    namespace fs = std::filesystem;
+    const std::string log = (fs::temp_directory_path() / "scriptlift-wrapper.log").string();
+    vms::i76::Machine machine(engine.load(SL_I76, MISSION));
+    machine.bind("isDead", [](int32_t) { return false; });
+    EXPECT(machine.bindings() == "isDead(int) -> bool\n");
+    EXPECT(status_of([&] { machine.record((log + "/absent/x.log").c_str()); }) == SL_ERROR_IO);
+
+    machine.record(log.c_str());
+    const auto size_at_start = fs::file_size(log);
+    // A recording that is refused leaves the file as it is.
+    EXPECT(status_of([&] { machine.record(log.c_str()); }) == SL_ERROR_BUSY);
+    EXPECT(size_at_start > 0 && fs::file_size(log) == size_at_start);
+    machine.run_frame(0);
+    machine.stop_recording();
+    EXPECT(fs::file_size(log) > size_at_start);
+    fs::remove(log);
 }
 
 TEST(an_i76_mission_is_played_to_its_end) {

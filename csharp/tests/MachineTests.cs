@@ -39,6 +39,23 @@ namespace Scriptlift.Tests
             Throws<NotSupportedException>(() => machine.Run(module.GetFunction("Break")));
         }
 
+        public static void AMachineIsRecordedAndListsItsBindings(TestEngine engine)
+        {
+            using Module module = engine.Load(Vm.Daedalus, DaedalusTests.Village);
+            using var machine = new DaedalusMachine(module);
+            machine.Bind("Roll", (int sides) => 3);
+            Expect(machine.Bindings() == "ROLL(int) -> int\n");
+
+            string log = Path.GetTempFileName();
+            machine.Record(log);
+            long sizeAtStart = new FileInfo(log).Length;
+            Expect(Throws<ScriptliftException>(() => machine.Record(log)).Kind == ErrorKind.Busy);
+            Expect(machine.CallInt(module.GetFunction("Gamble")) == 3);
+            machine.StopRecording();
+            Expect(sizeAtStart > 0 && new FileInfo(log).Length > sizeAtStart);
+            File.Delete(log);
+        }
+
         public static void AWrongSignatureIsRefused(TestEngine engine)
         {
             using Module module = engine.Load(Vm.Daedalus, DaedalusTests.Village);

@@ -134,11 +134,15 @@ impl Worker {
         let output = BufReader::new(child.stdout.take().expect("it is piped"));
         let (sender, replies) = channel();
         std::thread::spawn(move || {
-            let mut replies = output
+            let replies = output
                 .lines()
                 .map_while(Result::ok)
                 .filter_map(|line| serde_json::from_str(&line).ok());
-            replies.try_for_each(|reply| sender.send(reply))
+            for reply in replies {
+                if sender.send(reply).is_err() {
+                    break;
+                }
+            }
         });
         let worker = Self { child, replies };
         match worker.replies.recv_timeout(Examiner::PATIENCE) {

@@ -1,5 +1,6 @@
 //! What the coverage-guided fuzz targets check.
 
+mod recordings;
 mod saves;
 
 use std::io::{Cursor, ErrorKind};
@@ -7,6 +8,7 @@ use std::io::{Cursor, ErrorKind};
 use scriptlift::tools::Registry;
 use scriptlift::{daedalus, pathologic};
 
+pub use self::recordings::replay;
 pub use self::saves::restore;
 
 /// Loads a file. If that works, its listing must assemble to a file with the same listing.

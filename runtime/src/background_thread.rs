@@ -1,4 +1,4 @@
-//! The library's own threads, which compile while the game goes on.
+//! The library's own threads, which compile, or write a recording, while the game goes on.
 //!
 //! A host may drop the owner of such a thread in the destructor of a static. In a Windows DLL that runs under the
 //! loader's lock, which a thread needs in order to end, or after the system has killed all other threads. Joining would

@@ -1,6 +1,6 @@
 //! Draws a call tree as a flame graph.
 
-use inferno::flamegraph::color::{Color, PaletteMap};
+use inferno::flamegraph::color::{BasicPalette, Color, Palette, PaletteMap};
 use inferno::flamegraph::{self, Direction, Options, TextTruncateDirection};
 use scriptlift_runtime::{CallNode, Callee};
 
@@ -48,6 +48,8 @@ pub(super) fn draw(input: &Input<'_>, nodes: &[CallNode]) -> Result<Vec<u8>, Err
     options.count_name = "instructions".into();
     options.direction = Direction::Inverted;
     options.text_truncate_direction = TextTruncateDirection::Right;
+    options.colors = Palette::Basic(BasicPalette::Orange);
+    options.font_size = 10;
     options.deterministic = true;
     options.palette_map = Some(&mut palette);
     let mut svg = Vec::new();

@@ -11,6 +11,7 @@ mod target;
 
 pub use scriptlift_common::Origin;
 pub use scriptlift_common::listing::is_listing;
+pub use scriptlift_common::recording::{Ending, Log, ReplayOptions, alter_events};
 pub use scriptlift_common::standin::{
     LimitChange, Output, RunError, RunOptions, RunReport, Sink, Word,
 };

@@ -1,6 +1,7 @@
 //! What is checked of a script, whatever its VM.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -40,9 +41,13 @@ pub fn scriptlift() -> Command {
 /// The command that runs a script in an engine. For `aot`, `SCRIPTLIFT_RUNNER` may name another
 /// build, such as one with no compiler.
 pub fn run_command(script: &Path, engine: &str) -> Command {
+    command_in_engine(&["run".as_ref()], script, engine)
+}
+
+fn command_in_engine(start: &[&OsStr], script: &Path, engine: &str) -> Command {
     let runner = std::env::var_os("SCRIPTLIFT_RUNNER").filter(|_| engine == "aot");
     let mut command = runner.map_or_else(scriptlift, Command::new);
-    command.arg("run").arg(script);
+    command.args(start).arg(script);
     match engine {
         "aot" => command
             .arg("--aot")
@@ -150,6 +155,29 @@ pub fn resumes(
         }
     }
     Run { printed, instructions: 0, native_instructions: 0 }.printed(expected)
+}
+
+/// Records a run, and replays that in each of some engines.
+pub fn replays(script: &Path, options: &[&OsStr], engines: &[&str]) -> Result<(), Failed> {
+    let log = closed_temporary_file()?;
+    let recorded = run_command(script, "auto").args(options).arg("--record").arg(&log).output()?;
+    assert!(matches!(recorded.status.code(), Some(0 | 1)), "{}", recorded.stderr.escape_ascii());
+    let root = options.iter().skip_while(|&&option| option != "--root");
+    for engine in engines {
+        let mut command = command_in_engine(&["replay".as_ref(), log.as_ref()], script, engine);
+        let output = command.args(root.clone()).output()?;
+        let printed =
+            String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        if !output.status.success() || !printed.contains(" events\n") {
+            return Err(format!("{engine}: {printed}").into());
+        }
+    }
+    Ok(())
+}
+
+/// Checks that a short run replays in every engine.
+pub fn replays_briefly(script: &Path) -> Result<(), Failed> {
+    replays(script, &["--frames=60".as_ref()], &ENGINES)
 }
 
 /// Checks that `inspect` gives a reason for interpreting some function.

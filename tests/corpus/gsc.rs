@@ -1,6 +1,7 @@
 //! The model-written programs with their outputs, and the files of `counts.tsv`.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::path::Path;
 
 use libtest_mimic::{Failed, Trial};
@@ -8,7 +9,8 @@ use scriptlift::gsc::Program;
 use scriptlift::tools::Registry;
 
 use crate::checks::{
-    ENGINES, Run, compiles_whole, resumes, round_trips, rows, run_command, scriptlift, trial,
+    ENGINES, Run, compiles_whole, replays, resumes, round_trips, rows, run_command, scriptlift,
+    trial,
 };
 
 /// Compiling and running every file takes minutes, so unless this variable is set, only one in so
@@ -73,8 +75,29 @@ fn resumes_with_stubs(script: &Path, root: &Path) -> Result<(), Failed> {
     }
 }
 
+/// The game ships these scripts, so none has a certain fault. All that is unresolved lies in modules that the corpus
+/// lacks, except for three calls in `prone`.
+fn has_no_false_findings(root: &Path) -> Result<(), Failed> {
+    let output =
+        scriptlift().args(["check", "--json", "--only=fault,unresolved"]).arg(root).output()?;
+    let mut in_present_modules = Vec::new();
+    for line in String::from_utf8(output.stdout)?.lines() {
+        let finding: serde_json::Value = serde_json::from_str(line)?;
+        assert_eq!(finding["kind"], "unresolved", "{line}");
+        let subject = finding["subject"].as_str().unwrap().trim_start_matches('.');
+        let module = root.join(subject.split("::").next().unwrap());
+        if ["gsc", "csc"].iter().any(|extension| module.with_extension(extension).exists()) {
+            in_present_modules.push(subject.to_owned());
+        }
+    }
+    let expected = ["canshootenemyfrompose/1", "canshootenemyfrompose/3", "getnodetype/0"];
+    assert_eq!(in_present_modules, expected.map(|name| format!("animscripts/utility::{name}")));
+    Ok(())
+}
+
 pub fn trials(folder: &Path) -> Vec<Trial> {
-    let mut trials = Vec::new();
+    let mut trials =
+        vec![trial(folder, &folder.join("retail"), "is checked", has_no_false_findings)];
     let files =
         std::fs::read_dir(folder.join("written")).unwrap().map(|entry| entry.unwrap().path());
     for expected in
@@ -84,6 +107,9 @@ pub fn trials(folder: &Path) -> Vec<Trial> {
             if expected.ends_with("guard.out") { "--trace --budget 1000" } else { "--trace" };
         for script in ["gscc", "be.gscc"].map(|extension| expected.with_extension(extension)) {
             trials.push(trial(folder, &script, "round-trips", round_trips));
+            trials.push(trial(folder, &script, "replays", |script| {
+                replays(script, &["--budget=100000".as_ref()], &ENGINES)
+            }));
             let trace = std::fs::read(&expected).unwrap();
             trials.push(trial(folder, &script, "resumes", move |script| {
                 resumes(script, options, 10_000, &trace, is_end)
@@ -108,6 +134,12 @@ pub fn trials(folder: &Path) -> Vec<Trial> {
             trials.push(trial(folder, script, "compiles", compiles_whole));
         }
         if !is_retail || !is_skipped {
+            let own_root = root.clone();
+            trials.push(trial(folder, script, "replays with stubs", move |script| {
+                let options =
+                    ["--stubs", "--budget=10000", "--frames=30", "--root"].map(OsStr::new);
+                replays(script, &[&options[..], &[own_root.as_ref()]].concat(), &["interp", "auto"])
+            }));
             let own_root = root.clone();
             trials.push(trial(folder, script, "resumes with stubs", move |script| {
                 resumes_with_stubs(script, &own_root)

@@ -6,7 +6,8 @@ use std::path::Path;
 use libtest_mimic::{Failed, Trial};
 
 use crate::checks::{
-    ENGINES, Run, compiles_whole, is_refused, resumes, round_trips, rows, run_command, trial,
+    ENGINES, Run, compiles_whole, is_refused, replays_briefly, resumes, round_trips, rows,
+    run_command, trial,
 };
 
 type Case = HashMap<String, String>;
@@ -40,6 +41,9 @@ pub fn trials(folder: &Path) -> Vec<Trial> {
     for case in rows(&folder.join("cases.tsv")) {
         let script = &folder.join(&case["name"]).with_extension("msn");
         trials.push(trial(folder, script, "round-trips", round_trips));
+        if case["regular"] != "-" {
+            trials.push(trial(folder, script, "replays", replays_briefly));
+        }
         match &*case["regular"] {
             "yes" => trials.push(trial(folder, script, "compiles", compiles_whole)),
             "no" => trials.push(trial(folder, script, "is irregular", is_refused)),

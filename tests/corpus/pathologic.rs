@@ -9,7 +9,9 @@ use std::sync::OnceLock;
 use libtest_mimic::{Failed, Trial};
 use scriptlift::pathologic::Pack;
 
-use crate::checks::{ENGINES, Run, compiles_whole, is_refused, resumes, round_trips, rows, trial};
+use crate::checks::{
+    ENGINES, Run, compiles_whole, is_refused, replays_briefly, resumes, round_trips, rows, trial,
+};
 
 const DIGEST: [&str; 7] = ["end", "frames", "calls", "events", "executed", "lines", "fnv1a64"];
 
@@ -58,6 +60,7 @@ pub fn trials(folder: &Path) -> Vec<Trial> {
     for row in rows(&folder.join("expected.tsv")) {
         let (script, is_game) = (&folder.join(&row["file"]), !row["file"].starts_with("written"));
         trials.push(trial(folder, script, "round-trips", round_trips));
+        trials.push(trial(folder, script, "replays", replays_briefly));
         trials.push(match row["file"].contains("irregular_") {
             true => trial(folder, script, "is irregular", is_refused),
             false => trial(folder, script, "compiles", compiles_whole),

@@ -7,7 +7,7 @@ use libtest_mimic::{Failed, Trial};
 use scriptlift::tools::Registry;
 use walkdir::WalkDir;
 
-use crate::checks::{ENGINES, Run, compiles_whole, resumes, round_trips, trial};
+use crate::checks::{ENGINES, Run, compiles_whole, replays_briefly, resumes, round_trips, trial};
 
 /// Whether a file's scripts are all such as a compiler writes, and must all be native.
 fn is_plain_game(script: &Path) -> bool {
@@ -67,6 +67,7 @@ pub fn trials(folder: &Path) -> Vec<Trial> {
     for entry in entries.filter(|entry| registry.by_extension(entry.path()).is_some()) {
         let script = entry.path();
         trials.push(trial(folder, script, "round-trips", round_trips));
+        trials.push(trial(folder, script, "replays", replays_briefly));
         if is_plain_game(script) {
             trials.push(trial(folder, script, "compiles", compiles_whole));
         }

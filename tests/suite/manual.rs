@@ -6,6 +6,7 @@ use std::process::Command;
 use crate::cli::Folder;
 use crate::{COUNTDOWN, PATROL, assemble};
 
+const BENCH: &str = include_str!("../../benches/fixtures/daedalus/bench.lst");
 const GOTHIC: &str = ".format daedalus | .func B_GIVEXP const count=1 | .int B_GIVEXP.POINTS
     B_GIVEXP: pushv B_GIVEXP.POINTS | movi | rsr";
 
@@ -36,12 +37,14 @@ fn run_commands(text: &str) -> usize {
         ("gothic.lst", GOTHIC.replace('|', "\n").into()),
         ("compiled/t6/hello.gsc", assemble(PATROL)),
         ("level.cde", assemble(COUNTDOWN)),
+        ("benches/fixtures/daedalus/bench.lst", BENCH.into()),
         ("examples/scripts/countdown.lst", COUNTDOWN.into()),
         ("fuzz-failures/pxd-1-1305.lst", format!("; fuzz: rounds=3\n{COUNTDOWN}").into()),
     ] {
         std::fs::create_dir_all(folder.0.path().join(name).parent().unwrap()).unwrap();
         folder.write(name, contents);
     }
+    folder.run("run level.cde --record level.log", 0);
     let commands = text.lines().map(str::trim).filter_map(|line| {
         line.strip_prefix("scriptlift ").or(line.strip_prefix("cargo run --release -- "))
     });

@@ -104,6 +104,20 @@ public:
         return module_.vm() == SL_DAEDALUS ? waiting_objects() : std::vector<Object>();
     }
 
+    /// Starts to record all that the host does with this machine in a file, for `scriptlift
+    /// replay`. The file holds the game's data.
+    void record(const char *path) { check(sl_record(handle_, path)); }
+
+    /// Ends any recording, as freeing the machine does. Throws if it could not all be written.
+    void stop_recording() { check(sl_stop_recording(handle_)); }
+
+    /// Returns what the host has bound, as the text of a file of bindings for `scriptlift check`.
+    std::string bindings() const {
+        sl_bytes text;
+        check(sl_get_bindings(handle_, &text));
+        return detail::copy_text(text);
+    }
+
     /// Daedalus and PxdScript: runs a function to its end.
     template <class R = void, class... A> R call(const char *name, const A &...arguments);
 

@@ -34,6 +34,11 @@ public:
     void set_default_external(const DefaultExternal &function);
     void set_access_trap(const AccessTrap &trap);
 
+    /// Whether the host has registered a function for an external.
+    [[nodiscard]] bool has_external(const DaedalusSymbol &external) const {
+        return externals_.contains(external.index());
+    }
+
     /// Notes that the host has changed a symbol's flag for its trap or for its locals.
     void note_changed_flags() noexcept { flags_have_changed_ = has_changes_ = true; }
 

@@ -4,7 +4,9 @@
 #include "engine.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cctype>
+#include <chrono>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -83,6 +85,17 @@ void add_object_file(sl_config *config, const std::string &path) {
     check(sl_config_add_object_file(config, object.get()));
 }
 
+/// Records a machine in a new file in a folder. The file's name has the time in microseconds, and
+/// the number of the scripts that the process has loaded before.
+void record_in_folder(sl_machine *machine, const std::string &folder) {
+    static std::atomic<unsigned> loaded_before{0};
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    const auto microseconds = std::chrono::duration_cast<std::chrono::microseconds>(now).count();
+    const std::string path = folder + "/" + std::to_string(microseconds) + "-" +
+                             std::to_string(loaded_before++) + ".log";
+    check_loading(sl_record(machine, path.c_str()), "SCRIPTLIFT_RECORD is `" + folder + "`");
+}
+
 } // namespace
 
 Engine::Engine(Read &stream)
@@ -109,6 +122,9 @@ Engine::Engine(Read &stream)
     sl_machine *machine = nullptr;
     check(sl_machine_new(module(), &machine));
     machine_.reset(machine);
+    if (const std::string folder = setting("SCRIPTLIFT_RECORD", ""); !folder.empty()) {
+        record_in_folder(machine, folder);
+    }
 }
 
 void Engine::load(const sl_config *config, Read &stream) {

@@ -233,6 +233,14 @@ void Instances::bind(const DaedalusSymbol &script_class) {
     classes_[&script_class].is_bound = true;
 }
 
+void Instances::bind_registered_classes() {
+    for (const DaedalusSymbol *script_class : registered_classes_) {
+        if (!classes_[script_class].is_bound) {
+            bind(*script_class);
+        }
+    }
+}
+
 void Instances::note_registration(const DaedalusSymbol &script_class) {
     if (script_class.type() != DaedalusDataType::CLASS) {
         return;

@@ -41,6 +41,10 @@ public:
     /// Notes that a class or one of its members has been registered.
     void note_registration(const DaedalusSymbol &script_class);
 
+    /// Tells the machine of every registered class now. Otherwise that waits for its first
+    /// instance.
+    void bind_registered_classes();
+
     /// The members of a class, which are searched for only once.
     const std::vector<DaedalusSymbol *> &members_of(const DaedalusSymbol &script_class);
 

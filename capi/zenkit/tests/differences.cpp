@@ -206,3 +206,30 @@ TEST(a_struct_may_have_another_base_first) {
     script.register_member("c.value", &Both::value);
     EXPECT(DaedalusVm(std::move(script)).init_instance<Both>("i")->value == 6);
 }
+
+TEST(the_bindings_name_what_has_been_registered) {
+    DaedalusVm vm = make_vm(".func OWN const external count=1 | .int OWN.0"
+                            "| .func LEFT const external | .func F const",
+                            "F: pushi 1 | be OWN | be LEFT | rsr");
+    vm.register_external("own", [](std::int32_t) {});
+    vm.register_default_external([](const DaedalusSymbol &) {});
+    vm.call_function("f");
+    const std::string bindings = vm.bindings();
+    EXPECT(bindings.find("OWN(int)\n") != std::string::npos);
+    EXPECT(bindings.find("NPC.ATTRIBUTES: int[4]\n") != std::string::npos);
+    EXPECT(bindings.find("LEFT") == std::string::npos);
+    EXPECT(bindings.find("NPC.MOOD") == std::string::npos);
+}
+
+TEST(a_recording_starts_only_between_calls) {
+    const auto log = std::filesystem::temp_directory_path() / u8"scriptlift-drop-in-журнал.log";
+    DaedalusVm vm = make_vm(".func HOST const external | .func F const", "F: be HOST | rsr");
+    vm.register_external("host", [&] { EXPECT_THROWS(DaedalusVmException, vm.record(log)); });
+    vm.call_function("f");
+    vm.record(log);
+    const auto size_at_start = std::filesystem::file_size(log);
+    vm.call_function("f");
+    vm.stop_recording();
+    EXPECT(std::filesystem::file_size(log) > size_at_start);
+    std::filesystem::remove(log);
+}

@@ -151,6 +151,32 @@ namespace Scriptlift
         }
 
         /// <summary>
+        /// Starts to record all that the host does with this machine in a file, for <c>scriptlift replay</c>. The file
+        /// holds the game's data.
+        /// </summary>
+        public void Record(string path)
+        {
+            using Lease<sl_machine> machine = Lease();
+            Check(sl_record(machine, Scratch.Start().Name(path, Encoding.UTF8)));
+        }
+
+        /// <summary>Ends any recording, as freeing the machine does. Throws if it could not all be written.</summary>
+        public void StopRecording()
+        {
+            using Lease<sl_machine> machine = Lease();
+            Check(sl_stop_recording(machine));
+        }
+
+        /// <summary>Returns what the host has bound, as a file of bindings for <c>scriptlift check</c>.</summary>
+        public string Bindings()
+        {
+            using Lease<sl_machine> machine = Lease();
+            sl_bytes text;
+            Check(sl_get_bindings(machine, &text));
+            return Copy.Message(text);
+        }
+
+        /// <summary>
         /// Frees the machine. In one of its own callbacks, that happens when the host's call returns.
         /// </summary>
         public void Dispose()

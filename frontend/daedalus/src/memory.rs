@@ -97,7 +97,7 @@ impl Memory {
 
     /// Reads a word of an object's struct for a script.
     #[inline(always)]
-    fn read_struct(&self, object: u32, host: HostStruct, offset: u32) -> u32 {
+    pub(crate) fn read_struct(&self, object: u32, host: HostStruct, offset: u32) -> u32 {
         let word = host.read(offset);
         self.recorder.struct_read(object, host.address_of(offset), word);
         word

@@ -151,6 +151,12 @@ impl Strings {
         }
     }
 
+    /// Whether a string is one of the program's constants. Its handle then never stands for other bytes.
+    #[inline(always)]
+    pub(crate) fn is_constant(&self, string: u32) -> bool {
+        string < self.first
+    }
+
     /// Makes a string of a length that is [admitted](Self::admits).
     #[inline(always)]
     pub(crate) fn add(&mut self, text: &[u8]) -> u32 {

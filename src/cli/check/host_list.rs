@@ -9,6 +9,10 @@ use serde_json::json;
 use super::HOST_LIST;
 use crate::cli::input::Input;
 
+/// A parameter is listed as `out` if it seems to be so in one call out of this many. Scripts often use a variable again
+/// for a result, and only seldom pass one that they have never set.
+const OUT_CALL_RATE: usize = 8;
+
 #[derive(Default)]
 pub(super) struct HostList {
     /// The functions by format, and then by name. The name is in lower case where the VM ignores case.
@@ -22,6 +26,8 @@ struct HostFunction {
     signature: Option<Signature>,
     scripts: usize,
     calls: usize,
+    /// For each parameter, the calls in which it seems to be an out-parameter.
+    out_calls: Vec<usize>,
     /// Whether every script that calls it lacks an include, in which it might be defined.
     may_be_script: bool,
 }
@@ -41,14 +47,11 @@ impl HostList {
                 signature: used.signature.clone(),
                 scripts: 0,
                 calls: 0,
+                out_calls: Vec::new(),
                 may_be_script: true,
             });
-            function.signature = match (&function.signature, &used.signature) {
-                (Some(earlier), Some(call)) => earlier.merged(call),
-                _ => None,
-            };
+            function.add_call(used.signature.as_ref());
             function.scripts += usize::from(counted.insert(key));
-            function.calls += 1;
             function.may_be_script &= used.may_be_script;
         }
     }
@@ -71,6 +74,20 @@ impl HostList {
 }
 
 impl HostFunction {
+    fn add_call(&mut self, call: Option<&Signature>) {
+        self.calls += 1;
+        self.signature = match (&self.signature, call) {
+            (Some(earlier), Some(call)) => earlier.merged(call),
+            _ => None,
+        };
+        let (Some(signature), Some(call)) = (&mut self.signature, call) else { return };
+        self.out_calls.resize(signature.parameters.len(), 0);
+        for (index, parameter) in signature.parameters.iter_mut().enumerate() {
+            self.out_calls[index] += usize::from(call.parameters[index].is_out);
+            parameter.is_out = self.out_calls[index] * OUT_CALL_RATE >= self.calls;
+        }
+    }
+
     fn line(&self) -> String {
         let signature = self.signature.as_ref().map(ToString::to_string).unwrap_or_default();
         let doubt = if self.may_be_script { "; it may be in a missing include" } else { "" };

@@ -4,6 +4,7 @@
 // Programs that are written for ZenKit rely on some of these without including them.
 #include <array>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <initializer_list>
 #include <memory>
@@ -256,6 +257,20 @@ public:
 
     /// Logs the active calls, the data stack and the five global instances, as errors.
     ZKAPI void print_stack_trace() const;
+
+    // The next three are scriptlift's own. ZenKit does not have them.
+
+    /// Starts to record all that the host does with this VM, for `scriptlift replay`. The file
+    /// holds the game's data. It throws a DaedalusVmException if a script is running, or if the
+    /// file cannot be written.
+    ZKAPI void record(const std::filesystem::path &log);
+
+    /// Ends any recording, as destroying the VM does. It throws if that could not all be written.
+    ZKAPI void stop_recording();
+
+    /// The externals, overrides and members that have been registered, as the text of a file of
+    /// bindings for `scriptlift check`.
+    [[nodiscard]] ZKAPI std::string bindings();
 
 private:
     struct Globals {

@@ -2080,6 +2080,12 @@ namespace Scriptlift.Interop
         public static extern int sl_restore(sl_machine* machine, sl_bytes save);
 
         /// <summary>
+        /// What the host has bound, as the text of a file of bindings for `scriptlift check`.
+        /// </summary>
+        [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
+        public static extern int sl_get_bindings(sl_machine* machine, sl_bytes* text);
+
+        /// <summary>
         /// Binds a host function by name, at any time: an external, a builtin, an action, a native, or a name that
         /// PxdScript calls.
         ///
@@ -2203,6 +2209,20 @@ namespace Scriptlift.Interop
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_instance_kill(sl_machine* machine, ulong instance);
+
+        /// <summary>
+        /// Starts to record all that the host does with a machine, for `scriptlift replay`. The file is replaced. It begins
+        /// with the machine's whole state, so it holds the game's data. A recording cannot start in a callback, or while there
+        /// is one. A later error in writing ends the recording, and `sl_stop_recording` reports it.
+        /// </summary>
+        [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
+        public static extern int sl_record(sl_machine* machine, byte* path);
+
+        /// <summary>
+        /// Ends any recording, as freeing the machine does. It fails if the recording could not all be written.
+        /// </summary>
+        [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
+        public static extern int sl_stop_recording(sl_machine* machine);
 
         /// <summary>
         /// Follows a function as scripts pass it, through any func variables, to its symbol.

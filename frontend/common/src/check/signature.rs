@@ -132,9 +132,8 @@ impl Signature {
         Self { result: Some(result), ..Self::of(parameters.iter().map(named)) }
     }
 
-    /// The signature that covers two calls of one host function, unless they pass different numbers of arguments.
-    ///
-    /// A parameter is an out-parameter if it is one in both calls.
+    /// This signature, with the types of another call of its host function added. There is none if the two have different
+    /// numbers of parameters.
     pub fn merged(&self, other: &Self) -> Option<Self> {
         if self.parameters.len() != other.parameters.len() {
             return None;
@@ -142,7 +141,6 @@ impl Signature {
         let mut merged = self.clone();
         for (own, other) in merged.parameters.iter_mut().zip(&other.parameters) {
             own.types = own.types.or(other.types);
-            own.is_out &= other.is_out;
         }
         merged.result = self.result.zip(other.result).map(|(own, other)| own.or(other));
         Some(merged)

@@ -4,12 +4,13 @@
 //! |--:|---|
 //! | 8 | [`MAGIC`] |
 //! | 4 | the version. Everything after it may change with that |
-//! | 4 | the length of the first block's events |
-//! | 4 | the CRC-32 of all events up to the end of that block |
-//! | 4 | the CRC-32 of the eight bytes before |
-//! | any | that block's events, and then the next block's length and so on |
+//! | 4 | the length of the first block's body |
+//! | 4 | the length of that block's events |
+//! | 4 | the CRC-32 of all bodies up to the end of that block |
+//! | 4 | the CRC-32 of the twelve bytes before |
+//! | any | the body, which is the events in LZ4's block format. Then comes the next block's length, and so on |
 //!
-//! Numbers are little-endian. No event is split between blocks. The length has a checksum of its own, so that a
+//! Numbers are little-endian. No event is split between blocks. The lengths have a checksum of their own, so that a
 //! recording which a crash has cut short can be told from one that is damaged.
 
 use std::io::{self, Read, Write};
@@ -17,8 +18,12 @@ use std::io::{self, Read, Write};
 const MAGIC: [u8; 8] = *b"\x89SLLOG\r\n";
 /// The version of the format that this release writes.
 pub(super) const VERSION: u32 = 1;
-/// The bytes before each block's events.
-pub(super) const BLOCK_HEADER: usize = 12;
+/// The bytes before each block's body.
+const BLOCK_HEADER: usize = 16;
+/// The most bytes of events in one block.
+const MAX_BLOCK_BYTES: usize = i32::MAX as usize;
+/// The most bytes of events that one byte of a body can stand for in LZ4's format.
+const MAX_EXPANSION: u64 = 255;
 
 /// Why a recording cannot be replayed.
 #[derive(Debug, thiserror::Error)]
@@ -48,80 +53,107 @@ pub fn is_recording(file: &[u8]) -> bool {
     file.starts_with(&MAGIC)
 }
 
-/// Writes blocks to the host's log.
-pub(super) struct BlockWriter {
-    log: Box<dyn Write + Send>,
-    checksum: crc32fast::Hasher,
+/// Returns a copy of a recording whose events `alter` has changed, so that a test can get those past the checksums.
+/// Whatever cannot be read is left out.
+pub fn alter_events(log: &[u8], alter: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
+    let (mut events, mut block) = (Vec::new(), Vec::new());
+    if let Ok(mut blocks) = BlockReader::new(log) {
+        while let Ok(true) = blocks.read(&mut block) {
+            events.extend_from_slice(&block);
+        }
+    }
+    alter(&mut events);
+    let mut altered = Vec::new();
+    let written = BlockWriter::new(&mut altered).and_then(|mut blocks| blocks.write(&events));
+    written.expect("a vector takes any write");
+    altered
 }
 
-impl BlockWriter {
-    pub(super) fn new(mut log: Box<dyn Write + Send>) -> io::Result<Self> {
+/// Writes blocks to a log.
+pub(super) struct BlockWriter<W = Box<dyn Write + Send>> {
+    log: W,
+    checksum: crc32fast::Hasher,
+    /// Room for one block.
+    block: Vec<u8>,
+}
+
+impl<W: Write> BlockWriter<W> {
+    pub(super) fn new(mut log: W) -> io::Result<Self> {
         log.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
-        Ok(Self { log, checksum: crc32fast::Hasher::new() })
+        Ok(Self { log, checksum: crc32fast::Hasher::new(), block: Vec::new() })
     }
 
-    /// Writes a block whose events follow [`BLOCK_HEADER`] spare bytes, in one call of the log.
-    pub(super) fn write(&mut self, block: &mut [u8]) -> io::Result<()> {
-        let (header, events) = block.split_at_mut(BLOCK_HEADER);
-        let length = u32::try_from(events.len())
-            .map_err(|_| io::Error::other("one event is over the limit of 4 GiB"))?;
-        self.checksum.update(events);
-        header[..4].copy_from_slice(&length.to_le_bytes());
-        header[4..8].copy_from_slice(&self.checksum.clone().finalize().to_le_bytes());
-        let own_checksum = crc32fast::hash(&header[..8]);
-        header[8..].copy_from_slice(&own_checksum.to_le_bytes());
-        self.log.write_all(block)?;
+    /// Writes some events as one block, in one call of the log.
+    pub(super) fn write(&mut self, events: &[u8]) -> io::Result<()> {
+        if events.len() > MAX_BLOCK_BYTES {
+            return Err(io::Error::other("one event is over the limit of 2 GiB"));
+        }
+        let room = BLOCK_HEADER + lz4_flex::block::get_maximum_output_size(events.len());
+        if self.block.len() < room {
+            self.block.resize(room, 0);
+        }
+        let (header, body) = self.block.split_at_mut(BLOCK_HEADER);
+        let length = lz4_flex::block::compress_into(events, body).map_err(io::Error::other)?;
+        self.checksum.update(&body[..length]);
+        let words = [length as u32, events.len() as u32, self.checksum.clone().finalize()];
+        let (fields, own_checksum) = header.split_at_mut(size_of_val(&words));
+        fields.copy_from_slice(words.map(u32::to_le_bytes).as_flattened());
+        own_checksum.copy_from_slice(&crc32fast::hash(fields).to_le_bytes());
+        self.log.write_all(&self.block[..BLOCK_HEADER + length])?;
         self.log.flush()
     }
 }
 
 /// Reads the blocks of a recording.
-pub(super) struct BlockReader {
-    log: Box<dyn Read>,
+pub(super) struct BlockReader<R = Box<dyn Read>> {
+    log: R,
     checksum: crc32fast::Hasher,
+    /// The bytes that have been read last.
+    bytes: Vec<u8>,
     /// The offset in the file of the latest block, and of the next.
     offset: u64,
     next_offset: u64,
 }
 
-impl BlockReader {
-    pub(super) fn new(mut log: Box<dyn Read>) -> Result<Self, LogError> {
-        let mut start = Vec::new();
-        log.by_ref().take(MAGIC.len() as u64 + 4).read_to_end(&mut start)?;
-        let version = start.strip_prefix(&MAGIC).ok_or(LogError::Foreign)?;
+impl<R: Read> BlockReader<R> {
+    pub(super) fn new(log: R) -> Result<Self, LogError> {
+        let checksum = crc32fast::Hasher::new();
+        let mut reader = Self { log, checksum, bytes: Vec::new(), offset: 0, next_offset: 0 };
+        reader.fill(MAGIC.len() as u32 + 4)?;
+        let version = reader.bytes.strip_prefix(&MAGIC).ok_or(LogError::Foreign)?;
         match u32::from_le_bytes(version.try_into().map_err(|_| LogError::Empty)?) {
             0 => Err(LogError::Damaged(0)),
-            VERSION => {
-                let offset = start.len() as u64;
-                Ok(Self { log, checksum: crc32fast::Hasher::new(), offset, next_offset: offset })
-            }
+            VERSION => Ok(reader),
             later => Err(LogError::Newer(later)),
         }
     }
 
-    /// Replaces `events` by those of the next block. Returns whether the block is whole. If it is not, the recording
-    /// ends in it or before it, and `events` has as much as there is.
+    /// Replaces `events` by those of the next block. Returns false if the recording has no other whole block.
     pub(super) fn read(&mut self, events: &mut Vec<u8>) -> Result<bool, LogError> {
         self.offset = self.next_offset;
-        self.fill(events, BLOCK_HEADER as u32)?;
-        let ([length, checksum, own_checksum], []) = events.as_chunks() else {
-            events.clear();
+        self.fill(BLOCK_HEADER as u32)?;
+        let Ok(words) = <[[u8; 4]; 4]>::try_from(self.bytes.as_chunks().0) else {
             return Ok(false);
         };
-        let [length, checksum, own_checksum] =
-            [*length, *checksum, *own_checksum].map(u32::from_le_bytes);
-        if crc32fast::hash(&events[..8]) != own_checksum {
+        let [length, events_length, checksum, own_checksum] = words.map(u32::from_le_bytes);
+        let is_possible = events_length as usize <= MAX_BLOCK_BYTES
+            && u64::from(events_length) <= u64::from(length) * MAX_EXPANSION;
+        if crc32fast::hash(words[..3].as_flattened()) != own_checksum || !is_possible {
             return Err(self.damage());
         }
-        self.fill(events, length)?;
-        if events.len() < length as usize {
+        self.fill(length)?;
+        if self.bytes.len() < length as usize {
             return Ok(false);
         }
-        self.checksum.update(events);
+        self.checksum.update(&self.bytes);
         if self.checksum.clone().finalize() != checksum {
             return Err(self.damage());
         }
-        Ok(true)
+        events.resize(events_length as usize, 0);
+        match lz4_flex::block::decompress_into(&self.bytes, events) {
+            Ok(written) if written == events.len() => Ok(true),
+            _ => Err(self.damage()),
+        }
     }
 
     /// The error for damage in the latest block.
@@ -130,9 +162,10 @@ impl BlockReader {
     }
 
     /// Replaces `bytes` by the next `count` of the file, or by all that are left.
-    fn fill(&mut self, bytes: &mut Vec<u8>, count: u32) -> io::Result<()> {
-        bytes.clear();
-        self.next_offset += self.log.by_ref().take(count.into()).read_to_end(bytes)? as u64;
+    fn fill(&mut self, count: u32) -> io::Result<()> {
+        self.bytes.clear();
+        let read = self.log.by_ref().take(count.into()).read_to_end(&mut self.bytes)?;
+        self.next_offset += read as u64;
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::blocks::BlockReader;
 use super::encode::{
     ARRAY, COUNT, END_OF_EVENT, FAILURE, FLOAT, HEAP_LIMIT, ID, INT, KNOWN_TEXT, MAX_STORED_TEXT,
-    NOTHING, OBJECT, POSITION, SMALL_INT, STORED_TEXT, SYMBOL, TEXT, TEXT_SLOTS, VECTOR, WORK,
+    NOTHING, OBJECT, POSITION, STORED_TEXT, SYMBOL, TEXT, TEXT_SLOTS, VECTOR, WIDE, WORK,
 };
 use super::{Item, LogError, Owned, TextKind};
 
@@ -28,9 +28,7 @@ pub(super) struct Decoder {
     block: Vec<u8>,
     /// The bytes of the block that have been read.
     position: usize,
-    /// Whether the block is whole. If not, it is the last.
-    is_whole: bool,
-    texts: Box<[Option<Rc<[u8]>>]>,
+    texts: Box<[Rc<[u8]>]>,
     count: u64,
     work: i64,
 }
@@ -41,129 +39,106 @@ impl Decoder {
             blocks: BlockReader::new(log)?,
             block: Vec::new(),
             position: 0,
-            is_whole: true,
-            texts: vec![None; TEXT_SLOTS].into(),
+            texts: vec![Rc::default(); TEXT_SLOTS].into(),
             count: 0,
             work: 0,
         })
     }
 
-    /// Replaces `event` by the next. Returns false if there is no other whole event.
+    /// Replaces `event` by the next. Returns false if the recording has no other whole block.
     pub(super) fn read(&mut self, event: &mut Event) -> Result<bool, LogError> {
-        while self.position == self.block.len() && self.is_whole {
-            self.is_whole = self.blocks.read(&mut self.block)?;
+        while self.position == self.block.len() {
+            if !self.blocks.read(&mut self.block)? {
+                return Ok(false);
+            }
             self.position = 0;
         }
-        match self.event(event) {
-            Some(()) => Ok(true),
-            None if self.is_whole => Err(self.blocks.damage()),
-            None => Ok(false),
-        }
+        self.event(event).ok_or_else(|| self.blocks.damage())?;
+        Ok(true)
     }
 
     fn event(&mut self, event: &mut Event) -> Option<()> {
-        event.code = self.byte()?;
+        [event.code] = self.array()?;
         event.items.clear();
         loop {
-            match self.byte()? {
-                END_OF_EVENT => return Some(()),
-                tag => event.items.push(self.item(tag)?),
-            }
+            let (tag, number) = match self.array()? {
+                [END_OF_EVENT] => return Some(()),
+                [WIDE] => (u8::from_le_bytes(self.array()?), u64::from_le_bytes(self.array()?)),
+                [tag] => {
+                    let [low, middle, high] = self.array()?;
+                    (tag, u32::from_le_bytes([low, middle, high, 0]).into())
+                }
+            };
+            event.items.push(self.item(tag, number)?);
         }
     }
 
+    /// Reads the rest of the item that starts with a field.
     #[inline(always)]
-    fn item(&mut self, tag: u8) -> Option<Owned> {
+    fn item(&mut self, tag: u8, number: u64) -> Option<Owned> {
         Some(match tag {
             NOTHING => Item::Nothing,
-            SMALL_INT.. => Item::Int((tag - SMALL_INT).into()),
-            INT => Item::Int(self.signed()?),
+            INT => Item::Int(signed(number)),
             FLOAT => Item::Float(self.word()?),
             VECTOR => Item::Vector([self.word()?, self.word()?, self.word()?]),
-            SYMBOL => Item::Symbol(self.small_number()?),
-            OBJECT => Item::Object(self.handle()?),
-            ARRAY => Item::Array(self.handle()?),
-            ID => Item::Id(self.number()?),
-            POSITION => Item::Position(self.small_number()?),
+            SYMBOL => Item::Symbol(number.try_into().ok()?),
+            OBJECT => Item::Object(self.handle(number)?),
+            ARRAY => Item::Array(self.handle(number)?),
+            ID => Item::Id(number),
+            POSITION => Item::Position(number.try_into().ok()?),
             COUNT => {
-                self.count = self.count.wrapping_add(self.number()?);
+                self.count = self.count.wrapping_add(number);
                 Item::Count(self.count)
             }
             WORK => {
-                self.work = self.work.wrapping_sub(self.signed()?);
+                self.work = self.work.wrapping_sub(signed(number));
                 Item::Work(self.work)
             }
             FAILURE => Item::Failure,
             HEAP_LIMIT => Item::HeapLimit,
+            STORED_TEXT => {
+                let number = usize::try_from(number).ok()?;
+                let length =
+                    Some(number / TEXT_SLOTS).filter(|&length| length <= MAX_STORED_TEXT)?;
+                let text = self.text(length)?;
+                self.texts[number % TEXT_SLOTS] = text.clone();
+                Item::Text(TextKind::Bytes, text)
+            }
+            KNOWN_TEXT => {
+                Item::Text(TextKind::Bytes, self.texts.get(usize::try_from(number).ok()?)?.clone())
+            }
             _ => {
-                let kind = usize::from(tag) % TEXT_KINDS.len();
-                Item::Text(TEXT_KINDS[kind], self.text(tag - kind as u8)?)
+                let kind = *TEXT_KINDS.get(usize::from(tag.checked_sub(TEXT)?))?;
+                Item::Text(kind, self.text(number.try_into().ok()?)?)
             }
         })
     }
 
-    fn text(&mut self, form: u8) -> Option<Rc<[u8]>> {
-        match form {
-            TEXT => self.bytes(),
-            STORED_TEXT => {
-                let slot = self.small_number()? as usize;
-                let text = self.bytes().filter(|text| text.len() <= MAX_STORED_TEXT)?;
-                *self.texts.get_mut(slot)? = Some(text.clone());
-                Some(text)
-            }
-            KNOWN_TEXT => {
-                let slot = self.small_number()? as usize;
-                self.texts.get(slot)?.clone()
-            }
-            _ => None,
-        }
-    }
-
-    /// Reads a length, and that many bytes.
-    fn bytes(&mut self) -> Option<Rc<[u8]>> {
-        let length = self.small_number()? as usize;
+    fn text(&mut self, length: usize) -> Option<Rc<[u8]>> {
         let bytes = self.block[self.position..].get(..length)?;
         self.position += length;
         Some(bytes.into())
     }
 
     #[inline(always)]
-    fn byte(&mut self) -> Option<u8> {
-        let byte = *self.block.get(self.position)?;
-        self.position += 1;
-        Some(byte)
+    fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+        let bytes = *self.block[self.position..].first_chunk()?;
+        self.position += N;
+        Some(bytes)
     }
 
     fn word(&mut self) -> Option<u32> {
-        let bytes = *self.block[self.position..].first_chunk()?;
-        self.position += 4;
-        Some(u32::from_le_bytes(bytes))
+        self.array().map(u32::from_le_bytes)
     }
 
-    #[inline(always)]
-    fn number(&mut self) -> Option<u64> {
-        let mut number = 0;
-        for shift in (0..u64::BITS).step_by(7) {
-            let byte = self.byte()?;
-            number |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Some(number);
-            }
-        }
-        None
+    /// Reads the high half of the handle that has this low half.
+    fn handle(&mut self, low: u64) -> Option<u64> {
+        let low = u32::try_from(low).ok()?;
+        Some(u64::from(self.word()?) << 32 | u64::from(low))
     }
+}
 
-    fn small_number(&mut self) -> Option<u32> {
-        self.number()?.try_into().ok()
-    }
-
-    fn signed(&mut self) -> Option<i64> {
-        let zigzag = self.number()?;
-        Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
-    }
-
-    fn handle(&mut self) -> Option<u64> {
-        let (low, high) = (self.small_number()?, self.small_number()?);
-        Some(u64::from(high) << 32 | u64::from(low))
-    }
+/// Undoes the zigzag encoding of a signed number.
+fn signed(zigzag: u64) -> i64 {
+    (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64)
 }

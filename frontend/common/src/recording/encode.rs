@@ -1,110 +1,148 @@
 //! Turns events into bytes.
 //!
-//! An event is its code, its items, and [`END_OF_EVENT`]. An item is a tag and the numbers that the tag calls for.
-//! A number is an unsigned LEB128, and a signed one is zigzag-encoded first.
+//! An event is its code, its items, and [`END_OF_EVENT`]. An item is a *field*, and whatever the field's tag calls for
+//! after it. A field is four bytes: a tag, and a number of 24 bits. A larger number takes ten: [`WIDE`], the tag, and 64
+//! bits. Numbers are little-endian, and signed ones are zigzag-encoded.
 //!
-//! Hosts pass the same few texts again and again, so a recording has a *text table* of [`TEXT_SLOTS`] short texts. An
-//! item can store its text in a slot, and later items then name only the slot. The writer alone chooses the slots.
+//! The game's thread encodes, so this form is quick to write and not short. [Blocks](super::blocks) are compressed.
+//!
+//! Scripts pass the same literals again and again, so a recording has a *text table* of [`TEXT_SLOTS`] texts. An item can
+//! store its text in a slot, and later items then name only the slot. Every slot starts with the empty text.
 
-use std::hash::BuildHasher;
-
-use foldhash::fast::FixedState;
-
-use super::{Item, ItemSink, Lent, TextKind};
+use super::{Describe, Item, ItemSink, Lent};
 
 pub(super) const END_OF_EVENT: u8 = 0;
-pub(super) const NOTHING: u8 = 1;
-/// A signed number follows.
-pub(super) const INT: u8 = 2;
+pub(super) const WIDE: u8 = 1;
+
+// The tags. Unless its comment says otherwise, a tag's number is the item's value.
+pub(super) const NOTHING: u8 = 2;
+pub(super) const INT: u8 = 3;
 /// Four bytes follow.
-pub(super) const FLOAT: u8 = 3;
+pub(super) const FLOAT: u8 = 4;
 /// Twelve bytes follow.
-pub(super) const VECTOR: u8 = 4;
-pub(super) const SYMBOL: u8 = 5;
-/// The low and then the high half of the handle follow.
-pub(super) const OBJECT: u8 = 6;
-/// The low and then the high half of the handle follow.
-pub(super) const ARRAY: u8 = 7;
-pub(super) const ID: u8 = 8;
-pub(super) const POSITION: u8 = 9;
-/// The increase since the last count follows.
-pub(super) const COUNT: u8 = 10;
-/// The signed decrease since the last amount of work follows.
-pub(super) const WORK: u8 = 11;
-pub(super) const FAILURE: u8 = 12;
-pub(super) const HEAP_LIMIT: u8 = 13;
-/// With a [`TextKind`] added: a length and the bytes follow.
-pub(super) const TEXT: u8 = 16;
-/// With a [`TextKind`] added: a slot, a length and the bytes for that slot follow.
-pub(super) const STORED_TEXT: u8 = 20;
-/// With a [`TextKind`] added: the slot that holds the bytes follows.
-pub(super) const KNOWN_TEXT: u8 = 24;
-/// With an int from 0 to 127 added: nothing follows.
-pub(super) const SMALL_INT: u8 = 128;
+pub(super) const VECTOR: u8 = 5;
+pub(super) const SYMBOL: u8 = 6;
+/// The number is the low half of the handle. The four bytes of the high half follow.
+pub(super) const OBJECT: u8 = 7;
+/// The number is the low half of the handle. The four bytes of the high half follow.
+pub(super) const ARRAY: u8 = 8;
+pub(super) const ID: u8 = 9;
+pub(super) const POSITION: u8 = 10;
+/// The number is the increase since the last count.
+pub(super) const COUNT: u8 = 11;
+/// The number is the signed decrease since the last amount of work.
+pub(super) const WORK: u8 = 12;
+pub(super) const FAILURE: u8 = 13;
+pub(super) const HEAP_LIMIT: u8 = 14;
+/// The number is a slot, plus a length times [`TEXT_SLOTS`]. That many bytes follow, and are stored in the slot.
+pub(super) const STORED_TEXT: u8 = 15;
+/// The number is the slot that has the text.
+pub(super) const KNOWN_TEXT: u8 = 16;
+/// A [`TextKind`](super::TextKind) is added to this tag. The number is a length, and that many bytes follow.
+pub(super) const TEXT: u8 = 20;
 
 pub(super) const TEXT_SLOTS: usize = 4096;
 /// The longest text that a slot can hold.
-pub(super) const MAX_STORED_TEXT: usize = 256;
-/// A text that is shorter than this takes no more bytes than a slot's number.
-const MIN_STORED_TEXT: usize = 2;
+pub(super) const MAX_STORED_TEXT: usize = 4095;
+/// In place of a key, for a slot that has had none.
+const NO_KEY: u32 = u32::MAX;
 
-/// Appends events to a buffer.
+/// The size of the buffer that events are first written to.
+const STAGE_BYTES: usize = 4096;
+
+/// Appends events to a block.
+///
+/// Another thread has last used the block's memory, so each small write to it would wait for that processor's cache. Events are
+/// therefore written to a *stage*, which stays in this processor's cache, and are copied to the block in bulk.
+#[repr(C)]
 pub(super) struct Encoder {
-    pub(super) bytes: Vec<u8>,
-    texts: Box<[Vec<u8>]>,
+    /// The bytes of the stage that are in use.
+    staged: usize,
     count: u64,
     work: i64,
+    block: Vec<u8>,
+    /// For each slot of the text table, the [key](ItemSink::push_keyed_text) of its text.
+    keys: Box<[u32; TEXT_SLOTS]>,
+    stage: [u8; STAGE_BYTES],
 }
 
 impl Encoder {
-    pub(super) fn new(bytes: Vec<u8>) -> Self {
-        Self { bytes, texts: vec![Vec::new(); TEXT_SLOTS].into(), count: 0, work: 0 }
+    pub(super) fn new() -> Self {
+        let keys = vec![NO_KEY; TEXT_SLOTS].try_into().expect("it has that length");
+        Self { staged: 0, count: 0, work: 0, block: Vec::new(), keys, stage: [0; STAGE_BYTES] }
     }
 
     #[inline(always)]
-    pub(super) fn begin_event(&mut self, code: u8) {
-        self.bytes.push(code);
+    pub(super) fn append(&mut self, code: u8, items: impl Describe) {
+        self.put(&[code]);
+        items.describe(self);
+        self.put(&[END_OF_EVENT]);
+    }
+
+    /// The length of the block, not counting the few bytes on the stage.
+    #[inline(always)]
+    pub(super) fn block_length(&self) -> usize {
+        self.block.len()
+    }
+
+    /// The block with all the events so far, for the caller to empty.
+    pub(super) fn block(&mut self) -> &mut Vec<u8> {
+        self.put_in_block(&[]);
+        &mut self.block
     }
 
     #[inline(always)]
-    pub(super) fn end_event(&mut self) {
-        self.bytes.push(END_OF_EVENT);
-    }
-
-    #[inline(always)]
-    fn number(&mut self, mut number: u64) {
-        while number >= 0x80 {
-            self.bytes.push(number as u8 | 0x80);
-            number >>= 7;
+    fn put(&mut self, bytes: &[u8]) {
+        if bytes.len() <= STAGE_BYTES && self.staged <= STAGE_BYTES - bytes.len() {
+            let start = self.staged;
+            self.stage[start..start + bytes.len()].copy_from_slice(bytes);
+            self.staged = start + bytes.len();
+        } else {
+            self.put_in_block(bytes);
         }
-        self.bytes.push(number as u8);
+    }
+
+    /// Copies the stage to the block, and then some more bytes.
+    #[cold]
+    #[inline(never)]
+    fn put_in_block(&mut self, bytes: &[u8]) {
+        self.block.extend_from_slice(&self.stage[..self.staged]);
+        self.block.extend_from_slice(bytes);
+        self.staged = 0;
     }
 
     #[inline(always)]
-    fn tagged(&mut self, tag: u8, number: u64) {
-        self.bytes.push(tag);
-        self.number(number);
+    fn field(&mut self, tag: u8, number: u64) {
+        if number < 1 << 24 {
+            self.put(&((number as u32) << 8 | u32::from(tag)).to_le_bytes());
+        } else {
+            self.wide_field(tag, number);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn wide_field(&mut self, tag: u8, number: u64) {
+        self.put(&[WIDE, tag]);
+        self.put(&number.to_le_bytes());
+    }
+
+    /// Appends a text, and stores it in a slot unless it is too long.
+    #[cold]
+    #[inline(never)]
+    fn store_text(&mut self, key: u32, slot: usize, text: &[u8]) {
+        if text.len() > MAX_STORED_TEXT {
+            return text.describe(self);
+        }
+        self.keys[slot] = key;
+        self.field(STORED_TEXT, (text.len() * TEXT_SLOTS + slot) as u64);
+        self.put(text);
     }
 
     #[inline(always)]
     fn handle(&mut self, tag: u8, bits: u64) {
-        self.tagged(tag, (bits as u32).into());
-        self.number(bits >> 32);
-    }
-
-    fn text(&mut self, kind: TextKind, text: &[u8]) {
-        if (MIN_STORED_TEXT..=MAX_STORED_TEXT).contains(&text.len()) {
-            let slot = FixedState::default().hash_one(text) as usize % TEXT_SLOTS;
-            if self.texts[slot] == text {
-                return self.tagged(KNOWN_TEXT + kind as u8, slot as u64);
-            }
-            text.clone_into(&mut self.texts[slot]);
-            self.tagged(STORED_TEXT + kind as u8, slot as u64);
-        } else {
-            self.bytes.push(TEXT + kind as u8);
-        }
-        self.number(text.len() as u64);
-        self.bytes.extend_from_slice(text);
+        self.field(tag, (bits as u32).into());
+        self.put(&((bits >> 32) as u32).to_le_bytes());
     }
 }
 
@@ -112,33 +150,45 @@ impl ItemSink for Encoder {
     #[inline(always)]
     fn push(&mut self, item: Lent<'_>) {
         match item {
-            Item::Nothing => self.bytes.push(NOTHING),
-            Item::Int(small @ 0..128) => self.bytes.push(SMALL_INT + small as u8),
-            Item::Int(int) => self.tagged(INT, zigzag(int)),
+            Item::Nothing => self.field(NOTHING, 0),
+            Item::Int(int) => self.field(INT, zigzag(int)),
             Item::Float(bits) => {
-                self.bytes.push(FLOAT);
-                self.bytes.extend_from_slice(&bits.to_le_bytes());
+                self.field(FLOAT, 0);
+                self.put(&bits.to_le_bytes());
             }
             Item::Vector(bits) => {
-                self.bytes.push(VECTOR);
-                self.bytes.extend_from_slice(bits.map(u32::to_le_bytes).as_flattened());
+                self.field(VECTOR, 0);
+                self.put(bits.map(u32::to_le_bytes).as_flattened());
             }
-            Item::Text(kind, text) => self.text(kind, text),
-            Item::Symbol(symbol) => self.tagged(SYMBOL, symbol.into()),
+            Item::Text(kind, text) => {
+                self.field(TEXT + kind as u8, text.len() as u64);
+                self.put(text);
+            }
+            Item::Symbol(symbol) => self.field(SYMBOL, symbol.into()),
             Item::Object(bits) => self.handle(OBJECT, bits),
             Item::Array(bits) => self.handle(ARRAY, bits),
-            Item::Id(id) => self.tagged(ID, id),
-            Item::Position(position) => self.tagged(POSITION, position.into()),
+            Item::Id(id) => self.field(ID, id),
+            Item::Position(position) => self.field(POSITION, position.into()),
             Item::Count(count) => {
-                self.tagged(COUNT, count.wrapping_sub(self.count));
+                self.field(COUNT, count.wrapping_sub(self.count));
                 self.count = count;
             }
             Item::Work(work) => {
-                self.tagged(WORK, zigzag(self.work.wrapping_sub(work)));
+                self.field(WORK, zigzag(self.work.wrapping_sub(work)));
                 self.work = work;
             }
-            Item::Failure => self.bytes.push(FAILURE),
-            Item::HeapLimit => self.bytes.push(HEAP_LIMIT),
+            Item::Failure => self.field(FAILURE, 0),
+            Item::HeapLimit => self.field(HEAP_LIMIT, 0),
+        }
+    }
+
+    #[inline(always)]
+    fn push_keyed_text<'a>(&mut self, key: u32, text: impl FnOnce() -> &'a [u8]) {
+        let slot = key as usize % TEXT_SLOTS;
+        if self.keys[slot] == key {
+            self.field(KNOWN_TEXT, slot as u64);
+        } else {
+            self.store_text(key, slot, text());
         }
     }
 }

@@ -85,6 +85,13 @@ impl Owned {
 pub trait ItemSink {
     /// Takes the next item.
     fn push(&mut self, item: Lent<'_>);
+
+    /// Takes a text of the kind [`TextKind::Bytes`]. All texts that a machine gives one key must have the same bytes,
+    /// so that a sink which knows the key need not look at them. No key is `u32::MAX`.
+    #[inline(always)]
+    fn push_keyed_text<'a>(&mut self, _key: u32, text: impl FnOnce() -> &'a [u8]) {
+        self.push(Item::Text(TextKind::Bytes, text()));
+    }
 }
 
 /// Something that stands in an event as any number of items.

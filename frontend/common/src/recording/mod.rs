@@ -26,6 +26,7 @@ mod header;
 mod item;
 mod items;
 mod player;
+mod queue;
 mod recorded;
 mod recorder;
 mod replay;
@@ -33,7 +34,7 @@ mod show;
 mod struct_log;
 mod struct_memory;
 
-pub use self::blocks::{LogError, is_recording};
+pub use self::blocks::{LogError, alter_events, is_recording};
 pub use self::code::Code;
 pub use self::header::{Header, Log, LoggedScript};
 pub use self::item::{

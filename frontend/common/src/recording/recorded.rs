@@ -6,7 +6,7 @@ use scopeguard::ScopeGuard;
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Core, Limits};
 
-use super::{Code, Describe, Header, Item, Recorder, code};
+use super::{Code, Describe, Header, Item, ItemSink, Recorder, code};
 
 /// Why a recording cannot be started, or has not been written whole.
 #[derive(Debug, thiserror::Error)]
@@ -21,6 +21,16 @@ pub enum RecordError {
     /// The log has refused a write. What it had taken before can be replayed.
     #[error("cannot write the recording: {0}")]
     Write(#[from] io::Error),
+}
+
+/// An [`Item::Work`], as a type of its own so that the code which logs it is for that item alone.
+struct WorkLeft(i64);
+
+impl Describe for WorkLeft {
+    #[inline(always)]
+    fn describe(&self, sink: &mut impl ItemSink) {
+        sink.push(Item::Work(self.0));
+    }
 }
 
 /// A machine's state, with the events that need its core.
@@ -66,7 +76,7 @@ pub trait Recorded {
         items: impl Describe,
         run: impl FnOnce(&mut Self) -> R,
     ) -> R {
-        let work = Item::Work(self.shared_core().work().left());
+        let work = WorkLeft(self.shared_core().work().left());
         self.recorder().event(action.number(), (work, items));
         self.recorder().begin_run();
         let mut until_panic = scopeguard::guard(self, |state| {
@@ -80,6 +90,7 @@ pub trait Recorded {
 
     /// Logs what the action of [`record_run`](Self::record_run) has come to.
     #[cold]
+    #[inline(never)]
     fn record_outcome(&self, items: impl Describe) {
         self.recorder().counted_event(code::OUTCOME, items, self.shared_core().instructions());
         self.recorder().end_run();
@@ -88,9 +99,20 @@ pub trait Recorded {
     /// Logs the start of a callback that has the whole machine.
     #[inline(always)]
     fn record_host_call(&self, callback: impl Code, items: impl Describe) {
-        if !self.recorder().is_on() {
-            return;
+        #[cold]
+        #[inline(never)]
+        fn call(state: &(impl Recorded + ?Sized), callback: impl Code, items: impl Describe) {
+            state.record_host_call_inline(callback, items);
         }
+
+        if self.recorder().is_on() {
+            call(self, callback, items);
+        }
+    }
+
+    /// Does what [`record_host_call`](Self::record_host_call) does, for a caller that runs only during a recording.
+    #[inline(always)]
+    fn record_host_call_inline(&self, callback: impl Code, items: impl Describe) {
         let core = self.shared_core();
         // Native code does not bring its count up to date for a leaf.
         if core.is_in_leaf() {
@@ -104,8 +126,15 @@ pub trait Recorded {
     #[inline(always)]
     fn record_host_answer(&self, items: impl Describe) {
         if self.recorder().is_on() {
-            self.recorder().answer((Item::Work(self.shared_core().work().left()), items));
+            self.recorder().answer((WorkLeft(self.shared_core().work().left()), items));
         }
+    }
+
+    /// Does what [`record_host_answer`](Self::record_host_answer) does, for a caller that runs only during a recording.
+    #[inline(always)]
+    fn record_host_answer_inline(&self, items: impl Describe) {
+        let work = WorkLeft(self.shared_core().work().left());
+        self.recorder().inlined_event(code::ANSWER, (work, items));
     }
 }
 

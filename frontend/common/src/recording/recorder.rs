@@ -7,15 +7,14 @@ use std::time::{Duration, Instant};
 
 use scriptlift_runtime::{Fault, FaultPolicy, Recovery};
 
-use super::blocks::{BLOCK_HEADER, BlockWriter};
+use super::blocks::BlockWriter;
 use super::encode::Encoder;
+use super::queue::{BLOCK_BYTES, BlockQueue};
 use super::{Code, Describe, Header, Item, StructLog, code};
 use crate::host::FaultKinds;
 
-/// The bytes of events at which a block is written, wherever scripts are.
-const BLOCK_BYTES: usize = 64 << 10;
-/// A block is also written whenever control returns to the game, so that a crash loses little. To keep that cheap, it
-/// happens no more than once in this interval on average.
+/// A block is written when it is full, and also when control returns to the game, so that a crash loses little. To keep
+/// that cheap, it happens no more than once in this interval on average.
 const WRITE_INTERVAL: Duration = Duration::from_millis(1);
 /// How many such writes may follow each other at once.
 const WRITE_BURST: u32 = 8;
@@ -27,8 +26,7 @@ const WRITE_BURST: u32 = 8;
 pub struct Recorder(Option<Box<RefCell<Recording>>>);
 
 struct Recording {
-    /// The log, or the error that has ended all writing to it.
-    blocks: io::Result<BlockWriter>,
+    blocks: BlockQueue,
     encoder: Encoder,
     structs: StructLog,
     /// The machine's count of instructions when the recording began.
@@ -44,8 +42,8 @@ struct Recording {
 impl Recorder {
     pub(super) fn start(log: Box<dyn Write + Send>, header: &Header, instructions: u64) -> Self {
         let mut recording = Recording {
-            blocks: BlockWriter::new(log),
-            encoder: Encoder::new(vec![0; BLOCK_HEADER]),
+            blocks: BlockQueue::new(BlockWriter::new(log)),
+            encoder: Encoder::new(),
             structs: StructLog::default(),
             first_instruction: instructions,
             runs: 0,
@@ -59,9 +57,8 @@ impl Recorder {
     /// Writes the events so far. Returns whether the log has had no error.
     pub(super) fn flush(&self) -> bool {
         let Some(recording) = &self.0 else { return true };
-        let mut recording = recording.borrow_mut();
-        recording.write_block();
-        recording.blocks.is_ok()
+        let Recording { blocks, encoder, .. } = &mut *recording.borrow_mut();
+        blocks.flush(encoder.block())
     }
 
     /// Ends the recording, and gives the first error in writing it.
@@ -70,8 +67,7 @@ impl Recorder {
         let mut recording = recording.into_inner();
         recording.is_paused = false;
         recording.event(code::END, ());
-        recording.write_block();
-        recording.blocks.map(drop)
+        recording.blocks.close(recording.encoder.block())
     }
 
     /// Whether a recording is being made.
@@ -148,11 +144,25 @@ impl Recorder {
         }
     }
 
+    /// Logs an event by a call, so that the caller's code stays small.
     #[inline(always)]
     pub(super) fn event(&self, code: u8, items: impl Describe) {
+        #[cold]
+        #[inline(never)]
+        fn call(recorder: &Recorder, code: u8, items: impl Describe) {
+            recorder.inlined_event(code, items);
+        }
+
+        if self.is_on() {
+            call(self, code, items);
+        }
+    }
+
+    /// Logs an event in the caller's own code.
+    #[inline(always)]
+    pub(super) fn inlined_event(&self, code: u8, items: impl Describe) {
         if let Some(recording) = &self.0 {
-            scriptlift_runtime::cold_path();
-            Recording::event_in(recording, code, items);
+            recording.borrow_mut().event(code, items);
         }
     }
 
@@ -160,8 +170,9 @@ impl Recorder {
     #[inline(always)]
     pub(super) fn counted_event(&self, code: u8, items: impl Describe, instructions: u64) {
         if let Some(recording) = &self.0 {
-            let count = instructions.wrapping_sub(recording.borrow().first_instruction);
-            Recording::event_in(recording, code, (items, Item::Count(count)));
+            let mut recording = recording.borrow_mut();
+            let count = instructions.wrapping_sub(recording.first_instruction);
+            recording.event(code, (items, Item::Count(count)));
         }
     }
 
@@ -201,11 +212,6 @@ impl Drop for Recorder {
 }
 
 impl Recording {
-    #[inline(never)]
-    fn event_in(recording: &RefCell<Self>, code: u8, items: impl Describe) {
-        recording.borrow_mut().event(code, items);
-    }
-
     #[inline(always)]
     fn event(&mut self, code: u8, items: impl Describe) {
         if self.is_paused {
@@ -219,14 +225,13 @@ impl Recording {
 
     #[inline(always)]
     fn encode(&mut self, code: u8, items: impl Describe) {
-        self.encoder.begin_event(code);
-        items.describe(&mut self.encoder);
-        self.encoder.end_event();
-        if self.encoder.bytes.len() >= BLOCK_BYTES {
+        self.encoder.append(code, items);
+        if self.encoder.block_length() >= BLOCK_BYTES {
             self.write_block();
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn log_script_writes(&mut self) {
         while let Some((owner, slot, value)) = self.structs.take_written() {
@@ -237,22 +242,19 @@ impl Recording {
     #[inline(never)]
     fn struct_read(&mut self, owner: u32, address: usize, value: u32) {
         if let Some(slot) = self.structs.read(owner, address, value) {
-            self.encode(code::HOST_WRITE, (owner, slot, value as i32));
+            self.log_host_write(owner, slot, value);
         }
     }
 
+    #[cold]
+    fn log_host_write(&mut self, owner: u32, slot: usize, value: u32) {
+        self.encode(code::HOST_WRITE, (owner, slot, value as i32));
+    }
+
+    #[cold]
     #[inline(never)]
     fn write_block(&mut self) {
-        let block = &mut self.encoder.bytes;
-        if block.len() > BLOCK_HEADER
-            && let Ok(blocks) = &mut self.blocks
-            && let Err(error) = blocks.write(block)
-        {
-            self.blocks = Err(error);
-        }
-        block.truncate(BLOCK_HEADER);
-        // A save has made it large.
-        block.shrink_to(2 * BLOCK_BYTES);
+        self.blocks.push(self.encoder.block());
     }
 }
 

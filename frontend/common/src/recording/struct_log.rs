@@ -22,9 +22,21 @@ struct Shadow {
     address: usize,
     /// The offset of each slot, in ascending order.
     offsets: Arc<[u32]>,
+    /// The word at each offset, at the [index](Self::index) for that. So no search is needed for one that is unchanged.
     words: Box<[ShadowWord]>,
     /// The objects that are attached to the struct. They share this shadow, and one struct in a replay.
     owners: Vec<u32>,
+}
+
+impl Shadow {
+    #[inline(always)]
+    fn index(offset: u32) -> usize {
+        offset as usize / size_of::<u32>()
+    }
+
+    fn slot(&self, offset: u32) -> usize {
+        self.offsets.binary_search(&offset).expect("the struct has a word there")
+    }
 }
 
 /// The shadows of the host's structs.
@@ -37,8 +49,8 @@ pub struct StructLog {
     of_owner: Vec<Option<usize>>,
     /// For each address, the place of the latest shadow of a struct there.
     at_address: HashMap<usize, usize>,
-    /// The place and the slot of each word that scripts have written since the last event.
-    written: Vec<(usize, usize)>,
+    /// The place and the offset of each word that scripts have written since the last event.
+    written: Vec<(usize, u32)>,
 }
 
 impl StructLog {
@@ -66,7 +78,8 @@ impl StructLog {
     }
 
     fn add_shadow(&mut self, address: usize, offsets: Arc<[u32]>) -> usize {
-        let words = vec![ShadowWord::default(); offsets.len()].into();
+        let length = offsets.last().map_or(0, |&last| Shadow::index(last) + 1);
+        let words = vec![ShadowWord::default(); length].into();
         let shadow = Shadow { address, offsets, words, owners: Vec::new() };
         let place = self.unused.pop().unwrap_or(self.shadows.len());
         match self.shadows.get_mut(place) {
@@ -91,29 +104,28 @@ impl StructLog {
         }
     }
 
-    /// The place of an owner's shadow, and the slot of the word at an address in its struct.
-    #[inline]
-    fn locate(&self, owner: u32, address: usize) -> (usize, usize) {
+    /// The place of an owner's shadow, and the offset of an address in its struct.
+    #[inline(always)]
+    fn locate(&self, owner: u32, address: usize) -> (usize, u32) {
         let place = self.of_owner[owner as usize].expect("the struct has been attached");
-        let shadow = &self.shadows[place];
-        let slot = shadow.offsets.binary_search(&((address - shadow.address) as u32));
-        (place, slot.expect("the struct has a word there"))
+        (place, (address - self.shadows[place].address) as u32)
     }
 
     /// Notes that a script has read a word. Returns its slot if the host has changed it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&mut self, owner: u32, address: usize, value: u32) -> Option<usize> {
-        let (place, slot) = self.locate(owner, address);
-        let old = std::mem::replace(&mut self.shadows[place].words[slot].value, value);
-        (old != value).then_some(slot)
+        let (place, offset) = self.locate(owner, address);
+        let shadow = &mut self.shadows[place];
+        let old = std::mem::replace(&mut shadow.words[Shadow::index(offset)].value, value);
+        (old != value).then(|| shadow.slot(offset))
     }
 
     /// Notes that a script has written a word.
     pub(super) fn write(&mut self, owner: u32, address: usize, value: u32) {
-        let (place, slot) = self.locate(owner, address);
-        let word = &mut self.shadows[place].words[slot];
+        let (place, offset) = self.locate(owner, address);
+        let word = &mut self.shadows[place].words[Shadow::index(offset)];
         if !word.is_written {
-            self.written.push((place, slot));
+            self.written.push((place, offset));
         }
         *word = ShadowWord { value, is_written: true };
     }
@@ -126,9 +138,9 @@ impl StructLog {
 
     /// Takes one of the words that scripts have written: its owner, its slot and its value.
     pub(super) fn take_written(&mut self) -> Option<(u32, usize, u32)> {
-        let (place, slot) = self.written.pop()?;
-        let shadow = &mut self.shadows[place];
-        shadow.words[slot].is_written = false;
-        Some((shadow.owners[0], slot, shadow.words[slot].value))
+        let (place, offset) = self.written.pop()?;
+        let (shadow, index) = (&mut self.shadows[place], Shadow::index(offset));
+        shadow.words[index].is_written = false;
+        Some((shadow.owners[0], shadow.slot(offset), shadow.words[index].value))
     }
 }

@@ -57,7 +57,7 @@ pub(super) fn of(program: &Program) -> HashMap<u32, String> {
             if let Some(Pushed { address, entry }) = operand
                 && let Some(info) = symbol_in(program, entry).filter(|info| info.ty() == ty)
             {
-                notes.insert(address, shortened(info.name(), |name| super::print::name(name)));
+                notes.insert(address, shortened(info.name(), super::print::name));
             }
         };
         match (op, operands) {

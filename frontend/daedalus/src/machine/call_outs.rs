@@ -57,6 +57,7 @@ impl<H> State<H> {
         let position = self.core.top().position;
         let outcome = match self.memory.spot(entry, ty) {
             Some(Spot::Callbacks) => self.read_through_callbacks(entry, ty, position),
+            Some(Spot::Word(host, offset)) => Ok(self.memory.read_struct(data, host, offset)),
             _ => self.read(entry, ty, position),
         };
         self.unless_failed(outcome)

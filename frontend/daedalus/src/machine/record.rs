@@ -129,7 +129,10 @@ impl<H: 'static> Recordable for State<H> {
         }
         self.record_resting_stack();
 
-        self.host.intercept(Box::new(Self::record_typed_call));
+        self.host.intercept(Box::new(
+            #[inline(always)]
+            |state: &mut Self, routine| state.record_typed_call(routine),
+        ));
         self.memory.objects.hide_structs(true, &self.program.layout, self.core.native_frames());
     }
 
@@ -238,12 +241,12 @@ impl<H> State<H> {
 
     #[cold]
     pub(crate) fn record_get(&self, variable: Variable, ty: Type, word: u32) {
-        self.recorder().query(Action::Get, variable, self.lend(ty, word));
+        self.recorder().query(Action::Get, variable, ScriptValue { state: self, ty, word });
     }
 
     #[cold]
     pub(crate) fn record_set(&self, variable: Variable, ty: Type, word: u32) {
-        self.recorder().action(Action::Set, (variable, self.lend(ty, word)));
+        self.recorder().action(Action::Set, (variable, ScriptValue { state: self, ty, word }));
     }
 
     /// Logs the start of a call of the accessor that reads a string member.
@@ -293,43 +296,87 @@ impl<H> State<H> {
     /// Calls the host function of an external or an override, and logs that. It [intercepts] all those calls.
     ///
     /// [intercepts]: scriptlift_runtime::HostTable::intercept
+    #[inline(always)]
     fn record_typed_call(&mut self, routine: u32) -> Option<u32> {
-        let call = |state: &mut Self, function: &HostFn<H>| {
-            // A call that the run cannot afford fails before it reaches the host.
-            if state.core.work().left() < work::HOST_CALL as i64 {
-                return function.call(state, routine);
-            }
-            state.record_host_call(Callback::HostCall, state.describe_host_call(routine));
-            let answer = function.call(state, routine);
-            match answer {
-                Some(word) => {
-                    let result = state.program.routines[routine as usize].result;
-                    state.record_host_answer(state.lend_result(result, word));
-                }
-                None => state.record_host_answer(state.host.failure()),
-            }
-            answer
-        };
-        if routine < self.program.bodies {
-            lend(self, |state| state.host.override_of(routine), call)?
-        } else {
-            lend(self, |state| state.host.intercepted(routine), call)?
-        }
+        lend(
+            self,
+            #[inline(always)]
+            |state| match routine < state.program.bodies {
+                true => state.host.override_of(routine),
+                false => state.host.intercepted(routine),
+            },
+            #[inline(always)]
+            |state, function| state.record_call_of(function, routine),
+        )?
     }
 
     #[inline(always)]
+    fn record_call_of(&mut self, function: &HostFn<H>, routine: u32) -> Option<u32> {
+        // A call that the run cannot afford fails before it reaches the host.
+        if self.core.work().left() < work::HOST_CALL as i64 {
+            return function.call(self, routine);
+        }
+        self.record_host_call_inline(Callback::HostCall, self.describe_host_call(routine));
+        let answer = function.call(self, routine);
+        match (answer, self.program.routines[routine as usize].result) {
+            (Some(_), None) => self.record_host_answer_inline(()),
+            (Some(word), Some(ty)) => {
+                self.record_host_answer_inline(ScriptValue { state: self, ty, word })
+            }
+            (None, _) => self.record_host_answer(self.host.failure()),
+        }
+        answer
+    }
+
     fn lend_result(&self, ty: Option<Type>, word: u32) -> ValueRef<'_> {
         ty.map_or(ValueRef::Void, |ty| self.lend(ty, word))
     }
 
     #[inline(always)]
     pub(super) fn describe_host_call(&self, routine: u32) -> impl Describe {
-        let types = self.program.parameter_types(self.program.routines[routine as usize]);
-        let arguments = Each(move || {
-            let words = &self.core.registers.arguments;
-            types.iter().zip(words).map(|(&ty, &word)| self.lend(ty, word))
-        });
-        (self.symbol_of(routine), arguments)
+        HostCall { state: self, routine }
+    }
+}
+
+/// A value as scripts hold it. It has the same item as the [`ValueRef`] for it, but is quicker to log.
+struct ScriptValue<'a, H> {
+    state: &'a State<H>,
+    ty: Type,
+    word: u32,
+}
+
+impl<H> Describe for ScriptValue<'_, H> {
+    #[inline(always)]
+    fn describe(&self, sink: &mut impl ItemSink) {
+        let (memory, word) = (&self.state.memory, self.word);
+        match self.ty {
+            Type::Text if memory.strings.is_constant(word) => {
+                sink.push_keyed_text(word, || memory.strings.get(word))
+            }
+            Type::Text => memory.strings.get(word).describe(sink),
+            Type::Int => (word as i32).describe(sink),
+            Type::Float => sink.push(Item::Float(word)),
+            Type::Object => memory.objects.export(word).describe(sink),
+        }
+    }
+}
+
+/// The symbol and the arguments of the call of a host function that is in progress.
+struct HostCall<'a, H> {
+    state: &'a State<H>,
+    routine: u32,
+}
+
+impl<H> Describe for HostCall<'_, H> {
+    #[inline(always)]
+    fn describe(&self, sink: &mut impl ItemSink) {
+        let (state, routine) = (self.state, self.state.program.routines[self.routine as usize]);
+        Symbol(routine.symbol).describe(sink);
+        for (&ty, &word) in
+            state.program.parameter_types(routine).iter().zip(&state.core.registers.arguments)
+        {
+            ScriptValue { state, ty, word }.describe(sink);
+        }
     }
 }
 
@@ -348,7 +395,7 @@ impl Describe for Object {
 }
 
 impl Describe for Variable {
-    #[inline]
+    #[inline(always)]
     fn describe(&self, sink: &mut impl ItemSink) {
         (self.symbol(), self.element(), self.object()).describe(sink);
     }

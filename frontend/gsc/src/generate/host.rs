@@ -2,6 +2,7 @@
 
 use std::ptr::NonNull;
 
+use scriptlift_common::recording::unrecorded;
 use scriptlift_common::standin::Whereabouts;
 use scriptlift_difftest::{Habit, Meddler, Observation, Setup};
 use scriptlift_runtime::{Escaped, HostError, Module};
@@ -11,8 +12,8 @@ use crate::heap::{ANIM, LEVEL};
 use crate::machine::World;
 use crate::standin::Shown;
 use crate::{
-    Call, Class, Function, Machine, Object, Program, Store, StructLayout, ThreadState, Value,
-    ValueRef,
+    Call, Class, Function, Machine, Object, Program, Store, StructLayout, ThreadInfo, ThreadState,
+    Value, ValueRef,
 };
 
 struct Host {
@@ -275,20 +276,10 @@ fn notify(store: &mut Store<Host>) {
 fn show(store: &mut Store<Host>) {
     let globals =
         [store.level().into(), store.anim().into(), store.game(), store.data().entities[0].into()];
-    let (world, mut text) = (store.state().world(), Shown(store, &globals, 2).to_string());
-    for (info, (_, thread)) in store.threads().zip(world.threads.all()) {
-        let slots = thread.values();
-        let values: Vec<_> = slots[slots.len().saturating_sub(40)..]
-            .iter()
-            .map(|&slot| world.value_of(slot))
-            .collect();
-        let state = match info.state {
-            ThreadState::Event(_, event) => event.to_string(),
-            state => format!("{state:?}"),
-        };
-        text +=
-            &format!("\n{state}: {}{}", Shown(store, &values, 1), Whereabouts(None, &info.trace));
-    }
+    let mut text = Shown(store, &globals, 2).to_string();
+    let threads = Vec::from_iter(store.threads());
+    // No host can get at a thread's slots, so a replay would not know their handles.
+    unrecorded(store.state_mut(), |state| text += &shown_threads(Store::of(state), threads));
     for name in EVENTS {
         if let Some(value) = store.dvar(name) {
             text += &format!("\ndvar {name} {value}");
@@ -301,6 +292,24 @@ fn show(store: &mut Store<Host>) {
         text += &format!("\nentity {}", Shown(store, &values, 0));
     }
     store.data_mut().meddler.log(text);
+}
+
+fn shown_threads(store: &Store<Host>, threads: Vec<ThreadInfo>) -> String {
+    let (world, mut text) = (store.state().world(), String::new());
+    for (info, (_, thread)) in threads.into_iter().zip(world.threads.all()) {
+        let slots = thread.values();
+        let values: Vec<_> = slots[slots.len().saturating_sub(40)..]
+            .iter()
+            .map(|&slot| world.value_of(slot))
+            .collect();
+        let state = match info.state {
+            ThreadState::Event(_, event) => event.to_string(),
+            state => format!("{state:?}"),
+        };
+        text +=
+            &format!("\n{state}: {}{}", Shown(store, &values, 1), Whereabouts(None, &info.trace));
+    }
+    text
 }
 
 fn meddle(store: &mut Store<Host>) {

@@ -158,7 +158,7 @@ impl<H> State<H> {
             written,
         };
         if let Some(on_action) = &mut self.on_action {
-            self.recorder.callback(Callback::Action, &event);
+            self.recorder.callback(Callback::Action, event);
             in_host_float_mode(|| on_action(&mut self.data, &event));
             self.recorder.answer(());
         }

@@ -254,7 +254,7 @@ impl<H> State<H> {
                 state: resident.state,
                 is_slow: self.is_slow,
             };
-            self.recorder.callback(Callback::Turn, &turn);
+            self.recorder.callback(Callback::Turn, turn);
             in_host_float_mode(|| on_turn(&mut self.data, &turn));
             self.recorder.answer(());
         }

@@ -37,9 +37,10 @@ pub(crate) struct Routine {
     /// The slots under its own that it uses.
     pub(crate) reach: u32,
     pub(crate) enters_tasks: bool,
-    /// The types of those slots, and the task that it was solved for.
+    /// The types of the slots under its own that it uses.
     reached: Vec<Type>,
-    task: Option<u32>,
+    /// The task that it was solved for.
+    pub(crate) task: Option<u32>,
 }
 
 /// What an instruction works on.

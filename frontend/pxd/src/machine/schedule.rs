@@ -295,7 +295,7 @@ impl<H> State<H> {
                 stack_pointer: self.core.height().wrapping_sub(1) as i32,
                 state,
             };
-            self.recorder.callback(Callback::Turn, &turn);
+            self.recorder.callback(Callback::Turn, turn);
             in_host_float_mode(|| on_turn(&mut self.data, &turn));
             self.recorder.answer(());
         }

@@ -1,16 +1,12 @@
 //! Examines a script for `scriptlift check`.
-//!
-//! A native has no result, and writes its arguments instead. The file does not say which. An argument is taken to be an
-//! *out-parameter* where its slot is *blank*: it has been pushed with its type's default, and nothing has written it.
 
-use std::collections::BTreeMap;
+mod writers;
 
 use scriptlift_common::check::{Examination, HostName, Parameter, Rules, Signature, Types};
-use scriptlift_common::flow::{self, Cause, Fact, Successors};
 use scriptlift_common::{Frontend, MappedInstruction};
-use scriptlift_runtime::Height;
 
-use crate::analysis::{Analysis, Frame};
+use self::writers::{TaskWriters, slot_writers};
+use crate::analysis::Analysis;
 use crate::program::{Op, Site};
 use crate::slot::{At, Slot};
 use crate::{Native, Program, Type, guesses, ops};
@@ -49,15 +45,25 @@ pub(crate) fn examine(program: &Program) -> Examination {
         }
         return examination;
     };
+    let task_writers = TaskWriters::of(program, analysis);
     for function in 0..program.functions.len() as u32 {
         let frames = analysis.facts(program, function);
-        let blanks = blank_slots(program, analysis, function, &frames);
+        let writers = slot_writers(program, analysis, function, &frames);
         for (&position, frame) in &frames {
             let (op, place) = (program.ops[position as usize], (function, position));
             if let Op::Native(site) = op {
                 let site = &program.sites[site as usize];
                 let type_at = |at| analysis.type_at(program, function, frame, at);
-                let signature = signature(site, type_at, blanks.get(&position));
+                let is_out = |at: At| {
+                    if at.is_task() {
+                        task_writers.is_left_to(analysis, function, at, site.native)
+                    } else {
+                        writers
+                            .get(&position)
+                            .is_some_and(|slots| slots.is_left_to(at, site.native))
+                    }
+                };
+                let signature = signature(site, type_at, is_out);
                 examination.add_call(
                     program.natives[site.native as usize].host_name(),
                     place,
@@ -75,11 +81,11 @@ pub(crate) fn examine(program: &Program) -> Examination {
 fn signature(
     site: &Site,
     type_at: impl Fn(At) -> Option<Type>,
-    blanks: Option<&Blanks>,
+    is_out: impl Fn(At) -> bool,
 ) -> Signature {
     let parameter = |&at: &At| Parameter {
         types: type_at(at).map_or(Types::ANY, |ty| Types::named(&ty.to_string())),
-        is_out: blanks.is_some_and(|blanks| blanks.index(at).is_some_and(|index| blanks.0[index])),
+        is_out: is_out(at),
         is_optional: false,
     };
     let arguments = site.operands.iter().skip(site.is_method.into());
@@ -100,81 +106,4 @@ fn type_error(op: Op, analysis: &Analysis, position: u32) -> Option<String> {
         _ => return None,
     };
     (!may_convert(from, to)).then(|| format!("no {from} converts to {to}"))
-}
-
-/// For each of a function's own slots, whether it is blank on every path.
-#[derive(Clone, Default)]
-struct Blanks(Vec<bool>);
-
-impl Fact for Blanks {
-    fn join(&mut self, other: &Self) -> Result<bool, Cause> {
-        let before = self.0.clone();
-        for (own, other) in self.0.iter_mut().zip(&other.0) {
-            *own &= other;
-        }
-        Ok(self.0 != before)
-    }
-
-    fn height(&self) -> Height {
-        Height::Exactly(self.0.len() as u32)
-    }
-}
-
-impl Blanks {
-    /// The index of a slot, if it is one of the function's own.
-    fn index(&self, at: At) -> Option<usize> {
-        self.0.len().checked_sub(at.0.unsigned_abs() as usize).filter(|_| !at.is_task())
-    }
-
-    fn write(&mut self, at: At) {
-        if let Some(index) = self.index(at) {
-            self.0[index] = false;
-        }
-    }
-}
-
-/// By position, the blank slots before each of a function's instructions. `frames` has their types.
-fn blank_slots(
-    program: &Program,
-    analysis: &Analysis,
-    function: u32,
-    frames: &BTreeMap<u32, Frame>,
-) -> BTreeMap<u32, Blanks> {
-    let step = |position: u32, blanks: &mut Blanks| -> Result<Successors, Cause> {
-        let (op, mut successors) = (program.ops[position as usize], [Some(position + 1), None]);
-        match op {
-            Op::Move { to, .. }
-            | Op::Set { to, .. }
-            | Op::SetNull(to)
-            | Op::SetComponent { to, .. } => {
-                blanks.write(to);
-            }
-            Op::Operate { output, .. } | Op::HasMethod { output, .. } => match output.to {
-                Some(to) => blanks.write(to),
-                None => blanks.0.truncate(blanks.0.len().saturating_sub(output.pops.into())),
-            },
-            Op::Native(site) => {
-                for &at in &program.sites[site as usize].operands {
-                    blanks.write(at);
-                }
-            }
-            Op::Call { function: callee, .. } => {
-                for depth in 1..=analysis.routines[callee as usize].reach {
-                    blanks.write(At(-(depth as i32)));
-                }
-            }
-            // A task's variables are put in among the slots.
-            Op::EnterTask(_) | Op::LeaveTask => blanks.0.fill(false),
-            Op::Jump(target) => successors = [Some(target), None],
-            Op::JumpIf { target, .. } => successors[1] = Some(target),
-            Op::Return(_) => return Ok([None; 2]),
-            _ => {}
-        }
-        let next =
-            successors[0].and_then(|next| frames.get(&next)).ok_or("the script is irregular")?;
-        blanks.0.resize(next.types.len(), matches!(op, Op::PushNew(_)));
-        Ok(successors)
-    };
-    let start = program.functions[function as usize].start;
-    flow::solve(start, Blanks::default(), step).map(|solution| solution.facts).unwrap_or_default()
 }
