@@ -100,21 +100,17 @@ impl<H: 'static> Store<H> {
         self.read(variable.to_variable(self.program())?, |_| true, read)
     }
 
-    /// Reads an element of the symbol with this index, if that has this type and is no member. It calls no
-    /// callback, and never panics.
+    /// Reads an element of the symbol with this index, if that has this type and is no member, and there is no
+    /// recording. It calls no callback, and never panics.
     #[doc(hidden)]
     #[inline(always)]
     pub fn get_global(&self, symbol: u32, element: usize, ty: Type) -> Option<ValueRef<'_>> {
         let (state, (cell, _)) = (self.state(), self.global_cell(symbol, element, ty)?);
-        let word = *state.memory.cells.get(cell)?;
-        if self.recorder().is_on() {
-            state.record_get(Symbol(symbol).at(element), ty, word);
-        }
-        Some(state.lend(ty, word))
+        Some(state.lend(ty, *state.memory.cells.get(cell)?))
     }
 
-    /// Writes an element of the symbol with this index, if that is no member, no constant and no string, and the
-    /// value fits it. Returns whether it has. It calls no callback, and never panics.
+    /// Writes an element of the symbol with this index, if that is no member, no constant and no string, the value
+    /// fits it, and there is no recording. Returns whether it has. It calls no callback, and never panics.
     #[doc(hidden)]
     #[inline(always)]
     pub fn set_global(&mut self, symbol: u32, element: usize, value: ValueRef<'_>) -> bool {
@@ -137,9 +133,6 @@ impl<H: 'static> Store<H> {
             } else {
                 memory.cells[cell] = word;
             }
-            if self.recorder().is_on() {
-                self.state().record_set(Symbol(symbol).at(element), ty, word);
-            }
             return true;
         }
         false
@@ -147,8 +140,13 @@ impl<H: 'static> Store<H> {
 
     /// The cell of an element of a symbol that has this type and is no member, and whether it is constant. The
     /// cell of a symbol that holds no object may be one that does not exist.
+    ///
+    /// It gives nothing during a recording. Its callers then go the general way, which logs the access.
     #[inline(always)]
     fn global_cell(&self, symbol: u32, element: usize, wanted: Type) -> Option<(usize, bool)> {
+        if self.recorder().is_on() {
+            return None;
+        }
         let layout = &self.program().layout;
         if wanted == Type::Object {
             let cell = *layout.object_cell_of.get(symbol as usize)?;

@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use scriptlift_common::recording::Recorded;
+use scriptlift_common::recording::{Recorded, Recorder};
 use scriptlift_runtime::float_mode::return_to_host_float_mode;
 use scriptlift_runtime::{Assumption, HostError, Text, cold_path, in_host_float_mode};
 
@@ -175,8 +175,33 @@ impl<H> State<H> {
         accessors: u32,
     ) -> Result<u32, Failure> {
         if self.memory.recorder.is_on() {
-            self.record_text_getter(member);
+            return self.read_through_recorded_accessor(member, host, accessors);
         }
+        self.call_text_getter(member, host, accessors, |_, _| {})
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn read_through_recorded_accessor(
+        &mut self,
+        member: Head,
+        host: HostStruct,
+        accessors: u32,
+    ) -> Result<u32, Failure> {
+        let symbol = Symbol(self.program.layout.members[member.member()].symbol);
+        self.recorder().callback(Callback::TextGetter, (symbol, member.element()));
+        self.call_text_getter(member, host, accessors, |recorder, answer| recorder.answer(answer))
+    }
+
+    /// Calls the accessor that reads a string member, shows its answer to `log`, and makes a string of that.
+    #[inline(always)]
+    fn call_text_getter(
+        &mut self,
+        member: Head,
+        host: HostStruct,
+        accessors: u32,
+        log: impl FnOnce(&Recorder, Result<&[u8], &HostError>),
+    ) -> Result<u32, Failure> {
         let get = &self.keepers.accessors[accessors as usize].get;
         let (data, element, spare) = (&self.data, member.element() as usize, &mut *self.spare_text);
         return_to_host_float_mode();
@@ -184,12 +209,12 @@ impl<H> State<H> {
             Ok(text) => text,
             Err(error) => {
                 cold_path();
-                self.memory.recorder.answer(&error);
+                log(&self.memory.recorder, Err(&error));
                 let symbol = Symbol(self.program.layout.members[member.member()].symbol);
                 return Err(Failure::of_accessor(symbol, error));
             }
         };
-        self.memory.recorder.answer(text);
+        log(&self.memory.recorder, Ok(text));
         if !self.core.charge(work::CALLBACK + text.len() / 8) {
             return Err(Cause::Work.into());
         } else if !Strings::admits(text.len(), self.core.limits()) {

@@ -13,7 +13,6 @@ use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Core, lend};
 
 use super::{HostFn, Registers, State, work};
-use crate::entry::Head;
 use crate::fault::Failure;
 use crate::objects::{Field, Home, NULL, Placement};
 use crate::{Error, NullPolicy, Object, Program, Symbol, Type, Value, ValueRef, Variable};
@@ -242,18 +241,6 @@ impl<H> State<H> {
     #[cold]
     pub(crate) fn record_get(&self, variable: Variable, ty: Type, word: u32) {
         self.recorder().query(Action::Get, variable, ScriptValue { state: self, ty, word });
-    }
-
-    #[cold]
-    pub(crate) fn record_set(&self, variable: Variable, ty: Type, word: u32) {
-        self.recorder().action(Action::Set, (variable, ScriptValue { state: self, ty, word }));
-    }
-
-    /// Logs the start of a call of the accessor that reads a string member.
-    #[cold]
-    pub(super) fn record_text_getter(&self, member: Head) {
-        let symbol = Symbol(self.program.layout.members[member.member()].symbol);
-        self.recorder().callback(Callback::TextGetter, (symbol, member.element()));
     }
 
     /// Has `run` perform an action that may run scripts or call the host back, and logs it if there is a recording.
