@@ -15,7 +15,7 @@
 //!
 //! A VM logs its events through a [`Recorder`], and plays the host through a [`Player`]. Both describe an event with
 //! the same function, so they cannot disagree about its form. Codes, items and the names of the kinds of fault are a
-//! stored format: a change needs a new [version](blocks::VERSION), and a way to read the old.
+//! stored format: a change needs a new version in `blocks.rs`, and a way to read the old.
 
 mod blocks;
 mod code;
