@@ -14,9 +14,9 @@ use crate::aot::{Cache, Object, Recipe};
 use crate::{LoadError, LoadLimits, Module};
 
 #[cfg(feature = "compiler")]
-pub(crate) type Shelf = scriptlift_jit::Shelf;
+pub(crate) type CodeCache = scriptlift_jit::CodeCache;
 #[cfg(not(feature = "compiler"))]
-pub(crate) type Shelf = ();
+pub(crate) type CodeCache = ();
 
 /// A VM's program: `daedalus::Program`, `pxd::Program` and so on.
 pub trait Loadable: Frontend + Liftable {}
@@ -162,8 +162,12 @@ impl Config {
     }
 
     /// The same, with the code of other modules that have parts in common with it.
-    pub(crate) fn module_on<P: Loadable>(&self, program: Arc<P>, shelf: Arc<Shelf>) -> Module<P> {
-        let module = self.without_objects(program.clone(), shelf);
+    pub(crate) fn module_on<P: Loadable>(
+        &self,
+        program: Arc<P>,
+        code_cache: Arc<CodeCache>,
+    ) -> Module<P> {
+        let module = self.without_objects(program.clone(), code_cache);
         if self.objects.is_empty() && self.cache.is_none() {
             return module;
         }
@@ -189,10 +193,14 @@ impl Config {
     }
 
     #[cfg_attr(not(feature = "compiler"), expect(unused_variables))]
-    fn without_objects<P: Loadable>(&self, program: Arc<P>, shelf: Arc<Shelf>) -> Module<P> {
+    fn without_objects<P: Loadable>(
+        &self,
+        program: Arc<P>,
+        code_cache: Arc<CodeCache>,
+    ) -> Module<P> {
         #[cfg(feature = "compiler")]
         if let Some(options) = self.jit_options() {
-            return scriptlift_jit::module(program, options, shelf);
+            return scriptlift_jit::module(program, options, code_cache);
         }
         Module::interpreted(program, self.profile)
     }

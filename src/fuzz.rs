@@ -11,7 +11,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use scriptlift_difftest::{Campaign, Seed, Subject};
+use scriptlift_difftest::{Campaign, Fuzzable, Seed};
 pub use scriptlift_difftest::{Finding, Report, Tally};
 
 use crate::Loadable;
@@ -52,7 +52,7 @@ impl Fuzzer {
     /// Fuzzes only the VM of this program type, which may be one of your own. [`serve`] does not know
     /// such a VM, so its cases cannot be [isolated](Self::isolated).
     #[must_use]
-    pub fn vm<P: Loadable + Subject>(self) -> Self {
+    pub fn vm<P: Loadable + Fuzzable>(self) -> Self {
         Self { registry: Arc::new(Registry::empty().with::<P>()), ..self }
     }
 

@@ -162,7 +162,7 @@ fn test_fuzz_case(path: &Path, case: &Case) -> Result<(), Failed> {
     if !HAS_NATIVE_CODE {
         return Ok(());
     }
-    let failure = target.examine(case).and_then(|verdict| verdict.failure);
+    let failure = target.run_case(case).and_then(|verdict| verdict.failure);
     failure.map_or(Ok(()), |failure| Err(failure.into()))
 }
 

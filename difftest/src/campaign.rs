@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 use crate::mutate::mutate;
 use crate::report::Counts;
 use crate::shrink::shrink;
-use crate::{Case, Examiner, Failure, Finding, Report, Rng, Setup, Target, Verdict, WorkerCommand};
+use crate::{
+    Case, CaseRunner, Failure, Finding, Report, Rng, Setup, Target, Verdict, WorkerCommand,
+};
 
 /// How long one failure is shrunk for, at most.
 const SHRINK_TIME: Duration = Duration::from_secs(120);
@@ -108,7 +110,7 @@ impl Campaign {
     }
 
     fn job(&self, progress: &Progress<'_>, on_case: &dyn Fn()) -> io::Result<()> {
-        let mut examiner = Examiner::new(self.worker.clone());
+        let mut case_runner = CaseRunner::new(self.worker.clone());
         while !progress.is_over.load(Relaxed)
             && self.duration.is_none_or(|end| progress.started.elapsed() < end)
         {
@@ -122,7 +124,7 @@ impl Campaign {
             }
             let index = self.target_of(number, progress.targets);
             let (source, case, verdict) =
-                self.attempt(&mut examiner, progress.targets[index], number)?;
+                self.attempt(&mut case_runner, progress.targets[index], number)?;
             let (counts, suspects) = &mut *progress.results.lock().expect("no job has panicked");
             counts[index].add(&case, source == Source::Regular, &verdict);
             if let Some(failure) = verdict.failure {
@@ -148,7 +150,7 @@ impl Campaign {
     /// Examines case `number`. A mutation that does not assemble is drawn again.
     fn attempt(
         &self,
-        examiner: &mut Examiner,
+        case_runner: &mut CaseRunner,
         target: &dyn Target,
         number: u64,
     ) -> io::Result<(Source, Case, Verdict)> {
@@ -156,7 +158,7 @@ impl Campaign {
         loop {
             let (source, listing) = self.draw(target, rng);
             let case = Case { listing, setup: Setup::draw(rng, self.all_objects) };
-            match examiner.examine(target, &case)? {
+            match case_runner.run_case(target, &case)? {
                 Some(verdict) => return Ok((source, case, verdict)),
                 None if source == Source::Regular => {
                     return Err(io::Error::other(format!(
@@ -182,17 +184,17 @@ impl Campaign {
     fn convict(&self, targets: &[&dyn Target], suspect: Suspect) -> io::Result<Finding> {
         let Suspect { number, found_after, source, case, mut failure } = suspect;
         let target = targets[self.target_of(number, targets)];
-        let (mut examiner, started) = (Examiner::new(self.worker.clone()), Instant::now());
-        examiner.patience = SHRINK_PATIENCE;
+        let (mut case_runner, started) = (CaseRunner::new(self.worker.clone()), Instant::now());
+        case_runner.patience = SHRINK_PATIENCE;
         let mut shrunk = shrink(&case, target.simplest(), |smaller| {
             if started.elapsed() >= SHRINK_TIME {
                 return false;
             }
-            let mut examine = || examiner.examine(target, smaller).ok()??.failure;
-            let mut found = examine();
+            let mut run_case = || case_runner.run_case(target, smaller).ok()??.failure;
+            let mut found = run_case();
             // An earlier case may have corrupted the worker's memory. After a crash, the worker is a new process.
             if matches!(found, Some(Failure::Crash(_))) {
-                found = examine();
+                found = run_case();
             }
             let Some(found) = found else { return false };
             // One fault can show in several ways. But here a hang may be no more than a slow case.
@@ -202,10 +204,10 @@ impl Campaign {
             failure = found;
             true
         });
-        examiner.patience = Examiner::PATIENCE;
+        case_runner.patience = CaseRunner::PATIENCE;
         // On a busy machine, a case that was only slow may have passed for one that hangs.
         if matches!(failure, Failure::Hang)
-            && examiner.examine(target, &shrunk)?.is_none_or(|v| v.failure.is_none())
+            && case_runner.run_case(target, &shrunk)?.is_none_or(|v| v.failure.is_none())
         {
             shrunk = case;
         }
@@ -215,7 +217,7 @@ impl Campaign {
             found_after,
             size: shrunk.instructions(),
             is_from_corpus: source == Source::Corpus,
-            reference: examiner.reference(target, &shrunk)?,
+            reference: case_runner.reference(target, &shrunk)?,
             failure,
             case: shrunk,
         })

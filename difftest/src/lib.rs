@@ -3,24 +3,24 @@
 //! A run is observed as lines of text that hold everything the engines must agree on. [`compare`]
 //! checks two such runs of any length. A [`Campaign`] makes up [`Case`]s from a seed, has each one
 //! examined, in a child process if asked, and shrinks those that fail. A VM takes part by
-//! implementing [`Subject`].
+//! implementing [`Fuzzable`].
 
 mod campaign;
 mod case;
+mod case_runner;
 mod compare;
-mod examiner;
-mod meddler;
+mod fuzzable;
 mod mutate;
+mod random_host;
 mod report;
 mod rng;
 mod shrink;
-mod subject;
 
 pub use crate::campaign::{Campaign, Seed};
 pub use crate::case::{Case, Setup};
+pub use crate::case_runner::{CaseRunner, WorkerCommand, serve};
 pub use crate::compare::{Compared, compare};
-pub use crate::examiner::{Examiner, WorkerCommand, serve};
-pub use crate::meddler::{Habit, Meddler};
+pub use crate::fuzzable::{Failure, Fuzzable, Observation, Target, Verdict};
+pub use crate::random_host::{Interference, RandomHost};
 pub use crate::report::{Finding, Report, Tally};
 pub use crate::rng::Rng;
-pub use crate::subject::{Failure, Observation, Subject, Target, Verdict};

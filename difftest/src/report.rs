@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::subject::exit_key;
+use crate::fuzzable::exit_key;
 use crate::{Case, Failure, Target, Verdict};
 
 /// The outcome of a [`Campaign`](crate::Campaign).

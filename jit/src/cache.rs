@@ -7,7 +7,7 @@ use hashbrown::{HashMap, HashSet};
 use scriptlift_runtime::{Assumptions, Availability, CompileReport, LoadedUnit, note_in_perf_map};
 use scriptlift_ssa::Lift;
 
-use crate::shelf::{Label, Shelf};
+use crate::code_cache::{CodeCache, Label};
 use crate::{CompileError, CompileOptions, Compiler, JitOptions};
 
 /// After so many compilations of a function whose assumptions were broken, the next makes none.
@@ -21,7 +21,7 @@ pub(crate) struct Cache {
     results: Mutex<Results>,
     /// For the threads that wait for their code. It is made when it is first needed.
     compiler: Mutex<Option<Compiler>>,
-    shelf: Arc<Shelf>,
+    code_cache: Arc<CodeCache>,
 }
 
 #[derive(Default)]
@@ -48,7 +48,11 @@ impl Results {
 }
 
 impl Cache {
-    pub(crate) fn new(program: Arc<dyn Lift>, options: JitOptions, shelf: Arc<Shelf>) -> Self {
+    pub(crate) fn new(
+        program: Arc<dyn Lift>,
+        options: JitOptions,
+        code_cache: Arc<CodeCache>,
+    ) -> Self {
         let JitOptions { compile: options, perf_map, .. } = options;
         Self {
             program,
@@ -56,7 +60,7 @@ impl Cache {
             perf_map,
             results: Mutex::default(),
             compiler: Mutex::default(),
-            shelf,
+            code_cache,
         }
     }
 
@@ -119,7 +123,7 @@ impl Cache {
     ) -> Result<Arc<LoadedUnit>, CompileError> {
         let label =
             self.program.home(function).map(|home| Label { home, profile: self.options.profile });
-        if let Some(unit) = label.as_ref().and_then(|label| self.shelf.find(label, &allowed)) {
+        if let Some(unit) = label.as_ref().and_then(|label| self.code_cache.find(label, &allowed)) {
             return Ok(unit);
         }
         let compiler = match idle {
@@ -128,7 +132,7 @@ impl Cache {
         };
         let unit = compiler.shielded(|compiler| {
             let unit = compiler.compile(&*self.program, function, allowed)?;
-            self.shelf.load(unit, self.perf_map, label)
+            self.code_cache.load(unit, self.perf_map, label)
         })?;
         if self.perf_map {
             note_in_perf_map(&unit, self.program.function_name(function));

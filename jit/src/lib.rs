@@ -8,19 +8,19 @@
 
 mod background;
 mod cache;
+mod code_cache;
 mod compiler;
 mod landing_pads;
 mod memo;
 mod object;
 mod schedule;
-mod shelf;
 mod source;
 mod target;
 mod triple;
 
+pub use crate::code_cache::CodeCache;
 pub use crate::compiler::{CompileError, CompileOptions, Compiler, Stage};
 pub use crate::object::{Guidance, Pack, PackOptions, Packer, PartStore, ScriptSize};
-pub use crate::shelf::Shelf;
 pub use crate::source::{JitOptions, module};
 
 #[cfg(test)]

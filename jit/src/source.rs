@@ -12,7 +12,7 @@ use scriptlift_ssa::Lift;
 
 use crate::background::Background;
 use crate::cache::Cache;
-use crate::{CompileOptions, Shelf};
+use crate::{CodeCache, CompileOptions};
 
 /// The native stack that compiling a function may need.
 const COMPILER_STACK: usize = 256 << 10;
@@ -35,8 +35,12 @@ pub struct JitOptions {
 }
 
 /// A module whose functions are compiled as its machines ask for them.
-pub fn module<P: Lift>(program: Arc<P>, options: JitOptions, shelf: Arc<Shelf>) -> Module<P> {
-    let cache = Arc::new(Cache::new(program.clone(), options, shelf));
+pub fn module<P: Lift>(
+    program: Arc<P>,
+    options: JitOptions,
+    code_cache: Arc<CodeCache>,
+) -> Module<P> {
+    let cache = Arc::new(Cache::new(program.clone(), options, code_cache));
     let jit = Jit {
         background: options.background.then(|| Background::new(cache.clone(), options.is_thrifty)),
         cache,
@@ -44,7 +48,7 @@ pub fn module<P: Lift>(program: Arc<P>, options: JitOptions, shelf: Arc<Shelf>) 
         threshold: options.threshold.into(),
     };
     #[expect(unsafe_code, reason = "hands native code to the runtime")]
-    // SAFETY: the cache compiles this program with this `profile` setting, and keeps its shelf.
+    // SAFETY: the cache compiles this program with this `profile` setting, and keeps its code_cache.
     unsafe {
         Module::compiled(program, Arc::new(jit), options.compile.profile)
     }

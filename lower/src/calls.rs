@@ -5,7 +5,6 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, types};
 use scriptlift_runtime::abi::{Context, Frame, Link, PackedState};
-use scriptlift_runtime::planted;
 use scriptlift_ssa::{Call, Exit, Helper, HostCall, Value};
 
 use crate::{Lowering, TRUSTED, signature};
@@ -45,7 +44,6 @@ impl<'a> Lowering<'a> {
 
     /// The host may read the instruction count, and a nested run may use fuel.
     pub(crate) fn host_call(&mut self, call: &HostCall) -> ir::Value {
-        let stale_fuel = planted("lower-keeps-stale-fuel").then(|| self.read_fuel());
         self.move_fuel(0, true);
         self.add_to_depth(call.inlined.into());
         let result = match call.packed {
@@ -54,9 +52,6 @@ impl<'a> Lowering<'a> {
         };
         self.return_if_left(result);
         self.add_to_depth(-i64::from(call.inlined));
-        if let Some(fuel) = stale_fuel {
-            self.write_fuel(fuel, true);
-        }
         self.builder.ins().ireduce(types::I32, result)
     }
 

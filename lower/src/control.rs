@@ -5,7 +5,6 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, JumpTableData, SourceLoc, types};
 use scriptlift_runtime::abi::Context;
-use scriptlift_runtime::planted;
 use scriptlift_ssa::{Edge, Helper, Terminator};
 
 use crate::Lowering;
@@ -74,7 +73,7 @@ impl<'a> Lowering<'a> {
 
         self.builder.switch_to_block(call);
         self.fuel.is_stored = true;
-        self.charge((!planted("retry-is-not-counted")).into());
+        self.charge(1);
         let result = self.call_helper(helper, &[]);
         self.return_if_left(result);
         self.builder.ins().jump(done, &[]);
@@ -111,13 +110,9 @@ impl<'a> Lowering<'a> {
         let table = JumpTableData::new(dfg.block_call(last, &[]), &table);
         let length = table.all_branches().len() as u32;
         let table = self.builder.create_jump_table(table);
-        let mut index = entry;
-        if planted("entry-is-misnumbered") {
-            index = self.builder.ins().iadd_imm_s(entry, 1);
-        }
         // The compiler finds the jump in the machine code by this location, to fit it to indirect branch tracking.
         self.builder.set_srcloc(SourceLoc::new(length));
-        self.builder.ins().br_table(index, table);
+        self.builder.ins().br_table(entry, table);
         self.builder.set_srcloc(SourceLoc::default());
     }
 }

@@ -5,7 +5,6 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, types};
-use scriptlift_runtime::planted;
 use scriptlift_ssa::{BinaryOp, Function, Inst, Type, Value};
 
 use crate::Lowering;
@@ -55,7 +54,6 @@ fn upper_bound(function: &Function, value: Value, depth: u32) -> Option<i32> {
             Some(bound(left)?.min(bound(right).unwrap_or(i32::MAX)))
         }
         Inst::Binary(BinaryOp::Div, left, right) => bound(right).and(bound(left)),
-        Inst::Binary(BinaryOp::Add, ..) if planted("division-ignores-overflow") => Some(i32::MAX),
         Inst::Binary(BinaryOp::Add, left, right) => bound(right)?.checked_add(bound(left)?),
         Inst::Binary(BinaryOp::Mul, left, right) => bound(right)?.checked_mul(bound(left)?),
         Inst::Select(_, yes, no) => Some(bound(yes)?.max(bound(no)?)),

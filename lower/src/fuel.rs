@@ -9,7 +9,6 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, types};
 use cranelift_frontend::{FunctionBuilder, Variable};
 use scriptlift_runtime::abi::Context;
-use scriptlift_runtime::planted;
 use scriptlift_ssa::{Block, Exit, Function, Inst, UnaryOp, Value};
 
 use crate::Lowering;
@@ -121,7 +120,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub(crate) fn check_fuel(&mut self, needed: i32, exit: &'a Exit) {
-        if needed > 0 && !planted("lower-never-tests-fuel") {
+        if needed > 0 {
             self.guard(exit, |this| {
                 let (fuel, code) = (this.read_fuel(), IntCC::SignedGreaterThanOrEqual);
                 this.builder.ins().icmp_imm_s(code, fuel, i64::from(needed))

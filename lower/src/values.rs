@@ -6,7 +6,6 @@ use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::immediates::Ieee32;
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, types};
 use scriptlift_runtime::abi::{Context, Frame};
-use scriptlift_runtime::planted;
 use scriptlift_ssa::{
     BinaryOp, Comparison, Def, Function, Input, Inst, Place, Region, Type, UnaryOp, Value,
 };
@@ -132,7 +131,6 @@ impl Lowering<'_> {
             BinaryOp::Or => ins.bor(left, right),
             BinaryOp::Xor => ins.bxor(left, right),
             BinaryOp::Shl => ins.ishl(left, right),
-            BinaryOp::Sar if planted("lower-shifts-in-zeros") => ins.ushr(left, right),
             BinaryOp::Sar => ins.sshr(left, right),
             BinaryOp::FAdd => ins.fadd(left, right),
             BinaryOp::FSub => ins.fsub(left, right),

@@ -68,7 +68,7 @@ impl Address {
 #[macro_export]
 macro_rules! register_offset {
     ($Registers:ty, $($field:tt)+) => {
-        $crate::Thread::<$Registers>::REGISTERS + ::std::mem::offset_of!($Registers, $($field)+)
+        $crate::ExecutionState::<$Registers>::REGISTERS + ::std::mem::offset_of!($Registers, $($field)+)
     };
 }
 
@@ -82,7 +82,7 @@ pub struct Helper {
     pub name: &'static str,
 }
 
-/// The registers that every VM has. A VM's own follow at once: see [`crate::Thread`].
+/// The registers that every VM has. A VM's own follow at once: see [`crate::ExecutionState`].
 #[derive(Debug, Default)]
 #[repr(C)]
 pub struct Context {

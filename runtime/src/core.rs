@@ -7,16 +7,16 @@ use std::sync::Arc;
 
 use crate::debugger::Debugger;
 use crate::entry::{NO_NATIVE_CALLS, plain_nesting};
+use crate::execution_state::fuel_for;
 use crate::helpers::Helpers;
 use crate::leaf::LeafCall;
 use crate::save::SaveError;
 use crate::stats::{Ledger, Runner};
-use crate::thread::fuel_for;
 use crate::tier::Tier;
 use crate::watch::{EveryStep, EveryTransfer, Heat, Never, Seek};
 use crate::{
-    Assumption, Assumptions, Bytecode, CallNode, CallTree, FunctionProfile, Interpreter, Limits,
-    Mode, Module, Pause, StackPosition, StackTrace, Stats, Thread, Work,
+    Assumption, Assumptions, Bytecode, CallNode, CallTree, ExecutionState, FunctionProfile,
+    Interpreter, Limits, Mode, Module, Pause, StackPosition, StackTrace, Stats, Work,
 };
 
 /// The running thread, the native code, the limits and the counters of one machine. It dereferences to
@@ -24,7 +24,7 @@ use crate::{
 #[repr(C)]
 pub struct Core<X> {
     /// The registers and frames. They come first: a pointer to the core is the native context.
-    pub(crate) thread: Thread<X>,
+    pub(crate) thread: ExecutionState<X>,
     pub(crate) program: Arc<dyn Bytecode>,
     limits: Limits,
     /// The fuel for the budget of the limits.
@@ -64,7 +64,7 @@ impl<X> Core<X> {
         helpers: Helpers,
     ) -> Self {
         let functions = module.program().function_count() as usize;
-        let mut thread = Thread::new(registers, limits.call_depth, functions);
+        let mut thread = ExecutionState::new(registers, limits.call_depth, functions);
         helpers.expose(&mut thread.context);
         thread.context.stack_limit = NO_NATIVE_CALLS;
         let mut ledger = Ledger::default();
@@ -107,7 +107,7 @@ impl<X> Core<X> {
 
     /// The thread, together with the limits that it runs under.
     #[inline]
-    pub fn thread_and_limits(&mut self) -> (&mut Thread<X>, &Limits) {
+    pub fn execution_and_limits(&mut self) -> (&mut ExecutionState<X>, &Limits) {
         (&mut self.thread, &self.limits)
     }
 
@@ -119,7 +119,7 @@ impl<X> Core<X> {
         self.thread.set_depth_limit(limits.call_depth);
     }
 
-    /// Replaces the fuel, and the [work](Thread::charge) that may be done, by the budget of the limits.
+    /// Replaces the fuel, and the [work](ExecutionState::charge) that may be done, by the budget of the limits.
     #[inline]
     pub(crate) fn refuel(&mut self) {
         self.refuel_turn();
@@ -186,7 +186,7 @@ impl<X> Core<X> {
         }
     }
 
-    /// Says whether `function` [is overridden](Thread::is_overridden). Native calls of it then exit with
+    /// Says whether `function` [is overridden](ExecutionState::is_overridden). Native calls of it then exit with
     /// [`Override`](crate::abi::ExitReason::Override).
     pub fn set_overridden(&mut self, function: u32, overridden: bool) {
         self.thread.overridden[function as usize] = overridden;
@@ -336,17 +336,17 @@ fn work_for_turns(limits: &Limits) -> (i64, i64) {
 }
 
 impl<X> Deref for Core<X> {
-    type Target = Thread<X>;
+    type Target = ExecutionState<X>;
 
     #[inline(always)]
-    fn deref(&self) -> &Thread<X> {
+    fn deref(&self) -> &ExecutionState<X> {
         &self.thread
     }
 }
 
 impl<X> DerefMut for Core<X> {
     #[inline(always)]
-    fn deref_mut(&mut self) -> &mut Thread<X> {
+    fn deref_mut(&mut self) -> &mut ExecutionState<X> {
         &mut self.thread
     }
 }

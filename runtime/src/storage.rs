@@ -97,7 +97,7 @@ impl<T> DerefMut for Storage<T> {
     }
 }
 
-/// The address and the length of a slot stack, for [`Thread::set_slots`](crate::Thread::set_slots).
+/// The address and the length of a slot stack, for [`ExecutionState::set_slots`](crate::ExecutionState::set_slots).
 #[derive(Clone, Copy, Debug)]
 pub struct Slots {
     pub(crate) address: Address,

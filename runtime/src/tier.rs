@@ -8,7 +8,7 @@ use crate::abi::{Address, Context, ExitReason, Frame, LEFT, Link, NativeFn, Room
 use crate::landings::{Landing, Landings};
 use crate::native_stack::stack_address;
 use crate::stats::Ledger;
-use crate::{Assumption, Assumptions, Availability, CodeSource, LoadedUnit, Thread, Usage};
+use crate::{Assumption, Assumptions, Availability, CodeSource, ExecutionState, LoadedUnit, Usage};
 
 /// The calls, returns and loop iterations between two polls for code that is being compiled.
 const POLL_INTERVAL: u32 = 256;
@@ -28,7 +28,7 @@ pub(crate) struct Tier {
     links: Box<[Link]>,
     /// The instructions, and the native ones, that the source has been told of.
     reported: (u64, u64),
-    /// The [fuel issued](Thread::fuel_issued) at the latest request, and the instructions at the first request with it.
+    /// The [fuel issued](ExecutionState::fuel_issued) at the latest request, and the instructions at the first request with it.
     latest_run: (u64, u64),
     /// For how many reasons each function must be interpreted, if for any.
     held: HashMap<u32, u32>,
@@ -83,7 +83,7 @@ impl Tier {
         function: u32,
         position: u32,
         height: u32,
-        thread: &Thread<X>,
+        thread: &ExecutionState<X>,
         ledger: &Ledger,
     ) -> Option<Landing> {
         match self.landings.find([function, position, height]) {
@@ -110,7 +110,7 @@ impl Tier {
         function: u32,
         position: u32,
         height: u32,
-        thread: &Thread<X>,
+        thread: &ExecutionState<X>,
         ledger: &Ledger,
     ) -> Option<Landing> {
         if self.unit(function).is_none() {
@@ -122,7 +122,7 @@ impl Tier {
     }
 
     #[cold]
-    fn request<X>(&mut self, function: u32, thread: &Thread<X>, ledger: &Ledger) {
+    fn request<X>(&mut self, function: u32, thread: &ExecutionState<X>, ledger: &Ledger) {
         let now = (thread.instructions(), ledger.native_instructions(thread.instructions()));
         if self.latest_run.0 != thread.fuel_issued() {
             self.latest_run = (thread.fuel_issued(), now.0);
@@ -165,7 +165,7 @@ impl Tier {
     }
 
     /// Breaks an assumption that some code makes, if it is that a function is quiet whose code is not.
-    fn check_quiet<X>(&mut self, assumption: Assumption, thread: &Thread<X>) {
+    fn check_quiet<X>(&mut self, assumption: Assumption, thread: &ExecutionState<X>) {
         if let Assumption::Quiet(function) = assumption
             && self.unit(function).is_some_and(|unit| !unit.is_quiet)
             && self.dependents.contains_key(&assumption)
@@ -174,7 +174,7 @@ impl Tier {
         }
     }
 
-    fn install<X>(&mut self, function: u32, unit: Arc<LoadedUnit>, thread: &Thread<X>) {
+    fn install<X>(&mut self, function: u32, unit: Arc<LoadedUnit>, thread: &ExecutionState<X>) {
         let link = &mut self.links[function as usize];
         (link.constants, link.sites) = (Address::of(&unit.constants), unit.sites.address());
         (link.room, link.code) = (unit.room, Some(unit.function));
@@ -184,7 +184,7 @@ impl Tier {
 
     /// Stops using a function's code. Its link keeps the tables, which the source keeps alive, since a native frame
     /// of it may have yet to exit.
-    fn uninstall<X>(&mut self, function: u32, thread: &Thread<X>) {
+    fn uninstall<X>(&mut self, function: u32, thread: &ExecutionState<X>) {
         if self.units[function as usize].take().is_some() {
             self.links[function as usize].code = None;
             self.landings = Landings::new();
@@ -194,7 +194,7 @@ impl Tier {
     }
 
     /// Decides where native calls of a function go.
-    fn route<X>(&mut self, function: u32, thread: &Thread<X>) {
+    fn route<X>(&mut self, function: u32, thread: &ExecutionState<X>) {
         let (call, deferred_call) = match self.unit(function) {
             _ if thread.is_overridden(function) => (OVERRIDDEN, OVERRIDDEN),
             Some(unit) => {
@@ -208,7 +208,7 @@ impl Tier {
     }
 
     /// Must follow a change in whether a function is overridden or held.
-    pub(crate) fn review<X>(&mut self, function: u32, thread: &Thread<X>) {
+    pub(crate) fn review<X>(&mut self, function: u32, thread: &ExecutionState<X>) {
         let may_inline = !thread.is_overridden(function) && !self.held.contains_key(&function);
         let link = &mut self.links[function as usize];
         if std::mem::replace(&mut link.may_inline, may_inline.into()) == 1 && !may_inline {
@@ -230,7 +230,7 @@ impl Tier {
         &mut self,
         function: u32,
         assumption: Assumption,
-        thread: &Thread<X>,
+        thread: &ExecutionState<X>,
     ) {
         let misses = self.misses.entry(assumption).or_default();
         *misses += 1;
@@ -245,7 +245,7 @@ impl Tier {
     }
 
     /// Drops the code that relies on `assumption`.
-    pub(crate) fn invalidate<X>(&mut self, assumption: Assumption, thread: &Thread<X>) {
+    pub(crate) fn invalidate<X>(&mut self, assumption: Assumption, thread: &ExecutionState<X>) {
         // An object file's code may have been installed with an expectation that is known to fail.
         if !self.allowed.contains(assumption) {
             return;
@@ -260,13 +260,13 @@ impl Tier {
     }
 
     /// Drops a function's code, and takes none until it has been released as often.
-    pub(crate) fn hold<X>(&mut self, function: u32, thread: &Thread<X>) {
+    pub(crate) fn hold<X>(&mut self, function: u32, thread: &ExecutionState<X>) {
         *self.held.entry(function).or_default() += 1;
         self.uninstall(function, thread);
         self.review(function, thread);
     }
 
-    pub(crate) fn release<X>(&mut self, function: u32, thread: &Thread<X>) {
+    pub(crate) fn release<X>(&mut self, function: u32, thread: &ExecutionState<X>) {
         let holds = self.held.remove(&function).unwrap_or(1) - 1;
         if holds > 0 {
             self.held.insert(function, holds);

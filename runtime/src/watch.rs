@@ -1,7 +1,7 @@
 //! How the driver tells an interpreter when to hand control back.
 
 use crate::unit::EntryIndex;
-use crate::{Limits, LoadedUnit, Thread};
+use crate::{ExecutionState, Limits, LoadedUnit};
 
 /// A VM's interpreter, with the program and the state that it works on.
 pub trait Interpreter {
@@ -14,7 +14,7 @@ pub trait Interpreter {
     /// depth falls to `floor`, or something stops the script. The state is exact on return.
     fn run(
         self,
-        thread: &mut Thread<Self::Registers>,
+        thread: &mut ExecutionState<Self::Registers>,
         limits: &Limits,
         floor: u32,
         watch: impl Watch,

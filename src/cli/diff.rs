@@ -13,7 +13,7 @@ use scriptlift::aot::Object;
 use scriptlift::tools::{LimitChange, Outcome, Output, RunOptions};
 use scriptlift::{Config, Engine, Limits, Stats};
 use scriptlift_common::standin::HEAP_LIMIT_MET;
-use scriptlift_difftest::{Case, Compared, Examiner, Failure, Verdict, compare};
+use scriptlift_difftest::{Case, CaseRunner, Compared, Failure, Verdict, compare};
 use scriptlift_runtime::Difference;
 use serde_json::json;
 
@@ -289,7 +289,7 @@ fn run_case(input: &Input<'_>, case: &Case, functions: Range<u32>) -> Result<Jud
     let mut case = case.clone();
     (case.setup.first, case.setup.end) = (functions.start, functions.end);
     let verdict =
-        Examiner::new(Some(Arc::new(fuzz::worker()?))).examine(input.format.target(), &case);
+        CaseRunner::new(Some(Arc::new(fuzz::worker()?))).run_case(input.format.target(), &case);
     let verdict = verdict
         .map_err(fuzz::unable)?
         .ok_or_else(|| Error::in_file(&input.path, "the case does not load"))?;

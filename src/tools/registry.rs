@@ -8,7 +8,7 @@ use scriptlift_common::listing::{self, Line};
 use scriptlift_common::recording::Header;
 use scriptlift_common::standin::PrintedText;
 #[cfg(feature = "fuzz")]
-use scriptlift_difftest::{Subject as Fuzzable, Target};
+use scriptlift_difftest::{Fuzzable, Target};
 #[cfg(not(feature = "fuzz"))]
 use scriptlift_runtime::Bytecode as Fuzzable;
 

@@ -13,7 +13,7 @@ use scriptlift_runtime::{Bytecode, CodeSource};
 
 use super::{RunError, RunOptions, RunReport, Sink};
 use crate::aot::Object;
-use crate::config::Shelf;
+use crate::config::CodeCache;
 use crate::{CompileReport, Config, Loadable, Module, Refusal, Text};
 
 /// A loaded program of any VM.
@@ -114,7 +114,7 @@ pub struct Outcome<R = RunReport> {
 #[derive(Default)]
 pub struct Library {
     memo: Memo,
-    shelf: Arc<Shelf>,
+    code_cache: Arc<CodeCache>,
 }
 
 impl Library {
@@ -125,7 +125,7 @@ impl Library {
 }
 
 /// A program, and the library's code if it was linked.
-pub(super) struct Loaded<P>(Arc<P>, Option<Arc<Shelf>>);
+pub(super) struct Loaded<P>(Arc<P>, Option<Arc<CodeCache>>);
 
 impl<P: Loadable> Loaded<P> {
     pub(super) fn boxed(program: P) -> Box<dyn Script> {
@@ -169,10 +169,9 @@ impl<P: Loadable> Script for Loaded<P> {
         library: &mut Library,
     ) -> Option<Result<Box<dyn Script>, String>> {
         let linked = self.0.link(origin, &mut library.memo)?;
-        Some(
-            linked
-                .map(|program| Box::new(Self(Arc::new(program), Some(library.shelf.clone()))) as _),
-        )
+        Some(linked.map(|program| {
+            Box::new(Self(Arc::new(program), Some(library.code_cache.clone()))) as _
+        }))
     }
 
     fn for_standin(self: Box<Self>) -> Box<dyn Script> {

@@ -127,7 +127,7 @@ impl<P: Registered> Target for FormatOf<P> {
         Some(observe(&module, &case.setup).log)
     }
 
-    fn examine(&self, case: &Case) -> Option<Verdict> {
+    fn run_case(&self, case: &Case) -> Option<Verdict> {
         let ((file, program), setup) = (load::<P>(case)?, &case.setup);
         let compile = CompileOptions {
             optimise: setup.passes != 0,

@@ -1,6 +1,6 @@
 //! The operators and what they compute.
 
-use scriptlift_runtime::{planted, truncate};
+use scriptlift_runtime::truncate;
 
 use crate::Type;
 
@@ -90,7 +90,7 @@ pub enum BinaryOp {
 impl BinaryOp {
     /// The result for two constants, unless the operator's need is not met.
     pub(crate) fn evaluate(self, ty: Type, left: i64, right: i64) -> Option<i64> {
-        let count = right as u32 % if planted("fold-shifts-too-far") { 64 } else { ty.bits() };
+        let count = right as u32 % ty.bits();
         Some(ty.wrap(match self {
             Self::Add => left.wrapping_add(right),
             Self::Sub => left.wrapping_sub(right),
@@ -185,7 +185,6 @@ impl Comparison {
         Some(match self {
             Self::Eq => Self::Ne,
             Self::Ne => Self::Eq,
-            Self::Lt if planted("fold-negates-wrongly") => Self::Gt,
             Self::Lt => Self::Ge,
             Self::Le => Self::Gt,
             Self::Gt => Self::Le,

@@ -16,7 +16,7 @@ fn lift(listing: &str, options: LiftOptions) -> Function {
 
 /// The last function of a listing, before and after the first run of a pass.
 fn around(name: &str, listing: &str) -> String {
-    let is_compact = matches!(name, "block_copy" | "pack");
+    let is_compact = matches!(name, "block_copy" | "pack_calls");
     let mut function = lift(listing, LiftOptions { is_compact, ..LiftOptions::default() });
     for pass in passes::pipeline(true) {
         let before = function.to_string();
@@ -81,7 +81,7 @@ fn an_object_file_has_fast_code_for_a_gsc_function_that_a_loop_calls_through_a_p
 fn an_object_file_has_fast_code_for_a_gsc_thread_that_computes_between_its_waits() {
     let thread = |operator: &str| {
         format!(
-            r#".function "thread" params=1 | SafeCreateLocalVariables x
+            r#".function "jump_threading" params=1 | SafeCreateLocalVariables x
             top: EvalLocalVariableCached x | GetByte 3 | {operator} | Wait | Jump top"#
         )
     };
@@ -94,39 +94,39 @@ const COUNT: &str = ".format pxd | .function count inputs=1 outputs=1
     done: iload 1 | ireturn";
 
 snapshots! {
-    prune_joins_chains: "prune", COUNT;
-    thread_skips_a_retested_comparison: "thread", ".format pxd | .function less inputs=2 outputs=1
+    simplify_cfg_joins_chains: "simplify_cfg", COUNT;
+    jump_threading_skips_a_retested_comparison: "jump_threading", ".format pxd | .function less inputs=2 outputs=1
         iload 1 | iload 2 | if_icmplt yes | iconst_0 | goto test | yes: iconst_1
         test: ifeq no | iconst_4 | ireturn | no: iconst_5 | ireturn";
-    forward_carries_a_local_round_its_loop: "forward", COUNT;
-    forward_forgets_cells_at_a_host_call: "forward", ".format daedalus
+    forward_stores_carries_a_local_round_its_loop: "forward_stores", COUNT;
+    forward_stores_forgets_cells_at_a_host_call: "forward_stores", ".format daedalus
         .func PING const external | .int G | .int H | .func F const
         F: pushi 3 | pushv G | movi | pushv G | pushv H | movi | be PING | pushv G | pushv H | movi | rsr";
     fold_decides_a_branch_on_a_stored_constant: "fold", ".format daedalus | .int G | .func F const
         F: pushi 6 | pushv G | movi | pushi 7 | pushv G | lt | bz end | pushi 2 | pushv G | mulmovi | end: rsr";
-    number_checks_a_class_once: "number", ".format daedalus
+    gvn_checks_a_class_once: "gvn", ".format daedalus
         .class C | .int C.A member parent=C | .int C.B member parent=C | .instance I const parent=C
         I: pushi 1 | pushv C.A | movi | pushi 2 | pushv C.B | movi | rsr";
-    dead_leaves_nothing_of_an_inlined_call: "dead", ".format pxd
+    dce_leaves_nothing_of_an_inlined_call: "dce", ".format pxd
         .function twice inputs=1 outputs=1 | iload 1 | dup | iadd | ireturn
         .function outer inputs=1 outputs=1 | iload 1 | call twice | ireturn";
-    select_takes_both_arms_of_a_short_choice: "select", ".format pxd | .function step inputs=1 outputs=1
+    if_convert_takes_both_arms_of_a_short_choice: "if_convert", ".format pxd | .function step inputs=1 outputs=1
         top: iload 1 | iconst_2 | irem | ifeq even | iload 1 | iconst_3 | imul | istore 1 | goto test
         even: iload 1 | iconst_5 | iadd | istore 1 | test: iload 1 | ifne top | iload 1 | ireturn";
-    hoist_checks_a_class_before_the_loop: "hoist", ".format daedalus
+    hoist_guards_checks_a_class_before_the_loop: "hoist_guards", ".format daedalus
         .class C | .int C.A member parent=C | .int N | .func F const
         F: pushv C.A | pushv N | submovi | pushv N | not | bz F | rsr";
-    widen_checks_all_the_members_of_an_initialiser_at_once: "widen", ".format daedalus
+    widen_guards_checks_all_the_members_of_an_initialiser_at_once: "widen_guards", ".format daedalus
         .class C | .int C.A member parent=C | .int C.B member parent=C | .instance I const parent=C
         I: pushi 1 | pushv C.A | movi | pushi 2 | pushv C.B | movi | rsr";
-    sink_stores_a_local_only_when_its_loop_is_left: "sink", COUNT;
+    sink_stores_stores_a_local_only_when_its_loop_is_left: "sink_stores", COUNT;
     dead_stores_keeps_the_last_of_two: "dead_stores", ".format daedalus | .int G | .int H | .func F const
         F: pushv H | pushv G | movi | pushi 2 | pushv G | addmovi | rsr";
     sites_turn_snapshots_into_rows: "sites", ".format pxd | .function share inputs=2 outputs=1
         iconst_3 | iload 1 | cast_inttostring | cast_stringtoint | iload 2 | idiv | iadd | ireturn";
     block_copy_moves_a_slot_at_once: "block_copy", ".format gsc | .function swap params=2
         SafeCreateLocalVariables a b | EvalLocalVariableCached a | EvalLocalVariableCached b | Plus | Return";
-    pack_leaves_the_state_to_the_callee: "pack", ".format gsc | .function other | CheckClearParams | End
+    pack_calls_leaves_the_state_to_the_callee: "pack_calls", ".format gsc | .function other | CheckClearParams | End
         .function main | CheckClearParams | PreScriptCall | ScriptFunctionCall other 0 | GetLevelObject | EvalFieldVariable x | Plus | Return";
     fuel_is_tested_for_the_longest_path: "fuel", ".format pxd | .function nap inputs=1
         iload 1 | ifeq done | iconst_5 | iload 1 | idiv | sleep | done: return";

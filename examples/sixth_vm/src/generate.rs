@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use scriptlift::{ExitReason, Module};
 use scriptlift_common::listing::{self, Draft};
 use scriptlift_common::{Frontend, LoadLimits};
-use scriptlift_difftest::{Habit, Meddler, Observation, Rng, Setup, Subject};
+use scriptlift_difftest::{Fuzzable, Interference, Observation, RandomHost, Rng, Setup};
 
 use crate::host::printer;
 use crate::machine::{CELLS, Machine, Stop};
@@ -22,7 +22,7 @@ fn expression(draft: &mut Draft, rng: &mut Rng, depth: u32) {
     }
 }
 
-impl Subject for Program {
+impl Fuzzable for Program {
     const EXITS: &'static [ExitReason] =
         &[ExitReason::Budget, ExitReason::Fault, ExitReason::Override, ExitReason::Yield];
     const SIMPLEST: &'static [&'static str] = &["push 1", "push 0"];
@@ -72,15 +72,15 @@ impl Subject for Program {
     }
 
     fn observe(module: &Module<Self>, setup: &Setup) -> Observation {
-        let (mut machine, mut host) = (Machine::new(module), Meddler::new(setup));
+        let (mut machine, mut host) = (Machine::new(module), RandomHost::new(setup));
         machine.core.count_hits();
         for _ in 0..setup.rounds {
-            match host.next_habit() {
-                Some(Habit::Write) => {
+            match host.next_interference() {
+                Some(Interference::Write) => {
                     machine.core.registers[host.rng.below(CELLS)] = host.rng.int()
                 }
-                Some(Habit::Switch(native)) => machine.core.allow_native(native),
-                Some(Habit::Override) => {
+                Some(Interference::Switch(native)) => machine.core.allow_native(native),
+                Some(Interference::Override) => {
                     let replacement = host.rng.one_in(2).then(printer);
                     machine.host.table.set_override(&mut machine.core, 0, replacement);
                 }

@@ -1,6 +1,6 @@
 //! The host's functions, in the runtime's table.
 
-use scriptlift_runtime::{BoundFunction, HostTable, Thread};
+use scriptlift_runtime::{BoundFunction, ExecutionState, HostTable};
 
 use crate::machine::Cells;
 
@@ -26,14 +26,14 @@ impl Host {
         Self { table, printed: Vec::new() }
     }
 
-    pub fn print(&mut self, thread: &Thread<Cells>, value: i32) {
+    pub fn print(&mut self, thread: &ExecutionState<Cells>, value: i32) {
         if let Some(bound) = self.table.import(0).get() {
             (bound.function)(&mut self.printed, value, thread.instructions());
         }
     }
 
     /// Ends the call whose frame has just been made, by running its override with the value 0.
-    pub fn call_override(&mut self, thread: &mut Thread<Cells>) {
+    pub fn call_override(&mut self, thread: &mut ExecutionState<Cells>) {
         if let Some(bound) = self.table.override_of(thread.pop().function).get() {
             (bound.function)(&mut self.printed, 0, thread.instructions());
         }

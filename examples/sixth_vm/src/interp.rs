@@ -2,7 +2,7 @@
 
 use scriptlift::Limits;
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{Interpreter, Pause, Thread, Watch};
+use scriptlift_runtime::{ExecutionState, Interpreter, Pause, Watch};
 
 use crate::host::Host;
 use crate::machine::{Cells, Stop};
@@ -20,7 +20,7 @@ impl Interpreter for Interp<'_> {
 
     fn run(
         mut self,
-        thread: &mut Thread<Cells>,
+        thread: &mut ExecutionState<Cells>,
         _: &Limits,
         _floor: u32,
         mut watch: impl Watch,
@@ -46,7 +46,7 @@ impl Interpreter for Interp<'_> {
 }
 
 impl Interp<'_> {
-    fn execute(&mut self, thread: &mut Thread<Cells>, position: u32) -> Result<(), Stop> {
+    fn execute(&mut self, thread: &mut ExecutionState<Cells>, position: u32) -> Result<(), Stop> {
         let Some(&(opcode, operand)) = self.program.code.get(position as usize) else {
             let base = thread.pop().base;
             thread.set_height(base);

@@ -1,7 +1,7 @@
 //! Translates instructions to SSA. The JIT and object files need nothing else.
 
 use scriptlift_common::flow;
-use scriptlift_runtime::{Height, Irregular, Outline, Thread};
+use scriptlift_runtime::{ExecutionState, FlowSummary, Height, Irregular};
 use scriptlift_ssa::{
     BinaryOp, Callee, Comparison, Dialect, Flow, Function, Lift, LiftOptions, Lifter, Place,
     Region, Regions, Type, Words,
@@ -28,7 +28,7 @@ unsafe impl Lift for Program {
             *height = after.ok_or("may pop from an empty stack")?;
             Ok([Some(position + 1), (opcode == Opcode::Branch).then_some(operand)])
         })?;
-        let loops = heights.outline(|_| None, |_| false).loops;
+        let loops = heights.flow_summary(|_| None, |_| false).loops;
         Lifter::new(function, options).run(&mut Translator(self), 0, 0, &loops)
     }
 }
@@ -40,7 +40,7 @@ impl Dialect for Translator<'_> {
 
     const SPAN: u32 = 64;
 
-    fn outline(&self, _function: u32) -> Option<&Outline> {
+    fn flow_summary(&self, _function: u32) -> Option<&FlowSummary> {
         None
     }
 
@@ -56,7 +56,7 @@ impl Dialect for Translator<'_> {
         };
         let inputs: Vec<_> = (0..pops).rev().map(read).collect();
         let cell = || {
-            let offset = Thread::<Cells>::REGISTERS + operand as usize * size_of::<i32>();
+            let offset = ExecutionState::<Cells>::REGISTERS + operand as usize * size_of::<i32>();
             Place::new(CELLS, Function::CONTEXT, offset)
         };
 

@@ -3,7 +3,7 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
-use scriptlift_runtime::{Height, Irregular, LoopHeader, MAX_FUNCTION_INSTRUCTIONS, Outline};
+use scriptlift_runtime::{FlowSummary, Height, Irregular, LoopHeader, MAX_FUNCTION_INSTRUCTIONS};
 
 /// The most slots in all of a function's facts, which bounds their memory.
 const MAX_SLOTS: usize = 1 << 25;
@@ -115,13 +115,13 @@ pub fn solve<F: Fact, S: IntoIterator<Item = Option<u32>>>(
 }
 
 impl<F: Fact> Solution<F> {
-    /// The function's outline, given what the instruction at each position calls, and whether it
-    /// suspends. The outline says that the function may call the host, which a VM that knows better can correct.
-    pub fn outline(
+    /// The function's flow_summary, given what the instruction at each position calls, and whether it
+    /// suspends. The flow_summary says that the function may call the host, which a VM that knows better can correct.
+    pub fn flow_summary(
         &self,
         callee: impl Fn(u32) -> Option<u32>,
         suspends: impl Fn(u32) -> bool,
-    ) -> Outline {
+    ) -> FlowSummary {
         let suspending: BTreeSet<u32> =
             self.facts.keys().copied().filter(|&at| suspends(at)).collect();
         let header = |(&position, &last_jump)| LoopHeader {
@@ -130,7 +130,7 @@ impl<F: Fact> Solution<F> {
             height: self.facts[&position].height(),
             is_busy: suspending.range(position..=last_jump).next().is_none(),
         };
-        Outline {
+        FlowSummary {
             instructions: self.facts.len() as u32,
             loops: self.loops.iter().map(header).collect(),
             callees: self.facts.keys().copied().filter_map(callee).collect(),

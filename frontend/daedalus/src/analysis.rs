@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use scriptlift_common::flow::{self, Cause, Successors};
-use scriptlift_runtime::{Assumption, Assumptions, Height, Irregular, Outline};
+use scriptlift_runtime::{Assumption, Assumptions, FlowSummary, Height, Irregular};
 
 use crate::program::Op;
 use crate::{Program, Type};
@@ -22,14 +22,14 @@ const MAX_BORROWED: usize = 256;
 /// What has been found out so far. Most bodies are never asked about.
 #[derive(Debug, Default)]
 pub(crate) struct Analysis {
-    outlines: Vec<OnceLock<Box<Result<Outline, Irregular>>>>,
+    flow_summaries: Vec<OnceLock<Box<Result<FlowSummary, Irregular>>>>,
     /// For each routine, the number of instructions that call it.
     call_sites: OnceLock<Vec<u32>>,
 }
 
 impl Analysis {
     pub(crate) fn new(bodies: u32) -> Self {
-        Self { outlines: (0..bodies).map(|_| OnceLock::new()).collect(), ..Self::default() }
+        Self { flow_summaries: (0..bodies).map(|_| OnceLock::new()).collect(), ..Self::default() }
     }
 }
 
@@ -59,8 +59,8 @@ impl Detours {
 }
 
 impl Program {
-    pub(crate) fn outline(&self, function: u32) -> Result<&Outline, Irregular> {
-        let verdict = self.analysis.outlines[function as usize]
+    pub(crate) fn flow_summary(&self, function: u32) -> Result<&FlowSummary, Irregular> {
+        let verdict = self.analysis.flow_summaries[function as usize]
             .get_or_init(|| Box::new(self.analyse(function, &Detours::default())));
         verdict.as_ref().as_ref().map_err(|&irregular| irregular)
     }
@@ -101,8 +101,12 @@ impl Program {
         start..next.map_or(u32::MAX, |&(end, _)| end)
     }
 
-    /// The outline of a body in which the host makes these detours.
-    pub(crate) fn analyse(&self, function: u32, detours: &Detours) -> Result<Outline, Irregular> {
+    /// The flow_summary of a body in which the host makes these detours.
+    pub(crate) fn analyse(
+        &self,
+        function: u32,
+        detours: &Detours,
+    ) -> Result<FlowSummary, Irregular> {
         let body = self.routines[function as usize];
         let initial = Height::Exactly(body.parameters);
         let (own, mut borrowed) = (self.own_code(function), BTreeSet::new());
@@ -119,7 +123,7 @@ impl Program {
                 || self.is_trap_site(at, body.result.is_some())
         };
         let calls_host = solution.facts.keys().any(calls_host);
-        Ok(Outline { calls_host, ..solution.outline(callee, |_| false) })
+        Ok(FlowSummary { calls_host, ..solution.flow_summary(callee, |_| false) })
     }
 
     fn step(

@@ -4,7 +4,7 @@
 //! machine, which has every check in its order.
 
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{Interpreter, Limits, Pause, Thread, Watch};
+use scriptlift_runtime::{ExecutionState, Interpreter, Limits, Pause, Watch};
 
 use crate::entry::{Entry, Head, STACK_SIZE};
 use crate::machine::Registers;
@@ -37,7 +37,7 @@ impl Interpreter for Interp<'_> {
 
     fn run(
         self,
-        thread: &mut Thread<Registers>,
+        thread: &mut ExecutionState<Registers>,
         _: &Limits,
         floor: u32,
         mut watch: impl Watch,

@@ -1,6 +1,6 @@
 //! What operators, calls and returns do.
 
-use scriptlift_runtime::Thread;
+use scriptlift_runtime::ExecutionState;
 use scriptlift_runtime::abi::Frame;
 
 use crate::entry::{Entry, STACK_SIZE};
@@ -48,7 +48,7 @@ pub(crate) fn assigned(op: Op, old: i32, value: i32) -> Result<i32, FaultKind> {
 #[inline(always)]
 pub(crate) fn frame(
     program: &Program,
-    thread: &Thread<Registers>,
+    thread: &ExecutionState<Registers>,
     function: u32,
     height: u32,
     lowest_base: u32,

@@ -11,7 +11,7 @@
 
 use std::sync::Arc;
 
-use scriptlift_runtime::{Limits, planted};
+use scriptlift_runtime::Limits;
 
 /// The size of the buffers in the first pool.
 const SMALLEST_BUFFER: usize = 32;
@@ -236,9 +236,7 @@ impl Strings {
     /// Undoes one [`retain`](Self::retain).
     #[inline]
     pub(crate) fn release(&mut self, string: u32) {
-        if let Some(index) = string.checked_sub(self.first)
-            && !planted("heap-keeps-strings")
-        {
+        if let Some(index) = string.checked_sub(self.first) {
             self.release_buffer(index);
         }
     }

@@ -78,20 +78,20 @@ pub(crate) fn examine(program: &Program, bindings: Option<&Bindings>) -> Examina
         bindings.is_some_and(|bindings| !bindings.in_any_case(&import.host_name().name).is_empty())
     };
     let shadowings = program.shadowings_of(0..1, is_bound);
-    let mut examiner = Examiner {
+    let mut case_runner = CaseRunner {
         program,
         shadowed: shadowings.iter().map(|found| (&found.import, found.cause())).collect(),
         lacks_include: program.exports.includes(0).len() < module.part.script.includes.len(),
         examination: Examination::default(),
     };
-    examiner.add_missing_includes();
+    case_runner.add_missing_includes();
     for (body, function) in module.part.script.functions.iter().zip(0..) {
-        examiner.examine_function(function, body);
+        case_runner.examine_function(function, body);
     }
-    examiner.examination
+    case_runner.examination
 }
 
-struct Examiner<'a> {
+struct CaseRunner<'a> {
     program: &'a Program,
     /// For each import that means both a builtin and a script function, what it calls, in words.
     shadowed: HashMap<&'a Import, String>,
@@ -100,7 +100,7 @@ struct Examiner<'a> {
     examination: Examination,
 }
 
-impl Examiner<'_> {
+impl CaseRunner<'_> {
     fn add_missing_includes(&mut self) {
         let (program, mut causes) = (self.program, HashMap::new());
         for problem in &program.problems {

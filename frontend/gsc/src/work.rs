@@ -1,6 +1,6 @@
 //! What slow operations count against a run's budget, on top of their instructions.
 //!
-//! A unit of *work* is about two nanoseconds: see [`Thread::charge`](scriptlift_runtime::Thread::charge).
+//! A unit of *work* is about two nanoseconds: see [`ExecutionState::charge`](scriptlift_runtime::ExecutionState::charge).
 //! Both engines must charge alike. So nothing that native code does inline has a price, and no price
 //! depends on when garbage is collected.
 

@@ -5,7 +5,7 @@
 //! native code.
 
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{Interpreter, Limits, Pause, Thread, Watch};
+use scriptlift_runtime::{ExecutionState, Interpreter, Limits, Pause, Watch};
 
 use crate::action::{Action, Language};
 use crate::guesses::{code_address, code_index, word_address, word_index};
@@ -45,7 +45,7 @@ impl Interpreter for Interp<'_> {
 
     fn run(
         self,
-        thread: &mut Thread<Registers>,
+        thread: &mut ExecutionState<Registers>,
         _limits: &Limits,
         _floor: u32,
         mut watch: impl Watch,
@@ -243,7 +243,7 @@ impl Interpreter for Interp<'_> {
 /// Drops the records of the frames that lie at or above a slot, but never the first. Gives the
 /// newest that is left.
 #[inline]
-fn drop_frames_from(thread: &mut Thread<Registers>, slot: u32) -> &mut Frame {
+fn drop_frames_from(thread: &mut ExecutionState<Registers>, slot: u32) -> &mut Frame {
     while thread.depth() > 1 && thread.top().base >= slot {
         thread.pop();
     }

@@ -7,7 +7,7 @@ use std::mem::offset_of;
 use std::time::Duration;
 
 use scriptlift_runtime::abi::{Context, ExitReason};
-use scriptlift_runtime::{Assumption, Irregular, Outline, planted};
+use scriptlift_runtime::{Assumption, FlowSummary, Irregular};
 use scriptlift_ssa::{
     BinaryOp, Callee, Comparison, Dialect, Flow, Function, Lift, LiftOptions, Operand, Place,
     Region, Regions, Value, Words, typical_compile_time,
@@ -49,12 +49,12 @@ unsafe impl Lift for Program {
         let routine = self.analysis().verdicts[function as usize].as_ref().map_err(|&why| why)?;
         let mut translator = Translator { program: self, routine, queue: Vec::new() };
         let start = self.starts[function as usize];
-        Lifter::new(function, options).run(&mut translator, start, 1, &routine.outline.loops)
+        Lifter::new(function, options).run(&mut translator, start, 1, &routine.flow_summary.loops)
     }
 
     fn compile_time(&self, function: u32) -> Duration {
         let verdict = self.analysis().verdicts[function as usize].as_ref();
-        typical_compile_time(verdict.map_or(0, |routine| routine.outline.instructions))
+        typical_compile_time(verdict.map_or(0, |routine| routine.flow_summary.instructions))
     }
 }
 
@@ -96,9 +96,7 @@ impl Argument {
                 let slots = lifter.context_address(offset_of!(Context, slots));
                 let origin = lifter.load(register!(fixed origin));
                 let offset = lifter.binary(BinaryOp::Sub, word, origin);
-                let region =
-                    if planted("lift-ignores-aliasing") { REGISTERS } else { Region::SLOTS };
-                Place::new(region, lifter.element(slots, offset, 1), 0).guarded()
+                Place::new(Region::SLOTS, lifter.element(slots, offset, 1), 0).guarded()
             }
             Self::Behind(word, _) => {
                 let is_slot = lifter.compare_const(Comparison::Ge, word, STACKS.into());
@@ -152,7 +150,7 @@ impl Dialect for Translator<'_> {
     const SPAN: u32 = 96;
 
     /// An inlined callee would still have to store its link, and stock missions make no calls.
-    fn outline(&self, _function: u32) -> Option<&Outline> {
+    fn flow_summary(&self, _function: u32) -> Option<&FlowSummary> {
         None
     }
 
@@ -193,10 +191,7 @@ impl Dialect for Translator<'_> {
 
             Op::Not => {
                 let flag = lifter.load(register!(flag));
-                let flag = match planted("lift-negates-one-bit") {
-                    true => lifter.binary_const(BinaryOp::Xor, flag, 1),
-                    false => lifter.compare_const(Comparison::Eq, flag, 0),
-                };
+                let flag = lifter.compare_const(Comparison::Eq, flag, 0);
                 lifter.store(register!(flag), flag);
             }
             Op::Language(_, action) | Op::Action(action) => {

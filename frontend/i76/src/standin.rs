@@ -4,7 +4,7 @@ use std::fmt;
 
 use scriptlift_common::Frontend;
 use scriptlift_common::standin::{
-    Faults, Output, Printer, RunError, RunOptions, RunReport, Sink, Whereabouts,
+    Faults, Output, Printer, RunError, RunOptions, RunReport, ScriptLocation, Sink,
 };
 use scriptlift_runtime::{HostError, Module};
 use serde::{Deserialize, Serialize};
@@ -208,7 +208,7 @@ fn show_call(call: &mut Call<World>) -> Result<(), HostError> {
     fn show(call: &mut Call<World>) -> Result<(), HostError> {
         let (instructions, trace) = (call.stats().instructions, call.stack_trace());
         let (instance, arguments) = (call.instance().index(), Numbers(call.arguments()));
-        let place = Whereabouts(Some(instructions), &trace);
+        let place = ScriptLocation(Some(instructions), &trace);
         let line =
             format!("A {instance} {}{arguments}{place}", scriptlift_runtime::Escaped(call.name()));
         call.data_mut().printer.line(format_args!("{line}"));

@@ -3,7 +3,7 @@
 //! An instruction checks all that can go wrong before it changes anything, its slots first.
 
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{Interpreter, Limits, Pause, Thread, Watch};
+use scriptlift_runtime::{ExecutionState, Interpreter, Limits, Pause, Watch};
 
 use crate::machine::Registers;
 use crate::ops::{self, Strings};
@@ -44,7 +44,7 @@ impl Interpreter for Interp<'_> {
 
     fn run(
         self,
-        thread: &mut Thread<Registers>,
+        thread: &mut ExecutionState<Registers>,
         limits: &Limits,
         floor: u32,
         mut watch: impl Watch,

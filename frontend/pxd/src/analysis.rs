@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use scriptlift_common::flow::{self, CALLS_IRREGULAR, Cause, Fact, Solution, Successors};
-use scriptlift_runtime::{Height, Irregular, Outline};
+use scriptlift_runtime::{FlowSummary, Height, Irregular};
 
 use crate::Program;
 use crate::container::Body;
@@ -20,7 +20,7 @@ const MAX_COVERAGE: usize = 8;
 #[derive(Debug)]
 pub(crate) struct Analysis {
     /// For each body.
-    pub(crate) verdicts: Vec<Result<Outline, Irregular>>,
+    pub(crate) verdicts: Vec<Result<FlowSummary, Irregular>>,
     pub(crate) signatures: Vec<Signature>,
     results: Vec<Result<Option<Field>, Irregular>>,
 }
@@ -148,7 +148,7 @@ impl State {
 
 /// One body, seen without its callees' insides.
 struct Summary {
-    outline: Outline,
+    flow_summary: FlowSummary,
     /// For each field, the parameters whose arguments it reads there.
     reads: [Bits; 2],
     /// Each call's position and callee, and for each field the parameters passed in it.
@@ -172,7 +172,7 @@ impl Analysis {
         let mut callers = vec![Vec::new(); summaries.len()];
         let mut verdicts = Vec::new();
         for (caller, summary) in summaries.iter().enumerate() {
-            verdicts.push(summary.as_ref().map(|s| s.outline.clone()).map_err(|&cause| cause));
+            verdicts.push(summary.as_ref().map(|s| s.flow_summary.clone()).map_err(|&cause| cause));
             for &(position, callee, passed) in summary.iter().flat_map(|summary| &summary.calls) {
                 callers[callee as usize].push((caller as u32, position));
                 let all = &mut signatures[callee as usize].passed;
@@ -302,12 +302,13 @@ fn step(
 
 fn collect(program: &Program, body: &Body, solution: &Solution<State>) -> Summary {
     let op = |position: u32| (position < body.end).then(|| program.ops[position as usize]);
-    let mut outline = solution.outline(
+    let mut flow_summary = solution.flow_summary(
         |position| if let Some(Op::Call(callee)) = op(position) { Some(callee) } else { None },
         |position| matches!(op(position), Some(Op::Sleep | Op::SleepUntilTriggered)),
     );
-    outline.calls_host = solution.facts.keys().any(|&at| matches!(op(at), Some(Op::SetInt(_))));
-    let mut summary = Summary { outline, reads: Default::default(), calls: Vec::new() };
+    flow_summary.calls_host =
+        solution.facts.keys().any(|&at| matches!(op(at), Some(Op::SetInt(_))));
+    let mut summary = Summary { flow_summary, reads: Default::default(), calls: Vec::new() };
     for (&position, state) in &solution.facts {
         match op(position) {
             Some(op @ (Op::LoadInt(local) | Op::LoadText(local))) => {

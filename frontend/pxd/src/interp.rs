@@ -4,7 +4,7 @@
 //! the first free slot, and the first argument. Both wrap, and only accesses are checked.
 
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{Interpreter, Limits, Pause, StringHeap, StringId, Thread, Watch};
+use scriptlift_runtime::{ExecutionState, Interpreter, Limits, Pause, StringHeap, StringId, Watch};
 
 use crate::machine::Registers;
 use crate::ops::{self, Declined, Field, Slot};
@@ -46,7 +46,7 @@ impl Interpreter for Interp<'_> {
 
     fn run(
         self,
-        thread: &mut Thread<Registers>,
+        thread: &mut ExecutionState<Registers>,
         limits: &Limits,
         floor: u32,
         mut watch: impl Watch,

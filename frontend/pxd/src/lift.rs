@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::{Irregular, Outline, planted};
+use scriptlift_runtime::{FlowSummary, Irregular};
 use scriptlift_ssa::{
     BinaryOp, Builder, Callee, Comparison, Dialect, Flow, Function, Lift, LiftOptions, Operand,
     Place, Region, Regions, Slot, Type, Value, Words, typical_compile_time,
@@ -26,15 +26,16 @@ const MAX_INLINED_LOCALS: u8 = 16;
 // highest push; the lifter tests for that much room. Helpers check the handles that they are given.
 unsafe impl Lift for Program {
     fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular> {
-        let outline = self.analysis().verdicts[function as usize].as_ref().map_err(|&why| why)?;
+        let flow_summary =
+            self.analysis().verdicts[function as usize].as_ref().map_err(|&why| why)?;
         let body = &self.bodies[function as usize];
         let lifter = Lifter::new(function, options);
-        lifter.run(&mut Translator(self), body.start, body.local_limit.into(), &outline.loops)
+        lifter.run(&mut Translator(self), body.start, body.local_limit.into(), &flow_summary.loops)
     }
 
     fn compile_time(&self, function: u32) -> Duration {
         let verdict = self.analysis().verdicts[function as usize].as_ref();
-        typical_compile_time(verdict.map_or(0, |outline| outline.instructions))
+        typical_compile_time(verdict.map_or(0, |flow_summary| flow_summary.instructions))
     }
 }
 
@@ -87,7 +88,7 @@ impl Dialect for Translator<'_> {
 
     const IS_PREEMPTIVE: bool = true;
 
-    fn outline(&self, function: u32) -> Option<&Outline> {
+    fn flow_summary(&self, function: u32) -> Option<&FlowSummary> {
         self.0.analysis().verdicts[function as usize].as_ref().ok()
     }
 
@@ -148,9 +149,6 @@ impl Dialect for Translator<'_> {
             Op::IfEq(target) => return compare(lifter, Comparison::Eq, target),
             Op::IfNe(target) => return compare(lifter, Comparison::Ne, target),
             Op::IfLt(target) => return compare(lifter, Comparison::Lt, target),
-            Op::IfLe(target) if planted("lift-compares-strictly") => {
-                return compare(lifter, Comparison::Lt, target);
-            }
             Op::IfLe(target) => return compare(lifter, Comparison::Le, target),
             Op::IfGt(target) => return compare(lifter, Comparison::Gt, target),
             Op::IfGe(target) => return compare(lifter, Comparison::Ge, target),
@@ -223,7 +221,7 @@ fn store(lifter: &mut Lifter, local: u16, field: Field) {
 
 fn dup(lifter: &mut Lifter) {
     let copy = match lifter.stack.peek(0) {
-        top @ (Fields::IN_MEMORY, _) if !planted("lift-copies-no-field") => {
+        top @ (Fields::IN_MEMORY, _) => {
             Words([Field::Int, Field::Text].map(|field| Some(read(lifter, top, field))))
         }
         (known, _) => known,

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use scriptlift_common::Frontend;
 use scriptlift_common::listing::Quoted;
 use scriptlift_common::standin::{
-    Faults, Output, Printer, RunError, RunOptions, RunReport, Sink, Whereabouts,
+    Faults, Output, Printer, RunError, RunOptions, RunReport, ScriptLocation, Sink,
 };
 use scriptlift_runtime::{Escaped, HostError, Module, Recovery, Text};
 
@@ -98,7 +98,7 @@ fn setint(
 ) -> Result<(), HostError> {
     let is_exact = call.data().output == Output::Contract;
     let place = is_exact
-        .then(|| Whereabouts(Some(call.stats().instructions), &call.stack_trace()).to_string());
+        .then(|| ScriptLocation(Some(call.stats().instructions), &call.stack_trace()).to_string());
     let demo = call.data_mut();
     match (demo.output, target, number) {
         (Output::Plain, Target::Player, 0) => demo.printer.line(format_args!("hp: {value}")),
@@ -165,7 +165,8 @@ impl Demo {
         let site =
             fault.trace().frames().next().map(|frame| format!(" in {frame}")).unwrap_or_default();
         let explanation = fault.explanation().unwrap_or_default();
-        let place = self.place(format_args!("\t{explanation}{}", Whereabouts(None, fault.trace())));
+        let place =
+            self.place(format_args!("\t{explanation}{}", ScriptLocation(None, fault.trace())));
         self.printer.line(format_args!("fault {}{site}{place}", fault.kind()));
         Recovery::Fail
     }

@@ -7,7 +7,7 @@
 use std::mem::offset_of;
 
 use scriptlift_runtime::abi::{Context, ExitReason, Frame};
-use scriptlift_runtime::{Assumption, Height, planted};
+use scriptlift_runtime::{Assumption, Height};
 
 use super::{Dialect, Flow, Lifter, Operand, Varying, context_field};
 use crate::{BinaryOp, Call, Exit, Inst, Place, Terminator, Type, Value};
@@ -41,11 +41,11 @@ pub(super) fn quiet_callees(dialect: &impl Dialect, function: u32) -> Option<Vec
     let (mut functions, mut next) = (vec![function], 0);
     while let Some(&function) = functions.get(next) {
         next += 1;
-        let outline = dialect.outline(function)?;
-        if outline.suspends || outline.calls_host || dialect.may_call_out(function) {
+        let flow_summary = dialect.flow_summary(function)?;
+        if flow_summary.suspends || flow_summary.calls_host || dialect.may_call_out(function) {
             return None;
         }
-        for &callee in &outline.callees {
+        for &callee in &flow_summary.callees {
             if !functions.contains(&callee) {
                 functions.push(callee);
             }
@@ -158,10 +158,8 @@ impl<O: Operand> Lifter<O> {
             self.store(height, top);
         }
         snapshot.push((self.position_place(inlined), self.varying(Varying::Position, next)));
-        snapshot.extend(&self.activation.owed);
-        if !planted("deferred-call-loses-operands") {
-            snapshot.extend(self.stack.owed());
-        }
+        snapshot.extend(&self.activation.pending_stores);
+        snapshot.extend(self.stack.pending_stores());
         let exit = Exit { frames_above: inlined + 1, snapshot, ..Exit::exact(ExitReason::Rare) };
         self.emit_transfer(function, callee, Some(exit));
 

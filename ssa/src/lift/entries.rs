@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use scriptlift_runtime::abi::{Context, ExitReason, Frame, Room};
-use scriptlift_runtime::{EntryPoint, Height, planted};
+use scriptlift_runtime::{EntryPoint, Height};
 
 use super::{Anchor, Dialect, Lifter, Operand, OperandStack, context_field};
 use crate::{
@@ -75,7 +75,7 @@ impl<O: Operand> Lifter<O> {
         if !self.stack.is_at_fixed_place(&self.builder.function) {
             return self.pass_through_entry(position, FuelTest::None);
         }
-        self.settle();
+        self.materialize();
         let main = self.set_aside();
         self.open_landing(position, self.stack.height());
         self.mark_cold();
@@ -162,11 +162,7 @@ impl<O: Operand> Lifter<O> {
     /// Puts in memory what an entry that expects `height` will read.
     pub(super) fn spill_for_entry(&mut self, height: Height) {
         match height {
-            Height::Exactly(_) if planted("entry-loses-operands") => {}
             Height::Exactly(_) => self.stack.spill(&mut self.builder),
-            Height::AtLeast(_) if planted("entry-reads-stale-height") => {
-                self.stack.spill(&mut self.builder)
-            }
             Height::AtLeast(_) => self.spill_operands_and_height(),
         }
     }

@@ -6,8 +6,8 @@
 
 use std::mem::offset_of;
 
+use scriptlift_runtime::Height;
 use scriptlift_runtime::abi::{Context, ExitReason, Frame};
-use scriptlift_runtime::{Height, planted};
 
 use super::{Flow, Lifter, Operand, OperandStack, Varying, context_field};
 use crate::{
@@ -136,7 +136,7 @@ impl<O: Operand> Lifter<O> {
     /// A condition that holds unless the divisor is 0 or -1, with which hardware can trap.
     pub fn is_safe_divisor(&mut self, divisor: Value) -> Value {
         let shifted = self.binary_const(BinaryOp::Add, divisor, 1);
-        self.compare_const(Comparison::Ugt, shifted, (!planted("lift-divides-by-zero")).into())
+        self.compare_const(Comparison::Ugt, shifted, 1)
     }
 
     /// Calls a helper, and leaves the instruction to the interpreter if it declines.
@@ -166,11 +166,7 @@ impl<O: Operand> Lifter<O> {
         self.spill_operands_and_height();
         // No register keeps a float across a call, and one that is spilled is spilled all its life.
         self.stack.forget_floats(&self.builder);
-        self.store_position(if planted("snapshot-repeats-host-call") {
-            self.position
-        } else {
-            next
-        });
+        self.store_position(next);
         let call = HostCall {
             helper: helper.into(),
             args: args.into(),
@@ -193,7 +189,7 @@ impl<O: Operand> Lifter<O> {
         writes: Regions,
     ) -> Value {
         self.charge();
-        self.settle();
+        self.materialize();
         for index in operands {
             self.stack.spill_one(&mut self.builder, index);
         }
@@ -205,7 +201,7 @@ impl<O: Operand> Lifter<O> {
 
     /// Writes the inlined frames, and the operands under them.
     pub(super) fn store_owed(&mut self) {
-        for (place, value) in self.activation.owed.clone() {
+        for (place, value) in self.activation.pending_stores.clone() {
             self.store(place, value);
         }
     }
@@ -226,7 +222,7 @@ impl<O: Operand> Lifter<O> {
     fn exit_at_checkpoint(&mut self, reason: ExitReason) -> Exit {
         match self.checkpoint.take() {
             Some(mut checkpoint) if self.has_checkpoint() => {
-                checkpoint.stack.settle(&mut self.builder);
+                checkpoint.stack.materialize(&mut self.builder);
                 let exit = self.exit_to(reason, checkpoint.position, &checkpoint.stack);
                 self.checkpoint = Some(checkpoint);
                 exit
@@ -237,22 +233,20 @@ impl<O: Operand> Lifter<O> {
 
     /// An exit to the instruction being lifted.
     pub(super) fn exit_before(&mut self, reason: ExitReason) -> Exit {
-        self.settle();
+        self.materialize();
         self.exit_to(reason, self.position, &self.stack.clone())
     }
 
     /// An exit at which the frame that is being lifted has this position and these operands, which must be settled.
     fn exit_to(&mut self, reason: ExitReason, position: u32, stack: &OperandStack<O>) -> Exit {
-        let mut owed = self.activation.owed.clone();
-        owed.extend(stack.owed());
-        owed.truncate(owed.len().saturating_sub(planted("snapshot-drops-a-store").into()));
-        let inlined =
-            if planted("snapshot-drops-inlined-frames") { 0 } else { self.activation.inlined };
+        let mut pending_stores = self.activation.pending_stores.clone();
+        pending_stores.extend(stack.pending_stores());
+        let inlined = self.activation.inlined;
         let mut snapshot = vec![
             (self.position_place(inlined), self.varying(Varying::Position, position)),
             (context_field(offset_of!(Context, height)), stack.top(&mut self.builder)),
         ];
-        snapshot.extend(owed);
+        snapshot.extend(pending_stores);
         Exit { frames_above: inlined, snapshot, ..Exit::exact(reason) }
     }
 

@@ -9,7 +9,7 @@
 use std::mem::offset_of;
 
 use scriptlift_runtime::abi::{ExitReason, Frame, Link, MAX_FRAMES_ABOVE};
-use scriptlift_runtime::{Assumption, Outline, planted};
+use scriptlift_runtime::{Assumption, FlowSummary};
 
 use super::calls::quiet_callees;
 use super::entries::FuelTest;
@@ -47,17 +47,17 @@ impl<O: Operand> Lifter<O> {
         if function != self.own_function || function != self.activation.function {
             return false;
         }
-        let Some(outline) = inlinable(dialect, function) else { return false };
+        let Some(flow_summary) = inlinable(dialect, function) else { return false };
         // A second level pays only where calls are deferred, since any other call writes the inlined frames. Both
         // levels must fit for every call.
-        let calls = outline.callees.len() as u32;
-        let has_room_for_two = outline.instructions * (calls + calls * calls) <= UNROLL_BUDGET;
+        let calls = flow_summary.callees.len() as u32;
+        let has_room_for_two = flow_summary.instructions * (calls + calls * calls) <= UNROLL_BUDGET;
         let levels =
             if has_room_for_two && quiet_callees(dialect, function).is_some() { 2 } else { 1 };
         self.activation.inlined < levels
-            && outline.loops.is_empty()
-            && outline.instructions <= UNROLL_SIZE
-            && self.inlined_instructions + outline.instructions <= UNROLL_BUDGET
+            && flow_summary.loops.is_empty()
+            && flow_summary.instructions <= UNROLL_SIZE
+            && self.inlined_instructions + flow_summary.instructions <= UNROLL_BUDGET
     }
 
     /// Inlines the function into itself, if it [should be](Self::should_unroll).
@@ -82,8 +82,8 @@ impl<O: Operand> Lifter<O> {
 
     /// Whether a function can be inlined by itself, with its own calls left to be decided one by one.
     pub fn may_inline_alone(&self, dialect: &impl Dialect, function: u32) -> bool {
-        let fits = |outline: &Outline| {
-            self.inlined_instructions + outline.instructions <= INLINE_BUDGET / 2
+        let fits = |flow_summary: &FlowSummary| {
+            self.inlined_instructions + flow_summary.instructions <= INLINE_BUDGET / 2
         };
         self.activation.inlined + 1 < INLINE_DEPTH
             && ![self.own_function, self.activation.function].contains(&function)
@@ -115,7 +115,7 @@ impl<O: Operand> Lifter<O> {
     ) -> Flow {
         let guarded_before = self.guarded_bodies;
         let flow = self.inline(dialect, callee, true, next);
-        let has_loops = dialect.outline(callee.function).is_some_and(|o| !o.loops.is_empty());
+        let has_loops = dialect.flow_summary(callee.function).is_some_and(|o| !o.loops.is_empty());
         let needs_entry = self.guarded_bodies > guarded_before || (D::IS_PREEMPTIVE && has_loops);
         if needs_entry && !self.is_inlined() && !matches!(flow, Flow::Left) {
             self.open_side_entry(next, callee.results);
@@ -131,7 +131,7 @@ impl<O: Operand> Lifter<O> {
         next: u32,
     ) -> Flow {
         self.start_call();
-        self.settle();
+        self.materialize();
         let (stack, base) =
             self.stack.split_off(&mut self.builder, callee.parameters, callee.below);
         let caller_stack = std::mem::replace(&mut self.stack, stack);
@@ -140,18 +140,19 @@ impl<O: Operand> Lifter<O> {
         }
 
         let inlined = self.activation.inlined;
-        let mut owed = self.activation.owed.clone();
-        owed.extend(caller_stack.owed());
-        owed.push((self.position_place(inlined), self.varying(Varying::Position, next)));
+        let mut pending_stores = self.activation.pending_stores.clone();
+        pending_stores.extend(caller_stack.pending_stores());
+        pending_stores.push((self.position_place(inlined), self.varying(Varying::Position, next)));
         let number = self.number_of(callee.function);
-        owed.extend(self.identity_of_frame(number, callee));
-        owed.push((self.frame_field(inlined + 1, offset_of!(Frame, base)), base.index));
+        pending_stores.extend(self.identity_of_frame(number, callee));
+        pending_stores.push((self.frame_field(inlined + 1, offset_of!(Frame, base)), base.index));
         let (function, extra) = (callee.function, callee.extra);
-        let activation = Activation { function, inlined: inlined + 1, is_whole, base, extra, owed };
+        let activation =
+            Activation { function, inlined: inlined + 1, is_whole, base, extra, pending_stores };
         let caller = std::mem::replace(&mut self.activation, activation);
         self.drop_checkpoint();
         self.require_own_body(callee);
-        let loops = dialect.outline(function).map(|outline| outline.loops.clone());
+        let loops = dialect.flow_summary(function).map(|flow_summary| flow_summary.loops.clone());
         let returns = self.walk(dialect, callee.start, &loops.unwrap_or_default());
         self.drop_checkpoint();
         self.activation = caller;
@@ -180,28 +181,30 @@ impl<O: Operand> Lifter<O> {
             return;
         }
         self.guarded_bodies += 1;
-        if !planted("inlining-ignores-overrides") {
-            let number = self.number_of(callee.function);
-            let link = self.link_of(number);
-            let flag = Place::new(Region::FIXED, link, offset_of!(Link, may_inline));
-            // A guarded place is tested where it is, and takes no register throughout a loop.
-            let may_inline = self.load(flag.guarded());
-            self.position = callee.start;
-            self.guard(may_inline, ExitReason::Uncompiled);
-        }
+        let number = self.number_of(callee.function);
+        let link = self.link_of(number);
+        let flag = Place::new(Region::FIXED, link, offset_of!(Link, may_inline));
+        // A guarded place is tested where it is, and takes no register throughout a loop.
+        let may_inline = self.load(flag.guarded());
+        self.position = callee.start;
+        self.guard(may_inline, ExitReason::Uncompiled);
     }
 }
 
-/// A function's outline, if its frame can do without entries.
-fn inlinable(dialect: &impl Dialect, function: u32) -> Option<&Outline> {
-    let outline = dialect.outline(function)?;
-    let has_fit_loops = outline.loops.is_empty() || outline.has_natural_loops;
-    (has_fit_loops && !outline.suspends && dialect.may_inline(function)).then_some(outline)
+/// A function's flow_summary, if its frame can do without entries.
+fn inlinable(dialect: &impl Dialect, function: u32) -> Option<&FlowSummary> {
+    let flow_summary = dialect.flow_summary(function)?;
+    let has_fit_loops = flow_summary.loops.is_empty() || flow_summary.has_natural_loops;
+    (has_fit_loops && !flow_summary.suspends && dialect.may_inline(function))
+        .then_some(flow_summary)
 }
 
 /// What is left of `allowance` after inlining `function` with all that it calls, if that can be done.
 fn spend_on(dialect: &impl Dialect, function: u32, allowance: u32, depth: u32) -> Option<u32> {
-    let outline = inlinable(dialect, function)?;
-    let (left, depth) = (allowance.checked_sub(outline.instructions)?, depth.checked_sub(1)?);
-    outline.callees.iter().try_fold(left, |left, &callee| spend_on(dialect, callee, left, depth))
+    let flow_summary = inlinable(dialect, function)?;
+    let (left, depth) = (allowance.checked_sub(flow_summary.instructions)?, depth.checked_sub(1)?);
+    flow_summary
+        .callees
+        .iter()
+        .try_fold(left, |left, &callee| spend_on(dialect, callee, left, depth))
 }

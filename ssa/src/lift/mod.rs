@@ -23,7 +23,7 @@ use std::time::Duration;
 
 use scriptlift_runtime::abi::{Context, Frame};
 use scriptlift_runtime::{
-    Assumption, Assumptions, Bytecode, EntryPoint, Height, Irregular, Outline,
+    Assumption, Assumptions, Bytecode, EntryPoint, FlowSummary, Height, Irregular,
 };
 
 pub use self::calls::Callee;
@@ -115,15 +115,15 @@ pub trait Dialect: Sized {
     /// Whether the budget is a short time slice, so that scripts are suspended anywhere.
     const IS_PREEMPTIVE: bool = false;
 
-    /// A function's outline, unless calls of it are neither inlined nor deferred.
-    fn outline(&self, function: u32) -> Option<&Outline>;
+    /// A function's flow_summary, unless calls of it are neither inlined nor deferred.
+    fn flow_summary(&self, function: u32) -> Option<&FlowSummary>;
 
     /// Whether the VM has no reason of its own against inlining a function.
     fn may_inline(&self, _function: u32) -> bool {
         true
     }
 
-    /// Whether the code of a function may call the host although its outline says that it does not.
+    /// Whether the code of a function may call the host although its flow_summary says that it does not.
     fn may_call_out(&self, _function: u32) -> bool {
         false
     }
@@ -215,8 +215,8 @@ struct Activation {
     base: Anchor,
     /// The frame's `extra` word, if it is inlined.
     extra: Option<Value>,
-    /// What is owed for this frame's record and for the frames under it.
-    owed: Vec<(Place, Value)>,
+    /// What is pending_stores for this frame's record and for the frames under it.
+    pending_stores: Vec<(Place, Value)>,
 }
 
 impl<O: Operand> Lifter<O> {
@@ -238,7 +238,7 @@ impl<O: Operand> Lifter<O> {
                 is_whole: false,
                 base,
                 extra: None,
-                owed: Vec::new(),
+                pending_stores: Vec::new(),
             },
             options,
             checkpoint: None,
@@ -364,8 +364,8 @@ impl<O: Operand> Lifter<O> {
     }
 
     /// Does the loads that operands have put off, before what they would read is written.
-    pub fn settle(&mut self) {
-        self.stack.settle(&mut self.builder);
+    pub fn materialize(&mut self) {
+        self.stack.materialize(&mut self.builder);
     }
 
     /// Replaces all of the frame's slots by `results`, which must not be in memory.

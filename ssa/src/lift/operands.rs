@@ -22,7 +22,7 @@ pub trait Operand: Copy + PartialEq {
     fn words(self) -> impl IntoIterator<Item = Option<Value>> + use<Self>;
 
     /// The operand, with every load done that it has put off. This comes before [`Self::words`].
-    fn settle(self, _builder: &mut Builder) -> Self {
+    fn materialize(self, _builder: &mut Builder) -> Self {
         self
     }
 
@@ -242,27 +242,27 @@ impl<O: Operand> OperandStack<O> {
         match usize::try_from(index - self.floor) {
             Ok(index) => self.items[index] = Item { operand, stored: false },
             Err(_) => {
-                for (place, value) in stores(operand.settle(builder), self.slot(index)) {
+                for (place, value) in stores(operand.materialize(builder), self.slot(index)) {
                     builder.store(place, value);
                 }
             }
         }
     }
 
-    pub(super) fn settle(&mut self, builder: &mut Builder) {
-        self.items.iter_mut().for_each(|item| item.operand = item.operand.settle(builder));
+    pub(super) fn materialize(&mut self, builder: &mut Builder) {
+        self.items.iter_mut().for_each(|item| item.operand = item.operand.materialize(builder));
     }
 
     /// The stores that would put every operand in memory. They must be settled.
-    pub(super) fn owed(&self) -> Vec<(Place, Value)> {
+    pub(super) fn pending_stores(&self) -> Vec<(Place, Value)> {
         let unstored = self.items.iter().zip(self.floor..).filter(|(item, _)| !item.stored);
         unstored.flat_map(|(item, at)| stores(item.operand, self.slot(at))).collect()
     }
 
     /// Puts every operand in memory, and goes on knowing it.
     pub(super) fn spill(&mut self, builder: &mut Builder) {
-        self.settle(builder);
-        for (place, value) in self.owed() {
+        self.materialize(builder);
+        for (place, value) in self.pending_stores() {
             builder.store(place, value);
         }
         self.items.iter_mut().for_each(|item| item.stored = true);
@@ -282,7 +282,7 @@ impl<O: Operand> OperandStack<O> {
 
     /// Puts the top `count` operands in memory.
     pub(super) fn spill_top(&mut self, builder: &mut Builder, count: u32) {
-        self.settle(builder);
+        self.materialize(builder);
         for index in self.len() - count as i32..self.len() {
             self.spill_one(builder, index);
         }

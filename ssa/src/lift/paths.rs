@@ -97,7 +97,7 @@ impl<O: Operand> Lifter<O> {
     /// Does, before paths part, what all of them need if one calls the host.
     pub fn prepare_for_rare_call(&mut self) {
         self.charge();
-        self.settle();
+        self.materialize();
     }
 
     /// The values that `yes` computes if the condition holds, and otherwise those that `no` does.

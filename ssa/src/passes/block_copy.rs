@@ -3,8 +3,6 @@
 //! That takes a quarter of the code. A wide load must wait for any narrow stores that have just made its bytes, so it is
 //! done only outside loops, in a function that is to be small.
 
-use scriptlift_runtime::planted;
-
 use super::contents::Contents;
 use crate::{Block, Def, Function, Inst, Place, Type, Value};
 
@@ -93,9 +91,8 @@ fn source_of(function: &Function, contents: &Contents, stores: &[Value]) -> Opti
     let (target, first) = as_store(function, stores[0])?;
     let word =
         |place: Place, index: usize| Place { offset: place.offset + 4 * index as i32, ..place };
-    let checked = if planted("block-copy-checks-two-words") { 2 } else { WORDS };
     contents.places_of(function, first).find(|&source| {
-        (0..checked).all(|index| {
+        (0..WORDS).all(|index| {
             as_store(function, stores[index]).is_some_and(|(place, stored)| {
                 place == word(target, index)
                     && function.type_of(stored) != Type::I64

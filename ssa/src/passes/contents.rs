@@ -38,9 +38,7 @@ impl Contents {
         match *inst {
             Inst::Load(place) => self.insert(function, place, value),
             Inst::Store(place, stored) => {
-                if !scriptlift_runtime::planted("contents-outlive-a-store") {
-                    self.0.retain(|&(other, _)| !place.may_alias(other));
-                }
+                self.0.retain(|&(other, _)| !place.may_alias(other));
                 self.insert(function, place, stored);
             }
             _ => {}

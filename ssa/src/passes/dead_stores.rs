@@ -1,7 +1,5 @@
 //! Dead-store elimination: drops a store that a later one in its block overwrites before anything can read it.
 
-use scriptlift_runtime::planted;
-
 use crate::{Function, Inst, Place};
 
 /// The most overwritten places that are tracked at once.
@@ -18,7 +16,6 @@ pub(super) fn run(function: &mut Function) {
                 Inst::Store(place, _) if overwritten.len() < MAX_TRACKED => overwritten.push(place),
                 Inst::Load(place) => overwritten.retain(|&other| !place.may_alias(other)),
                 Inst::Store(..) | Inst::Charge(_) | Inst::Refund(_) => {}
-                Inst::Guard(..) if planted("dead-stores-ignores-exits") => {}
                 ref inst if inst.is_pure() => {}
                 // After an exit, and in a call, anything can be read.
                 _ => overwritten.clear(),

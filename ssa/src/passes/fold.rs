@@ -1,6 +1,6 @@
 //! Constant folding and algebraic identities. The builder applies the same rules as it goes.
 
-use super::prune::drop_unreachable;
+use super::simplify_cfg::drop_unreachable;
 use crate::uses::Rewrite;
 use crate::{BinaryOp, Comparison, Function, Inst, Place, Terminator, Type, Value};
 

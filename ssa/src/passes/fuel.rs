@@ -5,8 +5,6 @@
 //! the host, the driver, or a merge with a path that owes less. A cold path does not count at a merge. It takes back
 //! what it has paid too much, so that the warm paths pay nothing for it.
 
-use scriptlift_runtime::planted;
-
 use crate::{Block, Def, Function, Inst, Terminator, Type};
 
 pub(super) fn run(function: &mut Function) {
@@ -20,10 +18,8 @@ fn look_ahead(function: &mut Function) {
     let mut longest = vec![0; function.block_count()];
     for block in function.layout.clone().into_iter().rev() {
         let edges = function[block].terminator.edges().iter();
-        let mut ahead = edges
-            .map(|e| e.charge + longest[e.target.index()])
-            .reduce(if planted("fuel-takes-shortest-path") { i32::min } else { i32::max })
-            .unwrap_or(0);
+        let mut ahead =
+            edges.map(|e| e.charge + longest[e.target.index()]).reduce(i32::max).unwrap_or(0);
         for value in function[block].body.clone().into_iter().rev() {
             match &mut function[value] {
                 Def::Inst(Inst::Charge(count)) => ahead += *count,
@@ -68,13 +64,12 @@ fn defer_charges(function: &mut Function) {
                     owed += *count;
                     continue;
                 }
-                Inst::CheckFuel(needed @ 1.., _) if planted("fuel-tests-one-short") => *needed -= 1,
                 Inst::CheckFuel(needed @ 1.., _) => *needed += owed,
                 Inst::Call(..) | Inst::HostCall(..) => pay(function, block, &mut owed),
                 _ => {}
             }
             if let Some(exit) = inst.exit_mut() {
-                exit.charge = if planted("fuel-forgets-at-exits") { 0 } else { owed };
+                exit.charge = owed;
             }
             function[value] = Def::Inst(inst);
             function[block].body.push(value);

@@ -5,20 +5,20 @@
 
 mod block_copy;
 mod contents;
-mod dead;
+mod dce;
 mod dead_stores;
 pub(crate) mod fold;
-mod forward;
+mod forward_stores;
 mod fuel;
-mod hoist;
-mod number;
-mod pack;
-mod prune;
-mod select;
-mod sink;
+mod gvn;
+mod hoist_guards;
+mod if_convert;
+mod jump_threading;
+mod pack_calls;
+mod simplify_cfg;
+mod sink_stores;
 mod sites;
-mod thread;
-mod widen;
+mod widen_guards;
 
 use crate::Function;
 
@@ -32,45 +32,45 @@ pub struct Pass {
 }
 
 const BLOCK_COPY: Pass = Pass { name: "block_copy", run: block_copy::run };
-const DEAD: Pass = Pass { name: "dead", run: dead::run };
+const DCE: Pass = Pass { name: "dce", run: dce::run };
 const DEAD_STORES: Pass = Pass { name: "dead_stores", run: dead_stores::run };
 const FOLD: Pass = Pass { name: "fold", run: fold::run };
-const FORWARD: Pass = Pass { name: "forward", run: forward::run };
+const FORWARD_STORES: Pass = Pass { name: "forward_stores", run: forward_stores::run };
 const FUEL: Pass = Pass { name: "fuel", run: fuel::run };
-const HOIST: Pass = Pass { name: "hoist", run: hoist::run };
-const NUMBER: Pass = Pass { name: "number", run: number::run };
-const PACK: Pass = Pass { name: "pack", run: pack::run };
-const PRUNE: Pass = Pass { name: "prune", run: prune::run };
-const SELECT: Pass = Pass { name: "select", run: select::run };
-const SINK: Pass = Pass { name: "sink", run: sink::run };
+const HOIST_GUARDS: Pass = Pass { name: "hoist_guards", run: hoist_guards::run };
+const GVN: Pass = Pass { name: "gvn", run: gvn::run };
+const PACK_CALLS: Pass = Pass { name: "pack_calls", run: pack_calls::run };
+const SIMPLIFY_CFG: Pass = Pass { name: "simplify_cfg", run: simplify_cfg::run };
+const IF_CONVERT: Pass = Pass { name: "if_convert", run: if_convert::run };
+const SINK_STORES: Pass = Pass { name: "sink_stores", run: sink_stores::run };
 const SITES: Pass = Pass { name: "sites", run: sites::run };
-const THREAD: Pass = Pass { name: "thread", run: thread::run };
-const WIDEN: Pass = Pass { name: "widen", run: widen::run };
+const JUMP_THREADING: Pass = Pass { name: "jump_threading", run: jump_threading::run };
+const WIDEN_GUARDS: Pass = Pass { name: "widen_guards", run: widen_guards::run };
 
 /// The passes that a lifted function goes through. Lowering needs only `fuel` and `sites`.
 pub fn pipeline(optimise: bool) -> &'static [Pass] {
     if optimise {
         &[
-            PRUNE,
-            THREAD,
-            PRUNE,
-            THREAD,
-            PRUNE,
-            FORWARD,
+            SIMPLIFY_CFG,
+            JUMP_THREADING,
+            SIMPLIFY_CFG,
+            JUMP_THREADING,
+            SIMPLIFY_CFG,
+            FORWARD_STORES,
             FOLD,
-            PRUNE,
-            NUMBER,
-            HOIST,
-            WIDEN,
-            SINK,
-            DEAD,
+            SIMPLIFY_CFG,
+            GVN,
+            HOIST_GUARDS,
+            WIDEN_GUARDS,
+            SINK_STORES,
+            DCE,
             DEAD_STORES,
-            SELECT,
+            IF_CONVERT,
             FUEL,
-            PACK,
+            PACK_CALLS,
             SITES,
             BLOCK_COPY,
-            DEAD,
+            DCE,
         ]
     } else {
         &[FUEL, SITES]

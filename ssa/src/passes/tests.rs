@@ -18,7 +18,7 @@ fn body(function: &Function, block: Block) -> Vec<&Inst> {
 fn a_joined_block_keeps_the_charge_of_its_edge() {
     let (mut function, [_, first, second]) = blocks();
     function[first].terminator = Terminator::Jump(Edge { charge: 3, ..Edge::to(second) });
-    prune::run(&mut function);
+    simplify_cfg::run(&mut function);
     assert!(matches!(body(&function, first)[..], [Inst::Charge(3)]));
     assert!(!function.layout.contains(&second));
 }
@@ -30,7 +30,7 @@ fn a_jump_that_brings_a_constant_skips_the_test_of_it() {
     function[from].terminator = Terminator::Jump(Edge { args: smallvec![zero], ..Edge::to(test) });
     function.append(test, Inst::Charge(2), Type::I32);
     function[test].terminator = Terminator::Branch(tested, [yes, no].map(Edge::to));
-    thread::run(&mut function);
+    jump_threading::run(&mut function);
     let [edge] = function[from].terminator.edges() else { panic!("it is still a jump") };
     assert_eq!((edge.target, edge.charge), (no, 2));
 }
@@ -43,7 +43,7 @@ fn carried(read: Place, writes: Regions) -> usize {
     function.append(inner, Inst::Load(read), Type::I32);
     function.append(inner, host_call(&[], writes), Type::I32);
     function[inner].terminator = jump(header);
-    forward::run(&mut function);
+    forward_stores::run(&mut function);
     function[header].params.len()
 }
 
@@ -76,7 +76,7 @@ fn an_arm_runs_regardless_only_if_its_division_cannot_trap() {
         let (mut function, [_, _, arm, ..]) = diamond();
         let divisor = function.constant(divisor, Type::I32);
         function.append(arm, Inst::Binary(BinaryOp::Div, Function::BASE, divisor), Type::I32);
-        select::run(&mut function);
+        if_convert::run(&mut function);
         assert_eq!(function.layout.contains(&arm), !is_safe);
     }
 }

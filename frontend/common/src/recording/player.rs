@@ -17,7 +17,7 @@ use super::recorder::RECOVERIES;
 use super::show::{Line, Names};
 use super::{Code, Describe, Item, ItemSink, Items, Lent, LogError, Owned, StructMemory, code};
 use crate::host::FaultKinds;
-use crate::standin::Whereabouts;
+use crate::standin::ScriptLocation;
 
 /// The events that are kept: the next, the latest, and those that a difference at the latest is shown with.
 const KEPT_EVENTS: usize = Difference::CONTEXT_LINES + 2;
@@ -182,7 +182,7 @@ impl Player {
     ) {
         let playback = &mut *self.0.borrow_mut();
         let place =
-            || trace().map(|trace| Whereabouts(None, &trace).to_string()).unwrap_or_default();
+            || trace().map(|trace| ScriptLocation(None, &trace).to_string()).unwrap_or_default();
         while playback.next().code == code::SCRIPT_WRITE {
             let (memory, slot, value) = playback.struct_word(playback.next());
             let found = memory.words[slot].get();

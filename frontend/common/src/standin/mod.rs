@@ -200,9 +200,9 @@ impl Printer {
 }
 
 /// The instruction count and the call stack at an event, as [`Output::Contract`] ends its lines.
-pub struct Whereabouts<'a>(pub Option<u64>, pub &'a StackTrace);
+pub struct ScriptLocation<'a>(pub Option<u64>, pub &'a StackTrace);
 
-impl fmt::Display for Whereabouts<'_> {
+impl fmt::Display for ScriptLocation<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().try_for_each(|instructions| write!(f, "\tafter {instructions}"))?;
         let frames: Vec<_> = self.1.frames().collect();

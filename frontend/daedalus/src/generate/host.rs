@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use hashbrown::HashMap;
-use scriptlift_common::standin::Whereabouts;
-use scriptlift_difftest::{Habit, Meddler, Observation, Setup};
+use scriptlift_common::standin::ScriptLocation;
+use scriptlift_difftest::{Interference, Observation, RandomHost, Setup};
 use scriptlift_runtime::{HostError, Module, Recovery};
 
 use super::keeper::{self, Keeper};
@@ -18,7 +18,7 @@ use crate::{
 const MAX_OBJECTS: usize = 12;
 
 pub(super) struct Game {
-    pub(super) meddler: Meddler,
+    pub(super) random_host: RandomHost,
     pub(super) objects: Vec<Object>,
     pub(super) keeper: Keeper,
     /// The members' values as they were last logged.
@@ -27,7 +27,7 @@ pub(super) struct Game {
 
 pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     let game = Game {
-        meddler: Meddler::new(setup),
+        random_host: RandomHost::new(setup),
         objects: Vec::new(),
         keeper: Keeper::default(),
         seen: HashMap::new(),
@@ -45,7 +45,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     }
     machine.on_fault(on_fault);
     machine.on_break(|stop| {
-        if !stop.data().meddler.logs_stops() {
+        if !stop.data().random_host.logs_stops() {
             return stop.set_stepping(false);
         }
         let (values, place) = (
@@ -54,9 +54,9 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
                 .flatten()
                 .map(|operand| keeper::describe(stop, operand) + " ")
                 .collect::<String>(),
-            Whereabouts(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
+            ScriptLocation(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
         );
-        let steps = stop.data_mut().meddler.on_break(values, place);
+        let steps = stop.data_mut().random_host.on_break(values, place);
         stop.set_stepping(steps);
     });
     if setup.keeps != 0 {
@@ -67,12 +67,12 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         machine.bind_default(host_function);
     }
     for external in program.symbols().filter(|info| info.is_external()) {
-        if !machine.data_mut().meddler.rng.one_in(4) {
+        if !machine.data_mut().random_host.rng.one_in(4) {
             // A symbol can have the flag and be no function.
             let _ = machine.bind_untyped(external.symbol(), host_function);
         }
     }
-    if machine.data_mut().meddler.rng.one_in(2) {
+    if machine.data_mut().random_host.rng.one_in(2) {
         machine.bind_pure_externals();
     }
 
@@ -84,16 +84,16 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         if setup.saves != 0 {
             save_and_restore(&mut machine);
         }
-        if setup.keeps != 0 && machine.data_mut().meddler.rng.one_in(3) {
-            keeper::meddle(&mut machine);
+        if setup.keeps != 0 && machine.data_mut().random_host.rng.one_in(3) {
+            keeper::interfere(&mut machine);
         }
-        meddle(&mut machine);
+        interfere(&mut machine);
         call_any(&mut machine);
     }
     machine.stop_recording().expect("memory takes any bytes");
     let leaked = let_go(&mut machine);
     let state = machine.state_mut();
-    state.data.meddler.finish(&state.core, leaked)
+    state.data.random_host.finish(&state.core, leaked)
 }
 
 /// The instances that have code, with or without a body.
@@ -102,7 +102,7 @@ fn initialisers(program: &Program) -> impl Iterator<Item = SymbolInfo<'_>> {
 }
 
 pub(super) fn on_fault(game: &mut Game, fault: &Fault) -> Recovery {
-    game.meddler.on_fault(describe(fault), Whereabouts(None, fault.trace()))
+    game.random_host.on_fault(describe(fault), ScriptLocation(None, fault.trace()))
 }
 
 fn describe(fault: &Fault) -> String {
@@ -115,12 +115,13 @@ fn save_and_restore(store: &mut Store<Game>) {
     // A restore ends all watching, which is part of what the host logs.
     let was_watching = !std::mem::take(&mut store.data_mut().keeper.watched).is_empty();
     // Scripts can tell that an object has not been attached again, so the reference restores then too.
-    let is_noticeable = store.data().meddler.setup().keeps != 0 && keeper::choose_neglected(store);
+    let is_noticeable =
+        store.data().random_host.setup().keeps != 0 && keeper::choose_neglected(store);
     let state = store.state_mut();
-    if state.data.meddler.wants_save(&state.core) || is_noticeable || was_watching {
+    if state.data.random_host.wants_save(&state.core) || is_noticeable || was_watching {
         let save = store.save().expect("no script is running");
         let later = store.create_classless_object(Symbol(0));
-        Meddler::expect_restored(store.restore(&save));
+        RandomHost::expect_restored(store.restore(&save));
         keeper::attach_all(store);
         store.mark_variables();
         if let Ok(later) = later {
@@ -187,14 +188,14 @@ pub(super) fn log(store: &mut Store<Game>, mut line: String, place: &str) {
         line += &format!("; null {} at {}", store.program().info(access.member), access.position);
     }
     let instructions = store.stats().instructions;
-    store.data_mut().meddler.log(format_args!("{line}\tafter {instructions}{place}"));
+    store.data_mut().random_host.log(format_args!("{line}\tafter {instructions}{place}"));
 }
 
 fn host_function(call: &mut Call<Game>) -> Result<Value, HostError> {
     let trace = call.stack_trace();
     let newest = trace.frames().next().map(|frame| frame.position);
     assert_eq!(call.instruction_address(), newest, "the position is not that of the call");
-    let place = Whereabouts(None, &trace).to_string();
+    let place = ScriptLocation(None, &trace).to_string();
     let log_call = |call: &mut Call<Game>| {
         let line = invocation(call, "host", call.function(), &call.arguments().collect::<Vec<_>>());
         log(call, line, &place);
@@ -202,11 +203,11 @@ fn host_function(call: &mut Call<Game>) -> Result<Value, HostError> {
     log_call(call);
     // Whatever the host has done meanwhile, its arguments must still be there.
     let lent = lent_texts(call);
-    if meddle(call) {
+    if interfere(call) {
         log_call(call);
         assert_eq!(lent_texts(call), lent, "text that is lent to the host has moved");
     }
-    call.data_mut().meddler.maybe_fail()?;
+    call.data_mut().random_host.maybe_fail()?;
     let result = call.program().info(call.function()).result();
     Ok(result.map_or(Value::Void, |ty| make(call, ty)))
 }
@@ -221,7 +222,7 @@ fn lent_texts(call: &Call<Game>) -> Vec<*const u8> {
 }
 
 pub(super) fn make(store: &mut Store<Game>, ty: Type) -> Value {
-    let Game { meddler: Meddler { rng, .. }, objects, .. } = store.data_mut();
+    let Game { random_host: RandomHost { rng, .. }, objects, .. } = store.data_mut();
     match ty {
         Type::Int => rng.int().into(),
         Type::Float => f32::from_bits(rng.int() as u32).into(),
@@ -236,7 +237,7 @@ fn log_outcome(store: &mut Store<Game>, body: SymbolInfo<'_>, outcome: Result<Va
         Ok(value) => log(store, format!("return {}", show(store, &value)), &start),
         Err(Error::Fault(fault)) => {
             let place =
-                fault.position().map_or(start, |_| Whereabouts(None, fault.trace()).to_string());
+                fault.position().map_or(start, |_| ScriptLocation(None, fault.trace()).to_string());
             log(store, format!("stop {}", describe(&fault)), &place);
         }
         Err(error) => log(store, format!("error {error}"), &start),
@@ -244,8 +245,11 @@ fn log_outcome(store: &mut Store<Game>, body: SymbolInfo<'_>, outcome: Result<Va
 }
 
 fn instantiate(store: &mut Store<Game>, instance: SymbolInfo<'_>) {
-    let create =
-        if store.data().meddler.setup().keeps != 0 { keeper::create } else { Store::create_object };
+    let create = if store.data().random_host.setup().keeps != 0 {
+        keeper::create
+    } else {
+        Store::create_object
+    };
     let outcome = create(store, instance.symbol()).and_then(|object| {
         store.data_mut().objects.push(object);
         log(store, format!("init {instance}"), "");
@@ -256,7 +260,7 @@ fn instantiate(store: &mut Store<Game>, instance: SymbolInfo<'_>) {
 
 /// Runs any instance's code on an object that exists, whatever its class.
 fn initialise_again(store: &mut Store<Game>, program: &Program) {
-    let Game { meddler: Meddler { rng, .. }, objects, .. } = store.data_mut();
+    let Game { random_host: RandomHost { rng, .. }, objects, .. } = store.data_mut();
     let object = rng.choose(objects.iter().copied());
     if let (Some(object), Some(instance)) = (object, rng.choose(initialisers(program))) {
         let outcome = store.initialise(instance.symbol(), object);
@@ -268,8 +272,11 @@ fn initialise_again(store: &mut Store<Game>, program: &Program) {
 
 fn call_any(store: &mut Store<Game>) {
     let program = store.program().clone();
-    let Some(function) =
-        store.data_mut().meddler.rng.choose(program.symbols().filter(|info| info.is_function()))
+    let Some(function) = store
+        .data_mut()
+        .random_host
+        .rng
+        .choose(program.symbols().filter(|info| info.is_function()))
     else {
         return;
     };
@@ -280,36 +287,40 @@ fn call_any(store: &mut Store<Game>) {
 }
 
 /// Returns whether it has done anything.
-fn meddle(store: &mut Store<Game>) -> bool {
+fn interfere(store: &mut Store<Game>) -> bool {
     let program = store.program().clone();
-    let meddler = &mut store.data_mut().meddler;
-    match meddler.next_habit() {
+    let random_host = &mut store.data_mut().random_host;
+    match random_host.next_interference() {
         None => return false,
-        Some(Habit::Switch(native)) => store.state_mut().core.allow_native(native),
-        Some(Habit::Debug) => {
+        Some(Interference::Switch(native)) => store.state_mut().core.allow_native(native),
+        Some(Interference::Debug) => {
             let state = store.state_mut();
-            state.data.meddler.debug(&mut state.core, &*program);
+            state.data.random_host.debug(&mut state.core, &*program);
         }
-        Some(Habit::Write) => write(store, &program),
-        Some(Habit::Reenter) if meddler.rng.one_in(3) => {
-            let instance = meddler.rng.choose(initialisers(&program));
+        Some(Interference::Write) => write(store, &program),
+        Some(Interference::Reenter) if random_host.rng.one_in(3) => {
+            let instance = random_host.rng.choose(initialisers(&program));
             let has_room = store.data().objects.len() < MAX_OBJECTS;
             instance
                 .filter(|_| has_room)
                 .into_iter()
                 .for_each(|instance| instantiate(store, instance));
         }
-        Some(Habit::Reenter) if meddler.setup().writes != 0 && meddler.rng.one_in(6) => {
+        Some(Interference::Reenter)
+            if random_host.setup().writes != 0 && random_host.rng.one_in(6) =>
+        {
             initialise_again(store, &program)
         }
-        Some(Habit::Reenter) => call_any(store),
-        Some(Habit::Override) if meddler.setup().keeps != 0 && meddler.rng.one_in(2) => {
-            keeper::meddle(store)
+        Some(Interference::Reenter) => call_any(store),
+        Some(Interference::Override)
+            if random_host.setup().keeps != 0 && random_host.rng.one_in(2) =>
+        {
+            keeper::interfere(store)
         }
-        Some(Habit::Override) => {
+        Some(Interference::Override) => {
             let is_routine = |info: &SymbolInfo<'_>| info.address().is_some() || info.is_external();
-            if let Some(routine) = meddler.rng.choose(program.symbols().filter(is_routine)) {
-                let outcome = match meddler.rng.one_in(3) {
+            if let Some(routine) = random_host.rng.choose(program.symbols().filter(is_routine)) {
+                let outcome = match random_host.rng.one_in(3) {
                     true => store.remove_override(routine.name()),
                     false => store.bind_untyped(routine.symbol(), host_function),
                 };
@@ -322,7 +333,7 @@ fn meddle(store: &mut Store<Game>) -> bool {
 
 fn write(store: &mut Store<Game>, program: &Program) {
     let mut limits = store.limits();
-    let Game { meddler: Meddler { rng, .. }, objects, .. } = store.data_mut();
+    let Game { random_host: RandomHost { rng, .. }, objects, .. } = store.data_mut();
     match rng.below(12) {
         0 => {
             let policy = rng.pick(&[NullPolicy::Allow, NullPolicy::Log, NullPolicy::Fault]);
@@ -343,7 +354,8 @@ fn write(store: &mut Store<Game>, program: &Program) {
         5 => {
             store.collect();
             // A restored constant is one more string.
-            let census = (store.data().meddler.setup().saves == 0).then(|| store.state().census());
+            let census =
+                (store.data().random_host.setup().saves == 0).then(|| store.state().census());
             log(store, format!("strings and objects {census:?}"), "");
         }
         _ => {
@@ -386,7 +398,7 @@ fn let_go(store: &mut Store<Game>) -> usize {
 
 fn record_if_due(machine: &mut Machine<Game>) {
     let state = machine.state_mut();
-    if let Some(log) = state.data.meddler.log_to_record(&state.core) {
+    if let Some(log) = state.data.random_host.log_to_record(&state.core) {
         machine.record(log).expect("no script is running");
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
 use hashbrown::HashMap;
-use scriptlift_common::standin::Whereabouts;
+use scriptlift_common::standin::ScriptLocation;
 use scriptlift_runtime::{HostError, Text};
 
 use super::host::{Game, log, make, on_fault};
@@ -62,7 +62,8 @@ impl Keeper {
 pub(super) fn bind_classes(store: &mut Store<Game>) {
     let program = store.program().clone();
     for class in program.symbols().filter(|info| info.ty() == SymbolType::Class) {
-        let (mut layout, rng) = (StructLayout::<Game>::new(), &mut store.data_mut().meddler.rng);
+        let (mut layout, rng) =
+            (StructLayout::<Game>::new(), &mut store.data_mut().random_host.rng);
         for member in class.members().map(|member| program.info(member)) {
             let (name, symbol) = (
                 member.name().splitn(2, |&byte| byte == b'.').last().unwrap_or_default(),
@@ -92,15 +93,15 @@ pub(super) fn bind_classes(store: &mut Store<Game>) {
 
 /// Sets some of the callbacks that a port has for Ikarus, before any script runs.
 pub(super) fn set_first_callbacks(store: &mut Store<Game>) {
-    if !store.data_mut().meddler.rng.one_in(4) {
+    if !store.data_mut().random_host.rng.one_in(4) {
         ikarus::emulate_loops(store);
     }
-    if store.data_mut().meddler.rng.one_in(3) {
+    if store.data_mut().random_host.rng.one_in(3) {
         store.set_default_members(Arc::new(Callbacks));
     }
-    let allows_underflow = store.data_mut().meddler.rng.one_in(2);
+    let allows_underflow = store.data_mut().random_host.rng.one_in(2);
     store.set_allow_underflow(allows_underflow);
-    if store.data_mut().meddler.rng.one_in(4) {
+    if store.data_mut().random_host.rng.one_in(4) {
         store.on_fault_naked(|call, fault| {
             let recovery = on_fault(call.data_mut(), fault);
             log(call, format!("culprit {:?}", crate::culprit(fault)), "");
@@ -110,7 +111,7 @@ pub(super) fn set_first_callbacks(store: &mut Store<Game>) {
         });
     }
     // Generated programs leave this constant unused.
-    if store.data_mut().meddler.rng.one_in(2) {
+    if store.data_mut().random_host.rng.one_in(2) {
         let constant = store.program().find(TRAPPED);
         store.set_trap(constant, rummage).expect("the symbol is the program's");
     }
@@ -118,7 +119,7 @@ pub(super) fn set_first_callbacks(store: &mut Store<Game>) {
 
 /// Makes an object, which lives in any of the places that one can.
 pub(super) fn create(store: &mut Store<Game>, instance: Symbol) -> Result<Object, crate::Error> {
-    let choice = store.data_mut().meddler.rng.below(6);
+    let choice = store.data_mut().random_host.rng.below(6);
     let object = if choice == 0 {
         store.create_classless_object(instance)
     } else {
@@ -135,10 +136,10 @@ pub(super) fn create(store: &mut Store<Game>, instance: Symbol) -> Result<Object
 /// Now and then, chooses anew which object is to be left waiting after a restore, if any. Returns
 /// whether it has.
 pub(super) fn choose_neglected(store: &mut Store<Game>) -> bool {
-    let Game { meddler, objects, keeper, .. } = store.data_mut();
-    let chooses = meddler.rng.one_in(3);
+    let Game { random_host, objects, keeper, .. } = store.data_mut();
+    let chooses = random_host.rng.one_in(3);
     if chooses {
-        keeper.neglected = meddler.rng.choose(objects.iter().copied());
+        keeper.neglected = random_host.rng.choose(objects.iter().copied());
     }
     chooses
 }
@@ -195,9 +196,9 @@ impl Members<Game> for Callbacks {
 }
 
 /// Makes some function naked or save its locals, sets or removes a trap, watches an object, or uses raw access.
-pub(super) fn meddle(store: &mut Store<Game>) {
+pub(super) fn interfere(store: &mut Store<Game>) {
     let program = store.program().clone();
-    let rng = &mut store.data_mut().meddler.rng;
+    let rng = &mut store.data_mut().random_host.rng;
     let routine =
         rng.choose(program.symbols().filter(|info| info.address().is_some() || info.is_external()));
     let (routine, variable) = (
@@ -265,7 +266,7 @@ fn use_raw_access(
     may_call: bool,
 ) -> Result<(), HostError> {
     let (program, place) =
-        (call.program().clone(), Whereabouts(None, &call.stack_trace()).to_string());
+        (call.program().clone(), ScriptLocation(None, &call.stack_trace()).to_string());
     let top = call.peek(0).map(|operand| describe(call, &operand));
     let mut line = format!(
         "raw {} {:?} {:?} {top:?} {}",
@@ -275,7 +276,7 @@ fn use_raw_access(
         show(call, &call.current().into())
     );
     // Half of the naked functions do to the stack what their signatures say.
-    if call.position().is_some() && call.data_mut().meddler.rng.one_in(2) {
+    if call.position().is_some() && call.data_mut().random_host.rng.one_in(2) {
         for _ in program.info(symbol).parameter_types() {
             line.extend(call.pop_operand().map(|operand| describe(call, &operand)));
         }
@@ -284,9 +285,9 @@ fn use_raw_access(
             line += if call.push(result).is_ok() { " done" } else { " refused" };
         }
     }
-    while call.data_mut().meddler.rng.one_in(2) {
-        let Game { meddler, objects, .. } = call.data_mut();
-        let (object, rng) = (meddler.rng.choose(objects.iter().copied()), &mut meddler.rng);
+    while call.data_mut().random_host.rng.one_in(2) {
+        let Game { random_host, objects, .. } = call.data_mut();
+        let (object, rng) = (random_host.rng.choose(objects.iter().copied()), &mut random_host.rng);
         let (ty, info) =
             (rng.pick(&Type::ALL), rng.choose(program.symbols()).unwrap_or(program.info(symbol)));
         let (address, element) = (rng.below(program.code_size() as usize + 1) as u32, rng.below(3));
@@ -319,5 +320,5 @@ fn use_raw_access(
         line += if outcome.is_ok() { " done" } else { " refused" };
     }
     log(call, line, &place);
-    call.data_mut().meddler.maybe_fail()
+    call.data_mut().random_host.maybe_fail()
 }

@@ -10,7 +10,7 @@ mod world;
 use std::collections::BTreeSet;
 
 use scriptlift_common::LoadLimits;
-use scriptlift_difftest::{Observation, Rng, Setup, Subject};
+use scriptlift_difftest::{Fuzzable, Observation, Rng, Setup};
 use scriptlift_runtime::Module;
 use scriptlift_runtime::abi::ExitReason::{
     self, Budget, Fault, Host, Member, NativeStack, Override, Rare, Room, Trap, Uncompiled,
@@ -20,7 +20,7 @@ use crate::container::Container;
 use crate::opcode::Opcode;
 use crate::{Program, listing};
 
-impl Subject for Program {
+impl Fuzzable for Program {
     const EXITS: &'static [ExitReason] =
         &[Budget, Fault, Rare, Room, NativeStack, Uncompiled, Override, Host, Member, Trap];
     const SIMPLEST: &'static [&'static str] = &["pushi 1", "pushi 0", "rsr"];

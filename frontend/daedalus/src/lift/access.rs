@@ -7,8 +7,8 @@
 
 use std::mem::offset_of;
 
+use scriptlift_runtime::Assumption;
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::{Assumption, planted};
 use scriptlift_ssa::{BinaryOp, Comparison, Flow, Function, Place, Region, Regions, Value};
 
 use super::callbacks::follow;
@@ -184,8 +184,7 @@ impl Translator<'_> {
         ty: Type,
         call_out: CallOut,
     ) -> Value {
-        let pops = call_out.pops - u32::from(planted("lift-fails-read-with-operand"));
-        let mut args = vec![entry.head, entry.data, lifter.word(pops)];
+        let mut args = vec![entry.head, entry.data, lifter.word(call_out.pops)];
         let helper = if ty == Type::Text {
             let number =
                 entry.known_head(lifter).map_or(u32::MAX, |head| self.element_number(head));
@@ -206,8 +205,7 @@ impl Translator<'_> {
     /// A constant's value in the file. An object's cell is never constant, whatever its flag says.
     fn fold(&self, lifter: &mut Lifter, head: Head, cell: Value, ty: Type) -> Option<Value> {
         let cell = lifter.as_const(cell).filter(|_| head.is_const() && ty != Type::Object)? as u32;
-        let may_fold =
-            planted("lift-folds-without-assuming") || lifter.try_assume(Assumption::Constant(cell));
+        let may_fold = lifter.try_assume(Assumption::Constant(cell));
         may_fold.then(|| lifter.word(self.program.layout.cells[cell as usize]))
     }
 
@@ -267,15 +265,12 @@ impl Translator<'_> {
             lifter.load_as(Place::new(Region::FIXED, record, field), scriptlift_ssa::Type::I64)
         });
         let number = self.element_number(head);
-        let mut offset = if number < MAX_DIRECT {
+        let offset = if number < MAX_DIRECT {
             lifter.load(Place::new(Region::FIXED, table, number as usize * 4))
         } else {
             lifter.int(-1)
         };
-        let mut is_direct = lifter.compare_const(Comparison::Ge, offset, 0);
-        if planted("lift-skips-class-check") {
-            (offset, is_direct) = (lifter.binary(BinaryOp::Mul, offset, is_direct), lifter.int(1));
-        }
+        let is_direct = lifter.compare_const(Comparison::Ge, offset, 0);
         let mut place = Place::new(MEMBERS, lifter.element(base, offset, 1), 0).guarded();
         if number < MAX_DIRECT
             && lifter.is_in_hot_code()
@@ -337,11 +332,11 @@ impl Translator<'_> {
             self.member_place(lifter, head, target.data)
         };
         // The members of null can be read, and must stay 0.
-        let is_object =
-            match head.is_cell_of(ty) || ty == Type::Text || planted("lift-writes-to-null") {
-                true => lifter.int(1),
-                false => lifter.compare_const(Comparison::Ne, target.data, NULL.into()),
-            };
+        let is_object = if head.is_cell_of(ty) || ty == Type::Text {
+            lifter.int(1)
+        } else {
+            lifter.compare_const(Comparison::Ne, target.data, NULL.into())
+        };
         if indirect == Indirect::Exit {
             member.guard(lifter);
             lifter.guard(is_object, ExitReason::Rare);
@@ -396,7 +391,7 @@ impl Translator<'_> {
 
 /// Stores an object in a variable, and has the machine count that if the host watches objects.
 fn store_object(lifter: &mut Lifter, place: Place, object: Value) {
-    if !lifter.try_assume(Assumption::Uncounted) && !planted("lift-miscounts-objects") {
+    if !lifter.try_assume(Assumption::Uncounted) {
         let mut must_count =
             lifter.load(Place::new(Region::FIXED, Function::CONTEXT, register!(counts_objects)));
         // A parameter is often given the object that it holds already.

@@ -3,7 +3,7 @@
 //! Native code calls out for each, and goes on unless the callback has made a detour that it does not know of.
 
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::{Assumption, Assumptions, Outline, planted};
+use scriptlift_runtime::{Assumption, Assumptions, FlowSummary};
 use scriptlift_ssa::{Flow, Place, Region, Value};
 
 use super::operand::Operand;
@@ -14,8 +14,8 @@ use crate::entry::Head;
 use crate::machine::{HelperId, NO_JUMP};
 use crate::program::WITH_WORD;
 
-/// The outline of an overridden function, as its callers see it.
-pub(super) static CALL_OUT: Outline = Outline {
+/// The flow_summary of an overridden function, as its callers see it.
+pub(super) static CALL_OUT: FlowSummary = FlowSummary {
     instructions: 1,
     loops: Vec::new(),
     callees: Vec::new(),
@@ -24,19 +24,19 @@ pub(super) static CALL_OUT: Outline = Outline {
     has_natural_loops: true,
 };
 
-/// A function's outline with the detours that the host has made in it, unless there are none or they make it
+/// A function's flow_summary with the detours that the host has made in it, unless there are none or they make it
 /// irregular.
 pub(super) fn outline_with_detours(
     program: &Program,
     function: u32,
     allowed: &Assumptions,
-) -> Option<(Outline, Detours)> {
+) -> Option<(FlowSummary, Detours)> {
     if !allowed.is_broken(Assumption::Detours { function, count: 0 }) {
         return None;
     }
     let detours = Detours::of(allowed);
-    let outline = program.analyse(function, &detours).ok()?;
-    Some((outline, detours))
+    let flow_summary = program.analyse(function, &detours).ok()?;
+    Some((flow_summary, detours))
 }
 
 impl Translator<'_> {
@@ -118,9 +118,7 @@ impl Translator<'_> {
 /// Where control goes after a call-out.
 pub(super) fn follow(has_jumped: Value, target: Option<u32>, next: u32) -> Flow {
     match target {
-        Some(target) if !planted("lift-ignores-host-jump") => {
-            Flow::Branch(has_jumped, target, next)
-        }
-        _ => Flow::To(next),
+        Some(target) => Flow::Branch(has_jumped, target, next),
+        None => Flow::To(next),
     }
 }

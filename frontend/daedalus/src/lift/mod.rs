@@ -7,7 +7,7 @@ mod operand;
 use std::time::Duration;
 
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::{Assumption, Assumptions, Irregular, Outline, planted};
+use scriptlift_runtime::{Assumption, Assumptions, FlowSummary, Irregular};
 use scriptlift_ssa::{
     BinaryOp, Callee, Comparison, Dialect, Flow, Function, Lift, LiftOptions, Place, Region,
     Regions, Value, typical_compile_time,
@@ -46,8 +46,8 @@ unsafe impl Lift for Program {
         let (body, allowed) = (self.routines[function as usize], options.allowed.clone());
         let with_detours = callbacks::outline_with_detours(self, function, &allowed);
         let (loops, detours) = match with_detours {
-            Some((outline, detours)) => (outline.loops, detours),
-            None => (self.outline(function)?.loops.clone(), Detours::default()),
+            Some((flow_summary, detours)) => (flow_summary.loops, detours),
+            None => (self.flow_summary(function)?.loops.clone(), Detours::default()),
         };
         let mut lifter = Lifter::new(function, options);
         let cells = lifter.context_address(register!(cells));
@@ -63,7 +63,9 @@ unsafe impl Lift for Program {
     }
 
     fn compile_time(&self, function: u32) -> Duration {
-        typical_compile_time(self.outline(function).map_or(0, |outline| outline.instructions))
+        typical_compile_time(
+            self.flow_summary(function).map_or(0, |flow_summary| flow_summary.instructions),
+        )
     }
 }
 
@@ -100,7 +102,7 @@ impl Dialect for Translator<'_> {
     /// The budget is a watchdog, so tests can be far apart.
     const SPAN: u32 = 4096;
 
-    fn outline(&self, function: u32) -> Option<&Outline> {
+    fn flow_summary(&self, function: u32) -> Option<&FlowSummary> {
         if self.is_call_out(function) {
             return Some(&callbacks::CALL_OUT);
         }
@@ -110,7 +112,7 @@ impl Dialect for Translator<'_> {
         {
             return None;
         }
-        self.program.outline(function).ok()
+        self.program.flow_summary(function).ok()
     }
 
     /// Code that may not assume direct access calls out for a member that it cannot reach.
@@ -147,9 +149,6 @@ impl Translator<'_> {
         match op {
             Op::Nop => {}
             Op::Add => self.operator(lifter, |l, [a, b]| l.binary(Add, a, b))?,
-            Op::Sub if planted("lift-swaps-operands") => {
-                self.operator(lifter, |l, [a, b]| l.binary(Sub, b, a))?
-            }
             Op::Sub => self.operator(lifter, |l, [a, b]| l.binary(Sub, a, b))?,
             Op::Mul => self.operator(lifter, |l, [a, b]| l.binary(Mul, a, b))?,
             Op::Div => self.divide(lifter, Div)?,
@@ -320,11 +319,7 @@ impl Translator<'_> {
             if lifter.stack.height().lowest() > 0 {
                 return Operand::Known(operand::peek(lifter, 0));
             }
-            let has_leftover = if planted("lift-ignores-leftovers") {
-                lifter.int(0)
-            } else {
-                lifter.has_operands()
-            };
+            let has_leftover = lifter.has_operands();
             let [head, data] = lifter.choose(
                 has_leftover,
                 |lifter| operand::peek(lifter, 0).words(),
@@ -334,9 +329,7 @@ impl Translator<'_> {
         });
         lifter.leave_only(result);
         let caller_object = lifter.frame_extra();
-        if !planted("lift-keeps-current-object") {
-            lifter.store(current(), caller_object);
-        }
+        lifter.store(current(), caller_object);
         Flow::Return
     }
 }

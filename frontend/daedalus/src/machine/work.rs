@@ -1,6 +1,6 @@
 //! Charges the operations that take much longer than an instruction to the budget of a run.
 //!
-//! The amounts are in the units of [`Thread::charge`](scriptlift_runtime::Thread::charge). Native code
+//! The amounts are in the units of [`ExecutionState::charge`](scriptlift_runtime::ExecutionState::charge). Native code
 //! leaves all these operations to the machine, so every engine is charged alike. A collection is paid
 //! for by the strings whose making has led to it.
 

@@ -9,7 +9,7 @@ mod references;
 
 use std::sync::Arc;
 
-use scriptlift_runtime::{GenerationFloor, NativeFrames, planted};
+use scriptlift_runtime::{GenerationFloor, NativeFrames};
 
 pub(crate) use self::host_struct::{Field, HostStruct, Placement};
 use self::records::Records;
@@ -282,11 +282,7 @@ impl Objects {
         strings: &mut Strings,
         frames: &NativeFrames,
     ) -> Vec<(Object, u64)> {
-        let mut is_held: Vec<bool> = self
-            .bodies
-            .iter()
-            .map(|body| body.holds > 0 || planted("heap-keeps-objects"))
-            .collect();
+        let mut is_held: Vec<bool> = self.bodies.iter().map(|body| body.holds > 0).collect();
         roots.for_each(|root| is_held[root as usize] = true);
         let unheld = self.all().filter(|(object, _)| !is_held[object.index as usize]);
         let freed: Vec<_> = unheld.map(|(object, body)| (object, body.tag)).collect();

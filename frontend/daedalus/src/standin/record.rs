@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Write};
 
-use scriptlift_common::standin::{Output, Printer, Sink, Whereabouts};
+use scriptlift_common::standin::{Output, Printer, ScriptLocation, Sink};
 use scriptlift_runtime::{Escaped, HostError};
 
 use super::Game;
@@ -86,7 +86,7 @@ impl Recorder {
         match self.output {
             Output::Contract => {
                 let cause = fault.explanation().unwrap_or_default();
-                let place = Whereabouts(None, fault.trace());
+                let place = ScriptLocation(None, fault.trace());
                 self.line(format_args!("{verb} {kind} {position}: {cause}{place}"));
             }
             _ => self.line(format_args!("{verb} {kind} {position}")),
@@ -104,7 +104,7 @@ pub(super) fn external(call: &mut Call<Game>, result: &Value) -> Result<(), Host
         line += &format!(" -> {}", show(call, result));
     }
     if call.data().recorder.output == Output::Contract {
-        line += &Whereabouts(Some(call.stats().instructions), &call.stack_trace()).to_string();
+        line += &ScriptLocation(Some(call.stats().instructions), &call.stack_trace()).to_string();
     }
     call.data_mut().recorder.line(line);
     call.data().recorder.printer.stop_if_failed()

@@ -1,7 +1,5 @@
 //! The types that an operator can give, from those that it can be given.
 
-use scriptlift_runtime::planted;
-
 use crate::ops::{Binary, Unary};
 use crate::slot::{Tag, Types};
 
@@ -43,7 +41,7 @@ pub(super) fn of_binary(operator: Binary, left: Types, right: Types) -> Types {
     let floats = Types::FLOAT.only_if(are_numbers && either.has(Tag::Float));
     let (result, is_sure) = match operator {
         Binary::Add => {
-            let texts = Types::STRING.only_if(!planted("analysis-forgets-joined-strings")) & either;
+            let texts = Types::STRING & either;
             (
                 both & (Types::INT | Types::VECTOR) | floats | texts | left & Tag::Hash.into(),
                 either.is_within(Types::NUMBER) || either == Types::VECTOR,

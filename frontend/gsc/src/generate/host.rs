@@ -3,8 +3,8 @@
 use std::ptr::NonNull;
 
 use scriptlift_common::recording::unrecorded;
-use scriptlift_common::standin::Whereabouts;
-use scriptlift_difftest::{Habit, Meddler, Observation, Setup};
+use scriptlift_common::standin::ScriptLocation;
+use scriptlift_difftest::{Interference, Observation, RandomHost, Setup};
 use scriptlift_runtime::{Escaped, HostError, Module};
 
 use super::expressions::{EVENTS, KINDS, Kind};
@@ -17,7 +17,7 @@ use crate::{
 };
 
 struct Host {
-    meddler: Meddler,
+    random_host: RandomHost,
     /// They are pinned.
     entities: Vec<Object>,
     /// The handles that were made between a save and its restore, which must stay stale.
@@ -33,7 +33,7 @@ const STRUCT_WORDS: usize = 6;
 
 pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     let host = Host {
-        meddler: Meddler::new(setup),
+        random_host: RandomHost::new(setup),
         entities: Vec::new(),
         forgotten: Vec::new(),
         classes: Vec::new(),
@@ -42,7 +42,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     let mut machine = Machine::new(module, host);
     machine.set_limits(setup.limits());
     let guard =
-        machine.data_mut().meddler.rng.pick(&[Some(0), Some(3), Some(20), None, None, None]);
+        machine.data_mut().random_host.rng.pick(&[Some(0), Some(3), Some(20), None, None, None]);
     machine.set_loop_guard(guard);
     machine.state_mut().core.count_hits();
     if setup.collects != 0 {
@@ -57,7 +57,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     bind(&mut machine, setup);
     for object in [machine.level(), machine.anim(), spawn(&mut machine), spawn(&mut machine)] {
         // Each object has its fields in other places.
-        let skipped = machine.data_mut().meddler.rng.below(3);
+        let skipped = machine.data_mut().random_host.rng.below(3);
         KINDS
             .into_iter()
             .cycle()
@@ -73,24 +73,24 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         }
         notify(&mut machine);
         let state = machine.state_mut();
-        if state.data.meddler.wants_save(&state.core) {
+        if state.data.random_host.wants_save(&state.core) {
             save_and_restore(&mut machine);
         }
 
         let outcome = machine.tick().map_err(|error| error.to_string());
-        machine.data_mut().meddler.log(format_args!("tick {outcome:?}"));
+        machine.data_mut().random_host.log(format_args!("tick {outcome:?}"));
         if compares_work {
             let state = machine.state_mut();
-            state.data.meddler.log(format_args!("work left {}", state.core.work().left()));
+            state.data.random_host.log(format_args!("work left {}", state.core.work().left()));
         }
         let is_stale = |&object: &Object| machine.fields(object).is_err();
         assert!(machine.data().forgotten.iter().all(is_stale), "a stale handle has come to life");
         show(&mut machine);
-        meddle(&mut machine);
+        interfere(&mut machine);
     }
     machine.stop_recording().expect("memory takes any bytes");
     let (leaked, state) = (abandon(&mut machine), machine.state_mut());
-    state.data.meddler.finish(&state.core, leaked)
+    state.data.random_host.finish(&state.core, leaked)
 }
 
 fn save_and_restore(machine: &mut Machine<Host>) {
@@ -105,29 +105,29 @@ fn save_and_restore(machine: &mut Machine<Host>) {
             attach(machine, entity, class);
         }
     }
-    Meddler::expect_restored(outcome);
+    RandomHost::expect_restored(outcome);
 }
 
 fn bind(machine: &mut Machine<Host>, setup: &Setup) {
     machine.on_error(|host, fault| {
         let (cause, place) =
-            (fault.explanation().unwrap_or_default(), Whereabouts(None, fault.trace()));
-        host.meddler.log(format_args!("error {}: {cause}{place}", fault.kind()))
+            (fault.explanation().unwrap_or_default(), ScriptLocation(None, fault.trace()));
+        host.random_host.log(format_args!("error {}: {cause}{place}", fault.kind()))
     });
-    machine.on_print(|host, text| host.meddler.log(format_args!("print {}", Escaped(text))));
+    machine.on_print(|host, text| host.random_host.log(format_args!("print {}", Escaped(text))));
     machine.on_break(|stop| {
-        if !stop.data().meddler.logs_stops() {
+        if !stop.data().random_host.logs_stops() {
             return stop.set_stepping(false);
         }
         let (values, place) = (
             Shown(stop, &stop.values(0).unwrap_or_default(), 1).to_string(),
-            Whereabouts(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
+            ScriptLocation(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
         );
-        let steps = stop.data_mut().meddler.on_break(values, place);
+        let steps = stop.data_mut().random_host.on_break(values, place);
         stop.set_stepping(steps);
     });
     if setup.policy != 0 && setup.fails != 0 {
-        machine.on_fault(|host, fault| host.meddler.on_fault(fault.kind(), ""));
+        machine.on_fault(|host, fault| host.random_host.on_fault(fault.kind(), ""));
     }
     machine.bind("look", look);
     machine.bind_method("look", look);
@@ -140,16 +140,17 @@ fn bind(machine: &mut Machine<Host>, setup: &Setup) {
         bind_classes(machine);
         machine.bind_default(look);
         machine.on_unset_field(|host, entity, name| {
-            host.meddler.log(format_args!("unset {entity} {}", Escaped(name)));
-            host.meddler.rng.pick(&[Value::Undefined, 1.into(), "go".into()])
+            host.random_host.log(format_args!("unset {entity} {}", Escaped(name)));
+            host.random_host.rng.pick(&[Value::Undefined, 1.into(), "go".into()])
         });
         let get = |host: &mut Host, entity: u64| {
             let origin = if entity == 1 { Value::Int(1) } else { [entity as f32, 0.0, 0.0].into() };
-            host.meddler.maybe_fail().map(|()| origin)
+            host.random_host.maybe_fail().map(|()| origin)
         };
         machine.bind_field("origin", get, |host, entity, value| {
-            host.meddler.log(format_args!("origin {entity} {}", matches!(value, Value::Int(_))));
-            host.meddler.maybe_fail()
+            host.random_host
+                .log(format_args!("origin {entity} {}", matches!(value, Value::Int(_))));
+            host.random_host.maybe_fail()
         });
     }
 }
@@ -170,22 +171,22 @@ fn bind_classes(machine: &mut Machine<Host>) {
 
 fn look(call: &mut Call<Host>) -> Result<Value, HostError> {
     let values: Vec<_> = [call.receiver()].into_iter().chain(call.arguments()).collect();
-    let place = Whereabouts(Some(call.stats().instructions), &call.stack_trace()).to_string();
+    let place = ScriptLocation(Some(call.stats().instructions), &call.stack_trace()).to_string();
     let line = format!(
         "{} {}({}){place}",
         Shown(call, &values[..1], 0),
         Escaped(call.name()),
         Shown(call, &values[1..], 2)
     );
-    call.data_mut().meddler.log(line);
-    meddle(call);
+    call.data_mut().random_host.log(line);
+    interfere(call);
     // Scripts may have run, and the heap may have been collected.
     let texts = call.argument_refs().zip(&values[1..]);
     for (now, before) in texts.filter(|(_, before)| matches!(before, Value::String(_))) {
         assert_eq!(now, before.into(), "an argument's text has not lasted");
     }
-    call.data_mut().meddler.maybe_fail()?;
-    let rng = &mut call.data_mut().meddler.rng;
+    call.data_mut().random_host.maybe_fail()?;
+    let rng = &mut call.data_mut().random_host.rng;
     let kind = if rng.one_in(3) { rng.pick(&KINDS) } else { Kind::Int };
     Ok(value(call, kind))
 }
@@ -196,8 +197,8 @@ fn spawn(store: &mut Store<Host>) -> Object {
     let host = store.data_mut();
     host.entities.push(entity);
     host.structs.push((vec![0; STRUCT_WORDS], None));
-    if !host.classes.is_empty() && !host.meddler.rng.one_in(4) {
-        let class = host.meddler.rng.pick(&host.classes);
+    if !host.classes.is_empty() && !host.random_host.rng.one_in(4) {
+        let class = host.random_host.rng.pick(&host.classes);
         attach(store, entity, class);
     }
     entity
@@ -215,17 +216,17 @@ fn attach(store: &mut Store<Host>, entity: Object, class: Class) {
 }
 
 fn object(store: &mut Store<Host>) -> Object {
-    let (level, Host { meddler, entities, .. }) = (store.level(), store.data_mut());
-    if meddler.rng.one_in(2) { level } else { meddler.rng.pick(entities) }
+    let (level, Host { random_host, entities, .. }) = (store.level(), store.data_mut());
+    if random_host.rng.one_in(2) { level } else { random_host.rng.pick(entities) }
 }
 
 fn function(store: &mut Store<Host>) -> Function {
     let count = store.program().functions.len();
-    Function(store.data_mut().meddler.rng.below(count.max(1)) as u32)
+    Function(store.data_mut().random_host.rng.below(count.max(1)) as u32)
 }
 
 fn value(store: &mut Store<Host>, kind: Kind) -> Value {
-    let rng = &mut store.data_mut().meddler.rng;
+    let rng = &mut store.data_mut().random_host.rng;
     match kind {
         Kind::Int if rng.one_in(4) => rng.int().into(),
         Kind::Int => (rng.below(3) as i32).into(),
@@ -243,7 +244,7 @@ fn value(store: &mut Store<Host>, kind: Kind) -> Value {
 }
 
 fn arguments(store: &mut Store<Host>) -> Vec<Value> {
-    let count = store.data_mut().meddler.rng.pick(&[0, 1, 3, 3, 3, 4]);
+    let count = store.data_mut().random_host.rng.pick(&[0, 1, 3, 3, 3, 4]);
     KINDS[..count].iter().map(|&kind| value(store, kind)).collect()
 }
 
@@ -263,12 +264,12 @@ fn start(store: &mut Store<Host>, is_first: bool) {
     };
     let outcome = outcome
         .map_or_else(|error| error.to_string(), |result| Shown(store, &[result], 2).to_string());
-    store.data_mut().meddler.log(format_args!("start {outcome}"));
+    store.data_mut().random_host.log(format_args!("start {outcome}"));
 }
 
 fn notify(store: &mut Store<Host>) {
     let (object, event, arguments) =
-        (object(store), store.data_mut().meddler.rng.pick(&EVENTS), arguments(store));
+        (object(store), store.data_mut().random_host.rng.pick(&EVENTS), arguments(store));
     let _ = store.notify(object, event, &arguments[..]);
 }
 
@@ -291,7 +292,7 @@ fn show(store: &mut Store<Host>) {
         let values = [Kind::Int, Kind::Float, Kind::Vector].map(field);
         text += &format!("\nentity {}", Shown(store, &values, 0));
     }
-    store.data_mut().meddler.log(text);
+    store.data_mut().random_host.log(text);
 }
 
 fn shown_threads(store: &Store<Host>, threads: Vec<ThreadInfo>) -> String {
@@ -306,47 +307,50 @@ fn shown_threads(store: &Store<Host>, threads: Vec<ThreadInfo>) -> String {
             ThreadState::Event(_, event) => event.to_string(),
             state => format!("{state:?}"),
         };
-        text +=
-            &format!("\n{state}: {}{}", Shown(store, &values, 1), Whereabouts(None, &info.trace));
+        text += &format!(
+            "\n{state}: {}{}",
+            Shown(store, &values, 1),
+            ScriptLocation(None, &info.trace)
+        );
     }
     text
 }
 
-fn meddle(store: &mut Store<Host>) {
-    let Some(habit) = store.data_mut().meddler.next_habit() else { return };
+fn interfere(store: &mut Store<Host>) {
+    let Some(habit) = store.data_mut().random_host.next_interference() else { return };
     let (object, old, new, mut limits) =
         (object(store), function(store), function(store), store.limits());
     let has_classes = !store.data().classes.is_empty();
-    let rng = &mut store.data_mut().meddler.rng;
+    let rng = &mut store.data_mut().random_host.rng;
     match (habit, rng.below(8), rng.pick(&KINDS)) {
-        (Habit::Switch(native), ..) => store.state_mut().core.allow_native(native),
-        (Habit::Debug, ..) => {
+        (Interference::Switch(native), ..) => store.state_mut().core.allow_native(native),
+        (Interference::Debug, ..) => {
             let state = store.state_mut();
-            state.data.meddler.debug(&mut state.core, &*state.program);
+            state.data.random_host.debug(&mut state.core, &*state.program);
         }
-        (Habit::Reenter, ..) => start(store, false),
-        (Habit::Override, 0..=2, _) => drop(store.replace(old, look)),
-        (Habit::Override, 3, _) => drop(store.redirect(old, new)),
-        (Habit::Override, 4 | 5, _) => drop(store.remove_override(old)),
-        (Habit::Override, ..) => ["min", "int", "array", "length"]
+        (Interference::Reenter, ..) => start(store, false),
+        (Interference::Override, 0..=2, _) => drop(store.replace(old, look)),
+        (Interference::Override, 3, _) => drop(store.redirect(old, new)),
+        (Interference::Override, 4 | 5, _) => drop(store.remove_override(old)),
+        (Interference::Override, ..) => ["min", "int", "array", "length"]
             .into_iter()
             .for_each(|name| _ = store.bind(name, look)),
-        (Habit::Write, 0, _) => {
+        (Interference::Write, 0, _) => {
             (limits.call_depth, limits.stack_slots) = (rng.within(1..=40), rng.within(4..=200));
             store.set_limits(limits);
         }
-        (Habit::Write, 1, _) => drop(store.remove_entity(object)),
-        (Habit::Write, 2, kind) => {
+        (Interference::Write, 1, _) => drop(store.remove_entity(object)),
+        (Interference::Write, 2, kind) => {
             store.set_animation_tree("men", 77);
             store.set_dvar(EVENTS[kind as usize % EVENTS.len()], format!("{} 0.5", kind as u32));
         }
-        (Habit::Write, 5, Kind::Int) if has_classes => drop(store.detach(object)),
-        (Habit::Write, 5, kind) if has_classes => {
+        (Interference::Write, 5, Kind::Int) if has_classes => drop(store.detach(object)),
+        (Interference::Write, 5, kind) if has_classes => {
             let class = store.data().classes[kind as usize % 2];
             attach(store, object, class);
         }
-        (Habit::Write, 3..=5, _) => notify(store),
-        (Habit::Write, _, kind) => set_field(store, object, kind),
+        (Interference::Write, 3..=5, _) => notify(store),
+        (Interference::Write, _, kind) => set_field(store, object, kind),
     }
 }
 
@@ -356,7 +360,7 @@ fn abandon(machine: &mut Machine<Host>) -> usize {
         machine.remove_entity(entity);
         machine.unpin(entity).expect("it is pinned");
     }
-    let (thread, limits) = machine.state_mut().core.thread_and_limits();
+    let (thread, limits) = machine.state_mut().core.execution_and_limits();
     let world = &mut thread.registers;
     let threads: Vec<_> = world.threads.all().map(|(number, _)| number).collect();
     threads.into_iter().for_each(|number| world.threads.end_frames(&mut world.heap, number, 0));
@@ -376,7 +380,7 @@ fn abandon(machine: &mut Machine<Host>) -> usize {
 
 fn record_if_due(machine: &mut Machine<Host>) {
     let state = machine.state_mut();
-    if let Some(log) = state.data.meddler.log_to_record(&state.core) {
+    if let Some(log) = state.data.random_host.log_to_record(&state.core) {
         machine.record(log).expect("no script is running");
     }
 }

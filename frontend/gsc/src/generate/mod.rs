@@ -9,7 +9,7 @@ mod regular;
 use std::collections::BTreeSet;
 
 use scriptlift_common::{Frontend, LoadLimits, listing};
-use scriptlift_difftest::{Observation, Rng, Setup, Subject};
+use scriptlift_difftest::{Fuzzable, Observation, Rng, Setup};
 use scriptlift_runtime::Module;
 use scriptlift_runtime::abi::ExitReason;
 
@@ -20,7 +20,7 @@ use crate::opcode::Opcode;
 const MAX_EXCERPT: usize = 400;
 const MAX_EXCERPTS: usize = 8;
 
-impl Subject for Program {
+impl Fuzzable for Program {
     const EXITS: &'static [ExitReason] = &[
         ExitReason::Budget,
         ExitReason::Fault,

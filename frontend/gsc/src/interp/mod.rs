@@ -9,7 +9,7 @@ mod variables;
 use std::sync::Arc;
 
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{Interpreter, Limit, Limits, Pause, StackTrace, Thread, Watch};
+use scriptlift_runtime::{ExecutionState, Interpreter, Limit, Limits, Pause, StackTrace, Watch};
 
 pub(crate) use self::errors::Fatal;
 pub(crate) use self::variables::Reference;
@@ -63,7 +63,7 @@ impl Interpreter for Interp<'_> {
     /// A thread has its own frames, so the floor is always 0.
     fn run(
         self,
-        thread: &mut Thread<World>,
+        thread: &mut ExecutionState<World>,
         limits: &Limits,
         _: u32,
         mut watch: impl Watch,
@@ -113,7 +113,7 @@ impl Interpreter for Interp<'_> {
 
 /// A machine, with what is known of its top frame.
 pub(crate) struct Exec<'a> {
-    pub(crate) thread: &'a mut Thread<World>,
+    pub(crate) thread: &'a mut ExecutionState<World>,
     pub(crate) limits: &'a Limits,
     pub(crate) program: &'a Arc<Program>,
     pub(crate) hooks: &'a mut dyn Hooks,
@@ -133,7 +133,7 @@ pub(crate) struct Exec<'a> {
 impl<'a> Exec<'a> {
     #[inline(always)]
     pub(crate) fn new(
-        thread: &'a mut Thread<World>,
+        thread: &'a mut ExecutionState<World>,
         limits: &'a Limits,
         program: &'a Arc<Program>,
         hooks: &'a mut dyn Hooks,

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use scriptlift_common::flow::Solution;
-use scriptlift_runtime::{Assumption, Irregular, Outline};
+use scriptlift_runtime::{Assumption, FlowSummary, Irregular};
 use scriptlift_ssa::LiftOptions;
 
 use crate::analysis::{Shape, Subject};
@@ -25,7 +25,7 @@ pub(super) struct Analysed<'a> {
     has_own_builtins: bool,
     pub(super) speculation: Option<Speculation>,
     pub(super) shapes: Solution<Shape>,
-    pub(super) outline: Outline,
+    pub(super) flow_summary: FlowSummary,
 }
 
 impl<'a> Analysed<'a> {
@@ -54,14 +54,15 @@ impl<'a> Analysed<'a> {
             }
             _ => None,
         };
-        let outline = shapes.outline(callee, |position| body.ops[position as usize].may_switch());
+        let flow_summary =
+            shapes.flow_summary(callee, |position| body.ops[position as usize].may_switch());
         Ok(Self {
             part,
             body,
             has_own_builtins: subject.has_own_builtins,
             speculation,
             shapes,
-            outline,
+            flow_summary,
         })
     }
 
@@ -79,7 +80,7 @@ pub(super) fn analyse<'a>(
 ) -> Result<BTreeMap<u32, Analysed<'a>>, Irregular> {
     let own = Analysed::new(part, index, options)?;
     let mut pending =
-        if own.subject().is_bold() { own.outline.callees.clone() } else { Vec::new() };
+        if own.subject().is_bold() { own.flow_summary.callees.clone() } else { Vec::new() };
     let (mut bodies, mut instructions) = (BTreeMap::from([(index, own)]), 0);
     while let Some(callee) = pending.pop() {
         let size = part.script.functions[callee as usize].ops.len();
@@ -94,7 +95,7 @@ pub(super) fn analyse<'a>(
                 .as_ref()
                 .is_some_and(|seen| seen.has_reached(0) && seen.is_bold())
         {
-            pending.extend(&analysed.outline.callees);
+            pending.extend(&analysed.flow_summary.callees);
             bodies.insert(callee, analysed);
         }
     }

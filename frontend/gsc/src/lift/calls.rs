@@ -1,7 +1,7 @@
 //! Prologues, calls and returns.
 
+use scriptlift_runtime::Assumption;
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::{Assumption, planted};
 use scriptlift_ssa::{Callee, Comparison, Dialect, Flow};
 
 use super::cases::Site;
@@ -26,8 +26,9 @@ impl Site<'_> {
         // However many arguments there are, this clears all the locals after them.
         let arguments = lifter.known_height().map_or(0, |height| height - 1);
         let undefined = Operand::constant(lifter, Tag::Undefined, 0);
-        (arguments + u32::from(planted("lift-leaves-a-local-stale"))..locals)
-            .for_each(|_| lifter.push(undefined));
+        for _ in arguments..locals {
+            lifter.push(undefined);
+        }
         lifter.grow(0);
         lifter.set_height(1 + locals);
         self.on()
@@ -75,16 +76,14 @@ impl Site<'_> {
         let target = Memory::target(lifter, function);
         // A function of the same module is inlined, or its call is deferred, if the call still goes there.
         let neighbour = self.subject.likely_callee(call, self.first).filter(|&callee| {
-            let is_quiet = translator.outline(callee).is_some_and(|outline| !outline.calls_host);
+            let is_quiet = translator
+                .flow_summary(callee)
+                .is_some_and(|flow_summary| !flow_summary.calls_host);
             is_quiet
                 || lifter.should_unroll(translator, callee)
                 || lifter.may_inline_alone(translator, callee)
         });
-        let is_trusted = match call.import {
-            Some(_) => planted("lift-inlines-replaced-function"),
-            None => planted("lift-inlines-any-pointer"),
-        };
-        if let Some(callee) = neighbour.filter(|_| !is_trusted) {
+        if let Some(callee) = neighbour {
             let number = lifter.number_of(callee);
             let is_unreplaced = lifter.compare(Comparison::Eq, target, number);
             let reason = if self.subject.is_bold() { ExitReason::Miss } else { ExitReason::Rare };
@@ -121,11 +120,7 @@ impl Site<'_> {
             Some(_) => return lifter.call_unrolled_or_deferred(translator, callee, self.next),
             None => {}
         }
-        lifter.call_through(
-            if planted("lift-ignores-replacement") { function } else { target },
-            callee,
-            self.next,
-        )
+        lifter.call_through(target, callee, self.next)
     }
 
     /// Puts `self` and the arguments, in order, in place of all that a call pops.

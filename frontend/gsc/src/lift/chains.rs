@@ -26,7 +26,7 @@ impl Site<'_> {
             [Op::Refer { variable: Variable::Local(_), .. }, ..]
                 if self.shape.operands() > pops =>
             {
-                lifter.settle()
+                lifter.materialize()
             }
             _ => {}
         }

@@ -1,7 +1,6 @@
 //! Jumps and switches.
 
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::planted;
 use scriptlift_ssa::{BinaryOp, Comparison, Flow, Type, UnaryOp, Value};
 
 use super::Lifter;
@@ -83,7 +82,7 @@ impl Site<'_> {
                 int,
                 0,
             );
-            if fork.target.is_back && !planted("lift-skips-loop-guard") {
+            if fork.target.is_back {
                 count_jump(lifter, jumps);
             }
             lifter.stack.discard(1);

@@ -2,7 +2,6 @@
 
 use std::mem::offset_of;
 
-use scriptlift_runtime::planted;
 use scriptlift_ssa::{Comparison, Flow, UnaryOp, Value};
 
 use super::Lifter;
@@ -68,9 +67,7 @@ impl Site<'_> {
         let seconds = self.peek(lifter, 0).as_number(lifter, tests)?;
         // The bits of floats that are not negative are in the same order as they are.
         let bits = lifter.unary(UnaryOp::ToBits, seconds);
-        let bound =
-            if planted("lift-waits-for-any-time") { u32::MAX } else { SAFE_SECONDS.to_bits() };
-        let is_safe = lifter.compare_const(Comparison::Ule, bits, bound.into());
+        let is_safe = lifter.compare_const(Comparison::Ule, bits, SAFE_SECONDS.to_bits().into());
         tests.require(lifter, is_safe).map(|()| bits)
     }
 

@@ -1,6 +1,5 @@
 //! Reads and stores a field: inline where the site's hint holds, and otherwise through a helper.
 
-use scriptlift_runtime::planted;
 use scriptlift_ssa::{Comparison, Flow, Type, Value};
 
 use super::Lifter;
@@ -159,9 +158,7 @@ impl Site<'_> {
             cases.add_seldom(lifter, |lifter, tests| {
                 let arguments =
                     [self.handle(lifter, tests, object)?, self.memory.link(lifter, site)];
-                if !planted("lift-adds-a-stale-value") {
-                    Memory::give(lifter, value);
-                }
+                Memory::give(lifter, value);
                 tests.try_leaf(lifter, HelperId::AddField, &arguments)?;
                 lifter.stack.discard(pops);
                 Some(())
@@ -185,7 +182,7 @@ fn store_in_struct(
     tests.require(lifter, fits)?;
     let (words, count) = (value.axes(lifter), if value.types.has(Tag::Vector) { 3 } else { 1 });
     // The first word comes last, since for a number all three go to one place.
-    for axis in (planted("lift-loses-store-to-struct").into()..count).rev() {
+    for axis in (0..count).rev() {
         lifter.store(places[axis], words[axis]);
     }
     Some(())

@@ -2,14 +2,13 @@
 
 use std::mem::offset_of;
 
-use scriptlift_runtime::planted;
 use scriptlift_ssa::{BinaryOp, Comparison, Function, Place, Region, Regions, Type, Value};
 
 use super::Lifter;
 use super::cases::Tests;
 use super::operand::{Cell, Operand, View};
 use crate::builtins::Builtin;
-use crate::heap::{Array, Entry, IN_STRUCT, Life, Object, WAITING};
+use crate::heap::{Array, Entry, IN_STRUCT, Life, Object};
 use crate::machine::{HelperId, Route, World};
 use crate::script::Local;
 use crate::slot::{Slot, Tag, Types};
@@ -128,9 +127,7 @@ impl Memory {
 
     /// The value must have been moved.
     pub(super) fn set_local(self, lifter: &mut Lifter, local: Local, value: Operand) {
-        if !planted("lift-reads-overwritten-local") {
-            lifter.settle();
-        }
+        lifter.materialize();
         self.local(local.expect("analysis has seen to it").get().into()).store(lifter, value);
     }
 
@@ -217,7 +214,7 @@ impl Memory {
 
     /// Notes that a value which may be an array is no longer exclusive.
     pub(super) fn share_unless(self, lifter: &mut Lifter, is_borrowed: bool, value: View) {
-        if !is_borrowed && value.types.has(Tag::Array) && !planted("lift-keeps-array-exclusive") {
+        if !is_borrowed && value.types.has(Tag::Array) {
             let (array, no) = (handle_or_nothing(lifter, value, Tag::Array), lifter.int(0));
             let place = array_at(lifter, array).exclusive();
             lifter.store(place, no);
@@ -233,7 +230,7 @@ impl Memory {
 
     pub(super) fn is_defined(lifter: &mut Lifter, value: View) -> Value {
         let is_defined = value.is_not(lifter, Tag::Undefined);
-        if !value.types.has(Tag::Object) || planted("lift-forgets-removed-entities") {
+        if !value.types.has(Tag::Object) {
             return is_defined;
         }
         let object = handle_or_nothing(lifter, value, Tag::Object);
@@ -289,12 +286,7 @@ impl Memory {
 impl EntryAt {
     /// The field's slot, if the entry is the site's and the field is stored in the machine.
     pub(super) fn stored(self, lifter: &mut Lifter, tests: &mut Tests) -> Option<Cell> {
-        let wanted = if planted("lift-trusts-field-hint") {
-            lifter.binary_const(BinaryOp::And, self.key, (WAITING - 1).into())
-        } else {
-            self.name
-        };
-        let is_right = lifter.compare(Comparison::Eq, self.key, wanted);
+        let is_right = lifter.compare(Comparison::Eq, self.key, self.name);
         tests.require(lifter, is_right).map(|()| Cell(near(VALUES, self.address, 0)))
     }
 

@@ -26,7 +26,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::{Assumptions, Height, Irregular, Outline, planted};
+use scriptlift_runtime::{Assumptions, FlowSummary, Height, Irregular};
 use scriptlift_ssa::{
     BinaryOp, Dialect, Flow, Function, Lift, LiftOptions, Value, typical_compile_time,
 };
@@ -105,7 +105,7 @@ fn lift_small(part: &Part, index: u32, options: LiftOptions) -> Result<Function,
     let options =
         LiftOptions { allowed: Assumptions::NONE, is_compact: true, is_guided: false, ..options };
     let mut own = Analysed::new(part, index, &options)?;
-    for header in &mut own.outline.loops {
+    for header in &mut own.flow_summary.loops {
         header.is_busy = false;
     }
     lift_bodies(&BTreeMap::from([(index, own)]), index, Heat::Warm, options)
@@ -121,20 +121,20 @@ fn lift_fast(
     let heat = if options.is_compact { heat::of(part, index) } else { Heat::Hot };
     let own = bodies.get_mut(&index).expect("it has been analysed");
     if heat != Heat::Hot {
-        heat::rate_loops(part, index, &mut own.outline.loops);
+        heat::rate_loops(part, index, &mut own.flow_summary.loops);
     }
     // Whether a recursive function calls no helper, and so can defer its calls, shows only once it has been lifted.
-    let callees = &own.outline.callees;
+    let callees = &own.flow_summary.callees;
     if own.subject().is_bold()
         && !callees.is_empty()
         && callees.iter().all(|&callee| callee == index)
     {
-        own.outline.calls_host = false;
+        own.flow_summary.calls_host = false;
         let function = lift_bodies(&bodies, index, heat, options.clone())?;
         if function.is_quiet() {
             return Ok(function);
         }
-        bodies.entry(index).and_modify(|own| own.outline.calls_host = true);
+        bodies.entry(index).and_modify(|own| own.flow_summary.calls_host = true);
     }
     lift_bodies(&bodies, index, heat, options)
 }
@@ -157,7 +157,7 @@ fn lift_bodies(
     }
     let memory = Memory::new(&mut lifter);
     let mut translator = Translator { bodies, memory, heat };
-    lifter.run_from(&mut translator, 0, Height::AtLeast(1), &bodies[&index].outline.loops)
+    lifter.run_from(&mut translator, 0, Height::AtLeast(1), &bodies[&index].flow_summary.loops)
 }
 
 struct Translator<'a> {
@@ -172,8 +172,8 @@ impl Dialect for Translator<'_> {
     const SPAN: u32 = 256;
     const READS_HEIGHT: bool = true;
 
-    fn outline(&self, function: u32) -> Option<&Outline> {
-        Some(&self.bodies.get(&function)?.outline)
+    fn flow_summary(&self, function: u32) -> Option<&FlowSummary> {
+        Some(&self.bodies.get(&function)?.flow_summary)
     }
 
     /// An endon changes its frame's `extra` word.
@@ -184,7 +184,7 @@ impl Dialect for Translator<'_> {
     /// Code with feedback relies on the types of its slots, which the interpreter does not keep to.
     fn entry_condition(&self, lifter: &mut Lifter, position: u32) -> Option<Value> {
         let own = &self.bodies[&lifter.function()];
-        own.speculation.as_ref().filter(|_| !planted("lift-trusts-types-at-entries"))?;
+        own.speculation.as_ref()?;
         let (shape, mut all) = (&own.shapes.facts[&position], lifter.int(1));
         for (index, &types) in shape.slots.iter().enumerate() {
             let possible = if index == 0 { RECEIVER } else { Types::ANY };

@@ -64,7 +64,7 @@ impl scriptlift_ssa::Operand for Operand {
         self.0.map(|word| if let Word::Value(value) = word { Some(value) } else { None })
     }
 
-    fn settle(mut self, builder: &mut Builder) -> Self {
+    fn materialize(mut self, builder: &mut Builder) -> Self {
         for (word, ty) in self.0.iter_mut().zip([Type::I32, Type::I32, Type::F32, Type::F32]) {
             if let Word::At(_) = word {
                 *word = Word::Value(word.read(builder, ty));
@@ -211,7 +211,7 @@ impl View {
         {
             operand.0[1] = Word::Value(operand.0[1].read(builder, Type::F32));
         }
-        scriptlift_ssa::Operand::settle(operand, builder)
+        scriptlift_ssa::Operand::materialize(operand, builder)
     }
 
     /// A condition that holds if its tag is one of some.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use scriptlift_runtime::Thread;
+use scriptlift_runtime::ExecutionState;
 use scriptlift_runtime::abi::Frame;
 
 use super::lists::Turn;
@@ -49,7 +49,7 @@ pub(crate) enum Yield {
 impl World {
     /// Takes the running thread out of the registers. Gives its place in whatever list it goes on.
     #[inline(always)]
-    pub(super) fn park(machine: &mut Thread<Self>, status: Status) -> Turn {
+    pub(super) fn park(machine: &mut ExecutionState<Self>, status: Status) -> Turn {
         let (Self { threads, stack, heap, .. }, swap) = machine.with_swap();
         let (turn, strand) = threads.stop(status);
         std::mem::swap(stack, &mut strand.slots);
@@ -60,7 +60,7 @@ impl World {
 
     /// Parks the running thread as its intent says.
     #[inline(always)]
-    pub(super) fn suspend(machine: &mut Thread<Self>) {
+    pub(super) fn suspend(machine: &mut ExecutionState<Self>) {
         let Self { intent: Intent { kind, number, .. }, last_wait, .. } = machine.registers;
         match kind {
             Yield::Seconds if last_wait.0 == number => Self::sleep(machine, last_wait.1),
@@ -70,7 +70,7 @@ impl World {
         }
     }
 
-    fn suspend_otherwise(machine: &mut Thread<Self>) {
+    fn suspend_otherwise(machine: &mut ExecutionState<Self>) {
         let Self { intent: Intent { kind, number, .. }, tick_rate, .. } = machine.registers;
         match kind {
             Yield::Seconds => {
@@ -89,7 +89,7 @@ impl World {
     }
 
     #[inline(always)]
-    fn await_event(machine: &mut Thread<Self>, wants: Wants) {
+    fn await_event(machine: &mut ExecutionState<Self>, wants: Wants) {
         let Intent { object, event, .. } = machine.registers.intent;
         let Turn { thread, ticket } = Self::park(machine, Status::Waiting { object, event, wants });
         machine.registers.register(
@@ -101,7 +101,7 @@ impl World {
     }
 
     #[inline(always)]
-    fn sleep(machine: &mut Thread<Self>, ticks: u32) {
+    fn sleep(machine: &mut ExecutionState<Self>, ticks: u32) {
         let turn =
             Self::park(machine, Status::Queued(machine.registers.threads.now() + u64::from(ticks)));
         let world = &mut machine.registers;
@@ -113,7 +113,7 @@ impl World {
 
     /// Makes the running thread's top frame end when an object is notified of an event.
     #[inline]
-    pub(crate) fn end_on(registers: &mut Thread<Self>, object: u32, event: u32) {
+    pub(crate) fn end_on(registers: &mut ExecutionState<Self>, object: u32, event: u32) {
         let (depth, serial) = (registers.depth() - 1, registers.top().extra);
         let endon = registers.registers.threads.endon(depth, serial);
         registers.top_mut().extra = endon.serial as u32;
@@ -153,7 +153,7 @@ impl World {
     /// Gives the [work] that no waiter has paid for with its own instructions.
     #[inline(always)]
     pub(crate) fn deliver(
-        machine: &mut Thread<Self>,
+        machine: &mut ExecutionState<Self>,
         (object, event): (u32, u32),
         first: u32,
         program: &Arc<Program>,
@@ -182,7 +182,7 @@ impl World {
 
     #[inline(never)]
     fn deliver_to_all(
-        machine: &mut Thread<Self>,
+        machine: &mut ExecutionState<Self>,
         (object, event): (u32, u32),
         first: u32,
         program: &Arc<Program>,

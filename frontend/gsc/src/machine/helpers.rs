@@ -71,7 +71,7 @@ impl<H> State<H> {
 
     #[inline(always)]
     pub(super) fn collect_if_due(&mut self) -> Done {
-        let (thread, limits) = self.core.thread_and_limits();
+        let (thread, limits) = self.core.execution_and_limits();
         World::collect_if_due(thread, limits)
     }
 

@@ -133,7 +133,7 @@ impl<H> State<H> {
     /// Lends the machine out as the interpreter sees it, with no frame taken up.
     #[inline(always)]
     pub(crate) fn with_exec<R>(&mut self, work: impl FnOnce(&mut Exec<'_>) -> R) -> R {
-        let (thread, limits) = self.core.thread_and_limits();
+        let (thread, limits) = self.core.execution_and_limits();
         work(&mut Exec::new(
             thread,
             limits,
@@ -372,7 +372,7 @@ unsafe impl<H> Vm for State<H> {
 
     #[inline(always)]
     fn expose(&mut self) {
-        let (thread, limits) = self.core.thread_and_limits();
+        let (thread, limits) = self.core.execution_and_limits();
         World::expose(thread, limits);
     }
 
@@ -385,7 +385,7 @@ unsafe impl<H> Vm for State<H> {
 
     #[inline(always)]
     fn after_exit(&mut self, reason: ExitReason) -> Option<Stop> {
-        let (thread, limits) = self.core.thread_and_limits();
+        let (thread, limits) = self.core.execution_and_limits();
         match reason {
             ExitReason::Yield => Some(Stop::Yield),
             ExitReason::Room => {

@@ -173,7 +173,7 @@ impl<H> State<H> {
         event: u32,
         arguments: &[Slot],
     ) -> Result<(), Error> {
-        let (thread, limits) = self.core.thread_and_limits();
+        let (thread, limits) = self.core.execution_and_limits();
         let (first, top) = (thread.height(), thread.height() + arguments.len() as u32);
         if !arguments.is_empty() && !World::grow(thread, limits, top) {
             return Err(Error::TooMany(ARGUMENTS));
@@ -218,7 +218,7 @@ impl<H> State<H> {
         world.jumps_left = world.loop_guard;
         let outcome = self.drain();
         self.world_mut().advance();
-        let (thread, limits) = self.core.thread_and_limits();
+        let (thread, limits) = self.core.execution_and_limits();
         // If that is not enough, the next thread to allocate is told.
         let _ = thread.registers.is_exhausted || World::collect_if_due(thread, limits).is_ok();
         outcome

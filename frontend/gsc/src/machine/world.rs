@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use hashbrown::HashMap;
 use scriptlift_common::recording::Recorder;
 use scriptlift_runtime::abi::Address;
-use scriptlift_runtime::{Limits, Slots, Text, Thread};
+use scriptlift_runtime::{ExecutionState, Limits, Slots, Text};
 
 use super::fields::HostFields;
 use super::strand::{Status, resize};
@@ -187,14 +187,14 @@ impl World {
 
     /// Tells the engines where the running thread's slots are, and how many they may use.
     #[inline(always)]
-    pub(crate) fn expose(thread: &mut Thread<Self>, limits: &Limits) {
+    pub(crate) fn expose(thread: &mut ExecutionState<Self>, limits: &Limits) {
         let slots = Slots::of(&mut thread.registers.stack).up_to(limits.stack_slots);
         thread.set_slots(slots);
     }
 
     /// Lets the running thread's stack reach a height, unless that is past the limit.
     #[cold]
-    pub(crate) fn grow(thread: &mut Thread<Self>, limits: &Limits, height: u32) -> bool {
+    pub(crate) fn grow(thread: &mut ExecutionState<Self>, limits: &Limits, height: u32) -> bool {
         let (stack, fits) =
             (&mut thread.registers.stack, height <= limits.stack_slots.min(MAX_SLOTS));
         if fits && height as usize > stack.len() {
@@ -207,7 +207,7 @@ impl World {
 
     /// Every value in use must be in its slot.
     #[inline(always)]
-    pub(crate) fn collect_if_due(thread: &mut Thread<Self>, limits: &Limits) -> Done {
+    pub(crate) fn collect_if_due(thread: &mut ExecutionState<Self>, limits: &Limits) -> Done {
         match !thread.registers.heap.is_collection_due() || Self::collect(thread, limits) {
             true => Ok(()),
             false => Err(Request::Kill(Fatal::Memory)),
@@ -216,7 +216,7 @@ impl World {
 
     /// Frees what nothing holds. Returns whether the rest is within the limit.
     #[cold]
-    pub(crate) fn collect(thread: &mut Thread<Self>, limits: &Limits) -> bool {
+    pub(crate) fn collect(thread: &mut ExecutionState<Self>, limits: &Limits) -> bool {
         let height = thread.height() as usize;
         let (frames, world) = thread.frames_and_registers();
         let dvars = world.dvars.values().map(|value| ENTRY_BYTES + value.len());

@@ -7,7 +7,7 @@ mod stubs;
 use hashbrown::HashMap;
 use scriptlift_common::Frontend;
 use scriptlift_common::standin::{
-    Faults, Output, Printer, RunError, RunOptions, RunReport, Sink, Whereabouts, Word,
+    Faults, Output, Printer, RunError, RunOptions, RunReport, ScriptLocation, Sink, Word,
 };
 use scriptlift_runtime::{Escaped, HostError, Module};
 use serde::{Deserialize, Serialize};
@@ -222,7 +222,7 @@ fn on_error(host: &mut Host, fault: &Fault) {
             "!error {}: {}{}",
             fault.kind(),
             fault.explanation().unwrap_or_default(),
-            Whereabouts(None, fault.trace())
+            ScriptLocation(None, fault.trace())
         )),
         (Output::Trace, Some(frame)) => {
             // A function of another module is named without its path.
@@ -267,7 +267,8 @@ fn logged(call: &mut Call<Host>, result: Value) -> Result<Value, HostError> {
             Escaped(call.name())
         );
         if output == Output::Contract {
-            line += &Whereabouts(Some(call.stats().instructions), &call.stack_trace()).to_string();
+            line +=
+                &ScriptLocation(Some(call.stats().instructions), &call.stack_trace()).to_string();
         }
         call.data_mut().printer.line(format_args!("{line}"));
     }

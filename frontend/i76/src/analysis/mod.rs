@@ -12,7 +12,7 @@ mod returns;
 use std::collections::{BTreeMap, BTreeSet};
 
 use scriptlift_common::flow::{self, Cause, Fact, Solution, Successors};
-use scriptlift_runtime::{Irregular, LoopHeader, Outline};
+use scriptlift_runtime::{FlowSummary, Irregular, LoopHeader};
 
 use self::frame::Frame;
 pub(crate) use self::frame::Kind;
@@ -43,7 +43,7 @@ pub(crate) struct Analysis {
 #[cfg_attr(not(feature = "lift"), expect(dead_code))]
 pub(crate) struct Routine {
     /// Its headers are the targets of `YIELD` as well as those of backward jumps.
-    pub(crate) outline: Outline,
+    pub(crate) flow_summary: FlowSummary,
     /// What the `ARG_VAL` at each position queues.
     pub(crate) references: BTreeMap<u32, Kind>,
     /// Whether an instance starts in it.
@@ -193,7 +193,7 @@ impl Analyser<'_> {
     ) -> (Routine, Vec<(u32, u32)>) {
         let op = |position: u32| self.program.ops[position as usize];
         let callee = |position| if let Op::Call(f) = op(position) { Some(f) } else { None };
-        let mut outline = solution.outline(callee, |at| matches!(op(at), Op::Yield(_)));
+        let mut flow_summary = solution.flow_summary(callee, |at| matches!(op(at), Op::Yield(_)));
         let arguments = self.arguments[function as usize].as_deref().unwrap_or_default();
         let (mut references, mut calls) = (BTreeMap::new(), Vec::new());
         for (&position, frame) in &solution.facts {
@@ -205,7 +205,7 @@ impl Analyser<'_> {
                 Op::Call(callee) => calls.push((callee, position)),
                 Op::Yield(target) => {
                     let height = frame.height();
-                    outline.loops.push(LoopHeader {
+                    flow_summary.loops.push(LoopHeader {
                         is_busy: false,
                         position: target,
                         last_jump: position,
@@ -215,8 +215,8 @@ impl Analyser<'_> {
                 _ => {}
             }
         }
-        outline.loops.sort_by_key(|header| header.position);
-        outline.loops.dedup_by_key(|header| header.position);
-        (Routine { outline, references, is_root }, calls)
+        flow_summary.loops.sort_by_key(|header| header.position);
+        flow_summary.loops.dedup_by_key(|header| header.position);
+        (Routine { flow_summary, references, is_root }, calls)
     }
 }

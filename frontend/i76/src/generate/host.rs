@@ -1,13 +1,13 @@
 //! A host that logs all that it can see, and meddles in every way that the API allows.
 
-use scriptlift_common::standin::Whereabouts;
-use scriptlift_difftest::{Habit, Meddler, Observation, Setup};
+use scriptlift_common::standin::ScriptLocation;
+use scriptlift_difftest::{Interference, Observation, RandomHost, Setup};
 use scriptlift_runtime::{HostError, Module};
 
 use crate::{Call, Machine, Program, Store, Watchdog};
 
 pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
-    let mut machine = match Machine::new(module, Meddler::new(setup)) {
+    let mut machine = match Machine::new(module, RandomHost::new(setup)) {
         Ok(machine) => machine,
         Err(error) => return Observation { log: error.to_string(), ..Observation::default() },
     };
@@ -15,7 +15,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     machine.state_mut().core.count_hits();
     record_if_due(&mut machine);
     machine.bind_default(host_function);
-    machine.on_fault(|host, fault| host.on_fault(fault, Whereabouts(None, fault.trace())));
+    machine.on_fault(|host, fault| host.on_fault(fault, ScriptLocation(None, fault.trace())));
     machine.on_turn(|host, turn| host.log(format_args!("{turn:?}")));
     machine.on_break(|stop| {
         if !stop.data().logs_stops() {
@@ -23,7 +23,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         }
         let (values, place) = (
             format!("{:?}", stop.values(0)),
-            Whereabouts(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
+            ScriptLocation(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
         );
         let steps = stop.data_mut().on_break(values, place);
         stop.set_stepping(steps);
@@ -36,10 +36,10 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         record_if_due(&mut machine);
         let state = machine.state_mut();
         if state.data.wants_save(&state.core) {
-            Meddler::expect_restored(machine.save().and_then(|save| machine.restore(&save)));
+            RandomHost::expect_restored(machine.save().and_then(|save| machine.restore(&save)));
         }
 
-        meddle(&mut machine);
+        interfere(&mut machine);
         let clock = frame as f32 * 0.75;
         let stopped = machine.run_frame(clock).len();
         let (outcome, cells) = (machine.outcome(clock), machine.cells());
@@ -48,7 +48,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         for instance in machine.instances().collect::<Vec<_>>() {
             let trace = machine.trace_of(instance).expect("it is alive");
             let slots = machine.state().residents[instance.index()].live_slots();
-            let line = format!("{instance:?} {slots:?}{}", Whereabouts(None, &trace));
+            let line = format!("{instance:?} {slots:?}{}", ScriptLocation(None, &trace));
             machine.data_mut().log(line);
         }
     }
@@ -57,35 +57,37 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     state.data.finish(&state.core, 0)
 }
 
-fn host_function(call: &mut Call<Meddler>) -> Result<i32, HostError> {
+fn host_function(call: &mut Call<RandomHost>) -> Result<i32, HostError> {
     let (instructions, trace) = (call.stats().instructions, call.stack_trace());
-    let place = Whereabouts(Some(instructions), &trace);
+    let place = ScriptLocation(Some(instructions), &trace);
     let (action, arguments, cells) =
         (scriptlift_runtime::Text::from(call.name()), call.arguments(), call.cells());
     let line = format!("{action} {arguments:?} {cells:?} {}{place}", call.is_slow());
     call.data_mut().log(line);
-    meddle(call);
+    interfere(call);
     let host = call.data_mut();
     host.maybe_fail().map(|()| host.rng.pick(&[0, 0, 0, 1, 1, 4]))
 }
 
-fn meddle(store: &mut Store<Meddler>) {
-    let Some(habit) = store.data_mut().next_habit() else {
+fn interfere(store: &mut Store<RandomHost>) {
+    let Some(habit) = store.data_mut().next_interference() else {
         return;
     };
     match habit {
-        Habit::Switch(native) => return store.state_mut().core.allow_native(native),
-        Habit::Debug => {
+        Interference::Switch(native) => return store.state_mut().core.allow_native(native),
+        Interference::Debug => {
             let state = store.state_mut();
             return state.data.debug(&mut state.core, &*state.program);
         }
-        Habit::Write => write(store),
-        Habit::Override if store.data_mut().rng.one_in(2) => rebind(store),
-        Habit::Override if store.data_mut().rng.one_in(2) => {
+        Interference::Write => write(store),
+        Interference::Override if store.data_mut().rng.one_in(2) => rebind(store),
+        Interference::Override if store.data_mut().rng.one_in(2) => {
             store.on_rand(|host| host.rng.int() as u16);
         }
-        Habit::Override => store.on_action(|host, event| host.log(format_args!("{event:?}"))),
-        Habit::Reenter => {
+        Interference::Override => {
+            store.on_action(|host, event| host.log(format_args!("{event:?}")))
+        }
+        Interference::Reenter => {
             let instances: Vec<_> = store.instances().collect();
             let outcome = store
                 .data_mut()
@@ -98,13 +100,13 @@ fn meddle(store: &mut Store<Meddler>) {
     store.data_mut().log(format_args!("{habit:?}"));
 }
 
-fn rebind(store: &mut Store<Meddler>) {
+fn rebind(store: &mut Store<RandomHost>) {
     let program = store.program().clone();
     let Some(routine) = store.data_mut().rng.choose(program.routines()) else { return };
     // Not every routine can be overridden.
     let _ = match store.data_mut().rng.one_in(4) {
         true => store.remove_override(routine),
-        false => store.bind(routine, |call: &mut Call<Meddler>| {
+        false => store.bind(routine, |call: &mut Call<RandomHost>| {
             let (index, value) = (call.data_mut().rng.below(3), call.data_mut().rng.int());
             call.set_argument(index, value);
             host_function(call)
@@ -112,7 +114,7 @@ fn rebind(store: &mut Store<Meddler>) {
     };
 }
 
-fn write(store: &mut Store<Meddler>) {
+fn write(store: &mut Store<RandomHost>) {
     let (instances, cells) = (store.instances().collect::<Vec<_>>(), store.cells().len());
     let rng = &mut store.data_mut().rng;
     let value = rng.int();
@@ -125,7 +127,7 @@ fn write(store: &mut Store<Meddler>) {
     }
 }
 
-fn record_if_due(machine: &mut Machine<Meddler>) {
+fn record_if_due(machine: &mut Machine<RandomHost>) {
     let state = machine.state_mut();
     if let Some(log) = state.data.log_to_record(&state.core) {
         machine.record(log).expect("no script is running");

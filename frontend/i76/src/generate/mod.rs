@@ -7,7 +7,7 @@ mod regular;
 use std::collections::BTreeSet;
 
 use scriptlift_common::{Frontend, LoadLimits, listing};
-use scriptlift_difftest::{Observation, Rng, Setup, Subject};
+use scriptlift_difftest::{Fuzzable, Observation, Rng, Setup};
 use scriptlift_runtime::Module;
 use scriptlift_runtime::abi::ExitReason;
 
@@ -17,7 +17,7 @@ use crate::opcode::Opcode;
 /// The most instructions in a file that serves as a case.
 const MAX_EXCERPT: usize = 1000;
 
-impl Subject for Program {
+impl Fuzzable for Program {
     const EXITS: &'static [ExitReason] = &[
         ExitReason::Budget,
         ExitReason::Rare,

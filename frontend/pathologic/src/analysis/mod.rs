@@ -11,7 +11,7 @@ mod frame;
 use std::collections::BTreeMap;
 
 use scriptlift_common::flow;
-use scriptlift_runtime::{Irregular, Outline};
+use scriptlift_runtime::{FlowSummary, Irregular};
 
 pub(crate) use self::frame::Frame;
 use self::frame::Scope;
@@ -33,7 +33,7 @@ pub(crate) struct Analysis {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Routine {
     /// Entering a task counts as suspending, since such a function is not inlined either.
-    pub(crate) outline: Outline,
+    pub(crate) flow_summary: FlowSummary,
     /// The slots under its own that it uses.
     pub(crate) reach: u32,
     pub(crate) enters_tasks: bool,
@@ -193,18 +193,18 @@ fn solve(
 
     let op = |position: u32| program.ops[position as usize];
     let enters_task = |position| matches!(op(position), Op::EnterTask(_));
-    let mut outline = solution.outline(
+    let mut flow_summary = solution.flow_summary(
         |position| if let Op::Call { function, .. } = op(position) { Some(function) } else { None },
         |position| program.may_wait(op(position)) || enters_task(position),
     );
-    outline.calls_host = solution.facts.keys().any(|&position| match op(position) {
+    flow_summary.calls_host = solution.facts.keys().any(|&position| match op(position) {
         Op::Native(site) => !program.sites[site as usize].declaration.is_leaf(),
         Op::EnterTask(_) | Op::LeaveTask | Op::Switch { .. } | Op::HasMethod { .. } => true,
         _ => false,
     });
     let enters_tasks = solution.facts.keys().copied().any(enters_task);
     let reached = start.given[start.given.len() - scope.reach..].into();
-    let routine = Routine { outline, reach: scope.reach as u32, enters_tasks, reached, task };
+    let routine = Routine { flow_summary, reach: scope.reach as u32, enters_tasks, reached, task };
     Ok((Solved { routine, task_use: scope.task_use }, calls))
 }
 

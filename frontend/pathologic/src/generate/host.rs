@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use scriptlift_common::standin::Whereabouts;
-use scriptlift_difftest::{Habit, Meddler, Observation, Setup};
+use scriptlift_common::standin::ScriptLocation;
+use scriptlift_difftest::{Interference, Observation, RandomHost, Setup};
 use scriptlift_runtime::{HostError, Module};
 
 use super::values::value;
@@ -14,7 +14,7 @@ use crate::{
 };
 
 struct Host {
-    meddler: Meddler,
+    random_host: RandomHost,
     /// How often each object is retained.
     counts: BTreeMap<Object, i64>,
     instances: Vec<Instance>,
@@ -35,8 +35,11 @@ pub(super) fn declaration(native: &Native) -> Declaration {
 }
 
 pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
-    let host =
-        Host { meddler: Meddler::new(setup), counts: BTreeMap::new(), instances: Vec::new() };
+    let host = Host {
+        random_host: RandomHost::new(setup),
+        counts: BTreeMap::new(),
+        instances: Vec::new(),
+    };
     let mut machine = Machine::new(module, host);
     machine.set_limits(setup.limits());
     machine.state_mut().core.count_hits();
@@ -47,22 +50,24 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     machine.bind_default(native);
     machine.on_has_method(|call, object, name, count| {
         event(call, format!("exists {object:?} {name:?} {count}"))?;
-        Ok(call.data_mut().meddler.rng.one_in(2))
+        Ok(call.data_mut().random_host.rng.one_in(2))
     });
     machine.count_objects(
         |host, object| *host.counts.entry(object).or_default() += 1,
         |host, object| *host.counts.entry(object).or_default() -= 1,
     );
-    machine.on_fault(|host, fault| host.meddler.on_fault(fault, Whereabouts(None, fault.trace())));
+    machine.on_fault(|host, fault| {
+        host.random_host.on_fault(fault, ScriptLocation(None, fault.trace()))
+    });
     machine.on_break(|stop| {
-        if !stop.data().meddler.logs_stops() {
+        if !stop.data().random_host.logs_stops() {
             return stop.set_stepping(false);
         }
         let (values, place) = (
             Shown(&stop.values(0).unwrap_or_default()).to_string(),
-            Whereabouts(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
+            ScriptLocation(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
         );
-        let steps = stop.data_mut().meddler.on_break(values, place);
+        let steps = stop.data_mut().random_host.on_break(values, place);
         stop.set_stepping(steps);
     });
     spawn(&mut machine);
@@ -71,18 +76,18 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         record_if_due(&mut machine);
         for instance in machine.instances().collect::<Vec<_>>() {
             let state = machine.state_mut();
-            if state.data.meddler.wants_save(&state.core) {
-                Meddler::expect_restored(machine.save().and_then(|save| machine.restore(&save)));
+            if state.data.random_host.wants_save(&state.core) {
+                RandomHost::expect_restored(machine.save().and_then(|save| machine.restore(&save)));
             }
             let outcome = machine.run(instance, 0.5).map_err(|error| error.to_string());
-            machine.data_mut().meddler.log(format_args!("run {outcome:?}"));
+            machine.data_mut().random_host.log(format_args!("run {outcome:?}"));
             show(&mut machine, instance);
-            if machine.data_mut().meddler.rng.one_in(2) {
+            if machine.data_mut().random_host.rng.one_in(2) {
                 send(&mut machine, instance);
                 show(&mut machine, instance);
             }
         }
-        meddle(&mut machine);
+        interfere(&mut machine);
     }
     for instance in machine.instances().collect::<Vec<_>>() {
         machine.remove(instance);
@@ -92,7 +97,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     let strings =
         state.collect_all().map_or(usize::MAX / 2, |()| state.strings.heap.live_strings());
     let objects = state.data.counts.values().filter(|&&count| count != 0).count();
-    state.data.meddler.finish(&state.core, strings + objects)
+    state.data.random_host.finish(&state.core, strings + objects)
 }
 
 fn spawn(store: &mut Store<Host>) {
@@ -109,20 +114,23 @@ fn show(store: &mut Store<Host>, instance: Instance) {
     let values: Vec<_> = slots.map(|&slot| state.value(slot)).collect();
     let newest = Shown(&values[values.len().saturating_sub(40)..]);
     let waits: Vec<_> = store.waits(instance).map(|wait| (wait.state, wait.is_cancelled)).collect();
-    let line = format!("{} slots: {newest} {waits:?}{}", values.len(), Whereabouts(None, &trace));
-    store.data_mut().meddler.log(line);
+    let line =
+        format!("{} slots: {newest} {waits:?}{}", values.len(), ScriptLocation(None, &trace));
+    store.data_mut().random_host.log(line);
 }
 
 fn event(call: &mut Call<Host>, what: String) -> Result<(), HostError> {
     // Now and then a leaf breaks its promise.
-    if call.state().core.is_in_leaf() && !call.data_mut().meddler.rng.one_in(20) {
-        call.data_mut().meddler.log(what);
-        return call.data_mut().meddler.maybe_fail();
+    if call.state().core.is_in_leaf() && !call.data_mut().random_host.rng.one_in(20) {
+        call.data_mut().random_host.log(what);
+        return call.data_mut().random_host.maybe_fail();
     }
     let (instructions, trace) = (call.stats().instructions, call.stack_trace());
-    call.data_mut().meddler.log(format_args!("{what}{}", Whereabouts(Some(instructions), &trace)));
-    meddle(call);
-    call.data_mut().meddler.maybe_fail()
+    call.data_mut()
+        .random_host
+        .log(format_args!("{what}{}", ScriptLocation(Some(instructions), &trace)));
+    interfere(call);
+    call.data_mut().random_host.maybe_fail()
 }
 
 fn native(call: &mut Call<Host>) -> Result<Progress, HostError> {
@@ -133,9 +141,9 @@ fn native(call: &mut Call<Host>) -> Result<Progress, HostError> {
     event(call, format!("{receiver:?} {name}({}) {poll:?}", Shown(&values)))?;
 
     // Now and then it breaks its declaration, or writes a type that does not fit.
-    let (promise, is_wild) = (declaration(&native), call.data_mut().meddler.rng.one_in(100));
+    let (promise, is_wild) = (declaration(&native), call.data_mut().random_host.rng.one_in(100));
     for (index, (argument, old)) in call.arguments().zip(values).enumerate() {
-        let rng = &mut call.data_mut().meddler.rng;
+        let rng = &mut call.data_mut().random_host.rng;
         if (is_wild || promise.may_write(index)) && !rng.one_in(4) {
             let ty = if rng.one_in(50) { rng.pick(&Type::ALL) } else { old.ty() };
             let new = value(rng, ty);
@@ -146,10 +154,10 @@ fn native(call: &mut Call<Host>) -> Result<Progress, HostError> {
                 new => call.set(argument, new),
             }
             let length = call.text(argument).map(|units| units.len());
-            call.data_mut().meddler.log(format_args!("written {length:?}"));
+            call.data_mut().random_host.log(format_args!("written {length:?}"));
         }
     }
-    let rng = &mut call.data_mut().meddler.rng;
+    let rng = &mut call.data_mut().random_host.rng;
     let waits =
         (is_wild || promise.may_wait()) && rng.one_in(if native.name() == b"wait" { 2 } else { 8 });
     Ok(if waits { Progress::Wait(rng.below(100) as u64) } else { Progress::Done })
@@ -157,7 +165,7 @@ fn native(call: &mut Call<Host>) -> Result<Progress, HostError> {
 
 fn send(store: &mut Store<Host>, instance: Instance) {
     let handlers: Vec<_> = store.handlers(instance).cloned().collect();
-    let rng = &mut store.data_mut().meddler.rng;
+    let rng = &mut store.data_mut().random_host.rng;
     let Some(handler) = rng.choose(handlers) else {
         return;
     };
@@ -168,45 +176,48 @@ fn send(store: &mut Store<Host>, instance: Instance) {
     let values: Vec<_> = handler.parameters().iter().map(&mut argument).collect();
     let outcome =
         store.send_event(instance, handler.event(), &values[..]).map_err(|e| e.to_string());
-    store.data_mut().meddler.log(format_args!("event {} {outcome:?}", handler.event()));
+    store.data_mut().random_host.log(format_args!("event {} {outcome:?}", handler.event()));
 }
 
-fn meddle(store: &mut Store<Host>) {
-    let Host { meddler, instances, .. } = store.data_mut();
-    let (Some(habit), Some(&instance)) = (meddler.next_habit(), meddler.rng.choose(&*instances))
+fn interfere(store: &mut Store<Host>) {
+    let Host { random_host, instances, .. } = store.data_mut();
+    let (Some(habit), Some(&instance)) =
+        (random_host.next_interference(), random_host.rng.choose(&*instances))
     else {
         return;
     };
     match habit {
-        Habit::Switch(native) => store.state_mut().core.allow_native(native),
-        Habit::Debug => {
+        Interference::Switch(native) => store.state_mut().core.allow_native(native),
+        Interference::Debug => {
             let state = store.state_mut();
-            state.data.meddler.debug(&mut state.core, &*state.program);
+            state.data.random_host.debug(&mut state.core, &*state.program);
         }
-        Habit::Write => write(store, instance),
-        Habit::Override if meddler.rng.one_in(2) => replace(store),
-        Habit::Override => {
+        Interference::Write => write(store, instance),
+        Interference::Override if random_host.rng.one_in(2) => replace(store),
+        Interference::Override => {
             store.bind("look", |call: &mut Call<Host>, float: f32, rest: Argument| {
                 event(call, format!("typed {}", Shown(&[float.into(), call.get(rest)])))
             });
         }
-        Habit::Reenter if meddler.rng.one_in(3) => {
+        Interference::Reenter if random_host.rng.one_in(3) => {
             let outcome = store.run(instance, 1.0).map_err(|error| error.to_string());
-            store.data_mut().meddler.log(format_args!("nested run {outcome:?}"));
+            store.data_mut().random_host.log(format_args!("nested run {outcome:?}"));
         }
-        Habit::Reenter => send(store, instance),
+        Interference::Reenter => send(store, instance),
     }
 }
 
 fn replace(store: &mut Store<Host>) {
     let program = store.program().clone();
-    let Some(function) = store.data_mut().meddler.rng.choose(program.functions()) else { return };
-    match store.data_mut().meddler.rng.below(4) {
+    let Some(function) = store.data_mut().random_host.rng.choose(program.functions()) else {
+        return;
+    };
+    match store.data_mut().random_host.rng.below(4) {
         0 => store.remove_override(function),
         1 => store.replace(function, |call: &mut Call<Host>| event(call, "replaced".into())),
         _ => store.replace(function, |call: &mut Call<Host>, result: Argument, given: Value| {
             let ty = call.get(result).ty();
-            let new = value(&mut call.data_mut().meddler.rng, ty);
+            let new = value(&mut call.data_mut().random_host.rng, ty);
             call.set(result, new);
             event(call, format!("replaced {}", Shown(&[given])))
         }),
@@ -216,7 +227,7 @@ fn replace(store: &mut Store<Host>) {
 fn write(store: &mut Store<Host>, instance: Instance) {
     let (program, mut limits, count) =
         (store.program().clone(), store.limits(), store.instances().count());
-    let rng = &mut store.data_mut().meddler.rng;
+    let rng = &mut store.data_mut().random_host.rng;
     match (rng.below(12), rng.choose(program.globals())) {
         (0, _) if count > 1 => drop(store.remove(instance)),
         (1 | 2, _) if count < 3 => spawn(store),
@@ -228,7 +239,7 @@ fn write(store: &mut Store<Host>, instance: Instance) {
         (_, Some((name, ty))) => {
             let new: Value = value(rng, ty);
             let outcome = store.set_global(instance, name, new).is_ok();
-            store.data_mut().meddler.log(format_args!("global {outcome}"));
+            store.data_mut().random_host.log(format_args!("global {outcome}"));
         }
         (_, None) => {}
     }
@@ -236,7 +247,7 @@ fn write(store: &mut Store<Host>, instance: Instance) {
 
 fn record_if_due(machine: &mut Machine<Host>) {
     let state = machine.state_mut();
-    if let Some(log) = state.data.meddler.log_to_record(&state.core) {
+    if let Some(log) = state.data.random_host.log_to_record(&state.core) {
         machine.record(log).expect("no script is running");
     }
 }

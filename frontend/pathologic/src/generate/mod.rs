@@ -8,7 +8,7 @@ mod values;
 use std::collections::BTreeSet;
 
 use scriptlift_common::{Frontend, LoadLimits, listing};
-use scriptlift_difftest::{Observation, Rng, Setup, Subject};
+use scriptlift_difftest::{Fuzzable, Observation, Rng, Setup};
 use scriptlift_runtime::Module;
 use scriptlift_runtime::abi::ExitReason;
 
@@ -19,7 +19,7 @@ use crate::opcode::Opcode;
 /// The most instructions in a file that serves as a case.
 const MAX_EXCERPT: usize = 600;
 
-impl Subject for Program {
+impl Fuzzable for Program {
     const EXITS: &'static [ExitReason] = &[
         ExitReason::Budget,
         ExitReason::Fault,

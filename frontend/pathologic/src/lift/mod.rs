@@ -8,7 +8,7 @@ mod places;
 use std::time::Duration;
 
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::{Irregular, Outline, planted};
+use scriptlift_runtime::{FlowSummary, Irregular};
 use scriptlift_ssa::{
     Callee, Dialect, Flow, Function, Lift, LiftOptions, Region, Regions, Varying, Words,
     typical_compile_time,
@@ -46,7 +46,7 @@ unsafe impl Lift for Program {
         let places = Places::new(&mut lifter, routine.enters_tasks);
         let mut translator = Translator { program: self, analysis, places };
         let start = self.functions[function as usize].start;
-        lifter.run(&mut translator, start, 0, &routine.outline.loops)
+        lifter.run(&mut translator, start, 0, &routine.flow_summary.loops)
     }
 
     fn repeats_code(&self) -> bool {
@@ -55,7 +55,7 @@ unsafe impl Lift for Program {
 
     fn compile_time(&self, function: u32) -> Duration {
         let routine = self.analysis().map(|analysis| &analysis.routines[function as usize]);
-        typical_compile_time(routine.map_or(0, |routine| routine.outline.instructions))
+        typical_compile_time(routine.map_or(0, |routine| routine.flow_summary.instructions))
     }
 }
 
@@ -70,8 +70,8 @@ impl Dialect for Translator<'_> {
 
     const SPAN: u32 = 256;
 
-    fn outline(&self, function: u32) -> Option<&Outline> {
-        Some(&self.analysis.routines[function as usize].outline)
+    fn flow_summary(&self, function: u32) -> Option<&FlowSummary> {
+        Some(&self.analysis.routines[function as usize].flow_summary)
     }
 
     fn instruction(&mut self, lifter: &mut Lifter, position: u32) -> Flow {
@@ -209,7 +209,6 @@ impl Translator<'_> {
         let (number, site) = (site, &self.program.sites[site as usize]);
         let operands = site.operands.iter().enumerate();
         let written = operands.filter(|&(index, _)| site.may_write(index));
-        let written = written.skip(planted("lift-keeps-written-argument").into());
         let number = lifter.varying(SITE, number);
         let written = written.map(|(_, &at)| at);
         if !site.declaration.is_leaf() {

@@ -1,7 +1,6 @@
 //! Operators and conversions, on values whose types are known.
 
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::planted;
 use scriptlift_ssa::{BinaryOp, Comparison, Type as Kind, UnaryOp, Value, Words};
 
 use super::Lifter;
@@ -77,9 +76,10 @@ impl Typed {
             (Type::Float, true) => (Comparison::FNe, self.word(0)),
             (Type::Float, false) => (Comparison::FEq, self.word(0)),
             _ => {
-                let high = self.words[1].filter(|_| !planted("lift-tests-half-an-object"));
-                let word = high
-                    .map_or(self.word(0), |high| lifter.binary(BinaryOp::Or, self.word(0), high));
+                let word = match self.words[1] {
+                    Some(high) => lifter.binary(BinaryOp::Or, self.word(0), high),
+                    None => self.word(0),
+                };
                 (if wanted { Comparison::Ne } else { Comparison::Eq }, word)
             }
         };
@@ -123,7 +123,6 @@ pub(super) fn operate(
         }
         Overload::Vectors if ty == Type::Float => {
             let [x, y, z] = by_component(lifter, BinaryOp::FMul, a.vector(), b.vector());
-            let [x, y, z] = if planted("lift-sums-backwards") { [z, y, x] } else { [x, y, z] };
             let partial = lifter.binary(BinaryOp::FAdd, x, y);
             lifter.binary(BinaryOp::FAdd, partial, z)
         }

@@ -3,7 +3,6 @@
 use std::mem::offset_of;
 
 use scriptlift_runtime::abi::Context;
-use scriptlift_runtime::planted;
 use scriptlift_ssa::{Function, Place, Region, Value};
 
 use super::Lifter;
@@ -27,9 +26,6 @@ pub(super) struct Places {
 impl Places {
     /// Must be called while the lifter is in its first block.
     pub(super) fn new(lifter: &mut Lifter, enters_tasks: bool) -> Self {
-        if planted("lift-keeps-entered-task") {
-            return Self { variables: Some(variables(lifter, REGISTERS)) };
-        }
         if enters_tasks {
             return Self { variables: None };
         }

@@ -21,8 +21,8 @@ use std::sync::Arc;
 use scriptlift_common::recording::Recorder;
 use scriptlift_runtime::abi::{Address, ExitReason};
 use scriptlift_runtime::{
-    Binding, BoundFunction, Core, FaultPolicy, HostTable, Limits, Mode, Module, Pause, Slots,
-    StackTrace, StringHeap, StringId, StringOwners, Thread, Vm, slots_by_frame,
+    Binding, BoundFunction, Core, ExecutionState, FaultPolicy, HostTable, Limits, Mode, Module,
+    Pause, Slots, StackTrace, StringHeap, StringId, StringOwners, Vm, slots_by_frame,
 };
 
 pub use self::events::Delivery;
@@ -310,7 +310,7 @@ impl<H> State<H> {
 /// The strings of some instances. Other slots count too, so that the next collection waits for as much work.
 fn roots<'a>(
     scripts: impl Iterator<Item = &'a Script>,
-    thread: &'a Thread<Registers>,
+    thread: &'a ExecutionState<Registers>,
 ) -> impl Iterator<Item = StringId> {
     let slots = scripts.flat_map(|script| script.live_slots(thread));
     slots.map(|slot| if slot.ty == Type::String { slot.text() } else { StringId::default() })

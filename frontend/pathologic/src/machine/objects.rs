@@ -4,7 +4,7 @@
 //! gives it one, and releases it when a sweep of its slots no longer finds it.
 
 use hashbrown::HashMap;
-use scriptlift_runtime::{Thread, in_host_float_mode};
+use scriptlift_runtime::{ExecutionState, in_host_float_mode};
 
 use super::table::Scripts;
 use super::{Registers, Script, State};
@@ -120,7 +120,7 @@ impl<H> State<H> {
 /// What each place holds in which an instance can have an object.
 fn objects_in<'a>(
     script: &'a Script,
-    thread: &Thread<Registers>,
+    thread: &ExecutionState<Registers>,
 ) -> impl Iterator<Item = Option<Object>> + use<'a> {
     let slots =
         script.live_slots(thread).map(|slot| slot.object().filter(|_| slot.ty == Type::Object));

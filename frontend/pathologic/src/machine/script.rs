@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use hashbrown::HashMap;
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{Parked, Storage, Thread};
+use scriptlift_runtime::{ExecutionState, Parked, Storage};
 
 use super::Registers;
 use super::natives::Waiting;
@@ -128,7 +128,7 @@ impl Script {
     /// The instance's slots that are in use, and its globals.
     pub(super) fn live_slots(
         &self,
-        thread: &Thread<Registers>,
+        thread: &ExecutionState<Registers>,
     ) -> impl Iterator<Item = &Slot> + use<'_> {
         let height = if self.is_current { thread.height() } else { self.frames.height() };
         self.slots[..height as usize].iter().chain(&self.globals)

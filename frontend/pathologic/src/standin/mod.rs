@@ -6,7 +6,7 @@ mod world;
 
 use scriptlift_common::Frontend;
 use scriptlift_common::standin::{
-    Faults, Output, RunError, RunOptions, RunReport, Sink, Whereabouts,
+    Faults, Output, RunError, RunOptions, RunReport, ScriptLocation, Sink,
 };
 use scriptlift_runtime::{Escaped, HostError, Module};
 
@@ -243,7 +243,7 @@ fn log(call: &mut Call<World>, line: impl FnOnce(&Call<World>) -> String) {
         Output::Plain if !call.data().hashes => return,
         Output::Contract => {
             line(call)
-                + &Whereabouts(Some(call.stats().instructions), &call.stack_trace()).to_string()
+                + &ScriptLocation(Some(call.stats().instructions), &call.stack_trace()).to_string()
         }
         _ => line(call),
     };

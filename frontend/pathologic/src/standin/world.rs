@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use scriptlift_common::standin::{Output, Printer, RunOptions, Sink, Whereabouts};
+use scriptlift_common::standin::{Output, Printer, RunOptions, ScriptLocation, Sink};
 use scriptlift_runtime::{HostError, StackTrace};
 use serde::{Deserialize, Serialize};
 
@@ -124,7 +124,7 @@ impl World {
     /// What only a comparison of engines adds to a fault's line.
     pub(super) fn place(&self, trace: &StackTrace) -> String {
         if self.output == Output::Contract {
-            Whereabouts(None, trace).to_string()
+            ScriptLocation(None, trace).to_string()
         } else {
             String::new()
         }

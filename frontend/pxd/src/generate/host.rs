@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex};
 
 use scriptlift_common::host::Answer;
-use scriptlift_common::standin::Whereabouts;
+use scriptlift_common::standin::ScriptLocation;
 use scriptlift_common::{TextArgument, TextBuffer};
-use scriptlift_difftest::{Habit, Meddler, Observation, Setup};
+use scriptlift_difftest::{Interference, Observation, RandomHost, Setup};
 use scriptlift_runtime::{Escaped, HostError, Module, Text};
 
 use crate::{Call, Error, Instance, Machine, Program, Store, Trigger, Value};
@@ -26,7 +26,7 @@ impl SeenInstances {
 }
 
 pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
-    let mut machine = Machine::new(module, Meddler::new(setup));
+    let mut machine = Machine::new(module, RandomHost::new(setup));
     machine.set_limits(setup.limits());
     machine.set_turn_length(Some(setup.budget.into()));
     machine.state_mut().core.count_hits();
@@ -34,7 +34,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     if setup.collects != 0 {
         machine.state_mut().strings.collect_often();
     }
-    let setint = |call: &mut Call<Meddler>, target, name: Text, number, value| {
+    let setint = |call: &mut Call<RandomHost>, target, name: Text, number, value| {
         host_function(call, format!("setint {target:?} {number} {value} {name:?}"))
     };
     if setup.host.is_multiple_of(2) {
@@ -44,8 +44,8 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
             setint(call, target, name.into(), number, value)
         });
     }
-    machine.bind_default(|call: &mut Call<Meddler>| host_function(call, "unbound".into()));
-    machine.on_fault(|host, fault| host.on_fault(fault, Whereabouts(None, fault.trace())));
+    machine.bind_default(|call: &mut Call<RandomHost>| host_function(call, "unbound".into()));
+    machine.on_fault(|host, fault| host.on_fault(fault, ScriptLocation(None, fault.trace())));
     let seen = SeenInstances::default();
     let seen_in_turns = seen.clone();
     machine.on_turn(move |host, turn| {
@@ -65,7 +65,7 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         }
         let (values, place) = (
             stop.values(0).map_or(0, |values| values.len()),
-            Whereabouts(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
+            ScriptLocation(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
         );
         let steps = stop.data_mut().on_break(values, place);
         stop.set_stepping(steps);
@@ -75,16 +75,16 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         record_if_due(&mut machine);
         let state = machine.state_mut();
         if state.data.wants_save(&state.core) {
-            Meddler::expect_restored(machine.save().and_then(|save| machine.restore(&save)));
+            RandomHost::expect_restored(machine.save().and_then(|save| machine.restore(&save)));
         }
 
-        meddle(&mut machine);
+        interfere(&mut machine);
         let stopped = machine.run_frame(frame * 4).len();
         machine.data_mut().log(format_args!("frame {frame} stopped {stopped}"));
         for instance in machine.instances().collect::<Vec<_>>() {
             let trace = machine.trace_of(instance).expect("it is alive");
             let instance = seen.number(instance);
-            machine.data_mut().log(format_args!("{instance}{}", Whereabouts(None, &trace)));
+            machine.data_mut().log(format_args!("{instance}{}", ScriptLocation(None, &trace)));
         }
     }
     machine.stop_recording().expect("memory takes any bytes");
@@ -94,42 +94,44 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     state.data.finish(&state.core, leaked)
 }
 
-fn host_function(call: &mut Call<Meddler>, event: String) -> Result<(), HostError> {
+fn host_function(call: &mut Call<RandomHost>, event: String) -> Result<(), HostError> {
     let (instructions, trace) = (call.stats().instructions, call.stack_trace());
     let function = Text::from(call.name());
     call.data_mut()
-        .log(format_args!("{event} {function}{}", Whereabouts(Some(instructions), &trace)));
-    meddle(call);
+        .log(format_args!("{event} {function}{}", ScriptLocation(Some(instructions), &trace)));
+    interfere(call);
     call.data_mut().maybe_fail()
 }
 
 /// Gives its argument back, which it reads only after it has meddled.
-fn echo(call: &mut Call<Meddler>, text: TextArgument) -> Result<TextBuffer, HostError> {
+fn echo(call: &mut Call<RandomHost>, text: TextArgument) -> Result<TextBuffer, HostError> {
     host_function(call, "echo".into())?;
     let mut result = call.text_buffer();
     result.extend_from_slice(call.text(text));
     Ok(result)
 }
 
-fn meddle(store: &mut Store<Meddler>) {
-    let Some(habit) = store.data_mut().next_habit() else {
+fn interfere(store: &mut Store<RandomHost>) {
+    let Some(habit) = store.data_mut().next_interference() else {
         return;
     };
     let program = store.program().clone();
     let rng = &mut store.data_mut().rng;
     let function = rng.choose(program.bodies.iter().filter(|body| body.is_function()));
     let outcome = match (habit, function) {
-        (Habit::Switch(native), _) => return store.state_mut().core.allow_native(native),
-        (Habit::Debug, _) => {
+        (Interference::Switch(native), _) => return store.state_mut().core.allow_native(native),
+        (Interference::Debug, _) => {
             let state = store.state_mut();
             return state.data.debug(&mut state.core, &*state.program);
         }
-        (Habit::Write, _) => write(store),
-        (Habit::Reenter, Some(function)) => reenter(store, &function.name, function.inputs()),
-        (Habit::Override, Some(function)) if rng.one_in(3) => {
+        (Interference::Write, _) => write(store),
+        (Interference::Reenter, Some(function)) => {
+            reenter(store, &function.name, function.inputs())
+        }
+        (Interference::Override, Some(function)) if rng.one_in(3) => {
             format!("{:?}", store.remove_override(&function.name).is_ok())
         }
-        (Habit::Override, Some(function)) => {
+        (Interference::Override, Some(function)) => {
             let name = &function.name;
             let is_bound = store.bind(name, echo).is_ok()
                 || bind(store, name, |_| ())
@@ -142,7 +144,7 @@ fn meddle(store: &mut Store<Meddler>) {
     store.data_mut().log(format_args!("{habit:?} {outcome}"));
 }
 
-fn write(store: &mut Store<Meddler>) -> String {
+fn write(store: &mut Store<RandomHost>) -> String {
     let (instances, mut limits) = (store.instances().collect::<Vec<_>>(), store.limits());
     let rng = &mut store.data_mut().rng;
     match rng.below(8) {
@@ -157,7 +159,7 @@ fn write(store: &mut Store<Meddler>) -> String {
     }
 }
 
-fn reenter(store: &mut Store<Meddler>, name: &[u8], inputs: u32) -> String {
+fn reenter(store: &mut Store<RandomHost>, name: &[u8], inputs: u32) -> String {
     let rng = &mut store.data_mut().rng;
     let mut argument =
         || if rng.one_in(4) { Value::from(rng.text()) } else { Value::from(rng.int()) };
@@ -175,14 +177,14 @@ fn reenter(store: &mut Store<Meddler>, name: &[u8], inputs: u32) -> String {
 }
 
 /// Overrides a function with the first signature that fits it and has this result.
-fn bind<R: Answer<Call<Meddler>> + 'static>(
-    store: &mut Store<Meddler>,
+fn bind<R: Answer<Call<RandomHost>> + 'static>(
+    store: &mut Store<RandomHost>,
     name: &[u8],
-    answer: fn(&mut Meddler) -> R,
+    answer: fn(&mut RandomHost) -> R,
 ) -> bool {
     macro_rules! attempt {
         ($(($($parameter:ident: $ty:ty),*))*) => {
-            $(store.bind(name, move |call: &mut Call<Meddler>, $($parameter: $ty),*| {
+            $(store.bind(name, move |call: &mut Call<RandomHost>, $($parameter: $ty),*| {
                 let event = format!("override {:?}", ($($parameter,)*));
                 host_function(call, event).map(|()| answer(call.data_mut()))
             }).is_ok())||*
@@ -194,7 +196,7 @@ fn bind<R: Answer<Call<Meddler>> + 'static>(
     )
 }
 
-fn record_if_due(machine: &mut Machine<Meddler>) {
+fn record_if_due(machine: &mut Machine<RandomHost>) {
     let state = machine.state_mut();
     if let Some(log) = state.data.log_to_record(&state.core) {
         machine.record(log).expect("no script is running");

@@ -7,7 +7,7 @@ mod regular;
 use std::collections::BTreeSet;
 
 use scriptlift_common::{Frontend, LoadLimits, listing};
-use scriptlift_difftest::{Observation, Rng, Setup, Subject};
+use scriptlift_difftest::{Fuzzable, Observation, Rng, Setup};
 use scriptlift_runtime::Module;
 use scriptlift_runtime::abi::ExitReason;
 
@@ -15,7 +15,7 @@ use crate::Program;
 use crate::container::Container;
 use crate::opcode::Opcode;
 
-impl Subject for Program {
+impl Fuzzable for Program {
     const EXITS: &'static [ExitReason] = &[
         ExitReason::Budget,
         ExitReason::Fault,

@@ -15,8 +15,8 @@ use scriptlift_common::TextBuffer;
 use scriptlift_common::recording::Recorder;
 use scriptlift_runtime::abi::{ExitReason, Frame};
 use scriptlift_runtime::{
-    Binding, Core, FaultPolicy, HostTable, Limits, Mode, Module, Parked, Pause, Slots, StackTrace,
-    Storage, StringHeap, StringId, StringOwners, Text, Thread, Vm, slots_by_frame,
+    Binding, Core, ExecutionState, FaultPolicy, HostTable, Limits, Mode, Module, Parked, Pause,
+    Slots, StackTrace, Storage, StringHeap, StringId, StringOwners, Text, Vm, slots_by_frame,
 };
 
 #[cfg(feature = "lift")]
@@ -70,7 +70,7 @@ struct Stack {
 impl Stack {
     /// Moves it into the machine's registers, and what was there into it.
     #[inline(always)]
-    fn exchange(&mut self, thread: &mut Thread<Registers>, slots: &mut Storage<Slot>) {
+    fn exchange(&mut self, thread: &mut ExecutionState<Registers>, slots: &mut Storage<Slot>) {
         thread.swap(&mut self.frames);
         std::mem::swap(slots.edit(thread.native_frames()), &mut self.slots);
     }

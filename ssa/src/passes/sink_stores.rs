@@ -5,7 +5,6 @@
 //! when the loop is left.
 
 use hashbrown::HashMap;
-use scriptlift_runtime::planted;
 
 use crate::loops::Loop;
 use crate::uses::IncomingEdges;
@@ -179,7 +178,7 @@ impl Sinking {
                 _ if is_call(&inst) => flush(function, block, &mut pending, |_| true),
                 _ => {}
             }
-            if let Some(exit) = inst.exit_mut().filter(|_| !planted("sink-forgets-exits")) {
+            if let Some(exit) = inst.exit_mut() {
                 exit.snapshot.splice(..0, pending.iter().copied());
             }
             function[value] = Def::Inst(inst);

@@ -6,7 +6,6 @@
 use std::mem::offset_of;
 
 use scriptlift_runtime::abi::{Context, Frame, PackedState};
-use scriptlift_runtime::planted;
 
 use crate::{Block, Def, Function, Inst, Place, Region, Value};
 
@@ -117,8 +116,7 @@ impl<'a> Setup<'a> {
         let mut charge = 0;
         for (value, inst) in self.latest() {
             if let Inst::Charge(count) = inst {
-                charge +=
-                    if planted("pack-charges-at-most-three") { *count.min(&3) } else { *count };
+                charge += count;
                 self.taken.push(value);
             }
         }

@@ -4,7 +4,6 @@
 //! one fails, the block was going to exit anyway, and now does so a little earlier.
 
 use scriptlift_runtime::abi::ExitReason;
-use scriptlift_runtime::planted;
 
 use crate::{BinaryOp, Block, Comparison, Def, Function, Inst, Place, Region, Type, Value};
 
@@ -41,9 +40,7 @@ fn widen(function: &mut Function, block: Block) {
         let key = (test, reason, place.base);
         // Only the latest few are searched, so that the time stays linear.
         if let Some(group) = groups.iter_mut().rev().take(4).find(|group| group.key == key) {
-            if !planted("widen-drops-a-test") {
-                group.places.push(place);
-            }
+            group.places.push(place);
             return false;
         }
         groups.push(Group { first: value, key, places: vec![place] });

@@ -19,7 +19,7 @@ const MAX_STOPS: u32 = 100;
 
 /// Something that a host does, between runs or inside a host function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Habit {
+pub enum Interference {
     /// It changes variables, objects, instances or options.
     Write,
     /// It overrides a function, or stops doing so.
@@ -28,12 +28,12 @@ pub enum Habit {
     Reenter,
     /// It turns native code on or off.
     Switch(bool),
-    /// It sets or clears breakpoints, through [`Meddler::debug`].
+    /// It sets or clears breakpoints, through [`RandomHost::debug`].
     Debug,
 }
 
 /// A random host's choices and its log. The same events get the same choices in every engine.
-pub struct Meddler {
+pub struct RandomHost {
     /// The source of its choices.
     pub rng: Rng,
     setup: Setup,
@@ -66,7 +66,7 @@ impl Write for SharedBytes {
     }
 }
 
-impl Meddler {
+impl RandomHost {
     /// A host with these habits.
     pub fn new(setup: &Setup) -> Self {
         Self {
@@ -87,14 +87,14 @@ impl Meddler {
     }
 
     /// What to do now, if anything.
-    pub fn next_habit(&mut self) -> Option<Habit> {
+    pub fn next_interference(&mut self) -> Option<Interference> {
         let Setup { writes, overrides, reenters, switches, breaks, .. } = self.setup;
         let (habit, has_it) = match self.rng.below(10) {
-            0..=2 => (Habit::Write, writes),
-            3 => (Habit::Override, overrides),
-            4 | 5 => (Habit::Reenter, reenters),
-            6 | 7 => (Habit::Switch(!self.rng.one_in(3)), switches),
-            8 => (Habit::Debug, breaks),
+            0..=2 => (Interference::Write, writes),
+            3 => (Interference::Override, overrides),
+            4 | 5 => (Interference::Reenter, reenters),
+            6 | 7 => (Interference::Switch(!self.rng.one_in(3)), switches),
+            8 => (Interference::Debug, breaks),
             _ => return None,
         };
         self.acts += u32::from(has_it != 0);

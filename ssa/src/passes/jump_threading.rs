@@ -3,11 +3,10 @@
 //! Stack compilers turn a comparison into a branch that pushes 0 or 1, and then test that again.
 //! Cranelift does not undo this. What the skipped block would have charged moves onto the edge.
 
-use scriptlift_runtime::planted;
 use smallvec::SmallVec;
 
 use super::fold::evaluate;
-use super::prune::drop_unreachable;
+use super::simplify_cfg::drop_unreachable;
 use crate::{Block, Edge, Function, Inst, Terminator, Type, Value};
 
 /// The most blocks that one edge skips, and the most instructions in one of them.
@@ -101,7 +100,7 @@ fn skip(function: &mut Function, edge: &Edge, taken: Option<(Value, bool)>) -> O
         }
         _ => return None,
     };
-    further.charge += if planted("thread-drops-charges") { edge.charge } else { charge };
+    further.charge += charge;
     for arg in &mut further.args {
         *arg = lookup(&values, *arg);
         if taken == Some((*arg, false)) {

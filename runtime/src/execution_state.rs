@@ -19,7 +19,7 @@ pub(crate) fn fuel_for(budget: Option<u64>) -> i64 {
 /// that only this VM has.
 #[derive(Debug)]
 #[repr(C)]
-pub struct Thread<X> {
+pub struct ExecutionState<X> {
     /// The registers that every VM has.
     pub(crate) context: Context,
     /// The VM's own registers.
@@ -102,7 +102,7 @@ impl Parked {
     }
 }
 
-impl<X> Thread<X> {
+impl<X> ExecutionState<X> {
     /// The offset of the VM's own registers from the context.
     pub const REGISTERS: usize = std::mem::offset_of!(Self, registers);
 

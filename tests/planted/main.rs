@@ -1,37 +1,71 @@
-//! Shows that the fuzzer finds miscompilations and leaks. Each deliberate fault in the source is
-//! switched on in turn, and must be caught soon and shrunk well:
+//! Shows that the fuzzer finds miscompilations and leaks.
 //!
-//!     cargo test --release --features planted --test planted -- --nocapture
+//! A *fault* is a deliberate mistake. The product's source has none. This test copies the source, plants every fault in
+//! the copy behind a switch, and builds that. Each fault is then switched on in turn, and the fuzzer must catch it soon
+//! and shrink it well:
+//!
+//!     cargo test --test planted -- --ignored --nocapture
+//!
+//! Without `--ignored`, it only checks that each fault still applies to the source.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+mod faults_in_core;
+mod faults_in_front_ends;
+mod source;
+
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::LazyLock;
 
 use libtest_mimic::{Arguments, Failed, Trial};
-use walkdir::WalkDir;
 
+use crate::source::{Fault, copy_with_faults, project_root};
+
+/// The time in which the fuzzer must catch a fault.
 const SECONDS: u64 = 60;
+/// The size to which the fuzzer must shrink the program that shows a fault.
 const MAX_INSTRUCTIONS: u64 = 30;
 
-/// The names in every `planted("...")` of the source.
-fn planted_faults() -> BTreeSet<String> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let files =
-        ["frontend", "ssa", "lower"].into_iter().flat_map(|folder| WalkDir::new(root.join(folder)));
-    let mut names = BTreeSet::new();
-    for source in files.filter_map(|entry| std::fs::read_to_string(entry.unwrap().path()).ok()) {
-        let uses = source.split("planted(\"").skip(1);
-        names.extend(uses.map(|rest| rest.split('"').next().unwrap().to_owned()));
-    }
-    names
+/// The command `scriptlift`, with every fault planted in it. It is built when it is first needed.
+static PLANTED_COMMAND: LazyLock<PathBuf> = LazyLock::new(|| {
+    run_cargo_on_copy(&["build", "--release"]).expect("the planted source builds");
+    copy_folder().join("target/release/scriptlift")
+});
+
+fn all_faults() -> Vec<&'static Fault> {
+    faults_in_core::FAULTS.iter().chain(faults_in_front_ends::FAULTS).collect()
 }
 
+/// The folder of the copy of the source. It is inside the project's target folder.
+fn copy_folder() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("planted")
+}
+
+/// Plants every fault in a copy of the source, and runs Cargo on that.
+fn run_cargo_on_copy(arguments: &[&str]) -> Result<(), Failed> {
+    copy_with_faults(&all_faults(), &copy_folder())?;
+    let mut cargo = Command::new(env!("CARGO"));
+    // The copy has a target folder of its own, so that nothing built from it is ever taken for the real thing.
+    cargo.args(arguments).args(["--locked", "--quiet", "--target-dir", "target"]);
+    let status = cargo.current_dir(copy_folder()).status()?;
+    if status.success() { Ok(()) } else { Err("Cargo has failed".into()) }
+}
+
+/// Runs the planted command with one fault switched on, or with none if the name is empty.
 fn scriptlift(fault: &str, arguments: &[&str]) -> Output {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_scriptlift"));
+    let mut command = Command::new(&*PLANTED_COMMAND);
     command.env("SCRIPTLIFT_PLANTED", fault).args(arguments).output().unwrap()
 }
 
-fn catch(fault: &str) -> Result<(), Failed> {
+fn applies(fault: &Fault) -> Result<(), Failed> {
+    fault.plant(&std::fs::read_to_string(project_root().join(fault.file))?)?;
+    Ok(())
+}
+
+fn the_planted_source_type_checks() -> Result<(), Failed> {
+    run_cargo_on_copy(&["check"])
+}
+
+fn is_caught(fault: &str) -> Result<(), Failed> {
     let out = tempfile::tempdir()?;
     let (seconds, out) = (SECONDS.to_string(), out.path().to_str().unwrap());
     let run =
@@ -95,16 +129,20 @@ fn replay_names_the_function() -> Result<(), Failed> {
 }
 
 fn main() {
-    let faults = planted_faults();
-    assert!(faults.len() >= 20, "only {} faults are planted", faults.len());
-    let mut trials: Vec<_> =
-        faults.into_iter().map(|fault| Trial::test(fault.clone(), move || catch(&fault))).collect();
-    trials.push(Trial::test(
-        "diff_names_the_place_and_the_function",
-        diff_names_the_place_and_the_function,
-    ));
-    trials.push(Trial::test("replay_names_the_function", replay_names_the_function));
-    // Each campaign uses every processor.
+    let mut trials = Vec::new();
+    for fault in all_faults() {
+        trials.push(Trial::test(format!("{} applies", fault.name), move || applies(fault)));
+    }
+    let mut slow_trials = vec![
+        Trial::test("the_planted_source_type_checks", the_planted_source_type_checks),
+        Trial::test("diff_names_the_place_and_the_function", diff_names_the_place_and_the_function),
+        Trial::test("replay_names_the_function", replay_names_the_function),
+    ];
+    for Fault { name, .. } in all_faults() {
+        slow_trials.push(Trial::test(format!("{name} is caught"), move || is_caught(name)));
+    }
+    trials.extend(slow_trials.into_iter().map(|trial| trial.with_ignored_flag(true)));
+    // Each run of the fuzzer uses every processor.
     let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
     libtest_mimic::run(&arguments, trials).exit();
 }

@@ -9,8 +9,6 @@ use std::collections::BTreeSet;
 
 use hashbrown::HashSet;
 
-use scriptlift_runtime::planted;
-
 use crate::uses::{Incoming, IncomingEdges, Rewrite};
 use crate::{Block, Function, Inst, Place, Region, Regions, Type, Value};
 
@@ -90,12 +88,9 @@ fn forward(function: &Function, known: &mut Known, value: Value, inst: &Inst) ->
             if known.get(access) == Some(stored) {
                 return Rewrite::Remove;
             }
-            known.0.retain(|((other, _), _)| {
-                !place.may_alias(*other) || planted("forward-keeps-overwritten")
-            });
+            known.0.retain(|((other, _), _)| !place.may_alias(*other));
             known.insert(access, stored);
         }
-        Inst::HostCall(..) if planted("forward-ignores-the-host") => {}
         _ => known.0.retain(|&((place, ty), _)| {
             !inst.clobbers().contains(place.region) && !is_lost(ty, inst)
         }),

@@ -13,7 +13,7 @@ use crate::{Case, Rng, Setup};
 /// A VM's program type, with its generators and its random host.
 ///
 /// Listings start with their `.format` line, and indent instructions and nothing else.
-pub trait Subject: Sized {
+pub trait Fuzzable: Sized {
     /// The exits that its native code can take.
     const EXITS: &'static [ExitReason];
     /// Simple instructions that shrinking may put in place of several.
@@ -63,26 +63,26 @@ pub struct Observation {
     pub recording: Vec<u8>,
 }
 
-/// A [`Subject`] without its type, joined to its assembler and the compiler.
+/// A [`Fuzzable`] without its type, joined to its assembler and the compiler.
 pub trait Target: Sync {
     /// The format's name.
     fn name(&self) -> &'static str;
-    /// See [`Subject::EXITS`].
+    /// See [`Fuzzable::EXITS`].
     fn exits(&self) -> &'static [ExitReason];
-    /// See [`Subject::SIMPLEST`].
+    /// See [`Fuzzable::SIMPLEST`].
     fn simplest(&self) -> &'static [&'static str];
-    /// See [`Subject::opcodes`].
+    /// See [`Fuzzable::opcodes`].
     fn opcodes(&self) -> Vec<&'static str>;
     /// A regular or an irregular program.
     fn generate(&self, regular: bool, rng: &mut Rng) -> String;
-    /// See [`Subject::junk`].
+    /// See [`Fuzzable::junk`].
     fn junk(&self, rng: &mut Rng) -> String;
-    /// See [`Subject::excerpts`].
+    /// See [`Fuzzable::excerpts`].
     fn excerpts(&self, file: &[u8]) -> Vec<String>;
     /// The interpreter's log of a case, unless it does not load.
     fn reference(&self, case: &Case) -> Option<String>;
     /// Runs a case in both engines, unless it does not load.
-    fn examine(&self, case: &Case) -> Option<Verdict>;
+    fn run_case(&self, case: &Case) -> Option<Verdict>;
 }
 
 /// What came of a case.
@@ -153,7 +153,7 @@ impl fmt::Display for Failure {
 
 impl Verdict {
     /// Judges the JIT's run of a file by the interpreter's.
-    pub fn judge<S: Subject>(
+    pub fn judge<S: Fuzzable>(
         file: &[u8],
         runs: [Observation; 2],
         compiled: &CompileReport,

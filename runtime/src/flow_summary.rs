@@ -4,7 +4,7 @@ use std::fmt;
 
 /// The shape of a function that can be compiled.
 #[derive(Clone, Debug, Default)]
-pub struct Outline {
+pub struct FlowSummary {
     /// The number of instructions that can be reached.
     pub instructions: u32,
     /// The target of every backward jump.

@@ -3,8 +3,6 @@
 //! A processor often guesses such a branch wrongly, and Cranelift never removes one. Branches are taken from the last
 //! to the first, so that a converted one can be part of an arm of another.
 
-use scriptlift_runtime::planted;
-
 use crate::{BinaryOp, Block, Def, Edge, Function, Inst, Place, Terminator, Type, Value};
 
 /// The most operations in both arms, with the selects. A wrong guess costs as much as some forty.
@@ -82,9 +80,7 @@ impl Conversion {
         }
         let charge = yes.onward.charge.max(no.onward.charge);
         let unused = [&yes, &no].map(|arm| arm.unused(function, block, charge));
-        if unused.map(|count| function.as_const(count)) != [Some(0); 2]
-            && !planted("select-charges-longer-arm")
-        {
+        if unused.map(|count| function.as_const(count)) != [Some(0); 2] {
             let count = select(function, unused);
             function.append(block, Inst::Refund(count), Type::I32);
         }

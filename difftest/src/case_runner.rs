@@ -31,7 +31,7 @@ enum Reply {
 fn answer(target: &dyn Target, request: &Request) -> Reply {
     let work = || match request.wants_reference {
         true => Reply::Reference(target.reference(&request.case)),
-        false => Reply::Verdict(target.examine(&request.case)),
+        false => Reply::Verdict(target.run_case(&request.case)),
     };
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
@@ -57,14 +57,14 @@ pub fn serve(targets: &[&dyn Target]) -> io::Result<()> {
 }
 
 /// Has cases examined, one at a time.
-pub struct Examiner {
+pub struct CaseRunner {
     command: Option<WorkerCommand>,
     worker: Option<Worker>,
     /// How long a case may take in a child process.
     pub(crate) patience: Duration,
 }
 
-impl Examiner {
+impl CaseRunner {
     /// Cases take milliseconds, so this leaves room for a very busy machine.
     pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -74,7 +74,7 @@ impl Examiner {
     }
 
     /// Runs a case in both engines, unless it does not load.
-    pub fn examine(&mut self, target: &dyn Target, case: &Case) -> io::Result<Option<Verdict>> {
+    pub fn run_case(&mut self, target: &dyn Target, case: &Case) -> io::Result<Option<Verdict>> {
         Ok(if let Reply::Verdict(verdict) = self.ask(target, case, false)? {
             verdict
         } else {
@@ -145,7 +145,7 @@ impl Worker {
             }
         });
         let worker = Self { child, replies };
-        match worker.replies.recv_timeout(Examiner::PATIENCE) {
+        match worker.replies.recv_timeout(CaseRunner::PATIENCE) {
             Ok(Reply::Ready) => Ok(worker),
             _ => Err(io::Error::other("the worker process did not start serving")),
         }

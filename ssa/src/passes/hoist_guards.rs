@@ -2,8 +2,6 @@
 //!
 //! The guard then exits at the loop's header. Cranelift hoists what is pure by itself, but never a branch.
 
-use scriptlift_runtime::planted;
-
 use crate::dominators::Dominators;
 use crate::loops::Loop;
 use crate::{BinaryOp, Block, Def, Exit, Function, Inst, Terminator, Value};
@@ -93,7 +91,6 @@ impl Hoisting {
             // These are safe only after their tests.
             Inst::Binary(BinaryOp::Div | BinaryOp::Rem, ..) => false,
             Inst::Load(place) if place.guarded => false,
-            Inst::Load(_) if planted("hoist-moves-any-load") => true,
             inst => inst.is_pure(),
         };
         inst.operands(|&operand| {

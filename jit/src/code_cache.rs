@@ -10,9 +10,9 @@ use crate::CompileError;
 use crate::cache::lock;
 
 /// Executable memory, and in it the code of every function that has a
-/// [`home`](scriptlift_ssa::Lift::home). Modules on one shelf compile such a function once.
+/// [`home`](scriptlift_ssa::Lift::home). Modules on one code_cache compile such a function once.
 #[derive(Default)]
-pub struct Shelf {
+pub struct CodeCache {
     units: Mutex<HashMap<Label, Vec<Arc<LoadedUnit>>>>,
     memory: Mutex<CodeMemory>,
 }
@@ -44,12 +44,12 @@ impl std::hash::Hash for Label {
     }
 }
 
-impl Shelf {
+impl CodeCache {
     pub(crate) fn find(&self, label: &Label, allowed: &Assumptions) -> Option<Arc<LoadedUnit>> {
         lock(&self.units).get(label)?.iter().find(|unit| unit.is_within(allowed)).cloned()
     }
 
-    /// Maps a unit's code, for as long as the shelf lives.
+    /// Maps a unit's code, for as long as the code_cache lives.
     pub(crate) fn load(
         &self,
         unit: CodeUnit,

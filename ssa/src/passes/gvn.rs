@@ -2,7 +2,6 @@
 
 use hashbrown::HashMap;
 
-use scriptlift_runtime::planted;
 use smallvec::SmallVec;
 
 use crate::dominators::Dominators;
@@ -36,9 +35,7 @@ pub(super) fn run(function: &mut Function) {
                 _ => return Rewrite::Keep,
             };
             let earlier = seen.entry(key).or_default();
-            let dominates = |&&(_, home): &&(Value, Block)| {
-                dominators.dominates(home, block) || planted("number-ignores-dominance")
-            };
+            let dominates = |&&(_, home): &&(Value, Block)| dominators.dominates(home, block);
             if let Some(&(same, _)) = earlier.iter().rev().take(MAX_TRIED).find(dominates) {
                 return Rewrite::Replace(same);
             }
