@@ -95,3 +95,23 @@ struct EmbeddingGuide;
 #[cfg(all(doctest, feature = "compiler", feature = "pxd"))]
 #[doc = include_str!("../docs/aot.md")]
 struct AotGuide;
+
+#[cfg(all(doctest, feature = "daedalus"))]
+#[doc = include_str!("../docs/daedalus.md")]
+struct DaedalusGuide;
+
+#[cfg(all(doctest, feature = "gsc"))]
+#[doc = include_str!("../docs/gsc.md")]
+struct GscGuide;
+
+#[cfg(all(doctest, feature = "i76"))]
+#[doc = include_str!("../docs/i76.md")]
+struct I76Guide;
+
+#[cfg(all(doctest, feature = "pathologic"))]
+#[doc = include_str!("../docs/pathologic.md")]
+struct PathologicGuide;
+
+#[cfg(all(doctest, feature = "pxd"))]
+#[doc = include_str!("../docs/pxd.md")]
+struct PxdGuide;

@@ -7,6 +7,7 @@ use crate::cli::Folder;
 use crate::{COUNTDOWN, PATROL, assemble};
 
 const BENCH: &str = include_str!("../../benches/fixtures/daedalus/bench.lst");
+const SHARE: &str = include_str!("../../examples/scripts/share.lst");
 const GOTHIC: &str = ".format daedalus | .func B_GIVEXP const count=1 | .int B_GIVEXP.POINTS
     B_GIVEXP: pushv B_GIVEXP.POINTS | movi | rsr";
 
@@ -38,6 +39,7 @@ fn run_commands(text: &str) -> usize {
         ("compiled/t6/hello.gsc", assemble(PATROL)),
         ("level.cde", assemble(COUNTDOWN)),
         ("benches/fixtures/daedalus/bench.lst", BENCH.into()),
+        ("examples/scripts/share.lst", SHARE.into()),
         ("examples/scripts/countdown.lst", COUNTDOWN.into()),
         ("fuzz-failures/pxd-1-1305.lst", format!("; fuzz: rounds=3\n{COUNTDOWN}").into()),
     ] {
@@ -66,6 +68,15 @@ fn the_commands_in_the_manual_run() {
     };
     let count: usize = pages().iter().map(|(_, page)| run_commands(&shell_blocks(page))).sum();
     assert!(count >= 10, "only {count} commands have been found");
+}
+
+#[test]
+fn the_architecture_page_shows_the_current_ssa_of_its_example() {
+    let folder = Folder::new();
+    folder.write("share.lst", SHARE);
+    let (ssa, _) = folder.run("inspect share.lst --emit ssa", 0);
+    let page = include_str!("../../docs/architecture.md");
+    assert!(page.contains(&format!("```ssa\n{}\n```", ssa.trim())), "it is now:\n{ssa}");
 }
 
 #[test]
