@@ -1,4 +1,4 @@
-//! Stamps the crate, so that an object file can be told to be for other sources.
+//! Computes the crate's *stamp*, a hash of its sources, by which an object file from another build is recognised.
 
 fn main() -> std::io::Result<()> {
     scriptlift_stamp::emit()

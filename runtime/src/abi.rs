@@ -9,18 +9,19 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::packed::PackedState;
 
-/// A compiled function.
+/// The signature of a compiled function.
 ///
-/// It runs the frame whose record is at `frame` and whose slots start at `base`, from the entry that
-/// [`Context::entry`] names. When that frame returns, the result is the fuel that is left. Otherwise it is
-/// [`LEFT`], and the context says why and holds the fuel.
+/// The function runs the frame whose record is at `frame` and whose slots start at `base`, from the entry point that
+/// [`Context::entry`] names. If that frame returns, the result is the remaining fuel. After a side exit the result is
+/// [`LEFT`], and the context holds the reason and the fuel.
 pub type NativeFn =
     unsafe extern "C" fn(context: *mut Context, fuel: i64, frame: Address, base: Address) -> i64;
 
-/// What a compiled function returns after an exit, and a helper returns to ask for one.
+/// The value that a compiled function returns after a side exit, and that a helper returns to request one.
 pub const LEFT: i64 = -1;
 
-/// What is added to the number of an exit's [site](crate::sites) in [`Context::exit`]. Every reason is lower.
+/// The offset that is added to the number of an exit's [site](crate::sites) in [`Context::exit`]. The number of every
+/// [`ExitReason`] is lower.
 pub const FIRST_SITE_EXIT: u32 = ExitReason::ALL.len() as u32;
 
 /// The most arguments that a helper takes after the context.
@@ -35,24 +36,24 @@ pub const MAX_FRAMES_ABOVE: u32 = 8;
 pub struct Address(usize);
 
 impl Address {
-    /// The address of storage that native code may write.
+    /// Returns the address of storage that native code may write.
     #[inline]
     pub fn of_mut<T>(storage: &mut [T]) -> Self {
         Self(storage.as_mut_ptr().expose_provenance())
     }
 
-    /// The address of the host's own storage.
+    /// Returns the address in a raw pointer, such as one to the host's own storage.
     pub fn of_pointer<T>(storage: *mut T) -> Self {
         Self(storage.expose_provenance())
     }
 
-    /// The address of storage that native code only reads.
+    /// Returns the address of storage that native code only reads.
     #[inline]
     pub fn of<T>(storage: &[T]) -> Self {
         Self(storage.as_ptr().expose_provenance())
     }
 
-    /// The address so many bytes further on.
+    /// Returns the address that is `bytes` higher.
     #[inline(always)]
     pub(crate) fn plus(self, bytes: usize) -> Self {
         Self(self.0.wrapping_add(bytes))
@@ -64,7 +65,7 @@ impl Address {
     }
 }
 
-/// The offset from the [`Context`] of a field of a VM's own registers.
+/// Computes the byte offset from the [`Context`] to a field of a VM's own registers.
 #[macro_export]
 macro_rules! register_offset {
     ($Registers:ty, $($field:tt)+) => {
@@ -72,8 +73,8 @@ macro_rules! register_offset {
     };
 }
 
-/// An entry in a VM's table of [helpers](crate::helpers!). It takes the context and `i32` arguments, and
-/// returns an `i64`: an unsigned `i32` result, or [`LEFT`].
+/// A reference to one of a VM's [helpers](crate::helpers!), the Rust functions that native code calls. A helper takes
+/// the context and `i32` arguments, and returns an `i64`: an unsigned `i32` result, or [`LEFT`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Helper {
     /// The helper's index in the context's table.
@@ -82,36 +83,39 @@ pub struct Helper {
     pub name: &'static str,
 }
 
-/// The registers that every VM has. A VM's own follow at once: see [`crate::ExecutionState`].
+/// The registers that every VM has, and the addresses that native code needs. A VM's own registers follow directly in
+/// memory: see [`crate::ExecutionState`].
 #[derive(Debug, Default)]
 #[repr(C)]
 pub struct Context {
-    /// Instructions that may still run. Never negative.
+    /// The number of instructions that may still run. It is never negative.
     pub fuel: i64,
-    /// The number of active frames. It leaves out those of deferred calls, and inlined ones except in a call.
+    /// The number of active frames. It excludes the frames of deferred calls, and includes inlined frames only during a
+    /// call.
     pub depth: u32,
     /// The index of the first free slot. Native code writes it only for a call and at an exit.
     pub height: u32,
-    /// Why native code has last been left: an [`ExitReason`], or [`FIRST_SITE_EXIT`] plus a site's number.
+    /// The cause of the latest side exit: an [`ExitReason`], or [`FIRST_SITE_EXIT`] plus a site's number.
     pub exit: u32,
-    /// The entry at which the driver starts a function. That function puts it back to 0, which calls use.
+    /// The number of the entry point at which the driver enters a function. The function resets it to 0, which is the
+    /// entry point that calls use.
     pub entry: u32,
-    /// How far the stack reaches above the base of the frame that has last returned.
+    /// The stack height after the latest return, relative to the base of the frame that returned.
     pub returned_height: i32,
-    /// The deferred calls that the latest exit has returned through. A call is *deferred* if its frames are
-    /// written only when the callee exits. The caller then leaves the number of its site as its position.
+    /// The number of deferred calls that the latest side exit has returned through. A call is *deferred* if its frames
+    /// are written only when the callee exits. The caller then stores the number of the call's site as its position.
     pub deferred_calls: u32,
     /// The end of the [`Frame`] records that fit, within the limit on call depth.
     pub frames_end: Address,
-    /// The slot stack.
+    /// The start of the slot stack.
     pub slots: Address,
     /// The end of the slots that fit.
     pub slots_end: Address,
-    /// One [`Link`] for each function.
+    /// An array with one [`Link`] for each function.
     pub links: Address,
-    /// The VM's helper functions.
+    /// The table of the VM's helpers.
     pub helpers: Address,
-    /// The VM's helper functions, for packed calls. Each takes a [`PackedState`] after its own arguments.
+    /// The table of the VM's helpers for packed calls. Each takes a [`PackedState`] after its own arguments.
     pub packed_helpers: Address,
     /// The function that makes a frame from a [`PackedState`] and runs it.
     pub call_function_packed: Address,
@@ -127,21 +131,21 @@ pub struct Context {
     pub arguments: [u32; MAX_HELPER_ARGUMENTS],
 }
 
-/// What native code knows of one function on one machine.
+/// One function's entry in a machine's dispatch table, which native code reads in order to call the function.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Link {
-    /// Where an ordinary call goes: to the function's code, to a stub that tests for room first, or to one that exits.
+    /// The target of an ordinary call: the function's code, a stub that checks for room first, or a stub that exits.
     pub call: NativeFn,
-    /// Where a deferred call goes. That is a stub unless the code is [quiet](crate::Shape::is_quiet).
+    /// The target of a deferred call. It is a stub that exits unless the code is [quiet](crate::Shape::is_quiet).
     pub deferred_call: NativeFn,
     /// The table of constants of the function's code.
     pub constants: Address,
     /// The site table of the function's code.
     pub sites: Address,
-    /// 1 unless the host overrides or debugs the function, so that an inlined copy of it must not run.
+    /// 1 if inlined copies of the function may run, or 0 if the host overrides or debugs the function.
     pub may_inline: u32,
-    /// What the function's code needs before it is entered.
+    /// The memory that must be free before the function's code is entered.
     pub room: Room,
     /// The function's code, if it has any.
     pub code: Option<NativeFn>,
@@ -158,7 +162,7 @@ pub struct Room {
 }
 
 impl Room {
-    /// Whether a frame whose record and base have these addresses has this room.
+    /// Returns whether this much room is free for a frame whose record is at `frame` and whose slots start at `base`.
     #[inline(always)]
     pub(crate) fn is_free(self, context: &Context, frame: Address, base: Address) -> bool {
         base.0 + self.slots as usize <= context.slots_end.0
@@ -174,7 +178,7 @@ pub struct Frame {
     pub function: u32,
     /// The bytecode position of the next instruction that this frame will run.
     pub position: u32,
-    /// Where the frame starts on the slot stack.
+    /// The index of the frame's first slot on the slot stack.
     pub base: u32,
     /// A word for the VM's own use.
     pub extra: u32,
@@ -182,7 +186,7 @@ pub struct Frame {
 
 macro_rules! exit_reasons {
     ($($(#[$doc:meta])* $variant:ident $name:literal,)*) => {
-        /// Why native code handed control back.
+        /// The reason for a *side exit*: native code handing control back before its function has returned.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[repr(u32)]
         #[non_exhaustive]
@@ -191,10 +195,10 @@ macro_rules! exit_reasons {
         }
 
         impl ExitReason {
-            /// Every reason, in the order of their numbers.
+            /// Every reason, in numeric order.
             pub const ALL: &[Self] = &[$(Self::$variant),*];
 
-            /// The name that reports use.
+            /// Returns the name that reports use for this reason, such as `native_stack`.
             pub fn name(self) -> &'static str {
                 match self {
                     $(Self::$variant => $name,)*
@@ -205,17 +209,17 @@ macro_rules! exit_reasons {
 }
 
 exit_reasons! {
-    /// The fuel may not last to the next test, so the interpreter uses up the rest.
+    /// The remaining budget may not last until native code's next check of it, so the interpreter uses up the rest.
     Budget "budget",
-    /// The next instruction may fault, which the interpreter decides.
+    /// The next instruction may fault, so the interpreter runs it.
     Fault "fault",
-    /// The next instruction is a case too rare to compile.
+    /// The next instruction is a case too rare to compile, so the interpreter runs it.
     Rare "rare",
-    /// The next instruction needs a collection, or meets a limit on strings.
+    /// The next instruction needs a garbage collection, or reaches a limit on strings.
     Heap "heap",
-    /// The frames or slots that the function may need do not fit.
+    /// The frames or stack slots that the function may need do not fit in the memory allocated for them.
     Room "room",
-    /// A call has been made, and the native stack is too deep to go on.
+    /// A call has been made, and the native stack is too deep to continue.
     NativeStack "native_stack",
     /// A call has been made to a function that has no native code.
     Uncompiled "uncompiled",
@@ -229,9 +233,9 @@ exit_reasons! {
     Finish "finish",
     /// The next instruction uses a member that native code cannot reach, such as one behind a callback.
     Member "member",
-    /// A callback of the host's has moved the script to an instruction that native code did not expect.
+    /// A host callback has moved the script to an instruction that native code did not expect.
     Trap "trap",
-    /// The script has come to a type or an instruction that it had not when its code was compiled.
+    /// The script has met a type or an instruction that type feedback had not seen when the code was compiled.
     Miss "miss",
 }
 

@@ -1,37 +1,38 @@
-//! What compiled code may take for granted.
+//! The assumptions on which compiled code may speculate.
 //!
 //! The JIT compiles a function under all the assumptions that the requesting machine has not broken. When a machine
-//! breaks one, it drops the code that relies on it and asks again. The code in an object file is right without any
-//! assumption. It may only *expect* one, and exit often if that is untrue.
+//! breaks one, it drops the code that relies on it and requests new code. The code in an object file is correct without
+//! any assumption. It may only *expect* one, and take frequent side exits if that is false.
 
 use std::sync::Arc;
 
 use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 
-/// Something that compiled code takes for granted, and that a host or a script can make untrue.
+/// A condition that compiled code relies on, and that a host or a script can make false.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Assumption {
-    /// Calls of this function, which was inlined, run its bytecode.
+    /// Calls of the function with this index run its bytecode, so an inlined copy is valid.
     Body(u32),
-    /// This constant, which was folded, has the value in the file. The VM numbers its constants.
+    /// The constant with this VM-defined number has the value in the file, so it can be folded.
     Constant(u32),
-    /// The host has a function for this import. The VM numbers its imports.
+    /// The host has bound a function to the import with this VM-defined number.
     Bound(u32),
-    /// The host is not told of the instructions that scripts carry out by themselves.
+    /// The host has not asked to be notified of the instructions that scripts execute without it.
     Unobserved,
-    /// This function uses no member that lives behind the host's callbacks.
+    /// The function with this index uses no member that is accessed through host callbacks.
     DirectAccess(u32),
-    /// A deferred call of this function returns as a rule, so its callers need no entry after it.
+    /// A deferred call of the function with this index normally returns without a side exit, so its callers need no
+    /// entry point after the call.
     Quiet(u32),
     /// No two members share their memory, as they could in the host's structs.
     DistinctMembers,
-    /// A function seldom meets other types than the interpreter has seen. The VM numbers its records of them.
+    /// A function seldom meets types other than those in its type feedback. The number is the VM's for that feedback.
     Types(u32),
-    /// A function seldom meets other types than it did in the recordings that have guided an object file. The VM numbers
-    /// its functions, in the same way in every process.
+    /// A function seldom meets types other than those in the recordings that guided an object file's compilation. The
+    /// number is the VM's for that function, and is the same in every process.
     GuidedTypes(u32),
-    /// A call of this function or import needs no call-out, in which the machine carries out the whole instruction.
+    /// A call of this function or import needs no *call-out*, in which the machine executes the whole instruction.
     PlainCall(u32),
     /// The host does not move a script from the instruction at `from` to that at `to`.
     NoJump {
@@ -42,11 +43,11 @@ pub enum Assumption {
     },
     /// The host leaves the stack as the instruction at this position would.
     Balanced(u32),
-    /// Of the assumptions `NoJump` and `Balanced`, the host has broken only so many in a function.
+    /// The host has broken only `count` of the `NoJump` and `Balanced` assumptions in `function`.
     Detours {
-        /// The function.
+        /// The function's index.
         function: u32,
-        /// The number of those assumptions.
+        /// The number of broken `NoJump` and `Balanced` assumptions.
         count: u32,
     },
     /// The machine does not count the variables that refer to each object.
@@ -56,30 +57,30 @@ pub enum Assumption {
 /// The assumptions that code is allowed to make. Clones are cheap.
 #[derive(Clone, Debug)]
 pub struct Assumptions {
-    /// All are allowed but these, unless none is.
+    /// The assumptions that are not allowed, or `None` if no assumption is allowed.
     broken: Option<Arc<HashSet<Assumption>>>,
 }
 
 impl Assumptions {
-    /// Allows no assumption.
+    /// The set that allows no assumption.
     pub const NONE: Self = Self { broken: None };
 
-    /// Allows every assumption.
+    /// Returns the set that allows every assumption.
     pub fn all() -> Self {
         Self { broken: Some(Arc::default()) }
     }
 
-    /// Whether an assumption is allowed.
+    /// Returns whether an assumption is allowed.
     pub fn contains(&self, assumption: Assumption) -> bool {
         self.broken.as_ref().is_some_and(|broken| !broken.contains(&assumption))
     }
 
-    /// Whether a machine has broken an assumption. Under [`NONE`](Self::NONE), none is known to be broken.
+    /// Returns whether a machine has broken an assumption. Under [`NONE`](Self::NONE), none is known to be broken.
     pub fn is_broken(&self, assumption: Assumption) -> bool {
         self.broken.as_ref().is_some_and(|broken| broken.contains(&assumption))
     }
 
-    /// The assumptions that a machine has broken, in no particular order.
+    /// Returns the assumptions that a machine has broken, in no particular order.
     pub fn broken(&self) -> impl Iterator<Item = Assumption> {
         self.broken.iter().flat_map(|broken| broken.iter().copied())
     }

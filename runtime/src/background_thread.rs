@@ -7,7 +7,7 @@
 use std::io;
 use std::thread::JoinHandle;
 
-/// A thread whose work catches its own panics, and has no result.
+/// An OS thread of the library's own. Its closure must catch its own panics, and has no result.
 #[derive(Debug)]
 pub struct BackgroundThread(JoinHandle<()>);
 
@@ -19,7 +19,7 @@ impl BackgroundThread {
         Ok(Self(std::thread::Builder::new().name(name.into()).spawn(work)?))
     }
 
-    /// Whether the thread has done its work.
+    /// Returns whether the thread has finished its work.
     pub fn is_finished(&self) -> bool {
         self.0.is_finished()
     }
@@ -33,8 +33,8 @@ impl BackgroundThread {
     }
 }
 
-/// Lets the game's threads go before the calling one. At the same priority, a compiling thread that shares a processor
-/// with one of them stops its frame for a whole time slice, which is several milliseconds.
+/// Lowers the calling thread's priority below that of the game's threads. At the same priority, a compiler thread that
+/// shares a processor with one of them stalls its frame for a whole time slice, which is several milliseconds.
 ///
 /// It does nothing on systems other than Linux and Windows, where `nice` would lower the priority of the whole game.
 pub fn lower_thread_priority() {

@@ -1,12 +1,13 @@
-//! A place for a host function, and the one way to call it.
+//! Storage for one host function, and the only way to call it. A *loan* is a temporary reference count that keeps the
+//! function alive while it runs.
 #![expect(unsafe_code, reason = "an atomic count would double the cost of a host call")]
 
 use std::rc::Rc;
 
 use crate::Vm;
 
-/// A host function that can be [lent out](lend) while it runs. It gets the whole machine meanwhile, so it
-/// may be called again, or replaced, before it returns.
+/// An optional host function that can be [lent out](lend) while it runs. The function has access to the whole machine
+/// meanwhile, so it may be called again, or replaced, before it returns.
 pub struct Binding<F: ?Sized>(pub(crate) Option<Rc<F>>);
 
 // SAFETY: the only other references are loans, which end while their machine is still borrowed exclusively.
@@ -14,18 +15,18 @@ pub struct Binding<F: ?Sized>(pub(crate) Option<Rc<F>>);
 unsafe impl<F: ?Sized + Send + Sync> Send for Binding<F> {}
 
 impl<F: ?Sized> Binding<F> {
-    /// A place that holds `function`.
+    /// Creates a binding that holds `function`.
     pub fn new(function: Box<F>) -> Self {
         Self(Some(function.into()))
     }
 
-    /// Whether there is a function.
+    /// Returns whether the binding holds a function.
     #[inline]
     pub fn is_bound(&self) -> bool {
         self.0.is_some()
     }
 
-    /// The function, for a look that does not call it.
+    /// Returns the function for inspection. Use [`lend`] to call it.
     #[inline]
     pub fn get(&self) -> Option<&F> {
         self.0.as_deref()
@@ -38,8 +39,8 @@ impl<F: ?Sized> Default for Binding<F> {
     }
 }
 
-/// Gives `call` the machine together with the function in the binding that `choose` picks from it. Returns
-/// `None` if nothing is bound there.
+/// Calls `call` with the machine and with the function in the binding that `choose` selects from the machine. The
+/// function stays alive even if the call replaces it. Returns `None` if that binding is empty.
 #[inline(always)]
 pub fn lend<V: Vm, F: ?Sized, R>(
     vm: &mut V,

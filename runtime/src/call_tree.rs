@@ -8,31 +8,31 @@ use hashbrown::HashMap;
 use crate::Text;
 use crate::abi::Frame;
 
-/// The frames of one run that a stack keeps. Deeper calls count for the last of them.
+/// The most frames of one run that a stack records. Deeper calls are attributed to the last recorded frame.
 const MAX_FRAMES: usize = 128;
-/// The nodes of a tree. Once it has so many, a new stack counts for its nearest ancestor.
+/// The most nodes in a tree. Once the tree is full, a new stack is attributed to its nearest ancestor.
 const MAX_NODES: usize = 1 << 20;
 const ROOT: usize = 0;
 
-/// What the newest call of a stack runs.
+/// The function at the top of a call stack.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Callee {
-    /// Nothing: the stack is empty. Only the first node has this.
+    /// No function: the stack is empty. Only the first node has this.
     Root,
-    /// The script function of this number.
+    /// The script function with this index.
     Script(u32),
-    /// The host function of this name.
+    /// The host function with this name.
     Host(Text),
 }
 
 /// One call stack in a call tree.
 #[derive(Clone, Debug)]
 pub struct CallNode {
-    /// The index of the stack without its newest call. That comes earlier in the tree.
+    /// The index of the node for this stack without its newest call. A parent precedes its children.
     pub parent: usize,
-    /// What the newest call runs.
+    /// The function at the top of the stack.
     pub callee: Callee,
-    /// The instructions that a script function has run with this very stack, or the calls of a host function.
+    /// For a script function, the instructions run with exactly this stack. For a host function, the number of calls.
     pub count: u64,
 }
 
@@ -41,7 +41,7 @@ struct HostCall {
     node: usize,
     /// The node of the script function that has made the call.
     caller: usize,
-    /// How many of the thread's frames are under the call, and so belong to an outer run.
+    /// How many of the execution state's frames are under the call, and so belong to an outer run.
     outer_frames: usize,
 }
 
@@ -50,8 +50,9 @@ pub struct CallTree {
     nodes: Vec<CallNode>,
     children: HashMap<(usize, Callee), usize>,
     host_calls: Vec<HostCall>,
-    /// The node whose function is running, and the instruction count when it took over.
+    /// The node whose function is running.
     running: usize,
+    /// The instruction count when `running` was last credited.
     since: u64,
 }
 
@@ -66,7 +67,7 @@ impl CallTree {
         }
     }
 
-    /// Notes that the top one of `frames` runs from the instruction count `now` on.
+    /// Records that the newest of `frames` runs from the instruction count `now` on.
     pub(crate) fn switch(&mut self, now: u64, frames: &[Frame]) {
         self.credit(now);
         let (mut node, outer_frames) = match self.host_calls.last() {
@@ -79,8 +80,8 @@ impl CallTree {
         self.running = node;
     }
 
-    /// Notes that the running function calls the host. A run that the host function starts will find `outer_frames`
-    /// frames on the thread already.
+    /// Records that the running function calls the host function `name`. `outer_frames` is the number of frames that a
+    /// nested run would already find in the execution state.
     pub fn enter_host(&mut self, name: Text, outer_frames: usize) {
         let node = self.child(self.running, Callee::Host(name));
         self.nodes[node].count += 1;
@@ -95,17 +96,20 @@ impl CallTree {
         }
     }
 
-    /// Gives the nodes, with their counts up to the instruction count `now`.
+    /// Returns the nodes, with their counts up to the instruction count `now`.
     pub(crate) fn finish(mut self, now: u64) -> Vec<CallNode> {
         self.credit(now);
         self.nodes
     }
 
+    /// Attributes the instructions up to the count `now` to the running node.
     fn credit(&mut self, now: u64) {
         self.nodes[self.running].count += now.wrapping_sub(self.since);
         self.since = now;
     }
 
+    /// Returns the node for `callee` under `parent`, and adds it if it is new. Returns `parent` if the tree is too
+    /// full.
     fn child(&mut self, parent: usize, callee: Callee) -> usize {
         let key = (parent, callee);
         if let Some(&child) = self.children.get(&key) {

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 /// The first event on which two runs differ. Each event is one line of text.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Difference {
-    /// The event's number, from 1.
+    /// The number of the event that differs, counted from 1.
     pub line: u64,
-    /// The last few events before it.
+    /// The last few events before the difference, on which both runs agree.
     pub before: Vec<String>,
-    /// The event of the reference run and that of the run under test. A run that has ended has none.
+    /// The event in the reference run and the event in the run under test. It is `None` for a run that has ended.
     pub lines: [Option<String>; 2],
 }
 
@@ -19,8 +19,8 @@ impl Difference {
     /// How many of the events before a difference are kept.
     pub const CONTEXT_LINES: usize = 4;
 
-    /// The function and the bytecode position that the line, or else one before it, is about. A
-    /// line says so with a tab and `in FUNCTION at POSITION`.
+    /// Returns the function name and the bytecode position of the differing event, or else of the nearest earlier event
+    /// that has them. An event gives them in a tab-separated field of the form `in FUNCTION at POSITION`.
     pub fn place(&self) -> Option<(&str, u32)> {
         self.lines.iter().flatten().chain(self.before.iter().rev()).find_map(|line| {
             let (function, position) =

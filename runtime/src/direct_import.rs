@@ -11,15 +11,16 @@ use crate::{Binding, Vm};
 
 /// A machine whose imports are [`DirectImport`]s.
 pub trait DirectImports: Vm {
-    /// What a call of an import reaches.
+    /// Returns the binding that a call of `import` reaches.
     fn binding(&self, import: u32) -> &Binding<dyn DirectImport<Self>>;
 
-    /// Finishes the top frame's call of an import, when native code cannot go on from it. Returns the reason for
-    /// the exit.
+    /// Finishes the top frame's call of an import when native code cannot continue after it. `answer` is the host
+    /// function's result, or `None` if it failed or is not bound. Returns the reason for the side exit.
     fn finish_import(&mut self, answer: Option<u32>) -> ExitReason;
 }
 
-/// A closure that takes the machine and the number of the import, and returns the answer unless it has failed.
+/// A host function that native code can reach in one native frame. It is a closure that takes the machine and the
+/// import's number, and returns its result, or `None` if it has failed.
 pub trait DirectImport<V>: Sealed<V> + Send + Sync {
     /// Calls the closure for an interpreter.
     fn call(&self, vm: &mut V, import: u32) -> Option<u32>;
@@ -48,11 +49,11 @@ impl<V: DirectImports, F: Fn(&mut V, u32) -> Option<u32> + Send + Sync> DirectIm
             move |vm| {
                 let epoch = vm.core().native_frames().epoch();
                 let Some(answer) = self(vm, import) else {
-                    return Err(leave(self, vm, None));
+                    return Err(finish_for_exit(self, vm, None));
                 };
                 // If the function has been replaced meanwhile, this is the last reference to it.
                 if vm.core().native_frames().epoch() != epoch || Rc::strong_count(&self) == 1 {
-                    return Err(leave(self, vm, Some(answer)));
+                    return Err(finish_for_exit(self, vm, Some(answer)));
                 }
                 Ok(answer)
             },
@@ -60,15 +61,19 @@ impl<V: DirectImports, F: Fn(&mut V, u32) -> Option<u32> + Send + Sync> DirectIm
     }
 }
 
-/// Ends a loan, and finishes the instruction so that native code can exit.
+/// Releases the reference to the host function, and finishes the instruction so that native code can exit.
 #[cold]
 #[inline(never)]
-fn leave<V: DirectImports, F>(loan: Rc<F>, vm: &mut V, answer: Option<u32>) -> ExitReason {
+fn finish_for_exit<V: DirectImports, F>(
+    loan: Rc<F>,
+    vm: &mut V,
+    answer: Option<u32>,
+) -> ExitReason {
     drop(loan);
     vm.finish_import(answer)
 }
 
-/// The body of a helper of the kind `import`.
+/// Implements a helper of the kind `import`: calls the function that is bound to `import`, or exits if there is none.
 #[doc(hidden)]
 #[inline(always)]
 pub fn call_import<V: DirectImports>(vm: &mut V, import: u32) -> i64 {

@@ -1,10 +1,14 @@
-//! Hands a running script back and forth between the interpreter and native code.
+//! The driver, which passes a running script back and forth between the interpreter and native code.
+//!
+//! If the top frame's function has native code with an entry point for the frame's position and height, the driver runs
+//! that code. Otherwise it runs the interpreter. It stops when the call depth falls to the *floor*, which is the depth
+//! from before the host's call, or when the VM stops the script.
 #![expect(unsafe_code, reason = "enters native code")]
 
 use std::panic::resume_unwind;
 
 use crate::abi::{Address, ExitReason, Frame, LEFT};
-use crate::landings::Landing;
+use crate::entry_cache::ResolvedEntryPoint;
 use crate::sites::apply::finish_exit;
 use crate::{Core, Mode, Pause};
 
@@ -18,35 +22,38 @@ use crate::{Core, Mode, Pause};
 pub unsafe trait Vm: Sized {
     /// The VM's own registers.
     type Registers;
-    /// What ends a run, apart from a return.
+    /// An event that ends a run other than by returning, such as a fault or a yield.
     type Stop;
 
-    /// Whether running a script can take floating-point arithmetic. If not, a run leaves the host's
-    /// floating-point mode as it is. The compiler sets the default mode for itself.
+    /// Whether running a script can involve floating-point arithmetic. If not, a run leaves the host's floating-point
+    /// mode as it is. The compiler sets the default mode for itself.
     const COMPUTES_FLOATS: bool = true;
 
-    /// Whether the interpreter calls the host after [`ExitReason::Override`], in place of
-    /// [`after_exit`](Self::after_exit).
+    /// Whether the interpreter, rather than [`after_exit`](Self::after_exit), calls the host's override after
+    /// [`ExitReason::Override`].
     const INTERPRETS_OVERRIDES: bool = false;
 
-    /// The machine's core.
+    /// Returns the machine's core.
     fn core(&mut self) -> &mut Core<Self::Registers>;
 
     /// Runs the interpreter through [`Core::interpret`], serving its host calls.
     fn interpret(&mut self, mode: Mode) -> Pause<Self::Stop>;
 
-    /// Writes the addresses and sizes of the VM's storage where native code looks for them. A VM
-    /// whose storage never moves does that once, when it makes the machine.
+    /// Writes the addresses and sizes of the VM's storage to where native code reads them. The driver calls this before
+    /// it enters native code. A VM whose storage never moves can instead do it once, when it creates the machine.
     fn expose(&mut self) {}
 
-    /// The storage that the lifter names as a function's [`Area::Data`](crate::sites::Area::Data), if it names any.
+    /// Returns the address of a function's [`Area::Data`](crate::sites::Area::Data). Only a VM whose lifter uses that
+    /// area needs to implement this.
     fn data_address(&self, _function: u32) -> Address {
         Address::default()
     }
 
-    /// Does the VM's part of an exit: grows its slots for [`ExitReason::Room`], calls the host for
-    /// [`ExitReason::Override`], and gives the outcome of an instruction that has ended the run,
-    /// as one always has after [`ExitReason::Yield`].
+    /// Does the VM's part of a side exit: grows its slots for [`ExitReason::Room`], and calls the host for
+    /// [`ExitReason::Override`].
+    ///
+    /// Returns the stop if an instruction has ended the run, or `None` if the script continues. It must return a stop
+    /// after [`ExitReason::Yield`].
     fn after_exit(&mut self, reason: ExitReason) -> Option<Self::Stop>;
 
     /// Does the VM's part of a return, after native code has returned from a frame to the driver, and before the
@@ -54,18 +61,19 @@ pub unsafe trait Vm: Sized {
     #[inline]
     fn before_caller_resumes(&mut self) {}
 
-    /// Tells the host that the top frame is at a breakpoint or a step. Nothing may change.
+    /// Tells the host that the top frame is at a breakpoint or a step. It must not change the script's state.
     fn stop_for_debugger(&mut self) {}
 }
 
-/// Runs the thread until its depth falls to `floor`, or something stops it. Only the interpreter
-/// runs it unless `native_allowed`.
+/// Runs the current script until its call depth falls to `floor`, or returns the stop that ended it earlier. If
+/// `native_allowed` is false, only the interpreter is used.
 #[inline(always)]
 pub fn drive<V: Vm>(vm: &mut V, floor: u32, native_allowed: bool) -> Result<(), V::Stop> {
     drive_from(vm, Mode { floor, tiered: native_allowed }, None)
 }
 
-/// Runs the thread as [`drive`] does, from the start of `function`. It spares the search for an entry.
+/// Runs the current script as [`drive`] does, when its top frame is a new call of `function`. This skips the lookup of
+/// an entry point.
 ///
 /// # Safety
 /// The top frame must be one of `function` that has just been made, with the position and the height that
@@ -80,29 +88,33 @@ pub unsafe fn drive_call<V: Vm>(
     drive_from(vm, Mode { floor, tiered: native_allowed }, Some(function))
 }
 
+/// Implements [`drive`] and [`drive_call`]. `called` is the top frame's function if that frame is a new call.
 #[inline(always)]
 fn drive_from<V: Vm>(vm: &mut V, mode: Mode, called: Option<u32>) -> Result<(), V::Stop> {
     // Most runs are short, and are one stretch of native code.
-    match if mode.tiered { run_native(vm, mode.floor, called) } else { Native::NoEntry } {
-        Native::Returned => Ok(()),
-        Native::Exited(ExitReason::Yield) => {
+    let outcome =
+        if mode.tiered { run_native(vm, mode.floor, called) } else { NativeOutcome::NoEntryPoint };
+    match outcome {
+        NativeOutcome::Returned => Ok(()),
+        NativeOutcome::Exited(ExitReason::Yield) => {
             Err(vm.after_exit(ExitReason::Yield).expect("a yield ends a run"))
         }
-        Native::Exited(ExitReason::Budget) => {
-            alternate(vm, Mode { tiered: false, ..mode }, Native::NoEntry)
+        NativeOutcome::Exited(ExitReason::Budget) => {
+            alternate(vm, Mode { tiered: false, ..mode }, NativeOutcome::NoEntryPoint)
         }
         first => alternate(vm, mode, first),
     }
 }
 
-/// Goes on from what native code has come to.
+/// Alternates between the interpreter and native code until the run ends. `outcome` is the result of the latest attempt
+/// to run native code.
 #[inline(never)]
-fn alternate<V: Vm>(vm: &mut V, mut mode: Mode, mut outcome: Native) -> Result<(), V::Stop> {
+fn alternate<V: Vm>(vm: &mut V, mut mode: Mode, mut outcome: NativeOutcome) -> Result<(), V::Stop> {
     loop {
         let needs_interpreter = match outcome {
-            Native::NoEntry => true,
-            Native::Returned => return Ok(()),
-            Native::Exited(reason) => {
+            NativeOutcome::NoEntryPoint => true,
+            NativeOutcome::Returned => return Ok(()),
+            NativeOutcome::Exited(reason) => {
                 if let Some(stop) = vm.after_exit(reason) {
                     return Err(stop);
                 }
@@ -117,13 +129,13 @@ fn alternate<V: Vm>(vm: &mut V, mut mode: Mode, mut outcome: Native) -> Result<(
                     | ExitReason::Miss
                     | ExitReason::Trap => true,
                     ExitReason::Override => V::INTERPRETS_OVERRIDES,
-                    ExitReason::Room => !has_more_room(vm),
+                    ExitReason::Room => !try_grow_frames(vm),
                     _ => false,
                 }
             }
         };
         if needs_interpreter {
-            if vm.core().debugger.is_active() && vm.core().arrives_at_stop() {
+            if vm.core().debugger.is_active() && vm.core().should_stop() {
                 vm.stop_for_debugger();
             }
             match vm.interpret(mode) {
@@ -132,107 +144,129 @@ fn alternate<V: Vm>(vm: &mut V, mut mode: Mode, mut outcome: Native) -> Result<(
                 Pause::Stopped(stop) => return Err(stop),
             }
         }
-        outcome = if mode.tiered { run_native(vm, mode.floor, None) } else { Native::NoEntry };
+        outcome = if mode.tiered {
+            run_native(vm, mode.floor, None)
+        } else {
+            NativeOutcome::NoEntryPoint
+        };
     }
 }
 
-/// Grows the frames, as the VM has grown its slots. At their limits, neither grows.
+/// Grows the frame records after a `Room` exit, for which the VM has already grown its slots, and exposes the slots
+/// again. Returns whether there is more room for either. At their limits, neither grows.
 #[cold]
-fn has_more_room<V: Vm>(vm: &mut V) -> bool {
-    let room = |core: &Core<_>| (core.thread.frame_room(), core.slot_room());
+fn try_grow_frames<V: Vm>(vm: &mut V) -> bool {
+    let room = |core: &Core<_>| (core.execution.frame_room(), core.slot_room());
     let before = room(vm.core());
-    vm.core().thread.make_room();
+    vm.core().execution.make_room();
     vm.expose();
     room(vm.core()) != before
 }
 
+/// The result of an attempt to run the top frame natively.
 #[derive(Clone, Copy)]
-enum Native {
-    NoEntry,
-    /// To the floor.
+enum NativeOutcome {
+    /// The top frame has no usable entry point, so the interpreter must run it.
+    NoEntryPoint,
+    /// The call depth has fallen to the floor.
     Returned,
+    /// Native code has taken a side exit, and the state is exact again.
     Exited(ExitReason),
 }
 
-/// The top frame's code, and the entry that fits it.
+/// Returns the entry point for the top frame, or `None` if it must be interpreted. `called` is the frame's function if
+/// the frame is a new call. The lookup counts towards the function's hotness, and may request its code.
 #[inline(always)]
-fn landing<X>(core: &mut Core<X>, called: Option<u32>) -> Option<Landing> {
+fn resolve_entry_point<X>(core: &mut Core<X>, called: Option<u32>) -> Option<ResolvedEntryPoint> {
     let tier = core.tier.as_mut()?;
     if !core.allows_native {
         crate::cold_path();
         return None;
-    } else if let Some(code) = called.and_then(|function| tier.start(function)) {
-        // Entry 0 tests the fuel by itself.
-        return Some(Landing { code, entry: 0, fuel: 0 });
+    } else if let Some(code) = called.and_then(|function| tier.installed_code(function)) {
+        // Entry point 0 checks the fuel itself.
+        return Some(ResolvedEntryPoint { code, entry: 0, fuel: 0 });
     }
-    let Frame { function, position, base, .. } = core.thread.top();
-    // A height under the base becomes one that no entry admits.
-    let height = core.thread.context.height.checked_sub(base).unwrap_or(u32::MAX);
-    tier.visit(function, position, height, &core.thread, &core.ledger)
+    let Frame { function, position, base, .. } = core.execution.top();
+    // A height under the base becomes one that no entry point accepts.
+    let height = core.execution.context.height.checked_sub(base).unwrap_or(u32::MAX);
+    tier.visit(function, position, height, &core.execution, &core.accounting)
 }
 
-/// Gives whether the top frame has returned.
+/// Runs the top frame natively from an entry point. Returns `true` if the frame returned, and has been popped. Returns
+/// `false` after a side exit, or if room or fuel is lacking; [`Context::exit`](crate::abi::Context::exit) then says
+/// why.
 ///
 /// # Safety
-/// The landing must be the top frame's, and the machine must be exposed.
+/// The entry point must be the top frame's, and the machine must be exposed.
 #[inline(always)]
-unsafe fn run_frame<V: Vm>(vm: &mut V, Landing { code, entry, fuel: needed }: Landing) -> bool {
-    let thread = &mut vm.core().thread;
-    let (fuel, depth, Frame { function, base, .. }) = (thread.fuel(), thread.depth(), thread.top());
-    let (frame, slots) = (thread.top_frame_address(), thread.slot_address(base));
+unsafe fn run_frame<V: Vm>(
+    vm: &mut V,
+    ResolvedEntryPoint { code, entry, fuel: needed }: ResolvedEntryPoint,
+) -> bool {
+    let execution = &mut vm.core().execution;
+    let fuel = execution.fuel();
+    let depth = execution.depth();
+    let Frame { function, base, .. } = execution.top();
+    let frame = execution.top_frame_address();
+    let slots = execution.slot_address(base);
     // SAFETY: the function has code, so the machine has a tier.
-    if !unsafe { thread.link(function) }.room.is_free(&thread.context, frame, slots) {
+    if !unsafe { execution.link(function) }.room.is_free(&execution.context, frame, slots) {
         crate::cold_path();
-        thread.context.exit = ExitReason::Room as u32;
+        execution.context.exit = ExitReason::Room as u32;
         return false;
     } else if fuel < needed.into() {
-        thread.context.exit = ExitReason::Budget as u32;
+        execution.context.exit = ExitReason::Budget as u32;
         return false;
     }
-    thread.context.entry = entry;
+    execution.context.entry = entry;
     // SAFETY: the code came from the module's source, which the tier keeps alive, and
     // `Module::compiled` vouches that it is this program's. By the contract of `Vm`, the machine starts
     // with its context.
-    let left = unsafe { code(std::ptr::from_mut(vm).cast(), fuel, frame, slots) };
-    if left != LEFT {
-        let context = &mut vm.core().thread.context;
-        (context.fuel, context.depth) = (left, depth - 1);
+    let fuel_left = unsafe { code(std::ptr::from_mut(vm).cast(), fuel, frame, slots) };
+    if fuel_left != LEFT {
+        let context = &mut vm.core().execution.context;
+        context.fuel = fuel_left;
+        context.depth = depth - 1;
         context.height = base.wrapping_add_signed(context.returned_height);
     }
-    left != LEFT
+    fuel_left != LEFT
 }
 
-/// Runs the top frame natively, if it has code with an entry that fits, and then its callers.
+/// Runs the top frame natively if it has a matching entry point, and then its callers down to `floor`. `called` is the
+/// top frame's function if that frame is a new call.
 #[inline(always)]
-fn run_native<V: Vm>(vm: &mut V, floor: u32, called: Option<u32>) -> Native {
+fn run_native<V: Vm>(vm: &mut V, floor: u32, called: Option<u32>) -> NativeOutcome {
     let core = vm.core();
-    let Some(first) = landing(core, called) else { return Native::NoEntry };
-    core.ledger.begin_native(|| core.thread.instructions());
-    core.thread.expose();
+    let Some(first) = resolve_entry_point(core, called) else { return NativeOutcome::NoEntryPoint };
+    core.accounting.begin_native(|| core.execution.instructions());
+    core.execution.expose();
     vm.expose();
-    // SAFETY: both have just been seen to.
+    // SAFETY: the entry point was resolved for the top frame, and the machine has just been exposed.
     let has_returned = unsafe { run_frame(vm, first) };
     let core = vm.core();
-    if has_returned && core.thread.context.depth == floor {
-        return Native::Returned;
+    if has_returned && core.execution.context.depth == floor {
+        return NativeOutcome::Returned;
     }
     // This is how nearly every other run ends. The code has made the machine exact by itself.
-    if !has_returned && core.thread.context.exit == ExitReason::Yield as u32 {
-        core.ledger.count_exit(ExitReason::Yield, || core.thread.top().function);
-        return Native::Exited(ExitReason::Yield);
+    if !has_returned && core.execution.context.exit == ExitReason::Yield as u32 {
+        core.accounting.count_exit(ExitReason::Yield, || core.execution.top().function);
+        return NativeOutcome::Exited(ExitReason::Yield);
     }
     run_callers(vm, floor, has_returned)
 }
 
-/// Goes on from native code that has just come back.
+/// Continues after [`run_frame`], whose result is `has_returned`. Resumes each caller natively for as long as frames
+/// return. After a side exit, makes the state exact and resumes any panic from a host function.
 #[inline(never)]
-fn run_callers<V: Vm>(vm: &mut V, floor: u32, mut has_returned: bool) -> Native {
+fn run_callers<V: Vm>(vm: &mut V, floor: u32, mut has_returned: bool) -> NativeOutcome {
     while has_returned {
-        if vm.core().thread.context.depth == floor {
-            return Native::Returned;
+        if vm.core().execution.context.depth == floor {
+            return NativeOutcome::Returned;
         }
         vm.before_caller_resumes();
-        let Some(caller) = landing(vm.core(), None) else { return Native::NoEntry };
+        let Some(caller) = resolve_entry_point(vm.core(), None) else {
+            return NativeOutcome::NoEntryPoint;
+        };
         // SAFETY: code that returns has valid frames, so the machine is still exposed.
         has_returned = unsafe { run_frame(vm, caller) };
     }
@@ -244,9 +278,9 @@ fn run_callers<V: Vm>(vm: &mut V, floor: u32, mut has_returned: bool) -> Native 
         ExitReason::Uncompiled if core.is_overridden(core.top().function) => ExitReason::Override,
         reason => reason,
     };
-    core.ledger.count_exit(reason, || core.thread.latest_function());
+    core.accounting.count_exit(reason, || core.execution.latest_function());
     if let Some(panic) = core.panic.take() {
         resume_unwind(panic);
     }
-    Native::Exited(reason)
+    NativeOutcome::Exited(reason)
 }

@@ -6,10 +6,11 @@ use crate::{NativeFrames, Slots, Work};
 /// More fuel than any run can use. Native code may add a little to its fuel for a while.
 const ENDLESS_FUEL: i64 = i64::MAX / 2;
 
-/// The work that a run may do however small its budget is: a few hundredths of a second. So a budget
-/// that is a game's length of a turn still ends that turn on the game's instruction.
-const LEAST_WORK: i64 = 1 << 24;
+/// The default for the work that a run may do however small its budget is: a few hundredths of a second. With it, a
+/// budget that equals a game's turn length still ends the turn on the same instruction as the game does.
+const MIN_WORK: i64 = 1 << 24;
 
+/// Converts a budget of instructions to fuel. `None` means no limit.
 #[inline]
 pub(crate) fn fuel_for(budget: Option<u64>) -> i64 {
     budget.map_or(ENDLESS_FUEL, |budget| budget.min(ENDLESS_FUEL as u64) as i64)
@@ -24,21 +25,24 @@ pub struct ExecutionState<X> {
     pub(crate) context: Context,
     /// The VM's own registers.
     pub registers: X,
-    /// The first `context.depth` records are active; the others are room for native code.
+    /// The frame records. The first `context.depth` are active; the others are room for native code to push frames.
     records: Box<[Frame]>,
-    /// The address of the records, as native code was last told.
+    /// The address of `records` when they were last [exposed](Self::expose).
     frames: Address,
-    /// How many slots fit, and the size of each.
+    /// The number of slots that fit on the slot stack.
     slot_room: u32,
+    /// The size of one slot in bytes.
     slot_bytes: u32,
     depth_limit: u32,
-    /// The frames of other scripts that count against that limit, and what they leave of it.
+    /// The number of frames of waiting scripts, which also count against `depth_limit`.
     frames_under: u32,
+    /// The depth that this script may reach: `depth_limit` minus `frames_under`.
     depth_room: u32,
     /// All fuel ever issued, modulo 2^64.
     issued: u64,
     /// The work that may still be [charged](Self::charge) in this call from the host.
     pub(crate) work: Work,
+    /// The work that a run may do however small its budget is.
     least_work: i64,
     native_frames: NativeFrames,
     /// For each function, whether the host overrides it.
@@ -57,43 +61,49 @@ pub struct Parked {
 }
 
 impl Parked {
-    /// A script about to run its first frame.
+    /// Creates a parked script that is about to run its first frame.
     pub fn new(frame: Frame, height: u32) -> Self {
         Self { records: Box::new([frame]), depth: 1, height }
     }
 
-    /// A script with these frames, oldest first.
+    /// Creates a parked script with these frames, oldest first.
     pub fn of(frames: Vec<Frame>, height: u32) -> Self {
         Self { depth: frames.len() as u32, records: frames.into(), height }
     }
 
-    /// The active frames, oldest first.
+    /// Returns the active frames, oldest first.
     #[inline]
     pub fn frames(&self) -> &[Frame] {
         &self.records[..self.depth as usize]
     }
 
-    /// The top of the slot stack.
+    /// Returns the index of the first free slot on the script's slot stack.
     #[inline]
     pub fn height(&self) -> u32 {
         self.height
     }
 
-    /// Makes it a script about to run its first frame, and keeps its room.
+    /// Resets the script so that it is about to run `frame` as its first frame. The allocation is reused.
     #[inline]
     pub fn restart(&mut self, frame: Frame, height: u32) {
         match self.records.first_mut() {
-            Some(first) => (*first, self.depth, self.height) = (frame, 1, height),
+            Some(first) => {
+                *first = frame;
+                self.depth = 1;
+                self.height = height;
+            }
             None => *self = Self::new(frame, height),
         }
     }
 
-    /// Drops all frames but the first `depth`, and moves the top of the slot stack.
+    /// Drops all frames but the first `depth`, and sets the height of the slot stack.
     #[inline]
     pub fn cut(&mut self, depth: u32, height: u32) {
-        (self.depth, self.height) = (self.depth.min(depth), height);
+        self.depth = self.depth.min(depth);
+        self.height = height;
     }
 
+    /// Swaps this script's frames, depth and height with those of the running script.
     #[inline(always)]
     fn exchange(&mut self, records: &mut Box<[Frame]>, context: &mut Context) {
         std::mem::swap(&mut self.records, records);
@@ -118,45 +128,46 @@ impl<X> ExecutionState<X> {
             frames_under: 0,
             depth_room: depth_limit,
             issued: 0,
-            work: Work::new(LEAST_WORK),
-            least_work: LEAST_WORK,
+            work: Work::new(MIN_WORK),
+            least_work: MIN_WORK,
             native_frames: NativeFrames::new(),
             overridden: vec![false; functions].into(),
         }
     }
 
-    /// The index of the first free slot.
+    /// Returns the height of the slot stack, which is the index of the first free slot.
     #[inline(always)]
     pub fn height(&self) -> u32 {
         self.context.height
     }
 
-    /// Moves the top of the slot stack.
+    /// Sets the height of the slot stack, which is the index of the first free slot.
     #[inline(always)]
     pub fn set_height(&mut self, height: u32) {
         self.context.height = height;
     }
 
-    /// The number of active frames.
+    /// Returns the number of active frames.
     #[inline(always)]
     pub fn depth(&self) -> u32 {
         self.context.depth
     }
 
-    /// Drops all frames but the first `depth`, which must be active, and moves the top of the slot stack.
+    /// Drops all frames but the first `depth`, which must be active, and sets the height of the slot stack.
     #[inline(always)]
     pub fn unwind_to(&mut self, depth: u32, height: u32) {
         debug_assert!(depth <= self.context.depth);
-        (self.context.depth, self.context.height) = (depth, height);
+        self.context.depth = depth;
+        self.context.height = height;
     }
 
-    /// The instructions that may still run.
+    /// Returns the number of instructions that may still run.
     #[inline(always)]
     pub fn fuel(&self) -> i64 {
         self.context.fuel
     }
 
-    /// Stores the fuel that an interpreter has left. What is gone counts as instructions started.
+    /// Stores the fuel that an interpreter has left. The fuel that it has used counts as instructions started.
     #[inline(always)]
     pub fn set_fuel(&mut self, fuel: i64) {
         self.context.fuel = fuel;
@@ -171,24 +182,25 @@ impl<X> ExecutionState<X> {
     /// Tells native code where the slot stack is.
     #[inline(always)]
     pub fn set_slots(&mut self, slots: Slots) {
-        (self.slot_room, self.slot_bytes) = (slots.room, slots.slot_bytes);
+        self.slot_room = slots.room;
+        self.slot_bytes = slots.slot_bytes;
         self.context.slots = slots.address;
         self.context.slots_end = self.slot_address(slots.room);
     }
 
-    /// The address of the slot with this index.
+    /// Returns the address of the slot with this index.
     #[inline(always)]
     pub fn slot_address(&self, index: u32) -> Address {
         self.context.slots.plus(index as usize * self.slot_bytes as usize)
     }
 
-    /// The address of the newest frame's record. The thread must be [exposed](Self::expose).
+    /// Returns the address of the newest frame's record. The execution state must be [exposed](Self::expose).
     #[inline(always)]
     pub(crate) fn top_frame_address(&self) -> Address {
         self.frames.plus((self.context.depth as usize).wrapping_sub(1) * size_of::<Frame>())
     }
 
-    /// What native code knows of a function.
+    /// Returns a function's entry in the table through which native code calls it.
     ///
     /// # Safety
     /// The machine must have a tier, and the function must be one of its program's.
@@ -199,74 +211,76 @@ impl<X> ExecutionState<X> {
         unsafe { &*self.context.links.pointer::<Link>().add(function as usize) }
     }
 
-    /// How many frames fit, within the limit on call depth.
+    /// Returns how many frames fit in the allocated records, within the limit on call depth.
     #[inline(always)]
     pub(crate) fn frame_room(&self) -> u32 {
         (self.records.len() as u32).min(self.depth_room)
     }
 
-    /// How many slots fit, as [`Self::set_slots`] was last told.
+    /// Returns how many slots fit on the stack that was last passed to [`Self::set_slots`].
     #[inline(always)]
     pub fn slot_room(&self) -> u32 {
         self.slot_room
     }
 
-    /// The work that this call from the host may still do.
+    /// Returns the counter of the work that this call from the host may still do.
     #[inline(always)]
     pub fn work(&self) -> &Work {
         &self.work
     }
 
-    /// Whether a call of `function` goes to the machine, once its frame is made.
+    /// Returns whether the host overrides `function`. A call of such a function pushes its frame as usual, and then
+    /// goes to the machine instead of the function's code.
     #[inline(always)]
     pub fn is_overridden(&self, function: u32) -> bool {
         self.overridden[function as usize]
     }
 
-    /// The active frames, oldest first.
+    /// Returns the active frames, oldest first.
     #[inline]
     pub fn frames(&self) -> &[Frame] {
         &self.records[..self.context.depth as usize]
     }
 
-    /// The active frames, together with the VM's own registers.
+    /// Returns the active frames and the VM's own registers, borrowed together.
     #[inline]
     pub fn frames_and_registers(&mut self) -> (&[Frame], &mut X) {
         (&self.records[..self.context.depth as usize], &mut self.registers)
     }
 
-    /// The newest frame. There must be one.
+    /// Returns a copy of the newest frame. There must be one.
     #[inline]
     pub fn top(&self) -> Frame {
         self.records[self.context.depth as usize - 1]
     }
 
-    /// The newest frame. There must be one.
+    /// Returns the newest frame for modification. There must be one.
     #[inline]
     pub fn top_mut(&mut self) -> &mut Frame {
         &mut self.records[self.context.depth as usize - 1]
     }
 
-    /// The function of the newest frame, or of the last one if a helper has ended them all.
+    /// Returns the function of the newest frame. If a helper has popped every frame, returns that of the bottom one.
     #[inline]
     pub(crate) fn latest_function(&self) -> u32 {
         self.records[self.context.depth.saturating_sub(1) as usize].function
     }
 
-    /// Whether one more frame is within the limit on call depth.
+    /// Returns whether one more frame is within the limit on call depth.
     #[inline]
     pub fn may_call(&self) -> bool {
         self.context.depth < self.depth_room
     }
 
-    /// Counts more or fewer frames of other scripts against that limit, since they wait for this one.
+    /// Adjusts the number of frames that belong to scripts waiting for this one. Those frames count against the limit
+    /// on call depth. `frames` is negative to remove some.
     #[inline]
     pub fn add_frames_under(&mut self, frames: i32) {
         self.frames_under = self.frames_under.wrapping_add_signed(frames);
         self.depth_room = self.depth_limit.saturating_sub(self.frames_under);
     }
 
-    /// Adds a frame.
+    /// Pushes a frame, and grows the records if necessary. It does not check the limit: see [`Self::may_call`].
     #[inline]
     pub fn push(&mut self, frame: Frame) {
         let depth = self.context.depth as usize;
@@ -277,7 +291,7 @@ impl<X> ExecutionState<X> {
         self.context.depth += 1;
     }
 
-    /// Removes the newest frame. There must be one.
+    /// Removes and returns the newest frame. There must be one.
     #[inline]
     pub fn pop(&mut self) -> Frame {
         self.context.depth -= 1;
@@ -291,7 +305,8 @@ impl<X> ExecutionState<X> {
         self.invalidate_native_frames();
     }
 
-    /// The VM's own registers, and a way to swap with a script that is parked in them.
+    /// Returns the VM's own registers, and a closure that does what [`Self::swap`] does. This allows a swap with a
+    /// script that is parked inside those registers. The native frames are invalidated at once.
     #[inline(always)]
     pub fn with_swap(&mut self) -> (&mut X, impl FnOnce(&mut Parked)) {
         self.invalidate_native_frames();
@@ -299,18 +314,20 @@ impl<X> ExecutionState<X> {
         (registers, |parked: &mut Parked| parked.exchange(records, context))
     }
 
-    /// Replaces the fuel by `budget` instructions, or by an endless supply.
+    /// Sets the fuel to `budget` instructions, or to an endless supply for `None`.
     #[inline]
     pub fn refuel_with(&mut self, budget: Option<u64>) {
         self.replace_fuel(fuel_for(budget));
     }
 
+    /// Sets the fuel without changing the [instruction count](Self::instructions).
     #[inline]
     pub(crate) fn replace_fuel(&mut self, fuel: i64) {
         self.issued = self.instructions().wrapping_add(fuel as u64);
         self.context.fuel = fuel;
     }
 
+    /// Resets the remaining work to `budget` units, or to [`Self::least_work`] if that is more.
     #[inline]
     pub(crate) fn allow_work_for(&mut self, budget: i64) {
         self.work = Work::new(budget.max(self.least_work));
@@ -328,13 +345,13 @@ impl<X> ExecutionState<X> {
         self.work.charge(work)
     }
 
-    /// Whether the work that this run has been charged for is within its budget.
+    /// Returns whether the work that this run has been charged for is within its budget.
     #[inline]
     pub fn is_work_within_budget(&self) -> bool {
         !self.work.is_exhausted()
     }
 
-    /// The work that a run may do however small its budget is.
+    /// Returns the work that a run may do however small its budget is.
     pub fn least_work(&self) -> u32 {
         self.least_work as u32
     }
@@ -345,24 +362,25 @@ impl<X> ExecutionState<X> {
         self.least_work = work.into();
     }
 
-    /// All fuel ever issued, modulo 2^64. It changes whenever a run gets a new budget.
+    /// Returns all fuel ever issued, modulo 2^64. The value changes whenever a run gets a new budget.
     pub(crate) fn fuel_issued(&self) -> u64 {
         self.issued
     }
 
-    /// How many instructions have been started on this machine.
+    /// Returns how many instructions have been started on this machine.
     #[inline]
     pub fn instructions(&self) -> u64 {
         self.issued.wrapping_sub(self.context.fuel as u64)
     }
 
-    /// The machine's native frames, which [`Storage`](crate::Storage) needs in order to move.
+    /// Returns the machine's native frames, which a [`Storage`](crate::Storage) must invalidate when it reallocates.
     #[inline(always)]
     pub fn native_frames(&self) -> &NativeFrames {
         &self.native_frames
     }
 
-    /// The VM's own registers together with the native frames, for storage that is in the registers.
+    /// Returns the VM's own registers and the native frames, borrowed together, for growing a
+    /// [`Storage`](crate::Storage) that is inside the registers.
     #[inline(always)]
     pub fn registers_and_native_frames(&mut self) -> (&mut X, &NativeFrames) {
         (&mut self.registers, &self.native_frames)
@@ -393,7 +411,7 @@ impl<X> ExecutionState<X> {
         }
     }
 
-    /// Tells native code where the frames are.
+    /// Publishes the address and the end of the frame records to native code.
     #[inline]
     pub(crate) fn expose(&mut self) {
         self.frames = Address::of_mut(&mut self.records);

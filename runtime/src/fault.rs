@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use crate::{Bytecode, Escaped};
 
-/// The frames that a trace prints before it leaves the rest out.
+/// The most frames that a displayed stack trace lists.
 const FRAMES_SHOWN: usize = 16;
 
-/// What a host does about a fault.
+/// The host's choice of how to handle a script's fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Recovery {
@@ -18,11 +18,11 @@ pub enum Recovery {
     Fail,
     /// Return from the function that faulted.
     Return,
-    /// Go on with the next instruction, with a default in place of any result.
+    /// Continue with the next instruction, using a default value in place of any result.
     Continue,
 }
 
-/// A script's fault. `K` is the VM's list of kinds.
+/// A run-time error in a script, with its kind and its stack trace. `K` is the VM's enum of fault kinds.
 #[derive(Clone, Debug)]
 pub struct Fault<K>(Box<Details<K>>);
 
@@ -34,8 +34,7 @@ struct Details<K> {
     explanation: Option<Explanation>,
 }
 
-/// The facts behind a fault, such as a symbol and an index. They become words only when the fault
-/// is shown.
+/// The data behind a fault's message, such as a symbol and an index. It is formatted only when the fault is shown.
 #[derive(Clone)]
 struct Explanation(Arc<dyn Facts>);
 
@@ -55,48 +54,48 @@ impl<K: Copy> Fault<K> {
         Self(Box::new(Details { kind, trace, cause, explanation: None }))
     }
 
-    /// Adds what the fault's message says about its cause.
+    /// Attaches the explanation that the fault's message gives for its cause.
     #[doc(hidden)]
     pub fn explained(mut self, explanation: impl fmt::Display + Send + Sync + 'static) -> Self {
         self.0.explanation = Some(Explanation(Arc::new(explanation)));
         self
     }
 
-    /// What went wrong.
+    /// Returns the kind of fault.
     pub fn kind(&self) -> K {
         self.0.kind
     }
 
-    /// The calls that were active, the faulting one first.
+    /// Returns the script calls that were active, the faulting one first.
     pub fn trace(&self) -> &StackTrace {
         &self.0.trace
     }
 
-    /// The bytecode position of the faulting instruction, unless no script was running.
+    /// Returns the bytecode position of the faulting instruction, or `None` if no script was running.
     pub fn position(&self) -> Option<u32> {
         self.0.trace.frames().next().map(|frame| frame.position)
     }
 
-    /// The cause in words, such as the name of the external that is not bound. It is the same in
-    /// every engine. The wording is for people, and may change in any release.
+    /// Returns details of the cause, if there are any, such as the name of an external that is not bound. The text is
+    /// the same in every engine. It is meant for people, and may change in any release.
     pub fn explanation(&self) -> Option<String> {
         self.0.explanation.as_ref().map(|explanation| explanation.0.to_string())
     }
 
-    /// The facts that were given to [`explained`](Self::explained), if they have the type `T`.
+    /// Returns the value that was passed to [`explained`](Self::explained), if it has the type `T`.
     #[doc(hidden)]
     pub fn facts<T: Any>(&self) -> Option<&T> {
         let facts: &dyn Any = &*self.0.explanation.as_ref()?.0;
         facts.downcast_ref()
     }
 
-    /// The error that a host function gave, if that was the cause.
+    /// Returns the error from a host function, if that caused the fault.
     pub fn host_error(&self) -> Option<&HostError> {
         self.0.cause.as_ref()
     }
 }
 
-/// One line; `{:#}` adds the stack trace.
+/// Displays the fault on one line. The alternate form, `{:#}`, adds the stack trace if it has more than one call.
 impl<K: fmt::Display> fmt::Display for Fault<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.0.kind)?;
@@ -122,7 +121,7 @@ impl<K: fmt::Display + fmt::Debug> Error for Fault<K> {}
 #[derive(Clone)]
 pub struct StackTrace {
     program: Arc<dyn Bytecode>,
-    /// Function and position, newest first.
+    /// The function index and the position of each call, newest first.
     frames: Vec<(u32, u32)>,
 }
 
@@ -132,7 +131,7 @@ pub struct StackTrace {
 pub struct TraceFrame<'a> {
     /// The function's name.
     pub function: &'a [u8],
-    /// The bytecode position of the instruction that it was in.
+    /// The bytecode position of the instruction that the function was executing.
     pub position: u32,
 }
 
@@ -142,13 +141,13 @@ impl StackTrace {
         Self { program, frames }
     }
 
-    /// The function's number and the position of the newest call, if there is one.
+    /// Returns the function index and the position of the newest call, if there is one.
     #[doc(hidden)]
     pub fn site(&self) -> Option<(u32, u32)> {
         self.frames.first().copied()
     }
 
-    /// The calls, newest first.
+    /// Returns the calls, newest first.
     pub fn frames(&self) -> impl ExactSizeIterator<Item = TraceFrame<'_>> {
         self.frames.iter().map(|&(function, position)| TraceFrame {
             function: self.program.function_name(function),
@@ -163,7 +162,7 @@ impl fmt::Display for TraceFrame<'_> {
     }
 }
 
-/// One line for each call, newest first.
+/// Displays one line for each of the newest 16 calls, newest first, and then the number of calls omitted.
 impl fmt::Display for StackTrace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, frame) in self.frames().take(FRAMES_SHOWN).enumerate() {
@@ -189,12 +188,12 @@ impl fmt::Debug for StackTrace {
 pub struct HostError(Arc<Box<dyn Error + Send + Sync>>);
 
 impl HostError {
-    /// An error that is only a message.
+    /// Creates an error that consists only of a message.
     pub fn new(message: impl Into<String>) -> Self {
         Self(Arc::new(message.into().into()))
     }
 
-    /// The error that this was made from, if it has type `E`.
+    /// Returns the error that this one was converted from, if it has the type `E`.
     pub fn downcast_ref<E: Error + 'static>(&self) -> Option<&E> {
         self.0.downcast_ref()
     }

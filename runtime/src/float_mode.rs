@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 static IS_EVER_SET_ASIDE: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    /// The host's mode, for as long as the default one stands in for it.
+    /// The host's mode, while it is set aside and the default mode is in effect.
     static SET_ASIDE: Cell<Option<FloatMode>> = const { Cell::new(None) };
 }
 
@@ -24,13 +24,13 @@ thread_local! {
 #[inline(always)]
 pub fn in_default_float_mode<R>(mut work: impl FnOnce() -> R) -> R {
     let put_back = if set_aside() {
-        work = pinned(work);
+        work = optimization_barrier(work);
         Some(PutBack)
     } else {
         None
     };
     let result = work();
-    if put_back.is_some() { pinned(result) } else { result }
+    if put_back.is_some() { optimization_barrier(result) } else { result }
 }
 
 /// Runs one of the host's Rust callbacks in the host's own mode.
@@ -46,8 +46,8 @@ pub fn return_to_host_float_mode() {
     put_back();
 }
 
-/// Runs the body of a function that C has called in the default mode. Afterwards the thread has the
-/// mode that the host set last, which may have been in a [callback](call_into_c).
+/// Runs `body`, the body of a function that C has called, in the default mode. Afterwards the thread has the mode that
+/// the host set last, which may have been in a [callback](call_into_c).
 #[inline(always)]
 pub fn called_from_c<R>(body: impl FnOnce() -> R) -> R {
     returning_to_c(|| in_default_float_mode(body))
@@ -72,7 +72,7 @@ pub fn call_into_c<R>(callback: impl FnOnce() -> R) -> R {
 /// Hides a value from the optimiser, which could otherwise move arithmetic that uses it or produces it
 /// across a change of mode.
 #[inline(always)]
-fn pinned<T>(value: T) -> T {
+fn optimization_barrier<T>(value: T) -> T {
     crate::cold_path();
     black_box(value)
 }
@@ -112,7 +112,7 @@ fn put_back() -> bool {
     IS_EVER_SET_ASIDE.load(Relaxed) && switch()
 }
 
-/// Puts the host's mode back when it is dropped, also by a panic.
+/// A guard that puts the host's mode back when it is dropped, including during a panic.
 struct PutBack;
 
 impl Drop for PutBack {
@@ -122,7 +122,7 @@ impl Drop for PutBack {
     }
 }
 
-/// Sets the host's mode aside when it is dropped, also by a panic.
+/// A guard that sets the host's mode aside when it is dropped, including during a panic.
 struct SetAside;
 
 impl Drop for SetAside {
@@ -132,7 +132,7 @@ impl Drop for SetAside {
     }
 }
 
-/// A thread's floating-point mode. Tests and the fuzzer use it to play a host that sets one.
+/// A thread's floating-point mode. Tests and the fuzzer use it to simulate a host that sets one.
 #[derive(Clone, Copy, Debug)]
 pub struct FloatMode(register::Bits);
 
@@ -149,7 +149,7 @@ impl FloatMode {
     /// The mode in which every exception traps, on a processor that has traps.
     pub const TRAPPING: Self = Self(register::TRAPPING);
 
-    /// The mode of this thread.
+    /// Returns the mode of the calling thread.
     #[inline(always)]
     pub fn current() -> Self {
         Self(register::read())
@@ -178,11 +178,11 @@ impl FloatMode {
         let _restore = Restore(Self::current());
         // SAFETY: the caller vouches for what runs in it.
         unsafe { register::write(self.0) };
-        pinned(pinned(host)())
+        optimization_barrier(optimization_barrier(host)())
     }
 }
 
-/// The flags that record which exceptions have happened are no part of a mode.
+/// Compares modes, ignoring the status flags that record which exceptions have happened.
 impl PartialEq for FloatMode {
     #[inline(always)]
     fn eq(&self, other: &Self) -> bool {

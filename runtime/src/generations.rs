@@ -1,14 +1,14 @@
-//! Keeps the handles that were made after a save from ever meaning anything in a restored machine.
+//! Prevents handles that were created after a save from being valid in a machine restored from that save.
 //!
-//! A handle is a place in a table and a *generation*, which tells it from the earlier and later users of
-//! that place. A restore takes the places back to their saved generations, so their next ones would be those
-//! of handles that the host may still hold. The machine therefore keeps a *floor*, and gives no new handle
-//! a generation below it.
+//! A handle is an index into a table plus a *generation*, which distinguishes it from earlier and later users of that
+//! index. A restore resets the table to its saved generations, so the next generations would be those of handles that
+//! the host may still hold. The machine therefore keeps a *generation floor*, and gives no new handle a generation
+//! below it.
 //!
-//! The floor depends only on the machine's own history. So the same calls give the same handles and the
-//! same saves in every engine and every process.
+//! The floor depends only on the machine's own history. So the same calls give the same handles and the same saves in
+//! every engine and every process.
 
-/// How far another machine is taken to have advanced a generation after it wrote a save, at most.
+/// The most by which another machine is assumed to have advanced a generation after it wrote a save.
 const ADVANCE_AFTER_A_SAVE: u32 = 1 << 16;
 
 /// The lowest generation that a table may give to a new handle.
@@ -16,7 +16,8 @@ const ADVANCE_AFTER_A_SAVE: u32 = 1 << 16;
 pub struct GenerationFloor(u32);
 
 impl GenerationFloor {
-    /// The floor after a restore, from the generations of the table that is replaced and of the saved one.
+    /// Returns the floor to use after a restore. `own` holds the generations of the table that is being replaced, and
+    /// `saved` those of the table in the save.
     #[must_use]
     pub fn after_restore(
         self,
@@ -32,8 +33,8 @@ impl GenerationFloor {
         Self(highest.wrapping_add(1) | 1)
     }
 
-    /// The generation for a new handle that would otherwise have `next`. A floor is odd, for the tables in
-    /// which an odd generation means that the place is in use.
+    /// Returns the generation for a new handle: `next`, or the floor if that is higher. The floor after a restore is
+    /// odd, to suit tables in which an odd generation means that the index is in use.
     #[inline]
     pub fn raise(self, next: u32) -> u32 {
         next.max(self.0)

@@ -1,6 +1,7 @@
 //! Hints to the optimiser.
 
-/// Says that the branch it is in is seldom taken. `std::hint::cold_path` needs Rust 1.95.
+/// Tells the optimiser that the calling branch is seldom taken. It replaces `std::hint::cold_path`, which needs Rust
+/// 1.95.
 #[cold]
 #[inline]
 pub fn cold_path() {}

@@ -5,22 +5,23 @@
 
 use crate::{Binding, Core};
 
-/// A host function, with what its caller must know to keep the stack in order.
+/// A host function, with the signature that its caller needs in order to keep the stack balanced.
 pub struct BoundFunction<F: ?Sized> {
-    /// The number of arguments that it takes.
+    /// The number of arguments that the function takes.
     pub parameters: u32,
-    /// Whether it gives a result.
+    /// Whether the function returns a result.
     pub has_result: bool,
     /// The function, which reads its arguments from the machine.
     pub function: Box<F>,
 }
 
-/// The imports, the default for those that are unbound, and the overrides. Each is called through
+/// A machine's host functions: its imports, the default for unbound imports, and its overrides. Each is called through
 /// [`lend`](crate::lend). `F` is a [`BoundFunction`], unless the VM's files declare the signatures.
 ///
-/// A function of type `F` can leave its failure `E` here, so that its result fits in registers.
+/// A host function can store its failure, of type `E`, in the table, so that its result fits in registers.
 pub struct HostTable<F: ?Sized, E> {
-    /// What calls of imports reach. While calls are intercepted, that is only the interceptor, as the default.
+    /// The functions that calls of imports reach. While calls are intercepted, this has only the interceptor, as the
+    /// default.
     called: Imports<F>,
     /// The host's own imports, while calls are intercepted.
     intercepted: Option<Imports<F>>,
@@ -29,11 +30,14 @@ pub struct HostTable<F: ?Sized, E> {
 }
 
 struct Imports<F: ?Sized> {
+    /// For each import, the function that is bound to it specifically.
     own: Box<[Binding<F>]>,
+    /// The function for imports that are not bound.
     default: Binding<F>,
 }
 
 impl<F: ?Sized> Imports<F> {
+    /// Returns the import's own binding if it is bound, and otherwise the default.
     #[inline(always)]
     fn get(&self, import: u32) -> &Binding<F> {
         match self.own.get(import as usize) {
@@ -53,13 +57,13 @@ fn binding<F: ?Sized>(function: Option<impl Into<Box<F>>>) -> Binding<F> {
     }
 }
 
-/// The functions that are bound, each with its number.
+/// Returns the functions that are bound in `bindings`, each with its index.
 fn functions_of<F: ?Sized>(bindings: &[Binding<F>]) -> impl Iterator<Item = (u32, &F)> {
     (0..).zip(bindings).filter_map(|(number, binding)| Some((number, binding.get()?)))
 }
 
 impl<F: ?Sized, E> HostTable<F, E> {
-    /// An empty table for so many imports and script functions.
+    /// Creates an empty table for the given numbers of imports and script functions.
     pub fn new(imports: usize, functions: usize) -> Self {
         let unbound = |count| std::iter::repeat_with(Binding::default).take(count).collect();
         Self {
@@ -70,7 +74,7 @@ impl<F: ?Sized, E> HostTable<F, E> {
         }
     }
 
-    /// Binds an import, or unbinds it.
+    /// Binds an import to `function`, or unbinds it for `None`.
     pub fn bind(&mut self, import: u32, function: Option<impl Into<Box<F>>>) {
         self.imports_mut().own[import as usize] = binding(function);
     }
@@ -80,7 +84,8 @@ impl<F: ?Sized, E> HostTable<F, E> {
         self.imports_mut().default = Binding::new(function.into());
     }
 
-    /// Overrides a script function, or removes its override. Every engine heeds that from the next call on.
+    /// Overrides a script function, or removes its override for `None`. In every engine, the change applies from the
+    /// next call on.
     pub fn set_override<X>(
         &mut self,
         core: &mut Core<X>,
@@ -91,39 +96,40 @@ impl<F: ?Sized, E> HostTable<F, E> {
         self.overrides[function as usize] = binding(replacement);
     }
 
-    /// Whether an import has a function of its own.
+    /// Returns whether a function is bound to this import specifically. The default does not count.
     #[inline]
     pub fn is_bound(&self, import: u32) -> bool {
         self.own(import).is_bound()
     }
 
-    /// An import's own function.
+    /// Returns the binding of this import specifically, ignoring the default and any interceptor.
     #[inline]
     pub fn own(&self, import: u32) -> &Binding<F> {
         &self.imports().own[import as usize]
     }
 
-    /// The function for the imports that are not bound.
+    /// Returns the binding that is used for imports that are not bound.
     pub fn default_import(&self) -> &Binding<F> {
         &self.imports().default
     }
 
-    /// The imports that have a function of their own, each with that function.
+    /// Returns the number and the function of each import that is bound.
     pub fn bound(&self) -> impl Iterator<Item = (u32, &F)> {
         functions_of(&self.imports().own)
     }
 
-    /// The script functions that are overridden, each with its override.
+    /// Returns the index and the override of each script function that is overridden.
     pub fn overrides(&self) -> impl Iterator<Item = (u32, &F)> {
         functions_of(&self.overrides)
     }
 
-    /// The imports that have no function of their own.
+    /// Returns the numbers of the imports that have no function of their own.
     pub fn unbound(&self) -> impl Iterator<Item = u32> {
         (0..self.imports().own.len() as u32).filter(|&import| !self.is_bound(import))
     }
 
-    /// What a call of an import reaches: any interceptor, or else its own function, or else the default.
+    /// Returns the binding that a call of an import reaches: any interceptor, or else the import's own function, or
+    /// else the default.
     #[inline(always)]
     pub fn import(&self, import: u32) -> &Binding<F> {
         self.called.get(import)
@@ -143,12 +149,13 @@ impl<F: ?Sized, E> HostTable<F, E> {
         }
     }
 
-    /// What a call of an import would reach if it were not [intercepted](Self::intercept).
+    /// Returns the binding that a call of an import would reach if it were not [intercepted](Self::intercept).
     #[inline(always)]
     pub fn intercepted(&self, import: u32) -> &Binding<F> {
         self.imports().get(import)
     }
 
+    /// Returns the host's own imports, whether or not calls are intercepted.
     #[inline(always)]
     fn imports(&self) -> &Imports<F> {
         self.intercepted.as_ref().unwrap_or(&self.called)
@@ -158,7 +165,7 @@ impl<F: ?Sized, E> HostTable<F, E> {
         self.intercepted.as_mut().unwrap_or(&mut self.called)
     }
 
-    /// The override of a script function.
+    /// Returns the binding for a script function's override. It is empty if there is no override.
     #[inline]
     pub fn override_of(&self, function: u32) -> &Binding<F> {
         &self.overrides[function as usize]
@@ -173,13 +180,13 @@ impl<F: ?Sized, E> HostTable<F, E> {
         }
     }
 
-    /// The failure that has not been taken yet.
+    /// Returns the pending failure of a host call, if there is one.
     #[inline]
     pub fn failure(&self) -> Option<&E> {
         self.failure.as_ref()
     }
 
-    /// Takes the failure, in order to report it.
+    /// Removes and returns the pending failure of a host call, so that it can be reported.
     #[inline]
     pub fn take_failure(&mut self) -> Option<E> {
         self.failure.take()

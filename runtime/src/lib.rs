@@ -1,12 +1,27 @@
-//! What running a script needs, whatever its VM and whichever engine runs it.
+//! The runtime that every VM and every engine (the interpreter, the JIT and object files) shares.
 //!
-//! A front end implements [`Vm`] around a [`Core`]. [`drive`] then hands the machine back and
-//! forth between the front end's interpreter and native code from a [`CodeSource`]. Both work on
-//! the same frames and slots, so the engine can change wherever native code can stop.
+//! A front end implements [`Vm`] around a [`Core`]. [`drive`] then passes control back and forth between the front
+//! end's interpreter and native code from a [`CodeSource`]. Both work on the same frames and slots, so the engine can
+//! change wherever native code can stop.
 //!
-//! A host enters scripts through [`try_enter`], and scripts call the functions in its [`HostTable`].
+//! A host starts a run through [`try_enter`], and scripts call the host functions in its [`HostTable`]. [`abi`] defines
+//! everything that native code knows about this crate.
 //!
-//! [`abi`] is everything that native code knows of this crate.
+//! # Terms
+//!
+//! - The *host* is the embedding game. A *machine* is a VM's whole mutable state for one program.
+//! - A *run* is one call from the host into scripts. In a VM that schedules several scripts, a *turn* is the time for
+//!   which one of them executes before the next does.
+//! - A *position* identifies a bytecode instruction. A *slot* is one element of a script's value stack. The *height* is
+//!   the number of slots in use, and the *depth* is the number of active call frames.
+//! - The *floor* is the depth at which the driver stops, because the function that the host called has returned.
+//! - The state is *exact* when the frames, slots and fuel in memory are as the interpreter would have left them.
+//! - An *entry point* is a place where native code can take over a frame (an OSR entry). A *side exit*, or just *exit*,
+//!   is native code leaving to the driver before its function has returned (deoptimisation).
+//! - A *helper* is a Rust function that native code calls.
+//! - *Fuel* counts instructions, and the *budget* is the fuel that a run gets. [`Work`] is a second counter, for
+//!   operations that take much longer than an instruction.
+//! - To *expose* storage is to write its address into the [`Context`](abi::Context), where native code finds it.
 
 pub mod abi;
 mod assumption;
@@ -19,7 +34,7 @@ mod debugger;
 mod difference;
 mod direct_import;
 mod driver;
-mod entry;
+mod entry_cache;
 mod execution_state;
 mod fault;
 mod fingerprint;
@@ -30,7 +45,6 @@ mod generations;
 pub mod helpers;
 mod hint;
 mod host_table;
-mod landings;
 mod leaf;
 mod limits;
 mod module;
@@ -39,6 +53,7 @@ pub mod object;
 mod packed;
 mod perf_map;
 mod recovery;
+mod run;
 pub mod save;
 pub mod sites;
 mod stats;
@@ -61,7 +76,6 @@ pub use crate::debugger::slots_by_frame;
 pub use crate::difference::Difference;
 pub use crate::direct_import::{DirectImport, DirectImports, call_import};
 pub use crate::driver::{Vm, drive, drive_call};
-pub use crate::entry::{Budget, EntryRefused, enter_outermost, try_enter};
 pub use crate::execution_state::{ExecutionState, Parked};
 pub use crate::fault::{Fault, HostError, Recovery, StackTrace, TraceFrame};
 pub use crate::fingerprint::{Fingerprint, Part};
@@ -78,6 +92,7 @@ pub use crate::module::{Bytecode, CompileReport, Module, Refusal};
 pub use crate::native_stack::StackPosition;
 pub use crate::perf_map::note_in_perf_map;
 pub use crate::recovery::{FaultPolicy, Recover, Recovered, run_past_faults};
+pub use crate::run::{Budget, EntryRefused, enter_outermost, try_enter};
 pub use crate::stats::{ExitCounts, FunctionProfile, Stats};
 pub use crate::storage::{NativeFrames, Slots, Storage};
 pub use crate::strings::{StringHeap, StringId, StringOwners, StringTable};

@@ -2,46 +2,50 @@
 
 use std::fmt;
 
-/// The instructions in the largest function that is compiled, unless the host says otherwise. One this
-/// size can take Cranelift a few seconds.
+/// The default limit on the number of instructions in a function that is compiled. A function of this size can take
+/// Cranelift a few seconds.
 pub const DEFAULT_FUNCTION_INSTRUCTIONS: u32 = 1 << 15;
-/// The most that a host can make of that. A function's entries are numbered in 16 bits.
+/// The highest limit that a host can set on the number of instructions in a function that is compiled. It exists
+/// because a function's entry points are numbered in 16 bits.
 pub const MAX_FUNCTION_INSTRUCTIONS: u32 = 1 << 19;
 
-/// Limits on what scripts may use. Every engine meets them on the same instruction, except
+/// Limits on the resources that scripts may use. Every engine reaches each limit on the same instruction, except
 /// [`heap_bytes`](Self::heap_bytes).
 ///
 /// Read a machine's limits, change the fields you care about, and set them again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
-    /// The instructions that one run may start; `None` lifts the limit. Each VM says what a run is.
+    /// The number of instructions that one run may start, or `None` for no limit. Each VM defines what it counts as a
+    /// run. The default is 1,000,000,000.
     pub budget: Option<u64>,
-    /// In a VM with turns, the work that one call from the host may do beyond one budget's. All its turns,
-    /// nested runs, faults and operations on strings count, in units of about two nanoseconds. There is no
-    /// such limit while the budget is lifted.
+    /// The extra work that one call from the host may do, beyond the work of one [`budget`](Self::budget), in a VM
+    /// whose scripts take turns. All the call's turns, nested runs, faults and string operations count, in units of
+    /// about two nanoseconds. This limit does not apply while `budget` is `None`. The default is 500,000,000.
     pub work: u64,
-    /// The script calls that may be active at once.
+    /// The number of script calls that may be active at once. The default is 1,024.
     pub call_depth: u32,
-    /// The slots on one script's stack, in a VM that does not fix their number.
+    /// The number of slots on one script's stack, in a VM that does not fix that number. The default is 65,536.
     pub stack_slots: u32,
-    /// The runs that may be active at once, each started by a host function of the one before.
+    /// The number of runs (calls from the host into scripts) that may be active at once, each started by a host
+    /// function of the one before. The default is 64.
     pub nesting: u32,
-    /// The script instances that may exist at once, in a VM that has them.
+    /// The number of script instances that may exist at once, in a VM that has instances. The default is 1,048,576.
     pub instances: usize,
-    /// The length of one string.
+    /// The maximum length of one string, in bytes. The default is 1 MiB.
     pub string_bytes: usize,
-    /// The size of all strings in use, and of all objects. It is tested at collections, so up to
-    /// twice as much may be allocated in between. Values above 1 GiB act as 1 GiB.
+    /// The maximum total size of all live strings and objects, in bytes. It is checked at garbage collections, so up to
+    /// twice as much may be allocated in between. Values above 1 GiB act as 1 GiB. The default is 256 MiB.
     pub heap_bytes: usize,
-    /// The native stack that compiled calls may use. Scripts cannot tell: deeper recursion unwinds
-    /// into the machine and goes on. Nested runs may together use as much again. A thread with a small
-    /// stack gives them less.
+    /// The bytes of native stack that calls between compiled functions may use. The default is 64 KiB.
+    ///
+    /// Scripts cannot observe this limit: deeper recursion moves its frames off the native stack and continues. Nested
+    /// runs may together use as much again. An OS thread with a small stack allows less.
     pub native_stack_bytes: usize,
 }
 
 impl Limits {
-    /// The limit on a heap that keeps its offsets within 32 bits, even just before a collection.
+    /// Returns `heap_bytes` capped at 1 GiB, which keeps a heap's offsets within 32 bits even just before a collection.
     #[doc(hidden)]
     pub fn heap_limit(&self) -> usize {
         self.heap_bytes.min(1 << 30)
@@ -86,7 +90,7 @@ pub enum Limit {
 }
 
 impl Limit {
-    /// Explains that this limit has been reached, with the value that it has in `limits`.
+    /// Returns a displayable explanation that this limit has been reached, with the value that it has in `limits`.
     pub fn reached(self, limits: &Limits) -> LimitReached {
         let (name, value) = match self {
             Self::Budget => ("budget", limits.budget.unwrap_or(u64::MAX)),
@@ -102,7 +106,7 @@ impl Limit {
     }
 }
 
-/// Displays which limit has been reached, its value, and how to raise it.
+/// A limit that has been reached. It displays the limit's name, its value, and how to raise it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LimitReached {
     name: &'static str,

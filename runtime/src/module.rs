@@ -8,57 +8,58 @@ use crate::{CodeSource, Part, Text};
 
 /// A decoded program. It never changes, and machines on any thread share it.
 pub trait Bytecode: Send + Sync + 'static {
-    /// The number of functions, counting every body of code. They are numbered from 0.
+    /// Returns the number of functions, counting every body of code. Functions are numbered from 0.
     fn function_count(&self) -> u32;
 
-    /// A function's name, as the file has it.
+    /// Returns a function's name, as it is spelled in the file.
     fn function_name(&self, function: u32) -> &[u8];
 
-    /// The position that a frame has at the place which a stack trace shows as `shown`, if an
-    /// instruction starts there.
+    /// Converts `shown`, a position as a stack trace shows it, to the position that a frame of `function` holds there.
+    /// Returns `None` if no instruction starts there.
     fn locate(&self, function: u32, shown: u32) -> Option<u32>;
 
-    /// All the functions in order, by the files that they come from.
+    /// Returns all the functions in order, grouped by the file that they come from.
     fn parts(&self) -> Vec<Part>;
 }
 
-/// A program and whatever native code it has. Clones share both, across threads too; the code is
-/// freed with the last module or machine that uses it.
+/// A loaded program together with any native code for it. Clones share both, even across threads. The code is freed
+/// with the last module or machine that uses it.
 pub struct Module<P> {
     program: Arc<P>,
     pub(crate) source: Option<Arc<dyn CodeSource>>,
     pub(crate) profiled: bool,
 }
 
-/// What the compiler has done for a module.
+/// A summary of what the compiler has done for a module.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct CompileReport {
     /// The number of functions compiled.
     pub compiled: u32,
-    /// The number whose code is in an object file.
+    /// The number of functions whose code is in an object file.
     pub precompiled: u32,
-    /// The functions that were requested and stay interpreted.
+    /// The functions for which code was requested but refused, so that they stay interpreted.
     pub refused: Vec<Refusal>,
     /// The time spent compiling, on any thread.
     pub time: Duration,
-    /// The part of that time for which a script waited.
+    /// The part of [`time`](Self::time) during which a script was waiting for the compiler.
     pub waited: Duration,
 }
 
-/// A function that is left to the interpreter.
+/// A function that did not get native code, and the reason.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Refusal {
-    /// Its name.
+    /// The function's name.
     pub function: Text,
-    /// Why, in words.
+    /// The reason, as text for people.
     pub reason: String,
     /// Whether the reason is a bug in the compiler.
     pub is_bug: bool,
-    /// Whether it is that this process cannot have native code at all.
+    /// Whether the reason is that this process cannot run native code at all.
     pub is_unavailable: bool,
-    /// Whether it is that the function's part of an object file is damaged. The configured engine then runs it.
+    /// Whether the reason is that the function's part of an object file is damaged. The configured engine then runs the
+    /// function.
     pub is_damaged: bool,
 }
 
@@ -76,13 +77,13 @@ impl Refusal {
 }
 
 impl<P: Bytecode> Module<P> {
-    /// A module that only the interpreter runs.
+    /// Creates a module that only the interpreter runs. `profiled` enables counts for each function.
     #[doc(hidden)]
     pub fn interpreted(program: Arc<P>, profiled: bool) -> Self {
         Self { program, source: None, profiled }
     }
 
-    /// A module with native code.
+    /// Creates a module that gets native code from `source`. `profiled` enables counts for each function.
     ///
     /// # Safety
     /// Every unit from the source must have been compiled from `program` by its own VM's lifter,
@@ -93,12 +94,12 @@ impl<P: Bytecode> Module<P> {
         Self { program, source: Some(source), profiled }
     }
 
-    /// The program.
+    /// Returns the module's program.
     pub fn program(&self) -> &Arc<P> {
         &self.program
     }
 
-    /// Where its code comes from.
+    /// Returns the supplier of the module's native code, or `None` if the module is only interpreted.
     #[doc(hidden)]
     pub fn source(&self) -> Option<Arc<dyn CodeSource>> {
         self.source.clone()
@@ -108,12 +109,14 @@ impl<P: Bytecode> Module<P> {
     /// made afterwards run native code from the start.
     pub fn compile_all(&self) -> CompileReport {
         if let Some(source) = &self.source {
-            (0..self.program.function_count()).for_each(|function| source.prepare(function));
+            for function in 0..self.program.function_count() {
+                source.prepare(function);
+            }
         }
         self.compile_report()
     }
 
-    /// What has been compiled so far, and what was refused and why.
+    /// Returns a report of what has been compiled so far, and of which functions were refused and why.
     pub fn compile_report(&self) -> CompileReport {
         self.source.as_ref().map(|source| source.report()).unwrap_or_default()
     }

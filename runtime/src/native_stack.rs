@@ -7,11 +7,11 @@
 //! A fiber's stack is unknown to the system, except on Windows. There only `Limits::nesting` applies.
 #![expect(unsafe_code, reason = "asks the system for the stack's bounds")]
 
-/// What is kept free below the newest run, for its host functions and for reporting a fault.
+/// The bytes that are kept free below the newest run, for its host functions and for reporting a fault.
 const RESERVE: usize = 32 << 10;
 
-/// What is set apart for each nested run: the library's frames, and a small host function's.
-const LEVEL: usize = if cfg!(debug_assertions) { 12 << 10 } else { 3 << 10 };
+/// The stack space that each nested run is assumed to need, for the library's frames and a small host function's.
+const BYTES_PER_NESTED_RUN: usize = if cfg!(debug_assertions) { 12 << 10 } else { 3 << 10 };
 
 /// The addresses of a thread's stack, which grows downward.
 #[derive(Clone, Copy)]
@@ -21,10 +21,11 @@ struct Bounds {
 }
 
 impl Bounds {
-    /// No address is within these.
+    /// The bounds of an unknown stack, which contain no address.
     const UNKNOWN: Self = Self { low: usize::MAX, size: 0 };
 
-    /// The part above the reserve. A very small stack still runs scripts that do not nest.
+    /// Returns the part of the stack above the reserve. The reserve is at most a quarter of the stack, so that a very
+    /// small stack still runs scripts that do not nest.
     #[inline]
     fn usable(self) -> Self {
         let reserve = RESERVE.min(self.size / 4);
@@ -32,7 +33,8 @@ impl Bounds {
     }
 }
 
-/// The spare bytes below an address that is not known to be in the usable part of the thread's stack.
+/// Returns the unreserved bytes below `address`, or `usize::MAX` if it is not on the thread's known stack. This is the
+/// slow path, for an address outside the cached usable bounds.
 #[cold]
 #[inline(never)]
 fn measure_spare(address: usize) -> usize {
@@ -44,7 +46,7 @@ fn measure_spare(address: usize) -> usize {
     }
 }
 
-/// An address in the caller's native frame.
+/// Returns an address in the caller's native frame.
 #[inline(always)]
 pub(crate) fn stack_address() -> usize {
     let marker = std::mem::MaybeUninit::<u8>::uninit();
@@ -55,12 +57,12 @@ pub(crate) fn stack_address() -> usize {
 #[derive(Clone, Copy, Debug)]
 pub struct StackPosition {
     address: usize,
-    /// The bytes below it that are not reserved, or `usize::MAX` if that is unknown.
+    /// The bytes below `address` that are not reserved, or `usize::MAX` if that is unknown.
     spare: usize,
 }
 
 impl StackPosition {
-    /// The caller's position.
+    /// Returns the caller's position on the native stack.
     #[inline(always)]
     pub fn here() -> Self {
         let address = stack_address();
@@ -69,27 +71,29 @@ impl StackPosition {
         Self { address, spare: if spare < usable.size { spare } else { measure_spare(address) } }
     }
 
-    /// The bytes that may be used below this position, unless it is on a stack of the host's own making.
+    /// Returns the bytes that may be used below this position, or `None` if the stack's bounds are unknown, as on a
+    /// fiber that the host has created.
     #[inline]
     pub fn spare_bytes(self) -> Option<usize> {
         (self.spare != usize::MAX).then_some(self.spare)
     }
 
-    /// Whether a run may start here.
+    /// Returns whether there is enough stack for a run to start here.
     #[inline]
     pub(crate) fn has_room(self) -> bool {
         self.spare > 0
     }
 
-    /// Whether `runs` nested runs fit below an outermost run that has started here. A quarter of the
-    /// room is left to compiled calls.
+    /// Returns whether `runs` nested runs fit below an outermost run that started here. A quarter of the room is left
+    /// for compiled calls.
     #[inline]
     pub(crate) fn admits(self, runs: u32) -> bool {
-        runs as usize <= self.spare / 4 * 3 / LEVEL
+        runs as usize <= self.spare / 4 * 3 / BYTES_PER_NESTED_RUN
     }
 
-    /// The lowest address at which native code may make a call, in a run that starts here on top of
-    /// `outer_runs` others. Halving the allowance at each level bounds the sum over all levels.
+    /// Returns the lowest stack address at which native code may make a call, in a run that starts here inside
+    /// `outer_runs` others. `allowance` is in bytes. Halving it at each level of nesting bounds the sum over all
+    /// levels.
     #[inline]
     pub(crate) fn call_limit(self, allowance: usize, outer_runs: u32) -> usize {
         let allowance = allowance.min(self.spare / 8).checked_shr(outer_runs).unwrap_or(0);
@@ -108,8 +112,8 @@ mod system {
         static USABLE: Cell<Bounds> = const { Cell::new(Bounds::UNKNOWN) };
     }
 
-    /// The thread remembers them and not the machine, since a later thread may get a smaller stack at the
-    /// same addresses.
+    /// Returns the cached usable bounds of this thread's stack. They are cached per thread and not per machine, since a
+    /// later thread may get a smaller stack at the same addresses.
     #[inline(always)]
     pub(super) fn known_usable_bounds() -> Bounds {
         USABLE.try_with(Cell::get).unwrap_or(Bounds::UNKNOWN)
@@ -117,22 +121,24 @@ mod system {
 
     #[inline]
     pub(super) fn bounds() -> Bounds {
-        BOUNDS.get().unwrap_or_else(remember)
+        BOUNDS.get().unwrap_or_else(cache_bounds)
     }
 
+    /// Asks the system for the bounds of this thread's stack, and caches them.
     #[cold]
     #[inline(never)]
-    fn remember() -> Bounds {
+    fn cache_bounds() -> Bounds {
         // Without a limit on its size, the main thread's stack is said to reach down to the heap, into
         // which range the heap and any fibers on it then grow.
-        let bounds = ask().filter(|bounds| bounds.size <= 1 << 30).unwrap_or(Bounds::UNKNOWN);
+        let bounds =
+            query_bounds().filter(|bounds| bounds.size <= 1 << 30).unwrap_or(Bounds::UNKNOWN);
         BOUNDS.set(Some(bounds));
         USABLE.set(bounds.usable());
         bounds
     }
 
     #[cfg(not(target_vendor = "apple"))]
-    fn ask() -> Option<Bounds> {
+    fn query_bounds() -> Option<Bounds> {
         // musl gives only as much of the main thread's stack as has been used so far.
         if cfg!(target_env = "musl")
             // SAFETY: neither call has a condition.
@@ -155,7 +161,7 @@ mod system {
     }
 
     #[cfg(target_vendor = "apple")]
-    fn ask() -> Option<Bounds> {
+    fn query_bounds() -> Option<Bounds> {
         // SAFETY: both calls only read the calling thread's own record.
         let (high, size) = unsafe {
             let thread = libc::pthread_self();
@@ -176,7 +182,7 @@ mod system {
         bounds().usable()
     }
 
-    /// The answer changes with the fiber, so it is not remembered.
+    /// Returns the bounds of the current stack. They change with the fiber, so they are not cached.
     #[inline]
     pub(super) fn bounds() -> Bounds {
         let (mut low, mut high) = (0, 0);

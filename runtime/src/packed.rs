@@ -1,7 +1,7 @@
-//! Packed calls: calls that pass their frame's position and height and their charge in one word.
+//! Packed calls: calls that pass the caller's position, its stack height and a fuel charge in one word.
 //!
-//! Storing these three before a call takes more code than the call itself. A packed call leaves that to its callee,
-//! which costs a few machine instructions, and so far fewer than a row of a [site table](crate::sites).
+//! Storing these three before a call takes more code than the call itself. A packed call leaves the stores to its
+//! callee. That costs a few machine instructions, which is far fewer than a row of a [site table](crate::sites) does.
 #![expect(unsafe_code, reason = "does native code's stores for it")]
 
 use std::fmt;
@@ -11,7 +11,7 @@ use crate::abi::{Context, Frame};
 use crate::helpers::machine;
 use crate::sites::apply::run_new_frame;
 
-/// What a packed call leaves to its callee.
+/// The caller's position, stack height and fuel charge, packed into one word for the callee of a packed call to store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct PackedState(u32);
@@ -23,7 +23,7 @@ impl PackedState {
         Self(u32::from(position) << 16 | u32::from(height) << 8 | u32::from(charge))
     }
 
-    /// The word that native code passes.
+    /// Returns the word that native code passes.
     pub fn bits(self) -> u32 {
         self.0
     }
@@ -43,7 +43,8 @@ impl PackedState {
     /// Writes the state into the machine, and returns the address of the top frame.
     ///
     /// # Safety
-    /// `context` must be the pointer that native code was entered with, for a `V`. That code's frame must be the top one.
+    /// `context` must be the pointer that native code was entered with, for a `V`. That code's frame must be the
+    /// top one.
     #[doc(hidden)]
     #[inline(always)]
     pub unsafe fn apply<V: Vm>(self, context: *mut Context) -> *mut Frame {
@@ -64,8 +65,9 @@ impl fmt::Display for PackedState {
     }
 }
 
-/// Makes a frame at position 0 of `function` from the top `slots` slots, and runs it. Unless this returns
-/// [`LEFT`](crate::abi::LEFT), the callee has returned, and the machine is exact with the fuel in the context.
+/// Applies `state`, pushes a frame for `function` at position 0 over the top `slots` slots, and runs it. Returns
+/// [`LEFT`](crate::abi::LEFT) after a side exit. Otherwise the callee has returned, and the state is exact, with the
+/// fuel in the context.
 ///
 /// # Safety
 /// Only native code may call it, with the pointer that it was entered with, and with room for the frame's record.

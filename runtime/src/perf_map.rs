@@ -7,7 +7,8 @@ use std::path::Path;
 use crate::object::open_private;
 use crate::{Escaped, LoadedUnit};
 
-/// Adds a function to this process's map. A profile is not worth failing for, so errors are ignored.
+/// Appends a function's address, size and name to `/tmp/perf-PID.map`, where Linux's `perf` looks up generated code.
+/// Errors are ignored, since a profile is not worth failing for.
 pub fn note_in_perf_map(unit: &LoadedUnit, name: &[u8]) {
     let line = format!("{:x} {:x} {}\n", unit.function as usize, unit.length, Escaped(name));
     // `perf` looks nowhere else. Any user can guess this name, and put a link or a file there first.

@@ -1,4 +1,4 @@
-//! Runs a script past the faults that the host chooses to survive.
+//! The loop that continues a script after the faults from which the host chooses to recover.
 
 use crate::{Fault, Recovery, Vm, drive, in_host_float_mode};
 
@@ -13,7 +13,7 @@ impl<H, K> FaultPolicy<H, K> {
         self.0 = Some(Box::new(policy));
     }
 
-    /// Whether the host has set a policy.
+    /// Returns whether the host has set a policy.
     #[inline]
     pub fn is_set(&self) -> bool {
         self.0.is_some()
@@ -34,33 +34,33 @@ impl<H, K> Default for FaultPolicy<H, K> {
     }
 }
 
-/// What an attempt to recover from a fault has led to.
+/// The outcome of an attempt to recover from a fault.
 #[derive(Debug)]
 pub enum Recovered<S> {
-    /// The script goes on from its top frame, or has returned if it has none above the floor.
+    /// The script continues from its top frame, or has returned if it has no frame above the floor.
     Resume,
-    /// The script stops like this, and the fault is not reported.
+    /// The script ends with this stop, and the fault is not reported.
     Stop(S),
-    /// The fault stands.
+    /// Recovery is not possible, so the fault is reported.
     Fail,
 }
 
 impl<S> Recovered<S> {
-    /// [`Resume`](Self::Resume) if the attempt has succeeded, and otherwise [`Fail`](Self::Fail).
+    /// Returns [`Resume`](Self::Resume) if the attempt has succeeded, and otherwise [`Fail`](Self::Fail).
     pub fn resume_if(has_succeeded: bool) -> Self {
         if has_succeeded { Self::Resume } else { Self::Fail }
     }
 }
 
-/// A VM's part in [`run_past_faults`].
+/// The operations that a VM provides for [`run_past_faults`].
 pub trait Recover: Vm {
     /// The VM's kinds of fault.
     type FaultKind;
 
-    /// Makes the fault that a stop stands for, or gives the stop back if it is no fault.
+    /// Converts a stop to the fault that it represents. If the stop is not a fault, returns it as the error.
     fn fault_of(&mut self, stop: Self::Stop) -> Result<Fault<Self::FaultKind>, Self::Stop>;
 
-    /// Asks the [`FaultPolicy`], and overrules it for a fault that cannot be survived.
+    /// Asks the [`FaultPolicy`] what to do, and overrules it if the script cannot recover from this fault.
     fn choose_recovery(&mut self, fault: &mut Fault<Self::FaultKind>) -> Recovery;
 
     /// Returns from the function that has faulted.
@@ -75,8 +75,11 @@ pub trait Recover: Vm {
     }
 }
 
-/// Goes on from a stop that [`drive`] has given, for as long as stops are faults that the host chooses to
-/// survive. Returns the first stop that is no fault, or `None` once the depth has fallen to `floor`.
+/// Continues from a stop that [`drive`] has returned, for as long as the stops are faults from which the host chooses
+/// to recover.
+///
+/// Returns the first stop that is not a fault, or `None` once the depth has fallen to `floor`. A fault that is not
+/// recovered from is returned as the error.
 #[inline(never)]
 pub fn run_past_faults<V: Recover>(
     vm: &mut V,

@@ -1,62 +1,64 @@
-//! Counts of what ran where.
+//! Counts of instructions and side exits, by engine and by function.
 
 use crate::abi::{Address, ExitReason};
 use crate::{Bytecode, Text};
 
-/// What a machine has run since it was made.
+/// Counts of what a machine has run since it was created.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
-    /// The instructions started. Every engine gives the same number.
+    /// The number of bytecode instructions started. Every engine gives the same number.
     pub instructions: u64,
-    /// How many of them ran as native code.
+    /// How many of the [`instructions`](Self::instructions) ran as native code.
     pub native_instructions: u64,
-    /// How often native code handed control back.
+    /// The number of side exits from native code, by reason.
     pub exits: ExitCounts,
 }
 
-/// One function's share of a machine's work.
+/// The counts for one function in a machine's profile.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FunctionProfile {
-    /// Its name.
+    /// The function's name.
     pub name: Text,
-    /// Its own counts, without its callees'. Inlined copies count as the function itself.
+    /// The function's own counts, excluding its callees'. Inlined copies count as the function itself.
     pub stats: Stats,
 }
 
-/// A count for each [`ExitReason`].
+/// The number of side exits from native code for each [`ExitReason`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ExitCounts([u64; ExitReason::ALL.len()]);
 
 impl ExitCounts {
-    /// The count for one reason.
+    /// Returns the number of side exits for one reason.
     pub fn get(&self, reason: ExitReason) -> u64 {
         self.0[reason as usize]
     }
 
-    /// The reasons that occurred, with their counts.
+    /// Returns each reason that has occurred, with its count.
     pub fn iter(&self) -> impl Iterator<Item = (ExitReason, u64)> {
         ExitReason::ALL.iter().copied().zip(self.0).filter(|&(_, count)| count > 0)
     }
 }
 
-/// Who is running instructions.
+/// The engine to which instructions are currently attributed.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) enum Runner {
+pub(crate) enum ActiveEngine {
+    /// No attribution is needed: nothing is running, or the interpreter is running without a profile.
     #[default]
     Unrecorded,
     Native,
-    /// The interpreter, in this function, under a profile.
+    /// The interpreter is running this function, and the machine is profiled.
     Interpreter(u32),
 }
 
-/// Shares out a machine's instruction count among those who ran the instructions.
+/// Attributes a machine's instructions to engines and, under a profile, to functions. It also counts side exits.
 #[derive(Default)]
-pub(crate) struct Ledger {
-    runner: Runner,
-    /// The instruction count when `runner` took over.
+pub(crate) struct Accounting {
+    engine: ActiveEngine,
+    /// The instruction count when `engine` became active.
     since: u64,
+    /// The number of native instructions before `since`.
     native: u64,
     exits: ExitCounts,
     profile: Option<Profile>,
@@ -69,8 +71,8 @@ struct Profile {
     exits: Vec<ExitCounts>,
 }
 
-impl Ledger {
-    /// Starts a profile, and gives the address of native code's counters.
+impl Accounting {
+    /// Starts a profile, and returns the address of the per-function counters that native code increments.
     pub(crate) fn start_profile(&mut self, functions: usize) -> Address {
         let profile = self.profile.insert(Profile {
             native: vec![0; functions],
@@ -86,40 +88,42 @@ impl Ledger {
     }
 
     #[inline]
-    pub(crate) fn runner(&self) -> Runner {
-        self.runner
+    pub(crate) fn engine(&self) -> ActiveEngine {
+        self.engine
     }
 
-    /// Credits the present runner up to the count `now`, and replaces it by `next`.
+    /// Attributes the instructions up to the count `now` to the active engine, and makes `next` the active engine.
     #[inline]
-    pub(crate) fn switch(&mut self, now: u64, next: Runner) {
+    pub(crate) fn switch(&mut self, now: u64, next: ActiveEngine) {
         let ran = now.wrapping_sub(std::mem::replace(&mut self.since, now));
-        match (self.runner, &mut self.profile) {
-            (Runner::Native, _) => self.native += ran,
-            (Runner::Interpreter(function), Some(profile)) => {
+        match (self.engine, &mut self.profile) {
+            (ActiveEngine::Native, _) => self.native += ran,
+            (ActiveEngine::Interpreter(function), Some(profile)) => {
                 profile.interpreted[function as usize] += ran;
             }
             _ => {}
         }
-        self.runner = next;
+        self.engine = next;
     }
 
-    /// The same, to native code. That stays the runner from one run to the next, so most entries find it so.
+    /// Makes native code the active engine. `now` returns the instruction count. It is seldom called, because native
+    /// code stays the active engine from one run to the next.
     #[inline]
     pub(crate) fn begin_native(&mut self, now: impl FnOnce() -> u64) {
-        if !matches!(self.runner, Runner::Native) {
-            self.switch(now(), Runner::Native);
+        if !matches!(self.engine, ActiveEngine::Native) {
+            self.switch(now(), ActiveEngine::Native);
         }
     }
 
-    /// The same, from native code to nothing.
+    /// Stops attributing instructions to native code, if it is the active engine. `now` returns the instruction count.
     #[inline]
     pub(crate) fn end_native(&mut self, now: impl FnOnce() -> u64) {
-        if matches!(self.runner, Runner::Native) {
-            self.switch(now(), Runner::Unrecorded);
+        if matches!(self.engine, ActiveEngine::Native) {
+            self.switch(now(), ActiveEngine::Unrecorded);
         }
     }
 
+    /// Counts a side exit. `function` returns the function that exited, and is called only under a profile.
     #[inline(always)]
     pub(crate) fn count_exit(&mut self, reason: ExitReason, function: impl FnOnce() -> u32) {
         self.exits.0[reason as usize] += 1;
@@ -129,21 +133,23 @@ impl Ledger {
         }
     }
 
+    /// Removes from a function's profile `count` native instructions that were charged but never started.
     pub(crate) fn refund(&mut self, function: u32, count: u32) {
-        self.profile
-            .iter_mut()
-            .for_each(|profile| profile.native[function as usize] -= u64::from(count));
+        if let Some(profile) = &mut self.profile {
+            profile.native[function as usize] -= u64::from(count);
+        }
     }
 
-    /// How many of the `now` instructions so far were native.
+    /// Returns how many instructions have run natively, given the total instruction count `now`.
     pub(crate) fn native_instructions(&self, now: u64) -> u64 {
-        let running = match self.runner {
-            Runner::Native => now.wrapping_sub(self.since),
+        let running = match self.engine {
+            ActiveEngine::Native => now.wrapping_sub(self.since),
             _ => 0,
         };
         self.native + running
     }
 
+    /// Returns the machine's totals, given the instruction count `now`.
     pub(crate) fn stats(&self, now: u64) -> Stats {
         Stats {
             instructions: now,
@@ -152,7 +158,7 @@ impl Ledger {
         }
     }
 
-    /// The functions that have run, hottest first.
+    /// Returns the counts of each function that has run, hottest first, or nothing if there is no profile.
     pub(crate) fn profile(&self, program: &dyn Bytecode) -> Vec<FunctionProfile> {
         let Some(profile) = &self.profile else {
             return Vec::new();

@@ -11,7 +11,7 @@ use crate::abi::Address;
 /// The frames of compiled functions that one machine has on the native stack.
 #[derive(Debug)]
 pub struct NativeFrames {
-    /// Changes at each invalidation.
+    /// A counter that is incremented at each invalidation.
     epoch: Cell<u64>,
 }
 
@@ -26,6 +26,7 @@ impl NativeFrames {
         self.epoch.set(self.epoch.get() + 1);
     }
 
+    /// Returns the number of invalidations so far. A helper compares it before and after a host call.
     #[inline]
     pub(crate) fn epoch(&self) -> u64 {
         self.epoch.get()
@@ -38,7 +39,7 @@ impl NativeFrames {
 pub struct Storage<T>(Vec<T>);
 
 impl<T> Storage<T> {
-    /// The address of the first item.
+    /// Returns the address of the first item.
     #[inline]
     pub fn address(&mut self) -> Address {
         Address::of_mut(&mut self.0)
@@ -61,7 +62,7 @@ impl<T> Storage<T> {
         self.edit(frames).resize(length, item);
     }
 
-    /// Gives the vector itself, for any other change.
+    /// Invalidates the native frames, and returns the vector itself for any other change.
     #[inline]
     pub fn edit(&mut self, frames: &NativeFrames) -> &mut Vec<T> {
         frames.invalidate();
@@ -106,14 +107,14 @@ pub struct Slots {
 }
 
 impl Slots {
-    /// Describes all of `slots`.
+    /// Returns the address and the length of `slots`.
     #[inline]
     pub fn of<T>(slots: &mut [T]) -> Self {
         let (room, slot_bytes) = (slots.len() as u32, size_of::<T>() as u32);
         Self { address: Address::of_mut(slots), room, slot_bytes }
     }
 
-    /// Leaves out the slots beyond the first `limit`.
+    /// Returns the same slot stack with its length capped at `limit` slots.
     #[inline]
     pub fn up_to(self, limit: u32) -> Self {
         Self { room: self.room.min(limit), ..self }

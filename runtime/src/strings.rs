@@ -11,13 +11,13 @@ use std::sync::Arc;
 
 use crate::Limits;
 
-/// What may be allocated between two collections, at least.
+/// The least number of bytes that may be allocated between two collections.
 const MIN_ALLOWANCE: usize = 64 << 10;
-/// What a string costs beyond its bytes.
+/// The bytes that each string counts for in addition to its length.
 const OVERHEAD: usize = 16;
-/// Most constants are no longer.
-const SHORT: usize = 32;
-/// Keeps one more string from taking the offsets past 32 bits.
+/// The length up to which a constant is copied as one fixed-size block. Most constants are this short.
+const SHORT_CONSTANT_BYTES: usize = 32;
+/// The hard limit on a string's length, which keeps one more string from taking the offsets past 32 bits.
 const MAX_STRING_BYTES: usize = 1 << 29;
 
 /// A handle to a string. The empty string has only one: the default, which is 0.
@@ -25,10 +25,11 @@ const MAX_STRING_BYTES: usize = 1 << 29;
 #[repr(transparent)]
 pub struct StringId(pub u32);
 
+/// The buffer that holds a string's bytes: the program's [`StringTable`] or the machine's [`StringHeap`].
 #[derive(Clone, Copy)]
 enum Pool {
     Constant,
-    Made,
+    Heap,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -58,26 +59,26 @@ impl Default for StringTable {
 }
 
 impl StringTable {
-    /// A table whose constants will be parts of `pool`. They may overlap.
+    /// Creates a table whose constants will be [ranges](Self::add_part) of `pool`. The ranges may overlap.
     pub fn over(pool: Vec<u8>) -> Self {
         Self { bytes: pool, ..Self::default() }
     }
 
-    /// Adds a constant.
+    /// Adds a constant, and returns its handle.
     pub fn add(&mut self, text: &[u8]) -> StringId {
         let start = self.bytes.len();
         self.bytes.extend_from_slice(text);
         self.add_part(start..self.bytes.len())
     }
 
-    /// Lets the last constants be copied as quickly as the others.
+    /// Appends padding, so that the last constants can be copied as fixed-size blocks, as quickly as the others.
     #[must_use]
     pub fn padded(mut self) -> Self {
-        self.bytes.extend([0; SHORT]);
+        self.bytes.extend([0; SHORT_CONSTANT_BYTES]);
         self
     }
 
-    /// Adds a constant whose bytes the table holds already.
+    /// Adds a constant that is a range of the bytes already in the table, and returns its handle.
     pub fn add_part(&mut self, part: Range<usize>) -> StringId {
         if part.is_empty() {
             return StringId::default();
@@ -87,16 +88,17 @@ impl StringTable {
     }
 }
 
-/// One machine's strings.
+/// One machine's garbage-collected strings. A string is *young* until it has survived a collection, and then *old*.
 #[derive(Debug)]
 pub struct StringHeap {
     constants: Arc<StringTable>,
     /// The number of constants. Handles from here on index `spans`.
-    first: usize,
+    constant_count: usize,
     bytes: Vec<u8>,
     spans: Vec<Span>,
+    /// The unused indices in `spans`.
     free: Vec<u32>,
-    /// What may still be allocated before a collection is due.
+    /// The bytes that may still be allocated before a collection is due.
     allowance: usize,
     collects_often: bool,
 
@@ -108,12 +110,13 @@ pub struct StringHeap {
     full_collection_threshold: usize,
     /// Whether a string has been made whose owner has not been noted.
     has_unowned: bool,
-    /// Where a collection gathers the young strings that survive: their bytes, indices and new spans.
+    /// Scratch space in which a collection gathers the bytes of the young strings that survive.
     surviving_bytes: Vec<u8>,
+    /// Scratch space for the index and the new span of each young string that survives.
     survivors: Vec<(u32, Span)>,
 }
 
-/// The instances that may hold young strings. Each is a number of the VM's choosing.
+/// The script instances that may hold young strings. Each is identified by a number that the VM chooses.
 #[derive(Debug, Default)]
 pub struct StringOwners(Vec<u64>);
 
@@ -132,7 +135,7 @@ impl StringOwners {
         self.0.push(instance);
     }
 
-    /// Removes the instances for a collection, and gives each once.
+    /// Removes all the instances and returns each once, for a collection to search.
     pub fn drain(&mut self) -> impl Iterator<Item = u64> {
         self.0.sort_unstable();
         self.0.dedup();
@@ -141,10 +144,10 @@ impl StringOwners {
 }
 
 impl StringHeap {
-    /// An empty heap on top of a program's constants.
+    /// Creates an empty heap whose handles can also refer to a program's constants.
     pub fn new(constants: Arc<StringTable>) -> Self {
         Self {
-            first: constants.spans.len(),
+            constant_count: constants.spans.len(),
             constants,
             bytes: Vec::new(),
             spans: Vec::new(),
@@ -160,7 +163,7 @@ impl StringHeap {
         }
     }
 
-    /// An empty heap that is otherwise like this one.
+    /// Returns an empty heap with the same constants and the same collection schedule as this one.
     #[must_use]
     pub fn emptied(&self) -> Self {
         Self {
@@ -170,47 +173,49 @@ impl StringHeap {
         }
     }
 
-    /// Treats every string as if it had survived a collection, for a restore, which notes no owners.
+    /// Treats every string as if it had survived a collection. A restore needs this, since it records no owners.
     pub fn make_all_old(&mut self) {
         self.young.clear();
         self.old_bytes = self.bytes.len();
     }
 
-    /// Makes a collection due after every few strings, so that a test meets many.
+    /// Makes a collection due after every few strings, so that a test exercises many collections.
     pub fn collect_often(&mut self) {
-        (self.allowance, self.collects_often) = (OVERHEAD, true);
+        self.allowance = OVERHEAD;
+        self.collects_often = true;
     }
 
-    /// A string's bytes.
+    /// Returns a string's bytes.
     #[inline]
     pub fn get(&self, id: StringId) -> &[u8] {
-        match (id.0 as usize).checked_sub(self.first) {
+        match (id.0 as usize).checked_sub(self.constant_count) {
             None => &self.constants.bytes[self.constants.spans[id.0 as usize].range()],
             Some(index) => &self.bytes[self.spans[index].range()],
         }
     }
 
-    /// Whether a string of `len` bytes is allowed.
+    /// Returns whether a string of `len` bytes is within the limits.
     #[inline]
     pub fn admits(len: usize, limits: &Limits) -> bool {
         len <= limits.string_bytes.min(MAX_STRING_BYTES)
     }
 
-    /// Whether the VM should [`collect`](Self::collect) before it makes another string.
+    /// Returns whether the VM should [`collect`](Self::collect) before it creates another string.
     #[inline]
     pub fn is_collection_due(&self) -> bool {
         self.allowance == 0
     }
 
-    /// Makes a string.
+    /// Creates a string with a copy of `text`, and returns its handle. The length is not checked against the limits.
     #[inline]
     pub fn add(&mut self, text: &[u8]) -> StringId {
         let start = self.bytes.len();
         self.bytes.extend_from_slice(text);
-        self.seal(start)
+        self.allocate_handle(start)
     }
 
-    /// Makes a string of `left` followed by `right`, unless it would be too long. Gives its length too.
+    /// Concatenates two strings. Returns the result's handle and its length in bytes, or `None` if it would be too
+    /// long.
     #[inline(always)]
     pub fn concat(
         &mut self,
@@ -219,7 +224,8 @@ impl StringHeap {
         limits: &Limits,
     ) -> Option<(StringId, usize)> {
         let left_id = left;
-        let ((left_pool, left), (right_pool, right)) = (self.locate(left), self.locate(right));
+        let (left_pool, left) = self.locate(left);
+        let (right_pool, right) = self.locate(right);
         let len = left.len as usize + right.len as usize;
         if !Self::admits(len, limits) {
             return None;
@@ -230,43 +236,45 @@ impl StringHeap {
         }
         // Most strings are built from left to right. Then the newest is shared, and not copied.
         let start = match left_pool {
-            Pool::Made if left.range().end == self.bytes.len() => left.start as usize,
+            Pool::Heap if left.range().end == self.bytes.len() => left.start as usize,
             _ => self.append(left_pool, left),
         };
         self.append(right_pool, right);
-        Some((self.seal(start), len))
+        Some((self.allocate_handle(start), len))
     }
 
     #[inline(always)]
     fn locate(&self, id: StringId) -> (Pool, Span) {
-        match (id.0 as usize).checked_sub(self.first) {
+        match (id.0 as usize).checked_sub(self.constant_count) {
             None => (Pool::Constant, self.constants.spans[id.0 as usize]),
-            Some(index) => (Pool::Made, self.spans[index]),
+            Some(index) => (Pool::Heap, self.spans[index]),
         }
     }
 
-    /// Gives where the copy starts.
+    /// Copies a string's bytes to the end of the heap, and returns the offset at which the copy starts.
     #[inline(always)]
     fn append(&mut self, pool: Pool, span: Span) -> usize {
         let start = self.bytes.len();
         match pool {
             // Copying a fixed length needs no call.
             Pool::Constant
-                if span.len as usize <= SHORT
-                    && span.start as usize + SHORT <= self.constants.bytes.len() =>
+                if span.len as usize <= SHORT_CONSTANT_BYTES
+                    && span.start as usize + SHORT_CONSTANT_BYTES <= self.constants.bytes.len() =>
             {
-                self.bytes.extend_from_slice(&self.constants.bytes[span.start as usize..][..SHORT]);
+                self.bytes.extend_from_slice(
+                    &self.constants.bytes[span.start as usize..][..SHORT_CONSTANT_BYTES],
+                );
                 self.bytes.truncate(start + span.len as usize);
             }
             Pool::Constant => self.bytes.extend_from_slice(&self.constants.bytes[span.range()]),
-            Pool::Made => self.bytes.extend_from_within(span.range()),
+            Pool::Heap => self.bytes.extend_from_within(span.range()),
         }
         start
     }
 
-    /// Gives a handle to the bytes from `start` on.
+    /// Creates a handle for the string that reaches from the offset `start` to the end of the heap.
     #[inline(always)]
-    fn seal(&mut self, start: usize) -> StringId {
+    fn allocate_handle(&mut self, start: usize) -> StringId {
         let len = self.bytes.len() - start;
         if len == 0 {
             return StringId::default();
@@ -285,7 +293,7 @@ impl StringHeap {
         };
         self.young.push(index as u32);
         self.has_unowned = true;
-        StringId((self.first + index) as u32)
+        StringId((self.constant_count + index) as u32)
     }
 
     /// Frees every young string that is not among `roots`. Returns whether that is enough. If it is not, the VM
@@ -299,7 +307,7 @@ impl StringHeap {
         let mut work = 0;
         for root in roots {
             work += size_of::<StringId>();
-            let Some(index) = (root.0 as usize).checked_sub(self.first) else { continue };
+            let Some(index) = (root.0 as usize).checked_sub(self.constant_count) else { continue };
             let span = &mut self.spans[index];
             if span.range().end > self.old_bytes {
                 let start = (self.old_bytes + self.surviving_bytes.len()) as u32;
@@ -334,7 +342,7 @@ impl StringHeap {
         let mut work = 0;
         for root in roots {
             work += size_of::<StringId>();
-            if let Some(index) = (root.0 as usize).checked_sub(self.first)
+            if let Some(index) = (root.0 as usize).checked_sub(self.constant_count)
                 && spans[index].len == 0
             {
                 spans[index] = Span { start: bytes.len() as u32, ..self.spans[index] };
@@ -344,7 +352,9 @@ impl StringHeap {
         spans.truncate(spans.iter().rposition(|span| span.len > 0).map_or(0, |last| last + 1));
         self.free.clear();
         self.free.extend((0..spans.len() as u32).rev().filter(|&i| spans[i as usize].len == 0));
-        (self.old_bytes, self.bytes, self.spans) = (bytes.len(), bytes, spans);
+        self.old_bytes = bytes.len();
+        self.bytes = bytes;
+        self.spans = spans;
         self.young.clear();
 
         let live = self.size();
@@ -356,7 +366,7 @@ impl StringHeap {
         is_within_limit
     }
 
-    /// What may be allocated after a collection that has looked at `work` bytes.
+    /// Returns the bytes that may be allocated after a collection that has examined `work` bytes.
     fn allowance_after(&self, work: usize, limits: &Limits) -> usize {
         if self.collects_often {
             3 * OVERHEAD
@@ -365,12 +375,12 @@ impl StringHeap {
         }
     }
 
-    /// The bytes that count against the limit on the heap.
+    /// Returns the bytes that count against the limit on the heap.
     fn size(&self) -> usize {
         self.bytes.len() + self.live_strings() * OVERHEAD
     }
 
-    /// The number of strings made at run time that have not been freed.
+    /// Returns the number of strings created at run time that have not been freed.
     pub fn live_strings(&self) -> usize {
         self.spans.len() - self.free.len()
     }

@@ -6,14 +6,14 @@ use std::str::FromStr;
 
 use smallvec::SmallVec;
 
-/// A script's string, as the host holds it. It keeps its bytes; short ones allocate nothing.
+/// An owned copy of a script's string, as bytes in the script's own encoding. Short strings need no allocation.
 ///
-/// `Display` escapes everything outside printable ASCII, so the text is safe in a log or a
-/// terminal. [`decode`](Self::decode) gives what a player should read.
+/// `Display` escapes everything outside printable ASCII, so the text is safe in a log or a terminal.
+/// [`decode`](Self::decode) returns the text that a player should read.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Text(SmallVec<[u8; 48]>);
 
-/// `SmallVec` would copy byte by byte.
+/// Copies the bytes as one slice. The derived implementation would copy them one by one.
 impl Clone for Text {
     #[inline]
     fn clone(&self) -> Self {
@@ -47,14 +47,14 @@ impl CodePage {
     }
 }
 
-/// The code page's standard name, such as `windows-1250`.
+/// Displays the code page's standard name, such as `windows-1250`.
 impl fmt::Display for CodePage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.encoding().name())
     }
 }
 
-/// Takes a number or a name, in any letter case: `1250`, `cp1250`, `Windows-1250`, `utf-8`.
+/// Parses a code page's number or name, in any letter case: `1250`, `cp1250`, `Windows-1250`, `utf-8`.
 impl FromStr for CodePage {
     type Err = &'static str;
 
@@ -74,7 +74,7 @@ impl FromStr for CodePage {
 }
 
 impl Text {
-    /// The bytes.
+    /// Returns the string's bytes.
     #[inline]
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
@@ -86,13 +86,13 @@ impl Text {
         self.0.extend_from_slice(bytes);
     }
 
-    /// The characters that the bytes stand for in `page`, control characters included. Bytes that are
-    /// not valid there become U+FFFD.
+    /// Decodes the bytes as text in `page`, and keeps any control characters. Bytes that are not valid in `page` become
+    /// U+FFFD.
     pub fn decode(&self, page: CodePage) -> String {
         page.encoding().decode_without_bom_handling(self).0.into_owned()
     }
 
-    /// The bytes that stand for some characters in `page`, unless it lacks one of them.
+    /// Encodes `characters` in `page`. Returns `None` if the code page lacks one of them.
     pub fn encode(characters: &str, page: CodePage) -> Option<Self> {
         let (bytes, _, lacks_some) = page.encoding().encode(characters);
         (!lacks_some).then(|| Self::from(&*bytes))
@@ -127,14 +127,14 @@ impl From<Vec<u8>> for Text {
     }
 }
 
-/// Takes the UTF-8 bytes as they are.
+/// Uses the string's UTF-8 bytes, without converting them to a code page.
 impl From<&str> for Text {
     fn from(text: &str) -> Self {
         text.as_bytes().into()
     }
 }
 
-/// Takes the UTF-8 bytes as they are.
+/// Uses the string's UTF-8 bytes, without converting them to a code page.
 impl From<String> for Text {
     fn from(text: String) -> Self {
         text.into_bytes().into()

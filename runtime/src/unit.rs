@@ -1,4 +1,4 @@
-//! Compiled functions, and where a machine gets them.
+//! *Units*, each the native code of one function, and the [`CodeSource`] from which a machine gets them.
 
 use std::ops::{Deref, Range};
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::abi::{NativeFn, Room};
-use crate::landings::Landing;
+use crate::entry_cache::ResolvedEntryPoint;
 use crate::sites::{LoadedSites, SiteTable};
 use crate::{Assumption, Assumptions, CompileReport, Height};
 
@@ -16,44 +16,46 @@ pub struct CodeUnit {
     /// A [`NativeFn`], starting at its first byte. For Windows on x86-64, its [unwind information](crate::unwind)
     /// follows it.
     pub code: Arc<[u8]>,
-    /// The same function for a better processor than the target promises, where that pays.
+    /// The same function compiled for more processor features than the target guarantees, if that is faster.
     pub upgrade: Option<Arc<[u8]>>,
-    /// Whether it has a loop or is recursive, so that its place within a cache line can matter.
+    /// Whether the function has a loop or is recursive, so that its alignment within a cache line can matter.
     pub may_be_hot: bool,
-    /// What goes with it.
+    /// The metadata that the driver needs in order to run the code.
     pub shape: Shape,
 }
 
-/// What the driver must know of a function's code.
+/// The metadata of a function's native code: its entry points, assumptions, tables and memory needs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Shape {
-    /// Its entries, by number. Of two at one position, the driver takes the later.
+    /// The entry points, indexed by number. If two have the same position, the driver uses the later one.
     pub entries: Vec<EntryPoint>,
-    /// What must hold for the code to be right.
+    /// The assumptions that must hold for the code to be correct.
     pub assumptions: Vec<Assumption>,
-    /// The most instructions that it runs between two tests of its fuel.
+    /// The most instructions that the code runs between two fuel checks.
     pub longest_span: u32,
-    /// The words that it reads from a table, since other functions with other words share it.
+    /// The constants that the code reads from a table, because functions that differ only in them share the code.
     pub constants: Vec<u32>,
     /// The function's [site table](crate::sites).
     pub sites: SiteTable,
-    /// What it needs. The driver tests for that before it enters the code.
+    /// The slots and frames that the code needs. The driver checks for them before it enters the code.
     pub room: Room,
-    /// Whether entry 0 tests for that room and for the native stack. If not, calls go through a stub that does.
+    /// Whether entry point 0 itself checks for `room` and for native stack space. If not, calls go through a stub that
+    /// does.
     pub tests_room: bool,
-    /// Whether it is *quiet*: it neither calls the host nor yields, and makes only deferred calls. Such code needs no
-    /// frames in memory until it exits, so calls of it can be deferred too.
+    /// Whether the code is *quiet*: it neither calls the host nor yields, and makes only [deferred
+    /// calls](crate::abi::Context::deferred_calls). Such code needs no frames in memory until it exits, so calls of it
+    /// can be deferred too.
     pub is_quiet: bool,
 }
 
-/// A place where native code can take over a frame.
+/// A place where native code can take over a frame (an OSR entry, or the function's start).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EntryPoint {
     /// The frame's bytecode position.
     pub position: u32,
-    /// The height that the code expects.
+    /// The stack height above the frame's base that the code expects.
     pub height: Height,
-    /// The fuel that the driver must have, to reach the code's next test of it.
+    /// The least fuel with which the driver may enter here, which is enough to reach the code's next fuel check.
     pub fuel: u32,
 }
 
@@ -61,7 +63,7 @@ pub struct EntryPoint {
 #[derive(Debug)]
 pub struct LoadedUnit {
     pub(crate) function: NativeFn,
-    /// In bytes.
+    /// The length of the code in bytes.
     pub(crate) length: usize,
     pub(crate) constants: Vec<u32>,
     pub(crate) sites: LoadedSites,
@@ -70,16 +72,17 @@ pub struct LoadedUnit {
     pub(crate) is_quiet: bool,
     pub(crate) assumptions: Vec<Assumption>,
     pub(crate) longest_span: u32,
-    /// For each entry, the heights that it admits and the fuel that it needs.
+    /// For each entry point, the heights that it accepts and the fuel that it needs.
     entries: Box<[(Range<u32>, u32)]>,
     index: EntryIndex,
 }
 
-/// Finds an entry's number from its position.
+/// A map from a bytecode position to the number of the entry point there.
 #[derive(Debug, Default)]
 pub(crate) struct EntryIndex<N = Box<[u16]>> {
+    /// The lowest position that has an entry point.
     first: u32,
-    /// For each position from `first` on, one more than the number of its entry, or 0.
+    /// For each position from `first` on, one more than the number of its entry point, or 0 if it has none.
     numbers: N,
 }
 
@@ -97,6 +100,7 @@ impl EntryIndex {
 }
 
 impl<N: Deref<Target = [u16]>> EntryIndex<N> {
+    /// Returns the number of the entry point at `position`, if there is one.
     #[inline]
     pub(crate) fn number(&self, position: u32) -> Option<u32> {
         let stored = *self.numbers.get(position.wrapping_sub(self.first) as usize)?;
@@ -105,7 +109,7 @@ impl<N: Deref<Target = [u16]>> EntryIndex<N> {
 }
 
 impl LoadedUnit {
-    /// Pairs a shape with the place where its `length` bytes of code have been mapped.
+    /// Creates a unit from its metadata and from `length` bytes of code that are mapped at `function`.
     pub fn new(shape: Shape, function: NativeFn, length: usize) -> Self {
         let Shape {
             entries,
@@ -135,19 +139,28 @@ impl LoadedUnit {
         }
     }
 
-    /// Whether all that it assumes is allowed.
+    /// Returns whether every assumption that the code makes is in `allowed`.
     pub fn is_within(&self, allowed: &Assumptions) -> bool {
         self.assumptions.iter().all(|&assumption| allowed.contains(assumption))
     }
 
-    /// The way into the code for a frame at `position` with `height` slots above its base.
+    /// Returns the entry point for a frame at `position` with `height` slots above its base, if there is one.
     #[inline]
-    pub(crate) fn landing(&self, position: u32, height: u32) -> Option<Landing> {
+    pub(crate) fn resolve_entry_point(
+        &self,
+        position: u32,
+        height: u32,
+    ) -> Option<ResolvedEntryPoint> {
         let entry = self.index.number(position)?;
         let (heights, fuel) = &self.entries[entry as usize];
-        heights.contains(&height).then_some(Landing { code: self.function, entry, fuel: *fuel })
+        heights.contains(&height).then_some(ResolvedEntryPoint {
+            code: self.function,
+            entry,
+            fuel: *fuel,
+        })
     }
 
+    /// Returns a borrowed map from positions to this unit's entry points.
     #[inline]
     pub(crate) fn index(&self) -> EntryIndex<&[u16]> {
         EntryIndex { first: self.index.first, numbers: &self.index.numbers }
@@ -157,13 +170,13 @@ impl LoadedUnit {
 /// The answer to a request for native code.
 #[derive(Clone, Debug)]
 pub enum Availability {
-    /// Here it is.
+    /// The code is available.
     Ready(Arc<LoadedUnit>),
-    /// The interpreter is to gather feedback first. Ask again once the function has got hot a second time.
+    /// The interpreter must gather type feedback first. Ask again once the function has become hot a second time.
     Observing,
-    /// Ask again later.
+    /// The code is not ready yet. Ask again later.
     Pending,
-    /// There will never be any.
+    /// The function will never get native code.
     Refused,
 }
 
@@ -172,11 +185,12 @@ pub enum Availability {
 pub struct Usage {
     /// The calls, returns and loop iterations in the wanted function since the machine last asked for it.
     pub events: u32,
-    /// The instructions of any function since the machine last said.
+    /// The number of instructions, in any function, since the machine last reported its usage.
     pub instructions: u64,
-    /// How many of those were native.
+    /// How many of `instructions` ran as native code.
     pub native_instructions: u64,
-    /// The instructions that the machine has run on its present budget, as far as it has asked for code meanwhile.
+    /// The number of instructions that the machine has run on its current budget, counted from its first request for
+    /// code on that budget.
     pub run_length: u64,
 }
 
@@ -185,13 +199,13 @@ pub trait CodeSource: Send + Sync {
     /// Asks for code of a function that assumes no more than `allowed`, or polls an earlier request.
     fn request(&self, function: u32, allowed: &Assumptions, usage: Usage) -> Availability;
 
-    /// The calls, returns and loop iterations in a function that a new machine lets pass before it
-    /// asks for the code.
+    /// Returns how many calls, returns and loop iterations in a function a new machine counts before it asks for the
+    /// function's code.
     fn threshold(&self, function: u32) -> u32;
 
-    /// Gets a function's code ready for new machines, and waits for that.
+    /// Makes a function's code ready for new machines, and blocks until it is.
     fn prepare(&self, function: u32);
 
-    /// What has been compiled so far.
+    /// Returns a report of what has been compiled so far.
     fn report(&self) -> CompileReport;
 }

@@ -1,4 +1,7 @@
-//! How the driver tells an interpreter when to hand control back.
+//! *Watches*: hooks by which the driver tells an interpreter when to hand control back.
+//!
+//! A *handover* is the interpreter returning to the driver because its watch asked for that. A *transfer* is a call, a
+//! return or a backward jump.
 
 use crate::unit::EntryIndex;
 use crate::{ExecutionState, Limits, LoadedUnit};
@@ -7,45 +10,46 @@ use crate::{ExecutionState, Limits, LoadedUnit};
 pub trait Interpreter {
     /// The VM's own registers.
     type Registers;
-    /// What ends a stretch of interpretation, apart from the driver's wishes.
+    /// An event that ends interpretation and that the VM must handle, such as a fault or a host call.
     type Stop;
 
-    /// Runs the top frame of `thread`, and what it calls, until `watch` asks for a handover, the
-    /// depth falls to `floor`, or something stops the script. The state is exact on return.
+    /// Runs the top frame of `execution`, and what it calls, until `watch` asks for a handover, the depth falls to
+    /// `floor`, or something stops the script. The state is exact on return.
     fn run(
         self,
-        thread: &mut ExecutionState<Self::Registers>,
+        execution: &mut ExecutionState<Self::Registers>,
         limits: &Limits,
         floor: u32,
         watch: impl Watch,
     ) -> Pause<Self::Stop>;
 }
 
-/// Why an interpreter came back.
+/// The reason why an interpreter has returned to its caller.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Pause<S> {
-    /// The [`Watch`] asked for it.
+    /// The [`Watch`] has asked to hand control to the driver.
     Handover,
     /// The frame above the floor has returned.
     Returned,
-    /// The VM has something to deal with.
+    /// The script has stopped for an event that the VM must handle.
     Stopped(S),
 }
 
-/// Decides where an interpreter hands over. Each kind gets its own copy of the interpreter's loop,
-/// so a machine without native code pays nothing for these hooks.
+/// Hooks that decide where an interpreter hands control to the driver. Each implementation gets its own copy of the
+/// interpreter's loop, so a machine without native code pays nothing for them.
 pub trait Watch {
-    /// Told of every instruction that is started.
+    /// Observes that the instruction at a position is being started.
     #[inline]
     fn on_start(&mut self, _position: u32) {}
 
-    /// Asked after a call, a return or a backward jump, with the function that now runs.
+    /// Returns whether to hand over after a call, a return or a backward jump. The argument is the function that now
+    /// runs.
     #[inline]
     fn on_transfer(&mut self, _function: u32) -> bool {
         false
     }
 
-    /// Asked after every instruction, with the next position.
+    /// Returns whether to hand over after an instruction. The argument is the next position.
     #[inline]
     fn on_step(&self, _position: u32) -> bool {
         false
@@ -62,44 +66,46 @@ pub struct Mode {
 }
 
 impl Mode {
-    /// The depth at which the run is over.
+    /// Returns the call depth at which the run is over.
     pub fn floor(self) -> u32 {
         self.floor
     }
 }
 
-/// Never hands over.
+/// A watch that never hands over.
 pub(crate) struct Never;
 
 impl Watch for Never {}
 
-/// Counts how hot functions are, and hands over at one that is hot or has native code.
-pub(crate) struct Heat<'a>(pub(crate) &'a mut [u32]);
+/// A watch that decrements a function's countdown at each transfer, and hands over if it was already 0, which means
+/// that the function is hot or has native code.
+pub(crate) struct CountHotness<'a>(pub(crate) &'a mut [u32]);
 
-impl Watch for Heat<'_> {
+impl Watch for CountHotness<'_> {
     #[inline]
     fn on_transfer(&mut self, function: u32) -> bool {
         let countdown = &mut self.0[function as usize];
         let due = *countdown == 0;
+        // The countdown stays at 0 once it is due. This form has no branch.
         *countdown -= u32::from(!due);
         due
     }
 }
 
-/// Hands over at the next entry of a function, or as soon as another function runs.
-pub(crate) struct Seek<'a> {
+/// A watch that hands over at the next entry point of a function, or as soon as another function runs.
+pub(crate) struct UntilEntryPoint<'a> {
     function: u32,
     entries: EntryIndex<&'a [u16]>,
 }
 
-impl<'a> Seek<'a> {
+impl<'a> UntilEntryPoint<'a> {
     #[inline(always)]
     pub(crate) fn new(function: u32, unit: &'a LoadedUnit) -> Self {
         Self { function, entries: unit.index() }
     }
 }
 
-impl Watch for Seek<'_> {
+impl Watch for UntilEntryPoint<'_> {
     #[inline]
     fn on_transfer(&mut self, function: u32) -> bool {
         function != self.function
@@ -111,7 +117,7 @@ impl Watch for Seek<'_> {
     }
 }
 
-/// Hands over at every transfer, so that the profile and the debugger know which function runs.
+/// A watch that hands over at every transfer, so that the profile and the debugger know which function runs.
 pub(crate) struct EveryTransfer;
 
 impl Watch for EveryTransfer {
@@ -121,13 +127,14 @@ impl Watch for EveryTransfer {
     }
 }
 
-/// Looks at every instruction, for coverage or a debugger.
+/// A watch that observes every instruction, for coverage or a debugger.
 pub(crate) struct EveryStep<'a> {
     /// For each position, how often its instruction has been started.
     pub(crate) hits: Option<&'a mut Vec<u64>>,
-    /// Whether it hands over after each, and after each transfer.
-    pub(crate) stops: bool,
-    pub(crate) sees_transfers: bool,
+    /// Whether to hand over after each instruction.
+    pub(crate) stops_at_steps: bool,
+    /// Whether to hand over after each call, return and backward jump.
+    pub(crate) stops_at_transfers: bool,
 }
 
 impl Watch for EveryStep<'_> {
@@ -140,10 +147,10 @@ impl Watch for EveryStep<'_> {
     }
 
     fn on_transfer(&mut self, _function: u32) -> bool {
-        self.sees_transfers
+        self.stops_at_transfers
     }
 
     fn on_step(&self, _position: u32) -> bool {
-        self.stops
+        self.stops_at_steps
     }
 }

@@ -1,5 +1,5 @@
-//! Counts what takes much longer than an instruction, so that a script cannot outlast its budget with
-//! faults, long strings or further runs.
+//! *Work*, a second counter beside the fuel, for operations that take much longer than an instruction. It keeps a
+//! script from outlasting its budget through faults, long strings or nested runs.
 
 use std::cell::Cell;
 
@@ -15,8 +15,9 @@ pub struct Work(Cell<i64>);
 impl Work {
     /// The cost of making a string, apart from its bytes.
     const NEW_STRING: usize = 8;
-    /// The cost of reporting a fault to a C host, and of each frame in its stack trace.
+    /// The cost of reporting a fault to a C host, apart from its stack trace.
     const FAULT: usize = 500;
+    /// The cost of each frame in a fault's stack trace, apart from the function's name.
     const TRACE_FRAME: usize = 50;
 
     #[inline]
@@ -24,7 +25,8 @@ impl Work {
         Self(Cell::new(units))
     }
 
-    /// Takes some units. Returns whether the work is still within its limit; once it is not, it stays so.
+    /// Subtracts `units` from the remaining work. Returns whether the work is still within its limit. Once the limit is
+    /// exceeded, every later charge fails too.
     #[inline]
     pub fn charge(&self, units: usize) -> bool {
         let left = self.0.get() - i64::try_from(units).unwrap_or(i64::MAX);
@@ -37,7 +39,7 @@ impl Work {
         true
     }
 
-    /// The units that may still be charged. It is -1 past the limit.
+    /// Returns the units that may still be charged, or -1 if the limit has been exceeded.
     pub fn left(&self) -> i64 {
         self.0.get()
     }
@@ -47,25 +49,27 @@ impl Work {
         self.0.set(units.max(-1));
     }
 
-    /// Whether more has been charged than the limit allows.
+    /// Returns whether more has been charged than the limit allows.
     #[inline]
     pub fn is_exhausted(&self) -> bool {
         self.0.get() < 0
     }
 
-    /// Charges for making a string of `bytes`, and for its share of the collections.
+    /// Charges for creating a string of length `bytes`, including its share of garbage collection. Returns whether the
+    /// work is still within its limit.
     #[inline]
     pub fn charge_string(&self, bytes: usize) -> bool {
         self.charge(Self::NEW_STRING + bytes / 8)
     }
 
-    /// Compares two strings, unless that is past the limit.
+    /// Returns whether two strings are equal, and charges for the comparison if their lengths match. Returns `None` if
+    /// that charge exceeds the limit.
     #[inline]
     pub fn compare(&self, left: &[u8], right: &[u8]) -> Option<bool> {
         if left.len() != right.len() {
             return Some(false);
         }
-        self.charge(left.len() / 16).then(|| left == right)
+        if self.charge(left.len() / 16) { Some(left == right) } else { None }
     }
 
     /// Charges for a collection that has found the heap past its limit, after which another is due at once.
@@ -74,7 +78,7 @@ impl Work {
         self.charge(limits.heap_limit() / 2);
     }
 
-    /// Charges for reporting a fault that has this stack trace.
+    /// Charges for reporting a fault that has this stack trace. Returns whether the work is still within its limit.
     pub fn charge_fault(&self, trace: &StackTrace) -> bool {
         let frames = trace.frames().map(|frame| Self::TRACE_FRAME + 2 * frame.function.len());
         self.charge(Self::FAULT + frames.sum::<usize>())

@@ -1,5 +1,5 @@
-//! The executable memory of a system that has none, such as iOS. There the calls that make memory executable can
-//! succeed, and the process is killed when it runs that memory. So they are never made.
+//! A stub for systems that forbid generated code, such as iOS. There the calls that make memory executable can succeed,
+//! but the process is killed when it runs that memory. So those calls are never made.
 
 use std::io;
 

@@ -35,7 +35,7 @@ pub(crate) struct Region {
 }
 
 impl Region {
-    /// Makes a region that has this code, and takes no more.
+    /// Creates a sealed region that holds `code`, and cannot be written again.
     pub(crate) fn sealed(code: &[u8]) -> io::Result<Self> {
         let mut region = Self::allocate(code.len().max(1))?;
         if threads_switch_access() {
@@ -57,6 +57,7 @@ impl Region {
         Self::allocate(size)
     }
 
+    /// Takes at least `size` bytes, in whole pages, from the reservation, which is made on first use.
     fn allocate(size: usize) -> io::Result<Self> {
         let mut reservation = lock_reservation();
         let free = match &mut *reservation {
@@ -81,7 +82,7 @@ impl Region {
         self.is_open
     }
 
-    /// Puts code in a part of an open region that has had none.
+    /// Copies code to `offset` in an open region. That range must not have held code before.
     pub(super) fn write(&mut self, offset: usize, code: &[u8]) {
         assert!(self.is_open && offset + code.len() <= self.size());
         // SAFETY: the switch concerns only this thread, which runs no generated code until it has switched back.
@@ -97,7 +98,7 @@ impl Region {
     /// Copies code into the region, which this thread must be able to write.
     fn copy_in(&mut self, offset: usize, code: &[u8]) {
         let place = pointer(self.addresses.start + offset).cast::<u8>();
-        // SAFETY: the callers see that the range is within the region, and no reference to it exists.
+        // SAFETY: the callers ensure that the range is within the region, and no reference to it exists.
         unsafe { place.copy_from_nonoverlapping(code.as_ptr(), code.len()) }
     }
 
@@ -140,7 +141,7 @@ fn reserve() -> io::Result<Range<usize>> {
     Ok(addresses)
 }
 
-/// Whether each thread has its own switch between writing and executing the reservation.
+/// Returns whether each thread has its own switch between writing and executing the reservation.
 fn threads_switch_access() -> bool {
     // SAFETY: the call has no condition.
     unsafe { libc::pthread_jit_write_protect_supported_np() != 0 }

@@ -2,7 +2,7 @@
 //!
 //! A *region* is a range of executable addresses. No thread can both write and execute any of them. A *sealed* region
 //! gets all its code when it is made. An *open* region takes more while other threads run what it has, so the JIT can
-//! pack functions side by side. With a page each, their starts would fight for the same few lines of the processor's
+//! pack functions side by side. With a page each, their starts would compete for the same few lines of the processor's
 //! caches.
 //!
 //! Each system has a module that defines `Region`, with the same functions.
@@ -30,13 +30,14 @@ pub const FUNCTION_ALIGNMENT: usize = 64;
 
 /// The size of the first chunk. Every size is a multiple of it, and so of any system's page size.
 const FIRST_CHUNK_BYTES: usize = 64 << 10;
-/// Chunks double in size up to this, since each is an entry in a list that the system's unwinder searches.
+/// The size at which chunks stop doubling. They grow because each is an item in a list that the system's unwinder
+/// searches.
 const LARGEST_CHUNK_BYTES: usize = 4 << 20;
 
-/// The memory of the functions that the JIT compiles. They are all freed when this is dropped.
+/// The executable memory for the functions that the JIT compiles. Dropping it frees them all.
 #[derive(Debug, Default)]
 pub struct CodeMemory {
-    /// Only the last chunk takes new functions.
+    /// The chunks, oldest first. Only the last one takes new functions.
     chunks: Vec<Chunk>,
 }
 
@@ -53,7 +54,7 @@ struct Chunk {
 impl CodeMemory {
     /// Copies a unit's code to executable memory. It fails if the system does not let this process generate code.
     ///
-    /// `is_for_perf` asks for memory in which Linux's `perf` heeds a [map](crate::note_in_perf_map).
+    /// `is_for_perf` asks for memory in which Linux's `perf` looks up names in a [map](crate::note_in_perf_map).
     pub fn load(&mut self, unit: CodeUnit, is_for_perf: bool) -> io::Result<LoadedUnit> {
         let address = match self.chunks.last_mut() {
             Some(chunk) if chunk.accepts(&unit.code, is_for_perf) => chunk.append(&unit.code),
@@ -94,6 +95,8 @@ impl CodeMemory {
 }
 
 impl Chunk {
+    /// Returns whether `code` can be appended: the region is open, has room, and is visible to `perf` if that is
+    /// needed.
     fn accepts(&self, code: &[u8], is_for_perf: bool) -> bool {
         self.region.is_open()
             && self.used_bytes + code.len() <= self.region.size()

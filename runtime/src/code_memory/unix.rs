@@ -25,7 +25,7 @@ struct View {
 }
 
 impl Region {
-    /// Makes a region that has this code, and takes no more.
+    /// Creates a sealed region that holds `code`, and cannot be written again.
     pub(crate) fn sealed(code: &[u8]) -> io::Result<Self> {
         let size = code.len().max(1);
         let mut view = View::map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1)?;
@@ -53,13 +53,13 @@ impl Region {
         self.writable.is_some() && self.process == std::process::id()
     }
 
-    /// Puts code in a part of an open region that has had none.
+    /// Copies code to `offset` in an open region. That range must not have held code before.
     pub(super) fn write(&mut self, offset: usize, code: &[u8]) {
         self.writable.as_mut().expect("the region is open").copy_in(offset, code);
         flush_instruction_cache(self.executable.address + offset, code.len());
     }
 
-    /// Gives up the means to write the region.
+    /// Unmaps the writable view, so that the region cannot be written again.
     pub(super) fn seal(&mut self) {
         self.writable = None;
     }
@@ -130,8 +130,9 @@ mod two_views {
         Ok((executable, writable))
     }
 
-    /// `perf` takes names from its map only for memory that belongs to no file. This is not the usual way, since
-    /// emulators such as qemu-user cannot duplicate a mapping.
+    /// Returns an executable and a writable view of anonymous memory, because `perf` takes names from its map only for
+    /// memory that belongs to no file. This is not the default, since emulators such as qemu-user cannot duplicate a
+    /// mapping.
     #[cfg(target_os = "linux")]
     fn map_anonymous(size: usize) -> io::Result<(View, View)> {
         let flags = MAP_SHARED | libc::MAP_ANONYMOUS;

@@ -27,7 +27,7 @@ pub(crate) struct Region {
 struct View(usize);
 
 impl Region {
-    /// Makes a region that has this code, and takes no more.
+    /// Creates a sealed region that holds `code`, and cannot be written again.
     pub(crate) fn sealed(code: &[u8]) -> io::Result<Self> {
         let mut region = Self::open(code.len().max(1), false)?;
         region.write(0, code);
@@ -67,7 +67,7 @@ impl Region {
         self.writable.is_some()
     }
 
-    /// Puts code in a part of an open region that has had none.
+    /// Copies code to `offset` in an open region. That range must not have held code before.
     pub(super) fn write(&mut self, offset: usize, code: &[u8]) {
         let writable = self.writable.as_mut().expect("the region is open");
         assert!(offset + code.len() <= self.size);
@@ -82,7 +82,7 @@ impl Region {
         }
     }
 
-    /// Gives up the means to write the region.
+    /// Unmaps the writable view, so that the region cannot be written again.
     pub(super) fn seal(&mut self) {
         self.writable = None;
     }

@@ -8,10 +8,10 @@ use super::section::Section;
 
 /// The size of a block before compression. Expanding one takes some tens of microseconds.
 const BLOCK_BYTES: usize = 32 << 10;
-/// Higher levels take much longer, and gain little.
+/// The DEFLATE compression level. Higher levels take much longer, and gain little.
 const LEVEL: u8 = 4;
 
-/// Compresses a section. Returns its bytes, and where each block ends among them.
+/// Compresses a section block by block. Returns the compressed bytes, and the offset at which each block ends.
 pub fn compress(section: &[u8]) -> (Vec<u8>, Vec<usize>) {
     let (mut bytes, mut ends) = (Vec::new(), Vec::new());
     for block in section.chunks(BLOCK_BYTES) {
@@ -21,6 +21,7 @@ pub fn compress(section: &[u8]) -> (Vec<u8>, Vec<usize>) {
     (bytes, ends)
 }
 
+/// A compressed section, with a cache of the blocks that have been decompressed.
 #[derive(Debug)]
 pub(super) struct Compressed {
     section: Section,
@@ -29,7 +30,7 @@ pub(super) struct Compressed {
 
 #[derive(Debug)]
 struct Block {
-    /// Where it lies in the section.
+    /// The range of the block's compressed bytes in the section.
     place: Range<usize>,
     /// The block's contents once it has been expanded, or `None` if it is damaged.
     contents: OnceLock<Option<Vec<u8>>>,
@@ -43,7 +44,7 @@ impl Compressed {
         Self { section, blocks: starts.zip(ends).map(block).collect() }
     }
 
-    /// Returns some of the bytes that were compressed, unless a block that they lie in is damaged.
+    /// Returns a range of the uncompressed bytes, or an error if a block that it overlaps is damaged.
     pub(super) fn get(&self, range: Range<usize>) -> Result<Vec<u8>, ObjectError> {
         let mut bytes = Vec::with_capacity(range.len());
         while bytes.len() < range.len() {
@@ -56,6 +57,7 @@ impl Compressed {
         Ok(bytes)
     }
 
+    /// Returns a block's contents, which are decompressed on first use, or `None` if the block is missing or damaged.
     fn block(&self, index: usize) -> Option<&[u8]> {
         let Block { place, contents } = self.blocks.get(index)?;
         let expand =

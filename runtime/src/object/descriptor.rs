@@ -23,7 +23,7 @@ const STAMP: Range<usize> = 56..72;
 const MANIFEST_CHECKSUM: Range<usize> = 72..104;
 const TEXT: usize = 104;
 const LENGTHS: usize = 120;
-/// Where the address of the text section goes.
+/// The offset in the descriptor at which a linker stores the address of the text section.
 pub const TEXT_ADDRESS: usize = 136;
 pub(super) const HEADER_BYTES: usize = 144;
 
@@ -33,7 +33,7 @@ pub const SOURCE_STAMP: &str = env!("SOURCE_STAMP");
 /// A header that has this runtime's stamp.
 pub(super) struct Header<'a>(&'a [u8; HEADER_BYTES]);
 
-/// A descriptor with no address, which has not been [sealed](seal).
+/// Builds a descriptor from a manifest and the records. It has no text address yet, and must still be [sealed](seal).
 pub fn new(manifest: &Manifest, records: &[u8]) -> Vec<u8> {
     let encoded = postcard::to_allocvec(manifest).expect("plain data can be encoded");
     let mut descriptor = vec![0; HEADER_BYTES];
@@ -45,9 +45,11 @@ pub fn new(manifest: &Manifest, records: &[u8]) -> Vec<u8> {
     descriptor
 }
 
-/// Completes the header in a finished file, in which nothing that a script has chosen precedes it.
+/// Fills in the lengths and checksums of the header in a finished object file. `text` is the text section's range in
+/// the file. The header is found by searching for its magic bytes, so no bytes that a script controls may precede it.
 pub fn seal(file: &mut [u8], text: Range<usize>) {
-    let (start, length) = (find(file).expect("the file has a descriptor"), file.len());
+    let start = find(file).expect("the file has a descriptor");
+    let length = file.len();
     let descriptor = &mut file[start..];
     write(descriptor, FILE_LENGTH, &[length]);
     write(descriptor, TEXT, &[text.start, text.len()]);
@@ -57,24 +59,29 @@ pub fn seal(file: &mut [u8], text: Range<usize>) {
     file[start..][FILE_CHECKSUM].copy_from_slice(sum.as_bytes());
 }
 
-/// Whether a file has a descriptor, from any build and in any state.
+/// Returns whether a file contains a descriptor, even a damaged one or one from another build.
 pub fn is_in(file: &[u8]) -> bool {
     find(file).is_some()
 }
 
+/// Writes consecutive 64-bit numbers from the offset `at`.
 fn write(bytes: &mut [u8], at: usize, numbers: &[usize]) {
     let places = bytes[at..].as_chunks_mut().0.iter_mut();
-    places.zip(numbers).for_each(|(place, &number)| *place = (number as u64).to_le_bytes());
+    for (place, &number) in places.zip(numbers) {
+        *place = (number as u64).to_le_bytes();
+    }
 }
 
 fn read(header: &[u8; HEADER_BYTES], at: usize) -> usize {
     u64::from_le_bytes(header.as_chunks().0[at / 8]) as usize
 }
 
+/// Returns the offset of the descriptor in a file.
 fn find(file: &[u8]) -> Option<usize> {
     memchr::memmem::find(file, &MAGIC)
 }
 
+/// Hashes all of a file except the field for this checksum. `start` is the descriptor's offset.
 fn file_checksum(file: &[u8], start: usize) -> blake3::Hash {
     blake3::Hasher::new()
         .update(&file[..start + FILE_CHECKSUM.start])
@@ -82,6 +89,7 @@ fn file_checksum(file: &[u8], start: usize) -> blake3::Hash {
         .finalize()
 }
 
+/// Hashes the manifest and the header's four offsets and lengths. Returns `None` if the descriptor is truncated.
 fn manifest_checksum(descriptor: &[u8]) -> Option<blake3::Hash> {
     let manifest = descriptor.get(Header(descriptor.first_chunk()?).manifest())?;
     Some(blake3::Hasher::new().update(&descriptor[TEXT..TEXT_ADDRESS]).update(manifest).finalize())
@@ -96,12 +104,13 @@ impl<'a> Header<'a> {
         }
     }
 
-    /// The header of a file, and its offset. The header and the manifest are checked, and so is the rest of the file
-    /// if `checks_all`.
+    /// Finds the header in a file, and returns it with its offset. The header and the manifest are verified, and so is
+    /// the rest of the file if `checks_all` is true.
     pub(super) fn in_file(file: &'a [u8], checks_all: bool) -> Result<(Self, usize), ObjectError> {
         let start = find(file).ok_or(ObjectError::Foreign)?;
         let bytes = file[start..].first_chunk().ok_or(ObjectError::Foreign)?;
-        let (found, expected) = (file.len() as u64, read(bytes, FILE_LENGTH) as u64);
+        let found = file.len() as u64;
+        let expected = read(bytes, FILE_LENGTH) as u64;
         if found != expected {
             return Err(ObjectError::Length { found, expected });
         }
@@ -115,23 +124,23 @@ impl<'a> Header<'a> {
         if is_intact { Ok((header?, start)) } else { Err(ObjectError::Altered) }
     }
 
-    /// Where the text section is in the file.
+    /// Returns the byte range of the text section in the file.
     pub(super) fn text(&self) -> Range<usize> {
         let start = read(self.0, TEXT);
         start..start.saturating_add(read(self.0, TEXT + 8))
     }
 
-    /// Where a linker has put the text section.
+    /// Returns the address at which a linker has placed the text section.
     pub(super) fn text_address(&self) -> usize {
         read(self.0, TEXT_ADDRESS)
     }
 
-    /// Where the manifest is in the descriptor.
+    /// Returns the byte range of the manifest in the descriptor.
     pub(super) fn manifest(&self) -> Range<usize> {
         HEADER_BYTES..HEADER_BYTES.saturating_add(read(self.0, LENGTHS))
     }
 
-    /// Where the records are in the descriptor, which they end.
+    /// Returns the byte range of the records, which are the last part of the descriptor.
     pub(super) fn records(&self) -> Range<usize> {
         let start = self.manifest().end;
         start..start.saturating_add(read(self.0, LENGTHS + 8))

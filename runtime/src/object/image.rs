@@ -1,4 +1,4 @@
-//! An object file's code, where it can run.
+//! An *image*: an object file that is in memory, with its code executable.
 #![expect(unsafe_code, reason = "turns bytes into functions")]
 
 use std::fs::File;
@@ -21,7 +21,7 @@ const SMALL_FILE_BYTES: u64 = 1 << 20;
 /// Whether code is run from a mapping of its file. Apple's systems can kill a process that runs an unsigned file, and
 /// Windows would not let a mapped file be replaced.
 const RUNS_MAPPED_FILES: bool = cfg!(all(unix, not(target_vendor = "apple")));
-/// What the constants in machine code must be aligned to.
+/// The alignment in bytes that the constants in machine code need.
 const CODE_ALIGNMENT: usize = 16;
 
 /// An object file that has been loaded or linked.
@@ -36,7 +36,7 @@ pub struct Image {
     _memory: Option<Memory>,
 }
 
-/// What the sections of a loaded file lie in.
+/// The memory that holds the sections of a loaded file.
 #[derive(Debug)]
 struct Memory {
     /// This field is first so that the table is withdrawn before the code is unmapped.
@@ -66,6 +66,8 @@ impl Memory {
     }
 }
 
+/// Decodes a manifest, and checks that its code can run on this platform and processor. `encoded` is `None` if the file
+/// is too short to hold the manifest.
 fn decode(encoded: Option<&[u8]>) -> Result<Manifest, ObjectError> {
     let manifest: Manifest =
         encoded.and_then(|bytes| postcard::from_bytes(bytes).ok()).ok_or(ObjectError::Altered)?;
@@ -85,6 +87,8 @@ fn copy(bytes: &[u8]) -> std::io::Result<MmapMut> {
     Ok(memory)
 }
 
+/// Wraps bytes in a [`Section`] that trusts them.
+///
 /// # Safety
 /// The bytes must stay mapped and unchanged for as long as the section lives.
 unsafe fn section(bytes: &[u8]) -> Section {
@@ -99,7 +103,7 @@ impl Image {
         Self { manifest, text, records, is_upgraded, _memory: memory }
     }
 
-    /// Checks a whole file, and copies what is needed of it.
+    /// Verifies a whole object file, and copies its code and records into memory that the image owns.
     ///
     /// # Safety
     /// If the file passes its checksum, the compiler must have written it.
@@ -108,7 +112,8 @@ impl Image {
         let manifest = decode(file[start..].get(header.manifest()))?;
         let text = file.get(header.text()).ok_or(ObjectError::Altered)?;
         let records = file[start..].get(header.records()).ok_or(ObjectError::Altered)?;
-        let (code, mapping) = (Region::sealed(text)?, copy(records)?.make_read_only()?);
+        let code = Region::sealed(text)?;
+        let mapping = copy(records)?.make_read_only()?;
         // SAFETY: the image keeps both copies, which cannot be written.
         unsafe {
             let text = Section::new(code.start().expose_provenance(), text.len());
@@ -135,7 +140,8 @@ impl Image {
         // SAFETY: the caller vouches that the file does not change.
         let whole = unsafe { Mmap::map(file) }?;
         let (header, start) = Header::in_file(&whole, false)?;
-        let (manifest, text) = (decode(whole[start..].get(header.manifest()))?, header.text());
+        let manifest = decode(whole[start..].get(header.manifest()))?;
+        let text = header.text();
         let records = whole[start..].get(header.records()).ok_or(ObjectError::Altered)?;
         let mut options = MmapOptions::new();
         // SAFETY: the caller vouches that the file does not change, and the header has been checked.
@@ -155,10 +161,10 @@ impl Image {
         Ok(Self::new(manifest, text, records, Some(memory)))
     }
 
-    /// Reads a descriptor that a linker has placed.
+    /// Creates an image from the descriptor of an object file that has been linked into the program.
     ///
     /// # Safety
-    /// It must be one, and must stay mapped with its code while the image lives.
+    /// `descriptor` must point to such a descriptor, which must stay mapped with its code while the image lives.
     pub unsafe fn linked(descriptor: *const u8) -> Result<Self, ObjectError> {
         // SAFETY: in every version, a descriptor is at least this long.
         let header = Header::new(
@@ -178,12 +184,12 @@ impl Image {
         Ok(Self::new(manifest, text, records, None))
     }
 
-    /// What it holds.
+    /// Returns the manifest, which lists what the file holds.
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
     }
 
-    /// The index in the manifest of the code for a part.
+    /// Returns the index in [`Manifest::parts`] of the code for `part`, if the file has it for this build of the VM.
     pub fn find(&self, vm: &VmStamp, part: &Part) -> Option<usize> {
         let vm = self.manifest.vms.iter().position(|known| known == vm)?;
         part.fingerprints().find_map(|fingerprint| {
@@ -191,7 +197,9 @@ impl Image {
         })
     }
 
-    /// Checks and loads one of a part's functions, or gives the reason why it is left to the interpreter.
+    /// Verifies and loads one function. `part` is an index into [`Manifest::parts`], and `function` is relative to that
+    /// part. The outer error means that the file is damaged. The inner error is the reason why the function is left to
+    /// the interpreter.
     pub(super) fn load(
         &self,
         part: usize,
@@ -202,7 +210,8 @@ impl Image {
             Ok(body) => body,
             Err(reason) => return Ok(Err(reason)),
         };
-        let code = self.text.get(body.upgrade.filter(|_| self.is_upgraded).unwrap_or(body.code))?;
+        let range = if self.is_upgraded { body.upgrade.unwrap_or(body.code) } else { body.code };
+        let code = self.text.get(range)?;
         // SAFETY: the compiler has put a function of this signature there, for this platform.
         let function = unsafe { std::mem::transmute::<*const u8, NativeFn>(code.as_ptr()) };
         Ok(Ok(LoadedUnit::new(body.shape, function, code.len())))

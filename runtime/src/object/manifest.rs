@@ -12,17 +12,17 @@ use crate::Fingerprint;
 pub struct Manifest {
     /// The stamp of the sources of the compiler that has written the file.
     pub compiler_stamp: String,
-    /// The target, for messages.
+    /// The target triple, for messages.
     pub triple: String,
-    /// What matters of it.
+    /// The properties of the target that must match the loading process.
     pub platform: Platform,
     /// The features of the processor that the code needs, as Cranelift names them.
     pub features: Vec<String>,
-    /// Those that the units' upgrades need.
+    /// The processor features that the functions' [upgrades](super::Body::upgrade) need.
     pub upgrade_features: Vec<String>,
     /// Whether the code counts each function's instructions.
     pub is_profiled: bool,
-    /// The VMs that it has code for.
+    /// The VMs that the file has code for.
     pub vms: Vec<VmStamp>,
     /// The [checksums](super::checksums) of the text section.
     pub text_checksums: Vec<Fingerprint>,
@@ -34,42 +34,43 @@ pub struct Manifest {
     pub site_tables: usize,
     /// For Windows on x86-64, the [range](crate::unwind::windows_function_range) of each body in the text section.
     pub windows_functions: Vec<Range<u32>>,
-    /// In order of VM and fingerprint.
+    /// The parts that the file has code for, sorted by VM and fingerprint.
     pub parts: Vec<PartCode>,
-    /// The files that have been put in too.
+    /// The script files that are embedded in the object file.
     pub scripts: Vec<Embedded>,
 }
 
-/// A front end, as it was built.
+/// The identity of one build of a front end.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct VmStamp {
-    /// Its format's name.
+    /// The name of the front end's script format.
     pub name: String,
-    /// Of its sources, and of the layouts that native code relies on.
+    /// A hash of the front end's sources, and of the layouts that native code relies on.
     pub stamp: Fingerprint,
 }
 
 /// The code of a [`Part`](crate::Part).
 #[derive(Debug, Serialize, Deserialize)]
 pub struct PartCode {
-    /// The index of its VM, and its fingerprint.
+    /// The index of the part's VM in [`Manifest::vms`], and the part's fingerprint.
     pub key: (usize, Fingerprint),
-    /// The index of its first function's record. Those of the others follow.
+    /// The index of the record of the part's first function. The other functions' records follow it.
     pub first_record: u32,
-    /// How many of its functions have code.
+    /// The number of the part's functions that have code.
     pub compiled: u32,
-    /// The indices of the functions that a guide has left out, in order. The configured engine runs them.
+    /// The sorted indices, within the part, of the functions that profile-guided compilation has left out. The
+    /// configured engine runs them.
     pub omitted: Vec<u32>,
 }
 
-/// A script file inside an object file.
+/// A script file that is embedded in an object file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Embedded {
-    /// The name that it was given. From the command line, that is its path under the folder or the
+    /// The name under which the file was embedded. The command line uses the file's path relative to the folder or the
     /// archive that was named, with forward slashes.
     pub name: String,
-    /// Its bytes.
+    /// The contents of the script file.
     pub file: Vec<u8>,
 }
 

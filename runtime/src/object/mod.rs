@@ -3,6 +3,9 @@
 //! An object file exports one symbol, its *descriptor*: a [header](descriptor), a [`Manifest`], and a
 //! [`Record`] for each function. The code has no relocations, so the file can be used without a
 //! linker too: the header says where in it the code lies.
+//!
+//! A *stamp* is a hash of sources, by which a file from another build is recognised. An *upgrade* is a second copy of a
+//! function's code, for a processor with more features than the target guarantees.
 
 mod compressed;
 pub mod descriptor;
@@ -23,39 +26,41 @@ pub use self::records::{Body, Record, RecordsWriter};
 pub use self::section::checksums;
 pub use self::source::{Precompiled, PrecompiledOptions};
 
-/// Why an object file is refused.
+/// The reason why an object file cannot be loaded.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ObjectError {
-    /// It has no descriptor.
+    /// The file is not a scriptlift object file, or is only the start of one.
     #[error("this is not an object file from aot-compile, or only the start of one")]
     Foreign,
     /// It has not the length that it was written with.
     #[error(
         "the object file has {found} bytes instead of {expected}: it has been truncated or altered"
     )]
+    /// The file's length differs from the length that it was written with.
     #[non_exhaustive]
     Length {
-        /// What it has.
+        /// The file's actual length in bytes.
         found: u64,
-        /// What its header says.
+        /// The length in bytes that the file's header gives.
         expected: u64,
     },
-    /// Its checksum is wrong.
+    /// The file has been altered: a checksum is wrong, or its contents cannot be decoded.
     #[error("the object file has been altered since it was compiled")]
     Altered,
     /// Another version of scriptlift has compiled it, or a build of other sources.
     #[error(
         "the object file is from another version or build of scriptlift, and must be compiled again"
     )]
+    /// The file was compiled by another version of scriptlift, or by a build from other sources.
     Stale,
-    /// It is for the target of this name.
+    /// The file is for another target, which has this name.
     #[error("the object file is for {0}, and this is {here}", here = Platform::here())]
     Target(String),
-    /// It needs this feature of the processor.
+    /// The file needs this processor feature, which this processor lacks.
     #[error("the object file is for a processor with {0}, which this one lacks")]
     Cpu(String),
-    /// The system has refused to read it, or to make memory executable.
+    /// The system has refused to read the file, or to make memory executable.
     #[error("the object file cannot be loaded: {0}")]
     Io(#[from] std::io::Error),
 }

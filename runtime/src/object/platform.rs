@@ -1,4 +1,4 @@
-//! Whether code that was compiled elsewhere can run here.
+//! Checks whether code that was compiled elsewhere can run in this process.
 
 use std::fmt;
 
@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 /// A processor and a calling convention.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Platform {
-    /// As in [`std::env::consts::ARCH`].
+    /// The processor architecture, named as in [`std::env::consts::ARCH`].
     pub architecture: String,
-    /// The system's object format, which stands for its convention: `ELF`, `COFF` or `Mach-O`.
+    /// The system's object format, which implies its calling convention: `ELF`, `COFF` or `Mach-O`.
     pub format: String,
 }
 
 impl Platform {
-    /// The one that this program was built for.
+    /// Returns the platform that this program was built for.
     pub fn here() -> Self {
         let format = match (cfg!(any(windows, target_os = "cygwin")), cfg!(target_vendor = "apple"))
         {
@@ -35,7 +35,7 @@ impl fmt::Display for Platform {
     }
 }
 
-/// Each row has Cranelift's name for a feature, and Rust's.
+/// Tests for the processor feature named `$feature`. Each pair of literals is Cranelift's name and then Rust's.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! detect {
     ($feature:ident, $is_detected:ident: $($name:literal $rust:tt)*) => {
@@ -46,7 +46,7 @@ macro_rules! detect {
     };
 }
 
-/// Whether this processor has a feature. It lacks any that is not known.
+/// Returns whether this processor has a feature, given by Cranelift's name. An unknown name gives `false`.
 #[cfg(target_arch = "x86_64")]
 pub(super) fn has_feature(feature: &str) -> bool {
     detect!(feature, is_x86_feature_detected:

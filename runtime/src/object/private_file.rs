@@ -1,4 +1,4 @@
-//! Opens files in folders where another user may have been at work.
+//! Opens files safely in folders that other users can write to.
 //!
 //! On Windows a file's access list decides who can write it, and that list is not examined.
 
@@ -41,7 +41,7 @@ pub fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> 
     Ok(file)
 }
 
-/// Whether a file or a folder belongs to the user that this process runs as.
+/// Returns whether a file or a folder belongs to the user that this process runs as.
 #[cfg(unix)]
 #[expect(unsafe_code, reason = "calls the system")]
 pub fn is_own(metadata: &Metadata) -> bool {
@@ -49,7 +49,7 @@ pub fn is_own(metadata: &Metadata) -> bool {
     metadata.uid() == unsafe { libc::geteuid() }
 }
 
-/// Whether a file or a folder belongs to the user that this process runs as. This system does not say.
+/// Always returns `true`, since the owner of a file or a folder is not examined on this system.
 #[cfg(not(unix))]
 pub fn is_own(_metadata: &Metadata) -> bool {
     true

@@ -25,32 +25,34 @@ pub type Record = Result<Body, String>;
 /// A function's code in an object file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Body {
-    /// Where it lies in the text section.
+    /// The byte range of the code in the text section.
     pub code: Range<usize>,
-    /// Where the same function lies for a better processor than the target promises, if that pays.
+    /// The byte range of the same function compiled for more processor features than the target guarantees, if that is
+    /// faster.
     pub upgrade: Option<Range<usize>>,
-    /// What goes with it.
+    /// The metadata that the driver needs in order to run the code.
     pub shape: Shape,
 }
 
 impl Body {
-    /// The words in which twins differ: the positions of the entries, and the constants.
-    fn varying(&mut self) -> impl Iterator<Item = &mut u32> {
+    /// Returns the words in which twins may differ: the positions of the entry points, and the constants.
+    fn varying_words(&mut self) -> impl Iterator<Item = &mut u32> {
         let positions = self.shape.entries.iter_mut().map(|entry| &mut entry.position);
         positions.chain(&mut self.shape.constants)
     }
 
-    /// A twin of this body, whose varying words are greater by these amounts.
+    /// Returns the twin of this body whose varying words are greater by these amounts.
     fn shifted(mut self, shifts: &[i32]) -> Self {
-        for (word, &shift) in self.varying().zip(shifts) {
+        for (word, &shift) in self.varying_words().zip(shifts) {
             *word = word.wrapping_add_signed(shift);
         }
         self
     }
 
-    /// The amounts by which `first` must be [shifted](Self::shifted) to give this body, if it is a twin.
+    /// Returns the amounts by which `first` must be [shifted](Self::shifted) to give this body, or `None` if the two
+    /// are not twins.
     fn shifts_from(&mut self, first: &mut Self) -> Option<Vec<i32>> {
-        let pairs = self.varying().zip(first.varying());
+        let pairs = self.varying_words().zip(first.varying_words());
         let shifts: Vec<_> = pairs.map(|(own, first)| own.wrapping_sub(*first) as i32).collect();
         (first.clone().shifted(&shifts) == *self).then_some(shifts)
     }
@@ -64,16 +66,17 @@ enum Stored {
     Twin(u32, Vec<i32>),
 }
 
-/// The records section, while it is being made.
+/// A builder for an object file's records section.
 #[derive(Default)]
 pub struct RecordsWriter {
     records: Vec<u8>,
+    /// The offset in `records` at which each record ends.
     ends: Vec<usize>,
     tables: Vec<u8>,
-    /// Where each distinct site table lies among them.
+    /// The range of each distinct site table in `tables`.
     places: HashMap<SiteTable, Range<usize>>,
-    /// By the start of its code, the first function that has a body, and the index of its record.
-    firsts: HashMap<usize, (Body, u32)>,
+    /// For each start offset of code, the first body that uses that code, and the index of its record.
+    first_twins: HashMap<usize, (Body, u32)>,
 }
 
 impl RecordsWriter {
@@ -86,38 +89,40 @@ impl RecordsWriter {
             start..self.tables.len()
         });
         let place = place.clone();
-        let stored = self.abridge(record);
+        let stored = self.delta_encode(record);
         let records = std::mem::take(&mut self.records);
         self.records =
             postcard::to_extend(&(stored, place), records).expect("plain data can be encoded");
         self.ends.push(self.records.len());
     }
 
-    /// The shortest form of the next record.
-    fn abridge(&mut self, record: Record) -> Stored {
+    /// Returns the form in which the next record is stored: as differences from an earlier twin if there is one, and
+    /// otherwise whole.
+    fn delta_encode(&mut self, record: Record) -> Stored {
         let Ok(mut body) = record else { return Stored::Whole(record) };
         let next = self.count();
         let (first, index) =
-            self.firsts.entry(body.code.start).or_insert_with(|| (body.clone(), next));
+            self.first_twins.entry(body.code.start).or_insert_with(|| (body.clone(), next));
         match body.shifts_from(first) {
             Some(shifts) if *index != next => Stored::Twin(*index, shifts),
             _ => Stored::Whole(Ok(body)),
         }
     }
 
-    /// The number of records so far.
+    /// Returns the number of records so far.
     pub fn count(&self) -> u32 {
         self.ends.len() as u32
     }
 
-    /// The size of the section so far.
+    /// Returns the size of the section so far, in bytes.
     pub fn bytes(&self) -> usize {
         (self.ends.len() + 1) * WORD + self.records.len() + self.tables.len()
     }
 
-    /// Returns the section and the offset of its site tables, unless it is too large for its offsets.
+    /// Returns the section and the offset of its site tables, or `None` if it is too large for 32-bit offsets.
     pub fn finish(self) -> Option<(Vec<u8>, usize)> {
-        let (mut section, first) = (Vec::with_capacity(self.bytes()), (self.ends.len() + 1) * WORD);
+        let mut section = Vec::with_capacity(self.bytes());
+        let first = (self.ends.len() + 1) * WORD;
         for offset in [0].iter().chain(&self.ends) {
             section.extend(u32::try_from(first + offset).ok()?.to_le_bytes());
         }
@@ -132,7 +137,7 @@ fn words(bytes: &[u8]) -> Vec<u32> {
     bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
 }
 
-/// Decodes the record with this index, and the place of its site table.
+/// Decodes the record with this index. Also returns the range of its site table, relative to the first site table.
 fn decode(section: &Compressed, index: u32) -> Result<(Stored, Range<usize>), ObjectError> {
     let at = index as usize * WORD;
     let bounds = words(&section.get(at..at + 2 * WORD)?);

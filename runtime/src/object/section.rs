@@ -15,11 +15,12 @@ pub fn checksums(section: &[u8]) -> Vec<Fingerprint> {
     section.chunks(CHUNK_BYTES).map(Fingerprint::of).collect()
 }
 
+/// The bytes of one section in memory, with optional checksums that are verified when a chunk is first read.
 #[derive(Debug)]
 pub(super) struct Section {
     address: usize,
     length: usize,
-    /// For each chunk, its checksum and whether that has been found to hold. It is empty if the bytes are trusted.
+    /// For each chunk, its checksum and whether that has been verified. It is empty if the bytes are trusted.
     chunks: Box<[(Fingerprint, AtomicBool)]>,
 }
 
@@ -27,7 +28,7 @@ impl Section {
     /// Wraps bytes that are trusted.
     ///
     /// # Safety
-    /// They must stay mapped and unchanged for as long as this lives.
+    /// The bytes must stay mapped and unchanged for as long as the section lives.
     pub(super) unsafe fn new(address: usize, length: usize) -> Self {
         Self { address, length, chunks: Box::default() }
     }
@@ -40,7 +41,7 @@ impl Section {
         self.length
     }
 
-    /// Stops trusting the bytes, which should have these [`checksums`].
+    /// Makes later reads verify the bytes against these [`checksums`].
     pub(super) fn check_against(&mut self, checksums: &[Fingerprint]) {
         self.chunks = checksums.iter().map(|&sum| (sum, AtomicBool::new(false))).collect();
     }

@@ -1,4 +1,4 @@
-//! Answers machines' requests from object files, and passes on what those do not hold.
+//! A [`CodeSource`] that serves code from object files, and forwards other requests to a fallback such as the JIT.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -13,34 +13,37 @@ use crate::{
 /// How a module uses its object files.
 #[derive(Clone, Debug)]
 pub struct PrecompiledOptions {
-    /// Whether its code must count each function's instructions. Code of the other kind is not used.
+    /// Whether the code must count each function's instructions. An object file that differs in this is not used.
     pub profile: bool,
     /// Whether functions are named for `perf`.
     pub perf_map: bool,
-    /// Only these functions get code, to narrow a fault down.
+    /// The only functions that get code from object files. A narrower range helps to locate a bug.
     pub functions: Range<u32>,
 }
 
-/// A program's code in object files.
+/// A [`CodeSource`] for a program whose code is in object files.
 pub struct Precompiled {
     program: Arc<dyn Bytecode>,
     options: PrecompiledOptions,
-    /// In order.
-    parts: Vec<Held>,
-    /// For the other functions.
+    /// The parts that have code in an object file, in order of their functions.
+    parts: Vec<PrecompiledPart>,
+    /// The source for functions that have no usable code in an object file.
     fallback: Option<Arc<dyn CodeSource>>,
-    /// The functions that have been asked for.
+    /// The result of loading each function that has been requested.
     loaded: Mutex<BTreeMap<u32, Result<Arc<LoadedUnit>, Refusal>>>,
 }
 
-struct Held {
+/// The location in an object file of the code for one [`Part`].
+struct PrecompiledPart {
     functions: Range<u32>,
     image: Arc<Image>,
+    /// The part's index in the image's manifest.
     index: usize,
 }
 
 impl Precompiled {
-    /// Looks for each part's code in the first of its `images` that has it.
+    /// Creates the source for `program`. For each part, `images` returns the candidate object files, and the first one
+    /// that has the part's code is used.
     pub fn new<I: IntoIterator<Item = Arc<Image>>>(
         program: Arc<dyn Bytecode>,
         vm: &VmStamp,
@@ -48,12 +51,12 @@ impl Precompiled {
         fallback: Option<Arc<dyn CodeSource>>,
         mut images: impl FnMut(&Part) -> I,
     ) -> Self {
-        let held = |part: Part| {
+        let find_code = |part: Part| {
             let mut fitting = images(&part)
                 .into_iter()
                 .filter(|image| image.manifest().is_profiled == options.profile);
             fitting.find_map(|image| {
-                Some(Held {
+                Some(PrecompiledPart {
                     functions: part.functions.clone(),
                     index: image.find(vm, &part)?,
                     image,
@@ -64,24 +67,25 @@ impl Precompiled {
             .parts()
             .into_iter()
             .filter(|part| !part.functions.is_empty())
-            .filter_map(held)
+            .filter_map(find_code)
             .collect();
         Self { program, options, parts, fallback, loaded: Mutex::default() }
     }
 
-    /// Whether a function's code, or the reason why it has none, is in an object file.
+    /// Returns whether an object file has a function's code, or the reason why it has none.
     pub fn holds(&self, function: u32) -> bool {
         self.find(function).is_some()
     }
 
-    fn find(&self, function: u32) -> Option<&Held> {
+    /// Returns the part that has a record for `function`, unless the function was omitted from the object file.
+    fn find(&self, function: u32) -> Option<&PrecompiledPart> {
         let index = self.parts.partition_point(|part| part.functions.end <= function);
         let part = self.parts.get(index).filter(|part| part.functions.contains(&function))?;
         let omitted = &part.image.manifest().parts[part.index].omitted;
         omitted.binary_search(&(function - part.functions.start)).is_err().then_some(part)
     }
 
-    fn load(&self, part: &Held, function: u32) -> Result<Arc<LoadedUnit>, Refusal> {
+    fn load(&self, part: &PrecompiledPart, function: u32) -> Result<Arc<LoadedUnit>, Refusal> {
         let name = self.program.function_name(function);
         match part.image.load(part.index, function - part.functions.start) {
             Ok(Ok(unit)) => {
@@ -100,11 +104,13 @@ impl Precompiled {
 }
 
 impl CodeSource for Precompiled {
-    /// An object file's code is right on every machine. Where it expects something that has turned out untrue, it is
-    /// slow, and a compiler is asked for better code.
+    /// Returns a function's code from an object file, or asks the fallback.
+    ///
+    /// An object file's code is correct on every machine. But if it expects something that has turned out false, it is
+    /// slow, so the fallback is asked for better code.
     fn request(&self, function: u32, allowed: &Assumptions, usage: Usage) -> Availability {
-        if let Some(part) =
-            self.find(function).filter(|_| self.options.functions.contains(&function))
+        if let Some(part) = self.find(function)
+            && self.options.functions.contains(&function)
         {
             let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
             match loaded.entry(function).or_insert_with(|| self.load(part, function)) {
@@ -121,17 +127,21 @@ impl CodeSource for Precompiled {
     }
 
     fn threshold(&self, function: u32) -> u32 {
-        self.fallback
-            .as_ref()
-            .filter(|_| !self.holds(function))
-            .map_or(0, |source| source.threshold(function))
+        if let Some(source) = &self.fallback
+            && !self.holds(function)
+        {
+            source.threshold(function)
+        } else {
+            0
+        }
     }
 
     fn prepare(&self, function: u32) {
-        self.fallback
-            .iter()
-            .filter(|_| !self.holds(function))
-            .for_each(|source| source.prepare(function));
+        if let Some(source) = &self.fallback
+            && !self.holds(function)
+        {
+            source.prepare(function);
+        }
     }
 
     fn report(&self) -> CompileReport {

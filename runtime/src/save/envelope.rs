@@ -1,10 +1,10 @@
-//! The bytes of a save.
+//! The *envelope* of a save: the header and checksum around a VM's encoded state.
 //!
-//! | at | holds |
+//! | offset | holds |
 //! |--:|---|
 //! | 0 | [`MAGIC`] |
 //! | 8 | the BLAKE3 hash of all that follows it |
-//! | 40 | the version, in 32 bits, little-endian; everything after it may change with that |
+//! | 40 | the version, in 32 bits, little-endian; everything after it may change with the version |
 //! | 44 | in postcard's encoding: the kind of save, the hash of each script, and the state |
 
 use serde::Serialize;
@@ -18,15 +18,16 @@ const CHECKSUM_END: usize = MAGIC.len() + blake3::OUT_LEN;
 /// The latest version of any kind of save. A kind whose state has never changed still has version 1.
 const LATEST_VERSION: u32 = 2;
 
-/// The most characters of a stranger's text that a message repeats.
+/// The most characters of untrusted text from a save that an error message quotes.
 const MAX_SHOWN: usize = 40;
 
-/// A save of some `kind`, in version 1, whose state belongs to these scripts.
+/// Encodes `state` as a save of this `kind`, in version 1. `scripts` identifies the scripts that the state belongs to.
 pub fn write(kind: &str, scripts: &[Fingerprint], state: &impl Serialize) -> Vec<u8> {
     write_version(1, kind, scripts, state)
 }
 
-/// A save of some `kind`, whose state has the format of this `version` and belongs to these scripts.
+/// Encodes `state` as a save of this `kind` and format `version`. `scripts` identifies the scripts that the state
+/// belongs to.
 pub fn write_version(
     version: u32,
     kind: &str,
@@ -40,14 +41,14 @@ pub fn write_version(
     save
 }
 
-/// Makes a save's checksum right, so that a test can get altered ones past it.
+/// Recomputes a save's checksum in place. Tests use it to get an altered save past the check.
 pub fn seal(save: &mut [u8]) {
     if let Some((header, rest)) = save.split_at_mut_checked(CHECKSUM_END) {
         header[MAGIC.len()..].copy_from_slice(blake3::hash(rest).as_bytes());
     }
 }
 
-/// The state in a save that must be of this kind, in version 1, and for these scripts.
+/// Checks that a save is intact, of this kind, in version 1 and for these scripts, and decodes its state.
 pub fn read<T: DeserializeOwned>(
     save: &[u8],
     kind: &str,
@@ -57,8 +58,8 @@ pub fn read<T: DeserializeOwned>(
     decode(state)
 }
 
-/// The version and the encoded state of a save that must be of this kind and for these scripts.
-/// `latest` is the kind's latest version.
+/// Checks that a save is intact, of this kind and for these scripts. Returns its version and its encoded state.
+/// `latest` is the newest version of this kind that the caller can read.
 pub fn open<'a>(
     save: &'a [u8],
     latest: u32,
@@ -68,10 +69,10 @@ pub fn open<'a>(
     let rest = save.strip_prefix(&MAGIC).ok_or(SaveError::Foreign)?;
     let (checksum, rest) =
         rest.split_first_chunk::<{ blake3::OUT_LEN }>().ok_or(SaveError::Damaged)?;
-    let (version, rest) = rest
-        .split_first_chunk()
-        .filter(|_| blake3::hash(rest) == *checksum)
-        .ok_or(SaveError::Damaged)?;
+    if blake3::hash(rest) != *checksum {
+        return Err(SaveError::Damaged);
+    }
+    let (version, rest) = rest.split_first_chunk().ok_or(SaveError::Damaged)?;
     let version = u32::from_le_bytes(*version);
     if version == 0 {
         return Err(SaveError::Damaged);

@@ -13,57 +13,58 @@ pub use self::envelope::{decode, open, read, seal, write, write_version};
 pub use self::strings::{Restored, SavedStrings};
 use crate::abi::Frame;
 
-/// Why a save cannot be made or restored. The machine is as it was.
+/// The reason why a machine cannot be saved or restored. After such an error the machine is unchanged.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SaveError {
-    /// It does not start as a save does.
+    /// The data does not start with the signature of a scriptlift save.
     #[error("this is not a save of scriptlift's")]
     Foreign,
-    /// Its checksum is wrong.
+    /// The save has been truncated or altered: its checksum is wrong, or it cannot be decoded.
     #[error("the save has been truncated or altered")]
     Damaged,
-    /// It has the format of this number, from a later scriptlift.
+    /// The save has this format version, which needs a newer scriptlift.
     #[error("the save has format {0}, which needs a newer scriptlift")]
     Newer(u32),
-    /// It is of another VM, or holds something else.
+    /// The save is from another VM, or holds another kind of state.
     #[error("this is a save of {found}, not of {expected}")]
     #[non_exhaustive]
     OtherKind {
-        /// What it is of.
+        /// The kind that the save has.
         found: String,
-        /// What was wanted.
+        /// The kind that was expected.
         expected: String,
     },
-    /// The scripts are not those that it was made with.
+    /// The save was made with other scripts than this machine's.
     #[error("the save was made with other scripts")]
     OtherScripts,
-    /// It describes a state that the scripts cannot be in.
+    /// The save describes a state that the scripts cannot be in. The text says what is wrong.
     #[error("the save does not fit the scripts: {0}")]
     Impossible(&'static str),
     /// It holds more of these than the machine's limits allow.
     #[error(
         "the save is past the limit on {0}; raise it with `set_limits`, `sl_set_limit` or `--limit`"
     )]
+    /// The save exceeds one of the machine's limits. The text names what is limited.
     Limit(&'static str),
-    /// A host function or a callback has asked.
+    /// A script is running: the request came from a host function or a callback.
     #[error("a machine cannot be saved or restored while a script runs")]
     Running,
 }
 
-/// Refuses a save unless something holds of it. `otherwise` says what is wrong.
+/// Returns [`SaveError::Impossible`] with the message `otherwise`, unless `holds` is true.
 pub fn require(holds: bool, otherwise: &'static str) -> Result<(), SaveError> {
-    holds.then_some(()).ok_or(SaveError::Impossible(otherwise))
+    if holds { Ok(()) } else { Err(SaveError::Impossible(otherwise)) }
 }
 
 /// One active call. Each VM says how it numbers functions and positions in a save.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct SavedFrame {
-    /// Its function.
+    /// The number of the frame's function.
     pub function: u32,
-    /// Its next instruction.
+    /// The position of the frame's next instruction.
     pub position: u32,
-    /// Where it starts on the slot stack.
+    /// The index of the frame's first slot on the slot stack.
     pub base: u32,
 }
 
@@ -79,7 +80,7 @@ impl From<SavedFrame> for Frame {
     }
 }
 
-/// The cause for a frame that is in no function, at no instruction, or not in its caller's call.
+/// The message for a saved frame that is in no function, at no instruction, or not the callee of its caller's call.
 pub const BAD_FRAME: &str = "a frame is where no call can be";
-/// The cause for a frame with other slots than its code has there.
+/// The message for a saved frame whose slots do not match its code at its position.
 pub const BAD_SLOTS: &str = "a frame's slots are not those of its code";

@@ -1,4 +1,4 @@
-//! Makes the machine exact from a row of a site table, and holds the stubs that native code calls with a site.
+//! Applies rows of a site table to make the state exact, and defines the stubs that native code calls with a site.
 #![expect(unsafe_code, reason = "does native code's stores for it")]
 
 use super::Area;
@@ -7,14 +7,16 @@ use crate::Vm;
 use crate::abi::{Address, Context, ExitReason, FIRST_SITE_EXIT, Frame, LEFT};
 use crate::helpers::machine;
 
-/// The top frame's row for a site, and the memory that it names.
+/// The row for one site of the top frame's function, with the addresses of the areas that the row can use.
 struct Site {
     row: LoadedRow,
-    /// By [`Area`].
+    /// The base address of each area, indexed by [`Area`].
     areas: [*mut u32; ZERO + 1],
 }
 
 impl Site {
+    /// Looks up the site with this number in the top frame's function.
+    ///
     /// # Safety
     /// `context` must point to a `V`. The top frame's function must have code, of which `site` is a site.
     #[inline(always)]
@@ -36,13 +38,13 @@ impl Site {
         }
     }
 
-    /// The record of the frame that the row leaves on top.
+    /// Returns the record of the frame that is on top once the row has been applied.
     #[inline(always)]
     fn new_top(&self) -> *mut Frame {
         self.areas[Area::Frames as usize].cast::<Frame>().wrapping_add(self.row.frames_above.into())
     }
 
-    /// Does what the row says.
+    /// Performs the row's stores, charges its fuel, and activates its frames.
     ///
     /// # Safety
     /// The machine must be as native code has left it at this site.
@@ -68,13 +70,13 @@ impl Site {
     }
 }
 
-/// Makes the machine exact after native code has returned [`LEFT`], and gives the reason for the exit.
+/// Makes the state exact after native code has returned [`LEFT`], and returns the reason for the side exit.
 ///
 /// # Safety
 /// The machine must be as native code has left it.
 #[inline(always)]
 pub(crate) unsafe fn finish_exit<V: Vm>(vm: &mut V) -> ExitReason {
-    let Context { mut exit, deferred_calls, .. } = vm.core().thread.context;
+    let Context { mut exit, deferred_calls, .. } = vm.core().execution.context;
     let context: *mut Context = std::ptr::from_mut(vm).cast();
     // SAFETY: native code has left these numbers, and the machine starts with its context.
     unsafe {
@@ -115,8 +117,8 @@ unsafe fn write_deferred_frames<V: Vm>(context: *mut Context) {
     }
 }
 
-/// Applies a row, and calls its helper with the [arguments](Context::arguments) in the context. It returns what the
-/// helper does.
+/// Applies a site's row, and calls the row's helper with the [arguments](Context::arguments) in the context. Returns
+/// the helper's result. Unless that is [`LEFT`], any inlined frames that the row activated are popped again.
 ///
 /// # Safety
 /// Only native code may call it, with the pointer that it was entered with and one of its own sites.
@@ -141,8 +143,8 @@ pub(crate) unsafe extern "C" fn call_helper_at_site<V: Vm>(
     }
 }
 
-/// Applies a row that makes a callee's frame, and runs that frame. Unless it returns [`LEFT`], the callee has
-/// returned, and the machine is exact with the fuel in the context.
+/// Applies a row that pushes a callee's frame, and runs that frame. Returns [`LEFT`] after a side exit. Otherwise the
+/// callee has returned, and the state is exact, with the fuel in the context.
 ///
 /// # Safety
 /// Only native code may call it, with the pointer that it was entered with and one of its own sites.
@@ -159,8 +161,8 @@ pub(crate) unsafe extern "C" fn call_function_at_site<V: Vm>(
     }
 }
 
-/// Runs the top frame, which is `frames_above` the caller's. Unless this returns [`LEFT`], the callee has returned, and
-/// the machine is exact with the fuel in the context.
+/// Runs the top frame, which is `frames_above` frames above the native caller's. Returns [`LEFT`] after a side exit.
+/// Otherwise the callee has returned, those frames are popped, and the state is exact, with the fuel in the context.
 ///
 /// # Safety
 /// `context` must be the pointer that native code was entered with, for a `V`. The machine must be exact, and `frame`
@@ -174,9 +176,10 @@ pub(crate) unsafe fn run_new_frame<V: Vm>(
     // SAFETY: the caller vouches for the pointers, and a link has a function that can be called for a new frame.
     unsafe {
         let Frame { function, base, .. } = *frame;
-        let thread = &machine::<V>(context).core().thread;
-        let (call, slots) = (thread.link(function).call, thread.slot_address(base));
-        let fuel = call(context, thread.fuel(), Address::of_pointer(frame), slots);
+        let execution = &machine::<V>(context).core().execution;
+        let call = execution.link(function).call;
+        let slots = execution.slot_address(base);
+        let fuel = call(context, execution.fuel(), Address::of_pointer(frame), slots);
         if fuel != LEFT {
             let context = &mut *context;
             context.fuel = fuel;

@@ -1,9 +1,9 @@
-//! Site tables: what native code leaves to shared code, as data.
+//! Site tables, which describe as data the stores that native code leaves to a shared routine.
 //!
-//! A *site* is a place in native code where the machine must become exact: a side exit, a call whose frames are
-//! written only if the callee exits, or a call that seldom runs. Most of the stores that this takes are of
-//! constants, or of words that are in memory already. Such stores are not code. They are a *row* of the function's
-//! site table, and one routine applies any row. A site's number is the index of its row.
+//! A *site* is a place in native code where the state must become exact: a side exit, a call whose frames are written
+//! only if the callee exits, or a call that seldom runs. Most of the stores that this takes are of constants, or of
+//! words that are in memory already. No code is generated for such stores. They form a *row* of the function's site
+//! table, and one routine applies any row. A site's number is the index of its row.
 
 pub(crate) mod apply;
 mod loaded;
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::loaded::LoadedSites;
 
-/// Memory that a row can name. Each area is an array of 32-bit words.
+/// A region of memory that a row of a site table can address. Each area is an array of 32-bit words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Area {
     /// The slot stack, from the base of the function's frame.
@@ -30,41 +30,41 @@ pub enum Area {
     Constants,
 }
 
-/// A word of an area.
+/// The location of one 32-bit word in an [`Area`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Word {
-    /// The area that it is in.
+    /// The area that contains the word.
     pub area: Area,
     /// The word's index in its area. Slots under the frame's base have negative ones.
     pub index: i32,
 }
 
-/// What a row stores in a word.
+/// The value that a row stores in a word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Source {
     /// A constant, as its bits.
     Constant(u32),
-    /// The index on the slot stack of the slot that is so far above the frame's base.
+    /// The frame's base plus this offset, which is an absolute index into the slot stack.
     SlotIndex(i32),
     /// The contents of another word, which the same row does not write.
     Copy(Word),
 }
 
-/// What makes the machine exact at one site.
+/// One row of a site table: the updates that make the state exact at one site.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Row {
-    /// The reason of an exit, or the index of the helper that is called.
+    /// The number of the exit's reason, or the index of the helper that is called.
     pub action: u8,
     /// The number of frames that become active above the function's own.
     pub frames_above: u8,
-    /// The instructions that are taken from the fuel.
+    /// The number of instructions to subtract from the fuel.
     pub charge: i32,
     /// Each store's word and value, in order. Each word is one that a row [can write](Row::can_write).
     pub stores: Vec<(Word, Source)>,
 }
 
 impl Row {
-    /// Whether a row can write a word.
+    /// Returns whether a row can store to `word`, which must not be a constant and must have a 16-bit index.
     pub fn can_write(word: Word) -> bool {
         word.area != Area::Constants && i16::try_from(word.index).is_ok()
     }
@@ -86,7 +86,7 @@ impl SiteTable {
     }
 }
 
-/// A site table while it is being made. Sites with equal rows share one.
+/// A site table under construction. Sites with equal rows share one row, and so one number.
 #[derive(Default)]
 pub struct SiteTableBuilder {
     encoded: Vec<u8>,
@@ -110,7 +110,7 @@ impl SiteTableBuilder {
     }
 }
 
-/// The offset is in bytes, as in a listing of SSA.
+/// Displays the area and the offset in bytes, as a listing of SSA does.
 impl fmt::Display for Word {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let area = ["slots", "frame", "ctx", "data", "table"][self.area as usize];

@@ -25,17 +25,17 @@ pub struct EhFrame {
 }
 
 impl EhFrame {
-    /// The offset of the FDE's field for the address of the code, which follows two 32-bit words.
+    /// Returns the offset of the FDE's field for the address of the code, which follows two 32-bit words.
     pub fn address_field(&self) -> usize {
         self.entry + 8
     }
 }
 
-/// Describes `size` bytes of generated functions. Without an `address`, the field for it has 32 bits and is relative
-/// to itself, for a linker to fill in.
+/// Builds an `.eh_frame` section that describes `size` bytes of generated functions at `address`. Without an `address`,
+/// the field for it has 32 bits and is relative to itself, for a linker to fill in.
 ///
-/// The rule is that the frame pointer leads to the caller's frame pointer and the return address. It holds at every
-/// call, and fails only in the first and last few instructions of a function. Other saved registers are marked as
+/// The unwind rule is that the frame pointer points to the caller's frame pointer and the return address. It holds at
+/// every call, and fails only in the first and last few instructions of a function. Other saved registers are marked as
 /// unknown. That is enough to walk a stack, and no exception is ever unwound through generated code.
 pub fn eh_frame(processor: Processor, address: Option<u64>, size: u32) -> EhFrame {
     let (frame_pointer, return_address, callee_saved): (_, _, Vec<Register>) = match processor {

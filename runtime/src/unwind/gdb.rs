@@ -1,4 +1,4 @@
-//! Tells gdb of generated code, through the "JIT Compilation Interface" of its manual.
+//! Registers generated code with gdb, through the "JIT Compilation Interface" of its manual.
 //!
 //! gdb reads neither what is registered with the unwinder, nor frame pointers in code that it does not know. It reads a
 //! list of small ELF files in the process's memory, and has a breakpoint in the function that announces a change.
@@ -37,7 +37,7 @@ unsafe extern "C" {
     fn scriptlift_notify_debugger();
 }
 
-/// Guards the list and all its entries.
+/// The lock that protects gdb's list and all its nodes.
 static LOCK: Mutex<()> = Mutex::new(());
 
 const ACTION_REGISTER: u32 = 1;
@@ -61,7 +61,7 @@ struct Entry {
     file_size: u64,
 }
 
-/// gdb's knowledge of one range of generated code.
+/// The registration of one range of generated code with gdb. Dropping it unregisters the code.
 #[derive(Debug)]
 pub(super) struct Registration {
     entry: NonNull<Entry>,
@@ -115,6 +115,8 @@ impl Drop for Registration {
     }
 }
 
+/// Notifies gdb that `entry` has been added to the list or removed from it, as `action` says.
+///
 /// # Safety
 /// The lock must be held.
 unsafe fn announce(action: u32, entry: NonNull<Entry>) {

@@ -1,14 +1,16 @@
-//! Stands in for the unwind tables of a system that gets none.
+//! A stub for systems on which no unwind tables are registered.
 #![expect(unsafe_code, reason = "matches the signature of the other systems")]
 
 use std::io;
 use std::ops::Range;
 
-/// A table that tells nobody anything.
+/// An unwind table that registers nothing.
 #[derive(Debug)]
 pub(crate) struct UnwindTable;
 
 impl UnwindTable {
+    /// Returns an empty table.
+    ///
     /// # Safety
     /// It has no condition on this system.
     pub(crate) unsafe fn register(

@@ -13,7 +13,7 @@ unsafe extern "C" {
     fn __deregister_frame(entry: *const u8);
 }
 
-/// The unwinder's knowledge of one range of generated code.
+/// The registration of one range of generated code with the unwinder. Dropping it deregisters the code.
 #[derive(Debug)]
 pub(crate) struct UnwindTable {
     section: EhFrame,
@@ -22,7 +22,7 @@ pub(crate) struct UnwindTable {
 }
 
 impl UnwindTable {
-    /// Registers a range, which will have at most `_functions` functions.
+    /// Registers the `size` bytes from `start`, which will hold at most `_functions` functions.
     ///
     /// # Safety
     /// The range must hold only generated functions, and must stay mapped for as long as the table lives.

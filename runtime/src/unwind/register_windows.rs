@@ -11,7 +11,7 @@ use windows_sys::Win32::System::Diagnostics::Debug::{
 
 use super::windows_function_range;
 
-/// The system's knowledge of one range of generated code.
+/// The registration of one range of generated code with Windows. Dropping it deletes the system's table.
 pub(crate) struct UnwindTable {
     /// The system's handle for the table.
     handle: usize,
@@ -20,7 +20,7 @@ pub(crate) struct UnwindTable {
 }
 
 impl UnwindTable {
-    /// Registers a range, which will have at most `functions` functions.
+    /// Registers the `size` bytes from `start`, which will hold at most `functions` functions.
     ///
     /// # Safety
     /// The range must hold only generated functions, and must stay mapped for as long as the table lives.

@@ -1,25 +1,26 @@
-//! Calls from the host into scripts.
+//! Starts and ends runs, and enforces the limits on them.
 //!
-//! A *run* is one such call. It is *nested* if a host function makes it, and otherwise *outermost*. A run may
-//! [`drive`](crate::drive) any number of times.
+//! A *run* is one call from the host into scripts. It is *nested* if a host function makes it, and otherwise
+//! *outermost*. A run may call [`drive`](crate::drive) any number of times.
 
 use std::fmt;
 
 use scopeguard::ScopeGuard;
 
-use crate::stats::Runner;
+use crate::stats::ActiveEngine;
 use crate::{Core, Limit, LimitReached, Limits, StackPosition, Vm, in_default_float_mode};
 
-/// The limit on the native stack outside a run. No stack pointer is above it, so native code that is driven
-/// there cannot overflow a stack that nobody has measured.
+/// The native stack limit outside a run. No stack pointer is above it, so native code that is driven outside a run
+/// makes no native calls, and cannot overflow a stack that has not been measured.
 pub(crate) const NO_NATIVE_CALLS: usize = usize::MAX;
 
-/// The nesting at which a run needs nothing but a start: 0, unless no run is allowed or there is a profile.
-pub(crate) fn plain_nesting(limits: &Limits, is_profiling: bool) -> u32 {
+/// Returns the nesting level at which [`try_enter`] may take its fast path. That is 0, or `u32::MAX` (never) if the
+/// limits allow no run or the machine is profiled.
+pub(crate) fn fast_path_nesting(limits: &Limits, is_profiling: bool) -> u32 {
     if limits.nesting > 0 && !is_profiling { 0 } else { u32::MAX }
 }
 
-/// Where a run gets its fuel and its work. Nested runs always share the work of the outermost.
+/// How a run gets its fuel and its work allowance. Nested runs always share the work of the outermost run.
 #[derive(Clone, Copy, Debug)]
 pub enum Budget {
     /// The outermost run gets one budget of fuel, and as much work. Nested runs share both.
@@ -27,31 +28,32 @@ pub enum Budget {
     /// Each turn has its own fuel, so instructions count as work too. The outermost run gets the work of one
     /// budget, and [`Limits::work`](crate::Limits::work) more.
     Turns {
-        /// The work that one instruction counts as.
+        /// The units of work that one instruction counts as.
         instruction_cost: u8,
-        /// The work of starting this run if it is nested. Past the limit on work, it is then refused.
+        /// The units of work charged for starting this run if it is nested. If that exceeds the limit on work, the run
+        /// is refused.
         nested_cost: usize,
-        /// Whether this run gets a budget of fuel, while that of the run under it is set aside.
+        /// Whether this run gets a fresh budget of fuel. The fuel of any enclosing run is restored afterwards.
         has_own_fuel: bool,
     },
 }
 
 impl Budget {
-    /// For an outermost run that deals out the fuel of its turns itself.
+    /// Returns the budget for an outermost run, such as a game's frame, that refuels each of its turns itself.
     pub const fn of_frame(instruction_cost: u8) -> Self {
         Self::Turns { instruction_cost, nested_cost: 0, has_own_fuel: false }
     }
 }
 
-/// Why one more run cannot start.
+/// The reason why a run cannot start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EntryRefused {
-    /// It would be past [`Limits::nesting`](crate::Limits::nesting).
+    /// The run would exceed [`Limits::nesting`](crate::Limits::nesting).
     Limit(LimitReached),
-    /// The thread's native stack has no room for it.
+    /// The OS thread's native stack has no room for the run.
     NativeStack,
-    /// The runs under it have done more than [`Limits::work`](crate::Limits::work) allows. Only a run with
-    /// [`Budget::Turns`] is refused for that.
+    /// The enclosing runs have done more work than [`Limits::work`](crate::Limits::work) allows. Only a run with
+    /// [`Budget::Turns`] is refused for this reason.
     Work(LimitReached),
 }
 
@@ -66,10 +68,11 @@ impl fmt::Display for EntryRefused {
     }
 }
 
-/// Makes a run, nested or outermost, unless a limit refuses it.
+/// Calls `run` as a nested or an outermost run, and returns its result, unless a limit refuses the run.
 ///
-/// For a nested run, `set_aside` first takes what the VM must keep of the run under it. `restore` gets that
-/// back, or `None` after an outermost run. It is called even if a host function panics in `run`.
+/// For a nested run, `set_aside` is called first, and returns the state that the VM must preserve for the enclosing
+/// run. `restore` receives that state afterwards, or `None` after an outermost run. `restore` is called even if a host
+/// function panics in `run`.
 #[inline(always)]
 pub fn try_enter<V: Vm, S, R>(
     vm: &mut V,
@@ -78,9 +81,10 @@ pub fn try_enter<V: Vm, S, R>(
     run: impl FnOnce(&mut V) -> R,
     restore: impl FnOnce(&mut V, Option<S>),
 ) -> Result<R, EntryRefused> {
-    let (core, position) = (vm.core(), StackPosition::here());
-    if core.nesting != core.plain_nesting || !position.has_room() {
-        return enter_otherwise(vm, budget, position, set_aside, run, restore);
+    let core = vm.core();
+    let position = StackPosition::here();
+    if core.nesting != core.fast_path_nesting || !position.has_room() {
+        return enter_slow_path(vm, budget, position, set_aside, run, restore);
     }
     core.begin_outermost(budget, position);
     Ok(run_then(
@@ -94,10 +98,10 @@ pub fn try_enter<V: Vm, S, R>(
     ))
 }
 
-/// Makes a run that is nested or profiled, or refuses it.
+/// Handles the cases of [`try_enter`] in which the run is nested, profiled or refused.
 #[cold]
 #[inline(never)]
-fn enter_otherwise<V: Vm, S, R>(
+fn enter_slow_path<V: Vm, S, R>(
     vm: &mut V,
     budget: Budget,
     position: StackPosition,
@@ -105,16 +109,19 @@ fn enter_otherwise<V: Vm, S, R>(
     run: impl FnOnce(&mut V) -> R,
     restore: impl FnOnce(&mut V, Option<S>),
 ) -> Result<R, EntryRefused> {
-    let outer = vm.core().begin_otherwise(budget, position)?;
-    let state = (vm.core().nesting > 1).then(|| set_aside(vm));
+    let outer = vm.core().begin_slow_path(budget, position)?;
+    let state = if vm.core().nesting > 1 { Some(set_aside(vm)) } else { None };
     Ok(run_then(vm, run, |vm| {
         restore(vm, state);
-        vm.core().end_otherwise(outer);
+        vm.core().end_slow_path(outer);
     }))
 }
 
-/// Makes a run that no limit refuses, such as a game's frame. No other run may be in progress. `restore` is
-/// called even if a host function panics in `run`.
+/// Calls `run` as an outermost run that no limit can refuse, such as a game's frame. `restore` is called afterwards,
+/// even if a host function panics in `run`.
+///
+/// # Panics
+/// Panics if another run is in progress.
 #[inline(always)]
 pub fn enter_outermost<V: Vm, R>(
     vm: &mut V,
@@ -124,7 +131,7 @@ pub fn enter_outermost<V: Vm, R>(
 ) -> R {
     let core = vm.core();
     assert!(!core.is_running(), "a host function cannot start an outermost run");
-    let runner = core.ledger.runner();
+    let engine = core.accounting.engine();
     core.begin_outermost(budget, StackPosition::here());
     run_then(
         vm,
@@ -134,8 +141,8 @@ pub fn enter_outermost<V: Vm, R>(
             restore(vm);
             let core = vm.core();
             core.end_outermost();
-            if core.ledger.is_profiling() {
-                core.ledger.switch(core.thread.instructions(), runner);
+            if core.accounting.is_profiling() {
+                core.accounting.switch(core.execution.instructions(), engine);
             }
         },
     )
@@ -143,7 +150,8 @@ pub fn enter_outermost<V: Vm, R>(
 
 /// Calls `run` in the floating-point mode that the VM needs, and then `end`, even if `run` panics.
 ///
-/// Unoptimised code gives each inlined copy its own stack slots, which every nested run would pay for.
+/// Debug builds do not inline this function: unoptimised code gives each inlined copy its own stack slots, which every
+/// nested run would pay for.
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn run_then<V: Vm, R>(vm: &mut V, run: impl FnOnce(&mut V) -> R, end: impl FnOnce(&mut V)) -> R {
     let mut guard = scopeguard::guard((vm, end), |(vm, end)| end(vm));
@@ -162,20 +170,23 @@ fn run_then<V: Vm, R>(vm: &mut V, run: impl FnOnce(&mut V) -> R, end: impl FnOnc
     result
 }
 
-/// What the core keeps of the run under a nested one.
+/// The core's state from before a nested or profiled run, which is restored when that run ends.
 #[derive(Clone, Copy)]
-struct Outer {
-    runner: Runner,
+struct OuterRun {
+    engine: ActiveEngine,
     stack_limit: usize,
-    /// The outer run's fuel, unless the nested run shares that.
+    /// The enclosing run's fuel, or `None` if the nested run shares it.
     fuel: Option<i64>,
 }
 
 impl<X> Core<X> {
+    /// Sets the nesting level, native stack limit, fuel and work for an outermost run that starts at `position`.
     #[inline(always)]
     fn begin_outermost(&mut self, budget: Budget, position: StackPosition) {
-        (self.nesting, self.outermost) = (1, position);
-        self.thread.context.stack_limit = position.call_limit(self.limits().native_stack_bytes, 0);
+        self.nesting = 1;
+        self.outermost = position;
+        self.execution.context.stack_limit =
+            position.call_limit(self.limits().native_stack_bytes, 0);
         match budget {
             Budget::Shared => self.refuel(),
             Budget::Turns { instruction_cost, has_own_fuel, .. } => {
@@ -189,24 +200,26 @@ impl<X> Core<X> {
 
     #[inline(always)]
     fn end_outermost(&mut self) {
-        (self.nesting, self.thread.context.stack_limit) = (0, NO_NATIVE_CALLS);
+        self.nesting = 0;
+        self.execution.context.stack_limit = NO_NATIVE_CALLS;
     }
 
-    /// Starts a run that is nested or profiled, or refuses it.
+    /// Checks the limits and starts a nested or profiled run. Returns the state to pass to [`Self::end_slow_path`].
     #[inline]
-    fn begin_otherwise(
+    fn begin_slow_path(
         &mut self,
         budget: Budget,
         position: StackPosition,
-    ) -> Result<Outer, EntryRefused> {
+    ) -> Result<OuterRun, EntryRefused> {
         if self.nesting >= self.limits().nesting {
             return Err(EntryRefused::Limit(Limit::Nesting.reached(self.limits())));
         }
         if !position.has_room() || !self.outermost.admits(self.nesting) {
             return Err(EntryRefused::NativeStack);
         }
-        let (runner, stack_limit) = (self.ledger.runner(), self.thread.context.stack_limit);
-        let mut outer = Outer { runner, stack_limit, fuel: None };
+        let engine = self.accounting.engine();
+        let stack_limit = self.execution.context.stack_limit;
+        let mut outer = OuterRun { engine, stack_limit, fuel: None };
         if !self.is_running() {
             self.begin_outermost(budget, position);
             return Ok(outer);
@@ -220,21 +233,22 @@ impl<X> Core<X> {
                 self.refuel_turn();
             }
         }
-        self.thread.context.stack_limit =
+        self.execution.context.stack_limit =
             position.call_limit(self.limits().native_stack_bytes, self.nesting);
         self.nesting += 1;
         Ok(outer)
     }
 
+    /// Ends a run that [`Self::begin_slow_path`] started, and restores the state from before it.
     #[inline]
-    fn end_otherwise(&mut self, Outer { runner, stack_limit, fuel }: Outer) {
+    fn end_slow_path(&mut self, OuterRun { engine, stack_limit, fuel }: OuterRun) {
         self.nesting -= 1;
-        self.thread.context.stack_limit = stack_limit;
+        self.execution.context.stack_limit = stack_limit;
         if let Some(fuel) = fuel {
-            self.thread.replace_fuel(fuel);
+            self.execution.replace_fuel(fuel);
         }
-        self.ledger.switch(self.thread.instructions(), runner);
-        // Native code below tested its fuel before this run took some.
+        self.accounting.switch(self.execution.instructions(), engine);
+        // The enclosing run's native code checked its fuel before this run used some, so it may no longer have enough.
         if self.tier.as_ref().is_some_and(|tier| self.fuel() < tier.longest_span.into()) {
             self.invalidate_native_frames();
         }
