@@ -12,7 +12,8 @@ pub const MAX_FUNCTION_INSTRUCTIONS: u32 = 1 << 19;
 /// Limits on the resources that scripts may use. Every engine reaches each limit on the same instruction, except
 /// [`heap_bytes`](Self::heap_bytes).
 ///
-/// Read a machine's limits, change the fields you care about, and set them again.
+/// Read a machine's limits, change the fields you care about, and set them again. The defaults given here are
+/// those of [`Limits::default`]. Some VMs start a machine with other values, to match their game.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {

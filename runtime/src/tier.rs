@@ -76,7 +76,7 @@ impl Tier {
         }
     }
 
-    /// Gives native code its table of links, which never moves.
+    /// Stores the address of the table of links in the context. The table never moves.
     pub(crate) fn expose(&self, context: &mut Context) {
         context.links = Address::of(&self.links);
     }

@@ -180,7 +180,7 @@ pub enum Availability {
     Refused,
 }
 
-/// What a machine has run, for deciding what is worth compiling.
+/// A machine's report of what it has run, from which a [`CodeSource`] decides what is worth compiling.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
     /// The calls, returns and loop iterations in the wanted function since the machine last asked for it.

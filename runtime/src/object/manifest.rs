@@ -28,9 +28,9 @@ pub struct Manifest {
     pub text_checksums: Vec<Fingerprint>,
     /// The checksums of the records.
     pub record_checksums: Vec<Fingerprint>,
-    /// Where each [compressed](super::compress) block of the records ends.
+    /// The offset at which each [compressed](super::compress) block of the records ends.
     pub record_blocks: Vec<usize>,
-    /// Where the site tables start among the records, before compression.
+    /// The offset of the site tables in the uncompressed records section.
     pub site_tables: usize,
     /// For Windows on x86-64, the [range](crate::unwind::windows_function_range) of each body in the text section.
     pub windows_functions: Vec<Range<u32>>,

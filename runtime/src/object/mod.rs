@@ -33,11 +33,10 @@ pub enum ObjectError {
     /// The file is not a scriptlift object file, or is only the start of one.
     #[error("this is not an object file from aot-compile, or only the start of one")]
     Foreign,
-    /// It has not the length that it was written with.
+    /// The file's length differs from the length that it was written with.
     #[error(
         "the object file has {found} bytes instead of {expected}: it has been truncated or altered"
     )]
-    /// The file's length differs from the length that it was written with.
     #[non_exhaustive]
     Length {
         /// The file's actual length in bytes.

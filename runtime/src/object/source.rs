@@ -10,7 +10,7 @@ use crate::{
     Usage, note_in_perf_map,
 };
 
-/// How a module uses its object files.
+/// The options for a module's use of its object files.
 #[derive(Clone, Debug)]
 pub struct PrecompiledOptions {
     /// Whether the code must count each function's instructions. An object file that differs in this is not used.

@@ -41,11 +41,10 @@ pub enum SaveError {
     /// The save describes a state that the scripts cannot be in. The text says what is wrong.
     #[error("the save does not fit the scripts: {0}")]
     Impossible(&'static str),
-    /// It holds more of these than the machine's limits allow.
+    /// The save exceeds one of the machine's limits. The text names what is limited.
     #[error(
         "the save is past the limit on {0}; raise it with `set_limits`, `sl_set_limit` or `--limit`"
     )]
-    /// The save exceeds one of the machine's limits. The text names what is limited.
     Limit(&'static str),
     /// A script is running: the request came from a host function or a callback.
     #[error("a machine cannot be saved or restored while a script runs")]
