@@ -1,9 +1,9 @@
-//! Finds the regular bodies: those that never pop below their own arguments, nor run far through
-//! other bodies' code.
+//! Finds the *regular* bodies, which are those that can be compiled. A regular body never pops below its own arguments,
+//! and does not run far through other bodies' code.
 //!
-//! Little else needs proving, because native code keeps the data stack exact wherever it stops.
-//! Leftover entries only make a height inexact, and a bad instruction is just an exit. Where the height is
-//! inexact, native code tests for the entries that it pops.
+//! Little else needs proving, because native code keeps the data stack exact wherever it stops. Leftover stack entries
+//! only make a height inexact, and a bad instruction is just a side exit. Where the height is inexact, native code
+//! guards that the stack entries which it pops exist.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -15,13 +15,14 @@ use scriptlift_runtime::{Assumption, Assumptions, FlowSummary, Height, Irregular
 use crate::program::Op;
 use crate::{Program, Type};
 
-/// The most instructions that a body may reach outside its own code. A compiler's reach none, and
-/// without a bound every body could have the whole file analysed and compiled again.
-const MAX_BORROWED: usize = 256;
+/// The most instructions that a body may reach outside its own code. Bodies that a compiler has written reach none.
+/// Without a bound, every body could cause the whole file to be analysed and compiled again.
+const MAX_FOREIGN_INSTRUCTIONS: usize = 256;
 
-/// What has been found out so far. Most bodies are never asked about.
+/// The results of analysing a program, computed on demand, since most bodies are never compiled.
 #[derive(Debug, Default)]
 pub(crate) struct Analysis {
+    /// For each body, its flow summary or the reason why it is irregular.
     flow_summaries: Vec<OnceLock<Box<Result<FlowSummary, Irregular>>>>,
     /// For each routine, the number of instructions that call it.
     call_sites: OnceLock<Vec<u32>>,
@@ -33,7 +34,8 @@ impl Analysis {
     }
 }
 
-/// The [detours](crate::machine) that the host's callbacks have made on one machine.
+/// The *detours* that the host's callbacks have made on one machine: jumps, and changes to the stack's height that the
+/// instruction itself would not make.
 #[derive(Default)]
 pub(crate) struct Detours {
     /// For each position that a callback has jumped from, the target. None of these positions is unbalanced.
@@ -43,13 +45,17 @@ pub(crate) struct Detours {
 }
 
 impl Detours {
-    /// The detours that a machine has reported by breaking assumptions.
+    /// Returns the detours that a machine has reported by breaking assumptions.
     pub(crate) fn of(allowed: &Assumptions) -> Self {
         let mut detours = Self::default();
         for assumption in allowed.broken() {
             match assumption {
-                Assumption::NoJump { from, to } => drop(detours.jumps.insert(from, to)),
-                Assumption::Balanced(position) => drop(detours.unbalanced.insert(position)),
+                Assumption::NoJump { from, to } => {
+                    detours.jumps.insert(from, to);
+                }
+                Assumption::Balanced(position) => {
+                    detours.unbalanced.insert(position);
+                }
                 _ => {}
             }
         }
@@ -59,23 +65,24 @@ impl Detours {
 }
 
 impl Program {
+    /// Returns the cached flow summary of a body without detours, or the reason why the body is irregular.
     pub(crate) fn flow_summary(&self, function: u32) -> Result<&FlowSummary, Irregular> {
         let verdict = self.analysis.flow_summaries[function as usize]
             .get_or_init(|| Box::new(self.analyse(function, &Detours::default())));
         verdict.as_ref().as_ref().map_err(|&irregular| irregular)
     }
 
-    /// The instruction at `position`, unless all that it can do is fault.
+    /// Returns the instruction at `position`, unless all that it can do is fault.
     pub(crate) fn valid_op(&self, position: u32) -> Option<Op> {
         self.ops.get(position as usize).copied().filter(|op| match *op {
             Op::OffEnd | Op::Invalid(..) => false,
-            Op::Jump(target) => self.holds(target),
-            Op::Call(function) => self.holds(self.routines[function as usize].start),
+            Op::Jump(target) => self.contains_address(target),
+            Op::Call(function) => self.contains_address(self.routines[function as usize].start),
             _ => true,
         })
     }
 
-    /// The number of instructions in the file that call a function.
+    /// Returns the number of instructions in the file that call a function.
     pub(crate) fn call_sites(&self, function: u32) -> u32 {
         let counts = self.analysis.call_sites.get_or_init(|| {
             let mut counts = vec![0; self.routines.len()];
@@ -89,11 +96,13 @@ impl Program {
         counts[function as usize]
     }
 
-    pub(crate) fn holds(&self, address: u32) -> bool {
+    /// Returns whether an address lies inside the code.
+    pub(crate) fn contains_address(&self, address: u32) -> bool {
         (address as usize) < self.ops.len()
     }
 
-    /// From a body's address to the next one's. Of several at one address, the last has the code.
+    /// Returns the addresses from a body's start to the next body's. Of several bodies at one address, the last owns
+    /// the code.
     fn own_code(&self, function: u32) -> Range<u32> {
         let starts = self.starts();
         let start = self.routines[function as usize].start;
@@ -101,7 +110,7 @@ impl Program {
         start..next.map_or(u32::MAX, |&(end, _)| end)
     }
 
-    /// The flow_summary of a body in which the host makes these detours.
+    /// Computes the flow summary of a body in which the host makes these detours, or the reason why it is irregular.
     pub(crate) fn analyse(
         &self,
         function: u32,
@@ -109,9 +118,11 @@ impl Program {
     ) -> Result<FlowSummary, Irregular> {
         let body = self.routines[function as usize];
         let initial = Height::Exactly(body.parameters);
-        let (own, mut borrowed) = (self.own_code(function), BTreeSet::new());
+        let own = self.own_code(function);
+        let mut foreign = BTreeSet::new();
         let solution = flow::solve(body.start, initial, |at, height| {
-            if !own.contains(&at) && borrowed.insert(at) && borrowed.len() > MAX_BORROWED {
+            if !own.contains(&at) && foreign.insert(at) && foreign.len() > MAX_FOREIGN_INSTRUCTIONS
+            {
                 return Err("runs too far through other bodies' code");
             }
             self.step(at, height, body.result.is_some(), detours)
@@ -126,6 +137,8 @@ impl Program {
         Ok(FlowSummary { calls_host, ..solution.flow_summary(callee, |_| false) })
     }
 
+    /// Applies the instruction at `position` to the stack's `height`, and returns its successors. This is the transfer
+    /// function of the flow analysis. `has_result` says whether the body returns a value.
     fn step(
         &self,
         position: u32,
@@ -140,7 +153,7 @@ impl Program {
         match op {
             Op::Return => return Ok([None; 2]),
             Op::Jump(target) => return Ok([Some(target), None]),
-            Op::JumpIfZero(to) => target = Some(to).filter(|&to| self.holds(to)),
+            Op::JumpIfZero(to) => target = Some(to).filter(|&to| self.contains_address(to)),
             _ => {}
         }
         if !self.is_trap_site(position, has_result) {
@@ -152,7 +165,7 @@ impl Program {
                 Height::AtLeast(lowest) => Height::AtLeast(lowest.saturating_sub(pops) + pushes),
             };
         } else if target.is_none() {
-            // A trap pushes nothing, and there is sure to be one only where it has jumped.
+            // A trap pushes nothing, but the site is only known to have a trap if the host has jumped from it.
             *height = Height::AtLeast(height.lowest());
         }
         if detours.unbalanced.contains(&position) {

@@ -7,12 +7,13 @@ use scriptlift_common::check::{
 };
 use scriptlift_runtime::Text;
 
-use crate::entry::Entry;
 use crate::host::misfits;
 use crate::program::{Op, Pushed};
+use crate::stack_entry::StackEntry;
 use crate::{FaultKind, Program, Symbol, SymbolInfo, Type};
 
-/// A host function must have the very types that the file declares. A function is passed as an int.
+/// The rules by which bindings are matched. A host function must have exactly the types that the file declares. A
+/// function is passed as an int.
 pub(crate) const RULES: Rules = Rules {
     ignores_case: true,
     requires_result: true,
@@ -23,7 +24,7 @@ pub(crate) const RULES: Rules = Rules {
 /// The script functions by which Ikarus reads and writes the game's memory. A host that emulates it overrides them.
 const IKARUS_PRIMITIVES: [&str; 2] = ["MEM_ReadInt", "MEM_WriteInt"];
 
-/// The type that a file declares for one that the bindings name.
+/// Returns the name that a script file uses for a type that the bindings call `name`.
 fn declared_as(name: &str) -> &str {
     match name {
         "bool" | "func" | "function" => "int",
@@ -33,7 +34,7 @@ fn declared_as(name: &str) -> &str {
 }
 
 impl SymbolInfo<'_> {
-    /// The signature of a function or an external, as a file of bindings has it.
+    /// Returns the signature of a function or an external, as a file of bindings has it.
     pub(crate) fn signature(self) -> Signature {
         let mut signature = Signature::of_named(self.parameter_types(), self.result());
         for (parameter, symbol) in signature.parameters.iter_mut().zip(self.parameters()) {
@@ -45,6 +46,8 @@ impl SymbolInfo<'_> {
     }
 }
 
+/// Finds the program's uses of host functions, the instructions that are certain to fault, and the differences between
+/// its classes and the structs in `bindings`.
 pub(crate) fn examine(program: &Program, bindings: Option<&Bindings>) -> Examination {
     let mut examination = Examination::default();
     let is_bound =
@@ -95,7 +98,7 @@ pub(crate) fn examine(program: &Program, bindings: Option<&Bindings>) -> Examina
 }
 
 impl Program {
-    /// The symbol and the number of the body whose code holds an address.
+    /// Returns the symbol and the number of the body whose code holds an address.
     fn body_at(&self, address: u32) -> Option<(Symbol, u32)> {
         let symbol = self.symbol_at_address(address)?;
         Some((symbol, self.body_of(symbol)?))
@@ -121,7 +124,7 @@ fn examine_classes(program: &Program, bindings: &Bindings, examination: &mut Exa
     }
 }
 
-/// The fault that an instruction is certain to have, given its operands from the deepest to the topmost.
+/// Returns the fault that an instruction is certain to have, given its operands from the deepest to the topmost.
 ///
 /// A member is never a certain cause, since scripts may use any member of null.
 fn certain_fault(
@@ -163,8 +166,8 @@ fn certain_fault(
     }
 }
 
-/// The fault of reading an entry as a type, if that is certain.
-fn unreadable(program: &Program, entry: Entry, ty: Type) -> Option<(FaultKind, String)> {
+/// Returns the fault of reading a stack entry as a type, if that is certain.
+fn unreadable(program: &Program, entry: StackEntry, ty: Type) -> Option<(FaultKind, String)> {
     let head = entry.head;
     if head.is_member() || head.is_value_of(ty) || head.is_cell_of(ty) {
         return None;
@@ -183,8 +186,8 @@ fn unreadable(program: &Program, entry: Entry, ty: Type) -> Option<(FaultKind, S
     })
 }
 
-/// The fault of assigning a value of a type to an entry, if that is certain.
-fn unwritable(program: &Program, target: Entry, ty: Type) -> Option<(FaultKind, String)> {
+/// Returns the fault of assigning a value of a type to a stack entry, if that is certain.
+fn unwritable(program: &Program, target: StackEntry, ty: Type) -> Option<(FaultKind, String)> {
     if !target.head.is_reference() {
         return Some((FaultKind::Type, "it assigns to a value, and not to a variable".into()));
     } else if ty != Type::Object && target.head.is_const() {

@@ -5,13 +5,14 @@ use std::borrow::Cow;
 use hashbrown::HashSet;
 use scriptlift_common::{LoadError, LoadLimits, Reader};
 
-/// The first byte of every known file.
+/// The format's version, which is the first byte of every known file.
 pub(crate) const VERSION: u8 = 50;
 
-/// What a symbol takes at least: its place in the sort table, and its fixed fields.
+/// The fewest bytes that a symbol takes in the file: its place in the sort table, and its fixed fields.
 pub(crate) const MIN_SYMBOL_BYTES: usize = 4 + 9 * 4;
 
-/// The parts of a symbol's `bits`. The bits above these are garbage in engine-written files.
+/// The mask of the count in a symbol's `bits`. The constants below are the other parts of that word. Its remaining bits
+/// are garbage in files that the game's engine has written.
 pub(crate) const COUNT: u32 = 0xfff;
 pub(crate) const TYPE_SHIFT: u32 = 12;
 pub(crate) const CONST: u32 = 1 << 16;
@@ -20,14 +21,14 @@ pub(crate) const MEMBER: u32 = 1 << 18;
 pub(crate) const EXTERNAL: u32 = 1 << 19;
 pub(crate) const MERGED: u32 = 1 << 20;
 
-/// A parent that is no symbol.
+/// The parent index of a symbol that has no parent.
 pub(crate) const NO_PARENT: u32 = u32::MAX;
 
 /// The type in a symbol's header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SymbolType {
-    /// Nothing.
+    /// A symbol without a value.
     Void,
     /// A float variable, constant or member.
     Float,
@@ -47,7 +48,7 @@ pub enum SymbolType {
 }
 
 impl SymbolType {
-    /// By number.
+    /// All symbol types, indexed by their number in the file.
     pub(crate) const ALL: [Self; 8] = [
         Self::Void,
         Self::Float,
@@ -68,17 +69,18 @@ pub(crate) struct Container<'a> {
     pub(crate) order: Vec<u32>,
     pub(crate) symbols: Vec<RawSymbol<'a>>,
     pub(crate) code: Cow<'a, [u8]>,
-    /// The bytes by which the file ends before the stated end of its code.
+    /// The number of bytes by which the file ends before the stated end of its code.
     pub(crate) missing: u32,
     /// The bytes after the code, which mean nothing.
     pub(crate) trailer: Cow<'a, [u8]>,
 }
 
+/// A symbol as the file stores it.
 #[derive(Clone, Debug)]
 pub(crate) struct RawSymbol<'a> {
-    /// Where it starts in the file.
+    /// The symbol's offset in the file, in bytes.
     pub(crate) offset: usize,
-    /// There is a name unless this is 0.
+    /// The word that says whether a name follows. The symbol has a name unless this is 0.
     pub(crate) named: u32,
     pub(crate) name: Cow<'a, [u8]>,
     pub(crate) header: Header,
@@ -86,10 +88,12 @@ pub(crate) struct RawSymbol<'a> {
     pub(crate) payload: Cow<'a, [u8]>,
 }
 
+/// The fixed fields of a symbol.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Header {
     /// A member's offset or a class's size in the original engine, or a function's return type.
     pub(crate) extra: u32,
+    /// The symbol's count, type and flags.
     pub(crate) bits: u32,
     /// File number, first line, line count, first character, character count.
     pub(crate) source: [u32; 5],
@@ -101,7 +105,7 @@ impl Header {
         (self.bits & COUNT) as usize
     }
 
-    /// Reading has made sure that the type is one of these.
+    /// Returns the symbol's type. Reading the file has rejected the type numbers above 7.
     pub(crate) fn ty(&self) -> SymbolType {
         SymbolType::ALL[(self.bits >> TYPE_SHIFT & 7) as usize]
     }
@@ -110,8 +114,8 @@ impl Header {
         self.bits & flag != 0
     }
 
-    /// Whether the flags say that the payload is the address of code. An instance without a body has
-    /// code too, which [`Container::code_addresses`] finds.
+    /// Returns whether the flags say that the payload is the address of code. An instance without a body has code too,
+    /// which [`Container::code_addresses`] finds.
     pub(crate) fn has_code(&self) -> bool {
         !self.has(MEMBER)
             && match self.ty() {
@@ -123,12 +127,12 @@ impl Header {
 }
 
 impl RawSymbol<'_> {
-    /// The payload of a symbol that is no string.
+    /// Returns the payload as 32-bit words, for a symbol that is no string.
     pub(crate) fn words(&self) -> impl Iterator<Item = u32> {
         self.payload.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word))
     }
 
-    /// The payload of a string: its values, and then whatever follows them.
+    /// Returns the payload of a string symbol: each of its values, and then the stray bytes that follow them.
     pub(crate) fn lines(&self) -> impl Iterator<Item = &[u8]> {
         let ends = memchr::memchr_iter(b'\n', &self.payload).take(self.header.count());
         let mut start = 0;
@@ -151,7 +155,8 @@ impl<'a> Container<'a> {
             };
             symbols.push(read_symbol(&mut reader).map_err(in_symbol)?);
         }
-        let (size_offset, size) = (reader.offset(), reader.u32("the size of the code")?);
+        let size_offset = reader.offset();
+        let size = reader.u32("the size of the code")?;
         let rest = reader.rest();
         // Without symbols, the size is all that tells a script from any other file.
         if symbols.is_empty() && size as usize != rest.len() {
@@ -164,7 +169,7 @@ impl<'a> Container<'a> {
         Ok(Self { version, order, symbols, code: code.into(), missing, trailer: trailer.into() })
     }
 
-    /// For each symbol, the address of its code if it has any.
+    /// Returns, for each symbol, the address of its code if it has any.
     ///
     /// The game's compiler gives `instance X(PARENT);` code, but flags it like an object variable. Its
     /// address tells it apart: an object variable has 0 there, and the count 1. An address that belongs
@@ -216,7 +221,7 @@ impl<'a> Container<'a> {
     }
 }
 
-/// The sort table that a compiler writes for these symbols.
+/// Returns the sort table that a compiler writes for these symbols.
 pub(crate) fn sorted_order(symbols: &[RawSymbol<'_>]) -> Vec<u32> {
     let mut order: Vec<u32> = (0..symbols.len() as u32).collect();
     order.sort_by_key(|&index| &symbols[index as usize].name);
@@ -224,10 +229,13 @@ pub(crate) fn sorted_order(symbols: &[RawSymbol<'_>]) -> Vec<u32> {
 }
 
 fn read_symbol<'a>(reader: &mut Reader<'a>) -> Result<RawSymbol<'a>, LoadError> {
-    let (offset, what) = (reader.offset(), "its header");
+    let offset = reader.offset();
+    let what = "its header";
     let named = reader.u32(what)?;
     let name = if named == 0 { &[] } else { reader.until(b'\n', "its name")? };
-    let (extra, bits_offset, bits) = (reader.u32(what)?, reader.offset(), reader.u32(what)?);
+    let extra = reader.u32(what)?;
+    let bits_offset = reader.offset();
+    let bits = reader.u32(what)?;
     if let ty @ 8.. = bits >> TYPE_SHIFT & 15 {
         return Err(LoadError::new(bits_offset, format!("there is no type {ty}")));
     }
@@ -244,18 +252,23 @@ fn read_symbol<'a>(reader: &mut Reader<'a>) -> Result<RawSymbol<'a>, LoadError> 
             reader.bytes(header.count() * 4, "its values")?;
         }
         SymbolType::String => {
-            (0..header.count()).try_for_each(|_| reader.until(b'\n', "its text").map(drop))?;
+            for _ in 0..header.count() {
+                reader.until(b'\n', "its text")?;
+            }
             let stray = if header.has(CONST) { stray_bytes(reader.rest()) } else { 0 };
             reader.bytes(stray, "its text")?;
         }
-        _ => drop(reader.u32("its address")?),
+        _ => {
+            reader.u32("its address")?;
+        }
     }
     let payload = reader.since(start).into();
     header.parent = reader.u32("its parent")?;
     Ok(RawSymbol { offset, named, name: name.into(), header, payload })
 }
 
-/// A literal that ended in a real line break leaves white space before its parent, which is -1.
+/// Returns the number of stray bytes at the start of `rest`, which follows a constant string's values. A literal that
+/// ended in a real line break leaves white space before its parent, which is -1.
 fn stray_bytes(rest: &[u8]) -> usize {
     let is_parent = |skip: &usize| rest.get(*skip..skip + 4) == Some(&NO_PARENT.to_le_bytes());
     match rest.first() {

@@ -8,31 +8,34 @@ use std::sync::Arc;
 
 use scriptlift_runtime::{Limit, Limits};
 
-use crate::entry::{Entry, STACK_SIZE};
 use crate::opcode::Opcode;
 use crate::program::Op;
+use crate::stack_entry::{STACK_SIZE, StackEntry};
 use crate::{Culprit, FaultKind, Program, Symbol, SymbolInfo, SymbolType, Type};
 
-/// Why an instruction has faulted. Each `Entry` is the entry of the data stack that is to blame.
+/// The reason why an instruction has faulted. Each `StackEntry` is the entry of the data stack that is to blame.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Cause {
-    /// The kind, the instruction and the limits say all there is to say.
+    /// A fault that its kind, the instruction and the limits explain fully.
     Plain(FaultKind),
     /// The work that has been charged to the run is past its budget.
     Work,
-    /// An entry is read or written as this type, and has another.
-    WrongType(Entry, Type),
+    /// A stack entry is read or written as this type, but has another.
+    WrongType(StackEntry, Type),
     /// The target of an assignment is a value.
-    NotAReference(Entry),
-    Index(Entry),
-    Const(Entry),
-    Null(Entry),
-    /// A member of an object that has this origin and another class.
-    OtherClass(Entry, Symbol),
-    /// A member of a classless object that has this origin and no callbacks.
-    Classless(Entry, Symbol),
-    /// A member of an object that has this origin and is waiting to be attached again.
-    Waiting(Entry, Symbol),
+    NotAReference(StackEntry),
+    /// A reference is past the end of its array.
+    Index(StackEntry),
+    /// The target of an assignment is a constant.
+    Const(StackEntry),
+    /// A member is used on null.
+    Null(StackEntry),
+    /// A member is used on an object of another class. The symbol is the object's origin.
+    OtherClass(StackEntry, Symbol),
+    /// A member is used on a classless object without callbacks. The symbol is the object's origin.
+    Classless(StackEntry, Symbol),
+    /// A member is used on an object that is waiting to be attached again. The symbol is the object's origin.
+    Waiting(StackEntry, Symbol),
     /// The host's accessor or callback for this member has failed.
     Accessor(Symbol),
 }
@@ -53,7 +56,7 @@ impl Cause {
     }
 }
 
-/// A cause, with all that it takes to display it.
+/// The cause of a fault, with everything that is needed to display it.
 pub(crate) struct Explanation {
     pub(crate) cause: Cause,
     /// The address of the instruction, unless the fault is in the host's own call of a script.
@@ -122,11 +125,12 @@ impl Display for Explanation {
 }
 
 impl Explanation {
-    /// Whether the instruction is a return.
+    /// Returns whether the instruction is a return.
     pub(crate) fn is_at_return(&self) -> bool {
         self.op() == Some(Op::Return)
     }
 
+    /// Describes the stack entry that has caused the fault, if one has.
     pub(crate) fn culprit(&self) -> Option<Culprit> {
         let (entry, wanted) = match self.cause {
             Cause::Plain(_) | Cause::Work | Cause::Accessor(_) => return None,
@@ -150,23 +154,23 @@ impl Explanation {
         self.program.ops.get(self.address? as usize).copied()
     }
 
-    fn referent(&self, reference: Entry) -> SymbolInfo<'_> {
+    fn referent(&self, reference: StackEntry) -> SymbolInfo<'_> {
         self.program.info(self.program.referent(reference).0)
     }
 
-    /// The function or the external that the instruction calls, if it is a call.
+    /// Returns the function or the external that the instruction calls, if it is a call.
     fn callee(&self) -> Option<SymbolInfo<'_>> {
         let (Op::Call(routine) | Op::CallExternal(routine)) = self.op()? else { return None };
         Some(self.program.info(Symbol(self.program.routines[routine as usize].symbol)))
     }
 
-    /// The instruction's address or symbol index, as it is encoded.
+    /// Returns the instruction's address or symbol index, as it is encoded.
     fn operand(&self) -> u32 {
         let instruction = self.address.and_then(|address| self.program.instruction_at(address));
         instruction.map_or(0, |instruction| instruction.operand)
     }
 
-    /// The symbol that the instruction names.
+    /// Returns the symbol that the instruction names.
     fn named_symbol(&self) -> Option<SymbolInfo<'_>> {
         Some(self.program.info(self.program.symbol_at(self.operand())?))
     }
@@ -181,6 +185,7 @@ impl Explanation {
         }
     }
 
+    /// Writes the message for a [`Cause::Plain`].
     fn write_plain(&self, f: &mut Formatter<'_>, kind: FaultKind) -> fmt::Result {
         let actor = self.actor();
         match kind {
@@ -216,6 +221,7 @@ impl Explanation {
         }
     }
 
+    /// Writes the message for a `target` fault.
     fn write_missing_target(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (actor, operand) = (self.actor(), self.operand());
         match self.op() {
@@ -254,7 +260,7 @@ fn describe_type(ty: Type) -> &'static str {
     }
 }
 
-fn describe_value(value: Entry) -> &'static str {
+fn describe_value(value: StackEntry) -> &'static str {
     value.head.ty().map_or("no value", describe_type)
 }
 

@@ -18,7 +18,7 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// The error of the host's accessor or callback for a member.
+    /// Returns the error of the host's accessor or callback for a member.
     pub(crate) fn of_accessor(member: Symbol, error: HostError) -> Self {
         Self { cause: Cause::Accessor(member), host_error: Some(error) }
     }
@@ -46,17 +46,17 @@ impl From<HostError> for Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FaultKind {
-    /// An entry or a symbol of the wrong type.
+    /// A stack entry or a symbol has the wrong type.
     Type,
-    /// A pop of a string, an object or a target from an empty stack.
+    /// A string, an object or an assignment's target is popped from an empty stack.
     Empty,
-    /// An element past the end of an array.
+    /// An element past the end of an array is used.
     Index,
-    /// A member of an object of another class.
+    /// A member is used on an object of another class.
     Class,
     /// A write to a constant.
     Const,
-    /// A member of null, under [`NullPolicy::Fault`](crate::NullPolicy::Fault).
+    /// A member is used on null, under [`NullPolicy::Fault`](crate::NullPolicy::Fault).
     Null,
     /// The instruction `movss`, which has no meaning here.
     Opcode,
@@ -68,7 +68,7 @@ pub enum FaultKind {
     Target,
     /// A push on a full stack.
     Overflow,
-    /// A call without its arguments, or a return from below the caller's entries.
+    /// A function is called without its arguments, or returns after popping its caller's stack entries.
     Frame,
     /// A call past the limit on depth.
     Depth,
@@ -82,11 +82,11 @@ pub enum FaultKind {
     Memory,
     /// A host function or an accessor has reported an error, or given a result that cannot be used.
     Host,
-    /// A member of an object that is [waiting](crate::Store::waiting_objects) to be attached again.
+    /// A member is used on an object that is [waiting](crate::Store::waiting_objects) to be attached again.
     Waiting,
 }
 
-/// One word, as in traces.
+/// Writes the kind as one word, as traces show it.
 impl fmt::Display for FaultKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -119,8 +119,8 @@ impl scriptlift_common::host::FaultKinds for FaultKind {
     const OF_HOST_CALLS: &'static [Self] = &[Self::StringLength, Self::Memory];
 }
 
-/// The policy of ZenKit's lenient handler, under which ports run the games: continue, except from
-/// the faults that ZenKit itself would not survive.
+/// Chooses a recovery as ZenKit's lenient handler does, under which ports run the games: the script continues, except
+/// after the faults that ZenKit itself would not survive. Use it with [`Store::on_fault`](crate::Store::on_fault).
 pub fn lenient(fault: &Fault) -> Recovery {
     use FaultKind::{Depth, Frame, IntMin, Overflow};
     match fault.kind() {
@@ -131,24 +131,24 @@ pub fn lenient(fault: &Fault) -> Recovery {
     }
 }
 
-/// What is known of the entry of the data stack that has caused a fault.
+/// A description of the stack entry that has caused a fault, as [`culprit`] returns it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Culprit {
-    /// The symbol and the element that the entry refers to, if it is a reference.
+    /// The symbol and the element that the stack entry refers to, if it is a reference.
     pub reference: Option<(Symbol, usize)>,
-    /// The entry's type, if it has one.
+    /// The stack entry's type, if it has one.
     pub found: Option<Type>,
     /// The type that the instruction needs, if that is why it has faulted.
     pub wanted: Option<Type>,
 }
 
-/// The entry that has caused a fault, if one has.
+/// Describes the stack entry that has caused a fault. Returns `None` if the fault is not due to one.
 pub fn culprit(fault: &Fault) -> Option<Culprit> {
     fault.facts().and_then(Explanation::culprit)
 }
 
-/// Why a machine could not do what the host asked.
+/// The reason why a machine could not do what the host asked.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -164,7 +164,7 @@ pub enum Error {
     Mismatch {
         /// The symbol's name.
         symbol: Text,
-        /// What does not fit, in words.
+        /// A description of the mismatch, which reads on from the symbol's name.
         mismatch: String,
     },
     /// The object has been freed, or has been released more often than it was retained.
@@ -176,7 +176,7 @@ pub enum Error {
     /// A member's accessor or callback has reported an error.
     #[error("{0}")]
     Host(HostError),
-    /// A script would have faulted at this use of the stack or the position.
+    /// A raw access to the stack or the position was refused, because a script would have had this fault.
     #[error("a script would have a fault of the kind `{0}`")]
     Refused(FaultKind),
     /// A string or an object would be past a limit on memory.

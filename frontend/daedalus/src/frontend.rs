@@ -1,4 +1,4 @@
-//! This VM, as tools see it.
+//! Implements [`Frontend`], the interface through which the command line and other tools use this VM.
 
 use std::collections::BTreeSet;
 
@@ -29,12 +29,12 @@ impl Frontend for Program {
     }
 
     fn detect(file: &[u8], limits: LoadLimits) -> Option<Self> {
-        file.starts_with(&[VERSION]).then(|| Self::load_with_limits(file, limits).ok())?
+        if file.starts_with(&[VERSION]) { Self::load_with_limits(file, limits).ok() } else { None }
     }
 
     fn list(file: &[u8], limits: LoadLimits, function: Option<&[u8]>) -> Result<String, LoadError> {
-        let (container, program) =
-            (Container::read(file, limits)?, Self::load_with_limits(file, limits));
+        let container = Container::read(file, limits)?;
+        let program = Self::load_with_limits(file, limits);
         Ok(listing::print(&container, program.ok().as_ref(), function))
     }
 

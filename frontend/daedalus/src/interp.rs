@@ -1,33 +1,34 @@
 //! The reference interpreter.
 //!
-//! An instruction that may fault or concern the host changes nothing here, and is left to the
-//! machine, which has every check in its order.
+//! The interpreter handles only the common cases. When an instruction may fault or involve the host, it changes nothing
+//! and returns a [`Request`]. The machine then executes the instruction, with every check in the right order.
 
 use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::{ExecutionState, Interpreter, Limits, Pause, Watch};
 
-use crate::entry::{Entry, Head, STACK_SIZE};
-use crate::machine::Registers;
 use crate::memory::Memory;
 use crate::program::{BARE, Op, WITH_ELEMENT, WITH_WORD};
+use crate::registers::Registers;
+use crate::stack_entry::{Head, STACK_SIZE, StackEntry};
 use crate::{FaultKind, Program, Type, ops};
 
-/// What the interpreter leaves to the machine.
+/// The reason why the interpreter has stopped, and what it needs the machine to do.
 #[derive(Debug)]
 pub(crate) enum Request {
-    /// This instruction faults, and has done nothing.
+    /// The current instruction faults, and has had no effect.
     Fault(FaultKind),
-    /// This instruction has been counted, and has done nothing.
+    /// The machine must execute the current instruction, which has been counted but has had no effect.
     Step(Op),
     /// The last instruction calls this external, whose arguments are still on the stack.
     External(u32),
 }
 
+/// The parts of a machine that the interpreter works on.
 pub(crate) struct Interp<'a> {
     pub(crate) program: &'a Program,
-    /// The program's, with any traps.
+    /// The program's instructions, with this machine's traps patched in.
     pub(crate) code: &'a [Op],
-    pub(crate) stack: &'a mut [Entry; STACK_SIZE],
+    pub(crate) stack: &'a mut [StackEntry; STACK_SIZE],
     pub(crate) memory: &'a mut Memory,
 }
 
@@ -37,14 +38,15 @@ impl Interpreter for Interp<'_> {
 
     fn run(
         self,
-        thread: &mut ExecutionState<Registers>,
+        execution: &mut ExecutionState<Registers>,
         _: &Limits,
         floor: u32,
         mut watch: impl Watch,
     ) -> Pause<Request> {
         let Self { program, code, stack, memory } = self;
-        let mut pc = thread.top().position;
-        let (mut height, mut fuel) = (thread.height() as usize, thread.fuel());
+        let mut pc = execution.top().position;
+        let mut height = execution.height() as usize;
+        let mut fuel = execution.fuel();
 
         let pause = 'run: loop {
             macro_rules! stop {
@@ -53,8 +55,8 @@ impl Interpreter for Interp<'_> {
                     break 'run Pause::Stopped($request);
                 }};
             }
-            /// Leaves the instruction to the machine unless there is some value.
-            macro_rules! plainly {
+            /// Unwraps an `Option`, or else stops so that the machine executes the instruction.
+            macro_rules! or_step {
                 ($option:expr) => {
                     match $option {
                         Some(value) => value,
@@ -68,39 +70,43 @@ impl Interpreter for Interp<'_> {
                         Some(entry) => *entry = $entry,
                         None => stop!(Request::Fault(FaultKind::Overflow)),
                     }
-                    (height, pc) = (height + 1, pc + $size);
+                    height += 1;
+                    pc += $size;
                 }};
             }
-            /// The entry this far below the top, from 1.
+            /// Gives the stack entry at this depth, where 1 is the top.
             macro_rules! entry {
                 ($depth:expr) => {
-                    *plainly!(stack.get(height.wrapping_sub($depth)))
+                    *or_step!(stack.get(height.wrapping_sub($depth)))
                 };
             }
             macro_rules! read {
                 ($depth:expr, $ty:expr) => {
-                    plainly!(memory.read(entry!($depth), $ty)) as i32
+                    or_step!(memory.read(entry!($depth), $ty)) as i32
                 };
             }
-            /// The left operand is the one on top.
+            /// Executes an operator with one or two operands. The left operand is the one on top of the stack.
             macro_rules! operator {
                 ($op:ident, $operands:literal) => {{
                     let left = read!(1, Type::Int);
                     let right = if $operands == 2 { read!(2, Type::Int) } else { 0 };
-                    let result = plainly!(ops::operate(Op::$op, left, right).ok());
-                    stack[height - $operands] = Entry::value(Type::Int, result as u32);
-                    (height, pc) = (height + 1 - $operands, pc + BARE);
+                    let result = or_step!(ops::operate(Op::$op, left, right).ok());
+                    stack[height - $operands] = StackEntry::value(Type::Int, result as u32);
+                    height = height + 1 - $operands;
+                    pc += BARE;
                 }};
             }
-            /// The target is on top of the value.
+            /// Executes an assignment. The target is on top of the stack, and the value is below it.
             macro_rules! assign {
                 ($op:expr, $ty:expr) => {{
-                    let (target, value) = (entry!(1), read!(2, $ty));
+                    let target = entry!(1);
+                    let value = read!(2, $ty);
                     let change = move |old: u32| {
                         ops::assigned($op, old as i32, value).ok().map(|new| new as u32)
                     };
-                    plainly!(memory.write(target, $ty, change));
-                    (height, pc) = (height - 2, pc + BARE);
+                    or_step!(memory.write(target, $ty, change));
+                    height -= 2;
+                    pc += BARE;
                 }};
             }
             macro_rules! jump {
@@ -109,7 +115,7 @@ impl Interpreter for Interp<'_> {
                         stop!(Request::Fault(FaultKind::Target));
                     }
                     let from = std::mem::replace(&mut pc, $target);
-                    if pc <= from && watch.on_transfer(thread.top().function) {
+                    if pc <= from && watch.on_transfer(execution.top().function) {
                         break Pause::Handover;
                     }
                 }};
@@ -129,9 +135,9 @@ impl Interpreter for Interp<'_> {
             }
 
             let mut op = fetch!();
-            // Half of all instructions are these, and a branch is cheaper than the table below.
+            // Half of all instructions are pushes, and a branch is cheaper than the jump table below.
             while let Op::Push(head, data) = *op {
-                push!(Entry { head: Head(head.into()), data }, WITH_WORD);
+                push!(StackEntry { head: Head(head.into()), data }, WITH_WORD);
                 if watch.on_step(pc) {
                     break 'run Pause::Handover;
                 }
@@ -170,16 +176,16 @@ impl Interpreter for Interp<'_> {
 
                 Op::Push(..) => unreachable!("the loop above takes these"),
                 Op::PushElement(head, data) => {
-                    push!(Entry { head: Head(head.into()), data }, WITH_ELEMENT)
+                    push!(StackEntry { head: Head(head.into()), data }, WITH_ELEMENT)
                 }
                 Op::PushMember(head) => {
-                    push!(Entry { head, data: thread.registers.current }, WITH_WORD)
+                    push!(StackEntry { head, data: execution.registers.current }, WITH_WORD)
                 }
                 Op::PushMemberElement(head) => {
-                    push!(Entry { head, data: thread.registers.current }, WITH_ELEMENT)
+                    push!(StackEntry { head, data: execution.registers.current }, WITH_ELEMENT)
                 }
                 Op::SetCurrent(cell) => {
-                    thread.registers.current = memory.cells[cell as usize];
+                    execution.registers.current = memory.cells[cell as usize];
                     pc += WITH_WORD;
                 }
 
@@ -190,30 +196,32 @@ impl Interpreter for Interp<'_> {
                     if condition == 0 { jump!(target) } else { pc += WITH_WORD }
                 }
                 Op::Call(function) => {
-                    let base = thread.top().base;
-                    let frame = ops::frame(program, thread, function, height as u32, base).ok();
-                    let frame = plainly!(frame.filter(|_| !thread.is_overridden(function)));
-                    thread.top_mut().position = pc + WITH_WORD;
-                    thread.push(frame);
+                    let base = execution.top().base;
+                    let frame = ops::frame(program, execution, function, height as u32, base).ok();
+                    let frame = or_step!(frame.filter(|_| !execution.is_overridden(function)));
+                    execution.top_mut().position = pc + WITH_WORD;
+                    execution.push(frame);
                     pc = frame.position;
                     if watch.on_transfer(function) {
                         break Pause::Handover;
                     }
                 }
                 Op::Return => {
-                    let Frame { function, base, extra, .. } = thread.top();
-                    plainly!((!thread.is_overridden(function)).then_some(()));
+                    let Frame { function, base, extra, .. } = execution.top();
+                    if execution.is_overridden(function) {
+                        stop!(Request::Step(code[pc as usize]));
+                    }
                     let result = program.routines[function as usize].result;
-                    height = plainly!(ops::repair(stack, height, base as usize, result).ok());
-                    thread.registers.current = extra;
-                    thread.pop();
-                    if thread.depth() == floor {
-                        thread.set_height(height as u32);
-                        thread.set_fuel(fuel);
+                    height = or_step!(ops::repair(stack, height, base as usize, result).ok());
+                    execution.registers.current = extra;
+                    execution.pop();
+                    if execution.depth() == floor {
+                        execution.set_height(height as u32);
+                        execution.set_fuel(fuel);
                         return Pause::Returned;
                     }
-                    pc = thread.top().position;
-                    if watch.on_transfer(thread.top().function) {
+                    pc = execution.top().position;
+                    if watch.on_transfer(execution.top().function) {
                         break Pause::Handover;
                     }
                 }
@@ -230,9 +238,9 @@ impl Interpreter for Interp<'_> {
             }
         };
 
-        thread.top_mut().position = pc;
-        thread.set_height(height as u32);
-        thread.set_fuel(fuel);
+        execution.top_mut().position = pc;
+        execution.set_height(height as u32);
+        execution.set_fuel(fuel);
         pause
     }
 }

@@ -1,13 +1,13 @@
-//! The reads and writes through the entries of the data stack that can neither fault nor concern the
-//! host. The machine does the others.
+//! A machine's variables, objects and strings, and the fast paths for reading and writing them through stack entries.
+//! These paths neither fault nor call the host. They return `None` for any other access, which the machine then makes.
 
 use std::collections::BTreeSet;
 
 use scriptlift_common::recording::Recorder;
 
-use crate::entry::{Entry, Head};
-use crate::objects::{HostStruct, NULL, Objects, References, Spot};
+use crate::objects::{HostStruct, MemberLocation, NULL, Objects, References};
 use crate::program::{Layout, Member};
+use crate::stack_entry::{Head, StackEntry};
 use crate::strings::Strings;
 use crate::{Symbol, Type};
 
@@ -15,13 +15,13 @@ use crate::{Symbol, Type};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum NullPolicy {
-    /// A read gives the default and a write does nothing. The games' scripts need this.
+    /// A read gives the type's default value, and a write does nothing. The games' scripts need this policy.
     #[default]
     Allow,
-    /// The same, and the access is kept for
+    /// The access is tolerated as under [`Allow`](Self::Allow), and is logged for
     /// [`take_null_accesses`](crate::Store::take_null_accesses).
     Log,
-    /// It is a fault.
+    /// The access is a `null` fault.
     Fault,
 }
 
@@ -29,9 +29,9 @@ pub enum NullPolicy {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct NullAccess {
-    /// The member.
+    /// The member that was used.
     pub member: Symbol,
-    /// The address of the instruction that read or wrote it.
+    /// The address of the instruction that read or wrote the member.
     pub position: u32,
 }
 
@@ -74,9 +74,9 @@ impl Memory {
         self.objects.records.set_null_is_silent(policy == NullPolicy::Allow);
     }
 
-    /// Reads an entry as `ty`.
+    /// Reads a stack entry as `ty`. Returns `None` if the read may fault, must be logged or needs the host.
     #[inline(always)]
-    pub(crate) fn read(&self, entry: Entry, ty: Type) -> Option<u32> {
+    pub(crate) fn read(&self, entry: StackEntry, ty: Type) -> Option<u32> {
         if entry.head.is_value_of(ty) {
             Some(entry.data)
         } else if entry.head.is_cell_of(ty) {
@@ -86,11 +86,17 @@ impl Memory {
         }
     }
 
+    /// Reads a member that is in the machine or is a word of a struct, or a member of null that needs no logging.
+    /// Returns `None` for any other stack entry.
     #[inline(never)]
-    pub(crate) fn read_member(&self, entry: Entry, ty: Type) -> Option<u32> {
-        match self.spot(entry, ty) {
-            Some(Spot::Cell(cell)) => Some(self.objects.bodies[entry.data as usize].cells[cell]),
-            Some(Spot::Word(host, offset)) => Some(self.read_struct(entry.data, host, offset)),
+    pub(crate) fn read_member(&self, entry: StackEntry, ty: Type) -> Option<u32> {
+        match self.member_location(entry, ty) {
+            Some(MemberLocation::Cell(cell)) => {
+                Some(self.objects.bodies[entry.data as usize].cells[cell])
+            }
+            Some(MemberLocation::Word(host, offset)) => {
+                Some(self.read_struct(entry.data, host, offset))
+            }
             _ => self.is_silent_null(entry, ty).then_some(0),
         }
     }
@@ -110,31 +116,37 @@ impl Memory {
         self.recorder.struct_written(object, host.address_of(offset), word);
     }
 
-    /// Whether an entry is a member of null that reads as 0 and ignores writes, and is not logged.
+    /// Returns whether a stack entry is a member of null that reads as 0 and ignores writes, and is not logged.
     #[inline]
-    fn is_silent_null(&self, entry: Entry, ty: Type) -> bool {
+    fn is_silent_null(&self, entry: StackEntry, ty: Type) -> bool {
         entry.head.is_member_of(ty) && entry.data == NULL && self.null_policy == NullPolicy::Allow
     }
 
-    /// Where a member is, unless it has another type, or its object lacks it.
+    /// Returns where the member that a stack entry refers to is stored. Returns `None` if the entry is no member of the
+    /// type `ty`, or if its object lacks the member.
     #[inline(always)]
-    pub(crate) fn spot(&self, Entry { head, data }: Entry, ty: Type) -> Option<Spot> {
+    pub(crate) fn member_location(
+        &self,
+        StackEntry { head, data }: StackEntry,
+        ty: Type,
+    ) -> Option<MemberLocation> {
         if !head.is_member_of(ty) {
             return None;
         }
         let (body, member) = (&self.objects.bodies[data as usize], self.members[head.member()]);
-        body.spot(member, head.element(), self.has_default_members)
+        body.member_location(member, head.element(), self.has_default_members)
     }
 
-    /// Replaces the value that `target` refers to by what `change` makes of it, if that is anything.
+    /// Replaces the value that `target` refers to by `change(old)`. Returns `None`, and writes nothing, if `change`
+    /// returns `None` or if the machine must make the write.
     #[inline(always)]
     pub(crate) fn write(
         &mut self,
-        target: Entry,
+        target: StackEntry,
         ty: Type,
         change: impl FnOnce(u32) -> Option<u32>,
     ) -> Option<()> {
-        // Nothing protects an object's cell.
+        // An object's cell can be written even if its symbol is flagged constant.
         if ty == Type::Object && target.head.is_cell_of(ty) {
             self.set_object_cell(target.data, change(NULL)?);
             return Some(());
@@ -176,31 +188,32 @@ impl Memory {
         }
     }
 
+    /// Does the part of [`write`](Self::write) for a target that is not a writable cell.
     #[inline(never)]
     fn write_member(
         &mut self,
-        target: Entry,
+        target: StackEntry,
         ty: Type,
         change: impl FnOnce(u32) -> Option<u32>,
     ) -> Option<()> {
         if target.head.is_const() {
             return None;
         }
-        let Some(spot) = self.spot(target, ty) else {
+        let Some(location) = self.member_location(target, ty) else {
             return if self.is_silent_null(target, ty) { change(0).map(drop) } else { None };
         };
-        match spot {
-            Spot::Cell(cell) => {
+        match location {
+            MemberLocation::Cell(cell) => {
                 let word = change(self.objects.bodies[target.data as usize].cells[cell])?;
                 self.set_member_cell(target.data, cell, ty, word);
                 Some(())
             }
-            Spot::Word(host, offset) => {
+            MemberLocation::Word(host, offset) => {
                 let word = change(self.read_struct(target.data, host, offset))?;
                 self.write_struct(target.data, host, offset, word);
                 Some(())
             }
-            Spot::Text(..) | Spot::Callbacks => None,
+            MemberLocation::Text(..) | MemberLocation::Callbacks => None,
         }
     }
 }

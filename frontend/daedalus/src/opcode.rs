@@ -45,7 +45,7 @@ scriptlift_common::opcodes! {
     245 PushElement "pushvv" Element,
 }
 
-/// What follows an opcode.
+/// The kind of operand that follows an opcode in the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum OperandKind {
     None,

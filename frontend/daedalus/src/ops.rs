@@ -1,14 +1,14 @@
-//! What operators, calls and returns do.
+//! The semantics of operators, calls and returns, which the interpreter and the machine share.
 
 use scriptlift_runtime::ExecutionState;
 use scriptlift_runtime::abi::Frame;
 
-use crate::entry::{Entry, STACK_SIZE};
-use crate::machine::Registers;
 use crate::program::Op;
+use crate::registers::Registers;
+use crate::stack_entry::{STACK_SIZE, StackEntry};
 use crate::{FaultKind, Program, Type};
 
-/// The result of an operator. One with a single operand has it as `a`.
+/// Applies an operator to `a` and `b`. A unary operator uses only `a`. Fails for a division by 0 or one that overflows.
 #[inline(always)]
 pub(crate) fn operate(op: Op, a: i32, b: i32) -> Result<i32, FaultKind> {
     Ok(match op {
@@ -37,18 +37,18 @@ pub(crate) fn operate(op: Op, a: i32, b: i32) -> Result<i32, FaultKind> {
     })
 }
 
-/// What an assignment leaves in its target.
+/// Returns the value that the assignment `op` leaves in a target that held `old`.
 #[inline(always)]
 pub(crate) fn assigned(op: Op, old: i32, value: i32) -> Result<i32, FaultKind> {
     if matches!(op, Op::StoreInt | Op::Store(_)) { Ok(value) } else { operate(op, old, value) }
 }
 
-/// The frame for a call of a body, on a stack of this height. Its arguments must lie at or above
-/// `lowest_base`.
+/// Returns the frame for a call of the body `function` when the stack has this `height`, or the fault that the call
+/// has. The arguments must lie at or above `lowest_base`.
 #[inline(always)]
 pub(crate) fn frame(
     program: &Program,
-    thread: &ExecutionState<Registers>,
+    execution: &ExecutionState<Registers>,
     function: u32,
     height: u32,
     lowest_base: u32,
@@ -56,24 +56,25 @@ pub(crate) fn frame(
     let callee = &program.routines[function as usize];
     if callee.start as usize >= program.ops.len() {
         return Err(FaultKind::Target);
-    } else if !thread.may_call() {
+    } else if !execution.may_call() {
         return Err(FaultKind::Depth);
     } else if height < lowest_base + callee.parameters {
         return Err(FaultKind::Frame);
     }
     let base = height - callee.parameters;
-    Ok(Frame { function, position: callee.start, base, extra: thread.registers.current })
+    Ok(Frame { function, position: callee.start, base, extra: execution.registers.current })
 }
 
 fn division_fault(divisor: i32) -> FaultKind {
     if divisor == 0 { FaultKind::Divide } else { FaultKind::IntMin }
 }
 
-/// Repairs the stack for a return: drops what is above `base`, but for the result if there is one.
-/// A result is the top entry as it is, or else the default. Gives the new height.
+/// Adjusts the stack for a return, and returns its new height. Everything above `base` is dropped, except the result if
+/// the function has a `result` type. The result is the top stack entry, unread, or the type's default if the frame has
+/// no entries.
 #[inline]
 pub(crate) fn repair(
-    stack: &mut [Entry; STACK_SIZE],
+    stack: &mut [StackEntry; STACK_SIZE],
     height: usize,
     base: usize,
     result: Option<Type>,
@@ -83,7 +84,7 @@ pub(crate) fn repair(
         return Ok(base);
     };
     match above {
-        [] => *stack.get_mut(base).ok_or(FaultKind::Overflow)? = Entry::value(ty, 0),
+        [] => *stack.get_mut(base).ok_or(FaultKind::Overflow)? = StackEntry::value(ty, 0),
         [_] => {}
         [first, .., top] => *first = *top,
     }

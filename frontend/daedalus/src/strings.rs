@@ -1,38 +1,40 @@
-//! A machine's strings. Each stays at one address and has a NUL after it, so the host can borrow it.
+//! A machine's string heap. Each string stays at one address and has a NUL after it, so the host can borrow it.
 //!
-//! Scripts copy handles into variables and onto the stack without counting. Only members, which can be
-//! any number, *count* their references. A collection therefore looks at the
-//! stack and the variables alone, however many objects there are. This is deferred reference counting
-//! (Deutsch and Bobrow, 1976).
+//! Scripts copy handles into variables and onto the stack without counting. Only references from members, of which
+//! there can be any number, are *counted*. A collection therefore looks at the stack and the variables alone, however
+//! many objects there are. This is deferred reference counting (Deutsch and Bobrow, 1976).
 //!
-//! A string lives in a *buffer* whose size is a power of two. The buffers of one size that have no counted
-//! reference form a *pool*, in which those that are in use come first. A collection moves the survivors to the
-//! front, so garbage costs nothing, and its buffers are used again without being allocated.
+//! A string lives in a *buffer* whose size is a power of two. The buffers of one size that have no counted reference
+//! form a *pool*, in which those that are in use come first. A collection moves the survivors to the front, so garbage
+//! costs nothing, and its buffers are reused without an allocation. The *allowance* is the number of bytes of buffers
+//! that may be taken before the next collection.
 
 use std::sync::Arc;
 
 use scriptlift_runtime::Limits;
 
-/// The size of the buffers in the first pool.
+/// The size of the buffers in the first pool, in bytes.
 const SMALLEST_BUFFER: usize = 32;
-/// The longest string, whatever the limits say, and the pools that this takes.
+/// The greatest length of a string, in bytes, whatever the limits say.
 const MAX_STRING_BYTES: usize = 1 << 29;
+/// The number of pools, which is enough for a string of `MAX_STRING_BYTES`.
 const POOLS: usize = 32;
-/// What a string counts as against the limit on the heap, beyond its bytes.
+/// The bytes that each string counts against the limit on the heap, in addition to its length.
 const OVERHEAD: usize = 16;
-/// The bytes of buffers that may be taken between two collections: at least, and for each root. They are few, so that
-/// a buffer is still in the processor's first cache when it is used again.
+/// The smallest allowance, in bytes. Allowances are small, so that a buffer is still in the processor's first-level
+/// cache when it is reused.
 const MIN_ALLOWANCE: usize = 8 << 10;
+/// The allowance for each root of the last collection, in bytes.
 const ALLOWANCE_PER_ROOT: usize = 8;
 
-/// The handle of the empty string, which has no other.
+/// The handle of the empty string. No other handle stands for an empty string.
 const EMPTY: u32 = 0;
 
 /// A program's constant strings, which all its machines share. Their handles come first.
 #[derive(Debug)]
 pub(crate) struct Constants {
     bytes: Vec<u8>,
-    /// The start and the length of each.
+    /// For each constant, its start in `bytes` and its length.
     spans: Vec<(u32, u32)>,
 }
 
@@ -54,47 +56,52 @@ impl Constants {
         self.spans.len() as u32 - 1
     }
 
-    /// The text of the constant that has a handle.
+    /// Returns the text of the constant that has this handle.
     pub(crate) fn get(&self, handle: u32) -> &[u8] {
         let (start, len) = self.spans[handle as usize];
         &self.bytes[start as usize..][..len as usize]
     }
 }
 
+/// The memory for one string.
 #[derive(Default)]
 struct Buffer {
-    /// The vector's length is the buffer's size, and never changes while the buffer holds a string.
+    /// The string's bytes and its NUL. The vector's length is the buffer's size, and never changes while the buffer
+    /// holds a string.
     bytes: Vec<u8>,
     /// The length of the string.
     len: u32,
+    /// The number of counted references to the string.
     references: u32,
-    /// The buffer's place in its pool, unless it has references.
+    /// The buffer's index in its pool. It is meaningless while the buffer has counted references.
     place: u32,
 }
 
+/// The buffers of one size that have no counted reference.
 #[derive(Default)]
 struct Pool {
     buffers: Vec<u32>,
-    /// How many of them hold a string.
+    /// The number of buffers, from the front, that hold a string.
     in_use: usize,
 }
 
+/// A machine's string heap. A handle below `first` is a constant's, and any other is `first` plus a buffer's index.
 pub(crate) struct Strings {
     constants: Arc<Constants>,
     /// The handle of the first buffer.
     first: u32,
     buffers: Vec<Buffer>,
     pools: [Pool; POOLS],
-    /// The buffers that have given their memory back.
+    /// The indices of the buffers whose memory has been freed.
     vacant: Vec<u32>,
-    /// What the strings with counted references weigh against the limit on the heap.
+    /// The bytes that the strings with counted references count against the limit on the heap.
     counted_weight: usize,
     /// The bytes of buffers that may still be taken before a collection is due.
     allowance: isize,
     collects_often: bool,
 }
 
-/// The pool for a string of this length and its NUL.
+/// Returns the index of the pool whose buffers fit a string of `len` bytes and its NUL.
 #[inline(always)]
 fn pool_for(len: usize) -> usize {
     ((len | (SMALLEST_BUFFER - 1)).ilog2() + 1 - SMALLEST_BUFFER.ilog2()) as usize % POOLS
@@ -114,18 +121,19 @@ impl Strings {
         }
     }
 
-    /// Returns an empty heap that is otherwise like this one.
+    /// Returns an empty heap with the same constants and settings as this one.
     pub(crate) fn emptied(&self) -> Self {
         Self { collects_often: self.collects_often, ..Self::new(self.constants.clone()) }
     }
 
-    /// Makes a collection due after every few strings, so that a test meets many.
+    /// Makes a collection due after every few strings, so that a test exercises many collections.
     #[cfg(feature = "generate")]
     pub(crate) fn collect_often(&mut self) {
-        (self.allowance, self.collects_often) = (1, true);
+        self.allowance = 1;
+        self.collects_often = true;
     }
 
-    /// Whether a string of `len` bytes is allowed.
+    /// Returns whether a string of `len` bytes is allowed.
     #[inline(always)]
     pub(crate) fn admits(len: usize, limits: &Limits) -> bool {
         len <= limits.string_bytes && len <= MAX_STRING_BYTES
@@ -136,7 +144,7 @@ impl Strings {
         self.allowance <= 0
     }
 
-    /// A string's bytes. A NUL follows them.
+    /// Returns a string's bytes. A NUL follows them in memory.
     #[inline(always)]
     pub(crate) fn get(&self, string: u32) -> &[u8] {
         match string.checked_sub(self.first) {
@@ -151,13 +159,13 @@ impl Strings {
         }
     }
 
-    /// Whether a string is one of the program's constants. Its handle then never stands for other bytes.
+    /// Returns whether a string is one of the program's constants. Its handle then never stands for other bytes.
     #[inline(always)]
     pub(crate) fn is_constant(&self, string: u32) -> bool {
         string < self.first
     }
 
-    /// Makes a string of a length that is [admitted](Self::admits).
+    /// Copies `text` into the heap and returns its handle. The length must be [admitted](Self::admits).
     #[inline(always)]
     pub(crate) fn add(&mut self, text: &[u8]) -> u32 {
         if text.is_empty() {
@@ -172,14 +180,15 @@ impl Strings {
         self.first + index
     }
 
-    /// Makes a string of `left` followed by `right`, unless that is too long. Gives its length too.
+    /// Concatenates two strings, and returns the result's handle and length. Returns `None` if it would be too long.
     pub(crate) fn concat(
         &mut self,
         left: u32,
         right: u32,
         limits: &Limits,
     ) -> Option<(u32, usize)> {
-        let (left_len, right_len) = (self.get(left).len(), self.get(right).len());
+        let left_len = self.get(left).len();
+        let right_len = self.get(right).len();
         let len = left_len + right_len;
         if !Self::admits(len, limits) {
             return None;
@@ -194,7 +203,8 @@ impl Strings {
         bytes[left_len..len].copy_from_slice(self.get(right));
         bytes[len] = 0;
         let buffer = &mut self.buffers[index as usize];
-        (buffer.bytes, buffer.len) = (bytes, len as u32);
+        buffer.bytes = bytes;
+        buffer.len = len as u32;
         Some((self.first + index, len))
     }
 
@@ -211,6 +221,7 @@ impl Strings {
         }
     }
 
+    /// Allocates a buffer at the end of the pool with this `number`, and returns the buffer's index.
     #[cold]
     #[inline(never)]
     fn add_buffer(&mut self, number: usize) -> u32 {
@@ -218,7 +229,8 @@ impl Strings {
             self.buffers.push(Buffer::default());
             self.buffers.len() as u32 - 1
         });
-        let (pool, buffer) = (&mut self.pools[number], &mut self.buffers[index as usize]);
+        let pool = &mut self.pools[number];
+        let buffer = &mut self.buffers[index as usize];
         buffer.bytes = vec![0; SMALLEST_BUFFER << number];
         buffer.place = pool.buffers.len() as u32;
         pool.buffers.push(index);
@@ -241,7 +253,7 @@ impl Strings {
         }
     }
 
-    /// Puts a string in a place whose references are counted.
+    /// Stores a string in `place`, whose reference is counted, and releases the string that was there.
     #[inline]
     pub(crate) fn store_counted(&mut self, place: &mut u32, string: u32) {
         self.retain(string);
@@ -256,7 +268,7 @@ impl Strings {
         }
         let (len, place) = (buffer.len as usize, buffer.place as usize);
         self.counted_weight += len + OVERHEAD;
-        // It leaves its pool by way of the last place in use, and then the last of all.
+        // Remove the buffer from its pool: swap it with the last buffer in use, and then with the last of all.
         let pool = &mut self.pools[pool_for(len)];
         pool.in_use -= 1;
         pool.swap(&mut self.buffers, place, pool.in_use);
@@ -270,7 +282,7 @@ impl Strings {
         if buffer.references > 0 {
             return;
         }
-        // A variable may still hold it, so it is in use until the next collection.
+        // A variable may still hold the string, so the buffer is in use until the next collection.
         let len = buffer.len as usize;
         self.counted_weight -= len + OVERHEAD;
         let pool = &mut self.pools[pool_for(len)];
@@ -300,15 +312,17 @@ impl Strings {
         let allowance = (roots.len() * ALLOWANCE_PER_ROOT).max(MIN_ALLOWANCE);
         self.trim_pools(allowance);
         let is_within_limit = weight <= limits.heap_limit();
-        self.allowance = match is_within_limit {
-            true if self.collects_often => 3 * SMALLEST_BUFFER as isize,
-            true => allowance as isize,
-            false => 0,
+        self.allowance = if !is_within_limit {
+            0
+        } else if self.collects_often {
+            3 * SMALLEST_BUFFER as isize
+        } else {
+            allowance as isize
         };
         is_within_limit
     }
 
-    /// Frees the spare buffers that one allowance could not use.
+    /// Frees each pool's spare buffers beyond those that could be taken within one `allowance`.
     fn trim_pools(&mut self, allowance: usize) {
         for (number, pool) in self.pools.iter_mut().enumerate() {
             let spare = ((allowance / SMALLEST_BUFFER) >> number) + 2;
@@ -321,7 +335,7 @@ impl Strings {
         }
     }
 
-    /// The number of strings that have been made and not freed.
+    /// Returns the number of strings that have been made and not freed.
     #[cfg(any(feature = "generate", test))]
     pub(crate) fn live_count(&self) -> usize {
         let spare: usize = self.pools.iter().map(|pool| pool.buffers.len() - pool.in_use).sum();
@@ -330,7 +344,7 @@ impl Strings {
 }
 
 impl Pool {
-    /// Exchanges the buffers in two places.
+    /// Swaps the buffers at two indices of the pool, and updates their `place`s.
     fn swap(&mut self, buffers: &mut [Buffer], first: usize, second: usize) {
         self.buffers.swap(first, second);
         for place in [first, second] {

@@ -1,4 +1,7 @@
-//! A host that logs all that it can see, and meddles in every way that the API allows.
+//! The fuzzer's random host. It logs everything that it can observe, and interferes with scripts in every way that the
+//! API allows.
+//!
+//! Unlike a real host it also reaches into the machine's state, to switch engines, force collections and count leaks.
 
 use std::fmt::Write;
 
@@ -7,7 +10,7 @@ use scriptlift_common::standin::ScriptLocation;
 use scriptlift_difftest::{Interference, Observation, RandomHost, Setup};
 use scriptlift_runtime::{HostError, Module, Recovery};
 
-use super::keeper::{self, Keeper};
+use super::host_objects::{self, HostObjects};
 use crate::standin::show::{assignment, elements, invocation, members, show};
 use crate::{
     Call, Error, Fault, Machine, NullPolicy, Object, Program, Store, Symbol, SymbolInfo,
@@ -17,22 +20,26 @@ use crate::{
 /// The most objects that the host holds.
 const MAX_OBJECTS: usize = 12;
 
+/// The random host's own data in the machine.
 pub(super) struct Game {
     pub(super) random_host: RandomHost,
+    /// The objects that the host holds.
     pub(super) objects: Vec<Object>,
-    pub(super) keeper: Keeper,
+    pub(super) host_objects: HostObjects,
     /// The members' values as they were last logged.
     seen: HashMap<(Object, Symbol, usize), String>,
 }
 
+/// Runs a program under the random host as `setup` describes, and returns everything that the host has observed.
 pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     let game = Game {
         random_host: RandomHost::new(setup),
         objects: Vec::new(),
-        keeper: Keeper::default(),
+        host_objects: HostObjects::default(),
         seen: HashMap::new(),
     };
-    let (mut machine, program) = (Machine::new(module, game), module.program());
+    let mut machine = Machine::new(module, game);
+    let program = module.program();
     machine.set_limits(setup.limits());
     machine.state_mut().core.count_hits();
     // In these cases a run can afford only a few faults and host calls, so that it reaches its limit.
@@ -48,20 +55,20 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         if !stop.data().random_host.logs_stops() {
             return stop.set_stepping(false);
         }
-        let (values, place) = (
-            stop.values(0)
-                .iter()
-                .flatten()
-                .map(|operand| keeper::describe(stop, operand) + " ")
-                .collect::<String>(),
-            ScriptLocation(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
-        );
+        let values: String = stop
+            .values(0)
+            .iter()
+            .flatten()
+            .map(|operand| host_objects::describe(stop, operand) + " ")
+            .collect();
+        let place =
+            ScriptLocation(Some(stop.stats().instructions), &stop.stack_trace()).to_string();
         let steps = stop.data_mut().random_host.on_break(values, place);
         stop.set_stepping(steps);
     });
     if setup.keeps != 0 {
-        keeper::bind_classes(&mut machine);
-        keeper::set_first_callbacks(&mut machine);
+        host_objects::bind_classes(&mut machine);
+        host_objects::set_first_callbacks(&mut machine);
     }
     if setup.fails == 0 {
         machine.bind_default(host_function);
@@ -85,18 +92,18 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
             save_and_restore(&mut machine);
         }
         if setup.keeps != 0 && machine.data_mut().random_host.rng.one_in(3) {
-            keeper::interfere(&mut machine);
+            host_objects::interfere(&mut machine);
         }
         interfere(&mut machine);
         call_any(&mut machine);
     }
     machine.stop_recording().expect("memory takes any bytes");
-    let leaked = let_go(&mut machine);
+    let leaked = release_everything(&mut machine);
     let state = machine.state_mut();
     state.data.random_host.finish(&state.core, leaked)
 }
 
-/// The instances that have code, with or without a body.
+/// Returns the instances that have code, with or without a body.
 fn initialisers(program: &Program) -> impl Iterator<Item = SymbolInfo<'_>> {
     program.symbols().filter(|info| info.ty() == SymbolType::Instance && info.address().is_some())
 }
@@ -109,20 +116,21 @@ fn describe(fault: &Fault) -> String {
     format!("{} ({})", fault.kind(), fault.explanation().unwrap_or_default())
 }
 
+/// Saves and restores the machine if the setup asks for that, or if scripts or the log could notice a restore.
 fn save_and_restore(store: &mut Store<Game>) {
     log(store, "save".into(), "");
     clear_raw_state(store);
     // A restore ends all watching, which is part of what the host logs.
-    let was_watching = !std::mem::take(&mut store.data_mut().keeper.watched).is_empty();
+    let was_watching = !std::mem::take(&mut store.data_mut().host_objects.watched).is_empty();
     // Scripts can tell that an object has not been attached again, so the reference restores then too.
     let is_noticeable =
-        store.data().random_host.setup().keeps != 0 && keeper::choose_neglected(store);
+        store.data().random_host.setup().keeps != 0 && host_objects::choose_left_waiting(store);
     let state = store.state_mut();
     if state.data.random_host.wants_save(&state.core) || is_noticeable || was_watching {
         let save = store.save().expect("no script is running");
         let later = store.create_classless_object(Symbol(0));
         RandomHost::expect_restored(store.restore(&save));
-        keeper::attach_all(store);
+        host_objects::attach_all(store);
         store.mark_variables();
         if let Ok(later) = later {
             expect_stale(store, later);
@@ -141,7 +149,7 @@ fn clear_raw_state(store: &mut Store<Game>) {
     }
 }
 
-/// Panics if a handle from after a save means an object, even once its place has been taken again.
+/// Panics if `later`, a handle that was created after the restored save, is valid, even once its index has been reused.
 fn expect_stale(store: &mut Store<Game>, later: Object) {
     let objects: Vec<_> =
         (0..2).filter_map(|_| store.create_classless_object(Symbol(0)).ok()).collect();
@@ -153,7 +161,7 @@ fn expect_stale(store: &mut Store<Game>, later: Object) {
 
 /// Logs an event, with every change since the last one.
 pub(super) fn log(store: &mut Store<Game>, mut line: String, place: &str) {
-    store.data_mut().keeper.is_looking = true;
+    store.data_mut().host_objects.is_logging = true;
     for variable in store.changed_variables() {
         write!(line, "; {}", assignment(store, variable)).expect("a string takes any text");
     }
@@ -165,19 +173,17 @@ pub(super) fn log(store: &mut Store<Game>, mut line: String, place: &str) {
             continue;
         }
         for member in members(store, object).collect::<Vec<_>>() {
-            let (key, text) = (
-                (object, member.symbol(), member.element()),
-                assignment(store, member).to_string(),
-            );
+            let key = (object, member.symbol(), member.element());
+            let text = assignment(store, member).to_string();
             if store.data_mut().seen.insert(key, text.clone()).is_some_and(|before| before != text)
             {
                 line += &format!("; object {index} {text}");
             }
         }
     }
-    store.data_mut().keeper.is_looking = false;
-    // They come in the order of their handles, which a restore changes for the objects that are made after it.
-    let unreferenced = keeper::take_unreferenced(store).into_iter();
+    store.data_mut().host_objects.is_logging = false;
+    // The objects come in the order of their handles, which a restore changes for those that are created after it.
+    let unreferenced = host_objects::take_unreferenced(store).into_iter();
     let mut names: Vec<_> =
         unreferenced.map(|object| show(store, &object.into()).to_string()).collect();
     names.sort();
@@ -191,6 +197,7 @@ pub(super) fn log(store: &mut Store<Game>, mut line: String, place: &str) {
     store.data_mut().random_host.log(format_args!("{line}\tafter {instructions}{place}"));
 }
 
+/// Serves as every typed host function: logs the call, may interfere or fail, and returns a random result.
 fn host_function(call: &mut Call<Game>) -> Result<Value, HostError> {
     let trace = call.stack_trace();
     let newest = trace.frames().next().map(|frame| frame.position);
@@ -212,7 +219,7 @@ fn host_function(call: &mut Call<Game>) -> Result<Value, HostError> {
     Ok(result.map_or(Value::Void, |ty| make(call, ty)))
 }
 
-/// The addresses of a call's text arguments, which C may hold until the call ends.
+/// Returns the addresses of a call's text arguments, which C may hold until the call ends.
 fn lent_texts(call: &Call<Game>) -> Vec<*const u8> {
     let address = |argument: ValueRef<'_>| match argument {
         ValueRef::Text(text) => Some(text.as_ptr()),
@@ -221,6 +228,7 @@ fn lent_texts(call: &Call<Game>) -> Vec<*const u8> {
     call.argument_refs().filter_map(address).collect()
 }
 
+/// Returns a random value of the type `ty`.
 pub(super) fn make(store: &mut Store<Game>, ty: Type) -> Value {
     let Game { random_host: RandomHost { rng, .. }, objects, .. } = store.data_mut();
     match ty {
@@ -246,7 +254,7 @@ fn log_outcome(store: &mut Store<Game>, body: SymbolInfo<'_>, outcome: Result<Va
 
 fn instantiate(store: &mut Store<Game>, instance: SymbolInfo<'_>) {
     let create = if store.data().random_host.setup().keeps != 0 {
-        keeper::create
+        host_objects::create
     } else {
         Store::create_object
     };
@@ -270,6 +278,7 @@ fn initialise_again(store: &mut Store<Game>, program: &Program) {
     }
 }
 
+/// Calls a random script function with random arguments, and logs the outcome.
 fn call_any(store: &mut Store<Game>) {
     let program = store.program().clone();
     let Some(function) = store
@@ -286,7 +295,7 @@ fn call_any(store: &mut Store<Game>) {
     log_outcome(store, function, outcome);
 }
 
-/// Returns whether it has done anything.
+/// May interfere with the machine in one random way. Returns whether it has.
 fn interfere(store: &mut Store<Game>) -> bool {
     let program = store.program().clone();
     let random_host = &mut store.data_mut().random_host;
@@ -301,10 +310,9 @@ fn interfere(store: &mut Store<Game>) -> bool {
         Some(Interference::Reenter) if random_host.rng.one_in(3) => {
             let instance = random_host.rng.choose(initialisers(&program));
             let has_room = store.data().objects.len() < MAX_OBJECTS;
-            instance
-                .filter(|_| has_room)
-                .into_iter()
-                .for_each(|instance| instantiate(store, instance));
+            if has_room && let Some(instance) = instance {
+                instantiate(store, instance);
+            }
         }
         Some(Interference::Reenter)
             if random_host.setup().writes != 0 && random_host.rng.one_in(6) =>
@@ -315,14 +323,15 @@ fn interfere(store: &mut Store<Game>) -> bool {
         Some(Interference::Override)
             if random_host.setup().keeps != 0 && random_host.rng.one_in(2) =>
         {
-            keeper::interfere(store)
+            host_objects::interfere(store)
         }
         Some(Interference::Override) => {
             let is_routine = |info: &SymbolInfo<'_>| info.address().is_some() || info.is_external();
             if let Some(routine) = random_host.rng.choose(program.symbols().filter(is_routine)) {
-                let outcome = match random_host.rng.one_in(3) {
-                    true => store.remove_override(routine.name()),
-                    false => store.bind_untyped(routine.symbol(), host_function),
+                let outcome = if random_host.rng.one_in(3) {
+                    store.remove_override(routine.name())
+                } else {
+                    store.bind_untyped(routine.symbol(), host_function)
                 };
                 log(store, format!("rebind {routine} {}", outcome.is_ok()), "");
             }
@@ -331,6 +340,7 @@ fn interfere(store: &mut Store<Game>) -> bool {
     true
 }
 
+/// Makes one random change: sets an option or a limit, releases an object, collects, or writes a variable.
 fn write(store: &mut Store<Game>, program: &Program) {
     let mut limits = store.limits();
     let Game { random_host: RandomHost { rng, .. }, objects, .. } = store.data_mut();
@@ -354,8 +364,8 @@ fn write(store: &mut Store<Game>, program: &Program) {
         5 => {
             store.collect();
             // A restored constant is one more string.
-            let census =
-                (store.data().random_host.setup().saves == 0).then(|| store.state().census());
+            let census = (store.data().random_host.setup().saves == 0)
+                .then(|| store.state().live_allocations());
             log(store, format!("strings and objects {census:?}"), "");
         }
         _ => {
@@ -364,9 +374,10 @@ fn write(store: &mut Store<Game>, program: &Program) {
             else {
                 return;
             };
-            let first = owner
-                .filter(|_| info.is_member())
-                .map_or(info.symbol().into(), |o| o.member(info.symbol()));
+            let first = match owner {
+                Some(owner) if info.is_member() => owner.member(info.symbol()),
+                _ => info.symbol().into(),
+            };
             let variable: Variable = first.at(rng.below(info.elements()));
             let value = info.ty().value_type().map_or(Value::Void, |ty| make(store, ty));
             // A member may be of another class, and a string may be too long.
@@ -375,8 +386,9 @@ fn write(store: &mut Store<Game>, program: &Program) {
     }
 }
 
-/// Drops everything that the host and the variables hold. Gives what is left after a collection.
-fn let_go(store: &mut Store<Game>) -> usize {
+/// Releases every object and string that the host and the variables hold, and collects. Returns how many are left,
+/// which have leaked.
+fn release_everything(store: &mut Store<Game>) -> usize {
     let program = store.program().clone();
     clear_raw_state(store);
     for info in program.symbols().filter(|info| !info.is_member()) {
@@ -385,15 +397,16 @@ fn let_go(store: &mut Store<Game>) -> usize {
             Some(Type::Object) => Value::Object(None),
             _ => continue,
         };
-        elements(store, info.symbol().into())
-            .for_each(|cell| store.set(cell, blank.clone()).expect("it exists"));
+        for cell in elements(store, info.symbol().into()) {
+            store.set(cell, blank.clone()).expect("it exists");
+        }
     }
     for object in std::mem::take(&mut store.data_mut().objects) {
         store.release(object).expect("the host holds it");
     }
     store.mark_variables();
     store.state_mut().collect();
-    store.state().census()
+    store.state().live_allocations()
 }
 
 fn record_if_due(machine: &mut Machine<Game>) {

@@ -1,4 +1,5 @@
-//! The random host's emulation of Ikarus's loops, which it makes as a port does: by moving the position.
+//! The random host's emulation of Ikarus's loops, which it implements as a port of the game does: by moving the
+//! position.
 //!
 //! A `while` loop is a call of `WHILE` after its condition, and a push of `END` after its body. A label is a read of
 //! the member `BOX.AT`, and a jump to it is a write.
@@ -11,7 +12,7 @@ use super::world::{END, POSITION, WHILE};
 use crate::program::{BARE, Op, WITH_WORD};
 use crate::{Program, RawCall, Store, Type, Value, Variable};
 
-/// The bytes of a generated loop's condition: two pushes and a comparison.
+/// The size in bytes of a generated loop's condition: two pushes and a comparison.
 const CONDITION_SIZE: u32 = 2 * WITH_WORD + BARE;
 
 /// Makes the `while` loops of a generated program run.
@@ -36,10 +37,12 @@ pub(super) fn emulate_loops(store: &mut Store<Game>) {
     store.set_trap([end], move |call, _| jump(call)).expect("the symbol is the program's");
 }
 
-/// For the start and the end of each loop, the address that it jumps to.
+/// Returns the jump target for the start and for the end of each loop, by address. `start` is the body of `WHILE`, and
+/// `end` is the symbol `END`.
 fn find_targets(program: &Program, start: Option<u32>, end: u32) -> HashMap<u32, u32> {
     let ends: Vec<_> = program.plain_pushes().filter(|&(_, symbol)| symbol == end).collect();
-    let (mut targets, mut open) = (HashMap::new(), Vec::new());
+    let mut targets = HashMap::new();
+    let mut open = Vec::new();
     for (&op, address) in program.ops.iter().zip(0u32..) {
         if Some(op) == start.map(Op::Call) {
             open.push(address);
@@ -53,17 +56,19 @@ fn find_targets(program: &Program, start: Option<u32>, end: u32) -> HashMap<u32,
     targets
 }
 
-/// Whether a member stands for the script's position.
+/// Returns whether a member stands for the script's position.
 pub(super) fn is_position(store: &Store<Game>, member: Variable) -> bool {
     store.program().find(POSITION) == Some(member.symbol())
 }
 
-/// What a read of the position gives: the address after the assignment that reads it.
+/// Returns the value of the member that stands for the position: the address after the assignment that reads it.
 pub(super) fn get_position(store: &Store<Game>) -> Value {
-    let address = store.instruction_address().filter(|_| !store.data().keeper.is_looking);
+    let address =
+        if store.data().host_objects.is_logging { None } else { store.instruction_address() };
     Value::Int(address.map_or(0, |address| address + BARE) as i32)
 }
 
+/// Handles a write to the member that stands for the position, by jumping to `address`.
 pub(super) fn set_position(call: &mut RawCall<Game>, address: &Value) -> Result<(), HostError> {
     log(call, format!("goto {address:?}"), "");
     match *address {

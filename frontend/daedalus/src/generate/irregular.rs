@@ -1,9 +1,9 @@
-//! Programs with instructions in any order.
+//! Generates irregular programs, whose instructions come in any order.
 
 use scriptlift_common::listing::Draft;
 use scriptlift_difftest::Rng;
 
-use super::world::{self, INITIALISERS, ODDITIES};
+use super::world::{self, FAULTING_PUSHES, INITIALISERS};
 use crate::opcode::{Opcode, OperandKind};
 
 pub(super) fn program(rng: &mut Rng) -> String {
@@ -22,14 +22,20 @@ pub(super) fn program(rng: &mut Rng) -> String {
         let length =
             if index < INITIALISERS.len() { rng.within(0..=6) } else { rng.within(15..=50) };
         for _ in 0..length {
-            if rng.one_in(12) {
-                unplaced.pop().inspect(|label| out.label(label));
+            if rng.one_in(12)
+                && let Some(label) = unplaced.pop()
+            {
+                out.label(&label);
             }
             instruction(&mut out, rng, [&labels, &bodies, &externals]);
         }
-        out.ops((!rng.one_in(8)).then_some("rsr"));
+        if !rng.one_in(8) {
+            out.op("rsr");
+        }
     }
-    unplaced.iter().for_each(|label| out.label(label));
+    for label in &unplaced {
+        out.label(label);
+    }
     match rng.below(12) {
         0 => out.directive(format_args!(".missing {}", rng.within(1..=200))),
         1 => out.directive(r#".trailer "\x40\x01\x00\x00\x00\x3c""#),
@@ -38,11 +44,13 @@ pub(super) fn program(rng: &mut Rng) -> String {
     out.finish()
 }
 
+/// Emits one random instruction. Its operand is usually one of the `labels`, `bodies`, `externals` or variables.
 fn instruction(out: &mut Draft, rng: &mut Rng, [labels, bodies, externals]: [&[String]; 3]) {
     let ty = world::any_type(rng);
     let (variables, constants) = world::variables(ty);
-    let name =
-        rng.pick(&[variables, variables, constants, world::members(ty), &ODDITIES[..3]].concat());
+    let name = rng.pick(
+        &[variables, variables, constants, world::members(ty), &FAULTING_PUSHES[..3]].concat(),
+    );
     // Without more pushes than chance gives, few bodies would stay above their base.
     let opcode = if rng.one_in(2) {
         rng.pick(&[Opcode::Push, Opcode::Push, Opcode::PushInt])

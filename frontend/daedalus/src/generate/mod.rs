@@ -1,9 +1,9 @@
-//! This VM as a subject of the fuzzer: random programs, and a random host.
+//! Implements [`Fuzzable`] for this VM, with random programs and a random host.
 
 mod host;
+mod host_objects;
 mod ikarus;
 mod irregular;
-mod keeper;
 mod regular;
 mod world;
 

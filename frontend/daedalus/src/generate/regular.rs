@@ -1,12 +1,13 @@
-//! Programs of the shapes that the games' compiler writes, with its leftovers, missing results and
-//! late reads, and with loops.
+//! Generates programs like those that the games' compiler writes, with its leftover stack entries, missing results and
+//! references that are read late. The programs also have loops.
 
 use scriptlift_common::listing::Draft;
 use scriptlift_difftest::Rng;
 
-use super::world::{self, INITIALISERS, ODDITIES, Routine};
+use super::world::{self, FAULTING_PUSHES, INITIALISERS, Routine};
 use crate::Type::{self, Float, Int, Object, Text};
 
+/// Writes the listing of one random program. A `depth` parameter bounds the nesting of what a method writes.
 struct Generator<'a> {
     rng: &'a mut Rng,
     out: Draft,
@@ -19,11 +20,16 @@ pub(super) fn program(rng: &mut Rng) -> String {
     let mut out = Draft::new("daedalus");
     let routines = world::declare(&mut out, rng);
     let mut generator = Generator { rng, out, routines, function: None };
-    INITIALISERS.into_iter().for_each(|name| generator.initialiser(name));
-    (0..generator.routines.len()).for_each(|index| generator.function(index));
+    for name in INITIALISERS {
+        generator.initialiser(name);
+    }
+    for index in 0..generator.routines.len() {
+        generator.function(index);
+    }
     generator.out.finish()
 }
 
+/// Returns the mnemonic of the assignment for a type.
 fn store(ty: Type) -> &'static str {
     match ty {
         Int => "movi",
@@ -36,7 +42,9 @@ fn store(ty: Type) -> &'static str {
 impl Generator<'_> {
     fn initialiser(&mut self, name: &str) {
         self.out.label(name);
-        self.out.ops(matches!(name, "A" | "D").then_some("bl BASE"));
+        if matches!(name, "A" | "D") {
+            self.out.op("bl BASE");
+        }
         if self.rng.one_in(3) {
             self.statement(0);
         }
@@ -55,7 +63,8 @@ impl Generator<'_> {
         }
         // Most recursion should come to an end.
         if parameters.first() == Some(&Int) && self.rng.one_in(3) {
-            let (deeper, parameter) = (self.out.new_label(), format!("pushv {name}.0"));
+            let deeper = self.out.new_label();
+            let parameter = format!("pushv {name}.0");
             self.out.ops(["pushi 0", &parameter, "lte", &format!("bz {deeper}")]);
             self.leave(0);
             self.out.label(&deeper);
@@ -66,16 +75,21 @@ impl Generator<'_> {
         self.leave(2);
     }
 
+    /// Emits a return, usually with a value if the function has a result.
     fn leave(&mut self, depth: u32) {
         let result = self.function.and_then(|index| self.routines[index].result);
-        if let Some(ty) = result.filter(|_| !self.rng.one_in(5)) {
+        if let Some(ty) = result
+            && !self.rng.one_in(5)
+        {
             self.value(ty, depth);
         }
         self.out.op("rsr");
     }
 
     fn statements(&mut self, count: u32, depth: u32) {
-        (0..count).for_each(|_| self.statement(depth));
+        for _ in 0..count {
+            self.statement(depth);
+        }
     }
 
     fn statement(&mut self, depth: u32) {
@@ -92,7 +106,9 @@ impl Generator<'_> {
                 self.out
                     .op(self.rng.pick(&["addmovi", "addmovi", "submovi", "mulmovi", "divmovi"]));
             }
-            5..=7 => drop(self.call(|_| true, 1)),
+            5..=7 => {
+                self.call(|_| true, 1);
+            }
             // Ikarus writes `end` and `break` as constants that nothing uses, for the host to trap.
             8 if self.rng.one_in(2) => self.out.op(world::push(world::TRAPPED)),
             8 => self.value(Int, 1),
@@ -103,7 +119,7 @@ impl Generator<'_> {
         }
     }
 
-    /// Pops an entry that may be the caller's, and may then make a call whose frame covers its slot.
+    /// Pops a stack entry that may be the caller's, and may then make a call whose frame covers its slot.
     fn underflow(&mut self) {
         let ty = world::any_type(self.rng);
         self.target(ty);
@@ -114,31 +130,40 @@ impl Generator<'_> {
     }
 
     fn conditional(&mut self, depth: u32) {
-        let (otherwise, end) = (self.out.new_label(), self.out.new_label());
+        let otherwise = self.out.new_label();
+        let end = self.out.new_label();
         self.value(Int, 1);
         self.out.op(format_args!("bz {otherwise}"));
-        match self.rng.one_in(3) {
-            true => self.leave(0),
-            false => self.statement(depth),
+        if self.rng.one_in(3) {
+            self.leave(0);
+        } else {
+            self.statement(depth);
         }
         let has_else = self.rng.one_in(3);
-        self.out.ops(has_else.then(|| format!("b {end}")));
+        if has_else {
+            self.out.op(format_args!("b {end}"));
+        }
         self.out.label(&otherwise);
-        self.statements(has_else.into(), depth);
+        if has_else {
+            self.statement(depth);
+        }
         self.out.label(&end);
     }
 
+    /// Emits a counting loop: an Ikarus `while`, an Ikarus label with a jump to it, or a plain backward branch.
     fn repetition(&mut self, depth: u32) {
         let counter = self
             .function
             .map_or("pushv H".into(), |index| format!("pushv {}.I", self.routines[index].name));
-        let (top, end) = (self.out.new_label(), self.out.new_label());
+        let top = self.out.new_label();
+        let end = self.out.new_label();
         self.out.ops([
             &format!("pushi {}", self.rng.pick(&[2, 3, 4, 5, 6, 3000])),
             &counter,
             "movi",
         ]);
-        let (style, test) = (self.rng.below(6), ["pushi 0", &counter, "gt"]);
+        let style = self.rng.below(6);
+        let test = ["pushi 0", &counter, "gt"];
         let owner = format!("gmovi {}", self.rng.pick(&["A", "B"]));
         let position = world::push(world::POSITION);
         // Ikarus has no backward jumps. The host makes them, for a trap or for a setter.
@@ -164,15 +189,21 @@ impl Generator<'_> {
         self.out.label(&end);
     }
 
-    /// Calls a routine whose result is `wanted`, if there is one. Calls mostly go to earlier ones.
+    /// Emits a call of a routine whose result type `wanted` accepts, and returns whether there is one. Calls mostly go
+    /// to earlier routines.
     fn call(&mut self, wanted: impl Fn(Option<Type>) -> bool, depth: u32) -> bool {
-        let end = self.function.filter(|_| !self.rng.one_in(5)).unwrap_or(self.routines.len());
+        let end = match self.function {
+            Some(index) if !self.rng.one_in(5) => index,
+            _ => self.routines.len(),
+        };
         let Some(callee) =
             self.rng.choose(self.routines[..end].iter().filter(|r| wanted(r.result))).cloned()
         else {
             return false;
         };
-        callee.parameters.iter().for_each(|&ty| self.value(ty, depth));
+        for &ty in &callee.parameters {
+            self.value(ty, depth);
+        }
         self.out.op(format_args!(
             "{} {}",
             if callee.is_external { "be" } else { "bl" },
@@ -181,10 +212,12 @@ impl Generator<'_> {
         true
     }
 
+    /// Emits an expression of the type `ty`.
     fn value(&mut self, ty: Type, depth: u32) {
-        let Some(depth) = depth.checked_sub(1).filter(|_| !self.rng.one_in(5)) else {
+        if depth == 0 || self.rng.one_in(5) {
             return self.atom(ty);
-        };
+        }
+        let depth = depth - 1;
         match (ty, self.rng.below(12)) {
             (_, 0..=3) if self.call(|result| result == Some(ty), depth) => {}
             // A comparison of values that are often equal, and often negated.
@@ -192,14 +225,17 @@ impl Generator<'_> {
                 self.atom(Int);
                 self.atom(Int);
                 self.out.op(self.rng.pick(&["lt", "lte", "gt", "gte", "eq", "neq"]));
-                self.out.ops(self.rng.one_in(2).then_some("not"));
+                if self.rng.one_in(2) {
+                    self.out.op("not");
+                }
             }
             // A shift by a constant, which is often the width of an int or more.
             (Int, 5) if self.rng.one_in(2) => {
                 self.out.op(format_args!("pushi {}", self.rng.below(72) as i32 - 4));
-                match self.rng.one_in(2) {
-                    true => self.out.op(format_args!("pushi {}", self.rng.int())),
-                    false => self.value(Int, depth),
+                if self.rng.one_in(2) {
+                    self.out.op(format_args!("pushi {}", self.rng.int()));
+                } else {
+                    self.value(Int, depth);
                 }
                 self.out.op(self.rng.pick(&["lsl", "lsr"]));
             }
@@ -210,9 +246,10 @@ impl Generator<'_> {
                 self.out.ops(self.rng.choose(operators.split(' ')));
             }
             (Int, 9) => {
-                match self.rng.one_in(3) {
-                    true => self.atom(Int),
-                    false => self.out.op(format_args!("pushi {}", self.rng.within(1..=9))),
+                if self.rng.one_in(3) {
+                    self.atom(Int);
+                } else {
+                    self.out.op(format_args!("pushi {}", self.rng.within(1..=9)));
                 }
                 self.value(Int, depth);
                 self.out.op(self.rng.pick(&["div", "mod"]));
@@ -225,6 +262,7 @@ impl Generator<'_> {
         }
     }
 
+    /// Emits the push of a literal, a constant, a variable or a member of the type `ty`.
     fn atom(&mut self, ty: Type) {
         match (ty, self.rng.below(8)) {
             (Int | Float, 0..=1) => self.out.op(format_args!("pushi {}", self.rng.int())),
@@ -248,13 +286,15 @@ impl Generator<'_> {
             )
         });
         let name = match (self.rng.below(48), parameter, self.rng.choose(world::members(ty))) {
-            (0, ..) => self.rng.pick(&ODDITIES).into(),
+            (0, ..) => self.rng.pick(&FAULTING_PUSHES).into(),
             (1..=14, Some(parameter), _) => parameter,
             (15..=26, _, Some(member)) => {
                 let owner = self
                     .rng
                     .pick(&["A", "A", "A", "B", "B", "P", "P", "SELF", "SELF", "", "", "C"]);
-                self.out.ops((!owner.is_empty()).then(|| format!("gmovi {owner}")));
+                if !owner.is_empty() {
+                    self.out.op(format_args!("gmovi {owner}"));
+                }
                 member.to_string()
             }
             _ => self.rng.pick(world::variables(ty).0).to_owned(),

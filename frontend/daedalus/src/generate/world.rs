@@ -34,7 +34,8 @@ const DECLARATIONS: &str = r#".class BOX
 .func WHILE const count=1
 .int WHILE.0"#;
 
-/// What a push can name: by type, the variables and then the constants.
+/// Returns the names that a push of the type `ty` can use: the variables, and the constants. A name is repeated to make
+/// it more likely.
 pub(super) fn variables(ty: Type) -> (&'static [&'static str], &'static [&'static str]) {
     match ty {
         Int => (&["G", "G", "H", "ARR", "ARR 1", "ARR 2", "FN"], &["K", "K", "MIN"]),
@@ -53,8 +54,8 @@ pub(super) fn members(ty: Type) -> &'static [&'static str] {
     }
 }
 
-/// Pushes that lead to a fault, at least under some options.
-pub(super) const ODDITIES: [&str; 8] =
+/// The operands whose pushes lead to a fault, at least under some options.
+pub(super) const FAULTING_PUSHES: [&str; 8] =
     ["ARR 3", "BOX.V 3", "BOX.K", "BAG.N", "BOX", "X", "K", "#9999"];
 
 /// The constant for which the host most often sets a trap.
@@ -94,19 +95,24 @@ pub(super) fn any_type(rng: &mut Rng) -> Type {
 /// Declares every symbol. A function's parameters are `NAME.0` and so on, and it has a local
 /// `NAME.I`.
 pub(super) fn declare(out: &mut Draft, rng: &mut Rng) -> Vec<Routine> {
-    DECLARATIONS.lines().for_each(|line| out.directive(line));
+    for line in DECLARATIONS.lines() {
+        out.directive(line);
+    }
     out.directive(".prototype BASE parent=BOX");
     for (instance, parent) in [("A", "BASE"), ("B", "BOX"), ("C", "BAG")] {
         out.directive(format_args!(".instance {instance} const parent={parent}"));
     }
     // Without `const`, it is flagged like an instance that is declared without a body.
     out.directive(".instance D parent=BASE at=D");
-    let (externals, functions) = (rng.within(2..=3), rng.within(3..=4));
+    let externals = rng.within(2..=3);
+    let functions = rng.within(3..=4);
     let mut routines: Vec<_> = (0..externals + functions)
         .map(|index| Routine {
-            name: index
-                .checked_sub(externals)
-                .map_or(format!("E{index}"), |index| format!("F{index}")),
+            name: if index < externals {
+                format!("E{index}")
+            } else {
+                format!("F{}", index - externals)
+            },
             parameters: (0..rng.pick(&[0, 0, 1, 1, 2, 3])).map(|_| any_type(rng)).collect(),
             result: (!rng.one_in(4)).then(|| any_type(rng)),
             is_external: index < externals,
@@ -136,7 +142,7 @@ pub(super) fn declare(out: &mut Draft, rng: &mut Rng) -> Vec<Routine> {
     routines
 }
 
-/// The push of a name, which may be followed by an element.
+/// Returns the instruction that pushes `name`, which may be followed by a space and an element's index.
 pub(super) fn push(name: &str) -> String {
     format!("{} {name}", if name.contains(' ') { "pushvv" } else { "pushv" })
 }

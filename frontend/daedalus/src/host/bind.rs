@@ -1,4 +1,4 @@
-//! Gives a machine its host functions and its error policy.
+//! Binds host functions to a machine's externals and script functions, and sets its error policy.
 
 use scriptlift_common::check::{BindingsWriter, Field, HostName, Types};
 use scriptlift_common::host::{Answer, HostFunction, describe};
@@ -14,10 +14,13 @@ impl<H: 'static> Store<H> {
     /// Binds an external, or overrides a script function for every script that calls it. Either
     /// can be done at any time.
     ///
-    /// Parameters are `i32`, `bool`, `f32`, [`Text`](scriptlift_runtime::Text), `Option<Object>`,
-    /// or `Option<Symbol>` for a function. The result is one of those or `()`, alone or in a
-    /// `Result`; an object can also be [handed over](crate::HandOver). They must be the types that the file declares. A string is not copied as a
-    /// [`TextArgument`](scriptlift_common::TextArgument), and not allocated as a [`text_buffer`](Call::text_buffer).
+    /// The function's parameters may be `i32`, `bool`, `f32`, [`Text`](scriptlift_runtime::Text), `Option<Object>`, or
+    /// `Option<Symbol>` for a script function. Its result is one of those types or `()`, alone or in a `Result`; an
+    /// object can also be [handed over](crate::HandOver). The types must be those that the file declares, or this fails
+    /// with [`Error::Mismatch`].
+    ///
+    /// To avoid copying a string argument, take it as a [`TextArgument`](scriptlift_common::TextArgument). To avoid
+    /// allocating a string result, build it in a [`text_buffer`](Call::text_buffer).
     pub fn bind<S, F: HostFunction<Call<H>, S>>(
         &mut self,
         symbol: impl ToSymbol,
@@ -39,9 +42,9 @@ impl<H: 'static> Store<H> {
         Ok(())
     }
 
-    /// Binds or overrides as [`bind`](Self::bind) does, whatever the signature. The function finds
-    /// its [`arguments`](Call::arguments) in the call. [`Value::Void`] stands for the default
-    /// result.
+    /// Binds an external or overrides a script function as [`bind`](Self::bind) does, but for any signature. `function`
+    /// reads its [`arguments`](Call::arguments) from the call. It may return [`Value::Void`] for the default value of
+    /// the declared result type.
     pub fn bind_untyped(
         &mut self,
         symbol: impl ToSymbol,
@@ -52,8 +55,8 @@ impl<H: 'static> Store<H> {
         Ok(())
     }
 
-    /// Sets the function for all externals that are not bound, as for
-    /// [`bind_untyped`](Self::bind_untyped). Without one, calling them is a `target` fault.
+    /// Sets the host function for all externals that are not bound. It is called as with
+    /// [`bind_untyped`](Self::bind_untyped). Without such a default, calling an unbound external is a `target` fault.
     pub fn bind_default(
         &mut self,
         function: impl Fn(&mut Call<H>) -> Result<Value, HostError> + Send + Sync + 'static,
@@ -61,8 +64,9 @@ impl<H: 'static> Store<H> {
         self.state_mut().bind_default(untyped(function));
     }
 
-    /// Binds, overrides or, without a symbol, sets the default, to a function that writes its own result and
-    /// that restores the host's floating-point mode itself.
+    /// Binds or overrides `symbol` without checking its signature, or sets the default host function if `symbol` is
+    /// `None`. `function` must convert its result to a script's word, and must restore the host's floating-point mode
+    /// itself.
     #[doc(hidden)]
     pub fn bind_unchecked(
         &mut self,
@@ -80,7 +84,7 @@ impl<H: 'static> Store<H> {
         Ok(())
     }
 
-    /// The externals that have no function of their own, whether or not there is a default.
+    /// Returns the externals that have no host function of their own, whether or not a default is bound.
     pub fn unbound(&self) -> impl Iterator<Item = SymbolInfo<'_>> {
         let program = self.program();
         self.state()
@@ -88,10 +92,11 @@ impl<H: 'static> Store<H> {
             .map(|routine| program.info(Symbol(program.routines[routine as usize].symbol)))
     }
 
-    /// What the host has bound, as the text of a file of bindings for `scriptlift check`. It has the externals, the
-    /// overrides, and the fields of the structs.
+    /// Returns what the host has bound, as the text of a bindings file for `scriptlift check`. The text lists the
+    /// externals, the overrides, and the fields of the host's structs.
     pub fn bindings(&self) -> String {
-        let (state, mut file) = (self.state(), BindingsWriter::default());
+        let state = self.state();
+        let mut file = BindingsWriter::default();
         let program = self.program();
         for routine in
             (0..program.routines.len() as u32).filter(|&routine| state.has_own_function(routine))
@@ -99,7 +104,7 @@ impl<H: 'static> Store<H> {
             let info = program.info(state.symbol_of(routine));
             file.function(&HostName::plain(info.name()), Some(&info.signature()));
         }
-        for (&class, fields) in &state.keepers.struct_fields {
+        for (&class, fields) in &state.host_storage.struct_fields {
             for (name, ty, count) in fields {
                 let member = [program.info(class).name(), name].join(&b'.').into();
                 let types = ty.map_or(Types::ANY, |ty| Types::named(&ty.to_string()));
@@ -109,7 +114,7 @@ impl<H: 'static> Store<H> {
         file.finish()
     }
 
-    /// Lets scripts call a function's own code again.
+    /// Removes a script function's override, so that scripts call the function's own code again. Fails for an external.
     pub fn remove_override(&mut self, symbol: impl ToSymbol) -> Result<(), Error> {
         let symbol = symbol.to_symbol(self.program())?;
         match self.routine(symbol)? {
@@ -119,10 +124,11 @@ impl<H: 'static> Store<H> {
         Ok(())
     }
 
-    /// Sets the error policy, such as [`lenient`](crate::lenient). Without one, every fault fails.
+    /// Sets the error policy, which chooses how a script recovers from each fault. [`lenient`](crate::lenient) is one
+    /// such policy. Without a policy, every fault ends the run with an error.
     ///
-    /// `budget`, `memory` and `waiting` faults always fail, and so do those outside any instruction. So does
-    /// a choice that cannot be followed, such as continuing past the end of the code.
+    /// `budget`, `memory` and `waiting` faults always end the run, and so do faults outside any instruction. The run
+    /// also ends if the policy's choice cannot be followed, such as continuing past the end of the code.
     pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
         let state = self.state_mut();
         state.on_fault.set(policy);
@@ -130,6 +136,7 @@ impl<H: 'static> Store<H> {
         self.recorder().fault_policy_set();
     }
 
+    /// Returns the routine number of a symbol, or an error if a host function cannot be bound to that symbol.
     pub(crate) fn routine(&self, symbol: Symbol) -> Result<u32, Error> {
         let info = self.info(symbol)?;
         match self.program().symbols[symbol.0 as usize].routine {
@@ -142,6 +149,8 @@ impl<H: 'static> Store<H> {
     }
 }
 
+/// Wraps an untyped host function, so that it runs in the host's floating-point mode and its result is checked against
+/// the declared type.
 fn untyped<H: 'static>(
     function: impl Fn(&mut Call<H>) -> Result<Value, HostError> + Send + Sync + 'static,
 ) -> Box<HostFn<H>> {

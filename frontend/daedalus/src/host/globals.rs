@@ -1,4 +1,4 @@
-//! The variables by name, in a save that outlives a change of the scripts.
+//! Saves and restores variables by name, so that the save stays usable after the scripts have changed.
 
 use hashbrown::{HashMap, HashSet};
 use scriptlift_runtime::Text;
@@ -6,13 +6,15 @@ use scriptlift_runtime::save::{self, SaveError, SavedStrings};
 use serde::{Deserialize, Serialize};
 
 use crate::machine::Action;
-use crate::objects::Home;
+use crate::objects::Backing;
 use crate::{Store, Symbol, SymbolInfo, SymbolType, Value};
 
 const KIND: &str = "daedalus globals";
-/// Version 1 holds a [`Saved`]. Version 2 adds the tags of the objects that live in the host.
+/// The version of the save format. Version 1 holds a [`Saved`]. Version 2 adds the tags of the objects whose members
+/// the host stores.
 const VERSION: u32 = 2;
 
+/// The saved variables, each with its name and the values of its elements.
 #[derive(Serialize, Deserialize)]
 struct Saved {
     strings: SavedStrings,
@@ -23,14 +25,16 @@ struct Saved {
 enum SavedValue {
     Int(i32),
     Float(f32),
+    /// A string, by its number in [`Saved::strings`].
     Text(u32),
-    /// The name of the symbol, since its index will change.
+    /// A function, by name, since the index of its symbol changes with the scripts.
     Function(Vec<u8>),
     /// The object's tag, or 0 for null.
     Object(u64),
 }
 
-/// An instance is constant, but the object in it is not.
+/// Returns whether a save of the globals includes a symbol. An instance is included although it is flagged constant,
+/// because the object that it refers to can change.
 fn is_saved(info: &SymbolInfo<'_>) -> bool {
     !info.is_member()
         && info.elements() > 0
@@ -38,10 +42,11 @@ fn is_saved(info: &SymbolInfo<'_>) -> bool {
 }
 
 impl<H: 'static> Store<H> {
-    /// The variables that are not constant, locals included, by their names. An object is saved as its
-    /// [`tag`](Self::tag), and a variable whose object has none is left out.
+    /// Saves all variables that are not constant, locals included, by their names. An object is saved as its
+    /// [`tag`](Self::tag), and a variable whose object has no tag is left out.
     pub fn save_globals(&self) -> Vec<u8> {
-        let (state, mut strings) = (self.state(), SavedStrings::default());
+        let state = self.state();
+        let mut strings = SavedStrings::default();
         let mut variable = |info: SymbolInfo<'_>| {
             let cells = &state.memory.cells
                 [self.program().layout.first_cell(info.symbol().0)? as usize..][..info.elements()];
@@ -76,12 +81,12 @@ impl<H: 'static> Store<H> {
         save::write_version(VERSION, KIND, &[], &(Saved { strings, variables }, in_host))
     }
 
-    /// Sets the variables that [`save_globals`](Self::save_globals) has saved, even from other scripts.
-    /// Make the objects and give them their tags first. A blank object with the tag of one that lived
-    /// in the host [waits](Self::waiting_objects) until it is attached.
+    /// Restores the variables that [`save_globals`](Self::save_globals) has saved, even if the scripts have changed.
+    /// Create the objects and give them their tags first. If the host stored a saved object's members, a blank object
+    /// with the same tag [waits](Self::waiting_objects) until it is attached.
     ///
-    /// Returns the names of those that have not been restored whole: the scripts now lack them, have
-    /// them with another type or with fewer elements, or lack their function or their object.
+    /// Returns the names of the variables that were not fully restored: the scripts now lack the variable, declare it
+    /// with another type or with fewer elements, or the function or object that it referred to is missing.
     pub fn restore_globals(&mut self, save: &[u8]) -> Result<Vec<Text>, SaveError> {
         let (version, encoded) = save::open(save, VERSION, KIND, &[])?;
         let (Saved { strings, variables }, in_host): (_, Vec<u64>) = if version == 1 {
@@ -89,7 +94,8 @@ impl<H: 'static> Store<H> {
         } else {
             save::decode(encoded)?
         };
-        let (program, state) = (self.program().clone(), self.state_mut());
+        let program = self.program().clone();
+        let state = self.state_mut();
         if state.collect_if_due().is_err() {
             return Err(SaveError::Limit("the heap"));
         }
@@ -102,15 +108,14 @@ impl<H: 'static> Store<H> {
             .enumerate()
             .rev()
             .map(|(index, body)| (body.tag, index as u32));
-        // Null comes last, so it is the one for 0.
+        // The order is reversed so that null comes last, and is the object for the tag 0.
         let objects: HashMap<u64, u32> = tagged.collect();
 
-        let (mut writes, mut skipped) = (Vec::new(), Vec::new());
+        let mut writes = Vec::new();
+        let mut skipped = Vec::new();
         for (name, values) in variables {
-            let (info, before) = (
-                program.find(&name).map(|symbol| program.info(symbol)).filter(is_saved),
-                writes.len(),
-            );
+            let info = program.find(&name).map(|symbol| program.info(symbol)).filter(is_saved);
+            let before = writes.len();
             for (value, element) in
                 values.iter().zip(0..info.map_or(0, SymbolInfo::elements) as u32)
             {
@@ -131,9 +136,13 @@ impl<H: 'static> Store<H> {
                     _ => None,
                 };
                 let first = info.and_then(|info| program.layout.first_cell(info.symbol().0));
-                writes.extend(first.map(|first| first + element).zip(word));
+                if let (Some(first), Some(word)) = (first, word) {
+                    writes.push((first + element, word));
+                }
             }
-            skipped.extend((writes.len() - before < values.len()).then(|| name.into()));
+            if writes.len() - before < values.len() {
+                skipped.push(name.into());
+            }
         }
         for (cell, word) in writes {
             let (symbol, ty) = program.layout.cell(cell);
@@ -146,8 +155,8 @@ impl<H: 'static> Store<H> {
         Ok(skipped)
     }
 
-    /// Keeps scripts from reading zeros from the objects with these tags, unless the host has attached
-    /// them or given them members of their own.
+    /// Marks the objects with these tags as waiting, so that scripts do not read zeros from them. Skips an object that
+    /// the host has already attached, or that has a member which is not 0.
     fn make_blank_objects_wait(&mut self, tags: &HashSet<u64>) {
         let mut blank = Vec::new();
         for (object, body) in self.state().memory.objects.all() {
@@ -159,7 +168,7 @@ impl<H: 'static> Store<H> {
             }
         }
         for object in blank {
-            self.rehome(object, Home::Waiting).expect("the object exists");
+            self.set_backing(object, Backing::Waiting).expect("the object exists");
         }
     }
 }

@@ -1,8 +1,11 @@
-//! The API that a host embeds.
+//! The public API, through which a host embeds the VM.
+//!
+//! A [`Machine`] owns the state. Most methods are on [`Store`], which the host reaches through a machine and, inside a
+//! host function, through a [`Call`].
 
+mod backing;
 mod bind;
 mod globals;
-mod homes;
 mod naming;
 mod objects;
 mod pure;
@@ -17,8 +20,8 @@ use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Module, StackTrace};
 use smallvec::SmallVec;
 
-pub(crate) use self::homes::misfits;
-pub use self::homes::{Members, Misfit, StructLayout};
+pub(crate) use self::backing::misfits;
+pub use self::backing::{Members, Misfit, StructLayout};
 pub use self::naming::{ToSymbol, ToVariable};
 pub use self::raw::{Operand, OperandKind, RawCall};
 pub use self::value::{FromValue, HandOver, Value, ValueRef};
@@ -29,7 +32,8 @@ use crate::{Error, NullAccess, NullPolicy, Program, Symbol, SymbolInfo, SymbolTy
 scriptlift_common::handles!(State, Program);
 scriptlift_common::debugging! {
     State;
-    /// They are its entries on the data stack. Its parameters and locals are variables like any other.
+    /// The values are the frame's entries on the data stack. A function's parameters and locals are not among them,
+    /// since they are variables like any other.
     Operand
 }
 
@@ -41,16 +45,16 @@ impl<H: 'static> Machine<H> {
 }
 
 impl<H: 'static> Store<H> {
-    /// Finds a symbol as [`Program::find`] does.
+    /// Finds a symbol by name as [`Program::find`] does, but fails with [`Error::UnknownSymbol`] if there is none.
     pub fn symbol(&self, name: impl AsRef<[u8]>) -> Result<Symbol, Error> {
         name.as_ref().to_symbol(self.program())
     }
 
-    /// Runs a script function to its end, even if it is overridden. Asking for `()` leaves a
-    /// result unread.
+    /// Runs a script function to its end, and returns its result as an `R`. The function's own code runs even if it is
+    /// overridden. If `R` is `()`, any result is left unread.
     ///
-    /// The run has the [`budget`](scriptlift_runtime::Limits), which it shares with any calls that
-    /// its host functions make. After a fault the machine is ready for the next call.
+    /// The run is limited by the [`budget`](scriptlift_runtime::Limits), which it shares with any calls into scripts
+    /// that its host functions make. After a fault the machine is ready for the next call.
     #[inline]
     pub fn call<R: FromValue>(
         &mut self,
@@ -74,8 +78,8 @@ impl<H: 'static> Store<H> {
         self.call_and_read(function, arguments, R::IS_WANTED, R::accepts).map(R::from_value)
     }
 
-    /// Runs a script function, and lends its result if that `is_wanted`. `accepts` is asked about the type of
-    /// the result first.
+    /// Runs a script function, and returns its result borrowed, or void unless `is_wanted`. The call fails before it
+    /// runs unless `accepts` returns true for the declared result type.
     #[doc(hidden)]
     #[inline(always)]
     pub fn call_and_read<'a>(
@@ -96,7 +100,7 @@ impl<H: 'static> Store<H> {
         if !fits || !accepts(routine.result) {
             return Err(wrong_signature(self.program().info(function)));
         }
-        let wanted = routine.result.filter(|_| is_wanted);
+        let wanted = if is_wanted { routine.result } else { None };
         let word = if self.recorder().is_on() {
             self.state_mut().record_call(body, &arguments.collect::<SmallVec<[_; 8]>>(), wanted)?
         } else {
@@ -105,9 +109,10 @@ impl<H: 'static> Store<H> {
         Ok(wanted.map_or(ValueRef::Void, |ty| self.state().lend(ty, word)))
     }
 
-    /// Follows a function as scripts pass it, through any func variables, to its symbol.
+    /// Resolves a function value, which scripts pass as a symbol's index, to the function's symbol. If the index names
+    /// a `func` variable, follows that variable's value, repeatedly. Returns `None` if this leads to no function.
     pub fn resolve_function(&self, index: i32) -> Option<Symbol> {
-        /// More would be a cycle.
+        /// The most variables that are followed. A longer chain is taken to be a cycle.
         const MAX_HOPS: usize = 64;
         let mut symbol = self.program().symbol_at(index as u32)?;
         for _ in 0..MAX_HOPS {
@@ -122,7 +127,7 @@ impl<H: 'static> Store<H> {
         None
     }
 
-    /// Says what happens when a script uses a member of null.
+    /// Sets what happens when a script uses a member of null.
     pub fn set_null_policy(&mut self, policy: NullPolicy) {
         let state = self.state_mut();
         state.memory.set_null_policy(policy);
@@ -130,50 +135,53 @@ impl<H: 'static> Store<H> {
         state.record_options();
     }
 
-    /// Takes what [`NullPolicy::Log`] has kept: the first 1,024 accesses since the last time.
+    /// Takes the accesses to members of null that [`NullPolicy::Log`] has logged. The log keeps the first 1,024 since
+    /// it was last taken.
     pub fn take_null_accesses(&mut self) -> Vec<NullAccess> {
         std::mem::take(&mut self.state_mut().memory.null_log)
     }
 
-    /// Whether [`take_null_accesses`](Self::take_null_accesses) has any to give.
+    /// Returns whether [`take_null_accesses`](Self::take_null_accesses) would return any accesses.
     #[doc(hidden)]
     #[inline(always)]
     pub fn has_null_accesses(&self) -> bool {
         !self.state().memory.null_log.is_empty()
     }
 
-    /// Says whether scripts may write to constants, as mods that use Ikarus do. At first they may
-    /// not.
+    /// Sets whether scripts may write to constants, as mods that use Ikarus do. By default such a write is a `const`
+    /// fault.
     pub fn set_ignore_const(&mut self, ignore: bool) {
         self.state_mut().memory.ignore_const = ignore;
         self.state().record_options();
     }
 
-    /// Says whether a function may return after it has popped entries that are its callers', as it may in ZenKit and
-    /// as Ikarus's `MEM_Call` does. By default that is a `frame` fault.
+    /// Sets whether a function may return after it has popped stack entries that belong to its callers. ZenKit allows
+    /// that, and Ikarus's `MEM_Call` does it. By default it is a `frame` fault.
     pub fn set_allow_underflow(&mut self, allow: bool) {
         self.state_mut().allows_underflow = allow;
         self.state().record_options();
     }
 
-    /// In any callback, the address of the instruction that the innermost script is carrying out.
+    /// Returns the address of the instruction that the innermost script function is executing. It can be called in any
+    /// callback, and returns `None` if no script is running.
     #[inline]
     pub fn instruction_address(&self) -> Option<u32> {
         self.state().instruction_address()
     }
 
-    /// The variables and the objects, as plain data for these very scripts;
-    /// [`save_globals`](Self::save_globals) is for any. What the host has bound or set is not in it, nor
-    /// are the members that it keeps itself.
+    /// Saves the variables and the objects. Only a machine with exactly the same scripts can restore this save; use
+    /// [`save_globals`](Self::save_globals) if the scripts may change. The save holds neither the host's bindings and
+    /// settings, nor the members that the host stores itself.
     pub fn save(&self) -> Result<Vec<u8>, SaveError> {
         self.state().save()
     }
 
-    /// Replaces all that a [save](Self::save) holds, or else nothing. Handles from before the save mean
-    /// the same again, and those made after it, by this machine or the one that saved, mean nothing.
+    /// Replaces the variables and the objects by those in a [save](Self::save). On an error nothing changes. Object
+    /// handles from before the save are valid again. Handles that were created after it, by this machine or by the one
+    /// that saved, are invalid.
     ///
-    /// The objects that lived in the host are then [waiting](Self::waiting_objects). Tell them apart by
-    /// their [tags](Self::tag), and attach them again.
+    /// The objects whose members the host stored are then [waiting](Self::waiting_objects). Identify them by their
+    /// [tags](Self::tag), and attach them again.
     pub fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
         self.state_mut().restore(save)?;
         self.state().record_restore();
@@ -185,6 +193,7 @@ impl<H: 'static> Store<H> {
         self.state().recorder()
     }
 
+    /// Returns the number of a symbol's body, or an error if the symbol has no code.
     #[inline]
     pub(crate) fn body(&self, function: impl ToSymbol) -> Result<u32, Error> {
         let (program, symbol) = (self.program(), function.to_symbol(self.program())?);
@@ -198,24 +207,24 @@ impl<H: 'static> Store<H> {
 }
 
 impl<H: 'static> Call<H> {
-    /// The external or the overridden function that was called.
+    /// Returns the external or the overridden function that was called.
     #[inline]
     pub fn function(&self) -> Symbol {
         self.state().symbol_of(self.state().calling.expect("a host function is running"))
     }
 
-    /// The name of that external or function.
+    /// Returns the name of the external or the overridden function that was called.
     #[inline]
     pub fn name(&self) -> &[u8] {
         self.program().name(self.function().0)
     }
 
-    /// Copies of its arguments, from left to right.
+    /// Returns copies of the call's arguments, from left to right.
     pub fn arguments(&self) -> impl ExactSizeIterator<Item = Value> {
         self.argument_refs().map(|argument| self.charge_copy(argument).into())
     }
 
-    /// The call's arguments, from left to right, with their text borrowed.
+    /// Returns the call's arguments, from left to right, with their text borrowed.
     #[inline(always)]
     pub fn argument_refs(&self) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
         let state = self.state();
@@ -225,7 +234,7 @@ impl<H: 'static> Call<H> {
         )
     }
 
-    /// The value of the host function's parameter of this index.
+    /// Returns the argument at `index`, with any text borrowed.
     #[doc(hidden)]
     #[inline(always)]
     pub fn parameter_ref(&self, index: usize) -> ValueRef<'_> {
@@ -233,7 +242,7 @@ impl<H: 'static> Call<H> {
         state.lend(self.parameter_types()[index], state.core.registers.arguments[index])
     }
 
-    /// The bytes of a string argument.
+    /// Returns the bytes of a string argument.
     ///
     /// # Panics
     /// If the argument is from another call, and this one has no string in its place.
@@ -246,8 +255,8 @@ impl<H: 'static> Call<H> {
         self.text_at(index)
     }
 
-    /// The bytes of the argument at an index that the caller knows to be a string's. A NUL follows them, and they
-    /// stay where they are until the host function returns.
+    /// Returns the bytes of the argument at `index`, which the caller must know to be a string. A NUL follows the
+    /// bytes, and they stay at their address until the host function returns.
     #[doc(hidden)]
     #[inline(always)]
     pub fn text_at(&self, index: usize) -> &[u8] {
@@ -255,7 +264,7 @@ impl<H: 'static> Call<H> {
         state.memory.strings.get(state.core.registers.arguments[index])
     }
 
-    /// An empty string, in which to build the result.
+    /// Returns an empty string in which to build the host function's result. Its memory is reused from call to call.
     #[inline]
     pub fn text_buffer(&mut self) -> TextBuffer {
         TextBuffer::reuse(&mut self.state_mut().spare_text)
@@ -267,14 +276,14 @@ impl<H: 'static> Call<H> {
         self.program().parameter_types(self.program().routines[routine as usize])
     }
 
-    /// The script calls that are active.
+    /// Returns the stack trace of the script calls that are active.
     pub fn stack_trace(&self) -> StackTrace {
         self.state().stack_trace(false)
     }
 }
 
 impl<H> Call<H> {
-    /// Charges the run for a copy of an argument, and passes the argument on.
+    /// Charges the run's work for copying a string argument, and returns the argument unchanged.
     #[inline(always)]
     fn charge_copy<'a>(&self, argument: ValueRef<'a>) -> ValueRef<'a> {
         if let ValueRef::Text(text) = argument {

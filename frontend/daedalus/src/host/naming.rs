@@ -2,7 +2,7 @@
 
 use crate::{Error, Program, Symbol, Variable};
 
-/// A [`Symbol`], or its name as for [`Program::find`]. A handle spares the look-up.
+/// A way to name a symbol: a [`Symbol`], or a name as for [`Program::find`]. Passing a `Symbol` avoids the look-up.
 pub trait ToSymbol {
     #[doc(hidden)]
     fn to_symbol(self, program: &Program) -> Result<Symbol, Error>;
@@ -21,7 +21,7 @@ impl<N: AsRef<[u8]> + ?Sized> ToSymbol for &N {
     }
 }
 
-/// A [`Variable`], or a symbol or its name for its first element.
+/// A way to name a variable: a [`Variable`], or a symbol or a symbol's name, which stands for its first element.
 pub trait ToVariable {
     #[doc(hidden)]
     fn to_variable(self, program: &Program) -> Result<Variable, Error>;

@@ -1,13 +1,15 @@
-//! The host's side of objects: making, initialising and releasing them.
+//! The host's API for objects: creating, initialising, watching and releasing them.
+//!
+//! A *hold* is a counted reference that the host has to an object. An object is not freed while it has any.
 
 use super::mismatch;
 use crate::machine::{Action, State};
-use crate::objects::{Body, NO_CLASS};
+use crate::objects::{NO_CLASS, ObjectBody};
 use crate::{Error, Object, Store, Symbol, SymbolType, ToSymbol, Value, Variable};
 
 impl<H: 'static> Store<H> {
-    /// Makes an object for an instance and initialises it, as the games do for each NPC and item.
-    /// The host holds it until [`release`](Self::release).
+    /// Creates an object for an instance and [initialises](Self::initialise) it, as the games do for each NPC and item.
+    /// The host holds the object until it calls [`release`](Self::release).
     pub fn instantiate(&mut self, instance: impl ToSymbol) -> Result<Object, Error> {
         let instance = instance.to_symbol(self.program())?;
         let object = self.create_object(instance)?;
@@ -17,26 +19,27 @@ impl<H: 'static> Store<H> {
         }
     }
 
-    /// Makes a blank object of the class that `symbol` is or leads to, and runs no code. The host
-    /// holds it until [`release`](Self::release).
+    /// Creates a blank object, and runs no code. Its class is `symbol`, or the class that `symbol`'s parents lead to.
+    /// The host holds the object until it calls [`release`](Self::release).
     pub fn create_object(&mut self, symbol: impl ToSymbol) -> Result<Object, Error> {
         let info = self.info(symbol)?;
         let symbol = info.symbol();
-        let class = self.program().layout.lineage[symbol.0 as usize];
+        let class = self.program().layout.class_of_symbol[symbol.0 as usize];
         let class = class.ok_or_else(|| mismatch(info, "has no class"))?;
         self.state_mut().add_object(class, symbol.0)
     }
 
-    /// The same, with no class and for any symbol. With [callbacks](Self::attach_callbacks) it has
-    /// the members of every class, and without them none.
+    /// Creates an object that has no class, with any symbol as its [`origin`](Self::origin), and runs no code. With
+    /// [callbacks](Self::attach_callbacks) the object has the members of every class, and without them it has none. The
+    /// host holds it until it calls [`release`](Self::release).
     pub fn create_classless_object(&mut self, symbol: impl ToSymbol) -> Result<Object, Error> {
         let symbol = symbol.to_symbol(self.program())?;
         self.state_mut().add_object(NO_CLASS, symbol.0)
     }
 
-    /// Puts an object in an instance's variable, makes that instance its [`origin`](Self::origin), and
-    /// runs the instance's code on it. `SELF` holds the object meanwhile. [`set`](Self::set) does the
-    /// first alone, as loading a game needs.
+    /// Stores an object in an instance's variable, makes that instance the object's [`origin`](Self::origin), and runs
+    /// the instance's code on the object. `SELF` refers to the object while the code runs. To only store the object in
+    /// the variable, as when loading a game, use [`set`](Self::set).
     ///
     /// The instance may be one without a body. The object must have the instance's class, or none.
     pub fn initialise(&mut self, instance: impl ToSymbol, object: Object) -> Result<(), Error> {
@@ -61,41 +64,47 @@ impl<H: 'static> Store<H> {
         state.run_recorded(Action::Initialise, (instance, object), run)
     }
 
-    /// Gives all the members of one object's class to another object, wherever the two live.
+    /// Copies every member of `from`'s class from the object `from` to the object `to`, wherever their members are
+    /// stored.
     pub fn copy_members(&mut self, from: Object, to: Object) -> Result<(), Error> {
-        let mut values = self.members_of(from)?.into_iter();
-        values.try_for_each(|(member, value)| {
-            self.set(to.member(member.symbol()).at(member.element()), value)
-        })
+        for (member, value) in self.members_of(from)? {
+            self.set(to.member(member.symbol()).at(member.element()), value)?;
+        }
+        Ok(())
     }
 
-    /// Holds an object once more.
+    /// Adds one to the host's count of references to an object. Balance it with [`release`](Self::release).
     pub fn retain(&mut self, object: Object) -> Result<(), Error> {
         let body = self.object_mut(object)?;
         body.holds = body.holds.checked_add(1).ok_or(Error::OutOfMemory)?;
         Ok(())
     }
 
-    /// Holds an object once less. It is freed some time after neither the host nor a script does.
+    /// Subtracts one from the host's count of references to an object. The object is freed some time after that count
+    /// is 0 and no script refers to it.
     pub fn release(&mut self, object: Object) -> Result<(), Error> {
         let body = self.object_mut(object)?;
         body.holds = body.holds.checked_sub(1).ok_or(Error::ReleasedObject)?;
-        self.state_mut().memory.objects.released += usize::from(body.holds == 0);
+        if body.holds == 0 {
+            self.state_mut().memory.objects.released += 1;
+        }
         Ok(())
     }
 
-    /// Whether scripts still refer to an object: from a variable, from the stack, or as the current object of a call.
-    /// It searches all the variables. To hear of the moment at which they cease to, [`watch`](Self::watch) the object.
+    /// Returns whether scripts still refer to an object: from a variable, from the stack, or as the current object of a
+    /// call. This searches all the variables. To learn when the last reference goes, [`watch`](Self::watch) the object.
     ///
-    /// It takes the store exclusively because a getter must not ask: the engines pop operands at different moments.
+    /// This takes `&mut self` so that a member's getter cannot call it. The engines pop operands at different moments,
+    /// so the answer there would depend on the engine.
     pub fn is_referenced(&mut self, object: Object) -> Result<bool, Error> {
         let is_referenced = self.state().is_referenced(self.state().object_index(object)?);
         self.recorder().query(Action::IsReferenced, object, is_referenced);
         Ok(is_referenced)
     }
 
-    /// Makes [`next_unreferenced`](Self::next_unreferenced) give an object as soon as no script
-    /// [refers](Self::is_referenced) to it. From the first use of this on, assignments of objects are a little slower.
+    /// Starts watching an object, so that [`next_unreferenced`](Self::next_unreferenced) returns it as soon as no
+    /// script [refers](Self::is_referenced) to it. Once any object has been watched, assignments of objects are a
+    /// little slower.
     #[inline]
     pub fn watch(&mut self, object: Object) -> Result<(), Error> {
         let state = self.state_mut();
@@ -103,14 +112,15 @@ impl<H: 'static> Store<H> {
         Ok(())
     }
 
-    /// Gives one of the [watched](Self::watch) objects that no script refers to, and stops watching it. It is quick
+    /// Returns one of the [watched](Self::watch) objects that no script refers to, and stops watching it. This is quick
     /// enough to call from every host function. A restore ends all watching.
     #[inline]
     pub fn next_unreferenced(&mut self) -> Option<Object> {
         self.state_mut().next_unreferenced()
     }
 
-    /// Whether [`next_unreferenced`](Self::next_unreferenced) may have an object to give.
+    /// Returns whether [`next_unreferenced`](Self::next_unreferenced) may return an object. False means that it will
+    /// not.
     #[doc(hidden)]
     #[inline(always)]
     pub fn may_have_unreferenced(&self) -> bool {
@@ -122,34 +132,34 @@ impl<H: 'static> Store<H> {
         }
     }
 
-    /// Sets who is told of each object that has been freed, or replaced by a restore, and of its tag.
-    /// Dropping the machine tells nobody.
+    /// Sets the callback that is called for each object that has been freed, or replaced by a restore. It receives the
+    /// host's data, the object's handle and its [`tag`](Self::tag). Dropping the machine does not call it.
     pub fn on_free(&mut self, freed: impl FnMut(&mut H, Object, u64) + Send + 'static) {
-        self.state_mut().keepers.on_free = Some(Box::new(freed));
+        self.state_mut().host_storage.on_free = Some(Box::new(freed));
     }
 
-    /// Frees now the objects that nobody holds.
+    /// Collects garbage now: frees the objects and strings that neither the host nor a script refers to.
     pub fn collect(&mut self) {
         self.state_mut().force_collection();
     }
 
-    /// The objects that have not been freed.
+    /// Returns the objects that have not been freed.
     pub fn objects(&self) -> impl Iterator<Item = Object> {
         self.state().memory.objects.all().map(|(object, _)| object)
     }
 
-    /// An object's class, unless it is classless.
+    /// Returns an object's class, or `None` if the object is classless.
     pub fn class_of(&self, object: Object) -> Result<Option<Symbol>, Error> {
         let class = self.program().layout.classes.get(self.object(object)?.class as usize);
         Ok(class.map(|class| Symbol(class.symbol)))
     }
 
-    /// The instance that last initialised an object, or else the symbol that it was made for.
+    /// Returns the instance that last initialised an object, or else the symbol that it was created for.
     pub fn origin(&self, object: Object) -> Result<Symbol, Error> {
         self.object(object).map(|body| Symbol(body.origin))
     }
 
-    /// The number that the host keeps with an object: its own id for it, or a pointer. It is 0 at first.
+    /// Returns an object's tag: a number for the host's own use, such as an id or a pointer. It is 0 by default.
     pub fn tag(&self, object: Object) -> Result<u64, Error> {
         self.object(object).map(|body| body.tag)
     }
@@ -159,7 +169,7 @@ impl<H: 'static> Store<H> {
         self.object_mut(object).map(|body| body.tag = tag)
     }
 
-    /// Every element of every member of an object's class, with its value.
+    /// Returns every element of every member of an object's class, with its value.
     pub(super) fn members_of(&self, object: Object) -> Result<Vec<(Variable, Value)>, Error> {
         let class = self.program().layout.classes.get(self.object(object)?.class as usize);
         let members = class
@@ -173,12 +183,12 @@ impl<H: 'static> Store<H> {
     }
 
     #[inline]
-    pub(super) fn object(&self, object: Object) -> Result<&Body, Error> {
+    pub(super) fn object(&self, object: Object) -> Result<&ObjectBody, Error> {
         let state = self.state();
         Ok(&state.memory.objects.bodies[state.object_index(object)? as usize])
     }
 
-    fn object_mut(&mut self, object: Object) -> Result<&mut Body, Error> {
+    fn object_mut(&mut self, object: Object) -> Result<&mut ObjectBody, Error> {
         let state = self.state_mut();
         let index = state.object_index(object)?;
         Ok(&mut state.memory.objects.bodies[index as usize])

@@ -1,6 +1,6 @@
-//! Gothic's pure externals, which the library can supply so that they never reach the host.
+//! The library's own implementations of Gothic's pure externals, so that calls of them never reach the host.
 //!
-//! Each does what OpenGothic's does.
+//! Each function behaves as OpenGothic's does.
 
 use std::io::Write;
 
@@ -10,14 +10,14 @@ use crate::fault::Failure;
 use crate::machine::{State, host_function};
 use crate::{Call, FaultKind, Store, Symbol, Type};
 
-/// The work of turning a float into text.
+/// The work that is charged for formatting a float.
 const FLOAT_TEXT_COST: usize = 128;
 
 impl<H: 'static> Store<H> {
     /// Binds `ConcatStrings`, `IntToString`, `FloatToString`, `IntToFloat`, `FloatToInt` and `Hlp_StrCmp` to the
     /// library's own functions, where the scripts declare them as Gothic does. Returns the symbols that it has bound.
     ///
-    /// `Hlp_StrCmp` tells letter cases apart, and `FloatToString` gives six decimals.
+    /// `Hlp_StrCmp` is case-sensitive, and `FloatToString` gives six decimals.
     pub fn bind_pure_externals(&mut self) -> Vec<Symbol> {
         use Type::{Float, Int, Text};
         let bound = [
@@ -31,7 +31,8 @@ impl<H: 'static> Store<H> {
         bound.into_iter().flatten().collect()
     }
 
-    /// Binds an external to a function of its first two arguments, if the scripts have it with this signature.
+    /// Binds the external `name` to `function`, if the scripts declare it with this signature, and returns its symbol.
+    /// `function` receives the words of the first two arguments.
     fn bind_pure(
         &mut self,
         name: &str,
@@ -72,13 +73,17 @@ fn int_to_string<H>(state: &mut State<H>, int: u32, _: u32) -> Result<u32, Fault
     state.add_text(itoa::Buffer::new().format(int as i32).as_bytes())
 }
 
-/// Gives the text that C's `%f` does.
+/// Formats a float as C's `%f` does, and returns the new string's handle.
 fn float_to_string<H>(state: &mut State<H>, bits: u32, _: u32) -> Result<u32, FaultKind> {
-    let (float, mut text) = (f32::from_bits(bits), std::mem::take(&mut state.spare_text));
+    let float = f32::from_bits(bits);
+    let mut text = std::mem::take(&mut state.spare_text);
     text.clear();
-    in_default_float_mode(|| match float.is_nan() {
-        true => text.write_all(if float.is_sign_negative() { b"-nan" } else { b"nan" }),
-        false => write!(text, "{float:.6}"),
+    in_default_float_mode(|| {
+        if float.is_nan() {
+            text.write_all(if float.is_sign_negative() { b"-nan" } else { b"nan" })
+        } else {
+            write!(text, "{float:.6}")
+        }
     })
     .expect("a vector takes any bytes");
     state.core.work().charge(FLOAT_TEXT_COST);

@@ -1,4 +1,5 @@
-//! The access to the data stack and the position that emulating Ikarus and LeGo takes.
+//! *Raw access*: the host's direct access to the data stack, the script's position and the current object. A host needs
+//! it to emulate the mod libraries Ikarus and LeGo.
 
 use std::sync::Arc;
 
@@ -6,16 +7,19 @@ use ref_cast::{RefCastCustom, ref_cast_custom};
 use scriptlift_runtime::{HostError, Recovery, StackTrace};
 
 use super::mismatch;
-use crate::entry::Entry;
 use crate::machine::{Action, State};
 use crate::{
     Error, Fault, FaultKind, Object, Store, Symbol, ToSymbol, ToVariable, Type, Value, ValueRef,
     Variable,
 };
 
-/// Raw access to the data stack, the position and the current object, and through it the machine's [`Store`].
+/// Raw access to the data stack, the script's position and the current object. It dereferences to the machine's
+/// [`Store`].
 ///
-/// | where | what it does |
+/// How long a change lasts depends on where it is made. A [naked function](Store::bind_naked) is a host function that
+/// pops its own arguments, and a [trap](Store::set_trap) is a callback that runs in place of a push.
+///
+/// | where | a change |
 /// |---|---|
 /// | a naked function, a trap, a setter or a naked error policy | lasts, since the callback has no frame of its own |
 /// | a typed host function, through [`Store::raw`] | lasts until that returns; the stack is then repaired as after a script function |
@@ -31,32 +35,32 @@ pub struct RawCall<H>(Store<H>);
 pub enum Operand {
     /// A value. A float that is written in the code is an int with its bits.
     Value(Value),
-    /// A variable or a member, which is read when it is popped.
+    /// A reference to a variable or a member, which is read when it is popped.
     Reference(Variable),
     /// A reference to a symbol that holds no value, or past the end of an array.
     Unreadable,
 }
 
-/// What kind of entry of the data stack has been [discarded](RawCall::discard).
+/// The kind of stack entry that [`RawCall::discard`] has popped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct OperandKind {
-    /// Whether it was a reference, and not a value.
+    /// Whether the stack entry was a reference, and not a value.
     pub is_reference: bool,
-    /// Its type, unless it referred to a symbol that holds no value.
+    /// The stack entry's type, or `None` if it referred to a symbol that holds no value.
     pub ty: Option<Type>,
 }
 
 impl<H: 'static> Store<H> {
-    /// Gives raw access, in a host function or outside any run.
+    /// Returns raw access to the machine. Use it in a host function or outside any run.
     #[inline]
     pub fn raw(&mut self) -> &mut RawCall<H> {
         RawCall::wrap_mut(self)
     }
 
-    /// Sets the error policy as [`on_fault`](Self::on_fault) does, but with raw access. Under
-    /// [`Continue`](Recovery::Continue) nothing is pushed for an operator or a push that has faulted, and the
-    /// script goes on at the call's [`position`](RawCall::position).
+    /// Sets the error policy as [`on_fault`](Self::on_fault) does, but gives the policy raw access. If it returns
+    /// [`Continue`](Recovery::Continue), the machine pushes no default result for a faulted operator or push, and the
+    /// script continues at the call's [`position`](RawCall::position).
     pub fn on_fault_naked(
         &mut self,
         policy: impl Fn(&mut RawCall<H>, &Fault) -> Recovery + Send + Sync + 'static,
@@ -65,8 +69,9 @@ impl<H: 'static> Store<H> {
         self.recorder().action(Action::SetNakedPolicy, ());
     }
 
-    /// Binds an external or overrides a function as [`bind`](Self::bind) does, but pops no argument
-    /// and pushes no result. The function is told its symbol.
+    /// Binds an external or overrides a script function with a *naked* function. Unlike with [`bind`](Self::bind), the
+    /// machine pops no argument and pushes no result: `function` does so through its [`RawCall`]. It also receives the
+    /// symbol that was called.
     pub fn bind_naked(
         &mut self,
         symbol: impl ToSymbol,
@@ -77,9 +82,11 @@ impl<H: 'static> Store<H> {
         Ok(())
     }
 
-    /// Makes each `pushv` and `pushvi` of some symbols call `trap` instead of pushing. Native code calls
-    /// out for a constant int that stands alone as a statement, as Ikarus's `end` does. A function that has any
-    /// other trap is interpreted from now on. This searches all the code, so give it many symbols at once.
+    /// Makes each `pushv` and `pushvi` of `symbols` call `trap` with the symbol, instead of pushing it.
+    ///
+    /// Native code can call the trap of a constant int that stands alone as a statement, as Ikarus's `end` does. A
+    /// function that has any other trap is interpreted from now on. This method searches all the code, so pass many
+    /// symbols at once.
     pub fn set_trap(
         &mut self,
         symbols: impl IntoIterator<Item: ToSymbol>,
@@ -90,15 +97,15 @@ impl<H: 'static> Store<H> {
         Ok(())
     }
 
-    /// Lets scripts push some symbols again.
+    /// Removes the [traps](Self::set_trap) of `symbols`, so that scripts push those symbols again.
     pub fn remove_trap(&mut self, symbols: impl IntoIterator<Item: ToSymbol>) -> Result<(), Error> {
         let symbols = self.all_of(symbols)?;
         self.state_mut().set_traps(&symbols, None);
         Ok(())
     }
 
-    /// Makes each later call of a function that is active already save its locals, though not its
-    /// parameters, and put them back when it ends.
+    /// Makes each later recursive call of `function` save the function's locals, though not its parameters, and restore
+    /// them when it ends. Otherwise all calls share the locals, which are statically allocated.
     pub fn save_locals(&mut self, function: impl ToSymbol) -> Result<(), Error> {
         let body = self.body(function)?;
         self.state_mut().start_saving_locals(body);
@@ -112,6 +119,7 @@ impl<H: 'static> Store<H> {
         Ok(())
     }
 
+    /// Resolves each of `symbols`, and fails at the first that is unknown.
     fn all_of(&self, symbols: impl IntoIterator<Item: ToSymbol>) -> Result<Vec<Symbol>, Error> {
         symbols.into_iter().map(|symbol| symbol.to_symbol(self.program())).collect()
     }
@@ -127,24 +135,26 @@ impl<H> RawCall<H> {
 }
 
 impl<H: 'static> RawCall<H> {
-    /// The script calls that are active.
+    /// Returns the stack trace of the script calls that are active.
     pub fn stack_trace(&self) -> StackTrace {
         self.state().stack_trace(false)
     }
 
-    /// How many of the active calls belong to the host's innermost call into scripts. A fault that fails ends those.
+    /// Returns how many of the active script calls belong to the host's innermost call into scripts. A fault that is
+    /// not recovered from ends those calls.
     pub fn depth(&self) -> usize {
         self.state().innermost_depth() as usize
     }
 
-    /// The address at which the script will go on, in a callback that can move it.
+    /// Returns the address at which the script will continue, or `None` outside a callback that can change it.
     #[inline]
     pub fn position(&self) -> Option<u32> {
         self.state().raw.callback.map(|callback| callback.resume_at)
     }
 
-    /// Makes the script go on at another instruction, in the same frame. Native code learns the jump, and makes it
-    /// a branch.
+    /// Makes the script continue at the instruction at `address`, in the same frame. Fails if there is no such
+    /// instruction, or if [`position`](Self::position) is `None`. The compiler learns of the jump, and makes it a
+    /// branch in native code.
     #[inline]
     pub fn set_position(&mut self, address: u32) -> Result<(), Error> {
         let is_valid = self.program().is_decoded(address);
@@ -156,7 +166,7 @@ impl<H: 'static> RawCall<H> {
         Ok(())
     }
 
-    /// The object whose members are pushed.
+    /// Returns the current object, which is the one whose members the push instructions refer to. `None` is null.
     pub fn current(&self) -> Option<Object> {
         self.state().memory.objects.export(self.state().core.registers.current)
     }
@@ -165,31 +175,31 @@ impl<H: 'static> RawCall<H> {
     pub fn set_current(&mut self, object: Option<Object>) -> Result<(), Error> {
         let state = self.state_mut();
         let current = state.import(ValueRef::Object(object))?.data;
-        state.disturb();
+        state.prepare_unexpected_change();
         state.core.registers.current = current;
         self.recorder().action(Action::SetCurrent, object);
         Ok(())
     }
 
-    /// The entry so far below the top, from 0. It is neither read nor popped.
+    /// Returns the stack entry `depth` places below the top, where 0 is the top. It is neither popped nor dereferenced.
     pub fn peek(&self, depth: usize) -> Option<Operand> {
         self.state().entries().iter().rev().nth(depth).map(|&entry| self.state().operand(entry))
     }
 
-    /// What the entry so far below the top refers to, if it is a reference. The variable may be
-    /// [unreadable](Operand::Unreadable).
+    /// Returns the variable that the stack entry `depth` places below the top refers to, or `None` if that is no
+    /// reference. The variable may be [unreadable](Operand::Unreadable).
     pub fn peek_reference(&self, depth: usize) -> Option<Variable> {
         let entry = self.state().entries().iter().rev().nth(depth)?;
         entry.head.is_reference().then(|| self.state().referent(*entry))
     }
 
-    /// The number of entries on the stack.
+    /// Returns the number of entries on the stack.
     #[inline]
     pub fn height(&self) -> usize {
         self.state().entries().len()
     }
 
-    /// Pops an entry, and says only what kind it was.
+    /// Pops a stack entry and returns only its kind, or `None` if the stack is empty.
     #[inline]
     pub fn discard(&mut self) -> Option<OperandKind> {
         self.recorder().action(Action::Discard, ());
@@ -199,7 +209,7 @@ impl<H: 'static> RawCall<H> {
         Some(OperandKind { is_reference: head.is_reference(), ty: head.ty() })
     }
 
-    /// Pops an entry without reading it.
+    /// Pops a stack entry without dereferencing it. Returns `None` if the stack is empty.
     pub fn pop_operand(&mut self) -> Option<Operand> {
         self.recorder().action(Action::Discard, ());
         let state = self.state_mut();
@@ -207,8 +217,8 @@ impl<H: 'static> RawCall<H> {
         state.pop_entry().map(|entry| state.operand(entry))
     }
 
-    /// Pops the top entry and reads it, if that neither faults, is logged, nor calls the host. Otherwise it leaves
-    /// the stack as it is.
+    /// Pops the top stack entry and reads it as `ty`, provided that the read does not fault, is not logged as an access
+    /// to null, and does not call the host. Otherwise returns `None` and leaves the stack unchanged.
     #[inline]
     pub fn try_pop(&mut self, ty: Type) -> Option<ValueRef<'_>> {
         let state = self.state_mut();
@@ -220,7 +230,7 @@ impl<H: 'static> RawCall<H> {
         Some(value)
     }
 
-    /// Pops an entry and reads it, as a script would.
+    /// Pops a stack entry and reads it as `ty`, as a script would.
     pub fn pop(&mut self, ty: Type) -> Result<Value, Error> {
         self.state_mut().run_recorded(Action::Pop, ty, |state| state.pop_for_host(ty))
     }
@@ -241,7 +251,7 @@ impl<H: 'static> RawCall<H> {
         Ok(())
     }
 
-    /// Pushes a reference. A member without an object is one of null.
+    /// Pushes a reference to a variable or a member. A member that is given without an object is a member of null.
     pub fn push_reference(&mut self, variable: impl ToVariable) -> Result<(), Error> {
         let variable = variable.to_variable(self.program())?;
         let entry = u8::try_from(variable.element())
@@ -262,48 +272,14 @@ impl<H: 'static> RawCall<H> {
         Ok(())
     }
 
-    /// Runs a body whose arguments are on the stack, even if it is overridden, and leaves its result
-    /// there. What it pops of its callers' entries is gone. After a fault the stack is as it was.
+    /// Runs the code of a function, a prototype or an instance, even if it is overridden. The arguments must be on the
+    /// stack, and the result is left there. Any of its callers' stack entries that the code pops stay popped. After a
+    /// fault the stack is as it was before the call.
     pub fn call_stacked(&mut self, function: impl ToSymbol) -> Result<(), Error> {
         let body = self.body(function)?;
         let state = self.state_mut();
         let run = |state: &mut State<H>| state.call_stacked(body);
         state.run_recorded(Action::CallStacked, state.symbol_of(body), run)
-    }
-}
-
-impl<H> State<H> {
-    fn pop_for_host(&mut self, ty: Type) -> Result<Value, Error> {
-        self.prepare_raw_pop();
-        self.collect_if_due().map_err(Error::Refused)?;
-        let position = self.instruction_address().unwrap_or(0);
-        let word = self.pop(ty, position).map_err(|failure| {
-            match (failure.host_error, failure.cause.kind()) {
-                (Some(error), _) => Error::Host(error),
-                (None, FaultKind::Waiting) => Error::WaitingObject,
-                (None, kind) => Error::Refused(kind),
-            }
-        })?;
-        Ok(self.export(ty, word))
-    }
-
-    pub(crate) fn operand(&self, entry @ Entry { head, data }: Entry) -> Operand {
-        let Some(ty) = head.ty().filter(|_| head.is_in_range()) else {
-            return Operand::Unreadable;
-        };
-        if head.is_reference() {
-            Operand::Reference(self.referent(entry))
-        } else {
-            Operand::Value(self.export(ty, data))
-        }
-    }
-
-    pub(crate) fn referent(&self, reference: Entry) -> Variable {
-        if reference.head.is_member() {
-            return self.member_variable(reference);
-        }
-        let (symbol, element) = self.program.referent(reference);
-        symbol.at(element as usize)
     }
 }
 

@@ -40,7 +40,7 @@ pub enum ValueRef<'a> {
 }
 
 impl Value {
-    /// The value's type, unless it is void.
+    /// Returns the value's type, unless it is void.
     #[inline]
     pub fn ty(&self) -> Option<Type> {
         self.as_ref().ty()
@@ -60,7 +60,7 @@ impl Value {
 }
 
 impl ValueRef<'_> {
-    /// The value's type, unless it is void.
+    /// Returns the value's type, unless it is void.
     #[inline(always)]
     pub fn ty(self) -> Option<Type> {
         match self {
@@ -92,7 +92,7 @@ pub trait FromValue: Sized {
     #[doc(hidden)]
     const IS_WANTED: bool = true;
 
-    /// The only type that it accepts, if it cares.
+    /// The only script type that converts to this type, or `None` if any does.
     #[doc(hidden)]
     const ONLY: Option<Type> = None;
 
@@ -136,7 +136,8 @@ impl<H> Answer<Call<H>> for () {
     }
 }
 
-/// Makes types into arguments and results, given how each becomes the contents of a [`ValueRef`].
+/// Implements the conversions of Rust types to [`Value`]s and to results of host functions. Each row says how the type
+/// becomes the contents of a [`ValueRef`].
 macro_rules! into_values {
     ($($ty:ty: $variant:ident, |$value:ident| $lent:expr;)*) => {$(
         impl From<$ty> for Value {
@@ -172,7 +173,8 @@ into_values! {
     Option<Object>: Object, |object| object;
 }
 
-/// A host function's result that hands an object over to the script: the host holds it once less afterwards.
+/// A host function's result that hands an object over to the script: returning it also
+/// [releases](crate::Store::release) one of the host's references to the object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct HandOver(pub Option<Object>);
 
@@ -208,7 +210,8 @@ impl<H> Parameter<Call<H>> for TextArgument {
     }
 }
 
-/// Makes types into parameters, and into what variables and results are read as.
+/// Implements the conversions of script values to Rust types, for parameters of host functions and for reading
+/// variables and results.
 macro_rules! from_values {
     ($($ty:ty: $variant:ident, |$value:ident| $from:expr;)*) => {$(
         impl FromValue for $ty {
@@ -248,6 +251,7 @@ impl<H: 'static> Parameter<Call<H>> for Option<Symbol> {
     }
 }
 
+/// Converts a host function's result to the word that scripts hold.
 #[inline(always)]
 fn word_of<H>(value: ValueRef<'_>, call: &mut Call<H>) -> Result<u32, Failure> {
     match value {

@@ -4,11 +4,11 @@ use scriptlift_runtime::in_host_float_mode;
 
 use super::mismatch;
 use crate::machine::{Action, State};
-use crate::objects::{NULL, Spot};
+use crate::objects::{MemberLocation, NULL};
 use crate::program::Storage;
 use crate::{Error, FromValue, Object, Store, Symbol, ToVariable, Type, Value, ValueRef};
 
-/// One value's place: an element of a variable, or of a member of an object.
+/// The name of one value's storage: an element of a variable, or an element of a member of an object.
 ///
 /// A [`Symbol`] converts to its first element. [`Symbol::at`] and [`Object::member`] name the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ impl From<Symbol> for Variable {
 }
 
 impl Symbol {
-    /// An element of this array.
+    /// Returns the element of this array at the index `element`.
     #[inline]
     pub fn at(self, element: usize) -> Variable {
         Variable::from(self).at(element)
@@ -34,7 +34,7 @@ impl Symbol {
 }
 
 impl Object {
-    /// A member of this object.
+    /// Returns the first element of a member of this object.
     #[inline]
     pub fn member(self, member: Symbol) -> Variable {
         Variable { object: Some(self), ..member.into() }
@@ -46,36 +46,36 @@ impl Variable {
         Self { symbol, element, object }
     }
 
-    /// Another element of the same array.
+    /// Returns the element of the same array at the index `element`.
     #[inline]
     pub fn at(self, element: usize) -> Self {
         Self { element, ..self }
     }
 
-    /// The variable's or the member's symbol.
+    /// Returns the variable's or the member's symbol.
     pub fn symbol(self) -> Symbol {
         self.symbol
     }
 
-    /// The object whose member it is.
+    /// Returns the object that this is a member of, if one has been given.
     pub fn object(self) -> Option<Object> {
         self.object
     }
 
-    /// The index in its array, or 0.
+    /// Returns the element's index in its array. It is 0 for a variable that is no array.
     pub fn element(self) -> usize {
         self.element
     }
 }
 
-/// A place that has been checked.
+/// The storage of a [`Variable`] whose type and index have been checked.
 enum Cell {
     Global {
         cell: u32,
         is_const: bool,
     },
-    /// Of the object with this handle.
-    Member(u32, Spot),
+    /// A member of the object with this index.
+    Member(u32, MemberLocation),
 }
 
 impl<H: 'static> Store<H> {
@@ -91,7 +91,7 @@ impl<H: 'static> Store<H> {
         self.read(variable, |ty| T::accepts(Some(ty)), T::from_value)
     }
 
-    /// Gives `read` the value of a variable or a member, with any text borrowed.
+    /// Calls `read` with the value of a variable or a member, with any text borrowed, and returns its result.
     pub fn with_value<R>(
         &self,
         variable: impl ToVariable,
@@ -100,17 +100,19 @@ impl<H: 'static> Store<H> {
         self.read(variable.to_variable(self.program())?, |_| true, read)
     }
 
-    /// Reads an element of the symbol with this index, if that has this type and is no member, and there is no
-    /// recording. It calls no callback, and never panics.
+    /// Reads an element of the symbol with the index `symbol`, by a fast path that calls no callback and never panics.
+    /// Returns `None` if the symbol is a member, lacks the element or the type `ty`, or if a recording is in progress.
     #[doc(hidden)]
     #[inline(always)]
     pub fn get_global(&self, symbol: u32, element: usize, ty: Type) -> Option<ValueRef<'_>> {
-        let (state, (cell, _)) = (self.state(), self.global_cell(symbol, element, ty)?);
+        let state = self.state();
+        let (cell, _) = self.global_cell(symbol, element, ty)?;
         Some(state.lend(ty, *state.memory.cells.get(cell)?))
     }
 
-    /// Writes an element of the symbol with this index, if that is no member, no constant and no string, the value
-    /// fits it, and there is no recording. Returns whether it has. It calls no callback, and never panics.
+    /// Writes an element of the symbol with the index `symbol`, by a fast path that calls no callback and never panics.
+    /// Returns false, and writes nothing, if the symbol is a member, a constant or a string, if the value does not fit
+    /// it, or if a recording is in progress.
     #[doc(hidden)]
     #[inline(always)]
     pub fn set_global(&mut self, symbol: u32, element: usize, value: ValueRef<'_>) -> bool {
@@ -138,10 +140,10 @@ impl<H: 'static> Store<H> {
         false
     }
 
-    /// The cell of an element of a symbol that has this type and is no member, and whether it is constant. The
-    /// cell of a symbol that holds no object may be one that does not exist.
+    /// Returns the cell of an element of a variable that has the type `wanted`, and whether it is constant. If an
+    /// object is wanted and the symbol holds none, the cell is out of range, so callers must check it.
     ///
-    /// It gives nothing during a recording. Its callers then go the general way, which logs the access.
+    /// Returns `None` during a recording. The callers then take the general path, which logs the access.
     #[inline(always)]
     fn global_cell(&self, symbol: u32, element: usize, wanted: Type) -> Option<(usize, bool)> {
         if self.recorder().is_on() {
@@ -162,6 +164,8 @@ impl<H: 'static> Store<H> {
         }
     }
 
+    /// Calls `read` with the value of a variable, wherever it is stored. Fails unless `accepts` returns true for its
+    /// type.
     fn read<R>(
         &self,
         variable: Variable,
@@ -172,19 +176,19 @@ impl<H: 'static> Store<H> {
         let (ty, cell) = self.locate(variable, accepts)?;
         let word = match cell {
             Cell::Global { cell, .. } => state.memory.cells[cell as usize],
-            Cell::Member(index, Spot::Cell(cell)) => {
+            Cell::Member(index, MemberLocation::Cell(cell)) => {
                 state.memory.objects.bodies[index as usize].cells[cell]
             }
             // The host keeps this member itself, so a recording has nothing to compare.
-            Cell::Member(_, Spot::Word(host, offset)) => {
+            Cell::Member(_, MemberLocation::Word(host, offset)) => {
                 return Ok(read(state.lend(ty, host.read(offset))));
             }
-            Cell::Member(_, Spot::Text(host, accessors)) => {
+            Cell::Member(_, MemberLocation::Text(host, accessors)) => {
                 return state
                     .with_struct_text(variable, host, accessors, read)
                     .map_err(Error::Host);
             }
-            Cell::Member(_, Spot::Callbacks) => {
+            Cell::Member(_, MemberLocation::Callbacks) => {
                 return Ok(read(state.ask_getter(variable, ty).map_err(Error::Host)?.as_ref()));
             }
         };
@@ -197,7 +201,8 @@ impl<H: 'static> Store<H> {
     /// Writes a variable or a member. The host may write constants too.
     #[inline]
     pub fn set(&mut self, variable: impl ToVariable, value: impl Into<Value>) -> Result<(), Error> {
-        let (variable, value) = (variable.to_variable(self.program())?, value.into());
+        let variable = variable.to_variable(self.program())?;
+        let value = value.into();
         if variable.object.is_none()
             && self.set_global(variable.symbol.0, variable.element, value.as_ref())
         {
@@ -216,8 +221,9 @@ impl<H: 'static> Store<H> {
         let state = self.state_mut();
         match cell {
             Cell::Global { cell, is_const } => state.set_cell(cell, ty, word, is_const),
-            Cell::Member(index, spot) => {
-                let pending = state.put(variable, index, spot, ty, word).map_err(Error::Host)?;
+            Cell::Member(index, location) => {
+                let pending =
+                    state.put(variable, index, location, ty, word).map_err(Error::Host)?;
                 if let Some((members, owned)) = pending {
                     let set = |state: &mut State<H>| {
                         in_host_float_mode(|| state.call_setter(&*members, variable, owned))
@@ -226,8 +232,9 @@ impl<H: 'static> Store<H> {
                     let items = (variable, value);
                     return state.run_recorded(Action::CallSetter, items, |state| state.enter(set));
                 }
-                // A recording finds a write to a struct as it finds the host's own.
-                if !matches!(spot, Spot::Cell(_)) {
+                // A recording detects this write to a struct when a script reads the word, as it does the host's direct
+                // writes.
+                if !matches!(location, MemberLocation::Cell(_)) {
                     return Ok(());
                 }
             }
@@ -236,6 +243,8 @@ impl<H: 'static> Store<H> {
         Ok(())
     }
 
+    /// Finds the type and the storage of a variable. Fails if the element does not exist, or if `accepts` returns false
+    /// for the type.
     #[inline]
     fn locate(
         &self,
@@ -244,33 +253,35 @@ impl<H: 'static> Store<H> {
     ) -> Result<(Type, Cell), Error> {
         let Variable { symbol, element, object } = variable;
         let (info, layout) = (self.program().info(symbol), &self.program().layout);
-        let check = |ty: Type, count: u16| match (element < count.into(), accepts(ty)) {
-            (false, _) => Err(mismatch(info, format!("has no element {element}"))),
-            (_, false) => Err(mismatch(info, format!("has the type {ty}"))),
-            _ => Ok(ty),
+        let check = |ty: Type, count: u16| {
+            if element >= count.into() {
+                Err(mismatch(info, format!("has no element {element}")))
+            } else if !accepts(ty) {
+                Err(mismatch(info, format!("has the type {ty}")))
+            } else {
+                Ok(ty)
+            }
         };
         match (layout.storage[symbol.0 as usize], object) {
             (Storage::Cells { ty, first, count, is_const }, None) => {
                 Ok((check(ty, count)?, Cell::Global { cell: first + element as u32, is_const }))
             }
             (Storage::Member { ty: Some(ty), number, count }, Some(object)) => {
-                let (index, ty) = (self.state().object_index(object)?, check(ty, count)?);
+                let index = self.state().object_index(object)?;
+                let ty = check(ty, count)?;
                 let body = &self.state().memory.objects.bodies[index as usize];
                 if body.is_waiting() {
                     return Err(Error::WaitingObject);
                 }
                 let has_default = self.state().memory.has_default_members;
-                let spot =
-                    body.spot(layout.members[usize::from(number)], element as u32, has_default);
-                Ok((
-                    ty,
-                    Cell::Member(
-                        index,
-                        spot.ok_or_else(|| {
-                            mismatch(info, "is not a member of this object's class")
-                        })?,
-                    ),
-                ))
+                let location = body.member_location(
+                    layout.members[usize::from(number)],
+                    element as u32,
+                    has_default,
+                );
+                let location = location
+                    .ok_or_else(|| mismatch(info, "is not a member of this object's class"))?;
+                Ok((ty, Cell::Member(index, location)))
             }
             (Storage::Member { .. }, None) => {
                 Err(mismatch(info, "is a member, and needs an object"))
@@ -286,16 +297,16 @@ impl<H: 'static> Store<H> {
         state.marked.clone_from(&state.memory.cells);
     }
 
-    /// The variables, parameters and locals whose values differ from those at the last mark, or
-    /// else from those in the file. They are in order of symbol and element.
+    /// Returns the variables, parameters and locals whose values have changed since the last
+    /// [`mark_variables`](Self::mark_variables), or since loading if there has been none. They are in order of symbol
+    /// and element.
     pub fn changed_variables(&self) -> Vec<Variable> {
-        /// Whole blocks compare much faster than cells, and few cells change.
+        /// The number of cells that are compared at once. Whole blocks compare much faster than single cells, and few
+        /// cells change.
         const BLOCK: usize = 256;
         let (state, layout) = (self.state(), &self.program().layout);
-        let (now, then) = (
-            &state.memory.cells,
-            if state.marked.is_empty() { &layout.cells } else { &state.marked },
-        );
+        let now = &state.memory.cells;
+        let then = if state.marked.is_empty() { &layout.cells } else { &state.marked };
         let blocks =
             now.chunks(BLOCK).zip(then.chunks(BLOCK)).enumerate().filter(|(_, (a, b))| a != b);
         let cells =

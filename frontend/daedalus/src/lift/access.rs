@@ -1,9 +1,9 @@
-//! Reads and writes through entries. A reference is read when it is popped, never earlier.
+//! Lifts reads and writes through stack entries. A reference is read when it is popped, never earlier.
 //!
-//! A member may be out of native code's reach: behind an accessor or a callback, or of another class. Native code
-//! then either exits before the instruction, or *calls out* to the machine for that one access and goes on. A
-//! call-out may reach the host, so nothing may exit before the instruction afterwards. Each instruction therefore
-//! does the one or the other for all its operands.
+//! A member is *indirect* if native code cannot reach it: it is behind an accessor or a callback, or of another class.
+//! Native code then either takes a side exit before the instruction, or *calls out* to the machine for that one access
+//! and continues. A call-out may reach the host, so after one no side exit may go back to the start of the instruction.
+//! Each instruction therefore uses the same strategy for all its operands.
 
 use std::mem::offset_of;
 
@@ -14,42 +14,46 @@ use scriptlift_ssa::{BinaryOp, Comparison, Flow, Function, Place, Region, Region
 use super::callbacks::follow;
 use super::operand::{Operand, Words, cell_place, peek};
 use super::{CELLS, Declined, HOST_WRITES, Lifter, MEMBERS, Translator, register};
-use crate::entry::Head;
 use crate::machine::HelperId;
 use crate::objects::{MAX_DIRECT, NULL, Record};
 use crate::program::BARE;
+use crate::stack_entry::Head;
 use crate::{Symbol, Type};
 
-/// What native code does about a member that it cannot reach.
+/// The strategy for a member that native code cannot reach directly.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Indirect {
+    /// Native code takes a side exit before the instruction.
     Exit,
+    /// Native code calls a helper for the access, and continues.
     CallOut,
 }
 
-/// A getter can write to the host's structs, and to nothing in the machine.
+/// The regions that a getter can write: the host's structs, and nothing in the machine.
 const GETTER_WRITES: Regions = Regions::NONE.with(MEMBERS);
 
-/// What a call-out for a read must tell the machine.
+/// The arguments that a call-out for a read passes to the machine, besides the stack entry.
 #[derive(Clone, Copy)]
 struct CallOut {
-    /// The entries that the interpreter has popped once it reads this one.
+    /// The number of stack entries that the interpreter would have popped when it reads this one.
     pops: u32,
+    /// Whether the helper may collect strings, which it may not once the instruction holds one in a register.
     may_collect: bool,
 }
 
-/// Where a member is, if `is_direct` holds.
+/// The place of a member, which is valid only if the condition `is_direct` holds at run time.
 struct MemberPlace {
     is_direct: Value,
     place: Place,
 }
 
 impl Translator<'_> {
-    /// Chooses for an instruction whose entries, from the top down, have these types.
+    /// Chooses between a side exit and a call-out for indirect members, for an instruction whose operands have these
+    /// `types`, from the top of the stack down.
     ///
-    /// Strings in structs are common, so an instruction that may read one calls out. Other members are rarely out
-    /// of reach, and an exit costs less code. A function that has exited for one is compiled again, and
-    /// then calls out, unless it is an initialiser and so runs once for each object.
+    /// Strings in structs are common, so an instruction that may read one calls out. Other members are rarely indirect,
+    /// and a side exit takes less code. A function that has taken such an exit is compiled again and then calls out,
+    /// unless it is an initialiser, which runs only once for each object.
     pub(super) fn choose_indirect(
         &self,
         lifter: &mut Lifter,
@@ -80,8 +84,8 @@ impl Translator<'_> {
         }
     }
 
-    /// Chooses for a division. After a call-out its divisor takes more code to test, so it exits unless the function
-    /// is known to use members behind callbacks.
+    /// Chooses between a side exit and a call-out for a division's operands. Testing the divisor after a call-out takes
+    /// more code, so a division exits unless the function is known to use members behind callbacks.
     pub(super) fn choose_indirect_for_division(
         &self,
         lifter: &mut Lifter,
@@ -95,7 +99,8 @@ impl Translator<'_> {
         }
     }
 
-    /// Reads entries as these types, from `first` below the top downward, and leaves them there.
+    /// Reads stack entries as these `types`, starting `first` places below the top and going down, without popping
+    /// them. Declines if one of the reads is certain to fault.
     pub(super) fn read_all(
         &self,
         lifter: &mut Lifter,
@@ -116,15 +121,21 @@ impl Translator<'_> {
         let mut values = Vec::new();
         for (ty, depth) in types.zip(first..) {
             let entry = peek(lifter, depth);
-            let call_out =
-                (indirect == Indirect::CallOut).then_some(CallOut { pops: depth + 1, may_collect });
+            let call_out = if indirect == Indirect::CallOut {
+                Some(CallOut { pops: depth + 1, may_collect })
+            } else {
+                None
+            };
             values.push(self.read(lifter, entry, ty, call_out));
-            may_collect &= !(ty == Type::Text && entry.may_be_member(lifter, ty));
+            if ty == Type::Text && entry.may_be_member(lifter, ty) {
+                may_collect = false;
+            }
         }
         Ok(values)
     }
 
-    /// Reads an entry whose head is unknown, or fits the type.
+    /// Reads a stack entry as `ty`. Its head must be unknown or fit that type. An indirect member is read by `call_out`
+    /// if that is given, and otherwise causes a side exit.
     fn read(
         &self,
         lifter: &mut Lifter,
@@ -164,7 +175,7 @@ impl Translator<'_> {
         )
     }
 
-    /// The value that `direct` computes if the condition holds, and otherwise the one that `call_out` does. The
+    /// Emits a branch that yields the value of `direct` if `is_direct` holds, and otherwise that of `call_out`. The
     /// call-out is cold unless the function is known to use members behind callbacks.
     fn unless_out_of_reach(
         &self,
@@ -177,6 +188,7 @@ impl Translator<'_> {
         lifter.unless_called_out(is_direct, is_rare, direct, call_out)
     }
 
+    /// Emits the call of the helper that reads a stack entry as `ty`.
     fn call_out_to_read(
         &self,
         lifter: &mut Lifter,
@@ -197,26 +209,35 @@ impl Translator<'_> {
         lifter.host_call(helper, &args, GETTER_WRITES, self.position)
     }
 
-    /// The number by which the objects' tables know the element of a member.
+    /// Returns the index in the objects' offset tables of the member element that `head` refers to.
     fn element_number(&self, head: Head) -> u32 {
         self.program.layout.members[head.member()].first + head.element()
     }
 
-    /// A constant's value in the file. An object's cell is never constant, whatever its flag says.
+    /// Folds the read of a constant to its value in the file, if the code may assume that it has not been written. An
+    /// object's cell is never constant, whatever its flag says.
     fn fold(&self, lifter: &mut Lifter, head: Head, cell: Value, ty: Type) -> Option<Value> {
-        let cell = lifter.as_const(cell).filter(|_| head.is_const() && ty != Type::Object)? as u32;
+        if !head.is_const() || ty == Type::Object {
+            return None;
+        }
+        let cell = lifter.as_const(cell)? as u32;
         let may_fold = lifter.try_assume(Assumption::Constant(cell));
-        may_fold.then(|| lifter.word(self.program.layout.cells[cell as usize]))
+        if may_fold { Some(lifter.word(self.program.layout.cells[cell as usize])) } else { None }
     }
 
-    /// The value that the file gives to the int constant which the entry `depth` below the top refers to.
+    /// Returns the initial value of the int constant that the stack entry `depth` places below the top refers to, or
+    /// `None` if it is not known to refer to one.
     pub(super) fn value_in_file(&self, lifter: &mut Lifter, depth: u32) -> Option<i32> {
         let entry = peek(lifter, depth);
-        entry.known_head(lifter).filter(|head| head.is_const() && head.is_cell_of(Type::Int))?;
+        let head = entry.known_head(lifter)?;
+        if !head.is_const() || !head.is_cell_of(Type::Int) {
+            return None;
+        }
         Some(self.program.layout.cells[lifter.as_const(entry.data)? as usize] as i32)
     }
 
-    /// Reads an argument or a result that came through memory.
+    /// Reads a stack entry whose head is known only at run time, such as an argument or a result that came through
+    /// memory.
     fn read_unknown(
         &self,
         lifter: &mut Lifter,
@@ -256,7 +277,7 @@ impl Translator<'_> {
         lifter.choose(is_value, |_| [entry.data], read_reference)[0]
     }
 
-    /// Finds a member of an object.
+    /// Emits the look-up of a member in an object's offset table, and returns the member's place.
     fn member_place(&self, lifter: &mut Lifter, head: Head, object: Value) -> MemberPlace {
         // Every handle has a record and every table has every number, so these can be read at any time.
         let records = lifter.context_address(register!(records));
@@ -281,7 +302,8 @@ impl Translator<'_> {
         MemberPlace { is_direct, place }
     }
 
-    /// Whether an entry refers to an int constant that has been written. Ikarus keeps its state in such constants.
+    /// Returns whether a stack entry refers to an int constant that has been written. Ikarus keeps its state in such
+    /// constants.
     fn is_written_constant(&self, lifter: &mut Lifter, entry: Words) -> bool {
         let (Some(head), Some(cell)) = (entry.known_head(lifter), lifter.as_const(entry.data))
         else {
@@ -303,7 +325,7 @@ impl Translator<'_> {
         Ok(Flow::To(self.position + BARE))
     }
 
-    /// Pops a target and a value, and stores the value, or what `op` makes of the old one and it.
+    /// Lifts an assignment: pops a target and a value, and stores the value, or `op(old, value)` if there is an `op`.
     pub(super) fn assign(
         &self,
         lifter: &mut Lifter,
@@ -344,7 +366,8 @@ impl Translator<'_> {
             member.is_direct = lifter.binary(BinaryOp::And, member.is_direct, is_object);
         }
         let value = self.read_all(lifter, 1, [ty].into_iter(), indirect)?[0];
-        let (place, next) = (member.place, self.position + BARE);
+        let place = member.place;
+        let next = self.position + BARE;
         let store = |lifter: &mut Lifter| match op {
             None if ty == Type::Object => store_object(lifter, place, value),
             None => lifter.store(place, value),
@@ -377,7 +400,9 @@ impl Translator<'_> {
             let has_jumped =
                 self.unless_out_of_reach(lifter, member.is_direct, store_directly, |lifter| {
                     let mut args = vec![target.head, target.data, value];
-                    args.extend(jump.map(|jump| lifter.word(jump)));
+                    if let Some(jump) = jump {
+                        args.push(lifter.word(jump));
+                    }
                     let helper =
                         if jump.is_some() { HelperId::WriteOrJump } else { HelperId::Write };
                     lifter.host_call(helper, &args, HOST_WRITES, self.position)
@@ -389,7 +414,7 @@ impl Translator<'_> {
     }
 }
 
-/// Stores an object in a variable, and has the machine count that if the host watches objects.
+/// Stores an object in a variable, and has the machine update its reference counts if the host watches objects.
 fn store_object(lifter: &mut Lifter, place: Place, object: Value) {
     if !lifter.try_assume(Assumption::Uncounted) {
         let mut must_count =
@@ -411,7 +436,7 @@ fn store_object(lifter: &mut Lifter, place: Place, object: Value) {
 }
 
 impl MemberPlace {
-    /// Exits unless the member is within reach.
+    /// Emits a guard that takes a side exit unless native code can reach the member directly.
     fn guard(&self, lifter: &mut Lifter) {
         lifter.guard(self.is_direct, ExitReason::Member);
     }

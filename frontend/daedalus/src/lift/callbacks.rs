@@ -1,6 +1,7 @@
-//! The instructions that a callback of the host's finishes: traps, overrides and naked externals.
+//! Lifts the instructions that a host callback finishes: traps, and calls of overrides and naked externals.
 //!
-//! Native code calls out for each, and goes on unless the callback has made a detour that it does not know of.
+//! Native code calls out for each, and continues unless the callback has made a detour that the code was not compiled
+//! for.
 
 use scriptlift_runtime::abi::ExitReason;
 use scriptlift_runtime::{Assumption, Assumptions, FlowSummary};
@@ -10,11 +11,11 @@ use super::operand::Operand;
 use super::{HOST_WRITES, Lifter, Translator, push, register};
 use crate::Program;
 use crate::analysis::Detours;
-use crate::entry::Head;
 use crate::machine::{HelperId, NO_JUMP};
 use crate::program::WITH_WORD;
+use crate::stack_entry::Head;
 
-/// The flow_summary of an overridden function, as its callers see it.
+/// The flow summary of an overridden function, as its callers see it.
 pub(super) static CALL_OUT: FlowSummary = FlowSummary {
     instructions: 1,
     loops: Vec::new(),
@@ -24,9 +25,9 @@ pub(super) static CALL_OUT: FlowSummary = FlowSummary {
     has_natural_loops: true,
 };
 
-/// A function's flow_summary with the detours that the host has made in it, unless there are none or they make it
-/// irregular.
-pub(super) fn outline_with_detours(
+/// Returns a function's flow summary with the detours that the host has made in it, and those detours. Returns `None`
+/// if there are none, or if they make the function irregular.
+pub(super) fn flow_summary_with_detours(
     program: &Program,
     function: u32,
     allowed: &Assumptions,
@@ -40,17 +41,17 @@ pub(super) fn outline_with_detours(
 }
 
 impl Translator<'_> {
-    /// Whether the host has overridden a function, or has made an external naked.
+    /// Returns whether the host has overridden a function, or has made an external naked.
     pub(super) fn is_call_out(&self, routine: u32) -> bool {
         self.allowed.is_broken(Assumption::PlainCall(routine))
     }
 
-    /// Whether the stack may have any height after the instruction being lifted.
+    /// Returns whether the stack may have any height after the instruction being lifted.
     pub(super) fn is_unbalanced(&self, lifter: &Lifter) -> bool {
         !lifter.is_inlined() && self.detours.unbalanced.contains(&self.position)
     }
 
-    /// The target of the jump that native code follows from the instruction being lifted, which may reach a raw
+    /// Returns the target of the jump that native code follows from the instruction being lifted, which may reach a raw
     /// callback. The function is compiled again if the host makes another detour in it.
     pub(super) fn jump_target(&self, lifter: &mut Lifter) -> Option<u32> {
         let function = lifter.function();
@@ -62,9 +63,11 @@ impl Translator<'_> {
         self.detours.jumps.get(&self.position).copied().filter(|_| !lifter.is_inlined())
     }
 
-    /// Has the machine carry out a call, whose arguments stay on the stack meanwhile.
+    /// Emits a call-out in which the machine executes a call of an override or a naked external. The arguments stay on
+    /// the stack for it.
     pub(super) fn call_out(&self, lifter: &mut Lifter, routine: u32) -> Flow {
-        let (callee, target) = (self.program.routines[routine as usize], self.jump_target(lifter));
+        let callee = self.program.routines[routine as usize];
+        let target = self.jump_target(lifter);
         let has_jumped = self.call_back(lifter, HelperId::CallHost, routine, target);
         lifter.stack.discard(callee.parameters);
         if callee.result.is_some() {
@@ -78,10 +81,12 @@ impl Translator<'_> {
         self.program.is_trap_site(self.position, has_result)
     }
 
-    /// Pushes a constant, unless the host has set a trap for it. Then it calls out, and pushes nothing.
+    /// Lifts the push at a trap site. At run time it calls the symbol's trap and pushes nothing if the host has set
+    /// one, and otherwise pushes the constant.
     pub(super) fn push_or_trap(&self, lifter: &mut Lifter, head: Head, cell: u32) -> Flow {
         let (symbol, _) = self.program.layout.cell(cell);
-        let (target, next) = (self.jump_target(lifter), self.position + WITH_WORD);
+        let target = self.jump_target(lifter);
+        let next = self.position + WITH_WORD;
         let flags = lifter.context_address(register!(trapped));
         let is_trapped = lifter.load(Place::new(Region::FIXED, flags, symbol as usize * 4));
         if target.is_some() {
@@ -100,7 +105,8 @@ impl Translator<'_> {
         Flow::To(next)
     }
 
-    /// Calls out for a routine or a symbol. Gives a condition that holds if the callback has jumped to `target`.
+    /// Emits a call of `helper` for `operand`, which is a routine or a symbol. Returns a condition that holds if the
+    /// callback has jumped to `target`.
     fn call_back(
         &self,
         lifter: &mut Lifter,
@@ -115,7 +121,8 @@ impl Translator<'_> {
     }
 }
 
-/// Where control goes after a call-out.
+/// Returns the control flow after a call-out: to `target` if there is one and `has_jumped` holds, and otherwise to
+/// `next`.
 pub(super) fn follow(has_jumped: Value, target: Option<u32>, next: u32) -> Flow {
     match target {
         Some(target) => Flow::Branch(has_jumped, target, next),

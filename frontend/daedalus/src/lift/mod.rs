@@ -16,9 +16,9 @@ use scriptlift_ssa::{
 use self::access::Indirect;
 use self::operand::Operand;
 use crate::analysis::Detours;
-use crate::entry::Head;
 use crate::machine::HelperId;
 use crate::program::Op;
+use crate::stack_entry::Head;
 use crate::{Program, Symbol, Type};
 
 type Lifter = scriptlift_ssa::Lifter<Operand>;
@@ -28,8 +28,8 @@ const MEMBERS: Region = Region::of_vm(1, &"members");
 const CURRENT: Region = Region::of_vm(2, &"current");
 const ARGUMENTS: Region = Region::of_vm(3, &"arguments");
 
-/// A host function can write any variable, and its calls into scripts use the stacks. It leaves
-/// the current object, the depth and the height as they were.
+/// The regions that a host function may write. It can write any variable, and its calls into scripts use the stacks. It
+/// leaves the current object, the depth and the height as they were.
 const HOST_WRITES: Regions = Regions::NONE
     .with(CELLS)
     .with(MEMBERS)
@@ -43,8 +43,9 @@ const HOST_WRITES: Regions = Regions::NONE
 // and a member is used only at an offset that its object's record has given.
 unsafe impl Lift for Program {
     fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular> {
-        let (body, allowed) = (self.routines[function as usize], options.allowed.clone());
-        let with_detours = callbacks::outline_with_detours(self, function, &allowed);
+        let body = self.routines[function as usize];
+        let allowed = options.allowed.clone();
+        let with_detours = callbacks::flow_summary_with_detours(self, function, &allowed);
         let (loops, detours) = match with_detours {
             Some((flow_summary, detours)) => (flow_summary.loops, detours),
             None => (self.flow_summary(function)?.loops.clone(), Detours::default()),
@@ -52,8 +53,8 @@ unsafe impl Lift for Program {
         let mut lifter = Lifter::new(function, options);
         let cells = lifter.context_address(register!(cells));
         lifter.set_data_address(cells);
-        // An initialiser runs once for each object. A function that is called from several places is a library's,
-        // and a game spends most of its time in those few.
+        // An initialiser runs only once for each object. A function that is called from several places is a library
+        // function, and a game spends most of its time in those few.
         let is_initialiser = !self.info(Symbol(body.symbol)).is_function();
         if is_initialiser || (lifter.is_compact() && self.call_sites(function) < 2) {
             lifter.mark_function_cold();
@@ -69,29 +70,34 @@ unsafe impl Lift for Program {
     }
 }
 
+/// Translates the instructions of one function, and of the callees that are inlined into it, to SSA.
 struct Translator<'a> {
     program: &'a Program,
     /// The address of the instruction being lifted.
     position: u32,
+    /// The assumptions that the code may make.
     allowed: Assumptions,
     /// The detours that the function's own frame follows.
     detours: Detours,
 }
 
-/// An instruction that is sure to fault, or that is too rare to compile.
+/// The reason why an instruction is left to the interpreter.
 enum Declined {
+    /// The instruction is certain to fault.
     Fault,
+    /// The instruction assigns to a constant or to a target that is not known, which is too rare to compile.
     RareStore,
 }
 
 /// The offset in the context of one of this VM's registers.
 macro_rules! register {
     ($name:ident) => {
-        scriptlift_runtime::register_offset!(crate::machine::Registers, $name)
+        scriptlift_runtime::register_offset!(crate::registers::Registers, $name)
     };
 }
 use register;
 
+/// Returns the place of the register that holds the current object.
 fn current() -> Place {
     Place::new(CURRENT, Function::CONTEXT, register!(current))
 }
@@ -99,14 +105,15 @@ fn current() -> Place {
 impl Dialect for Translator<'_> {
     type Operand = Operand;
 
-    /// The budget is a watchdog, so tests can be far apart.
+    /// The budget is only a watchdog, so tests of the fuel can be far apart.
     const SPAN: u32 = 4096;
 
     fn flow_summary(&self, function: u32) -> Option<&FlowSummary> {
         if self.is_call_out(function) {
             return Some(&callbacks::CALL_OUT);
         }
-        // The machine takes part in calls of the one kind, and only a function's own code follows its detours.
+        // The machine takes part in calls of a body whose `ObjectBody` assumption is broken. A body with detours has no
+        // summary for its callers either, since only its own code follows them.
         if self.allowed.is_broken(Assumption::Body(function))
             || self.allowed.is_broken(Assumption::Detours { function, count: 0 })
         {
@@ -115,7 +122,7 @@ impl Dialect for Translator<'_> {
         self.program.flow_summary(function).ok()
     }
 
-    /// Code that may not assume direct access calls out for a member that it cannot reach.
+    /// Returns whether a function calls out for indirect members, which it does if it may not assume direct access.
     fn may_call_out(&self, function: u32) -> bool {
         !self.allowed.contains(Assumption::DirectAccess(function))
     }
@@ -143,6 +150,8 @@ impl Dialect for Translator<'_> {
 }
 
 impl Translator<'_> {
+    /// Emits the SSA for one instruction, and returns where control goes. `next` is the following instruction's
+    /// address.
     fn translate(&mut self, lifter: &mut Lifter, op: Op, next: u32) -> Result<Flow, Declined> {
         use BinaryOp::{Add, And, Div, Mul, Or, Rem, Sar, Shl, Sub, Xor};
         use Comparison::{Eq, Ge, Gt, Le, Lt, Ne};
@@ -197,7 +206,8 @@ impl Translator<'_> {
 
             Op::Jump(target) => return Ok(Flow::To(target)),
             Op::JumpIfZero(target) => {
-                let (is_valid, types) = (self.program.holds(target), [Type::Int].into_iter());
+                let is_valid = self.program.contains_address(target);
+                let types = [Type::Int].into_iter();
                 let indirect = if is_valid {
                     self.choose_indirect(lifter, types.clone())
                 } else {
@@ -225,7 +235,8 @@ impl Translator<'_> {
         Ok(Flow::To(next))
     }
 
-    /// Replaces `N` ints, given from the top down, by one.
+    /// Lifts an operator: replaces the top `N` stack entries by the int that `compute` makes of their values, which it
+    /// receives from the top down.
     fn operator<const N: usize>(
         &self,
         lifter: &mut Lifter,
@@ -259,7 +270,7 @@ impl Translator<'_> {
             return Ok(());
         }
         let result = match self.value_in_file(lifter, 1).filter(|&divisor| divisor > 1) {
-            // A constant that cannot be folded nearly always has its value all the same.
+            // A constant that cannot be folded nearly always still has its initial value.
             Some(divisor) if lifter.as_const(operands[1]).is_none() => {
                 lifter.divide_by_likely(op, operands[0], operands[1], divisor)
             }
@@ -287,6 +298,8 @@ impl Translator<'_> {
         lifter.call(self, callee, next)
     }
 
+    /// Lifts a call of an external through its typed host function: reads the arguments into the argument registers,
+    /// calls the helper, and pushes any result.
     fn call_external(&self, lifter: &mut Lifter, routine: u32, next: u32) -> Result<(), Declined> {
         // An unbound external leaves its arguments on the stack, which is the interpreter's job.
         if !lifter.try_assume(Assumption::Bound(routine)) {
@@ -314,6 +327,8 @@ impl Translator<'_> {
         Ok(())
     }
 
+    /// Lifts a return. Any result is the top stack entry, unread, or the default if the frame has none. The caller's
+    /// current object is restored.
     fn ret(&self, lifter: &mut Lifter) -> Flow {
         let result = self.program.routines[lifter.function() as usize].result.map(|ty| {
             if lifter.stack.height().lowest() > 0 {
@@ -339,7 +354,7 @@ fn push(lifter: &mut Lifter, head: Head, data: Value) {
     lifter.push(operand);
 }
 
-/// `&&` or `||`. Both operands have been evaluated already.
+/// Emits `&&` or `||`, as `op` says. Neither short-circuits: both operands have been evaluated already.
 fn logical(lifter: &mut Lifter, op: BinaryOp, operands: [Value; 2]) -> Value {
     let [left, right] = operands.map(|operand| lifter.compare_const(Comparison::Ne, operand, 0));
     lifter.binary(op, left, right)

@@ -1,23 +1,26 @@
-//! What is known of an entry of the data stack at compile time.
+//! The compile-time model of a stack entry.
 
 use scriptlift_ssa::{Builder, Join, Place, Slot, Value};
 
 use super::{CELLS, Lifter, register};
 use crate::Type;
-use crate::entry::{Entry, Head};
+use crate::stack_entry::{Head, StackEntry};
 
+/// What the lifter knows of one stack entry.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Operand {
+    /// The stack entry is only in its slot in memory.
     InMemory,
+    /// The stack entry's words are SSA values.
     Known(Words),
 }
 
-/// An entry's two words. The head is nearly always a constant, and then reading needs no tests.
+/// The SSA values of a stack entry's two words. The head is nearly always a constant, and then reading needs no tests.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Words {
     pub(super) head: Value,
     pub(super) data: Value,
-    /// What reading it as an int gives, until something is written. It spares the tests for a
+    /// The result of reading the stack entry as an int, valid until something is written. It avoids the tests for a
     /// result that is a value on one path and a reference on another.
     pub(super) int: Option<Value>,
 }
@@ -31,7 +34,7 @@ impl Words {
         builder.as_const(self.head).map(|head| Head(head as u32))
     }
 
-    /// Whether reading or writing it as `ty` may use a member. No member holds an object.
+    /// Returns whether reading or writing the stack entry as `ty` may access a member. No member holds an object.
     pub(super) fn may_be_member(self, builder: &Builder, ty: Type) -> bool {
         let is_known_int = ty == Type::Int && self.int.is_some();
         ty != Type::Object
@@ -45,7 +48,7 @@ impl Operand {
         Self::Known(Words { head, data, int: None })
     }
 
-    /// The same entry, once a cell may have changed.
+    /// Returns the operand without its cached int, for use after a cell may have changed.
     pub(super) fn after_write(self) -> Self {
         match self {
             Self::InMemory => self,
@@ -71,7 +74,7 @@ impl Operand {
         }
     }
 
-    /// Whether it can be read as an int without any test.
+    /// Returns whether the stack entry can be read as an int without any test.
     fn is_plain_int(self, builder: &Builder) -> bool {
         let is_int = |head: Head| head.is_value_of(Type::Int) || head.is_cell_of(Type::Int);
         match self {
@@ -85,13 +88,14 @@ impl Operand {
 
 impl scriptlift_ssa::Operand for Operand {
     const IN_MEMORY: Self = Self::InMemory;
-    const SIZE: u32 = size_of::<Entry>() as u32;
+    const SIZE: u32 = size_of::<StackEntry>() as u32;
 
     fn words(self) -> impl IntoIterator<Item = Option<Value>> + use<> {
         [0, 1].map(|word| self.word(word))
     }
 
-    /// A result is whatever the callee or its override has left, and an override's int is a value.
+    /// Returns what is still known of an operand once it has to be reloaded from `slot`. A result is whatever the
+    /// callee or its override has left there, and an override's int is a value and not a reference.
     fn reload(self, builder: &mut Builder, slot: Slot, is_result: bool) -> Self {
         let head = match self {
             _ if is_result && self.is_plain_int(builder) => builder.word(Head::value(Type::Int).0),
@@ -117,6 +121,7 @@ impl scriptlift_ssa::Operand for Operand {
     }
 }
 
+/// Reads a stack entry that is known to be an int value or a reference to an int's cell.
 fn read_plain_int(builder: &mut Builder, words: Words) -> Value {
     if words.known_head(builder) == Some(Head::value(Type::Int)) {
         return words.data;
@@ -125,13 +130,13 @@ fn read_plain_int(builder: &mut Builder, words: Words) -> Value {
     builder.load(place)
 }
 
-/// The words of the entry `depth` below the top.
+/// Returns the words of the stack entry `depth` below the top.
 pub(super) fn peek(lifter: &mut Lifter, depth: u32) -> Words {
     let (operand, slot) = lifter.stack.peek(depth);
     operand.load(lifter, slot)
 }
 
-/// The place of a cell whose index is known to be valid.
+/// Returns the place of a cell whose index is known to be valid.
 pub(super) fn cell_place(builder: &mut Builder, index: Value) -> Place {
     let cells = builder.context_address(register!(cells));
     match builder.as_const(index) {

@@ -12,27 +12,34 @@ use crate::container::{
 };
 use crate::opcode::{Opcode, OperandKind};
 
-/// A symbol as a line names it.
-enum Mention {
+/// A symbol as a line of the listing refers to it.
+enum SymbolOperand {
     Index(u32),
+    /// The symbol's name, and the position of the line for errors.
     Name(Vec<u8>, usize),
 }
 
-/// A symbol's line, with what cannot be looked up until all lines have been read.
+/// A parsed symbol declaration, with the parts that cannot be resolved until all lines have been read.
 struct Declaration {
     symbol: RawSymbol<'static>,
-    parent: Mention,
+    parent: SymbolOperand,
     address: Option<Target>,
 }
 
-/// Symbols are declared in the order of the table, and may be used before their lines.
+/// Assembles a listing into a file. Symbols are declared in the order of the table, and may be used before their
+/// declarations.
 pub(crate) fn assemble(
     lines: &mut [Line],
     limits: LoadLimits,
 ) -> Result<Container<'static>, SyntaxError> {
-    let (mut version, mut order, mut declarations) = (VERSION, Vec::new(), Vec::new());
-    let (mut order_line, mut bytes) = (0, 0);
-    let (mut missing, mut missing_line, mut trailer) = (0_u32, 0, Vec::new());
+    let mut version = VERSION;
+    let mut order = Vec::new();
+    let mut declarations = Vec::new();
+    let mut order_line = 0;
+    let mut bytes = 0;
+    let mut missing = 0_u32;
+    let mut missing_line = 0;
+    let mut trailer = Vec::new();
     for line in lines.iter_mut() {
         if let Some(ty) = line.take_word(|word| type_number(word.strip_prefix('.')?)) {
             let declaration = declare(line, ty)?;
@@ -98,7 +105,7 @@ fn type_number(word: &str) -> Option<u32> {
     (0..).zip(TYPES).find(|(_, name)| name.eq_ignore_ascii_case(word)).map(|(number, _)| number)
 }
 
-/// A bare name's leading `$` stands for 0xFF.
+/// Reads a symbol's name. In a name without quotes, a leading `$` stands for 0xFF.
 fn name(line: &mut Line) -> Result<Vec<u8>, SyntaxError> {
     let is_bare = !line.is_at_string();
     let mut name = line.text_without(b'\n', "a symbol's name")?;
@@ -108,12 +115,12 @@ fn name(line: &mut Line) -> Result<Vec<u8>, SyntaxError> {
     Ok(name)
 }
 
-impl Mention {
+impl SymbolOperand {
     fn read(line: &mut Line) -> Result<Self, SyntaxError> {
-        line.index().map_or_else(
-            || Ok(Self::Name(name(line)?, line.position())),
-            |index| Ok(Self::Index(index)),
-        )
+        match line.index() {
+            Some(index) => Ok(Self::Index(index)),
+            None => Ok(Self::Name(name(line)?, line.position())),
+        }
     }
 
     fn resolve(self, names: &Names) -> Result<u32, SyntaxError> {
@@ -126,11 +133,16 @@ impl Mention {
     }
 }
 
+/// Parses the rest of a line that declares a symbol whose type has the number `ty`.
 fn declare(line: &mut Line, ty: u32) -> Result<Declaration, SyntaxError> {
     let name = name(line)?;
     let mut header = Header { extra: 0, bits: ty << TYPE_SHIFT, source: [0; 5], parent: NO_PARENT };
-    let (mut named, mut parent, mut stray) = (1, Mention::Index(NO_PARENT), Vec::new());
-    let (mut count, mut address, mut values) = (None, None, Vec::new());
+    let mut named = 1;
+    let mut parent = SymbolOperand::Index(NO_PARENT);
+    let mut stray = Vec::new();
+    let mut count = None;
+    let mut address = None;
+    let mut values = Vec::new();
     while !line.is_done() {
         if line.key("returns") {
             header.bits |= RETURNS;
@@ -140,7 +152,7 @@ fn declare(line: &mut Line, ty: u32) -> Result<Declaration, SyntaxError> {
         } else if line.key("count") {
             count = Some(line.number("a count")?);
         } else if line.key("parent") {
-            parent = Mention::read(line)?;
+            parent = SymbolOperand::read(line)?;
         } else if line.key("extra") {
             header.extra = line.bits("a number")?;
         } else if header.has_address() && line.key("at") {
@@ -190,7 +202,7 @@ fn declare(line: &mut Line, ty: u32) -> Result<Declaration, SyntaxError> {
     })
 }
 
-/// One value, encoded. A float is written in decimal, or as its bits in hexadecimal.
+/// Parses one value and returns its encoding. A float is written in decimal, or as its bits in hexadecimal.
 fn value(line: &mut Line, ty: SymbolType) -> Result<Vec<u8>, SyntaxError> {
     let word = match ty {
         SymbolType::String if !line.is_at_string() => return Err(line.expected("a quoted string")),
@@ -209,6 +221,7 @@ fn value(line: &mut Line, ty: SymbolType) -> Result<Vec<u8>, SyntaxError> {
     Ok(word.to_le_bytes().to_vec())
 }
 
+/// Parses one instruction and appends it to `code`.
 fn instruction(line: &mut Line, code: &mut CodeWriter, names: &Names) -> Result<(), SyntaxError> {
     let opcode = line.take_word(Opcode::from_mnemonic);
     let opcode = opcode.ok_or_else(|| line.expected("an instruction or a directive"))?;
@@ -218,7 +231,7 @@ fn instruction(line: &mut Line, code: &mut CodeWriter, names: &Names) -> Result<
         OperandKind::Int => code.push(&line.bits("a 32-bit number")?.to_le_bytes()),
         OperandKind::Address => code.push_target(line.target()?),
         OperandKind::Symbol | OperandKind::Element => {
-            code.push(&Mention::read(line)?.resolve(names)?.to_le_bytes())
+            code.push(&SymbolOperand::read(line)?.resolve(names)?.to_le_bytes())
         }
     }
     if opcode.operand() == OperandKind::Element {

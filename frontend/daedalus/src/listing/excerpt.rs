@@ -10,26 +10,28 @@ use crate::SymbolType;
 use crate::container::{Container, MEMBER};
 use crate::opcode::{Opcode, OperandKind};
 
-/// The most excerpts of one file, and the instructions after which one takes in no more bodies.
+/// The most excerpts that are cut from one file.
 const MAX_EXCERPTS: usize = 1000;
+/// The most instructions that one excerpt takes from the file.
 const MAX_INSTRUCTIONS: usize = 300;
 
-/// One excerpt for each of some bodies, with the symbols and the code that it uses.
+/// Returns excerpts for evenly spaced bodies of a file. Each is a listing with the symbols and the code that its body
+/// uses.
 pub(crate) fn excerpts(container: &Container<'_>) -> Vec<String> {
     let lines = Opcode::sweep(&container.code);
-    let cutter = Cutter { container, lister: Lister::new(container, &lines) };
-    let bodies = &cutter.lister.bodies;
+    let excerpter = Excerpter { container, lister: Lister::new(container, &lines) };
+    let bodies = &excerpter.lister.bodies;
     let step = bodies.len().div_ceil(MAX_EXCERPTS).max(1);
-    bodies.iter().step_by(step).map(|&(_, root)| cutter.excerpt(root)).collect()
+    bodies.iter().step_by(step).map(|&(_, root)| excerpter.excerpt(root)).collect()
 }
 
-struct Cutter<'a> {
+struct Excerpter<'a> {
     container: &'a Container<'a>,
     lister: Lister<'a>,
 }
 
-impl Cutter<'_> {
-    /// The symbol that an instruction names or calls.
+impl Excerpter<'_> {
+    /// Returns the symbol that an instruction names or calls.
     fn symbol_of(&self, encoded: Encoded<Opcode>) -> Option<u32> {
         match encoded {
             Encoded::Known(Opcode::Call, address) => {
@@ -45,30 +47,34 @@ impl Cutter<'_> {
         }
     }
 
+    /// Returns a listing of the symbol `root` and of everything that it uses, directly or not.
     fn excerpt(&self, root: u32) -> String {
-        let (mut symbols, mut pending) = (BTreeSet::new(), vec![root]);
-        let (mut code, mut room) = (String::new(), MAX_INSTRUCTIONS);
+        let mut symbols = BTreeSet::new();
+        let mut pending = vec![root];
+        let mut code = String::new();
+        let mut room = MAX_INSTRUCTIONS;
         let mut listed = BTreeSet::new();
         while let Some(index) = pending.pop() {
-            let Some(symbol) =
-                self.container.symbols.get(index as usize).filter(|_| symbols.insert(index))
-            else {
+            let Some(symbol) = self.container.symbols.get(index as usize) else { continue };
+            if !symbols.insert(index) {
                 continue;
-            };
+            }
             pending.push(symbol.header.parent);
             if symbol.header.ty() == SymbolType::Function && !symbol.header.has(MEMBER) {
                 pending.extend((index + 1..).take(symbol.header.count()));
             }
             // Several symbols can have one address.
-            let start = self.lister.starts[index as usize];
-            let Some(first) = start.filter(|&first| listed.insert(first)) else { continue };
+            let Some(first) = self.lister.starts[index as usize] else { continue };
+            if !listed.insert(first) {
+                continue;
+            }
             // A body that does not fit just returns.
-            let Some(lines) = Some(self.lister.body_at(first)).filter(|lines| lines.len() <= room)
-            else {
+            let lines = self.lister.body_at(first);
+            if lines.len() > room {
                 self.lister.labels.print_label(&mut code, first);
                 code += "    rsr\n";
                 continue;
-            };
+            }
             room -= lines.len();
             self.lister.code(&mut code, lines);
             pending.extend(lines.iter().filter_map(|&(_, encoded)| self.symbol_of(encoded)));

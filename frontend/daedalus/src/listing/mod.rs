@@ -29,18 +29,18 @@ const FLAGS: [(&str, u32); 5] = [
 const SPARE: u32 = !(2 * MERGED - 1);
 
 impl Header {
-    /// Whether the payload is a list of values.
+    /// Returns whether the payload is a list of values.
     fn has_values(&self) -> bool {
         !self.has(MEMBER)
             && matches!(self.ty(), SymbolType::Int | SymbolType::Float | SymbolType::String)
     }
 
-    /// Whether the payload is one word.
+    /// Returns whether the payload is one word.
     fn has_address(&self) -> bool {
         !self.has(MEMBER) && !self.has_values() && self.ty() != SymbolType::Void
     }
 
-    /// The count that a line without values need not state.
+    /// Returns the count that a declaration has by default, if it lists no values.
     fn usual_count(&self) -> usize {
         usize::from(self.has(MEMBER) || self.has_values())
     }

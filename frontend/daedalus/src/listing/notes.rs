@@ -3,14 +3,14 @@
 use hashbrown::HashMap;
 use scriptlift_common::listing::Quoted;
 
-use crate::entry::Entry;
 use crate::program::{Op, Pushed};
+use crate::stack_entry::StackEntry;
 use crate::{Program, Symbol, SymbolInfo, SymbolType, Type};
 
 /// The most bytes of a string or a name that a comment has.
 const MAX_SHOWN: usize = 120;
 
-/// Gothic's externals that take an instance as an int, each with the index of that parameter.
+/// Gothic's externals that take an instance as an int, each with the index of the parameter.
 const INSTANCE_PARAMETERS: [(&str, usize); 25] = [
     ("AI_EquipArmor", 1),
     ("AI_UseItem", 1),
@@ -42,8 +42,9 @@ const INSTANCE_PARAMETERS: [(&str, usize); 25] = [
 /// Gothic's int members that hold an instance.
 const INSTANCE_MEMBERS: [&str; 2] = ["C_INFO.NPC", "C_ITEM.MUNITION"];
 
-/// By address, the comment for each push of a constant, and for each push of an int that is certain to stand for a
-/// symbol. That is so where it is used as a function, or as an instance by one of Gothic's externals or members.
+/// Returns the comments for a listing, by address. There is one for each push of a constant, and for each push of an
+/// int that is certain to stand for a symbol. An int stands for a symbol where it is used as a function, or as an
+/// instance by one of Gothic's externals or members.
 pub(super) fn of(program: &Program) -> HashMap<u32, String> {
     let found = |&(name, index): &(&str, usize)| Some((program.find(name)?, index));
     let instance_parameters: HashMap<Symbol, usize> =
@@ -87,8 +88,10 @@ pub(super) fn of(program: &Program) -> HashMap<u32, String> {
                 }
             }
             (Op::Push(head, cell) | Op::PushElement(head, cell), _) => {
-                let entry = Entry { head: crate::entry::Head(head.into()), data: cell };
-                notes.extend(constant_in(program, entry).map(|value| (address, value)));
+                let entry = StackEntry { head: crate::stack_entry::Head(head.into()), data: cell };
+                if let Some(value) = constant_in(program, entry) {
+                    notes.insert(address, value);
+                }
             }
             _ => {}
         }
@@ -96,14 +99,16 @@ pub(super) fn of(program: &Program) -> HashMap<u32, String> {
     notes
 }
 
-/// The symbol whose index an entry is, if that is an int. The index 0 stands for no symbol.
-fn symbol_in(program: &Program, entry: Entry) -> Option<SymbolInfo<'_>> {
-    let is_index = entry.head.is_value_of(Type::Int) && entry.data != 0;
-    Some(program.info(program.symbol_at(entry.data).filter(|_| is_index)?))
+/// Returns the symbol whose index a stack entry holds, if the entry is an int value. The index 0 stands for no symbol.
+fn symbol_in(program: &Program, entry: StackEntry) -> Option<SymbolInfo<'_>> {
+    if !entry.head.is_value_of(Type::Int) || entry.data == 0 {
+        return None;
+    }
+    Some(program.info(program.symbol_at(entry.data)?))
 }
 
-/// The value of the constant or the literal that an entry refers to, if it refers to one.
-fn constant_in(program: &Program, entry: Entry) -> Option<String> {
+/// Returns the value of the constant or the literal that a stack entry refers to, if it refers to one.
+fn constant_in(program: &Program, entry: StackEntry) -> Option<String> {
     let ty = entry.head.ty().filter(|&ty| entry.head.is_const() && entry.head.is_cell_of(ty))?;
     if program.info(program.referent(entry).0).ty() == SymbolType::Function {
         return None;

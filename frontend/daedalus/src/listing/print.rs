@@ -9,15 +9,17 @@ use crate::container::{Container, NO_PARENT, RETURNS, RawSymbol, VERSION, sorted
 use crate::opcode::{Opcode, OperandKind};
 use crate::{Program, SourceSpan, SymbolType};
 
-/// A symbol with a longer name than this is used by its index, which keeps a listing linear.
+/// The longest name by which a symbol is referred to. A symbol with a longer one is referred to by its index, which
+/// keeps the size of a listing linear in that of the file.
 const MAX_NAME: usize = 200;
 
-/// The bytes after the code that one line holds.
+/// The number of trailing bytes that one `.trailer` line holds.
 const TRAILER_LINE: usize = 256;
 
 /// Instructions, each with its address.
 type Lines = [(u32, Encoded<Opcode>)];
 
+/// Prints the parts of one file as a listing.
 pub(super) struct Lister<'a> {
     container: &'a Container<'a>,
     lines: &'a Lines,
@@ -26,13 +28,13 @@ pub(super) struct Lister<'a> {
     /// For each symbol, the address of its code if it has any.
     pub(super) starts: Vec<Option<u32>>,
     pub(super) labels: Labels,
-    /// How many symbols have each name.
-    bearers: HashMap<&'a [u8], u32>,
-    /// By address, the comments for people. An excerpt has none.
+    /// The number of symbols that have each name.
+    name_counts: HashMap<&'a [u8], u32>,
+    /// The explanatory comments, by address. An excerpt has none.
     notes: Option<HashMap<u32, String>>,
 }
 
-/// Lists a file, or only the code of one function. `program` is the same file, if it loads.
+/// Returns the listing of a file, or of the code of the function named `only`. `program` is the same file, if it loads.
 pub(crate) fn print(
     container: &Container<'_>,
     program: Option<&Program>,
@@ -40,7 +42,8 @@ pub(crate) fn print(
 ) -> String {
     let lines = Opcode::sweep(&container.code);
     let notes = Some(program.map(super::notes::of).unwrap_or_default());
-    let (lister, mut out) = (Lister { notes, ..Lister::new(container, &lines) }, String::new());
+    let lister = Lister { notes, ..Lister::new(container, &lines) };
+    let mut out = String::new();
     match only {
         None => {
             lister.tables(&mut out);
@@ -63,6 +66,7 @@ pub(crate) fn print(
     out
 }
 
+/// Formats a symbol's name for a listing. A leading 0xFF becomes `$` if the rest needs no quotes.
 pub(super) fn name(name: &[u8]) -> String {
     match name {
         [0xff, rest @ ..]
@@ -80,24 +84,25 @@ impl<'a> Lister<'a> {
         let mut bodies: Vec<_> =
             starts.iter().zip(0..).filter_map(|(&start, index)| Some((start?, index))).collect();
         bodies.sort_unstable();
-        let mut bearers = HashMap::new();
-        container
-            .symbols
-            .iter()
-            .for_each(|symbol| *bearers.entry(&symbol.name[..]).or_default() += 1);
+        let mut name_counts = HashMap::new();
+        for symbol in &container.symbols {
+            *name_counts.entry(&symbol.name[..]).or_default() += 1;
+        }
         let labels = Labels::new(lines.iter().map(|&(address, _)| address).collect());
-        let mut lister = Self { container, lines, bodies, starts, labels, bearers, notes: None };
+        let mut lister =
+            Self { container, lines, bodies, starts, labels, name_counts, notes: None };
         lister.choose_labels();
         lister
     }
 
-    /// The instructions from `first` up to the next body.
+    /// Returns the instructions from `first` up to the next body.
     pub(super) fn body_at(&self, first: u32) -> &'a Lines {
         let next = self.bodies.get(self.bodies.partition_point(|&(start, _)| start <= first));
         let line = |address| self.lines.partition_point(|&(at, _)| at < address);
         &self.lines[line(first)..line(next.map_or(u32::MAX, |&(start, _)| start))]
     }
 
+    /// Prints instructions with their labels and comments.
     pub(super) fn code(&self, out: &mut String, lines: &Lines) {
         for &(address, encoded) in lines {
             self.labels.print_label(out, address);
@@ -127,10 +132,12 @@ impl<'a> Lister<'a> {
         }
     }
 
+    /// Returns whether the listing can refer to a symbol by its name, which must be unique and not too long.
     fn is_named(&self, symbol: &RawSymbol<'_>) -> bool {
-        symbol.name.len() <= MAX_NAME && self.bearers[&symbol.name[..]] == 1
+        symbol.name.len() <= MAX_NAME && self.name_counts[&symbol.name[..]] == 1
     }
 
+    /// Names each body's label after its symbol where possible, and gives every other target a label.
     fn choose_labels(&mut self) {
         for (symbol, &start) in self.container.symbols.iter().zip(&self.starts).rev() {
             match start {
@@ -151,6 +158,7 @@ impl<'a> Lister<'a> {
         }
     }
 
+    /// Prints everything that precedes the code: the version and the sort table if they are unusual, and the symbols.
     fn tables(&self, out: &mut String) {
         let Container { version, order, symbols, .. } = self.container;
         if *version != VERSION {
@@ -158,8 +166,10 @@ impl<'a> Lister<'a> {
         }
         if *order != sorted_order(symbols) {
             for row in order.chunks(16) {
-                *out +=
-                    &row.iter().fold(".order".to_owned(), |line, index| format!("{line} {index}"));
+                *out += ".order";
+                for index in row {
+                    *out += &format!(" {index}");
+                }
                 out.push('\n');
             }
         }
@@ -169,7 +179,7 @@ impl<'a> Lister<'a> {
         }
     }
 
-    /// The words of a symbol's line. What has its default is left out.
+    /// Returns the words of a symbol's declaration. Attributes that have their default values are left out.
     pub(super) fn declaration(&self, index: usize) -> Vec<String> {
         let symbol = &self.container.symbols[index];
         let header = &symbol.header;
@@ -182,7 +192,11 @@ impl<'a> Lister<'a> {
             }
         }));
         let (values, stray) = values(symbol);
-        let mut attribute = |is_needed: bool, text: String| words.extend(is_needed.then_some(text));
+        let mut attribute = |is_needed: bool, text: String| {
+            if is_needed {
+                words.push(text);
+            }
+        };
         attribute(
             values.is_empty() && header.count() != header.usual_count(),
             format!("count={}", header.count()),
@@ -208,6 +222,7 @@ impl<'a> Lister<'a> {
         words
     }
 
+    /// Formats a reference to a symbol: its name if that identifies it, and otherwise `#INDEX`.
     fn symbol(&self, index: u32) -> String {
         let symbol =
             self.container.symbols.get(index as usize).filter(|symbol| self.is_named(symbol));
@@ -230,7 +245,8 @@ impl<'a> Lister<'a> {
     }
 }
 
-/// A symbol's values, unless all are defaults, and the stray bytes that follow them.
+/// Returns a symbol's values as text, and the stray bytes that follow them. The list is empty if all values are
+/// defaults.
 fn values<'a>(symbol: &'a RawSymbol<'_>) -> (Vec<String>, &'a [u8]) {
     if !symbol.header.has_values() {
         return (Vec::new(), &[]);
@@ -248,6 +264,8 @@ fn values<'a>(symbol: &'a RawSymbol<'_>) -> (Vec<String>, &'a [u8]) {
         float if float.is_finite() => format!("{float:?}"),
         _ => format!("{word:#x}"),
     };
-    let is_blank = symbol.words().all(|word| word == 0);
-    (symbol.words().filter(|_| !is_blank).map(show).collect(), &[])
+    if symbol.words().all(|word| word == 0) {
+        return (Vec::new(), &[]);
+    }
+    (symbol.words().map(show).collect(), &[])
 }

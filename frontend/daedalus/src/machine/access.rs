@@ -1,5 +1,8 @@
-//! Reads and writes through the entries of the data stack, with every check in its order, and with
-//! the host's part in members that it keeps.
+//! The general paths for reading and writing through stack entries. They make every check, in the right order, and call
+//! the host for the members that it stores.
+//!
+//! *Accessors* are the host's getter and setter for a string in a struct. *Callbacks* are an implementation of
+//! [`Members`].
 
 use std::ffi::c_void;
 use std::ptr::NonNull;
@@ -10,21 +13,21 @@ use scriptlift_common::recording::{Recorded, Recorder};
 use scriptlift_runtime::float_mode::return_to_host_float_mode;
 use scriptlift_runtime::{Assumption, HostError, Text, cold_path, in_host_float_mode};
 
-use super::raw::Site;
+use super::raw::CallbackSite;
 use super::record::Callback;
 use super::{State, work};
-use crate::entry::{Entry, Head};
 use crate::explanation::Cause;
 use crate::fault::Failure;
-use crate::objects::{HostStruct, NO_CLASS, NULL, Placement, Spot};
+use crate::objects::{HostStruct, MemberLocation, NO_CLASS, NULL, Placement};
 use crate::program::{BARE, Op};
+use crate::stack_entry::{Head, StackEntry};
 use crate::strings::Strings;
 use crate::{
     FaultKind, Members, NullAccess, NullPolicy, Object, RawCall, Store, Symbol, Type, Value,
     ValueRef, Variable, ops,
 };
 
-/// The accesses to null that are kept until the host takes them.
+/// The most accesses to null that are logged until the host takes them.
 const MAX_NULL_LOG: usize = 1024;
 
 type GetText<H> = dyn for<'a> Fn(&'a H, NonNull<c_void>, usize, &'a mut Vec<u8>) -> Result<&'a [u8], HostError>
@@ -32,30 +35,34 @@ type GetText<H> = dyn for<'a> Fn(&'a H, NonNull<c_void>, usize, &'a mut Vec<u8>)
 type SetText<H> = dyn FnMut(&mut H, NonNull<c_void>, usize, &[u8]) -> Result<(), HostError> + Send;
 type FreeFn<H> = dyn FnMut(&mut H, Object, u64) + Send;
 
-/// The callbacks that have yet to write a member, and the value for them.
+/// A write that the host's callbacks have yet to make: the callbacks, and the value.
 type PendingWrite<H> = (Arc<dyn Members<H>>, Value);
 
+/// The host's functions that read and write one string member of a struct.
 pub(crate) struct Accessors<H> {
     pub(crate) get: Box<GetText<H>>,
     pub(crate) set: Box<SetText<H>>,
 }
 
-/// The host's part in objects.
-pub(crate) struct Keepers<H> {
-    /// By class.
+/// Everything that the host has registered in order to store objects' members itself, and to learn when objects are
+/// freed.
+pub(crate) struct HostStorage<H> {
+    /// For each class that is bound to a struct, by its number, the struct's placement.
     pub(crate) placements: HashMap<u32, Arc<Placement>>,
-    /// By class, the name, the type and the length of each field of its struct, whether or not it fits the class.
+    /// For each bound class, the name, the type and the length of each field of its struct, whether or not it fits the
+    /// class.
     pub(crate) struct_fields: HashMap<Symbol, Vec<(Text, Option<Type>, usize)>>,
     pub(crate) accessors: Vec<Accessors<H>>,
+    /// The callbacks of each object that has its own.
     pub(crate) callbacks: HashMap<Object, Arc<dyn Members<H>>>,
-    /// The callbacks for the members that the host's objects have no other place for.
+    /// The fallback callbacks for members that have no other storage.
     pub(crate) default_members: Option<Arc<dyn Members<H>>>,
     pub(crate) on_free: Option<Box<FreeFn<H>>>,
-    /// By class, the placement that the recording in progress has last been told of.
+    /// For each class, by its number, the placement that was last logged in the recording in progress.
     pub(super) recorded_placements: HashMap<u32, Arc<Placement>>,
 }
 
-impl<H> Default for Keepers<H> {
+impl<H> Default for HostStorage<H> {
     fn default() -> Self {
         Self {
             placements: HashMap::new(),
@@ -69,12 +76,12 @@ impl<H> Default for Keepers<H> {
     }
 }
 
-impl<H> Keepers<H> {
+impl<H> HostStorage<H> {
     pub(super) fn has_callbacks(&self) -> bool {
         !self.callbacks.is_empty() || self.default_members.is_some()
     }
 
-    /// The callbacks for a member whose spot is behind some.
+    /// Returns the callbacks for a member that is behind callbacks: its object's own, or else the default ones.
     #[inline]
     fn callbacks_for(&self, member: Variable) -> &Arc<dyn Members<H>> {
         let own = self.callbacks.get(&member.object().expect("null has no spots"));
@@ -84,15 +91,15 @@ impl<H> Keepers<H> {
 
 impl<H> State<H> {
     #[inline]
-    pub(crate) fn pop_entry(&mut self) -> Option<Entry> {
+    pub(crate) fn pop_entry(&mut self) -> Option<StackEntry> {
         let height = self.core.height();
         let entry = *self.stack.get((height as usize).wrapping_sub(1))?;
         self.core.set_height(height - 1);
         Some(entry)
     }
 
-    /// Pops an entry and reads it, for the instruction at `position`. It may make a string, but never
-    /// collects: the caller sees to that before its first pop.
+    /// Pops a stack entry and reads it as `ty`, for the instruction at `position`. An empty stack gives 0 for an int or
+    /// a float. This may allocate a string but never collects, so the caller must collect before its first pop.
     #[inline]
     pub(crate) fn pop(&mut self, ty: Type, position: u32) -> Result<u32, Failure> {
         match self.pop_entry() {
@@ -102,19 +109,29 @@ impl<H> State<H> {
         }
     }
 
-    /// Reads an entry for the instruction at `position`.
+    /// Reads a stack entry for the instruction at `position`.
     #[inline(always)]
-    pub(super) fn read(&mut self, entry: Entry, ty: Type, position: u32) -> Result<u32, Failure> {
+    pub(super) fn read(
+        &mut self,
+        entry: StackEntry,
+        ty: Type,
+        position: u32,
+    ) -> Result<u32, Failure> {
         match self.memory.read(entry, ty) {
             Some(word) => Ok(word),
             None => self.read_with_checks(entry, ty, position),
         }
     }
 
-    /// Reads what the memory does not.
+    /// Reads a stack entry that the fast path in `Memory::read` has declined.
     #[inline(never)]
-    fn read_with_checks(&mut self, entry: Entry, ty: Type, position: u32) -> Result<u32, Failure> {
-        let Some(spot) = self.memory.spot(entry, ty) else {
+    fn read_with_checks(
+        &mut self,
+        entry: StackEntry,
+        ty: Type,
+        position: u32,
+    ) -> Result<u32, Failure> {
+        let Some(location) = self.memory.member_location(entry, ty) else {
             if ty == Type::Object || !entry.head.is_reference() {
                 return Err(Cause::WrongType(entry, ty).into());
             } else if entry.head.is_member() && entry.data == NULL {
@@ -123,7 +140,7 @@ impl<H> State<H> {
             }
             return Err(self.why_unreachable(entry, ty).into());
         };
-        if let Spot::Text(host, accessors) = spot {
+        if let MemberLocation::Text(host, accessors) = location {
             return self.read_through_accessor(entry.head, host, accessors);
         }
         self.read_through_callbacks(entry, ty, position)
@@ -133,7 +150,7 @@ impl<H> State<H> {
     #[inline(always)]
     pub(super) fn read_through_callbacks(
         &mut self,
-        entry: Entry,
+        entry: StackEntry,
         ty: Type,
         position: u32,
     ) -> Result<u32, Failure> {
@@ -151,7 +168,7 @@ impl<H> State<H> {
         }
     }
 
-    /// Makes a script's value of what a member's getter has given.
+    /// Checks the value that a member's getter has returned, and converts it to a script's word.
     #[inline(never)]
     fn import_answer(
         &mut self,
@@ -193,7 +210,8 @@ impl<H> State<H> {
         self.call_text_getter(member, host, accessors, |recorder, answer| recorder.answer(answer))
     }
 
-    /// Calls the accessor that reads a string member, shows its answer to `log`, and makes a string of that.
+    /// Calls the accessor that reads a string member, passes its answer to `log`, and copies the answer into the string
+    /// heap.
     #[inline(always)]
     fn call_text_getter(
         &mut self,
@@ -202,8 +220,10 @@ impl<H> State<H> {
         accessors: u32,
         log: impl FnOnce(&Recorder, Result<&[u8], &HostError>),
     ) -> Result<u32, Failure> {
-        let get = &self.keepers.accessors[accessors as usize].get;
-        let (data, element, spare) = (&self.data, member.element() as usize, &mut *self.spare_text);
+        let get = &self.host_storage.accessors[accessors as usize].get;
+        let data = &self.data;
+        let element = member.element() as usize;
+        let spare = &mut *self.spare_text;
         return_to_host_float_mode();
         let text = match get(data, host.pointer(), element, spare) {
             Ok(text) => text,
@@ -224,10 +244,11 @@ impl<H> State<H> {
         Ok(self.memory.strings.add(text))
     }
 
-    /// Finishes the assignment at `position`.
+    /// Finishes the assignment `op` at `position`, whose `target` and `value` have been popped. On success the top
+    /// frame moves to the next instruction, or to wherever a setter has jumped.
     pub(super) fn write(
         &mut self,
-        target: Entry,
+        target: StackEntry,
         op: Op,
         ty: Type,
         value: u32,
@@ -249,30 +270,31 @@ impl<H> State<H> {
             }
             let word = assigned(self.memory.cells[target.data as usize])?;
             self.set_cell(target.data, ty, word, is_const);
-        } else if let Some(spot) = self.memory.spot(target, ty) {
+        } else if let Some(location) = self.memory.member_location(target, ty) {
             let old = match op {
                 Op::StoreInt | Op::Store(_) => 0,
                 _ => self.read(target, ty, position)?,
             };
-            let (variable, word) = (self.member_variable(target), assigned(old)?);
+            let variable = self.member_variable(target);
+            let word = assigned(old)?;
             let failed = |error| Failure::of_accessor(variable.symbol(), error);
-            let pending = match spot {
-                Spot::Word(host, offset) => {
+            let pending = match location {
+                MemberLocation::Word(host, offset) => {
                     self.memory.write_struct(target.data, host, offset, word);
                     None
                 }
-                Spot::Text(..) => {
+                MemberLocation::Text(..) => {
                     self.charge(work::CALLBACK)?;
                     let items = (variable.symbol(), variable.element(), self.lend(ty, word));
                     self.memory.recorder.callback(Callback::TextSetter, items);
-                    let outcome = self.put(variable, target.data, spot, ty, word);
+                    let outcome = self.put(variable, target.data, location, ty, word);
                     self.memory.recorder.answer(outcome.as_ref().map(drop));
                     outcome.map_err(failed)?
                 }
-                _ => self.put(variable, target.data, spot, ty, word).map_err(failed)?,
+                _ => self.put(variable, target.data, location, ty, word).map_err(failed)?,
             };
             if let Some((members, value)) = pending {
-                let site = Site { position, size: BARE, pops: 0, pushes: 0 };
+                let site = CallbackSite { position, size: BARE, pops: 0, pushes: 0 };
                 let outcome = self.call_raw(site, |call| {
                     call.state_mut().call_setter(&*members, variable, value)
                 });
@@ -291,8 +313,9 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Why a reference that is no member of null leads to no value of this type.
-    fn why_unreachable(&self, reference: Entry, ty: Type) -> Cause {
+    /// Returns the reason why a reference leads to no value of the type `ty`. The reference must not be to a member of
+    /// null.
+    fn why_unreachable(&self, reference: StackEntry, ty: Type) -> Cause {
         if let Err(cause) = check(reference, ty) {
             return cause;
         }
@@ -307,7 +330,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Writes a cell. Native code may have folded it if it `is_const`.
+    /// Writes a cell. If the cell `is_const` and its value changes, this invalidates the native code that has folded
+    /// it.
     pub(crate) fn set_cell(&mut self, cell: u32, ty: Type, word: u32, is_const: bool) {
         if ty == Type::Object {
             return self.memory.set_object_cell(cell, word);
@@ -320,14 +344,14 @@ impl<H> State<H> {
         }
     }
 
-    /// The member that an entry refers to.
+    /// Returns the member that a stack entry refers to.
     #[inline]
-    pub(crate) fn member_variable(&self, Entry { head, data }: Entry) -> Variable {
+    pub(crate) fn member_variable(&self, StackEntry { head, data }: StackEntry) -> Variable {
         let symbol = Symbol(self.program.layout.members[head.member()].symbol);
         Variable::new(symbol, head.element() as usize, self.memory.objects.export(data))
     }
 
-    /// Gives `read` a string member that is in the host's struct, for the host.
+    /// Calls `read` with a string member of a host's struct, for a read by the host itself.
     pub(crate) fn with_struct_text<R>(
         &self,
         member: Variable,
@@ -335,18 +359,20 @@ impl<H> State<H> {
         accessors: u32,
         read: impl FnOnce(ValueRef<'_>) -> R,
     ) -> Result<R, HostError> {
-        let (get, spare) = (&self.keepers.accessors[accessors as usize].get, &mut Vec::new());
+        let get = &self.host_storage.accessors[accessors as usize].get;
+        let spare = &mut Vec::new();
         let text =
             in_host_float_mode(move || get(&self.data, host.pointer(), member.element(), spare))?;
         Ok(read(ValueRef::Text(text)))
     }
 
-    /// Reads a member that is behind callbacks, for the host.
+    /// Reads a member that is behind callbacks, for a read by the host itself.
     pub(crate) fn ask_getter(&self, member: Variable, ty: Type) -> Result<Value, HostError> {
         self.check_answer(member, ty, self.call_getter(member)?)
     }
 
-    /// Has callbacks write a member. The caller sees to the floating-point mode.
+    /// Calls the host's setter for a member, and records the call. The caller must switch to the host's floating-point
+    /// mode.
     #[inline]
     pub(crate) fn call_setter(
         &mut self,
@@ -362,11 +388,11 @@ impl<H> State<H> {
 
     #[inline(always)]
     fn call_getter(&self, member: Variable) -> Result<Value, HostError> {
-        let callbacks = self.keepers.callbacks_for(member);
+        let callbacks = self.host_storage.callbacks_for(member);
         in_host_float_mode(|| callbacks.get(Store::of(self), member))
     }
 
-    /// The value of a member of this type, given what its getter has returned.
+    /// Checks that a getter's `value` has the member's type `ty`, and replaces void by that type's default.
     fn check_answer(&self, member: Variable, ty: Type, value: Value) -> Result<Value, HostError> {
         match value.ty() {
             None => Ok(self.export(ty, 0)),
@@ -378,35 +404,44 @@ impl<H> State<H> {
         }
     }
 
-    /// Writes a member of the object `index`, or gives the callbacks that must, and the value for them.
+    /// Writes a member of the object at `index`. If the member is behind callbacks, this writes nothing and returns the
+    /// write for the caller to make.
     pub(crate) fn put(
         &mut self,
         member: Variable,
         index: u32,
-        spot: Spot,
+        location: MemberLocation,
         ty: Type,
         word: u32,
     ) -> Result<Option<PendingWrite<H>>, HostError> {
-        if ty == Type::Text && matches!(spot, Spot::Text(..) | Spot::Callbacks) {
+        if ty == Type::Text
+            && matches!(location, MemberLocation::Text(..) | MemberLocation::Callbacks)
+        {
             self.charge_string(self.memory.strings.get(word).len());
         }
-        match spot {
-            Spot::Cell(cell) => self.memory.set_member_cell(index, cell, ty, word),
-            Spot::Word(host, offset) => host.write(offset, word),
-            Spot::Text(host, accessors) => {
+        match location {
+            MemberLocation::Cell(cell) => self.memory.set_member_cell(index, cell, ty, word),
+            MemberLocation::Word(host, offset) => host.write(offset, word),
+            MemberLocation::Text(host, accessors) => {
                 let text = self.memory.strings.get(word);
-                let set = &mut self.keepers.accessors[accessors as usize].set;
+                let set = &mut self.host_storage.accessors[accessors as usize].set;
                 in_host_float_mode(|| set(&mut self.data, host.pointer(), member.element(), text))?;
             }
-            Spot::Callbacks => {
-                let callbacks = self.keepers.callbacks_for(member).clone();
+            MemberLocation::Callbacks => {
+                let callbacks = self.host_storage.callbacks_for(member).clone();
                 return Ok(Some((callbacks, self.export(ty, word))));
             }
         }
         Ok(None)
     }
 
-    fn tolerate_null(&mut self, reference: Entry, ty: Type, position: u32) -> Result<(), Cause> {
+    /// Applies the null policy to a use of a member of null: faults, logs the access, or allows it.
+    fn tolerate_null(
+        &mut self,
+        reference: StackEntry,
+        ty: Type,
+        position: u32,
+    ) -> Result<(), Cause> {
         match self.memory.null_policy {
             NullPolicy::Fault => return Err(Cause::Null(reference)),
             NullPolicy::Log => {
@@ -417,7 +452,7 @@ impl<H> State<H> {
                 }
             }
             NullPolicy::Allow => {
-                // The interpreter does the others by itself.
+                // The interpreter handles well-typed accesses without the machine, so only the others are charged.
                 if !reference.head.is_member_of(ty) {
                     self.charge(work::STEP)?;
                 }
@@ -427,11 +462,13 @@ impl<H> State<H> {
     }
 }
 
-/// The checks of a reference that come before that of its object's class.
-fn check(reference: Entry, ty: Type) -> Result<(), Cause> {
-    match (reference.head.has_type(ty), reference.head.is_in_range()) {
-        (false, _) => Err(Cause::WrongType(reference, ty)),
-        (true, false) => Err(Cause::Index(reference)),
-        (true, true) => Ok(()),
+/// Checks a reference's type and index. These checks come before that of its object's class.
+fn check(reference: StackEntry, ty: Type) -> Result<(), Cause> {
+    if !reference.head.has_type(ty) {
+        Err(Cause::WrongType(reference, ty))
+    } else if !reference.head.is_in_range() {
+        Err(Cause::Index(reference))
+    } else {
+        Ok(())
     }
 }

@@ -1,28 +1,30 @@
-//! The parts of instructions that native code has the machine carry out, and then goes on from.
+//! *Call-outs*: helpers by which native code has the machine execute part of an instruction, and then continues without
+//! a side exit.
 //!
-//! They are those that may reach the host: a member behind an accessor or a callback, a trap, an override and a
-//! naked external. In each of them the top frame is at the instruction, and that has been counted.
+//! Call-outs handle the parts that may reach the host: a member behind an accessor or a callback, a trap, an override
+//! and a naked external. In each of them the top frame is at the instruction, which has already been counted. A
+//! call-out returns `None` if native code must exit, and its `fail_` or `leave_` function then gives the reason.
 //!
 //! A call-out that can reach a raw callback takes the `target` of the one [jump](super::detours) that native code
-//! follows. It gives 1 if the callback has jumped there, and 0 if the script goes on after the instruction.
+//! follows. It returns 1 if the callback has jumped there, and 0 if the script continues after the instruction.
 
 use scriptlift_runtime::DirectImports;
 use scriptlift_runtime::abi::ExitReason;
 
 use super::State;
-use crate::entry::{Entry, Head};
 use crate::fault::Failure;
-use crate::objects::Spot;
+use crate::objects::MemberLocation;
 use crate::program::{BARE, Op, WITH_WORD};
+use crate::stack_entry::{Head, StackEntry};
 use crate::{Type, ops};
 
 /// The target of a call-out from which native code follows no jump.
 pub(crate) const NO_JUMP: u32 = u32::MAX;
 
 impl<H> State<H> {
-    /// Reads an entry as a string. The instruction's operands are on the stack, and the interpreter would
-    /// have popped `pops` of them by now. Only the instruction's first read may collect. `number` is the element's
-    /// number if the entry is known to be a member, and otherwise `u32::MAX`.
+    /// Reads a stack entry as a string. The instruction's operands are still on the stack, and the interpreter would
+    /// have popped `pops` of them by now. `may_collect` is 1 only for the instruction's first read. `number` is the
+    /// element's number if the entry is known to be a member, and otherwise `u32::MAX`.
     #[inline(always)]
     pub(super) fn read_text(
         &mut self,
@@ -34,37 +36,44 @@ impl<H> State<H> {
     ) -> Option<u32> {
         if !self.memory.strings.is_collection_due()
             && let Some((host, accessors)) = self.memory.objects.struct_text(data, number)
-            && (accessors as usize) < self.keepers.accessors.len()
+            && (accessors as usize) < self.host_storage.accessors.len()
         {
             let outcome = self.read_through_accessor(head, host, accessors);
-            return self.unless_failed(outcome);
+            return self.value_or_fail(outcome);
         }
-        self.read_other_text(Entry { head, data }, may_collect != 0)
+        self.read_other_text(StackEntry { head, data }, may_collect != 0)
     }
 
+    /// Does the slow part of [`read_text`](Self::read_text): any read but that of a string in a struct with no
+    /// collection due.
     #[inline(never)]
-    fn read_other_text(&mut self, entry: Entry, may_collect: bool) -> Option<u32> {
+    fn read_other_text(&mut self, entry: StackEntry, may_collect: bool) -> Option<u32> {
         if may_collect && let Err(kind) = self.collect_if_due() {
-            return self.unless_failed(Err(kind.into()));
+            return self.value_or_fail(Err(kind.into()));
         }
         self.read_word(entry.head, entry.data, 0, Type::Text as u32)
     }
 
-    /// Reads an entry as any type, as [`read_text`](Self::read_text) does.
+    /// Reads a stack entry as the type with the index `ty` in `Type::ALL`. The operands are still on the stack, and the
+    /// interpreter would have popped `pops` of them by now.
     #[inline(always)]
     pub(super) fn read_word(&mut self, head: Head, data: u32, _pops: u32, ty: u32) -> Option<u32> {
-        let (entry, ty) = (Entry { head, data }, Type::ALL[ty as usize]);
+        let entry = StackEntry { head, data };
+        let ty = Type::ALL[ty as usize];
         let position = self.core.top().position;
-        let outcome = match self.memory.spot(entry, ty) {
-            Some(Spot::Callbacks) => self.read_through_callbacks(entry, ty, position),
-            Some(Spot::Word(host, offset)) => Ok(self.memory.read_struct(data, host, offset)),
+        let outcome = match self.memory.member_location(entry, ty) {
+            Some(MemberLocation::Callbacks) => self.read_through_callbacks(entry, ty, position),
+            Some(MemberLocation::Word(host, offset)) => {
+                Ok(self.memory.read_struct(data, host, offset))
+            }
             _ => self.read(entry, ty, position),
         };
-        self.unless_failed(outcome)
+        self.value_or_fail(outcome)
     }
 
+    /// Returns the value of a successful outcome. A failure is left pending in the host table, and gives `None`.
     #[inline(always)]
-    fn unless_failed(&mut self, outcome: Result<u32, Failure>) -> Option<u32> {
+    fn value_or_fail(&mut self, outcome: Result<u32, Failure>) -> Option<u32> {
         match outcome {
             Ok(word) => Some(word),
             Err(failure) => {
@@ -74,6 +83,7 @@ impl<H> State<H> {
         }
     }
 
+    /// Prepares the side exit after [`read_text`](Self::read_text) has failed.
     #[cold]
     pub(super) fn fail_text_read(
         &mut self,
@@ -87,6 +97,7 @@ impl<H> State<H> {
         self.fail_read(pops, answer)
     }
 
+    /// Prepares the side exit after [`read_word`](Self::read_word) has failed.
     #[cold]
     pub(super) fn fail_word_read(
         &mut self,
@@ -99,7 +110,8 @@ impl<H> State<H> {
         self.fail_read(pops, answer)
     }
 
-    /// Leaves the stack as the interpreter does when a read fails.
+    /// Pops `pops` stack entries, to leave the stack as the interpreter does when a read fails, and returns the exit's
+    /// reason.
     #[inline(never)]
     fn fail_read(&mut self, pops: u32, answer: Option<u32>) -> ExitReason {
         assert!(answer.is_none(), "a getter cannot change the machine");
@@ -116,9 +128,10 @@ impl<H> State<H> {
     pub(super) fn divide(&mut self, dividend: u32, divisor: u32) -> Option<u32> {
         let op = self.program.ops[self.core.top().position as usize];
         let outcome = ops::operate(op, dividend as i32, divisor as i32);
-        self.unless_failed(outcome.map(|result| result as u32).map_err(Failure::from))
+        self.value_or_fail(outcome.map(|result| result as u32).map_err(Failure::from))
     }
 
+    /// Returns the reason for the side exit after [`divide`](Self::divide) has failed.
     pub(super) fn fail_division(&mut self, _: u32, _: u32, _: Option<u32>) -> ExitReason {
         ExitReason::Host
     }
@@ -141,19 +154,21 @@ impl<H> State<H> {
         let position = self.core.top().position;
         let op = self.program.ops[position as usize];
         let ty = if let Op::Store(ty) = op { ty } else { Type::Int };
-        let outcome = self.write(Entry { head, data }, op, ty, value, position);
+        let outcome = self.write(StackEntry { head, data }, op, ty, value, position);
         self.has_jumped(outcome, position + BARE, target)
     }
 
-    /// Calls a symbol's trap.
+    /// Calls a symbol's trap. Returns 1 if the trap has jumped to `target`, and 0 if the script continues after the
+    /// push.
     #[inline(always)]
     pub(super) fn trap(&mut self, symbol: u32, target: u32) -> Option<u32> {
         let position = self.core.top().position;
-        let outcome = self.spring_trap(symbol, position);
+        let outcome = self.call_trap(symbol, position);
         self.has_jumped(outcome, position + WITH_WORD, target)
     }
 
-    /// Carries out a call that has reached an override or a naked external before. Its arguments are on the stack.
+    /// Executes a call of a routine that had an override or a naked function when the code was compiled. The arguments
+    /// are on the stack.
     #[inline(always)]
     pub(super) fn call_out(&mut self, routine: u32, target: u32) -> Option<u32> {
         let position = self.core.top().position;
@@ -172,19 +187,20 @@ impl<H> State<H> {
         self.has_jumped(outcome, position + WITH_WORD, target)
     }
 
-    /// Starts a call whose override has been removed, for the driver to go on with. Or else it fails.
+    /// Starts a call whose override has been removed, and invalidates the native frames so that the driver continues
+    /// it. Returns `None` if the call faults.
     #[cold]
     fn start_call_for_driver(&mut self, function: u32, position: u32) -> Option<u32> {
         let outcome = self.start_call(function, position);
         self.core.invalidate_native_frames();
-        self.unless_failed(outcome.map(|()| 0))
+        self.value_or_fail(outcome.map(|()| 0))
     }
 
-    /// The answer of a call-out that has finished an instruction. There is none unless the script goes on at `next`
-    /// or at `target`.
+    /// Computes the answer of a call-out that has finished an instruction: 0 if the script continues at `next`, 1 if it
+    /// continues at `target`, and `None` after a failure or a jump to anywhere else.
     #[inline(always)]
     fn has_jumped(&mut self, outcome: Result<(), Failure>, next: u32, target: u32) -> Option<u32> {
-        self.unless_failed(outcome.map(|()| 0))?;
+        self.value_or_fail(outcome.map(|()| 0))?;
         match self.core.top().position {
             position if position == next => Some(0),
             position if position == target => Some(1),
@@ -192,7 +208,7 @@ impl<H> State<H> {
         }
     }
 
-    /// The reason for the exit after a call-out that has finished its instruction, or has failed.
+    /// Returns the reason for the side exit after a call-out that has finished its instruction, or has failed.
     #[cold]
     pub(super) fn leave_callback(&mut self, _: u32, _: u32, answer: Option<u32>) -> ExitReason {
         if answer.is_none() && self.host.failure().is_none() {

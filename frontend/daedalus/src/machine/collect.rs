@@ -1,19 +1,21 @@
-//! Makes strings and objects for the host, and frees those that nothing refers to.
+//! Allocates strings and objects for the host, collects those that nothing refers to, and converts values between the
+//! host's form and the scripts'.
 //!
-//! Only the host makes either, and all of a script's handles are in memory while the host runs. So
-//! a collection can happen at any allocation, except between the pops of one instruction.
+//! Only the host allocates, and all of a script's handles are in memory while the host runs. So a collection can happen
+//! at any allocation, except between the pops of one instruction.
 
 use scriptlift_common::recording::Each;
 use scriptlift_runtime::{Assumption, in_host_float_mode};
 
 use super::entering::arguments;
 use super::{Action, State, work};
-use crate::entry::{Entry, Head};
 use crate::objects::{NO_CLASS, NULL};
+use crate::stack_entry::{Head, StackEntry};
 use crate::strings::Strings;
 use crate::{Error, FaultKind, Object, Symbol, Type, Value, ValueRef};
 
 impl<H> State<H> {
+    /// Copies `text` into the string heap, after a collection if one is due, and returns its handle.
     #[inline(always)]
     pub(crate) fn add_text(&mut self, text: &[u8]) -> Result<u32, FaultKind> {
         self.collect_if_due()?;
@@ -34,18 +36,22 @@ impl<H> State<H> {
         if self.memory.strings.is_collection_due() { self.make_room_for_strings() } else { Ok(()) }
     }
 
+    /// Collects strings, and then objects too if the strings are still over the limit on the heap. Fails if that does
+    /// not help.
     #[cold]
     #[inline(never)]
     fn make_room_for_strings(&mut self) -> Result<(), FaultKind> {
         if self.collect_strings() {
             return Ok(());
         }
-        // Objects that nobody holds may still count strings. No callback of the host's may run here, since
-        // the text that is to be copied can be the host's own, so it hears of them at the next collection.
+        // Unreachable objects may still have counted references to strings. No host callback may run here, since the
+        // text that is about to be copied can be the host's own. So the host is told of the freed objects at the next
+        // collection.
         self.free_objects();
         if self.collect_strings() { Ok(()) } else { Err(FaultKind::Memory) }
     }
 
+    /// Creates a blank object, after a collection if one is due or memory is short.
     pub(crate) fn add_object(&mut self, class: u32, origin: u32) -> Result<Object, Error> {
         let size = self
             .program
@@ -53,9 +59,9 @@ impl<H> State<H> {
             .classes
             .get(class as usize)
             .map_or(0, |class| class.size as usize * size_of::<u32>());
-        let (room, objects) =
-            (self.core.limits().heap_limit().saturating_sub(size), &self.memory.objects);
-        // Waiting for this many releases keeps the work for each one constant.
+        let room = self.core.limits().heap_limit().saturating_sub(size);
+        let objects = &self.memory.objects;
+        // Waiting for this many releases keeps the amortised cost of each one constant.
         let is_due = objects.released > (objects.bodies.len() + self.memory.cells.len() / 8) / 2;
         if objects.released > 0 && objects.bytes() >= room {
             self.force_collection();
@@ -74,7 +80,8 @@ impl<H> State<H> {
         Ok(object)
     }
 
-    /// Collects although too little has been made since the last time to pay for it.
+    /// Collects although no collection is due, and charges the run for that, since too little has been allocated to pay
+    /// for it.
     pub(crate) fn force_collection(&mut self) {
         self.collect();
         let objects = &self.memory.objects;
@@ -93,18 +100,19 @@ impl<H> State<H> {
         self.report_freed();
     }
 
-    /// Gives `visit` the entries in the first `slots` of the stack, those that have been set aside, and the arguments of
-    /// the host calls in progress, until it returns true. Returns whether it has.
+    /// Calls `visit` for each live stack entry until it returns true, and returns whether it has. The live entries are
+    /// the first `slots` of the stack, those saved for outer runs, the saved locals, and the arguments of the host call
+    /// in progress.
     #[inline(always)]
-    fn any_live_entry(&self, slots: usize, mut visit: impl FnMut(Entry) -> bool) -> bool {
-        let mut any_in = |entries: &[Entry]| entries.iter().any(|&entry| visit(entry));
+    fn any_live_entry(&self, slots: usize, mut visit: impl FnMut(StackEntry) -> bool) -> bool {
+        let mut any_in = |entries: &[StackEntry]| entries.iter().any(|&entry| visit(entry));
         any_in(&self.stack[..slots])
-            || any_in(&self.shelved)
+            || any_in(&self.outer_entries)
             || self.locals.saved.iter().any(|saved| any_in(&saved.values))
             || arguments(&self.program, self.calling, &self.core.registers.arguments).any(visit)
     }
 
-    /// Adds to `roots` what some cells hold now, and what they held at the host's last mark.
+    /// Adds to `roots` the current values of `cells`, and the values that they had at the host's last `mark_variables`.
     fn add_cells<'a>(&self, roots: &mut Vec<u32>, cells: impl Iterator<Item = &'a u32> + Clone) {
         for values in [&self.memory.cells, &self.marked] {
             if !values.is_empty() {
@@ -113,7 +121,7 @@ impl<H> State<H> {
         }
     }
 
-    /// Gives `visit` each object that scripts refer to otherwise than by a variable, until it returns true. Returns
+    /// Calls `visit` for each object that scripts refer to other than from a variable, until it returns true. Returns
     /// whether it has.
     #[inline(always)]
     fn any_uncounted_object(&self, mut visit: impl FnMut(u32) -> bool) -> bool {
@@ -123,7 +131,7 @@ impl<H> State<H> {
         {
             return true;
         }
-        // A popped slot that a return brings back has lost its object.
+        // Slots above the height need no visit: a popped slot that a return brings back has its object set to null.
         self.any_live_entry(
             self.core.height() as usize,
             #[inline(always)]
@@ -134,14 +142,14 @@ impl<H> State<H> {
         )
     }
 
-    /// Whether a variable, an entry of the stack or a call in progress refers to an object.
+    /// Returns whether a variable, an entry of the stack or a call in progress refers to an object.
     pub(crate) fn is_referenced(&self, object: u32) -> bool {
         let mut cells = self.program.layout.object_cells.iter();
         self.any_uncounted_object(|other| other == object)
             || cells.any(|&cell| self.memory.cells[cell as usize] == object)
     }
 
-    /// Starts to watch an object, and to count the variables that refer to each.
+    /// Starts to watch an object, and to count the variables that refer to each object.
     #[inline]
     pub(crate) fn watch(&mut self, object: u32) {
         if self.core.registers.counts_objects == 0 {
@@ -153,6 +161,7 @@ impl<H> State<H> {
         }
     }
 
+    /// Starts counting the variables that refer to each object, and invalidates the native code that does not count.
     #[cold]
     fn start_counting(&mut self) {
         self.core.registers.counts_objects = 1;
@@ -161,8 +170,8 @@ impl<H> State<H> {
         self.memory.count_references(&self.program.layout);
     }
 
-    /// Takes one of the watched objects that scripts do not refer to, and stops watching it. Of several it takes the
-    /// lowest, since the order of the candidates depends on the engine.
+    /// Takes one of the watched objects that scripts do not refer to, and stops watching it. If there are several,
+    /// takes the lowest index, since the order of the candidates depends on the engine.
     #[inline]
     pub(crate) fn next_unreferenced(&mut self) -> Option<Object> {
         let object = match *self.memory.references.candidates() {
@@ -177,12 +186,13 @@ impl<H> State<H> {
         object
     }
 
-    /// Whether [`next_unreferenced`](Self::next_unreferenced) could give this object.
+    /// Returns whether [`next_unreferenced`](Self::next_unreferenced) could return this object.
     pub(super) fn is_watched_and_unreferenced(&self, object: u32) -> bool {
         self.memory.references.is_candidate(object)
             && !self.any_uncounted_object(|other| other == object)
     }
 
+    /// Returns the lowest candidate that neither the stack nor a frame refers to.
     #[inline(never)]
     fn lowest_unreferenced_candidate(&mut self) -> Option<u32> {
         let mut unreferenced = std::mem::take(&mut self.roots);
@@ -198,26 +208,30 @@ impl<H> State<H> {
         lowest
     }
 
+    /// Frees the objects that nothing refers to, and queues them to be reported to the host.
     fn free_objects(&mut self) {
-        let (layout, mut roots) = (&self.program.layout, std::mem::take(&mut self.roots));
+        let layout = &self.program.layout;
+        let mut roots = std::mem::take(&mut self.roots);
         self.add_cells(&mut roots, layout.object_cells.iter());
         self.any_uncounted_object(|object| {
             roots.push(object);
             false
         });
-        let (strings, frames) = (&mut self.memory.strings, self.core.native_frames());
+        let strings = &mut self.memory.strings;
+        let frames = self.core.native_frames();
         let freed = self.memory.objects.collect(layout, roots.drain(..), strings, frames);
         self.memory.references.forget_freed(&self.memory.objects);
         self.freed.extend(freed);
         self.roots = roots;
     }
 
-    /// Frees strings, and looks at no object. Returns whether those that are left are within their limit.
+    /// Frees the strings that nothing refers to, without scanning any object. Returns whether the remaining strings are
+    /// within the limit on the heap.
     fn collect_strings(&mut self) -> bool {
         let mut roots = std::mem::take(&mut self.roots);
         self.add_cells(&mut roots, self.program.layout.text_variables.iter());
         self.add_cells(&mut roots, self.memory.written_texts.iter());
-        // Every entry and frame counts as a root, so that the next collection waits in proportion to them.
+        // Every stack entry and frame counts as a root, so that the next collection waits in proportion to them.
         self.any_live_entry(self.slots_in_use(), |entry| {
             roots.push(if entry.head == Head::value(Type::Text) { entry.data } else { 0 });
             false
@@ -232,37 +246,38 @@ impl<H> State<H> {
     /// Tells the host of the objects that have been freed.
     pub(super) fn report_freed(&mut self) {
         for (object, tag) in std::mem::take(&mut self.freed) {
-            self.keepers.callbacks.remove(&object);
-            if let Some(on_free) = &mut self.keepers.on_free {
+            self.host_storage.callbacks.remove(&object);
+            if let Some(on_free) = &mut self.host_storage.on_free {
                 in_host_float_mode(|| on_free(&mut self.data, object, tag));
             }
         }
     }
 
-    /// The number of strings and objects that have been made and not freed.
+    /// Returns the number of strings and objects that have been made and not freed.
     #[cfg(feature = "generate")]
-    pub(crate) fn census(&self) -> usize {
+    pub(crate) fn live_allocations(&self) -> usize {
         self.memory.strings.live_count() + self.memory.objects.all().count()
     }
 
-    /// A host's value, as scripts hold it. It must be stored before anything else is made.
+    /// Converts a host's value to a stack entry. A new string is not yet a root, so the entry must be stored before
+    /// anything else is allocated.
     #[inline(always)]
-    pub(crate) fn import(&mut self, value: ValueRef<'_>) -> Result<Entry, Error> {
+    pub(crate) fn import(&mut self, value: ValueRef<'_>) -> Result<StackEntry, Error> {
         Ok(match value {
-            ValueRef::Void => Entry::default(),
-            ValueRef::Int(int) => Entry::value(Type::Int, int as u32),
-            ValueRef::Float(float) => Entry::value(Type::Float, float.to_bits()),
+            ValueRef::Void => StackEntry::default(),
+            ValueRef::Int(int) => StackEntry::value(Type::Int, int as u32),
+            ValueRef::Float(float) => StackEntry::value(Type::Float, float.to_bits()),
             ValueRef::Text(text) => {
-                Entry::value(Type::Text, self.add_text(text).map_err(|_| Error::OutOfMemory)?)
+                StackEntry::value(Type::Text, self.add_text(text).map_err(|_| Error::OutOfMemory)?)
             }
-            ValueRef::Object(None) => Entry::value(Type::Object, NULL),
+            ValueRef::Object(None) => StackEntry::value(Type::Object, NULL),
             ValueRef::Object(Some(object)) => {
-                Entry::value(Type::Object, self.object_index(object)?)
+                StackEntry::value(Type::Object, self.object_index(object)?)
             }
         })
     }
 
-    /// A script's value, as the host borrows it.
+    /// Converts a script's word of the type `ty` to a value for the host, with any text borrowed.
     #[inline(always)]
     pub(crate) fn lend(&self, ty: Type, word: u32) -> ValueRef<'_> {
         match ty {
@@ -273,7 +288,7 @@ impl<H> State<H> {
         }
     }
 
-    /// A script's value, as the host holds it.
+    /// Converts a script's word of the type `ty` to a value for the host, with any text copied.
     #[inline]
     pub(crate) fn export(&self, ty: Type, word: u32) -> Value {
         self.lend(ty, word).into()

@@ -1,23 +1,24 @@
 //! Tells the compiler where the host's callbacks have taken scripts.
 //!
 //! A *detour* is what a raw callback does that its instruction would not: it *jumps* to another instruction, or it
-//! leaves the stack *unbalanced*. Ikarus's loops are made of such jumps. The machine reports each detour by breaking
-//! an assumption, and the function is compiled again. A jump is then a branch of the native code, and an unbalanced
-//! instruction is followed by an entry for any height.
+//! leaves the stack *unbalanced*. Ikarus's loops are made of such jumps. The machine reports each detour by breaking an
+//! assumption, and the function is compiled again. A jump is then a branch of the native code, and an unbalanced
+//! instruction is followed by an entry point for any height.
 
 use hashbrown::{HashMap, HashSet};
 use scriptlift_runtime::Assumption;
 
 use super::State;
 
-/// How often detours may cause a function to be compiled again.
+/// The most times that detours may cause one function to be compiled again.
 const MAX_RECOMPILATIONS: u32 = 16;
 
+/// The detours that this machine has seen and reported.
 #[derive(Default)]
 pub(super) struct Detours {
     /// For each position that the host has jumped from, its first target. Native code follows no other.
     jumps: HashMap<u32, u32>,
-    /// The latest of those positions that has been jumped from, which spares a loop the search.
+    /// The position of the most recent jump. It saves a loop the look-up in `jumps`.
     latest_jump: Option<u32>,
     /// The positions at which the host has left the stack unbalanced.
     unbalanced: HashSet<u32>,
@@ -26,7 +27,7 @@ pub(super) struct Detours {
 }
 
 impl Detours {
-    /// The jumps that native code may follow, each from one position to another.
+    /// Returns the jumps that native code may follow, as pairs of source and target.
     pub(super) fn jumps(&self) -> impl Iterator<Item = (u32, u32)> {
         self.jumps.iter().map(|(&from, &to)| (from, to))
     }
@@ -46,13 +47,14 @@ impl<H> State<H> {
         }
     }
 
-    /// Notes that the host has left the stack otherwise than the top frame's instruction at `position` would.
+    /// Notes that the host has left the stack in another state than the top frame's instruction at `position` would.
     pub(super) fn note_unbalanced(&mut self, position: u32) {
         if self.core.is_tiered() && self.detours.unbalanced.insert(position) {
             self.report_detour(Assumption::Balanced(position));
         }
     }
 
+    /// Breaks the assumption that describes a detour, and has the top frame's function compiled again, up to a limit.
     #[cold]
     fn report_detour(&mut self, broken: Assumption) {
         self.core.invalidate(broken);

@@ -1,32 +1,36 @@
-//! Calls from the host into scripts, also from inside a host function.
+//! Starts and ends *runs*, which are calls from the host into scripts.
+//!
+//! A host function may start a *nested* run. The state of the *outer* run is then saved, with its stack entries in
+//! `State::outer_entries`, and is restored when the nested run ends.
 
 use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::{Budget, drive_call, run_past_faults, try_enter};
 
 use super::raw::RawCallback;
 use super::{State, work};
-use crate::entry::Entry;
 use crate::fault::Failure;
 use crate::objects::NULL;
+use crate::stack_entry::StackEntry;
 use crate::{Error, Fault, FaultKind, Program, Type, ValueRef};
 
-/// What a run must put back, whatever becomes of it.
+/// The state that a run has found, and must restore however it ends.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Outer {
+pub(super) struct OuterState {
     depth: u32,
     floor: u32,
     outer_base: u32,
     height: usize,
-    /// The slots of the data stack that are on the shelf.
+    /// The number of data stack slots that have been saved in `State::outer_entries`.
     slots: usize,
     calling: Option<u32>,
     callback: Option<RawCallback>,
-    /// Where its entries start on the shelf.
-    shelf: usize,
+    /// The index in `State::outer_entries` at which the saved stack entries start.
+    first_saved_entry: usize,
 }
 
 impl<H> State<H> {
-    /// Runs a body to its end. If a type is `wanted`, the result is read as that.
+    /// Runs a body to its end. If a type is `wanted`, reads the result as that type and returns its word; otherwise
+    /// returns 0.
     #[inline(always)]
     pub(crate) fn call<'a>(
         &mut self,
@@ -56,7 +60,9 @@ impl<H> State<H> {
     pub(crate) fn initialise(&mut self, body: u32, object: u32) -> Result<(), Error> {
         self.enter(|state| {
             if let Some(cell) = state.program.self_cell {
-                state.shelved.push(Entry::value(Type::Object, state.memory.cells[cell as usize]));
+                state
+                    .outer_entries
+                    .push(StackEntry::value(Type::Object, state.memory.cells[cell as usize]));
                 state.memory.set_object_cell(cell, object);
             }
             state.core.registers.current = object;
@@ -64,9 +70,9 @@ impl<H> State<H> {
         })
     }
 
-    /// Runs a body on the stack as it is, and keeps what it makes of that.
+    /// Runs a body whose arguments are already on the stack, and keeps its changes to the stack.
     pub(crate) fn call_stacked(&mut self, body: u32) -> Result<(), Error> {
-        self.disturb();
+        self.prepare_unexpected_change();
         let outer_base = self.highest_base();
         let parameters = self.program.routines[body as usize].parameters;
         // A return can bring back the slots under that base, so each push to one must be written.
@@ -79,24 +85,28 @@ impl<H> State<H> {
         })
     }
 
+    /// Calls `run` as a new run. It checks the limit on nesting, saves the state of any outer run, and restores that
+    /// afterwards.
     #[inline(always)]
     pub(crate) fn enter<R>(
         &mut self,
         run: impl FnOnce(&mut Self) -> Result<R, Error>,
     ) -> Result<R, Error> {
         let restore = |state: &mut Self, outer| match outer {
-            None if state.shelved.is_empty() && state.locals.saved.is_empty() => state.reset(),
-            _ => state.unshelve(outer),
+            None if state.outer_entries.is_empty() && state.locals.saved.is_empty() => {
+                state.reset()
+            }
+            _ => state.restore_outer_run(outer),
         };
         // A boxed error lets the result stay in registers.
         let entered = try_enter(
             self,
             Budget::Shared,
-            Self::shelve,
+            Self::suspend_outer_run,
             #[inline(always)]
             |state| {
                 if !state.is_ready_to_run {
-                    state.get_ready_to_run();
+                    state.prepare_run();
                 }
                 run(state).map_err(Box::new)
             },
@@ -108,31 +118,37 @@ impl<H> State<H> {
         }
     }
 
+    /// Does the rare preparations for a run: those for the machine's first, and saving what the host has left on the
+    /// stack.
     #[cold]
     #[inline(never)]
-    fn get_ready_to_run(&mut self) {
+    fn prepare_run(&mut self) {
         if !self.has_run {
             self.note_unbound_externals();
         }
-        // A nested run has put something on the shelf already.
-        if self.shelved.is_empty() {
-            // A host function's panic may have left some.
+        // A nested run has already saved the state.
+        if self.outer_entries.is_empty() {
+            // A panic in a host function may have left stale records of typed calls.
             self.raw.typed_calls.clear();
-            self.resting = Some(self.put_on_shelf());
+            self.idle_state = Some(self.save_outer_state());
         }
     }
 
-    /// Gives the position at which the body has started.
+    /// Pushes a frame for a body whose arguments are on the stack, and runs it to its end. Returns the body's start
+    /// address.
     #[inline(always)]
     fn run(&mut self, body: u32, native_allowed: bool) -> Result<u32, Fault> {
-        let (routine, thread) = (self.program.routines[body as usize], &mut self.core);
-        let base = match thread.height().checked_sub(routine.parameters) {
-            _ if !thread.may_call() => return Err(self.refuse(FaultKind::Depth)),
-            None => return Err(self.refuse(FaultKind::Frame)),
-            Some(base) => base,
+        let routine = self.program.routines[body as usize];
+        let execution = &mut self.core;
+        if !execution.may_call() {
+            return Err(self.refuse(FaultKind::Depth));
+        }
+        let Some(base) = execution.height().checked_sub(routine.parameters) else {
+            return Err(self.refuse(FaultKind::Frame));
         };
-        let (floor, extra) = (thread.depth(), thread.registers.current);
-        thread.push(Frame { function: body, position: routine.start, base, extra });
+        let floor = execution.depth();
+        let extra = execution.registers.current;
+        execution.push(Frame { function: body, position: routine.start, base, extra });
         if !self.locals.cells.is_empty() {
             self.save_locals();
         }
@@ -145,35 +161,41 @@ impl<H> State<H> {
         Ok(routine.start)
     }
 
-    /// Puts the registers as they are between runs.
+    /// Resets the execution state to what it is between runs.
     #[inline(always)]
     fn reset(&mut self) {
-        let thread = &mut self.core;
-        thread.unwind_to(0, 0);
-        thread.registers.current = 0;
-        (self.calling, self.raw.callback) = (None, None);
+        let execution = &mut self.core;
+        execution.unwind_to(0, 0);
+        execution.registers.current = 0;
+        self.calling = None;
+        self.raw.callback = None;
     }
 
-    /// A fault outside any of this run's instructions.
+    /// Creates a fault that belongs to the host's call itself, and not to an instruction of this run.
     #[cold]
     fn refuse(&self, kind: FaultKind) -> Fault {
         self.fault(kind.into(), false)
     }
 
-    /// Sets aside the current object, the entries that wait on the stack, and the host call's
-    /// arguments. Irregular code can pop its caller's entries, but those of an outer run come back:
-    /// native code under the host call may hold them in registers.
+    /// Saves the outer run's state before a nested run, and charges for that.
+    ///
+    /// Irregular code can pop its caller's stack entries, but those of an outer run are restored, because native code
+    /// below the host call may hold them in registers.
     #[inline(never)]
-    fn shelve(&mut self) -> Outer {
-        let outer = self.put_on_shelf();
+    fn suspend_outer_run(&mut self) -> OuterState {
+        let outer = self.save_outer_state();
         self.charge_afterwards(work::NESTED_RUN + outer.slots + self.core.frames().len());
         outer
     }
 
-    fn put_on_shelf(&mut self) -> Outer {
-        let (slots, thread) = (self.slots_in_use(), &self.core);
-        let (depth, height) = (thread.depth(), thread.height() as usize);
-        let outer = Outer {
+    /// Saves the current object, the stack entries and the host call's arguments in `outer_entries`, and returns the
+    /// rest of the state.
+    fn save_outer_state(&mut self) -> OuterState {
+        let slots = self.slots_in_use();
+        let execution = &self.core;
+        let depth = execution.depth();
+        let height = execution.height() as usize;
+        let outer = OuterState {
             depth,
             floor: std::mem::replace(&mut self.floor, depth),
             outer_base: std::mem::take(&mut self.outer_base),
@@ -181,33 +203,36 @@ impl<H> State<H> {
             slots,
             calling: self.calling.take(),
             callback: self.raw.callback.take(),
-            shelf: self.shelved.len(),
+            first_saved_entry: self.outer_entries.len(),
         };
-        self.shelved.push(Entry::value(Type::Object, thread.registers.current));
+        self.outer_entries.push(StackEntry::value(Type::Object, execution.registers.current));
         if depth > 0 || height > 0 {
-            self.shelved.extend_from_slice(&self.stack[..slots]);
-            self.shelved.extend(arguments(
+            self.outer_entries.extend_from_slice(&self.stack[..slots]);
+            self.outer_entries.extend(arguments(
                 &self.program,
                 outer.calling,
-                &thread.registers.arguments,
+                &execution.registers.arguments,
             ));
         }
         outer
     }
 
+    /// Restores the state that was saved before a run. `nested` is `None` after the outermost run, in which case the
+    /// state is the one that the host had left between runs, if any.
     #[inline(never)]
-    fn unshelve(&mut self, nested: Option<Outer>) {
+    fn restore_outer_run(&mut self, nested: Option<OuterState>) {
         let is_outermost = nested.is_none();
-        let set_aside = if is_outermost { self.resting.take() } else { nested };
-        let (mut outer, thread) = (set_aside.unwrap_or_default(), &mut self.core);
-        let mut shelved = self.shelved.drain(outer.shelf..);
-        thread.registers.current =
-            set_aside.and_then(|_| shelved.next()).map_or(0, |entry| entry.data);
+        let set_aside = if is_outermost { self.idle_state.take() } else { nested };
+        let mut outer = set_aside.unwrap_or_default();
+        let execution = &mut self.core;
+        let mut outer_entries = self.outer_entries.drain(outer.first_saved_entry..);
+        execution.registers.current =
+            set_aside.and_then(|_| outer_entries.next()).map_or(0, |entry| entry.data);
         let keeps_stack = std::mem::take(&mut self.keeps_stack);
         if keeps_stack {
-            outer.height = thread.height() as usize;
+            outer.height = execution.height() as usize;
         }
-        for (slot, entry) in self.stack[..outer.slots].iter_mut().zip(&mut shelved) {
+        for (slot, entry) in self.stack[..outer.slots].iter_mut().zip(&mut outer_entries) {
             if !keeps_stack {
                 *slot = entry;
             }
@@ -215,35 +240,37 @@ impl<H> State<H> {
         let count =
             outer.calling.map_or(0, |routine| self.program.routines[routine as usize].parameters);
         for (argument, entry) in
-            thread.registers.arguments[..count as usize].iter_mut().zip(&mut shelved)
+            execution.registers.arguments[..count as usize].iter_mut().zip(&mut outer_entries)
         {
             *argument = entry.data;
         }
-        // Only an initialiser leaves one more.
-        if let (Some(outer_self), Some(cell)) = (shelved.next(), self.program.self_cell) {
+        // Only an initialiser saves one more stack entry: the previous value of `SELF`.
+        if let (Some(outer_self), Some(cell)) = (outer_entries.next(), self.program.self_cell) {
             self.memory.set_object_cell(cell, outer_self.data);
         }
-        thread.unwind_to(outer.depth, outer.height as u32);
-        (self.calling, self.raw.callback) = (outer.calling, outer.callback);
-        (self.floor, self.outer_base) = (outer.floor, outer.outer_base);
+        execution.unwind_to(outer.depth, outer.height as u32);
+        self.calling = outer.calling;
+        self.raw.callback = outer.callback;
+        self.floor = outer.floor;
+        self.outer_base = outer.outer_base;
         self.raw.typed_calls.retain(|call| call.depth <= outer.depth);
         self.raw.reading_at = None;
         if is_outermost {
-            self.is_ready_to_run = outer.height == 0 && thread.registers.current == NULL;
+            self.is_ready_to_run = outer.height == 0 && execution.registers.current == NULL;
         }
-        drop(shelved);
+        drop(outer_entries);
         self.restore_locals();
     }
 }
 
-/// The arguments of the host call in progress, if there is one.
+/// Returns the arguments of the host call in progress, if there is one.
 #[inline]
 pub(super) fn arguments<'a>(
     program: &'a Program,
     calling: Option<u32>,
     words: &'a [u32],
-) -> impl Iterator<Item = Entry> + 'a {
+) -> impl Iterator<Item = StackEntry> + 'a {
     let types = calling
         .map_or(&[][..], |routine| program.parameter_types(program.routines[routine as usize]));
-    types.iter().zip(words).map(|(&ty, &word)| Entry::value(ty, word))
+    types.iter().zip(words).map(|(&ty, &word)| StackEntry::value(ty, word))
 }

@@ -1,13 +1,16 @@
-//! Calls from scripts to the host.
+//! Calls from scripts to typed host functions, which are those whose arguments the machine pops and whose result it
+//! pushes.
+//!
+//! A *special* body is one whose calls the machine must handle: it is overridden, or it saves its locals.
 
 use scriptlift_runtime::abi::ExitReason;
 use scriptlift_runtime::{Assumption, Binding, DirectImports, cold_path, lend};
 
 use super::{Action, HostFn, State, work};
-use crate::entry::Entry;
 use crate::explanation::Cause;
 use crate::fault::Failure;
 use crate::program::{Op, WITH_WORD};
+use crate::stack_entry::StackEntry;
 use crate::{Call, FaultKind, Symbol};
 
 impl<H> State<H> {
@@ -21,21 +24,21 @@ impl<H> State<H> {
                 self.core.invalidate(Assumption::PlainCall(routine));
             }
             self.host.set_override(&mut self.core, routine, function);
-            self.review(routine);
+            self.update_special_flag(routine);
         } else {
             self.host.bind(routine, function);
         }
         self.core.invalidate_native_frames();
     }
 
-    /// The symbol of an external or a body.
+    /// Returns the symbol of an external or a body.
     #[inline]
     pub(crate) fn symbol_of(&self, routine: u32) -> Symbol {
         Symbol(self.program.routines[routine as usize].symbol)
     }
 
-    /// Tells both engines whether a body's calls are the machine's business.
-    pub(super) fn review(&mut self, body: u32) {
+    /// Tells both engines whether a body is special, so that they leave its calls to the machine.
+    pub(super) fn update_special_flag(&mut self, body: u32) {
         let is_special = self.bound[body as usize] != 0
             || self.raw.is_naked(body)
             || self.locals.cells.contains_key(&body);
@@ -51,7 +54,8 @@ impl<H> State<H> {
         self.core.invalidate_native_frames();
     }
 
-    /// An external is unbound again only by being made naked, so one look before the first run is enough.
+    /// Breaks the assumption `Bound` for each external that is unbound at the first run. Checking once is enough, since
+    /// an external can only lose its typed function again by being made naked.
     #[cold]
     pub(super) fn note_unbound_externals(&mut self) {
         self.has_run = true;
@@ -62,8 +66,9 @@ impl<H> State<H> {
         }
     }
 
-    /// Goes on with a call whose frame has just been made: that of a special body, or one that starts
-    /// below its caller's base. The machine searches the frames for both.
+    /// Continues a call whose frame has just been pushed, if the body is special or the frame starts below its caller's
+    /// base. For an override it pops the frame and calls the host. Otherwise it saves any locals, and charges for
+    /// searching the frames.
     pub(super) fn begin_special_call(&mut self) -> Result<(), Failure> {
         let function = self.core.top().function;
         if self.bound[function as usize] == 0 && !self.raw.is_naked(function) {
@@ -74,7 +79,7 @@ impl<H> State<H> {
         self.call_host(function)
     }
 
-    /// Does the whole of the call before the top frame's position.
+    /// Calls the naked or typed host function of `routine`. The top frame's position must be just past the call.
     #[inline]
     pub(super) fn call_host(&mut self, routine: u32) -> Result<(), Failure> {
         if self.raw.is_naked(routine) {
@@ -84,7 +89,8 @@ impl<H> State<H> {
         self.call_typed(routine)
     }
 
-    /// Does the whole of the call before the top frame's position, whose routine has no naked function.
+    /// Pops the arguments of `routine`, calls its typed host function, and pushes the result. The top frame's position
+    /// must be just past the call, and the routine must have no naked function.
     #[inline(always)]
     pub(super) fn call_typed(&mut self, routine: u32) -> Result<(), Failure> {
         if let Err(failure) = self.pop_arguments(routine) {
@@ -94,9 +100,12 @@ impl<H> State<H> {
         let is_override = routine < self.program.bodies && !self.memory.recorder.is_on();
         let answer = lend(
             self,
-            |state| match is_override {
-                true => state.host.override_of(routine),
-                false => state.host.import(routine),
+            |state| {
+                if is_override {
+                    state.host.override_of(routine)
+                } else {
+                    state.host.import(routine)
+                }
             },
             |state, function: &HostFn<H>| function.call(state, routine),
         );
@@ -110,6 +119,7 @@ impl<H> State<H> {
         self.finish_call(routine, Err(failure))
     }
 
+    /// Pops a routine's arguments and reads them into the argument registers. Fails if the routine is not bound.
     #[inline(always)]
     fn pop_arguments(&mut self, routine: u32) -> Result<(), Failure> {
         if self.bound[routine as usize] == 0 {
@@ -125,28 +135,29 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Whether the host has bound a typed or a naked function to an external or a body.
+    /// Returns whether the host has bound a typed or a naked function to an external or a body.
     pub(crate) fn has_own_function(&self, routine: u32) -> bool {
         let is_override =
             routine < self.program.bodies && self.host.override_of(routine).is_bound();
         is_override || self.host.is_bound(routine) || self.raw.is_naked(routine)
     }
 
-    /// The externals that have no function of their own.
+    /// Returns the externals that have no function of their own.
     pub(crate) fn unbound(&self) -> impl Iterator<Item = u32> {
         let is_unbound =
             |routine: &u32| *routine >= self.program.bodies && !self.raw.is_naked(*routine);
         self.host.unbound().filter(is_unbound)
     }
 
-    /// The result of a host function, or the failure that it has left.
+    /// Converts a host function's answer to a result. `None` gives the pending failure, or a `target` fault if there is
+    /// none.
     #[inline]
     pub(super) fn outcome(&mut self, answer: Option<u32>) -> Result<u32, Failure> {
         answer.ok_or_else(|| self.host.take_failure().unwrap_or(FaultKind::Target.into()))
     }
 
-    /// Pushes the result, which is the default after a failure. A failure puts the frame back at
-    /// the call.
+    /// Pushes a host call's result, which is the default value after a failure. A failure also moves the top frame back
+    /// to the call instruction.
     #[inline(always)]
     pub(super) fn finish_call(
         &mut self,
@@ -155,13 +166,16 @@ impl<H> State<H> {
     ) -> Result<(), Failure> {
         let word = answer.as_ref().map_or(0, |&word| word);
         let result = self.program.routines[routine as usize].result;
-        let mut pushed = result.map_or(Ok(()), |ty| self.push(Entry::value(ty, word)));
+        let mut pushed = result.map_or(Ok(()), |ty| self.push(StackEntry::value(ty, word)));
         let depth = self.core.depth();
         if let Some(call) = self.raw.typed_calls.pop_if(|call| call.depth == depth) {
             pushed = pushed.and(self.return_from_typed_call(call, routine, result));
         }
         let outcome = answer.and_then(|_| Ok(pushed?));
-        outcome.inspect_err(|_| self.core.top_mut().position -= WITH_WORD)
+        if outcome.is_err() {
+            self.core.top_mut().position -= WITH_WORD;
+        }
+        outcome
     }
 }
 
@@ -186,7 +200,8 @@ impl<H> DirectImports for State<H> {
     }
 }
 
-/// Makes a closure into what the machine calls: that also charges for the call, and leaves a failure pending.
+/// Wraps a closure as a host function that the machine can call. The wrapper charges for the call, and leaves any
+/// failure pending in the host table.
 pub(crate) fn host_function<H: 'static>(
     function: impl Fn(&mut Call<H>) -> Result<u32, Failure> + Send + Sync + 'static,
 ) -> Box<HostFn<H>> {
@@ -200,7 +215,13 @@ pub(crate) fn host_function<H: 'static>(
             state.calling = Some(routine);
             let outcome = function(Call::of(state));
             state.calling = None;
-            outcome.map_err(|failure| state.host.fail(failure)).ok()
+            match outcome {
+                Ok(word) => Some(word),
+                Err(failure) => {
+                    state.host.fail(failure);
+                    None
+                }
+            }
         },
     )
 }

@@ -1,8 +1,8 @@
-//! The functions that native code calls.
+//! The table of helpers, which are the Rust functions that native code calls.
 
 use super::State;
 use crate::Type;
-use crate::entry::{Entry, Head};
+use crate::stack_entry::{Head, StackEntry};
 
 scriptlift_runtime::helpers! {
     State<H>;
@@ -21,7 +21,7 @@ scriptlift_runtime::helpers! {
 impl<H> State<H> {
     #[inline]
     fn read_member(&mut self, head: Head, data: u32, ty: u32) -> Option<u32> {
-        self.memory.read_member(Entry { head, data }, Type::ALL[ty as usize])
+        self.memory.read_member(StackEntry { head, data }, Type::ALL[ty as usize])
     }
 
     /// Notes that a variable which held the object `old` now holds `new`.

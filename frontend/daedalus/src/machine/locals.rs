@@ -1,6 +1,8 @@
-//! Saved locals: a recursive call of a marked function puts back the values that its locals had before.
+//! Saves the locals of recursive calls. Locals are statically allocated, so all calls of a function share them. If the
+//! host has *marked* a function with `Store::save_locals`, a recursive call of it restores the previous values when it
+//! ends.
 //!
-//! Calls of such a function go to the machine, in every engine. So its frame starts in the driver, and returns there.
+//! Every engine leaves calls of a marked function to the machine. So its frame starts in the driver, and returns there.
 
 use std::ops::Range;
 
@@ -8,37 +10,39 @@ use hashbrown::HashMap;
 
 use super::{Action, State, work};
 use crate::Type;
-use crate::entry::{Entry, Head};
+use crate::stack_entry::{Head, StackEntry};
 
 #[derive(Default)]
 pub(super) struct Locals {
     /// For each marked body, the cells of its locals.
     pub(super) cells: HashMap<u32, Range<u32>>,
-    /// The values that calls in progress will put back, oldest first.
+    /// The values that calls in progress will restore, oldest first.
     pub(super) saved: Vec<SavedLocals>,
 }
 
+/// The values that one recursive call restores when it ends.
 pub(super) struct SavedLocals {
     body: u32,
-    /// The frames that there are while their call lasts, at least.
+    /// The number of frames, including the call's own. The call has ended once there are fewer.
     depth: u32,
+    /// The cell of the first value.
     first: u32,
-    pub(super) values: Vec<Entry>,
+    pub(super) values: Vec<StackEntry>,
 }
 
 impl<H> State<H> {
     pub(crate) fn start_saving_locals(&mut self, body: u32) {
         self.memory.recorder.action(Action::SaveLocals, (self.symbol_of(body), true));
         self.locals.cells.insert(body, self.program.local_cells(body));
-        self.review(body);
+        self.update_special_flag(body);
     }
 
-    /// The calls of the body that are in progress put nothing back either.
+    /// Unmarks a body. The calls of it that are in progress then restore nothing either.
     pub(crate) fn stop_saving_locals(&mut self, body: u32) {
         self.memory.recorder.action(Action::SaveLocals, (self.symbol_of(body), false));
         self.locals.cells.remove(&body);
         self.locals.saved.retain(|saved| saved.body != body);
-        self.review(body);
+        self.update_special_flag(body);
     }
 
     /// Saves the locals for the call whose frame has just been made, if its function is marked and was
@@ -48,7 +52,10 @@ impl<H> State<H> {
         let Some(cells) = self.locals.cells.get(&top.function).cloned() else { return };
         if under.iter().rev().any(|frame| frame.function == top.function) {
             let entry = |cell: u32| {
-                Entry::value(self.program.layout.cell(cell).1, self.memory.cells[cell as usize])
+                StackEntry::value(
+                    self.program.layout.cell(cell).1,
+                    self.memory.cells[cell as usize],
+                )
             };
             self.locals.saved.push(SavedLocals {
                 body: top.function,
@@ -60,7 +67,7 @@ impl<H> State<H> {
         }
     }
 
-    /// Puts back the locals of the calls that have ended.
+    /// Restores the locals of the calls that have ended.
     #[inline]
     pub(super) fn restore_locals(&mut self) {
         while let Some(saved) = self.locals.saved.pop_if(|saved| saved.depth > self.core.depth()) {

@@ -1,11 +1,12 @@
-//! A machine's state, and its side of the contract with the driver.
+//! A machine's state, and its implementation of the driver's [`Vm`] trait. The submodules execute whatever the
+//! interpreter and native code leave to the machine: host calls, faults, collections and saves.
 
 mod access;
 mod call_outs;
-mod churn;
 mod collect;
 mod detours;
 mod entering;
+mod exit_rate;
 mod externals;
 mod helpers;
 mod locals;
@@ -29,10 +30,10 @@ use scriptlift_runtime::{
 };
 
 pub(crate) use self::access::Accessors;
-use self::access::Keepers;
-use self::churn::Churn;
+use self::access::HostStorage;
 use self::detours::Detours;
-use self::entering::Outer;
+use self::entering::OuterState;
+use self::exit_rate::ExitWindow;
 pub(crate) use self::externals::host_function;
 use self::locals::Locals;
 use self::raw::Raw;
@@ -41,37 +42,20 @@ pub(crate) use self::replay::replay;
 use self::traps::Traps;
 #[cfg(feature = "lift")]
 pub(crate) use self::{call_outs::NO_JUMP, helpers::HelperId};
-use crate::entry::{Entry, STACK_SIZE};
 use crate::fault::Failure;
 use crate::host::BreakFn;
 use crate::interp::{Interp, Request};
 use crate::memory::Memory;
 use crate::program::{MAX_ARGUMENTS, Op, WITH_WORD};
+use crate::registers::Registers;
+use crate::stack_entry::{STACK_SIZE, StackEntry};
 use crate::{FaultKind, Object, Operand, Program};
 
-/// The registers that only this VM has.
-#[derive(Debug)]
-#[repr(C)]
-pub(crate) struct Registers {
-    pub(crate) cells: Address,
-    /// The objects' records.
-    pub(crate) records: Address,
-    /// For each routine, a `u32` that is 1 if a call of it reaches a host function.
-    pub(crate) bound: Address,
-    /// For each symbol, a `u32` that is 1 if it has a trap.
-    pub(crate) trapped: Address,
-    /// The object whose members are pushed.
-    pub(crate) current: u32,
-    /// The arguments of the host call in progress, already read.
-    pub(crate) arguments: [u32; MAX_ARGUMENTS],
-    /// 1 if the machine counts the variables that refer to each object.
-    pub(crate) counts_objects: u32,
-}
-
-/// A host function. It finds its arguments in the registers. A failure is left pending, so that its
-/// result fits in one.
+/// A host function. It finds its arguments in the registers. A failure is left pending in the host table, so that the
+/// function's result fits in one processor register.
 pub(crate) type HostFn<H> = dyn DirectImport<State<H>>;
 
+/// The whole state of a machine. `H` is the host's own data.
 #[repr(C)]
 pub(crate) struct State<H> {
     pub(crate) core: Core<Registers>,
@@ -80,33 +64,33 @@ pub(crate) struct State<H> {
     pub(crate) memory: Memory,
     /// Memory in which a host function or an accessor can build a string.
     pub(crate) spare_text: TextBuffer,
-    stack: Box<[Entry; STACK_SIZE]>,
-    /// What the runs under a nested one will want back, kept where collections see it.
-    shelved: Vec<Entry>,
-    /// The frames that belong to the runs under the innermost one.
+    stack: Box<[StackEntry; STACK_SIZE]>,
+    /// The stack entries that have been saved for outer runs. They are roots for collections.
+    outer_entries: Vec<StackEntry>,
+    /// The number of frames that belong to the runs outside the innermost one.
     floor: u32,
     /// The highest base of a frame under the innermost run, if that run shares its stack with them. Otherwise 0.
     outer_base: u32,
-    /// Whether the run that is ending leaves the stack as it has made it.
+    /// Whether the run that is ending keeps its changes to the stack.
     keeps_stack: bool,
-    /// The entries and the current object that the host has left between runs, while a run has them on the shelf.
-    resting: Option<Outer>,
-    /// Whether a function may return after it has popped entries that are its callers'.
+    /// The state that the host had left between runs by raw access, while a run has it saved.
+    idle_state: Option<OuterState>,
+    /// Whether a function may return after it has popped stack entries that are its callers'.
     pub(crate) allows_underflow: bool,
-    churn: Churn,
+    exit_window: ExitWindow,
     detours: Detours,
-    /// Room for a collection's roots.
+    /// A scratch vector for a collection's roots.
     roots: Vec<u32>,
-    /// The objects that have been freed and that the host has yet to hear of, each with its tag.
+    /// The objects that have been freed but not yet reported to the host, each with its tag.
     freed: Vec<(Object, u64)>,
-    /// The cells as the host last marked them, or nothing.
+    /// The cells' values at the host's last `mark_variables`. It is empty if there has been none.
     pub(crate) marked: Vec<u32>,
 
     /// The host functions. An import has the number of its routine.
     pub(crate) host: HostTable<HostFn<H>, Failure>,
     /// For each routine, 1 if a call of it reaches a host function. Native code reads this.
     bound: Vec<u32>,
-    pub(crate) keepers: Keepers<H>,
+    pub(crate) host_storage: HostStorage<H>,
     pub(crate) raw: Raw<H>,
     traps: Traps<H>,
     locals: Locals,
@@ -123,8 +107,9 @@ pub(crate) struct State<H> {
 impl<H> State<H> {
     pub(crate) fn new(module: &Module<Program>, data: H) -> Self {
         let program = module.program().clone();
-        let (mut memory, bound) = (Memory::new(&program.layout), vec![0; program.routines.len()]);
-        let mut stack = Box::new([Entry::default(); STACK_SIZE]);
+        let mut memory = Memory::new(&program.layout);
+        let bound = vec![0; program.routines.len()];
+        let mut stack = Box::new([StackEntry::default(); STACK_SIZE]);
         let traps = Traps::new(&program);
         let registers = Registers {
             cells: Address::of_mut(&mut memory.cells),
@@ -143,20 +128,20 @@ impl<H> State<H> {
             memory,
             spare_text: TextBuffer::default(),
             stack,
-            shelved: Vec::new(),
+            outer_entries: Vec::new(),
             floor: 0,
             outer_base: 0,
             keeps_stack: false,
-            resting: None,
+            idle_state: None,
             allows_underflow: false,
-            churn: Churn::default(),
+            exit_window: ExitWindow::default(),
             detours: Detours::default(),
             roots: Vec::new(),
             freed: Vec::new(),
             marked: Vec::new(),
             host: HostTable::new(program.routines.len(), program.bodies as usize),
             bound,
-            keepers: Keepers::default(),
+            host_storage: HostStorage::default(),
             raw: Raw::default(),
             traps,
             locals: Locals::default(),
@@ -170,28 +155,32 @@ impl<H> State<H> {
     }
 
     #[inline]
-    pub(crate) fn push(&mut self, entry: Entry) -> Result<(), FaultKind> {
+    pub(crate) fn push(&mut self, entry: StackEntry) -> Result<(), FaultKind> {
         let height = self.core.height();
         *self.stack.get_mut(height as usize).ok_or(FaultKind::Overflow)? = entry;
         self.core.set_height(height + 1);
         Ok(())
     }
 
-    /// The data stack, from the bottom.
-    pub(crate) fn entries(&self) -> &[Entry] {
+    /// Returns the data stack, from the bottom.
+    pub(crate) fn entries(&self) -> &[StackEntry] {
         &self.stack[..self.core.height() as usize]
     }
 
+    /// Returns the stack trace for the debugger, with the newest frame at the instruction that it has stopped at.
     pub(crate) fn trace_at_break(&self) -> StackTrace {
         self.stack_trace(true)
     }
 
+    /// Returns the stack entries of one frame, for the debugger, or `None` if there is no such frame.
     pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<Operand>> {
         let slots = slots_by_frame(self.core.frames(), 0..self.core.height()).nth(frame)?;
         Some(self.stack[slots].iter().map(|&entry| self.operand(entry)).collect())
     }
 
-    /// The active calls. Each frame is just past a call, unless the newest `is_at_fault`.
+    /// Returns the stack trace of the active calls. Each frame's position is just past a call, and is shown as that of
+    /// the call. If `is_at_fault`, the newest frame's position is that of its current instruction, and is shown as it
+    /// is.
     pub(crate) fn stack_trace(&self, is_at_fault: bool) -> StackTrace {
         let frames = self.core.frames().iter().rev().enumerate();
         self.core.stack_trace(frames.map(|(index, frame)| {
@@ -231,7 +220,10 @@ unsafe impl<H> Vm for State<H> {
                 outcome => outcome,
             },
         };
-        served.map_or_else(Pause::Stopped, |()| Pause::Handover)
+        match served {
+            Ok(()) => Pause::Handover,
+            Err(failure) => Pause::Stopped(failure),
+        }
     }
 
     #[inline]
@@ -250,9 +242,9 @@ unsafe impl<H> Vm for State<H> {
             ExitReason::Override => self.begin_special_call().err(),
             ExitReason::Host => self.host.take_failure(),
             _ => {
-                self.churn.exits = self.churn.exits.saturating_add(1);
+                self.exit_window.exits = self.exit_window.exits.saturating_add(1);
                 // Without this assumption, the function calls out for such members and stays native.
-                let may_recur = self.keepers.has_callbacks() || self.memory.recorder.is_on();
+                let may_recur = self.host_storage.has_callbacks() || self.memory.recorder.is_on();
                 if reason == ExitReason::Member && may_recur {
                     self.core.invalidate(Assumption::DirectAccess(self.core.top().function));
                 }

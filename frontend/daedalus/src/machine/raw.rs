@@ -1,11 +1,12 @@
 //! The host's raw access to the data stack, the position and the current object.
 //!
-//! A *raw callback* finishes an instruction in the script's place: a naked function, a trap, a member's setter or a
-//! naked error policy. What it does lasts. Native code goes on after one that has only replaced the instruction's
-//! operands by its results. Any other change *disturbs* native code, which may hold the rest in registers.
+//! A *raw callback* finishes an instruction in the script's place. It is a naked function, a trap, a member's setter or
+//! a naked error policy, and its changes last. Native code continues after a callback that has only replaced the
+//! instruction's operands by its results. Any other change is *unexpected*, and invalidates the native frames, which
+//! may hold the rest of the state in registers.
 //!
-//! A typed host function has raw access too, but it ends as a script function does: with the stack repaired, and
-//! the current object put back. Between runs, the stack and the current object stay as the host leaves them.
+//! A typed host function has raw access too, but it ends as a script function does: with the stack repaired, and the
+//! current object restored. Between runs, the stack and the current object stay as the host leaves them.
 
 use std::sync::Arc;
 
@@ -14,20 +15,21 @@ use scriptlift_runtime::{Assumption, Binding, HostError, Recovery, in_host_float
 
 use super::record::Callback;
 use super::{Action, State, work};
-use crate::entry::Entry;
 use crate::fault::Failure;
 use crate::program::WITH_WORD;
-use crate::{Fault, FaultKind, RawCall, Symbol, Type, ops};
+use crate::stack_entry::StackEntry;
+use crate::{Error, Fault, FaultKind, Operand, RawCall, Symbol, Type, Value, Variable, ops};
 
 pub(crate) type RawFn<H> = dyn Fn(&mut RawCall<H>, Symbol) -> Result<(), HostError> + Send + Sync;
 pub(crate) type RawFaultFn<H> = dyn Fn(&mut RawCall<H>, &Fault) -> Recovery + Send + Sync;
 
+/// The state for raw access: the naked callbacks, and the callbacks that are in progress.
 pub(crate) struct Raw<H> {
-    /// The naked functions, by routine. It ends at the last that has been bound.
+    /// The naked functions, by routine. The vector ends at the last routine that has had one.
     naked: Vec<Binding<RawFn<H>>>,
     /// The error policy, if it is naked.
     pub(crate) on_fault: Option<Arc<RawFaultFn<H>>>,
-    /// Where that policy has last asked the script to go on.
+    /// The address at which the naked error policy has last asked the script to continue.
     pub(super) after_fault: Option<u32>,
     /// The raw callback that the innermost run is in, if any.
     pub(crate) callback: Option<RawCallback>,
@@ -51,7 +53,7 @@ impl<H> Default for Raw<H> {
 }
 
 impl<H> Raw<H> {
-    /// Whether a routine has a naked function.
+    /// Returns whether a routine has a naked function.
     #[inline]
     pub(super) fn is_naked(&self, routine: u32) -> bool {
         self.naked.get(routine as usize).is_some_and(Binding::is_bound)
@@ -66,7 +68,7 @@ impl<H> Raw<H> {
 
 /// An instruction that a raw callback finishes, and what the callback is expected to do to the stack.
 #[derive(Clone, Copy)]
-pub(super) struct Site {
+pub(super) struct CallbackSite {
     pub(super) position: u32,
     pub(super) size: u32,
     pub(super) pops: u32,
@@ -76,18 +78,21 @@ pub(super) struct Site {
 /// A raw callback in progress.
 #[derive(Clone, Copy)]
 pub(crate) struct RawCallback {
-    /// Where the script will go on.
+    /// The address at which the script will continue.
     pub(crate) resume_at: u32,
     /// The height of the stack without the instruction's operands.
     floor: u32,
-    has_disturbed: bool,
+    /// Whether the callback has made a change that native code does not expect.
+    has_unexpected_change: bool,
 }
 
-/// The state in which a typed host function has found the machine, once its arguments had been popped.
+/// The state of the machine when a typed host function was called, after its arguments had been popped.
 pub(super) struct TypedCall {
-    /// The number of frames under it.
+    /// The number of frames below the host function.
     pub(super) depth: u32,
+    /// The height of the stack.
     pub(super) base: u32,
+    /// The current object.
     pub(super) current: u32,
 }
 
@@ -99,9 +104,10 @@ impl<H> State<H> {
         naked.resize_with(naked.len().max(routine as usize + 1), Binding::default);
         naked[routine as usize] = Binding::new(function);
         self.core.invalidate(Assumption::PlainCall(routine));
-        match routine < self.program.bodies {
-            true => self.review(routine),
-            false => self.core.invalidate(Assumption::Bound(routine)),
+        if routine < self.program.bodies {
+            self.update_special_flag(routine);
+        } else {
+            self.core.invalidate(Assumption::Bound(routine));
         }
     }
 
@@ -110,7 +116,7 @@ impl<H> State<H> {
     pub(super) fn call_naked(&mut self, routine: u32, position: u32) -> Result<(), Failure> {
         let callee = self.program.routines[routine as usize];
         let pushes = callee.result.is_some().into();
-        let site = Site { position, size: WITH_WORD, pops: callee.parameters, pushes };
+        let site = CallbackSite { position, size: WITH_WORD, pops: callee.parameters, pushes };
         let outcome = self.call_raw_binding(
             site,
             |state| &state.raw.naked[routine as usize],
@@ -120,7 +126,7 @@ impl<H> State<H> {
             && let Some(ty) = callee.result
         {
             // Any host call that fails gives its default result, if there is room for that.
-            let _ = self.push(Entry::value(ty, 0));
+            let _ = self.push(StackEntry::value(ty, 0));
         }
         outcome
     }
@@ -129,7 +135,7 @@ impl<H> State<H> {
     #[inline(always)]
     pub(super) fn call_raw_binding(
         &mut self,
-        site: Site,
+        site: CallbackSite,
         choose: impl FnOnce(&Self) -> &Binding<RawFn<H>>,
         symbol: Symbol,
     ) -> Result<(), Failure> {
@@ -153,17 +159,17 @@ impl<H> State<H> {
     #[inline(always)]
     pub(super) fn call_raw(
         &mut self,
-        site: Site,
+        site: CallbackSite,
         callback: impl FnOnce(&mut RawCall<H>) -> Result<(), HostError>,
     ) -> Result<(), Failure> {
         if let Err(cause) = self.charge(work::CALLBACK) {
             self.core.top_mut().position = site.position;
             return Err(cause.into());
         }
-        let (outcome, ended) = self.lend_raw(site, callback);
+        let (outcome, ended) = self.run_raw_callback(site, callback);
         outcome?;
         self.core.top_mut().position = ended.resume_at;
-        if ended.has_disturbed || self.core.height() != ended.floor + site.pushes {
+        if ended.has_unexpected_change || self.core.height() != ended.floor + site.pushes {
             self.core.invalidate_native_frames();
             self.note_unbalanced(site.position);
         } else if ended.resume_at != site.position + site.size {
@@ -172,11 +178,12 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Runs a raw callback, and leaves the top frame at its instruction.
+    /// Runs a raw callback, and leaves the top frame at its instruction. Returns the callback's result, and the record
+    /// of what it has done.
     #[inline(always)]
-    pub(super) fn lend_raw<R>(
+    pub(super) fn run_raw_callback<R>(
         &mut self,
-        site: Site,
+        site: CallbackSite,
         callback: impl FnOnce(&mut RawCall<H>) -> R,
     ) -> (R, RawCallback) {
         // A stack trace takes every frame to be just past a call.
@@ -184,42 +191,45 @@ impl<H> State<H> {
         self.raw.callback = Some(RawCallback {
             resume_at: site.position + site.size,
             floor: self.core.height().saturating_sub(site.pops),
-            has_disturbed: false,
+            has_unexpected_change: false,
         });
         let result = in_host_float_mode(|| callback(RawCall::of(self)));
         self.core.top_mut().position = site.position;
         (result, self.raw.callback.take().expect("a nested run puts it back"))
     }
 
-    /// Must come before the host pushes an entry.
+    /// Prepares for a raw push by the host, and must be called before it. Only a raw callback is expected to push.
     #[inline]
     pub(crate) fn prepare_raw_push(&mut self) {
         if self.raw.callback.is_none() {
-            self.disturb();
+            self.prepare_unexpected_change();
         }
     }
 
-    /// Must come before the host pops an entry.
+    /// Prepares for a raw pop by the host, and must be called before it. Only a raw callback is expected to pop, and
+    /// only its instruction's operands.
     #[inline]
     pub(crate) fn prepare_raw_pop(&mut self) {
         if self.raw.callback.is_none_or(|callback| self.core.height() <= callback.floor) {
-            self.disturb();
+            self.prepare_unexpected_change();
         }
     }
 
-    /// Must come before a change of the host's that native code does not expect.
+    /// Prepares for a change by the host that native code does not expect, and must be called before it. It invalidates
+    /// the native frames. In a typed host function it also notes the state to return to.
     #[inline(never)]
-    pub(crate) fn disturb(&mut self) {
+    pub(crate) fn prepare_unexpected_change(&mut self) {
         self.core.invalidate_native_frames();
         if let Some(callback) = &mut self.raw.callback {
-            callback.has_disturbed = true;
+            callback.has_unexpected_change = true;
             return;
         }
         self.is_ready_to_run = false;
         let depth = self.core.depth();
         let is_noted = self.raw.typed_calls.last().is_some_and(|call| call.depth == depth);
         if self.calling.is_some() && !is_noted {
-            let (base, current) = (self.core.height(), self.core.registers.current);
+            let base = self.core.height();
+            let current = self.core.registers.current;
             self.raw.typed_calls.push(TypedCall { depth, base, current });
         }
     }
@@ -233,8 +243,8 @@ impl<H> State<H> {
         result: Option<Type>,
     ) -> Result<(), FaultKind> {
         self.core.registers.current = call.current;
-        // An override has disturbed native code, which then needs an entry after it. Externals do so whenever they
-        // make an object, mostly in code that runs once.
+        // An override has invalidated the native frames, so native code needs an entry point after the call. Externals
+        // invalidate them whenever they create an object, but mostly in code that runs once, so they get none.
         if routine < self.program.bodies {
             self.note_unbalanced(self.core.top().position - WITH_WORD);
         }
@@ -245,15 +255,53 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// The number of frames in the innermost run.
+    /// Returns the number of frames in the innermost run.
     pub(crate) fn innermost_depth(&self) -> u32 {
         self.core.depth() - self.floor
     }
 
-    /// The address of the instruction that the innermost script is in, if one is running.
+    /// Returns the address of the instruction that the innermost script is in, if one is running.
     #[inline]
     pub(crate) fn instruction_address(&self) -> Option<u32> {
         let top = self.core.frames().last()?;
         Some(self.raw.reading_at.unwrap_or(top.position.wrapping_sub(WITH_WORD)))
+    }
+}
+
+impl<H> State<H> {
+    /// Pops a stack entry and reads it as `ty`, for [`RawCall::pop`].
+    pub(crate) fn pop_for_host(&mut self, ty: Type) -> Result<Value, Error> {
+        self.prepare_raw_pop();
+        self.collect_if_due().map_err(Error::Refused)?;
+        let position = self.instruction_address().unwrap_or(0);
+        let word = self.pop(ty, position).map_err(|failure| {
+            match (failure.host_error, failure.cause.kind()) {
+                (Some(error), _) => Error::Host(error),
+                (None, FaultKind::Waiting) => Error::WaitingObject,
+                (None, kind) => Error::Refused(kind),
+            }
+        })?;
+        Ok(self.export(ty, word))
+    }
+
+    /// Converts a stack entry to the form that the host sees, without dereferencing it.
+    pub(crate) fn operand(&self, entry @ StackEntry { head, data }: StackEntry) -> Operand {
+        let Some(ty) = head.ty().filter(|_| head.is_in_range()) else {
+            return Operand::Unreadable;
+        };
+        if head.is_reference() {
+            Operand::Reference(self.referent(entry))
+        } else {
+            Operand::Value(self.export(ty, data))
+        }
+    }
+
+    /// Returns the variable or the member that a reference names.
+    pub(crate) fn referent(&self, reference: StackEntry) -> Variable {
+        if reference.head.is_member() {
+            return self.member_variable(reference);
+        }
+        let (symbol, element) = self.program.referent(reference);
+        symbol.at(element as usize)
     }
 }

@@ -1,4 +1,4 @@
-//! The events in a recording of a Daedalus machine.
+//! Defines the events in a recording of a Daedalus machine, and logs them.
 //!
 //! The host's holds on objects and its tags are left out. A replay holds every object until the recording says that it
 //! has been freed.
@@ -12,13 +12,14 @@ use scriptlift_common::recording::{
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Core, lend};
 
-use super::{HostFn, Registers, State, work};
+use super::{HostFn, State, work};
 use crate::fault::Failure;
-use crate::objects::{Field, Home, NULL, Placement};
+use crate::objects::{Backing, Field, NULL, Placement};
+use crate::registers::Registers;
 use crate::{Error, NullPolicy, Object, Program, Symbol, Type, Value, ValueRef, Variable};
 
 scriptlift_common::codes! {
-    /// What the host does. Most are the method of the same name.
+    /// An event in which the host acts on the machine. Most variants stand for the method of the same name.
     enum Action {
         Call = 32, "call";
         Initialise = 33, "initialise";
@@ -34,7 +35,7 @@ scriptlift_common::codes! {
         BindClass = 39, "bind class";
         AttachStruct = 40, "attach struct";
         AttachCallbacks = 41, "attach callbacks";
-        /// An object's members live in the machine again. The host then writes each.
+        /// An object's members are stored in the machine again. The host then writes each.
         Detach = 42, "detach";
         /// An object's members are out of reach until it is attached again.
         MakeWait = 43, "make wait";
@@ -63,7 +64,7 @@ scriptlift_common::codes! {
 }
 
 scriptlift_common::codes! {
-    /// What the machine asks of the host.
+    /// An event in which the machine calls the host.
     enum Callback {
         HostCall = 129, "host call";
         /// A naked function or a trap.
@@ -80,10 +81,11 @@ scriptlift_common::codes! {
 
 /// The types, by their numbers in a recording.
 pub(super) const TYPES: [Type; 4] = [Type::Int, Type::Float, Type::Text, Type::Object];
-/// The policies, by their numbers in a recording.
+/// The null policies, by their numbers in a recording.
 pub(super) const NULL_POLICIES: [NullPolicy; 3] =
     [NullPolicy::Allow, NullPolicy::Log, NullPolicy::Fault];
-/// In place of a slot, for an element that is a string behind accessors.
+/// The slot number that a recorded placement has for a string behind accessors. The slot of a word is its index in the
+/// placement's `offsets`.
 pub(super) const TEXT_SLOT: i32 = -1;
 
 impl<H> Recorded for State<H> {
@@ -118,15 +120,15 @@ impl<H: 'static> Recordable for State<H> {
         self.record_bindings();
         self.record_restore();
         for index in 0..self.memory.objects.bodies.len() as u32 {
-            let home = self.memory.objects.bodies[index as usize].home();
-            if matches!(home, Home::Struct(..) | Home::Callbacks) {
-                self.record_home(index);
+            let backing = self.memory.objects.bodies[index as usize].backing();
+            if matches!(backing, Backing::Struct(..) | Backing::Callbacks) {
+                self.record_backing(index);
             }
         }
         for object in self.memory.references.watched() {
             self.record_watch(object);
         }
-        self.record_resting_stack();
+        self.record_idle_stack();
 
         self.host.intercept(Box::new(
             #[inline(always)]
@@ -138,7 +140,7 @@ impl<H: 'static> Recordable for State<H> {
     fn end_recording(&mut self) {
         self.host.stop_intercepting();
         self.memory.objects.hide_structs(false, &self.program.layout, self.core.native_frames());
-        self.keepers.recorded_placements.clear();
+        self.host_storage.recorded_placements.clear();
     }
 }
 
@@ -171,7 +173,7 @@ impl<H> State<H> {
             let symbols = Each(|| trapped().map(|(symbol, _)| Symbol(symbol)));
             recorder.action(Action::SetTraps, (true, symbols));
         }
-        if self.keepers.default_members.is_some() {
+        if self.host_storage.default_members.is_some() {
             recorder.action(Action::SetDefaultMembers, ());
         }
         if self.on_fault.is_set() {
@@ -182,8 +184,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Logs the entries and the current object that the host has left between runs, which a save lacks.
-    fn record_resting_stack(&self) {
+    /// Logs the stack entries and the current object that the host has left between runs, which a save lacks.
+    fn record_idle_stack(&self) {
         for &entry in self.entries() {
             match entry.head.ty() {
                 Some(ty) if !entry.head.is_reference() => {
@@ -198,15 +200,15 @@ impl<H> State<H> {
         }
     }
 
-    /// Logs where the members of the object at a place live now.
-    pub(crate) fn record_home(&mut self, index: u32) {
+    /// Logs where the members of the object at `index` are now stored.
+    pub(crate) fn record_backing(&mut self, index: u32) {
         let objects = &self.memory.objects;
         let (object, body) = (objects.export(index), &objects.bodies[index as usize]);
-        match body.home().clone() {
-            Home::Machine => self.recorder().action(Action::Detach, object),
-            Home::Callbacks => self.recorder().action(Action::AttachCallbacks, object),
-            Home::Waiting => self.recorder().action(Action::MakeWait, object),
-            Home::Struct(host, placement) => {
+        match body.backing().clone() {
+            Backing::Machine => self.recorder().action(Action::Detach, object),
+            Backing::Callbacks => self.recorder().action(Action::AttachCallbacks, object),
+            Backing::Waiting => self.recorder().action(Action::MakeWait, object),
+            Backing::Struct(host, placement) => {
                 self.record_placement(body.class, &placement);
                 let offsets = placement.offsets.clone();
                 let other_owner = self.recorder().attach_struct(index, host.address_of(0), offsets);
@@ -217,7 +219,7 @@ impl<H> State<H> {
 
     /// Logs a class's placement, unless it is the last that has been logged for that class.
     fn record_placement(&mut self, class: u32, placement: &Arc<Placement>) {
-        let last = self.keepers.recorded_placements.insert(class, placement.clone());
+        let last = self.host_storage.recorded_placements.insert(class, placement.clone());
         if last.is_some_and(|last| Arc::ptr_eq(&last, placement)) {
             return;
         }
@@ -243,7 +245,8 @@ impl<H> State<H> {
         self.recorder().query(Action::Get, variable, ScriptValue { state: self, ty, word });
     }
 
-    /// Has `run` perform an action that may run scripts or call the host back, and logs it if there is a recording.
+    /// Calls `run` to perform an action that may run scripts or call the host back. During a recording, logs the action
+    /// with its `items`, and its outcome.
     #[inline]
     pub(crate) fn run_recorded<T: Describe>(
         &mut self,
@@ -269,7 +272,10 @@ impl<H> State<H> {
         wanted: Option<Type>,
     ) -> Result<u32, Error> {
         let run = |state: &mut Self| state.call(body, arguments.iter().copied(), wanted);
-        let is_freed = |argument: &ValueRef<'_>| matches!(*argument, ValueRef::Object(Some(object)) if self.object_index(object).is_err());
+        let is_freed = |argument: &ValueRef<'_>| match *argument {
+            ValueRef::Object(Some(object)) => self.object_index(object).is_err(),
+            _ => false,
+        };
         // Such a call fails without any effect. A replay may not have freed the object yet.
         if arguments.iter().any(is_freed) {
             return run(self);
@@ -280,7 +286,8 @@ impl<H> State<H> {
         outcome
     }
 
-    /// Calls the host function of an external or an override, and logs that. It [intercepts] all those calls.
+    /// Calls the host function of an external or an override, and logs that. During a recording, this function
+    /// [intercepts] all such calls.
     ///
     /// [intercepts]: scriptlift_runtime::HostTable::intercept
     #[inline(always)]
@@ -288,15 +295,19 @@ impl<H> State<H> {
         lend(
             self,
             #[inline(always)]
-            |state| match routine < state.program.bodies {
-                true => state.host.override_of(routine),
-                false => state.host.intercepted(routine),
+            |state| {
+                if routine < state.program.bodies {
+                    state.host.override_of(routine)
+                } else {
+                    state.host.intercepted(routine)
+                }
             },
             #[inline(always)]
             |state, function| state.record_call_of(function, routine),
         )?
     }
 
+    /// Calls a typed host function, and logs the call and its answer.
     #[inline(always)]
     fn record_call_of(&mut self, function: &HostFn<H>, routine: u32) -> Option<u32> {
         // A call that the run cannot afford fails before it reaches the host.
@@ -325,7 +336,7 @@ impl<H> State<H> {
     }
 }
 
-/// A value as scripts hold it. It has the same item as the [`ValueRef`] for it, but is quicker to log.
+/// A value as scripts hold it. It is recorded as the same item as the equivalent [`ValueRef`], but is quicker to log.
 struct ScriptValue<'a, H> {
     state: &'a State<H>,
     ty: Type,
@@ -357,7 +368,8 @@ struct HostCall<'a, H> {
 impl<H> Describe for HostCall<'_, H> {
     #[inline(always)]
     fn describe(&self, sink: &mut impl ItemSink) {
-        let (state, routine) = (self.state, self.state.program.routines[self.routine as usize]);
+        let state = self.state;
+        let routine = state.program.routines[self.routine as usize];
         Symbol(routine.symbol).describe(sink);
         for (&ty, &word) in
             state.program.parameter_types(routine).iter().zip(&state.core.registers.arguments)

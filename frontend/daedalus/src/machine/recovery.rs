@@ -1,20 +1,20 @@
-//! Makes faults, and runs a script past those that the host chooses to survive.
+//! Creates faults, and recovers from those that the host's error policy chooses to survive.
 
 use scriptlift_common::recording::Recorded;
 use scriptlift_runtime::{Recover, Recovered, Recovery, drive};
 
 use super::State;
-use super::raw::Site;
+use super::raw::CallbackSite;
 use super::record::Callback;
-use crate::entry::Entry;
 use crate::explanation::{Cause, Explanation};
 use crate::fault::Failure;
 use crate::program::{BARE, Op};
+use crate::stack_entry::StackEntry;
 use crate::{Fault, FaultKind, Type};
 
 impl<H> State<H> {
-    /// Makes the fault for a failure of the top frame's instruction if it `is_at_instruction`, and
-    /// otherwise for a failure of the host's own call.
+    /// Creates the fault for a failure. The failure is of the top frame's instruction if `is_at_instruction`, and
+    /// otherwise of the host's own call.
     #[cold]
     pub(super) fn fault(&self, failure: Failure, is_at_instruction: bool) -> Fault {
         let Failure { cause, host_error } = failure;
@@ -37,7 +37,7 @@ impl<H> Recover for State<H> {
     }
 
     fn choose_recovery(&mut self, fault: &mut Fault) -> Recovery {
-        // Going on without a waiting object's member would read it as 0, or lose a write.
+        // Continuing without a waiting object's member would read it as 0, or lose a write.
         let is_fatal =
             matches!(fault.kind(), FaultKind::Budget | FaultKind::Memory | FaultKind::Waiting);
         if is_fatal || (!self.on_fault.is_set() && self.raw.on_fault.is_none()) {
@@ -53,8 +53,8 @@ impl<H> Recover for State<H> {
         };
         let position = self.core.top().position;
         let size = self.program.ops.get(position as usize).map_or(BARE, |op| op.size());
-        let site = Site { position, size, pops: 0, pushes: 0 };
-        let (recovery, ended) = self.lend_raw(site, |call| {
+        let site = CallbackSite { position, size, pops: 0, pushes: 0 };
+        let (recovery, ended) = self.run_raw_callback(site, |call| {
             call.state().record_host_call(Callback::NakedPolicy, &*fault);
             let recovery = policy(call, fault);
             call.state().record_host_answer(recovery);
@@ -68,9 +68,11 @@ impl<H> Recover for State<H> {
         Recovered::resume_if(self.return_even_after_underflow().is_ok())
     }
 
-    /// What the instruction had not yet popped stays, as it does in ZenKit.
+    /// Moves the top frame past the instruction that has faulted. Operands that the instruction had not yet popped stay
+    /// on the stack, as they do in ZenKit.
     fn step_over(&mut self, _: &Fault) -> Recovered<Failure> {
-        let (chosen, frame) = (self.raw.after_fault.take(), self.core.top_mut());
+        let chosen = self.raw.after_fault.take();
+        let frame = self.core.top_mut();
         let op = self.program.ops.get(frame.position as usize).copied().unwrap_or(Op::OffEnd);
         let next = frame.position + op.size();
         match (op, chosen) {
@@ -82,8 +84,8 @@ impl<H> Recover for State<H> {
             (_, None) => {
                 frame.position = next;
                 if op.operands().is_some() {
-                    // After an overflow there is no room, and the script goes on without the entry.
-                    let _ = self.push(Entry::value(Type::Int, 0));
+                    // After an overflow there is no room, and the script goes on without the stack entry.
+                    let _ = self.push(StackEntry::value(Type::Int, 0));
                 }
             }
         }

@@ -1,4 +1,4 @@
-//! Plays the host of a Daedalus machine from a [recording](super::record).
+//! Replays a [recording](super::record) of a Daedalus machine, by acting as its host.
 
 use std::ffi::c_void;
 use std::ptr::NonNull;
@@ -14,7 +14,7 @@ use scriptlift_runtime::{HostError, Module, Recovery, StackTrace, Text};
 use super::record::{Action, Callback, NULL_POLICIES, TEXT_SLOT, TYPES};
 use super::{Accessors, State, host_function};
 use crate::fault::Failure;
-use crate::objects::{Field, Home, Placement};
+use crate::objects::{Backing, Field, Placement};
 use crate::program::Storage;
 use crate::{
     Call, Fault, FaultKind, Members, Object, Program, RawCall, Store, Symbol, ToSymbol, Type,
@@ -82,15 +82,16 @@ impl Replay for State<Player> {
             }
             Action::CreateObject => {
                 let (symbol, has_class) = (take_symbol(items), items.flag());
-                let object = require(match has_class {
-                    true => store.create_object(symbol),
-                    false => store.create_classless_object(symbol),
+                let object = require(if has_class {
+                    store.create_object(symbol)
+                } else {
+                    store.create_classless_object(symbol)
                 });
                 self.data.expect_result(object);
             }
             Action::Free => {
                 for object in items.rest(take_object) {
-                    // A collection for strings can free an object whose place is taken again before this event.
+                    // A collection for strings can free an object whose index is reused before this event.
                     let _ = store.release(object);
                 }
             }
@@ -99,8 +100,8 @@ impl Replay for State<Player> {
             Action::AttachCallbacks => {
                 require(store.attach_callbacks(take_object(items), Arc::new(RecordedMembers)));
             }
-            Action::Detach => require(store.rehome(take_object(items), Home::Machine)),
-            Action::MakeWait => require(store.rehome(take_object(items), Home::Waiting)),
+            Action::Detach => require(store.set_backing(take_object(items), Backing::Machine)),
+            Action::MakeWait => require(store.set_backing(take_object(items), Backing::Waiting)),
             Action::SetDefaultMembers => store.set_default_members(Arc::new(RecordedMembers)),
             Action::Watch => require(store.watch(take_object(items))),
             Action::Unreferenced => {
@@ -124,14 +125,19 @@ impl Replay for State<Player> {
             }
             Action::BindDefault => self.bind_default(host_function(typed_call)),
             Action::BindNaked => require(store.bind_naked(take_symbol(items), raw_call)),
-            Action::SetTraps => require(match items.flag() {
-                true => store.set_trap(items.rest(take_symbol), raw_call),
-                false => store.remove_trap(items.rest(take_symbol)),
+            Action::SetTraps => require(if items.flag() {
+                store.set_trap(items.rest(take_symbol), raw_call)
+            } else {
+                store.remove_trap(items.rest(take_symbol))
             }),
-            Action::SaveLocals => require(match (take_symbol(items), items.flag()) {
-                (function, true) => store.save_locals(function),
-                (function, false) => store.stop_saving_locals(function),
-            }),
+            Action::SaveLocals => {
+                let function = take_symbol(items);
+                require(if items.flag() {
+                    store.save_locals(function)
+                } else {
+                    store.stop_saving_locals(function)
+                });
+            }
             Action::SetNakedPolicy => store.on_fault_naked(naked_policy),
             Action::SetPosition => require(store.raw().set_position(items.int())),
             Action::SetCurrent => require(store.raw().set_current(items.optional(take_object))),
@@ -160,21 +166,23 @@ impl State<Player> {
     /// Binds a class to a struct that has one word for each slot, and accessors that give the recorded strings.
     fn replay_placement(&mut self, items: &mut Items) {
         let program = self.program.clone();
-        let (layout, symbol) = (&program.layout, require(take_symbol(items).to_symbol(&program)));
-        let class = items.possible(layout.lineage[symbol.0 as usize]);
+        let layout = &program.layout;
+        let symbol = require(take_symbol(items).to_symbol(&program));
+        let class = items.possible(layout.class_of_symbol[symbol.0 as usize]);
         let slots = items.rest(|items| items.optional(Items::int::<i32>));
         if slots.len() != layout.classes[class as usize].size as usize {
             items.impossible();
         }
 
-        let (mut fields, mut names) = (vec![Field::Absent; slots.len()], Vec::new());
+        let mut fields = vec![Field::Absent; slots.len()];
+        let mut names = Vec::new();
         for &member in &layout.classes[class as usize].members {
             let Storage::Member { ty, number, count } = layout.storage[member as usize] else {
                 continue;
             };
-            let accessors = self.keepers.accessors.len() as u32;
+            let accessors = self.host_storage.accessors.len() as u32;
             if ty == Some(Type::Text) {
-                self.keepers.accessors.push(recorded_accessors(Symbol(member)));
+                self.host_storage.accessors.push(recorded_accessors(Symbol(member)));
             }
             let first = layout.members[usize::from(number)].offset as usize;
             for element in 0..usize::from(count) {
@@ -184,7 +192,8 @@ impl State<Player> {
                     (Some(slot @ 0..), Some(Type::Int | Type::Float))
                         if (slot as usize) < slots.len() =>
                     {
-                        let (slot, name) = (slot as usize, program.info(Symbol(member)));
+                        let slot = slot as usize;
+                        let name = program.info(Symbol(member));
                         names.resize(names.len().max(slot + 1), Text::default());
                         names[slot] = name.name().into();
                         if count > 1 {
@@ -197,14 +206,16 @@ impl State<Player> {
             }
         }
         self.data.define_layout(class, names);
-        self.keepers
+        self.host_storage
             .placements
             .insert(class, Arc::new(Placement::new(layout, class, fields.into())));
     }
 
+    /// Attaches an object to memory that the player allocates in place of the host's struct.
     fn replay_attach(&mut self, items: &mut Items) {
-        let (object, owner, other_owner) =
-            (take_object(items), items.int(), items.optional(Items::int));
+        let object = take_object(items);
+        let owner = items.int();
+        let other_owner = items.optional(Items::int);
         let class = self.memory.objects.bodies[require(self.object_index(object)) as usize].class;
         let memory = self.data.new_struct(owner, other_owner, class);
         #[expect(unsafe_code, reason = "attaches the replay's own memory")]
@@ -214,7 +225,7 @@ impl State<Player> {
         self.data.keep_struct(object.to_bits(), memory);
     }
 
-    /// Plays the rest of a raw callback, which a flame graph calls by a symbol's name.
+    /// Replays the rest of a raw callback. A flame graph shows the callback under the name of `symbol`.
     fn answer_raw_call(&mut self, symbol: Symbol) -> Result<(), HostError> {
         self.answer_host_call(
             |state| state.program.name(symbol.0).into(),
@@ -228,6 +239,8 @@ fn expect_get(store: &Store<Player>, items: &mut Items) {
     require(store.with_value(take_variable(items), |value| store.data().expect_result(value)));
 }
 
+/// Replays a call of a typed host function: checks the arguments against the recording, and returns the recorded
+/// result.
 fn typed_call(call: &mut Call<Player>) -> Result<u32, Failure> {
     let state = call.state_mut();
     let routine = state.calling.expect("a host function is running");
@@ -245,11 +258,13 @@ fn typed_call(call: &mut Call<Player>) -> Result<u32, Failure> {
     )
 }
 
+/// Replays a call of a naked function or a trap.
 fn raw_call(call: &mut RawCall<Player>, symbol: Symbol) -> Result<(), HostError> {
     call.state().expect_host_call(Callback::Raw, symbol);
     call.state_mut().answer_raw_call(symbol)
 }
 
+/// Replays a call of the naked error policy.
 fn naked_policy(call: &mut RawCall<Player>, fault: &Fault) -> Recovery {
     call.state().expect_host_call(Callback::NakedPolicy, fault);
     call.state_mut().answer_host_call(|_| "error policy".into(), |_, answer| answer.recovery())
@@ -283,7 +298,7 @@ impl Members<Player> for RecordedMembers {
     }
 }
 
-/// Accessors for a string member that give the recorded answers.
+/// Returns accessors for a string member that give the recorded answers.
 fn recorded_accessors(member: Symbol) -> Accessors<Player> {
     let set = move |player: &mut Player, _: NonNull<c_void>, element: usize, text: &[u8]| {
         player.expect_callback(Callback::TextSetter, (member, element, text));
@@ -322,6 +337,7 @@ fn take_value(items: &mut Items) -> Value {
     items.possible(value_of(&item)).into()
 }
 
+/// Converts a recorded item to a value, or returns `None` if it is not one.
 fn value_of(item: &Owned) -> Option<ValueRef<'_>> {
     Some(match item {
         Item::Int(int) => ValueRef::Int(*int as i32),

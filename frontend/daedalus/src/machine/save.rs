@@ -1,25 +1,27 @@
-//! The variables and the objects as plain data. No script is ever suspended.
+//! Saves and restores a machine's variables and objects. A save has no frames, since no script is ever suspended.
 
 use scriptlift_runtime::save::{self, Restored, SaveError, SavedStrings, require};
 use serde::{Deserialize, Serialize};
 
 use super::State;
 use crate::Type;
-use crate::objects::{Body, Field, Home, NO_CLASS, NULL, Objects};
+use crate::objects::{Backing, Field, NO_CLASS, NULL, ObjectBody, Objects};
 use crate::program::{Layout, Storage};
 
 const KIND: &str = "a daedalus machine";
-/// Version 1 holds a [`Saved`]. Version 2 adds the places of the objects that live in the host.
+/// The version of the save format. Version 1 holds a [`Saved`]. Version 2 adds the indices of the objects whose members
+/// the host stores.
 const VERSION: u32 = 2;
 const BAD_OBJECT: &str = "an object is not of its class";
 
-/// A value is its word; a string's is its number in the save, and an object's is its place.
+/// The contents of a save. An int or a float is saved as its word, a string as its number in `strings`, and an object
+/// as its index.
 #[derive(Serialize, Deserialize)]
 struct Saved {
     strings: SavedStrings,
-    /// The symbol, the element and the value of each variable that is not as in the file.
+    /// The symbol, the element and the value of each variable that differs from the file's.
     variables: Vec<(u32, u32, u32)>,
-    /// From the first place after null's, each with its generation.
+    /// The slots of the object table from index 1 on, each with its generation and its object, if it has one.
     objects: Vec<(u32, Option<SavedObject>)>,
 }
 
@@ -28,14 +30,15 @@ struct SavedObject {
     origin: u32,
     holds: u32,
     tag: u64,
-    /// The elements of its origin's class's members in the order of the file, unless it is classless.
+    /// The object's cells, in the order of its class's members in the file. It is `None` for a classless object.
     members: Option<Vec<u32>>,
 }
 
 impl<H> State<H> {
     pub(crate) fn save(&self) -> Result<Vec<u8>, SaveError> {
         self.core.require_idle()?;
-        let (layout, mut strings) = (&self.program.layout, SavedStrings::default());
+        let layout = &self.program.layout;
+        let mut strings = SavedStrings::default();
         let mut text = |word: u32| strings.add(word, self.memory.strings.get(word));
 
         let changed = (0..)
@@ -43,23 +46,18 @@ impl<H> State<H> {
             .filter(|&(cell, &word)| word != layout.cells[cell as usize]);
         let variable = |(cell, &word): (u32, &u32)| {
             let (symbol, ty) = layout.cell(cell);
-            (
-                symbol,
-                cell - layout.first_cell(symbol).unwrap_or(cell),
-                if ty == Type::Text { text(word) } else { word },
-            )
+            let element = cell - layout.first_cell(symbol).unwrap_or(cell);
+            let value = if ty == Type::Text { text(word) } else { word };
+            (symbol, element, value)
         };
         let variables = changed.map(variable).collect();
 
-        let object = |body: &Body| {
+        let object = |body: &ObjectBody| {
             let members = layout.classes.get(body.class as usize).map(|class| {
                 let mut cells = body.cells.to_vec();
-                class
-                    .texts
-                    .iter()
-                    .cloned()
-                    .flatten()
-                    .for_each(|cell| cells[cell as usize] = text(cells[cell as usize]));
+                for cell in class.texts.iter().cloned().flatten() {
+                    cells[cell as usize] = text(cells[cell as usize]);
+                }
                 cells
             });
             (
@@ -82,11 +80,13 @@ impl<H> State<H> {
 
     pub(crate) fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
         self.core.require_idle()?;
-        let (program, limits) = (self.program.clone(), *self.core.limits());
+        let program = self.program.clone();
+        let limits = *self.core.limits();
         let (version, state) = save::open(save, VERSION, KIND, &[program.fingerprint()])?;
         let (Saved { strings, variables, objects: saved }, mut in_host): (_, Vec<u32>) =
             if version == 1 { (save::decode(state)?, Vec::new()) } else { save::decode(state)? };
-        let (layout, mut heap) = (&program.layout, self.memory.strings.emptied());
+        let layout = &program.layout;
+        let mut heap = self.memory.strings.emptied();
         let texts = strings.restore(&limits, |text| heap.add(text))?;
 
         let mut objects = Objects::new(layout);
@@ -95,8 +95,10 @@ impl<H> State<H> {
                 (generation % 2 == 1) == object.is_some(),
                 "an object's place is both free and taken",
             )?;
-            let mut body = Body::vacant(generation);
-            object.map_or(Ok(()), |object| revive(layout, &mut body, object, &texts))?;
+            let mut body = ObjectBody::vacant(generation);
+            if let Some(object) = object {
+                restore_object(layout, &mut body, object, &texts)?;
+            }
             if version == 1 && self.seems_to_have_lived_in_struct(&body) {
                 in_host.push(index);
             }
@@ -109,11 +111,11 @@ impl<H> State<H> {
             }
         }
         for index in in_host {
-            let exists = objects.bodies.get(index as usize).is_some_and(Body::exists);
+            let exists = objects.bodies.get(index as usize).is_some_and(ObjectBody::exists);
             require(exists, "an object of the host's does not exist")?;
-            objects.rehome(layout, index, Home::Waiting, self.core.native_frames());
+            objects.set_backing(layout, index, Backing::Waiting, self.core.native_frames());
         }
-        objects.succeed(&self.memory.objects);
+        objects.take_over_from(&self.memory.objects);
         objects.released = objects.all().filter(|(_, body)| body.holds == 0).count();
 
         let mut writes = Vec::new();
@@ -125,14 +127,10 @@ impl<H> State<H> {
                 _ => return Err(SaveError::Impossible("a variable does not exist")),
             };
             let exists =
-                word == NULL || objects.bodies.get(word as usize).is_some_and(Body::exists);
+                word == NULL || objects.bodies.get(word as usize).is_some_and(ObjectBody::exists);
             require(ty != Type::Object || exists, "a variable's object does not exist")?;
-            writes.push((
-                cell,
-                ty,
-                if ty == Type::Text { texts.get(word)? } else { word },
-                is_const,
-            ));
+            let word = if ty == Type::Text { texts.get(word)? } else { word };
+            writes.push((cell, ty, word, is_const));
         }
 
         self.memory.cells.copy_from_slice(&layout.cells);
@@ -146,7 +144,8 @@ impl<H> State<H> {
         self.core.set_height(0);
         self.core.registers.current = NULL;
         self.raw.typed_calls.clear();
-        (self.memory.strings, self.marked) = (heap, Vec::new());
+        self.memory.strings = heap;
+        self.marked = Vec::new();
         let replaced = std::mem::replace(&mut self.memory.objects, objects);
         self.memory.set_null_policy(self.memory.null_policy);
         self.freed.extend(replaced.all().map(|(object, body)| (object, body.tag)));
@@ -154,26 +153,31 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Version 1 does not say where an object lived. One that lived in a struct has its class bound to
-    /// that struct, and has zeros for all the struct's fields.
-    fn seems_to_have_lived_in_struct(&self, body: &Body) -> bool {
-        let Some(placement) = self.keepers.placements.get(&body.class) else { return false };
+    /// Guesses whether an object in a save of version 1, which does not say so, was attached to a struct. Such an
+    /// object has its class bound to a struct, and has zeros in all the cells that the struct has fields for.
+    fn seems_to_have_lived_in_struct(&self, body: &ObjectBody) -> bool {
+        let Some(placement) = self.host_storage.placements.get(&body.class) else { return false };
         let cells = placement.fields.iter().zip(&body.cells);
         let mut in_struct = cells.filter(|(field, _)| !matches!(field, Field::Absent)).peekable();
         in_struct.peek().is_some() && in_struct.all(|(_, &word)| word == 0)
     }
 }
 
-fn revive(
+/// Fills `body` from a saved object, after checking the object against its class. `texts` has the restored strings.
+fn restore_object(
     layout: &Layout,
-    body: &mut Body,
+    body: &mut ObjectBody,
     saved: SavedObject,
     texts: &Restored<u32>,
 ) -> Result<(), SaveError> {
-    let class =
-        *layout.lineage.get(saved.origin as usize).ok_or(SaveError::Impossible(BAD_OBJECT))?;
-    (body.origin, body.holds, body.tag, body.class) =
-        (saved.origin, saved.holds, saved.tag, NO_CLASS);
+    let class = *layout
+        .class_of_symbol
+        .get(saved.origin as usize)
+        .ok_or(SaveError::Impossible(BAD_OBJECT))?;
+    body.origin = saved.origin;
+    body.holds = saved.holds;
+    body.tag = saved.tag;
+    body.class = NO_CLASS;
     let Some(mut cells) = saved.members else { return Ok(()) };
     let number = class.filter(|&class| layout.classes[class as usize].size as usize == cells.len());
     body.class = number.ok_or(SaveError::Impossible(BAD_OBJECT))?;

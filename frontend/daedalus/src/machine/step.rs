@@ -1,20 +1,21 @@
-//! Carries out the instructions that the interpreter does not. One that faults stays where it is,
-//! and what it had popped by then is gone.
+//! Executes the instructions that the interpreter leaves to the machine. After a fault the top frame stays at the
+//! instruction, and the operands that had been popped by then are gone.
 
 use super::{State, work};
-use crate::entry::Entry;
 use crate::explanation::Cause;
 use crate::fault::Failure;
 use crate::program::{Op, WITH_WORD};
+use crate::stack_entry::StackEntry;
 use crate::{FaultKind, Type, ops};
 
 impl<H> State<H> {
+    /// Executes `op`, the top frame's current instruction, with all its checks.
     #[inline(never)]
     pub(super) fn step(&mut self, op: Op) -> Result<(), Failure> {
         let position = self.core.top().position;
         let mut next = position + op.size();
         match op {
-            Op::Trap(symbol) => return self.spring_trap(symbol, position),
+            Op::Trap(symbol) => return self.call_trap(symbol, position),
             Op::Call(function) => return self.start_call(function, position),
             Op::Return if self.allows_underflow => {
                 if self.core.height() < self.core.top().base {
@@ -41,27 +42,27 @@ impl<H> State<H> {
                 } else {
                     0
                 };
-                self.push(Entry::value(Type::Int, ops::operate(op, left, right)? as u32))?;
+                self.push(StackEntry::value(Type::Int, ops::operate(op, left, right)? as u32))?;
             }
         }
         self.core.top_mut().position = next;
         Ok(())
     }
 
-    /// Carries out the call of a body at `position`. It makes a frame unless the host overrides the body.
+    /// Executes the call of a body at `position`. It makes a frame unless the host overrides the body.
     #[inline]
     pub(super) fn start_call(&mut self, function: u32, position: u32) -> Result<(), Failure> {
         if self.raw.is_naked(function) {
             return self.call_naked(function, position);
         }
-        let thread = &mut self.core;
-        let frame = ops::frame(&self.program, thread, function, thread.height(), 0)?;
-        thread.top_mut().position = position + WITH_WORD;
+        let execution = &mut self.core;
+        let frame = ops::frame(&self.program, execution, function, execution.height(), 0)?;
+        execution.top_mut().position = position + WITH_WORD;
         if self.bound[function as usize] != 0 {
             return self.call_host(function);
         }
-        let is_below_caller = frame.base < thread.top().base;
-        thread.push(frame);
+        let is_below_caller = frame.base < execution.top().base;
+        execution.push(frame);
         // Native code also gets here for a function whose override has been removed, which costs no work.
         if is_below_caller || self.locals.cells.contains_key(&function) {
             self.begin_special_call()?;
@@ -69,6 +70,7 @@ impl<H> State<H> {
         Ok(())
     }
 
+    /// Pops a target and a value of the type `ty`, and executes the assignment `op` at `position`.
     fn assign(&mut self, op: Op, ty: Type, position: u32) -> Result<(), Failure> {
         self.collect_if_due()?;
         let target = self.pop_entry().ok_or(FaultKind::Empty)?;
@@ -81,12 +83,13 @@ impl<H> State<H> {
 
     /// Returns from the top frame.
     pub(super) fn return_now(&mut self) -> Result<(), FaultKind> {
-        let thread = &mut self.core;
-        let (frame, height) = (thread.top(), thread.height() as usize);
+        let execution = &mut self.core;
+        let frame = execution.top();
+        let height = execution.height() as usize;
         let result = self.program.routines[frame.function as usize].result;
-        thread
-            .set_height(ops::repair(&mut self.stack, height, frame.base as usize, result)? as u32);
-        thread.registers.current = thread.pop().extra;
+        let height = ops::repair(&mut self.stack, height, frame.base as usize, result)?;
+        execution.set_height(height as u32);
+        execution.registers.current = execution.pop().extra;
         self.restore_locals();
         Ok(())
     }

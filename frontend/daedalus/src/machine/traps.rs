@@ -1,7 +1,7 @@
-//! Access traps: callbacks that run in place of the pushes of some symbols.
+//! *Traps*: host callbacks that run in place of the pushes of some symbols.
 //!
 //! Native code tests for a trap only at a [trap site](Program::is_trap_site). Any other trap is *untested*, and each
-//! body that can get to one is left to the interpreter.
+//! body that can reach one is left to the interpreter.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 use scriptlift_common::recording::Each;
 use scriptlift_runtime::Binding;
 
-use super::raw::{RawFn, Site};
+use super::raw::{CallbackSite, RawFn};
 use super::{Action, State};
 use crate::fault::Failure;
 use crate::program::{Op, WITH_WORD};
@@ -21,17 +21,18 @@ pub(super) struct Traps<H> {
     callbacks: HashMap<u32, Binding<RawFn<H>>>,
     /// For each symbol, 1 if it has a trap. Native code reads this.
     pub(super) flags: Box<[u32]>,
-    /// The program's instructions, once any has been replaced by a trap.
+    /// A copy of the program's instructions with the traps patched in. It is `None` until traps are first set.
     pub(super) code: Option<Vec<Op>>,
-    /// The untested traps of the bodies without a result, and of those with one.
+    /// The untested traps for bodies without a result (index 0) and for bodies with one (index 1).
     untested: [Untested; 2],
 }
 
+/// The traps that native code does not test for, and the code that can reach them.
 #[derive(Default)]
 struct Untested {
     /// The addresses that have ever had an untested trap.
     addresses: BTreeSet<u32>,
-    /// For each address, whether control can get from there to one of those. It is empty if there are none.
+    /// For each address, whether control can get from there to one of `addresses`. It is empty if there are none.
     is_reached_from: Vec<bool>,
 }
 
@@ -63,14 +64,18 @@ impl<H: 'static> State<H> {
             };
         }
 
-        let (program, mut trapped) = (self.program.clone(), Vec::new());
+        let program = self.program.clone();
+        let mut trapped = Vec::new();
         let code = self.traps.code.get_or_insert_with(|| program.ops.clone());
         for (address, symbol) in
             program.plain_pushes().filter(|&(_, symbol)| is_chosen[symbol as usize])
         {
-            code[address as usize] =
-                if trap.is_some() { Op::Trap(symbol) } else { program.ops[address as usize] };
-            trapped.extend(trap.is_some().then_some(address));
+            if trap.is_some() {
+                code[address as usize] = Op::Trap(symbol);
+                trapped.push(address);
+            } else {
+                code[address as usize] = program.ops[address as usize];
+            }
         }
         self.core.invalidate_native_frames();
         if !self.core.is_tiered() {
@@ -88,7 +93,8 @@ impl<H: 'static> State<H> {
 }
 
 impl<H> State<H> {
-    /// Must follow a new jump of the host's, by which native code could get to an untested trap.
+    /// Keeps more bodies interpreted if a new jump by the host lets them reach an untested trap. It must be called for
+    /// each new jump.
     pub(super) fn review_traps_after_jump(&mut self, from: u32, to: u32) {
         for has_result in [false, true] {
             let is_reached_from = &self.traps.untested[usize::from(has_result)].is_reached_from;
@@ -98,7 +104,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Leaves to the interpreter each body, with a result or without, that can get to an untested trap.
+    /// Keeps each body interpreted that can reach an untested trap. It covers the bodies with a result if `has_result`,
+    /// and otherwise those without.
     fn keep_interpreted_for_traps(&mut self, has_result: bool) {
         let untested = &mut self.traps.untested[usize::from(has_result)];
         let addresses = untested.addresses.iter().copied().collect();
@@ -115,8 +122,8 @@ impl<H> State<H> {
 
     /// Calls a symbol's trap in place of the push at `position`.
     #[inline(always)]
-    pub(super) fn spring_trap(&mut self, symbol: u32, position: u32) -> Result<(), Failure> {
-        let site = Site { position, size: WITH_WORD, pops: 0, pushes: 0 };
+    pub(super) fn call_trap(&mut self, symbol: u32, position: u32) -> Result<(), Failure> {
+        let site = CallbackSite { position, size: WITH_WORD, pops: 0, pushes: 0 };
         self.call_raw_binding(site, |state| &state.traps.callbacks[&symbol], Symbol(symbol))
     }
 }

@@ -1,5 +1,5 @@
-//! Functions that pop entries that are their callers'. A frame has *underflowed* while the height of
-//! the stack is below its base.
+//! Handles functions that pop their callers' stack entries. A frame has *underflowed* while the height of the stack is
+//! below its base.
 //!
 //! When such a function returns, ZenKit resets the height to the base, so the popped slots are on the
 //! stack again, with whatever was last written to them. Those slots must therefore be the same in
@@ -9,26 +9,28 @@
 use scriptlift_runtime::drive;
 
 use super::State;
-use crate::entry::Head;
 use crate::fault::Failure;
 use crate::objects::NULL;
 use crate::program::Op;
+use crate::stack_entry::Head;
 use crate::{FaultKind, Type};
 
 impl<H> State<H> {
-    /// The slots that the innermost run can still use: its entries, and those that a return can bring back.
+    /// Returns the number of slots that the innermost run can still use: its stack entries, and the popped slots that a
+    /// return can bring back.
     pub(super) fn slots_in_use(&self) -> usize {
         self.highest_base().max(self.core.height()) as usize
     }
 
-    /// The highest base to which a return can reset the height, in the innermost run or in one that shares its stack.
+    /// Returns the highest base to which a return can reset the height, in the innermost run or in one that shares its
+    /// stack.
     pub(super) fn highest_base(&self) -> u32 {
         let frames = self.core.frames()[self.floor as usize..].iter().map(|frame| frame.base);
         let typed_calls = self.raw.typed_calls.iter().filter(|call| call.depth > self.floor);
         frames.chain(typed_calls.map(|call| call.base)).fold(self.outer_base, u32::max)
     }
 
-    /// The number of the innermost run's oldest frame that starts below its caller's base. Only the
+    /// Returns the index of the innermost run's oldest frame that starts below its caller's base, if any. Only the
     /// interpreter may run until that frame has returned.
     pub(super) fn first_underflowed_call(&self) -> Option<u32> {
         let frames = &self.core.frames()[self.floor as usize..];
@@ -36,8 +38,8 @@ impl<H> State<H> {
         Some(self.floor + caller as u32 + 1)
     }
 
-    /// Carries out a call that the interpreter has left to the machine. If it is the first to start
-    /// below its caller's base, it is interpreted to its end.
+    /// Executes a call that the interpreter has left to the machine. If it is the first to start below its caller's
+    /// base, it is interpreted to its end.
     #[inline(never)]
     pub(super) fn step_into(&mut self, call: Op) -> Result<(), Failure> {
         let depth = self.core.depth();
@@ -74,7 +76,7 @@ impl<H> State<H> {
             }
         }
         self.core.set_height(base);
-        // The result is the top entry, although it is the caller's.
+        // The result is the top stack entry, although it is the caller's.
         if height > 0 && has_result {
             self.push(self.stack[height - 1])?;
         }

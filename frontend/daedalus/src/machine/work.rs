@@ -7,17 +7,17 @@
 use super::State;
 use crate::explanation::Cause;
 
-/// A write to a constant, a logged use of null, or a call that the interpreter leaves to the machine.
+/// The work for a write to a constant, a logged use of null, or a call that the interpreter leaves to the machine.
 pub(super) const STEP: usize = 24;
-/// A call of an external or an override.
+/// The work for a call of an external or an override.
 pub(super) const HOST_CALL: usize = 40;
-/// A call of an accessor, a member's callback, a trap or a naked override.
+/// The work for a call of an accessor, a member's callback, a trap or a naked override.
 pub(super) const CALLBACK: usize = 64;
-/// A call of a script from a host function, apart from the entries and frames that wait under it.
+/// The work for a call of a script from a host function, apart from that for the outer run's stack entries and frames.
 pub(super) const NESTED_RUN: usize = 64;
-/// Saving one cell of a local, and putting it back.
+/// The work for saving one cell of a local and restoring it.
 pub(super) const SAVED_LOCAL: usize = 8;
-/// Making an object, or looking at one in a collection, apart from its members.
+/// The work for creating an object, or for visiting one in a collection, apart from that for its members.
 pub(super) const OBJECT: usize = 16;
 
 impl<H> State<H> {
@@ -38,7 +38,7 @@ impl<H> State<H> {
         self.core.work().charge(work);
     }
 
-    /// Charges for copying a string to or from the host. That cannot be refused either.
+    /// Charges for copying a string of this many bytes to or from the host. The charge cannot be refused.
     #[inline]
     pub(crate) fn charge_string(&self, bytes: usize) {
         self.core.work().charge_string(bytes);

@@ -1,4 +1,4 @@
-//! Members that live in the host's own memory.
+//! Access to members that are stored in the host's own structs.
 
 #![expect(unsafe_code, reason = "reads and writes the host's structs")]
 
@@ -12,21 +12,24 @@ use scriptlift_runtime::abi::Address;
 use super::records;
 use crate::program::Layout;
 
-/// Where a struct has one cell of its class.
+/// Where a host's struct stores one cell of its class.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Field {
+    /// The struct has no field for the cell.
     Absent,
-    /// So many bytes in: a multiple of 4, under 2 GiB.
+    /// The cell is a word at this offset in bytes, which is a multiple of 4 and under 2 GiB.
     Word(u32),
-    /// Behind the accessors of this number.
+    /// The cell is a string behind the accessors with this index.
     Text(u32),
 }
 
-/// Where a struct has each.
+/// The mapping from a class's cells to the fields of a host's struct.
 pub(crate) struct Placement {
+    /// For each cell of the class, where the struct stores it.
     pub(crate) fields: Box<[Field]>,
+    /// The offset table by which native code reaches the fields; see [`records`].
     pub(super) table: Box<[i32]>,
-    /// The offsets of its words, in ascending order and each once.
+    /// The byte offsets of the struct's words, in ascending order and without duplicates.
     pub(crate) offsets: Arc<[u32]>,
 }
 
@@ -40,13 +43,16 @@ impl Placement {
     }
 }
 
+/// A pointer to a host's struct that an object is attached to.
 #[derive(Clone, Copy)]
 pub(crate) struct HostStruct(NonNull<c_void>);
 
-// SAFETY: whoever makes one lets the machine use it on whichever thread has the machine.
+// SAFETY: the caller of `new` allows the machine to use the struct on whichever thread owns the machine.
 unsafe impl Send for HostStruct {}
 
 impl HostStruct {
+    /// Wraps a pointer to a host's struct.
+    ///
     /// # Safety
     /// As for [`Store::attach_struct`](crate::Store::attach_struct). Only the offsets of the placement
     /// that is kept with it may be used.
@@ -62,7 +68,7 @@ impl HostStruct {
         Address::of_pointer(self.0.as_ptr())
     }
 
-    /// The address of the byte at an offset, as a number.
+    /// Returns the address of the byte at an offset, as a number.
     #[inline]
     pub(crate) fn address_of(self, offset: u32) -> usize {
         self.0.addr().get() + offset as usize
@@ -70,13 +76,13 @@ impl HostStruct {
 
     #[inline]
     pub(crate) fn read(self, offset: u32) -> u32 {
-        // SAFETY: the host has vouched for a word at each offset of the placement.
+        // SAFETY: the host has guaranteed that there is a word at each offset of the placement.
         unsafe { self.0.byte_add(offset as usize).cast().read() }
     }
 
     #[inline]
     pub(crate) fn write(self, offset: u32, word: u32) {
-        // SAFETY: the host has vouched for a word at each offset of the placement.
+        // SAFETY: the host has guaranteed that there is a word at each offset of the placement.
         unsafe { self.0.byte_add(offset as usize).cast().write(word) }
     }
 }

@@ -1,4 +1,7 @@
-//! The objects that scripts refer to, wherever their members live.
+//! The table of the objects that scripts refer to.
+//!
+//! Scripts know an object by its *index* in the table. The host knows it by an [`Object`], which adds a generation so
+//! that a stale handle is detected. An object's [`Backing`] says where its members are stored.
 //!
 //! Scripts copy handles without counting. An object is freed when the host has released it and a
 //! collection finds no handle to it.
@@ -19,8 +22,8 @@ pub(crate) use self::references::References;
 use crate::program::{Layout, Member};
 use crate::strings::Strings;
 
-/// A handle to an object. It stays valid until the host releases the object, and for as long after
-/// that as a script refers to it; then using it is an error.
+/// A handle to an object. It stays valid until the host releases the object, and then for as long as a script refers to
+/// it; after that, using it is an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Object {
     index: u32,
@@ -29,62 +32,72 @@ pub struct Object {
 
 scriptlift_common::handle_bits!(Object);
 
-/// The handle of null.
+/// The object index that stands for null.
 pub(crate) const NULL: u32 = 0;
 /// The class of null and of classless objects. No member has it.
 pub(crate) const NO_CLASS: u32 = u32::MAX - 1;
 
-/// Where an object's members live.
+/// Where an object's members are stored.
 #[derive(Clone, Default)]
-pub(crate) enum Home {
+pub(crate) enum Backing {
+    /// The members are in the object's own cells.
     #[default]
     Machine,
-    /// Those that the struct has no place for stay in the machine.
+    /// The members are in a host's struct. Those that the struct has no field for stay in the object's cells, unless
+    /// the host has default callbacks.
     Struct(HostStruct, Arc<Placement>),
+    /// The members are behind the host's callbacks.
     Callbacks,
-    /// The members lived in the host, and are out of reach until the host attaches the object again.
+    /// The host stored the members before a restore, and they are unavailable until it attaches the object again.
     Waiting,
 }
 
-pub(crate) struct Body {
-    /// Odd while the object exists.
+/// One entry of the object table: an object, or a free slot.
+pub(crate) struct ObjectBody {
+    /// The generation of the slot, which grows each time that it is filled or freed. It is odd while the object exists.
     pub(crate) generation: u32,
-    /// The references that the host holds.
+    /// The number of references that the host holds.
     pub(crate) holds: u32,
-    /// The instance that last initialised it, or else the symbol that it was made for. It leads to the
-    /// class of the object, if that has one.
+    /// The instance that last initialised the object, or else the symbol that it was created for. That symbol's parents
+    /// lead to the object's class, if it has one.
     pub(crate) origin: u32,
+    /// The number of the object's class, or `NO_CLASS`.
     pub(crate) class: u32,
+    /// The number that the host keeps with the object.
     pub(crate) tag: u64,
     pub(crate) cells: Box<[u32]>,
-    home: Home,
+    backing: Backing,
 }
 
-/// Where one element of a member is.
+/// Where one element of one object's member is stored.
 #[derive(Clone, Copy)]
-pub(crate) enum Spot {
-    /// Among the object's cells.
+pub(crate) enum MemberLocation {
+    /// The element is the object's cell with this index.
     Cell(usize),
-    /// So many bytes into the host's struct.
+    /// The element is a word at this byte offset in the host's struct.
     Word(HostStruct, u32),
-    /// Behind the accessors of this number.
+    /// The element is a string in the host's struct, behind the accessors with this index.
     Text(HostStruct, u32),
+    /// The element is behind the host's callbacks.
     Callbacks,
 }
 
+/// A machine's object table. Index 0 is null.
 pub(crate) struct Objects {
-    pub(crate) bodies: Vec<Body>,
+    pub(crate) bodies: Vec<ObjectBody>,
     pub(crate) records: Records,
+    /// The indices of the free slots.
     free: Vec<u32>,
-    /// What the objects that exist take.
+    /// The bytes that the existing objects take.
     bytes: usize,
-    /// The objects released since the last collection.
+    /// The number of objects that the host has fully released since the last collection.
     pub(crate) released: usize,
+    /// The lowest generation for new objects, which keeps handles from before a restore from being reused.
     floor: GenerationFloor,
 }
 
-impl Body {
-    /// One that is free, or null.
+impl ObjectBody {
+    /// Returns the contents of a free slot, which are also those of null.
     pub(crate) fn vacant(generation: u32) -> Self {
         Self {
             generation,
@@ -93,7 +106,7 @@ impl Body {
             class: NO_CLASS,
             tag: 0,
             cells: Box::default(),
-            home: Home::Machine,
+            backing: Backing::Machine,
         }
     }
 
@@ -103,24 +116,24 @@ impl Body {
     }
 
     #[inline]
-    pub(crate) fn home(&self) -> &Home {
-        &self.home
+    pub(crate) fn backing(&self) -> &Backing {
+        &self.backing
     }
 
     pub(crate) fn is_waiting(&self) -> bool {
-        matches!(self.home, Home::Waiting)
+        matches!(self.backing, Backing::Waiting)
     }
 
-    /// Whether it has members that the machine does not hold.
+    /// Returns whether the object's members are stored by the host, or are waiting for it.
     pub(crate) fn lives_in_host(&self) -> bool {
-        !matches!(self.home, Home::Machine)
+        !matches!(self.backing, Backing::Machine)
     }
 
     fn bytes(&self) -> usize {
         size_of::<Self>() + size_of::<records::Record>() + size_of_val(&*self.cells)
     }
 
-    /// The strings that its members hold in the machine.
+    /// Returns the handles of the strings in the object's own cells.
     pub(crate) fn texts<'a>(&'a self, layout: &'a Layout) -> impl Iterator<Item = u32> {
         let ranges = layout.classes.get(self.class as usize).map_or(&[][..], |class| &class.texts);
         ranges
@@ -129,24 +142,31 @@ impl Body {
             .copied()
     }
 
-    /// Nothing if it has no such member. The element must be in range. `has_default` says whether the host has
-    /// default callbacks for members.
+    /// Returns where an element of a member is stored, or `None` if the object has no such member or is waiting. The
+    /// element must be in range. `has_default` says whether the host has default callbacks for members.
     #[inline(always)]
-    pub(crate) fn spot(&self, member: Member, element: u32, has_default: bool) -> Option<Spot> {
-        let (cell, is_own) = ((member.offset + element) as usize, self.class == member.class);
-        match &self.home {
-            Home::Machine if is_own => Some(Spot::Cell(cell)),
-            Home::Machine => {
-                (has_default && self.class == NO_CLASS && self.exists()).then_some(Spot::Callbacks)
+    pub(crate) fn member_location(
+        &self,
+        member: Member,
+        element: u32,
+        has_default: bool,
+    ) -> Option<MemberLocation> {
+        let cell = (member.offset + element) as usize;
+        let is_own = self.class == member.class;
+        match &self.backing {
+            Backing::Machine if is_own => Some(MemberLocation::Cell(cell)),
+            Backing::Machine => (has_default && self.class == NO_CLASS && self.exists())
+                .then_some(MemberLocation::Callbacks),
+            Backing::Callbacks => {
+                (is_own || self.class == NO_CLASS).then_some(MemberLocation::Callbacks)
             }
-            Home::Callbacks => (is_own || self.class == NO_CLASS).then_some(Spot::Callbacks),
-            Home::Waiting => None,
-            Home::Struct(..) if !is_own => has_default.then_some(Spot::Callbacks),
-            Home::Struct(host, placement) => Some(match placement.fields[cell] {
-                Field::Absent if has_default => Spot::Callbacks,
-                Field::Absent => Spot::Cell(cell),
-                Field::Word(offset) => Spot::Word(*host, offset),
-                Field::Text(accessors) => Spot::Text(*host, accessors),
+            Backing::Waiting => None,
+            Backing::Struct(..) if !is_own => has_default.then_some(MemberLocation::Callbacks),
+            Backing::Struct(host, placement) => Some(match placement.fields[cell] {
+                Field::Absent if has_default => MemberLocation::Callbacks,
+                Field::Absent => MemberLocation::Cell(cell),
+                Field::Word(offset) => MemberLocation::Word(*host, offset),
+                Field::Text(accessors) => MemberLocation::Text(*host, accessors),
             }),
         }
     }
@@ -155,7 +175,7 @@ impl Body {
 impl Objects {
     pub(crate) fn new(layout: &Layout) -> Self {
         Self {
-            bodies: vec![Body::vacant(0)],
+            bodies: vec![ObjectBody::vacant(0)],
             records: Records::new(layout),
             free: Vec::new(),
             bytes: 0,
@@ -164,11 +184,12 @@ impl Objects {
         }
     }
 
+    /// Returns the bytes that the objects and the offset tables of their classes take.
     pub(crate) fn bytes(&self) -> usize {
         self.bytes + self.records.table_bytes()
     }
 
-    /// What the objects that exist take, without the tables for their classes.
+    /// Returns the bytes that the existing objects take, without the offset tables of their classes.
     pub(crate) fn live_bytes(&self) -> usize {
         self.bytes
     }
@@ -189,27 +210,35 @@ impl Objects {
         self.place(
             layout,
             index,
-            Body { holds: 1, origin, class, cells, ..Body::vacant(generation) },
+            ObjectBody { holds: 1, origin, class, cells, ..ObjectBody::vacant(generation) },
             frames,
         );
         Object { index, generation }
     }
 
-    /// Makes these restored objects take over from others. No later object gets a handle that has been given out.
-    pub(crate) fn succeed(&mut self, replaced: &Self) {
+    /// Prepares this restored table to replace the table `replaced`, so that no later object gets a handle that has
+    /// already been given out.
+    pub(crate) fn take_over_from(&mut self, replaced: &Self) {
         self.records.hides_structs = replaced.records.hides_structs;
-        let generation = |body: &Body| body.generation;
+        let generation = |body: &ObjectBody| body.generation;
         self.floor = replaced.floor.after_restore(
             replaced.bodies.iter().map(generation),
             self.bodies.iter().map(generation),
         );
     }
 
-    /// Puts a body in a place that is free, or just past the last.
-    pub(crate) fn place(&mut self, layout: &Layout, index: u32, body: Body, frames: &NativeFrames) {
-        match body.exists() {
-            true => self.bytes += body.bytes(),
-            false => self.free.push(index),
+    /// Stores `body` at `index`, which must be a free slot or one past the last, and updates its record.
+    pub(crate) fn place(
+        &mut self,
+        layout: &Layout,
+        index: u32,
+        body: ObjectBody,
+        frames: &NativeFrames,
+    ) {
+        if body.exists() {
+            self.bytes += body.bytes();
+        } else {
+            self.free.push(index);
         }
         match self.bodies.get_mut(index as usize) {
             Some(vacant) => *vacant = body,
@@ -218,40 +247,42 @@ impl Objects {
         self.records.update(layout, index, &mut self.bodies[index as usize], frames);
     }
 
-    pub(crate) fn rehome(
+    /// Changes where the members of the object at `index` are stored, and invalidates the native frames.
+    pub(crate) fn set_backing(
         &mut self,
         layout: &Layout,
         index: u32,
-        home: Home,
+        backing: Backing,
         frames: &NativeFrames,
     ) {
         frames.invalidate();
-        self.bodies[index as usize].home = home;
+        self.bodies[index as usize].backing = backing;
         self.records.update(layout, index, &mut self.bodies[index as usize], frames);
     }
 
-    /// Says whether native code must leave the words of structs to the machine.
+    /// Sets whether the host's structs are hidden from native code, which must then reach their words through the
+    /// machine.
     pub(crate) fn hide_structs(&mut self, hides: bool, layout: &Layout, frames: &NativeFrames) {
         frames.invalidate();
         self.records.hides_structs = hides;
         for (body, index) in self.bodies.iter_mut().zip(0..) {
-            if matches!(body.home, Home::Struct(..)) {
+            if matches!(body.backing, Backing::Struct(..)) {
                 self.records.update(layout, index, body, frames);
             }
         }
     }
 
-    /// For an object in a struct: that struct, and the accessors of the element with this number. The number of
-    /// the accessors is out of range unless the element is a string in the struct.
+    /// Returns the struct that the object at `index` is attached to, if any, and the index of the accessors for the
+    /// member element with this `number`. That index is out of range unless the element is a string in the struct.
     #[inline(always)]
     pub(crate) fn struct_text(&self, index: u32, number: u32) -> Option<(HostStruct, u32)> {
-        let Home::Struct(host, placement) = &self.bodies.get(index as usize)?.home else {
+        let Backing::Struct(host, placement) = &self.bodies.get(index as usize)?.backing else {
             return None;
         };
         Some((*host, records::accessors_in(*placement.table.get(number as usize)?)))
     }
 
-    /// The host's handle for a script's.
+    /// Converts a script's object index to the host's handle. Null gives `None`.
     #[inline]
     pub(crate) fn export(&self, index: u32) -> Option<Object> {
         if index == NULL {
@@ -261,20 +292,20 @@ impl Objects {
         Some(Object { index, generation: body.generation })
     }
 
-    /// A script's handle for the host's, unless the object is gone.
+    /// Converts the host's handle to a script's object index. Returns `None` if the object has been freed.
     #[inline]
     pub(crate) fn import(&self, object: Object) -> Option<u32> {
         let body = self.bodies.get(object.index as usize)?;
         (body.generation == object.generation && body.exists()).then_some(object.index)
     }
 
-    /// Those that exist, in the order of their places.
-    pub(crate) fn all(&self) -> impl Iterator<Item = (Object, &Body)> {
+    /// Returns the objects that exist, in order of index.
+    pub(crate) fn all(&self) -> impl Iterator<Item = (Object, &ObjectBody)> {
         let existing = self.bodies.iter().zip(0..).filter(|(body, _)| body.exists());
         existing.map(|(body, index)| (Object { index, generation: body.generation }, body))
     }
 
-    /// Frees the objects that neither the host nor `roots` hold. Gives each with its tag.
+    /// Frees the objects that the host does not hold and that are not among `roots`. Returns each with its tag.
     pub(crate) fn collect(
         &mut self,
         layout: &Layout,
@@ -283,7 +314,9 @@ impl Objects {
         frames: &NativeFrames,
     ) -> Vec<(Object, u64)> {
         let mut is_held: Vec<bool> = self.bodies.iter().map(|body| body.holds > 0).collect();
-        roots.for_each(|root| is_held[root as usize] = true);
+        for root in roots {
+            is_held[root as usize] = true;
+        }
         let unheld = self.all().filter(|(object, _)| !is_held[object.index as usize]);
         let freed: Vec<_> = unheld.map(|(object, body)| (object, body.tag)).collect();
         for &(Object { index, generation }, _) in &freed {
@@ -292,7 +325,7 @@ impl Objects {
             for string in body.texts(layout) {
                 strings.release(string);
             }
-            self.place(layout, index, Body::vacant(generation.wrapping_add(1)), frames);
+            self.place(layout, index, ObjectBody::vacant(generation.wrapping_add(1)), frames);
         }
         self.released = 0;
         freed

@@ -1,55 +1,61 @@
-//! How native code reaches members.
+//! The tables through which native code reaches members.
 //!
-//! Every element of every member has a number. An object's record leads to a table with the offset
-//! for each number, or a negative one where the machine must decide: the member is of another
-//! class, it is behind a callback, or it is a string in a struct, for which the entry names the
-//! accessors. So one test covers all three, and no code depends on a struct.
+//! Every element of every member in the program has a number. Each object has a *record*, with a base address and an
+//! *offset table* that gives the byte offset for each number. A table entry is negative where the machine must make the
+//! access: the member is of another class, it is behind a callback, or it is a string in a struct, in which case the
+//! table entry names the accessors. So one test covers all three cases, and no code depends on the layout of a struct.
 
 use hashbrown::HashMap;
 use scriptlift_runtime::abi::Address;
 use scriptlift_runtime::{NativeFrames, Storage};
 
-use super::{Body, Field, Home, NULL};
+use super::{Backing, Field, NULL, ObjectBody};
 use crate::program::{self, Layout};
 
-/// The numbers that tables have. The games' classes need fewer than 2,000.
+/// The greatest length of an offset table. Elements with higher numbers are never reached directly. The games' classes
+/// need fewer than 2,000.
 pub(crate) const MAX_DIRECT: u32 = 8192;
 
+/// The table entry for an element that native code cannot reach directly.
 const INDIRECT: i32 = -1;
 
-/// What a table has for a string behind the accessors of this number. It is below `INDIRECT`.
+/// Returns the table entry for a string behind the accessors with this index. It is below `INDIRECT`.
 fn entry_for(accessors: u32) -> i32 {
     !(accessors as i32 + 1)
 }
 
-/// The number of the accessors that an entry of a table stands for. Any other entry gives a number that no
-/// accessors have.
+/// Returns the index of the accessors that a table entry stands for. Any other table entry gives an index that is out
+/// of range.
 #[inline(always)]
 pub(super) fn accessors_in(entry: i32) -> u32 {
     (!entry as u32).wrapping_sub(1)
 }
 
+/// The two addresses that native code needs to reach an object's members.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub(crate) struct Record {
-    /// What offsets count from. For null, that is zeros, which native code only reads.
+    /// The address that offsets are relative to. For null it is that of a block of zeros, which native code only reads.
     pub(crate) base: Address,
+    /// The address of the offset table.
     pub(crate) table: Address,
 }
 
+/// The records of all objects, and the offset tables that the machine owns.
 pub(crate) struct Records {
-    /// By handle.
+    /// The records, by object index.
     pub(crate) all: Storage<Record>,
-    /// By class, the table for objects that live in the machine.
+    /// For each class, the offset table for objects whose members are stored in the machine.
     tables: HashMap<u32, Box<[i32]>>,
-    /// The tables with no offsets, and with 0 for all.
+    /// The offset table in which every table entry is `INDIRECT`.
     nothing: Box<[i32]>,
+    /// The offset table in which every offset is 0. It also serves as null's members.
     zeros: Box<[i32]>,
     /// Whether native code must leave the words of structs to the machine, so that a recording sees each access.
     pub(super) hides_structs: bool,
 }
 
-/// The table for a class, given where each of its cells is.
+/// Builds the offset table for a class. `offset` says where each of the class's cells is stored.
 pub(super) fn table(layout: &Layout, class: u32, offset: impl Fn(u32) -> Field) -> Box<[i32]> {
     let mut table = vec![INDIRECT; layout.elements.min(MAX_DIRECT) as usize];
     for &symbol in &layout.classes[class as usize].members {
@@ -86,7 +92,7 @@ impl Records {
         }
     }
 
-    /// Says whether native code may read the members of null by itself.
+    /// Sets whether native code may read the members of null directly, as zeros.
     pub(crate) fn set_null_is_silent(&mut self, is_silent: bool) {
         self.all[NULL as usize].table =
             Address::of(if is_silent { &self.zeros } else { &self.nothing });
@@ -96,24 +102,27 @@ impl Records {
         self.tables.len() * size_of_val(&*self.nothing)
     }
 
+    /// Recomputes the record of the object at `index`, or appends it if the index is new.
     pub(super) fn update(
         &mut self,
         layout: &Layout,
         index: u32,
-        body: &mut Body,
+        body: &mut ObjectBody,
         frames: &NativeFrames,
     ) {
-        let (base, table) = match &body.home {
-            Home::Struct(..) if self.hides_structs => (Address::default(), &self.nothing),
-            Home::Struct(host, placement) => (host.address(), &placement.table),
-            Home::Machine if (body.class as usize) < layout.classes.len() => {
+        let (base, table) = match &body.backing {
+            Backing::Struct(..) if self.hides_structs => (Address::default(), &self.nothing),
+            Backing::Struct(host, placement) => (host.address(), &placement.table),
+            Backing::Machine if (body.class as usize) < layout.classes.len() => {
                 let make = || table(layout, body.class, |cell| Field::Word(cell * 4));
                 (
                     Address::of_mut(&mut body.cells),
                     &*self.tables.entry(body.class).or_insert_with(make),
                 )
             }
-            Home::Machine | Home::Callbacks | Home::Waiting => (Address::default(), &self.nothing),
+            Backing::Machine | Backing::Callbacks | Backing::Waiting => {
+                (Address::default(), &self.nothing)
+            }
         };
         let record = Record { base, table: Address::of(table) };
         match self.all.get_mut(index as usize) {

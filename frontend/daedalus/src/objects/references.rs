@@ -1,12 +1,15 @@
 //! Finds the moment at which scripts cease to refer to an object that the host *watches*.
 //!
-//! Once the host watches any object, the machine counts the variables that refer to each. The stack and the frames
-//! are not counted. A watched object that no variable refers to is a *candidate*, and is looked for there.
+//! Once the host watches any object, the machine counts the variables that refer to each. The stack and the frames are
+//! not counted. A watched object that no variable refers to is a *candidate*, and only candidates are searched for in
+//! the stack and the frames.
 
 use super::Objects;
 
+/// The reference count of one object.
 #[derive(Clone, Copy, Default)]
 struct Count {
+    /// The number of variables that refer to the object.
     variables: u32,
     is_watched: bool,
 }
@@ -18,9 +21,10 @@ impl Count {
     }
 }
 
+/// The reference counts from variables to objects, and the set of watched objects.
 #[derive(Default)]
 pub(crate) struct References {
-    /// By object. It is empty until counting starts, and then has at least null's.
+    /// The counts, by object index. The vector is empty until counting starts, and then has at least null's count.
     counts: Vec<Count>,
     /// The watched objects whose count is 0, in any order.
     candidates: Vec<u32>,
@@ -32,14 +36,14 @@ impl References {
         !self.counts.is_empty()
     }
 
-    /// Starts counting, or counts afresh, given the object that each variable holds.
+    /// Starts counting, or recounts. `held` gives the object that each variable refers to.
     pub(crate) fn count(&mut self, held: impl Iterator<Item = u32>) {
-        self.of(0);
+        self.count_mut(0);
         for count in &mut self.counts {
             count.variables = 0;
         }
         for object in held {
-            self.of(object).variables += 1;
+            self.count_mut(object).variables += 1;
         }
         self.find_candidates();
     }
@@ -47,13 +51,13 @@ impl References {
     /// Notes that a variable which held `old` now holds `new`.
     #[inline]
     pub(crate) fn replace(&mut self, old: u32, new: u32) {
-        let count = self.of(new);
+        let count = self.count_mut(new);
         let was_candidate = count.is_candidate();
         count.variables += 1;
         if was_candidate {
             self.remove_candidate(new);
         }
-        let count = self.of(old);
+        let count = self.count_mut(old);
         count.variables -= 1;
         if count.is_candidate() {
             self.candidates.push(old);
@@ -62,13 +66,13 @@ impl References {
 
     #[inline]
     pub(crate) fn watch(&mut self, object: u32) {
-        let count = self.of(object);
+        let count = self.count_mut(object);
         if !std::mem::replace(&mut count.is_watched, true) && count.is_candidate() {
             self.candidates.push(object);
         }
     }
 
-    /// The objects that are being watched.
+    /// Returns the objects that are being watched.
     pub(crate) fn watched(&self) -> impl Iterator<Item = u32> {
         (0..).zip(&self.counts).filter(|(_, count)| count.is_watched).map(|(object, _)| object)
     }
@@ -111,7 +115,7 @@ impl References {
         self.candidates = objects.filter(|&object| self.is_candidate(object)).collect();
     }
 
-    /// It searches from the newest, which is mostly the one.
+    /// Removes an object from the candidates. The search starts at the newest, which is usually the one to remove.
     #[inline]
     fn remove_candidate(&mut self, object: u32) {
         if let Some(place) = self.candidates.iter().rposition(|&other| other == object) {
@@ -119,8 +123,9 @@ impl References {
         }
     }
 
+    /// Returns an object's count, and grows the vector if it has none yet.
     #[inline]
-    fn of(&mut self, object: u32) -> &mut Count {
+    fn count_mut(&mut self, object: u32) -> &mut Count {
         if object as usize >= self.counts.len() {
             scriptlift_runtime::cold_path();
             self.counts.resize(object as usize + 1, Count::default());

@@ -37,8 +37,8 @@ const IS_FOLDER: u32 = 1 << 31;
 /// Marks the last record of a folder.
 const IS_LAST: u32 = 1 << 30;
 
-/// How many times larger than the archive its files may be together. Deflate cannot reach more.
-/// Files may share their data, so without a bound a small archive could be a huge job.
+/// The most by which an archive's files may together exceed its own size, as a factor. Deflate cannot compress better
+/// than this. Files may share their data, so without a bound a small archive could take very long to read.
 const MAX_EXPANSION: u64 = 1032;
 
 pub(super) struct Header {
@@ -105,9 +105,9 @@ pub(super) fn read(
 struct Walk<'a> {
     records: &'a [[u8; RECORD_BYTES]],
     records_offset: u64,
-    /// How many more records may be reached, before the folders are taken to form a loop.
+    /// The number of records that may still be visited before the folders are taken to form a loop.
     visits_left: u64,
-    /// How many more bytes the files may have together.
+    /// The number of bytes that the remaining files may have together.
     bytes_left: u64,
     catalog: Catalog,
 }
@@ -141,6 +141,8 @@ impl Walk<'_> {
         Ok(())
     }
 
+    /// Adds a file to the catalog, and counts its size against `bytes_left`. `at` is the offset of its record, for
+    /// errors.
     fn file(&mut self, entry: Entry, at: u64) -> io::Result<()> {
         // A file that is over the limit is never read, so it is no work.
         if self.catalog.check_size(entry.size.into()).is_ok() {
@@ -155,14 +157,14 @@ impl Walk<'_> {
     }
 }
 
-/// A record's name, without its padding.
+/// Returns a record's name, without its padding.
 fn name_in(record: &[u8; RECORD_BYTES]) -> &[u8] {
     let padded = &record[..NAME_BYTES];
     let end = memchr::memchr(0, padded).unwrap_or(NAME_BYTES);
     padded[..end].trim_ascii_end()
 }
 
-/// The little-endian number at an offset that is a multiple of four.
+/// Returns the little-endian number at an offset that is a multiple of four.
 pub(super) fn word_at(bytes: &[u8], offset: usize) -> u32 {
     u32::from_le_bytes(bytes.as_chunks().0[offset / 4])
 }

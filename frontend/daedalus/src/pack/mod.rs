@@ -23,8 +23,8 @@ pub(crate) const FORMAT: ArchiveFormat = ArchiveFormat {
 
 /// A `.vdf` or `.mod` archive, which may be one that Union has compressed.
 ///
-/// Names ignore ASCII case, and take either slash. A name is only ever looked up, never made into
-/// a path.
+/// File names ignore ASCII case, and may use either kind of slash. A name is only ever looked up in the catalog, and is
+/// never used as a path.
 #[derive(Debug)]
 pub struct Archive<R> {
     source: R,
@@ -40,7 +40,7 @@ impl Archive<File> {
         Self::open_with_limits(path, LoadLimits::default())
     }
 
-    /// Opens the archive at a path, under other limits than the defaults.
+    /// Opens the archive at a path, under `limits` instead of the default limits.
     pub fn open_with_limits(path: impl AsRef<Path>, limits: LoadLimits) -> io::Result<Self> {
         Self::with_limits(File::open(path)?, limits)
     }
@@ -53,7 +53,7 @@ impl<R: Read + Seek> Archive<R> {
         Self::with_limits(source, LoadLimits::default())
     }
 
-    /// Reads an archive's catalog, under other limits than the defaults.
+    /// Reads an archive's catalog, under `limits` instead of the default limits.
     pub fn with_limits(mut source: R, limits: LoadLimits) -> io::Result<Self> {
         let length = source.seek(SeekFrom::End(0))?;
         let header = Header::read(&mut source, length)?;
@@ -61,7 +61,7 @@ impl<R: Read + Seek> Archive<R> {
         Ok(Self { source, length, is_compressed: header.is_compressed, catalog })
     }
 
-    /// The name of every file, with its folders.
+    /// Returns the name of every file, with its folders.
     pub fn names(&self) -> impl Iterator<Item = &[u8]> {
         self.catalog.entries().map(|entry| &entry.name[..])
     }
@@ -98,11 +98,11 @@ fn find<'a>(catalog: &'a Catalog, name: &[u8]) -> io::Result<&'a Entry> {
         Ok(entry) => return Ok(entry),
         Err(error) => error,
     };
-    let mut namesakes = catalog.entries().filter(|entry| {
+    let mut matching = catalog.entries().filter(|entry| {
         let file_name = entry.name.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
         file_name.eq_ignore_ascii_case(name)
     });
-    match (namesakes.next(), namesakes.next()) {
+    match (matching.next(), matching.next()) {
         (None, _) => Err(not_found),
         (Some(entry), None) => Ok(entry),
         (Some(first), Some(second)) => {

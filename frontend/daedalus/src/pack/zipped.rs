@@ -13,11 +13,11 @@ use scriptlift_runtime::Escaped;
 use super::catalog::word_at;
 use super::check_inside;
 
-/// The size of the numbers before a file's blocks, and of those before each block.
+/// The size in bytes of the header before a file's blocks, and of the header before each block.
 const HEADER_BYTES: u64 = 12;
 
-/// Reads a file whose size is within the limit, from an archive of `length` bytes. Gives `None` if the
-/// file is stored as it is, as sounds are. Nothing marks those but that their first bytes are no header.
+/// Decompresses a file whose size is within the limit, from an archive of `length` bytes. Returns `None` if the file is
+/// stored uncompressed, as sounds are. The only sign of that is that its first bytes are no valid header.
 pub(super) fn read(
     source: &mut (impl Read + Seek),
     length: u64,

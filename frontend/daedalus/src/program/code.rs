@@ -1,51 +1,51 @@
-//! The code as the file has it, and what is found by searching it.
+//! Access to the code as the file encodes it, and searches of the decoded code.
 
 use std::ops::Range;
 
 use scriptlift_common::Encoded;
 
 use super::{Op, Program, Storage};
-use crate::entry::Head;
 use crate::opcode::Opcode;
+use crate::stack_entry::Head;
 use crate::{Symbol, Type};
 
-/// How many instructions are searched for one that pops a constant.
+/// The most instructions that are searched for one that pops a pushed constant.
 const LOOK_AHEAD: usize = 64;
 
 /// An instruction, as it is encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Instruction {
-    /// Its first byte.
+    /// The instruction's first byte.
     pub opcode: u8,
-    /// Its name in listings. A byte that is no opcode does nothing, and is called `.byte`.
+    /// The instruction's name in listings. A byte that is no opcode does nothing, and is called `.byte`.
     pub mnemonic: &'static str,
-    /// Its int, address or symbol's index; otherwise 0.
+    /// The instruction's operand: an int, an address or a symbol's index. It is 0 if there is none.
     pub operand: u32,
-    /// The element that `pushvv` pushes; otherwise 0.
+    /// The index of the element that `pushvv` pushes. It is 0 for any other instruction.
     pub element: u8,
-    /// Its length in bytes.
+    /// The instruction's length in bytes.
     pub size: u32,
 }
 
 impl Program {
-    /// The length of the code that the file holds, in bytes.
+    /// Returns the length of the code that the file holds, in bytes.
     pub fn code_size(&self) -> u32 {
         self.code.len() as u32
     }
 
-    /// The length that the file states for its code, in bytes. It is more than [`code_size`](Self::code_size) if the
-    /// file ends early.
+    /// Returns the length that the file states for its code, in bytes. It is more than [`code_size`](Self::code_size)
+    /// if the file ends early.
     pub fn stated_code_size(&self) -> u32 {
         self.code_size() + self.missing_code
     }
 
-    /// The bytes of the code that the file holds.
+    /// Returns the bytes of the code that the file holds.
     pub fn code(&self) -> &[u8] {
         &self.file[self.code.clone()]
     }
 
-    /// Decodes the bytes at an address, unless the code ends before they do.
+    /// Decodes the instruction at an address. Returns `None` if the code ends before the instruction does.
     pub fn instruction_at(&self, address: u32) -> Option<Instruction> {
         let code = self.code().get(address as usize..)?;
         let (mnemonic, operand, size) = match Opcode::read(code) {
@@ -62,7 +62,7 @@ impl Program {
         })
     }
 
-    /// The function, prototype or instance whose code holds an address: the last that starts at or before it.
+    /// Returns the function, prototype or instance whose code holds an address: the last that starts at or before it.
     pub fn symbol_at_address(&self, address: u32) -> Option<Symbol> {
         if address >= self.code_size() {
             return None;
@@ -72,7 +72,7 @@ impl Program {
         Some(Symbol(self.routines[body as usize].symbol))
     }
 
-    /// Each body's address and number, sorted.
+    /// Returns each body's start address and number, sorted.
     pub(crate) fn starts(&self) -> &[(u32, u32)] {
         self.starts.get_or_init(|| {
             let addresses = self.routines.iter().map(|body| body.start);
@@ -82,12 +82,12 @@ impl Program {
         })
     }
 
-    /// Whether control can be at an address.
+    /// Returns whether an instruction has been decoded at an address, which means that control can reach it.
     pub(crate) fn is_decoded(&self, address: u32) -> bool {
         self.ops.get(address as usize).is_some_and(|&op| op != Op::OffEnd)
     }
 
-    /// The address and the symbol of each `pushv` and `pushvi`.
+    /// Returns the address and the symbol of each `pushv` and `pushvi`.
     pub(crate) fn plain_pushes(&self) -> impl Iterator<Item = (u32, u32)> {
         let pushes =
             (0..).zip(&self.ops).filter(|(_, op)| matches!(op, Op::Push(..) | Op::PushMember(_)));
@@ -98,7 +98,7 @@ impl Program {
             .map(|(address, push)| (address, push.operand))
     }
 
-    /// The entries that an instruction pops, and then pushes.
+    /// Returns how many stack entries an instruction pops, and how many it then pushes.
     pub(crate) fn stack_effect(&self, op: Op) -> (u32, u32) {
         match op {
             Op::JumpIfZero(_) => (1, 0),
@@ -111,9 +111,9 @@ impl Program {
         }
     }
 
-    /// Whether the instruction at `position` pushes a constant int that nothing uses, in a body that may or
-    /// may not have a result. Ikarus writes `end`, `break` and `continue` so, for the host to trap. Native
-    /// code tests for a trap at such *trap sites* only.
+    /// Returns whether the instruction at `position` is a *trap site*: a push of a constant int that nothing uses.
+    /// `has_result` says whether the body returns a value, which could be that constant. Ikarus writes `end`, `break`
+    /// and `continue` as such pushes, for the host to trap. Native code tests for a trap only at trap sites.
     pub(crate) fn is_trap_site(&self, mut position: u32, has_result: bool) -> bool {
         let Some(&Op::Push(head, _)) = self.ops.get(position as usize) else { return false };
         let head = Head(head.into());
@@ -140,8 +140,8 @@ impl Program {
         true
     }
 
-    /// For each address, whether control can get from there to one of the `pending` addresses without a call. It may
-    /// also take the `host_jumps`, each from one address to another.
+    /// Returns, for each address, whether control can get from there to one of the `pending` addresses without a call.
+    /// Control may also take the `host_jumps`, which are pairs of source and target.
     pub(crate) fn addresses_that_reach(
         &self,
         mut pending: Vec<u32>,
@@ -173,7 +173,8 @@ impl Program {
         reaches
     }
 
-    /// The cells of the symbols that follow a body's parameters, and that are named after it.
+    /// Returns the cells of a body's locals. The locals are the symbols that follow its parameters and whose names
+    /// start with the body's name and a dot.
     pub(crate) fn local_cells(&self, body: u32) -> Range<u32> {
         let routine = self.routines[body as usize];
         let is_local = |&symbol: &u32| {

@@ -4,18 +4,21 @@ use hashbrown::HashMap;
 use scriptlift_common::Encoded;
 
 use super::Program;
-use crate::entry::Head;
 use crate::opcode::{Opcode, OperandKind};
+use crate::stack_entry::Head;
 use crate::{FaultKind, Type};
 
-/// The lengths of instructions.
+/// The length in bytes of an instruction without an operand.
 pub(crate) const BARE: u32 = Opcode::Nop.size();
+/// The length in bytes of an instruction with a 32-bit operand.
 pub(crate) const WITH_WORD: u32 = Opcode::Push.size();
+/// The length in bytes of an instruction with a symbol and an element's index.
 pub(crate) const WITH_ELEMENT: u32 = Opcode::PushElement.size();
 
+/// A decoded instruction, with its operand resolved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Op {
-    /// There is no whole instruction here.
+    /// There is no whole instruction at this address, or control cannot reach it.
     OffEnd,
     Nop,
     Add,
@@ -45,20 +48,25 @@ pub(crate) enum Op {
     SubFrom,
     MulBy,
     DivBy,
-    /// Pushes an int or a reference to a cell: its head, which fits a byte, and its data.
+    /// Pushes an int or a reference to a cell. The fields are the stack entry's head, which fits in a byte, and its
+    /// data.
     Push(u8, u32),
+    /// Pushes a reference to a cell as `Push` does, but is encoded with an element's index and so is longer.
     PushElement(u8, u32),
     /// Pushes a reference to a member of the current object.
     PushMember(Head),
+    /// Pushes a reference to a member as `PushMember` does, but is encoded with an element's index and so is longer.
     PushMemberElement(Head),
     /// Makes the object in this cell current.
     SetCurrent(u32),
     Jump(u32),
     JumpIfZero(u32),
+    /// Calls the body with this routine number.
     Call(u32),
+    /// Calls the external with this routine number.
     CallExternal(u32),
     Return,
-    /// In one machine's copy of the code, a push of this symbol that calls the host instead.
+    /// Calls the host's trap for this symbol, instead of pushing it. Only a machine's own copy of the code has these.
     Trap(u32),
     /// An instruction that can only fault.
     Invalid(FaultKind, Opcode),
@@ -77,7 +85,8 @@ impl Op {
         }
     }
 
-    /// For an operator or a push, the number of ints that it pops before it pushes one entry.
+    /// Returns how many ints an operator or a push pops before it pushes one stack entry. Returns `None` for any other
+    /// instruction.
     pub(crate) fn operands(self) -> Option<u32> {
         match self {
             Self::Add | Self::Sub | Self::Mul | Self::Div | Self::Mod => Some(2),
@@ -128,12 +137,14 @@ pub(super) fn decode(program: &Program, code: &[u8]) -> Vec<Op> {
 
 struct Decoder<'a> {
     program: &'a Program,
+    /// The body that starts at each address.
     by_address: HashMap<u32, u32>,
-    /// For each symbol. A third of all instructions are these.
+    /// For each symbol, the decoded `pushv` of it. These are cached because they are a third of all instructions.
     pushes: Vec<Op>,
 }
 
 impl Decoder<'_> {
+    /// Decodes one instruction. If its operand names nothing suitable, the result is `Op::Invalid`.
     #[inline(always)]
     fn op(&self, opcode: Opcode, operand: u32, element: u8) -> Op {
         let symbol = || self.program.symbols.get(operand as usize);

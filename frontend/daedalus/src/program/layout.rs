@@ -1,4 +1,4 @@
-//! Where each variable and member is stored, and what the variables hold at first.
+//! The layout of a program's data: where each variable and member is stored, and the variables' initial values.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -6,67 +6,73 @@ use std::sync::Arc;
 use scriptlift_common::LoadError;
 
 use crate::container::{CONST, MEMBER, RawSymbol};
-use crate::entry::{Entry, Head};
+use crate::stack_entry::{Head, StackEntry};
 use crate::strings::Constants;
 use crate::{Symbol, SymbolType, Type};
 
 /// The most cells in an object. The games' largest class has a few hundred.
 const MAX_OBJECT_CELLS: u32 = 1 << 16;
 
-/// Where a symbol's values are.
+/// Where a symbol's values are stored.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Storage {
-    /// It has none.
+    /// The symbol has no values.
     None,
-    /// In `count` of the machine's cells.
+    /// The values are in `count` of the machine's cells, from `first` on.
     Cells { ty: Type, first: u32, count: u16, is_const: bool },
-    /// In each object of its class. A member of a type that members cannot have has no cells.
+    /// The values are in each object of the symbol's class. `number` is the index in `Layout::members`. A member of a
+    /// type that members cannot have has no `ty` and no cells.
     Member { ty: Option<Type>, number: u16, count: u16 },
 }
 
+/// The layout of one member of a class.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Member {
     pub(crate) symbol: u32,
-    /// The number of its class, or one that no object has.
+    /// The number of the member's class, or `u32::MAX`, which no object has, if it has no class.
     pub(crate) class: u32,
-    /// Its first cell in an object.
+    /// The index of the member's first cell in an object.
     pub(crate) offset: u32,
-    /// The elements of all the members before it.
+    /// The number of the member's first element, counting the elements of all the program's members in order.
     pub(crate) first: u32,
 }
 
+/// The layout of one class's objects.
 #[derive(Debug)]
 pub(crate) struct Class {
     pub(crate) symbol: u32,
-    /// The cells in one object.
+    /// The number of cells in one object.
     pub(crate) size: u32,
-    /// Those that hold strings.
+    /// The ranges of an object's cells that hold strings.
     pub(crate) texts: Vec<Range<u32>>,
-    /// The symbols of its members.
+    /// The symbols of the class's members.
     pub(crate) members: Vec<u32>,
 }
 
+/// The layout of all of a program's variables and classes.
 #[derive(Debug, Default)]
 pub(crate) struct Layout {
-    /// For each symbol.
+    /// For each symbol, where its values are stored.
     pub(crate) storage: Vec<Storage>,
     /// For each symbol, its cell if it holds an object, or else `u32::MAX`. A port sets `self` around each call,
     /// and this is quicker than `storage`.
     pub(crate) object_cell_of: Vec<u32>,
     /// For each symbol, the number of the class that it is or that its parents lead to.
-    pub(crate) lineage: Vec<Option<u32>>,
+    pub(crate) class_of_symbol: Vec<Option<u32>>,
     pub(crate) members: Vec<Member>,
-    /// Those of all the members.
+    /// The total number of elements of all the members.
     pub(crate) elements: u32,
     pub(crate) classes: Vec<Class>,
 
     /// The initial value of every cell.
     pub(crate) cells: Vec<u32>,
-    /// The symbols that have cells, in order, each with its first.
+    /// The symbols that have cells, in order, each with its first cell.
     owners: Vec<(u32, u32)>,
-    /// The cells that hold strings, and those of them that are not constant.
+    /// The cells that hold strings.
     pub(crate) text_cells: Vec<u32>,
+    /// The cells that hold strings and are not constant.
     pub(crate) text_variables: Vec<u32>,
+    /// The cells that hold objects.
     pub(crate) object_cells: Vec<u32>,
     pub(crate) strings: Arc<Constants>,
 }
@@ -79,9 +85,10 @@ impl Layout {
         layout.find_classes(symbols);
         let mut strings = Constants::default();
         for (raw, symbol) in symbols.iter().zip(0..) {
-            let storage = match raw.header.has(MEMBER) {
-                true => layout.add_member(symbols, symbol)?,
-                false => layout.add_cells(raw, symbol, &mut strings),
+            let storage = if raw.header.has(MEMBER) {
+                layout.add_member(symbols, symbol)?
+            } else {
+                layout.add_cells(raw, symbol, &mut strings)
             };
             layout.storage.push(storage);
             layout.object_cell_of.push(match storage {
@@ -93,7 +100,7 @@ impl Layout {
         Ok(layout)
     }
 
-    /// The symbol that a cell belongs to, and its type.
+    /// Returns the symbol that a cell belongs to, and its type.
     pub(crate) fn cell(&self, cell: u32) -> (u32, Type) {
         let (symbol, _) = self.owners[self.owners.partition_point(|&(_, first)| first <= cell) - 1];
         match self.storage[symbol as usize] {
@@ -110,12 +117,13 @@ impl Layout {
         }
     }
 
+    /// Numbers the classes, and finds the class that each symbol's chain of parents leads to.
     fn find_classes(&mut self, symbols: &[RawSymbol<'_>]) {
-        let mut settled = Vec::with_capacity(symbols.len());
+        let mut is_visited = Vec::with_capacity(symbols.len());
         for (raw, symbol) in symbols.iter().zip(0..) {
             let is_class = raw.header.ty() == SymbolType::Class;
-            settled.push(is_class);
-            self.lineage.push(is_class.then_some(self.classes.len() as u32));
+            is_visited.push(is_class);
+            self.class_of_symbol.push(is_class.then_some(self.classes.len() as u32));
             if is_class {
                 self.classes.push(Class {
                     symbol,
@@ -125,19 +133,22 @@ impl Layout {
                 });
             }
         }
-        // Each symbol is climbed through once. A cycle meets itself, and so has no class.
+        // Each symbol is visited once. A cycle of parents ends at a symbol that has no class yet, and so gets none.
         let mut chain = Vec::new();
         for mut symbol in 0..symbols.len() {
-            while settled.get(symbol) == Some(&false) {
-                settled[symbol] = true;
+            while is_visited.get(symbol) == Some(&false) {
+                is_visited[symbol] = true;
                 chain.push(symbol);
                 symbol = symbols[symbol].header.parent as usize;
             }
-            let class = self.lineage.get(symbol).copied().flatten();
-            chain.drain(..).for_each(|descendant| self.lineage[descendant] = class);
+            let class = self.class_of_symbol.get(symbol).copied().flatten();
+            for descendant in chain.drain(..) {
+                self.class_of_symbol[descendant] = class;
+            }
         }
     }
 
+    /// Numbers a member, and allocates its cells in the objects of its class.
     fn add_member(&mut self, symbols: &[RawSymbol<'_>], symbol: u32) -> Result<Storage, LoadError> {
         let RawSymbol { header, offset, .. } = symbols[symbol as usize];
         let number = u16::try_from(self.members.len()).map_err(|_| {
@@ -148,12 +159,15 @@ impl Layout {
 
         let mut member = Member { symbol, class: u32::MAX, offset: 0, first: self.elements };
         self.elements += u32::from(count);
-        if let Some(number) = self.lineage[symbol as usize] {
+        if let Some(number) = self.class_of_symbol[symbol as usize] {
             let class = &mut self.classes[number as usize];
-            (member.class, member.offset) = (number, class.size);
+            member.class = number;
+            member.offset = class.size;
             class.size += u32::from(count);
             class.members.push(symbol);
-            class.texts.extend((ty == Some(Type::Text)).then_some(member.offset..class.size));
+            if ty == Some(Type::Text) {
+                class.texts.push(member.offset..class.size);
+            }
             if class.size > MAX_OBJECT_CELLS {
                 return Err(LoadError::new(offset, "a class is over the limit of 65,536 cells"));
             }
@@ -162,6 +176,7 @@ impl Layout {
         Ok(Storage::Member { ty, number, count })
     }
 
+    /// Allocates the cells of a symbol that is no member, and gives them their initial values.
     fn add_cells(&mut self, raw: &RawSymbol<'_>, symbol: u32, strings: &mut Constants) -> Storage {
         let first = self.cells.len() as u32;
         match raw.header.ty() {
@@ -182,7 +197,9 @@ impl Layout {
             _ => return Storage::None,
         }
         let count = (self.cells.len() as u32 - first) as u16;
-        self.owners.extend((count > 0).then_some((symbol, first)));
+        if count > 0 {
+            self.owners.push((symbol, first));
+        }
         let Some(ty) = raw.header.ty().value_type() else { return Storage::None };
         // An object's cell is never constant, whatever its flag says.
         let is_const = raw.header.has(CONST) && ty != Type::Object;
@@ -190,7 +207,7 @@ impl Layout {
     }
 }
 
-/// Backslash and `n` is a line break, and backslash and `t` a tab. Any other backslash stays.
+/// Replaces the escapes `\n` and `\t` in a string from the file by a line break and a tab. Any other backslash stays.
 fn unescape(mut line: &[u8]) -> std::borrow::Cow<'_, [u8]> {
     if memchr::memchr(b'\\', line).is_none() {
         return line.into();
@@ -209,8 +226,8 @@ fn unescape(mut line: &[u8]) -> std::borrow::Cow<'_, [u8]> {
 }
 
 impl super::Program {
-    /// The symbol and the element that a reference names.
-    pub(crate) fn referent(&self, Entry { head, data }: Entry) -> (Symbol, u32) {
+    /// Returns the symbol and the element that a reference names.
+    pub(crate) fn referent(&self, StackEntry { head, data }: StackEntry) -> (Symbol, u32) {
         if head.is_member() {
             (Symbol(self.layout.members[head.member()].symbol), head.element())
         } else if head.ty().is_some() && head.is_in_range() {
@@ -221,9 +238,10 @@ impl super::Program {
         }
     }
 
-    /// The reference that a push makes, with null for a member's object.
+    /// Returns the reference that a push of this symbol and element creates, with null as a member's object. Returns
+    /// `None` if the symbol does not exist.
     #[inline]
-    pub(crate) fn reference(&self, symbol: u32, element: u8) -> Option<Entry> {
+    pub(crate) fn reference(&self, symbol: u32, element: u8) -> Option<StackEntry> {
         let header = &self.symbols.get(symbol as usize)?.header;
         let index = u16::from(element);
         // A reference to no cell keeps what it has named, for the fault's message. The limit on a
@@ -236,12 +254,8 @@ impl super::Program {
             }
             Storage::Cells { ty, first, count, .. } => {
                 let in_range = index < count;
-                (
-                    Some(ty),
-                    None,
-                    in_range,
-                    if in_range { first + u32::from(index) } else { no_cell },
-                )
+                let data = if in_range { first + u32::from(index) } else { no_cell };
+                (Some(ty), None, in_range, data)
             }
             // A function passes for an int until its cell is needed.
             Storage::None
@@ -251,7 +265,7 @@ impl super::Program {
             }
             Storage::None => (None, None, true, no_cell),
         };
-        Some(Entry {
+        Some(StackEntry {
             head: Head::reference(ty, number, element, in_range, header.has(CONST)),
             data,
         })

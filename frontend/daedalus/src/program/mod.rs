@@ -28,11 +28,11 @@ pub(crate) const MAX_ARGUMENTS: usize = 64;
 /// A loaded `.DAT` file.
 #[derive(Debug)]
 pub struct Program {
-    /// The code is read from here.
+    /// The bytes of the file, from which the encoded code is read.
     file: Box<[u8]>,
     /// The symbols' names, each with a NUL after it.
     names: Vec<u8>,
-    /// Only saves and object files need it.
+    /// The file's fingerprint, computed on demand, since only saves, recordings and object files need it.
     fingerprint: OnceLock<Fingerprint>,
     pub(crate) symbols: Vec<SymbolData>,
     by_name: HashTable<u32>,
@@ -42,14 +42,17 @@ pub struct Program {
 
     /// The bodies of code, which the runtime calls functions, and then the externals.
     pub(crate) routines: Vec<Routine>,
+    /// The number of routines that are bodies.
     pub(crate) bodies: u32,
-    /// Each body's address and number, sorted. Few hosts need it.
+    /// Each body's address and number, sorted. It is computed on demand, since few hosts need it.
     starts: OnceLock<Vec<(u32, u32)>>,
-    /// What each symbol is passed as, if it is a parameter. Parameters can run past the table.
+    /// For each symbol, the type that it is passed as if it is a parameter. The vector is padded with ints, since a
+    /// routine's parameters can run past the end of the symbol table.
     parameter_types: Vec<Type>,
     pub(crate) layout: Layout,
+    /// The range of `file` that holds the code.
     code: Range<usize>,
-    /// The bytes by which the file ends before the stated end of its code.
+    /// The number of bytes by which the file ends before the stated end of its code.
     pub(crate) missing_code: u32,
     /// The instruction at each address that control can reach.
     pub(crate) ops: Vec<Op>,
@@ -57,12 +60,15 @@ pub struct Program {
     pub(crate) analysis: crate::analysis::Analysis,
 }
 
+/// What a program keeps of one symbol.
 #[derive(Debug)]
 pub(crate) struct SymbolData {
+    /// The range of `Program::names` that holds the name.
     name: Range<u32>,
     pub(crate) header: Header,
     /// The payload of a symbol that has no values.
     address: u32,
+    /// The symbol's routine number, if it has code or is an external.
     pub(crate) routine: Option<u32>,
 }
 
@@ -76,7 +82,7 @@ pub(crate) struct Routine {
 }
 
 impl SymbolType {
-    /// The type of the values that a variable or a member of this type holds.
+    /// Returns the type of the values that a variable or a member of this type holds.
     pub(crate) fn value_type(self) -> Option<Type> {
         match self {
             Self::Int | Self::Function => Some(Type::Int),
@@ -94,6 +100,7 @@ impl Header {
             && self.bits & (CONST | EXTERNAL | MEMBER) == CONST | EXTERNAL
     }
 
+    /// Returns the type of a function's result, if it has one. A declared type that holds no value counts as an int.
     fn result(&self) -> Option<Type> {
         let declared = SymbolType::ALL.get(self.extra as usize).and_then(|ty| ty.value_type());
         self.has(RETURNS).then_some(declared.unwrap_or(Type::Int))
@@ -106,19 +113,20 @@ impl Program {
         Self::load_with_limits(file, LoadLimits::default())
     }
 
-    /// Loads a file under other limits than the defaults.
+    /// Loads a file as [`load`](Self::load) does, but under `limits` instead of the default limits.
     pub fn load_with_limits(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         let program = Self::decode(file, limits)?;
         Ok(Self { file: file.into(), ..program })
     }
 
-    /// Loads a file as [`load_with_limits`](Self::load_with_limits) does, and keeps it instead of a copy.
+    /// Loads a file as [`load_with_limits`](Self::load_with_limits) does, but takes ownership of the bytes instead of
+    /// copying them.
     pub fn load_owned(file: Vec<u8>, limits: LoadLimits) -> Result<Self, LoadError> {
         let program = Self::decode(&file, limits)?;
         Ok(Self { file: file.into(), ..program })
     }
 
-    /// Makes the program of a file, except that it does not have the file yet.
+    /// Decodes a file into a program whose `file` field is still empty. The caller fills it.
     fn decode(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         let container = Container::read(file, limits)?;
         let count = container.symbols.len();
@@ -172,8 +180,11 @@ impl Program {
     }
 
     fn add_symbol(&mut self, raw: &RawSymbol<'_>) {
-        let (index, name, header) = (self.symbols.len() as u32, &*raw.name, raw.header);
-        let (start, address) = (self.names.len() as u32, raw.words().next().unwrap_or(0));
+        let index = self.symbols.len() as u32;
+        let name = &*raw.name;
+        let header = raw.header;
+        let start = self.names.len() as u32;
+        let address = raw.words().next().unwrap_or(0);
         self.names.extend_from_slice(name);
         self.names.push(0);
         self.symbols.push(SymbolData {
@@ -195,7 +206,8 @@ impl Program {
 
     fn add_routine(&mut self, symbol: u32) {
         let data = &mut self.symbols[symbol as usize];
-        let (parameters, result) = (data.header.count() as u32, data.header.result());
+        let parameters = data.header.count() as u32;
+        let result = data.header.result();
         let routine = Routine { symbol, start: data.address, parameters, result };
         data.routine = Some(self.routines.len() as u32);
         self.routines.push(routine);
@@ -203,14 +215,14 @@ impl Program {
         self.parameter_types.resize(end.max(self.parameter_types.len()), Type::Int);
     }
 
-    /// The number of a symbol's body, if it has code.
+    /// Returns the number of a symbol's body, if it has code.
     #[inline]
     pub(crate) fn body_of(&self, symbol: Symbol) -> Option<u32> {
         self.symbols[symbol.0 as usize].routine.filter(|&routine| routine < self.bodies)
     }
 
-    /// Finds a symbol, whatever the case of its ASCII letters. A leading `$` also stands for the
-    /// byte 0xFF, with which the compiler starts the names that it makes up.
+    /// Finds a symbol by name, ignoring ASCII case. A leading `$` also matches the byte 0xFF, with which the game's
+    /// compiler starts the names that it generates.
     pub fn find(&self, name: impl AsRef<[u8]>) -> Option<Symbol> {
         let exactly = |name: &[u8]| {
             let is_same = |&index: &u32| self.name(index).eq_ignore_ascii_case(name);
@@ -234,7 +246,7 @@ impl Program {
         &self.parameter_types[routine.symbol as usize + 1..][..routine.parameters as usize]
     }
 
-    /// The cell of an instance or an object variable.
+    /// Returns the cell of an instance or an object variable.
     pub(crate) fn object_cell(&self, symbol: u32) -> Option<u32> {
         self.layout.object_cell_of.get(symbol as usize).copied().filter(|&cell| cell != u32::MAX)
     }
@@ -247,16 +259,19 @@ impl SymbolData {
     }
 }
 
-/// The same for either case of a letter.
+/// Hashes a name so that the case of its ASCII letters makes no difference.
 #[inline]
 fn hash(builder: &DefaultHashBuilder, name: &[u8]) -> u64 {
     const CASE: u64 = u64::from_ne_bytes([b'a' - b'A'; 8]);
-    let ((words, rest), mut hasher) = (name.as_chunks(), builder.build_hasher());
+    let (words, rest) = name.as_chunks();
+    let mut hasher = builder.build_hasher();
     let last = name.last_chunk().map_or_else(
         || rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)),
         |&last| u64::from_ne_bytes(last),
     );
-    words.iter().for_each(|&word| hasher.write_u64(u64::from_ne_bytes(word) | CASE));
+    for &word in words {
+        hasher.write_u64(u64::from_ne_bytes(word) | CASE);
+    }
     hasher.write_u64(last | CASE);
     hasher.write_usize(name.len());
     hasher.finish()

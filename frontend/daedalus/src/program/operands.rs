@@ -1,21 +1,23 @@
-//! Finds the push that each operand comes from, as far as one straight run of instructions shows it.
+//! Finds the push that each operand comes from, where that push is in the same basic block.
 
 use hashbrown::HashSet;
 use scriptlift_common::check::reachable;
 
 use super::{Op, Program};
-use crate::entry::{Entry, Head};
+use crate::stack_entry::{Head, StackEntry};
 
-/// An operand that is known: the address of its push, and its entry. A member's object is not known.
+/// An operand whose push is known: the address of the push, and the stack entry that it makes. A member's object is not
+/// known.
 #[derive(Clone, Copy)]
 pub(crate) struct Pushed {
     pub(crate) address: u32,
-    pub(crate) entry: Entry,
+    pub(crate) entry: StackEntry,
 }
 
 impl Program {
-    /// Gives `visit` the address of each instruction that control can reach without a fault, in order, with its
-    /// operands from the deepest to the topmost. A call is taken to pop its parameters and to push its result.
+    /// Calls `visit` with the address, the instruction and the operands of each instruction that control can reach
+    /// without a fault, in order. The operands go from the deepest to the topmost, and are `None` where their push is
+    /// not known. A call is assumed to pop its parameters and to push its result.
     pub(crate) fn visit_operands(&self, mut visit: impl FnMut(u32, Op, &[Option<Pushed>])) {
         let op_at = |address: u32| self.ops.get(address as usize).copied().unwrap_or(Op::OffEnd);
         let successors = |address: u32| match op_at(address) {
@@ -33,7 +35,9 @@ impl Program {
             }
         }
 
-        let (mut stack, mut next, mut operands) = (Vec::new(), None, Vec::new());
+        let mut stack = Vec::new();
+        let mut next = None;
+        let mut operands = Vec::new();
         for address in reached {
             let op = op_at(address);
             if next != Some(address) || joins.contains(&address) {
@@ -48,9 +52,11 @@ impl Program {
 
             let entry = match op {
                 Op::Push(head, data) | Op::PushElement(head, data) => {
-                    Some(Entry { head: Head(head.into()), data })
+                    Some(StackEntry { head: Head(head.into()), data })
                 }
-                Op::PushMember(head) | Op::PushMemberElement(head) => Some(Entry { head, data: 0 }),
+                Op::PushMember(head) | Op::PushMemberElement(head) => {
+                    Some(StackEntry { head, data: 0 })
+                }
                 _ => None,
             };
             if pushes > 0 {

@@ -13,21 +13,21 @@ use crate::{SymbolType, Type};
 pub struct Symbol(pub(crate) u32);
 
 impl Symbol {
-    /// Its index in the program's table.
+    /// Returns the symbol's index in the program's symbol table.
     #[inline]
     pub fn index(self) -> u32 {
         self.0
     }
 }
 
-/// A symbol's header.
+/// A view of one symbol of a program: its name, type, flags and relations to other symbols.
 #[derive(Clone, Copy)]
 pub struct SymbolInfo<'a> {
     pub(crate) program: &'a Program,
     symbol: Symbol,
 }
 
-/// Where a symbol is declared, as its compiler noted.
+/// The place in the source code at which a symbol is declared, as the script compiler has recorded it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SourceSpan {
@@ -44,7 +44,7 @@ pub struct SourceSpan {
 }
 
 impl SourceSpan {
-    /// The span that the five words of a symbol's header hold.
+    /// Returns the span that the five words of a symbol's header hold.
     pub(crate) fn of(words: [u32; 5]) -> Self {
         let [file, first_line, lines, first_char, chars] = words;
         let [file, first_line, lines] = [file, first_line, lines].map(|word| word & 0x7_ffff);
@@ -53,7 +53,7 @@ impl SourceSpan {
     }
 }
 
-/// The words of a symbol's header, as the file has them.
+/// The raw words of a symbol's header, as the file stores them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct EncodedSymbol {
@@ -61,20 +61,20 @@ pub struct EncodedSymbol {
     pub extra: u32,
     /// The count in 12 bits, then the type in 4, then the flags.
     pub properties: u32,
-    /// For a function, a prototype or an instance that is no member, the address. For a class, the offset.
+    /// The address of a function, a prototype or an instance that is no member, or the offset of a class.
     pub address: u32,
     /// The index of the parent, which need not exist.
     pub parent: u32,
 }
 
 impl Program {
-    /// The symbol with this index, if there is one.
+    /// Returns the symbol with this index, if there is one.
     #[inline]
     pub fn symbol_at(&self, index: u32) -> Option<Symbol> {
         ((index as usize) < self.symbols.len()).then_some(Symbol(index))
     }
 
-    /// A symbol's header.
+    /// Returns a view of a symbol's name, type and other properties.
     ///
     /// # Panics
     /// If the symbol is from another program, and this one has fewer.
@@ -84,14 +84,14 @@ impl Program {
         SymbolInfo { program: self, symbol }
     }
 
-    /// Every symbol's header, in order of index.
+    /// Returns a view of every symbol, in order of index.
     pub fn symbols(&self) -> impl ExactSizeIterator<Item = SymbolInfo<'_>> {
         (0..self.symbols.len() as u32)
             .map(|index| SymbolInfo { program: self, symbol: Symbol(index) })
     }
 
-    /// The constant instances of a class, as ZenKit enumerates them. Instances that are declared
-    /// without a body are left out.
+    /// Returns the constant instances of a class, as ZenKit enumerates them. Instances that are declared without a body
+    /// are left out.
     pub fn instances_of(&self, class: Symbol) -> impl Iterator<Item = Symbol> {
         let instances = self.symbols().filter(|info| info.is_instance());
         instances.filter(move |info| info.class() == Some(class)).map(SymbolInfo::symbol)
@@ -104,28 +104,30 @@ impl<'a> SymbolInfo<'a> {
         &self.program.symbols[self.symbol.0 as usize]
     }
 
-    /// Its handle.
+    /// Returns the symbol's handle.
     pub fn symbol(self) -> Symbol {
         self.symbol
     }
 
-    /// Its name. A member's is `CLASS.FIELD`, and a parameter's or local's is `FUNCTION.NAME`.
+    /// Returns the symbol's name. A member's name is `CLASS.FIELD`, and a parameter's or a local's is `FUNCTION.NAME`.
     #[inline]
     pub fn name(self) -> &'a [u8] {
         self.program.name(self.symbol.0)
     }
 
-    /// Its type.
+    /// Returns the symbol's type.
     pub fn ty(self) -> SymbolType {
         self.data().header.ty()
     }
 
-    /// An array's length, a function's number of parameters, or a class's number of members.
+    /// Returns the count in the symbol's header: an array's length, a function's number of parameters, or a class's
+    /// number of members.
     pub fn count(self) -> usize {
         self.data().header.count()
     }
 
-    /// The number of values that can be read from it.
+    /// Returns the number of values that can be read from the symbol. It is 0 for one that holds no value, such as a
+    /// class.
     pub fn elements(self) -> usize {
         match self.program.layout.storage[self.symbol.0 as usize] {
             Storage::None => 0,
@@ -133,95 +135,100 @@ impl<'a> SymbolInfo<'a> {
         }
     }
 
-    /// Whether it has the flag `const`.
+    /// Returns whether the symbol has the flag `const`.
     pub fn is_const(self) -> bool {
         self.data().header.has(CONST)
     }
 
-    /// Whether it is a member of a class.
+    /// Returns whether the symbol is a member of a class.
     pub fn is_member(self) -> bool {
         self.data().header.has(MEMBER)
     }
 
-    /// Whether it has the flag `external`: the host supplies it.
+    /// Returns whether the symbol has the flag `external`, which means that the host supplies it.
     pub fn is_external(self) -> bool {
         self.data().header.has(EXTERNAL)
     }
 
-    /// Whether it has the flag `merged`, which nothing uses.
+    /// Returns whether the symbol has the flag `merged`, which nothing uses.
     pub fn is_merged(self) -> bool {
         self.data().header.has(MERGED)
     }
 
-    /// Whether it is a function with code.
+    /// Returns whether the symbol is a function with code, as opposed to an external or a `func` variable.
     pub fn is_function(self) -> bool {
         self.ty() == SymbolType::Function && self.data().header.has_code()
     }
 
-    /// Whether it is a constant instance, and not just a variable for an object.
+    /// Returns whether the symbol is a constant instance, and not just a variable for an object.
     ///
-    /// An instance that is declared without a body is not constant. It has an
-    /// [`address`](Self::address) all the same, and can be initialised.
+    /// An instance that is declared without a body is not constant. It has an [`address`](Self::address) nevertheless,
+    /// and can be initialised.
     pub fn is_instance(self) -> bool {
         self.ty() == SymbolType::Instance && self.data().header.has_code()
     }
 
-    /// Its parent: a member's class, or an instance's class or prototype.
+    /// Returns the symbol's parent: a member's class, or an instance's class or prototype.
     pub fn parent(self) -> Option<Symbol> {
         self.program.symbol_at(self.data().header.parent)
     }
 
-    /// The class that it is, or that its parents lead to.
+    /// Returns the symbol itself if it is a class, or else the class that its chain of parents leads to, if any.
     pub fn class(self) -> Option<Symbol> {
         let layout = &self.program.layout;
-        layout.lineage[self.symbol.0 as usize]
+        layout.class_of_symbol[self.symbol.0 as usize]
             .map(|class| Symbol(layout.classes[class as usize].symbol))
     }
 
-    /// The members of its [`class`](Self::class).
+    /// Returns the members of the symbol's [`class`](Self::class).
     pub fn members(self) -> impl Iterator<Item = Symbol> + use<'a> {
         let layout = &self.program.layout;
-        let class = layout.lineage[self.symbol.0 as usize].into_iter();
+        let class = layout.class_of_symbol[self.symbol.0 as usize].into_iter();
         class
             .flat_map(|class| &layout.classes[class as usize].members)
             .map(|&member| Symbol(member))
     }
 
-    /// The symbols of a function's or an external's parameters.
+    /// Returns the symbols of a function's or an external's parameters.
     pub fn parameters(self) -> impl Iterator<Item = Symbol> + use<'a> {
         let following = (self.symbol.0 + 1..).take(self.parameter_types().len());
         following.map_while(|index| self.program.symbol_at(index))
     }
 
-    /// The types of a function's or an external's parameters.
+    /// Returns the types of a function's or an external's parameters.
     #[inline]
     pub fn parameter_types(self) -> &'a [Type] {
         let routine = self.data().routine.map(|routine| self.program.routines[routine as usize]);
         routine.map_or(&[], |routine| self.program.parameter_types(routine))
     }
 
-    /// The type of its result, if it returns one.
+    /// Returns the type of a function's or an external's result, if it has one.
     pub fn result(self) -> Option<Type> {
         self.data().header.result()
     }
 
-    /// The address of its code, if it has any.
+    /// Returns the address of the symbol's code, if it has any.
     pub fn address(self) -> Option<u32> {
         self.program.body_of(self.symbol).map(|_| self.data().address)
     }
 
-    /// A member's or a class's offset in bytes, in the original engine's objects.
+    /// Returns a member's or a class's offset in bytes, in the original engine's objects.
     pub fn original_offset(self) -> Option<u32> {
-        let of_class = (self.ty() == SymbolType::Class).then_some(self.data().address);
-        self.is_member().then_some(self.data().header.extra).or(of_class)
+        if self.is_member() {
+            Some(self.data().header.extra)
+        } else if self.ty() == SymbolType::Class {
+            Some(self.data().address)
+        } else {
+            None
+        }
     }
 
-    /// A class's size in bytes, in the original engine.
+    /// Returns a class's size in bytes in the original engine, or `None` if the symbol is no class.
     pub fn original_size(self) -> Option<u32> {
         (self.ty() == SymbolType::Class).then_some(self.data().header.extra)
     }
 
-    /// The words of its header, for a host that makes its own sense of them.
+    /// Returns the raw words of the symbol's header, for a host that interprets them itself.
     #[inline]
     pub fn encoded(self) -> EncodedSymbol {
         let SymbolData { header, address, .. } = *self.data();
@@ -233,13 +240,13 @@ impl<'a> SymbolInfo<'a> {
         }
     }
 
-    /// Where it is declared.
+    /// Returns the place in the source code at which the symbol is declared.
     pub fn source(self) -> SourceSpan {
         SourceSpan::of(self.data().header.source)
     }
 }
 
-/// Its name, escaped, with `$` for a leading 0xFF.
+/// Writes the symbol's name, escaped, with `$` for a leading 0xFF.
 impl fmt::Display for SymbolInfo<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.name() {

@@ -1,17 +1,17 @@
 //! The stand-in host. It initialises every instance and calls every function, with externals that
 //! answer from a seeded generator. `docs/daedalus.md` defines the workload and its trace.
 
-mod dice;
-mod record;
+mod random_values;
 pub(crate) mod show;
+mod trace;
 
 use scriptlift_common::Frontend;
 use scriptlift_common::standin::{Faults, Output, RunError, RunOptions, RunReport, Sink, Word};
 use scriptlift_runtime::{HostError, Module, Recovery};
 
-use self::dice::Dice;
-use self::record::{Recorder, Watched};
+use self::random_values::RandomValues;
 use self::show::members;
+use self::trace::{RunTrace, Tracer};
 use crate::{
     Call, Error, FaultKind, Machine, Object, Program, Symbol, SymbolInfo, Type, Value, lenient,
 };
@@ -20,24 +20,29 @@ const CALL_DEPTH: u32 = 64;
 /// The variables that the games set around their calls.
 const ACTORS: [&str; 5] = ["SELF", "OTHER", "VICTIM", "HERO", "ITEM"];
 
+/// The stand-in's own data in the machine.
 struct Game {
-    dice: Dice,
-    recorder: Recorder,
+    random_values: RandomValues,
+    tracer: Tracer,
     npc_class: Option<Symbol>,
     item_class: Option<Symbol>,
-    /// The faults after which a lenient run has gone on.
+    /// The faults after which a lenient run has continued.
     passed_over: Faults,
 }
 
+/// The machine that the stand-in drives, and the results so far.
 struct Workload {
     machine: Machine<Game>,
+    /// The variables among `ACTORS` that the program has.
     actors: Vec<Symbol>,
-    /// In order of creation.
+    /// The objects of the instances, in order of creation.
     objects: Vec<Object>,
+    /// The number of runs so far, which the summary calls entries.
     entries: u64,
     faults: Faults,
 }
 
+/// Runs the stand-in's workload, or only the call that the options name, and writes its output to `sink`.
 pub(crate) fn run(
     module: &Module<Program>,
     options: &RunOptions,
@@ -59,12 +64,12 @@ pub(crate) fn run(
         {
             workload.initialise(instance.symbol())?;
         }
-        record::phase(&mut workload.machine, 1, &workload.objects);
+        trace::phase(&mut workload.machine, 1, &workload.objects);
     }
 
     if let Some((function, arguments)) = call {
         if let Some(result) = workload.call(program.info(function), Some(arguments))? {
-            record::print_result(&mut workload.machine, &result);
+            trace::print_result(&mut workload.machine, &result);
         }
     } else {
         for (phase, has_parameters) in [(2, false), (3, true)] {
@@ -72,15 +77,15 @@ pub(crate) fn run(
             for function in functions.filter(|info| (info.count() > 0) == has_parameters) {
                 workload.call(function, None)?;
             }
-            record::phase(&mut workload.machine, phase, &workload.objects);
+            trace::phase(&mut workload.machine, phase, &workload.objects);
         }
     }
 
     let Workload { mut machine, entries, faults, .. } = workload;
     machine.stop_recording()?;
-    machine.data_mut().recorder.printer.finish()?;
+    machine.data_mut().tracer.printer.finish()?;
     let summary =
-        format!("entries {entries}, external calls {}", machine.data().recorder.all_externals);
+        format!("entries {entries}, external calls {}", machine.data().tracer.all_externals);
     Ok(RunReport {
         summary,
         faults,
@@ -96,15 +101,16 @@ impl Workload {
     fn new(module: &Module<Program>, options: &RunOptions, sink: Sink) -> Self {
         let program = module.program();
         let game = Game {
-            dice: Dice::default(),
-            recorder: Recorder::new(options.output, sink),
+            random_values: RandomValues::default(),
+            tracer: Tracer::new(options.output, sink),
             npc_class: program.find("C_NPC"),
             item_class: program.find("C_ITEM"),
             passed_over: Faults::default(),
         };
         let mut machine = Machine::new(module, game);
         let mut limits = machine.limits();
-        (limits.budget, limits.call_depth) = (options.budget_or(limits.budget), CALL_DEPTH);
+        limits.budget = options.budget_or(limits.budget);
+        limits.call_depth = CALL_DEPTH;
         machine.set_limits(options.limits_over(limits));
         machine.bind_default(external);
         if options.lenient {
@@ -114,8 +120,8 @@ impl Workload {
                 let recovery =
                     if fault.host_error().is_some() { Recovery::Fail } else { lenient(fault) };
                 if recovery == Recovery::Continue {
-                    game.recorder.passed_over(fault);
-                    // Past the end of the code there is nothing to go on with, and the fault stops the entry.
+                    game.tracer.passed_over(fault);
+                    // Past the end of the code there is nothing to continue with, and the fault ends the run.
                     if fault.position().is_some_and(|address| program.is_decoded(address)) {
                         game.passed_over.add(fault);
                     }
@@ -129,19 +135,20 @@ impl Workload {
         Self { machine, actors, objects: Vec::new(), entries: 0, faults: Faults::default() }
     }
 
+    /// Creates an object for an instance and runs the instance's code on it.
     fn initialise(&mut self, instance: Symbol) -> Result<(), RunError> {
-        self.machine.data_mut().dice.reseed(instance);
+        self.machine.data_mut().random_values.reseed(instance);
         let object = self.machine.create_object(instance).map_err(|error| self.give_up(error))?;
         self.machine.set(instance, object).map_err(unable)?;
-        let watched = Watched::begin(&mut self.machine, "init", instance, &[], &[object]);
+        let run_trace = RunTrace::begin(&mut self.machine, "init", instance, &[], &[object]);
         let outcome = self.machine.initialise(instance, object).map(|()| Value::Void);
-        self.finish(watched, outcome)?;
+        self.finish(run_trace, outcome)?;
 
-        self.adopt(instance, object);
+        self.register_object(instance, object);
         Ok(())
     }
 
-    /// Takes the place of initialising the instances.
+    /// Restores a save and registers its objects, instead of initialising the instances.
     fn restore(&mut self, save: &[u8]) -> Result<(), RunError> {
         self.machine.restore(save)?;
         for object in self.machine.objects().collect::<Vec<_>>() {
@@ -151,19 +158,21 @@ impl Workload {
             if members(&self.machine, object)
                 .all(|member| self.machine.get::<Value>(member).is_ok())
             {
-                self.adopt(origin, object);
+                self.register_object(origin, object);
             }
         }
         Ok(())
     }
 
-    fn adopt(&mut self, instance: Symbol, object: Object) {
+    /// Adds an object to those that are hashed and that can be passed to scripts.
+    fn register_object(&mut self, instance: Symbol, object: Object) {
         let class = self.machine.program().info(instance).class();
-        self.machine.data_mut().dice.add_object(class, object);
+        self.machine.data_mut().random_values.add_object(class, object);
         self.objects.push(object);
     }
 
-    /// Calls a function, with made-up arguments unless some are given.
+    /// Calls a function with the `given` arguments, or else with random ones. Returns its result, or `None` if it has
+    /// faulted.
     fn call(
         &mut self,
         function: SymbolInfo<'_>,
@@ -171,12 +180,16 @@ impl Workload {
     ) -> Result<Option<Value>, RunError> {
         let program = self.machine.program().clone();
         let class_of = |symbol: Symbol| program.info(symbol).class();
-        self.machine.data_mut().dice.reseed(function.symbol());
+        self.machine.data_mut().random_values.reseed(function.symbol());
         let mut picked = Vec::new();
         for &actor in &self.actors {
-            let pick = self.machine.data_mut().dice.pick(class_of(actor));
+            let pick = self.machine.data_mut().random_values.pick(class_of(actor));
             self.machine.set(actor, pick).map_err(unable)?;
-            picked.extend(pick.filter(|object| !picked.contains(object)));
+            if let Some(object) = pick
+                && !picked.contains(&object)
+            {
+                picked.push(object);
+            }
         }
 
         let arguments: Vec<Value> = if let Some(given) = given {
@@ -188,41 +201,43 @@ impl Workload {
             });
             values.collect::<Result<_, _>>().map_err(unable)?
         } else {
-            let (dice, mut parameters) = (&mut self.machine.data_mut().dice, function.parameters());
-            let make = |&ty| dice.make(ty, parameters.next().and_then(class_of));
+            let random_values = &mut self.machine.data_mut().random_values;
+            let mut parameters = function.parameters();
+            let make = |&ty| random_values.make(ty, parameters.next().and_then(class_of));
             function.parameter_types().iter().map(make).collect()
         };
-        let watched =
-            Watched::begin(&mut self.machine, "call", function.symbol(), &arguments, &picked);
+        let run_trace =
+            RunTrace::begin(&mut self.machine, "call", function.symbol(), &arguments, &picked);
         let outcome = self.machine.call(function.symbol(), &arguments[..]);
-        self.finish(watched, outcome)
+        self.finish(run_trace, outcome)
     }
 
+    /// Traces and counts the outcome of a run. Returns its result, or `None` if it has faulted.
     fn finish(
         &mut self,
-        watched: Option<Watched>,
+        run_trace: Option<RunTrace>,
         outcome: Result<Value, Error>,
     ) -> Result<Option<Value>, RunError> {
-        self.machine.data_mut().recorder.printer.check()?;
+        self.machine.data_mut().tracer.printer.check()?;
         let outcome = match outcome {
             Ok(value) => Ok(value),
             Err(Error::Fault(fault)) => Err(fault),
             Err(error) => return Err(self.give_up(error)),
         };
         if outcome.as_ref().is_err_and(|fault| fault.kind() == FaultKind::Memory) {
-            self.machine.data_mut().recorder.heap_limit_met();
+            self.machine.data_mut().tracer.heap_limit_met();
         }
-        if let Some(watched) = watched {
-            watched.end(&mut self.machine, &outcome);
+        if let Some(run_trace) = run_trace {
+            run_trace.end(&mut self.machine, &outcome);
         }
         self.entries += 1;
         Ok(outcome.inspect_err(|fault| self.faults.add(fault)).ok())
     }
 
-    /// Ends the run for an error that may be the limit on the heap.
+    /// Converts an error that ends the workload, and marks the trace if the error is the limit on the heap.
     fn give_up(&mut self, error: Error) -> RunError {
         if matches!(error, Error::OutOfMemory) {
-            self.machine.data_mut().recorder.heap_limit_met();
+            self.machine.data_mut().tracer.heap_limit_met();
         }
         unable(error)
     }
@@ -232,7 +247,7 @@ fn unable(error: Error) -> RunError {
     RunError::Unable(error.to_string())
 }
 
-/// Every external, whatever its name.
+/// Serves as the host function of every external: traces the call, and returns a random value of the result's type.
 fn external(call: &mut Call<Game>) -> Result<Value, HostError> {
     let function = call.program().info(call.function());
     let result = function.result();
@@ -241,20 +256,21 @@ fn external(call: &mut Call<Game>) -> Result<Value, HostError> {
 
     let game = call.data_mut();
     let class = if gives_item { game.item_class } else { game.npc_class };
-    let value = result.map_or(Value::Void, |ty| game.dice.make(ty, class));
-    game.recorder.all_externals += 1;
-    if game.recorder.output != Output::Plain {
-        record::external(call, &value)?;
+    let value = result.map_or(Value::Void, |ty| game.random_values.make(ty, class));
+    game.tracer.all_externals += 1;
+    if game.tracer.output != Output::Plain {
+        trace::external(call, &value)?;
     }
     Ok(value)
 }
 
-/// An argument as it was typed. An object is named by a variable that holds it.
+/// An argument from the command line. An object is named by a variable that holds it.
 enum Argument {
     Value(Value),
     Variable(Symbol),
 }
 
+/// Resolves the function that the command line names, and parses `words` as its arguments.
 fn parse_call(
     program: &Program,
     name: &Word,

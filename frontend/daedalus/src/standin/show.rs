@@ -1,4 +1,4 @@
-//! Values and variables as traces spell them.
+//! Formats values and variables for traces.
 
 use std::fmt::{self, Display};
 
@@ -6,7 +6,7 @@ use scriptlift_common::listing::Quoted;
 
 use crate::{Object, Store, Symbol, Value, Variable};
 
-/// A value as traces show it.
+/// Formats a value as traces show it.
 pub(crate) fn show<'a, H: 'static>(store: &'a Store<H>, value: &'a Value) -> impl Display {
     fmt::from_fn(move |f| match value {
         Value::Void => Ok(()),
@@ -20,33 +20,39 @@ pub(crate) fn show<'a, H: 'static>(store: &'a Store<H>, value: &'a Value) -> imp
     })
 }
 
-/// `VERB NAME ARG...`
+/// Formats a call as `VERB NAME ARG...`.
 pub(crate) fn invocation<H: 'static>(
     store: &Store<H>,
     verb: &str,
     symbol: Symbol,
     arguments: &[Value],
 ) -> String {
-    let start = format!("{verb} {}", store.program().info(symbol));
-    arguments.iter().fold(start, |line, argument| format!("{line} {}", show(store, argument)))
+    let mut line = format!("{verb} {}", store.program().info(symbol));
+    for argument in arguments {
+        line += &format!(" {}", show(store, argument));
+    }
+    line
 }
 
 pub(crate) fn read<H: 'static>(store: &Store<H>, variable: Variable) -> Value {
     store.get(variable).expect("only cells that exist are shown")
 }
 
-/// `NAME[I] VALUE`
+/// Formats a variable and its current value as `NAME[I] VALUE`.
 pub(crate) fn assignment<H: 'static>(store: &Store<H>, variable: Variable) -> impl Display {
-    let (name, value) = (store.program().info(variable.symbol()), read(store, variable));
+    let name = store.program().info(variable.symbol());
+    let value = read(store, variable);
     fmt::from_fn(move |f| write!(f, "{name}[{}] {}", variable.element(), show(store, &value)))
 }
 
+/// Formats an object's member and its current value as `put OBJECT NAME[I] VALUE`.
 pub(crate) fn put<H: 'static>(store: &Store<H>, object: Object, member: Variable) -> impl Display {
     fmt::from_fn(move |f| {
         write!(f, "put {} {}", show(store, &object.into()), assignment(store, member))
     })
 }
 
+/// Returns every element of the array that `first` belongs to.
 pub(crate) fn elements<H: 'static>(
     store: &Store<H>,
     first: Variable,
@@ -54,6 +60,7 @@ pub(crate) fn elements<H: 'static>(
     (0..store.program().info(first.symbol()).elements()).map(move |element| first.at(element))
 }
 
+/// Returns every element of every member of an object's class.
 pub(crate) fn members<H: 'static>(
     store: &Store<H>,
     object: Object,

@@ -1,4 +1,5 @@
-//! The random host's own objects, and its raw access.
+//! The part of the random host that stores objects' members itself, in structs or behind callbacks, and that uses raw
+//! access.
 
 use std::collections::BTreeSet;
 use std::ptr::NonNull;
@@ -18,32 +19,35 @@ use crate::{
     Variable,
 };
 
+/// The size of each of the host's structs, in words.
 const WORDS: usize = 32;
-/// What the callbacks refuse to give to a script.
+/// The value that the callbacks refuse to give to a script.
 const POISON: Value = Value::Int(3);
-/// The accessors refuse to give a script a string whose length leaves this remainder by 4, and to
-/// take one that leaves that.
+/// The accessors refuse to give a script a string whose length modulo 4 is this.
 const UNREADABLE: usize = 3;
+/// The accessors refuse to store a string whose length modulo 4 is this.
 const UNWRITABLE: usize = 2;
 
+/// The objects whose members the random host stores, and the values of those members.
 #[derive(Default)]
-pub(super) struct Keeper {
-    /// The objects that it keeps, each in a struct or else behind callbacks.
-    homes: Vec<(Object, Option<Arc<[AtomicU32; WORDS]>>)>,
-    /// The object that it does not attach again after a restore.
-    neglected: Option<Object>,
-    /// By struct, member and element.
+pub(super) struct HostObjects {
+    /// The attached objects, each with its struct, or with `None` if it is behind callbacks.
+    attachments: Vec<(Object, Option<Arc<[AtomicU32; WORDS]>>)>,
+    /// The object that the host does not attach again after a restore.
+    left_waiting: Option<Object>,
+    /// The strings in structs, by the struct's address, the member and the element.
     texts: HashMap<(usize, Symbol, usize), Text>,
+    /// The values behind callbacks, by object, member and element.
     values: HashMap<(Option<Object>, Symbol, usize), Value>,
     pub(super) watched: BTreeSet<Object>,
-    /// Whether it is the host itself that reads.
-    pub(super) is_looking: bool,
+    /// Whether the host itself is reading members for its log, in which case no getter fails.
+    pub(super) is_logging: bool,
 }
 
-impl Keeper {
+impl HostObjects {
     fn get_text(&self, key: (usize, Symbol, usize)) -> Result<Text, HostError> {
         let text = self.texts.get(&key).cloned().unwrap_or_default();
-        if text.len() % 4 == UNREADABLE && !self.is_looking {
+        if text.len() % 4 == UNREADABLE && !self.is_logging {
             return Err(HostError::new("the string cannot be read"));
         }
         Ok(text)
@@ -62,25 +66,24 @@ impl Keeper {
 pub(super) fn bind_classes(store: &mut Store<Game>) {
     let program = store.program().clone();
     for class in program.symbols().filter(|info| info.ty() == SymbolType::Class) {
-        let (mut layout, rng) =
-            (StructLayout::<Game>::new(), &mut store.data_mut().random_host.rng);
+        let mut layout = StructLayout::<Game>::new();
+        let rng = &mut store.data_mut().random_host.rng;
         for member in class.members().map(|member| program.info(member)) {
-            let (name, symbol) = (
-                member.name().splitn(2, |&byte| byte == b'.').last().unwrap_or_default(),
-                member.symbol(),
-            );
+            let name = member.name().splitn(2, |&byte| byte == b'.').last().unwrap_or_default();
+            let symbol = member.symbol();
             // Fields may overlap.
-            let (offset, count) = (rng.below(WORDS - 4) * 4, rng.pick(&[0, 1, 2, 4, 4, 4]));
+            let offset = rng.below(WORDS - 4) * 4;
+            let count = rng.pick(&[0, 1, 2, 4, 4, 4]);
             layout = match member.ty().value_type() {
                 Some(Type::Float) => layout.floats(name, offset, count),
                 Some(Type::Text) => layout.try_texts(
                     name,
                     count,
                     move |game, host, element| {
-                        game.keeper.get_text((host.addr().get(), symbol, element))
+                        game.host_objects.get_text((host.addr().get(), symbol, element))
                     },
                     move |game, host, element, text| {
-                        game.keeper.set_text((host.addr().get(), symbol, element), text)
+                        game.host_objects.set_text((host.addr().get(), symbol, element), text)
                     },
                 ),
                 _ => layout.ints(name, offset, count),
@@ -106,18 +109,18 @@ pub(super) fn set_first_callbacks(store: &mut Store<Game>) {
             let recovery = on_fault(call.data_mut(), fault);
             log(call, format!("culprit {:?}", crate::culprit(fault)), "");
             // A call into a script from here could fault without end.
-            let _ = rummage_without_calls(call, Symbol(0));
+            let _ = use_raw_access_without_calls(call, Symbol(0));
             recovery
         });
     }
     // Generated programs leave this constant unused.
     if store.data_mut().random_host.rng.one_in(2) {
         let constant = store.program().find(TRAPPED);
-        store.set_trap(constant, rummage).expect("the symbol is the program's");
+        store.set_trap(constant, use_raw_access_with_calls).expect("the symbol is the program's");
     }
 }
 
-/// Makes an object, which lives in any of the places that one can.
+/// Creates an object whose members are stored, at random, in the machine, in a struct or behind callbacks.
 pub(super) fn create(store: &mut Store<Game>, instance: Symbol) -> Result<Object, crate::Error> {
     let choice = store.data_mut().random_host.rng.below(6);
     let object = if choice == 0 {
@@ -126,34 +129,35 @@ pub(super) fn create(store: &mut Store<Game>, instance: Symbol) -> Result<Object
         store.create_object(instance)
     }?;
     if choice < 5 {
-        let home = (object, (choice > 1).then(Arc::default));
-        attach(store, &home);
-        store.data_mut().keeper.homes.push(home);
+        let attachment = (object, (choice > 1).then(Arc::default));
+        attach(store, &attachment);
+        store.data_mut().host_objects.attachments.push(attachment);
     }
     Ok(object)
 }
 
 /// Now and then, chooses anew which object is to be left waiting after a restore, if any. Returns
 /// whether it has.
-pub(super) fn choose_neglected(store: &mut Store<Game>) -> bool {
-    let Game { random_host, objects, keeper, .. } = store.data_mut();
+pub(super) fn choose_left_waiting(store: &mut Store<Game>) -> bool {
+    let Game { random_host, objects, host_objects, .. } = store.data_mut();
     let chooses = random_host.rng.one_in(3);
     if chooses {
-        keeper.neglected = random_host.rng.choose(objects.iter().copied());
+        host_objects.left_waiting = random_host.rng.choose(objects.iter().copied());
     }
     chooses
 }
 
-/// Gives the objects that wait after a restore their homes again, apart from the neglected one.
+/// Attaches the objects that are waiting after a restore again, except the one that is to be left waiting.
 pub(super) fn attach_all(store: &mut Store<Game>) {
     let waiting: Vec<_> = store.waiting_objects().collect();
-    for home @ (object, _) in &store.data().keeper.homes.clone() {
-        if waiting.contains(object) && store.data().keeper.neglected != Some(*object) {
-            attach(store, home);
+    for attachment @ (object, _) in &store.data().host_objects.attachments.clone() {
+        if waiting.contains(object) && store.data().host_objects.left_waiting != Some(*object) {
+            attach(store, attachment);
         }
     }
 }
 
+/// Attaches an object to the struct `words`, or to callbacks if there is none.
 #[expect(unsafe_code, reason = "gives the machine a struct")]
 fn attach(store: &mut Store<Game>, (object, words): &(Object, Option<Arc<[AtomicU32; WORDS]>>)) {
     // The object may have been freed.
@@ -171,9 +175,11 @@ impl Members<Game> for Callbacks {
         if ikarus::is_position(store, member) {
             return Ok(ikarus::get_position(store));
         }
-        let keeper = &store.data().keeper;
-        match keeper.values.get(&(member.object(), member.symbol(), member.element())) {
-            Some(&POISON) if !keeper.is_looking => Err(HostError::new("the getter has failed")),
+        let host_objects = &store.data().host_objects;
+        match host_objects.values.get(&(member.object(), member.symbol(), member.element())) {
+            Some(&POISON) if !host_objects.is_logging => {
+                Err(HostError::new("the getter has failed"))
+            }
             value => Ok(value.cloned().unwrap_or(Value::Void)),
         }
     }
@@ -188,10 +194,10 @@ impl Members<Game> for Callbacks {
             return ikarus::set_position(call, &value);
         }
         call.data_mut()
-            .keeper
+            .host_objects
             .values
             .insert((member.object(), member.symbol(), member.element()), value);
-        rummage(call, member.symbol())
+        use_raw_access_with_calls(call, member.symbol())
     }
 }
 
@@ -201,18 +207,16 @@ pub(super) fn interfere(store: &mut Store<Game>) {
     let rng = &mut store.data_mut().random_host.rng;
     let routine =
         rng.choose(program.symbols().filter(|info| info.address().is_some() || info.is_external()));
-    let (routine, variable) = (
-        routine.map(|info| info.symbol()),
-        rng.choose(program.symbols()).map(|info| info.symbol()),
-    );
+    let routine = routine.map(|info| info.symbol());
+    let variable = rng.choose(program.symbols()).map(|info| info.symbol());
     let outcome = match (rng.below(12), routine) {
         (6, Some(routine)) => store.stop_saving_locals(routine),
         (7 | 8, _) => return watch(store),
-        (9 | 10, Some(routine)) => return drop(rummage(store.raw(), routine)),
-        (0 | 1, Some(routine)) => store.bind_naked(routine, rummage),
+        (9 | 10, Some(routine)) => return drop(use_raw_access_with_calls(store.raw(), routine)),
+        (0 | 1, Some(routine)) => store.bind_naked(routine, use_raw_access_with_calls),
         (2 | 3, Some(routine)) => store.save_locals(routine),
         (4, _) => store.remove_trap(program.symbols().map(|info| info.symbol())),
-        _ => store.set_trap(variable, rummage),
+        _ => store.set_trap(variable, use_raw_access_with_calls),
     };
     log(store, format!("raw {}", outcome.is_ok()), "");
 }
@@ -221,18 +225,18 @@ pub(super) fn interfere(store: &mut Store<Game>) {
 fn watch(store: &mut Store<Game>) {
     for object in store.data().objects.clone() {
         store.watch(object).expect("the host holds it");
-        store.data_mut().keeper.watched.insert(object);
+        store.data_mut().host_objects.watched.insert(object);
     }
 }
 
 /// Takes the watched objects that scripts no longer refer to, and panics unless a search finds the same.
 pub(super) fn take_unreferenced(store: &mut Store<Game>) -> Vec<Object> {
-    let watched = store.data().keeper.watched.clone().into_iter();
+    let watched = store.data().host_objects.watched.clone().into_iter();
     let expected: Vec<_> =
         watched.filter(|&it| matches!(store.is_referenced(it), Ok(false))).collect();
     let taken: Vec<_> = std::iter::from_fn(|| store.next_unreferenced()).collect();
     assert_eq!(taken, expected, "the counts of references are wrong");
-    store.data_mut().keeper.watched.retain(|object| !taken.contains(object));
+    store.data_mut().host_objects.watched.retain(|object| !taken.contains(object));
     taken
 }
 
@@ -251,22 +255,23 @@ pub(super) fn describe(store: &Store<Game>, operand: &Operand) -> String {
     }
 }
 
-/// Does a few of the things that take raw access.
-fn rummage(call: &mut RawCall<Game>, symbol: Symbol) -> Result<(), HostError> {
+/// Makes a few random uses of raw access, which may include calls into scripts.
+fn use_raw_access_with_calls(call: &mut RawCall<Game>, symbol: Symbol) -> Result<(), HostError> {
     use_raw_access(call, symbol, true)
 }
 
-fn rummage_without_calls(call: &mut RawCall<Game>, symbol: Symbol) -> Result<(), HostError> {
+fn use_raw_access_without_calls(call: &mut RawCall<Game>, symbol: Symbol) -> Result<(), HostError> {
     use_raw_access(call, symbol, false)
 }
 
+/// Logs the raw state, makes a few random changes to it, and may fail. It calls scripts only if `may_call`.
 fn use_raw_access(
     call: &mut RawCall<Game>,
     symbol: Symbol,
     may_call: bool,
 ) -> Result<(), HostError> {
-    let (program, place) =
-        (call.program().clone(), ScriptLocation(None, &call.stack_trace()).to_string());
+    let program = call.program().clone();
+    let place = ScriptLocation(None, &call.stack_trace()).to_string();
     let top = call.peek(0).map(|operand| describe(call, &operand));
     let mut line = format!(
         "raw {} {:?} {:?} {top:?} {}",
@@ -287,10 +292,12 @@ fn use_raw_access(
     }
     while call.data_mut().random_host.rng.one_in(2) {
         let Game { random_host, objects, .. } = call.data_mut();
-        let (object, rng) = (random_host.rng.choose(objects.iter().copied()), &mut random_host.rng);
-        let (ty, info) =
-            (rng.pick(&Type::ALL), rng.choose(program.symbols()).unwrap_or(program.info(symbol)));
-        let (address, element) = (rng.below(program.code_size() as usize + 1) as u32, rng.below(3));
+        let rng = &mut random_host.rng;
+        let object = rng.choose(objects.iter().copied());
+        let ty = rng.pick(&Type::ALL);
+        let info = rng.choose(program.symbols()).unwrap_or(program.info(symbol));
+        let address = rng.below(program.code_size() as usize + 1) as u32;
+        let element = rng.below(3);
         let body = rng.choose(program.symbols().filter(|info| info.address().is_some()));
         let body = body.map(|info| info.symbol());
         let outcome = match rng.below(if may_call { 9 } else { 8 }) {

@@ -1,4 +1,7 @@
-//! Lets an object's members live in the host's struct, or behind its callbacks.
+//! Lets the host choose an object's *backing*, which is where its members are stored: in the machine (the default), in
+//! one of the host's structs, or behind the host's callbacks.
+//!
+//! The host *binds* a class to the layout of a struct once, and then *attaches* each object to its own struct.
 
 use std::ffi::c_void;
 use std::fmt;
@@ -10,34 +13,42 @@ use scriptlift_runtime::{Assumption, HostError, Text};
 
 use super::mismatch;
 use crate::machine::{Accessors, Action};
-use crate::objects::{Field, Home, HostStruct, Placement};
+use crate::objects::{Backing, Field, HostStruct, Placement};
 use crate::program::Storage;
 use crate::{Error, Object, Program, RawCall, Store, Symbol, ToSymbol, Type, Value, Variable};
 
-/// The callbacks behind an object's members. Each is given one element of a member of that object.
+/// The callbacks through which the host stores an object's members. Each call is for one element of one member.
+///
+/// See [`Store::attach_callbacks`] and [`Store::set_default_members`].
 pub trait Members<H>: Send + Sync {
-    /// Reads it. [`Value::Void`] stands for the default.
+    /// Returns the value of `member`. [`Value::Void`] stands for the default value of the member's type.
     fn get(&self, store: &Store<H>, member: Variable) -> Result<Value, HostError>;
 
-    /// Writes it.
+    /// Writes `value` to `member`. `call` gives raw access to the script that is assigning, if there is one.
     fn set(&self, call: &mut RawCall<H>, member: Variable, value: Value) -> Result<(), HostError>;
 }
 
-/// The fields of one of the host's structs, by the names of the members that they are for.
+/// The layout of one of the host's structs, for [`Store::bind_class`]. Each field is named after the member that it
+/// stores, without the class's name.
 pub struct StructLayout<H>(Vec<(Text, usize, Access<H>)>);
 
+/// How the machine reaches one field of a host's struct.
 enum Access<H> {
+    /// Consecutive ints or floats, which start at this offset in bytes.
     Words(Type, usize),
+    /// Strings, which are read and written through accessors.
     Texts(Accessors<H>),
 }
 
-/// A way in which a class and a struct differ. What the struct has no place for lives in the machine.
+/// A difference between a script's class and the host's struct, as [`Store::bind_class`] reports it. A member that the
+/// struct has no field for is stored in the machine, or behind the [default callbacks](Store::set_default_members) if
+/// there are any.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Misfit {
-    /// The member's name, with its class's.
+    /// The member's full name, as `CLASS.MEMBER`.
     pub member: Text,
-    /// What differs, in words.
+    /// A description of the difference, which reads on from the member's name.
     pub reason: String,
 }
 
@@ -56,20 +67,22 @@ impl<H> Access<H> {
     }
 }
 
-/// The member of a class that has a name, which is given without the class's.
+/// Finds a member of `class` by its name, which is given without the `CLASS.` prefix.
 fn member_named(program: &Program, class: Symbol, name: &[u8]) -> Option<Symbol> {
     let member = program.find([program.info(class).name(), name].join(&b'.'))?;
     let is_member = matches!(program.layout.storage[member.0 as usize], Storage::Member { .. });
     (is_member && program.info(member).class() == Some(class)).then_some(member)
 }
 
-/// The ways in which a class differs from a struct. Each field has its member's name, its type and its length.
+/// Returns the differences between a class and a struct. Each of the struct's `fields` is given as its member's name,
+/// its type and its number of elements.
 pub(crate) fn misfits(
     program: &Program,
     class: Symbol,
     fields: &[(Text, Option<Type>, usize)],
 ) -> Vec<Misfit> {
-    let (mut misfits, mut bound) = (Vec::new(), HashSet::new());
+    let mut misfits = Vec::new();
+    let mut bound = HashSet::new();
     for (name, field_type, given) in fields {
         let member = member_named(program, class, name);
         bound.extend(member);
@@ -100,24 +113,26 @@ impl<H> Default for StructLayout<H> {
 }
 
 impl<H> StructLayout<H> {
-    /// One with no fields.
+    /// Creates a layout with no fields.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Adds `count` `i32`s in a row, `offset` bytes into the struct. They serve a func member too.
+    /// Adds a field of `count` consecutive `i32`s, which starts `offset` bytes into the struct. It can store an `int`
+    /// or a `func` member.
     #[must_use]
     pub fn ints(self, member: impl AsRef<[u8]>, offset: usize, count: usize) -> Self {
         self.with(member.as_ref(), count, Access::Words(Type::Int, offset))
     }
 
-    /// The same for `f32`s.
+    /// Adds a field of `count` consecutive `f32`s, which starts `offset` bytes into the struct.
     #[must_use]
     pub fn floats(self, member: impl AsRef<[u8]>, offset: usize, count: usize) -> Self {
         self.with(member.as_ref(), count, Access::Words(Type::Float, offset))
     }
 
-    /// Adds `count` strings. The accessors get the struct and the element, and `set` must copy the bytes.
+    /// Adds a field of `count` strings, which are read by `get` and written by `set`. Both accessors receive the host's
+    /// data, the pointer to the struct and the index of the element. `set` must copy the bytes.
     #[must_use]
     pub fn texts(
         self,
@@ -137,8 +152,8 @@ impl<H> StructLayout<H> {
         )
     }
 
-    /// Adds `count` strings as [`texts`](Self::texts) does, with accessors that can fail. An error is a
-    /// `host` fault of the script that has used the member, or an [`Error::Host`] if the host has.
+    /// Adds a field of `count` strings as [`texts`](Self::texts) does, with accessors that can fail. An error becomes a
+    /// `host` fault if a script made the access, and an [`Error::Host`] if the host did.
     #[must_use]
     pub fn try_texts(
         self,
@@ -160,8 +175,9 @@ impl<H> StructLayout<H> {
         )
     }
 
-    /// Adds `count` strings as [`try_texts`](Self::try_texts) does, with a getter that lends the bytes. They may
-    /// be in the struct, in the host's data, or in the spare vector that it is given, which it must clear first.
+    /// Adds a field of `count` strings as [`try_texts`](Self::try_texts) does, with a getter that returns borrowed
+    /// bytes. The bytes may be in the struct, in the host's data, or in the scratch vector that the getter receives and
+    /// must clear before use.
     #[must_use]
     pub fn borrowed_texts(
         self,
@@ -194,9 +210,9 @@ impl<H> fmt::Debug for StructLayout<H> {
 }
 
 impl<H: 'static> Store<H> {
-    /// Says which struct the objects of a class are [attached](Self::attach_struct) to from now on.
+    /// Sets the layout of the structs that objects of `class` are [attached](Self::attach_struct) to from now on.
     ///
-    /// Mods change classes, so it is no error if the two differ. The differences are returned.
+    /// Returns the differences between the class and the struct. They are not errors, because mods change classes.
     pub fn bind_class(
         &mut self,
         class: impl ToSymbol,
@@ -204,9 +220,10 @@ impl<H: 'static> Store<H> {
     ) -> Result<Vec<Misfit>, Error> {
         let program = self.program().clone();
         let (info, layout) = (program.info(class.to_symbol(&program)?), &program.layout);
-        let class = layout.lineage[info.symbol().0 as usize]
-            .filter(|_| info.class() == Some(info.symbol()));
-        let class = class.ok_or_else(|| mismatch(info, "is not a class"))?;
+        let class = match layout.class_of_symbol[info.symbol().0 as usize] {
+            Some(class) if info.class() == Some(info.symbol()) => class,
+            _ => return Err(mismatch(info, "is not a class")),
+        };
         let is_placed = |offset: usize, count: usize| {
             offset.is_multiple_of(4) && (offset / 4).saturating_add(count) < 1 << 29
         };
@@ -226,7 +243,7 @@ impl<H: 'static> Store<H> {
             .iter()
             .map(|(name, count, access)| (name.clone(), Some(access.ty()), *count))
             .collect();
-        let keepers = &mut self.state_mut().keepers;
+        let host_storage = &mut self.state_mut().host_storage;
         let mut places = vec![Field::Absent; layout.classes[class as usize].size as usize];
         for (name, given, access) in fields.0 {
             let storage = member_named(&program, info.symbol(), &name)
@@ -244,19 +261,21 @@ impl<H: 'static> Store<H> {
                     }
                 }
                 Access::Texts(pair) => {
-                    elements.fill(Field::Text(keepers.accessors.len() as u32));
-                    keepers.accessors.push(pair);
+                    elements.fill(Field::Text(host_storage.accessors.len() as u32));
+                    host_storage.accessors.push(pair);
                 }
             }
         }
-        keepers.placements.insert(class, Arc::new(Placement::new(layout, class, places.into())));
+        host_storage
+            .placements
+            .insert(class, Arc::new(Placement::new(layout, class, places.into())));
         let misfits = misfits(&program, info.symbol(), &described);
-        keepers.struct_fields.insert(info.symbol(), described);
+        host_storage.struct_fields.insert(info.symbol(), described);
         Ok(misfits)
     }
 
-    /// Makes a struct the home of an object's members. Nothing is copied, and native code reads and
-    /// writes its ints and floats directly. The host still owns it.
+    /// Stores an object's members in the host's struct at `pointer` from now on. Nothing is copied, and native code
+    /// reads and writes the struct's ints and floats directly. The host still owns the struct.
     ///
     /// # Safety
     /// The struct must have the fields that its class was last [bound](Self::bind_class) to, aligned.
@@ -269,14 +288,15 @@ impl<H: 'static> Store<H> {
         object: Object,
         pointer: NonNull<c_void>,
     ) -> Result<(), Error> {
-        let placement = self.state().keepers.placements.get(&self.object(object)?.class).cloned();
+        let placement =
+            self.state().host_storage.placements.get(&self.object(object)?.class).cloned();
         let placement = placement.ok_or(mismatch(
             self.program().info(self.origin(object)?),
             "has no class that is bound to a struct",
         ))?;
         self.state_mut().core.invalidate(Assumption::DistinctMembers);
-        // SAFETY: the caller vouches for the struct, with this placement.
-        self.rehome(object, Home::Struct(unsafe { HostStruct::new(pointer) }, placement))
+        // SAFETY: the caller guarantees that the struct has the fields of this placement.
+        self.set_backing(object, Backing::Struct(unsafe { HostStruct::new(pointer) }, placement))
     }
 
     /// Attaches a struct as [`attach_struct`](Self::attach_struct) does, but refuses an object that is
@@ -296,12 +316,12 @@ impl<H: 'static> Store<H> {
             let origin = self.program().info(self.origin(object)?);
             return Err(mismatch(class, format!("is not the class of this object of `{origin}`")));
         }
-        // SAFETY: the caller vouches for a struct of the object's class.
+        // SAFETY: the caller guarantees that the struct is one for the object's class.
         unsafe { self.attach_struct(object, pointer) }
     }
 
-    /// The struct that an object is attached to, if it is attached to one and is of this `class`. Use it
-    /// for the objects that scripts pass, since they can pass one of any class.
+    /// Returns the struct that an object is attached to, or `None` if it has none or is not of `class`. Use this for
+    /// the objects that scripts pass, since scripts can pass an object of any class.
     pub fn struct_of_class(
         &self,
         object: Object,
@@ -311,75 +331,80 @@ impl<H: 'static> Store<H> {
         if self.class_of(object)? == Some(class) { self.struct_of(object) } else { Ok(None) }
     }
 
-    /// The struct that an object is attached to, if it is. It has the type for the object's own
-    /// [class](Self::class_of); [`struct_of_class`](Self::struct_of_class) checks that.
+    /// Returns the struct that an object is attached to, if any. The struct has the layout that was bound to the
+    /// object's own [class](Self::class_of); [`struct_of_class`](Self::struct_of_class) also checks the class.
     #[inline]
     pub fn struct_of(&self, object: Object) -> Result<Option<NonNull<c_void>>, Error> {
-        Ok(if let Home::Struct(host, _) = self.object(object)?.home() {
+        Ok(if let Backing::Struct(host, _) = self.object(object)?.backing() {
             Some(host.pointer())
         } else {
             None
         })
     }
 
-    /// Puts an object's members behind callbacks. Native code calls out for each access to one.
+    /// Routes every access to an object's members through the callbacks `members`. Native code makes a call for each
+    /// such access.
     pub fn attach_callbacks(
         &mut self,
         object: Object,
         members: Arc<dyn Members<H>>,
     ) -> Result<(), Error> {
-        self.rehome(object, Home::Callbacks)?;
-        self.state_mut().keepers.callbacks.insert(object, members);
+        self.set_backing(object, Backing::Callbacks)?;
+        self.state_mut().host_storage.callbacks.insert(object, members);
         Ok(())
     }
 
-    /// Sets the callbacks for the members that the host's objects have no other place for. Those are all the members
-    /// of a [classless](Self::create_classless_object) object without callbacks of its own, and whatever an object
-    /// in a struct lacks: the members that the struct has no field for, and those of other classes.
+    /// Sets the fallback callbacks for members that have no other storage. They serve all the members of a
+    /// [classless](Self::create_classless_object) object without callbacks of its own. For an object that is attached
+    /// to a struct, they serve the members that the struct has no field for, and the members of other classes.
     pub fn set_default_members(&mut self, members: Arc<dyn Members<H>>) {
         let state = self.state_mut();
-        state.keepers.default_members = Some(members);
+        state.host_storage.default_members = Some(members);
         state.memory.has_default_members = true;
         self.recorder().action(Action::SetDefaultMembers, ());
     }
 
-    /// Copies an object's members into the machine, where they live from now on. The host may then
-    /// destroy its struct, even though scripts still refer to the object.
+    /// Copies an object's members into the machine, where they are stored from now on. The host may then destroy its
+    /// struct, even though scripts still refer to the object.
     ///
-    /// If a member cannot be copied, the machine lets go of the struct all the same, and the object
+    /// If a member cannot be copied, the machine still stops using the struct, and the object
     /// [waits](Self::waiting_objects).
     pub fn detach(&mut self, object: Object) -> Result<(), Error> {
         if self.object(object)?.is_waiting() {
             return Err(Error::WaitingObject);
         }
         let values = self.members_of(object);
-        self.rehome(object, Home::Machine)?;
+        self.set_backing(object, Backing::Machine)?;
         let copied = values.and_then(|values| {
-            values.into_iter().try_for_each(|(member, value)| self.set(member, value))
+            for (member, value) in values {
+                self.set(member, value)?;
+            }
+            Ok(())
         });
         if copied.is_err() {
-            self.rehome(object, Home::Waiting)?;
+            self.set_backing(object, Backing::Waiting)?;
         }
         copied
     }
 
-    /// The objects that lived in the host when the machine was saved, and that have not been attached
-    /// to a struct or to callbacks since it was [restored](Self::restore).
+    /// Returns the *waiting* objects: those whose members the host stored when the machine was saved, and that have not
+    /// been attached to a struct or to callbacks since it was [restored](Self::restore).
     ///
-    /// A save does not hold their members. A script that uses one has a `waiting` fault, and the host
-    /// gets [`Error::WaitingObject`].
+    /// A save does not hold the members of such objects. A script that uses one of those members has a `waiting` fault,
+    /// and the host gets [`Error::WaitingObject`].
     pub fn waiting_objects(&self) -> impl Iterator<Item = Object> {
         let all = self.state().memory.objects.all();
         all.filter(|(_, body)| body.is_waiting()).map(|(object, _)| object)
     }
 
-    pub(crate) fn rehome(&mut self, object: Object, home: Home) -> Result<(), Error> {
+    /// Changes where an object's members are stored, without copying them, and drops the object's own callbacks.
+    pub(crate) fn set_backing(&mut self, object: Object, backing: Backing) -> Result<(), Error> {
         let state = self.state_mut();
         let (index, frames) = (state.object_index(object)?, state.core.native_frames());
-        state.memory.objects.rehome(&state.program.layout, index, home, frames);
-        state.keepers.callbacks.remove(&object);
+        state.memory.objects.set_backing(&state.program.layout, index, backing, frames);
+        state.host_storage.callbacks.remove(&object);
         if state.memory.recorder.is_on() {
-            state.record_home(index);
+            state.record_backing(index);
         }
         Ok(())
     }

@@ -1,8 +1,9 @@
-//! Entries of the data stack: values, and references that are read when they are popped.
+//! The entries of the data stack. A *stack entry* is a value, or a reference that is read when it is popped. It has two
+//! words: the *head* says what kind of entry it is, and the *data* is the value or what is referred to.
 
 use std::fmt;
 
-/// The entries that the data stack holds.
+/// The capacity of the data stack, in stack entries.
 pub(crate) const STACK_SIZE: usize = 2048;
 
 /// The type of a value. A function is an int, the index of its symbol.
@@ -20,7 +21,7 @@ pub enum Type {
 }
 
 impl Type {
-    /// By number.
+    /// All types, indexed by their discriminant.
     pub(crate) const ALL: [Self; 4] = [Self::Int, Self::Float, Self::Text, Self::Object];
 }
 
@@ -35,19 +36,19 @@ impl fmt::Display for Type {
     }
 }
 
-/// One entry. Every value is a 32-bit word, and 0 is each type's default: strings and objects are
-/// handles.
+/// One entry of the data stack. Every value is a 32-bit word, in which 0 is the default of each type. Strings and
+/// objects are handles.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
-pub(crate) struct Entry {
+pub(crate) struct StackEntry {
     pub(crate) head: Head,
-    /// The value; the index of the cell; or the object whose member is meant. A reference to a cell
-    /// that does not exist has its symbol and its element here.
+    /// The value itself, the index of the cell that is referred to, or the object whose member is referred to. A
+    /// reference to a cell that does not exist has `symbol << 8 | element` here.
     pub(crate) data: u32,
 }
 
-/// What an entry is. The low byte holds a type and flags; a member's head goes on with a byte for
-/// its element and two for its number.
+/// The word that says what kind a stack entry is. The low byte holds a type and flags. For a reference to a member, the
+/// next byte is the element's index, and the upper two are the member's number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
 pub(crate) struct Head(pub(crate) u32);
@@ -60,7 +61,7 @@ impl Head {
     const MEMBER: u32 = 1 << 4;
     const OUT_OF_RANGE: u32 = 1 << 5;
     const CONST: u32 = 1 << 6;
-    /// The bits that decide how an entry is read.
+    /// The bits that decide how a stack entry is read.
     pub(crate) const READING: u32 = Self::CONST - 1;
 
     pub(crate) const fn value(ty: Type) -> Self {
@@ -71,7 +72,8 @@ impl Head {
         Self(ty as u32 | Self::CELL)
     }
 
-    /// The head of a reference: to element `element` of a member if that has a `number`.
+    /// Returns the head of a reference. With a `number` it refers to `element` of that member, and otherwise to a cell.
+    /// `ty` is `None` for a symbol that holds no value.
     pub(crate) fn reference(
         ty: Option<Type>,
         number: Option<u16>,
@@ -88,19 +90,20 @@ impl Head {
         )
     }
 
-    /// Whether popping it as `ty` gives its data. A float literal is pushed as an int.
+    /// Returns whether the stack entry's data is itself a value of the type `ty`. An int counts as a float, because a
+    /// float literal is pushed as an int.
     #[inline]
     pub(crate) fn is_value_of(self, ty: Type) -> bool {
         self == Self::value(ty) || (ty == Type::Float && self == Self::value(Type::Int))
     }
 
-    /// Whether it refers to a cell of this type that exists.
+    /// Returns whether the stack entry refers to a cell of this type that exists.
     #[inline]
     pub(crate) fn is_cell_of(self, ty: Type) -> bool {
         self.0 & Self::READING == Self::cell(ty).0
     }
 
-    /// Whether it refers to an element of a member of this type that exists.
+    /// Returns whether the stack entry refers to an element of a member of this type that exists.
     #[inline]
     pub(crate) fn is_member_of(self, ty: Type) -> bool {
         self.0 & Self::READING == ty as u32 | Self::MEMBER
@@ -125,7 +128,7 @@ impl Head {
         self.0 & Self::OUT_OF_RANGE == 0
     }
 
-    /// The entry's type, unless it refers to a symbol that holds no value.
+    /// Returns the stack entry's type, unless it refers to a symbol that holds no value.
     pub(crate) fn ty(self) -> Option<Type> {
         Type::ALL.get((self.0 & Self::TYPE) as usize).copied()
     }
@@ -134,20 +137,20 @@ impl Head {
         self.0 & Self::TYPE == ty as u32
     }
 
-    /// A member's number.
+    /// Returns the number of the member that the stack entry refers to.
     #[inline]
     pub(crate) fn member(self) -> usize {
         (self.0 >> 16) as usize
     }
 
-    /// A member's element.
+    /// Returns the index of the element, for a stack entry that refers to a member.
     #[inline]
     pub(crate) fn element(self) -> u32 {
         self.0 >> 8 & 0xff
     }
 }
 
-impl Entry {
+impl StackEntry {
     #[inline]
     pub(crate) fn value(ty: Type, data: u32) -> Self {
         Self { head: Head::value(ty), data }

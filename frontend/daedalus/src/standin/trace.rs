@@ -9,7 +9,7 @@ use super::Game;
 use super::show::{assignment, elements, invocation, members, put, read, show};
 use crate::{Call, Fault, Object, Store, Symbol, Value, Variable};
 
-/// 32-bit FNV-1a.
+/// A running 32-bit FNV-1a hash.
 #[derive(Clone, Copy)]
 struct Hash(u32);
 
@@ -21,9 +21,9 @@ impl Default for Hash {
 
 impl Write for Hash {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.0 = text
-            .bytes()
-            .fold(self.0, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(16_777_619));
+        for byte in text.bytes() {
+            self.0 = (self.0 ^ u32::from(byte)).wrapping_mul(16_777_619);
+        }
         Ok(())
     }
 }
@@ -34,27 +34,29 @@ impl Hash {
     }
 }
 
-pub(super) struct Recorder {
+/// The destination of the trace's lines, which prints, hashes or drops them as `output` says.
+pub(super) struct Tracer {
     pub(super) printer: Printer,
     pub(super) output: Output,
+    /// The number of calls of externals in all runs so far.
     pub(super) all_externals: u64,
-    /// The current entry's lines, those about locals apart.
+    /// The hash of the current run's lines, except those about locals.
     hash: Hash,
+    /// The hash of the current run's lines about locals.
     locals: Hash,
-    /// The current entry's body, for the lines of a comparison that have no better place.
-    entry: String,
+    /// The location of the current run's body. A comparison of engines appends it to lines that have no location.
+    body_location: String,
 }
 
-impl Recorder {
+impl Tracer {
     pub(super) fn new(output: Output, sink: Sink) -> Self {
-        let (hash, locals) = Default::default();
         Self {
             printer: Printer::new(sink),
             output,
             all_externals: 0,
-            hash,
-            locals,
-            entry: String::new(),
+            hash: Hash::default(),
+            locals: Hash::default(),
+            body_location: String::new(),
         }
     }
 
@@ -65,7 +67,7 @@ impl Recorder {
             Output::Trace => self.printer.line(format_args!("{line}")),
             Output::Contract => {
                 let line = line.to_string();
-                let place = if line.contains("\tin ") { "" } else { &self.entry };
+                let place = if line.contains("\tin ") { "" } else { &self.body_location };
                 self.printer.line(format_args!("{line}{place}"));
             }
         }
@@ -76,13 +78,14 @@ impl Recorder {
         self.printer.heap_limit_met(self.output);
     }
 
+    /// Traces a fault after which the script continues.
     pub(super) fn passed_over(&mut self, fault: &Fault) {
         self.fault("fault", fault);
     }
 
     fn fault(&mut self, verb: &str, fault: &Fault) {
-        let (kind, position) =
-            (fault.kind(), fault.position().map_or("result".into(), |at| at.to_string()));
+        let kind = fault.kind();
+        let position = fault.position().map_or("result".into(), |at| at.to_string());
         match self.output {
             Output::Contract => {
                 let cause = fault.explanation().unwrap_or_default();
@@ -98,21 +101,22 @@ fn is_local(store: &Store<Game>, symbol: Symbol) -> bool {
     store.program().info(symbol).name().contains(&b'.')
 }
 
+/// Traces the call of an external that is in progress, with its result.
 pub(super) fn external(call: &mut Call<Game>, result: &Value) -> Result<(), HostError> {
     let mut line = invocation(call, "ext", call.function(), &call.arguments().collect::<Vec<_>>());
     if result.ty().is_some() {
         line += &format!(" -> {}", show(call, result));
     }
-    if call.data().recorder.output == Output::Contract {
+    if call.data().tracer.output == Output::Contract {
         line += &ScriptLocation(Some(call.stats().instructions), &call.stack_trace()).to_string();
     }
-    call.data_mut().recorder.line(line);
-    call.data().recorder.printer.stop_if_failed()
+    call.data_mut().tracer.line(line);
+    call.data().tracer.printer.stop_if_failed()
 }
 
 /// Ends a phase with a hash of the whole state.
 pub(super) fn phase(store: &mut Store<Game>, number: u32, objects: &[Object]) {
-    if store.data().recorder.output == Output::Plain {
+    if store.data().tracer.output == Output::Plain {
         return;
     }
     let mut hash = Hash::default();
@@ -124,28 +128,31 @@ pub(super) fn phase(store: &mut Store<Game>, number: u32, objects: &[Object]) {
         hash.line(format_args!("set {}", assignment(store, variable)));
     }
     for &object in objects {
-        members(store, object).for_each(|member| hash.line(put(store, object, member)));
+        for member in members(store, object) {
+            hash.line(put(store, object, member));
+        }
     }
-    store.data_mut().recorder.printer.line(format_args!("phase {number} {:08x}", hash.0));
+    store.data_mut().tracer.printer.line(format_args!("phase {number} {:08x}", hash.0));
 }
 
 pub(super) fn print_result(store: &mut Store<Game>, result: &Value) {
-    if store.data().recorder.output == Output::Plain && result.ty().is_some() {
+    if store.data().tracer.output == Output::Plain && result.ty().is_some() {
         let text = show(store, result).to_string();
-        store.data_mut().recorder.printer.line(format_args!("{text}"));
+        store.data_mut().tracer.printer.line(format_args!("{text}"));
     }
 }
 
-/// The state before an entry.
-pub(super) struct Watched {
+/// The state before a run, against which its changes are traced.
+pub(super) struct RunTrace {
     symbol: Symbol,
     instructions: u64,
     externals: u64,
     members: Vec<(Object, Variable, Value)>,
 }
 
-impl Watched {
-    /// Starts an entry's record, unless nothing is recorded.
+impl RunTrace {
+    /// Traces the start of a run, and remembers the variables and the members of `objects`. Returns `None` if nothing
+    /// is traced.
     pub(super) fn begin(
         store: &mut Store<Game>,
         verb: &str,
@@ -153,17 +160,18 @@ impl Watched {
         arguments: &[Value],
         objects: &[Object],
     ) -> Option<Self> {
-        if store.data().recorder.output == Output::Plain {
+        if store.data().tracer.output == Output::Plain {
             return None;
         }
         let line = invocation(store, verb, symbol, arguments);
         let body = store.program().info(symbol);
-        let entry = format!("\tin {} at {}", Escaped(body.name()), body.address().unwrap_or(0));
-        let recorder = &mut store.data_mut().recorder;
-        (recorder.hash, recorder.locals, recorder.entry) =
-            (Hash::default(), Hash::default(), entry);
-        recorder.line(line);
-        let externals = recorder.all_externals;
+        let location = format!("\tin {} at {}", Escaped(body.name()), body.address().unwrap_or(0));
+        let tracer = &mut store.data_mut().tracer;
+        tracer.hash = Hash::default();
+        tracer.locals = Hash::default();
+        tracer.body_location = location;
+        tracer.line(line);
+        let externals = tracer.all_externals;
         store.mark_variables();
         let store = &*store;
         let watch = |&object| {
@@ -173,41 +181,44 @@ impl Watched {
         Some(Self { symbol, instructions: store.stats().instructions, externals, members })
     }
 
+    /// Traces the outcome of the run, and everything that it has changed.
     pub(super) fn end(self, store: &mut Store<Game>, outcome: &Result<Value, Fault>) {
         match outcome {
-            Ok(Value::Void) => store.data_mut().recorder.line("return"),
+            Ok(Value::Void) => store.data_mut().tracer.line("return"),
             Ok(value) => {
                 let line = format!("return {}", show(store, value));
-                store.data_mut().recorder.line(line);
+                store.data_mut().tracer.line(line);
             }
-            Err(fault) => store.data_mut().recorder.fault("stop", fault),
+            Err(fault) => store.data_mut().tracer.fault("stop", fault),
         }
         self.record_changes(store);
 
         let instructions = store.stats().instructions - self.instructions;
-        let recorder = &mut store.data_mut().recorder;
-        if recorder.output == Output::Digest {
+        let tracer = &mut store.data_mut().tracer;
+        if tracer.output == Output::Digest {
             let status =
                 outcome.as_ref().map_or_else(|fault| fault.kind().to_string(), |_| "ok".into());
-            let (index, externals) = (self.symbol.index(), recorder.all_externals - self.externals);
-            let (hash, locals) = (recorder.hash.0, recorder.locals.0);
-            recorder.printer.line(format_args!(
+            let index = self.symbol.index();
+            let externals = tracer.all_externals - self.externals;
+            let hash = tracer.hash.0;
+            let locals = tracer.locals.0;
+            tracer.printer.line(format_args!(
                 "{index} {status} {instructions} {externals} {hash:08x} {locals:08x}"
             ));
-        } else if recorder.output == Output::Contract {
-            recorder.line(format_args!("took {instructions} instructions"));
+        } else if tracer.output == Output::Contract {
+            tracer.line(format_args!("took {instructions} instructions"));
         }
     }
 
     fn record_changes(&self, store: &mut Store<Game>) {
         for variable in store.changed_variables() {
-            let (is_local, text) =
-                (is_local(store, variable.symbol()), assignment(store, variable).to_string());
-            let recorder = &mut store.data_mut().recorder;
-            match (is_local, recorder.output) {
-                (true, Output::Digest) => recorder.locals.line(format_args!("local {text}")),
-                (true, _) => recorder.line(format_args!("local {text}")),
-                (false, _) => recorder.line(format_args!("set {text}")),
+            let is_local = is_local(store, variable.symbol());
+            let text = assignment(store, variable).to_string();
+            let tracer = &mut store.data_mut().tracer;
+            match (is_local, tracer.output) {
+                (true, Output::Digest) => tracer.locals.line(format_args!("local {text}")),
+                (true, _) => tracer.line(format_args!("local {text}")),
+                (false, _) => tracer.line(format_args!("set {text}")),
             }
         }
         for (object, member, before) in &self.members {
@@ -217,7 +228,7 @@ impl Watched {
             };
             if !is_same {
                 let line = put(store, *object, *member).to_string();
-                store.data_mut().recorder.line(line);
+                store.data_mut().tracer.line(line);
             }
         }
     }
