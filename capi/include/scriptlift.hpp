@@ -2,14 +2,15 @@
 //
 // An error is thrown as scriptlift::Error. A HostError that a callback throws becomes a fault of
 // the script. Any other exception is caught before it reaches generated code, and is thrown again
-// from the call that ran the script; the machine stays usable.
+// from the call that ran the script. The machine stays usable.
 //
-// It covers all of scriptlift.h. Module and Machine have what the VMs share. The rest is in the
-// namespaces vms::daedalus, vms::gsc, vms::i76, vms::pathologic and vms::pxd, where it meets no
-// name of a host that says `using namespace scriptlift`.
+// This header wraps all of scriptlift.h. Module and Machine have what the VMs share. The rest is in
+// the namespaces vms::daedalus, vms::gsc, vms::i76, vms::pathologic and vms::pxd, so that it cannot
+// clash with the names of a host that says `using namespace scriptlift`.
 //
-// A result owns its text, unless it is a std::string_view or one of C's structs, whose text lasts
-// as scriptlift.h says. Each handle converts to its C pointer, so the two interfaces can be mixed.
+// A result owns its text, unless it is a std::string_view or one of the C structs. scriptlift.h
+// says how long their text stays valid. Each handle converts to its C pointer, so the two
+// interfaces can be mixed.
 
 #ifndef SCRIPTLIFT_HPP
 #define SCRIPTLIFT_HPP

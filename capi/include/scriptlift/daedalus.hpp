@@ -15,7 +15,8 @@
 
 namespace scriptlift::vms::daedalus {
 
-/// A Daedalus machine. Its base has calls, variables, and objects that live in the host's structs.
+/// A Daedalus machine. Its base class has calls, variables, and objects that are stored in the
+/// host's structs.
 class Machine : public scriptlift::Machine {
 public:
     using scriptlift::Machine::Machine;
@@ -40,8 +41,8 @@ public:
         return result;
     }
 
-    /// Follows a function as scripts pass it, through any func variables. There is none if the
-    /// index leads to no function.
+    /// Returns the function that an index stands for when a script passes it as a `func`, following
+    /// any func variables. Returns nothing if the index leads to no function.
     std::optional<Function> resolve_function(int32_t index) const {
         uint32_t symbol = 0;
         if (!detail::was_found(sl_daedalus_resolve_function(*this, index, &symbol))) {
@@ -53,23 +54,24 @@ public:
     /// Remembers the values of all variables, for changed_variables().
     void mark_variables() { check(sl_daedalus_mark_variables(*this)); }
 
-    /// The variables that differ from the last mark_variables(), or else from the file.
+    /// Returns the variables that have changed since the last mark_variables(). Without such a
+    /// call, returns those that differ from their values in the file.
     std::vector<sl_variable> changed_variables() const {
         sl_list_sl_variable changed;
         check(sl_daedalus_changed_variables(*this, &changed));
         return to_vector(changed);
     }
 
-    /// Saves the variables that are not constant by their names, so that they survive a patched
-    /// mod. An object is saved as its tag.
+    /// Saves all variables other than constants by name, so that the save still fits after the
+    /// scripts are patched. An object is saved as its tag.
     std::string save_globals() const {
         sl_bytes saved;
         check(sl_daedalus_save_globals(*this, &saved));
         return detail::copy_text(saved);
     }
 
-    /// Restores what save_globals() has saved, and returns the names that no longer fit. Make and
-    /// tag the objects first.
+    /// Restores what save_globals() has saved, and returns the names of the variables that no
+    /// longer fit. Create the objects and set their tags first.
     std::vector<std::string> restore_globals(std::string_view saved) {
         sl_texts skipped;
         check(sl_daedalus_restore_globals(*this, bytes(saved), &skipped));
@@ -78,59 +80,65 @@ public:
 
     // Faults
 
-    /// Sets the error policy of ZenKit's lenient handler, under which ports run the games.
+    /// Sets an error policy that behaves as ZenKit's lenient handler does. Ports run the games with
+    /// that policy.
     void be_lenient() { check(sl_daedalus_be_lenient(*this)); }
 
-    /// Takes the first 1,024 accesses to a member of null that SL_DAEDALUS_NULL_POLICY has logged
-    /// since the last call.
+    /// Returns and clears the accesses to members of null that have been logged under
+    /// SL_DAEDALUS_NULL_POLICY. Only the first 1,024 since the last call are kept.
     std::vector<sl_null_access> take_null_accesses() {
         sl_list_sl_null_access accesses;
         check(sl_daedalus_take_null_accesses(*this, &accesses));
         return to_vector(accesses);
     }
 
-    // Objects. The host holds each object that it makes, until it releases that.
+    // Objects. The host holds each object that it creates, until it calls release().
 
-    /// Makes an object that lives in the machine, and runs an instance's code on it.
+    /// Creates an object whose members are stored in the machine, and initialises it by running an
+    /// instance's code.
     Object instantiate(uint32_t instance) {
         Object object;
         check(sl_daedalus_instantiate(*this, instance, &object.handle));
         return object;
     }
 
-    /// Makes a blank object of the class that a symbol is or leads to, and runs no code.
+    /// Creates a blank object, and runs no code. `origin` is the symbol of the object's class, or
+    /// of an instance or a prototype of that class.
     Object create_object(uint32_t origin) {
         Object object;
         check(sl_daedalus_create_object(*this, origin, false, &object.handle));
         return object;
     }
 
-    /// Makes an object that has the members of every class, once it is given attach_callbacks().
+    /// Creates an object without a class. Once it has been given attach_callbacks(), scripts can
+    /// use the members of every class on it.
     Object create_classless_object(uint32_t origin) {
         Object object;
         check(sl_daedalus_create_object(*this, origin, true, &object.handle));
         return object;
     }
 
-    /// Puts an object's members behind callbacks. `get(sl_variable)` returns a member's value, and
-    /// may only read the machine. `set(RawCall &, sl_variable, const sl_value &)` writes one.
+    /// Makes scripts reach an object's members through callbacks. `get(sl_variable)` returns a
+    /// member's value, and may only read the machine. `set(RawCall &, sl_variable, const sl_value
+    /// &)` writes a member.
     template <class Get, class Set> void attach_callbacks(Object object, Get get, Set set) {
         const auto [function, user] = member_callback(std::move(get), std::move(set));
         check(sl_daedalus_attach_callbacks(*this, object.handle, function, user));
     }
 
-    /// Sets callbacks as attach_callbacks() takes them, for the members that the host's objects
-    /// have no other place for: those of a classless object without callbacks of its own, and
-    /// whatever an object in a struct lacks.
+    /// Sets default callbacks, of the types that attach_callbacks() takes. They are used for the
+    /// members of a classless object that has no callbacks of its own, and for the members that an
+    /// attached object's struct lacks.
     template <class Get, class Set> void set_default_members(Get get, Set set) {
         const auto [function, user] = member_callback(std::move(get), std::move(set));
         check(sl_daedalus_set_default_members(*this, function, user));
     }
 
-    /// Binds a class to a struct that is described only at run time, or whose strings are not
+    /// Binds a class to a struct whose layout is known only at run time, or whose strings are not
     /// std::strings. `get(void *host_struct, size_t offset, size_t element)` returns the text of a
-    /// string field, and `set`, which is also given a std::string_view, writes one. Returns the
-    /// ways in which the class and the struct differ, which are no errors.
+    /// string field. `set` takes the same arguments and a std::string_view, and writes the field.
+    /// Returns a message for each difference between the class and the struct. Those are not
+    /// errors.
     template <class Get, class Set>
     std::vector<std::string> bind_class_untyped(uint32_t class_symbol,
                                                 const std::vector<sl_field> &fields, Get get,
@@ -151,25 +159,26 @@ public:
         return detail::copy_texts(misfits);
     }
 
-    /// Attaches a struct whose C++ type is not known here, and throws unless the object is of the
-    /// class that the struct is for. Otherwise attach() is safer.
+    /// Attaches an object to a struct that is given only by its address. Throws unless the object's
+    /// class is `class_symbol`. If the struct's C++ type is known, attach() is safer.
     void attach_untyped(Object object, uint32_t class_symbol, void *host_struct) {
         check(sl_daedalus_attach_struct_of_class(*this, object.handle, class_symbol, host_struct));
     }
 
-    /// The struct that an object is attached to, or null if it has none or is not of this class.
+    /// Returns the struct that an object is attached to, or null if it has none or its class is not
+    /// `class_symbol`.
     void *untyped_struct_of(Object object, uint32_t class_symbol) const {
         void *host_struct = nullptr;
         check(sl_daedalus_struct_of(*this, object.handle, class_symbol, &host_struct));
         return host_struct;
     }
 
-    /// Gives all the members of one object's class to another object.
+    /// Copies the value of every member of one object's class to another object.
     void copy_members(Object from, Object to) {
         check(sl_daedalus_copy_members(*this, from.handle, to.handle));
     }
 
-    /// An object's class. A classless object has none.
+    /// Returns the symbol of an object's class, or nothing for a classless object.
     std::optional<uint32_t> class_of(Object object) const {
         uint32_t symbol = SL_NONE;
         check(sl_daedalus_class_of(*this, object.handle, &symbol));
@@ -179,39 +188,41 @@ public:
         return symbol;
     }
 
-    /// The instance that last initialised an object, or else the symbol that it was made for.
+    /// Returns the symbol of the instance that last initialised an object. If none has, returns the
+    /// symbol that the object was created for.
     uint32_t origin(Object object) const {
         sl_object_info info;
         check(sl_daedalus_object(*this, object.handle, &info));
         return info.origin;
     }
 
-    /// The objects that have not been freed.
+    /// Returns all objects that have not been freed.
     std::vector<Object> objects() const {
         sl_handles all;
         check(sl_daedalus_objects(*this, &all));
         return detail::copy_handles<Object>(all);
     }
 
-    /// Holds an object once more.
+    /// Adds one to the host's holds on an object, which keep it from being freed.
     void retain(Object object) { check(sl_daedalus_retain(*this, object.handle)); }
 
-    /// Holds an object once less. It is freed some time after neither the host nor a script holds
-    /// it.
+    /// Removes one of the host's holds on an object. The object is freed some time after the host
+    /// has no hold on it and no script refers to it.
     void release(Object object) { check(sl_daedalus_release(*this, object.handle)); }
 
-    /// Whether scripts still refer to an object. It searches all the variables.
+    /// Returns whether scripts still refer to an object. This searches all variables.
     bool is_referenced(Object object) {
         bool is_referenced = false;
         check(sl_daedalus_is_referenced(*this, object.handle, &is_referenced));
         return is_referenced;
     }
 
-    /// Makes next_unreferenced() give an object as soon as no script refers to it.
+    /// Starts to watch an object, so that next_unreferenced() returns it as soon as no script
+    /// refers to it.
     void watch(Object object) { check(sl_daedalus_watch(*this, object.handle)); }
 
-    /// Gives one of the watched objects that no script refers to, and stops watching it. It is
-    /// quick enough to call from every host function.
+    /// Returns one of the watched objects that no script refers to, if there is one, and stops
+    /// watching it. This is quick enough to call from every host function.
     std::optional<Object> next_unreferenced() {
         Object object;
         if ((sl_daedalus_pending(*this) & SL_PENDING_UNREFERENCED) != 0) {
@@ -223,11 +234,11 @@ public:
         return object;
     }
 
-    /// Frees now the objects that nobody holds.
+    /// Collects garbage now: frees the objects that neither the host nor a script holds.
     void collect() { check(sl_daedalus_collect(*this)); }
 
-    /// Has `f(Object, uint64_t tag)` called for each object that is freed, or replaced by a
-    /// restore. Destroying the machine calls nothing.
+    /// Sets a callback `f(Object, uint64_t tag)` that is called for each object that is freed, or
+    /// is replaced by a restore. It is not called when the machine is destroyed.
     template <class F> void on_free(F f) {
         on(sl_daedalus_on_free, [f = std::move(f)](uint64_t object, uint64_t its_tag) mutable {
             f(Object{object}, its_tag);
@@ -236,10 +247,12 @@ public:
 
     // Raw access
 
-    /// Gives raw access, in a host function or outside any run.
+    /// Returns raw access to the data stack and the registers. Use it in a host function, or
+    /// between runs.
     RawCall raw() noexcept { return RawCall(*this); }
 
-    /// In any callback, the address of the instruction that the innermost script is carrying out.
+    /// Returns the address of the instruction that the innermost script is running, or nothing if
+    /// no script runs. Any callback may call this.
     std::optional<uint32_t> instruction_address() const noexcept {
         const uint32_t address = sl_daedalus_instruction_address(*this);
         if (address == SL_NONE) {
@@ -248,8 +261,9 @@ public:
         return address;
     }
 
-    /// Sets an error policy with raw access: `f(RawCall &, const sl_fault &, const sl_culprit &)`
-    /// returns an sl_recovery. Under SL_CONTINUE nothing is pushed for the instruction.
+    /// Sets an error policy that has raw access: `f(RawCall &, const sl_fault &, const sl_culprit
+    /// &)` returns an sl_recovery. After SL_CONTINUE the library pushes no result for the
+    /// instruction, so `f` must push any that is needed.
     template <class F> void on_fault_naked(F f) {
         const auto [function, user] = callback<sl_raw_fault_fn>(
             [f = std::move(f)](sl_machine *machine, const sl_fault *fault,
@@ -260,8 +274,8 @@ public:
         check(sl_daedalus_on_fault_naked(*this, function, user));
     }
 
-    /// Binds an external or overrides a function with `f(RawCall &)`, which pops the arguments and
-    /// pushes the result itself.
+    /// Binds an external, or overrides a function, with a naked host function: `f(RawCall &)` pops
+    /// the arguments and pushes the result itself.
     template <class F> void bind_naked(uint32_t symbol, F f) {
         const auto [function, user] =
             callback<sl_raw_fn>([f = std::move(f)](sl_machine *machine, uint32_t) mutable {
@@ -271,8 +285,8 @@ public:
         check(sl_daedalus_bind_naked(*this, symbol, function, user));
     }
 
-    /// Makes each `pushv` and `pushvi` of some symbols call `f(RawCall &, uint32_t symbol)` instead
-    /// of pushing.
+    /// Sets a trap on some symbols: each `pushv` or `pushvi` of one calls `f(RawCall &, uint32_t
+    /// symbol)`, and pushes nothing.
     template <class F> void set_trap(const std::vector<uint32_t> &symbols, F f) {
         const auto [function, user] =
             callback<sl_raw_fn>([f = std::move(f)](sl_machine *machine, uint32_t symbol) mutable {
@@ -287,8 +301,8 @@ public:
         check(sl_daedalus_set_trap(*this, {symbols.data(), symbols.size()}, nullptr, {}));
     }
 
-    /// Makes each recursive call of a function save its locals, but not its parameters, and put
-    /// them back when it ends.
+    /// Makes each recursive call of a function save the function's locals, and restore them when it
+    /// returns. Parameters are not saved.
     void save_locals(Function function) {
         check(sl_daedalus_save_locals(*this, static_cast<uint32_t>(function.handle)));
     }
@@ -299,6 +313,7 @@ public:
     }
 
 private:
+    /// Combines a getter and a setter into the one C callback that serves both.
     template <class Get, class Set> static auto member_callback(Get get, Set set) {
         return callback<sl_member_fn>([get = std::move(get), set = std::move(set)](
                                           sl_machine *machine, sl_variable member,

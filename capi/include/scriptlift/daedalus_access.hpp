@@ -1,4 +1,5 @@
-// The calls into Daedalus, and the accesses to its variables, that a port makes in every frame.
+// The definitions of Machine's Daedalus calls and variable accesses. A port makes these in every
+// frame, so each picks the fastest C function for its types.
 
 #ifndef SCRIPTLIFT_DAEDALUS_ACCESS_HPP
 #define SCRIPTLIFT_DAEDALUS_ACCESS_HPP
@@ -16,14 +17,17 @@ namespace scriptlift {
 
 namespace detail {
 
+/// Reads an element of a field that is a std::string, or an array of those.
 inline sl_bytes view_string(void *, const void *field, size_t element) noexcept {
     return bytes(static_cast<const std::string *>(field)[element]);
 }
 
+/// Writes an element of a field that is a std::string, or an array of those.
 inline void assign_string(void *field, size_t element, sl_bytes text) {
     static_cast<std::string *>(field)[element] = view(text);
 }
 
+/// Calls a script function with untagged values, whose types are described by one constant.
 template <class R, class... A>
 R call_untagged(sl_machine *machine, uint32_t function, const A &...arguments) {
     static constexpr std::array<sl_type, sizeof...(A)> argument_types{fixed_type<A>()...};
@@ -116,12 +120,9 @@ std::vector<std::string> Machine::bind_class(const char *name, const Layout<Stru
     check(sl_daedalus_bind_class_with_views(handle_, symbol,
                                             {layout.fields().data(), layout.fields().size()},
                                             detail::view_string, assign, user, &misfits));
-    std::vector<std::string> all;
-    for (const sl_bytes misfit : to_vector(misfits)) {
-        all.emplace_back(view(misfit));
-    }
+    std::vector<std::string> messages = detail::copy_texts(misfits);
     structs_->bind<Struct>(symbol);
-    return all;
+    return messages;
 }
 
 template <class Struct> void Machine::attach(Object object, Struct &host) {

@@ -1,4 +1,5 @@
-// Remembers the C++ types of the structs that Daedalus objects live in.
+// Remembers the C++ types of the structs that Daedalus objects are attached to, so that
+// Machine::struct_of() can check and convert them.
 
 #ifndef SCRIPTLIFT_DAEDALUS_STRUCTS_HPP
 #define SCRIPTLIFT_DAEDALUS_STRUCTS_HPP
@@ -17,14 +18,16 @@ namespace scriptlift {
 
 namespace detail {
 
-// A struct's type is known where it is bound or attached, and the type that is wanted of it only
-// later. Catching a thrown pointer is the one conversion to a base that C++ makes between the two.
+// A struct's type is known where it is bound or attached, but the type that the host asks for is
+// known only later. Throwing a pointer and catching it as another type is the only way in which C++
+// converts to a base class across that gap.
 
 using ThrowPointer = void (*)(void *);
 
 template <class Struct> void throw_pointer(void *host) { throw static_cast<Struct *>(host); }
 
-/// The offset of the `Base` in a struct that `thrower` knows the type of, if it has such a base.
+/// Returns the offset of the base class `Base` in the struct at `host`, or nothing if it has no
+/// such base. `thrower` is the throw_pointer for the struct's type.
 template <class Base> std::optional<ptrdiff_t> base_offset(ThrowPointer thrower, void *host) {
     try {
         thrower(host);
@@ -36,7 +39,7 @@ template <class Base> std::optional<ptrdiff_t> base_offset(ThrowPointer thrower,
     return std::nullopt;
 }
 
-/// What is kept of a struct's type.
+/// The type-erased operations on one struct type. Its address identifies the type.
 struct StructType {
     ThrowPointer throw_pointer;
     std::optional<ptrdiff_t> (*base_offset)(ThrowPointer, void *);
@@ -45,7 +48,7 @@ struct StructType {
 template <class Struct>
 inline constexpr StructType struct_type{&throw_pointer<Struct>, &base_offset<Struct>};
 
-/// The type of the whole object that a reference is to, or null if that cannot be known.
+/// Returns the most derived type of `host`, or null if `Struct` is not polymorphic.
 template <class Struct> const std::type_info *dynamic_type([[maybe_unused]] const Struct &host) {
 #if defined(__cpp_rtti) || defined(_CPPRTTI)
     if constexpr (std::is_polymorphic_v<Struct>) {
@@ -55,16 +58,19 @@ template <class Struct> const std::type_info *dynamic_type([[maybe_unused]] cons
     return nullptr;
 }
 
-/// The types of the structs that a machine's classes are bound to, and that its objects live in.
+/// The types of the structs that one machine's classes are bound to, and that its objects are
+/// attached to.
 class Structs {
 public:
-    /// A struct, and the part of it that has the fields of a class.
+    /// A struct that an object is attached to. `whole` is its address, and `fields` that of the
+    /// base which has the class's fields.
     struct Attachment {
         const StructType *type;
         void *whole;
         void *fields;
     };
 
+    /// Notes that a class has been bound to `Struct`.
     template <class Struct> void bind(uint32_t class_symbol) {
         classes_[class_symbol] = {&struct_type<Struct>, std::make_shared<Struct>(), nullptr};
         answers_.assign(answers_.size(), {});
@@ -72,7 +78,8 @@ public:
         bound.dynamic_type = dynamic_type(*static_cast<Struct *>(bound.sample.get()));
     }
 
-    /// Finds the fields of a class in a struct, and throws if the struct is of another class.
+    /// Finds the part of `host` that has a class's fields. Throws if the class is bound to an
+    /// unrelated struct.
     template <class Struct> Attachment prepare(uint32_t class_symbol, Struct &host) {
         const StructType *given = &struct_type<Struct>;
         void *address = std::addressof(host);
@@ -93,6 +100,7 @@ public:
         return {bound.type, whole, whole};
     }
 
+    /// Notes that an object is being attached to a struct.
     void remember(const sl_machine *machine, uint64_t object, Attachment attachment) {
         if (objects_.size() >= sweep_at_) {
             forget_freed(machine);
@@ -104,7 +112,8 @@ public:
         answer_for(object) = {};
     }
 
-    /// The `Struct` in the struct that holds an object's `fields`, or null if it has none.
+    /// Returns the `Struct` part of an object's struct, or null if it has none. `fields` is the
+    /// address that the library has for the object. The result is cached.
     template <class Struct> Struct *find(const sl_machine *machine, uint64_t object, void *fields) {
         Answer &answer = answer_for(object);
         const StructType *wanted = &struct_type<Struct>;
@@ -115,7 +124,7 @@ public:
     }
 
 private:
-    /// What find() was asked, and what it found.
+    /// One entry of the cache: the arguments of a call of find(), and its result.
     struct Answer {
         uint64_t object;
         void *fields;
@@ -130,6 +139,7 @@ private:
         const std::type_info *dynamic_type;
     };
 
+    /// A remembered result of offset_of_base().
     struct Conversion {
         const StructType *from;
         const StructType *to;
@@ -138,6 +148,7 @@ private:
 
     Answer &answer_for(uint64_t object) { return answers_[object & (answers_.size() - 1)]; }
 
+    /// Computes the result of find(), without the cache.
     void *look_up(const sl_machine *machine, uint64_t object, void *fields,
                   const StructType *wanted) {
         Attachment attachment{nullptr, fields, fields};
@@ -158,8 +169,8 @@ private:
         return offset ? static_cast<char *>(attachment.whole) + *offset : nullptr;
     }
 
-    /// The offset of a base in the struct `host`. An exception is thrown once for each pair of
-    /// types.
+    /// Returns the offset of a base class in the struct at `host`, or nothing if `type` has no such
+    /// base. The result is remembered, so an exception is thrown only once for each pair of types.
     std::optional<ptrdiff_t> offset_of_base(const StructType *type, const StructType *base,
                                             void *host) {
         if (type == base) {
@@ -174,6 +185,7 @@ private:
         return conversions_.back().offset;
     }
 
+    /// Drops the attachments of the objects that have been freed.
     void forget_freed(const sl_machine *machine) {
         sl_handles existing;
         check(sl_daedalus_objects(machine, &existing));

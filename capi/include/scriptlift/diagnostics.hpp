@@ -1,4 +1,4 @@
-// Faults, stack traces and statistics. Each owns its text, so it can be kept.
+// Faults, stack traces and statistics. These types own their text, so the host may keep them.
 
 #ifndef SCRIPTLIFT_DIAGNOSTICS_HPP
 #define SCRIPTLIFT_DIAGNOSTICS_HPP
@@ -14,7 +14,7 @@ namespace scriptlift::diagnostics {
 /// One call in a stack trace.
 struct Frame {
     std::string function;
-    /// The position of the instruction that the call is in.
+    /// The bytecode position of the instruction that the function is running.
     uint32_t position;
 
     static Frame copy(const sl_frame &frame) {
@@ -22,16 +22,17 @@ struct Frame {
     }
 };
 
-/// The active calls, newest first.
+/// A stack trace: the active script calls, newest first.
 using Trace = std::vector<Frame>;
 
 /// A script's fault.
 struct Fault {
-    /// The kind of fault, such as `divide`. Each VM's page lists them.
+    /// The kind of fault, such as `divide`. The manual's page for each VM lists the kinds.
     std::string kind;
-    /// The whole fault in words, safe to print.
+    /// A complete description of the fault. A script's text in it is escaped, so it is safe to
+    /// print.
     std::string message;
-    /// The message of the callback that has failed, if that was the cause.
+    /// The error message of the host's callback, if a callback's failure has caused the fault.
     std::string host_error;
     Trace trace;
 
@@ -41,15 +42,15 @@ struct Fault {
     }
 };
 
-/// What a machine, or one of its functions, has run.
+/// Counts of what a machine has run, or of what one of its functions has run.
 struct Stats {
-    /// In a profile, the function's name.
+    /// The function's name, if these counts are part of a profile.
     std::string function;
     /// The bytecode instructions that have run. Every engine gives the same number.
     uint64_t instructions;
     /// The bytecode instructions that have run as native code.
     uint64_t native_instructions;
-    /// How often native code has handed control back, by reason.
+    /// How often native code has returned to the interpreter or the driver, for each reason.
     std::map<std::string, uint64_t> exits;
 
     static Stats copy(const sl_stats &stats) {
@@ -64,13 +65,13 @@ struct Stats {
 
 /// A function that the compiler has left to the interpreter.
 struct Refusal {
-    /// In an object file, the name of the function's script.
+    /// The name of the function's script, if the function was compiled for an object file.
     std::string script;
     std::string function;
     std::string reason;
     /// Whether the reason is a bug in the compiler.
     bool is_bug;
-    /// Whether the reason is that this process cannot have native code at all.
+    /// Whether the reason is that this process cannot run generated code at all.
     bool is_unavailable;
 
     static Refusal copy(const sl_refusal &refusal) {
@@ -79,7 +80,7 @@ struct Refusal {
     }
 };
 
-/// What the compiler has done for a module.
+/// A summary of what the compiler has done for a module.
 struct CompileReport {
     /// The number of functions that have been compiled in this process.
     uint32_t compiled;

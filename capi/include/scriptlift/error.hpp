@@ -1,4 +1,5 @@
-// Errors, and callbacks that may throw.
+// The library's exceptions, and the wrapper that lets a C++ callback throw without unwinding
+// through the library.
 
 #ifndef SCRIPTLIFT_ERROR_HPP
 #define SCRIPTLIFT_ERROR_HPP
@@ -12,7 +13,8 @@
 
 namespace scriptlift {
 
-/// A call has failed. For a script's fault, the message has the stack trace.
+/// The exception for a call of the library that has failed. If the cause is a script's fault, the
+/// message includes the script's stack trace.
 class Error : public std::runtime_error {
 public:
     Error(sl_status status, const char *message) : std::runtime_error(message), status_(status) {}
@@ -20,10 +22,10 @@ public:
         : std::runtime_error(message), status_(SL_ERROR_FAULT),
           fault_(std::make_shared<diagnostics::Fault>(std::move(fault))) {}
 
-    /// One of the SL_ERROR_ codes.
+    /// Returns the kind of error, as one of the SL_ERROR_ codes.
     sl_status status() const noexcept { return status_; }
 
-    /// The script's fault, or null if the error has another cause.
+    /// Returns the script's fault, or null if the error has another cause.
     const diagnostics::Fault *fault() const noexcept { return fault_.get(); }
 
 private:
@@ -32,7 +34,8 @@ private:
     std::shared_ptr<const diagnostics::Fault> fault_;
 };
 
-/// Thrown by a host function, it is a fault of the calling script, and the error policy decides.
+/// The exception that a host function throws in order to cause a fault in the calling script. The
+/// machine's error policy then decides whether the script goes on.
 class HostError : public std::runtime_error {
 public:
     using std::runtime_error::runtime_error;
@@ -40,7 +43,8 @@ public:
 
 namespace detail {
 
-/// The exception that is on its way past the library's frames.
+/// Returns this thread's slot for an exception that a callback has thrown. The exception waits
+/// there while the library returns, and is then thrown again.
 inline std::exception_ptr &in_flight() {
     // The union keeps the pointer from being destroyed. MinGW's GCC frees a thread-local before it
     // calls the destructor, and the pointer is empty by then anyway.
@@ -53,6 +57,7 @@ inline std::exception_ptr &in_flight() {
     return slot.exception;
 }
 
+/// Adapts a C++ callable to the C callback type `Fn`, and turns its exceptions into statuses.
 template <class Fn> struct Trampoline;
 template <class... Arguments> struct Trampoline<sl_status (*)(void *, Arguments...)> {
     template <class F> static sl_status call(void *user, Arguments... arguments) noexcept {
@@ -90,21 +95,22 @@ inline bool was_found(sl_status status) {
 
 } // namespace detail
 
-/// Throws unless the status is SL_OK.
+/// Throws the library's latest error, or a callback's own exception, unless the status is SL_OK.
 inline void check(sl_status status) {
     if (status != SL_OK) {
         detail::throw_error(status);
     }
 }
 
-/// The two arguments by which C takes a callback. Pass them on exactly once.
+/// The function pointer and the user data with which a C function takes a callback. Pass them to
+/// the library exactly once, since it takes ownership of the user data.
 template <class Fn> struct Callback {
     Fn function;
     sl_user user;
 };
 
-/// Makes a callback of the type `Fn`, such as sl_raw_fn. `f` takes all its parameters but the
-/// first.
+/// Wraps `f` as a C callback of the type `Fn`, such as sl_raw_fn. `f` takes all the parameters of
+/// `Fn` except the first, which is the user data.
 template <class Fn, class F> Callback<Fn> callback(F f) {
     const auto release = [](void *user) { delete static_cast<F *>(user); };
     return {&detail::Trampoline<Fn>::template call<F>, sl_user{new F(std::move(f)), release}};

@@ -1,4 +1,4 @@
-// Linking GSC's modules into a program, and what a program has.
+// Links GSC modules into a program, and describes such a program.
 
 #ifndef SCRIPTLIFT_GSC_PROGRAM_HPP
 #define SCRIPTLIFT_GSC_PROGRAM_HPP
@@ -14,11 +14,13 @@
 
 namespace scriptlift::vms::gsc {
 
-/// Makes programs out of GSC's modules, and loads each module once.
+/// Links GSC modules into programs. It loads each module only once, however many programs include
+/// it.
 class Linker : public detail::Shared<sl_gsc_linker, sl_gsc_linker_free> {
 public:
-    /// Makes a linker that finds modules in folders, later ones on top, with the first of some
-    /// extensions that exists. It takes only the limits of `config`.
+    /// Creates a linker that looks for modules in some root folders. A later root takes precedence,
+    /// and the first extension for which a file exists is used. Only the limits are taken from
+    /// `config`.
     static Linker open(const std::vector<std::string> &roots,
                        const std::vector<std::string> &extensions = {"gsc"},
                        const sl_config *config = nullptr, bool runs_developer_blocks = false) {
@@ -31,9 +33,9 @@ public:
         });
     }
 
-    /// Makes a linker that gets each module's file from `supply(std::string_view path)`, as a
-    /// std::optional<std::string>. The path is in lower case, with forward slashes and no
-    /// extension, and it is a stranger's text.
+    /// Creates a linker that gets each module's file from `supply(std::string_view path)`, which
+    /// returns a std::optional<std::string>. The path is in lower case, with forward slashes and no
+    /// extension. It comes from a script, so treat it as untrusted.
     template <class F>
     static Linker with_supplier(F supply, const sl_config *config = nullptr,
                                 bool runs_developer_blocks = false) {
@@ -47,9 +49,9 @@ public:
         });
     }
 
-    /// Sets the builtins that come before script functions of the same name, for the programs that
-    /// are linked from now on. A method's name starts with a dot. By default they are those of the
-    /// game.
+    /// Sets the builtins that take precedence over script functions of the same name, in the
+    /// programs that are linked from now on. A method's name starts with a dot. The default list is
+    /// the one that the game's scripts need.
     void set_builtins_first(const std::vector<std::string> &names) {
         const std::vector<sl_string> all = detail::c_strings(names);
         check(sl_gsc_linker_set_builtins_first(*this, {all.data(), all.size()}));
@@ -67,14 +69,14 @@ private:
     using Shared::Shared;
 };
 
-/// What a linked program has.
+/// A description of a linked program.
 struct Program {
     /// The paths of the program's modules.
     std::vector<std::string> modules;
     /// The functions to start on `level` before any other, in order.
     std::vector<Function> autoexec;
-    /// The absent modules and the unresolved imports, in words. Each is an error when a script gets
-    /// to it.
+    /// A message for each missing module and each unresolved import. Each causes an error when a
+    /// script reaches it.
     std::vector<std::string> problems;
     /// The number of instructions in all modules.
     size_t instructions;
@@ -88,14 +90,15 @@ inline Program describe(const Module &module) {
             detail::copy_texts(program.problems), program.instructions};
 }
 
-/// Describes each import that hides a builtin, or that a builtin hides.
+/// Returns a message for each import that hides a builtin, or that a builtin hides.
 inline std::vector<std::string> shadowings(const Module &module) {
     sl_texts all;
     check(sl_gsc_shadowings(module, &all));
     return detail::copy_texts(all);
 }
 
-/// The function `name` of the first module, or `path::name` of any, if there is one.
+/// Looks up a function, as `name` in the first module or as `path::name` in any module. Returns
+/// nothing if there is none.
 inline std::optional<Function> find_function(const Module &module, const char *name) {
     Function found;
     if (!detail::was_found(sl_gsc_function(module, name, &found.handle))) {
@@ -104,14 +107,15 @@ inline std::optional<Function> find_function(const Module &module, const char *n
     return found;
 }
 
-/// The function `name` of the first module, or `path::name` of any. It throws if there is none.
+/// Looks up a function, as `name` in the first module or as `path::name` in any module. Throws if
+/// there is none.
 inline Function function(const Module &module, const char *name) {
     Function found;
     check(sl_gsc_function(module, name, &found.handle));
     return found;
 }
 
-/// The hash by which a dvar is known.
+/// Returns the hash by which scripts identify the dvar of this name.
 inline uint32_t dvar_hash(const char *name) {
     uint32_t hash = 0;
     check(sl_gsc_hash(name, &hash));

@@ -1,4 +1,4 @@
-// Turns a typed C++ function into a binding.
+// Turns a typed C++ function into a host function that the C interface can call.
 
 #ifndef SCRIPTLIFT_HOST_FUNCTION_HPP
 #define SCRIPTLIFT_HOST_FUNCTION_HPP
@@ -17,7 +17,7 @@ namespace detail {
 
 template <class T> struct Tag {};
 
-// The letters of a signature.
+// Each overload returns the letter that stands for a type in a signature of sl_bind.
 inline std::string letters(Tag<bool>) { return "b"; }
 inline std::string letters(Tag<int32_t>) { return "i"; }
 inline std::string letters(Tag<float>) { return "f"; }
@@ -32,8 +32,10 @@ inline std::string letters(Tag<Wait>) { return "*"; }
 inline std::string letters(Tag<sl_value>) { return "*"; }
 template <class T> std::string letters(Tag<std::optional<T>>) { return "?" + letters(Tag<T>{}); }
 
+/// Deduces the result and the parameters of a callable, and binds that callable to a machine.
 template <class F> struct Signature : Signature<decltype(std::function{std::declval<F>()})> {};
 template <class R, class... P> struct Signature<std::function<R(P...)>> {
+    /// Returns the signature in the letters that sl_bind takes.
     static std::string text() {
         std::string all = (std::string() + ... + letters(Tag<std::decay_t<P>>{}));
         if constexpr (!std::is_void_v<R>) {
@@ -42,7 +44,8 @@ template <class R, class... P> struct Signature<std::function<R(P...)>> {
         return all;
     }
 
-    /// Binds `f`, with untagged values if its types allow that.
+    /// Binds `f` by name. It is called with untagged values, which is faster, if all its types
+    /// allow that.
     template <class F>
     static sl_status bind(sl_machine *machine, sl_binding binding, const char *name, F f,
                           bool *is_used) {
@@ -62,6 +65,7 @@ template <class R, class... P> struct Signature<std::function<R(P...)>> {
     }
 
 private:
+    /// Calls a host function with arguments that carry their types.
     template <class F> struct Tagged {
         F f;
 
@@ -76,15 +80,16 @@ private:
         }
     };
 
-    /// Whether a text result may be gone when the function has returned. A view may be of a
-    /// parameter that is a std::string.
+    /// Whether a text result must be copied, because it may be destroyed when the function returns.
+    /// A std::string_view result may refer to a std::string parameter.
     static constexpr bool MUST_HOLD_TEXT =
         std::is_same_v<R, std::string> || (std::is_same_v<R, std::string_view> &&
                                            (std::is_same_v<std::decay_t<P>, std::string> || ...));
 
+    /// Calls a host function with arguments whose types were checked when it was bound.
     template <class F> struct Untagged {
         F f;
-        /// The latest text result, which the library copies before any other call.
+        /// The latest text result. The library copies it before it calls the function again.
         std::string held;
 
         void operator()(sl_machine *, const sl_untagged *arguments, sl_untagged *result) {

@@ -26,7 +26,7 @@ struct Path {
     std::vector<float> coordinates;
 };
 
-/// A mission's tables, into which the arguments of actions are indices.
+/// A mission's tables. An action's arguments are often indices into these.
 struct Tables {
     std::vector<std::string> actions;
     std::vector<Entity> entities;
@@ -50,7 +50,7 @@ inline Tables tables(const Module &module) {
             detail::copy_texts(all.sounds), detail::copy_list(all.paths, copy_path)};
 }
 
-/// How a mission stands.
+/// Whether a mission has been lost or won.
 enum class Outcome : int32_t { lost = -1, undecided = 0, won = 1 };
 
 /// An Interstate '76 machine.
@@ -58,22 +58,23 @@ class Machine : public MachineWithInstances {
 public:
     using MachineWithInstances::MachineWithInstances;
 
-    /// Gives each instance that is alive one turn, and returns their faults. `clock` is in seconds.
+    /// Runs one frame: gives each instance that is alive one turn. Returns the faults that stopped
+    /// instances. `clock` is the game's time in seconds.
     std::vector<diagnostics::Fault> run_frame(float clock) {
         sl_faults faults;
         check(sl_i76_run_frame(*this, clock, &faults));
         return detail::copy_list(faults, diagnostics::Fault::copy);
     }
 
-    /// Gives one instance one more turn now, also from a host function. Returns its state after
-    /// that.
+    /// Gives one instance an extra turn now, and returns its state afterwards. A host function may
+    /// call this too.
     sl_state run_turn(uint64_t instance) {
         sl_state next = SL_ENDED;
         check(sl_i76_run_turn(*this, instance, &next));
         return next;
     }
 
-    /// The values of the cells that the instances share.
+    /// Returns the values of the cells, which are the variables that all instances share.
     std::vector<int32_t> cells() const {
         sl_list_i32 all;
         check(sl_i76_get_cells(*this, &all));
@@ -83,32 +84,35 @@ public:
     /// Writes one of the cells that the instances share.
     void set_cell(size_t index, int32_t to) { check(sl_i76_set_cell(*this, index, to)); }
 
-    /// Whether the mission has been won or lost by the time `clock`, in seconds.
+    /// Returns whether the mission has been won or lost by the time `clock`, in seconds.
     Outcome outcome(float clock) const {
         int32_t sign = 0;
         check(sl_i76_outcome(*this, clock, &sign, nullptr));
         return static_cast<Outcome>(sign);
     }
 
-    /// Whether any turn has started its 802nd instruction.
+    /// Returns whether any turn has started its 802nd instruction, which is where the game's
+    /// watchdog notes a slow script.
     bool is_slow() const {
         bool has_been_slow = false;
         check(sl_i76_outcome(*this, 0, nullptr, &has_been_slow));
         return has_been_slow;
     }
 
-    /// Makes `rand` draw from `f()`, which returns a uint16_t up to 32,767.
+    /// Sets the source of random numbers for the action `rand`. `f()` returns a uint16_t of at most
+    /// 32,767.
     template <class F> void on_rand(F f) {
         on(sl_i76_on_rand, [f = std::move(f)](uint16_t *number) mutable { *number = f(); });
     }
 
-    /// Has `f(const sl_i76_action &)` called after every action, the language's own included.
+    /// Sets a callback `f(const sl_i76_action &)` that is called after every action, including the
+    /// built-in ones.
     template <class F> void on_action(F f) {
         on(sl_i76_on_action,
            [f = std::move(f)](const sl_i76_action *action) mutable { f(*action); });
     }
 
-    /// Has `f(const sl_i76_turn &)` called at the end of every turn.
+    /// Sets a callback `f(const sl_i76_turn &)` that is called at the end of every turn.
     template <class F> void on_turn(F f) {
         on(sl_i76_on_turn, [f = std::move(f)](const sl_i76_turn *turn) mutable { f(*turn); });
     }

@@ -1,4 +1,4 @@
-// Describes a host's struct, so that scripts can keep the members of objects in it.
+// Describes a host's struct, so that the members of script objects can be stored in it.
 
 #ifndef SCRIPTLIFT_LAYOUT_HPP
 #define SCRIPTLIFT_LAYOUT_HPP
@@ -11,12 +11,12 @@
 
 namespace scriptlift {
 
-/// The fields of a struct, by the names that scripts use for them.
+/// The fields of `Struct` that scripts may use, each under the name that scripts have for it.
 template <class Struct> class Layout {
 public:
-    /// Adds a field, which is an int32_t, a float or an enum of 32 bits. Daedalus also takes a
-    /// std::string, and arrays. GSC also takes a Vector or a float[3]. Scripts can store any int in
-    /// an enum, so give that a fixed underlying type.
+    /// Adds a field of the type int32_t, float, or an enum of 32 bits. Daedalus also accepts
+    /// std::string, and arrays. GSC also accepts Vector and float[3]. Scripts can store any int in
+    /// an enum, so give the enum a fixed underlying type.
     template <class Field> Layout &field(const char *member, Field Struct::*pointer) {
         const auto *start = reinterpret_cast<const char *>(&sample_);
         const auto offset =
@@ -27,10 +27,11 @@ public:
         return *this;
     }
 
-    /// The fields, as scriptlift.h takes them.
+    /// Returns the fields in the form that scriptlift.h takes.
     const std::vector<sl_field> &fields() const noexcept { return fields_; }
 
 private:
+    /// Returns the script type for a field's element type. Any other type fails to compile.
     template <class Element> static sl_type type_of() {
         if constexpr (std::is_enum_v<Element>) {
             static_assert(sizeof(Element) == sizeof(int32_t), "an enum must have 32 bits");

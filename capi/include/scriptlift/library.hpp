@@ -1,4 +1,4 @@
-// What needs no module: the version, code pages and the fuzzer.
+// The functions that need no module: the library's version, code pages, and the fuzzer.
 
 #ifndef SCRIPTLIFT_LIBRARY_HPP
 #define SCRIPTLIFT_LIBRARY_HPP
@@ -11,10 +11,10 @@
 
 namespace scriptlift {
 
-/// The library's version, as in `0.1.0`.
+/// Returns the library's version, such as `0.1.0`.
 inline const char *library_version() noexcept { return sl_version(); }
 
-/// Turns a script's text into UTF-8, from the Windows code page 1250, 1251, 1252 or 65001.
+/// Converts a script's text to UTF-8, from the Windows code page 1250, 1251, 1252 or 65001.
 inline std::string decode_code_page(std::string_view text, uint32_t code_page) {
     sl_bytes utf8;
     check(sl_decode(bytes(text), code_page, &utf8));
@@ -23,14 +23,14 @@ inline std::string decode_code_page(std::string_view text, uint32_t code_page) {
 
 namespace diagnostics {
 
-/// A case on which the engines disagree.
+/// A random program on which the interpreter and native code disagree.
 struct Finding {
     std::string description;
-    /// The shrunk case, as `scriptlift diff` replays it.
+    /// The listing of the program after shrinking. `scriptlift diff` can run it again.
     std::string listing;
 };
 
-/// What a campaign of fuzzing has done.
+/// The totals and the findings of one call of fuzz().
 struct FuzzReport {
     uint64_t cases;
     uint64_t instructions;

@@ -15,11 +15,11 @@
 
 namespace scriptlift {
 
-/// A running copy of a module, with what all VMs share and the basics of Daedalus. Each VM's
-/// namespace has a class Machine that adds the rest.
+/// A running copy of a module. This class has what all VMs share, and the most common functions of
+/// Daedalus. Each VM's namespace has a derived class Machine that adds the rest.
 ///
-/// One thread at a time may use a machine. Its host functions may use it too, so they usually
-/// capture it by reference.
+/// Only one thread at a time may use a machine. The machine's host functions may use it too, so
+/// they usually capture it by reference.
 class Machine {
 public:
     explicit Machine(const Module &module) : module_(module) {
@@ -36,47 +36,50 @@ public:
     }
     ~Machine() { sl_machine_free(handle_); }
 
-    /// Lends the handle to a function of scriptlift.h.
+    /// Converts to the C handle, for a function of scriptlift.h. This object still owns the handle.
     operator sl_machine *() const noexcept { return handle_; }
 
-    /// The module that the machine runs.
+    /// Returns the module that the machine runs.
     const Module &module() const noexcept { return module_; }
 
-    /// Binds a host function by name. Its parameters and result are bool, int32_t, float,
-    /// std::string, std::string_view, Vector, Object, Array, Function or sl_value, or a
-    /// std::optional of one. Returns whether the scripts call it, so a name that they lack gives
-    /// false.
+    /// Binds a host function to a name that scripts call. Its parameters and its result may be
+    /// bool, int32_t, float, std::string, std::string_view, Vector, Object, Array, Function or
+    /// sl_value, or a std::optional of one of those. Returns whether the scripts call that name.
     ///
-    /// A std::string_view parameter lasts until the function returns, and costs no allocation.
-    /// Calls are fastest if no type is a Function, an sl_value or a std::optional.
+    /// A std::string_view parameter is valid until the function returns, and costs no allocation.
+    /// Calls are fastest if none of the types is Function, sl_value or a std::optional.
     template <class F> bool bind(const char *name, F f);
 
     /// Binds a method of GSC or Pathologic, as bind() binds a function. The first parameter is the
     /// receiver.
     template <class F> bool bind_method(const char *name, F f);
 
-    /// Runs a host function, such as bind() takes, in place of a script's function.
+    /// Overrides a script function: its calls run the host function `f` instead. `f` may have the
+    /// same types as for bind().
     template <class F> void replace(const char *name, F f);
 
-    /// Sets the function for all that is not bound. It takes an sl_call, and returns what value()
-    /// takes, or nothing for the default result.
+    /// Sets the default host function, which is called for every name that is not bound. `f` takes
+    /// an sl_call. It returns any type that value() converts, or void to give the script the
+    /// default result.
     template <class F> void bind_default(F f);
 
-    /// Sets the error policy, which takes an sl_fault and gives an sl_recovery.
+    /// Sets the error policy, which decides whether a script goes on after a fault. `f` takes an
+    /// sl_fault, and returns an sl_recovery.
     template <class F> void on_fault(F f) {
         on(sl_on_fault, [f = std::move(f)](const sl_fault *fault, sl_recovery *recovery) mutable {
             *recovery = f(*fault);
         });
     }
 
-    /// Sets a callback through a function such as sl_on_break or sl_pxd_on_turn.
+    /// Wraps `f` as a C callback, and sets it by calling `install`, which is a function such as
+    /// sl_on_break or sl_pxd_on_turn.
     template <class Fn, class F>
     void on(sl_status (*install)(const sl_machine *, Fn, sl_user), F f) {
         const auto [function, user] = callback<Fn>(std::move(f));
         check(install(handle_, function, user));
     }
 
-    /// Reads a limit on what scripts may use.
+    /// Returns the current value of a limit on what scripts may use.
     uint64_t limit(sl_limit which) const {
         uint64_t most = 0;
         check(sl_get_limit(handle_, which, &most));
@@ -97,8 +100,9 @@ public:
         return detail::copy_text(save);
     }
 
-    /// Replaces all that a save holds, or else throws and changes nothing.
-    /// Returns the waiting_objects() of a Daedalus machine, and no objects for any other.
+    /// Restores the state that save() has returned. If the save is refused, this throws and changes
+    /// nothing. Returns the waiting_objects() of a Daedalus machine, and an empty list for any
+    /// other VM.
     std::vector<Object> restore(std::string_view save) {
         check(sl_restore(handle_, bytes(save)));
         return module_.vm() == SL_DAEDALUS ? waiting_objects() : std::vector<Object>();
@@ -108,7 +112,8 @@ public:
     /// replay`. The file holds the game's data.
     void record(const char *path) { check(sl_record(handle_, path)); }
 
-    /// Ends any recording, as freeing the machine does. Throws if it could not all be written.
+    /// Ends the recording, if there is one. Freeing the machine does that too. Throws if some of
+    /// the recording could not be written.
     void stop_recording() { check(sl_stop_recording(handle_)); }
 
     /// Returns what the host has bound, as the text of a file of bindings for `scriptlift check`.
@@ -118,12 +123,13 @@ public:
         return detail::copy_text(text);
     }
 
-    /// Daedalus and PxdScript: runs a function to its end.
+    /// Runs a script function to its end, and returns its result. Only Daedalus and PxdScript have
+    /// such calls.
     template <class R = void, class... A> R call(const char *name, const A &...arguments);
 
     // Host functions whose types are known only at run time. Each takes its arguments as one
-    // sl_values, and returns nothing or what value() takes. `signature` has the letters that
-    // sl_bind describes.
+    // sl_values, and returns void or any type that value() converts. `signature` is a string of the
+    // letters that sl_bind describes.
 
     /// Binds a function that takes an sl_values. For Daedalus and GSC a null signature accepts any
     /// arguments. Returns whether the scripts call it.
@@ -144,14 +150,14 @@ public:
                is_used;
     }
 
-    /// Sets a function that takes an sl_values for all that is not bound. Only PxdScript reads the
-    /// signature.
+    /// Sets the default host function, which takes an sl_values and is called for every name that
+    /// is not bound. Only PxdScript uses the signature.
     template <class F> void bind_default_dynamic(const char *signature, F f) {
         const auto [function, user] = dynamic_callback(std::move(f));
         check(sl_bind_default(handle_, signature, function, user));
     }
 
-    /// Runs a function that takes an sl_values in place of a script's.
+    /// Overrides a script function with a host function that takes an sl_values.
     template <class F> void replace_dynamic(const char *name, const char *signature, F f) {
         const auto [function, user] = dynamic_callback(std::move(f));
         check(sl_override(handle_, name, signature, function, user));
@@ -160,52 +166,57 @@ public:
     /// Undoes replace(). For Interstate '76 and PxdScript it undoes bind() too.
     void remove_override(const char *name) { check(sl_remove_override(handle_, name)); }
 
-    /// Lists what the scripts call and nobody supplies. A method starts with `.`, and `/` is
-    /// followed by the number of arguments.
+    /// Returns the names that the scripts call and that nothing is bound to. A method's name starts
+    /// with `.`, and a `/` in a name is followed by the number of arguments.
     std::vector<std::string> unbound() const {
         sl_texts names;
         check(sl_unbound(handle_, &names));
         return detail::copy_texts(names);
     }
 
-    /// In a host function, describes its call. The text and the arguments are the library's.
+    /// Describes the call of the host function that is running. The text and the arguments in the
+    /// result belong to the library.
     sl_call current_call() const {
         sl_call described;
         check(sl_current_call(handle_, &described));
         return described;
     }
 
-    /// In a Pathologic native or override, writes an argument; a method's receiver does not count.
-    /// In an Interstate '76 override, writes what an argument refers to.
+    /// Writes an argument of the host function that is running. It is for a Pathologic native or
+    /// override, where a method's receiver does not count as an argument. In an Interstate '76
+    /// override, it writes the cell or slot that the argument refers to.
     template <class T> void set_argument(size_t index, const T &to) {
         check(sl_set_argument(handle_, index, value(to)));
     }
 
     // Debugging and profiling
 
-    /// What the machine has run since it was made.
+    /// Returns counts of what the machine has run since it was created.
     diagnostics::Stats stats() const {
         sl_stats total;
         check(sl_get_stats(handle_, &total));
         return diagnostics::Stats::copy(total);
     }
 
-    /// What each function has run, hottest first. It is empty without SL_PROFILE.
+    /// Returns counts of what each function has run, hottest first. The list is empty unless the
+    /// module was loaded with SL_PROFILE.
     std::vector<diagnostics::Stats> profile() const {
         sl_profile functions;
         check(sl_get_profile(handle_, &functions));
         return detail::copy_list(functions, diagnostics::Stats::copy);
     }
 
-    /// In a host function or at a breakpoint, the script calls that are active.
+    /// Returns the active script calls, newest first. Call it in a host function or at a
+    /// breakpoint.
     diagnostics::Trace stack_trace() const {
         sl_trace trace;
         check(sl_stack_trace(handle_, &trace));
         return detail::copy_list(trace, diagnostics::Frame::copy);
     }
 
-    /// Has `f()` called before the instruction at a breakpoint or a step. It may read the machine,
-    /// and set breakpoints and SL_STEPPING.
+    /// Sets the callback `f()` for breakpoints and single steps. It is called before the
+    /// instruction runs. It may read the machine, and may change breakpoints and the option
+    /// SL_STEPPING.
     template <class F> void on_break(F f) {
         on(sl_on_break, [f = std::move(f)](sl_machine *) mutable { f(); });
     }
@@ -220,7 +231,8 @@ public:
         check(sl_set_breakpoint(handle_, function, position, false));
     }
 
-    /// At a breakpoint or a step, the values of one of the active calls, counted from the newest.
+    /// Returns the values in one of the active calls, where frame 0 is the newest. Call it at a
+    /// breakpoint or a single step.
     std::vector<OwnedValue> frame_values(size_t frame) const {
         sl_values held;
         check(sl_frame_values(handle_, frame, &held));
@@ -229,28 +241,31 @@ public:
 
     // Daedalus
 
-    /// Runs a function to its end, even if it is overridden. It throws unless the function has a
-    /// result of the type `R`, or that is void.
+    /// Runs a Daedalus function to its end, and returns its result. It runs the script's own code
+    /// even if the function is overridden. Unless `R` is void, it throws if the function's result
+    /// has another type.
     template <class R = void, class... A> R call(Function function, const A &...arguments);
 
-    /// The place of a variable, or of a member of an object.
+    /// Returns a reference for get() and set(): to an element of a Daedalus variable, or of a
+    /// member of `object`.
     sl_variable variable(const char *name, Object object = {}, uint32_t element = 0) const {
         return {module_.symbol(name), element, object.handle};
     }
 
-    /// Reads a variable or a member.
+    /// Reads a Daedalus variable or member.
     template <class T> T get(sl_variable variable) const;
 
-    /// Writes a variable or a member. The host may write constants too.
+    /// Writes a Daedalus variable or member. The host may write constants too.
     template <class T> void set(sl_variable variable, const T &to);
 
-    /// Says which struct the objects of a class live in from now on. What that has no field for
-    /// lives in the machine. Returns the ways in which the class and the struct differ, which are
-    /// no errors.
+    /// Declares that objects of a Daedalus class are stored in a `Struct` when they are attached
+    /// from now on. A member that the layout has no field for is stored in the machine. Returns a
+    /// message for each difference between the class and the struct. Those are not errors.
     template <class Struct>
     std::vector<std::string> bind_class(const char *name, const Layout<Struct> &layout);
 
-    /// Makes an object that lives in a struct of its class, as attach() does, and runs no code.
+    /// Creates a Daedalus object for a symbol, and attaches it to a struct as attach() does. No
+    /// script runs.
     template <class Struct> Object create(uint32_t symbol, Struct &host) {
         Object object;
         check(sl_daedalus_create_object(handle_, symbol, false, &object.handle));
@@ -263,47 +278,52 @@ public:
         return object;
     }
 
-    /// Makes a struct the home of an object's members; see sl_daedalus_attach_struct.
+    /// Stores a Daedalus object's members in a struct from now on. sl_daedalus_attach_struct says
+    /// how long the struct must stay valid.
     ///
-    /// It throws unless the struct is the one that bind_class() was given for the object's class,
-    /// or is derived from that. A reference to a base of that struct is accepted too, and what it
-    /// refers to is checked if the base is polymorphic.
+    /// It throws unless `Struct` is the type that bind_class() was given for the object's class, or
+    /// is derived from that type. A reference to a base of that type is accepted too. If the base
+    /// is polymorphic, the type of the object that it refers to is checked.
     template <class Struct> void attach(Object object, Struct &host);
 
     /// Copies an object's members into the machine, so that its struct may be destroyed.
     void detach(Object object) { check(sl_daedalus_detach(handle_, object.handle)); }
 
-    /// The objects that lived in the host when the machine was saved, and that have not been
-    /// attached again since it was restored. Using a member of one is a fault or an error.
+    /// Returns the objects whose members were stored in the host when the machine was saved, and
+    /// that have not been attached again since the restore. Using a member of such an object is a
+    /// fault for a script, and an error for the host.
     std::vector<Object> waiting_objects() const {
         sl_handles handles;
         check(sl_daedalus_waiting_objects(handle_, &handles));
         return detail::copy_handles<Object>(handles);
     }
 
-    /// The number that the host keeps with an object. A save keeps it too.
+    /// Returns an object's tag, which is a number that the host stores with the object. A save
+    /// keeps it.
     uint64_t tag(Object object) const {
         sl_object_info info;
         check(sl_daedalus_object(handle_, object.handle, &info));
         return info.tag;
     }
 
-    /// Sets the number that the host keeps with an object.
+    /// Sets an object's tag, which is a number that the host stores with the object.
     void set_tag(Object object, uint64_t to) {
         check(sl_daedalus_set_tag(handle_, object.handle, to));
     }
 
-    /// Puts an object in an instance's variable, and runs the instance's code on it.
+    /// Initialises an object as one of the scripts' instances: stores the object in the instance's
+    /// variable, and runs the instance's code on it.
     void initialise(uint32_t instance, Object object) {
         check(sl_daedalus_initialise(handle_, instance, object.handle));
     }
 
-    /// The struct of an object, if that is a `Struct` or is derived from one. Otherwise null, also
-    /// for an object that has no struct. To ask for a virtual base, attach() must have been given
-    /// the struct by its most derived type.
+    /// Returns the struct that an object is attached to, if that is a `Struct` or is derived from
+    /// one. Returns null otherwise, and for an object that has no struct. To ask for a virtual
+    /// base, attach() must have been given the struct by its most derived type.
     template <class Struct> Struct *struct_of(Object object) const;
 
 private:
+    /// Wraps a host function that takes its arguments as one sl_values.
     template <class F> static Callback<sl_host_fn> dynamic_callback(F f) {
         return callback<sl_host_fn>(
             [f = std::move(f)](sl_machine *, sl_values arguments, sl_answer *answer) mutable {

@@ -13,17 +13,17 @@
 
 namespace scriptlift::vms::pathologic {
 
-/// What an instance does when it is sent an event.
+/// A script's handler for one event.
 struct Handler {
     uint32_t event;
     std::vector<sl_type> parameters;
     bool is_disabled;
 };
 
-/// A native that an instance waits for.
+/// A call of a native that an instance is waiting for.
 struct PendingCall {
     Native native;
-    /// The state that the native has given in its Wait.
+    /// The state that the native has last returned in its Wait.
     uint64_t state;
     bool is_cancelled;
 
@@ -32,28 +32,29 @@ struct PendingCall {
     }
 };
 
-/// A Pathologic machine. Its objects are numbers of the host's choosing, and its text is UTF-8.
+/// A Pathologic machine. Its objects are numbers that the host chooses, and its text is UTF-8.
 class Machine : public MachineWithInstances {
 public:
     using MachineWithInstances::MachineWithInstances;
 
-    /// Makes an instance. Nothing runs yet.
+    /// Creates an instance of the script, and returns its handle. Nothing runs yet.
     uint64_t spawn() {
         uint64_t instance = 0;
         check(sl_pathologic_spawn(*this, &instance));
         return instance;
     }
 
-    /// Runs an instance until it waits, ends or has used its budget, and returns its state.
-    /// `seconds` have passed since its last run.
+    /// Runs an instance until it waits, ends or has used up its budget, and returns its state.
+    /// `seconds` is the time since its last run.
     sl_state run(uint64_t instance, float seconds) {
         sl_state next = SL_ENDED;
         check(sl_pathologic_run(*this, instance, seconds, &next));
         return next;
     }
 
-    /// Runs an event's handler on top of whatever an instance is doing. The arguments are what
-    /// value() takes, or one std::vector<sl_value>.
+    /// Runs an instance's handler for an event, on top of whatever the instance is doing. Returns
+    /// what became of the event. The arguments are of types that value() converts, or are one
+    /// std::vector<sl_value>.
     template <class... A>
     sl_delivery send_event(uint64_t instance, uint32_t event, const A &...arguments) {
         sl_delivery delivery = SL_UNHANDLED;
@@ -62,8 +63,8 @@ public:
         return delivery;
     }
 
-    /// The handlers that an event would be looked for in: the current task's, and then the
-    /// script's.
+    /// Returns an instance's event handlers in the order in which they are searched: the current
+    /// task's, and then the script's.
     std::vector<Handler> handlers(uint64_t instance) const {
         sl_list_sl_pathologic_handler all;
         check(sl_pathologic_handlers(*this, instance, &all));
@@ -72,15 +73,15 @@ public:
         });
     }
 
-    /// The natives that an instance waits for, oldest first.
+    /// Returns the calls of natives that an instance is waiting for, oldest first.
     std::vector<PendingCall> waits(uint64_t instance) const {
         sl_list_sl_pathologic_wait all;
         check(sl_pathologic_waits(*this, instance, &all));
         return detail::copy_list(all, PendingCall::copy);
     }
 
-    /// Cancels the waits for which `choose(const PendingCall &)` returns true, and counts them.
-    /// Each ends at its next poll.
+    /// Cancels those of an instance's waits for which `choose(const PendingCall &)` returns true,
+    /// and returns their number. Each ends when its native is next polled.
     template <class F> size_t cancel(uint64_t instance, F choose) {
         const auto [function, user] = callback<sl_pathologic_cancel_fn>(
             [&choose](const sl_pathologic_wait *wait, bool *is_chosen) {
@@ -103,8 +104,9 @@ public:
         check(sl_pathologic_set_global(*this, instance, name, value(to)));
     }
 
-    /// Has `f(Object, std::string_view name, int32_t arguments)` answer `FuncExist` with a bool. By
-    /// default every object has all the methods that are bound.
+    /// Sets the callback that answers the instruction `FuncExist`: `f(Object, std::string_view
+    /// name, int32_t arguments)` returns whether the object has that method. By default every
+    /// object has all the methods that are bound.
     template <class F> void on_has_method(F f) {
         on(sl_pathologic_on_has_method,
            [f = std::move(f)](sl_machine *, uint64_t object, sl_value name, int32_t arguments,
@@ -113,9 +115,9 @@ public:
            });
     }
 
-    /// Has `f(Object, int32_t change)` called when an instance retains an object (1) or releases it
-    /// (-1). An instance retains an object once, however many slots hold it. Destroying the machine
-    /// releases all.
+    /// Sets a callback `f(Object, int32_t change)` for counting references. `change` is 1 when an
+    /// instance starts to hold an object, and -1 when it stops. An instance counts once, however
+    /// many of its slots hold the object. Destroying the machine releases every object.
     template <class F> void count_objects(F f) {
         on(sl_pathologic_count_objects,
            [f = std::move(f)](uint64_t object, int32_t change) mutable {
@@ -123,8 +125,8 @@ public:
            });
     }
 
-    /// Saves the machine of a host whose objects' numbers do not last, such as addresses.
-    /// `id_of(Object)` returns a uint64_t that does.
+    /// Saves the machine, for a host whose objects' numbers do not outlive the process, such as
+    /// addresses. `id_of(Object)` returns the uint64_t that is saved for an object.
     template <class F> std::string save_with_ids(F id_of) const {
         const auto [function, user] = callback<sl_pathologic_id_fn>(
             [&id_of](uint64_t object, uint64_t *id) { *id = id_of(Object{object}); });

@@ -1,4 +1,4 @@
-// Pathologic's archives, loading its scripts, and what a script has.
+// Pathologic's archives, and the loading and describing of its scripts.
 
 #ifndef SCRIPTLIFT_PATHOLOGIC_PROGRAM_HPP
 #define SCRIPTLIFT_PATHOLOGIC_PROGRAM_HPP
@@ -12,10 +12,11 @@
 
 namespace scriptlift::vms::pathologic {
 
-/// A `.vfs` archive.
+/// A Pathologic `.vfs` archive.
 class Archive : public detail::Shared<sl_pathologic_pack, sl_pathologic_pack_free> {
 public:
-    /// Opens the archive at a path, with the loose files of the folder beside it on top.
+    /// Opens the archive at a path. Loose files in the folder of the same name take precedence over
+    /// the archive's.
     static Archive open(const char *path, const sl_config *config = nullptr) {
         return Archive(
             [&](sl_pathologic_pack **made) { return sl_pathologic_pack_open(config, path, made); });
@@ -28,14 +29,15 @@ public:
         });
     }
 
-    /// The names of the archive's files, each with its folders.
+    /// Returns the names of the archive's files, each with its folders.
     std::vector<std::string> names() const {
         sl_texts all;
         check(sl_pathologic_pack_names(*this, &all));
         return detail::copy_texts(all);
     }
 
-    /// Reads a file. The name may be in any letter case, and with either slash.
+    /// Returns the bytes of one of the archive's files. The name may be in any letter case, and
+    /// with either kind of slash.
     std::string read(const char *name) {
         sl_bytes file;
         check(sl_pathologic_pack_read(*this, name, &file));
@@ -49,7 +51,7 @@ private:
 /// The release whose opcodes a script uses.
 enum class Numbering : uint32_t { detect, hd, alpha };
 
-/// An import or a method.
+/// A native: a function or a method of the engine that a script calls.
 struct Native {
     std::string name;
     /// The number of arguments, without a method's receiver.
@@ -67,7 +69,7 @@ struct Global {
     sl_type type;
 };
 
-/// What a script has.
+/// A description of a Pathologic script.
 struct Program {
     Numbering numbering;
     std::vector<Native> natives;
@@ -82,8 +84,9 @@ inline Module load(std::string_view file, Numbering numbering, const sl_config *
     });
 }
 
-/// Loads a script, and has `declare(const Native &, sl_pathologic_declaration &)` make the host's
-/// promises about each native, so that calling it is cheaper. Breaking a promise is a fault.
+/// Loads a script together with the host's promises about its natives, which make calling them
+/// cheaper. `declare(const Native &, sl_pathologic_declaration &)` is called for each native, and
+/// fills in the promises. Breaking one causes a fault.
 template <class F>
 Module load_declared(std::string_view file, F declare, Numbering numbering = Numbering::detect,
                      const sl_config *config = nullptr) {

@@ -9,14 +9,14 @@
 
 namespace scriptlift::detail {
 
-/// A handle that its copies share, and that the last of them frees.
+/// Owns a C handle. Copies share the handle, and the last of them frees it with `Free`.
 template <class T, auto Free> class Shared {
 public:
-    /// Lends the handle to a function of scriptlift.h.
+    /// Converts to the C handle, for a function of scriptlift.h. This object still owns the handle.
     operator T *() const noexcept { return handle_.get(); }
 
 protected:
-    /// `make` is given the place for the handle, and returns a status.
+    /// Creates the handle by calling `make(T **)`, and throws unless that returns SL_OK.
     template <class Make> explicit Shared(Make make) {
         T *made = nullptr;
         check(make(&made));

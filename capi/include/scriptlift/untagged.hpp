@@ -1,4 +1,5 @@
-// Conversions for the values that cross without their types, which is the fastest way.
+// Conversions for untagged values, which cross the C interface without their types. That is the
+// fastest way to call.
 
 #ifndef SCRIPTLIFT_UNTAGGED_HPP
 #define SCRIPTLIFT_UNTAGGED_HPP
@@ -11,7 +12,8 @@
 
 namespace scriptlift::detail {
 
-/// The one type that every value made from a `T` has, or SL_VOID if there is no such type.
+/// Returns the script type that every value of the C++ type `T` has, or SL_VOID if that depends on
+/// the value.
 template <class T> constexpr sl_type fixed_type() {
     if constexpr (std::is_same_v<T, bool>) {
         return SL_BOOL;
@@ -34,12 +36,12 @@ template <class T> constexpr sl_type fixed_type() {
 
 template <class T> inline constexpr bool has_fixed_type = fixed_type<T>() != SL_VOID;
 
-/// Whether a call with this result and these parameters can be made without types.
+/// Whether a call with the result `R` and the parameters `P` can use untagged values.
 template <class R, class... P>
 inline constexpr bool is_untagged = (std::is_void_v<R> ||
                                      has_fixed_type<R>)&&(has_fixed_type<std::decay_t<P>> &&...);
 
-/// Stores a value in the field for its type. Text is referred to, and not copied.
+/// Stores a value in the union's field for its type. Text is referred to, and not copied.
 template <class T> void write_untagged(sl_untagged &place, const T &given) {
     if constexpr (fixed_type<T>() == SL_BOOL || fixed_type<T>() == SL_INT) {
         place.integer = given;
@@ -54,7 +56,7 @@ template <class T> void write_untagged(sl_untagged &place, const T &given) {
     }
 }
 
-/// Reads the field for a `T`.
+/// Reads the union's field for the type `T`.
 template <class T> T read_untagged(const sl_untagged &given) {
     if constexpr (fixed_type<T>() == SL_BOOL || fixed_type<T>() == SL_INT) {
         return static_cast<T>(given.integer);

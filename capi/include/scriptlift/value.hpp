@@ -17,23 +17,25 @@
 
 namespace scriptlift {
 
-/// A number that stands for something in a machine.
+/// A number that identifies something in a machine, such as an object. `Type` keeps the kinds of
+/// handle apart.
 template <sl_type Type> struct Handle {
     uint64_t handle = 0;
     friend bool operator==(Handle a, Handle b) noexcept { return a.handle == b.handle; }
     friend bool operator!=(Handle a, Handle b) noexcept { return a.handle != b.handle; }
 };
 
-/// An object of any VM. Null is 0.
+/// A handle to an object of any VM. The handle 0 is null.
 using Object = Handle<SL_OBJECT>;
-/// The result of a Daedalus host function that hands an object over to the script. The host holds
-/// the object once less afterwards.
+/// A result with which a Daedalus host function hands an object over to the script. Returning it
+/// releases one of the host's holds on the object.
 struct HandOver : Object {};
-/// A GSC array.
+/// A handle to a GSC array.
 using Array = Handle<SL_ARRAY>;
 /// A GSC function, or the index of a Daedalus symbol.
 using Function = Handle<SL_FUNCTION>;
-/// A Pathologic native that can wait returns a std::optional<Wait>, which holds its state.
+/// The state of a Pathologic native that is waiting. A native that can wait returns a
+/// std::optional<Wait>, which is empty once it is done.
 using Wait = Handle<SL_WAIT>;
 /// A vector of GSC or Pathologic.
 using Vector = std::array<float, 3>;
@@ -42,8 +44,9 @@ using Vector = std::array<float, 3>;
 /// alive.
 class OwnedValue {
 public:
-    /// No value, which is GSC's undefined.
+    /// Makes the absent value, which in GSC is undefined.
     OwnedValue() = default;
+    /// Copies a value, including any text.
     OwnedValue(const sl_value &given) : value_(given) {
         const bool has_text = given.type == SL_TEXT || given.type == SL_WIDE_TEXT ||
                               given.type == SL_LOCALIZED || given.type == SL_ANIMATION ||
@@ -56,9 +59,11 @@ public:
         }
     }
 
+    /// Returns the value's type, such as SL_INT.
     sl_type type() const noexcept { return value_.type; }
 
-    /// Lends the value, until this is changed, moved or destroyed.
+    /// Returns the value for the C interface. Its text is valid until this object is changed, moved
+    /// or destroyed.
     operator sl_value() const noexcept {
         sl_value lent = value_;
         lent.text = bytes(text_);
@@ -77,6 +82,7 @@ namespace detail {
 template <class T> struct IsOptional : std::false_type {};
 template <class T> struct IsOptional<std::optional<T>> : std::true_type {};
 
+/// Returns the zero value of a type.
 inline sl_value of_type(sl_type type) noexcept {
     sl_value value{};
     value.type = type;
@@ -85,14 +91,17 @@ inline sl_value of_type(sl_type type) noexcept {
 
 } // namespace detail
 
-/// Makes a value for the library from a bool, an int32_t, a float, text, a Vector, a handle, an
-/// OwnedValue, or a std::optional of one. Text is referred to, and not copied.
+/// Converts a C++ value to an sl_value. `T` is bool, int32_t, float, a string type, Vector, a
+/// handle, OwnedValue, or a std::optional of one of those. The result refers to any text, and does
+/// not copy it.
 template <class T> sl_value value(const T &given) {
     sl_value made{};
     if constexpr (std::is_same_v<T, sl_value> || std::is_same_v<T, OwnedValue>) {
         made = given;
     } else if constexpr (detail::IsOptional<T>::value) {
-        made = given ? value(*given) : made;
+        if (given) {
+            made = value(*given);
+        }
     } else if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, int32_t>) {
         made = detail::of_type(std::is_same_v<T, bool> ? SL_BOOL : SL_INT);
         made.integer = given;
@@ -111,14 +120,15 @@ template <class T> sl_value value(const T &given) {
     return made;
 }
 
+/// Converts a handle to an sl_value of the handle's type.
 template <sl_type Type> sl_value value_of_handle(Handle<Type> given) noexcept {
     sl_value made = detail::of_type(Type);
     made.handle = given.handle;
     return made;
 }
 
-/// What a value holds. It throws if that is of another type. A std::string_view lasts as the
-/// value's text does.
+/// Converts an sl_value to a `T`, and throws if the value has another type. A std::string_view is
+/// valid for as long as the value's text is.
 template <class T> T as(const sl_value &given) {
     const auto expect = [&](sl_type type, sl_type other) {
         if (given.type != type && given.type != other) {
@@ -148,18 +158,19 @@ template <class T> T as(const sl_value &given) {
     }
 }
 
-/// Values for one call. They refer to any text that they are made from.
+/// A fixed number of arguments for one call. They refer to any text that they were made from.
 template <size_t Count> struct Values {
     std::array<sl_value, Count> items;
     operator sl_values() const noexcept { return {items.data(), Count}; }
 };
 
-/// Makes the values for one call.
+/// Converts some C++ values, as value() does, to the arguments for one call.
 template <class... T> Values<sizeof...(T)> values(const T &...given) { return {{value(given)...}}; }
 
 namespace detail {
 
-/// The arguments of a call, which are given one by one or as a single list.
+/// Returns the arguments of a call as something that converts to sl_values. They may be given one
+/// by one, or as a single list.
 template <class... A> Values<sizeof...(A)> argument_list(const A &...arguments) {
     return values(arguments...);
 }
@@ -168,7 +179,7 @@ inline sl_values argument_list(const std::vector<sl_value> &arguments) {
     return {arguments.data(), arguments.size()};
 }
 
-/// Calls `f`, and makes its result, if it has one, the answer of a callback.
+/// Calls `f`. If `f` returns a value, stores that as the answer of the callback in progress.
 template <class F, class... A> void answer_with(sl_answer *answer, F &f, A &&...arguments) {
     if constexpr (std::is_void_v<std::invoke_result_t<F &, A...>>) {
         f(std::forward<A>(arguments)...);
@@ -177,6 +188,7 @@ template <class F, class... A> void answer_with(sl_answer *answer, F &f, A &&...
     }
 }
 
+/// Copies a list of the library's handles into a vector of the handle type `H`.
 template <class H> std::vector<H> copy_handles(sl_handles handles) {
     return copy_list(handles, [](uint64_t handle) { return H{handle}; });
 }
