@@ -66,7 +66,8 @@ pub(crate) fn examine(program: &Program, bindings: Option<&Bindings>) -> Examina
 
     program.visit_operands(|address, op, operands| {
         let Some((function, body)) = program.body_at(address) else { return };
-        let (place, name) = ((body, address), program.info(function).name());
+        let place = (body, address);
+        let name = program.info(function).name();
         // The code of a function that the host overrides never runs.
         if is_bound(name) {
             return;
@@ -89,7 +90,8 @@ pub(crate) fn examine(program: &Program, bindings: Option<&Bindings>) -> Examina
     if let Some(bindings) = bindings {
         let bindable = program.symbols().filter(|info| info.is_external() || info.is_function());
         for info in bindable.filter(|info| is_bound(info.name())) {
-            let (name, signature) = (HostName::plain(info.name()), Some(info.signature()));
+            let name = HostName::plain(info.name());
+            let signature = Some(info.signature());
             examination.uses.push(HostUse { name, place: None, signature, may_be_script: false });
         }
         examine_classes(program, bindings, &mut examination);

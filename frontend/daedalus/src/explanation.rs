@@ -81,7 +81,8 @@ impl Display for Explanation {
                 write!(f, "{actor} needs {}, but `{symbol}` is {found}", describe_type(wanted))
             }
             Cause::WrongType(entry, wanted) => {
-                let (wanted, found) = (describe_type(wanted), describe_value(entry));
+                let wanted = describe_type(wanted);
+                let found = describe_value(entry);
                 write!(f, "{actor} needs {wanted}, but is given {found}")
             }
             Cause::NotAReference(entry) => {
@@ -99,7 +100,8 @@ impl Display for Explanation {
             }
             Cause::Null(entry) => write!(f, "`{}` is used on null", self.referent(entry)),
             Cause::OtherClass(entry, origin) => {
-                let (member, origin) = (self.referent(entry), self.program.info(origin));
+                let member = self.referent(entry);
+                let origin = self.program.info(origin);
                 write!(f, "`{member}` is used on an object of `{origin}`")?;
                 match origin.class() {
                     Some(class) => write!(f, ", whose class is `{}`", self.program.info(class)),
@@ -107,7 +109,8 @@ impl Display for Explanation {
                 }
             }
             Cause::Classless(entry, origin) => {
-                let (member, origin) = (self.referent(entry), self.program.info(origin));
+                let member = self.referent(entry);
+                let origin = self.program.info(origin);
                 write!(f, "`{member}` is used on an object of `{origin}` that has no class")
             }
             Cause::Waiting(entry, origin) => write!(
@@ -223,7 +226,8 @@ impl Explanation {
 
     /// Writes the message for a `target` fault.
     fn write_missing_target(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (actor, operand) = (self.actor(), self.operand());
+        let actor = self.actor();
+        let operand = self.operand();
         match self.op() {
             Some(Op::CallExternal(_)) => return write!(f, "the external {actor} is not bound"),
             Some(Op::Invalid(_, Opcode::Call)) => {

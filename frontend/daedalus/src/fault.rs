@@ -124,7 +124,7 @@ impl scriptlift_common::host::FaultKinds for FaultKind {
 pub fn lenient(fault: &Fault) -> Recovery {
     use FaultKind::{Depth, Frame, IntMin, Overflow};
     match fault.kind() {
-        // ZenKit survives a return from below the caller's entries, but not a call without arguments.
+        // ZenKit survives a return after popping the caller's stack entries, but not a call without arguments.
         Frame if fault.facts().is_some_and(Explanation::is_at_return) => Recovery::Continue,
         Overflow | Depth | Frame | IntMin => Recovery::Fail,
         _ => Recovery::Continue,

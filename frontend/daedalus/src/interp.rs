@@ -74,7 +74,7 @@ impl Interpreter for Interp<'_> {
                     pc += $size;
                 }};
             }
-            /// Gives the stack entry at this depth, where 1 is the top.
+            /// Yields the stack entry at this depth, where 1 is the top.
             macro_rules! entry {
                 ($depth:expr) => {
                     *or_step!(stack.get(height.wrapping_sub($depth)))

@@ -133,7 +133,8 @@ impl Memory {
         if !head.is_member_of(ty) {
             return None;
         }
-        let (body, member) = (&self.objects.bodies[data as usize], self.members[head.member()]);
+        let body = &self.objects.bodies[data as usize];
+        let member = self.members[head.member()];
         body.member_location(member, head.element(), self.has_default_members)
     }
 

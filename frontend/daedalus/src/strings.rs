@@ -266,7 +266,8 @@ impl Strings {
         if buffer.references > 1 {
             return;
         }
-        let (len, place) = (buffer.len as usize, buffer.place as usize);
+        let len = buffer.len as usize;
+        let place = buffer.place as usize;
         self.counted_weight += len + OVERHEAD;
         // Remove the buffer from its pool: swap it with the last buffer in use, and then with the last of all.
         let pool = &mut self.pools[pool_for(len)];
@@ -411,7 +412,8 @@ mod tests {
 
     #[test]
     fn a_heap_over_its_limit_stays_due() {
-        let (mut heap, mut limits) = (heap(), Limits::default());
+        let mut heap = heap();
+        let mut limits = Limits::default();
         limits.heap_bytes = 1000;
         let big = heap.add(&[b'x'; 2000]);
         heap.retain(big);

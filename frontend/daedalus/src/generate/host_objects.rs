@@ -136,8 +136,7 @@ pub(super) fn create(store: &mut Store<Game>, instance: Symbol) -> Result<Object
     Ok(object)
 }
 
-/// Now and then, chooses anew which object is to be left waiting after a restore, if any. Returns
-/// whether it has.
+/// Chooses again, one time in three, which object is to be left waiting after a restore. Returns whether it has.
 pub(super) fn choose_left_waiting(store: &mut Store<Game>) -> bool {
     let Game { random_host, objects, host_objects, .. } = store.data_mut();
     let chooses = random_host.rng.one_in(3);

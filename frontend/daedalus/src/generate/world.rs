@@ -108,10 +108,9 @@ pub(super) fn declare(out: &mut Draft, rng: &mut Rng) -> Vec<Routine> {
     let functions = rng.within(3..=4);
     let mut routines: Vec<_> = (0..externals + functions)
         .map(|index| Routine {
-            name: if index < externals {
-                format!("E{index}")
-            } else {
-                format!("F{}", index - externals)
+            name: match index.checked_sub(externals) {
+                Some(index) => format!("F{index}"),
+                None => format!("E{index}"),
             },
             parameters: (0..rng.pick(&[0, 0, 1, 1, 2, 3])).map(|_| any_type(rng)).collect(),
             result: (!rng.one_in(4)).then(|| any_type(rng)),
@@ -120,7 +119,8 @@ pub(super) fn declare(out: &mut Draft, rng: &mut Rng) -> Vec<Routine> {
         .collect();
     if rng.one_in(3) {
         let (name, parameters, result) = rng.pick(&PURE_EXTERNALS);
-        let (name, parameters) = (name.into(), parameters.into());
+        let name = name.into();
+        let parameters = parameters.into();
         routines[0] = Routine { name, parameters, result: Some(result), is_external: true };
     }
     for Routine { name, parameters, result, is_external } in &routines {

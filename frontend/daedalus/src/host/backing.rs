@@ -219,7 +219,8 @@ impl<H: 'static> Store<H> {
         fields: StructLayout<H>,
     ) -> Result<Vec<Misfit>, Error> {
         let program = self.program().clone();
-        let (info, layout) = (program.info(class.to_symbol(&program)?), &program.layout);
+        let info = program.info(class.to_symbol(&program)?);
+        let layout = &program.layout;
         let class = match layout.class_of_symbol[info.symbol().0 as usize] {
             Some(class) if info.class() == Some(info.symbol()) => class,
             _ => return Err(mismatch(info, "is not a class")),
@@ -400,7 +401,8 @@ impl<H: 'static> Store<H> {
     /// Changes where an object's members are stored, without copying them, and drops the object's own callbacks.
     pub(crate) fn set_backing(&mut self, object: Object, backing: Backing) -> Result<(), Error> {
         let state = self.state_mut();
-        let (index, frames) = (state.object_index(object)?, state.core.native_frames());
+        let index = state.object_index(object)?;
+        let frames = state.core.native_frames();
         state.memory.objects.set_backing(&state.program.layout, index, backing, frames);
         state.host_storage.callbacks.remove(&object);
         if state.memory.recorder.is_on() {

@@ -27,7 +27,8 @@ impl<H: 'static> Store<H> {
         function: F,
     ) -> Result<(), Error> {
         let symbol = symbol.to_symbol(self.program())?;
-        let (routine, info) = (self.routine(symbol)?, self.program().info(symbol));
+        let routine = self.routine(symbol)?;
+        let info = self.program().info(symbol);
         let (parameters, result) = function.signature();
         if parameters != info.parameter_types() || result != info.result() {
             let declared = describe(info.parameter_types(), info.result());

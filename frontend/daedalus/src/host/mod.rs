@@ -196,7 +196,8 @@ impl<H: 'static> Store<H> {
     /// Returns the number of a symbol's body, or an error if the symbol has no code.
     #[inline]
     pub(crate) fn body(&self, function: impl ToSymbol) -> Result<u32, Error> {
-        let (program, symbol) = (self.program(), function.to_symbol(self.program())?);
+        let program = self.program();
+        let symbol = function.to_symbol(self.program())?;
         program.body_of(symbol).ok_or_else(|| mismatch(program.info(symbol), "has no code"))
     }
 

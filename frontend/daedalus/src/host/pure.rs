@@ -104,7 +104,8 @@ fn float_to_int<H>(_: &mut State<H>, bits: u32, _: u32) -> Result<u32, FaultKind
 
 #[inline]
 fn compare_strings<H>(state: &mut State<H>, left: u32, right: u32) -> Result<u32, FaultKind> {
-    let (left, right) = (state.memory.strings.get(left), state.memory.strings.get(right));
+    let left = state.memory.strings.get(left);
+    let right = state.memory.strings.get(right);
     if left.len() == right.len() {
         state.core.work().charge(left.len() / 16);
     }

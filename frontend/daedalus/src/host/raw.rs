@@ -22,9 +22,11 @@ use crate::{
 /// | where | a change |
 /// |---|---|
 /// | a naked function, a trap, a setter or a naked error policy | lasts, since the callback has no frame of its own |
-/// | a typed host function, through [`Store::raw`] | lasts until that returns; the stack is then repaired as after a script function |
+/// | a typed host function, through [`Store::raw`] | lasts until that function returns |
 /// | outside any run, through [`Store::raw`] | lasts until the host changes it, or restores a save |
 /// | a setter that the host has caused by [`Store::set`] | is undone when the setter returns |
+///
+/// When a typed host function returns, the stack is adjusted as it is after a script function.
 #[derive(RefCastCustom)]
 #[repr(transparent)]
 pub struct RawCall<H>(Store<H>);

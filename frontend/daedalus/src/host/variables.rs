@@ -252,7 +252,8 @@ impl<H: 'static> Store<H> {
         accepts: impl Fn(Type) -> bool,
     ) -> Result<(Type, Cell), Error> {
         let Variable { symbol, element, object } = variable;
-        let (info, layout) = (self.program().info(symbol), &self.program().layout);
+        let info = self.program().info(symbol);
+        let layout = &self.program().layout;
         let check = |ty: Type, count: u16| {
             if element >= count.into() {
                 Err(mismatch(info, format!("has no element {element}")))
@@ -304,7 +305,8 @@ impl<H: 'static> Store<H> {
         /// The number of cells that are compared at once. Whole blocks compare much faster than single cells, and few
         /// cells change.
         const BLOCK: usize = 256;
-        let (state, layout) = (self.state(), &self.program().layout);
+        let state = self.state();
+        let layout = &self.program().layout;
         let now = &state.memory.cells;
         let then = if state.marked.is_empty() { &layout.cells } else { &state.marked };
         let blocks =

@@ -166,10 +166,11 @@ impl<'a> Lister<'a> {
         }
         if *order != sorted_order(symbols) {
             for row in order.chunks(16) {
-                *out += ".order";
+                let mut line = ".order".to_owned();
                 for index in row {
-                    *out += &format!(" {index}");
+                    line = format!("{line} {index}");
                 }
+                *out += &line;
                 out.push('\n');
             }
         }

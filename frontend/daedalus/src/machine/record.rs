@@ -24,7 +24,7 @@ scriptlift_common::codes! {
         Call = 32, "call";
         Initialise = 33, "initialise";
         Get = 34, "get";
-        /// The host writes a variable, or a member that lives in the machine.
+        /// The host writes a variable, or a member that is stored in the machine.
         Set = 35, "set";
         /// The host writes a member that is behind callbacks.
         CallSetter = 36, "set through callbacks";
@@ -203,7 +203,8 @@ impl<H> State<H> {
     /// Logs where the members of the object at `index` are now stored.
     pub(crate) fn record_backing(&mut self, index: u32) {
         let objects = &self.memory.objects;
-        let (object, body) = (objects.export(index), &objects.bodies[index as usize]);
+        let object = objects.export(index);
+        let body = &objects.bodies[index as usize];
         match body.backing().clone() {
             Backing::Machine => self.recorder().action(Action::Detach, object),
             Backing::Callbacks => self.recorder().action(Action::AttachCallbacks, object),
@@ -346,7 +347,8 @@ struct ScriptValue<'a, H> {
 impl<H> Describe for ScriptValue<'_, H> {
     #[inline(always)]
     fn describe(&self, sink: &mut impl ItemSink) {
-        let (memory, word) = (&self.state.memory, self.word);
+        let memory = &self.state.memory;
+        let word = self.word;
         match self.ty {
             Type::Text if memory.strings.is_constant(word) => {
                 sink.push_keyed_text(word, || memory.strings.get(word))

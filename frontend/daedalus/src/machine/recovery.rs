@@ -84,7 +84,7 @@ impl<H> Recover for State<H> {
             (_, None) => {
                 frame.position = next;
                 if op.operands().is_some() {
-                    // After an overflow there is no room, and the script goes on without the stack entry.
+                    // After an overflow there is no room, and the script continues without the stack entry.
                     let _ = self.push(StackEntry::value(Type::Int, 0));
                 }
             }

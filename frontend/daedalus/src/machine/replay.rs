@@ -63,7 +63,8 @@ impl Replay for State<Player> {
         let store = Store::of_mut(self);
         match action {
             Action::Call => {
-                let (function, is_wanted) = (take_symbol(items), items.flag());
+                let function = take_symbol(items);
+                let is_wanted = items.flag();
                 let arguments = items.rest(Items::item);
                 let arguments = arguments.iter().map(|item| items.possible(value_of(item)));
                 let outcome = store.call_and_read(function, arguments, is_wanted, |_| true);
@@ -81,7 +82,8 @@ impl Replay for State<Player> {
                 self.expect_outcome(outcome);
             }
             Action::CreateObject => {
-                let (symbol, has_class) = (take_symbol(items), items.flag());
+                let symbol = take_symbol(items);
+                let has_class = items.flag();
                 let object = require(if has_class {
                     store.create_object(symbol)
                 } else {

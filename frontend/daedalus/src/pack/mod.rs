@@ -106,7 +106,8 @@ fn find<'a>(catalog: &'a Catalog, name: &[u8]) -> io::Result<&'a Entry> {
         (None, _) => Err(not_found),
         (Some(entry), None) => Ok(entry),
         (Some(first), Some(second)) => {
-            let (first, second) = (Escaped(&first.name), Escaped(&second.name));
+            let first = Escaped(&first.name);
+            let second = Escaped(&second.name);
             let cause =
                 format!("the archive has both `{first}` and `{second}`; name the folders too");
             Err(io::Error::new(ErrorKind::InvalidInput, cause))

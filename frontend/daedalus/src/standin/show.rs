@@ -29,7 +29,7 @@ pub(crate) fn invocation<H: 'static>(
 ) -> String {
     let mut line = format!("{verb} {}", store.program().info(symbol));
     for argument in arguments {
-        line += &format!(" {}", show(store, argument));
+        line = format!("{line} {}", show(store, argument));
     }
     line
 }
