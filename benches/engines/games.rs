@@ -17,17 +17,19 @@ use crate::{in_corpus, peers};
 pub const TABLE: Table = Table("real scripts, ms", 1e3);
 pub const LOADING: Table = Table("start-up, ms", 1e3);
 
-/// Compiling them all takes minutes.
+/// Only one in this many GSC files is measured, since compiling them all takes minutes.
 const ONE_GSC_FILE_IN: usize = 12;
 
-/// Gives the time, and the instructions that were run.
+/// Runs one round of a benchmark. Returns the time that it took, and the number of instructions that it ran.
 type Workload = Box<dyn FnMut() -> (Duration, u64)>;
 
-/// Every round must run as many instructions as the interpreter's first.
+/// Compares the engines on the workload that `prepare` makes for each. Every round must run as many instructions as
+/// the first round of the first engine.
 fn race(suite: &mut Suite, name: &str, prepare: impl Fn(Engine) -> Workload) {
     let expected = Rc::new(OnceCell::new());
     let contender = |engine: Engine| {
-        let (mut work, expected) = (prepare(engine), expected.clone());
+        let mut work = prepare(engine);
+        let expected = expected.clone();
         let mut run = move || {
             let (elapsed, instructions) = work();
             assert_eq!(
@@ -41,7 +43,7 @@ fn race(suite: &mut Suite, name: &str, prepare: impl Fn(Engine) -> Workload) {
         run();
         (engine.label(), Box::new(run) as Run)
     };
-    // Each takes seconds to prepare.
+    // Each engine's workload takes seconds to prepare.
     let engines: Vec<_> = [Engine::Interp, Engine::Jit, Engine::Aot]
         .into_iter()
         .filter(|engine| suite.admits(engine.label()))
@@ -54,26 +56,27 @@ fn files(folder: &Path) -> Vec<std::path::PathBuf> {
     entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path()).collect()
 }
 
+/// Creates a machine whose host functions do nothing, and instantiates all of its instances.
 fn gothic_with_instances(module: &Module<daedalus::Program>) -> daedalus::Machine<()> {
     let mut machine = daedalus::Machine::new(module, ());
     machine.bind_default(|_| Ok(daedalus::Value::Void));
     for info in
         module.program().symbols().filter(|info| info.is_instance() && info.class().is_some())
     {
-        // A few have faults of their own.
+        // A few instances have faults of their own.
         let _ = machine.instantiate(info.symbol());
     }
     machine
 }
 
-/// Calls every function once, with the hero for every object.
+/// Returns a workload that calls each of Gothic's functions once, with the hero for every object.
 fn gothic(file: &[u8], engine: Engine) -> Workload {
     let module = engine.module(Arc::new(daedalus::Program::load(file).unwrap()));
     let mut machine = gothic_with_instances(&module);
     let hero: Option<daedalus::Object> = machine.get("PC_HERO").unwrap();
-    ["SELF", "OTHER", "VICTIM", "HERO"]
-        .into_iter()
-        .for_each(|name| machine.set(name, hero).unwrap());
+    for name in ["SELF", "OTHER", "VICTIM", "HERO"] {
+        machine.set(name, hero).unwrap();
+    }
     let argument = |ty: &daedalus::Type| match ty {
         daedalus::Type::Int => daedalus::Value::Int(1),
         daedalus::Type::Float => 1.0.into(),
@@ -89,14 +92,15 @@ fn gothic(file: &[u8], engine: Engine) -> Workload {
         machine.restore(&start).unwrap();
         let before = machine.stats().instructions;
         let elapsed = time(|| {
-            calls
-                .iter()
-                .for_each(|(function, arguments)| _ = machine.call::<()>(*function, &arguments[..]))
+            for (function, arguments) in &calls {
+                let _ = machine.call::<()>(*function, &arguments[..]);
+            }
         });
         (elapsed, machine.stats().instructions - before)
     })
 }
 
+/// Guesses from its name whether one of Pathologic's natives makes the script wait.
 fn waits(native: &Native) -> bool {
     let name = String::from_utf8_lossy(native.name());
     let parts =
@@ -104,17 +108,22 @@ fn waits(native: &Native) -> bool {
     !native.is_method() && native.arguments() <= 3 && parts.iter().any(|part| name.contains(part))
 }
 
-fn draw(dice: &mut u32) -> u32 {
-    *dice = dice.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-    *dice >> 24
+/// Advances a random generator, and returns a number from 0 to 255.
+fn draw(seed: &mut u32) -> u32 {
+    *seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+    *seed >> 24
 }
 
-/// A wait lasts one frame. Any other native sets its bools from dice, and its objects to the only one.
+/// Creates a machine for a Pathologic script, whose data is the state of a random generator. A wait lasts one frame.
+/// Any other native sets its bool arguments at random, and its object arguments to the only object.
 fn pathologic_machine(file: &[u8], engine: Engine) -> pathologic::Machine<u32> {
     type Call = pathologic::Call<u32>;
-    let declare = |native: &Native| match waits(native) {
-        true => Declaration::default().writes_only(&[]),
-        false => Declaration::default().never_waits(),
+    let declare = |native: &Native| {
+        if waits(native) {
+            Declaration::default().writes_only(&[])
+        } else {
+            Declaration::default().never_waits()
+        }
     };
     let module = engine.module(Arc::new(pathologic::Program::load(file).unwrap().declare(declare)));
     let mut machine = pathologic::Machine::new(&module, 0);
@@ -144,14 +153,17 @@ fn pathologic_machine(file: &[u8], engine: Engine) -> pathologic::Machine<u32> {
     machine
 }
 
-/// Runs one instance for 200 frames, with an event in every fourth.
+/// Runs one instance for 200 frames, with an event in every fourth. Returns `None` if it ends or fails sooner.
 fn play(machine: &mut pathologic::Machine<u32>) -> Option<()> {
-    let (instance, mut values) = (machine.instances().next()?, Vec::new());
+    let instance = machine.instances().next()?;
+    let mut values = Vec::new();
     for frame in 0..200 {
         machine.run(instance, 0.04).ok().filter(|&state| state == InstanceState::Waiting)?;
         if frame % 4 == 3 {
-            let (dice, count) = (draw(machine.data_mut()), machine.handlers(instance).count());
-            let Some(handler) = machine.handlers(instance).nth(dice as usize % count.max(1)) else {
+            let random = draw(machine.data_mut());
+            let count = machine.handlers(instance).count();
+            let Some(handler) = machine.handlers(instance).nth(random as usize % count.max(1))
+            else {
                 continue;
             };
             values.clear();
@@ -159,7 +171,7 @@ fn play(machine: &mut pathologic::Machine<u32>) -> Option<()> {
                 Type::Object => pathologic::Object::new(1).into(),
                 Type::Vector => [0.0; 3].into(),
                 Type::String => "".into(),
-                _ => pathologic::Value::Int(dice as i32 / 16),
+                _ => pathologic::Value::Int(random as i32 / 16),
             }));
             let event = handler.event();
             machine.send_event(instance, event, &values[..]).ok()?;
@@ -168,6 +180,7 @@ fn play(machine: &mut pathologic::Machine<u32>) -> Option<()> {
     Some(())
 }
 
+/// Returns a workload that plays one instance of each of Pathologic's scripts.
 fn pathologic(folder: &Path, engine: Engine) -> Workload {
     let scripts = ["alpha", "hd"]
         .iter()
@@ -176,9 +189,11 @@ fn pathologic(folder: &Path, engine: Engine) -> Workload {
     let mut machines: Vec<_> =
         scripts.map(|path| pathologic_machine(&std::fs::read(path).unwrap(), engine)).collect();
     Box::new(move || {
-        let (mut elapsed, mut instructions) = (Duration::ZERO, 0);
+        let mut elapsed = Duration::ZERO;
+        let mut instructions = 0;
         for machine in &mut machines {
-            let (instance, before) = (machine.spawn().unwrap(), machine.stats().instructions);
+            let instance = machine.spawn().unwrap();
+            let before = machine.stats().instructions;
             *machine.data_mut() = 1;
             elapsed += time(|| _ = play(machine));
             instructions += machine.stats().instructions - before;
@@ -188,26 +203,29 @@ fn pathologic(folder: &Path, engine: Engine) -> Workload {
     })
 }
 
+/// Returns a workload that runs a sample of Black Ops 2's scripts under stubs, for 100 ticks each.
 fn black_ops(root: &Path, engine: Engine) -> Workload {
-    let rehearsal = |path: &std::path::PathBuf| {
+    let prepare = |path: &std::path::PathBuf| {
         let mut linker =
             gsc::Folders::new([root], &[path.extension().unwrap().to_str().unwrap()]).linker();
         let name = path.strip_prefix(root).unwrap().with_extension("");
-        gsc::Rehearsal::new(
+        gsc::BenchmarkRun::new(
             &engine.module(Arc::new(linker.link([name.to_str().unwrap()]).unwrap())),
         )
     };
-    let mut all: Vec<_> = files(root).iter().step_by(ONE_GSC_FILE_IN).map(rehearsal).collect();
+    let mut all: Vec<_> = files(root).iter().step_by(ONE_GSC_FILE_IN).map(prepare).collect();
     Box::new(move || {
-        let (mut elapsed, mut instructions) = (Duration::ZERO, 0);
-        for rehearsal in &mut all {
-            rehearsal.rewind();
-            elapsed += time(|| instructions += rehearsal.play(100));
+        let mut elapsed = Duration::ZERO;
+        let mut instructions = 0;
+        for script in &mut all {
+            script.rewind();
+            elapsed += time(|| instructions += script.run(100));
         }
         (elapsed, instructions)
     })
 }
 
+/// Returns the contenders that load Gothic's scripts and create all the instances: this library, and ZenKit.
 fn start_gothic(path: &Path) -> Contenders {
     let hero =
         daedalus::Program::load(&std::fs::read(path).unwrap()).unwrap().find("PC_HERO").unwrap();

@@ -5,14 +5,15 @@ use scriptlift_common::check::{
     self, Bindings, Examination, HostName, HostUse, Parameter, Place, Rules, Signature, reachable,
 };
 
-use crate::analysis::{Shape, Subject};
+use crate::analysis::{FunctionContext, Shape};
 use crate::ops::Binary;
 use crate::program::Kind;
 use crate::script::{Body, Call, Link, Op, Variable};
 use crate::slot::{Tag, Types};
 use crate::{Import, Problem, Program};
 
-/// A typed parameter converts as the conversions of [`Value`](crate::Value) do.
+/// The rules by which `check` matches calls with bindings. A typed parameter accepts what the conversions of
+/// [`Value`](crate::Value) accept.
 pub(crate) const RULES: Rules = Rules {
     ignores_case: true,
     accepts: |wanted, given| match wanted {
@@ -40,7 +41,7 @@ const TYPE_NAMES: [(Tag, &str); 11] = [
 ];
 
 impl Types {
-    /// The same types, as a file of bindings names them.
+    /// Converts the set to the types that a file of bindings names.
     fn named(self) -> check::Types {
         if self == Self::ANY {
             return check::Types::ANY;
@@ -50,7 +51,7 @@ impl Types {
     }
 }
 
-/// The signature of a host function whose parameters take these types. It is given any further arguments too.
+/// Returns the signature of a host function whose parameters take these types. It accepts further arguments too.
 pub(crate) fn bound_signature(parameters: &[Types]) -> Signature {
     let parameter = |types: &Types| Parameter {
         types: types.named(),
@@ -65,7 +66,7 @@ pub(crate) fn bound_signature(parameters: &[Types]) -> Signature {
 }
 
 impl Import {
-    /// The import's name, as a file of bindings has it.
+    /// Returns the import's name, as a file of bindings has it.
     pub(crate) fn host_name(&self) -> HostName {
         HostName::new(&self.name, self.is_method, Some(self.arguments.into()))
     }
@@ -78,20 +79,21 @@ pub(crate) fn examine(program: &Program, bindings: Option<&Bindings>) -> Examina
         bindings.is_some_and(|bindings| !bindings.in_any_case(&import.host_name().name).is_empty())
     };
     let shadowings = program.shadowings_of(0..1, is_bound);
-    let mut case_runner = CaseRunner {
+    let mut checker = ModuleChecker {
         program,
         shadowed: shadowings.iter().map(|found| (&found.import, found.cause())).collect(),
         lacks_include: program.exports.includes(0).len() < module.part.script.includes.len(),
         examination: Examination::default(),
     };
-    case_runner.add_missing_includes();
+    checker.add_missing_includes();
     for (body, function) in module.part.script.functions.iter().zip(0..) {
-        case_runner.examine_function(function, body);
+        checker.examine_function(function, body);
     }
-    case_runner.examination
+    checker.examination
 }
 
-struct CaseRunner<'a> {
+/// Collects the findings of `scriptlift check` for a program's first module.
+struct ModuleChecker<'a> {
     program: &'a Program,
     /// For each import that means both a builtin and a script function, what it calls, in words.
     shadowed: HashMap<&'a Import, String>,
@@ -100,9 +102,10 @@ struct CaseRunner<'a> {
     examination: Examination,
 }
 
-impl CaseRunner<'_> {
+impl ModuleChecker<'_> {
     fn add_missing_includes(&mut self) {
-        let (program, mut causes) = (self.program, HashMap::new());
+        let program = self.program;
+        let mut causes = HashMap::new();
         for problem in &program.problems {
             if let Problem::Absent { cause, .. } = problem {
                 causes.insert(cause.module(), cause);
@@ -118,8 +121,8 @@ impl CaseRunner<'_> {
 
     fn examine_function(&mut self, function: u32, body: &Body) {
         let part = &*self.program.modules[0].part;
-        let subject = Subject { part, body, has_own_builtins: false, speculation: None };
-        let shapes = subject.solve().map(|solution| solution.facts).unwrap_or_default();
+        let context = FunctionContext { part, body, has_own_builtins: false, speculation: None };
+        let shapes = context.solve().map(|solution| solution.facts).unwrap_or_default();
         let successors = |position: u32| body.successors(position).into_iter().map(Some);
         let targets: HashSet<u32> = (0..body.ops.len() as u32)
             .flat_map(|from| body.successors(from).into_iter().filter(move |&to| to != from + 1))
@@ -158,11 +161,13 @@ impl CaseRunner<'_> {
         let Link::Import(index) = part.script.links[word as usize] else {
             unreachable!("an import's word is one");
         };
-        let (site, kind) = (&part.script.imports[index as usize], part.kinds[index as usize]);
+        let site = &part.script.imports[index as usize];
+        let kind = part.kinds[index as usize];
         let import = &site.import;
-        let shadowing = self.shadowed.get(import).filter(|_| site.may_be_builtin());
+        let shadowing = if site.may_be_builtin() { self.shadowed.get(import) } else { None };
         if let Some(cause) = shadowing {
-            let (subject, message) = (import.host_name().text(), format_args!("it calls {cause}"));
+            let subject = import.host_name().text();
+            let message = format_args!("it calls {cause}");
             self.examination.add(check::Kind::Shadowed, &subject, Some(place), message);
         }
         match kind {
@@ -174,7 +179,8 @@ impl CaseRunner<'_> {
                 may_be_script: self.lacks_include,
             }),
             Kind::Missing => {
-                let (subject, message) = (import.to_string(), self.why_unresolved(import));
+                let subject = import.to_string();
+                let message = self.why_unresolved(import);
                 self.examination.add(
                     check::Kind::Unresolved,
                     subject.as_bytes(),
@@ -186,7 +192,8 @@ impl CaseRunner<'_> {
     }
 
     fn why_unresolved(&self, import: &Import) -> String {
-        let (exports, namespace) = (&self.program.exports, &import.namespace);
+        let exports = &self.program.exports;
+        let namespace = &import.namespace;
         if let Some(namesake) = exports.namesake(0, import) {
             namesake.to_string()
         } else if namespace.is_empty() {
@@ -199,9 +206,11 @@ impl CaseRunner<'_> {
     }
 }
 
-/// The types of a call's arguments, as far as the stack before it shows them. The first argument is the topmost.
+/// Returns the types of a call's arguments, as far as the stack before it shows them. The first argument is the
+/// topmost.
 fn arguments(import: &Import, shape: Option<&Shape>) -> Signature {
-    let (count, receiver) = (usize::from(import.arguments), usize::from(import.is_method));
+    let count = usize::from(import.arguments);
+    let receiver = usize::from(import.is_method);
     match shape.filter(|shape| shape.above_marker() == Some((count + receiver) as u32)) {
         Some(shape) => {
             let types = shape.slots.iter().rev().skip(receiver).take(count);
@@ -212,7 +221,7 @@ fn arguments(import: &Import, shape: Option<&Shape>) -> Signature {
 }
 
 impl Body {
-    /// The positions that can follow an instruction.
+    /// Returns the positions that can follow an instruction.
     fn successors(&self, position: u32) -> Vec<u32> {
         let mut successors = match self.ops[position as usize] {
             Op::End | Op::Return | Op::Flawed(_) => Vec::new(),

@@ -7,10 +7,10 @@ pub type Fault = scriptlift_runtime::Fault<FaultKind>;
 
 pub(crate) type Failure = scriptlift_common::host::Failure<FaultKind>;
 
-/// The kinds of error. Unless one [is fatal](Self::is_fatal), the thread goes on.
+/// The kinds of error that a script can make. Unless an error [is fatal](Self::is_fatal), the thread continues.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-// As wide as a slot's words, which the compiler would otherwise take apart in a `Result`.
+// This is as wide as a slot's words, which rustc would otherwise split up in a `Result`.
 #[repr(u32)]
 pub enum FaultKind {
     /// An instruction or a builtin has been given a type that it does not accept.
@@ -50,7 +50,7 @@ pub enum FaultKind {
 }
 
 impl FaultKind {
-    /// Whether it kills the thread.
+    /// Returns whether an error of this kind always kills the thread.
     pub fn is_fatal(self) -> bool {
         matches!(self, Self::Loop | Self::Stack | Self::Budget | Self::Memory | Self::Instruction)
     }
@@ -90,22 +90,22 @@ impl scriptlift_common::host::FaultKinds for FaultKind {
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A thread was killed meanwhile. This is the first such fault.
+    /// A thread was killed during the call. This is the first fault that killed one.
     #[error(transparent)]
     Fault(#[from] Fault),
     /// The object or the array has been freed, or the function or the class is not this machine's.
     #[error("the handle refers to nothing")]
     Stale,
-    /// A script could not have done this either.
+    /// The operation would have been an error of this kind in a script too.
     #[error("{0}")]
     Refused(FaultKind),
-    /// Time cannot pass inside a builtin.
+    /// The host has called `tick` or `drain` from inside a builtin, where time cannot pass.
     #[error("a script is already running")]
     Running,
     /// One more thread, frame or nested run would be past the limit.
     #[error("there are too many {0}; {remedy}", remedy = remedy(.0))]
     TooMany(&'static str),
-    /// A struct's field of this name is not where a field can be.
+    /// The field of this name in a struct layout has an offset that is misaligned or too large.
     #[error("the offset of the field `{0}` is no multiple of 4, or is past 2 GiB")]
     Offset(scriptlift_runtime::Text),
 }
@@ -117,7 +117,7 @@ pub(crate) const NESTED_RUNS: &str = "nested runs";
 pub(crate) const RUNS_ON_THE_STACK: &str = "nested runs for the thread's stack";
 pub(crate) const THREADS: &str = "threads";
 
-/// How to allow more of the things that an [`Error::TooMany`] counts.
+/// Returns advice on how to allow more of the things that an [`Error::TooMany`] counts.
 fn remedy(things: &str) -> String {
     let limit = match things {
         ARGUMENTS => "stack_slots",

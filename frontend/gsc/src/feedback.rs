@@ -1,10 +1,12 @@
 //! Type feedback: what the interpreter has seen of a hot function, for the compiler to speculate on.
 //!
 //! Before each instruction, the interpreter notes that it was reached, the type of the top slot, and any function that
-//! this points to. The compiler makes code only for those instructions and types, and guards them. A guard that fails is a *miss*: the interpreter
-//! takes over, and notes what was new. After enough misses the function is compiled again, in its next *generation*.
+//! this slot points to. The compiler makes code only for those instructions and types, and guards them. A guard that
+//! fails is a *miss*: the interpreter takes over, and notes what was new. After enough misses the function is compiled
+//! again, in its next *generation*.
 //!
-//! Feedback belongs to a function's bytecode, so all machines add to the same. It never changes what a script does.
+//! Feedback belongs to a function's bytecode, so all machines add to the same record. It never changes what a script
+//! does.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, Ordering::Relaxed};
@@ -15,14 +17,14 @@ use crate::slot::{Tag, Types};
 
 /// How often a function is compiled with feedback. After that, it gets code for all types.
 const GENERATIONS: u32 = 6;
-/// The generations that leave out the instructions which have not been reached.
+/// The number of early generations whose code leaves out the instructions that have not been reached.
 const PRUNING_GENERATIONS: u32 = 4;
-/// The most types that are guarded for. A site that has seen more is likely to see others still.
+/// The most types that one guard allows. An instruction that has seen more is likely to see others still.
 const MAX_TYPES: u32 = 2;
 
-/// In place of a function's index: no pointer has been seen.
+/// The value in place of a function's index when no function pointer has been seen.
 const NO_FUNCTION: u32 = u32::MAX;
-/// In place of a function's index: several have been seen, or one of another module.
+/// The value in place of a function's index when several functions have been seen, or one of another module.
 const OTHER_FUNCTIONS: u32 = u32::MAX - 1;
 
 /// The number of the next function to get feedback, in the whole process. Code is shared between programs, which number
@@ -30,6 +32,7 @@ const OTHER_FUNCTIONS: u32 = u32::MAX - 1;
 #[cfg(feature = "lift")]
 static NEXT_NUMBER: AtomicU32 = AtomicU32::new(0);
 
+/// One function's type feedback. The record is allocated when recording first starts.
 #[derive(Default)]
 pub(crate) struct Feedback {
     is_recording: AtomicBool,
@@ -38,7 +41,7 @@ pub(crate) struct Feedback {
 
 struct Record {
     number: u32,
-    /// The generations for which recording has been started.
+    /// The number of generations for which recording has been started.
     #[cfg(feature = "lift")]
     generations: AtomicU32,
     /// For each instruction, the set of the top slot's tags. It is empty if the instruction has not been reached.
@@ -51,7 +54,7 @@ struct Record {
 /// A function's feedback as it was when its compilation began.
 #[cfg_attr(not(feature = "lift"), expect(dead_code))]
 pub(crate) struct Speculation {
-    /// What code that relies on this must assume.
+    /// The assumption that code must make in order to rely on this feedback.
     pub(crate) assumption: Assumption,
     generation: u32,
     seen: Vec<Types>,
@@ -66,7 +69,7 @@ impl Record {
         Speculation { assumption, generation, seen, functions }
     }
 
-    /// The first generation that has not missed too often.
+    /// Returns the first generation that has not missed too often, with its assumption, or `None` if all have.
     fn generation(&self, allowed: &Assumptions) -> Option<(u32, Assumption)> {
         let assumption = |generation| {
             Assumption::Types(self.number.wrapping_mul(GENERATIONS).wrapping_add(generation))
@@ -86,7 +89,8 @@ impl Feedback {
     #[inline(always)]
     pub(crate) fn note(&self, position: u32, tag: Tag) {
         if let Some(record) = self.record.get() {
-            let (seen, bit) = (&record.seen[position as usize], Types::from(tag).0);
+            let seen = &record.seen[position as usize];
+            let bit = Types::from(tag).0;
             if seen.load(Relaxed) & bit == 0 {
                 seen.fetch_or(bit, Relaxed);
             }
@@ -97,8 +101,8 @@ impl Feedback {
     #[inline(never)]
     pub(crate) fn note_function(&self, position: u32, index: Option<u32>) {
         if let Some(record) = self.record.get() {
-            let (known, index) =
-                (&record.functions[position as usize], index.unwrap_or(OTHER_FUNCTIONS));
+            let known = &record.functions[position as usize];
+            let index = index.unwrap_or(OTHER_FUNCTIONS);
             match known.load(Relaxed) {
                 NO_FUNCTION => known.store(index, Relaxed),
                 other if other != index => known.store(OTHER_FUNCTIONS, Relaxed),
@@ -107,8 +111,8 @@ impl Feedback {
         }
     }
 
-    /// Notes that native code has missed, and gives the assumption that this counts against. Without a record, the
-    /// code is an object file's, and has expected `guided`.
+    /// Notes that native code has missed, and resumes recording. Returns the assumption that the miss counts against.
+    /// Without a record, the code came from an object file, and its assumption is `guided`.
     pub(crate) fn miss(&self, allowed: &Assumptions, guided: Assumption) -> Option<Assumption> {
         let Some(record) = self.record.get() else { return Some(guided) };
         self.is_recording.store(true, Relaxed);
@@ -151,44 +155,47 @@ impl Feedback {
         }
     }
 
-    /// What has been seen, unless nothing has or code may not rely on it.
+    /// Returns a copy of the feedback for the compiler, or `None` if there is none or every generation has missed too
+    /// often.
     pub(crate) fn speculation(&self, allowed: &Assumptions) -> Option<Speculation> {
         let record = self.record.get()?;
         let (generation, assumption) = record.generation(allowed)?;
         Some(record.speculation(generation, assumption))
     }
 
-    /// What a guide has seen, for code in an object file that expects `assumption`.
+    /// Returns a copy of the feedback that came from a guide, for code in an object file that expects `assumption`.
     pub(crate) fn guided_speculation(&self, assumption: Assumption) -> Option<Speculation> {
         Some(self.record.get()?.speculation(0, assumption))
     }
 }
 
 impl Speculation {
-    /// The types that the top slot is expected to have before an instruction.
+    /// Returns the types that the top slot is expected to have before an instruction.
     pub(crate) fn expected(&self, position: u32) -> Types {
         let seen = self.seen[position as usize] & Types::ANY;
         if (1..=MAX_TYPES).contains(&seen.0.count_ones()) { seen } else { Types::ANY }
     }
 
-    /// Whether code may guess at what is usual where there is no feedback, since few guesses have failed yet.
-    pub(crate) fn is_bold(&self) -> bool {
+    /// Returns whether this is an early generation. Its code may leave out instructions that were never reached, and
+    /// guess at the usual case where there is no feedback.
+    pub(crate) fn is_aggressive(&self) -> bool {
         self.generation < PRUNING_GENERATIONS
     }
 
-    /// The index in this module of the only function that the top slot has pointed to before an instruction.
+    /// Returns the index in this module of the function that the top slot has pointed to before an instruction, if
+    /// there has been exactly one.
     #[cfg(feature = "lift")]
     pub(crate) fn only_function(&self, position: u32) -> Option<u32> {
         Some(self.functions[position as usize]).filter(|&index| index < OTHER_FUNCTIONS)
     }
 
-    /// Whether the top slot has had a tag before an instruction.
+    /// Returns whether the top slot has ever had this tag before an instruction.
     #[cfg(feature = "lift")]
     pub(crate) fn has_seen(&self, position: u32, tag: Tag) -> bool {
         self.seen[position as usize].has(tag)
     }
 
-    /// Whether an instruction has been reached.
+    /// Returns whether an instruction has been reached.
     #[cfg(feature = "lift")]
     pub(crate) fn has_reached(&self, position: u32) -> bool {
         self.seen[position as usize].0 != 0

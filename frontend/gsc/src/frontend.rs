@@ -1,4 +1,4 @@
-//! This VM, as tools see it.
+//! Implements [`Frontend`], through which the command line and other tools use this VM.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -30,7 +30,7 @@ impl Frontend for Program {
     }
 
     fn detect(file: &[u8], limits: LoadLimits) -> Option<Self> {
-        file.starts_with(&MAGIC).then(|| Self::load_with_limits(file, limits).ok())?
+        if file.starts_with(&MAGIC) { Self::load_with_limits(file, limits).ok() } else { None }
     }
 
     fn is_source(file: &[u8]) -> bool {
@@ -57,8 +57,10 @@ impl Frontend for Program {
             linkers.entry((origin.roots.into(), extensions[0].into())).or_insert_with(|| {
                 let mut folders = Folders::new(origin.roots, &extensions);
                 Linker::new(move |path| {
-                    // Nobody need be listening.
-                    folders.locate(path)?.into_iter().for_each(|place| _ = opened.send(place));
+                    if let Some(place) = folders.locate(path)? {
+                        // It is no error if nobody is listening.
+                        let _ = opened.send(place);
+                    }
                     folders.read(path)
                 })
                 .limits(origin.limits)
@@ -149,7 +151,7 @@ impl Frontend for Program {
     }
 }
 
-/// A file's path from the topmost root that it lies under.
+/// Returns a file's path relative to the last of the roots that it lies under, if there is one.
 fn under_roots(Origin { path, roots, .. }: Origin<'_>) -> Option<Vec<u8>> {
     let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     let path = folder.canonicalize().ok()?.join(path.file_name()?);

@@ -1,5 +1,5 @@
-//! The points on which the sources disagree, or say nothing. Both engines take them from here, except
-//! that native code has its own `==` of floats, `abs`, `min` and `max`, which the fuzzer compares.
+//! The points of the game's behaviour on which the available sources disagree, or say nothing. Both engines take them
+//! from here, except that native code has its own `==` of floats, `abs`, `min` and `max`, which the fuzzer compares.
 
 use crate::FaultKind;
 use crate::heap::{Contents, Heap};
@@ -10,12 +10,12 @@ pub(crate) const EQUAL_WITHIN: f32 = 1e-6;
 /// The longest wait, in ticks.
 const MAX_TICKS: u32 = 0xff_fffe;
 
-/// Whether a conditional jump is taken whose condition is no number.
+/// Returns whether a conditional jump is taken when its condition is not a number.
 pub(crate) fn jumps_without_a_condition(_jumps_when: bool) -> bool {
     false
 }
 
-/// `==` of two values whose types differ even after widening.
+/// Returns the result of `==` for two values whose types differ even after widening.
 pub(crate) fn mismatched_are_equal() -> Result<bool, FaultKind> {
     Err(FaultKind::Type)
 }
@@ -25,12 +25,13 @@ pub(crate) fn floats_are_equal(left: f32, right: f32) -> bool {
     (left - right).abs() < EQUAL_WITHIN
 }
 
-/// How many of a thread's frames outlive an endon that has this many under it.
+/// Returns how many of a thread's frames survive an endon whose own frame has `frames_under` frames under it.
 pub(crate) fn frames_left_by_endon(frames_under: u32) -> u32 {
     frames_under
 }
 
-/// The ticks that a wait lasts.
+/// Converts the seconds of a `wait` to ticks, at `rate` ticks a second. A float is rounded, but to at least one tick
+/// unless it is zero.
 #[inline]
 pub(crate) fn ticks_of(seconds: Slot, rate: u32) -> Result<u32, FaultKind> {
     let (ticks, is_negative) = match seconds.as_int() {
@@ -44,14 +45,16 @@ pub(crate) fn ticks_of(seconds: Slot, rate: u32) -> Result<u32, FaultKind> {
     if is_negative || ticks > MAX_TICKS.into() { Err(FaultKind::Range) } else { Ok(ticks as u32) }
 }
 
-/// The result of `abs`, `min` or `max`, which is a float even for ints.
+/// Returns the result of `abs`, `min` or `max`, which is a float even for ints.
 pub(crate) fn extreme(number: f32) -> Slot {
     number.into()
 }
 
-/// The copy that is made of a shared array before a write: shallow, and in the same order.
+/// Copies a shared array before a write. The copy is shallow, and has the same order.
 pub(crate) fn copy_of(heap: &mut Heap, array: u32) -> Contents {
     let copy = heap.arrays[array].contents.duplicate();
-    copy.values().for_each(|value| heap.hold(value));
+    for value in copy.values() {
+        heap.hold(value);
+    }
     copy
 }

@@ -8,14 +8,14 @@ pub(crate) enum Layout {
     /// A byte that counts a function's locals from the last.
     Local,
     Short,
-    /// A word, unless an animation tree lists it.
+    /// A 32-bit int. If an animation tree lists its offset, it stands for that tree's number instead.
     Int,
     Float,
     Hash,
     Vector,
     /// Two bytes of filler, which the string fixups list.
     Literal,
-    /// The same, for a field's name.
+    /// Two bytes of filler for a field's name, which the string fixups list.
     Field,
     /// A count, and that many names.
     Names,
@@ -23,9 +23,9 @@ pub(crate) enum Layout {
     Animation,
     /// A word of filler. The imports list the opcode.
     Function,
-    /// The same after a byte of filler.
+    /// A byte of filler and then a word of filler. The imports list the opcode.
     Call,
-    /// Two bytes, counted from their end.
+    /// A signed 16-bit distance, counted from the operand's end.
     Jump,
     /// Four bytes that lead to a table.
     Switch,
@@ -188,7 +188,7 @@ impl Opcode {
         matches!(self, Self::SafeCreateLocalVariables | Self::CheckClearParams)
     }
 
-    /// The flags of the import that goes with this opcode, outside a developer block.
+    /// Returns the flags of the import that goes with this opcode, outside a developer block.
     pub(crate) fn import_flags(self) -> u8 {
         match self {
             Self::ScriptFunctionCall => 2,

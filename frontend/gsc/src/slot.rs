@@ -4,6 +4,7 @@ use std::ops::{BitAnd, BitOr, Sub};
 
 use crate::FaultKind;
 
+/// The type of the value in a [`Slot`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(u32)]
 pub(crate) enum Tag {
@@ -17,15 +18,15 @@ pub(crate) enum Tag {
     Localized,
     Hash,
     Function,
-    /// The string of its tree, a NUL, and its name.
+    /// An animation. Its word is a string that holds its tree, a NUL, and its name.
     Animation,
     Object,
     Array,
-    /// What lies under a call's arguments. It is no value.
+    /// The marker that is pushed before a call's arguments, to show where they start. It is not a script value.
     Marker,
 }
 
-/// Only a vector uses more than its first word.
+/// A value as both engines store it: a tag and three words. Only a vector uses more than the first word.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Slot {
@@ -42,17 +43,18 @@ impl Slot {
         Self { tag, word, rest: [0; 2] }
     }
 
-    /// A copy that reads no more than is in use. One wide load would have to wait for the narrow
-    /// stores that have just made the value.
+    /// Copies the slot, reading only the words that are in use. One wide load would have to wait for the narrow stores
+    /// that have just made the value.
     #[inline(always)]
     pub(crate) fn get(&self) -> Self {
         if self.tag == Tag::Vector { *self } else { Self::new(self.tag, self.word) }
     }
 
-    /// The same, the other way.
+    /// Overwrites the slot, writing only the words that `value` uses.
     #[inline(always)]
     pub(crate) fn set(&mut self, value: Self) {
-        (self.tag, self.word) = (value.tag, value.word);
+        self.tag = value.tag;
+        self.word = value.word;
         if value.tag == Tag::Vector {
             self.rest = value.rest;
         }
@@ -63,7 +65,7 @@ impl Slot {
         self.tag != Tag::Undefined
     }
 
-    /// The word of a value that must have this tag.
+    /// Returns the first word if the value has this tag, and otherwise a type error.
     #[inline]
     pub(crate) fn expect(self, tag: Tag) -> Result<u32, FaultKind> {
         if self.tag == tag { Ok(self.word) } else { Err(FaultKind::Type) }
@@ -74,6 +76,7 @@ impl Slot {
         self.expect(Tag::Int).map(u32::cast_signed)
     }
 
+    /// Returns a float, or an int converted to a float.
     #[inline]
     pub(crate) fn as_number(self) -> Result<f32, FaultKind> {
         self.expect(Tag::Float).map(f32::from_bits).or_else(|_| self.as_int().map(|int| int as f32))
@@ -84,7 +87,7 @@ impl Slot {
         self.expect(Tag::Vector).map(|x| [x, self.rest[0], self.rest[1]].map(f32::from_bits))
     }
 
-    /// A vector, or a number three times.
+    /// Returns a vector as it is, or a number repeated on all three axes.
     #[inline]
     pub(crate) fn widened(self) -> Result<[f32; 3], FaultKind> {
         self.as_vector().or_else(|_| self.as_number().map(|number| [number; 3]))
@@ -134,9 +137,9 @@ impl Types {
     pub(crate) const OBJECT: Self = Self::of(&[Tag::Object]);
     pub(crate) const ARRAY: Self = Self::of(&[Tag::Array]);
     pub(crate) const NUMBER: Self = Self::of(&[Tag::Int, Tag::Float]);
-    /// What has a text.
+    /// The types that can be converted to text.
     pub(crate) const TEXT: Self = Self::of(&[Tag::Int, Tag::Float, Tag::Vector, Tag::String]);
-    /// What is equal to one of its own type exactly if their words are.
+    /// The types for which two values of the same type are equal exactly if their first words are.
     pub(crate) const IDENTITY: Self = Self::of(&[
         Tag::Int,
         Tag::String,

@@ -1,53 +1,53 @@
-//! What slow operations count against a run's budget, on top of their instructions.
+//! The prices of slow operations, which count against a run's budget on top of their instructions.
 //!
-//! A unit of *work* is about two nanoseconds: see [`ExecutionState::charge`](scriptlift_runtime::ExecutionState::charge).
-//! Both engines must charge alike. So nothing that native code does inline has a price, and no price
-//! depends on when garbage is collected.
+//! A unit of *work* is about two nanoseconds: see
+//! [`ExecutionState::charge`](scriptlift_runtime::ExecutionState::charge). Both engines must charge alike. So nothing
+//! that native code does inline has a price, and no price depends on when garbage is collected.
 
 use crate::heap::Heap;
 use crate::slot::{Slot, Tag};
 
-/// Making an object, an array or a thread, with its share of a collection.
+/// The work of making an object, an array or a thread, with its share of a collection.
 pub(crate) const ALLOCATION: usize = 32;
-/// Finding or making a string, apart from its bytes.
+/// The work of finding or making a string, apart from its bytes.
 pub(crate) const STRING: usize = 12;
-/// Making the text of a float.
+/// The work of formatting a float.
 pub(crate) const FLOAT_TEXT: usize = 128;
-/// One of the VM's own builtins, apart from the strings and the elements that it goes through.
+/// The work of one of the VM's own builtins, apart from the strings and the elements that it goes through.
 pub(crate) const BUILTIN: usize = 12;
-/// A sine, a logarithm or the like.
+/// The work of a sine, a logarithm or the like.
 pub(crate) const TRANSCENDENTAL: usize = 12;
-/// Hashing an element, or putting it into a new array.
+/// The work of hashing an element, or of putting it into a new array.
 pub(crate) const ELEMENT: usize = 16;
-/// Comparing a notify's arguments with those that a `waittillmatch` wants.
+/// The work of comparing a notify's arguments with those that a `waittillmatch` wants.
 pub(crate) const MATCH: usize = 8;
-/// Calling the host for a builtin or a field, apart from the arguments.
+/// The work of calling the host for a builtin or a field, apart from the arguments.
 pub(crate) const HOST_CALL: usize = 32;
-/// Passing one argument to the host.
+/// The work of passing one argument to the host.
 pub(crate) const HOST_ARGUMENT: usize = 8;
 
-/// The errors of one run that the loop guard does not count.
+/// The number of errors in one run that the loop guard does not count.
 pub(crate) const UNGUARDED_ERRORS: u64 = 1_000_000;
-/// The backward jumps that the loop guard counts for each later error. The guard stands in for the game's
-/// clock, and an error takes that much longer than a jump.
+/// The backward jumps that the loop guard counts for each error past [`UNGUARDED_ERRORS`]. The guard stands in for the
+/// game's clock, and an error takes that much longer than a jump.
 pub(crate) const JUMPS_FOR_AN_ERROR: u64 = 100;
 
-/// Reporting an error, with a stack trace of so many frames.
+/// Returns the work of reporting an error with a stack trace of so many frames.
 pub(crate) fn of_error(frames: usize) -> usize {
     256 + 32 * frames
 }
 
-/// Copying, hashing or searching so many bytes.
+/// Returns the work of copying, hashing or searching so many bytes.
 pub(crate) fn of_bytes(count: usize) -> usize {
     count / 4
 }
 
-/// Moving so many slots up or down.
+/// Returns the work of moving so many slots up or down.
 pub(crate) fn of_moved_slots(count: usize) -> usize {
     count / 4
 }
 
-/// Going through a value's text, which for a float must first be made.
+/// Returns the work of going through a value's text, which for a float or a vector must first be formatted.
 #[inline]
 pub(crate) fn of_text(heap: &Heap, value: Slot) -> usize {
     match value.tag {
@@ -58,25 +58,25 @@ pub(crate) fn of_text(heap: &Heap, value: Slot) -> usize {
     }
 }
 
-/// Joining or ordering two values, of which at least one is a string.
+/// Returns the work of joining or ordering two values, of which at least one is a string.
 #[inline]
 pub(crate) fn of_texts(heap: &Heap, left: Slot, right: Slot) -> usize {
     STRING + of_text(heap, left) + of_text(heap, right)
 }
 
-/// Searching a switch table. A small one is free.
+/// Returns the work of searching a switch table. A small table is free.
 #[inline]
 pub(crate) fn of_switch(cases: usize) -> usize {
     if cases > 16 { cases / 2 } else { 0 }
 }
 
-/// Clearing a function's locals. A few are free.
+/// Returns the work of clearing a function's locals. A few locals are free.
 #[inline]
 pub(crate) fn of_prologue(locals: usize) -> usize {
     if locals > 32 { locals / 2 } else { 0 }
 }
 
-/// Searching the running thread's slots for an array. A short stack is free.
+/// Returns the work of searching the running thread's slots for an array. A short stack is free.
 pub(crate) fn of_stack_search(height: usize) -> usize {
     if height > 128 { height / 2 } else { 0 }
 }

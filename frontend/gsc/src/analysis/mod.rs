@@ -1,7 +1,8 @@
 //! Decides whether a function is regular, and what types its slots can have.
 //!
-//! In a regular function the stack has one shape at each instruction, each call has its declared
-//! arguments, every local is declared, and F and R are used only right after they are set.
+//! A *shape* is the height of a frame, with the set of possible types of each slot. In a *regular* function the stack
+//! has one height and one set of markers at each instruction, each call has its declared arguments, every local is
+//! declared, and F and R are used only right after they are set. Only regular functions are compiled.
 
 mod results;
 
@@ -17,29 +18,30 @@ use crate::script::{Body, Call, Link, Local, Op, Selector, Variable};
 use crate::slot::{Tag, Types};
 
 const MAX_OPERANDS: usize = 256;
-/// Cases are tested one by one.
+/// The most cases in a regular function's switch. Native code tests them one by one.
 const MAX_CASES: usize = 1024;
 const MARKER: Types = Types::of(&[Tag::Marker]);
+/// The types that `self` can have.
 pub(crate) const RECEIVER: Types = Types::of(&[Tag::Object, Tag::Array]);
 
-/// The types of a frame's slots.
+/// The possible types of each of a frame's slots, before one instruction.
 #[derive(Clone)]
 pub(crate) struct Shape {
     pub(crate) slots: Vec<Types>,
-    /// Where the operands start.
+    /// The index at which the operands start.
     floor: usize,
-    /// After `&&` or `||`, the successor that gets an int on top.
+    /// After `&&` or `||`, the position of the successor that gets an int on top.
     kept_for: Option<u32>,
 }
 
-/// A function, and what its code may take for granted.
+/// A function to analyse or compile, with the facts that its code may assume.
 #[derive(Clone, Copy)]
-pub(crate) struct Subject<'a> {
+pub(crate) struct FunctionContext<'a> {
     pub(crate) part: &'a Part,
     pub(crate) body: &'a Body,
-    /// Whether the host has left the VM's own builtins alone.
+    /// Whether the code may assume that the host has not replaced the VM's own builtins.
     pub(crate) has_own_builtins: bool,
-    /// The feedback that its code guards and relies on, if there is any.
+    /// The type feedback that the code guards and then relies on, if there is any.
     pub(crate) speculation: Option<&'a Speculation>,
 }
 
@@ -51,15 +53,13 @@ impl Fact for Shape {
         if markers(self) != markers(other) {
             return Err("has stacks of two shapes");
         }
-        let widen = |(mine, &theirs): (&mut Types, &Types)| {
-            std::mem::replace(mine, *mine | theirs) != *mine
-        };
-        Ok(self
-            .slots
-            .iter_mut()
-            .zip(&other.slots)
-            .map(widen)
-            .fold(false, |any, changed| any | changed))
+        let mut has_changed = false;
+        for (mine, &theirs) in self.slots.iter_mut().zip(&other.slots) {
+            let joined = *mine | theirs;
+            has_changed |= joined != *mine;
+            *mine = joined;
+        }
+        Ok(has_changed)
     }
 
     fn toward(&self, successor: u32) -> Option<Self> {
@@ -87,14 +87,18 @@ impl Shape {
     }
 
     fn discard(&mut self, count: u32) -> Result<(), Cause> {
-        (0..count).try_for_each(|_| self.pop().map(drop))
+        for _ in 0..count {
+            self.pop()?;
+        }
+        Ok(())
     }
 
-    /// The number of values above the newest marker.
+    /// Returns the number of values above the newest marker, or `None` if there is no marker.
     pub(crate) fn above_marker(&self) -> Option<u32> {
         self.slots.iter().rev().position(|&types| types == MARKER).map(|count| count as u32)
     }
 
+    /// Pops the newest marker and all above it, and returns the number of values that were above it.
     fn pop_through_marker(&mut self) -> Result<u32, Cause> {
         let count = self.above_marker().ok_or("finds no marker")?;
         self.slots.truncate(self.slots.len() - 1 - count as usize);
@@ -107,7 +111,8 @@ impl Shape {
     }
 }
 
-impl Subject<'_> {
+impl FunctionContext<'_> {
+    /// Computes the shape before each reachable instruction, or says why the function is irregular.
     pub(crate) fn solve(self) -> Result<Solution<Shape>, Irregular> {
         // Surplus arguments can be in any local.
         let mut slots = vec![Types::ANY; 1 + self.body.locals.len()];
@@ -115,12 +120,14 @@ impl Subject<'_> {
         flow::solve(0, Shape { floor: slots.len(), slots, kept_for: None }, |position, shape| {
             self.narrow(position, shape);
             let successors = self.step(position, shape)?;
-            (shape.operands() as usize <= MAX_OPERANDS)
-                .then(|| successors.into_iter().map(Some))
-                .ok_or("exceeds the limit of 256 operands")
+            if shape.operands() as usize > MAX_OPERANDS {
+                return Err("exceeds the limit of 256 operands");
+            }
+            Ok(successors.into_iter().map(Some))
         })
     }
 
+    /// Returns what the import with this link word has resolved to.
     pub(crate) fn kind(self, word: u32) -> Kind {
         match self.part.script.links[word as usize] {
             Link::Import(import) => self.part.kinds[import as usize],
@@ -128,51 +135,53 @@ impl Subject<'_> {
         }
     }
 
-    /// The VM's own builtin that a call is sure to go to.
+    /// Returns the VM's own builtin that a call is sure to go to, if there is one.
     pub(crate) fn builtin(self, call: Call) -> Option<Builtin> {
         match self.kind(call.import?) {
-            Kind::Builtin(own) => own.filter(|_| self.has_own_builtins),
+            Kind::Builtin(own) if self.has_own_builtins => own,
             _ => None,
         }
     }
 
-    /// The index of the function of the same module that a call names, if it names one.
+    /// Returns the index of the function of the same module that a call names, if it names one.
     #[cfg(feature = "lift")]
-    pub(crate) fn neighbour(self, call: Call) -> Option<u32> {
-        let (script, word) = (&self.part.script, call.import?);
+    pub(crate) fn callee_in_module(self, call: Call) -> Option<u32> {
+        let script = &self.part.script;
+        let word = call.import?;
         let Link::Import(import) = script.links[word as usize] else { return None };
         let import = &script.imports[import as usize].import;
         let is_local = import.namespace.is_empty() && self.kind(word) == Kind::Script;
-        script.export(&import.name, import.arguments).filter(|_| is_local)
+        if is_local { script.export(&import.name, import.arguments) } else { None }
     }
 
-    /// The index of the function of the same module that the call at a position names, or has been seen to go to.
+    /// Returns the index of the function of the same module that the call at a position names, or that feedback shows
+    /// its pointer to reach.
     #[cfg(feature = "lift")]
     pub(crate) fn likely_callee(self, call: Call, position: u32) -> Option<u32> {
         match call.import {
-            Some(_) => self.neighbour(call),
-            None => self.speculation.filter(|seen| seen.is_bold())?.only_function(position),
+            Some(_) => self.callee_in_module(call),
+            None => self.speculation.filter(|seen| seen.is_aggressive())?.only_function(position),
         }
     }
 
-    /// Whether feedback says that the top slot is at times undefined before an instruction.
+    /// Returns whether feedback has seen the top slot undefined before an instruction.
     #[cfg(feature = "lift")]
     pub(crate) fn has_seen_undefined(self, position: u32) -> bool {
         self.speculation.is_some_and(|seen| seen.has_seen(position, Tag::Undefined))
     }
 
-    /// Whether an instruction gets no code, since it has never been reached.
+    /// Returns whether an instruction gets no code, because feedback shows that it has never been reached.
     #[cfg(feature = "lift")]
     pub(crate) fn is_pruned(self, position: u32) -> bool {
-        self.speculation.is_some_and(|seen| seen.is_bold() && !seen.has_reached(position))
+        self.speculation.is_some_and(|seen| seen.is_aggressive() && !seen.has_reached(position))
     }
 
-    /// Whether the code may guess at what is usual.
-    pub(crate) fn is_bold(self) -> bool {
-        self.speculation.is_some_and(Speculation::is_bold)
+    /// Returns whether there is feedback of an early generation, so that the code may guess at the usual case.
+    pub(crate) fn is_aggressive(self) -> bool {
+        self.speculation.is_some_and(Speculation::is_aggressive)
     }
 
-    /// The types that the top operand is expected to have before an instruction.
+    /// Returns the types that the top operand is expected to have before an instruction.
     pub(crate) fn expected(self, position: u32) -> Types {
         match (self.speculation, self.body.ops.get(position as usize)) {
             // These do as well with any type.
@@ -181,8 +190,8 @@ impl Subject<'_> {
         }
     }
 
-    /// Narrows the types of the slots that an instruction uses to those that are expected. Its code must guard each slot
-    /// that this changes.
+    /// Narrows the types of the slots that an instruction uses to those that are expected. The instruction's code must
+    /// guard each slot that this changes.
     pub(crate) fn narrow(self, position: u32, shape: &mut Shape) {
         if self.speculation.is_none() {
             return;
@@ -194,9 +203,11 @@ impl Subject<'_> {
         }
         let (slot, expected) = match *self.chain(position) {
             [Op::Local { local: Some(local), .. }] => (local.get(), self.expected(position + 1)),
-            [Op::Select { object: Selector::This, .. }, ..] if self.is_bold() => (0, Types::OBJECT),
+            [Op::Select { object: Selector::This, .. }, ..] if self.is_aggressive() => {
+                (0, Types::OBJECT)
+            }
             [Op::Refer { variable: Variable::Local(Some(local)), .. }, Op::Step(_)]
-                if self.is_bold() =>
+                if self.is_aggressive() =>
             {
                 (local.get(), Types::INT)
             }
@@ -206,13 +217,14 @@ impl Subject<'_> {
         *types = *types & expected;
     }
 
-    /// The instruction at a position, and those that it feeds.
+    /// Returns the chain that starts at a position: the instruction there, and those that it feeds.
     pub(crate) fn chain(&self, position: u32) -> &[Op] {
         let rest = &self.body.ops[position as usize..];
         let feeding = rest.iter().take_while(|op| op.feeds());
         &rest[..=feeding.count()]
     }
 
+    /// Applies the chain that starts at a position to `shape`, and returns the positions that can follow it.
     fn step(self, position: u32, shape: &mut Shape) -> Result<SmallVec<[u32; 2]>, Cause> {
         let chain = self.chain(position);
         let next = position + chain.len() as u32;
@@ -247,7 +259,7 @@ impl Subject<'_> {
             op if op.uses_reference() => return Err("uses a reference that it has not set"),
             _ => {}
         }
-        // The local that R is, for as long as it is one.
+        // The local that R refers to, for as long as it refers to one.
         let mut root = None;
         for &op in chain {
             match (op, root) {
@@ -266,7 +278,7 @@ impl Subject<'_> {
         Ok(smallvec![next])
     }
 
-    /// The effect of an instruction that leads on, and that writes no local through R.
+    /// Applies to `shape` an instruction that falls through, and that writes no local through R.
     fn apply(self, op: Op, shape: &mut Shape) -> Result<(), Cause> {
         let (pops, result) = match op {
             Op::Constant(tag, _) | Op::Linked(tag, _) => (0, Some(tag.into())),
@@ -280,7 +292,8 @@ impl Subject<'_> {
             Op::Element { .. } => (1, Some(results::of_element(shape.pop()?))),
             Op::Unary(operator) => (0, Some(results::of_unary(operator, shape.pop()?))),
             Op::Binary(operator) => {
-                let (right, left) = (shape.pop()?, shape.pop()?);
+                let right = shape.pop()?;
+                let left = shape.pop()?;
                 (0, Some(results::of_binary(operator, left, right)))
             }
             Op::Intrinsic(builtin, arguments) => {
@@ -301,14 +314,16 @@ impl Subject<'_> {
             }
             Op::WaitTill(takes) => {
                 shape.discard(2)?;
-                let takes = takes
-                    .filter(|_| shape.operands() == 0)
-                    .ok_or("waits for arguments that it does not take")?;
+                let (Some(takes), 0) = (takes, shape.operands()) else {
+                    return Err("waits for arguments that it does not take");
+                };
                 shape.slots.extend((0..takes).map(|_| Types::ANY));
                 (0, None)
             }
             Op::WaitTillMatch(values) => {
-                (shape.clone().discard(2 + u32::from(values)).map(|()| 2)?, None)
+                // The values to match must be there too, but they stay on the stack.
+                shape.clone().discard(2 + u32::from(values))?;
+                (2, None)
             }
             Op::Receive(local) => {
                 *shape.local(local)? =
@@ -321,7 +336,9 @@ impl Subject<'_> {
                 (0, None)
             }
             Op::Notify => {
-                (shape.discard(2).and_then(|()| shape.pop_through_marker()).map(|_| 0)?, None)
+                shape.discard(2)?;
+                shape.pop_through_marker()?;
+                (0, None)
             }
             Op::EndOn => (2, None),
             Op::Pop | Op::Wait => (1, None),
@@ -334,7 +351,7 @@ impl Subject<'_> {
 }
 
 impl Op {
-    /// The operands that it takes, if it belongs in a chain.
+    /// Returns the number of operands that the instruction pops, if it is one that can be part of a chain.
     pub(crate) fn chain_pops(self) -> u32 {
         matches!(
             self,

@@ -1,4 +1,5 @@
-//! The types that an operator can give, from those that it can be given.
+//! The types that an operator's result can have, given the types of its operands. An operator that can fail can give
+//! undefined.
 
 use crate::ops::{Binary, Unary};
 use crate::slot::{Tag, Types};
@@ -7,10 +8,12 @@ const NONE: Types = Types::of(&[]);
 const NUMERIC: Types = Types::of(&[Tag::Int, Tag::Float, Tag::Vector]);
 
 impl Types {
+    /// Returns whether the two sets have a type in common.
     pub(crate) fn meets(self, other: Self) -> bool {
         self & other != NONE
     }
 
+    /// Returns whether this set is a subset of `other`.
     pub(crate) fn is_within(self, other: Self) -> bool {
         self - other == NONE
     }
@@ -36,7 +39,8 @@ pub(super) fn of_unary(operator: Unary, operand: Types) -> Types {
 }
 
 pub(super) fn of_binary(operator: Binary, left: Types, right: Types) -> Types {
-    let (both, either) = (left & right, left | right);
+    let both = left & right;
+    let either = left | right;
     let are_numbers = left.meets(Types::NUMBER) && right.meets(Types::NUMBER);
     let floats = Types::FLOAT.only_if(are_numbers && either.has(Tag::Float));
     let (result, is_sure) = match operator {

@@ -6,7 +6,7 @@ use crate::heap::{Contents, ENTRY_BYTES, Heap, Key};
 use crate::slot::{Slot, Tag};
 use crate::{FaultKind, guesses, ops, work};
 
-/// An array with more elements could not number them all.
+/// The most elements that can have consecutive int keys from 0.
 const MAX_NUMBERED: usize = *Key::INTS.end() as usize + 1;
 
 #[inline]
@@ -17,7 +17,8 @@ pub(super) fn first_key(call: &mut Invocation<'_, '_>) -> Outcome {
 
 #[inline]
 pub(super) fn next_key(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (array, key) = (call.array(0)?, call.key(1)?);
+    let array = call.array(0)?;
+    let key = call.key(1)?;
     let contents = &call.heap().arrays[array].contents;
     let next = contents.get(key).is_defined().then(|| contents.key_after(Some(key)));
     Ok(next.flatten().map_or(Slot::UNDEFINED, Key::value))
@@ -29,20 +30,22 @@ pub(super) fn of_arguments(call: &mut Invocation<'_, '_>) -> Outcome {
     Ok(call.heap().list(values))
 }
 
+/// Implements `getarraykeys`, which lists the keys newest first.
 pub(super) fn keys(call: &mut Invocation<'_, '_>) -> Outcome {
     let entries = entries(call, 0)?;
-    numberable(call, entries.len())?;
+    require_numberable(call, entries.len())?;
     Ok(call.heap().list(entries.into_iter().rev().map(|(key, _)| key.value())))
 }
 
 pub(super) fn copy(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (array, heap) = (call.array(0)?, call.heap());
+    let array = call.array(0)?;
+    let heap = call.heap();
     let copy = guesses::copy_of(heap, array);
     call.add_work(copy.work());
     Ok(call.heap().new_array(copy))
 }
 
-/// The entries of an argument, which are about to be made into another array.
+/// Returns the keys and values of the array argument at `index`, and charges for making another array of them.
 fn entries(call: &mut Invocation<'_, '_>, index: u32) -> Result<Vec<(Key, Slot)>, FaultKind> {
     let array = call.array(index)?;
     let contents = &call.exec.world().heap.arrays[array].contents;
@@ -52,14 +55,15 @@ fn entries(call: &mut Invocation<'_, '_>, index: u32) -> Result<Vec<(Key, Slot)>
     Ok(contents.entries().collect())
 }
 
-fn numberable(call: &Invocation<'_, '_>, elements: usize) -> Result<(), FaultKind> {
+/// Fails if an array of so many elements could not have consecutive int keys.
+fn require_numberable(call: &Invocation<'_, '_>, elements: usize) -> Result<(), FaultKind> {
     if elements > MAX_NUMBERED {
         return Err(call.refuse(0, FaultKind::Range, "would need a key past 8,388,607"));
     }
     Ok(())
 }
 
-/// A value as it is matched.
+/// Returns a value as searches compare it, where a removed entity counts as undefined.
 fn plain(heap: &Heap, value: Slot) -> Slot {
     if heap.is_removed(value) { Slot::UNDEFINED } else { value }
 }
@@ -69,29 +73,43 @@ fn matches(heap: &Heap, a: Slot, b: Slot) -> bool {
 }
 
 pub(super) fn contains(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (array, sought, heap) = (call.array(0)?, call.required(1)?, &call.exec.world().heap);
+    let array = call.array(0)?;
+    let sought = call.required(1)?;
+    let heap = &call.exec.world().heap;
     call.add_work(heap.arrays[array].contents.work());
     let mut values = heap.arrays[array].contents.values().filter(|value| value.is_defined());
     Ok(values.any(|value| matches(heap, value, sought)).into())
 }
 
-/// Gives int keys the numbers from 0, unless the keys are to be kept.
+/// Builds an array's contents from keys and values. Int keys are renumbered from 0, unless `keeps_keys` is set.
 fn rebuilt(entries: Vec<(Key, Slot)>, keeps_keys: bool) -> Contents {
     let mut indices = (0..).map(Key::index);
-    let renumber = |(key, value): (Key, Slot)| match keeps_keys || key.value().tag == Tag::String {
-        true => (key, value),
-        false => (indices.next().unwrap_or(key), value),
+    let renumber = |(key, value): (Key, Slot)| {
+        if keeps_keys || key.value().tag == Tag::String {
+            (key, value)
+        } else {
+            (indices.next().unwrap_or(key), value)
+        }
     };
     entries.into_iter().map(renumber).collect()
 }
 
-fn remove(call: &mut Invocation<'_, '_>, is_doomed: impl Fn(&Heap, Key, Slot) -> bool) -> Outcome {
-    let (array, keeps_keys, entries) = (call.array(0)?, call.int_or(2, 0)? != 0, entries(call, 0)?);
-    numberable(call, entries.len())?;
+/// Removes in place the elements of the first argument for which `is_unwanted` holds. The third argument says whether
+/// the others keep their keys.
+fn remove(
+    call: &mut Invocation<'_, '_>,
+    is_unwanted: impl Fn(&Heap, Key, Slot) -> bool,
+) -> Outcome {
+    let array = call.array(0)?;
+    let keeps_keys = call.int_or(2, 0)? != 0;
+    let entries = entries(call, 0)?;
+    require_numberable(call, entries.len())?;
     let heap = call.heap();
-    let (doomed, kept): (Vec<_>, _) =
-        entries.into_iter().partition(|&(key, value)| is_doomed(heap, key, value));
-    doomed.into_iter().for_each(|(_, value)| heap.release(value));
+    let (unwanted, kept): (Vec<_>, _) =
+        entries.into_iter().partition(|&(key, value)| is_unwanted(heap, key, value));
+    for (_, value) in unwanted {
+        heap.release(value);
+    }
     heap.arrays[array].contents = rebuilt(kept, keeps_keys);
     Ok(Slot::UNDEFINED)
 }
@@ -102,17 +120,20 @@ pub(super) fn remove_value(call: &mut Invocation<'_, '_>) -> Outcome {
 }
 
 pub(super) fn remove_index(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (array, doomed) = (call.array(0)?, call.key(1)?);
-    let (keeps_keys, heap) = (call.int_or(2, 0)? != 0, call.heap());
+    let array = call.array(0)?;
+    let unwanted = call.key(1)?;
+    let keeps_keys = call.int_or(2, 0)? != 0;
+    let heap = call.heap();
     let contents = &mut heap.arrays[array].contents;
     if keeps_keys {
-        heap.put(array, doomed, Slot::UNDEFINED);
+        heap.put(array, unwanted, Slot::UNDEFINED);
     } else if !contents.is_packed() {
-        return remove(call, |_, key, _| key == doomed);
-    } else if let Ok(index) = doomed.value().expect(Tag::Int)
+        return remove(call, |_, key, _| key == unwanted);
+    } else if let Ok(index) = unwanted.value().expect(Tag::Int)
         && index < contents.size
     {
-        let (moved, removed) = (contents.size - index, contents.remove_packed(index));
+        let moved = contents.size - index;
+        let removed = contents.remove_packed(index);
         heap.release(removed);
         call.add_work(work::of_moved_slots(moved as usize));
     }
@@ -120,18 +141,22 @@ pub(super) fn remove_index(call: &mut Invocation<'_, '_>) -> Outcome {
 }
 
 pub(super) fn insert(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (array, value, index) = (call.array(0)?, call.get(1), call.int(2)?.max(0) as u32);
+    let array = call.array(0)?;
+    let value = call.get(1);
+    let index = call.int(2)?.max(0) as u32;
     let contents = &call.heap().arrays[array].contents;
-    let (size, is_packed) = (contents.size, contents.is_packed());
+    let size = contents.size;
+    let is_packed = contents.is_packed();
     if !value.is_defined() {
         return Err(call.refuse(1, FaultKind::Type, "must not be undefined"));
     }
-    numberable(call, size as usize + 1)?;
+    require_numberable(call, size as usize + 1)?;
     if !is_packed {
         let values = entries(call, 0)?.into_iter().map(|(_, value)| value);
         call.heap().arrays[array].contents = values.collect();
     }
-    let (index, heap) = (index.min(size), call.heap());
+    let index = index.min(size);
+    let heap = call.heap();
     heap.hold(value);
     heap.charge(ENTRY_BYTES);
     heap.arrays[array].contents.insert_packed(index, value);
@@ -139,14 +164,18 @@ pub(super) fn insert(call: &mut Invocation<'_, '_>) -> Outcome {
     Ok(Slot::UNDEFINED)
 }
 
+/// Implements `arraycombine`. Its arguments are two arrays, whether duplicates are allowed, and whether keys are kept.
 pub(super) fn combine(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (mut taken, more) = (entries(call, 0)?, entries(call, 1)?);
-    let (allows_duplicates, keeps_keys) = (call.int(2)? != 0, call.int(3)? != 0);
+    let mut taken = entries(call, 0)?;
+    let more = entries(call, 1)?;
+    let allows_duplicates = call.int(2)? != 0;
+    let keeps_keys = call.int(3)? != 0;
     if allows_duplicates {
         taken.extend(more);
     } else {
         call.add_work((taken.len() + more.len()) * 3 * work::ELEMENT);
-        let (heap, mut distinct) = (&*call.heap(), Distinct::default());
+        let heap = &*call.heap();
+        let mut distinct = Distinct::default();
         for &(_, value) in &taken {
             distinct.add(plain(heap, value));
         }
@@ -157,8 +186,11 @@ pub(super) fn combine(call: &mut Invocation<'_, '_>) -> Outcome {
             }
         }
     }
-    numberable(call, taken.len())?;
-    let (contents, heap) = (rebuilt(taken, keeps_keys), call.heap());
-    contents.values().for_each(|value| heap.hold(value));
+    require_numberable(call, taken.len())?;
+    let contents = rebuilt(taken, keeps_keys);
+    let heap = call.heap();
+    for value in contents.values() {
+        heap.hold(value);
+    }
     Ok(heap.new_array(contents))
 }

@@ -11,6 +11,7 @@ use hashbrown::HashSet;
 use crate::guesses::floats_are_equal;
 use crate::slot::{Slot, Tag, Types};
 
+/// A set of values that can be searched quickly under the scripts' `==`.
 #[derive(Default)]
 pub(super) struct Distinct {
     /// The values that are equal only if their tags and words are.
@@ -24,7 +25,7 @@ pub(super) struct Distinct {
 #[derive(Default)]
 struct Numbers(BTreeSet<i32>);
 
-/// An int that orders floats, and that is the same for both zeros. A NaN equals nothing, and has none.
+/// Returns an int that orders floats, and that is the same for both zeros. A NaN equals nothing, and has no rank.
 fn rank(float: f32) -> Option<i32> {
     let magnitude = float.abs().to_bits().cast_signed();
     (!float.is_nan()).then_some(if float < 0.0 { -magnitude } else { magnitude })
@@ -35,7 +36,7 @@ fn ranks(vector: [f32; 3]) -> Option<[i32; 3]> {
 }
 
 impl Numbers {
-    /// Whether one is equal to `float` within the tolerance. If any is, one of its two neighbours is.
+    /// Returns whether any number in the set equals `float` within the tolerance. Only its two neighbours need testing.
     fn has_near(&self, float: f32) -> bool {
         let Some(rank) = rank(float) else { return false };
         let neighbours = [self.0.range(..rank).next_back(), self.0.range(rank..).next()];
@@ -56,7 +57,7 @@ impl Distinct {
         }
     }
 
-    /// Whether `==` holds between a value and any that has been added.
+    /// Returns whether `==` holds between a value and any that has been added.
     pub(super) fn contains(&self, value: Slot) -> bool {
         if identity(value).is_some_and(|identity| self.identities.contains(&identity)) {
             return true;
@@ -75,6 +76,7 @@ impl Distinct {
     }
 }
 
+/// Returns a value's tag and word, if they alone decide its equality with values of the same type.
 fn identity(value: Slot) -> Option<(Tag, u32)> {
     match value.tag {
         Tag::Undefined => Some((Tag::Undefined, 0)),
@@ -105,7 +107,8 @@ mod tests {
         let mut random = oorandom::Rand32::new(1);
         let mut below = |count: usize| random.rand_range(0..count as u32) as usize;
         for _ in 0..2000 {
-            let (mut set, mut list) = (Distinct::default(), Vec::new());
+            let mut set = Distinct::default();
+            let mut list = Vec::new();
             for _ in 0..6 {
                 let float = floats[below(floats.len())];
                 let value: Slot = match below(6) {

@@ -7,7 +7,7 @@ use crate::ops::text;
 use crate::slot::{Slot, Tag};
 use crate::{FaultKind, hash, work};
 
-/// The hash of the first argument, which may be one already.
+/// Returns the hash of the dvar that the first argument names. That argument may be a hash already.
 fn name(call: &Invocation<'_, '_>) -> Result<u32, FaultKind> {
     match call.get(0) {
         Slot { tag: Tag::Hash, word, .. } => Ok(word),
@@ -15,10 +15,10 @@ fn name(call: &Invocation<'_, '_>) -> Result<u32, FaultKind> {
     }
 }
 
-/// The value of the dvar that the first argument names: the host's, or else the VM's own.
+/// Returns the value of the dvar that the first argument names: the host's if it has one, and otherwise the VM's own.
 pub(super) fn text(call: &mut Invocation<'_, '_>) -> Result<Text, FaultKind> {
     let name = name(call)?;
-    let hosts = call.exec.hooks.dvar(&call.exec.thread.registers.recorder, name);
+    let hosts = call.exec.hooks.dvar(&call.exec.execution.registers.recorder, name);
     let value = hosts.or_else(|| call.exec.world().dvars.get(&name).cloned()).unwrap_or_default();
     call.add_work(work::HOST_CALL + value.len());
     Ok(value)
@@ -33,7 +33,7 @@ pub(super) fn get_int(call: &mut Invocation<'_, '_>) -> Outcome {
     Ok(text::to_int(&text(call)?).into())
 }
 
-/// The first floats of a dvar, which spaces part. Those that are missing are 0.
+/// Parses the first `N` floats of a dvar, which are separated by spaces. Missing ones are 0.
 pub(super) fn floats<const N: usize>(call: &mut Invocation<'_, '_>) -> Result<[f32; N], FaultKind> {
     let value = text(call)?;
     call.add_work(N * work::STRING);
@@ -46,7 +46,8 @@ pub(super) fn set(
     call: &mut Invocation<'_, '_>,
     value: fn(&Invocation<'_, '_>) -> Result<Text, FaultKind>,
 ) -> Outcome {
-    let (name, value) = (name(call)?, value(call)?);
+    let name = name(call)?;
+    let value = value(call)?;
     call.exec.world_mut().set_dvar(name, value);
     Ok(Slot::UNDEFINED)
 }

@@ -18,17 +18,17 @@ pub(crate) struct Invocation<'a, 'e> {
     pub(super) count: u32,
     /// The [work] that the call has done so far.
     work: Cell<usize>,
-    /// The latest argument that has been refused, and why.
+    /// The index of the latest argument that has been refused, and the reason.
     complaint: Cell<Option<(u32, Complaint)>>,
 }
 
 impl<'a, 'e> Invocation<'a, 'e> {
     #[inline(always)]
     pub(crate) fn new(exec: &'a mut Exec<'e>, builtin: Builtin, count: u32) -> Self {
-        Self { exec, count, work: Cell::new(builtin.least_work()), complaint: Cell::new(None) }
+        Self { exec, count, work: Cell::new(builtin.base_work()), complaint: Cell::new(None) }
     }
 
-    /// Gives the call's work, and the argument to blame if it has failed.
+    /// Returns the call's work, and the argument to blame if it has failed.
     #[inline(always)]
     pub(crate) fn finish(self) -> (usize, Option<(u32, Complaint)>) {
         (self.work.get(), self.complaint.get())
@@ -39,27 +39,28 @@ impl<'a, 'e> Invocation<'a, 'e> {
         self.work.set(self.work.get() + work);
     }
 
-    /// Blames an argument for an error. `rest` ends a sentence whose subject is the argument.
+    /// Blames the argument at `index` for an error, and returns `kind`. `rest` ends a sentence whose subject is the
+    /// argument.
     #[cold]
     pub(super) fn refuse(&self, index: u32, kind: FaultKind, rest: &'static str) -> FaultKind {
         self.complaint.set(Some((index, Complaint::Other(rest))));
         kind
     }
 
-    /// Blames an argument for having none of some types.
+    /// Blames the argument at `index` for having none of `types`, and returns the kind of that error.
     #[cold]
     pub(super) fn expected(&self, index: u32, types: Types) -> FaultKind {
         self.complaint.set(Some((index, Complaint::Type(types))));
         FaultKind::Type
     }
 
-    /// An argument, which is undefined if it has been left out.
+    /// Returns an argument, or undefined if it has been left out.
     #[inline]
     pub(super) fn get(&self, index: u32) -> Slot {
         if index < self.count { self.exec.peek(index) } else { Slot::UNDEFINED }
     }
 
-    /// An argument that must be there, even if it is undefined.
+    /// Returns an argument that must have been passed, though it may be undefined.
     pub(super) fn required(&self, index: u32) -> Result<Slot, FaultKind> {
         if index < self.count { Ok(self.get(index)) } else { Err(self.expected(index, Types::ANY)) }
     }
@@ -78,7 +79,7 @@ impl<'a, 'e> Invocation<'a, 'e> {
         self.word(index, Tag::Int).map(u32::cast_signed)
     }
 
-    /// An int that may be left out.
+    /// Returns an int argument, or `default` if it has been left out.
     pub(super) fn int_or(&self, index: u32, default: i32) -> Result<i32, FaultKind> {
         if index < self.count { self.int(index) } else { Ok(default) }
     }
@@ -93,7 +94,7 @@ impl<'a, 'e> Invocation<'a, 'e> {
         self.word(index, Tag::Array)
     }
 
-    /// The word of an argument that must have this tag.
+    /// Returns the first word of an argument that must have this tag.
     #[inline]
     pub(super) fn word(&self, index: u32, tag: Tag) -> Result<u32, FaultKind> {
         self.get(index).expect(tag).map_err(|_| self.expected(index, tag.into()))
@@ -109,21 +110,23 @@ impl<'a, 'e> Invocation<'a, 'e> {
         self.with_text(index, |bytes| bytes.into())
     }
 
-    /// Lends out an argument's text.
+    /// Calls `take` with an argument's text, and charges for going through it.
     #[inline]
     pub(super) fn with_text<R>(
         &self,
         index: u32,
         take: impl FnOnce(&[u8]) -> R,
     ) -> Result<R, FaultKind> {
-        let (heap, value) = (&self.exec.world().heap, self.get(index));
+        let heap = &self.exec.world().heap;
+        let value = self.get(index);
         self.add_work(work::STRING + work::of_text(heap, value));
         text::with(heap, value, take).map_err(|_| self.expected(index, Types::TEXT))
     }
 
-    /// An argument's text, or its key if it is a localised string.
+    /// Returns an argument's text, or its key if it is a localised string.
     pub(super) fn text_or_key(&self, index: u32) -> Result<Text, FaultKind> {
-        let (heap, value) = (&self.exec.world().heap, self.get(index));
+        let heap = &self.exec.world().heap;
+        let value = self.get(index);
         if value.tag != Tag::Localized {
             return self
                 .text(index)
@@ -138,7 +141,7 @@ impl<'a, 'e> Invocation<'a, 'e> {
         &mut self.exec.world_mut().heap
     }
 
-    /// Whether the first argument has a tag.
+    /// Returns, as a script's int, whether the first argument has this tag.
     pub(super) fn is(&self, tag: Tag) -> Outcome {
         Ok((self.required(0)?.tag == tag).into())
     }

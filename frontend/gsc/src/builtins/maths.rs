@@ -1,4 +1,4 @@
-//! Numbers, vectors, angles and dice.
+//! Builtins for numbers, vectors, angles and random numbers. Angles are in degrees.
 
 use scriptlift_runtime::truncate;
 
@@ -10,7 +10,7 @@ use crate::{FaultKind, guesses};
 const RADIANS: f32 = 0.017_453_292;
 const DEGREES: f32 = 57.295_776;
 
-/// An argument as the builtin `int` converts it.
+/// Converts an argument as the builtin `int` does.
 pub(super) fn to_int(call: &Invocation<'_, '_>, index: u32) -> Result<i32, FaultKind> {
     match call.get(index).tag {
         Tag::Int => call.int(index),
@@ -20,7 +20,7 @@ pub(super) fn to_int(call: &Invocation<'_, '_>, index: u32) -> Result<i32, Fault
     }
 }
 
-/// An argument as the builtin `float` converts it.
+/// Converts an argument as the builtin `float` does.
 pub(super) fn to_float(call: &Invocation<'_, '_>, index: u32) -> Result<f32, FaultKind> {
     match call.get(index).tag {
         Tag::Int | Tag::Float => call.number(index),
@@ -29,14 +29,16 @@ pub(super) fn to_float(call: &Invocation<'_, '_>, index: u32) -> Result<f32, Fau
     }
 }
 
-/// The number of bits up to the highest one that is set.
+/// Returns the number of bits in the argument, up to the highest one that is set.
 pub(super) fn bit_count(call: &mut Invocation<'_, '_>) -> Outcome {
     Ok(((i32::BITS - to_int(call, 0)?.leading_zeros()) as i32).into())
 }
 
-/// A fraction of the way from one number to another. The fraction is kept between 0 and 1.
+/// Interpolates between the first two arguments. The third is the fraction, which is clamped between 0 and 1.
 pub(super) fn lerp(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (from, to, fraction) = (call.number(0)?, call.number(1)?, call.number(2)?);
+    let from = call.number(0)?;
+    let to = call.number(1)?;
+    let fraction = call.number(2)?;
     let fraction = if fraction > 0.0 { fraction.min(1.0) } else { 0.0 };
     Ok(((to - from) * fraction + from).into())
 }
@@ -44,7 +46,8 @@ pub(super) fn lerp(call: &mut Invocation<'_, '_>) -> Outcome {
 /// Moves a number, or each axis of a vector, toward a target: by the difference times a rate and a time,
 /// and never past it.
 pub(super) fn track(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (rate, time) = (call.number(2)?, call.number(3)?);
+    let rate = call.number(2)?;
+    let time = call.number(3)?;
     let approach = |target: f32, current: f32| {
         let difference = target - current;
         let step = rate * difference * time;
@@ -55,19 +58,23 @@ pub(super) fn track(call: &mut Invocation<'_, '_>) -> Outcome {
         }
     };
     if call.get(0).tag == Tag::Vector {
-        let (target, current) = (call.vector(0)?, call.vector(1)?);
+        let target = call.vector(0)?;
+        let current = call.vector(1)?;
         Ok([0, 1, 2].map(|axis| approach(target[axis], current[axis])).into())
     } else {
         Ok(approach(call.number(0)?, call.number(1)?).into())
     }
 }
 
+/// Implements `min` and `max`: returns the second argument if `takes_second` holds for the two, and otherwise the
+/// first.
 pub(super) fn pick(call: &Invocation<'_, '_>, takes_second: fn(f32, f32) -> bool) -> Outcome {
-    let (first, second) = (call.number(0)?, call.number(1)?);
+    let first = call.number(0)?;
+    let second = call.number(1)?;
     Ok(guesses::extreme(if takes_second(first, second) { second } else { first }))
 }
 
-/// Computes in double precision.
+/// Applies `function` to a float in double precision.
 pub(super) fn through(function: fn(f64) -> f64, number: f32) -> f32 {
     function(number.into()) as f32
 }
@@ -83,6 +90,7 @@ pub(super) fn tangent(call: &mut Invocation<'_, '_>) -> Outcome {
     }
 }
 
+/// Applies an inverse trigonometric function, and returns degrees. The argument's magnitude must be at most `bound`.
 pub(super) fn inverse(call: &Invocation<'_, '_>, function: fn(f64) -> f64, bound: f32) -> Outcome {
     match call.number(0)? {
         number if number.abs() > bound => {
@@ -104,14 +112,16 @@ pub(super) fn square(vector: [f32; 3]) -> f32 {
     dot(vector, vector)
 }
 
-/// The square of the distance along the first so many axes.
+/// Returns the squared distance between the first two arguments, along their first `axes` axes.
 pub(super) fn square_between(call: &Invocation<'_, '_>, axes: usize) -> Result<f32, FaultKind> {
-    let (a, b) = (call.vector(0)?, call.vector(1)?);
+    let a = call.vector(0)?;
+    let b = call.vector(1)?;
     Ok(square([0, 1, 2].map(|axis| if axis < axes { a[axis] - b[axis] } else { 0.0 })))
 }
 
 pub(super) fn cross(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (a, b) = (call.vector(0)?, call.vector(1)?);
+    let a = call.vector(0)?;
+    let b = call.vector(1)?;
     Ok([(1, 2), (2, 0), (0, 1)].map(|(i, j)| a[i] * b[j] - a[j] * b[i]).into())
 }
 
@@ -129,9 +139,11 @@ pub(super) fn square_distance(a: [f32; 3], b: [f32; 3]) -> f32 {
     square(difference(a, b))
 }
 
-/// The point on the segment between the first two arguments that is nearest to the third.
+/// Returns the point on the segment between the first two arguments that is nearest to the third.
 pub(super) fn nearest_on_segment(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (start, end, point) = (call.vector(0)?, call.vector(1)?, call.vector(2)?);
+    let start = call.vector(0)?;
+    let end = call.vector(1)?;
+    let point = call.vector(2)?;
     let segment = difference(end, start);
     if square(segment) == 0.0 {
         return Err(call.refuse(1, FaultKind::Range, "must differ from argument 1"));
@@ -149,11 +161,12 @@ pub(super) fn nearest_on_segment(call: &mut Invocation<'_, '_>) -> Outcome {
 
 /// Turns a point by some angles. Its axes are forward, left and up.
 pub(super) fn rotate(call: &mut Invocation<'_, '_>) -> Outcome {
-    let ([x, y, z], [forward, right, up]) = (call.vector(0)?, axes(call.vector(1)?));
+    let [x, y, z] = call.vector(0)?;
+    let [forward, right, up] = axes(call.vector(1)?);
     Ok([0, 1, 2].map(|axis| x * forward[axis] - y * right[axis] + z * up[axis]).into())
 }
 
-/// Forward, right and up.
+/// Returns the forward, right and up vectors for a pitch, a yaw and a roll.
 pub(super) fn axes(angles: [f32; 3]) -> [[f32; 3]; 3] {
     let [(sp, cp), (sy, cy), (sr, cr)] = angles.map(sine_and_cosine);
     [
@@ -163,6 +176,7 @@ pub(super) fn axes(angles: [f32; 3]) -> [[f32; 3]; 3] {
     ]
 }
 
+/// Implements `vectortoangles`: returns the pitch and the yaw of a direction, with a roll of 0.
 pub(super) fn angles(call: &mut Invocation<'_, '_>) -> Outcome {
     let [x, y, z] = call.vector(0)?;
     if x == 0.0 && y == 0.0 {
@@ -185,52 +199,57 @@ pub(super) fn positive_angle(degrees: f32) -> f32 {
     (turns - turns.floor()) * 360.0
 }
 
-/// How far an angle is from 0, the shorter way round.
+/// Returns how far an angle is from 0, the shorter way round.
 pub(super) fn angle_from_zero(call: &mut Invocation<'_, '_>) -> Outcome {
     let angle = positive_angle(call.number(0)?);
     Ok(if angle <= 180.0 { angle } else { 360.0 - angle }.into())
 }
 
-/// A fraction of the way from one angle to another, the shorter way round.
+/// Interpolates between two angles, the shorter way round. The third argument is the fraction.
 pub(super) fn lerp_angle(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (from, to, fraction) = (call.number(0)?, call.number(1)?, call.number(2)?);
+    let from = call.number(0)?;
+    let to = call.number(1)?;
+    let fraction = call.number(2)?;
     Ok((from + fraction * signed_angle(to - from)).into())
 }
 
-/// Fifteen random bits.
-fn roll(call: &mut Invocation<'_, '_>) -> u32 {
+/// Advances the scripts' random generator, and returns 15 random bits.
+fn random_bits(call: &mut Invocation<'_, '_>) -> u32 {
     let seed = &mut call.exec.world_mut().seed;
     *seed = seed.wrapping_mul(214_013).wrapping_add(2_531_011);
     *seed >> 17
 }
 
-/// A random int from `low` up to `high`, which is greater.
-fn roll_between(call: &mut Invocation<'_, '_>, low: i32, high: i32) -> Outcome {
-    let (low, high) = (i64::from(low), i64::from(high));
-    Ok(((low + ((i64::from(roll(call)) * (high - low)) >> 15)) as i32).into())
+/// Returns a random int that is at least `low` and less than `high`, which must be greater.
+fn random_int_between(call: &mut Invocation<'_, '_>, low: i32, high: i32) -> Outcome {
+    let low = i64::from(low);
+    let high = i64::from(high);
+    Ok(((low + ((i64::from(random_bits(call)) * (high - low)) >> 15)) as i32).into())
 }
 
 pub(super) fn random_int(call: &mut Invocation<'_, '_>) -> Outcome {
     match call.int(0)? {
-        high @ 1.. => roll_between(call, 0, high),
+        high @ 1.. => random_int_between(call, 0, high),
         _ => Err(call.refuse(0, FaultKind::Range, "must be greater than 0")),
     }
 }
 
 pub(super) fn random_int_range(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (low, high) = (call.int(0)?, call.int(1)?);
+    let low = call.int(0)?;
+    let high = call.int(1)?;
     if low >= high {
         return Err(call.refuse(1, FaultKind::Range, "must be greater than argument 1"));
     }
-    roll_between(call, low, high)
+    random_int_between(call, low, high)
 }
 
 pub(super) fn random_float(call: &mut Invocation<'_, '_>, low: f32, high: f32) -> Outcome {
-    Ok((roll(call) as f32 * (high - low) / 32768.0 + low).into())
+    Ok((random_bits(call) as f32 * (high - low) / 32768.0 + low).into())
 }
 
 pub(super) fn random_float_range(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (low, high) = (call.number(0)?, call.number(1)?);
+    let low = call.number(0)?;
+    let high = call.number(1)?;
     if low > high {
         return Err(call.refuse(1, FaultKind::Range, "must not be less than argument 1"));
     }

@@ -1,4 +1,4 @@
-//! The builtins that need no game, and the opcodes that act like them.
+//! The VM's own builtins, which need no game, and the opcodes that act like them.
 
 mod arrays;
 mod distinct;
@@ -16,7 +16,8 @@ use crate::{FaultKind, work};
 
 type Outcome = Result<Slot, FaultKind>;
 
-/// Each row has a variant, its name in scripts, the types of its result if it does not fail, and its function.
+/// Defines [`Builtin`]. Each row has a variant, its name in scripts, the types of its result if it does not fail, and
+/// its function.
 macro_rules! builtins {
     (
         opcodes { $($opcode:ident $opcode_name:literal -> $opcode_result:ident = $opcode_function:expr,)* }
@@ -35,7 +36,7 @@ macro_rules! builtins {
             #[cfg(feature = "generate")]
             pub(crate) const NAMES: &[&str] = &[$($name),*];
 
-            /// The builtin function of a name. An opcode is none.
+            /// Returns the builtin function of a name. Those that are opcodes cannot be found by name.
             pub(crate) fn named(name: &[u8]) -> Option<Self> {
                 match str::from_utf8(name).ok()? {
                     $($name => Some(Self::$variant),)*
@@ -86,7 +87,7 @@ builtins! {
     functions {
         Print "print" -> UNDEFINED = |call| system::print(call, b""),
         PrintLine "println" -> UNDEFINED = |call| system::print(call, b"\n"),
-        Assert "assert" -> UNDEFINED = |call| if call.int(0)? == 0 { system::fail(call, 1) } else { Ok(Slot::UNDEFINED) },
+        Assert "assert" -> UNDEFINED = system::assert,
         AssertMessage "assertmsg" -> UNDEFINED = |call| system::fail(call, 0),
         GetFunction "getfunction" -> ANY = system::get_function,
         ReplaceFunction "replacefunc" -> UNDEFINED = system::replace_function,
@@ -164,9 +165,9 @@ builtins! {
 }
 
 impl Builtin {
-    /// The [work] of a call, before that of its strings and elements.
+    /// Returns the [work] of a call, before that of its strings and elements is added.
     #[inline(always)]
-    pub(crate) fn least_work(self) -> usize {
+    pub(crate) fn base_work(self) -> usize {
         match self {
             // Native code has inline cases for these, which could not be charged.
             Self::Vector

@@ -8,9 +8,12 @@ use crate::slot::{Slot, Tag};
 use crate::{FaultKind, work};
 
 pub(super) fn by_distance(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (array, point) = (call.array(0)?, call.vector(1)?);
+    let array = call.array(0)?;
+    let point = call.vector(1)?;
     let option = |index| call.get(index).is_defined().then(|| call.number(index)).transpose();
-    let (nearest_first, most, range) = (option(2)?, option(3)?, option(4)?);
+    let nearest_first = option(2)?;
+    let most = option(3)?;
+    let range = option(4)?;
 
     let values: Vec<_> =
         call.heap().arrays[array].contents.entries().map(|(_, value)| value).collect();
@@ -39,7 +42,7 @@ pub(super) fn by_distance(call: &mut Invocation<'_, '_>) -> Outcome {
     Ok(call.heap().list(ranked.into_iter().map(|(_, value)| value)))
 }
 
-/// An element itself if it is a vector, or else its field `origin`.
+/// Returns an element's position: the element itself if it is a vector, or its field `origin` if it is an object.
 fn place_of(
     call: &mut Invocation<'_, '_>,
     value: Slot,

@@ -8,22 +8,29 @@ pub(super) fn contains(call: &mut Invocation<'_, '_>) -> Outcome {
     Ok(memchr::memmem::find(&call.text(0)?, &call.text(1)?).is_some().into())
 }
 
+/// Implements `getsubstr`: returns the bytes from one index up to another, or to the end.
 pub(super) fn part(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (text, from, to) = (call.text(0)?, call.int(1)?, call.int_or(2, i32::MAX)?);
+    let text = call.text(0)?;
+    let from = call.int(1)?;
+    let to = call.int_or(2, i32::MAX)?;
     let from = usize::try_from(from)
         .map_err(|_| call.refuse(1, FaultKind::Range, "must not be negative"))?;
     Ok(call.heap().string(text.get(from..text.len().min(to.max(0) as usize)).unwrap_or_default()))
 }
 
+/// Implements `strtok`: splits a string at any byte of the second argument, and drops the empty pieces.
 pub(super) fn tokens(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (text, mut is_delimiter) = (call.text(0)?, [false; 256]);
-    call.text(1)?.iter().for_each(|&byte| is_delimiter[usize::from(byte)] = true);
+    let text = call.text(0)?;
+    let mut is_delimiter = [false; 256];
+    for &byte in call.text(1)?.iter() {
+        is_delimiter[usize::from(byte)] = true;
+    }
     let pieces =
         text.split(|&byte| is_delimiter[usize::from(byte)]).filter(|piece| !piece.is_empty());
     Ok(array_of(call, pieces))
 }
 
-/// Unlike [`tokens`], this keeps the empty pieces.
+/// Splits a string at spaces. Unlike [`tokens`], this keeps the empty pieces.
 pub(super) fn split_at_spaces(call: &mut Invocation<'_, '_>) -> Outcome {
     let text = call.text(0)?;
     Ok(array_of(call, text.split(|&byte| byte == b' ')))
@@ -35,7 +42,7 @@ fn array_of<'t>(call: &mut Invocation<'_, '_>, pieces: impl Iterator<Item = &'t 
     call.heap().list(pieces)
 }
 
-/// The localised string that has some text as its key.
+/// Returns the localised string that has the argument's text as its key.
 pub(super) fn localize(call: &mut Invocation<'_, '_>) -> Outcome {
     let key = call.text_or_key(0)?;
     Ok(Slot { tag: Tag::Localized, ..call.heap().string(&key) })

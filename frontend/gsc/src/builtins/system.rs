@@ -9,7 +9,7 @@ use crate::ops::text;
 use crate::slot::{Slot, Tag};
 use crate::{FaultKind, work};
 
-/// What `print` writes for a value.
+/// Returns the text that `print` writes for a value.
 fn shown(heap: &Heap, value: Slot) -> Text {
     match value.tag {
         Tag::Localized => heap.strings.get(value.word).into(),
@@ -18,18 +18,24 @@ fn shown(heap: &Heap, value: Slot) -> Text {
 }
 
 pub(super) fn print(call: &mut Invocation<'_, '_>, end: &[u8]) -> Outcome {
-    let (heap, mut line) = (&call.exec.world().heap, Text::default());
+    let heap = &call.exec.world().heap;
+    let mut line = Text::default();
     call.add_work(work::HOST_CALL);
     for value in call.all() {
         call.add_work(work::STRING + work::of_text(heap, value));
         line.push(&shown(heap, value));
     }
     line.push(end);
-    call.exec.hooks.print(&call.exec.thread.registers.recorder, &line);
+    call.exec.hooks.print(&call.exec.execution.registers.recorder, &line);
     Ok(Slot::UNDEFINED)
 }
 
-/// Reports a failed assertion, with the text of one argument if it has any.
+/// Implements `assert`: fails if the first argument is 0, with the second as the message.
+pub(super) fn assert(call: &mut Invocation<'_, '_>) -> Outcome {
+    if call.int(0)? == 0 { fail(call, 1) } else { Ok(Slot::UNDEFINED) }
+}
+
+/// Reports a failed assertion, with the text of the argument at index `message` if that has any.
 pub(super) fn fail(call: &mut Invocation<'_, '_>, message: u32) -> Outcome {
     let message = call.text_or_key(message).ok();
     call.exec.error(FaultKind::Assertion, move |_| Cause::Assertion(message));
@@ -42,7 +48,8 @@ pub(super) fn reset_loop_guard(call: &mut Invocation<'_, '_>) -> Outcome {
     Ok(Slot::UNDEFINED)
 }
 
-/// Mods test the result, so a function that is not there is no error.
+/// Implements `getfunction`, which looks a function up by its module's path and its name. Mods test the result, so a
+/// missing function gives undefined and is no error.
 pub(super) fn get_function(call: &mut Invocation<'_, '_>) -> Outcome {
     let program = call.exec.program;
     let function = program.function_in(&call.text(0)?, &call.text(1)?);
@@ -51,7 +58,8 @@ pub(super) fn get_function(call: &mut Invocation<'_, '_>) -> Outcome {
 }
 
 pub(super) fn replace_function(call: &mut Invocation<'_, '_>) -> Outcome {
-    let (old, new) = (call.word(0, Tag::Function)?, call.word(1, Tag::Function)?);
+    let old = call.word(0, Tag::Function)?;
+    let new = call.word(1, Tag::Function)?;
     call.exec.world_mut().redirect(old, new);
     Ok(Slot::UNDEFINED)
 }

@@ -19,6 +19,7 @@ use crate::{Import, Namesake, work};
 /// The most arguments of a builtin that a message shows.
 pub(crate) const ARGUMENTS_SHOWN: usize = 6;
 
+/// The details of an error, from which its message is written.
 pub(crate) enum Cause {
     Unary(Unary, Described),
     Binary(Binary, Described, Described),
@@ -26,7 +27,7 @@ pub(crate) enum Cause {
     JoinedLength,
     Condition(Described),
     SwitchKey(Described),
-    /// `++` or `--`, by its step.
+    /// `++` (a step of 1) or `--` (a step of -1) has been applied to this value, which is not an int.
     Step(i32, Described),
     ReadElement {
         container: Described,
@@ -70,7 +71,7 @@ pub(crate) enum Cause {
         namesake: Option<Namesake>,
         is_builtin: bool,
     },
-    /// A builtin, or a function that the host has replaced.
+    /// A call of a builtin, or of a function that the host has overridden, has failed.
     Builtin(BuiltinCall),
     /// A builtin method whose receiver is not a live entity.
     MethodReceiver {
@@ -106,17 +107,18 @@ pub(crate) enum Cause {
 /// A call of a builtin that has failed.
 pub(crate) struct BuiltinCall {
     pub(crate) name: Text,
-    /// The first few arguments, and how many there are in all.
+    /// The first few arguments.
     pub(crate) arguments: SmallVec<[Described; 2]>,
+    /// The number of arguments in all.
     pub(crate) count: u32,
-    /// What is wrong with an argument, and its index.
+    /// The index of the argument to blame, and what is wrong with it.
     pub(crate) complaint: Option<(u32, Complaint)>,
 }
 
 /// What is wrong with a builtin's argument.
 #[derive(Clone, Copy)]
 pub(crate) enum Complaint {
-    /// It must have one of these types.
+    /// The argument must have one of these types.
     Type(Types),
     /// The rest of a sentence whose subject is the argument.
     Other(&'static str),
@@ -203,7 +205,8 @@ impl fmt::Display for Cause {
             Self::LoopGuard { jumps, counts_errors } => {
                 write!(f, "the loop guard allows {jumps} backward jumps with no time passing")?;
                 if *counts_errors {
-                    let (free, price) = (work::UNGUARDED_ERRORS, work::JUMPS_FOR_AN_ERROR);
+                    let free = work::UNGUARDED_ERRORS;
+                    let price = work::JUMPS_FOR_AN_ERROR;
                     write!(f, ", and after {free} errors each one counts as {price}")?;
                 }
                 write!(f, "; raise it with `set_loop_guard`, `SL_GSC_LOOP_GUARD` or `--budget N`")

@@ -11,7 +11,7 @@ use crate::slot::{Slot, Tag, Types};
 /// The most bytes of a string that a message shows.
 const BYTES_SHOWN: usize = 40;
 
-/// What a message says of a value. It holds no handle, so it outlives the value.
+/// What a message says of a value. It holds no handle, so it can outlive the value.
 pub(crate) enum Described {
     Int(i32),
     Float(f32),
@@ -48,7 +48,7 @@ impl fmt::Display for Described {
 }
 
 impl Heap {
-    /// The name of a value's type, which tells structs and entities apart.
+    /// Returns the name of a value's type, which tells structs and entities apart.
     pub(crate) fn type_name(&self, value: Slot) -> &'static str {
         if value.tag != Tag::Object {
             return value.tag.name();

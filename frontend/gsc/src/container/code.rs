@@ -8,7 +8,7 @@ const CASE_BIAS: i32 = 0x80_0000;
 
 pub(crate) struct Instruction<'a> {
     pub(crate) offset: u32,
-    /// The offset after it. For `EndSwitch`, that of its table.
+    /// The offset after the instruction. For `EndSwitch`, that is the offset of its table.
     pub(crate) end: u32,
     pub(crate) opcode: Opcode,
     pub(crate) operand: Operand<'a>,
@@ -46,7 +46,7 @@ pub(crate) struct Table {
     pub(crate) has_stray_bits: bool,
 }
 
-/// The word for an int case. The top byte keeps the lowest int apart from the default.
+/// Returns the word that encodes an int case. The top byte keeps the lowest int apart from the default.
 pub(super) fn int_case_word(int: i32) -> u32 {
     if int == -CASE_BIAS { 1 << 24 } else { (int + CASE_BIAS) as u32 }
 }
@@ -54,13 +54,13 @@ pub(super) fn int_case_word(int: i32) -> u32 {
 /// The bytes of the code that mean nothing, which only a listing keeps.
 #[derive(Default)]
 pub(crate) struct Spare {
-    /// What aligns operands, and what stands in for animations.
+    /// The bytes that align operands, and those that stand in for animations.
     pub(crate) padding: Vec<u8>,
-    /// What stands in for strings and functions.
+    /// The bytes that stand in for strings and functions.
     pub(crate) filler: Vec<u8>,
     /// Whether some filler is other than the offset of its string or of its function's name.
     pub(crate) is_odd: bool,
-    /// The operands that have a string fixup, in order.
+    /// The site and the fixup's index of each operand that has a string fixup, in order.
     pub(crate) sites: Vec<(u32, u32)>,
 }
 
@@ -71,6 +71,7 @@ struct Decoder<'c, 'a> {
 }
 
 impl<'a> Container<'a> {
+    /// Decodes the instruction at an offset. Its meaningless bytes are added to `spare`, if that is given.
     pub(crate) fn instruction(
         &self,
         offset: u32,
@@ -171,6 +172,7 @@ impl<'c, 'a> Decoder<'c, 'a> {
         Ok(())
     }
 
+    /// Reads a signed distance of `size` bytes, and returns the offset that it leads to.
     fn target(&mut self, size: u32) -> Result<u32, Flaw> {
         let distance = self.aligned(size)?;
         let distance = if size == 2 { (distance as i16).into() } else { distance as i32 };
@@ -178,6 +180,7 @@ impl<'c, 'a> Decoder<'c, 'a> {
         target.filter(|target| self.container.code.contains(target)).ok_or(Flaw::JumpOutside)
     }
 
+    /// Reads a string operand, and returns the index of its fixup.
     fn string(&mut self) -> Result<u32, Flaw> {
         let site = self.align(2)?;
         let fixup = *self.container.fixup_at.get(&site).ok_or(Flaw::UnlistedString)?;
@@ -185,12 +188,16 @@ impl<'c, 'a> Decoder<'c, 'a> {
     }
 
     fn fill_string(&mut self, size: u32, site: u32, fixup: u32) -> Result<u32, Flaw> {
-        self.spare.iter_mut().for_each(|spare| spare.sites.push((site, fixup)));
+        if let Some(spare) = &mut self.spare {
+            spare.sites.push((site, fixup));
+        }
         self.fill(size, self.container.fixups[fixup as usize].string.offset).map(|()| fixup)
     }
 
+    /// Skips `size` bytes of filler, and notes whether they differ from the `usual` number that compilers write there.
     fn fill(&mut self, size: u32, usual: u32) -> Result<(), Flaw> {
-        let (start, number) = (self.cursor.offset as usize, self.number(size)?);
+        let start = self.cursor.offset as usize;
+        let number = self.number(size)?;
         if let Some(spare) = &mut self.spare {
             spare.filler.extend(&self.cursor.bytes[start..][..size as usize]);
             spare.is_odd |= number != usual;
@@ -200,14 +207,18 @@ impl<'c, 'a> Decoder<'c, 'a> {
 
     fn pad(&mut self, count: u32) -> Result<(), Flaw> {
         let bytes = self.cursor.take(count).ok_or(Flaw::Truncated)?;
-        self.spare.iter_mut().for_each(|spare| spare.padding.extend(bytes));
+        if let Some(spare) = &mut self.spare {
+            spare.padding.extend(bytes);
+        }
         Ok(())
     }
 
+    /// Skips padding up to a multiple of `size`, and returns the new offset.
     fn align(&mut self, size: u32) -> Result<u32, Flaw> {
         self.pad(self.cursor.offset.wrapping_neg() & (size - 1)).map(|()| self.cursor.offset)
     }
 
+    /// Reads a number of `size` bytes, after aligning to that size.
     fn aligned(&mut self, size: u32) -> Result<u32, Flaw> {
         self.align(size).and_then(|_| self.number(size))
     }

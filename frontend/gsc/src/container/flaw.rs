@@ -19,7 +19,7 @@ pub(crate) enum Flaw {
 }
 
 impl Flaw {
-    /// The rest of a sentence whose subject is the function.
+    /// Describes the flaw, as the rest of a sentence whose subject is the function.
     pub(crate) fn description(self) -> &'static str {
         match self {
             Self::UnknownOpcode => "reaches a byte that is not an opcode",

@@ -1,4 +1,8 @@
-//! The header and the tables of a compiled module, in either byte order.
+//! Reads the header and the tables of a compiled module, in either byte order.
+//!
+//! The code has only *filler* where it uses a string, a function or an animation. The tables of string *fixups*,
+//! imports and animation trees list the *sites* to fill in, which are offsets in the file. Strings are in the *pool*,
+//! after the header.
 
 mod code;
 mod flaw;
@@ -14,14 +18,14 @@ pub(crate) use self::walk::{Reached, Walker};
 
 pub(crate) const MAGIC: [u8; 8] = *b"\x80GSC\r\n\0\x06";
 pub(crate) const HEADER_BYTES: u32 = 64;
-/// Strings start in the first 64 KiB, but could overlap and run on.
+/// The most bytes in all of a file's strings. They start in its first 64 KiB, but could overlap and run on.
 const MAX_STRING_BYTES: usize = 1 << 20;
-/// In an export's flags.
+/// The flag of an export that runs before any other function.
 pub(crate) const AUTOEXEC: u8 = 2;
-/// In an import's flags.
+/// The flag of an import that is used in a developer block.
 pub(crate) const IN_DEVELOPER_BLOCK: u8 = 0x10;
 
-/// A string, and where it is.
+/// A string, and its offset in the file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Str<'a> {
     pub(crate) offset: u32,
@@ -30,7 +34,8 @@ pub(crate) struct Str<'a> {
 
 pub(crate) struct Export<'a> {
     pub(crate) crc: u32,
-    pub(crate) entry: u32,
+    /// The file offset of the function's first instruction.
+    pub(crate) start_offset: u32,
     pub(crate) name: Str<'a>,
     pub(crate) parameters: u8,
     pub(crate) flags: u8,
@@ -50,22 +55,24 @@ pub(crate) struct Tree<'a> {
     pub(crate) sites: Vec<(u32, Option<Str<'a>>)>,
 }
 
+/// A string, and the sites in the code that refer to it.
 pub(crate) struct Fixup<'a> {
     pub(crate) string: Str<'a>,
     pub(crate) kind: u8,
     pub(crate) sites: Vec<u32>,
 }
 
+/// A module's file, with its header and tables read.
 #[derive(Default)]
 pub(crate) struct Container<'a> {
     pub(crate) file: &'a [u8],
     limits: LoadLimits,
     pub(crate) is_big_endian: bool,
     pub(crate) source_crc: u32,
-    /// The old community compiler leaves the size of the code out.
+    /// Whether the header has the size of the code. The old community compiler leaves it out.
     pub(crate) has_code_size: bool,
     pub(crate) name: Str<'a>,
-    /// From the header to the includes.
+    /// The string pool: the bytes from the header to the includes.
     pub(crate) pool: &'a [u8],
     /// What the old community compiler leaves before the string fixups.
     pub(crate) gap: &'a [u8],
@@ -75,14 +82,14 @@ pub(crate) struct Container<'a> {
     pub(crate) imports: Vec<Import<'a>>,
     pub(crate) trees: Vec<Tree<'a>>,
     pub(crate) fixups: Vec<Fixup<'a>>,
-    /// What the tables say of each offset in the code.
+    /// For each site of an import, the index of that import. The next three maps index the other tables by site too.
     import_at: HashMap<u32, u32>,
     fixup_at: HashMap<u32, u32>,
     tree_at: HashMap<u32, Str<'a>>,
     animation_at: HashMap<u32, [Str<'a>; 2]>,
 }
 
-/// Whether a file is text, as the sources are that have the same extensions.
+/// Returns whether a file is text, as the source files are, which have the same extensions as compiled ones.
 pub(crate) fn is_source(file: &[u8]) -> bool {
     !file.starts_with(&MAGIC[..1]) && scriptlift_common::is_text(file)
 }
@@ -112,7 +119,7 @@ impl<'a> Container<'a> {
         tables.read(Self { file, limits, is_big_endian, ..Self::default() })
     }
 
-    /// Whether a table lists this offset.
+    /// Returns whether any table lists this offset as a site.
     pub(crate) fn lists(&self, offset: u32) -> bool {
         self.import_at.contains_key(&offset)
             || self.fixup_at.contains_key(&offset)
@@ -141,6 +148,7 @@ impl<'a> Cursor<'a> {
         Some(taken)
     }
 
+    /// Reads an unsigned number of `size` bytes, or returns `None` at the end of the bytes.
     fn try_number(&mut self, size: u32) -> Option<u32> {
         let (bytes, append) =
             (self.take(size)?.iter(), |number, &byte| number << 8 | u32::from(byte));
@@ -166,6 +174,7 @@ impl<'a> Cursor<'a> {
     }
 }
 
+/// Reads a file's tables, and caches the strings that they refer to.
 struct Tables<'a> {
     cursor: Cursor<'a>,
     strings: HashMap<u32, &'a [u8]>,
@@ -201,29 +210,38 @@ impl<'a> Tables<'a> {
                 "its code does not lie between its header and its exports",
             ));
         }
-        (out.source_crc, out.has_code_size, out.code) = (crc, code_size != 0, code_at..exports_at);
+        out.source_crc = crc;
+        out.has_code_size = code_size != 0;
+        out.code = code_at..exports_at;
         out.pool = out
             .file
             .get(HEADER_BYTES as usize..includes_at.min(code_at) as usize)
             .unwrap_or_default();
         out.name = self.string(name)?;
 
-        (self.cursor.offset, self.cursor.inside) = (includes_at, "its includes");
+        self.cursor.offset = includes_at;
+        self.cursor.inside = "its includes";
         for _ in 0..includes {
             let path = self.cursor.number(4)?;
             out.includes.push(self.string(path)?);
         }
-        (self.cursor.offset, self.cursor.inside) = (exports_at, "its exports");
+        self.cursor.offset = exports_at;
+        self.cursor.inside = "its exports";
         for _ in 0..exports {
-            let [crc, entry, name, parameters, flags] = self.cursor.numbers([4, 4, 2, 1, 1])?;
-            let (name, parameters, flags) = (self.string(name)?, parameters as u8, flags as u8);
-            out.exports.push(Export { crc, entry, name, parameters, flags });
+            let [crc, start_offset, name, parameters, flags] =
+                self.cursor.numbers([4, 4, 2, 1, 1])?;
+            let name = self.string(name)?;
+            let parameters = parameters as u8;
+            let flags = flags as u8;
+            out.exports.push(Export { crc, start_offset, name, parameters, flags });
         }
-        (self.cursor.offset, self.cursor.inside) = (imports_at, "its imports");
+        self.cursor.offset = imports_at;
+        self.cursor.inside = "its imports";
         for index in 0..imports {
             let [name, namespace, sites, arguments, flags] =
                 self.cursor.numbers([2, 2, 2, 1, 1])?;
-            let (name, namespace) = (self.string(name)?, self.string(namespace)?);
+            let name = self.string(name)?;
+            let namespace = self.string(namespace)?;
             let sites = self.sites(sites)?;
             out.import_at.extend(sites.iter().map(|&site| (site, index)));
             out.imports.push(Import {
@@ -234,7 +252,8 @@ impl<'a> Tables<'a> {
                 sites,
             });
         }
-        (self.cursor.offset, self.cursor.inside) = (trees_at, "its animation trees");
+        self.cursor.offset = trees_at;
+        self.cursor.inside = "its animation trees";
         for _ in 0..trees {
             let [name, sites, animations, _] = self.cursor.numbers([2; 4])?;
             let mut tree = Tree { name: self.string(name)?, sites: Vec::new() };
@@ -251,10 +270,12 @@ impl<'a> Tables<'a> {
             out.trees.push(tree);
         }
         out.gap = out.file.get(self.cursor.offset as usize..fixups_at as usize).unwrap_or_default();
-        (self.cursor.offset, self.cursor.inside) = (fixups_at, "its string fixups");
+        self.cursor.offset = fixups_at;
+        self.cursor.inside = "its string fixups";
         for index in 0..fixups {
             let [string, sites, kind] = self.cursor.numbers([2, 1, 1])?;
-            let (string, sites) = (self.string(string)?, self.sites(sites)?);
+            let string = self.string(string)?;
+            let sites = self.sites(sites)?;
             out.fixup_at.extend(sites.iter().map(|&site| (site, index)));
             out.fixups.push(Fixup { string, kind: kind as u8, sites });
         }

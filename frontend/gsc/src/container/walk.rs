@@ -15,9 +15,9 @@ use smallvec::SmallVec;
 use super::{Case, Container, Export, Flaw, Instruction, Operand, Table};
 use crate::opcode::Opcode;
 
-/// What a function can reach.
+/// The instructions and switch tables that a function can reach.
 pub(crate) struct Reached<'a> {
-    /// Each offset with its instruction: from the entry on, and then any that lie before it.
+    /// Each offset with its instruction: from the function's start on, and then any that lie before the start.
     pub(crate) instructions: Vec<(u32, Result<Instruction<'a>, Flaw>)>,
     /// The switch tables, by offset.
     pub(crate) tables: HashMap<u32, Table>,
@@ -33,6 +33,7 @@ enum Role {
     Inside,
 }
 
+/// Finds the instructions of a module's functions, one function at a time.
 pub(crate) struct Walker<'c, 'a> {
     container: &'c Container<'a>,
     /// For each byte of the code and for its end, the latest function that has given it a role.
@@ -41,7 +42,8 @@ pub(crate) struct Walker<'c, 'a> {
     /// The instructions that are still to be decoded. The lowest comes first, so the targets of forward
     /// jumps are known before an instruction that lacks its operand can swallow one.
     pending: BinaryHeap<Reverse<u32>>,
-    /// The instructions and cases so far. Code that functions share counts for each.
+    /// A measure of the instructions and cases decoded so far, for the load limit. Code that functions share counts for
+    /// each.
     work: usize,
 }
 
@@ -53,22 +55,25 @@ impl<'c, 'a> Walker<'c, 'a> {
 
     pub(crate) fn walk(&mut self, export: &Export<'_>) -> Result<Reached<'a>, LoadError> {
         self.function += 1;
-        let entry = export.entry;
-        if !self.container.code.contains(&entry) {
+        let start_offset = export.start_offset;
+        if !self.container.code.contains(&start_offset) {
             return Err(LoadError::new(
                 self.container.code.end as usize,
-                format!("an export starts at {entry}, outside the code"),
+                format!("an export starts at {start_offset}, outside the code"),
             ));
         }
-        let opcode = Opcode::from_byte(self.container.file[entry as usize]);
+        let opcode = Opcode::from_byte(self.container.file[start_offset as usize]);
         if !opcode.is_some_and(Opcode::is_prologue) {
-            return Err(LoadError::new(entry as usize, "a function must start with a prologue"));
+            return Err(LoadError::new(
+                start_offset as usize,
+                "a function must start with a prologue",
+            ));
         }
 
         let mut reached = Reached { instructions: Vec::new(), tables: HashMap::new() };
-        self.add_start(entry);
+        self.add_start(start_offset);
         while let Some(Reverse(offset)) = self.pending.pop() {
-            let instruction = self.visit(offset, entry, &mut reached.tables);
+            let instruction = self.visit(offset, start_offset, &mut reached.tables);
             reached.instructions.push((offset, instruction));
             let most = self.container.limits.items;
             if self.work > most as usize {
@@ -76,7 +81,7 @@ impl<'c, 'a> Walker<'c, 'a> {
                 return Err(LoadError::new(offset as usize, cause));
             }
         }
-        reached.instructions.sort_unstable_by_key(|(offset, _)| offset.wrapping_sub(entry));
+        reached.instructions.sort_unstable_by_key(|(offset, _)| offset.wrapping_sub(start_offset));
         Ok(reached)
     }
 
@@ -84,14 +89,14 @@ impl<'c, 'a> Walker<'c, 'a> {
     fn visit(
         &mut self,
         offset: u32,
-        entry: u32,
+        start_offset: u32,
         tables: &mut HashMap<u32, Table>,
     ) -> Result<Instruction<'a>, Flaw> {
         self.work += 1;
         let instruction = self.container.instruction(offset, None)?;
         let operand = offset + 1..instruction.end;
         self.work += (1 + operand.len()) / 16;
-        if instruction.opcode.is_prologue() && offset != entry {
+        if instruction.opcode.is_prologue() && offset != start_offset {
             return Err(Flaw::SecondPrologue);
         }
 
@@ -100,7 +105,9 @@ impl<'c, 'a> Walker<'c, 'a> {
             matches!(instruction.opcode, Opcode::End | Opcode::Return | Opcode::EndSwitch)
                 || matches!(instruction.operand, Operand::Target(_));
         if !may_leave && self.is_unseen(operand.start..operand.end + 1) {
-            operand.for_each(|byte| self.set_role(byte, Role::Inside));
+            for byte in operand {
+                self.set_role(byte, Role::Inside);
+            }
             self.add_start(instruction.end);
             return Ok(instruction);
         }
@@ -125,7 +132,7 @@ impl<'c, 'a> Walker<'c, 'a> {
             _ => successors.push(instruction.end),
         }
 
-        if successors.contains(&entry) {
+        if successors.contains(&start_offset) {
             return Err(Flaw::SecondPrologue);
         }
 
@@ -183,7 +190,7 @@ impl<'c, 'a> Walker<'c, 'a> {
 }
 
 impl Table {
-    /// Where a key goes that matches no case.
+    /// Returns the offset to which a key that matches no case jumps.
     pub(crate) fn otherwise(&self) -> u32 {
         let default = self.cases.iter().find(|(case, _)| matches!(case, Case::Default));
         default.map_or(self.end, |&(_, target)| target)

@@ -12,7 +12,8 @@ use super::{Case, HEADER_BYTES, MAGIC};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Pooled {
     pub(crate) text: Vec<u8>,
-    /// Where to find it, if that is not its first place in the pool and is still right.
+    /// The offset at which to find the string, if that is not its first place in the pool. It is used only if the
+    /// string is really there.
     pub(crate) at: Option<u32>,
 }
 
@@ -24,22 +25,22 @@ pub(crate) type FixupKey = (Vec<u8>, u8);
 /// One field of the code.
 pub(crate) enum Piece {
     Bytes(Vec<u8>),
-    /// A size and a number.
+    /// A number, as its size in bytes and its value. It is aligned to its size.
     Number(u32, u32),
     Align(u32),
-    /// The place that has this number.
+    /// Defines the mark of this number at the current offset. Jumps and exports refer to marks.
     Mark(u32),
-    /// A size, the number of a mark, and the line to blame.
+    /// The distance to a mark: its size in bytes, the mark's number, and the listing's line to blame for an error.
     Target(u32, u32, usize),
     String(FixupKey),
     Case(Case<FixupKey>),
     Tree(Vec<u8>),
     Animation(Vec<u8>, Vec<u8>),
-    /// An opcode, and whether a byte of filler follows it.
+    /// An instruction that uses an import: its opcode, whether a byte of filler follows that, and the import.
     Import(u8, bool, ImportKey),
-    /// So many bytes that mean nothing.
+    /// This many bytes of padding.
     Padding(u32),
-    /// An entry of a table that no instruction uses, for the offset that is so far from here.
+    /// A site that a table lists and no instruction uses, at this distance from the current offset.
     Stray(u32, Site),
 }
 
@@ -62,7 +63,7 @@ pub(crate) struct Export {
 
 /// A file to be written. Its `imports`, `trees` and `fixups` only say how the tables are ordered.
 #[derive(Default)]
-pub(crate) struct Blueprint {
+pub(crate) struct FilePlan {
     pub(crate) is_big_endian: bool,
     pub(crate) source_crc: u32,
     pub(crate) lacks_code_size: bool,
@@ -71,10 +72,11 @@ pub(crate) struct Blueprint {
     pub(crate) includes: Vec<Pooled>,
     pub(crate) code: Vec<Piece>,
     pub(crate) exports: Vec<Export>,
-    /// Each with its namespace and its name.
+    /// The imports in the order of their table, each with its namespace and its name.
     pub(crate) imports: Vec<(ImportKey, [Pooled; 2])>,
     pub(crate) trees: Vec<Pooled>,
-    /// Each with its kind, and which of the string's uses it lists, counted in order of offset.
+    /// The string fixups in the order of their table. Each has its string, its kind, and which of the string's uses it
+    /// lists, counted in order of offset.
     pub(crate) fixups: Vec<(Pooled, u8, Vec<u32>)>,
     pub(crate) gap: Vec<u8>,
     pub(crate) padding: VecDeque<u8>,
@@ -82,6 +84,7 @@ pub(crate) struct Blueprint {
     pub(crate) fills_with_offsets: bool,
 }
 
+/// The string pool of a file that is being written, with the first offset of each string.
 #[derive(Default)]
 pub(crate) struct Pool {
     bytes: Vec<u8>,
@@ -94,19 +97,21 @@ impl Pool {
         self.bytes.extend(text.iter().chain(&[0]));
     }
 
-    /// Makes sure that a string can be found.
+    /// Adds a string, unless it is in the pool already or can be found at the offset `at`.
     pub(crate) fn need(&mut self, text: &[u8], at: Option<u32>) {
         if self.first(text).is_none() && at.is_none_or(|at| !self.spells(at, text)) {
             self.push(text);
         }
     }
 
+    /// Returns the offset of the first copy of a string.
     pub(crate) fn first(&self, text: &[u8]) -> Option<u32> {
         // The old community compiler can give a string the offset 0, where the magic spells this.
         let is_magic = MAGIC.split(|&byte| byte == 0).next() == Some(text);
         self.firsts.get(text).copied().or(is_magic.then_some(0))
     }
 
+    /// Returns whether the file will have `text` and a NUL at the offset `at`.
     pub(crate) fn spells(&self, at: u32, text: &[u8]) -> bool {
         match at.checked_sub(HEADER_BYTES) {
             Some(start) => {
@@ -146,8 +151,8 @@ impl<K: Clone + Eq + Hash, V> Uses<K, V> {
     }
 }
 
-/// What is wrong, and the line to blame if there is one.
-pub(crate) type Misfit = (Option<usize>, &'static str);
+/// Why a file cannot be written: the listing's line to blame, if there is one, and a message.
+pub(crate) type WriteError = (Option<usize>, &'static str);
 
 #[derive(Default)]
 struct Writer {
@@ -162,35 +167,42 @@ struct Writer {
     trees: Uses<Vec<u8>, (u32, Option<u32>)>,
 }
 
-impl Blueprint {
-    pub(crate) fn write(mut self) -> Result<Vec<u8>, Misfit> {
+impl FilePlan {
+    pub(crate) fn write(mut self) -> Result<Vec<u8>, WriteError> {
         let mut writer = Writer { is_big_endian: self.is_big_endian, ..Writer::default() };
         writer.out = [&[0; HEADER_BYTES as usize][..], &self.pool.bytes].concat();
         let includes_at = writer.here();
-        self.includes.iter().for_each(|path| writer.put([(4, self.pool.offset(path))]));
+        for path in &self.includes {
+            writer.put([(4, self.pool.offset(path))]);
+        }
         let code_at = writer.here();
         writer.code(&mut self)?;
         let exports_at = writer.here();
         for export in &self.exports {
-            let entry = *writer
+            let start_offset = *writer
                 .marks
                 .get(&export.mark)
                 .ok_or((None, "a function starts outside the code"))?;
-            let (name, parameters) = (self.pool.offset(&export.name), export.parameters.into());
+            let name = self.pool.offset(&export.name);
+            let parameters = export.parameters.into();
             writer.put([
                 (4, export.crc),
-                (4, entry),
+                (4, start_offset),
                 (2, name),
                 (1, parameters),
                 (1, export.flags.into()),
             ]);
         }
-        let (imports_at, imports) = (writer.here(), writer.imports(&self));
-        let (trees_at, trees) = (writer.here(), writer.trees(&self));
+        let imports_at = writer.here();
+        let imports = writer.imports(&self);
+        let trees_at = writer.here();
+        let trees = writer.trees(&self);
         writer.out.extend(&self.gap);
-        let (fixups_at, fixups) = (writer.here(), writer.fixups(&self));
+        let fixups_at = writer.here();
+        let fixups = writer.fixups(&self);
 
-        let (end, mut file) = (writer.here(), std::mem::replace(&mut writer.out, MAGIC.into()));
+        let end = writer.here();
+        let mut file = std::mem::replace(&mut writer.out, MAGIC.into());
         let code_size = if self.lacks_code_size { 0 } else { exports_at - code_at };
         let words = [
             self.source_crc,
@@ -211,9 +223,10 @@ impl Blueprint {
         );
         writer.put([(1, self.includes.len() as u32), (1, trees)]);
         file[..writer.out.len()].copy_from_slice(&writer.out);
-        match writer.has_overflowed {
-            true => Err((None, "a table has too many entries, or the strings pass 64 KiB")),
-            false => Ok(file),
+        if writer.has_overflowed {
+            Err((None, "a table has too many entries, or the strings pass 64 KiB"))
+        } else {
+            Ok(file)
         }
     }
 }
@@ -223,34 +236,38 @@ impl Writer {
         self.out.len() as u32
     }
 
-    /// Appends numbers, each after its size.
+    /// Appends numbers, each given as its size in bytes and its value.
     fn put(&mut self, numbers: impl IntoIterator<Item = (u32, u32)>) {
         for (size, number) in numbers {
             self.has_overflowed |= u64::from(number) >> (8 * size) != 0;
-            match self.is_big_endian {
-                true => self.out.extend(&number.to_be_bytes()[4 - size as usize..]),
-                false => self.out.extend(&number.to_le_bytes()[..size as usize]),
+            if self.is_big_endian {
+                self.out.extend(&number.to_be_bytes()[4 - size as usize..])
+            } else {
+                self.out.extend(&number.to_le_bytes()[..size as usize])
             }
         }
     }
 
-    fn pour(&mut self, count: u32, from: &mut VecDeque<u8>) {
+    /// Appends `count` bytes taken from the front of `from`, and zeros once that is empty.
+    fn append_from(&mut self, count: u32, from: &mut VecDeque<u8>) {
         self.out.extend((0..count).map(|_| from.pop_front().unwrap_or(0)));
     }
 
-    fn align(&mut self, size: u32, plan: &mut Blueprint) -> u32 {
-        self.pour(self.here().wrapping_neg() & (size - 1), &mut plan.padding);
+    fn align(&mut self, size: u32, plan: &mut FilePlan) -> u32 {
+        self.append_from(self.here().wrapping_neg() & (size - 1), &mut plan.padding);
         self.here()
     }
 
-    fn fill(&mut self, size: u32, text: &[u8], plan: &mut Blueprint) {
-        match plan.pool.first(text).filter(|_| plan.fills_with_offsets) {
-            Some(offset) => self.put([(size, offset)]),
-            None => self.pour(size, &mut plan.filler),
+    /// Appends the filler that stands in for a string: its offset, or the listing's own filler bytes.
+    fn fill(&mut self, size: u32, text: &[u8], plan: &mut FilePlan) {
+        match plan.pool.first(text) {
+            Some(offset) if plan.fills_with_offsets => self.put([(size, offset)]),
+            _ => self.append_from(size, &mut plan.filler),
         }
     }
 
-    fn code(&mut self, plan: &mut Blueprint) -> Result<(), Misfit> {
+    /// Writes the code, notes the sites that the tables must list, and then patches the jumps.
+    fn code(&mut self, plan: &mut FilePlan) -> Result<(), WriteError> {
         let mut jumps = Vec::new();
         for piece in std::mem::take(&mut plan.code) {
             let here = self.here();
@@ -284,16 +301,16 @@ impl Writer {
                 Piece::Animation(tree, name) => {
                     let site = self.align(4, plan);
                     self.trees.of(&tree).push((site, plan.pool.first(&name)));
-                    self.pour(4, &mut plan.padding);
+                    self.append_from(4, &mut plan.padding);
                 }
                 Piece::Import(opcode, has_byte, key) => {
                     self.imports.of(&key).push(here);
                     self.out.push(opcode);
-                    self.pour(has_byte.into(), &mut plan.filler);
+                    self.append_from(has_byte.into(), &mut plan.filler);
                     self.align(4, plan);
                     self.fill(4, &key.1, plan);
                 }
-                Piece::Padding(count) => self.pour(count, &mut plan.padding),
+                Piece::Padding(count) => self.append_from(count, &mut plan.padding),
                 Piece::Stray(distance, site) => {
                     let offset = here.wrapping_add(distance);
                     match site {
@@ -322,7 +339,8 @@ impl Writer {
         Ok(())
     }
 
-    fn imports(&mut self, plan: &Blueprint) -> u32 {
+    /// Writes the table of imports, and returns the number of its table entries.
+    fn imports(&mut self, plan: &FilePlan) -> u32 {
         let plain =
             |key: &ImportKey| [&key.0, &key.1].map(|text| Pooled { text: text.clone(), at: None });
         let used: Vec<_> = self.imports.order.iter().map(|key| (key.clone(), plain(key))).collect();
@@ -340,7 +358,8 @@ impl Writer {
         count
     }
 
-    fn trees(&mut self, plan: &Blueprint) -> u32 {
+    /// Writes the table of animation trees, and returns the number of trees.
+    fn trees(&mut self, plan: &FilePlan) -> u32 {
         for tree in &plan.trees {
             self.trees.of(&tree.text);
         }
@@ -362,7 +381,8 @@ impl Writer {
         used.len() as u32
     }
 
-    fn fixups(&mut self, plan: &Blueprint) -> u32 {
+    /// Writes the table of string fixups, and returns the number of its table entries.
+    fn fixups(&mut self, plan: &FilePlan) -> u32 {
         let mut entries = Vec::new();
         for (string, kind, ranks) in &plan.fixups {
             let sites = self.strings.of(&(string.text.clone(), *kind));

@@ -6,7 +6,8 @@ use scriptlift_runtime::Escaped;
 
 use crate::builtins::Builtin;
 
-/// Each has a local, a field and a key of `game` to itself, all of one name.
+/// The type that an expression is meant to have. Each kind has a local, a field and a key of `game` to itself, all of
+/// one name.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
     Int,
@@ -37,14 +38,16 @@ impl Kind {
     }
 }
 
+/// Writes the listing of a random regular program.
 pub(super) struct Writer<'a> {
     pub(super) rng: &'a mut Rng,
     pub(super) out: Draft,
-    /// The kinds of each function's parameters, and the one that is being written.
+    /// The kinds of each function's parameters.
     pub(super) functions: Vec<Vec<Kind>>,
+    /// The index of the function that is being written.
     pub(super) function: usize,
     /// One in so many expressions has the wrong type.
-    pub(super) discipline: usize,
+    pub(super) wrong_type_one_in: usize,
 }
 
 impl Writer<'_> {
@@ -56,21 +59,22 @@ impl Writer<'_> {
         self.out.op(self.rng.pick(instructions));
     }
 
+    /// Writes an expression of a random kind.
     pub(super) fn any(&mut self, depth: u32) {
         let kind = self.rng.pick(&KINDS);
         self.expression(kind, depth);
     }
 
-    /// A name for a variable, which is now and then another kind's.
+    /// Returns the name of a variable of a kind, or now and then that of another kind.
     pub(super) fn variable(&mut self, kind: Kind) -> &'static str {
         match kind {
-            _ if self.rng.one_in(self.discipline) => self.rng.pick(&KINDS).name(),
+            _ if self.rng.one_in(self.wrong_type_one_in) => self.rng.pick(&KINDS).name(),
             Kind::Array if self.rng.one_in(3) => "b",
             _ => kind.name(),
         }
     }
 
-    /// Sets F.
+    /// Writes code that sets F to a random object.
     pub(super) fn select(&mut self, depth: u32) {
         match self.rng.below(8) {
             0..=2 => self.op("GetLevelObject"),
@@ -89,8 +93,11 @@ impl Writer<'_> {
         }
     }
 
+    /// Writes an expression for each of `operands`, and then an instruction.
     fn apply(&mut self, operands: &[Kind], instruction: &str, depth: u32) {
-        operands.iter().for_each(|&kind| self.expression(kind, depth));
+        for &kind in operands {
+            self.expression(kind, depth);
+        }
         self.op(instruction);
     }
 
@@ -99,6 +106,7 @@ impl Writer<'_> {
         self.apply(operands, instruction, depth);
     }
 
+    /// Writes a call of one of the builtins in `names`, with random arguments of these kinds.
     pub(super) fn builtin(&mut self, names: &[&str], arguments: &[Kind], depth: u32) {
         self.op("PreScriptCall");
         let name = self.rng.pick(names);
@@ -106,7 +114,7 @@ impl Writer<'_> {
         self.apply(&reversed, &format!("ScriptFunctionCall {name} {}", arguments.len()), depth);
     }
 
-    /// Calls a later function as a rule, so that most programs end.
+    /// Writes a call of a script function. The callee is usually a later function, so that most programs end.
     pub(super) fn call(&mut self, is_thread: bool, depth: u32) {
         let later = self.rng.choose(self.function + 1..self.functions.len());
         let Some(callee) =
@@ -114,8 +122,9 @@ impl Writer<'_> {
         else {
             return self.builtin(&["look"], &[Kind::Int], depth);
         };
-        let (mut arguments, is_method, is_pointer) =
-            (self.functions[callee].clone(), self.rng.one_in(2), self.rng.one_in(3));
+        let mut arguments = self.functions[callee].clone();
+        let is_method = self.rng.one_in(2);
+        let is_pointer = self.rng.one_in(3);
         if self.rng.one_in(6) {
             arguments.resize(
                 if is_pointer { self.rng.below(13) } else { self.rng.below(arguments.len() + 1) },
@@ -123,10 +132,9 @@ impl Writer<'_> {
             );
         }
         self.op("PreScriptCall");
-        arguments
-            .iter()
-            .rev()
-            .for_each(|&kind| self.expression(kind, depth.min(8 / arguments.len() as u32)));
+        for &kind in arguments.iter().rev() {
+            self.expression(kind, depth.min(8 / arguments.len() as u32));
+        }
         if is_method {
             self.expression(Kind::Object, depth);
         }
@@ -136,16 +144,19 @@ impl Writer<'_> {
             "ScriptThreadCall",
             "ScriptMethodThreadCall",
         ][usize::from(is_method) + 2 * usize::from(is_thread)];
-        match is_pointer {
-            true if self.rng.one_in(2) => self.expression(Kind::Function, 0),
-            true => self.op(format_args!("GetFunction f{callee} 0")),
-            false => return self.op(format_args!("{name} f{callee} {}", arguments.len())),
+        if !is_pointer {
+            return self.op(format_args!("{name} f{callee} {}", arguments.len()));
+        }
+        if self.rng.one_in(2) {
+            self.expression(Kind::Function, 0);
+        } else {
+            self.op(format_args!("GetFunction f{callee} 0"));
         }
         self.op(format_args!("{name}Pointer {}", arguments.len()));
     }
 
     pub(super) fn expression(&mut self, mut kind: Kind, depth: u32) {
-        if self.rng.one_in(self.discipline) {
+        if self.rng.one_in(self.wrong_type_one_in) {
             kind = self.rng.pick(&KINDS);
         }
         let inner = depth.saturating_sub(1);
@@ -169,7 +180,8 @@ impl Writer<'_> {
                 self.call(is_thread, inner);
             }
             12 => {
-                let (otherwise, end) = (self.out.new_label(), self.out.new_label());
+                let otherwise = self.out.new_label();
+                let end = self.out.new_label();
                 self.apply(&[Kind::Int], &format!("JumpOnFalse {otherwise}"), inner);
                 self.apply(&[kind], &format!("Jump {end}"), inner);
                 self.out.label(&otherwise);
@@ -192,7 +204,8 @@ impl Writer<'_> {
     }
 
     pub(super) fn literal(&mut self, kind: Kind) {
-        let (rng, functions) = (&mut *self.rng, self.functions.len());
+        let rng = &mut *self.rng;
+        let functions = self.functions.len();
         let instruction = match (kind, rng.below(8)) {
             (Kind::Int, 0) => "GetZero".into(),
             (Kind::Int, 1) => format!("GetNegByte {}", rng.below(4)),
@@ -246,12 +259,14 @@ impl Writer<'_> {
     }
 
     fn float(&mut self) -> String {
-        match self.rng.one_in(8) {
-            true => self.rng.pick(&["1.0000005", "0.000001", "0.0"]).into(),
-            false => scriptlift_common::listing::Float(self.rng.float().to_bits()).to_string(),
+        if self.rng.one_in(8) {
+            self.rng.pick(&["1.0000005", "0.000001", "0.0"]).into()
+        } else {
+            scriptlift_common::listing::Float(self.rng.float().to_bits()).to_string()
         }
     }
 
+    /// Writes an operator or a call of a builtin whose result is of this kind.
     fn operation(&mut self, kind: Kind, depth: u32) {
         use Kind::{Array, Float, Int, String, Vector};
         const ARITHMETIC: &[&str] = &["Plus", "Minus", "Multiply", "Divide"];
@@ -263,7 +278,8 @@ impl Writer<'_> {
             "LessThanOrEqualTo",
             "GreaterThanOrEqualTo",
         ];
-        let (number, any) = (self.rng.pick(&[Int, Float]), self.rng.pick(&KINDS));
+        let number = self.rng.pick(&[Int, Float]);
+        let any = self.rng.pick(&KINDS);
         match (kind, self.rng.below(12)) {
             // A shift by a constant, which is often the width of an int or more.
             (Int, 0) if self.rng.one_in(2) => {
@@ -295,7 +311,8 @@ impl Writer<'_> {
             (Int, 7) => self.apply(&[any], "IsDefined", depth),
             (Int, 8) => self.apply_any(&[Array], &["SizeOf", "SizeOf", "FirstArrayKey"], depth),
             (Int, 9) => {
-                let (end, sense) = (self.out.new_label(), self.rng.pick(&["True", "False"]));
+                let end = self.out.new_label();
+                let sense = self.rng.pick(&["True", "False"]);
                 self.apply(&[number], &format!("JumpOn{sense}Expr {end}"), depth);
                 self.expression(Int, depth);
                 self.out.label(&end);
@@ -398,7 +415,7 @@ impl Writer<'_> {
         }
     }
 
-    /// A call of `arraysort` on things that mostly have a place.
+    /// Writes a call of `arraysort` on elements that mostly have a position.
     fn sorted(&mut self) {
         let options = self.rng.below(4);
         self.op("PreScriptCall");

@@ -1,4 +1,5 @@
-//! A host that logs all that it can see, and meddles in every way that the API allows.
+//! The fuzzer's random host. It logs all that it can see, and interferes with the machine in every way that the API
+//! allows.
 
 use std::ptr::NonNull;
 
@@ -18,7 +19,7 @@ use crate::{
 
 struct Host {
     random_host: RandomHost,
-    /// They are pinned.
+    /// The entities that the host has spawned. They are pinned.
     entities: Vec<Object>,
     /// The handles that were made between a save and its restore, which must stay stale.
     forgotten: Vec<Object>,
@@ -28,9 +29,10 @@ struct Host {
     structs: Vec<(Vec<u32>, Option<Class>)>,
 }
 
-/// The size of an entity's struct.
+/// The size of an entity's struct, in 32-bit words.
 const STRUCT_WORDS: usize = 6;
 
+/// Runs a program under the random host, and returns all that the host has seen.
 pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     let host = Host {
         random_host: RandomHost::new(setup),
@@ -58,12 +60,9 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     for object in [machine.level(), machine.anim(), spawn(&mut machine), spawn(&mut machine)] {
         // Each object has its fields in other places.
         let skipped = machine.data_mut().random_host.rng.below(3);
-        KINDS
-            .into_iter()
-            .cycle()
-            .skip(skipped)
-            .take(6)
-            .for_each(|kind| set_field(&mut machine, object, kind));
+        for kind in KINDS.into_iter().cycle().skip(skipped).take(6) {
+            set_field(&mut machine, object, kind);
+        }
     }
 
     for round in 0..setup.rounds {
@@ -89,10 +88,12 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         interfere(&mut machine);
     }
     machine.stop_recording().expect("memory takes any bytes");
-    let (leaked, state) = (abandon(&mut machine), machine.state_mut());
+    let leaked = count_leaks(&mut machine);
+    let state = machine.state_mut();
     state.data.random_host.finish(&state.core, leaked)
 }
 
+/// Saves and restores the machine, and attaches the waiting entities again.
 fn save_and_restore(machine: &mut Machine<Host>) {
     let save = machine.save();
     let later = machine.new_struct();
@@ -110,8 +111,8 @@ fn save_and_restore(machine: &mut Machine<Host>) {
 
 fn bind(machine: &mut Machine<Host>, setup: &Setup) {
     machine.on_error(|host, fault| {
-        let (cause, place) =
-            (fault.explanation().unwrap_or_default(), ScriptLocation(None, fault.trace()));
+        let cause = fault.explanation().unwrap_or_default();
+        let place = ScriptLocation(None, fault.trace());
         host.random_host.log(format_args!("error {}: {cause}{place}", fault.kind()))
     });
     machine.on_print(|host, text| host.random_host.log(format_args!("print {}", Escaped(text))));
@@ -119,10 +120,9 @@ fn bind(machine: &mut Machine<Host>, setup: &Setup) {
         if !stop.data().random_host.logs_stops() {
             return stop.set_stepping(false);
         }
-        let (values, place) = (
-            Shown(stop, &stop.values(0).unwrap_or_default(), 1).to_string(),
-            ScriptLocation(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
-        );
+        let values = Shown(stop, &stop.values(0).unwrap_or_default(), 1).to_string();
+        let place =
+            ScriptLocation(Some(stop.stats().instructions), &stop.stack_trace()).to_string();
         let steps = stop.data_mut().random_host.on_break(values, place);
         stop.set_stepping(steps);
     });
@@ -169,6 +169,7 @@ fn bind_classes(machine: &mut Machine<Host>) {
     }
 }
 
+/// Implements the builtin `look`: logs the call, perhaps interferes or fails, and returns a random value.
 fn look(call: &mut Call<Host>) -> Result<Value, HostError> {
     let values: Vec<_> = [call.receiver()].into_iter().chain(call.arguments()).collect();
     let place = ScriptLocation(Some(call.stats().instructions), &call.stack_trace()).to_string();
@@ -216,7 +217,8 @@ fn attach(store: &mut Store<Host>, entity: Object, class: Class) {
 }
 
 fn object(store: &mut Store<Host>) -> Object {
-    let (level, Host { random_host, entities, .. }) = (store.level(), store.data_mut());
+    let level = store.level();
+    let Host { random_host, entities, .. } = store.data_mut();
     if random_host.rng.one_in(2) { level } else { random_host.rng.pick(entities) }
 }
 
@@ -254,9 +256,10 @@ fn set_field(store: &mut Store<Host>, object: Object, kind: Kind) {
 }
 
 fn start(store: &mut Store<Host>, is_first: bool) {
-    let (function, receiver, arguments) =
-        (if is_first { Function(0) } else { function(store) }, object(store), arguments(store));
-    let outcome = if arguments.len() % 2 == 0 {
+    let function = if is_first { Function(0) } else { function(store) };
+    let receiver = object(store);
+    let arguments = arguments(store);
+    let outcome = if arguments.len().is_multiple_of(2) {
         store.start(function, receiver, &arguments[..])
     } else {
         let borrowed = Vec::from_iter(arguments.iter().map(ValueRef::from));
@@ -268,12 +271,13 @@ fn start(store: &mut Store<Host>, is_first: bool) {
 }
 
 fn notify(store: &mut Store<Host>) {
-    let (object, event, arguments) =
-        (object(store), store.data_mut().random_host.rng.pick(&EVENTS), arguments(store));
+    let object = object(store);
+    let event = store.data_mut().random_host.rng.pick(&EVENTS);
+    let arguments = arguments(store);
     let _ = store.notify(object, event, &arguments[..]);
 }
 
-/// Logs the globals, and all of every thread.
+/// Logs the globals, and the state and the slots of every thread.
 fn show(store: &mut Store<Host>) {
     let globals =
         [store.level().into(), store.anim().into(), store.game(), store.data().entities[0].into()];
@@ -296,7 +300,8 @@ fn show(store: &mut Store<Host>) {
 }
 
 fn shown_threads(store: &Store<Host>, threads: Vec<ThreadInfo>) -> String {
-    let (world, mut text) = (store.state().world(), String::new());
+    let world = store.state().world();
+    let mut text = String::new();
     for (info, (_, thread)) in threads.into_iter().zip(world.threads.all()) {
         let slots = thread.values();
         let values: Vec<_> = slots[slots.len().saturating_sub(40)..]
@@ -316,13 +321,16 @@ fn shown_threads(store: &Store<Host>, threads: Vec<ThreadInfo>) -> String {
     text
 }
 
+/// Now and then does something at random to the machine, such as overriding a function or lowering a limit.
 fn interfere(store: &mut Store<Host>) {
-    let Some(habit) = store.data_mut().random_host.next_interference() else { return };
-    let (object, old, new, mut limits) =
-        (object(store), function(store), function(store), store.limits());
+    let Some(interference) = store.data_mut().random_host.next_interference() else { return };
+    let object = object(store);
+    let old = function(store);
+    let new = function(store);
+    let mut limits = store.limits();
     let has_classes = !store.data().classes.is_empty();
     let rng = &mut store.data_mut().random_host.rng;
-    match (habit, rng.below(8), rng.pick(&KINDS)) {
+    match (interference, rng.below(8), rng.pick(&KINDS)) {
         (Interference::Switch(native), ..) => store.state_mut().core.allow_native(native),
         (Interference::Debug, ..) => {
             let state = store.state_mut();
@@ -332,11 +340,14 @@ fn interfere(store: &mut Store<Host>) {
         (Interference::Override, 0..=2, _) => drop(store.replace(old, look)),
         (Interference::Override, 3, _) => drop(store.redirect(old, new)),
         (Interference::Override, 4 | 5, _) => drop(store.remove_override(old)),
-        (Interference::Override, ..) => ["min", "int", "array", "length"]
-            .into_iter()
-            .for_each(|name| _ = store.bind(name, look)),
+        (Interference::Override, ..) => {
+            for name in ["min", "int", "array", "length"] {
+                _ = store.bind(name, look);
+            }
+        }
         (Interference::Write, 0, _) => {
-            (limits.call_depth, limits.stack_slots) = (rng.within(1..=40), rng.within(4..=200));
+            limits.call_depth = rng.within(1..=40);
+            limits.stack_slots = rng.within(4..=200);
             store.set_limits(limits);
         }
         (Interference::Write, 1, _) => drop(store.remove_entity(object)),
@@ -354,22 +365,27 @@ fn interfere(store: &mut Store<Host>) {
     }
 }
 
-/// Lets go of everything. Gives the number of things that stay, or that were ever counted wrongly.
-fn abandon(machine: &mut Machine<Host>) -> usize {
+/// Releases every root and collects garbage. Returns the number of things that have leaked, plus the arrays that were
+/// ever counted wrongly.
+fn count_leaks(machine: &mut Machine<Host>) -> usize {
     for entity in std::mem::take(&mut machine.data_mut().entities) {
         machine.remove_entity(entity);
         machine.unpin(entity).expect("it is pinned");
     }
-    let (thread, limits) = machine.state_mut().core.execution_and_limits();
-    let world = &mut thread.registers;
+    let (execution, limits) = machine.state_mut().core.execution_and_limits();
+    let world = &mut execution.registers;
     let threads: Vec<_> = world.threads.all().map(|(number, _)| number).collect();
-    threads.into_iter().for_each(|number| world.threads.end_frames(&mut world.heap, number, 0));
+    for number in threads {
+        world.threads.end_frames(&mut world.heap, number, 0);
+    }
     world.advance();
     world.set_game(Default::default());
-    [LEVEL, ANIM].into_iter().for_each(|object| world.heap.retain_fields(object, |_| false));
+    for object in [LEVEL, ANIM] {
+        world.heap.retain_fields(object, |_| false);
+    }
     world.heap.pins.clear();
-    World::collect(thread, limits);
-    let World { heap, threads, .. } = &thread.registers;
+    World::collect(execution, limits);
+    let World { heap, threads, .. } = &execution.registers;
     let built_in = ANIM as usize + 2;
     heap.objects.in_use() + heap.arrays.in_use() - built_in
         + heap.strings.in_use()

@@ -1,4 +1,4 @@
-//! Programs that get hot and then change their ways, so that code with feedback misses and is compiled again.
+//! Programs that get hot and then change their behaviour, so that code with feedback misses and is compiled again.
 
 use super::expressions::{KINDS, Kind, Writer};
 
@@ -32,7 +32,8 @@ impl Writer<'_> {
     }
 
     fn hot_loop(&mut self) {
-        let (top, end) = (self.out.new_label(), self.out.new_label());
+        let top = self.out.new_label();
+        let end = self.out.new_label();
         let rounds = self.rng.within(12..=30);
         let has_pair = self.rng.one_in(2);
         let pair_kind = self.rng.one_in(3).then(|| self.rng.pick(&KINDS[..6]));
@@ -49,18 +50,21 @@ impl Writer<'_> {
         }
         // Only a short loop gets hot within a small budget.
         if !has_pair || self.rng.one_in(3) {
-            self.habits_and_changes(rounds);
+            self.loop_body(rounds);
         }
         self.out.ops(["EvalLocalVariableRefCached i", "Inc", &format!("Jump {top}")]);
         self.out.label(&end);
     }
 
-    fn habits_and_changes(&mut self, rounds: u32) {
+    /// Writes some statements that run in every round of the loop, and some that run in only one and break its
+    /// feedback.
+    fn loop_body(&mut self, rounds: u32) {
         for _ in 0..self.rng.within(1..=4) {
-            self.habit();
+            self.repeated_statement();
         }
         for _ in 0..self.rng.within(1..=2) {
-            let (unchanged, round) = (self.out.new_label(), self.rng.within(6..=rounds));
+            let unchanged = self.out.new_label();
+            let round = self.rng.within(6..=rounds);
             self.out.ops(["EvalLocalVariableCached i", &format!("GetByte {round}"), "Equal"]);
             self.op(format_args!("JumpOnFalse {unchanged}"));
             self.change();
@@ -68,7 +72,8 @@ impl Writer<'_> {
         }
     }
 
-    /// Makes `u` an array of two values. The first is of a kind, or else both are function pointers.
+    /// Writes code that makes `u` an array of two values. The first is of the given kind; for `None`, both are function
+    /// pointers.
     fn make_pair(&mut self, kind: Option<Kind>) {
         for index in [0, 1] {
             match kind {
@@ -81,11 +86,12 @@ impl Writer<'_> {
         }
     }
 
-    /// Uses the first value of the pair in `u`, and from some round on the second. No new instruction is reached then, so
-    /// only a guard on the value can notice. A value of a kind goes to that kind's local, and a pointer is called.
+    /// Uses the first value of the pair in `u`, and from some round on the second. No new instruction is reached then,
+    /// so only a guard on the value can notice. A value of a kind goes to that kind's local, and a pointer is called.
     fn use_pair(&mut self, kind: Option<Kind>) {
         let round = &format!("GetByte {}", self.rng.within(4..=10));
-        let (counter, pair) = ("EvalLocalVariableCached i", "EvalLocalVariableCached u");
+        let counter = "EvalLocalVariableCached i";
+        let pair = "EvalLocalVariableCached u";
         let read = [counter, round, "GreaterThan", pair, "EvalArray"];
         if let Some(kind) = kind {
             self.out.ops(read);
@@ -95,7 +101,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Shows the host the result of a call with the argument `n`.
+    /// Writes code that shows the host the result of a call with the argument `n`.
     fn show_call(&mut self, call: &[&str]) {
         self.show(&[&["PreScriptCall", "EvalLocalVariableCached n"], call].concat());
     }
@@ -105,7 +111,7 @@ impl Writer<'_> {
         self.set_local("o");
     }
 
-    /// Shows the host what some instructions push.
+    /// Writes code that shows the host what some instructions push.
     fn show(&mut self, instructions: &[&str]) {
         self.op("PreScriptCall");
         self.out.ops(instructions);
@@ -113,17 +119,19 @@ impl Writer<'_> {
     }
 
     /// Writes something that the loop does in every round.
-    fn habit(&mut self) {
+    fn repeated_statement(&mut self) {
         let name = self.rng.pick(&KINDS[..6]).name();
-        let (value, object) =
-            (&format!("EvalLocalVariableCached {name}"), "EvalLocalVariableCached o");
-        let (array, array_ref) = ("EvalLocalVariableCached a", "EvalLocalVariableRefCached a");
+        let value = &format!("EvalLocalVariableCached {name}");
+        let object = "EvalLocalVariableCached o";
+        let array = "EvalLocalVariableCached a";
+        let array_ref = "EvalLocalVariableRefCached a";
         let read_field = [object, "CastFieldObject", &format!("EvalFieldVariable {name}")];
         match self.rng.below(8) {
             0 | 1 => {
-                let call = match self.rng.one_in(3) {
-                    true => &["ScriptFunctionCall f1 1"][..],
-                    false => &["EvalLocalVariableCached f", "ScriptFunctionCallPointer 1"],
+                let call = if self.rng.one_in(3) {
+                    &["ScriptFunctionCall f1 1"][..]
+                } else {
+                    &["EvalLocalVariableCached f", "ScriptFunctionCallPointer 1"]
                 };
                 self.show_call(call);
             }
@@ -155,7 +163,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Writes something that makes the code's guesses wrong.
+    /// Writes something that invalidates the type feedback gathered so far.
     fn change(&mut self) {
         match self.rng.below(6) {
             0 | 1 => {

@@ -6,7 +6,7 @@ use scriptlift_difftest::Rng;
 use super::expressions::EVENTS;
 use crate::opcode::{Layout, Opcode};
 
-/// Without more operands and host calls than chance gives, little would be seen.
+/// Sequences that push operands or call the host. Without more of those than chance gives, little would be observed.
 const USEFUL: &[&[&str]] = &[
     &["GetByte 1"],
     &["GetString go", "GetLevel"],
@@ -48,7 +48,7 @@ pub(super) fn program(rng: &mut Rng) -> String {
     out.finish()
 }
 
-/// Any instruction that loads where it stands.
+/// Returns a random instruction that assembles wherever it stands. It may jump to one of `labels`.
 pub(super) fn instruction(rng: &mut Rng, labels: &[String]) -> String {
     let wants_jump = !labels.is_empty() && rng.one_in(8);
     let fits = |opcode: &Opcode| match opcode.layout() {

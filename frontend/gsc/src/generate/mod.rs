@@ -1,4 +1,4 @@
-//! This VM as a subject of the fuzzer: random programs, and a random host.
+//! Support for the fuzzer: random programs, and a random host.
 
 mod expressions;
 mod host;
@@ -16,8 +16,9 @@ use scriptlift_runtime::abi::ExitReason;
 use crate::Program;
 use crate::opcode::Opcode;
 
-/// The most instructions in a function that serves as a case, and the most such cases from a file.
+/// The most instructions in a function of a real file that serves as a test case.
 const MAX_EXCERPT: usize = 400;
+/// The most test cases that are taken from one real file.
 const MAX_EXCERPTS: usize = 8;
 
 impl Fuzzable for Program {
@@ -58,7 +59,7 @@ impl Fuzzable for Program {
         irregular::program(rng)
     }
 
-    /// Any known opcode. The irregular programs have the unknown ones.
+    /// Returns a random instruction with a known opcode. The irregular programs have the unknown ones.
     fn junk(rng: &mut Rng) -> String {
         irregular::instruction(rng, &[])
     }

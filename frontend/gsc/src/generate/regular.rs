@@ -8,8 +8,9 @@ use super::expressions::{EVENTS, KINDS, Kind, Writer};
 pub(super) fn program(rng: &mut Rng) -> String {
     let parameters = |rng: &mut Rng| KINDS[..rng.below(4)].to_vec();
     let functions = (0..rng.within(1..=4)).map(|_| parameters(rng)).collect();
-    let discipline = rng.pick(&[6, 25, 25, 200]);
-    let mut writer = Writer { rng, out: Draft::new("gsc"), functions, function: 0, discipline };
+    let wrong_type_one_in = rng.pick(&[6, 25, 25, 200]);
+    let mut writer =
+        Writer { rng, out: Draft::new("gsc"), functions, function: 0, wrong_type_one_in };
     if writer.rng.one_in(8) {
         writer.hot_program();
         return writer.out.finish();
@@ -57,14 +58,16 @@ impl Writer<'_> {
         self.op(format_args!("SafeCreateLocalVariables {kinds} b i k{others}"));
     }
 
-    /// A body that is small enough to be inlined into itself.
+    /// Writes a recursive body that is small enough to be inlined into itself.
     fn recursion(&mut self, parameters: usize) {
         let bottom = self.out.new_label();
         self.out.ops(["EvalLocalVariableCached n", "GetZero", "GreaterThan"]);
         self.op(format_args!("JumpOnFalse {bottom}"));
         self.op("PreScriptCall");
         let arguments = self.rng.within(1..=parameters as u32) as usize;
-        KINDS[1..arguments].iter().rev().for_each(|&kind| self.expression(kind, 0));
+        for &kind in KINDS[1..arguments].iter().rev() {
+            self.expression(kind, 0);
+        }
         self.out.ops(["EvalLocalVariableCached n", "GetByte 1", "Minus"]);
         self.out.op(format_args!("ScriptFunctionCall f{} {arguments}", self.function));
         self.set_local("n");
@@ -86,6 +89,7 @@ impl Writer<'_> {
         self.op("Return");
     }
 
+    /// Writes a call of the builtin `look`, which shows the host some random values.
     fn look(&mut self) {
         let kinds: Vec<_> =
             (0..self.rng.within(1..=3)).map(|_| self.rng.pick(&KINDS[..6])).collect();
@@ -93,9 +97,11 @@ impl Writer<'_> {
         self.op("DecTop");
     }
 
-    /// `exit` is where a `break` goes.
+    /// Writes a few statements, nested up to `depth` deep. `exit` is the label that a `break` goes to.
     fn statements(&mut self, depth: u32, exit: Option<&str>) {
-        (0..self.rng.within(1..=3)).for_each(|_| self.statement(depth, exit));
+        for _ in 0..self.rng.within(1..=3) {
+            self.statement(depth, exit);
+        }
     }
 
     pub(super) fn statement(&mut self, depth: u32, exit: Option<&str>) {
@@ -118,10 +124,8 @@ impl Writer<'_> {
     }
 
     fn assignment(&mut self) {
-        let (kind, keys) = (
-            self.rng.pick(&[&KINDS[..], &[Kind::Int, Kind::Array]].concat()),
-            self.rng.pick(&[0, 0, 0, 1, 1, 2]),
-        );
+        let kind = self.rng.pick(&[&KINDS[..], &[Kind::Int, Kind::Array]].concat());
+        let keys = self.rng.pick(&[0, 0, 0, 1, 1, 2]);
         let last = match self.rng.below(10) {
             0 | 1 if kind == Kind::Int => self.rng.pick(&["Inc", "Dec"]),
             2 if keys > 0 => "ClearArray",
@@ -134,7 +138,9 @@ impl Writer<'_> {
         if last == "SetVariableField" {
             self.expression(kind, 2);
         }
-        (0..keys).for_each(|_| self.key(1));
+        for _ in 0..keys {
+            self.key(1);
+        }
         let name = self.variable(if keys > 0 { Kind::Array } else { kind });
         match self.rng.below(9) {
             0 if keys > 0 => self.op("GetGameRef"),
@@ -149,6 +155,7 @@ impl Writer<'_> {
         self.op(last);
     }
 
+    /// Writes a call of a builtin that has a side effect.
     fn effect(&mut self) {
         match self.rng.below(8) {
             0 | 1 => self.builtin(&["arrayinsert"], &[Kind::Array, Kind::Int, Kind::Int], 0),
@@ -225,9 +232,10 @@ impl Writer<'_> {
     }
 
     fn event_on_object(&mut self, instruction: &str) {
-        match self.rng.one_in(8) {
-            true => self.expression(Kind::String, 1),
-            false => self.out.op(format_args!("GetString {}", self.rng.pick(&EVENTS))),
+        if self.rng.one_in(8) {
+            self.expression(Kind::String, 1)
+        } else {
+            self.out.op(format_args!("GetString {}", self.rng.pick(&EVENTS)))
         }
         self.expression(Kind::Object, 0);
         self.op(instruction);
@@ -236,11 +244,10 @@ impl Writer<'_> {
     fn event(&mut self) {
         match self.rng.below(12) {
             0..=2 => {
-                match self.rng.one_in(8) {
-                    true => self.any(0),
-                    false => {
-                        self.one_of(&["GetZero", "GetFloat 0.05", "GetFloat 0.05", "GetFloat 0.1"])
-                    }
+                if self.rng.one_in(8) {
+                    self.any(0)
+                } else {
+                    self.one_of(&["GetZero", "GetFloat 0.05", "GetFloat 0.05", "GetFloat 0.1"])
                 }
                 self.one_of(&["Wait", "Wait", "RealWait"]);
             }
@@ -258,21 +265,26 @@ impl Writer<'_> {
             }
             6 => {
                 let values = self.rng.below(2);
-                (0..values).for_each(|_| self.expression(Kind::Int, 0));
+                for _ in 0..values {
+                    self.expression(Kind::Int, 0);
+                }
                 self.event_on_object(&format!("WaitTillMatch {values}"));
                 self.op("ClearParams");
             }
             7 | 8 => self.event_on_object("EndOn"),
             _ => {
                 self.op("VoidCodePos");
-                KINDS[..self.rng.below(4)].iter().rev().for_each(|&kind| self.expression(kind, 0));
+                for &kind in KINDS[..self.rng.below(4)].iter().rev() {
+                    self.expression(kind, 0);
+                }
                 self.event_on_object("Notify");
             }
         }
     }
 
     fn conditional(&mut self, depth: u32, exit: Option<&str>) {
-        let (otherwise, end) = (self.out.new_label(), self.out.new_label());
+        let otherwise = self.out.new_label();
+        let end = self.out.new_label();
         let jump = self.rng.pick(&[
             "JumpOnFalse",
             "JumpOnFalse",
@@ -298,8 +310,9 @@ impl Writer<'_> {
     }
 
     fn counted_loop(&mut self, depth: u32) {
-        let (top, end, tests_first) =
-            (self.out.new_label(), self.out.new_label(), !self.rng.one_in(4));
+        let top = self.out.new_label();
+        let end = self.out.new_label();
+        let tests_first = !self.rng.one_in(4);
         let test = [
             "EvalLocalVariableCached i".into(),
             format!("GetByte {}", self.rng.within(2..=6)),
@@ -321,24 +334,23 @@ impl Writer<'_> {
         }
         self.statements(depth, Some(&end));
         self.out.ops(["EvalLocalVariableRefCached i", "Inc"]);
-        match tests_first {
-            true => {
-                self.out.op(format_args!("{} {top}", self.rng.pick(&["Jump", "Jump", "JumpBack"])))
+        if tests_first {
+            self.out.op(format_args!("{} {top}", self.rng.pick(&["Jump", "Jump", "JumpBack"])))
+        } else {
+            if self.rng.one_in(4) {
+                self.expression(Kind::Float, 1)
+            } else {
+                self.out.ops(&test)
             }
-            false => {
-                if self.rng.one_in(4) {
-                    self.expression(Kind::Float, 1)
-                } else {
-                    self.out.ops(&test)
-                }
-                self.op(format_args!("JumpOnTrue {top}"));
-            }
+            self.op(format_args!("JumpOnTrue {top}"));
         }
         self.out.label(&end);
     }
 
+    /// Writes a `foreach` loop over an array.
     fn each(&mut self, depth: u32) {
-        let (top, end) = (self.out.new_label(), self.out.new_label());
+        let top = self.out.new_label();
+        let end = self.out.new_label();
         let with_key =
             |instruction| ["EvalLocalVariableCached k", "EvalLocalVariableCached b", instruction];
         self.expression(Kind::Array, 1);
@@ -357,13 +369,15 @@ impl Writer<'_> {
     }
 
     fn switch(&mut self, depth: u32) {
-        let (table, end, kind) =
-            (self.out.new_label(), self.out.new_label(), self.rng.pick(&[Kind::Int, Kind::String]));
+        let table = self.out.new_label();
+        let end = self.out.new_label();
+        let kind = self.rng.pick(&[Kind::Int, Kind::String]);
         self.expression(kind, 1);
         self.op(format_args!("Switch {table}"));
         let mut cases = Vec::new();
         for index in 0..self.rng.within(1..=3) {
-            let (label, int) = (self.out.new_label(), self.rng.pick(&[0, 1, 2, -1, -8_290_307]));
+            let label = self.out.new_label();
+            let int = self.rng.pick(&[0, 1, 2, -1, -8_290_307]);
             cases.push(match kind {
                 _ if index == 2 => format!("default {label}"),
                 Kind::Int => format!("{int} {label}"),

@@ -1,11 +1,11 @@
-//! Records behind handles that are indices.
+//! An arena: a table of records whose handles are their indices.
 
 use std::ops::{Index, IndexMut};
 
 use scriptlift_runtime::GenerationFloor;
 use scriptlift_runtime::abi::Address;
 
-/// A record that is free is empty, so a stale index leads nowhere that it should not.
+/// A table of objects or arrays. A free record is empty, so a stale index gives access to nothing.
 #[repr(C)]
 pub(crate) struct Arena<T> {
     /// The address of the records. Native code reads it again after each call.
@@ -24,7 +24,7 @@ pub(crate) trait Record: Default {
 }
 
 impl<T: Record> Arena<T> {
-    /// Starts with so many empty records in use.
+    /// Creates an arena with `count` empty records in use.
     pub(super) fn new(count: u32) -> Self {
         let mut records = Vec::new();
         records.resize_with(count as usize, T::default);
@@ -37,7 +37,7 @@ impl<T: Record> Arena<T> {
         }
     }
 
-    /// Empty records of a save's generations, to take the place of this arena.
+    /// Returns an arena of empty records with the generations of a save, to take the place of this one.
     pub(super) fn restored(&self, generations: Vec<u32>) -> Self {
         let floor =
             self.floor.after_restore(self.generations.iter().copied(), generations.iter().copied());
@@ -48,7 +48,7 @@ impl<T: Record> Arena<T> {
         arena
     }
 
-    /// Each record's generation, and what `describe` makes of it if it is in use.
+    /// Returns each record's generation, and the result of `describe` for it if it is in use.
     pub(crate) fn describe<D>(&self, mut describe: impl FnMut(&T) -> D) -> Vec<(u32, Option<D>)> {
         (0..self.capacity())
             .map(|index| {
@@ -57,12 +57,12 @@ impl<T: Record> Arena<T> {
             .collect()
     }
 
-    /// Whether a value can have this handle. None has that of the first record, which stays empty.
+    /// Returns whether a value can have this handle. No value has handle 0, whose record stays empty.
     pub(crate) fn holds(&self, index: u32) -> bool {
         index > 0 && self.generation(index) % 2 == 1
     }
 
-    /// Takes an empty record into use.
+    /// Allocates an empty record, and returns its index.
     #[inline]
     pub(super) fn add(&mut self) -> u32 {
         if let Some(index) = self.free.pop() {
@@ -92,7 +92,7 @@ impl<T: Record> Arena<T> {
         }
     }
 
-    /// One more than the highest index.
+    /// Returns the number of records, free or not, which is one more than the highest index.
     pub(crate) fn capacity(&self) -> u32 {
         self.records.len() as u32
     }
@@ -106,7 +106,8 @@ impl<T: Record> Arena<T> {
         self.generations[index as usize] % 2 == 1
     }
 
-    /// What tells a record from those that have had its index. It is 0 if there is none.
+    /// Returns a record's generation, which tells it from earlier records at the same index. Returns 0 if the index is
+    /// out of range.
     pub(crate) fn generation(&self, index: u32) -> u32 {
         self.generations.get(index as usize).copied().unwrap_or(0)
     }

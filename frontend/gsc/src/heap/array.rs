@@ -9,15 +9,17 @@ use crate::slot::{Slot, Tag};
 /// The most slots in a buffer that a freed array leaves for the next one.
 const MAX_REUSED_SLOTS: usize = 16;
 
-/// An int's low 24 bits, or above those a string's handle.
+/// An array's key, in one word: the low 24 bits of an int, or a string's handle plus 2^24.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Key(u32);
 
 impl Key {
+    /// The ints that can be keys.
     pub(crate) const INTS: std::ops::RangeInclusive<i32> = -8_290_306..=8_388_607;
     const FIRST_STRING: u32 = 1 << 24;
     const NONE: Self = Self(u32::MAX);
 
+    /// Converts a value to a key. Only a string, or an int in [`Self::INTS`], can be one.
     #[inline]
     pub(crate) fn of(value: Slot) -> Result<Self, FaultKind> {
         match value.tag {
@@ -27,13 +29,13 @@ impl Key {
         }
     }
 
-    /// Of a value that is known to be one.
+    /// Converts a value that is already known to be a valid key.
     #[inline(always)]
     pub(crate) fn valid(tag: Tag, word: u32) -> Self {
         Self(if tag == Tag::Int { word % Self::FIRST_STRING } else { word + Self::FIRST_STRING })
     }
 
-    /// The limit on the heap keeps an index under that of a string.
+    /// Returns the key for an index. The limit on the heap keeps every index under the keys of strings.
     pub(crate) fn index(index: u32) -> Self {
         Self(index)
     }
@@ -47,29 +49,34 @@ impl Key {
     }
 }
 
-/// Small int keys index `slots`, whatever their order, and the others are hashed. Until a key comes
-/// out of turn the array is *packed*: it has no holes, and needs no order.
+/// An array's elements.
+///
+/// Small int keys index `slots` directly, whatever their order, and the other keys are hashed. As long as the keys have
+/// been added in the order 0, 1, 2 and so on, the array is *packed*: it has no holes, and needs no [`Order`].
 #[derive(Default)]
 #[repr(C)]
 pub(crate) struct Contents {
-    /// The address and the number of the slots.
+    /// The address of `slots`, for native code.
     pub(crate) address: Address,
+    /// The length of `slots`, for native code.
     pub(crate) direct: u32,
-    /// That number if the array is packed, and else 0.
+    /// The length of `slots` if the array is packed, and otherwise 0.
     pub(crate) packed: u32,
+    /// The number of elements.
     pub(crate) size: u32,
     slots: Vec<Slot>,
     order: Option<Box<Order>>,
 }
 
+/// The order of insertion of an array that is not packed, as a doubly linked list of keys, and its hashed elements.
 #[derive(Clone)]
 struct Order {
-    /// One for each slot.
+    /// The link of each element in [`Contents::slots`], at the same index.
     links: Vec<Link>,
     hashed: HashMap<Key, (Slot, Link)>,
-    /// The most entries that `hashed` has had. Its capacity would depend on its random seed.
+    /// The most elements that `hashed` has had. Prices use this, since its capacity would depend on its random seed.
     most_hashed: usize,
-    /// The order is a ring through [`Key::NONE`].
+    /// The link of [`Key::NONE`], which closes the list into a ring: `newer` is the oldest key, and `older` the newest.
     ends: Link,
 }
 
@@ -80,6 +87,7 @@ struct Link {
 }
 
 impl Order {
+    /// Returns the order of a packed array of `size` elements.
     fn of_packed(size: u32) -> Self {
         let key = |index: u32| if index < size { Key(index) } else { Key::NONE };
         let link = |index: u32| Link { older: key(index.wrapping_sub(1)), newer: key(index + 1) };
@@ -91,7 +99,7 @@ impl Order {
         }
     }
 
-    /// Makes a key the newest. The caller stores its link.
+    /// Makes a key the newest, and returns its link, which the caller must store.
     #[inline(always)]
     fn append(&mut self, key: Key) -> Link {
         let older = std::mem::replace(&mut self.ends.older, key);
@@ -130,7 +138,7 @@ impl Contents {
         }
     }
 
-    /// An element's slot, which may be undefined. It must stay as defined as it is.
+    /// Returns an element's slot, which may be undefined. The caller must not change whether it is defined.
     #[inline(always)]
     pub(crate) fn get_mut(&mut self, key: Key) -> Option<&mut Slot> {
         match self.slots.get_mut(key.0 as usize) {
@@ -139,7 +147,7 @@ impl Contents {
         }
     }
 
-    /// Stores a value, or removes the key if that is undefined. Gives what was there.
+    /// Stores a value under a key, or removes the key if the value is undefined. Returns the previous value.
     #[inline(always)]
     pub(crate) fn put(&mut self, key: Key, value: Slot) -> Slot {
         if self.order.is_none() && key.0 == self.size && value.is_defined() {
@@ -179,26 +187,31 @@ impl Contents {
         old
     }
 
-    /// Adds an element that is not the next of a packed array. It takes the value in parts, which keeps it in its caller's registers.
+    /// Adds an element that is not the next of a packed array. The value is passed in parts, so that the caller can
+    /// keep it in registers.
     #[inline(never)]
     fn insert(&mut self, key: Key, tag: Tag, word: u32, rest: [u32; 2]) {
         let value = Slot { tag, word, rest };
         self.size += 1;
-        let (index, size) = (key.0 as usize, self.size as usize);
+        let index = key.0 as usize;
+        let size = self.size as usize;
         let order = self.order.get_or_insert_with(|| Box::new(Order::of_packed(size as u32 - 1)));
-        let (link, direct, has_hashed) =
-            (order.append(key), self.slots.len(), !order.hashed.is_empty());
+        let link = order.append(key);
+        let direct = self.slots.len();
+        let has_hashed = !order.hashed.is_empty();
         if (direct..4 * size + 16).contains(&index) {
-            // Keys that are not in turn seldom come alone.
+            // Keys that come out of order seldom come alone.
             let count = (direct + direct / 2)
                 .min(4 * size + 16)
                 .min(*Key::INTS.end() as usize)
                 .max(index + 1);
             self.slots.resize(count, Slot::UNDEFINED);
             order.links.resize(count, link);
-            for index in (direct..count).filter(|_| has_hashed) {
-                if let Some(element) = order.hashed.remove(&Key(index as u32)) {
-                    (self.slots[index], order.links[index]) = element;
+            if has_hashed {
+                for index in direct..count {
+                    if let Some(element) = order.hashed.remove(&Key(index as u32)) {
+                        (self.slots[index], order.links[index]) = element;
+                    }
                 }
             }
         }
@@ -211,6 +224,7 @@ impl Contents {
         }
     }
 
+    /// Removes an element that is present.
     #[inline(never)]
     fn remove(&mut self, key: Key) {
         self.size -= 1;
@@ -219,13 +233,14 @@ impl Contents {
         } else {
             let order = self.order.get_or_insert_with(|| Box::new(Order::of_packed(self.size + 1)));
             let Link { older, newer } = order.link(key);
-            (order.link_mut(older).newer, order.link_mut(newer).older) = (newer, older);
+            order.link_mut(older).newer = newer;
+            order.link_mut(newer).older = older;
             match self.slots.get_mut(key.0 as usize) {
                 Some(slot) => *slot = Slot::UNDEFINED,
                 None => drop(order.hashed.remove(&key)),
             }
         }
-        // Memory, and the cost of a copy, follow the size down.
+        // The array shrinks with its size, and so do its memory and the cost of a copy.
         let most = 32 * self.size as usize + 128;
         let used = self.slots.len() + self.order.as_ref().map_or(0, |order| order.most_hashed);
         if self.order.is_some() && (used > most || self.size == 0) {
@@ -242,7 +257,8 @@ impl Contents {
         if self.slots.capacity() > MAX_REUSED_SLOTS {
             self.slots = Vec::new();
         }
-        (self.size, self.order) = (0, None);
+        self.size = 0;
+        self.order = None;
         self.publish();
     }
 
@@ -255,7 +271,7 @@ impl Contents {
         }
     }
 
-    /// Whether the keys count from 0, in order.
+    /// Returns whether the keys count from 0, in order of insertion.
     pub(crate) fn is_packed(&self) -> bool {
         self.order.is_none()
     }
@@ -275,7 +291,7 @@ impl Contents {
         self.put(Key::index(self.size - 1), Slot::UNDEFINED)
     }
 
-    /// The [work](crate::work) of copying or searching all the elements.
+    /// Returns the [work](crate::work) of copying or searching all the elements.
     pub(crate) fn work(&self) -> usize {
         match &self.order {
             None => self.slots.len(),
@@ -283,14 +299,15 @@ impl Contents {
         }
     }
 
-    /// Tells native code of a change.
+    /// Updates the address and the counts that native code reads. It must follow every change to `slots` or `order`.
     #[inline]
     fn publish(&mut self) {
-        (self.address, self.direct) = (Address::of_mut(&mut self.slots), self.slots.len() as u32);
+        self.address = Address::of_mut(&mut self.slots);
+        self.direct = self.slots.len() as u32;
         self.packed = if self.order.is_none() { self.direct } else { 0 };
     }
 
-    /// The key after one that is present, or the oldest.
+    /// Returns the key that was inserted after `key`, which must be present. For `None`, returns the oldest key.
     #[inline]
     pub(crate) fn key_after(&self, key: Option<Key>) -> Option<Key> {
         match &self.order {
@@ -301,19 +318,19 @@ impl Contents {
         }
     }
 
-    /// Oldest first.
+    /// Lists the keys and values, in order of insertion.
     pub(crate) fn entries(&self) -> impl Iterator<Item = (Key, Slot)> {
         std::iter::successors(self.key_after(None), |&key| self.key_after(Some(key)))
             .map(|key| (key, self.get(key)))
     }
 
-    /// In any order, with some undefined values among them.
+    /// Lists the values in no particular order. Holes appear as undefined values.
     pub(crate) fn values(&self) -> impl Iterator<Item = Slot> {
         let hashed = self.order.iter().flat_map(|order| order.hashed.values());
         self.slots.iter().copied().chain(hashed.map(|&(value, _)| value))
     }
 
-    /// Among them all strings, in any order.
+    /// Lists the hashed keys, which include all the strings, in no particular order.
     pub(super) fn hashed_keys(&self) -> impl Iterator<Item = Key> {
         self.order.iter().flat_map(|order| order.hashed.keys().copied())
     }
@@ -328,12 +345,14 @@ impl Contents {
 impl FromIterator<(Key, Slot)> for Contents {
     fn from_iter<I: IntoIterator<Item = (Key, Slot)>>(entries: I) -> Self {
         let mut contents = Self::default();
-        entries.into_iter().for_each(|(key, value)| _ = contents.put(key, value));
+        for (key, value) in entries {
+            _ = contents.put(key, value);
+        }
         contents
     }
 }
 
-/// The values must be defined.
+/// Builds a packed array. The values must be defined.
 impl FromIterator<Slot> for Contents {
     fn from_iter<I: IntoIterator<Item = Slot>>(values: I) -> Self {
         let slots: Vec<_> = values.into_iter().collect();
@@ -350,19 +369,21 @@ mod tests {
     /// Whichever way the elements are kept, they act as a list of pairs does.
     #[test]
     fn it_agrees_with_a_list() {
-        let mut dice = oorandom::Rand32::new(1);
+        let mut rng = oorandom::Rand32::new(1);
         for round in 0..200 {
-            let (mut contents, mut model) = (Contents::default(), Vec::<(Key, u32)>::new());
+            let mut contents = Contents::default();
+            let mut model = Vec::<(Key, u32)>::new();
             for step in 0..600 {
-                let key = match dice.rand_range(0..2 + round % 4) {
+                let key = match rng.rand_range(0..2 + round % 4) {
                     0 | 1 => {
-                        Slot::from(model.len() as i32 - dice.rand_range(0..1 + round % 2) as i32)
+                        Slot::from(model.len() as i32 - rng.rand_range(0..1 + round % 2) as i32)
                     }
-                    2 => Slot::from(dice.rand_range(0..300) as i32 - 20),
-                    3 => Slot::new(Tag::String, dice.rand_range(0..9)),
+                    2 => Slot::from(rng.rand_range(0..300) as i32 - 20),
+                    3 => Slot::new(Tag::String, rng.rand_range(0..9)),
                     _ => model.first().map_or(0.into(), |(key, _)| key.value()),
                 };
-                let (key, removes) = (Key::of(key).unwrap(), dice.rand_range(0..600) < step);
+                let key = Key::of(key).unwrap();
+                let removes = rng.rand_range(0..600) < step;
                 let place = model.iter().position(|&(other, _)| other == key);
                 let old =
                     contents.put(key, if removes { Slot::UNDEFINED } else { (step as i32).into() });

@@ -1,14 +1,15 @@
-//! Frees what nothing reaches. It works from a list, so no nesting is too deep.
+//! The mark-and-sweep collector. It marks from a worklist, so no nesting is too deep for it.
 
-use super::{ANIM, ENTRY_BYTES, Entry, Heap, Life, MIN_ALLOWANCE, RECORD_BYTES};
-use crate::machine::Registrations;
+use super::{
+    ANIM, ENTRY_BYTES, Heap, Life, MIN_ALLOWANCE, RECORD_BYTES, Registrations, TableEntry,
+};
 use crate::slot::{Slot, Tag};
 
-/// A collection in progress.
+/// A collection in progress. `objects`, `arrays` and `strings` are its mark bits.
 pub(crate) struct Collection {
     objects: Vec<bool>,
     arrays: Vec<bool>,
-    /// For each array, those that have been found so far.
+    /// For each array, the number of counted references to it that have been found so far.
     holders: Vec<u32>,
     strings: Vec<bool>,
     first_string: usize,
@@ -17,10 +18,12 @@ pub(crate) struct Collection {
 }
 
 impl Collection {
-    /// Starts from the heap's own roots, and from `bytes` that are in use outside it.
+    /// Starts a collection, and marks the heap's own roots. `bytes` is the memory that is in use outside the heap and
+    /// counts toward its limit.
     pub(crate) fn new(heap: &Heap, bytes: usize) -> Self {
-        let (objects, arrays, strings) =
-            (heap.objects.capacity(), heap.arrays.capacity() as usize, heap.strings.mortal());
+        let objects = heap.objects.capacity();
+        let arrays = heap.arrays.capacity() as usize;
+        let strings = heap.strings.collectable();
         let mut collection = Self {
             objects: vec![false; objects as usize],
             arrays: vec![false; arrays],
@@ -34,20 +37,26 @@ impl Collection {
         let kept = (0..objects).filter(|&object| {
             object <= ANIM || matches!(heap.objects[object].life, Life::Entity | Life::Removed)
         });
-        kept.for_each(|object| collection.reach(Slot::new(Tag::Object, object)));
-        heap.pins.keys().for_each(|&(tag, word)| collection.hold(Slot::new(tag, word)));
+        for object in kept {
+            collection.reach(Slot::new(Tag::Object, object));
+        }
+        for &(tag, word) in heap.pins.keys() {
+            collection.hold(Slot::new(tag, word));
+        }
         collection
     }
 
-    /// Keeps a value that is not counted as held.
+    /// Marks a value as reachable, through a reference that does not count among an array's holders.
     #[inline]
     pub(crate) fn reach(&mut self, value: Slot) {
         let marks = match value.tag {
             Tag::Object => &mut self.objects,
             Tag::Array => &mut self.arrays,
             Tag::String | Tag::Localized | Tag::Animation => {
-                let mortal = (value.word as usize).checked_sub(self.first_string);
-                return mortal.into_iter().for_each(|index| self.strings[index] = true);
+                if let Some(index) = (value.word as usize).checked_sub(self.first_string) {
+                    self.strings[index] = true;
+                }
+                return;
             }
             _ => return,
         };
@@ -56,6 +65,7 @@ impl Collection {
         }
     }
 
+    /// Marks a value as reachable, through a reference that counts among an array's holders.
     #[inline]
     pub(crate) fn hold(&mut self, value: Slot) {
         if value.tag == Tag::Array {
@@ -64,8 +74,10 @@ impl Collection {
         self.reach(value);
     }
 
-    /// Frees the rest, with the registrations that `purge` drops. Returns whether what is left is
-    /// within `limit`; if not, a collection stays due.
+    /// Marks all that the roots reach, and frees the rest. `purge` drops the stale registrations from each event's
+    /// list.
+    ///
+    /// Returns whether what is left is within `limit` bytes. If it is not, a collection stays due.
     pub(crate) fn finish(
         mut self,
         heap: &mut Heap,
@@ -75,8 +87,12 @@ impl Collection {
         while let Some(Slot { tag, word, .. }) = self.pending.pop() {
             let entries = if tag == Tag::Array {
                 let contents = &heap.arrays[word].contents;
-                contents.values().for_each(|value| self.hold(value));
-                contents.hashed_keys().for_each(|key| self.reach(key.value()));
+                for value in contents.values() {
+                    self.hold(value);
+                }
+                for key in contents.hashed_keys() {
+                    self.reach(key.value());
+                }
                 contents.size as usize
             } else {
                 let object = &mut heap.objects[word];
@@ -84,12 +100,14 @@ impl Collection {
                     purge(&mut event.value);
                     !event.value.is_empty()
                 });
-                object.fields.entries.iter().for_each(|field| self.hold(field.value));
-                let names = object.fields.entries.iter().map(Entry::name);
+                for field in &object.fields.entries {
+                    self.hold(field.value);
+                }
+                let names = object.fields.entries.iter().map(TableEntry::name);
                 let events = object.events.entries.iter();
-                names
-                    .chain(events.clone().map(|event| event.key))
-                    .for_each(|name| self.reach(Slot::new(Tag::String, name)));
+                for name in names.chain(events.clone().map(|event| event.key)) {
+                    self.reach(Slot::new(Tag::String, name));
+                }
                 object.fields.entries.len() + events.map(|event| event.value.len()).sum::<usize>()
             };
             self.bytes += RECORD_BYTES + entries * ENTRY_BYTES;
@@ -100,8 +118,9 @@ impl Collection {
         heap.arrays.sweep(&self.arrays);
         for (array, &holders) in (0..).zip(&self.holders) {
             let array = &mut heap.arrays[array];
-            heap.miscounted +=
-                usize::from(array.holders < holders || array.is_exclusive != 0 && holders > 1);
+            if array.holders < holders || array.is_exclusive != 0 && holders > 1 {
+                heap.miscounted += 1;
+            }
             // One holder stands for all the garbage, so that the count cannot overflow.
             array.holders = array.holders.clamp(holders, holders + 1);
         }
@@ -109,10 +128,12 @@ impl Collection {
         let bytes =
             self.bytes + heap.strings.sweep(&self.strings) + heap.strings.in_use() * ENTRY_BYTES;
         // Allowing as much as this collection had to look at keeps the total work linear.
-        heap.allowance = match bytes <= limit {
-            true if heap.collects_often => 2 * RECORD_BYTES as isize,
-            true => ((bytes + swept * 16).min(limit) as isize).max(MIN_ALLOWANCE),
-            false => -1,
+        heap.allowance = if bytes > limit {
+            -1
+        } else if heap.collects_often {
+            2 * RECORD_BYTES as isize
+        } else {
+            ((bytes + swept * 16).min(limit) as isize).max(MIN_ALLOWANCE)
         };
         bytes <= limit
     }

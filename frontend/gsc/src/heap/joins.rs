@@ -1,5 +1,5 @@
-//! Remembers what strings and ints have been joined to. Scripts build the same few keys and event
-//! names over and over, and each would be formatted, hashed and compared again.
+//! A cache of the results of joining strings and ints with `+`. Scripts build the same few keys and event names over
+//! and over, and each would otherwise be formatted, hashed and compared again.
 
 use crate::slot::{Slot, Tag};
 
@@ -8,11 +8,12 @@ const PLACES: usize = 256;
 /// The tag and the word of each side.
 type Pair = [(Tag, u32); 2];
 
-/// It is empty until the first join, and after each collection, since that frees strings.
+/// A direct-mapped cache from two operands to the string that joins them. It is empty until the first join, and after
+/// each collection, since that frees strings.
 #[derive(Default)]
 pub(crate) struct Joins(Vec<(Pair, u32)>);
 
-/// The place for two values, unless either has more to it than its word.
+/// Returns the index in the cache and the key for two operands, or `None` unless each is a string or an int.
 #[inline(always)]
 fn place(left: Slot, right: Slot) -> Option<(usize, Pair)> {
     let pair = [(left.tag, left.word), (right.tag, right.word)];

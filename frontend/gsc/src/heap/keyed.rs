@@ -1,36 +1,40 @@
-//! A small map whose entries keep their places.
+//! A small map from `u32` keys, whose table entries keep their indices as it grows. It holds an object's fields and
+//! events.
 
-/// The most entries that are searched one by one.
+/// The most table entries that are searched one by one, without a hash index.
 const MAX_SEARCHED: usize = 8;
-/// Every key is under this. The higher bits of an entry's key are flags, which a search ignores.
+/// The bound on keys. The higher bits of a table entry's `key` are flags, which a search ignores.
 pub(super) const KEYS: u32 = 1 << 30;
 
+/// One key and its value in a [`KeyedTable`]. Native code reads the table entries of fields directly.
 #[repr(C)]
-pub(crate) struct Entry<T> {
+pub(crate) struct TableEntry<T> {
     pub(crate) value: T,
     pub(crate) key: u32,
 }
 
-impl<T> Entry<T> {
-    /// The key without its flags.
+impl<T> TableEntry<T> {
+    /// Returns the key without its flags.
     #[inline(always)]
     pub(crate) fn name(&self) -> u32 {
         self.key % KEYS
     }
 }
 
+/// A map from the handles of strings to values, in order of insertion.
 #[derive(Default)]
-pub(crate) struct Keyed<T> {
-    pub(crate) entries: Vec<Entry<T>>,
-    /// A hash table of the entries' indices, with linear probing. It is at most half full, and is empty while
-    /// there are few entries.
+pub(crate) struct KeyedTable<T> {
+    pub(crate) entries: Vec<TableEntry<T>>,
+    /// A hash table of indices into `entries`, with linear probing. It is at most half full, and is empty while
+    /// there are few table entries.
     index: Box<[u32]>,
 }
 
-/// In the index, where there is no entry.
+/// The value of an unused bucket of the hash index.
 const VACANT: u32 = u32::MAX;
 
-impl<T: Default> Keyed<T> {
+impl<T: Default> KeyedTable<T> {
+    /// Returns the index of a key's table entry.
     #[inline(always)]
     pub(crate) fn find(&self, key: u32) -> Option<u32> {
         if self.index.is_empty() {
@@ -41,7 +45,8 @@ impl<T: Default> Keyed<T> {
         (index != VACANT).then_some(index)
     }
 
-    /// The place in the index that leads to a key's entry, or else the vacant one where it would go.
+    /// Returns the bucket of the hash index that leads to a key's table entry, or else the vacant one where it would
+    /// go.
     #[inline(always)]
     fn place(&self, key: u32) -> usize {
         // No script knows the table's address, so none can choose keys that collide.
@@ -61,6 +66,7 @@ impl<T: Default> Keyed<T> {
         self.find(key).unwrap_or_else(|| self.add(key))
     }
 
+    /// Returns a key's value, after adding a default one if there is none.
     #[inline(always)]
     pub(crate) fn entry(&mut self, key: u32) -> &mut T {
         let index = self.find_or_add(key);
@@ -77,11 +83,11 @@ impl<T: Default> Keyed<T> {
         self.push(key, T::default())
     }
 
-    /// Adds an entry for a key that has none, and returns its index.
+    /// Adds a table entry for a key that has none, and returns its index.
     #[inline(always)]
     pub(crate) fn push(&mut self, key: u32, value: T) -> u32 {
         let index = self.entries.len() as u32;
-        self.entries.push(Entry { value, key });
+        self.entries.push(TableEntry { value, key });
         if self.entries.len() > MAX_SEARCHED {
             self.add_to_index(key, index);
         }
@@ -97,7 +103,7 @@ impl<T: Default> Keyed<T> {
         }
     }
 
-    /// Removes all entries, and keeps their buffer if it is small.
+    /// Removes all table entries, and keeps their buffer if it is small.
     pub(crate) fn clear(&mut self) {
         self.entries.clear();
         if self.entries.capacity() > MAX_SEARCHED {
@@ -105,7 +111,7 @@ impl<T: Default> Keyed<T> {
         }
     }
 
-    pub(crate) fn retain(&mut self, keeps: impl FnMut(&mut Entry<T>) -> bool) {
+    pub(crate) fn retain(&mut self, keeps: impl FnMut(&mut TableEntry<T>) -> bool) {
         let before = self.entries.len();
         self.entries.retain_mut(keeps);
         if self.entries.len() < before {
@@ -132,7 +138,7 @@ mod tests {
 
     #[test]
     fn entries_are_found_as_the_map_grows_and_shrinks() {
-        let mut map = Keyed::<u32>::default();
+        let mut map = KeyedTable::<u32>::default();
         for key in 0..300 {
             assert_eq!((map.find(key * 64), map.find_or_add(key * 64)), (None, key));
         }

@@ -1,20 +1,25 @@
-//! Strings, objects and arrays.
+//! The heap: strings, objects and arrays.
 //!
-//! Slots hold plain handles, and a collection frees what nothing reaches. Counting is needed only to
-//! tell whether an array is shared, and is put off until someone writes one:
+//! Slots hold plain handles, and a mark-and-sweep collection frees what nothing reaches. Arrays are copied on write.
+//! Reference counts are needed only to tell whether an array is shared, and counting is deferred until a script writes
+//! to one:
 //!
-//! - An array counts its `holders` in the heap, and in threads that have not run for a while.
-//! - It `is_exclusive` if it is known to have one reference, as a new one has. A read that may be kept clears
-//!   that, and a store moves the reference.
-//! - A write to any other counts the remaining references too, and then copies it or marks it.
-//! - A holder that has become garbage counts for ever. That costs the next writer one copy, but copies are
-//!   charged to the budget, and so must not depend on when garbage is collected.
+//! - An array's `holders` counts the references to it from the heap, and from threads that have not run for a while.
+//! - An array `is_exclusive` if it is known to have one reference, as a new one has. A read whose result may be kept
+//!   clears that flag. A store only moves the reference.
+//! - A write to an array that is not exclusive counts the remaining references too. It then copies the array if that is
+//!   shared, and otherwise marks it exclusive.
+//! - A holder that has become garbage counts for ever. That costs the next writer one copy. Copies are charged to the
+//!   budget, and so must not depend on when garbage is collected.
+//!
+//! The *allowance* is the number of bytes that may still be allocated before a collection is due.
 
 mod arena;
 mod array;
 mod collect;
 mod joins;
 mod keyed;
+mod registration;
 mod strings;
 mod structs;
 
@@ -25,25 +30,25 @@ use self::arena::{Arena, Record};
 pub(crate) use self::array::{Contents, Key};
 pub(crate) use self::collect::Collection;
 use self::joins::Joins;
-pub(crate) use self::keyed::Entry;
-use self::keyed::Keyed;
+use self::keyed::KeyedTable;
+pub(crate) use self::keyed::TableEntry;
+pub(crate) use self::registration::{Registration, Registrations};
 pub(crate) use self::strings::Strings;
 pub(crate) use self::structs::{IN_STRUCT, StructField, WAITING};
 use crate::FaultKind;
-use crate::machine::Registrations;
 use crate::slot::{Slot, Tag};
 
-/// The object that is always empty. Native code reads it, and array 0, in place of a value that has
+/// The index of the object that is always empty. Native code reads it, and array 0, in place of a value that has
 /// another type.
 pub(crate) const NOTHING: u32 = 0;
 pub(crate) const LEVEL: u32 = 1;
 pub(crate) const ANIM: u32 = 2;
 
-/// What may be allocated between two collections, at least.
+/// The fewest bytes that may be allocated between two collections.
 const MIN_ALLOWANCE: isize = 256 << 10;
-/// What a string, a field or an element is taken to cost.
+/// The bytes that a string, a field or an element is taken to cost.
 pub(crate) const ENTRY_BYTES: usize = 64;
-/// What an empty object, array or thread is taken to cost.
+/// The bytes that an empty object, array or thread is taken to cost.
 pub(crate) const RECORD_BYTES: usize = 128;
 
 #[repr(C)]
@@ -51,72 +56,80 @@ pub(crate) struct Heap {
     pub(crate) objects: Arena<Object>,
     pub(crate) arrays: Arena<Array>,
     pub(crate) strings: Strings,
-    /// Where strings are joined.
+    /// A reusable buffer in which strings are joined.
     pub(crate) scratch: Vec<u8>,
     pub(crate) joins: Joins,
     /// The strings of one byte that have been asked for since the last collection.
     characters: Box<[Option<u32>; 256]>,
     /// How often the host has pinned each object and array.
     pub(crate) pins: HashMap<(Tag, u32), u32>,
-    /// What may still be allocated before a collection is due.
+    /// The bytes that may still be allocated before a collection is due. One is due while this is negative.
     allowance: isize,
-    /// Makes one due after every few allocations, so that a test meets many.
+    /// Whether a collection is due after every few allocations, so that a test meets many.
     collects_often: bool,
-    /// The arrays that a collection has found to be counted wrongly.
+    /// The number of arrays that collections have found to be counted wrongly. The fuzzer checks that it is 0.
     pub(crate) miscounted: usize,
 }
 
-/// It fills one cache line.
+/// An array and the state of its sharing. It fills one cache line.
 #[derive(Default)]
 #[repr(C, align(64))]
 pub(crate) struct Array {
     pub(crate) contents: Contents,
-    /// The count is too high if garbage has held the array.
+    /// The number of counted references to the array. It is too high if garbage has held the array.
     pub(crate) holders: u32,
+    /// 1 if the array is known to have a single reference, so that it can be written in place, and otherwise 0.
     pub(crate) is_exclusive: u32,
 }
 
-/// All that finding a field needs is in its first cache line.
+/// A struct or an entity. All that finding a field needs is in its first cache line.
 #[derive(Default)]
 #[repr(C, align(64))]
 pub(crate) struct Object {
-    /// The entries of `fields`, and how many of them may be read and written.
+    /// The address of the table entries of `fields`, for native code.
     pub(crate) address: Address,
+    /// The number of table entries that native code may read.
     pub(crate) readable: u32,
+    /// The number of table entries that native code may write. It is 0 for a removed entity.
     pub(crate) writable: u32,
     pub(crate) life: Life,
-    /// By name. A field that is removed keeps its place, so that no hint goes stale.
-    fields: Keyed<Slot>,
+    /// The fields, by the string of their name. A removed field keeps its table entry, so that no hint goes stale.
+    fields: KeyedTable<Slot>,
     /// The host's number for an entity.
     pub(crate) number: u64,
-    /// By event.
-    pub(crate) events: Keyed<Registrations>,
+    /// The waiters and endons, by the string of their event.
+    pub(crate) events: KeyedTable<Registrations>,
 }
 
+/// Whether an object is a struct or an entity, and whether an entity has been removed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(u32)]
 pub(crate) enum Life {
     #[default]
     Struct,
     Entity,
-    /// In this tick.
+    /// An entity that has been removed in this tick. Its fields can still be read.
     Removed,
-    /// In an earlier one.
+    /// An entity that was removed in an earlier tick. It has no fields.
     Gone,
 }
 
 impl Object {
     #[inline]
-    pub(crate) fn fields(&self) -> &Keyed<Slot> {
+    pub(crate) fn fields(&self) -> &KeyedTable<Slot> {
         &self.fields
     }
 
-    /// Changes which fields there are, and tells native code.
+    /// Lets `edit` change the set of fields or the object's life, and then updates the address and the counts that
+    /// native code reads.
     #[inline(always)]
-    pub(crate) fn edit<R>(&mut self, edit: impl FnOnce(&mut Keyed<Slot>, &mut Life) -> R) -> R {
+    pub(crate) fn edit<R>(
+        &mut self,
+        edit: impl FnOnce(&mut KeyedTable<Slot>, &mut Life) -> R,
+    ) -> R {
         let result = edit(&mut self.fields, &mut self.life);
-        (self.address, self.readable) =
-            (Address::of_mut(&mut self.fields.entries), self.fields.entries.len() as u32);
+        self.address = Address::of_mut(&mut self.fields.entries);
+        self.readable = self.fields.entries.len() as u32;
         self.writable = if self.life < Life::Removed { self.readable } else { 0 };
         result
     }
@@ -125,10 +138,11 @@ impl Object {
 impl Record for Object {
     #[inline]
     fn clear(&mut self) {
-        (self.life, self.number) = (Life::Struct, 0);
+        self.life = Life::Struct;
+        self.number = 0;
         self.edit(|fields, _| fields.clear());
         if self.events.entries.capacity() > 0 {
-            self.events = Keyed::default();
+            self.events = KeyedTable::default();
         }
     }
 }
@@ -137,13 +151,15 @@ impl Record for Array {
     #[inline]
     fn clear(&mut self) {
         self.contents.clear();
-        (self.holders, self.is_exclusive) = (0, 0);
+        self.holders = 0;
+        self.is_exclusive = 0;
     }
 }
 
 impl Heap {
     pub(crate) fn new(strings: Strings) -> Self {
-        let (objects, arrays) = (Arena::new(ANIM + 1), Arena::new(1));
+        let objects = Arena::new(ANIM + 1);
+        let arrays = Arena::new(1);
         Self {
             objects,
             arrays,
@@ -158,8 +174,8 @@ impl Heap {
         }
     }
 
-    /// A heap with empty objects and arrays of these generations. It keeps this one's strings, so that
-    /// the names which the host has bound stay what they are.
+    /// Returns the heap into which a save is restored. Its objects and arrays are empty, and have the given
+    /// generations. It keeps this heap's strings, so that the names which the host has bound keep their handles.
     pub(crate) fn with_places(&self, objects: Vec<u32>, arrays: Vec<u32>) -> Self {
         Self {
             objects: self.objects.restored(objects),
@@ -180,9 +196,11 @@ impl Heap {
 
     #[cfg(feature = "generate")]
     pub(crate) fn collect_often(&mut self) {
-        (self.allowance, self.collects_often) = (0, true);
+        self.allowance = 0;
+        self.collects_often = true;
     }
 
+    /// Counts an allocation of so many bytes toward the next collection.
     #[inline]
     pub(crate) fn charge(&mut self, bytes: usize) {
         self.allowance -= bytes as isize;
@@ -202,12 +220,13 @@ impl Heap {
         self.allowance < 0
     }
 
-    /// Whether so many bytes can be charged without making a collection due.
+    /// Returns whether so many bytes can be charged without making a collection due.
     #[inline]
     pub(crate) fn has_allowance_for(&self, bytes: usize) -> bool {
         self.allowance >= bytes as isize
     }
 
+    /// Interns a text, charges for it if it is new, and returns it as a string value.
     #[inline]
     pub(crate) fn string(&mut self, text: &[u8]) -> Slot {
         let (string, is_new) = self.strings.intern(text);
@@ -217,7 +236,7 @@ impl Heap {
         Slot::new(Tag::String, string)
     }
 
-    /// The string of one byte.
+    /// Returns the string that consists of one byte.
     #[inline]
     pub(crate) fn character(&mut self, byte: u8) -> Slot {
         match self.characters[usize::from(byte)] {
@@ -230,7 +249,7 @@ impl Heap {
         }
     }
 
-    /// A string that is never freed, for a name that the host has bound.
+    /// Interns a name that the host has bound, so that it is never freed, and returns its handle.
     pub(crate) fn pinned_string(&mut self, text: &[u8]) -> u32 {
         let string = self.string(text).word;
         self.pins.insert((Tag::String, string), 1);
@@ -242,7 +261,8 @@ impl Heap {
         self.charge(RECORD_BYTES);
         let object = self.objects.add();
         let record = &mut self.objects[object];
-        (record.life, record.number) = (life, number);
+        record.life = life;
+        record.number = number;
         Slot::new(Tag::Object, object)
     }
 
@@ -254,7 +274,7 @@ impl Heap {
         Slot::new(Tag::Array, array)
     }
 
-    /// An array of values that are held already.
+    /// Creates an array with these contents. The caller must already have called [`hold`](Self::hold) on the values.
     pub(crate) fn new_array(&mut self, contents: Contents) -> Slot {
         self.charge(contents.size as usize * ENTRY_BYTES);
         let array = self.empty_array();
@@ -262,14 +282,16 @@ impl Heap {
         array
     }
 
-    /// An array of the values that are defined, with keys from 0.
+    /// Creates an array of those values that are defined, with keys from 0.
     pub(crate) fn list(&mut self, values: impl IntoIterator<Item = Slot>) -> Slot {
         let contents: Contents = values.into_iter().filter(|value| value.is_defined()).collect();
-        contents.values().for_each(|value| self.hold(value));
+        for value in contents.values() {
+            self.hold(value);
+        }
         self.new_array(contents)
     }
 
-    /// Notes that a value may get another reference on a thread's stack.
+    /// Notes that a value may get another reference on a thread's stack: an array is then no longer exclusive.
     #[inline]
     pub(crate) fn share(&mut self, value: Slot) {
         if value.tag == Tag::Array {
@@ -277,23 +299,26 @@ impl Heap {
         }
     }
 
-    /// Notes that a value has a new reference anywhere else.
+    /// Counts a new reference to an array from anywhere but the running stack. Values of other types are ignored.
     #[inline]
     pub(crate) fn hold(&mut self, value: Slot) {
         if value.tag == Tag::Array {
             let array = &mut self.arrays[value.word];
-            (array.holders, array.is_exclusive) = (array.holders + 1, 0);
+            array.holders += 1;
+            array.is_exclusive = 0;
         }
     }
 
-    /// Notes that a reference has moved from a thread's stack into the heap.
+    /// Counts a reference to an array that has moved from a thread's stack into the heap. The array stays exclusive if
+    /// it was.
     #[inline]
-    fn take_over(&mut self, value: Slot) {
+    fn hold_moved(&mut self, value: Slot) {
         if value.tag == Tag::Array {
             self.arrays[value.word].holders += 1;
         }
     }
 
+    /// Drops one counted reference to an array. Values of other types are ignored.
     #[inline]
     pub(crate) fn release(&mut self, value: Slot) {
         if value.tag == Tag::Array {
@@ -304,7 +329,7 @@ impl Heap {
     /// Stores an element in place, or removes it if the value is undefined.
     #[inline(always)]
     pub(crate) fn put(&mut self, array: u32, key: Key, value: Slot) {
-        self.take_over(value);
+        self.hold_moved(value);
         let old = self.arrays[array].contents.put(key, value);
         self.release(old);
         if !old.is_defined() && value.is_defined() {
@@ -312,26 +337,26 @@ impl Heap {
         }
     }
 
-    /// Stores a field in the machine. `index` is that of its entry, if it has one.
+    /// Stores a field that the machine keeps. `index` is that of the field's table entry, if it has one.
     #[inline]
     pub(crate) fn set_field(&mut self, object: u32, name: u32, index: Option<u32>, value: Slot) {
         let Some(index) = index else { return self.add_field(object, name, value) };
-        self.take_over(value);
+        self.hold_moved(value);
         let entry = &mut self.objects[object].fields.entries[index as usize];
-        let old = std::mem::replace(entry, Entry { value, key: name });
+        let old = std::mem::replace(entry, TableEntry { value, key: name });
         self.release(old.value);
     }
 
-    /// Stores a field in the machine that has no entry yet.
+    /// Stores a field that the machine keeps, and that has no table entry yet.
     #[inline(always)]
     pub(crate) fn add_field(&mut self, object: u32, name: u32, value: Slot) {
         self.charge(ENTRY_BYTES);
-        self.take_over(value);
+        self.hold_moved(value);
         self.objects[object].edit(|fields, _| fields.push(name, value));
     }
 
-    /// Takes away the fields that are not to be kept.
-    pub(crate) fn retain_fields(&mut self, object: u32, keeps: impl Fn(&Entry<Slot>) -> bool) {
+    /// Removes the fields of an object for which `keeps` returns false.
+    pub(crate) fn retain_fields(&mut self, object: u32, keeps: impl Fn(&TableEntry<Slot>) -> bool) {
         for index in 0..self.objects[object].fields.entries.len() {
             let entry = &self.objects[object].fields.entries[index];
             if !keeps(entry) {
@@ -341,7 +366,7 @@ impl Heap {
         self.objects[object].edit(|fields, _| fields.retain(|entry| keeps(entry)));
     }
 
-    /// Checks the receiver of one of the host's methods.
+    /// Checks that a value is a live entity, as the receiver of a builtin method must be.
     #[inline]
     pub(crate) fn require_entity(&self, receiver: Slot) -> Result<(), FaultKind> {
         match self.objects[receiver.expect(Tag::Object)?].life {

@@ -13,6 +13,7 @@ use super::keyed::KEYS;
 /// The largest buffer that a freed string leaves for the next one.
 const MAX_REUSED_BYTES: usize = 128;
 
+/// The table of interned strings. A string's handle is its index among `constants` and then `made`.
 #[derive(Clone, Default)]
 pub(crate) struct Strings {
     /// The program's own strings, which all its machines share and which are never freed.
@@ -26,7 +27,7 @@ pub(crate) struct Strings {
 
 #[derive(Clone, Default)]
 struct Record {
-    /// The text and a NUL. The buffer of a free string has not even that.
+    /// The text and a NUL. The buffer of a free string is empty.
     buffer: Vec<u8>,
     hash: u64,
 }
@@ -66,7 +67,7 @@ impl Strings {
         self.table.find(hash, is_same).copied()
     }
 
-    /// A text's handle, and whether it is new.
+    /// Returns a text's handle, and whether it had to be added.
     #[inline]
     pub(crate) fn intern(&mut self, text: &[u8]) -> (u32, bool) {
         let hash = self.hasher.hash_one(text);
@@ -79,11 +80,11 @@ impl Strings {
     fn add(&mut self, bytes: &[u8], hash: u64) -> u32 {
         let string = self.free.pop().unwrap_or_else(|| {
             assert!(
-                self.mortal().end < KEYS as usize,
+                self.collectable().end < KEYS as usize,
                 "the limit on the heap allows fewer strings"
             );
             self.made.push(Record::default());
-            self.mortal().end as u32 - 1
+            self.collectable().end as u32 - 1
         });
         let new = &mut self.made[string as usize - self.constants.len()];
         new.hash = hash;
@@ -95,23 +96,23 @@ impl Strings {
         string
     }
 
-    /// Makes constants of the strings so far. There must be no constants yet.
+    /// Turns all the strings so far into constants, which are shared and never freed. There must be no constants yet.
     pub(crate) fn seal(&mut self) {
         debug_assert!(self.constants.is_empty());
         self.constants = std::mem::take(&mut self.made).into();
     }
 
-    /// The handles that a collection may free.
-    pub(super) fn mortal(&self) -> std::ops::Range<usize> {
+    /// Returns the range of handles that a collection may free, which excludes the constants.
+    pub(super) fn collectable(&self) -> std::ops::Range<usize> {
         self.constants.len()..self.constants.len() + self.made.len()
     }
 
-    /// The number of strings made at run time that have not been freed.
+    /// Returns the number of strings made at run time that have not been freed.
     pub(crate) fn in_use(&self) -> usize {
         self.made.len() - self.free.len()
     }
 
-    /// Frees the mortal strings that are not marked. Gives the bytes in the others.
+    /// Frees the strings made at run time that are not marked. Returns the number of bytes in those that remain.
     pub(super) fn sweep(&mut self, marks: &[bool]) -> usize {
         let mut bytes = 0;
         for (index, Record { buffer, hash }) in self.made.iter_mut().enumerate().rev() {

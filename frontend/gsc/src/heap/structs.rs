@@ -1,16 +1,16 @@
 //! Fields that an entity keeps in the host's struct.
 //!
-//! Such a field has an entry among the entity's fields like any other, so a site finds it by the same hint
-//! and native code needs no layout. The entry's key has the flag [`IN_STRUCT`], and its slot describes the
-//! field instead of holding a value: the tag is the field's type, the word is the distance in bytes from one
-//! axis to the next, and the rest is the address. That distance is 0 for an int or a float, so native code
-//! can access three words whatever the type.
+//! Such a field has a table entry among the entity's fields like any other, so an access finds it by the same hint and
+//! native code needs no layout. The table entry's key has the flag [`IN_STRUCT`], and its slot describes the field
+//! instead of holding a value: the tag is the field's type, the word is the distance in bytes from one axis to the
+//! next, and the rest is the address. That distance is 0 for an int or a float, so native code can access three words
+//! whatever the type.
 #![expect(unsafe_code, reason = "reads and writes the host's memory")]
 
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 
-use super::keyed::Entry;
+use super::keyed::TableEntry;
 use super::{ENTRY_BYTES, Heap};
 use crate::slot::{Slot, Tag};
 
@@ -32,8 +32,8 @@ pub(crate) struct StructField {
     pub(crate) offset: usize,
 }
 
-impl Entry<Slot> {
-    /// The address of a field that is in a struct.
+impl TableEntry<Slot> {
+    /// Returns the address of a field that is in the host's struct.
     #[inline(always)]
     fn address(&self) -> *mut u32 {
         assert!(self.key & IN_STRUCT != 0, "the field is in a struct");
@@ -42,14 +42,15 @@ impl Entry<Slot> {
         ptr::with_exposed_provenance_mut(u64::from_ne_bytes(bytes) as usize)
     }
 
-    /// Whether it is a field that waits for its entity to be attached again.
+    /// Returns whether the field has no value until its entity is attached again after a restore.
     pub(crate) fn is_waiting(&self) -> bool {
         self.key == self.name() | WAITING
     }
 
-    /// The address and the value of each word of a field that is in a struct.
+    /// Lists the address and the value of each word of a field that is in the host's struct.
     pub(crate) fn struct_words(&self) -> impl Iterator<Item = (usize, u32)> {
-        let (first, Slot { tag, word, rest }) = (self.address().addr(), self.read_struct());
+        let first = self.address().addr();
+        let Slot { tag, word, rest } = self.read_struct();
         let words = [(first, word), (first + 4, rest[0]), (first + 8, rest[1])];
         words.into_iter().take(if tag == Tag::Vector { 3 } else { 1 })
     }
@@ -57,7 +58,8 @@ impl Entry<Slot> {
     /// Reads a field that is in a struct.
     #[inline]
     pub(crate) fn read_struct(&self) -> Slot {
-        let (address, Slot { tag, word: stride, .. }) = (self.address(), self.value);
+        let address = self.address();
+        let Slot { tag, word: stride, .. } = self.value;
         // SAFETY: only `attach_struct` sets the flag, and its caller vouches for the field.
         let [x, y, z] = [0, 1, 2].map(|axis| unsafe { *address.byte_add(axis * stride as usize) });
         Slot { tag, word: x, rest: [y, z] }.get()
@@ -83,7 +85,7 @@ impl Heap {
     /// another struct, or that are waiting.
     ///
     /// # Safety
-    /// The struct must have the fields, aligned, for as long as the entity has their entries.
+    /// The struct must have the fields, aligned, for as long as the entity has their table entries.
     pub(crate) unsafe fn attach_struct(
         &mut self,
         entity: u32,
@@ -98,16 +100,16 @@ impl Heap {
             let bytes = address.to_ne_bytes();
             let rest = [0, 4].map(|at| u32::from_ne_bytes([0, 1, 2, 3].map(|i| bytes[at + i])));
             let value = Slot { tag, word: if tag == Tag::Vector { 4 } else { 0 }, rest };
-            self.add_flagged_field(entity, Entry { key: name | IN_STRUCT, value });
+            self.add_flagged_field(entity, TableEntry { key: name | IN_STRUCT, value });
         }
     }
 
-    /// The entries of an entity's fields that are in a struct.
-    pub(crate) fn struct_entries(&self, entity: u32) -> impl Iterator<Item = &Entry<Slot>> {
+    /// Lists the table entries of an entity's fields that are in the host's struct.
+    pub(crate) fn struct_entries(&self, entity: u32) -> impl Iterator<Item = &TableEntry<Slot>> {
         self.objects[entity].fields().entries.iter().filter(|entry| entry.key & IN_STRUCT != 0)
     }
 
-    /// Says whether native code must leave an entity's struct to the machine, so that a recording sees each access.
+    /// Sets whether native code must leave an entity's struct to helpers, so that a recording sees each access.
     pub(crate) fn set_struct_recorded(&mut self, entity: u32, is_recorded: bool) {
         for entry in &mut self.objects[entity].fields.entries {
             if entry.key & IN_STRUCT != 0 {
@@ -118,10 +120,11 @@ impl Heap {
 
     /// Notes that an entity's field was in a struct when the machine was saved.
     pub(crate) fn add_waiting_field(&mut self, entity: u32, name: u32) {
-        self.add_flagged_field(entity, Entry { key: name | WAITING, value: Slot::UNDEFINED });
+        self.add_flagged_field(entity, TableEntry { key: name | WAITING, value: Slot::UNDEFINED });
     }
 
-    fn add_flagged_field(&mut self, entity: u32, entry: Entry<Slot>) {
+    /// Adds a table entry whose key has flags, in place of any field of the same name.
+    fn add_flagged_field(&mut self, entity: u32, entry: TableEntry<Slot>) {
         self.charge(ENTRY_BYTES);
         let old = self.objects[entity].edit(|fields, _| {
             let index = fields.find_or_add(entry.name());

@@ -13,7 +13,8 @@ use crate::script::identifier;
 use crate::slot::Types;
 use crate::{Call, Error, Fault, FaultKind, Function, Import, Program, Store, Value, ValueRef};
 
-/// Reads and writes one field of every entity, which is given by its number. An error is the script's.
+/// Callbacks that read and write one field of every entity. An entity is identified by the host's number for it. An
+/// error that they return is reported as an error of the script.
 pub trait FieldAccessor<H>: Send {
     /// Reads the field. The machine copies any text before it does anything else.
     fn get<'a>(&'a mut self, data: &'a mut H, entity: u64) -> Result<ValueRef<'a>, HostError>;
@@ -22,11 +23,11 @@ pub trait FieldAccessor<H>: Send {
     fn set(&mut self, data: &mut H, entity: u64, value: ValueRef<'_>) -> Result<(), HostError>;
 }
 
-/// An accessor whose values own their text.
+/// A [`FieldAccessor`] made of two closures, which take and return owned values.
 struct Closures<G, S> {
     get: G,
     set: S,
-    /// The owner of the text that was last read.
+    /// The value that was last read. It owns the text that `get` lends out.
     latest: Value,
 }
 
@@ -45,27 +46,27 @@ where
     }
 }
 
-/// Tests the arguments against a function's parameters, which start with `self` if it is a method.
+/// Wraps a host function so that each call first checks the arguments against the types of its parameters, and finally
+/// stores its result. If `IS_METHOD` is set, the first parameter is the receiver.
 fn checked<const IS_METHOD: bool, H: 'static, S>(
     function: impl HostFunction<Call<H>, S>,
 ) -> Box<HostFn<H>> {
     Box::new(move |call: &mut Call<H>| {
         call.state_mut().call.first -= u32::from(IS_METHOD);
-        let fits = function.check(|index, types| match types.has(call.parameter(index).tag) {
-            true => Ok(()),
-            false => Err((index as u32, types)),
+        let fits = function.check(|index, types| {
+            if types.has(call.parameter(index).tag) { Ok(()) } else { Err((index as u32, types)) }
         });
         match fits {
             Ok(()) => {
                 let result = function.invoke(call);
-                call.state_mut().settle(result);
+                call.state_mut().store_host_result(result);
             }
             Err((index, types)) => refuse(call, index.checked_sub(IS_METHOD.into()), types),
         }
     })
 }
 
-/// Fails a call for the type of an argument, or else of a method's receiver.
+/// Fails a host call because the argument at this index has none of `types`. `None` blames a method's receiver.
 #[cold]
 #[inline(never)]
 fn refuse<H>(call: &mut Call<H>, argument: Option<u32>, types: Types) {
@@ -74,15 +75,16 @@ fn refuse<H>(call: &mut Call<H>, argument: Option<u32>, types: Types) {
 }
 
 impl<H: 'static> Store<H> {
-    /// Supplies the builtin of a name, in any letter case, or replaces one of the VM's own. Returns
-    /// whether the program calls it.
+    /// Binds a host function as the builtin of a name, in any letter case. This can replace one of the VM's own
+    /// builtins. Returns whether the program calls that builtin.
     ///
-    /// A parameter is `i32`, `f32`, `bool`, `[f32; 3]`, [`Text`], [`Function`],
-    /// [`Object`](crate::Object) or [`Array`](crate::Array); an `Option` of one, which may be left
-    /// out; any [`Value`]; or a [`TextArgument`](scriptlift_common::TextArgument), which takes only a
-    /// string and does not copy it. An argument that does not fit is the script's error, and
-    /// [`Call::arguments`] has any surplus. The result is one of those, `()`, `&str`, `String`, a
-    /// [`ValueRef`] or the [`Call::text_buffer`], alone or in a `Result`.
+    /// A parameter is `i32`, `f32`, `bool`, `[f32; 3]`, [`Text`], [`Function`], [`Object`](crate::Object) or
+    /// [`Array`](crate::Array); an `Option` of one, which a script may leave out; any [`Value`]; or a
+    /// [`TextArgument`](scriptlift_common::TextArgument), which takes only a string and does not copy it. An argument
+    /// of the wrong type is an error of the script. Surplus arguments are available from [`Call::arguments`].
+    ///
+    /// The result is one of those types, `()`, `&str`, `String`, a [`ValueRef`] or the [`Call::text_buffer`], alone or
+    /// in a `Result`.
     pub fn bind<S>(
         &mut self,
         name: impl AsRef<[u8]>,
@@ -97,7 +99,10 @@ impl<H: 'static> Store<H> {
         )
     }
 
-    /// The same for a method. Its first parameter is the receiver, which is a live entity.
+    /// Binds a host function as the builtin method of a name, and returns whether the program calls that method.
+    ///
+    /// The function's first parameter is the receiver, which is always a live entity. Its other parameters and its
+    /// result are as for [`bind`](Self::bind).
     pub fn bind_method<S>(
         &mut self,
         name: impl AsRef<[u8]>,
@@ -108,6 +113,8 @@ impl<H: 'static> Store<H> {
         self.bind_builtin(name.as_ref(), true, parameters, bound(function, checked::<true, H, S>))
     }
 
+    /// Binds a builtin or a method, and returns whether the program calls it. `parameters` excludes the receiver. If
+    /// this replaces one of the VM's own builtins, native code that relies on that builtin is invalidated.
     pub(crate) fn bind_builtin(
         &mut self,
         name: &[u8],
@@ -129,8 +136,8 @@ impl<H: 'static> Store<H> {
         true
     }
 
-    /// Sets the function for builtins and methods that are not bound. Without one, calling them is
-    /// an error.
+    /// Sets the host function for all builtins and methods that are not bound. Without a default, calling one of them
+    /// is an error.
     pub fn bind_default<R: Answer<Call<H>>>(
         &mut self,
         function: impl Fn(&mut Call<H>) -> R + Send + Sync + 'static,
@@ -139,7 +146,8 @@ impl<H: 'static> Store<H> {
         self.recorder().action(Action::BindDefault, ());
     }
 
-    /// The builtins and methods that the code calls and that nobody supplies, in order of name.
+    /// Lists the builtins and methods that the code calls and that neither the host nor the VM supplies, in order of
+    /// name.
     pub fn unbound(&self) -> impl Iterator<Item = &Import> {
         let state = self.state();
         Program::builtin_calls(&state.program.modules, false).into_iter().filter(|import| {
@@ -148,10 +156,11 @@ impl<H: 'static> Store<H> {
         })
     }
 
-    /// What the host has bound, as the text of a file of bindings for `scriptlift check`. It has every builtin and
-    /// method that has been bound, whether or not this program calls it.
+    /// Describes what the host has bound, as the text of a bindings file for `scriptlift check`. The text has every
+    /// builtin and method that has been bound, whether or not this program calls it.
     pub fn bindings(&self) -> String {
-        let (state, mut file) = (self.state(), BindingsWriter::default());
+        let state = self.state();
+        let mut file = BindingsWriter::default();
         for ((name, is_method), parameters) in &state.signatures {
             file.function(
                 &HostName::new(name, *is_method, None),
@@ -161,14 +170,15 @@ impl<H: 'static> Store<H> {
         file.finish()
     }
 
-    /// Runs a host function in place of a script's, from its next call on. It counts as one
-    /// instruction. Its parameters are as for [`bind`](Self::bind).
+    /// Overrides the script function `old` with a host function, from its next call on. A call of the override counts
+    /// as one instruction. The host function's parameters are as for [`bind`](Self::bind).
     pub fn replace<S>(
         &mut self,
         old: Function,
         new: impl HostFunction<Call<H>, S>,
     ) -> Result<(), Error> {
-        let (old, state) = (self.state().world().find_function(old)?, self.state_mut());
+        let old = self.state().world().find_function(old)?;
+        let state = self.state_mut();
         state.recorder().action(Action::Replace, Function(old));
         state.set_override(old, Some(bound(new, checked::<false, H, S>)));
         Ok(())
@@ -184,14 +194,16 @@ impl<H: 'static> Store<H> {
 
     /// Undoes any [`replace`](Self::replace) and [`redirect`](Self::redirect) of a function.
     pub fn remove_override(&mut self, function: Function) -> Result<(), Error> {
-        let (function, state) = (self.state().world().find_function(function)?, self.state_mut());
+        let function = self.state().world().find_function(function)?;
+        let state = self.state_mut();
         state.recorder().action(Action::RemoveOverride, Function(function));
         state.set_override(function, None);
         Ok(())
     }
 
-    /// Keeps every entity's field of this name in the host. The callbacks get the entity's number,
-    /// and their errors are the script's. An entity that was removed in this tick is still read.
+    /// Makes the host keep the field of this name for every entity, so that scripts read and write it through `get` and
+    /// `set`. The callbacks receive the entity's number, and their errors are reported as errors of the script. `get`
+    /// is still called for an entity that was removed in this tick.
     pub fn bind_field(
         &mut self,
         name: impl AsRef<[u8]>,
@@ -207,7 +219,8 @@ impl<H: 'static> Store<H> {
         name: impl AsRef<[u8]>,
         accessor: impl FieldAccessor<H> + 'static,
     ) {
-        let (state, name) = (self.state_mut(), identifier(name.as_ref()));
+        let state = self.state_mut();
+        let name = identifier(name.as_ref());
         state.recorder().action(Action::BindField, Word(&name));
         let name = state.world_mut().heap.pinned_string(&name);
         if let Some(number) = state.world().host_fields.accessor(name) {
@@ -225,8 +238,8 @@ impl<H: 'static> Store<H> {
         }
     }
 
-    /// Sets what a field of an entity reads as, from its number and the name, until it is first set. The
-    /// name has a NUL after its end.
+    /// Sets the callback that supplies the value of an entity's field until that field is first set. The callback
+    /// receives the entity's number and the field's name, which has a NUL after its end.
     pub fn on_unset_field(
         &mut self,
         answer: impl FnMut(&mut H, u64, &[u8]) -> Value + Send + 'static,
@@ -235,30 +248,31 @@ impl<H: 'static> Store<H> {
         self.recorder().action(Action::OnUnsetField, ());
     }
 
-    /// Sets who is told of every error. Without a listener they are only [counted](Self::errors).
+    /// Sets the listener that is told of every error. Without a listener, errors are only [counted](Self::errors).
     pub fn on_error(&mut self, report: impl FnMut(&mut H, &Fault) + Send + 'static) {
         self.state_mut().callbacks.on_error = Some(Box::new(report));
         self.recorder().action(Action::OnError, ());
     }
 
-    /// Sets the error policy. Without one a thread goes on after an error, as in the game.
+    /// Sets the error policy. Without a policy, a thread continues after an error, as in the game.
     ///
-    /// [`Recovery::Return`] returns undefined, and [`Recovery::Fail`] kills the thread. Either waits for
-    /// the instruction to end, with those that use the object or the variable that it has chosen.
-    /// A fatal error always kills, and one in a waiting thread's `waittillmatch` never does.
+    /// [`Recovery::Return`] returns undefined from the current function, and [`Recovery::Fail`] kills the thread.
+    /// Either takes effect once the instruction has finished, along with the instructions that use the object or the
+    /// variable that it has selected. A fatal error always kills the thread, and an error in a waiting thread's
+    /// `waittillmatch` never does.
     pub fn on_fault(&mut self, policy: impl FnMut(&mut H, &Fault) -> Recovery + Send + 'static) {
         self.state_mut().callbacks.on_fault.set(policy);
         self.recorder().fault_policy_set();
     }
 
-    /// Sets where `print` and `println` write. Otherwise they do nothing, as in the game.
+    /// Sets the callback that receives the output of `print` and `println`. By default they do nothing, as in the game.
     pub fn on_print(&mut self, print: impl FnMut(&mut H, &[u8]) + Send + 'static) {
         self.state_mut().callbacks.on_print = Some(Box::new(print));
         self.recorder().action(Action::OnPrint, ());
     }
 
-    /// Sets who is asked for a dvar, by the [`hash`](crate::hash) of its name. One that it does not
-    /// know has the VM's own [value](Self::dvar).
+    /// Sets the callback that is asked first for a dvar's value, by the [`hash`](crate::hash) of its name. If it
+    /// returns `None`, scripts get the VM's own [value](Self::dvar).
     pub fn on_dvar(&mut self, read: impl FnMut(&mut H, u32) -> Option<Text> + Send + 'static) {
         self.state_mut().callbacks.on_dvar = Some(Box::new(read));
         self.recorder().action(Action::OnDvar, ());

@@ -12,15 +12,15 @@ use crate::{Animation, Array, Call, Error, Function, Object, Value};
 
 /// A script's [`Value`], with any text borrowed.
 ///
-/// Text that a machine lends has a NUL after its end. That of a call's arguments and receiver stays where
-/// it is until the host function returns, even if that runs scripts meanwhile.
+/// Text that a machine lends has a NUL after its end. The text of a call's arguments and receiver stays where it is
+/// until the host function returns, even if that function runs scripts meanwhile.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum ValueRef<'a> {
     /// What an unset variable holds.
     #[default]
     Undefined,
-    /// An int, or a truth.
+    /// An int. Booleans are the ints 0 and 1.
     Int(i32),
     /// A float.
     Float(f32),
@@ -36,7 +36,7 @@ pub enum ValueRef<'a> {
     Function(Function),
     /// An animation.
     Animation {
-        /// The name of its tree.
+        /// The name of the animation tree that lists the animation.
         tree: &'a [u8],
         /// The animation's own name.
         name: &'a [u8],
@@ -117,8 +117,9 @@ impl<H> Answer<Call<H>> for TextBuffer {
 }
 
 impl World {
+    /// Converts a slot to the value that the host sees, borrowing any text from the heap.
     #[inline(always)]
-    pub(crate) fn lend(&self, slot: Slot) -> ValueRef<'_> {
+    pub(crate) fn value_ref_of(&self, slot: Slot) -> ValueRef<'_> {
         let text = || self.heap.strings.get(slot.word);
         match slot.tag {
             Tag::Undefined | Tag::Marker => ValueRef::Undefined,
@@ -135,7 +136,8 @@ impl World {
         }
     }
 
-    /// The slot must be stored before the next collection.
+    /// Converts a host's value to a slot, interning any text. Fails if the value is a stale handle. The slot is not a
+    /// root, so it must be stored before the next collection.
     #[inline(always)]
     pub(crate) fn slot_of(&mut self, value: ValueRef<'_>) -> Result<Slot, Error> {
         Ok(match value {
@@ -157,7 +159,7 @@ impl World {
         })
     }
 
-    /// The slots must be stored before the next collection.
+    /// Converts a host's values to slots. The slots are not roots, so they must be stored before the next collection.
     pub(crate) fn slots_of<'a>(
         &mut self,
         values: impl Iterator<Item = ValueRef<'a>>,
@@ -169,6 +171,7 @@ impl World {
         Ok(slots)
     }
 
+    /// Returns the slot of an animation, whose interned string is the tree, a NUL and the name, in lower case.
     #[inline(never)]
     fn animation(&mut self, tree: &[u8], name: &[u8]) -> Slot {
         let mut text = std::mem::take(&mut self.heap.scratch);
@@ -180,7 +183,7 @@ impl World {
     }
 }
 
-/// The animation whose string is its tree, a NUL, and its name.
+/// Splits an animation's interned string, which is its tree, a NUL and its name, into those two parts.
 #[inline(never)]
 fn split_animation(text: &[u8]) -> ValueRef<'_> {
     match memchr::memchr(0, text) {

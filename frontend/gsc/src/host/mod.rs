@@ -24,18 +24,18 @@ use crate::{Error, Function, Program, hash, interp};
 scriptlift_common::handles!(State, Program);
 scriptlift_common::debugging! {
     State;
-    /// They are `self`, the locals in the order of their declaration, and the operands. Before a
-    /// function's first instruction, they are `self` and the arguments.
+    /// A frame's values are `self`, the locals in the order of their declaration, and the operands. Before a function's
+    /// first instruction, they are `self` and the arguments.
     Value
 }
 
-/// A thread that has not ended.
+/// A description of a script thread that has not ended.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ThreadInfo {
-    /// What it waits for.
+    /// What the thread waits for.
     pub state: ThreadState,
-    /// Where.
+    /// The thread's active calls, which show where it has stopped.
     pub trace: StackTrace,
 }
 
@@ -43,25 +43,25 @@ pub struct ThreadInfo {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ThreadState {
-    /// It runs, or has started the one that does.
+    /// The thread is running, or has started the thread that is running.
     Active,
-    /// Its turn in this tick.
+    /// The thread waits for its turn in the tick with this number.
     Tick(u64),
-    /// A notify of this event on this object.
+    /// The thread waits until this object is notified of this event.
     Event(Object, Text),
 }
 
 impl<H> Machine<H> {
-    /// A machine with no threads, at tick 0. The host starts the program's
-    /// [autoexec](Program::autoexec) functions once it has bound its builtins.
+    /// Creates a machine with no threads, at tick 0. The host must start the program's [autoexec](Program::autoexec)
+    /// functions itself, once it has bound its builtins.
     pub fn new(module: &Module<Program>, data: H) -> Self {
         Self(Box::new(State::new(module, data)))
     }
 }
 
 impl<H> Store<H> {
-    /// Starts a thread with `receiver` as `self`, and runs it until it first waits. Gives its result
-    /// if it has ended instead. A builtin may do this too.
+    /// Starts a thread with `receiver` as `self`, and runs it until it first waits or ends. Returns the function's
+    /// result if it has ended, and undefined if it waits. A builtin may call this too.
     pub fn start(
         &mut self,
         function: Function,
@@ -82,9 +82,10 @@ impl<H> Store<H> {
         arguments: &[ValueRef<'_>],
     ) -> Result<ValueRef<'_>, Error> {
         let result = self.start_with(function, receiver, arguments.iter().copied())?;
-        Ok(self.state().world().lend(result))
+        Ok(self.state().world().value_ref_of(result))
     }
 
+    /// Implements [`start`](Self::start) and [`start_ref`](Self::start_ref), and returns the result as a slot.
     fn start_with<'a>(
         &mut self,
         function: Function,
@@ -100,8 +101,8 @@ impl<H> Store<H> {
         self.state_mut().start(function, &slots)
     }
 
-    /// Ends the frames that have an endon for an event, and queues the threads that wait for it. No
-    /// script runs meanwhile.
+    /// Notifies an object of an event: ends the frames that have an endon for it, and queues the threads that wait for
+    /// it. No script runs during this call.
     pub fn notify(
         &mut self,
         object: Object,
@@ -122,6 +123,7 @@ impl<H> Store<H> {
         self.notify_with(object, event.as_ref(), arguments.iter().copied())
     }
 
+    /// Implements [`notify`](Self::notify) and [`notify_ref`](Self::notify_ref).
     fn notify_with<'a>(
         &mut self,
         object: Object,
@@ -129,7 +131,8 @@ impl<H> Store<H> {
         arguments: impl Iterator<Item = ValueRef<'a>>,
     ) -> Result<(), Error> {
         let world = self.state_mut().world_mut();
-        let (object, event) = (world.find_object(object)?, world.heap.strings.find(event));
+        let object = world.find_object(object)?;
+        let event = world.heap.strings.find(event);
         let slots = world.slots_of(arguments)?;
         match event {
             // No thread can wait for a string that does not exist.
@@ -141,11 +144,11 @@ impl<H> Store<H> {
         }
     }
 
-    /// Runs the threads that are due in this tick, and goes on to the next.
+    /// Runs the threads that are due in this tick, and then advances to the next tick.
     ///
-    /// The [budget](scriptlift_runtime::Limits::budget) is for one call of this, of
-    /// [`drain`](Self::drain) or of [`start`](Self::start). If it or the heap runs out, the threads
-    /// that are active are killed, and those that were still due go to the back of the next tick.
+    /// The [budget](scriptlift_runtime::Limits::budget) applies to one call of `tick`, [`drain`](Self::drain) or
+    /// [`start`](Self::start). If the budget or the heap runs out, the active threads are killed, and the threads that
+    /// were still due go to the back of the next tick's queue.
     pub fn tick(&mut self) -> Result<(), Error> {
         self.state_mut().run_threads(Action::Tick, State::tick)
     }
@@ -155,40 +158,43 @@ impl<H> Store<H> {
         self.state_mut().run_threads(Action::Drain, State::drain)
     }
 
-    /// The heap, the pins, the threads and their order, the tick, the dvars, the random numbers and
-    /// the redirected functions, as plain data. An entity is saved with its number.
+    /// Serialises the machine: the heap, the pins, the threads and their order, the tick, the dvars, the state of the
+    /// random generator, and the redirected functions. An entity is saved with its number.
     ///
-    /// What the host has bound or set is not in it. Any engine can restore it.
+    /// The save does not contain what the host has bound or configured. Any engine can restore it.
     pub fn save(&self) -> Result<Vec<u8>, SaveError> {
         self.state().save()
     }
 
-    /// Replaces all that a [save](Self::save) holds, or else nothing. Handles from before the save
-    /// mean the same again, and later ones never come to mean anything.
+    /// Replaces all the state that a [save](Self::save) holds. On an error, nothing changes.
+    ///
+    /// Handles that were made before the save are valid again afterwards. Handles that were made after it stay stale
+    /// for ever.
     pub fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
         self.state_mut().restore(save)?;
         self.state().record_restore();
         Ok(())
     }
 
-    /// The number of ticks that have ended.
+    /// Returns the number of ticks that have ended.
     pub fn ticks(&self) -> u64 {
         self.state().world().threads.now()
     }
 
-    /// Whether no thread will run again until something is notified.
+    /// Returns whether no thread is queued for any tick, so that none will run again until something is notified.
     pub fn is_idle(&self) -> bool {
         self.state().world().threads.queued == 0
     }
 
-    /// The number of threads.
+    /// Returns the number of script threads that have not ended.
     pub fn thread_count(&self) -> usize {
         self.state().world().threads.live
     }
 
-    /// The threads, and what each waits for.
+    /// Lists the script threads that have not ended, and what each waits for.
     pub fn threads(&self) -> impl Iterator<Item = ThreadInfo> {
-        let (state, world) = (self.state(), self.state().world());
+        let state = self.state();
+        let world = self.state().world();
         world.threads.all().map(move |(number, thread)| ThreadInfo {
             state: match thread.status {
                 Status::Free | Status::Active => ThreadState::Active,
@@ -209,14 +215,14 @@ impl<H> Store<H> {
         })
     }
 
-    /// The number of errors that scripts have made.
+    /// Returns the number of errors that scripts have made, fatal or not.
     pub fn errors(&self) -> u64 {
         self.state().world().errors
     }
 
-    /// Sets how many backward jumps may be taken before time passes or the host starts a thread. One
-    /// more kills its thread. The default is 100,000,000. After the first million errors in one run, each
-    /// error counts as 100 jumps.
+    /// Sets how many backward jumps scripts may take before time passes or the host starts a thread. One more jump
+    /// kills its thread. The default is 100,000,000, and `None` means no limit. After the first million errors in one
+    /// run, each error counts as 100 jumps.
     pub fn set_loop_guard(&mut self, jumps: Option<u64>) {
         let world = self.state_mut().world_mut();
         world.loop_guard = jumps.unwrap_or(u64::MAX);
@@ -224,21 +230,23 @@ impl<H> Store<H> {
         world.recorder.action(Action::SetLoopGuard, world.loop_guard);
     }
 
-    /// Sets the ticks in a second: 20 on the server, as at first, and 60 on the client.
+    /// Sets the number of ticks in a second. The default is 20 for the server's scripts, and 60 for a program that was
+    /// found among the client's.
     pub fn set_tick_rate(&mut self, ticks: std::num::NonZeroU8) {
         let world = self.state_mut().world_mut();
-        (world.tick_rate, world.last_wait) = (ticks.get().into(), (0, 0));
+        world.tick_rate = ticks.get().into();
+        world.last_wait = (0, 0);
         world.update_clock();
         world.recorder.action(Action::SetTickRate, world.tick_rate);
     }
 
-    /// Sets the state of the scripts' random numbers, which is 1 at first.
+    /// Sets the state of the scripts' random generator. The default is 1.
     pub fn set_seed(&mut self, seed: u32) {
         self.state_mut().world_mut().seed = seed;
         self.recorder().action(Action::SetSeed, seed);
     }
 
-    /// The value of one of the VM's own dvars, which scripts set with `setdvar`, unless it has never been
+    /// Returns the value of one of the VM's own dvars, which scripts set with `setdvar`, or `None` if it has never been
     /// set. The name may be in any letter case. This does not ask the callback of [`on_dvar`](Self::on_dvar).
     pub fn dvar(&self, name: impl AsRef<[u8]>) -> Option<&Text> {
         let value = self.state().world().dvars.get(&hash(&name));
@@ -246,14 +254,14 @@ impl<H> Store<H> {
         value
     }
 
-    /// Sets one of the VM's own dvars, as a script's `setdvar` does. They are part of a save.
+    /// Sets one of the VM's own dvars, as a script's `setdvar` does. These dvars are part of a save.
     pub fn set_dvar(&mut self, name: impl AsRef<[u8]>, value: impl Into<Text>) {
         let value = value.into();
         self.recorder().action(Action::SetDvar, (Word(&name), &value));
         self.state_mut().world_mut().set_dvar(hash(name), value);
     }
 
-    /// Sets the int that `#animtree` gives for a tree.
+    /// Sets the int that `#animtree` evaluates to for the animation tree of this name.
     pub fn set_animation_tree(&mut self, name: impl AsRef<[u8]>, number: i32) {
         self.recorder().action(Action::SetAnimationTree, (Word(&name), number));
         let state = self.state_mut();
@@ -271,47 +279,47 @@ impl<H> Store<H> {
 }
 
 impl<H> Call<H> {
-    /// The name of the builtin, or of the function that has been replaced.
+    /// Returns the name of the builtin that is being called, or of the script function that the host has replaced.
     pub fn name(&self) -> &[u8] {
         self.state().callee_name()
     }
 
-    /// Whether it is a builtin method.
+    /// Returns whether the callee is a builtin method.
     pub fn is_method(&self) -> bool {
         let state = self.state();
         state.program.builtins.get(state.call.builtin as usize).is_some_and(|builtin| builtin.1)
     }
 
-    /// The receiver, or else the caller's `self`.
+    /// Returns the receiver of a method call. For any other call, returns the caller's `self`.
     pub fn receiver(&self) -> Value {
         self.receiver_ref().into()
     }
 
-    /// The [receiver](Self::receiver), borrowed.
+    /// Returns the [receiver](Self::receiver) without copying any text.
     #[inline]
     pub fn receiver_ref(&self) -> ValueRef<'_> {
         self.state().receiver()
     }
 
-    /// All the arguments.
+    /// Returns all the call's arguments in order, including any that the host function has no parameter for.
     pub fn arguments(&self) -> impl ExactSizeIterator<Item = Value> {
         self.argument_refs().map(Value::from)
     }
 
-    /// All the arguments, with their text borrowed.
+    /// Returns all the call's arguments in order, with their text borrowed.
     #[inline]
     pub fn argument_refs(&self) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
         self.state().arguments()
     }
 
-    /// The value of the host function's parameter of this index, where a method's receiver is the first.
+    /// Returns the value of the host function's parameter at `index`. A method's receiver is parameter 0.
     #[doc(hidden)]
     #[inline(always)]
     pub fn parameter_ref(&self, index: usize) -> ValueRef<'_> {
-        self.state().world().lend(self.parameter(index))
+        self.state().world().value_ref_of(self.parameter(index))
     }
 
-    /// The bytes of a string parameter.
+    /// Returns the bytes of a string parameter, without copying them.
     #[inline]
     pub fn text(&self, argument: TextArgument) -> &[u8] {
         match self.parameter_ref(argument.0) {
@@ -320,17 +328,18 @@ impl<H> Call<H> {
         }
     }
 
-    /// An empty buffer, in which to build a string that the host function then returns.
+    /// Returns an empty buffer, in which the host function can build a string that it then returns.
     #[inline]
     pub fn text_buffer(&mut self) -> TextBuffer {
         TextBuffer::reuse(&mut self.state_mut().spare_text)
     }
 
-    /// The calls that are active in the thread.
+    /// Returns the active calls of the thread that has called the host function.
     pub fn stack_trace(&self) -> StackTrace {
         interp::trace(self.program(), self.state().core.frames())
     }
 
+    /// Returns the slot of the host function's parameter at `index`, or undefined if the script has left it out.
     #[inline(always)]
     fn parameter(&self, index: usize) -> Slot {
         let state = self.state();

@@ -15,24 +15,24 @@ use crate::{Error, FaultKind, Object, Store};
 #[derive(Clone, Debug, Default)]
 pub struct StructLayout(Vec<(Text, Tag, usize)>);
 
-/// A [`StructLayout`] that one machine knows.
+/// A handle to a [`StructLayout`] that has been registered with one machine by [`Store::bind_class`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Class(u32);
 
 impl Class {
-    /// The class as a number, for a host that cannot hold the type.
+    /// Returns the class as a number, for a host that cannot store the Rust type.
     pub fn to_bits(self) -> u32 {
         self.0
     }
 
-    /// The class that [`to_bits`](Self::to_bits) has given this number for.
+    /// Returns the class for which [`to_bits`](Self::to_bits) has returned this number.
     pub fn from_bits(bits: u32) -> Self {
         Self(bits)
     }
 }
 
 impl StructLayout {
-    /// A layout with no fields.
+    /// Creates a layout with no fields.
     pub fn new() -> Self {
         Self::default()
     }
@@ -80,15 +80,15 @@ impl<H> Store<H> {
         Ok(Class(world.host_fields.classes.len() as u32 - 1))
     }
 
-    /// Keeps the fields of a class in a struct, for one entity. Nothing is copied, and native code reads and
-    /// writes them directly. Storing a value of another type is a script's error. A name that
-    /// [`bind_field`](Self::bind_field) has bound stays with its callbacks.
+    /// Makes one entity keep the fields of `class` in the host's struct at `host_struct`. Nothing is copied, and native
+    /// code reads and writes the fields directly. Storing a value of another type is an error of the script. A name
+    /// that [`bind_field`](Self::bind_field) has bound still goes to its callbacks.
     ///
     /// # Safety
     /// The struct must have the fields of the class, aligned. It must stay where it is until the entity is
     /// [detached](Self::detach), attached elsewhere or [removed](Self::remove_entity), or the machine is
-    /// [restored](Self::restore) or dropped. Meanwhile the machine may use those fields in any of its
-    /// methods, so no reference to one may be held across such a call.
+    /// [restored](Self::restore) or dropped. Meanwhile the machine may use those fields in any of its methods, so no
+    /// reference to one may be held across such a call.
     #[expect(unsafe_code, reason = "admits the host's memory")]
     pub unsafe fn attach_struct(
         &mut self,
@@ -101,7 +101,7 @@ impl<H> Store<H> {
         let fields = world.host_fields.classes.get(class.0 as usize).ok_or(Error::Stale)?;
         let unbound =
             fields.iter().filter(|field| world.host_fields.accessor(field.name).is_none());
-        // SAFETY: the caller vouches for the struct until each of the events that drop its entries.
+        // SAFETY: the caller vouches for the struct until each of the events that drop its table entries.
         unsafe { world.heap.attach_struct(entity, unbound.copied(), host_struct) };
         if world.recorder.is_on() {
             world.record_attach(entity);
@@ -119,10 +119,11 @@ impl<H> Store<H> {
         Ok(())
     }
 
-    /// The entities that were attached to structs when the machine was saved, and that have been neither
-    /// attached nor detached since it was [restored](Self::restore).
+    /// Lists the *waiting* entities: those that were attached to structs when the machine was saved, and that have been
+    /// neither attached nor detached since it was [restored](Self::restore).
     ///
-    /// A save does not hold the fields in a struct. Using one meanwhile is a [`FaultKind::Waiting`] error.
+    /// A save does not hold the fields that are in the host's struct. Using such a field of a waiting entity is a
+    /// [`FaultKind::Waiting`] error.
     pub fn waiting_entities(&self) -> impl Iterator<Item = Object> {
         let world = self.state().world();
         let is_waiting = |&entity: &u32| {
@@ -131,6 +132,7 @@ impl<H> Store<H> {
         (0..world.heap.objects.capacity()).filter(is_waiting).map(|entity| world.object(entity))
     }
 
+    /// Returns the heap index of an entity that has not been removed, and an error for any other object.
     pub(crate) fn live_entity(&self, entity: Object) -> Result<u32, Error> {
         let world = self.state().world();
         let entity = world.find_object(entity)?;

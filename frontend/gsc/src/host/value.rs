@@ -15,7 +15,7 @@ pub enum Value {
     /// What an unset variable holds.
     #[default]
     Undefined,
-    /// An int, or a truth.
+    /// An int. Booleans are the ints 0 and 1.
     Int(i32),
     /// A float.
     Float(f32),
@@ -40,23 +40,23 @@ pub enum Value {
 /// An animation, which scripts only pass around.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Animation {
-    /// The name of its tree.
+    /// The name of the animation tree that lists the animation.
     pub tree: Text,
-    /// Its own.
+    /// The animation's own name.
     pub name: Text,
 }
 
-/// A struct or an entity of one machine.
+/// A handle to a struct or an entity of one machine.
 ///
-/// A handle does not keep a struct alive once scripts run again, unless it is
-/// [pinned](crate::Store::pin). One whose object has been freed gives [`Error::Stale`].
+/// A handle does not keep a struct alive once scripts run again, unless it is [pinned](crate::Store::pin). Using a
+/// handle whose object has been freed gives [`Error::Stale`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Object {
     index: u32,
     generation: u32,
 }
 
-/// An array of one machine. Unless it is [pinned](crate::Store::pin), scripts that run later may
+/// A handle to an array of one machine. Unless the array is [pinned](crate::Store::pin), scripts that run later may
 /// change it or free it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Array {
@@ -68,35 +68,39 @@ scriptlift_common::handle_bits!(Object);
 scriptlift_common::handle_bits!(Array);
 
 impl World {
+    /// Returns the host's handle for the object at a heap index.
     #[inline]
     pub(crate) fn object(&self, index: u32) -> Object {
         Object { index, generation: self.heap.objects.generation(index) }
     }
 
+    /// Returns the host's handle for the array at a heap index.
     #[inline]
     pub(crate) fn array(&self, index: u32) -> Array {
         Array { index, generation: self.heap.arrays.generation(index) }
     }
 
+    /// Returns the heap index of the object that a handle refers to, unless the handle is stale.
     #[inline]
     pub(crate) fn find_object(&self, object: Object) -> Result<u32, Error> {
         let is_live = self.heap.objects.holds(object.index) && self.object(object.index) == object;
         if is_live { Ok(object.index) } else { Err(Error::Stale) }
     }
 
+    /// Returns the heap index of the array that a handle refers to, unless the handle is stale.
     pub(crate) fn find_array(&self, array: Array) -> Result<u32, Error> {
-        (self.heap.arrays.holds(array.index) && self.array(array.index) == array)
-            .then_some(array.index)
-            .ok_or(Error::Stale)
+        let is_live = self.heap.arrays.holds(array.index) && self.array(array.index) == array;
+        if is_live { Ok(array.index) } else { Err(Error::Stale) }
     }
 
+    /// Returns a function's number, unless the program has no such function.
     pub(crate) fn find_function(&self, Function(function): Function) -> Result<u32, Error> {
-        ((function as usize) < self.routes.len()).then_some(function).ok_or(Error::Stale)
+        if (function as usize) < self.routes.len() { Ok(function) } else { Err(Error::Stale) }
     }
 
     #[inline]
     pub(crate) fn value_of(&self, slot: Slot) -> Value {
-        self.lend(slot).into()
+        self.value_ref_of(slot).into()
     }
 }
 
@@ -114,7 +118,8 @@ impl<H> Parameter<Call<H>> for Value {
     }
 }
 
-/// Each row has a type, its variant, the types that a parameter accepts, and how one is read.
+/// Makes Rust types usable as values, parameters and results. Each row has a Rust type, its variant of [`Value`], the
+/// script types that such a parameter accepts, and the code that reads it from a slot.
 macro_rules! conversions {
     ($($ty:ty, $variant:ident, $types:expr, |$world:pat_param, $slot:ident| $read:expr;)*) => {$(
         impl From<$ty> for Value {
@@ -147,6 +152,7 @@ macro_rules! conversions {
     )*};
 }
 
+/// Makes Rust types that convert to [`Value`] usable as the results of host functions.
 macro_rules! answers {
     ($($ty:ty),*) => {$(
         impl<H> Answer<Call<H>> for $ty {

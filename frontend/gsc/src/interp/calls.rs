@@ -16,12 +16,13 @@ use crate::slot::{Slot, Tag};
 use crate::{FaultKind, work};
 
 impl Exec<'_> {
+    /// Starts a function: hands it to any override, reports and drops surplus arguments, and clears the other locals.
     #[inline(always)]
     pub(super) fn prologue(&mut self) -> Done {
         let function = self.function;
         if self.world().routes[function as usize].admits == 0 {
             self.world_mut().end_bypass(function);
-            if self.thread.is_overridden(function) {
+            if self.execution.is_overridden(function) {
                 return Err(Request::Override);
             }
         }
@@ -36,24 +37,30 @@ impl Exec<'_> {
         if work > 0 {
             self.charge(work);
         }
-        (self.height()..self.floor).for_each(|index| self.set_slot(index, Slot::UNDEFINED));
-        self.thread.set_height(self.floor);
+        for index in self.height()..self.floor {
+            self.set_slot(index, Slot::UNDEFINED);
+        }
+        self.execution.set_height(self.floor);
         Ok(())
     }
 
+    /// Returns from the top frame with a result.
     #[inline(always)]
     pub(super) fn leave(&mut self, result: Slot) -> Moved {
-        self.thread.pop();
+        self.execution.pop();
         self.finish_call(self.base, result);
         Moved::ToFrame
     }
 
+    /// Puts a call's result in the slot `base`, and pops all that is above it.
     #[inline(always)]
     fn finish_call(&mut self, base: u32, result: Slot) {
         self.set_slot(base, result);
-        self.thread.set_height(base + 1);
+        self.execution.set_height(base + 1);
     }
 
+    /// Carries out a call of any form: of a script function or a builtin, by name or by pointer, perhaps as a new
+    /// thread.
     #[inline(always)]
     pub(crate) fn call(&mut self, call: Call) -> Done<Moved> {
         let callee = match call.import {
@@ -64,7 +71,7 @@ impl Exec<'_> {
         let base = self.marker()?;
         let outcome = match (callee.expect(Tag::Function), call.import) {
             (Ok(MISSING), Some(import)) => {
-                self.thread.set_height(base);
+                self.execution.set_height(base);
                 return self.unresolved(import).map(|()| Moved::On);
             }
             (Ok(builtin @ BUILTIN..), Some(_)) => {
@@ -72,7 +79,7 @@ impl Exec<'_> {
                 return self.call_builtin(builtin - BUILTIN, receiver, base).map(|()| Moved::On);
             }
             _ if !matches!(receiver.tag, Tag::Object | Tag::Array) => Err(FaultKind::Type),
-            _ if !self.thread.may_call() => Err(FaultKind::Depth),
+            _ if !self.execution.may_call() => Err(FaultKind::Depth),
             _ if call.is_thread && self.world().threads.live >= self.limits.instances => {
                 Err(FaultKind::Depth)
             }
@@ -89,8 +96,8 @@ impl Exec<'_> {
         if call.is_thread {
             return self.spawn(function, base);
         }
-        self.thread.top_mut().position = self.position;
-        self.thread.push(Frame { function, position: 0, base, extra: 0 });
+        self.execution.top_mut().position = self.position;
+        self.execution.push(Frame { function, position: 0, base, extra: 0 });
         Ok(Moved::ToFrame)
     }
 
@@ -98,7 +105,7 @@ impl Exec<'_> {
     fn failed_call(&self, callee: Slot, receiver: Slot, call: Call) -> Cause {
         if !matches!(receiver.tag, Tag::Object | Tag::Array) {
             Cause::Receiver(self.describe(receiver))
-        } else if !self.thread.may_call() {
+        } else if !self.execution.may_call() {
             Cause::Limit(Limit::CallDepth.reached(self.limits))
         } else if call.is_thread && self.world().threads.live >= self.limits.instances {
             Cause::Limit(Limit::Instances.reached(self.limits))
@@ -107,15 +114,19 @@ impl Exec<'_> {
         }
     }
 
+    /// Turns a call's operands into the start of a frame: puts `receiver` in the marker's slot, `base`, and reverses
+    /// the arguments into their order.
     #[inline(always)]
     fn arrange(&mut self, base: u32, receiver: Slot) {
-        let (height, world) = (self.height(), self.world_mut());
+        let height = self.height();
+        let world = self.world_mut();
         world.heap.share(receiver);
         world.stack[base as usize] = receiver;
         world.stack[base as usize + 1..height as usize].reverse();
     }
 
-    /// Moves what has been arranged to a new thread. The scheduler puts any result in its place.
+    /// Moves `self` and the arguments, from the slot `base` up, to a new thread, and yields to it. The scheduler puts
+    /// any result in their place.
     fn spawn(&mut self, function: u32, base: u32) -> Done<Moved> {
         if !self.charge(work::ALLOCATION) {
             self.finish_call(base, Slot::UNDEFINED);
@@ -124,12 +135,14 @@ impl Exec<'_> {
         self.collect_if_due()?;
         let height = self.height();
         let World { stack, heap, threads, intent, .. } = self.world_mut();
-        (intent.kind, intent.number) =
-            (Yield::Start, threads.create(heap, function, &stack[base as usize..height as usize]));
+        intent.kind = Yield::Start;
+        intent.number = threads.create(heap, function, &stack[base as usize..height as usize]);
         self.finish_call(base, Slot::UNDEFINED);
         Err(Request::Yield)
     }
 
+    /// Runs one of the VM's own builtins, or arranges the stack and requests a call of the host's. `base` is the
+    /// marker's slot.
     fn call_builtin(&mut self, builtin: u32, receiver: Option<Slot>, base: u32) -> Done {
         if let Some(own) = self.world().builtins[builtin as usize] {
             let pops = self.height() - base;
@@ -190,7 +203,7 @@ impl Exec<'_> {
     #[inline(always)]
     pub(crate) fn run_builtin(&mut self, builtin: Builtin, count: u32, pops: u32) -> Done {
         let result = self.run(builtin, count);
-        self.thread.set_height(self.thread.height() - pops);
+        self.execution.set_height(self.execution.height() - pops);
         self.push(result)?;
         self.collect_if_due()
     }
@@ -216,7 +229,7 @@ impl Exec<'_> {
         }
     }
 
-    /// Reports an import that is nothing, and pushes undefined.
+    /// Reports that the import with this link word is unresolved, and pushes undefined.
     #[cold]
     pub(crate) fn unresolved(&mut self, word: u32) -> Done {
         self.error(FaultKind::Unresolved, move |exec| {

@@ -26,11 +26,12 @@ pub(crate) enum Fatal {
 }
 
 impl Exec<'_> {
+    /// Describes a value for an error message.
     pub(crate) fn describe(&self, value: Slot) -> Described {
         Described::new(&self.world().heap, value)
     }
 
-    /// Reports the error, if there is one.
+    /// Returns the value of `outcome`, or reports its error and returns `None`. `cause` explains the error.
     #[inline(always)]
     pub(super) fn check<T>(
         &mut self,
@@ -46,7 +47,7 @@ impl Exec<'_> {
         }
     }
 
-    /// Reports an error of the running thread. Its cause is looked into only if the host listens.
+    /// Reports an error of the running thread. `cause` is called only if the host listens for errors.
     #[inline(always)]
     pub(crate) fn error(&mut self, kind: FaultKind, cause: impl FnOnce(&Self) -> Cause) {
         self.error_from_host(kind, None, cause);
@@ -65,50 +66,52 @@ impl Exec<'_> {
         self.report(kind, host_error, cause);
     }
 
+    /// Counts an error and charges for it. With a `cause`, it also tells the host and applies the error policy.
     fn report(&mut self, kind: FaultKind, host_error: Option<HostError>, cause: Option<Cause>) {
-        self.thread.top_mut().position = self.position;
+        self.execution.top_mut().position = self.position;
         self.world_mut().count_error();
         if let Some(cause) = cause {
             let fault = self.fault(kind, host_error, cause);
-            let recorder = &self.thread.registers.recorder;
+            let recorder = &self.execution.registers.recorder;
             self.hooks.error(recorder, &fault);
             match self.hooks.recovery(recorder, fault) {
                 Recovery::Continue => {}
-                Recovery::Return => self.mark_frames(self.thread.depth() - 1),
+                Recovery::Return => self.mark_frames(self.execution.depth() - 1),
                 _ => self.mark_frames(0),
             }
         }
-        self.charge(work::of_error(self.thread.frames().len()));
+        self.charge(work::of_error(self.execution.frames().len()));
     }
 
     fn fault(&self, kind: FaultKind, host_error: Option<HostError>, cause: Cause) -> Fault {
-        Fault::new(kind, trace(self.program, self.thread.frames()), host_error).explained(cause)
+        Fault::new(kind, trace(self.program, self.execution.frames()), host_error).explained(cause)
     }
 
-    /// Ends all of the running thread's frames but the first `spared`, once its instruction has finished.
-    fn mark_frames(&mut self, spared: u32) {
+    /// Ends all of the running thread's frames but the first `frames_to_keep`, once its instruction has finished.
+    fn mark_frames(&mut self, frames_to_keep: u32) {
         let World { threads, heap, .. } = self.world_mut();
-        threads.end_frames(heap, threads.running, spared);
-        self.least_fuel = super::WHILE_MARKED;
+        threads.end_frames(heap, threads.running, frames_to_keep);
+        self.slow_path_fuel = super::WHILE_MARKED;
     }
 
     /// Counts [work](crate::work) against the budget. Returns whether it is within the budget. If it is
     /// not, the thread is killed once its instruction has finished.
     #[inline(always)]
     pub(crate) fn charge(&mut self, work: usize) -> bool {
-        let is_within_budget = self.thread.charge(work);
+        let is_within_budget = self.execution.charge(work);
         if !is_within_budget {
             self.kill_for_work();
         }
         is_within_budget
     }
 
+    /// Reports that work has used up the budget, and marks all the running thread's frames to end.
     #[cold]
     #[inline(never)]
     pub(crate) fn kill_for_work(&mut self) {
         // One instruction can be charged several times.
         if !self.world().is_exhausted {
-            self.thread.top_mut().position = self.position;
+            self.execution.top_mut().position = self.position;
             self.report_fatal(Fatal::Work);
         }
         self.mark_frames(0);
@@ -120,8 +123,8 @@ impl Exec<'_> {
         let reached = |limit: Limit| limit.reached(self.limits);
         let (kind, cause) = match fatal {
             Fatal::LoopGuard => {
-                let (jumps, counts_errors) =
-                    (self.world().loop_guard, self.world().guard_counts_errors());
+                let jumps = self.world().loop_guard;
+                let counts_errors = self.world().guard_counts_errors();
                 (FaultKind::Loop, Cause::LoopGuard { jumps, counts_errors })
             }
             Fatal::MissingOperand => (FaultKind::Stack, Cause::MissingOperand),
@@ -139,6 +142,6 @@ impl Exec<'_> {
             world.jumps_left = world.loop_guard;
         }
         world.is_exhausted |= matches!(kind, FaultKind::Budget | FaultKind::Memory);
-        self.hooks.fatal(&self.thread.registers.recorder, fault);
+        self.hooks.fatal(&self.execution.registers.recorder, fault);
     }
 }

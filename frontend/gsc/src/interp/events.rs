@@ -21,10 +21,12 @@ impl Exec<'_> {
         self.suspend(Yield::FrameEnd, 0, (0, 0))
     }
 
-    /// Pops an object and an event, and reports any error.
+    /// Pops an object and an event, and returns their handles. If either has the wrong type, it reports an error that
+    /// names `keyword`, and returns `None`.
     #[inline(always)]
     fn pop_event(&mut self, keyword: &'static str) -> Done<Option<(u32, u32)>> {
-        let (object, event) = (self.pop()?, self.pop()?);
+        let object = self.pop()?;
+        let event = self.pop()?;
         let handles =
             object.expect(Tag::Object).and_then(|object| Ok((object, event.expect(Tag::String)?)));
         Ok(self.check(handles, move |exec| Cause::Event {
@@ -34,12 +36,14 @@ impl Exec<'_> {
         }))
     }
 
-    /// Code that takes so many arguments and has no other operands cannot tell if it is always
-    /// given that many. Its stack then has one height.
+    /// Carries out a `waittill`. `takes` is the number of arguments that the following code takes, if that is known.
+    ///
+    /// Code that takes a fixed number and has no other operands cannot tell if it is always given exactly that many.
+    /// Its stack then has a single height.
     #[inline(always)]
     pub(super) fn wait_till(&mut self, takes: Option<u8>) -> Done {
         let event = self.pop_event("waittill")?;
-        let takes = takes.filter(|_| self.height() == self.floor);
+        let takes = if self.height() == self.floor { takes } else { None };
         self.reserve(self.height() + u32::from(takes.unwrap_or(0)))?;
         match event {
             Some(event) => self.suspend(
@@ -47,7 +51,12 @@ impl Exec<'_> {
                 takes.map_or(0, u32::from),
                 event,
             ),
-            None => (0..takes.unwrap_or(0)).try_for_each(|_| self.push(Slot::UNDEFINED)),
+            None => {
+                for _ in 0..takes.unwrap_or(0) {
+                    self.push(Slot::UNDEFINED)?;
+                }
+                Ok(())
+            }
         }
     }
 
@@ -66,19 +75,20 @@ impl Exec<'_> {
     #[inline]
     pub(super) fn end_on(&mut self) -> Done {
         if let Some((object, event)) = self.pop_event("endon")? {
-            World::end_on(self.thread, object, event);
+            World::end_on(self.execution, object, event);
         }
         self.collect_if_due()
     }
 
     #[inline(always)]
     pub(super) fn notify(&mut self) -> Done {
-        let (event, base) = (self.pop_event("notify")?, self.marker()?);
+        let event = self.pop_event("notify")?;
+        let base = self.marker()?;
         if let Some(event) = event {
-            let work = World::deliver(self.thread, event, base + 1, self.program, self.hooks);
+            let work = World::deliver(self.execution, event, base + 1, self.program, self.hooks);
             self.charge(work);
         }
-        self.thread.set_height(base);
+        self.execution.set_height(base);
         if self.world().threads.is_marked() { Err(Request::Unwind) } else { Ok(()) }
     }
 }

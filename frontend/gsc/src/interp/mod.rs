@@ -22,35 +22,42 @@ use crate::script::{Op, Target};
 use crate::slot::{Slot, Tag};
 use crate::{FaultKind, Program, guesses, work};
 
-/// More than any fuel, once the error policy has ended frames.
+/// The value of [`Exec::slow_path_fuel`] once frames are marked to end. It exceeds any fuel, so every instruction takes
+/// the slow path.
 const WHILE_MARKED: i64 = i64::MAX;
-/// More than any fuel, while the function's [feedback](crate::feedback) is being recorded.
+/// The value of [`Exec::slow_path_fuel`] while the function's [feedback](crate::feedback) is being recorded. It exceeds
+/// any fuel, so every instruction takes the slow path.
 const WHILE_RECORDING: i64 = i64::MAX - 1;
 
-/// What an instruction leaves to the machine.
+/// Something that an instruction cannot do by itself, and asks the machine to do.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Request {
     /// The thread has suspended itself, or has made one that runs first.
     Yield,
     /// An endon has marked some of the thread's frames.
     Unwind,
-    /// The host's builtin is to be called that the world names.
+    /// The host's builtin in [`World::host_call`] must be called.
     Builtin,
     /// The host has replaced the function whose frame is on top.
     Override,
+    /// The thread must be killed.
     Kill(Fatal),
 }
 
+/// The outcome of an instruction, where an error is a request to the machine.
 pub(crate) type Done<T = ()> = Result<T, Request>;
 
-/// Where an instruction has led.
+/// Where control has gone after an instruction.
 pub(crate) enum Moved {
+    /// Control has gone to the next instruction, or has jumped forward.
     On,
+    /// Control has jumped backward.
     Back,
+    /// A call or a return has changed the top frame.
     ToFrame,
 }
 
-/// What running needs of a machine, apart from the type of its host.
+/// What the interpreter needs of a machine besides its execution state, with the host's type erased.
 pub(crate) struct Interp<'a> {
     pub(crate) program: &'a Arc<Program>,
     pub(crate) hooks: &'a mut dyn Hooks,
@@ -60,43 +67,43 @@ impl Interpreter for Interp<'_> {
     type Registers = World;
     type Stop = Request;
 
-    /// A thread has its own frames, so the floor is always 0.
+    /// Interprets the running thread. A thread has its own frames, so the floor is always 0 and is ignored.
     fn run(
         self,
-        thread: &mut ExecutionState<World>,
+        execution: &mut ExecutionState<World>,
         limits: &Limits,
         _: u32,
         mut watch: impl Watch,
     ) -> Pause<Request> {
-        let mut exec = Exec::new(thread, limits, self.program, self.hooks);
-        exec.least_fuel = if exec.world().threads.is_marked() { WHILE_MARKED } else { 0 };
+        let mut exec = Exec::new(execution, limits, self.program, self.hooks);
+        exec.slow_path_fuel = if exec.world().threads.is_marked() { WHILE_MARKED } else { 0 };
         let mut routine = exec.enter_frame();
-        exec.watch_types(routine);
+        exec.update_feedback_recording(routine);
         let mut ops = &routine.body.ops[..];
         let pause = loop {
             let position = exec.position;
-            if exec.thread.fuel() <= exec.least_fuel {
+            if exec.execution.fuel() <= exec.slow_path_fuel {
                 scriptlift_runtime::cold_path();
-                if exec.least_fuel == WHILE_RECORDING {
+                if exec.slow_path_fuel == WHILE_RECORDING {
                     exec.record_feedback(routine, position);
                 }
-                if exec.least_fuel == WHILE_MARKED && !is_fed(ops, position) {
+                if exec.slow_path_fuel == WHILE_MARKED && !is_fed(ops, position) {
                     break Pause::Handover;
-                } else if exec.thread.fuel() == 0 {
+                } else if exec.execution.fuel() == 0 {
                     exec.position += 1;
                     break Pause::Stopped(Request::Kill(Fatal::Instructions));
                 }
             }
             exec.position += 1;
-            exec.thread.spend_fuel();
+            exec.execution.spend_fuel();
             watch.on_start(routine.first + position);
             let hands_over = match exec.step(&ops[position as usize]) {
                 Ok(Moved::On) => false,
                 Ok(Moved::Back) => watch.on_transfer(exec.function),
-                Ok(Moved::ToFrame) if exec.thread.depth() == 0 => return Pause::Returned,
+                Ok(Moved::ToFrame) if exec.execution.depth() == 0 => return Pause::Returned,
                 Ok(Moved::ToFrame) => {
                     routine = exec.enter_frame();
-                    exec.watch_types(routine);
+                    exec.update_feedback_recording(routine);
                     ops = &routine.body.ops;
                     watch.on_transfer(exec.function)
                 }
@@ -106,40 +113,40 @@ impl Interpreter for Interp<'_> {
                 break Pause::Handover;
             }
         };
-        exec.thread.top_mut().position = exec.position;
+        exec.execution.top_mut().position = exec.position;
         pause
     }
 }
 
-/// A machine, with what is known of its top frame.
+/// The interpreter's view of a machine, with the details of the top frame cached.
 pub(crate) struct Exec<'a> {
-    pub(crate) thread: &'a mut ExecutionState<World>,
+    pub(crate) execution: &'a mut ExecutionState<World>,
     pub(crate) limits: &'a Limits,
     pub(crate) program: &'a Arc<Program>,
     pub(crate) hooks: &'a mut dyn Hooks,
-    /// That of the next instruction. The frame's own is out of date.
+    /// The position of the next instruction. The position in the frame itself is out of date.
     pub(crate) position: u32,
     function: u32,
     base: u32,
-    /// Where the frame's operands start.
+    /// The stack index at which the frame's operands start.
     floor: u32,
-    /// Where its module's link words start.
+    /// The index of the first link word of the function's module.
     links: u32,
     /// The interpreter takes its slow path before an instruction at this much fuel or less. That is 0, or
     /// [`WHILE_MARKED`], or [`WHILE_RECORDING`].
-    least_fuel: i64,
+    slow_path_fuel: i64,
 }
 
 impl<'a> Exec<'a> {
     #[inline(always)]
     pub(crate) fn new(
-        thread: &'a mut ExecutionState<World>,
+        execution: &'a mut ExecutionState<World>,
         limits: &'a Limits,
         program: &'a Arc<Program>,
         hooks: &'a mut dyn Hooks,
     ) -> Self {
         Self {
-            thread,
+            execution,
             limits,
             program,
             hooks,
@@ -148,28 +155,29 @@ impl<'a> Exec<'a> {
             base: 0,
             floor: 0,
             links: 0,
-            least_fuel: 0,
+            slow_path_fuel: 0,
         }
     }
 
-    /// Takes up the top frame.
+    /// Loads the details of the top frame into this view, and returns its function.
     #[inline(always)]
     pub(crate) fn enter_frame(&mut self) -> &'a Routine {
         Frame { function: self.function, position: self.position, base: self.base, .. } =
-            self.thread.top();
+            self.execution.top();
         let routine = self.routine();
-        (self.links, self.floor) = (routine.links, self.base + routine.variables);
+        self.links = routine.links;
+        self.floor = self.base + routine.variables;
         routine
     }
 
-    /// Starts or stops recording feedback, as the function that has been taken up needs.
+    /// Starts or stops recording type feedback, as the function that has just been loaded needs.
     #[inline(always)]
-    fn watch_types(&mut self, routine: &Routine) {
-        if (routine.body.feedback.is_recording() || self.least_fuel != 0)
-            && self.least_fuel != WHILE_MARKED
+    fn update_feedback_recording(&mut self, routine: &Routine) {
+        if (routine.body.feedback.is_recording() || self.slow_path_fuel != 0)
+            && self.slow_path_fuel != WHILE_MARKED
         {
             scriptlift_runtime::cold_path();
-            self.least_fuel =
+            self.slow_path_fuel =
                 if routine.body.feedback.is_recording() { WHILE_RECORDING } else { 0 };
         }
     }
@@ -177,7 +185,8 @@ impl<'a> Exec<'a> {
     /// Adds the top slot to the feedback on the instruction that is about to run.
     #[inline(always)]
     fn record_feedback(&self, routine: &Routine, position: u32) {
-        let (top, feedback) = (self.slot(self.height() - 1), &routine.body.feedback);
+        let top = self.slot(self.height() - 1);
+        let feedback = &routine.body.feedback;
         feedback.note(position, top.tag);
         if top.tag == Tag::Function {
             let own = &self.program.modules[routine.module as usize].functions;
@@ -192,20 +201,21 @@ impl<'a> Exec<'a> {
 
     #[inline(always)]
     pub(crate) fn world(&self) -> &World {
-        &self.thread.registers
+        &self.execution.registers
     }
 
     #[inline(always)]
     pub(crate) fn world_mut(&mut self) -> &mut World {
-        &mut self.thread.registers
+        &mut self.execution.registers
     }
 
+    /// Returns the value of the current module's link word of this number.
     #[inline(always)]
     fn link(&self, word: u32) -> u32 {
         self.world().links[(self.links + word) as usize]
     }
 
-    /// Carries out an instruction. The position is past it already.
+    /// Carries out an instruction. `self.position` must already be past it.
     #[inline(always)]
     pub(crate) fn step(&mut self, op: &Op) -> Done<Moved> {
         match *op {
@@ -261,7 +271,7 @@ impl<'a> Exec<'a> {
             Op::Receive(local) => self.receive(local),
             Op::Discard => self.pop_if_any().map(drop),
             Op::ClearOperands => {
-                self.thread.set_height(self.floor);
+                self.execution.set_height(self.floor);
                 Ok(())
             }
             Op::Notify => self.notify(),
@@ -270,15 +280,16 @@ impl<'a> Exec<'a> {
         .map(|()| Moved::On)
     }
 
-    /// Carries out the instructions from `first` up to the frame's position, of which only the last
-    /// may jump and none calls a script. Native code has counted them. Gives how many have not been
-    /// started, since the error policy has ended the frame.
+    /// Carries out the instructions from `first` up to the frame's position, of which only the last may jump and none
+    /// calls a script. Native code has already charged their fuel. Returns how many were skipped because the error
+    /// policy has ended the frame.
     #[inline(never)]
     pub(crate) fn steps_from(&mut self, first: u32) -> Done<u32> {
-        let (ops, end) = (&self.routine().body.ops, self.position);
+        let ops = &self.routine().body.ops;
+        let end = self.position;
         let mut outcome = Ok(0);
         for position in first..end {
-            if self.least_fuel == WHILE_MARKED && !is_fed(ops, position) {
+            if self.slow_path_fuel == WHILE_MARKED && !is_fed(ops, position) {
                 outcome = Ok(end - position);
                 break;
             }
@@ -288,7 +299,7 @@ impl<'a> Exec<'a> {
                 break;
             }
         }
-        self.thread.top_mut().position = self.position;
+        self.execution.top_mut().position = self.position;
         outcome
     }
 
@@ -309,7 +320,8 @@ impl<'a> Exec<'a> {
 
     #[inline(always)]
     pub(crate) fn binary(&mut self, operator: Binary) -> Done {
-        let (right, left) = (self.pop()?, self.pop()?);
+        let right = self.pop()?;
+        let left = self.pop()?;
         if let (Ok(left), Ok(right)) = (left.as_int(), right.as_int())
             && let Ok(result) = ops::of_ints(operator, left, right)
         {
@@ -320,8 +332,9 @@ impl<'a> Exec<'a> {
 
     /// Applies an operator to the two operands that have just been popped.
     fn mixed_binary(&mut self, operator: Binary) -> Done {
-        let (left, right, longest) =
-            (self.slot(self.height()), self.slot(self.height() + 1), self.limits.string_bytes);
+        let left = self.slot(self.height());
+        let right = self.slot(self.height() + 1);
+        let longest = self.limits.string_bytes;
         // Strings are interned, so `==` does not go through them.
         let is_text = |value: Slot| matches!(value.tag, Tag::String | Tag::Localized);
         let reads_text = (is_text(left) || is_text(right))
@@ -341,7 +354,8 @@ impl<'a> Exec<'a> {
     #[cold]
     #[inline(never)]
     fn fail_binary(&mut self, operator: Binary, kind: FaultKind) -> Slot {
-        let (left, right) = (self.slot(self.height()), self.slot(self.height() + 1));
+        let left = self.slot(self.height());
+        let right = self.slot(self.height() + 1);
         self.error(kind, move |exec| match kind {
             FaultKind::Length if exec.limits.string_bytes < ops::MAX_JOINED => {
                 Cause::Limit(Limit::StringBytes.reached(exec.limits))
@@ -349,7 +363,7 @@ impl<'a> Exec<'a> {
             FaultKind::Length => Cause::JoinedLength,
             _ => Cause::Binary(operator, exec.describe(left), exec.describe(right)),
         });
-        ops::in_place_of(operator, left, right, kind)
+        ops::fallback_result(operator, left, right, kind)
     }
 
     #[inline(always)]
@@ -376,7 +390,8 @@ impl<'a> Exec<'a> {
     }
 
     fn switch(&mut self, table: u32) -> Done<Moved> {
-        let (key, table) = (self.pop()?, &self.routine().body.tables[table as usize]);
+        let key = self.pop()?;
+        let table = &self.routine().body.tables[table as usize];
         if self.check(Key::of(key), move |exec| Cause::SwitchKey(exec.describe(key))).is_none() {
             return self.jump(table.otherwise);
         }
@@ -391,16 +406,16 @@ impl<'a> Exec<'a> {
 
     #[inline(always)]
     pub(crate) fn collect_if_due(&mut self) -> Done {
-        World::collect_if_due(self.thread, self.limits)
+        World::collect_if_due(self.execution, self.limits)
     }
 }
 
-/// Whether the instruction at a position is given F or R by the one before it.
+/// Returns whether the instruction at a position is given F or R by the one before it.
 pub(crate) fn is_fed(ops: &[Op], position: u32) -> bool {
     ops.get(position.wrapping_sub(1) as usize).is_some_and(|op| op.feeds())
 }
 
-/// The call chain of some frames, each of which is past the instruction that it is in.
+/// Returns the stack trace of some frames, each of whose positions is past its current instruction.
 pub(crate) fn trace(program: &Arc<Program>, frames: &[Frame]) -> StackTrace {
     let sites = frames.iter().rev().map(|frame| program.site(frame.function, frame.position));
     StackTrace::new(program.clone(), sites.collect())

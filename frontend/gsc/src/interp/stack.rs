@@ -11,7 +11,7 @@ const MISSING_OPERAND: Request = Request::Kill(Fatal::MissingOperand);
 impl Exec<'_> {
     #[inline(always)]
     pub(crate) fn height(&self) -> u32 {
-        self.thread.height()
+        self.execution.height()
     }
 
     #[inline(always)]
@@ -24,18 +24,20 @@ impl Exec<'_> {
         self.world_mut().stack[index as usize] = value;
     }
 
-    /// The operand `depth` under the top, which must be there.
+    /// Returns the operand that is `depth` slots under the top. It must exist.
     #[inline(always)]
     pub(crate) fn peek(&self, depth: u32) -> Slot {
         self.slot(self.height() - 1 - depth)
     }
 
-    /// Lets the stack reach a height.
+    /// Makes room for `height` slots, or requests that the thread be killed if that is past the limit.
     #[inline(always)]
     pub(super) fn reserve(&mut self, height: u32) -> Done {
-        match height <= self.thread.slot_room() || World::grow(self.thread, self.limits, height) {
-            true => Ok(()),
-            false => Err(Request::Kill(Fatal::FullStack)),
+        if height <= self.execution.slot_room() || World::grow(self.execution, self.limits, height)
+        {
+            Ok(())
+        } else {
+            Err(Request::Kill(Fatal::FullStack))
         }
     }
 
@@ -44,11 +46,11 @@ impl Exec<'_> {
         let height = self.height();
         self.reserve(height + 1)?;
         self.set_slot(height, value);
-        self.thread.set_height(height + 1);
+        self.execution.set_height(height + 1);
         Ok(())
     }
 
-    /// Pushes a value that a variable holds too.
+    /// Pushes a value that a variable still holds. Unless the read is borrowed, an array becomes shared.
     #[inline(always)]
     pub(super) fn push_read(&mut self, value: Slot, is_borrowed: bool) -> Done {
         if value.tag == Tag::Array && !is_borrowed {
@@ -75,7 +77,7 @@ impl Exec<'_> {
         if top < self.floor || value.tag == Tag::Marker {
             return Err(MISSING_OPERAND);
         }
-        self.thread.set_height(top);
+        self.execution.set_height(top);
         Ok(value)
     }
 
@@ -84,7 +86,7 @@ impl Exec<'_> {
         if self.height() > self.floor { self.pop() } else { Ok(Slot::UNDEFINED) }
     }
 
-    /// Makes sure that so many values are on top.
+    /// Requests that the thread be killed unless its top `count` operands exist and none is a marker.
     #[inline(always)]
     pub(super) fn require(&self, count: u32) -> Done {
         let is_there = self.floor + count <= self.height()
@@ -92,7 +94,7 @@ impl Exec<'_> {
         if is_there { Ok(()) } else { Err(MISSING_OPERAND) }
     }
 
-    /// The slot of the newest marker.
+    /// Returns the stack index of the frame's newest marker.
     #[inline(always)]
     pub(super) fn marker(&self) -> Done<u32> {
         let operands = &self.world().stack[self.floor as usize..self.height() as usize];

@@ -6,18 +6,19 @@ use scriptlift_runtime::{HostError, Text};
 
 use super::{Done, Exec};
 use crate::cause::Cause;
-use crate::heap::{Contents, Entry, Key, Life, NOTHING};
+use crate::heap::{Contents, Key, Life, NOTHING, TableEntry};
 use crate::machine::Location;
 use crate::script::{Local, Op, Selector, Variable};
 use crate::slot::{Slot, Tag};
 use crate::{FaultKind, guesses, ops, work};
 
-/// The register R.
+/// The value of the register R: the variable that is about to be written.
 #[derive(Clone, Copy, Default)]
 pub(crate) enum Reference {
     /// A variable that is undefined, and that nothing will read again.
     #[default]
     Fresh,
+    /// A local, by its index in the stack.
     Slot(u32),
     Game,
     Field {
@@ -33,7 +34,8 @@ pub(crate) enum Reference {
 impl Exec<'_> {
     #[inline(always)]
     pub(crate) fn element(&mut self, is_borrowed: bool) -> Done {
-        let (container, key) = (self.pop()?, self.pop()?);
+        let container = self.pop()?;
+        let key = self.pop()?;
         let element = ops::element(&mut self.world_mut().heap, container, key);
         let element = self.check(element, move |exec| Cause::ReadElement {
             container: exec.describe(container),
@@ -44,6 +46,7 @@ impl Exec<'_> {
         self.collect_if_due()
     }
 
+    /// Sets F to the selected object, or reports that the value is not an object.
     #[inline(always)]
     pub(crate) fn select(&mut self, selector: Selector, feeds: bool) -> Done {
         let value = match selector {
@@ -55,7 +58,7 @@ impl Exec<'_> {
             name: exec.next_field_name(),
             object: exec.describe(value),
         });
-        self.world_mut().selected = object.filter(|_| feeds).unwrap_or(NOTHING);
+        self.world_mut().selected = if feeds { object.unwrap_or(NOTHING) } else { NOTHING };
         Ok(())
     }
 
@@ -63,7 +66,7 @@ impl Exec<'_> {
         self.world().heap.strings.get(self.link(site)).into()
     }
 
-    /// The name of the field that the next instruction uses, if it uses one.
+    /// Returns the name of the field that the next instruction uses, if it uses one.
     fn next_field_name(&self) -> Option<Text> {
         match self.routine().body.ops[self.position as usize] {
             Op::Field { site, .. }
@@ -94,7 +97,7 @@ impl Exec<'_> {
     }
 
     #[inline(always)]
-    fn entry(&self, object: u32, index: u32) -> &Entry<Slot> {
+    fn entry(&self, object: u32, index: u32) -> &TableEntry<Slot> {
         &self.world().heap.objects[object].fields().entries[index as usize]
     }
 
@@ -107,11 +110,12 @@ impl Exec<'_> {
         }
     }
 
-    /// An object's field, by the string of its name, whether the object or the host keeps it.
+    /// Reads an object's field by the string of its name, whether the machine or the host keeps it.
     pub(crate) fn field_named(&mut self, object: u32, name: u32) -> Slot {
         self.read_at(object, name, self.world().locate_field(object, name))
     }
 
+    /// Reads a field whose location is known, asking the host where need be. After an error, the result is undefined.
     fn read_at(&mut self, object: u32, name: u32, location: Location) -> Slot {
         let is_entity =
             matches!(self.world().heap.objects[object].life, Life::Entity | Life::Removed);
@@ -119,10 +123,10 @@ impl Exec<'_> {
             Location::Stored(index) => return self.entry(object, index).value,
             Location::InStruct(index) => return self.world().read_struct(object, index),
             Location::Bound(accessor) => {
-                Some(self.hooks.get_field(&mut self.thread.registers, object, accessor))
+                Some(self.hooks.get_field(&mut self.execution.registers, object, accessor))
             }
             Location::Absent if is_entity => {
-                self.hooks.unset_field(&mut self.thread.registers, object, name)
+                self.hooks.unset_field(&mut self.execution.registers, object, name)
             }
             Location::Absent => None,
             Location::Waiting => {
@@ -154,7 +158,8 @@ impl Exec<'_> {
             }
             Location::Waiting => self.report_waiting(name),
             Location::Bound(accessor) => {
-                let outcome = self.hooks.set_field(&self.thread.registers, object, accessor, value);
+                let outcome =
+                    self.hooks.set_field(&self.execution.registers, object, accessor, value);
                 self.check_host(name, outcome);
             }
         }
@@ -166,7 +171,8 @@ impl Exec<'_> {
         });
     }
 
-    /// Counts a call of the host for the field of a name, and reports any error.
+    /// Charges for a call of the host for the field `name`. Returns its result, or reports its error and returns
+    /// `None`.
     pub(crate) fn check_host<T>(&mut self, name: u32, outcome: Result<T, HostError>) -> Option<T> {
         self.charge(work::HOST_CALL);
         match outcome {
@@ -184,6 +190,7 @@ impl Exec<'_> {
         Cause::Local { declared: self.routine().body.locals.len() }
     }
 
+    /// Returns a reference to a local. An undeclared local is reported, and gives a fresh reference.
     #[inline(always)]
     fn local(&mut self, local: Local) -> Reference {
         let slot = self.check(local.ok_or(FaultKind::Local), Self::undeclared_local);
@@ -214,22 +221,27 @@ impl Exec<'_> {
         Ok(())
     }
 
+    /// Pops a key, and moves R from a variable to that element of its array, which is first made exclusive.
     fn refer_to_element(&mut self, feeds: bool) -> Done {
-        let (key, variable) = (self.pop()?, take(&mut self.world_mut().reference));
+        let key = self.pop()?;
+        let variable = take(&mut self.world_mut().reference);
         let element = match variable {
             Reference::Fresh => Key::of(key).map(|_| Reference::Fresh),
             _ => self
-                .own_array(variable, true)
+                .exclusive_array(variable, true)
                 .and_then(|array| Ok(Reference::Element { array, key: Key::of(key)? })),
         };
         let element = self.check(element, move |exec| exec.unwritable_element(variable, key));
-        self.world_mut().reference = element.filter(|_| feeds).unwrap_or_default();
+        self.world_mut().reference =
+            if feeds { element.unwrap_or_default() } else { Reference::Fresh };
         self.collect_if_due()
     }
 
     pub(super) fn clear_element(&mut self) -> Done {
-        let (key, variable) = (self.pop()?, take(&mut self.world_mut().reference));
-        let element = self.own_array(variable, false).and_then(|array| Ok((array, Key::of(key)?)));
+        let key = self.pop()?;
+        let variable = take(&mut self.world_mut().reference);
+        let element =
+            self.exclusive_array(variable, false).and_then(|array| Ok((array, Key::of(key)?)));
         let element = self.check(element, move |exec| exec.unwritable_element(variable, key));
         if let Some((array, key)) = element {
             self.world_mut().heap.put(array, key, Slot::UNDEFINED);
@@ -256,9 +268,10 @@ impl Exec<'_> {
         Cause::WriteElement { container: self.describe(container), key: self.describe(key) }
     }
 
-    /// The array in a variable, once nothing else refers to it. One that `creates` makes it if need be.
+    /// Returns the array in a variable, after making it exclusive so that it can be written in place. If `creates` is
+    /// set, an undefined variable gets a new array.
     #[inline(always)]
-    fn own_array(&mut self, variable: Reference, creates: bool) -> Result<u32, FaultKind> {
+    fn exclusive_array(&mut self, variable: Reference, creates: bool) -> Result<u32, FaultKind> {
         let value = match variable {
             Reference::Field { object, site } => match self.locate(object, site) {
                 Location::Stored(index) => self.entry(object, index).value.get(),
@@ -276,8 +289,11 @@ impl Exec<'_> {
         }
     }
 
+    /// Gives a variable an exclusive array, and returns it. That is `array` itself if nothing else refers to it, a copy
+    /// if something does, and a new array for `None`.
     fn unshare(&mut self, variable: Reference, array: Option<u32>) -> u32 {
-        let (height, world) = (self.height() as usize, self.world_mut());
+        let height = self.height() as usize;
+        let world = self.world_mut();
         if array.is_some() {
             world.threads.count_references(&mut world.heap);
         }
@@ -334,7 +350,8 @@ impl Exec<'_> {
 
     #[inline(always)]
     pub(super) fn store(&mut self) -> Done {
-        let (value, variable) = (self.pop()?, take(&mut self.world_mut().reference));
+        let value = self.pop()?;
+        let variable = take(&mut self.world_mut().reference);
         self.assign(variable, value)
     }
 
@@ -348,7 +365,8 @@ impl Exec<'_> {
 
     #[inline(always)]
     pub(super) fn receive(&mut self, local: Local) -> Done {
-        let (value, variable) = (self.pop_if_any()?, self.local(local));
+        let value = self.pop_if_any()?;
+        let variable = self.local(local);
         self.assign(variable, value)
     }
 }

@@ -9,13 +9,14 @@ use scriptlift_common::flow::Solution;
 use scriptlift_runtime::{Assumption, FlowSummary, Irregular};
 use scriptlift_ssa::LiftOptions;
 
-use crate::analysis::{Shape, Subject};
+use crate::analysis::{FunctionContext, Shape};
 use crate::feedback::Speculation;
 use crate::program::Part;
 use crate::script::{Body, Op};
 
-/// The most instructions in a function that is inlined, and in all that are analysed for that.
+/// The most instructions in a function that is inlined.
 const MAX_INLINED: usize = 160;
+/// The most instructions in all the functions that are analysed as candidates for inlining.
 const MAX_ANALYSED: usize = 1200;
 
 /// A function that has been analysed.
@@ -34,23 +35,28 @@ impl<'a> Analysed<'a> {
         index: u32,
         options: &LiftOptions,
     ) -> Result<Self, Irregular> {
-        let (body, allowed) = (&*part.script.functions[index as usize], &options.allowed);
+        let body = &*part.script.functions[index as usize];
+        let allowed = &options.allowed;
         let speculation = if options.is_guided {
             body.feedback.guided_speculation(part.script.guided_types(index))
         } else {
             body.feedback.speculation(allowed)
         };
-        let mut subject =
-            Subject { part, body, has_own_builtins: true, speculation: speculation.as_ref() };
+        let mut context = FunctionContext {
+            part,
+            body,
+            has_own_builtins: true,
+            speculation: speculation.as_ref(),
+        };
         let is_own = |builtin| allowed.contains(Assumption::Constant(builtin as u32));
-        subject.has_own_builtins = body.ops.iter().all(|op| match *op {
-            Op::Call(call) => subject.builtin(call).is_none_or(is_own),
+        context.has_own_builtins = body.ops.iter().all(|op| match *op {
+            Op::Call(call) => context.builtin(call).is_none_or(is_own),
             _ => true,
         });
-        let shapes = subject.solve()?;
+        let shapes = context.solve()?;
         let callee = |position: u32| match body.ops[position as usize] {
-            Op::Call(call) if !call.is_thread && !subject.is_pruned(position) => {
-                subject.likely_callee(call, position)
+            Op::Call(call) if !call.is_thread && !context.is_pruned(position) => {
+                context.likely_callee(call, position)
             }
             _ => None,
         };
@@ -59,20 +65,21 @@ impl<'a> Analysed<'a> {
         Ok(Self {
             part,
             body,
-            has_own_builtins: subject.has_own_builtins,
+            has_own_builtins: context.has_own_builtins,
             speculation,
             shapes,
             flow_summary,
         })
     }
 
-    pub(super) fn subject(&self) -> Subject<'_> {
+    pub(super) fn context(&self) -> FunctionContext<'_> {
         let Self { part, body, has_own_builtins, .. } = *self;
-        Subject { part, body, has_own_builtins, speculation: self.speculation.as_ref() }
+        FunctionContext { part, body, has_own_builtins, speculation: self.speculation.as_ref() }
     }
 }
 
-/// Analyses a function, and those that it may inline. Those are the small ones whose calls have been seen.
+/// Analyses a function, and those that it may inline, which are the small ones whose calls have been seen. Returns them
+/// by their indices in the module.
 pub(super) fn analyse<'a>(
     part: &'a Part,
     index: u32,
@@ -80,8 +87,9 @@ pub(super) fn analyse<'a>(
 ) -> Result<BTreeMap<u32, Analysed<'a>>, Irregular> {
     let own = Analysed::new(part, index, options)?;
     let mut pending =
-        if own.subject().is_bold() { own.flow_summary.callees.clone() } else { Vec::new() };
-    let (mut bodies, mut instructions) = (BTreeMap::from([(index, own)]), 0);
+        if own.context().is_aggressive() { own.flow_summary.callees.clone() } else { Vec::new() };
+    let mut bodies = BTreeMap::from([(index, own)]);
+    let mut instructions = 0;
     while let Some(callee) = pending.pop() {
         let size = part.script.functions[callee as usize].ops.len();
         if bodies.contains_key(&callee) || size > MAX_INLINED || instructions + size > MAX_ANALYSED
@@ -93,7 +101,7 @@ pub(super) fn analyse<'a>(
             && analysed
                 .speculation
                 .as_ref()
-                .is_some_and(|seen| seen.has_reached(0) && seen.is_bold())
+                .is_some_and(|seen| seen.has_reached(0) && seen.is_aggressive())
         {
             pending.extend(&analysed.flow_summary.callees);
             bodies.insert(callee, analysed);
@@ -103,7 +111,7 @@ pub(super) fn analyse<'a>(
 }
 
 impl Op {
-    /// Whether other threads can run before the next instruction.
+    /// Returns whether other threads can run before the next instruction.
     pub(super) fn may_switch(self) -> bool {
         matches!(
             self,

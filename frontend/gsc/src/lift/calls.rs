@@ -4,7 +4,7 @@ use scriptlift_runtime::Assumption;
 use scriptlift_runtime::abi::ExitReason;
 use scriptlift_ssa::{Callee, Comparison, Dialect, Flow};
 
-use super::cases::Site;
+use super::cases::OpGroup;
 use super::heap::Memory;
 use super::operand::Operand;
 use super::{Lifter, Translator};
@@ -15,10 +15,11 @@ use crate::script::Call;
 use crate::slot::Tag;
 use crate::work;
 
-impl Site<'_> {
+impl OpGroup<'_> {
     pub(super) fn prologue(self, lifter: &mut Lifter) -> Flow {
-        let (locals, height, admits) =
-            (self.subject.body.locals.len() as u32, lifter.height(), Memory::admits(lifter));
+        let locals = self.context.body.locals.len() as u32;
+        let height = lifter.height();
+        let admits = Memory::admits(lifter);
         // The interpreter reports surplus arguments, and calls what has replaced the function.
         let fits = lifter.compare(Comparison::Ule, height, admits);
         lifter.guard(fits, ExitReason::Rare);
@@ -31,24 +32,29 @@ impl Site<'_> {
         }
         lifter.grow(0);
         lifter.set_height(1 + locals);
-        self.on()
+        self.fall_through()
     }
 
+    /// Translates a return. Without `has_result`, the result is undefined.
     pub(super) fn leave(self, lifter: &mut Lifter, has_result: bool) -> Flow {
-        let result = match has_result {
-            true => self.peek(lifter, 0).moved(lifter),
-            false => Operand::constant(lifter, Tag::Undefined, 0),
+        let result = if has_result {
+            self.peek(lifter, 0).loaded(lifter)
+        } else {
+            Operand::constant(lifter, Tag::Undefined, 0)
         };
         lifter.leave_only([result]);
         Flow::Return
     }
 
+    /// Translates a call of any form. A likely callee in the same module is guarded, and then inlined or called
+    /// directly.
     pub(super) fn call(self, lifter: &mut Lifter, translator: &mut Translator, call: Call) -> Flow {
-        let (pointers, arguments) = (u32::from(call.import.is_none()), u32::from(call.arguments));
+        let pointers = u32::from(call.import.is_none());
+        let arguments = u32::from(call.arguments);
         let above = pointers + u32::from(call.is_method);
         let pops = above + arguments + 1;
         if let Some(Kind::Builtin(Some(builtin))) =
-            call.import.map(|import| self.subject.kind(import))
+            call.import.map(|import| self.context.kind(import))
         {
             let may_be_replaced = !lifter.try_assume(Assumption::Constant(builtin as u32));
             return self.intrinsic(lifter, builtin, arguments, pops, may_be_replaced);
@@ -56,13 +62,13 @@ impl Site<'_> {
             self.delegate(lifter, pops, 1);
             return self.resume(lifter);
         } else if let Some(import) = call.import
-            && self.subject.kind(import) == Kind::Builtin(None)
+            && self.context.kind(import) == Kind::Builtin(None)
         {
             return self.call_host(lifter, call, import);
         }
         // A call that fails is left to the interpreter, which hands back where it would have returned.
         let function = match call.import {
-            Some(import) if self.subject.kind(import) != Kind::Script => {
+            Some(import) if self.context.kind(import) != Kind::Script => {
                 return self.delegate(lifter, pops, 1);
             }
             Some(import) => self.memory.link(lifter, import),
@@ -75,7 +81,7 @@ impl Site<'_> {
         };
         let target = Memory::target(lifter, function);
         // A function of the same module is inlined, or its call is deferred, if the call still goes there.
-        let neighbour = self.subject.likely_callee(call, self.first).filter(|&callee| {
+        let neighbour = self.context.likely_callee(call, self.first).filter(|&callee| {
             let is_quiet = translator
                 .flow_summary(callee)
                 .is_some_and(|flow_summary| !flow_summary.calls_host);
@@ -86,7 +92,8 @@ impl Site<'_> {
         if let Some(callee) = neighbour {
             let number = lifter.number_of(callee);
             let is_unreplaced = lifter.compare(Comparison::Eq, target, number);
-            let reason = if self.subject.is_bold() { ExitReason::Miss } else { ExitReason::Rare };
+            let reason =
+                if self.context.is_aggressive() { ExitReason::Miss } else { ExitReason::Rare };
             lifter.guard(is_unreplaced, reason);
         }
         let mut receiver = self.local(lifter, 0);
@@ -101,9 +108,10 @@ impl Site<'_> {
             self.memory.share_unless(lifter, is_shared, receiver);
         }
 
-        let receiver = receiver.moved(lifter);
+        let receiver = receiver.loaded(lifter);
         self.arrange(lifter, call, receiver);
-        let (height, extra) = (arguments + 1, Some(lifter.int(0)));
+        let height = arguments + 1;
+        let extra = Some(lifter.int(0));
         let callee = Callee {
             function: neighbour.unwrap_or(0),
             start: 0,
@@ -123,25 +131,27 @@ impl Site<'_> {
         lifter.call_through(target, callee, self.next)
     }
 
-    /// Puts `self` and the arguments, in order, in place of all that a call pops.
+    /// Replaces all that a call pops by `receiver` and then the arguments, in order.
     fn arrange(self, lifter: &mut Lifter, call: Call, receiver: Operand) {
-        let (above, arguments) = (
-            u32::from(call.import.is_none()) + u32::from(call.is_method),
-            u32::from(call.arguments),
-        );
+        let above = u32::from(call.import.is_none()) + u32::from(call.is_method);
+        let arguments = u32::from(call.arguments);
         let mut slots = vec![receiver];
         for depth in above..above + arguments {
-            slots.push(self.peek(lifter, depth).moved(lifter));
+            slots.push(self.peek(lifter, depth).loaded(lifter));
         }
         lifter.stack.discard(above + arguments + 1);
-        slots.into_iter().for_each(|slot| lifter.push(slot));
+        for slot in slots {
+            lifter.push(slot);
+        }
     }
 
+    /// Translates a call of the host's builtin or method that the link word `import` names.
     fn call_host(self, lifter: &mut Lifter, call: Call, import: u32) -> Flow {
         // A function's `self` stays in the caller's frame.
-        let receiver = match call.is_method {
-            true => self.peek(lifter, 0).moved(lifter),
-            false => Operand::constant(lifter, Tag::Marker, 0),
+        let receiver = if call.is_method {
+            self.peek(lifter, 0).loaded(lifter)
+        } else {
+            Operand::constant(lifter, Tag::Marker, 0)
         };
         self.arrange(lifter, call, receiver);
         let helper = if call.is_method { HelperId::Method } else { HelperId::Builtin };

@@ -1,4 +1,7 @@
-//! An instruction's inline cases, and the helper for the rest.
+//! Builds an instruction's inline cases, and the call of a helper for the rest.
+//!
+//! A *case* is some tests followed by the code for when they hold. The paths that fail a test go on to the next case.
+//! The closure that emits a case returns `None` if its tests are known at compile time never to hold.
 
 use scriptlift_runtime::abi::ExitReason;
 use scriptlift_ssa::{Comparison, Flow, Operand as _, Path, Region, Regions, Value};
@@ -6,20 +9,22 @@ use scriptlift_ssa::{Comparison, Flow, Operand as _, Path, Region, Regions, Valu
 use super::Lifter;
 use super::heap::{CHANGED_BY_HELPERS, CHANGED_BY_LEAVES, LOCALS, Memory};
 use super::operand::{Cell, Operand, View};
-use crate::analysis::{Shape, Subject};
+use crate::analysis::{FunctionContext, Shape};
 use crate::machine::HelperId;
 use crate::ops::{Binary, Unary};
 use crate::script::{Call, Op, Variable};
 use crate::slot::Types;
 
-/// Some instructions that are translated as one.
+/// One instruction, or several consecutive ones that are translated as one, with what is known before them.
 #[derive(Clone, Copy)]
-pub(super) struct Site<'a> {
-    pub(super) subject: Subject<'a>,
+pub(super) struct OpGroup<'a> {
+    pub(super) context: FunctionContext<'a>,
     pub(super) memory: Memory,
-    /// Before the first.
+    /// The types of the frame's slots before the first instruction.
     pub(super) shape: &'a Shape,
+    /// The position of the first instruction.
     pub(super) first: u32,
+    /// The position after the last instruction.
     pub(super) next: u32,
     /// Whether helpers are preferred to inline code.
     pub(super) is_compact: bool,
@@ -29,35 +34,40 @@ pub(super) struct Site<'a> {
 #[derive(Default)]
 pub(super) struct Tests(Vec<Path<Operand>>);
 
-/// Cases that are tried in turn. None may have an effect before its last test.
+/// A builder for cases that are tried in turn. No case may have an effect before its last test.
 pub(super) struct Cases {
+    /// The paths that no case has taken yet.
     untaken: Tests,
+    /// The paths that have finished a case, and continue with the next instruction.
     done: Vec<Path<Operand>>,
+    /// Whether any case so far can be taken.
     has_any: bool,
 }
 
-impl Site<'_> {
-    pub(super) fn on(self) -> Flow {
+impl OpGroup<'_> {
+    /// Returns the flow that continues with the instruction after this group.
+    pub(super) fn fall_through(self) -> Flow {
         Flow::To(self.next)
     }
 
-    /// Whether feedback or a loop shows that the instructions run often, so that they are worth more cases.
+    /// Returns whether feedback or a loop shows that the instructions run often, so that they are worth more cases.
     pub(super) fn is_hot(self, lifter: &Lifter) -> bool {
-        !lifter.is_compact() && (self.subject.speculation.is_some() || lifter.is_in_hot_code())
+        !lifter.is_compact() && (self.context.speculation.is_some() || lifter.is_in_hot_code())
     }
 
-    /// The operand `depth` under the top.
+    /// Returns the operand that is `depth` slots under the top.
     pub(super) fn peek(self, lifter: &mut Lifter, depth: u32) -> View {
         self.local(lifter, self.shape.slots.len() - 1 - depth as usize)
     }
 
-    /// The slot at an index of the frame. Guards have made sure of its types if there is feedback.
+    /// Returns the slot at an index of the frame. If there is feedback, guards have already checked its types.
     pub(super) fn local(self, lifter: &mut Lifter, index: usize) -> View {
         let view = super::slot(lifter, self.memory, self.shape, index, self.shape.slots[index]);
-        if self.subject.speculation.is_some() { view.certain(lifter) } else { view }
+        if self.context.speculation.is_some() { view.with_constant_tag(lifter) } else { view }
     }
 
-    /// Reads a field or an element as the result, if it has one of the types that are expected of that.
+    /// Reads the field or the element in `cell` as the instruction's result, after testing that it has one of the types
+    /// that feedback expects.
     pub(super) fn read(
         self,
         lifter: &mut Lifter,
@@ -65,12 +75,12 @@ impl Site<'_> {
         cell: Cell,
         is_borrowed: bool,
     ) -> Option<Operand> {
-        let expected = self.subject.expected(self.next);
+        let expected = self.context.expected(self.next);
         if expected == Types::ANY {
             return Some(self.memory.read(lifter, cell, is_borrowed));
         }
         cell.view(Types::ANY).require(lifter, tests, expected)?;
-        let value = cell.view(expected).certain(lifter).moved(lifter);
+        let value = cell.view(expected).with_constant_tag(lifter).loaded(lifter);
         self.memory.share_unless(lifter, is_borrowed, value.view(cell, expected));
         Some(value)
     }
@@ -78,24 +88,24 @@ impl Site<'_> {
     /// Pushes the result that a helper has left in memory. It is guarded here, so that the inline cases need no guard.
     fn push_result(self, lifter: &mut Lifter) {
         lifter.push(Operand::IN_MEMORY);
-        let expected = self.subject.expected(self.next);
+        let expected = self.context.expected(self.next);
         if expected != Types::ANY {
             let cell = Cell(lifter.stack.peek(0).1.word(0));
             let fits = cell.view(Types::ANY).is(lifter, expected);
             lifter.guard_after(fits, ExitReason::Miss, self.next);
-            let result = cell.view(expected).certain(lifter).moved(lifter);
+            let result = cell.view(expected).with_constant_tag(lifter).loaded(lifter);
             lifter.stack.discard(1);
             lifter.push(result);
         }
     }
 
-    /// Counts all the instructions.
+    /// Charges fuel for all the instructions of the group.
     pub(super) fn charge(self, lifter: &mut Lifter) {
         lifter.charge_for(self.next - self.first);
     }
 
-    /// Counts [work](crate::work) against the budget. No exit to this instruction may follow, or the
-    /// interpreter would count it again.
+    /// Counts [work](crate::work) against the budget. No side exit to this instruction may follow, or the interpreter
+    /// would count the work again.
     pub(super) fn charge_work(self, lifter: &mut Lifter, work: usize) {
         if work > 0 {
             let work = lifter.word(work as u32);
@@ -103,11 +113,12 @@ impl Site<'_> {
         }
     }
 
-    /// Has the interpreter carry the instructions out.
+    /// Emits a call of a helper that carries out the instructions as the interpreter would. They pop `pops` operands
+    /// and push `pushes`.
     pub(super) fn delegate(self, lifter: &mut Lifter, pops: u32, pushes: u32) -> Flow {
         // The commonest have helpers that need not decode them.
         let is_string = |&types: &Types| types == Types::STRING;
-        let (helper, words): (_, &[u32]) = match self.subject.body.ops
+        let (helper, words): (_, &[u32]) = match self.context.body.ops
             [self.first as usize..self.next as usize]
         {
             [Op::Binary(Binary::Add)] if self.shape.slots.iter().rev().take(2).any(is_string) => {
@@ -126,6 +137,8 @@ impl Site<'_> {
         self.call_helper(lifter, helper, &arguments, pops, pushes)
     }
 
+    /// Emits a call of a helper that needs the machine's state in memory. It pops `pops` operands, and leaves `pushes`
+    /// results in their slots.
     pub(super) fn call_helper(
         self,
         lifter: &mut Lifter,
@@ -135,7 +148,7 @@ impl Site<'_> {
         pushes: u32,
     ) -> Flow {
         let writes_local = matches!(
-            self.subject.body.ops[self.first as usize],
+            self.context.body.ops[self.first as usize],
             Op::Refer { variable: Variable::Local(_), .. }
         );
         let regions: Regions = CHANGED_BY_HELPERS.with(
@@ -148,13 +161,16 @@ impl Site<'_> {
         );
         lifter.host_call(helper, arguments, regions, self.next);
         lifter.stack.discard(pops);
-        (0..pushes).for_each(|_| lifter.push(Operand::IN_MEMORY));
-        self.on()
+        for _ in 0..pushes {
+            lifter.push(Operand::IN_MEMORY);
+        }
+        self.fall_through()
     }
 }
 
 impl Tests {
-    /// Goes on where the condition holds, unless it never does.
+    /// Continues on the path where `condition` holds, and adds the other to the failed paths. Returns `None` if it
+    /// never holds.
     pub(super) fn require(&mut self, lifter: &mut Lifter, condition: Value) -> Option<()> {
         match lifter.as_const(condition) {
             Some(constant) => return (constant != 0).then_some(()),
@@ -163,7 +179,8 @@ impl Tests {
         Some(())
     }
 
-    /// Calls a helper that needs no exact machine, and goes on with its result unless it declines.
+    /// Calls a leaf helper, and continues with its result. If it declines, the path counts as having
+    /// failed a test.
     pub(super) fn try_leaf(
         &mut self,
         lifter: &mut Lifter,
@@ -186,7 +203,7 @@ impl Cases {
         Self { untaken: Tests(vec![lifter.set_aside()]), done: Vec::new(), has_any: false }
     }
 
-    /// Adds a case that sends its paths on by itself. It gives nothing if its tests cannot hold.
+    /// Adds a case that sends its paths to their successors by itself. Returns whether the case can be taken.
     pub(super) fn divert(
         &mut self,
         lifter: &mut Lifter,
@@ -216,7 +233,7 @@ impl Cases {
     }
 
     /// Adds a case that goes on with the next instruction. It is cold, unless it is the first.
-    pub(super) fn add_seldom(
+    pub(super) fn add_cold(
         &mut self,
         lifter: &mut Lifter,
         case: impl FnOnce(&mut Lifter, &mut Tests) -> Option<()>,
@@ -249,8 +266,8 @@ impl Cases {
         self.done.append(&mut done);
     }
 
-    /// Adds a case that replaces some operands by its result.
-    pub(super) fn give(
+    /// Adds a case that replaces `pops` operands by its result.
+    pub(super) fn add_with_result(
         &mut self,
         lifter: &mut Lifter,
         pops: u32,
@@ -264,7 +281,8 @@ impl Cases {
         });
     }
 
-    /// Adds the last case, which takes whatever is left and seldom runs.
+    /// Adds the last case, which takes all the remaining paths and sends them on by itself. It is cold unless it is the
+    /// only case. Returns whether any path was left for it.
     pub(super) fn divert_rest(
         &mut self,
         lifter: &mut Lifter,
@@ -280,7 +298,8 @@ impl Cases {
         })
     }
 
-    /// The same, for one that goes on. Then the paths meet.
+    /// Adds a last case that takes all the remaining paths and continues with the next instruction. Then merges the
+    /// paths of all the cases.
     pub(super) fn or_else(mut self, lifter: &mut Lifter, case: impl FnOnce(&mut Lifter)) {
         if self.divert_rest(lifter, case) {
             self.done.push(lifter.set_aside());
@@ -288,33 +307,36 @@ impl Cases {
         self.join(lifter);
     }
 
-    /// Makes one path of cases that leave nothing over.
+    /// Merges the paths of the cases into one. The cases must have left no path untaken.
     pub(super) fn join(self, lifter: &mut Lifter) {
         debug_assert!(self.untaken.0.is_empty());
         lifter.rejoin(self.done);
     }
 
-    /// Makes one path of the cases. What they leave over fails the tests of the case that they are in.
+    /// Merges the paths of nested cases into one. The paths that they have left untaken are added to `tests`, those of
+    /// the enclosing case.
     pub(super) fn join_or_fail(mut self, lifter: &mut Lifter, tests: &mut Tests) {
         tests.0.append(&mut self.untaken.0);
         lifter.rejoin(self.done);
     }
 
+    /// Ends the cases by delegating the remaining paths to the interpreter's code, and merges all the paths.
     pub(super) fn or_delegate(
         self,
         lifter: &mut Lifter,
-        site: Site<'_>,
+        group: OpGroup<'_>,
         pops: u32,
         pushes: u32,
     ) -> Flow {
-        self.or_call(lifter, site, pops, pushes, |lifter| _ = site.delegate(lifter, pops, 0))
+        self.or_call(lifter, group, pops, pushes, |lifter| _ = group.delegate(lifter, pops, 0))
     }
 
-    /// Ends with a call of a helper, which pops the operands and leaves any results in memory.
+    /// Ends the cases with `call`, which emits a call of a helper that pops `pops` operands and leaves `pushes` results
+    /// in memory. Then merges all the paths.
     pub(super) fn or_call(
         self,
         lifter: &mut Lifter,
-        site: Site<'_>,
+        group: OpGroup<'_>,
         pops: u32,
         pushes: u32,
         call: impl FnOnce(&mut Lifter),
@@ -329,10 +351,14 @@ impl Cases {
                 lifter.stack = stack;
             }
             match pushes {
-                1 if !is_alone => site.push_result(lifter),
-                _ => (0..pushes).for_each(|_| lifter.push(Operand::IN_MEMORY)),
+                1 if !is_alone => group.push_result(lifter),
+                _ => {
+                    for _ in 0..pushes {
+                        lifter.push(Operand::IN_MEMORY);
+                    }
+                }
             }
         });
-        site.on()
+        group.fall_through()
     }
 }

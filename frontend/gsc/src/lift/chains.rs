@@ -1,28 +1,29 @@
-//! An instruction that sets F or R, fused with all that it feeds.
+//! Translates a *chain*: an instruction that sets F or R, fused with all the instructions that it feeds.
 
 use scriptlift_ssa::{BinaryOp, Flow};
 
 use super::Lifter;
-use super::cases::{Cases, Site, Tests};
+use super::cases::{Cases, OpGroup, Tests};
 use super::heap::Memory;
 use super::operand::{Operand, View};
 use crate::machine::{FieldAccess, HelperId};
 use crate::script::{Op, Variable};
 use crate::slot::{Tag, Types};
 
-impl Site<'_> {
+impl OpGroup<'_> {
+    /// Translates the chain that starts at this group's first instruction.
     pub(super) fn chain(self, lifter: &mut Lifter) -> Flow {
-        let chain = self.subject.chain(self.first);
+        let chain = self.context.chain(self.first);
         let pops = chain.iter().map(|op| op.chain_pops()).sum();
         self.charge(lifter);
         match *chain {
             [Op::Refer { variable: Variable::Local(local), .. }, Op::Store] => {
-                let value = self.peek(lifter, 0).moved(lifter);
+                let value = self.peek(lifter, 0).loaded(lifter);
                 lifter.stack.discard(1);
                 self.memory.set_local(lifter, local, value);
-                return self.on();
+                return self.fall_through();
             }
-            // Nothing is put off past a write to a local, except what the write itself uses.
+            // No deferred read may stay pending across a write to a local, except what the write itself uses.
             [Op::Refer { variable: Variable::Local(_), .. }, ..]
                 if self.shape.operands() > pops =>
             {
@@ -64,7 +65,8 @@ impl Site<'_> {
         cases.or_delegate(lifter, self, pops, 0)
     }
 
-    /// A store, a step or the removal of an element, through arrays that need no copy.
+    /// Emits the inline case of a chain that ends in a store, a step or the removal of an element. It applies only if
+    /// every array on the way is exclusive, and so needs no copy.
     fn write(self, lifter: &mut Lifter, tests: &mut Tests, chain: &[Op], pops: u32) -> Option<()> {
         let (cell, local, mut rest) = match *chain {
             [Op::Refer { variable: Variable::Local(local), .. }, ref rest @ ..] => {
@@ -82,8 +84,8 @@ impl Site<'_> {
             }
             _ => return None,
         };
-        let (mut variable, mut keys) =
-            (local.unwrap_or(cell.view(Types::ANY)), chain[0].chain_pops()..pops);
+        let mut variable = local.unwrap_or(cell.view(Types::ANY));
+        let mut keys = chain[0].chain_pops()..pops;
         while let [step @ (Op::Refer { .. } | Op::ClearElement), after @ ..] = rest {
             let key = self.peek(lifter, keys.next()?);
             let array = self.memory.array(lifter, tests, variable)?;
@@ -112,7 +114,7 @@ impl Site<'_> {
             _ => {
                 let value = self.peek(lifter, pops - 1);
                 require_none_is(lifter, tests, [value, variable], Tag::Array)?;
-                value.moved(lifter)
+                value.loaded(lifter)
             }
         };
         cell.store(lifter, value);
@@ -152,7 +154,8 @@ impl Site<'_> {
         Some(())
     }
 
-    /// Overwrites an element inline. A helper adds and removes them, and counts arrays.
+    /// Stores an element of an exclusive array. Overwriting is inline. A helper adds and removes elements, and counts
+    /// the references to arrays.
     fn store_element(
         self,
         lifter: &mut Lifter,
@@ -164,7 +167,8 @@ impl Site<'_> {
     ) -> Option<()> {
         let is_key = key.is_key(lifter);
         tests.require(lifter, is_key)?;
-        let (mut cases, plain) = (Cases::new(lifter), Types::ANY - Types::UNDEFINED - Types::ARRAY);
+        let mut cases = Cases::new(lifter);
+        let plain = Types::ANY - Types::UNDEFINED - Types::ARRAY;
         if key.types.has(Tag::Int) && value.types.meets(plain) {
             cases.add(lifter, |lifter, tests| {
                 let element =
@@ -172,13 +176,13 @@ impl Site<'_> {
                 for value in [value, element.view(Types::ANY)] {
                     value.require(lifter, tests, plain)?;
                 }
-                let value = value.moved(lifter);
+                let value = value.loaded(lifter);
                 element.store(lifter, value);
                 lifter.stack.discard(pops);
                 Some(())
             });
         }
-        cases.add_seldom(lifter, |lifter, tests| {
+        cases.add_cold(lifter, |lifter, tests| {
             Memory::give(lifter, value);
             let arguments = [container.word(lifter), key.tag(lifter), key.word(lifter)];
             tests.try_leaf(lifter, HelperId::Put, &arguments)?;
@@ -190,7 +194,7 @@ impl Site<'_> {
     }
 }
 
-/// The local or the field that a chain stores an element of, if that is all that it does.
+/// Returns the local or the field whose element a chain stores, if that is all that the chain does.
 fn holder_of_element(chain: &[Op]) -> Option<FieldAccess> {
     let [ref holder @ .., Op::Refer { variable: Variable::Element, .. }, Op::Store] = *chain else {
         return None;
@@ -206,12 +210,14 @@ fn holder_of_element(chain: &[Op]) -> Option<FieldAccess> {
     }
 }
 
+/// Tests that a value is an int, and returns it plus `step`.
 fn stepped(lifter: &mut Lifter, tests: &mut Tests, value: View, step: i32) -> Option<Operand> {
     let int = value.require(lifter, tests, Tag::Int)?;
     let sum = lifter.binary_const(BinaryOp::Add, int, step.into());
     Some(Operand::of(lifter, Tag::Int, sum))
 }
 
+/// Tests that neither of two values has this tag.
 pub(super) fn require_none_is(
     lifter: &mut Lifter,
     tests: &mut Tests,
@@ -221,8 +227,9 @@ pub(super) fn require_none_is(
     if values[0].types == tag.into() {
         return None;
     }
-    values.into_iter().try_for_each(|value| {
+    for value in values {
         let is_not = value.is_not(lifter, tag);
-        tests.require(lifter, is_not)
-    })
+        tests.require(lifter, is_not)?;
+    }
+    Some(())
 }

@@ -4,14 +4,14 @@ use scriptlift_runtime::abi::ExitReason;
 use scriptlift_ssa::{BinaryOp, Comparison, Flow, Type, UnaryOp, Value};
 
 use super::Lifter;
-use super::cases::{Cases, Site};
+use super::cases::{Cases, OpGroup};
 use super::heap::Memory;
 use super::operand::Operand;
 use crate::script::{Op, Table, Target};
 use crate::slot::Tag;
 use crate::work;
 
-/// A conditional jump.
+/// A conditional jump. The fields are those of [`Op::Branch`].
 #[derive(Clone, Copy)]
 pub(super) struct Fork {
     pub(super) when: bool,
@@ -19,7 +19,8 @@ pub(super) struct Fork {
     pub(super) target: Target,
 }
 
-/// Takes `count`, which is 0 or 1, from the loop guard. Firing it is left to the interpreter.
+/// Subtracts `count`, which is 0 or 1, from the loop guard's jumps. If none are left, a side exit leaves the
+/// instruction to the interpreter.
 fn count_jump(lifter: &mut Lifter, count: Value) {
     let left = lifter.load_as(Memory::jumps_left(), Type::I64);
     let has_any = lifter.compare_const(Comparison::Ne, left, 0);
@@ -29,7 +30,8 @@ fn count_jump(lifter: &mut Lifter, count: Value) {
     lifter.store(Memory::jumps_left(), left);
 }
 
-/// Sends the path on which a condition holds to `target`, and goes on with the other if there is one.
+/// Sends the path on which `condition` holds to `target`, after pushing any `pushed` on it, and continues on the other
+/// path. Returns `None` if the condition always holds, so that there is no other.
 fn send_if(
     lifter: &mut Lifter,
     condition: Value,
@@ -41,17 +43,20 @@ fn send_if(
         Some(_) => None,
         None => Some(lifter.split(condition)),
     };
-    pushed.into_iter().for_each(|pushed| lifter.push(pushed));
+    if let Some(pushed) = pushed {
+        lifter.push(pushed);
+    }
     send(lifter, target);
     other.map(|other| lifter.rejoin(vec![other]))
 }
 
+/// Ends the current path with a jump to the position `target`.
 fn send(lifter: &mut Lifter, target: u32) {
     let path = lifter.set_aside();
     lifter.send(path, target);
 }
 
-impl Site<'_> {
+impl OpGroup<'_> {
     pub(super) fn jump(self, lifter: &mut Lifter, target: Target) -> Flow {
         if target.is_back {
             let one = lifter.int(1);
@@ -60,9 +65,9 @@ impl Site<'_> {
         Flow::To(target.position)
     }
 
-    /// The jump that comes next, if it leads forward.
+    /// Returns the conditional jump that follows this group, if there is one and it leads forward.
     pub(super) fn next_fork(self) -> Option<Fork> {
-        match self.subject.body.ops[self.next as usize] {
+        match self.context.body.ops[self.next as usize] {
             Op::Branch { when, keeps, target }
                 if !target.is_back && target.position > self.next =>
             {
@@ -75,7 +80,8 @@ impl Site<'_> {
     pub(super) fn branch(self, lifter: &mut Lifter, fork: Fork) -> Flow {
         let condition = self.peek(lifter, 0);
         if fork.target.is_back || fork.target.position <= self.first {
-            let (is_int, int) = (condition.is(lifter, Tag::Int), condition.word(lifter));
+            let is_int = condition.is(lifter, Tag::Int);
+            let int = condition.word(lifter);
             lifter.guard(is_int, ExitReason::Rare);
             let jumps = lifter.compare_const(
                 if fork.when { Comparison::Ne } else { Comparison::Eq },
@@ -100,17 +106,19 @@ impl Site<'_> {
         lifter.stack.discard(pops);
         let jumps =
             lifter.compare_const(if fork.when { Comparison::Ne } else { Comparison::Eq }, truth, 0);
-        self.part_ways(lifter, fork, jumps);
+        self.send_both_ways(lifter, fork, jumps);
     }
 
-    fn part_ways(self, lifter: &mut Lifter, fork: Fork, jumps: Value) {
+    /// Sends the current path to the fork's target where `jumps` holds, and otherwise to the next instruction.
+    fn send_both_ways(self, lifter: &mut Lifter, fork: Fork, jumps: Value) {
         let kept = fork.keeps.then(|| Operand::constant(lifter, Tag::Int, fork.when.into()));
         if send_if(lifter, jumps, fork.target.position, kept).is_some() {
             send(lifter, self.next);
         }
     }
 
-    /// Has the interpreter take the jump in the remaining cases, and sees where it has led.
+    /// Ends the cases by having the interpreter take the jump on the remaining paths. It then branches on the position
+    /// that the interpreter has reached.
     pub(super) fn or_delegate_fork(
         self,
         lifter: &mut Lifter,
@@ -122,15 +130,16 @@ impl Site<'_> {
             self.delegate(lifter, pops, 0);
             let position = lifter.frame_position();
             let jumps = lifter.compare_const(Comparison::Ne, position, self.next.into());
-            self.part_ways(lifter, fork, jumps);
+            self.send_both_ways(lifter, fork, jumps);
         });
         Flow::Left
     }
 
     pub(super) fn switch(self, lifter: &mut Lifter, table: &Table) -> Flow {
-        let (key, work) = (self.peek(lifter, 0), work::of_switch(table.cases.len()));
+        let key = self.peek(lifter, 0);
+        let work = work::of_switch(table.cases.len());
         if work > 0 {
-            // What is no key is not searched for.
+            // A value that cannot be a key is not searched for, so it must not be charged.
             let is_key = key.is_key(lifter);
             lifter.guard(is_key, ExitReason::Fault);
             self.charge_work(lifter, work);
@@ -138,7 +147,8 @@ impl Site<'_> {
         let mut cases = Cases::new(lifter);
         for kind in [Tag::Int, Tag::String] {
             cases.divert(lifter, |lifter, tests| {
-                let (word, is_key) = (key.require(lifter, tests, kind)?, key.is_key(lifter));
+                let word = key.require(lifter, tests, kind)?;
+                let is_key = key.is_key(lifter);
                 if kind == Tag::Int {
                     tests.require(lifter, is_key)?;
                 }
@@ -154,11 +164,13 @@ impl Site<'_> {
                         send_if(lifter, is_match, target.position, None)
                     },
                 );
-                unmatched.into_iter().for_each(|()| send(lifter, table.otherwise.position));
+                if unmatched.is_some() {
+                    send(lifter, table.otherwise.position);
+                }
                 Some(())
             });
         }
-        // What is no key matches no case.
+        // A value that cannot be a key matches no case.
         cases.divert_rest(lifter, |lifter| {
             self.delegate(lifter, 1, 0);
             send(lifter, table.otherwise.position);

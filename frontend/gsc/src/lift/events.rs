@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use scriptlift_ssa::{Comparison, Flow, UnaryOp, Value};
 
 use super::Lifter;
-use super::cases::{Cases, Site, Tests};
+use super::cases::{Cases, OpGroup, Tests};
 use super::heap::Memory;
 
 use crate::machine::{HelperId, Intent, Yield};
@@ -15,14 +15,15 @@ use crate::slot::Tag;
 /// No wait up to this many seconds can fail, at any rate of ticks.
 const SAFE_SECONDS: f32 = 16_384.0;
 
-impl Site<'_> {
-    /// Goes on where the driver can too. The machine must be in memory.
+impl OpGroup<'_> {
+    /// Continues with the next instruction, and makes that an entry point. The machine's state must be in memory.
     pub(super) fn resume(self, lifter: &mut Lifter) -> Flow {
         lifter.continue_at_entry(self.next, lifter.stack.height());
-        self.on()
+        self.fall_through()
     }
 
-    /// Yields with an intent, or else has the interpreter report an error.
+    /// Translates any kind of wait: stores the thread's intent and yields. Operands that fail the inline tests are
+    /// delegated to the interpreter.
     pub(super) fn wait(self, lifter: &mut Lifter, op: Op) -> Flow {
         let (kind, pops, count) = match op {
             Op::Wait => (Yield::Seconds, 1, 0),
@@ -30,8 +31,8 @@ impl Site<'_> {
             Op::WaitTillMatch(values) => (Yield::Match, 2, values),
             _ => (Yield::FrameEnd, 0, 0),
         };
-        let (pushes, mut stack) =
-            (if kind == Yield::Arguments { count.into() } else { 0 }, lifter.stack.clone());
+        let pushes = if kind == Yield::Arguments { count.into() } else { 0 };
+        let mut stack = lifter.stack.clone();
         let mut cases = Cases::new(lifter);
         cases.divert(lifter, |lifter, tests| {
             let mut fields = vec![
@@ -47,9 +48,9 @@ impl Site<'_> {
                 ),
                 _ => {}
             }
-            fields
-                .into_iter()
-                .for_each(|(offset, value)| lifter.store(Memory::intent(offset), value));
+            for (offset, value) in fields {
+                lifter.store(Memory::intent(offset), value);
+            }
             lifter.stack.discard(pops);
             lifter.suspend_to(self.next);
             Some(())
@@ -60,9 +61,10 @@ impl Site<'_> {
         stack.discard(pops);
         let height = stack.height().plus(pushes as i32).expect("heights are small");
         lifter.open_for_driver(self.next, height);
-        self.on()
+        self.fall_through()
     }
 
+    /// Tests that the top operand is a number of seconds for which a wait cannot fail, and returns its bits as a float.
     fn safe_seconds(self, lifter: &mut Lifter, tests: &mut Tests) -> Option<Value> {
         let seconds = self.peek(lifter, 0).as_number(lifter, tests)?;
         // The bits of floats that are not negative are in the same order as they are.
@@ -71,6 +73,7 @@ impl Site<'_> {
         tests.require(lifter, is_safe).map(|()| bits)
     }
 
+    /// Tests that the top two operands are an object and an event's string, and returns their handles.
     fn event(self, lifter: &mut Lifter, tests: &mut Tests) -> Option<[Value; 2]> {
         Some([
             self.peek(lifter, 0).require(lifter, tests, Tag::Object)?,
@@ -79,12 +82,13 @@ impl Site<'_> {
     }
 
     pub(super) fn notify(self, lifter: &mut Lifter) -> Flow {
-        let (values, mut cases) =
-            (self.shape.above_marker().expect("analysis has found it"), Cases::new(lifter));
+        let values = self.shape.above_marker().expect("analysis has found it");
+        let mut cases = Cases::new(lifter);
         // What lies underneath is then the same on both paths.
         let mut stack = lifter.stack.clone();
         cases.add(lifter, |lifter, tests| {
-            let ([object, event], count) = (self.event(lifter, tests)?, lifter.word(values - 2));
+            let [object, event] = self.event(lifter, tests)?;
+            let count = lifter.word(values - 2);
             lifter.stack.discard(2);
             self.call_helper(lifter, HelperId::Notify, &[object, event, count], values - 1, 0);
             stack.discard(values + 1);

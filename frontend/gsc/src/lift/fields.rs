@@ -3,26 +3,26 @@
 use scriptlift_ssa::{Comparison, Flow, Type, Value};
 
 use super::Lifter;
-use super::cases::{Cases, Site, Tests};
+use super::cases::{Cases, OpGroup, Tests};
 use super::chains::require_none_is;
-use super::heap::{EntryAt, Memory};
+use super::heap::{Memory, TableEntryAt};
 use super::operand::{Cell, Operand, View};
 use crate::machine::{FieldAccess, HelperId};
 use crate::script::Selector;
 use crate::slot::{Tag, Types};
 
-/// The number of operands that choosing the object pops.
+/// Returns the number of operands that choosing the object pops.
 fn pops(object: Selector) -> u32 {
     matches!(object, Selector::Operand).into()
 }
 
-/// Whether the object can be an entity, which `level` and `anim` are not.
+/// Returns whether the object can be an entity, and so have fields in the host's struct. `level` and `anim` cannot.
 fn may_have_struct(object: Selector) -> bool {
     !matches!(object, Selector::Global(_))
 }
 
-impl Site<'_> {
-    /// The value whose field is used, unless it is a global struct.
+impl OpGroup<'_> {
+    /// Returns the value whose field is used, or as `Err` the heap index of a global struct.
     fn owner(self, lifter: &mut Lifter, object: Selector) -> Result<View, u32> {
         match object {
             Selector::Global(object) => Err(object),
@@ -31,7 +31,7 @@ impl Site<'_> {
         }
     }
 
-    /// The handle of the object whose field is used, if it is an object.
+    /// Tests that the value whose field is used is an object, and returns its handle.
     fn handle(self, lifter: &mut Lifter, tests: &mut Tests, object: Selector) -> Option<Value> {
         match self.owner(lifter, object) {
             Ok(value) => value.require(lifter, tests, Tag::Object),
@@ -39,6 +39,7 @@ impl Site<'_> {
         }
     }
 
+    /// Returns the table entry of the selected object that a site's hint points to. The caller must still test its key.
     pub(super) fn hinted_entry(
         self,
         lifter: &mut Lifter,
@@ -46,7 +47,7 @@ impl Site<'_> {
         object: Selector,
         site: u32,
         writes: bool,
-    ) -> Option<EntryAt> {
+    ) -> Option<TableEntryAt> {
         let object = self.handle(lifter, tests, object)?;
         self.memory.hinted_entry(lifter, tests, object, site, writes)
     }
@@ -71,23 +72,24 @@ impl Site<'_> {
         site: u32,
         is_borrowed: bool,
     ) -> Flow {
-        let (pops, mut cases) = (pops(object), Cases::new(lifter));
+        let pops = pops(object);
+        let mut cases = Cases::new(lifter);
         let helper = if is_borrowed { HelperId::BorrowField } else { HelperId::ReadField };
         let call = |lifter: &mut Lifter| self.call_for_field(lifter, helper, object, site, pops);
         if self.is_compact {
             return cases.or_call(lifter, self, pops, 1, call);
         }
-        let expected = self.subject.expected(self.next);
+        let expected = self.context.expected(self.next);
         cases.nest(
             lifter,
             |lifter, tests| self.hinted_entry(lifter, tests, object, site, false),
             |lifter, cases, entry| {
-                cases.give(lifter, pops, |lifter, tests| {
+                cases.add_with_result(lifter, pops, |lifter, tests| {
                     let field = entry.stored(lifter, tests)?;
                     self.read(lifter, tests, field, is_borrowed)
                 });
                 if may_have_struct(object) && expected.meets(Types::NUMBER | Types::VECTOR) {
-                    cases.give(lifter, pops, |lifter, tests| {
+                    cases.add_with_result(lifter, pops, |lifter, tests| {
                         // Most sites never meet a struct.
                         lifter.mark_cold();
                         let (tag, [x, y, z]) = entry.in_struct(lifter, tests)?;
@@ -97,13 +99,18 @@ impl Site<'_> {
                             return Some(value);
                         }
                         value.view(Cell(x), Types::ANY).require(lifter, tests, expected)?;
-                        Some(value.view(Cell(x), expected).certain(lifter).deferred(lifter))
+                        Some(
+                            value
+                                .view(Cell(x), expected)
+                                .with_constant_tag(lifter)
+                                .deferred(lifter),
+                        )
                     });
                 }
             },
         );
-        if self.subject.has_seen_undefined(self.next) {
-            cases.add_seldom(lifter, |lifter, tests| {
+        if self.context.has_seen_undefined(self.next) {
+            cases.add_cold(lifter, |lifter, tests| {
                 let arguments =
                     [self.handle(lifter, tests, object)?, self.memory.link(lifter, site)];
                 tests.try_leaf(lifter, HelperId::LacksField, &arguments)?;
@@ -118,12 +125,13 @@ impl Site<'_> {
 
     pub(super) fn clear_field(self, lifter: &mut Lifter, object: Selector, site: u32) -> Flow {
         self.call_for_field(lifter, HelperId::ClearField, object, site, pops(object));
-        self.on()
+        self.fall_through()
     }
 
     pub(super) fn store_field(self, lifter: &mut Lifter, object: Selector, site: u32) -> Flow {
         let pops = pops(object) + 1;
-        let (value, mut cases) = (self.peek(lifter, pops - 1), Cases::new(lifter));
+        let value = self.peek(lifter, pops - 1);
+        let mut cases = Cases::new(lifter);
         // A helper counts the holders of an array.
         if value.types != Types::ARRAY && !self.is_compact {
             cases.nest(
@@ -138,7 +146,7 @@ impl Site<'_> {
                             [value, field.view(Types::ANY)],
                             Tag::Array,
                         )?;
-                        let value = value.moved(lifter);
+                        let value = value.loaded(lifter);
                         field.store(lifter, value);
                         lifter.stack.discard(pops);
                         Some(())
@@ -155,7 +163,7 @@ impl Site<'_> {
             );
         }
         if self.is_hot(lifter) && may_have_struct(object) {
-            cases.add_seldom(lifter, |lifter, tests| {
+            cases.add_cold(lifter, |lifter, tests| {
                 let arguments =
                     [self.handle(lifter, tests, object)?, self.memory.link(lifter, site)];
                 Memory::give(lifter, value);
@@ -170,17 +178,19 @@ impl Site<'_> {
     }
 }
 
-/// Stores a value in a field of the host's struct, if that has the value's own type.
+/// Stores a value in a field of the host's struct, after testing that the field has exactly the value's type.
 fn store_in_struct(
     lifter: &mut Lifter,
     tests: &mut Tests,
-    entry: EntryAt,
+    entry: TableEntryAt,
     value: View,
 ) -> Option<()> {
-    let ((tag, places), given) = (entry.in_struct(lifter, tests)?, value.tag(lifter));
+    let (tag, places) = entry.in_struct(lifter, tests)?;
+    let given = value.tag(lifter);
     let fits = lifter.compare(Comparison::Eq, tag, given);
     tests.require(lifter, fits)?;
-    let (words, count) = (value.axes(lifter), if value.types.has(Tag::Vector) { 3 } else { 1 });
+    let words = value.axes(lifter);
+    let count = if value.types.has(Tag::Vector) { 3 } else { 1 };
     // The first word comes last, since for a number all three go to one place.
     for axis in (0..count).rev() {
         lifter.store(places[axis], words[axis]);

@@ -8,23 +8,26 @@ use super::Lifter;
 use super::cases::Tests;
 use super::operand::{Cell, Operand, View};
 use crate::builtins::Builtin;
-use crate::heap::{Array, Entry, IN_STRUCT, Life, Object};
+use crate::heap::{Array, IN_STRUCT, Life, Object, TableEntry};
 use crate::machine::{HelperId, Route, World};
 use crate::script::Local;
 use crate::slot::{Slot, Tag, Types};
 
-/// No callee or helper writes a frame's locals behind its back.
+/// The frame's locals. No callee or helper writes them without the compiler knowing.
 pub(super) const LOCALS: Region = Region::of_vm(0, &"locals");
 /// The link words.
 const LINKS: Region = Region::of_vm(1, &"links");
 /// The records of objects and arrays.
 const RECORDS: Region = Region::of_vm(2, &"records");
+/// The flags that say whether arrays are exclusive.
 const SHARING: Region = Region::of_vm(3, &"sharing");
 /// Fields, elements, `game`, and the host's structs.
 const VALUES: Region = Region::of_vm(4, &"values");
+/// The loop guard's count of jumps.
 const GUARD: Region = Region::of_vm(5, &"guard");
 const ROUTES: Region = Region::of_vm(6, &"routes");
 
+/// The regions that a helper may write, unless it is a leaf.
 pub(super) const CHANGED_BY_HELPERS: Regions = Regions::NONE
     .with(Region::CONTEXT)
     .with(Region::FRAMES)
@@ -40,14 +43,14 @@ pub(super) const CHANGED_BY_HELPERS: Regions = Regions::NONE
 pub(super) const CHANGED_BY_LEAVES: Regions =
     Regions::NONE.with(RECORDS).with(SHARING).with(VALUES);
 
-/// The offset in the context of one of the world's fields.
+/// Expands to the offset in the context of one of the fields of [`World`].
 macro_rules! in_world {
     ($($field:tt)*) => {
         scriptlift_runtime::register_offset!(World, $($field)*)
     };
 }
 
-/// Addresses that hold for as long as a function runs.
+/// The addresses of the frame's slots and of the module's link words, which stay the same while a function runs.
 #[derive(Clone, Copy)]
 pub(super) struct Memory {
     /// The frame's first slot.
@@ -59,25 +62,26 @@ pub(super) struct Memory {
 #[derive(Clone, Copy)]
 pub(super) struct ArrayAt(Value);
 
-/// One of an object's entries, and the name of the field that a site hopes it is.
+/// One table entry among an object's fields, and the name of the field that a site expects it to be.
 #[derive(Clone, Copy)]
-pub(super) struct EntryAt {
+pub(super) struct TableEntryAt {
     address: Value,
     key: Value,
     name: Value,
 }
 
-/// A place that is read where it is needed, and is not worth a register throughout a loop.
-fn near(region: Region, base: Value, offset: usize) -> Place {
+/// Returns a place that is read only where it is needed, since it is not worth a register throughout a loop.
+fn guarded_place(region: Region, base: Value, offset: usize) -> Place {
     Place::new(region, base, offset).guarded()
 }
 
+/// Returns the address of a function's [`Route`].
 fn route_of(lifter: &mut Lifter, function: Value) -> Value {
     let routes = lifter.context_address(in_world!(routes_address));
     lifter.element(routes, function, size_of::<Route>())
 }
 
-/// The address of an arena's records, which any call may move.
+/// Loads the address of an arena's records from `offset` in the context. Any call may move the records.
 fn records(lifter: &mut Lifter, offset: usize) -> Value {
     lifter.load_as(Place::new(RECORDS, Function::CONTEXT, offset), Type::I64)
 }
@@ -92,9 +96,11 @@ fn array_at(lifter: &mut Lifter, array: Value) -> ArrayAt {
     ArrayAt(lifter.element(arrays, array, size_of::<Array>()))
 }
 
-/// A value's handle if it has the tag, and else that of the record that is always empty.
+/// Returns a value's handle if it has the tag, and otherwise the handle of the record that is always empty.
 fn handle_or_nothing(lifter: &mut Lifter, value: View, tag: Tag) -> Value {
-    let (has_tag, handle, nothing) = (value.is(lifter, tag), value.word(lifter), lifter.int(0));
+    let has_tag = value.is(lifter, tag);
+    let handle = value.word(lifter);
+    let nothing = lifter.int(0);
     lifter.select(has_tag, handle, nothing)
 }
 
@@ -111,8 +117,8 @@ impl Memory {
         Self { frame, links }
     }
 
-    /// The same, for the frame that is being lifted. An inlined frame's locals lie where its caller
-    /// has operands at other times.
+    /// Returns the addresses for the frame that is being lifted, which may be inlined. An inlined frame's locals lie
+    /// where its caller has operands at other times.
     pub(super) fn of_frame(self, lifter: &Lifter) -> Self {
         if lifter.is_inlined() {
             Self { frame: lifter.stack.local(0).1.word(0), ..self }
@@ -125,35 +131,37 @@ impl Memory {
         Cell(Place { offset: self.frame.offset + (slot * size_of::<Slot>()) as i32, ..self.frame })
     }
 
-    /// The value must have been moved.
+    /// Stores a value in a local. The value must have been [loaded](View::loaded).
     pub(super) fn set_local(self, lifter: &mut Lifter, local: Local, value: Operand) {
         lifter.materialize();
         self.local(local.expect("analysis has seen to it").get().into()).store(lifter, value);
     }
 
     pub(super) fn game() -> Cell {
-        Cell(near(VALUES, Function::CONTEXT, in_world!(game)))
+        Cell(guarded_place(VALUES, Function::CONTEXT, in_world!(game)))
     }
 
-    /// Leaves a value for the next helper.
+    /// Stores a value in [`World::given`], for the next helper.
     pub(super) fn give(lifter: &mut Lifter, value: View) {
-        let value = value.moved(lifter);
-        Cell(near(VALUES, Function::CONTEXT, in_world!(given))).store(lifter, value);
+        let value = value.loaded(lifter);
+        Cell(guarded_place(VALUES, Function::CONTEXT, in_world!(given))).store(lifter, value);
     }
 
-    /// A field of the intent, from its offset there.
+    /// Returns the place of the field at `offset` in [`World::intent`].
     pub(super) fn intent(offset: usize) -> Place {
-        near(Region::CONTEXT, Function::CONTEXT, in_world!(intent) + offset)
+        guarded_place(Region::CONTEXT, Function::CONTEXT, in_world!(intent) + offset)
     }
 
-    /// Looks any key up. The place has a base of its own, so nothing is taken to be known of it.
+    /// Looks up any valid key through a helper, and returns the slot that holds the result. That place has a base of
+    /// its own, so the passes assume nothing about its contents.
     pub(super) fn find(lifter: &mut Lifter, array: Value, key: View) -> Cell {
         let arguments = [array, key.tag(lifter), key.word(lifter)];
         let offset = lifter.helper(HelperId::Find, &arguments);
-        Cell(near(VALUES, lifter.element(Function::CONTEXT, offset, 1), 0))
+        Cell(guarded_place(VALUES, lifter.element(Function::CONTEXT, offset, 1), 0))
     }
 
-    /// The element that a chain goes on through. Only its tag and its first word are read.
+    /// Reads an intermediate element of a chain, such as `a[i]` in `a[i][j] = x`. Only its tag and its first word are
+    /// read.
     pub(super) fn inner(
         lifter: &mut Lifter,
         tests: &mut Tests,
@@ -166,8 +174,10 @@ impl Memory {
         }
         let is_key = key.is_key(lifter);
         tests.require(lifter, is_key)?;
-        let (is_int, index) = (key.is(lifter, Tag::Int), key.word(lifter));
-        let count = lifter.load(near(RECORDS, array.0, offset_of!(Array, contents.direct)));
+        let is_int = key.is(lifter, Tag::Int);
+        let index = key.word(lifter);
+        let count =
+            lifter.load(guarded_place(RECORDS, array.0, offset_of!(Array, contents.direct)));
         let is_inside = lifter.compare(Comparison::Ugt, count, index);
         let is_direct = lifter.binary(BinaryOp::And, is_int, is_inside);
         let words =
@@ -191,31 +201,34 @@ impl Memory {
         Place::new(GUARD, Function::CONTEXT, in_world!(jumps_left))
     }
 
+    /// Loads the module's link word of this number.
     pub(super) fn link(self, lifter: &mut Lifter, word: u32) -> Value {
-        lifter.load(near(LINKS, self.links, word as usize * size_of::<u32>()))
+        lifter.load(guarded_place(LINKS, self.links, word as usize * size_of::<u32>()))
     }
 
+    /// Returns an operand with this tag, whose word is the module's link word of this number.
     pub(super) fn linked(self, lifter: &mut Lifter, tag: Tag, word: u32) -> Operand {
-        Operand::at(lifter, tag, near(LINKS, self.links, word as usize * size_of::<u32>()))
+        Operand::at(lifter, tag, guarded_place(LINKS, self.links, word as usize * size_of::<u32>()))
     }
 
-    /// The most slots that the prologue of the frame's function takes.
+    /// Loads [`Route::admits`] for the frame's function: the most slots that its prologue accepts.
     pub(super) fn admits(lifter: &mut Lifter) -> Value {
         let function = lifter.number_of(lifter.function());
         let route = route_of(lifter, function);
-        lifter.load(near(ROUTES, route, offset_of!(Route, admits)))
+        lifter.load(guarded_place(ROUTES, route, offset_of!(Route, admits)))
     }
 
-    /// The function that calls of one go to.
+    /// Loads the number of the function that calls of `function` go to, after any redirection.
     pub(super) fn target(lifter: &mut Lifter, function: Value) -> Value {
         let route = route_of(lifter, function);
-        lifter.load(near(ROUTES, route, offset_of!(Route, target)))
+        lifter.load(guarded_place(ROUTES, route, offset_of!(Route, target)))
     }
 
-    /// Notes that a value which may be an array is no longer exclusive.
+    /// Emits code that marks a value as no longer exclusive if it is an array. A borrowed read needs none.
     pub(super) fn share_unless(self, lifter: &mut Lifter, is_borrowed: bool, value: View) {
         if !is_borrowed && value.types.has(Tag::Array) {
-            let (array, no) = (handle_or_nothing(lifter, value, Tag::Array), lifter.int(0));
+            let array = handle_or_nothing(lifter, value, Tag::Array);
+            let no = lifter.int(0);
             let place = array_at(lifter, array).exclusive();
             lifter.store(place, no);
         }
@@ -223,11 +236,12 @@ impl Memory {
 
     /// Reads a field, an element or `game`.
     pub(super) fn read(self, lifter: &mut Lifter, cell: Cell, is_borrowed: bool) -> Operand {
-        let value = cell.view(Types::ANY).moved(lifter);
+        let value = cell.view(Types::ANY).loaded(lifter);
         self.share_unless(lifter, is_borrowed, value.view(cell, Types::ANY));
         value
     }
 
+    /// Returns a condition that holds if a value is neither undefined nor a removed entity.
     pub(super) fn is_defined(lifter: &mut Lifter, value: View) -> Value {
         let is_defined = value.is_not(lifter, Tag::Undefined);
         if !value.types.has(Tag::Object) {
@@ -235,12 +249,13 @@ impl Memory {
         }
         let object = handle_or_nothing(lifter, value, Tag::Object);
         let record = object_at(lifter, object);
-        let life = lifter.load(near(RECORDS, record, offset_of!(Object, life)));
+        let life = lifter.load(guarded_place(RECORDS, record, offset_of!(Object, life)));
         let is_there = lifter.compare_const(Comparison::Lt, life, Life::Removed as i64);
         lifter.binary(BinaryOp::And, is_defined, is_there)
     }
 
-    /// The entry where a site has last found its field, if the object has one there.
+    /// Returns the table entry at which a site last found its field, after testing that the object has one at that
+    /// index. If `writes` is set, the test also fails for a removed entity.
     pub(super) fn hinted_entry(
         self,
         lifter: &mut Lifter,
@@ -248,31 +263,34 @@ impl Memory {
         object: Value,
         site: u32,
         writes: bool,
-    ) -> Option<EntryAt> {
-        let (record, hint) = (object_at(lifter, object), self.link(lifter, site + 1));
-        let count = lifter.load(near(
+    ) -> Option<TableEntryAt> {
+        let record = object_at(lifter, object);
+        let hint = self.link(lifter, site + 1);
+        let count = lifter.load(guarded_place(
             RECORDS,
             record,
             if writes { offset_of!(Object, writable) } else { offset_of!(Object, readable) },
         ));
         let is_inside = lifter.compare(Comparison::Ugt, count, hint);
         tests.require(lifter, is_inside)?;
-        let fields = lifter.load_as(near(RECORDS, record, offset_of!(Object, address)), Type::I64);
-        let address = lifter.element(fields, hint, size_of::<Entry<Slot>>());
-        let key = lifter.load(near(RECORDS, address, offset_of!(Entry<Slot>, key)));
-        Some(EntryAt { address, key, name: self.link(lifter, site) })
+        let fields =
+            lifter.load_as(guarded_place(RECORDS, record, offset_of!(Object, address)), Type::I64);
+        let address = lifter.element(fields, hint, size_of::<TableEntry<Slot>>());
+        let key = lifter.load(guarded_place(RECORDS, address, offset_of!(TableEntry<Slot>, key)));
+        Some(TableEntryAt { address, key, name: self.link(lifter, site) })
     }
 
-    /// 1 if the host has bound a builtin in place of one of the VM's own.
+    /// Loads 1 if the host has bound a builtin in place of this one of the VM's own, and otherwise 0.
     pub(super) fn is_replaced(lifter: &mut Lifter, builtin: Builtin) -> Value {
         let offset = in_world!(is_replaced) + builtin as usize * size_of::<u32>();
         lifter.load(Place::new(Region::FIXED, Function::CONTEXT, offset))
     }
 
     pub(super) fn milliseconds(lifter: &mut Lifter) -> Value {
-        lifter.load(near(Region::CONTEXT, Function::CONTEXT, in_world!(milliseconds)))
+        lifter.load(guarded_place(Region::CONTEXT, Function::CONTEXT, in_world!(milliseconds)))
     }
 
+    /// Tests that a value is an array, and returns the address of its record.
     pub(super) fn array(
         self,
         lifter: &mut Lifter,
@@ -283,15 +301,15 @@ impl Memory {
     }
 }
 
-impl EntryAt {
-    /// The field's slot, if the entry is the site's and the field is stored in the machine.
+impl TableEntryAt {
+    /// Tests that the table entry is the site's field and that the machine stores it, and returns the field's slot.
     pub(super) fn stored(self, lifter: &mut Lifter, tests: &mut Tests) -> Option<Cell> {
         let is_right = lifter.compare(Comparison::Eq, self.key, self.name);
-        tests.require(lifter, is_right).map(|()| Cell(near(VALUES, self.address, 0)))
+        tests.require(lifter, is_right).map(|()| Cell(guarded_place(VALUES, self.address, 0)))
     }
 
-    /// The field's tag and the places of its axes, if the entry is the site's and the field is in the host's
-    /// struct. For an int or a float, the three places are the same.
+    /// Tests that the table entry is the site's field and that it is in the host's struct. Returns the field's tag and
+    /// the places of its axes. For an int or a float, the three places are the same.
     pub(super) fn in_struct(
         self,
         lifter: &mut Lifter,
@@ -301,42 +319,45 @@ impl EntryAt {
         let wanted = lifter.binary(BinaryOp::Or, self.name, flag);
         let is_right = lifter.compare(Comparison::Eq, self.key, wanted);
         tests.require(lifter, is_right)?;
-        let part = |offset| near(RECORDS, self.address, offset);
+        let part = |offset| guarded_place(RECORDS, self.address, offset);
         let tag = lifter.load(part(offset_of!(Slot, tag)));
         let stride = lifter.load(part(offset_of!(Slot, word)));
         let x = lifter.load_as(part(offset_of!(Slot, rest)), Type::I64);
         let axes = [x, lifter.element(x, stride, 1), lifter.element(x, stride, 2)];
-        Some((tag, axes.map(|axis| near(VALUES, axis, 0))))
+        Some((tag, axes.map(|axis| guarded_place(VALUES, axis, 0))))
     }
 }
 
 impl ArrayAt {
     pub(super) fn exclusive(self) -> Place {
-        near(SHARING, self.0, offset_of!(Array, is_exclusive))
+        guarded_place(SHARING, self.0, offset_of!(Array, is_exclusive))
     }
 
     pub(super) fn size(self, lifter: &mut Lifter) -> Value {
-        lifter.load(near(RECORDS, self.0, offset_of!(Array, contents.size)))
+        lifter.load(guarded_place(RECORDS, self.0, offset_of!(Array, contents.size)))
     }
 
-    /// The size if the keys count from 0, and else 0.
+    /// Loads the array's size if it is packed, and otherwise 0.
     pub(super) fn packed(self, lifter: &mut Lifter) -> Value {
-        lifter.load(near(RECORDS, self.0, offset_of!(Array, contents.packed)))
+        lifter.load(guarded_place(RECORDS, self.0, offset_of!(Array, contents.packed)))
     }
 
-    /// The slot for a key, if that is a small int. It is undefined if there is no such element.
+    /// Tests that a key is an int that indexes the array's slots directly, and returns that slot. The slot holds
+    /// undefined if there is no such element.
     pub(super) fn element(self, lifter: &mut Lifter, tests: &mut Tests, key: View) -> Option<Cell> {
         let index = key.require(lifter, tests, Tag::Int)?;
-        let count = lifter.load(near(RECORDS, self.0, offset_of!(Array, contents.direct)));
+        let count = lifter.load(guarded_place(RECORDS, self.0, offset_of!(Array, contents.direct)));
         let is_inside = lifter.compare(Comparison::Ugt, count, index);
         tests.require(lifter, is_inside)?;
         Some(self.slot(lifter, index))
     }
 
-    /// The slot of an index that has been tested.
+    /// Returns the slot at an index that is known to be in range.
     fn slot(self, lifter: &mut Lifter, index: Value) -> Cell {
-        let slots =
-            lifter.load_as(near(RECORDS, self.0, offset_of!(Array, contents.address)), Type::I64);
-        Cell(near(VALUES, lifter.element(slots, index, size_of::<Slot>()), 0))
+        let slots = lifter.load_as(
+            guarded_place(RECORDS, self.0, offset_of!(Array, contents.address)),
+            Type::I64,
+        );
+        Cell(guarded_place(VALUES, lifter.element(slots, index, size_of::<Slot>()), 0))
     }
 }

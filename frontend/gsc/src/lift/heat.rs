@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use scriptlift_runtime::LoopHeader;
 
-use crate::analysis::Subject;
+use crate::analysis::FunctionContext;
 use crate::ops::Binary;
 use crate::program::Part;
 use crate::script::{Body, Call, Op, Selector};
@@ -13,7 +13,8 @@ use crate::script::{Body, Call, Op, Selector};
 const MAX_HOT: usize = 128;
 /// How many calls deep the heat of a loop is followed.
 const MAX_DEPTH: usize = 3;
-/// A function is taken to run once if it has so many instructions for each jump, or so many and nothing to work on.
+/// The number of instructions from which a function is taken to run only once: either so many for each jump, or so many
+/// in a function that uses neither parameters nor `self`.
 const LIST_LENGTH: usize = 64;
 
 /// How a function is compiled outside its own loops.
@@ -27,7 +28,7 @@ pub(super) enum Heat {
     Cold,
 }
 
-/// The heat of one of a module's functions.
+/// Returns the heat of the function at `index` in a module.
 pub(super) fn of(part: &Part, index: u32) -> Heat {
     let body = &part.script.functions[index as usize];
     let jumps = body.ops.iter().filter(|op| matches!(op, Op::Jump(_) | Op::Branch { .. })).count();
@@ -41,17 +42,17 @@ pub(super) fn of(part: &Part, index: u32) -> Heat {
     }
 }
 
-/// Whether a function looks like one that sets a level up: it is long, and is given nothing to work on.
+/// Returns whether a function looks like one that sets up a level: it is long, and uses neither parameters nor `self`.
 fn is_set_up(body: &Body) -> bool {
     let uses_self = |op: &Op| matches!(op, Op::This | Op::Select { object: Selector::This, .. });
     body.ops.len() >= LIST_LENGTH && body.parameters == 0 && !body.ops.iter().any(uses_self)
 }
 
-/// Whether a function is small, calls neither the host nor another module, and has a loop that waits and [computes].
-/// Such a thread spends its turns in its own code.
+/// Returns whether a function is small, calls neither the host nor another module, and has a loop that waits and
+/// [computes]. Such a thread spends its turns in its own code.
 fn is_computing_thread(part: &Part, body: &Body) -> bool {
-    let subject = Subject { part, body, has_own_builtins: true, speculation: None };
-    let calls_elsewhere = |&op: &Op| matches!(op, Op::Call(_)) && calls_out(subject, op);
+    let context = FunctionContext { part, body, has_own_builtins: true, speculation: None };
+    let calls_elsewhere = |&op: &Op| matches!(op, Op::Call(_)) && calls_out(context, op);
     if body.ops.len() > MAX_HOT || body.ops.iter().any(calls_elsewhere) {
         return false;
     }
@@ -62,13 +63,14 @@ fn is_computing_thread(part: &Part, body: &Body) -> bool {
     })
 }
 
-/// For each function, whether it is small, and is recursive or called from a loop that does not wait. A call through a
-/// pointer is taken to reach the functions that its caller makes pointers to.
+/// Returns for each function whether it is taken to be hot: it is small, and is recursive or called from a loop that
+/// does not wait. A call through a pointer is taken to reach the functions that its caller makes pointers to.
 fn hot_functions(part: &Part) -> Box<[bool]> {
     let functions = &part.script.functions;
     let callee = |body: &Body, op: &Op| match *op {
         Op::Call(call) if !call.is_thread => {
-            Subject { part, body, has_own_builtins: false, speculation: None }.neighbour(call)
+            FunctionContext { part, body, has_own_builtins: false, speculation: None }
+                .callee_in_module(call)
         }
         _ => None,
     };
@@ -96,12 +98,12 @@ fn hot_functions(part: &Part) -> Box<[bool]> {
     is_hot
 }
 
-/// The functions of the same module that a function makes pointers to.
+/// Lists the functions of the same module that a function makes pointers to.
 fn pointed_to<'a>(part: &'a Part, body: &'a Body) -> impl Iterator<Item = u32> + 'a {
-    let subject = Subject { part, body, has_own_builtins: false, speculation: None };
+    let context = FunctionContext { part, body, has_own_builtins: false, speculation: None };
     body.ops.iter().filter_map(move |op| {
         let Op::Function(word) = *op else { return None };
-        subject.neighbour(Call {
+        context.callee_in_module(Call {
             import: Some(word),
             is_method: false,
             is_thread: false,
@@ -110,18 +112,18 @@ fn pointed_to<'a>(part: &'a Part, body: &'a Body) -> impl Iterator<Item = u32> +
     })
 }
 
-/// Whether an instruction calls the host or another module, or lets other threads run.
-fn calls_out(subject: Subject<'_>, op: Op) -> bool {
+/// Returns whether an instruction calls the host or another module, or lets other threads run.
+fn calls_out(context: FunctionContext<'_>, op: Op) -> bool {
     match op {
         _ if op.may_switch() => true,
         Op::Call(call @ Call { import: Some(_), .. }) => {
-            subject.builtin(call).is_none() && subject.neighbour(call).is_none()
+            context.builtin(call).is_none() && context.callee_in_module(call).is_none()
         }
         _ => false,
     }
 }
 
-/// Whether an instruction does arithmetic that counting and joining texts do not need.
+/// Returns whether an instruction does arithmetic that counting and joining texts do not need.
 fn computes(op: Op) -> bool {
     use Binary::{And, Divide, Multiply, Or, Remainder, ShiftLeft, ShiftRight, Xor};
     matches!(
@@ -130,18 +132,22 @@ fn computes(op: Op) -> bool {
     )
 }
 
-/// The loops of a function that are taken to be busy, by their first and last positions.
+/// Returns the loops of a function that are taken to be *busy*, which means worth fast code, as a map from first to
+/// last position.
 ///
-/// No loop that [calls out](calls_out) is busy, since that takes most of its time. A function that calls out elsewhere
-/// mostly loops over a few of the game's objects, so there a loop must also [compute](computes) or hold another.
+/// No loop that [calls out](calls_out) is busy, since the calls take most of its time. A function that calls out
+/// elsewhere mostly loops over a few of the game's objects, so there a loop must also [compute](computes) or contain
+/// another.
 fn busy_loops(part: &Part, body: &Body) -> BTreeMap<u32, u32> {
-    let subject = Subject { part, body, has_own_builtins: true, speculation: None };
-    let is_self_contained = !body.ops.iter().any(|&op| calls_out(subject, op));
-    let (mut loops, mut last_call_out, mut last_work) = (BTreeMap::new(), None, None);
+    let context = FunctionContext { part, body, has_own_builtins: true, speculation: None };
+    let is_self_contained = !body.ops.iter().any(|&op| calls_out(context, op));
+    let mut loops = BTreeMap::new();
+    let mut last_call_out = None;
+    let mut last_work = None;
     let mut latest_loop = None;
     for (&op, position) in body.ops.iter().zip(0..) {
         match op {
-            _ if calls_out(subject, op) => last_call_out = Some(position),
+            _ if calls_out(context, op) => last_call_out = Some(position),
             _ if computes(op) => last_work = Some(position),
             Op::Jump(target) | Op::Branch { target, .. } if target.position <= position => {
                 let start = Some(target.position);
@@ -159,7 +165,7 @@ fn busy_loops(part: &Part, body: &Body) -> BTreeMap<u32, u32> {
     loops
 }
 
-/// Says which of a function's loops are [busy](busy_loops), or lie in one that is.
+/// Clears `is_busy` for each of a function's loops that neither is [busy](busy_loops) nor lies in one that is.
 pub(super) fn rate_loops(part: &Part, index: u32, headers: &mut [LoopHeader]) {
     let is_busy = in_busy_loops(part, &part.script.functions[index as usize]);
     for header in headers {
@@ -167,9 +173,10 @@ pub(super) fn rate_loops(part: &Part, index: u32, headers: &mut [LoopHeader]) {
     }
 }
 
-/// For each instruction, whether it is in a [busy loop](busy_loops).
+/// Returns for each instruction whether it is in a [busy loop](busy_loops).
 fn in_busy_loops(part: &Part, body: &Body) -> Vec<bool> {
-    let (loops, mut end) = (busy_loops(part, body), None);
+    let loops = busy_loops(part, body);
+    let mut end = None;
     let is_inside = |position| {
         end = end.max(loops.get(&position).copied());
         Some(position) <= end

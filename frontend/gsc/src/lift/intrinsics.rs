@@ -3,15 +3,17 @@
 use scriptlift_ssa::{BinaryOp, Comparison, Flow, UnaryOp, Value};
 
 use super::Lifter;
-use super::cases::{Cases, Site, Tests};
+use super::cases::{Cases, OpGroup, Tests};
 use super::heap::Memory;
 use super::operand::{Operand, View};
 use crate::builtins::Builtin;
 use crate::machine::HelperId;
 use crate::slot::Tag;
 
-impl Site<'_> {
-    /// A builtin whose arguments are on top of the stack. If the host has replaced it, the helper calls the host.
+impl OpGroup<'_> {
+    /// Translates a call of one of the VM's own builtins, whose `arguments` are on top of the stack and which pops
+    /// `pops` slots. If `may_be_replaced` is set, the inline cases first test that the host has not replaced it. If it
+    /// has, the helper calls the host.
     pub(super) fn intrinsic(
         self,
         lifter: &mut Lifter,
@@ -29,13 +31,13 @@ impl Site<'_> {
             tests.require(lifter, is_own)
         };
         if let (Builtin::Int, [value, ..]) = (builtin, &values[..]) {
-            cases.give(lifter, pops, |lifter, tests| {
+            cases.add_with_result(lifter, pops, |lifter, tests| {
                 require_own(lifter, tests)?;
                 value.require(lifter, tests, Tag::Int).map(|int| Operand::of(lifter, Tag::Int, int))
             });
         }
         if builtin == Builtin::SpawnStruct && self.is_hot(lifter) {
-            cases.give(lifter, pops, |lifter, tests| {
+            cases.add_with_result(lifter, pops, |lifter, tests| {
                 require_own(lifter, tests)?;
                 let object = tests.try_leaf(lifter, HelperId::NewStruct, &[])?;
                 Some(Operand::of(lifter, Tag::Object, object))
@@ -45,7 +47,7 @@ impl Site<'_> {
         let is_short = matches!(builtin, Builtin::Time)
             || values.iter().all(|value| value.types.0.is_power_of_two());
         if has_inline_code(builtin) && (is_short || !self.is_compact) {
-            cases.give(lifter, pops, |lifter, tests| {
+            cases.add_with_result(lifter, pops, |lifter, tests| {
                 require_own(lifter, tests)?;
                 self.inline(lifter, tests, builtin, &values)
             });
@@ -56,6 +58,7 @@ impl Site<'_> {
         })
     }
 
+    /// Emits the inline case of a builtin, and returns its result. `values` has up to three arguments, in order.
     fn inline(
         self,
         lifter: &mut Lifter,
@@ -73,21 +76,19 @@ impl Site<'_> {
                 return Some(Operand::vector(lifter, axes));
             }
             (Builtin::VectorScale, &[vector, scale]) => {
-                let (vector, scale) =
-                    (vector.as_vector(lifter, tests)?, scale.as_number(lifter, tests)?);
+                let vector = vector.as_vector(lifter, tests)?;
+                let scale = scale.as_number(lifter, tests)?;
                 let axes = vector.map(|axis| lifter.binary(BinaryOp::FMul, axis, scale));
                 return Some(Operand::vector(lifter, axes));
             }
             (Builtin::FirstKey, &[array]) => {
-                let (size, first) =
-                    (self.memory.array(lifter, tests, array)?.packed(lifter), lifter.int(0));
+                let size = self.memory.array(lifter, tests, array)?.packed(lifter);
+                let first = lifter.int(0);
                 tests.require(lifter, size).map(|()| first)?
             }
             (Builtin::NextKey, &[array, key]) => {
-                let (size, key) = (
-                    self.memory.array(lifter, tests, array)?.packed(lifter),
-                    key.require(lifter, tests, Tag::Int)?,
-                );
+                let size = self.memory.array(lifter, tests, array)?.packed(lifter);
+                let key = key.require(lifter, tests, Tag::Int)?;
                 let is_present = lifter.compare(Comparison::Ugt, size, key);
                 tests.require(lifter, is_present)?;
                 let next = lifter.binary_const(BinaryOp::Add, key, 1);
@@ -148,6 +149,7 @@ fn has_inline_code(builtin: Builtin) -> bool {
     )
 }
 
+/// Emits the inline case of a builtin whose result is a float, and returns that float.
 fn float(
     lifter: &mut Lifter,
     tests: &mut Tests,
@@ -163,20 +165,23 @@ fn float(
             value.as_number(lifter, tests).map(|float| absolute(lifter, float))?
         }
         (Builtin::Min | Builtin::Max, [a, b, ..]) => {
-            let (a, b) = (a.as_number(lifter, tests)?, b.as_number(lifter, tests)?);
+            let a = a.as_number(lifter, tests)?;
+            let b = b.as_number(lifter, tests)?;
             let (less, greater) = if builtin == Builtin::Min { (b, a) } else { (a, b) };
             let takes_second = lifter.compare(Comparison::FLt, less, greater);
             lifter.select(takes_second, b, a)
         }
         (Builtin::Dot, [a, b, ..]) => {
-            let (a, b) = (a.as_vector(lifter, tests)?, b.as_vector(lifter, tests)?);
+            let a = a.as_vector(lifter, tests)?;
+            let b = b.as_vector(lifter, tests)?;
             dot(lifter, &a, &b)?
         }
         (Length | LengthSquared, [vector, ..]) => {
             vector.as_vector(lifter, tests).and_then(|vector| dot(lifter, &vector, &vector))?
         }
         (Distance | DistanceSquared | FlatDistance | FlatDistanceSquared, [a, b, ..]) => {
-            let (a, b) = (a.as_vector(lifter, tests)?, b.as_vector(lifter, tests)?);
+            let a = a.as_vector(lifter, tests)?;
+            let b = b.as_vector(lifter, tests)?;
             let between = [0, 1, 2].map(|axis| lifter.binary(BinaryOp::FSub, a[axis], b[axis]));
             let between =
                 &between[..if matches!(builtin, Distance | DistanceSquared) { 3 } else { 2 }];

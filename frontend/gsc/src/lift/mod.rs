@@ -1,11 +1,11 @@
 //! Lifts regular functions to SSA.
 //!
-//! An instruction becomes inline code for each common case that its operands' types allow. What is
-//! left over calls a helper, which has the interpreter carry it out and then rejoins, so a site that
-//! keeps missing costs only that call.
+//! An instruction becomes inline code for each common *case* that its operands' types allow. What is left over is
+//! *delegated*: it calls a helper, which has the interpreter carry the instruction out, and then rejoins the inline
+//! code. So an instruction whose inline cases keep failing costs only that call, and no side exit.
 //!
-//! With [feedback](crate::feedback), guards narrow those types to the ones that have been seen, and small functions
-//! are inlined. In an object file, code that is not likely to be [hot](heat) leaves more to helpers.
+//! With [feedback](crate::feedback), guards narrow those types to the ones that have been seen, and small functions are
+//! inlined. In an object file, code that is not likely to be [hot](heat) leaves more to helpers.
 
 mod bodies;
 mod calls;
@@ -32,7 +32,7 @@ use scriptlift_ssa::{
 };
 
 use self::bodies::Analysed;
-use self::cases::{Cases, Site};
+use self::cases::{Cases, OpGroup};
 use self::heap::Memory;
 use self::heat::Heat;
 use self::operand::{Cell, Operand, View};
@@ -46,14 +46,15 @@ use crate::slot::{Tag, Types};
 type Lifter = scriptlift_ssa::Lifter<Operand>;
 
 #[expect(unsafe_code, reason = "what is lifted becomes native code")]
-// SAFETY: a regular function touches only its frame's slots, whose room the lifter tests, and its
-// module's link words. A word is used as a handle only after a test of the tag that it was stored
-// with, and an index is tested against its table. With feedback, that test may be an earlier guard, which every
-// entry repeats. Handles stay within tables that never shrink.
+// SAFETY: a regular function touches only its frame's slots, whose room the lifter tests, and its module's link words.
+// A word is used as a handle only after a test of the tag that it was stored with, and an index is tested against its
+// table. With feedback, that test may be an earlier guard, which every entry point repeats. Handles stay within tables
+// that never shrink.
 unsafe impl Lift for Program {
     fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular> {
         let routine = &self.functions[function as usize];
-        let (module, body) = (&self.modules[routine.module as usize], &*routine.body);
+        let module = &self.modules[routine.module as usize];
+        let body = &*routine.body;
         let lifted = lift(&module.part, function - module.functions.start, options);
         // A listing shows offsets.
         lifted.map_err(|irregular| Irregular {
@@ -125,7 +126,7 @@ fn lift_fast(
     }
     // Whether a recursive function calls no helper, and so can defer its calls, shows only once it has been lifted.
     let callees = &own.flow_summary.callees;
-    if own.subject().is_bold()
+    if own.context().is_aggressive()
         && !callees.is_empty()
         && callees.iter().all(|&callee| callee == index)
     {
@@ -134,11 +135,12 @@ fn lift_fast(
         if function.is_quiet() {
             return Ok(function);
         }
-        bodies.entry(index).and_modify(|own| own.flow_summary.calls_host = true);
+        bodies.get_mut(&index).expect("it has been analysed").flow_summary.calls_host = true;
     }
     lift_bodies(&bodies, index, heat, options)
 }
 
+/// Runs the lifter over the function at `index`. `bodies` has that function, and those that it may inline.
 fn lift_bodies(
     bodies: &BTreeMap<u32, Analysed<'_>>,
     index: u32,
@@ -160,6 +162,7 @@ fn lift_bodies(
     lifter.run_from(&mut translator, 0, Height::AtLeast(1), &bodies[&index].flow_summary.loops)
 }
 
+/// Translates GSC instructions for the shared lifter.
 struct Translator<'a> {
     bodies: &'a BTreeMap<u32, Analysed<'a>>,
     memory: Memory,
@@ -176,16 +179,19 @@ impl Dialect for Translator<'_> {
         Some(&self.bodies.get(&function)?.flow_summary)
     }
 
-    /// An endon changes its frame's `extra` word.
+    /// Returns whether a function can be inlined. One with an endon cannot, since that changes its frame's `extra`
+    /// word.
     fn may_inline(&self, function: u32) -> bool {
-        self.bodies[&function].subject().body.ops.iter().all(|op| !matches!(op, Op::EndOn))
+        self.bodies[&function].context().body.ops.iter().all(|op| !matches!(op, Op::EndOn))
     }
 
-    /// Code with feedback relies on the types of its slots, which the interpreter does not keep to.
+    /// Returns the condition for entering at `position`: that the slots have the types which the code relies on. Only
+    /// code with feedback has one, since the interpreter does not keep to the narrowed types.
     fn entry_condition(&self, lifter: &mut Lifter, position: u32) -> Option<Value> {
         let own = &self.bodies[&lifter.function()];
         own.speculation.as_ref()?;
-        let (shape, mut all) = (&own.shapes.facts[&position], lifter.int(1));
+        let shape = &own.shapes.facts[&position];
+        let mut all = lifter.int(1);
         for (index, &types) in shape.slots.iter().enumerate() {
             let possible = if index == 0 { RECEIVER } else { Types::ANY };
             if types != possible && types.is_within(possible) {
@@ -199,13 +205,14 @@ impl Dialect for Translator<'_> {
     fn instruction(&mut self, lifter: &mut Lifter, position: u32) -> Flow {
         let bodies = self.bodies;
         let analysed = &bodies[&lifter.function()];
-        let (subject, memory) = (analysed.subject(), self.memory.of_frame(lifter));
-        if subject.is_pruned(position) {
+        let context = analysed.context();
+        let memory = self.memory.of_frame(lifter);
+        if context.is_pruned(position) {
             return lifter.leave(ExitReason::Miss);
         }
         let before = &analysed.shapes.facts[&position];
         let mut shape = before.clone();
-        subject.narrow(position, &mut shape);
+        context.narrow(position, &mut shape);
         for (index, (&possible, &expected)) in before.slots.iter().zip(&shape.slots).enumerate() {
             if expected != possible {
                 let fits = slot(lifter, memory, before, index, possible).is(lifter, expected);
@@ -213,37 +220,37 @@ impl Dialect for Translator<'_> {
             }
         }
 
-        let (chain, is_compact) =
-            (subject.chain(position), self.heat != Heat::Hot && !lifter.is_in_hot_code());
+        let chain = context.chain(position);
+        let is_compact = self.heat != Heat::Hot && !lifter.is_in_hot_code();
         let next = position + chain.len() as u32;
-        let site = Site { subject, memory, shape: &shape, first: position, next, is_compact };
+        let group = OpGroup { context, memory, shape: &shape, first: position, next, is_compact };
         let pushed = match chain[0] {
             Op::Constant(tag, word) => Operand::constant(lifter, tag, word),
             Op::Vector(vector) => {
                 let axes = vector.map(|axis| operand::float(lifter, axis));
                 Operand::vector(lifter, axes)
             }
-            Op::Function(import) if subject.kind(import) != Kind::Script => {
-                return site.delegate(lifter, 0, 1);
+            Op::Function(import) if context.kind(import) != Kind::Script => {
+                return group.delegate(lifter, 0, 1);
             }
             Op::Function(word) => memory.linked(lifter, Tag::Function, word),
             Op::Linked(tag, word) => memory.linked(lifter, tag, word),
-            Op::This => site.local(lifter, 0).deferred(lifter),
+            Op::This => group.local(lifter, 0).deferred(lifter),
             Op::Local { local, is_borrowed } => {
-                let value = site.local(lifter, local.map_or(0, |local| local.get().into()));
+                let value = group.local(lifter, local.map_or(0, |local| local.get().into()));
                 memory.share_unless(lifter, is_borrowed, value);
                 value.deferred(lifter)
             }
             Op::Game { is_borrowed } => memory.read(lifter, Memory::game(), is_borrowed),
-            Op::Call(call) => return site.call(lifter, self, call),
-            op => return site.translate(lifter, op),
+            Op::Call(call) => return group.call(lifter, self, call),
+            op => return group.translate(lifter, op),
         };
         lifter.push(pushed);
-        site.on()
+        group.fall_through()
     }
 }
 
-/// The local or the operand that is at an index of a frame of this shape, as a value of one of some types.
+/// Returns a view of the local or the operand at `index` of a frame of this shape, as a value of one of `types`.
 fn slot(lifter: &Lifter, memory: Memory, shape: &Shape, index: usize, types: Types) -> View {
     let depth = (shape.slots.len() - 1 - index) as u32;
     if depth >= shape.operands() {
@@ -253,8 +260,8 @@ fn slot(lifter: &Lifter, memory: Memory, shape: &Shape, index: usize, types: Typ
     operand.view(Cell(slot.word(0)), types)
 }
 
-impl Site<'_> {
-    /// Of anything but a push or a call.
+impl OpGroup<'_> {
+    /// Translates any instruction other than a simple push or a call.
     fn translate(self, lifter: &mut Lifter, op: Op) -> Flow {
         let operands = self.shape.operands();
         match op {
@@ -266,7 +273,7 @@ impl Site<'_> {
             Op::Receive(local) => {
                 let value = match operands {
                     0 => Operand::constant(lifter, Tag::Undefined, 0),
-                    _ => self.peek(lifter, 0).moved(lifter),
+                    _ => self.peek(lifter, 0).loaded(lifter),
                 };
                 lifter.stack.discard(operands.min(1));
                 self.memory.set_local(lifter, local, value);
@@ -274,7 +281,7 @@ impl Site<'_> {
 
             Op::EmptyArray if self.is_hot(lifter) => {
                 let mut cases = Cases::new(lifter);
-                cases.give(lifter, 0, |lifter, tests| {
+                cases.add_with_result(lifter, 0, |lifter, tests| {
                     let array = tests.try_leaf(lifter, HelperId::NewArray, &[])?;
                     Some(Operand::of(lifter, Tag::Array, array))
                 });
@@ -294,7 +301,7 @@ impl Site<'_> {
                 return self.branch(lifter, control::Fork { when, keeps, target });
             }
             Op::Switch(table) => {
-                return self.switch(lifter, &self.subject.body.tables[table as usize]);
+                return self.switch(lifter, &self.context.body.tables[table as usize]);
             }
 
             Op::Wait | Op::WaitForFrameEnd | Op::WaitTill(_) | Op::WaitTillMatch(_) => {
@@ -305,12 +312,14 @@ impl Site<'_> {
             Op::Nop => {}
             _ => unreachable!("{op:?} is a push or a call, or belongs in a chain"),
         }
-        self.on()
+        self.fall_through()
     }
 
+    /// Translates `container[key]`, with inline cases for arrays, strings and a vector's constant axis.
     fn element(self, lifter: &mut Lifter, is_borrowed: bool) -> Flow {
-        let (container, key, mut cases) =
-            (self.peek(lifter, 0), self.peek(lifter, 1), Cases::new(lifter));
+        let container = self.peek(lifter, 0);
+        let key = self.peek(lifter, 1);
+        let mut cases = Cases::new(lifter);
         let call = |lifter: &mut Lifter| {
             let is_borrowed = lifter.word(is_borrowed.into());
             self.call_helper(lifter, HelperId::Element, &[is_borrowed], 2, 0);
@@ -319,26 +328,26 @@ impl Site<'_> {
             return cases.or_call(lifter, self, 2, 1, call);
         }
         if container.types.has(Tag::Array) && key.types.has(Tag::Int) {
-            cases.give(lifter, 2, |lifter, tests| {
+            cases.add_with_result(lifter, 2, |lifter, tests| {
                 let array = self.memory.array(lifter, tests, container)?;
                 let element = array.element(lifter, tests, key)?;
                 self.read(lifter, tests, element, is_borrowed)
             });
         }
         if container.types.has(Tag::Array) {
-            cases.give(lifter, 2, |lifter, tests| {
+            cases.add_with_result(lifter, 2, |lifter, tests| {
                 if key.types == Types::INT {
                     lifter.mark_cold();
                 }
-                let (array, is_key) =
-                    (container.require(lifter, tests, Tag::Array)?, key.is_key(lifter));
+                let array = container.require(lifter, tests, Tag::Array)?;
+                let is_key = key.is_key(lifter);
                 tests.require(lifter, is_key)?;
                 let element = Memory::find(lifter, array, key);
                 self.read(lifter, tests, element, is_borrowed)
             });
         }
         if container.types.is_within(Types::STRING | Types::UNDEFINED) {
-            cases.give(lifter, 2, |lifter, tests| {
+            cases.add_with_result(lifter, 2, |lifter, tests| {
                 let arguments = [
                     container.require(lifter, tests, Tag::String)?,
                     key.require(lifter, tests, Tag::Int)?,
@@ -348,8 +357,10 @@ impl Site<'_> {
             });
         }
         let axis = key.constant_int(lifter).filter(|axis| (0..3).contains(axis));
-        if let Some(axis) = axis.filter(|_| container.types.meets(Types::VECTOR)) {
-            cases.give(lifter, 2, |lifter, tests| {
+        if let Some(axis) = axis
+            && container.types.meets(Types::VECTOR)
+        {
+            cases.add_with_result(lifter, 2, |lifter, tests| {
                 let axis = container.as_vector(lifter, tests)?[axis as usize];
                 Some(Operand::of(lifter, Tag::Float, axis))
             });

@@ -1,4 +1,7 @@
 //! What is known of a value at compile time.
+//!
+//! An [`Operand`] is a stack entry of the lifter's virtual stack. A [`Cell`] is a slot in memory. A [`View`] is either
+//! of those together with its possible types, and is what type tests are emitted on.
 
 use scriptlift_ssa::{BinaryOp, Builder, Comparison, Join, Place, Type, UnaryOp, Value};
 
@@ -7,19 +10,21 @@ use super::cases::Tests;
 use crate::heap::Key;
 use crate::slot::{Tag, Types};
 
-/// The types whose words are no handles.
+/// The types whose words are not handles.
 const SCALARS: Types = Types::of(&[Tag::Undefined, Tag::Int, Tag::Float, Tag::Vector]);
 
-/// A slot's tag and its three words.
+/// A value on the virtual stack: where its tag and each of its three words are.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Operand([Word; 4]);
 
+/// Where one word of a value is.
 #[derive(Clone, Copy, PartialEq)]
 enum Word {
     Value(Value),
-    /// In the operand's own slot.
+    /// The word is in the operand's own stack slot.
     InSlot,
-    /// Elsewhere. Only the paths that need it load it, and most never need a vector's last two.
+    /// The word is at another place in memory. Only the paths that need it load it, and most never need a vector's last
+    /// two.
     At(Place),
     Unused,
 }
@@ -28,11 +33,11 @@ enum Word {
 #[derive(Clone, Copy)]
 pub(super) struct View {
     pub(super) types: Types,
-    /// None is `InSlot`.
+    /// The tag and the three words. None of them is [`Word::InSlot`].
     words: [Word; 4],
 }
 
-/// The place of a slot's first word.
+/// A slot in memory, given by the place of its tag.
 #[derive(Clone, Copy)]
 pub(super) struct Cell(pub(super) Place);
 
@@ -41,6 +46,7 @@ pub(super) fn float(builder: &mut Builder, float: f32) -> Value {
 }
 
 impl Word {
+    /// Returns the word as an SSA value of type `ty`, emitting a load or a bit cast if need be.
     fn read(self, builder: &mut Builder, ty: Type) -> Value {
         match self {
             Self::Value(value) if builder.type_of(value) == ty => value,
@@ -51,6 +57,7 @@ impl Word {
         }
     }
 
+    /// Replaces [`Word::InSlot`] by the actual place of that word, and leaves any other as it is.
     fn in_slot(self, place: Place) -> Self {
         if self == Self::InSlot { Self::At(place) } else { self }
     }
@@ -92,21 +99,22 @@ impl scriptlift_ssa::Operand for Operand {
 }
 
 impl Operand {
+    /// Returns an operand with a constant tag and one word.
     pub(super) fn of(builder: &mut Builder, tag: Tag, word: Value) -> Self {
         Self([Word::Value(builder.word(tag as u32)), Word::Value(word), Word::Unused, Word::Unused])
     }
 
-    /// One whose word is at a place that does not change.
+    /// Returns an operand with a constant tag, whose word is at a place that does not change.
     pub(super) fn at(builder: &mut Builder, tag: Tag, place: Place) -> Self {
         Self([Word::Value(builder.word(tag as u32)), Word::At(place), Word::Unused, Word::Unused])
     }
 
-    /// One whose tag is not a constant, and that is no vector.
+    /// Returns an operand whose tag is not a constant, and that is not a vector.
     pub(super) fn tagged(tag: Value, word: Value) -> Self {
         Self([Word::Value(tag), Word::Value(word), Word::Unused, Word::Unused])
     }
 
-    /// One whose tag is not a constant, and that may be a vector.
+    /// Returns an operand whose tag is not a constant, and that may be a vector.
     pub(super) fn of_words(tag: Value, [x, y, z]: [Value; 3]) -> Self {
         Self([tag, x, y, z].map(Word::Value))
     }
@@ -124,6 +132,7 @@ impl Operand {
         Self([builder.word(Tag::Vector as u32), x, y, z].map(Word::Value))
     }
 
+    /// Returns a view of the operand, given its own stack slot and its possible types.
     pub(super) fn view(self, slot: Cell, types: Types) -> View {
         View { types, words: std::array::from_fn(|index| self.0[index].in_slot(slot.word(index))) }
     }
@@ -138,7 +147,7 @@ impl Cell {
         Operand([Word::InSlot; 4]).view(self, types)
     }
 
-    /// Stores an operand that has been [moved](View::moved).
+    /// Stores an operand that has been [loaded](View::loaded).
     pub(super) fn store(self, builder: &mut Builder, operand: Operand) {
         for (index, word) in operand.0.into_iter().enumerate() {
             if let Word::Value(value) = word {
@@ -149,21 +158,21 @@ impl Cell {
 }
 
 impl View {
-    /// A value of any type, of which no more than the first word is ever used.
+    /// Returns a view of a value of any type, of which only the tag and the first word are ever used.
     pub(super) fn of(tag: Value, word: Value) -> Self {
         Self { types: Types::ANY, words: Operand::tagged(tag, word).0 }
     }
 
     /// Makes the tag a constant if the value can have only one type. Guards must have made sure of its types.
-    pub(super) fn certain(mut self, builder: &mut Builder) -> Self {
+    pub(super) fn with_constant_tag(mut self, builder: &mut Builder) -> Self {
         if self.types.0.is_power_of_two() {
             self.words[0] = Word::Value(builder.word(self.types.0.trailing_zeros()));
         }
         self
     }
 
-    /// Its tag, if analysis knows it. That is never trusted for a handle, so that no frame from
-    /// outside can make one out of a number.
+    /// Returns the value's tag, if analysis knows it and it is not that of a handle. Analysis is never trusted for a
+    /// handle, so that no frame from a save can make one out of a number.
     fn known_tag(self) -> Option<Tag> {
         [Tag::Undefined, Tag::Int, Tag::Float, Tag::Vector]
             .into_iter()
@@ -181,17 +190,17 @@ impl View {
         self.words[1].read(builder, Type::I32)
     }
 
-    /// Whether it is still to be read from a slot, and so has that slot's value.
+    /// Returns whether the value is still to be read from `slot`, and so is that slot's value.
     pub(super) fn is_read_from(self, slot: Cell) -> bool {
         self.words[1] == Word::At(slot.word(1))
     }
 
-    /// The operand's three words. The last two mean nothing unless it is a vector.
+    /// Returns the value's three words. The last two mean nothing unless it is a vector.
     pub(super) fn axes(self, builder: &mut Builder) -> [Value; 3] {
         [1, 2, 3].map(|index| self.words[index].read(builder, Type::I32))
     }
 
-    /// An operand that reads from here for as long as it can. This must be a local.
+    /// Returns an operand that defers loading the value for as long as it can. The value must be in a local.
     pub(super) fn deferred(self, builder: &mut Builder) -> Operand {
         let mut words = self.words;
         if self.known_tag().is_some() {
@@ -203,8 +212,8 @@ impl View {
         Operand(words)
     }
 
-    /// An operand that can go in any slot.
-    pub(super) fn moved(self, builder: &mut Builder) -> Operand {
+    /// Returns an operand with all its words loaded, so that it can be stored in any slot.
+    pub(super) fn loaded(self, builder: &mut Builder) -> Operand {
         let mut operand = self.deferred(builder);
         if matches!(operand.0[1], Word::At(_))
             && !self.types.meets(Types::ANY - Types::FLOAT - Types::VECTOR - Types::UNDEFINED)
@@ -214,14 +223,15 @@ impl View {
         scriptlift_ssa::Operand::materialize(operand, builder)
     }
 
-    /// A condition that holds if its tag is one of some.
+    /// Returns a condition that holds if the value has one of `types`.
     pub(super) fn is(self, builder: &mut Builder, types: impl Into<Types>) -> Value {
         let types = types.into();
         let bits = (self.types & types).0;
         if bits == 0 || self.types.is_within(types & SCALARS) {
             return builder.int((bits != 0).into());
         }
-        let (tag, lowest) = (self.tag(builder), bits.trailing_zeros());
+        let tag = self.tag(builder);
+        let lowest = bits.trailing_zeros();
         match bits >> lowest {
             1 => builder.compare_const(Comparison::Eq, tag, lowest.into()),
             run if (run + 1).is_power_of_two() => {
@@ -236,12 +246,13 @@ impl View {
         }
     }
 
-    /// The same, for a tag that it must not have.
+    /// Returns a condition that holds if the value does not have this tag.
     pub(super) fn is_not(self, builder: &mut Builder, tag: Tag) -> Value {
         let is = self.is(builder, tag);
         builder.compare_const(Comparison::Eq, is, 0)
     }
 
+    /// Tests that the value has one of `types`, and returns its first word.
     pub(super) fn require(
         self,
         lifter: &mut Lifter,
@@ -252,28 +263,33 @@ impl View {
         tests.require(lifter, is).map(|()| self.word(lifter))
     }
 
+    /// Returns the value if it is an int that is known at compile time.
     pub(super) fn constant_int(self, builder: &mut Builder) -> Option<i64> {
         let Word::Value(word) = self.words[1] else { return None };
-        builder.as_const(word).filter(|_| self.types == Types::INT)
+        if self.types == Types::INT { builder.as_const(word) } else { None }
     }
 
+    /// Tests that the value is an int or a float, and returns it as a float.
     pub(super) fn as_number(self, lifter: &mut Lifter, tests: &mut Tests) -> Option<Value> {
         self.require(lifter, tests, Types::NUMBER)?;
-        let (int, float) = (self.word(lifter), self.words[1].read(lifter, Type::F32));
+        let int = self.word(lifter);
+        let float = self.words[1].read(lifter, Type::F32);
         let converted = lifter.unary(UnaryOp::ToFloat, int);
         let is_int = View { types: self.types & Types::NUMBER, ..self }.is(lifter, Tag::Int);
         Some(lifter.select(is_int, converted, float))
     }
 
+    /// Tests that the value is a vector, and returns its axes.
     pub(super) fn as_vector(self, lifter: &mut Lifter, tests: &mut Tests) -> Option<[Value; 3]> {
         self.require(lifter, tests, Tag::Vector)?;
         Some([1, 2, 3].map(|index| self.words[index].read(lifter, Type::F32)))
     }
 
-    /// A condition that holds if it can be an array's key.
+    /// Returns a condition that holds if the value can be an array's key.
     pub(super) fn is_key(self, builder: &mut Builder) -> Value {
-        let (is_int, is_string, word) =
-            (self.is(builder, Tag::Int), self.is(builder, Tag::String), self.word(builder));
+        let is_int = self.is(builder, Tag::Int);
+        let is_string = self.is(builder, Tag::String);
+        let word = self.word(builder);
         let offset = builder.binary_const(BinaryOp::Add, word, -i64::from(*Key::INTS.start()));
         let is_in_range = builder.compare_const(
             Comparison::Ule,

@@ -3,7 +3,7 @@
 use scriptlift_ssa::{BinaryOp, Comparison, Flow, Value};
 
 use super::Lifter;
-use super::cases::{Cases, Site, Tests};
+use super::cases::{Cases, OpGroup, Tests};
 use super::heap::Memory;
 use super::operand::{Operand, View, float};
 use crate::guesses::EQUAL_WITHIN;
@@ -11,21 +11,23 @@ use crate::machine::HelperId;
 use crate::ops::{Binary, Unary};
 use crate::slot::{Tag, Types};
 
+/// The left and the right operand of a binary operator.
 type Pair = [View; 2];
-/// One way to compare, which gives the truth.
+/// A function that emits one case of a comparison, and returns the condition that is its result.
 type Comparer = fn(&mut Lifter, &mut Tests, Binary, Pair) -> Option<Value>;
 
-impl Site<'_> {
+impl OpGroup<'_> {
     pub(super) fn unary(self, lifter: &mut Lifter, operator: Unary) -> Flow {
-        let (value, mut cases) = (self.peek(lifter, 0), Cases::new(lifter));
+        let value = self.peek(lifter, 0);
+        let mut cases = Cases::new(lifter);
         if operator == Unary::Size && value.types.is_within(Types::STRING | Types::UNDEFINED) {
-            cases.give(lifter, 1, |lifter, tests| {
+            cases.add_with_result(lifter, 1, |lifter, tests| {
                 let string = value.require(lifter, tests, Tag::String)?;
                 let length = lifter.helper(HelperId::Length, &[string]);
                 Some(Operand::of(lifter, Tag::Int, length))
             });
         }
-        cases.give(lifter, 1, |lifter, tests| {
+        cases.add_with_result(lifter, 1, |lifter, tests| {
             let int = match operator {
                 Unary::Size if self.is_compact => return None,
                 Unary::IsDefined if self.is_compact && value.types.has(Tag::Object) => {
@@ -72,7 +74,7 @@ impl Site<'_> {
             return cases.or_delegate(lifter, self, 2, 1);
         }
         if let Some(op) = on_ints {
-            cases.give(lifter, 2, |lifter, tests| {
+            cases.add_with_result(lifter, 2, |lifter, tests| {
                 let [left, right] = require_both(lifter, tests, pair, Tag::Int)?;
                 if op == BinaryOp::Rem {
                     // Hardware can trap on 0 and -1.
@@ -86,7 +88,7 @@ impl Site<'_> {
         }
         let Some(op) = on_floats else { return cases.or_delegate(lifter, self, 2, 1) };
         if on_ints.is_none() || has_float(pair) {
-            cases.give(lifter, 2, |lifter, tests| {
+            cases.add_with_result(lifter, 2, |lifter, tests| {
                 let [left, right] = as_numbers(lifter, tests, pair)?;
                 let [result] = arithmetic(lifter, tests, op, [left], [right])?;
                 Some(Operand::of(lifter, Tag::Float, result))
@@ -107,12 +109,16 @@ impl Site<'_> {
                 })
             };
             if fits(0) && fits(1) {
-                cases.give(lifter, 2, |lifter, tests| {
-                    let mut widen = |side: usize| match are_vectors[side] {
-                        true => pair[side].as_vector(lifter, tests),
-                        false => pair[side].as_number(lifter, tests).map(|number| [number; 3]),
+                cases.add_with_result(lifter, 2, |lifter, tests| {
+                    let mut widen = |side: usize| {
+                        if are_vectors[side] {
+                            pair[side].as_vector(lifter, tests)
+                        } else {
+                            pair[side].as_number(lifter, tests).map(|number| [number; 3])
+                        }
                     };
-                    let (left, right) = (widen(0)?, widen(1)?);
+                    let left = widen(0)?;
+                    let right = widen(1)?;
                     arithmetic(lifter, tests, op, left, right)
                         .map(|axes| Operand::vector(lifter, axes))
                 });
@@ -121,7 +127,8 @@ impl Site<'_> {
         cases.or_delegate(lifter, self, 2, 1)
     }
 
-    /// A comparison, together with any jump on it.
+    /// Translates a comparison, fused with any forward jump on its result. `comparers` are its two inline cases, of
+    /// which the second is for floats.
     fn compare(
         self,
         lifter: &mut Lifter,
@@ -139,7 +146,7 @@ impl Site<'_> {
         let Some(fork) = self.next_fork() else {
             let mut cases = Cases::new(lifter);
             for compare in comparers {
-                cases.give(lifter, 2, |lifter, tests| {
+                cases.add_with_result(lifter, 2, |lifter, tests| {
                     compare(lifter, tests, operator, pair)
                         .map(|truth| Operand::of(lifter, Tag::Int, truth))
                 });
@@ -169,15 +176,20 @@ fn require_both(
     [left, right]: Pair,
     tag: Tag,
 ) -> Option<[Value; 2]> {
-    (left.types & right.types).has(tag).then_some(())?;
+    if !(left.types & right.types).has(tag) {
+        return None;
+    }
     Some([left.require(lifter, tests, tag)?, right.require(lifter, tests, tag)?])
 }
 
 fn as_numbers(lifter: &mut Lifter, tests: &mut Tests, [left, right]: Pair) -> Option<[Value; 2]> {
-    right.types.meets(Types::NUMBER).then_some(())?;
+    if !right.types.meets(Types::NUMBER) {
+        return None;
+    }
     Some([left.as_number(lifter, tests)?, right.as_number(lifter, tests)?])
 }
 
+/// Applies a float operation to each pair of axes. A division first tests that the divisor is not zero.
 fn arithmetic<const N: usize>(
     lifter: &mut Lifter,
     tests: &mut Tests,
@@ -194,6 +206,7 @@ fn arithmetic<const N: usize>(
     Some(std::array::from_fn(|axis| lifter.binary(op, left[axis], right[axis])))
 }
 
+/// Emits the case of `<`, `>`, `<=` or `>=` for two ints.
 fn ints(lifter: &mut Lifter, tests: &mut Tests, operator: Binary, pair: Pair) -> Option<Value> {
     let [left, right] = require_both(lifter, tests, pair, Tag::Int)?;
     let comparison = match operator {
@@ -205,6 +218,7 @@ fn ints(lifter: &mut Lifter, tests: &mut Tests, operator: Binary, pair: Pair) ->
     Some(lifter.compare(comparison, left, right))
 }
 
+/// Emits the case of `==` or `!=` for two values of one type that are equal exactly if their words are.
 fn identities(
     lifter: &mut Lifter,
     tests: &mut Tests,
@@ -213,12 +227,11 @@ fn identities(
 ) -> Option<Value> {
     let common = left.types & right.types & Types::IDENTITY;
     let words = [left.require(lifter, tests, common)?, right.word(lifter)];
-    let is_alike = match common.0.is_power_of_two() {
-        true => right.is(lifter, common),
-        false => {
-            let [left, right] = [left.tag(lifter), right.tag(lifter)];
-            lifter.compare(Comparison::Eq, left, right)
-        }
+    let is_alike = if common.0.is_power_of_two() {
+        right.is(lifter, common)
+    } else {
+        let [left, right] = [left.tag(lifter), right.tag(lifter)];
+        lifter.compare(Comparison::Eq, left, right)
     };
     tests.require(lifter, is_alike)?;
     Some(lifter.compare(
@@ -228,15 +241,18 @@ fn identities(
     ))
 }
 
-/// Two ints must have been dealt with before.
+/// Emits the case of a comparison for two numbers, as floats. An earlier case must have handled two ints.
 fn numbers(lifter: &mut Lifter, tests: &mut Tests, operator: Binary, pair: Pair) -> Option<Value> {
-    let [left, right] = as_numbers(lifter, tests, Some(pair).filter(|&pair| has_float(pair))?)?;
+    if !has_float(pair) {
+        return None;
+    }
+    let [left, right] = as_numbers(lifter, tests, pair)?;
     let holds = match operator {
         Binary::Less | Binary::NotLess => lifter.compare(Comparison::FLt, left, right),
         Binary::Greater | Binary::NotGreater => lifter.compare(Comparison::FLt, right, left),
         _ => {
-            let (difference, tolerance) =
-                (lifter.binary(BinaryOp::FSub, left, right), float(lifter, EQUAL_WITHIN));
+            let difference = lifter.binary(BinaryOp::FSub, left, right);
+            let tolerance = float(lifter, EQUAL_WITHIN);
             let distance = super::intrinsics::absolute(lifter, difference);
             lifter.compare(Comparison::FLt, distance, tolerance)
         }

@@ -7,19 +7,20 @@ use scriptlift_common::listing::{LabelTable, Line, Names, SyntaxError, Target};
 
 use super::usual_kind;
 use crate::container::Case;
-use crate::container::write::{Blueprint, Export, FixupKey, ImportKey, Piece, Pooled, Site};
+use crate::container::write::{Export, FilePlan, FixupKey, ImportKey, Piece, Pooled, Site};
 use crate::opcode::{Layout, Opcode};
 
 #[derive(Default)]
 struct Assembler {
-    plan: Blueprint,
-    /// A label stands for the mark of the next thing in the code.
+    plan: FilePlan,
+    /// The labels, each of which stands for the mark of the next thing in the code.
     labels: LabelTable,
     marks: u32,
     /// The instructions and cases so far, and the limit on them.
     items: (u32, u32),
-    /// The pieces and the exports that wait for a label.
+    /// The jumps that wait for a label, each by the index of its piece.
     jumps: Vec<(usize, Target)>,
+    /// The exports that wait for a label, each by its index.
     starts: Vec<(usize, Target)>,
     /// The strings that must be in the pool, after those that the listing puts there.
     needed: Vec<Pooled>,
@@ -67,6 +68,7 @@ fn label(line: &mut Line) -> Result<Target, SyntaxError> {
     Ok(Target::Label(line.text("a label")?, line.position()))
 }
 
+/// Reads an optional `key=number`, and returns `default` if it is not there.
 fn attribute<T: TryFrom<i64>>(line: &mut Line, key: &str, default: T) -> Result<T, SyntaxError> {
     if line.key(key) { line.number("a number that fits") } else { Ok(default) }
 }
@@ -95,7 +97,7 @@ impl Assembler {
         Ok(())
     }
 
-    /// Reads an entry of a table that no instruction uses.
+    /// Reads the directive `.site`: a site that a table lists, and that no instruction uses.
     fn site(&mut self, line: &mut Line) -> Result<(), SyntaxError> {
         let distance = line.bits("a distance in bytes")?;
         let site = if line.keyword("import") {
@@ -129,7 +131,8 @@ impl Assembler {
             let tree = self.pooled(line, "a name")?;
             self.plan.trees.push(tree);
         } else if line.keyword(".fixup") {
-            let (string, kind) = (self.pooled(line, "a string")?, attribute(line, "kind", 0)?);
+            let string = self.pooled(line, "a string")?;
+            let kind = attribute(line, "kind", 0)?;
             self.plan.fixups.push((
                 string,
                 kind,
@@ -140,9 +143,10 @@ impl Assembler {
         } else if line.keyword(".padding") {
             self.plan.padding.extend(line.text("a quoted string")?);
         } else if line.keyword(".filler") {
-            match line.keyword("offsets") {
-                true => self.plan.fills_with_offsets = true,
-                false => self.plan.filler.extend(line.text("a quoted string")?),
+            if line.keyword("offsets") {
+                self.plan.fills_with_offsets = true
+            } else {
+                self.plan.filler.extend(line.text("a quoted string")?)
             }
         } else {
             return Err(line.expected("an instruction or a directive"));
@@ -183,11 +187,13 @@ impl Assembler {
         Ok(())
     }
 
+    /// Defines the next mark at the current place in the code.
     fn mark(&mut self) {
         self.plan.code.push(Piece::Mark(self.marks));
         self.marks += 1;
     }
 
+    /// Reads a string of the pool, with the `@offset` at which to find it if that follows.
     fn pooled(&mut self, line: &mut Line, what: &str) -> Result<Pooled, SyntaxError> {
         let text = line.text_without(0, what)?;
         let pooled =
@@ -212,8 +218,8 @@ impl Assembler {
         line: &mut Line,
         opcode: Opcode,
     ) -> Result<(ImportKey, [Pooled; 2]), SyntaxError> {
-        let (name, arguments) =
-            (self.pooled(line, "a function's name")?, line.number("a count of arguments")?);
+        let name = self.pooled(line, "a function's name")?;
+        let arguments = line.number("a count of arguments")?;
         let namespace =
             if line.key("in") { self.pooled(line, "a path")? } else { Pooled::default() };
         let flags = attribute(line, "flags", opcode.import_flags())?;
@@ -229,7 +235,8 @@ impl Assembler {
     fn table(&mut self, line: &mut Line) -> Result<(), SyntaxError> {
         self.plan.code.push(Piece::Align(4));
         self.mark();
-        let (header, mut count) = (self.plan.code.len(), 0);
+        let header = self.plan.code.len();
+        let mut count = 0;
         self.plan.code.push(Piece::Number(4, 0));
         while !line.is_done() {
             let case = match line.try_number() {
@@ -271,9 +278,11 @@ impl Assembler {
             }
             Layout::Int | Layout::Hash => {
                 let number = Piece::Number(4, line.bits("a 32-bit number")?);
-                let tree =
-                    (layout == Layout::Int && line.key("tree")).then(|| self.text(line, "a tree"));
-                tree.transpose()?.map(Piece::Tree).into_iter().chain([number]).collect()
+                if layout == Layout::Int && line.key("tree") {
+                    vec![Piece::Tree(self.text(line, "a tree")?), number]
+                } else {
+                    vec![number]
+                }
             }
             Layout::Float => vec![Piece::Number(4, line.float("a float")?)],
             Layout::Vector => [line.float("x")?, line.float("y")?, line.float("z")?]
@@ -292,6 +301,7 @@ impl Assembler {
         Ok(())
     }
 
+    /// Reads the names of a prologue's locals, and returns the pieces of its operand.
     fn names(&mut self, line: &mut Line) -> Result<Vec<Piece>, SyntaxError> {
         let mut names = Vec::new();
         while !line.is_done() {

@@ -34,9 +34,10 @@ impl Item<'_> {
     }
 }
 
-/// All of the code, by offset. Every target is the start of an item.
+/// Divides all of the code into items, by offset. Every target is the start of an item.
 pub(super) fn items<'a>(container: &Container<'a>) -> Result<BTreeMap<u32, Item<'a>>, LoadError> {
-    let (mut walker, mut items) = (Walker::new(container), BTreeMap::new());
+    let mut walker = Walker::new(container);
+    let mut items = BTreeMap::new();
     for export in &container.exports {
         let reached = walker.walk(export)?;
         for (offset, instruction) in reached.instructions {
@@ -49,41 +50,47 @@ pub(super) fn items<'a>(container: &Container<'a>) -> Result<BTreeMap<u32, Item<
         }
     }
 
-    let entries: BTreeSet<_> = container.exports.iter().map(|export| export.entry).collect();
+    let start_offsets: BTreeSet<_> =
+        container.exports.iter().map(|export| export.start_offset).collect();
     // A flawed function can read bytes in another way than their own function does. Where two items
     // overlap, the first stays, unless a function starts inside it.
     let mut end = container.code.start;
     items.retain(|&offset, item| {
-        let is_kept = offset >= end && entries.range(offset + 1..item.end()).next().is_none();
+        let is_kept = offset >= end && start_offsets.range(offset + 1..item.end()).next().is_none();
         if is_kept {
             end = item.end();
         }
         is_kept
     });
     // A function whose prologue is flawed starts with plain bytes.
-    for &entry in &entries {
-        items.entry(entry).or_insert(Item::Bytes(entry + 1));
+    for &start_offset in &start_offsets {
+        items.entry(start_offset).or_insert(Item::Bytes(start_offset + 1));
     }
 
     let ends = std::iter::once(container.code.start).chain(items.values().map(Item::end));
     let gaps: Vec<_> = ends.zip(items.keys().copied().chain([container.code.end])).collect();
     for (start, end) in gaps {
         // Between two functions there is junk, which is code only as far as the tables list it.
-        let last = match end == container.code.end || entries.contains(&end) {
-            true => (start..end).rfind(|&offset| container.lists(offset)),
-            false => end.checked_sub(1),
+        let last = if end == container.code.end || start_offsets.contains(&end) {
+            (start..end).rfind(|&offset| container.lists(offset))
+        } else {
+            end.checked_sub(1)
         };
-        let (mut offset, mut is_table) = (start, false);
+        let mut offset = start;
+        let mut is_table = false;
         while last.is_some_and(|last| offset <= last) {
-            let item = match is_table {
-                true => container.table(offset, None).map(Item::Table),
-                false => container.instruction(offset, None).map(Item::Instruction),
+            let item = if is_table {
+                container.table(offset, None).map(Item::Table)
+            } else {
+                container.instruction(offset, None).map(Item::Instruction)
             };
             let Some(item) = item.ok().filter(|item| item.end() <= end) else { break };
             is_table = matches!(&item, Item::Instruction(one) if one.opcode == Opcode::EndSwitch);
             offset = items.entry(offset).or_insert(item).end();
         }
-        items.extend((offset < end).then_some((offset, Item::Bytes(end))));
+        if offset < end {
+            items.insert(offset, Item::Bytes(end));
+        }
     }
 
     // What a line cannot express is kept as bytes.

@@ -9,7 +9,7 @@ pub(crate) use self::assemble::assemble;
 pub(crate) use self::print::print;
 use crate::opcode::Layout;
 
-/// The kind that compilers give the fixup of a string: 1 for a name, and 0 for a literal.
+/// Returns the kind that compilers give the fixup of a string: 1 for a name, and 0 for a literal.
 fn usual_kind(layout: Layout) -> u8 {
     matches!(layout, Layout::Field | Layout::Names).into()
 }

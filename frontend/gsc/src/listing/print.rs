@@ -20,20 +20,25 @@ struct Printer<'c, 'a> {
     pool: Pool,
     /// The number of each offset's label.
     labels: BTreeMap<u32, usize>,
-    /// Those of the latest prologue, in order.
+    /// The names of the locals of the latest prologue, in order.
     locals: Vec<&'a [u8]>,
 }
 
+/// Returns the listing of a module, or only the code of the function of this name.
 pub(crate) fn print(
     container: &Container<'_>,
     function: Option<&[u8]>,
 ) -> Result<String, LoadError> {
     let items = items(container)?;
-    let in_order = container.exports.is_sorted_by_key(|export| export.entry);
-    let entries = container.exports.iter().filter(|_| !in_order).map(|export| export.entry);
+    let in_order = container.exports.is_sorted_by_key(|export| export.start_offset);
+    // Exports that are out of order name their starts by labels.
+    let labelled = if in_order { &[][..] } else { &container.exports[..] };
+    let start_offsets = labelled.iter().map(|export| export.start_offset);
     let mut labels: BTreeMap<_, _> =
-        items.values().flat_map(Item::targets).chain(entries).map(|at| (at, 0)).collect();
-    labels.values_mut().zip(1..).for_each(|(label, number)| *label = number);
+        items.values().flat_map(Item::targets).chain(start_offsets).map(|at| (at, 0)).collect();
+    for (label, number) in labels.values_mut().zip(1..) {
+        *label = number;
+    }
     let mut printer = Printer { container, pool: Pool::default(), labels, locals: Vec::new() };
 
     let mut strings = String::new();
@@ -43,23 +48,31 @@ pub(crate) fn print(
         printer.pool.push(text);
         strings += &format!(".string {}\n", Quoted(text));
     }
-    let (mut code, mut spare, mut is_shown) = (String::new(), Spare::default(), function.is_none());
+    let mut code = String::new();
+    let mut spare = Spare::default();
+    let mut is_shown = function.is_none();
     let mut exports: Vec<_> = container.exports.iter().collect();
-    exports.sort_by_key(|export| export.entry);
+    exports.sort_by_key(|export| export.start_offset);
     let mut exports = exports.into_iter().peekable();
     let mut strays = strays(container, items.iter()).into_iter().peekable();
     for (&offset, item) in &items {
         let starting: Vec<_> =
-            std::iter::from_fn(|| exports.next_if(|export| export.entry == offset)).collect();
-        if let Some(name) = function.filter(|_| !starting.is_empty()) {
+            std::iter::from_fn(|| exports.next_if(|export| export.start_offset == offset))
+                .collect();
+        if let Some(name) = function
+            && !starting.is_empty()
+        {
             is_shown = starting.iter().any(|export| export.name.text == name);
         }
-        let mut text: String = starting
-            .iter()
-            .filter(|_| in_order)
-            .map(|export| format!("\n{}\n", printer.export(export)))
-            .collect();
-        text.extend(printer.labels.get(&offset).map(|label| format!("@{label}:\n")));
+        let mut text = String::new();
+        if in_order {
+            for export in &starting {
+                text += &format!("\n{}\n", printer.export(export));
+            }
+        }
+        if let Some(label) = printer.labels.get(&offset) {
+            text += &format!("@{label}:\n");
+        }
         // Sites outside the code go with the first item or the last.
         let is_last = item.end() == container.code.end;
         while let Some(stray) = strays.next_if(|stray| stray.site < item.end() || is_last) {
@@ -80,19 +93,29 @@ pub(crate) fn print(
                 print_bytes(&mut text, ".bytes", &container.file[offset as usize..*end as usize])
             }
         }
-        code.extend(is_shown.then_some(text));
+        if is_shown {
+            code += &text;
+        }
     }
     if function.is_some() {
         return Ok(code);
     }
 
     let mut out = format!(".name {}\n", printer.pooled(container.name));
-    out.extend(container.is_big_endian.then_some(".big_endian\n"));
+    if container.is_big_endian {
+        out += ".big_endian\n";
+    }
     out.extend(
         container.includes.iter().map(|&path| format!(".include {}\n", printer.pooled(path))),
     );
-    for export in container.exports.iter().filter(|_| !in_order) {
-        out += &format!("{} start=@{}\n", printer.export(export), printer.labels[&export.entry]);
+    if !in_order {
+        for export in &container.exports {
+            out += &format!(
+                "{} start=@{}\n",
+                printer.export(export),
+                printer.labels[&export.start_offset]
+            );
+        }
     }
     out += &code;
     out += "\n; The rest only decides the file's bytes, and may be left out.\n";
@@ -100,12 +123,14 @@ pub(crate) fn print(
 }
 
 impl Printer<'_, '_> {
+    /// Quotes a string of the pool, followed by its offset if it is not the first copy.
     fn pooled(&self, string: Str<'_>) -> String {
-        match self.pool.first(string.text) != Some(string.offset)
+        if self.pool.first(string.text) != Some(string.offset)
             && self.pool.spells(string.offset, string.text)
         {
-            true => format!("{} @{}", Quoted(string.text), string.offset),
-            false => Quoted(string.text).to_string(),
+            format!("{} @{}", Quoted(string.text), string.offset)
+        } else {
+            Quoted(string.text).to_string()
         }
     }
 
@@ -131,6 +156,7 @@ impl Printer<'_, '_> {
         if fixup.kind == usual_kind(layout) { text } else { format!("{text} kind={}", fixup.kind) }
     }
 
+    /// Returns a local's name, or `#number` if it is undeclared or its name is ambiguous.
     fn local(&self, number: u32) -> String {
         let name = self.locals.iter().nth_back(number as usize);
         let name =
@@ -139,7 +165,8 @@ impl Printer<'_, '_> {
     }
 
     fn instruction(&mut self, instruction: &Instruction<'_>) -> String {
-        let (opcode, layout) = (instruction.opcode, instruction.opcode.layout());
+        let opcode = instruction.opcode;
+        let layout = instruction.opcode.layout();
         if opcode.is_prologue() {
             self.locals.clear();
         }
@@ -168,14 +195,12 @@ impl Printer<'_, '_> {
             Operand::Import(index) => {
                 let import = &self.container.imports[index as usize];
                 let mut text = format!("{} {}", Name(import.name.text), import.arguments);
-                text.extend(
-                    (!import.namespace.text.is_empty())
-                        .then(|| format!(" in={}", Quoted(import.namespace.text))),
-                );
-                text.extend(
-                    (import.flags != opcode.import_flags())
-                        .then(|| format!(" flags={}", import.flags)),
-                );
+                if !import.namespace.text.is_empty() {
+                    text += &format!(" in={}", Quoted(import.namespace.text));
+                }
+                if import.flags != opcode.import_flags() {
+                    text += &format!(" flags={}", import.flags);
+                }
                 text
             }
             Operand::Target(target) => format!("@{}", self.labels[&target]),
@@ -195,15 +220,19 @@ impl Printer<'_, '_> {
         format!("    .table{}\n", cases.collect::<Vec<_>>().join(","))
     }
 
-    /// The order of the tables, and the bytes that mean nothing.
+    /// Returns the directives that reproduce the order of the tables, and the bytes that mean nothing.
     fn layout(&self, spare: &Spare) -> String {
-        let (container, mut out) = (self.container, String::new());
-        out.extend(
-            (container.source_crc != 0).then(|| format!(".source_crc {}\n", container.source_crc)),
-        );
-        out.extend((!container.has_code_size).then_some(".no_code_size\n"));
+        let container = self.container;
+        let mut out = String::new();
+        if container.source_crc != 0 {
+            out += &format!(".source_crc {}\n", container.source_crc);
+        }
+        if !container.has_code_size {
+            out += ".no_code_size\n";
+        }
         for import in &container.imports {
-            let (name, namespace) = (self.pooled(import.name), self.pooled(import.namespace));
+            let name = self.pooled(import.name);
+            let namespace = self.pooled(import.namespace);
             out += &format!(
                 ".import {name} {} in={namespace} flags={}\n",
                 import.arguments, import.flags
@@ -244,9 +273,10 @@ impl Printer<'_, '_> {
             .chain(container.imports.iter().map(|import| import.name));
         let trimmed =
             |bytes: &[u8]| bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-        match !spare.is_odd && strings.all(is_first) {
-            true => out += ".filler offsets\n",
-            false => print_bytes(&mut out, ".filler", &spare.filler[..trimmed(&spare.filler)]),
+        if !spare.is_odd && strings.all(is_first) {
+            out += ".filler offsets\n"
+        } else {
+            print_bytes(&mut out, ".filler", &spare.filler[..trimmed(&spare.filler)])
         }
         print_bytes(&mut out, ".padding", &spare.padding[..trimmed(&spare.padding)]);
         out

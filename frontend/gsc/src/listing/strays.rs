@@ -12,9 +12,9 @@ use crate::container::{Case, Container, Operand};
 /// A site that no instruction uses.
 pub(super) struct Stray {
     pub(super) site: u32,
-    /// What the table says of it, as the directive `.site` does.
+    /// What the table says of the site, in the syntax of the directive `.site`.
     pub(super) description: String,
-    /// The index of its entry, if that is a string fixup.
+    /// The index of the string fixup that lists the site, if one does.
     pub(super) fixup: Option<u32>,
 }
 
@@ -27,7 +27,7 @@ enum Listed {
     Animation,
 }
 
-/// The stray sites, in order of offset.
+/// Returns the stray sites, in order of offset.
 pub(super) fn strays<'i, 'a: 'i>(
     container: &Container<'a>,
     items: impl Iterator<Item = (&'i u32, &'i Item<'a>)>,
@@ -41,8 +41,10 @@ pub(super) fn strays<'i, 'a: 'i>(
     for (index, import) in (0..).zip(&container.imports) {
         for &site in &import.sites {
             if !used.remove(&(site, Listed::Import(index))) {
-                let (name, namespace) = (Name(import.name.text), Quoted(import.namespace.text));
-                let (arguments, flags) = (import.arguments, import.flags);
+                let name = Name(import.name.text);
+                let namespace = Quoted(import.namespace.text);
+                let arguments = import.arguments;
+                let flags = import.flags;
                 let description = format!("import {name} {arguments} in={namespace} flags={flags}");
                 strays.push(Stray { site, description, fixup: None });
             }
@@ -57,7 +59,7 @@ pub(super) fn strays<'i, 'a: 'i>(
             }
         }
     }
-    // Where two entries list one site, an instruction uses the later.
+    // Where two table entries list one site, an instruction uses the later.
     for tree in container.trees.iter().rev() {
         for &(site, animation) in tree.sites.iter().rev() {
             let listed = if animation.is_some() { Listed::Animation } else { Listed::Tree };

@@ -6,11 +6,10 @@ use scriptlift_runtime::ExecutionState;
 use scriptlift_runtime::abi::Frame;
 
 use super::lists::Turn;
-use super::strand::{Status, Wants};
-use super::threads::{Registration, Registrations};
+use super::script_thread::{Status, Wants};
 use super::{Hooks, World};
 use crate::cause::{Cause, Described};
-use crate::heap::ENTRY_BYTES;
+use crate::heap::{ENTRY_BYTES, Registration, Registrations};
 use crate::interp::trace;
 use crate::slot::{Slot, Tag};
 use crate::{Fault, FaultKind, Program, guesses, ops, work};
@@ -20,79 +19,87 @@ use crate::{Fault, FaultKind, Program, guesses, ops, work};
 #[repr(C)]
 pub(crate) struct Intent {
     pub(crate) kind: Yield,
+    /// A number whose meaning depends on `kind`.
     pub(crate) number: u32,
+    /// The object to wait on, if the thread waits for a notify.
     pub(crate) object: u32,
+    /// The string of the event, if the thread waits for a notify.
     pub(crate) event: u32,
 }
 
-/// Each says what the intent's number is.
+/// The reason why a thread yields. Each variant says what [`Intent::number`] means for it.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 #[repr(u32)]
 pub(crate) enum Yield {
-    /// A wait of so many ticks.
+    /// The thread waits for `number` ticks.
     #[default]
     Ticks,
-    /// The same in seconds, as a float for which a wait cannot fail.
+    /// The thread waits for some seconds. `number` has the bits of a float for which a wait cannot fail.
     #[cfg_attr(not(feature = "lift"), expect(dead_code, reason = "only native code asks for it"))]
     Seconds,
+    /// The thread goes to the back of this tick's queue.
     FrameEnd,
-    /// A notify, with all its arguments.
+    /// The thread waits for a notify, and receives all its arguments.
     Event,
-    /// The same, with exactly so many.
+    /// The thread waits for a notify, and receives exactly `number` arguments.
     Arguments,
-    /// A notify that matches so many values.
+    /// The thread waits for a notify whose arguments match the top `number` values of its stack.
     Match,
-    /// The turn of this new thread.
+    /// The thread has started the thread `number`, which has its turn first.
     Start,
 }
 
 impl World {
-    /// Takes the running thread out of the registers. Gives its place in whatever list it goes on.
+    /// Parks the running thread with a new status: moves its frames and slots out of the execution state. Returns the
+    /// turn with which it can be queued or registered.
     #[inline(always)]
-    pub(super) fn park(machine: &mut ExecutionState<Self>, status: Status) -> Turn {
-        let (Self { threads, stack, heap, .. }, swap) = machine.with_swap();
-        let (turn, strand) = threads.stop(status);
-        std::mem::swap(stack, &mut strand.slots);
-        swap(&mut strand.frames);
-        strand.account(heap);
+    pub(super) fn park(execution: &mut ExecutionState<Self>, status: Status) -> Turn {
+        let (Self { threads, stack, heap, .. }, swap) = execution.with_swap();
+        let (turn, script_thread) = threads.stop(status);
+        std::mem::swap(stack, &mut script_thread.slots);
+        swap(&mut script_thread.frames);
+        script_thread.charge_for_slots(heap);
         turn
     }
 
-    /// Parks the running thread as its intent says.
+    /// Parks the running thread, and makes it wait for what its intent says.
     #[inline(always)]
-    pub(super) fn suspend(machine: &mut ExecutionState<Self>) {
-        let Self { intent: Intent { kind, number, .. }, last_wait, .. } = machine.registers;
+    pub(super) fn suspend(execution: &mut ExecutionState<Self>) {
+        let Self { intent: Intent { kind, number, .. }, last_wait, .. } = execution.registers;
         match kind {
-            Yield::Seconds if last_wait.0 == number => Self::sleep(machine, last_wait.1),
-            Yield::Ticks => Self::sleep(machine, number),
-            Yield::Arguments => Self::await_event(machine, Wants::Exactly(number as u8)),
-            _ => Self::suspend_otherwise(machine),
+            Yield::Seconds if last_wait.0 == number => Self::sleep(execution, last_wait.1),
+            Yield::Ticks => Self::sleep(execution, number),
+            Yield::Arguments => Self::await_event(execution, Wants::Exactly(number as u8)),
+            _ => Self::suspend_otherwise(execution),
         }
     }
 
-    fn suspend_otherwise(machine: &mut ExecutionState<Self>) {
-        let Self { intent: Intent { kind, number, .. }, tick_rate, .. } = machine.registers;
+    /// Handles the less common intents for [`Self::suspend`], out of line.
+    fn suspend_otherwise(execution: &mut ExecutionState<Self>) {
+        let Self { intent: Intent { kind, number, .. }, tick_rate, .. } = execution.registers;
         match kind {
             Yield::Seconds => {
                 let ticks =
                     guesses::ticks_of(Slot::new(Tag::Float, number), tick_rate).unwrap_or_default();
-                machine.registers.last_wait = (number, ticks);
-                Self::sleep(machine, ticks);
+                execution.registers.last_wait = (number, ticks);
+                Self::sleep(execution, ticks);
             }
-            Yield::Match => Self::await_event(machine, Wants::Matching(number as u8)),
-            Yield::Event => Self::await_event(machine, Wants::All),
+            Yield::Match => Self::await_event(execution, Wants::Matching(number as u8)),
+            Yield::Event => Self::await_event(execution, Wants::All),
             _ => {
-                let turn = Self::park(machine, Status::Queued(machine.registers.threads.now()));
-                machine.registers.threads.queue_last(turn);
+                let turn = Self::park(execution, Status::Queued(execution.registers.threads.now()));
+                execution.registers.threads.queue_last(turn);
             }
         }
     }
 
+    /// Parks the running thread as a waiter for the object and the event of its intent.
     #[inline(always)]
-    fn await_event(machine: &mut ExecutionState<Self>, wants: Wants) {
-        let Intent { object, event, .. } = machine.registers.intent;
-        let Turn { thread, ticket } = Self::park(machine, Status::Waiting { object, event, wants });
-        machine.registers.register(
+    fn await_event(execution: &mut ExecutionState<Self>, wants: Wants) {
+        let Intent { object, event, .. } = execution.registers.intent;
+        let Turn { thread, ticket } =
+            Self::park(execution, Status::Waiting { object, event, wants });
+        execution.registers.register(
             object,
             event,
             Registration { thread, frame: None, serial: ticket },
@@ -100,11 +107,14 @@ impl World {
         );
     }
 
+    /// Parks the running thread at the front of the queue of the tick that is `ticks` ahead.
     #[inline(always)]
-    fn sleep(machine: &mut ExecutionState<Self>, ticks: u32) {
-        let turn =
-            Self::park(machine, Status::Queued(machine.registers.threads.now() + u64::from(ticks)));
-        let world = &mut machine.registers;
+    fn sleep(execution: &mut ExecutionState<Self>, ticks: u32) {
+        let turn = Self::park(
+            execution,
+            Status::Queued(execution.registers.threads.now() + u64::from(ticks)),
+        );
+        let world = &mut execution.registers;
         if ticks > 0 {
             world.jumps_left = world.loop_guard;
         }
@@ -113,15 +123,17 @@ impl World {
 
     /// Makes the running thread's top frame end when an object is notified of an event.
     #[inline]
-    pub(crate) fn end_on(registers: &mut ExecutionState<Self>, object: u32, event: u32) {
-        let (depth, serial) = (registers.depth() - 1, registers.top().extra);
-        let endon = registers.registers.threads.endon(depth, serial);
-        registers.top_mut().extra = endon.serial as u32;
-        let (frames, world) = registers.frames_and_registers();
+    pub(crate) fn end_on(execution: &mut ExecutionState<Self>, object: u32, event: u32) {
+        let depth = execution.depth() - 1;
+        let serial = execution.top().extra;
+        let endon = execution.registers.threads.endon(depth, serial);
+        execution.top_mut().extra = endon.serial as u32;
+        let (frames, world) = execution.frames_and_registers();
         world.register(object, event, endon, frames);
     }
 
-    /// Adds to an object's list for an event. What has gone is dropped before the list grows.
+    /// Adds a waiter or an endon to an object's list for an event. Stale registrations are dropped before the list
+    /// grows. `running` has the running thread's frames.
     #[inline(always)]
     pub(crate) fn register(
         &mut self,
@@ -136,10 +148,12 @@ impl World {
         }
     }
 
+    /// Returns an object's list for an event, after purging it and, if it is still over half full, growing it.
     #[cold]
     fn make_room(&mut self, object: u32, event: u32, running: &[Frame]) -> &mut Registrations {
         let list = self.heap.objects[object].events.entry(event);
-        let (before, is_new) = (list.capacity(), list.is_empty());
+        let before = list.capacity();
+        let is_new = list.is_empty();
         self.threads.purge(list, running);
         if list.len() * 2 > list.capacity() {
             list.reserve(list.len() + 1);
@@ -149,17 +163,18 @@ impl World {
         self.heap.objects[object].events.entry(event)
     }
 
-    /// Notifies an object of an event. The arguments are the slots from `first` up, the first on top.
-    /// Gives the [work] that no waiter has paid for with its own instructions.
+    /// Notifies an object of an event. The arguments are the slots from `first` up, with the first argument on top.
+    /// Returns the [work] that no waiter has paid for with its own instructions.
     #[inline(always)]
     pub(crate) fn deliver(
-        machine: &mut ExecutionState<Self>,
+        execution: &mut ExecutionState<Self>,
         (object, event): (u32, u32),
         first: u32,
         program: &Arc<Program>,
         hooks: &mut dyn Hooks,
     ) -> usize {
-        let (height, world) = (machine.height() as usize, &mut machine.registers);
+        let height = execution.height() as usize;
+        let world = &mut execution.registers;
         let Some(list) = world.heap.objects[object].events.get_mut(event) else { return 0 };
         // As a rule one thread waits, or none.
         let only = match **list {
@@ -170,34 +185,36 @@ impl World {
         if let Some(waiter) = only {
             list.clear();
             let arguments = &world.stack[first as usize..height];
-            if world.threads.wake(&mut world.heap, waiter.thread, arguments, |strand| {
-                strand.takes(waiter.serial)
+            if world.threads.wake(&mut world.heap, waiter.thread, arguments, |script_thread| {
+                script_thread.takes(waiter.serial)
             }) {
                 return 0;
             }
             world.heap.objects[object].events.entry(event).push(waiter);
         }
-        Self::deliver_to_all(machine, (object, event), first, program, hooks)
+        Self::deliver_to_all(execution, (object, event), first, program, hooks)
     }
 
+    /// Delivers a notify in the general case, to every waiter and endon in the event's list. Returns the [work].
     #[inline(never)]
     fn deliver_to_all(
-        machine: &mut ExecutionState<Self>,
+        execution: &mut ExecutionState<Self>,
         (object, event): (u32, u32),
         first: u32,
         program: &Arc<Program>,
         hooks: &mut dyn Hooks,
     ) -> usize {
-        let height = machine.height() as usize;
+        let height = execution.height() as usize;
         let (running, Self { heap, threads, stack, errors, recorder, .. }) =
-            machine.frames_and_registers();
-        let (events, arguments) =
-            (&mut heap.objects[object].events, &stack[first as usize..height]);
-        let (mut list, mut kept) = (std::mem::take(events.entry(event)), 0);
+            execution.frames_and_registers();
+        let events = &mut heap.objects[object].events;
+        let arguments = &stack[first as usize..height];
+        let mut list = std::mem::take(events.entry(event));
+        let mut kept = 0;
         let mut work = 0;
         for place in 0..list.len() {
             let registration @ Registration { thread, .. } = list[place];
-            if !threads.honours(registration, running) {
+            if !threads.is_current(registration, running) {
                 continue;
             }
             let count = match (registration.frame, threads[thread].status) {
@@ -230,7 +247,8 @@ impl World {
                             false
                         });
                     if !is_match {
-                        (list[kept], kept) = (registration, kept + 1);
+                        list[kept] = registration;
+                        kept += 1;
                         continue;
                     }
                     0
@@ -248,8 +266,8 @@ impl World {
     }
 }
 
-/// Whether the uppermost `count` of a waiter's values and of some arguments are equal. An error comes with
-/// the value and the argument that cannot be compared.
+/// Returns whether the top `count` of a waiter's values equal the top `count` of a notify's arguments. An error comes
+/// with the value and the argument that cannot be compared.
 fn matches(
     values: &[Slot],
     arguments: &[Slot],

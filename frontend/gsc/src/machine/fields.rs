@@ -1,31 +1,37 @@
 //! Finds where an object's field is kept.
+//!
+//! Each instruction that names a field has a *site* of two link words: the string of the name, and a *hint*. The hint
+//! is the index of the table entry at which the field was last found, so it works as an inline cache.
 
 use super::World;
 use crate::heap::{IN_STRUCT, Life, StructField, WAITING};
 use crate::script::Selector;
 use crate::slot::Slot;
 
-/// Where an object's field is. An index is that of its entry.
+/// Where an object's field is kept.
 #[derive(Clone, Copy)]
 pub(crate) enum Location {
+    /// The machine stores the field, in the table entry at this index.
     Stored(u32),
+    /// The field is in the host's struct, and the table entry at this index describes it.
     InStruct(u32),
-    /// It was in a struct when the machine was saved.
+    /// The field was in the host's struct when the machine was saved, and the entity has not been attached since.
     Waiting,
-    /// Behind the host's accessor of this number.
+    /// The host keeps the field, behind the accessor of this number.
     Bound(u32),
-    /// It has never been set.
+    /// The field has never been set.
     Absent,
 }
 
-/// How native code names a field to a helper: a site's link word, above the object that it is a field of. It can name a
-/// local instead.
+/// A field or a local, packed into one word for native code to pass to a helper. The low bits say which object has the
+/// field, or that it is a local. The high bits are the field's site, or the local's slot.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub(crate) struct FieldAccess(u32);
 
 impl FieldAccess {
-    /// The bits for the object. A global struct stands for itself there, and is numbered below these.
+    /// The number of low bits that choose the object. A global struct is its own index there, which is less than the
+    /// three codes below.
     const OBJECT_BITS: u32 = 3;
     const THIS: u32 = 5;
     const OPERAND: u32 = 6;
@@ -54,7 +60,7 @@ impl FieldAccess {
         self.0 >> Self::OBJECT_BITS
     }
 
-    /// The slot of the frame that it names, if it names a local.
+    /// Returns the local's slot in the frame, if this names a local.
     pub(super) fn local(self) -> Option<u32> {
         (self.kind() == Self::LOCAL).then(|| self.site())
     }
@@ -67,7 +73,7 @@ impl FieldAccess {
         }
     }
 
-    /// The operands that choosing the object pops.
+    /// Returns the number of operands that choosing the object pops, which is 0 or 1.
     pub(super) fn pops(self) -> u32 {
         (self.kind() == Self::OPERAND).into()
     }
@@ -79,7 +85,7 @@ impl From<FieldAccess> for u32 {
     }
 }
 
-/// What the host has said about the fields of entities.
+/// The fields that the host has bound to accessors, and the layouts of its structs.
 #[derive(Default)]
 pub(crate) struct HostFields {
     /// For each string, the number of the accessor that is bound to that name.
@@ -103,7 +109,7 @@ impl HostFields {
 }
 
 impl World {
-    /// Reads the field of an entity that is in a struct, by the index of its entry.
+    /// Reads an entity's field that is in the host's struct, by the index of its table entry.
     #[inline(always)]
     pub(crate) fn read_struct(&self, entity: u32, index: u32) -> Slot {
         let entry = &self.heap.objects[entity].fields().entries[index as usize];
@@ -138,7 +144,7 @@ impl World {
     #[inline(always)]
     pub(crate) fn locate_field(&self, object: u32, name: u32) -> Location {
         let record = &self.heap.objects[object];
-        // An entity has no entry for a name that is bound.
+        // An entity has no table entry for a name that is bound.
         if matches!(record.life, Life::Entity | Life::Removed)
             && let Some(accessor) = self.host_fields.accessor(name)
         {
@@ -152,11 +158,11 @@ impl World {
         }
     }
 
-    /// Finds the field of the site whose link words start at `site`. It is where the site last found it, as
-    /// a rule.
+    /// Finds the field that the site at link word `site` names. It tries the site's hint first, which usually holds.
     #[inline(always)]
     pub(crate) fn locate_at_site(&mut self, object: u32, site: u32) -> Location {
-        let (name, hint) = (self.links[site as usize], self.links[site as usize + 1]);
+        let name = self.links[site as usize];
+        let hint = self.links[site as usize + 1];
         match self.heap.objects[object].fields().entries.get(hint as usize) {
             Some(entry) if entry.key == name => Location::Stored(hint),
             Some(entry) if entry.key == name | IN_STRUCT => Location::InStruct(hint),

@@ -1,10 +1,15 @@
-//! The functions that native code calls. Each finds the machine exact, with the top frame past the
-//! instructions that it is to carry out, apart from the [leaves](super::leaves).
+//! The helpers: the functions that native code calls.
+//!
+//! A `step` helper finds the machine *exact*, which means that all its state is in memory as the interpreter would have
+//! it, with the top frame's position past the instructions that the helper is to carry out. It returns an error if
+//! native code must take a side exit. The `plain` helpers are the [leaves](super::leaves), which need no exact machine.
+//!
+//! A *chain* is an instruction that sets F or R, together with the instructions that use the register.
 
 use scriptlift_runtime::HostError;
 use scriptlift_runtime::abi::ExitReason;
 
-use super::hooks::Hooked;
+use super::hooks::HostHooks;
 use super::{FieldAccess, Hooks, HostCall, Location, State, Stop, World};
 use crate::builtins::Builtin;
 use crate::heap::{Key, NOTHING};
@@ -49,17 +54,19 @@ scriptlift_runtime::helpers! {
 }
 
 impl<H> State<H> {
+    /// Ends a helper: handles any request that its instruction has made, and unwinds frames that an error has marked.
     #[inline(always)]
-    fn conclude(&mut self, done: Done) -> Result<(), ExitReason> {
+    fn finish_instruction(&mut self, done: Done) -> Result<(), ExitReason> {
         match done {
-            Ok(()) if self.is_cut_short() => self.serve_native(Request::Unwind),
-            done => done.or_else(|request| self.serve_native(request)),
+            Ok(()) if self.must_unwind() => self.handle_native_request(Request::Unwind),
+            done => done.or_else(|request| self.handle_native_request(request)),
         }
     }
 
+    /// Handles an instruction's request for native code, and returns the side exit to take if the thread stops running.
     #[inline(never)]
-    fn serve_native(&mut self, request: Request) -> Result<(), ExitReason> {
-        match self.serve(request) {
+    fn handle_native_request(&mut self, request: Request) -> Result<(), ExitReason> {
+        match self.handle_request(request) {
             Err(Stop::Yield) => Err(ExitReason::Yield),
             Err(_) => {
                 self.has_ended = true;
@@ -71,45 +78,50 @@ impl<H> State<H> {
 
     #[inline(always)]
     pub(super) fn collect_if_due(&mut self) -> Done {
-        let (thread, limits) = self.core.execution_and_limits();
-        World::collect_if_due(thread, limits)
+        let (execution, limits) = self.core.execution_and_limits();
+        World::collect_if_due(execution, limits)
     }
 
+    /// Applies a binary operator to the top two operands, with the interpreter's code.
     #[inline(never)]
     fn apply(&mut self, operator: Binary) -> Done {
         self.in_frame(|exec| exec.binary(operator))
     }
 
-    /// The top operands, and the index of the lowest.
+    /// Returns the top `count` operands, and the stack index of the lowest.
     #[inline(always)]
     fn operands(&self, count: u32) -> (&[Slot], u32) {
         let height = self.core.height();
         (&self.world().stack[(height - count) as usize..height as usize], height - count)
     }
 
-    /// Any instructions.
+    /// Has the interpreter carry out the instructions from position `first` up to the frame's position. The fuel for
+    /// any that an error has made it skip is refunded.
     #[inline(never)]
     fn steps(&mut self, first: u32) -> Result<(), ExitReason> {
         let done = self.in_frame(|exec| exec.steps_from(first));
         let done = done.map(|skipped| {
             if skipped > 0 {
-                self.core.refund(skipped)
+                self.core.refund(skipped);
             }
         });
-        self.conclude(done)
+        self.finish_instruction(done)
     }
 
     #[inline(always)]
     fn binary(&mut self, operator: Binary) -> Result<(), ExitReason> {
         let done = self.apply(operator);
-        self.conclude(done)
+        self.finish_instruction(done)
     }
 
-    /// `+` with a string on one side.
+    /// Carries out a `+` that has a string on one side.
     #[inline(always)]
     fn join(&mut self) -> Result<(), ExitReason> {
-        let ((operands, first), longest) = (self.operands(2), self.core.limits().string_bytes);
-        let (left, right, world) = (operands[0].get(), operands[1].get(), self.world_mut());
+        let (operands, first) = self.operands(2);
+        let longest = self.core.limits().string_bytes;
+        let left = operands[0].get();
+        let right = operands[1].get();
+        let world = self.world_mut();
         let Ok(joined) = ops::join(&mut world.heap, longest, left, right) else {
             return self.binary(Binary::Add);
         };
@@ -118,23 +130,24 @@ impl<H> State<H> {
         self.core.set_height(first + 1);
         self.charge(work);
         let done = self.collect_if_due();
-        self.conclude(done)
+        self.finish_instruction(done)
     }
 
-    /// Finishes a chain that stores in an exclusive array. Its lowest operands are the value, and a key
-    /// that has been tested.
+    /// Finishes a chain that stores an element of an exclusive array, and pops its `count` operands. The lowest two are
+    /// the value, and a key that is known to be valid.
     #[inline(always)]
     fn put(&mut self, array: u32, count: u32) -> Result<(), ExitReason> {
         let (operands, first) = self.operands(count);
-        let (value, key) = (operands[0].get(), Key::valid(operands[1].tag, operands[1].word));
+        let value = operands[0].get();
+        let key = Key::valid(operands[1].tag, operands[1].word);
         self.world_mut().heap.put(array, key, value);
         self.core.set_height(first);
         let done = self.collect_if_due();
-        self.conclude(done)
+        self.finish_instruction(done)
     }
 
-    /// Finishes a chain of `length` instructions that adds to an element of an exclusive array. Its lowest
-    /// operand is a key that has been tested.
+    /// Finishes a chain of `length` instructions that adds `step` to an element of an exclusive array, and pops its
+    /// `count` operands. The lowest is a key that is known to be valid.
     #[inline(always)]
     fn step_element(
         &mut self,
@@ -147,20 +160,20 @@ impl<H> State<H> {
         let key = Key::valid(operands[0].tag, operands[0].word);
         match self.world_mut().heap.arrays[array].contents.get_mut(key) {
             Some(Slot { tag: Tag::Int, word, .. }) => *word = word.wrapping_add_signed(step),
-            _ => return self.last_steps(length),
+            _ => return self.interpret_last(length),
         }
         self.core.set_height(first);
         Ok(())
     }
 
-    /// Reads an element of anything.
+    /// Replaces the top two operands, a key and a container of any type, by the element.
     #[inline(always)]
     fn element(&mut self, is_borrowed: bool) -> Result<(), ExitReason> {
         let (operands, first) = self.operands(2);
         let (Ok(key), Ok(array)) = (Key::of(operands[0].get()), operands[1].expect(Tag::Array))
         else {
             let done = self.in_frame(|exec| exec.element(is_borrowed));
-            return self.conclude(done);
+            return self.finish_instruction(done);
         };
         let world = self.world_mut();
         let value = world.heap.arrays[array].contents.get(key);
@@ -195,7 +208,8 @@ impl<H> State<H> {
                 (held, 4)
             }
         };
-        let (count, arrays) = (holder.pops() + 2, &self.world().heap.arrays);
+        let count = holder.pops() + 2;
+        let arrays = &self.world().heap.arrays;
         match held.and_then(|held| held.expect(Tag::Array).ok()) {
             Some(array)
                 if arrays[array].is_exclusive != 0
@@ -203,7 +217,7 @@ impl<H> State<H> {
             {
                 self.put(array, count)
             }
-            _ => self.last_steps(length),
+            _ => self.interpret_last(length),
         }
     }
 
@@ -213,16 +227,17 @@ impl<H> State<H> {
         let (operands, first) = self.operands(1);
         match ops::unary(&self.world().heap, Unary::Size, operands[0].get()) {
             Ok(size) => self.world_mut().stack[first as usize].set(size),
-            Err(_) => return self.last_steps(1),
+            Err(_) => return self.interpret_last(1),
         }
         Ok(())
     }
 
-    /// The object that an access chooses, and where its site is among all the link words. The object is `NOTHING` for
-    /// a value that is none.
+    /// Returns the object that an access chooses, and the index of its site among all the link words. The object is
+    /// `NOTHING` if the chosen value is not an object.
     #[inline(always)]
     fn choose(&self, access: FieldAccess) -> (u32, u32) {
-        let (frame, world) = (self.core.top(), self.world());
+        let frame = self.core.top();
+        let world = self.world();
         let object_in =
             |index: u32| world.stack[index as usize].expect(Tag::Object).unwrap_or(NOTHING);
         let object = match access.object() {
@@ -233,13 +248,14 @@ impl<H> State<H> {
         (object, world.routes[frame.function as usize].links + access.site())
     }
 
-    /// Carries out the last `count` instructions in the general way.
+    /// Has the interpreter carry out the `count` instructions before the frame's position. This is a helper's slow
+    /// path.
     #[cold]
-    fn last_steps(&mut self, count: u32) -> Result<(), ExitReason> {
+    fn interpret_last(&mut self, count: u32) -> Result<(), ExitReason> {
         self.steps(self.core.top().position - count)
     }
 
-    /// Counts a call of a bound field's accessor, and reports any error.
+    /// Charges for a call of a bound field's accessor. Returns its result, or reports its error and returns `None`.
     #[inline(always)]
     fn check_accessor<T>(&mut self, site: u32, outcome: Result<T, HostError>) -> Option<T> {
         if outcome.is_err() {
@@ -263,7 +279,8 @@ impl<H> State<H> {
     /// Chooses an object and reads its field.
     #[inline(always)]
     fn read_field(&mut self, access: FieldAccess, is_borrowed: bool) -> Result<(), ExitReason> {
-        let ((object, site), first) = (self.choose(access), self.core.height() - access.pops());
+        let (object, site) = self.choose(access);
+        let first = self.core.height() - access.pops();
         let world = &mut self.core.registers;
         let location = world.locate_at_site(object, site);
         let entries = &world.heap.objects[object].fields().entries;
@@ -276,7 +293,7 @@ impl<H> State<H> {
             Location::Bound(accessor) => {
                 return self.read_bound_field(object, site, first, accessor);
             }
-            Location::Absent | Location::Waiting => return self.last_steps(2),
+            Location::Absent | Location::Waiting => return self.interpret_last(2),
         };
         if !is_borrowed {
             world.heap.share(value);
@@ -295,13 +312,13 @@ impl<H> State<H> {
         first: u32,
         accessor: u32,
     ) -> Result<(), ExitReason> {
-        let mut hooks = Hooked(&mut self.data, &mut self.callbacks);
+        let mut hooks = HostHooks(&mut self.data, &mut self.callbacks);
         let outcome = hooks.get_field(&mut self.core.registers, entity, accessor);
         let value = self.check_accessor(site, outcome).unwrap_or_default();
         self.world_mut().stack[first as usize].set(value);
         self.core.set_height(first + 1);
         let done = self.collect_if_due();
-        self.conclude(done)
+        self.finish_instruction(done)
     }
 
     /// Chooses an object and stores the lowest operand in its field.
@@ -317,7 +334,7 @@ impl<H> State<H> {
         self.write_field(access, access.pops(), Slot::UNDEFINED, 2)
     }
 
-    /// Carries out a chain of `length` instructions that writes a field.
+    /// Carries out a chain of `length` instructions that writes `value` to a field and pops `pops` operands.
     #[inline(always)]
     fn write_field(
         &mut self,
@@ -326,10 +343,11 @@ impl<H> State<H> {
         value: Slot,
         length: u32,
     ) -> Result<(), ExitReason> {
-        let ((object, site), first) = (self.choose(access), self.core.height() - pops);
+        let (object, site) = self.choose(access);
+        let first = self.core.height() - pops;
         let world = &mut self.core.registers;
         if object == NOTHING || world.heap.is_removed(Slot::new(Tag::Object, object)) {
-            return self.last_steps(length);
+            return self.interpret_last(length);
         }
         let name = world.links[site as usize];
         match world.locate_at_site(object, site) {
@@ -340,25 +358,25 @@ impl<H> State<H> {
             Location::Absent => {}
             Location::InStruct(index) if world.write_struct(object, index, value) => {}
             Location::Bound(accessor) => {
-                let mut hooks = Hooked(&mut self.data, &mut self.callbacks);
+                let mut hooks = HostHooks(&mut self.data, &mut self.callbacks);
                 let outcome = hooks.set_field(world, object, accessor, value);
                 self.check_accessor(site, outcome);
             }
-            Location::InStruct(_) | Location::Waiting => return self.last_steps(length),
+            Location::InStruct(_) | Location::Waiting => return self.interpret_last(length),
         }
         self.core.set_height(first);
         let done = self.collect_if_due();
-        self.conclude(done)
+        self.finish_instruction(done)
     }
 
     /// Runs one of the VM's own builtins with `count` arguments, and replaces `pops` slots by its result.
     #[inline(always)]
     fn intrinsic(&mut self, builtin: Builtin, count: u32, pops: u32) -> Result<(), ExitReason> {
         if self.world().is_replaced[builtin as usize] != 0 {
-            return self.last_steps(1);
+            return self.interpret_last(1);
         }
         let done = self.in_frame(|exec| exec.run_builtin(builtin, count, pops));
-        self.conclude(done)
+        self.finish_instruction(done)
     }
 
     #[inline(always)]
@@ -367,18 +385,18 @@ impl<H> State<H> {
         let (Ok(event), Ok(object)) =
             (operands[0].expect(Tag::String), operands[1].expect(Tag::Object))
         else {
-            return self.last_steps(1);
+            return self.interpret_last(1);
         };
         self.core.set_height(first);
         World::end_on(&mut self.core, object, event);
         let done = self.collect_if_due();
-        self.conclude(done)
+        self.finish_instruction(done)
     }
 
     #[inline(always)]
     fn empty_array(&mut self) -> Result<(), ExitReason> {
         let done = self.in_frame(|exec| exec.empty_array());
-        self.conclude(done)
+        self.finish_instruction(done)
     }
 
     /// Starts a thread of the function that a link word names.
@@ -387,10 +405,10 @@ impl<H> State<H> {
         // Only the lifter looks at the number of arguments.
         let call = Call { import: Some(import), is_method, is_thread: true, arguments: 0 };
         let done = self.in_frame(|exec| exec.call(call));
-        self.conclude(done.map(drop))
+        self.finish_instruction(done.map(drop))
     }
 
-    /// The object and the event have been popped, and `count` arguments are left above the marker.
+    /// Notifies an object of an event. Both have been popped, and `count` arguments are left above the marker.
     #[inline(always)]
     fn notify_waiters(&mut self, object: u32, event: u32, count: u32) -> Result<(), ExitReason> {
         let first = self.core.height() - count;
@@ -400,7 +418,7 @@ impl<H> State<H> {
         self.unwind_if_marked(Ok(()))
     }
 
-    /// Calls the host's builtin that a link word names. Its `count` arguments are on top, in order.
+    /// Calls the host's builtin whose link word has the value `word`. Its `count` arguments are on top, in order.
     #[inline(always)]
     fn builtin(&mut self, word: u32, count: u32) -> Result<(), ExitReason> {
         let base = self.core.height() - count - 1;
@@ -408,7 +426,8 @@ impl<H> State<H> {
         self.unwind_if_marked(done)
     }
 
-    /// Calls the host's method that a link word names. The receiver and `count` arguments are on top, in order.
+    /// Calls the host's method whose link word has the value `word`. The receiver and `count` arguments are on top, in
+    /// order.
     #[inline(always)]
     fn method(&mut self, word: u32, count: u32) -> Result<(), ExitReason> {
         let (operands, base) = self.operands(count + 1);
@@ -430,9 +449,11 @@ impl<H> State<H> {
     #[inline(always)]
     fn unwind_if_marked(&mut self, done: Done) -> Result<(), ExitReason> {
         match done {
-            Ok(()) if self.world().threads.is_marked() => self.serve_native(Request::Unwind),
+            Ok(()) if self.world().threads.is_marked() => {
+                self.handle_native_request(Request::Unwind)
+            }
             Ok(()) => Ok(()),
-            Err(request) => self.serve_native(request),
+            Err(request) => self.handle_native_request(request),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The host's callbacks. They get only its data, so they can run in the middle of an instruction.
+//! The host's callbacks. They get only the host's data, not the machine, so they can run in the middle of an
+//! instruction.
 
 use scriptlift_common::recording::{Item, Recorder, Word};
 use scriptlift_runtime::{FaultPolicy, HostError, Recovery, Text, in_host_float_mode};
@@ -8,16 +9,18 @@ use super::record::Callback;
 use crate::slot::Slot;
 use crate::{Fault, FaultKind, FieldAccessor, Value};
 
-/// The callbacks, without the host's type.
+/// The host's callbacks, with the type of its data erased so that the interpreter need not be generic.
 pub(crate) trait Hooks {
-    /// Whether the host wants to hear of errors. If not, they are only counted.
+    /// Returns whether the host has an error listener or an error policy. If not, errors are only counted.
     fn listens(&self) -> bool;
+    /// Tells the host's listener, if there is one, of an error.
     fn error(&mut self, recorder: &Recorder, fault: &Fault);
-    /// What the host makes of an error of the running thread.
+    /// Asks the host's error policy how the running thread should recover from an error.
     fn recovery(&mut self, recorder: &Recorder, fault: Fault) -> Recovery;
     /// Reports an error that kills the running thread.
     fn fatal(&mut self, recorder: &Recorder, fault: Fault);
     fn print(&mut self, recorder: &Recorder, text: &[u8]);
+    /// Asks the host for the value of the dvar whose name has this hash.
     fn dvar(&mut self, recorder: &Recorder, name: u32) -> Option<Text>;
     /// Reads an entity's field through the accessor of this number.
     fn get_field(
@@ -34,7 +37,8 @@ pub(crate) trait Hooks {
         accessor: u32,
         value: Slot,
     ) -> Result<(), HostError>;
-    /// What an entity's field reads as until it is set, unless the host has no callback for that.
+    /// Asks the host for the value of an entity's field that has never been set. Returns `None` if it has no callback
+    /// for that.
     fn unset_field(
         &mut self,
         world: &mut World,
@@ -52,7 +56,7 @@ pub(crate) struct Callbacks<H> {
     pub(crate) on_error: Option<Box<OnError<H>>>,
     pub(crate) on_fault: FaultPolicy<H, FaultKind>,
     /// The first fault that has killed a thread since the host last asked for a run.
-    pub(crate) killing: Option<Fault>,
+    pub(crate) first_kill: Option<Fault>,
     pub(crate) on_print: Option<Box<OnPrint<H>>>,
     pub(crate) on_dvar: Option<Box<OnDvar<H>>>,
     pub(crate) on_unset: Option<Box<OnUnset<H>>>,
@@ -65,7 +69,7 @@ impl<H> Default for Callbacks<H> {
         Self {
             on_error: None,
             on_fault: FaultPolicy::default(),
-            killing: None,
+            first_kill: None,
             on_print: None,
             on_dvar: None,
             on_unset: None,
@@ -74,9 +78,10 @@ impl<H> Default for Callbacks<H> {
     }
 }
 
-pub(crate) struct Hooked<'a, H>(pub(crate) &'a mut H, pub(crate) &'a mut Callbacks<H>);
+/// The host's data and its callbacks, which together implement [`Hooks`].
+pub(crate) struct HostHooks<'a, H>(pub(crate) &'a mut H, pub(crate) &'a mut Callbacks<H>);
 
-impl<H> Hooks for Hooked<'_, H> {
+impl<H> Hooks for HostHooks<'_, H> {
     fn listens(&self) -> bool {
         self.1.on_error.is_some() || self.1.on_fault.is_set()
     }
@@ -91,7 +96,7 @@ impl<H> Hooks for Hooked<'_, H> {
 
     fn fatal(&mut self, recorder: &Recorder, fault: Fault) {
         self.error(recorder, &fault);
-        self.1.killing.get_or_insert(fault);
+        self.1.first_kill.get_or_insert(fault);
     }
 
     fn recovery(&mut self, recorder: &Recorder, fault: Fault) -> Recovery {
@@ -100,7 +105,7 @@ impl<H> Hooks for Hooked<'_, H> {
         }
         let recovery = recorder.ask(&mut self.1.on_fault, self.0, &fault);
         if recovery == Recovery::Fail {
-            self.1.killing.get_or_insert(fault);
+            self.1.first_kill.get_or_insert(fault);
         }
         recovery
     }
@@ -132,7 +137,8 @@ impl<H> Hooks for Hooked<'_, H> {
         if world.recorder.is_on() {
             world.record_accessor_call(Callback::GetField, accessor, number, ());
         }
-        let (accessor, data) = (&mut self.1.accessors[accessor as usize], &mut *self.0);
+        let accessor = &mut self.1.accessors[accessor as usize];
+        let data = &mut *self.0;
         let value = in_host_float_mode(move || accessor.get(data, number));
         let answer = value.and_then(|value| Ok(world.slot_of(value)?));
         if world.recorder.is_on() {
@@ -149,7 +155,8 @@ impl<H> Hooks for Hooked<'_, H> {
         accessor: u32,
         value: Slot,
     ) -> Result<(), HostError> {
-        let (number, value) = (world.heap.objects[entity].number, world.lend(value));
+        let number = world.heap.objects[entity].number;
+        let value = world.value_ref_of(value);
         if world.recorder.is_on() {
             world.record_accessor_call(Callback::SetField, accessor, number, value);
         }
@@ -165,7 +172,8 @@ impl<H> Hooks for Hooked<'_, H> {
         entity: u32,
         name: u32,
     ) -> Option<Result<Slot, HostError>> {
-        let (answer, number) = (self.1.on_unset.as_mut()?, world.heap.objects[entity].number);
+        let answer = self.1.on_unset.as_mut()?;
+        let number = world.heap.objects[entity].number;
         let name = world.heap.strings.get(name);
         world.recorder.callback(Callback::UnsetField, (Word(name), Item::Id(number)));
         let value = in_host_float_mode(|| answer(self.0, number, name));

@@ -1,4 +1,5 @@
-//! The helpers that need no exact machine. Each does one common case, or declines and changes nothing.
+//! The *leaves*: helpers that do not need the machine's state to be in memory. Each handles one common case, or
+//! *declines* by returning `None` and changing nothing. A leaf that has no result returns 0.
 
 use scriptlift_runtime::register_offset;
 
@@ -9,8 +10,8 @@ use crate::slot::{Slot, Tag};
 use crate::work;
 
 impl<H> State<H> {
-    /// Reads an element whose key has been tested. It gives the offset in
-    /// the context at which it has left the value.
+    /// Reads an array's element, whose key is known to be valid, into [`World::answer`]. Returns the offset of that
+    /// slot in the context.
     #[inline(always)]
     pub(super) fn find(&mut self, array: u32, tag: Tag, word: u32) -> Option<u32> {
         let world = self.world_mut();
@@ -18,7 +19,7 @@ impl<H> State<H> {
         Some(register_offset!(World, answer) as u32)
     }
 
-    /// The string of one byte of a string, unless the index is out of range.
+    /// Returns the string that is the byte at `index` of a string. It declines if the index is out of range.
     #[inline(always)]
     pub(super) fn character(&mut self, string: u32, index: u32) -> Option<u32> {
         let heap = &mut self.world_mut().heap;
@@ -26,14 +27,14 @@ impl<H> State<H> {
         Some(heap.character(byte).word)
     }
 
-    /// 1 if a value is neither undefined nor a removed entity, and else 0.
+    /// Returns 1 if a value is neither undefined nor a removed entity, and otherwise 0.
     #[inline(always)]
     pub(super) fn is_defined(&mut self, tag: Tag, word: u32) -> Option<u32> {
         let value = Slot::new(tag, word);
         Some((value.is_defined() && !self.world().heap.is_removed(value)).into())
     }
 
-    /// The length of a string.
+    /// Returns the length of a string, in bytes.
     #[inline(always)]
     pub(super) fn length(&mut self, string: u32) -> Option<u32> {
         Some(self.world().heap.strings.get(string).len() as u32)
@@ -52,7 +53,9 @@ impl<H> State<H> {
     #[inline(always)]
     pub(super) fn try_put(&mut self, array: u32, tag: Tag, word: u32) -> Option<u32> {
         let World { heap, given, .. } = self.world_mut();
-        heap.has_allowance_for(ENTRY_BYTES).then_some(())?;
+        if !heap.has_allowance_for(ENTRY_BYTES) {
+            return None;
+        }
         heap.put(array, Key::valid(tag, word), given.get());
         Some(0)
     }
@@ -64,7 +67,9 @@ impl<H> State<H> {
         let World { heap, given, .. } = self.world_mut();
         let record = &heap.objects[object];
         let is_new = record.life == Life::Struct && record.fields().find(name).is_none();
-        (is_new && given.is_defined() && heap.has_allowance_for(ENTRY_BYTES)).then_some(())?;
+        if !(is_new && given.is_defined() && heap.has_allowance_for(ENTRY_BYTES)) {
+            return None;
+        }
         heap.add_field(object, name, given.get());
         Some(0)
     }
@@ -79,15 +84,19 @@ impl<H> State<H> {
     /// Makes a struct, unless a collection would be due or the work is past the budget.
     #[inline(always)]
     pub(super) fn try_new_struct(&mut self) -> Option<u32> {
-        self.world().heap.has_allowance_for(RECORD_BYTES).then_some(())?;
-        self.try_charge(Builtin::SpawnStruct.least_work() as u32)?;
+        if !self.world().heap.has_allowance_for(RECORD_BYTES) {
+            return None;
+        }
+        self.try_charge(Builtin::SpawnStruct.base_work() as u32)?;
         Some(self.world_mut().heap.new_object(Life::Struct, 0).word)
     }
 
     /// Makes an empty array, unless a collection would be due or the work is past the budget.
     #[inline(always)]
     pub(super) fn try_new_array(&mut self) -> Option<u32> {
-        self.world().heap.has_allowance_for(RECORD_BYTES).then_some(())?;
+        if !self.world().heap.has_allowance_for(RECORD_BYTES) {
+            return None;
+        }
         self.try_charge(work::ALLOCATION as u32)?;
         Some(self.world_mut().heap.empty_array().word)
     }

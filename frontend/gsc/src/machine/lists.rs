@@ -1,24 +1,25 @@
-//! The run list of each tick.
+//! The *run lists*: for each tick, the queue of the threads that are due in it.
 
 use std::collections::{BTreeMap, VecDeque};
 
-/// Bounds the memory that is kept for later ticks: the number of lists, and the room in each.
+/// The most empty lists that are kept for later ticks.
 const MAX_SPARE_LISTS: usize = 64;
+/// The largest capacity of an empty list that is kept for a later tick.
 const MAX_SPARE_TURNS: usize = 1024;
 
-/// A thread's place in a list. It is stale once the thread has another ticket.
+/// A thread's place in a run list. It is stale once the thread has another ticket.
 #[derive(Clone, Copy)]
 pub(super) struct Turn {
     pub(super) thread: u32,
     pub(super) ticket: u64,
 }
 
-/// The front of a list is the end of its vector.
+/// The run lists of this tick and of all later ones. The front of a list is the end of its vector.
 #[derive(Default)]
 pub(super) struct RunLists {
     pub(super) now: u64,
     current: Vec<Turn>,
-    /// What has been put on the back of the current list.
+    /// The turns that have been added to the back of the current list.
     back: VecDeque<Turn>,
     next: Vec<Turn>,
     later: BTreeMap<u64, Vec<Turn>>,
@@ -27,7 +28,7 @@ pub(super) struct RunLists {
 }
 
 impl RunLists {
-    /// Every turn in the order in which they will come, each with the ticks until then.
+    /// Lists every turn in the order in which they will come, each with the number of ticks until then.
     pub(super) fn in_order(&self) -> impl Iterator<Item = (Turn, u32)> {
         let due = self.current.iter().rev().chain(&self.back).map(|&turn| (turn, 0));
         let later = self.later.iter().map(|(tick, list)| ((tick - self.now) as u32, list));
@@ -63,9 +64,11 @@ impl RunLists {
         self.back.pop_front()
     }
 
-    /// Starts the next tick. What is left of this one goes to its back.
+    /// Starts the next tick. The turns that are left over from this one go to the back of the new tick's list.
     pub(super) fn advance(&mut self) {
-        self.current.drain(..).for_each(|turn| self.back.push_front(turn));
+        for turn in self.current.drain(..) {
+            self.back.push_front(turn);
+        }
         std::mem::swap(&mut self.current, &mut self.next);
         self.now += 1;
         if let Some(due) = self.later.first_entry().filter(|due| *due.key() == self.now + 1) {

@@ -1,4 +1,11 @@
 //! A machine's state, and its side of the contract with the driver.
+//!
+//! [`State`] is the whole machine, and [`World`] is the part that does not depend on the host's type. The running
+//! thread's frames and slots are in the execution state; every other thread is *parked* in a [`ScriptThread`].
+//!
+//! An endon, the error policy or the budget can end frames of a thread that is in the middle of an instruction. Those
+//! frames are then only *marked*, and are unwound when the instruction has finished. F and R are the VM's two
+//! registers, which [`crate::script`] describes.
 
 mod events;
 mod fields;
@@ -11,7 +18,7 @@ mod replay;
 mod routes;
 mod save;
 mod schedule;
-mod strand;
+mod script_thread;
 mod threads;
 mod world;
 
@@ -32,12 +39,12 @@ pub(crate) use self::fields::{FieldAccess, Location};
 #[cfg(feature = "lift")]
 pub(crate) use self::helpers::HelperId;
 pub(crate) use self::hooks::Hooks;
-use self::hooks::{Callbacks, Hooked};
+use self::hooks::{Callbacks, HostHooks};
 pub(crate) use self::record::Action;
 pub(crate) use self::replay::{recorded_program, replay};
 pub(crate) use self::routes::Route;
-pub(crate) use self::strand::{Status, Strand, Wants};
-pub(crate) use self::threads::{Registration, Registrations, Threads};
+pub(crate) use self::script_thread::{ScriptThread, Status, Wants};
+pub(crate) use self::threads::Threads;
 pub(crate) use self::world::{HostCall, LAYOUT, LOOP_GUARD, World};
 use crate::cause::Complaint;
 use crate::fault::Failure;
@@ -46,28 +53,31 @@ use crate::interp::{self, Done, Exec, Fatal, Interp, Request};
 use crate::slot::{Slot, Tag, Types};
 use crate::{Call, Program, Value, ValueRef, work};
 
-/// The most frames that may be active, as in the game.
+/// The most frames that may be active by default, as in the game.
 const CALL_DEPTH: u32 = 31;
+/// The default limit on the number of threads.
 const THREADS: usize = 1 << 18;
-/// More slots than a regular function has operands. Beyond them, room is no reason to grow a stack.
+/// More slots than a regular function has operands. A `Room` side exit does not grow a stack that has this many free.
 const MAX_ROOM: u32 = 1024;
 
-/// In place of a builtin's number, for a function that the host has replaced.
+/// The value in place of a builtin's number when the callee is a script function that the host has overridden.
 const OVERRIDE: u32 = u32::MAX;
 
-/// It stores its result under its arguments, or reports its error.
+/// A host function as the machine calls it. It stores its result in the slot under its arguments, or reports its error.
 pub(crate) type HostFn<H> = dyn Fn(&mut Call<H>) + Send + Sync;
 
-/// What ends a stretch of running, apart from a return.
+/// The reason why a thread has stopped running, other than an ordinary return.
 #[derive(Clone, Copy)]
 pub(crate) enum Stop {
+    /// The thread waits or starts another, as [`World::intent`] says.
     Yield,
-    /// The thread's first function was the host's, and has returned.
+    /// The thread's first function was overridden by the host, and has returned.
     Returned,
     /// The thread has been killed, or an endon has ended all its frames.
     Ended,
 }
 
+/// All the state of a machine whose host has data of type `H`.
 #[repr(C)]
 pub(crate) struct State<H> {
     pub(crate) core: Core<World>,
@@ -79,23 +89,24 @@ pub(crate) struct State<H> {
     /// The types of the parameters of each builtin that the host has bound, by its name and whether it is a method.
     pub(crate) signatures: HashMap<(Text, bool), Box<[Types]>>,
     /// The innermost call of the host that is in progress.
-    pub(crate) call: Caller,
+    pub(crate) call: ActiveHostCall,
     /// The memory for the next string that a host function builds.
     pub(crate) spare_text: TextBuffer,
-    /// The threads that are in the middle of starting the running one.
+    /// The threads that are parked until a thread that they have started has had its turn, outermost first.
     starters: Vec<u32>,
     pub(crate) on_break: Binding<BreakFn<H>>,
     /// Whether a helper has ended the thread.
     has_ended: bool,
 }
 
+/// A call of a host function that is in progress.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Caller {
+pub(crate) struct ActiveHostCall {
     /// The builtin's number, or [`OVERRIDE`].
     pub(crate) builtin: u32,
-    /// The slot under the arguments, which reach to the top of the stack. It has `self`, or else a marker.
+    /// The index of the slot under the arguments, which reach to the top of the stack. It holds `self` or a marker.
     pub(crate) base: u32,
-    /// The slot of the first parameter, which may be `self`.
+    /// The index of the slot of the host function's first parameter. For a method, that is the receiver's slot.
     pub(crate) first: u32,
 }
 
@@ -103,7 +114,8 @@ impl<H> State<H> {
     pub(crate) fn new(module: &Module<Program>, data: H) -> Self {
         let program = module.program().clone();
         let mut limits = Limits::default();
-        (limits.call_depth, limits.instances) = (CALL_DEPTH, THREADS);
+        limits.call_depth = CALL_DEPTH;
+        limits.instances = THREADS;
         let core = Core::new(module, World::new(&program), limits, Self::HELPERS);
         Self {
             core,
@@ -111,7 +123,7 @@ impl<H> State<H> {
             callbacks: Callbacks::default(),
             host: HostTable::new(program.builtins.len(), program.functions.len()),
             signatures: HashMap::new(),
-            call: Caller::default(),
+            call: ActiveHostCall::default(),
             spare_text: TextBuffer::default(),
             starters: Vec::new(),
             on_break: Binding::default(),
@@ -130,18 +142,19 @@ impl<H> State<H> {
         &mut self.core.registers
     }
 
-    /// Lends the machine out as the interpreter sees it, with no frame taken up.
+    /// Calls `work` with the interpreter's view of the machine. The view has not loaded any frame.
     #[inline(always)]
     pub(crate) fn with_exec<R>(&mut self, work: impl FnOnce(&mut Exec<'_>) -> R) -> R {
-        let (thread, limits) = self.core.execution_and_limits();
+        let (execution, limits) = self.core.execution_and_limits();
         work(&mut Exec::new(
-            thread,
+            execution,
             limits,
             &self.program,
-            &mut Hooked(&mut self.data, &mut self.callbacks),
+            &mut HostHooks(&mut self.data, &mut self.callbacks),
         ))
     }
 
+    /// Calls `work` with the interpreter's view of the machine, with the top frame loaded.
     #[inline(always)]
     fn in_frame<R>(&mut self, work: impl FnOnce(&mut Exec<'_>) -> R) -> R {
         self.with_exec(
@@ -153,6 +166,8 @@ impl<H> State<H> {
         )
     }
 
+    /// Returns the stack trace at a breakpoint, where the top frame is before its instruction and the others are past
+    /// theirs.
     pub(crate) fn trace_at_break(&self) -> StackTrace {
         let frames = self.core.frames().iter().rev().enumerate();
         self.core.stack_trace(frames.map(|(index, frame)| {
@@ -160,19 +175,22 @@ impl<H> State<H> {
         }))
     }
 
+    /// Returns the values in the slots of one frame at a breakpoint, or `None` if there is no such frame.
     pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<Value>> {
         let slots = slots_by_frame(self.core.frames(), 0..self.core.height()).nth(frame)?;
         Some(self.world().stack[slots].iter().map(|&slot| self.world().value_of(slot)).collect())
     }
 
-    /// Whether the error policy or the budget has ended frames, and the statement in progress has let go of F and R.
+    /// Returns whether the error policy or the budget has marked frames to end, and they can be unwound now because the
+    /// next instruction does not need F or R from the last.
     #[inline(always)]
-    fn is_cut_short(&self) -> bool {
-        let (thread, threads) = (&self.core, &self.world().threads);
+    fn must_unwind(&self) -> bool {
+        let execution = &self.core;
+        let threads = &self.world().threads;
         let may_be = threads.is_marked()
-            && (self.callbacks.on_fault.is_set() || !thread.is_work_within_budget());
+            && (self.callbacks.on_fault.is_set() || !execution.is_work_within_budget());
         may_be && {
-            let frame = thread.top();
+            let frame = execution.top();
             !interp::is_fed(
                 &self.program.functions[frame.function as usize].body.ops,
                 frame.position,
@@ -180,8 +198,9 @@ impl<H> State<H> {
         }
     }
 
-    /// Finishes an instruction. It invalidates the native frames if the top frame changes.
-    fn serve(&mut self, request: Request) -> Result<(), Stop> {
+    /// Finishes an instruction by doing what it has requested, and then unwinds any marked frames. Returns an error if
+    /// the thread stops running. The native frames are invalidated if the top frame changes.
+    fn handle_request(&mut self, request: Request) -> Result<(), Stop> {
         let outcome = match request {
             Request::Yield => return Err(Stop::Yield),
             Request::Kill(fatal) => return Err(self.kill(fatal)),
@@ -189,20 +208,21 @@ impl<H> State<H> {
             Request::Builtin => self.call_builtin(self.world().host_call),
             Request::Override => self.call_override(),
         };
-        outcome.or_else(|request| self.serve(request))?;
+        outcome.or_else(|request| self.handle_request(request))?;
         self.unwind()
     }
 
+    /// Calls the host function of a builtin whose arguments are arranged on the stack, or reports that it is unbound.
     #[inline(always)]
     fn call_builtin(&mut self, HostCall { builtin, base }: HostCall) -> Done {
-        self.call = Caller { builtin, base, first: base + 1 };
+        self.call = ActiveHostCall { builtin, base, first: base + 1 };
         match lend(self, |state| state.host.import(builtin), Self::call_bound) {
             Some(()) => self.end_host_call(),
             None => self.call_unbound_builtin(),
         }
     }
 
-    /// Calls the host function for a builtin or an override, which then [settles](Self::settle) the call.
+    /// Calls the host function for a builtin or an override, which then [stores its result](Self::store_host_result).
     #[inline(always)]
     fn call_bound(&mut self, bound: &BoundFunction<HostFn<H>>) {
         if self.recorder().is_on() {
@@ -218,13 +238,14 @@ impl<H> State<H> {
         self.in_frame(|exec| exec.unbound_builtin())
     }
 
+    /// Calls the host function that overrides the top frame's function, and then pops that frame.
     fn call_override(&mut self) -> Done {
         let Frame { function, base, .. } = self.core.top();
-        self.call = Caller { builtin: OVERRIDE, base, first: base + 1 };
+        self.call = ActiveHostCall { builtin: OVERRIDE, base, first: base + 1 };
         lend(self, |state| state.host.override_of(function), Self::call_bound)
             .expect("it has been replaced");
         self.end_host_call()?;
-        // Otherwise the frame goes with the others that are marked.
+        // A marked frame is unwound later, along with the others.
         if !self.world().threads.is_marked() {
             self.core.pop();
         }
@@ -256,7 +277,7 @@ impl<H> State<H> {
         self.in_frame(|exec| exec.kill_for_work());
     }
 
-    /// The name of the builtin, or of the replaced function, that the host's call in progress is for.
+    /// Returns the name of the builtin, or of the overridden function, that the host call in progress is for.
     pub(crate) fn callee_name(&self) -> &Text {
         match self.program.builtins.get(self.call.builtin as usize) {
             Some((name, ..)) => name,
@@ -264,27 +285,30 @@ impl<H> State<H> {
         }
     }
 
-    /// The receiver of the host's call in progress, or else its caller's `self`.
+    /// Returns the receiver of the host call in progress, or its caller's `self` if it has none.
     #[inline]
     pub(crate) fn receiver(&self) -> ValueRef<'_> {
         let world = self.world();
         match world.stack[self.call.base as usize] {
-            Slot { tag: Tag::Marker, .. } => world.lend(world.stack[self.core.top().base as usize]),
-            receiver => world.lend(receiver),
+            Slot { tag: Tag::Marker, .. } => {
+                world.value_ref_of(world.stack[self.core.top().base as usize])
+            }
+            receiver => world.value_ref_of(receiver),
         }
     }
 
-    /// The arguments of the host's call in progress.
+    /// Returns the arguments of the host call in progress.
     #[inline]
     pub(crate) fn arguments(&self) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
         let world = self.world();
         let slots = &world.stack[self.call.base as usize + 1..self.core.height() as usize];
-        slots.iter().map(|&slot| world.lend(slot))
+        slots.iter().map(|&slot| world.value_ref_of(slot))
     }
 
-    /// Ends the host's call that is in progress.
+    /// Stores the result of the host call in progress in the slot under its arguments. A failure is reported instead,
+    /// and the result is then undefined.
     #[inline(always)]
-    pub(crate) fn settle(&mut self, result: Result<Slot, Failure>) {
+    pub(crate) fn store_host_result(&mut self, result: Result<Slot, Failure>) {
         match result {
             Ok(result) => {
                 if self.recorder().is_on() {
@@ -297,12 +321,14 @@ impl<H> State<H> {
         }
     }
 
-    /// Ends the host's call in progress with an error, and with undefined as its result.
+    /// Ends the host call in progress with an error, and with undefined as its result. `complaint` has the index of the
+    /// argument to blame, and what is wrong with it.
     #[cold]
     #[inline(never)]
     pub(crate) fn fail(&mut self, failure: Failure, complaint: Option<(u32, Complaint)>) {
         self.record_host_answer(&failure);
-        let (name, base) = (self.callee_name().clone(), self.call.base);
+        let name = self.callee_name().clone();
+        let base = self.call.base;
         self.in_frame(|exec| {
             exec.error_from_host(failure.kind(), failure.cause().cloned(), |exec| {
                 let arguments = &exec.world().stack[base as usize + 1..exec.height() as usize];
@@ -312,20 +338,22 @@ impl<H> State<H> {
         self.world_mut().stack[base as usize] = Slot::UNDEFINED;
     }
 
-    /// Ends the running thread's frames that an endon has marked, and any thread that has none.
+    /// Unwinds the running thread's marked frames, if there are any. Their caller gets undefined as the result. Returns
+    /// [`Stop::Ended`] if no frame is left.
     #[inline]
     fn unwind(&mut self) -> Result<(), Stop> {
         let (frames, World { threads, stack, .. }) = self.core.frames_and_registers();
         let running = threads.running;
-        let Some(spared) = threads[running].take_mark() else { return Ok(()) };
-        let base = frames[spared as usize].base;
+        let Some(frames_to_keep) = threads[running].take_mark() else { return Ok(()) };
+        let base = frames[frames_to_keep as usize].base;
         stack[base as usize] = Slot::UNDEFINED;
-        let thread = &mut self.core;
-        thread.unwind_to(spared, base + 1);
-        thread.invalidate_native_frames();
-        if spared == 0 { Err(Stop::Ended) } else { Ok(()) }
+        let execution = &mut self.core;
+        execution.unwind_to(frames_to_keep, base + 1);
+        execution.invalidate_native_frames();
+        if frames_to_keep == 0 { Err(Stop::Ended) } else { Ok(()) }
     }
 
+    /// Reports a fatal error of the running thread, and resets F and R. The caller must end the thread.
     #[cold]
     fn kill(&mut self, fatal: Fatal) -> Stop {
         let world = self.world_mut();
@@ -354,15 +382,15 @@ unsafe impl<H> Vm for State<H> {
 
     fn interpret(&mut self, mode: Mode) -> Pause<Stop> {
         self.expose();
-        let hooks = &mut Hooked(&mut self.data, &mut self.callbacks);
+        let hooks = &mut HostHooks(&mut self.data, &mut self.callbacks);
         let pause = match self.core.interpret(mode, Interp { program: &self.program, hooks }) {
-            Pause::Handover if self.is_cut_short() => Pause::Stopped(Request::Unwind),
+            Pause::Handover if self.must_unwind() => Pause::Stopped(Request::Unwind),
             pause => pause,
         };
         match pause {
             Pause::Handover => Pause::Handover,
             Pause::Returned => Pause::Returned,
-            Pause::Stopped(request) => match self.serve(request) {
+            Pause::Stopped(request) => match self.handle_request(request) {
                 Err(stop) => Pause::Stopped(stop),
                 Ok(()) if self.core.depth() == 0 => Pause::Returned,
                 Ok(()) => Pause::Handover,
@@ -372,11 +400,11 @@ unsafe impl<H> Vm for State<H> {
 
     #[inline(always)]
     fn expose(&mut self) {
-        let (thread, limits) = self.core.execution_and_limits();
-        World::expose(thread, limits);
+        let (execution, limits) = self.core.execution_and_limits();
+        World::expose(execution, limits);
     }
 
-    /// The link words of the function's module.
+    /// Returns the address of the link words of the function's module.
     #[inline(always)]
     fn data_address(&self, function: u32) -> Address {
         let world = self.world();
@@ -385,17 +413,19 @@ unsafe impl<H> Vm for State<H> {
 
     #[inline(always)]
     fn after_exit(&mut self, reason: ExitReason) -> Option<Stop> {
-        let (thread, limits) = self.core.execution_and_limits();
+        let (execution, limits) = self.core.execution_and_limits();
         match reason {
             ExitReason::Yield => Some(Stop::Yield),
             ExitReason::Room => {
-                let room = thread.registers.stack.len() as u32;
-                // At the limit it stays as it is, and the interpreter goes on.
-                let _ = room < thread.height() + MAX_ROOM && World::grow(thread, limits, room + 1);
+                let room = execution.registers.stack.len() as u32;
+                if room < execution.height() + MAX_ROOM {
+                    // At its limit the stack stays as it is, and the interpreter continues.
+                    World::grow(execution, limits, room + 1);
+                }
                 None
             }
             ExitReason::Miss => {
-                let function = thread.top().function;
+                let function = execution.top().function;
                 let routine = &self.program.functions[function as usize];
                 let module = &self.program.modules[routine.module as usize];
                 let guided = module.part.script.guided_types(function - module.functions.start);
@@ -403,7 +433,7 @@ unsafe impl<H> Vm for State<H> {
                 None
             }
             _ if std::mem::take(&mut self.has_ended) => Some(Stop::Ended),
-            _ => (thread.depth() == 0).then_some(Stop::Returned),
+            _ => (execution.depth() == 0).then_some(Stop::Returned),
         }
     }
 

@@ -15,12 +15,12 @@ use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Core, HostError};
 
 use super::{State, World};
-use crate::heap::Entry;
+use crate::heap::TableEntry;
 use crate::slot::{Slot, Tag};
 use crate::{Array, Error, Function, Object, Program, Value, ValueRef};
 
 scriptlift_common::codes! {
-    /// What the host does. Most are the method of the same name.
+    /// The calls that the host makes on a machine. Most stand for the method of the same name.
     enum Action {
         Start = 32, "start";
         Notify = 33, "notify";
@@ -61,7 +61,7 @@ scriptlift_common::codes! {
 }
 
 scriptlift_common::codes! {
-    /// What the machine asks of the host.
+    /// The calls that the machine makes to the host.
     enum Callback {
         HostCall = 129, "host call";
         GetField = 130, "getter";
@@ -99,7 +99,8 @@ impl<H> Recordable for State<H> {
         &mut self.world_mut().recorder
     }
 
-    /// The first option says whether developer blocks run. The others are the builtins that come first.
+    /// Returns the recording's header. Its first option says whether developer blocks run, and the others are the
+    /// builtins that take precedence over script functions.
     fn header(&self) -> Header {
         let modules = &self.program.modules;
         let scripts = modules.iter().map(|module| LoggedScript {
@@ -112,7 +113,9 @@ impl<H> Recordable for State<H> {
     }
 
     fn begin_recording(&mut self) {
-        let (world, recorder, callbacks) = (self.world(), self.recorder(), &self.callbacks);
+        let world = self.world();
+        let recorder = self.recorder();
+        let callbacks = &self.callbacks;
         recorder.action(Action::SetLoopGuard, world.loop_guard);
         recorder.action(Action::SetTickRate, world.tick_rate);
         for (builtin, _) in self.host.bound() {
@@ -165,7 +168,7 @@ impl<H> State<H> {
         let values: Vec<Value> = slots.iter().map(|&slot| self.world().value_of(slot)).collect();
         let items = (Function(function), Each(|| &values));
         let outcome = self.record_run(Action::Start, items, |state| state.start(function, slots));
-        let result = outcome.as_ref().map(|&slot| self.world().lend(slot));
+        let result = outcome.as_ref().map(|&slot| self.world().value_ref_of(slot));
         self.record_outcome(self.describe_run(result));
         outcome
     }
@@ -188,7 +191,7 @@ impl<H> State<H> {
         outcome
     }
 
-    /// Ticks or drains, by calling `run`. A recording has that as `action`.
+    /// Calls `run`, which ticks or drains, and logs that as `action` if a recording is on.
     pub(crate) fn run_threads(
         &mut self,
         action: Action,
@@ -211,10 +214,10 @@ impl<H> State<H> {
     /// Logs the result of the call of a builtin or an override.
     #[cold]
     pub(super) fn record_result(&self, result: Slot) {
-        self.record_host_answer(self.world().lend(result));
+        self.record_host_answer(self.world().value_ref_of(result));
     }
 
-    /// What a run has given, with the counts that the host can ask for.
+    /// Describes a run's outcome for a recording, with the counts of threads and errors that the host can ask for.
     pub(super) fn describe_run(&self, outcome: impl Describe) -> impl Describe {
         let world = self.world();
         (Word("threads"), world.threads.live, Word("errors"), world.errors, outcome)
@@ -226,18 +229,18 @@ impl<H> State<H> {
 }
 
 impl World {
-    /// Logs that an entity has been attached to a struct, and keeps native code out of that.
+    /// Logs that an entity has been attached to a struct, and stops native code from accessing that struct directly.
     pub(crate) fn record_attach(&mut self, entity: u32) {
         self.heap.set_struct_recorded(entity, true);
         let entries = || self.heap.struct_entries(entity);
-        let words = entries().flat_map(Entry::struct_words);
+        let words = entries().flat_map(TableEntry::struct_words);
         let addresses = Vec::from_iter(BTreeSet::from_iter(words.map(|(address, _)| address)));
         let first = addresses.first().copied().unwrap_or_default();
         let offsets: Arc<[u32]> =
             addresses.iter().map(|address| (address - first) as u32).collect();
         let other_owner = self.recorder.attach_struct(entity, first, offsets);
 
-        let field = |entry: &Entry<Slot>| {
+        let field = |entry: &TableEntry<Slot>| {
             let (address, _) = entry.struct_words().next().expect("a field has a word");
             let tag = STRUCT_TAGS.iter().position(|&tag| tag == entry.value.tag);
             (Word(self.heap.strings.get(entry.name())), tag, addresses.binary_search(&address).ok())
@@ -247,14 +250,14 @@ impl World {
     }
 
     #[cold]
-    pub(super) fn record_struct_read(&self, entity: u32, entry: &Entry<Slot>) {
+    pub(super) fn record_struct_read(&self, entity: u32, entry: &TableEntry<Slot>) {
         for (address, word) in entry.struct_words() {
             self.recorder.struct_read(entity, address, word);
         }
     }
 
     #[cold]
-    pub(super) fn record_struct_write(&self, entity: u32, entry: &Entry<Slot>) {
+    pub(super) fn record_struct_write(&self, entity: u32, entry: &TableEntry<Slot>) {
         for (address, word) in entry.struct_words() {
             self.recorder.struct_written(entity, address, word);
         }
@@ -276,15 +279,15 @@ impl World {
     /// Logs what the host has given for a field.
     #[cold]
     pub(super) fn record_field_answer(&self, answer: &Result<Slot, HostError>) {
-        self.recorder.answer(answer.as_ref().map(|&slot| self.lend(slot)));
+        self.recorder.answer(answer.as_ref().map(|&slot| self.value_ref_of(slot)));
     }
 
-    /// The keys and the values of the array at a place.
+    /// Describes the keys and the values of the array at a heap index, for a recording.
     #[inline]
     pub(crate) fn describe_entries(&self, array: u32) -> impl Describe {
         Each(move || {
             let entries = self.heap.arrays[array].contents.entries();
-            entries.map(|(key, value)| (self.lend(key.value()), self.lend(value)))
+            entries.map(|(key, value)| (self.value_ref_of(key.value()), self.value_ref_of(value)))
         })
     }
 }

@@ -40,6 +40,7 @@ pub(crate) fn recorded_program(
     linker.link(paths()).map_err(|error| error.to_string())
 }
 
+/// Replays a recording on a new machine.
 pub(crate) fn replay(
     module: &Module<Program>,
     log: Log,
@@ -76,16 +77,19 @@ impl Replay for State<Player> {
         interp::trace(&self.program, self.core.frames())
     }
 
+    /// Repeats one recorded call of the host, whose arguments and expected results are in `items`.
     fn perform(&mut self, action: Action, items: &mut Items) {
         let store = Store::of_mut(self);
         match action {
             Action::Start => {
-                let (function, receiver) = (take_function(items), take_object(items));
+                let function = take_function(items);
+                let receiver = take_object(items);
                 let outcome = store.start(function, receiver, &items.rest(take_value)[..]);
                 self.expect_outcome(self.describe_run(outcome));
             }
             Action::Notify => {
-                let (object, event) = (take_object(items), items.text());
+                let object = take_object(items);
+                let event = items.text();
                 let outcome = store.notify(object, event, &items.rest(take_value)[..]);
                 self.expect_outcome(self.describe_run(outcome));
             }
@@ -167,7 +171,7 @@ impl Replay for State<Player> {
 }
 
 impl State<Player> {
-    /// The object that the thread of this number waits for, if it waits for one.
+    /// Returns the object that the thread of this number waits for, if it waits for one.
     fn awaited_object(&self, thread: u32) -> Option<Object> {
         let world = self.world();
         if thread < world.threads.places()
@@ -178,13 +182,17 @@ impl State<Player> {
         None
     }
 
+    /// Replays the attachment of an entity to a struct, with memory that the player owns in place of the host's.
     fn replay_attach(&mut self, items: &mut Items) {
         let handle = take_object(items);
         let entity = require(Store::of(self).live_entity(handle));
-        let (owner, other_owner) = (items.int(), items.optional(Items::int));
+        let owner = items.int();
+        let other_owner = items.optional(Items::int);
         let recorded = items.rest(|items| (items.text(), items.choice(&STRUCT_TAGS), items.int()));
 
-        let (world, mut fields, mut names) = (self.world_mut(), Vec::new(), Vec::new());
+        let world = self.world_mut();
+        let mut fields = Vec::new();
+        let mut names = Vec::new();
         for &(ref name, tag, slot) in &recorded {
             let field = world.heap.pinned_string(name);
             if slot >= 3 * recorded.len() || world.host_fields.accessor(field).is_some() {
@@ -207,7 +215,7 @@ impl State<Player> {
     }
 }
 
-/// A host function that gives the recorded answers.
+/// Returns a host function that checks each call against the recording, and gives the recorded answer.
 fn recorded_function() -> BoundFunction<HostFn<Player>> {
     let function = |call: &mut Call<Player>| {
         let state = call.state_mut();
@@ -219,11 +227,12 @@ fn recorded_function() -> BoundFunction<HostFn<Player>> {
                 ValueRef::from(&take_value(answer)).write(Call::of(state))
             },
         );
-        state.settle(result);
+        state.store_host_result(result);
     };
     BoundFunction { parameters: 0, has_result: true, function: Box::new(function) }
 }
 
+/// Binds a field to accessors that check each call against the recording, and give the recorded answer.
 fn bind_field(store: &mut Store<Player>, name: Rc<[u8]>) {
     let [for_getter, for_setter] = [Text::from(&name[..]), Text::from(&name[..])];
     store.bind_field(

@@ -1,9 +1,9 @@
 //! Decides where calls of a function go: to itself, to another function, or to the host.
 //!
-//! A function is *redirected* by `replacefunc`, and *replaced* by a host function. `disabledetouronce` lets
-//! the next call *bypass* a redirection. The route is then set aside, and one stands in for it whose
-//! prologue admits nothing. So native code leaves that prologue to the interpreter, which puts the route
-//! back, and no other call pays for a test.
+//! A function is *redirected* by `replacefunc`, and *overridden* by a host function. `disabledetouronce` lets the next
+//! call *bypass* a redirection. The function's [`Route`] is then set aside, and replaced by one whose prologue accepts
+//! no slots. So native code leaves that prologue to the interpreter, which puts the route back, and no other call pays
+//! for a test.
 
 use scriptlift_runtime::BoundFunction;
 
@@ -14,12 +14,12 @@ use crate::Program;
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) struct Route {
-    /// Where its module's link words start.
+    /// The index of the first link word of the function's module.
     pub(crate) links: u32,
-    /// The most slots that its prologue takes without an error. It is 0 while the prologue is left to the
-    /// interpreter, because the function is replaced or bypassed.
+    /// The most slots, `self` included, that the function's prologue accepts without an error. It is 0 while the
+    /// prologue is left to the interpreter, because the function is overridden or bypassed.
     pub(crate) admits: u32,
-    /// The function that calls of it go to.
+    /// The function that calls of this one go to.
     pub(crate) target: u32,
 }
 
@@ -31,7 +31,7 @@ impl Route {
 }
 
 impl World {
-    /// The route that a function has once any bypass is over.
+    /// Returns the route that a function has once any bypass is over.
     pub(crate) fn lasting_route(&self, function: u32) -> Route {
         *self.bypassed.get(&function).unwrap_or(&self.routes[function as usize])
     }
@@ -52,7 +52,8 @@ impl World {
         let route = &mut self.routes[function as usize];
         if route.target != function {
             self.bypassed.insert(function, *route);
-            (route.admits, route.target) = (0, function);
+            route.admits = 0;
+            route.target = function;
         }
     }
 
@@ -64,7 +65,8 @@ impl World {
 }
 
 impl<H> State<H> {
-    /// Replaces a function or gives it back its own code, and ends any redirection of it.
+    /// Overrides a function with a host function, or gives it back its own code for `None`. Either ends any redirection
+    /// of it.
     pub(crate) fn set_override(
         &mut self,
         function: u32,

@@ -1,11 +1,13 @@
 //! Runs threads, in the game's order.
+//!
+//! A new thread runs at once. The thread that has started it, its *starter*, is parked until the new one waits or ends.
 
 use scriptlift_runtime::{
     Budget, EntryRefused, drive, enter_outermost, in_default_float_mode, try_enter,
 };
 
-use super::hooks::Hooked;
-use super::strand::{Status, Strand};
+use super::hooks::HostHooks;
+use super::script_thread::{ScriptThread, Status};
 use super::threads::{NO_THREAD, Threads};
 use super::{Intent, State, Stop, World, Yield};
 use crate::Error;
@@ -14,23 +16,25 @@ use crate::heap::Heap;
 use crate::slot::Slot;
 
 impl<H> State<H> {
-    /// Puts the thread that `choose` gives in the registers, and returns whether there is one.
+    /// Moves the frames and slots of the thread that `choose` returns into the execution state. Returns whether it has
+    /// chosen a thread.
     #[inline(always)]
-    fn take_up(
+    fn load_thread(
         &mut self,
-        choose: impl for<'a> FnOnce(&'a mut Threads, &mut Heap) -> Option<&'a mut Strand>,
+        choose: impl for<'a> FnOnce(&'a mut Threads, &mut Heap) -> Option<&'a mut ScriptThread>,
     ) -> bool {
         let (World { threads, stack, heap, .. }, swap) = self.core.with_swap();
-        let Some(strand) = choose(threads, heap) else { return false };
-        std::mem::swap(stack, &mut strand.slots);
-        swap(&mut strand.frames);
+        let Some(script_thread) = choose(threads, heap) else { return false };
+        std::mem::swap(stack, &mut script_thread.slots);
+        swap(&mut script_thread.frames);
         true
     }
 
     fn switch_to(&mut self, thread: u32) {
-        self.take_up(|threads, heap| Some(threads.run(heap, thread)));
+        self.load_thread(|threads, heap| Some(threads.run(heap, thread)));
     }
 
+    /// Ends the running thread, and frees its number.
     fn end_thread(&mut self) {
         self.core.set_height(0);
         let turn = World::park(&mut self.core, Status::Active);
@@ -42,7 +46,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Parks the running thread until the one that it starts has had its turn.
+    /// Parks the running thread until the thread that it starts has waited or ended. Its frames still count toward the
+    /// limit on depth.
     fn push_starter(&mut self) {
         let frames = self.core.depth() as i32;
         self.core.add_frames_under(frames);
@@ -50,6 +55,7 @@ impl<H> State<H> {
         self.starters.push(starter);
     }
 
+    /// Makes the most recently parked starter the running thread again.
     fn pop_starter(&mut self) {
         let starter = self.starters.pop().expect("the caller has counted");
         self.switch_to(starter);
@@ -57,7 +63,8 @@ impl<H> State<H> {
         self.core.add_frames_under(-frames);
     }
 
-    /// Runs the thread in the registers, and those that it starts, until it suspends or ends. Gives its result.
+    /// Runs the running thread, and those that it starts, until it waits or ends. Returns its result, or undefined if
+    /// it has not returned.
     #[inline(always)]
     fn run_thread(&mut self) -> Slot {
         match drive(self, 0, true) {
@@ -65,12 +72,14 @@ impl<H> State<H> {
                 World::suspend(&mut self.core);
                 Slot::UNDEFINED
             }
-            outcome => self.run_on(outcome),
+            outcome => self.run_with_children(outcome),
         }
     }
 
+    /// Continues [`Self::run_thread`] after its thread has ended or has started another, as `outcome` says. Returns the
+    /// result of the original thread.
     #[inline(never)]
-    fn run_on(&mut self, mut outcome: Result<(), Stop>) -> Slot {
+    fn run_with_children(&mut self, mut outcome: Result<(), Stop>) -> Slot {
         let floor = self.starters.len();
         loop {
             let result = match (outcome, self.world().intent) {
@@ -99,7 +108,8 @@ impl<H> State<H> {
 
     fn begin_outermost_run(&mut self) {
         let world = self.world_mut();
-        (world.is_exhausted, world.errors_before_run) = (false, world.errors);
+        world.is_exhausted = false;
+        world.errors_before_run = world.errors;
     }
 
     /// Ends the threads of a run, which are left over only if the host has panicked. The first `floor`
@@ -115,7 +125,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Starts a thread with `self` and some arguments, from outside or from a builtin.
+    /// Starts a thread for the host, from outside or from a builtin, and runs its first turn. `slots` holds `self` and
+    /// the arguments. Returns the thread's result, or undefined if it waits.
     pub(crate) fn start(&mut self, function: u32, slots: &[Slot]) -> Result<Slot, Error> {
         if !self.core.may_call() {
             return Err(Error::TooMany(FRAMES));
@@ -148,9 +159,9 @@ impl<H> State<H> {
                 state.call = call;
             }
         };
-        let outer_killing = self.callbacks.killing.take();
+        let outer_first_kill = self.callbacks.first_kill.take();
         let outcome = try_enter(self, Budget::Shared, set_aside, run, restore);
-        match (outcome, std::mem::replace(&mut self.callbacks.killing, outer_killing)) {
+        match (outcome, std::mem::replace(&mut self.callbacks.first_kill, outer_first_kill)) {
             (Err(EntryRefused::NativeStack), _) => Err(Error::TooMany(RUNS_ON_THE_STACK)),
             (Err(_), _) => Err(Error::TooMany(NESTED_RUNS)),
             (Ok(_), Some(fault)) => Err(fault.into()),
@@ -158,11 +169,11 @@ impl<H> State<H> {
         }
     }
 
-    /// Notifies an object. The arguments are the slots from `first` up, the first on top. Gives the work
-    /// that it has taken.
+    /// Notifies an object. The arguments are the slots from `first` up, with the first argument on top. Returns the
+    /// work that this has taken.
     #[inline(always)]
     pub(super) fn deliver(&mut self, object: u32, event: u32, first: u32) -> usize {
-        let hooks = &mut Hooked(&mut self.data, &mut self.callbacks);
+        let hooks = &mut HostHooks(&mut self.data, &mut self.callbacks);
         World::deliver(&mut self.core, (object, event), first, &self.program, hooks)
     }
 
@@ -173,17 +184,17 @@ impl<H> State<H> {
         event: u32,
         arguments: &[Slot],
     ) -> Result<(), Error> {
-        let (thread, limits) = self.core.execution_and_limits();
-        let (first, top) = (thread.height(), thread.height() + arguments.len() as u32);
-        if !arguments.is_empty() && !World::grow(thread, limits, top) {
+        let (execution, limits) = self.core.execution_and_limits();
+        let first = execution.height();
+        let top = execution.height() + arguments.len() as u32;
+        if !arguments.is_empty() && !World::grow(execution, limits, top) {
             return Err(Error::TooMany(ARGUMENTS));
         }
-        thread.registers.stack[first as usize..top as usize]
-            .iter_mut()
-            .rev()
-            .zip(arguments)
-            .for_each(|(slot, value)| *slot = *value);
-        thread.set_height(top);
+        let slots = &mut execution.registers.stack[first as usize..top as usize];
+        for (slot, value) in slots.iter_mut().rev().zip(arguments) {
+            *slot = *value;
+        }
+        execution.set_height(top);
         // A `waittillmatch` compares floats, and no run need be in progress.
         in_default_float_mode(|| self.deliver(object, event, first));
         self.core.set_height(first);
@@ -196,20 +207,21 @@ impl<H> State<H> {
             return Err(Error::Running);
         }
         self.begin_outermost_run();
-        self.callbacks.killing = None;
+        self.callbacks.first_kill = None;
         let run = |state: &mut Self| {
             while !state.world().is_exhausted
                 && let Some(turn) = state.world_mut().threads.next_turn()
             {
-                if state.take_up(|threads, heap| threads.run_turn(heap, turn)) {
+                if state.load_thread(|threads, heap| threads.run_turn(heap, turn)) {
                     state.run_thread();
                 }
             }
         };
         enter_outermost(self, Budget::Shared, run, |state| state.end_leftover_threads(0));
-        self.callbacks.killing.take().map_or(Ok(()), |fault| Err(fault.into()))
+        self.callbacks.first_kill.take().map_or(Ok(()), |fault| Err(fault.into()))
     }
 
+    /// Runs the threads that are due, advances to the next tick, and collects garbage if that is due.
     pub(crate) fn tick(&mut self) -> Result<(), Error> {
         if self.core.is_running() {
             return Err(Error::Running);
@@ -218,9 +230,11 @@ impl<H> State<H> {
         world.jumps_left = world.loop_guard;
         let outcome = self.drain();
         self.world_mut().advance();
-        let (thread, limits) = self.core.execution_and_limits();
-        // If that is not enough, the next thread to allocate is told.
-        let _ = thread.registers.is_exhausted || World::collect_if_due(thread, limits).is_ok();
+        let (execution, limits) = self.core.execution_and_limits();
+        if !execution.registers.is_exhausted {
+            // If the heap is still past its limit, the next thread to allocate gets the error.
+            let _ = World::collect_if_due(execution, limits);
+        }
         outcome
     }
 }

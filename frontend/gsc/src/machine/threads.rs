@@ -1,7 +1,7 @@
-//! All the threads, and their ways in and out of the lists in which they wait.
+//! The table of all threads, and the operations that queue, wake and end them.
 //!
-//! Nothing is searched for and taken out of a list. An entry carries a number that its thread or
-//! its frame must still have, and is dropped when it is next met.
+//! Nothing is ever searched for and removed from a run list or an event's list. Each item carries a number that its
+//! thread or its frame must still have. Otherwise the item is *stale*, and is dropped when it is next met.
 
 use std::num::NonZeroU32;
 use std::ops::{Index, IndexMut};
@@ -11,38 +11,27 @@ use scriptlift_runtime::Parked;
 use scriptlift_runtime::abi::Frame;
 
 use super::lists::{RunLists, Turn};
-use super::strand::{SPARE_SLOTS, Status, Strand, UNMARKED};
-use crate::heap::{Heap, RECORD_BYTES};
+use super::script_thread::{SPARE_SLOTS, ScriptThread, Status, UNMARKED};
+use crate::heap::{Heap, RECORD_BYTES, Registration, Registrations};
 use crate::slot::{Slot, Tag};
 
-/// In place of a thread's number.
+/// The value of [`Threads::running`] when no thread is running.
 pub(crate) const NO_THREAD: u32 = u32::MAX;
 /// The most registrations among which a duplicate is searched for one by one.
 const MAX_SEARCHED: usize = 16;
 
-/// A waiter or an endon, in an object's list for an event.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Registration {
-    pub(crate) thread: u32,
-    /// For an endon, the number of frames up to its own.
-    pub(crate) frame: Option<NonZeroU32>,
-    /// The waiter's ticket, or the frame's `extra` word.
-    pub(crate) serial: u64,
-}
-
-/// Oldest first.
-pub(crate) type Registrations = Vec<Registration>;
-
+/// All of a machine's script threads, indexed by their numbers, and the run lists.
 pub(crate) struct Threads {
-    strands: Vec<Strand>,
+    script_threads: Vec<ScriptThread>,
     pub(crate) free: Vec<u32>,
     lists: RunLists,
     /// The threads that have run since their references were last counted. Most run again first.
     uncounted: Vec<u32>,
     pub(crate) running: u32,
     pub(crate) live: usize,
-    /// The turns in the run lists that are not stale, and roughly those that are.
+    /// The number of turns in the run lists that are not stale.
     pub(crate) queued: usize,
+    /// An estimate of the number of stale turns in the run lists.
     stale: usize,
     /// Whether any thread has frames that are marked to end. It may stay set for a while after that.
     has_marks: bool,
@@ -51,7 +40,7 @@ pub(crate) struct Threads {
 impl Default for Threads {
     fn default() -> Self {
         Self {
-            strands: Vec::new(),
+            script_threads: Vec::new(),
             free: Vec::new(),
             lists: RunLists::default(),
             uncounted: Vec::new(),
@@ -76,97 +65,107 @@ impl Threads {
         self.has_marks = false;
     }
 
-    pub(crate) fn all(&self) -> impl Iterator<Item = (u32, &Strand)> {
-        (0..).zip(&self.strands).filter(|(_, strand)| strand.status != Status::Free)
+    pub(crate) fn all(&self) -> impl Iterator<Item = (u32, &ScriptThread)> {
+        (0..)
+            .zip(&self.script_threads)
+            .filter(|(_, script_thread)| script_thread.status != Status::Free)
     }
 
-    /// No threads, some ticks after the start.
+    /// Creates a table with no threads, at the tick `now`.
     pub(crate) fn at_tick(now: u64) -> Self {
         let mut threads = Self::default();
         threads.lists.now = now;
         threads
     }
 
-    /// One more than the highest number that a thread has had.
+    /// Returns the size of the table, which is one more than the highest number that a thread has had.
     pub(crate) fn places(&self) -> u32 {
-        self.strands.len() as u32
+        self.script_threads.len() as u32
     }
 
-    /// Adds a place, with an active thread in it if there are frames and slots for one. No frame's
-    /// `extra` word may be more than their number.
+    /// Appends a thread number while a save is restored. It gets an active thread with the given frames and slots, or
+    /// is free for `None`. No frame's `extra` word may be more than the number of frames.
     pub(crate) fn add_place(&mut self, heap: &mut Heap, thread: Option<(Parked, Box<[Slot]>)>) {
-        self.strands.push(Strand::vacant());
+        self.script_threads.push(ScriptThread::vacant());
         if let Some((frames, slots)) = thread {
             self.live += 1;
             heap.charge(RECORD_BYTES);
-            let strand = self.open(heap, self.places() - 1);
-            (strand.serial, strand.status) = (frames.frames().len() as u32, Status::Active);
-            (strand.frames, strand.slots) = (frames, slots);
-            strand.account(heap);
+            let script_thread = self.open(heap, self.places() - 1);
+            script_thread.serial = frames.frames().len() as u32;
+            script_thread.status = Status::Active;
+            script_thread.frames = frames;
+            script_thread.slots = slots;
+            script_thread.charge_for_slots(heap);
         }
     }
 
-    /// The threads that wait for a tick, in the order of their turns, each with the ticks until then.
+    /// Lists the threads that wait for a tick, in the order of their turns, each with the number of ticks until then.
     pub(crate) fn turns(&self) -> impl Iterator<Item = (u32, u32)> {
         let turns =
             self.lists.in_order().filter(|(turn, _)| self[turn.thread].ticket == turn.ticket);
         turns.map(|(turn, ticks)| (turn.thread, ticks))
     }
 
-    /// The inverse of [`Self::turns`].
+    /// Rebuilds the run lists from what [`Self::turns`] has listed.
     pub(crate) fn queue_in_order(&mut self, turns: &[(u32, u32)]) {
         for &(thread, ticks) in turns.iter().rev() {
             self.queue_first(Turn { thread, ticket: self[thread].ticket }, ticks);
         }
     }
 
-    /// A thread that is about to call a function with `self` and some arguments.
+    /// Creates a thread that is about to call `function`, and returns its number. `slots` holds `self` and the
+    /// arguments.
     pub(crate) fn create(&mut self, heap: &mut Heap, function: u32, slots: &[Slot]) -> u32 {
         let thread = self.free.pop().unwrap_or_else(|| {
-            self.strands.push(Strand::vacant());
-            self.strands.len() as u32 - 1
+            self.script_threads.push(ScriptThread::vacant());
+            self.script_threads.len() as u32 - 1
         });
         self.live += 1;
         heap.charge(RECORD_BYTES);
-        let strand = self.open(heap, thread);
-        strand.reserve(slots.len());
-        strand.slots[..slots.len()].copy_from_slice(slots);
-        strand.frames.restart(Frame { function, ..Frame::default() }, slots.len() as u32);
-        (strand.status, strand.spared, strand.charged) = (Status::Active, UNMARKED, 0);
-        strand.account(heap);
+        let script_thread = self.open(heap, thread);
+        script_thread.reserve(slots.len());
+        script_thread.slots[..slots.len()].copy_from_slice(slots);
+        script_thread.frames.restart(Frame { function, ..Frame::default() }, slots.len() as u32);
+        script_thread.status = Status::Active;
+        script_thread.frames_to_keep = UNMARKED;
+        script_thread.charged = 0;
+        script_thread.charge_for_slots(heap);
         thread
     }
 
-    /// A thread whose slots are about to change, so that its references are no longer counted.
+    /// Returns a thread whose slots are about to change, after making it uncounted.
     #[inline(always)]
-    fn open(&mut self, heap: &mut Heap, thread: u32) -> &mut Strand {
-        let strand = &mut self.strands[thread as usize];
-        strand.uncount(heap, thread, &mut self.uncounted);
-        strand
+    fn open(&mut self, heap: &mut Heap, thread: u32) -> &mut ScriptThread {
+        let script_thread = &mut self.script_threads[thread as usize];
+        script_thread.uncount(heap, thread, &mut self.uncounted);
+        script_thread
     }
 
     /// Counts the references of every thread but the running one.
     pub(crate) fn count_references(&mut self, heap: &mut Heap) {
         self.uncounted.retain(|&thread| {
-            let strand = &mut self.strands[thread as usize];
+            let script_thread = &mut self.script_threads[thread as usize];
             if thread != self.running {
-                strand.values().iter().for_each(|&value| heap.hold(value));
-                (strand.is_counted, strand.is_listed) = (true, false);
+                for &value in script_thread.values() {
+                    heap.hold(value);
+                }
+                script_thread.is_counted = true;
+                script_thread.is_listed = false;
             }
-            strand.is_listed
+            script_thread.is_listed
         });
     }
 
     /// Ends a thread whose references are not counted.
     pub(crate) fn free(&mut self, heap: &mut Heap, thread: u32) {
-        let strand = &mut self[thread];
+        let script_thread = &mut self[thread];
         // It leaves no garbage of its own, so it brings no collection nearer.
-        heap.refund(RECORD_BYTES + strand.charged as usize * size_of::<Slot>());
-        strand.frames.cut(0, 0);
-        if strand.slots.len() > SPARE_SLOTS {
-            strand.slots = Box::default();
+        heap.refund(RECORD_BYTES + script_thread.charged as usize * size_of::<Slot>());
+        script_thread.frames.cut(0, 0);
+        if script_thread.slots.len() > SPARE_SLOTS {
+            script_thread.slots = Box::default();
         }
-        strand.status = Status::Free;
+        script_thread.status = Status::Free;
         self.free.push(thread);
         self.live -= 1;
     }
@@ -178,6 +177,7 @@ impl Threads {
         self.lists.push_front(ticks, turn);
     }
 
+    /// Puts a thread on the back of this tick's list.
     pub(super) fn queue_last(&mut self, turn: Turn) {
         self.queued += 1;
         self.lists.push_back(turn);
@@ -185,24 +185,26 @@ impl Threads {
 
     /// Makes a thread the running one.
     #[inline(always)]
-    pub(super) fn run(&mut self, heap: &mut Heap, thread: u32) -> &mut Strand {
+    pub(super) fn run(&mut self, heap: &mut Heap, thread: u32) -> &mut ScriptThread {
         self.running = thread;
         self.open(heap, thread)
     }
 
-    /// The same, for the front thread of the current list. Its turn may be stale.
+    /// Makes the thread of a turn from the current list the running one. Returns `None` if the turn is stale.
     #[inline(always)]
     pub(super) fn run_turn(
         &mut self,
         heap: &mut Heap,
         Turn { thread, ticket }: Turn,
-    ) -> Option<&mut Strand> {
-        let strand =
-            Some(&mut self.strands[thread as usize]).filter(|strand| strand.ticket == ticket)?;
-        (strand.status, strand.ticket) = (Status::Active, ticket + 1);
-        strand.uncount(heap, thread, &mut self.uncounted);
-        (self.running, self.queued) = (thread, self.queued - 1);
-        Some(strand)
+    ) -> Option<&mut ScriptThread> {
+        let script_thread = Some(&mut self.script_threads[thread as usize])
+            .filter(|script_thread| script_thread.ticket == ticket)?;
+        script_thread.status = Status::Active;
+        script_thread.ticket = ticket + 1;
+        script_thread.uncount(heap, thread, &mut self.uncounted);
+        self.running = thread;
+        self.queued -= 1;
+        Some(script_thread)
     }
 
     #[inline(always)]
@@ -210,16 +212,18 @@ impl Threads {
         self.lists.pop_front()
     }
 
-    /// Stops running a thread.
+    /// Gives the running thread a new status, and leaves none running. Returns the thread, and a turn with its ticket.
     #[inline(always)]
-    pub(super) fn stop(&mut self, status: Status) -> (Turn, &mut Strand) {
+    pub(super) fn stop(&mut self, status: Status) -> (Turn, &mut ScriptThread) {
         let thread = std::mem::replace(&mut self.running, NO_THREAD);
-        let strand = &mut self[thread];
-        strand.status = status;
-        (Turn { thread, ticket: strand.ticket }, strand)
+        let script_thread = &mut self[thread];
+        script_thread.status = status;
+        (Turn { thread, ticket: script_thread.ticket }, script_thread)
     }
 
-    /// An endon for one of the running thread's frames, which has this `extra` word so far.
+    /// Returns the registration of an endon for the running thread's frame that has `frames_under` frames under it.
+    /// `serial` is that frame's `extra` word. If that is still 0, the registration gets a new serial number, which the
+    /// caller must store there.
     #[inline]
     pub(crate) fn endon(&mut self, frames_under: u32, mut serial: u32) -> Registration {
         let thread = self.running;
@@ -230,9 +234,10 @@ impl Threads {
         Registration { thread, frame: NonZeroU32::new(frames_under + 1), serial: serial.into() }
     }
 
-    /// Whether the waiter or the frame is still there. `running` has the running thread's frames.
+    /// Returns whether a registration still applies: its thread still waits, or its endon's frame still exists.
+    /// `running` has the running thread's frames.
     #[inline(always)]
-    pub(crate) fn honours(
+    pub(crate) fn is_current(
         &self,
         Registration { thread, frame, serial }: Registration,
         running: &[Frame],
@@ -242,9 +247,9 @@ impl Threads {
         frames.get(frame.get() as usize - 1).is_some_and(|frame| u64::from(frame.extra) == serial)
     }
 
-    /// Drops what has gone, and an endon that a frame has registered before.
+    /// Drops the stale registrations from a list, and any endon that repeats an earlier one of the same frame.
     pub(crate) fn purge(&self, list: &mut Registrations, running: &[Frame]) {
-        list.retain(|&registration| self.honours(registration, running));
+        list.retain(|&registration| self.is_current(registration, running));
         if list.len() > MAX_SEARCHED {
             let mut seen = HashSet::with_capacity(list.len());
             list.retain(|&registration| registration.frame.is_none() || seen.insert(registration));
@@ -260,83 +265,88 @@ impl Threads {
         }
     }
 
-    /// Queues a waiter, with the arguments that it takes from some, padded with undefined. Returns
-    /// whether it has; it does not if `takes` gives no count.
+    /// Wakes a waiting thread: pushes the notify's arguments on its stack, and queues it at the front of this tick.
+    /// `takes` returns how many arguments it gets, padded with undefined, or `None` to leave it waiting. Returns
+    /// whether the thread was woken.
     #[inline(always)]
     pub(crate) fn wake(
         &mut self,
         heap: &mut Heap,
         thread: u32,
         arguments: &[Slot],
-        takes: impl FnOnce(&Strand) -> Option<u32>,
+        takes: impl FnOnce(&ScriptThread) -> Option<u32>,
     ) -> bool {
-        let strand = &mut self.strands[thread as usize];
-        let Some(count) = takes(strand) else { return false };
-        strand.uncount(heap, thread, &mut self.uncounted);
-        let bottom = strand.frames.height() as usize;
-        match (arguments, strand.slots.get_mut(bottom)) {
+        let script_thread = &mut self.script_threads[thread as usize];
+        let Some(count) = takes(script_thread) else { return false };
+        script_thread.uncount(heap, thread, &mut self.uncounted);
+        let bottom = script_thread.frames.height() as usize;
+        match (arguments, script_thread.slots.get_mut(bottom)) {
             _ if count == 0 => {}
             ([.., first], Some(slot)) if count == 1 && first.tag != Tag::Array => {
                 *slot = first.get()
             }
-            _ => strand.receive(heap, arguments, count as usize),
+            _ => script_thread.receive(heap, arguments, count as usize),
         }
-        strand.frames.cut(u32::MAX, bottom as u32 + count);
-        (strand.status, strand.ticket) = (Status::Queued(self.lists.now), strand.ticket + 1);
-        let ticket = strand.ticket;
+        script_thread.frames.cut(u32::MAX, bottom as u32 + count);
+        script_thread.status = Status::Queued(self.lists.now);
+        script_thread.ticket += 1;
+        let ticket = script_thread.ticket;
         self.queue_first(Turn { thread, ticket }, 0);
         true
     }
 
-    /// Whether an endon has marked frames of the running thread.
+    /// Returns whether some of the running thread's frames are marked to end.
     #[inline(always)]
     pub(crate) fn is_marked(&self) -> bool {
-        self.has_marks && self[self.running].spared != UNMARKED
+        self.has_marks && self[self.running].frames_to_keep != UNMARKED
     }
 
-    /// Ends all of a thread's frames but the first `spared`, or marks them if it is active.
-    pub(crate) fn end_frames(&mut self, heap: &mut Heap, thread: u32, spared: u32) {
-        let strand = &mut self.strands[thread as usize];
-        strand.uncount(heap, thread, &mut self.uncounted);
-        match strand.status {
+    /// Ends all of a thread's frames but the first `frames_to_keep`. A thread with frames left is queued to continue,
+    /// and one without is freed. If the thread is active, the frames are only marked.
+    pub(crate) fn end_frames(&mut self, heap: &mut Heap, thread: u32, frames_to_keep: u32) {
+        let script_thread = &mut self.script_threads[thread as usize];
+        script_thread.uncount(heap, thread, &mut self.uncounted);
+        match script_thread.status {
             Status::Active => {
-                (strand.spared, self.has_marks) = (strand.spared.min(spared), true);
+                script_thread.frames_to_keep = script_thread.frames_to_keep.min(frames_to_keep);
+                self.has_marks = true;
                 return;
             }
             Status::Queued(_) => (self.queued, self.stale) = (self.queued - 1, self.stale + 1),
             _ => {}
         }
-        let base = strand.frames.frames()[spared as usize].base;
+        let base = script_thread.frames.frames()[frames_to_keep as usize].base;
 
-        strand.slots[base as usize] = Slot::UNDEFINED;
-        strand.frames.cut(spared, base + 1);
-        strand.ticket += 1;
-        if spared == 0 {
+        script_thread.slots[base as usize] = Slot::UNDEFINED;
+        script_thread.frames.cut(frames_to_keep, base + 1);
+        script_thread.ticket += 1;
+        if frames_to_keep == 0 {
             self.free(heap, thread);
         } else {
-            strand.status = Status::Queued(self.lists.now);
-            let ticket = strand.ticket;
+            script_thread.status = Status::Queued(self.lists.now);
+            let ticket = script_thread.ticket;
             self.queue_first(Turn { thread, ticket }, 0);
         }
         if self.stale > self.queued + 1024 {
             self.stale = 0;
-            self.lists.retain(|turn| self.strands[turn.thread as usize].ticket == turn.ticket);
+            self.lists
+                .retain(|turn| self.script_threads[turn.thread as usize].ticket == turn.ticket);
         }
     }
 }
 
 impl Index<u32> for Threads {
-    type Output = Strand;
+    type Output = ScriptThread;
 
     #[inline(always)]
-    fn index(&self, thread: u32) -> &Strand {
-        &self.strands[thread as usize]
+    fn index(&self, thread: u32) -> &ScriptThread {
+        &self.script_threads[thread as usize]
     }
 }
 
 impl IndexMut<u32> for Threads {
     #[inline(always)]
-    fn index_mut(&mut self, thread: u32) -> &mut Strand {
-        &mut self.strands[thread as usize]
+    fn index_mut(&mut self, thread: u32) -> &mut ScriptThread {
+        &mut self.script_threads[thread as usize]
     }
 }

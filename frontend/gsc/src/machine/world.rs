@@ -8,7 +8,7 @@ use scriptlift_runtime::abi::Address;
 use scriptlift_runtime::{ExecutionState, Limits, Slots, Text};
 
 use super::fields::HostFields;
-use super::strand::{Status, resize};
+use super::script_thread::{Status, resize};
 use super::threads::Threads;
 use super::{Intent, Route};
 use crate::builtins::Builtin;
@@ -22,14 +22,15 @@ pub(crate) const LOOP_GUARD: u64 = 100_000_000;
 /// Keeps a stack's size in bytes within 31 bits, whatever the host allows.
 const MAX_SLOTS: u32 = 1 << 26;
 
+/// All of a machine's state that does not depend on its host's type. Native code accesses some fields by offset.
 #[repr(C)]
 pub(crate) struct World {
-    /// Those of `links` and `routes`, which never move.
+    /// The addresses of `links` and `routes`, which never move.
     pub(crate) links_address: Address,
     pub(crate) routes_address: Address,
-    /// The loop guard's count.
+    /// The backward jumps that are left before the loop guard kills a thread.
     pub(crate) jumps_left: u64,
-    /// What `gettime` gives in this tick.
+    /// The time that `gettime` returns in this tick.
     pub(crate) milliseconds: i32,
     pub(crate) game: Slot,
     /// Why the running thread has yielded.
@@ -49,29 +50,30 @@ pub(crate) struct World {
     pub(crate) reference: Reference,
     pub(crate) threads: Threads,
 
-    /// The latest call of one of the host's builtins.
+    /// The builtin that the interpreter's latest [`Request::Builtin`] asks for.
     pub(crate) host_call: HostCall,
     /// The entities that have been removed in this tick.
     pub(crate) removed: Vec<u32>,
     pub(crate) host_fields: HostFields,
 
     pub(crate) links: Box<[u32]>,
-    /// By function.
+    /// The route of each function.
     pub(crate) routes: Box<[Route]>,
     /// The routes that have been set aside until the next call of their functions.
     pub(crate) bypassed: HashMap<u32, Route>,
     /// The VM's own version of each builtin, unless the host has bound one.
     pub(crate) builtins: Vec<Option<Builtin>>,
+    /// The value to which `jumps_left` is reset.
     pub(crate) loop_guard: u64,
     pub(crate) tick_rate: u32,
-    /// The latest float that has been waited for, and its ticks. Most waits are the same.
+    /// The bits of the latest float that has been waited for, and that time in ticks. Most waits are the same.
     pub(crate) last_wait: (u32, u32),
     pub(crate) seed: u32,
     pub(crate) dvars: HashMap<u32, Text>,
     pub(crate) errors: u64,
     /// The count of errors when the run in progress began.
     pub(crate) errors_before_run: u64,
-    /// Whether the budget or the heap has run out, so that no more threads get their turn.
+    /// Whether the budget or the heap has run out, so that no more threads run until the next run.
     pub(crate) is_exhausted: bool,
     pub(crate) recorder: Recorder,
 }
@@ -85,6 +87,7 @@ pub(crate) const LAYOUT: [usize; 5] = [
     size_of::<Object>(),
 ];
 
+/// A call of one of the host's builtins that is ready to be made.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct HostCall {
     pub(crate) builtin: u32,
@@ -144,6 +147,7 @@ impl World {
         }
     }
 
+    /// Returns whether this run has had so many errors that the loop guard counts further ones.
     pub(crate) fn guard_counts_errors(&self) -> bool {
         self.errors - self.errors_before_run > work::UNGUARDED_ERRORS
     }
@@ -154,7 +158,7 @@ impl World {
         self.dvars.insert(name, value);
     }
 
-    /// Must follow a change of the tick, or of the rate of ticks.
+    /// Recomputes the time that `gettime` returns. It must follow every change of the tick or of the tick rate.
     pub(crate) fn update_clock(&mut self) {
         self.milliseconds =
             (self.threads.now().wrapping_mul(1000) / u64::from(self.tick_rate)) as i32;
@@ -176,7 +180,7 @@ impl World {
                 Vec::from_iter(events.entries.into_iter().flat_map(|event| event.value));
             waiters.sort_unstable_by_key(|waiter| waiter.thread);
             for waiter in waiters {
-                if waiter.frame.is_none() && self.threads.honours(waiter, &[]) {
+                if waiter.frame.is_none() && self.threads.is_current(waiter, &[]) {
                     self.threads.end_frames(&mut self.heap, waiter.thread, 0);
                 }
             }
@@ -187,57 +191,63 @@ impl World {
 
     /// Tells the engines where the running thread's slots are, and how many they may use.
     #[inline(always)]
-    pub(crate) fn expose(thread: &mut ExecutionState<Self>, limits: &Limits) {
-        let slots = Slots::of(&mut thread.registers.stack).up_to(limits.stack_slots);
-        thread.set_slots(slots);
+    pub(crate) fn expose(execution: &mut ExecutionState<Self>, limits: &Limits) {
+        let slots = Slots::of(&mut execution.registers.stack).up_to(limits.stack_slots);
+        execution.set_slots(slots);
     }
 
-    /// Lets the running thread's stack reach a height, unless that is past the limit.
+    /// Grows the running thread's stack, if need be, to `height` slots. Returns false if that is past the limit.
     #[cold]
-    pub(crate) fn grow(thread: &mut ExecutionState<Self>, limits: &Limits, height: u32) -> bool {
-        let (stack, fits) =
-            (&mut thread.registers.stack, height <= limits.stack_slots.min(MAX_SLOTS));
+    pub(crate) fn grow(execution: &mut ExecutionState<Self>, limits: &Limits, height: u32) -> bool {
+        let stack = &mut execution.registers.stack;
+        let fits = height <= limits.stack_slots.min(MAX_SLOTS);
         if fits && height as usize > stack.len() {
             resize(stack, height.next_power_of_two() as usize);
-            thread.invalidate_native_frames();
+            execution.invalidate_native_frames();
         }
-        Self::expose(thread, limits);
+        Self::expose(execution, limits);
         fits
     }
 
+    /// Collects garbage if that is due, and requests that the thread be killed if the heap is still past its limit.
     /// Every value in use must be in its slot.
     #[inline(always)]
-    pub(crate) fn collect_if_due(thread: &mut ExecutionState<Self>, limits: &Limits) -> Done {
-        match !thread.registers.heap.is_collection_due() || Self::collect(thread, limits) {
-            true => Ok(()),
-            false => Err(Request::Kill(Fatal::Memory)),
+    pub(crate) fn collect_if_due(execution: &mut ExecutionState<Self>, limits: &Limits) -> Done {
+        if execution.registers.heap.is_collection_due() && !Self::collect(execution, limits) {
+            return Err(Request::Kill(Fatal::Memory));
         }
+        Ok(())
     }
 
     /// Frees what nothing holds. Returns whether the rest is within the limit.
     #[cold]
-    pub(crate) fn collect(thread: &mut ExecutionState<Self>, limits: &Limits) -> bool {
-        let height = thread.height() as usize;
-        let (frames, world) = thread.frames_and_registers();
+    pub(crate) fn collect(execution: &mut ExecutionState<Self>, limits: &Limits) -> bool {
+        let height = execution.height() as usize;
+        let (frames, world) = execution.frames_and_registers();
         let dvars = world.dvars.values().map(|value| ENTRY_BYTES + value.len());
         let threads = world
             .threads
             .all()
             .map(|(_, thread)| RECORD_BYTES + thread.charged as usize * size_of::<Slot>());
         let mut collection = Collection::new(&world.heap, dvars.chain(threads).sum());
-        world.stack[..height].iter().for_each(|&value| collection.reach(value));
+        for &value in &world.stack[..height] {
+            collection.reach(value);
+        }
         collection.hold(world.game);
         collection.reach(Slot::new(Tag::Object, world.selected));
         match world.reference {
             Reference::Field { object, .. } => collection.reach(Slot::new(Tag::Object, object)),
-            Reference::Element { array, key } => [Slot::new(Tag::Array, array), key.value()]
-                .into_iter()
-                .for_each(|value| collection.reach(value)),
+            Reference::Element { array, key } => {
+                collection.reach(Slot::new(Tag::Array, array));
+                collection.reach(key.value());
+            }
             _ => {}
         }
         for (_, thread) in world.threads.all() {
             let keep = if thread.is_counted { Collection::hold } else { Collection::reach };
-            thread.values().iter().for_each(|&value| keep(&mut collection, value));
+            for &value in thread.values() {
+                keep(&mut collection, value);
+            }
             if let Status::Waiting { object, event, .. } = thread.status {
                 collection.reach(Slot::new(Tag::Object, object));
                 collection.reach(Slot::new(Tag::String, event));

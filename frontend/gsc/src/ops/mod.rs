@@ -1,4 +1,4 @@
-//! What the operators do to values.
+//! The semantics of the operators, which the interpreter and native code's helpers share.
 
 pub(crate) mod text;
 
@@ -41,7 +41,7 @@ pub(crate) enum Binary {
     NotLess,
 }
 
-/// The hash that `#"name"` stands for, by which dvars are known.
+/// Returns the hash that `#"name"` stands for in a script, by which dvars are identified. It ignores letter case.
 pub fn hash(name: impl AsRef<[u8]>) -> u32 {
     continue_hash(5381, name.as_ref())
 }
@@ -52,6 +52,7 @@ fn continue_hash(hash: u32, text: &[u8]) -> u32 {
     })
 }
 
+/// Returns whether a number is not zero. Any other value is a type error.
 #[inline]
 pub(crate) fn truth(value: Slot) -> Result<bool, FaultKind> {
     value.as_int().map(|int| int != 0).or_else(|_| value.as_number().map(|float| float != 0.0))
@@ -72,6 +73,7 @@ pub(crate) fn unary(heap: &Heap, operator: Unary, value: Slot) -> Result<Slot, F
     })
 }
 
+/// Applies a binary operator to two ints. Division gives a float.
 #[inline(always)]
 pub(crate) fn of_ints(operator: Binary, left: i32, right: i32) -> Result<Slot, FaultKind> {
     Ok(match operator {
@@ -95,7 +97,7 @@ pub(crate) fn of_ints(operator: Binary, left: i32, right: i32) -> Result<Slot, F
     })
 }
 
-/// `longest` is the host's limit on a string.
+/// Applies a binary operator to values of any types. `longest` is the host's limit on a string, in bytes.
 #[inline]
 pub(crate) fn binary(
     heap: &mut Heap,
@@ -126,8 +128,8 @@ pub(crate) fn binary(
     }
 }
 
-/// What an operator gives that has failed.
-pub(crate) fn in_place_of(operator: Binary, left: Slot, right: Slot, kind: FaultKind) -> Slot {
+/// Returns the value that stands in for the result of an operator that has failed with `kind`.
+pub(crate) fn fallback_result(operator: Binary, left: Slot, right: Slot, kind: FaultKind) -> Slot {
     match (kind, operator) {
         (FaultKind::Divide, Binary::Remainder) => 0.into(),
         (FaultKind::Divide, _) => arithmetic(left, right, |_, _| 0.0).unwrap_or_default(),
@@ -135,12 +137,14 @@ pub(crate) fn in_place_of(operator: Binary, left: Slot, right: Slot, kind: Fault
     }
 }
 
+/// Applies a float operation to two numbers, or to each axis if either operand is a vector.
 #[inline]
 fn arithmetic(left: Slot, right: Slot, apply: impl Fn(f32, f32) -> f32) -> Result<Slot, FaultKind> {
     if let (Ok(left), Ok(right)) = (left.as_number(), right.as_number()) {
         return Ok(apply(left, right).into());
     }
-    let (left, right) = (left.widened()?, right.widened()?);
+    let left = left.widened()?;
+    let right = right.widened()?;
     Ok([0, 1, 2].map(|axis| apply(left[axis], right[axis])).into())
 }
 
@@ -156,7 +160,7 @@ fn add(heap: &mut Heap, longest: usize, left: Slot, right: Slot) -> Result<Slot,
     }
 }
 
-/// The string of two values' texts.
+/// Concatenates the texts of two values, through the cache of joins. `longest` is the host's limit on a string.
 #[inline(always)]
 pub(crate) fn join(
     heap: &mut Heap,
@@ -168,21 +172,33 @@ pub(crate) fn join(
         Some(string) if heap.strings.get(string).len() <= longest => {
             Ok(Slot::new(Tag::String, string))
         }
-        _ => join_anew(heap, longest, left, right),
+        _ => join_uncached(heap, longest, left, right),
     }
 }
 
+/// Concatenates the texts of two values without looking in the cache of joins, and adds the result to it.
 #[inline(never)]
-fn join_anew(heap: &mut Heap, longest: usize, left: Slot, right: Slot) -> Result<Slot, FaultKind> {
+fn join_uncached(
+    heap: &mut Heap,
+    longest: usize,
+    left: Slot,
+    right: Slot,
+) -> Result<Slot, FaultKind> {
     let mut joined = std::mem::take(&mut heap.scratch);
     joined.clear();
     text::append(heap, left, &mut joined)?;
     text::append(heap, right, &mut joined)?;
-    let string = (joined.len() <= MAX_JOINED.min(longest)).then(|| heap.string(&joined));
+    if joined.len() > MAX_JOINED.min(longest) {
+        heap.scratch = joined;
+        return Err(FaultKind::Length);
+    }
+    let string = heap.string(&joined);
     heap.scratch = joined;
-    string.inspect(|string| heap.joins.add(left, right, string.word)).ok_or(FaultKind::Length)
+    heap.joins.add(left, right, string.word);
+    Ok(string)
 }
 
+/// Evaluates the scripts' `==`. It is a type error for two arrays, and for types that cannot be compared.
 #[inline]
 pub(crate) fn equal(left: Slot, right: Slot) -> Result<bool, FaultKind> {
     if left.tag == right.tag && Types::IDENTITY.has(left.tag) {
@@ -198,7 +214,8 @@ pub(crate) fn equal(left: Slot, right: Slot) -> Result<bool, FaultKind> {
     }
 }
 
-/// Of anything but two ints.
+/// Orders two strings, by signed bytes, or two numbers, as floats. Returns `None` for a NaN. The caller compares two
+/// ints itself.
 fn order(heap: &Heap, left: Slot, right: Slot) -> Result<Option<Ordering>, FaultKind> {
     if left.tag == right.tag && matches!(left.tag, Tag::String | Tag::Localized) {
         let signed =
@@ -208,7 +225,7 @@ fn order(heap: &Heap, left: Slot, right: Slot) -> Result<Option<Ordering>, Fault
     Ok(left.as_number()?.partial_cmp(&right.as_number()?))
 }
 
-/// `container[key]`.
+/// Evaluates `container[key]` for an array, a string or a vector.
 #[inline]
 pub(crate) fn element(heap: &mut Heap, container: Slot, key: Slot) -> Result<Slot, FaultKind> {
     match container.tag {

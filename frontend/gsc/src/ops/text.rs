@@ -6,7 +6,7 @@ use crate::FaultKind;
 use crate::heap::Heap;
 use crate::slot::{Slot, Tag};
 
-/// Lends out a value's text.
+/// Calls `take` with a value's text. Only strings, numbers and vectors have one.
 #[inline(always)]
 pub(crate) fn with<R>(
     heap: &Heap,
@@ -29,6 +29,7 @@ pub(crate) fn of(heap: &Heap, value: Slot) -> Result<Text, FaultKind> {
     with(heap, value, |bytes| bytes.into())
 }
 
+/// Formats a float or a vector.
 fn of_floats(value: Slot) -> Result<String, FaultKind> {
     match value.as_vector() {
         Ok(vector) => Ok(format!("({})", vector.map(general).join(", "))),
@@ -36,15 +37,18 @@ fn of_floats(value: Slot) -> Result<String, FaultKind> {
     }
 }
 
-/// `%g`.
+/// Formats a float as C's `%g` does.
 pub(crate) fn general(float: f32) -> String {
     let scientific = format!("{float:.5e}");
     let Some((digits, exponent)) = scientific.split_once('e') else {
         return scientific.to_ascii_lowercase();
     };
-    let trimmed = |digits: &str| match digits.contains('.') {
-        true => digits.trim_end_matches('0').trim_end_matches('.').to_owned(),
-        false => digits.to_owned(),
+    let trimmed = |digits: &str| {
+        if digits.contains('.') {
+            digits.trim_end_matches('0').trim_end_matches('.').to_owned()
+        } else {
+            digits.to_owned()
+        }
     };
     match exponent.parse().expect("an exponent is an int") {
         exponent @ -4..6 => trimmed(&format!("{float:.*}", (5 - exponent) as usize)),
@@ -52,18 +56,18 @@ pub(crate) fn general(float: f32) -> String {
     }
 }
 
-/// The text after any white space, and the length of its sign.
+/// Returns the text after any leading white space, and the length of the sign that it starts with, which is 0 or 1.
 fn signed(text: &[u8]) -> (&[u8], usize) {
     let text = &text[text.iter().take_while(|byte| b" \t\n\x0b\x0c\r".contains(byte)).count()..];
     (text, matches!(text, [b'+' | b'-', ..]).into())
 }
 
-/// Where the digits end that start at `start`.
+/// Returns the index after the run of digits that begins at `start`.
 fn past_digits(text: &[u8], start: usize) -> usize {
     start + text.iter().skip(start).take_while(|byte| byte.is_ascii_digit()).count()
 }
 
-/// `atoi`, saturating.
+/// Parses an int as C's `atoi` does, but saturates.
 pub(crate) fn to_int(text: &[u8]) -> i32 {
     let (text, start) = signed(text);
     let sign = if text.starts_with(b"-") { -1 } else { 1 };
@@ -71,7 +75,7 @@ pub(crate) fn to_int(text: &[u8]) -> i32 {
     digits.fold(0, |int: i32, digit| int.saturating_mul(10).saturating_add(sign * digit))
 }
 
-/// `atof`, for decimal forms.
+/// Parses a float as C's `atof` does, for decimal forms only.
 pub(crate) fn to_float(text: &[u8]) -> f32 {
     let (text, start) = signed(text);
     let mut end = past_digits(text, start);
@@ -80,7 +84,10 @@ pub(crate) fn to_float(text: &[u8]) -> f32 {
     }
     if let Some(b'e' | b'E') = text.get(end) {
         let start = end + 1 + usize::from(matches!(text.get(end + 1), Some(b'+' | b'-')));
-        end = Some(past_digits(text, start)).filter(|&past| past > start).unwrap_or(end);
+        let past = past_digits(text, start);
+        if past > start {
+            end = past;
+        }
     }
     String::from_utf8_lossy(&text[..end]).parse::<f64>().unwrap_or(0.0) as f32
 }

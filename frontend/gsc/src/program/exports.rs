@@ -20,16 +20,17 @@ struct Exporter {
     path: Text,
     script: Arc<Script>,
     first_function: u32,
-    /// The numbers of the modules that it includes, and that are not absent.
+    /// The numbers of the modules that this one includes, apart from absent ones.
     includes: Vec<u32>,
 }
 
-/// A module and all those that its imports can name, each with the code at its path. They decide what its imports are.
-pub(super) struct Surroundings(HashMap<Text, Option<Arc<Script>>>);
+/// The paths of a module and of all the modules that its imports can name, each with the code that was at that path.
+/// Together they decide what the module's imports resolve to.
+pub(super) struct ImportScope(HashMap<Text, Option<Arc<Script>>>);
 
-impl Surroundings {
-    /// Whether a program has the same code at each of the paths.
-    pub(super) fn are_in(&self, exports: &Exports) -> bool {
+impl ImportScope {
+    /// Returns whether a program has the same code at each of the paths.
+    pub(super) fn is_same_in(&self, exports: &Exports) -> bool {
         self.0.iter().all(|(path, script)| {
             script.as_ref().map(Arc::as_ptr) == exports.script_at(path).map(Arc::as_ptr)
         })
@@ -62,7 +63,7 @@ impl Exports {
         self.functions
     }
 
-    /// The number of the module at a path.
+    /// Returns the number of the module at a path.
     pub(crate) fn module_at(&self, path: &Text) -> Option<u32> {
         self.paths.get(path).copied()
     }
@@ -71,14 +72,15 @@ impl Exports {
         Some(self.module(self.module_at(path)?).1)
     }
 
-    pub(super) fn surroundings(&self, module: u32) -> Surroundings {
+    /// Returns the modules that decide what a module's imports resolve to.
+    pub(super) fn import_scope(&self, module: u32) -> ImportScope {
         let (path, script) = self.module(module);
         let namespaces = script.imports.iter().map(|site| &site.import.namespace);
         let paths = [path].into_iter().chain(&script.includes).chain(namespaces);
-        Surroundings(paths.map(|path| (path.clone(), self.script_at(path).cloned())).collect())
+        ImportScope(paths.map(|path| (path.clone(), self.script_at(path).cloned())).collect())
     }
 
-    /// A module's path and its code.
+    /// Returns a module's path and its code.
     pub(super) fn module(&self, module: u32) -> (&Text, &Arc<Script>) {
         let Exporter { path, script, .. } = &self.modules[module as usize];
         (path, script)
@@ -92,7 +94,8 @@ impl Exports {
         &self.modules[module as usize].includes
     }
 
-    /// The function that a module's import names, among those with at least `parameters` parameters.
+    /// Returns the number of the function that a module's import names, considering only functions with at least
+    /// `parameters` parameters. Without a namespace, the module itself is searched first, and then its includes.
     pub(super) fn find(&self, module: u32, import: &Import, parameters: u8) -> Option<u32> {
         let export = |module: u32| {
             let exporter = &self.modules[module as usize];
@@ -111,7 +114,7 @@ impl Exports {
         }
     }
 
-    /// The function that a module's import would name only if it passed fewer arguments.
+    /// Returns the function that a module's import would match only if it passed fewer arguments.
     pub(crate) fn namesake(&self, module: u32, import: &Import) -> Option<Namesake> {
         if self.find(module, import, import.arguments).is_some() {
             return None;
@@ -128,11 +131,11 @@ impl Exports {
     }
 }
 
-/// A script function that an import does not match, since the import has too many arguments.
+/// A script function that has the name of an import, but does not match it because the import has too many arguments.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Namesake {
     name: Text,
-    /// The path of its module, unless that is the importing one.
+    /// The path of the function's module, or `None` if that is the importing module.
     module: Option<Text>,
     parameters: u8,
     arguments: u8,

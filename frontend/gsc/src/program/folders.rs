@@ -10,10 +10,10 @@ use scriptlift_common::{MAX_FILE_BYTES, fill};
 
 use crate::Linker;
 
-/// Folders that hold modules, later ones on top. Paths match whatever their letter case.
+/// A source of modules that searches root folders, of which later ones take precedence. Paths match in any letter case.
 ///
-/// A path is only ever compared with the names that a folder lists, and a link that leads out of its
-/// root is refused.
+/// A path is only ever compared with the names that a folder lists, and a symbolic link that leads out of its root is
+/// refused.
 #[derive(Debug)]
 pub struct Folders {
     roots: Vec<PathBuf>,
@@ -23,7 +23,8 @@ pub struct Folders {
 }
 
 impl Folders {
-    /// Modules are files with the first of the `extensions` that exists: `gsc`, `csc`, `be.gscc`.
+    /// Creates a source that searches `roots`. A module's file is the one with the first of the `extensions` that
+    /// exists, such as `gsc`, `csc` or `be.gscc`.
     pub fn new(
         roots: impl IntoIterator<Item: Into<PathBuf>>,
         extensions: &[impl AsRef<[u8]>],
@@ -37,17 +38,17 @@ impl Folders {
         }
     }
 
-    /// A linker that finds its modules here.
+    /// Returns a linker that finds its modules in these folders.
     pub fn linker(mut self) -> Linker {
         Linker::new(move |path| self.read(path))
     }
 
-    /// Reads the module at a path, which has no extension.
+    /// Reads the file of the module at `path`, which has no extension. Returns `None` if there is no such module.
     pub fn read(&mut self, path: &[u8]) -> io::Result<Option<Vec<u8>>> {
         self.locate(path)?.map(|(root, file)| read_inside(&root, &file)).transpose()
     }
 
-    /// The root and the path of a module's file.
+    /// Finds a module's file, and returns the root that it is under and its full path.
     pub(crate) fn locate(&mut self, path: &[u8]) -> io::Result<Option<(PathBuf, PathBuf)>> {
         let path = crate::script::module_path(path);
         for extension in self.extensions.clone() {
@@ -61,6 +62,7 @@ impl Folders {
         Ok(None)
     }
 
+    /// Finds the file under one root that has a relative path, which is given in lower case.
     fn find(&mut self, root: &Path, name: &[u8]) -> io::Result<Option<PathBuf>> {
         let mut path = root.to_owned();
         for part in name.split(|&byte| byte == b'/') {
@@ -76,7 +78,7 @@ impl Folders {
     }
 }
 
-/// Of names that differ only in case, the one in lower case wins.
+/// Lists a folder's names by their lower case. Among names that differ only in case, the one in lower case wins.
 fn list(folder: &Path) -> io::Result<HashMap<Vec<u8>, OsString>> {
     if !folder.is_dir() {
         return Ok(HashMap::new());
@@ -88,6 +90,7 @@ fn list(folder: &Path) -> io::Result<HashMap<Vec<u8>, OsString>> {
     Ok(names.into_iter().map(|name| (name.as_encoded_bytes().to_ascii_lowercase(), name)).collect())
 }
 
+/// Reads a file, unless symbolic links put it outside `root`.
 fn read_inside(root: &Path, file: &Path) -> io::Result<Vec<u8>> {
     let file = file.canonicalize()?;
     if !file.starts_with(root.canonicalize()?) {

@@ -10,9 +10,10 @@ use super::{
 };
 use crate::builtins::Builtin;
 use crate::heap::Strings;
-use crate::script::{Link, Use};
+use crate::script::{ImportUse, Link};
 
-/// Links some modules. A module's part is taken from `parts` if its imports are of the same kinds there.
+/// Links the modules of `exports` into a program. `parts` is a cache: a module's [`Part`] is reused from there if its
+/// code is the same and its imports are of the same kinds.
 pub(super) fn link(
     exports: Exports,
     problems: Vec<Problem>,
@@ -41,8 +42,8 @@ pub(super) fn link(
     Program { exports, ..program }
 }
 
-/// Makes a program of some of the modules, which serves only to compile them. Their calls of scripts all go to
-/// function 0.
+/// Makes a program of some of the modules, which serves only to compile them into an object file. Their calls of script
+/// functions all go to function 0.
 pub(super) fn link_for_object(
     exports: &Exports,
     modules: &[u32],
@@ -62,7 +63,7 @@ pub(super) fn link_for_object(
     program
 }
 
-/// The autoexec functions, with those of a module's includes before its own.
+/// Lists the autoexec functions, with those of a module's includes before its own.
 fn autoexec(exports: &Exports) -> Vec<Function> {
     let mut order = Vec::new();
     let mut is_seen = vec![false; exports.module_count() as usize];
@@ -111,8 +112,9 @@ impl Program {
         }
     }
 
-    /// What one of a module's imports is, and its link word.
-    fn resolve(&mut self, exports: &Exports, module: u32, site: &Use) -> (Kind, u32) {
+    /// Resolves one of a module's imports, and returns its kind and its link word. An unresolved import is added to the
+    /// program's problems, unless it is in a skipped developer block.
+    fn resolve(&mut self, exports: &Exports, module: u32, site: &ImportUse) -> (Kind, u32) {
         let import = &site.import;
         if site.may_be_builtin() && self.comes_first(import) {
             self.builtin(import)
@@ -132,21 +134,24 @@ impl Program {
         }
     }
 
+    /// Resolves an import as a builtin, giving that a number if it is new. Returns its kind and its link word.
     fn builtin(&mut self, Import { name, is_method, .. }: &Import) -> (Kind, u32) {
         let number = *self.builtin_numbers.entry((name.clone(), *is_method)).or_insert_with(|| {
             self.builtins.push((
                 name.clone(),
                 *is_method,
-                Builtin::named(name).filter(|_| !is_method),
+                if *is_method { None } else { Builtin::named(name) },
             ));
             self.builtins.len() as u32 - 1
         });
         (Kind::Builtin(self.builtins[number as usize].2), BUILTIN | number)
     }
 
+    /// Appends a module with its functions, strings and link words. `imports` has the link word of each import.
     fn add(&mut self, path: &Text, part: Arc<Part>, imports: &[u32]) {
-        let (module, links, start) =
-            (self.modules.len() as u32, self.links.len() as u32, self.functions.len() as u32);
+        let module = self.modules.len() as u32;
+        let links = self.links.len() as u32;
+        let start = self.functions.len() as u32;
         let strings: Vec<_> =
             part.script.strings.iter().map(|text| self.strings.intern(text).0).collect();
         for &link in &part.script.links {
@@ -174,10 +179,11 @@ impl Program {
             let first =
                 self.functions.last().map_or(0, |last| last.first + last.body.ops.len() as u32);
             let mut name = Text::default();
-            [&path[..], b"::", &body.name]
-                .iter()
-                .skip(if module == 0 { 2 } else { 0 })
-                .for_each(|part| name.push(part));
+            if module != 0 {
+                name.push(path);
+                name.push(b"::");
+            }
+            name.push(&body.name);
             let variables = 1 + body.locals.len() as u32;
             self.functions.push(Routine {
                 body: body.clone(),

@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use scriptlift_common::{LoadError, LoadLimits};
 use scriptlift_runtime::Text;
 
-use super::exports::Surroundings;
+use super::exports::ImportScope;
 use super::{Exports, Part, Problem, Program, link};
 use crate::script::{Script, identifier, module_path};
 
@@ -15,6 +15,7 @@ use crate::script::{Script, identifier, module_path};
 /// scripts together have a twentieth of that.
 const MAX_SIZE: usize = 1 << 26;
 
+/// The host's callback that reads the file of the module at a path, or returns `None` if there is none.
 type Supplier = dyn FnMut(&[u8]) -> io::Result<Option<Vec<u8>>> + Send;
 
 /// Makes programs out of modules. It loads each module once, however many programs include it.
@@ -24,23 +25,23 @@ pub struct Linker {
     builtins_first: Vec<Text>,
     limits: LoadLimits,
     scripts: HashMap<Text, Result<Arc<Script>, LinkError>>,
-    /// The latest way in which each module's imports have turned out.
+    /// For each module, the kinds that its imports had when it was last linked, for reuse by the next program.
     parts: HashMap<Text, Arc<Part>>,
     /// For each module that has been linked for an object file, what its imports were then looked up in.
-    in_object: HashMap<Text, Surroundings>,
+    in_object: HashMap<Text, ImportScope>,
 }
 
-/// Why a module cannot be had.
+/// The reason why a module could not be found, loaded or linked. Each variant has the module's path.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum LinkError {
-    /// The supplier has none of this path.
+    /// The supplier has no module at this path.
     #[error("there is no module {0}")]
     Missing(Text),
     /// The supplier has failed, for the reason given.
     #[error("the module {0} cannot be read: {1}")]
     Unreadable(Text, String),
-    /// Its file is damaged, or is source.
+    /// The module's file is damaged, or is source text.
     #[error("the module {0} cannot be loaded: {1}")]
     Damaged(Text, LoadError),
     /// The program would be past the limit on its size.
@@ -49,7 +50,7 @@ pub enum LinkError {
 }
 
 impl LinkError {
-    /// The path of the module that the error is about.
+    /// Returns the path of the module that the error is about.
     pub(crate) fn module(&self) -> &Text {
         match self {
             Self::Missing(path)
@@ -66,9 +67,11 @@ impl Linker {
     pub const BUILTINS_FIRST: &[&str] =
         &["addspawnpoints", "clearspawnpoints", ".suicide", "vectorcross"];
 
-    /// A linker that asks `supplier` for the file of each module. A path is given in lower case,
-    /// with forward slashes and no extension. It is a stranger's text; [`Folders`](crate::Folders)
-    /// looks it up safely.
+    /// Creates a linker that asks `supplier` for the file of each module. The supplier returns `None` if there is no
+    /// such module.
+    ///
+    /// A path is given in lower case, with forward slashes and no extension. It comes from a script file, so it is
+    /// untrusted; [`Folders`](crate::Folders) looks it up safely.
     pub fn new(
         supplier: impl FnMut(&[u8]) -> io::Result<Option<Vec<u8>>> + Send + 'static,
     ) -> Self {
@@ -83,7 +86,7 @@ impl Linker {
         }
     }
 
-    /// Says whether developer blocks run. At first they do not.
+    /// Sets whether developer blocks (`/# ... #/`) run. By default they do not.
     #[must_use]
     pub fn developer(self, is_developer: bool) -> Self {
         Self { is_developer, scripts: HashMap::new(), ..self }
@@ -109,8 +112,8 @@ impl Linker {
         Self { limits, scripts: HashMap::new(), ..self }
     }
 
-    /// Links the modules at some paths, and all that they include. An include that cannot be had is
-    /// only a [`Problem`].
+    /// Links the modules at `paths`, and all that they include. An include that cannot be found or loaded does not make
+    /// this fail, but is listed as a [`Problem`].
     pub fn link(
         &mut self,
         paths: impl IntoIterator<Item: AsRef<[u8]>>,
@@ -143,15 +146,17 @@ impl Linker {
         let mut wanted = Vec::new();
         for module in 0..exports.module_count() {
             let path = exports.module(module).0;
-            if module == 0 || !self.in_object.get(path).is_some_and(|known| known.are_in(&exports))
+            if module == 0
+                || !self.in_object.get(path).is_some_and(|known| known.is_same_in(&exports))
             {
-                self.in_object.insert(path.clone(), exports.surroundings(module));
+                self.in_object.insert(path.clone(), exports.import_scope(module));
                 wanted.push(module);
             }
         }
         Ok(link::link_for_object(&exports, &wanted, &self.builtins_first))
     }
 
+    /// Returns the decoded module at a path. Both the module and a failure to load it are cached.
     fn script(&mut self, path: &Text) -> Result<Arc<Script>, LinkError> {
         let decode =
             |file: &[u8]| Script::decode(file, self.is_developer, self.limits).map(Arc::new);
@@ -165,19 +170,23 @@ impl Linker {
         self.scripts.entry(path.clone()).or_insert_with(load).clone()
     }
 
-    /// Finds all that some modules include.
+    /// Finds all the modules that `roots` include, directly or not. Returns them, and a problem for each absent one.
     fn gather(
         &mut self,
         roots: Vec<(Text, Arc<Script>)>,
     ) -> Result<(Exports, Vec<Problem>), LinkError> {
-        let (mut exports, mut problems) = (Exports::default(), Vec::new());
+        let mut exports = Exports::default();
+        let mut problems = Vec::new();
         for (path, script) in roots {
             exports.add(path, script);
         }
-        let (mut next, mut size, mut absent) = (0, 0, hashbrown::HashSet::new());
+        let mut next = 0;
+        let mut size = 0;
+        let mut absent = hashbrown::HashSet::new();
         while next < exports.module_count() {
             let (module, script) = exports.module(next);
-            let (module, script) = (module.clone(), script.clone());
+            let module = module.clone();
+            let script = script.clone();
             let names = script.functions.iter().map(|body| module.len() + body.name.len());
             size += script.instructions() + script.links.len() + names.sum::<usize>();
             if size > MAX_SIZE {

@@ -1,4 +1,7 @@
-//! Modules that have been linked.
+//! A program: modules that have been linked.
+//!
+//! A module's code refers to imports, strings and animation trees through *link words*, which are 32-bit table entries
+//! that the linker fills in. So the decoded code, and native code made from it, can be shared between programs.
 
 mod exports;
 mod folders;
@@ -23,65 +26,73 @@ use crate::builtins::Builtin;
 use crate::heap::Strings;
 use crate::script::{Body, Script, identifier, module_path};
 
-/// Set in the link word of an import that is a builtin.
+/// The flag in the link word of an import that is a builtin. The other bits are the builtin's number.
 pub(crate) const BUILTIN: u32 = 1 << 31;
-/// The link word of an import that is nothing.
+/// The link word of an import that could not be resolved.
 pub(crate) const MISSING: u32 = u32::MAX;
 
-/// A module, with all that it includes.
+/// One or more modules, linked with all the modules that they include.
 pub struct Program {
-    /// The one that was asked for comes first, and so do its functions.
+    /// The modules. The one that was asked for comes first, and so do its functions.
     pub(crate) modules: Vec<Linked>,
     pub(crate) exports: Exports,
     pub(crate) functions: Vec<Routine>,
-    /// Every module's link words, as a machine starts with them.
+    /// The initial link words of all the modules. Each machine has its own copy.
     pub(crate) links: Vec<u32>,
     pub(crate) strings: Strings,
-    /// The name of each builtin that is called, whether it is a method, and the VM's own version.
+    /// For each builtin that is called: its name, whether it is a method, and the VM's own version if there is one.
     pub(crate) builtins: Vec<(Text, bool, Option<Builtin>)>,
+    /// The index in `builtins` for each name and whether it is a method.
     pub(crate) builtin_numbers: HashMap<(Text, bool), u32>,
-    /// The names of the builtins that come before script functions. A method's starts with a dot.
+    /// The names of the builtins that take precedence over script functions. A method's name starts with a dot.
     pub(crate) builtins_first: Vec<Text>,
-    /// The string of each animation tree's name, with a link word that holds its number.
+    /// For each use of an animation tree: the string of its name, and the index of the link word that holds its number.
     pub(crate) trees: Vec<(u32, u32)>,
     pub(crate) autoexec: Vec<Function>,
     pub(crate) problems: Vec<Problem>,
-    /// Whether it was found among the client's scripts.
+    /// Whether the program was found among the client's scripts, which tick faster than the server's.
     pub(crate) is_client: bool,
 }
 
-/// All that a module's native code depends on.
+/// A decoded module and what kind of thing each of its imports is. This is all that the module's native code depends
+/// on, so programs in which it is the same share it.
 pub(crate) struct Part {
     pub(crate) script: Arc<Script>,
-    /// By import.
+    /// What each of the module's imports has resolved to.
     pub(crate) kinds: Vec<Kind>,
     /// For each function, whether an object file takes it to be hot.
     #[cfg_attr(not(feature = "lift"), expect(dead_code))]
     pub(crate) hot_functions: std::sync::OnceLock<Box<[bool]>>,
 }
 
+/// What an import has resolved to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
+    /// A script function.
     Script,
+    /// A builtin, with the VM's own version if there is one.
     Builtin(Option<Builtin>),
     Missing,
 }
 
+/// A module as one program has it, with the range of the program's function numbers that are its own.
 pub(crate) struct Linked {
     pub(crate) path: Text,
     pub(crate) part: Arc<Part>,
     pub(crate) functions: Range<u32>,
 }
 
+/// A function as one program has it: the shared decoded body, and where it lies in the program.
 pub(crate) struct Routine {
     pub(crate) body: Arc<Body>,
     pub(crate) module: u32,
+    /// The index of its module's first link word among those of the program.
     pub(crate) links: u32,
-    /// The slots under a frame's operands: `self` and the locals.
+    /// The number of slots under a frame's operands: `self` and the locals.
     pub(crate) variables: u32,
-    /// The number of instructions in the functions before it.
+    /// The total number of instructions in the program's earlier functions.
     pub(crate) first: u32,
-    /// With its module's path, unless that is the first.
+    /// The function's name, preceded by its module's path unless it is in the first module.
     name: Text,
 }
 
@@ -90,28 +101,28 @@ pub(crate) struct Routine {
 pub struct Function(pub(crate) u32);
 
 impl Function {
-    /// It as a number, for the host's own save.
+    /// Returns the function as a number, which the host can keep in its own save.
     pub fn to_bits(self) -> u32 {
         self.0
     }
 
-    /// The inverse of [`to_bits`](Self::to_bits).
+    /// Returns the function for which [`to_bits`](Self::to_bits) has returned this number.
     pub fn from_bits(bits: u32) -> Self {
         Self(bits)
     }
 }
 
-/// A function that a module asks for.
+/// A function that a module refers to by name: either a script function or a builtin.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub struct Import {
-    /// Its name, in lower case.
+    /// The function's name, in lower case.
     pub name: Text,
-    /// The path of the module that must export it; empty if any may.
+    /// The path of the module that must export the function. It is empty if the call names no module.
     pub namespace: Text,
-    /// The arguments that it is given.
+    /// The number of arguments that the call passes.
     pub arguments: u8,
-    /// Whether it is called on a receiver.
+    /// Whether the function is called on a receiver.
     pub is_method: bool,
 }
 
@@ -119,22 +130,22 @@ pub struct Import {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Problem {
-    /// An include cannot be had.
+    /// An included module could not be found or loaded.
     #[non_exhaustive]
     Absent {
-        /// The first module that includes it.
+        /// The first module that includes the absent one.
         module: Text,
-        /// Why.
+        /// The reason why the included module is absent.
         cause: LinkError,
     },
     /// An import cannot be a builtin, and no module exports it with enough parameters.
     #[non_exhaustive]
     Unresolved {
-        /// The module that asks for it.
+        /// The module that has the import.
         module: Text,
-        /// What it asks for.
+        /// The import that could not be resolved.
         import: Import,
-        /// The function that it would have named with fewer arguments, if there is one.
+        /// The function that the import would have matched with fewer arguments, if there is one.
         namesake: Option<Namesake>,
     },
     /// A function can reach bytes that are not an instruction. A thread that gets there is killed.
@@ -157,14 +168,14 @@ impl Program {
         Self::load_with_limits(file, LoadLimits::default())
     }
 
-    /// The same, under other limits than the defaults.
+    /// Loads a module by itself, as [`load`](Self::load) does, under the given limits.
     pub fn load_with_limits(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         let script = Arc::new(Script::decode(file, false, limits)?);
         let alone = Linker::new(|_| Ok(None)).link_script(script.name.clone(), script, false);
         alone.map_err(|error| LoadError::new(0, error.to_string()))
     }
 
-    /// The function `name` of the first module, or `path::name` of any.
+    /// Looks up a function by name: `name` for one of the first module, or `path::name` for one of any module.
     pub fn function(&self, name: impl AsRef<[u8]>) -> Option<Function> {
         let name = name.as_ref();
         match name.windows(2).position(|pair| pair == b"::") {
@@ -174,6 +185,7 @@ impl Program {
         }
     }
 
+    /// Looks up a function in the module that is at `path`, or else that was compiled under that name.
     pub(crate) fn function_in(&self, path: &[u8], name: &[u8]) -> Option<Function> {
         let path = module_path(path);
         let compiled_as =
@@ -181,33 +193,35 @@ impl Program {
         self.export(self.exports.module_at(&path).or_else(compiled_as)?, name)
     }
 
+    /// Looks up the first function of a name, in any letter case, in the module with this number.
     fn export(&self, module: u32, name: &[u8]) -> Option<Function> {
         let Linked { part, functions, .. } = &self.modules[module as usize];
         part.script.export(&identifier(name), 0).map(|index| Function(functions.start + index))
     }
 
-    /// The paths of the modules.
+    /// Lists the paths of the program's modules.
     pub fn modules(&self) -> impl Iterator<Item = &Text> {
         self.modules.iter().map(|module| &module.path)
     }
 
-    /// The number of instructions that the functions can reach, those in developer blocks included.
+    /// Returns the number of instructions that the functions can reach, including those in developer blocks.
     pub fn instruction_count(&self) -> usize {
         self.modules.iter().map(|module| module.part.script.instructions()).sum()
     }
 
-    /// The functions to start on `level` before any other, in order.
+    /// Returns the functions that the host should start on `level` before any other, in order.
     pub fn autoexec(&self) -> &[Function] {
         &self.autoexec
     }
 
-    /// The absent modules, the unresolved imports and the bad instructions. Only a machine knows its
+    /// Returns the absent modules, the unresolved imports and the bad instructions. Only a machine knows its
     /// [missing builtins](crate::Store::unbound).
     pub fn problems(&self) -> &[Problem] {
         &self.problems
     }
 
-    /// The builtins that some modules call, in order of name, each once for each count of arguments.
+    /// Lists the builtins that some modules call, in order of name, each once for each count of arguments. Calls in
+    /// skipped developer blocks count only if `with_dormant` is set.
     pub(crate) fn builtin_calls(modules: &[Linked], with_dormant: bool) -> Vec<&Import> {
         let uses = modules
             .iter()
@@ -221,7 +235,8 @@ impl Program {
         imports
     }
 
-    /// A function, and the file offset of the instruction before a position in it.
+    /// Returns a frame as a stack trace shows it: the function, and the file offset of the instruction before
+    /// `position`.
     pub(crate) fn site(&self, function: u32, position: u32) -> (u32, u32) {
         (
             function,
@@ -266,13 +281,11 @@ impl fmt::Debug for Program {
     }
 }
 
-/// As `path::name/2`, or `.name/2` for a method.
+/// Shows the import with its count of arguments, as in `path::name/2`, or `.name/2` for a method.
 impl fmt::Display for Import {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (dot, colons) = (
-            if self.is_method { "." } else { "" },
-            if self.namespace.is_empty() { "" } else { "::" },
-        );
+        let dot = if self.is_method { "." } else { "" };
+        let colons = if self.namespace.is_empty() { "" } else { "::" };
         write!(f, "{dot}{}{colons}{}/{}", self.namespace, self.name, self.arguments)
     }
 }

@@ -19,36 +19,39 @@ use crate::builtins::Builtin;
 pub struct Shadowing {
     /// The path of the module that makes the call.
     pub module: Text,
-    /// What it calls.
+    /// The import that is called.
     pub import: Import,
     /// Whether the call goes to the builtin. Otherwise it goes to the script function.
     pub calls_builtin: bool,
     /// The path of the module that exports the script function.
     pub exporter: Text,
-    /// The reason, if the builtin is called only because the function has too few parameters.
+    /// The script function, if the builtin is called only because that function has too few parameters.
     namesake: Option<Namesake>,
 }
 
 impl Program {
-    /// The calls that hide a builtin behind a script function, or the reverse, in order of module.
+    /// Lists the calls that hide a builtin behind a script function, or the reverse, in order of module.
     ///
-    /// A program does not know its host, so a name counts as a builtin's if it is one of the VM's own, or
-    /// if some module of the program calls it as one.
+    /// A program does not know its host, so a name counts as a builtin's if it is one of the VM's own, or if some
+    /// module of the program calls it as one.
     pub fn shadowings(&self) -> Vec<Shadowing> {
         self.shadowings_of(0..self.modules.len() as u32, |_| false)
     }
 
-    /// The [shadowings](Self::shadowings) in some of the modules. `is_bound` tells of further builtins.
+    /// Lists the [shadowings](Self::shadowings) in some of the modules. `is_bound` says whether the host is known to
+    /// have a builtin for an import.
     pub(crate) fn shadowings_of(
         &self,
         modules: Range<u32>,
         is_bound: impl Fn(&Import) -> bool,
     ) -> Vec<Shadowing> {
-        let (called_builtins, mut found) = (self.builtins_surely_called(), Vec::new());
+        let called_builtins = self.builtins_surely_called();
+        let mut found = Vec::new();
         for module in modules {
             let Linked { path, part, .. } = &self.modules[module as usize];
             for (site, &kind) in part.script.imports.iter().zip(&part.kinds) {
-                let (import, calls_builtin) = (&site.import, kind != Kind::Script);
+                let import = &site.import;
+                let calls_builtin = kind != Kind::Script;
                 let is_builtin = calls_builtin
                     || !import.is_method && Builtin::named(&import.name).is_some()
                     || called_builtins.contains(&(&import.name, import.is_method))
@@ -68,21 +71,25 @@ impl Program {
                     import: import.clone(),
                     calls_builtin,
                     exporter: self.modules[exporter as usize].path.clone(),
-                    namesake: self.exports.namesake(module, import).filter(|_| !comes_first),
+                    namesake: if comes_first {
+                        None
+                    } else {
+                        self.exports.namesake(module, import)
+                    },
                 });
             }
         }
         found
     }
 
-    /// Whether an import names one of the builtins that come before script functions.
+    /// Returns whether an import names one of the builtins that take precedence over script functions.
     pub(super) fn comes_first(&self, import: &Import) -> bool {
         let prefix: &[u8] = if import.is_method { b"." } else { b"" };
         self.builtins_first.iter().any(|name| name.strip_prefix(prefix) == Some(&import.name))
     }
 
-    /// The name of each builtin that is called, and whether it is a method. A module that lacks an include
-    /// is no witness, since it may have been calling that include.
+    /// Returns the name of each builtin that is certainly called, and whether it is a method. A module that lacks an
+    /// include is ignored, since it may have been calling a function of that include.
     fn builtins_surely_called(&self) -> HashSet<(&Text, bool)> {
         let mut called = HashSet::new();
         for (module, Linked { part, .. }) in (0..).zip(&self.modules) {
@@ -99,13 +106,13 @@ impl Program {
 }
 
 impl Shadowing {
-    /// The script function that is passed over because the call has too many arguments for it, if that is
-    /// why the builtin is called.
+    /// Returns the script function that is passed over because the call has too many arguments for it, if that is why
+    /// the builtin is called.
     pub fn namesake(&self) -> Option<&Namesake> {
         self.namesake.as_ref()
     }
 
-    /// What the call reaches and what that hides, in words.
+    /// Describes what the call reaches and what that hides, for a message.
     pub(crate) fn cause(&self) -> String {
         let function = format!("{}::{}", self.exporter, self.import.name);
         match (&self.namesake, self.calls_builtin) {

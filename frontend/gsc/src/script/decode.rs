@@ -8,8 +8,8 @@ use scriptlift_common::{LoadError, LoadLimits};
 use scriptlift_runtime::{Fingerprint, Text};
 
 use super::{
-    Body, Call, Link, Op, Script, Selector, Table, Target, Use, Variable, identifier, module_path,
-    peephole,
+    Body, Call, ImportUse, Link, Op, Script, Selector, Table, Target, Variable, identifier,
+    module_path, peephole,
 };
 use crate::Import;
 use crate::builtins::Builtin;
@@ -92,6 +92,7 @@ impl Script {
 }
 
 impl Decoder<'_, '_> {
+    /// Decodes the instructions that one exported function can reach.
     fn function(&mut self, export: &Export<'_>, reached: &Reached<'_>) -> Result<Body, LoadError> {
         self.text_bytes += export.name.text.len();
         let mut body = Body {
@@ -125,6 +126,7 @@ impl Decoder<'_, '_> {
         Ok(body)
     }
 
+    /// Decodes one instruction. A prologue also sets the locals of `body`, and a switch adds its table there.
     fn op(&mut self, body: &mut Body, reached: &Reached<'_>, instruction: &Instruction<'_>) -> Op {
         let Instruction { offset, end, opcode, ref operand } = *instruction;
         let target = |to: u32| Target {
@@ -196,6 +198,7 @@ impl Decoder<'_, '_> {
         }
     }
 
+    /// Returns the index of a string among the module's strings. `text` is called only if the string is new.
     fn string(&mut self, source: Source, text: impl FnOnce() -> Text) -> u32 {
         *self.strings.entry(source).or_insert_with(|| {
             let text = text();
@@ -205,11 +208,13 @@ impl Decoder<'_, '_> {
         })
     }
 
+    /// Returns the index among the module's strings of a fixup's string, in lower case.
     fn identifier(&mut self, fixup: u32) -> u32 {
         let string = self.container.fixups[fixup as usize].string;
         self.string(Source::Identifier(string.offset), || identifier(string.text))
     }
 
+    /// Returns the number of the link word for `link`, adding one if there is none.
     fn word(&mut self, link: Link) -> u32 {
         *self.words.entry(link).or_insert_with(|| {
             self.script.links.push(link);
@@ -217,25 +222,28 @@ impl Decoder<'_, '_> {
         })
     }
 
+    /// Returns the number of the link word for a fixup's string literal.
     fn literal(&mut self, fixup: u32) -> u32 {
         let string = self.container.fixups[fixup as usize].string;
         let string = self.string(Source::Literal(string.offset), || string.text.into());
         self.word(Link::String(string))
     }
 
+    /// Adds the two link words of a field access, its name and its hint, and returns the number of the first.
     fn site(&mut self, fixup: u32) -> u32 {
         let name = self.identifier(fixup);
         self.script.links.extend([Link::String(name), Link::Hint]);
         self.script.links.len() as u32 - 2
     }
 
+    /// Returns the number of the link word for one kind of use of the container's import at `index`.
     fn import(&mut self, index: u32, is_method: bool, is_plain_call: bool) -> u32 {
         let number = *self.imports.entry((index, is_method, is_plain_call)).or_insert_with(|| {
             let entry = &self.container.imports[index as usize];
             self.text_bytes += entry.name.text.len() + entry.namespace.text.len();
-            let (name, namespace) =
-                (identifier(entry.name.text), module_path(entry.namespace.text));
-            self.script.imports.push(Use {
+            let name = identifier(entry.name.text);
+            let namespace = module_path(entry.namespace.text);
+            self.script.imports.push(ImportUse {
                 import: Import { name, namespace, arguments: entry.arguments, is_method },
                 is_plain_call,
                 is_dormant: entry.flags & IN_DEVELOPER_BLOCK != 0 && !self.is_developer,
@@ -256,6 +264,7 @@ fn call(opcode: Opcode, arguments: u8) -> Call {
     Call { import: None, is_method: form & 2 != 0, is_thread: form & 4 != 0, arguments }
 }
 
+/// Decodes an opcode whose operand is a number, in a function that declares `locals` locals.
 fn numbered(opcode: Opcode, number: u32, locals: u32) -> Op {
     let local = NonZeroU8::new(locals.saturating_sub(number) as u8);
     match opcode {
@@ -278,6 +287,7 @@ fn numbered(opcode: Opcode, number: u32, locals: u32) -> Op {
     }
 }
 
+/// Decodes an opcode that has no operand.
 fn bare(opcode: Opcode) -> Op {
     let select = |object| Op::Select { object, feeds: false };
     match opcode {

@@ -1,13 +1,14 @@
-//! Instructions as both engines take them. A position is an index into one function's.
+//! Decoded instructions, as both engines use them. A *position* is an index into one function's instructions.
 //!
-//! What differs from one program to another is in a *link word*, which an instruction names by its
-//! number in the module.
+//! Whatever differs from one program to another is in a *link word*, which an instruction names by its number in the
+//! module. The [parent module](super) defines the registers F and R.
 
 use crate::builtins::Builtin;
 use crate::container::Flaw;
 use crate::ops::{Binary, Unary};
 use crate::slot::Tag;
 
+/// One decoded instruction.
 #[derive(Clone, Copy, Debug)]
 #[repr(u8)]
 pub(crate) enum Op {
@@ -20,9 +21,9 @@ pub(crate) enum Op {
 
     Constant(Tag, u32),
     Vector([f32; 3]),
-    /// A constant that is in a link word.
+    /// Pushes a constant whose word is in the link word of this number.
     Linked(Tag, u32),
-    /// The function that an import refers to.
+    /// Pushes the function that is in the link word of this number.
     Function(u32),
     /// An animation that no tree lists. It is an error, and gives undefined.
     UnlistedAnimation,
@@ -30,7 +31,7 @@ pub(crate) enum Op {
     EmptyArray,
     Pop,
 
-    /// A read *is borrowed* if the value is never stored or passed on, so an array stays unshared.
+    /// Pushes a local. A read *is borrowed* if the value is never stored or passed on, so an array stays unshared.
     Local {
         local: Local,
         is_borrowed: bool,
@@ -41,25 +42,30 @@ pub(crate) enum Op {
     Element {
         is_borrowed: bool,
     },
-    /// A site is two link words: the field's name, and where it was last found.
+    /// Pushes a field of the object in F. `site` is the first of two link words: the field's name, and the index at
+    /// which it was last found.
     Field {
         site: u32,
         is_borrowed: bool,
     },
+    /// Makes a field of the object in F undefined. The operand is the field's site.
     ClearField(u32),
 
-    /// Sets F. An instruction *feeds* if the next one uses its register, which is otherwise fresh.
+    /// Sets F to an object. `feeds` says whether the next instruction uses F, which otherwise stays fresh.
     Select {
         object: Selector,
         feeds: bool,
     },
-    /// Sets R.
+    /// Sets R to a variable. `feeds` says whether the next instruction uses R, which otherwise stays fresh.
     Refer {
         variable: Variable,
         feeds: bool,
     },
+    /// Pops a value into the variable in R.
     Store,
+    /// Pops a key, and removes that element from the array in the variable in R.
     ClearElement,
+    /// Adds 1 or -1 to the variable in R.
     Step(i32),
 
     Unary(Unary),
@@ -68,31 +74,37 @@ pub(crate) enum Op {
     Intrinsic(Builtin, u8),
 
     Jump(Target),
-    /// Jumps if the condition's truth is `when`, and then pushes that if it `keeps` it.
+    /// Pops a condition, and jumps if its truth is `when`. If it jumps and `keeps` is set, it pushes that truth, as
+    /// `&&` and `||` need.
     Branch {
         when: bool,
         keeps: bool,
         target: Target,
     },
-    /// The number of one of the function's tables.
+    /// Pops a key, and jumps through the function's switch table of this number.
     Switch(u32),
     Call(Call),
 
     Wait,
     WaitForFrameEnd,
-    /// Has the number of arguments that the code after it takes, if it then drops the rest.
+    /// Waits for a notify. The operand is the number of arguments that the following code takes, if that code then
+    /// drops the rest.
     WaitTill(Option<u8>),
+    /// Waits for a notify whose arguments match this many operands.
     WaitTillMatch(u8),
+    /// Pops one of a notify's arguments into a local, which becomes undefined if none is left.
     Receive(Local),
+    /// Pops an operand, if there is one.
     Discard,
     ClearOperands,
     Notify,
     EndOn,
 }
 
-/// A slot of the frame, unless the function has no such local. Slot 0 is `self`.
+/// A local's slot in the frame, or `None` if the function has not declared it. Slot 0 is `self`.
 pub(crate) type Local = Option<std::num::NonZeroU8>;
 
+/// The object that [`Op::Select`] puts in F: a global struct by its heap index, `self`, or a popped operand.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Selector {
     Global(u32),
@@ -100,11 +112,14 @@ pub(crate) enum Selector {
     Operand,
 }
 
+/// The variable that [`Op::Refer`] puts in R.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Variable {
     Local(Local),
     Game,
+    /// A field of the object in F, by its site.
     Field(u32),
+    /// An element of the array in the variable that R refers to already. The key is popped.
     Element,
 }
 
@@ -117,26 +132,27 @@ pub(crate) struct Target {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Call {
-    /// A link word, unless the function is an operand.
+    /// The number of the callee's link word, or `None` if the callee is a function pointer on the stack.
     pub(crate) import: Option<u32>,
     pub(crate) is_method: bool,
     pub(crate) is_thread: bool,
-    /// What the file declares. The callee gets all that is above the marker.
+    /// The number of arguments that the file declares. The callee gets all that is above the marker.
     pub(crate) arguments: u8,
 }
 
 pub(crate) struct Table {
-    /// Each case is an int, or a string's link word.
+    /// Each case's tag, value and target. The value is an int, or the number of a string's link word.
     pub(crate) cases: Vec<(Tag, u32, Target)>,
     pub(crate) otherwise: Target,
 }
 
 impl Op {
-    /// Whether it leaves F or R for the next instruction.
+    /// Returns whether the instruction leaves F or R for the next one.
     pub(crate) fn feeds(self) -> bool {
         matches!(self, Self::Select { feeds: true, .. } | Self::Refer { feeds: true, .. })
     }
 
+    /// Returns whether the instruction uses F.
     pub(crate) fn uses_object(self) -> bool {
         matches!(
             self,
@@ -146,6 +162,7 @@ impl Op {
         )
     }
 
+    /// Returns whether the instruction uses R.
     pub(crate) fn uses_reference(self) -> bool {
         matches!(
             self,
@@ -156,7 +173,8 @@ impl Op {
         )
     }
 
-    /// What it pops and pushes, if it writes no variable, keeps no operand, and leads on.
+    /// Returns how many operands the instruction pops and pushes, if it writes no variable, keeps no operand, and
+    /// always falls through. Returns `None` for any other instruction.
     pub(crate) fn pure_effect(self) -> Option<(u32, u32)> {
         Some(match self {
             Self::Nop | Self::Select { object: Selector::Global(_) | Selector::This, .. } => (0, 0),

@@ -1,10 +1,11 @@
-//! Tells each instruction what those right after it do.
+//! Annotates each instruction with what the instructions right after it do with its result.
 
 use super::Op;
 
-/// How far a value's consumer is looked for.
+/// The most instructions that are searched for a value's consumer.
 const LOOKAHEAD: usize = 16;
 
+/// Fills in the `feeds` and `is_borrowed` flags, and the number of arguments that each `waittill` takes.
 pub(super) fn annotate(ops: &mut [Op]) {
     for position in 0..ops.len() {
         let (op, after) = ops[position..].split_first_mut().expect("the position is in range");
@@ -17,7 +18,7 @@ pub(super) fn annotate(ops: &mut [Op]) {
             Op::Local { is_borrowed, .. }
             | Op::Game { is_borrowed }
             | Op::Element { is_borrowed }
-            | Op::Field { is_borrowed, .. } => *is_borrowed = only_looks(after),
+            | Op::Field { is_borrowed, .. } => *is_borrowed = consumes_without_keeping(after),
             Op::WaitTill(takes) => {
                 let is_receiver = |op: &&Op| matches!(op, Op::Receive(_) | Op::Discard);
                 let count = after.iter().take(u8::MAX.into()).take_while(is_receiver).count();
@@ -28,8 +29,8 @@ pub(super) fn annotate(ops: &mut [Op]) {
     }
 }
 
-/// Whether the code uses up the top operand without keeping it, and before it writes anything.
-fn only_looks(code: &[Op]) -> bool {
+/// Returns whether `code` consumes the top operand without keeping it, and before it writes anything.
+fn consumes_without_keeping(code: &[Op]) -> bool {
     let mut above = 0;
     for &op in code.iter().take(LOOKAHEAD) {
         match op.pure_effect() {

@@ -1,6 +1,6 @@
-//! The host that the corpus's outputs were made with, and its trace.
+//! The stand-in host that `scriptlift run` uses, and its trace. The corpus's expected outputs were made with it.
 
-mod rehearsal;
+mod benchmark;
 mod shown;
 mod stubs;
 
@@ -12,20 +12,23 @@ use scriptlift_common::standin::{
 use scriptlift_runtime::{Escaped, HostError, Module};
 use serde::{Deserialize, Serialize};
 
-pub use self::rehearsal::Rehearsal;
+pub use self::benchmark::BenchmarkRun;
 pub(crate) use self::shown::Shown;
 use self::stubs::{Guesses, SavedStubs, Stubs};
 use crate::machine::LOOP_GUARD;
 use crate::{Call, Error, Fault, FaultKind, Function, Machine, Object, Program, Store, Value};
 
+/// The most ticks that a run lasts by default.
 const TICKS: u64 = 10_000;
 
 struct Host {
     printer: Printer,
     output: Output,
-    /// Those that have killed a thread, and the others.
+    /// The errors that have killed a thread.
     faults: Faults,
+    /// The errors after which their thread has continued.
     errors: Faults,
+    /// The number of entities that have been spawned.
     entities: u64,
     stubs: Option<Stubs>,
     guesses: Guesses,
@@ -46,7 +49,7 @@ impl Host {
     }
 }
 
-/// How far a run has got.
+/// The stand-in host's part of a saved run.
 #[derive(Serialize, Deserialize)]
 struct Progress {
     is_over: bool,
@@ -59,9 +62,10 @@ pub(crate) fn run(
     options: &RunOptions,
     sink: Sink,
 ) -> Result<RunReport, RunError> {
-    let (program, output) = (module.program(), options.output);
+    let program = module.program();
+    let output = options.output;
     let (options, resumed) = &options.resumed::<Progress>(Program::NAME)?;
-    let entry = if resumed.is_some() { None } else { entry(program, options)? };
+    let first_call = if resumed.is_some() { None } else { first_call(program, options)? };
     let mut machine = Machine::new(module, Host::new(sink, output));
     if let Some(log) = &options.record {
         machine.record(log.clone())?;
@@ -74,19 +78,22 @@ pub(crate) fn run(
         notes.extend(missing_builtins(&machine));
     }
 
-    let (mut earlier, mut is_over) = (0, false);
+    let mut earlier = 0;
+    let mut is_over = false;
     if let Some(run) = resumed {
         machine.restore(&run.machine)?;
-        (earlier, is_over, machine.data_mut().entities) =
-            (run.instructions, run.host.is_over, run.host.entities);
-        run.host
-            .stubs
-            .into_iter()
-            .for_each(|stubs| machine.data_mut().stubs = Some(Stubs::restore(stubs)));
+        earlier = run.instructions;
+        is_over = run.host.is_over;
+        machine.data_mut().entities = run.host.entities;
+        if let Some(stubs) = run.host.stubs {
+            machine.data_mut().stubs = Some(Stubs::restore(stubs));
+        }
     } else {
         let level = machine.level();
-        program.autoexec().iter().for_each(|&function| start(&mut machine, function, level, &[]));
-        match entry {
+        for &function in program.autoexec() {
+            start(&mut machine, function, level, &[]);
+        }
+        match first_call {
             Some((function, arguments)) => start(&mut machine, function, level, &arguments),
             None => stubs::start_exports(&mut machine),
         }
@@ -103,15 +110,14 @@ pub(crate) fn run(
         is_over = machine.is_idle() && (!options.stubs || machine.thread_count() == 0);
     }
 
-    let (stats, profile, ticks, errors, live) = (
-        machine.stats(),
-        machine.profile(),
-        machine.ticks(),
-        machine.errors(),
-        machine.thread_count(),
-    );
+    let stats = machine.stats();
+    let profile = machine.profile();
+    let ticks = machine.ticks();
+    let errors = machine.errors();
+    let live = machine.thread_count();
     let reached = stubs::reached(&machine);
-    let (host, instructions) = (machine.data(), earlier.wrapping_add(stats.instructions));
+    let host = machine.data();
+    let instructions = earlier.wrapping_add(stats.instructions);
     let progress =
         Progress { is_over, entities: host.entities, stubs: host.stubs.as_ref().map(Stubs::save) };
     let save = options.save(Program::NAME, instructions, progress, || machine.save())?;
@@ -136,8 +142,8 @@ pub(crate) fn run(
     })
 }
 
-/// A note for each builtin that nobody supplies. A call that only has too many arguments for a script
-/// function is named as that.
+/// Returns a note for each builtin that nobody supplies. If the call only has too many arguments for a script function,
+/// the note says so.
 fn missing_builtins(store: &Store<Host>) -> Vec<String> {
     let mut overfull_calls = HashMap::new();
     for shadowing in store.program().shadowings() {
@@ -152,8 +158,8 @@ fn missing_builtins(store: &Store<Host>) -> Vec<String> {
     store.unbound().map(note).collect()
 }
 
-/// The function to start and its arguments, unless that is every export.
-fn entry(
+/// Returns the function that the run starts with, and its arguments, or `None` if it starts every export.
+fn first_call(
     program: &Program,
     options: &RunOptions,
 ) -> Result<Option<(Function, Vec<Value>)>, RunError> {
@@ -177,14 +183,19 @@ fn entry(
     Ok(Some((function, arguments.iter().map(value).collect())))
 }
 
+/// Sets the machine's limits from the options, and binds the callbacks and the three builtins that every run has.
 fn prepare(machine: &mut Machine<Host>, options: &RunOptions) {
-    let (guard, mut limits) = (options.budget_or(Some(LOOP_GUARD)), machine.limits());
+    let guard = options.budget_or(Some(LOOP_GUARD));
+    let mut limits = machine.limits();
     // The guard does not see a script that recurses or starts threads for ever, so a guard that the user
     // has chosen has a budget to match.
     if options.budget.is_some() {
-        limits.budget = guard.map(|jumps| match options.stubs {
-            true => jumps.saturating_mul(100).max(100_000),
-            false => jumps.saturating_mul(1000).max(limits.budget.unwrap_or_default()),
+        limits.budget = guard.map(|jumps| {
+            if options.stubs {
+                jumps.saturating_mul(100).max(100_000)
+            } else {
+                jumps.saturating_mul(1000).max(limits.budget.unwrap_or_default())
+            }
         });
     }
     machine.set_limits(options.limits_over(limits));
@@ -216,7 +227,11 @@ fn on_error(host: &mut Host, fault: &Fault) {
     if fault.kind() == FaultKind::Memory {
         host.printer.heap_limit_met(host.output);
     }
-    if fault.kind().is_fatal() { &mut host.faults } else { &mut host.errors }.add(fault);
+    if fault.kind().is_fatal() {
+        host.faults.add(fault);
+    } else {
+        host.errors.add(fault);
+    }
     match (host.output, fault.trace().frames().next()) {
         (Output::Contract, _) => host.printer.line(format_args!(
             "!error {}: {}{}",
@@ -241,6 +256,7 @@ fn on_error(host: &mut Host, fault: &Fault) {
     }
 }
 
+/// Starts a thread, and notes a failure to do so. A fault in the thread has already been reported where it happened.
 fn start(store: &mut Store<Host>, function: Function, receiver: Object, arguments: &[Value]) {
     if let Err(error @ Error::TooMany(_)) = store.start(function, receiver, arguments) {
         store.data_mut().faults.add_error(&error);
@@ -253,14 +269,14 @@ fn spawn(store: &mut Store<Host>) -> Object {
     store.new_entity(number)
 }
 
-/// Logs a builtin's call where the output has those, and passes its result on.
+/// Prints a builtin's call, if the kind of output includes calls, and returns its result.
 fn logged(call: &mut Call<Host>, result: Value) -> Result<Value, HostError> {
     let Host { output, ref stubs, .. } = *call.data();
     if output == Output::Contract || output == Output::Trace && stubs.is_some() {
         let receiver = call.is_method().then(|| format!("{} ", Shown(call, &[call.receiver()], 0)));
         let arguments: Vec<_> = call.arguments().collect();
-        let (arguments, shown) =
-            (Shown(call, &arguments, 1), Shown(call, std::slice::from_ref(&result), 1));
+        let arguments = Shown(call, &arguments, 1);
+        let shown = Shown(call, std::slice::from_ref(&result), 1);
         let mut line = format!(
             "!call {}{}({arguments}) = {shown}",
             receiver.unwrap_or_default(),

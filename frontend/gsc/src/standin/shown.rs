@@ -9,7 +9,7 @@ use crate::{Store, Value};
 /// The most elements or fields that are shown of one value.
 const MAX_SHOWN: usize = 12;
 
-/// Some values, with what they hold down to a depth.
+/// Displays a list of values of a machine. The last field is the depth to which their fields and elements are shown.
 pub(crate) struct Shown<'a, H>(pub(crate) &'a Store<H>, pub(crate) &'a [Value], pub(crate) u32);
 
 impl<H> Shown<'_, H> {

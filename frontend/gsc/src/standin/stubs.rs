@@ -1,6 +1,6 @@
-//! Stands in for the game's builtins and entities, well enough for its scripts to get somewhere.
+//! Stubs that stand in for the game's builtins and entities, well enough for its scripts to make progress.
 //!
-//! An answer's type is guessed from a name, and its value comes from dice.
+//! An answer's type is guessed from a name, and its value comes from a random generator.
 
 use std::sync::OnceLock;
 
@@ -12,20 +12,22 @@ use super::{Host, logged, spawn, start};
 use crate::machine::{Action, Status};
 use crate::{Array, Call, Function, Import, Machine, Object, Store, Value, hash};
 
-/// The entities that answers are drawn from.
-const CAST: usize = 6;
+/// The number of entities that answers are drawn from.
+const POOL_SIZE: usize = 6;
 const MAX_THREADS: usize = 4096;
-/// The waiting threads that are notified after each tick.
+/// The number of waiting threads that are notified after each tick.
 const NOTIFIES: usize = 4;
 const WORDS: &[&str] = &["allies", "axis", "", "stand", "none", "1", "MOD_MELEE", "zombie"];
 
 pub(super) struct Stubs {
-    dice: Rand32,
-    cast: Vec<Object>,
-    /// Some of the cast, and some words.
+    rng: Rand32,
+    /// The entities that answers are drawn from. They are pinned.
+    entity_pool: Vec<Object>,
+    /// The answers that are arrays: one of some of the entities, and one of some words.
     lists: [Array; 2],
 }
 
+/// The kind of value that a builtin, a field or a parameter is guessed to have.
 #[derive(Clone, Copy)]
 enum Guess {
     Truth,
@@ -37,7 +39,7 @@ enum Guess {
     Words,
 }
 
-/// The first of these that a name contains decides. `^` and `$` stand for its ends.
+/// The guess for a name is that of the first row with a pattern that the name contains. `^` and `$` stand for its ends.
 const HINTS: &[(Guess, &[&str])] = &[
     (Guess::Truth, &["^is", "^has", "^can", "^b_", "^should", "passed$", "pressed$", "enabled$"]),
     (Guess::Words, &["list", "names$", "weapons$", "keys$", "tags$"]),
@@ -93,7 +95,7 @@ const HINTS: &[(Guess, &[&str])] = &[
     ),
 ];
 
-/// What has been guessed for each name so far, and its hash.
+/// A cache of the guess for each name so far, with the name's hash.
 #[derive(Default)]
 pub(super) struct Guesses(HashMap<Vec<u8>, (Option<Guess>, u32)>);
 
@@ -112,43 +114,44 @@ fn guess(name: &[u8]) -> Option<Guess> {
 }
 
 impl Stubs {
-    fn answer(&self, guess: Guess, dice: &mut Rand32) -> Value {
-        let mut below = |end: usize| dice.rand_range(0..end as u32) as usize;
+    fn answer(&self, guess: Guess, rng: &mut Rand32) -> Value {
+        let mut below = |end: usize| rng.rand_range(0..end as u32) as usize;
         match guess {
             Guess::Truth => Value::Int(below(2) as i32),
             Guess::Number => Value::Int([0, 1, 2, 3, 10, 100][below(6)]),
             Guess::Word => WORDS[below(WORDS.len())].into(),
             Guess::Vector => [(); 3].map(|()| below(512) as f32 - 256.0).into(),
-            Guess::Entity => self.cast[below(CAST)].into(),
+            Guess::Entity => self.entity_pool[below(POOL_SIZE)].into(),
             Guess::Entities => self.lists[0].into(),
             Guess::Words => self.lists[1].into(),
         }
     }
 
-    fn roll(&mut self, guess: Guess) -> Value {
-        let mut dice = self.dice;
-        let answer = self.answer(guess, &mut dice);
-        self.dice = dice;
+    /// Returns a random value of the guessed kind, from the stubs' own random generator.
+    fn random_answer(&mut self, guess: Guess) -> Value {
+        let mut rng = self.rng;
+        let answer = self.answer(guess, &mut rng);
+        self.rng = rng;
         answer
     }
 }
 
-/// The dice, the cast and the lists.
-pub(super) type SavedStubs = ((u64, u64), [u64; CAST], [u64; 2]);
+/// The saved form of [`Stubs`]: the state of the random generator, and the handles of the entities and of the lists.
+pub(super) type SavedStubs = ((u64, u64), [u64; POOL_SIZE], [u64; 2]);
 
 impl Stubs {
     pub(super) fn save(&self) -> SavedStubs {
         (
-            self.dice.state(),
-            std::array::from_fn(|role| self.cast[role].to_bits()),
+            self.rng.state(),
+            std::array::from_fn(|index| self.entity_pool[index].to_bits()),
             self.lists.map(Array::to_bits),
         )
     }
 
-    pub(super) fn restore((dice, cast, lists): SavedStubs) -> Self {
+    pub(super) fn restore((rng, entity_pool, lists): SavedStubs) -> Self {
         Self {
-            dice: Rand32::from_state(dice),
-            cast: cast.map(Object::from_bits).into(),
+            rng: Rand32::from_state(rng),
+            entity_pool: entity_pool.map(Object::from_bits).into(),
             lists: lists.map(Array::from_bits),
         }
     }
@@ -158,16 +161,17 @@ pub(super) fn stubs(store: &mut Store<Host>) -> &mut Stubs {
     store.data_mut().stubs.as_mut().expect("they have been installed")
 }
 
+/// Creates the stubs' entities and lists, and binds a stub for every unbound builtin and for unset fields.
 pub(super) fn install(machine: &mut Machine<Host>, options: &RunOptions) {
-    let cast: Vec<_> = (0..CAST).map(|_| hire(machine)).collect();
+    let entity_pool: Vec<_> = (0..POOL_SIZE).map(|_| spawn_pinned(machine)).collect();
     let lists = [
-        machine.new_array((0..3).zip(cast.clone())),
+        machine.new_array((0..3).zip(entity_pool.clone())),
         machine.new_array((0..2).zip(WORDS.iter().copied())),
     ];
     let lists = lists.map(|list| {
         list.and_then(|list| machine.pin(list).map(|()| list)).expect("the values are fresh")
     });
-    machine.data_mut().stubs = Some(Stubs { dice: Rand32::new(1), cast, lists });
+    machine.data_mut().stubs = Some(Stubs { rng: Rand32::new(1), entity_pool, lists });
     let mut limits = machine.limits();
     limits.instances = MAX_THREADS;
     machine.set_limits(options.limits_over(limits));
@@ -190,19 +194,22 @@ pub(super) fn install(machine: &mut Machine<Host>, options: &RunOptions) {
     machine.on_unset_field(|host, entity, name| {
         // The same field always reads the same, and one in four is not there.
         let (guess, hash) = host.guesses.of(name);
-        let mut dice = Rand32::new(entity << 32 | u64::from(hash));
-        let is_there = dice.rand_range(0..4) > 0;
-        let answer = host.stubs.as_ref().zip(guess).filter(|_| is_there);
-        answer.map(|(stubs, guess)| stubs.answer(guess, &mut dice)).into()
+        let mut rng = Rand32::new(entity << 32 | u64::from(hash));
+        let is_there = rng.rand_range(0..4) > 0;
+        match (&host.stubs, guess) {
+            (Some(stubs), Some(guess)) if is_there => stubs.answer(guess, &mut rng),
+            _ => Value::Undefined,
+        }
     });
 }
 
+/// Answers a call of a stubbed builtin with a random value, or with a new entity if `is_new` is set.
 fn builtin(
     call: &mut Call<Host>,
     guess: Option<Guess>,
     is_new: bool,
 ) -> Result<Value, scriptlift_runtime::HostError> {
-    let answer = match stubs(call).roll(guess.unwrap_or(Guess::Number)) {
+    let answer = match stubs(call).random_answer(guess.unwrap_or(Guess::Number)) {
         _ if is_new => spawn(call).into(),
         // The caller may change it in place.
         Value::Array(list) => {
@@ -227,35 +234,37 @@ pub(super) fn start_exports(machine: &mut Machine<Host>) {
         let arguments: Vec<_> = names
             .map(|name| {
                 let (guess, _) = machine.data_mut().guesses.of(name);
-                stubs(machine).roll(guess.unwrap_or(Guess::Number))
+                stubs(machine).random_answer(guess.unwrap_or(Guess::Number))
             })
             .collect();
-        let receiver = stubs(machine).cast[function as usize % CAST];
+        let receiver = stubs(machine).entity_pool[function as usize % POOL_SIZE];
         start(machine, Function(function), receiver, &arguments);
-        recast(machine);
+        replace_deleted_entities(machine);
     }
 }
 
-/// An entity that is an answer even after a script has deleted it, whenever garbage is collected.
-fn hire(machine: &mut Machine<Host>) -> Object {
+/// Spawns an entity and pins it, so that its handle stays a valid answer after a script has deleted it, whenever
+/// garbage is collected.
+fn spawn_pinned(machine: &mut Machine<Host>) -> Object {
     let entity = spawn(machine);
     machine.pin(entity).expect("it is fresh");
     entity
 }
 
-/// Replaces those of the cast that scripts have deleted.
-fn recast(machine: &mut Machine<Host>) {
-    for role in 0..CAST {
-        let entity = stubs(machine).cast[role];
+/// Replaces the entities of the pool that scripts have deleted.
+fn replace_deleted_entities(machine: &mut Machine<Host>) {
+    for index in 0..POOL_SIZE {
+        let entity = stubs(machine).entity_pool[index];
         if machine.entity_number(entity).is_none() {
             let _ = machine.unpin(entity);
-            stubs(machine).cast[role] = hire(machine);
+            stubs(machine).entity_pool[index] = spawn_pinned(machine);
         }
     }
 }
 
+/// Notifies a few of the events that threads wait for, chosen at random, so that the scripts make progress.
 pub(super) fn notify_some(machine: &mut Machine<Host>) {
-    recast(machine);
+    replace_deleted_entities(machine);
     let world = machine.state().world();
     let awaited = world.threads.all().filter_map(|(number, thread)| match thread.status {
         Status::Waiting { object, event, .. } => Some((number, world.object(object), event)),
@@ -265,20 +274,20 @@ pub(super) fn notify_some(machine: &mut Machine<Host>) {
     // The first notify can free the others' strings.
     let choose = |_| {
         let (thread, object, event) =
-            awaited[stubs(machine).dice.rand_range(0..awaited.len() as u32) as usize];
+            awaited[stubs(machine).rng.rand_range(0..awaited.len() as u32) as usize];
         let world = machine.state().world();
         world.recorder.query(Action::AwaitedObject, thread, object);
         (object, world.heap.strings.get(event).to_vec())
     };
     for (object, event) in Vec::from_iter((0..NOTIFIES.min(awaited.len())).map(choose)) {
-        let arguments =
-            [Guess::Entity, Guess::Number, Guess::Word].map(|guess| stubs(machine).roll(guess));
+        let arguments = [Guess::Entity, Guess::Number, Guess::Word]
+            .map(|guess| stubs(machine).random_answer(guess));
         // Only an altered save can have handles that lead nowhere.
         let _ = machine.notify(object, event, &arguments[..]);
     }
 }
 
-/// How many of the first module's instructions have run, out of how many, if that was noted.
+/// Returns how many of the first module's instructions have run, and how many there are, if hits were counted.
 pub(super) fn reached(machine: &Machine<Host>) -> Option<(u64, u64)> {
     let hits = machine.state().core.hits();
     let all = machine.program().modules[0].part.script.instructions();

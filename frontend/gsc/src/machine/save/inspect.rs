@@ -1,5 +1,5 @@
-//! Checks a thread that comes from outside against what analysis has found, since native code does
-//! not test the types that it knows.
+//! Checks a thread from a save against the types that analysis has found, since native code does not test the types
+//! that it knows statically.
 
 use hashbrown::HashMap;
 use scriptlift_common::flow::Solution;
@@ -7,23 +7,25 @@ use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::save::{BAD_FRAME, BAD_SLOTS, SaveError, require};
 
 use crate::Program;
-use crate::analysis::{RECEIVER, Shape, Subject};
-use crate::machine::{Status, Strand, Wants};
+use crate::analysis::{FunctionContext, RECEIVER, Shape};
+use crate::machine::{ScriptThread, Status, Wants};
 use crate::script::Op;
 use crate::slot::{Slot, Types};
 
-/// The native code that may run a thread.
+/// Which native code may safely run a restored thread.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Fit {
-    AllCode,
-    /// It holds a value that only a host's version of one of the VM's own builtins could have given.
-    PlainCode,
+pub(super) enum AllowedCode {
+    Any,
+    /// Only code that makes no assumption about the VM's own builtins may run the thread. The thread holds a value that
+    /// only a host's replacement for one of them could have returned.
+    WithoutBuiltinAssumptions,
 }
 
+/// Checks restored threads, and caches the analysis of their functions.
 pub(super) struct Inspector<'a> {
     program: &'a Program,
-    /// By function, and by whether the VM's own builtins are taken for granted. An irregular function
-    /// has none.
+    /// The result of analysis, by function and by whether the VM's own builtins are assumed. It is `None` for an
+    /// irregular function.
     shapes: HashMap<(u32, bool), Option<Solution<Shape>>>,
 }
 
@@ -32,14 +34,18 @@ impl<'a> Inspector<'a> {
         Self { program, shapes: HashMap::new() }
     }
 
-    pub(super) fn check(&mut self, strand: &Strand) -> Result<Fit, SaveError> {
-        let (frames, mut fit) = (strand.frames.frames(), Fit::AllCode);
+    /// Checks that each of a thread's frames has stopped where a frame can, with slots of the types that its code
+    /// expects. Returns which native code may run the thread.
+    pub(super) fn check(&mut self, script_thread: &ScriptThread) -> Result<AllowedCode, SaveError> {
+        let frames = script_thread.frames.frames();
+        let mut allowed = AllowedCode::Any;
         require(frames.first().is_some_and(|first| first.base == 0), BAD_FRAME)?;
         for (index, &frame) in frames.iter().enumerate() {
-            let (body, callee) =
-                (&self.program.functions[frame.function as usize].body, frames.get(index + 1));
-            let top = callee.map_or(strand.frames.height(), |callee| callee.base);
-            let slots = strand.values().get(frame.base as usize..top as usize).unwrap_or_default();
+            let body = &self.program.functions[frame.function as usize].body;
+            let callee = frames.get(index + 1);
+            let top = callee.map_or(script_thread.frames.height(), |callee| callee.base);
+            let slots =
+                script_thread.values().get(frame.base as usize..top as usize).unwrap_or_default();
             let Some([receiver, locals @ ..]) = slots.get(..=body.locals.len()) else {
                 return Err(SaveError::Impossible(BAD_SLOTS));
             };
@@ -48,11 +54,11 @@ impl<'a> Inspector<'a> {
                 BAD_SLOTS,
             )?;
 
-            // How many values it will be given before it goes on.
+            // The number of values that the frame will be given before it continues, if that is fixed.
             let awaited = match (
                 body.ops.get(frame.position.wrapping_sub(1) as usize),
                 callee,
-                strand.status,
+                script_thread.status,
             ) {
                 (Some(Op::Call(_)), Some(_), _) => Some(1),
                 (
@@ -81,13 +87,14 @@ impl<'a> Inspector<'a> {
             };
             if !self.admits(frame, slots, awaited, true) {
                 require(self.admits(frame, slots, awaited, false), BAD_SLOTS)?;
-                fit = Fit::PlainCode;
+                allowed = AllowedCode::WithoutBuiltinAssumptions;
             }
         }
-        Ok(fit)
+        Ok(allowed)
     }
 
-    /// Whether some slots, and then so many of any type, are what a frame's code expects.
+    /// Returns whether `slots`, followed by `awaited` values of any type, are what a frame's code expects at its
+    /// position. An irregular function is never compiled, so it accepts anything.
     fn admits(
         &mut self,
         frame: Frame,
@@ -96,7 +103,7 @@ impl<'a> Inspector<'a> {
         has_own_builtins: bool,
     ) -> bool {
         let routine = &self.program.functions[frame.function as usize];
-        let subject = Subject {
+        let context = FunctionContext {
             part: &self.program.modules[routine.module as usize].part,
             body: &routine.body,
             has_own_builtins,
@@ -105,7 +112,7 @@ impl<'a> Inspector<'a> {
         let Some(shapes) = self
             .shapes
             .entry((frame.function, has_own_builtins))
-            .or_insert_with(|| subject.solve().ok())
+            .or_insert_with(|| context.solve().ok())
         else {
             return true;
         };

@@ -1,8 +1,8 @@
-//! A machine as plain data.
+//! The format of a save: a machine as plain data.
 //!
-//! A function is its number among the exports of all the modules, in the order of their hashes. A
-//! position is an offset in the file. Objects, arrays and threads keep their places, so that the
-//! host's handles mean the same afterwards.
+//! A function is its number among the exports of all the modules, in the order of their hashes. A position is an offset
+//! in the file. Objects, arrays and threads keep their indices, so that the host's handles mean the same after a
+//! restore.
 
 mod inspect;
 mod read;
@@ -16,6 +16,7 @@ use crate::Program;
 
 const KIND: &str = "a gsc machine";
 
+/// Returns the fingerprint of each module, which must match when a save is restored.
 fn scripts(program: &Program) -> Vec<Fingerprint> {
     program.modules.iter().map(|module| module.part.script.fingerprint).collect()
 }
@@ -35,20 +36,20 @@ struct Saved {
     trees: Vec<(u32, u32)>,
     game: Value,
     objects: Records<Object>,
-    /// Each has its keys and values, oldest first.
+    /// The keys and values of each array, in order of insertion.
     arrays: Records<Vec<(Value, Value)>>,
-    /// Each with its count.
+    /// The pinned objects and arrays, each with its count of pins.
     pins: Vec<(Value, u32)>,
     /// The entities that have been removed in this tick.
     removed: Vec<u32>,
     threads: Vec<Option<Thread>>,
-    /// The places that new threads take, the next one last.
+    /// The free thread numbers. The next new thread takes the last one.
     free_threads: Vec<u32>,
     /// The threads that wait for a tick, in the order of their turns, each with the ticks to go.
     turns: Vec<(u32, u32)>,
 }
 
-/// Each with its generation.
+/// The records of an arena: for each index, its generation, and the record if it is in use.
 type Records<T> = Vec<(u32, Option<T>)>;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -61,12 +62,12 @@ enum Value {
     Localized(u32),
     Hash(u32),
     Function(u32),
-    /// The string of its tree, a NUL, and its name.
+    /// An animation, by the string that holds its tree, a NUL, and its name.
     Animation(u32),
     Object(u32),
     Array(u32),
     Marker,
-    /// In place of the value of a field that is in the host's struct.
+    /// The placeholder for the value of a field that is in the host's struct.
     InStruct,
 }
 
@@ -86,13 +87,14 @@ enum Life {
     Gone,
 }
 
+/// A waiter or an endon in an object's list for an event.
 #[derive(Serialize, Deserialize)]
 enum Listener {
     Waiter {
         thread: u32,
         wants: Wants,
     },
-    /// For the frame that has so many under it.
+    /// An endon for the frame of `thread` that has `frames_under` frames under it.
     Endon {
         thread: u32,
         frames_under: u32,

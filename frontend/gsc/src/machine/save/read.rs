@@ -1,4 +1,4 @@
-//! Builds a heap and threads from their description, and only then gives them to a machine.
+//! Restores a save. It builds and checks a new heap and new threads, and only then gives them to the machine.
 
 use std::num::NonZeroU32;
 
@@ -7,11 +7,11 @@ use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::save::{self, BAD_FRAME, SaveError, SavedFrame, require};
 use scriptlift_runtime::{Assumption, Bytecode, Parked};
 
-use super::inspect::{Fit, Inspector};
+use super::inspect::{AllowedCode, Inspector};
 use super::{KIND, Life, Listener, Object, Records, Saved, Thread, Value, Wants, scripts};
 use crate::Program;
-use crate::heap::{self, ANIM, Heap, Key, NOTHING};
-use crate::machine::{self, Registration, State, Status, Threads};
+use crate::heap::{self, ANIM, Heap, Key, NOTHING, Registration};
+use crate::machine::{self, State, Status, Threads};
 use crate::slot::{Slot, Tag};
 
 const BAD_HANDLE: &str = "a value refers to nothing";
@@ -19,6 +19,7 @@ const BAD_WAIT: &str = "a thread does not wait for exactly one thing";
 
 struct Reader<'a> {
     program: &'a Program,
+    /// Maps a string's number in the save to its handle in the new heap.
     string: &'a dyn Fn(u32) -> Result<u32, SaveError>,
     heap: Heap,
     threads: Threads,
@@ -27,10 +28,11 @@ struct Reader<'a> {
 impl<H> State<H> {
     pub(crate) fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
         self.core.require_idle()?;
-        let (program, limits) = (self.program.clone(), *self.core.limits());
+        let program = self.program.clone();
+        let limits = *self.core.limits();
         let saved: Saved = save::read(save, KIND, &scripts(&program))?;
         self.core.require_room_for(saved.threads.iter().flatten().count())?;
-        // No entry of the heap costs less than its description.
+        // Nothing in the heap costs less than its description in a save.
         if save.len() / 2 > limits.heap_limit() {
             return Err(SaveError::Limit("the heap"));
         }
@@ -57,23 +59,29 @@ impl<H> State<H> {
         let trees = saved.trees.iter().map(|&(name, number)| Ok((string(name)?, number)));
         let trees: HashMap<_, _> = trees.collect::<Result<_, _>>()?;
 
-        let (mut inspector, mut fit) = (Inspector::new(&program), Fit::AllCode);
-        for (_, strand) in reader.threads.all() {
-            require(strand.status != Status::Active, BAD_WAIT)?;
-            fit = fit.max(inspector.check(strand)?);
+        let mut inspector = Inspector::new(&program);
+        let mut allowed = AllowedCode::Any;
+        for (_, script_thread) in reader.threads.all() {
+            require(script_thread.status != Status::Active, BAD_WAIT)?;
+            allowed = allowed.max(inspector.check(script_thread)?);
         }
-        if fit == Fit::PlainCode {
+        if allowed == AllowedCode::WithoutBuiltinAssumptions {
             let own = program.builtins.iter().filter_map(|&(.., own)| own);
-            own.for_each(|own| self.core.invalidate(Assumption::Constant(own as u32)));
+            for own in own {
+                self.core.invalidate(Assumption::Constant(own as u32));
+            }
         }
 
         let world = self.world_mut();
-        (world.heap, world.threads, world.game, world.removed) =
-            (reader.heap, reader.threads, game, saved.removed);
+        world.heap = reader.heap;
+        world.threads = reader.threads;
+        world.game = game;
+        world.removed = saved.removed;
         world.heap.hold(game);
         world.update_clock();
-        (world.errors, world.seed, world.jumps_left) =
-            (saved.errors, saved.seed, saved.jumps_left.min(world.loop_guard));
+        world.errors = saved.errors;
+        world.seed = saved.seed;
+        world.jumps_left = saved.jumps_left.min(world.loop_guard);
         world.dvars = saved.dvars.into_iter().map(|(name, value)| (name, value.into())).collect();
         for function in 0..program.function_count() {
             world.redirect(function, function);
@@ -82,13 +90,16 @@ impl<H> State<H> {
             if from == to { world.bypass_once(from) } else { world.redirect(from, to) }
         }
         for (name, word) in &program.trees {
-            trees.get(name).inspect(|&&number| world.links[*word as usize] = number);
+            if let Some(&number) = trees.get(name) {
+                world.links[*word as usize] = number;
+            }
         }
         Ok(())
     }
 }
 
-/// Of records among which those up to `last_fixed` are always in use.
+/// Checks the saved records of an arena, and returns their generations. The records up to index `last_fixed` must be in
+/// use and in their first generation.
 fn generations<T>(records: &Records<T>, last_fixed: u32) -> Result<Vec<u32>, SaveError> {
     let is_valid = |(index, (generation, record)): (usize, &(u32, Option<T>))| {
         (generation % 2 == 1) == record.is_some()
@@ -101,12 +112,13 @@ fn generations<T>(records: &Records<T>, last_fixed: u32) -> Result<Vec<u32>, Sav
     Ok(records.iter().map(|&(generation, _)| generation).collect())
 }
 
-/// The records that are in use, but for the one that is always empty.
+/// Lists the records that are in use, with their indices, apart from record 0, which is always empty.
 fn in_use<T>(records: &Records<T>) -> impl Iterator<Item = (u32, &T)> {
     (0..).zip(records).skip(1).filter_map(|(index, (_, record))| Some((index, record.as_ref()?)))
 }
 
 impl Reader<'_> {
+    /// Converts a saved value from a thread's stack, where it may be a call's marker, and checks any handle.
     fn operand(&self, value: Value) -> Result<Slot, SaveError> {
         let handle =
             |tag, index, exists| require(exists, BAD_HANDLE).map(|()| Slot::new(tag, index));
@@ -132,12 +144,13 @@ impl Reader<'_> {
         }
     }
 
+    /// Converts a saved value from the heap, where a call's marker is not allowed.
     fn value(&self, value: Value) -> Result<Slot, SaveError> {
         require(!matches!(value, Value::Marker), "a call's marker is in the heap")
             .and_then(|()| self.operand(value))
     }
 
-    /// Those that wait for an event stay active until their objects are read.
+    /// Rebuilds the threads and the run lists. A thread that waits for an event stays active until its object is read.
     fn threads(&mut self, saved: &Saved) -> Result<(), SaveError> {
         for thread in &saved.threads {
             let revive = |Thread { frames, slots }: &Thread| {
@@ -169,6 +182,8 @@ impl Reader<'_> {
         Ok(())
     }
 
+    /// Converts a saved frame, unless its function or its position does not exist. `serial` identifies it to its
+    /// endons.
     fn frame(&self, saved: SavedFrame, serial: u32) -> Option<Frame> {
         let position = self
             .program
@@ -179,6 +194,7 @@ impl Reader<'_> {
         Some(Frame { position, extra: serial, ..saved.into() })
     }
 
+    /// Gives a thread the status of waiting. It fails if the thread does not exist, or already waits for something.
     fn make_wait(&mut self, thread: u32, status: Status) -> Result<(), SaveError> {
         require(
             thread < self.threads.places() && self.threads[thread].status == Status::Active,
@@ -188,6 +204,8 @@ impl Reader<'_> {
         Ok(())
     }
 
+    /// Rebuilds the objects with their fields, waiters and endons. An entity's field is dropped if `is_bound` says that
+    /// the host now keeps the field of that name.
     fn objects(&mut self, saved: &Saved, is_bound: impl Fn(u32) -> bool) -> Result<(), SaveError> {
         for (object, Object { life, number, fields, events }) in in_use(&saved.objects) {
             let life = match life {
@@ -260,7 +278,7 @@ impl Reader<'_> {
         }
     }
 
-    /// Also the pins.
+    /// Rebuilds the arrays and the pins.
     fn arrays(&mut self, saved: &Saved) -> Result<(), SaveError> {
         for (array, entries) in in_use(&saved.arrays) {
             self.heap.charge(heap::RECORD_BYTES);

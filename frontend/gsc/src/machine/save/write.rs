@@ -1,10 +1,11 @@
-//! Describes a machine.
+//! Writes a machine as a save.
 
 use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::save::{self, SaveError, SavedFrame, SavedStrings};
 
 use super::{KIND, Life, Listener, Object, Saved, Thread, Value, Wants, scripts};
-use crate::machine::{self, Registration, State, Status, World};
+use crate::heap::Registration;
+use crate::machine::{self, State, Status, World};
 use crate::slot::{Slot, Tag};
 use crate::{Program, heap};
 
@@ -28,7 +29,8 @@ impl<H> State<H> {
 
 impl Writer<'_> {
     fn world(mut self) -> Saved {
-        let (world, heap) = (self.world, &self.world.heap);
+        let world = self.world;
+        let heap = &self.world.heap;
         let mut dvars: Vec<_> =
             world.dvars.iter().map(|(&name, value)| (name, value.to_vec())).collect();
         dvars.sort_unstable();
@@ -37,11 +39,12 @@ impl Writer<'_> {
             heap.pins.iter().filter(|((tag, _), _)| *tag != Tag::String).collect();
         pins.sort_unstable_by_key(|&(&(tag, word), _)| (tag as u32, word));
         let mut threads: Vec<_> = (0..world.threads.places()).map(|_| None).collect();
-        for (number, strand) in world.threads.all() {
-            let frames = strand.frames.frames().iter().map(|&frame| self.frame(frame)).collect();
+        for (number, script_thread) in world.threads.all() {
+            let frames =
+                script_thread.frames.frames().iter().map(|&frame| self.frame(frame)).collect();
             threads[number as usize] = Some(Thread {
                 frames,
-                slots: strand.values().iter().map(|&slot| self.value(slot)).collect(),
+                slots: script_thread.values().iter().map(|&slot| self.value(slot)).collect(),
             });
         }
         let mut redirects = Vec::new();
@@ -115,13 +118,14 @@ impl Writer<'_> {
         SavedFrame { position: offsets[frame.position as usize], ..frame.into() }
     }
 
-    fn field(&mut self, field: &heap::Entry<Slot>) -> (u32, Value) {
+    fn field(&mut self, field: &heap::TableEntry<Slot>) -> (u32, Value) {
         let name = self.string(field.name());
         (name, if field.key == field.name() { self.value(field.value) } else { Value::InStruct })
     }
 
     fn object(&mut self, object: &heap::Object) -> Object {
-        let (fields, events) = (object.fields().entries.iter(), object.events.entries.iter());
+        let fields = object.fields().entries.iter();
+        let events = object.events.entries.iter();
         Object {
             life: match object.life {
                 heap::Life::Struct => Life::Struct,
@@ -146,12 +150,13 @@ impl Writer<'_> {
         }
     }
 
+    /// Converts a waiter or an endon to its saved form, or returns `None` if it is stale.
     fn listener(
         &self,
         registration @ Registration { thread, frame, .. }: Registration,
     ) -> Option<Listener> {
         let wants = match (frame, self.world.threads[thread].status) {
-            _ if !self.world.threads.honours(registration, &[]) => return None,
+            _ if !self.world.threads.is_current(registration, &[]) => return None,
             (Some(depth), _) => {
                 return Some(Listener::Endon { thread, frames_under: depth.get() - 1 });
             }

@@ -1,4 +1,8 @@
-//! One thread's frames and slots, and what it waits for.
+//! One script thread: its frames and slots, and what it waits for.
+//!
+//! A thread is *counted* while the arrays in its slots include it among their holders. It becomes *uncounted* when it
+//! is about to run or its slots change, and is counted again only when some thread writes to an array that may be
+//! shared.
 
 use scriptlift_runtime::Parked;
 
@@ -9,58 +13,61 @@ use crate::slot::Slot;
 const FIRST_SLOTS: usize = 16;
 /// The unused slots that a thread may keep while it does not run.
 pub(super) const SPARE_SLOTS: usize = 512;
+/// The value of [`ScriptThread::frames_to_keep`] when no frames are marked to end.
 pub(super) const UNMARKED: u32 = u32::MAX;
 
-/// One thread. While it runs, its frames and slots are in the registers instead.
-pub(crate) struct Strand {
+/// One script thread. While it runs, its frames and slots are in the execution state instead.
+pub(crate) struct ScriptThread {
     pub(crate) frames: Parked,
     pub(crate) slots: Box<[Slot]>,
     pub(crate) status: Status,
-    /// Changes whenever it stops waiting.
+    /// A number that changes whenever the thread stops waiting, which makes its earlier turns and waits stale.
     pub(super) ticket: u64,
-    /// The latest number that it has given to a frame with an endon.
+    /// The latest serial number that the thread has given to a frame with an endon.
     pub(super) serial: u32,
-    /// How many of its frames an endon has spared while it was active.
-    pub(crate) spared: u32,
+    /// The number of frames that survive, if the others were marked to end while the thread was active. Otherwise it is
+    /// [`UNMARKED`].
+    pub(crate) frames_to_keep: u32,
     /// The most slots that the heap has been charged for.
     pub(crate) charged: u32,
-    /// Whether the arrays in its slots count it as a holder.
+    /// Whether the arrays in the thread's slots count it as a holder.
     pub(crate) is_counted: bool,
-    /// Whether it is among the uncounted.
+    /// Whether the thread is in the list of uncounted threads.
     pub(super) is_listed: bool,
 }
 
+/// What a thread is doing.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Status {
+    /// No thread has this number.
     Free,
-    /// It runs, or is starting one that does.
+    /// The thread is running, or is starting one that is.
     Active,
-    /// For a tick.
+    /// The thread waits for its turn in the tick with this number.
     Queued(u64),
-    Waiting {
-        object: u32,
-        event: u32,
-        wants: Wants,
-    },
+    /// The thread waits until `object` is notified of `event`.
+    Waiting { object: u32, event: u32, wants: Wants },
 }
 
-/// What a waiter makes of a notify's arguments.
+/// What a waiting thread does with the arguments of a notify.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Wants {
+    /// The thread receives all the arguments.
     All,
+    /// The thread receives this many arguments, padded with undefined.
     Exactly(u8),
-    /// They must start with so many values, which are on top of its stack.
+    /// The thread wakes only if the arguments start with this many values, which are on top of its stack.
     Matching(u8),
 }
 
-/// Changes the number of some slots.
+/// Resizes a stack to `count` slots. New slots are undefined.
 pub(crate) fn resize(slots: &mut Box<[Slot]>, count: usize) {
     let mut resized = std::mem::take(slots).into_vec();
     resized.resize(count, Slot::UNDEFINED);
     *slots = resized.into();
 }
 
-impl Strand {
+impl ScriptThread {
     pub(super) fn vacant() -> Self {
         let (frames, slots) = Default::default();
         Self {
@@ -69,14 +76,14 @@ impl Strand {
             status: Status::Free,
             ticket: 0,
             serial: 0,
-            spared: UNMARKED,
+            frames_to_keep: UNMARKED,
             charged: 0,
             is_counted: false,
             is_listed: false,
         }
     }
 
-    /// Makes room for a height.
+    /// Grows the thread's stack, if need be, to at least `height` slots.
     #[inline(always)]
     pub(super) fn reserve(&mut self, height: usize) {
         if height > self.slots.len() {
@@ -84,7 +91,8 @@ impl Strand {
         }
     }
 
-    /// The number of arguments that it takes, if it still waits with this ticket and takes so many.
+    /// Returns the number of arguments that the thread takes from a notify, if it still waits with this ticket and
+    /// takes a fixed number.
     #[inline(always)]
     pub(crate) fn takes(&self, ticket: u64) -> Option<u32> {
         match self.status {
@@ -95,6 +103,8 @@ impl Strand {
         }
     }
 
+    /// Makes the thread uncounted, because its slots are about to change. `number` is its own number, which is added to
+    /// `uncounted` unless it is there already.
     #[inline(always)]
     pub(super) fn uncount(&mut self, heap: &mut Heap, number: u32, uncounted: &mut Vec<u32>) {
         if !self.is_listed {
@@ -102,18 +112,23 @@ impl Strand {
         }
     }
 
+    /// Releases the thread's counted references, and adds its `number` to `uncounted`.
     #[cold]
     fn list(&mut self, heap: &mut Heap, number: u32, uncounted: &mut Vec<u32>) {
         self.is_listed = true;
         if std::mem::take(&mut self.is_counted) {
-            self.values().iter().for_each(|&value| heap.release(value));
+            for &value in self.values() {
+                heap.release(value);
+            }
         }
         uncounted.push(number);
     }
 
-    /// Puts so many arguments above its top, the first uppermost.
+    /// Writes `count` of a notify's arguments above the top of the thread's stack, the first uppermost, and pads them
+    /// with undefined. The caller must raise the height.
     pub(super) fn receive(&mut self, heap: &mut Heap, arguments: &[Slot], count: usize) {
-        let (bottom, mut arguments) = (self.frames.height() as usize, arguments.iter().rev());
+        let bottom = self.frames.height() as usize;
+        let mut arguments = arguments.iter().rev();
         self.reserve(bottom + count);
         for slot in self.slots[bottom..][..count].iter_mut().rev() {
             *slot = arguments.next().map_or(Slot::UNDEFINED, Slot::get);
@@ -127,15 +142,17 @@ impl Strand {
 
     /// Charges the heap for the slots of a thread that has stopped running, and frees spare ones.
     #[inline(always)]
-    pub(crate) fn account(&mut self, heap: &mut Heap) {
+    pub(crate) fn charge_for_slots(&mut self, heap: &mut Heap) {
         let height = self.frames.height();
         if height > self.charged || self.slots.len() > SPARE_SLOTS {
-            self.settle_account(heap, height);
+            self.charge_and_shrink_slots(heap, height);
         }
     }
 
+    /// Charges the heap for the slots up to `height` that it has not been charged for yet, and shrinks a stack that is
+    /// far larger than that.
     #[cold]
-    fn settle_account(&mut self, heap: &mut Heap, height: u32) {
+    fn charge_and_shrink_slots(&mut self, heap: &mut Heap, height: u32) {
         heap.charge(height.saturating_sub(self.charged) as usize * size_of::<Slot>());
         self.charged = self.charged.max(height);
         if self.slots.len() > 4 * height as usize + SPARE_SLOTS {
@@ -143,9 +160,10 @@ impl Strand {
         }
     }
 
-    /// How many frames are to be left, if an endon has marked the others.
+    /// Clears the thread's mark. Returns the number of frames that survive, or `None` if none were marked to end.
     #[inline(always)]
     pub(crate) fn take_mark(&mut self) -> Option<u32> {
-        (self.spared != UNMARKED).then(|| std::mem::replace(&mut self.spared, UNMARKED))
+        (self.frames_to_keep != UNMARKED)
+            .then(|| std::mem::replace(&mut self.frames_to_keep, UNMARKED))
     }
 }
