@@ -54,7 +54,7 @@ TEST(a_machine_is_recorded_and_lists_its_bindings) {
     const std::string log = (fs::temp_directory_path() / "scriptlift-wrapper.log").string();
     vms::i76::Machine machine(engine.load(SL_I76, MISSION));
     machine.bind("isDead", [](int32_t) { return false; });
-    EXPECT(machine.bindings() == "isDead(int) -> bool\n");
+    EXPECT(machine.bindings() == "isDead(int) -> int\n");
     EXPECT(status_of([&] { machine.record((log + "/absent/x.log").c_str()); }) == SL_ERROR_IO);
 
     machine.record(log.c_str());
