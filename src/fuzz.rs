@@ -1,5 +1,8 @@
 //! Differential fuzzing: random programs under a random host, in the interpreter and the JIT.
 //!
+//! A *case* is one random program with the settings under which it is run. A *campaign* runs many cases, and a
+//! *finding* is a case that has failed.
+//!
 //! ```
 //! let report = scriptlift::fuzz::Fuzzer::new(7).cases(20).run().unwrap();
 //! assert!(report.findings.is_empty());
@@ -17,7 +20,7 @@ pub use scriptlift_difftest::{Finding, Report, Tally};
 use crate::Loadable;
 use crate::tools::{Format, Registry};
 
-/// A campaign of fuzzing. The same seed, format and corpus give the same cases.
+/// The settings of a fuzzing campaign. The same seed, format and corpus give the same cases.
 #[derive(Clone)]
 pub struct Fuzzer {
     campaign: Campaign,
@@ -27,7 +30,7 @@ pub struct Fuzzer {
 }
 
 impl Fuzzer {
-    /// A campaign over every format, on one thread of this process, that ends at its first failure.
+    /// Creates a campaign over every format, which runs on one thread of this process and ends at its first failure.
     pub fn new(seed: u64) -> Self {
         let campaign = Campaign {
             seed,
@@ -63,42 +66,42 @@ impl Fuzzer {
         self
     }
 
-    /// Starts no case after this long.
+    /// Sets the time after which the campaign starts no more cases.
     #[must_use]
     pub fn duration(mut self, duration: Duration) -> Self {
         self.campaign.duration = Some(duration);
         self
     }
 
-    /// Runs only one part in `count` of the cases. Parts may be numbered from 0 or from 1.
+    /// Divides the cases into `count` shards, and runs only the shard `index`. Shards may be numbered from 0 or from 1.
     #[must_use]
     pub fn shard(mut self, index: u64, count: u64) -> Self {
         self.campaign.shard = (index % count.max(1), count.max(1));
         self
     }
 
-    /// Runs this many cases at once.
+    /// Sets the number of cases that run at once. The default is 1.
     #[must_use]
     pub fn jobs(mut self, jobs: usize) -> Self {
         self.campaign.jobs = jobs;
         self
     }
 
-    /// Goes on until this many cases have failed.
+    /// Sets the number of failed cases at which the campaign ends. The default is 1.
     #[must_use]
     pub fn max_failures(mut self, failures: usize) -> Self {
         self.campaign.max_failures = failures.max(1);
         self
     }
 
-    /// Says whether every case is compiled to an object file and loaded from it. Otherwise one in eight is.
+    /// Sets whether every case is compiled to an object file and loaded from it. By default, one case in eight is.
     #[must_use]
     pub fn all_objects(mut self, all_objects: bool) -> Self {
         self.campaign.all_objects = all_objects;
         self
     }
 
-    /// Adds a compiled script, parts of which are mutated into some of the cases.
+    /// Adds a compiled script to the corpus. Some cases are made by mutating excerpts of the corpus.
     #[must_use]
     pub fn corpus_file(mut self, file: Vec<u8>) -> Self {
         self.corpus.push(file);
@@ -113,15 +116,15 @@ impl Fuzzer {
         self
     }
 
-    /// Runs the campaign, and shrinks what fails.
+    /// Runs the campaign, and shrinks each failing case.
     pub fn run(&self) -> io::Result<Report> {
         self.run_with_progress(|| {})
     }
 
-    /// The same, calling `on_case` after each case.
+    /// Runs the campaign as [`run`](Self::run) does, and calls `on_case` after each case.
     pub fn run_with_progress(&self, on_case: impl Fn() + Sync) -> io::Result<Report> {
-        let (registry, invalid) =
-            (&self.registry, |cause| io::Error::new(io::ErrorKind::InvalidInput, cause));
+        let registry = &self.registry;
+        let invalid = |cause| io::Error::new(io::ErrorKind::InvalidInput, cause);
         let targets: Vec<_> = match &self.format {
             Some(name) => vec![registry.require(name).map_err(invalid)?.target()],
             None => registry.formats().map(Format::target).collect(),
@@ -143,8 +146,8 @@ impl Fuzzer {
     }
 }
 
-/// Examines cases for a [`Fuzzer`] in another process, over standard input and output, until that
-/// has no more.
+/// Runs the cases that an [isolated](Fuzzer::isolated) [`Fuzzer`] in the parent process sends over standard input, and
+/// answers on standard output. Returns when there are no more cases.
 pub fn serve() -> io::Result<()> {
     scriptlift_difftest::serve(
         &Registry::default().formats().map(Format::target).collect::<Vec<_>>(),

@@ -1,5 +1,5 @@
-//! Runs the script bytecode of game engines, in an interpreter or as native code. A game cannot
-//! tell which: host calls, faults, instruction counts and state are the same.
+//! Runs the script bytecode of game engines, in an interpreter or as native code. The *host*, which is the game that
+//! embeds this crate, cannot tell which: host calls, faults, instruction counts and state are the same.
 //!
 //! A [`Config`] loads a file into a [`Module`], which is immutable and shared. Each VM has its own
 //! `Machine`, which runs a module with the host's data and functions. The trait [`Vm`] lets a host be
@@ -76,7 +76,8 @@ pub use scriptlift_runtime::{
 pub use crate::config::{Config, Engine, Loadable};
 pub use crate::vm::{Vm, VmBreak, VmCall, VmStore};
 
-/// Builds a script file from its listing, whose first line names the format.
+/// Assembles a script file from its listing, which is the text form of its bytecode. The listing's first line names the
+/// format.
 pub fn assemble(listing: &[u8]) -> Result<Vec<u8>, SyntaxError> {
     tools::Registry::default().assemble(listing).map(|(_, file)| file)
 }

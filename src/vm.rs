@@ -13,8 +13,9 @@ use crate::{
 
 /// A VM, named by its program type, such as `daedalus::Program`. `H` is the host's own data.
 ///
-/// These traits have what all VMs share: making a machine, host functions, limits, faults, saves and
-/// breakpoints. How scripts are started and scheduled is each game's own, and stays with the VM's types.
+/// This trait, [`VmStore`], [`VmCall`] and [`VmBreak`] cover what all VMs share: creating a machine, host functions,
+/// limits, faults, saves and breakpoints. Each game starts and schedules scripts in its own way, so those methods are
+/// only on the VM's own types.
 ///
 /// ```
 /// use scriptlift::{Limits, Module, Recovery, Vm, VmStore};
@@ -33,17 +34,17 @@ use crate::{
 /// }
 /// ```
 pub trait Vm: Loadable {
-    /// The VM's `Error`.
+    /// The VM's `Error`, which its machine's methods return.
     type Error: std::error::Error + Send + Sync + 'static;
-    /// The VM's `FaultKind`.
+    /// The VM's `FaultKind`, which classifies a script's run-time errors.
     type FaultKind: Copy + Eq + std::fmt::Debug + std::fmt::Display;
-    /// The VM's `Machine`.
+    /// The VM's `Machine`: a running copy of a module, which owns the host's data.
     type Machine<H: 'static>: DerefMut<Target = Self::Store<H>>;
-    /// The VM's `Store`.
+    /// The VM's `Store`: the part of a machine that the host can reach, from outside or from a host function.
     type Store<H: 'static>: VmStore<Self, H> + ?Sized;
-    /// The VM's `Call`.
+    /// The VM's `Call`: a script's call of a host function, which is that function's first parameter.
     type Call<H: 'static>: VmCall + DerefMut<Target = Self::Store<H>> + ?Sized;
-    /// The VM's `Break`.
+    /// The VM's `Break`: a machine that has stopped at a breakpoint or a step.
     type Break<H: 'static>: VmBreak<H> + Deref<Target = Self::Store<H>> + ?Sized;
 
     /// Makes a machine, as the VM's `Machine::new` does.
@@ -53,23 +54,23 @@ pub trait Vm: Loadable {
 
 /// The methods that every VM's `Store` has. Each VM documents the details of its own.
 pub trait VmStore<V: Vm, H: 'static> {
-    /// The host's data.
+    /// Returns the host's data.
     fn data(&self) -> &H;
 
-    /// The host's data.
+    /// Returns the host's data, mutably.
     fn data_mut(&mut self) -> &mut H;
 
-    /// The program that the machine runs.
+    /// Returns the program that the machine runs.
     fn program(&self) -> &Arc<V>;
 
-    /// Supplies a function that scripts call. Returns false if the VM does not know the name.
+    /// Supplies the host function that scripts call by `name`. Returns false if the VM does not know the name.
     fn bind<S>(
         &mut self,
         name: impl AsRef<[u8]>,
         function: impl HostFunction<V::Call<H>, S>,
     ) -> Result<bool, V::Error>;
 
-    /// Runs a host function in place of a script's own. Returns false if the VM does not know the name.
+    /// Overrides the script function `name` with a host function. Returns false if the VM does not know the name.
     fn replace<S>(
         &mut self,
         name: impl AsRef<[u8]>,
@@ -79,77 +80,79 @@ pub trait VmStore<V: Vm, H: 'static> {
     /// Undoes [`replace`](Self::replace). Returns false if the VM does not know the name.
     fn remove_override(&mut self, name: impl AsRef<[u8]>) -> Result<bool, V::Error>;
 
-    /// The names of the functions that scripts may call and that nobody supplies.
+    /// Returns the names of the host functions that scripts may call and that have not been bound.
     fn unbound(&self) -> Vec<Text>;
 
-    /// Sets the error policy.
+    /// Sets the error policy: the function that decides whether a script goes on after a fault.
     fn on_fault(
         &mut self,
         policy: impl FnMut(&mut H, &Fault<V::FaultKind>) -> Recovery + Send + 'static,
     );
 
-    /// The limits in force.
+    /// Returns the machine's current limits.
     fn limits(&self) -> Limits;
 
     /// Replaces the limits. A run that is in progress keeps its budget.
     fn set_limits(&mut self, limits: Limits);
 
-    /// What the machine has run since it was made.
+    /// Returns the counts of what the machine has run since it was created.
     fn stats(&self) -> Stats;
 
-    /// The functions that have run, hottest first; none unless the module is profiled.
+    /// Returns the functions that have run, hottest first. The list is empty unless the module is
+    /// [profiled](crate::Config::profile).
     fn profile(&self) -> Vec<FunctionProfile>;
 
-    /// The scripts' state, as plain data.
+    /// Serialises the state of the scripts, for [`restore`](Self::restore).
     fn save(&self) -> Result<Vec<u8>, SaveError>;
 
-    /// Replaces all that a [save](Self::save) holds, or else nothing.
+    /// Replaces the state of the scripts by that in a [save](Self::save). After an error, nothing has changed.
     fn restore(&mut self, save: &[u8]) -> Result<(), SaveError>;
 
     /// Starts to record all that the host does, for `scriptlift replay`.
     fn record(&mut self, log: impl Write + Send + 'static) -> Result<(), RecordError>;
 
-    /// Ends any recording, and gives the first error in writing it.
+    /// Ends the recording, if there is one. Returns the first error that occurred in writing it.
     fn stop_recording(&mut self) -> Result<(), RecordError>;
 
-    /// What the host has bound, as the text of a file of bindings for `scriptlift check`.
+    /// Returns what the host has bound, as the text of a bindings file for `scriptlift check`.
     fn bindings(&self) -> String;
 
     /// Sets the function that is called at each breakpoint and each step.
     fn on_break(&mut self, stop: impl Fn(&mut V::Break<H>) + Send + Sync + 'static);
 
-    /// Sets a breakpoint at a function and a position. Returns whether there are both.
+    /// Sets a breakpoint at a bytecode position in the named function. Returns whether that function and that position
+    /// exist.
     fn set_breakpoint(&mut self, function: impl AsRef<[u8]>, position: u32) -> bool;
 
-    /// Undoes [`set_breakpoint`](Self::set_breakpoint).
+    /// Removes a [breakpoint](Self::set_breakpoint). Returns whether the function and the position exist.
     fn clear_breakpoint(&mut self, function: impl AsRef<[u8]>, position: u32) -> bool;
 
-    /// Says whether scripts stop before every instruction.
+    /// Sets whether scripts stop before every instruction.
     fn set_stepping(&mut self, is_stepping: bool);
 }
 
 /// The methods that every VM's `Call` has.
 pub trait VmCall: HostCall {
-    /// The name that the script has called.
+    /// Returns the name of the function that the script has called.
     fn name(&self) -> &[u8];
 
-    /// The script calls that are active.
+    /// Returns the script calls that are active.
     fn stack_trace(&self) -> StackTrace;
 }
 
 /// The methods that every VM's `Break` has.
 pub trait VmBreak<H> {
-    /// The active calls. The newest is at the instruction that runs next.
+    /// Returns the script calls that are active. The newest is at the instruction that runs next.
     fn stack_trace(&self) -> StackTrace;
 
-    /// The host's data.
+    /// Returns the host's data, mutably.
     fn data_mut(&mut self) -> &mut H;
 
-    /// Says whether scripts stop before every instruction.
+    /// Sets whether scripts stop before every instruction.
     fn set_stepping(&mut self, is_stepping: bool);
 }
 
-/// Implements methods by the type's own of the same names.
+/// Implements trait methods by calling the type's inherent methods of the same names.
 macro_rules! forward {
     ($(fn $name:ident($($receiver:tt)*)($($parameter:ident: $Type:ty),*) $(-> $Result:ty)?;)*) => {
         $(forward!(@one $name [$($receiver)*] ($($parameter: $Type),*) $($Result)?);)*
@@ -168,7 +171,8 @@ macro_rules! forward {
     };
 }
 
-/// Implements the traits for a VM, given the bodies of the methods in which its own differ from them.
+/// Implements this module's traits for a VM. The caller supplies the bodies of the methods whose signatures differ from
+/// the VM's inherent ones.
 macro_rules! implement {
     (
         $vm:ident;

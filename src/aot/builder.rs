@@ -12,31 +12,33 @@ use super::cache::BuildCache;
 use crate::Loadable;
 use crate::tools::{Guide, GuidedPart};
 
-/// The processors that code may be run on.
+/// The set of processors on which an object file's code may run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Cpu {
-    /// Any of the target's.
+    /// Any processor of the target architecture.
     #[default]
     Baseline,
-    /// Those with all the features of this one, which is checked when the object is loaded.
+    /// Only processors that have all the features of the one that compiles. This is checked when the object is loaded.
     Native,
 }
 
-/// What an object file is for, and how it is made.
+/// The settings for an object file: its target, its exported symbol, and how it is compiled.
 #[derive(Clone, Debug)]
 pub struct Options(pub(crate) PackOptions);
 
-/// Why an object file cannot be made.
+/// The reason why an object file cannot be built.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct BuildError(String);
 
-/// Compiles programs on other threads as they are added. The same programs in the same order give
-/// the same bytes. Dropping it abandons the work.
+/// A builder of one object file, which [`Options::builder`] creates.
+///
+/// It compiles programs on other threads as they are added. The same programs in the same order give the same bytes.
+/// Dropping the builder abandons the work.
 pub struct Builder {
     packer: Packer,
-    /// Whether only what a guide has run gets code.
+    /// Whether a guide has been followed, so that only the functions that ran in its recordings get code.
     is_guided: bool,
 }
 
@@ -57,7 +59,7 @@ impl Default for Options {
 }
 
 impl Options {
-    /// The defaults: any processor of this program's target, and a thread for each core.
+    /// Returns the default options: any processor of this program's own target, and one compiling thread for each core.
     pub fn new() -> Self {
         Self::default()
     }
@@ -68,32 +70,34 @@ impl Options {
         Self(PackOptions { target: Some(triple.into()), ..self.0 })
     }
 
-    /// Sets the processor.
+    /// Sets which processors the code may run on. The default is [`Cpu::Baseline`].
     #[must_use]
     pub fn cpu(self, cpu: Cpu) -> Self {
         Self(PackOptions { is_native: cpu == Cpu::Native, ..self.0 })
     }
 
-    /// Sets the exported symbol, which is `scriptlift_pack` at first.
+    /// Sets the name of the exported symbol, which is `scriptlift_pack` by default.
     #[must_use]
     pub fn name(self, name: impl Into<String>) -> Self {
         Self(PackOptions { name: name.into(), ..self.0 })
     }
 
-    /// Sets the number of threads.
+    /// Sets the number of threads that compile.
     #[must_use]
     pub fn jobs(self, jobs: NonZeroUsize) -> Self {
         Self(PackOptions { jobs, ..self.0 })
     }
 
-    /// Says whether the code is for a [profile](crate::Config::profile).
+    /// Sets whether the code counts instructions for a [profile](crate::Config::profile). The setting must match that
+    /// of the `Config` which uses the object file.
     #[must_use]
     pub fn profile(mut self, profile: bool) -> Self {
         self.0.compile.profile = profile;
         self
     }
 
-    /// Sets the instructions in the [largest function](crate::Config::largest_function) that is compiled.
+    /// Sets the size, in bytecode instructions, of the [largest function](crate::Config::largest_function) that is
+    /// compiled.
     #[must_use]
     pub fn largest_function(mut self, instructions: u32) -> Self {
         self.0.compile.largest_function = Some(instructions);
@@ -101,22 +105,22 @@ impl Options {
     }
 
     /// Sets a folder in which each script's code is kept, so that a later build compiles only the scripts that have
-    /// changed. The object file has the same bytes as without it. The folder is made when it is first written, and
-    /// keeps the 1 GiB that was used last.
+    /// changed. The object file has the same bytes with or without this cache. The folder is created when it is first
+    /// written, and keeps the most recently used 1 GiB.
     ///
-    /// Code from the folder goes into the object file, so the folder must be as [trusted](super) as that is.
+    /// Code from the folder goes into the object file, so the folder must be as [trusted](super) as the object file.
     #[must_use]
     pub fn cache(self, folder: impl Into<PathBuf>) -> Self {
         Self(PackOptions { store: Some(Arc::new(BuildCache::new(folder.into()))), ..self.0 })
     }
 
-    /// Starts on an object file.
+    /// Creates a builder for an empty object file with these options.
     pub fn builder(&self) -> Result<Builder, BuildError> {
         let packer = Packer::new(self.0.clone()).map_err(BuildError)?;
         Ok(Builder { packer, is_guided: false })
     }
 
-    /// A C header that declares the exported symbol.
+    /// Returns the text of a C header that declares the exported symbol.
     pub fn header(&self) -> String {
         let name = &self.0.name;
         format!(
@@ -147,17 +151,19 @@ impl Builder {
         self.add_with_progress(name, program, || {});
     }
 
-    /// The same, calling `on_function` about as fast as functions are compiled.
+    /// Adds a program as [`add`](Self::add) does, and calls `on_function` about once for each function that is
+    /// compiled.
     pub fn add_with_progress<P: Loadable>(
         &mut self,
         name: &str,
         program: Arc<P>,
         mut on_function: impl FnMut(),
     ) {
-        let (program, mut proceed): (Arc<dyn Lift>, _) = (program, || {
+        let program: Arc<dyn Lift> = program;
+        let mut proceed = || {
             on_function();
             ControlFlow::Continue(())
-        });
+        };
         for part in program.parts() {
             // The functions of the other parts have their module in their names.
             let name = if part.functions.start == 0 { name } else { "" };
@@ -174,23 +180,24 @@ impl Builder {
         }
     }
 
-    /// Compiles what some recordings have run. The programs that are added afterwards get no other code.
+    /// Compiles the functions that ran in the guide's recordings. Programs that are added afterwards get no other code.
     #[doc(hidden)]
     pub fn follow(&mut self, guide: &Guide) {
         self.is_guided = true;
         for guided in &guide.parts {
-            let (guidance, mut proceed) = (guide.guidance(guided), || ControlFlow::Continue(()));
+            let guidance = guide.guidance(guided);
+            let mut proceed = || ControlFlow::Continue(());
             let GuidedPart { vm, program, part, .. } = guided;
             let _ = self.packer.add(vm, "", program, part, Some(&guidance), &mut proceed);
         }
     }
 
-    /// Puts a script file in, for [`Object::scripts`](super::Object::scripts).
+    /// Stores a script file in the object file, from which [`Object::scripts`](super::Object::scripts) returns it.
     pub fn embed(&mut self, name: impl Into<String>, file: impl Into<Vec<u8>>) {
         self.packer.embed(name.into(), file.into());
     }
 
-    /// Waits for the code, and gives the file.
+    /// Waits until everything has been compiled, and returns the object file with its statistics.
     pub fn finish(self) -> Result<Pack, BuildError> {
         self.packer.finish().map_err(BuildError)
     }

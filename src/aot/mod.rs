@@ -1,12 +1,12 @@
 //! Code that is compiled ahead of time, to an object file.
 //!
-//! A `Builder` makes one. It is then [loaded](Object::open) at run time or [linked](Object::linked)
-//! into the program, and given to a [`Config`](crate::Config). Using it needs no compiler in the
-//! build. A [`Cache`] does all that by itself.
+//! A `Builder` writes an object file. The file is then [loaded](Object::open) at run time or [linked](Object::linked)
+//! into the program, and given to a [`Config`](crate::Config). Using it needs no compiler in the build. A [`Cache`]
+//! does all of these steps automatically.
 //!
-//! Taking an object file is `unsafe`, as loading a shared library is: its code runs with all the
-//! rights of the process. The checksum finds damage, but anyone can compute one. So use only a file
-//! that was compiled on this machine or shipped with the program, and never one that came with a mod.
+//! Loading an object file is `unsafe`, as loading a shared library is: its code runs with all the rights of the
+//! process. The checksum detects damage, but anyone can compute one. So use only a *trusted* file: one that was
+//! compiled on this machine or shipped with the program, and never one that came with a mod.
 
 #[cfg(feature = "compiler")]
 mod builder;
@@ -20,8 +20,9 @@ pub use scriptlift_runtime::object::{Embedded, ObjectError};
 #[cfg(feature = "compiler")]
 pub use self::builder::{BuildError, Builder, Cpu, Options};
 pub use self::cache::Cache;
-pub(crate) use self::cache::Recipe;
+pub(crate) use self::cache::CodeSettings;
 pub use self::object::{Descriptor, Object};
 
-/// The stamp of this crate and of the compiler's crates, which `build.rs` makes.
+/// A hash of the sources of this crate and of the compiler's crates, which `build.rs` computes. An object file with
+/// another stamp is stale.
 const COMPILER_STAMP: &str = env!("SOURCE_STAMP");

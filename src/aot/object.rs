@@ -11,7 +11,7 @@ use super::{COMPILER_STAMP, Embedded, ObjectError};
 use crate::Loadable;
 use crate::tools::Registry;
 
-/// The symbol that an object file exports. Only its address is of use.
+/// The opaque type of the symbol that an object file exports. Pass the symbol's address to [`Object::linked`].
 #[derive(Debug)]
 #[repr(C)]
 pub struct Descriptor {
@@ -46,7 +46,7 @@ impl Object {
         unsafe { Image::from_bytes(file) }.and_then(Self::if_current)
     }
 
-    /// Takes an object file that has been linked into the program, or into a library of it.
+    /// Returns the code of an object file that has been linked into the program, or into one of its libraries.
     ///
     /// # Safety
     /// `descriptor` must be null or the address of the file's exported symbol. A library must stay
@@ -72,18 +72,19 @@ impl Object {
         Ok(Self(Arc::new(image)))
     }
 
-    /// Whether it was compiled from this very program. For GSC, that is from its first module.
+    /// Returns whether this object file was compiled from exactly this program. For GSC, only the program's first
+    /// module is compared.
     pub fn holds<P: Loadable>(&self, program: &P) -> bool {
         program.parts().first().is_some_and(|part| self.0.find(&P::stamp(), part).is_some())
     }
 
-    /// Whether its code counts instructions. It is used only where a profile is wanted, and the other
-    /// kind only where none is.
+    /// Returns whether this object file's code counts instructions for a [profile](crate::Config::profile). The code is
+    /// used only by a `Config` with the same setting.
     pub fn is_profiled(&self) -> bool {
         self.0.manifest().is_profiled
     }
 
-    /// The script files that have been put in it.
+    /// Returns the script files that were embedded in this object file.
     pub fn scripts(&self) -> &[Embedded] {
         &self.0.manifest().scripts
     }

@@ -1,4 +1,4 @@
-//! `scriptlift aot-compile`.
+//! `scriptlift aot-compile`, which compiles scripts to one object file.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
@@ -13,14 +13,14 @@ use scriptlift_common::recording::{Ending, Log};
 use serde_json::json;
 
 use super::code_page::Codec;
-use super::guard::{Guard, Kind};
 use super::limits::LimitArg;
 use super::loader::{LoadArgs, Loader};
 use super::output::{self, note};
+use super::output_checker::{Kind, OutputChecker};
 use super::recording::{self, FoundScripts};
 use super::{Error, Status, depfile, progress, read};
 
-/// The functions left to the interpreter that the summary names, unless they fail the command.
+/// The most uncompiled functions that the summary names. Under `--deny-interpreted` it names them all.
 const REFUSALS_SHOWN: usize = 10;
 
 #[derive(clap::Args)]
@@ -91,29 +91,38 @@ impl Args {
             CpuArg::Baseline => Cpu::Baseline,
             CpuArg::Native => Cpu::Native,
         };
-        let options = Options::new().cpu(cpu).name(&self.name).profile(self.profile);
-        let options = self.target.iter().fold(options, Options::target);
-        let options = self.cache.iter().fold(options, Options::cache);
-        let options =
-            self.limits.largest_function().into_iter().fold(options, Options::largest_function);
-        self.jobs.into_iter().fold(options, Options::jobs)
+        let mut options = Options::new().cpu(cpu).name(&self.name).profile(self.profile);
+        if let Some(triple) = &self.target {
+            options = options.target(triple);
+        }
+        if let Some(folder) = &self.cache {
+            options = options.cache(folder);
+        }
+        if let Some(instructions) = self.limits.largest_function() {
+            options = options.largest_function(instructions);
+        }
+        if let Some(jobs) = self.jobs {
+            options = options.jobs(jobs);
+        }
+        options
     }
 }
 
 pub(super) fn run(args: &Args) -> Result<Status, Error> {
     let registry = &args.limits.registry();
-    let (started, options) = (Instant::now(), args.options());
+    let started = Instant::now();
+    let options = args.options();
     let loader = Loader::new(registry, &args.load)?.without_running();
     let search = loader.search(&args.paths);
     // Includes are not known yet, but they are scripts, which none of these outputs may replace.
-    let mut guard = Guard::new(registry);
-    search.protect(&mut guard);
+    let mut checker = OutputChecker::new(registry);
+    search.protect(&mut checker);
     for log in &args.guides {
-        guard.add_input(log);
+        checker.add_input(log);
     }
-    let object = guard.check(&args.output, Kind::Object)?;
-    let header = guard.check_optional(args.header.as_deref(), Kind::Header)?;
-    let depfile = guard.check_optional(args.depfile.as_deref(), Kind::Depfile)?;
+    let object = checker.check(&args.output, Kind::Object)?;
+    let header = checker.check_optional(args.header.as_deref(), Kind::Header)?;
+    let depfile = checker.check_optional(args.depfile.as_deref(), Kind::Depfile)?;
 
     let mut codecs = HashMap::new();
     let mut builder = options.builder().map_err(|error| Error::Message(error.to_string()))?;
@@ -121,7 +130,9 @@ pub(super) fn run(args: &Args) -> Result<Status, Error> {
         builder.follow(&guide(args, &loader)?);
     }
     let mut read = BTreeSet::from_iter(args.guides.iter().cloned());
-    let (mut scripts, mut functions, mut embedded) = (0, 0_u64, BTreeSet::new());
+    let mut scripts = 0;
+    let mut functions = 0_u64;
+    let mut embedded = BTreeSet::new();
     let status = loader.for_each(search, |input, bar| {
         input.script.add_to(&mut builder, &input.name, &mut || {
             functions += 1;
@@ -133,16 +144,18 @@ pub(super) fn run(args: &Args) -> Result<Status, Error> {
             // The builder gives an include's functions no script's name.
             codecs.insert(String::new(), input.codec);
         }
-        read.extend(
-            [&input.path].into_iter().chain(input.includes.iter().map(|(_, path)| path)).cloned(),
-        );
+        read.insert(input.path.clone());
+        read.extend(input.includes.iter().map(|(_, path)| path.clone()));
         let includes = input.includes.iter().map(|(name, path)| (name, path, None));
         for (name, path, file) in
             [(&input.name, &input.path, Some(&input.file))].into_iter().chain(includes)
         {
             if args.embed && embedded.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
-                let read = || read::script(path, registry.limits());
-                builder.embed(name, file.cloned().map_or_else(read, Ok)?);
+                let file = match file {
+                    Some(file) => file.clone(),
+                    None => read::script(path, registry.limits())?,
+                };
+                builder.embed(name, file);
             }
         }
         Ok(Status::Success)
@@ -174,13 +187,14 @@ pub(super) fn run(args: &Args) -> Result<Status, Error> {
     Ok(if is_denied { Status::Failed } else { Status::Success })
 }
 
-/// Replays the recordings of `--guide`.
+/// Replays the recordings of `--guide`, and returns the guide that they make.
 fn guide<'a>(args: &'a Args, loader: &Loader<'a>) -> Result<Guide, Error> {
     let logs: Vec<_> =
         args.guides.iter().map(|path| recording::open(path)).collect::<Result<_, _>>()?;
     let headers: Vec<_> = logs.iter().map(Log::header).collect();
     let found = FoundScripts::find(loader, loader.search(&args.paths), &headers)?;
-    let (mut guide, bar) = (Guide::default(), progress::spinner("replaying"));
+    let mut guide = Guide::default();
+    let bar = progress::spinner("replaying");
     for (path, log) in args.guides.iter().zip(logs) {
         let input = found.program(loader, path, log.header())?.input;
         let in_log = |cause| Error::in_file(path, input.codec.readable(cause));
@@ -197,7 +211,8 @@ fn guide<'a>(args: &'a Args, loader: &Loader<'a>) -> Result<Guide, Error> {
     Ok(guide)
 }
 
-/// `codecs` has the conversion for each script's text, by the script's name.
+/// Prints the summary of an object file, as text or as JSON. `codecs` has the conversion for each script's text, by the
+/// script's name.
 fn summarise(
     args: &Args,
     pack: &Pack,
@@ -206,10 +221,13 @@ fn summarise(
     time: Duration,
 ) -> io::Result<()> {
     let Pack { file, compiled, bodies, refused, reused, omitted, .. } = pack;
-    let mut sizes: Vec<_> = pack.sizes.iter().filter(|_| args.sizes).collect();
+    let mut sizes: Vec<_> = if args.sizes { pack.sizes.iter().collect() } else { Vec::new() };
     sizes.sort_by_key(|size| Reverse(size.code_bytes + size.table_bytes));
     if args.json {
-        let refusals = refused.iter().map(|(script, refusal)| json!({ "file": script, "function": refusal.function.to_string(), "reason": refusal.reason }));
+        let refusals = refused.iter().map(|(script, refusal)| {
+            let function = refusal.function.to_string();
+            json!({ "file": script, "function": function, "reason": refusal.reason })
+        });
         let mut summary = json!({
             "scripts": scripts,
             "functions_compiled": compiled,
@@ -222,7 +240,14 @@ fn summarise(
             "ms": time.as_millis() as u64,
         });
         if args.sizes {
-            let row = |size: &ScriptSize| json!({ "file": size.name, "functions": size.functions, "code_bytes": size.code_bytes, "table_bytes": size.table_bytes });
+            let row = |size: &ScriptSize| {
+                json!({
+                    "file": size.name,
+                    "functions": size.functions,
+                    "code_bytes": size.code_bytes,
+                    "table_bytes": size.table_bytes,
+                })
+            };
             summary["sizes"] = sizes.into_iter().map(row).collect();
         }
         return writeln!(io::stdout(), "{summary}");
@@ -250,7 +275,8 @@ fn summarise(
     };
     writeln!(
         io::stdout(),
-        "{}: scripts {scripts}, functions compiled {compiled}{reused} in {bodies} bodies{omitted}, left to the interpreter {}, {} bytes, {:.2} s",
+        "{}: scripts {scripts}, functions compiled {compiled}{reused} in {bodies} bodies{omitted}, \
+         left to the interpreter {}, {} bytes, {:.2} s",
         output::shown(&args.output),
         refused.len(),
         file.len(),

@@ -1,10 +1,10 @@
-//! `scriptlift assemble`.
+//! `scriptlift assemble`, which builds a script file from its listing.
 
 use std::path::PathBuf;
 
 use super::code_page::CodePageArg;
-use super::guard::{Guard, Kind};
 use super::limits::LimitArg;
+use super::output_checker::{Kind, OutputChecker};
 use super::{Error, Status, read};
 
 #[derive(clap::Args)]
@@ -22,9 +22,9 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Result<Status, Error> {
     let registry = &args.limits.registry();
-    let mut guard = Guard::new(registry);
-    guard.add_input(&args.listing);
-    let output = guard.check(&args.output, Kind::Script)?;
+    let mut checker = OutputChecker::new(registry);
+    checker.add_input(&args.listing);
+    let output = checker.check(&args.output, Kind::Script)?;
 
     let text = read::script(&args.listing, registry.limits())?;
     let (format, file) = args.code_page.assemble(registry, &args.listing, &text)?;

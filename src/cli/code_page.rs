@@ -11,7 +11,7 @@ use scriptlift_common::listing;
 use scriptlift_common::standin::PrintedText;
 
 use super::Error;
-use super::output::{defused, drives_terminal};
+use super::output::{controls_terminal, escape_controls};
 
 #[derive(Clone, Copy, clap::Args)]
 pub(super) struct CodePageArg {
@@ -22,7 +22,7 @@ pub(super) struct CodePageArg {
 }
 
 impl CodePageArg {
-    /// The conversion for the scripts of a format.
+    /// Returns the conversion for the text of a format's scripts.
     pub(super) fn codec(self, format: &dyn Format) -> Codec {
         Codec {
             page: self.code_page.unwrap_or(format.code_page()),
@@ -75,13 +75,13 @@ impl Codec {
         unescape(&message.to_string(), self.page)
     }
 
-    /// The script's bytes for characters that the user has typed.
+    /// Encodes text that the user has typed in the script's code page.
     pub(super) fn encode(self, typed: &str) -> Result<Text, String> {
         Text::encode(typed, self.page).ok_or_else(|| lacks(self.page, typed))
     }
 
-    /// Standard output, for a run. What a script prints is decoded for people, and a trace never is
-    /// unless it goes to a terminal.
+    /// Returns the sink through which a run prints to standard output. Its text is decoded to UTF-8 if it goes to a
+    /// terminal, or if it is the script's plain output and the user has chosen a code page.
     pub(super) fn sink(self, output: Output) -> Sink {
         let is_terminal = io::stdout().is_terminal();
         let is_plain = output == Output::Plain;
@@ -96,8 +96,9 @@ impl Codec {
         })
     }
 
-    /// A listing for standard output. For people, a comment spells out each string that is not ASCII.
-    /// The strings keep their escapes, so the listing assembles to the same bytes under any code page.
+    /// Prepares a listing for standard output. On a terminal, or if the user has chosen a code page, a comment is added
+    /// that spells out each string that is not ASCII. The strings keep their escapes, so the listing assembles to the
+    /// same bytes under any code page.
     pub(super) fn annotate(self, listing: String) -> String {
         if !self.is_chosen && !io::stdout().is_terminal() {
             return listing;
@@ -118,18 +119,19 @@ impl Codec {
         annotated
     }
 
-    /// The code page of the strings that a script prints, and of those in its listing.
+    /// Returns the code page of the strings that a script prints, and of those in its listing.
     fn page_of_strings(self) -> CodePage {
         if self.printed == PrintedText::Unicode { CodePage::Utf8 } else { self.page }
     }
 }
 
+/// Returns the message for text that a code page cannot encode.
 fn lacks(page: CodePage, typed: &str) -> String {
     format!("{typed:?} cannot be written in {page}; name the script's code page with --code-page")
 }
 
 /// Decodes each run of `\xhh` escapes of bytes outside ASCII. A run stays escaped if it is not valid in
-/// the code page, or could drive a terminal.
+/// the code page, or could control a terminal.
 fn unescape(message: &str, page: CodePage) -> String {
     const ESCAPE_LENGTH: usize = r"\xhh".len();
 
@@ -144,7 +146,7 @@ fn unescape(message: &str, page: CodePage) -> String {
         }
         let (run, after) = rest.split_at((bytes.len() * ESCAPE_LENGTH).max(1));
         let decoded = Text::from(bytes).decode(page);
-        let is_legible = |c| !drives_terminal(c) && c != char::REPLACEMENT_CHARACTER;
+        let is_legible = |c| !controls_terminal(c) && c != char::REPLACEMENT_CHARACTER;
         readable +=
             if !decoded.is_empty() && decoded.chars().all(is_legible) { &decoded } else { run };
         rest = after;
@@ -152,7 +154,7 @@ fn unescape(message: &str, page: CodePage) -> String {
     readable + rest
 }
 
-/// The byte of the `\xhh` escape that some text starts with, if that byte is outside ASCII.
+/// Returns the byte of the `\xhh` escape that `text` starts with, if that byte is outside ASCII.
 fn escaped_byte(text: &str) -> Option<u8> {
     let digits = text.strip_prefix(r"\x")?.get(..2)?;
     u8::from_str_radix(digits, 16).ok().filter(|byte| !byte.is_ascii())
@@ -199,7 +201,7 @@ struct Decoder<W> {
     page: CodePage,
     /// Whether the bytes outside ASCII come as `\xhh`.
     is_escaped: bool,
-    /// Whether control characters are spelled out, so that a script cannot drive the terminal.
+    /// Whether control characters are escaped, so that a script cannot control the terminal.
     is_terminal: bool,
 }
 
@@ -210,7 +212,7 @@ impl<W: Write> Write for Decoder<W> {
             text = unescape(&text, self.page);
         }
         if self.is_terminal {
-            text = defused(&text, &['\n', '\t']);
+            text = escape_controls(&text, &['\n', '\t']);
         }
         self.out.write_all(text.as_bytes())?;
         Ok(bytes.len())

@@ -8,16 +8,18 @@ use std::path::PathBuf;
 use super::input::Input;
 use super::output::{percent, shown};
 
-/// How many of some things have run.
+/// A count of functions or instructions, and of how many of them have run.
 #[derive(Clone, Copy, Default)]
-struct Share {
+struct Coverage {
     run: u64,
     all: u64,
 }
 
-impl Share {
+impl Coverage {
     fn add(&mut self, hits: u64) {
-        self.run += u64::from(hits > 0);
+        if hits > 0 {
+            self.run += 1;
+        }
         self.all += 1;
     }
 
@@ -26,7 +28,8 @@ impl Share {
     }
 }
 
-/// The tracefile for a machine's hits, and a summary of it. `paths` has the file of each of the program's parts.
+/// Returns the LCOV tracefile and a one-line summary. `hits` says how often each instruction has run, and `paths` has
+/// the file of each of the program's parts.
 pub(super) fn tracefile(input: &Input<'_>, paths: &[PathBuf], hits: &[u64]) -> (String, String) {
     let program = input.script.bytecode();
     // By function: each instruction's line and hits. The first is where the function starts.
@@ -36,12 +39,15 @@ pub(super) fn tracefile(input: &Input<'_>, paths: &[PathBuf], hits: &[u64]) -> (
         by_function[instruction.function as usize].push((line, instruction.hits_in(hits)));
     }
 
-    let (mut file, mut functions, mut instructions) =
-        (String::new(), Share::default(), Share::default());
+    let mut file = String::new();
+    let mut functions = Coverage::default();
+    let mut instructions = Coverage::default();
     for (part, path) in program.parts().into_iter().zip(paths) {
         file += &format!("SF:{}\n", shown(path));
-        let (mut own_functions, mut lines) = (Share::default(), BTreeMap::new());
-        let (mut names, mut calls) = (HashSet::new(), String::new());
+        let mut own_functions = Coverage::default();
+        let mut lines = BTreeMap::new();
+        let mut names = HashSet::new();
+        let mut calls = String::new();
         for function in part.functions {
             let code = &by_function[function as usize];
             let Some(&(first_line, first_hits)) = code.first() else { continue };
@@ -50,7 +56,8 @@ pub(super) fn tracefile(input: &Input<'_>, paths: &[PathBuf], hits: &[u64]) -> (
                 name += &format!("@{}", first_line - 1);
             }
             // A recording can start in the middle of a function.
-            let hits = first_hits.max(code.iter().any(|&(_, hits)| hits > 0).into());
+            let has_run = code.iter().any(|&(_, hits)| hits > 0);
+            let hits = if has_run { first_hits.max(1) } else { 0 };
             file += &format!("FN:{first_line},{name}\n");
             calls += &format!("FNDA:{hits},{name}\n");
             own_functions.add(hits);
@@ -60,7 +67,7 @@ pub(super) fn tracefile(input: &Input<'_>, paths: &[PathBuf], hits: &[u64]) -> (
             }
         }
         file += &format!("{calls}FNF:{}\nFNH:{}\n", own_functions.all, own_functions.run);
-        let mut own_lines = Share::default();
+        let mut own_lines = Coverage::default();
         for (line, hits) in lines {
             file += &format!("DA:{line},{hits}\n");
             own_lines.add(hits);
@@ -78,7 +85,8 @@ pub(super) fn tracefile(input: &Input<'_>, paths: &[PathBuf], hits: &[u64]) -> (
     )
 }
 
-/// A function's name within its file, so that it is the same in every program. A comma would end it.
+/// Returns a function's name within its file, which is the same in every program. Commas are escaped, since one would
+/// end the name in LCOV.
 fn function_name(input: &Input<'_>, function: u32) -> String {
     let name = input.script.name_in_file(function).to_string().replace(',', "\\x2c");
     if name.is_empty() { "(unnamed)".into() } else { name }

@@ -7,8 +7,8 @@ use walkdir::WalkDir;
 
 use super::Error;
 
-/// A rule for `target`. It depends on the scripts that were `read`, and on the folders that were
-/// searched, so that a new script is noticed too.
+/// Returns a Make rule for `target`. It depends on the scripts that were `read`, and on the folders under the `named`
+/// paths, so that a new script is noticed too.
 pub(super) fn rule(
     target: &Path,
     named: &[PathBuf],
@@ -22,10 +22,11 @@ pub(super) fn rule(
     let folders =
         named.iter().flat_map(WalkDir::new).flatten().filter(|entry| entry.file_type().is_dir());
     // Writing the target changes its own folder, which would leave it out of date for ever.
-    let home = std::path::absolute(target).ok().and_then(|path| path.parent()?.canonicalize().ok());
+    let target_folder =
+        std::path::absolute(target).ok().and_then(|path| path.parent()?.canonicalize().ok());
     let folders = folders
         .map(walkdir::DirEntry::into_path)
-        .filter(|folder| folder.canonicalize().ok() != home);
+        .filter(|folder| folder.canonicalize().ok() != target_folder);
     let inputs = files
         .chain(folders)
         .collect::<BTreeSet<_>>()
@@ -35,13 +36,18 @@ pub(super) fn rule(
 
     let mut rule = escaped(target)?;
     rule.push(b':');
-    inputs.iter().for_each(|input| rule.extend(b" \\\n  ".iter().chain(input)));
+    for input in &inputs {
+        rule.extend(b" \\\n  ".iter().chain(input));
+    }
     rule.push(b'\n');
     // An empty rule for each keeps Make going when one has been deleted.
-    inputs.iter().for_each(|input| rule.extend(input.iter().chain(b":\n")));
+    for input in &inputs {
+        rule.extend(input.iter().chain(b":\n"));
+    }
     Ok(rule)
 }
 
+/// Escapes a path for a Make rule. Fails if it has a character that cannot be escaped.
 fn escaped(path: &Path) -> Result<Vec<u8>, Error> {
     let mut escaped = Vec::new();
     for &byte in path.as_os_str().as_encoded_bytes() {

@@ -9,7 +9,7 @@ use scriptlift::tools::{Access, folder_of, replace_file};
 
 use super::Error;
 
-/// The links that may lead to a file, as on Linux.
+/// The longest chain of symbolic links that is followed, as on Linux.
 const MAX_LINKS: usize = 40;
 
 /// An output that has been checked, and is ready to be written.
@@ -26,7 +26,7 @@ pub(super) enum Target {
     File(PathBuf),
     /// A device or a pipe.
     Device,
-    /// A regular file that this process has been given open, named as in `/dev/stdout`.
+    /// A regular file that this process already has open, named by a path such as `/dev/stdout`.
     Descriptor,
 }
 
@@ -69,7 +69,7 @@ impl Target {
     }
 }
 
-/// Whether a path is such as `NUL` or `\\.\pipe\name` on Windows.
+/// Returns whether a path names a Windows device, such as `NUL` or `\\.\pipe\name`.
 fn is_windows_device(path: &Path) -> bool {
     let Ok(path) = std::path::absolute(path) else { return false };
     let Some(Component::Prefix(prefix)) = path.components().next() else { return false };
@@ -101,8 +101,8 @@ impl Destination {
         opened.map_err(|error| unwritable(&self.named, error))
     }
 
-    /// Opening the path again would give a second position in the file, so this process's own streams
-    /// are used where they lead there.
+    /// Writes to a [`Target::Descriptor`]. Opening its path again would give a second position in the file, so this
+    /// process's own standard output or error is used if it leads there.
     fn write_to_descriptor(&self, contents: &[u8]) -> io::Result<()> {
         let mut file = Handle::from_file(OpenOptions::new().append(true).open(&self.named)?)?;
         if Handle::stdout().is_ok_and(|stdout| stdout == file) {

@@ -1,4 +1,4 @@
-//! `scriptlift diff`.
+//! `scriptlift diff`, which runs scripts in the interpreter and as native code, and reports the first difference.
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
@@ -55,15 +55,16 @@ pub(super) struct Args {
 
 /// How far two engines have been seen to agree.
 enum Agreement {
-    /// To the end. `reached` is how many of the file's instructions have run, out of how many.
+    /// The engines agree to the end of the run. `reached` is how many of the file's instructions have run, out of how
+    /// many.
     Whole { instructions: u64, native_instructions: u64, reached: Option<(u64, u64)> },
-    /// For this many events, after which an engine has met the limit on the heap.
+    /// The engines agree for this many events, after which one of them has reached the heap limit.
     UntilHeapLimit { events: u64 },
 }
 
 type Judgement = Result<Agreement, Failure>;
 
-/// What has come of comparing one engine with the interpreter, on one script.
+/// The result of comparing one engine with the interpreter, on one script.
 struct Comparison {
     /// Whether the engine is the object file, and not the JIT.
     is_object: bool,
@@ -80,7 +81,8 @@ pub(super) fn run(args: &Args) -> Result<Status, Error> {
     let processors = thread::available_parallelism().map_or(1, NonZeroUsize::get);
     let jobs = args.jobs.map_or((processors / 2).max(1), NonZeroUsize::get);
     thread::scope(|scope| {
-        let (object, mut running) = (object.as_ref(), VecDeque::new());
+        let object = object.as_ref();
+        let mut running = VecDeque::new();
         let mut status = loader.for_each(loader.search(&args.paths), |input, bar| {
             running.push_back(
                 scope.spawn(move || compare_engines(args, &input.for_standin(), object)),
@@ -105,6 +107,8 @@ fn finish(job: ScopedJoinHandle<'_, Printable>) -> Printable {
     job.join().unwrap_or_else(|panic| resume_unwind(panic))
 }
 
+/// Prints one script's lines or its error, and returns its status. Only a failure to write the output is returned as an
+/// error.
 fn print(outcome: Printable) -> Result<Status, Error> {
     match outcome {
         Ok((status, lines)) => Ok(io::stdout().write_all(lines.as_bytes()).map(|()| status)?),
@@ -124,20 +128,22 @@ fn compare_engines(args: &Args, input: &Input<'_>, object: Option<&Object>) -> P
         let config = Config::new().engine(Engine::Interpreter).profile(object.is_profiled());
         engines.push((config.object(object.clone()), true));
     }
-    let (mut status, mut lines) = (Status::Success, String::new());
+    let mut status = Status::Success;
+    let mut lines = String::new();
     for (native, is_object) in engines {
-        let comparison = examine(args, input, &native, is_object)?;
+        let comparison = compare_engine(args, input, &native, is_object)?;
         if comparison.judgement.is_err() {
             status = Status::Failed;
         }
-        lines += &if args.json { comparison.json(input) } else { comparison.words(input) };
+        lines += &if args.json { comparison.json(input) } else { comparison.text(input) };
         lines.push('\n');
     }
     Ok((status, lines))
 }
 
-/// Compares one engine with the interpreter.
-fn examine(
+/// Compares the engine of `native` with the interpreter, and narrows down any difference if `--narrow` is given.
+/// `is_object` says whether that engine is the object file.
+fn compare_engine(
     args: &Args,
     input: &Input<'_>,
     native: &Config,
@@ -164,7 +170,7 @@ fn examine(
 }
 
 impl Comparison {
-    fn words(&self, input: &Input<'_>) -> String {
+    fn text(&self, input: &Input<'_>) -> String {
         let verdict = match &self.judgement {
             Ok(Agreement::UntilHeapLimit { events }) => {
                 format!("no difference in the {events} events before the heap limit is met")
@@ -247,11 +253,14 @@ fn run_both(input: &Input<'_>, options: &RunOptions, native: Config) -> Result<J
         reference.and(native).map_err(|error| run_error(input, error))?;
     let Stats { instructions, native_instructions, .. } = report.stats;
     let agreement = Agreement::Whole { instructions, native_instructions, reached };
-    Ok(Failure::of_compiler(&compiled).map_or(Ok(agreement), Err))
+    match Failure::of_compiler(&compiled) {
+        Some(failure) => Ok(Err(failure)),
+        None => Ok(Ok(agreement)),
+    }
 }
 
-/// Decides whether two runs differ only in the moment at which they meet the limit on the heap, which
-/// the contract leaves open. `rerun` compares the engines again, with options for each.
+/// Decides whether two runs differ only in the moment at which they reach the heap limit, on which engines need not
+/// agree. `rerun` compares the engines again, with separate options for each.
 fn judge_difference(
     difference: Difference,
     options: &RunOptions,
@@ -287,15 +296,18 @@ fn judge_difference(
 /// Runs a fuzz case in a child process, since it may be one that crashes or hangs.
 fn run_case(input: &Input<'_>, case: &Case, functions: Range<u32>) -> Result<Judgement, Error> {
     let mut case = case.clone();
-    (case.setup.first, case.setup.end) = (functions.start, functions.end);
+    case.setup.first = functions.start;
+    case.setup.end = functions.end;
     let verdict =
         CaseRunner::new(Some(Arc::new(fuzz::worker()?))).run_case(input.format.target(), &case);
     let verdict = verdict
-        .map_err(fuzz::unable)?
+        .map_err(fuzz::cannot_run)?
         .ok_or_else(|| Error::in_file(&input.path, "the case does not load"))?;
     let Verdict { failure, instructions, native_instructions, .. } = verdict;
-    Ok(failure
-        .map_or(Ok(Agreement::Whole { instructions, native_instructions, reached: None }), Err))
+    Ok(match failure {
+        Some(failure) => Err(failure),
+        None => Ok(Agreement::Whole { instructions, native_instructions, reached: None }),
+    })
 }
 
 #[cfg(test)]

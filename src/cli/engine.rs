@@ -34,12 +34,12 @@ enum EngineArg {
 }
 
 impl EngineArgs {
-    /// The path of the object file, if there is one.
+    /// Returns the path of the object file, if there is one.
     pub(super) fn object(&self) -> Option<&Path> {
         self.aot.as_deref()
     }
 
-    /// What a difference calls the engine.
+    /// Returns the engine's name, for the report of a difference.
     pub(super) fn name(&self) -> &'static str {
         match self.engine {
             _ if self.aot.is_some() => "aot",
@@ -50,7 +50,8 @@ impl EngineArgs {
         }
     }
 
-    /// The configuration for a script. Any object file must hold that script.
+    /// Returns the configuration for running a script. Fails if an object file is given that does not hold the script,
+    /// or whose profiling differs from `--profile`.
     pub(super) fn config(&self, limits: &LimitArg, input: &Input<'_>) -> Result<Config, Error> {
         let config = limits.config().profile(self.profile).perf_map(self.perf_map);
         let Some(path) = &self.aot else {

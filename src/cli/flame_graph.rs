@@ -7,14 +7,14 @@ use scriptlift_runtime::{CallNode, Callee};
 use super::Error;
 use super::input::Input;
 
-/// The instructions that a call of a host function counts as. That is about what the crossing costs; a recording does
-/// not hold the time that the host takes.
+/// The number of instructions that a call of a host function counts as. That is about what the call itself costs. A
+/// recording does not hold the time that the host takes.
 const HOST_CALL_WEIGHT: u64 = 10;
-/// A stack with less than one part in so many of the whole counts for its caller.
+/// A call stack whose weight is less than the total divided by this is merged into its caller.
 const SMALLEST_SHARE: u64 = 2000;
 const HOST_COLOUR: Color = Color { r: 140, g: 190, b: 240 };
 
-/// The picture of a call tree, as SVG.
+/// Returns the flame graph of a call tree, as SVG.
 pub(super) fn draw(input: &Input<'_>, nodes: &[CallNode]) -> Result<Vec<u8>, Error> {
     let mut palette = PaletteMap::default();
     let mut lines = Vec::new();
@@ -58,7 +58,8 @@ pub(super) fn draw(input: &Input<'_>, nodes: &[CallNode]) -> Result<Vec<u8>, Err
     Ok(svg)
 }
 
-/// The nodes that are wide enough to see, in order. Each has its own weight and that of its callees that are not.
+/// Returns the index and the weight of each node that is wide enough to be seen, in order. A node's weight includes
+/// that of its callees that are too narrow.
 fn shown_weights(nodes: &[CallNode]) -> Vec<(usize, u64)> {
     let own = |node: &CallNode| match node.callee {
         Callee::Host(_) => node.count * HOST_CALL_WEIGHT,
@@ -78,7 +79,7 @@ fn shown_weights(nodes: &[CallNode]) -> Vec<(usize, u64)> {
     weights.into_iter().enumerate().filter(|&(index, _)| totals[index] >= least).collect()
 }
 
-/// Spells out the characters of a script's name that mean something to inferno, or that XML cannot hold.
+/// Escapes the characters of a function's name that mean something to inferno, or that XML cannot hold.
 fn frame_name(name: &str) -> String {
     let mut spelled = String::new();
     for character in name.chars() {

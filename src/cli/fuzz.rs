@@ -1,4 +1,4 @@
-//! `scriptlift fuzz`.
+//! `scriptlift fuzz`, which runs a campaign of differential fuzzing and saves its findings.
 
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
@@ -11,9 +11,9 @@ use scriptlift::tools::{Registry, check_replaceable};
 use serde_json::json;
 
 use super::destination::unwritable;
-use super::guard::{Guard, Kind};
 use super::loader::{LoadArgs, Loader};
 use super::output::{self, percent, shown};
+use super::output_checker::{Kind, OutputChecker};
 use super::{Error, Status, progress};
 
 #[derive(clap::Args)]
@@ -62,9 +62,9 @@ fn parse_shard(text: &str) -> Result<(u64, u64), String> {
         .ok_or("expected a part and a total, as in 2/8".into())
 }
 
-/// Makes the command for a child process that examines cases.
+/// Returns a function that makes the command for a child process that runs cases.
 pub(super) fn worker() -> Result<impl Fn() -> Command + Send + Sync + 'static, Error> {
-    let program = std::env::current_exe().map_err(unable)?;
+    let program = std::env::current_exe().map_err(cannot_run)?;
     Ok(move || {
         let mut command = Command::new(&program);
         command.arg("fuzz-worker");
@@ -72,7 +72,8 @@ pub(super) fn worker() -> Result<impl Fn() -> Command + Send + Sync + 'static, E
     })
 }
 
-pub(super) fn unable(error: io::Error) -> Error {
+/// Returns the error for a failure to start or to run the fuzzer's cases.
+pub(super) fn cannot_run(error: io::Error) -> Error {
     Error::Message(format!("cannot run the cases: {error}"))
 }
 
@@ -80,8 +81,8 @@ pub(super) fn run(args: &Args) -> Result<Status, Error> {
     let registry = &Registry::default();
     let loader = Loader::new(registry, &args.load)?;
     let corpus = loader.search(&args.corpus);
-    let mut guard = Guard::new(registry);
-    corpus.protect(&mut guard);
+    let mut checker = OutputChecker::new(registry);
+    corpus.protect(&mut checker);
     check_folder(&args.out).map_err(|error| unwritable(&args.out, error))?;
 
     let jobs = args
@@ -108,7 +109,9 @@ pub(super) fn run(args: &Args) -> Result<Status, Error> {
         if status != Status::Success {
             return Ok(status);
         }
-        fuzzer = files.into_iter().fold(fuzzer, Fuzzer::corpus_file);
+        for file in files {
+            fuzzer = fuzzer.corpus_file(file);
+        }
     }
 
     let bar = progress::bar(
@@ -119,20 +122,22 @@ pub(super) fn run(args: &Args) -> Result<Status, Error> {
     };
     let report = fuzzer.run_with_progress(advance);
     bar.finish_and_clear();
-    let report = report.map_err(unable)?;
+    let report = report.map_err(cannot_run)?;
 
     // A finding that cannot be saved is printed, so that it is not lost.
-    let save =
-        |finding| save(args, &mut guard, finding).inspect_err(|_| output::note(finding.listing()));
+    let save = |finding| {
+        save(args, &mut checker, finding).inspect_err(|_| output::note(finding.listing()))
+    };
     let paths = report.findings.iter().map(save).collect::<Result<Vec<_>, _>>()?;
-    match args.json {
-        true => writeln!(io::stdout(), "{}", to_json(args.seed, &report, &paths))?,
-        false => print(&mut io::stdout(), &report, &paths)?,
+    if args.json {
+        writeln!(io::stdout(), "{}", to_json(args.seed, &report, &paths))?;
+    } else {
+        print(&mut io::stdout(), &report, &paths)?;
     }
     Ok(if report.findings.is_empty() { Status::Success } else { Status::Failed })
 }
 
-/// Checks that findings could be written to a folder, which is made only when there is one.
+/// Checks that findings could be written to a folder. The folder is not created until there is a finding.
 fn check_folder(folder: &Path) -> io::Result<()> {
     let folder = std::path::absolute(folder)?;
     let existing = folder.ancestors().find(|path| path.symlink_metadata().is_ok());
@@ -142,6 +147,7 @@ fn check_folder(folder: &Path) -> io::Result<()> {
     }
 }
 
+/// Returns the shell command that runs a saved finding again.
 fn replay_command(path: &Path) -> String {
     let path = shown(path);
     let punctuation = if cfg!(windows) { r"/._-\:" } else { "/._-" };
@@ -155,17 +161,17 @@ fn replay_command(path: &Path) -> String {
     }
 }
 
-/// Writes a finding as a file test: its listing, and the interpreter's trace beside it.
-fn save(args: &Args, guard: &mut Guard<'_>, finding: &Finding) -> Result<PathBuf, Error> {
+/// Writes a finding as a file test: its listing, and the interpreter's trace beside it. Returns the listing's path.
+fn save(args: &Args, checker: &mut OutputChecker<'_>, finding: &Finding) -> Result<PathBuf, Error> {
     std::fs::create_dir_all(&args.out)
         .map_err(|error| Error::in_file(&args.out, format_args!("cannot make it: {error}")))?;
     let path = args.out.join(format!("{}-{}-{}.lst", finding.format, args.seed, finding.number));
     let comments: String =
         finding.description().lines().map(|line| format!("; {line}\n")).collect();
     let text = format!("; Replay: {}\n{comments}{}", replay_command(&path), finding.listing());
-    guard.check(&path, Kind::Listing)?.write(text.as_bytes())?;
+    checker.check(&path, Kind::Listing)?.write(text.as_bytes())?;
     if let Some(trace) = finding.expected_trace() {
-        guard.check(&path.with_extension("trace"), Kind::Trace)?.write(trace.as_bytes())?;
+        checker.check(&path.with_extension("trace"), Kind::Trace)?.write(trace.as_bytes())?;
     }
     Ok(path)
 }
@@ -210,7 +216,8 @@ fn print(out: &mut impl Write, report: &Report, paths: &[PathBuf]) -> io::Result
 
 fn to_json(seed: u64, report: &Report, paths: &[PathBuf]) -> serde_json::Value {
     let sum = |count: fn(&Tally) -> u64| report.tallies.iter().map(count).sum::<u64>();
-    let (all, native) = (sum(|tally| tally.instructions), sum(|tally| tally.native_instructions));
+    let all = sum(|tally| tally.instructions);
+    let native = sum(|tally| tally.native_instructions);
     let format = |tally: &Tally| {
         json!({
             "format": tally.format,

@@ -20,32 +20,32 @@ pub(super) fn object(path: &Path) -> Result<Object, Error> {
 /// A script that has been loaded.
 pub(super) struct Input<'a> {
     pub(super) path: PathBuf,
-    /// Its path under the folder or the archive that was named, with forward slashes.
+    /// The script's path under the folder or the archive that was named, with forward slashes.
     pub(super) name: String,
-    /// The name and the path of each file that was first opened for it.
+    /// The name and the path of each include that was first opened for this script.
     pub(super) includes: Vec<(String, PathBuf)>,
     pub(super) format: &'a dyn Format,
-    /// Converts its text for people.
+    /// The conversion between the script's bytes and readable text.
     pub(super) codec: Codec,
     pub(super) file: Vec<u8>,
     pub(super) script: Box<dyn Script>,
-    /// What it was assembled from, if it was a listing.
+    /// The listing that the script was assembled from, if the input was one.
     #[cfg_attr(not(feature = "fuzz"), expect(dead_code))]
     pub(super) listing: Option<Vec<u8>>,
 }
 
 impl Input<'_> {
-    /// An error in this script. Any of the script's own text in `cause` is escaped.
+    /// Returns an error in this script. Escaped bytes in `cause` are decoded from the script's code page.
     pub(super) fn error(&self, cause: impl Display) -> Error {
         Error::in_file(&self.path, self.codec.readable(cause))
     }
 
-    /// It as its stand-in host will run it.
+    /// Returns the script with its stand-in host's promises applied.
     pub(super) fn for_standin(self) -> Self {
         Self { script: self.script.for_standin(), ..self }
     }
 
-    /// Fails unless the object file at `path` was compiled from it.
+    /// Fails unless `object` was compiled from this script. `path` is the object file's, for the message.
     pub(super) fn require_in(&self, object: &Object, path: &Path) -> Result<(), Error> {
         let cause = format_args!(
             "{} was not compiled from this script as it is now",
@@ -54,17 +54,18 @@ impl Input<'_> {
         if self.script.is_in(object) { Ok(()) } else { Err(Error::in_file(&self.path, cause)) }
     }
 
-    /// A function's name, as people read it.
+    /// Returns a function's name, decoded for display.
     pub(super) fn function_name(&self, function: u32) -> String {
         self.codec.readable(Text::from(self.script.bytecode().function_name(function)))
     }
 
-    /// The functions of a name: exactly if there are any, or else in any letter case. The name may
-    /// have the escapes that a trace shows it with.
+    /// Returns the numbers of the functions with exactly this name, or else with it in another letter case. Fails if
+    /// there is none. The name may have the escapes that a trace shows it with.
     pub(super) fn functions_named(&self, name: &str) -> Result<Vec<u32>, Error> {
         let wanted = self.codec.readable(name);
         let wanted_in_lower_case = wanted.to_lowercase();
-        let (mut exact, mut in_other_case) = (Vec::new(), Vec::new());
+        let mut exact = Vec::new();
+        let mut in_other_case = Vec::new();
         for function in 0..self.script.bytecode().function_count() {
             let name = self.function_name(function);
             if name == wanted {

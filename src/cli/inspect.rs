@@ -1,4 +1,4 @@
-//! `scriptlift inspect`.
+//! `scriptlift inspect`, which shows what scripts hold, or a stage of their compilation.
 
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
@@ -99,7 +99,10 @@ fn summary(
     let interpreted: Vec<_> = functions.iter().filter_map(refusal).collect();
     let host_calls: Vec<_> = input.script.host_calls().iter().map(Text::to_string).collect();
     if args.json {
-        let entry = |Refusal { function, reason, .. }: &Refusal| json!({ "function": function.to_string(), "reason": reason });
+        let entry = |refusal: &Refusal| {
+            let function = refusal.function.to_string();
+            json!({ "function": function, "reason": refusal.reason })
+        };
         let object = json!({
             "file": input.path.to_string_lossy(),
             "format": input.format.name(),
@@ -127,6 +130,7 @@ fn summary(
     Ok(())
 }
 
+/// Prints some functions as they are at one stage of their compilation.
 #[cfg(feature = "compiler")]
 fn stage(
     out: &mut impl Write,

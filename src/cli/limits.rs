@@ -1,8 +1,9 @@
-//! `--limit NAME=N`.
+//! The option `--limit NAME=N`, which changes a limit on loading, compiling or running.
 
 use scriptlift::tools::{LimitChange, Registry};
 use scriptlift::{Config, Limits, LoadLimits};
 
+/// Which limit an option changes: one on loading, the size of the largest compiled function, or one of a machine.
 #[derive(Clone, Copy)]
 enum Setter {
     Load(fn(&mut LoadLimits, u32)),
@@ -10,7 +11,7 @@ enum Setter {
     Run(fn(&mut Limits, u32)),
 }
 
-/// By their names in the library.
+/// The limits that `--limit` can change, by their names in the library.
 const LIMITS: [(&str, Setter); 14] = [
     ("file_bytes", Setter::Load(|limits, value| limits.file_bytes = value as usize)),
     ("functions", Setter::Load(|limits, value| limits.functions = value)),
@@ -57,6 +58,7 @@ pub(super) fn parse_size(text: &str) -> Result<u64, &'static str> {
     amount(text).ok_or("expected a whole number, as in 500M or 2G")
 }
 
+/// Parses a whole number with an optional binary unit, such as `K` or `MiB`.
 fn amount(text: &str) -> Option<u64> {
     let text = text.trim().to_ascii_lowercase();
     let digits = text.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
@@ -71,7 +73,7 @@ fn amount(text: &str) -> Option<u64> {
 }
 
 impl LimitArg {
-    /// Every format, under the limits on loading.
+    /// Returns a registry of every format, with the user's limits on loading.
     pub(super) fn registry(&self) -> Registry {
         let mut limits = LoadLimits::default();
         for &(setter, value) in &self.changes {
@@ -87,12 +89,15 @@ impl LimitArg {
         last.map(|&(_, value)| value)
     }
 
-    /// The defaults, with the limit on what is compiled.
+    /// Returns the default configuration, with the user's limit on the largest function that is compiled.
     pub(super) fn config(&self) -> Config {
-        self.largest_function().into_iter().fold(Config::new(), Config::largest_function)
+        match self.largest_function() {
+            Some(instructions) => Config::new().largest_function(instructions),
+            None => Config::new(),
+        }
     }
 
-    /// The changes to a machine's limits.
+    /// Returns the user's changes to a machine's limits.
     pub(super) fn of_machine(&self) -> Vec<LimitChange> {
         let change = |&(setter, value)| match setter {
             Setter::Run(set) => Some(LimitChange { set, value }),

@@ -10,9 +10,9 @@ use super::code_page::{CodePageArg, Codec};
 use super::input::Input;
 use super::output::{note, shown};
 use super::search::{self, Found, Origin, Search};
-use super::{Error, Status, progress, read, stray};
+use super::{Error, Status, foreign_files, progress, read};
 
-/// The scripts of an archive that an error lists.
+/// The most scripts of an archive that an error lists.
 const MEMBERS_SHOWN: usize = 10;
 
 /// The options that say how scripts are read.
@@ -33,7 +33,8 @@ pub(super) struct LoadArgs {
 }
 
 fn parse_root(text: &str) -> Result<PathBuf, &'static str> {
-    Some(PathBuf::from(text)).filter(|path| path.is_dir()).ok_or("there is no such folder")
+    let path = PathBuf::from(text);
+    if path.is_dir() { Ok(path) } else { Err("there is no such folder") }
 }
 
 /// Loads scripts as a command's options say.
@@ -51,18 +52,18 @@ impl<'a> Loader<'a> {
         Ok(Self { registry, format: format.map_err(Error::Message)?, args, is_for_object: false })
     }
 
-    /// Makes it load scripts that are never run as they are, such as those for one object file. Each is then linked
-    /// without the includes that earlier ones have had.
+    /// Returns a loader for scripts that are never run as they are, such as those for one object file. Each script is
+    /// then linked without the includes that earlier ones have had.
     pub(super) fn without_running(self) -> Self {
         Self { is_for_object: true, ..self }
     }
 
-    /// Whether the scripts of a format are to be loaded.
+    /// Returns whether the scripts of a format are to be loaded, given any `--format`.
     pub(super) fn wants(&self, format: &dyn Format) -> bool {
         self.format.is_none_or(|wanted| wanted.name() == format.name())
     }
 
-    /// The conversion of a format's text.
+    /// Returns the conversion for the text of a format's scripts.
     pub(super) fn codec(&self, format: &dyn Format) -> Codec {
         self.args.code_page.codec(format)
     }
@@ -81,8 +82,9 @@ impl<'a> Loader<'a> {
         self.link(input, path, &mut Library::default())
     }
 
-    /// Runs `work` on each script that a search has found. One that cannot be loaded is reported, and the
-    /// others still get their turn. `work` prints through the progress bar's `suspend`.
+    /// Loads and links each script that a search has found, and calls `work` on it. Returns the worst status. A script
+    /// that cannot be loaded is reported, and the others are still processed. `work` must print through the progress
+    /// bar's `suspend`.
     pub(super) fn for_each(
         &self,
         search: Search<'a>,
@@ -90,7 +92,9 @@ impl<'a> Loader<'a> {
     ) -> Result<Status, Error> {
         let mut library = Library::default();
         let bar = progress::bar(search.files.len() as u64);
-        let (mut status, mut scripts, mut skipped) = (Status::Success, 0, search.skipped);
+        let mut status = Status::Success;
+        let mut scripts = 0;
+        let mut skipped = search.skipped;
         for found in bar.wrap_iter(search.files.into_iter()) {
             let linked = found.and_then(|found| {
                 let input = self.load_found(&found)?;
@@ -159,17 +163,16 @@ impl<'a> Loader<'a> {
         if let Some((format, script)) = self.recognise(path, &file)? {
             return Ok(self.input(path, format, file, script));
         }
-        let cause = match file.is_empty() {
-            true => "the file is empty".into(),
-            false => {
-                format!("this is not a compiled script of any known format ({})", registry.names())
-            }
+        let cause = if file.is_empty() {
+            "the file is empty".into()
+        } else {
+            format!("this is not a compiled script of any known format ({})", registry.names())
         };
-        Err(self.refusal(path, &file, &LoadError::new(0, cause)))
+        Err(self.load_error(path, &file, &LoadError::new(0, cause)))
     }
 
-    /// Loads a file that a search has found. Unless the user has named it, it is skipped if it is no
-    /// script or is not of the wanted format.
+    /// Loads a file that a search has found. Returns `None` to skip a file that is not a script of the wanted format,
+    /// unless the user has named it.
     fn load_found(&self, found: &Found<'a>) -> Result<Option<Input<'a>>, Error> {
         let path = &found.path;
         let wanted = match found.origin {
@@ -189,14 +192,14 @@ impl<'a> Loader<'a> {
         if let Some((format, script)) = detected {
             return Ok(Some(self.input(path, format, file, script)));
         }
-        // What is left is taken for a script only on the word of its extension.
+        // The content was not recognised, so only the extension suggests that this is a script.
         let Some(claimed) = claimed.filter(|&claimed| self.wants(claimed)) else { return Ok(None) };
-        if claimed.is_source(&file) || stray::by_magic(&file).is_some() {
+        if claimed.is_source(&file) || foreign_files::by_magic(&file).is_some() {
             return Ok(None);
         }
         let loaded =
             if wanted.is_some() { claimed.load(&file) } else { claimed.load_by_extension(&file) };
-        let script = loaded.map_err(|error| self.refusal(path, &file, &error))?;
+        let script = loaded.map_err(|error| self.load_error(path, &file, &error))?;
         Ok(Some(self.input(path, claimed, file, script)))
     }
 
@@ -206,22 +209,23 @@ impl<'a> Loader<'a> {
         path: &Path,
         file: Vec<u8>,
     ) -> Result<Input<'a>, Error> {
-        let script = format.load(&file).map_err(|error| self.refusal(path, &file, &error))?;
+        let script = format.load(&file).map_err(|error| self.load_error(path, &file, &error))?;
         Ok(self.input(path, format, file, script))
     }
 
-    /// Loads a file by its content, or else by its extension, unless no format claims it.
+    /// Loads a file in the format that its content shows, or else that its extension shows. Returns `None` if neither
+    /// does.
     fn recognise(&self, path: &Path, file: &[u8]) -> Result<Option<Recognised<'a>>, Error> {
         if let Some(detected) = self.registry.detect(file) {
             return Ok(Some(detected));
         }
         let Some(format) = self.registry.by_extension(path) else { return Ok(None) };
         let script = format.load_by_extension(file);
-        Ok(Some((format, script.map_err(|error| self.refusal(path, file, &error))?)))
+        Ok(Some((format, script.map_err(|error| self.load_error(path, file, &error))?)))
     }
 
-    /// The error for a file that does not load, with what it seems to be instead.
-    fn refusal(&self, path: &Path, file: &[u8], error: &LoadError) -> Error {
+    /// Returns the error for a file that does not load, which also says what the file seems to be instead.
+    fn load_error(&self, path: &Path, file: &[u8], error: &LoadError) -> Error {
         let claimed = self.registry.by_extension(path);
         let mut message = match self.format.or(claimed) {
             Some(format) => self.codec(format).readable(error),
@@ -229,14 +233,14 @@ impl<'a> Loader<'a> {
         };
         // A format's own error says so if the file is its source.
         if !claimed.is_some_and(|format| format.is_source(file))
-            && let Some(kind) = stray::describe(self.registry, file)
+            && let Some(kind) = foreign_files::describe(self.registry, file)
         {
             message += &format!("; it looks like {kind}");
         }
         Error::in_file(path, message)
     }
 
-    /// A script that has been loaded, and neither named nor linked.
+    /// Wraps a loaded script as an [`Input`], which has no name and is not linked yet.
     pub(super) fn input(
         &self,
         path: &Path,
@@ -289,7 +293,7 @@ impl<'a> Loader<'a> {
 
 type Recognised<'a> = (&'a dyn Format, Box<dyn Script>);
 
-/// A path's part under a folder, or else its last part.
+/// Returns `path` relative to `folder`, with forward slashes, or else its file name if it is not under that folder.
 fn name_under(folder: &Path, path: &Path) -> String {
     let under = path.strip_prefix(folder).ok().filter(|rest| !rest.as_os_str().is_empty());
     let parts = under.or(path.file_name().map(Path::new)).unwrap_or(path).iter();

@@ -13,22 +13,22 @@ mod destination;
 mod diff;
 mod engine;
 mod flame_graph;
+mod foreign_files;
 #[cfg(feature = "fuzz")]
 mod fuzz;
-mod guard;
 mod input;
 mod inspect;
 mod limits;
 mod loader;
 mod narrow;
 mod output;
+mod output_checker;
 mod progress;
 mod read;
 mod recording;
 mod replay;
 mod run;
 mod search;
-mod stray;
 mod summary;
 mod traced;
 
@@ -138,9 +138,11 @@ enum Command {
     },
 }
 
-/// The command line, with each command's examples under its help and the first of each under the whole.
+/// Returns the definition of the command line. Each subcommand's help ends with its examples, and the main help with
+/// the first example of each.
 fn command() -> clap::Command {
-    let (mut command, mut firsts) = (Cli::command(), String::new());
+    let mut command = Cli::command();
+    let mut firsts = String::new();
     for (name, examples) in EXAMPLES {
         if command.find_subcommand(name).is_some() {
             let lines: Vec<_> =
@@ -161,7 +163,7 @@ fn print_completions(shell: clap_complete::Shell) -> Result<Status, Error> {
     Ok(Status::Success)
 }
 
-/// How a command that ran to its end went. Worse is greater.
+/// The exit status of a command that ran to its end. A worse status compares as greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Status {
     Success = 0,
@@ -170,7 +172,7 @@ enum Status {
     BadInput = 2,
 }
 
-/// Why a command, or its work on one file, was given up.
+/// The reason why a command, or its work on one file, was abandoned.
 #[derive(Debug, thiserror::Error)]
 enum Error {
     #[error("{0}")]
@@ -206,7 +208,7 @@ pub fn main() -> ExitCode {
         Command::Completions { shell } => print_completions(shell),
     };
     let status = outcome.unwrap_or_else(|error| match error {
-        // Whoever was reading has seen enough.
+        // The reader has closed the pipe, as `head` does, which is not a failure.
         Error::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => Status::Success,
         error => {
             output::note(format_args!("error: {error}"));

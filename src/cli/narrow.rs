@@ -8,8 +8,8 @@ use scriptlift_runtime::Difference;
 use super::Error;
 use super::input::Input;
 
-/// The listing around the place of a difference, after an empty line. `files` has the file of each of the program's
-/// parts, or of only the first few.
+/// Returns the listing around the place of a difference, after an empty line, or `None` if that place cannot be listed.
+/// `files` has the file of each of the program's parts, or of only the first few.
 pub(super) fn listing_at(
     input: &Input<'_>,
     files: &[&[u8]],
@@ -23,8 +23,10 @@ pub(super) fn listing_at(
     Some(format!("\n\n{}", around(&listing, position)))
 }
 
-/// Bisects for the shortest run of functions whose compilation `fails`, as that of all functions does. Gives the names
-/// of its first function and, if there are several, of its last.
+/// Bisects for a minimal range of functions whose compilation causes a failure. `fails` runs the script with only a
+/// range compiled, and must return true for the range of all functions.
+///
+/// Returns the names of the range's first function and, if it has several, of its last.
 pub(super) fn narrow(
     input: &Input<'_>,
     fails: impl Fn(Range<u32>) -> Result<bool, Error>,
@@ -50,7 +52,7 @@ pub(super) fn narrow(
     Ok(functions.into_iter().map(|function| input.function_name(function)).collect())
 }
 
-/// The sentence for what [`narrow`] has found, after an empty line.
+/// Returns the sentence that reports what [`narrow`] has found, after an empty line.
 pub(super) fn describe_narrowed(names: &[String]) -> String {
     match names {
         [] => String::new(),

@@ -14,7 +14,7 @@ pub(super) fn bar(length: u64) -> ProgressBar {
     bar
 }
 
-/// For work of unknown length.
+/// Returns a progress indicator for work of unknown length.
 #[cfg(feature = "compiler")]
 pub(super) fn spinner(message: &'static str) -> ProgressBar {
     bar(0).with_style(ProgressStyle::default_spinner()).with_message(message)

@@ -1,4 +1,4 @@
-//! Reads files, but no more of one than shows it to be too large.
+//! Reads files with a bound on their size, so that an oversized file is never read whole.
 
 use std::fs::File;
 use std::io;
@@ -10,20 +10,21 @@ use scriptlift_common::fill;
 
 use super::Error;
 
-/// A listing is several times the size of its file.
+/// The limit on a listing's size, as a multiple of the limit on a script file's. A listing is several times the size of
+/// its file.
 const LISTING_BYTES_PER_FILE_BYTE: usize = 4;
 
 /// The limit on the size of a file of bindings or a baseline.
-const TYPED_FILE_BYTES: usize = 64 << 20;
+const MAX_TEXT_FILE_BYTES: usize = 64 << 20;
 
-/// Reads a text file that people edit, and gives each line with its number and without spaces around it. The file is
-/// UTF-8, or else what its byte order mark says.
-pub(super) fn typed_lines(path: &Path) -> Result<Vec<(usize, String)>, Error> {
+/// Reads a text file that people edit. Returns each line that is not blank, trimmed and with its number. The file is
+/// UTF-8, unless its byte order mark says otherwise.
+pub(super) fn text_lines(path: &Path) -> Result<Vec<(usize, String)>, Error> {
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| fill(&file, &mut bytes, TYPED_FILE_BYTES + 1));
+    let read = File::open(path).and_then(|file| fill(&file, &mut bytes, MAX_TEXT_FILE_BYTES + 1));
     read.map_err(|error| unreadable(path, &error))?;
-    if bytes.len() > TYPED_FILE_BYTES {
-        let most = TYPED_FILE_BYTES >> 20;
+    if bytes.len() > MAX_TEXT_FILE_BYTES {
+        let most = MAX_TEXT_FILE_BYTES >> 20;
         return Err(Error::in_file(path, format_args!("the file is over the limit of {most} MiB")));
     }
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
@@ -35,9 +36,11 @@ pub(super) fn typed_lines(path: &Path) -> Result<Vec<(usize, String)>, Error> {
         .collect())
 }
 
+/// Reads a save, up to twice the run's heap limit or twice the default one, whichever is more.
 pub(super) fn save(path: &Path, options: &RunOptions) -> Result<Vec<u8>, Error> {
     let heap = options.limits_over(Limits::default()).heap_limit();
-    let (mut bytes, most) = (Vec::new(), 2 * heap.max(Limits::default().heap_bytes));
+    let most = 2 * heap.max(Limits::default().heap_bytes);
+    let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| fill(&file, &mut bytes, most));
     read.map(|()| bytes).map_err(|error| unreadable(path, &error))
 }
@@ -47,7 +50,8 @@ pub(super) fn script(path: &Path, limits: LoadLimits) -> Result<Vec<u8>, Error> 
     let file_bytes = limits.file_limit().max(LoadLimits::default().file_bytes);
     let listing_bytes = LISTING_BYTES_PER_FILE_BYTE * file_bytes;
     let read = || {
-        let (file, mut bytes) = (File::open(path)?, Vec::new());
+        let file = File::open(path)?;
+        let mut bytes = Vec::new();
         fill(&file, &mut bytes, file_bytes + 1)?;
         if bytes.len() > file_bytes && is_listing(&bytes) {
             if file.metadata()?.len() > listing_bytes as u64 {

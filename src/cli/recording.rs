@@ -13,7 +13,7 @@ use super::read::{self, unreadable};
 use super::search::Search;
 use super::{Error, Status};
 
-/// The missing scripts that an error names.
+/// The most missing scripts that an error names.
 const MISSING_SHOWN: usize = 5;
 
 /// Reads the start of the recording at a path.
@@ -22,16 +22,17 @@ pub(super) fn open(path: &Path) -> Result<Log, Error> {
     Log::open(file).map_err(|error| Error::in_file(path, error))
 }
 
-/// The scripts of some recordings that have been found, by their hashes. A recording knows a script by its content
-/// alone, so it does not matter where the file is or what it is called.
+/// The scripts that some recordings need, by their hashes, each with its path and its bytes once it has been found. A
+/// recording identifies a script by its content alone, so it does not matter where the file is or what it is called.
 pub(super) struct FoundScripts(HashMap<[u8; 32], Option<(PathBuf, Vec<u8>)>>);
 
 /// The program that a recording is of.
 pub(super) struct RecordedProgram<'a, 'b> {
     /// The program, under the path of its first script.
     pub(super) input: Input<'a>,
-    /// The path and the bytes of each of its scripts.
+    /// The path of each of the program's scripts.
     pub(super) paths: Vec<PathBuf>,
+    /// The bytes of each of the program's scripts.
     pub(super) files: Vec<&'b [u8]>,
 }
 
@@ -52,7 +53,7 @@ impl FoundScripts {
         Ok(found)
     }
 
-    /// Takes a script and its includes, as far as a recording has them.
+    /// Looks for the scripts of a recording among one loaded script and its includes.
     pub(super) fn of_input(loader: &Loader<'_>, input: Input<'_>, header: &Header) -> Self {
         let mut found = Self(header.scripts.iter().map(|script| (script.hash, None)).collect());
         found.offer_with_includes(loader, input);
@@ -69,13 +70,14 @@ impl FoundScripts {
         }
     }
 
+    /// Keeps a file if it is one of the needed scripts and has not been found yet.
     fn offer(&mut self, path: PathBuf, file: Vec<u8>) {
         if let Some(wanted @ None) = self.0.get_mut(Fingerprint::of(&file).as_bytes()) {
             *wanted = Some((path, file));
         }
     }
 
-    /// Makes the program of the recording at `log`, which has this header.
+    /// Rebuilds the program of the recording that has this header. `log` is the recording's path, for errors.
     pub(super) fn program<'a>(
         &self,
         loader: &Loader<'a>,
@@ -84,7 +86,9 @@ impl FoundScripts {
     ) -> Result<RecordedProgram<'a, '_>, Error> {
         let format = loader.registry.require(&header.vm.to_string());
         let format = format.map_err(|cause| Error::in_file(log, cause))?;
-        let (mut paths, mut files, mut missing) = (Vec::new(), Vec::new(), Vec::new());
+        let mut paths = Vec::new();
+        let mut files = Vec::new();
+        let mut missing = Vec::new();
         for script in &header.scripts {
             match &self.0[&script.hash] {
                 Some((path, file)) => {

@@ -1,4 +1,4 @@
-//! `scriptlift replay`.
+//! `scriptlift replay`, which runs a recording again and reports the first difference.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -10,12 +10,12 @@ use scriptlift_common::recording::{Ending, Log, ReplayOptions, ReplayReport};
 use scriptlift_runtime::Difference;
 
 use super::engine::EngineArgs;
-use super::guard::{Guard, Kind};
 use super::input::Input;
 use super::limits::LimitArg;
 use super::loader::{LoadArgs, Loader};
 use super::narrow::{describe_narrowed, listing_at, narrow};
 use super::output::{note, shown};
+use super::output_checker::{Kind, OutputChecker};
 use super::recording::{self, FoundScripts, RecordedProgram};
 use super::traced::TracedArgs;
 use super::{Error, Status, summary};
@@ -44,18 +44,19 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<Status, Error> {
-    let (registry, started) = (&args.limits.registry(), Instant::now());
+    let registry = &args.limits.registry();
+    let started = Instant::now();
     let log = recording::open(&args.log)?;
     let loader = Loader::new(registry, &args.load)?.without_running();
     let search = loader.search(&args.paths);
-    let mut guard = Guard::new(registry);
-    search.protect(&mut guard);
-    guard.add_input(&args.log);
+    let mut checker = OutputChecker::new(registry);
+    search.protect(&mut checker);
+    checker.add_input(&args.log);
     if let Some(object) = args.engine.object() {
-        guard.add_input(object);
+        checker.add_input(object);
     }
-    let stats_file = guard.check_optional(args.stats.as_deref(), Kind::Stats)?;
-    let traced = args.traced.check(&mut guard)?;
+    let stats_file = checker.check_optional(args.stats.as_deref(), Kind::Stats)?;
+    let traced = args.traced.check(&mut checker)?;
     if (args.narrow || traced.is_some()) && !args.log.is_file() {
         let cause = "these options read the recording more than once, so it must be a file";
         return Err(Error::in_file(&args.log, cause));
@@ -64,7 +65,8 @@ pub(super) fn run(args: &Args) -> Result<Status, Error> {
     let found = FoundScripts::find(&loader, search, &[log.header()])?;
     let RecordedProgram { input, paths, files } =
         found.program(&loader, &args.log, log.header())?;
-    let (config, load_time) = (args.engine.config(&args.limits, &input)?, started.elapsed());
+    let config = args.engine.config(&args.limits, &input)?;
+    let load_time = started.elapsed();
     let mut outcome = replay(args, &input, &config, log)?;
     // The process is about to end, and need not wait for the compiler.
     std::mem::forget(outcome.code.take());
@@ -115,8 +117,9 @@ fn replay(
     outcome.map_err(|cause| Error::in_file(&args.log, input.codec.readable(cause)))
 }
 
-/// Searches for the function whose compilation makes a replay end otherwise than the interpreter's does. That finds
-/// the cause whether the recording or the replay has run the wrong code.
+/// Searches for the function whose compilation makes a replay end differently from the interpreter's, and returns the
+/// text that reports it. Comparing with the interpreter finds the cause whether it was the recording or the replay that
+/// ran the wrong code.
 fn narrow_difference(args: &Args, input: &Input<'_>, config: &Config) -> Result<String, Error> {
     let difference_under = |config: &Config| -> Result<Option<Difference>, Error> {
         match replay(args, input, config, recording::open(&args.log)?)?.report.ending {
@@ -141,7 +144,8 @@ fn narrow_difference(args: &Args, input: &Input<'_>, config: &Config) -> Result<
     })
 }
 
-/// A configuration with native code whose replays all go alike: the user's object file, or the JIT on this thread.
+/// Returns a configuration with native code under which replays are deterministic: the user's object file, or the JIT
+/// without a background thread.
 #[cfg(feature = "compiler")]
 fn repeatable(args: &Args, config: &Config) -> Config {
     match args.engine.name() {

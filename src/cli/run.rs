@@ -1,4 +1,4 @@
-//! `scriptlift run`.
+//! `scriptlift run`, which runs one script against its VM's stand-in host.
 
 use std::fs::File;
 use std::io::{self, Seek};
@@ -6,18 +6,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use scriptlift::Config;
 use scriptlift::aot::Cache;
 use scriptlift::tools::{Outcome, Output, RunError, RunOptions, RunReport, Word};
 use scriptlift_common::recording::Log;
 
 use super::destination::Target;
 use super::engine::EngineArgs;
-use super::guard::{Guard, Kind};
 use super::input::Input;
 use super::limits::{self, LimitArg};
 use super::loader::{LoadArgs, Loader};
 use super::output::{self, note};
+use super::output_checker::{Kind, OutputChecker};
 use super::recording::{FoundScripts, RecordedProgram};
 use super::traced::{TracedArgs, TracedOutputs};
 use super::{Error, Status, read, summary};
@@ -105,7 +104,7 @@ fn parse_clock(text: &str) -> Result<f32, &'static str> {
 }
 
 impl HostArgs {
-    /// The options for a run of one script.
+    /// Returns the options for a run of one script.
     pub(super) fn options(
         &self,
         input: &Input<'_>,
@@ -147,30 +146,31 @@ pub(super) fn run_error(input: &Input<'_>, error: RunError) -> Error {
 pub(super) fn run(mut args: Args) -> Result<Status, Error> {
     let registry = &args.limits.registry();
     // `--call` takes every word after it, the file included if that comes last.
-    let trailing =
-        || (args.host.call.len() > 1).then(|| args.host.call.pop().map(PathBuf::from))?;
+    let trailing = || {
+        if args.host.call.len() > 1 { args.host.call.pop().map(PathBuf::from) } else { None }
+    };
     let path =
         args.file.or_else(trailing).ok_or_else(|| Error::Message("no file is named".into()))?;
     let started = Instant::now();
     let loader = Loader::new(registry, &args.load)?;
     let input = loader.one(&path)?.for_standin();
 
-    let mut guard = Guard::new(registry);
-    guard.add_input(&input.path);
+    let mut checker = OutputChecker::new(registry);
+    checker.add_input(&input.path);
     for (_, include) in &input.includes {
-        guard.add_input(include);
+        checker.add_input(include);
     }
     if let Some(object) = args.engine.object() {
-        guard.add_input(object);
+        checker.add_input(object);
     }
     // `--restore S --save S` carries a save forward.
     if let Some(save) = &args.restore {
-        guard.add_renewable_input(save);
+        checker.add_replaceable_input(save);
     }
-    let save_file = guard.check_optional(args.save.as_deref(), Kind::Save)?;
-    let stats_file = guard.check_optional(args.stats.as_deref(), Kind::Stats)?;
-    let record_file = guard.check_optional(args.record.as_deref(), Kind::Recording)?;
-    let traced = args.traced.check(&mut guard)?;
+    let save_file = checker.check_optional(args.save.as_deref(), Kind::Save)?;
+    let stats_file = checker.check_optional(args.stats.as_deref(), Kind::Stats)?;
+    let record_file = checker.check_optional(args.record.as_deref(), Kind::Recording)?;
+    let traced = args.traced.check(&mut checker)?;
 
     if let (Some(log), Some(_)) = (&record_file, &traced)
         && !matches!(log.target, Target::File(_))
@@ -179,19 +179,23 @@ pub(super) fn run(mut args: Args) -> Result<Status, Error> {
         return Err(Error::in_file(&log.named, cause));
     }
 
-    let config = args.engine.config(&args.limits, &input)?;
+    let mut config = args.engine.config(&args.limits, &input)?;
     let cache_size = args.cache_size.unwrap_or(Cache::DEFAULT_MAX_BYTES);
     #[expect(unsafe_code, reason = "admits native code")]
     // SAFETY: the user has asked for this folder's files to be run.
     let cache =
         args.cache.as_ref().map(|folder| unsafe { Cache::with_max_bytes(folder, cache_size) });
-    let (config, load_time) =
-        (cache.iter().cloned().fold(config, Config::cache), started.elapsed());
+    if let Some(cache) = &cache {
+        config = config.cache(cache.clone());
+    }
+    let load_time = started.elapsed();
 
-    let printed = match (args.trace, args.digest) {
-        (true, _) => Output::Trace,
-        (_, true) => Output::Digest,
-        _ => Output::Plain,
+    let printed = if args.trace {
+        Output::Trace
+    } else if args.digest {
+        Output::Digest
+    } else {
+        Output::Plain
     };
     let options = args.host.options(&input, &args.limits, printed)?;
     let restore = args.restore.as_deref().map(|path| read::save(path, &options)).transpose()?;
@@ -220,7 +224,7 @@ pub(super) fn run(mut args: Args) -> Result<Status, Error> {
     if let Some(file) = stats_file {
         file.write(summary::stats_line(&outcome.report.stats, &outcome, load_time).as_bytes())?;
     }
-    // The run has been right without the cache, so its troubles are no failure.
+    // The run was correct without the cache, so problems with the cache are only warnings.
     if let (Some(folder), Some(cache)) = (&args.cache, cache) {
         let folder = output::shown(folder);
         for refusal in cache.take_refusals() {
@@ -255,8 +259,8 @@ fn write_traced(
     mut recording: File,
 ) -> Result<(), Error> {
     recording.rewind().map_err(no_temporary_file)?;
-    let (path, log) = (input.path.clone(), Log::open(recording));
-    let log = log.map_err(|error| input.error(error))?;
+    let path = input.path.clone();
+    let log = Log::open(recording).map_err(|error| input.error(error))?;
     let found = FoundScripts::of_input(loader, input, log.header());
     let RecordedProgram { input, paths, .. } = found.program(loader, &path, log.header())?;
     traced.write(&input, &paths, log)
@@ -266,6 +270,7 @@ fn no_temporary_file(error: io::Error) -> Error {
     Error::Message(format!("cannot use a temporary file for the run's recording: {error}"))
 }
 
+/// Prints a run's notes, its faults and its summary line on standard error.
 fn summarise(input: &Input<'_>, outcome: &Outcome, is_lenient: bool) {
     let RunReport { summary, faults, passed_over, stats, notes, reached, .. } = &outcome.report;
     for message in notes {

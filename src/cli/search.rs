@@ -13,20 +13,20 @@ use scriptlift_common::{LoadLimits, fill};
 use walkdir::WalkDir;
 
 use super::Error;
-use super::guard::Guard;
 use super::loader::Loader;
 use super::output::{note, shown};
+use super::output_checker::OutputChecker;
 use super::read::{self, unreadable};
 
-/// How much of a file is read to see whether it has an archive's signature.
-const SIGNATURE_REACH: usize = 512;
+/// The number of bytes that are read from a file to see whether it has an archive's signature.
+const SIGNATURE_PREFIX_BYTES: usize = 512;
 
 /// The files under the paths that a command names.
 #[derive(Default)]
 pub(super) struct Search<'a> {
     /// In order, each file that may be a script, or the error that took its place.
     pub(super) files: Vec<Result<Found<'a>, Error>>,
-    /// How many other files there are.
+    /// The number of files that were skipped because they cannot be scripts.
     pub(super) skipped: usize,
     /// The archives that have been opened.
     archives: Vec<PathBuf>,
@@ -34,26 +34,26 @@ pub(super) struct Search<'a> {
 
 /// A file that may be a script.
 pub(super) struct Found<'a> {
-    /// For a member of an archive, this only names it in messages.
+    /// The file's path. For a member of an archive, this only names it in messages.
     pub(super) path: PathBuf,
     /// The path on the command line that it was found under.
     pub(super) named: &'a Path,
     pub(super) origin: Origin<'a>,
 }
 
+/// How a file was found.
 pub(super) enum Origin<'a> {
-    /// The user has named this very file.
+    /// The user has named this file on the command line.
     Named,
+    /// The file is in a folder that was searched, or is an archive's loose file.
     Folder,
-    Archive {
-        format: &'a dyn Format,
-        archive: Rc<RefCell<Box<dyn Members>>>,
-        name: Text,
-    },
+    /// The file is packed in an archive, under `name`.
+    Archive { format: &'a dyn Format, archive: Rc<RefCell<Box<dyn Members>>>, name: Text },
 }
 
 impl Found<'_> {
-    /// Reads the file, unless it is empty, or is too large and has no script's extension.
+    /// Reads the file. Returns `None` if it is empty, or if it is too large and `has_extension` says that it has no
+    /// script's extension.
     pub(super) fn read(
         &self,
         has_extension: bool,
@@ -88,21 +88,21 @@ impl<'a> Search<'a> {
         search
     }
 
-    /// Tells a guard that all these files are inputs.
-    pub(super) fn protect(&self, guard: &mut Guard<'_>) {
+    /// Registers all these files as inputs, which no output may overwrite.
+    pub(super) fn protect(&self, checker: &mut OutputChecker<'_>) {
         for archive in &self.archives {
-            guard.add_input(archive);
+            checker.add_input(archive);
         }
         for found in self.files.iter().flatten() {
             match found.origin {
-                Origin::Named => guard.add_input(&found.path),
-                Origin::Folder => guard.add_renewable_input(&found.path),
+                Origin::Named => checker.add_input(&found.path),
+                Origin::Folder => checker.add_replaceable_input(&found.path),
                 Origin::Archive { .. } => {}
             }
         }
     }
 
-    /// Links to folders are not followed, so a loop of them is harmless.
+    /// Adds the files under a folder. Links to folders are not followed, so a loop of them is harmless.
     fn folder(&mut self, loader: &Loader<'a>, named: &'a Path) {
         for entry in WalkDir::new(named).min_depth(1).sort_by_file_name() {
             let entry = match entry {
@@ -131,7 +131,8 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Only the members with a script's extension are taken, since the rest can be gigabytes of textures.
+    /// Adds the members of the archive at `path`. Only packed members with a script's extension are taken, since the
+    /// rest can be gigabytes of textures.
     fn archive(
         &mut self,
         loader: &Loader<'a>,
@@ -173,7 +174,7 @@ fn report_folder_link(path: &Path) {
     ));
 }
 
-/// Whether a member of an archive has an extension of the format's scripts, and is no sidecar.
+/// Returns whether a member of an archive has an extension of the format's scripts, and is not a macOS sidecar.
 fn has_script_name(format: &dyn Format, name: &[u8]) -> bool {
     let file_name = name.rsplit(|byte| matches!(byte, b'/' | b'\\')).next().unwrap_or_default();
     let Some(dot) = file_name.iter().rposition(|&byte| byte == b'.') else { return false };
@@ -181,15 +182,15 @@ fn has_script_name(format: &dyn Format, name: &[u8]) -> bool {
     format.extensions().iter().any(is_extension) && !is_sidecar(file_name)
 }
 
-/// The format of a regular file that has an archive's signature. Extensions do not decide in a folder,
-/// since Steam has `.vdf` files and music has `.mod` files.
+/// Returns the format of a regular file that has an archive's signature. Extensions do not decide in a folder, since
+/// Steam has `.vdf` files and music has `.mod` files.
 fn archive_by_signature<'a>(loader: &Loader<'a>, path: &Path) -> Option<&'a dyn Format> {
     let mut start = Vec::new();
-    fill(&File::open(path).ok()?, &mut start, SIGNATURE_REACH).ok()?;
+    fill(&File::open(path).ok()?, &mut start, SIGNATURE_PREFIX_BYTES).ok()?;
     loader.registry.by_archive_signature(&start)
 }
 
-/// The format of a file that the user has named, if it is an archive or has an archive's extension.
+/// Returns the format of a file that the user has named, if it has an archive's signature or extension.
 pub(super) fn named_archive<'a>(loader: &Loader<'a>, path: &Path) -> Option<&'a dyn Format> {
     // What is read from a pipe cannot be read again.
     if !path.is_file() {

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::input::Input;
 use super::output::{note, percent};
 
-/// The rows of a profile that are shown.
+/// The most rows of a profile that are shown.
 const PROFILE_ROWS: usize = 20;
 
 /// Warns if a function has been left to the interpreter for a reason that `inspect` cannot know.
@@ -21,7 +21,7 @@ pub(super) fn warn_of_refusals(input: &Input<'_>, compiled: &CompileReport) {
     }
 }
 
-/// The end of a summary: the instructions, the functions in each engine, and the time.
+/// Returns the end of a summary line: the instructions, the functions in each engine, and the time.
 pub(super) fn counts<R>(stats: &Stats, outcome: &Outcome<R>) -> String {
     let CompileReport { compiled, precompiled, refused, .. } = &outcome.compiled;
     let ahead =
@@ -43,7 +43,8 @@ pub(super) fn print_profile(input: &Input<'_>, profile: &[FunctionProfile]) {
         "instructions", "share", "engine", "native", "function"
     ));
     for FunctionProfile { name, stats, .. } in profile.iter().take(PROFILE_ROWS) {
-        let (all, native) = (stats.instructions, stats.native_instructions);
+        let all = stats.instructions;
+        let native = stats.native_instructions;
         let engine = match native {
             0 => "interp",
             _ if native == all => "native",
@@ -51,8 +52,9 @@ pub(super) fn print_profile(input: &Input<'_>, profile: &[FunctionProfile]) {
         };
         let exits: Vec<_> =
             stats.exits.iter().map(|(reason, count)| format!("{reason} {count}")).collect();
-        let (share, native, name) =
-            (percent(all, total), percent(native, all), input.codec.readable(name));
+        let share = percent(all, total);
+        let native = percent(native, all);
+        let name = input.codec.readable(name);
         note(
             format!(
                 "{all:>14} {share:>6} {engine:>6} {native:>6}  {name:<32} {}",
@@ -66,7 +68,7 @@ pub(super) fn print_profile(input: &Input<'_>, profile: &[FunctionProfile]) {
     }
 }
 
-/// The line that `--stats` writes. `load_time` is how long the scripts took to load.
+/// Returns the line of JSON that `--stats` writes. `load_time` is how long the scripts took to load.
 pub(super) fn stats_line<R>(stats: &Stats, outcome: &Outcome<R>, load_time: Duration) -> String {
     let exits = stats.exits.iter().map(|(reason, count)| (reason.name(), count));
     let object = json!({

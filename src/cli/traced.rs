@@ -1,4 +1,4 @@
-//! `--flamegraph` and `--coverage`, which both come of replaying a recording in the interpreter.
+//! `--flamegraph` and `--coverage`, which are both made by replaying a recording in the interpreter.
 //!
 //! Their counts are the same in every engine, so that replay is made after the run that the user has asked for.
 
@@ -8,9 +8,9 @@ use scriptlift::{Config, Engine};
 use scriptlift_common::recording::{Log, ReplayOptions};
 
 use super::destination::Destination;
-use super::guard::{Guard, Kind};
 use super::input::Input;
 use super::output::note;
+use super::output_checker::{Kind, OutputChecker};
 use super::{Error, coverage, flame_graph};
 
 #[derive(clap::Args)]
@@ -30,10 +30,13 @@ pub(super) struct TracedOutputs {
 }
 
 impl TracedArgs {
-    /// Checks the outputs, unless there is none.
-    pub(super) fn check(&self, guard: &mut Guard<'_>) -> Result<Option<TracedOutputs>, Error> {
-        let flame_graph = guard.check_optional(self.flamegraph.as_deref(), Kind::FlameGraph)?;
-        let coverage = guard.check_optional(self.coverage.as_deref(), Kind::Coverage)?;
+    /// Checks that the requested outputs can be written. Returns `None` if neither was requested.
+    pub(super) fn check(
+        &self,
+        checker: &mut OutputChecker<'_>,
+    ) -> Result<Option<TracedOutputs>, Error> {
+        let flame_graph = checker.check_optional(self.flamegraph.as_deref(), Kind::FlameGraph)?;
+        let coverage = checker.check_optional(self.coverage.as_deref(), Kind::Coverage)?;
         let is_wanted = flame_graph.is_some() || coverage.is_some();
         Ok(is_wanted.then_some(TracedOutputs { flame_graph, coverage }))
     }

@@ -1,4 +1,5 @@
-//! What recordings have run, so that an object file can hold only that.
+//! Guides for ahead-of-time compilation. A *guide* collects which functions ran in some recordings, and how much, so
+//! that an object file can hold only those.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,32 +12,33 @@ use scriptlift_ssa::Lift;
 
 use crate::{Loadable, Module};
 
-/// The instructions that a function must have run, for each that it has, in order to get fast code and not small code.
+/// A function is optimised for speed rather than size once it has run this many times as many instructions as it has.
 const HOT_RUNS: u64 = 32;
 
 /// The parts of programs that some recordings have run, in the order in which they were first met.
 pub struct Guide {
     pub(crate) parts: Vec<GuidedPart>,
-    /// The index of each among them.
+    /// The index in `parts` of each part, by its fingerprint.
     indices: HashMap<Fingerprint, usize>,
-    /// What stands for [`HOT_RUNS`].
+    /// The threshold for fast code, which is [`HOT_RUNS`] by default.
     hot_runs: u64,
 }
 
+/// One part of a program, with the counts of all the recordings that include it.
 pub(crate) struct GuidedPart {
     pub(crate) vm: VmStamp,
-    /// The first program that has had the part. Its functions have the type feedback of all recordings.
+    /// The first added program that has the part. Its functions have the type feedback of all recordings.
     pub(crate) program: Arc<dyn Lift>,
     pub(crate) part: Part,
-    /// By function of the part.
+    /// The counts for each function of the part.
     counts: Vec<Count>,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Count {
-    /// The instructions that a function has.
+    /// The number of instructions in the function.
     size: u64,
-    /// The instructions that it has run.
+    /// The number of instructions that the function has run.
     hits: u64,
 }
 
@@ -47,12 +49,13 @@ impl Default for Guide {
 }
 
 impl Guide {
-    /// An empty guide, under which a function gets fast code once it has run so many times its own size.
+    /// Creates an empty guide, under which a function gets fast code once it has run `hot_runs` times its own size.
     pub(super) fn with_hot_runs(hot_runs: u64) -> Self {
         Self { parts: Vec::new(), indices: HashMap::new(), hot_runs }
     }
 
-    /// Replays a recording of a program in the interpreter, and notes what runs. Says how the replay has ended.
+    /// Replays a recording of a program in the interpreter, and adds what runs to the guide. Returns how the replay
+    /// ended.
     pub fn add<P: Loadable>(&mut self, program: Arc<P>, log: Log) -> Result<Ending, String> {
         program.gather_all_feedback();
         let module = Module::interpreted(program.clone(), false);
@@ -68,7 +71,8 @@ impl Guide {
             let own = &counts[part.functions.start as usize..part.functions.end as usize];
             let Some(&index) = self.indices.get(&part.fingerprint) else {
                 self.indices.insert(part.fingerprint, self.parts.len());
-                let (vm, program) = (P::stamp(), program.clone());
+                let vm = P::stamp();
+                let program = program.clone();
                 self.parts.push(GuidedPart { vm, program, part, counts: own.into() });
                 continue;
             };
@@ -83,7 +87,7 @@ impl Guide {
         Ok(report.ending)
     }
 
-    /// What to do with each function of one of the parts.
+    /// Returns, for each function of a part, whether to omit it or to optimise it for size or for speed.
     pub(crate) fn guidance(&self, part: &GuidedPart) -> Vec<Guidance> {
         let guidance = |&Count { size, hits }: &Count| match hits {
             0 => Guidance::Omit,

@@ -1,4 +1,4 @@
-//! The formats that a program knows, and how a file finds its own.
+//! The registry of script formats, which finds a file's format by name, extension or content.
 
 use std::marker::PhantomData;
 use std::path::Path;
@@ -22,21 +22,21 @@ pub trait Registered: Loadable + Fuzzable {}
 
 impl<P: Loadable + Fuzzable> Registered for P {}
 
-/// A VM's file format.
+/// A VM's file format, as a trait object. Most methods forward to the VM's implementation of `Frontend`.
 pub trait Format: Send + Sync {
-    /// Its name on the command line and in listings.
+    /// Returns the format's name on the command line and in listings.
     fn name(&self) -> &'static str;
-    /// What an object file must have been compiled for.
+    /// Returns the stamp that an object file must have for its code to be used with this build of the VM.
     fn stamp(&self) -> VmStamp;
-    /// Its files' extensions, in lower case.
+    /// Returns the extensions of the format's files, in lower case.
     fn extensions(&self) -> &'static [&'static str];
-    /// The kind of archive that holds its files, if there is one.
+    /// Returns the kind of archive that holds the format's files, if there is one.
     fn archive(&self) -> Option<ArchiveFormat>;
-    /// The code page that its scripts' text usually has.
+    /// Returns the code page that the text in the format's scripts usually has.
     fn code_page(&self) -> CodePage;
-    /// The form in which its stand-in host prints a script's text outside a trace.
+    /// Returns the form in which the VM's stand-in host prints a script's text outside a trace.
     fn printed_text(&self) -> PrintedText;
-    /// Whether its stand-in host can be told to pass over faults.
+    /// Returns whether the VM's stand-in host can be told to continue after faults.
     fn has_lenient_mode(&self) -> bool;
     /// Loads a file that is said to be in this format.
     fn load(&self, file: &[u8]) -> Result<Box<dyn Script>, LoadError>;
@@ -44,23 +44,24 @@ pub trait Format: Send + Sync {
     fn load_by_extension(&self, file: &[u8]) -> Result<Box<dyn Script>, LoadError>;
     /// Loads a file only if its content alone shows it to be in this format.
     fn detect(&self, file: &[u8]) -> Option<Box<dyn Script>>;
-    /// Makes the program that a recording is of, given the file of each of its scripts.
+    /// Rebuilds the program of a recording. `files` has the bytes of each script that the header names, in order.
     fn load_for_recording(
         &self,
         header: &Header,
         files: &[&[u8]],
     ) -> Result<Box<dyn Script>, String>;
-    /// Whether a file with one of its extensions is a script's source.
+    /// Returns whether a file with one of the format's extensions is source code rather than a compiled script.
     fn is_source(&self, file: &[u8]) -> bool;
-    /// A file's listing, or just the code of one function.
+    /// Returns a file's listing, or only the code of `function` if one is named.
     fn list(&self, file: &[u8], function: Option<&[u8]>) -> Result<String, LoadError>;
-    /// The file that the lines of a listing after the first describe.
+    /// Assembles a script file from the lines of a listing that follow its `.format` line.
     fn assemble(&self, lines: &mut [Line]) -> Result<Vec<u8>, SyntaxError>;
-    /// The VM, as the fuzzer takes it.
+    /// Returns the VM as a target for the fuzzer.
     #[cfg(feature = "fuzz")]
     fn target(&self) -> &dyn Target;
 }
 
+/// The [`Format`] of the VM whose program type is `P`, with the limits under which it loads files.
 pub(super) struct FormatOf<P>(LoadLimits, PhantomData<P>);
 
 impl<P: Registered> Format for FormatOf<P> {
@@ -131,7 +132,7 @@ impl<P: Registered> Format for FormatOf<P> {
     }
 }
 
-/// Some formats. The default is all that this build has.
+/// A set of formats. The default has all the formats of this build.
 pub struct Registry {
     formats: Vec<Box<dyn Format>>,
     limits: LoadLimits,
@@ -144,7 +145,7 @@ impl Default for Registry {
 }
 
 impl Registry {
-    /// All the formats that this build has, under some limits.
+    /// Creates a registry of all the formats of this build, which load files under `limits`.
     pub fn new(limits: LoadLimits) -> Self {
         let registry = Self { limits, ..Self::empty() };
         #[cfg(feature = "daedalus")]
@@ -160,7 +161,7 @@ impl Registry {
         registry
     }
 
-    /// No format.
+    /// Creates a registry without any format.
     pub fn empty() -> Self {
         Self { formats: Vec::new(), limits: LoadLimits::default() }
     }
@@ -172,35 +173,35 @@ impl Registry {
         self
     }
 
-    /// The limits on what its formats load.
+    /// Returns the limits under which the registry's formats load files.
     pub fn limits(&self) -> LoadLimits {
         self.limits
     }
 
-    /// The formats, in the order in which they were added.
+    /// Returns the formats, in the order in which they were added.
     pub fn formats(&self) -> impl Iterator<Item = &dyn Format> {
         self.formats.iter().map(|format| &**format)
     }
 
-    /// The formats' names, for a message.
+    /// Returns the formats' names, separated by commas, for a message.
     pub fn names(&self) -> String {
         self.formats().map(Format::name).collect::<Vec<_>>().join(", ")
     }
 
-    /// The format of this name, in any letter case.
+    /// Returns the format of this name, in any letter case, or else a message that lists the known formats.
     pub fn require(&self, name: &str) -> Result<&dyn Format, String> {
         let format = self.formats().find(|format| format.name().eq_ignore_ascii_case(name));
         format.ok_or_else(|| format!("the format {name:?} is not one of {}", self.names()))
     }
 
-    /// The format whose extension a path has, in any letter case.
+    /// Returns the format whose scripts have the extension of `path`, in any letter case.
     pub fn by_extension(&self, path: &Path) -> Option<&dyn Format> {
         let extension = path.extension()?;
         self.formats()
             .find(|format| format.extensions().iter().any(|e| extension.eq_ignore_ascii_case(e)))
     }
 
-    /// The format whose archives have a path's extension, in any letter case.
+    /// Returns the format whose archives have the extension of `path`, in any letter case.
     pub fn by_archive_extension(&self, path: &Path) -> Option<&dyn Format> {
         let extension = path.extension()?;
         self.formats().find(|format| {
@@ -209,18 +210,18 @@ impl Registry {
         })
     }
 
-    /// The format whose archives start as a file does.
+    /// Returns the format whose archive signature is in `start`, the first bytes of a file.
     pub fn by_archive_signature(&self, start: &[u8]) -> Option<&dyn Format> {
         self.formats()
             .find(|format| format.archive().is_some_and(|archive| archive.has_signature(start)))
     }
 
-    /// Loads a file whose content shows its format.
+    /// Detects a file's format from its content alone, and loads it. Returns `None` if no format recognises it.
     pub fn detect(&self, file: &[u8]) -> Option<(&dyn Format, Box<dyn Script>)> {
         self.formats().find_map(|format| Some((format, format.detect(file)?)))
     }
 
-    /// Assembles a listing.
+    /// Assembles a listing. Returns the format that its first line names, and the bytes of the script file.
     pub fn assemble(&self, text: &[u8]) -> Result<(&dyn Format, Vec<u8>), SyntaxError> {
         let mut listing = listing::parse(text, self.limits)?;
         let format = self.require(&listing.format);

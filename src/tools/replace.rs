@@ -1,4 +1,4 @@
-//! Replaces a file whole or not at all. Every file that the library or the command makes is written here.
+//! Replaces files atomically. Every file that the library or the command makes is written here.
 
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Write};
@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
-/// How the name of a file starts while it is being written.
+/// The prefix of a temporary file's name, which it has until it is complete and is renamed.
 pub(crate) const UNFINISHED_PREFIX: &str = ".scriptlift-unfinished-";
 
-/// Who may read and write a file that [`replace_file`] writes.
+/// The permissions of a file that [`replace_file`] writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
-    /// The users who could use the old file; for a new file, those whom the system lets by default.
+    /// The file keeps the permissions of the one that it replaces. A new file gets the system's default.
     Unchanged,
-    /// Only this user.
+    /// Only the current user may read and write the file.
     Private,
 }
 
@@ -53,11 +53,11 @@ pub(crate) fn replace_cached_file(path: &Path, contents: &[u8]) -> io::Result<()
     rename(file, path)
 }
 
-/// Gives a finished file its name.
+/// Renames a finished temporary file to `path`.
 ///
 /// Windows can refuse that while another process has the old file open, as one that shares a cache or scans for viruses
-/// does briefly. So there it is tried again, for about a second. `NamedTempFile::persist` is refused more often than the
-/// standard library's rename.
+/// does briefly. So there it is tried again, for about a second. `NamedTempFile::persist` is refused more often than
+/// the standard library's rename.
 fn rename(file: NamedTempFile, path: &Path) -> io::Result<()> {
     const ERROR_ACCESS_DENIED: i32 = 5;
     const ERROR_SHARING_VIOLATION: i32 = 32;
@@ -78,19 +78,19 @@ fn rename(file: NamedTempFile, path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// The folder that a path's file is in.
+/// Returns the folder that contains `path`, which is `.` for a bare file name.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// The permissions of the regular file at a path, if there is one. Fails if it is read-only.
+/// Returns the permissions of the regular file at `path`, if there is one. Fails if that file is read-only.
 fn old_permissions(path: &Path) -> io::Result<Option<Permissions>> {
     let metadata = match fs::symlink_metadata(path) {
         Ok(metadata) if metadata.is_file() => metadata,
         Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
         _ => return Ok(None),
     };
-    // A rename heeds neither the mode, which does not bind root anyway, nor this user's rights to the file.
+    // A rename ignores both the mode, which does not bind root anyway, and this user's rights to the file.
     let is_denied = |error: io::Error| error.kind() == ErrorKind::PermissionDenied;
     if metadata.permissions().readonly()
         || OpenOptions::new().write(true).open(path).is_err_and(is_denied)
@@ -100,6 +100,7 @@ fn old_permissions(path: &Path) -> io::Result<Option<Permissions>> {
     Ok(Some(metadata.permissions()))
 }
 
+/// Creates a temporary file in the folder of `path`, so that it can be renamed to `path` atomically.
 #[cfg_attr(not(unix), expect(unused_variables))]
 fn unfinished_file_beside(path: &Path, access: Access) -> io::Result<NamedTempFile> {
     let mut options = OpenOptions::new();

@@ -1,4 +1,4 @@
-//! A loaded program, without its type.
+//! A loaded program of any VM, as a trait object.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -18,58 +18,58 @@ use crate::{CompileReport, Config, Loadable, Module, Refusal, Text};
 
 /// A loaded program of any VM.
 pub trait Script: Send + Sync {
-    /// Its functions.
+    /// Returns the program as the runtime sees it.
     fn bytecode(&self) -> &dyn Bytecode;
 
-    /// Its functions, as the compiler takes them.
+    /// Returns the program as the compiler sees it.
     #[cfg(feature = "compiler")]
     fn liftable(&self) -> &dyn scriptlift_ssa::Lift;
 
-    /// It together with the files that it includes, in a VM that has includes.
+    /// Returns the program linked with the files that it includes, or `None` in a VM that has no includes.
     fn link(
         &self,
         origin: Origin<'_>,
         library: &mut Library,
     ) -> Option<Result<Box<dyn Script>, String>>;
 
-    /// It with what its stand-in host promises.
+    /// Returns the program with the promises of its stand-in host applied. A program that is shared stays unchanged.
     fn for_standin(self: Box<Self>) -> Box<dyn Script>;
 
-    /// Whether an object file was compiled from it.
+    /// Returns whether `object` was compiled from this program.
     fn is_in(&self, object: &Object) -> bool;
 
-    /// Compiles it into one.
+    /// Adds the program to the object file that `builder` is making. `on_function` reports progress.
     #[cfg(feature = "compiler")]
     fn add_to(&self, builder: &mut crate::aot::Builder, name: &str, on_function: &mut dyn FnMut());
 
-    /// The number of functions that are the file's own. They come first.
+    /// Returns the number of functions that the file itself defines. They are numbered before those of its includes.
     fn own_functions(&self) -> u32;
 
-    /// A function's name as its own file has it.
+    /// Returns a function's name as its own file has it, without any prefix that linking has added.
     fn name_in_file(&self, function: u32) -> Text;
 
-    /// Every instruction with its function.
+    /// Returns every instruction of the program, with the function that it belongs to.
     fn code_map(&self) -> Vec<MappedInstruction>;
 
-    /// What it asks of other files and does not get, in words.
+    /// Returns a message for each thing that the script needs from other files and that was not found.
     fn unresolved(&self) -> Vec<String>;
 
-    /// A message for each import whose name means both a builtin and a script function.
+    /// Returns a message for each import whose name means both a builtin and a script function.
     fn shadowed(&self) -> Vec<String>;
 
-    /// The names of the host functions that it calls.
+    /// Returns the names of the host functions that the program calls.
     fn host_calls(&self) -> Vec<Text>;
 
-    /// Examines its own code without running it, for a host that has these bindings if they are known.
+    /// Examines the file's own code without running it. `bindings` says what the host supplies, if that is known.
     fn examine(&self, bindings: Option<&Bindings>) -> Examination;
 
-    /// How its VM matches host functions with calls.
+    /// Returns the rules by which the program's VM matches host functions with calls.
     fn check_rules(&self) -> Rules;
 
-    /// Runs it against its stand-in host.
+    /// Runs the program against its VM's stand-in host, which prints to `sink`.
     fn run(&self, config: &Config, options: &RunOptions, sink: Sink) -> Result<Outcome, RunError>;
 
-    /// Replays a recording of it.
+    /// Replays a recording of the program, in the engine that `config` chooses.
     fn replay(
         &self,
         config: &Config,
@@ -77,11 +77,11 @@ pub trait Script: Send + Sync {
         options: ReplayOptions,
     ) -> Result<Outcome<ReplayReport>, String>;
 
-    /// Replays a recording of it in order to add to a guide, and says how that has ended.
+    /// Replays a recording of the program, and adds what runs to `guide`. Returns how the replay ended.
     #[cfg(feature = "compiler")]
     fn add_to_guide(&self, guide: &mut super::Guide, log: Log) -> Result<Ending, String>;
 
-    /// Why every engine leaves a function to the interpreter, if it does.
+    /// Returns the reason why every engine leaves a function to the interpreter, or `None` if it can be compiled.
     #[cfg_attr(not(feature = "compiler"), expect(unused_variables))]
     fn refusal(&self, function: u32, largest_function: Option<u32>) -> Option<Refusal> {
         #[cfg(feature = "compiler")]
@@ -95,18 +95,18 @@ pub trait Script: Send + Sync {
     }
 }
 
-/// How a run went.
+/// The result of a run or a replay, with its times.
 #[derive(Clone)]
 pub struct Outcome<R = RunReport> {
-    /// What the stand-in host or the replay says.
+    /// The report of the stand-in host or of the replay.
     pub report: R,
-    /// What the compiler says.
+    /// The report of what was compiled.
     pub compiled: CompileReport,
-    /// How long it took, without any waiting for the compiler.
+    /// The time that the run took, not counting any waiting for the compiler.
     pub time: Duration,
-    /// How long it took before that to find its code.
+    /// The time that it took to make the module before the run, which includes finding its precompiled code.
     pub load_time: Duration,
-    /// Its code. Dropping that waits for any compilation in progress.
+    /// The module's source of native code. Dropping it waits for any compilation in progress.
     pub code: Option<Arc<dyn CodeSource>>,
 }
 
@@ -118,13 +118,14 @@ pub struct Library {
 }
 
 impl Library {
-    /// The root and the path of each file that has been opened since the last call.
+    /// Returns the root and the path of each include that has been opened since the last call.
     pub fn opened(&self) -> impl Iterator<Item = (PathBuf, PathBuf)> {
         self.memo.opened.1.try_iter()
     }
 }
 
-/// A program, and the library's code if it was linked.
+/// The [`Script`] for a program of type `P`. The second field is the [`Library`]'s code cache, if the program was
+/// linked.
 pub(super) struct Loaded<P>(Arc<P>, Option<Arc<CodeCache>>);
 
 impl<P: Loadable> Loaded<P> {
@@ -139,10 +140,12 @@ impl<P: Loadable> Loaded<P> {
         run: impl FnOnce(&Module<P>) -> Result<R, E>,
     ) -> Result<Outcome<R>, E> {
         let loading = Instant::now();
-        let module = config.module_on(self.0.clone(), self.1.clone().unwrap_or_default());
+        let module =
+            config.module_with_code_cache(self.0.clone(), self.1.clone().unwrap_or_default());
         let started = Instant::now();
         let report = run(&module)?;
-        let (elapsed, compiled) = (started.elapsed(), module.compile_report());
+        let elapsed = started.elapsed();
+        let compiled = module.compile_report();
         Ok(Outcome {
             report,
             time: elapsed.saturating_sub(compiled.waited),
@@ -175,11 +178,11 @@ impl<P: Loadable> Script for Loaded<P> {
     }
 
     fn for_standin(self: Box<Self>) -> Box<dyn Script> {
-        Box::new(Self(
-            Arc::try_unwrap(self.0)
-                .map_or_else(|shared| shared, |program| Arc::new(program.for_standin())),
-            self.1,
-        ))
+        let program = match Arc::try_unwrap(self.0) {
+            Ok(program) => Arc::new(program.for_standin()),
+            Err(shared) => shared,
+        };
+        Box::new(Self(program, self.1))
     }
 
     fn is_in(&self, object: &Object) -> bool {
@@ -242,7 +245,8 @@ impl<P: Loadable> Script for Loaded<P> {
     }
 }
 
-/// Keeps its name in a build, so that a profiler can count a run without its loading.
+/// Runs a module against its stand-in host. It is never inlined, so that a profiler can measure a run without its
+/// loading.
 #[inline(never)]
 fn run_standin<P: Frontend>(
     module: &Module<P>,

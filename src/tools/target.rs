@@ -1,4 +1,5 @@
-//! Joins a VM's generators and random host to its assembler and to the compiler.
+//! Makes each format a target for the fuzzer, by connecting the VM's generators and random host to its assembler and to
+//! the compiler.
 
 use std::io::Cursor;
 use std::num::{NonZeroU32, NonZeroUsize};
@@ -16,7 +17,7 @@ use super::registry::{FormatOf, Registered};
 use crate::aot::{Object, Options};
 use crate::{CompileReport, Config, Engine, ExitReason, Module};
 
-/// A case's file and its program, unless it does not load.
+/// Assembles and loads a case. Returns its file and its program, or `None` if either step fails.
 fn load<P: Registered>(case: &Case) -> Option<(Vec<u8>, Arc<P>)> {
     let limits = LoadLimits::default();
     let file =
@@ -26,7 +27,8 @@ fn load<P: Registered>(case: &Case) -> Option<(Vec<u8>, Arc<P>)> {
     Some((file, Arc::new(program.prepare(&case.setup))))
 }
 
-/// A guide from a run under another host than the case's, so that guided code meets what it does not expect.
+/// Returns a guide from a run under a different random host than the case's, so that the guided code meets situations
+/// that it does not expect.
 fn guide_for<P: Registered>(program: Arc<P>, setup: &Setup) -> Guide {
     let other_host = Setup { host: setup.host.wrapping_add(1), records: 1, ..*setup };
     let recording = observe(&Module::interpreted(program.clone(), false), &other_host).recording;
@@ -38,7 +40,8 @@ fn guide_for<P: Registered>(program: Arc<P>, setup: &Setup) -> Guide {
     guide
 }
 
-/// Replays a recording, and gives the failure if that goes otherwise.
+/// Replays a recording on a module, and returns a failure unless the replay matches. `engine` names the module's engine
+/// in the message.
 fn replay<P: Registered>(module: &Module<P>, engine: &str, recording: &[u8]) -> Option<Failure> {
     let log = Log::open(Cursor::new(recording.to_vec())).expect("it has just been recorded");
     let report =
@@ -54,8 +57,11 @@ fn replay<P: Registered>(module: &Module<P>, engine: &str, recording: &[u8]) -> 
     Some(Failure::Replay(message))
 }
 
-/// A module whose code has been written to an object file and loaded again, and what was refused. A guide needs a
-/// program of its own, since the one that runs an object file has no feedback.
+/// Compiles a program to an object file, and loads that again. Returns the module, and a report of the functions that
+/// the compiler refused.
+///
+/// `load_again` supplies a second copy of the program for a guide, since the copy that runs an object file must have no
+/// type feedback.
 fn through_object<P: Registered>(
     program: Arc<P>,
     load_again: impl FnOnce() -> Arc<P>,
@@ -63,7 +69,8 @@ fn through_object<P: Registered>(
     compile: CompileOptions,
 ) -> (Module<P>, Option<CompileReport>) {
     let mut options = Options::new().jobs(NonZeroUsize::MIN);
-    (options.0.compile, options.0.shares_all) = (compile, setup.object > 1);
+    options.0.compile = compile;
+    options.0.shares_all = setup.object > 1;
     // Otherwise a processor with AVX would never run the portable code of floats.
     options.0.upgrades = setup.host % 32 < 16;
     let mut builder = options.builder().expect("this target has a compiler");
@@ -128,7 +135,8 @@ impl<P: Registered> Target for FormatOf<P> {
     }
 
     fn run_case(&self, case: &Case) -> Option<Verdict> {
-        let ((file, program), setup) = (load::<P>(case)?, &case.setup);
+        let (file, program) = load::<P>(case)?;
+        let setup = &case.setup;
         let compile = CompileOptions {
             optimise: setup.passes != 0,
             verify: true,

@@ -26,7 +26,7 @@ pub struct ArchiveFormat {
 }
 
 impl ArchiveFormat {
-    /// Whether the first bytes of a file have this format's signature.
+    /// Returns whether the first bytes of a file have this format's signature.
     pub fn has_signature(&self, start: &[u8]) -> bool {
         start.get(self.signature_offset..).is_some_and(|rest| rest.starts_with(self.signature))
     }
@@ -37,13 +37,13 @@ pub trait Members {
     /// Lists the archive's files.
     fn members(&self) -> Vec<Member>;
 
-    /// Reads the file that has a name.
+    /// Reads the packed file with this name.
     fn read(&mut self, name: &[u8]) -> io::Result<Vec<u8>>;
 }
 
 /// A file that the game would find in an archive.
 pub enum Member {
-    /// A file inside the archive. The name is a stranger's text, and never a path.
+    /// A file inside the archive, by its name. The name is untrusted, and must never be used as a path.
     Packed(Text),
     /// A file beside the archive, which takes the place of any of the same name inside it.
     Loose(PathBuf),
@@ -62,13 +62,13 @@ pub struct Entry {
     pub size: u32,
 }
 
-/// The files of an archive, by name. Names ignore ASCII case, and take either slash.
+/// The files of an archive, by name. Names ignore ASCII case, and `/` and `\` are the same.
 ///
 /// The methods that check a limit take the offset in the archive that their error is to name.
 #[derive(Debug)]
 pub struct Catalog {
     limits: LoadLimits,
-    /// The files and folders that have been counted against the limit.
+    /// The number of files and folders that have been counted against the limit.
     names_counted: u64,
     entries_by_key: BTreeMap<Vec<u8>, Entry>,
 }
@@ -79,7 +79,7 @@ impl Catalog {
         Self { limits, names_counted: 0, entries_by_key: BTreeMap::new() }
     }
 
-    /// Checks how deep a folder lies. The archive's root has the depth 0.
+    /// Fails if a folder is nested deeper than the limit. The archive's root has the depth 0.
     pub fn check_depth(&self, depth: u32, offset: u64) -> io::Result<()> {
         let most = self.limits.archive_depth;
         if depth > most {
@@ -97,7 +97,7 @@ impl Catalog {
         self.check_count(self.names_counted, offset)
     }
 
-    /// Checks a number of files and folders.
+    /// Fails if a number of files and folders is over the limit.
     pub fn check_count(&self, count: u64, offset: u64) -> io::Result<()> {
         let most = self.limits.archive_entries;
         if count > most.into() {
@@ -107,7 +107,7 @@ impl Catalog {
         Ok(())
     }
 
-    /// Checks the size of a file that is about to be read.
+    /// Fails if the size of a file that is about to be read is over the limit.
     pub fn check_size(&self, size: u64) -> io::Result<()> {
         let too_large = |error: LoadError| io::Error::new(ErrorKind::FileTooLarge, error.cause());
         self.limits.check_size(size).map_err(too_large)
@@ -118,7 +118,7 @@ impl Catalog {
         self.entries_by_key.entry(key(&entry.name)).or_insert(entry);
     }
 
-    /// The files, in order of name.
+    /// Returns the files, in order of name.
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.entries_by_key.values()
     }
@@ -130,18 +130,18 @@ impl Catalog {
     }
 }
 
-/// Returns what all spellings of a name have in common: lower case, with forward slashes.
+/// Returns the normal form of a name, which all its spellings share: lower case, with forward slashes.
 pub fn key(name: &[u8]) -> Vec<u8> {
     name.iter().map(|&byte| if byte == b'\\' { b'/' } else { byte.to_ascii_lowercase() }).collect()
 }
 
-/// The error for an archive that is damaged, or past a limit, at an offset.
+/// Returns the error for an archive that is damaged, or exceeds a limit, at a byte offset.
 pub fn damage(offset: u64, cause: impl Into<String>) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, LoadError::new(offset as usize, cause.into()))
 }
 
-/// Whether a file's name, without its folders, is that of a sidecar. macOS keeps the attributes of
-/// `NAME` in a sidecar `._NAME` on file systems and in archives that have no place for them.
+/// Returns whether a file's name, without its folders, is that of a sidecar. macOS keeps the attributes of `NAME` in a
+/// sidecar `._NAME` on file systems and in archives that have no place for them.
 pub fn is_sidecar(file_name: &[u8]) -> bool {
     file_name.starts_with(b"._")
 }

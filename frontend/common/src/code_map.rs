@@ -3,16 +3,16 @@
 /// One instruction of a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MappedInstruction {
-    /// The function that it belongs to.
+    /// The number of the function that the instruction belongs to.
     pub function: u32,
-    /// Its bytecode position, as listings and stack traces show it.
+    /// The instruction's bytecode position, as listings and stack traces show it.
     pub position: u32,
-    /// Its index among a machine's [hits](scriptlift_runtime::Core::hits).
+    /// The instruction's index in a machine's [hits](scriptlift_runtime::Core::hits).
     pub index: u32,
 }
 
 impl MappedInstruction {
-    /// How often it has run, given a machine's hits.
+    /// Returns how often the instruction has run, given a machine's hits.
     pub fn hits_in(self, hits: &[u64]) -> u64 {
         hits.get(self.index as usize).copied().unwrap_or(0)
     }

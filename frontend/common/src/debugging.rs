@@ -2,8 +2,9 @@
 
 /// Declares `Break`, and the methods for breakpoints, after [`handles!`](crate::handles).
 ///
-/// `$State<H>` has the field `on_break: Binding<BreakFn<H>>`, and the methods `trace_at_break` and
-/// `values_at_break`. The doc comment says what a frame's values are.
+/// `$State<H>` must have the field `on_break: Binding<BreakFn<H>>`, and the methods `trace_at_break` and
+/// `values_at_break`. The doc comment before `$Value` says what a frame's values are, and is appended to that of
+/// `Break::values`.
 #[macro_export]
 macro_rules! debugging {
     ($State:ident; $(#[$values:meta])* $Value:ty) => {
@@ -21,18 +22,20 @@ macro_rules! debugging {
                 self.state_mut().on_break = scriptlift_runtime::Binding::new(Box::new(stop));
             }
 
-            /// Sets a breakpoint at a function and a position, as a stack trace or a listing gives
-            /// them. Returns whether there are both. That function alone is then interpreted.
+            /// Sets a breakpoint at a bytecode position in the named function, as a stack trace or a listing shows
+            /// them. Returns whether that function and that position exist. That function is then interpreted, while
+            /// the others keep their native code.
             pub fn set_breakpoint(&mut self, function: impl AsRef<[u8]>, position: u32) -> bool {
                 self.state_mut().core.set_breakpoint(function.as_ref(), position, true)
             }
 
-            /// Undoes [`set_breakpoint`](Self::set_breakpoint).
+            /// Removes a [breakpoint](Self::set_breakpoint). Returns whether the function and the position exist.
             pub fn clear_breakpoint(&mut self, function: impl AsRef<[u8]>, position: u32) -> bool {
                 self.state_mut().core.set_breakpoint(function.as_ref(), position, false)
             }
 
-            /// Says whether scripts stop before every instruction.
+            /// Sets whether scripts stop before every instruction, and call the function given to
+            /// [`on_break`](Self::on_break).
             pub fn set_stepping(&mut self, is_stepping: bool) {
                 self.state_mut().core.set_stepping(is_stepping);
             }
@@ -42,34 +45,35 @@ macro_rules! debugging {
             #[ref_cast::ref_cast_custom]
             fn wrap_mut(store: &mut Store<H>) -> &mut Self;
 
-            /// The active calls. The newest is at the instruction that runs next.
+            /// Returns the script calls that are active. The newest is at the instruction that runs next.
             pub fn stack_trace(&self) -> scriptlift_runtime::StackTrace {
                 self.state().trace_at_break()
             }
 
-            /// The values of one of those calls, counted from the newest.
+            /// Returns the values of one active call, or `None` if there is no such call. `frame` counts from 0, which
+            /// is the newest call in the [stack trace](Self::stack_trace).
             ///
             $(#[$values])*
             pub fn values(&self, frame: usize) -> Option<Vec<$Value>> {
                 self.state().values_at_break(frame)
             }
 
-            /// The host's data.
+            /// Returns the host's data, mutably.
             pub fn data_mut(&mut self) -> &mut H {
                 self.0.data_mut()
             }
 
-            /// See [`Store::set_breakpoint`].
+            /// Sets a breakpoint, as [`Store::set_breakpoint`] does.
             pub fn set_breakpoint(&mut self, function: impl AsRef<[u8]>, position: u32) -> bool {
                 self.0.set_breakpoint(function, position)
             }
 
-            /// See [`Store::clear_breakpoint`].
+            /// Removes a breakpoint, as [`Store::clear_breakpoint`] does.
             pub fn clear_breakpoint(&mut self, function: impl AsRef<[u8]>, position: u32) -> bool {
                 self.0.clear_breakpoint(function, position)
             }
 
-            /// See [`Store::set_stepping`].
+            /// Sets whether scripts stop before every instruction, as [`Store::set_stepping`] does.
             pub fn set_stepping(&mut self, is_stepping: bool) {
                 self.0.set_stepping(is_stepping);
             }
@@ -84,6 +88,7 @@ macro_rules! debugging {
         }
 
         impl<H> $State<H> {
+            /// Calls the host's `on_break` function, if there is one. What it reads is left out of any recording.
             pub(crate) fn call_debugger(&mut self) {
                 scriptlift_runtime::lend(self, |state| &state.on_break, |state, stop| {
                     $crate::recording::unrecorded(state, |state| {

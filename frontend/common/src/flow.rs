@@ -1,4 +1,7 @@
-//! Follows a function's control flow until what is known at each instruction stops changing.
+//! Forward data-flow analysis of a function's bytecode, which iterates to a fixed point.
+//!
+//! A *fact* is what is known before an instruction, such as the stack's height. A function whose facts cannot be found
+//! is *irregular*, and is left to the interpreter.
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,7 +13,7 @@ const MAX_SLOTS: usize = 1 << 25;
 /// How often an instruction may be visited, on average. Compilers' loops need two or three.
 const MAX_VISITS: usize = 32;
 
-/// The most edges that are kept. A function with more is too large to be inlined anyway.
+/// The most control-flow edges that are kept. A function with more is too large to be inlined anyway.
 const MAX_EDGES: usize = 2048;
 
 /// Why a function is irregular, in words that can be followed by "at" and a position.
@@ -18,18 +21,19 @@ pub type Cause = &'static str;
 
 /// What is known before an instruction.
 pub trait Fact: Clone {
-    /// Takes in what another path knows. Returns whether anything changed.
+    /// Merges in the fact from another path to the same instruction. Returns whether `self` has changed, or an error if
+    /// the two conflict.
     fn join(&mut self, other: &Self) -> Result<bool, Cause>;
 
-    /// What holds on the way to one successor, if that is not the same for all.
+    /// Returns the fact on the edge to one successor, or `None` if that is `self` unchanged.
     fn toward(&self, _successor: u32) -> Option<Self> {
         None
     }
 
-    /// The height of the stack above the frame's base.
+    /// Returns the height of the stack above the frame's base.
     fn height(&self) -> Height;
 
-    /// The slots that it describes one by one.
+    /// Returns the number of stack slots that the fact describes individually, as a measure of its memory.
     fn slots(&self) -> usize {
         self.height().lowest() as usize
     }
@@ -55,16 +59,17 @@ pub type Successors = [Option<u32>; 2];
 
 /// What is known before each instruction that can be reached.
 pub struct Solution<F> {
-    /// By position.
+    /// The fact before each reachable instruction, by position.
     pub facts: BTreeMap<u32, F>,
-    /// For each target of a backward jump, the last jump to it.
+    /// For each target of a backward jump, the position of the last jump to it.
     loops: BTreeMap<u32, u32>,
-    /// Each position and a successor of it, unless there are more than [`MAX_EDGES`].
+    /// The control-flow edges, as a position and its successor. The list is incomplete if it is longer than
+    /// [`MAX_EDGES`].
     edges: Vec<(u32, u32)>,
 }
 
-/// Solves a function that starts at `start`. `step` turns the fact before an instruction into the
-/// fact after it.
+/// Computes the facts of the function that starts at `start` with the fact `initial`. `step` turns the fact before the
+/// instruction at a position into the fact after it, and returns the instruction's successors.
 ///
 /// The host's limit on a function's size is left to the lifter, so that no verdict depends on it.
 pub fn solve<F: Fact, S: IntoIterator<Item = Option<u32>>>(
@@ -73,9 +78,11 @@ pub fn solve<F: Fact, S: IntoIterator<Item = Option<u32>>>(
     mut step: impl FnMut(u32, &mut F) -> Result<S, Cause>,
 ) -> Result<Solution<F>, Irregular> {
     let mut facts = BTreeMap::from([(start, initial)]);
-    let (mut loops, mut edges) = (BTreeMap::new(), vec![(u32::MAX, start)]);
+    let mut loops = BTreeMap::new();
+    let mut edges = vec![(u32::MAX, start)];
     let mut pending = BTreeSet::from([start]);
-    let (mut visits, mut slots) = (0, 0);
+    let mut visits = 0;
+    let mut slots = 0;
     while let Some(position) = pending.pop_first() {
         let here = |cause| Irregular { position, cause };
         visits += 1;
@@ -115,8 +122,10 @@ pub fn solve<F: Fact, S: IntoIterator<Item = Option<u32>>>(
 }
 
 impl<F: Fact> Solution<F> {
-    /// The function's flow_summary, given what the instruction at each position calls, and whether it
-    /// suspends. The flow_summary says that the function may call the host, which a VM that knows better can correct.
+    /// Summarises the function's control flow. `callee` returns the function that the instruction at a position calls,
+    /// and `suspends` whether that instruction suspends the script.
+    ///
+    /// The summary always says that the function may call the host, which a VM that knows better can correct.
     pub fn flow_summary(
         &self,
         callee: impl Fn(u32) -> Option<u32>,
@@ -144,7 +153,8 @@ impl<F: Fact> Solution<F> {
         }
     }
 
-    /// Whether a loop is entered only at its header, from before that, and with an exact height.
+    /// Returns whether the loop from `header` to `last_jump` is entered only at its header, and with an exact stack
+    /// height.
     fn is_natural(&self, header: u32, last_jump: u32) -> bool {
         let is_inside = |position: u32| (header..=last_jump).contains(&position);
         let is_side_entrance =
@@ -157,8 +167,8 @@ impl<F: Fact> Solution<F> {
 /// The cause that [`condemn_callers`] gives.
 pub const CALLS_IRREGULAR: Cause = "calls an irregular function";
 
-/// Makes every function irregular that can reach an irregular one. `callers` has, for each
-/// function, the function and the position of each call of it.
+/// Marks as irregular every function that calls an irregular one, directly or indirectly. `verdicts` has each
+/// function's analysis. `callers` has, for each function, the caller and the position of each call of it.
 pub fn condemn_callers<T>(verdicts: &mut [Result<T, Irregular>], callers: &[Vec<(u32, u32)>]) {
     let mut condemned: Vec<_> = (0..verdicts.len()).filter(|&i| verdicts[i].is_err()).collect();
     while let Some(callee) = condemned.pop() {
@@ -171,14 +181,15 @@ pub fn condemn_callers<T>(verdicts: &mut [Result<T, Irregular>], callers: &[Vec<
     }
 }
 
-/// The targets of the calls that can be reached from `roots`, in code of `len` instructions. `step`
-/// gives an instruction's successors, and its target if it is a call.
+/// Returns the targets of the calls that can be reached from `roots`, in code of `len` instructions. `step` returns an
+/// instruction's successors, and its target if it is a call.
 pub fn reachable_callees(
     len: usize,
     roots: impl IntoIterator<Item = u32>,
     step: impl Fn(u32) -> (Successors, Option<u32>),
 ) -> BTreeSet<u32> {
-    let (mut unseen, mut callees) = (vec![true; len], BTreeSet::new());
+    let mut unseen = vec![true; len];
+    let mut callees = BTreeSet::new();
     let mut pending: Vec<u32> = roots.into_iter().collect();
     while let Some(position) = pending.pop() {
         if unseen.get_mut(position as usize).is_some_and(std::mem::take) {

@@ -1,4 +1,4 @@
-//! What tools need of a VM.
+//! The [`Frontend`] trait, through which the command line and other tools use any VM.
 
 use std::any::Any;
 use std::path::{Path, PathBuf};
@@ -18,29 +18,30 @@ use crate::{LoadError, LoadLimits, MappedInstruction};
 pub trait Frontend: Bytecode + Sized {
     /// The format's name on the command line and in listings.
     const NAME: &'static str;
-    /// Its files' extensions, in lower case.
+    /// The extensions of the format's files, in lower case.
     const EXTENSIONS: &'static [&'static str];
 
-    /// What `scriptlift_stamp::emit` has made of its sources.
+    /// The hash of the front end's sources, which `scriptlift_stamp::emit` computes at build time.
     const SOURCE_STAMP: &'static str;
-    /// Any offsets and sizes in its native code that another build of those sources might not share.
+    /// The offsets and sizes that the VM's native code relies on, and that might differ in another build of the same
+    /// sources.
     const LAYOUT: &'static [usize] = &[];
 
-    /// The kind of archive that holds its files, if there is one.
+    /// The kind of archive that holds the format's files, if there is one.
     const ARCHIVE: Option<ArchiveFormat> = None;
 
-    /// The code page that its scripts' text usually has. The default suits a compiler that copies the
-    /// bytes of its source.
+    /// The code page that the text in the format's scripts usually has. The default suits a script compiler that copies
+    /// the bytes of its source.
     const CODE_PAGE: CodePage = CodePage::Utf8;
-    /// The form in which its stand-in host prints a script's text outside a trace.
+    /// The form in which the VM's stand-in host prints a script's text outside a trace.
     const PRINTED_TEXT: PrintedText = PrintedText::Bytes;
-    /// Whether its stand-in host heeds [`RunOptions::lenient`].
+    /// Whether the VM's stand-in host supports [`RunOptions::lenient`].
     const HAS_LENIENT_MODE: bool = false;
 
-    /// How it matches host functions with calls.
+    /// The rules by which the VM matches host functions with calls.
     const CHECK_RULES: Rules = Rules::STRICT;
 
-    /// What an object file must have been compiled for.
+    /// Returns the stamp that an object file must have for its code to be used with this build of the VM.
     fn stamp() -> VmStamp {
         let layout: Vec<_> =
             Self::LAYOUT.iter().flat_map(|&number| (number as u64).to_le_bytes()).collect();
@@ -64,63 +65,65 @@ pub trait Frontend: Bytecode + Sized {
         Self::load(file, limits).ok()
     }
 
-    /// Whether a file with one of the format's extensions is a script's source.
+    /// Returns whether a file with one of the format's extensions is source code rather than a compiled script.
     fn is_source(_file: &[u8]) -> bool {
         false
     }
 
-    /// The program together with the files that it includes, in a VM that has includes.
+    /// Returns the program linked with the files that it includes, or `None` in a VM that has no includes.
     fn link(&self, _origin: Origin<'_>, _memo: &mut Memo) -> Option<Result<Self, String>> {
         None
     }
 
-    /// The number of functions that are the file's own. They come first.
+    /// Returns the number of functions that the file itself defines. They are numbered before those of its includes.
     fn own_functions(&self) -> u32 {
         self.function_count()
     }
 
-    /// A function's name as its own file has it, without any prefix that linking has given it.
+    /// Returns a function's name as its own file has it, without any prefix that linking has added.
     fn name_in_file(&self, function: u32) -> &[u8] {
         self.function_name(function)
     }
 
-    /// Every instruction with its function. The first of each function is where that starts.
+    /// Returns every instruction with its function. The first one listed for a function is where that function starts.
     fn code_map(&self) -> Vec<MappedInstruction> {
         Vec::new()
     }
 
-    /// What the file asks of others and does not get, in words.
+    /// Returns a message for each thing that the script needs from other files and that was not found.
     fn unresolved(&self) -> Vec<String> {
         Vec::new()
     }
 
-    /// A message for each import whose name means both a builtin and a script function. It says
-    /// which of the two hides the other.
+    /// Returns a message for each import whose name means both a builtin and a script function. The message says which
+    /// of the two hides the other.
     fn shadowed(&self) -> Vec<String> {
         Vec::new()
     }
 
-    /// Examines the file's own code without running it, for a host that has these bindings if they are known.
+    /// Examines the file's own code without running it. The bindings say what the host supplies, if that is known.
     fn examine(&self, _bindings: Option<&Bindings>) -> Examination {
         Examination::default()
     }
 
-    /// The lines of a file's listing after the first; only one function's code, if one is named.
+    /// Returns a file's listing without its `.format` line, or only the code of `function` if one is named.
     fn list(file: &[u8], limits: LoadLimits, function: Option<&[u8]>) -> Result<String, LoadError>;
 
-    /// The file that the lines of a listing after the first describe. The limits let it give up
-    /// early on one that would not load.
+    /// Assembles a script file from the lines of a listing that follow its `.format` line. `limits` lets the assembler
+    /// give up early on a file that would not load.
     fn assemble(lines: &mut [Line], limits: LoadLimits) -> Result<Vec<u8>, SyntaxError>;
 
-    /// The names of the host functions that the code calls.
+    /// Returns the names of the host functions that the code calls.
     fn host_calls(&self) -> Vec<Text>;
 
-    /// Tells the program what the stand-in host promises, in a VM whose hosts can.
+    /// Returns the program with the stand-in host's promises applied, in a VM whose hosts can make promises about their
+    /// functions.
     fn for_standin(self) -> Self {
         self
     }
 
-    /// Makes the program that a recording is of, given the file of each of its [scripts](Header::scripts).
+    /// Rebuilds the program of a recording. `files` has the bytes of each of the header's [scripts](Header::scripts),
+    /// in order.
     fn for_recording(
         _header: &Header,
         files: &[&[u8]],
@@ -138,29 +141,29 @@ pub trait Frontend: Bytecode + Sized {
     fn run(module: &Module<Self>, options: &RunOptions, sink: Sink) -> Result<RunReport, RunError>;
 }
 
-/// Where a file was found.
+/// A script file that is to be linked: where it was found, and how to find its includes.
 #[derive(Clone, Copy, Debug)]
 pub struct Origin<'a> {
-    /// Its path.
+    /// The file's path.
     pub path: &'a Path,
-    /// Its bytes.
+    /// The file's bytes.
     pub file: &'a [u8],
     /// Whether the code that only developers run is to be run, in a VM that has such code.
     pub is_developer: bool,
-    /// The folders that hold what it includes, later ones on top.
+    /// The folders in which includes are found. Later folders take precedence.
     pub roots: &'a [PathBuf],
-    /// The limits on those files.
+    /// The limits on loading the includes.
     pub limits: LoadLimits,
-    /// Whether the program goes into an object file, with all that have been linked before it, and is never run. It may
-    /// then leave out the modules that those have had.
+    /// Whether the program is never run, and only goes into an object file together with the programs that were linked
+    /// before it. It may then leave out the modules that those programs have.
     pub is_for_object: bool,
 }
 
 /// What a VM keeps from linking one file to linking the next.
 pub struct Memo {
-    /// Its own.
+    /// The VM's own state, in a type of its choice.
     pub state: Option<Box<dyn Any>>,
-    /// The root and the path of each file that it opens.
+    /// A channel to which the VM sends the root and the path of each include that it opens.
     pub opened: (Sender<Opened>, Receiver<Opened>),
 }
 

@@ -1,10 +1,12 @@
-//! The three views of a machine that every VM gives its host.
+//! The three views of a machine that every VM gives its host: `Machine` owns it, `Store` borrows it, and `Call` borrows
+//! it during a host call.
 
-/// Declares `Machine`, `Store` and `Call` around a VM's `$State<H>`, which has the fields `core`,
-/// `program` and `data`, and is [`Recordable`](crate::recording::Recordable). The caller depends on `ref-cast` and `scriptlift-runtime`.
+/// Declares `Machine`, `Store` and `Call` around a VM's `$State<H>`, which has the fields `core`, `program` and `data`,
+/// and is [`Recordable`](crate::recording::Recordable). The calling crate must depend on `ref-cast` and
+/// `scriptlift-runtime`.
 ///
-/// A `Machine` has its state in a `Box`. A VM that has work to do when a machine goes names another owner,
-/// and the way to take the host's data out of that.
+/// By default, a `Machine` has its state in a `Box`. A VM that has work to do when a machine is dropped passes another
+/// `$Owner` type, and an expression that takes the host's data out of it.
 #[macro_export]
 macro_rules! handles {
     ($State:ident, $Program:ident) => {
@@ -17,19 +19,21 @@ macro_rules! handles {
         /// one can move to another thread if `H` can.
         pub struct Machine<H>($Owner);
 
-        /// All of a machine that the host can reach, from outside or from a host function.
+        /// The part of a [`Machine`] that the host can reach, both from outside and from a host function. `Machine` and
+        /// [`Call`] dereference to it.
         // A slice of one is unsized, so no host function can swap it out from under native code.
         #[derive(ref_cast::RefCastCustom)]
         #[repr(transparent)]
         pub struct Store<H>([$State<H>]);
 
-        /// A script's call of a host function, and through it the machine's [`Store`].
+        /// A script's call of a host function, which is that function's first parameter. It dereferences to the
+        /// machine's [`Store`].
         #[derive(ref_cast::RefCastCustom)]
         #[repr(transparent)]
         pub struct Call<H>(Store<H>);
 
         impl<H> Machine<H> {
-            /// Drops the machine, and gives the host's data back.
+            /// Drops the machine, and returns the host's data.
             pub fn into_data(self) -> H {
                 let $owner = self.0;
                 $into_data
@@ -63,25 +67,25 @@ macro_rules! handles {
                 &mut self.0[0]
             }
 
-            /// The host's data.
+            /// Returns the host's data.
             #[inline]
             pub fn data(&self) -> &H {
                 &self.state().data
             }
 
-            /// The host's data.
+            /// Returns the host's data, mutably.
             #[inline]
             pub fn data_mut(&mut self) -> &mut H {
                 &mut self.state_mut().data
             }
 
-            /// The program that the machine runs.
+            /// Returns the program that the machine runs.
             #[inline]
             pub fn program(&self) -> &std::sync::Arc<$Program> {
                 &self.state().program
             }
 
-            /// The limits in force.
+            /// Returns the machine's current limits.
             pub fn limits(&self) -> scriptlift_runtime::Limits {
                 *self.state().core.limits()
             }
@@ -92,12 +96,13 @@ macro_rules! handles {
                 $crate::recording::Recorded::record_limits(self.state());
             }
 
-            /// What the machine has run since it was made.
+            /// Returns the counts of what the machine has run since it was created.
             pub fn stats(&self) -> scriptlift_runtime::Stats {
                 self.state().core.stats()
             }
 
-            /// The functions that have run, hottest first; none unless the module is profiled.
+            /// Returns the functions that have run, hottest first. The list is empty unless the module was made with
+            /// `Config::profile`.
             pub fn profile(&self) -> Vec<scriptlift_runtime::FunctionProfile> {
                 self.state().core.profile()
             }
@@ -107,8 +112,8 @@ macro_rules! handles {
             /// Starts to record all that the host does with this machine, for `scriptlift replay`. No script may be
             /// running. The recording begins with the machine's whole state, so it holds the game's data.
             ///
-            /// The machine buffers what it writes to `log`. An error of `log` ends the recording, and not the game:
-            /// [`stop_recording`](Self::stop_recording) reports it.
+            /// The machine buffers what it writes to `log`. An error in writing ends the recording, but the game goes
+            /// on: [`stop_recording`](Self::stop_recording) reports the error.
             pub fn record(
                 &mut self,
                 log: impl std::io::Write + Send + 'static,
@@ -116,7 +121,8 @@ macro_rules! handles {
                 $crate::recording::start(self.state_mut(), Box::new(log))
             }
 
-            /// Ends any recording, as dropping the machine does. Gives the first error in writing it.
+            /// Ends the recording, if there is one, as dropping the machine does. Returns the first error that occurred
+            /// in writing it.
             pub fn stop_recording(&mut self) -> Result<(), $crate::recording::RecordError> {
                 $crate::recording::stop(self.state_mut())
             }
@@ -172,17 +178,19 @@ macro_rules! handles {
     };
 }
 
-/// Gives a handle with an `index` and a `generation` a form that the host can store.
+/// Implements `to_bits` and `from_bits` for a handle type with the fields `index` and `generation`.
 #[macro_export]
 macro_rules! handle_bits {
     ($Handle:ident) => {
         impl $Handle {
-            /// It as a number, for the host's own save. It means the same in a restored machine.
+            /// Returns the handle as a number, for the host's own save. The number means the same in a restored
+            /// machine.
             pub fn to_bits(self) -> u64 {
                 u64::from(self.generation) << 32 | u64::from(self.index)
             }
 
-            /// The inverse of [`to_bits`](Self::to_bits). Any other number gives a handle to nothing.
+            /// Returns the handle whose [`to_bits`](Self::to_bits) gave this number. Any other number gives a handle to
+            /// nothing.
             pub fn from_bits(bits: u64) -> Self {
                 Self { index: bits as u32, generation: (bits >> 32) as u32 }
             }

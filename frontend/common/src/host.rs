@@ -4,9 +4,9 @@ use scriptlift_runtime::{BoundFunction, Fault, HostError, StackTrace, in_host_fl
 
 /// A VM's kinds of fault.
 pub trait FaultKinds: Copy + Eq + std::fmt::Display + 'static {
-    /// The kind for a host function's error.
+    /// The kind of fault that a host function's error causes.
     const HOST: Self;
-    /// The kind for the limit on the heap, in a VM that has a heap.
+    /// The kind of fault for reaching the heap limit, in a VM that has a heap.
     const HEAP_LIMIT: Option<Self>;
     /// The kinds other than [`HOST`](Self::HOST) with which a call of a host function can fail.
     const OF_HOST_CALLS: &'static [Self];
@@ -20,17 +20,17 @@ pub struct Failure<K> {
 }
 
 impl<K: FaultKinds> Failure<K> {
-    /// Its kind.
+    /// Returns the kind of fault.
     pub fn kind(&self) -> K {
         self.kind
     }
 
-    /// The host's error, if that was the cause.
+    /// Returns the host's error, if one caused the failure.
     pub fn cause(&self) -> Option<&HostError> {
         self.cause.as_ref()
     }
 
-    /// The fault, now that it is known where it happened.
+    /// Turns the failure into a fault, by adding the stack trace of where it happened.
     pub fn traced(self, trace: StackTrace) -> Fault<K> {
         Fault::new(self.kind, trace, self.cause)
     }
@@ -50,11 +50,11 @@ impl<K: FaultKinds> From<HostError> for Failure<K> {
 
 /// A VM's view of a host call in progress.
 pub trait HostCall {
-    /// The types of its values.
+    /// The description of a parameter's or a result's type in this VM.
     type Type: Copy;
-    /// A result, as the VM stores it.
+    /// A host function's result, as the VM stores it.
     type Raw;
-    /// Why a call can fail.
+    /// The error with which a host call can fail.
     type Failure: From<HostError>;
 }
 
@@ -85,12 +85,14 @@ impl<C: HostCall + ?Sized, T: Answer<C>> Answer<C> for Result<T, HostError> {
     }
 }
 
-/// A closure that takes the call and up to twelve [`Parameter`]s, and gives an [`Answer`].
+/// A closure that can be bound as a host function. It takes the VM's `&mut Call` and up to twelve [`Parameter`]s, and
+/// returns an [`Answer`]. `Signature` is inferred from the closure.
 pub trait HostFunction<C: HostCall + ?Sized, Signature>: Send + Sync + 'static {
     #[doc(hidden)]
     fn signature(&self) -> (Vec<C::Type>, Option<C::Type>);
 
-    /// Gives `check` each parameter's index and type, which are then constants.
+    /// Calls `check` with each parameter's index and type, which are constants after inlining. Stops at the first
+    /// error.
     #[doc(hidden)]
     fn check<E>(&self, check: impl Fn(usize, C::Type) -> Result<(), E>) -> Result<(), E>;
 
@@ -112,6 +114,8 @@ impl<V> Arguments<V> for &[V] {
     }
 }
 
+/// Implements [`HostFunction`] and [`Arguments`] for the parameters in brackets, and then again with each further
+/// parameter added.
 macro_rules! arities {
     ([$($param:ident $index:tt)*] $($next:ident $next_index:tt $($rest:tt)*)?) => {
         impl<C, F, R, $($param),*> HostFunction<C, fn($($param),*) -> R> for F
@@ -155,7 +159,7 @@ macro_rules! arities {
 
 arities!([] P0 0 P1 1 P2 2 P3 3 P4 4 P5 5 P6 6 P7 7 P8 8 P9 9 P10 10 P11 11);
 
-/// Describes `function` for a host table. `erase` boxes it as the type of function that the VM calls.
+/// Makes a host table's entry for `function`. `erase` boxes it as the type of function that the VM calls.
 pub fn bound<C: HostCall + ?Sized, S, F: HostFunction<C, S>, Erased: ?Sized>(
     function: F,
     erase: impl FnOnce(F) -> Box<Erased>,
@@ -168,7 +172,7 @@ pub fn bound<C: HostCall + ?Sized, S, F: HostFunction<C, S>, Erased: ?Sized>(
     }
 }
 
-/// A signature as messages show it: `(int, string) -> int`.
+/// Formats a signature as messages show it: `(int, string) -> int`.
 pub fn describe<T: std::fmt::Display>(parameters: &[T], result: Option<T>) -> String {
     let parameters: Vec<_> = parameters.iter().map(T::to_string).collect();
     let result = result.map(|ty| format!(" -> {ty}")).unwrap_or_default();

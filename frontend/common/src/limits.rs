@@ -6,22 +6,23 @@ use crate::{Frontend, LoadError};
 /// within 31 bits.
 pub const MAX_FILE_BYTES: usize = 256 << 20;
 
-/// Limits on files and archives. What is past one is refused with an error that names it.
+/// Limits on the files and archives that are loaded. A file that exceeds one is refused, with an error that names the
+/// limit.
 ///
 /// Take the defaults, and change the fields you care about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LoadLimits {
-    /// The size of a script file. Values above 256 MiB act as 256 MiB.
+    /// The largest size of a script file, in bytes. Values above 256 MiB act as 256 MiB.
     pub file_bytes: usize,
-    /// The functions in one file.
+    /// The most functions in one file.
     pub functions: u32,
-    /// The instructions in a GSC or Pathologic file, and the constants in a PxdScript file. Each can take
-    /// a byte or two there, and a hundred in memory.
+    /// The most instructions in a GSC or Pathologic file, and the most constants in a PxdScript file. Each can take a
+    /// byte or two in the file, but a hundred in memory.
     pub items: u32,
-    /// How deep an archive's folders nest.
+    /// The deepest nesting of folders in an archive.
     pub archive_depth: u32,
-    /// The files and folders in an archive.
+    /// The most files and folders in an archive.
     pub archive_entries: u32,
 }
 
@@ -38,11 +39,13 @@ impl Default for LoadLimits {
 }
 
 impl LoadLimits {
+    /// Returns the effective limit on a file's size, in bytes.
     #[doc(hidden)]
     pub fn file_limit(&self) -> usize {
         self.file_bytes.min(MAX_FILE_BYTES)
     }
 
+    /// Fails if a file of this size is over the limit.
     #[doc(hidden)]
     pub fn check_size(&self, bytes: u64) -> Result<(), LoadError> {
         let most = self.file_limit();
@@ -54,7 +57,7 @@ impl LoadLimits {
         Err(LoadError::new(most, format!("the file is over the limit of {count} {unit}")))
     }
 
-    /// Gives a program back, unless it has too many functions.
+    /// Returns the program unchanged, or an error if its file defines too many functions.
     #[doc(hidden)]
     pub fn admit<P: Frontend>(&self, program: P) -> Result<P, LoadError> {
         self.check_functions(program.own_functions() as usize).map(|()| program)

@@ -1,6 +1,6 @@
 //! The one table from which a VM's decoder, assembler, lister and generator learn its opcodes.
 
-/// What the bytes at some address are.
+/// The result of decoding the bytes at one address. `O` is the VM's opcode type.
 #[derive(Clone, Copy, Debug)]
 pub enum Encoded<O> {
     /// An opcode, and its operand's bytes as a little-endian number.
@@ -25,7 +25,7 @@ macro_rules! opcodes {
         impl Opcode {
             pub(crate) const ALL: &[Self] = &[$(Self::$name),*];
 
-            /// Tables spare decoding two jumps that cannot be predicted.
+            /// The opcode for each byte. This table and `SIZES` save the decoder two unpredictable jumps.
             const BY_BYTE: [Option<Self>; 256] = {
                 let mut table = [None; 256];
                 $(table[$byte] = Some(Self::$name);)*
@@ -49,8 +49,10 @@ macro_rules! opcodes {
                 let Some(opcode) = code.first().copied().and_then(Self::from_byte) else {
                     return if code.is_empty() { Truncated } else { Unknown };
                 };
-                // One load and a mask spare a loop whose length cannot be predicted.
-                if let Some(&word) = code[1..].first_chunk().filter(|_| opcode.size() <= 8) {
+                // One load and a mask avoid a loop of unpredictable length.
+                if let Some(&word) = code[1..].first_chunk()
+                    && opcode.size() <= 8
+                {
                     let mask = (1 << (8 * (opcode.size() - 1))) - 1;
                     return Known(opcode, u64::from_le_bytes(word) & mask);
                 }
@@ -62,7 +64,8 @@ macro_rules! opcodes {
 
             /// Decodes `code` from start to end, as a listing shows it: each item with its address.
             pub(crate) fn sweep(code: &[u8]) -> Vec<(u32, $crate::Encoded<Self>)> {
-                let (mut items, mut address) = (Vec::new(), 0);
+                let mut items = Vec::new();
+                let mut address = 0;
                 while (address as usize) < code.len() {
                     let encoded = Self::read(&code[address as usize..]);
                     items.push((address, encoded));
@@ -74,7 +77,7 @@ macro_rules! opcodes {
                 items
             }
 
-            /// The mnemonics of the opcodes at some addresses of `code`.
+            /// Returns the mnemonics of the opcodes at some addresses of `code`.
             #[cfg(feature = "generate")]
             pub(crate) fn mnemonics_at(
                 code: &[u8],
@@ -101,7 +104,7 @@ macro_rules! opcodes {
                 }
             }
 
-            /// The length of the whole instruction.
+            /// Returns the length of the whole instruction, in bytes.
             #[inline]
             pub(crate) const fn size(self) -> u32 {
                 Self::SIZES[self as usize] as u32

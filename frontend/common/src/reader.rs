@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use crate::LoadLimits;
 
-/// Why a file cannot be loaded.
+/// The reason why a file cannot be loaded, with the offset of the problem.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("at offset {offset}: {cause}")]
 pub struct LoadError {
@@ -20,26 +20,27 @@ impl LoadError {
         Self { offset, cause: cause.into() }
     }
 
-    /// Where in the file the trouble is.
+    /// Returns the byte offset in the file at which the problem was found.
     #[inline]
     pub fn offset(&self) -> usize {
         self.offset
     }
 
-    /// What it is, in words.
+    /// Returns a description of the problem, without the offset.
     pub fn cause(&self) -> &str {
         &self.cause
     }
 }
 
-/// Whether a file starts like text, in any code page or in UTF-16.
+/// Returns whether a file starts like text, in any code page or in UTF-16.
 pub fn is_text(file: &[u8]) -> bool {
     let is_legible = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
     let is_utf16 = file.starts_with(b"\xff\xfe") || file.starts_with(b"\xfe\xff");
     !file.is_empty() && (is_utf16 || file.iter().take(4096).all(is_legible))
 }
 
-/// Reads on in a file until `bytes` holds `most`, with no more memory than that takes.
+/// Appends from `file` to `bytes` until the file ends or `bytes` has the length `most`. It reserves no more memory than
+/// that takes.
 pub fn fill(file: &File, bytes: &mut Vec<u8>, most: usize) -> io::Result<()> {
     let expected = file.metadata()?.len().min(most as u64) as usize;
     bytes.try_reserve_exact(expected.saturating_sub(bytes.len()))?;
@@ -51,12 +52,12 @@ pub fn fill(file: &File, bytes: &mut Vec<u8>, most: usize) -> io::Result<()> {
 pub struct Reader<'a> {
     file: &'a [u8],
     offset: usize,
-    /// What ends where `file` does, for messages.
+    /// What error messages call the data that is being read, such as "the file".
     whole: &'static str,
 }
 
 impl<'a> Reader<'a> {
-    /// Starts at the beginning of a file, unless it is empty or too large.
+    /// Creates a reader at the beginning of a file. Fails if the file is empty or too large.
     pub fn new(file: &'a [u8], limits: LoadLimits) -> Result<Self, LoadError> {
         if file.is_empty() {
             return Err(LoadError::new(0, "the file is empty"));
@@ -65,25 +66,25 @@ impl<'a> Reader<'a> {
         Ok(Self { file, offset: 0, whole: "the file" })
     }
 
-    /// Reads only a part of a file, which messages call `whole`. Offsets still count from the file's
+    /// Creates a reader for one part of a file, which error messages call `whole`. Offsets still count from the file's
     /// start.
     pub fn part(file: &'a [u8], part: Range<usize>, whole: &'static str) -> Self {
         Self { file: &file[..part.end], offset: part.start, whole }
     }
 
-    /// The offset of the next byte.
+    /// Returns the offset of the next byte.
     #[inline]
     pub fn offset(&self) -> usize {
         self.offset
     }
 
-    /// The bytes that have not been read.
+    /// Returns the bytes that have not been read.
     #[inline]
     pub fn rest(&self) -> &'a [u8] {
         &self.file[self.offset..]
     }
 
-    /// The bytes read since `offset`.
+    /// Returns the bytes that have been read since `offset`.
     #[inline]
     pub fn since(&self, offset: usize) -> &'a [u8] {
         &self.file[offset..self.offset]
@@ -97,7 +98,7 @@ impl<'a> Reader<'a> {
         Ok(bytes)
     }
 
-    /// Reads up to a `terminator`, which is dropped.
+    /// Reads through the next `terminator`, and returns the bytes before it.
     #[inline]
     pub fn until(&mut self, terminator: u8, what: &str) -> Result<&'a [u8], LoadError> {
         let rest = self.rest();
@@ -112,13 +113,13 @@ impl<'a> Reader<'a> {
         self.array(what).map(u8::from_le_bytes)
     }
 
-    /// Reads two bytes.
+    /// Reads a little-endian `u16`.
     #[inline]
     pub fn u16(&mut self, what: &str) -> Result<u16, LoadError> {
         self.array(what).map(u16::from_le_bytes)
     }
 
-    /// Reads four bytes.
+    /// Reads a little-endian `u32`.
     #[inline]
     pub fn u32(&mut self, what: &str) -> Result<u32, LoadError> {
         self.array(what).map(u32::from_le_bytes)
@@ -138,19 +139,22 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// The same, for a count that has a limit.
+    /// Reads a count as [`count`](Self::count) does, and also fails if it is over `limit`.
     pub fn count_up_to(
         &mut self,
         limit: usize,
         size: usize,
         things: &str,
     ) -> Result<usize, LoadError> {
-        match (self.offset, self.count(size, things)?) {
-            (_, count) if count <= limit => Ok(count),
-            (at, count) => {
-                Err(LoadError::new(at, format!("{count} {things} are over the limit of {limit}")))
-            }
+        let offset = self.offset;
+        let count = self.count(size, things)?;
+        if count > limit {
+            return Err(LoadError::new(
+                offset,
+                format!("{count} {things} are over the limit of {limit}"),
+            ));
         }
+        Ok(count)
     }
 
     /// Reads a count and that many things, each of at least `size` bytes.

@@ -2,14 +2,15 @@
 
 use std::ops::{Deref, DerefMut};
 
-/// A host function's parameter for a string that it only reads. The call's `text` method lends the bytes.
+/// A host function's parameter for a string that it only reads. The `text` method of the VM's `Call` returns the bytes,
+/// without copying them.
 ///
 /// It must not be kept past the call that it was given to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TextArgument(#[doc(hidden)] pub usize);
 
-/// A string that a host function builds as its result. The call's `text_buffer` method gives an empty one,
-/// whose memory the machine takes back and uses again.
+/// A string that a host function builds as its result. The `text_buffer` method of the VM's `Call` returns an empty
+/// one, whose memory the machine takes back and uses again.
 #[derive(Debug, Default)]
 pub struct TextBuffer(Vec<u8>);
 

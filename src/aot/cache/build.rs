@@ -11,9 +11,10 @@ use scriptlift_runtime::object::open_private;
 use super::{folder, mark_as_used};
 use crate::tools::replace::replace_cached_file;
 
-/// The size to which the folder is cut after a build. All of Black Ops 2 takes a thirtieth of it.
+/// The size to which the folder is trimmed after a build. All of Black Ops 2 takes a thirtieth of this.
 const MAX_BYTES: u64 = 1 << 30;
 
+/// The folder that [`Options::cache`](crate::aot::Options::cache) names. It has one file for each compiled script.
 #[derive(Debug)]
 pub(in crate::aot) struct BuildCache(PathBuf);
 

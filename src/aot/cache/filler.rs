@@ -1,4 +1,4 @@
-//! The thread that compiles what a cache lacks. It exists only while it has work.
+//! The background thread that compiles the object files that a cache lacks. It exists only while it has jobs.
 
 use std::collections::{HashSet, VecDeque};
 use std::io;
@@ -12,21 +12,24 @@ use scriptlift_runtime::object::VmStamp;
 use scriptlift_runtime::{BackgroundThread, Part};
 use scriptlift_ssa::Lift;
 
-use super::{Recipe, folder};
+use super::{CodeSettings, folder};
 use crate::aot::Options;
 use crate::tools::{Access, replace_file};
 
-pub(super) struct Order {
+/// A request to compile one part of a program to the object file at `path`.
+pub(super) struct Job {
     pub(super) path: PathBuf,
     pub(super) vm: VmStamp,
     pub(super) program: Arc<dyn Lift>,
     pub(super) part: Part,
-    pub(super) recipe: Recipe,
+    pub(super) settings: CodeSettings,
 }
 
-pub(super) struct Filler(Arc<Desk>);
+/// The cache's handle to its background thread. Dropping it abandons the unfinished jobs.
+pub(super) struct Filler(Arc<JobQueue>);
 
-struct Desk {
+/// The state that the cache shares with its background thread.
+struct JobQueue {
     folder: PathBuf,
     max_bytes: u64,
     state: Mutex<State>,
@@ -35,44 +38,48 @@ struct Desk {
 
 #[derive(Default)]
 struct State {
-    orders: VecDeque<Order>,
-    /// Those of the orders, and of the one in hand.
+    jobs: VecDeque<Job>,
+    /// The output paths of the queued jobs and of the job in progress. The thread is done when this is empty.
     paths: HashSet<PathBuf>,
     worker: Option<BackgroundThread>,
     is_abandoned: bool,
     error: Option<io::Error>,
 }
 
-impl Desk {
+impl JobQueue {
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Runs jobs until none is left, and evicts old files as it goes. This is the body of the background thread.
     fn work(&self) {
-        let mut next = self.lock().orders.pop_front();
+        let mut next = self.lock().jobs.pop_front();
         // Evicting lists the whole folder, so it is not done for each of a thousand small files.
         let mut bytes_since_eviction = 0;
-        while let Some(order) = next {
-            let mut outcome = self.fill(&order).map(|bytes| bytes_since_eviction += bytes);
-            let is_last = self.lock().orders.is_empty();
-            if bytes_since_eviction > if is_last { 0 } else { self.max_bytes / 8 } {
+        while let Some(job) = next {
+            let mut outcome = self.compile(&job).map(|bytes| bytes_since_eviction += bytes);
+            let is_last = self.lock().jobs.is_empty();
+            let eviction_threshold = if is_last { 0 } else { self.max_bytes / 8 };
+            if bytes_since_eviction > eviction_threshold {
                 outcome = outcome.and(folder::evict(&self.folder, self.max_bytes));
                 bytes_since_eviction = 0;
             }
             let mut state = self.lock();
-            state.paths.remove(&order.path);
+            state.paths.remove(&job.path);
             state.error = state.error.take().or(outcome.err());
-            next = state.orders.pop_front();
+            next = state.jobs.pop_front();
         }
         self.is_done.notify_all();
     }
 
-    /// Compiles an order and writes its file. Gives the number of bytes written.
-    fn fill(&self, Order { path, vm, program, part, recipe }: &Order) -> io::Result<u64> {
+    /// Compiles a job and writes its file. Returns the number of bytes written, which is 0 if the job was abandoned.
+    fn compile(&self, Job { path, vm, program, part, settings }: &Job) -> io::Result<u64> {
         folder::make_private(&self.folder)?;
         // One thread, so that the game keeps the others.
-        let options = Options::new().jobs(NonZeroUsize::MIN).profile(recipe.profile);
-        let options = recipe.largest_function.into_iter().fold(options, Options::largest_function);
+        let mut options = Options::new().jobs(NonZeroUsize::MIN).profile(settings.profile);
+        if let Some(instructions) = settings.largest_function {
+            options = options.largest_function(instructions);
+        }
         let mut packer = Packer::new(options.0).map_err(io::Error::other)?;
         let mut proceed = || {
             if self.lock().is_abandoned {
@@ -94,22 +101,33 @@ impl Desk {
 
 impl Filler {
     pub(super) fn new(folder: PathBuf, max_bytes: u64) -> Self {
-        Self(Arc::new(Desk { folder, max_bytes, state: Mutex::default(), is_done: Condvar::new() }))
+        Self(Arc::new(JobQueue {
+            folder,
+            max_bytes,
+            state: Mutex::default(),
+            is_done: Condvar::new(),
+        }))
     }
 
-    pub(super) fn order(&self, order: Order) {
-        let (mut state, desk) = (self.0.lock(), self.0.clone());
+    /// Queues a job unless its file is already pending, and starts the thread if it is not running.
+    pub(super) fn submit(&self, job: Job) {
+        let mut state = self.0.lock();
+        let queue = self.0.clone();
         if state.paths.is_empty() {
-            match BackgroundThread::spawn("scriptlift-cache", move || desk.work()) {
+            match BackgroundThread::spawn("scriptlift-cache", move || queue.work()) {
                 Ok(worker) => state.worker = Some(worker),
-                Err(error) => return state.error = Some(error),
+                Err(error) => {
+                    state.error = Some(error);
+                    return;
+                }
             }
         }
-        if state.paths.insert(order.path.clone()) {
-            state.orders.push_back(order);
+        if state.paths.insert(job.path.clone()) {
+            state.jobs.push_back(job);
         }
     }
 
+    /// Waits until no job is pending. Returns the first error since the last call.
     pub(super) fn wait(&self) -> io::Result<()> {
         let state = self.0.is_done.wait_while(self.0.lock(), |state| !state.paths.is_empty());
         state.unwrap_or_else(PoisonError::into_inner).error.take().map_or(Ok(()), Err)
@@ -120,7 +138,7 @@ impl Drop for Filler {
     fn drop(&mut self) {
         let mut state = self.0.lock();
         state.is_abandoned = true;
-        state.orders.clear();
+        state.jobs.clear();
         let worker = state.worker.take();
         drop(state);
         if let Some(worker) = worker {

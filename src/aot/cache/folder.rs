@@ -76,7 +76,8 @@ pub(super) fn evict(folder: &Path, max_bytes: u64) -> io::Result<()> {
     Ok(())
 }
 
-/// Whether a file has a name that a cache gives: a word, a hyphen, a fingerprint, and at last `.o` or `.code`.
+/// Returns whether a file name has the form of a cache entry's: a word, a hyphen, a fingerprint, and the extension `.o`
+/// or `.code`.
 fn is_entry_name(name: &OsStr) -> bool {
     let is_fingerprint =
         |part: &str| part.len() == 64 && part.bytes().all(|byte| byte.is_ascii_hexdigit());
@@ -89,7 +90,7 @@ fn is_unfinished(name: &OsStr) -> bool {
     name.as_encoded_bytes().starts_with(UNFINISHED_PREFIX.as_bytes())
 }
 
-/// Deletes a file, unless another process has.
+/// Deletes a file. It is not an error if another process has already deleted it.
 fn remove(path: &Path) -> io::Result<()> {
     match fs::remove_file(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),

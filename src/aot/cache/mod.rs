@@ -1,4 +1,4 @@
-//! A folder of object files that fills by itself.
+//! A folder of object files that is filled automatically as scripts are loaded.
 
 #[cfg(feature = "compiler")]
 mod build;
@@ -21,23 +21,23 @@ pub(super) use self::build::BuildCache;
 use super::{Object, ObjectError};
 use crate::Loadable;
 
-/// The refusals that a cache keeps until the host asks for them.
+/// The most messages about refused files that a cache keeps until the host takes them.
 const REFUSALS_KEPT: usize = 256;
 
-/// A folder with an object file for each script that has been loaded. What is missing, damaged or
-/// stale is compiled in the background for the next start, if the build has a compiler.
+/// A folder with an object file for each script that has been loaded. If a file is missing, damaged or stale, and the
+/// build has a compiler, the file is compiled in the background for the game's next start.
 ///
 /// A file appears whole or not at all, so processes can share the folder, and can be killed. Any file
 /// may be deleted at any time. Dropping the last clone abandons what has not been compiled.
 ///
-/// After it has written, the cache deletes the files that were used longest ago until the rest fit its
-/// size. On Unix it makes its folder private, and runs no file that another user could have written.
+/// After writing, the cache deletes the least recently used files until the rest fit its size limit. On Unix it makes
+/// its folder private, and runs no file that another user could have written.
 #[derive(Clone, Debug)]
 pub struct Cache(Arc<Shared>);
 
 /// The settings that change a script's object file.
 #[derive(Clone, Copy)]
-pub(crate) struct Recipe {
+pub(crate) struct CodeSettings {
     pub(crate) profile: bool,
     pub(crate) largest_function: Option<u32>,
 }
@@ -53,7 +53,7 @@ struct Shared {
 
 #[expect(unsafe_code, reason = "admits native code")]
 impl Cache {
-    /// The size of a cache that [`new`](Self::new) makes: 256 MiB.
+    /// The size limit of a cache that [`new`](Self::new) creates: 256 MiB.
     pub const DEFAULT_MAX_BYTES: u64 = 256 << 20;
 
     /// Creates a cache of the default size in a folder, which is made when it is first written.
@@ -66,7 +66,7 @@ impl Cache {
         unsafe { Self::with_max_bytes(folder, Self::DEFAULT_MAX_BYTES) }
     }
 
-    /// Creates a cache whose files may have `max_bytes` together.
+    /// Creates a cache in a folder, whose files may take at most `max_bytes` in total.
     ///
     /// # Safety
     /// The folder must be trusted, as for [`new`](Self::new).
@@ -81,26 +81,28 @@ impl Cache {
         }))
     }
 
-    /// Gives a message for each file that has been refused since the last call, with its name and the
-    /// reason. Such a file is compiled again, so this is only for a log.
+    /// Returns a message for each file that the cache has refused to load since the last call, with the file's name and
+    /// the reason. Such a file is compiled again, so the messages are only for a log.
     pub fn take_refusals(&self) -> Vec<String> {
         std::mem::take(&mut self.0.refusals.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// Waits for all that is being compiled. Gives the first error in writing since the last call.
+    /// Waits until all background compilation has finished. Returns the first error in writing the cache since the last
+    /// call.
     pub fn wait(&self) -> io::Result<()> {
         #[cfg(feature = "compiler")]
         self.0.filler.wait()?;
         Ok(())
     }
 
-    fn path(&self, vm: &VmStamp, fingerprint: Fingerprint, recipe: Recipe) -> PathBuf {
-        let profile = if recipe.profile { "-profile" } else { "" };
-        let largest = recipe.largest_function.map(|most| format!("-{most}")).unwrap_or_default();
+    fn path(&self, vm: &VmStamp, fingerprint: Fingerprint, settings: CodeSettings) -> PathBuf {
+        let profile = if settings.profile { "-profile" } else { "" };
+        let largest = settings.largest_function.map(|most| format!("-{most}")).unwrap_or_default();
         self.0.folder.join(format!("{}-{fingerprint}{profile}{largest}.o", vm.name))
     }
 
-    /// Loads the file at a path, unless it is missing or is refused.
+    /// Loads the object file at `path`. Returns `None` if it is missing or is refused, and keeps a message in the
+    /// second case.
     fn open(&self, path: &Path) -> Option<Object> {
         let cause = match Self::load(path) {
             Ok(object) => return Some(object),
@@ -131,34 +133,37 @@ impl Cache {
         Ok(object)
     }
 
-    /// The code for a part. If there is none, there will be at the next start.
+    /// Returns the cached code for a part of a program. If there is none and the build has a compiler, queues the part
+    /// to be compiled for the next start.
     #[cfg_attr(not(feature = "compiler"), expect(unused_variables))]
     pub(crate) fn find<P: Loadable>(
         &self,
         program: &Arc<P>,
         part: &Part,
-        recipe: Recipe,
+        settings: CodeSettings,
     ) -> Option<Arc<Image>> {
-        let (vm, path) = (P::stamp(), self.path(&P::stamp(), part.fingerprint, recipe));
+        let vm = P::stamp();
+        let path = self.path(&vm, part.fingerprint, settings);
         let object = self.open(&path);
         let image = object.map(|object| object.0).filter(|image| {
-            image.manifest().is_profiled == recipe.profile && image.find(&vm, part).is_some()
+            image.manifest().is_profiled == settings.profile && image.find(&vm, part).is_some()
         });
         #[cfg(feature = "compiler")]
         if image.is_none() {
-            self.0.filler.order(filler::Order {
+            self.0.filler.submit(filler::Job {
                 path,
                 vm,
                 program: program.clone(),
                 part: part.clone(),
-                recipe,
+                settings,
             });
         }
         image
     }
 }
 
-/// Sets the time of a cache's file, by which eviction goes. A cache that cannot be written still serves.
+/// Updates the modification time of a cache's file, which decides the order of eviction. Errors are ignored, so that a
+/// read-only cache still works.
 fn mark_as_used(path: &Path, mut file: File) {
     // Windows sets the time only through a handle that may write.
     if cfg!(windows) {

@@ -1,4 +1,5 @@
-//! The findings that a user has accepted: the output of an earlier check, as text or as JSON.
+//! The *baseline*: the findings that a user has accepted. Its file is the output of an earlier check, as text or as
+//! JSON.
 //!
 //! A finding is known by its script, its kind and its subject. Its position is left out, so that it stays accepted when
 //! the script is edited. A script is known by its path under the folder that was named, so that the folder can move.
@@ -10,20 +11,21 @@ use scriptlift_common::check::Kind;
 
 use super::report::Group;
 use crate::cli::input::Input;
-use crate::cli::output::defused;
+use crate::cli::output::escape_controls;
 use crate::cli::{Error, read};
 
 #[derive(Default)]
 pub(super) struct Baseline {
-    /// By kind, subject and file name, the paths of the scripts. They have forward slashes, and start with one.
+    /// The [`normalised`] paths of the scripts that have an accepted finding, by its kind, its subject and the script's
+    /// file name.
     paths: HashMap<(Kind, String, String), Vec<String>>,
 }
 
 impl Baseline {
-    /// Reads a baseline. Lines that are not findings, such as the list of host functions, are passed over.
+    /// Reads a baseline. Lines that are not findings, such as the list of host functions, are skipped.
     pub(super) fn read(path: &Path) -> Result<Self, Error> {
         let mut baseline = Self::default();
-        for (number, line) in read::typed_lines(path)? {
+        for (number, line) in read::text_lines(path)? {
             let finding = if line.starts_with('{') {
                 let object = serde_json::from_str(&line).map_err(|error| {
                     Error::in_file(path, format_args!("line {number} is not JSON: {error}"))
@@ -43,6 +45,7 @@ impl Baseline {
         Ok(baseline)
     }
 
+    /// Returns whether the baseline has a finding of the group's kind and subject for this script.
     pub(super) fn accepts(&self, input: &Input<'_>, group: &Group) -> bool {
         let script = normalised(&input.name);
         let subjects = [group.shown_subject(input), group.subject.to_string()];
@@ -53,7 +56,7 @@ impl Baseline {
     }
 }
 
-/// The script, the kind and the subject of the line `SCRIPT: KIND: SUBJECT: MESSAGE`.
+/// Parses the line `SCRIPT: KIND: SUBJECT: MESSAGE` into its script, its kind and its subject.
 fn from_text(line: &str) -> Option<(String, Kind, String)> {
     let parts: Vec<_> = line.split(": ").collect();
     let kind_at = |index: usize| Some((index, kind_named(parts[index])?));
@@ -70,8 +73,9 @@ fn kind_named(name: &str) -> Option<Kind> {
     Kind::ALL.into_iter().find(|kind| kind.name() == name)
 }
 
+/// Returns a path with its control characters escaped, with forward slashes, and with a slash in front.
 fn normalised(path: &str) -> String {
-    format!("/{}", defused(path, &[]).replace('\\', "/"))
+    format!("/{}", escape_controls(path, &[]).replace('\\', "/"))
 }
 
 fn file_name(path: &str) -> &str {

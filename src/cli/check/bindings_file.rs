@@ -14,7 +14,7 @@ use crate::cli::{Error, read};
 pub(super) struct BindingsFile {
     path: PathBuf,
     lines: Vec<(usize, String)>,
-    /// What the lines say to the scripts of each format. Formats differ in how names become bytes.
+    /// The parsed lines for each format, by its name. Formats differ in how names become bytes.
     by_format: HashMap<&'static str, Bindings>,
 }
 
@@ -22,12 +22,12 @@ impl BindingsFile {
     /// Reads the file, and fails if any line is malformed.
     pub(super) fn read(path: &Path) -> Result<Self, Error> {
         let file =
-            Self { path: path.into(), lines: read::typed_lines(path)?, by_format: HashMap::new() };
+            Self { path: path.into(), lines: read::text_lines(path)?, by_format: HashMap::new() };
         parse(path, &file.lines, Codec::UTF_8)?;
         Ok(file)
     }
 
-    /// The bindings, with their names in a script's code page.
+    /// Returns the bindings, with their names encoded in the code page of `input`.
     pub(super) fn bindings_for(&mut self, input: &Input<'_>) -> Result<&Bindings, Error> {
         Ok(match self.by_format.entry(input.format.name()) {
             Entry::Occupied(entry) => entry.into_mut(),
@@ -45,6 +45,7 @@ fn parse(path: &Path, lines: &[(usize, String)], codec: Codec) -> Result<Binding
     Ok(bindings)
 }
 
+/// Parses one line of a bindings file, and adds its function or its field to `bindings`.
 fn add_line(bindings: &mut Bindings, line: &str, codec: Codec) -> Result<(), String> {
     let line = without_comment(line).trim_end().trim_end_matches(',');
     if line.is_empty() {
@@ -59,7 +60,9 @@ fn add_line(bindings: &mut Bindings, line: &str, codec: Codec) -> Result<(), Str
         let (name, signature) = line.split_at(start);
         bindings
             .add(Binding { name: host_name(name, codec)?, signature: Some(signature.parse()?) });
-    } else if let Some((member, types)) = line.split_once(':').filter(|_| !line.contains("::")) {
+    } else if !line.contains("::")
+        && let Some((member, types)) = line.split_once(':')
+    {
         bindings.fields.push(field(member, types, codec)?);
     } else {
         bindings.add(Binding { name: host_name(line, codec)?, signature: None });
@@ -67,11 +70,13 @@ fn add_line(bindings: &mut Bindings, line: &str, codec: Codec) -> Result<(), Str
     Ok(())
 }
 
-/// The part of a line before any `#`, `;` or `//` that is outside quotes.
+/// Returns the part of a line before any `#`, `;` or `//` that is outside quotes.
 fn without_comment(line: &str) -> &str {
     let mut is_quoted = false;
     for (offset, character) in line.char_indices() {
-        is_quoted ^= character == '"';
+        if character == '"' {
+            is_quoted = !is_quoted;
+        }
         if !is_quoted && ["#", ";", "//"].iter().any(|mark| line[offset..].starts_with(mark)) {
             return &line[..offset];
         }
@@ -106,7 +111,7 @@ fn field(member: &str, types: &str, codec: Codec) -> Result<Field, String> {
     Ok(Field { member: name_bytes(member, codec)?, types: types.parse()?, count })
 }
 
-/// The bytes of a name, in which `\xhh` stands for one byte.
+/// Encodes a name from a bindings file in the script's code page. `\xhh` stands for one byte.
 fn name_bytes(typed: &str, codec: Codec) -> Result<Text, String> {
     let typed = typed.trim();
     if typed.is_empty() {

@@ -2,7 +2,7 @@
 
 use scriptlift_common::check::{Binding, Bindings, Finding, HostUse, Kind, Rules};
 
-/// The findings of the kinds `unbound` and `signature`.
+/// Compares each use of a host function with the bindings. Returns the findings of the kinds `unbound` and `signature`.
 pub(super) fn uses_with_bindings(
     uses: &[HostUse],
     bindings: &Bindings,
@@ -14,11 +14,11 @@ pub(super) fn uses_with_bindings(
         let (kind, message) = match named.first() {
             None if used.place.is_none() => continue,
             None => (Kind::Unbound, why_unbound(used, bindings)),
-            Some(_) if named.iter().any(|binding| serves(binding, used, rules)) => continue,
+            Some(_) if named.iter().any(|binding| is_compatible(binding, used, rules)) => continue,
             Some(first) => {
                 let same_count =
                     named.iter().find(|binding| binding.name.arguments == used.name.arguments);
-                (Kind::Signature, why_unserved(used, same_count.unwrap_or(first)))
+                (Kind::Signature, why_incompatible(used, same_count.unwrap_or(first)))
             }
         };
         findings.push(Finding { kind, subject: used.name.text(), place: used.place, message });
@@ -26,7 +26,8 @@ pub(super) fn uses_with_bindings(
     findings
 }
 
-fn serves(binding: &Binding, used: &HostUse, rules: &Rules) -> bool {
+/// Returns whether a binding is compatible with a use, as far as their argument counts and signatures are known.
+fn is_compatible(binding: &Binding, used: &HostUse, rules: &Rules) -> bool {
     if let (Some(bound), Some(passed)) = (binding.name.arguments, used.name.arguments)
         && bound != passed
     {
@@ -38,6 +39,7 @@ fn serves(binding: &Binding, used: &HostUse, rules: &Rules) -> bool {
     }
 }
 
+/// Returns the message for a called function that the bindings lack.
 fn why_unbound(used: &HostUse, bindings: &Bindings) -> String {
     if let Some(namesake) = bindings.in_any_case(&used.name.name).first() {
         format!("the bindings have only `{}`, and letter case matters in this VM", namesake.name)
@@ -48,7 +50,8 @@ fn why_unbound(used: &HostUse, bindings: &Bindings) -> String {
     }
 }
 
-fn why_unserved(used: &HostUse, binding: &Binding) -> String {
+/// Returns the message for a use that does not match its binding.
+fn why_incompatible(used: &HostUse, binding: &Binding) -> String {
     let bound = binding.signature.as_ref().map(ToString::to_string).unwrap_or_default();
     let needed = used.signature.as_ref().map(ToString::to_string).unwrap_or_default();
     format!(

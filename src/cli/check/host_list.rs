@@ -22,11 +22,12 @@ pub(super) struct HostList {
 struct HostFunction {
     /// The name as the first script to call it spells it.
     name: HostName,
-    /// What serves every call, if the code shows that.
+    /// A signature that is compatible with every call, if the code shows one.
     signature: Option<Signature>,
+    /// The number of scripts that call the function.
     scripts: usize,
     calls: usize,
-    /// For each parameter, the calls in which it seems to be an out-parameter.
+    /// For each parameter, the number of calls in which it seems to be an out-parameter.
     out_calls: Vec<usize>,
     /// Whether every script that calls it lacks an include, in which it might be defined.
     may_be_script: bool,
@@ -51,7 +52,9 @@ impl HostList {
                 may_be_script: true,
             });
             function.add_call(used.signature.as_ref());
-            function.scripts += usize::from(counted.insert(key));
+            if counted.insert(key) {
+                function.scripts += 1;
+            }
             function.may_be_script &= used.may_be_script;
         }
     }
@@ -74,6 +77,7 @@ impl HostList {
 }
 
 impl HostFunction {
+    /// Counts a call, and widens the function's signature to cover it. `call` is `None` if its types are unknown.
     fn add_call(&mut self, call: Option<&Signature>) {
         self.calls += 1;
         self.signature = match (&self.signature, call) {
@@ -83,11 +87,14 @@ impl HostFunction {
         let (Some(signature), Some(call)) = (&mut self.signature, call) else { return };
         self.out_calls.resize(signature.parameters.len(), 0);
         for (index, parameter) in signature.parameters.iter_mut().enumerate() {
-            self.out_calls[index] += usize::from(call.parameters[index].is_out);
+            if call.parameters[index].is_out {
+                self.out_calls[index] += 1;
+            }
             parameter.is_out = self.out_calls[index] * OUT_CALL_RATE >= self.calls;
         }
     }
 
+    /// Returns the function's line in a bindings file, with its counts as a comment.
     fn line(&self) -> String {
         let signature = self.signature.as_ref().map(ToString::to_string).unwrap_or_default();
         let doubt = if self.may_be_script { "; it may be in a missing include" } else { "" };

@@ -51,6 +51,7 @@ fn kinds() -> PossibleValuesParser {
 }
 
 impl Args {
+    /// Returns whether `--only` names this kind.
     fn names_kind(&self, kind: &str) -> bool {
         self.only.iter().any(|named| named.eq_ignore_ascii_case(kind))
     }
@@ -75,10 +76,13 @@ pub(super) fn run(args: &Args) -> Result<Status, Error> {
     let registry = &args.limits.registry();
     let loader = Loader::new(registry, &args.load)?;
 
-    let (mut host_list, mut reported, mut accepted) = (HostList::default(), 0, 0);
+    let mut host_list = HostList::default();
+    let mut reported = 0;
+    let mut accepted = 0;
     let checked = loader.for_each(loader.search(&args.paths), |input, bar| {
         let bindings = file.as_mut().map(|file| file.bindings_for(&input)).transpose()?;
-        let (examination, rules) = (input.script.examine(bindings), input.script.check_rules());
+        let examination = input.script.examine(bindings);
+        let rules = input.script.check_rules();
         if args.wants_host_list() {
             host_list.add(&input, &examination.uses, &rules);
         }

@@ -32,7 +32,7 @@ pub(super) fn grouped(findings: Vec<Finding>) -> impl Iterator<Item = Group> {
 }
 
 impl Group {
-    /// The subject as a line of text has it. It has no space, so `: ` always ends it.
+    /// Returns the subject as the text report prints it. Spaces are escaped, so `: ` always ends it.
     pub(super) fn shown_subject(&self, input: &Input<'_>) -> String {
         input.codec.readable(&self.subject).replace(' ', r"\x20")
     }
@@ -45,7 +45,10 @@ impl Group {
     ) -> io::Result<()> {
         let function_name = |function| input.script.name_in_file(function);
         if is_json {
-            let place = |&(function, position): &Place| json!({ "function": function_name(function).to_string(), "position": position });
+            let place = |&(function, position): &Place| {
+                let name = function_name(function).to_string();
+                json!({ "function": name, "position": position })
+            };
             let object = json!({
                 "file": input.path.to_string_lossy(),
                 "kind": self.kind.name(),
@@ -55,7 +58,8 @@ impl Group {
             });
             return writeln!(out, "{object}");
         }
-        let (path, message) = (shown(&input.path), input.codec.readable(&self.message));
+        let path = shown(&input.path);
+        let message = input.codec.readable(&self.message);
         write!(out, "{path}: {}: {}: {message}", self.kind.name(), self.shown_subject(input))?;
         if let Some(&(function, position)) = self.places.first() {
             write!(out, " (in {} at {position}", input.codec.readable(function_name(function)))?;

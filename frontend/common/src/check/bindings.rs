@@ -1,6 +1,7 @@
 //! What a host supplies: its functions, and the fields of its structs.
 //!
-//! A file of bindings has one on each line. This module writes such files, and holds what one says.
+//! A bindings file has one function or field on each line. This module writes such files, and has the types that hold
+//! their contents.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -21,18 +22,18 @@ pub struct HostName {
 }
 
 impl HostName {
-    /// A name without a number of arguments.
+    /// Creates a name without a number of arguments.
     pub fn plain(name: &[u8]) -> Self {
         Self { name: name.into(), arguments: None }
     }
 
-    /// The name of a function or a method, with any number of arguments.
+    /// Creates the name of a function or a method, with its number of arguments if that is given.
     pub fn new(name: &[u8], is_method: bool, arguments: Option<u32>) -> Self {
         let dot: &[u8] = if is_method { b"." } else { b"" };
         Self { name: [dot, name].concat().into(), arguments }
     }
 
-    /// The name and any number of arguments, without escapes.
+    /// Returns `name` or `name/2`, without escapes.
     pub fn text(&self) -> Text {
         let count = self.arguments.map(|count| format!("/{count}")).unwrap_or_default();
         [&self.name, count.as_bytes()].concat().into()
@@ -65,20 +66,20 @@ fn write_name(f: &mut fmt::Formatter<'_>, name: &[u8]) -> fmt::Result {
 /// One of the host's functions.
 #[derive(Clone, Debug)]
 pub struct Binding {
-    /// Its name, as it was written.
+    /// The function's name, as the bindings file spells it.
     pub name: HostName,
-    /// Its signature, if that was written.
+    /// The function's signature, if the bindings file gives one.
     pub signature: Option<Signature>,
 }
 
 /// One field of one of the host's structs, which is written `CLASS.MEMBER: type[count]`.
 #[derive(Clone, Debug)]
 pub struct Field {
-    /// The name of the member that it is for, with its class's.
+    /// The name of the script's member that the field holds, as `CLASS.MEMBER`.
     pub member: Text,
-    /// The type of its elements.
+    /// The type of the field's elements.
     pub types: Types,
-    /// The number of its elements.
+    /// The number of the field's elements, which is 1 unless it is an array.
     pub count: usize,
 }
 
@@ -108,19 +109,20 @@ impl Bindings {
         self.functions.entry(binding.name.name.to_ascii_lowercase()).or_default().push(binding);
     }
 
-    /// The functions that have a name in any letter case.
+    /// Returns the functions that have this name in any letter case.
     pub fn in_any_case(&self, name: &[u8]) -> &[Binding] {
         self.functions.get(&name.to_ascii_lowercase()).map_or(&[], Vec::as_slice)
     }
 
-    /// The functions that have a name under a VM's rules, with any number of arguments.
+    /// Returns the functions that have this name under a VM's rules for letter case, whatever their numbers of
+    /// arguments.
     pub fn named(&self, name: &[u8], rules: &Rules) -> impl Iterator<Item = &Binding> {
         let candidates = self.in_any_case(name).iter();
         candidates.filter(move |binding| rules.ignores_case || binding.name.name[..] == *name)
     }
 }
 
-/// Makes a file of bindings, with its lines in order.
+/// A writer of a bindings file, which sorts its lines and drops duplicates.
 #[derive(Default)]
 pub struct BindingsWriter(BTreeSet<String>);
 
@@ -135,7 +137,7 @@ impl BindingsWriter {
         self.0.insert(field.to_string());
     }
 
-    /// The text of the file.
+    /// Returns the text of the file.
     pub fn finish(self) -> String {
         self.0.into_iter().map(|line| line + "\n").collect()
     }

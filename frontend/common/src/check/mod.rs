@@ -22,13 +22,13 @@ pub enum Kind {
     Signature,
     /// A struct in the bindings differs from its class.
     Class,
-    /// Something that a script names is nowhere.
+    /// Something that a script refers to cannot be found.
     Unresolved,
     /// A name means both a builtin and a script function.
     Shadowed,
     /// An instruction is certain to fault if it is reached.
     Fault,
-    /// The scripts need an emulation of Ikarus.
+    /// The scripts need an emulation of Ikarus, a library for Gothic mods.
     Ikarus,
 }
 
@@ -44,7 +44,7 @@ impl Kind {
         Self::Ikarus,
     ];
 
-    /// The kind's name on the command line and in reports.
+    /// Returns the kind's name on the command line and in reports.
     pub fn name(self) -> &'static str {
         match self {
             Self::Unbound => "unbound",
@@ -66,9 +66,10 @@ pub type Place = (u32, u32);
 pub struct Finding {
     /// What kind of thing is wrong.
     pub kind: Kind,
-    /// What it is about, such as the name of a host function. With the kind, that identifies it in a baseline.
+    /// What the finding is about, such as the name of a host function. Together with the kind, it identifies the
+    /// finding in a baseline.
     pub subject: Text,
-    /// The instruction that it is about, if there is one.
+    /// The instruction that the finding is about, if there is one.
     pub place: Option<Place>,
     /// What is wrong, in words. Any of the script's text in it is escaped.
     pub message: String,
@@ -79,7 +80,7 @@ pub struct Finding {
 pub struct HostUse {
     /// The host function.
     pub name: HostName,
-    /// The call. A declaration has none, and need not be bound.
+    /// The place of the call. A declaration has none, and need not be bound.
     pub place: Option<Place>,
     /// The types that the script passes and expects, if the code shows them.
     pub signature: Option<Signature>,
@@ -92,7 +93,7 @@ pub struct HostUse {
 pub struct Examination {
     /// The uses of host functions that control can reach, without those of the VM's own builtins.
     pub uses: Vec<HostUse>,
-    /// The findings other than those that come of comparing the uses with the bindings.
+    /// The findings that the VM makes itself, as opposed to those from comparing the uses with the bindings.
     pub findings: Vec<Finding>,
 }
 
@@ -137,15 +138,15 @@ pub struct Rules {
     pub ignores_case: bool,
     /// Whether a host function may take fewer parameters than it is given.
     pub allows_fewer_parameters: bool,
-    /// Whether a signature in the bindings that has no result is one of a function without a result. Otherwise it says
-    /// nothing of the result.
+    /// Whether a signature in the bindings that omits the result means `void`. Otherwise it means that the result is
+    /// unknown.
     pub requires_result: bool,
-    /// Whether a parameter of the first type can take a value of the second.
+    /// A function that returns whether a parameter of the first type can take a value of the second.
     pub accepts: fn(&str, &str) -> bool,
 }
 
 impl Rules {
-    /// The rules of a VM whose names have one letter case, and whose types do not convert.
+    /// The rules of a VM whose names are case-sensitive, and whose types do not convert.
     pub const STRICT: Self = Self {
         ignores_case: false,
         allows_fewer_parameters: false,
@@ -154,12 +155,14 @@ impl Rules {
     };
 }
 
-/// The positions that control can reach from some starts. `successors` gives those that can follow one.
+/// Returns, in ascending order, the positions that control can reach from `starts`. `successors` returns the positions
+/// that can follow a given one.
 pub fn reachable<S: IntoIterator<Item = Option<u32>>>(
     starts: impl IntoIterator<Item = u32>,
     successors: impl Fn(u32) -> S,
 ) -> Vec<u32> {
-    let (mut reached, mut pending) = (hashbrown::HashSet::new(), Vec::from_iter(starts));
+    let mut reached = hashbrown::HashSet::new();
+    let mut pending = Vec::from_iter(starts);
     while let Some(position) = pending.pop() {
         if reached.insert(position) {
             pending.extend(successors(position).into_iter().flatten());

@@ -1,4 +1,4 @@
-//! The types that a host function takes and gives, as a file of bindings writes them: `(int, out float) -> string`.
+//! The types that a host function takes and returns, as a bindings file writes them: `(int, out float) -> string`.
 
 use std::fmt;
 use std::str::FromStr;
@@ -34,12 +34,12 @@ impl Types {
     /// No type.
     pub const NONE: Self = Self(0);
 
-    /// The type of this name. A VM must name only those that a file of bindings can.
+    /// Returns the type of this name. Panics unless it is a name that a bindings file can use.
     pub fn named(name: &str) -> Self {
         name.parse().expect("every VM's types are listed")
     }
 
-    /// The types that are in either set.
+    /// Returns the union of two sets of types.
     #[must_use]
     pub fn or(self, other: Self) -> Self {
         Self(self.0 | other.0)
@@ -50,7 +50,7 @@ impl Types {
         TYPE_NAMES.into_iter().enumerate().filter(has).map(|(_, name)| name)
     }
 
-    /// Whether a parameter of these types may be able to take a value of one of the `given` types.
+    /// Returns whether a parameter of these types may be able to take a value of one of the `given` types.
     pub fn may_accept(self, given: Self, rules: &Rules) -> bool {
         let accepts = |wanted| given.names().any(|given| (rules.accepts)(wanted, given));
         self == Self::ANY || given == Self::ANY || self.names().any(accepts)
@@ -91,11 +91,11 @@ impl FromStr for Types {
 /// One parameter of a host function, or one argument of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Parameter {
-    /// Its types.
+    /// The types that the parameter may have.
     pub types: Types,
-    /// Whether the host writes it. That is written `out` before the types.
+    /// Whether the host writes the parameter. A bindings file then has `out` before the types.
     pub is_out: bool,
-    /// Whether a call may leave it out. That is written `?` after the types.
+    /// Whether a call may omit the parameter. A bindings file then has `?` after the types.
     pub is_optional: bool,
 }
 
@@ -110,14 +110,14 @@ impl From<Types> for Parameter {
 pub struct Signature {
     /// The parameters, without a method's receiver.
     pub parameters: Vec<Parameter>,
-    /// Whether any number of arguments may follow those. That is written `...`.
+    /// Whether any number of further arguments may follow the parameters. A bindings file then has `...`.
     pub takes_more: bool,
     /// The result's types, if they are known. They are `void` if there is no result.
     pub result: Option<Types>,
 }
 
 impl Signature {
-    /// The signature with these types of parameters, and an unknown result.
+    /// Creates a signature with these types of parameters, and an unknown result.
     pub fn of(parameters: impl IntoIterator<Item = Types>) -> Self {
         Self {
             parameters: parameters.into_iter().map(Parameter::from).collect(),
@@ -125,15 +125,16 @@ impl Signature {
         }
     }
 
-    /// The signature with parameters and a result whose types are named by how they are displayed.
+    /// Creates a signature from a VM's own types, whose `Display` must give their names. A `result` of `None` means
+    /// `void`.
     pub fn of_named<T: fmt::Display>(parameters: &[T], result: Option<T>) -> Self {
         let named = |ty: &T| Types::named(&ty.to_string());
         let result = result.as_ref().map_or(Types::named("void"), named);
         Self { result: Some(result), ..Self::of(parameters.iter().map(named)) }
     }
 
-    /// This signature, with the types of another call of its host function added. There is none if the two have different
-    /// numbers of parameters.
+    /// Returns the union of this signature and that of another call of the same host function, or `None` if their
+    /// numbers of parameters differ.
     pub fn merged(&self, other: &Self) -> Option<Self> {
         if self.parameters.len() != other.parameters.len() {
             return None;
@@ -146,7 +147,7 @@ impl Signature {
         Some(merged)
     }
 
-    /// Whether a host function with this signature may be able to serve a call.
+    /// Returns whether a host function with this signature may be compatible with a call that has the signature `call`.
     pub fn may_serve(&self, call: &Self, rules: &Rules) -> bool {
         let takes_all = call.parameters.len() <= self.parameters.len()
             || self.takes_more
@@ -172,8 +173,8 @@ impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut parameters = Vec::new();
         for Parameter { types, is_out, is_optional } in &self.parameters {
-            let (before, after) =
-                (if *is_out { "out " } else { "" }, if *is_optional { "?" } else { "" });
+            let before = if *is_out { "out " } else { "" };
+            let after = if *is_optional { "?" } else { "" };
             parameters.push(format!("{before}{types}{after}"));
         }
         if self.takes_more {

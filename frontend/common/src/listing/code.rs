@@ -7,12 +7,12 @@ use scriptlift_runtime::Escaped;
 
 use super::{Line, Names, SyntaxError};
 
-/// A place in the code, as a listing writes it.
+/// A reference to a place in the code, as a listing writes it.
 #[derive(Clone, Debug)]
 pub enum Target {
-    /// A number.
+    /// An address that is written as a number.
     Address(u32),
-    /// A label, and the line that uses it.
+    /// A label's name, and the number of the line that uses it.
     Label(Vec<u8>, usize),
 }
 
@@ -31,7 +31,7 @@ impl LabelTable {
         Ok(())
     }
 
-    /// A target's address.
+    /// Returns a target's address, or an error if its label is not defined.
     pub fn resolve(&self, target: &Target) -> Result<u32, SyntaxError> {
         match target {
             Target::Address(address) => Ok(*address),
@@ -47,12 +47,12 @@ impl LabelTable {
 pub struct CodeWriter {
     bytes: Vec<u8>,
     labels: LabelTable,
-    /// The `u32` operands that wait for an address.
+    /// The byte offset and the target of each `u32` operand whose address is filled in at the end.
     fixups: Vec<(usize, Target)>,
 }
 
 impl CodeWriter {
-    /// The address of the next byte.
+    /// Returns the address of the next byte.
     pub fn address(&self) -> u32 {
         self.bytes.len() as u32
     }
@@ -62,14 +62,14 @@ impl CodeWriter {
         self.bytes.extend_from_slice(bytes);
     }
 
-    /// Appends a little-endian `u32` address.
+    /// Appends a placeholder for a target's little-endian `u32` address, which [`finish`](Self::finish) fills in.
     pub fn push_target(&mut self, target: Target) {
         self.fixups.push((self.bytes.len(), target));
         self.push(&[0; 4]);
     }
 
-    /// Reads the labels that start a line, and the line's bytes if it is a `.byte` directive.
-    /// Returns whether that was all.
+    /// Reads the labels that start a line, and the line's bytes if it is a `.byte` directive. Returns whether the line
+    /// has nothing else.
     pub fn labels_and_bytes(&mut self, line: &mut Line) -> Result<bool, SyntaxError> {
         self.labels.define(line, self.bytes.len() as u32)?;
         if line.keyword(".byte") {
@@ -80,12 +80,12 @@ impl CodeWriter {
         Ok(line.is_done())
     }
 
-    /// A target's address.
+    /// Returns a target's address, or an error if its label is not defined.
     pub fn resolve(&self, target: &Target) -> Result<u32, SyntaxError> {
         self.labels.resolve(target)
     }
 
-    /// The code, with every address filled in.
+    /// Returns the code, with every address filled in.
     pub fn finish(&self) -> Result<Vec<u8>, SyntaxError> {
         let mut bytes = self.bytes.clone();
         for (offset, target) in &self.fixups {
@@ -103,17 +103,18 @@ pub struct Labels {
 }
 
 impl Labels {
-    /// No labels yet, for code whose lines start at `starts`, in order.
+    /// Creates an empty set of labels, for code whose lines start at the ascending addresses `starts`.
     pub fn new(starts: Vec<u32>) -> Self {
         Self { starts, names: BTreeMap::new() }
     }
 
-    /// Whether a line starts at `address`.
+    /// Returns whether a line starts at `address`.
     pub fn is_start(&self, address: u32) -> bool {
         self.starts.binary_search(&address).is_ok()
     }
 
-    /// Names an address, unless it has a name or cannot have one. Returns whether it did.
+    /// Gives an address a label. Returns false, and does nothing, if the address already has one or no line starts
+    /// there.
     pub fn name(&mut self, address: u32, name: impl Display) -> bool {
         let free = self.is_start(address) && !self.names.contains_key(&address);
         free && self.names.insert(address, name.to_string()).is_none()
@@ -124,7 +125,7 @@ impl Labels {
         self.name(address, format_args!("@{address}"));
     }
 
-    /// How to write an address as an operand.
+    /// Returns an address as an operand's text: its label if it has one, and otherwise its number.
     pub fn target(&self, address: u32) -> String {
         self.names.get(&address).cloned().unwrap_or_else(|| address.to_string())
     }
@@ -149,7 +150,7 @@ impl Labels {
         *out += &format!(" {note}\n");
     }
 
-    /// The text of a byte that is no instruction.
+    /// Returns the directive for a byte that is not part of an instruction.
     pub fn raw(byte: u8) -> String {
         format!(".byte {byte}")
     }
@@ -164,13 +165,13 @@ fn split_address(line: &str) -> Option<(&str, u32)> {
     Some((line[..start].trim_end(), address.parse().ok()?))
 }
 
-/// A listing without the comments that give its instructions' addresses.
+/// Returns a listing without the comments that give its instructions' addresses.
 pub fn without_addresses(listing: &str) -> String {
     let strip = |line| split_address(line).map_or(line, |(instruction, _)| instruction);
     listing.lines().flat_map(|line| [strip(line), "\n"]).collect()
 }
 
-/// A few lines of a listing, with a mark on the instruction at `position`.
+/// Returns the lines of a listing around the instruction at `position`, with `=>` before that instruction.
 pub fn around(listing: &str, position: u32) -> String {
     const REACH: usize = 6;
     let lines: Vec<_> = listing.lines().filter(|line| !line.is_empty()).collect();

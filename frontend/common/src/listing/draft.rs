@@ -1,4 +1,4 @@
-//! A listing that a generator is writing.
+//! A builder of listings, for the fuzzer's program generators.
 
 use std::fmt::Display;
 
@@ -26,21 +26,23 @@ impl Draft {
 
     /// Adds some instructions.
     pub fn ops(&mut self, instructions: impl IntoIterator<Item: Display>) {
-        instructions.into_iter().for_each(|instruction| self.op(instruction));
+        for instruction in instructions {
+            self.op(instruction);
+        }
     }
 
-    /// A name for a label that has not been used.
+    /// Returns a label name that has not been used yet.
     pub fn new_label(&mut self) -> String {
         self.labels += 1;
         format!("@{}", self.labels)
     }
 
-    /// Places a label.
+    /// Defines a label at the current place.
     pub fn label(&mut self, label: &str) {
         self.directive(format_args!("{label}:"));
     }
 
-    /// The listing.
+    /// Returns the text of the listing.
     pub fn finish(self) -> String {
         self.text
     }

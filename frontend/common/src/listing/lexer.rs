@@ -11,7 +11,7 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 pub(super) enum Token<'a> {
     /// Printable ASCII without spaces.
     Word(&'a str),
-    /// What stands between quotes, with its escapes.
+    /// The text between a pair of quotes, with its escapes not yet decoded.
     Quoted(&'a [u8]),
     /// `=`
     Equals,
@@ -20,7 +20,7 @@ pub(super) enum Token<'a> {
 }
 
 impl Token<'_> {
-    /// The bytes that a word or a string stands for.
+    /// Returns the bytes that a word or a string stands for, or `None` for punctuation.
     pub(super) fn text(self) -> Option<Vec<u8>> {
         match self {
             Self::Word(word) => Some(word.into()),
@@ -48,7 +48,7 @@ impl fmt::Display for Token<'_> {
     }
 }
 
-/// Each line with its number. They may end in LF, CRLF or CR.
+/// Returns each line with its number, counted from 1. Lines may end in LF, CRLF or CR.
 pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = (&[u8], usize)> {
     let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
     text.split(|&byte| byte == b'\n')
@@ -56,7 +56,7 @@ pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = (&[u8], usize)> {
         .zip(1..)
 }
 
-/// A line's first token, if it has one, and what follows that.
+/// Splits a line into its first token and the rest. Returns `None` if only separators or a comment are left.
 pub(super) fn token(line: &[u8]) -> Result<Option<(Token<'_>, &[u8])>, String> {
     let line = &line[line.iter().take_while(|byte| matches!(byte, b' ' | b'\t' | b',')).count()..];
     Ok(Some(match *line {
@@ -81,7 +81,7 @@ pub(super) fn token(line: &[u8]) -> Result<Option<(Token<'_>, &[u8])>, String> {
     }))
 }
 
-/// The next byte of a string, and what follows it.
+/// Decodes one plain or escaped byte from the start of a string. Returns it and the rest.
 fn character(string: &[u8]) -> Result<(u8, &[u8]), &'static str> {
     let digit = |byte: u8| char::from(byte).to_digit(16);
     match *string {

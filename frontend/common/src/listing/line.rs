@@ -5,8 +5,8 @@ use scriptlift_runtime::in_default_float_mode;
 use super::lexer::{self, Token};
 use super::{SyntaxError, Target};
 
-/// The tokens of a line that have not been read. Methods that need one take its description, for
-/// their error.
+/// The unread tokens of one line of a listing. A method that requires a token takes a description `what` of it, for the
+/// error message.
 #[derive(Debug)]
 pub struct Line<'a> {
     number: usize,
@@ -14,27 +14,29 @@ pub struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    /// Checks a line's tokens, and counts them.
+    /// Checks that a line consists of valid tokens. Returns the line and the number of its tokens.
     pub(super) fn new(number: usize, text: &'a [u8]) -> Result<(Self, usize), SyntaxError> {
-        let (mut rest, mut tokens) = (text, 0);
+        let mut rest = text;
+        let mut tokens = 0;
         let on_line = |cause| SyntaxError::new(number, cause);
         while let Some((_, after)) = lexer::token(rest).map_err(on_line)? {
-            (rest, tokens) = (after, tokens + 1);
+            rest = after;
+            tokens += 1;
         }
         Ok((Self { number, rest: text }, tokens))
     }
 
-    /// The line's number, from 1.
+    /// Returns the line's number, counted from 1.
     pub fn position(&self) -> usize {
         self.number
     }
 
-    /// An error on this line.
+    /// Returns an error on this line.
     pub fn error(&self, cause: impl Into<String>) -> SyntaxError {
         SyntaxError::new(self.number, cause)
     }
 
-    /// The error for finding the next token where `what` should be.
+    /// Returns the error that says that `what` was expected instead of the next token.
     pub fn expected(&self, what: &str) -> SyntaxError {
         self.error(match self.peek() {
             Some(token) => format!("expected {what}, not `{token}`"),
@@ -42,10 +44,14 @@ impl<'a> Line<'a> {
         })
     }
 
-    /// The tokens that are left, each with what follows it.
+    /// Returns the unread tokens, each with the text that follows it.
     fn tokens(&self) -> impl Iterator<Item = (Token<'a>, &'a [u8])> + use<'a> {
         let mut rest = self.rest;
-        std::iter::from_fn(move || lexer::token(rest).ok()?.inspect(|&(_, after)| rest = after))
+        std::iter::from_fn(move || {
+            let (token, after) = lexer::token(rest).ok()??;
+            rest = after;
+            Some((token, after))
+        })
     }
 
     fn peek(&self) -> Option<Token<'a>> {
@@ -56,12 +62,12 @@ impl<'a> Line<'a> {
         self.tokens().nth(1).is_some_and(|(token, _)| token == wanted)
     }
 
-    /// Whether every token has been read.
+    /// Returns whether every token has been read.
     pub fn is_done(&self) -> bool {
         self.peek().is_none()
     }
 
-    /// Whether the next token is a quoted string.
+    /// Returns whether the next token is a quoted string.
     pub fn is_at_string(&self) -> bool {
         matches!(self.peek(), Some(Token::Quoted(_)))
     }
@@ -71,28 +77,30 @@ impl<'a> Line<'a> {
         if self.is_done() { Ok(()) } else { Err(self.expected("the end of the line")) }
     }
 
-    /// Reads the next token if `convert` makes something of it.
+    /// Converts the next token, and consumes it only if `convert` returns `Some`.
     fn take<T>(&mut self, convert: impl FnOnce(Token<'a>) -> Option<T>) -> Option<T> {
         let (token, after) = self.tokens().next()?;
-        convert(token).inspect(|_| self.rest = after)
+        let value = convert(token)?;
+        self.rest = after;
+        Some(value)
     }
 
-    /// Reads the next token if it is a word that `convert` makes something of.
+    /// Converts the next token if it is a word, and consumes it only if `convert` returns `Some`.
     pub fn take_word<T>(&mut self, convert: impl FnOnce(&str) -> Option<T>) -> Option<T> {
         self.take(|token| if let Token::Word(word) = token { convert(word) } else { None })
     }
 
-    /// Reads this word, in any letter case, if it is next.
+    /// Consumes `keyword`, in any letter case, if it is next. Returns whether it was.
     pub fn keyword(&mut self, keyword: &str) -> bool {
         self.take_word(|word| word.eq_ignore_ascii_case(keyword).then_some(())).is_some()
     }
 
-    /// Reads `key=` if it is next.
+    /// Consumes `key=` if it is next. Returns whether it was.
     pub fn key(&mut self, key: &str) -> bool {
         self.second_is(Token::Equals) && self.keyword(key) && self.take(Some).is_some()
     }
 
-    /// Reads `name:` if it is next.
+    /// Consumes `name:` if it is next, and returns the name.
     pub fn label(&mut self) -> Option<Vec<u8>> {
         if !self.second_is(Token::Colon) {
             return None;
@@ -111,7 +119,7 @@ impl<'a> Line<'a> {
         self.take(Token::text).ok_or_else(|| self.expected(what))
     }
 
-    /// Reads a word or a quoted string that is free of `terminator`.
+    /// Reads a word or a quoted string, and fails if it contains the byte `terminator`.
     pub fn text_without(&mut self, terminator: u8, what: &str) -> Result<Vec<u8>, SyntaxError> {
         match self.text(what)? {
             text if text.contains(&terminator) => {
@@ -131,19 +139,19 @@ impl<'a> Line<'a> {
         self.try_number().ok_or_else(|| self.expected(what))
     }
 
-    /// Reads 32 bits, written with or without a sign.
+    /// Reads a signed or unsigned 32-bit integer, and returns its bits.
     pub fn bits(&mut self, what: &str) -> Result<u32, SyntaxError> {
         self.try_number::<i32>().map_or_else(|| self.number(what), |signed| Ok(signed as u32))
     }
 
-    /// Reads a float, as a decimal or as `0x` and its bits. Gives its bits.
+    /// Reads a float, written as a decimal or as `0x` and its bits. Returns its bits.
     pub fn float(&mut self, what: &str) -> Result<u32, SyntaxError> {
         let parse = |word: &str| in_default_float_mode(|| word.parse().ok().map(f32::to_bits));
         let decimal = self.take_word(parse);
         decimal.map_or_else(|| self.number(what), Ok)
     }
 
-    /// Reads `#` and a number, if that is next: an index in a table.
+    /// Reads a table index, written as `#` and a number, if one is next.
     pub fn index(&mut self) -> Option<u32> {
         self.take_word(|word| word.strip_prefix('#')?.parse().ok())
     }

@@ -1,4 +1,4 @@
-//! The syntax that every VM's listings share.
+//! The syntax that every VM's listings share. A *listing* is the text form of a script file.
 //!
 //! A listing is lines of words and quoted strings. `;` starts a comment. The first line is
 //! `.format NAME VERSION`. Directives start with a dot, labels end in a colon, and attributes are
@@ -22,11 +22,11 @@ use crate::LoadLimits;
 
 /// The version of the listing syntax that this build writes.
 const VERSION: u32 = 1;
-/// A listing may have a token for this many of the bytes that a file may have. An assembler can need a
-/// hundred bytes of memory for one.
+/// The limit on a listing's tokens is the limit on a file's bytes divided by this. An assembler can need a hundred
+/// bytes of memory for each token.
 const FILE_BYTES_PER_TOKEN: usize = 16;
 
-/// Why a listing cannot be assembled.
+/// The reason why a listing cannot be assembled, with the number of the line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {cause}")]
 pub struct SyntaxError {
@@ -35,18 +35,18 @@ pub struct SyntaxError {
 }
 
 impl SyntaxError {
-    /// An error on a line, counted from 1.
+    /// Creates an error on a line, which is counted from 1.
     pub fn new(line: usize, cause: impl Into<String>) -> Self {
         Self { line, cause: cause.into() }
     }
 }
 
-/// The first line of a listing.
+/// Returns the `.format` line that starts a listing of this format.
 pub fn header(format: &str) -> String {
     format!(".format {format} {VERSION}\n")
 }
 
-/// Whether `text` starts like a listing.
+/// Returns whether `text` starts like a listing, with `.format`.
 pub fn is_listing(text: &[u8]) -> bool {
     let first = lexer::lines(text).find_map(|(line, _)| lexer::token(line).transpose());
     matches!(first, Some(Ok((lexer::Token::Word(word), _))) if word.eq_ignore_ascii_case(".format"))
@@ -54,11 +54,11 @@ pub fn is_listing(text: &[u8]) -> bool {
 
 /// A listing, split into lines of tokens.
 pub struct Listing<'a> {
-    /// The format that its first line names, in lower case.
+    /// The format that the `.format` line names, in lower case.
     pub format: String,
-    /// The number of that line.
+    /// The number of the `.format` line.
     pub header_line: usize,
-    /// The lines after it that are not blank.
+    /// The lines after the `.format` line that have any token.
     pub lines: Vec<Line<'a>>,
 }
 
@@ -70,7 +70,8 @@ pub fn parse(text: &[u8], limits: LoadLimits) -> Result<Listing<'_>, SyntaxError
     if !is_listing(text) {
         return Err(SyntaxError::new(1, "a listing starts with `.format NAME`"));
     }
-    let (mut lines, mut total) = (Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut total = 0;
     let most = limits.file_limit().max(LoadLimits::default().file_bytes) / FILE_BYTES_PER_TOKEN;
     for (text, number) in lexer::lines(text) {
         let (line, tokens) = Line::new(number, text)?;
@@ -78,7 +79,9 @@ pub fn parse(text: &[u8], limits: LoadLimits) -> Result<Listing<'_>, SyntaxError
         if total > most {
             return Err(line.error(format!("the listing is over the limit of {most} tokens")));
         }
-        lines.extend((tokens > 0).then_some(line));
+        if tokens > 0 {
+            lines.push(line);
+        }
     }
     let mut first = lines.remove(0);
     first.keyword(".format");

@@ -2,11 +2,11 @@
 
 use hashbrown::HashMap;
 
-/// Names and their numbers. A name matches in another letter case too, if only one does.
+/// A map from names to numbers. A lookup with no exact match ignores letter case, if only one name then matches.
 #[derive(Default)]
 pub struct Names {
     exact: HashMap<Vec<u8>, u32>,
-    /// By the name in upper case; `None` where that is ambiguous.
+    /// The numbers by name in upper case, with `None` where that is ambiguous.
     folded: HashMap<Vec<u8>, Option<u32>>,
 }
 
@@ -18,7 +18,7 @@ impl Names {
         self.exact.insert(name.to_vec(), number).is_none()
     }
 
-    /// A name's number.
+    /// Returns a name's number. An exact match is preferred to one in another letter case.
     pub fn get(&self, name: &[u8]) -> Option<u32> {
         self.exact.get(name).copied().or_else(|| *self.folded.get(&name.to_ascii_uppercase())?)
     }

@@ -18,7 +18,7 @@ use std::io::{self, Read, Write};
 const MAGIC: [u8; 8] = *b"\x89SLLOG\r\n";
 /// The version of the format that this release writes.
 pub(super) const VERSION: u32 = 1;
-/// The bytes before each block's body.
+/// The size of the header before each block's body, in bytes.
 const BLOCK_HEADER: usize = 16;
 /// The most bytes of events in one block.
 const MAX_BLOCK_BYTES: usize = i32::MAX as usize;
@@ -28,19 +28,19 @@ const MAX_EXPANSION: u64 = 255;
 /// Why a recording cannot be replayed.
 #[derive(Debug, thiserror::Error)]
 pub enum LogError {
-    /// It does not start as a recording does.
+    /// The file does not start as a recording does.
     #[error("this is not a recording of scriptlift's")]
     Foreign,
-    /// It has the format of this number, from a later scriptlift.
+    /// The recording has this format version, which is from a later scriptlift.
     #[error("the recording has format {0}, which needs a newer scriptlift")]
     Newer(u32),
-    /// It ends before it has said which scripts it is of.
+    /// The recording ends before its header, which names its scripts.
     #[error("the recording has been cut short before its first event")]
     Empty,
     /// The block at this offset fails its checksum, or does not hold events.
     #[error("the recording is damaged in the block at byte {0}")]
     Damaged(u64),
-    /// No machine could have recorded the event of this number there.
+    /// The event with this number is one that no machine could have recorded at that point.
     #[error("the recording is damaged: event {0} cannot come where it does")]
     Impossible(u64),
     /// The file cannot be read.
@@ -48,15 +48,16 @@ pub enum LogError {
     Unreadable(#[from] io::Error),
 }
 
-/// Whether a file starts as a recording does.
+/// Returns whether a file starts as a recording does.
 pub fn is_recording(file: &[u8]) -> bool {
     file.starts_with(&MAGIC)
 }
 
-/// Returns a copy of a recording whose events `alter` has changed, so that a test can get those past the checksums.
-/// Whatever cannot be read is left out.
+/// Returns a copy of a recording whose encoded events `alter` has changed. The copy has valid checksums, so a test can
+/// get damaged events past them. Whatever cannot be read is left out.
 pub fn alter_events(log: &[u8], alter: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
-    let (mut events, mut block) = (Vec::new(), Vec::new());
+    let mut events = Vec::new();
+    let mut block = Vec::new();
     if let Ok(mut blocks) = BlockReader::new(log) {
         while let Ok(true) = blocks.read(&mut block) {
             events.extend_from_slice(&block);
@@ -73,7 +74,7 @@ pub fn alter_events(log: &[u8], alter: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
 pub(super) struct BlockWriter<W = Box<dyn Write + Send>> {
     log: W,
     checksum: crc32fast::Hasher,
-    /// Room for one block.
+    /// A reused buffer for one compressed block and its header.
     block: Vec<u8>,
 }
 
@@ -110,8 +111,9 @@ pub(super) struct BlockReader<R = Box<dyn Read>> {
     checksum: crc32fast::Hasher,
     /// The bytes that have been read last.
     bytes: Vec<u8>,
-    /// The offset in the file of the latest block, and of the next.
+    /// The offset in the file of the latest block.
     offset: u64,
+    /// The offset in the file of the next byte to be read.
     next_offset: u64,
 }
 
@@ -156,7 +158,7 @@ impl<R: Read> BlockReader<R> {
         }
     }
 
-    /// The error for damage in the latest block.
+    /// Returns the error for damage in the latest block.
     pub(super) fn damage(&self) -> LogError {
         LogError::Damaged(self.offset)
     }

@@ -1,14 +1,17 @@
-//! The codes that say what each event of a recording is.
+//! The codes that say what each event of a recording is. The [parent module](super) defines the kinds of event.
 
-/// The VM, the scripts, and how they were loaded. It is the first event.
+/// The first event, which names the VM and the scripts, and says how they were loaded.
 pub(super) const HEADER: u8 = 1;
 /// The host has ended the recording.
 pub(super) const END: u8 = 2;
+/// What the latest action has returned to the host.
 pub(super) const OUTCOME: u8 = 3;
+/// How the latest callback has ended.
 pub(super) const ANSWER: u8 = 4;
 /// A callback's panic has ended the innermost run.
 pub(super) const PANIC: u8 = 5;
-/// A script has found a word of a struct changed. The items are the struct's owner, the word's slot, and its value.
+/// A script has read a word of a struct that the host has changed. The items are the struct's owner, the word's slot,
+/// and its value.
 pub(super) const HOST_WRITE: u8 = 6;
 /// A script has written a word of a struct. The items are those of [`HOST_WRITE`].
 pub(super) const SCRIPT_WRITE: u8 = 7;
@@ -21,12 +24,12 @@ pub(super) const SET_FAULT_POLICY: u8 = 18;
 /// The callback that all VMs have: the error policy.
 pub(super) const FAULT_POLICY: u8 = 128;
 
-/// Whether a code is that of an action. A VM's own actions start at 32.
+/// Returns whether a code is that of an action. A VM's own actions start at 32.
 pub(super) fn is_action(code: u8) -> bool {
     (SET_LIMITS..FAULT_POLICY).contains(&code)
 }
 
-/// The name of a code that all VMs share.
+/// Returns the name of a code that all VMs share, or `None` if it has no name here.
 pub(super) fn name(code: u8) -> Option<&'static str> {
     Some(match code {
         OUTCOME => "outcome",
@@ -43,13 +46,13 @@ pub(super) fn name(code: u8) -> Option<&'static str> {
 /// A VM's own actions, numbered from 32, or its own callbacks, numbered from 129. [`codes!`](crate::codes) declares
 /// such a type.
 pub trait Code: Copy + 'static {
-    /// The number that stands for the code in a recording.
+    /// Returns the number that stands for the code in a recording.
     fn number(self) -> u8;
 
-    /// What a difference calls an event with this code.
+    /// Returns the name of an event with this code, for the report of a difference.
     fn name(self) -> &'static str;
 
-    /// The code that a number stands for.
+    /// Returns the code that a number stands for, if there is one.
     fn from_number(number: u8) -> Option<Self>;
 }
 

@@ -22,14 +22,17 @@ pub(super) struct Event {
     pub(super) items: SmallVec<[Owned; 6]>,
 }
 
-/// Gives a recording's events one at a time. It holds only one block.
+/// A reader that returns a recording's events one at a time. It holds only one block in memory.
 pub(super) struct Decoder {
     blocks: BlockReader,
     block: Vec<u8>,
-    /// The bytes of the block that have been read.
+    /// The number of bytes of the block that have been read.
     position: usize,
+    /// The text table, which [`encode`](super::encode) describes.
     texts: Box<[Rc<[u8]>]>,
+    /// The latest [`Item::Count`], from which the next is stored as a difference.
     count: u64,
+    /// The latest [`Item::Work`], from which the next is stored as a difference.
     work: i64,
 }
 
@@ -45,7 +48,7 @@ impl Decoder {
         })
     }
 
-    /// Replaces `event` by the next. Returns false if the recording has no other whole block.
+    /// Reads the next event into `event`. Returns false if the recording has no further whole block.
     pub(super) fn read(&mut self, event: &mut Event) -> Result<bool, LogError> {
         while self.position == self.block.len() {
             if !self.blocks.read(&mut self.block)? {
@@ -57,6 +60,7 @@ impl Decoder {
         Ok(true)
     }
 
+    /// Decodes one event from the current block. Returns `None` if it is malformed.
     fn event(&mut self, event: &mut Event) -> Option<()> {
         [event.code] = self.array()?;
         event.items.clear();
@@ -73,7 +77,7 @@ impl Decoder {
         }
     }
 
-    /// Reads the rest of the item that starts with a field.
+    /// Reads the rest of the item whose field has this tag and number. Returns `None` if the item is malformed.
     #[inline(always)]
     fn item(&mut self, tag: u8, number: u64) -> Option<Owned> {
         Some(match tag {
@@ -98,8 +102,10 @@ impl Decoder {
             HEAP_LIMIT => Item::HeapLimit,
             STORED_TEXT => {
                 let number = usize::try_from(number).ok()?;
-                let length =
-                    Some(number / TEXT_SLOTS).filter(|&length| length <= MAX_STORED_TEXT)?;
+                let length = number / TEXT_SLOTS;
+                if length > MAX_STORED_TEXT {
+                    return None;
+                }
                 let text = self.text(length)?;
                 self.texts[number % TEXT_SLOTS] = text.clone();
                 Item::Text(TextKind::Bytes, text)
@@ -131,7 +137,7 @@ impl Decoder {
         self.array().map(u32::from_le_bytes)
     }
 
-    /// Reads the high half of the handle that has this low half.
+    /// Reads the high half of a handle, and combines it with the low half.
     fn handle(&mut self, low: u64) -> Option<u64> {
         let low = u32::try_from(low).ok()?;
         Some(u64::from(self.word()?) << 32 | u64::from(low))

@@ -1,13 +1,14 @@
 //! Turns events into bytes.
 //!
 //! An event is its code, its items, and [`END_OF_EVENT`]. An item is a *field*, and whatever the field's tag calls for
-//! after it. A field is four bytes: a tag, and a number of 24 bits. A larger number takes ten: [`WIDE`], the tag, and 64
-//! bits. Numbers are little-endian, and signed ones are zigzag-encoded.
+//! after it. A field is four bytes: a tag, and a number of 24 bits. A larger number takes ten: [`WIDE`], the tag, and
+//! 64 bits. Numbers are little-endian, and signed ones are zigzag-encoded.
 //!
-//! The game's thread encodes, so this form is quick to write and not short. [Blocks](super::blocks) are compressed.
+//! Encoding happens on the game's thread, so this form is designed to be quick to write rather than short.
+//! [Blocks](super::blocks) are compressed afterwards.
 //!
-//! Scripts pass the same literals again and again, so a recording has a *text table* of [`TEXT_SLOTS`] texts. An item can
-//! store its text in a slot, and later items then name only the slot. Every slot starts with the empty text.
+//! Scripts pass the same literals again and again, so a recording has a *text table* of [`TEXT_SLOTS`] texts. An item
+//! can store its text in a slot, and later items then name only the slot. Every slot starts with the empty text.
 
 use super::{Describe, Item, ItemSink, Lent};
 
@@ -44,7 +45,7 @@ pub(super) const TEXT: u8 = 20;
 pub(super) const TEXT_SLOTS: usize = 4096;
 /// The longest text that a slot can hold.
 pub(super) const MAX_STORED_TEXT: usize = 4095;
-/// In place of a key, for a slot that has had none.
+/// The key of a slot of the text table that has never been filled.
 const NO_KEY: u32 = u32::MAX;
 
 /// The size of the buffer that events are first written to.
@@ -52,13 +53,16 @@ const STAGE_BYTES: usize = 4096;
 
 /// Appends events to a block.
 ///
-/// Another thread has last used the block's memory, so each small write to it would wait for that processor's cache. Events are
-/// therefore written to a *stage*, which stays in this processor's cache, and are copied to the block in bulk.
+/// The block's memory was last used by another thread, so each small write to it would wait for that processor's cache.
+/// Events are therefore written to a staging buffer, the *stage*, which stays in this processor's cache, and are copied
+/// to the block in bulk.
 #[repr(C)]
 pub(super) struct Encoder {
-    /// The bytes of the stage that are in use.
+    /// The number of bytes of the stage that are in use.
     staged: usize,
+    /// The latest [`Item::Count`], from which the next is stored as a difference.
     count: u64,
+    /// The latest [`Item::Work`], from which the next is stored as a difference.
     work: i64,
     block: Vec<u8>,
     /// For each slot of the text table, the [key](ItemSink::push_keyed_text) of its text.
@@ -79,13 +83,13 @@ impl Encoder {
         self.put(&[END_OF_EVENT]);
     }
 
-    /// The length of the block, not counting the few bytes on the stage.
+    /// Returns the length of the block, not counting the bytes on the stage.
     #[inline(always)]
     pub(super) fn block_length(&self) -> usize {
         self.block.len()
     }
 
-    /// The block with all the events so far, for the caller to empty.
+    /// Flushes the stage, and returns the block with all the events so far, for the caller to empty.
     pub(super) fn block(&mut self) -> &mut Vec<u8> {
         self.put_in_block(&[]);
         &mut self.block
@@ -102,7 +106,7 @@ impl Encoder {
         }
     }
 
-    /// Copies the stage to the block, and then some more bytes.
+    /// Moves the stage's contents to the block, and appends `bytes` after them.
     #[cold]
     #[inline(never)]
     fn put_in_block(&mut self, bytes: &[u8]) {

@@ -1,4 +1,4 @@
-//! The first event of a recording, which says what it is of.
+//! The first event of a recording, which names its VM and its scripts.
 
 use std::io::Read;
 
@@ -21,14 +21,14 @@ pub struct Header {
 /// One of the files that a recorded program was made of.
 #[derive(Clone, Debug)]
 pub struct LoggedScript {
-    /// The name by which the program knows it. It is empty in a VM whose programs are one file.
+    /// The name by which the program knows the file. It is empty in a VM whose programs are one file.
     pub name: Text,
-    /// The BLAKE3 hash of its bytes.
+    /// The BLAKE3 hash of the file's bytes.
     pub hash: [u8; 32],
 }
 
 impl Header {
-    /// The header for a program that is one file.
+    /// Creates the header for a program that is one file.
     pub fn of_file(vm: &str, file: Fingerprint) -> Self {
         let script = LoggedScript { name: Text::default(), hash: *file.as_bytes() };
         Self { vm: vm.into(), scripts: vec![script], options: Vec::new() }
@@ -72,7 +72,8 @@ pub struct Log {
 impl Log {
     /// Reads the start of a recording. The rest is read in blocks, as it is replayed.
     pub fn open(log: impl Read + 'static) -> Result<Self, LogError> {
-        let (mut events, mut first) = (Decoder::new(Box::new(log))?, Event::default());
+        let mut events = Decoder::new(Box::new(log))?;
+        let mut first = Event::default();
         if !events.read(&mut first)? {
             return Err(LogError::Empty);
         }
@@ -82,7 +83,7 @@ impl Log {
         }
     }
 
-    /// What the recording is of.
+    /// Returns the header, which names the recording's VM and scripts.
     pub fn header(&self) -> &Header {
         &self.header
     }

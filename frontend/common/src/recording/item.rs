@@ -17,7 +17,7 @@ pub enum Item<T> {
     Float(u32),
     /// The bits of a vector's three floats.
     Vector([u32; 3]),
-    /// Some bytes.
+    /// A string, a name or other bytes, with its kind.
     Text(TextKind, T),
     /// A number that the scripts' file has a name for.
     Symbol(u32),
@@ -29,14 +29,14 @@ pub enum Item<T> {
     Id(u64),
     /// A bytecode position.
     Position(u32),
-    /// The instructions that have been started since the recording began.
+    /// The number of instructions that have been started since the recording began.
     Count(u64),
-    /// The work that is left when the host hands control to scripts. A replay sets it, so it need not repeat all that
-    /// the host has been charged for.
+    /// The remaining *work*, which is the machine's second counter beside fuel, when the host hands control to scripts.
+    /// A replay sets the counter to this, so it need not repeat everything that the host was charged for.
     Work(i64),
-    /// The items after this one describe a failure.
+    /// A marker that the items after it describe a failure.
     Failure,
-    /// The failure is that of the limit on the heap, which engines may meet at different moments.
+    /// A marker that the failure is the heap limit, which engines may reach at different moments.
     HeapLimit,
 }
 
@@ -59,7 +59,7 @@ pub type Lent<'a> = Item<&'a [u8]>;
 pub type Owned = Item<Rc<[u8]>>;
 
 impl Owned {
-    /// Borrows the item.
+    /// Returns a copy of the item that borrows its text.
     #[inline]
     pub fn lend(&self) -> Lent<'_> {
         match *self {
@@ -81,22 +81,22 @@ impl Owned {
     }
 }
 
-/// Takes the items of an event, in order to write, compare or show them.
+/// A receiver of the items of an event, which encodes, compares or displays them.
 pub trait ItemSink {
     /// Takes the next item.
     fn push(&mut self, item: Lent<'_>);
 
-    /// Takes a text of the kind [`TextKind::Bytes`]. All texts that a machine gives one key must have the same bytes,
-    /// so that a sink which knows the key need not look at them. No key is `u32::MAX`.
+    /// Takes a text of the kind [`TextKind::Bytes`]. All texts to which a machine gives the same `key` must have the
+    /// same bytes, so that a sink which has seen the key need not call `text`. The key must not be `u32::MAX`.
     #[inline(always)]
     fn push_keyed_text<'a>(&mut self, _key: u32, text: impl FnOnce() -> &'a [u8]) {
         self.push(Item::Text(TextKind::Bytes, text()));
     }
 }
 
-/// Something that stands in an event as any number of items.
+/// A value that can be part of an event, as any number of items.
 pub trait Describe {
-    /// Gives its items to `sink`.
+    /// Pushes the value's items to `sink`.
     fn describe(&self, sink: &mut impl ItemSink);
 }
 
@@ -104,7 +104,7 @@ pub trait Describe {
 #[derive(Clone, Copy, Debug)]
 pub struct Word<T>(pub T);
 
-/// All that an iterator gives. The closure makes the iterator.
+/// A sequence of values in an event. The closure returns an iterator over them.
 #[derive(Clone, Copy, Debug)]
 pub struct Each<F>(pub F);
 
@@ -112,7 +112,7 @@ pub struct Each<F>(pub F);
 #[derive(Clone, Copy, Debug)]
 pub struct Failed<'a, K>(pub K, pub Option<&'a HostError>);
 
-/// The outcome of an action that has failed otherwise than by a fault.
+/// The outcome of an action that has failed for a reason other than a fault.
 #[derive(Clone, Copy, Debug)]
 pub struct Refused;
 

@@ -1,4 +1,4 @@
-//! Takes an action or an answer apart.
+//! Reads the items of a recorded action or answer, as typed values.
 
 use std::rc::Rc;
 
@@ -24,24 +24,24 @@ impl Items {
         stop(Stop::Impossible)
     }
 
-    /// The value that must be there, unless the recording is damaged.
+    /// Unwraps a value that is `None` only if the recording is damaged, in which case the replay ends.
     pub fn possible<T>(&self, value: Option<T>) -> T {
         value.unwrap_or_else(|| self.impossible())
     }
 
-    /// Whether all items have been taken.
+    /// Returns whether all items have been taken.
     pub fn is_empty(&self) -> bool {
         self.0.len() == 0
     }
 
-    /// Takes any item.
+    /// Takes the next item, of any kind.
     #[inline]
     pub fn item(&mut self) -> Owned {
         let item = self.0.next();
         self.possible(item)
     }
 
-    /// Takes the next item if it is this one, and returns whether it has.
+    /// Takes the next item if it equals `item`, and returns whether it did.
     #[inline]
     fn skip(&mut self, item: &Owned) -> bool {
         let is_next = self.0.as_slice().first() == Some(item);
@@ -68,7 +68,7 @@ impl Items {
         self.int::<u8>() != 0
     }
 
-    /// Takes an index, and gives that one of the choices.
+    /// Takes an index, and returns that element of `choices`.
     pub fn choice<T: Clone>(&mut self, choices: &[T]) -> T {
         let index: usize = self.int();
         self.possible(choices.get(index).cloned())
@@ -101,13 +101,13 @@ impl Items {
         bits
     }
 
-    /// Takes [`Item::Nothing`], or else what `take` does.
+    /// Takes an [`Item::Nothing`] and returns `None` if that is next. Otherwise calls `take`.
     #[inline]
     pub fn optional<T>(&mut self, take: impl FnOnce(&mut Self) -> T) -> Option<T> {
         if self.skip(&Item::Nothing) { None } else { Some(take(self)) }
     }
 
-    /// Takes all that is left, by calling `take` again and again.
+    /// Calls `take` until no item is left, and returns its results.
     pub fn rest<T>(&mut self, mut take: impl FnMut(&mut Self) -> T) -> Vec<T> {
         let mut values = Vec::new();
         while !self.is_empty() {
@@ -116,13 +116,14 @@ impl Items {
         values
     }
 
-    /// Takes the error with which a callback has failed, if it has.
+    /// Takes and returns the host's error if the recorded callback failed. Otherwise takes nothing.
     #[inline]
     pub fn host_error(&mut self) -> Result<(), HostError> {
         if self.skip(&Item::Failure) { Err(self.message()) } else { Ok(()) }
     }
 
-    /// Takes the [failure](super::Failed) of a host function, if it has failed. `F` is the VM's type of failure.
+    /// Takes and returns the [failure](super::Failed) if the recorded host function failed. Otherwise takes nothing.
+    /// `F` is the VM's type of failure.
     #[inline]
     pub fn failure<K: FaultKinds, F: From<K> + From<HostError>>(&mut self) -> Result<(), F> {
         if !self.skip(&Item::Failure) {

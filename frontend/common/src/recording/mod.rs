@@ -5,10 +5,11 @@
 //! | event | is | a replay |
 //! |---|---|---|
 //! | *action* | the host's use of the machine, such as a write or a call | performs it |
-//! | *outcome* | what the action before it has given the host | compares it |
+//! | *outcome* | what the action before it has returned to the host | compares it |
 //! | *callback* | the machine's call of the host | compares it |
-//! | *answer* | how that call has ended. The host's actions meanwhile come before it | gives it |
-//! | *host write*, *script write* | a new value in one of the [host's structs](StructLog) | makes it, compares it |
+//! | *answer* | how that call has ended. The host's actions meanwhile come before it | returns it to the machine |
+//! | *host write* | a value that the host has stored in one of [its structs](StructLog) | stores it |
+//! | *script write* | a value that a script has stored in one of the host's structs | compares it |
 //!
 //! An action that fails without any effect is left out. A recording starts with actions that bind what the host had
 //! bound and that restore a save, so it needs nothing but the scripts.

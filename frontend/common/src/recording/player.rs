@@ -19,7 +19,8 @@ use super::{Code, Describe, Item, ItemSink, Items, Lent, LogError, Owned, Struct
 use crate::host::FaultKinds;
 use crate::standin::ScriptLocation;
 
-/// The events that are kept: the next, the latest, and those that a difference at the latest is shown with.
+/// The number of events that are kept: the next, the latest, and those that are shown as context for a difference at
+/// the latest.
 const KEPT_EVENTS: usize = Difference::CONTEXT_LINES + 2;
 
 /// How a replay has ended.
@@ -29,16 +30,17 @@ pub enum Ending {
     Whole,
     /// Everything has matched, up to the last whole event of a recording that was never ended.
     CutShort,
-    /// Everything has matched, until the recording or the replay met the limit on the heap before the other.
+    /// Everything has matched, until the recording or the replay reached the heap limit before the other did.
     HeapLimit,
-    /// The replay has differed. The first line is the recording's.
+    /// The replay has differed from the recording. The first of the difference's two lines is the recording's.
     Differs(Difference),
     /// The rest of the recording cannot be used.
     Damaged(LogError),
 }
 
-/// Why a replay unwinds.
+/// The reason why a replay unwinds, which is the payload of its panic.
 pub(super) enum Stop {
+    /// The replay is over, with this ending.
     End(Ending),
     /// The latest event has items that no machine could have recorded.
     Impossible,
@@ -48,30 +50,34 @@ pub(super) enum Stop {
     Panic,
 }
 
+/// Unwinds to the nearest `catch_stop`, without calling the panic hook.
 pub(super) fn stop(stop: Stop) -> ! {
     resume_unwind(Box::new(stop))
 }
 
-/// The result of an action that has succeeded in the recording. If it has failed now, that is a difference.
+/// Unwraps the result of an action that succeeded in the recording. If it has failed now, the replay ends with a
+/// difference.
 pub fn require<T>(result: Result<T, impl Display>) -> T {
     result.unwrap_or_else(|error| stop(Stop::Refused(error.to_string())))
 }
 
-/// The host's data in a replay. Its methods take `&self`, since some callbacks can only read.
+/// The host's data in a replay, which plays the host's part from the recording. Its methods take `&self`, since some
+/// callbacks can only read the machine.
 pub struct Player(RefCell<Playback>);
 
 struct Playback {
     decoder: Decoder,
     /// Each recent event, at its number modulo [`KEPT_EVENTS`].
     events: [Event; KEPT_EVENTS],
-    /// The number of the latest event that has been played. The one after it has been read.
+    /// The number of the latest event that has been played. The event after it has already been read.
     played: u64,
     objects: HandleMap,
     arrays: HandleMap,
     /// The structs by their recorded owners.
     structs: HashMap<u32, StructMemory>,
-    /// The structs by the places of the replay's own objects, which keeps each alive while it is attached.
+    /// The structs by the indices of the replay's own objects. This keeps each alive while it is attached.
     attached: HashMap<u32, StructMemory>,
+    /// The names of a struct's words, by the VM's number for its layout.
     layouts: HashMap<u32, Rc<[Text]>>,
     names: Names,
 }
@@ -96,12 +102,12 @@ impl Player {
         self.0.borrow_mut().read_next();
     }
 
-    /// The number of events that have been played.
+    /// Returns the number of events that have been played.
     pub(super) fn played(&self) -> u64 {
         self.0.borrow().played
     }
 
-    /// How a replay ends that has unwound for this reason.
+    /// Returns the ending of a replay that has unwound for this reason.
     pub(super) fn ending(&self, stop: Stop) -> Ending {
         let playback = self.0.borrow();
         match stop {
@@ -115,7 +121,8 @@ impl Player {
         }
     }
 
-    /// Takes the next event if it is an action: its code, the work that it starts with, and its items.
+    /// Takes the next event if it is an action. Returns its code, the remaining work and its items. Work is recorded
+    /// only for an action that may run scripts or call the host back.
     pub(super) fn take_action(&self) -> Option<(u8, Option<i64>, Items)> {
         let mut playback = self.0.borrow_mut();
         playback.make_host_writes();
@@ -130,13 +137,14 @@ impl Player {
         Some((code, work, items))
     }
 
-    /// Takes the next event if it is an action, in a callback that can only read the machine.
+    /// Takes the next event if it is an action, and returns its code and its items. This is for a callback that can
+    /// only read the machine.
     pub fn take_query<A: Code>(&self) -> Option<(A, Items)> {
         let (code, _, items) = self.take_action()?;
         Some((items.possible(A::from_number(code)), items))
     }
 
-    /// Takes the answer to the latest callback: the work that it leaves, and its items.
+    /// Takes the answer to the latest callback. Returns the remaining work, if that was recorded, and the other items.
     pub(super) fn take_answer(&self) -> (Option<i64>, Items) {
         let mut playback = self.0.borrow_mut();
         let code = playback.next().code;
@@ -161,19 +169,20 @@ impl Player {
         self.expect(callback.number(), items, || None);
     }
 
-    /// Compares what the latest action has given with the next event. The action has called nothing back.
+    /// Compares the result of the latest action with the next event. This is for an action that makes no callback.
     pub fn expect_result(&self, items: impl Describe) {
         self.expect(code::OUTCOME, items, || None);
     }
 
-    /// Plays the host's error policy.
+    /// Acts as the host's error policy: compares the fault with the recording, and returns the recorded choice.
     pub fn recover<K: FaultKinds>(&self, fault: &Fault<K>) -> Recovery {
         self.expect(code::FAULT_POLICY, fault, || None);
         self.answer().recovery()
     }
 
-    /// Compares an event of the machine's with the next, and before that the words that scripts have written to
-    /// structs. `trace` says where scripts are, for a difference.
+    /// Compares an event of the machine's with the next recorded one, after checking the words that scripts have
+    /// written to structs. A mismatch ends the replay. `trace` returns the script's stack trace, for the report of a
+    /// difference.
     pub(super) fn expect(
         &self,
         code: u8,
@@ -216,19 +225,20 @@ impl Player {
     /// Forgets all handles, after a restore. Those of the restored `objects` are the same in the recording.
     pub(super) fn reset_handles(&self, objects: Vec<u64>) {
         let mut playback = self.0.borrow_mut();
-        (playback.objects, playback.arrays) = Default::default();
+        playback.objects = HandleMap::default();
+        playback.arrays = HandleMap::default();
         for object in objects {
             playback.objects.insert(object, object);
         }
     }
 
-    /// Says what each word is called in the structs of some layout, which the VM numbers.
+    /// Defines a layout of structs, by the name of each of its words. The VM chooses the number `layout`.
     pub fn define_layout(&self, layout: u32, names: Vec<Text>) {
         self.0.borrow_mut().layouts.insert(layout, names.into());
     }
 
-    /// The memory for an owner's struct: that of `other_owner` if there is one, and otherwise zeros. It has the words
-    /// of the [layout](Self::define_layout) either way.
+    /// Returns the memory for an owner's struct. It is shared with `other_owner` if that is given, and is otherwise new
+    /// and zeroed. Either way it has the words of the [layout](Self::define_layout).
     pub fn new_struct(&self, owner: u32, other_owner: Option<u32>, layout: u32) -> StructMemory {
         let Playback { structs, layouts, .. } = &mut *self.0.borrow_mut();
         let Some(names) = layouts.get(&layout).cloned() else { stop(Stop::Impossible) };
@@ -241,7 +251,8 @@ impl Player {
         memory
     }
 
-    /// Keeps a struct alive until the place of the object that has just been attached to it gets another.
+    /// Keeps the struct that `object` has just been attached to alive, until an object with the same index is attached
+    /// to another.
     pub fn keep_struct(&self, object: u64, memory: StructMemory) {
         self.0.borrow_mut().attached.insert(object as u32, memory);
     }
@@ -268,7 +279,7 @@ impl Playback {
         &self.events[ring_index(self.played + 1)]
     }
 
-    /// Reads the event after the latest. Without one, the replay is over.
+    /// Reads the event after the latest. If there is none, unwinds to end the replay.
     fn read_next(&mut self) {
         let event = &mut self.events[ring_index(self.played + 1)];
         match self.decoder.read(event) {
@@ -286,7 +297,8 @@ impl Playback {
         self.read_next();
     }
 
-    /// Plays the next event. Gives any amount of work that it starts with, and its other items.
+    /// Consumes the next event. Returns its leading [`Item::Work`], if it has one, and its other items with the
+    /// replay's own handles.
     fn take(&mut self) -> (Option<i64>, Items) {
         let (work, items) = match &self.next().items[..] {
             [Item::Work(work), rest @ ..] => (Some(*work), rest),
@@ -302,8 +314,8 @@ impl Playback {
         (work, items)
     }
 
-    /// Makes the host's writes to structs that come next in the recording. Scripts have found them before the next
-    /// event, so the host has made them before it handed control over.
+    /// Applies the host's writes to structs that come next in the recording. Scripts read those values before the next
+    /// event, so the host must have written them before it handed control over.
     fn make_host_writes(&mut self) {
         while self.next().code == code::HOST_WRITE {
             let (memory, slot, value) = self.struct_word(self.next());
@@ -312,7 +324,8 @@ impl Playback {
         }
     }
 
-    /// The struct, the slot and the value of a host write or a script write.
+    /// Returns the struct, the slot and the value of a host write or a script write. Ends the replay if the event is
+    /// malformed.
     fn struct_word(&self, event: &Event) -> (&StructMemory, usize, u32) {
         self.find_struct_word(event).unwrap_or_else(|| stop(Stop::Impossible))
     }
@@ -326,6 +339,7 @@ impl Playback {
         Some((memory, slot, value as u32))
     }
 
+    /// Returns the line of text for a recent event, by its number.
     fn show(&self, number: u64) -> String {
         let event = &self.events[ring_index(number)];
         match (event.code, self.find_struct_word(event)) {
@@ -345,7 +359,7 @@ impl Playback {
         }
     }
 
-    /// The ending for a replay that has `replayed` in place of the event of this number.
+    /// Returns the ending for a replay that has produced the line `replayed` in place of the event of this number.
     fn difference(&self, number: u64, replayed: String) -> Ending {
         let first = number.saturating_sub(Difference::CONTEXT_LINES as u64).max(1);
         Ending::Differs(Difference {
@@ -391,7 +405,7 @@ impl ItemSink for Comparison<'_> {
     }
 }
 
-/// Engines need not agree on the payload of a NaN.
+/// Returns whether the bits of two floats are equal, or are both NaNs. Engines need not agree on the payload of a NaN.
 fn is_same_float(left: u32, right: u32) -> bool {
     left == right || (f32::from_bits(left).is_nan() && f32::from_bits(right).is_nan())
 }

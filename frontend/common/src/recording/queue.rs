@@ -1,7 +1,8 @@
 //! Takes the compressing and the writing of blocks off the game's thread.
 //!
-//! A thread of the recording's own writes the blocks that are queued. The game's thread can do the same, and does when
-//! the queue is full or the recording ends. So memory is bounded, and nothing depends on that thread's being there.
+//! Each recording has a background thread that writes the queued blocks. The game's thread writes them itself when the
+//! queue is full or the recording ends. So memory is bounded, and recording works even if the background thread cannot
+//! be started.
 
 use std::collections::VecDeque;
 use std::io;
@@ -12,9 +13,10 @@ use scriptlift_runtime::BackgroundThread;
 
 use super::blocks::BlockWriter;
 
-/// The bytes of events at which a block is full.
+/// The size of a block's events, in bytes, at which it is full.
 pub(super) const BLOCK_BYTES: usize = 128 << 10;
-/// A block with fewer bytes is written at once. So a host that does little needs no thread, and a crash loses less.
+/// A block with fewer bytes than this is written at once. So a host that does little needs no thread, and a crash loses
+/// less.
 const SMALL_BLOCK_BYTES: usize = 2 << 10;
 /// How often the thread looks for blocks. Waking it for each would cost the game a tenth of its scripts' time.
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
@@ -24,13 +26,13 @@ const MAX_WAITING: usize = 64;
 /// The blocks that are on their way to a log.
 pub(super) struct BlockQueue {
     shared: Arc<Shared>,
-    /// It is started for the first block that is not small.
+    /// The background thread, which is started for the first block that is not written at once.
     thread: Option<BackgroundThread>,
 }
 
 struct Shared {
-    /// The log, or the error that has ended all writing to it. Only its holder takes blocks from the queue, so they
-    /// stay in order.
+    /// The log, or the error that has ended all writing to it. Only the thread that holds this lock takes blocks from
+    /// the queue, so they stay in order.
     writer: Mutex<io::Result<BlockWriter>>,
     queue: Mutex<Queue>,
     closed: Condvar,
@@ -51,7 +53,7 @@ impl BlockQueue {
         Self { shared: Arc::new(shared), thread: None }
     }
 
-    /// Has some events written as a block soon, and leaves an empty buffer in their place.
+    /// Queues some events to be written as one block, and leaves an empty buffer in their place.
     pub(super) fn push(&mut self, events: &mut Vec<u8>) {
         let is_small = events.len() < SMALL_BLOCK_BYTES;
         let waiting = self.shared.add(events);
@@ -73,7 +75,7 @@ impl BlockQueue {
         self.shared.write_waiting()
     }
 
-    /// Writes the waiting blocks and then these events, drops the log, and gives the first error in writing it.
+    /// Writes the waiting blocks and then these events, and drops the log. Returns the first error in writing it.
     pub(super) fn close(mut self, events: &mut Vec<u8>) -> io::Result<()> {
         self.flush(events);
         self.shared.queue().is_closed = true;
@@ -105,7 +107,7 @@ impl Shared {
         queue.waiting.len()
     }
 
-    /// The work of the recording's thread.
+    /// Writes the waiting blocks at intervals, until the queue is closed. This is the body of the background thread.
     fn serve(&self) {
         loop {
             let is_open = |queue: &mut Queue| !queue.is_closed;
@@ -127,7 +129,7 @@ impl Shared {
         writer.is_ok()
     }
 
-    /// Writes all the blocks that wait, unless the other thread is writing. Returns whether it has.
+    /// Writes all the blocks that wait, unless the other thread is writing. Returns whether it did.
     fn try_write_waiting(&self) -> bool {
         let Ok(mut writer) = self.writer.try_lock() else { return false };
         self.write_waiting_to(&mut writer);

@@ -1,4 +1,4 @@
-//! What a machine does in order to be recorded, as far as that is the same in every VM.
+//! The part of recording a machine that is the same in every VM.
 
 use std::io::{self, Write};
 
@@ -8,22 +8,22 @@ use scriptlift_runtime::{Core, Limits};
 
 use super::{Code, Describe, Header, Item, ItemSink, Recorder, code};
 
-/// Why a recording cannot be started, or has not been written whole.
+/// The reason why a recording cannot be started, or has not been written completely.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum RecordError {
-    /// A host function or a callback has asked.
+    /// The recording was requested from a host function or a callback, while a script was running.
     #[error("a recording cannot start while a script runs")]
     Running,
     /// The machine is being recorded already.
     #[error("the machine is being recorded already")]
     AlreadyRecording,
-    /// The log has refused a write. What it had taken before can be replayed.
+    /// A write to the log has failed. What was written before that can be replayed.
     #[error("cannot write the recording: {0}")]
     Write(#[from] io::Error),
 }
 
-/// An [`Item::Work`], as a type of its own so that the code which logs it is for that item alone.
+/// An [`Item::Work`], as a type of its own so that the code which logs it is specialised for that item.
 struct WorkLeft(i64);
 
 impl Describe for WorkLeft {
@@ -33,21 +33,21 @@ impl Describe for WorkLeft {
     }
 }
 
-/// A machine's state, with the events that need its core.
+/// A machine's state that has a [`Recorder`]. The provided methods log the events that need the machine's [`Core`].
 pub trait Recorded {
     /// The VM's own registers.
     type Registers;
 
-    /// The machine's core.
+    /// Returns the machine's core.
     fn shared_core(&self) -> &Core<Self::Registers>;
 
-    /// The machine's recorder.
+    /// Returns the machine's recorder.
     fn recorder(&self) -> &Recorder;
 
-    /// The machine's save, with the host's objects under their own numbers.
+    /// Returns a save of the machine, in which the host's objects have their own numbers.
     fn snapshot(&self) -> Result<Vec<u8>, SaveError>;
 
-    /// Logs the limits that scripts can tell.
+    /// Logs the limits that can affect what scripts do.
     fn record_limits(&self) {
         let core = self.shared_core();
         let Limits { budget, work, call_depth, stack_slots, nesting, .. } = *core.limits();
@@ -57,8 +57,8 @@ pub trait Recorded {
         self.recorder().event(code::SET_LIMITS, items);
     }
 
-    /// Logs that a save has been restored. It logs the state that has come of that, so the save's version and the
-    /// host's part in restoring it do not matter.
+    /// Logs that a save has been restored. The event holds a new save of the resulting state, so the original's version
+    /// and the host's part in restoring it do not matter.
     fn record_restore(&self) {
         if self.recorder().is_on() {
             let save = self.snapshot().expect("no script runs during a restore");
@@ -66,8 +66,8 @@ pub trait Recorded {
         }
     }
 
-    /// Logs an action that may run scripts or call the host back, and then has `run` perform it. The caller must
-    /// then [record its outcome](Self::record_outcome).
+    /// Logs an action that may run scripts or call the host back, and then calls `run` to perform it. The caller must
+    /// then [record its outcome](Self::record_outcome). If `run` panics, that is logged instead.
     #[cold]
     #[inline(never)]
     fn record_run<R>(
@@ -88,7 +88,7 @@ pub trait Recorded {
         result
     }
 
-    /// Logs what the action of [`record_run`](Self::record_run) has come to.
+    /// Logs the result of the action that [`record_run`](Self::record_run) has performed.
     #[cold]
     #[inline(never)]
     fn record_outcome(&self, items: impl Describe) {
@@ -96,7 +96,7 @@ pub trait Recorded {
         self.recorder().end_run();
     }
 
-    /// Logs the start of a callback that has the whole machine.
+    /// Logs the start of a callback that can use the whole machine, such as a host function.
     #[inline(always)]
     fn record_host_call(&self, callback: impl Code, items: impl Describe) {
         #[cold]
@@ -122,7 +122,8 @@ pub trait Recorded {
         }
     }
 
-    /// Logs the end of a callback that has had the whole machine. Its answer must have been converted already.
+    /// Logs the end of a callback that could use the whole machine. Its result must already have been converted to the
+    /// VM's form, since the remaining work is logged with it.
     #[inline(always)]
     fn record_host_answer(&self, items: impl Describe) {
         if self.recorder().is_on() {
@@ -138,12 +139,12 @@ pub trait Recorded {
     }
 }
 
-/// A machine's state, with its part in starting and ending a recording.
+/// A machine's state whose recording can be started and ended.
 pub trait Recordable: Recorded {
-    /// The machine's recorder, in order to replace it.
+    /// Returns the machine's recorder, so that it can be replaced.
     fn recorder_mut(&mut self) -> &mut Recorder;
 
-    /// What the recording is of.
+    /// Returns the header for a recording, which names the machine's VM and scripts.
     fn header(&self) -> Header;
 
     /// Logs the actions that bring a new machine to this one's state: its options and bindings, a
@@ -168,7 +169,7 @@ pub fn start(state: &mut impl Recordable, log: Box<dyn Write + Send>) -> Result<
     if state.recorder().flush() { Ok(()) } else { stop(state) }
 }
 
-/// Ends any recording of a machine, and gives the first error in writing it.
+/// Ends a machine's recording, if there is one. Returns the first error in writing it.
 pub fn stop(state: &mut impl Recordable) -> Result<(), RecordError> {
     if state.recorder().is_on() {
         state.end_recording();
@@ -176,7 +177,8 @@ pub fn stop(state: &mut impl Recordable) -> Result<(), RecordError> {
     Ok(state.recorder_mut().stop()?)
 }
 
-/// Runs a callback that cannot change the machine and that a replay does not make, and leaves its reads out.
+/// Runs a callback with the recording paused, so that its reads are not logged. This is for a callback that cannot
+/// change the machine, and that a replay does not make.
 pub fn unrecorded<S: Recorded>(state: &mut S, callback: impl FnOnce(&mut S)) {
     state.recorder().set_paused(true);
     let mut state = scopeguard::guard(state, |state| state.recorder().set_paused(false));

@@ -16,10 +16,10 @@ use crate::host::FaultKinds;
 /// A block is written when it is full, and also when control returns to the game, so that a crash loses little. To keep
 /// that cheap, it happens no more than once in this interval on average.
 const WRITE_INTERVAL: Duration = Duration::from_millis(1);
-/// How many such writes may follow each other at once.
+/// The number of writes at the end of a run that may follow each other without waiting for [`WRITE_INTERVAL`].
 const WRITE_BURST: u32 = 8;
 
-/// A machine's recording, if one is being made. Every method does nothing otherwise.
+/// A machine's recording, if one is being made. Otherwise the methods log nothing.
 ///
 /// Its methods take `&self`, since the host's reads are events too.
 #[derive(Default)]
@@ -33,7 +33,7 @@ struct Recording {
     first_instruction: u64,
     /// The runs that have begun and have had no outcome yet.
     runs: u32,
-    /// The time up to which writes have used their [`WRITE_INTERVAL`]s.
+    /// The state of the rate limit on writes. Each write at the end of a run moves this time on by [`WRITE_INTERVAL`].
     writes_paid_until: Instant,
     /// Whether events are left out, as they are at a breakpoint.
     is_paused: bool,
@@ -61,7 +61,7 @@ impl Recorder {
         blocks.flush(encoder.block())
     }
 
-    /// Ends the recording, and gives the first error in writing it.
+    /// Ends the recording, and returns the first error in writing it.
     pub(super) fn stop(&mut self) -> io::Result<()> {
         let Some(recording) = self.0.take() else { return Ok(()) };
         let mut recording = recording.into_inner();
@@ -70,19 +70,20 @@ impl Recorder {
         recording.blocks.close(recording.encoder.block())
     }
 
-    /// Whether a recording is being made.
+    /// Returns whether a recording is being made.
     #[inline(always)]
     pub fn is_on(&self) -> bool {
         self.0.is_some()
     }
 
-    /// Logs an action that has succeeded, and that has called nothing back.
+    /// Logs an action that has succeeded, and that has made no callback.
     #[inline(always)]
     pub fn action(&self, action: impl Code, items: impl Describe) {
         self.event(action.number(), items);
     }
 
-    /// Logs such an action together with what it has given the host.
+    /// Logs an action that has succeeded and has made no callback, together with the `outcome` that it returned to the
+    /// host.
     #[inline(always)]
     pub fn query(&self, action: impl Code, items: impl Describe, outcome: impl Describe) {
         self.event(action.number(), items);
@@ -106,7 +107,7 @@ impl Recorder {
         self.event(code::ANSWER, items);
     }
 
-    /// Asks the host's error policy about a fault, and logs that.
+    /// Asks the host's error policy about a fault. If the host has set a policy, logs the fault and the answer.
     pub fn ask<H, K: FaultKinds>(
         &self,
         policy: &mut FaultPolicy<H, K>,
@@ -122,8 +123,9 @@ impl Recorder {
         recovery
     }
 
-    /// Notes that an object has been attached to a struct, as [`StructLog`] describes. Returns another owner of that
-    /// struct, which the action must name.
+    /// Notes that the object `owner` has been attached to the struct at `address`, whose words are at the ascending
+    /// `offsets`. Returns another owner of that struct, if there is one, which the logged action must name.
+    /// [`StructLog`] defines the terms.
     pub fn attach_struct(&self, owner: u32, address: usize, offsets: Arc<[u32]>) -> Option<u32> {
         self.0.as_ref()?.borrow_mut().structs.attach(owner, address, offsets)
     }
@@ -144,7 +146,7 @@ impl Recorder {
         }
     }
 
-    /// Logs an event by a call, so that the caller's code stays small.
+    /// Logs an event through an out-of-line call, so that the caller's code stays small.
     #[inline(always)]
     pub(super) fn event(&self, code: u8, items: impl Describe) {
         #[cold]
@@ -158,7 +160,7 @@ impl Recorder {
         }
     }
 
-    /// Logs an event in the caller's own code.
+    /// Logs an event with code that is inlined into the caller.
     #[inline(always)]
     pub(super) fn inlined_event(&self, code: u8, items: impl Describe) {
         if let Some(recording) = &self.0 {
@@ -182,7 +184,8 @@ impl Recorder {
         }
     }
 
-    /// Notes that a run has ended. After an outermost one, it writes a block unless it has written too many lately.
+    /// Notes that a run has ended. After an outermost run, it queues the current block unless too many have been queued
+    /// lately.
     pub(super) fn end_run(&self) {
         let Some(recording) = &self.0 else { return };
         let mut recording = recording.borrow_mut();

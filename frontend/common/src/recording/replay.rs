@@ -16,12 +16,12 @@ pub struct ReplayOptions {
     pub traces: bool,
 }
 
-/// How a replay went.
+/// The result of a replay.
 #[derive(Debug)]
 pub struct ReplayReport {
-    /// How it has ended.
+    /// How the replay has ended.
     pub ending: Ending,
-    /// The events that have been played.
+    /// The number of events that have been played.
     pub events: u64,
     /// The machine's counts.
     pub stats: Stats,
@@ -40,13 +40,13 @@ pub trait Replay: Vm + Recorded {
     /// The VM's own callbacks.
     type Callback: Code;
 
-    /// Whether a nested run has its frames on top of those of the run under it.
+    /// Whether a nested run keeps its frames on top of those of the outer run, in the same stack.
     const SHARES_FRAMES: bool = false;
 
-    /// The host's data.
+    /// Returns the player, which is the host's data.
     fn player(&self) -> &Player;
 
-    /// Restores a save, and gives the bits of the handle of each object or instance in it.
+    /// Restores a save, and returns the bits of the handle of each object or instance in it.
     fn restore_snapshot(&mut self, save: &[u8]) -> Result<Vec<u64>, SaveError>;
 
     /// Sets [`Player::recover`] as the error policy.
@@ -55,16 +55,16 @@ pub trait Replay: Vm + Recorded {
     /// Performs one of the VM's own actions, and compares any outcome.
     fn perform(&mut self, action: Self::Action, items: &mut Items);
 
-    /// The script calls that are active during a host call.
+    /// Returns the script calls that are active during a host call.
     fn trace_of_host_call(&self) -> StackTrace;
 
-    /// Compares what an action that [may run scripts](Recorded::record_run) has come to with the next event.
+    /// Compares the result of an action that [may run scripts](Recorded::record_run) with the next event.
     fn expect_outcome(&self, items: impl Describe) {
         let count = Item::Count(self.shared_core().instructions());
         self.player().expect(code::OUTCOME, (items, count), || None);
     }
 
-    /// Compares the start of a callback that has the whole machine with the next event.
+    /// Compares the start of a callback that can use the whole machine with the next event.
     fn expect_host_call(&self, callback: Self::Callback, items: impl Describe) {
         let core = self.shared_core();
         if core.is_in_leaf() {
@@ -75,8 +75,8 @@ pub trait Replay: Vm + Recorded {
         }
     }
 
-    /// Plays the rest of the callback that has just been [expected](Self::expect_host_call): performs its actions,
-    /// and gives its answer to `convert`. `name` says what a flame graph calls it.
+    /// Plays the rest of the callback that has just been [expected](Self::expect_host_call): performs its actions, and
+    /// returns what `convert` makes of its recorded answer. `name` returns the callback's name for a flame graph.
     fn answer_host_call<R>(
         &mut self,
         name: impl FnOnce(&Self) -> Text,
@@ -101,8 +101,8 @@ pub trait Replay: Vm + Recorded {
     }
 }
 
-/// Replays the rest of a recording. `new` makes the machine, unless it cannot. `symbol_name` gives the name for an
-/// [`Item::Symbol`].
+/// Replays the rest of a recording. `new` creates the machine around the player, and its error is the only one that is
+/// returned. `symbol_name` returns the name for an [`Item::Symbol`].
 pub fn replay<S: Replay, M: std::ops::DerefMut<Target = S>, E>(
     log: Log,
     options: ReplayOptions,
@@ -125,12 +125,15 @@ pub fn replay<S: Replay, M: std::ops::DerefMut<Target = S>, E>(
     });
     // Outside any run, only an action can come next.
     let ending = state.player().ending(stopped.unwrap_or(Stop::Impossible));
-    let (events, core) = (state.player().played(), state.core());
-    let (stats, profile, hits) = (core.stats(), core.profile(), core.hits().into());
+    let events = state.player().played();
+    let core = state.core();
+    let stats = core.stats();
+    let profile = core.profile();
+    let hits = core.hits().into();
     Ok(ReplayReport { ending, events, stats, profile, call_tree: core.finish_call_tree(), hits })
 }
 
-/// Runs `play`, and gives the reason if it has stopped the replay. Any other panic goes on.
+/// Runs `play`, and returns the reason if it unwinds with a [`Stop`]. Any other panic is resumed.
 fn catch_stop(play: impl FnOnce()) -> Option<Stop> {
     let panic = catch_unwind(AssertUnwindSafe(play)).err()?;
     Some(*panic.downcast().unwrap_or_else(|panic| resume_unwind(panic)))
@@ -164,11 +167,14 @@ fn set_limits(state: &mut impl Replay, items: &mut Items) {
     // A recording may be from a system with wider addresses.
     let size = |items: &mut Items| usize::try_from(items.bits()).unwrap_or(usize::MAX);
     let mut limits = *state.core().limits();
-    (limits.budget, limits.work) = (items.optional(Items::bits), items.bits());
-    (limits.call_depth, limits.stack_slots, limits.nesting) =
-        (items.int(), items.int(), items.int());
-    (limits.instances, limits.string_bytes, limits.heap_bytes) =
-        (size(items), size(items), size(items));
+    limits.budget = items.optional(Items::bits);
+    limits.work = items.bits();
+    limits.call_depth = items.int();
+    limits.stack_slots = items.int();
+    limits.nesting = items.int();
+    limits.instances = size(items);
+    limits.string_bytes = size(items);
+    limits.heap_bytes = size(items);
     state.core().set_limits(limits);
     state.core().set_least_work(items.int());
 }
@@ -178,9 +184,11 @@ fn set_limits(state: &mut impl Replay, items: &mut Items) {
 fn restore(state: &mut impl Replay, save: &[u8]) {
     let limits = *state.core().limits();
     let mut lifted = limits;
-    (lifted.call_depth, lifted.stack_slots) = (u32::MAX, u32::MAX);
-    (lifted.instances, lifted.string_bytes, lifted.heap_bytes) =
-        (usize::MAX, usize::MAX, usize::MAX);
+    lifted.call_depth = u32::MAX;
+    lifted.stack_slots = u32::MAX;
+    lifted.instances = usize::MAX;
+    lifted.string_bytes = usize::MAX;
+    lifted.heap_bytes = usize::MAX;
     state.core().set_limits(lifted);
     let objects = state.restore_snapshot(save);
     state.core().set_limits(limits);

@@ -11,17 +11,17 @@ use scriptlift_runtime::Text;
 #[derive(Clone)]
 pub struct StructMemory {
     pub(super) words: Rc<[Cell<u32>]>,
-    /// What a difference calls each word.
+    /// The name of each word, for the report of a difference.
     pub(super) names: Rc<[Text]>,
 }
 
 impl StructMemory {
-    /// A struct with a word of 0 for each name.
+    /// Creates a struct with a word of 0 for each name.
     pub(super) fn new(names: Rc<[Text]>) -> Self {
         Self { words: vec![Cell::new(0); names.len()].into(), names }
     }
 
-    /// The address of the first word. The words may be read and written through it while any clone lives.
+    /// Returns the address of the first word. The words may be read and written through it while any clone lives.
     pub fn pointer(&self) -> NonNull<c_void> {
         NonNull::from(&*self.words).cast()
     }

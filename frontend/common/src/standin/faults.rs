@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, Hash};
 
 use scriptlift_runtime::Fault;
 
-/// The sites that a report describes. Faults at further sites are only counted.
+/// The most sites that a report describes. Faults at further sites are only counted.
 const SITES_KEPT: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -27,7 +27,7 @@ pub struct Faults {
 }
 
 impl Faults {
-    /// Counts a script's fault. Only the first one at its site is put into words.
+    /// Counts a script's fault. Only the first fault at each site is formatted as a message.
     pub fn add<K: Copy + Display + Hash>(&mut self, fault: &Fault<K>) {
         let kind = self.row_of_site.hasher().hash_one(fault.kind());
         self.count_at(Site::Script(fault.trace().site(), kind), || format!("{fault:#}"));
@@ -48,12 +48,12 @@ impl Faults {
         }
     }
 
-    /// How many faults there were in all.
+    /// Returns the total number of faults.
     pub fn count(&self) -> u64 {
         self.count
     }
 
-    /// A message for each site, with its count if that is more than one, and its stack trace.
+    /// Returns a message for each site, with its count if that is more than one, and its stack trace.
     pub fn messages(&self) -> Vec<String> {
         let mut messages = Vec::new();
         for (message, count) in &self.rows {

@@ -1,4 +1,5 @@
-//! What every stand-in host takes and gives. A stand-in plays the game for tools and tests.
+//! The options, the output and the report that all stand-in hosts share. A *stand-in host* is a made-up game, against
+//! which the command line and the tests run scripts.
 
 mod faults;
 mod resume;
@@ -15,11 +16,11 @@ pub use self::faults::Faults;
 pub use self::resume::Resumed;
 use crate::recording::RecordError;
 
-/// The line of [`Output::Contract`] that says that the limit on the heap has been met. Engines may
-/// meet that limit at different moments, so a comparison of two runs ends there.
+/// The line of [`Output::Contract`] that says that the heap limit has been reached. Engines may reach that limit at
+/// different moments, so a comparison of two runs ends there.
 pub const HEAP_LIMIT_MET: &str = "!heap limit";
 
-/// Where a stand-in prints.
+/// The writer to which a stand-in host prints.
 pub type Sink = Box<dyn Write + Send>;
 
 /// What a stand-in prints.
@@ -28,7 +29,7 @@ pub enum Output {
     /// What the script prints. Nothing else is formatted, so the run can be timed.
     #[default]
     Plain,
-    /// Every event.
+    /// A trace, which has a line for every event.
     Trace,
     /// The short form of the trace.
     Digest,
@@ -48,7 +49,7 @@ pub enum PrintedText {
     Unicode,
 }
 
-/// How to run a program. A VM ignores what does not concern it.
+/// The options for running a program against its stand-in host. A VM ignores those that do not concern it.
 #[derive(Clone, Debug, Default)]
 pub struct RunOptions {
     /// What to print.
@@ -57,21 +58,21 @@ pub struct RunOptions {
     pub call: Option<(Word, Vec<Word>)>,
     /// The most frames to run, if not the VM's default.
     pub frames: Option<u64>,
-    /// The instructions for each turn or entry, if not the VM's default; 0 lifts the limit.
+    /// The budget of instructions for each turn or run, if not the VM's default. 0 means no limit.
     pub budget: Option<u64>,
-    /// What the user makes of the limits that the stand-in would set.
+    /// The user's changes to the limits that the stand-in host would set.
     pub limits: Vec<LimitChange>,
-    /// Whether faults are passed over where the game's host would.
+    /// Whether scripts continue after the faults that the game's own host would ignore.
     pub lenient: bool,
-    /// The first state of the host's dice, if not the VM's default.
+    /// The seed of the host's random generator, if not the VM's default.
     pub seed: Option<u32>,
     /// The time of the first frame, in seconds.
     pub clock: f32,
-    /// How many in 256 of the game's predicates hold, if not the VM's default.
+    /// The probability, out of 256, that one of the game's predicates holds, if not the VM's default.
     pub rate: Option<u32>,
     /// Whether the host makes up answers for the game, and starts every function.
     pub stubs: bool,
-    /// Whether the report is to have a save.
+    /// Whether the machine is saved when the run stops, for [`RunReport::save`].
     pub saves: bool,
     /// The save to carry on from.
     pub restore: Option<Vec<u8>>,
@@ -91,26 +92,32 @@ pub struct Word {
 /// A new value for one limit.
 #[derive(Clone, Copy, Debug)]
 pub struct LimitChange {
-    /// Sets that limit.
+    /// The function that sets the limit.
     pub set: fn(&mut Limits, u32),
-    /// Its value.
+    /// The limit's new value.
     pub value: u32,
 }
 
 impl RunOptions {
-    /// The limits to set, given the stand-in's own.
+    /// Returns the stand-in host's own `limits` with the user's changes applied.
     pub fn limits_over(&self, mut limits: Limits) -> Limits {
-        self.limits.iter().for_each(|change| (change.set)(&mut limits, change.value));
+        for change in &self.limits {
+            (change.set)(&mut limits, change.value);
+        }
         limits
     }
 
-    /// The budget to set, given the VM's default.
+    /// Returns the user's budget, or else the VM's `default`. `None` means no limit.
     pub fn budget_or(&self, default: Option<u64>) -> Option<u64> {
-        self.budget.map_or(default, |budget| (budget > 0).then_some(budget))
+        match self.budget {
+            None => default,
+            Some(0) => None,
+            Some(budget) => Some(budget),
+        }
     }
 }
 
-/// How a run went.
+/// The result of a run against a stand-in host.
 #[derive(Clone, Debug, Default)]
 pub struct RunReport {
     /// What was run, in a few words: `7 frames`.
@@ -122,13 +129,13 @@ pub struct RunReport {
     pub passed_over: Faults,
     /// The machine's counts.
     pub stats: Stats,
-    /// Its profile, if the module was made to keep one.
+    /// The machine's profile, if the module was made to keep one.
     pub profile: Vec<FunctionProfile>,
-    /// What else the user should know, a line each.
+    /// Other messages for the user, of one line each.
     pub notes: Vec<String>,
     /// How many of the file's instructions have run, out of how many, if that was noted.
     pub reached: Option<(u64, u64)>,
-    /// The state in which it has stopped, if that was wanted.
+    /// The save of the state in which the run stopped, if [`RunOptions::saves`] asked for one.
     pub save: Option<Vec<u8>>,
 }
 
@@ -156,7 +163,7 @@ pub struct Printer {
 }
 
 impl Printer {
-    /// Prints to `sink`.
+    /// Creates a printer that writes to `sink`.
     pub fn new(sink: Sink) -> Self {
         Self { sink: BufWriter::with_capacity(64 << 10, sink), error: None }
     }
@@ -175,7 +182,7 @@ impl Printer {
         }
     }
 
-    /// Marks the moment at which the limit on the heap is met, if `output` is
+    /// Marks the moment at which the heap limit is reached, if `output` is
     /// [`Output::Contract`]. Call it before printing anything that follows from that fault.
     pub fn heap_limit_met(&mut self, output: Output) {
         if output == Output::Contract {
@@ -183,17 +190,17 @@ impl Printer {
         }
     }
 
-    /// An error for a host function to return if printing has failed, so that its script stops.
+    /// Returns an error if printing has failed. A host function returns that error, so that its script stops.
     pub fn stop_if_failed(&self) -> Result<(), HostError> {
         self.error.as_ref().map_or(Ok(()), |error| Err(HostError::new(error.to_string())))
     }
 
-    /// Gives the first error, if there has been one.
+    /// Takes the first error in printing, if there has been one.
     pub fn check(&mut self) -> io::Result<()> {
         self.error.take().map_or(Ok(()), Err)
     }
 
-    /// Writes out what is buffered.
+    /// Flushes the buffer, unless there has been an error in printing, which it then returns.
     pub fn finish(&mut self) -> io::Result<()> {
         self.check().and_then(|()| self.sink.flush())
     }
@@ -204,11 +211,16 @@ pub struct ScriptLocation<'a>(pub Option<u64>, pub &'a StackTrace);
 
 impl fmt::Display for ScriptLocation<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|instructions| write!(f, "\tafter {instructions}"))?;
+        if let Some(instructions) = self.0 {
+            write!(f, "\tafter {instructions}")?;
+        }
         let frames: Vec<_> = self.1.frames().collect();
-        frames.chunk_by(PartialEq::eq).try_for_each(|run| match run.len() {
-            1 => write!(f, "\tin {}", run[0]),
-            times => write!(f, "\tin {}\t{times} times", run[0]),
-        })
+        for run in frames.chunk_by(PartialEq::eq) {
+            match run.len() {
+                1 => write!(f, "\tin {}", run[0])?,
+                times => write!(f, "\tin {}\t{times} times", run[0])?,
+            }
+        }
+        Ok(())
     }
 }

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::RunOptions;
 
-/// A run that is to be carried on. `T` is the stand-in's state.
+/// The contents of a stand-in host's save, from which a run is resumed. `T` is the stand-in host's state.
 #[derive(Serialize, Deserialize)]
 pub struct Resumed<T> {
-    /// The instructions that have run so far.
+    /// The number of instructions that have run so far.
     pub instructions: u64,
     /// The stand-in's state.
     pub host: T,
@@ -22,12 +22,14 @@ pub struct Resumed<T> {
     stubs: bool,
 }
 
+/// Returns the label that marks a save as that of a stand-in host's run in this format.
 fn kind(format: &str) -> String {
     format!("a {format} run")
 }
 
 impl RunOptions {
-    /// Opens the save to restore, if there is one. Gives it with these options, completed by its own.
+    /// Decodes the save to restore, if there is one. Returns the options for the run, which are these combined with
+    /// those in the save, and the save's contents.
     pub fn resumed<T: DeserializeOwned>(
         &self,
         format: &str,
@@ -45,7 +47,8 @@ impl RunOptions {
         Ok((options, Some(resumed)))
     }
 
-    /// The save of a run that has stopped, if one is wanted.
+    /// Returns the save of a run that has stopped, or `None` unless [`saves`](Self::saves) is set. `host` is the
+    /// stand-in host's state, and `machine` saves the machine.
     pub fn save<T: Serialize>(
         &self,
         format: &str,
@@ -54,8 +57,11 @@ impl RunOptions {
         machine: impl FnOnce() -> Result<Vec<u8>, SaveError>,
     ) -> Result<Option<Vec<u8>>, SaveError> {
         let Self { budget, lenient, clock, rate, stubs, .. } = *self;
-        let resumed =
-            |machine| Resumed { instructions, host, machine, budget, lenient, clock, rate, stubs };
-        self.saves.then(|| Ok(save::write(&kind(format), &[], &resumed(machine()?)))).transpose()
+        if !self.saves {
+            return Ok(None);
+        }
+        let machine = machine()?;
+        let resumed = Resumed { instructions, host, machine, budget, lenient, clock, rate, stubs };
+        Ok(Some(save::write(&kind(format), &[], &resumed)))
     }
 }

@@ -1,11 +1,11 @@
-//! Says what a file is that has been mistaken for a script.
+//! Identifies files that have been mistaken for scripts, for error messages.
 
 use scriptlift::tools::Registry;
 use scriptlift_common::is_text;
 
 const FASTFILE: &str = "a Call of Duty fastfile, which must be unpacked first";
 
-/// How the files start that turn up in games' folders.
+/// The magic numbers of other files that are found in games' folders, each with a description.
 const MAGICS: [(&[u8], &str); 15] = [
     (b"\x1bLua", "Lua bytecode"),
     (b"\x1bLJ", "LuaJIT bytecode"),
@@ -26,12 +26,12 @@ const MAGICS: [(&[u8], &str); 15] = [
     (b"\0\x05\x16\x07", "a sidecar, in which macOS keeps another file's attributes"),
 ];
 
-/// What a file is, if it starts as some well-known kind of file does that is no script.
+/// Returns a description of a file that has the magic number of a well-known kind of file other than a script.
 pub(super) fn by_magic(file: &[u8]) -> Option<&'static str> {
     MAGICS.iter().find(|(magic, _)| file.starts_with(magic)).map(|&(_, kind)| kind)
 }
 
-/// What a file that does not load seems to be, if that can be told.
+/// Returns a description of what a file that does not load seems to be, if that can be told.
 pub(super) fn describe(registry: &Registry, file: &[u8]) -> Option<String> {
     if let Some(kind) = by_magic(file) {
         Some(kind.into())

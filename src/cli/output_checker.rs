@@ -1,4 +1,5 @@
-//! Checks each of a command's outputs before the work starts, so that writing it loses nothing.
+//! Checks each of a command's outputs before the work starts, so that writing it cannot destroy an input or another
+//! file of value.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -33,7 +34,7 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    /// Whether a file could be an earlier output of this kind.
+    /// Returns whether the file at `path`, with the contents `file`, could be an earlier output of this kind.
     fn matches(self, path: &Path, file: &[u8]) -> bool {
         match self {
             // `assemble` searches no folder, so nothing needs to be told from a script.
@@ -63,18 +64,18 @@ impl Kind {
 
 /// The files that a command reads and writes. Add all its inputs, and then [`check`](Self::check) each
 /// output.
-pub(super) struct Guard<'a> {
+pub(super) struct OutputChecker<'a> {
     registry: &'a Registry,
     inputs: Vec<PathBuf>,
     /// The inputs that an output may replace if they are earlier outputs of its kind.
-    renewable_inputs: Vec<PathBuf>,
+    replaceable_inputs: Vec<PathBuf>,
     /// The path that the user gave, and the path without links, of each file that is to be replaced.
     outputs: Vec<(PathBuf, PathBuf)>,
 }
 
-impl<'a> Guard<'a> {
+impl<'a> OutputChecker<'a> {
     pub(super) fn new(registry: &'a Registry) -> Self {
-        Self { registry, inputs: Vec::new(), renewable_inputs: Vec::new(), outputs: Vec::new() }
+        Self { registry, inputs: Vec::new(), replaceable_inputs: Vec::new(), outputs: Vec::new() }
     }
 
     /// Adds a file that no output may replace. For a path into an archive, that is the archive.
@@ -84,11 +85,12 @@ impl<'a> Guard<'a> {
 
     /// Adds a file that an output may replace only if it is an earlier output of the same kind: a save
     /// that a run carries on from, or a file in a folder that is searched.
-    pub(super) fn add_renewable_input(&mut self, path: &Path) {
-        self.renewable_inputs.push(path.into());
+    pub(super) fn add_replaceable_input(&mut self, path: &Path) {
+        self.replaceable_inputs.push(path.into());
     }
 
-    /// Refuses an output that cannot be written, or would replace something that it must not.
+    /// Checks an output, and returns its destination. Fails if it cannot be written, or would replace something that it
+    /// must not.
     pub(super) fn check(&mut self, path: &Path, kind: Kind) -> Result<Destination, Error> {
         let target = Target::of(path).map_err(|error| unwritable(path, error))?;
         if let Target::File(file) = &target {
@@ -107,6 +109,7 @@ impl<'a> Guard<'a> {
         path.map(|path| self.check(path, kind)).transpose()
     }
 
+    /// Checks an output that is a regular file against the other outputs, and against any file that it replaces.
     fn check_file(&self, path: &Path, kind: Kind) -> io::Result<()> {
         let old = if path.exists() { Some(Handle::from_path(path)?) } else { None };
         for (named, other) in &self.outputs {
@@ -132,8 +135,8 @@ impl<'a> Guard<'a> {
         // Build systems and `mktemp` leave an empty file in an output's place.
         let is_earlier_output = contents.is_empty() || kind.matches(path, &contents);
 
-        let renewable = if is_earlier_output { &[][..] } else { &self.renewable_inputs };
-        if self.inputs.iter().chain(renewable).any(|input| leads_to(input, old)) {
+        let replaceable = if is_earlier_output { &[][..] } else { &self.replaceable_inputs };
+        if self.inputs.iter().chain(replaceable).any(|input| leads_to(input, old)) {
             return refuse("it is one of the inputs");
         }
         let by_extension = self.registry.by_extension(path);
@@ -163,13 +166,13 @@ fn refuse(cause: impl Into<String>) -> io::Result<()> {
     Err(io::Error::other(cause.into()))
 }
 
-/// Whether a path leads to an open file, through any symbolic or hard link.
+/// Returns whether a path leads to an open file, through any symbolic or hard link.
 fn leads_to(path: &Path, file: &Handle) -> bool {
     // Opening a pipe could wait for ever.
     path.is_file() && Handle::from_path(path).is_ok_and(|handle| handle == *file)
 }
 
-/// Whether two paths without links would name one file. Windows and macOS ignore letter case by default.
+/// Returns whether two paths without links would name the same file. Windows and macOS ignore letter case by default.
 fn is_same_name(one: &Path, other: &Path) -> bool {
     one == other
         || cfg!(any(windows, target_os = "macos")) && one.as_os_str().eq_ignore_ascii_case(other)
