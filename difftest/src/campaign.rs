@@ -14,41 +14,42 @@ use crate::{
 
 /// How long one failure is shrunk for, at most.
 const SHRINK_TIME: Duration = Duration::from_secs(120);
-/// While a case is shrunk, one that takes this long is taken to hang.
-const SHRINK_PATIENCE: Duration = Duration::from_millis(150);
+/// The timeout for one attempt while a case is shrunk. An attempt that takes longer counts as a hang.
+const SHRINK_TIMEOUT: Duration = Duration::from_millis(150);
 
 /// A part of one of the user's files, to be mutated.
 #[derive(Clone, Debug)]
 pub struct Seed {
-    /// Its format's name.
+    /// The name of the file's format.
     pub format: &'static str,
-    /// Its listing.
+    /// The listing of the part.
     pub listing: String,
 }
 
 /// A run of the fuzzer.
 #[derive(Clone)]
 pub struct Campaign {
-    /// Decides the cases.
+    /// The seed from which the cases are generated.
     pub seed: u64,
-    /// Cases are numbered from 0 up to this.
+    /// The number of cases in all shards together. They are numbered from 0.
     pub cases: u64,
-    /// No case is started after this long.
+    /// The time after which no further case is started, if there is a limit.
     pub duration: Option<Duration>,
-    /// Only cases whose numbers leave the first as a remainder of the second are run.
+    /// The shard to run, as `(index, count)`. Only the cases with `number % count == index` are run.
     pub shard: (u64, u64),
-    /// The cases that run at once.
+    /// The number of cases that run at once.
     pub jobs: usize,
-    /// The campaign ends at this many failures.
+    /// The number of failures at which the campaign ends.
     pub max_failures: usize,
     /// Whether every case goes through an object file, and not only some.
     pub all_objects: bool,
-    /// What to mutate.
+    /// The listings from which some cases are made by mutation.
     pub corpus: Vec<Seed>,
-    /// Starts the processes in which cases run. Without it they run in this one.
+    /// The command that starts the processes in which cases run. Without one, they run in this process.
     pub worker: Option<WorkerCommand>,
 }
 
+/// Where a case's listing comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
     Regular,
@@ -56,17 +57,18 @@ enum Source {
     Corpus,
 }
 
-/// What the jobs share.
+/// The state that a campaign's threads share.
 struct Progress<'a> {
     targets: &'a [&'a dyn Target],
     started: Instant,
     next: AtomicU64,
     is_over: AtomicBool,
-    results: Mutex<(Vec<Counts>, Vec<Suspect>)>,
+    /// The counts for each target, and the failures so far.
+    results: Mutex<(Vec<Counts>, Vec<FailedCase>)>,
 }
 
 /// A failure that has not been shrunk yet.
-struct Suspect {
+struct FailedCase {
     number: u64,
     found_after: Duration,
     source: Source,
@@ -93,24 +95,26 @@ impl Campaign {
             jobs.into_iter().try_for_each(|job| job.join().expect("jobs catch the engines' panics"))
         })?;
 
-        let (counts, mut suspects) = progress.results.into_inner().expect("no job has panicked");
-        suspects.sort_by_key(|suspect| suspect.number);
-        suspects.truncate(self.max_failures);
+        let (counts, mut failed_cases) =
+            progress.results.into_inner().expect("no job has panicked");
+        failed_cases.sort_by_key(|failed_case| failed_case.number);
+        failed_cases.truncate(self.max_failures);
         Ok(Report {
             tallies: counts
                 .iter()
                 .zip(targets)
                 .map(|(counts, target)| counts.tally(*target))
                 .collect(),
-            findings: suspects
+            findings: failed_cases
                 .into_iter()
-                .map(|suspect| self.convict(targets, suspect))
+                .map(|failed_case| self.shrink_failure(targets, failed_case))
                 .collect::<Result<_, _>>()?,
         })
     }
 
+    /// Runs cases on one thread, until the campaign ends.
     fn job(&self, progress: &Progress<'_>, on_case: &dyn Fn()) -> io::Result<()> {
-        let mut case_runner = CaseRunner::new(self.worker.clone());
+        let mut runner = CaseRunner::new(self.worker.clone());
         while !progress.is_over.load(Relaxed)
             && self.duration.is_none_or(|end| progress.started.elapsed() < end)
         {
@@ -124,33 +128,35 @@ impl Campaign {
             }
             let index = self.target_of(number, progress.targets);
             let (source, case, verdict) =
-                self.attempt(&mut case_runner, progress.targets[index], number)?;
-            let (counts, suspects) = &mut *progress.results.lock().expect("no job has panicked");
+                self.attempt(&mut runner, progress.targets[index], number)?;
+            let (counts, failed_cases) =
+                &mut *progress.results.lock().expect("no job has panicked");
             counts[index].add(&case, source == Source::Regular, &verdict);
             if let Some(failure) = verdict.failure {
-                suspects.push(Suspect {
+                failed_cases.push(FailedCase {
                     number,
                     found_after: progress.started.elapsed(),
                     source,
                     case,
                     failure,
                 });
-                progress.is_over.fetch_or(suspects.len() >= self.max_failures, Relaxed);
+                progress.is_over.fetch_or(failed_cases.len() >= self.max_failures, Relaxed);
             }
             on_case();
         }
         Ok(())
     }
 
-    /// Drawn, not taken in turns, so that every shard gets every format.
+    /// Returns the index in `targets` for case `number`. It is random rather than round-robin, so that every shard gets
+    /// every format.
     fn target_of(&self, number: u64, targets: &[&dyn Target]) -> usize {
         Rng::new(!self.seed, number).below(targets.len())
     }
 
-    /// Examines case `number`. A mutation that does not assemble is drawn again.
+    /// Generates and runs case `number`. An irregular or mutated listing that does not assemble is generated again.
     fn attempt(
         &self,
-        case_runner: &mut CaseRunner,
+        runner: &mut CaseRunner,
         target: &dyn Target,
         number: u64,
     ) -> io::Result<(Source, Case, Verdict)> {
@@ -158,7 +164,7 @@ impl Campaign {
         loop {
             let (source, listing) = self.draw(target, rng);
             let case = Case { listing, setup: Setup::draw(rng, self.all_objects) };
-            match case_runner.run_case(target, &case)? {
+            match runner.run_case(target, &case)? {
                 Some(verdict) => return Ok((source, case, verdict)),
                 None if source == Source::Regular => {
                     return Err(io::Error::other(format!(
@@ -170,6 +176,7 @@ impl Campaign {
         }
     }
 
+    /// Generates a listing, and returns it with the kind of its source.
     fn draw(&self, target: &dyn Target, rng: &mut Rng) -> (Source, String) {
         let seed = rng.choose(self.corpus.iter().filter(|seed| seed.format == target.name()));
         match (rng.below(10), seed) {
@@ -181,33 +188,39 @@ impl Campaign {
         }
     }
 
-    fn convict(&self, targets: &[&dyn Target], suspect: Suspect) -> io::Result<Finding> {
-        let Suspect { number, found_after, source, case, mut failure } = suspect;
+    /// Shrinks a failed case, and returns the finding to report.
+    fn shrink_failure(
+        &self,
+        targets: &[&dyn Target],
+        failed_case: FailedCase,
+    ) -> io::Result<Finding> {
+        let FailedCase { number, found_after, source, case, mut failure } = failed_case;
         let target = targets[self.target_of(number, targets)];
-        let (mut case_runner, started) = (CaseRunner::new(self.worker.clone()), Instant::now());
-        case_runner.patience = SHRINK_PATIENCE;
+        let mut runner = CaseRunner::new(self.worker.clone());
+        let started = Instant::now();
+        runner.timeout = SHRINK_TIMEOUT;
         let mut shrunk = shrink(&case, target.simplest(), |smaller| {
             if started.elapsed() >= SHRINK_TIME {
                 return false;
             }
-            let mut run_case = || case_runner.run_case(target, smaller).ok()??.failure;
+            let mut run_case = || runner.run_case(target, smaller).ok()??.failure;
             let mut found = run_case();
             // An earlier case may have corrupted the worker's memory. After a crash, the worker is a new process.
             if matches!(found, Some(Failure::Crash(_))) {
                 found = run_case();
             }
             let Some(found) = found else { return false };
-            // One fault can show in several ways. But here a hang may be no more than a slow case.
+            // One bug can show in several ways. But under the short timeout, a hang may be only a slow case.
             if matches!(found, Failure::Hang) && !matches!(failure, Failure::Hang) {
                 return false;
             }
             failure = found;
             true
         });
-        case_runner.patience = CaseRunner::PATIENCE;
-        // On a busy machine, a case that was only slow may have passed for one that hangs.
+        runner.timeout = CaseRunner::DEFAULT_TIMEOUT;
+        // On a busy computer, a case that was only slow may have been taken for one that hangs.
         if matches!(failure, Failure::Hang)
-            && case_runner.run_case(target, &shrunk)?.is_none_or(|v| v.failure.is_none())
+            && runner.run_case(target, &shrunk)?.is_none_or(|v| v.failure.is_none())
         {
             shrunk = case;
         }
@@ -217,7 +230,7 @@ impl Campaign {
             found_after,
             size: shrunk.instructions(),
             is_from_corpus: source == Source::Corpus,
-            reference: case_runner.reference(target, &shrunk)?,
+            reference: runner.reference(target, &shrunk)?,
             failure,
             case: shrunk,
         })

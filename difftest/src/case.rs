@@ -7,18 +7,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::Rng;
 
-/// The comment that holds a case's setup.
+/// The start of the comment that holds a case's setup.
 const MARKER: &str = "; fuzz:";
 
 macro_rules! setup {
     ($($(#[$doc:meta])* $field:ident = $plain:expr,)*) => {
-        /// The limits, the compiler's options and the host's habits for one case.
+        /// The limits, the compiler's options and the random host's behaviour for one case. A field that says whether
+        /// something happens is 0 for no, and 1 for yes.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
         pub struct Setup {
             $($(#[$doc])* pub $field: u32,)*
         }
 
-        /// The setup with the least in it, which shrinking moves toward.
+        /// The simplest setup, which shrinking moves toward.
         impl Default for Setup {
             fn default() -> Self {
                 Self { $($field: $plain,)* }
@@ -26,6 +27,7 @@ macro_rules! setup {
         }
 
         impl Setup {
+            /// Returns each field with its name, which is how listings spell it.
             pub(crate) fn fields(&mut self) -> Vec<(&'static str, &mut u32)> {
                 vec![$((stringify!($field), &mut self.$field)),*]
             }
@@ -36,9 +38,9 @@ macro_rules! setup {
 setup! {
     /// The seed of the host's choices.
     host = 0,
-    /// The frames or calls that the host makes.
+    /// The number of rounds that the host runs, each a frame of the game or a call.
     rounds = 1,
-    /// The instructions for each turn or entry.
+    /// The budget of instructions for each turn or run.
     budget = 1000,
     /// The limit on call depth.
     depth = 64,
@@ -48,19 +50,19 @@ setup! {
     nesting = 4,
     /// The limit on a string's length.
     length = 256,
-    /// The bytes of native stack.
+    /// The limit on native stack, in bytes.
     stack = 65_536,
     /// The error policy: 0 fails, 1 returns, 2 continues, and 3 chooses for each fault.
     policy = 0,
     /// Whether the optional passes run.
     passes = 1,
-    /// The instructions between two entries in straight code; 0 leaves that to the VM.
+    /// The number of instructions between two entry points in straight-line code, or 0 for the VM's default.
     span = 0,
     /// How hot a function must be before it is compiled.
     threshold = 0,
-    /// Only functions from `first` up to `end` are compiled.
+    /// The number of the first function that may be compiled.
     first = 0,
-    /// See `first`.
+    /// The end of the range of functions that may be compiled, exclusive.
     end = u32::MAX,
     /// Whether each function's instructions are counted, and compared.
     profile = 0,
@@ -68,23 +70,23 @@ setup! {
     collects = 0,
     /// Whether the host writes variables, makes objects, fires triggers and changes options.
     writes = 0,
-    /// Whether it overrides functions.
+    /// Whether the host overrides functions.
     overrides = 0,
-    /// Whether it calls scripts from host functions.
+    /// Whether the host calls scripts from host functions.
     reenters = 0,
-    /// Whether it turns native code off and on.
+    /// Whether the host turns native code off and on.
     switches = 0,
-    /// Whether its functions fail, or are left unbound.
+    /// Whether host functions fail, or are left unbound.
     fails = 0,
-    /// Whether it makes the promises, and takes the options, that change compiled code.
+    /// Whether the host makes the promises, and sets the options, that change compiled code.
     declares = 0,
-    /// Whether it saves and restores between runs, though never in the reference.
+    /// Whether the host saves and restores between runs. It never does so in the reference.
     saves = 0,
-    /// Whether it sets breakpoints, and steps.
+    /// Whether the host sets breakpoints, and steps.
     breaks = 0,
-    /// Whether it keeps objects itself and uses raw access, in a VM that has those.
+    /// Whether the host stores objects in its own memory and uses raw access, in a VM that has those.
     keeps = 0,
-    /// Where code comes from: 0 the JIT, 1 an object file, 2 one in which it is shared.
+    /// Where native code comes from: 0 the JIT, 1 an object file, 2 an object file in which all code is shareable.
     object = 0,
     /// The host's floating-point mode, as an index into `FloatMode::QUIET`.
     float_mode = 0,
@@ -96,6 +98,7 @@ setup! {
 }
 
 impl Setup {
+    /// Returns a random setup. With `all_objects`, its code always comes from an object file.
     pub(crate) fn draw(rng: &mut Rng, all_objects: bool) -> Self {
         let mut rarely =
             |times, range, usual| if rng.one_in(times) { rng.within(range) } else { usual };
@@ -120,14 +123,17 @@ impl Setup {
             slots: rarely(6, 4..=40, plain.slots),
             ..plain
         };
-        setup.depth = if rng.one_in(12) { 1024 } else { setup.depth };
+        if rng.one_in(12) {
+            setup.depth = 1024;
+        }
         setup.host = rng.within(0..=999_999);
-        // No dice are used for this, so that a campaign of objects alone has the same cases.
+        // This draws no random number, so that a campaign with `all_objects` has the same cases as one without.
         setup.object = if all_objects || setup.host % 16 < 2 { 1 + setup.host % 2 } else { 0 };
         let host = setup.host;
         let is_one_in = |times: u32, digit: u32| u32::from((host / digit).is_multiple_of(times));
-        (setup.saves, setup.breaks, setup.keeps) =
-            (is_one_in(3, 32), is_one_in(6, 256), is_one_in(3, 2048));
+        setup.saves = is_one_in(3, 32);
+        setup.breaks = is_one_in(6, 256);
+        setup.keeps = is_one_in(3, 2048);
         if is_one_in(3, 16384) == 1 {
             setup.float_mode = 1 + setup.host % 4;
         }
@@ -148,7 +154,7 @@ impl Setup {
         setup
     }
 
-    /// The limits that a machine gets.
+    /// Returns the limits for a machine that runs under this setup.
     pub fn limits(&self) -> Limits {
         let mut limits = Limits::default();
         limits.budget = Some(self.budget.into());
@@ -166,14 +172,14 @@ impl Setup {
 /// A listing and its setup. As text, it is the listing with the setup in a comment.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Case {
-    /// The program.
+    /// The program's listing.
     pub listing: String,
-    /// How it runs.
+    /// The setup that the program runs under.
     pub setup: Setup,
 }
 
 impl Case {
-    /// Reads a listing that has a setup, or gives `None` for one that has none.
+    /// Parses a listing that has a setup comment. Returns `None` if it has none, and an error if a setting is invalid.
     pub fn parse(text: &str) -> Result<Option<Self>, String> {
         let Some(settings) = text
             .lines()
@@ -197,13 +203,14 @@ impl Case {
         Ok(Some(Self { listing: text.into(), setup }))
     }
 
-    /// The number of instructions in the listing.
+    /// Returns the number of instructions in the listing.
     pub fn instructions(&self) -> usize {
         self.listing.lines().filter(|line| is_instruction(line)).count()
     }
 }
 
-/// Listers and generators indent instructions, and nothing else.
+/// Returns whether a line of a listing is an instruction. Printers and generators indent instructions, and nothing
+/// else.
 pub(crate) fn is_instruction(line: &str) -> bool {
     line.starts_with(' ')
 }
@@ -211,7 +218,8 @@ pub(crate) fn is_instruction(line: &str) -> bool {
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(MARKER)?;
-        let (mut setup, mut plain) = (self.setup, Setup::default());
+        let mut setup = self.setup;
+        let mut plain = Setup::default();
         for ((name, value), (_, usual)) in setup.fields().into_iter().zip(plain.fields()) {
             if value != usual {
                 write!(f, " {name}={value}")?;

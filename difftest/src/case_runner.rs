@@ -1,4 +1,4 @@
-//! Examines cases in this process, or in a child whose crash or hang is only a verdict.
+//! Runs cases in this process, or in a *worker*: a child process whose crash or hang is only a failed case.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -11,16 +11,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Case, Failure, Target, Verdict};
 
-/// Makes the command for a child process, which must call [`serve`].
+/// A function that makes the command for a worker process, which must call [`serve`].
 pub type WorkerCommand = Arc<dyn Fn() -> Command + Send + Sync>;
 
+/// A request to a worker, which is sent as one line of JSON.
 #[derive(Serialize, Deserialize)]
 struct Request {
     format: String,
     case: Case,
+    /// Whether the interpreter's log is wanted, instead of a verdict.
     wants_reference: bool,
 }
 
+/// A worker's reply, which is sent as one line of JSON. `None` means that the case does not load.
 #[derive(Serialize, Deserialize)]
 enum Reply {
     Ready,
@@ -28,10 +31,14 @@ enum Reply {
     Reference(Option<String>),
 }
 
+/// Carries out a request in this process. A panic becomes a verdict of [`Failure::Crash`].
 fn answer(target: &dyn Target, request: &Request) -> Reply {
-    let work = || match request.wants_reference {
-        true => Reply::Reference(target.reference(&request.case)),
-        false => Reply::Verdict(target.run_case(&request.case)),
+    let work = || {
+        if request.wants_reference {
+            Reply::Reference(target.reference(&request.case))
+        } else {
+            Reply::Verdict(target.run_case(&request.case))
+        }
     };
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
@@ -44,7 +51,7 @@ fn failed(failure: Failure) -> Reply {
     Reply::Verdict(Some(Verdict::failed(failure)))
 }
 
-/// The life of a child process: answers requests from standard input until it ends.
+/// Runs the main loop of a worker process, which answers requests from standard input until that ends.
 pub fn serve(targets: &[&dyn Target]) -> io::Result<()> {
     let send = |reply: &Reply| writeln!(io::stdout(), "{}", serde_json::to_string(reply)?);
     send(&Reply::Ready)?;
@@ -56,24 +63,24 @@ pub fn serve(targets: &[&dyn Target]) -> io::Result<()> {
     Ok(())
 }
 
-/// Has cases examined, one at a time.
+/// A runner of cases, one at a time, in this process or in a worker process.
 pub struct CaseRunner {
     command: Option<WorkerCommand>,
     worker: Option<Worker>,
     /// How long a case may take in a child process.
-    pub(crate) patience: Duration,
+    pub(crate) timeout: Duration,
 }
 
 impl CaseRunner {
-    /// Cases take milliseconds, so this leaves room for a very busy machine.
-    pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
+    /// The default timeout. Cases take milliseconds, so this leaves room for a very busy computer.
+    pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
-    /// Examines cases in children that `command` starts, or else in this process.
+    /// Creates a runner that uses the worker processes that `command` starts, or without a command this process.
     pub fn new(command: Option<WorkerCommand>) -> Self {
-        Self { command, worker: None, patience: Self::PATIENCE }
+        Self { command, worker: None, timeout: Self::DEFAULT_TIMEOUT }
     }
 
-    /// Runs a case in both engines, unless it does not load.
+    /// Runs a case in both engines, and returns the verdict. Returns `None` if the case does not load.
     pub fn run_case(&mut self, target: &dyn Target, case: &Case) -> io::Result<Option<Verdict>> {
         Ok(if let Reply::Verdict(verdict) = self.ask(target, case, false)? {
             verdict
@@ -82,7 +89,7 @@ impl CaseRunner {
         })
     }
 
-    /// The interpreter's log of a case, if it loads and the interpreter survives it.
+    /// Returns the interpreter's log of a case, if it loads and the interpreter survives it.
     pub(crate) fn reference(
         &mut self,
         target: &dyn Target,
@@ -91,6 +98,8 @@ impl CaseRunner {
         Ok(if let Reply::Reference(log) = self.ask(target, case, true)? { log } else { None })
     }
 
+    /// Sends a request to the worker, which is started if need be, and waits for the reply. A timeout or the worker's
+    /// death becomes a failed verdict. Without a command, the request is answered in this process.
     fn ask(
         &mut self,
         target: &dyn Target,
@@ -101,11 +110,16 @@ impl CaseRunner {
         let Some(command) = &self.command else {
             return Ok(answer(target, &request));
         };
-        let mut worker = self.worker.take().map_or_else(|| Worker::start(command()), Ok)?;
+        let mut worker = match self.worker.take() {
+            Some(worker) => worker,
+            None => Worker::start(command())?,
+        };
         let line = serde_json::to_string(&request)? + "\n";
         // If the child has died, the missing reply says so.
-        let _ = worker.child.stdin.as_mut().map(|input| input.write_all(line.as_bytes()));
-        Ok(match worker.replies.recv_timeout(self.patience) {
+        if let Some(input) = &mut worker.child.stdin {
+            let _ = input.write_all(line.as_bytes());
+        }
+        Ok(match worker.replies.recv_timeout(self.timeout) {
             Ok(reply) => {
                 // After a failure, native code may have damaged the child.
                 let is_sound =
@@ -121,6 +135,7 @@ impl CaseRunner {
     }
 }
 
+/// A worker process, and the replies that a thread reads from its output. Dropping it kills the process.
 struct Worker {
     child: Child,
     replies: Receiver<Reply>,
@@ -145,7 +160,7 @@ impl Worker {
             }
         });
         let worker = Self { child, replies };
-        match worker.replies.recv_timeout(CaseRunner::PATIENCE) {
+        match worker.replies.recv_timeout(CaseRunner::DEFAULT_TIMEOUT) {
             Ok(Reply::Ready) => Ok(worker),
             _ => Err(io::Error::other("the worker process did not start serving")),
         }
@@ -154,7 +169,7 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        // It may be gone already.
+        // The process may have ended already.
         let _ = self.child.kill();
         let _ = self.child.wait();
     }

@@ -11,15 +11,15 @@ use scriptlift_runtime::Difference;
 pub struct Compared<R> {
     /// The first difference, if there is one.
     pub difference: Option<Difference>,
-    /// What each run returned. After a difference, their writes fail.
+    /// What each run returned. A run's writes fail once a difference has been found.
     pub results: [R; 2],
 }
 
-/// Makes runs 0 and 1 on a thread each, and compares what they write. Nothing is kept but the last
-/// few lines, so the runs may be of any length.
+/// Calls `run` with 0 and with 1, each on its own thread, and compares the lines that the two write. Only the last few
+/// lines are kept, so the runs may be of any length.
 ///
-/// Runs need not agree after `last_line`. If both come to it, that is given as a difference too, whose
-/// lines are equal.
+/// The runs need not agree after the line `last_line`. If both reach it, that is returned as a difference too, whose
+/// two lines are equal.
 pub fn compare<R: Send>(
     last_line: Option<&str>,
     run: impl Fn(usize, PipeWriter) -> R + Sync,
@@ -36,6 +36,7 @@ pub fn compare<R: Send>(
     })
 }
 
+/// Reads two logs in step, and returns the first line at which they differ, or at which both have `last_line`.
 pub(crate) fn first_difference(
     mut runs: [impl BufRead; 2],
     last_line: Option<&str>,

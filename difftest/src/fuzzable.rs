@@ -14,37 +14,38 @@ use crate::{Case, Rng, Setup};
 ///
 /// Listings start with their `.format` line, and indent instructions and nothing else.
 pub trait Fuzzable: Sized {
-    /// The exits that its native code can take.
+    /// The reasons of the side exits that this VM's native code can take.
     const EXITS: &'static [ExitReason];
     /// Simple instructions that shrinking may put in place of several.
     const SIMPLEST: &'static [&'static str];
 
-    /// The mnemonics of all opcodes.
+    /// Returns the mnemonics of all opcodes.
     fn opcodes() -> Vec<&'static str>;
 
-    /// The mnemonics of the opcodes at some positions of a file.
+    /// Returns the mnemonics of the opcodes at some positions of a file.
     fn opcodes_at(file: &[u8], positions: &[u32]) -> BTreeSet<&'static str>;
 
-    /// The listing of a program such as a compiler would write.
+    /// Generates the listing of a random program such as a compiler would write.
     fn regular(rng: &mut Rng) -> String;
 
-    /// The listing of a program with instructions in any order.
+    /// Generates the listing of a random program with instructions in any order.
     fn irregular(rng: &mut Rng) -> String;
 
-    /// An instruction that may be no instruction at all.
+    /// Generates one line of a listing, whose bytes may not be a valid instruction.
     fn junk(rng: &mut Rng) -> String {
         format!(".byte {}", rng.below(256))
     }
 
-    /// Listings of parts of a file, each small enough to be a case and whole enough to run.
+    /// Returns listings of parts of a file, each small enough to be a case and complete enough to run.
     fn excerpts(file: &[u8]) -> Vec<String>;
 
-    /// Tells the program what the random host promises, in a VM whose hosts can.
+    /// Returns the program with the random host's promises declared, in a VM whose hosts can make promises.
     fn prepare(self, _setup: &Setup) -> Self {
         self
     }
 
-    /// Runs a module under a host whose choices depend on the setup and on what scripts do.
+    /// Runs a module under the random host, whose choices depend on the setup and on what scripts do. Returns what the
+    /// host has seen.
     fn observe(module: &Module<Self>, setup: &Setup) -> Observation;
 }
 
@@ -53,46 +54,46 @@ pub trait Fuzzable: Sized {
 pub struct Observation {
     /// Everything that the engines must agree on, one event to a line.
     pub log: String,
-    /// The machine's counts.
+    /// The machine's statistics.
     pub stats: Stats,
     /// The positions of the instructions started, if the module has no native code.
     pub positions: Vec<u32>,
-    /// The strings and objects that outlived everything that could refer to them.
+    /// The number of strings and objects that outlived everything that could refer to them.
     pub leaked: usize,
-    /// The run's recording, or nothing if it has not been recorded.
+    /// The run's recording. It is empty if the run was not recorded.
     pub recording: Vec<u8>,
 }
 
-/// A [`Fuzzable`] without its type, joined to its assembler and the compiler.
+/// A type-erased [`Fuzzable`], combined with its assembler and the compiler.
 pub trait Target: Sync {
-    /// The format's name.
+    /// Returns the format's name.
     fn name(&self) -> &'static str;
-    /// See [`Fuzzable::EXITS`].
+    /// Returns [`Fuzzable::EXITS`], the side exits that native code can take.
     fn exits(&self) -> &'static [ExitReason];
-    /// See [`Fuzzable::SIMPLEST`].
+    /// Returns [`Fuzzable::SIMPLEST`], the instructions that shrinking may put in place of several.
     fn simplest(&self) -> &'static [&'static str];
-    /// See [`Fuzzable::opcodes`].
+    /// Returns the mnemonics of all opcodes, from [`Fuzzable::opcodes`].
     fn opcodes(&self) -> Vec<&'static str>;
-    /// A regular or an irregular program.
+    /// Generates the listing of a random program, with [`Fuzzable::regular`] or else [`Fuzzable::irregular`].
     fn generate(&self, regular: bool, rng: &mut Rng) -> String;
-    /// See [`Fuzzable::junk`].
+    /// Generates a line that may not be a valid instruction, with [`Fuzzable::junk`].
     fn junk(&self, rng: &mut Rng) -> String;
-    /// See [`Fuzzable::excerpts`].
+    /// Returns listings of small parts of a file, from [`Fuzzable::excerpts`].
     fn excerpts(&self, file: &[u8]) -> Vec<String>;
-    /// The interpreter's log of a case, unless it does not load.
+    /// Returns the interpreter's log of a case, or `None` if the case does not load.
     fn reference(&self, case: &Case) -> Option<String>;
-    /// Runs a case in both engines, unless it does not load.
+    /// Runs a case in both engines, and returns the verdict. Returns `None` if the case does not load.
     fn run_case(&self, case: &Case) -> Option<Verdict>;
 }
 
-/// What came of a case.
+/// The outcome of running one case in both engines.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Verdict {
     /// What went wrong, if anything did.
     pub failure: Option<Failure>,
-    /// The instructions that each engine started.
+    /// The number of instructions that each engine started.
     pub instructions: u64,
-    /// Those of them that the JIT ran natively.
+    /// The number of instructions that ran in native code.
     pub native_instructions: u64,
     /// The opcodes and the exits that were reached.
     pub reached: BTreeSet<String>,
@@ -106,7 +107,7 @@ pub struct Verdict {
 pub enum Failure {
     /// The engines disagree.
     Difference(Difference),
-    /// A replay has gone otherwise than its recording, as this message says.
+    /// A replay has diverged from its recording, as this message says.
     Replay(String),
     /// This many values were never freed.
     Leak(usize),
@@ -119,13 +120,13 @@ pub enum Failure {
 }
 
 impl Failure {
-    /// The first bug that the compiler has met in itself, if any.
+    /// Returns the first internal compiler error in a report, if there is one.
     pub fn of_compiler(compiled: &CompileReport) -> Option<Self> {
         let failed = compiled.refused.iter().find(|refusal| refusal.is_bug)?;
         Some(Self::Compiler(format!("{}: {}", failed.function, failed.reason)))
     }
 
-    /// One word for its kind.
+    /// Returns one word for the kind of failure.
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Difference(_) => "difference",
@@ -152,7 +153,8 @@ impl fmt::Display for Failure {
 }
 
 impl Verdict {
-    /// Judges the JIT's run of a file by the interpreter's.
+    /// Compares two runs of a file, and returns the verdict. `runs` has the interpreter's run first, and then the one
+    /// with native code, whose compilation `compiled` reports.
     pub fn judge<S: Fuzzable>(
         file: &[u8],
         runs: [Observation; 2],
@@ -165,9 +167,8 @@ impl Verdict {
         } else if let Some(difference) = difference.expect("reading from memory cannot fail") {
             Some(Failure::Difference(difference))
         } else {
-            Some(reference.leaked.max(native.leaked))
-                .filter(|&leaked| leaked > 0)
-                .map(Failure::Leak)
+            let leaked = reference.leaked.max(native.leaked);
+            if leaked > 0 { Some(Failure::Leak(leaked)) } else { None }
         };
         let exits = native.stats.exits.iter().map(|(reason, _)| exit_key(reason));
         let opcodes = S::opcodes_at(file, &reference.positions).into_iter().map(String::from);
@@ -185,7 +186,7 @@ impl Verdict {
     }
 }
 
-/// How an exit is named among opcodes.
+/// Returns the name under which a side exit is listed in [`Verdict::reached`].
 pub(crate) fn exit_key(reason: ExitReason) -> String {
     format!("exit {reason}")
 }

@@ -1,9 +1,11 @@
-//! Runs engines against each other, and finds the first place where they differ.
+//! Differential testing: runs engines against each other, and finds the first place where they differ.
 //!
-//! A run is observed as lines of text that hold everything the engines must agree on. [`compare`]
-//! checks two such runs of any length. A [`Campaign`] makes up [`Case`]s from a seed, has each one
-//! examined, in a child process if asked, and shrinks those that fail. A VM takes part by
-//! implementing [`Fuzzable`].
+//! A run is observed as lines of text that hold everything the engines must agree on. [`compare`] checks two such runs
+//! of any length. A [`Campaign`] generates [`Case`]s from a seed, runs each one, in a child process if asked, and
+//! shrinks those that fail. A VM takes part by implementing [`Fuzzable`].
+//!
+//! A *case* is a listing together with its [`Setup`]. The *reference* is the case's run in the interpreter. The
+//! [`RandomHost`] stands for the game, and makes the same random choices under both engines.
 
 mod campaign;
 mod case;

@@ -3,7 +3,7 @@
 use crate::case::is_instruction;
 use crate::{Rng, Target};
 
-/// Makes a few edits. The result nearly always assembles, since labels and tables stay.
+/// Returns `listing` with one to three random edits. The result nearly always assembles, since labels and tables stay.
 pub(crate) fn mutate(listing: &str, target: &dyn Target, rng: &mut Rng) -> String {
     let mut lines: Vec<String> = listing.lines().map(String::from).collect();
     for _ in 0..rng.within(1..=3) {
@@ -31,7 +31,7 @@ pub(crate) fn mutate(listing: &str, target: &dyn Target, rng: &mut Rng) -> Strin
     lines.join("\n") + "\n"
 }
 
-/// Where the small number that ends a line starts, and its value.
+/// Returns the byte offset and the value of the number that ends a line, if there is one and it fits in an `i16`.
 pub(crate) fn trailing_number(line: &str) -> Option<(usize, i64)> {
     let start = line.rfind([' ', '='])? + 1;
     Some((start, line[start..].parse::<i16>().ok()?.into()))

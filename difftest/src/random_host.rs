@@ -1,4 +1,4 @@
-//! What every VM's random host does alike.
+//! The part of the fuzzer's random host that all VMs share.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -9,36 +9,36 @@ use scriptlift_runtime::{Bytecode, Core, HostError, Recovery};
 
 use crate::{Observation, Rng, Setup};
 
-/// The most that a host meddles in one case. Each act can start more scripts.
-const MAX_ACTS: u32 = 60;
-/// The faults that a host survives in one case. A loop can fault on every instruction.
+/// The most times that the host interferes in one case. Each interference can start more scripts.
+const MAX_INTERFERENCES: u32 = 60;
+/// The most faults that the host recovers from in one case. A loop can fault on every instruction.
 const MAX_RECOVERIES: u32 = 200;
 
-/// The stops that a host logs in one case.
+/// The most stops at breakpoints or steps that the host logs in one case.
 const MAX_STOPS: u32 = 100;
 
 /// Something that a host does, between runs or inside a host function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Interference {
-    /// It changes variables, objects, instances or options.
+    /// The host changes variables, objects, instances or options.
     Write,
-    /// It overrides a function, or stops doing so.
+    /// The host overrides a function, or removes an override.
     Override,
-    /// It calls a script.
+    /// The host calls a script.
     Reenter,
-    /// It turns native code on or off.
+    /// The host turns native code on (`true`) or off.
     Switch(bool),
-    /// It sets or clears breakpoints, through [`RandomHost::debug`].
+    /// The host sets or clears breakpoints, through [`RandomHost::debug`].
     Debug,
 }
 
 /// A random host's choices and its log. The same events get the same choices in every engine.
 pub struct RandomHost {
-    /// The source of its choices.
+    /// The random generator for the host's choices.
     pub rng: Rng,
     setup: Setup,
     log: String,
-    acts: u32,
+    interferences: u32,
     recoveries: u32,
     stops: u32,
     /// How often the host has asked whether to start recording.
@@ -67,13 +67,13 @@ impl Write for SharedBytes {
 }
 
 impl RandomHost {
-    /// A host with these habits.
+    /// Creates a host that behaves as `setup` says.
     pub fn new(setup: &Setup) -> Self {
         Self {
             rng: Rng::new(setup.host.into(), 0),
             setup: *setup,
             log: String::new(),
-            acts: 0,
+            interferences: 0,
             recoveries: 0,
             stops: 0,
             chances_to_record: 0,
@@ -86,10 +86,10 @@ impl RandomHost {
         self.log += &format!("{line}\n");
     }
 
-    /// What to do now, if anything.
+    /// Chooses what the host does now. Returns `None` if it is to do nothing.
     pub fn next_interference(&mut self) -> Option<Interference> {
         let Setup { writes, overrides, reenters, switches, breaks, .. } = self.setup;
-        let (habit, has_it) = match self.rng.below(10) {
+        let (interference, is_enabled) = match self.rng.below(10) {
             0..=2 => (Interference::Write, writes),
             3 => (Interference::Override, overrides),
             4 | 5 => (Interference::Reenter, reenters),
@@ -97,45 +97,51 @@ impl RandomHost {
             8 => (Interference::Debug, breaks),
             _ => return None,
         };
-        self.acts += u32::from(has_it != 0);
-        (has_it != 0 && self.acts <= MAX_ACTS).then_some(habit)
+        if is_enabled == 0 {
+            return None;
+        }
+        self.interferences += 1;
+        (self.interferences <= MAX_INTERFERENCES).then_some(interference)
     }
 
-    /// Its setup.
+    /// Returns the setup that the host was created with.
     pub fn setup(&self) -> &Setup {
         &self.setup
     }
 
-    /// Sets or clears breakpoints all over some function, or starts stepping.
+    /// Sets or clears breakpoints throughout a random function, or starts stepping.
     pub fn debug<X>(&mut self, core: &mut Core<X>, program: &dyn Bytecode) {
-        let function = self.rng.choose(0..program.function_count()).filter(|_| !self.rng.one_in(4));
-        let Some(function) = function else { return core.set_stepping(true) };
+        let function = match self.rng.choose(0..program.function_count()) {
+            Some(function) if !self.rng.one_in(4) => function,
+            _ => return core.set_stepping(true),
+        };
         let stride = self.rng.pick(&[1, 7, 13, 29]);
         for position in (self.rng.below(stride) as u32..4000).step_by(stride) {
             core.set_breakpoint(program.function_name(function), position, stride > 1);
         }
     }
 
-    /// Whether stops are still logged. A host asks first, as describing each stop of a loop whose stack
-    /// grows would take so long that it passed for a hang.
+    /// Returns whether stops at breakpoints are still logged. A host asks before it describes a stop, because
+    /// describing each one in a loop whose stack grows would take long enough to count as a hang.
     pub fn logs_stops(&self) -> bool {
         self.stops < MAX_STOPS
     }
 
-    /// Logs a stop, and decides whether to step.
+    /// Logs a stop at a breakpoint or a step, and returns whether to step from there.
     pub fn on_break(&mut self, values: impl Display, place: impl Display) -> bool {
         self.stops += 1;
         self.log(format_args!("break {values}{place}"));
         self.rng.one_in(2)
     }
 
-    /// Whether to save and restore now. The reference never does, so a save must lose nothing.
+    /// Returns whether to save and restore now. The reference run never does, so whatever a save loses shows as a
+    /// difference.
     pub fn wants_save<X>(&mut self, core: &Core<X>) -> bool {
         self.setup.saves != 0 && self.rng.one_in(2) && core.is_tiered()
     }
 
-    /// The log to record to, if a recording starts now. The host asks before it has bound anything, and then before
-    /// each round. So most recordings start in the middle of a game.
+    /// Returns the writer to record to, if a recording starts now. The host asks before it has bound anything, and then
+    /// before each round, so most recordings start in the middle of a game.
     pub fn log_to_record<X>(&mut self, core: &Core<X>) -> Option<impl Write + Send + use<X>> {
         let is_recorded = self.setup.records == if core.is_tiered() { 2 } else { 1 };
         let is_due = self.chances_to_record == self.setup.host / 3 % self.setup.rounds.clamp(1, 4);
@@ -143,16 +149,18 @@ impl RandomHost {
         (is_recorded && is_due).then(|| self.recording.clone())
     }
 
-    /// Panics unless a machine has taken its own save back, or has more than its limits allow.
+    /// Panics unless a machine has restored its own save, or has refused it only for exceeding the machine's limits.
     pub fn expect_restored(outcome: Result<(), SaveError>) {
         assert!(matches!(outcome, Ok(()) | Err(SaveError::Limit(_))), "{outcome:?}");
     }
 
-    /// Now and then, the error of a host function.
+    /// Returns the outcome for a host function: an error one time in twelve if the setup has `fails`, and otherwise
+    /// `Ok`.
     pub fn maybe_fail(&mut self) -> Result<(), HostError> {
-        match self.rng.one_in(12) && self.setup.fails != 0 {
-            true => Err(HostError::new("the host has failed")),
-            false => Ok(()),
+        if self.rng.one_in(12) && self.setup.fails != 0 {
+            Err(HostError::new("the host has failed"))
+        } else {
+            Ok(())
         }
     }
 
@@ -169,7 +177,8 @@ impl RandomHost {
         recovery
     }
 
-    /// Ends the log with the machine's counts.
+    /// Ends the log with the machine's instruction counts, and returns all that was observed. `leaked` is the number of
+    /// values that were never freed.
     pub fn finish<X>(&mut self, core: &Core<X>, leaked: usize) -> Observation {
         let stats = core.stats();
         self.log(format_args!("end {}", stats.instructions));

@@ -10,7 +10,7 @@ use crate::{Case, Failure, Target, Verdict};
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Report {
-    /// One for each format.
+    /// The statistics for each format.
     pub tallies: Vec<Tally>,
     /// The cases that failed, in order of number.
     pub findings: Vec<Finding>,
@@ -22,27 +22,27 @@ pub struct Report {
 pub struct Tally {
     /// The format's name.
     pub format: &'static str,
-    /// The cases that ran.
+    /// The number of cases that ran.
     pub cases: u64,
-    /// Those of them that were also recorded, and replayed in both engines.
+    /// The number of cases that were also recorded, and replayed in both engines.
     pub replayed_cases: u64,
-    /// The instructions that they started, in each engine.
+    /// The number of instructions that the cases started, in each engine.
     pub instructions: u64,
-    /// Those of them that the JIT ran natively.
+    /// The number of instructions that ran in native code.
     pub native_instructions: u64,
-    /// The instructions in the median case's listing.
+    /// The median number of instructions in a case's listing.
     pub median_size: u64,
-    /// The instructions that the median case started.
+    /// The median number of instructions that a case started.
     pub median_instructions: u64,
-    /// The percentage of its instructions that the median regular case ran natively.
+    /// The median percentage of a regular case's instructions that ran in native code.
     pub median_regular_native_percent: u64,
     /// The opcodes that no case started.
     pub opcodes_never_reached: Vec<&'static str>,
-    /// The exits that no native code took.
+    /// The reasons of the side exits that no native code took.
     pub exits_never_reached: Vec<&'static str>,
 }
 
-/// A case that failed, made as small as it would go.
+/// A case that failed, shrunk as far as possible.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Finding {
@@ -50,11 +50,11 @@ pub struct Finding {
     pub format: &'static str,
     /// The case's number in its campaign.
     pub number: u64,
-    /// How long the campaign had run when it failed.
+    /// How long the campaign had run when the case failed.
     pub found_after: Duration,
     /// The number of instructions in the shrunk listing.
     pub size: usize,
-    /// Whether it was made from one of the user's files, and so holds part of that.
+    /// Whether the case was made from one of the user's files, and so holds part of that file.
     pub is_from_corpus: bool,
     pub(crate) failure: Failure,
     pub(crate) case: Case,
@@ -62,24 +62,24 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// One word for how it failed: `difference`, `leak`, `compiler`, `crash` or `hang`.
+    /// Returns one word for how the case failed: `difference`, `replay`, `leak`, `compiler`, `crash` or `hang`.
     pub fn kind(&self) -> &'static str {
         self.failure.kind()
     }
 
-    /// How it failed, in a few lines.
+    /// Returns a description of the failure, in a few lines.
     pub fn description(&self) -> String {
         self.failure.to_string()
     }
 
-    /// Its listing, with its setup in a comment. `scriptlift diff` replays that.
+    /// Returns the case's listing, with its setup in a comment. `scriptlift diff` can run that again.
     pub fn listing(&self) -> String {
         let warning =
             "; This was made from a file of your game. Check its licence before you share it.\n";
         format!("{}{}", if self.is_from_corpus { warning } else { "" }, self.case)
     }
 
-    /// What the interpreter makes of it, unless the interpreter is what fails.
+    /// Returns the interpreter's log of the case, or `None` if the interpreter itself fails on it.
     pub fn expected_trace(&self) -> Option<&str> {
         self.reference.as_deref()
     }
@@ -95,7 +95,8 @@ impl Histogram {
     }
 
     fn median(&self) -> u64 {
-        let (total, mut seen) = (self.0.values().sum::<u64>(), 0);
+        let total = self.0.values().sum::<u64>();
+        let mut seen = 0;
         let middle = self.0.iter().find(|&(_, count)| {
             seen += count;
             2 * seen >= total
@@ -104,15 +105,18 @@ impl Histogram {
     }
 }
 
-/// A [`Tally`] in the making.
+/// The running totals from which a [`Tally`] is made.
 #[derive(Default)]
 pub(crate) struct Counts {
     cases: u64,
     replayed_cases: u64,
     instructions: u64,
     native_instructions: u64,
+    /// The number of instructions in each case's listing.
     sizes: Histogram,
+    /// The number of instructions that each case started.
     lengths: Histogram,
+    /// The percentage of each regular case's instructions that ran in native code.
     regular_shares: Histogram,
     reached: BTreeSet<String>,
 }
@@ -120,7 +124,9 @@ pub(crate) struct Counts {
 impl Counts {
     pub(crate) fn add(&mut self, case: &Case, is_regular: bool, verdict: &Verdict) {
         self.cases += 1;
-        self.replayed_cases += u64::from(verdict.is_replayed);
+        if verdict.is_replayed {
+            self.replayed_cases += 1;
+        }
         self.instructions += verdict.instructions;
         self.native_instructions += verdict.native_instructions;
         self.sizes.add(case.instructions() as u64);

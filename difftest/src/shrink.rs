@@ -1,21 +1,26 @@
-//! Makes a failing case small, by editing its listing and its setup.
+//! Shrinks a failing case, by editing its listing and its setup.
 //!
-//! The edits know no VM. Most of them break the program or cure the failure, and are undone; the
-//! runs that are left out leave stacks balanced because nothing else would keep it failing.
+//! The edits know no VM. Most of them break the program or cure the failure, and are undone. The cuts that are kept
+//! leave the stacks balanced, because otherwise the case would no longer fail.
+//!
+//! A *run* here is a sequence of adjacent lines. A *landmark* is a line that is not an instruction: a label or a
+//! directive.
 
 use crate::case::is_instruction;
 use crate::mutate::trailing_number;
 use crate::{Case, Setup};
 
-/// The longest run of lines that is tried at every place.
+/// The most adjacent lines that are cut or replaced as a run.
 const MAX_RUN: usize = 14;
-/// The other labels and directives up to which a cut from one of them is tried.
+/// The number of following landmarks that are tried as the end of a cut that starts at a landmark.
 const MAX_LANDMARKS: usize = 8;
-/// The longest listing on which the costly edits are tried. Above it the others still have room.
+/// The most lines in a listing on which the costly edits are tried. In a longer one, the other edits can still make
+/// progress.
 const MAX_LINES: usize = 120;
-/// The other seeds for the host under which a cut is tried.
+/// The number of other seeds for the host under which a cut is tried.
 const OTHER_HOSTS: u32 = 8;
 
+/// The smallest failing case so far, and the test of whether a case still fails.
 struct Shrinker<'a, F> {
     lines: Vec<String>,
     setup: Setup,
@@ -23,7 +28,7 @@ struct Shrinker<'a, F> {
     still_fails: F,
 }
 
-/// Gives the smallest case found for which `still_fails` holds. It must hold for `case`.
+/// Returns the smallest case found for which `still_fails` holds. It must hold for `case`.
 pub(crate) fn shrink(
     case: &Case,
     simplest: &[&str],
@@ -31,7 +36,7 @@ pub(crate) fn shrink(
 ) -> Case {
     let lines = case.listing.lines().filter(|line| !line.is_empty()).map(String::from).collect();
     let mut shrinker = Shrinker { lines, setup: case.setup, simplest, still_fails };
-    // A fault at an entry in straight code needs a whole span of it, unless spans are short.
+    // A bug at an entry point in straight-line code needs a whole span of such code, unless spans are short.
     shrinker.attempt(|_, setup| setup.span = 1);
     loop {
         let before = shrinker.case();
@@ -58,7 +63,7 @@ impl<F: FnMut(&Case) -> bool> Shrinker<'_, F> {
         Case { listing: self.lines.join("\n") + "\n", setup: self.setup }
     }
 
-    /// Keeps an edit if the case still fails.
+    /// Applies an edit, and undoes it unless it changes the case and the case still fails. Returns whether it was kept.
     fn attempt(&mut self, edit: impl FnOnce(&mut Vec<String>, &mut Setup)) -> bool {
         let before = (self.lines.clone(), self.setup);
         edit(&mut self.lines, &mut self.setup);
@@ -70,18 +75,24 @@ impl<F: FnMut(&Case) -> bool> Shrinker<'_, F> {
         kept
     }
 
+    /// Tries to remove `len` lines from the index `start`. Returns whether the cut was kept.
     fn cut(&mut self, start: usize, len: usize) -> bool {
         start + len <= self.lines.len()
             && self.attempt(|lines, _| drop(lines.drain(start..start + len)))
     }
 
+    /// Tries to reset each field of the setup but `span` to its default, and then to lower the threshold.
     fn simplify_setup(&mut self) {
         let mut plain = Setup { span: self.setup.span, ..Setup::default() };
         for (index, (_, plain)) in plain.fields().into_iter().enumerate() {
             self.attempt(|_, setup| *setup.fields()[index].1 = *plain);
         }
         // Under a lower threshold, fewer calls and rounds make a function hot.
-        (1..self.setup.threshold).any(|lower| self.attempt(|_, setup| setup.threshold = lower));
+        for lower in 1..self.setup.threshold {
+            if self.attempt(|_, setup| setup.threshold = lower) {
+                break;
+            }
+        }
     }
 
     /// Cuts whole functions and branches: what lies between two labels or directives.
@@ -94,13 +105,22 @@ impl<F: FnMut(&Case) -> bool> Shrinker<'_, F> {
             let ends =
                 (start + 1..=self.lines.len()).filter(|&end| is_landmark(self.lines.get(end)));
             let ends: Vec<_> = ends.take(MAX_LANDMARKS).collect();
-            ends.into_iter().rev().any(|end| self.cut(start, end - start));
+            for end in ends.into_iter().rev() {
+                if self.cut(start, end - start) {
+                    break;
+                }
+            }
         }
     }
 
+    /// Tries to cut a run of lines at every index, longest first.
     fn cut_runs(&mut self) {
         for start in (1..self.lines.len()).rev() {
-            (1..=MAX_RUN).rev().any(|len| self.cut(start, len));
+            for len in (1..=MAX_RUN).rev() {
+                if self.cut(start, len) {
+                    break;
+                }
+            }
         }
     }
 
@@ -144,7 +164,8 @@ impl<F: FnMut(&Case) -> bool> Shrinker<'_, F> {
                     if second < lines.len()
                         && (is_instruction(&lines[first]) || is_instruction(&lines[second]))
                     {
-                        [first, second].into_iter().for_each(|at| lower(&mut lines[at]));
+                        lower(&mut lines[first]);
+                        lower(&mut lines[second]);
                         lines.retain(|line| !line.is_empty());
                     }
                 });
@@ -152,30 +173,39 @@ impl<F: FnMut(&Case) -> bool> Shrinker<'_, F> {
         }
     }
 
-    /// Cuts lines that matter only by moving the end of a budget, and with it the host's dice.
+    /// Tries cuts together with other seeds for the host. That removes lines which matter only because they move the
+    /// end of a budget, and with it the host's random choices.
     fn cut_under_other_hosts(&mut self) {
         if self.lines.len() > MAX_LINES {
             return;
         }
         for start in (1..self.lines.len()).rev() {
-            let mut cuts =
+            let cuts =
                 [8, 3, 1].into_iter().flat_map(|len| (1..=OTHER_HOSTS).map(move |n| (len, n)));
-            cuts.any(|(len, step)| {
-                start + len <= self.lines.len()
+            for (len, step) in cuts {
+                let is_kept = start + len <= self.lines.len()
                     && self.attempt(|lines, setup| {
                         lines.drain(start..start + len);
                         setup.host = setup.host.wrapping_add(step);
-                    })
-            });
+                    });
+                if is_kept {
+                    break;
+                }
+            }
         }
     }
 
+    /// Tries to replace the number that ends each line by 0, or else by its half.
     fn lower_numbers(&mut self) {
         for at in 1..self.lines.len() {
             if let Some((start, number @ 1..)) = trailing_number(&self.lines[at]) {
-                [0, number / 2].into_iter().any(|lower| {
-                    self.attempt(|lines, _| lines[at] = format!("{}{lower}", &lines[at][..start]))
-                });
+                for lower in [0, number / 2] {
+                    if self
+                        .attempt(|lines, _| lines[at] = format!("{}{lower}", &lines[at][..start]))
+                    {
+                        break;
+                    }
+                }
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Code that several programs can share.
+//! Executable memory, and the compiled code in it that several programs can share.
 
 use std::any::Any;
 use std::collections::HashMap;
@@ -7,59 +7,63 @@ use std::sync::{Arc, Mutex};
 use scriptlift_runtime::{Assumptions, CodeMemory, CodeUnit, LoadedUnit};
 
 use crate::CompileError;
-use crate::cache::lock;
+use crate::sync::lock;
 
-/// Executable memory, and in it the code of every function that has a
-/// [`home`](scriptlift_ssa::Lift::home). Modules on one code_cache compile such a function once.
+/// Executable memory, with an index of the code of every function that has a [`home`](scriptlift_ssa::Lift::home).
+/// Modules that use the same cache compile such a function only once.
 #[derive(Default)]
 pub struct CodeCache {
-    units: Mutex<HashMap<Label, Vec<Arc<LoadedUnit>>>>,
+    units: Mutex<HashMap<CodeKey, Vec<Arc<LoadedUnit>>>>,
     memory: Mutex<CodeMemory>,
 }
 
-/// All that decides what a function's code does, but for its assumptions.
-pub(crate) struct Label {
+/// The key of a shared function in a [`CodeCache`]: everything that determines what its code does, except its
+/// assumptions.
+pub(crate) struct CodeKey {
     pub(crate) home: (Arc<dyn Any + Send + Sync>, u32),
     pub(crate) profile: bool,
 }
 
-impl Label {
-    /// The label keeps its home alive, so no other can come to have that address.
-    fn key(&self) -> (usize, u32, bool) {
+impl CodeKey {
+    /// Returns what keys are compared by: the address of the home, the function's number there, and whether the code is
+    /// profiled. The key keeps its home alive, so no other home can get that address.
+    fn identity(&self) -> (usize, u32, bool) {
         (Arc::as_ptr(&self.home.0).addr(), self.home.1, self.profile)
     }
 }
 
-impl PartialEq for Label {
+impl PartialEq for CodeKey {
     fn eq(&self, other: &Self) -> bool {
-        self.key() == other.key()
+        self.identity() == other.identity()
     }
 }
 
-impl Eq for Label {}
+impl Eq for CodeKey {}
 
-impl std::hash::Hash for Label {
+impl std::hash::Hash for CodeKey {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        self.key().hash(state);
+        self.identity().hash(state);
     }
 }
 
 impl CodeCache {
-    pub(crate) fn find(&self, label: &Label, allowed: &Assumptions) -> Option<Arc<LoadedUnit>> {
-        lock(&self.units).get(label)?.iter().find(|unit| unit.is_within(allowed)).cloned()
+    /// Returns a cached unit of the function that assumes no more than `allowed`, if there is one.
+    pub(crate) fn find(&self, key: &CodeKey, allowed: &Assumptions) -> Option<Arc<LoadedUnit>> {
+        lock(&self.units).get(key)?.iter().find(|unit| unit.is_within(allowed)).cloned()
     }
 
-    /// Maps a unit's code, for as long as the code_cache lives.
+    /// Maps a unit's code into executable memory, where it stays for as long as the cache lives. With a `key`, other
+    /// programs can find the unit.
     pub(crate) fn load(
         &self,
         unit: CodeUnit,
         is_for_perf: bool,
-        label: Option<Label>,
+        key: Option<CodeKey>,
     ) -> Result<Arc<LoadedUnit>, CompileError> {
         let loaded = lock(&self.memory).load(unit, is_for_perf);
         let unit = Arc::new(loaded.map_err(|error| CompileError::Unavailable(error.to_string()))?);
-        if let Some(label) = label {
-            lock(&self.units).entry(label).or_default().push(unit.clone());
+        if let Some(key) = key {
+            lock(&self.units).entry(key).or_default().push(unit.clone());
         }
         Ok(unit)
     }

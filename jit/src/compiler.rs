@@ -1,4 +1,4 @@
-//! One function's way from bytecode to machine code.
+//! The pipeline for one function: lifting, the SSA passes, lowering, and Cranelift's code generation.
 
 use std::num::NonZeroU32;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -27,13 +27,13 @@ pub struct CompileOptions {
     pub verify: bool,
     /// Whether the code counts each function's instructions.
     pub profile: bool,
-    /// See [`LiftOptions::is_compact`].
+    /// Whether code that is not likely to be hot is optimised for size. See [`LiftOptions::is_compact`].
     pub is_compact: bool,
     /// Whether x86-64 code is fitted to indirect branch tracking.
     pub has_landing_pads: bool,
-    /// See [`LiftOptions::span`].
+    /// A replacement for the VM's distance between entry points, for tests. See [`LiftOptions::span`].
     pub span: Option<NonZeroU32>,
-    /// See [`LiftOptions::largest_function`].
+    /// The most bytecode instructions that a function may have. See [`LiftOptions::largest_function`].
     pub largest_function: Option<u32>,
 }
 
@@ -57,10 +57,10 @@ pub enum CompileError {
     /// The bytecode is of a kind that only the interpreter runs.
     #[error(transparent)]
     Irregular(#[from] Irregular),
-    /// This machine cannot run generated code.
+    /// This computer cannot run generated code, for the given reason.
     #[error("native code is not available: {0}")]
     Unavailable(String),
-    /// The function is past a bound of Cranelift's own.
+    /// The function exceeds one of Cranelift's own limits.
     #[error("is too large for the code generator")]
     TooLarge,
     /// A bug in the compiler.
@@ -78,7 +78,7 @@ impl From<CodegenError> for CompileError {
 }
 
 impl CompileError {
-    /// What a report says of the function of this name.
+    /// Converts this error to the refusal that a report lists for the function with this name.
     pub(crate) fn refusal(&self, function: &[u8]) -> Refusal {
         let mut refusal = Refusal::new(function, self);
         refusal.is_bug = matches!(self, Self::Internal(_));
@@ -101,19 +101,19 @@ pub enum Stage {
 /// Compiles functions for one target, one at a time.
 pub struct Compiler {
     isa: OwnedTargetIsa,
-    /// For the functions that Cranelift's optimiser would not improve.
-    quick: OwnedTargetIsa,
-    /// For a second body of the functions that are mostly float arithmetic.
+    /// The target without Cranelift's optimiser, for the functions that it would not improve.
+    unoptimised_isa: OwnedTargetIsa,
+    /// The target with AVX, for a second body of each function that has much float arithmetic.
     upgrade: Option<OwnedTargetIsa>,
     options: CompileOptions,
     context: Context,
     scratch: FunctionBuilderContext,
-    /// What this and other compilers have made, if they work on one object file.
+    /// The results that this compiler shares with the others that work on the same object file.
     memo: Option<Arc<Memo>>,
 }
 
 impl Compiler {
-    /// A compiler for the processor that this program runs on.
+    /// Creates a compiler for the processor that this program runs on.
     pub fn new(options: CompileOptions) -> Result<Self, CompileError> {
         let isa = target::host(options.verify).map_err(CompileError::Unavailable)?;
         Ok(Self::for_isa(isa, None, options, None))
@@ -126,7 +126,7 @@ impl Compiler {
         memo: Option<Arc<Memo>>,
     ) -> Self {
         Self {
-            quick: target::without_optimiser(&isa),
+            unoptimised_isa: target::without_optimiser(&isa),
             memo,
             isa,
             upgrade,
@@ -136,9 +136,12 @@ impl Compiler {
         }
     }
 
-    /// Does some work in which a bug of the compiler costs speed, and not the game. Constants are
-    /// folded in the default floating-point mode, whichever mode the thread has or has inherited.
-    pub(crate) fn shielded<T>(
+    /// Runs `work`, and turns a panic into an error, so that a bug in the compiler costs speed instead of crashing the
+    /// game.
+    ///
+    /// `work` runs in the default floating-point mode, so that constants are folded in that mode whichever one the
+    /// thread has or has inherited.
+    pub(crate) fn catch_panics<T>(
         &mut self,
         work: impl FnOnce(&mut Self) -> Result<T, CompileError>,
     ) -> Result<T, CompileError> {
@@ -161,7 +164,7 @@ impl Compiler {
         function: u32,
         allowed: Assumptions,
     ) -> Result<CodeUnit, CompileError> {
-        self.unit(program.lift(function, self.lifting(allowed, false))?)
+        self.unit(program.lift(function, self.lift_options(allowed, false))?)
     }
 
     /// Compiles a function for an object file to the fastest code, with the feedback that a guide has gathered.
@@ -170,7 +173,7 @@ impl Compiler {
         program: &dyn Lift,
         function: u32,
     ) -> Result<CodeUnit, CompileError> {
-        let options = self.lifting(Assumptions::NONE, false);
+        let options = self.lift_options(Assumptions::NONE, false);
         self.unit(
             program
                 .lift(function, LiftOptions { is_compact: false, is_guided: true, ..options })?,
@@ -184,8 +187,9 @@ impl Compiler {
         program: &dyn Lift,
         function: u32,
     ) -> Result<CodeUnit, CompileError> {
-        let lifted = program.lift(function, self.lifting(Assumptions::NONE, true))?;
-        let (entries, constants) = (lifted.entries.clone(), lifted.table.clone());
+        let lifted = program.lift(function, self.lift_options(Assumptions::NONE, true))?;
+        let entries = lifted.entries.clone();
+        let constants = lifted.table.clone();
         let assumptions = lifted.assumptions.clone();
         let mut unit = match self.memo.clone() {
             Some(memo) => memo.unit(lifted, |lifted| self.unit(lifted))?,
@@ -194,11 +198,13 @@ impl Compiler {
         for (shared, own) in unit.shape.entries.iter_mut().zip(entries) {
             *shared = EntryPoint { fuel: shared.fuel, ..own };
         }
-        (unit.shape.constants, unit.shape.assumptions) = (constants, assumptions);
+        unit.shape.constants = constants;
+        unit.shape.assumptions = assumptions;
         Ok(unit)
     }
 
-    fn lifting(&self, allowed: Assumptions, is_shared: bool) -> LiftOptions {
+    /// Returns the options for lifting that follow from this compiler's own.
+    fn lift_options(&self, allowed: Assumptions, is_shared: bool) -> LiftOptions {
         let CompileOptions { profile, is_compact, span, largest_function, .. } = self.options;
         LiftOptions {
             allowed,
@@ -211,9 +217,13 @@ impl Compiler {
         }
     }
 
+    /// Compiles a lifted function to a unit.
     fn unit(&mut self, lifted: Function) -> Result<CodeUnit, CompileError> {
         let ssa = self.optimise(lifted)?;
-        let upgrade = self.upgrade.clone().filter(|_| is_float_heavy(&ssa));
+        let upgrade = match &self.upgrade {
+            Some(isa) if is_float_heavy(&ssa) => Some(isa.clone()),
+            _ => None,
+        };
         Ok(CodeUnit {
             code: self.code(&ssa, &self.isa_for(&ssa))?,
             upgrade: upgrade.map(|isa| self.code(&ssa, &isa)).transpose()?,
@@ -222,13 +232,16 @@ impl Compiler {
         })
     }
 
+    /// Returns the target for a function. Cranelift's optimiser runs only if the function may be hot.
     fn isa_for(&self, ssa: &Function) -> OwnedTargetIsa {
-        if ssa.may_be_hot { self.isa.clone() } else { self.quick.clone() }
+        if ssa.may_be_hot { self.isa.clone() } else { self.unoptimised_isa.clone() }
     }
 
+    /// Lowers an optimised function, and returns its machine code for `isa`. Without Cranelift's optimiser, the code of
+    /// an equal function is reused if the memo has it.
     fn code(&mut self, ssa: &Function, isa: &OwnedTargetIsa) -> Result<Arc<[u8]>, CompileError> {
         self.lower(ssa);
-        let memo = self.memo.clone().filter(|_| Arc::ptr_eq(isa, &self.quick));
+        let memo = if Arc::ptr_eq(isa, &self.unoptimised_isa) { self.memo.clone() } else { None };
         let slot = memo.map(|memo| memo.code(&self.context.func));
         let mut generate = || self.finished_code(isa);
         match slot {
@@ -257,7 +270,7 @@ impl Compiler {
         Ok(code.into())
     }
 
-    /// The text of one function at one stage.
+    /// Returns the text of one function at one stage, compiled with every assumption allowed.
     pub fn show(
         &mut self,
         program: &dyn Lift,
@@ -265,7 +278,7 @@ impl Compiler {
         stage: Stage,
     ) -> Result<String, CompileError> {
         let ssa =
-            self.optimise(program.lift(function, self.lifting(Assumptions::all(), false))?)?;
+            self.optimise(program.lift(function, self.lift_options(Assumptions::all(), false))?)?;
         if stage == Stage::Ssa {
             return Ok(ssa.to_string());
         }
@@ -277,6 +290,7 @@ impl Compiler {
         Ok(self.generate(&self.isa_for(&ssa))?.vcode.clone().unwrap_or_default())
     }
 
+    /// Runs the SSA passes, and the verifier after each if the options ask for it.
     fn optimise(&self, mut ssa: Function) -> Result<Function, CompileError> {
         let check = |ssa: &Function, after: &str| {
             let verdict = if self.options.verify { verify(ssa) } else { Ok(()) };
@@ -296,6 +310,7 @@ impl Compiler {
         self.context.func = scriptlift_lower::lower(ssa, &*self.isa, &mut self.scratch);
     }
 
+    /// Runs Cranelift on the function that has been lowered. Fails if the code would need relocations.
     fn generate(&mut self, isa: &OwnedTargetIsa) -> Result<&CompiledCode, CompileError> {
         let compiled = self.context.compile(&**isa, &mut ControlPlane::default());
         let compiled = compiled.map_err(|error| error.inner)?;
@@ -306,7 +321,7 @@ impl Compiler {
     }
 }
 
-/// Whether float operators are a tenth of the code that runs often.
+/// Returns whether binary float operators are more than a tenth of the instructions outside cold blocks.
 fn is_float_heavy(ssa: &Function) -> bool {
     let warm =
         || ssa.layout.iter().filter(|&&block| !ssa[block].cold).flat_map(|&block| ssa.insts(block));
@@ -316,6 +331,7 @@ fn is_float_heavy(ssa: &Function) -> bool {
     floats.count() * 10 > warm().count()
 }
 
+/// Extracts what the runtime needs to know about a function's code.
 fn shape(ssa: Function) -> Shape {
     let is_quiet = ssa.is_quiet();
     let Function {

@@ -1,8 +1,8 @@
 //! Fits x86-64 code to indirect branch tracking (IBT), a part of Intel's CET for which Cranelift has no setting.
 //!
-//! Under IBT an indirect call or jump must land on an `endbr64`, unless it has the prefix `notrack`. A generated function
-//! is called at its first byte, and has at most one indirect jump, through the table of its entries. As C compilers do,
-//! this puts an `endbr64` at the start, and gives that jump the prefix.
+//! Under IBT an indirect call or jump must land on an `endbr64`, unless it has the prefix `notrack`. A generated
+//! function is called at its first byte, and has at most one indirect jump, through the table of its entry points. As C
+//! compilers do, this puts an `endbr64` at the start, and returns that jump the prefix.
 
 use cranelift_codegen::CompiledCode;
 
@@ -30,7 +30,8 @@ pub(crate) fn add(compiled: &CompiledCode) -> Result<Vec<u8>, String> {
     Ok(code)
 }
 
-/// Adds the prefix to the jump that ends at `table`. The jump grows into the table's first slot, which is never used.
+/// Adds the prefix `notrack` to the jump that ends at the offset `table`, where its jump table starts. The jump grows
+/// into the table's first slot, which is never used.
 fn add_notrack(code: &mut [u8], table: usize) -> Result<(), String> {
     // The jump's operand is a register. From `r8` on, that takes the prefix 0x41. The byte before is an `add`'s last.
     let jump = match code[..table] {

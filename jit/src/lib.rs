@@ -2,19 +2,24 @@
 //!
 //! [`Compiler`] turns one function of any [`Lift`](scriptlift_ssa::Lift) into a
 //! [`CodeUnit`](scriptlift_runtime::CodeUnit). [`module`] wraps that in a
-//! [`CodeSource`](scriptlift_runtime::CodeSource) that compiles on demand, on the caller's thread
-//! or on one of its own. [`Packer`] compiles whole programs ahead of time.
+//! [`CodeSource`](scriptlift_runtime::CodeSource) that compiles on demand, on the caller's thread or on one of its own.
+//! [`Packer`] compiles whole programs ahead of time.
+//!
+//! A *unit* is one function's machine code with its entry points, site table and assumptions. A function is *refused*
+//! if it cannot be compiled, and is then left to the interpreter. *Twins* are functions that differ only in their
+//! positions, and in the numbers of their callees, strings and sites, so that they can share machine code.
 #![cfg(feature = "cranelift")]
 
 mod background;
-mod cache;
 mod code_cache;
 mod compiler;
 mod landing_pads;
 mod memo;
 mod object;
+mod program_units;
 mod schedule;
 mod source;
+mod sync;
 mod target;
 mod triple;
 
@@ -25,8 +30,8 @@ pub use crate::source::{JitOptions, module};
 
 #[cfg(test)]
 mod tests {
-    /// A build without Cranelift cannot ask it for its version. So the manifest allows only one version,
-    /// and naming that here makes it a part of the sources that an object file's stamp covers.
+    /// Returns a build without Cranelift cannot ask it for its version. So the manifest allows only one version, and
+    /// naming that here makes it a part of the sources that an object file's stamp covers.
     #[test]
     fn the_stamp_covers_the_version_of_cranelift() {
         // In a Git checkout, Cranelift appends the commit.

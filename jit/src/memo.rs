@@ -1,4 +1,4 @@
-//! Spares the compilers of one object file from making the same code twice.
+//! Memoises compilation, so that the compilers of one object file never generate the same code twice.
 
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -9,19 +9,20 @@ use scriptlift_runtime::{CodeUnit, Fingerprint};
 use scriptlift_ssa::Function;
 
 use crate::CompileError;
-use crate::cache::lock;
+use crate::sync::lock;
 
 /// Roughly the most bytes that are hashed for a value or an instruction.
 const BYTES_PER_VALUE: usize = 64;
 
-/// A result that the first thread to need it works out, while any others wait.
+/// A result that the first thread to need it computes, while any others wait.
 type Slot<T> = Arc<OnceLock<Result<T, CompileError>>>;
 
+/// The results that the compilers of one object file share.
 #[derive(Default)]
 pub(crate) struct Memo {
-    /// By the SSA that was lifted to be shared.
+    /// Units, by the fingerprint of the SSA that was lifted to be shared.
     units: Mutex<HashMap<Fingerprint, Slot<CodeUnit>>>,
-    /// By Cranelift's IR. Functions often differ only in their site tables.
+    /// Machine code, by the fingerprint of Cranelift's IR. Functions often differ only in their site tables.
     code: Mutex<HashMap<Fingerprint, Slot<Arc<[u8]>>>>,
 }
 
@@ -37,7 +38,8 @@ impl Memo {
         slot(&self.units, &digest).get_or_init(|| compile(lifted)).clone()
     }
 
-    /// Returns the place for the machine code of a function.
+    /// Returns the shared cell for the machine code of a lowered function. It is empty if no equal function has been
+    /// compiled.
     pub(crate) fn code(&self, function: &ir::Function) -> Slot<Arc<[u8]>> {
         let mut digest = Digest(Vec::with_capacity(BYTES_PER_VALUE * function.dfg.num_insts()));
         function.stencil.hash(&mut digest);
@@ -50,7 +52,7 @@ fn slot<T>(slots: &Mutex<HashMap<Fingerprint, Slot<T>>>, digest: &Digest) -> Slo
     lock(slots).entry(key).or_default().clone()
 }
 
-/// Collects what `Hash` gives, for a stronger hash than its own.
+/// A hasher that only collects the bytes that `Hash` gives it, so that a stronger hash can be computed from them.
 struct Digest(Vec<u8>);
 
 impl Hasher for Digest {
@@ -59,7 +61,7 @@ impl Hasher for Digest {
         self.0.extend_from_slice(bytes);
     }
 
-    /// Enums' tags and lengths come this way, and few need all their bytes.
+    /// Writes a small number as one byte. Enum tags and lengths are hashed as `usize`, and few need all their bytes.
     #[inline]
     fn write_usize(&mut self, number: usize) {
         match u8::try_from(number) {

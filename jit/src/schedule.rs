@@ -10,14 +10,14 @@ use std::time::Duration;
 use hashbrown::HashMap;
 use scriptlift_runtime::{Assumptions, Usage};
 
-/// What an instruction earns in either engine. In a port it takes 15 to 20 ns, with the host's work.
+/// The compile time that an instruction earns in either engine. In a game, one takes 15 to 20 ns with the host's work.
 const EARNED_BY_ANY: Duration = Duration::from_nanos(1);
-/// What a native instruction earns besides. In a port it saves about 6 ns.
+/// The further compile time that a native instruction earns. In a game, one saves about 6 ns.
 const EARNED_BY_NATIVE: Duration = Duration::from_nanos(3);
-/// What an instruction earns besides in a run that is longer than a frame can afford. Such a run computes, and native
-/// code saves nearly all its time.
+/// The further compile time that an instruction earns in a run that is longer than a game's frame can afford. Such a
+/// run is bound by computation, so native code saves nearly all its time.
 const EARNED_IN_LONG_RUN: Duration = Duration::from_nanos(8);
-/// The instructions after which a run counts as long. They take about a millisecond to interpret.
+/// The number of instructions after which a run counts as long. They take about a millisecond to interpret.
 const LONG_RUN: u64 = 250_000;
 /// The least earned time for which a thread is started. Starting one takes a tenth of that.
 const WORTH_A_THREAD: Duration = Duration::from_millis(2);
@@ -25,19 +25,20 @@ const WORTH_A_THREAD: Duration = Duration::from_millis(2);
 /// The functions that wait for the compiler.
 pub(crate) struct Schedule {
     jobs: HashMap<u32, Job>,
-    /// The nanoseconds that have been earned and not spent. Without a figure, there is no limit.
+    /// The nanoseconds of compile time that have been earned and not spent, or `None` if there is no limit.
     balance: Option<i64>,
     /// The balance at which starting a thread is next considered.
-    next_look: i64,
+    next_check: i64,
 }
 
+/// A function that a machine wants to have compiled.
 struct Job {
     allowed: Assumptions,
-    /// The calls, returns and loop iterations in the function so far.
+    /// The number of calls, returns and loop iterations in the function so far.
     heat: u64,
-    /// The estimated nanoseconds of compiling it.
+    /// The estimated time to compile the function, in nanoseconds.
     cost: i64,
-    /// Whether a thread is compiling it.
+    /// Whether a thread is compiling the function.
     is_taken: bool,
 }
 
@@ -46,16 +47,18 @@ fn nanoseconds(time: Duration) -> i64 {
 }
 
 impl Schedule {
-    /// Makes a schedule that spends only what is earned if it `is_thrifty`, and otherwise any time.
+    /// Creates an empty schedule. If `is_thrifty`, it spends only the time that scripts earn, and otherwise it has no
+    /// limit.
     pub(crate) fn new(is_thrifty: bool) -> Self {
         Self {
             jobs: HashMap::new(),
             balance: is_thrifty.then_some(0),
-            next_look: nanoseconds(WORTH_A_THREAD),
+            next_check: nanoseconds(WORTH_A_THREAD),
         }
     }
 
-    /// Notes that a machine wants a function, whose `cost` is asked for if it is new.
+    /// Notes that a machine wants a function, and credits the time that `usage` has earned. `cost` estimates the
+    /// compile time, and is called only if the function is new to the schedule.
     pub(crate) fn want(
         &mut self,
         function: u32,
@@ -82,25 +85,26 @@ impl Schedule {
         }
     }
 
+    /// Adds to the balance, if there is one. A negative amount spends time.
     fn add(&mut self, nanoseconds: i64) {
         if let Some(balance) = &mut self.balance {
             *balance = balance.saturating_add(nanoseconds);
         }
     }
 
-    /// Whether enough has been earned to start a thread for the next function.
+    /// Returns whether enough has been earned to start a thread for the next function.
     pub(crate) fn is_worth_a_thread(&mut self) -> bool {
-        if self.balance.is_some_and(|balance| balance < self.next_look) {
+        if self.balance.is_some_and(|balance| balance < self.next_check) {
             return false;
         }
         // Looking at every function is too slow to be done at every poll.
         let is_due = self.next().is_some();
         let already = if is_due { 0 } else { self.balance.unwrap_or(0) };
-        self.next_look = already.saturating_add(nanoseconds(WORTH_A_THREAD));
+        self.next_check = already.saturating_add(nanoseconds(WORTH_A_THREAD));
         is_due
     }
 
-    /// The most profitable function that waits, if its time has been earned.
+    /// Returns the waiting function that is hottest for its cost, if that cost has been earned.
     fn next(&self) -> Option<u32> {
         let waiting = self.jobs.iter().filter(|(_, job)| !job.is_taken);
         let profit = |job: &Job| job.heat as f64 / job.cost as f64;
@@ -108,17 +112,19 @@ impl Schedule {
         self.balance.is_none_or(|balance| balance >= job.cost).then_some(function)
     }
 
-    /// Starts on the [next](Self::next) function, and gives it with what its code may assume.
+    /// Marks the [next](Self::next) function as taken, and spends its estimated cost. Returns the function, and what
+    /// its code may assume.
     pub(crate) fn take(&mut self) -> Option<(u32, Assumptions)> {
         let function = self.next()?;
         let job = self.jobs.get_mut(&function)?;
         job.is_taken = true;
-        let (cost, allowed) = (job.cost, job.allowed.clone());
+        let cost = job.cost;
+        let allowed = job.allowed.clone();
         self.add(-cost);
         Some((function, allowed))
     }
 
-    /// Notes that a function that was taken is done, and how long that really took.
+    /// Removes a function that has been compiled, and corrects the balance by the `time` that this really took.
     pub(crate) fn finish(&mut self, function: u32, time: Duration) {
         if let Some(job) = self.jobs.remove(&function) {
             self.add(job.cost - nanoseconds(time));

@@ -9,10 +9,12 @@ use target_lexicon::{
 
 use crate::triple;
 
-/// Native code relies on the layouts of this build's types, which have that width too.
+/// The message for a build that is not 64-bit. Native code relies on the layouts of this build's types, so the build
+/// must have the same width as the code.
 const NEEDS_64_BITS: &str = "it needs a 64-bit build of scriptlift";
 
-/// The processor that this program runs on, with all its features.
+/// Returns the target for the processor that this program runs on, with all its features. `verify` enables Cranelift's
+/// verifier.
 pub(crate) fn host(verify: bool) -> Result<OwnedTargetIsa, String> {
     if !cfg!(target_pointer_width = "64") {
         return Err(NEEDS_64_BITS.into());
@@ -22,8 +24,8 @@ pub(crate) fn host(verify: bool) -> Result<OwnedTargetIsa, String> {
     finish(builder, verify)
 }
 
-/// The target of an object file: this program's unless one is named, and any processor of its kind
-/// unless `is_native`.
+/// Returns the target of an object file: the triple `name`, or else this program's. The code runs on any processor of
+/// that architecture, unless `is_native` lets it use all the features of this one.
 pub(crate) fn for_object(
     name: Option<&str>,
     is_native: bool,
@@ -59,31 +61,32 @@ pub(crate) fn for_object(
 fn use_native_features(builder: &mut isa::Builder) -> Result<(), String> {
     cranelift_native::infer_native_flags(builder)?;
     if cfg!(target_arch = "aarch64") {
-        // The unwind tables say that return addresses are plain.
+        // The unwind tables say that return addresses are not signed.
         builder.set("sign_return_address", "false").map_err(|error| error.to_string())?;
     }
     Ok(())
 }
 
-/// Whether each function for a target has its own unwind information, which is so for Windows on x86-64.
+/// Returns whether each function for a target has its own unwind information, which is so for Windows on x86-64.
 pub(crate) fn has_windows_unwind_info(triple: &Triple) -> bool {
     triple.operating_system == OperatingSystem::Windows
         && triple.architecture == Architecture::X86_64
 }
 
-/// Whether an object file for a target says that its code is fit for x86-64's indirect branch tracking.
+/// Returns whether an object file for a target says that its code is fit for x86-64's indirect branch tracking.
 pub(crate) fn needs_landing_pads(triple: &Triple) -> bool {
     triple.binary_format == BinaryFormat::Elf && triple.architecture == Architecture::X86_64
 }
 
-/// The same target with AVX, if it is an x86-64 without. SSE2 overwrites an operand, and so spends
-/// up to a third of its instructions on copies.
+/// Returns `isa` with AVX enabled, if it is an x86-64 target without AVX. SSE2 overwrites an operand, and so spends up
+/// to a third of its instructions on copies.
 pub(crate) fn upgrade(isa: &OwnedTargetIsa) -> Option<OwnedTargetIsa> {
     let mut builder = isa::Builder::from_target_isa(&**isa);
     builder.enable("has_avx").ok()?;
     builder.finish(isa.flags().clone()).ok().filter(|upgraded| features(upgraded) != features(isa))
 }
 
+/// Returns the architecture and the object format of a target, or `None` if the target is not supported.
 pub(crate) fn platform(triple: &Triple) -> Option<Platform> {
     let architecture = match triple.architecture {
         _ if triple.pointer_width() != Ok(PointerWidth::U64)
@@ -108,7 +111,7 @@ pub(crate) fn platform(triple: &Triple) -> Option<Platform> {
     Some(Platform { architecture: architecture.into(), format: format.into() })
 }
 
-/// The features of the processor that code for `isa` may use.
+/// Returns the features of the processor that code for `isa` may use.
 pub(crate) fn features(isa: &OwnedTargetIsa) -> Vec<String> {
     let enabled = isa.isa_flags().into_iter().filter(|flag| flag.as_bool() == Some(true));
     enabled.filter_map(|flag| Some(flag.name.strip_prefix("has_")?.into())).collect()
@@ -122,10 +125,12 @@ pub(crate) fn without_optimiser(isa: &OwnedTargetIsa) -> OwnedTargetIsa {
         .expect("the target has been built before")
 }
 
+/// Builds a target with Cranelift's optimiser switched on.
 fn finish(builder: isa::Builder, verify: bool) -> Result<OwnedTargetIsa, String> {
     finish_with(builder, verify, "speed")
 }
 
+/// Builds a target with the settings that all generated code needs. `level` is Cranelift's `opt_level`.
 fn finish_with(builder: isa::Builder, verify: bool, level: &str) -> Result<OwnedTargetIsa, String> {
     let has_unwind_info = has_windows_unwind_info(builder.triple());
     let mut flags = settings::builder();

@@ -2,7 +2,7 @@
 
 use target_lexicon::{Architecture, DeploymentTarget, Environment, OperatingSystem, Triple};
 
-/// Returns the target of a name, unless it is unknown.
+/// Parses the name of a target, or returns `None` if it is unknown.
 pub(crate) fn parse(name: &str) -> Option<Triple> {
     let name = name.trim().to_ascii_lowercase();
     let name = name

@@ -10,6 +10,7 @@ use scriptlift_ssa::{Call, Exit, Helper, HostCall, Value};
 use crate::{Lowering, TRUSTED, signature};
 
 impl<'a> Lowering<'a> {
+    /// Lowers an ordinary or a deferred script call. The callee takes the fuel in a register, and returns what is left.
     pub(crate) fn call(&mut self, call: &'a Call) {
         let frames = i64::from(call.inlined) + 1;
         let (counted, field) = match call.deferred {
@@ -29,6 +30,8 @@ impl<'a> Lowering<'a> {
         self.add_to_depth(-counted);
     }
 
+    /// Lowers a helper call, and returns its `i32` result. If there is an `exit`, it is taken when the helper asks to
+    /// leave.
     pub(crate) fn helper(
         &mut self,
         helper: Helper,
@@ -42,7 +45,8 @@ impl<'a> Lowering<'a> {
         self.builder.ins().ireduce(types::I32, result)
     }
 
-    /// The host may read the instruction count, and a nested run may use fuel.
+    /// Lowers a host call, and returns its `i32` result. The fuel is stored in the context first, because the host may
+    /// read the instruction count, and a nested run may use fuel.
     pub(crate) fn host_call(&mut self, call: &HostCall) -> ir::Value {
         self.move_fuel(0, true);
         self.add_to_depth(call.inlined.into());
@@ -55,17 +59,18 @@ impl<'a> Lowering<'a> {
         self.builder.ins().ireduce(types::I32, result)
     }
 
-    /// Calls the stub whose address the context holds at `field`. It takes the fuel from the context, and leaves it
-    /// there.
+    /// Lowers a call at a site, by calling the stub whose address the context holds at byte offset `field`. The stub
+    /// applies row `site` and makes the call. It takes the fuel from the context, and leaves it there.
     pub(crate) fn call_at_site(&mut self, field: usize, site: u32) -> ir::Value {
         self.move_fuel(0, true);
-        let (stub, args) = (self.field(types::I64, field), [self.context, self.word(site)]);
+        let stub = self.field(types::I64, field);
+        let args = [self.context, self.word(site)];
         let result = self.call_address(stub, &args);
         self.return_if_left(result);
         self.builder.ins().ireduce(types::I32, result)
     }
 
-    /// Calls the function with this number, on a frame that is made from the top `slots` slots.
+    /// Lowers a packed call of the function with this number, whose frame is made from the top `slots` slots.
     pub(crate) fn packed_call(&mut self, function: Value, slots: u8, state: PackedState) {
         self.move_fuel(0, true);
         let stub = self.field(types::I64, offset_of!(Context, call_function_packed));
@@ -75,17 +80,20 @@ impl<'a> Lowering<'a> {
         self.return_if_left(result);
     }
 
+    /// Adds `frames`, which may be negative, to the context's call depth.
     fn add_to_depth(&mut self, frames: i64) {
         if frames != 0 {
             self.add_to_field(offset_of!(Context, depth), frames);
         }
     }
 
+    /// Calls a helper with the context and `args`, and returns its raw `i64` result.
     pub(crate) fn call_helper(&mut self, helper: Helper, args: &[Value]) -> ir::Value {
         let args = self.helper_arguments(args);
         self.call_in_table(offset_of!(Context, helpers), helper, &args)
     }
 
+    /// Calls the variant of a helper that first applies the packed `state`, and returns its raw `i64` result.
     fn call_packed_helper(
         &mut self,
         helper: Helper,
@@ -103,16 +111,17 @@ impl<'a> Lowering<'a> {
         lowered
     }
 
-    /// Calls a helper through the table whose address the context holds at `field`.
+    /// Calls a helper through the table whose address the context holds at byte offset `field`.
     fn call_in_table(&mut self, field: usize, helper: Helper, args: &[ir::Value]) -> ir::Value {
         let table = self.field(types::I64, field);
         let callee = self.builder.ins().load(types::I64, TRUSTED, table, helper.index as i32 * 8);
         self.call_address(callee, args)
     }
 
-    /// Reads an address from the link of the function with this number.
+    /// Loads the address at byte offset `field` in the [`Link`] of the function with this number.
     fn link_field(&mut self, function: Value, field: usize) -> ir::Value {
-        let (links, size) = (self.field(types::I64, offset_of!(Context, links)), size_of::<Link>());
+        let links = self.field(types::I64, offset_of!(Context, links));
+        let size = size_of::<Link>();
         let known = self.source.as_const(function);
         if let Some(Ok(offset)) = known.map(|number| i32::try_from(number as usize * size + field))
         {
@@ -125,6 +134,7 @@ impl<'a> Lowering<'a> {
         self.builder.ins().load(types::I64, TRUSTED, link, field as i32)
     }
 
+    /// Emits an indirect call of a C function, and returns its `i64` result.
     fn call_address(&mut self, callee: ir::Value, args: &[ir::Value]) -> ir::Value {
         self.exits.forget_latest();
         let types: Vec<_> = args.iter().map(|&arg| self.builder.func.dfg.value_type(arg)).collect();
@@ -136,6 +146,7 @@ impl<'a> Lowering<'a> {
         self.builder.inst_results(call)[0]
     }
 
+    /// Returns a condition that holds unless a call's `result` is negative, which means that native code must be left.
     pub(crate) fn is_not_left(&mut self, result: ir::Value) -> ir::Value {
         self.builder.ins().icmp_imm_s(IntCC::SignedGreaterThanOrEqual, result, 0)
     }

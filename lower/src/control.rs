@@ -1,4 +1,4 @@
-//! Branches, and the dispatch to resume entries.
+//! Lowers terminators: jumps, branches, and the dispatch to entry points.
 
 use std::mem::offset_of;
 
@@ -24,9 +24,11 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// Lowers an edge: applies its charge, moves the fuel to where the target expects it, and jumps.
     fn jump(&mut self, edge: &Edge) {
         self.move_fuel(edge.charge, self.fuel.is_stored_at(edge.target));
-        let (target, args) = (self.lowered(edge.target), self.arguments(edge));
+        let target = self.lowered(edge.target);
+        let args = self.arguments(edge);
         self.builder.ins().jump(target, &args);
     }
 
@@ -34,7 +36,7 @@ impl<'a> Lowering<'a> {
         edge.args.iter().map(|&arg| self.value(arg).into()).collect()
     }
 
-    /// An edge that moves the fuel or carries values gets a block of its own to do that in.
+    /// Lowers a branch. An edge that changes or moves the fuel, or has arguments, gets a block of its own for that.
     fn branch(&mut self, condition: ir::Value, edges: &[Edge; 2]) {
         let is_stored = self.fuel.is_stored;
         let are_bare = edges.each_ref().map(|edge| {
@@ -63,9 +65,11 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// Makes the host call again if `entry` is a retry entry. The driver has left the fuel in the context.
+    /// Emits code that repeats the suspended host call if `entry` is the number of a retry entry point. The driver has
+    /// left the fuel in the context.
     fn retry(&mut self, entry: ir::Value, helper: Helper) {
-        let (call, done) = (self.cold_block(), self.cold_block());
+        let call = self.cold_block();
+        let done = self.cold_block();
         let code = IntCC::UnsignedGreaterThanOrEqual;
         let is_retry =
             self.builder.ins().icmp_imm_u(code, entry, i64::from(self.source.first_retry()));
@@ -80,7 +84,8 @@ impl<'a> Lowering<'a> {
         self.builder.switch_to_block(done);
     }
 
-    /// Calls use entry 0, so that is tested before the table of the others.
+    /// Lowers the jump to the entry point whose number is in the context. Calls use entry point 0, so that is tested
+    /// first, and the others go through a jump table.
     fn dispatch(&mut self, edges: &[Edge]) {
         let start = self.lowered(edges[0].target);
         let [others @ .., last] = &edges[1..] else {
@@ -102,7 +107,7 @@ impl<'a> Lowering<'a> {
             self.builder.ins().jump(last, &[]);
             return;
         }
-        // Slot 0 of the table is never used, since entry 0 has been dealt with.
+        // Slot 0 of the table is never used, since entry point 0 has been handled above.
         let mut targets = vec![last];
         targets.extend(others.iter().map(|edge| self.lowered(edge.target)));
         let dfg = &mut self.builder.func.dfg;

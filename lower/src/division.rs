@@ -9,16 +9,18 @@ use scriptlift_ssa::{BinaryOp, Function, Inst, Type, Value};
 
 use crate::Lowering;
 
-/// How many instructions back the sign of a dividend is looked for.
+/// How many instructions deep the search for a proof that a dividend is not negative goes.
 const SIGN_DEPTH: u32 = 4;
 
-/// A multiplier and a shift. Their product with a dividend, shifted, is the quotient rounded down.
+/// Returns the magic multiplier and the shift for a divisor. `(dividend * multiplier) >> shift` is the quotient, except
+/// that it is one too low for a negative dividend.
 fn magic(divisor: u32) -> (i64, u32) {
     let shift = 31 + divisor.next_power_of_two().ilog2();
     ((1_i64 << shift) / i64::from(divisor) + 1, shift)
 }
 
-/// A dividend is a multiple if `(dividend * inverse + bias).rotate_right(rotation) <= bound`, all unsigned.
+/// The constants of a divisibility test. A dividend is a multiple of the divisor if
+/// `(dividend * inverse + bias).rotate_right(rotation) <= bound`, all unsigned.
 struct Divisibility {
     inverse: u32,
     bias: u32,
@@ -27,11 +29,11 @@ struct Divisibility {
 }
 
 impl Divisibility {
-    /// The divisor must not be a power of two.
+    /// Computes the constants for a divisor, which must not be a power of two.
     fn new(divisor: u32) -> Self {
         let rotation = divisor.trailing_zeros();
         let odd = divisor >> rotation;
-        // Each step of Newton's method doubles the number of right bits, of which there are three at first.
+        // Each step of Newton's method doubles the number of correct bits, which starts at three.
         let mut inverse = odd;
         for _ in 0..4 {
             inverse = inverse.wrapping_mul(2_u32.wrapping_sub(odd.wrapping_mul(inverse)));
@@ -41,7 +43,7 @@ impl Divisibility {
     }
 }
 
-/// The most that a value can be, if it cannot be negative.
+/// Returns an upper bound on `value`, if a search `depth` instructions deep shows that it cannot be negative.
 fn upper_bound(function: &Function, value: Value, depth: u32) -> Option<i32> {
     if let Some(constant) = function.as_const(value) {
         return (constant >= 0).then_some(constant as i32);
@@ -63,13 +65,16 @@ fn upper_bound(function: &Function, value: Value, depth: u32) -> Option<i32> {
 }
 
 impl Lowering<'_> {
-    /// A divisor's value, if it is a constant that this module handles.
+    /// Returns the value of `divisor` if it is an `i32` constant greater than 1, which this module handles.
     pub(crate) fn constant_divisor(&self, divisor: Value) -> Option<u32> {
-        let constant =
-            self.source.as_const(divisor).filter(|_| self.source.type_of(divisor) == Type::I32)?;
+        if self.source.type_of(divisor) != Type::I32 {
+            return None;
+        }
+        let constant = self.source.as_const(divisor)?;
         u32::try_from(constant).ok().filter(|&constant| constant > 1)
     }
 
+    /// Emits the signed division of `dividend` by a constant, rounding toward zero.
     pub(crate) fn quotient(&mut self, dividend: Value, divisor: u32) -> ir::Value {
         let is_signed = upper_bound(self.source, dividend, SIGN_DEPTH).is_none();
         let mut dividend = self.value(dividend);
@@ -85,9 +90,10 @@ impl Lowering<'_> {
             return self.builder.ins().sshr_imm_u(dividend, bits);
         }
         let (multiplier, shift) = magic(divisor);
-        let wide = match is_signed {
-            true => self.builder.ins().sextend(types::I64, dividend),
-            false => self.builder.ins().uextend(types::I64, dividend),
+        let wide = if is_signed {
+            self.builder.ins().sextend(types::I64, dividend)
+        } else {
+            self.builder.ins().uextend(types::I64, dividend)
         };
         let product = self.builder.ins().imul_imm_s(wide, multiplier);
         let floor = self.builder.ins().sshr_imm_u(product, i64::from(shift));
@@ -99,6 +105,7 @@ impl Lowering<'_> {
         self.builder.ins().iadd(floor, is_negative)
     }
 
+    /// Emits the remainder of the signed division of `dividend` by a constant.
     pub(crate) fn remainder(&mut self, dividend: Value, divisor: u32) -> ir::Value {
         let lowered = self.value(dividend);
         if divisor.is_power_of_two() && upper_bound(self.source, dividend, SIGN_DEPTH).is_some() {
@@ -109,7 +116,8 @@ impl Lowering<'_> {
         self.builder.ins().isub(lowered, multiple)
     }
 
-    /// A condition that holds if whether the dividend is a multiple of the divisor is as `wanted`.
+    /// Emits a divisibility test. If `wanted` is true, the condition holds when `dividend` is a multiple of `divisor`,
+    /// and otherwise when it is not.
     pub(crate) fn is_multiple(&mut self, dividend: Value, divisor: u32, wanted: bool) -> ir::Value {
         let dividend = self.value(dividend);
         if divisor.is_power_of_two() {
@@ -131,7 +139,8 @@ impl Lowering<'_> {
 mod tests {
     use super::*;
 
-    /// Divisors that are no powers of two, each with the dividends round the multiples nearest to 0 and to the ends.
+    /// Returns pairs of a dividend and a divisor. The divisors are not powers of two, and the dividends lie around the
+    /// multiples nearest to 0 and to the ends of the range.
     fn cases() -> impl Iterator<Item = (i32, i32)> {
         let large = (12..31).flat_map(|bits| [(1 << bits) - 1, (1 << bits) + 1, 3 << (bits - 1)]);
         let divisors = (3..2000).chain(large).chain([i32::MAX]);

@@ -1,7 +1,7 @@
-//! The paths that leave the function.
+//! Lowers the paths that leave the function: side exits and returns.
 //!
-//! An exit makes the stores that its site's row could not take, and then jumps to a tail that it shares with others.
-//! All paths end in one return, so that the epilogue is there only once.
+//! A side exit makes the stores that its site's row could not take, and then jumps to a *tail*: a block that it shares
+//! with other exits. All paths end in one return, so that there is only one epilogue.
 
 use std::collections::BTreeMap;
 use std::mem::offset_of;
@@ -12,20 +12,21 @@ use scriptlift_ssa::Exit;
 
 use crate::{Lowering, TRUSTED};
 
-/// The shared end of some paths. Each kind does its part and goes on to a later one.
+/// A kind of block that ends several paths out of the function. Each kind does its part, and jumps to a later kind.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Tail {
-    /// Takes nothing, for an exit with this number and no row while the fuel is in the context.
+    /// The tail for exits that have this number and no row, while the fuel is in the context. It has no parameters.
     Exact(u32),
-    /// Takes the exit's number and the fuel.
+    /// Takes the exit's number and the fuel, and stores the fuel in the context.
     ExitWithFuel,
-    /// Takes the exit's number.
+    /// Takes the exit's number, and stores it in the context.
     Exit,
-    /// Takes the site of a deferred call whose callee has exited.
+    /// Takes the site of a deferred call whose callee has exited, and records it for the driver in the frame's
+    /// position.
     Unwind,
-    /// Takes nothing: the context has been filled in.
+    /// Returns [`LEFT`], once the context has been filled in. It has no parameters.
     Left,
-    /// Takes the function's result.
+    /// Takes the function's result, and returns it.
     Return,
 }
 
@@ -40,39 +41,45 @@ impl Tail {
     }
 }
 
+/// The blocks for a function's exits, which are filled after its body has been lowered.
 #[derive(Default)]
 pub(crate) struct Exits<'a> {
     /// The blocks of guards and deferred calls that are yet to be filled.
     pending: Vec<(ir::Block, Pending<'a>)>,
-    /// The latest guard's exit and its block, as long as the fuel has not changed since.
+    /// The latest guard's exit and its block, which an equal exit can share as long as the fuel has not changed.
     latest: Option<(&'a Exit, ir::Block)>,
     tails: BTreeMap<Tail, ir::Block>,
 }
 
+/// What is still to be emitted in the block of a guard or of a deferred call.
 enum Pending<'a> {
-    /// With whether the fuel is in the context.
+    /// A side exit, and whether the fuel is in the context when it is taken.
     Exit(&'a Exit, bool),
+    /// The snapshot of a deferred call, for when its callee has exited.
     Unwind(&'a Exit),
 }
 
 impl Exits<'_> {
+    /// Stops the next guard from sharing the latest guard's exit block.
     pub(crate) fn forget_latest(&mut self) {
         self.latest = None;
     }
 }
 
-fn number_of(exit: &Exit) -> u32 {
+/// Returns the number by which the driver identifies an exit: that of its site if it has one, and otherwise that of its
+/// reason.
+fn exit_number(exit: &Exit) -> u32 {
     exit.site.map_or(exit.reason as u32, |site| FIRST_SITE_EXIT + site)
 }
 
 impl<'a> Lowering<'a> {
-    /// Takes the exit unless the condition holds.
+    /// Lowers a guard, which takes `exit` unless the condition that `holds` emits is true.
     pub(crate) fn guard(&mut self, exit: &'a Exit, holds: impl FnOnce(&mut Self) -> ir::Value) {
         // Outside loops, setting the exit's number before the test is worth the block and the jump that it saves.
         if !self.is_in_loop && exit.snapshot.is_empty() && exit.charge == 0 {
             let (tail, args) = self.tail_of(exit);
             let holds = holds(self);
-            return self.go_on_if(holds, tail, &args);
+            return self.continue_if(holds, tail, &args);
         }
         let otherwise = match self.exits.latest {
             Some((latest, block)) if latest == exit => block,
@@ -80,21 +87,25 @@ impl<'a> Lowering<'a> {
         };
         self.exits.latest = Some((exit, otherwise));
         let holds = holds(self);
-        self.go_on_if(holds, otherwise, &[]);
+        self.continue_if(holds, otherwise, &[]);
     }
 
+    /// Emits a test that returns from the function at once if a call's `result` says that native code must be left.
     pub(crate) fn return_if_left(&mut self, result: ir::Value) {
-        let (stayed, left) = (self.is_not_left(result), self.tail(Tail::Left));
-        self.go_on_if(stayed, left, &[]);
+        let stayed = self.is_not_left(result);
+        let left = self.tail(Tail::Left);
+        self.continue_if(stayed, left, &[]);
     }
 
-    /// Returns if a deferred call has, and leaves the call's site for the driver.
+    /// Emits the test after a deferred call. If `result` says that the callee has exited, the function stores the
+    /// snapshot of `exit`, records the call's site for the driver, and returns.
     pub(crate) fn unwind_if_left(&mut self, result: ir::Value, exit: &'a Exit) {
-        let (stayed, unwind) =
-            (self.is_not_left(result), self.pending_block(Pending::Unwind(exit)));
-        self.go_on_if(stayed, unwind, &[]);
+        let stayed = self.is_not_left(result);
+        let unwind = self.pending_block(Pending::Unwind(exit));
+        self.continue_if(stayed, unwind, &[]);
     }
 
+    /// Emits a side exit in the current block: its stores, its charge, and the jump to its tail.
     pub(crate) fn exit(&mut self, exit: &Exit) {
         self.store_snapshot(exit);
         self.charge(exit.charge);
@@ -102,6 +113,7 @@ impl<'a> Lowering<'a> {
         self.builder.ins().jump(tail, &args);
     }
 
+    /// Emits a normal return, whose result is the remaining fuel.
     pub(crate) fn return_fuel(&mut self) {
         let fuel = self.read_fuel();
         self.jump_to(Tail::Return, &[fuel.into()]);
@@ -113,12 +125,12 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// The tail that an exit jumps to once its code is done, and the arguments.
+    /// Returns the tail that an exit jumps to after its own code, and the arguments for that jump.
     fn tail_of(&mut self, exit: &Exit) -> (ir::Block, Vec<BlockArg>) {
         if exit.site.is_none() && self.fuel.is_stored {
-            return (self.tail(Tail::Exact(number_of(exit))), Vec::new());
+            return (self.tail(Tail::Exact(exit_number(exit))), Vec::new());
         }
-        let number = self.word(number_of(exit)).into();
+        let number = self.word(exit_number(exit)).into();
         if self.fuel.is_stored {
             (self.tail(Tail::Exit), vec![number])
         } else {
@@ -132,13 +144,15 @@ impl<'a> Lowering<'a> {
         block
     }
 
-    fn go_on_if(&mut self, holds: ir::Value, otherwise: ir::Block, args: &[BlockArg]) {
+    /// Branches to `otherwise` with `args` unless `holds` is true, and continues in a new block.
+    fn continue_if(&mut self, holds: ir::Value, otherwise: ir::Block, args: &[BlockArg]) {
         let next = self.following_block();
         self.builder.ins().brif(holds, next, &[], otherwise, args);
         self.builder.seal_block(next);
         self.builder.switch_to_block(next);
     }
 
+    /// Returns the block of a tail, which is created on first use.
     fn tail(&mut self, tail: Tail) -> ir::Block {
         if let Some(&block) = self.exits.tails.get(&tail) {
             return block;
@@ -157,7 +171,7 @@ impl<'a> Lowering<'a> {
         self.builder.ins().jump(block, args);
     }
 
-    /// Makes a block that only the current one leads to, and that is cold if that is.
+    /// Creates a block that only the current one leads to. It is cold if the current block is.
     pub(crate) fn following_block(&mut self) -> ir::Block {
         let current = self.builder.current_block().expect("a block is being filled");
         if self.builder.func.layout.is_cold(current) {
@@ -173,6 +187,7 @@ impl<'a> Lowering<'a> {
         block
     }
 
+    /// Fills the pending exit blocks, and then the tails.
     pub(crate) fn finish_exits(&mut self) {
         for (block, pending) in std::mem::take(&mut self.exits.pending) {
             self.builder.switch_to_block(block);
@@ -221,7 +236,9 @@ impl<'a> Lowering<'a> {
                 let left = self.builder.ins().iconst(types::I64, LEFT);
                 self.jump_to(Tail::Return, &[left.into()]);
             }
-            Tail::Return => _ = self.builder.ins().return_(params),
+            Tail::Return => {
+                self.builder.ins().return_(params);
+            }
         }
     }
 }

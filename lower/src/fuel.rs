@@ -1,7 +1,7 @@
-//! Where the fuel is kept.
+//! Tracks where the fuel is kept, and lowers the instructions that use it.
 //!
-//! It lives in a register, but a host call needs it in the context. It then stays there, and is counted down in place,
-//! until a script call, a return or a loop needs it in the register again.
+//! The fuel lives in a register, but a host call needs it in the context. It then stays there, and is counted down in
+//! place, until a script call, a return or a loop needs it in the register again.
 
 use std::mem::offset_of;
 
@@ -13,17 +13,20 @@ use scriptlift_ssa::{Block, Exit, Function, Inst, UnaryOp, Value};
 
 use crate::Lowering;
 
+/// The byte offset of the fuel in the context.
 const FIELD: usize = offset_of!(Context, fuel);
 
+/// The location of the fuel throughout one function.
 pub(crate) struct Fuel {
     register: Variable,
-    /// Whether it is in the context at the point that is being lowered.
+    /// Whether the fuel is in the context, rather than in the register, at the point that is being lowered.
     pub(crate) is_stored: bool,
-    /// Whether it is in the context at the start of each block.
+    /// For each block, whether the fuel is in the context at its start.
     is_stored_at: Vec<bool>,
 }
 
 impl Fuel {
+    /// Decides where the fuel is at the start of each block, and puts `initial` in the register.
     pub(crate) fn new(
         source: &Function,
         builder: &mut FunctionBuilder,
@@ -32,19 +35,19 @@ impl Fuel {
         let register = builder.declare_var(types::I64);
         builder.def_var(register, initial);
 
-        // A block finds it in the context if all its warm predecessors leave it there.
+        // A block finds the fuel in the context if all its warm predecessors leave it there. Each predecessor votes
+        // with `(is_cold, is_stored)`, and the least vote wins.
         let headers = source.loop_headers();
         let mut votes: Vec<Option<(bool, bool)>> = vec![None; source.block_count()];
         let mut is_stored_at = vec![false; source.block_count()];
-        // Only the driver takes an entry other than the first, and it has the fuel in the context too.
-        let landings = source[source.layout[0]].terminator.edges();
-        for landing in landings
-            .iter()
-            .filter(|landing| source.is_compact && landing.target != landings[0].target)
-        {
-            votes[landing.target.index()] = Some((false, true));
+        // Only the driver uses an entry point other than the first, and it has the fuel in the context too.
+        let entry_edges = source[source.layout[0]].terminator.edges();
+        for edge in entry_edges {
+            if source.is_compact && edge.target != entry_edges[0].target {
+                votes[edge.target.index()] = Some((false, true));
+            }
         }
-        votes[landings[0].target.index()] = Some((false, false));
+        votes[entry_edges[0].target.index()] = Some((false, false));
         for &block in &source.layout[1..] {
             let mut is_stored = votes[block.index()].is_some_and(|(_, is_stored)| is_stored)
                 && !headers[block.index()];
@@ -68,6 +71,7 @@ impl Fuel {
         Self { register, is_stored: false, is_stored_at }
     }
 
+    /// Notes that lowering has reached the start of `block`.
     pub(crate) fn enter(&mut self, block: Block) {
         self.is_stored = self.is_stored_at(block);
     }
@@ -78,7 +82,7 @@ impl Fuel {
 }
 
 impl<'a> Lowering<'a> {
-    /// The fuel, wherever it is.
+    /// Returns the fuel, from the context or from the register.
     pub(crate) fn read_fuel(&mut self) -> ir::Value {
         if self.fuel.is_stored {
             self.field(types::I64, FIELD)
@@ -87,7 +91,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// Replaces the fuel, and puts it in the context or in the register.
+    /// Sets the fuel to a new value, which goes in the context if `is_stored`, and otherwise in the register.
     pub(crate) fn write_fuel(&mut self, fuel: ir::Value, is_stored: bool) {
         self.exits.forget_latest();
         self.fuel.is_stored = is_stored;
@@ -98,7 +102,8 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// Takes `count` instructions from the fuel, and leaves it in the context or in the register.
+    /// Subtracts `count` from the fuel, and leaves the fuel in the context if `is_stored`, and otherwise in the
+    /// register.
     pub(crate) fn move_fuel(&mut self, count: i32, is_stored: bool) {
         if count != 0 || is_stored != self.fuel.is_stored {
             let mut fuel = self.read_fuel();
@@ -114,15 +119,18 @@ impl<'a> Lowering<'a> {
     }
 
     pub(crate) fn refund(&mut self, count: Value) {
-        let (count, fuel) = (self.unary(UnaryOp::Extend, count), self.read_fuel());
+        let count = self.unary(UnaryOp::Extend, count);
+        let fuel = self.read_fuel();
         let fuel = self.builder.ins().iadd(fuel, count);
         self.write_fuel(fuel, self.fuel.is_stored);
     }
 
+    /// Emits a guard that takes `exit` unless the fuel is at least `needed`.
     pub(crate) fn check_fuel(&mut self, needed: i32, exit: &'a Exit) {
         if needed > 0 {
             self.guard(exit, |this| {
-                let (fuel, code) = (this.read_fuel(), IntCC::SignedGreaterThanOrEqual);
+                let fuel = this.read_fuel();
+                let code = IntCC::SignedGreaterThanOrEqual;
                 this.builder.ins().icmp_imm_s(code, fuel, i64::from(needed))
             });
         }

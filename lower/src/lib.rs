@@ -1,7 +1,10 @@
-//! Lowers the SSA form to Cranelift IR.
+//! Lowers the SSA form to Cranelift's IR.
 //!
-//! The result has the signature of a [`NativeFn`](scriptlift_runtime::abi::NativeFn). It names no
-//! symbol and calls no library, so its machine code needs no relocations.
+//! The result has the signature of a [`NativeFn`](scriptlift_runtime::abi::NativeFn). It names no symbol and calls no
+//! library, so its machine code needs no relocations.
+//!
+//! A compiled function returns the remaining fuel, or a negative number if it has *left* native code by a side exit.
+//! Helpers likewise return a negative number to make their caller leave. [`scriptlift_ssa`] defines the other terms.
 #![cfg(feature = "cranelift")]
 
 mod calls;
@@ -23,7 +26,7 @@ use scriptlift_ssa::{Block, Function, Inst, Type, Value};
 use crate::exits::Exits;
 use crate::fuel::Fuel;
 
-/// The machine's memory is always valid and aligned.
+/// The flags for accesses to the machine's memory, which is always valid and aligned.
 const TRUSTED: MemFlagsData = MemFlagsData::trusted();
 
 /// Lowers a function that has been through [`scriptlift_ssa::passes::pipeline`]. The `isa` must
@@ -87,25 +90,29 @@ pub fn lower(
     target
 }
 
+/// The state of lowering one function.
 struct Lowering<'a> {
     source: &'a Function,
     isa: &'a dyn TargetIsa,
     builder: FunctionBuilder<'a>,
+    /// Cranelift's value for each SSA value that has been lowered. A rematerialised value has none.
     values: Vec<Option<ir::Value>>,
+    /// Cranelift's block for each SSA block in the layout.
     blocks: Vec<Option<ir::Block>>,
     context: ir::Value,
     frame: ir::Value,
-    /// Whether the function can be called with its frame record unwritten.
+    /// Whether the function is quiet, and so can be called with its frame record unwritten.
     is_quiet: bool,
     /// Whether the block that is being lowered is in a loop.
     is_in_loop: bool,
     fuel: Fuel,
     exits: Exits<'a>,
-    /// The signatures of calls, by their parameters.
+    /// The imported signatures of calls, by their parameter types.
     signatures: HashMap<Vec<ir::Type>, ir::SigRef>,
 }
 
 impl<'a> Lowering<'a> {
+    /// Lowers a block's instructions and its terminator.
     fn block(&mut self, block: Block) {
         if block != self.source.layout[0] {
             self.builder.switch_to_block(self.lowered(block));
@@ -120,13 +127,15 @@ impl<'a> Lowering<'a> {
         self.terminator(&self.source[block].terminator);
     }
 
+    /// Lowers the instruction that defines `value`, and returns its result if it has one.
     fn inst(&mut self, value: Value, inst: &'a Inst) -> Option<ir::Value> {
         match *inst {
             Inst::Binary(op, left, right) => return Some(self.binary(op, left, right)),
             Inst::Compare(..) => unreachable!("a comparison is rematerialised"),
             Inst::Select(condition, yes, no) => {
-                let (condition, yes, no) =
-                    (self.condition(condition), self.value(yes), self.value(no));
+                let condition = self.condition(condition);
+                let yes = self.value(yes);
+                let no = self.value(no);
                 return Some(self.builder.ins().select(condition, yes, no));
             }
             Inst::Unary(op, operand) => return Some(self.unary(op, operand)),
@@ -139,7 +148,7 @@ impl<'a> Lowering<'a> {
                 return Some(self.call_at_site(offset_of!(Context, call_helper_at_site), site));
             }
             Inst::CallAtSite(site) => {
-                _ = self.call_at_site(offset_of!(Context, call_function_at_site), site)
+                self.call_at_site(offset_of!(Context, call_function_at_site), site);
             }
             Inst::PackedCall(function, slots, state) => self.packed_call(function, slots, state),
             Inst::Store(place, stored) => self.store(place, stored),
@@ -152,6 +161,7 @@ impl<'a> Lowering<'a> {
         None
     }
 
+    /// Returns Cranelift's block for an SSA block.
     fn lowered(&self, block: Block) -> ir::Block {
         self.blocks[block.index()].expect("edges stay in the layout")
     }
@@ -166,7 +176,7 @@ fn lower_type(ty: Type) -> ir::Type {
     }
 }
 
-/// The signature of a C function that returns an `i64`.
+/// Returns the signature of a C function that takes `params` and returns an `i64`.
 fn signature(isa: &dyn TargetIsa, params: &[ir::Type]) -> Signature {
     Signature {
         params: params.iter().map(|&ty| AbiParam::new(ty)).collect(),

@@ -13,6 +13,8 @@ use scriptlift_ssa::{
 use crate::{Lowering, TRUSTED, lower_type};
 
 impl Lowering<'_> {
+    /// Returns Cranelift's value for an SSA value. Constants, rematerialised instructions and some inputs are emitted
+    /// again at each use.
     pub(crate) fn value(&mut self, value: Value) -> ir::Value {
         match (self.source.as_const(value), self.source.type_of(value)) {
             (Some(constant), Type::I32) => self.word(constant as u32),
@@ -37,8 +39,8 @@ impl Lowering<'_> {
         }
     }
 
-    /// Whether an instruction is repeated at each use. These fuse with their uses, or cost no more than reloading a
-    /// spilled register.
+    /// Returns whether an instruction is emitted again at each use. Such instructions fuse with their uses, or cost no
+    /// more than reloading a spilled register.
     pub(crate) fn is_rematerialised(&self, inst: &Inst) -> bool {
         match *inst {
             Inst::Binary(BinaryOp::Add, left, right) => {
@@ -50,24 +52,26 @@ impl Lowering<'_> {
         }
     }
 
-    /// The index of the frame's base. A deferred call does not write it in the frame's record.
+    /// Emits the index of the frame's base. A quiet function computes it from the address of its slots, because a
+    /// deferred call does not write it in the frame's record.
     fn base(&mut self) -> ir::Value {
         if !self.is_quiet {
             let offset = offset_of!(Frame, base) as i32;
             return self.builder.ins().load(types::I32, TRUSTED, self.frame, offset);
         }
-        let (own, all) =
-            (self.value(Function::SLOTS), self.field(types::I64, offset_of!(Context, slots)));
+        let own = self.value(Function::SLOTS);
+        let all = self.field(types::I64, offset_of!(Context, slots));
         let bytes = self.builder.ins().isub(own, all);
         let index = self.builder.ins().ushr_imm_u(bytes, i64::from(self.source.slot_bytes.ilog2()));
         self.builder.ins().ireduce(types::I32, index)
     }
 
+    /// Emits an `i32` constant with these bits.
     pub(crate) fn word(&mut self, bits: u32) -> ir::Value {
         self.builder.ins().iconst(types::I32, i64::from(bits))
     }
 
-    /// Repeats a comparison at its use, where it fuses with the branch.
+    /// Emits a value for use as a condition. A comparison is repeated at this use, where it fuses with the branch.
     pub(crate) fn condition(&mut self, condition: Value) -> ir::Value {
         match self.source.as_inst(condition) {
             Some(&Inst::Compare(Comparison::Ne, left, right))
@@ -83,7 +87,7 @@ impl Lowering<'_> {
         }
     }
 
-    /// The dividend and the divisor, if a value is the remainder of a division by a constant.
+    /// Returns the dividend and the divisor, if a value is the remainder of a division by a constant.
     fn as_remainder(&self, value: Value) -> Option<(Value, u32)> {
         match *self.source.as_inst(value)? {
             Inst::Binary(BinaryOp::Rem, dividend, divisor) => {
@@ -119,7 +123,8 @@ impl Lowering<'_> {
             (BinaryOp::Rem, Some(divisor)) => return self.remainder(left, divisor),
             _ => {}
         }
-        let (left, right) = (self.value(left), self.value(right));
+        let left = self.value(left);
+        let right = self.value(right);
         let ins = self.builder.ins();
         match op {
             BinaryOp::Add => ins.iadd(left, right),
@@ -139,15 +144,21 @@ impl Lowering<'_> {
         }
     }
 
-    pub(crate) fn compare(&mut self, how: Comparison, left: Value, right: Value) -> ir::Value {
-        if let (Comparison::Eq, Some(0)) = (how, self.source.as_const(right))
+    pub(crate) fn compare(
+        &mut self,
+        comparison: Comparison,
+        left: Value,
+        right: Value,
+    ) -> ir::Value {
+        if let (Comparison::Eq, Some(0)) = (comparison, self.source.as_const(right))
             && let Some((dividend, divisor)) = self.as_remainder(left)
         {
             return self.is_multiple(dividend, divisor, true);
         }
-        let (left, right) = (self.value(left), self.value(right));
+        let left = self.value(left);
+        let right = self.value(right);
         let ins = self.builder.ins();
-        match how {
+        match comparison {
             Comparison::Eq => ins.icmp(IntCC::Equal, left, right),
             Comparison::Ne => ins.icmp(IntCC::NotEqual, left, right),
             Comparison::Lt => ins.icmp(IntCC::SignedLessThan, left, right),
@@ -164,12 +175,10 @@ impl Lowering<'_> {
     }
 
     pub(crate) fn load(&mut self, place: Place, ty: Type) -> ir::Value {
-        // Cranelift reads what does not change wherever it finds that best: before a loop, or only in an exit.
+        // Cranelift may move a load of fixed memory to where it finds best: before a loop, or into an exit.
         let may_move = place.region == Region::FIXED && !place.guarded;
-        let (flags, base) = (
-            if may_move { TRUSTED.with_readonly().with_can_move() } else { flags_for(ty) },
-            self.value(place.base),
-        );
+        let flags = if may_move { TRUSTED.with_readonly().with_can_move() } else { flags_for(ty) };
+        let base = self.value(place.base);
         self.builder.ins().load(lower_type(ty), flags, base, place.offset)
     }
 
@@ -177,19 +186,19 @@ impl Lowering<'_> {
         let flags = flags_for(self.source.type_of(value));
         let base = self.value(place.base);
         let value = match (self.source.as_const(value), self.source.type_of(value)) {
-            // An integer can be part of the store's instruction.
+            // An integer constant can be an immediate of the store.
             (Some(bits), Type::F32) => self.word(bits as u32),
             _ => self.value(value),
         };
         self.builder.ins().store(flags, value, base, place.offset);
     }
 
-    /// Reads a field of the context at this very point.
+    /// Loads the context's field at byte `offset`. Cranelift may not treat it as a constant and move the load.
     pub(crate) fn field(&mut self, ty: ir::Type, offset: usize) -> ir::Value {
         self.builder.ins().load(ty, TRUSTED, self.context, offset as i32)
     }
 
-    /// Adds to a 32-bit field of the context.
+    /// Adds `addend` to the context's 32-bit field at byte `offset`.
     pub(crate) fn add_to_field(&mut self, offset: usize, addend: i64) {
         let before = self.field(types::I32, offset);
         let after = self.builder.ins().iadd_imm_s(before, addend);
@@ -201,7 +210,7 @@ impl Lowering<'_> {
     }
 }
 
-/// Memory is aligned to words, and no further.
+/// Returns the flags for an access of type `ty`. Memory is aligned only to words, so a wide access may be unaligned.
 fn flags_for(ty: Type) -> MemFlagsData {
     if ty == Type::I128 { MemFlagsData::new().with_notrap() } else { TRUSTED }
 }

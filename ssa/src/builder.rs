@@ -15,14 +15,16 @@ use crate::{
 pub struct Builder {
     pub(crate) function: Function,
     pub(crate) block: Block,
-    /// Bytecode instructions that no `Charge` has counted yet, and the function they belong to.
+    /// The number of bytecode instructions that no `Charge` has counted yet, and the function that they belong to.
     uncharged: (u32, u32),
-    /// How many of those came before the checkpoint, as long as nothing since then has had an effect.
+    /// How many of the uncharged instructions came before the checkpoint. It is `None` once anything has had a side
+    /// effect since the checkpoint.
     checkpoint: Option<u32>,
+    /// Whether to emit code that counts each function's instructions.
     profile: bool,
     /// The address of the counter for function 0, if that is not the first of the profile.
     pub(crate) counters: Option<Value>,
-    /// The addresses read from the context, by offset.
+    /// The addresses that have been loaded from the context, by the offset of their field.
     addresses: HashMap<usize, Value>,
 }
 
@@ -42,97 +44,98 @@ impl Builder {
         }
     }
 
-    /// An `i32` constant.
+    /// Returns an `i32` constant.
     pub fn int(&mut self, constant: i32) -> Value {
         self.function.constant(constant.into(), Type::I32)
     }
 
-    /// An `i32` constant with these bits.
+    /// Returns an `i32` constant with these bits.
     pub fn word(&mut self, bits: u32) -> Value {
         self.int(bits as i32)
     }
 
-    /// A constant of any type, from its bits.
+    /// Returns the constant of type `ty` that has these bits.
     pub fn constant(&mut self, bits: u32, ty: Type) -> Value {
         self.function.constant(bits.into(), ty)
     }
 
-    /// The number that `value` stands for, if it is a constant.
+    /// Returns the number that `value` stands for, if it is a constant.
     pub fn as_const(&self, value: Value) -> Option<i64> {
         self.function.as_const(value)
     }
 
-    /// A value's type.
+    /// Returns a value's type.
     pub fn type_of(&self, value: Value) -> Type {
         self.function.type_of(value)
     }
 
-    /// `op value`.
+    /// Emits `op value`, and returns the result.
     pub fn unary(&mut self, op: UnaryOp, value: Value) -> Value {
         self.emit(Inst::Unary(op, value), op.types().1)
     }
 
-    /// `left op right`.
+    /// Emits `left op right`, and returns the result.
     pub fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
         self.emit(Inst::Binary(op, left, right), self.function.type_of(left))
     }
 
-    /// `left op right`, for a constant `right`.
+    /// Emits `left op right` for a constant `right`, and returns the result.
     pub fn binary_const(&mut self, op: BinaryOp, left: Value, right: i64) -> Value {
         let right = self.function.constant(right, self.function.type_of(left));
         self.binary(op, left, right)
     }
 
-    /// `-value`, for an `i32`.
+    /// Emits `-value` for an `i32`, and returns the result.
     pub fn negate(&mut self, value: Value) -> Value {
         let zero = self.int(0);
         self.binary(BinaryOp::Sub, zero, value)
     }
 
-    /// 1 if the comparison holds, else 0.
+    /// Emits a comparison, whose result is an `i32`: 1 if it holds, and otherwise 0.
     pub fn compare(&mut self, comparison: Comparison, left: Value, right: Value) -> Value {
         self.emit(Inst::Compare(comparison, left, right), Type::I32)
     }
 
-    /// 1 if the comparison with a constant holds, else 0.
+    /// Emits a comparison with the constant `right`, whose result is an `i32`: 1 if it holds, and otherwise 0.
     pub fn compare_const(&mut self, comparison: Comparison, left: Value, right: i64) -> Value {
         let right = self.function.constant(right, self.function.type_of(left));
         self.compare(comparison, left, right)
     }
 
-    /// `yes` if the condition holds, else `no`.
+    /// Emits a select, whose result is `yes` if `condition` is not 0, and otherwise `no`.
     pub fn select(&mut self, condition: Value, yes: Value, no: Value) -> Value {
         self.emit(Inst::Select(condition, yes, no), self.function.type_of(yes))
     }
 
-    /// The address of element `index` of an array, whose elements have `size` bytes.
+    /// Returns the address of element `index` of an array, whose elements have `size` bytes.
     pub fn element(&mut self, array: Value, index: Value, size: usize) -> Value {
         let index = self.unary(UnaryOp::Extend, index);
-        let offset = match size.is_power_of_two() {
-            true => self.binary_const(BinaryOp::Shl, index, size.ilog2().into()),
-            false => self.binary_const(BinaryOp::Mul, index, size as i64),
+        let offset = if size.is_power_of_two() {
+            self.binary_const(BinaryOp::Shl, index, size.ilog2().into())
+        } else {
+            self.binary_const(BinaryOp::Mul, index, size as i64)
         };
         self.binary(BinaryOp::Add, array, offset)
     }
 
-    /// The same address, which must be aligned, in a form that Cranelift keeps in one register. It would
-    /// keep the parts of a sum in two.
+    /// Returns `address` in a form that Cranelift keeps in one register. It would keep the parts of a sum in two. The
+    /// address must be a multiple of 4, since its low bits are masked to hide the sum.
     pub fn whole(&mut self, address: Value) -> Value {
         self.binary_const(BinaryOp::And, address, -4)
     }
 
-    /// Reads an `i32`.
+    /// Emits a load of an `i32`.
     pub fn load(&mut self, place: Place) -> Value {
         self.load_as(place, Type::I32)
     }
 
-    /// Reads a value of any type.
+    /// Emits a load of a value of type `ty`.
     pub fn load_as(&mut self, place: Place, ty: Type) -> Value {
         self.emit(Inst::Load(place), ty)
     }
 
-    /// An address that the context holds `offset` bytes in. It is read once, in the first block, so
-    /// places in the same storage share their base.
+    /// Returns the address that the context holds in its field at byte `offset`. The field is loaded only once, in the
+    /// first block, so that places in the same storage share their base.
     pub fn context_address(&mut self, offset: usize) -> Value {
         *self.addresses.entry(offset).or_insert_with(|| {
             let place = Place::new(Region::FIXED, Function::CONTEXT, offset);
@@ -140,45 +143,49 @@ impl Builder {
         })
     }
 
-    /// Says that an address is the one that the machine gives as its
-    /// [`data_address`](scriptlift_runtime::Vm::data_address), so that rows of the site table can name it.
+    /// Declares that `address` is the machine's [`data_address`](scriptlift_runtime::Vm::data_address), so that rows of
+    /// the site table can name places relative to it.
     pub fn set_data_address(&mut self, address: Value) {
         self.function.data_address = Some(address);
     }
 
-    /// Says that the function is to be small rather than fast, except in its loops.
+    /// Marks the function to be optimised for size rather than speed, except in its loops.
     pub fn mark_function_cold(&mut self) {
-        (self.function.is_cold, self.function.is_compact) = (true, true);
+        self.function.is_cold = true;
+        self.function.is_compact = true;
     }
 
-    /// Says that the function is to be small except in its loops, where that costs little speed.
+    /// Marks the function to be optimised for size outside its loops, but only where that costs little speed.
     pub fn mark_function_compact(&mut self) {
         self.function.is_compact = true;
     }
 
-    /// Says that the function is likely to run often.
+    /// Marks the function as likely to run often, so that it is optimised for speed.
     pub fn mark_function_hot(&mut self) {
         let function = &mut self.function;
-        (function.may_be_hot, function.is_cold, function.is_compact) = (true, false, false);
+        function.may_be_hot = true;
+        function.is_cold = false;
+        function.is_compact = false;
     }
 
-    /// The address of the [`Link`] of the function with this number.
+    /// Returns the address of the [`Link`] of the function with this number.
     pub(crate) fn link_of(&mut self, function: Value) -> Value {
         let links = self.context_address(offset_of!(Context, links));
         self.element(links, function, size_of::<Link>())
     }
 
-    /// Writes a value.
+    /// Emits a store of `value` to `place`.
     pub fn store(&mut self, place: Place, value: Value) {
         self.emit(Inst::Store(place, value), Type::I32);
     }
 
-    /// Calls a helper that cannot decline.
+    /// Emits a call of a helper that never asks for a side exit, and returns its `i32` result.
     pub fn helper(&mut self, helper: impl Into<Helper>, args: &[Value]) -> Value {
         self.emit(Inst::Helper(helper.into(), args.into(), None, Regions::NONE), Type::I32)
     }
 
-    /// Calls a helper that may write some regions, and gives its result. That is -1 if it has declined.
+    /// Emits a call of a helper that may write anywhere in the regions `writes`, and returns its result. The result is
+    /// -1 if the helper has declined to do its work. No side exit is taken.
     pub fn writing_helper(
         &mut self,
         helper: impl Into<Helper>,
@@ -200,7 +207,8 @@ impl Builder {
         self.uncharged = (self.uncharged.0 + 1, function);
     }
 
-    /// Notes that an exit can go back to this point, until something has an effect or the block ends.
+    /// Makes this point the checkpoint, to which side exits can go back until something has a side effect or the block
+    /// ends.
     pub(crate) fn set_checkpoint(&mut self) {
         self.checkpoint = Some(self.uncharged.0);
     }
@@ -213,21 +221,24 @@ impl Builder {
         self.checkpoint = None;
     }
 
-    /// Emits an instruction whose exit goes back to the checkpoint, if there is one. The instructions since then
-    /// are counted only after it.
+    /// Emits an instruction whose side exit goes back to the checkpoint, if there is one. The bytecode instructions
+    /// since the checkpoint are charged only after it, since the interpreter repeats them if the exit is taken.
     pub(crate) fn emit_at_checkpoint(&mut self, inst: Inst, ty: Type) -> Value {
         let Some(before) = self.checkpoint else { return self.emit(inst, ty) };
         let since = std::mem::replace(&mut self.uncharged.0, before) - before;
         let has_effect = !matches!(inst, Inst::Guard(..));
         let value = self.emit(inst, ty);
-        self.checkpoint = (!has_effect).then_some(self.uncharged.0);
+        self.checkpoint = if has_effect { None } else { Some(self.uncharged.0) };
         self.uncharged.0 += since;
         value
     }
 
+    /// Emits a `Charge` for the uncharged bytecode instructions, and adds them to the profile if there is one. This
+    /// drops the checkpoint.
     fn flush_charges(&mut self) {
         self.checkpoint = None;
-        let (count, function) = (std::mem::take(&mut self.uncharged.0), self.uncharged.1);
+        let count = std::mem::take(&mut self.uncharged.0);
+        let function = self.uncharged.1;
         if count == 0 {
             return;
         }
@@ -243,6 +254,8 @@ impl Builder {
         }
     }
 
+    /// Appends an instruction whose result has type `ty`, unless it folds to an existing value, and returns the result.
+    /// Uncharged bytecode instructions are charged before a side exit, a host call or a script call.
     pub(crate) fn emit(&mut self, mut inst: Inst, ty: Type) -> Value {
         if let Some(known) = fold::simplify(&mut self.function, &mut inst, ty) {
             return known;
@@ -255,13 +268,13 @@ impl Builder {
         self.function.append(self.block, inst, ty)
     }
 
-    /// Goes on in a block that has not been started, placing it after all others.
+    /// Appends a new block to the layout, and continues emitting in it.
     pub(crate) fn start(&mut self, block: Block) {
         self.function.layout.push(block);
         self.switch_to(block);
     }
 
-    /// Goes on in a block that is open.
+    /// Continues emitting in `block`, which is in the layout already.
     pub(crate) fn switch_to(&mut self, block: Block) {
         self.flush_charges();
         self.block = block;
@@ -273,10 +286,13 @@ impl Builder {
         self.function[self.block].terminator = terminator;
     }
 
-    /// Ends the block with a branch to two new ones, and gives them: taken, then not taken.
+    /// Ends the current block with a branch to two new blocks. Returns the block for a true condition, and then the
+    /// block for a false one.
     pub(crate) fn branch(&mut self, condition: Value) -> [Block; 2] {
-        let arms = [(); 2].map(|()| self.function.add_block());
-        arms.into_iter().for_each(|arm| self.function[arm].cold = self.function[self.block].cold);
+        let arms = [self.function.add_block(), self.function.add_block()];
+        for arm in arms {
+            self.function[arm].cold = self.function[self.block].cold;
+        }
         self.terminate(Terminator::Branch(condition, arms.map(Edge::to)));
         self.function.layout.extend(arms);
         arms

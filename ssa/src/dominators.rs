@@ -1,10 +1,11 @@
-//! Which blocks lie on every path to which.
+//! The dominator tree, computed as by Cooper, Harvey and Kennedy, but in a single pass over the layout.
 //!
-//! Edges that close loops are ignored. That loses nothing: the target of each is a resume entry, which only the
-//! first block dominates, or it dominates the whole loop.
+//! Back edges are ignored. That loses nothing, because the target of each either is an entry point, which only the
+//! first block dominates, or dominates the whole loop.
 
 use crate::{Block, Function};
 
+/// A function's dominator tree, in a form that answers queries in constant time.
 pub(crate) struct Dominators {
     /// For each block, the interval that its subtree takes in a preorder walk of the tree.
     intervals: Vec<(u32, u32)>,
@@ -12,10 +13,12 @@ pub(crate) struct Dominators {
 
 impl Dominators {
     pub(crate) fn new(function: &Function) -> Self {
-        let (ranks, incoming) = (function.ranks(), function.incoming());
+        let ranks = function.ranks();
+        let incoming = function.incoming();
         let count = function.layout.len();
 
-        // By rank. Meeting the nearest predecessors first keeps long chains of branches linear.
+        // The immediate dominators, by rank. Meeting the nearest predecessors first keeps the time linear for long
+        // chains of branches.
         let mut parents = vec![0; count];
         for (rank, block) in function.layout.iter().enumerate().skip(1) {
             let sources = incoming[block.index()].iter().map(|edge| ranks[edge.from.index()]);
@@ -43,7 +46,7 @@ impl Dominators {
         Self { intervals }
     }
 
-    /// Whether every path to `block` passes through `dominator`. A block dominates itself.
+    /// Returns whether every path to `block` passes through `dominator`. A block dominates itself.
     pub(crate) fn dominates(&self, dominator: Block, block: Block) -> bool {
         let (start, end) = self.intervals[dominator.index()];
         (start..end).contains(&self.intervals[block.index()].0)

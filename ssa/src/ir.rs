@@ -1,4 +1,4 @@
-//! Functions, blocks, values and instructions.
+//! The IR's data structures: functions, blocks, values and instructions. The crate's root defines the terms.
 
 use std::hash::{Hash, Hasher};
 use std::ops::{Index, IndexMut};
@@ -12,23 +12,23 @@ use smallvec::SmallVec;
 
 use crate::{BinaryOp, Comparison, Place, Region, Regions, UnaryOp};
 
-/// A constant, an input, a block parameter or an instruction.
+/// The identifier of a constant, an input, a block parameter or an instruction in one [`Function`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Value(u32);
 
-/// A straight run of instructions.
+/// The identifier of a basic block in one [`Function`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Block(u32);
 
 impl Value {
-    /// Its place in a side table of [`Function::value_count`] elements.
+    /// Returns this value's index in a side table of [`Function::value_count`] elements.
     pub fn index(self) -> usize {
         self.0 as usize
     }
 }
 
 impl Block {
-    /// Its place in a side table of [`Function::block_count`] elements.
+    /// Returns this block's index in a side table of [`Function::block_count`] elements.
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -37,13 +37,13 @@ impl Block {
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
-    /// Integers, handles, truth values, and floats that are only copied.
+    /// A 32-bit word: an integer, a handle, a truth value, or a float that is only copied.
     I32,
-    /// Addresses and counters.
+    /// A 64-bit integer: an address or a counter.
     I64,
-    /// Floats.
+    /// A 32-bit float.
     F32,
-    /// Sixteen bytes that are only copied. Only the last passes see it.
+    /// Sixteen bytes that are only copied. Only the last passes see this type.
     I128,
 }
 
@@ -56,7 +56,8 @@ impl Type {
         }
     }
 
-    /// Constants are kept sign-extended, and so are the bits of a float.
+    /// Truncates a constant to this type's width, and sign-extends it. All constants are kept in that form, the bits of
+    /// floats included.
     pub(crate) fn wrap(self, constant: i64) -> i64 {
         match self {
             Self::I32 | Self::F32 => i64::from(constant as i32),
@@ -65,22 +66,22 @@ impl Type {
     }
 }
 
-/// What a value is.
+/// The definition of a [`Value`].
 #[derive(Clone, Debug, Hash)]
 pub enum Def {
     /// A constant. It belongs to no block.
     Const(i64),
-    /// Something that the function is given. It belongs to no block.
+    /// An input of the function. It belongs to no block.
     Input(Input),
     /// A block's parameter.
     Param,
     /// An instruction, and its result if it has one.
     Inst(Inst),
-    /// Another value, which a pass has put in this one's place. None is in use between passes.
+    /// Another value, by which a pass has replaced this one. No alias is used as an operand between passes.
     Alias(Value),
 }
 
-/// The arguments of a compiled function that the IR can name.
+/// The inputs of a compiled function: the values that are available everywhere in it without being computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Input {
     /// The address of the context.
@@ -89,69 +90,76 @@ pub enum Input {
     Frame,
     /// The address of the slot at the base of the function's frame.
     Slots,
-    /// The index of that slot on the slot stack.
+    /// The index on the slot stack of the slot at the base of the function's frame.
     Base,
     /// The native stack pointer.
     StackPointer,
 }
 
-/// An instruction. A condition is an `i32`, and holds if it is not 0.
+/// An instruction. The documentation of each variant names its fields in order.
+///
+/// A condition is an `i32`, and holds if it is not 0.
 #[derive(Clone, Debug, Hash)]
 pub enum Inst {
-    /// An operator and its left and right operands.
+    /// `Binary(op, left, right)` computes `left op right`. Both operands have the type of the result.
     Binary(BinaryOp, Value, Value),
-    /// A comparison and its left and right operands.
+    /// `Compare(comparison, left, right)` gives the `i32` 1 if the comparison holds, and otherwise 0.
     Compare(Comparison, Value, Value),
-    /// A condition, the result if it holds, and the result if not.
+    /// `Select(condition, yes, no)` gives `yes` if `condition` holds, and otherwise `no`.
     Select(Value, Value, Value),
-    /// An operator and its only operand.
+    /// `Unary(op, operand)` computes `op operand`.
     Unary(UnaryOp, Value),
-    /// Reads memory.
+    /// `Load(place)` reads a value of the result's type from `place`.
     Load(Place),
-    /// Writes memory.
+    /// `Store(place, value)` writes `value` to `place`.
     Store(Place, Value),
-    /// Takes the exit unless the condition holds.
+    /// `Guard(condition, exit)` takes the side exit unless `condition` holds.
     Guard(Value, Box<Exit>),
-    /// Counts bytecode instructions as started.
+    /// `Charge(count)` subtracts `count` bytecode instructions from the fuel, without testing it.
     Charge(i32),
-    /// Takes back so many of those that the block has counted, or is about to.
+    /// `Refund(count)` adds the `i32` value `count` to the fuel. If-conversion charges for the longer arm of a branch,
+    /// and refunds the instructions that the chosen arm would not have run. The charge may come after the refund.
     Refund(Value),
-    /// Takes the exit unless there is this much fuel. The fuel pass works out the amount.
+    /// `CheckFuel(needed, exit)` takes the side exit unless the fuel is at least `needed`. The lifter emits it with 0,
+    /// and the pass `fuel` fills in the amount.
     CheckFuel(i32, Box<Exit>),
-    /// Calls a helper that runs no script, and needs no exact machine. It may write the given regions.
-    /// If it has an exit, the helper may ask for that to be taken.
+    /// `Helper(helper, args, exit, writes)` calls a helper that runs no script and does not need the machine to be
+    /// exact. The helper gets the context and then `args`, may write anywhere in the regions `writes`, and gives an
+    /// `i32`. If there is an `exit`, it is taken when the helper asks for that.
     Helper(Helper, SmallVec<[Value; 4]>, Option<Box<Exit>>, Regions),
-    /// Calls a helper that calls the host.
+    /// `HostCall(call)` calls a helper that calls the host, and gives the helper's `i32` result.
     HostCall(Box<HostCall>),
-    /// Calls a script function.
+    /// `Call(call)` calls a script function. Its arguments and results are in slots.
     Call(Box<Call>),
-    /// A [host call](Self::HostCall) whose last stores, with the helper's arguments, are the row of this site.
+    /// `HostCallAtSite(helper, site)` is a [host call](Self::HostCall) in cold code. Row `site` of the site table holds
+    /// the stores that precede the call, including those of the helper's arguments.
     HostCallAtSite(Helper, u32),
-    /// An ordinary [call](Self::Call) whose last stores, with the callee's frame, are the row of this site. The machine
-    /// is exact when it returns.
+    /// `CallAtSite(site)` is an ordinary [call](Self::Call) in cold code. Row `site` of the site table holds the stores
+    /// that precede the call, including those of the callee's frame. The machine is exact when the call returns.
     CallAtSite(u32),
-    /// An ordinary [call](Self::Call) of the function with this number, whose frame is made from so many of the top
-    /// slots once the state has been written. The machine is exact when it returns.
+    /// `PackedCall(function, slots, state)` is an ordinary [call](Self::Call) of the function whose number is
+    /// `function`. A stub applies `state`, which packs the position, the height and the charge, and then makes the
+    /// callee's frame from the top `slots` slots. The machine is exact when the call returns.
     PackedCall(Value, u8, PackedState),
 }
 
-/// A call of a helper for which the machine must be exact in memory. If the helper asks to leave, the function
-/// returns at once.
+/// A call of a helper that calls the host, before which the machine must be exact in memory. If the helper asks to
+/// leave native code, the compiled function returns at once.
 #[derive(Clone, Debug, Hash)]
 pub struct HostCall {
     /// The helper that is called.
     pub helper: Helper,
     /// The helper's arguments after the context.
     pub args: SmallVec<[Value; 4]>,
-    /// The regions that it may write anywhere in.
+    /// The regions in which the call may write anywhere.
     pub writes: Regions,
     /// The number of inlined frames above the function's own.
     pub inlined: u32,
-    /// What the helper writes before it starts, if the call is packed.
+    /// The position, height and charge that the helper applies before it starts, if the call is packed.
     pub packed: Option<PackedState>,
 }
 
-/// A call of a script function. If the callee exits, the caller returns.
+/// A call of a script function. If the callee takes a side exit, the caller returns too.
 #[derive(Clone, Debug, Hash)]
 pub struct Call {
     /// The callee's number.
@@ -160,28 +168,30 @@ pub struct Call {
     pub slots: Value,
     /// The number of inlined frames between the function's own and the callee's.
     pub inlined: u32,
-    /// For a *deferred* call, what makes the machine exact once the callee has exited. Before any other call, the
-    /// machine must be exact in memory, with the callee's frame.
+    /// For a *deferred* call, the snapshot that makes the machine exact if the callee takes a side exit. For an
+    /// ordinary call it is `None`, and the machine must be exact in memory beforehand, including the callee's frame.
     pub deferred: Option<Exit>,
 }
 
-/// A side exit: a way out of native code.
+/// A side exit: a return from native code to the driver in mid-function.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Exit {
-    /// What the driver is told.
+    /// The reason that is reported to the driver.
     pub reason: ExitReason,
     /// The number of frames that are active above the function's own.
     pub frames_above: u32,
     /// The stores that make the machine exact: operands, inlined frames, the position and the height.
     pub snapshot: Vec<(Place, Value)>,
-    /// Instructions started and not yet taken from the fuel. The fuel pass works it out.
+    /// The number of bytecode instructions that have started but are not yet subtracted from the fuel. The pass `fuel`
+    /// computes it.
     pub charge: i32,
-    /// The site whose row does part of this. The other fields then have only what is left for code to do.
+    /// The number of the site table's row that does part of this exit's work, if any. The other fields then hold only
+    /// what is left for code to do.
     pub site: Option<u32>,
 }
 
 impl Exit {
-    /// An exit at which the machine is exact already.
+    /// Returns a side exit with an empty snapshot, for a point where the machine is exact already.
     pub fn exact(reason: ExitReason) -> Self {
         Self { reason, frames_above: 0, snapshot: Vec::new(), charge: 0, site: None }
     }
@@ -193,31 +203,32 @@ pub enum Terminator {
     /// The block is still being built.
     #[default]
     Open,
-    /// Goes on in another block.
+    /// Continues in another block.
     Jump(Edge),
     /// Takes the first edge if the condition holds, else the second.
     Branch(Value, [Edge; 2]),
-    /// Goes to the block for the entry that the function was entered by. Ends the first block.
+    /// Takes the edge of the entry point by which the function was entered. It ends the first block, and no other.
     Dispatch(Vec<Edge>),
-    /// Returns from the function's frame. Its results and their height must be in memory.
+    /// Returns from the function's frame. The results and their height must be in memory.
     Return,
-    /// Leaves native code.
+    /// Takes a side exit.
     Exit(Box<Exit>),
 }
 
-/// A transfer to a block.
+/// An edge of the control-flow graph.
 #[derive(Clone, Debug, Hash)]
 pub struct Edge {
-    /// Where it goes.
+    /// The block that the edge leads to.
     pub target: Block,
     /// The values of the target's parameters.
     pub args: SmallVec<[Value; 4]>,
-    /// Instructions charged on the way. After the fuel pass, an edge from a cold block may give some back.
+    /// The number of bytecode instructions that are charged on this edge. After the pass `fuel`, it may be negative on
+    /// an edge from a cold block.
     pub charge: i32,
 }
 
 impl Edge {
-    /// An edge with no arguments.
+    /// Returns an edge with no arguments.
     pub fn to(target: Block) -> Self {
         Self { target, args: SmallVec::new(), charge: 0 }
     }
@@ -230,58 +241,64 @@ pub struct BlockData {
     pub params: Vec<Value>,
     /// The instructions, in order.
     pub body: Vec<Value>,
-    /// How it ends.
+    /// How the block ends.
     pub terminator: Terminator,
-    /// Whether it seldom runs. A cold block may be given work to spare the others.
+    /// Whether the block seldom runs. Passes may move work to a cold block to spare the others.
     pub cold: bool,
-    /// Whether it is the header of a loop that can run many times without a pause.
+    /// Whether the block is the header of a loop that can run many times without a pause.
     pub is_busy: bool,
-    /// Some values that memory is known to hold at its start. The forwarding pass finds them.
+    /// Some places, each with the value that it is known to hold at the start of the block. The pass `forward_stores`
+    /// finds them.
     pub contents: Vec<(Place, Value)>,
 }
 
-/// The *retry entries* of a function. Each is at a host call that has suspended the script and must be made again. They
-/// share one call of a helper, which finds the instruction from the frame's position, and then go on after their own.
+/// A function's *retry entry points*. Each is at a host call that has suspended the script, and must be made again when
+/// the script resumes.
+///
+/// They all share one call of a helper, which finds the instruction from the frame's position. Each then continues
+/// after its own instruction.
 #[derive(Clone, Copy, Debug, Hash)]
 pub struct Retries {
-    /// How many there are. They are the function's last entries.
+    /// The number of retry entry points. They are the last of the function's entry points.
     pub count: u32,
-    /// The helper, which takes no arguments.
+    /// The helper that repeats the host call. It takes no arguments.
     pub helper: Helper,
 }
 
-/// A function in SSA form. [`verify`](crate::verify) lists its invariants.
+/// A function in SSA form. [`verify`](crate::verify()) lists its invariants.
 #[derive(Clone, Debug)]
 pub struct Function {
-    /// The blocks in use. Every edge leads to a later one, except those that close loops.
+    /// The blocks in use, in order. Every edge leads to a later block, except the back edges of loops.
     pub layout: Vec<Block>,
-    /// The entries, in the order of the first block's edges.
+    /// The entry points, in the order of the first block's edges.
     pub entries: Vec<EntryPoint>,
-    /// Which of those entries repeat a host call, if any do.
+    /// The entry points that repeat a host call, if there are any.
     pub retries: Option<Retries>,
-    /// What the code takes for granted.
+    /// The facts that the code relies on without testing them.
     pub assumptions: Vec<Assumption>,
-    /// The most instructions between two tests of the fuel. The fuel pass works it out.
+    /// The most bytecode instructions that can run between two tests of the fuel. The pass `fuel` computes it.
     pub longest_span: u32,
-    /// The words that it reads from its table, if it was lifted to be shared.
+    /// The function's table of constants: the [`Varying`](crate::Varying) words that its code loads, if it was lifted
+    /// to be shared.
     pub table: Vec<u32>,
     /// The function's site table, which the pass `sites` makes.
     pub sites: SiteTable,
-    /// The memory that it may use.
+    /// The memory that the function may use for slots and frame records.
     pub room: Room,
-    /// Whether entry 0 [tests for that room](scriptlift_runtime::Shape::tests_room).
+    /// Whether entry point 0 [tests that there is room](scriptlift_runtime::Shape::tests_room) for the function.
     pub tests_room: bool,
     /// The size of a slot in bytes.
     pub slot_bytes: u32,
-    /// Whether it is to be small outside its loops, where that costs little speed.
+    /// Whether the function is optimised for size outside its loops, where that costs little speed.
     pub is_compact: bool,
-    /// Whether it is to be small outside its loops, even if that makes it slower.
+    /// Whether the function is optimised for size outside its loops, even if that makes it slower.
     pub is_cold: bool,
-    /// Whether it is recursive, or has a loop that can run without a pause.
+    /// Whether the function is likely to run for long, as when it is recursive or has a loop that can run without a
+    /// pause.
     pub may_be_hot: bool,
-    /// The address of its table of constants, if it has one.
+    /// The address of the function's table of constants, if it has one.
     pub(crate) table_address: Option<Value>,
-    /// The address of the VM's [`Area::Data`](scriptlift_runtime::sites::Area::Data), if it names one.
+    /// The address of the VM's [`Area::Data`](scriptlift_runtime::sites::Area::Data), if the front end has named one.
     pub(crate) data_address: Option<Value>,
     blocks: Vec<BlockData>,
     values: Vec<(Def, Type)>,
@@ -295,7 +312,7 @@ impl Function {
     pub const FRAME: Value = Value(1);
     /// The address of the slot at the base of the function's frame.
     pub const SLOTS: Value = Value(2);
-    /// The index of that slot on the slot stack.
+    /// The index on the slot stack of the slot at the base of the function's frame.
     pub const BASE: Value = Value(3);
     /// The native stack pointer.
     pub const STACK_POINTER: Value = Value(4);
@@ -329,7 +346,8 @@ impl Function {
         }
     }
 
-    /// Hashes all that decides its code, and so not its table, entries or assumptions.
+    /// Hashes everything that determines the function's machine code. That leaves out its table of constants, the
+    /// positions of its entry points, and its assumptions.
     pub fn hash_code(&self, hasher: &mut impl Hasher) {
         (&self.layout, &self.blocks, &self.values, self.slot_bytes, self.is_cold).hash(hasher);
         (
@@ -344,12 +362,14 @@ impl Function {
             .hash(hasher);
     }
 
-    /// The number of its first [retry entry](Retries), or of its entries if it has none.
+    /// Returns the number of the first [retry entry point](Retries). If there is none, it returns the count of all
+    /// entry points.
     pub fn first_retry(&self) -> u32 {
         self.entries.len() as u32 - self.retries.map_or(0, |retries| retries.count)
     }
 
-    /// Whether its code is [quiet](scriptlift_runtime::Shape::is_quiet).
+    /// Returns whether the code is [quiet](scriptlift_runtime::Shape::is_quiet): it has no yield, no host call and no
+    /// ordinary script call.
     pub fn is_quiet(&self) -> bool {
         let is_quiet = |(_, inst): (Value, &Inst)| match inst {
             Inst::HostCall(_)
@@ -365,7 +385,7 @@ impl Function {
         })
     }
 
-    /// Splits a value into another and a constant that is added to it.
+    /// Returns `(other, constant)` if `value` is defined as `other + constant`.
     pub fn as_sum(&self, value: Value) -> Option<(Value, i64)> {
         match *self.as_inst(value)? {
             Inst::Binary(BinaryOp::Add, left, right) => Some((left, self.as_const(right)?)),
@@ -373,22 +393,22 @@ impl Function {
         }
     }
 
-    /// The size of a side table for values.
+    /// Returns the number of values, including unused ones. That is the size of a side table for values.
     pub fn value_count(&self) -> usize {
         self.values.len()
     }
 
-    /// The size of a side table for blocks.
+    /// Returns the number of blocks, including those outside the layout. That is the size of a side table for blocks.
     pub fn block_count(&self) -> usize {
         self.blocks.len()
     }
 
-    /// A value's type. It means nothing for an instruction without a result.
+    /// Returns a value's type. It means nothing for an instruction without a result.
     pub fn type_of(&self, value: Value) -> Type {
         self.values[value.index()].1
     }
 
-    /// The number that `value` stands for, if it is a constant.
+    /// Returns the number that `value` stands for, if it is a constant.
     pub fn as_const(&self, value: Value) -> Option<i64> {
         match self[value] {
             Def::Const(constant) => Some(constant),
@@ -396,7 +416,7 @@ impl Function {
         }
     }
 
-    /// The instruction that defines `value`, if one does.
+    /// Returns the instruction that defines `value`, if one does.
     pub fn as_inst(&self, value: Value) -> Option<&Inst> {
         match &self[value] {
             Def::Inst(inst) => Some(inst),
@@ -404,7 +424,7 @@ impl Function {
         }
     }
 
-    /// A block's instructions, each with its value.
+    /// Returns a block's instructions, each with its value.
     pub fn insts(&self, block: Block) -> impl DoubleEndedIterator<Item = (Value, &Inst)> {
         self[block].body.iter().filter_map(|&value| Some((value, self.as_inst(value)?)))
     }
@@ -431,6 +451,7 @@ impl Function {
         value
     }
 
+    /// Returns the value for a constant. Equal constants of one type share a value.
     pub(crate) fn constant(&mut self, constant: i64, ty: Type) -> Value {
         let key = (ty.wrap(constant), ty);
         if let Some(&value) = self.constants.get(&key) {
@@ -466,7 +487,7 @@ index!(Value => Def, |function, index| function.values[index].0);
 index!(Block => BlockData, |function, index| function.blocks[index]);
 
 impl Inst {
-    /// Whether its result depends on its operands alone, and it has no effect.
+    /// Returns whether the instruction has no side effect, and its result depends only on its operands.
     pub(crate) fn is_pure(&self) -> bool {
         match self {
             Self::Binary(..) | Self::Compare(..) | Self::Select(..) | Self::Unary(..) => true,
@@ -475,7 +496,7 @@ impl Inst {
         }
     }
 
-    /// Whether it gives a value.
+    /// Returns whether the instruction has a result.
     pub fn has_result(&self) -> bool {
         self.is_pure()
             || matches!(
@@ -484,7 +505,7 @@ impl Inst {
             )
     }
 
-    /// The regions that it may write anywhere in.
+    /// Returns the regions in which the instruction may write anywhere. A store has none, since it names its place.
     pub(crate) fn clobbers(&self) -> Regions {
         match self {
             Self::Helper(.., regions) => *regions,
@@ -508,7 +529,7 @@ impl Inst {
 }
 
 impl Terminator {
-    /// The edges that leave the block.
+    /// Returns the edges that leave the block.
     pub fn edges(&self) -> &[Edge] {
         match self {
             Self::Jump(edge) => std::slice::from_ref(edge),

@@ -12,7 +12,7 @@ pub struct Region {
 impl Region {
     /// Memory that does not change while the function runs. A load from it is a pure operation.
     pub const FIXED: Self = Self { bit: 0, name: &"fixed" };
-    /// What native code writes in the context, such as the height.
+    /// The fields of the context that native code writes, such as the height.
     pub const CONTEXT: Self = Self { bit: 1, name: &"context" };
     /// The frame records.
     pub const FRAMES: Self = Self { bit: 2, name: &"frames" };
@@ -21,12 +21,12 @@ impl Region {
     /// The profile's counters.
     pub const COUNTERS: Self = Self { bit: 4, name: &"counters" };
 
-    /// A VM's own region. It numbers them from 0.
+    /// Returns a region of a VM's own. The VM numbers its regions from 0, and `name` appears in dumps.
     pub const fn of_vm(number: u8, name: &'static &'static str) -> Self {
         Self { bit: Self::COUNTERS.bit + 1 + number, name }
     }
 
-    /// The name that dumps use.
+    /// Returns the name that dumps use.
     pub fn name(self) -> &'static str {
         self.name
     }
@@ -37,22 +37,22 @@ impl Region {
 pub struct Regions(u32);
 
 impl Regions {
-    /// No region.
+    /// The empty set.
     pub const NONE: Self = Self(0);
     /// Every region that can be written.
     pub const ALL: Self = Self(!(1 << Region::FIXED.bit));
 
-    /// This set and `region`.
+    /// Returns this set with `region` added.
     pub const fn with(self, region: Region) -> Self {
         Self(self.0 | 1 << region.bit)
     }
 
-    /// The regions of both sets.
+    /// Returns the union of the two sets.
     pub(crate) fn union(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
 
-    /// Whether `region` is in the set.
+    /// Returns whether `region` is in the set.
     pub fn contains(self, region: Region) -> bool {
         self.0 & 1 << region.bit != 0
     }
@@ -68,7 +68,7 @@ pub struct Place {
     pub region: Region,
     /// An `i64` address.
     pub base: Value,
-    /// Bytes from the base.
+    /// The offset from the base, in bytes.
     pub offset: i32,
     /// Whether the address is valid only because of a test that comes before its use.
     pub guarded: bool,
@@ -77,18 +77,18 @@ pub struct Place {
 }
 
 impl Place {
-    /// The place `offset` bytes after `base`.
+    /// Returns the place `offset` bytes after `base`.
     pub fn new(region: Region, base: Value, offset: usize) -> Self {
         let offset = i32::try_from(offset).expect("loaders keep all storage under 2 GiB");
         Self { region, base, offset, guarded: false, class: 0 }
     }
 
-    /// The same place, which no pass may read earlier than the lifter does.
+    /// Returns this place marked as guarded, so that no pass may read it earlier than the lifter does.
     pub fn guarded(self) -> Self {
         Self { guarded: true, ..self }
     }
 
-    /// Whether a write to one of the two can change the other.
+    /// Returns whether a write to one of the two places can change the other.
     pub(crate) fn may_alias(self, other: Self) -> bool {
         self.region == other.region
             && (self.base != other.base || self.offset == other.offset)

@@ -7,24 +7,24 @@ use crate::Type;
 /// An operator on one value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum UnaryOp {
-    /// An unsigned `i32` as an `i64`.
+    /// Zero-extends an `i32` to an `i64`.
     Extend,
-    /// The float nearest to a signed `i32`.
+    /// Converts a signed `i32` to the nearest float.
     ToFloat,
-    /// A float cut toward zero. NaN and floats out of range give the lowest `i32`, as on x86.
+    /// Truncates a float toward zero, to an `i32`. NaN and floats out of range give `i32::MIN`, as on x86.
     ToInt,
-    /// A float's bits.
+    /// Reinterprets a float's bits as an `i32`.
     ToBits,
-    /// The float with these bits.
+    /// Reinterprets an `i32`'s bits as a float.
     FromBits,
-    /// A float with the other sign.
+    /// Float negation.
     FNeg,
     /// A float's square root.
     FSqrt,
 }
 
 impl UnaryOp {
-    /// The types of its operand and of its result.
+    /// Returns the type of the operand, and then that of the result.
     pub(crate) fn types(self) -> (Type, Type) {
         match self {
             Self::Extend => (Type::I32, Type::I64),
@@ -65,7 +65,7 @@ pub enum BinaryOp {
     Mul,
     /// Signed division, toward zero. A test must have ruled out a divisor of 0, and an overflow.
     Div,
-    /// The remainder of [`Div`](Self::Div), with the same need.
+    /// The remainder of signed division. A test must have ruled out a divisor of 0, and an overflow.
     Rem,
     /// Bitwise and.
     And,
@@ -88,7 +88,7 @@ pub enum BinaryOp {
 }
 
 impl BinaryOp {
-    /// The result for two constants, unless the operator's need is not met.
+    /// Returns the result for two constants of type `ty`, or `None` for a division that has no result.
     pub(crate) fn evaluate(self, ty: Type, left: i64, right: i64) -> Option<i64> {
         let count = right as u32 % ty.bits();
         Some(ty.wrap(match self {
@@ -117,7 +117,7 @@ impl BinaryOp {
         matches!(self, Self::Add | Self::Mul | Self::And | Self::Or | Self::Xor)
     }
 
-    /// The right operand that leaves the left one as it is.
+    /// Returns the operator's right identity: the right operand that leaves the left one unchanged.
     pub(crate) fn identity(self) -> Option<i64> {
         match self {
             Self::Add | Self::Sub | Self::Or | Self::Xor | Self::Shl | Self::Sar => Some(0),
@@ -149,7 +149,7 @@ pub enum Comparison {
     Ugt,
     /// Equal floats.
     FEq,
-    /// Floats that are not equal. Only this one holds for NaN.
+    /// Floats that are not equal. It is the only comparison that holds if an operand is NaN.
     FNe,
     /// Float less than.
     FLt,
@@ -158,7 +158,8 @@ pub enum Comparison {
 }
 
 impl Comparison {
-    /// Constants are sign-extended, which keeps their unsigned order too.
+    /// Returns whether the comparison holds for two constants. They are sign-extended, which keeps their unsigned order
+    /// too.
     pub(crate) fn evaluate(self, left: i64, right: i64) -> bool {
         match self {
             Self::Eq => left == right,
@@ -180,7 +181,7 @@ impl Comparison {
         matches!(self, Self::FEq | Self::FNe | Self::FLt | Self::FLe)
     }
 
-    /// The comparison that holds exactly when this one does not. NaN leaves some without one.
+    /// Returns the comparison that holds exactly when this one does not. Because of NaN, `FLt` and `FLe` have none.
     pub(crate) fn negated(self) -> Option<Self> {
         Some(match self {
             Self::Eq => Self::Ne,

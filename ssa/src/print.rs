@@ -13,7 +13,9 @@ impl Display for Function {
             let results = self.insts(block).filter(|(_, inst)| inst.has_result());
             self[block].params.iter().copied().chain(results.map(|(value, _)| value))
         });
-        results.enumerate().for_each(|(number, value)| numbers[value.index()] = number);
+        for (number, value) in results.enumerate() {
+            numbers[value.index()] = number;
+        }
         Printer { function: self, numbers, ranks: self.ranks() }.function(f)
     }
 }
@@ -24,8 +26,8 @@ struct Printer<'a> {
     ranks: Vec<usize>,
 }
 
-/// An enum's variant in lower case.
-fn lower(variant: impl fmt::Debug) -> String {
+/// Returns the name of an enum's variant, in lower case.
+fn lowercase_name(variant: impl fmt::Debug) -> String {
     format!("{variant:?}").to_lowercase()
 }
 
@@ -70,7 +72,12 @@ impl Printer<'_> {
             for (value, inst) in self.function.insts(block) {
                 f.write_str("    ")?;
                 if inst.has_result() {
-                    write!(f, "{}: {} = ", self.value(value), lower(self.function.type_of(value)))?;
+                    write!(
+                        f,
+                        "{}: {} = ",
+                        self.value(value),
+                        lowercase_name(self.function.type_of(value))
+                    )?;
                 }
                 writeln!(f, "{}", self.inst(inst))?;
             }
@@ -86,10 +93,10 @@ impl Printer<'_> {
 
     fn inst(&self, inst: &Inst) -> String {
         match inst {
-            Inst::Binary(op, a, b) => format!("{} {}", lower(op), self.values(&[*a, *b])),
-            Inst::Compare(op, a, b) => format!("{} {}", lower(op), self.values(&[*a, *b])),
+            Inst::Binary(op, a, b) => format!("{} {}", lowercase_name(op), self.values(&[*a, *b])),
+            Inst::Compare(op, a, b) => format!("{} {}", lowercase_name(op), self.values(&[*a, *b])),
             Inst::Select(c, yes, no) => format!("select {}", self.values(&[*c, *yes, *no])),
-            Inst::Unary(op, value) => format!("{} {}", lower(op), self.value(*value)),
+            Inst::Unary(op, value) => format!("{} {}", lowercase_name(op), self.value(*value)),
             Inst::Load(place) => self.place(*place),
             Inst::Store(place, value) => self.store(*place, *value),
             Inst::Guard(c, exit) => format!("guard {} else {}", self.value(*c), self.exit(exit)),
@@ -100,7 +107,8 @@ impl Printer<'_> {
                 format!("helper {}({}){}", helper.name, self.values(args), exit.unwrap_or_default())
             }
             Inst::HostCall(call) => {
-                let (name, args) = (call.helper.name, self.values(&call.args));
+                let name = call.helper.name;
+                let args = self.values(&call.args);
                 match call.packed {
                     Some(state) => format!("host {name}({args}) {state}"),
                     None => format!("host {name}({args}){}", frames_above(call.inlined)),
@@ -155,7 +163,8 @@ impl Printer<'_> {
     }
 
     fn edge(&self, edge: &Edge) -> String {
-        let (rank, args) = (self.ranks[edge.target.index()], self.arguments(&edge.args));
+        let rank = self.ranks[edge.target.index()];
+        let args = self.arguments(&edge.args);
         format!("b{rank}{args}{}", charge(edge.charge))
     }
 
@@ -196,7 +205,7 @@ impl Printer<'_> {
             (Def::Const(constant), _) => constant.to_string(),
             (Def::Input(Input::Context), _) => "ctx".into(),
             (Def::Input(Input::StackPointer), _) => "sp".into(),
-            (Def::Input(input), _) => lower(input),
+            (Def::Input(input), _) => lowercase_name(input),
             (_, usize::MAX) => "undefined".into(),
             (_, number) => format!("v{number}"),
         }

@@ -1,21 +1,23 @@
-//! Outlines of functions, for tests to fill in.
+//! Skeletons of functions, for tests to fill in.
 
 use scriptlift_runtime::{EntryPoint, Height};
 
 use crate::{Block, Edge, Function, Helper, HostCall, Inst, Regions, Terminator, Value};
 
-/// A function whose first block dispatches to the second, and whose other blocks return.
+/// Returns a function whose first block dispatches to the second, and whose other blocks return.
 pub(crate) fn blocks<const N: usize>() -> (Function, [Block; N]) {
     let mut function = Function::new(4);
     let blocks = [(); N].map(|()| function.add_block());
-    blocks.into_iter().for_each(|block| function[block].terminator = Terminator::Return);
+    for block in blocks {
+        function[block].terminator = Terminator::Return;
+    }
     function.layout = blocks.into();
     function.entries.push(EntryPoint { position: 0, height: Height::Exactly(0), fuel: 0 });
     function[blocks[0]].terminator = Terminator::Dispatch(vec![Edge::to(blocks[1])]);
     (function, blocks)
 }
 
-/// The third and fourth blocks are the arms of the second, and meet in the fifth.
+/// Returns a function whose third and fourth blocks are the arms of the second, and meet in the fifth.
 pub(crate) fn diamond() -> (Function, [Block; 5]) {
     let (mut function, all @ [_, top, left, right, join]) = blocks();
     function[top].terminator = Terminator::Branch(Function::BASE, [left, right].map(Edge::to));

@@ -1,8 +1,9 @@
-//! Who uses which value and which block, and how passes rewrite those uses.
+//! Traversals of operands and edges, side tables of the control-flow graph, and the means by which passes rewrite
+//! instructions.
 
 use crate::{Block, Def, Exit, Function, Inst, Place, Terminator, Value};
 
-/// Writes one traversal of operands, for shared or for exclusive access.
+/// Defines the visitors of operands, for shared or for exclusive access.
 macro_rules! visitors {
     ($visit:ident, $visit_own:ident, $edges:ident $(, $mut:tt)?) => {
         impl Exit {
@@ -19,15 +20,19 @@ macro_rules! visitors {
             pub(crate) fn $visit(&$($mut)? self, mut visit: impl FnMut(&$($mut)? Value)) {
                 match self {
                     Self::Binary(_, left, right) | Self::Compare(_, left, right) => {
-                        [left, right].into_iter().for_each(visit);
+                        visit(left);
+                        visit(right);
                     }
                     Self::Select(condition, yes, no) => {
-                        [condition, yes, no].into_iter().for_each(visit);
+                        visit(condition);
+                        visit(yes);
+                        visit(no);
                     }
                     Self::Unary(_, value) => visit(value),
                     Self::Load(place) => visit(&$($mut)? place.base),
                     Self::Store(place, value) => {
-                        [&$($mut)? place.base, value].into_iter().for_each(visit);
+                        visit(&$($mut)? place.base);
+                        visit(value);
                     }
                     Self::Guard(condition, exit) => {
                         visit(condition);
@@ -35,10 +40,18 @@ macro_rules! visitors {
                     }
                     Self::CheckFuel(_, exit) => exit.$visit(&mut visit),
                     Self::Helper(_, args, exit, _) => {
-                        args.into_iter().for_each(&mut visit);
-                        exit.into_iter().for_each(|exit| exit.$visit(&mut visit));
+                        for arg in args {
+                            visit(arg);
+                        }
+                        if let Some(exit) = exit {
+                            exit.$visit(&mut visit);
+                        }
                     }
-                    Self::HostCall(call) => (&$($mut)? call.args).into_iter().for_each(visit),
+                    Self::HostCall(call) => {
+                        for arg in &$($mut)? call.args {
+                            visit(arg);
+                        }
+                    }
                     Self::PackedCall(function, ..) => visit(function),
                     Self::Call(call) => {
                         visit(&$($mut)? call.function);
@@ -67,7 +80,9 @@ macro_rules! visitors {
             pub(crate) fn $visit(&$($mut)? self, mut visit: impl FnMut(&$($mut)? Value)) {
                 self.$visit_own(&mut visit);
                 for edge in self.$edges() {
-                    (&$($mut)? edge.args).into_iter().for_each(&mut visit);
+                    for arg in &$($mut)? edge.args {
+                        visit(arg);
+                    }
                 }
             }
         }
@@ -77,7 +92,7 @@ macro_rules! visitors {
 visitors!(operands, own_operands, edges);
 visitors!(operands_mut, own_operands_mut, edges_mut, mut);
 
-/// An edge, named by the block that it leaves.
+/// An edge, identified by the block that it leaves and its index among that block's edges.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Incoming {
     pub(crate) from: Block,
@@ -88,7 +103,7 @@ pub(crate) struct Incoming {
 pub(crate) type IncomingEdges = smallvec::SmallVec<[Incoming; 2]>;
 
 impl Function {
-    /// The value that stands in `value`'s place.
+    /// Follows aliases from `value`, and returns the value that has replaced it, or else `value` itself.
     pub(crate) fn resolve(&self, mut value: Value) -> Value {
         while let Def::Alias(other) = self[value] {
             value = other;
@@ -96,8 +111,8 @@ impl Function {
         value
     }
 
-    /// Takes an instruction out, with its operands resolved. The caller gives `value` a new
-    /// definition.
+    /// Takes the instruction that defines `value` out of the function, with aliases among its operands resolved. The
+    /// caller must give `value` a new definition.
     pub(crate) fn take_inst(&mut self, value: Value) -> Inst {
         let Def::Inst(mut inst) = std::mem::replace(&mut self[value], Def::Param) else {
             unreachable!("a block's body holds only instructions");
@@ -106,7 +121,8 @@ impl Function {
         inst
     }
 
-    /// Runs `edit` on each instruction of `block`, with its operands resolved.
+    /// Runs `edit` on each instruction of `block`, with aliases among its operands resolved, and keeps or removes the
+    /// instruction as `edit` says.
     pub(crate) fn rewrite(
         &mut self,
         block: Block,
@@ -124,7 +140,8 @@ impl Function {
         });
         let mut terminator = std::mem::take(&mut self[block].terminator);
         terminator.operands_mut(|operand| *operand = self.resolve(*operand));
-        (self[block].body, self[block].terminator) = (body, terminator);
+        self[block].body = body;
+        self[block].terminator = terminator;
     }
 
     /// Replaces every use of an alias.
@@ -133,20 +150,22 @@ impl Function {
             self.rewrite(block, |_, _, _| Rewrite::Keep);
             let mut contents = std::mem::take(&mut self[block].contents);
             for (place, value) in &mut contents {
-                (place.base, *value) = (self.resolve(place.base), self.resolve(*value));
+                place.base = self.resolve(place.base);
+                *value = self.resolve(*value);
             }
             self[block].contents = contents;
         }
     }
 
-    /// Whether a place can be read and written anywhere after the first block. `homes` is from [`Self::homes`].
-    pub(crate) fn is_everywhere(&self, place: Place, homes: &[Option<Block>]) -> bool {
-        let home = homes.get(place.base.index()).copied().flatten();
+    /// Returns whether a place can be read and written anywhere after the first block. `def_blocks` is the result of
+    /// [`Self::def_blocks`].
+    pub(crate) fn is_always_accessible(&self, place: Place, def_blocks: &[Option<Block>]) -> bool {
+        let def_block = def_blocks.get(place.base.index()).copied().flatten();
         !place.guarded
-            && (matches!(self[place.base], Def::Input(_)) || home == Some(self.layout[0]))
+            && (matches!(self[place.base], Def::Input(_)) || def_block == Some(self.layout[0]))
     }
 
-    /// For each block, the edges that lead to it, in layout order.
+    /// Returns, for each block, the edges that lead to it, in layout order.
     pub(crate) fn incoming(&self) -> Vec<IncomingEdges> {
         let mut incoming = vec![IncomingEdges::new(); self.block_count()];
         for &from in &self.layout {
@@ -157,7 +176,7 @@ impl Function {
         incoming
     }
 
-    /// For each block, its place in the layout; `usize::MAX` if it has none.
+    /// Returns, for each block, its rank: its index in the layout, or `usize::MAX` if it is not in the layout.
     pub(crate) fn ranks(&self) -> Vec<usize> {
         let mut ranks = vec![usize::MAX; self.block_count()];
         for (rank, block) in self.layout.iter().enumerate() {
@@ -166,15 +185,15 @@ impl Function {
         ranks
     }
 
-    /// For each value, the block that defines it, if one does.
-    pub(crate) fn homes(&self) -> Vec<Option<Block>> {
-        let mut homes = vec![None; self.value_count()];
+    /// Returns, for each value, the block that defines it, if one does.
+    pub(crate) fn def_blocks(&self) -> Vec<Option<Block>> {
+        let mut def_blocks = vec![None; self.value_count()];
         for &block in &self.layout {
             for value in self[block].params.iter().chain(&self[block].body) {
-                homes[value.index()] = Some(block);
+                def_blocks[value.index()] = Some(block);
             }
         }
-        homes
+        def_blocks
     }
 
     /// Drops the parameters of `block` that `keep` rejects, and their arguments.
@@ -198,8 +217,8 @@ impl Function {
 #[derive(Clone, Copy)]
 pub(crate) enum Rewrite {
     Keep,
-    /// It goes, and nothing uses its result.
+    /// The instruction is removed. Nothing may use its result.
     Remove,
-    /// It goes, and this value takes its place.
+    /// The instruction is removed, and this value replaces its result.
     Replace(Value),
 }

@@ -57,7 +57,7 @@ fn stamp(folder: &Path, facts: &[String]) -> io::Result<u64> {
     Ok(hash.0)
 }
 
-/// FNV-1a, which guards against mistakes and not against forgery.
+/// The state of a 64-bit FNV-1a hash, which guards against mistakes and not against forgery.
 struct Hash(u64);
 
 impl Hash {

@@ -1,4 +1,8 @@
 //! Compiles whole programs to an object file.
+//!
+//! A program is added one *part* at a time: a range of functions whose code does not depend on the rest. A *body* is a
+//! distinct piece of machine code, which several functions may share. A *guide* says which functions have run, and with
+//! which types.
 
 mod pool;
 mod sections;
@@ -17,7 +21,7 @@ use scriptlift_ssa::Lift;
 
 use self::pool::{Pool, Ticket};
 pub use self::store::PartStore;
-use self::write::{TextSection, plain};
+use self::write::{TextSection, symbol_safe};
 use crate::memo::Memo;
 use crate::{CompileOptions, Compiler, target};
 
@@ -26,28 +30,29 @@ use crate::{CompileOptions, Compiler, target};
 pub struct PackOptions {
     /// The stamp of the compiler's sources, which the file is to carry.
     pub compiler_stamp: &'static str,
-    /// A target triple, unless it is this program's.
+    /// The target triple, or `None` for that of this program.
     pub target: Option<String>,
     /// Whether the code may use all the features of this processor.
     pub is_native: bool,
-    /// The symbol of the descriptor.
+    /// The exported symbol of the file's descriptor. It must be a C identifier.
     pub name: String,
-    /// The threads that compile.
+    /// The number of threads that compile.
     pub jobs: NonZeroUsize,
-    /// Compiles every function as if it had twins, so that a test meets such code.
+    /// Whether every function is compiled as shareable code, which loads its constants from a table. It lets a test
+    /// reach such code.
     pub shares_all: bool,
     /// Whether some functions get a second body, for a better processor than the target's.
     pub upgrades: bool,
     /// How each function is compiled.
     pub compile: CompileOptions,
-    /// Where the code of each part is kept from one build to the next.
+    /// The store that keeps the code of each part from one build to the next, if any.
     pub store: Option<Arc<dyn PartStore>>,
 }
 
-/// What a guided object file has of one function.
+/// The kind of code that a guided object file has for one function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Guidance {
-    /// Nothing, since the function has not run. The configured engine runs it.
+    /// No code, since the function has not run. The configured engine runs it.
     Omit,
     /// The code that an object file without a guide would have.
     Small,
@@ -59,15 +64,15 @@ pub enum Guidance {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Pack {
-    /// Its bytes.
+    /// The bytes of the object file.
     pub file: Vec<u8>,
-    /// The functions that have native code. Those of a script that was added twice count once.
+    /// The number of functions that have native code. Those of a script that was added twice count once.
     pub compiled: u32,
-    /// The distinct bodies of code. Functions can share one, or have two.
+    /// The number of distinct bodies of machine code. Functions can share one body, or have two.
     pub bodies: u32,
     /// The functions that are left to the interpreter, each with the name of its script.
     pub refused: Vec<(String, Refusal)>,
-    /// The functions that a guide has left out.
+    /// The number of functions that a guide has left out.
     pub omitted: u32,
     /// How many of the compiled functions came from the cache folder.
     pub reused: u32,
@@ -81,26 +86,29 @@ pub struct Pack {
 pub struct ScriptSize {
     /// The script's name. It is empty for a module that was only included by others.
     pub name: String,
-    /// The number of its functions.
+    /// The number of the script's functions.
     pub functions: u32,
-    /// The bytes of its machine code.
+    /// The size of the script's machine code, in bytes.
     pub code_bytes: usize,
-    /// The bytes of its entries, site tables and constants, before they are compressed.
+    /// The size of the script's entry points, site tables and constants, in bytes before compression.
     pub table_bytes: usize,
 }
 
-/// Compiles programs as they are added. The file depends only on them and on their order.
+/// A builder of an object file, which compiles programs as they are added. The file depends only on the programs and on
+/// their order.
 pub struct Packer {
     isa: OwnedTargetIsa,
     options: PackOptions,
     pool: Pool,
     manifest: Manifest,
-    /// The index of each part that has been added.
+    /// The index in `parts` of each part that has been added, by its key.
     seen: HashMap<(usize, Fingerprint), usize>,
     parts: Vec<PendingPart>,
 }
 
+/// A part that has been added, and whose functions may still be compiling.
 struct PendingPart {
+    /// The index of the part's VM in the manifest, and the part's fingerprint.
     key: (usize, Fingerprint),
     script: String,
     names: Vec<Text>,
@@ -110,17 +118,19 @@ struct PendingPart {
 /// A function's code, or why it has none.
 type Outcome = Result<CodeUnit, Refusal>;
 
+/// Where the code of a part's functions comes from.
 enum Progress {
     /// The store had the code.
     Stored(Vec<Outcome>),
-    /// With the key under which the store is to get the code.
+    /// The functions are being compiled. The fingerprint is the key under which the store is to get their code.
     Compiling(Vec<Ticket<CodeUnit>>, Fingerprint),
-    /// With nothing for each function that is omitted. Such code depends on its guide, so it is never stored.
+    /// The functions are being compiled under a guide, with `None` for each that is omitted. Such code depends on its
+    /// guide, so it is never stored.
     Guided(Vec<Option<Ticket<CodeUnit>>>),
 }
 
 impl Packer {
-    /// Starts the threads.
+    /// Checks the options, and starts the compiling threads. An error is a message for the user.
     pub fn new(options: PackOptions) -> Result<Self, String> {
         let mut letters = options.name.chars();
         if !letters.next().is_some_and(|first| first.is_ascii_alphabetic() || first == '_')
@@ -133,7 +143,7 @@ impl Packer {
             options.is_native,
             options.compile.verify,
         )?;
-        let upgrade = target::upgrade(&isa).filter(|_| options.upgrades);
+        let upgrade = if options.upgrades { target::upgrade(&isa) } else { None };
         let memo = Arc::new(Memo::default());
         let has_landing_pads = target::needs_landing_pads(isa.triple());
         let compile = CompileOptions { is_compact: true, has_landing_pads, ..options.compile };
@@ -153,8 +163,11 @@ impl Packer {
         Ok(Self { isa, options, pool, manifest, seen: HashMap::new(), parts: Vec::new() })
     }
 
-    /// Adds a part of a program, unless it has been added. `proceed` is asked before each function,
-    /// about as fast as they are compiled; if it breaks, nothing is added. A guide has `guidance` for each function.
+    /// Adds a part of a program, unless it has been added before. With a guide, `guidance` has one element for each of
+    /// the part's functions.
+    ///
+    /// `proceed` is called before each function, at about the rate at which they are compiled. If it breaks, nothing is
+    /// added.
     pub fn add(
         &mut self,
         vm: &VmStamp,
@@ -236,28 +249,34 @@ impl Packer {
     /// Starts compiling a function, to code without assumptions.
     fn submit(&mut self, program: Arc<dyn Lift>, function: u32) -> Ticket<CodeUnit> {
         let is_shared = program.repeats_code() || self.options.shares_all;
-        self.pool.submit(move |compiler| match is_shared {
-            true => compiler.compile_shared(&*program, function),
-            false => compiler.compile(&*program, function, Assumptions::NONE),
+        self.pool.submit(move |compiler| {
+            if is_shared {
+                compiler.compile_shared(&*program, function)
+            } else {
+                compiler.compile(&*program, function, Assumptions::NONE)
+            }
         })
     }
 
-    /// Puts a file in as it is.
+    /// Embeds a file in the object file unchanged, under this name.
     pub fn embed(&mut self, name: String, file: Vec<u8>) {
         self.manifest.scripts.push(Embedded::new(name, file));
     }
 
-    /// Waits for the code, and writes the file.
+    /// Waits for all functions to be compiled, and returns the object file. An error is a message for the user.
     pub fn finish(mut self) -> Result<Pack, String> {
-        let (mut pack, mut text, mut records) =
-            (Pack::default(), TextSection::default(), RecordsWriter::default());
+        let mut pack = Pack::default();
+        let mut text = TextSection::default();
+        let mut records = RecordsWriter::default();
         for PendingPart { key, script, names, code } in std::mem::take(&mut self.parts) {
             let is_reused = matches!(code, Progress::Stored(_));
             let vm = &self.manifest.vms[key.0].name;
             let symbol = |name: &Text| symbol(vm, &script, name);
-            let (first_record, code_before, tables_before) =
-                (records.count(), text.bytes(), records.bytes());
-            let (mut compiled, mut omitted) = (0, Vec::new());
+            let first_record = records.count();
+            let code_before = text.bytes();
+            let tables_before = records.bytes();
+            let mut compiled = 0;
+            let mut omitted = Vec::new();
             for ((name, outcome), index) in names.iter().zip(self.wait_for(code, &names)?).zip(0..)
             {
                 records.add(match outcome {
@@ -278,7 +297,9 @@ impl Packer {
             pack.omitted += omitted.len() as u32;
             self.manifest.parts.push(PartCode { key, first_record, compiled, omitted });
             pack.compiled += compiled;
-            pack.reused += if is_reused { compiled } else { 0 };
+            if is_reused {
+                pack.reused += compiled;
+            }
             pack.sizes.push(ScriptSize {
                 name: script,
                 functions: names.len() as u32,
@@ -286,7 +307,9 @@ impl Packer {
                 table_bytes: records.bytes() - tables_before,
             });
         }
-        if let Some(store) = self.options.store.as_ref().filter(|_| pack.reused < pack.compiled) {
+        if pack.reused < pack.compiled
+            && let Some(store) = &self.options.store
+        {
             store.trim()?;
         }
         self.manifest.parts.sort_by_key(|part| part.key);
@@ -296,7 +319,7 @@ impl Packer {
         Ok(pack)
     }
 
-    /// Waits for the functions of a part, and gives new code to the store. An omitted function has no outcome.
+    /// Waits for the functions of a part, and returns new code to the store. An omitted function has no outcome.
     fn wait_for(&self, code: Progress, names: &[Text]) -> Result<Vec<Option<Outcome>>, String> {
         let wait = |(ticket, name): (Ticket<CodeUnit>, &Text)| {
             ticket.wait().cloned().map_err(|error| error.refusal(name))
@@ -319,7 +342,7 @@ impl Packer {
     }
 }
 
-/// Adds a unit's code to the text section.
+/// Adds a unit's code to the text section, and returns the unit's record. `symbol` makes the name for its code.
 fn place(text: &mut TextSection, unit: CodeUnit, symbol: impl Fn() -> String) -> Body {
     Body {
         code: text.add(unit.code, unit.may_be_hot, &symbol),
@@ -328,9 +351,10 @@ fn place(text: &mut TextSection, unit: CodeUnit, symbol: impl Fn() -> String) ->
     }
 }
 
-/// The local symbol of a function's code. It has the script's name once, even if the function's own starts with that.
+/// Returns the local symbol of a function's code. It has the script's name once, even if the function's own name starts
+/// with that.
 fn symbol(vm: &str, script: &str, function: &[u8]) -> String {
     let script = script.rsplit_once('.').map_or(script, |(stem, _)| stem).as_bytes();
     let own = function.strip_prefix(script).and_then(|rest| rest.strip_prefix(b"::"));
-    [vm.as_bytes(), script, own.unwrap_or(function)].map(plain).join(".")
+    [vm.as_bytes(), script, own.unwrap_or(function)].map(symbol_safe).join(".")
 }

@@ -1,4 +1,4 @@
-//! Threads that each have a compiler.
+//! A pool of threads that each have a compiler.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Sender, channel};
@@ -6,24 +6,26 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use scriptlift_runtime::BackgroundThread;
 
-use crate::cache::lock;
+use crate::sync::lock;
 use crate::{CompileError, Compiler};
 
-/// The jobs that are submitted between two waits for the threads. A wait for each job would cost a context switch each.
-/// At most two batches are queued, since a job keeps its program in memory.
+/// The number of jobs that are submitted between two waits for the threads. Waiting for every job would cost a context
+/// switch each time. At most two batches are queued, since a job keeps its program in memory.
 const BATCH: usize = 64;
 
 type Job = Box<dyn FnOnce(&mut Compiler) + Send>;
 
-/// The outcome of a job, once there is one.
+/// A handle to the outcome of a job, which can be waited for.
 pub(super) struct Ticket<T>(Arc<OnceLock<Result<T, CompileError>>>);
 
+/// The compiling threads, and the queue of their jobs.
 pub(super) struct Pool {
     jobs: Option<Sender<Job>>,
     submitted: usize,
     /// An empty job that is queued in front of the latest batch.
     batch_start: Option<Ticket<()>>,
     workers: Vec<BackgroundThread>,
+    /// Whether the pool is being dropped, so that the threads start no more jobs.
     is_abandoned: Arc<AtomicBool>,
 }
 
@@ -42,12 +44,20 @@ impl<T> Clone for Ticket<T> {
 impl Pool {
     pub(super) fn new(compilers: impl Iterator<Item = Compiler>) -> std::io::Result<Self> {
         let (sender, receiver) = channel::<Job>();
-        let (receiver, is_abandoned) =
-            (Arc::new(Mutex::new(receiver)), Arc::new(AtomicBool::new(false)));
+        let receiver = Arc::new(Mutex::new(receiver));
+        let is_abandoned = Arc::new(AtomicBool::new(false));
         let spawn = |mut compiler: Compiler| {
-            let (receiver, is_abandoned) = (receiver.clone(), is_abandoned.clone());
-            let next = move || lock(&receiver).recv().ok().filter(|_| !is_abandoned.load(Relaxed));
-            let work = move || std::iter::from_fn(next).for_each(|job| job(&mut compiler));
+            let receiver = receiver.clone();
+            let is_abandoned = is_abandoned.clone();
+            // The lock is released when this closure returns, so it is not held during a job.
+            let next_job = move || lock(&receiver).recv();
+            let work = move || {
+                while let Ok(job) = next_job()
+                    && !is_abandoned.load(Relaxed)
+                {
+                    job(&mut compiler);
+                }
+            };
             BackgroundThread::spawn("scriptlift-aot", work)
         };
         Ok(Self {
@@ -80,18 +90,21 @@ impl Pool {
     ) -> Ticket<T> {
         let ticket = Ticket(Arc::default());
         let outcome = ticket.0.clone();
-        let job = Box::new(move |compiler: &mut Compiler| _ = outcome.set(compiler.shielded(work)));
+        let job =
+            Box::new(move |compiler: &mut Compiler| _ = outcome.set(compiler.catch_panics(work)));
         let jobs = self.jobs.as_ref().expect("the queue is closed only when the pool is dropped");
         jobs.send(job).expect("the threads outlive the pool");
         ticket
     }
 }
 
-/// Waits for the functions in hand, and no others.
+/// Waits for the jobs that have started, and discards the others.
 impl Drop for Pool {
     fn drop(&mut self) {
         self.is_abandoned.store(true, Relaxed);
         self.jobs = None;
-        self.workers.drain(..).for_each(BackgroundThread::wait);
+        for worker in self.workers.drain(..) {
+            worker.wait();
+        }
     }
 }

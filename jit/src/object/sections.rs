@@ -8,7 +8,7 @@ use cranelift_object::object::{
 };
 use scriptlift_runtime::unwind::{Processor, eh_frame};
 
-/// The code is fit for aarch64's guarded control stack, which is a shadow stack.
+/// The flag which says that the code is compatible with aarch64's guarded control stack, a shadow stack.
 const GNU_PROPERTY_AARCH64_FEATURE_1_GCS: u32 = 1 << 2;
 
 /// Adds an ELF file's `.eh_frame`, for `size` bytes of functions at the symbol `code`.
@@ -63,7 +63,7 @@ pub(super) fn add_pdata(
     Ok(())
 }
 
-/// The flags of a relocation that fills in a 32-bit word.
+/// Returns the flags of a relocation that fills in a 32-bit word.
 fn word_relocation(kind: RelocationKind) -> RelocationFlags {
     RelocationFlags::Generic { kind, encoding: RelocationEncoding::Generic, size: 32 }
 }

@@ -1,6 +1,7 @@
 //! Keeps the code of a part from one build of an object file to the next.
 //!
-//! An entry is a checksum and then the part's functions. One that is missing or damaged is compiled again.
+//! A *store entry* holds a checksum and then one part's functions. If it is missing or damaged, the part is compiled
+//! again.
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -12,19 +13,19 @@ use serde::{Deserialize, Serialize};
 
 use super::{Outcome, PackOptions};
 
-/// Where entries are kept. Errors are messages for the user.
+/// A key-value store that keeps compiled code between builds of an object file. Errors are messages for the user.
 pub trait PartStore: Debug + Send + Sync {
     /// Returns the bytes that were saved under a key, if they are still there.
     fn load(&self, key: Fingerprint) -> Option<Vec<u8>>;
 
-    /// Keeps bytes under a key.
+    /// Saves bytes under a key.
     fn save(&self, key: Fingerprint, entry: &[u8]) -> Result<(), String>;
 
-    /// Makes room, after a build that has saved entries.
+    /// Frees space in the store. It is called after a build that has compiled new code.
     fn trim(&self) -> Result<(), String>;
 }
 
-/// A part's functions. Twins refer to one body of code.
+/// The stored form of a part's functions. Functions that share machine code refer to one body.
 #[derive(Serialize, Deserialize)]
 struct Entry<'a> {
     #[serde(borrow)]
@@ -40,7 +41,7 @@ fn serialize_bytes<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<
     serializer.serialize_bytes(bytes)
 }
 
-/// A [`CodeUnit`], with the indices of its bodies.
+/// A [`CodeUnit`] whose machine code is replaced by indices into [`Entry::bodies`].
 #[derive(Serialize, Deserialize)]
 struct Unit {
     code: usize,
@@ -49,7 +50,7 @@ struct Unit {
     shape: Shape,
 }
 
-/// A hash of all that decides a part's code.
+/// Returns a part's key in the store: a hash of everything that determines its code.
 pub(super) fn key(
     manifest: &Manifest,
     options: &PackOptions,
@@ -65,7 +66,7 @@ pub(super) fn key(
         .and(scriptlift_runtime::object::descriptor::SOURCE_STAMP.as_bytes())
 }
 
-/// Returns the functions of a part, which have these names, if the store has them whole.
+/// Returns the functions of a part, which have these names, if the store has them undamaged.
 pub(super) fn load(
     store: &dyn PartStore,
     key: Fingerprint,
@@ -88,7 +89,7 @@ pub(super) fn load(
     Some(entry.functions.into_iter().zip(names).map(outcome).collect())
 }
 
-/// Gives the functions of a part to the store, unless the compiler has failed on one.
+/// Saves the functions of a part in the store, unless the compiler has hit a bug of its own on one.
 pub(super) fn save(
     store: &dyn PartStore,
     key: Fingerprint,
@@ -111,7 +112,8 @@ pub(super) fn save(
                 entry.bodies.len() - 1
             })
         };
-        let (code, upgrade) = (index_of(&*unit.code), unit.upgrade.as_deref().map(index_of));
+        let code = index_of(&*unit.code);
+        let upgrade = unit.upgrade.as_deref().map(index_of);
         entry.functions.push(Ok(Unit {
             code,
             upgrade,

@@ -28,15 +28,16 @@ const MAX_NAME_BYTES: usize = 100;
 #[derive(Default)]
 pub(super) struct TextSection {
     bytes: Vec<u8>,
+    /// The range of `bytes` that each body occupies.
     places: HashMap<Arc<[u8]>, Range<usize>>,
-    /// Each body's symbol and place.
+    /// Each body's symbol, and its range of `bytes`.
     symbols: Vec<(String, Range<usize>)>,
-    /// How often each symbol has been wanted.
+    /// How many bodies have asked for each symbol. All but the first get a numeric suffix.
     uses: HashMap<String, u32>,
 }
 
-/// A script's name as a part of a symbol. Nothing in it means anything to a tool.
-pub(super) fn plain(name: &[u8]) -> String {
+/// Returns a name in a form that is safe in a symbol: truncated, and with `_` for every byte but a letter or a digit.
+pub(super) fn symbol_safe(name: &[u8]) -> String {
     name.iter()
         .take(MAX_NAME_BYTES)
         .map(|&byte| if byte.is_ascii_alphanumeric() { byte.into() } else { '_' })
@@ -44,7 +45,8 @@ pub(super) fn plain(name: &[u8]) -> String {
 }
 
 impl TextSection {
-    /// Returns the place of a body. It is named after the first function that has it.
+    /// Adds a body unless an equal one is there, and returns its range in the section. A body is named after the first
+    /// function that has it.
     pub(super) fn add(
         &mut self,
         code: Arc<[u8]>,
@@ -75,7 +77,7 @@ impl TextSection {
         self.bytes.len()
     }
 
-    /// Returns the range that Windows is told of for each body, in order.
+    /// Returns, for each body in order, the range that Windows' unwind tables describe.
     fn windows_functions(&self) -> Vec<Range<u32>> {
         let range = |(_, place): &(String, Range<usize>)| {
             windows_function_range(place.start, &self.bytes[place.clone()])
@@ -84,7 +86,7 @@ impl TextSection {
     }
 }
 
-/// Returns the file, which exports the descriptor as `name`.
+/// Returns the bytes of the object file, which exports its descriptor as `name`.
 pub(super) fn file(
     isa: OwnedTargetIsa,
     name: &str,
@@ -94,9 +96,10 @@ pub(super) fn file(
 ) -> Result<Vec<u8>, Box<dyn Error>> {
     let (records, site_tables) = records.finish().ok_or("its tables take over 4 GiB")?;
     let (records, record_blocks) = compress(&records);
-    (manifest.site_tables, manifest.record_blocks) = (site_tables, record_blocks);
-    (manifest.text_checksums, manifest.record_checksums) =
-        (checksums(&text.bytes), checksums(&records));
+    manifest.site_tables = site_tables;
+    manifest.record_blocks = record_blocks;
+    manifest.text_checksums = checksums(&text.bytes);
+    manifest.record_checksums = checksums(&records);
 
     let code_size = u32::try_from(text.bytes()).map_err(|_| "its code takes over 4 GiB")?;
     if target::has_windows_unwind_info(isa.triple()) {
@@ -146,16 +149,18 @@ fn name_bodies(
     symbols: Vec<(String, Range<usize>)>,
 ) {
     let flags = match product.object.format() {
-        // Any other symbol would let the linker cut the code apart there.
+        // Any other kind of symbol would let the linker split the code there.
         BinaryFormat::MachO => SymbolFlags::MachO { n_desc: macho::N_ALT_ENTRY },
         _ => SymbolFlags::None,
     };
     let whole = product.object.symbol_mut(all);
-    // A profiler then takes the names of the bodies.
+    // With a size of 0 for the whole, a profiler uses the names of the bodies.
     whole.size = 0;
     let Symbol { kind, scope, section, .. } = *whole;
     for (name, place) in symbols {
-        let (name, value, size) = (name.into_bytes(), place.start as u64, place.len() as u64);
+        let name = name.into_bytes();
+        let value = place.start as u64;
+        let size = place.len() as u64;
         product.object.add_symbol(Symbol {
             name,
             value,

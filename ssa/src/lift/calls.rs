@@ -12,40 +12,41 @@ use scriptlift_runtime::{Assumption, Height};
 use super::{Dialect, Flow, Lifter, Operand, Varying, context_field};
 use crate::{BinaryOp, Call, Exit, Inst, Place, Terminator, Type, Value};
 
-/// The most functions that are looked at to find out whether one is quiet.
+/// The most functions that are examined to find out whether one is quiet.
 const MAX_SUMMARISED: usize = 64;
 
 /// A function, as its callers see it.
 #[derive(Clone, Copy, Debug)]
 pub struct Callee {
-    /// Its index.
+    /// The function's number.
     pub function: u32,
-    /// The position of its first instruction.
+    /// The position of the function's first instruction.
     pub start: u32,
-    /// The operands that it takes over.
+    /// The number of operands that the function takes from its caller's stack.
     pub parameters: u32,
-    /// How many of them lie under its frame's base.
+    /// How many of the parameters lie under the base of the function's frame.
     pub below: u32,
-    /// The slots above its base that it starts with, parameters included.
+    /// The number of slots above its base that the function starts with, parameters included.
     pub height: u32,
-    /// The operands that it leaves in their place.
+    /// The number of operands that the function leaves in place of its parameters.
     pub results: u32,
-    /// The `extra` word of its frame, if the VM uses that. An inlined frame's is stored again at every
-    /// host call and exit, so a function that changes it [may not be inlined](Dialect::may_inline).
+    /// The `extra` word of the function's frame, if the VM uses that. An inlined frame's word is stored again at every
+    /// host call and side exit, so a function that changes it [may not be inlined](Dialect::may_inline).
     pub extra: Option<Value>,
 }
 
-/// The callee's effect summary. If neither it nor anything that it calls suspends or calls the host, this gives all
-/// those functions.
+/// Returns `function` and all that it calls, directly or not, if none of them suspends or calls the host. Returns
+/// `None` otherwise, or if there are too many to examine.
 pub(super) fn quiet_callees(dialect: &impl Dialect, function: u32) -> Option<Vec<u32>> {
-    let (mut functions, mut next) = (vec![function], 0);
+    let mut functions = vec![function];
+    let mut next = 0;
     while let Some(&function) = functions.get(next) {
         next += 1;
-        let flow_summary = dialect.flow_summary(function)?;
-        if flow_summary.suspends || flow_summary.calls_host || dialect.may_call_out(function) {
+        let summary = dialect.flow_summary(function)?;
+        if summary.suspends || summary.calls_host || dialect.may_call_out(function) {
             return None;
         }
-        for &callee in &flow_summary.callees {
+        for &callee in &summary.callees {
             if !functions.contains(&callee) {
                 functions.push(callee);
             }
@@ -58,7 +59,8 @@ pub(super) fn quiet_callees(dialect: &impl Dialect, function: u32) -> Option<Vec
 }
 
 impl<O: Operand> Lifter<O> {
-    /// Calls a function in the cheapest way that it allows, and goes on at `next`.
+    /// Lifts a call in the cheapest way that the callee allows: inlined, deferred or ordinary. `next` is the position
+    /// after the call.
     pub fn call<D: Dialect<Operand = O>>(
         &mut self,
         dialect: &mut D,
@@ -71,7 +73,7 @@ impl<O: Operand> Lifter<O> {
         self.call_unrolled_or_deferred(dialect, callee, next)
     }
 
-    /// Calls a function in the cheapest way that it allows, but inlines it only into itself.
+    /// Lifts a call as [`Self::call`] does, but inlines the callee only if the call is recursive.
     pub fn call_unrolled_or_deferred<D: Dialect<Operand = O>>(
         &mut self,
         dialect: &mut D,
@@ -92,19 +94,20 @@ impl<O: Operand> Lifter<O> {
         }
     }
 
-    /// Counts the call instruction, and notes that it needs room for one more frame.
+    /// Charges for the call instruction, and notes that the function needs room for one more frame.
     pub(super) fn start_call(&mut self) {
         self.charge();
         self.frames_above = self.frames_above.max(self.activation.inlined + 1);
     }
 
-    /// Makes an ordinary call of a function.
+    /// Lifts an ordinary call, which is neither inlined nor deferred. `next` is the position after the call.
     pub fn call_out(&mut self, callee: Callee, next: u32) -> Flow {
         let function = self.number_of(callee.function);
         self.call_through(function, callee, next)
     }
 
-    /// Makes an ordinary call of the function whose number is `function`, and not the callee's.
+    /// Lifts an indirect ordinary call, of the function whose number is the run-time value `function`. `callee`
+    /// describes the frame, and its own `function` is ignored. `next` is the position after the call.
     pub fn call_through(&mut self, function: Value, callee: Callee, next: u32) -> Flow {
         self.emit_call(function, callee, next);
         self.grow(callee.results);
@@ -122,7 +125,7 @@ impl<O: Operand> Lifter<O> {
         Flow::To(next)
     }
 
-    /// Makes an ordinary call of a function that never returns.
+    /// Lifts an ordinary call of a function that never returns, and ends the current path.
     pub fn call_for_good(&mut self, callee: Callee, next: u32) -> Flow {
         let function = self.number_of(callee.function);
         self.emit_call(function, callee, next);
@@ -130,9 +133,10 @@ impl<O: Operand> Lifter<O> {
         Flow::Left
     }
 
+    /// Emits an ordinary call: makes the machine exact, writes the callee's frame, and transfers control.
     fn emit_call(&mut self, function: Value, callee: Callee, next: u32) {
         self.start_call();
-        self.store_owed();
+        self.emit_pending_stores();
         self.stack.spill(&mut self.builder);
         self.store_position(next);
         self.stack.discard(callee.parameters);
@@ -144,17 +148,20 @@ impl<O: Operand> Lifter<O> {
         self.emit_transfer(function, callee, None);
     }
 
+    /// Emits a deferred call of a quiet function. Only the arguments and the frame's identity are stored beforehand,
+    /// and the height if `stores_height`. The rest goes in the call's snapshot.
     fn call_deferred(&mut self, callee: Callee, next: u32, stores_height: bool) {
         self.start_call();
         self.stack.spill_top(&mut self.builder, callee.parameters);
         self.stack.discard(callee.parameters);
-        let (function, inlined) = (self.number_of(callee.function), self.activation.inlined);
+        let function = self.number_of(callee.function);
+        let inlined = self.activation.inlined;
         for (place, value) in self.identity_of_frame(function, callee) {
             self.store(place, value);
         }
 
         let mut snapshot = self.start_of_frame(callee);
-        if let Some(&(height, top)) = snapshot.last().filter(|_| stores_height) {
+        if stores_height && let Some(&(height, top)) = snapshot.last() {
             self.store(height, top);
         }
         snapshot.push((self.position_place(inlined), self.varying(Varying::Position, next)));
@@ -163,12 +170,15 @@ impl<O: Operand> Lifter<O> {
         let exit = Exit { frames_above: inlined + 1, snapshot, ..Exit::exact(ExitReason::Rare) };
         self.emit_transfer(function, callee, Some(exit));
 
-        (0..callee.results).for_each(|_| self.push(O::IN_MEMORY));
+        for _ in 0..callee.results {
+            self.push(O::IN_MEMORY);
+        }
         self.position = next;
         self.check_fuel();
     }
 
-    /// Gives a call an entry after it, unless the quiet functions that it reaches are all expected to return.
+    /// Adds an entry point at `next`, after a call of a quiet function that leaves `results` operands. None is added if
+    /// all of `callees`, the functions that the call reaches, are expected to return without a side exit.
     pub(super) fn resume_after_quiet_call<D: Dialect>(
         &mut self,
         callees: &[u32],
@@ -194,7 +204,8 @@ impl<O: Operand> Lifter<O> {
         self.builder.emit(Inst::Call(Box::new(call)), Type::I32);
     }
 
-    /// The stores of a new frame's position and base, and of the height. Its parameters must have been popped.
+    /// Returns the stores of a new frame's position and base, and last of the height. The callee's parameters must have
+    /// been popped.
     fn start_of_frame(&mut self, callee: Callee) -> Vec<(Place, Value)> {
         let above = self.activation.inlined + 1;
         let first = self.stack.top(&mut self.builder);
@@ -207,7 +218,7 @@ impl<O: Operand> Lifter<O> {
         ]
     }
 
-    /// The stores of the fields of a new frame that its code may read.
+    /// Returns the stores of those fields of a new frame that the callee's code may read: `function` and `extra`.
     pub(super) fn identity_of_frame(&self, function: Value, callee: Callee) -> Vec<(Place, Value)> {
         let field = |offset| self.frame_field(self.activation.inlined + 1, offset);
         let mut stores = vec![(field(offset_of!(Frame, function)), function)];

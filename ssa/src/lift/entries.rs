@@ -1,4 +1,7 @@
-//! Makes a function a state machine that the driver can enter in the middle.
+//! Entry points, which make a function a state machine that the driver can enter in the middle.
+//!
+//! The function's first block dispatches to one *entry block* for each entry point. Other paths join the code after
+//! that block, so what they have in registers is loaded only when the driver enters.
 
 use std::mem::offset_of;
 
@@ -11,18 +14,20 @@ use crate::{
     Terminator, Type, Value,
 };
 
-/// Whether the code at an entry tests the fuel.
+/// Whether the code at an entry point tests the fuel.
 #[derive(Clone, Copy)]
 pub(super) enum FuelTest {
+    /// The fuel is not tested.
     None,
-    /// It does, and every way in has left the machine exact.
+    /// The fuel is tested, and the side exit needs no snapshot, because every way in has left the machine exact.
     WhenExact,
+    /// The fuel is tested, and the side exit has a snapshot.
     Needed,
 }
 
 impl<O: Operand> Lifter<O> {
-    /// Goes on at a new entry, with the machine in memory. It leads through `blocks`, to which
-    /// other paths may jump. The driver tests the fuel by itself, so only those paths may need a test.
+    /// Continues at a new entry point, with the machine in memory. Its entry block leads through `blocks` in order, to
+    /// which other paths may jump. The driver tests the fuel by itself, so only those paths may need a `test`.
     pub(super) fn open_entry(
         &mut self,
         position: u32,
@@ -30,10 +35,10 @@ impl<O: Operand> Lifter<O> {
         blocks: &[Block],
         test: FuelTest,
     ) {
-        let landing = self.open_landing(position, height);
+        let entry_block = self.open_entry_block(position, height);
         for &block in blocks {
             // The passes reload here what the other paths bring in registers.
-            self.builder.function[landing].cold = true;
+            self.builder.function[entry_block].cold = true;
             self.terminate(Terminator::Jump(Edge::to(block)));
             self.start(block);
         }
@@ -60,27 +65,28 @@ impl<O: Operand> Lifter<O> {
         }
     }
 
-    /// Goes on in a new block that the driver enters for a frame at `position`.
-    fn open_landing(&mut self, position: u32, height: Height) -> Block {
-        let landing = self.builder.function.add_block();
+    /// Adds an entry point for a frame at `position` with this height, and continues in its entry block, which is
+    /// returned.
+    fn open_entry_block(&mut self, position: u32, height: Height) -> Block {
+        let entry_block = self.builder.function.add_block();
         self.builder.function.entries.push(EntryPoint { position, height, fuel: 0 });
-        self.dispatch.push(Edge::to(landing));
-        self.start(landing);
-        landing
+        self.dispatch.push(Edge::to(entry_block));
+        self.start(entry_block);
+        entry_block
     }
 
-    /// Lets the driver join the current path at `position`, just after a call that has left `results` operands. Such
-    /// a *side entry* reads the operands from memory, and costs the current path no stores.
+    /// Lets the driver join the current path at `position`, just after a call that has left `results` operands. Such a
+    /// *side entry point* loads the operands from memory, and costs the current path no stores.
     pub(super) fn open_side_entry(&mut self, position: u32, results: u32) {
         if !self.stack.is_at_fixed_place(&self.builder.function) {
             return self.pass_through_entry(position, FuelTest::None);
         }
         self.materialize();
         let main = self.set_aside();
-        self.open_landing(position, self.stack.height());
+        self.open_entry_block(position, self.stack.height());
         self.mark_cold();
-        let conditions;
-        (self.stack, conditions) = self.stack.reloaded(&mut self.builder, results);
+        let (stack, conditions) = self.stack.reloaded(&mut self.builder, results);
+        self.stack = stack;
         for condition in conditions {
             self.builder.guard(condition, Exit::exact(ExitReason::Rare));
         }
@@ -88,7 +94,8 @@ impl<O: Operand> Lifter<O> {
         self.rejoin(vec![main, side]);
     }
 
-    /// Goes on at the header of a loop in an inlined frame. It has no entry, and leads through `blocks`.
+    /// Continues at the header of a loop in an inlined frame, which has no entry point. `blocks` are the preheader and
+    /// the header.
     pub(super) fn open_inlined_loop(&mut self, position: u32, height: u32, blocks: [Block; 2]) {
         self.start(blocks[0]);
         self.terminate(Terminator::Jump(Edge::to(blocks[1])));
@@ -98,7 +105,7 @@ impl<O: Operand> Lifter<O> {
         self.check_fuel();
     }
 
-    /// Goes on at a new entry that only the driver comes to. Every path so far must have ended.
+    /// Continues at a new entry point that only the driver reaches. Every path so far must have ended.
     pub fn open_for_driver(&mut self, position: u32, height: Height) {
         self.open_entry(position, height, &[], FuelTest::None);
     }
@@ -111,7 +118,8 @@ impl<O: Operand> Lifter<O> {
         if self.builder.function.entries.last().is_some_and(|entry| entry.position == position) {
             return call(self);
         }
-        // An entry before the call would keep its stores out of the site table. A profile needs one, to count the call.
+        // An entry point before the call would keep its stores out of the site table. A profile needs one, to count the
+        // call.
         if !self.builder.function.is_cold || self.options.profile {
             self.pass_through_entry(position, FuelTest::None);
             return call(self);
@@ -123,7 +131,7 @@ impl<O: Operand> Lifter<O> {
         self.retries.push((entry, edge, retry.into()));
     }
 
-    /// Numbers the retry entries, after all others.
+    /// Appends the retry entry points to the function's, after all others.
     pub(super) fn add_retry_entries(&mut self) {
         let function = &mut self.builder.function;
         for (entry, edge, helper) in std::mem::take(&mut self.retries) {
@@ -133,14 +141,14 @@ impl<O: Operand> Lifter<O> {
         }
     }
 
-    /// Leads the current path through a new entry.
+    /// Spills the operands, and leads the current path through a new entry point at `position`.
     pub(super) fn pass_through_entry(&mut self, position: u32, test: FuelTest) {
         let height = self.stack.height();
         self.spill_for_entry(height);
         self.jump_to_entry(position, height, test);
     }
 
-    /// Finishes the instruction, and leads the current path through a new entry at `next` that admits any height.
+    /// Finishes the instruction, and leads the current path through a new entry point at `next` that admits any height.
     pub fn forget_height(&mut self, next: u32) {
         assert_eq!(self.activation.inlined, 0, "an inlined frame has no entries");
         self.charge();
@@ -148,7 +156,7 @@ impl<O: Operand> Lifter<O> {
         self.continue_at_entry(next, Height::AtLeast(0));
     }
 
-    /// Ends the current path, whose machine is in memory, in a new entry.
+    /// Leads the current path through a new entry point that tests the fuel. The machine must be in memory already.
     pub fn continue_at_entry(&mut self, position: u32, height: Height) {
         self.jump_to_entry(position, height, FuelTest::Needed);
     }
@@ -159,7 +167,7 @@ impl<O: Operand> Lifter<O> {
         self.open_entry(position, height, &[block], test);
     }
 
-    /// Puts in memory what an entry that expects `height` will read.
+    /// Spills what an entry point that expects `height` will load.
     pub(super) fn spill_for_entry(&mut self, height: Height) {
         match height {
             Height::Exactly(_) => self.stack.spill(&mut self.builder),
@@ -167,7 +175,7 @@ impl<O: Operand> Lifter<O> {
         }
     }
 
-    /// A condition that holds if the function's slots fit above an address.
+    /// Returns a condition that holds if the function's slots fit above an address.
     fn slots_fit_above(&mut self, address: Value) -> Value {
         let reach = self.reach_bytes;
         let needed = self.binary(BinaryOp::Add, address, reach);
@@ -175,14 +183,16 @@ impl<O: Operand> Lifter<O> {
         self.compare(Comparison::Ule, needed, end)
     }
 
+    /// Loads one of the context's limits, which is the address in the field at byte `offset`.
     fn limit(&mut self, offset: usize) -> Value {
         self.load_as(Place::new(Region::FIXED, Function::CONTEXT, offset), Type::I64)
     }
 
-    /// Makes entry 0 test for room, which is faster than the stub that would do so. If that tests the native stack
-    /// too, the driver gets another entry without any test, since its own frames do not nest.
+    /// Makes entry point 0 test for room itself, which is faster than the stub that would do so. If it tests the native
+    /// stack too, the driver gets another entry point without any test, since the driver's own frames do not nest.
     fn test_room_in_calls(&mut self) {
-        let (block, start) = (self.builder.function.add_block(), self.dispatch[0].target);
+        let block = self.builder.function.add_block();
+        let start = self.dispatch[0].target;
         self.builder.function.layout.insert(1, block);
         self.switch_to(block);
         let slots_fit = self.slots_fit_above(Function::SLOTS);
@@ -207,22 +217,22 @@ impl<O: Operand> Lifter<O> {
         self.builder.function.tests_room = true;
     }
 
-    /// Starts each entry but the first with a guard on the front end's [condition](Dialect::entry_condition).
+    /// Starts each entry point but the first with a guard on the front end's [condition](Dialect::entry_condition).
     pub(super) fn guard_entries(&mut self, dialect: &impl Dialect<Operand = O>) {
         for index in 1..self.dispatch.len() {
-            let (landing, entry) =
-                (self.dispatch[index].target, self.builder.function.entries[index]);
-            self.switch_to(landing);
-            let rest = std::mem::take(&mut self.builder.function[landing].body);
+            let entry_block = self.dispatch[index].target;
+            let entry = self.builder.function.entries[index];
+            self.switch_to(entry_block);
+            let rest = std::mem::take(&mut self.builder.function[entry_block].body);
             self.stack = OperandStack::at(self.activation.base, entry.height.lowest() as i32);
             if let Some(condition) = dialect.entry_condition(self, entry.position) {
                 self.builder.guard(condition, Exit::exact(ExitReason::Miss));
             }
-            self.builder.function[landing].body.extend(rest);
+            self.builder.function[entry_block].body.extend(rest);
         }
     }
 
-    /// Completes the first block, now that the function's needs and entries are known.
+    /// Completes the first block, now that the function's needs and entry points are known.
     pub(super) fn finish(mut self) -> Function {
         let slots = self.reach as u32 * O::SIZE;
         let frames = if self.frames_above > 0 {

@@ -22,7 +22,7 @@ pub(super) struct Checkpoint<O> {
 }
 
 impl<O: Operand> Lifter<O> {
-    /// Makes the instruction that is about to be lifted the checkpoint, unless an earlier one still serves.
+    /// Makes the instruction that is about to be lifted the checkpoint, unless an earlier checkpoint is still valid.
     pub(super) fn renew_checkpoint(&mut self) {
         if !self.has_checkpoint() {
             self.checkpoint =
@@ -31,7 +31,7 @@ impl<O: Operand> Lifter<O> {
         }
     }
 
-    /// Leaves the instruction to the interpreter unless the condition holds.
+    /// Emits a guard, whose side exit leaves the current instruction to the interpreter unless `condition` holds.
     pub fn guard(&mut self, condition: Value, reason: ExitReason) {
         if self.as_const(condition).is_none_or(|constant| constant == 0) {
             let exit = Box::new(self.exit_at_checkpoint(reason));
@@ -39,8 +39,8 @@ impl<O: Operand> Lifter<O> {
         }
     }
 
-    /// Leaves the instruction to the interpreter unless the frame has `count` operands. Returns false, and emits
-    /// nothing, if it is sure to have fewer.
+    /// Emits a guard that the frame has at least `count` operands, unless that is known. Returns false, and emits
+    /// nothing, if the frame is sure to have fewer.
     #[must_use]
     pub fn require_operands(&mut self, count: u32) -> bool {
         let lowest = match self.stack.height() {
@@ -55,8 +55,8 @@ impl<O: Operand> Lifter<O> {
         true
     }
 
-    /// Leaves the rest to the interpreter unless the condition holds. The instruction has been carried out, and the
-    /// next is at `next`.
+    /// Emits a guard after the current instruction has been carried out. Unless `condition` holds, the interpreter
+    /// continues at the position `next`.
     pub fn guard_after(&mut self, condition: Value, reason: ExitReason, next: u32) {
         let position = std::mem::replace(&mut self.position, next);
         self.charge();
@@ -65,15 +65,15 @@ impl<O: Operand> Lifter<O> {
         self.position = position;
     }
 
-    /// Leaves the instruction to the interpreter.
+    /// Ends the current path with a side exit, which leaves the current instruction to the interpreter.
     pub fn leave(&mut self, reason: ExitReason) -> Flow {
         let exit = self.exit_before(reason);
         self.terminate(Terminator::Exit(Box::new(exit)));
         Flow::Left
     }
 
-    /// Leaves the instruction to the interpreter, which is expected to pop `pops` operands and
-    /// to hand back at `next`.
+    /// Leaves the current instruction to the interpreter, which is expected to pop `pops` operands and to re-enter
+    /// native code at `next`. In an inlined frame, which has no entry points, the path just ends.
     pub fn delegate(&mut self, pops: u32, next: u32) -> Flow {
         self.leave(ExitReason::Rare);
         if self.activation.inlined > 0 {
@@ -92,7 +92,8 @@ impl<O: Operand> Lifter<O> {
         Flow::To(next)
     }
 
-    /// The same, for a script that resumes at one of the function's headers.
+    /// Finishes the instruction and suspends the script, which resumes at the loop header at position `header`. That
+    /// has an entry point already, so the current path ends.
     pub fn suspend_to(&mut self, header: u32) -> Flow {
         assert_eq!(self.activation.inlined, 0, "a function that suspends is not inlined");
         self.charge();
@@ -103,7 +104,8 @@ impl<O: Operand> Lifter<O> {
         Flow::Left
     }
 
-    /// Divides, or leaves to the interpreter the two divisors with which hardware can trap.
+    /// Emits a division or a remainder, behind a guard that leaves the divisors 0 and -1 to the interpreter. The
+    /// processor can trap on those.
     pub fn divide(&mut self, op: BinaryOp, dividend: Value, divisor: Value) -> Value {
         self.guard_divisor(divisor);
         self.binary(op, dividend, divisor)
@@ -133,13 +135,14 @@ impl<O: Operand> Lifter<O> {
         self.guard(is_safe, ExitReason::Fault);
     }
 
-    /// A condition that holds unless the divisor is 0 or -1, with which hardware can trap.
+    /// Returns a condition that holds unless the divisor is 0 or -1, with which hardware can trap.
     pub fn is_safe_divisor(&mut self, divisor: Value) -> Value {
         let shifted = self.binary_const(BinaryOp::Add, divisor, 1);
         self.compare_const(Comparison::Ugt, shifted, 1)
     }
 
-    /// Calls a helper, and leaves the instruction to the interpreter if it declines.
+    /// Emits a call of a helper, and returns its result. If the helper declines, a side exit leaves the current
+    /// instruction to the interpreter.
     pub fn try_helper(
         &mut self,
         helper: impl Into<Helper>,
@@ -162,9 +165,9 @@ impl<O: Operand> Lifter<O> {
         next: u32,
     ) -> Value {
         self.charge();
-        self.store_owed();
+        self.emit_pending_stores();
         self.spill_operands_and_height();
-        // No register keeps a float across a call, and one that is spilled is spilled all its life.
+        // No register keeps a float across a call, and the register allocator would spill it for its whole live range.
         self.stack.forget_floats(&self.builder);
         self.store_position(next);
         let call = HostCall {
@@ -177,10 +180,10 @@ impl<O: Operand> Lifter<O> {
         self.emit(Inst::HostCall(Box::new(call)), Type::I32)
     }
 
-    /// Calls a host function that has promised not to touch the machine. Only the height is written to
-    /// memory, and the `operands` that the helper uses, each an index from the frame's base.
+    /// Calls a leaf: a host function that has promised not to use the machine. Only the height is written to memory,
+    /// and the `operands` that the helper uses, each an index from the frame's base.
     ///
-    /// If the helper asks to leave, the instruction counts as started, and the frame is still at it.
+    /// If the helper asks for the side exit, the instruction counts as started, and the frame is still at its position.
     pub fn leaf_call(
         &mut self,
         helper: impl Into<Helper>,
@@ -199,8 +202,8 @@ impl<O: Operand> Lifter<O> {
         self.emit(Inst::Helper(helper.into(), args.into(), Some(exit), writes), Type::I32)
     }
 
-    /// Writes the inlined frames, and the operands under them.
-    pub(super) fn store_owed(&mut self) {
+    /// Emits the pending stores of the inlined frames' records, and of the operands under those frames.
+    pub(super) fn emit_pending_stores(&mut self) {
         for (place, value) in self.activation.pending_stores.clone() {
             self.store(place, value);
         }
@@ -218,7 +221,7 @@ impl<O: Operand> Lifter<O> {
         self.span = 0;
     }
 
-    /// An exit to the checkpoint if there is one, and otherwise to the instruction being lifted.
+    /// Returns a side exit to the checkpoint if there is one, and otherwise to the instruction being lifted.
     fn exit_at_checkpoint(&mut self, reason: ExitReason) -> Exit {
         match self.checkpoint.take() {
             Some(mut checkpoint) if self.has_checkpoint() => {
@@ -231,13 +234,14 @@ impl<O: Operand> Lifter<O> {
         }
     }
 
-    /// An exit to the instruction being lifted.
+    /// Returns a side exit after which the interpreter runs the instruction being lifted.
     pub(super) fn exit_before(&mut self, reason: ExitReason) -> Exit {
         self.materialize();
         self.exit_to(reason, self.position, &self.stack.clone())
     }
 
-    /// An exit at which the frame that is being lifted has this position and these operands, which must be settled.
+    /// Returns a side exit at which the frame being lifted has this position and these operands. The operands must have
+    /// been materialised.
     fn exit_to(&mut self, reason: ExitReason, position: u32, stack: &OperandStack<O>) -> Exit {
         let mut pending_stores = self.activation.pending_stores.clone();
         pending_stores.extend(stack.pending_stores());
@@ -250,7 +254,7 @@ impl<O: Operand> Lifter<O> {
         Exit { frames_above: inlined, snapshot, ..Exit::exact(reason) }
     }
 
-    /// The place of the position of the frame that is so far above the function's own.
+    /// Returns the place of the position in the frame record that is `above` frames over the function's own.
     pub(super) fn position_place(&self, above: u32) -> Place {
         self.frame_field(above, offset_of!(Frame, position))
     }

@@ -1,9 +1,27 @@
-//! Turns a function's bytecode into SSA, with the front end translating one instruction at a time.
+//! Translates a function's bytecode to SSA, with the front end translating one instruction at a time.
 //!
-//! Instructions are visited in order of position, so all paths into one are known when it is
-//! reached, except backward jumps. Their targets are *entries*, as are the places where a script resumes and
-//! where most calls return. At an entry the whole machine is in memory and no SSA value is
-//! live, so the driver can start there too. The passes then move values back into registers.
+//! A front end makes a [`Lifter`], and calls [`Lifter::run`] with its [`Dialect`]. The lifter calls
+//! [`Dialect::instruction`] for each reachable instruction. That emits SSA through the lifter, pushes and pops
+//! operands, and returns a [`Flow`] that says where control goes next.
+//!
+//! Instructions are visited in order of position, so all paths into one are known when it is reached, except backward
+//! jumps. The targets of those become entry points, as do the places where a script resumes and where most calls
+//! return. At an entry point the whole machine is in memory and no SSA value is live, so the driver can start there
+//! too. The passes later move values back into registers.
+//!
+//! The modules are:
+//!
+//! - `walk`: the order of visits, and the limits on a function's size.
+//! - `operands`: the virtual operand stack, whose pushes and pops generate no code.
+//! - `paths`: branches and merges within one bytecode instruction.
+//! - `entries`: entry points, and the tests for room.
+//! - `exits`: guards, snapshots and host calls.
+//! - `calls` and `inlining`: script calls.
+//! - `table`: the table of constants, by which copies of a function share their code.
+//!
+//! An *activation* is a frame that is being lifted: the function's own, or an inlined callee's. A *span* is the stretch
+//! of bytecode instructions between two tests of the fuel. An *unnumbered* function is one whose number differs between
+//! the programs that share its code.
 
 mod calls;
 mod entries;
@@ -38,43 +56,45 @@ use crate::{BinaryOp, Builder, Def, Edge, Function, Helper, Place, Region, Type,
 /// A program whose functions can be lifted.
 ///
 /// # Safety
-/// Run on its own VM's machine, from any entry whose position and height fit, a lifted function
-/// must touch only that machine's memory, and must call helpers only as they are declared.
+/// When a lifted function runs on its own VM's machine, from any entry point whose position and height fit, it must
+/// touch only that machine's memory, and must call helpers only as they are declared.
 #[expect(unsafe_code, reason = "what is lifted becomes native code")]
 pub unsafe trait Lift: Bytecode {
-    /// Lifts one function, or says why it must be interpreted.
+    /// Lifts one function to SSA, or returns the reason why it must be interpreted.
     fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular>;
 
-    /// Is told that a hot function is wanted. Returns whether the interpreter now gathers feedback on it, for which
-    /// compiling should wait.
+    /// Notes that a machine wants code for a hot function. Returns whether the interpreter is now gathering type
+    /// feedback on the function, in which case compiling should wait.
     fn gather_feedback(&self, _function: u32, _allowed: &Assumptions) -> bool {
         false
     }
 
-    /// Has the interpreter gather feedback on every function from now on, for [guided](LiftOptions::is_guided) code.
+    /// Makes the interpreter gather type feedback on every function from now on, for [guided](LiftOptions::is_guided)
+    /// code.
     fn gather_all_feedback(&self) {}
 
-    /// Adds to a function's feedback that of the same function in another program.
+    /// Adds to a function's type feedback the feedback of the same function in another program.
     fn add_feedback(&self, _function: u32, _other: &dyn Lift, _function_in_other: u32) {}
 
-    /// Roughly how long a function takes to compile. It must be quick to tell.
+    /// Estimates how long a function takes to compile. The estimate must be quick to compute.
     fn compile_time(&self, _function: u32) -> Duration {
         typical_compile_time(100)
     }
 
-    /// The part of the program that a function's code depends on, and its number there. Programs
-    /// that have a part in common can share its code.
+    /// Returns the part of the program that a function's code depends on, and the function's number in that part.
+    /// Programs that have a part in common can share its code. `None` means that the code is not shared.
     fn home(&self, _function: u32) -> Option<(Arc<dyn Any + Send + Sync>, u32)> {
         None
     }
 
-    /// Whether the VM's scripts each have a copy of one library, so that it pays to look for twins.
+    /// Returns whether the VM's scripts each have a copy of one library, so that it pays to let the copies of a
+    /// function share their code.
     fn repeats_code(&self) -> bool {
         false
     }
 }
 
-/// Roughly how long so many instructions of a VM with static types take to compile.
+/// Estimates how long a function of so many bytecode instructions takes to compile, in a VM with static types.
 pub fn typical_compile_time(instructions: u32) -> Duration {
     Duration::from_micros(150 + 20 * u64::from(instructions))
 }
@@ -84,29 +104,30 @@ pub fn typical_compile_time(instructions: u32) -> Duration {
 pub struct LiftOptions {
     /// The assumptions that the code may make.
     pub allowed: Assumptions,
-    /// Whether it counts each function's instructions.
+    /// Whether the code counts the instructions that each function runs.
     pub profile: bool,
-    /// Replaces the VM's [`Dialect::SPAN`], so that a test can have entries everywhere.
+    /// A replacement for the VM's [`Dialect::SPAN`], so that a test can have entry points everywhere.
     pub span: Option<NonZeroU32>,
-    /// The most instructions of its own that it may have, if not the default.
+    /// The most bytecode instructions that a function may have, without its inlined callees. `None` selects the
+    /// default.
     pub largest_function: Option<u32>,
-    /// Whether what is [`Varying`] is read from a table, so that other scripts can share the code.
+    /// Whether [`Varying`] numbers are loaded from a table, so that other scripts can share the code.
     pub is_shared: bool,
     /// Whether code that is not likely to be hot is to be small rather than fast. That is so in an object file, which
     /// has all the functions of a game, while the JIT gets only those that run.
     pub is_compact: bool,
-    /// Whether the code uses the feedback that has been gathered although it may assume nothing. It guards what it
-    /// expects, so it stays right on every machine.
+    /// Whether the code is specialised for the type feedback gathered so far, even though it may assume nothing. It
+    /// guards what it expects, so it stays correct on every machine.
     pub is_guided: bool,
 }
 
-/// One VM's instructions.
+/// The translation of one VM's instructions to SSA, and the facts about that VM which the [`Lifter`] needs.
 pub trait Dialect: Sized {
     /// What is known of an operand at compile time.
     type Operand: Operand;
 
-    /// The instructions in a row after which the fuel is tested again, at an entry. A VM whose
-    /// budget is a short time slice wants few.
+    /// The number of bytecode instructions in a row after which the lifter adds an entry point, where the fuel is
+    /// tested again. It should be small in a VM whose budget is a short time slice.
     const SPAN: u32;
 
     /// Whether a function starts with as many slots as its caller gives it, and reads their number from the height.
@@ -115,20 +136,22 @@ pub trait Dialect: Sized {
     /// Whether the budget is a short time slice, so that scripts are suspended anywhere.
     const IS_PREEMPTIVE: bool = false;
 
-    /// A function's flow_summary, unless calls of it are neither inlined nor deferred.
+    /// Returns the summary of a function's control flow and calls. If it is `None`, calls of the function are neither
+    /// inlined nor deferred.
     fn flow_summary(&self, function: u32) -> Option<&FlowSummary>;
 
-    /// Whether the VM has no reason of its own against inlining a function.
+    /// Returns whether the VM allows a function to be inlined. The lifter applies its own limits besides.
     fn may_inline(&self, _function: u32) -> bool {
         true
     }
 
-    /// Whether the code of a function may call the host although its flow_summary says that it does not.
+    /// Returns whether a function's code may call the host although its flow summary says that it does not.
     fn may_call_out(&self, _function: u32) -> bool {
         false
     }
 
-    /// A condition on which the driver may take an entry, if the code there relies on more than the height.
+    /// Emits the condition under which the driver may use the entry point at a position, if the code there relies on
+    /// more than the height.
     fn entry_condition(
         &self,
         _lifter: &mut Lifter<Self::Operand>,
@@ -137,27 +160,29 @@ pub trait Dialect: Sized {
         None
     }
 
-    /// Whether the machine can be entered before the next instruction. It cannot while the front end
-    /// keeps some of its state at compile time only.
+    /// Returns whether an entry point can be placed before the next instruction. It cannot while the front end keeps
+    /// some of the machine's state at compile time only.
     fn admits_entry(&self) -> bool {
         true
     }
 
-    /// Translates the instruction at `position`. Anything that can exit before the instruction
-    /// must come before its first effect, on memory or on the operand stack.
+    /// Translates the instruction at `position`, and returns where control goes next.
+    ///
+    /// A side exit that leaves the instruction to the interpreter must be emitted before the instruction's first effect
+    /// on memory or on the operand stack.
     fn instruction(&mut self, lifter: &mut Lifter<Self::Operand>, position: u32) -> Flow;
 }
 
 /// Where control goes after an instruction.
 #[derive(Clone, Copy, Debug)]
 pub enum Flow {
-    /// To this position.
+    /// Control goes to this position.
     To(u32),
-    /// To the first position if the condition holds, else to the second.
+    /// `Branch(condition, yes, no)` goes to the position `yes` if the condition holds, and otherwise to `no`.
     Branch(Value, u32, u32),
-    /// Back to the caller. The operand stack must end with the results.
+    /// The function returns. The operand stack must end with the results.
     Return,
-    /// Nowhere: native code has been left.
+    /// The path has ended, because it has left native code.
     Left,
 }
 
@@ -168,40 +193,42 @@ pub struct Lifter<O> {
     pub stack: OperandStack<O>,
     activation: Activation,
     options: LiftOptions,
-    /// The state that exits go back to, while the builder has a checkpoint.
+    /// The state that side exits go back to. It is valid only while the builder has a checkpoint.
     checkpoint: Option<Checkpoint<O>>,
     /// The address of the slot stack.
     slots: Value,
-    /// The instruction being lifted, and whether it has been charged.
+    /// The position of the instruction being lifted.
     position: u32,
+    /// Whether the instruction being lifted has been charged.
     charged: bool,
     /// The most instructions that can have run since the last test of the fuel.
     span: u32,
-    /// The edges from the first block, one for each entry.
+    /// The edges from the first block, one for each entry point.
     dispatch: Vec<Edge>,
-    /// The retry entries and their edges, which come after all others, and the helper that they call.
+    /// The retry entry points, each with its edge and the helper that it calls. They are numbered after all others.
     retries: Vec<(EntryPoint, Edge, Helper)>,
-    /// The most slots that any path takes above its last test for room. Guards use `reach_bytes`,
-    /// which becomes a constant when the number is known.
+    /// The most slots that any path uses above the point of its last test for room.
     reach: i32,
+    /// A placeholder for the final `reach` in bytes, which guards use. It becomes a constant when lifting ends.
     reach_bytes: Value,
     /// The most frames that the function pushes.
     frames_above: u32,
-    /// The number of its calls that are not inlined.
+    /// The number of script calls so far that are not inlined.
     calls: u32,
     /// The function that is being compiled.
     own_function: u32,
-    /// The last position of a loop that the function's own frame has entered, and that is busy.
+    /// The last position of any busy loop that the function's own frame has entered.
     loop_end: Option<u32>,
-    /// The number of instructions lifted from the function itself, and from inlined callees.
+    /// The number of bytecode instructions lifted from the function itself.
     own_instructions: u32,
+    /// The number of bytecode instructions lifted from inlined callees.
     inlined_instructions: u32,
     /// The number of inlined frames that start with a test for an override.
     guarded_bodies: u32,
-    /// The paths that the instruction being lifted has sent elsewhere, and where to.
+    /// The paths that the instruction being lifted has sent elsewhere, each with its target position.
     forks: Vec<(Path<O>, u32)>,
     table: Option<Table>,
-    /// If functions get their numbers only when they run, the number of the one that is known as 0.
+    /// In an unnumbered function, the run-time number of the first function of its module.
     first_number: Option<Value>,
 }
 
@@ -210,22 +237,23 @@ struct Activation {
     function: u32,
     /// The number of inlined frames, this one included.
     inlined: u32,
-    /// Whether it has been inlined with all that it calls.
+    /// Whether the frame has been inlined together with everything that it calls.
     is_whole: bool,
     base: Anchor,
     /// The frame's `extra` word, if it is inlined.
     extra: Option<Value>,
-    /// What is pending_stores for this frame's record and for the frames under it.
+    /// The stores that would write this frame's record, and the records and operands of the frames under it.
     pending_stores: Vec<(Place, Value)>,
 }
 
 impl<O: Operand> Lifter<O> {
-    /// Starts on a function. Until [`Self::run`], instructions go to the first block, which every
-    /// entry passes through.
+    /// Starts lifting the function with this number. Until [`Self::run`] is called, instructions go to the first block,
+    /// which runs before every entry point.
     pub fn new(function: u32, options: LiftOptions) -> Self {
         let mut builder = Builder::new(O::SIZE, options.profile);
         let slots = builder.context_address(offset_of!(Context, slots));
-        let (index, address) = (Function::BASE, Function::SLOTS);
+        let index = Function::BASE;
+        let address = Function::SLOTS;
         let base = Anchor { index, address, height: Height::Exactly(0), ceiling: 0 };
         let table = options.is_shared.then(|| Table::new(&mut builder));
         let reach_bytes = builder.function.add_value(Def::Param, Type::I64);
@@ -263,8 +291,8 @@ impl<O: Operand> Lifter<O> {
         }
     }
 
-    /// Starts on a function whose module gets other numbers in each program. The functions of that module are known by
-    /// their indices in it, and this one has the index `function`.
+    /// Starts lifting a function whose module gets different function numbers in each program. The lifter then
+    /// identifies that module's functions by their indices in it, and `function` is such an index.
     pub fn unnumbered(function: u32, options: LiftOptions) -> Self {
         let mut lifter = Self::new(function, options);
         let place = lifter.frame_field(0, offset_of!(Frame, function));
@@ -276,7 +304,7 @@ impl<O: Operand> Lifter<O> {
         lifter
     }
 
-    /// The number that a function has when the code runs.
+    /// Returns the number that a function has when the code runs.
     pub fn number_of(&mut self, function: u32) -> Value {
         match self.first_number {
             Some(first) => self.binary_const(BinaryOp::Add, first, function.into()),
@@ -284,12 +312,13 @@ impl<O: Operand> Lifter<O> {
         }
     }
 
-    /// The function whose frame is being lifted.
+    /// Returns the function whose frame is being lifted.
     pub fn function(&self) -> u32 {
         self.activation.function
     }
 
-    /// Returns whether the code may rely on an assumption. If so, it is right only while that holds.
+    /// Returns whether the code may rely on an assumption. If so, the assumption is recorded, and the code is valid
+    /// only while it holds.
     #[must_use]
     pub fn try_assume(&mut self, assumption: Assumption) -> bool {
         let is_allowed = self.options.allowed.contains(assumption);
@@ -299,28 +328,28 @@ impl<O: Operand> Lifter<O> {
         is_allowed
     }
 
-    /// Notes that the code is slow, but still right, unless an assumption holds.
+    /// Records an assumption without which the code is slow, but still correct.
     pub fn expect(&mut self, assumption: Assumption) {
         self.builder.function.assumptions.push(assumption);
     }
 
-    /// Whether code that is not likely to be hot [is to be small](LiftOptions::is_compact).
+    /// Returns whether code that is not likely to be hot [is to be small](LiftOptions::is_compact).
     pub fn is_compact(&self) -> bool {
         self.options.is_compact
     }
 
-    /// The `extra` word of the frame that is being lifted.
+    /// Returns the `extra` word of the frame that is being lifted.
     pub fn frame_extra(&mut self) -> Value {
         let place = self.frame_field(0, offset_of!(Frame, extra));
         self.activation.extra.unwrap_or_else(|| self.load(place))
     }
 
-    /// Whether the frame that is being lifted is an inlined callee's.
+    /// Returns whether the frame that is being lifted is an inlined callee's.
     pub fn is_inlined(&self) -> bool {
         self.activation.inlined > 0
     }
 
-    /// The position in that frame's record, which a helper may have changed.
+    /// Loads the position from the record of the frame that is being lifted. A helper may have changed it.
     pub fn frame_position(&mut self) -> Value {
         let place = self.frame_field(self.activation.inlined, offset_of!(Frame, position));
         self.load(place)
@@ -338,22 +367,23 @@ impl<O: Operand> Lifter<O> {
         self.reach = self.reach.max(self.stack.ceiling());
     }
 
-    /// The index on the slot stack of the base of the frame that is being lifted.
+    /// Returns the index on the slot stack of the base of the frame that is being lifted.
     pub fn base(&self) -> Value {
         self.activation.base.index
     }
 
-    /// The address of the slot at that index.
+    /// Returns the address of the slot at the base of the frame that is being lifted.
     pub fn base_address(&self) -> Value {
         self.activation.base.address
     }
 
-    /// The number of slots above the frame's base.
+    /// Returns the number of slots above the frame's base.
     pub fn height(&mut self) -> Value {
         if let Some(height) = self.stack.exact_height() {
             return self.int(height);
         }
-        let (top, base) = (self.stack.top(&mut self.builder), self.base());
+        let top = self.stack.top(&mut self.builder);
+        let base = self.base();
         self.binary(BinaryOp::Sub, top, base)
     }
 
@@ -363,7 +393,7 @@ impl<O: Operand> Lifter<O> {
         self.grow(height);
     }
 
-    /// Does the loads that operands have put off, before what they would read is written.
+    /// Emits the loads that lazy operands have deferred. Call it before writing to memory that they would read.
     pub fn materialize(&mut self) {
         self.stack.materialize(&mut self.builder);
     }
@@ -371,42 +401,47 @@ impl<O: Operand> Lifter<O> {
     /// Replaces all of the frame's slots by `results`, which must not be in memory.
     pub fn leave_only(&mut self, results: impl IntoIterator<Item = O>) {
         self.stack = OperandStack::at(self.activation.base, 0);
-        results.into_iter().for_each(|result| self.push(result));
+        for result in results {
+            self.push(result);
+        }
     }
 
-    /// Whether the instruction being lifted is in a loop that may run many times without a pause, or is inlined.
+    /// Returns whether the instruction being lifted is in a loop that may run many times without a pause, or is
+    /// inlined.
     pub fn is_in_hot_code(&self) -> bool {
         self.is_inlined() || self.loop_end.is_some_and(|end| self.position <= end)
     }
 
-    /// The number of slots above the frame's base, if it is the same on every path.
+    /// Returns the number of slots above the frame's base, if it is the same on every path.
     pub fn known_height(&self) -> Option<u32> {
         u32::try_from(self.stack.exact_height()?).ok()
     }
 
-    /// A condition that holds if the frame has any slot above its base.
+    /// Returns a condition that holds if the frame has any slot above its base.
     pub fn has_operands(&mut self) -> Value {
         match self.stack.height() {
             Height::AtLeast(0) => {
-                let (top, base) = (self.stack.top(&mut self.builder), self.activation.base.index);
+                let top = self.stack.top(&mut self.builder);
+                let base = self.activation.base.index;
                 self.compare(crate::Comparison::Ugt, top, base)
             }
             height => self.int(i32::from(height.lowest() > 0)),
         }
     }
 
-    /// Writes the slot `index` above or below the frame's base, whose height must be known. A slot
-    /// that is in memory is written through.
+    /// Sets the slot at `index` from the frame's base, which may be negative. The frame's height must be known. If the
+    /// slot is in memory rather than on the virtual stack, a store is emitted.
     pub fn set_local(&mut self, index: i32, operand: O) {
         self.stack.set(&mut self.builder, index, operand);
     }
 
-    /// A field of the record of the frame `above` the function's own.
+    /// Returns the place of the field at byte `offset` in the frame record that is `above` frames over the function's
+    /// own.
     fn frame_field(&self, above: u32, offset: usize) -> Place {
         Place::new(Region::FRAMES, Function::FRAME, above as usize * size_of::<Frame>() + offset)
     }
 
-    /// Counts so many instructions that are lifted as one, in place of [`Self::charge`].
+    /// Charges for several bytecode instructions that are lifted as one. Call it in place of [`Self::charge`].
     pub fn charge_for(&mut self, instructions: u32) {
         for _ in 0..instructions {
             self.charged = false;
@@ -414,13 +449,17 @@ impl<O: Operand> Lifter<O> {
         }
     }
 
-    /// Counts the instruction being lifted, once. From then on nothing may exit before it.
+    /// Charges for the instruction being lifted, unless that has been done. Afterwards, no side exit may leave that
+    /// instruction to the interpreter.
     pub fn charge(&mut self) {
         if !std::mem::replace(&mut self.charged, true) {
             self.builder.charge(self.activation.function);
             self.span += 1;
-            self.own_instructions += u32::from(self.activation.inlined == 0);
-            self.inlined_instructions += u32::from(self.activation.inlined > 0);
+            if self.is_inlined() {
+                self.inlined_instructions += 1;
+            } else {
+                self.own_instructions += 1;
+            }
         }
     }
 }
@@ -439,7 +478,7 @@ impl<O> DerefMut for Lifter<O> {
     }
 }
 
-/// A field of the context that native code writes.
+/// Returns the place of the context's field at byte `offset`, for a field that native code writes.
 fn context_field(offset: usize) -> Place {
     Place::new(Region::CONTEXT, Function::CONTEXT, offset)
 }

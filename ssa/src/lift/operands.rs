@@ -1,4 +1,8 @@
-//! The virtual operand stack: pushes and pops that leave no code.
+//! The virtual operand stack, whose pushes and pops generate no code.
+//!
+//! A frame's top operands exist only as compile-time descriptions, which the VM defines by implementing [`Operand`]. To
+//! *spill* an operand is to store it in its slot. An operand may be lazy, and stand for a load that has not been
+//! emitted yet. To *materialise* it is to emit that load.
 
 use scriptlift_runtime::Height;
 use smallvec::SmallVec;
@@ -18,30 +22,33 @@ pub trait Operand: Copy + PartialEq {
     /// The size of a slot in bytes: a power of two, and at least 4.
     const SIZE: u32;
 
-    /// The 32-bit words to store for it. `None` leaves a word as it is.
+    /// Returns the 32-bit words to store in the operand's slot. `None` leaves a word as it is.
     fn words(self) -> impl IntoIterator<Item = Option<Value>> + use<Self>;
 
-    /// The operand, with every load done that it has put off. This comes before [`Self::words`].
+    /// Emits any load that the operand has deferred, and returns the resulting operand. The lifter calls this before
+    /// [`Self::words`].
     fn materialize(self, _builder: &mut Builder) -> Self {
         self
     }
 
-    /// The operand as a side entry finds it in its slot. The lifter tests that the
-    /// slot has each word that is given as a constant. `is_result` says that a call has just left it.
+    /// Returns the operand as the driver would find it in its slot, on joining the code after a call. The lifter guards
+    /// that the slot holds each word that is returned as a constant. `is_result` says that the call has just left this
+    /// operand.
     fn reload(self, _builder: &mut Builder, _slot: Slot, _is_result: bool) -> Self {
         Self::IN_MEMORY
     }
 
-    /// Describes a slot where paths meet that disagree on it.
+    /// Returns the operand for a slot at a merge whose paths disagree on it. `operands` has one element for each path,
+    /// and `join` makes block parameters.
     fn merge(operands: &[Self], join: &mut Join<'_>) -> Self;
 }
 
-/// An operand that is just its slot's words. One that is `None` is in memory, or is never read.
+/// An operand that consists of just its slot's words. A word that is `None` is in memory, or is never read.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Words<const N: usize>(pub [Option<Value>; N]);
 
 impl<const N: usize> Words<N> {
-    /// One word, read from `slot` if need be.
+    /// Returns the word with index `word`. If it is in memory, it is loaded from `slot` as a `ty`.
     pub fn read(self, builder: &mut Builder, slot: Slot, word: usize, ty: Type) -> Value {
         self.0[word].unwrap_or_else(|| builder.load_as(slot.word(word), ty))
     }
@@ -82,22 +89,22 @@ pub struct Slot {
 }
 
 impl Slot {
-    /// The place of one of its 32-bit words.
+    /// Returns the place of the slot's 32-bit word with index `word`.
     pub fn word(self, word: usize) -> Place {
         let offset = self.offset + word as i32 * 4;
         Place { region: Region::SLOTS, base: self.address, offset, guarded: self.guarded, class: 0 }
     }
 }
 
-/// A point on the slot stack that others are counted from.
+/// A point on the slot stack from which other slots are counted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Anchor {
-    /// Its index on the slot stack.
+    /// The anchor's index on the slot stack.
     pub(super) index: Value,
     pub(super) address: Value,
-    /// How far it is above the frame's base.
+    /// The anchor's height above the frame's base.
     pub(super) height: Height,
-    /// At most how far it is above the point of the last test for room.
+    /// An upper bound on the slots between the point of the last test for room and the anchor.
     pub(super) ceiling: i32,
 }
 
@@ -114,10 +121,11 @@ impl Anchor {
     }
 }
 
+/// One operand on the virtual stack.
 #[derive(Clone, Copy)]
 struct Item<O> {
     operand: O,
-    /// Whether memory holds it too.
+    /// Whether the operand's slot holds it too.
     stored: bool,
 }
 
@@ -131,17 +139,17 @@ pub struct OperandStack<O> {
 }
 
 impl<O: Operand> OperandStack<O> {
-    /// A stack that is all in memory, and ends `floor` slots above `anchor`.
+    /// Returns a stack that is all in memory, and ends `floor` slots above `anchor`.
     pub(super) fn at(anchor: Anchor, floor: i32) -> Self {
         Self { anchor, floor, items: SmallVec::new() }
     }
 
-    /// The operand `depth` below the top, and its slot.
+    /// Returns the operand `depth` below the top, and its slot.
     pub fn peek(&self, depth: u32) -> (O, Slot) {
         self.at_offset(self.len() - 1 - depth as i32)
     }
 
-    /// The operand `index` above or below the frame's base, and its slot. The height must be known.
+    /// Returns the operand `index` above or below the frame's base, and its slot. The height must be known.
     pub fn local(&self, index: i32) -> (O, Slot) {
         debug_assert_eq!(self.anchor.height, Height::Exactly(0));
         self.at_offset(index)
@@ -156,17 +164,19 @@ impl<O: Operand> OperandStack<O> {
 
     /// Replaces each operand by another description of the same contents.
     pub fn revise(&mut self, revise: impl Fn(O) -> O) {
-        self.items.iter_mut().for_each(|item| item.operand = revise(item.operand));
+        for item in &mut self.items {
+            item.operand = revise(item.operand);
+        }
     }
 
-    /// Forgets what the slot `index` holds, after something else has written it in memory.
+    /// Forgets what the slot at `index` from the frame's base holds, after something else has written it in memory.
     pub fn forget(&mut self, index: i32) {
         if let Ok(index) = usize::try_from(index - self.floor) {
             self.items[index].operand = O::IN_MEMORY;
         }
     }
 
-    /// The height above the frame's base.
+    /// Returns the height above the frame's base.
     pub fn height(&self) -> Height {
         self.anchor.height.plus(self.len()).expect("analysis rules out pops below the base")
     }
@@ -176,8 +186,8 @@ impl<O: Operand> OperandStack<O> {
         self.anchor.height = Height::AtLeast(self.anchor.height.lowest() + slots);
     }
 
-    /// The height above the frame's base, if it is the same on every path. It is negative once a return has dropped
-    /// slots under the base.
+    /// Returns the height above the frame's base, if it is the same on every path. It is negative once a return has
+    /// dropped slots under the base.
     pub(super) fn exact_height(&self) -> Option<i32> {
         match self.anchor.height {
             Height::Exactly(height) => Some(height as i32 + self.len()),
@@ -185,7 +195,7 @@ impl<O: Operand> OperandStack<O> {
         }
     }
 
-    /// The number of slots above the anchor.
+    /// Returns the number of slots above the anchor.
     fn len(&self) -> i32 {
         self.floor + self.items.len() as i32
     }
@@ -200,23 +210,23 @@ impl<O: Operand> OperandStack<O> {
         (item.map_or(O::IN_MEMORY, |item| item.operand), self.slot(offset))
     }
 
-    /// At most how far the top is above the point of the last test for room.
+    /// Returns an upper bound on the slots between the point of the last test for room and the top of the stack.
     pub(super) fn ceiling(&self) -> i32 {
         self.anchor.ceiling + self.len()
     }
 
-    /// The index of the first free slot.
+    /// Returns the index of the first free slot.
     pub(super) fn top(&self, builder: &mut Builder) -> Value {
         builder.binary_const(BinaryOp::Add, self.anchor.index, self.len().into())
     }
 
-    /// The address of the slot that is `above` slots over the first free one.
+    /// Returns the address of the slot that is `above` slots over the first free one.
     pub(super) fn address(&self, builder: &mut Builder, above: u32) -> Value {
         let bytes = (i64::from(self.len()) + i64::from(above)) * i64::from(O::SIZE);
         builder.binary_const(BinaryOp::Add, self.anchor.address, bytes)
     }
 
-    /// Whether its slots are at known distances from the base of the function's own frame.
+    /// Returns whether the stack's slots are at constant offsets from the base of the function's own frame.
     pub(super) fn is_at_fixed_place(&self, function: &Function) -> bool {
         let address = self.anchor.address;
         function.as_sum(address).map_or(address, |(base, _)| base) == Function::SLOTS
@@ -250,25 +260,29 @@ impl<O: Operand> OperandStack<O> {
     }
 
     pub(super) fn materialize(&mut self, builder: &mut Builder) {
-        self.items.iter_mut().for_each(|item| item.operand = item.operand.materialize(builder));
+        for item in &mut self.items {
+            item.operand = item.operand.materialize(builder);
+        }
     }
 
-    /// The stores that would put every operand in memory. They must be settled.
+    /// Returns the stores that would put every operand in memory. The operands must have been materialised.
     pub(super) fn pending_stores(&self) -> Vec<(Place, Value)> {
         let unstored = self.items.iter().zip(self.floor..).filter(|(item, _)| !item.stored);
         unstored.flat_map(|(item, at)| stores(item.operand, self.slot(at))).collect()
     }
 
-    /// Puts every operand in memory, and goes on knowing it.
+    /// Stores every operand in its slot. The operands stay on the virtual stack, so later uses need no load.
     pub(super) fn spill(&mut self, builder: &mut Builder) {
         self.materialize(builder);
         for (place, value) in self.pending_stores() {
             builder.store(place, value);
         }
-        self.items.iter_mut().for_each(|item| item.stored = true);
+        for item in &mut self.items {
+            item.stored = true;
+        }
     }
 
-    /// Puts the operand `index` above or below the frame's base in memory, and goes on knowing it.
+    /// Stores the operand at `index` from the frame's base in its slot. It stays on the virtual stack.
     pub(super) fn spill_one(&mut self, builder: &mut Builder, index: i32) {
         let slot = self.slot(index);
         let Ok(place) = usize::try_from(index - self.floor) else { return };
@@ -288,12 +302,14 @@ impl<O: Operand> OperandStack<O> {
         }
     }
 
-    /// The stack as a side entry finds it in memory, and the conditions under which that is so. The top `results`
-    /// operands have been left by a call.
+    /// Returns the stack as a side entry point finds it in memory, and the conditions that must be guarded for that to
+    /// be right. The top `results` operands have been left by a call.
     pub(super) fn reloaded(&self, builder: &mut Builder, results: u32) -> (Self, Vec<Value>) {
-        let (mut stack, mut conditions) = (self.clone(), Vec::new());
+        let mut stack = self.clone();
+        let mut conditions = Vec::new();
         for (item, offset) in stack.items.iter_mut().zip(self.floor..) {
-            let (slot, is_result) = (self.slot(offset), offset >= self.len() - results as i32);
+            let slot = self.slot(offset);
+            let is_result = offset >= self.len() - results as i32;
             *item = Item { operand: item.operand.reload(builder, slot, is_result), stored: true };
             for (place, word) in stores(item.operand, slot) {
                 if let Some(bits) = builder.as_const(word) {
@@ -320,8 +336,8 @@ impl<O: Operand> OperandStack<O> {
         self.floor = floor;
     }
 
-    /// Takes the top `count` operands off for a new frame, whose base is above `below` of them.
-    /// Gives the frame's stack and its base.
+    /// Moves the top `count` operands to a new frame, of which `below` lie under that frame's base. Returns the new
+    /// frame's stack and its base.
     pub(super) fn split_off(
         &mut self,
         builder: &mut Builder,
@@ -341,13 +357,15 @@ impl<O: Operand> OperandStack<O> {
         (Self { anchor, floor: (count - below) as i32 - items.len() as i32, items }, anchor)
     }
 
-    /// Joins paths, each an open block with its stack, and leaves the builder in the new block.
+    /// Merges paths, each an open block with its stack, and returns the merged stack. The builder is left in the new
+    /// block.
     pub(super) fn merge(
         builder: &mut Builder,
         slots: Value,
         mut paths: Vec<(Block, Self)>,
     ) -> Self {
-        let (anchor, len) = (paths[0].1.anchor, paths[0].1.len());
+        let anchor = paths[0].1.anchor;
+        let len = paths[0].1.len();
         let aligned = paths.iter().all(|(_, stack)| stack.anchor == anchor && stack.len() == len);
         let floor = paths.iter().map(|(_, stack)| stack.floor).fold(i32::MIN, i32::max);
         for (block, stack) in &mut paths {
@@ -380,6 +398,7 @@ impl<O: Operand> OperandStack<O> {
     }
 }
 
+/// Returns the stores that put `operand` in `slot`.
 fn stores<O: Operand>(operand: O, slot: Slot) -> impl Iterator<Item = (Place, Value)> + use<O> {
     let words = operand.words().into_iter().enumerate();
     words.filter_map(move |(word, value)| Some((slot.word(word), value?)))
@@ -402,13 +421,13 @@ impl<'a> Join<'a> {
         Self { builder, target, sources, slot }
     }
 
-    /// The builder, for questions about values.
+    /// Returns the builder, for queries about values.
     pub fn builder(&self) -> &Builder {
         self.builder
     }
 
-    /// A value that each path supplies. `supply` runs at the end of each, with the path's number
-    /// and the slot that is being merged.
+    /// Adds a block parameter to the merge, and returns it. `supply` runs at the end of each path, with the path's
+    /// index and the slot that is being merged, and returns that path's argument.
     pub fn value(&mut self, mut supply: impl FnMut(&mut Builder, usize, Slot) -> Value) -> Value {
         for (path, (source, edge)) in self.sources.iter_mut().enumerate() {
             self.builder.switch_to(*source);
@@ -419,6 +438,7 @@ impl<'a> Join<'a> {
         self.builder.function.add_param(self.target, ty)
     }
 
+    /// Ends each path with a jump to the merge block, and continues in that block.
     pub(super) fn finish(self) {
         for (source, edge) in self.sources {
             self.builder.switch_to(source);

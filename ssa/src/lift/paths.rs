@@ -1,9 +1,9 @@
-//! Ways through one instruction that part, and meet again or go elsewhere.
+//! Control flow within one bytecode instruction: paths that split, and then merge again or go to other positions.
 
 use super::{Join, Lifter, Operand, OperandStack};
 use crate::{Block, Comparison, Value};
 
-/// A way through the code whose last block is still open.
+/// A path through the code whose last block has no terminator yet, with its operand stack.
 #[must_use]
 pub struct Path<O> {
     block: Block,
@@ -12,13 +12,14 @@ pub struct Path<O> {
 }
 
 impl<O: Operand> Lifter<O> {
-    /// Gives up the current path. Nothing may be emitted until another has been chosen.
+    /// Returns the current path, so that it can be continued later. Nothing may be emitted until another path has been
+    /// chosen.
     pub fn set_aside(&self) -> Path<O> {
         Path { block: self.block, stack: self.stack.clone(), span: self.span }
     }
 
-    /// Goes on where the condition holds, and gives the path on which it does not. The instruction
-    /// is charged first, since both paths run it.
+    /// Branches on `condition`, continues on the path where it holds, and returns the path where it does not. The
+    /// instruction is charged first, since both paths run it.
     pub fn split(&mut self, condition: Value) -> Path<O> {
         self.charge();
         // Cranelift lets a branch fall through to its second target.
@@ -34,32 +35,34 @@ impl<O: Operand> Lifter<O> {
         self.forks.push((path, target));
     }
 
-    /// Says that the current block seldom runs.
+    /// Marks the current block as one that seldom runs.
     pub fn mark_cold(&mut self) {
         let block = self.block;
         self.builder.function[block].cold = true;
     }
 
-    pub(super) fn take_up(&mut self, path: Path<O>) {
+    /// Makes `path` the current path.
+    pub(super) fn switch_to_path(&mut self, path: Path<O>) {
         self.switch_to(path.block);
-        (self.stack, self.span) = (path.stack, path.span);
+        self.stack = path.stack;
+        self.span = path.span;
     }
 
-    /// Makes one current path of `paths`, of which there must be some.
+    /// Merges `paths`, which must not be empty, and makes the result the current path.
     pub fn rejoin(&mut self, mut paths: Vec<Path<O>>) {
         if paths.len() == 1
             && self.builder.function.layout.last() == Some(&paths[0].block)
             && let Some(path) = paths.pop()
         {
-            return self.take_up(path);
+            return self.switch_to_path(path);
         }
         self.span = paths.iter().map(|path| path.span).max().unwrap_or(0);
         let paths = paths.into_iter().map(|path| (path.block, path.stack)).collect();
         self.stack = OperandStack::merge(&mut self.builder, self.slots, paths);
     }
 
-    /// The value that `usual` computes if the condition holds, and otherwise the one that `rare` does, in a cold
-    /// block. `rare` may call the host, so the instruction is charged first. Neither may push or pop.
+    /// Returns the value that `usual` computes if the condition holds, and otherwise the one that `rare` does, in a
+    /// cold block. `rare` may call the host, so the instruction is charged first. Neither may push or pop.
     pub fn unless_rare(
         &mut self,
         condition: Value,
@@ -69,7 +72,9 @@ impl<O: Operand> Lifter<O> {
         self.unless_called_out(condition, true, usual, rare)
     }
 
-    /// Chooses as [`unless_rare`](Self::unless_rare) does, but the block of `call_out` is cold only if it `is_rare`.
+    /// Returns the value that `usual` computes if the condition holds, and otherwise the one that `call_out` does,
+    /// whose block is cold if `is_rare`. `call_out` may call the host, so the instruction is charged first. Neither may
+    /// push or pop.
     pub fn unless_called_out(
         &mut self,
         condition: Value,
@@ -94,14 +99,15 @@ impl<O: Operand> Lifter<O> {
         result
     }
 
-    /// Does, before paths part, what all of them need if one calls the host.
+    /// Charges the instruction and materialises the operands. Call it before paths split, if one of them calls the
+    /// host.
     pub fn prepare_for_rare_call(&mut self) {
         self.charge();
         self.materialize();
     }
 
-    /// The values that `yes` computes if the condition holds, and otherwise those that `no` does.
-    /// Neither may change the operand stack.
+    /// Returns the values that `yes` computes if the condition holds, and otherwise those that `no` does. Neither may
+    /// change the operand stack.
     pub fn choose<const N: usize>(
         &mut self,
         condition: Value,

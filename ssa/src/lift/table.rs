@@ -1,4 +1,6 @@
-//! Keeps out of the code what differs between copies of one function in several scripts.
+//! The table of constants, which lets copies of one function in several scripts share their machine code.
+//!
+//! The numbers that differ between the copies are loaded from each copy's own table, instead of being immediates.
 
 use std::mem::offset_of;
 
@@ -15,17 +17,18 @@ pub enum Varying {
     Position,
     /// A function's number.
     Function,
-    /// An index into one of the VM's tables, which it numbers.
+    /// An index into one of the VM's own tables. The field identifies the table, by a number that the VM chooses.
     Index(u8),
 }
 
+/// The table of constants of the function being lifted: its run-time address, and the index of each word in it.
 pub(super) struct Table {
     address: Value,
     indices: HashMap<(Varying, u32), usize>,
 }
 
 impl Table {
-    /// The table of the function that is being lifted. The builder must be in the first block.
+    /// Emits the loads that find the table of the function being lifted. The builder must be in the first block.
     pub(super) fn new(builder: &mut Builder) -> Self {
         let number = Place::new(Region::FRAMES, Function::FRAME, offset_of!(Frame, function));
         let number = builder.load(number);
@@ -38,7 +41,7 @@ impl Table {
 }
 
 impl<O: Operand> Lifter<O> {
-    /// A constant, or in shared code the same word from the function's table.
+    /// Returns `word` as a constant, or in shared code as a load from the function's table of constants.
     pub fn varying(&mut self, kind: Varying, word: u32) -> Value {
         let Some(Table { address, indices }) = &mut self.table else { return self.word(word) };
         let words = &mut self.builder.function.table;

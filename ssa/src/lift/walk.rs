@@ -10,18 +10,19 @@ use super::entries::FuelTest;
 use super::{Dialect, Flow, Lifter, Operand, Path, context_field};
 use crate::{Block, Edge, Function, Terminator};
 
-/// A function may have one entry for this many of the instructions that it may have. Register
-/// allocation takes time and memory that grow with the square of their number.
+/// A function may have one entry point for this many of the instructions that it may have. Register allocation takes
+/// time and memory that grow with the square of their number.
 const INSTRUCTIONS_PER_ENTRY: u32 = 8;
 /// A function may have this many SSA values and blocks for each of the instructions that it may have. Each takes about
 /// a kilobyte and ten microseconds to compile. They count what instructions do not: the cases of a switch, the cases
 /// for unknown types, and inlined callees.
 const NODES_PER_INSTRUCTION: usize = 3;
 
-/// One walk over a frame's code.
+/// The state of one walk over a frame's bytecode.
 struct Walk<O> {
-    /// The paths that wait at each position. A loop header is here even if none does.
+    /// The paths that wait to be merged at each position. A loop header has an element even if no path waits there.
     waiting: BTreeMap<u32, Vec<Path<O>>>,
+    /// Each loop header by its position, with the block that a jump to it now leads to.
     headers: BTreeMap<u32, (LoopHeader, Block)>,
     /// The headers that a path has jumped to.
     reached: BTreeSet<u32>,
@@ -32,12 +33,15 @@ struct Walk<O> {
 }
 
 impl<O> Walk<O> {
-    /// Whether no other path waits to meet this one before its loop ends.
+    /// Returns whether `position` is outside the arms of any branch in its loop: no other path waits to be merged
+    /// before the loop ends.
     fn is_between_arms(&self, position: u32) -> bool {
         let waiting = self.waiting.iter().find(|(_, paths)| !paths.is_empty());
-        waiting
-            .zip(self.last_jumps.range(position..).next())
-            .is_none_or(|((other, _), end)| other > end)
+        let loop_end = self.last_jumps.range(position..).next();
+        match (waiting, loop_end) {
+            (Some((other, _)), Some(end)) => other > end,
+            _ => true,
+        }
     }
 }
 
@@ -54,7 +58,8 @@ impl<O: Operand> Lifter<O> {
         self.run_from(dialect, start, Height::Exactly(height), headers)
     }
 
-    /// The same, for a function that its callers may give any number of slots.
+    /// Lifts the function as [`Self::run`] does, but from a [`Height`] that may be only a lower bound. It is for a
+    /// function whose callers may give it any number of slots.
     pub fn run_from<D: Dialect<Operand = O>>(
         mut self,
         dialect: &mut D,
@@ -65,7 +70,7 @@ impl<O: Operand> Lifter<O> {
         self.open_entry(start, height, &[], FuelTest::WhenExact);
         self.walk(dialect, start, headers);
         self.add_retry_entries();
-        if let Some(cause) = self.excess() {
+        if let Some(cause) = self.exceeded_limit() {
             return Err(Irregular { position: start, cause });
         }
         let entries = self.cost_limit() / INSTRUCTIONS_PER_ENTRY;
@@ -85,13 +90,13 @@ impl<O: Operand> Lifter<O> {
         self.options.largest_function.unwrap_or(DEFAULT_FUNCTION_INSTRUCTIONS)
     }
 
-    /// The number of instructions that the limits on entries and on SSA are in proportion to.
+    /// Returns the number of instructions that the limits on entry points and on SSA are in proportion to.
     fn cost_limit(&self) -> u32 {
         self.largest_function().max(DEFAULT_FUNCTION_INSTRUCTIONS)
     }
 
-    /// Which limit on its size the function has passed so far, if any.
-    fn excess(&self) -> Option<&'static str> {
+    /// Returns the message for a limit on size that the function has exceeded so far, if any.
+    fn exceeded_limit(&self) -> Option<&'static str> {
         let nodes = self.builder.function.value_count() + self.builder.function.block_count();
         if self.own_instructions > self.largest_function() {
             Some("exceeds the instructions that the limit `largest_function` allows")
@@ -102,13 +107,14 @@ impl<O: Operand> Lifter<O> {
         }
     }
 
-    /// Whether lifting is to be given up. An inlined frame is always lifted to its end, since its caller goes on from
-    /// there.
+    /// Returns whether lifting is to be given up. An inlined frame is always lifted to its end, since its caller goes
+    /// on from there.
     fn is_too_large(&self) -> bool {
-        self.activation.inlined == 0 && self.excess().is_some()
+        self.activation.inlined == 0 && self.exceeded_limit().is_some()
     }
 
-    /// Follows the current path from `start`. Gives the paths that return, if the frame is inlined.
+    /// Lifts a frame's code, continuing the current path at `start`. Returns the paths that return, if the frame is
+    /// inlined.
     pub(super) fn walk<D: Dialect<Operand = O>>(
         &mut self,
         dialect: &mut D,
@@ -132,14 +138,15 @@ impl<O: Operand> Lifter<O> {
         {
             if let Some(&(header, block)) = walk.headers.get(&position) {
                 for path in paths {
-                    self.take_up(path);
+                    self.switch_to_path(path);
                     self.go_to(&mut walk, position);
                 }
                 if self.is_inlined() && !walk.reached.contains(&position) {
                     continue;
                 }
                 self.builder.function.may_be_hot |= header.is_busy;
-                // All that come from outside meet first, so that what the loop does not change is one value.
+                // All paths from outside the loop merge first, so that anything that the loop does not change is one
+                // value.
                 let top = self.builder.function.add_block();
                 self.builder.function[top].is_busy = header.is_busy;
                 walk.headers.insert(position, (header, top));
@@ -161,10 +168,11 @@ impl<O: Operand> Lifter<O> {
 
     /// Lifts instructions until the path ends, forks or has to wait for others.
     fn follow<D: Dialect<Operand = O>>(&mut self, dialect: &mut D, walk: &mut Walk<O>, start: u32) {
-        let (mut position, span) = (start, self.options.span.map_or(D::SPAN, u32::from));
+        let mut position = start;
+        let span = self.options.span.map_or(D::SPAN, u32::from);
         while !self.is_too_large() {
-            // An entry is cheapest between statements and where paths have met, so one that is due waits a
-            // while for that. Just before a loop's own test it would be wasted.
+            // An entry point is cheapest between statements and where paths have merged, so one that is due waits a
+            // while for such a place. Just before a loop's own test of the fuel it would be wasted.
             let is_good = || {
                 self.stack.is_all_in_memory()
                     && !walk.last_jumps.contains(&position)
@@ -174,7 +182,8 @@ impl<O: Operand> Lifter<O> {
             if is_due && self.activation.inlined == 0 && dialect.admits_entry() {
                 self.pass_through_entry(position, FuelTest::Needed);
             }
-            (self.position, self.charged) = (position, false);
+            self.position = position;
+            self.charged = false;
             // The interpreter runs what is left of a short turn, so recursion must not lengthen the spans.
             let is_unrolled = self.is_inlined() && self.function() == self.own_function;
             if D::IS_PREEMPTIVE && is_unrolled && self.span >= span {
@@ -222,6 +231,8 @@ impl<O: Operand> Lifter<O> {
         }
     }
 
+    /// Sends the current path to the position `target`. It jumps there if that is a loop header, and otherwise waits to
+    /// be merged.
     fn go_to(&mut self, walk: &mut Walk<O>, target: u32) {
         let Some(&(header, block)) = walk.headers.get(&target) else {
             return walk.waiting.entry(target).or_default().push(self.set_aside());

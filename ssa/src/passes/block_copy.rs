@@ -1,7 +1,7 @@
-//! Replaces four stores that copy sixteen adjacent bytes by one wide load and one wide store.
+//! Store merging: replaces four stores that copy sixteen adjacent bytes by one wide load and one wide store.
 //!
-//! That takes a quarter of the code. A wide load must wait for any narrow stores that have just made its bytes, so it is
-//! done only outside loops, in a function that is to be small.
+//! That takes a quarter of the code. But a wide load stalls on any narrow stores that have just written its bytes, so
+//! the pass applies only outside busy loops, in a function that is optimised for size.
 
 use super::contents::Contents;
 use crate::{Block, Def, Function, Inst, Place, Type, Value};
@@ -12,7 +12,8 @@ pub(super) fn run(function: &mut Function) {
     if !function.is_compact {
         return;
     }
-    let (incoming, is_hot) = (function.incoming(), function.hot_blocks());
+    let incoming = function.incoming();
+    let is_hot = function.hot_blocks();
     let mut at_end = vec![Contents::default(); function.block_count()];
     for block in function.layout.clone() {
         let contents = match incoming[block.index()][..] {
@@ -23,7 +24,8 @@ pub(super) fn run(function: &mut Function) {
     }
 }
 
-/// Rewrites a block unless it `is_hot`, and returns what memory holds at its end.
+/// Merges the copies in a block, unless it `is_hot`. `contents` is what memory holds at the block's start, and the
+/// result is what it holds at the end.
 fn widen_copies(
     function: &mut Function,
     block: Block,
@@ -41,7 +43,8 @@ fn widen_copies(
         for &value in run {
             contents.note(function, value, function.as_inst(value).expect("it is an instruction"));
         }
-        let (mut copies, mut index) = (copies.into_iter().peekable(), 0);
+        let mut copies = copies.into_iter().peekable();
+        let mut index = 0;
         while let Some(&value) = run.get(index) {
             function[block].body.push(value);
             index += match copies.next_if(|&(start, _)| start == index) {
@@ -66,14 +69,16 @@ fn as_store(function: &Function, value: Value) -> Option<(Place, Value)> {
     }
 }
 
-/// Appends a wide load for each copy among some stores. Gives the index of each copy's first store, and its load.
+/// Appends a wide load for each sixteen-byte copy among the consecutive stores `run`. Returns, for each copy, the index
+/// of its first store, and its load.
 fn load_copies(
     function: &mut Function,
     block: Block,
     contents: &Contents,
     run: &[Value],
 ) -> Vec<(usize, Value)> {
-    let (mut copies, mut index) = (Vec::new(), 0);
+    let mut copies = Vec::new();
+    let mut index = 0;
     while let Some(stores) = run.get(index..index + WORDS) {
         match source_of(function, contents, stores) {
             Some(source) => {
@@ -86,7 +91,8 @@ fn load_copies(
     copies
 }
 
-/// The place that some stores copy from, if they are to adjacent words and of what adjacent words hold.
+/// Returns the place that four stores copy from, if they write adjacent words with values that adjacent words already
+/// hold.
 fn source_of(function: &Function, contents: &Contents, stores: &[Value]) -> Option<Place> {
     let (target, first) = as_store(function, stores[0])?;
     let word =

@@ -10,7 +10,7 @@ const MAX_TRACKED: usize = 48;
 pub(super) struct Contents(Vec<(Place, Value)>);
 
 impl Contents {
-    /// What the forwarding pass has found at the start of a block where paths meet.
+    /// Returns what the pass `forward_stores` has found memory to hold at the start of a block where paths merge.
     pub(super) fn at_merge(function: &Function, block: Block) -> Self {
         let mut contents = Self::default();
         for &(place, value) in &function[block].contents {
@@ -33,7 +33,7 @@ impl Contents {
         self.0.retain(|(place, _)| !regions.contains(place.region));
     }
 
-    /// Takes note of an instruction, if it is a load or a store.
+    /// Updates the contents for the instruction `inst`, whose result is `value`, if it is a load or a store.
     pub(super) fn note(&mut self, function: &Function, value: Value, inst: &Inst) {
         match *inst {
             Inst::Load(place) => self.insert(function, place, value),
@@ -45,7 +45,7 @@ impl Contents {
         }
     }
 
-    /// The places that hold a value's bits.
+    /// Returns the places that hold a value's bits.
     pub(super) fn places_of(
         &self,
         function: &Function,
@@ -56,7 +56,7 @@ impl Contents {
     }
 }
 
-/// The value that has the same bits, without any casts.
+/// Returns `value` with any bit casts stripped off.
 pub(super) fn bits_of(function: &Function, mut value: Value) -> Value {
     while let Some(&Inst::Unary(UnaryOp::ToBits | UnaryOp::FromBits, inner)) =
         function.as_inst(value)

@@ -1,9 +1,11 @@
-//! Drops instructions and block parameters whose values nothing needs.
+//! Dead-code elimination, by mark and sweep: removes the instructions and block parameters that no side effect or
+//! terminator depends on.
 
 use crate::{Function, Inst, Value};
 
 pub(super) fn run(function: &mut Function) {
-    let (incoming, homes) = (function.incoming(), function.homes());
+    let incoming = function.incoming();
+    let def_blocks = function.def_blocks();
     let mut needed: Vec<Value> = Vec::new();
     for &block in &function.layout {
         let effects = function
@@ -20,10 +22,10 @@ pub(super) fn run(function: &mut Function) {
         }
         if let Some(inst) = function.as_inst(value) {
             inst.operands(|&operand| needed.push(operand));
-        } else if let Some(home) = homes[value.index()]
-            && let Some(index) = function[home].params.iter().position(|&param| param == value)
+        } else if let Some(def_block) = def_blocks[value.index()]
+            && let Some(index) = function[def_block].params.iter().position(|&param| param == value)
         {
-            for source in &incoming[home.index()] {
+            for source in &incoming[def_block.index()] {
                 needed.push(function[source.from].terminator.edges()[source.edge].args[index]);
             }
         }

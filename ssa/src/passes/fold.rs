@@ -19,14 +19,16 @@ pub(super) fn run(function: &mut Function) {
     drop_unreachable(function);
 }
 
-/// Gives a value that makes the instruction needless, or else puts the instruction in its
-/// simplest form.
+/// Returns an existing value or a constant that can replace the instruction. If there is none, it puts the instruction
+/// in its simplest form and returns `None`.
 pub(crate) fn simplify(function: &mut Function, inst: &mut Inst, ty: Type) -> Option<Value> {
     if let Some(constant) = evaluate(inst, ty, |value| function.as_const(value)) {
         return Some(function.constant(constant, ty));
     }
     if let Some(exit) = inst.exit_mut() {
-        exit.snapshot.iter_mut().for_each(|(place, _)| absorb_offset(function, place));
+        for (place, _) in &mut exit.snapshot {
+            absorb_offset(function, place);
+        }
     }
     match inst {
         Inst::Binary(op, left, right) => return simplify_binary(function, *op, left, right, ty),
@@ -52,7 +54,7 @@ pub(crate) fn simplify(function: &mut Function, inst: &mut Inst, ty: Type) -> Op
     None
 }
 
-/// The result of a pure instruction whose operands are all `known`.
+/// Evaluates an operator or a comparison whose result has type `ty`, if `known` gives a constant for each operand.
 pub(super) fn evaluate(inst: &Inst, ty: Type, known: impl Fn(Value) -> Option<i64>) -> Option<i64> {
     match *inst {
         Inst::Binary(op, left, right) => op.evaluate(ty, known(left)?, known(right)?),
@@ -64,6 +66,8 @@ pub(super) fn evaluate(inst: &Inst, ty: Type, known: impl Fn(Value) -> Option<i6
     }
 }
 
+/// Moves a constant operand to the right, and combines nested additions of constants. Returns the left operand if the
+/// right one is the operator's identity.
 fn simplify_binary(
     function: &mut Function,
     op: BinaryOp,
@@ -79,7 +83,8 @@ fn simplify_binary(
         && let Some((inner, addend)) = function.as_sum(*left)
     {
         constant = ty.wrap(constant.wrapping_add(addend));
-        (*left, *right) = (inner, function.constant(constant, ty));
+        *left = inner;
+        *right = function.constant(constant, ty);
     }
     (op.identity() == Some(constant)).then_some(*left)
 }
@@ -89,14 +94,18 @@ fn absorb_offset(function: &Function, place: &mut Place) {
     if let Some((base, addend)) = function.as_sum(place.base)
         && let Some(offset) = i32::try_from(addend).ok().and_then(|a| a.checked_add(place.offset))
     {
-        (place.base, place.offset) = (base, offset);
+        place.base = base;
+        place.offset = offset;
     }
 }
 
-/// Branches on a value itself instead of on its comparison with 0, and not at all on a constant.
+/// Simplifies a terminator. A branch on a comparison with 0 becomes a branch on the value itself, and a branch on a
+/// constant becomes a jump.
 pub(crate) fn simplify_terminator(function: &Function, terminator: &mut Terminator) {
     if let Terminator::Exit(exit) = terminator {
-        exit.snapshot.iter_mut().for_each(|(place, _)| absorb_offset(function, place));
+        for (place, _) in &mut exit.snapshot {
+            absorb_offset(function, place);
+        }
     }
     let Terminator::Branch(condition, edges) = terminator else {
         return;
@@ -112,6 +121,6 @@ pub(crate) fn simplify_terminator(function: &Function, terminator: &mut Terminat
         }
     }
     if let Some(constant) = function.as_const(*condition) {
-        *terminator = Terminator::Jump(edges[usize::from(constant == 0)].clone());
+        *terminator = Terminator::Jump(edges[if constant != 0 { 0 } else { 1 }].clone());
     }
 }

@@ -1,9 +1,9 @@
-//! Load and store forwarding: a VM's cells and locals become SSA values.
+//! Store-to-load forwarding and redundant-load elimination, by which a VM's variables become SSA values.
 //!
-//! Stores stay, so memory is always exact, unless they write what is already there. A load of a
-//! place whose contents are known gives way to that value. Where paths meet, known contents become
-//! block parameters. A loop header takes as parameters the places that its loop reads, and edges
-//! that do not know one load it: that hoists the load, and is how a resume entry reloads.
+//! A load from a place whose contents are known is replaced by that value. Stores stay, so that memory is always exact,
+//! unless they write what is already there. Where paths merge, known contents become block parameters: the block
+//! *carries* those places. A loop header carries the places that its loop reads, and an edge on which one is not known
+//! loads it. That hoists the load out of the loop, and is how an entry point reloads its registers.
 
 use std::collections::BTreeSet;
 
@@ -39,13 +39,14 @@ impl Known {
     }
 }
 
+/// The state of the pass.
 struct Forwarding {
     incoming: Vec<IncomingEdges>,
     ranks: Vec<usize>,
-    homes: Vec<Option<Block>>,
+    def_blocks: Vec<Option<Block>>,
     /// What is known at the end of each block that has been visited.
     at_end: Vec<Known>,
-    /// The parameters added, in order: each is the contents of a place on entry to a block.
+    /// The parameters added, in order: each is the contents of a place at the start of a block.
     carried: Vec<(Block, Access)>,
 }
 
@@ -53,7 +54,7 @@ pub(super) fn run(function: &mut Function) {
     let mut pass = Forwarding {
         incoming: function.incoming(),
         ranks: function.ranks(),
-        homes: function.homes(),
+        def_blocks: function.def_blocks(),
         at_end: vec![Known::default(); function.block_count()],
         carried: Vec::new(),
     };
@@ -69,11 +70,13 @@ pub(super) fn run(function: &mut Function) {
     pass.supply_arguments(function);
 }
 
-/// No register keeps a float across a call, and one that is spilled is spilled all its life.
-fn is_lost(ty: Type, across: &Inst) -> bool {
+/// Returns whether a value of type `ty` is to be forgotten at the instruction `across`. No register keeps a float
+/// across a host call, and the register allocator would spill it for its whole live range.
+fn is_forgotten(ty: Type, across: &Inst) -> bool {
     ty == Type::F32 && matches!(across, Inst::HostCall(..))
 }
 
+/// Updates `known` for one instruction, whose result is `value`, and returns what becomes of the instruction.
 fn forward(function: &Function, known: &mut Known, value: Value, inst: &Inst) -> Rewrite {
     match *inst {
         Inst::Load(place) if place.region != Region::FIXED => {
@@ -92,13 +95,14 @@ fn forward(function: &Function, known: &mut Known, value: Value, inst: &Inst) ->
             known.insert(access, stored);
         }
         _ => known.0.retain(|&((place, ty), _)| {
-            !inst.clobbers().contains(place.region) && !is_lost(ty, inst)
+            !inst.clobbers().contains(place.region) && !is_forgotten(ty, inst)
         }),
     }
     Rewrite::Keep
 }
 
 impl Forwarding {
+    /// Returns what is known at the start of `block`, and adds the block parameters that this takes.
     fn at_start(&mut self, function: &mut Function, block: Block) -> Known {
         let sources: Vec<Block> = self.incoming[block.index()].iter().map(|s| s.from).collect();
         let rank = self.ranks[block.index()];
@@ -115,8 +119,8 @@ impl Forwarding {
         };
         for (access, value) in self.at_end[warm.index()].0.clone() {
             let contents = |source: &Block| self.at_end[source.index()].get(access);
-            let everywhere = function.is_everywhere(access.0, &self.homes);
-            let may_load = |source: &Block| everywhere && function[*source].cold;
+            let is_accessible = function.is_always_accessible(access.0, &self.def_blocks);
+            let may_load = |source: &Block| is_accessible && function[*source].cold;
             if sources.iter().all(|source| contents(source) == Some(value)) {
                 known.insert(access, value);
             } else if sources.iter().all(|source| contents(source).is_some() || may_load(source)) {
@@ -126,18 +130,21 @@ impl Forwarding {
         known
     }
 
-    /// The ranks of the blocks that lead back to `header`; not all of them, in a very large loop.
+    /// Returns the ranks of the blocks that lead back to `header`. For a very large loop it returns only some of them.
     fn loop_body(&self, header: Block, layout: &[Block]) -> BTreeSet<usize> {
         let first = self.ranks[header.index()];
-        let (mut body, mut pending) = (BTreeSet::from([first]), vec![header]);
-        while let Some(block) = pending.pop().filter(|_| body.len() < MAX_SEARCHED) {
+        let mut body = BTreeSet::from([first]);
+        let mut pending = vec![header];
+        while body.len() < MAX_SEARCHED
+            && let Some(block) = pending.pop()
+        {
             let sources = self.incoming[block.index()].iter().map(|s| self.ranks[s.from.index()]);
             pending.extend(sources.filter(|&r| r > first && body.insert(r)).map(|r| layout[r]));
         }
         body
     }
 
-    /// The places that a loop reads before it writes them, and that no call in it clobbers.
+    /// Returns the places that a loop reads before it writes them, and that no call in it clobbers.
     fn read_in_loop(&self, function: &Function, header: Block) -> Vec<Access> {
         let mut read: Vec<Access> = Vec::new();
         let mut touched = HashSet::new();
@@ -151,9 +158,12 @@ impl Forwarding {
             blocks.flat_map(|rank| function.insts(function.layout[rank])).take(MAX_SEARCHED)
         {
             match *inst {
-                Inst::Store(place, _) => drop(touched.insert(place)),
+                Inst::Store(place, _) => {
+                    touched.insert(place);
+                }
                 Inst::Load(place)
-                    if function.is_everywhere(place, &self.homes) && touched.insert(place) =>
+                    if function.is_always_accessible(place, &self.def_blocks)
+                        && touched.insert(place) =>
                 {
                     read.push((place, function.type_of(value)));
                 }
@@ -165,11 +175,13 @@ impl Forwarding {
         read
     }
 
+    /// Adds a parameter to `block` for the contents of a place, and returns it.
     fn carry(&mut self, function: &mut Function, block: Block, access: Access) -> Value {
         self.carried.push((block, access));
         function.add_param(block, access.1)
     }
 
+    /// Gives every edge its arguments for the added parameters, loading those that are not known on the edge.
     fn supply_arguments(mut self, function: &mut Function) {
         for (block, access @ (place, ty)) in self.carried {
             for &Incoming { from, edge } in &self.incoming[block.index()] {

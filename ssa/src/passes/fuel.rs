@@ -1,19 +1,19 @@
-//! Fuel placement: exact instruction counts for few subtractions and fewer tests.
+//! Fuel placement: keeps instruction counts exact, with few subtractions and fewer tests.
 //!
-//! Each test asks for enough fuel for the longest path to the next one, so nothing in between can
-//! run out. Charges are put off along a path until someone else needs the true figure: a callee,
-//! the host, the driver, or a merge with a path that owes less. A cold path does not count at a merge. It takes back
-//! what it has paid too much, so that the warm paths pay nothing for it.
+//! Each test asks for enough fuel for the longest path to the next test, so nothing in between can run out. Charges are
+//! deferred along a path, which then *owes* them, until the true figure is needed: by a callee, the host, the driver,
+//! or a merge with a path that owes less. A cold path does not count at a merge. It refunds what it has paid too much,
+//! so that the warm paths pay nothing for it.
 
 use crate::{Block, Def, Function, Inst, Terminator, Type};
 
 pub(super) fn run(function: &mut Function) {
-    look_ahead(function);
+    set_fuel_tests(function);
     defer_charges(function);
 }
 
-/// Sets each test to the longest path that follows it.
-fn look_ahead(function: &mut Function) {
+/// Sets the amount of each fuel test, and of each entry point, to the length of the longest path to the next test.
+fn set_fuel_tests(function: &mut Function) {
     // The target of a backward edge still has 0 here, which is right: it starts with a test.
     let mut longest = vec![0; function.block_count()];
     for block in function.layout.clone().into_iter().rev() {
@@ -33,18 +33,23 @@ fn look_ahead(function: &mut Function) {
         }
         longest[block.index()] = ahead;
     }
-    // The driver makes the test for an entry.
-    let landings = function[function.layout[0]].terminator.edges().to_vec();
+    // The driver makes the test for an entry point.
+    let entry_edges = function[function.layout[0]].terminator.edges().to_vec();
     let first_retry = function.first_retry();
-    for ((entry, landing), number) in function.entries.iter_mut().zip(landings).zip(0..) {
-        entry.fuel =
-            longest[landing.target.index()].unsigned_abs() + u32::from(number >= first_retry);
+    for ((entry, edge), number) in function.entries.iter_mut().zip(entry_edges).zip(0..) {
+        entry.fuel = longest[edge.target.index()].unsigned_abs();
+        if number >= first_retry {
+            // The host call that is repeated counts as one more instruction.
+            entry.fuel += 1;
+        }
         function.longest_span = function.longest_span.max(entry.fuel);
     }
 }
 
+/// Moves each charge forward, to the next call, return, side exit or edge that needs the true figure.
 fn defer_charges(function: &mut Function) {
-    let (incoming, headers) = (function.incoming(), function.loop_headers());
+    let incoming = function.incoming();
+    let headers = function.loop_headers();
     let is_cold = function.cold_blocks();
     let mut owed_at = vec![0; function.block_count()];
     for block in function.layout.clone() {
@@ -65,7 +70,7 @@ fn defer_charges(function: &mut Function) {
                     continue;
                 }
                 Inst::CheckFuel(needed @ 1.., _) => *needed += owed,
-                Inst::Call(..) | Inst::HostCall(..) => pay(function, block, &mut owed),
+                Inst::Call(..) | Inst::HostCall(..) => emit_charge(function, block, &mut owed),
                 _ => {}
             }
             if let Some(exit) = inst.exit_mut() {
@@ -75,9 +80,13 @@ fn defer_charges(function: &mut Function) {
             function[block].body.push(value);
         }
         match &mut function[block].terminator {
-            Terminator::Return => pay(function, block, &mut owed),
+            Terminator::Return => emit_charge(function, block, &mut owed),
             Terminator::Exit(exit) => exit.charge = owed,
-            terminator => terminator.edges_mut().iter_mut().for_each(|edge| edge.charge += owed),
+            terminator => {
+                for edge in terminator.edges_mut() {
+                    edge.charge += owed;
+                }
+            }
         }
     }
     for block in function.layout.clone() {
@@ -87,7 +96,8 @@ fn defer_charges(function: &mut Function) {
     }
 }
 
-fn pay(function: &mut Function, block: Block, owed: &mut i32) {
+/// Appends a `Charge` for the `owed` instructions to `block`, if there are any, and resets `owed`.
+fn emit_charge(function: &mut Function, block: Block, owed: &mut i32) {
     if *owed > 0 {
         function.append(block, Inst::Charge(std::mem::take(owed)), Type::I32);
     }

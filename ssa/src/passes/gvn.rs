@@ -1,4 +1,4 @@
-//! Value numbering: drops a pure instruction or a guard that repeats one on every path to it.
+//! Dominator-based global value numbering: removes a pure instruction or a guard if an equal one dominates it.
 
 use hashbrown::HashMap;
 
@@ -8,7 +8,7 @@ use crate::dominators::Dominators;
 use crate::uses::Rewrite;
 use crate::{BinaryOp, Block, Comparison, Function, Inst, Place, UnaryOp, Value};
 
-/// The most copies of an instruction, in other arms, that are tried.
+/// The most earlier copies of an instruction that are tested for dominance.
 const MAX_TRIED: usize = 8;
 
 /// What an instruction computes or establishes.

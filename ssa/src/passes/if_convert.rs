@@ -1,13 +1,13 @@
 //! If-conversion: both short arms of a branch run, and selects choose between their results.
 //!
-//! A processor often guesses such a branch wrongly, and Cranelift never removes one. Branches are taken from the last
-//! to the first, so that a converted one can be part of an arm of another.
+//! A processor often mispredicts such a branch, and Cranelift never removes one. Branches are visited from the last to
+//! the first, so that a converted one can be part of an arm of another.
 
 use crate::{BinaryOp, Block, Def, Edge, Function, Inst, Place, Terminator, Type, Value};
 
-/// The most operations in both arms, with the selects. A wrong guess costs as much as some forty.
+/// The most operations in both arms together, including the selects. A misprediction costs about forty.
 const MAX_COST: usize = 12;
-/// What a division by a constant counts as.
+/// The cost of a division by a constant, in operations.
 const DIVISION_COST: usize = 3;
 
 /// What one side of a branch does on its way to the block where the two meet.
@@ -18,20 +18,20 @@ struct Arm {
     stores: Vec<(Place, Value)>,
     refunds: Vec<Value>,
     cost: usize,
-    /// With all the arm's charges.
+    /// The edge to the block where the arms meet. Its charge includes all of the arm's charges.
     onward: Edge,
 }
 
 struct Conversion {
     /// The number of edges that lead to each block.
-    sources: Vec<usize>,
-    homes: Vec<Option<Block>>,
+    predecessor_counts: Vec<usize>,
+    def_blocks: Vec<Option<Block>>,
 }
 
 pub(super) fn run(function: &mut Function) {
-    let sources = function.incoming().iter().map(|edges| edges.len()).collect();
-    let (mut pass, is_cold) =
-        (Conversion { sources, homes: function.homes() }, function.cold_blocks());
+    let predecessor_counts = function.incoming().iter().map(|edges| edges.len()).collect();
+    let mut pass = Conversion { predecessor_counts, def_blocks: function.def_blocks() };
+    let is_cold = function.cold_blocks();
     let mut has_converted = false;
     for block in function.layout.clone().into_iter().rev() {
         // Joining the next block may bring in another branch, which has been tried already.
@@ -41,17 +41,21 @@ pub(super) fn run(function: &mut Function) {
     }
     if has_converted {
         let first = function.layout[0];
-        function.layout.retain(|&block| block == first || pass.sources[block.index()] > 0);
+        function
+            .layout
+            .retain(|&block| block == first || pass.predecessor_counts[block.index()] > 0);
         function.resolve_aliases();
     }
 }
 
 impl Conversion {
+    /// Converts the branch that ends `block`. Returns `None`, and changes nothing, if that is unsafe or not worthwhile.
     fn convert(&mut self, function: &mut Function, block: Block) -> Option<()> {
         let Terminator::Branch(condition, [ref yes, ref no]) = function[block].terminator else {
             return None;
         };
-        let (yes, no) = (self.arm(function, yes)?, self.arm(function, no)?);
+        let yes = self.arm(function, yes)?;
+        let no = self.arm(function, no)?;
         let target = yes.onward.target;
         if target != no.onward.target || function[target].cold {
             return None;
@@ -65,9 +69,12 @@ impl Conversion {
         }
 
         function[block].body.extend(yes.computed.iter().chain(&no.computed));
-        let select = |function: &mut Function, [a, b]: [Value; 2]| match a == b {
-            true => a,
-            false => function.append(block, Inst::Select(condition, a, b), Type::I32),
+        let select = |function: &mut Function, [a, b]: [Value; 2]| {
+            if a == b {
+                a
+            } else {
+                function.append(block, Inst::Select(condition, a, b), Type::I32)
+            }
         };
         for place in places {
             // An arm that does not store to a place writes back what is there.
@@ -89,21 +96,27 @@ impl Conversion {
         function[block].terminator = Terminator::Jump(Edge { target, args, charge });
 
         for arm in [yes.block, no.block].into_iter().flatten() {
-            self.sources[arm.index()] = 0;
+            self.predecessor_counts[arm.index()] = 0;
         }
-        self.sources[target.index()] -= 1;
-        if self.sources[target.index()] == 1 {
+        self.predecessor_counts[target.index()] -= 1;
+        if self.predecessor_counts[target.index()] == 1 {
             self.join(function, block);
         }
         Some(())
     }
 
-    /// The arm that starts with an edge, unless it does something that must not be done on the other side.
+    /// Describes the arm that starts with `edge`. Returns `None` if the arm cannot be run speculatively.
     fn arm(&self, function: &Function, edge: &Edge) -> Option<Arm> {
-        let (computed, stores, refunds) = Default::default();
-        let mut arm = Arm { block: None, computed, stores, refunds, cost: 0, onward: edge.clone() };
+        let mut arm = Arm {
+            block: None,
+            computed: Vec::new(),
+            stores: Vec::new(),
+            refunds: Vec::new(),
+            cost: 0,
+            onward: edge.clone(),
+        };
         let data = &function[edge.target];
-        if self.sources[edge.target.index()] > 1 {
+        if self.predecessor_counts[edge.target.index()] > 1 {
             return Some(arm);
         }
         let Terminator::Jump(onward) = &data.terminator else { return None };
@@ -127,13 +140,16 @@ impl Conversion {
                     continue;
                 }
                 _ if function.type_of(value) != Type::I32 => return None,
-                Inst::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor) => function
-                    .as_const(divisor)
-                    .filter(|&divisor| divisor > 0)
-                    .map(|_| DIVISION_COST)?,
+                Inst::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor) => {
+                    if function.as_const(divisor)? <= 0 {
+                        return None;
+                    }
+                    DIVISION_COST
+                }
                 Inst::Binary(..) | Inst::Compare(..) | Inst::Select(..) => 1,
                 Inst::Load(place)
-                    if arm.stores.is_empty() && function.is_everywhere(place, &self.homes) =>
+                    if arm.stores.is_empty()
+                        && function.is_always_accessible(place, &self.def_blocks) =>
                 {
                     1
                 }
@@ -145,24 +161,26 @@ impl Conversion {
         Some(arm)
     }
 
-    /// Whether the arms, which store to these places, can be converted and are short enough.
+    /// Returns whether the arms, which store to these places, can be converted and are short enough.
     fn is_worthwhile(&self, function: &Function, yes: &Arm, no: &Arm, places: &[Place]) -> bool {
         let is_int = |value: Value| function.type_of(value) == Type::I32;
         let mut cost = yes.cost + no.cost;
         for (&a, &b) in yes.onward.args.iter().zip(&no.onward.args) {
-            if a != b && !is_int(a) {
-                return false;
+            if a != b {
+                if !is_int(a) {
+                    return false;
+                }
+                cost += 1;
             }
-            cost += usize::from(a != b);
         }
         for &place in places {
             let is_distinct = places.iter().all(|&other| other == place || !other.may_alias(place));
             cost += match (yes.stored(place), no.stored(place)) {
                 _ if !is_distinct => return false,
                 (Some(a), Some(b)) if is_int(a) && is_int(b) => 1,
-                // Such a place is the machine's own, so nobody sees it written with what it holds.
+                // The place is the machine's own memory, so nobody can see that it is rewritten with its old value.
                 (Some(only), None) | (None, Some(only))
-                    if is_int(only) && function.is_everywhere(place, &self.homes) =>
+                    if is_int(only) && function.is_always_accessible(place, &self.def_blocks) =>
                 {
                     3
                 }
@@ -172,7 +190,7 @@ impl Conversion {
         cost <= MAX_COST
     }
 
-    /// Joins a block with the one that it jumps to, to which nothing else leads.
+    /// Merges `block` with the block that it jumps to, which has no other predecessor.
     fn join(&mut self, function: &mut Function, block: Block) {
         let Terminator::Jump(edge) = std::mem::take(&mut function[block].terminator) else {
             unreachable!("the block has just been converted");
@@ -186,7 +204,7 @@ impl Conversion {
         }
         function[block].body.extend(next.body);
         function[block].terminator = next.terminator;
-        self.sources[edge.target.index()] = 0;
+        self.predecessor_counts[edge.target.index()] = 0;
     }
 }
 
@@ -195,7 +213,8 @@ impl Arm {
         self.stores.iter().find(|&&(other, _)| other == place).map(|&(_, value)| value)
     }
 
-    /// Appends the computation of how many of `charged` instructions this arm does not run.
+    /// Appends to `block` the computation of how many of the `charged` bytecode instructions this arm does not run, and
+    /// returns that count.
     fn unused(&self, function: &mut Function, block: Block, charged: i32) -> Value {
         let mut count = function.constant((charged - self.onward.charge).into(), Type::I32);
         for &refund in &self.refunds {

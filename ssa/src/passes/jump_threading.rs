@@ -1,7 +1,7 @@
-//! Branch threading: an edge skips a block whose outcome it already decides.
+//! Jump threading: an edge skips a block whose outcome is already known on that edge.
 //!
-//! Stack compilers turn a comparison into a branch that pushes 0 or 1, and then test that again.
-//! Cranelift does not undo this. What the skipped block would have charged moves onto the edge.
+//! Compilers for stack machines turn a comparison into a branch that pushes 0 or 1, and then test that again. Cranelift
+//! does not undo this. What the skipped block would have charged moves onto the edge.
 
 use smallvec::SmallVec;
 
@@ -9,13 +9,16 @@ use super::fold::evaluate;
 use super::simplify_cfg::drop_unreachable;
 use crate::{Block, Edge, Function, Inst, Terminator, Type, Value};
 
-/// The most blocks that one edge skips, and the most instructions in one of them.
+/// The most blocks that one edge skips.
 const MAX_HOPS: usize = 8;
+/// The most instructions in a block that is skipped.
 const MAX_BODY: usize = 8;
 
 pub(super) fn run(function: &mut Function) {
-    let mut sealed = sealed_blocks(function);
-    preheaders(function).for_each(|block| sealed[block.index()] = false);
+    let mut skippable = skippable_blocks(function);
+    for block in preheaders(function) {
+        skippable[block.index()] = false;
+    }
     for block in function.layout.clone() {
         let condition = match function[block].terminator {
             Terminator::Branch(condition, _) => Some(condition),
@@ -26,10 +29,11 @@ pub(super) fn run(function: &mut Function) {
             let taken = condition.map(|condition| (condition, index == 0));
             let mut edge = function[block].terminator.edges()[index].clone();
             for _ in 0..MAX_HOPS {
-                match sealed[edge.target.index()].then(|| skip(function, &edge, taken)) {
-                    Some(Some(further)) => edge = further,
-                    _ => break,
+                if !skippable[edge.target.index()] {
+                    break;
                 }
+                let Some(further) = skip(function, &edge, taken) else { break };
+                edge = further;
             }
             function[block].terminator.edges_mut()[index] = edge;
         }
@@ -37,9 +41,10 @@ pub(super) fn run(function: &mut Function) {
     drop_unreachable(function);
 }
 
-/// The blocks through which loops are entered.
+/// Returns the blocks through which loops are entered.
 fn preheaders(function: &Function) -> impl Iterator<Item = Block> {
-    let (incoming, ranks) = (function.incoming(), function.ranks());
+    let incoming = function.incoming();
+    let ranks = function.ranks();
     function.layout.iter().copied().filter(move |&block| {
         let Terminator::Jump(Edge { target, .. }) = function[block].terminator else {
             return false;
@@ -49,23 +54,25 @@ fn preheaders(function: &Function) -> impl Iterator<Item = Block> {
     })
 }
 
-/// For each block, whether its values are used only inside it. Only then can a path go round it.
-fn sealed_blocks(function: &Function) -> Vec<bool> {
-    let homes = function.homes();
-    let mut sealed = vec![true; function.block_count()];
+/// Returns, for each block, whether its values are used only inside it. Only such a block can be skipped.
+fn skippable_blocks(function: &Function) -> Vec<bool> {
+    let def_blocks = function.def_blocks();
+    let mut skippable = vec![true; function.block_count()];
     for &block in &function.layout {
-        let mut note = |operand: &Value| match homes[operand.index()] {
-            Some(home) if home != block => sealed[home.index()] = false,
+        let mut note = |operand: &Value| match def_blocks[operand.index()] {
+            Some(def_block) if def_block != block => skippable[def_block.index()] = false,
             _ => {}
         };
-        function.insts(block).for_each(|(_, inst)| inst.operands(&mut note));
+        for (_, inst) in function.insts(block) {
+            inst.operands(&mut note);
+        }
         function[block].terminator.operands(note);
     }
-    sealed
+    skippable
 }
 
-/// The edge that `edge` would leave its target by, if the target has no effect and its way out is
-/// known. `taken` is a condition and whether it holds on this edge.
+/// Returns an edge that replaces `edge` and skips its target, if the target has no side effect and its successor is
+/// known. `taken` is the condition of the branch that `edge` leaves, and whether it holds on this edge.
 fn skip(function: &mut Function, edge: &Edge, taken: Option<(Value, bool)>) -> Option<Edge> {
     let target = &function[edge.target];
     if target.body.len() > MAX_BODY {
@@ -96,7 +103,7 @@ fn skip(function: &mut Function, edge: &Edge, taken: Option<(Value, bool)>) -> O
                 Some((known, holds)) if known == condition => holds,
                 _ => function.as_const(condition)? != 0,
             };
-            edges[usize::from(!holds)].clone()
+            edges[if holds { 0 } else { 1 }].clone()
         }
         _ => return None,
     };

@@ -27,7 +27,7 @@ use crate::Function;
 pub struct Pass {
     /// The name that dumps use.
     pub name: &'static str,
-    /// Applies it.
+    /// The function that applies the pass.
     pub run: fn(&mut Function),
 }
 
@@ -47,7 +47,8 @@ const SITES: Pass = Pass { name: "sites", run: sites::run };
 const JUMP_THREADING: Pass = Pass { name: "jump_threading", run: jump_threading::run };
 const WIDEN_GUARDS: Pass = Pass { name: "widen_guards", run: widen_guards::run };
 
-/// The passes that a lifted function goes through. Lowering needs only `fuel` and `sites`.
+/// Returns the passes that a lifted function goes through, in order. Without `optimise` they are only `fuel` and
+/// `sites`, which lowering needs.
 pub fn pipeline(optimise: bool) -> &'static [Pass] {
     if optimise {
         &[

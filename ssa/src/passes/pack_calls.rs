@@ -1,7 +1,8 @@
-//! Turns calls into [packed calls](scriptlift_runtime::abi::PackedState), which take half the code.
+//! Turns calls into [packed calls](scriptlift_runtime::abi::PackedState), which take half the code. A packed call
+//! passes the position, the height and the charge in one word, instead of storing them.
 //!
-//! It is done in a function that is to be small, in the blocks that are neither hot nor cold. A hot block keeps its
-//! stores, and a cold one moves them to the site table.
+//! The pass applies in a function that is optimised for size, to the blocks that are neither hot nor cold. A hot block
+//! keeps its stores, and a cold one moves them to the site table.
 
 use std::mem::offset_of;
 
@@ -16,7 +17,8 @@ pub(super) fn run(function: &mut Function) {
     if !function.is_compact {
         return;
     }
-    let (is_hot, is_cold) = (function.hot_blocks(), function.cold_blocks());
+    let is_hot = function.hot_blocks();
+    let is_cold = function.cold_blocks();
     for block in function.layout.clone() {
         if is_hot[block.index()] || is_cold[block.index()] {
             continue;
@@ -34,7 +36,8 @@ pub(super) fn run(function: &mut Function) {
     }
 }
 
-/// The packed form of a call that is about to end a block, and the instructions before it that this replaces.
+/// Returns the packed form of `call`, which is about to be appended to `block`, and the earlier instructions that the
+/// packed form replaces. Returns `None` if the instruction is no call that can be packed.
 fn pack(function: &Function, block: Block, call: Value) -> Option<(Inst, Vec<Value>)> {
     let mut setup = Setup { function, block, taken: Vec::new() };
     let packed = match function.as_inst(call)? {
@@ -50,7 +53,10 @@ fn pack(function: &Function, block: Block, call: Value) -> Option<(Inst, Vec<Val
             let is_plain = setup.take_constant(field(offset_of!(Frame, position)))? == 0
                 && setup.take_constant(field(offset_of!(Frame, extra)))? == 0
                 && setup.take_store(field(offset_of!(Frame, function)))? == call.function;
-            let slots = height.checked_sub(base).filter(|_| is_plain)?;
+            if !is_plain {
+                return None;
+            }
+            let slots = height.checked_sub(base)?;
             Inst::PackedCall(call.function, slots, state)
         }
         _ => return None,
@@ -62,7 +68,7 @@ fn frame_field(offset: usize) -> Place {
     Place::new(Region::FRAMES, Function::FRAME, offset)
 }
 
-/// The stores and charges that end a block so far, and so set its next call up.
+/// A search of the stores and charges at the end of a block so far, which set up its next call.
 struct Setup<'a> {
     function: &'a Function,
     block: Block,
@@ -71,7 +77,7 @@ struct Setup<'a> {
 }
 
 impl<'a> Setup<'a> {
-    /// The block's last instructions, from the latest, as far back as none can exit or call.
+    /// Returns the block's last instructions, latest first, back to the first one that could exit or call.
     fn latest(&self) -> impl Iterator<Item = (Value, &'a Inst)> + use<'a> {
         self.function.insts(self.block).rev().take(MAX_SEARCHED).take_while(|(_, inst)| {
             inst.is_pure() || matches!(inst, Inst::Load(_) | Inst::Store(..) | Inst::Charge(_))

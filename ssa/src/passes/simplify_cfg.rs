@@ -1,5 +1,5 @@
-//! Tidies the control flow: drops parameters that always get one value, and joins a block to its
-//! only predecessor.
+//! Simplifies the control-flow graph: removes block parameters that always get one value (trivial phis), and merges a
+//! block into its only predecessor.
 
 use crate::{Def, Function, Inst, Terminator, Type};
 
@@ -12,8 +12,8 @@ pub(super) fn run(function: &mut Function) {
     }
 }
 
-/// Drops the blocks that a pass has cut off. One sweep is enough: the target of a backward edge is an entry,
-/// which the first block reaches, or is the only way into its loop.
+/// Removes unreachable blocks from the layout. One forward sweep is enough, because the target of a back edge either is
+/// an entry point, which the first block reaches, or is the only way into its loop.
 pub(super) fn drop_unreachable(function: &mut Function) {
     let mut reached = vec![false; function.block_count()];
     reached[function.layout[0].index()] = true;
@@ -29,12 +29,14 @@ pub(super) fn drop_unreachable(function: &mut Function) {
     function.layout = layout;
 }
 
-/// Returns whether it has dropped any.
+/// Replaces each block parameter that always gets the same value by an alias of that value. Returns whether there were
+/// any.
 fn drop_constant_params(function: &mut Function) -> bool {
     if function.layout.iter().all(|&block| function[block].params.is_empty()) {
         return false;
     }
-    let (incoming, mut has_dropped) = (function.incoming(), false);
+    let incoming = function.incoming();
+    let mut has_dropped = false;
     for block in function.layout.clone() {
         let incoming = &incoming[block.index()];
         for (index, param) in function[block].params.clone().into_iter().enumerate() {
@@ -43,7 +45,9 @@ fn drop_constant_params(function: &mut Function) -> bool {
                 .map(|source| function[source.from].terminator.edges()[source.edge].args[index])
                 .map(|arg| function.resolve(arg))
                 .filter(|&arg| arg != param);
-            if let Some(only) = args.next().filter(|&first| args.all(|arg| arg == first)) {
+            if let Some(only) = args.next()
+                && args.all(|arg| arg == only)
+            {
                 function[param] = Def::Alias(only);
                 has_dropped = true;
             }
@@ -53,6 +57,7 @@ fn drop_constant_params(function: &mut Function) -> bool {
     has_dropped
 }
 
+/// Merges each block that is reached only by one jump into the block that jumps to it.
 fn join_chains(function: &mut Function) {
     let incoming = function.incoming();
     let mut joined = vec![false; function.block_count()];
@@ -60,7 +65,8 @@ fn join_chains(function: &mut Function) {
         while let Terminator::Jump(edge) = &function[block].terminator
             && incoming[edge.target.index()].len() == 1
         {
-            let (target, charge) = (edge.target, edge.charge);
+            let target = edge.target;
+            let charge = edge.charge;
             // An empty arm of a branch is as cold as what it leads to.
             if function[block].body.is_empty() && function[target].cold {
                 function[block].cold = true;

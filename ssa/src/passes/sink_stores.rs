@@ -1,8 +1,8 @@
-//! Store sinking: in a loop, a store is put off for as long as nothing can read its place.
+//! Store sinking (scalar promotion): in a loop, a store is delayed for as long as nothing can read its place.
 //!
-//! Such a store is *pending*. Each exit on the way gets it in its snapshot, and another store to the same place
-//! replaces it. A variable that the loop carries in a register stays pending round the loop, so it is written only
-//! when the loop is left.
+//! Such a store is *pending*. Each side exit on the way gets it in its snapshot, and another store to the same place
+//! replaces it. A variable that the loop carries in a register stays pending across the back edge, so it is written
+//! only when the loop is left.
 
 use hashbrown::HashMap;
 
@@ -12,14 +12,15 @@ use crate::{Block, Def, Edge, Function, Inst, Place, Region, Terminator, Type, V
 
 /// The most stores that are pending at once. Each may take a register, and adds to every snapshot.
 const MAX_PENDING: usize = 10;
-/// The most blocks in a loop whose stores are put off. It keeps nested loops from taking quadratic time.
+/// The most blocks in a loop whose stores are delayed. It keeps nested loops from taking quadratic time.
 const MAX_BLOCKS: usize = 256;
 
+/// Delayed stores, each a place and the value to write there.
 type Pending = Vec<(Place, Value)>;
 
 struct Sinking {
     incoming: Vec<IncomingEdges>,
-    homes: Vec<Option<Block>>,
+    def_blocks: Vec<Option<Block>>,
     /// For each block, the index of the innermost loop that it lies in, if that is small enough.
     innermost: Vec<Option<usize>>,
     loops: Vec<LoopStores>,
@@ -30,9 +31,9 @@ struct Sinking {
 /// What the warm blocks of a loop store.
 struct LoopStores {
     header: Block,
-    /// The stores that stay pending round the loop.
+    /// The stores that stay pending across the back edge.
     carried: Pending,
-    /// The last store to each place.
+    /// The loop's last store instruction for each place.
     last: HashMap<Place, Value>,
 }
 
@@ -42,15 +43,15 @@ pub(super) fn run(function: &mut Function) {
     }
     let mut pass = Sinking {
         incoming: function.incoming(),
-        homes: function.homes(),
+        def_blocks: function.def_blocks(),
         innermost: vec![None; function.block_count()],
         loops: Vec::new(),
         at_start: vec![Pending::new(); function.block_count()],
         at_end: vec![Pending::new(); function.block_count()],
     };
-    for found in function.loops() {
-        if found.ranks.clone().count() <= MAX_BLOCKS {
-            pass.add_loop(function, &found);
+    for the_loop in function.loops() {
+        if the_loop.ranks.clone().count() <= MAX_BLOCKS {
+            pass.add_loop(function, &the_loop);
         }
     }
     for block in function.layout.clone() {
@@ -86,14 +87,22 @@ fn is_call(inst: &Inst) -> bool {
 }
 
 impl Sinking {
-    fn add_loop(&mut self, function: &Function, found: &Loop) {
-        let (mut last, mut accessed, mut has_call) = (HashMap::new(), Vec::new(), false);
-        for &block in &function.layout[found.ranks.clone()] {
+    /// Records what a loop stores, and chooses the stores that stay pending across its back edge.
+    fn add_loop(&mut self, function: &Function, the_loop: &Loop) {
+        let mut last = HashMap::new();
+        let mut accessed = Vec::new();
+        let mut has_call = false;
+        for &block in &function.layout[the_loop.ranks.clone()] {
             self.innermost[block.index()] = Some(self.loops.len());
-            for (value, inst) in function.insts(block).filter(|_| !function[block].cold) {
+            if function[block].cold {
+                continue;
+            }
+            for (value, inst) in function.insts(block) {
                 has_call |= is_call(inst);
                 match *inst {
-                    Inst::Store(place, _) => _ = last.insert(place, value),
+                    Inst::Store(place, _) => {
+                        last.insert(place, value);
+                    }
                     Inst::Load(place) if place.region != Region::FIXED => accessed.push(place),
                     _ => {}
                 }
@@ -101,24 +110,24 @@ impl Sinking {
         }
         accessed.extend(last.keys());
         let mut carried = Pending::new();
-        for &(place, value) in &function[found.header].contents {
+        for &(place, value) in &function[the_loop.header].contents {
             let is_aliased = accessed.iter().any(|&other| other != place && other.may_alias(place));
             let is_worth_it = last.contains_key(&place) && !is_aliased && !has_call;
             if is_worth_it
-                && self.may_put_off(function, place, value)
+                && self.may_delay(function, place, value)
                 && find(&carried, place).is_none()
             {
                 carried.push((place, value));
             }
         }
         carried.truncate(MAX_PENDING);
-        self.loops.push(LoopStores { header: found.header, carried, last });
+        self.loops.push(LoopStores { header: the_loop.header, carried, last });
     }
 
-    /// Whether a store can be made at any later point.
-    fn may_put_off(&self, function: &Function, place: Place, value: Value) -> bool {
+    /// Returns whether a store of `value` to `place` can be made at any later point.
+    fn may_delay(&self, function: &Function, place: Place, value: Value) -> bool {
         // The driver reads the context and the frames before it applies an exit's row.
-        function.is_everywhere(place, &self.homes)
+        function.is_always_accessible(place, &self.def_blocks)
             && ![Region::CONTEXT, Region::FRAMES].contains(&place.region)
             && function.type_of(value) != Type::I64
     }
@@ -134,7 +143,10 @@ impl Sinking {
         }
         // Where paths meet, a store stays pending if the value of its place is known there.
         let mut pending = Pending::new();
-        for source in sources.iter().filter(|_| innermost.is_some()) {
+        if innermost.is_none() {
+            return pending;
+        }
+        for source in sources {
             for &(place, _) in &self.at_end[source.from.index()] {
                 if let Some(value) = find(&function[block].contents, place)
                     && find(&pending, place).is_none()
@@ -147,7 +159,8 @@ impl Sinking {
         pending
     }
 
-    /// Rewrites a block, and returns the stores that are pending at its end.
+    /// Delays the stores in a block, given those that are `pending` at its start. Returns those that are pending at its
+    /// end.
     fn sink(&self, function: &mut Function, block: Block, mut pending: Pending) -> Pending {
         let innermost = self.innermost[block.index()].map(|index| &self.loops[index]);
         let body = std::mem::take(&mut function[block].body);
@@ -166,7 +179,7 @@ impl Sinking {
                         || stores.last.get(&place).is_some_and(|&last| last != value);
                     if is_overwritten
                         && pending.len() < MAX_PENDING
-                        && self.may_put_off(function, place, stored)
+                        && self.may_delay(function, place, stored)
                     {
                         pending.push((place, stored));
                         continue;
@@ -190,7 +203,7 @@ impl Sinking {
         pending
     }
 
-    /// Makes the stores that are pending at the start of an edge and not at its end.
+    /// Emits, on each edge, the stores that are pending at the end of its source but not at the start of its target.
     fn store_on_edges(&self, function: &mut Function) {
         for from in std::mem::take(&mut function.layout) {
             function.layout.push(from);
@@ -209,7 +222,7 @@ impl Sinking {
     }
 }
 
-/// Puts a new block on an edge, at the end of the layout so far.
+/// Splits the edge of `from` that has this index, and returns the new block, which is appended to the layout.
 fn split_edge(function: &mut Function, from: Block, index: usize) -> Block {
     let block = function.add_block();
     let edge =

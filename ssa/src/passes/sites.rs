@@ -19,13 +19,14 @@ const MAX_SEARCHED: usize = 256;
 #[derive(Clone, Default)]
 struct State {
     contents: Contents,
-    /// Whether the machine is as an entry or a call at a site has left it, so that a test of the fuel
-    /// needs no row.
+    /// Whether the machine is still as an entry point or a call at a site has left it, so that a test of the fuel needs
+    /// no row.
     is_exact: bool,
 }
 
 pub(super) fn run(function: &mut Function) {
-    let (incoming, headers) = (function.incoming(), function.loop_headers());
+    let incoming = function.incoming();
+    let headers = function.loop_headers();
     let is_cold = function.cold_blocks();
     let mut at_end = vec![State::default(); function.block_count()];
     let mut table = SiteTableBuilder::default();
@@ -72,6 +73,8 @@ pub(super) fn run(function: &mut Function) {
     function.sites = table.finish();
 }
 
+/// Turns a host call or an ordinary call, which is about to be appended to `block`, into a call at a site. The stores
+/// before it move to the site's row. Any other instruction is left as it is.
 fn move_call_to_site(
     function: &mut Function,
     block: Block,
@@ -108,11 +111,12 @@ impl State {
     }
 }
 
+/// Returns a row without stores. `action` is the reason of a side exit, or the index of a host call's helper.
 fn new_row(action: u32, frames_above: u32) -> Row {
     Row { action: action as u8, frames_above: frames_above as u8, ..Row::default() }
 }
 
-/// How a row can get a value, without reading any of the places that are `written`.
+/// Returns how a row can obtain `value` without reading any of the places that are `written`, if it can.
 fn source(
     function: &Function,
     contents: &Contents,
@@ -142,7 +146,7 @@ fn source(
         .map(Source::Copy)
 }
 
-/// A place as a row names it.
+/// Returns the word by which a row names `place`, if a row can name it.
 fn word_of(function: &Function, place: Place) -> Option<Word> {
     let area = match place.base {
         Function::SLOTS => Area::Slots,
@@ -178,24 +182,29 @@ impl<'a> Mover<'a> {
         Self { function, contents, row, written, moved: Vec::new(), staying: Vec::new() }
     }
 
-    /// Returns whether the store is no longer needed as code.
+    /// Tries to move a store into the row. Returns whether the store is no longer needed as code.
     fn take(&mut self, place: Place, value: Value) -> bool {
         let is_taken = !self.staying.iter().any(|other| place.may_alias(*other))
             && (self.moved.contains(&place) || self.add_to_row(place, value));
-        if is_taken { &mut self.moved } else { &mut self.staying }.push(place);
+        if is_taken {
+            self.moved.push(place);
+        } else {
+            self.staying.push(place);
+        }
         is_taken
     }
 
     fn add_to_row(&mut self, place: Place, value: Value) -> bool {
         let to = word_of(self.function, place).filter(|&to| Row::can_write(to));
-        let Some(store) = to.zip(source(self.function, self.contents, value, &self.written)) else {
-            return false;
-        };
-        self.row.stores.push(store);
+        let from = source(self.function, self.contents, value, &self.written);
+        let (Some(to), Some(from)) = (to, from) else { return false };
+        self.row.stores.push((to, from));
         true
     }
 }
 
+/// Moves as much as possible of a side exit's snapshot into a new row, together with its charge and its count of
+/// frames. An exit without a snapshot gets no row.
 fn take_snapshot(
     function: &Function,
     contents: &Contents,
@@ -229,7 +238,7 @@ fn store_arguments(function: &mut Function, block: Block, args: &[Value]) {
     }
 }
 
-/// Moves to a row what it can take of the stores and the charges that end a block so far.
+/// Moves into `row` as many as possible of the stores and charges that end `block` so far, and returns the row.
 fn take_last_stores(
     function: &mut Function,
     block: Block,

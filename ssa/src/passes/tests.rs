@@ -1,4 +1,4 @@
-//! Single rules of the passes, which a lifted function seldom shows alone.
+//! Tests of single rules of the passes, which a lifted function seldom shows in isolation.
 
 use smallvec::smallvec;
 
@@ -26,7 +26,8 @@ fn a_joined_block_keeps_the_charge_of_its_edge() {
 #[test]
 fn a_jump_that_brings_a_constant_skips_the_test_of_it() {
     let (mut function, [_, from, test, yes, no]) = blocks();
-    let (zero, tested) = (function.constant(0, Type::I32), function.add_param(test, Type::I32));
+    let zero = function.constant(0, Type::I32);
+    let tested = function.add_param(test, Type::I32);
     function[from].terminator = Terminator::Jump(Edge { args: smallvec![zero], ..Edge::to(test) });
     function.append(test, Inst::Charge(2), Type::I32);
     function[test].terminator = Terminator::Branch(tested, [yes, no].map(Edge::to));
@@ -35,7 +36,8 @@ fn a_jump_that_brings_a_constant_skips_the_test_of_it() {
     assert_eq!((edge.target, edge.charge), (no, 2));
 }
 
-/// How many places a loop carries whose second block reads one, and then calls the host.
+/// Returns how many places a loop carries, if its second block loads `read` and then makes a host call that clobbers
+/// `writes`.
 fn carried(read: Place, writes: Regions) -> usize {
     let (mut function, [_, before, header, inner, after]) = blocks();
     function[before].terminator = jump(header);

@@ -15,10 +15,11 @@ enum Test {
     IsNotNegative,
 }
 
-/// Guards that can be one.
+/// Guards that can be merged into one.
 struct Group {
-    /// The first of them, which stays.
+    /// The first guard of the group, which stays and makes all the tests.
     first: Value,
+    /// What the guards have in common: the test, the reason of the exit, and the base of the table.
     key: (Test, ExitReason, Value),
     places: Vec<Place>,
 }
@@ -32,6 +33,7 @@ pub(super) fn run(function: &mut Function) {
     }
 }
 
+/// Merges the guards of one block that test words of the same table in the same way.
 fn widen(function: &mut Function, block: Block) {
     let mut groups: Vec<Group> = Vec::new();
     let mut body = std::mem::take(&mut function[block].body);
@@ -61,7 +63,8 @@ fn widen(function: &mut Function, block: Block) {
     }
 }
 
-/// What an instruction tests, if it is a guard on a word that can be read at any time.
+/// Returns the test, the exit's reason and the tested place, if the instruction is a guard on a word that can be loaded
+/// at any time.
 fn tested_word(function: &Function, guard: Value) -> Option<(Test, ExitReason, Place)> {
     let &Inst::Guard(condition, ref exit) = function.as_inst(guard)? else { return None };
     let (test, word) = match *function.as_inst(condition)? {

@@ -125,15 +125,18 @@ fn blocks_and_edges_are_well_formed() {
 
 #[test]
 fn a_loop_tests_its_fuel_first() {
-    let (test, charge) = (Inst::CheckFuel(0, exit()), Inst::Charge(1));
+    let test = Inst::CheckFuel(0, exit());
+    let charge = Inst::Charge(1);
     let untested = Some("a loop does not test its fuel");
     let cases =
         [(vec![&test, &charge], None), (vec![&charge, &test], untested), (vec![], untested)];
     for (body, expected) in cases {
-        let (mut function, [_, landing, header]) = blocks();
-        function[landing].terminator = jump(header);
+        let (mut function, [_, entry_block, header]) = blocks();
+        function[entry_block].terminator = jump(header);
         function[header].terminator = jump(header);
-        body.into_iter().for_each(|inst| _ = function.append(header, inst.clone(), Type::I32));
+        for inst in body {
+            function.append(header, inst.clone(), Type::I32);
+        }
         assert_eq!(problem(&function), expected);
     }
 }
@@ -144,7 +147,9 @@ fn a_loop_that_is_far_from_an_entry_must_be_natural() {
         [(false, None), (true, Some("a loop is neither natural nor an entry"))]
     {
         let (mut function, chain) = blocks::<6>();
-        chain[1..].windows(2).for_each(|pair| function[pair[0]].terminator = jump(pair[1]));
+        for pair in chain[1..].windows(2) {
+            function[pair[0]].terminator = jump(pair[1]);
+        }
         function[chain[5]].terminator = jump(chain[4]);
         function.append(chain[4], Inst::CheckFuel(0, exit()), Type::I32);
         if has_side_entrance {

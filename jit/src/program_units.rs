@@ -1,33 +1,37 @@
-//! One program's compiled functions, and the work of adding to them.
+//! One program's compiled functions, and the compilation of further ones.
+//!
+//! The machine code itself lives in a [`CodeCache`], which several programs may share.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use hashbrown::{HashMap, HashSet};
 use scriptlift_runtime::{Assumptions, Availability, CompileReport, LoadedUnit, note_in_perf_map};
 use scriptlift_ssa::Lift;
 
-use crate::code_cache::{CodeCache, Label};
+use crate::code_cache::{CodeCache, CodeKey};
+use crate::sync::lock;
 use crate::{CompileError, CompileOptions, Compiler, JitOptions};
 
-/// After so many compilations of a function whose assumptions were broken, the next makes none.
+/// The number of compilations of one function after which the next makes no assumptions, since they keep being broken.
 const MAX_ATTEMPTS: usize = 12;
 
-pub(crate) struct Cache {
+/// The units that have been compiled for one program, and the means to compile more.
+pub(crate) struct ProgramUnits {
     program: Arc<dyn Lift>,
     options: CompileOptions,
     perf_map: bool,
-    /// Held only briefly, so that polling never waits for a compilation.
+    /// The outcomes so far. The lock is held only briefly, so that polling never waits for a compilation.
     results: Mutex<Results>,
-    /// For the threads that wait for their code. It is made when it is first needed.
+    /// The compiler for threads that wait for their code. It is created when it is first needed.
     compiler: Mutex<Option<Compiler>>,
     code_cache: Arc<CodeCache>,
 }
 
 #[derive(Default)]
 struct Results {
-    /// By function, its code under several assumptions. A unit is kept for as long as the module, since a machine that
-    /// has dropped it may still read its tables.
+    /// Each function's units, which differ in their assumptions. A unit is kept for as long as the module, since a
+    /// machine that has dropped it may still read its tables.
     units: HashMap<u32, Vec<Arc<LoadedUnit>>>,
     refused: HashSet<u32>,
     report: CompileReport,
@@ -42,12 +46,13 @@ impl Results {
         }
     }
 
+    /// Returns how many units have been compiled for a function.
     fn attempts(&self, function: u32) -> usize {
         self.units.get(&function).map_or(0, Vec::len)
     }
 }
 
-impl Cache {
+impl ProgramUnits {
     pub(crate) fn new(
         program: Arc<dyn Lift>,
         options: JitOptions,
@@ -68,18 +73,21 @@ impl Cache {
         &*self.program
     }
 
-    /// A function's code that assumes no more than `allowed`, or its refusal, if there is either yet.
+    /// Returns a function's code that assumes no more than `allowed`, or its refusal. Returns `None` if there is
+    /// neither yet.
     pub(crate) fn look_up(&self, function: u32, allowed: &Assumptions) -> Option<Availability> {
         lock(&self.results).look_up(function, allowed)
     }
 
-    /// Compiles a function, unless another thread has by the time its turn comes.
-    pub(crate) fn complete(&self, function: u32, allowed: &Assumptions) -> Availability {
-        self.complete_with(&mut lock(&self.compiler), function, allowed)
+    /// Compiles a function on the calling thread, unless another thread has done so while this one waited for the
+    /// compiler.
+    pub(crate) fn get_or_compile(&self, function: u32, allowed: &Assumptions) -> Availability {
+        self.get_or_compile_with(&mut lock(&self.compiler), function, allowed)
     }
 
-    /// Compiles a function with the caller's own compiler, which is made if need be.
-    pub(crate) fn complete_with(
+    /// Compiles a function with the caller's own compiler, which is created if it is `None`, and records the outcome.
+    /// An outcome that is known already is returned instead.
+    pub(crate) fn get_or_compile_with(
         &self,
         compiler: &mut Option<Compiler>,
         function: u32,
@@ -88,12 +96,12 @@ impl Cache {
         if let Some(known) = self.look_up(function, allowed) {
             return known;
         }
-        let gives_up = lock(&self.results).attempts(function) >= MAX_ATTEMPTS;
+        let assumes_nothing = lock(&self.results).attempts(function) >= MAX_ATTEMPTS;
         let started = Instant::now();
         let outcome = self.compile(
             compiler,
             function,
-            if gives_up { Assumptions::NONE } else { allowed.clone() },
+            if assumes_nothing { Assumptions::NONE } else { allowed.clone() },
         );
 
         let mut results = lock(&self.results);
@@ -115,24 +123,25 @@ impl Cache {
         }
     }
 
+    /// Returns a function's unit from the code cache, or else compiles the function and loads the unit into that cache.
     fn compile(
         &self,
-        idle: &mut Option<Compiler>,
+        compiler: &mut Option<Compiler>,
         function: u32,
         allowed: Assumptions,
     ) -> Result<Arc<LoadedUnit>, CompileError> {
-        let label =
-            self.program.home(function).map(|home| Label { home, profile: self.options.profile });
-        if let Some(unit) = label.as_ref().and_then(|label| self.code_cache.find(label, &allowed)) {
+        let key =
+            self.program.home(function).map(|home| CodeKey { home, profile: self.options.profile });
+        if let Some(unit) = key.as_ref().and_then(|key| self.code_cache.find(key, &allowed)) {
             return Ok(unit);
         }
-        let compiler = match idle {
+        let compiler = match compiler {
             Some(compiler) => compiler,
-            None => idle.insert(Compiler::new(self.options)?),
+            None => compiler.insert(Compiler::new(self.options)?),
         };
-        let unit = compiler.shielded(|compiler| {
+        let unit = compiler.catch_panics(|compiler| {
             let unit = compiler.compile(&*self.program, function, allowed)?;
-            self.code_cache.load(unit, self.perf_map, label)
+            self.code_cache.load(unit, self.perf_map, key)
         })?;
         if self.perf_map {
             note_in_perf_map(&unit, self.program.function_name(function));
@@ -140,6 +149,7 @@ impl Cache {
         Ok(unit)
     }
 
+    /// Adds to the reported time that scripts have spent waiting for code.
     pub(crate) fn note_wait(&self, waited: Duration) {
         lock(&self.results).report.waited += waited;
     }
@@ -147,9 +157,4 @@ impl Cache {
     pub(crate) fn report(&self) -> CompileReport {
         lock(&self.results).report.clone()
     }
-}
-
-/// Locks a mutex whose contents are valid at every point where a holder can panic.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
