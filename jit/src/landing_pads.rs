@@ -2,7 +2,7 @@
 //!
 //! Under IBT an indirect call or jump must land on an `endbr64`, unless it has the prefix `notrack`. A generated
 //! function is called at its first byte, and has at most one indirect jump, through the table of its entry points. As C
-//! compilers do, this puts an `endbr64` at the start, and returns that jump the prefix.
+//! compilers do, this puts an `endbr64` at the start, and gives that jump the prefix.
 
 use cranelift_codegen::CompiledCode;
 
