@@ -319,7 +319,7 @@ impl Packer {
         Ok(pack)
     }
 
-    /// Waits for the functions of a part, and returns new code to the store. An omitted function has no outcome.
+    /// Waits for the functions of a part, and gives new code to the store. An omitted function has no outcome.
     fn wait_for(&self, code: Progress, names: &[Text]) -> Result<Vec<Option<Outcome>>, String> {
         let wait = |(ticket, name): (Ticket<CodeUnit>, &Text)| {
             ticket.wait().cloned().map_err(|error| error.refusal(name))
