@@ -1,18 +1,18 @@
 //! The actions that the game knows: their names, their arguments and their effects.
 
-/// The most arguments that an action takes.
+/// The maximum number of arguments that an action takes.
 pub(crate) const MAX_ARITY: usize = 7;
 
-/// How a mission ends.
+/// The way in which a mission ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
-    /// By `successAll`.
+    /// The mission is won, by the action `successAll`.
     Won,
-    /// By `failAll` or `failAllObj`.
+    /// The mission is lost, by the action `failAll` or `failAllObj`.
     Lost,
 }
 
-/// The actions that stand in for the arithmetic that the instruction set lacks.
+/// An action that the VM computes itself. These take the place of the arithmetic that the instruction set lacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Language {
     Null,
@@ -39,22 +39,23 @@ impl Language {
         }
     }
 
-    /// Whether it writes its first argument.
+    /// Returns whether the action writes its first argument.
     pub(crate) fn writes(self) -> bool {
         matches!(self, Self::Set | Self::Inc | Self::Dec | Self::StartTimer)
     }
 }
 
+/// The class of an action, which says who performs it and what it changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Language(Language),
     /// `rand`, which belongs to the language, but can fault and can draw from the host.
     Random,
-    /// The host does something.
+    /// An action that the host performs, and that has no result.
     Order,
-    /// The host sets the flag.
+    /// An action whose result from the host becomes the flag.
     Predicate,
-    /// The host writes the second argument.
+    /// An action whose result from the host is written to the second argument.
     Finder,
     /// An order that also sets the mission's end, as many seconds ahead as its first argument says.
     End(Outcome),
@@ -63,11 +64,12 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
+    /// Returns whether the host can bind a function to an action of this kind.
     pub(crate) fn is_bindable(self) -> bool {
         matches!(self, Self::Order | Self::Predicate | Self::Finder | Self::End(_))
     }
 
-    /// The index of the argument that it writes.
+    /// Returns the index of the argument that an action of this kind writes, if it writes one.
     #[inline]
     pub(crate) fn written(self) -> Option<usize> {
         match self {
@@ -97,7 +99,7 @@ impl Action {
         Self(number)
     }
 
-    /// The action of exactly this name.
+    /// Returns the action with exactly this name, if the game has one.
     pub(crate) fn named(name: &[u8]) -> Option<Self> {
         Self::all().find(|action| action.name().as_bytes() == name)
     }

@@ -8,7 +8,8 @@ use crate::Program;
 use crate::action::{self, Action};
 use crate::program::Op;
 
-/// A script has only ints, so a truth value is one too.
+/// The rules for comparing a mission with a host's bindings. A script has only ints, so `int` and `bool` match each
+/// other.
 pub(crate) const RULES: Rules = Rules {
     allows_fewer_parameters: true,
     accepts: |wanted, given| {
@@ -17,6 +18,8 @@ pub(crate) const RULES: Rules = Rules {
     ..Rules::STRICT
 };
 
+/// Collects a mission's unknown actions, its calls of the host, and the reachable instructions that are certain to
+/// fault.
 pub(crate) fn examine(program: &Program) -> Examination {
     let mut examination = Examination::default();
     for name in program.actions().filter(|name| Action::named(name).is_none()) {
@@ -31,8 +34,8 @@ pub(crate) fn examine(program: &Program) -> Examination {
     };
     let reached = reachable(program.starts.iter().copied().filter(is_in_code), successors);
     for instruction in program.code_map() {
-        let (place, position) =
-            ((instruction.function, instruction.position), instruction.position);
+        let place = (instruction.function, instruction.position);
+        let position = instruction.position;
         if reached.binary_search(&position).is_err() {
             continue;
         }
@@ -61,7 +64,8 @@ pub(crate) fn examine(program: &Program) -> Examination {
     examination
 }
 
-/// A predicate's result is the flag. A finder's is written to one of its arguments.
+/// Returns the signature of an action's host function. A predicate's result becomes the flag, and a finder's is written
+/// to one of its arguments.
 fn signature(action: Action) -> Signature {
     let mut signature = Signature::of(vec![Types::named("int"); action.arity()]);
     signature.result = Some(Types::named(match action.kind() {

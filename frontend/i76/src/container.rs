@@ -10,15 +10,16 @@ use crate::opcode::Instruction;
 
 /// The first chunk of every mission.
 pub(crate) const MAGIC: &[u8] = b"BWD2\x08\0\0\0";
-/// A chunk's tag and size.
+/// The size in bytes of a chunk's header, which has its tag and its size.
 const CHUNK_HEADER: usize = 8;
-/// The words of a state machine's record after its start and its count.
+/// The number of words in a state machine's record after its start and its count of arguments.
 pub(crate) const RECORD_WORDS: usize = 40;
 const NAME_BYTES: usize = 40;
 
-/// A name, and whatever follows its NUL.
+/// A fixed-size field that holds a name, and whatever follows its NUL.
 pub(crate) type Name = [u8; NAME_BYTES];
 
+/// Returns the bytes of a name before its NUL.
 pub(crate) fn text(name: &Name) -> &[u8] {
     name.split(|&byte| byte == 0).next().unwrap_or_default()
 }
@@ -31,12 +32,12 @@ pub struct Entity {
 }
 
 impl Entity {
-    /// What the mission's author called it.
+    /// Returns the name that the mission's author gave the entity.
     pub fn label(&self) -> &[u8] {
         text(&self.label)
     }
 
-    /// The key of its object in the mission's `ODEF` chunk.
+    /// Returns the key of the entity's object in the mission's `ODEF` chunk.
     pub fn key(&self) -> [u8; 8] {
         self.key
     }
@@ -50,22 +51,23 @@ pub struct Path {
 }
 
 impl Path {
-    /// What the mission's author called it.
+    /// Returns the name that the mission's author gave the path.
     pub fn name(&self) -> &[u8] {
         text(&self.name)
     }
 
-    /// Its points, as x, y and z.
+    /// Returns the path's points, each as x, y and z.
     pub fn points(&self) -> &[[f32; 3]] {
         &self.points
     }
 }
 
-/// How a state machine starts.
+/// The record of one state machine, which says where it starts and what its stack first holds.
 #[derive(Clone, Debug)]
 pub(crate) struct Record {
     pub(crate) start: u32,
-    /// How many of the words are the indices of cells. The others show through as locals.
+    /// The number of leading `words` that are indices of cells. The other words stay on the stack, where uninitialised
+    /// locals can read them.
     pub(crate) arguments: u32,
     pub(crate) words: [i32; RECORD_WORDS],
 }
@@ -112,20 +114,21 @@ impl Mission {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Container {
-    /// None for a bare payload.
+    /// The bytes around the script, or `None` for a bare payload.
     pub(crate) mission: Option<Mission>,
-    /// None for a payload of no bytes, as a multiplayer map has.
+    /// The script's tables, or `None` for an empty payload, as a multiplayer map has.
     pub(crate) tables: Option<Tables>,
-    /// What the payload has after its tables.
+    /// The bytes of the payload after its tables.
     pub(crate) padding: Vec<u8>,
 }
 
 impl Container {
     /// Reads a mission, or else a bare payload.
     pub(crate) fn read(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
-        match file.starts_with(&MAGIC[..4]) {
-            true => Self::read_mission(file, limits),
-            false => Self::read_payload(Reader::new(file, limits)?, None),
+        if file.starts_with(&MAGIC[..4]) {
+            Self::read_mission(file, limits)
+        } else {
+            Self::read_payload(Reader::new(file, limits)?, None)
         }
     }
 
@@ -146,7 +149,7 @@ impl Container {
     }
 
     fn read_payload(mut reader: Reader<'_>, mission: Option<Mission>) -> Result<Self, LoadError> {
-        let tables = (!reader.rest().is_empty()).then(|| Tables::read(&mut reader)).transpose()?;
+        let tables = if reader.rest().is_empty() { None } else { Some(Tables::read(&mut reader)?) };
         Ok(Self { mission, tables, padding: reader.rest().into() })
     }
 
@@ -165,7 +168,8 @@ fn chunk(tag: &[u8; 4], payload: &[u8]) -> Vec<u8> {
     [tag, &((CHUNK_HEADER + payload.len()) as u32).to_le_bytes(), payload].concat()
 }
 
-/// Walks a list of chunks to the first whose tag starts with `wanted`, and gives its payload.
+/// Searches the chunks in the byte range `list` for the first whose tag starts with `wanted`, and returns the range of
+/// its payload.
 fn find_chunk(file: &[u8], list: Range<usize>, wanted: &str) -> Result<Range<usize>, LoadError> {
     let mut reader = Reader::part(file, list, "a list of chunks");
     loop {
@@ -228,6 +232,8 @@ impl Tables {
         Ok(tables)
     }
 
+    /// Checks that the state machine `index` is within the limit, and that its record names only code and cells that
+    /// exist.
     fn check(&self, index: usize, record: &Record) -> Result<(), String> {
         let Record { start, arguments, words } = record;
         if index >= MAX_INSTANCES {

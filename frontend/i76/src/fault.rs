@@ -9,34 +9,34 @@ pub type Fault = scriptlift_runtime::Fault<FaultKind>;
 
 pub(crate) type Failure = scriptlift_common::host::Failure<FaultKind>;
 
-/// The kinds of fault. The original exits at the first three, and checks none of the others.
+/// The kinds of fault. The original game exits at the first three, and checks none of the others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FaultKind {
-    /// A turn has used up its budget. Its last instruction has had its effect. Or else the frame is
-    /// past the limit on work.
+    /// A turn has used up its budget, and its last instruction has had its effect. It is also the kind for a frame that
+    /// exceeds the limit on work.
     Budget,
-    /// A `rand` whose bound is 0.
+    /// The action `rand` has been given a bound of 0.
     Divide,
-    /// A `playScene`.
+    /// The script has run `playScene`, which aborts the original game.
     Abort,
-    /// A slot outside the instance's 1,024.
+    /// An instruction has used a slot outside the instance's 1,024.
     Stack,
-    /// A 41st argument.
+    /// A 41st argument has been queued for one action.
     Queue,
-    /// An action that is not in the file's table.
+    /// The script has run an action that is not in the file's table.
     Action,
-    /// An argument that refers neither to a cell nor to one of the instance's slots.
+    /// An action's argument refers neither to a cell nor to one of the instance's slots.
     Reference,
-    /// A return to something that is no frame or no instruction.
+    /// A `RET` has found a saved frame pointer or a return address that is not valid.
     Return,
-    /// An instruction outside the code.
+    /// Execution has reached a position outside the code.
     Fetch,
     /// A host function has reported an error.
     Host,
 }
 
-/// One word, as in traces.
+/// Displays the kind as one word, as in traces.
 impl fmt::Display for FaultKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -70,7 +70,7 @@ pub enum Error {
     /// The instance is in the middle of a turn, so it cannot be given another.
     #[error("the instance is already running")]
     Running,
-    /// Host functions have given turns past the limit on nesting, or past the thread's stack.
+    /// Host functions have nested turns beyond the limit on nesting, or beyond what the thread's stack allows.
     #[error(
         "there are too many nested turns for the limit `nesting` or for the thread's stack; raise the \
          limit with `Limits::nesting` or `sl_set_limit`, or give the thread a larger stack"
@@ -80,9 +80,9 @@ pub enum Error {
     #[error("action {index} of its table, `{name}`, is not one of the game's")]
     #[non_exhaustive]
     Link {
-        /// Its place in the table.
+        /// The action's index in the file's table.
         index: usize,
-        /// The name.
+        /// The action's name.
         name: Text,
     },
     /// The game has no action of this name, and the mission no routine.
@@ -92,9 +92,9 @@ pub enum Error {
     #[error("`{action}` {mismatch}")]
     #[non_exhaustive]
     Signature {
-        /// Its name.
+        /// The name of the action or the routine.
         action: Text,
-        /// What does not fit, in words.
+        /// A description of what does not fit.
         mismatch: String,
     },
 }

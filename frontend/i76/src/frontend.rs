@@ -1,4 +1,4 @@
-//! This VM, as tools see it.
+//! Implements [`Frontend`], through which the command line and other tools use this VM.
 
 use scriptlift_common::check::{Bindings, Examination, Rules};
 use scriptlift_common::listing::{Line, SyntaxError};
@@ -21,7 +21,7 @@ impl Frontend for Program {
         Self::load_with_limits(file, limits)
     }
 
-    /// A bare payload has no mark, and almost any damaged mission could pass for one.
+    /// Loads only a whole mission. A bare payload has no signature, so almost any damaged mission could pass for one.
     fn load_by_extension(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         limits.admit(Self::new(file, Container::read_mission(file, limits)?))
     }

@@ -14,24 +14,25 @@ use crate::ops::{self, Effect};
 use crate::program::Op;
 use crate::{FaultKind, Program};
 
-/// What the interpreter leaves to the machine.
+/// The reason why the interpreter has stopped, for the machine to handle.
 #[derive(Debug)]
 pub(crate) enum Request {
     OutOfFuel,
     /// The last instruction was a `YIELD`.
     Yield,
-    /// This instruction, a `RET`, has finished the instance.
+    /// The current instruction, a `RET`, has finished the instance.
     Finish,
-    /// This instruction faults, and has done nothing. It has been counted if it could be fetched.
+    /// The current instruction faults, and has done nothing. It has been counted if it could be fetched.
     Fault(FaultKind),
-    /// The last instruction was this action, whose arguments are in the registers.
+    /// The last instruction was this action, which the machine must perform. Its arguments are in the registers.
     Perform(Action),
     /// The last instruction called a routine that the host overrides. Its frame is on top.
     Override,
-    /// The last instruction was this action, which is done. The host wants to hear of it.
+    /// The last instruction was this action, which is done and must be reported to the host.
     Report(Action),
 }
 
+/// The parts of a machine that the interpreter borrows.
 pub(crate) struct Interp<'a> {
     pub(crate) program: &'a Program,
     pub(crate) cells: &'a mut [i32],
@@ -45,16 +46,20 @@ impl Interpreter for Interp<'_> {
 
     fn run(
         self,
-        thread: &mut ExecutionState<Registers>,
+        execution: &mut ExecutionState<Registers>,
         _limits: &Limits,
         _floor: u32,
         mut watch: impl Watch,
     ) -> Pause<Request> {
         let Self { program, cells, memory, is_observed } = self;
-        let (code, stack, queue) = (&program.ops[..], &mut memory.stack, &mut memory.queue);
-        let Frame { mut function, position: mut pc, base: mut fp, .. } = thread.top();
-        let (mut sp, mut fuel) = (thread.height(), thread.fuel());
-        let (mut queued, origin) = (memory.queued, thread.registers.origin);
+        let code = &program.ops[..];
+        let stack = &mut memory.stack;
+        let queue = &mut memory.queue;
+        let Frame { mut function, position: mut pc, base: mut fp, .. } = execution.top();
+        let mut sp = execution.height();
+        let mut fuel = execution.fuel();
+        let mut queued = memory.queued;
+        let origin = execution.registers.origin;
 
         let pause = 'run: loop {
             macro_rules! stop {
@@ -70,7 +75,7 @@ impl Interpreter for Interp<'_> {
                     }
                 };
             }
-            /// The index of the slot at an offset from `fp`.
+            /// Evaluates to the index of the slot at an offset from `fp`, or faults.
             macro_rules! local {
                 ($offset:expr) => {{
                     let index = fp.wrapping_add_signed($offset);
@@ -83,7 +88,8 @@ impl Interpreter for Interp<'_> {
                     let word = $word;
                     require!(sp < STACK_SLOTS, Stack);
                     stack[sp as usize] = word;
-                    (sp, pc) = (sp + 1, pc + 1);
+                    sp += 1;
+                    pc += 1;
                 }};
             }
             macro_rules! enqueue {
@@ -91,14 +97,16 @@ impl Interpreter for Interp<'_> {
                     let word = $word;
                     require!(queued < queue.len(), Queue);
                     queue[queued] = word;
-                    (queued, pc) = (queued + 1, pc + 1);
+                    queued += 1;
+                    pc += 1;
                 }};
             }
             macro_rules! set_height {
                 ($height:expr) => {{
                     let height = $height;
                     require!(height <= STACK_SLOTS, Stack);
-                    (sp, pc) = (height, pc + 1);
+                    sp = height;
+                    pc += 1;
                 }};
             }
             macro_rules! argument {
@@ -122,9 +130,12 @@ impl Interpreter for Interp<'_> {
                     require!(sp + 2 <= STACK_SLOTS, Stack);
                     stack[sp as usize] = word_address(origin, fp);
                     stack[sp as usize + 1] = code_address(pc + 1);
-                    drop_frames_from(thread, sp).position = pc + 1;
-                    (function, pc, fp, sp) = ($function, $target, sp + 1, sp + 2);
-                    thread.push(Frame { function, position: pc, base: fp, extra: 0 });
+                    drop_frames_from(execution, sp).position = pc + 1;
+                    function = $function;
+                    pc = $target;
+                    fp = sp + 1;
+                    sp += 2;
+                    execution.push(Frame { function, position: pc, base: fp, extra: 0 });
                     if $is_overridden {
                         stop!(Request::Override);
                     }
@@ -133,12 +144,14 @@ impl Interpreter for Interp<'_> {
                     }
                 }};
             }
-            /// One arm for each action, so that each is compiled for its own arity and effect.
+            /// Computes one of the language's actions. Each has its own arm, so that it is compiled for its own arity
+            /// and effect.
             macro_rules! compute {
                 ($language:expr, $action:expr; $($name:ident)*) => {
                     match $language {
                         $(Language::$name => {
-                            let (arity, registers) = (Language::$name.arity(), &mut thread.registers);
+                            let arity = Language::$name.arity();
+                            let registers = &mut execution.registers;
                             let b = if arity > 1 { *argument!(1) } else { 0 };
                             let first = if arity > 0 { argument!(0) } else { &mut 0 };
                             let a = *first;
@@ -147,7 +160,8 @@ impl Interpreter for Interp<'_> {
                                 Effect::Flag(holds) => registers.flag = holds.into(),
                                 Effect::Write(value) => *first = value,
                             }
-                            (queued, pc) = (0, pc + 1);
+                            queued = 0;
+                            pc += 1;
                             if is_observed {
                                 registers.arguments[..2].copy_from_slice(&[a, b]);
                                 registers.written = queue[0];
@@ -177,14 +191,14 @@ impl Interpreter for Interp<'_> {
                 Op::Pop(count) => set_height!(sp.wrapping_sub(count as u32)),
 
                 Op::Jump(target) => jump!(target),
-                Op::JumpIfZero(target) if thread.registers.flag == 0 => jump!(target),
+                Op::JumpIfZero(target) if execution.registers.flag == 0 => jump!(target),
                 Op::JumpIfZero(_) => pc += 1,
                 Op::Yield(target) => {
                     pc = target;
                     stop!(Request::Yield);
                 }
                 Op::Call(callee) => {
-                    call!(callee, program.starts[callee as usize], thread.is_overridden(callee))
+                    call!(callee, program.starts[callee as usize], execution.is_overridden(callee))
                 }
                 Op::CallElsewhere(target) => call!(function, target, false),
                 Op::Return(arguments) => {
@@ -197,9 +211,12 @@ impl Interpreter for Interp<'_> {
                     let position = code_index(stack[fp as usize]);
                     require!((1..STACK_SLOTS).contains(&base), Return);
                     require!((position as usize) < code.len(), Return);
-                    let caller = drop_frames_from(thread, base + 1);
+                    let caller = drop_frames_from(execution, base + 1);
                     caller.base = base;
-                    (function, pc, fp, sp) = (caller.function, position, base, height);
+                    function = caller.function;
+                    pc = position;
+                    fp = base;
+                    sp = height;
                     if watch.on_transfer(function) {
                         break Pause::Handover;
                     }
@@ -207,7 +224,7 @@ impl Interpreter for Interp<'_> {
                 Op::Spin => {}
 
                 Op::Not => {
-                    thread.registers.flag = (thread.registers.flag == 0).into();
+                    execution.registers.flag = (execution.registers.flag == 0).into();
                     pc += 1;
                 }
                 Op::Language(language, action) => compute!(
@@ -216,14 +233,15 @@ impl Interpreter for Interp<'_> {
                     IsEqual IsGreater IsLesser TimeGreater TimeLesser
                 ),
                 Op::Action(action) => {
-                    let registers = &mut thread.registers;
+                    let registers = &mut execution.registers;
                     for (index, value) in
                         registers.arguments[..action.arity()].iter_mut().enumerate()
                     {
                         *value = *argument!(index);
                     }
                     registers.written = queue[action.kind().written().unwrap_or(0)];
-                    (queued, pc) = (0, pc + 1);
+                    queued = 0;
+                    pc += 1;
                     stop!(Request::Perform(action));
                 }
                 Op::BadAction(_) => stop!(Request::Fault(FaultKind::Action)),
@@ -232,20 +250,20 @@ impl Interpreter for Interp<'_> {
                 break Pause::Handover;
             }
         };
-        thread.top_mut().position = pc;
-        thread.set_height(sp);
-        thread.set_fuel(fuel);
+        execution.top_mut().position = pc;
+        execution.set_height(sp);
+        execution.set_fuel(fuel);
         memory.queued = queued;
         pause
     }
 }
 
-/// Drops the records of the frames that lie at or above a slot, but never the first. Gives the
-/// newest that is left.
+/// Drops the records of the frames whose base is at or above `slot`, but never the first. Returns the newest frame that
+/// is left.
 #[inline]
-fn drop_frames_from(thread: &mut ExecutionState<Registers>, slot: u32) -> &mut Frame {
-    while thread.depth() > 1 && thread.top().base >= slot {
-        thread.pop();
+fn drop_frames_from(execution: &mut ExecutionState<Registers>, slot: u32) -> &mut Frame {
+    while execution.depth() > 1 && execution.top().base >= slot {
+        execution.pop();
     }
-    thread.top_mut()
+    execution.top_mut()
 }

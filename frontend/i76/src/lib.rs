@@ -3,6 +3,23 @@
 //!
 //! A [`Program`] is a loaded mission. A [`Machine`] holds the cells, the host's data, and one
 //! [`Instance`] for each of the mission's state machines.
+//!
+//! # Terms
+//!
+//! - The *host* is the game that embeds the machine.
+//! - An *instance* is one of the mission's state machines, with its own stack. A *turn* lasts from its resumption until
+//!   it yields. The *watchdog* limits the number of instructions in a turn.
+//! - A *cell* is an int that the instances share. A *slot* is one element of an instance's stack, and holds an int or a
+//!   *reference*: the address of a cell or a slot. The *height* is the number of slots in use.
+//! - A *routine* is a script function. An *override* is a host function that replaces one. A call's *link* is the two
+//!   slots that hold the caller's frame pointer and the return address.
+//! - An *action* is a built-in operation. Its arguments are references, which instructions first put in a *queue*.
+//! - The *language's actions*, such as `inc` and `isEqual`, are computed by the VM. The host supplies the *game's
+//!   actions*: an *order* has no result, a *predicate* sets the flag, and a *finder* writes an entity to its second
+//!   argument.
+//! - The *flag* is an instance's condition register, which `JZ` tests.
+//! - The *stock* missions are the game's own.
+//! - A *regular* routine is one whose stack heights and references are known statically, so that it can be compiled.
 
 mod action;
 mod analysis;

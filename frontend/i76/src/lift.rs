@@ -15,7 +15,7 @@ use scriptlift_ssa::{
 
 use crate::Program;
 use crate::action::{self, Action, Language};
-use crate::analysis::{Kind, Returns, Routine};
+use crate::analysis::{FunctionInfo, Kind, Returns};
 use crate::guesses::{CELLS, STACKS, code_address};
 use crate::machine::{HelperId, Registers};
 use crate::ops::{RANDOM_FACTOR, RANDOM_INCREMENT, RANDOM_MASK};
@@ -26,7 +26,7 @@ type Lifter = scriptlift_ssa::Lifter<Words<1>>;
 const REGISTERS: Region = Region::of_vm(0, &"registers");
 const CELL_ARRAY: Region = Region::of_vm(1, &"cells");
 
-/// The place of a register; with `fixed`, of one that keeps its value for a whole turn.
+/// Evaluates to the place of a field of [`Registers`]. With `fixed`, the field must keep its value for a whole turn.
 macro_rules! register {
     (fixed $field:ident) => {
         Place { region: Region::FIXED, ..register!($field) }
@@ -46,25 +46,25 @@ macro_rules! register {
 // follow was made by `PUSH_REF` from a live slot, or by the loader from a cell that exists.
 unsafe impl Lift for Program {
     fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular> {
-        let routine = self.analysis().verdicts[function as usize].as_ref().map_err(|&why| why)?;
-        let mut translator = Translator { program: self, routine, queue: Vec::new() };
+        let info = self.analysis().verdicts[function as usize].as_ref().map_err(|&why| why)?;
+        let mut translator = Translator { program: self, info, queue: Vec::new() };
         let start = self.starts[function as usize];
-        Lifter::new(function, options).run(&mut translator, start, 1, &routine.flow_summary.loops)
+        Lifter::new(function, options).run(&mut translator, start, 1, &info.flow_summary.loops)
     }
 
     fn compile_time(&self, function: u32) -> Duration {
         let verdict = self.analysis().verdicts[function as usize].as_ref();
-        typical_compile_time(verdict.map_or(0, |routine| routine.flow_summary.instructions))
+        typical_compile_time(verdict.map_or(0, |info| info.flow_summary.instructions))
     }
 }
 
-/// An entry of the queue.
+/// A queued argument of an action, as it is known at compile time.
 #[derive(Clone, Copy)]
 enum Argument {
-    /// The slot at this offset.
+    /// The slot at this offset from the frame pointer.
     Local(i32),
-    /// What a word of this kind refers to.
-    Behind(Value, Kind),
+    /// The cell or the slot that a reference of this kind points to.
+    Indirect(Value, Kind),
 }
 
 impl Argument {
@@ -79,6 +79,8 @@ impl Argument {
         });
     }
 
+    /// Calls `access` to emit a load or a store of the argument's place, and returns its values. If the reference may
+    /// be to a cell or a slot, both cases are emitted behind a branch.
     fn access<const N: usize>(
         self,
         lifter: &mut Lifter,
@@ -86,22 +88,22 @@ impl Argument {
     ) -> [Value; N] {
         let place = match self {
             Self::Local(offset) => local(lifter, offset),
-            Self::Behind(word, Kind::Cell) => {
+            Self::Indirect(word, Kind::Cell) => {
                 let cells =
                     lifter.context_address(scriptlift_runtime::register_offset!(Registers, cells));
                 let base = lifter.element(cells, word, 1);
                 Place { offset: -(CELLS as i32), ..Place::new(CELL_ARRAY, base, 0).guarded() }
             }
-            Self::Behind(word, Kind::Slot) => {
+            Self::Indirect(word, Kind::Slot) => {
                 let slots = lifter.context_address(offset_of!(Context, slots));
                 let origin = lifter.load(register!(fixed origin));
                 let offset = lifter.binary(BinaryOp::Sub, word, origin);
                 Place::new(Region::SLOTS, lifter.element(slots, offset, 1), 0).guarded()
             }
-            Self::Behind(word, _) => {
+            Self::Indirect(word, _) => {
                 let is_slot = lifter.compare_const(Comparison::Ge, word, STACKS.into());
                 let [slot, cell] = [Kind::Slot, Kind::Cell].map(|kind| {
-                    move |lifter: &mut Lifter| Self::Behind(word, kind).access(lifter, access)
+                    move |lifter: &mut Lifter| Self::Indirect(word, kind).access(lifter, access)
                 });
                 return lifter.choose(is_slot, slot, cell);
             }
@@ -109,16 +111,17 @@ impl Argument {
         access(lifter, place)
     }
 
-    /// The word that the queue would hold.
+    /// Emits the argument's address, which is the word that the interpreter's queue would hold.
     fn address(self, lifter: &mut Lifter) -> Value {
         match self {
             Self::Local(offset) => {
-                let (origin, base) = (lifter.load(register!(fixed origin)), lifter.base());
+                let origin = lifter.load(register!(fixed origin));
+                let base = lifter.base();
                 let bytes = lifter.binary_const(BinaryOp::Shl, base, 2);
                 let frame = lifter.binary(BinaryOp::Add, origin, bytes);
                 lifter.binary_const(BinaryOp::Add, frame, i64::from(offset) * 4)
             }
-            Self::Behind(word, _) => word,
+            Self::Indirect(word, _) => word,
         }
     }
 }
@@ -127,6 +130,7 @@ fn local(lifter: &Lifter, offset: i32) -> Place {
     lifter.stack.local(offset).1.word(0)
 }
 
+/// Pushes a word, and stores it in its slot at once.
 fn push(lifter: &mut Lifter, word: Value) {
     lifter.grow(1);
     let top = lifter.stack.peek(0).1.word(0);
@@ -139,17 +143,18 @@ fn resize(lifter: &mut Lifter, by: i32) {
 
 struct Translator<'a> {
     program: &'a Program,
-    routine: &'a Routine,
+    info: &'a FunctionInfo,
     queue: Vec<Argument>,
 }
 
 impl Dialect for Translator<'_> {
     type Operand = Words<1>;
 
-    /// Turns seldom come near their budget.
+    /// Spans can be long, because turns seldom come near their budget.
     const SPAN: u32 = 96;
 
-    /// An inlined callee would still have to store its link, and stock missions make no calls.
+    /// Returns `None`, so that nothing is inlined. An inlined callee would still have to store its link, and stock
+    /// missions make no calls.
     fn flow_summary(&self, _function: u32) -> Option<&FlowSummary> {
         None
     }
@@ -159,7 +164,8 @@ impl Dialect for Translator<'_> {
     }
 
     fn instruction(&mut self, lifter: &mut Lifter, position: u32) -> Flow {
-        let (op, next) = (self.program.ops[position as usize], position + 1);
+        let op = self.program.ops[position as usize];
+        let next = position + 1;
         match op {
             Op::Push(value) => {
                 let word = lifter.int(value);
@@ -176,7 +182,7 @@ impl Dialect for Translator<'_> {
             Op::ArgRef(offset) => self.queue.push(Argument::Local(offset)),
             Op::ArgVal(offset) => {
                 let word = Argument::Local(offset).read(lifter);
-                self.queue.push(Argument::Behind(word, self.routine.references[&position]));
+                self.queue.push(Argument::Indirect(word, self.info.references[&position]));
             }
             Op::Alloc(count) => resize(lifter, count),
             Op::Pop(count) => resize(lifter, -count),
@@ -207,6 +213,7 @@ impl Dialect for Translator<'_> {
 }
 
 impl Translator<'_> {
+    /// Lifts a `CALL`: pushes the link, and calls `function`, which returns to `next`.
     fn call(&self, lifter: &mut Lifter, function: u32, next: u32) -> Flow {
         for word in [Argument::Local(0).address(lifter), lifter.int(code_address(next))] {
             push(lifter, word);
@@ -228,9 +235,10 @@ impl Translator<'_> {
         }
     }
 
+    /// Lifts a `RET` that drops this many arguments.
     fn ret(&self, lifter: &mut Lifter, arguments: i32) -> Flow {
-        // An instance finishes once in its life, so the interpreter may as well do it.
-        if self.routine.is_root {
+        // An instance finishes once in its life, so that is left to the interpreter.
+        if self.info.is_root {
             let base = lifter.base();
             let has_caller = lifter.compare_const(Comparison::Ne, base, i64::from(arguments) + 1);
             lifter.guard(has_caller, ExitReason::Rare);
@@ -241,7 +249,7 @@ impl Translator<'_> {
     }
 }
 
-/// An action with its arguments, and the values behind them.
+/// An action that is being lifted, with its arguments and the values that they refer to.
 struct Invocation<'a> {
     action: Action,
     arguments: &'a [Argument],
@@ -277,6 +285,7 @@ impl<'a> Invocation<'a> {
         }
     }
 
+    /// Emits one of the language's actions inline.
     fn compute(&self, lifter: &mut Lifter, language: Language) {
         let operand = |index: usize| self.values[index];
         let expiry = |lifter: &mut Lifter, comparison| {
@@ -301,14 +310,15 @@ impl<'a> Invocation<'a> {
             Language::TimeGreater => expiry(lifter, Comparison::Le),
             Language::TimeLesser => expiry(lifter, Comparison::Gt),
         };
-        match language.writes() {
-            true => self.arguments[0].write(lifter, result),
-            false => lifter.store(register!(flag), result),
+        if language.writes() {
+            self.arguments[0].write(lifter, result)
+        } else {
+            lifter.store(register!(flag), result)
         }
         self.report(lifter);
     }
 
-    /// `rand`, with the built-in generator and a bound that is not 0.
+    /// Emits `rand` for the built-in generator and a bound that is not 0.
     fn draw(&self, lifter: &mut Lifter) {
         let state = lifter.load(register!(random));
         let state = lifter.binary_const(BinaryOp::Mul, state, RANDOM_FACTOR.into());
@@ -322,6 +332,7 @@ impl<'a> Invocation<'a> {
         self.report(lifter);
     }
 
+    /// Emits a call of the helper that performs the action.
     fn perform(&self, lifter: &mut Lifter) {
         let writes = Regions::NONE.with(REGISTERS).with(CELL_ARRAY);
         let writes_argument = self.action.kind().written().is_some();
@@ -335,6 +346,7 @@ impl<'a> Invocation<'a> {
         unless_observed(lifter, |lifter| self.call_helper(lifter, helper, writes), general);
     }
 
+    /// Emits a call that reports the finished action, for when the host observes actions.
     fn report(&self, lifter: &mut Lifter) {
         unless_observed(
             lifter,
@@ -343,6 +355,7 @@ impl<'a> Invocation<'a> {
         );
     }
 
+    /// Stores the action's arguments in the registers, and calls `helper`, which may write the regions `writes`.
     fn call_helper(&self, lifter: &mut Lifter, helper: HelperId, writes: Regions) {
         let first = register!(arguments);
         for (&value, index) in self.values.iter().zip(0..) {
@@ -360,8 +373,8 @@ impl<'a> Invocation<'a> {
     }
 }
 
-/// Lifts what is done while the host does not observe the actions, and unless that can be assumed, what is done while
-/// it does.
+/// Emits `usual` for when the host does not observe actions. Unless the code can assume that, it also emits `observed`
+/// for when the host does, and a test that chooses between them.
 fn unless_observed(
     lifter: &mut Lifter,
     usual: impl FnOnce(&mut Lifter),

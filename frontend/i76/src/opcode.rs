@@ -51,7 +51,7 @@ impl Opcode {
         Self::ALL[self as usize - 1].1
     }
 
-    /// Whether its operand is an address.
+    /// Returns whether the opcode's operand is a position in the code.
     pub(crate) fn has_target(self) -> bool {
         matches!(self, Self::Jump | Self::JumpIfZero | Self::Yield | Self::Call)
     }

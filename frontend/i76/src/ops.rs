@@ -9,15 +9,15 @@ pub(crate) const RANDOM_FACTOR: u32 = 214_013;
 pub(crate) const RANDOM_INCREMENT: u32 = 2_531_011;
 pub(crate) const RANDOM_MASK: u32 = 0x7fff;
 
-/// What an action leaves behind.
+/// The effect of one of the language's actions.
 pub(crate) enum Effect {
     None,
     Flag(bool),
-    /// A value for its first argument.
+    /// The action writes this value to its first argument.
     Write(i32),
 }
 
-/// The effect of an action whose arguments hold `a` and `b`.
+/// Returns the effect of an action whose first two arguments refer to the values `a` and `b`.
 #[inline(always)]
 pub(crate) fn evaluate(action: Language, a: i32, b: i32, registers: &Registers) -> Effect {
     match action {
@@ -36,13 +36,13 @@ pub(crate) fn evaluate(action: Language, a: i32, b: i32, registers: &Registers) 
     }
 }
 
-/// The next number of the built-in generator.
+/// Advances the built-in random generator, and returns its next number.
 pub(crate) fn next_random(state: &mut u32) -> u16 {
     *state = state.wrapping_mul(RANDOM_FACTOR).wrapping_add(RANDOM_INCREMENT);
     (*state >> 16 & RANDOM_MASK) as u16
 }
 
-/// The cell or the slot at an address, if there is one. The stack starts at `origin`.
+/// Returns the cell or the slot at `address`, if there is one. `origin` is the address of the stack's first slot.
 #[inline(always)]
 pub(crate) fn referent<'a>(
     address: i32,

@@ -18,8 +18,8 @@ pub struct Program {
     pub(crate) fingerprint: Fingerprint,
     pub(crate) tables: Tables,
     pub(crate) ops: Vec<Op>,
-    /// Where each function starts, in order: at a machine's start, or where a call that one of
-    /// those can reach goes. Files also hold routines that nothing uses.
+    /// The position at which each function starts, in ascending order. A function starts where a state machine does, or
+    /// at the target of a call that one can reach. Files also hold routines that nothing uses.
     pub(crate) starts: Vec<u32>,
     pub(crate) names: Vec<String>,
     analysis: OnceLock<Analysis>,
@@ -44,18 +44,18 @@ pub(crate) enum Op {
     CallElsewhere(u32),
     Return(i32),
     Not,
-    /// An action that is computed in line.
+    /// An action that the engines compute inline.
     Language(Language, Action),
     /// An action that the machine performs.
     Action(Action),
-    /// An action that the file's table lacks, or the game does.
+    /// An action that is missing from the file's table, or that the game does not know.
     BadAction(i32),
-    /// An unknown opcode, which does nothing and does not move on.
+    /// An unknown opcode, which does nothing and does not advance the position.
     Spin,
 }
 
 impl Op {
-    /// The positions that can follow it in its own function.
+    /// Returns the positions that can follow this instruction, which is at `position`, in its own function.
     pub(crate) fn successors(self, position: u32) -> Successors {
         match self {
             Self::Jump(target) | Self::Yield(target) => [Some(target), None],
@@ -73,7 +73,7 @@ impl Program {
         Self::load_with_limits(file, LoadLimits::default())
     }
 
-    /// The same, under other limits than the defaults.
+    /// Loads a mission as [`load`](Self::load) does, with the given limits instead of the defaults.
     pub fn load_with_limits(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         limits.admit(Self::new(file, Container::read(file, limits)?))
     }
@@ -109,22 +109,22 @@ impl Program {
         }
     }
 
-    /// The names in the file's table of actions.
+    /// Returns the names in the file's table of actions.
     pub fn actions(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         self.tables.actions.iter().map(text)
     }
 
-    /// The entities, by index.
+    /// Returns the entities, in the order of the indices by which scripts name them.
     pub fn entities(&self) -> &[Entity] {
         &self.tables.entities
     }
 
-    /// The file names of the sounds and films, by index.
+    /// Returns the file names of the sounds and films, in the order of the indices by which scripts name them.
     pub fn sounds(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         self.tables.sounds.iter().map(text)
     }
 
-    /// The paths, by index.
+    /// Returns the paths, in the order of the indices by which scripts name them.
     pub fn paths(&self) -> &[Path] {
         &self.tables.paths
     }
@@ -135,7 +135,7 @@ impl Program {
         unknown.map_or(Ok(()), |(index, name)| Err(Error::Link { index, name: name.into() }))
     }
 
-    /// The actions that the code leaves to the host, each once, in order of name.
+    /// Returns the actions that the code uses and the host performs, each once, in order of name.
     pub(crate) fn game_actions(&self) -> Vec<Action> {
         let mut is_used = [false; Action::COUNT];
         for op in &self.ops {
@@ -148,12 +148,12 @@ impl Program {
         actions
     }
 
-    /// The names of the routines: `sub_` and the position of the start.
+    /// Returns the names of the routines. Each is `sub_` and the position of the routine's start.
     pub fn routines(&self) -> impl ExactSizeIterator<Item = &str> {
         self.names.iter().map(String::as_str)
     }
 
-    /// The function that a state machine starts in.
+    /// Returns the index of the function at `start`, which must be a state machine's start.
     pub(crate) fn function_at(&self, start: u32) -> u32 {
         self.starts.binary_search(&start).expect("every machine's start is a function's") as u32
     }
@@ -181,6 +181,8 @@ impl Bytecode for Program {
     }
 }
 
+/// Decodes an instruction. `actions` is the file's table, with `None` for an unknown name. Every call becomes a
+/// `CallElsewhere`, since the functions are not known yet.
 fn decode(Instruction { opcode, operand }: Instruction, actions: &[Option<Action>]) -> Op {
     let Some(opcode) = Opcode::from_number(opcode) else {
         return Op::Spin;

@@ -1,4 +1,5 @@
-//! The stand-in host: four frames a second, and dice in place of a world.
+//! The stand-in host, against which the command line runs missions. It runs four frames a second, and a random
+//! generator answers the scripts' questions about the world.
 
 use std::fmt;
 
@@ -17,19 +18,20 @@ const DEFAULT_SEED: u32 = 1;
 const DEFAULT_RATE: u32 = 40;
 const FRAME_SECONDS: f64 = 0.25;
 
+/// The stand-in host's data.
 struct World {
     printer: Printer,
     output: Output,
-    dice: u32,
-    /// How many in 256 of the predicates hold.
+    rng_state: u32,
+    /// The probability that a predicate holds, in 256ths.
     rate: u32,
-    /// Whose turn ended last.
+    /// The index of the instance whose turn ended last.
     instance: usize,
     has_shown_slow: bool,
     totals: Totals,
 }
 
-/// What a digest ends in.
+/// The counts and the checksum on the last line of a digest.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Totals {
     turns: u64,
@@ -38,17 +40,19 @@ struct Totals {
     sum: u32,
 }
 
-/// How far a run has got.
+/// The stand-in host's state in a save, from which a run can be resumed.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Progress {
     frames: u64,
+    /// The state of the random generator.
     dice: u32,
     has_faulted: bool,
-    /// Whether the mission's end has been noticed, and was a win.
+    /// Whether the mission was won, or `None` if its end has not been noticed yet.
     is_won: Option<bool>,
     totals: Totals,
 }
 
+/// Runs a module against the stand-in host, and prints its output to `sink`.
 pub(crate) fn run(
     module: &Module<Program>,
     options: &RunOptions,
@@ -57,7 +61,8 @@ pub(crate) fn run(
     if options.call.is_some() {
         return Err(RunError::Unable("--call does not apply to Interstate '76".into()));
     }
-    let (mut printer, output) = (Printer::new(sink), options.output);
+    let mut printer = Printer::new(sink);
+    let output = options.output;
     if let Err(error) = module.program().link() {
         if output == Output::Trace {
             printer.line(format_args!("X load abort"));
@@ -78,7 +83,7 @@ pub(crate) fn run(
     let world = World {
         printer,
         output,
-        dice,
+        rng_state: dice,
         rate: options.rate.unwrap_or(DEFAULT_RATE),
         instance: 0,
         has_shown_slow: false,
@@ -93,24 +98,28 @@ pub(crate) fn run(
     machine.set_limits(options.limits_over(limits));
     machine.set_fault_ends_frame(true);
     bind(&mut machine, options).map_err(unable)?;
-    resumed.iter().try_for_each(|run| machine.restore(&run.machine))?;
+    if let Some(run) = resumed {
+        machine.restore(&run.machine)?;
+    }
     machine.data_mut().has_shown_slow = machine.is_slow();
 
-    let (last, mut faults) =
-        (frames.saturating_add(options.frames.unwrap_or(DEFAULT_FRAMES)), Faults::default());
+    let last = frames.saturating_add(options.frames.unwrap_or(DEFAULT_FRAMES));
+    let mut faults = Faults::default();
     let mut shown_cells = machine.cells().to_vec();
     let is_tracing = matches!(output, Output::Trace | Output::Contract);
     while frames < last && !has_faulted && faults.count() == 0 {
         let clock = f64::from(options.clock) + FRAME_SECONDS * frames as f64;
-        let ended = machine
-            .outcome(clock as f32)
-            .filter(|_| is_won.is_none())
-            .map(|end| end == Outcome::Won);
+        let ended = match machine.outcome(clock as f32) {
+            Some(end) if is_won.is_none() => Some(end == Outcome::Won),
+            _ => None,
+        };
         is_won = is_won.or(ended);
         if is_tracing {
             let printer = &mut machine.data_mut().printer;
             printer.line(format_args!("F {frames} {clock:?}"));
-            ended.inspect(|&end| printer.line(format_args!("E {}", u8::from(end))));
+            if let Some(end) = ended {
+                printer.line(format_args!("E {}", u8::from(end)));
+            }
         }
         for fault in machine.run_frame(clock as f32) {
             faults.add(&fault);
@@ -128,13 +137,15 @@ pub(crate) fn run(
         frames += 1;
     }
 
-    let (stats, profile, live) = (machine.stats(), machine.profile(), machine.instances().count());
+    let stats = machine.stats();
+    let profile = machine.profile();
+    let live = machine.instances().count();
     shown_cells.copy_from_slice(machine.cells());
-    let (World { dice, totals, .. }, all) =
-        (machine.data(), earlier.wrapping_add(stats.instructions));
+    let World { rng_state, totals, .. } = machine.data();
+    let all = earlier.wrapping_add(stats.instructions);
     let progress = Progress {
         frames,
-        dice: *dice,
+        dice: *rng_state,
         has_faulted: has_faulted || faults.count() > 0,
         is_won,
         totals: *totals,
@@ -164,6 +175,7 @@ fn unable(error: Error) -> RunError {
     RunError::Unable(error.to_string())
 }
 
+/// Binds all of the game's actions, and the callbacks that the chosen output needs.
 fn bind(
     machine: &mut Machine<World>,
     &RunOptions { output, saves, .. }: &RunOptions,
@@ -183,7 +195,7 @@ fn bind(
             _ => {}
         }
     }
-    // A comparison of engines is to see the code that a game would run, which reports nothing.
+    // A comparison of engines must test the code that a game would run, which reports no actions.
     if saves || matches!(output, Output::Trace | Output::Digest) {
         machine.on_action(World::action);
     }
@@ -193,6 +205,7 @@ fn bind(
     Ok(())
 }
 
+/// Binds a predicate or a finder to a function that traces the call and returns the result of `answer`.
 fn answer(
     machine: &mut Machine<World>,
     action: Action,
@@ -202,12 +215,15 @@ fn answer(
         .bind(action.name(), move |call: &mut Call<World>| show_call(call).map(|()| answer(call)))
 }
 
+/// Prints a line about a host call if engines are being compared.
 #[inline]
 fn show_call(call: &mut Call<World>) -> Result<(), HostError> {
     #[cold]
     fn show(call: &mut Call<World>) -> Result<(), HostError> {
-        let (instructions, trace) = (call.stats().instructions, call.stack_trace());
-        let (instance, arguments) = (call.instance().index(), Numbers(call.arguments()));
+        let instructions = call.stats().instructions;
+        let trace = call.stack_trace();
+        let instance = call.instance().index();
+        let arguments = Numbers(call.arguments());
         let place = ScriptLocation(Some(instructions), &trace);
         let line =
             format!("A {instance} {}{arguments}{place}", scriptlift_runtime::Escaped(call.name()));
@@ -218,11 +234,13 @@ fn show_call(call: &mut Call<World>) -> Result<(), HostError> {
 }
 
 impl World {
+    /// Returns the random generator's next 8-bit number.
     fn draw(&mut self) -> u32 {
-        self.dice = self.dice.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-        self.dice >> 24
+        self.rng_state = self.rng_state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        self.rng_state >> 24
     }
 
+    /// Returns a predicate's random answer, which is 1 or 0.
     fn holds(&mut self) -> i32 {
         (self.draw() < self.rate).into()
     }
@@ -238,7 +256,8 @@ impl World {
             }
         }
         if self.output == Output::Trace {
-            let (arguments, written) = (Numbers(arguments), Numbers(written.as_slice()));
+            let arguments = Numbers(arguments);
+            let written = Numbers(written.as_slice());
             let instance = instance.index();
             self.printer
                 .line(format_args!("A {instance} {position} {name}{arguments} = {flag}{written}"));
@@ -246,8 +265,9 @@ impl World {
     }
 
     fn turn(&mut self, turn: &Turn) {
-        let (instance, position, count) =
-            (turn.instance.index(), turn.position as i32, turn.instructions);
+        let instance = turn.instance.index();
+        let position = turn.position as i32;
+        let count = turn.instructions;
         self.instance = instance;
         self.totals.turns += 1;
         if matches!(self.output, Output::Plain | Output::Digest) {
@@ -266,11 +286,14 @@ impl World {
     }
 }
 
-/// Numbers, each after a space.
+/// Displays numbers, each after a space.
 struct Numbers<'a>(&'a [i32]);
 
 impl fmt::Display for Numbers<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|number| write!(f, " {number}"))
+        for number in self.0 {
+            write!(f, " {number}")?;
+        }
+        Ok(())
     }
 }

@@ -19,25 +19,25 @@ pub(crate) type Failure = scriptlift_common::host::Failure<FaultKind>;
 pub enum FaultKind {
     /// An operator, a store or a native has been given a type that it does not accept.
     Type,
-    /// A method of null, or null where a native wants an object.
+    /// A script has called a method of null, or has passed null where a native needs an object.
     Null,
-    /// A division of ints by 0, or of the lowest int by -1.
+    /// An int has been divided by 0, or the lowest int by -1.
     Divide,
-    /// An operand or a pop outside the stack.
+    /// An operand or a pop lies outside the stack.
     Slot,
-    /// A `Return` out of a task, or a `TaskReturn` out of a call or of the first task.
+    /// A `Return` would leave a task, or a `TaskReturn` would leave a call or the first task.
     Frame,
-    /// The code has run out.
+    /// Execution has reached a position outside the code.
     Fetch,
     /// A native is not bound, has reported an error, or has broken its declaration.
     Host,
-    /// A string, the stack, the calls or the work would be past their limit.
+    /// A string's length, the stack's height, the call depth or the work would exceed its limit.
     Limit,
-    /// Strings are past the limit on the heap.
+    /// The strings in use exceed the limit on the heap.
     Memory,
 }
 
-/// One word, as in traces.
+/// Displays the kind as one word, as in traces.
 impl fmt::Display for FaultKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -73,7 +73,7 @@ pub enum Error {
     /// The program has no global of this name.
     #[error("there is no global `{0}`")]
     UnknownGlobal(Text),
-    /// Values do not fit an event's parameters or a global. Nothing has changed.
+    /// The given values do not fit an event's parameters or a global's type. Nothing has changed.
     #[error("{0}")]
     Mismatch(String),
     /// The instance is in the middle of a native call, so it cannot be run.
@@ -82,7 +82,8 @@ pub enum Error {
     /// The caller is a native that is declared a [leaf](crate::Declaration::leaf). Its script faults.
     #[error("a native that is declared a leaf cannot use the machine")]
     InLeaf,
-    /// One more instance, nested run, handler, queued event or string would be past the limit.
+    /// One more instance, nested run, handler, queued event or string would exceed a limit. The text names what there
+    /// are too many of.
     #[error("there are too many {}{}", .0, Remedy(.0))]
     TooMany(&'static str),
 }
@@ -98,7 +99,7 @@ pub(crate) const QUEUED_EVENTS: &str = "queued events";
 pub(crate) const STRINGS: &str = "strings";
 pub(crate) const STRING_BYTES: &str = "bytes in the string";
 
-/// Displays what the host can do when there are too many of some things.
+/// Displays the advice that ends the message of an [`Error::TooMany`], given that error's text.
 struct Remedy<'a>(&'a str);
 
 impl fmt::Display for Remedy<'_> {

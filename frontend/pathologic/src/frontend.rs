@@ -1,4 +1,4 @@
-//! This VM, as tools see it.
+//! Implements [`Frontend`], through which the command line and other tools use this VM.
 
 use scriptlift_common::archive::ArchiveFormat;
 use scriptlift_common::check::{Bindings, Examination, Rules};

@@ -14,29 +14,30 @@ use crate::slot::{Slot, Type};
 pub(crate) enum Overload {
     /// Wrapping arithmetic and signed comparisons, with a bool as 0 or 1.
     Ints,
-    /// The same in `f32`, and the functions of `f64`.
+    /// Arithmetic and comparisons in `f32`, and mathematical functions computed in `f64`.
     Floats,
-    /// Joins the text of both.
+    /// Concatenation of the text of both operands.
     Concat,
-    /// Tests two strings, objects or vectors for equality.
+    /// A test of two strings, objects or vectors for equality.
     Equality,
-    /// By component; but `Or` is the dot product, and `Xor` the cross product.
+    /// Component-wise arithmetic, except that `Or` is the dot product and `Xor` is the cross product.
     Vectors,
-    /// Multiplies or divides each component by a number.
+    /// Multiplication or division of each of a vector's components by a number.
     Scale,
     /// `Not`, `NullEq` and `NullNeq`, which test their operand's truth.
     Truth,
-    /// A string of one code unit.
+    /// Conversion of an int to a string of one code unit.
     Char,
 }
 
-/// What an operator does and the type of its result, unless it faults. A unary operator's operand
-/// is given twice.
+/// Returns what an operator does with operands of types `a` and `b`, and the type of its result. Returns `None` if it
+/// faults. A unary operator's operand is given twice.
 #[inline(always)]
 pub(crate) fn overload(operator: Operator, a: Type, b: Type) -> Option<(Overload, Type)> {
-    /// By operator and types, so that the interpreter need not work through the rules.
+    /// The result of `rule` for every operator and pair of types, so that the interpreter need not evaluate the rules.
     static TABLE: [Option<(Overload, Type)>; Operator::ALL.len() * 64] = {
-        let (mut table, mut index) = ([None; _], 0);
+        let mut table = [None; _];
+        let mut index = 0;
         while index < table.len() {
             if let (a @ 1..=6, b @ 1..=6) = (index / 8 % 8, index % 8) {
                 table[index] = rule(Operator::ALL[index / 64], Type::ALL[a - 1], Type::ALL[b - 1]);
@@ -48,6 +49,7 @@ pub(crate) fn overload(operator: Operator, a: Type, b: Type) -> Option<(Overload
     TABLE[operator as usize * 64 + a as usize * 8 + b as usize]
 }
 
+/// Computes one entry of the table behind [`overload`].
 const fn rule(operator: Operator, a: Type, b: Type) -> Option<(Overload, Type)> {
     use Operator::*;
     use Type::{Bool, Float, Int, Object, String, Vector};
@@ -77,7 +79,7 @@ const fn rule(operator: Operator, a: Type, b: Type) -> Option<(Overload, Type)> 
     })
 }
 
-/// The type of the slot that an operator pushes, even if it faults and the host carries on.
+/// Returns the type of the slot that an operator pushes. It is an int if the operator faults and the host continues.
 pub(crate) fn result_type(operator: Operator, a: Type, b: Type) -> Type {
     overload(operator, a, b).map_or(Type::Int, |(_, ty)| ty)
 }
@@ -85,20 +87,20 @@ pub(crate) fn result_type(operator: Operator, a: Type, b: Type) -> Type {
 /// What a store does to a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Conversion {
-    /// Its words stay as they are.
+    /// The value's words stay as they are.
     Copy,
-    /// False for 0, the empty string and null. NaN is true.
+    /// The result is false for 0, the empty string and null, and otherwise true, also for NaN.
     Truth,
-    /// Toward zero, as on x86.
+    /// A float is rounded toward zero, as on x86.
     Truncate,
-    /// To the nearest float.
+    /// A bool or an int becomes the nearest float.
     Round,
     Text,
-    /// False is how the compiler writes null. True faults.
+    /// A bool becomes an object: false is how the game's compiler writes null, and true faults.
     Null,
 }
 
-/// What a store does, unless it faults.
+/// Returns how a store converts a value of type `from` to `to`, or `None` if the store always faults.
 #[inline(always)]
 pub(crate) fn conversion(from: Type, to: Type) -> Option<Conversion> {
     use Type::{Bool, Float, Int, Object, String, Vector};
@@ -115,7 +117,7 @@ pub(crate) fn conversion(from: Type, to: Type) -> Option<Conversion> {
     })
 }
 
-/// Appends the text of anything but a string. Only an int's is known to be the game's.
+/// Appends the text of a value that is not a string to `out`. Only the format of an int is known to match the game's.
 pub(crate) fn write_text(out: &mut String, slot: Slot) {
     let [x, y, z] = slot.vector();
     let written = match slot.ty {
@@ -133,7 +135,7 @@ pub(crate) fn write_text(out: &mut String, slot: Slot) {
 pub(crate) const FUNCTIONS: [Operator; 5] =
     [Operator::Mod, Operator::Sin, Operator::Cos, Operator::ASin, Operator::Pow];
 
-/// Computes one of [`FUNCTIONS`].
+/// Computes one of the operators in [`FUNCTIONS`]. The unary ones ignore `b`.
 #[inline(never)]
 pub(crate) fn function(operator: Operator, a: f32, b: f32) -> f32 {
     match operator {

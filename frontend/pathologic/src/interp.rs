@@ -8,33 +8,34 @@ use scriptlift_runtime::{ExecutionState, Interpreter, Limits, Pause, Watch};
 use crate::machine::Registers;
 use crate::ops::{self, Strings};
 use crate::program::Op;
-use crate::slot::{At, Output, Slot, Stack, Type};
+use crate::slot::{Output, Slot, SlotRef, Stack, Type};
 use crate::{FaultKind, Program};
 
-/// What the interpreter leaves to the machine.
+/// The reason why the interpreter has stopped, for the machine to handle.
 #[derive(Debug)]
 pub(crate) enum Request {
     OutOfFuel,
-    /// This instruction faults, and has done nothing. It has been counted if it could be fetched.
+    /// The current instruction faults, and has done nothing. It has been counted if it could be fetched.
     Fault(FaultKind),
-    /// This instruction, not yet counted, needs a stack of this height.
+    /// The current instruction, not yet counted, needs a stack of this height.
     Room(usize),
     /// The last instruction has made a collection due.
     Collect,
     /// The last instruction called a function that the host overrides. Its frame is on top.
     Override,
-    /// This instruction, which has been counted, concerns the host or the tasks.
+    /// The current instruction involves the host or the tasks, so the machine executes it. It has been counted.
     Step,
 }
 
+/// The parts of a machine that the interpreter borrows.
 pub(crate) struct Interp<'a> {
     pub(crate) program: &'a Program,
     pub(crate) slots: &'a mut [Slot],
     pub(crate) globals: &'a mut [Slot],
     pub(crate) strings: &'a mut Strings,
-    /// The frames that belong to older tasks than the newest.
+    /// The number of frames that belong to older tasks than the newest.
     pub(crate) task_depth: u32,
-    /// The slots that go as well when the frame above the floor returns: an event's parameters.
+    /// The number of event parameters below the frame just above the floor. They are popped when that frame returns.
     pub(crate) floor_pops: u32,
 }
 
@@ -44,17 +45,19 @@ impl Interpreter for Interp<'_> {
 
     fn run(
         self,
-        thread: &mut ExecutionState<Registers>,
+        execution: &mut ExecutionState<Registers>,
         limits: &Limits,
         floor: u32,
         mut watch: impl Watch,
     ) -> Pause<Request> {
         let Self { program, slots, globals, strings, task_depth, floor_pops } = self;
         let room = slots.len().min(limits.stack_slots as usize);
-        let (height, task_base) = (thread.height(), thread.registers.task_base);
+        let height = execution.height();
+        let task_base = execution.registers.task_base;
         let mut stack = Stack { slots, height, task_base };
-        let Frame { mut function, position: mut pc, .. } = thread.top();
-        let (code, mut fuel) = (&program.ops[..], thread.fuel());
+        let Frame { mut function, position: mut pc, .. } = execution.top();
+        let code = &program.ops[..];
+        let mut fuel = execution.fuel();
 
         let pause = 'run: loop {
             macro_rules! stop {
@@ -93,13 +96,15 @@ impl Interpreter for Interp<'_> {
                     let value: Slot = $value;
                     reserve!(stack.height as usize + 1);
                     stack.slots[stack.height as usize].assign(&value);
-                    (stack.height, pc) = (stack.height + 1, pc + 1);
+                    stack.height += 1;
+                    pc += 1;
                 }};
             }
             /// Ends an instruction that has left a value of this type, which may be a new string.
             macro_rules! finish {
                 ($height:expr, $ty:expr) => {{
-                    (stack.height, pc) = ($height, pc + 1);
+                    stack.height = $height;
+                    pc += 1;
                     if $ty == Type::String && strings.heap.is_collection_due() {
                         stop!(Request::Collect);
                     }
@@ -107,7 +112,9 @@ impl Interpreter for Interp<'_> {
             }
             macro_rules! store {
                 ($to:expr, $value:expr, $height:expr) => {{
-                    let (height, value, to) = ($height, $value, $to);
+                    let height = $height;
+                    let value = $value;
+                    let to = $to;
                     attempt!(ops::store(to, value, strings, limits));
                     let ty = to.ty;
                     finish!(height, ty);
@@ -137,37 +144,43 @@ impl Interpreter for Interp<'_> {
                     pc += 1;
                 }
                 Op::SetComponent { component, pops, to } => {
-                    let (top, vector) = (*slot!(At::TOP), slot!(to, Vector));
+                    let top = *slot!(SlotRef::TOP);
+                    let vector = slot!(to, Vector);
                     let value = attempt!(ops::convert_plain(top, Type::Float));
                     vector.words[usize::from(component)] = value.words[0];
-                    (stack.height, pc) = (stack.height - u32::from(pops), pc + 1);
+                    stack.height -= u32::from(pops);
+                    pc += 1;
                 }
                 Op::SetGlobal { pops, global } => {
                     let height = attempt!(stack.lowered(pops.into()));
-                    store!(&mut globals[global as usize], *slot!(At::TOP), height);
+                    store!(&mut globals[global as usize], *slot!(SlotRef::TOP), height);
                 }
 
                 Op::Push(from) => push!(slot!(from).copied()),
                 Op::PushLiteral(value) => push!(value),
                 Op::PushNew(list) => {
-                    let (types, start) =
-                        (&program.type_lists[list as usize], stack.height as usize);
+                    let types = &program.type_lists[list as usize];
+                    let start = stack.height as usize;
                     if !types.is_empty() {
                         reserve!(start + types.len());
                     }
-                    if types.len() > ops::MANY_NEW_SLOTS && !thread.work().charge(types.len()) {
+                    if types.len() > ops::MANY_NEW_SLOTS && !execution.work().charge(types.len()) {
                         stop!(Request::Fault(FaultKind::Limit));
                     }
                     for (slot, &ty) in stack.slots[start..].iter_mut().zip(types) {
                         *slot = Slot::new(ty);
                     }
-                    (stack.height, pc) = (stack.height + types.len() as u32, pc + 1);
+                    stack.height += types.len() as u32;
+                    pc += 1;
                 }
                 Op::PushComponent { component, from } => {
                     push!(slot!(from, Vector).vector()[usize::from(component)].into());
                 }
                 Op::PushGlobal(global) => push!(globals[global as usize]),
-                Op::Pop(count) => (stack.height, pc) = (attempt!(stack.lowered(count)), pc + 1),
+                Op::Pop(count) => {
+                    stack.height = attempt!(stack.lowered(count));
+                    pc += 1;
+                }
 
                 Op::Operate { operator, operands: [a, b], output: Output { to, pops } } => {
                     let operands = [slot!(a).copied(), slot!(b).copied()];
@@ -179,7 +192,8 @@ impl Interpreter for Interp<'_> {
                             &mut stack.slots[height as usize]
                         }
                     };
-                    /// Used twice, so that the commonest case keeps its values in registers.
+                    /// Stores or pushes an operator's result. It is expanded twice, so that the commonest case keeps
+                    /// its values in registers.
                     macro_rules! deliver {
                         ($result:expr) => {{
                             let value: Slot = attempt!($result);
@@ -200,27 +214,28 @@ impl Interpreter for Interp<'_> {
                             operands,
                             strings,
                             limits,
-                            thread.work()
+                            execution.work()
                         )),
                     }
                 }
 
                 Op::Jump(target) => jump!(target),
                 Op::JumpIf { condition, pops, test, target } => {
-                    let (test, height) =
-                        (slot!(test).copied(), attempt!(stack.lowered(pops.into())));
+                    let test = slot!(test).copied();
+                    let height = attempt!(stack.lowered(pops.into()));
                     let is_taken = attempt!(ops::truth(test)) == condition;
                     stack.height = height;
                     if is_taken { jump!(target) } else { pc += 1 }
                 }
                 Op::Call { function: callee, start } => {
-                    if !thread.may_call() {
+                    if !execution.may_call() {
                         stop!(Request::Fault(FaultKind::Limit));
                     }
-                    thread.top_mut().position = pc + 1;
-                    (function, pc) = (callee, start);
-                    thread.push(Frame { function, position: pc, base: stack.height, extra: 0 });
-                    if thread.is_overridden(function) {
+                    execution.top_mut().position = pc + 1;
+                    function = callee;
+                    pc = start;
+                    execution.push(Frame { function, position: pc, base: stack.height, extra: 0 });
+                    if execution.is_overridden(function) {
                         stop!(Request::Override);
                     }
                     if watch.on_transfer(function) {
@@ -228,23 +243,23 @@ impl Interpreter for Interp<'_> {
                     }
                 }
                 Op::Return(pops) => {
-                    if thread.depth() == task_depth {
+                    if execution.depth() == task_depth {
                         stop!(Request::Fault(FaultKind::Frame));
                     }
-                    let is_last = thread.depth() - 1 == floor;
+                    let is_last = execution.depth() - 1 == floor;
                     attempt!(stack.lowered(pops.saturating_add(if is_last {
                         floor_pops
                     } else {
                         0
                     })));
                     stack.height -= pops;
-                    thread.pop();
+                    execution.pop();
                     if is_last {
-                        thread.set_height(stack.height);
-                        thread.set_fuel(fuel);
+                        execution.set_height(stack.height);
+                        execution.set_fuel(fuel);
                         return Pause::Returned;
                     }
-                    Frame { function, position: pc, .. } = thread.top();
+                    Frame { function, position: pc, .. } = execution.top();
                     if watch.on_transfer(function) {
                         break Pause::Handover;
                     }
@@ -257,9 +272,9 @@ impl Interpreter for Interp<'_> {
                 break Pause::Handover;
             }
         };
-        thread.top_mut().position = pc;
-        thread.set_height(stack.height);
-        thread.set_fuel(fuel);
+        execution.top_mut().position = pc;
+        execution.set_height(stack.height);
+        execution.set_fuel(fuel);
         pause
     }
 }

@@ -3,6 +3,22 @@
 //!
 //! A [`Program`] is a loaded script, and a [`Pack`] is an archive of them. A [`Machine`] holds the
 //! host's data and natives, and any number of [`Instance`]s of one program.
+//!
+//! # Terms
+//!
+//! - The *host* is the game that embeds the machine. A *native* is a function that scripts call and the host supplies:
+//!   either an *import* or a *method* of an [`Object`]. It returns results by writing its arguments. An *override* is a
+//!   host function that replaces a script function.
+//! - An *instance* is one running copy of the program, with its own globals and stack. A *run* is one call from the
+//!   host into an instance.
+//! - A *slot* is one element of the stack, and keeps the [`Type`] that it was pushed with. The *height* is the number
+//!   of slots in use. The operand `sN` is the Nth slot from the top, counted from 1.
+//! - A *task* is a scope that a script enters and leaves, with its own variables and event handlers. The operand `tN`
+//!   is variable N of the newest task.
+//! - A *handler* is the function that runs for an *event*, on top of whatever the instance was doing.
+//! - A native *waits* when it suspends its script. Each later run then *polls* it, by calling it again.
+//! - A *leaf* is a native that the host has [declared](Declaration) not to use the machine.
+//! - A *regular* script is one whose stack heights and types are known statically, so that it can be compiled.
 
 mod analysis;
 mod check;

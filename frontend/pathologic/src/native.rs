@@ -1,6 +1,7 @@
 //! The natives that a script calls, and what a host can promise of them.
 
-/// An import or a method. One name with two counts of arguments is two natives.
+/// A function that a script calls and the host supplies: an import or a method. One name with two different numbers of
+/// arguments is two natives.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Native {
     pub(crate) name: Box<[u8]>,
@@ -9,24 +10,24 @@ pub struct Native {
 }
 
 impl Native {
-    /// Its name.
+    /// Returns the native's name.
     #[inline]
     pub fn name(&self) -> &[u8] {
         &self.name
     }
 
-    /// The number of its arguments, without a method's receiver.
+    /// Returns the number of the native's arguments, without a method's receiver.
     pub fn arguments(&self) -> usize {
         self.arguments as usize
     }
 
-    /// Whether it is called on an object.
+    /// Returns whether the native is a method, which is called on an object.
     pub fn is_method(&self) -> bool {
         self.is_method
     }
 }
 
-/// As `name/2`, or `.name/2` for a method.
+/// Displays the name and the number of arguments, as `name/2`, or `.name/2` for a method.
 impl std::fmt::Display for Native {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(
@@ -39,7 +40,7 @@ impl std::fmt::Display for Native {
     }
 }
 
-/// What a host promises of a native, so that calling it is cheaper. The default promises nothing.
+/// A host's promises about a native, which make calling it cheaper. The default promises nothing.
 ///
 /// A native that breaks its promise faults its script, in every engine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -52,27 +53,33 @@ pub struct Declaration {
 }
 
 impl Declaration {
-    /// It finishes at once. Functions that call only such natives can be inlined.
+    /// Adds the promise that the native never waits. Functions that call only such natives can be inlined.
     pub fn never_waits(self) -> Self {
         Self { never_waits: true, ..self }
     }
 
-    /// It finishes at once, and does not touch the machine: it runs no instance, sends no event, sets no
-    /// global, and asks for no stack trace, [`stats`](crate::Store::stats) or profile. Native code then writes
-    /// only its arguments to memory, and keeps globals in registers.
+    /// Adds the promise that the native is a *leaf*: it never waits, and does not use the machine. It runs no instance,
+    /// sends no event, sets no global, and asks for no stack trace, [`stats`](crate::Store::stats) or profile. Inside a
+    /// leaf, those calls return an error or an empty answer.
     ///
-    /// Those calls give an error or an empty answer inside it.
+    /// Native code then writes only the call's arguments to memory, and keeps globals in registers.
     pub fn leaf(self) -> Self {
         Self { never_waits: true, is_leaf: true, ..self }
     }
 
-    /// It writes no arguments but these, counted from 0 and without a method's receiver. The others
-    /// can stay in registers.
+    /// Adds the promise that the native writes only the arguments with these indices, counted from 0 and without a
+    /// method's receiver. The other arguments can stay in registers.
     pub fn writes_only(self, arguments: &[usize]) -> Self {
-        let bits = arguments.iter().filter(|&&index| index < 64).map(|index| 1 << index);
-        Self { read_only: !bits.fold(0, |all, bit| all | bit), ..self }
+        let mut writable = 0_u64;
+        for &index in arguments {
+            if index < 64 {
+                writable |= 1 << index;
+            }
+        }
+        Self { read_only: !writable, ..self }
     }
 
+    /// Encodes the declaration in 10 bytes, for fingerprints and recordings.
     pub(crate) fn bytes(self) -> impl Iterator<Item = u8> {
         self.read_only
             .to_le_bytes()
@@ -80,11 +87,13 @@ impl Declaration {
             .chain([self.never_waits.into(), self.is_leaf.into()])
     }
 
-    /// The inverse of [`bytes`](Self::bytes). Gives the bytes after its own too.
+    /// Decodes what [`bytes`](Self::bytes) has encoded. Returns the declaration and the bytes after it, or `None` if
+    /// there are too few.
     pub(crate) fn from_bytes(bytes: &[u8]) -> Option<(Self, &[u8])> {
         let (&[ref read_only @ .., never_waits, is_leaf], rest) =
             bytes.split_first_chunk::<10>()?;
-        let (read_only, is_leaf) = (u64::from_le_bytes(*read_only), is_leaf != 0);
+        let read_only = u64::from_le_bytes(*read_only);
+        let is_leaf = is_leaf != 0;
         Some((Self { never_waits: never_waits != 0 || is_leaf, is_leaf, read_only }, rest))
     }
 

@@ -2,14 +2,14 @@
 
 use crate::Type;
 
-/// Which opcode has which number.
+/// The assignment of numbers to opcodes, which differs between builds of the game.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Numbering {
-    /// That of Classic HD, the 2005 game and its demo.
+    /// The numbering of Classic HD, the 2005 game and its demo.
     #[default]
     Hd,
-    /// That of a pre-release build, which lacks `CString` and `CString2`.
+    /// The numbering of a pre-release build, which lacks `CString` and `CString2`.
     Alpha,
 }
 
@@ -52,13 +52,13 @@ impl Operator {
         ]
     };
 
-    /// Whether it takes two ints as ints.
+    /// Returns whether this is a binary operator that uses integer operations when both operands are ints.
     #[inline]
     pub(crate) fn is_plain(self) -> bool {
         self as u8 <= Self::Ge as u8
     }
 
-    /// The mnemonic of the opcode that pushes its result.
+    /// Returns the mnemonic of the opcode that computes this operator and pushes the result.
     pub(crate) fn mnemonic(self) -> &'static str {
         let pushes = |opcode: &Opcode| opcode.meaning() == Meaning::Operate(self, Form::Pushes);
         Opcode::all().find(pushes).expect("every operator has both forms").mnemonic()
@@ -69,16 +69,16 @@ impl Operator {
     }
 }
 
-/// Where an opcode finds a slot.
+/// The area in which an opcode finds a slot operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Space {
     Stack,
     Task,
-    /// A later field says which.
+    /// The stack or the task, as a later field of the instruction says.
     Either,
 }
 
-/// An operator's result is pushed, or is stored in one more operand.
+/// Whether an operator pushes its result, or stores it in one more operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Form {
     Pushes,
@@ -113,7 +113,7 @@ pub(crate) enum Meaning {
     HasMethod(Form),
 }
 
-/// One operand in a file.
+/// One encoded field of an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Field {
     Source(Space),
@@ -132,22 +132,23 @@ pub(crate) enum Field {
     Method,
     /// `JumpB`'s condition and its pop count.
     Condition,
-    /// Whether the source is a task's slot.
+    /// A flag that says whether the source is a task's slot.
     SourceFlag,
     /// Whether `PopE`'s destination is a task's slot, and whether it pops.
     ComponentFlags,
     /// Whether `PopGE` pops.
     GlobalFlags,
-    /// Which slots are a task's, from the top bit down, and a pop count in the other bits.
+    /// A byte whose top bits say which operands are a task's slots, from the top bit down. The other bits are a pop
+    /// count.
     Flags,
 }
 
-/// An opcode, by its number in HD.
+/// An opcode, represented by its number in the HD numbering.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Opcode(u8);
 
 impl Opcode {
-    /// Where Alpha lacks two opcodes.
+    /// The HD numbers of the two opcodes that the Alpha numbering lacks.
     const GAP: std::ops::Range<u16> = 0x4d..0x4f;
 
     pub(crate) fn all() -> impl Iterator<Item = Self> {
@@ -159,6 +160,7 @@ impl Opcode {
         Self::all().nth(usize::from(number) + if is_shifted { Self::GAP.len() } else { 0 })
     }
 
+    /// Returns the opcode's number in `numbering`, or `None` if that lacks the opcode.
     pub(crate) fn number(self, numbering: Numbering) -> Option<u16> {
         match u16::from(self.0) {
             number if numbering == Numbering::Hd || number < Self::GAP.start => Some(number),
@@ -178,7 +180,7 @@ impl Opcode {
         OPCODES[usize::from(self.0)].1
     }
 
-    /// Its operands, in the order of the file.
+    /// Returns the fields that follow the opcode, in the order of the file.
     pub(crate) fn fields(self) -> smallvec::SmallVec<[Field; 5]> {
         use Field::{Destination, Literal, Source};
         let flagged = |sources, form| {
@@ -203,7 +205,7 @@ impl Opcode {
             Meaning::SetGlobal => &[Field::Global, Field::GlobalFlags],
             Meaning::SetNull(to) => &[Destination(to)],
             Meaning::Operate(operator, form) => {
-                return flagged(1 + usize::from(operator.is_binary()), form);
+                return flagged(if operator.is_binary() { 2 } else { 1 }, form);
             }
             Meaning::EnterTask => &[Field::Task],
             Meaning::LeaveTask => &[],

@@ -1,4 +1,4 @@
-//! What operators and stores compute.
+//! Computes operators and the conversions of stores. The interpreter and the helpers share this code.
 
 use scriptlift_runtime::{Limits, StringHeap, StringId, Work, truncate};
 
@@ -10,7 +10,7 @@ use crate::{FaultKind, WideText};
 /// The types of the operands of `FuncExist`: an object, a method's name, and its number of arguments.
 pub(crate) const METHOD_QUERY: [Type; 3] = [Type::Object, Type::String, Type::Int];
 
-/// A `PushV` of more slots than this is charged for, which only the interpreter does.
+/// A `PushV` of more slots than this is charged work, so only the interpreter executes it.
 pub(crate) const MANY_NEW_SLOTS: usize = 256;
 
 /// One machine's strings, as little-endian UTF-16.
@@ -30,19 +30,19 @@ impl Strings {
     pub(crate) fn add(&mut self, units: &[u16], limits: &Limits) -> Result<StringId, FaultKind> {
         self.bytes.clear();
         self.bytes.extend(units.iter().flat_map(|unit| unit.to_le_bytes()));
-        self.seal(limits)
+        self.add_buffered(limits)
     }
 
-    /// The text of a value that is not a string.
+    /// Creates a string with the text of a value that is not a string.
     pub(crate) fn text_of(&mut self, slot: Slot, limits: &Limits) -> Result<StringId, FaultKind> {
         self.ascii.clear();
         guesses::write_text(&mut self.ascii, slot);
         self.bytes.clear();
         self.bytes.extend(self.ascii.bytes().flat_map(|byte| [byte, 0]));
-        self.seal(limits)
+        self.add_buffered(limits)
     }
 
-    /// The text of two values, one after the other. At least one of them is a string.
+    /// Creates a string with the text of both `parts`, one after the other. At least one of them must be a string.
     #[inline(never)]
     pub(crate) fn concat(
         &mut self,
@@ -75,10 +75,12 @@ impl Strings {
         Ok(self.heap.add(&self.bytes))
     }
 
-    fn seal(&mut self, limits: &Limits) -> Result<StringId, FaultKind> {
-        match StringHeap::admits(self.bytes.len(), limits) {
-            true => Ok(self.heap.add(&self.bytes)),
-            false => Err(FaultKind::Limit),
+    /// Adds the contents of `bytes` to the heap as a string, unless that exceeds the limit on length.
+    fn add_buffered(&mut self, limits: &Limits) -> Result<StringId, FaultKind> {
+        if StringHeap::admits(self.bytes.len(), limits) {
+            Ok(self.heap.add(&self.bytes))
+        } else {
+            Err(FaultKind::Limit)
         }
     }
 
@@ -92,6 +94,7 @@ impl Strings {
     }
 }
 
+/// Returns a value's truth as a condition. A vector has none, and faults.
 #[inline(always)]
 pub(crate) fn truth(slot: Slot) -> Result<bool, FaultKind> {
     match slot.ty {
@@ -102,7 +105,8 @@ pub(crate) fn truth(slot: Slot) -> Result<bool, FaultKind> {
     }
 }
 
-/// A value as a slot of the type `to` would hold it, unless that takes a new string.
+/// Converts a value as a store in a slot of type `to` does. A conversion that needs a new string fails with a type
+/// fault.
 #[inline]
 pub(crate) fn convert_plain(slot: Slot, to: Type) -> Result<Slot, FaultKind> {
     Ok(match guesses::conversion(slot.ty, to) {
@@ -115,7 +119,7 @@ pub(crate) fn convert_plain(slot: Slot, to: Type) -> Result<Slot, FaultKind> {
     })
 }
 
-/// Whether a slot of the type `to` can take a value.
+/// Returns whether a value can be stored in a slot of type `to`.
 #[inline]
 pub(crate) fn fits(slot: Slot, to: Type) -> bool {
     slot.ty == to || to == Type::String || convert_plain(slot, to).is_ok()
@@ -137,7 +141,7 @@ pub(crate) fn store(
     Ok(())
 }
 
-/// A value as a slot of another type would hold it.
+/// Converts a value to another type `to`, as a store does. This may create a string.
 #[inline(never)]
 pub(crate) fn convert(
     slot: Slot,
@@ -151,7 +155,7 @@ pub(crate) fn convert(
     }
 }
 
-/// Computes an operator. A unary one's operand is given twice.
+/// Computes an operator on operands of any types. A unary operator's operand is given twice.
 #[inline(always)]
 pub(crate) fn operate(
     operator: Operator,
@@ -206,7 +210,7 @@ fn floats(operator: Operator, a: f32, b: f32) -> Slot {
         Mult => a * b,
         Div => a / b,
         Neg => -a,
-        // The same as the root in `f64`, rounded.
+        // The result equals the square root in `f64`, rounded to `f32`.
         Sqrt => a.sqrt(),
         Mod | Sin | Cos | ASin | Pow => guesses::function(operator, a, b),
         _ => return compare(operator, a, b).into(),

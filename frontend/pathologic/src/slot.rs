@@ -25,7 +25,7 @@ pub enum Type {
 }
 
 impl Type {
-    /// In the order of their numbers in a file, from 1.
+    /// All types, in the order of their numbers in a file, which start at 1.
     pub(crate) const ALL: [Self; 6] =
         [Self::Bool, Self::Int, Self::Float, Self::String, Self::Object, Self::Vector];
 
@@ -40,7 +40,7 @@ impl fmt::Display for Type {
     }
 }
 
-/// A value with its type. The words that the type does not use hold anything.
+/// A value with its type. The words that the type does not use hold arbitrary bits.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub(crate) struct Slot {
@@ -49,7 +49,7 @@ pub(crate) struct Slot {
 }
 
 impl Slot {
-    /// A new slot: false, 0, the empty string or null.
+    /// Returns a slot with a type's default value: false, zero, the empty string or null.
     #[inline]
     pub(crate) const fn new(ty: Type) -> Self {
         Self::of(ty, 0)
@@ -60,7 +60,7 @@ impl Slot {
         Self { ty, words: [word, 0, 0] }
     }
 
-    /// A copy, made in the manner of [`Self::assign`].
+    /// Returns a copy that is made word by word, for the reason given at [`Self::assign`].
     #[inline(always)]
     pub(crate) fn copied(&self) -> Self {
         let mut copy = Self::new(self.ty);
@@ -68,23 +68,25 @@ impl Slot {
         copy
     }
 
-    /// Takes another slot's value and type, word by word. A slot has usually just been written that
-    /// way, and one wide read of several fresh writes stalls the processor.
+    /// Copies another slot's value and type, word by word. A slot has usually just been written that way, and one wide
+    /// load of several recent narrow stores stalls the processor.
     #[inline(always)]
     pub(crate) fn assign(&mut self, value: &Self) {
-        (self.ty, self.words[0]) = (value.ty, value.words[0]);
+        self.ty = value.ty;
+        self.words[0] = value.words[0];
         if matches!(value.ty, Type::Object | Type::Vector) {
-            (self.words[1], self.words[2]) = (value.words[1], value.words[2]);
+            self.words[1] = value.words[1];
+            self.words[2] = value.words[2];
         }
     }
 
-    /// A bool or an int.
+    /// Returns the value of a bool or an int slot as an `i32`.
     #[inline]
     pub(crate) fn int(self) -> i32 {
         self.words[0] as i32
     }
 
-    /// A bool, an int or a float.
+    /// Returns the value of a bool, an int or a float slot as an `f32`.
     #[inline]
     pub(crate) fn float(self) -> f32 {
         if self.ty == Type::Float { f32::from_bits(self.words[0]) } else { self.int() as f32 }
@@ -129,13 +131,13 @@ slots_from! {
     },
 }
 
-/// Where an operand is: `sN` as -N, and `tN` as N.
+/// A reference to an operand's slot. The stack slot `sN` is stored as -N, and the task variable `tN` as N.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct At(pub(crate) i32);
+pub(crate) struct SlotRef(pub(crate) i32);
 
-impl At {
+impl SlotRef {
     pub(crate) const TOP: Self = Self(-1);
-    /// Outside every stack.
+    /// A reference that lies outside every stack.
     pub(crate) const NOWHERE: Self = Self(i32::MAX);
 
     #[inline]
@@ -143,22 +145,23 @@ impl At {
         self.0 >= 0
     }
 
-    /// Its index on a stack, whose newest task's variables start at `task_base`.
+    /// Returns the slot's index on a stack of this height, whose newest task's variables start at `task_base`. Fails if
+    /// the slot is outside the stack.
     #[inline(always)]
     pub(crate) fn index(self, height: u32, task_base: u32) -> Result<usize, FaultKind> {
         let index = self.unchecked_index(height, task_base);
         if index < height { Ok(index as usize) } else { Err(FaultKind::Slot) }
     }
 
-    /// The operand's index on a stack with this height and this base, which may be past the top.
+    /// Returns the slot's index on a stack with this height and task base. The index may be past the top.
     #[inline(always)]
     pub(crate) fn unchecked_index(self, height: u32, task_base: u32) -> u32 {
         if self.is_task() { task_base } else { height }.wrapping_add_signed(self.0)
     }
 }
 
-/// As a listing writes it.
-impl fmt::Display for At {
+/// Displays the operand as a listing writes it.
+impl fmt::Display for SlotRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::NOWHERE => f.write_str("an operand"),
@@ -168,11 +171,11 @@ impl fmt::Display for At {
     }
 }
 
-/// Where an operator's result goes, and what is popped then.
+/// The destination of an operator's result, and the number of slots that the operator pops.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Output {
-    /// It is pushed if this is none.
-    pub(crate) to: Option<At>,
+    /// The slot in which the result is stored, or `None` if it is pushed.
+    pub(crate) to: Option<SlotRef>,
     pub(crate) pops: u8,
 }
 
@@ -180,17 +183,17 @@ pub(crate) struct Output {
 pub(crate) struct Stack<'a> {
     pub(crate) slots: &'a mut [Slot],
     pub(crate) height: u32,
-    /// Where the newest task's variables start.
+    /// The index of the slot that holds the newest task's first variable.
     pub(crate) task_base: u32,
 }
 
 impl Stack<'_> {
     #[inline(always)]
-    pub(crate) fn get(&mut self, at: At) -> Result<&mut Slot, FaultKind> {
+    pub(crate) fn get(&mut self, at: SlotRef) -> Result<&mut Slot, FaultKind> {
         Ok(&mut self.slots[at.index(self.height, self.task_base)?])
     }
 
-    /// The height after `count` pops.
+    /// Returns the height that the stack would have after `count` pops, or a fault if it has too few slots.
     #[inline(always)]
     pub(crate) fn lowered(&self, count: u32) -> Result<u32, FaultKind> {
         self.height.checked_sub(count).ok_or(FaultKind::Slot)

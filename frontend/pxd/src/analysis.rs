@@ -14,24 +14,26 @@ use crate::container::Body;
 use crate::ops::Field;
 use crate::program::Op;
 
-/// How many times over bodies may cover the code. A compiler's bodies do not overlap at all.
+/// The limit on the bodies' total length, as a multiple of the code's. The original compiler's bodies do not overlap at
+/// all.
 const MAX_COVERAGE: usize = 8;
 
+/// The results of analysing every body of a program.
 #[derive(Debug)]
 pub(crate) struct Analysis {
-    /// For each body.
+    /// For each body, its control flow if it is regular, or the reason why it is not.
     pub(crate) verdicts: Vec<Result<FlowSummary, Irregular>>,
     pub(crate) signatures: Vec<Signature>,
     results: Vec<Result<Option<Field>, Irregular>>,
 }
 
-/// By position, the number of slots in a frame.
+/// The number of slots in a frame before each instruction, keyed by position.
 pub(crate) type Heights = BTreeMap<u32, u32>;
 
-/// What the code shows of a function's types.
+/// The types of a function, as far as the code shows them.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Signature {
-    /// What its returns give, if any can be reached and all agree.
+    /// The field in which the function returns its result, if a return can be reached and all returns agree.
     pub(crate) result: Option<Field>,
     /// For each field, the parameters that regular code passes in it.
     pub(crate) passed: [Bits; 2],
@@ -48,17 +50,24 @@ impl Bits {
         self.0[index as usize / 128] >> (index % 128) & 1 == 1
     }
 
+    /// Adds `index` to the set if `present` is true, and otherwise removes it.
     fn set(&mut self, index: u32, present: bool) {
         let word = &mut self.0[index as usize / 128];
-        *word = *word & !(1 << (index % 128)) | u128::from(present) << (index % 128);
+        let bit = 1_u128 << (index % 128);
+        if present {
+            *word |= bit;
+        } else {
+            *word &= !bit;
+        }
     }
 
+    /// Combines two sets with the bitwise operation `combine`.
     fn zip(self, other: Self, combine: fn(u128, u128) -> u128) -> Self {
         Self([combine(self.0[0], other.0[0]), combine(self.0[1], other.0[1])])
     }
 }
 
-/// What is known of a frame. Locals count from 0 here.
+/// What is known statically about a frame before an instruction. Locals count from 0 here.
 #[derive(Clone, Default, PartialEq)]
 struct State {
     locals: u32,
@@ -94,7 +103,9 @@ impl Fact for State {
 impl State {
     fn on_entry(body: &Body) -> Self {
         let mut arguments = Bits::default();
-        (0..body.inputs()).for_each(|index| arguments.set(index, true));
+        for index in 0..body.inputs() {
+            arguments.set(index, true);
+        }
         let locals = body.local_limit.into();
         Self { locals, readable: [arguments; 2], arguments, ..Self::default() }
     }
@@ -115,7 +126,7 @@ impl State {
         Ok(field)
     }
 
-    /// Pops operands of these fields, the last first, and pushes a result.
+    /// Pops operands that must be in these fields, the last first, and pushes a result if there is one.
     fn apply(&mut self, operands: &[Field], result: Option<Field>) -> Result<(), Cause> {
         for &field in operands.iter().rev() {
             if self.pop_any()? != field {
@@ -125,6 +136,7 @@ impl State {
         result.map_or(Ok(()), |field| self.push(field))
     }
 
+    /// Converts a local's number, which counts from 1, to its index. Fails if it is outside the frame.
     fn local(&self, number: u16) -> Result<u32, Cause> {
         let index = u32::from(number).checked_sub(1).filter(|&index| index < self.locals);
         index.ok_or("uses a local outside its frame")
@@ -146,10 +158,10 @@ impl State {
     }
 }
 
-/// One body, seen without its callees' insides.
+/// What is known about one body, without looking into its callees.
 struct Summary {
     flow_summary: FlowSummary,
-    /// For each field, the parameters whose arguments it reads there.
+    /// For each field, the parameters whose arguments the body reads in that field.
     reads: [Bits; 2],
     /// Each call's position and callee, and for each field the parameters passed in it.
     calls: Vec<(u32, u32, [Bits; 2])>,
@@ -191,7 +203,7 @@ impl Analysis {
         Self { verdicts, signatures, results }
     }
 
-    /// Those of a regular body.
+    /// Returns the frame's height before each instruction of a regular body.
     pub(crate) fn heights(&self, program: &Program, body: u32) -> Heights {
         let solution = solve(program, &program.bodies[body as usize], &self.results).into_iter();
         solution
@@ -201,7 +213,7 @@ impl Analysis {
     }
 }
 
-/// The instruction at `position`, or `None` at the end of a program, and what may follow it.
+/// Returns the instruction at `position`, or `None` at the end of a program, and the positions that may follow it.
 fn fetch(program: &Program, body: &Body, position: u32) -> Result<(Option<Op>, Successors), Cause> {
     if position >= body.end {
         let at_end = position == body.end && !body.is_function();
@@ -215,7 +227,8 @@ fn fetch(program: &Program, body: &Body, position: u32) -> Result<(Option<Op>, S
     Ok((Some(op), [falls_through.then(|| position + op.size()), op.target()]))
 }
 
-/// What a body's returns give. They must agree with each other and with the header.
+/// Returns the field in which a body returns its result, if it has one. The returns must agree with each other and with
+/// the header. Each instruction visited uses up one unit of `allowance`.
 fn result_of(
     program: &Program,
     body: &Body,
@@ -225,7 +238,9 @@ fn result_of(
     flow::solve(body.start, Height::Exactly(0), |position, _| {
         *allowance = allowance.checked_sub(1).ok_or("overlaps too many other bodies")?;
         let (op, successors) = fetch(program, body, position)?;
-        if let Some(Op::Return(field)) = op.filter(|_| body.is_function()) {
+        if body.is_function()
+            && let Some(Op::Return(field)) = op
+        {
             if field.is_some() != body.has_result() || result.is_some_and(|r| Some(r) != field) {
                 return Err("has a return of another kind");
             }
@@ -236,6 +251,7 @@ fn result_of(
     Ok(result)
 }
 
+/// Analyses one body. `results` has the field of each body's result.
 fn summarise(
     program: &Program,
     body: &Body,
@@ -247,6 +263,7 @@ fn summarise(
     solve(program, body, results).map(|solution| collect(program, body, &solution))
 }
 
+/// Computes the state of a body's frame before each instruction. `results` has the field of each body's result.
 fn solve(
     program: &Program,
     body: &Body,
@@ -254,11 +271,14 @@ fn solve(
 ) -> Result<Solution<State>, Irregular> {
     flow::solve(body.start, State::on_entry(body), |position, state| {
         let (op, successors) = fetch(program, body, position)?;
-        op.map_or(Ok(()), |op| step(program, results, op, state))?;
+        if let Some(op) = op {
+            step(program, results, op, state)?;
+        }
         Ok(successors)
     })
 }
 
+/// Turns the state before `op` into the state after it, or returns the reason why the body is irregular.
 fn step(
     program: &Program,
     results: &[Result<Option<Field>, Irregular>],
@@ -287,10 +307,16 @@ fn step(
         Op::PushSmall(_) | Op::PushInt(_) => state.push(Int),
         Op::PushText(_) => state.push(Text),
         Op::Pop => state.pop_any().map(drop),
-        Op::Dup => state.pop_any().and_then(|field| state.push(field).and(state.push(field))),
+        Op::Dup => {
+            let field = state.pop_any()?;
+            state.push(field)?;
+            state.push(field)
+        }
         Op::Call(function) => {
             let callee = &program.bodies[function as usize];
-            (0..callee.inputs()).try_for_each(|_| state.pop_any().map(drop))?;
+            for _ in 0..callee.inputs() {
+                state.pop_any()?;
+            }
             let result = results[function as usize].map_err(|_| CALLS_IRREGULAR)?;
             state.apply(&[], callee.has_result().then_some(result.unwrap_or(Int)))
         }
@@ -300,6 +326,7 @@ fn step(
     }
 }
 
+/// Builds a body's summary from the states before its instructions.
 fn collect(program: &Program, body: &Body, solution: &Solution<State>) -> Summary {
     let op = |position: u32| (position < body.end).then(|| program.ops[position as usize]);
     let mut flow_summary = solution.flow_summary(
@@ -312,7 +339,8 @@ fn collect(program: &Program, body: &Body, solution: &Solution<State>) -> Summar
     for (&position, state) in &solution.facts {
         match op(position) {
             Some(op @ (Op::LoadInt(local) | Op::LoadText(local))) => {
-                let (index, field) = (u32::from(local) - 1, matches!(op, Op::LoadText(_)));
+                let index = u32::from(local) - 1;
+                let field = matches!(op, Op::LoadText(_));
                 if state.arguments.has(index) {
                     summary.reads[usize::from(field)].set(index, true);
                 }

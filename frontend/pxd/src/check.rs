@@ -6,6 +6,7 @@ use scriptlift_common::check::{Examination, HostName, Signature, Types, reachabl
 use crate::Program;
 use crate::program::Op;
 
+/// Collects a file's calls of the host, and the reachable instructions that are certain to fault.
 pub(crate) fn examine(program: &Program) -> Examination {
     let mut examination = Examination::default();
     let is_in_code = |position: &u32| (*position as usize) < program.ops.len();
@@ -18,10 +19,8 @@ pub(crate) fn examine(program: &Program) -> Examination {
         reachable(program.bodies.iter().map(|body| body.start).filter(is_in_code), successors);
 
     for instruction in program.code_map() {
-        let (place, body) = (
-            (instruction.function, instruction.position),
-            &program.bodies[instruction.function as usize],
-        );
+        let place = (instruction.function, instruction.position);
+        let body = &program.bodies[instruction.function as usize];
         // A body ends where its header says, whatever follows.
         if instruction.position >= body.end || reached.binary_search(&instruction.position).is_err()
         {

@@ -1,4 +1,4 @@
-//! The `.cde` file: a list of chunks that ends with the code.
+//! Reads and writes the `.cde` file: a list of chunks that ends with the code.
 
 use scriptlift_common::{LoadError, LoadLimits, Reader};
 
@@ -14,7 +14,7 @@ const TEXT: u8 = 1;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Trigger {
-    /// The machine has been made.
+    /// The machine has been created.
     Init = 1,
     /// Something has been clicked.
     Click = 2,
@@ -33,12 +33,13 @@ pub(crate) struct Container {
     pub(crate) code: Vec<u8>,
 }
 
+/// The header of a function or a program.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Body {
     pub(crate) name: Vec<u8>,
     pub(crate) kind: BodyKind,
     pub(crate) local_limit: u8,
-    /// Unreliable, and kept only for rewriting.
+    /// The stack size that the header declares. It is unreliable, and is kept only in order to write the file again.
     pub(crate) stack_limit: u16,
     pub(crate) start: u32,
     pub(crate) end: u32,
@@ -54,16 +55,17 @@ pub(crate) enum BodyKind {
 pub(crate) enum Constant {
     Int(i32),
     Text(Vec<u8>),
-    /// Of this unknown type. It takes an index and has no payload.
+    /// A constant with this unknown type number. It occupies an index and has no payload.
     Unknown(u8),
 }
 
 impl Container {
-    /// Reads a file as leniently as the original does. Also says whether it is tidy: exactly what
-    /// a compiler would write, which stands in for the magic number that the format lacks.
+    /// Reads a file as leniently as the original VM does. The `bool` says whether the file is canonical: exactly what a
+    /// compiler would write. That test takes the place of the magic number that the format lacks.
     pub(crate) fn read(file: &[u8], limits: LoadLimits) -> Result<(Self, bool), LoadError> {
         let mut reader = Reader::new(file, limits)?;
-        let (mut container, mut tidy) = (Self::default(), true);
+        let mut container = Self::default();
+        let mut is_canonical = true;
         loop {
             if reader.rest().is_empty() {
                 return Err(LoadError::new(file.len(), "the file ends without a code chunk"));
@@ -72,15 +74,15 @@ impl Container {
                 tag @ (FUNCTION | PROGRAM) => container.bodies.push(read_body(&mut reader, tag)?),
                 CONSTANTS => container.constants = read_constants(&mut reader, limits)?,
                 CODE => break,
-                _ => tidy = false,
+                _ => is_canonical = false,
             }
         }
         limits.check_functions(container.bodies.len())?;
         let size = reader.count(1, "bytes of code")?;
         container.code = reader.bytes(size, "the code")?.to_vec();
         let fits = |body: &Body| body.start <= body.end && body.end as usize <= size;
-        tidy &= reader.rest().is_empty() && container.bodies.iter().all(fits);
-        Ok((container, tidy))
+        is_canonical &= reader.rest().is_empty() && container.bodies.iter().all(fits);
+        Ok((container, is_canonical))
     }
 
     pub(crate) fn write(&self) -> Vec<u8> {
@@ -114,13 +116,16 @@ fn read_body(reader: &mut Reader<'_>, tag: u8) -> Result<Body, LoadError> {
             return Err(LoadError::new(offset, "a function has no name"));
         }
         kind = BodyKind::Function { inputs: reader.u8(what)?, outputs: reader.u8(what)? };
-        (local_limit, stack_limit) = (reader.u8(what)?, reader.u16(what)?);
+        local_limit = reader.u8(what)?;
+        stack_limit = reader.u16(what)?;
     } else {
-        (local_limit, stack_limit) = (reader.u8(what)?, reader.u16(what)?);
+        local_limit = reader.u8(what)?;
+        stack_limit = reader.u16(what)?;
         let trigger = reader.u8(what)?;
         kind = BodyKind::Program { trigger, argument: reader.until(0, what)?.to_vec() };
     }
-    let (start, end) = (reader.u32(what)?, reader.u32(what)?);
+    let start = reader.u32(what)?;
+    let end = reader.u32(what)?;
     Ok(Body { name, kind, local_limit, stack_limit, start, end })
 }
 

@@ -9,23 +9,23 @@ pub type Fault = scriptlift_runtime::Fault<FaultKind>;
 
 pub(crate) type Failure = scriptlift_common::host::Failure<FaultKind>;
 
-/// The kinds of fault. The original checks none of these, and crashes or corrupts memory instead.
+/// The kinds of fault. The original VM checks none of these, and crashes or corrupts memory instead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FaultKind {
-    /// A division by 0, or of the lowest int by -1.
+    /// An int has been divided by 0, or the lowest int by -1.
     Divide,
-    /// An access outside the instance's 1,024 slots.
+    /// An instruction has accessed a slot outside the instance's 1,024.
     Slot,
-    /// A call past the limit on depth.
+    /// A call would exceed the limit on call depth.
     Depth,
-    /// A constant that does not exist, or the call of one that is no name.
+    /// An instruction uses a constant that does not exist, or calls one that is not a name.
     Constant,
-    /// An instruction or a jump outside the code.
+    /// An instruction or a jump's target lies outside the code.
     Fetch,
-    /// A string past the limit on length.
+    /// A string would exceed the limit on length.
     StringLength,
-    /// Strings past the limit on the heap.
+    /// The strings in use exceed the limit on the heap.
     Memory,
     /// A host function has reported an error.
     Host,
@@ -34,11 +34,12 @@ pub enum FaultKind {
     Budget,
     /// A function that the host called has slept, or has ended without returning.
     Unfinished,
-    /// Host functions have called scripts past the limit on nesting, or past the thread's stack.
+    /// Host functions have nested calls into scripts beyond the limit on nesting, or beyond what the thread's stack
+    /// allows.
     Nesting,
 }
 
-/// One word, as in traces.
+/// Displays the kind as one word, as in traces.
 impl fmt::Display for FaultKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -79,10 +80,10 @@ pub enum Error {
     Signature {
         /// The function's name.
         function: Text,
-        /// What does not fit, in words.
+        /// A description of what does not fit.
         mismatch: String,
     },
-    /// A new instance would be past the limit.
+    /// A new instance would exceed the limit on instances.
     #[error(
         "there are too many instances; raise the limit with `Limits::instances` or `sl_set_limit`"
     )]

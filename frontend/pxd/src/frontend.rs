@@ -1,4 +1,4 @@
-//! This VM, as tools see it.
+//! Implements [`Frontend`], through which the command line and other tools use this VM.
 
 use scriptlift_common::check::{Bindings, Examination};
 use scriptlift_common::listing::{Line, SyntaxError};
@@ -21,8 +21,8 @@ impl Frontend for Program {
     }
 
     fn detect(file: &[u8], limits: LoadLimits) -> Option<Self> {
-        let (container, tidy) = Container::read(file, limits).ok()?;
-        tidy.then(|| Self::new(file, container))
+        let (container, is_canonical) = Container::read(file, limits).ok()?;
+        is_canonical.then(|| Self::new(file, container))
     }
 
     fn list(file: &[u8], limits: LoadLimits, function: Option<&[u8]>) -> Result<String, LoadError> {

@@ -8,32 +8,33 @@ use scriptlift_runtime::{ExecutionState, Interpreter, Limits, Pause, StringHeap,
 
 use crate::machine::Registers;
 use crate::ops::{self, Declined, Field, Slot};
-use crate::program::{BARE, Op, WITH_LOCAL, WITH_WORD};
+use crate::program::{Op, SIZE_BARE, SIZE_WITH_LOCAL, SIZE_WITH_WORD};
 use crate::{FaultKind, Program, Target};
 
-/// What the interpreter leaves to the machine.
+/// The reason why the interpreter has stopped, for the machine to handle.
 #[derive(Debug)]
 pub(crate) enum Request {
     /// The fuel has run out.
     OutOfFuel,
     /// The instance has reached the end of a body, or has returned from its program.
     Finish,
-    /// This instruction faults. It has been counted, and has done nothing.
+    /// The current instruction faults. It has been counted, and has done nothing.
     Fault(FaultKind),
-    /// This instruction, not yet counted, needs a slot that has not been allocated.
+    /// The current instruction, not yet counted, needs the slot with this index, which has not been allocated.
     Slot(u32),
-    /// This instruction, not yet counted, needs a collection.
+    /// The current instruction, not yet counted, needs a garbage collection.
     Collect,
-    /// The last instruction was a `sleep` for this long, or a `sleep_trig`.
+    /// The last instruction was a `sleep` for this many milliseconds, or with `None` a `sleep_trig`.
     Sleep(Option<i32>),
-    /// The last instruction was a `setint`, with these operands.
+    /// The last instruction was a `setint`, with this target, name, property number and value.
     SetInt(Target, StringId, i32, i32),
-    /// The last instruction called this name, which the file does not define.
+    /// The last instruction called the import with this index.
     Import(u32),
     /// The last instruction called a function that the host overrides. Its frame is on top.
     Override,
 }
 
+/// The parts of a machine that the interpreter borrows.
 pub(crate) struct Interp<'a> {
     pub(crate) program: &'a Program,
     pub(crate) slots: &'a mut [Slot],
@@ -46,7 +47,7 @@ impl Interpreter for Interp<'_> {
 
     fn run(
         self,
-        thread: &mut ExecutionState<Registers>,
+        execution: &mut ExecutionState<Registers>,
         limits: &Limits,
         floor: u32,
         mut watch: impl Watch,
@@ -55,8 +56,9 @@ impl Interpreter for Interp<'_> {
         let body = |function: u32| &program.bodies[function as usize];
         let code_of = |function| &program.ops[..program.ops.len().min(body(function).end as usize)];
 
-        let Frame { mut function, position: mut pc, mut base, .. } = thread.top();
-        let (mut height, mut fuel) = (thread.height(), thread.fuel());
+        let Frame { mut function, position: mut pc, mut base, .. } = execution.top();
+        let mut height = execution.height();
+        let mut fuel = execution.fuel();
         let mut code = code_of(function);
 
         let pause = 'run: loop {
@@ -65,7 +67,7 @@ impl Interpreter for Interp<'_> {
                     break 'run Pause::Stopped($request)
                 };
             }
-            /// Ends the instruction as if it had not started.
+            /// Refunds the instruction's fuel and stops with a request, so that the instruction runs again afterwards.
             macro_rules! retry {
                 ($request:expr) => {{
                     scriptlift_runtime::cold_path();
@@ -82,7 +84,7 @@ impl Interpreter for Interp<'_> {
                     }
                 }};
             }
-            /// The operand this far below the top, from 1.
+            /// Evaluates to the operand at this depth, where 1 is the top.
             macro_rules! top {
                 ($depth:expr) => {
                     slot!(height.wrapping_sub($depth))
@@ -96,20 +98,22 @@ impl Interpreter for Interp<'_> {
             /// Pops `$pops` operands, pushes a value in one field, and moves on.
             macro_rules! produce {
                 ($field:ident = $value:expr, $pops:expr, $size:expr) => {{
-                    let (value, at) = ($value, height.wrapping_sub($pops));
+                    let value = $value;
+                    let at = height.wrapping_sub($pops);
                     slot!(at).$field = value;
-                    (height, pc) = (at + 1, pc + $size);
+                    height = at + 1;
+                    pc += $size;
                 }};
             }
             macro_rules! arithmetic {
                 ($operation:ident) => {
-                    produce!(int = top!(2).int.$operation(top!(1).int), 2, BARE)
+                    produce!(int = top!(2).int.$operation(top!(1).int), 2, SIZE_BARE)
                 };
             }
             macro_rules! divide {
                 ($operation:ident) => {
                     match top!(2).int.$operation(top!(1).int) {
-                        Some(value) => produce!(int = value, 2, BARE),
+                        Some(value) => produce!(int = value, 2, SIZE_BARE),
                         None => stop!(Request::Fault(FaultKind::Divide)),
                     }
                 };
@@ -117,13 +121,13 @@ impl Interpreter for Interp<'_> {
             macro_rules! make_text {
                 ($made:expr, $pops:expr) => {
                     match $made {
-                        Ok(text) => produce!(text = text, $pops, BARE),
+                        Ok(text) => produce!(text = text, $pops, SIZE_BARE),
                         Err(Declined::Collect) => retry!(Request::Collect),
                         Err(Declined::Fault(kind)) => stop!(Request::Fault(kind)),
                     }
                 };
             }
-            /// The result of an operation that the limit on work can refuse.
+            /// Unwraps the result of an operation that is charged work, or faults if the limit on work has refused it.
             macro_rules! charged {
                 ($result:expr) => {
                     match $result {
@@ -134,19 +138,22 @@ impl Interpreter for Interp<'_> {
             }
             macro_rules! same_text {
                 () => {{
-                    let (left, right) = (strings.get(top!(2).text), strings.get(top!(1).text));
-                    charged!(thread.work().compare(left, right))
+                    let left = strings.get(top!(2).text);
+                    let right = strings.get(top!(1).text);
+                    charged!(execution.work().compare(left, right))
                 }};
             }
             macro_rules! store {
                 ($field:ident, $local:expr) => {{
                     local!($local).$field = top!(1).$field;
-                    (height, pc) = (height - 1, pc + WITH_LOCAL);
+                    height -= 1;
+                    pc += SIZE_WITH_LOCAL;
                 }};
             }
             macro_rules! jump_if {
                 ($holds:expr, $pops:expr, $target:expr) => {{
-                    let (holds, from): (bool, u32) = ($holds, pc);
+                    let holds: bool = $holds;
+                    let from = pc;
                     if holds && $target > i32::MAX as u32 {
                         stop!(Request::Fault(FaultKind::Fetch));
                     }
@@ -157,7 +164,7 @@ impl Interpreter for Interp<'_> {
                             break Pause::Handover;
                         }
                     } else {
-                        pc += WITH_WORD;
+                        pc += SIZE_WITH_WORD;
                     }
                 }};
             }
@@ -174,28 +181,28 @@ impl Interpreter for Interp<'_> {
             watch.on_start(pc);
 
             match *op {
-                Op::Nop => pc += BARE,
+                Op::Nop => pc += SIZE_BARE,
                 Op::Add => arithmetic!(wrapping_add),
                 Op::Sub => arithmetic!(wrapping_sub),
                 Op::Mul => arithmetic!(wrapping_mul),
                 Op::Div => divide!(checked_div),
                 Op::Rem => divide!(checked_rem),
-                Op::Neg => produce!(int = top!(1).int.wrapping_neg(), 1, BARE),
+                Op::Neg => produce!(int = top!(1).int.wrapping_neg(), 1, SIZE_BARE),
                 Op::Concat => {
                     make_text!(
-                        ops::concat(strings, top!(2).text, top!(1).text, limits, thread.work()),
+                        ops::concat(strings, top!(2).text, top!(1).text, limits, execution.work()),
                         2
                     )
                 }
                 Op::IntToText => {
-                    make_text!(ops::int_to_text(strings, top!(1).int, limits, thread.work()), 1)
+                    make_text!(ops::int_to_text(strings, top!(1).int, limits, execution.work()), 1)
                 }
                 Op::TextToInt => {
                     let text = strings.get(top!(1).text);
-                    produce!(int = charged!(ops::text_to_int(text, thread.work())), 1, BARE)
+                    produce!(int = charged!(ops::text_to_int(text, execution.work())), 1, SIZE_BARE)
                 }
                 Op::BoolToText => {
-                    produce!(text = program.truths[usize::from(top!(1).int != 0)], 1, BARE)
+                    produce!(text = program.truths[usize::from(top!(1).int != 0)], 1, SIZE_BARE)
                 }
 
                 Op::Goto(target) => jump_if!(true, 0, target),
@@ -214,31 +221,36 @@ impl Interpreter for Interp<'_> {
                     jump_if!(!same_text!(), 2, target)
                 }
 
-                Op::LoadInt(local) => produce!(int = local!(local).int, 0, WITH_LOCAL),
-                Op::LoadText(local) => produce!(text = local!(local).text, 0, WITH_LOCAL),
+                Op::LoadInt(local) => produce!(int = local!(local).int, 0, SIZE_WITH_LOCAL),
+                Op::LoadText(local) => produce!(text = local!(local).text, 0, SIZE_WITH_LOCAL),
                 Op::StoreInt(local) => store!(int, local),
                 Op::StoreText(local) => store!(text, local),
-                Op::PushSmall(value) => produce!(int = value, 0, BARE),
-                Op::PushInt(value) => produce!(int = value, 0, WITH_WORD),
-                Op::PushText(text) => produce!(text = text, 0, WITH_WORD),
+                Op::PushSmall(value) => produce!(int = value, 0, SIZE_BARE),
+                Op::PushInt(value) => produce!(int = value, 0, SIZE_WITH_WORD),
+                Op::PushText(text) => produce!(text = text, 0, SIZE_WITH_WORD),
                 Op::Dup => {
                     // Field by field: one wide load of two fresh narrow stores would stall.
                     let Slot { int, text } = *top!(1);
                     slot!(height).text = text;
-                    produce!(int = int, 0, BARE);
+                    produce!(int = int, 0, SIZE_BARE);
                 }
-                Op::Pop => (height, pc) = (height.wrapping_sub(1), pc + BARE),
+                Op::Pop => {
+                    height = height.wrapping_sub(1);
+                    pc += SIZE_BARE;
+                }
 
                 Op::Call(callee) => {
-                    if !thread.may_call() {
+                    if !execution.may_call() {
                         stop!(Request::Fault(FaultKind::Depth));
                     }
-                    thread.top_mut().position = pc + WITH_WORD;
-                    (function, pc, code) = (callee, body(callee).start, code_of(callee));
+                    execution.top_mut().position = pc + SIZE_WITH_WORD;
+                    function = callee;
+                    pc = body(callee).start;
+                    code = code_of(callee);
                     base = height.wrapping_sub(body(callee).inputs());
                     height = base.wrapping_add(body(callee).local_limit.into());
-                    thread.push(Frame { function, position: pc, base, extra: 0 });
-                    if thread.is_overridden(callee) {
+                    execution.push(Frame { function, position: pc, base, extra: 0 });
+                    if execution.is_overridden(callee) {
                         stop!(Request::Override);
                     }
                     if watch.on_transfer(function) {
@@ -256,13 +268,13 @@ impl Interpreter for Interp<'_> {
                         None => {}
                     }
                     height = base.wrapping_add(result.is_some().into());
-                    thread.pop();
-                    if thread.depth() == floor {
-                        thread.set_height(height);
-                        thread.set_fuel(fuel);
+                    execution.pop();
+                    if execution.depth() == floor {
+                        execution.set_height(height);
+                        execution.set_fuel(fuel);
                         return Pause::Returned;
                     }
-                    Frame { function, position: pc, base, .. } = thread.top();
+                    Frame { function, position: pc, base, .. } = execution.top();
                     code = code_of(function);
                     if watch.on_transfer(function) {
                         break Pause::Handover;
@@ -270,21 +282,23 @@ impl Interpreter for Interp<'_> {
                 }
 
                 Op::CallImport(import) => {
-                    pc += WITH_WORD;
+                    pc += SIZE_WITH_WORD;
                     stop!(Request::Import(import));
                 }
                 Op::SetInt(target) => {
                     let request = Request::SetInt(target, top!(3).text, top!(2).int, top!(1).int);
-                    (height, pc) = (height - 3, pc + BARE);
+                    height -= 3;
+                    pc += SIZE_BARE;
                     stop!(request);
                 }
                 Op::Sleep => {
                     let milliseconds = top!(1).int;
-                    (height, pc) = (height - 1, pc + BARE);
+                    height -= 1;
+                    pc += SIZE_BARE;
                     stop!(Request::Sleep(Some(milliseconds)));
                 }
                 Op::SleepUntilTriggered => {
-                    pc += BARE;
+                    pc += SIZE_BARE;
                     stop!(Request::Sleep(None));
                 }
                 Op::BadPush(_) | Op::BadCall(_) => stop!(Request::Fault(FaultKind::Constant)),
@@ -294,9 +308,9 @@ impl Interpreter for Interp<'_> {
                 break Pause::Handover;
             }
         };
-        thread.top_mut().position = pc;
-        thread.set_height(height);
-        thread.set_fuel(fuel);
+        execution.top_mut().position = pc;
+        execution.set_height(height);
+        execution.set_fuel(fuel);
         pause
     }
 }

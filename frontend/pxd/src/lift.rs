@@ -18,7 +18,8 @@ type Lifter = scriptlift_ssa::Lifter<Fields>;
 
 const REGISTERS: Region = Region::of_vm(0, &"registers");
 
-/// Inlined locals are operands, so many would make every snapshot large.
+/// The maximum number of locals in a function that is inlined. Inlined locals are operands, so many would make every
+/// snapshot large.
 const MAX_INLINED_LOCALS: u8 = 16;
 
 #[expect(unsafe_code, reason = "what is lifted becomes native code")]
@@ -42,6 +43,7 @@ unsafe impl Lift for Program {
 /// A slot's two fields.
 type Fields = Words<2>;
 
+/// Returns an operand that has `value` in `field`, and nothing in the other field.
 fn only(field: Field, value: Value) -> Fields {
     Words([Field::Int, Field::Text].map(|half| (half == field).then_some(value)))
 }
@@ -58,6 +60,7 @@ fn peek<const N: usize>(lifter: &mut Lifter, field: Field) -> [Value; N] {
     })
 }
 
+/// Pops the top `N` operands, and returns one field of each, the deepest first.
 fn pop<const N: usize>(lifter: &mut Lifter, field: Field) -> [Value; N] {
     let values = peek(lifter, field);
     lifter.stack.discard(N as u32);
@@ -82,8 +85,8 @@ struct Translator<'a>(&'a Program);
 impl Dialect for Translator<'_> {
     type Operand = Fields;
 
-    /// A turn is 129 instructions, and the interpreter runs whatever part of a span is left at
-    /// either end of it.
+    /// A turn is 129 instructions, and the interpreter runs whatever part of a span is left at either end of a turn, so
+    /// spans are short.
     const SPAN: u32 = 16;
 
     const IS_PREEMPTIVE: bool = true;
@@ -165,7 +168,7 @@ impl Dialect for Translator<'_> {
             Op::Pop => lifter.stack.discard(1),
 
             Op::Call(function) => return self.call(lifter, function, next),
-            // It happens once in an instance's life, so the interpreter may as well do it.
+            // A program returns once in an instance's life, so that is left to the interpreter.
             Op::Return(_) if !body.is_function() => return lifter.leave(ExitReason::Rare),
             Op::Return(field) => {
                 let result = field.map(|field| only(field, peek::<1>(lifter, field)[0]));
@@ -173,7 +176,8 @@ impl Dialect for Translator<'_> {
                 return Flow::Return;
             }
             Op::SetInt(target) => {
-                let ([number, value], [name]) = (pop(lifter, Int), pop(lifter, Text));
+                let [number, value] = pop(lifter, Int);
+                let [name] = pop(lifter, Text);
                 let args = [lifter.word(target as u32), name, number, value];
                 lifter.host_call(HelperId::SetInt, &args, Regions::NONE, next);
             }
@@ -219,6 +223,7 @@ fn store(lifter: &mut Lifter, local: u16, field: Field) {
     lifter.set_local(i32::from(local) - 1, only(field, value));
 }
 
+/// Pushes a copy of the top operand. If that is only in memory, both of its fields are loaded.
 fn dup(lifter: &mut Lifter) {
     let copy = match lifter.stack.peek(0) {
         top @ (Fields::IN_MEMORY, _) => {

@@ -50,7 +50,7 @@ scriptlift_common::opcodes! {
     46 BoolToText "cast_booltostring" None,
 }
 
-/// What follows an opcode.
+/// The kind of operand that follows an opcode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum OperandKind {
     None,
@@ -76,20 +76,20 @@ impl OperandKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Target {
-    /// `TYPE_MDL`.
+    /// A model: `TYPE_MDL` in the original.
     Model,
-    /// `TYPE_PARTICLE`.
+    /// A particle system: `TYPE_PARTICLE` in the original.
     Particle,
-    /// `TYPE_PLY`.
+    /// A player: `TYPE_PLY` in the original.
     Player,
-    /// `TYPE_LIGHT`.
+    /// A light: `TYPE_LIGHT` in the original.
     Light,
-    /// `TYPE_CAMERA`.
+    /// A camera: `TYPE_CAMERA` in the original.
     Camera,
 }
 
 impl Target {
-    /// In the order of their opcodes.
+    /// All targets, in the order of their opcodes.
     pub(crate) const ALL: [Self; 5] =
         [Self::Model, Self::Particle, Self::Player, Self::Light, Self::Camera];
 

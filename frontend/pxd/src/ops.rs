@@ -1,10 +1,10 @@
-//! What operators do to values. The interpreter and native code's helpers share these.
+//! Defines slots and the operations on strings. The interpreter and the helpers share this code.
 
 use scriptlift_runtime::{Limits, StringHeap, StringId, Work};
 
 use crate::FaultKind;
 
-/// A slot holds an int and a string at once, with no tag.
+/// One element of a stack. It holds an int and a string at once, with no tag.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub(crate) struct Slot {
@@ -12,21 +12,22 @@ pub(crate) struct Slot {
     pub(crate) text: StringId,
 }
 
-/// The two halves of a slot, in their order.
+/// One of the two fields of a slot, in their order in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Field {
     Int,
     Text,
 }
 
-/// Why a string was not made.
+/// The reason why a string could not be created.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Declined {
-    /// The machine must collect, and then try again.
+    /// The machine must collect garbage, and then try again.
     Collect,
     Fault(FaultKind),
 }
 
+/// Checks that a string of `len` bytes is within the limit on length, and that no collection is due.
 #[inline(always)]
 fn reserve(strings: &StringHeap, len: usize, limits: &Limits) -> Result<(), Declined> {
     if !StringHeap::admits(len, limits) {
@@ -70,13 +71,13 @@ pub(crate) fn int_to_text(
     Ok(strings.add(digits))
 }
 
-/// Reads the int that a text starts with, unless that is past the limit on work.
+/// Parses the int that a text starts with. Returns `None` if that would exceed the limit on work.
 #[inline]
 pub(crate) fn text_to_int(text: &[u8], work: &Work) -> Option<i32> {
     work.charge(text.len()).then(|| atoi(text))
 }
 
-/// C's `atoi` with a 64-bit `long`: the number is clamped to 64 bits, and then cut to 32.
+/// Parses an int as C's `atoi` does with a 64-bit `long`: the number is clamped to 64 bits, and then truncated to 32.
 fn atoi(text: &[u8]) -> i32 {
     let spaces = text.iter().take_while(|byte| matches!(byte, 9..=13 | b' ')).count();
     let (sign, digits) = match &text[spaces..] {

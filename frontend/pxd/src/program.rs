@@ -16,7 +16,7 @@ use crate::ops::Field;
 #[derive(Debug)]
 pub struct Program {
     pub(crate) fingerprint: Fingerprint,
-    /// Functions and programs, in file order. The runtime calls both functions.
+    /// The functions and programs, in file order. To the runtime, both kinds are functions.
     pub(crate) bodies: Vec<Body>,
     /// The instruction at every address, since a jump can land inside another.
     pub(crate) ops: Vec<Op>,
@@ -34,7 +34,7 @@ pub struct Program {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Function(pub(crate) u32);
 
-/// What a name in a `call` stands for.
+/// The target of a `call`: a body or an import, by its index.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Callee {
     Function(u32),
@@ -68,7 +68,7 @@ pub(crate) enum Op {
     StoreInt(u16),
     LoadText(u16),
     StoreText(u16),
-    /// One of the constants that have an opcode each.
+    /// A push of one of the constants 0 to 5, which have an opcode each.
     PushSmall(i32),
     PushInt(i32),
     PushText(StringId),
@@ -84,30 +84,30 @@ pub(crate) enum Op {
     BoolToText,
     /// A push of a constant that does not exist.
     BadPush(u32),
-    /// A call of a constant that does not exist or is no name.
+    /// A call of a constant that does not exist or is not a name.
     BadCall(u32),
     Truncated,
 }
 
-/// The lengths of instructions.
-pub(crate) const BARE: u32 = Opcode::Nop.size();
-pub(crate) const WITH_LOCAL: u32 = Opcode::LoadInt.size();
-pub(crate) const WITH_WORD: u32 = Opcode::Goto.size();
+/// The lengths in bytes of instructions with no operand, with a local's number, and with a 32-bit operand.
+pub(crate) const SIZE_BARE: u32 = Opcode::Nop.size();
+pub(crate) const SIZE_WITH_LOCAL: u32 = Opcode::LoadInt.size();
+pub(crate) const SIZE_WITH_WORD: u32 = Opcode::Goto.size();
 
 impl Op {
     pub(crate) fn size(self) -> u32 {
         match self {
             Self::LoadInt(_) | Self::StoreInt(_) | Self::LoadText(_) | Self::StoreText(_) => {
-                WITH_LOCAL
+                SIZE_WITH_LOCAL
             }
-            Self::PushInt(_) | Self::PushText(_) | Self::BadPush(_) => WITH_WORD,
-            Self::Call(_) | Self::CallImport(_) | Self::BadCall(_) => WITH_WORD,
-            _ if self.target().is_some() => WITH_WORD,
-            _ => BARE,
+            Self::PushInt(_) | Self::PushText(_) | Self::BadPush(_) => SIZE_WITH_WORD,
+            Self::Call(_) | Self::CallImport(_) | Self::BadCall(_) => SIZE_WITH_WORD,
+            _ if self.target().is_some() => SIZE_WITH_WORD,
+            _ => SIZE_BARE,
         }
     }
 
-    /// Where it may jump to.
+    /// Returns the instruction's target, if it is a jump.
     pub(crate) fn target(self) -> Option<u32> {
         match self {
             Self::Goto(target)
@@ -140,7 +140,8 @@ impl Body {
         }
     }
 
-    /// Whether the header declares a result. The opcodes decide, except where the host steps in.
+    /// Returns whether the header declares a result. That matters only where the host is involved: otherwise the return
+    /// opcodes decide.
     #[inline]
     pub(crate) fn has_result(&self) -> bool {
         matches!(self.kind, BodyKind::Function { outputs: 1.., .. })
@@ -153,7 +154,7 @@ impl Program {
         Self::load_with_limits(file, LoadLimits::default())
     }
 
-    /// The same, under other limits than the defaults.
+    /// Loads a file as [`load`](Self::load) does, with the given limits instead of the defaults.
     pub fn load_with_limits(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         Container::read(file, limits).map(|(container, _)| Self::new(file, container))
     }
@@ -177,7 +178,8 @@ impl Program {
         };
         let ops = (0..code.len()).map(|at| decoder.decode(Opcode::read(&code[at..]))).collect();
         let Decoder { constants, strings, callees, imports, .. } = decoder;
-        let (strings, analysis) = (Arc::new(strings.padded()), OnceLock::new());
+        let strings = Arc::new(strings.padded());
+        let analysis = OnceLock::new();
         Self {
             fingerprint: Fingerprint::of(file),
             bodies,
@@ -191,12 +193,12 @@ impl Program {
         }
     }
 
-    /// The names of the functions that the file defines.
+    /// Returns the names of the functions that the file defines.
     pub fn functions(&self) -> impl Iterator<Item = &[u8]> {
         self.bodies.iter().filter(|body| body.is_function()).map(|body| &body.name[..])
     }
 
-    /// Finds a function that the file defines.
+    /// Returns a handle to the function `name`, or `None` if the file does not define it.
     pub fn function(&self, name: impl AsRef<[u8]>) -> Option<Function> {
         match self.callee(name.as_ref())? {
             Callee::Function(function) => Some(Function(function)),
@@ -215,7 +217,7 @@ impl Program {
 }
 
 impl Program {
-    /// Each instruction with its position, as they follow each other in the file.
+    /// Returns each instruction with its position, in the order of the file.
     pub(crate) fn instructions(&self) -> impl Iterator<Item = (u32, Op)> {
         let at = |position: u32| Some((position, *self.ops.get(position as usize)?));
         std::iter::successors(at(0), move |&(position, op)| at(position + op.size()))
@@ -241,7 +243,7 @@ impl Bytecode for Program {
     }
 }
 
-/// Looks each constant up once, however often it is used.
+/// Decodes instructions. It looks each constant up once, however often it is used.
 struct Decoder {
     constants: Vec<Constant>,
     texts: Vec<Option<StringId>>,
@@ -328,6 +330,7 @@ impl Decoder {
         }
     }
 
+    /// Decodes a call of the name in the constant `index`. A name that the file does not define becomes an import.
     fn call(&mut self, index: usize) -> Op {
         let Some(Constant::Text(name)) = self.constants.get(index) else {
             return Op::BadCall(index as u32);

@@ -1,4 +1,5 @@
-//! The stand-in host: the tutorial's demo, with a clock of 16 ms a frame.
+//! The stand-in host, against which the command line runs scripts. It imitates the demo of the PxdScript tutorial, with
+//! a clock of 16 ms a frame.
 
 use std::fmt::Display;
 
@@ -14,7 +15,8 @@ use crate::{Call, Fault, FaultKind, InstanceState, Machine, Program, Target, Tur
 const DEFAULT_FRAMES: u64 = 1000;
 const FRAME_MS: u64 = 16;
 
-struct Demo {
+/// The stand-in host's data.
+struct World {
     printer: Printer,
     output: Output,
     frame: u64,
@@ -23,6 +25,7 @@ struct Demo {
     turns: u64,
 }
 
+/// Runs a module against the stand-in host, and prints its output to `sink`.
 pub(crate) fn run(
     module: &Module<Program>,
     options: &RunOptions,
@@ -34,9 +37,10 @@ pub(crate) fn run(
     let (options, resumed) = &options.resumed::<(u64, u64)>(Program::NAME)?;
     let (earlier, (first, turns)) =
         resumed.as_ref().map_or((0, (0, 0)), |run| (run.instructions, run.host));
-    let (printer, output) = (Printer::new(sink), options.output);
-    let demo = Demo { printer, output, frame: 0, frame_is_announced: false, turns };
-    let mut machine = Machine::new(module, demo);
+    let printer = Printer::new(sink);
+    let output = options.output;
+    let world = World { printer, output, frame: 0, frame_is_announced: false, turns };
+    let mut machine = Machine::new(module, world);
     if let Some(log) = &options.record {
         machine.record(log.clone())?;
     }
@@ -50,29 +54,37 @@ pub(crate) fn run(
     }
     machine.on_setint(setint);
     if output != Output::Plain || options.saves {
-        machine.on_turn(Demo::turn);
+        machine.on_turn(World::turn);
     }
     if output != Output::Plain {
-        machine.on_fault(Demo::fault);
+        machine.on_fault(World::fault);
     }
-    resumed.iter().try_for_each(|run| machine.restore(&run.machine))?;
+    if let Some(run) = resumed {
+        machine.restore(&run.machine)?;
+    }
 
-    let (mut frames, mut faults) = (first, Faults::default());
+    let mut frames = first;
+    let mut faults = Faults::default();
     let last = first.saturating_add(options.frames.unwrap_or(DEFAULT_FRAMES));
     while frames < last && machine.instances().next().is_some() {
-        let demo = machine.data_mut();
-        (demo.frame, demo.frame_is_announced) = (frames, false);
-        machine.run_frame(frames.wrapping_mul(FRAME_MS)).iter().for_each(|fault| faults.add(fault));
+        let world = machine.data_mut();
+        world.frame = frames;
+        world.frame_is_announced = false;
+        for fault in &machine.run_frame(frames.wrapping_mul(FRAME_MS)) {
+            faults.add(fault);
+        }
         machine.data_mut().printer.check()?;
         frames += 1;
     }
 
-    let (stats, profile, live) = (machine.stats(), machine.profile(), machine.instances().count());
+    let stats = machine.stats();
+    let profile = machine.profile();
+    let live = machine.instances().count();
     let instructions = earlier.wrapping_add(stats.instructions);
     let save = options
         .save(Program::NAME, instructions, (frames, machine.data().turns), || machine.save())?;
     machine.stop_recording()?;
-    let Demo { mut printer, turns, .. } = machine.into_data();
+    let World { mut printer, turns, .. } = machine.into_data();
     if output != Output::Plain {
         printer.line(format_args!(
             "end frames={frames} slices={turns} instructions={instructions} live={live}"
@@ -90,7 +102,7 @@ pub(crate) fn run(
 }
 
 fn setint(
-    call: &mut Call<Demo>,
+    call: &mut Call<World>,
     target: Target,
     name: Text,
     number: i32,
@@ -99,38 +111,41 @@ fn setint(
     let is_exact = call.data().output == Output::Contract;
     let place = is_exact
         .then(|| ScriptLocation(Some(call.stats().instructions), &call.stack_trace()).to_string());
-    let demo = call.data_mut();
-    match (demo.output, target, number) {
-        (Output::Plain, Target::Player, 0) => demo.printer.line(format_args!("hp: {value}")),
-        (Output::Plain, Target::Player, 1) => demo.printer.line(format_args!("score: {value}")),
+    let world = call.data_mut();
+    match (world.output, target, number) {
+        (Output::Plain, Target::Player, 0) => world.printer.line(format_args!("hp: {value}")),
+        (Output::Plain, Target::Player, 1) => world.printer.line(format_args!("score: {value}")),
         (Output::Plain, Target::Player, 2) => {
-            demo.printer.bytes(&name);
-            demo.printer.bytes(b"\n");
+            world.printer.bytes(&name);
+            world.printer.bytes(b"\n");
         }
         (Output::Plain, ..) => {}
         _ => {
             let kind = ["mdl", "particle", "ply", "light", "cam"][target as usize];
-            demo.announce_frame();
-            let (name, place) = (Quoted(&name), place.unwrap_or_default());
-            demo.printer.line(format_args!("setint {kind} {number} {value} {name}{place}"));
+            world.announce_frame();
+            let name = Quoted(&name);
+            let place = place.unwrap_or_default();
+            world.printer.line(format_args!("setint {kind} {number} {value} {name}{place}"));
         }
     }
     call.data().printer.stop_if_failed()
 }
 
-impl Demo {
+impl World {
     fn is_tracing(&self) -> bool {
         matches!(self.output, Output::Trace | Output::Contract)
     }
 
-    /// What only a comparison of engines adds to a line.
+    /// Returns `place` as text when engines are compared, and otherwise an empty string.
     fn place(&self, place: impl Display) -> String {
         if self.output == Output::Contract { place.to_string() } else { String::new() }
     }
 
+    /// Prints the current frame's line in the trace, unless it has been printed.
     fn announce_frame(&mut self) {
         if self.is_tracing() && !std::mem::replace(&mut self.frame_is_announced, true) {
-            let (frame, time) = (self.frame, self.frame.wrapping_mul(FRAME_MS));
+            let frame = self.frame;
+            let time = self.frame.wrapping_mul(FRAME_MS);
             self.printer.line(format_args!("frame {frame} {time}"));
         }
     }

@@ -1,4 +1,4 @@
-//! What is known of a frame before an instruction.
+//! Tracks what is known statically about a frame before an instruction.
 
 use scriptlift_common::flow::{Cause, Fact};
 use scriptlift_runtime::Height;
@@ -12,9 +12,9 @@ pub(crate) enum Kind {
     Int,
     /// A reference to a cell.
     Cell,
-    /// A reference to a slot below it, which holds an int.
+    /// A reference to a lower slot, which holds an int.
     Slot,
-    /// One of those two references.
+    /// A reference to either a cell or a slot.
     Reference,
     /// An int or a reference. It can be copied, but not used.
     Mixed,
@@ -30,7 +30,7 @@ impl Kind {
     }
 
     pub(super) fn expect_int(self) -> Result<(), Cause> {
-        (self == Self::Int).then_some(()).ok_or("may use a reference as an int")
+        if self == Self::Int { Ok(()) } else { Err("may use a reference as an int") }
     }
 
     pub(super) fn expect_reference(self) -> Result<(), Cause> {
@@ -41,17 +41,19 @@ impl Kind {
     }
 }
 
+/// What is known statically about a frame and the queue before an instruction.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Frame {
-    /// The slots from offset 1.
+    /// The kinds of the locals, which are the slots from offset 1.
     pub(super) locals: Vec<Kind>,
     pub(super) queued: usize,
-    /// The locals that must stay until the next action, since it may use them.
+    /// The number of locals that must stay until the next action, since it may use them.
     pub(super) pinned: usize,
 }
 
 impl Frame {
-    /// What the slot at an offset holds, in a function with these arguments, last first.
+    /// Returns the kind of the slot at `offset` from the frame pointer. `arguments` has the kinds of the function's
+    /// arguments, last first.
     pub(super) fn kind_at(&self, arguments: &[Kind], offset: i32) -> Result<Kind, Cause> {
         let kind = match offset {
             1.. => self.locals.get(offset as usize - 1),
@@ -68,7 +70,7 @@ impl Frame {
         Ok(())
     }
 
-    /// Whatever a new slot holds, it is used as an int.
+    /// Adds `by` locals, or removes some if it is negative. Whatever a new slot holds, it is used as an int.
     pub(super) fn resize(&mut self, by: i64) -> Result<(), Cause> {
         let count = self.locals.len() as i64 + by;
         if !(0..i64::from(STACK_SLOTS)).contains(&count) {
@@ -81,23 +83,26 @@ impl Frame {
         Ok(())
     }
 
+    /// Records that the slot at `offset` has been queued as an argument.
     pub(super) fn enqueue(&mut self, offset: i32) -> Result<(), Cause> {
         self.queued += 1;
         self.pinned = self.pinned.max(offset.max(0) as usize);
-        (self.queued <= QUEUE_ENTRIES).then_some(()).ok_or("overfills the queue")
+        if self.queued <= QUEUE_ENTRIES { Ok(()) } else { Err("overfills the queue") }
     }
 
+    /// Empties the queue for an action, and fails if it has fewer than `arity` arguments.
     pub(super) fn dequeue(&mut self, arity: usize) -> Result<(), Cause> {
         let is_enough = self.queued >= arity;
-        (self.queued, self.pinned) = (0, 0);
-        is_enough.then_some(()).ok_or("gives an action too few arguments")
+        self.queued = 0;
+        self.pinned = 0;
+        if is_enough { Ok(()) } else { Err("gives an action too few arguments") }
     }
 
     pub(super) fn expect_empty_queue(&self) -> Result<(), Cause> {
-        (self.queued == 0).then_some(()).ok_or("leaves arguments in the queue")
+        if self.queued == 0 { Ok(()) } else { Err("leaves arguments in the queue") }
     }
 
-    /// Gives a callee's arguments, last first. One that never returns may use any local.
+    /// Pops a callee's arguments, and returns their kinds, last first. A callee that never returns may use any local.
     pub(super) fn call(&mut self, returns: Returns) -> Result<Vec<Kind>, Cause> {
         let kept = match returns {
             Returns::Dropping(count) => self.locals.len().checked_sub(count as usize),

@@ -1,5 +1,5 @@
-//! Checks an instance that comes from outside against what analysis has found, since native code
-//! follows references without testing them.
+//! Validates an instance that is restored from a save against the analysis, since native code follows references
+//! without checking them.
 
 use hashbrown::HashMap;
 use scriptlift_common::flow::Solution;
@@ -15,15 +15,17 @@ use crate::program::Op;
 
 const BAD_REFERENCE: &str = "a reference leads where none can";
 
-pub(crate) struct Inspector<'a> {
+/// Checks restored instances against a program's analysis.
+pub(crate) struct SaveValidator<'a> {
     analyser: Analyser<'a>,
     solutions: HashMap<u32, Solution<Frame>>,
 }
 
-impl<'a> Inspector<'a> {
+impl<'a> SaveValidator<'a> {
     pub(crate) fn new(program: &'a Program) -> Self {
         let analysis = program.analysis();
-        let (returns, arguments) = (analysis.returns.clone(), analysis.arguments.clone());
+        let returns = analysis.returns.clone();
+        let arguments = analysis.arguments.clone();
         let analyser = Analyser {
             program,
             returns,
@@ -34,15 +36,17 @@ impl<'a> Inspector<'a> {
         Self { analyser, solutions: HashMap::new() }
     }
 
-    /// An instance that starts in an irregular function is only interpreted, and may hold anything.
+    /// Checks that an instance's frames, links and references match the analysis. An instance that starts in an
+    /// irregular function is only interpreted, and may hold anything.
     pub(crate) fn check(
         &mut self,
         instance: u32,
         parked: &Parked,
         memory: &Memory,
     ) -> Result<(), SaveError> {
-        let (program, frames, origin) =
-            (self.analyser.program, parked.frames(), stack_of(instance));
+        let program = self.analyser.program;
+        let frames = parked.frames();
+        let origin = stack_of(instance);
         let record = &program.tables.records[instance as usize];
         let root = program.function_at(record.start);
         if program.analysis().verdicts[root as usize].is_err() {
@@ -52,7 +56,8 @@ impl<'a> Inspector<'a> {
 
         // What each slot must hold. A link has no kind.
         let mut kinds = vec![Some(Kind::Cell); record.arguments as usize];
-        let (mut queued, mut pinned) = (0, 0);
+        let mut queued = 0;
+        let mut pinned = 0;
         for (index, frame) in frames.iter().enumerate() {
             kinds.extend([None; 2]);
             require(frame.base as usize + 1 == kinds.len(), BAD_SLOTS)?;
@@ -61,7 +66,8 @@ impl<'a> Inspector<'a> {
             let fact =
                 self.fact(frame.function, position).ok_or(SaveError::Impossible(BAD_FRAME))?;
             kinds.extend(fact.locals.iter().copied().map(Some));
-            (queued, pinned) = (fact.queued, frame.base as usize + fact.pinned);
+            queued = fact.queued;
+            pinned = frame.base as usize + fact.pinned;
 
             if let Some(callee) = callee {
                 require(
@@ -74,7 +80,7 @@ impl<'a> Inspector<'a> {
         }
         require((parked.height() as usize, memory.queued) == (kinds.len(), queued), BAD_SLOTS)?;
 
-        // A reference that lies at `place` can lead only to a slot that will outlive it.
+        // A reference in the slot `place` may lead only to a slot that will outlive it.
         let is_valid = |word: i32, kind: Kind, place: usize| {
             let is_cell = (word_index(CELLS, word) as usize) < program.tables.cells.len();
             let is_slot = matches!(
@@ -99,6 +105,7 @@ impl<'a> Inspector<'a> {
         )
     }
 
+    /// Returns the static frame of a regular function before `position`, or `None` if that cannot be reached.
     fn fact(&mut self, function: u32, position: u32) -> Option<&Frame> {
         let solve =
             || self.analyser.solve(function).expect("a regular function calls no other kind");

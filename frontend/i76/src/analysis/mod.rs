@@ -16,23 +16,24 @@ use scriptlift_runtime::{FlowSummary, Irregular, LoopHeader};
 
 use self::frame::Frame;
 pub(crate) use self::frame::Kind;
-pub(crate) use self::inspect::Inspector;
+pub(crate) use self::inspect::SaveValidator;
 pub(crate) use self::returns::Returns;
 use crate::Program;
 use crate::program::Op;
 
-/// The steps that analysis may take for each instruction, and beyond those. Routines can share
-/// code, so that without a limit its time could grow with the square of the file.
+/// The number of steps that the analysis may take for each instruction, in addition to [`SPARE_STEPS`]. Routines can
+/// share code, so without a limit the time could be quadratic in the file's size.
 const STEPS_PER_INSTRUCTION: usize = 64;
 const SPARE_STEPS: usize = 1 << 20;
-/// The slots whose copying counts as one step.
+/// The number of slots whose copying counts as one step.
 const SLOTS_PER_STEP: usize = 32;
 
+/// The results of analysing every function of a mission.
 #[derive(Debug)]
 pub(crate) struct Analysis {
-    /// By function.
-    pub(crate) verdicts: Vec<Result<Routine, Irregular>>,
-    /// By function.
+    /// For each function, what the lifter needs if it is regular, or the reason why it is not.
+    pub(crate) verdicts: Vec<Result<FunctionInfo, Irregular>>,
+    /// For each function, how many arguments its returns drop.
     pub(crate) returns: Vec<Returns>,
     /// The kinds of each function's arguments, last first, if regular code calls it.
     pub(crate) arguments: Vec<Option<Vec<Kind>>>,
@@ -41,12 +42,12 @@ pub(crate) struct Analysis {
 /// What the lifter needs to know of a regular function.
 #[derive(Debug)]
 #[cfg_attr(not(feature = "lift"), expect(dead_code))]
-pub(crate) struct Routine {
-    /// Its headers are the targets of `YIELD` as well as those of backward jumps.
+pub(crate) struct FunctionInfo {
+    /// The function's control flow. Its loop headers include the targets of `YIELD` as well as those of backward jumps.
     pub(crate) flow_summary: FlowSummary,
-    /// What the `ARG_VAL` at each position queues.
+    /// The kind of reference that each `ARG_VAL` queues, keyed by position.
     pub(crate) references: BTreeMap<u32, Kind>,
-    /// Whether an instance starts in it.
+    /// Whether an instance starts in this function.
     pub(crate) is_root: bool,
 }
 
@@ -89,7 +90,7 @@ impl Analysis {
                     Some(false) => {
                         Err(at_start(function as usize, "does not drop its machine's arguments"))
                     }
-                    _ => Ok(analyser.routine(function, &solution, root.is_some())),
+                    _ => Ok(analyser.summarise(function, &solution, root.is_some())),
                 });
         }
 
@@ -100,14 +101,15 @@ impl Analysis {
             }
         }
         let mut verdicts: Vec<_> =
-            verdicts.into_iter().map(|verdict| verdict.map(|(routine, _)| routine)).collect();
+            verdicts.into_iter().map(|verdict| verdict.map(|(info, _)| info)).collect();
         flow::condemn_callers(&mut verdicts, &callers);
         Self { verdicts, returns: analyser.returns, arguments: analyser.arguments }
     }
 }
 
 impl Analyser<'_> {
-    /// Notes that a function can start with these arguments, last first.
+    /// Records that a function can start with arguments of these kinds, last first. If that is new, the function is
+    /// analysed again.
     fn pass(&mut self, function: u32, passed: Vec<Kind>) {
         let known = &mut self.arguments[function as usize];
         let joined = match known {
@@ -120,6 +122,7 @@ impl Analyser<'_> {
         }
     }
 
+    /// Computes a function's static frame before each instruction, for the kinds of arguments seen so far.
     fn solve(&mut self, function: u32) -> Result<Solution<Frame>, Irregular> {
         let arguments = self.arguments[function as usize].clone().unwrap_or_default();
         flow::solve(self.program.starts[function as usize], Frame::default(), |position, frame| {
@@ -127,14 +130,16 @@ impl Analyser<'_> {
             self.steps_left =
                 self.steps_left.checked_sub(steps).ok_or("is in a file too tangled to analyse")?;
             let successors = self.step(function, &arguments, position, frame)?;
-            match successors.iter().flatten().all(|&next| (next as usize) < self.program.ops.len())
-            {
-                true => Ok(successors),
-                false => Err("leaves the code"),
+            if successors.iter().flatten().all(|&next| (next as usize) < self.program.ops.len()) {
+                Ok(successors)
+            } else {
+                Err("leaves the code")
             }
         })
     }
 
+    /// Turns the frame before the instruction at `position` into the frame after it, and returns the instruction's
+    /// successors.
     fn step(
         &mut self,
         function: u32,
@@ -184,23 +189,25 @@ impl Analyser<'_> {
         Ok(op.successors(position))
     }
 
-    /// A solved function, and each of its calls with its position.
-    fn routine(
+    /// Summarises an analysed function for the lifter. Also returns the callee and the position of each of its calls.
+    fn summarise(
         &self,
         function: u32,
         solution: &Solution<Frame>,
         is_root: bool,
-    ) -> (Routine, Vec<(u32, u32)>) {
+    ) -> (FunctionInfo, Vec<(u32, u32)>) {
         let op = |position: u32| self.program.ops[position as usize];
         let callee = |position| if let Op::Call(f) = op(position) { Some(f) } else { None };
         let mut flow_summary = solution.flow_summary(callee, |at| matches!(op(at), Op::Yield(_)));
         let arguments = self.arguments[function as usize].as_deref().unwrap_or_default();
-        let (mut references, mut calls) = (BTreeMap::new(), Vec::new());
+        let mut references = BTreeMap::new();
+        let mut calls = Vec::new();
         for (&position, frame) in &solution.facts {
             match op(position) {
                 Op::ArgVal(offset) => {
-                    references
-                        .extend(frame.kind_at(arguments, offset).map(|kind| (position, kind)));
+                    if let Ok(kind) = frame.kind_at(arguments, offset) {
+                        references.insert(position, kind);
+                    }
                 }
                 Op::Call(callee) => calls.push((callee, position)),
                 Op::Yield(target) => {
@@ -217,6 +224,6 @@ impl Analyser<'_> {
         }
         flow_summary.loops.sort_by_key(|header| header.position);
         flow_summary.loops.dedup_by_key(|header| header.position);
-        (Routine { flow_summary, references, is_root }, calls)
+        (FunctionInfo { flow_summary, references, is_root }, calls)
     }
 }

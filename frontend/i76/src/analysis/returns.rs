@@ -3,17 +3,19 @@
 use crate::Program;
 use crate::program::Op;
 
-/// The `RET`s that can be reached from a position, in its own function.
+/// What the `RET`s that can be reached from a position, in its own function, do with the arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Returns {
+    /// No `RET` can be reached.
     Never,
-    /// All drop this many arguments.
+    /// Every reachable `RET` drops this many arguments.
     Dropping(u32),
+    /// The reachable `RET`s drop different numbers of arguments.
     Variously,
 }
 
 impl Returns {
-    /// Whether the function can be started with this many arguments.
+    /// Returns whether the function can be started with this many arguments.
     pub(super) fn admits(self, arguments: u32) -> bool {
         self == Self::Never || self == Self::Dropping(arguments)
     }
@@ -27,11 +29,12 @@ impl Returns {
     }
 }
 
-/// Works backwards from the `RET`s, so that code which functions share is visited once for all.
+/// Returns what each function's `RET`s drop. It works backwards from the `RET`s, so that code which functions share is
+/// visited once for all of them.
 pub(super) fn of_functions(program: &Program) -> Vec<Returns> {
     let Program { ops, starts, .. } = program;
     let start_of = |op| if let Op::Call(f) = op { Some(starts[f as usize]) } else { None };
-    // Each position that matters to another, with that other.
+    // Each edge is a position, and another position whose result depends on it.
     let mut edges = Vec::new();
     for (&op, position) in ops.iter().zip(0..) {
         let inputs = op.successors(position).into_iter().flatten().chain(start_of(op));

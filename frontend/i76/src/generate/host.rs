@@ -1,4 +1,5 @@
-//! A host that logs all that it can see, and meddles in every way that the API allows.
+//! The fuzzer's random host. It logs everything that it can observe, and interferes with the machine in every way that
+//! the API allows.
 
 use scriptlift_common::standin::ScriptLocation;
 use scriptlift_difftest::{Interference, Observation, RandomHost, Setup};
@@ -6,6 +7,7 @@ use scriptlift_runtime::{HostError, Module};
 
 use crate::{Call, Machine, Program, Store, Watchdog};
 
+/// Runs a module against the random host that `setup` describes, and returns what the host has observed.
 pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     let mut machine = match Machine::new(module, RandomHost::new(setup)) {
         Ok(machine) => machine,
@@ -21,10 +23,9 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         if !stop.data().logs_stops() {
             return stop.set_stepping(false);
         }
-        let (values, place) = (
-            format!("{:?}", stop.values(0)),
-            ScriptLocation(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
-        );
+        let values = format!("{:?}", stop.values(0));
+        let place =
+            ScriptLocation(Some(stop.stats().instructions), &stop.stack_trace()).to_string();
         let steps = stop.data_mut().on_break(values, place);
         stop.set_stepping(steps);
     });
@@ -42,12 +43,13 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         interfere(&mut machine);
         let clock = frame as f32 * 0.75;
         let stopped = machine.run_frame(clock).len();
-        let (outcome, cells) = (machine.outcome(clock), machine.cells());
+        let outcome = machine.outcome(clock);
+        let cells = machine.cells();
         let line = format!("frame {frame} stopped {stopped} {outcome:?} {cells:?}");
         machine.data_mut().log(line);
         for instance in machine.instances().collect::<Vec<_>>() {
             let trace = machine.trace_of(instance).expect("it is alive");
-            let slots = machine.state().residents[instance.index()].live_slots();
+            let slots = machine.state().instances[instance.index()].live_slots();
             let line = format!("{instance:?} {slots:?}{}", ScriptLocation(None, &trace));
             machine.data_mut().log(line);
         }
@@ -57,11 +59,15 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     state.data.finish(&state.core, 0)
 }
 
+/// Implements every action and override: logs the call, may interfere with the machine, and then fails or returns a
+/// random result.
 fn host_function(call: &mut Call<RandomHost>) -> Result<i32, HostError> {
-    let (instructions, trace) = (call.stats().instructions, call.stack_trace());
+    let instructions = call.stats().instructions;
+    let trace = call.stack_trace();
     let place = ScriptLocation(Some(instructions), &trace);
-    let (action, arguments, cells) =
-        (scriptlift_runtime::Text::from(call.name()), call.arguments(), call.cells());
+    let action = scriptlift_runtime::Text::from(call.name());
+    let arguments = call.arguments();
+    let cells = call.cells();
     let line = format!("{action} {arguments:?} {cells:?} {}{place}", call.is_slow());
     call.data_mut().log(line);
     interfere(call);
@@ -69,11 +75,12 @@ fn host_function(call: &mut Call<RandomHost>) -> Result<i32, HostError> {
     host.maybe_fail().map(|()| host.rng.pick(&[0, 0, 0, 1, 1, 4]))
 }
 
+/// Makes the random host's next change to the machine, if one is due.
 fn interfere(store: &mut Store<RandomHost>) {
-    let Some(habit) = store.data_mut().next_interference() else {
+    let Some(interference) = store.data_mut().next_interference() else {
         return;
     };
-    match habit {
+    match interference {
         Interference::Switch(native) => return store.state_mut().core.allow_native(native),
         Interference::Debug => {
             let state = store.state_mut();
@@ -97,36 +104,50 @@ fn interfere(store: &mut Store<RandomHost>) {
             store.data_mut().log(format_args!("{outcome:?}"));
         }
     }
-    store.data_mut().log(format_args!("{habit:?}"));
+    store.data_mut().log(format_args!("{interference:?}"));
 }
 
+/// Overrides a random routine, or removes its override.
 fn rebind(store: &mut Store<RandomHost>) {
     let program = store.program().clone();
     let Some(routine) = store.data_mut().rng.choose(program.routines()) else { return };
     // Not every routine can be overridden.
-    let _ = match store.data_mut().rng.one_in(4) {
-        true => store.remove_override(routine),
-        false => store.bind(routine, |call: &mut Call<RandomHost>| {
-            let (index, value) = (call.data_mut().rng.below(3), call.data_mut().rng.int());
+    let _ = if store.data_mut().rng.one_in(4) {
+        store.remove_override(routine)
+    } else {
+        store.bind(routine, |call: &mut Call<RandomHost>| {
+            let index = call.data_mut().rng.below(3);
+            let value = call.data_mut().rng.int();
             call.set_argument(index, value);
             host_function(call)
-        }),
+        })
     };
 }
 
+/// Makes a random change: kills an instance, sets an option, seeds `rand` or writes a cell.
 fn write(store: &mut Store<RandomHost>) {
-    let (instances, cells) = (store.instances().collect::<Vec<_>>(), store.cells().len());
+    let instances = store.instances().collect::<Vec<_>>();
+    let cells = store.cells().len();
     let rng = &mut store.data_mut().rng;
     let value = rng.int();
     match rng.below(12) {
-        0 => drop(rng.choose(instances).map(|instance| store.kill(instance))),
+        0 => {
+            if let Some(instance) = rng.choose(instances) {
+                store.kill(instance);
+            }
+        }
         1 => store.set_dec_adds(value % 2 == 0),
         2 => store.seed_rand(value as u32),
         3 => store.set_fault_ends_frame(value % 2 == 0),
-        _ => drop(rng.choose(0..cells).map(|cell| store.cells_mut()[cell] = value)),
+        _ => {
+            if let Some(cell) = rng.choose(0..cells) {
+                store.cells_mut()[cell] = value;
+            }
+        }
     }
 }
 
+/// Starts a recording if the random host wants one now.
 fn record_if_due(machine: &mut Machine<RandomHost>) {
     let state = machine.state_mut();
     if let Some(log) = state.data.log_to_record(&state.core) {

@@ -1,4 +1,4 @@
-//! Programs with instructions in any order.
+//! Generates irregular programs, whose instructions are in any order.
 
 use scriptlift_common::listing::Draft;
 use scriptlift_difftest::Rng;
@@ -7,6 +7,7 @@ use crate::action::Action;
 use crate::guesses::{CELLS, STACKS};
 use crate::opcode::Opcode;
 
+/// Returns the listing of a random program that is unlikely to be regular.
 pub(super) fn program(rng: &mut Rng) -> String {
     let mut out = Draft::new("i76");
     let labels: Vec<_> = (0..6).map(|_| out.new_label()).collect();
@@ -26,8 +27,8 @@ pub(super) fn program(rng: &mut Rng) -> String {
 
 fn instruction(out: &mut Draft, rng: &mut Rng, labels: &[String]) {
     // Without more arguments than chance gives, nearly every action would fault.
-    let plumbing = [Opcode::Push, Opcode::ArgRef, Opcode::ArgRef, Opcode::Action];
-    let opcode = if rng.one_in(2) { rng.pick(&plumbing) } else { rng.pick(&Opcode::ALL).0 };
+    let argument_opcodes = [Opcode::Push, Opcode::ArgRef, Opcode::ArgRef, Opcode::Action];
+    let opcode = if rng.one_in(2) { rng.pick(&argument_opcodes) } else { rng.pick(&Opcode::ALL).0 };
     let operand = match opcode {
         Opcode::Action if rng.one_in(12) => format!("#{}", rng.below(12)),
         Opcode::Action if rng.one_in(3) => {
@@ -40,8 +41,9 @@ fn instruction(out: &mut Draft, rng: &mut Rng, labels: &[String]) {
         Opcode::Alloc | Opcode::Pop | Opcode::Return => rng.below(3).to_string(),
         _ => (rng.below(8) as i32 - 4).to_string(),
     };
-    match operand.starts_with('-') && opcode.has_target() {
-        true => out.op(format_args!(".op {} {operand}", opcode as u32)),
-        false => out.op(format_args!("{} {operand}", opcode.mnemonic())),
+    if operand.starts_with('-') && opcode.has_target() {
+        out.op(format_args!(".op {} {operand}", opcode as u32))
+    } else {
+        out.op(format_args!("{} {operand}", opcode.mnemonic()))
     }
 }

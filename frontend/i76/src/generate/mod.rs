@@ -1,4 +1,4 @@
-//! This VM as a subject of the fuzzer: random programs, and a random host.
+//! Connects this VM to the fuzzer, with random programs and a random host.
 
 mod host;
 mod irregular;
@@ -14,7 +14,7 @@ use scriptlift_runtime::abi::ExitReason;
 use crate::Program;
 use crate::opcode::Opcode;
 
-/// The most instructions in a file that serves as a case.
+/// The maximum number of instructions in a real file that is used as a fuzzing case.
 const MAX_EXCERPT: usize = 1000;
 
 impl Fuzzable for Program {
@@ -53,8 +53,10 @@ impl Fuzzable for Program {
 
     fn excerpts(file: &[u8]) -> Vec<String> {
         let is_small = Self::load(file).is_ok_and(|program| program.ops.len() <= MAX_EXCERPT);
-        let text = Self::list(file, LoadLimits::default(), None).ok().filter(|_| is_small);
-        text.map(|text| listing::header(Self::NAME) + &text).into_iter().collect()
+        match Self::list(file, LoadLimits::default(), None) {
+            Ok(text) if is_small => vec![listing::header(Self::NAME) + &text],
+            _ => Vec::new(),
+        }
     }
 
     fn observe(module: &Module<Self>, setup: &Setup) -> Observation {

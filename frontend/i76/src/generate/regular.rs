@@ -1,11 +1,11 @@
-//! Programs such as the game's compiler writes, and with the subroutines that it could have.
+//! Generates regular programs like those that the game's compiler writes, and with subroutines as well.
 
 use scriptlift_common::listing::Draft;
 use scriptlift_difftest::Rng;
 
 use crate::action::{Action, Kind};
 
-/// How deep statements nest.
+/// The maximum nesting depth of statements.
 const MAX_NESTING: u32 = 3;
 
 /// What a parameter or a local holds.
@@ -24,11 +24,14 @@ struct Generator<'a> {
     locals: Vec<Holds>,
 }
 
+/// Returns the listing of a random regular program.
 pub(super) fn program(rng: &mut Rng) -> String {
-    let (mut out, cells) = (Draft::new("i76"), rng.within(1..=4) as usize);
+    let mut out = Draft::new("i76");
+    let cells = rng.within(1..=4) as usize;
     let values: Vec<_> = (0..cells).map(|_| small(rng).to_string()).collect();
     out.directive(format_args!(".cells {}", values.join(" ")));
-    let (roots, mut routines) = (rng.within(1..=2) as usize, Vec::new());
+    let roots = rng.within(1..=2) as usize;
+    let mut routines = Vec::new();
     for routine in 0..roots + rng.below(4) {
         let is_root = routine < roots;
         let count = rng.below(4);
@@ -40,10 +43,13 @@ pub(super) fn program(rng: &mut Rng) -> String {
         }
     }
     let mut generator = Generator { rng, out, routines, routine: 0, locals: Vec::new() };
-    (0..generator.routines.len()).for_each(|routine| generator.routine(routine, routine < roots));
+    for routine in 0..generator.routines.len() {
+        generator.routine(routine, routine < roots);
+    }
     generator.out.finish()
 }
 
+/// Returns a random int, which is usually from -1 to 3.
 fn small(rng: &mut Rng) -> i32 {
     if rng.one_in(6) { rng.int() } else { rng.below(5) as i32 - 1 }
 }
@@ -68,7 +74,7 @@ impl Generator<'_> {
         self.out.op(format_args!("RET {}", self.routines[self.routine].len()));
     }
 
-    /// Adds a local, or many that hold whatever was there.
+    /// Emits code that adds one initialised local, or several that hold whatever was on the stack.
     fn declare(&mut self) {
         match self.rng.below(4) {
             0 => {
@@ -82,7 +88,7 @@ impl Generator<'_> {
         }
     }
 
-    /// The offset of a parameter or a local that holds this, if there is one.
+    /// Returns the offset of a random parameter or recent local that holds `wanted`, if there is one.
     fn variable(&mut self, wanted: Holds) -> Option<i32> {
         let parameters = self.routines[self.routine].iter().rev().zip((2..).map(|index| -index));
         let all = parameters
@@ -90,9 +96,11 @@ impl Generator<'_> {
         self.rng.choose(all.filter(|&(&holds, _)| holds == wanted).map(|(_, offset)| offset))
     }
 
-    /// Pushes a value. If a reference is wanted and there is nothing to refer to, it is an int.
+    /// Emits a push of a new local that holds `wanted`. If a reference is wanted and there is nothing to refer to, it
+    /// pushes an int.
     fn push(&mut self, wanted: Holds) {
-        let (same, int) = (self.variable(wanted), self.variable(Holds::Int));
+        let same = self.variable(wanted);
+        let int = self.variable(Holds::Int);
         let (instruction, holds) = match (wanted, same, int) {
             (_, Some(offset), _) if self.rng.one_in(2) => (format!("PUSH_VAL {offset}"), wanted),
             (Holds::Reference, _, Some(offset)) => (format!("PUSH_REF {offset}"), wanted),
@@ -131,14 +139,16 @@ impl Generator<'_> {
                 self.out.op(format_args!("{} {next}", self.rng.pick(&["YIELD", "YIELD", "JMP"])));
                 self.out.label(&next);
             }
-            11..=13 => self.choice(nesting + 1),
-            _ => self.repetition(nesting + 1),
+            11..=13 => self.conditional(nesting + 1),
+            _ => self.counted_loop(nesting + 1),
         }
     }
 
+    /// Emits a random action whose kind satisfies `is_wanted`, with its arguments.
     fn any_action(&mut self, is_wanted: impl Fn(Kind) -> bool) {
         let action = self.rng.choose(Action::all().filter(|action| is_wanted(action.kind())));
-        let (action, locals) = (action.expect("every kind has actions"), self.locals.len());
+        let action = action.expect("every kind has actions");
+        let locals = self.locals.len();
         for _ in 0..action.arity() + usize::from(self.rng.one_in(16)) {
             match (self.rng.below(3), self.variable(Holds::Reference), self.variable(Holds::Int)) {
                 (0, Some(offset), _) => self.out.op(format_args!("ARG_VAL {offset}")),
@@ -162,15 +172,18 @@ impl Generator<'_> {
         let locals = self.locals.len();
         self.out.op(format_args!("PUSH {}", small(self.rng)));
         self.locals.push(Holds::Int);
-        self.routines[callee].clone().into_iter().for_each(|holds| self.push(holds));
+        for holds in self.routines[callee].clone() {
+            self.push(holds);
+        }
         self.out.op(format_args!("CALL f{callee}"));
         self.locals.truncate(locals + 1);
         self.pop_to(locals);
     }
 
-    fn choice(&mut self, nesting: u32) {
+    /// Emits an `if` statement, with an optional `else`.
+    fn conditional(&mut self, nesting: u32) {
         match self.rng.below(8) {
-            // The flag is whatever it was.
+            // The branch tests the flag that earlier code has left.
             0 => {}
             1..=3 => self.any_action(|kind| kind == Kind::Predicate),
             _ => self.any_action(|kind| matches!(kind, Kind::Language(action) if !action.writes())),
@@ -178,11 +191,13 @@ impl Generator<'_> {
         if self.rng.one_in(3) {
             self.out.op("NOT");
         }
-        let (otherwise, end) = (self.out.new_label(), self.out.new_label());
+        let otherwise = self.out.new_label();
+        let end = self.out.new_label();
         self.out.op(format_args!("JZ {otherwise}"));
         self.block(nesting);
         // Each arm may leave a value, so that references of both kinds meet.
-        let (locals, leaves_value) = (self.locals.len(), self.rng.one_in(3));
+        let locals = self.locals.len();
+        let leaves_value = self.rng.one_in(3);
         let first = leaves_value.then(|| self.left_value());
         match self.rng.below(8) {
             0 => self.ret(),
@@ -201,13 +216,17 @@ impl Generator<'_> {
         }
     }
 
+    /// Emits a push of the value that one arm of an `if` leaves, and returns what it holds. The caller adds it to
+    /// `locals`.
     fn left_value(&mut self) -> Holds {
         self.push(Holds::Reference);
         self.locals.pop().expect("it was just pushed")
     }
 
-    fn repetition(&mut self, nesting: u32) {
-        let (again, end) = (self.out.new_label(), self.out.new_label());
+    /// Emits a counted loop, which sometimes yields in each iteration.
+    fn counted_loop(&mut self, nesting: u32) {
+        let again = self.out.new_label();
+        let end = self.out.new_label();
         let times = self.rng.pick(&[2, 3, 5, 40, 90]);
         self.out.ops(["PUSH 0", &format!("PUSH {times}")]);
         self.locals.extend([Holds::Int; 2]);

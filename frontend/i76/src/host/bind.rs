@@ -1,4 +1,4 @@
-//! Gives a machine its host functions and callbacks.
+//! The methods by which a host binds host functions and callbacks.
 
 use scriptlift_common::check::{BindingsWriter, HostName, Signature};
 use scriptlift_common::host::{Answer, HostFunction, bound};
@@ -10,15 +10,16 @@ use crate::machine::{ActionFn, HostAction};
 use crate::{ActionEvent, Call, Error, Fault, Store, Turn};
 
 impl<H: 'static> Store<H> {
-    /// Sends one of the game's actions to a host function, whether or not this mission uses it.
+    /// Binds a host function to one of the game's actions, whether or not this mission uses it, or overrides a routine.
     ///
-    /// The function takes the values behind the action's first arguments, as `i32` or `bool`. A
-    /// predicate's returns the flag, a finder's the entity that it has found, and any other `()`;
-    /// alone or in a `Result`.
+    /// The function takes the values that the action's first arguments refer to, as `i32` or `bool`. For a predicate it
+    /// returns the flag, for a finder the entity that it has found, and for any other action `()`. The result may be
+    /// wrapped in a `Result`.
     ///
-    /// The name of one of the mission's [routines](crate::Program::routines) overrides that for every
-    /// `CALL`, at any time. The routine must return, and always drop the same arguments. The function
-    /// gets the values behind those that are references, and any result becomes the flag.
+    /// If `name` is one of the mission's [routines](crate::Program::routines), the function overrides that routine for
+    /// every `CALL`. This can be done at any time. The routine must return, and always drop the same number of
+    /// arguments. For an argument that is a reference, the function receives the value referred to. Any result becomes
+    /// the flag.
     pub fn bind<S, F: HostFunction<Call<H>, S>>(
         &mut self,
         name: impl AsRef<[u8]>,
@@ -41,7 +42,8 @@ impl<H: 'static> Store<H> {
         }
 
         let action = named(name.as_ref())?;
-        let (kind, arity) = (action.kind(), action.arity());
+        let kind = action.kind();
+        let arity = action.arity();
         let mismatch = match (matches!(kind, Kind::Predicate | Kind::Finder), result) {
             _ if !kind.is_bindable() => "belongs to the language, and cannot be bound".into(),
             _ if parameters.len() > arity => {
@@ -57,7 +59,7 @@ impl<H: 'static> Store<H> {
         Err(Error::Signature { action: action.name().into(), mismatch })
     }
 
-    /// Undoes [`bind`](Self::bind), for a routine or an action.
+    /// Removes the host function that [`bind`](Self::bind) has set for a routine or an action.
     pub fn remove_override(&mut self, name: impl AsRef<[u8]>) -> Result<(), Error> {
         match self.routine(name.as_ref()) {
             Some(routine) => self.set_override(routine, None),
@@ -76,16 +78,18 @@ impl<H: 'static> Store<H> {
         self.state().recorder.action(HostAction::BindDefault, ());
     }
 
-    /// The names of the game's actions that the code uses and that are not bound.
+    /// Returns the names of the game's actions that the code uses and that are not bound.
     pub fn unbound(&self) -> impl Iterator<Item = &'static str> {
-        let (state, actions) = (self.state(), self.program().game_actions().into_iter());
+        let state = self.state();
+        let actions = self.program().game_actions().into_iter();
         let unbound = actions.filter(|action| !state.host.is_bound(action.number() as u32));
         unbound.map(Action::name)
     }
 
-    /// What the host has bound, as the text of a file of bindings for `scriptlift check`.
+    /// Returns what the host has bound, as the text of a file of bindings for `scriptlift check`.
     pub fn bindings(&self) -> String {
-        let (state, mut file) = (self.state(), BindingsWriter::default());
+        let state = self.state();
+        let mut file = BindingsWriter::default();
         for (number, function) in state.host.bound() {
             let parameters = vec!["int"; function.parameters as usize];
             let signature = Signature::of_named(&parameters, function.has_result.then_some("int"));
@@ -97,8 +101,8 @@ impl<H: 'static> Store<H> {
         file.finish()
     }
 
-    /// Makes `rand` draw from the host, whose AI shares the stream in the original. The C library's
-    /// numbers go up to 32,767.
+    /// Makes the action `rand` get its numbers from `draw` instead of the built-in generator. In the original game,
+    /// scripts share one stream of numbers with the AI. The C library's numbers go up to 32,767.
     pub fn on_rand(&mut self, draw: impl FnMut(&mut H) -> u16 + Send + 'static) {
         let state = self.state_mut();
         state.random = Some(Box::new(draw));
@@ -106,7 +110,8 @@ impl<H: 'static> Store<H> {
         state.recorder.action(HostAction::OnRand, ());
     }
 
-    /// Sets a callback for every action, the language's own included. That makes them all calls.
+    /// Sets a callback that runs after every action, including the language's own. Native code then makes a call for
+    /// each action, even one that it computes inline.
     pub fn on_action(&mut self, callback: impl FnMut(&mut H, &ActionEvent<'_>) + Send + 'static) {
         let state = self.state_mut();
         state.on_action = Some(Box::new(callback));
@@ -142,6 +147,7 @@ impl<H: 'static> Store<H> {
         self.state_mut().host.bind(action.number() as u32, function);
     }
 
+    /// Returns the index of the routine with this name, if there is one.
     fn routine(&self, name: &[u8]) -> Option<u32> {
         self.program()
             .routines()
@@ -150,13 +156,14 @@ impl<H: 'static> Store<H> {
     }
 }
 
+/// Wraps a typed host function in a closure that calls it and stores any failure.
 pub(crate) fn erased<H: 'static, S>(
     function: impl HostFunction<Call<H>, S>,
 ) -> BoundFunction<ActionFn<H>> {
     bound(function, |function| -> Box<ActionFn<H>> {
         Box::new(move |call| {
             let result = function.invoke(call);
-            call.state_mut().settle(result)
+            call.state_mut().store_host_result(result)
         })
     })
 }

@@ -17,7 +17,7 @@ struct Assembler {
     empty: Option<usize>,
     tables: Tables,
     labels: LabelTable,
-    /// The instructions that wait for an address.
+    /// The position of each jump, yield or call whose target has yet to be resolved, with that target.
     jumps: Vec<(usize, Target)>,
     /// The start of each record.
     starts: Vec<Target>,
@@ -58,7 +58,9 @@ impl Assembler {
             let opcode = line.bits("an opcode")?;
             tables.code.push(Instruction { opcode, operand: line.bits("an operand")? as i32 });
         } else if line.keyword(".actions") {
-            line.keyword("stock").then_some(()).ok_or_else(|| line.expected("`stock`"))?;
+            if !line.keyword("stock") {
+                return Err(line.expected("`stock`"));
+            }
             for name in stock_actions() {
                 self.add_action(name);
             }
@@ -117,6 +119,7 @@ impl Assembler {
         index
     }
 
+    /// Parses the rest of a `.machine` line, and adds the state machine's record.
     fn record(&mut self, line: &mut Line) -> Result<(), SyntaxError> {
         if self.starts.len() == MAX_INSTANCES {
             return Err(line.error(format!("it is past the limit of {MAX_INSTANCES} machines")));
@@ -162,6 +165,7 @@ impl Assembler {
     }
 }
 
+/// Parses a text, and pads it with zeros to a field of `N` bytes. `what` names it in errors.
 fn field<const N: usize>(line: &mut Line, what: &str) -> Result<[u8; N], SyntaxError> {
     padded(&line.text(what)?).ok_or_else(|| line.error(format!("{what} has room for {N} bytes")))
 }

@@ -8,14 +8,14 @@ pub(crate) use self::print::print;
 use crate::action::Action;
 use crate::container::Name;
 
-/// `text` in a field of `N` bytes, if it fits.
+/// Returns `text` padded with zeros to `N` bytes, or `None` if it does not fit.
 fn padded<const N: usize>(text: &[u8]) -> Option<[u8; N]> {
     let mut field = [0; N];
     field.get_mut(..text.len())?.copy_from_slice(text);
     Some(field)
 }
 
-/// The table of actions that every stock mission has.
+/// Returns the table of actions that every stock mission has.
 fn stock_actions() -> impl Iterator<Item = Name> {
     Action::all().take(Action::STOCK).filter_map(|action| padded(action.name().as_bytes()))
 }

@@ -1,4 +1,4 @@
-//! Lists a mission script.
+//! Prints a mission script as a listing.
 
 use hashbrown::HashMap;
 use scriptlift_common::listing::{Float, Labels, Name, Quoted, print_bytes};
@@ -10,8 +10,9 @@ use crate::opcode::{Instruction, Opcode};
 
 const CELLS_PER_LINE: usize = 16;
 
+/// Returns the listing of a mission script, or of just the routine named `only`.
 pub(crate) fn print(container: &Container, only: Option<&[u8]>) -> String {
-    // Only its analysis is wanted, so it needs no fingerprint.
+    // Only the program's tables and function starts are needed, so it needs no fingerprint.
     let Program { tables, starts, .. } = Program::new(&[], container.clone());
     let mut labels = Labels::new((0..tables.code.len() as u32).collect());
     for start in &starts {
@@ -23,7 +24,8 @@ pub(crate) fn print(container: &Container, only: Option<&[u8]>) -> String {
         }
     }
 
-    let (mut out, mut range) = (String::new(), 0..tables.code.len() as u32);
+    let mut out = String::new();
+    let mut range = 0..tables.code.len() as u32;
     if let Some(name) = only {
         let is_named = |start: &u32| labels.target(*start).as_bytes().eq_ignore_ascii_case(name);
         let mut bounds = starts.iter().copied().skip_while(|start| !is_named(start));
@@ -85,7 +87,8 @@ fn print_tables(out: &mut String, tables: &Tables, labels: &Labels) {
         out.extend(tables.actions.iter().map(|name| format!(".action {}\n", Name(trimmed(name)))));
     }
     for entity in &tables.entities {
-        let (label, key) = (Quoted(trimmed(&entity.label)), Quoted(trimmed(&entity.key)));
+        let label = Quoted(trimmed(&entity.label));
+        let key = Quoted(trimmed(&entity.key));
         *out += &format!(".entity {label} {key}\n");
     }
     out.extend(tables.sounds.iter().map(|name| format!(".sound {}\n", Quoted(trimmed(name)))));
@@ -108,7 +111,7 @@ fn print_tables(out: &mut String, tables: &Tables, labels: &Labels) {
     }
 }
 
-/// A field without the zeros at its end.
+/// Returns a field without the zeros at its end.
 fn trimmed<T: Default + PartialEq>(field: &[T]) -> &[T] {
     &field[..field.iter().rposition(|item| *item != T::default()).map_or(0, |last| last + 1)]
 }

@@ -1,4 +1,4 @@
-//! Performs the actions that no engine computes in line, and tells the host of every action.
+//! Performs the actions that no engine computes inline, and reports actions to a host that observes them.
 
 use scriptlift_runtime::{BoundFunction, in_host_float_mode, lend};
 
@@ -9,45 +9,46 @@ use crate::fault::Failure;
 use crate::program::Op;
 use crate::{Call, FaultKind, ops};
 
-/// A host function behind an action, with its parameters read inside. It has been through
-/// [`State::settle`], so that its result fits in registers.
+/// A type-erased host function for an action or an override, which reads its own parameters. Its result has passed
+/// through [`State::store_host_result`], so `None` means that the host table holds a failure.
 pub(crate) type ActionFn<H> = dyn Fn(&mut Call<H>) -> Option<i32> + Send + Sync;
 
 /// An action that has just been completed.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct ActionEvent<'a> {
-    /// Who ran it.
+    /// The instance that ran the action.
     pub instance: Instance,
-    /// The position of its instruction.
+    /// The position of the action's instruction.
     pub position: u32,
-    /// Its name.
+    /// The action's name.
     pub name: &'static str,
-    /// Its number in the table that every stock mission has.
+    /// The action's number in the table that every stock mission has.
     pub number: usize,
-    /// Whether it belongs to the language, as `inc` does, and not to the game.
+    /// Whether the action belongs to the language, as `inc` does, and not to the game.
     pub is_language: bool,
-    /// The values behind its arguments, as they were before it.
+    /// The values that the action's arguments referred to before it ran.
     pub arguments: &'a [i32],
-    /// The instance's flag, as it is now.
+    /// The instance's flag after the action.
     pub flag: i32,
-    /// The value that it wrote, if it is one that writes.
+    /// The value that the action wrote, if it is one that writes an argument.
     pub written: Option<i32>,
 }
 
 impl<H> State<H> {
-    /// The position of the action in progress. Its frame has already moved on.
+    /// Returns the position of the action in progress. The top frame is already at the next instruction.
     #[inline]
     pub(crate) fn action_position(&self) -> u32 {
         self.core.top().position - 1
     }
 
-    /// Carries out an action whose arguments are in the registers.
+    /// Performs an action whose arguments are in the registers, and reports it if the host observes actions.
     #[inline]
     pub(super) fn perform_action(&mut self, action: Action) -> Result<(), Stop> {
         match action.kind() {
             kind @ (Kind::Order | Kind::Predicate) => {
-                let (result, flag) = (self.call_host(action)?, &mut self.core.registers.flag);
+                let result = self.call_host(action)?;
+                let flag = &mut self.core.registers.flag;
                 *flag = if kind == Kind::Predicate { result } else { *flag };
             }
             _ => self.perform_rare(action)?,
@@ -58,6 +59,7 @@ impl<H> State<H> {
         Ok(())
     }
 
+    /// Performs an action that is neither a plain order nor a predicate.
     #[inline(never)]
     fn perform_rare(&mut self, action: Action) -> Result<(), Stop> {
         let [first, second, ..] = self.core.registers.arguments;
@@ -77,6 +79,7 @@ impl<H> State<H> {
         Ok(())
     }
 
+    /// Calls the host function for an action, and returns its result, which is 0 if there is no such function.
     #[inline(always)]
     pub(super) fn call_host(&mut self, action: Action) -> Result<i32, Stop> {
         let import = action.number() as u32;
@@ -85,7 +88,7 @@ impl<H> State<H> {
             .ok_or(Stop::Fault)
     }
 
-    /// Calls the host function for an action or an override.
+    /// Calls the host function for an action or an override. Returns `None` if it has failed.
     #[inline(always)]
     pub(super) fn call_bound(&mut self, bound: &BoundFunction<ActionFn<H>>) -> Option<i32> {
         if self.recorder.is_on() {
@@ -94,12 +97,12 @@ impl<H> State<H> {
         (bound.function)(Call::of(self))
     }
 
-    /// The instruction whose host function is running.
+    /// Returns the instruction whose host function is running.
     pub(crate) fn calling_op(&self) -> Op {
         self.program.ops[self.action_position() as usize]
     }
 
-    /// The name of the action or the routine whose host function is running.
+    /// Returns the name of the action or the routine whose host function is running.
     pub(crate) fn callee_name(&self) -> &[u8] {
         match self.calling_op() {
             Op::Call(routine) => self.program.names[routine as usize].as_bytes(),
@@ -108,7 +111,7 @@ impl<H> State<H> {
         }
     }
 
-    /// The values behind all arguments of the host call in progress.
+    /// Returns the values of all arguments of the host call in progress.
     pub(crate) fn host_arguments(&self) -> &[i32] {
         match self.calling_op() {
             Op::Action(action) => &self.core.registers.arguments[..action.arity()],
@@ -116,12 +119,14 @@ impl<H> State<H> {
         }
     }
 
-    /// A host function's result. If it has failed, that becomes the pending fault.
+    /// Stores a host function's failure in the host table, so that the result fits in registers. Returns the function's
+    /// result, or `None` if it has failed.
     #[inline]
-    pub(crate) fn settle(&mut self, result: Result<i32, Failure>) -> Option<i32> {
+    pub(crate) fn store_host_result(&mut self, result: Result<i32, Failure>) -> Option<i32> {
         result.map_err(|failure| self.fail(failure, self.action_position())).ok()
     }
 
+    /// Returns the next random number, from the host's generator if it has set one.
     fn draw(&mut self) -> u16 {
         match &mut self.random {
             Some(random) => {
@@ -134,10 +139,10 @@ impl<H> State<H> {
         }
     }
 
-    /// The word that the action in progress writes.
+    /// Returns the cell or the slot that the action in progress writes.
     fn written(&mut self) -> &mut i32 {
         let registers = &self.core.registers;
-        let stack = &mut self.residents[self.current.index()].memory.stack;
+        let stack = &mut self.instances[self.current.index()].memory.stack;
         ops::referent(registers.written, &mut self.cells, stack, registers.origin)
             .expect("an action's arguments are checked before it starts")
     }

@@ -11,7 +11,7 @@ use crate::guesses::word_index;
 use crate::program::Op;
 use crate::{FaultKind, ops};
 
-/// The facts behind a fault.
+/// The details of a fault, from which its explanation is formatted.
 pub(super) enum Cause {
     Limit(LimitReached),
     ZeroBound,
@@ -32,9 +32,9 @@ pub(super) enum Cause {
         argument: usize,
         address: i32,
     },
-    /// The word that should be the caller's frame.
+    /// The invalid word that should have been the caller's frame pointer.
     ReturnFrame(i32),
-    /// The word that should be the caller's next instruction.
+    /// The invalid word that should have been the return address.
     ReturnAddress(i32),
     Fetch {
         position: i32,
@@ -43,7 +43,8 @@ pub(super) enum Cause {
 }
 
 impl<H> State<H> {
-    /// The cause of a fault of the running instance at `position`. A host's error explains itself.
+    /// Returns the cause of a fault of the running instance at `position`, or `None` for a host's error, which has its
+    /// own message.
     pub(super) fn explain(&mut self, kind: FaultKind, position: u32) -> Option<Cause> {
         let op = self.program.ops.get(position as usize).copied();
         Some(match kind {
@@ -85,7 +86,7 @@ impl<H> State<H> {
 
     fn explain_reference(&mut self, op: Op) -> Option<Cause> {
         let (Op::Language(_, action) | Op::Action(action)) = op else { return None };
-        let memory = &mut *self.residents[self.current.index()].memory;
+        let memory = &mut *self.instances[self.current.index()].memory;
         let origin = self.core.registers.origin;
         for (argument, &address) in memory.queue[..action.arity()].iter().enumerate() {
             if ops::referent(address, &mut self.cells, &mut memory.stack, origin).is_none() {
@@ -96,9 +97,10 @@ impl<H> State<H> {
     }
 
     fn explain_return(&self) -> Cause {
-        let stack = &self.residents[self.current.index()].memory.stack;
+        let stack = &self.instances[self.current.index()].memory.stack;
         let base = self.core.top().base as usize;
-        let (frame, address) = (stack[base - 1], stack[base]);
+        let frame = stack[base - 1];
+        let address = stack[base];
         let is_frame = (1..STACK_SLOTS).contains(&word_index(self.core.registers.origin, frame));
         if is_frame { Cause::ReturnAddress(address) } else { Cause::ReturnFrame(frame) }
     }

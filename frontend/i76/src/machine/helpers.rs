@@ -1,4 +1,5 @@
-//! The functions that native code calls.
+//! The helpers: the Rust functions that native code calls. A helper that returns `None` or an error makes native code
+//! take a side exit.
 
 use scriptlift_runtime::abi::ExitReason;
 
@@ -14,13 +15,13 @@ scriptlift_runtime::helpers! {
 }
 
 impl<H> State<H> {
-    /// Carries out an order, in native code that reports no actions.
+    /// Performs an order, for native code that reports no actions.
     #[inline(always)]
     fn order(&mut self, action: u32) -> Option<u32> {
         Some(self.call_host(Action::numbered(action as u8)).ok()? as u32)
     }
 
-    /// Carries out a predicate, in native code that reports no actions.
+    /// Performs a predicate and sets the flag, for native code that reports no actions.
     #[inline(always)]
     fn ask(&mut self, action: u32) -> Option<u32> {
         let answer = self.order(action)?;
@@ -28,7 +29,8 @@ impl<H> State<H> {
         Some(answer)
     }
 
-    /// The host may have begun to observe actions during this one.
+    /// Reports an action after which native code must exit, unless the action has failed. The host may have begun to
+    /// observe actions during it.
     #[cold]
     fn report_if_done(&mut self, action: u32, answer: Option<u32>) -> ExitReason {
         if answer.is_some() {

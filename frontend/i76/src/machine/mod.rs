@@ -1,4 +1,4 @@
-//! A machine's state, and its side of the contract with the driver.
+//! A machine's state, and its implementation of [`Vm`], through which the driver runs it.
 
 mod actions;
 mod explain;
@@ -25,7 +25,7 @@ pub(crate) use self::actions::ActionFn;
 pub(crate) use self::helpers::HelperId;
 pub(crate) use self::record::HostAction;
 pub(crate) use self::replay::replay;
-use self::schedule::Resident;
+use self::schedule::InstanceData;
 pub use self::schedule::{Instance, InstanceState, Turn};
 pub use self::watchdog::Watchdog;
 use crate::action::{Action, MAX_ARITY};
@@ -34,12 +34,12 @@ use crate::host::BreakFn;
 use crate::interp::{Interp, Request};
 use crate::{Error, FaultKind, Outcome, Program};
 
-/// The slots of one instance.
+/// The number of slots in one instance's stack.
 pub(crate) const STACK_SLOTS: u32 = 1024;
-/// The arguments that one instance can queue.
+/// The maximum number of arguments that one instance can queue.
 pub(crate) const QUEUE_ENTRIES: usize = 40;
 
-/// The work that an instruction counts as, with its share of the actions.
+/// The work that is charged for each instruction, including its share of the cost of actions.
 const INSTRUCTION_COST: u8 = 4;
 
 pub(crate) type Stack = [i32; STACK_SLOTS as usize];
@@ -51,21 +51,21 @@ pub(crate) struct Registers {
     pub(crate) cells: Address,
     /// The address by which scripts know the running instance's first slot.
     pub(crate) origin: u32,
-    /// The running instance's last predicate.
+    /// The running instance's flag: the result of its last predicate or comparison.
     pub(crate) flag: i32,
-    /// The clock, truncated and rounded.
+    /// The clock in whole seconds, truncated. `nearest_second` is the clock rounded.
     pub(crate) second: i32,
     pub(crate) nearest_second: i32,
-    /// What `dec` adds.
+    /// The amount that `dec` adds, which is -1 or 1.
     pub(crate) dec_step: i32,
-    /// The state of the built-in generator, and 1 if the host has not replaced it.
+    /// The state of the built-in random generator. `uses_random` is 1 unless the host has replaced that generator.
     pub(crate) random: u32,
     pub(crate) uses_random: u32,
-    /// 1 if the host is told of every action.
+    /// 1 if every action is reported to the host, and otherwise 0.
     pub(crate) is_observed: u32,
-    /// The values behind the arguments of the action in progress, as they were before it.
+    /// The values that the arguments of the action in progress referred to before it started.
     pub(crate) arguments: [i32; MAX_ARITY],
-    /// The address of the argument that it writes, if it writes one.
+    /// The address of the argument that the action in progress writes, if it writes one.
     pub(crate) written: i32,
 }
 
@@ -76,7 +76,7 @@ pub(crate) struct Memory {
     pub(crate) stack: Stack,
 }
 
-/// What ends a stretch of running.
+/// The reason why the driver has stopped running an instance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stop {
     OutOfFuel,
@@ -84,7 +84,7 @@ pub(crate) enum Stop {
     Finish,
     /// The error policy has ended the turn after a `budget` fault.
     Interrupted,
-    /// The host table's failure says which, and where.
+    /// The instance has faulted. The host table holds the failure and its position.
     Fault,
 }
 
@@ -92,6 +92,7 @@ type TurnFn<H> = dyn FnMut(&mut H, &Turn) + Send;
 type ObserverFn<H> = dyn FnMut(&mut H, &ActionEvent<'_>) + Send;
 type RandomFn<H> = dyn FnMut(&mut H) -> u16 + Send;
 
+/// All of a machine's state, including the host's data.
 #[repr(C)]
 pub(crate) struct State<H> {
     pub(crate) core: Core<Registers>,
@@ -99,28 +100,28 @@ pub(crate) struct State<H> {
     pub(crate) data: H,
     pub(crate) cells: Box<[i32]>,
 
-    /// In the order of the file.
-    pub(crate) residents: Vec<Resident>,
+    /// The state of every instance, in the order of the file.
+    pub(crate) instances: Vec<InstanceData>,
     /// The instances that were alive at the start of the frame.
     live: Vec<Instance>,
-    /// The one whose turn it is, or was last.
+    /// The instance whose turn is in progress, or was last.
     pub(crate) current: Instance,
-    /// The time of the latest frame.
+    /// The time of the latest frame, in seconds.
     clock: f32,
     pub(crate) is_slow: bool,
-    /// How the mission is to end, and when.
+    /// The mission's outcome and the time at which it takes effect, once an action has set them.
     pub(crate) ending: Option<(Outcome, f32)>,
     pub(crate) watchdog: Watchdog,
-    /// Whether the turn has been dealt the last of its budget.
+    /// Whether the turn has been given the last portion of its budget.
     is_last_portion: bool,
     pub(crate) fault_ends_frame: bool,
 
-    /// An import is the number of an action. The failure is any fault that has not been reported yet, with
-    /// its position.
+    /// The host functions, with one import for each action's number. The table's failure is any fault that has not been
+    /// reported yet, with its position.
     pub(crate) host: HostTable<BoundFunction<ActionFn<H>>, (Failure, u32)>,
     /// The values of the arguments of the override in progress.
     pub(crate) passed: Vec<i32>,
-    /// Empty vectors that nested turns have used for those.
+    /// Vectors that earlier nested turns have used as `passed`, kept for reuse.
     spare_passed: Vec<Vec<i32>>,
     pub(crate) is_at_break: bool,
     pub(crate) on_break: Binding<BreakFn<H>>,
@@ -129,8 +130,8 @@ pub(crate) struct State<H> {
     pub(crate) on_fault: FaultPolicy<H, FaultKind>,
     pub(crate) on_turn: Option<Box<TurnFn<H>>>,
     pub(crate) recorder: Recorder,
-    /// While recording: the cells as they were before the host borrowed them for writing.
-    cells_before_loan: Option<Box<[i32]>>,
+    /// During a recording, a copy of the cells from before the host borrowed them for writing.
+    cells_before_borrow: Option<Box<[i32]>>,
 }
 
 impl<H> State<H> {
@@ -143,9 +144,9 @@ impl<H> State<H> {
         let core = Core::new(module, registers, limits, Self::HELPERS);
 
         let live: Vec<_> = (0..program.tables.records.len() as u32).map(Instance).collect();
-        let resident = |&instance| Resident::new(&program, instance, core.is_tiered());
+        let instance_data = |&instance| InstanceData::new(&program, instance, core.is_tiered());
         Ok(Self {
-            residents: live.iter().map(resident).collect(),
+            instances: live.iter().map(instance_data).collect(),
             live,
             core,
             data,
@@ -167,12 +168,12 @@ impl<H> State<H> {
             on_fault: FaultPolicy::default(),
             on_turn: None,
             recorder: Recorder::default(),
-            cells_before_loan: None,
+            cells_before_borrow: None,
             program,
         })
     }
 
-    /// The calls that `frames` stand for, if the newest is in the instruction at `position`.
+    /// Returns the stack trace of `frames`, the newest of which is taken to be at `position`.
     pub(crate) fn stack_trace(&self, frames: &[Frame], position: u32) -> StackTrace {
         self.core.stack_trace(frames.iter().rev().enumerate().map(|(index, frame)| {
             (frame.function, if index == 0 { position } else { frame.position - 1 })
@@ -185,16 +186,17 @@ impl<H> State<H> {
 
     pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<i32>> {
         let slots = slots_by_frame(self.core.frames(), 0..self.core.height()).nth(frame)?;
-        Some(self.residents[self.current.index()].memory.stack[slots].into())
+        Some(self.instances[self.current.index()].memory.stack[slots].into())
     }
 
+    /// Stores a failure at `position` in the host table, and returns the stop that reports it.
     #[cold]
     fn fail(&mut self, failure: impl Into<Failure>, position: u32) -> Stop {
         self.host.fail((failure.into(), position));
         Stop::Fault
     }
 
-    /// Does what the interpreter asks. Gives the stop, if that ends the run.
+    /// Handles a request from the interpreter. Returns a [`Stop`] as the error if the script cannot go on now.
     #[inline]
     fn serve(&mut self, request: Request) -> Result<(), Stop> {
         match request {
@@ -229,7 +231,7 @@ unsafe impl<H> Vm for State<H> {
         let interpreter = Interp {
             program: &self.program,
             cells: &mut self.cells,
-            memory: &mut self.residents[self.current.index()].memory,
+            memory: &mut self.instances[self.current.index()].memory,
             is_observed: self.on_action.is_some(),
         };
         match self.core.interpret(mode, interpreter) {
@@ -243,9 +245,9 @@ unsafe impl<H> Vm for State<H> {
 
     #[inline]
     fn expose(&mut self) {
-        let thread = &mut self.core;
-        thread.set_slots(Slots::of(&mut self.residents[self.current.index()].memory.stack));
-        thread.registers.cells = Address::of_mut(&mut self.cells);
+        let execution = &mut self.core;
+        execution.set_slots(Slots::of(&mut self.instances[self.current.index()].memory.stack));
+        execution.registers.cells = Address::of_mut(&mut self.cells);
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use crate::guesses::STACKS;
 use crate::{FaultKind, ops};
 
 impl<H> State<H> {
-    /// The number of a routine's arguments, if it always returns and drops that many.
+    /// Returns the number of a routine's arguments, if it returns and always drops that many.
     pub(crate) fn arity(&self, function: u32) -> Option<u32> {
         match self.program.analysis().returns[function as usize] {
             Returns::Dropping(count) => Some(count),
@@ -16,7 +16,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Ends the call whose frame has just been made.
+    /// Pops the frame and the arguments of an overridden routine that has just been called, and calls the host's
+    /// override instead.
     pub(super) fn call_override(&mut self) -> Result<(), Stop> {
         let frame = self.core.pop();
         let Some(first) =
@@ -26,8 +27,8 @@ impl<H> State<H> {
         };
         self.core.set_height(first);
 
-        let (registers, stack) =
-            (&mut self.core.registers, &mut self.residents[self.current.index()].memory.stack);
+        let registers = &mut self.core.registers;
+        let stack = &mut self.instances[self.current.index()].memory.stack;
         let value = |slot: u32| {
             let word = stack[slot as usize];
             ops::referent(word, &mut self.cells, stack, registers.origin)
@@ -35,11 +36,9 @@ impl<H> State<H> {
         };
         self.passed.clear();
         self.passed.extend((first..frame.base - 1).map(value));
-        registers
-            .arguments
-            .iter_mut()
-            .zip(&self.passed)
-            .for_each(|(register, &value)| *register = value);
+        for (register, &value) in registers.arguments.iter_mut().zip(&self.passed) {
+            *register = value;
+        }
 
         let call = |state: &mut Self, bound: &BoundFunction<ActionFn<H>>| {
             let result = state.call_bound(bound).ok_or(Stop::Fault)?;
@@ -51,13 +50,16 @@ impl<H> State<H> {
         lend(self, |state| state.host.override_of(frame.function), call).unwrap_or(Ok(()))
     }
 
-    /// What an argument of the override in progress refers to, if it is a reference.
+    /// Returns the cell or the slot that the argument `index` of the override in progress refers to, or `None` if it is
+    /// not a reference. `function` is the overridden routine.
     pub(crate) fn referent_of(&mut self, function: u32, index: usize) -> Option<&mut i32> {
         let from_last = self.passed.len().checked_sub(index.checked_add(1)?)?;
-        let (thread, stack) = (&self.core, &mut self.residents[self.current.index()].memory.stack);
-        let word = stack[thread.height() as usize + index];
+        let execution = &self.core;
+        let stack = &mut self.instances[self.current.index()].memory.stack;
+        let word = stack[execution.height() as usize + index];
 
-        // Regular code follows references untested, so an int must not pass for one to a slot.
+        // Regular code follows references without checking them, so an int must not be mistaken for a reference to a
+        // slot.
         let analysis = self.program.analysis();
         let root =
             self.program.function_at(self.program.tables.records[self.current.index()].start);
@@ -66,7 +68,9 @@ impl<H> State<H> {
         let is_trusted = analysis.verdicts[root as usize].is_err()
             || matches!(kind, Some(Kind::Slot | Kind::Reference));
         let is_cell = (word as u32) < STACKS;
-        ops::referent(word, &mut self.cells, stack, thread.registers.origin)
-            .filter(|_| is_cell || is_trusted)
+        if !is_cell && !is_trusted {
+            return None;
+        }
+        ops::referent(word, &mut self.cells, stack, execution.registers.origin)
     }
 }

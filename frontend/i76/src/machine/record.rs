@@ -1,4 +1,4 @@
-//! The events in a recording of an Interstate '76 machine.
+//! Defines and logs the events in a recording of an Interstate '76 machine.
 
 use scriptlift_common::Frontend;
 use scriptlift_common::recording::{
@@ -14,7 +14,7 @@ use crate::{
 };
 
 scriptlift_common::codes! {
-    /// What the host does, as opposed to the game's [`Action`]s, which scripts call.
+    /// A call from the host to the machine, as opposed to the game's [`Action`]s, which scripts call.
     enum HostAction {
         RunFrame = 32, "run frame";
         RunTurn = 33, "run turn";
@@ -33,7 +33,7 @@ scriptlift_common::codes! {
 }
 
 scriptlift_common::codes! {
-    /// What the machine asks of the host.
+    /// A call from the machine to the host.
     enum Callback {
         HostCall = 129, "host call";
         Rand = 130, "rand";
@@ -104,7 +104,7 @@ impl<H> State<H> {
         self.recorder.action(HostAction::SetOptions, (suspends, self.fault_ends_frame, dec_adds));
     }
 
-    /// Logs that an action or a routine is bound to a function, or to none.
+    /// Logs that an action or a routine has been bound to a host function, or unbound if `function` is `None`.
     pub(crate) fn record_binding(&self, name: &str, function: Option<&BoundFunction<ActionFn<H>>>) {
         match function {
             Some(bound) => {
@@ -115,18 +115,19 @@ impl<H> State<H> {
         }
     }
 
-    /// Lets the host write the cells. A recording [logs its writes](Self::record_cell_writes) afterwards.
+    /// Returns the cells for the host to write. A recording [logs the writes](Self::record_cell_writes) afterwards.
     #[inline]
     pub(crate) fn lend_cells(&mut self) -> &mut [i32] {
-        if self.recorder.is_on() && self.cells_before_loan.is_none() {
-            self.cells_before_loan = Some(self.cells.clone());
+        if self.recorder.is_on() && self.cells_before_borrow.is_none() {
+            self.cells_before_borrow = Some(self.cells.clone());
         }
         &mut self.cells
     }
 
-    /// Logs the host's writes to the cells that it has borrowed. It must come before anything else writes a cell.
+    /// Logs the host's writes to the cells that it has borrowed. This must be called before anything else writes a
+    /// cell.
     pub(crate) fn record_cell_writes(&mut self) {
-        let Some(before) = self.cells_before_loan.take() else { return };
+        let Some(before) = self.cells_before_borrow.take() else { return };
         for (index, (old, new)) in before.iter().zip(&self.cells).enumerate() {
             if old != new {
                 self.recorder.action(HostAction::SetCell, (index, new));
@@ -163,7 +164,7 @@ impl<H> State<H> {
         answer
     }
 
-    /// All that the host can see after a frame, apart from the instances' calls.
+    /// Describes, for a recording, all that the host can see after a frame, apart from the instances' calls.
     pub(super) fn describe_frame(&self, faults: &[Fault]) -> impl Describe {
         let ending = self.ending.map(|(outcome, time)| (outcome == Outcome::Won, time));
         (
@@ -179,7 +180,7 @@ impl<H> State<H> {
     }
 }
 
-/// A mission's instances are fixed, so an instance stands for its index.
+/// A mission's instances are fixed, so a recording describes an instance by its index.
 impl Describe for Instance {
     fn describe(&self, sink: &mut impl ItemSink) {
         self.index().describe(sink);

@@ -1,4 +1,4 @@
-//! Plays the host of an Interstate '76 machine from a [recording](super::record).
+//! Replays a [recording](super::record) of an Interstate '76 machine, by acting as its host.
 
 use scriptlift_common::host::HostFunction;
 use scriptlift_common::recording::{
@@ -56,7 +56,8 @@ impl Replay for State<Player> {
                 self.expect_outcome(outcome);
             }
             HostAction::SetCell => {
-                let (index, value): (usize, i32) = (items.int(), items.int());
+                let index: usize = items.int();
+                let value: i32 = items.int();
                 *items.possible(self.cells.get_mut(index)) = value;
             }
             HostAction::SetArgument if !is_in_host_call => items.impossible(),

@@ -1,18 +1,19 @@
-//! A mission in progress, as plain data. A function is the position of its start.
+//! Saves and restores a mission in progress. A save identifies a function by the position of its start.
 
 use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::save::{self, BAD_FRAME, BAD_SLOTS, SaveError, SavedFrame, require};
 use scriptlift_runtime::{Parked, in_default_float_mode};
 use serde::{Deserialize, Serialize};
 
-use super::schedule::Resident;
+use super::schedule::InstanceData;
 use super::{Instance, InstanceState, QUEUE_ENTRIES, STACK_SLOTS, State};
 use crate::Outcome;
-use crate::analysis::Inspector;
+use crate::analysis::SaveValidator;
 use crate::guesses::UNWRITTEN;
 
 const KIND: &str = "an i76 machine";
-/// Version 1 is a [`Saved`]. In version 2 the time of the latest frame follows that.
+/// The current version of the save format. Version 1 is a [`Saved`]. In version 2 the time of the latest frame follows
+/// that.
 const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
@@ -32,18 +33,20 @@ enum SavedInstance {
     Live(Live),
 }
 
+/// The saved state of an instance that is alive.
 #[derive(Serialize, Deserialize)]
 struct Live {
     is_interrupted: bool,
     flag: i32,
     frames: Vec<SavedFrame>,
     height: u32,
-    /// As far as they have been written, since scripts can read what lies past their ends.
+    /// The stack up to its last written word, since scripts can read past its height. `queue` is saved in the same way.
     stack: Vec<i32>,
     queue: Vec<i32>,
     queued: u32,
 }
 
+/// Returns `words` without the unwritten ones at the end.
 fn written(words: &[i32]) -> Vec<i32> {
     words[..words.iter().rposition(|&word| word != UNWRITTEN).map_or(0, |last| last + 1)].into()
 }
@@ -55,7 +58,8 @@ impl<H> State<H> {
             function: self.program.starts[frame.function as usize],
             ..frame.into()
         };
-        let instance = |Resident { state, flag, frames, memory, .. }: &Resident| match state {
+        let instance = |InstanceData { state, flag, frames, memory, .. }: &InstanceData| match state
+        {
             InstanceState::Ended => SavedInstance::Ended,
             InstanceState::Faulted => SavedInstance::Faulted,
             InstanceState::Ready | InstanceState::Interrupted => SavedInstance::Live(Live {
@@ -73,7 +77,7 @@ impl<H> State<H> {
             random: self.core.registers.random,
             is_slow: self.is_slow,
             ending: self.ending.map(|(outcome, time)| (outcome == Outcome::Won, time)),
-            instances: self.residents.iter().map(instance).collect(),
+            instances: self.instances.iter().map(instance).collect(),
         };
         Ok(save::write_version(VERSION, KIND, &[self.program.fingerprint], &(saved, self.clock)))
     }
@@ -85,37 +89,41 @@ impl<H> State<H> {
             (_, state) => save::decode(state)?,
         };
         let Saved { cells, random, is_slow, ending, instances } = saved;
-        let counts = (self.cells.len(), self.residents.len());
+        let counts = (self.cells.len(), self.instances.len());
         require(
             (cells.len(), instances.len()) == counts,
             "it has other numbers of cells or machines",
         )?;
 
-        let (mut inspector, mut residents) = (Inspector::new(&self.program), Vec::new());
+        let mut validator = SaveValidator::new(&self.program);
+        let mut restored = Vec::new();
         for (saved, instance) in instances.into_iter().zip((0..).map(Instance)) {
-            let mut resident = Resident::new(&self.program, instance, self.core.is_tiered());
+            let mut instance_data =
+                InstanceData::new(&self.program, instance, self.core.is_tiered());
             match saved {
-                SavedInstance::Ended => resident.state = InstanceState::Ended,
-                SavedInstance::Faulted => resident.state = InstanceState::Faulted,
+                SavedInstance::Ended => instance_data.state = InstanceState::Ended,
+                SavedInstance::Faulted => instance_data.state = InstanceState::Faulted,
                 SavedInstance::Live(live) => {
-                    self.revive(&mut resident, live)?;
-                    inspector.check(instance.0, &resident.frames, &resident.memory)?;
+                    self.restore_live(&mut instance_data, live)?;
+                    validator.check(instance.0, &instance_data.frames, &instance_data.memory)?;
                 }
             }
-            residents.push(resident);
+            restored.push(instance_data);
         }
 
         in_default_float_mode(|| self.set_clock(clock));
         self.cells.copy_from_slice(&cells);
-        self.live = (0..residents.len() as u32).map(Instance).collect();
-        (self.residents, self.is_slow, self.core.registers.random) = (residents, is_slow, random);
+        self.live = (0..restored.len() as u32).map(Instance).collect();
+        self.instances = restored;
+        self.is_slow = is_slow;
+        self.core.registers.random = random;
         self.ending =
             ending.map(|(is_won, time)| (if is_won { Outcome::Won } else { Outcome::Lost }, time));
         Ok(())
     }
 
-    /// Checks all that the interpreter relies on.
-    fn revive(&self, resident: &mut Resident, live: Live) -> Result<(), SaveError> {
+    /// Fills in `instance_data` from the saved state of a live instance, and checks all that the interpreter relies on.
+    fn restore_live(&self, instance_data: &mut InstanceData, live: Live) -> Result<(), SaveError> {
         let Live { is_interrupted, flag, frames, height, stack, queue, queued } = live;
         let frame = |saved: &SavedFrame| {
             let function = self.program.starts.binary_search(&saved.function).ok()? as u32;
@@ -130,13 +138,14 @@ impl<H> State<H> {
         require(stack.len().max(height as usize) <= STACK_SLOTS as usize, BAD_SLOTS)?;
         require(queue.len().max(queued as usize) <= QUEUE_ENTRIES, "a queue is too long")?;
 
-        let memory = &mut *resident.memory;
+        let memory = &mut *instance_data.memory;
         memory.stack.fill(UNWRITTEN);
         memory.stack[..stack.len()].copy_from_slice(&stack);
         memory.queue[..queue.len()].copy_from_slice(&queue);
-        (memory.queued, resident.flag, resident.frames) =
-            (queued as usize, flag, Parked::of(frames, height));
-        resident.state =
+        memory.queued = queued as usize;
+        instance_data.flag = flag;
+        instance_data.frames = Parked::of(frames, height);
+        instance_data.state =
             if is_interrupted { InstanceState::Interrupted } else { InstanceState::Ready };
         Ok(())
     }

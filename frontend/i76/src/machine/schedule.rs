@@ -17,18 +17,18 @@ use crate::{Error, Fault, Program};
 /// The work of starting a turn from a host function.
 const NESTED_TURN_COST: usize = 128;
 
-/// One of the mission's state machines.
+/// A handle to one of the mission's state machines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Instance(pub(super) u32);
 
 impl Instance {
-    /// Its place in the file's table of machines.
+    /// Returns the instance's index in the file's table of state machines.
     #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
 
-    /// The inverse of [`index`](Self::index).
+    /// Returns the handle of the state machine with this [`index`](Self::index).
     pub fn from_index(index: u32) -> Self {
         Self(index)
     }
@@ -38,13 +38,13 @@ impl Instance {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum InstanceState {
-    /// It takes a turn in the next frame: its first, or the one after a `YIELD`.
+    /// The instance takes a turn in the next frame: its first, or the one after a `YIELD`.
     Ready,
-    /// The watchdog has cut its turn short, and it goes on in the next frame.
+    /// The watchdog has cut the instance's turn short, and it goes on in the next frame.
     Interrupted,
-    /// It has returned from its routine, or has been killed.
+    /// The instance has returned from its routine, or has been killed.
     Ended,
-    /// A fault has stopped it.
+    /// A fault has stopped the instance.
     Faulted,
 }
 
@@ -59,31 +59,32 @@ impl InstanceState {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Turn {
-    /// Whose turn it was.
+    /// The instance whose turn it was.
     pub instance: Instance,
-    /// The instructions that it started.
+    /// The number of instructions that the turn started.
     pub instructions: u64,
-    /// The position where it goes on, if it does.
+    /// The position at which the instance goes on, if it does.
     pub position: u32,
-    /// What it does next.
+    /// What the instance does next.
     pub state: InstanceState,
     /// Whether this turn or an earlier one was [slow](crate::Store::is_slow).
     pub is_slow: bool,
 }
 
-/// An instance's own state.
-pub(crate) struct Resident {
+/// The state of one instance.
+pub(crate) struct InstanceData {
     pub(crate) state: InstanceState,
     pub(super) allows_native: bool,
-    /// Whether its turn waits for one that a host function has given to another.
-    pub(crate) is_overtaken: bool,
-    /// During its turn, the machine's registers hold these two instead.
+    /// Whether the instance's turn is suspended while a host function gives another instance a turn.
+    pub(crate) awaits_nested_turn: bool,
+    /// The instance's flag. During its turn, the execution state holds the flag and `frames` instead.
     pub(super) flag: i32,
     pub(crate) frames: Parked,
     pub(super) memory: Box<Memory>,
 }
 
-impl Resident {
+impl InstanceData {
+    /// Creates an instance from its record in the file. `is_tiered` says whether the machine can use native code.
     pub(super) fn new(program: &Program, instance: Instance, is_tiered: bool) -> Self {
         let Record { start, arguments, words } = program.tables.records[instance.index()];
         let mut memory = Box::new(Memory {
@@ -93,7 +94,9 @@ impl Resident {
         });
         memory.stack[..RECORD_WORDS].copy_from_slice(&words);
         let (cells, link) = memory.stack.split_at_mut(arguments as usize);
-        cells.iter_mut().for_each(|cell| *cell = word_address(CELLS, *cell as u32));
+        for cell in cells {
+            *cell = word_address(CELLS, *cell as u32);
+        }
         link[..2].copy_from_slice(&[0, code_address(start)]);
 
         let function = program.function_at(start);
@@ -101,14 +104,14 @@ impl Resident {
         Self {
             state: InstanceState::Ready,
             allows_native: is_tiered && program.analysis().verdicts[function as usize].is_ok(),
-            is_overtaken: false,
+            awaits_nested_turn: false,
             flag: 0,
             frames: Parked::new(frame, arguments + 2),
             memory,
         }
     }
 
-    /// Its flag and its stack, between turns.
+    /// Returns the instance's flag and up to 24 of its topmost slots. It must be called between turns.
     #[cfg(feature = "generate")]
     pub(crate) fn live_slots(&self) -> (i32, &[i32]) {
         let height = self.frames.height() as usize;
@@ -116,8 +119,8 @@ impl Resident {
     }
 }
 
-/// A turn that waits for one which a host function has given to another instance.
-struct Overtaken {
+/// The state of a turn that is suspended while a host function gives another instance a turn.
+struct OuterTurn {
     instance: Instance,
     registers: Registers,
     passed: Vec<i32>,
@@ -129,7 +132,7 @@ impl<H> State<H> {
         self.live
             .iter()
             .copied()
-            .filter(|instance| self.residents[instance.index()].state.is_live())
+            .filter(|instance| self.instances[instance.index()].state.is_live())
     }
 
     /// Sets the time that timers read. The floating-point mode must be the default.
@@ -141,11 +144,13 @@ impl<H> State<H> {
         registers.nearest_second = (f64::from(clock) + 0.5) as i32;
     }
 
+    /// Gives each live instance a turn at the time `clock`, in seconds. Returns the faults that have stopped instances.
     pub(crate) fn run_frame(&mut self, clock: f32) -> Vec<Fault> {
         let mut faults = Vec::new();
         let all_turns = |state: &mut Self| {
             state.set_clock(clock);
-            let (portions, mut has_dead) = (state.portions(), false);
+            let portions = state.portions();
+            let mut has_dead = false;
             for index in 0..state.live.len() {
                 has_dead |= !state.run_turn(state.live[index], portions, &mut faults).is_live();
                 if state.fault_ends_frame && !faults.is_empty() {
@@ -153,7 +158,7 @@ impl<H> State<H> {
                 }
             }
             if has_dead {
-                state.live.retain(|instance| state.residents[instance.index()].state.is_live());
+                state.live.retain(|instance| state.instances[instance.index()].state.is_live());
             }
         };
         enter_outermost(self, Budget::of_frame(INSTRUCTION_COST), all_turns, Self::finish_frame);
@@ -163,9 +168,11 @@ impl<H> State<H> {
     /// Gives one instance a turn out of order, from outside or from a host function.
     pub(crate) fn run_extra_turn(&mut self, instance: Instance) -> Result<InstanceState, Error> {
         let is_nested = self.core.is_running();
-        match self.residents.get(instance.index()) {
+        match self.instances.get(instance.index()) {
             None => return Ok(InstanceState::Ended),
-            Some(resident) if resident.is_overtaken || is_nested && instance == self.current => {
+            Some(instance_data)
+                if instance_data.awaits_nested_turn || is_nested && instance == self.current =>
+            {
                 return Err(Error::Running);
             }
             _ => {}
@@ -177,7 +184,7 @@ impl<H> State<H> {
         };
         let mut faults = Vec::new();
         let run = |state: &mut Self| state.run_turn(instance, state.portions(), &mut faults);
-        match try_enter(self, budget, Self::overtake, run, Self::finish_extra_turn) {
+        match try_enter(self, budget, Self::suspend_outer, run, Self::finish_extra_turn) {
             Ok(state) => faults.pop().map_or(Ok(state), |fault| Err(fault.into())),
             Err(EntryRefused::Work(_)) => {
                 Err(self.work_fault(self.core.stack_trace(std::iter::empty())).into())
@@ -186,12 +193,13 @@ impl<H> State<H> {
         }
     }
 
-    fn overtake(&mut self) -> Overtaken {
-        let resident = &mut self.residents[self.current.index()];
-        self.core.swap(&mut resident.frames);
-        resident.is_overtaken = true;
+    /// Suspends the turn in progress before a nested turn, and returns what is needed to resume it.
+    fn suspend_outer(&mut self) -> OuterTurn {
+        let instance_data = &mut self.instances[self.current.index()];
+        self.core.swap(&mut instance_data.frames);
+        instance_data.awaits_nested_turn = true;
         let spare = self.spare_passed.pop().unwrap_or_default();
-        Overtaken {
+        OuterTurn {
             instance: self.current,
             registers: self.core.registers,
             passed: replace(&mut self.passed, spare),
@@ -199,16 +207,21 @@ impl<H> State<H> {
         }
     }
 
-    fn finish_extra_turn(&mut self, outer: Option<Overtaken>) {
+    /// Cleans up after a turn out of order, and resumes the `outer` turn if there is one.
+    fn finish_extra_turn(&mut self, outer: Option<OuterTurn>) {
         self.finish_frame();
         let Some(outer) = outer else { return };
-        let resident = &mut self.residents[outer.instance.index()];
-        self.core.swap(&mut resident.frames);
-        resident.is_overtaken = false;
-        let (own, shared) = (outer.registers, &mut self.core.registers);
-        (shared.origin, shared.flag) = (own.origin, own.flag);
-        (shared.arguments, shared.written) = (own.arguments, own.written);
-        (self.current, self.is_last_portion) = (outer.instance, outer.is_last_portion);
+        let instance_data = &mut self.instances[outer.instance.index()];
+        self.core.swap(&mut instance_data.frames);
+        instance_data.awaits_nested_turn = false;
+        let own = outer.registers;
+        let shared = &mut self.core.registers;
+        shared.origin = own.origin;
+        shared.flag = own.flag;
+        shared.arguments = own.arguments;
+        shared.written = own.written;
+        self.current = outer.instance;
+        self.is_last_portion = outer.is_last_portion;
         self.spare_passed.push(replace(&mut self.passed, outer.passed));
     }
 
@@ -216,12 +229,14 @@ impl<H> State<H> {
         self.is_at_break = false;
         // After a host function's panic, the instance that called it is lost.
         if self.core.depth() > 0 {
-            let resident = &mut self.residents[self.current.index()];
-            self.core.swap(&mut resident.frames);
-            resident.state = InstanceState::Faulted;
+            let instance_data = &mut self.instances[self.current.index()];
+            self.core.swap(&mut instance_data.frames);
+            instance_data.state = InstanceState::Faulted;
         }
     }
 
+    /// Runs one turn of an instance if it is alive, and returns its new state. A fault that stops it is added to
+    /// `faults`.
     #[inline]
     fn run_turn(
         &mut self,
@@ -229,36 +244,40 @@ impl<H> State<H> {
         portions: Portions,
         faults: &mut Vec<Fault>,
     ) -> InstanceState {
-        let (resident, thread) = (&mut self.residents[instance.index()], &mut self.core);
-        if !resident.state.is_live() {
-            return resident.state;
+        let instance_data = &mut self.instances[instance.index()];
+        let execution = &mut self.core;
+        if !instance_data.state.is_live() {
+            return instance_data.state;
         }
-        thread.swap(&mut resident.frames);
-        (thread.registers.flag, thread.registers.origin) = (resident.flag, stack_of(instance.0));
-        let (before, allows_native) = (thread.instructions(), resident.allows_native);
+        execution.swap(&mut instance_data.frames);
+        execution.registers.flag = instance_data.flag;
+        execution.registers.origin = stack_of(instance.0);
+        let before = execution.instructions();
+        let allows_native = instance_data.allows_native;
         self.current = instance;
 
         let state = self.run_watched(portions, allows_native, faults);
 
-        let (resident, thread) = (&mut self.residents[instance.index()], &mut self.core);
-        // A host function may have killed it.
-        if resident.state.is_live() || state == InstanceState::Faulted {
-            resident.state = state;
+        let instance_data = &mut self.instances[instance.index()];
+        let execution = &mut self.core;
+        // A host function may have killed the instance.
+        if instance_data.state.is_live() || state == InstanceState::Faulted {
+            instance_data.state = state;
         }
-        resident.flag = thread.registers.flag;
+        instance_data.flag = execution.registers.flag;
         if let Some(on_turn) = &mut self.on_turn {
             let turn = Turn {
                 instance,
-                instructions: thread.instructions() - before,
-                position: thread.top().position,
-                state: resident.state,
+                instructions: execution.instructions() - before,
+                position: execution.top().position,
+                state: instance_data.state,
                 is_slow: self.is_slow,
             };
             self.recorder.callback(Callback::Turn, turn);
             in_host_float_mode(|| on_turn(&mut self.data, &turn));
             self.recorder.answer(());
         }
-        thread.swap(&mut resident.frames);
-        resident.state
+        execution.swap(&mut instance_data.frames);
+        instance_data.state
     }
 }

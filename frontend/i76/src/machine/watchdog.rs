@@ -1,41 +1,42 @@
-//! Runs one turn under the watchdog, and past the faults that the host chooses to survive.
+//! Runs one turn under the watchdog, and recovers from the faults after which the host's error policy lets it go on.
 //!
-//! The fuel is dealt out in portions that end where the watchdog has something to do, so no engine
-//! knows of it.
+//! A turn's fuel is given out in *portions*. Each ends where the watchdog has something to do, so no engine needs to
+//! know about the watchdog.
 
 use scriptlift_runtime::{Limit, Recover, Recovered, Recovery, StackTrace, drive, run_past_faults};
 
 use super::{InstanceState, State, Stop};
 use crate::{Fault, FaultKind};
 
-/// The instructions that the original allows in a turn.
+/// The number of instructions that the original game allows in a turn.
 pub(super) const BUDGET: u64 = 1000;
-/// The instructions after which one more makes a turn slow.
+/// The maximum number of instructions in a turn that is not [slow](crate::Store::is_slow).
 const QUICK_TURN: u64 = 801;
 
 /// What happens when a turn uses up its [`budget`](scriptlift_runtime::Limits).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Watchdog {
-    /// It faults. The original exits the game.
+    /// The instance faults. The original game exits in this case.
     #[default]
     Fault,
-    /// It ends, and the instance goes on in the next frame.
+    /// The turn ends, and the instance goes on in the next frame.
     Suspend,
 }
 
-/// The end of the portion of fuel that follows `dealt` instructions of a turn.
+/// Returns the instruction count at which a turn's next portion of fuel ends, after fuel for `granted` instructions has
+/// been given out. `is_slow` says whether the machine has already had a slow turn.
 #[inline]
-fn portion_end(dealt: u64, budget: u64, is_slow: bool) -> u64 {
+fn portion_end(granted: u64, budget: u64, is_slow: bool) -> u64 {
     match budget.saturating_sub(1) {
         // The last instruction is a portion of its own, since a fault has to name it.
-        all_but_last if dealt == all_but_last => budget,
-        all_but_last if dealt < QUICK_TURN && !is_slow => all_but_last.min(QUICK_TURN),
+        all_but_last if granted == all_but_last => budget,
+        all_but_last if granted < QUICK_TURN && !is_slow => all_but_last.min(QUICK_TURN),
         all_but_last => all_but_last,
     }
 }
 
-/// How the turns of one frame are watched.
+/// The budget of each turn in one frame, and the size of a turn's first portion of fuel.
 #[derive(Clone, Copy)]
 pub(super) struct Portions {
     budget: u64,
@@ -51,7 +52,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Runs the turn of the instance that is in the registers.
+    /// Runs the turn of the instance that is in the execution state, and returns its new state. `native` says whether
+    /// native code may be used. A fault that stops the instance is added to `faults`.
     #[inline]
     pub(super) fn run_watched(
         &mut self,
@@ -62,31 +64,33 @@ impl<H> State<H> {
         self.core.refuel_with(Some(portions.first));
         match drive(self, 0, native) {
             Err(Stop::Yield) => InstanceState::Ready,
-            stop => self.run_on(stop.err(), portions, native, faults),
+            stop => self.continue_turn(stop.err(), portions, native, faults),
         }
     }
 
-    /// Goes on with a turn whose first portion has not ended in a `YIELD`.
+    /// Continues a turn whose first portion has not ended in a `YIELD`, and returns the instance's new state. It gives
+    /// out the remaining portions, and applies the watchdog and the error policy.
     #[inline(never)]
-    fn run_on(
+    fn continue_turn(
         &mut self,
         mut stop: Option<Stop>,
-        Portions { budget, first: mut dealt }: Portions,
+        Portions { budget, first: mut granted }: Portions,
         native: bool,
         faults: &mut Vec<Fault>,
     ) -> InstanceState {
         let mut last = self.core.top().position;
         loop {
-            self.is_last_portion = dealt == budget;
+            self.is_last_portion = granted == budget;
             match stop {
                 None | Some(Stop::Finish) => return InstanceState::Ended,
                 Some(Stop::Yield) => return InstanceState::Ready,
                 Some(Stop::Interrupted) => return InstanceState::Interrupted,
-                Some(Stop::OutOfFuel) if dealt < budget => {
-                    self.is_slow |= dealt == QUICK_TURN;
-                    let end = portion_end(dealt, budget, self.is_slow);
-                    self.core.refuel_with(Some(end - dealt));
-                    (dealt, last) = (end, self.core.top().position);
+                Some(Stop::OutOfFuel) if granted < budget => {
+                    self.is_slow |= granted == QUICK_TURN;
+                    let end = portion_end(granted, budget, self.is_slow);
+                    self.core.refuel_with(Some(end - granted));
+                    granted = end;
+                    last = self.core.top().position;
                     stop = drive(self, 0, native).err();
                 }
                 Some(Stop::OutOfFuel) if self.watchdog == Watchdog::Suspend => {
@@ -104,7 +108,7 @@ impl<H> State<H> {
         }
     }
 
-    /// The fault for a frame that has done more work than the limit allows.
+    /// Builds the fault for a frame that has done more work than the limit allows.
     #[cold]
     pub(super) fn work_fault(&self, trace: StackTrace) -> Fault {
         Fault::new(FaultKind::Budget, trace, None)
@@ -115,11 +119,12 @@ impl<H> State<H> {
 impl<H> Recover for State<H> {
     type FaultKind = FaultKind;
 
-    /// Once the frame's work is past its limit, that is the fault, so that instances which go on after faults
-    /// cannot hold the frame up.
+    /// Builds the fault from the host table's failure, or returns a stop if there is no fault. Once the frame's work
+    /// exceeds its limit, that becomes the fault, so that instances which continue after faults cannot hold the frame
+    /// up.
     fn fault_of(&mut self, stop: Stop) -> Result<Fault, Stop> {
         let (failure, position) = self.host.take_failure().ok_or(stop)?;
-        // There was no fuel for that fetch anyway.
+        // The budget ran out before the failed fetch, so that takes precedence.
         if failure.kind() == FaultKind::Fetch && self.is_last_portion && self.core.fuel() == 0 {
             return Err(Stop::OutOfFuel);
         }
@@ -146,7 +151,7 @@ impl<H> Recover for State<H> {
     fn step_over(&mut self, fault: &Fault) -> Recovered<Stop> {
         match fault.kind() {
             FaultKind::Budget => Recovered::Stop(Stop::Interrupted),
-            // An action's frame has moved on, and its queue is empty.
+            // After a failed action, the frame is already at the next instruction and the queue is empty.
             FaultKind::Divide | FaultKind::Abort | FaultKind::Host => Recovered::Resume,
             _ => Recovered::Fail,
         }

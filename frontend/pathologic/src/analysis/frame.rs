@@ -1,4 +1,4 @@
-//! The types of a function's slots, and what each instruction does to them.
+//! Tracks the types of a function's slots, and defines what each instruction does to them.
 
 use scriptlift_common::flow::{Cause, Fact, Successors};
 use scriptlift_runtime::Height;
@@ -6,23 +6,26 @@ use scriptlift_runtime::Height;
 use super::Typing;
 use crate::guesses::result_type;
 use crate::program::Op;
-use crate::slot::{At, Output};
+use crate::slot::{Output, SlotRef};
 use crate::{Program, Type};
 
-/// The most slots in one frame. The game's have 88.
+/// The maximum number of slots in a regular function's frame. The game's largest frame has 88.
 const MAX_FRAME: usize = 1024;
 
 pub(super) const UNKNOWN_TASK: Cause = "the script uses the variables of more than one task";
 
+/// What is known statically about a function's frame before an instruction.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Frame {
-    /// The function's own slots, with the variables of the task that it has entered.
+    /// The types of the function's own slots, including the variables of a task that it has entered.
     pub(crate) types: Vec<Type>,
+    /// The task that the function has entered and not yet left.
     pub(crate) entered: Option<u32>,
 }
 
 impl Frame {
-    /// The slots that a callee may use, up to `most`.
+    /// Returns the types of the topmost slots that a callee may use, at most `most` of them. After entering a task,
+    /// those are only the task's parameters.
     pub(super) fn passed(&self, program: &Program, most: usize) -> &[Type] {
         let parameters = |task: u32| program.tasks[task as usize].parameters as usize;
         let count = self.entered.map_or(self.types.len(), parameters).min(most);
@@ -38,11 +41,13 @@ impl Frame {
 
 impl Fact for Frame {
     fn join(&mut self, other: &Self) -> Result<bool, Cause> {
-        match self.types.len() == other.types.len() {
-            false => Err("the script has a height that depends on the path"),
-            true if self != other => Err("the script has a type that depends on the path"),
-            true => Ok(false),
+        if self.types.len() != other.types.len() {
+            return Err("the script has a height that depends on the path");
         }
+        if self != other {
+            return Err("the script has a type that depends on the path");
+        }
+        Ok(false)
     }
 
     fn height(&self) -> Height {
@@ -50,22 +55,27 @@ impl Fact for Frame {
     }
 }
 
-/// What a function can see besides its own slots, and how much of that it has used.
+/// The slots and task variables that a function can see besides its own slots, and a record of which it has used.
 pub(super) struct Scope<'a> {
     program: &'a Program,
     given: &'a [Type],
     task: Option<u32>,
     position: u32,
+    /// The greatest depth below its own frame at which the function has used a slot.
     pub(super) reach: usize,
+    /// The position at which the function has first used a task's variable.
     pub(super) task_use: Option<u32>,
 }
 
 impl<'a> Scope<'a> {
+    /// Creates the scope of a function that runs in `task`, if that is known. `given` has the types of the slots below
+    /// its frame.
     pub(super) fn new(program: &'a Program, given: &'a [Type], task: Option<u32>) -> Self {
         Self { program, given, task, position: 0, reach: 0, task_use: None }
     }
 
-    pub(super) fn type_at(&mut self, frame: &Frame, at: At) -> Result<Type, Cause> {
+    /// Returns the type of the operand `at`, and records any use of a task variable or of a caller's slot.
+    pub(super) fn type_at(&mut self, frame: &Frame, at: SlotRef) -> Result<Type, Cause> {
         let number = at.0.unsigned_abs() as usize;
         if at.is_task() {
             self.task_use.get_or_insert(self.position);
@@ -83,17 +93,22 @@ impl<'a> Scope<'a> {
         index.map(|index| self.given[index]).ok_or("the script uses a slot that was not passed")
     }
 
-    /// Turns the frame before an instruction into the frame after it. A wrong type is no obstacle:
-    /// the instruction faults, and if the host carries on it leaves the same slots.
+    /// Turns the frame before an instruction into the frame after it, stores the operands' types in `typing`, and
+    /// returns the instruction's successors.
+    ///
+    /// A wrong type does not make the script irregular: the instruction faults, and if the host continues, it leaves
+    /// the same slots.
     pub(super) fn step(
         &mut self,
         position: u32,
         frame: &mut Frame,
         typing: &mut Typing,
     ) -> Result<Successors, Cause> {
-        let (program, mut successors) = (self.program, [Some(position + 1), None]);
+        let program = self.program;
+        let mut successors = [Some(position + 1), None];
         let op = program.ops[position as usize];
-        (self.position, typing.entered) = (position, frame.entered);
+        self.position = position;
+        typing.entered = frame.entered;
         if frame.entered.is_some() && !matches!(op, Op::Call { .. } | Op::LeaveTask) {
             return Err("the script does more than call between entering and leaving a task");
         }
@@ -104,12 +119,12 @@ impl<'a> Scope<'a> {
             }
             Op::Set { to, .. } | Op::SetNull(to) => typing.destination = self.type_at(frame, to)?,
             Op::SetComponent { pops, to, .. } => {
-                typing.sources[0] = self.type_at(frame, At::TOP)?;
+                typing.sources[0] = self.type_at(frame, SlotRef::TOP)?;
                 typing.destination = self.type_at(frame, to)?;
                 frame.pop(pops)?;
             }
             Op::SetGlobal { pops, .. } => {
-                typing.sources[0] = self.type_at(frame, At::TOP)?;
+                typing.sources[0] = self.type_at(frame, SlotRef::TOP)?;
                 frame.pop(pops)?;
             }
             Op::Push(from) => {
@@ -125,17 +140,21 @@ impl<'a> Scope<'a> {
             Op::PushGlobal(global) => frame.types.push(program.globals[global as usize].ty),
             Op::Pop(count) => frame.pop(count)?,
             Op::Operate { operator, operands: [a, b], output } => {
-                let (a, b) = (self.type_at(frame, a)?, self.type_at(frame, b)?);
+                let a = self.type_at(frame, a)?;
+                let b = self.type_at(frame, b)?;
                 typing.sources = [a, b];
                 self.output(frame, output, result_type(operator, a, b), typing)?;
             }
             Op::HasMethod { operands, output } => {
-                operands.into_iter().try_for_each(|at| self.type_at(frame, at).map(drop))?;
+                for at in operands {
+                    self.type_at(frame, at)?;
+                }
                 self.output(frame, output, Type::Bool, typing)?;
             }
             Op::Native(site) => {
-                let mut operands = program.sites[site as usize].operands.iter();
-                operands.try_for_each(|&at| self.type_at(frame, at).map(drop))?;
+                for &at in &program.sites[site as usize].operands {
+                    self.type_at(frame, at)?;
+                }
             }
             Op::Jump(target) => successors = [Some(target), None],
             Op::JumpIf { pops, test, target, .. } => {
@@ -167,6 +186,7 @@ impl<'a> Scope<'a> {
         }
     }
 
+    /// Applies an operator's pops and its result of type `ty` to `frame`.
     fn output(
         &mut self,
         frame: &mut Frame,
@@ -178,7 +198,9 @@ impl<'a> Scope<'a> {
             typing.destination = self.type_at(frame, to)?;
         }
         frame.pop(output.pops)?;
-        frame.types.extend(output.to.is_none().then_some(ty));
+        if output.to.is_none() {
+            frame.types.push(ty);
+        }
         Ok(())
     }
 }

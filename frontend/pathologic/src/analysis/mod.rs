@@ -16,51 +16,53 @@ use scriptlift_runtime::{FlowSummary, Irregular};
 pub(crate) use self::frame::Frame;
 use self::frame::Scope;
 use crate::program::Op;
-use crate::slot::At;
+use crate::slot::SlotRef;
 use crate::{Program, Type};
 
-/// The most slots under its own that a function may reach. The game's reach 7.
+/// The maximum number of slots below its own frame that a function may use. The game's functions use at most 7.
 const MAX_REACH: usize = 32;
 
+/// The results of analysing a regular script.
 #[derive(Debug)]
 pub(crate) struct Analysis {
-    /// By function.
-    pub(crate) routines: Vec<Routine>,
-    /// By position.
+    /// What is known about each function, indexed by function.
+    pub(crate) functions: Vec<FunctionInfo>,
+    /// The operand types of each instruction, indexed by position.
     pub(crate) typings: Vec<Typing>,
 }
 
+/// What the analysis has found out about one function.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Routine {
-    /// Entering a task counts as suspending, since such a function is not inlined either.
+pub(crate) struct FunctionInfo {
+    /// The function's control flow. Entering a task counts as suspending, since such a function is not inlined either.
     pub(crate) flow_summary: FlowSummary,
-    /// The slots under its own that it uses.
+    /// The number of slots below its own frame that the function uses.
     pub(crate) reach: u32,
     pub(crate) enters_tasks: bool,
-    /// The types of the slots under its own that it uses.
+    /// The types of the slots below its own frame that the function uses.
     reached: Vec<Type>,
-    /// The task that it was solved for.
+    /// The task that the function was analysed for, or `None` if it may start in any.
     pub(crate) task: Option<u32>,
 }
 
-/// What an instruction works on.
+/// The static types of one instruction's operands.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Typing {
-    /// The types of its sources.
+    /// The types of the instruction's source operands.
     pub(crate) sources: [Type; 2],
-    /// The type of the slot that it stores in.
+    /// The type of the slot that the instruction stores in.
     pub(crate) destination: Type,
-    /// The task that its function has entered and not yet left.
+    /// The task that the instruction's function has entered and not yet left.
     pub(crate) entered: Option<u32>,
     function: Option<u32>,
 }
 
-/// One way in which a function is started.
+/// One way in which a function is started: by a call, as a handler, or as the script's first function.
 struct Start {
     function: u32,
-    /// The call, or else the function's own start.
+    /// The position of the call, or the function's own start if there is no call.
     position: u32,
-    /// The slots under its own that it may use.
+    /// The types of the slots below its own frame that the function may use.
     given: Vec<Type>,
     context: Context,
 }
@@ -69,19 +71,20 @@ struct Start {
 #[derive(Clone, Copy, PartialEq)]
 enum Context {
     Task(u32),
-    /// Whichever its caller, this function, runs in.
+    /// The task in which the caller runs. The value is the caller's function index.
     Inherited(u32),
     Any,
 }
 
-/// A function that has been solved for the first of its starts.
+/// A function that has been analysed for the first [`Start`] that was found for it.
 struct Solved {
-    routine: Routine,
-    /// Where it first uses a task's variable.
+    info: FunctionInfo,
+    /// The position at which the function first uses a task's variable, if it does.
     task_use: Option<u32>,
 }
 
 impl Analysis {
+    /// Analyses a whole script, or returns the reason why it is irregular.
     pub(crate) fn new(program: &Program) -> Result<Self, Irregular> {
         let blank = Typing {
             sources: [Type::Int; 2],
@@ -91,11 +94,12 @@ impl Analysis {
         };
         let mut typings = vec![blank; program.ops.len()];
         let mut solved: Vec<Option<Solved>> = program.functions.iter().map(|_| None).collect();
-        let (mut starts, mut next) = (roots(program), 0);
+        let mut starts = roots(program);
+        let mut next = 0;
         while let Some(start) = starts.get(next) {
             next += 1;
             let function = start.function as usize;
-            if let Some(Solved { routine: Routine { reached, .. }, .. }) = &solved[function] {
+            if let Some(Solved { info: FunctionInfo { reached, .. }, .. }) = &solved[function] {
                 if start.given.ends_with(reached) {
                     continue;
                 }
@@ -105,38 +109,39 @@ impl Analysis {
             let task = match start.context {
                 Context::Task(task) => Some(task),
                 Context::Inherited(caller) => {
-                    solved[caller as usize].as_ref().and_then(|c| c.routine.task)
+                    solved[caller as usize].as_ref().and_then(|c| c.info.task)
                 }
                 Context::Any => None,
             };
-            let (routine, calls) = solve(program, start, task, &mut typings)?;
-            solved[function] = Some(routine);
+            let (info, calls) = solve(program, start, task, &mut typings)?;
+            solved[function] = Some(info);
             starts.extend(calls);
         }
 
         let solved: Vec<_> =
             solved.into_iter().map(|s| s.expect("every function has a start")).collect();
         check_tasks(&solved, &starts)?;
-        Ok(Self { routines: solved.into_iter().map(|solved| solved.routine).collect(), typings })
+        Ok(Self { functions: solved.into_iter().map(|solved| solved.info).collect(), typings })
     }
 
-    /// The type of a slot that a function uses while its own slots are those of `frame`.
+    /// Returns the type of the operand `at` in `function`, whose own slots are described by `frame`. Returns `None` if
+    /// there is no such slot.
     pub(crate) fn type_at(
         &self,
         program: &Program,
         function: u32,
         frame: &Frame,
-        at: At,
+        at: SlotRef,
     ) -> Option<Type> {
-        let Routine { reached, task, .. } = &self.routines[function as usize];
+        let FunctionInfo { reached, task, .. } = &self.functions[function as usize];
         Scope::new(program, reached, *task).type_at(frame, at).ok()
     }
 
-    /// By position, what a function's frame holds before each instruction.
+    /// Returns what a function's frame holds before each of its instructions, keyed by position.
     pub(crate) fn facts(&self, program: &Program, function: u32) -> BTreeMap<u32, Frame> {
-        let Routine { reached, task, .. } = &self.routines[function as usize];
-        let (mut scope, start) =
-            (Scope::new(program, reached, *task), program.functions[function as usize].start);
+        let FunctionInfo { reached, task, .. } = &self.functions[function as usize];
+        let mut scope = Scope::new(program, reached, *task);
+        let start = program.functions[function as usize].start;
         let step = |position: u32, frame: &mut Frame| {
             scope.step(position, frame, &mut self.typings[position as usize].clone())
         };
@@ -146,7 +151,7 @@ impl Analysis {
     }
 }
 
-/// The entry point and the handlers.
+/// Returns the starts that come from the host: those of the script's first function and of every handler.
 fn roots(program: &Program) -> Vec<Start> {
     let start = |function: u32, given: &[Type], context| Start {
         function,
@@ -166,7 +171,8 @@ fn roots(program: &Program) -> Vec<Start> {
     starts
 }
 
-/// Solves a function, and gives the starts that its calls make.
+/// Analyses the function of `start` as it runs in `task`, and fills in its instructions' `typings`. Returns the result,
+/// and one [`Start`] for each call that the function makes.
 fn solve(
     program: &Program,
     start: &Start,
@@ -204,23 +210,25 @@ fn solve(
     });
     let enters_tasks = solution.facts.keys().copied().any(enters_task);
     let reached = start.given[start.given.len() - scope.reach..].into();
-    let routine = Routine { flow_summary, reach: scope.reach as u32, enters_tasks, reached, task };
-    Ok((Solved { routine, task_use: scope.task_use }, calls))
+    let info =
+        FunctionInfo { flow_summary, reach: scope.reach as u32, enters_tasks, reached, task };
+    Ok((Solved { info, task_use: scope.task_use }, calls))
 }
 
 /// Checks that no function that uses a task's variables can be started in another task.
 fn check_tasks(solved: &[Solved], starts: &[Start]) -> Result<(), Irregular> {
-    let (mut heirs, mut pending) = (vec![Vec::new(); solved.len()], Vec::new());
+    let mut inheritors = vec![Vec::new(); solved.len()];
+    let mut pending = Vec::new();
     for start in starts {
         let task = match start.context {
             Context::Task(task) => Some(task),
             Context::Any => None,
             Context::Inherited(caller) => {
-                heirs[caller as usize].push(start.function);
-                solved[caller as usize].routine.task
+                inheritors[caller as usize].push(start.function);
+                solved[caller as usize].info.task
             }
         };
-        if task != solved[start.function as usize].routine.task {
+        if task != solved[start.function as usize].info.task {
             pending.push(start.function);
         }
     }
@@ -228,7 +236,7 @@ fn check_tasks(solved: &[Solved], starts: &[Start]) -> Result<(), Irregular> {
         if let Some(position) = solved[function as usize].task_use {
             return Err(Irregular { position, cause: frame::UNKNOWN_TASK });
         }
-        pending.append(&mut heirs[function as usize]);
+        pending.append(&mut inheritors[function as usize]);
     }
     Ok(())
 }

@@ -8,10 +8,11 @@ use scriptlift_common::{Frontend, MappedInstruction};
 use self::writers::{TaskWriters, slot_writers};
 use crate::analysis::Analysis;
 use crate::program::{Op, Site};
-use crate::slot::{At, Slot};
+use crate::slot::{Slot, SlotRef};
 use crate::{Native, Program, Type, guesses, ops};
 
-/// A parameter takes whatever a store would convert to its type.
+/// The rules for comparing a script with a host's bindings. A parameter accepts whatever a store would convert to its
+/// type.
 pub(crate) const RULES: Rules = Rules {
     accepts: |wanted, given| {
         let named = |name| Type::ALL.into_iter().find(|ty| ty.to_string() == name);
@@ -20,18 +21,19 @@ pub(crate) const RULES: Rules = Rules {
     ..Rules::STRICT
 };
 
-/// Whether some value of one type converts to another. If any does, the type's default does.
+/// Returns whether some value of type `from` converts to `to`. If any value does, the type's default does.
 fn may_convert(from: Type, to: Type) -> bool {
     ops::fits(Slot::new(from), to)
 }
 
 impl Native {
-    /// The native's name, as a file of bindings has it.
+    /// Returns the native's name in the form that a file of bindings uses.
     pub(crate) fn host_name(&self) -> HostName {
         HostName::new(&self.name, self.is_method, Some(self.arguments))
     }
 }
 
+/// Collects a script's calls of natives, and the instructions that are certain to have a type fault.
 pub(crate) fn examine(program: &Program) -> Examination {
     let mut examination = Examination::default();
     let Ok(analysis) = program.analysis() else {
@@ -50,17 +52,18 @@ pub(crate) fn examine(program: &Program) -> Examination {
         let frames = analysis.facts(program, function);
         let writers = slot_writers(program, analysis, function, &frames);
         for (&position, frame) in &frames {
-            let (op, place) = (program.ops[position as usize], (function, position));
+            let op = program.ops[position as usize];
+            let place = (function, position);
             if let Op::Native(site) = op {
                 let site = &program.sites[site as usize];
                 let type_at = |at| analysis.type_at(program, function, frame, at);
-                let is_out = |at: At| {
+                let is_out = |at: SlotRef| {
                     if at.is_task() {
-                        task_writers.is_left_to(analysis, function, at, site.native)
+                        task_writers.is_written_only_by(analysis, function, at, site.native)
                     } else {
                         writers
                             .get(&position)
-                            .is_some_and(|slots| slots.is_left_to(at, site.native))
+                            .is_some_and(|slots| slots.is_written_only_by(at, site.native))
                     }
                 };
                 let signature = signature(site, type_at, is_out);
@@ -78,12 +81,14 @@ pub(crate) fn examine(program: &Program) -> Examination {
     examination
 }
 
+/// Builds the signature that a call implies, without a method's receiver. `type_at` returns an operand's type, and
+/// `is_out` whether it is an out-parameter.
 fn signature(
     site: &Site,
-    type_at: impl Fn(At) -> Option<Type>,
-    is_out: impl Fn(At) -> bool,
+    type_at: impl Fn(SlotRef) -> Option<Type>,
+    is_out: impl Fn(SlotRef) -> bool,
 ) -> Signature {
-    let parameter = |&at: &At| Parameter {
+    let parameter = |&at: &SlotRef| Parameter {
         types: type_at(at).map_or(Types::ANY, |ty| Types::named(&ty.to_string())),
         is_out: is_out(at),
         is_optional: false,
@@ -92,7 +97,7 @@ fn signature(
     Signature { parameters: arguments.map(parameter).collect(), ..Signature::default() }
 }
 
-/// Why the types of an instruction's operands make it fault, if they do.
+/// Returns a message if the types of an instruction's operands make it fault.
 fn type_error(op: Op, analysis: &Analysis, position: u32) -> Option<String> {
     let typing = analysis.typings[position as usize];
     let (from, to) = match op {

@@ -14,18 +14,19 @@ use scriptlift_runtime::Height;
 use crate::Program;
 use crate::analysis::{Analysis, Frame};
 use crate::program::Op;
-use crate::slot::{At, Output};
+use crate::slot::{Output, SlotRef};
 
 /// What may have written a slot since it was pushed with its type's default.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Writer {
     Nothing,
-    /// Only calls of the native of this number.
+    /// Only calls of the native with this index have written the slot.
     Native(u32),
     Any,
 }
 
 impl Writer {
+    /// Returns the writer of a slot that `self` or `other` may have written.
     fn or(self, other: Self) -> Self {
         match (self, other) {
             (Self::Nothing, writer) | (writer, Self::Nothing) => writer,
@@ -35,8 +36,8 @@ impl Writer {
     }
 }
 
-/// Gives `visit` each operand that an instruction may write.
-fn for_each_write(program: &Program, op: Op, mut visit: impl FnMut(At, Writer)) {
+/// Calls `visit` with each operand that an instruction may write, and with the kind of writer.
+fn for_each_write(program: &Program, op: Op, mut visit: impl FnMut(SlotRef, Writer)) {
     match op {
         Op::Move { to, .. }
         | Op::Set { to, .. }
@@ -54,14 +55,14 @@ fn for_each_write(program: &Program, op: Op, mut visit: impl FnMut(At, Writer)) 
     }
 }
 
-/// By task and by number, the writer of each variable of a task, wherever in the script that is.
+/// What writes each task variable anywhere in the script, keyed by the task and the variable's number.
 pub(super) struct TaskWriters(HashMap<(u32, i32), Writer>);
 
 impl TaskWriters {
     pub(super) fn of(program: &Program, analysis: &Analysis) -> Self {
         let mut writers = HashMap::new();
         for MappedInstruction { function, position, .. } in program.code_map() {
-            let Some(task) = analysis.routines[function as usize].task else { continue };
+            let Some(task) = analysis.functions[function as usize].task else { continue };
             // The task's parameters follow its variables, and the script has given those values.
             let variables = 0..program.tasks[task as usize].variables.len() as i32;
             for_each_write(program, program.ops[position as usize], |at, writer| {
@@ -74,15 +75,15 @@ impl TaskWriters {
         Self(writers)
     }
 
-    /// Whether nothing but this native writes a variable of a function's task.
-    pub(super) fn is_left_to(
+    /// Returns whether `native`, and nothing else, writes the variable `at` of the task in which `function` runs.
+    pub(super) fn is_written_only_by(
         &self,
         analysis: &Analysis,
         function: u32,
-        at: At,
+        at: SlotRef,
         native: u32,
     ) -> bool {
-        let task = analysis.routines[function as usize].task;
+        let task = analysis.functions[function as usize].task;
         task.is_some_and(|task| self.0.get(&(task, at.0)) == Some(&Writer::Native(native)))
     }
 }
@@ -106,25 +107,29 @@ impl Fact for SlotWriters {
 }
 
 impl SlotWriters {
-    /// The index of a slot, if it is one of the function's own.
-    fn index(&self, at: At) -> Option<usize> {
-        self.0.len().checked_sub(at.0.unsigned_abs() as usize).filter(|_| !at.is_task())
+    /// Returns the index of the slot `at`, if it is one of the function's own.
+    fn index(&self, at: SlotRef) -> Option<usize> {
+        if at.is_task() {
+            return None;
+        }
+        self.0.len().checked_sub(at.0.unsigned_abs() as usize)
     }
 
-    fn add(&mut self, at: At, writer: Writer) {
+    fn add(&mut self, at: SlotRef, writer: Writer) {
         if let Some(index) = self.index(at) {
             self.0[index] = self.0[index].or(writer);
         }
     }
 
-    /// Whether nothing but this native can have written a slot.
-    pub(super) fn is_left_to(&self, at: At, native: u32) -> bool {
+    /// Returns whether `at` is one of the function's own slots, and nothing but `native` can have written it.
+    pub(super) fn is_written_only_by(&self, at: SlotRef, native: u32) -> bool {
         let native = Writer::Native(native);
         self.index(at).is_some_and(|index| self.0[index].or(native) == native)
     }
 }
 
-/// By position, the writers of the slots before each of a function's instructions. `frames` has their types.
+/// Returns the writers of a function's slots before each of its instructions, keyed by position. `frames` has the
+/// slots' types.
 pub(super) fn slot_writers(
     program: &Program,
     analysis: &Analysis,
@@ -132,15 +137,16 @@ pub(super) fn slot_writers(
     frames: &BTreeMap<u32, Frame>,
 ) -> BTreeMap<u32, SlotWriters> {
     let step = |position: u32, writers: &mut SlotWriters| -> Result<Successors, Cause> {
-        let (op, mut successors) = (program.ops[position as usize], [Some(position + 1), None]);
+        let op = program.ops[position as usize];
+        let mut successors = [Some(position + 1), None];
         for_each_write(program, op, |at, writer| writers.add(at, writer));
         match op {
             Op::Operate { output, .. } | Op::HasMethod { output, .. } if output.to.is_none() => {
                 writers.0.truncate(writers.0.len().saturating_sub(output.pops.into()));
             }
             Op::Call { function: callee, .. } => {
-                for depth in 1..=analysis.routines[callee as usize].reach {
-                    writers.add(At(-(depth as i32)), Writer::Any);
+                for depth in 1..=analysis.functions[callee as usize].reach {
+                    writers.add(SlotRef(-(depth as i32)), Writer::Any);
                 }
             }
             // A task's variables are put in under its parameters, and are taken out again.

@@ -1,4 +1,5 @@
-//! A script file's tables and instructions.
+//! A script file's tables and instructions, as they are stored. The *pool* is the file's block of string literals and
+//! method names.
 
 mod pool;
 mod read;
@@ -50,7 +51,7 @@ pub(crate) struct Event {
     pub(crate) parameters: Vec<Type>,
 }
 
-/// `sN` or `tN`.
+/// A slot operand: `sN` on the stack, or `tN` among the task's variables.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Place {
     pub(crate) is_task: bool,
@@ -61,13 +62,13 @@ pub(crate) struct Place {
 #[derive(Clone, Debug)]
 pub(crate) struct Instruction {
     pub(crate) opcode: Opcode,
-    /// A native's arguments too, after a method's receiver.
+    /// The source operands. For a call of a native, they are a method's receiver and then the arguments.
     pub(crate) sources: Vec<Place>,
     pub(crate) destination: Option<Place>,
-    /// A literal's bits, or in the first word a number, an index or an offset in the pool.
+    /// A literal's bits. For other immediates, the first word is a number, an index or an offset in the pool.
     pub(crate) words: [u32; 3],
     pub(crate) types: Vec<Type>,
-    /// The truth on which `JumpB` jumps.
+    /// The truth value on which `JumpB` jumps.
     pub(crate) condition: bool,
     pub(crate) pops: u32,
 }
@@ -85,19 +86,19 @@ impl Instruction {
         }
     }
 
-    /// Its slot operands, in the order of their flags.
+    /// Returns the instruction's slot operands, in the order of their bits in the flag byte.
     pub(crate) fn places(&self) -> impl Iterator<Item = &Place> {
         self.sources.iter().chain(&self.destination)
     }
 
-    /// The bits of an operator's flag byte that hold its pop count.
+    /// Returns the mask of the bits in an operator's flag byte that hold its pop count.
     pub(crate) fn pop_mask(&self) -> u8 {
         u8::MAX >> self.places().count()
     }
 }
 
 impl Container {
-    /// Every handler, with its task unless it is global.
+    /// Returns every handler, with the index of its task, or `None` for a global handler.
     pub(crate) fn handlers(&self) -> impl Iterator<Item = (Option<usize>, &Event)> {
         let tasks = self.tasks.iter().enumerate();
         let of_tasks =

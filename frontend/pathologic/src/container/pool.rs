@@ -5,10 +5,11 @@ use std::ops::Range;
 /// The longest name of a method.
 const MAX_METHOD_NAME: usize = 255;
 
+/// A file's pool of strings and method names, indexed for look-ups by offset.
 pub(crate) struct Pool<'a> {
     bytes: &'a [u8],
-    /// The offsets of the zero code units, even and odd. Searching for the end of each string
-    /// instead could take the square of the pool's size.
+    /// The even and the odd offsets of the zero code units. Searching for the end of each string instead could take
+    /// time quadratic in the pool's size.
     terminators: [Vec<u32>; 2],
 }
 
@@ -21,14 +22,14 @@ impl<'a> Pool<'a> {
         Self { bytes, terminators }
     }
 
-    /// Where the UTF-16 string at an offset lies, without its terminator.
+    /// Returns the byte range of the UTF-16 string at `offset`, without its terminator, or `None` if it has no end.
     pub(crate) fn string(&self, offset: u32) -> Option<Range<usize>> {
         let terminators = &self.terminators[offset as usize % 2];
         let end = terminators.get(terminators.partition_point(|&end| end < offset))?;
         Some(offset as usize..*end as usize)
     }
 
-    /// The name of a method at an offset.
+    /// Returns the method name at `offset`, or `None` if it has no terminator or is too long.
     pub(crate) fn name(&self, offset: u32) -> Option<&'a [u8]> {
         let rest = self.bytes.get(offset as usize..)?;
         Some(&rest[..rest.iter().take(MAX_METHOD_NAME + 1).position(|&byte| byte == 0)?])

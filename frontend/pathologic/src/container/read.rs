@@ -6,11 +6,11 @@ use super::{Container, Event, Global, Import, Instruction, Place, Pool, Task};
 use crate::opcode::{Field, Opcode, Space};
 use crate::{Numbering, Type};
 
-/// The most globals, and the most types in one list.
+/// The maximum number of globals, and of types in one list.
 const MAX_SLOTS: usize = 1 << 16;
 
 impl Container {
-    /// Reads a file in whichever numbering fits it, which for the game's files is only ever one.
+    /// Reads a file in whichever opcode numbering fits it. Only one ever fits each of the game's files.
     pub(crate) fn read(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         Self::read_as(file, Numbering::Hd, limits).or_else(|hd| {
             // The reading that gets further is more likely to have met the real damage.
@@ -19,6 +19,7 @@ impl Container {
         })
     }
 
+    /// Reads a file in the given opcode numbering.
     pub(crate) fn read_as(
         file: &[u8],
         numbering: Numbering,
@@ -26,8 +27,10 @@ impl Container {
     ) -> Result<Self, LoadError> {
         let reader = &mut Reader::new(file, limits)?;
         let globals = (0..reader.count_up_to(MAX_SLOTS, 2, "globals")?).map(|_| {
-            let (ty, is_named) = (read_type(reader)?, reader.u8("a global")? != 0);
-            Ok(Global { ty, name: is_named.then(|| name(reader)).transpose()? })
+            let ty = read_type(reader)?;
+            let is_named = reader.u8("a global")? != 0;
+            let name = if is_named { Some(name(reader)?) } else { None };
+            Ok(Global { ty, name })
         });
         let globals = globals.collect::<Result<_, _>>()?;
         let size = reader.count(1, "bytes of strings")?;
@@ -40,7 +43,8 @@ impl Container {
         let [entry_task, entry] = reader.words("the entry point")?;
         let mut positions = vec![(entry_offset + 4, entry)];
         let tasks = reader.table(12, "tasks", |reader| {
-            let (variables, parameters) = (types(reader)?, reader.u32("a task")?);
+            let variables = types(reader)?;
+            let parameters = reader.u32("a task")?;
             Ok(Task { variables, parameters, events: events(reader, &mut positions)? })
         })?;
         let events = events(reader, &mut positions)?;
@@ -69,14 +73,17 @@ impl Container {
     }
 }
 
-/// Checks an index that was read at `offset`.
+/// Returns `index` if it is below `count`. Otherwise returns an error at the file offset `offset` that names the
+/// missing `thing`.
 fn within(offset: usize, thing: &str, index: u32, count: usize) -> Result<u32, LoadError> {
-    match (index as usize) < count {
-        true => Ok(index),
-        false => Err(LoadError::new(offset, format!("there is no {thing} {index}, of {count}"))),
+    if (index as usize) < count {
+        Ok(index)
+    } else {
+        Err(LoadError::new(offset, format!("there is no {thing} {index}, of {count}")))
     }
 }
 
+/// Reads a name, which follows its length of one or two bytes.
 fn name(reader: &mut Reader) -> Result<Vec<u8>, LoadError> {
     let length = match usize::from(reader.u8("a name")?) {
         short @ ..128 => short,
@@ -86,7 +93,8 @@ fn name(reader: &mut Reader) -> Result<Vec<u8>, LoadError> {
 }
 
 fn read_type(reader: &mut Reader) -> Result<Type, LoadError> {
-    let (offset, number) = (reader.offset(), reader.u8("a type")?);
+    let offset = reader.offset();
+    let number = reader.u8("a type")?;
     let ty = Type::ALL.get(usize::from(number).wrapping_sub(1)).copied();
     ty.ok_or_else(|| LoadError::new(offset, format!("{number} is not a type")))
 }
@@ -95,7 +103,8 @@ fn types(reader: &mut Reader) -> Result<Vec<Type>, LoadError> {
     (0..reader.count_up_to(MAX_SLOTS, 1, "types")?).map(|_| read_type(reader)).collect()
 }
 
-/// Reads a table of handlers, and notes each one's position and where that was read.
+/// Reads a table of handlers. For each one, adds to `positions` the file offset of its start position and that
+/// position, to be checked later.
 fn events(reader: &mut Reader, positions: &mut Vec<(usize, u32)>) -> Result<Vec<Event>, LoadError> {
     reader.table(12, "events", |reader| {
         let [id, position] = reader.words("an event")?;
@@ -104,6 +113,7 @@ fn events(reader: &mut Reader, positions: &mut Vec<(usize, u32)>) -> Result<Vec<
     })
 }
 
+/// Reads instructions, and checks their indices against the file's tables.
 struct Decoder<'a, 'file> {
     reader: &'a mut Reader<'file>,
     tables: &'a Container,
@@ -116,7 +126,8 @@ impl Decoder<'_, '_> {
     const WHAT: &'static str = "an instruction";
 
     fn instruction(&mut self) -> Result<Instruction, LoadError> {
-        let (offset, number) = (self.reader.offset(), self.reader.u16(Self::WHAT)?);
+        let offset = self.reader.offset();
+        let number = self.reader.u16(Self::WHAT)?;
         let opcode = Opcode::from_number(number, self.tables.numbering)
             .ok_or_else(|| LoadError::new(offset, format!("{number:#x} is not an opcode")))?;
         let mut instruction = Instruction::new(opcode);
@@ -126,6 +137,7 @@ impl Decoder<'_, '_> {
         Ok(instruction)
     }
 
+    /// Reads one encoded field of an instruction into `out`.
     fn field(&mut self, field: Field, out: &mut Instruction) -> Result<(), LoadError> {
         let offset = self.reader.offset();
         match field {
@@ -163,13 +175,15 @@ impl Decoder<'_, '_> {
                 self.arguments(count, out)?;
             }
             Field::Condition => {
-                (out.condition, out.pops) =
-                    (self.byte()? != 0, self.reader.u16(Self::WHAT)?.into());
+                out.condition = self.byte()? != 0;
+                out.pops = self.reader.u16(Self::WHAT)?.into();
             }
             Field::SourceFlag => out.sources[0].is_task = self.byte()? != 0,
             Field::ComponentFlags => {
                 let flags = self.byte()?;
-                out.destination.iter_mut().for_each(|place| place.is_task = flags & 1 != 0);
+                if let Some(place) = &mut out.destination {
+                    place.is_task = flags & 1 != 0;
+                }
                 out.pops = (flags & 2 == 0).into();
             }
             Field::GlobalFlags => out.pops = (self.byte()? & 1 == 0).into(),
@@ -193,6 +207,7 @@ impl Decoder<'_, '_> {
         self.reader.u32(Self::WHAT)
     }
 
+    /// Reads an index, and checks that it is below `count`. `thing` names what it refers to, for the error.
     fn index(&mut self, thing: &str, count: usize) -> Result<u32, LoadError> {
         within(self.reader.offset(), thing, self.word()?, count)
     }

@@ -8,12 +8,14 @@ use crate::{Numbering, Type};
 struct Writer(Vec<u8>);
 
 impl Container {
-    /// The file. Every opcode must be one that the numbering has.
+    /// Returns the bytes of the file. Every opcode must be one that the numbering has.
     pub(crate) fn write(&self) -> Vec<u8> {
         let mut out = Writer::default();
         out.table(&self.globals, |out, global| {
             out.0.extend([global.ty as u8, global.name.is_some().into()]);
-            global.name.iter().for_each(|name| out.name(name));
+            if let Some(name) = &global.name {
+                out.name(name);
+            }
         });
         out.table(&self.pool, |out, &byte| out.0.push(byte));
         out.table(&self.imports, |out, import| {
@@ -38,9 +40,12 @@ impl Writer {
         self.0.extend(word.to_le_bytes());
     }
 
+    /// Writes the number of `items`, and then each item.
     fn table<T>(&mut self, items: &[T], write: impl Fn(&mut Self, &T)) {
         self.word(items.len() as u32);
-        items.iter().for_each(|item| write(self, item));
+        for item in items {
+            write(self, item);
+        }
     }
 
     fn name(&mut self, name: &[u8]) {
@@ -73,22 +78,31 @@ impl Writer {
         let number = opcode.number(numbering).expect("the assembler checks the numbering");
         self.0.extend(number.to_le_bytes());
         let mut places = instruction.places();
-        let task_flags = instruction.places().map(|place| u8::from(place.is_task));
-        let task_flags =
-            task_flags.take(8).zip((0..8).rev()).fold(0, |all, (flag, at)| all | flag << at);
+        let mut task_flags = 0_u8;
+        for (index, place) in instruction.places().take(8).enumerate() {
+            if place.is_task {
+                task_flags |= 0x80 >> index;
+            }
+        }
         for field in opcode.fields() {
             match field {
                 Field::Source(_) | Field::Destination(_) => {
                     self.word(places.next().expect("each field has its place").number);
                 }
                 Field::Literal(Type::Bool) => self.0.push(words[0] as u8),
-                Field::Literal(Type::Vector) => words.iter().for_each(|&word| self.word(word)),
+                Field::Literal(Type::Vector) => {
+                    for &word in words {
+                        self.word(word);
+                    }
+                }
                 Field::Literal(_) | Field::Target | Field::Number => self.word(words[0]),
                 Field::Global | Field::Task | Field::Component => self.word(words[0]),
                 Field::Types => self.types(types),
                 Field::Import => {
                     self.word(words[0]);
-                    sources.iter().for_each(|place| self.argument(place));
+                    for place in sources {
+                        self.argument(place);
+                    }
                 }
                 Field::Method => {
                     self.word(words[0]);

@@ -1,4 +1,5 @@
-//! A host that logs all that it can see, and meddles in every way that the API allows.
+//! The fuzzer's random host. It logs everything that it can observe, and interferes with the machine in every way that
+//! the API allows.
 
 use std::collections::BTreeMap;
 
@@ -15,13 +16,13 @@ use crate::{
 
 struct Host {
     random_host: RandomHost,
-    /// How often each object is retained.
+    /// The reference count of each object: the number of retains minus the number of releases.
     counts: BTreeMap<Object, i64>,
     instances: Vec<Instance>,
 }
 
-/// `look` only reads, `get` writes its first argument, and the rest may do anything. With an even
-/// number of arguments the first two are leaves.
+/// Returns the random host's declaration of a native. `look` only reads, `get` writes its first argument, and the other
+/// natives may do anything. With an even number of arguments, `look` and `get` are leaves.
 pub(super) fn declaration(native: &Native) -> Declaration {
     let mut immediate = Declaration::default().never_waits();
     if native.arguments().is_multiple_of(2) {
@@ -34,6 +35,7 @@ pub(super) fn declaration(native: &Native) -> Declaration {
     }
 }
 
+/// Runs a module against the random host that `setup` describes, and returns what the host has observed.
 pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     let host = Host {
         random_host: RandomHost::new(setup),
@@ -63,10 +65,9 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         if !stop.data().random_host.logs_stops() {
             return stop.set_stepping(false);
         }
-        let (values, place) = (
-            Shown(&stop.values(0).unwrap_or_default()).to_string(),
-            ScriptLocation(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
-        );
+        let values = Shown(&stop.values(0).unwrap_or_default()).to_string();
+        let place =
+            ScriptLocation(Some(stop.stats().instructions), &stop.stack_trace()).to_string();
         let steps = stop.data_mut().random_host.on_break(values, place);
         stop.set_stepping(steps);
     });
@@ -110,7 +111,7 @@ fn show(store: &mut Store<Host>, instance: Instance) {
     let (state, Some(trace)) = (store.state(), store.trace_of(instance)) else {
         return;
     };
-    let slots = state.find(instance).into_iter().flat_map(|script| state.live_slots(script));
+    let slots = state.find(instance).into_iter().flat_map(|index| state.live_slots(index));
     let values: Vec<_> = slots.map(|&slot| state.value(slot)).collect();
     let newest = Shown(&values[values.len().saturating_sub(40)..]);
     let waits: Vec<_> = store.waits(instance).map(|wait| (wait.state, wait.is_cancelled)).collect();
@@ -119,13 +120,15 @@ fn show(store: &mut Store<Host>, instance: Instance) {
     store.data_mut().random_host.log(line);
 }
 
+/// Logs a host call described by `what`. It then may interfere with the machine, and may fail.
 fn event(call: &mut Call<Host>, what: String) -> Result<(), HostError> {
-    // Now and then a leaf breaks its promise.
+    // A leaf usually keeps its promise, and breaks it in one call out of 20.
     if call.state().core.is_in_leaf() && !call.data_mut().random_host.rng.one_in(20) {
         call.data_mut().random_host.log(what);
         return call.data_mut().random_host.maybe_fail();
     }
-    let (instructions, trace) = (call.stats().instructions, call.stack_trace());
+    let instructions = call.stats().instructions;
+    let trace = call.stack_trace();
     call.data_mut()
         .random_host
         .log(format_args!("{what}{}", ScriptLocation(Some(instructions), &trace)));
@@ -133,15 +136,18 @@ fn event(call: &mut Call<Host>, what: String) -> Result<(), HostError> {
     call.data_mut().random_host.maybe_fail()
 }
 
+/// Implements every native: logs the call, writes random values to its arguments, and sometimes waits.
 fn native(call: &mut Call<Host>) -> Result<Progress, HostError> {
     let native = call.native().expect("only natives are bound").clone();
     let values: Vec<_> = call.arguments().map(|argument| call.get(argument)).collect();
-    let (receiver, poll) = (call.receiver(), call.poll());
+    let receiver = call.receiver();
+    let poll = call.poll();
     let name = scriptlift_runtime::Escaped(native.name());
     event(call, format!("{receiver:?} {name}({}) {poll:?}", Shown(&values)))?;
 
-    // Now and then it breaks its declaration, or writes a type that does not fit.
-    let (promise, is_wild) = (declaration(&native), call.data_mut().random_host.rng.one_in(100));
+    // Occasionally the native breaks its declaration, or writes a type that does not fit.
+    let promise = declaration(&native);
+    let is_wild = call.data_mut().random_host.rng.one_in(100);
     for (index, (argument, old)) in call.arguments().zip(values).enumerate() {
         let rng = &mut call.data_mut().random_host.rng;
         if (is_wild || promise.may_write(index)) && !rng.one_in(4) {
@@ -163,6 +169,7 @@ fn native(call: &mut Call<Host>) -> Result<Progress, HostError> {
     Ok(if waits { Progress::Wait(rng.below(100) as u64) } else { Progress::Done })
 }
 
+/// Sends an instance a random event that it has a handler for, with random values.
 fn send(store: &mut Store<Host>, instance: Instance) {
     let handlers: Vec<_> = store.handlers(instance).cloned().collect();
     let rng = &mut store.data_mut().random_host.rng;
@@ -179,14 +186,15 @@ fn send(store: &mut Store<Host>, instance: Instance) {
     store.data_mut().random_host.log(format_args!("event {} {outcome:?}", handler.event()));
 }
 
+/// Makes the random host's next change to the machine, if one is due.
 fn interfere(store: &mut Store<Host>) {
     let Host { random_host, instances, .. } = store.data_mut();
-    let (Some(habit), Some(&instance)) =
+    let (Some(interference), Some(&instance)) =
         (random_host.next_interference(), random_host.rng.choose(&*instances))
     else {
         return;
     };
-    match habit {
+    match interference {
         Interference::Switch(native) => store.state_mut().core.allow_native(native),
         Interference::Debug => {
             let state = store.state_mut();
@@ -207,6 +215,7 @@ fn interfere(store: &mut Store<Host>) {
     }
 }
 
+/// Overrides a random script function, or removes its override.
 fn replace(store: &mut Store<Host>) {
     let program = store.program().clone();
     let Some(function) = store.data_mut().random_host.rng.choose(program.functions()) else {
@@ -224,15 +233,18 @@ fn replace(store: &mut Store<Host>) {
     };
 }
 
+/// Makes a random change: removes or spawns an instance, changes the limits, cancels waits or writes a global.
 fn write(store: &mut Store<Host>, instance: Instance) {
-    let (program, mut limits, count) =
-        (store.program().clone(), store.limits(), store.instances().count());
+    let program = store.program().clone();
+    let mut limits = store.limits();
+    let count = store.instances().count();
     let rng = &mut store.data_mut().random_host.rng;
     match (rng.below(12), rng.choose(program.globals())) {
         (0, _) if count > 1 => drop(store.remove(instance)),
         (1 | 2, _) if count < 3 => spawn(store),
         (3, _) => {
-            (limits.call_depth, limits.stack_slots) = (rng.within(1..=40), rng.within(4..=200));
+            limits.call_depth = rng.within(1..=40);
+            limits.stack_slots = rng.within(4..=200);
             store.set_limits(limits);
         }
         (4 | 5, _) => drop(store.cancel(instance, |wait| wait.state % 2 == 0)),
@@ -245,6 +257,7 @@ fn write(store: &mut Store<Host>, instance: Instance) {
     }
 }
 
+/// Starts a recording if the random host wants one now.
 fn record_if_due(machine: &mut Machine<Host>) {
     let state = machine.state_mut();
     if let Some(log) = state.data.random_host.log_to_record(&state.core) {

@@ -1,4 +1,4 @@
-//! Programs with instructions in any order.
+//! Generates irregular programs, whose instructions are in any order.
 
 use scriptlift_common::listing::Draft;
 use scriptlift_difftest::Rng;
@@ -7,12 +7,14 @@ use super::values::{literal, names, types};
 use crate::Type;
 use crate::opcode::{Field, Opcode, Space};
 
+/// Returns the listing of a random program that is unlikely to be regular.
 pub(super) fn program(rng: &mut Rng) -> String {
     let mut out = Draft::new("pathologic");
     let labels: Vec<_> = (0..5).map(|_| out.new_label()).collect();
     out.directive(format_args!(".global {} g0", rng.pick(&Type::ALL)));
     for task in 0..2 {
-        let (variables, parameters) = (names(&types(rng, 4)), task * rng.below(3));
+        let variables = names(&types(rng, 4));
+        let parameters = task * rng.below(3);
         out.directive(format_args!(".task int{variables} params={parameters}"));
         out.directive(format_args!(".event {task} {}{}", rng.pick(&labels), names(&types(rng, 2))));
     }
@@ -31,6 +33,7 @@ pub(super) fn program(rng: &mut Rng) -> String {
     out.finish()
 }
 
+/// Returns the text of a random instruction, whose target is one of `labels` if it has one.
 pub(super) fn instruction(rng: &mut Rng, labels: &[String]) -> String {
     let is_control = |opcode: &Opcode| {
         ["Jump", "Call", "Return", "Task"].iter().any(|m| opcode.mnemonic().contains(m))
@@ -38,7 +41,8 @@ pub(super) fn instruction(rng: &mut Rng, labels: &[String]) -> String {
     let wants_control = rng.one_in(4);
     let opcode = rng.choose(Opcode::all().filter(|opcode| !wants_control || is_control(opcode)));
     let opcode = opcode.expect("there are such opcodes");
-    let (mut before, mut after) = (opcode.mnemonic().to_owned(), String::new());
+    let mut before = opcode.mnemonic().to_owned();
+    let mut after = String::new();
     for field in opcode.fields() {
         match field {
             Field::Source(space) => after += &place(rng, space),
@@ -63,6 +67,7 @@ pub(super) fn instruction(rng: &mut Rng, labels: &[String]) -> String {
     before + &after
 }
 
+/// Returns the text of a random slot operand in `space`, after a blank.
 fn place(rng: &mut Rng, space: Space) -> String {
     let is_task = space == Space::Task || space == Space::Either && rng.one_in(4);
     let number =

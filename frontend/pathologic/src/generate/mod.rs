@@ -1,4 +1,4 @@
-//! This VM as a subject of the fuzzer: random programs, and a random host.
+//! Connects this VM to the fuzzer, with random programs and a random host.
 
 mod host;
 mod irregular;
@@ -16,7 +16,7 @@ use crate::Program;
 use crate::container::Container;
 use crate::opcode::Opcode;
 
-/// The most instructions in a file that serves as a case.
+/// The maximum number of instructions in a real file that is used as a fuzzing case.
 const MAX_EXCERPT: usize = 600;
 
 impl Fuzzable for Program {
@@ -53,15 +53,17 @@ impl Fuzzable for Program {
         irregular::program(rng)
     }
 
-    /// An unknown opcode does not load, so this is any known one.
+    /// Returns a random valid instruction, since a file with an unknown opcode does not load.
     fn junk(rng: &mut Rng) -> String {
         irregular::instruction(rng, &["0".into()])
     }
 
     fn excerpts(file: &[u8]) -> Vec<String> {
         let is_small = Self::load(file).is_ok_and(|program| program.ops.len() <= MAX_EXCERPT);
-        let text = Self::list(file, LoadLimits::default(), None).ok().filter(|_| is_small);
-        text.map(|text| listing::header(Self::NAME) + &text).into_iter().collect()
+        match Self::list(file, LoadLimits::default(), None) {
+            Ok(text) if is_small => vec![listing::header(Self::NAME) + &text],
+            _ => Vec::new(),
+        }
     }
 
     fn prepare(self, setup: &Setup) -> Self {

@@ -1,4 +1,5 @@
-//! Programs such as the game's compiler writes, with every pair of types that an operator accepts.
+//! Generates regular programs like those that the game's compiler writes, with every pair of types that an operator
+//! accepts.
 
 use scriptlift_common::listing::Draft;
 use scriptlift_difftest::Rng;
@@ -8,23 +9,23 @@ use crate::Type;
 use crate::guesses::{conversion, overload, result_type};
 use crate::opcode::{Form, Meaning, Opcode, Space};
 
-/// How deep statements nest.
+/// The maximum nesting depth of statements.
 const MAX_NESTING: u32 = 2;
-/// The ids of events.
+/// The number of distinct event ids.
 const EVENTS: usize = 3;
 
 #[derive(Clone)]
 struct Function {
     parameters: Vec<Type>,
-    /// The one task that it runs in, if it has one.
+    /// The only task that the function runs in, if it is tied to one.
     task: Option<usize>,
 }
 
-/// An operand.
+/// A stack slot or a task variable that can be used as an operand.
 #[derive(Clone, Copy)]
 struct Variable {
     space: Space,
-    /// From the bottom, so that it stays the same when slots are pushed.
+    /// The index from the bottom of the frame or the task, which stays the same when slots are pushed.
     index: usize,
     ty: Type,
 }
@@ -37,12 +38,14 @@ struct Generator<'a> {
     tasks: Vec<Vec<Type>>,
     functions: Vec<Function>,
     function: usize,
-    /// The parameters, and then the function's own slots.
+    /// The types of the current function's parameters, and then of its own slots.
     slots: Vec<Type>,
 }
 
+/// Returns the listing of a random regular program.
 pub(super) fn program(rng: &mut Rng) -> String {
-    let (mut out, globals) = (Draft::new("pathologic"), [types(rng, 2), vec![Type::Int]].concat());
+    let mut out = Draft::new("pathologic");
+    let globals = [types(rng, 2), vec![Type::Int]].concat();
     for (index, ty) in globals.iter().enumerate() {
         out.directive(format_args!(".global {ty} g{index}"));
     }
@@ -59,7 +62,8 @@ pub(super) fn program(rng: &mut Rng) -> String {
     let mut handlers = |out: &mut Draft, directive, task| {
         for (index, function) in functions.iter().enumerate().skip(tasks.len()) {
             if (function.task.is_none() || function.task == task) && rng.one_in(2) {
-                let (event, parameters) = (rng.below(EVENTS), names(&function.parameters));
+                let event = rng.below(EVENTS);
+                let parameters = names(&function.parameters);
                 out.directive(format_args!("{directive} {event} f{index}{parameters}"));
             }
         }
@@ -76,14 +80,17 @@ pub(super) fn program(rng: &mut Rng) -> String {
 
     let mut generator =
         Generator { rng, out, globals, tasks, functions, function: 0, slots: Vec::new() };
-    (0..generator.functions.len()).for_each(|function| generator.function(function));
+    for function in 0..generator.functions.len() {
+        generator.function(function);
+    }
     generator.out.finish()
 }
 
 impl Generator<'_> {
     fn function(&mut self, function: usize) {
         self.out.label(&format!("f{function}"));
-        (self.function, self.slots) = (function, self.functions[function].parameters.clone());
+        self.function = function;
+        self.slots = self.functions[function].parameters.clone();
         let locals = types(self.rng, 3);
         self.declare(&locals);
         let again = self.out.new_label();
@@ -118,6 +125,7 @@ impl Generator<'_> {
         self.out.op(format_args!("{} {operands}", opcode.expect("it has an opcode").mnemonic()));
     }
 
+    /// Returns a variable's text as an operand at the current height.
     fn show(&self, variable: Variable) -> String {
         match variable.space {
             Space::Task => format!("t{}", variable.index),
@@ -125,7 +133,8 @@ impl Generator<'_> {
         }
     }
 
-    /// A variable of a type that is wanted, or now and then of any type. It may be pushed first.
+    /// Returns a variable whose type satisfies `is_wanted`, or occasionally one of any type. It may emit code that
+    /// pushes a new slot.
     fn variable(&mut self, is_wanted: impl Fn(Type) -> bool) -> Variable {
         let is_wild = self.rng.one_in(300);
         let is_wanted = |ty| is_wild || is_wanted(ty);
@@ -145,6 +154,7 @@ impl Generator<'_> {
         })
     }
 
+    /// Emits code that pushes a random value of type `ty`, and returns the new slot.
     fn push(&mut self, ty: Type) -> Variable {
         if ty == Type::Object {
             self.out.ops(["PushV object", "Func get s1"]);
@@ -156,7 +166,7 @@ impl Generator<'_> {
         Variable { space: Space::Stack, index: self.slots.len() - 1, ty }
     }
 
-    /// A variable that can take a value of this type.
+    /// Returns a variable that can be assigned a value of type `from`.
     fn destination(&mut self, from: Type) -> Variable {
         let is_exact = self.rng.one_in(2);
         self.variable(|to| {
@@ -185,13 +195,13 @@ impl Generator<'_> {
             12..=14 => self.native(),
             15 => self.ask_for_method(),
             16 => {
-                let (meaning, event) =
-                    (self.rng.pick(&[Meaning::Enable, Meaning::Disable]), self.rng.below(EVENTS));
+                let meaning = self.rng.pick(&[Meaning::Enable, Meaning::Disable]);
+                let event = self.rng.below(EVENTS);
                 self.emit(meaning, event);
             }
             17..=19 => self.call(),
-            20..=22 => self.choice(nesting + 1),
-            _ => self.repetition(nesting + 1),
+            20..=22 => self.conditional(nesting + 1),
+            _ => self.counted_loop(nesting + 1),
         }
     }
 
@@ -200,8 +210,8 @@ impl Generator<'_> {
             Meaning::Operate(operator, form) => Some((operator, form)),
             _ => None,
         });
-        let ((operator, form), height) =
-            (self.rng.choose(operators).expect("there are some"), self.slots.len());
+        let (operator, form) = self.rng.choose(operators).expect("there are some");
+        let height = self.slots.len();
         let pairs = Type::ALL.into_iter().flat_map(|a| Type::ALL.map(|b| (a, b)));
         let accepted = pairs.filter(|&(a, b)| {
             (operator.is_binary() || a == b) && overload(operator, a, b).is_some()
@@ -220,7 +230,8 @@ impl Generator<'_> {
         self.finish(Meaning::Operate(operator, form), form, &[Some(a), b], result, height);
     }
 
-    /// Emits an operator, which may pop the slots above `height`.
+    /// Emits an operator with the given sources and a result of type `result`. The operator may pop slots above
+    /// `height`.
     fn finish(
         &mut self,
         meaning: Meaning,
@@ -236,11 +247,14 @@ impl Generator<'_> {
         let pops = self.rng.below(self.slots.len() - height + 1);
         self.emit(meaning, format_args!("{} pop={pops}", operands.join(" ")));
         self.slots.truncate(self.slots.len() - pops);
-        self.slots.extend(to.is_none().then_some(result));
+        if to.is_none() {
+            self.slots.push(result);
+        }
     }
 
     fn ask_for_method(&mut self) {
-        let (form, height) = (self.rng.pick(&[Form::Pushes, Form::Stores]), self.slots.len());
+        let form = self.rng.pick(&[Form::Pushes, Form::Stores]);
+        let height = self.slots.len();
         let sources = [Type::Object, Type::String, Type::Int]
             .map(|wanted| Some(self.variable(|ty| ty == wanted)));
         self.finish(Meaning::HasMethod(form), form, &sources, Type::Bool, height);
@@ -249,7 +263,8 @@ impl Generator<'_> {
     fn copy(&mut self) {
         let from = self.variable(|_| true);
         let to = self.destination(from.ty);
-        let (source, target) = (self.show(from), self.show(to));
+        let source = self.show(from);
+        let target = self.show(to);
         match self.rng.below(3) {
             0 => {
                 self.emit(Meaning::Move(from.space, to.space), format_args!("{source} -> {target}"))
@@ -276,12 +291,14 @@ impl Generator<'_> {
     }
 
     fn component(&mut self) {
-        let (vector, component) = (self.variable(|ty| ty == Type::Vector), self.rng.below(3));
+        let vector = self.variable(|ty| ty == Type::Vector);
+        let component = self.rng.below(3);
         if self.rng.one_in(2) {
             self.emit(Meaning::PushComponent, format_args!("{component} {}", self.show(vector)));
             return self.slots.push(Type::Float);
         }
-        let (ty, pops) = (self.rng.pick(&[Type::Float, Type::Int, Type::Bool]), self.rng.below(2));
+        let ty = self.rng.pick(&[Type::Float, Type::Int, Type::Bool]);
+        let pops = self.rng.below(2);
         self.push(ty);
         self.emit(
             Meaning::SetComponent,
@@ -297,11 +314,13 @@ impl Generator<'_> {
             self.emit(Meaning::PushGlobal, global);
             return self.slots.push(ty);
         }
-        let (from, pops) =
-            (self.variable(|from| conversion(from, ty).is_some()), self.rng.below(2));
+        let from = self.variable(|from| conversion(from, ty).is_some());
+        let pops = self.rng.below(2);
         self.emit(Meaning::Push(from.space), self.show(from));
         self.emit(Meaning::SetGlobal, format_args!("{global} pop={pops}"));
-        self.slots.extend((pops == 0).then_some(from.ty));
+        if pops == 0 {
+            self.slots.push(from.ty);
+        }
     }
 
     fn native(&mut self) {
@@ -320,14 +339,16 @@ impl Generator<'_> {
         let Some(index) = self.rng.choose(first..self.functions.len()) else {
             return;
         };
-        let (callee, enters) = (self.functions[index].clone(), index < self.tasks.len());
+        let callee = self.functions[index].clone();
+        let enters = index < self.tasks.len();
         if !enters && callee.task.is_some() && callee.task != self.functions[self.function].task {
             return;
         }
         let base = self.slots.len();
         self.declare(&callee.parameters);
         for (index, &ty) in (base..).zip(&callee.parameters) {
-            let (height, to) = (self.slots.len(), Variable { space: Space::Stack, index, ty });
+            let height = self.slots.len();
+            let to = Variable { space: Space::Stack, index, ty };
             let from = self.variable(|from| from == ty);
             self.emit(
                 Meaning::Move(from.space, to.space),
@@ -335,14 +356,21 @@ impl Generator<'_> {
             );
             self.pop_to(height);
         }
-        self.out.ops(enters.then(|| format!("TaskCall {index}")));
+        if enters {
+            self.out.op(format_args!("TaskCall {index}"));
+        }
         self.out.op(format_args!("Call f{index}"));
-        self.out.ops(enters.then_some("TaskReturn"));
+        if enters {
+            self.out.op("TaskReturn");
+        }
     }
 
-    fn choice(&mut self, nesting: u32) {
-        let (otherwise, end) = (self.out.new_label(), self.out.new_label());
-        let (test, condition) = (self.variable(|ty| ty != Type::Vector), self.rng.one_in(2));
+    /// Emits an `if` statement, with an optional `else`.
+    fn conditional(&mut self, nesting: u32) {
+        let otherwise = self.out.new_label();
+        let end = self.out.new_label();
+        let test = self.variable(|ty| ty != Type::Vector);
+        let condition = self.rng.one_in(2);
         self.emit(Meaning::Push(test.space), self.show(test));
         self.out.op(format_args!("JumpB {otherwise} s1 if={condition} pop=1"));
         self.block(nesting);
@@ -358,7 +386,8 @@ impl Generator<'_> {
         self.out.label(&end);
     }
 
-    fn repetition(&mut self, nesting: u32) {
+    /// Emits a loop that counts down.
+    fn counted_loop(&mut self, nesting: u32) {
         let again = self.out.new_label();
         self.out.op(format_args!("PushI {}", self.rng.pick(&[2, 3, 5, 20])));
         self.slots.push(Type::Int);

@@ -1,4 +1,4 @@
-//! Random values, for a listing and for a host.
+//! Generates random values, for listings and for the random host.
 
 use scriptlift_common::listing::{Float, Quoted};
 use scriptlift_difftest::Rng;
@@ -7,7 +7,7 @@ use crate::{Object, Type, Value};
 
 const TEXTS: [&str; 6] = ["", "a", "A", "get", "0", "twelve units"];
 
-/// Often one that a sum will round.
+/// Returns a random float, often one with which a sum is rounded.
 fn float(rng: &mut Rng) -> f32 {
     if rng.one_in(2) { rng.float() } else { (rng.below(4000) as f32 - 1000.0) / 37.0 }
 }
@@ -23,7 +23,7 @@ pub(super) fn value(rng: &mut Rng, ty: Type) -> Value {
     }
 }
 
-/// A literal as a listing writes it. An object's is the false that stands for null.
+/// Returns a random literal in listing syntax. For an object it is `false`, which stands for null.
 pub(super) fn literal(rng: &mut Rng, ty: Type) -> String {
     let show = |float: f32| Float(float.to_bits()).to_string();
     match value(rng, ty) {
@@ -36,10 +36,12 @@ pub(super) fn literal(rng: &mut Rng, ty: Type) -> String {
     }
 }
 
+/// Returns up to `most` random types.
 pub(super) fn types(rng: &mut Rng, most: usize) -> Vec<Type> {
     (0..rng.below(most + 1)).map(|_| rng.pick(&Type::ALL)).collect()
 }
 
+/// Returns the names of `types`, each after a space.
 pub(super) fn names(types: &[Type]) -> String {
     types.iter().map(|ty| format!(" {ty}")).collect()
 }

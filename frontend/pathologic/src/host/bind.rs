@@ -1,11 +1,11 @@
-//! Gives a machine its natives and callbacks.
+//! The methods by which a host binds natives, overrides and callbacks.
 
 use scriptlift_common::check::BindingsWriter;
 use scriptlift_common::host::{Answer, HostFunction, bound};
 use scriptlift_common::recording::Word;
 use scriptlift_runtime::{Binding, BoundFunction, HostError, Recovery, in_host_float_mode};
 
-use crate::machine::{Action, Counting, Routine, Wanted};
+use crate::machine::{Action, Counting, HostFn, Wanted};
 use crate::{Call, Fault, Native, Object, Store, WideText};
 
 impl<H: 'static> Store<H> {
@@ -24,7 +24,9 @@ impl<H: 'static> Store<H> {
         self.bind_native(name.as_ref(), false, function)
     }
 
-    /// The same for a method, whose receiver is the function's first parameter.
+    /// Supplies the method that has this name, as [`bind`](Self::bind) supplies an import. The function's first
+    /// parameter is the receiver, and the others are the method's arguments. Returns whether the program calls the
+    /// method.
     pub fn bind_method<S>(
         &mut self,
         name: impl AsRef<[u8]>,
@@ -33,13 +35,16 @@ impl<H: 'static> Store<H> {
         self.bind_native(name.as_ref(), true, function)
     }
 
+    /// Binds an import or a method, and returns whether the program calls it. If the program calls the name only with
+    /// other numbers of arguments, that is noted for the fault's message.
     fn bind_native<S, F: HostFunction<Call<H>, S>>(
         &mut self,
         name: &[u8],
         is_method: bool,
         function: F,
     ) -> bool {
-        let (state, (parameters, _)) = (self.state_mut(), function.signature());
+        let state = self.state_mut();
+        let (parameters, _) = function.signature();
         let arguments = (parameters.len() as u32).saturating_sub(is_method.into());
         if is_method {
             let method = (WideText::from(&*String::from_utf8_lossy(name)), arguments as i32);
@@ -61,11 +66,11 @@ impl<H: 'static> Store<H> {
         true
     }
 
-    /// Sends every `Call` of one of the script's [functions](crate::Program::functions) to a host
-    /// function, at any time. Returns whether there is one of that name.
+    /// Overrides one of the script's [functions](crate::Program::functions), so that every `Call` of it goes to a host
+    /// function. This can be done at any time. Returns whether the script has a function of that name.
     ///
-    /// The parameters are as for [`bind`](Self::bind). They are the caller's topmost slots, the
-    /// deepest first, which is where scripts pass arguments and expect results. It cannot wait.
+    /// The parameter types are those that [`bind`](Self::bind) accepts. The parameters are the caller's topmost slots,
+    /// the deepest first, which is where scripts pass arguments and expect results. An override cannot wait.
     pub fn replace<S>(
         &mut self,
         name: impl AsRef<[u8]>,
@@ -74,12 +79,14 @@ impl<H: 'static> Store<H> {
         self.set_override(name.as_ref(), Some(erased(function)))
     }
 
-    /// Undoes [`replace`](Self::replace).
+    /// Removes the override that [`replace`](Self::replace) has set. Returns whether the script has a function of that
+    /// name.
     pub fn remove_override(&mut self, name: impl AsRef<[u8]>) -> bool {
         self.set_override(name.as_ref(), None)
     }
 
-    fn set_override(&mut self, name: &[u8], bound: Option<BoundFunction<Routine<H>>>) -> bool {
+    /// Sets or removes the override of a script function. Returns whether there is a function of that name.
+    fn set_override(&mut self, name: &[u8], bound: Option<BoundFunction<HostFn<H>>>) -> bool {
         let state = self.state_mut();
         let function = state.program.functions().position(|known| known.as_bytes() == name);
         let Some(function) = function else { return false };
@@ -98,15 +105,16 @@ impl<H: 'static> Store<H> {
         self.state().recorder.action(Action::BindDefault, ());
     }
 
-    /// The natives that the code calls and that are not bound.
+    /// Returns the natives that the code calls and that are not bound.
     pub fn unbound(&self) -> impl Iterator<Item = &Native> {
         self.state().host.unbound().map(|native| &self.program().natives[native as usize])
     }
 
-    /// What the host has bound, as the text of a file of bindings for `scriptlift check`. It has only the natives that
-    /// this program calls, so join the files of all machines.
+    /// Returns what the host has bound, as the text of a file of bindings for `scriptlift check`. It has only the
+    /// natives that this program calls, so concatenate the files of all machines.
     pub fn bindings(&self) -> String {
-        let (state, mut file) = (self.state(), BindingsWriter::default());
+        let state = self.state();
+        let mut file = BindingsWriter::default();
         for (native, _) in state.host.bound() {
             file.function(&state.program.natives[native as usize].host_name(), None);
         }
@@ -117,8 +125,8 @@ impl<H: 'static> Store<H> {
         file.finish()
     }
 
-    /// Sets the function that tells a script whether an object has a method of some name and count
-    /// of arguments. Without one, every object has all the methods that are bound.
+    /// Sets the function that tells a script whether an object has a method. It receives the object, the method's name
+    /// and its number of arguments. Without one, every object has all the methods that are bound.
     pub fn on_has_method(
         &mut self,
         query: impl Fn(&mut Call<H>, Object, &WideText, i32) -> Result<bool, HostError>
@@ -133,11 +141,10 @@ impl<H: 'static> Store<H> {
         self.state().recorder.action(Action::OnHasMethod, ());
     }
 
-    /// Sets the callbacks for counting references. Set them before any instance is given an object.
+    /// Sets the callbacks that count references to the host's objects. Set them before any instance is given an object.
     ///
-    /// An instance retains an object once, however many slots hold it. It releases the object by the
-    /// end of the run in which the last of them lets go, when it is [removed](Self::remove), or when
-    /// the machine is dropped.
+    /// An instance retains an object once, however many slots hold it. It releases the object by the end of the run
+    /// after which no slot holds it, when the instance is [removed](Self::remove), or when the machine is dropped.
     pub fn count_objects(
         &mut self,
         retain: impl FnMut(&mut H, Object) + Send + 'static,
@@ -157,8 +164,9 @@ impl<H: 'static> Store<H> {
     }
 }
 
-fn erased<H: 'static, S>(function: impl HostFunction<Call<H>, S>) -> BoundFunction<Routine<H>> {
-    bound(function, |function| -> Box<Routine<H>> {
+/// Wraps a typed host function in a closure that checks its operands' types, calls it and stores any failure.
+fn erased<H: 'static, S>(function: impl HostFunction<Call<H>, S>) -> BoundFunction<HostFn<H>> {
+    bound(function, |function| -> Box<HostFn<H>> {
         Box::new(move |call| {
             let checked = function.check(
                 #[inline(always)]
@@ -175,7 +183,7 @@ fn erased<H: 'static, S>(function: impl HostFunction<Call<H>, S>) -> BoundFuncti
                 return None;
             }
             let result = function.invoke(call);
-            call.state_mut().settle(result)
+            call.state_mut().store_host_result(result)
         })
     })
 }

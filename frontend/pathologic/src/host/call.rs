@@ -1,4 +1,4 @@
-//! What a native sees of its call, and the types that it can take and return.
+//! The API through which a native uses its call, and the types that a native can take and return.
 
 use scriptlift_common::host::{Answer, HostCall, Parameter};
 use scriptlift_runtime::{StackTrace, StringId};
@@ -8,35 +8,34 @@ use crate::machine::Wanted;
 use crate::slot::Slot;
 use crate::{Call, Instance, Native, Object, Poll, Progress, Type, Value, WideText, guesses, ops};
 
-/// An argument of the native call in progress, by reference. It must not be kept past that call.
+/// A reference to an argument of the native call in progress. It must not be kept past that call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Argument(usize);
 
 impl<H: 'static> Call<H> {
-    /// The instance that is calling.
+    /// Returns the instance that is making this call.
     pub fn instance(&self) -> Instance {
-        self.state().script().instance
+        self.state().current().instance
     }
 
-    /// The native that it calls; none in an override, or in a [query for a method](crate::Store::on_has_method).
+    /// Returns the native that is being called, or `None` in an override or a [query for a
+    /// method](crate::Store::on_has_method).
     #[inline]
     pub fn native(&self) -> Option<&Native> {
         self.state().site().map(|site| &self.program().natives[site.native as usize])
     }
 
-    /// The name of that native. It is empty in an override, and in a query for a method.
+    /// Returns the name of the native that is being called. It is empty in an override, and in a query for a method.
     pub fn name(&self) -> &[u8] {
         self.native().map_or(&[], Native::name)
     }
 
-    /// The object whose method it calls.
+    /// Returns the object whose method is being called, or `None` if this is not a call of a method.
     pub fn receiver(&self) -> Option<Object> {
-        self.native()
-            .filter(|native| native.is_method)
-            .and_then(|_| self.state().operand(0).object())
+        if self.native()?.is_method { self.state().operand(0).object() } else { None }
     }
 
-    /// The arguments, without a method's receiver.
+    /// Returns the call's arguments, without a method's receiver.
     #[inline]
     pub fn arguments(&self) -> impl ExactSizeIterator<Item = Argument> + use<H> {
         let state = self.state();
@@ -44,7 +43,7 @@ impl<H: 'static> Call<H> {
             .map(Argument)
     }
 
-    /// An argument's type.
+    /// Returns an argument's type.
     #[inline]
     pub fn type_of(&self, argument: Argument) -> Type {
         self.state().operand(self.index_of(argument)).ty
@@ -64,11 +63,15 @@ impl<H: 'static> Call<H> {
         self.state_mut().set_operand(operand, &value.into());
     }
 
-    /// The UTF-16 units of an argument that is a string, without a copy.
+    /// Returns the UTF-16 code units of a string argument without copying them, or `None` if the argument is not a
+    /// string.
     #[inline]
     pub fn text(&self, argument: Argument) -> Option<impl ExactSizeIterator<Item = u16> + Clone> {
         let slot = self.state().operand(self.index_of(argument));
-        let bytes = (slot.ty == Type::String).then(|| charged_bytes(self, slot.text()))?;
+        if slot.ty != Type::String {
+            return None;
+        }
+        let bytes = charged_bytes(self, slot.text());
         Some(bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes))
     }
 
@@ -78,6 +81,7 @@ impl<H: 'static> Call<H> {
         self.state_mut().set_operand_text(operand, units.into_iter());
     }
 
+    /// Returns an argument's index among the call's operands. Panics if the call has no such operand.
     #[inline]
     fn index_of(&self, Argument(index): Argument) -> usize {
         assert!(
@@ -87,15 +91,16 @@ impl<H: 'static> Call<H> {
         index
     }
 
-    /// None the first time; after [`Progress::Wait`], how the wait stands.
+    /// Returns the state of the wait if the native is being called again after [`Progress::Wait`], or `None` in its
+    /// first call.
     #[inline]
     pub fn poll(&self) -> Option<Poll> {
         self.state().poll()
     }
 
-    /// The instance's active calls and handlers.
+    /// Returns the calling instance's active calls and handlers.
     pub fn stack_trace(&self) -> StackTrace {
-        self.state().stack_trace(self.state().scripts.selected_place())
+        self.state().stack_trace(self.state().instances.selected_index())
     }
 }
 
@@ -105,7 +110,7 @@ impl<H> HostCall for Call<H> {
     type Failure = Failure;
 }
 
-/// An operand that has been checked against `ty`, as that type.
+/// Returns the operand `index` converted to `ty`. The operand must have been checked against that type.
 #[inline(always)]
 fn converted<H>(call: &Call<H>, index: usize, ty: Type) -> Slot {
     let slot = call.state().operand(index);
@@ -142,13 +147,15 @@ parameters! {
     WideText, Wanted::Type(Type::String), |call, index| text_of(call, *call.state().operand(index));
 }
 
+/// Returns the operand `index` as a [`Value`], which has a copy of any string.
 #[inline]
 fn value_of<H>(call: &Call<H>, index: usize) -> Value {
     let slot = call.state().operand(index).copied();
     Value::of(slot).unwrap_or_else(|_| text_of(call, slot).into())
 }
 
-/// The bytes of a string. The script's next host call faults if reading them takes the work past its limit.
+/// Returns the bytes of a string, and charges work for them. If that exceeds the limit on work, the script's next host
+/// call faults.
 #[inline]
 fn charged_bytes<H>(call: &Call<H>, text: StringId) -> &[u8] {
     let bytes = call.state().strings.heap.get(text);
@@ -156,7 +163,7 @@ fn charged_bytes<H>(call: &Call<H>, text: StringId) -> &[u8] {
     bytes
 }
 
-/// The text of an operand.
+/// Returns the text of an operand, which is formatted if it is not a string.
 fn text_of<H>(call: &Call<H>, slot: Slot) -> WideText {
     if slot.ty == Type::String {
         return WideText::from_bytes(charged_bytes(call, slot.text()));

@@ -1,4 +1,4 @@
-//! The API that a host embeds.
+//! The public API through which a host embeds this VM.
 
 mod bind;
 mod call;
@@ -20,28 +20,30 @@ use crate::{Delivery, Error, FaultKind, Handler, Instance, InstanceState, Progra
 scriptlift_common::handles!(State, Program, Owner<H>, |owner| owner.into_data());
 scriptlift_common::debugging! {
     State;
-    /// They are its own slots. The oldest call has the first task's variables before them, and one that
-    /// a handler has interrupted has the event's values after them.
+    /// A call's values are its own slots. The oldest call has the first task's variables before them, and a call that a
+    /// handler has interrupted has the event's values after them.
     Value
 }
 
 impl<H: 'static> Machine<H> {
-    /// Makes a machine, with no instance yet.
+    /// Creates a machine that owns the host's `data`. It has no instances yet.
     pub fn new(module: &Module<Program>, data: H) -> Self {
         Self(Owner::new(State::new(module, data)))
     }
 }
 
 impl<H: 'static> Store<H> {
-    /// Makes an instance, with its own globals and stack. Nothing runs yet.
+    /// Creates an instance, with its own globals and stack. Nothing runs yet.
     pub fn spawn(&mut self) -> Result<Instance, Error> {
         let instance = self.state_mut().spawn()?;
         self.state().recorder.query(Action::Spawn, (), instance);
         Ok(instance)
     }
 
-    /// Deletes an instance and releases its objects, after its run if that is in progress. Returns
-    /// whether it was there. Instances that have stopped stay until they are removed.
+    /// Deletes an instance and releases its objects. If the instance is running, that happens when its run ends.
+    /// Returns whether the instance existed.
+    ///
+    /// Instances that have ended or faulted stay until they are removed.
     pub fn remove(&mut self, instance: Instance) -> bool {
         let state = self.state_mut();
         let Ok(index) = state.find(instance) else { return false };
@@ -50,9 +52,11 @@ impl<H: 'static> Store<H> {
         true
     }
 
-    /// Runs an instance until it waits, ends, or has used the [`budget`](scriptlift_runtime::Limits),
-    /// which is 1,000,000 instructions at first. The game does so once a frame; `seconds` is the
-    /// time since the last.
+    /// Runs an instance until it waits, ends, or has used the [`budget`](scriptlift_runtime::Limits), which is
+    /// 1,000,000 instructions by default. Returns the instance's new state.
+    ///
+    /// The game calls this once a frame. `seconds` is the time since the previous frame, which a waiting native finds
+    /// in its [`Poll`](crate::Poll).
     pub fn run(&mut self, instance: Instance, seconds: f32) -> Result<InstanceState, Error> {
         self.require_no_leaf()?;
         let state = self.state_mut();
@@ -82,44 +86,47 @@ impl<H: 'static> Store<H> {
         })
     }
 
-    /// The instances that have not been removed.
+    /// Returns the instances that have not been removed.
     pub fn instances(&self) -> impl Iterator<Item = Instance> {
-        let all = self.state().scripts.iter().map(|script| script.instance);
+        let all = self.state().instances.iter().map(|instance_data| instance_data.instance);
         all.filter(|&instance| self.state().find(instance).is_ok())
     }
 
-    /// What an instance does next. One that is gone has [`Ended`](InstanceState::Ended).
+    /// Returns what an instance does when it is next run. An instance that has been removed has
+    /// [`Ended`](InstanceState::Ended).
     pub fn state_of(&self, instance: Instance) -> InstanceState {
         let state = self.state();
-        state.find(instance).map_or(InstanceState::Ended, |index| state.scripts[index].state)
+        state.find(instance).map_or(InstanceState::Ended, |index| state.instances[index].state)
     }
 
-    /// An instance's active calls and handlers.
+    /// Returns an instance's active calls and handlers, or `None` if the instance has been removed.
     pub fn trace_of(&self, instance: Instance) -> Option<StackTrace> {
         self.state().find(instance).ok().map(|index| self.state().stack_trace(index))
     }
 
-    /// The handlers that an event would be looked for in: the current task's, then the script's.
+    /// Returns the handlers that apply to an instance now, in the order in which they are searched: the current task's,
+    /// and then the script's global ones.
     pub fn handlers(&self, instance: Instance) -> impl Iterator<Item = &Handler> {
-        let (state, index) = (self.state(), self.state().find(instance).into_iter());
-        index.flat_map(|index| state.scripts[index].handlers(&state.program))
+        let state = self.state();
+        let index = self.state().find(instance).into_iter();
+        index.flat_map(|index| state.instances[index].handlers(&state.program))
     }
 
-    /// Whether an instance's current task has disabled an event.
+    /// Returns whether an instance's current task has disabled an event.
     pub fn is_disabled(&self, instance: Instance, event: u32) -> bool {
         let state = self.state();
         state
             .find(instance)
-            .is_ok_and(|index| state.scripts[index].task().disabled.contains_key(&event))
+            .is_ok_and(|index| state.instances[index].task().disabled.contains_key(&event))
     }
 
-    /// The natives that an instance waits for, oldest first. Only the newest is polled.
+    /// Returns the natives that an instance waits for, oldest first. Only the newest is polled.
     pub fn waits(&self, instance: Instance) -> impl Iterator<Item = Wait<'_>> {
         self.state().find(instance).into_iter().flat_map(|index| self.state().waits(index))
     }
 
-    /// Cancels those of an instance's waits that `is_chosen` picks, and counts them. Each ends at its
-    /// next poll, where its native can still write results.
+    /// Cancels each of an instance's waits for which `is_chosen` returns true, and returns their number. A cancelled
+    /// wait ends at its next poll, where its native can still write results.
     pub fn cancel(
         &mut self,
         instance: Instance,
@@ -135,8 +142,9 @@ impl<H: 'static> Store<H> {
 
     /// Reads a named global of an instance.
     pub fn global(&self, instance: Instance, name: impl AsRef<[u8]>) -> Result<Value, Error> {
-        let (state, global) = (self.state(), self.global_index(name.as_ref())?);
-        let value = state.value(state.scripts[state.find(instance)?].globals[global]);
+        let state = self.state();
+        let global = self.global_index(name.as_ref())?;
+        let value = state.value(state.instances[state.find(instance)?].globals[global]);
         // Native code may hold globals in registers during a leaf.
         if !state.core.is_in_leaf() {
             state.recorder.query(Action::Global, (instance, Word(name)), &value);
@@ -152,18 +160,23 @@ impl<H: 'static> Store<H> {
         value: impl Into<Value>,
     ) -> Result<(), Error> {
         self.require_no_leaf()?;
-        let (name, value) = (name.as_ref(), value.into());
-        let (global, state) = (self.global_index(name)?, self.state_mut());
-        let (index, ty) = (state.find(instance)?, state.program.globals[global].ty);
+        let name = name.as_ref();
+        let value = value.into();
+        let global = self.global_index(name)?;
+        let state = self.state_mut();
+        let index = state.find(instance)?;
+        let ty = state.program.globals[global].ty;
         state.collect_if_due().map_err(|_| Error::TooMany(STRINGS))?;
-        state.scripts[index].globals[global] = state.converted(&value, ty).map_err(|kind| {
+        state.instances[index].globals[global] = state.converted(&value, ty).map_err(|kind| {
             if kind == FaultKind::Limit {
                 return Error::TooMany(STRING_BYTES);
             }
-            let (name, given) = (scriptlift_runtime::Escaped(name), value.ty());
+            let name = scriptlift_runtime::Escaped(name);
+            let given = value.ty();
             Error::Mismatch(format!("the {ty} `{name}` cannot be given this {given}"))
         })?;
-        if ty == Type::String && state.scripts[index].globals[global].text() != StringId::default()
+        if ty == Type::String
+            && state.instances[index].globals[global].text() != StringId::default()
         {
             state.string_owners.add(index as u64);
         }
@@ -173,23 +186,23 @@ impl<H: 'static> Store<H> {
         Ok(())
     }
 
-    /// The instances, as plain data. An object is saved as its number.
+    /// Serialises the state of all instances. An object is saved as its [number](Object::id).
     ///
-    /// What the host has bound or set is not in it. Any engine can restore it.
+    /// The save does not include what the host has bound or set. Any engine can restore it.
     pub fn save(&self) -> Result<Vec<u8>, SaveError> {
         self.save_with_ids(|_, object| object.id())
     }
 
-    /// Replaces all that a [save](Self::save) holds, or else nothing. Handles from before the save
-    /// mean the same again, and later ones mean nothing.
+    /// Replaces all instances by those of a [save](Self::save). On an error, nothing changes. Handles from before the
+    /// save become valid again, and later ones become invalid.
     ///
     /// The restored instances' objects are retained, and then the others' are released.
     pub fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
         self.restore_with_ids(save, |_, id| Object::new(id))
     }
 
-    /// As [`save`](Self::save), for a host whose objects' numbers do not last, such as addresses.
-    /// `id_of` gives one that does, or 0 to save null.
+    /// Serialises all instances as [`save`](Self::save) does, for a host whose objects' numbers are not persistent,
+    /// such as addresses. `id_of` returns an object's persistent id, or 0 to save null.
     pub fn save_with_ids(
         &self,
         mut id_of: impl FnMut(&H, Object) -> u64,
@@ -197,8 +210,8 @@ impl<H: 'static> Store<H> {
         self.state().save(&mut id_of)
     }
 
-    /// The inverse of [`save_with_ids`](Self::save_with_ids). `object_of` is asked about every saved
-    /// object, and gives `None` for one that the host wants to become null.
+    /// Restores a save that [`save_with_ids`](Self::save_with_ids) has written, as [`restore`](Self::restore) does.
+    /// `object_of` is called with the id of every saved object, and returns the object, or `None` to make it null.
     pub fn restore_with_ids(
         &mut self,
         save: &[u8],
@@ -209,6 +222,7 @@ impl<H: 'static> Store<H> {
         Ok(())
     }
 
+    /// Fails if a leaf is running, and then also marks the leaf as having broken its promise.
     #[inline]
     fn require_no_leaf(&self) -> Result<(), Error> {
         if self.state().core.admits_host() { Ok(()) } else { Err(Error::InLeaf) }

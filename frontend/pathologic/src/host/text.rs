@@ -1,4 +1,4 @@
-//! A script's string.
+//! The type in which scripts' strings are passed to and from the host.
 
 use std::fmt::{self, Write};
 use std::ops::Deref;
@@ -10,19 +10,19 @@ use smallvec::SmallVec;
 pub struct WideText(SmallVec<[u16; 24]>);
 
 impl WideText {
-    /// From little-endian bytes.
+    /// Creates a text from little-endian UTF-16 bytes.
     #[inline]
     pub(crate) fn from_bytes(bytes: &[u8]) -> Self {
         Self(bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect())
     }
 
-    /// Replaces the units, and keeps the memory.
+    /// Replaces the code units, and reuses the allocation.
     pub(crate) fn assign(&mut self, units: impl Iterator<Item = u16>) {
         self.0.clear();
         self.0.extend(units);
     }
 
-    /// As a Rust string, with U+FFFD for any half of a surrogate pair.
+    /// Converts the text to a Rust string, with U+FFFD in place of each unpaired surrogate.
     pub fn to_string_lossy(&self) -> String {
         String::from_utf16_lossy(self)
     }
@@ -55,7 +55,7 @@ impl PartialEq<&str> for WideText {
     }
 }
 
-/// Between quotes, with `\uxxxx` for all but plain ASCII, so that it is safe to print anywhere.
+/// Formats the text between quotes, with `\uxxxx` for all but plain ASCII, so that it is safe to print anywhere.
 impl fmt::Debug for WideText {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_char('"')?;

@@ -8,25 +8,25 @@ use crate::machine::State;
 use crate::slot::Slot;
 use crate::{FaultKind, Type, WideText, ops};
 
-/// One of the host's objects, by a number of the host's choosing: an index, or an address.
+/// A handle to one of the host's objects. It is a nonzero number that the host chooses, such as an index or an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Object(NonZeroU64);
 
 impl Object {
-    /// The object with this number. 0 is null.
+    /// Returns the object with this number, or `None` for 0, which stands for null.
     #[inline]
     pub fn new(id: u64) -> Option<Self> {
         NonZeroU64::new(id).map(Self)
     }
 
-    /// Its number.
+    /// Returns the number that the host has chosen for the object.
     #[inline]
     pub fn id(self) -> u64 {
         self.0.get()
     }
 }
 
-/// What a slot holds.
+/// The value of a slot or a global, as the host sees it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     /// A bool.
@@ -44,7 +44,7 @@ pub enum Value {
 }
 
 impl Value {
-    /// Its type.
+    /// Returns the value's type.
     pub fn ty(&self) -> Type {
         match self {
             Self::Bool(_) => Type::Bool,
@@ -56,12 +56,12 @@ impl Value {
         }
     }
 
-    /// The size of its string, if it is one.
+    /// Returns the size in bytes of a string value, or 0 for any other value.
     pub(crate) fn string_bytes(&self) -> usize {
         if let Self::String(text) = self { size_of_val::<[u16]>(text) } else { 0 }
     }
 
-    /// A slot's value, or else the handle of its string.
+    /// Converts a slot to a value. For a string, returns its handle as the error, since the text is in the heap.
     #[inline]
     pub(crate) fn of(slot: Slot) -> Result<Self, StringId> {
         Ok(match slot.ty {
@@ -74,7 +74,8 @@ impl Value {
         })
     }
 
-    /// As a slot, or else the string that one would have to be made for.
+    /// Converts the value to a slot. For a string, returns its text as the error, since that must first be added to the
+    /// heap.
     #[inline]
     pub(crate) fn plain(&self) -> Result<Slot, &WideText> {
         Ok(match *self {
@@ -111,21 +112,24 @@ values_from! {
 }
 
 impl<H> State<H> {
+    /// Converts a slot to a value, and copies a string's text from the heap.
     #[inline]
     pub(crate) fn value(&self, slot: Slot) -> Value {
         Value::of(slot)
             .unwrap_or_else(|text| WideText::from_bytes(self.strings.heap.get(text)).into())
     }
 
-    /// A slot of the type `ty` that has been given a value. The caller sees to collections.
+    /// Converts a value to a slot of type `ty`, which may add a string to the heap. The caller is responsible for
+    /// collecting garbage.
     #[inline]
     pub(crate) fn converted(&mut self, value: &Value, ty: Type) -> Result<Slot, FaultKind> {
-        let (strings, limits) = (&mut self.strings, self.core.limits());
+        let strings = &mut self.strings;
+        let limits = self.core.limits();
         let given = value.plain().or_else(|text| strings.add(text, limits).map(Slot::from))?;
         if given.ty == ty {
             return Ok(given);
         }
-        // A host function or the host itself may be the caller, in a mode of its own.
+        // The caller may be a host function or the host itself, in its own floating-point mode.
         in_default_float_mode(|| ops::convert(given, ty, strings, limits))
     }
 }

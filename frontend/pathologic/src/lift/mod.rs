@@ -21,7 +21,7 @@ use crate::guesses::{self, Conversion};
 use crate::machine::HelperId;
 use crate::opcode::Operator;
 use crate::program::Op;
-use crate::slot::{At, Output, Slot};
+use crate::slot::{Output, Slot, SlotRef};
 use crate::{Program, Type, ops};
 
 const SITE: Varying = Varying::Index(0);
@@ -38,15 +38,15 @@ type Lifter = scriptlift_ssa::Lifter<Operand>;
 unsafe impl Lift for Program {
     fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular> {
         let analysis = self.analysis()?;
-        let routine = &analysis.routines[function as usize];
+        let info = &analysis.functions[function as usize];
         let mut lifter = Lifter::new(function, options);
         if lifter.is_compact() {
             lifter.mark_function_cold();
         }
-        let places = Places::new(&mut lifter, routine.enters_tasks);
+        let places = Places::new(&mut lifter, info.enters_tasks);
         let mut translator = Translator { program: self, analysis, places };
         let start = self.functions[function as usize].start;
-        lifter.run(&mut translator, start, 0, &routine.flow_summary.loops)
+        lifter.run(&mut translator, start, 0, &info.flow_summary.loops)
     }
 
     fn repeats_code(&self) -> bool {
@@ -54,8 +54,8 @@ unsafe impl Lift for Program {
     }
 
     fn compile_time(&self, function: u32) -> Duration {
-        let routine = self.analysis().map(|analysis| &analysis.routines[function as usize]);
-        typical_compile_time(routine.map_or(0, |routine| routine.flow_summary.instructions))
+        let info = self.analysis().map(|analysis| &analysis.functions[function as usize]);
+        typical_compile_time(info.map_or(0, |info| info.flow_summary.instructions))
     }
 }
 
@@ -71,7 +71,7 @@ impl Dialect for Translator<'_> {
     const SPAN: u32 = 256;
 
     fn flow_summary(&self, function: u32) -> Option<&FlowSummary> {
-        Some(&self.analysis.routines[function as usize].flow_summary)
+        Some(&self.analysis.functions[function as usize].flow_summary)
     }
 
     fn instruction(&mut self, lifter: &mut Lifter, position: u32) -> Flow {
@@ -80,9 +80,11 @@ impl Dialect for Translator<'_> {
 }
 
 impl Translator<'_> {
-    /// Gives nothing for an instruction whose types make it fault.
+    /// Lifts the instruction at `position`. Returns `None` if the types of its operands make it fault.
     fn translate(&mut self, lifter: &mut Lifter, position: u32) -> Option<Flow> {
-        let (program, places, next) = (self.program, self.places, position + 1);
+        let program = self.program;
+        let places = self.places;
+        let next = position + 1;
         let typing = self.analysis.typings[position as usize];
         let Typing { sources: [source, _], destination, .. } = typing;
         match program.ops[position as usize] {
@@ -96,18 +98,25 @@ impl Translator<'_> {
             }
             Op::SetNull(to) => {
                 let null = Typed::constant(lifter, Slot::new(Type::Object));
-                (destination == Type::Object).then(|| places.write(lifter, to, null.words))?;
+                if destination != Type::Object {
+                    return None;
+                }
+                places.write(lifter, to, null.words);
             }
             Op::SetComponent { component, pops, to } => {
-                (destination == Type::Vector).then_some(())?;
-                let value = places.read(lifter, At::TOP, source).convert(lifter, Type::Float)?;
-                let words = [0, 1, 2].map(|word| value.words[0].filter(|_| word == component));
+                if destination != Type::Vector {
+                    return None;
+                }
+                let value =
+                    places.read(lifter, SlotRef::TOP, source).convert(lifter, Type::Float)?;
+                let words =
+                    [0, 1, 2].map(|word| if word == component { value.words[0] } else { None });
                 places.write(lifter, to, words);
                 lifter.stack.discard(pops.into());
             }
             Op::SetGlobal { pops, global } => {
                 let ty = program.globals[global as usize].ty;
-                let value = places.read(lifter, At::TOP, source).convert(lifter, ty)?;
+                let value = places.read(lifter, SlotRef::TOP, source).convert(lifter, ty)?;
                 Places::write_global(lifter, global, value);
                 lifter.stack.discard(pops.into());
             }
@@ -124,7 +133,10 @@ impl Translator<'_> {
                 }
             }
             Op::PushComponent { component, from } => {
-                let vector = (source == Type::Vector).then(|| places.read(lifter, from, source))?;
+                if source != Type::Vector {
+                    return None;
+                }
+                let vector = places.read(lifter, from, source);
                 Typed::new(Type::Float, [vector.word(component.into())]).push(lifter);
             }
             Op::PushGlobal(global) => {
@@ -157,8 +169,10 @@ impl Translator<'_> {
                 return Some(Flow::Branch(truth, yes, no));
             }
             Op::Call { function, start } => {
-                let reach = self.analysis.routines[function as usize].reach;
-                let (parameters, below, results) = (reach, reach, reach);
+                let reach = self.analysis.functions[function as usize].reach;
+                let parameters = reach;
+                let below = reach;
+                let results = reach;
                 let callee =
                     Callee { function, start, parameters, below, height: 0, results, extra: None };
                 return Some(match typing.entered {
@@ -177,7 +191,7 @@ impl Translator<'_> {
             Op::Native(site) => self.call_native(lifter, position, site),
             Op::HasMethod { output: Output { to, pops }, .. } => {
                 // A pushed answer may land where a popped slot was.
-                let landing = At(-i32::from(pops.max(1)));
+                let landing = SlotRef(-i32::from(pops.max(1)));
                 step(lifter, HelperId::Step, &[], position, [to.unwrap_or(landing)]);
                 lifter.stack.discard(pops.into());
                 lifter.grow(to.is_none().into());
@@ -186,15 +200,18 @@ impl Translator<'_> {
         Some(Flow::To(next))
     }
 
-    /// Enters or leaves a task, which moves its parameters by the number of its variables.
+    /// Lifts entering or leaving a task. A helper does the work, which moves the task's parameters by the number of its
+    /// variables.
     fn move_parameters(&self, lifter: &mut Lifter, position: u32, task: u32, enters: bool) {
         let task = &self.program.tasks[task as usize];
-        let (parameters, both) = (task.parameters, task.parameters + task.variables.len() as u32);
+        let parameters = task.parameters;
+        let both = task.parameters + task.variables.len() as u32;
         lifter.host_call(HelperId::Step, &[], Regions::ALL, position);
         lifter.stack.discard(if enters { parameters } else { both });
         lifter.grow(if enters { both } else { parameters });
     }
 
+    /// Lifts a call of a native. If the native may wait, the call can be repeated in order to poll it.
     fn call_native(&self, lifter: &mut Lifter, position: u32, site: u32) {
         if self.program.sites[site as usize].declaration.may_wait() {
             lifter.repeatable_call(HelperId::Retry, |lifter| {
@@ -205,8 +222,10 @@ impl Translator<'_> {
         }
     }
 
+    /// Emits one call of the native at `site`, as a leaf call if it is declared a leaf.
     fn emit_native(&self, lifter: &mut Lifter, position: u32, site: u32) {
-        let (number, site) = (site, &self.program.sites[site as usize]);
+        let number = site;
+        let site = &self.program.sites[site as usize];
         let operands = site.operands.iter().enumerate();
         let written = operands.filter(|&(index, _)| site.may_write(index));
         let number = lifter.varying(SITE, number);
@@ -226,7 +245,7 @@ impl Translator<'_> {
     }
 }
 
-/// Whether an operator on strings is charged for, and storing its result can then leave native code. The
+/// Returns whether an operator on strings is charged work, and storing its result can then take a side exit. The
 /// interpreter would run the instruction again, and so charge for it twice.
 fn may_exit_after_charge(
     operator: Operator,
@@ -237,13 +256,14 @@ fn may_exit_after_charge(
         && matches!(conversion, None | Some(Conversion::Text | Conversion::Null))
 }
 
-/// Has a helper carry out the instruction at `position`. It may write any global, and these slots.
+/// Emits a call of a helper that executes the instruction at `position`. The helper may write any global, and the slots
+/// in `written`.
 fn step(
     lifter: &mut Lifter,
     helper: HelperId,
     args: &[scriptlift_ssa::Value],
     position: u32,
-    written: impl IntoIterator<Item = At, IntoIter: Clone>,
+    written: impl IntoIterator<Item = SlotRef, IntoIter: Clone>,
 ) {
     let written = written.into_iter();
     let always = Regions::NONE.with(Region::FRAMES).with(Region::CONTEXT).with(GLOBALS);
@@ -251,12 +271,15 @@ fn step(
     forget(lifter, written);
 }
 
-fn with_regions_of(slots: impl Iterator<Item = At>, others: Regions) -> Regions {
+/// Returns `others` together with the memory regions that hold `slots`.
+fn with_regions_of(slots: impl Iterator<Item = SlotRef>, others: Regions) -> Regions {
     slots.map(|at| if at.is_task() { TASK } else { Region::SLOTS }).fold(others, Regions::with)
 }
 
 /// Makes the lifter read slots from memory again, since a helper may have written them.
-fn forget(lifter: &mut Lifter, slots: impl Iterator<Item = At>) {
+fn forget(lifter: &mut Lifter, slots: impl Iterator<Item = SlotRef>) {
     let height = lifter.stack.height().lowest() as i32;
-    slots.filter(|at| !at.is_task()).for_each(|at| lifter.stack.forget(height + at.0));
+    for at in slots.filter(|at| !at.is_task()) {
+        lifter.stack.forget(height + at.0);
+    }
 }

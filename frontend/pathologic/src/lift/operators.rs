@@ -1,4 +1,4 @@
-//! Operators and conversions, on values whose types are known.
+//! Lifts operators and conversions, on values whose types are known.
 
 use scriptlift_runtime::abi::ExitReason;
 use scriptlift_ssa::{BinaryOp, Comparison, Type as Kind, UnaryOp, Value, Words};
@@ -10,7 +10,7 @@ use crate::machine::HelperId;
 use crate::opcode::Operator;
 use crate::slot::Slot;
 
-/// A value of a script, as the words that its type uses.
+/// A script value of a known type, as the SSA values of the words that its type uses.
 #[derive(Clone, Copy)]
 pub(super) struct Typed {
     ty: Type,
@@ -22,7 +22,7 @@ impl Typed {
         Self { ty, words: std::array::from_fn(|word| words.get(word).copied()) }
     }
 
-    /// A value whose words `supply` gives, by their index and kind.
+    /// Builds a value of type `ty`. `supply` returns each of its words, given the word's index and SSA type.
     pub(super) fn with(ty: Type, mut supply: impl FnMut(usize, Kind) -> Value) -> Self {
         let (count, kind) = match ty {
             Type::Bool | Type::Int | Type::String => (1, Kind::I32),
@@ -45,11 +45,12 @@ impl Typed {
     }
 
     pub(super) fn push(self, lifter: &mut Lifter) {
-        let ([x, y, z], tag) = (self.words, lifter.word(self.ty as u32));
+        let [x, y, z] = self.words;
+        let tag = lifter.word(self.ty as u32);
         lifter.push(Words([Some(tag), x, y, z]));
     }
 
-    /// The value as a slot of the type `to` would hold it, unless that always faults.
+    /// Emits the conversion that a store in a slot of type `to` makes. Returns `None` if that always faults.
     pub(super) fn convert(self, lifter: &mut Lifter, to: Type) -> Option<Self> {
         let word = match guesses::conversion(self.ty, to)? {
             Conversion::Copy => return Some(Self { ty: to, ..self }),
@@ -70,7 +71,7 @@ impl Typed {
         Some(Self::new(to, [word]))
     }
 
-    /// Whether its truth is `wanted`.
+    /// Emits a test of whether the value's truth equals `wanted`.
     fn truth(self, lifter: &mut Lifter, wanted: bool) -> Value {
         let (comparison, word) = match (self.ty, wanted) {
             (Type::Float, true) => (Comparison::FNe, self.word(0)),
@@ -86,7 +87,7 @@ impl Typed {
         lifter.compare_const(comparison, word, 0)
     }
 
-    /// A word as an `i32`, for a helper.
+    /// Returns the bits of one word as an `i32`, to pass to a helper. A word that the type does not use is 0.
     fn bits(self, lifter: &mut Lifter, word: usize) -> Value {
         match (self.words[word], self.ty) {
             (Some(float), Type::Float | Type::Vector) => lifter.unary(UnaryOp::ToBits, float),
@@ -100,7 +101,7 @@ impl Typed {
     }
 }
 
-/// An operator's result, unless it always faults. A unary one's operand is given twice.
+/// Emits an operator and returns its result, or `None` if it always faults. A unary operator's operand is given twice.
 pub(super) fn operate(
     lifter: &mut Lifter,
     operator: Operator,
@@ -110,11 +111,13 @@ pub(super) fn operate(
     let word = match overload {
         Overload::Ints => ints(lifter, operator, a.word(0), b.word(0)),
         Overload::Floats => {
-            let (a, b) = (a.convert(lifter, Type::Float)?, b.convert(lifter, Type::Float)?);
+            let a = a.convert(lifter, Type::Float)?;
+            let b = b.convert(lifter, Type::Float)?;
             floats(lifter, operator, a, b)
         }
         Overload::Concat => {
-            let (a, b) = (a.convert(lifter, ty)?, b.convert(lifter, ty)?);
+            let a = a.convert(lifter, ty)?;
+            let b = b.convert(lifter, ty)?;
             lifter.try_helper(HelperId::Concat, &[a.word(0), b.word(0)], ExitReason::Heap)
         }
         Overload::Equality => {
@@ -166,7 +169,8 @@ fn floats(lifter: &mut Lifter, operator: Operator, left: Typed, right: Typed) ->
         let bits = lifter.helper(HelperId::Function, &args);
         return lifter.unary(UnaryOp::FromBits, bits);
     }
-    let (a, b) = (left.word(0), right.word(0));
+    let a = left.word(0);
+    let b = right.word(0);
     match operator {
         Operator::Add => lifter.binary(BinaryOp::FAdd, a, b),
         Operator::Sub => lifter.binary(BinaryOp::FSub, a, b),
@@ -183,26 +187,30 @@ fn floats(lifter: &mut Lifter, operator: Operator, left: Typed, right: Typed) ->
     }
 }
 
+/// Emits a test of whether two strings, objects or vectors are equal.
 fn equality(lifter: &mut Lifter, a: Typed, b: Typed) -> Value {
     if a.ty == Type::String {
         return lifter.try_helper(HelperId::SameText, &[a.word(0), b.word(0)], ExitReason::Fault);
     }
     let comparison = if a.ty == Type::Vector { Comparison::FEq } else { Comparison::Eq };
     let pairs = a.words.into_iter().flatten().zip(b.words.into_iter().flatten());
-    pairs.fold(lifter.int(1), |so_far, (a, b)| {
+    let mut all_same = lifter.int(1);
+    for (a, b) in pairs {
         let is_same = lifter.compare(comparison, a, b);
-        lifter.binary(BinaryOp::And, is_same, so_far)
-    })
+        all_same = lifter.binary(BinaryOp::And, is_same, all_same);
+    }
+    all_same
 }
 
+/// Emits an operator on vectors whose result is a vector. `Xor` is the cross product.
 fn vectors(lifter: &mut Lifter, operator: Operator, a: [Value; 3], b: [Value; 3]) -> [Value; 3] {
-    let turned = |[x, y, z]: [Value; 3]| [y, z, x];
+    let rotated = |[x, y, z]: [Value; 3]| [y, z, x];
     match operator {
         Operator::Add => by_component(lifter, BinaryOp::FAdd, a, b),
         Operator::Sub => by_component(lifter, BinaryOp::FSub, a, b),
         Operator::Xor => {
-            let plus = by_component(lifter, BinaryOp::FMul, turned(a), turned(turned(b)));
-            let minus = by_component(lifter, BinaryOp::FMul, turned(turned(a)), turned(b));
+            let plus = by_component(lifter, BinaryOp::FMul, rotated(a), rotated(rotated(b)));
+            let minus = by_component(lifter, BinaryOp::FMul, rotated(rotated(a)), rotated(b));
             by_component(lifter, BinaryOp::FSub, plus, minus)
         }
         _ => a.map(|component| lifter.unary(UnaryOp::FNeg, component)),

@@ -1,4 +1,4 @@
-//! Reads and writes stack slots, task variables and globals.
+//! Emits the loads and stores of stack slots, task variables and globals.
 
 use std::mem::offset_of;
 
@@ -9,22 +9,23 @@ use super::Lifter;
 use super::operators::Typed;
 use crate::Type;
 use crate::machine::Registers;
-use crate::slot::{At, Slot};
+use crate::slot::{Slot, SlotRef};
 
-/// In a regular script, no function can reach these through the stack.
+/// The memory region of task variables. In a regular script, no function can reach them through the stack.
 pub(super) const TASK: Region = Region::of_vm(0, &"task");
 pub(super) const GLOBALS: Region = Region::of_vm(1, &"globals");
 const REGISTERS: Region = Region::of_vm(2, &"registers");
 
+/// Locates the operands of the function that is being lifted.
 #[derive(Clone, Copy)]
 pub(super) struct Places {
-    /// The address of the task's variables. A function that enters other tasks can be resumed while
-    /// it is in one, so it looks the address up each time.
+    /// The address of the task's variables. It is `None` in a function that enters other tasks: such a function can be
+    /// resumed while it is in one, so it loads the address each time.
     variables: Option<Value>,
 }
 
 impl Places {
-    /// Must be called while the lifter is in its first block.
+    /// Prepares to lift a function. It must be called while the lifter is in its first block.
     pub(super) fn new(lifter: &mut Lifter, enters_tasks: bool) -> Self {
         if enters_tasks {
             return Self { variables: None };
@@ -34,7 +35,7 @@ impl Places {
         Self { variables: Some(variables) }
     }
 
-    pub(super) fn read(self, lifter: &mut Lifter, at: At, ty: Type) -> Typed {
+    pub(super) fn read(self, lifter: &mut Lifter, at: SlotRef, ty: Type) -> Typed {
         if at.is_task() {
             let slot = self.variable(lifter, at);
             return load(lifter, slot, ty);
@@ -43,15 +44,17 @@ impl Places {
         Typed::with(ty, |word, kind| operand.read(lifter, slot, 1 + word, kind))
     }
 
-    /// Writes some of a slot's words.
-    pub(super) fn write(self, lifter: &mut Lifter, at: At, words: [Option<Value>; 3]) {
+    /// Writes those words of the slot `at` that are `Some` in `words`.
+    pub(super) fn write(self, lifter: &mut Lifter, at: SlotRef, words: [Option<Value>; 3]) {
         if at.is_task() {
             let slot = self.variable(lifter, at);
             return store(lifter, slot, words);
         }
         let index = lifter.stack.height().lowest() as i32 + at.0;
         let mut operand = lifter.stack.local(index).0;
-        operand.0[1..].iter_mut().zip(words).for_each(|(old, new)| *old = new.or(*old));
+        for (old, new) in operand.0[1..].iter_mut().zip(words) {
+            *old = new.or(*old);
+        }
         lifter.set_local(index, operand);
     }
 
@@ -65,13 +68,14 @@ impl Places {
         store(lifter, slot, value.words);
     }
 
-    fn variable(self, lifter: &mut Lifter, at: At) -> Place {
+    fn variable(self, lifter: &mut Lifter, at: SlotRef) -> Place {
         let base = self.variables.unwrap_or_else(|| variables(lifter, REGISTERS));
         let place = Place::new(TASK, base, at.0 as usize * size_of::<Slot>());
         if self.variables.is_some() { place } else { place.guarded() }
     }
 }
 
+/// Emits the address of the newest task's variables. Their base is loaded from `region`.
 fn variables(lifter: &mut Lifter, region: Region) -> Value {
     let offset = scriptlift_runtime::register_offset!(Registers, task_base);
     let base = lifter.load(Place::new(region, Function::CONTEXT, offset));
@@ -94,6 +98,8 @@ fn load(lifter: &mut Lifter, slot: Place, ty: Type) -> Typed {
 
 fn store(lifter: &mut Lifter, slot: Place, words: [Option<Value>; 3]) {
     for (word, value) in words.into_iter().enumerate() {
-        value.inspect(|&value| lifter.store(word_of(slot, word), value));
+        if let Some(value) = value {
+            lifter.store(word_of(slot, word), value);
+        }
     }
 }

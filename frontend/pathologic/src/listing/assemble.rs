@@ -3,15 +3,15 @@
 use hashbrown::HashMap;
 use scriptlift_common::listing::{LabelTable, Line, SyntaxError, Target};
 
-use super::pool::{Entry, PoolWriter};
+use super::pool::{PoolEntry, PoolWriter};
 use crate::container::{Container, Event, Global, Import, Instruction, MAX_NAME, Place, Task};
 use crate::opcode::{Field, Opcode, Space};
 use crate::{Numbering, Type};
 
-/// A position in the file that waits for its label.
+/// A field of the file that holds a position, and is filled in once all labels are known.
 enum Fixup {
     Entry,
-    /// A handler: its task unless it is global, and its index.
+    /// A handler's start, given by its task (`None` if it is global) and its index.
     Event(Option<usize>, usize),
     Instruction(usize),
 }
@@ -38,12 +38,13 @@ pub(crate) fn assemble(lines: &mut [Line]) -> Result<Container, SyntaxError> {
     }
     let Assembler { mut out, pool, labels, fixups, .. } = assembler;
     for (fixup, target) in &fixups {
-        *match *fixup {
+        let field = match *fixup {
             Fixup::Entry => &mut out.entry,
             Fixup::Event(Some(task), index) => &mut out.tasks[task].events[index].position,
             Fixup::Event(None, index) => &mut out.events[index].position,
             Fixup::Instruction(position) => &mut out.code[position].words[0],
-        } = labels.resolve(target)?;
+        };
+        *field = labels.resolve(target)?;
     }
     if out.tasks.is_empty() {
         out.tasks.push(Task { variables: Vec::new(), parameters: 0, events: Vec::new() });
@@ -55,16 +56,20 @@ impl Assembler {
     fn directive(&mut self, line: &mut Line) -> Result<(), SyntaxError> {
         let out = &mut self.out;
         if line.keyword(".numbering") {
-            out.numbering = match () {
-                _ if !out.code.is_empty() => return Err(line.error("it must come before the code")),
-                _ if line.keyword("alpha") => Numbering::Alpha,
-                _ if line.keyword("hd") => Numbering::Hd,
-                _ => return Err(line.expected("`alpha` or `hd`")),
+            if !out.code.is_empty() {
+                return Err(line.error("it must come before the code"));
+            }
+            out.numbering = if line.keyword("alpha") {
+                Numbering::Alpha
+            } else if line.keyword("hd") {
+                Numbering::Hd
+            } else {
+                return Err(line.expected("`alpha` or `hd`"));
             };
         } else if line.keyword(".global") {
             let ty = read_type(line).ok_or_else(|| line.expected("a type"))?;
-            out.globals
-                .push(Global { ty, name: (!line.is_done()).then(|| name(line)).transpose()? });
+            let name = if line.is_done() { None } else { Some(name(line)?) };
+            out.globals.push(Global { ty, name });
         } else if line.keyword(".import") {
             self.add_import(Import { name: name(line)?, arguments: line.number("a count")? });
         } else if line.keyword(".entry") {
@@ -84,9 +89,9 @@ impl Assembler {
         } else if line.keyword(".global_event") {
             self.event(line, None)?;
         } else if line.keyword(".string") {
-            self.pool.declare(line, Entry::String)?;
+            self.pool.declare(line, PoolEntry::String)?;
         } else if line.keyword(".name") {
-            self.pool.declare(line, Entry::Name)?;
+            self.pool.declare(line, PoolEntry::Name)?;
         } else if line.keyword(".bytes") {
             self.pool.bytes.extend(line.text("a quoted string")?);
         } else {
@@ -114,7 +119,8 @@ impl Assembler {
         if opcode.number(self.out.numbering).is_none() {
             return Err(line.error(format!("the Alpha numbering has no `{}`", opcode.mnemonic())));
         }
-        let (mut out, fields) = (Instruction::new(opcode), opcode.fields());
+        let mut out = Instruction::new(opcode);
+        let fields = opcode.fields();
         for &field in &fields {
             self.immediate(line, field, &mut out)?;
         }
@@ -122,12 +128,16 @@ impl Assembler {
             match field {
                 Field::Source(space) => out.sources.push(place(line, space)?),
                 Field::Destination(space) => {
-                    line.keyword("->").then_some(()).ok_or_else(|| line.expected("`->`"))?;
+                    if !line.keyword("->") {
+                        return Err(line.expected("`->`"));
+                    }
                     out.destination = Some(place(line, space)?);
                 }
                 Field::Method => out.sources.extend(arguments(line)),
                 Field::Condition => {
-                    line.key("if").then_some(()).ok_or_else(|| line.expected("`if=`"))?;
+                    if !line.key("if") {
+                        return Err(line.expected("`if=`"));
+                    }
                     out.condition = truth(line)?;
                 }
                 _ => {}
@@ -149,7 +159,7 @@ impl Assembler {
         Ok(())
     }
 
-    /// Reads a field that a listing has before the slots.
+    /// Parses `field` into `out` if it is an immediate, which a listing has before the slot operands.
     fn immediate(
         &mut self,
         line: &mut Line,
@@ -163,32 +173,34 @@ impl Assembler {
             Field::Literal(Type::Vector) => {
                 out.words = [line.float("x")?, line.float("y")?, line.float("z")?]
             }
-            Field::Literal(Type::String) => *word = self.pool.operand(line, Entry::String)?,
+            Field::Literal(Type::String) => *word = self.pool.operand(line, PoolEntry::String)?,
             Field::Literal(_) | Field::Number => *word = line.bits("a 32-bit number")?,
             Field::Global | Field::Task | Field::Component => *word = line.number("an index")?,
             Field::Target => {
                 self.fixups.push((Fixup::Instruction(self.out.code.len()), line.target()?))
             }
             Field::Types => out.types = types(line),
-            Field::Method => *word = self.pool.operand(line, Entry::Name)?,
+            Field::Method => *word = self.pool.operand(line, PoolEntry::Name)?,
             Field::Import => (*word, out.sources) = self.import(line)?,
             _ => {}
         }
         Ok(())
     }
 
-    /// Reads an import and its arguments.
+    /// Parses an import, by index or by name, and its arguments. Returns the import's index and the arguments. A new
+    /// name is added to the table.
     fn import(&mut self, line: &mut Line) -> Result<(u32, Vec<Place>), SyntaxError> {
         if let Some(index) = line.index() {
-            let (import, given) = (self.out.imports.get(index as usize), arguments(line));
-            return match import.is_some_and(|import| import.arguments as usize == given.len()) {
-                true => Ok((index, given)),
-                false => {
-                    Err(line.error(format!("no import {index} has {} arguments", given.len())))
-                }
+            let import = self.out.imports.get(index as usize);
+            let given = arguments(line);
+            return if import.is_some_and(|import| import.arguments as usize == given.len()) {
+                Ok((index, given))
+            } else {
+                Err(line.error(format!("no import {index} has {} arguments", given.len())))
             };
         }
-        let (name, given) = (name(line)?, arguments(line));
+        let name = name(line)?;
+        let given = arguments(line);
         let import = Import { name, arguments: given.len() as u32 };
         let known = self.first_indices.get(&import).copied();
         Ok((known.unwrap_or_else(|| self.add_import(import)), given))

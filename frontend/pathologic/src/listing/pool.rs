@@ -1,4 +1,4 @@
-//! The pool as a listing has it: a row of entries, which instructions name by their text.
+//! Prints and assembles the pool. In a listing it is a sequence of pool entries, which instructions name by their text.
 
 use std::collections::BTreeMap;
 
@@ -9,19 +9,20 @@ use crate::Type;
 use crate::container::{Container, Pool};
 use crate::opcode::Field;
 
-/// An entry of more bytes than this is listed once, and used by its offset.
+/// A pool entry of more bytes than this is listed once, and instructions refer to it by its offset.
 const MAX_INLINE: usize = 240;
 
+/// The kind of a pool entry.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Entry {
-    /// UTF-16 in the file, and UTF-8 in a listing.
+pub(super) enum PoolEntry {
+    /// A string literal, which is UTF-16 in the file and UTF-8 in a listing.
     String,
     /// A method's name.
     Name,
 }
 
-/// The first offset of each text.
-type Offsets = HashMap<(Entry, Vec<u8>), u32>;
+/// The first offset in the pool of each text.
+type Offsets = HashMap<(PoolEntry, Vec<u8>), u32>;
 
 pub(super) struct PoolLister<'a> {
     bytes: &'a [u8],
@@ -30,19 +31,19 @@ pub(super) struct PoolLister<'a> {
 }
 
 impl<'a> PoolLister<'a> {
-    /// Also prints the pool.
+    /// Creates the lister for a file's pool, and prints the pool's directives to `out`.
     pub(super) fn new(container: &'a Container, out: &mut String) -> Self {
         let mut uses = BTreeMap::new();
         for instruction in &container.code {
             uses.extend(instruction.opcode.fields().into_iter().filter_map(|field| match field {
-                Field::Literal(Type::String) => Some((instruction.words[0], Entry::String)),
-                Field::Method => Some((instruction.words[0], Entry::Name)),
+                Field::Literal(Type::String) => Some((instruction.words[0], PoolEntry::String)),
+                Field::Method => Some((instruction.words[0], PoolEntry::Name)),
                 _ => None,
             }));
         }
         let bytes = &container.pool[..];
-        let (mut lister, mut printed) =
-            (Self { bytes, pool: Pool::new(bytes), offsets: Offsets::new() }, 0);
+        let mut lister = Self { bytes, pool: Pool::new(bytes), offsets: Offsets::new() };
+        let mut printed = 0;
         for (offset, entry) in uses {
             if (offset as usize) < printed {
                 continue;
@@ -51,7 +52,7 @@ impl<'a> PoolLister<'a> {
             match lister.text(entry, offset) {
                 Some(text) => {
                     print_bytes(out, ".bytes", &bytes[printed..offset as usize]);
-                    let directive = if entry == Entry::String { ".string" } else { ".name" };
+                    let directive = if entry == PoolEntry::String { ".string" } else { ".name" };
                     *out += &format!("{directive} {}\n", Quoted(&text));
                     lister.offsets.entry((entry, text)).or_insert(offset);
                 }
@@ -63,35 +64,40 @@ impl<'a> PoolLister<'a> {
         lister
     }
 
-    /// The bytes of an entry, with its terminator.
-    fn size(&self, entry: Entry, offset: u32) -> usize {
+    /// Returns the size in bytes of the pool entry at `offset`, with its terminator.
+    fn size(&self, entry: PoolEntry, offset: u32) -> usize {
         match entry {
-            Entry::String => self.pool.string(offset).map_or(0, |part| part.len() + 2),
-            Entry::Name => self.pool.name(offset).map_or(0, |name| name.len() + 1),
+            PoolEntry::String => self.pool.string(offset).map_or(0, |part| part.len() + 2),
+            PoolEntry::Name => self.pool.name(offset).map_or(0, |name| name.len() + 1),
         }
     }
 
-    /// None for a string that is not well formed.
-    fn text(&self, entry: Entry, offset: u32) -> Option<Vec<u8>> {
-        if entry == Entry::Name {
+    /// Returns the text of the pool entry at `offset`, or `None` for a string that is not well formed.
+    fn text(&self, entry: PoolEntry, offset: u32) -> Option<Vec<u8>> {
+        if entry == PoolEntry::Name {
             return self.pool.name(offset).map(Vec::from);
         }
         let units = crate::WideText::from_bytes(&self.bytes[self.pool.string(offset)?]);
         String::from_utf16(&units).ok().map(String::into_bytes)
     }
 
-    /// An operand: its text if that gives the same offset, and else the offset, with a comment.
-    pub(super) fn operand(&self, entry: Entry, offset: u32) -> (String, Option<String>) {
+    /// Returns how to print an operand that refers to `offset`, and an optional comment. The operand is its text if
+    /// assembling that gives the same offset. Otherwise it is the offset, and the comment has any short text.
+    pub(super) fn operand(&self, entry: PoolEntry, offset: u32) -> (String, Option<String>) {
         let text =
-            (self.size(entry, offset) <= MAX_INLINE).then(|| self.text(entry, offset)).flatten();
+            if self.size(entry, offset) <= MAX_INLINE { self.text(entry, offset) } else { None };
         let Some(text) = text else {
             return (format!("#{offset}"), None);
         };
-        let shown =
-            if entry == Entry::Name { Name(&text).to_string() } else { Quoted(&text).to_string() };
-        match self.offsets.get(&(entry, text)) == Some(&offset) {
-            true => (shown, None),
-            false => (format!("#{offset}"), Some(shown)),
+        let shown = if entry == PoolEntry::Name {
+            Name(&text).to_string()
+        } else {
+            Quoted(&text).to_string()
+        };
+        if self.offsets.get(&(entry, text)) == Some(&offset) {
+            (shown, None)
+        } else {
+            (format!("#{offset}"), Some(shown))
         }
     }
 }
@@ -103,14 +109,22 @@ pub(super) struct PoolWriter {
 }
 
 impl PoolWriter {
-    /// Reads an entry and appends it.
-    pub(super) fn declare(&mut self, line: &mut Line, entry: Entry) -> Result<u32, SyntaxError> {
+    /// Parses a pool entry, appends it to the pool, and returns its offset.
+    pub(super) fn declare(
+        &mut self,
+        line: &mut Line,
+        entry: PoolEntry,
+    ) -> Result<u32, SyntaxError> {
         let text = read_text(line, entry)?;
         self.append(line, entry, text)
     }
 
-    /// Reads an operand. A text that the pool lacks is appended.
-    pub(super) fn operand(&mut self, line: &mut Line, entry: Entry) -> Result<u32, SyntaxError> {
+    /// Parses an operand, and returns its offset in the pool. A text that the pool lacks is appended.
+    pub(super) fn operand(
+        &mut self,
+        line: &mut Line,
+        entry: PoolEntry,
+    ) -> Result<u32, SyntaxError> {
         if let Some(offset) = line.index() {
             return Ok(offset);
         }
@@ -118,9 +132,9 @@ impl PoolWriter {
         self.offsets.get(&key).copied().map_or_else(|| self.append(line, entry, key.1), Ok)
     }
 
-    fn append(&mut self, line: &Line, entry: Entry, text: Vec<u8>) -> Result<u32, SyntaxError> {
+    fn append(&mut self, line: &Line, entry: PoolEntry, text: Vec<u8>) -> Result<u32, SyntaxError> {
         let offset = self.bytes.len() as u32;
-        if entry == Entry::Name {
+        if entry == PoolEntry::Name {
             self.bytes.extend(text.iter().chain(&[0]));
         } else {
             let string = str::from_utf8(&text).map_err(|_| line.error("a string must be UTF-8"))?;
@@ -131,10 +145,10 @@ impl PoolWriter {
     }
 }
 
-fn read_text(line: &mut Line, entry: Entry) -> Result<Vec<u8>, SyntaxError> {
+fn read_text(line: &mut Line, entry: PoolEntry) -> Result<Vec<u8>, SyntaxError> {
     match entry {
-        Entry::Name => line.text_without(0, "a name"),
-        Entry::String if line.is_at_string() => line.text_without(0, "a string"),
-        Entry::String => Err(line.expected("a quoted string")),
+        PoolEntry::Name => line.text_without(0, "a name"),
+        PoolEntry::String if line.is_at_string() => line.text_without(0, "a string"),
+        PoolEntry::String => Err(line.expected("a quoted string")),
     }
 }

@@ -1,19 +1,21 @@
-//! Lists a script.
+//! Prints a script as a listing.
 
 use hashbrown::HashMap;
 use scriptlift_common::listing::{Float, Labels, Name};
 
-use super::pool::{Entry, PoolLister};
+use super::pool::{PoolEntry, PoolLister};
 use crate::container::{Container, Event, Import, Instruction};
 use crate::opcode::Field;
 use crate::program::function_names;
 use crate::{Numbering, Type};
 
-/// An import whose name is longer than this is used by its index.
+/// An instruction refers to an import by its index if the name has more bytes than this.
 const MAX_INLINE_NAME: usize = 120;
 
+/// Returns the listing of a script, or of just the function named `only`.
 pub(crate) fn print(container: &Container, only: Option<&[u8]>) -> String {
-    let (code, names) = (&container.code, function_names(container));
+    let code = &container.code;
+    let names = function_names(container);
     let mut labels = Labels::new((0..code.len() as u32).collect());
     for (&start, name) in &names {
         labels.name(start, name);
@@ -23,7 +25,8 @@ pub(crate) fn print(container: &Container, only: Option<&[u8]>) -> String {
     }
 
     let mut out = tables(container, &labels);
-    let (pool, mut range) = (PoolLister::new(container, &mut out), 0..code.len() as u32);
+    let pool = PoolLister::new(container, &mut out);
+    let mut range = 0..code.len() as u32;
     if let Some(wanted) = only {
         let from =
             names.iter().skip_while(|(_, name)| !name.as_bytes().eq_ignore_ascii_case(wanted));
@@ -46,6 +49,7 @@ pub(crate) fn print(container: &Container, only: Option<&[u8]>) -> String {
     out
 }
 
+/// Returns the directives for all of a script's tables except the pool.
 fn tables(container: &Container, labels: &Labels) -> String {
     let mut out = String::new();
     let mut line = |text: String| out += &(text + "\n");
@@ -65,9 +69,13 @@ fn tables(container: &Container, labels: &Labels) -> String {
     line(format!(".entry {} task={}", labels.target(container.entry), container.entry_task));
     for task in &container.tasks {
         line(format!(".task{} params={}", types(&task.variables), task.parameters));
-        task.events.iter().for_each(|handler| line(format!(".event {}", event(handler))));
+        for handler in &task.events {
+            line(format!(".event {}", event(handler)));
+        }
     }
-    container.events.iter().for_each(|handler| line(format!(".global_event {}", event(handler))));
+    for handler in &container.events {
+        line(format!(".global_event {}", event(handler)));
+    }
     out
 }
 
@@ -79,22 +87,25 @@ struct Lister<'a> {
     container: &'a Container,
     labels: Labels,
     pool: PoolLister<'a>,
-    /// Whether each import is the one that its name and count give.
+    /// For each import, whether it is the first with its name and number of arguments, so that the name identifies it.
     imports_are_first: Vec<bool>,
 }
 
 impl Lister<'_> {
     fn instruction(&self, instruction: &Instruction) -> String {
         let Instruction { opcode, sources, destination, words, condition, pops, .. } = instruction;
-        let ([x, y, z], number) = (words.map(Float), words[0]);
-        let (mut text, mut comment) = (opcode.mnemonic().to_owned(), None);
+        let [x, y, z] = words.map(Float);
+        let number = words[0];
+        let mut text = opcode.mnemonic().to_owned();
+        let mut comment = None;
         for field in opcode.fields() {
             let immediate = match field {
                 Field::Literal(Type::Bool) => (number != 0).to_string(),
                 Field::Literal(Type::Float) => x.to_string(),
                 Field::Literal(Type::Vector) => format!("{x} {y} {z}"),
                 Field::Literal(Type::String) | Field::Method => {
-                    let entry = if field == Field::Method { Entry::Name } else { Entry::String };
+                    let entry =
+                        if field == Field::Method { PoolEntry::Name } else { PoolEntry::String };
                     let operand;
                     (operand, comment) = self.pool.operand(entry, number);
                     operand
@@ -118,12 +129,18 @@ impl Lister<'_> {
         }
         text += &types(&instruction.types);
         text.extend(sources.iter().map(|source| format!(" {source}")));
-        text.extend(destination.map(|destination| format!(" -> {destination}")));
-        text.extend(
-            opcode.fields().contains(&Field::Condition).then(|| format!(" if={condition}")),
-        );
-        text.extend((*pops > 0).then(|| format!(" pop={pops}")));
-        text.extend(comment.map(|comment| format!(" ; {comment}")));
+        if let Some(destination) = destination {
+            text += &format!(" -> {destination}");
+        }
+        if opcode.fields().contains(&Field::Condition) {
+            text += &format!(" if={condition}");
+        }
+        if *pops > 0 {
+            text += &format!(" pop={pops}");
+        }
+        if let Some(comment) = comment {
+            text += &format!(" ; {comment}");
+        }
         text
     }
 }

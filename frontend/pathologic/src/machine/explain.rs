@@ -9,10 +9,10 @@ use scriptlift_runtime::{Escaped, Limit, LimitReached};
 use super::State;
 use crate::opcode::Operator;
 use crate::program::Op;
-use crate::slot::{At, Output, Type};
+use crate::slot::{Output, SlotRef, Type};
 use crate::{FaultKind, Native, Program, guesses, ops};
 
-/// The facts behind a fault.
+/// The details of a fault, from which its explanation is formatted.
 #[derive(Clone, Copy)]
 pub(super) enum Cause {
     Limit(LimitReached),
@@ -22,12 +22,12 @@ pub(super) enum Cause {
         from: Type,
         to: Type,
     },
-    /// Only a vector has components.
+    /// The instruction uses a component of a slot of this type, but only a vector has components.
     Component(Type),
     Null(Type),
     Condition(Type),
     MethodQuery([Type; 3]),
-    /// An operand of a host function has another type than it wants, or is null if `found` is none.
+    /// An operand does not have the type that its host function needs. If `found` is `None`, the operand is null.
     Read {
         operand: usize,
         wanted: Type,
@@ -40,7 +40,7 @@ pub(super) enum Cause {
         to: Type,
     },
     Operand {
-        at: At,
+        at: SlotRef,
         height: u32,
     },
     Needs {
@@ -54,7 +54,7 @@ pub(super) enum Cause {
     },
 }
 
-/// A cause, with what it takes to name the host function that an instruction calls.
+/// A fault's cause, with the program and the instruction that are needed to name a host function in the message.
 pub(super) struct Explanation {
     program: Arc<Program>,
     op: Option<Op>,
@@ -62,7 +62,8 @@ pub(super) struct Explanation {
 }
 
 impl<H> State<H> {
-    /// Explains a fault of the instruction that the top frame is at. A host's error explains itself.
+    /// Explains a fault of the instruction that the top frame is at. Returns `None` for a host's error, which has its
+    /// own message.
     pub(super) fn explain(&mut self, kind: FaultKind) -> Option<Explanation> {
         let position = self.core.top().position;
         let op = self.program.ops.get(position as usize).copied();
@@ -71,7 +72,7 @@ impl<H> State<H> {
             (None, FaultKind::Type) => self.explain_type(op?)?,
             (None, FaultKind::Divide) => {
                 let Op::Operate { operator, operands: [a, b], .. } = op? else { return None };
-                let int = |at| Some(self.script().slots[self.locate(at).ok()?].int());
+                let int = |at| Some(self.current().slots[self.locate(at).ok()?].int());
                 Cause::Divide(operator, [int(a)?, int(b)?])
             }
             (None, FaultKind::Slot) => self.explain_slot(op?),
@@ -85,21 +86,24 @@ impl<H> State<H> {
         Some(Explanation { program: self.program.clone(), op, cause })
     }
 
+    /// Returns the cause for a fault at one of the machine's limits.
     pub(super) fn reached(&self, limit: Limit) -> Cause {
         Cause::Limit(limit.reached(self.core.limits()))
     }
 
+    /// Returns the cause of a type fault of `op`, from the types that its operands have now.
     fn explain_type(&self, op: Op) -> Option<Cause> {
-        let ty = |at| Some(self.script().slots[self.locate(at).ok()?].ty);
+        let ty = |at| Some(self.current().slots[self.locate(at).ok()?].ty);
         Some(match op {
             Op::Move { from, to } => Cause::Store { from: ty(from)?, to: ty(to)? },
             Op::Set { to, value } => Cause::Store { from: value.ty, to: ty(to)? },
             Op::SetNull(to) => Cause::Null(ty(to)?),
             Op::SetComponent { to, .. } if ty(to)? != Type::Vector => Cause::Component(ty(to)?),
-            Op::SetComponent { .. } => Cause::Store { from: ty(At::TOP)?, to: Type::Float },
-            Op::SetGlobal { global, .. } => {
-                Cause::Store { from: ty(At::TOP)?, to: self.program.globals[global as usize].ty }
-            }
+            Op::SetComponent { .. } => Cause::Store { from: ty(SlotRef::TOP)?, to: Type::Float },
+            Op::SetGlobal { global, .. } => Cause::Store {
+                from: ty(SlotRef::TOP)?,
+                to: self.program.globals[global as usize].ty,
+            },
             Op::PushComponent { from, .. } => Cause::Component(ty(from)?),
             Op::JumpIf { test, .. } => Cause::Condition(ty(test)?),
             Op::Operate { operator, operands: [a, b], output } => {
@@ -118,18 +122,19 @@ impl<H> State<H> {
         })
     }
 
+    /// Returns the cause of a slot fault of `op`: an operand outside the stack, or too few slots to pop.
     fn explain_slot(&self, op: Op) -> Cause {
-        let with_output = |operands: &[At], Output { to, pops }| {
+        let with_output = |operands: &[SlotRef], Output { to, pops }| {
             (operands.iter().copied().chain(to).collect(), u32::from(pops))
         };
-        let (places, slots): (Vec<At>, u32) = match op {
+        let (places, slots): (Vec<SlotRef>, u32) = match op {
             Op::Move { from, to } => (vec![from, to], 0),
             Op::Set { to: at, .. }
             | Op::SetNull(at)
             | Op::Push(at)
             | Op::PushComponent { from: at, .. } => (vec![at], 0),
-            Op::SetComponent { to, .. } => (vec![At::TOP, to], 0),
-            Op::SetGlobal { pops, .. } => (vec![At::TOP], pops.into()),
+            Op::SetComponent { to, .. } => (vec![SlotRef::TOP, to], 0),
+            Op::SetGlobal { pops, .. } => (vec![SlotRef::TOP], pops.into()),
             Op::JumpIf { test, pops, .. } => (vec![test], pops.into()),
             Op::Operate { operands, output, .. } => with_output(&operands, output),
             Op::HasMethod { operands, output } => with_output(&operands, output),
@@ -143,11 +148,11 @@ impl<H> State<H> {
         }
     }
 
-    /// The topmost slots that an instruction without operands pops or moves.
+    /// Returns the number of topmost slots that an instruction without slot operands pops or moves.
     fn slots_taken_by(&self, op: Op) -> u32 {
         match op {
             Op::Pop(count) => count,
-            Op::Return(count) => match self.script().interruptions.last() {
+            Op::Return(count) => match self.current().interruptions.last() {
                 Some(handler) if handler.depth + 1 == self.core.depth() => {
                     count.saturating_add(handler.parameters)
                 }
@@ -158,19 +163,20 @@ impl<H> State<H> {
             }
             Op::EnterTask(task) => self.program.tasks[task as usize].parameters,
             Op::LeaveTask => {
-                let task = &self.program.tasks[self.script().task().index as usize];
+                let task = &self.program.tasks[self.current().task().index as usize];
                 task.parameters.saturating_add(task.variables.len() as u32)
             }
             _ => 0,
         }
     }
 
+    /// Returns the limit that has made `op` fault.
     fn limit_met_by(&self, op: Op) -> Limit {
         let height = self.core.height() as usize;
         match op {
             Op::Call { .. } => Limit::CallDepth,
             Op::EnterTask(_)
-                if self.script().tasks.len() >= self.core.limits().call_depth as usize =>
+                if self.current().tasks.len() >= self.core.limits().call_depth as usize =>
             {
                 Limit::CallDepth
             }
@@ -191,13 +197,14 @@ impl<H> State<H> {
 }
 
 impl Explanation {
-    /// Names an operand of the native or the overridden function that the instruction calls.
+    /// Writes a description of an operand of the native or the overridden function that the instruction calls.
     fn write_operand(&self, f: &mut fmt::Formatter<'_>, operand: usize) -> fmt::Result {
         match self.op {
             Some(Op::Native(site)) => {
                 let native =
                     &self.program.natives[self.program.sites[site as usize].native as usize];
-                match operand + usize::from(!native.is_method) {
+                let number = if native.is_method { operand } else { operand + 1 };
+                match number {
                     0 => write!(f, "the receiver of {}", Named(native)),
                     argument => write!(f, "argument {argument} of {}", Named(native)),
                 }
@@ -262,41 +269,43 @@ impl fmt::Display for Explanation {
     }
 }
 
-/// What is wrong with the host's side of a native.
+/// A way in which the host has failed to supply a native, or has broken its declaration.
 #[derive(Clone, Copy)]
-pub(super) enum Complaint {
-    /// The host may have bound the same name for another number of arguments.
-    Unbound {
-        bound_arguments: Option<u32>,
-    },
+pub(super) enum Violation {
+    /// The native is not bound. `bound_arguments` is the number of arguments for which the host has bound the same
+    /// name, if it has.
+    Unbound { bound_arguments: Option<u32> },
+    /// The native has waited, although it was declared never to.
     Waits,
+    /// The native has written an argument that it was declared only to read.
     Writes,
-    Touches,
+    /// The native has used the machine, although it was declared a leaf.
+    UsesMachine,
 }
 
 /// The error behind a `host` fault that no host function has reported itself.
 pub(super) struct NativeError {
     pub(super) program: Arc<Program>,
     pub(super) native: u32,
-    pub(super) complaint: Complaint,
+    pub(super) violation: Violation,
 }
 
 impl fmt::Display for NativeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let native = &self.program.natives[self.native as usize];
         write!(f, "{} ", Named(native))?;
-        match self.complaint {
-            Complaint::Unbound { bound_arguments: None } => f.write_str("is not bound"),
-            Complaint::Unbound { bound_arguments: Some(bound) } => {
+        match self.violation {
+            Violation::Unbound { bound_arguments: None } => f.write_str("is not bound"),
+            Violation::Unbound { bound_arguments: Some(bound) } => {
                 let amount = if native.arguments > bound { "many" } else { "few" };
                 write!(
                     f,
                     "is not bound: the call has too {amount} arguments for the host's, which takes {bound}"
                 )
             }
-            Complaint::Waits => f.write_str("was declared never to wait"),
-            Complaint::Touches => f.write_str("was declared a leaf, and has used the machine"),
-            Complaint::Writes => f.write_str("has written an argument that it may only read"),
+            Violation::Waits => f.write_str("was declared never to wait"),
+            Violation::UsesMachine => f.write_str("was declared a leaf, and has used the machine"),
+            Violation::Writes => f.write_str("has written an argument that it may only read"),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The functions that native code calls.
+//! The helpers: the Rust functions that native code calls. A helper that returns `None` or an error makes native code
+//! take a side exit.
 
 use scriptlift_runtime::abi::ExitReason;
 use scriptlift_runtime::{Limits, StringId, Work};
@@ -20,7 +21,7 @@ scriptlift_runtime::helpers! {
     plain Char character(unit: u32);
     plain SameText same_text(left: StringId, right: StringId);
     plain Function function(index: u32, a: u32, b: u32);
-    call Leaf leaf(site: u32) else leave_leaf;
+    call Leaf leaf(site: u32) else exit_at_leaf;
 }
 
 impl<H> State<H> {
@@ -43,6 +44,8 @@ impl<H> State<H> {
         self.finish_retry(answer)
     }
 
+    /// Completes a native's call after which native code must exit, and returns the reason. `answer` is `None` if the
+    /// native has failed or waits.
     #[inline(always)]
     fn finish_retry(&mut self, answer: Option<u32>) -> ExitReason {
         if answer.is_some() {
@@ -58,12 +61,14 @@ impl<H> State<H> {
         self.call_leaf(site).then_some(0)
     }
 
-    /// The machine is exact only after the exit, so the rest of the instruction is left until then.
-    fn leave_leaf(&mut self, _site: u32, _answer: Option<u32>) -> ExitReason {
-        self.run.has_left_at_leaf = true;
+    /// Notes that native code exits at a leaf's call. The machine's memory is up to date only after the side exit, so
+    /// the rest of the instruction is deferred until then.
+    fn exit_at_leaf(&mut self, _site: u32, _answer: Option<u32>) -> ExitReason {
+        self.run.has_exited_at_leaf = true;
         ExitReason::Host
     }
 
+    /// Executes the instruction that the top frame is at, which involves the host or the tasks.
     fn step(&mut self) -> Result<(), ExitReason> {
         self.execute(self.op()).map_err(|failure| {
             self.host.fail(failure);
@@ -87,7 +92,8 @@ impl<H> State<H> {
         self.make_string(|strings, limits, _| strings.add(&[unit as u16], limits))
     }
 
-    /// Makes a string, unless that is better left to the interpreter.
+    /// Creates a string with `make`, and returns its handle. Returns `None` if a collection is due or `make` fails, so
+    /// that the interpreter runs the instruction.
     #[inline]
     fn make_string(
         &mut self,
@@ -103,6 +109,7 @@ impl<H> State<H> {
         self.strings.are_same(left, right, self.core.work()).ok().map(u32::from)
     }
 
+    /// Computes the operator at `index` in [`FUNCTIONS`]. The operands and the result are the bits of floats.
     fn function(&mut self, index: u32, a: u32, b: u32) -> Option<u32> {
         let [a, b] = [a, b].map(f32::from_bits);
         Some(guesses::function(FUNCTIONS[index as usize], a, b).to_bits())

@@ -1,39 +1,42 @@
-//! Checks an instance that comes from outside, since native code tests no slot's type or place.
+//! Validates an instance that is restored from a save, since native code checks neither a slot's type nor its index.
 
 use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 use scriptlift_runtime::save::{BAD_FRAME, BAD_SLOTS, SaveError, require};
 
-use super::script::{Script, Task};
+use super::instance::{InstanceData, Task};
 use crate::Program;
 use crate::analysis::{Analysis, Frame};
 use crate::program::Op;
 
 const BAD_TASKS: &str = "an instance's tasks are not those of its code";
 
-pub(super) struct Inspector<'a> {
+/// Checks restored instances against a program and its analysis.
+pub(super) struct SaveValidator<'a> {
     program: &'a Program,
-    /// By function and position.
+    /// The cached static frame types, keyed by function and then by position.
     facts: HashMap<u32, BTreeMap<u32, Frame>>,
 }
 
-impl<'a> Inspector<'a> {
+impl<'a> SaveValidator<'a> {
     pub(super) fn new(program: &'a Program) -> Self {
         Self { program, facts: HashMap::new() }
     }
 
-    pub(super) fn check(&mut self, script: &Script) -> Result<(), SaveError> {
-        self.check_order(script)?;
-        self.program.analysis().map_or(Ok(()), |analysis| self.check_types(analysis, script))
+    pub(super) fn check(&mut self, instance_data: &InstanceData) -> Result<(), SaveError> {
+        self.check_order(instance_data)?;
+        self.program.analysis().map_or(Ok(()), |analysis| self.check_types(analysis, instance_data))
     }
 
-    /// Checks all that the interpreter relies on.
+    /// Checks all that the interpreter relies on: that an instance's frames, handlers and tasks are nested
+    /// consistently.
     fn check_order(
         &self,
-        Script { frames, tasks, interruptions, .. }: &Script,
+        InstanceData { frames, tasks, interruptions, .. }: &InstanceData,
     ) -> Result<(), SaveError> {
-        let (frames, depth) = (frames.frames(), frames.frames().len() as u32);
+        let frames = frames.frames();
+        let depth = frames.len() as u32;
         let floors =
             [0].into_iter().chain(interruptions.iter().map(|under| under.depth)).chain([depth]);
         require(floors.is_sorted_by(|a, b| a < b), BAD_FRAME)?;
@@ -57,17 +60,24 @@ impl<'a> Inspector<'a> {
         require(tasks.iter().map(|task| task.depth).chain([depth]).is_sorted(), BAD_TASKS)
     }
 
-    /// Works out which slots and tasks the frames imply, and compares.
-    fn check_types(&mut self, analysis: &Analysis, script: &Script) -> Result<(), SaveError> {
-        let (program, frames) = (self.program, script.frames.frames());
+    /// Computes the slot types and the tasks that an instance's frames imply, and checks that the instance has exactly
+    /// those.
+    fn check_types(
+        &mut self,
+        analysis: &Analysis,
+        instance_data: &InstanceData,
+    ) -> Result<(), SaveError> {
+        let program = self.program;
+        let frames = instance_data.frames.frames();
         require(frames[0].function == program.entry_function, BAD_FRAME)?;
         let mut types = program.tasks[program.entry_task as usize].variables.clone();
-        let (mut task, mut tasks) = (program.entry_task, vec![(program.entry_task, 0, 0)]);
-        let mut interruptions = script.interruptions.iter().peekable();
+        let mut task = program.entry_task;
+        let mut tasks = vec![(program.entry_task, 0, 0)];
+        let mut interruptions = instance_data.interruptions.iter().peekable();
 
         for (frame, depth) in frames.iter().zip(0..) {
             if let Some(under) = interruptions.next_if(|under| under.depth == depth) {
-                let given = script
+                let given = instance_data
                     .slots
                     .get(types.len()..)
                     .and_then(|rest| rest.get(..under.parameters as usize));
@@ -87,7 +97,7 @@ impl<'a> Inspector<'a> {
                 types.extend(given);
             }
             require(
-                frame.base as usize == types.len() && types.len() <= script.slots.len(),
+                frame.base as usize == types.len() && types.len() <= instance_data.slots.len(),
                 BAD_SLOTS,
             )?;
 
@@ -111,9 +121,9 @@ impl<'a> Inspector<'a> {
                 ));
             }
         }
-        require(script.slots.iter().map(|slot| slot.ty).eq(types), BAD_SLOTS)?;
+        require(instance_data.slots.iter().map(|slot| slot.ty).eq(types), BAD_SLOTS)?;
         require(
-            script.tasks.iter().map(|task| (task.index, task.base, task.depth)).eq(tasks),
+            instance_data.tasks.iter().map(|task| (task.index, task.base, task.depth)).eq(tasks),
             BAD_TASKS,
         )
     }

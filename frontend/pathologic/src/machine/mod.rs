@@ -1,9 +1,13 @@
-//! A machine's state, and its side of the contract with the driver.
+//! A machine's state, and its implementation of [`Vm`], through which the driver runs it.
+//!
+//! The *current* instance is the one whose frames are in the execution state: that of the innermost run. The machine is
+//! *up to date* when native code has written all of its state to memory, which it does not do for a leaf.
 
 mod events;
 mod explain;
 mod helpers;
 mod inspect;
+mod instance;
 mod natives;
 mod objects;
 mod owner;
@@ -12,7 +16,6 @@ mod recovery;
 mod replay;
 mod save;
 mod schedule;
-mod script;
 mod table;
 mod tasks;
 
@@ -30,15 +33,15 @@ pub(crate) use self::events::MAX_QUEUED;
 use self::explain::Cause;
 #[cfg(feature = "lift")]
 pub(crate) use self::helpers::HelperId;
+use self::instance::InstanceData;
+pub use self::instance::{Instance, InstanceState};
+pub(crate) use self::natives::{HostFn, Wanted};
 pub use self::natives::{Poll, Progress, Wait};
-pub(crate) use self::natives::{Routine, Wanted};
 pub(crate) use self::objects::Counting;
 pub(crate) use self::owner::Owner;
 pub(crate) use self::record::Action;
 pub(crate) use self::replay::{recorded_program, replay};
-use self::script::Script;
-pub use self::script::{Instance, InstanceState};
-use self::table::Scripts;
+use self::table::InstanceTable;
 use crate::fault::Failure;
 use crate::host::BreakFn;
 use crate::interp::{Interp, Request};
@@ -47,82 +50,86 @@ use crate::program::{FIRST_OPERANDS, Op};
 use crate::slot::{Slot, Stack, Type};
 use crate::{Call, FaultKind, Object, Program, Value, WideText};
 
-/// The instructions that the original allows in one run.
+/// The number of instructions that the original game allows in one run.
 const BUDGET: u64 = 1_000_000;
-/// Keeps a stack's size in bytes within 31 bits, whatever the host allows.
+/// The maximum number of slots in a stack. It keeps the size in bytes within 31 bits, whatever the host allows.
 const MAX_SLOTS: usize = 1 << 26;
-/// The work that an instruction counts as. It may format a number, or compute a power.
+/// The work that is charged for each instruction, which may format a number or compute a power.
 const INSTRUCTION_COST: u8 = 16;
 
-/// The registers that only this VM has. They describe the running instance.
+/// The registers that only this VM has. They describe the current instance.
 #[derive(Debug, Default)]
 #[repr(C)]
 pub(crate) struct Registers {
     pub(crate) globals: Address,
-    /// The slot of the newest task's first variable.
+    /// The index of the slot that holds the newest task's first variable.
     pub(crate) task_base: u32,
 }
 
-/// What ends a stretch of running.
+/// The reason why the driver has stopped running an instance before it returned.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Stop {
     OutOfFuel,
     /// The instruction that the top frame is at waits.
     Wait,
-    /// The instruction that the top frame is at faults, with the host table's failure.
+    /// The instruction that the top frame is at faults. The host table holds the failure.
     Fault,
 }
 
+/// The host's callback that tells whether an object has a method of some name and number of arguments.
 pub(crate) type QueryFn<H> =
     dyn Fn(&mut Call<H>, Object, &WideText, i32) -> Result<bool, Failure> + Send + Sync;
 
+/// All of a machine's state, including the host's data.
 #[repr(C)]
 pub(crate) struct State<H> {
     pub(crate) core: Core<Registers>,
     pub(crate) program: Arc<Program>,
     pub(crate) data: H,
     pub(crate) strings: Strings,
-    /// By their places in `scripts`.
+    /// The instances that have made strings since the last collection, by their indices in `instances`.
     pub(crate) string_owners: StringOwners,
 
-    pub(crate) scripts: Scripts,
+    pub(crate) instances: InstanceTable,
     pub(crate) run: Run,
 
-    /// An import is a native. The failure is the first thing that has gone wrong in the instruction in progress.
-    pub(crate) host: HostTable<BoundFunction<Routine<H>>, Failure>,
-    /// By native, the number of arguments for which the host has bound its name instead.
+    /// The host functions, with one import for each native. The table's failure is the first thing that has gone wrong
+    /// in the instruction in progress.
+    pub(crate) host: HostTable<BoundFunction<HostFn<H>>, Failure>,
+    /// For each native whose name the host has bound with another number of arguments, that number.
     pub(crate) other_arities: hashbrown::HashMap<u32, u32>,
     pub(crate) on_break: Binding<BreakFn<H>>,
-    /// Every method that is bound, called here or not, with its count of arguments.
+    /// The name and number of arguments of every method that is bound, whether or not this program calls it.
     pub(crate) methods: hashbrown::HashSet<(WideText, i32)>,
     pub(crate) has_method: Binding<QueryFn<H>>,
     pub(crate) counting: Option<Counting<H>>,
-    /// Where objects are gathered, in order to be retained or released.
+    /// A reusable buffer for the objects that are about to be retained or released.
     counted: Vec<Object>,
     pub(crate) on_fault: FaultPolicy<H, FaultKind>,
     pub(crate) recorder: Recorder,
 }
 
-/// The innermost run in progress.
+/// The state of the innermost run in progress.
 #[derive(Default)]
 pub(crate) struct Run {
-    /// The seconds that its waits are told have passed.
+    /// The elapsed time in seconds that this run reports to a waiting native.
     pub(crate) seconds: f32,
-    /// What the host call in progress stands for.
+    /// The target of the host call in progress.
     pub(crate) callee: Callee,
-    /// The slots of its first operands.
+    /// The slot indices of the first operands of the host call in progress.
     first_operands: [u32; FIRST_OPERANDS],
-    /// Whether native code has exited at a leaf, whose instruction is yet to be finished.
-    has_left_at_leaf: bool,
-    /// The cause of that call's failure, where the machine's state will not show it.
+    /// Whether native code has exited at a leaf's call, whose instruction has yet to be finished.
+    has_exited_at_leaf: bool,
+    /// The cause of the host call's failure, if it cannot be derived from the machine's state.
     cause: Option<Cause>,
 }
 
+/// The target of a host call.
 #[derive(Clone, Copy)]
 pub(crate) enum Callee {
-    /// The native at this site.
+    /// The native at the call site with this index.
     Native(u32),
-    /// An override or `FuncExist`, whose operands are so many of the topmost slots.
+    /// An override or `FuncExist`, whose operands are this many of the topmost slots.
     Other(u32),
 }
 
@@ -143,7 +150,7 @@ impl<H> State<H> {
             data,
             strings: Strings::new(StringHeap::new(program.strings.clone())),
             string_owners: StringOwners::default(),
-            scripts: Scripts::new(&program, Vec::new(), Vec::new()),
+            instances: InstanceTable::new(&program, Vec::new(), Vec::new()),
             run: Run::default(),
             host: HostTable::new(program.natives.len(), program.functions.len()),
             other_arities: hashbrown::HashMap::new(),
@@ -158,77 +165,80 @@ impl<H> State<H> {
         }
     }
 
-    /// The running instance.
+    /// Returns the current instance.
     #[inline]
-    pub(crate) fn script(&self) -> &Script {
-        &self.scripts.selected
+    pub(crate) fn current(&self) -> &InstanceData {
+        &self.instances.selected
     }
 
     #[inline]
-    fn script_mut(&mut self) -> &mut Script {
-        &mut self.scripts.selected
+    fn current_mut(&mut self) -> &mut InstanceData {
+        &mut self.instances.selected
     }
 
-    /// The running instance's slots. A change of the view's height has no effect.
+    /// Returns a view of the current instance's slots. Changing the view's height has no effect on the machine.
     #[inline]
     fn stack(&mut self) -> Stack<'_> {
-        let thread = &self.core;
-        let (height, task_base) = (thread.height(), thread.registers.task_base);
-        Stack { slots: &mut self.script_mut().slots, height, task_base }
+        let execution = &self.core;
+        let height = execution.height();
+        let task_base = execution.registers.task_base;
+        Stack { slots: &mut self.current_mut().slots, height, task_base }
     }
 
-    /// An instance's slots that are in use, and its globals.
+    /// Returns the slots in use and the globals of the instance at `index`.
     #[cfg(feature = "generate")]
-    pub(crate) fn live_slots(&self, script: usize) -> impl Iterator<Item = &Slot> {
-        self.scripts[script].live_slots(&self.core)
+    pub(crate) fn live_slots(&self, index: usize) -> impl Iterator<Item = &Slot> {
+        self.instances[index].live_slots(&self.core)
     }
 
-    /// The most slots that an instance's stack may have.
+    /// Returns the maximum number of slots in an instance's stack.
     fn slot_limit(&self) -> usize {
         (self.core.limits().stack_slots as usize).min(MAX_SLOTS)
     }
 
-    /// Charges the instruction in progress for some work.
+    /// Charges `units` of work to the instruction in progress, and fails if that exceeds the limit.
     #[inline]
     fn charge(&self, units: usize) -> Result<(), FaultKind> {
         if self.core.work().charge(units) { Ok(()) } else { Err(FaultKind::Limit) }
     }
 
-    /// Lets the running instance's stack reach a height.
+    /// Grows the current instance's stack to hold at least `height` slots, and fails if that exceeds the limit.
     fn reserve(&mut self, height: usize) -> Result<(), FaultKind> {
         if height > self.slot_limit() {
             return Err(FaultKind::Limit);
         }
-        if height > self.script().slots.len() {
-            let (slots, length) = (&mut self.scripts.selected.slots, height.next_power_of_two());
+        if height > self.current().slots.len() {
+            let slots = &mut self.instances.selected.slots;
+            let length = height.next_power_of_two();
             slots.resize(length.max(16), Slot::new(Type::Int), self.core.native_frames());
         }
         Ok(())
     }
 
-    /// Frees the strings that have died young, and all others if that is not enough. The machine must be
-    /// exact, unless a leaf is running.
+    /// Frees the unreachable young strings, and then all unreachable strings if that is not enough. The machine must be
+    /// up to date, unless a leaf is running, in which case the collection is deferred.
     #[cold]
     fn collect(&mut self) -> Result<(), FaultKind> {
         if self.core.is_in_leaf() {
-            // The collection stays due until native code has left.
+            // The collection stays due until native code has exited.
             self.core.invalidate_native_frames();
             return Ok(());
         }
         if self.core.is_running() {
-            self.string_owners.add(self.scripts.selected_place() as u64);
+            self.string_owners.add(self.instances.selected_index() as u64);
         }
         // A restore may have taken an owner away.
         let owners =
-            self.string_owners.drain().filter_map(|owner| self.scripts.get(owner as usize));
+            self.string_owners.drain().filter_map(|owner| self.instances.get(owner as usize));
         if self.strings.heap.collect_young(roots(owners, &self.core), self.core.limits()) {
             return Ok(());
         }
         self.collect_all()
     }
 
+    /// Frees all unreachable strings, and fails if the rest exceed the limit on the heap.
     pub(crate) fn collect_all(&mut self) -> Result<(), FaultKind> {
-        if self.strings.heap.collect(roots(self.scripts.iter(), &self.core), self.core.limits()) {
+        if self.strings.heap.collect(roots(self.instances.iter(), &self.core), self.core.limits()) {
             return Ok(());
         }
         self.core.work().charge_failed_collection(self.core.limits());
@@ -240,34 +250,35 @@ impl<H> State<H> {
         if self.strings.heap.is_collection_due() { self.collect() } else { Ok(()) }
     }
 
-    /// An instance's active calls and handlers.
-    pub(crate) fn stack_trace(&self, script: usize) -> StackTrace {
-        let Script { frames, interruptions, is_current, .. } = &self.scripts[script];
+    /// Returns the active calls and handlers of the instance at `index`.
+    pub(crate) fn stack_trace(&self, index: usize) -> StackTrace {
+        let InstanceData { frames, interruptions, is_current, .. } = &self.instances[index];
         let frames = if *is_current { self.core.frames() } else { frames.frames() };
         self.core.stack_trace((1..=frames.len()).rev().map(|depth| {
             let is_interrupted =
                 interruptions.binary_search_by_key(&(depth as u32), |i| i.depth).is_ok();
-            let (frame, is_in_call) = (frames[depth - 1], depth < frames.len() && !is_interrupted);
+            let frame = frames[depth - 1];
+            let is_in_call = depth < frames.len() && !is_interrupted;
             (frame.function, frame.position - u32::from(is_in_call))
         }))
     }
 
     pub(crate) fn trace_at_break(&self) -> StackTrace {
-        self.stack_trace(self.scripts.selected_place())
+        self.stack_trace(self.instances.selected_index())
     }
 
     pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<Value>> {
         let slots = slots_by_frame(self.core.frames(), 0..self.core.height()).nth(frame)?;
-        Some(self.script().slots[slots].iter().map(|&slot| self.value(slot)).collect())
+        Some(self.current().slots[slots].iter().map(|&slot| self.value(slot)).collect())
     }
 
-    /// The instruction that the top frame is at.
+    /// Returns the instruction that the top frame is at.
     #[inline]
     fn op(&self) -> Op {
         self.program.ops[self.core.top().position as usize]
     }
 
-    /// Carries out `op`, which the top frame is at, and which concerns the host or the tasks.
+    /// Executes `op`, which involves the host or the tasks, and advances the top frame past it.
     #[inline(never)]
     fn execute(&mut self, op: Op) -> Result<(), Failure> {
         match op {
@@ -281,13 +292,14 @@ impl<H> State<H> {
         Ok(())
     }
 
+    /// Stores a failure in the host table, and returns the stop that reports it.
     #[cold]
     fn fail(&mut self, failure: impl Into<Failure>) -> Stop {
         self.host.fail(failure);
         Stop::Fault
     }
 
-    /// Does what the interpreter asks. Gives the stop, if that ends the run.
+    /// Handles a request from the interpreter. Returns a [`Stop`] as the error if the script cannot go on now.
     #[inline]
     fn serve(&mut self, request: Request) -> Result<(), Stop> {
         match request {
@@ -307,12 +319,13 @@ impl<H> State<H> {
     }
 }
 
-/// The strings of some instances. Other slots count too, so that the next collection waits for as much work.
+/// Returns the string handles in the slots and globals of `instances`, as roots for a collection. Each other slot
+/// yields the empty string, so that it counts toward the work that the next collection waits for.
 fn roots<'a>(
-    scripts: impl Iterator<Item = &'a Script>,
-    thread: &'a ExecutionState<Registers>,
+    instances: impl Iterator<Item = &'a InstanceData>,
+    execution: &'a ExecutionState<Registers>,
 ) -> impl Iterator<Item = StringId> {
-    let slots = scripts.flat_map(|script| script.live_slots(thread));
+    let slots = instances.flat_map(|instance_data| instance_data.live_slots(execution));
     slots.map(|slot| if slot.ty == Type::String { slot.text() } else { StringId::default() })
 }
 
@@ -330,13 +343,13 @@ unsafe impl<H> Vm for State<H> {
 
     #[inline]
     fn interpret(&mut self, mode: Mode) -> Pause<Stop> {
-        let script = &mut *self.scripts.selected;
+        let instance_data = &mut *self.instances.selected;
         let interpreter = Interp {
             program: &self.program,
-            task_depth: script.task().depth,
-            floor_pops: script.interruptions.last().map_or(0, |handler| handler.parameters),
-            slots: &mut script.slots,
-            globals: &mut script.globals,
+            task_depth: instance_data.task().depth,
+            floor_pops: instance_data.interruptions.last().map_or(0, |handler| handler.parameters),
+            slots: &mut instance_data.slots,
+            globals: &mut instance_data.globals,
             strings: &mut self.strings,
         };
         match self.core.interpret(mode, interpreter) {
@@ -350,23 +363,24 @@ unsafe impl<H> Vm for State<H> {
 
     #[inline(always)]
     fn expose(&mut self) {
-        let (script, limit) = (&mut self.scripts.selected, self.core.limits().stack_slots);
-        let thread = &mut self.core;
-        thread.set_slots(Slots::of(&mut script.slots).up_to(limit));
-        thread.registers.globals = Address::of_mut(&mut script.globals);
+        let instance_data = &mut self.instances.selected;
+        let limit = self.core.limits().stack_slots;
+        let execution = &mut self.core;
+        execution.set_slots(Slots::of(&mut instance_data.slots).up_to(limit));
+        execution.registers.globals = Address::of_mut(&mut instance_data.globals);
     }
 
     #[inline(always)]
     fn after_exit(&mut self, reason: ExitReason) -> Option<Stop> {
         match reason {
             ExitReason::Room => {
-                // At the limit it stays as it is, and the interpreter goes on.
-                let _ = self.reserve(self.script().slots.len() + 1);
+                // At the limit the stack keeps its size, and the interpreter goes on.
+                let _ = self.reserve(self.current().slots.len() + 1);
                 None
             }
             ExitReason::Yield => Some(Stop::Wait),
             ExitReason::Override => self.call_override().err().map(|failure| self.fail(failure)),
-            ExitReason::Host if std::mem::take(&mut self.run.has_left_at_leaf) => {
+            ExitReason::Host if std::mem::take(&mut self.run.has_exited_at_leaf) => {
                 self.finish_leaf().err()
             }
             ExitReason::Host => self.host.failure().map(|_| Stop::Fault),
@@ -374,7 +388,7 @@ unsafe impl<H> Vm for State<H> {
         }
     }
 
-    /// The variables of the running task.
+    /// Returns the address of the current task's variables.
     #[inline(always)]
     fn data_address(&self, _function: u32) -> Address {
         self.core.slot_address(self.core.registers.task_base)

@@ -1,69 +1,71 @@
-//! Calls natives, polls those that wait, and gives them their arguments.
+//! Calls natives, polls those that wait, and reads and writes their operands. A call's *operands* are a method's
+//! receiver and then the arguments.
 
 use scriptlift_runtime::{BoundFunction, HostError, Limit, lend};
 
-use super::explain::{Cause, Complaint, NativeError};
+use super::explain::{Cause, NativeError, Violation};
 use super::{Action, Callee, State, Stop};
 use crate::fault::Failure;
 use crate::program::{FIRST_OPERANDS, Site};
-use crate::slot::{At, Output, Slot, Type};
+use crate::slot::{Output, Slot, SlotRef, Type};
 use crate::{Call, FaultKind, Native, WideText, ops};
 
-/// How far a native has got.
+/// A native's result, which says whether it has finished or its script must wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
-    /// The script goes on.
+    /// The native has finished, and the script goes on.
     Done,
-    /// The script waits. In each later run the native is called again, and finds this number in its
-    /// [`Poll`].
+    /// The script waits. In each later run the native is called again, and finds this number in [`Poll::state`].
     Wait(u64),
 }
 
-/// Why a native is being called again.
+/// The state of a wait, which a native receives when it is called again after [`Progress::Wait`].
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Poll {
-    /// The number that it gave last time.
+    /// The number that the native last returned in [`Progress::Wait`].
     pub state: u64,
-    /// The time that has passed, as the host gave it to this run. It is 0 in an event's run.
+    /// The elapsed time in seconds, as the host passed it to this run. It is 0 in a run that an event has started.
     pub seconds: f32,
     /// Whether the wait has been cancelled. It then ends, whatever the native returns.
     pub is_cancelled: bool,
 }
 
-/// A native that an instance waits for, perhaps under some handlers.
+/// A native that an instance waits for. Handlers may be running on top of the wait.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Wait<'a> {
-    /// The native.
+    /// The native that is waiting.
     pub native: &'a Native,
-    /// The number that it gave last time.
+    /// The number that the native last returned in [`Progress::Wait`].
     pub state: u64,
     /// Whether the wait has been cancelled.
     pub is_cancelled: bool,
 }
 
+/// The machine's record of a native that waits.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Waiting {
     pub(super) native: u32,
     pub(super) state: u64,
     pub(super) is_cancelled: bool,
-    /// Whether that has happened during the poll in progress, which it then does not end.
+    /// Whether the wait was cancelled during the poll in progress. It then ends at the next poll, not at this one.
     pub(super) is_cancelled_in_poll: bool,
 }
 
-/// What a host function wants of one operand.
+/// The type that a host function requires of one operand.
 #[derive(Clone, Copy, Debug)]
 pub enum Wanted {
     Anything,
-    /// What a slot of this type could take.
+    /// Any value that a store could convert to this type.
     Type(Type),
     /// An object that is not null.
     Object,
 }
 
-/// A host function, with its parameters checked and read inside. It has been through [`State::settle`].
-pub(crate) type Routine<H> = dyn Fn(&mut Call<H>) -> Option<Progress> + Send + Sync;
+/// A type-erased host function, which checks and reads its own parameters. Its result has passed through
+/// [`State::store_host_result`], so `None` means that the host table holds a failure.
+pub(crate) type HostFn<H> = dyn Fn(&mut Call<H>) -> Option<Progress> + Send + Sync;
 
 impl Wanted {
     #[inline(always)]
@@ -82,13 +84,13 @@ impl Wanted {
 }
 
 impl<H> State<H> {
-    /// Carries out the `Native` that the top frame is at, whose operands have not been checked.
+    /// Executes the `Native` instruction that the top frame is at, after checking that its operands are on the stack.
     #[inline(never)]
     pub(super) fn interpret_native(&mut self, site: u32) -> Result<(), Stop> {
         let operands = &self.program.sites[site as usize].operands;
         if operands.iter().any(|&at| self.locate(at).is_err()) {
             let kind = self.charge(operands.len()).err().unwrap_or(FaultKind::Slot);
-            self.script_mut().waiting = None;
+            self.current_mut().waiting = None;
             return Err(self.fail(kind));
         }
         if self.program.sites[site as usize].declaration.is_leaf() {
@@ -102,8 +104,8 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Calls a native that is declared a leaf, on a machine that need not be exact. Returns whether it is done.
-    /// If not, it has left a failure.
+    /// Calls a native that is declared a leaf. The machine need not be up to date. Returns whether the native is done.
+    /// If it is not, the host table holds a failure.
     #[inline(always)]
     pub(super) fn call_leaf(&mut self, site: u32) -> bool {
         self.core.begin_leaf();
@@ -111,29 +113,34 @@ impl<H> State<H> {
         if self.core.end_leaf() {
             return is_done;
         }
-        self.complain(self.site().expect("a native has been called").native, Complaint::Touches);
+        self.report_violation(
+            self.site().expect("a native has been called").native,
+            Violation::UsesMachine,
+        );
         false
     }
 
-    /// Does what a leaf has put off, and moves on from its instruction. The machine must be exact.
+    /// Does the collections that were deferred during a leaf, and advances past its instruction. The machine must be up
+    /// to date.
     #[inline(never)]
     pub(super) fn finish_leaf(&mut self) -> Result<(), Stop> {
         if self.host.failure().is_some() {
             return Err(Stop::Fault);
         }
         self.collect_if_due().map_err(|kind| self.fail(kind))?;
-        self.sweep_if_due(self.scripts.selected_place());
+        self.sweep_if_due(self.instances.selected_index());
         self.core.top_mut().position += 1;
         Ok(())
     }
 
-    /// Calls or polls the native at a site whose operands are on the stack. Returns whether it is done. If
-    /// not, it has left a failure, or else waits.
+    /// Calls or polls the native at the call site `number`, whose operands must be on the stack. Returns whether it is
+    /// done. If it is not, either the host table holds a failure or the native waits.
     #[inline(always)]
     pub(super) fn call_native(&mut self, number: u32) -> bool {
         let site = &self.program.sites[number as usize];
-        let (native, is_method, may_wait) =
-            (site.native, site.is_method, site.declaration.may_wait());
+        let native = site.native;
+        let is_method = site.is_method;
+        let may_wait = site.declaration.may_wait();
         if !self.core.charge(site.operands.len()) {
             self.host.fail(FaultKind::Limit);
             return false;
@@ -142,15 +149,17 @@ impl<H> State<H> {
         match self.invoke(native, is_method) {
             Some(Progress::Wait(state)) => self.wait(native, may_wait, state),
             progress => {
-                self.script_mut().waiting = None;
+                self.current_mut().waiting = None;
                 progress.is_some()
             }
         }
     }
 
+    /// Records the target of a host call, and the slot indices of its first operands.
     #[inline(always)]
-    fn begin_call(&mut self, callee: Callee, first_operands: [At; FIRST_OPERANDS]) {
-        let (height, task_base) = (self.core.height(), self.core.registers.task_base);
+    fn begin_call(&mut self, callee: Callee, first_operands: [SlotRef; FIRST_OPERANDS]) {
+        let height = self.core.height();
+        let task_base = self.core.registers.task_base;
         self.run.callee = callee;
         for (index, at) in self.run.first_operands.iter_mut().zip(first_operands) {
             *index = at.unchecked_index(height, task_base);
@@ -161,10 +170,10 @@ impl<H> State<H> {
     /// Returns whether the native is done.
     #[inline(always)]
     fn wait(&mut self, native: u32, may_wait: bool, state: u64) -> bool {
-        let waiting = &mut self.scripts.selected.waiting;
+        let waiting = &mut self.instances.selected.waiting;
         let before = waiting.take();
         if !may_wait {
-            self.complain(native, Complaint::Waits);
+            self.report_violation(native, Violation::Waits);
             return false;
         }
         let is_cancelled = before.is_some_and(|before| before.is_cancelled);
@@ -175,6 +184,8 @@ impl<H> State<H> {
         false
     }
 
+    /// Calls the host function that is bound to a native. Returns `None` if that fails, if the native is not bound, or
+    /// if a method's receiver is not an object.
     #[inline(always)]
     fn invoke(&mut self, native: u32, is_method: bool) -> Option<Progress> {
         if is_method && !Wanted::Object.accepts(self.operand(0)) {
@@ -184,32 +195,37 @@ impl<H> State<H> {
         lend(
             self,
             |state| state.host.import(native),
-            |state, bound| state.call_routine(&*bound.function, None),
+            |state, bound| state.call_host_function(&*bound.function, None),
         )
         .unwrap_or_else(|| self.refuse_unbound(native))
     }
 
-    /// Calls the host function for the native in progress, or else for the function that it `overrides`.
+    /// Calls a host function, and logs the call if the machine is recording. `overrides` is the script function that it
+    /// replaces, or `None` for a native.
     #[inline(always)]
-    fn call_routine(&mut self, routine: &Routine<H>, overrides: Option<u32>) -> Option<Progress> {
+    fn call_host_function(
+        &mut self,
+        host_function: &HostFn<H>,
+        overrides: Option<u32>,
+    ) -> Option<Progress> {
         if self.recorder.is_on() {
-            return self.record_routine(routine, overrides);
+            return self.record_bound_call(host_function, overrides);
         }
-        routine(Call::of(self))
+        host_function(Call::of(self))
     }
 
     #[cold]
     fn refuse_unbound(&mut self, native: u32) -> Option<Progress> {
         let bound_arguments = self.other_arities.get(&native).copied();
-        self.complain(native, Complaint::Unbound { bound_arguments });
+        self.report_violation(native, Violation::Unbound { bound_arguments });
         None
     }
 
-    /// Ends the call whose frame has just been made, by calling the host's override.
+    /// Pops the frame of an overridden function that has just been called, and calls the host's override instead.
     pub(super) fn call_override(&mut self) -> Result<(), Failure> {
         let function = self.core.pop().function;
         self.core.top_mut().position -= 1;
-        let call = |state: &mut Self, bound: &BoundFunction<Routine<H>>| {
+        let call = |state: &mut Self, bound: &BoundFunction<HostFn<H>>| {
             state.charge(bound.parameters as usize)?;
             if state.core.height() < bound.parameters {
                 return Err(FaultKind::Slot.into());
@@ -218,7 +234,7 @@ impl<H> State<H> {
                 Callee::Other(bound.parameters),
                 std::array::from_fn(|operand| topmost(bound.parameters, operand)),
             );
-            match state.call_routine(&*bound.function, Some(function)) {
+            match state.call_host_function(&*bound.function, Some(function)) {
                 Some(Progress::Done) => Ok(()),
                 Some(Progress::Wait(_)) => Err(HostError::new("an override cannot wait").into()),
                 None => Err(state.host.take_failure().expect("a call without a result has failed")),
@@ -229,19 +245,28 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// A host function's result, unless anything has gone wrong. That is left in the host table, so that the
-    /// result fits in registers.
+    /// Stores a host function's failure in the host table, so that the result fits in registers. Returns the function's
+    /// progress, or `None` if anything has gone wrong during the call.
     #[inline(always)]
-    pub(crate) fn settle(&mut self, result: Result<Progress, Failure>) -> Option<Progress> {
-        let progress = result.map_err(|failure| self.host.fail(failure)).ok();
-        progress.filter(|_| self.host.failure().is_none())
+    pub(crate) fn store_host_result(
+        &mut self,
+        result: Result<Progress, Failure>,
+    ) -> Option<Progress> {
+        match result {
+            Ok(progress) if self.host.failure().is_none() => Some(progress),
+            Ok(_) => None,
+            Err(failure) => {
+                self.host.fail(failure);
+                None
+            }
+        }
     }
 
-    /// Makes the call of a native fail, since the host has not kept to the rules.
+    /// Makes the call of a native fail, because the host has not bound it or has broken its declaration.
     #[cold]
-    fn complain(&mut self, native: u32, complaint: Complaint) {
+    fn report_violation(&mut self, native: u32, violation: Violation) {
         let program = self.program.clone();
-        self.host.fail(HostError::from(NativeError { program, native, complaint }));
+        self.host.fail(HostError::from(NativeError { program, native, violation }));
     }
 
     /// Makes the host call in progress fail, unless it has failed already.
@@ -253,7 +278,7 @@ impl<H> State<H> {
         }
     }
 
-    /// Makes the host call in progress fail, since an operand is not what the host function wants.
+    /// Makes the host call in progress fail, because an operand does not have the type that the host function requires.
     #[cold]
     pub(crate) fn refuse_operand(&mut self, operand: usize, wanted: Wanted) {
         let found = self.operand(operand).ty;
@@ -263,20 +288,20 @@ impl<H> State<H> {
         self.fail_because(kind, Cause::Read { operand, wanted, found });
     }
 
-    /// The index of one of the running instance's slots.
+    /// Returns the index of the current instance's slot `at`, or a fault if it is outside the stack.
     #[inline]
-    pub(super) fn locate(&self, at: At) -> Result<usize, FaultKind> {
+    pub(super) fn locate(&self, at: SlotRef) -> Result<usize, FaultKind> {
         at.index(self.core.height(), self.core.registers.task_base)
     }
 
-    /// The site of the native call in progress.
+    /// Returns the call site of the native call in progress, or `None` in another kind of host call.
     #[inline]
     pub(crate) fn site(&self) -> Option<&Site> {
         let Callee::Native(site) = self.run.callee else { return None };
         Some(&self.program.sites[site as usize])
     }
 
-    /// The number of operands of the host call in progress.
+    /// Returns the number of operands of the host call in progress.
     #[inline]
     pub(crate) fn operand_count(&self) -> usize {
         match self.run.callee {
@@ -285,7 +310,7 @@ impl<H> State<H> {
         }
     }
 
-    /// The slot of one of those operands.
+    /// Returns the slot index of an operand of the host call in progress.
     #[inline(always)]
     fn operand_index(&self, operand: usize) -> usize {
         if let Some(&index) = self.run.first_operands.get(operand) {
@@ -298,10 +323,10 @@ impl<H> State<H> {
         at.unchecked_index(self.core.height(), self.core.registers.task_base) as usize
     }
 
-    /// An operand of the host call in progress.
+    /// Returns an operand of the host call in progress.
     #[inline(always)]
     pub(crate) fn operand(&self, operand: usize) -> &Slot {
-        &self.script().slots[self.operand_index(operand)]
+        &self.current().slots[self.operand_index(operand)]
     }
 
     /// Writes an operand of the host call in progress, or makes that call fault when it ends.
@@ -310,13 +335,13 @@ impl<H> State<H> {
         self.recorder.action(Action::SetArgument, (operand, value));
         let index = self.operand_index(operand);
         if let Some(site) = self.site().filter(|site| !site.may_write(operand)) {
-            return self.complain(site.native, Complaint::Writes);
+            return self.report_violation(site.native, Violation::Writes);
         }
-        let slot = &mut self.scripts.selected.slots[index];
+        let slot = &mut self.instances.selected.slots[index];
         match value.plain() {
             Ok(plain) if plain.ty == slot.ty => {
                 slot.assign(&plain);
-                self.hold(self.scripts.selected_place(), value);
+                self.hold(self.instances.selected_index(), value);
             }
             _ => self.convert_operand(operand, value),
         }
@@ -333,15 +358,17 @@ impl<H> State<H> {
         }
     }
 
+    /// Writes a string, or a value that needs a conversion, to an operand. If that fails, the host call faults when it
+    /// ends.
     #[inline(never)]
     fn convert_operand(&mut self, operand: usize, value: &crate::Value) {
         let index = self.operand_index(operand);
-        let ty = self.script().slots[index].ty;
+        let ty = self.current().slots[index].ty;
         self.core.work().charge(value.string_bytes());
         match self.collect_if_due().and_then(|()| self.converted(value, ty)) {
             Ok(slot) => {
-                self.script_mut().slots[index] = slot;
-                self.hold(self.scripts.selected_place(), value);
+                self.current_mut().slots[index] = slot;
+                self.hold(self.instances.selected_index(), value);
             }
             Err(kind) => {
                 let cause = match kind {
@@ -356,49 +383,65 @@ impl<H> State<H> {
 
     #[inline]
     pub(crate) fn poll(&self) -> Option<Poll> {
-        let &Waiting { state, is_cancelled, .. } = self.script().waiting.as_ref()?;
+        let &Waiting { state, is_cancelled, .. } = self.current().waiting.as_ref()?;
         Some(Poll { state, seconds: self.run.seconds, is_cancelled })
     }
 
-    /// An instance's waits, oldest first.
+    /// Returns the waits of the instance at `index`, oldest first.
     pub(crate) fn waits(&self, index: usize) -> impl Iterator<Item = Wait<'_>> {
-        let script = &self.scripts[index];
-        let all = script.interruptions.iter().flat_map(|below| below.waiting).chain(script.waiting);
+        let instance_data = &self.instances[index];
+        let all = instance_data
+            .interruptions
+            .iter()
+            .flat_map(|below| below.waiting)
+            .chain(instance_data.waiting);
         all.map(|waiting| waiting.describe(&self.program.natives))
     }
 
+    /// Cancels each wait of the instance at `index` that `is_chosen` selects and that is not yet cancelled. Returns
+    /// their number.
     pub(crate) fn cancel(
         &mut self,
         index: usize,
         mut is_chosen: impl FnMut(&Wait<'_>) -> bool,
     ) -> usize {
-        let (script, natives) = (&mut self.scripts[index], &self.program.natives);
-        let is_in_poll = script.is_running && script.waiting.is_some_and(|wait| !wait.is_cancelled);
-        let below = script.interruptions.iter_mut().flat_map(|below| &mut below.waiting);
-        let live = below.chain(&mut script.waiting).filter(|waiting| !waiting.is_cancelled);
-        let chosen = live.filter(|waiting| is_chosen(&waiting.describe(natives)));
-        let count = chosen.map(|waiting| waiting.is_cancelled = true).count();
-        if is_in_poll && let Some(waiting) = &mut script.waiting {
+        let instance_data = &mut self.instances[index];
+        let natives = &self.program.natives;
+        let is_in_poll = instance_data.is_running
+            && instance_data.waiting.is_some_and(|wait| !wait.is_cancelled);
+        let below = instance_data.interruptions.iter_mut().flat_map(|below| &mut below.waiting);
+        let live = below.chain(&mut instance_data.waiting).filter(|waiting| !waiting.is_cancelled);
+        let mut count = 0;
+        for waiting in live {
+            if is_chosen(&waiting.describe(natives)) {
+                waiting.is_cancelled = true;
+                count += 1;
+            }
+        }
+        if is_in_poll && let Some(waiting) = &mut instance_data.waiting {
             waiting.is_cancelled_in_poll = waiting.is_cancelled;
         }
         count
     }
 
-    /// Carries out `FuncExist`.
+    /// Executes `FuncExist`, which tests whether an object has a method.
     pub(super) fn ask_for_method(
         &mut self,
-        operands: [At; 3],
+        operands: [SlotRef; 3],
         output: Output,
     ) -> Result<(), Failure> {
         let [object, name, count] = operands.map(|at| self.stack().get(at).copied());
-        let (object, name, count) = (object?, name?, count?);
+        let object = object?;
+        let name = name?;
+        let count = count?;
         self.check_output(output)?;
         if [object.ty, name.ty, count.ty] != ops::METHOD_QUERY {
             return Err(FaultKind::Type.into());
         }
         let name = self.strings.heap.get(name.text());
         self.charge(name.len())?;
-        let (name, count) = (WideText::from_bytes(name), count.int());
+        let name = WideText::from_bytes(name);
+        let count = count.int();
         self.run.callee = Callee::Other(0);
         let exists = match object.object() {
             None => false,
@@ -413,7 +456,7 @@ impl<H> State<H> {
         Ok(self.deliver(Some(exists.into()), output)?)
     }
 
-    /// Checks that an operator's output has its slots.
+    /// Checks that the stack has the slots that `output` pops and stores in, or makes room for the slot that it pushes.
     pub(super) fn check_output(&mut self, Output { to, pops }: Output) -> Result<(), FaultKind> {
         let height = self.stack().lowered(pops.into())?;
         match to {
@@ -422,7 +465,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Pops, and stores or pushes a result if there is one. The output must have been checked.
+    /// Applies the pops of `output`, and stores or pushes `result` if there is one. [`Self::check_output`] must have
+    /// succeeded.
     pub(super) fn deliver(
         &mut self,
         result: Option<Slot>,
@@ -430,7 +474,7 @@ impl<H> State<H> {
     ) -> Result<(), FaultKind> {
         let height = self.stack().lowered(output.pops.into())?;
         let index = output.to.map(|to| self.locate(to)).transpose()?;
-        let slots = &mut self.scripts.selected.slots;
+        let slots = &mut self.instances.selected.slots;
         match (result, index) {
             (Some(value), Some(index)) => {
                 ops::store(&mut slots[index], value, &mut self.strings, self.core.limits())?;
@@ -443,9 +487,9 @@ impl<H> State<H> {
     }
 }
 
-/// An operand among the `count` topmost slots, counted from the deepest.
-fn topmost(count: u32, operand: usize) -> At {
-    At(operand as i32 - count as i32)
+/// Returns the slot of an operand among the `count` topmost slots, counted from the deepest.
+fn topmost(count: u32, operand: usize) -> SlotRef {
+    SlotRef(operand as i32 - count as i32)
 }
 
 impl Waiting {

@@ -6,16 +6,17 @@
 use hashbrown::HashMap;
 use scriptlift_runtime::{ExecutionState, in_host_float_mode};
 
-use super::table::Scripts;
-use super::{Registers, Script, State};
+use super::table::InstanceTable;
+use super::{InstanceData, Registers, State};
 use crate::slot::Type;
 use crate::{Object, Value};
 
-/// The objects that an instance may gather between two sweeps, at least.
+/// The minimum number of objects that an instance may hold before a sweep is due in the middle of a run.
 const MIN_ALLOWANCE: usize = 64;
 
 type CountFn<H> = dyn FnMut(&mut H, Object) + Send;
 
+/// The host's callbacks for counting references to its objects.
 pub(crate) struct Counting<H> {
     pub(crate) retain: Box<CountFn<H>>,
     pub(crate) release: Box<CountFn<H>>,
@@ -24,9 +25,9 @@ pub(crate) struct Counting<H> {
 /// The objects that one instance has retained.
 #[derive(Default)]
 pub(super) struct Held {
-    /// A sweep sets the flag of each that it finds, and then clears it.
+    /// The retained objects, each with a mark. A sweep sets the mark of each object that it finds, and then clears it.
     objects: HashMap<Object, bool>,
-    /// The slots that the last sweep looked at.
+    /// The number of slots that the last sweep scanned.
     last_sweep: usize,
 }
 
@@ -38,71 +39,76 @@ impl Held {
 }
 
 impl<H> State<H> {
-    /// Notes a value that the host has just put where a sweep will find it.
+    /// Retains the object in `value`, if there is one that the instance at `index` does not hold yet. The value must
+    /// already be stored where a sweep will find it.
     #[inline]
-    pub(crate) fn hold(&mut self, script: usize, value: &Value) {
+    pub(crate) fn hold(&mut self, index: usize, value: &Value) {
         let (Value::Object(Some(object)), Some(counting)) = (value, &mut self.counting) else {
             return;
         };
-        let held = &mut self.scripts[script].held;
+        let held = &mut self.instances[index].held;
         if held.objects.insert(*object, false).is_none() {
             in_host_float_mode(|| (counting.retain)(&mut self.data, *object));
-            self.sweep_if_due(script);
+            self.sweep_if_due(index);
         }
     }
 
-    /// Keeps a long run from gathering every object that it was ever given.
-    pub(super) fn sweep_if_due(&mut self, script: usize) {
-        let held = &self.scripts[script].held;
+    /// Sweeps the instance at `index` if it holds many more objects than its last sweep scanned slots. That keeps a
+    /// long run from retaining every object that it was ever given.
+    pub(super) fn sweep_if_due(&mut self, index: usize) {
+        let held = &self.instances[index].held;
         if held.objects.len() <= 2 * held.last_sweep + MIN_ALLOWANCE {
             return;
         }
         if self.core.is_in_leaf() {
-            // The sweep stays due until native code has left.
+            // The sweep stays due until native code has exited.
             self.core.invalidate_native_frames();
         } else {
-            self.sweep(script);
+            self.sweep(index);
         }
     }
 
-    /// Releases the objects that an instance no longer has. The machine must be exact.
+    /// Releases the objects that the instance at `index` no longer refers to. The machine must be up to date.
     #[inline]
-    pub(crate) fn release_unheld(&mut self, script: usize) {
-        if !self.scripts[script].held.is_empty() {
-            self.sweep(script);
+    pub(crate) fn release_unheld(&mut self, index: usize) {
+        if !self.instances[index].held.is_empty() {
+            self.sweep(index);
         }
     }
 
-    /// Puts other instances in place of all. Their objects are retained before any is released.
-    pub(super) fn replace_scripts(&mut self, scripts: Scripts) {
-        let mut replaced = std::mem::replace(&mut self.scripts, scripts);
+    /// Replaces the table of instances. The new instances' objects are retained before any old one is released.
+    pub(super) fn replace_instances(&mut self, instances: InstanceTable) {
+        let mut replaced = std::mem::replace(&mut self.instances, instances);
         let Some(counting) = &mut self.counting else { return };
-        for place in 0..self.scripts.len() {
-            let script = &mut self.scripts[place];
+        for index in 0..self.instances.len() {
+            let instance_data = &mut self.instances[index];
             let mut held = Held::default();
-            for object in objects_in(script, &self.core) {
+            for object in objects_in(instance_data, &self.core) {
                 held.last_sweep += 1;
-                held.objects.extend(object.map(|object| (object, false)));
+                if let Some(object) = object {
+                    held.objects.insert(object, false);
+                }
             }
             self.counted.extend(held.objects.keys());
             count(&mut self.counted, &mut self.data, &mut counting.retain);
-            script.held = held;
+            instance_data.held = held;
         }
         release_all(&mut replaced, &mut self.data, counting);
     }
 
-    /// Releases the objects of every instance, since the machine is going.
+    /// Releases the objects of every instance, because the machine is being dropped.
     pub(super) fn release_all(&mut self) {
         if let Some(counting) = &mut self.counting {
-            release_all(&mut self.scripts, &mut self.data, counting);
+            release_all(&mut self.instances, &mut self.data, counting);
         }
     }
 
-    fn sweep(&mut self, place: usize) {
-        let script = &mut self.scripts[place];
-        let mut objects = std::mem::take(&mut script.held.objects);
+    /// Scans the instance at `index`, and releases each retained object that it no longer refers to.
+    fn sweep(&mut self, index: usize) {
+        let instance_data = &mut self.instances[index];
+        let mut objects = std::mem::take(&mut instance_data.held.objects);
         let mut looked_at = 0;
-        for object in objects_in(script, &self.core) {
+        for object in objects_in(instance_data, &self.core) {
             looked_at += 1;
             if let Some(is_found) = object.and_then(|object| objects.get_mut(&object)) {
                 *is_found = true;
@@ -110,34 +116,35 @@ impl<H> State<H> {
         }
         let gone = objects.extract_if(|_, is_found| !std::mem::take(is_found));
         self.counted.extend(gone.map(|(object, _)| object));
-        script.held = Held { objects, last_sweep: looked_at };
+        instance_data.held = Held { objects, last_sweep: looked_at };
         if let Some(counting) = &mut self.counting {
             count(&mut self.counted, &mut self.data, &mut counting.release);
         }
     }
 }
 
-/// What each place holds in which an instance can have an object.
+/// Returns one item for each of an instance's slots, globals and queued values: the object that it holds, if any.
 fn objects_in<'a>(
-    script: &'a Script,
-    thread: &ExecutionState<Registers>,
+    instance_data: &'a InstanceData,
+    execution: &ExecutionState<Registers>,
 ) -> impl Iterator<Item = Option<Object>> + use<'a> {
-    let slots =
-        script.live_slots(thread).map(|slot| slot.object().filter(|_| slot.ty == Type::Object));
-    let queued = script.queue.iter().flat_map(|(_, values)| values);
+    let slots = instance_data
+        .live_slots(execution)
+        .map(|slot| if slot.ty == Type::Object { slot.object() } else { None });
+    let queued = instance_data.queue.iter().flat_map(|(_, values)| values);
     slots.chain(queued.map(|value| if let Value::Object(object) = value { *object } else { None }))
 }
 
-fn release_all<H>(scripts: &mut Scripts, data: &mut H, counting: &mut Counting<H>) {
-    for place in 0..scripts.len() {
-        let mut objects = scripts[place].held.objects.drain().map(|(object, _)| object).collect();
+fn release_all<H>(instances: &mut InstanceTable, data: &mut H, counting: &mut Counting<H>) {
+    for index in 0..instances.len() {
+        let mut objects = instances[index].held.objects.drain().map(|(object, _)| object).collect();
         count(&mut objects, data, &mut counting.release);
     }
 }
 
-/// Gives each of `objects` to a callback, and empties the list.
+/// Passes each of `objects` to `callback` in ascending order, and empties the list.
 fn count<H>(objects: &mut Vec<Object>, data: &mut H, callback: &mut Box<CountFn<H>>) {
-    // A hash's order would differ from run to run.
+    // A hash table's order would differ from run to run.
     objects.sort_unstable();
     for object in objects.drain(..) {
         in_host_float_mode(|| callback(data, object));

@@ -1,4 +1,4 @@
-//! Releases a machine's objects when the machine goes.
+//! Releases a machine's objects when the machine is dropped.
 
 use std::ops::{Deref, DerefMut};
 
@@ -14,7 +14,7 @@ impl<H> Owner<H> {
         Self(Some(Box::new(state)))
     }
 
-    /// Releases every object, and gives the host's data back.
+    /// Releases every object, and returns the host's data.
     pub(crate) fn into_data(mut self) -> H {
         let mut state = self.0.take().expect(IS_OWNED);
         state.release_all();

@@ -1,6 +1,6 @@
-//! The events in a recording of a Pathologic machine.
+//! Defines and logs the events in a recording of a Pathologic machine.
 //!
-//! The host's counting of references is left out, since scripts cannot tell it and its order is not fixed.
+//! The host's reference counting is left out, since scripts cannot observe it and its order is not fixed.
 
 use scriptlift_common::Frontend;
 use scriptlift_common::recording::{
@@ -9,7 +9,7 @@ use scriptlift_common::recording::{
 use scriptlift_runtime::Core;
 use scriptlift_runtime::save::SaveError;
 
-use super::{QueryFn, Registers, Routine, State};
+use super::{HostFn, QueryFn, Registers, State};
 use crate::fault::Failure;
 use crate::{
     Call, Declaration, Delivery, Error, Instance, InstanceState, Native, Numbering, Object, Poll,
@@ -17,7 +17,7 @@ use crate::{
 };
 
 scriptlift_common::codes! {
-    /// What the host does.
+    /// A call from the host to the machine.
     enum Action {
         Run = 32, "run";
         SendEvent = 33, "send event";
@@ -28,7 +28,7 @@ scriptlift_common::codes! {
         SetGlobal = 38, "set global";
         SetArgument = 39, "set argument";
         Bind = 40, "bind";
-        /// Every object has this method from now on, unless the host is asked.
+        /// The host has bound a method. Every object has it from now on, unless the host answers such queries itself.
         AddMethod = 41, "add method";
         Override = 42, "override";
         BindDefault = 43, "bind default";
@@ -37,14 +37,14 @@ scriptlift_common::codes! {
 }
 
 scriptlift_common::codes! {
-    /// What the machine asks of the host.
+    /// A call from the machine to the host.
     enum Callback {
         HostCall = 129, "host call";
         HasMethod = 130, "has method";
     }
 }
 
-/// The numberings, by their numbers in a recording.
+/// The opcode numberings, indexed by their numbers in a recording.
 pub(super) const NUMBERINGS: [Numbering; 2] = [Numbering::Hd, Numbering::Alpha];
 
 impl<H> Recorded for State<H> {
@@ -68,7 +68,8 @@ impl<H> Recordable for State<H> {
         &mut self.recorder
     }
 
-    /// The first option is the numbering. Each other is a declaration's bytes, and then its native as that is shown.
+    /// Returns the recording's header. Its first option is the numbering. Each other option is a declaration's bytes,
+    /// followed by the displayed name of its native.
     fn header(&self) -> Header {
         let program = &self.program;
         let mut header = Header::of_file(Program::NAME, program.file_hash);
@@ -110,20 +111,20 @@ impl<H> Recordable for State<H> {
 }
 
 impl<H> State<H> {
-    /// Runs the instance at a place, and logs that.
+    /// Runs the instance at `index`, and logs the run.
     #[cold]
     pub(crate) fn record_resume(
         &mut self,
         index: usize,
         seconds: f32,
     ) -> Result<InstanceState, Error> {
-        let items = (self.scripts[index].instance, seconds);
+        let items = (self.instances[index].instance, seconds);
         let outcome = self.record_run(Action::Run, items, |state| state.resume(index, seconds));
         self.record_outcome(&outcome);
         outcome
     }
 
-    /// Sends an event to the instance at a place, and logs that.
+    /// Sends an event to the instance at `index`, and logs the event and its outcome.
     #[cold]
     pub(crate) fn record_send(
         &mut self,
@@ -131,14 +132,14 @@ impl<H> State<H> {
         event: u32,
         values: &[Value],
     ) -> Result<Delivery, Error> {
-        let items = (self.scripts[index].instance, event, Each(|| values));
+        let items = (self.instances[index].instance, event, Each(|| values));
         let outcome =
             self.record_run(Action::SendEvent, items, |state| state.send(index, event, values));
         self.record_outcome(&outcome);
         outcome
     }
 
-    /// Cancels waits of the instance at a place, and logs the host's choice for each.
+    /// Cancels waits of the instance at `index`, and logs the host's choice for each. Returns the number cancelled.
     #[cold]
     pub(crate) fn record_cancel(
         &mut self,
@@ -151,26 +152,27 @@ impl<H> State<H> {
             choices.push(choice);
             choice
         });
-        let items = (self.scripts[index].instance, Each(|| &choices));
+        let items = (self.instances[index].instance, Each(|| &choices));
         self.recorder.query(Action::Cancel, items, count);
         count
     }
 
-    /// Calls the host function for a native, or else for the function that it `overrides`, and logs that.
+    /// Calls a host function, and logs the call and its answer. `overrides` is the script function that it replaces, or
+    /// `None` for a native.
     #[cold]
-    pub(super) fn record_routine(
+    pub(super) fn record_bound_call(
         &mut self,
-        routine: &Routine<H>,
+        host_function: &HostFn<H>,
         overrides: Option<u32>,
     ) -> Option<Progress> {
         self.record_host_call(Callback::HostCall, self.describe_host_call(overrides));
-        let progress = routine(Call::of(self));
+        let progress = host_function(Call::of(self));
         let answer = progress.ok_or(self.host.failure());
         self.record_host_answer((self.core.is_in_broken_leaf(), answer));
         progress
     }
 
-    /// Asks the host whether an object has a method, and logs that.
+    /// Asks the host whether an object has a method with `count` arguments, and logs the query and its answer.
     pub(super) fn ask_host_for_method(
         &mut self,
         query: &QueryFn<H>,
@@ -184,7 +186,7 @@ impl<H> State<H> {
         answer
     }
 
-    /// The name of the native that is being called, or else of the function that the host `overrides`.
+    /// Returns the name of the script function `overrides`, or if that is `None`, of the native that is being called.
     pub(super) fn callee_name(&self, overrides: Option<u32>) -> &[u8] {
         match (overrides, self.site()) {
             (Some(function), _) => self.program.functions[function as usize].name.as_bytes(),
@@ -193,10 +195,11 @@ impl<H> State<H> {
         }
     }
 
+    /// Describes the host call in progress for a recording: its name, operands, instance and poll.
     pub(super) fn describe_host_call(&self, overrides: Option<u32>) -> impl Describe {
         let value = |operand| self.value(self.operand(operand).copied());
         let operands = Each(move || (0..self.operand_count()).map(value));
-        let caller = (Word("by"), self.script().instance);
+        let caller = (Word("by"), self.current().instance);
         (Word(self.callee_name(overrides)), operands, caller, Each(|| self.poll()))
     }
 }

@@ -1,4 +1,4 @@
-//! Runs a script past the faults that the host chooses to survive.
+//! Recovers from the faults after which the host's error policy lets a script go on.
 //!
 //! A recovery leaves the stack with the height and the types that the instruction or the function
 //! would have. So regular code stays regular, and native code can go on.
@@ -14,15 +14,15 @@ use crate::{Fault, FaultKind};
 impl<H> Recover for State<H> {
     type FaultKind = FaultKind;
 
-    /// Once the work is past its limit, that is the fault, so that a script which goes on after faults comes
-    /// to an end.
+    /// Builds the fault from the host table's failure, or returns `stop` if there is none. Once the work exceeds its
+    /// limit, that becomes the fault, so that a script which continues after faults still ends.
     fn fault_of(&mut self, stop: Stop) -> Result<Fault, Stop> {
         let mut failure = self.host.take_failure().ok_or(stop)?;
         if self.core.work().is_exhausted() && failure.kind() != FaultKind::Memory {
             failure = FaultKind::Limit.into();
             self.run.cause = Some(self.reached(Limit::Work));
         }
-        let fault = failure.traced(self.stack_trace(self.scripts.selected_place()));
+        let fault = failure.traced(self.stack_trace(self.instances.selected_index()));
         Ok(match self.explain(fault.kind()) {
             Some(explanation) => fault.explained(explanation),
             None => fault,
@@ -38,7 +38,7 @@ impl<H> Recover for State<H> {
 
     /// Returns from the top frame, and from any task that it has entered.
     fn force_return(&mut self) -> Recovered<Stop> {
-        while self.script().task().depth == self.core.depth() {
+        while self.current().task().depth == self.core.depth() {
             self.drop_task();
         }
         let height = self.core.pop().base.min(self.core.height());
@@ -55,16 +55,17 @@ impl<H> Recover for State<H> {
 }
 
 impl<H> State<H> {
-    /// Skips an instruction. What it would have pushed is a new slot, and nothing is stored.
+    /// Skips the instruction that has faulted with `kind`. A slot that it would have pushed gets its type's default,
+    /// and nothing is stored. Fails if the instruction cannot be skipped.
     fn skip(&mut self, kind: FaultKind) -> Result<(), FaultKind> {
         let (output, ty) = match self.op() {
             Op::Move { .. } | Op::Set { .. } | Op::SetNull(_) | Op::Native(_) | Op::Call { .. } => {
-                return self.move_on(0);
+                return self.advance(0);
             }
             Op::SetComponent { pops, .. } | Op::SetGlobal { pops, .. } => {
-                return self.move_on(pops.into());
+                return self.advance(pops.into());
             }
-            Op::JumpIf { pops, .. } => return self.move_on(pops.into()),
+            Op::JumpIf { pops, .. } => return self.advance(pops.into()),
             Op::PushComponent { .. } => (Output { to: None, pops: 0 }, Type::Float),
             Op::HasMethod { output, .. } => (output, Type::Bool),
             Op::Operate { operator, operands, output } => {
@@ -75,10 +76,11 @@ impl<H> State<H> {
         };
         self.check_output(output)?;
         self.deliver(output.to.is_none().then(|| Slot::new(ty)), output)?;
-        self.move_on(0)
+        self.advance(0)
     }
 
-    fn move_on(&mut self, pops: u32) -> Result<(), FaultKind> {
+    /// Pops `pops` slots, and advances the top frame to the next instruction.
+    fn advance(&mut self, pops: u32) -> Result<(), FaultKind> {
         let height = self.stack().lowered(pops)?;
         self.core.set_height(height);
         self.core.top_mut().position += 1;

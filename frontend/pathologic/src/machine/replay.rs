@@ -1,4 +1,4 @@
-//! Plays the host of a Pathologic machine from a [recording](super::record).
+//! Replays a [recording](super::record) of a Pathologic machine, by acting as its host.
 
 use hashbrown::HashMap;
 use scriptlift_common::LoadLimits;
@@ -10,7 +10,7 @@ use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Binding, BoundFunction, Module, StackTrace};
 
 use super::record::{Action, Callback, NUMBERINGS};
-use super::{Routine, State};
+use super::{HostFn, State};
 use crate::fault::Failure;
 use crate::{
     Call, Declaration, FaultKind, Instance, Native, Object, Program, Progress, Store, Value,
@@ -64,7 +64,7 @@ impl Replay for State<Player> {
     }
 
     fn trace_of_host_call(&self) -> StackTrace {
-        self.stack_trace(self.scripts.selected_place())
+        self.stack_trace(self.instances.selected_index())
     }
 
     fn perform(&mut self, action: Action, items: &mut Items) {
@@ -75,7 +75,8 @@ impl Replay for State<Player> {
                 self.expect_outcome(outcome);
             }
             Action::SendEvent => {
-                let (instance, event) = (take_instance(items), items.int());
+                let instance = take_instance(items);
+                let event = items.int();
                 let outcome = store.send_event(instance, event, &items.rest(take_value)[..]);
                 self.expect_outcome(outcome);
             }
@@ -110,7 +111,7 @@ impl Replay for State<Player> {
                 let name = items.text()[..].into();
                 let native = Native { name, arguments: items.int(), is_method: items.flag() };
                 let &index = items.possible(self.program.native_indices.get(&native));
-                self.host.bind(index, Some(recorded_routine(0, None)));
+                self.host.bind(index, Some(recorded_function(0, None)));
             }
             Action::AddMethod => {
                 self.methods.insert((WideText::from_bytes(&items.text()), items.int()));
@@ -119,18 +120,19 @@ impl Replay for State<Player> {
                 let name = items.text();
                 let function = self.program.functions().position(|own| own.as_bytes() == &name[..]);
                 let function = items.possible(function) as u32;
-                let routine = items.optional(|items| recorded_routine(items.int(), Some(function)));
-                self.host.set_override(&mut self.core, function, routine);
+                let host_function =
+                    items.optional(|items| recorded_function(items.int(), Some(function)));
+                self.host.set_override(&mut self.core, function, host_function);
             }
-            Action::BindDefault => self.host.bind_default(recorded_routine(0, None)),
+            Action::BindDefault => self.host.bind_default(recorded_function(0, None)),
             Action::OnHasMethod => self.has_method = Binding::new(Box::new(has_method)),
         }
     }
 }
 
-/// A host function that gives the recorded answers: for any native, or else for the function that it `overrides`.
-/// Only an override needs the number of its parameters.
-fn recorded_routine(parameters: u32, overrides: Option<u32>) -> BoundFunction<Routine<Player>> {
+/// Returns a host function that gives the recorded answers. `overrides` is the script function that it replaces, or
+/// `None` for any native. Only an override needs the number of its `parameters`.
+fn recorded_function(parameters: u32, overrides: Option<u32>) -> BoundFunction<HostFn<Player>> {
     let function = move |call: &mut Call<Player>| {
         let state = call.state_mut();
         state.expect_host_call(Callback::HostCall, state.describe_host_call(overrides));
@@ -145,11 +147,12 @@ fn recorded_routine(parameters: u32, overrides: Option<u32>) -> BoundFunction<Ro
                 Ok(answer.optional(Items::bits).map_or(Progress::Done, Progress::Wait))
             },
         );
-        state.settle(result)
+        state.store_host_result(result)
     };
     BoundFunction { parameters, has_result: false, function: Box::new(function) }
 }
 
+/// Gives the recorded answer to a script's query for a method.
 fn has_method(
     call: &mut Call<Player>,
     object: Object,

@@ -1,4 +1,4 @@
-//! Instances as plain data. A function is the position of its start.
+//! Saves and restores a machine's instances. A save identifies a function by the position of its start.
 
 use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::save::{
@@ -7,10 +7,10 @@ use scriptlift_runtime::save::{
 use scriptlift_runtime::{Parked, StringId};
 use serde::{Deserialize, Serialize};
 
-use super::inspect::Inspector;
+use super::inspect::SaveValidator;
+use super::instance::{InstanceData, Interruption, Task};
 use super::natives::Waiting;
-use super::script::{Interruption, Script, Task};
-use super::table::Scripts;
+use super::table::InstanceTable;
 use super::{Instance, InstanceState, State};
 use crate::program::Op;
 use crate::slot::Slot;
@@ -21,7 +21,7 @@ const KIND: &str = "a pathologic machine";
 #[derive(Serialize, Deserialize)]
 struct Saved {
     strings: SavedStrings,
-    /// Each with its generation, and with nothing else if it has been removed.
+    /// Each table entry's generation, and its instance unless that has been removed.
     instances: Vec<(u32, Option<SavedInstance>)>,
     vacancies: Vec<u32>,
 }
@@ -39,12 +39,13 @@ enum Life {
     Live(Live),
 }
 
+/// The saved state of an instance that can still run.
 #[derive(Serialize, Deserialize)]
 struct Live {
     frames: Vec<SavedFrame>,
     slots: Vec<SavedValue>,
     tasks: Vec<SavedTask>,
-    /// For each handler that is active: the frames under it, its parameters, and the wait under it.
+    /// For each active handler: the number of frames below it, the number of its parameters, and the wait below it.
     interruptions: Vec<(u32, u32, Option<SavedWait>)>,
     wait: Option<SavedWait>,
     queue: Vec<(u32, Vec<Queued>)>,
@@ -55,11 +56,11 @@ struct SavedTask {
     index: u32,
     base: u32,
     depth: u32,
-    /// Each event, and how often.
+    /// Each disabled event, and how many times it has been disabled.
     disabled: Vec<(u32, u64)>,
 }
 
-/// The native is the one that its frame is at.
+/// A saved wait. Its native is the one at its frame's position.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct SavedWait {
     state: u64,
@@ -103,21 +104,21 @@ impl<H> State<H> {
             }
             Type::Vector => SavedValue::Vector(slot.vector()),
         };
-        let instance = |script: &Script| {
-            let saved = (!script.is_removed).then(|| SavedInstance {
-                globals: script.globals.iter().copied().map(&mut value).collect(),
-                life: match script.state {
+        let instance = |instance_data: &InstanceData| {
+            let saved = (!instance_data.is_removed).then(|| SavedInstance {
+                globals: instance_data.globals.iter().copied().map(&mut value).collect(),
+                life: match instance_data.state {
                     InstanceState::Ended => Life::Ended,
                     InstanceState::Faulted => Life::Faulted,
                     InstanceState::Ready | InstanceState::Waiting => {
-                        Life::Live(describe(&self.program, script, &mut value))
+                        Life::Live(describe(&self.program, instance_data, &mut value))
                     }
                 },
             });
-            (script.instance.generation, saved)
+            (instance_data.instance.generation, saved)
         };
-        let instances = self.scripts.iter().map(instance).collect();
-        let saved = Saved { strings, instances, vacancies: self.scripts.vacancies.clone() };
+        let instances = self.instances.iter().map(instance).collect();
+        let saved = Saved { strings, instances, vacancies: self.instances.vacancies.clone() };
         Ok(save::write(KIND, &[self.program.fingerprint], &saved))
     }
 
@@ -159,39 +160,42 @@ impl<H> State<H> {
             })
         };
 
-        let (program, mut scripts) = (&*self.program, Vec::new());
-        let mut inspector = Inspector::new(program);
+        let program = &*self.program;
+        let mut restored = Vec::new();
+        let mut validator = SaveValidator::new(program);
         for ((generation, saved), index) in instances.into_iter().zip(0..) {
-            let mut script = Script::vacant(program, Instance { index, generation });
+            let mut instance_data = InstanceData::vacant(program, Instance { index, generation });
             if let Some(SavedInstance { globals, life }) = saved {
-                script.is_removed = false;
-                script.globals = globals.into_iter().map(&mut slot).collect::<Result<_, _>>()?;
-                let types = script.globals.iter().map(|global| global.ty);
+                instance_data.is_removed = false;
+                instance_data.globals =
+                    globals.into_iter().map(&mut slot).collect::<Result<_, _>>()?;
+                let types = instance_data.globals.iter().map(|global| global.ty);
                 require(
                     types.eq(program.globals.iter().map(|global| global.ty)),
                     "its globals have other types",
                 )?;
                 match life {
                     Life::Ended => {}
-                    Life::Faulted => script.state = InstanceState::Faulted,
-                    Life::Live(live) => revive(program, &mut script, live, &mut slot)
-                        .and_then(|()| inspector.check(&script))?,
+                    Life::Faulted => instance_data.state = InstanceState::Faulted,
+                    Life::Live(live) => restore_live(program, &mut instance_data, live, &mut slot)
+                        .and_then(|()| validator.check(&instance_data))?,
                 }
             }
-            scripts.push(script);
+            restored.push(instance_data);
         }
-        let mut scripts = Scripts::new(program, scripts, vacancies);
-        scripts.succeed(&self.scripts);
+        let mut instances = InstanceTable::new(program, restored, vacancies);
+        instances.supersede(&self.instances);
         heap.make_all_old();
         self.strings.heap = heap;
-        self.replace_scripts(scripts);
+        self.replace_instances(instances);
         Ok(())
     }
 }
 
+/// Converts an instance that can still run to its saved form. `value` converts one slot.
 fn describe(
     program: &Program,
-    script: &Script,
+    instance_data: &InstanceData,
     value: &mut impl FnMut(Slot) -> SavedValue,
 ) -> Live {
     let frame = |&frame: &Frame| SavedFrame {
@@ -204,24 +208,27 @@ fn describe(
         disabled.sort_unstable();
         SavedTask { index, base, depth, disabled }
     };
-    let slots =
-        script.slots[..script.frames.height() as usize].iter().copied().map(&mut *value).collect();
+    let slots = instance_data.slots[..instance_data.frames.height() as usize]
+        .iter()
+        .copied()
+        .map(&mut *value)
+        .collect();
     let mut queued = |given: &Value| {
         given
             .plain()
             .map_or_else(|text| Queued::String(text.to_vec()), |slot| Queued::Plain(value(slot)))
     };
     Live {
-        frames: script.frames.frames().iter().map(frame).collect(),
+        frames: instance_data.frames.frames().iter().map(frame).collect(),
         slots,
-        tasks: script.tasks.iter().map(task).collect(),
-        interruptions: script
+        tasks: instance_data.tasks.iter().map(task).collect(),
+        interruptions: instance_data
             .interruptions
             .iter()
             .map(|under| (under.depth, under.parameters, under.waiting.map(wait)))
             .collect(),
-        wait: script.waiting.map(wait),
-        queue: script
+        wait: instance_data.waiting.map(wait),
+        queue: instance_data
             .queue
             .iter()
             .map(|(event, values)| (*event, values.iter().map(&mut queued).collect()))
@@ -229,9 +236,10 @@ fn describe(
     }
 }
 
-fn revive(
+/// Fills in `instance_data` from the saved state of an instance that can still run. `slot` converts one saved value.
+fn restore_live(
     program: &Program,
-    script: &mut Script,
+    instance_data: &mut InstanceData,
     Live { frames, slots, tasks, interruptions, wait, queue }: Live,
     slot: &mut impl FnMut(SavedValue) -> Result<Slot, SaveError>,
 ) -> Result<(), SaveError> {
@@ -262,26 +270,26 @@ fn revive(
         }
     };
     for (depth, parameters, wait) in interruptions {
-        script.interruptions.push(Interruption {
+        instance_data.interruptions.push(Interruption {
             depth,
             parameters,
             waiting: waiting(depth, wait)?,
         });
     }
-    script.waiting = waiting(frames.len() as u32, wait)?;
-    script.state =
-        if script.waiting.is_some() { InstanceState::Waiting } else { InstanceState::Ready };
+    instance_data.waiting = waiting(frames.len() as u32, wait)?;
+    instance_data.state =
+        if instance_data.waiting.is_some() { InstanceState::Waiting } else { InstanceState::Ready };
 
-    script.slots = slots.into_iter().map(&mut *slot).collect::<Result<Vec<_>, _>>()?.into();
-    require(script.slots.len() <= super::MAX_SLOTS, BAD_SLOTS)?;
-    script.frames = Parked::of(frames, script.slots.len() as u32);
+    instance_data.slots = slots.into_iter().map(&mut *slot).collect::<Result<Vec<_>, _>>()?.into();
+    require(instance_data.slots.len() <= super::MAX_SLOTS, BAD_SLOTS)?;
+    instance_data.frames = Parked::of(frames, instance_data.slots.len() as u32);
     let task = |SavedTask { index, base, depth, disabled }| Task {
         index,
         base,
         depth,
         disabled: disabled.into_iter().collect(),
     };
-    script.tasks = tasks.into_iter().map(task).collect();
+    instance_data.tasks = tasks.into_iter().map(task).collect();
 
     let mut value = |queued| match queued {
         Queued::String(units) => Ok(WideText::from(&units[..]).into()),
@@ -290,7 +298,7 @@ fn revive(
         }
     };
     for (event, values) in queue {
-        script
+        instance_data
             .queue
             .push_back((event, values.into_iter().map(&mut value).collect::<Result<_, _>>()?));
     }

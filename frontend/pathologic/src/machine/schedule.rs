@@ -1,70 +1,75 @@
-//! Makes, runs and removes instances.
+//! Creates, runs and removes instances.
 
 use std::mem::take;
 
 use scriptlift_runtime::{Budget, EntryRefused, drive, run_past_faults, try_enter};
 
-use super::{INSTRUCTION_COST, Instance, InstanceState, Run, Script, State, Stop};
+use super::{INSTRUCTION_COST, Instance, InstanceData, InstanceState, Run, State, Stop};
 use crate::fault::{Failure, INSTANCES, NESTED_RUNS, RUNS_FOR_STACK, RUNS_FOR_WORK};
 use crate::{Error, Fault};
 
 /// The work of starting a run from a host function, apart from the search of its slots for objects.
 const NESTED_RUN_COST: usize = 128;
 
-/// A run that waits for one which a host function has started.
-struct Outer {
-    /// The place of its instance.
-    place: usize,
+/// The state of a run that is suspended while a host function makes a nested run.
+struct OuterRun {
+    /// The index of the run's instance.
+    index: usize,
     run: Run,
     failure: Option<Failure>,
 }
 
 impl<H> State<H> {
     pub(crate) fn spawn(&mut self) -> Result<Instance, Error> {
-        let living = self.scripts.len() - self.scripts.vacancies.len();
+        let living = self.instances.len() - self.instances.vacancies.len();
         if living >= self.core.limits().instances.min(u32::MAX as usize) {
             return Err(Error::TooMany(INSTANCES));
         }
-        Ok(self.scripts.add(&self.program))
+        Ok(self.instances.add(&self.program))
     }
 
-    /// The place of an instance that has not been removed.
+    /// Returns the index of an instance, or an error if it has been removed.
     #[inline(always)]
     pub(crate) fn find(&self, instance: Instance) -> Result<usize, Error> {
-        match self.scripts.get(instance.index as usize) {
-            Some(script) if script.instance == instance && !script.is_removed => {
+        match self.instances.get(instance.index as usize) {
+            Some(instance_data)
+                if instance_data.instance == instance && !instance_data.is_removed =>
+            {
                 Ok(instance.index as usize)
             }
             _ => Err(Error::UnknownInstance),
         }
     }
 
+    /// Marks the instance at `index` as removed. Unless it is running, also frees its state and releases its objects.
     pub(crate) fn remove(&mut self, index: usize) {
-        let script = &mut self.scripts[index];
-        script.is_removed = true;
-        if script.is_running {
+        let instance_data = &mut self.instances[index];
+        instance_data.is_removed = true;
+        if instance_data.is_running {
             return;
         }
-        script.wind_up();
-        script.globals = Box::default();
-        if script.instance.generation < u32::MAX {
-            self.scripts.vacancies.push(index as u32);
+        instance_data.discard_stack();
+        instance_data.globals = Box::default();
+        if instance_data.instance.generation < u32::MAX {
+            self.instances.vacancies.push(index as u32);
         }
         self.release_unheld(index);
     }
 
+    /// Runs the instance at `index` if it can still run, and returns its new state.
     #[inline(always)]
     pub(crate) fn resume(&mut self, index: usize, seconds: f32) -> Result<InstanceState, Error> {
-        match &self.scripts[index] {
-            Script { is_running: true, .. } => Err(Error::Running),
-            Script { state, .. } if !state.is_live() => Ok(*state),
-            _ => self.with_script(index, seconds, |_| Ok(())),
+        match &self.instances[index] {
+            InstanceData { is_running: true, .. } => Err(Error::Running),
+            InstanceData { state, .. } if !state.is_live() => Ok(*state),
+            _ => self.run_instance(index, seconds, |_| Ok(())),
         }
     }
 
-    /// Puts an instance in the registers, unless a limit refuses that, and runs it if `prepare` succeeds.
+    /// Makes the instance at `index` current, calls `prepare`, and runs the instance if that succeeds. Returns the
+    /// instance's new state. Fails without running anything if a limit refuses the run.
     #[inline(always)]
-    pub(super) fn with_script(
+    pub(super) fn run_instance(
         &mut self,
         index: usize,
         seconds: f32,
@@ -79,24 +84,24 @@ impl<H> State<H> {
         let outcome = try_enter(
             self,
             budget,
-            Self::set_aside,
+            Self::suspend_outer,
             #[inline(always)]
             move |state| {
                 state.run.seconds = seconds;
-                state.take_up(index).is_running = true;
+                state.make_current(index).is_running = true;
                 // A boxed error lets the result stay in a register.
                 let mut outcome = prepare(state);
                 if outcome.is_ok() {
                     outcome = state.run_with_queue().map_err(|fault| Box::new(fault.into()));
                 }
-                state.script_mut().is_running = false;
+                state.current_mut().is_running = false;
                 outcome
             },
             #[inline(always)]
             |state, outer| state.finish_run(outer),
         )
         .map_err(refusal)?;
-        let Script { state, is_removed, ref held, .. } = self.scripts[index];
+        let InstanceData { state, is_removed, ref held, .. } = self.instances[index];
         if is_removed {
             self.remove(index);
         } else if !held.is_empty() && (outcome.is_err() || self.core.instructions() - before > 1) {
@@ -105,98 +110,105 @@ impl<H> State<H> {
         outcome.map(|()| state).map_err(|error| *error)
     }
 
+    /// Returns the work to charge for a nested run of the instance at `index`.
     #[inline(never)]
     fn nested_cost(&self, index: usize) -> usize {
-        let script = &self.scripts[index];
-        NESTED_RUN_COST + script.frames.height() as usize + script.globals.len()
+        let instance_data = &self.instances[index];
+        NESTED_RUN_COST + instance_data.frames.height() as usize + instance_data.globals.len()
     }
 
+    /// Suspends the run in progress before a nested run, and returns what is needed to resume it.
     #[inline(never)]
-    fn set_aside(&mut self) -> Outer {
+    fn suspend_outer(&mut self) -> OuterRun {
         self.park();
-        Outer {
-            place: self.scripts.selected_place(),
+        OuterRun {
+            index: self.instances.selected_index(),
             run: take(&mut self.run),
             failure: self.host.take_failure(),
         }
     }
 
+    /// Parks the current instance after its run, and resumes the `outer` run if there is one.
     #[inline(always)]
-    fn finish_run(&mut self, outer: Option<Outer>) {
-        let script = self.park();
-        if script.is_running || !script.state.is_live() {
+    fn finish_run(&mut self, outer: Option<OuterRun>) {
+        let instance_data = self.park();
+        if instance_data.is_running || !instance_data.state.is_live() {
             self.stop_instance();
         }
-        if let Some(Outer { place, run, failure }) = outer {
+        if let Some(OuterRun { index, run, failure }) = outer {
             self.run = run;
             if let Some(failure) = failure {
                 self.host.fail(failure);
             }
-            self.take_up(place);
+            self.make_current(index);
         }
     }
 
-    /// Winds up the innermost run's instance, which has ended. It is lost too after a host function's panic.
+    /// Discards the state of the innermost run's instance, which has stopped. If a host function has panicked, the
+    /// instance is marked as faulted.
     #[cold]
     fn stop_instance(&mut self) {
-        let script = self.script_mut();
-        if take(&mut script.is_running) {
-            script.state = InstanceState::Faulted;
+        let instance_data = self.current_mut();
+        if take(&mut instance_data.is_running) {
+            instance_data.state = InstanceState::Faulted;
         }
-        script.wind_up();
+        instance_data.discard_stack();
         self.host.take_failure();
         self.core.end_leaf();
-        (self.run.cause, self.run.has_left_at_leaf) = (None, false);
+        self.run.cause = None;
+        self.run.has_exited_at_leaf = false;
     }
 
-    /// Selects an instance, and moves it into the registers.
+    /// Selects the instance at `index`, and moves its frames into the execution state.
     #[inline(always)]
-    fn take_up(&mut self, place: usize) -> &mut Script {
-        self.scripts.select(place);
-        let script = &mut self.scripts.selected;
-        self.core.swap(&mut script.frames);
-        (script.is_current, self.core.registers.task_base) = (true, script.task().base);
-        script
+    fn make_current(&mut self, index: usize) -> &mut InstanceData {
+        self.instances.select(index);
+        let instance_data = &mut self.instances.selected;
+        self.core.swap(&mut instance_data.frames);
+        instance_data.is_current = true;
+        self.core.registers.task_base = instance_data.task().base;
+        instance_data
     }
 
-    /// Moves the innermost run's instance out of the registers.
+    /// Moves the current instance's frames out of the execution state, and returns the instance.
     #[inline(always)]
-    fn park(&mut self) -> &mut Script {
-        self.string_owners.note(&mut self.strings.heap, self.scripts.selected_place() as u64);
-        let script = &mut self.scripts.selected;
-        self.core.swap(&mut script.frames);
-        script.is_current = false;
-        script
+    fn park(&mut self) -> &mut InstanceData {
+        self.string_owners.note(&mut self.strings.heap, self.instances.selected_index() as u64);
+        let instance_data = &mut self.instances.selected;
+        self.core.swap(&mut instance_data.frames);
+        instance_data.is_current = false;
+        instance_data
     }
 
-    /// Runs the instance in the registers until it waits, ends or has used its fuel.
+    /// Runs the current instance until it waits, ends or has used its fuel.
     #[inline(always)]
     pub(super) fn run_once(&mut self) -> Result<(), Fault> {
-        match drive(self, self.script().floor(), true) {
-            Err(Stop::Wait) => self.script_mut().state = InstanceState::Waiting,
-            outcome => self.run_on(outcome.err())?,
+        match drive(self, self.current().floor(), true) {
+            Err(Stop::Wait) => self.current_mut().state = InstanceState::Waiting,
+            outcome => self.continue_run(outcome.err())?,
         }
         Ok(())
     }
 
-    /// Goes on from a stop, or from a return if there is none.
+    /// Continues the current instance after `stop`, or after a return if that is `None`, and sets its new state. It
+    /// resumes what a finished handler had interrupted, and applies the error policy to faults.
     #[inline(never)]
-    pub(super) fn run_on(&mut self, mut stop: Option<Stop>) -> Result<(), Fault> {
+    pub(super) fn continue_run(&mut self, mut stop: Option<Stop>) -> Result<(), Fault> {
         let state = loop {
             stop = match stop {
-                None if self.leave_handler() => drive(self, self.script().floor(), true).err(),
+                None if self.leave_handler() => drive(self, self.current().floor(), true).err(),
                 None => break InstanceState::Ended,
-                Some(Stop::OutOfFuel) if self.script().waiting.is_none() => {
+                Some(Stop::OutOfFuel) if self.current().waiting.is_none() => {
                     break InstanceState::Ready;
                 }
                 Some(Stop::OutOfFuel | Stop::Wait) => break InstanceState::Waiting,
                 Some(Stop::Fault) => {
-                    run_past_faults(self, Stop::Fault, self.script().floor(), true)
-                        .inspect_err(|_| self.script_mut().state = InstanceState::Faulted)?
+                    run_past_faults(self, Stop::Fault, self.current().floor(), true)
+                        .inspect_err(|_| self.current_mut().state = InstanceState::Faulted)?
                 }
             };
         };
-        self.script_mut().state = state;
+        self.current_mut().state = state;
         Ok(())
     }
 }

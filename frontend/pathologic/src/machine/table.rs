@@ -4,101 +4,106 @@ use std::ops::{Index, IndexMut};
 
 use scriptlift_runtime::GenerationFloor;
 
-use super::{Instance, Script};
+use super::{Instance, InstanceData};
 use crate::Program;
 
-/// No place has this number.
-const NOWHERE: usize = usize::MAX;
+/// The value of `selected_index` while no instance is selected.
+const NONE_SELECTED: usize = usize::MAX;
 
-/// The instances by their places. One of them is *selected*, and is reached without a look-up: the one that runs
-/// innermost, or else the one that ran last.
-pub(crate) struct Scripts {
-    /// The place of the selected instance holds a stand-in.
+/// The instances, by index. One of them is *selected*, and is reached without a look-up: the one that runs innermost,
+/// or else the one that ran last.
+pub(crate) struct InstanceTable {
+    /// The table entries. The selected instance's table entry holds a placeholder.
     #[expect(clippy::vec_box, reason = "selecting an instance moves only its pointer")]
-    places: Vec<Box<Script>>,
-    pub(super) selected: Box<Script>,
-    selected_place: usize,
-    /// The places whose instances have been removed.
+    entries: Vec<Box<InstanceData>>,
+    pub(super) selected: Box<InstanceData>,
+    selected_index: usize,
+    /// The indices whose instances have been removed, and which can be reused.
     pub(super) vacancies: Vec<u32>,
     generation_floor: GenerationFloor,
 }
 
-impl Scripts {
-    /// A table with these instances, each at the place that its handle names.
-    pub(super) fn new(program: &Program, scripts: Vec<Script>, vacancies: Vec<u32>) -> Self {
+impl InstanceTable {
+    /// Creates a table of these instances. Each must be at the index that its handle names.
+    pub(super) fn new(
+        program: &Program,
+        instances: Vec<InstanceData>,
+        vacancies: Vec<u32>,
+    ) -> Self {
         Self {
-            places: scripts.into_iter().map(Box::new).collect(),
-            selected: Box::new(Script::vacant(program, Instance::from_bits(u64::MAX))),
-            selected_place: NOWHERE,
+            entries: instances.into_iter().map(Box::new).collect(),
+            selected: Box::new(InstanceData::vacant(program, Instance::from_bits(u64::MAX))),
+            selected_index: NONE_SELECTED,
             vacancies,
             generation_floor: GenerationFloor::default(),
         }
     }
 
-    /// Keeps the handles that `replaced` has given out since this table was saved from ever meaning anything.
-    pub(super) fn succeed(&mut self, replaced: &Self) {
-        let generation = |script: &Script| script.instance.generation;
+    /// Prepares this restored table to take the place of `replaced`, so that handles which were created after the save
+    /// never become valid.
+    pub(super) fn supersede(&mut self, replaced: &Self) {
+        let generation = |instance_data: &InstanceData| instance_data.instance.generation;
         self.generation_floor = replaced
             .generation_floor
             .after_restore(replaced.iter().map(generation), self.iter().map(generation));
     }
 
-    /// The number of places, vacant ones included.
+    /// Returns the number of table entries, including vacant ones.
     pub(super) fn len(&self) -> usize {
-        self.places.len()
+        self.entries.len()
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Script> {
-        (0..self.len()).map(|place| &self[place])
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &InstanceData> {
+        (0..self.len()).map(|index| &self[index])
     }
 
-    /// Makes an instance.
+    /// Creates an instance, in a vacant table entry if there is one, and returns its handle.
     pub(super) fn add(&mut self, program: &Program) -> Instance {
         let Some(index) = self.vacancies.pop() else {
             let generation = self.generation_floor.raise(0);
             let instance = Instance { index: self.len() as u32, generation };
-            self.places.push(Box::new(Script::new(program, instance)));
+            self.entries.push(Box::new(InstanceData::new(program, instance)));
             return instance;
         };
         let generation = self.generation_floor.raise(self[index as usize].instance.generation + 1);
         let instance = Instance { index, generation };
-        self[index as usize] = Script::new(program, instance);
+        self[index as usize] = InstanceData::new(program, instance);
         instance
     }
 
     #[inline(always)]
-    pub(super) fn get(&self, place: usize) -> Option<&Script> {
-        let script = self.places.get(place)?;
-        Some(if place == self.selected_place { &self.selected } else { script })
+    pub(super) fn get(&self, index: usize) -> Option<&InstanceData> {
+        let instance_data = self.entries.get(index)?;
+        Some(if index == self.selected_index { &self.selected } else { instance_data })
     }
 
     #[inline(always)]
-    pub(crate) fn selected_place(&self) -> usize {
-        self.selected_place
+    pub(crate) fn selected_index(&self) -> usize {
+        self.selected_index
     }
 
     #[inline(always)]
-    pub(super) fn select(&mut self, place: usize) {
-        if let Some(previous) = self.places.get_mut(self.selected_place) {
+    pub(super) fn select(&mut self, index: usize) {
+        if let Some(previous) = self.entries.get_mut(self.selected_index) {
             std::mem::swap(previous, &mut self.selected);
         }
-        std::mem::swap(&mut self.places[place], &mut self.selected);
-        self.selected_place = place;
+        std::mem::swap(&mut self.entries[index], &mut self.selected);
+        self.selected_index = index;
     }
 }
 
-impl Index<usize> for Scripts {
-    type Output = Script;
+impl Index<usize> for InstanceTable {
+    type Output = InstanceData;
 
     #[inline(always)]
-    fn index(&self, place: usize) -> &Script {
-        if place == self.selected_place { &self.selected } else { &self.places[place] }
+    fn index(&self, index: usize) -> &InstanceData {
+        if index == self.selected_index { &self.selected } else { &self.entries[index] }
     }
 }
 
-impl IndexMut<usize> for Scripts {
+impl IndexMut<usize> for InstanceTable {
     #[inline(always)]
-    fn index_mut(&mut self, place: usize) -> &mut Script {
-        if place == self.selected_place { &mut self.selected } else { &mut self.places[place] }
+    fn index_mut(&mut self, index: usize) -> &mut InstanceData {
+        if index == self.selected_index { &mut self.selected } else { &mut self.entries[index] }
     }
 }

@@ -1,5 +1,4 @@
-//! Reads a `.vfs` archive. Only its directory is held in memory, since others than the scripts' run
-//! to gigabytes.
+//! Reads a `.vfs` archive. Only its directory is held in memory, since the game's other archives have gigabytes.
 
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
@@ -17,13 +16,13 @@ pub struct Archive<R> {
 }
 
 impl<R: Read + Seek> Archive<R> {
-    /// Reads the directory. A damaged one gives [`io::ErrorKind::InvalidData`], with a `LoadError`
-    /// inside.
+    /// Opens an archive, and reads its directory. A damaged directory gives [`io::ErrorKind::InvalidData`], with a
+    /// `LoadError` inside.
     pub fn new(source: R) -> io::Result<Self> {
         Self::with_limits(source, LoadLimits::default())
     }
 
-    /// The same, under other limits than the defaults.
+    /// Opens an archive as [`new`](Self::new) does, with the given limits instead of the defaults.
     pub fn with_limits(mut source: R, limits: LoadLimits) -> io::Result<Self> {
         let length = source.seek(SeekFrom::End(0))?;
         source.rewind()?;
@@ -42,12 +41,12 @@ impl<R: Read + Seek> Archive<R> {
         Ok(Self { source, catalog })
     }
 
-    /// The name of every file, with its folders.
+    /// Returns the name of every file, including its folders.
     pub fn names(&self) -> impl Iterator<Item = &[u8]> {
         self.catalog.entries().map(|entry| &entry.name[..])
     }
 
-    /// Reads a file. One that is not there gives [`io::ErrorKind::NotFound`].
+    /// Reads a file from the archive. A missing file gives [`io::ErrorKind::NotFound`].
     pub fn read(&mut self, name: impl AsRef<[u8]>) -> io::Result<Vec<u8>> {
         let entry = self.catalog.find(name.as_ref())?;
         self.catalog.check_size(entry.size.into())?;
@@ -57,22 +56,28 @@ impl<R: Read + Seek> Archive<R> {
     }
 }
 
+/// Reads an archive's directory into a catalog.
 struct Directory<R> {
     source: R,
     offset: u64,
     length: u64,
-    /// The bytes that no file has taken. Files that overlap could make a small archive a huge job.
+    /// The number of the archive's bytes that no file has claimed yet. Overlapping files could make a small archive
+    /// take very long to process.
     unclaimed: u64,
     catalog: Catalog,
 }
 
 impl<R: Read> Directory<R> {
+    /// Reads the record of the folder `path` and those of its subfolders, and adds their files to the catalog.
     fn folder(&mut self, path: &[u8], depth: u32) -> io::Result<()> {
         self.catalog.check_depth(depth, self.offset)?;
-        let (folders, files) = (self.word("a folder")?, self.word("a folder")?);
+        let folders = self.word("a folder")?;
+        let files = self.word("a folder")?;
         for _ in 0..files {
-            let (name, at) = (self.name(path)?, self.offset);
-            let (size, offset) = (self.word("a file's record")?, self.word("a file's record")?);
+            let name = self.name(path)?;
+            let at = self.offset;
+            let size = self.word("a file's record")?;
+            let offset = self.word("a file's record")?;
             self.array::<8>("a file's record")?;
             let is_inside = size == 0 || u64::from(offset) + u64::from(size) <= self.length;
             self.unclaimed = match self.unclaimed.checked_sub(size.into()) {
@@ -95,9 +100,10 @@ impl<R: Read> Directory<R> {
         Ok(())
     }
 
-    /// Reads a name, and gives it after `path`.
+    /// Reads a name, and returns it appended to `path`.
     fn name(&mut self, path: &[u8]) -> io::Result<Vec<u8>> {
-        let (at, [first]) = (self.offset, self.array("a name")?);
+        let at = self.offset;
+        let [first] = self.array("a name")?;
         let high = if first < 128 { 0 } else { self.array::<1>("a name")?[0] };
         let length = path.len() + usize::from(first % 128) + 128 * usize::from(high);
         self.catalog.count_name(length, at)?;

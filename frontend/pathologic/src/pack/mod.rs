@@ -1,4 +1,4 @@
-//! A `.vfs` archive, with loose files on top.
+//! Reads a `.vfs` archive together with the loose files that override its contents.
 
 mod archive;
 
@@ -20,15 +20,15 @@ pub(crate) const FORMAT: ArchiveFormat = ArchiveFormat {
     open: |path, limits| Ok(Box::new(Pack::open_with_limits(path, limits)?)),
 };
 
-/// The files that the game would find in `Scripts.vfs`: those of the folder `Scripts` beside it, and
-/// under them the archive's own.
+/// The files that the game would find in an archive such as `Scripts.vfs`. Loose files in the folder `Scripts` beside
+/// it take precedence over the archive's own.
 ///
 /// Names ignore ASCII case, and take either slash. A name is only ever looked up, never made into
 /// a path.
 #[derive(Debug)]
 pub struct Pack {
     archive: Archive<File>,
-    /// Each loose file's name and path, by its key.
+    /// Each loose file's name and path, keyed by its normalised name.
     loose: BTreeMap<Vec<u8>, (Vec<u8>, PathBuf)>,
     /// The links to folders among the loose files, which have not been followed.
     folder_links: Vec<PathBuf>,
@@ -41,11 +41,12 @@ impl Pack {
         Self::open_with_limits(path, LoadLimits::default())
     }
 
-    /// The same, under other limits than the defaults.
+    /// Opens an archive and its loose files as [`open`](Self::open) does, with the given limits instead of the
+    /// defaults.
     pub fn open_with_limits(path: impl AsRef<Path>, limits: LoadLimits) -> io::Result<Self> {
         let path = path.as_ref();
-        let (archive, mut loose) =
-            (Archive::with_limits(File::open(path)?, limits)?, BTreeMap::new());
+        let archive = Archive::with_limits(File::open(path)?, limits)?;
+        let mut loose = BTreeMap::new();
         let mut folder_links = Vec::new();
         for folder in folder_beside(path) {
             for entry in WalkDir::new(&folder).sort_by_file_name() {
@@ -57,7 +58,9 @@ impl Pack {
                     folder_links.push(entry.path().to_owned());
                 }
                 let file = entry.into_path();
-                if let (true, Ok(name)) = (file.is_file(), file.strip_prefix(&folder)) {
+                if file.is_file()
+                    && let Ok(name) = file.strip_prefix(&folder)
+                {
                     let name = name.as_os_str().as_encoded_bytes().to_vec();
                     loose.entry(key(&name)).or_insert((name, file));
                 }
@@ -66,17 +69,18 @@ impl Pack {
         Ok(Self { archive, loose, folder_links })
     }
 
-    /// The name of every file, once.
+    /// Returns the name of every file. A name that is both loose and in the archive appears once.
     pub fn names(&self) -> impl Iterator<Item = &[u8]> {
         let packed = self.archive.names().filter(|name| !self.loose.contains_key(&key(name)));
         packed.chain(self.loose.values().map(|(name, _)| &name[..]))
     }
 
-    /// Reads a file. One that is not there gives [`io::ErrorKind::NotFound`].
+    /// Reads a file, from the loose files if it is among them. A missing file gives [`io::ErrorKind::NotFound`].
     pub fn read(&mut self, name: impl AsRef<[u8]>) -> io::Result<Vec<u8>> {
         match self.loose.get(&key(name.as_ref())) {
             Some((_, path)) => {
-                let (file, mut bytes) = (File::open(path)?, Vec::new());
+                let file = File::open(path)?;
+                let mut bytes = Vec::new();
                 self.archive.catalog.check_size(file.metadata()?.len())?;
                 fill(&file, &mut bytes, MAX_FILE_BYTES + 1).map(|()| bytes)
             }
@@ -85,9 +89,10 @@ impl Pack {
     }
 }
 
-/// The folders that have an archive's name without its extension, in any letter case.
+/// Returns the folders beside an archive that have its name without the extension, in any letter case.
 fn folder_beside(archive: &Path) -> Vec<PathBuf> {
-    let (stem, parent) = (archive.file_stem().unwrap_or_default(), archive.parent());
+    let stem = archive.file_stem().unwrap_or_default();
+    let parent = archive.parent();
     let parent = parent.filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let names = parent.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
     let paths = names

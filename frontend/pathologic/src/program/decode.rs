@@ -1,4 +1,4 @@
-//! Instructions with their operands looked up.
+//! Decodes a file's instructions to the form that the interpreter and the lifter use.
 
 use std::sync::Arc;
 
@@ -8,51 +8,52 @@ use scriptlift_runtime::{StringId, StringTable};
 use super::Program;
 use crate::container::{Container, Instruction, Place, Pool};
 use crate::opcode::{Meaning, Operator};
-use crate::slot::{At, Output, Slot};
+use crate::slot::{Output, Slot, SlotRef};
 use crate::{Declaration, Native, Type};
 
+/// A decoded instruction.
 #[derive(Clone, Copy, Debug)]
 #[repr(u8)]
 pub(crate) enum Op {
     Move {
-        from: At,
-        to: At,
+        from: SlotRef,
+        to: SlotRef,
     },
     Set {
-        to: At,
+        to: SlotRef,
         value: Slot,
     },
-    SetNull(At),
+    SetNull(SlotRef),
     SetComponent {
         component: u8,
         pops: u8,
-        to: At,
+        to: SlotRef,
     },
     SetGlobal {
         pops: u8,
         global: u32,
     },
-    Push(At),
+    Push(SlotRef),
     PushLiteral(Slot),
-    /// New slots, of one of the program's lists of types.
+    /// Pushes new slots with default values. The operand is an index in the program's `type_lists`.
     PushNew(u32),
     PushComponent {
         component: u8,
-        from: At,
+        from: SlotRef,
     },
     PushGlobal(u32),
     Pop(u32),
-    /// A unary operator has its operand twice.
+    /// Computes an operator. A unary operator has its operand twice.
     Operate {
         operator: Operator,
-        operands: [At; 2],
+        operands: [SlotRef; 2],
         output: Output,
     },
     Jump(u32),
     JumpIf {
         condition: bool,
         pops: u16,
-        test: At,
+        test: SlotRef,
         target: u32,
     },
     Call {
@@ -69,25 +70,26 @@ pub(crate) enum Op {
     },
     /// A call of a native, by the index of its site.
     Native(u32),
-    /// Its operands are the object, the name and the count.
+    /// Tests whether an object has a method. The operands are the object, the name and the number of arguments.
     HasMethod {
-        operands: [At; 3],
+        operands: [SlotRef; 3],
         output: Output,
     },
 }
 
-/// The operands of a call that are found without its site. Few natives have more.
+/// The number of a call's operands that can be found without reading its [`Site`]. Few natives have more.
 pub(crate) const FIRST_OPERANDS: usize = 4;
 
-/// One call of a native.
+/// A call site: one instruction that calls a native.
 #[derive(Debug)]
 pub(crate) struct Site {
     pub(crate) native: u32,
     /// A method's receiver, and then the arguments.
-    pub(crate) operands: Box<[At]>,
-    /// Copies of the first of those, padded with the top slot.
-    pub(crate) first_operands: [At; FIRST_OPERANDS],
-    /// Copies of the native's, so that a call reads nothing else.
+    pub(crate) operands: Box<[SlotRef]>,
+    /// Copies of the first `operands`, padded with the top slot.
+    pub(crate) first_operands: [SlotRef; FIRST_OPERANDS],
+    /// Whether the native is a method. This and `declaration` are copied from the native, so that a call reads nothing
+    /// else.
     pub(crate) is_method: bool,
     pub(crate) declaration: Declaration,
 }
@@ -101,7 +103,7 @@ impl Site {
     }
 }
 
-impl From<Place> for At {
+impl From<Place> for SlotRef {
     fn from(Place { is_task, number }: Place) -> Self {
         match i32::try_from(number) {
             Ok(number) if is_task => Self(number),
@@ -116,9 +118,9 @@ struct Decoder<'a> {
     container: &'a Container,
     pool: Pool<'a>,
     strings: StringTable,
-    /// By offset in the pool.
+    /// The handle of each string literal, keyed by its offset in the pool.
     literals: HashMap<u32, StringId>,
-    /// The native of each import that has been called.
+    /// For each import, the index of its native, once a call of it has been decoded.
     imports: Vec<Option<u32>>,
 }
 
@@ -133,7 +135,8 @@ impl Program {
             imports: vec![None; container.imports.len()],
         };
         let ops = container.code.iter().map(|instruction| decoder.decode(instruction)).collect();
-        (self.strings, self.ops) = (Arc::new(decoder.strings), ops);
+        self.strings = Arc::new(decoder.strings);
+        self.ops = ops;
         self.declarations = vec![Declaration::default(); self.natives.len()];
     }
 }
@@ -142,10 +145,12 @@ impl Decoder<'_> {
     fn decode(&mut self, instruction: &Instruction) -> Op {
         let Instruction { opcode, sources, destination, words, types, condition, pops } =
             instruction;
-        let source = |index: usize| At::from(sources[index.min(sources.len() - 1)]);
-        let (number, to) = (words[0], destination.map(At::from));
-        let (component, output) = (number as u8, Output { to, pops: *pops as u8 });
-        let to = to.unwrap_or(At::NOWHERE);
+        let source = |index: usize| SlotRef::from(sources[index.min(sources.len() - 1)]);
+        let number = words[0];
+        let to = destination.map(SlotRef::from);
+        let component = number as u8;
+        let output = Output { to, pops: *pops as u8 };
+        let to = to.unwrap_or(SlotRef::NOWHERE);
         match opcode.meaning() {
             Meaning::Move(..) => Op::Move { from: source(0), to },
             Meaning::Set(_, ty) => Op::Set { to, value: self.literal(ty, *words) },
@@ -206,6 +211,7 @@ impl Decoder<'_> {
         Slot::from(*self.literals.entry(words[0]).or_insert_with(|| self.strings.add_part(part)))
     }
 
+    /// Returns the index of a native, and adds the native to the program if it is new.
     fn native(&mut self, name: &[u8], arguments: usize, is_method: bool) -> u32 {
         let Program { natives, native_indices, .. } = self.program;
         let native = Native { name: name.into(), arguments: arguments as u32, is_method };
@@ -215,10 +221,11 @@ impl Decoder<'_> {
         })
     }
 
+    /// Adds a call site to the program, and returns the instruction that refers to it.
     fn site(&mut self, native: u32, operands: &[Place]) -> Op {
-        let operands: Box<[_]> = operands.iter().copied().map(At::from).collect();
+        let operands: Box<[_]> = operands.iter().copied().map(SlotRef::from).collect();
         let first_operands =
-            std::array::from_fn(|index| operands.get(index).copied().unwrap_or(At::TOP));
+            std::array::from_fn(|index| operands.get(index).copied().unwrap_or(SlotRef::TOP));
         let is_method = self.program.natives[native as usize].is_method;
         self.program.sites.push(Site {
             native,

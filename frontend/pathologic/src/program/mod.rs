@@ -20,7 +20,7 @@ use crate::{Declaration, Native, Numbering, Type};
 #[derive(Debug)]
 pub struct Program {
     pub(crate) fingerprint: Fingerprint,
-    /// The hash of the file alone.
+    /// The hash of the file alone, without its numbering.
     pub(crate) file_hash: Fingerprint,
     numbering: Numbering,
     pub(crate) ops: Vec<Op>,
@@ -30,7 +30,7 @@ pub struct Program {
     pub(crate) handlers: Vec<Handler>,
     pub(crate) entry_task: u32,
     pub(crate) entry_function: u32,
-    /// In order of position: the entry point, the handlers, and all that those can call.
+    /// The functions, in order of position: the script's first function, the handlers, and all that those can call.
     pub(crate) functions: Vec<Function>,
 
     pub(crate) strings: Arc<StringTable>,
@@ -39,7 +39,7 @@ pub struct Program {
     pub(crate) sites: Vec<Site>,
     pub(crate) natives: Vec<Native>,
     pub(crate) native_indices: HashMap<Native, u32>,
-    /// By native.
+    /// The host's declarations, indexed by native.
     pub(crate) declarations: Vec<Declaration>,
     analysis: OnceLock<Result<Analysis, Irregular>>,
 }
@@ -57,7 +57,7 @@ pub(crate) struct Task {
     pub(crate) handlers: Vec<Handler>,
 }
 
-/// What a script does when it is sent an event.
+/// The function that a script runs when it is sent an event.
 #[derive(Clone, Debug)]
 pub struct Handler {
     event: u32,
@@ -66,12 +66,12 @@ pub struct Handler {
 }
 
 impl Handler {
-    /// The event's id.
+    /// Returns the id of the event that this handles.
     pub fn event(&self) -> u32 {
         self.event
     }
 
-    /// The types that it wants. They can differ between scripts for one id.
+    /// Returns the types of the values that the handler takes. They can differ between scripts for one event id.
     pub fn parameters(&self) -> &[Type] {
         &self.parameters
     }
@@ -83,7 +83,7 @@ impl Program {
         Self::load_with_limits(file, LoadLimits::default())
     }
 
-    /// The same, under other limits than the defaults.
+    /// Loads a file as [`load`](Self::load) does, with the given limits instead of the defaults.
     pub fn load_with_limits(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         limits.admit(Self::new(file, Container::read(file, limits)?))
     }
@@ -139,43 +139,45 @@ impl Program {
         program
     }
 
-    /// Takes the host's promises about each native that the code calls. Make the module afterwards.
+    /// Returns the program with the host's promises about its natives. `declaration` is called once for each native
+    /// that the code calls. Create the module afterwards.
     #[must_use]
     pub fn declare(mut self, declaration: impl FnMut(&Native) -> Declaration) -> Self {
         let declarations: Vec<_> = self.natives.iter().map(declaration).collect();
-        self.sites
-            .iter_mut()
-            .for_each(|site| site.declaration = declarations[site.native as usize]);
+        for site in &mut self.sites {
+            site.declaration = declarations[site.native as usize];
+        }
         Self { declarations, analysis: OnceLock::new(), ..self }
     }
 
-    /// The numbering that it was read with.
+    /// Returns the opcode numbering that the file was read with.
     pub fn numbering(&self) -> Numbering {
         self.numbering
     }
 
-    /// The imports and the methods that the code calls.
+    /// Returns the imports and the methods that the code calls.
     pub fn natives(&self) -> &[Native] {
         &self.natives
     }
 
-    /// The names of the functions, which the file does not have: `main`, `event3`, `task1.event3`, or
-    /// `sub_` and the position of the start.
+    /// Returns the names of the functions. The file has none, so they are generated: `main`, `event3`, `task1.event3`,
+    /// or `sub_` and the position of the start.
     pub fn functions(&self) -> impl ExactSizeIterator<Item = &str> {
         self.functions.iter().map(|function| &function.name[..])
     }
 
-    /// The name and the type of each global that has a name.
+    /// Returns the name and the type of each global that has a name.
     pub fn globals(&self) -> impl Iterator<Item = (&[u8], Type)> {
         self.globals.iter().filter_map(|global| Some((global.name.as_deref()?, global.ty)))
     }
 
-    /// Whether the instruction is a native that may leave its script waiting.
+    /// Returns whether `op` calls a native that may leave its script waiting.
     pub(crate) fn may_wait(&self, op: Op) -> bool {
         let Op::Native(site) = op else { return false };
         self.sites[site as usize].declaration.may_wait()
     }
 
+    /// Returns the analysis, which is computed on first use, or the reason why the script is irregular.
     pub(crate) fn analysis(&self) -> Result<&Analysis, Irregular> {
         self.analysis.get_or_init(|| Analysis::new(self)).as_ref().map_err(|&why| why)
     }
@@ -190,7 +192,8 @@ impl Bytecode for Program {
         ((shown as usize) < self.ops.len()).then_some(shown)
     }
 
-    /// Code that takes no declaration for granted is right under any.
+    /// Returns the program as one part, whose fingerprint covers any declarations. Code that was compiled without
+    /// declarations is correct under any, so it is the fallback.
     fn parts(&self) -> Vec<Part> {
         let plain = Part::whole(self, self.fingerprint);
         if self.declarations.iter().all(|&declaration| declaration == Declaration::default()) {
@@ -210,7 +213,7 @@ impl Bytecode for Program {
     }
 }
 
-/// Each function's start and a name for it, since a file has no table of them.
+/// Finds the functions, since a file has no table of them. Returns a generated name for each, keyed by its start.
 pub(crate) fn function_names(container: &Container) -> BTreeMap<u32, String> {
     let mut names = BTreeMap::from([(container.entry, "main".to_owned())]);
     let mut taken = hashbrown::HashSet::new();
@@ -223,7 +226,8 @@ pub(crate) fn function_names(container: &Container) -> BTreeMap<u32, String> {
     }
     let callees = reachable_callees(container.code.len(), names.keys().copied(), |position| {
         let instruction = &container.code[position as usize];
-        let (next, target) = (Some(position + 1), Some(instruction.words[0]));
+        let next = Some(position + 1);
+        let target = Some(instruction.words[0]);
         match instruction.opcode.meaning() {
             Meaning::Jump => ([target, None], None),
             Meaning::JumpIf => ([next, target], None),

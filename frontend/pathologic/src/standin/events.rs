@@ -1,4 +1,4 @@
-//! Chooses an event, and values that its handler is likely to test for.
+//! Chooses the events that the stand-in host sends, with values that their handlers are likely to test for.
 
 use super::world::{Shown, World};
 use crate::opcode::Operator;
@@ -6,7 +6,7 @@ use crate::program::Op;
 use crate::slot::{Output, Slot};
 use crate::{Error, Instance, Machine, Program, Type};
 
-/// The literals after a handler's start that its values are chosen from.
+/// The number of literals after a handler's start from which its values are chosen.
 const CANDIDATES: usize = 16;
 
 /// The ints and the strings that the code compares for equality, each with its position.
@@ -28,13 +28,16 @@ impl Literals {
         }))
     }
 
-    fn choose(&self, ty: Type, start: u32, dice: u32) -> Option<Slot> {
+    /// Uses the random number `roll` to choose one of the first literals of type `ty` at or after the position `start`.
+    /// Returns `None` if there is none.
+    fn choose(&self, ty: Type, start: u32, roll: u32) -> Option<Slot> {
         let all = &self.0[Self::TYPES.iter().position(|&listed| listed == ty)?];
         let after = &all[all.partition_point(|&(position, _)| position < start)..];
-        Some(after[(dice as usize).checked_rem(after.len().min(CANDIDATES))?].1)
+        Some(after[(roll as usize).checked_rem(after.len().min(CANDIDATES))?].1)
     }
 }
 
+/// Sends an instance a random one of the events that it handles, and adds that to the trace.
 pub(super) fn send(
     machine: &mut Machine<World>,
     instance: Instance,
@@ -55,10 +58,10 @@ pub(super) fn send(
     let handler = handler.expect("the event was taken from these");
     let start = machine.program().functions[handler.function as usize].start;
     let value = |&ty| {
-        let dice = machine.data_mut().draw();
-        match literals.choose(ty, start, dice) {
+        let roll = machine.data_mut().draw();
+        match literals.choose(ty, start, roll) {
             Some(literal) => machine.state().value(literal),
-            None => machine.data_mut().fresh(ty, dice),
+            None => machine.data_mut().random_value(ty, roll),
         }
     };
     let values: Vec<_> = handler.parameters().iter().map(value).collect();

@@ -1,5 +1,5 @@
-//! The stand-in host: every native exists and fills its arguments from dice, and every fourth frame
-//! brings an event.
+//! The stand-in host, against which the command line runs scripts. Every native exists and fills its arguments with
+//! random values, and every fourth frame brings an event.
 
 mod events;
 mod world;
@@ -20,7 +20,7 @@ use crate::{
 };
 
 const DEFAULT_FRAMES: u64 = 200;
-/// The time that each frame is said to take. Waits count frames instead.
+/// The duration in seconds that is reported for each frame. Waits count frames instead.
 const FRAME_SECONDS: f32 = 0.04;
 
 /// The imports that wait.
@@ -50,11 +50,13 @@ fn is_latent(native: &Native) -> bool {
     !native.is_method() && LATENT.iter().any(|name| name.as_bytes() == native.name())
 }
 
-/// Any native may write any argument.
+/// Returns the stand-in host's declaration of a native. Only those in [`LATENT`] wait, and any native may write any
+/// argument.
 pub(crate) fn declaration(native: &Native) -> Declaration {
     if is_latent(native) { Declaration::default() } else { Declaration::default().never_waits() }
 }
 
+/// Runs one instance of a module against the stand-in host, and prints its output to `sink`.
 pub(crate) fn run(
     module: &Module<Program>,
     options: &RunOptions,
@@ -80,21 +82,27 @@ pub(crate) fn run(
     });
     let instance = machine.spawn().map_err(|error| RunError::Unable(error.to_string()))?;
 
-    let (literals, mut faults, mut frames) =
-        (Literals::new(module.program()), Faults::default(), 0);
-    let (mut earlier, mut ended) = (0, None);
+    let literals = Literals::new(module.program());
+    let mut faults = Faults::default();
+    let mut frames = 0;
+    let mut earlier = 0;
+    let mut ended = None;
     if let Some(run) = resumed {
         machine.restore(&run.machine)?;
         machine.data_mut().resume(&run.host);
-        (earlier, frames) = (run.instructions, run.host.frames);
+        earlier = run.instructions;
+        frames = run.host.frames;
         ended = ["budget", "done", "calls", "fault"]
             .into_iter()
             .find(|&end| run.host.end.as_deref() == Some(end));
     }
     let last = frames.saturating_add(options.frames.unwrap_or(DEFAULT_FRAMES));
     let end = loop {
-        if let Some(end) = ended.or((frames == last).then_some("frames")) {
+        if let Some(end) = ended {
             break end;
+        }
+        if frames == last {
+            break "frames";
         }
         let outcome = frame(&mut machine, instance, frames, &literals);
         frames += 1;
@@ -132,15 +140,17 @@ pub(crate) fn run(
         }
     };
 
-    let (stats, profile, state) = (machine.stats(), machine.profile(), machine.state());
+    let stats = machine.stats();
+    let profile = machine.profile();
+    let state = machine.state();
     let executed = earlier.wrapping_add(stats.instructions);
     let progress = machine.data().progress(frames, Some(end).filter(|&end| end != "frames"));
     let save = options.save(Program::NAME, executed, progress, || machine.save())?;
     let globals: Vec<_> = state
-        .scripts
+        .instances
         .iter()
         .take(1)
-        .flat_map(|script| &script.globals)
+        .flat_map(|instance_data| &instance_data.globals)
         .map(|&slot| state.value(slot))
         .collect();
     machine.stop_recording()?;
@@ -160,6 +170,7 @@ pub(crate) fn run(
     Ok(RunReport { summary, faults, stats, profile, save, ..RunReport::default() })
 }
 
+/// Runs the instance for one frame, sends it an event if one is due, and returns its state.
 fn frame(
     machine: &mut Machine<World>,
     instance: Instance,
@@ -175,10 +186,14 @@ fn frame(
     Ok(machine.state_of(instance))
 }
 
+/// Implements every native: logs the call, waits some frames if the native is one that waits, and fills in its
+/// arguments.
 fn native(call: &mut Call<World>) -> Result<Progress, HostError> {
     let native = call.native().expect("only natives are bound");
-    let (name, is_import) = (native.name(), !native.is_method());
-    let (is_random, is_trace) = (matches!(name, b"rand" | b"irand"), is_import && name == b"Trace");
+    let name = native.name();
+    let is_import = !native.is_method();
+    let is_random = matches!(name, b"rand" | b"irand");
+    let is_trace = is_import && name == b"Trace";
     let least_wait = is_latent(native).then_some(if name == b"ProcessEvents" { 150 } else { 1 });
     match call.poll() {
         Some(poll) if call.data().frame < poll.state => return Ok(Progress::Wait(poll.state)),
@@ -208,9 +223,12 @@ fn native(call: &mut Call<World>) -> Result<Progress, HostError> {
     call.data().printer.stop_if_failed().map(|()| Progress::Done)
 }
 
+/// Writes random values to the arguments that are bools or have their type's default value. If `is_random` is true, the
+/// first argument is always written.
 fn fill(call: &mut Call<World>, is_random: bool) {
     for (index, argument) in call.arguments().enumerate() {
-        let (old, dice) = (call.get(argument), call.data_mut().draw());
+        let old = call.get(argument);
+        let roll = call.data_mut().draw();
         let is_drawn = is_random && index == 0;
         let is_blank = match old {
             Value::Bool(_) => true,
@@ -221,10 +239,10 @@ fn fill(call: &mut Call<World>, is_random: bool) {
             Value::Vector(vector) => vector == [0.0; 3],
         };
         if is_drawn && matches!(old, Value::Float(_)) {
-            call.set(argument, (dice % 256) as f32 / 256.0);
+            call.set(argument, (roll % 256) as f32 / 256.0);
         } else if is_drawn || is_blank {
-            let fresh = call.data_mut().fresh(old.ty(), dice);
-            call.set(argument, fresh);
+            let random_value = call.data_mut().random_value(old.ty(), roll);
+            call.set(argument, random_value);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The stand-in's dice, its counts and its trace.
+//! The stand-in host's state: its random generator, its counters and its trace.
 
 use std::fmt::{self, Write};
 
@@ -9,18 +9,19 @@ use serde::{Deserialize, Serialize};
 use crate::guesses::write_text;
 use crate::{Object, Type, Value};
 
-/// The native calls after which a run ends.
+/// The number of native calls after which a run ends.
 const MAX_CALLS: u64 = 1000;
 /// The constants of the 64-bit FNV-1a hash.
 const HASH_START: u64 = 0xcbf2_9ce4_8422_2325;
 const HASH_FACTOR: u64 = 0x100_0000_01b3;
 
-/// How far a run has got.
+/// The stand-in host's state in a save, from which a run can be resumed.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Progress {
     pub(super) frames: u64,
-    /// Why it has ended, if it has.
+    /// The reason why the run has ended, if it has.
     pub(super) end: Option<String>,
+    /// The state of the random generator.
     dice: u32,
     objects: u64,
     calls: u64,
@@ -29,18 +30,19 @@ pub(super) struct Progress {
     hash: u64,
 }
 
+/// The stand-in host's data.
 pub(super) struct World {
     pub(super) printer: Printer,
     pub(super) output: Output,
     /// Whether the trace is hashed, as it is for a digest and for a save.
     pub(super) hashes: bool,
     pub(super) frame: u64,
-    dice: u32,
+    rng_state: u32,
     objects: u64,
     pub(super) calls: u64,
     pub(super) is_out_of_calls: bool,
     pub(super) events: u64,
-    /// The length and the hash of the trace, for a digest.
+    /// The number of lines in the trace. It is part of a digest, as is the trace's `hash`.
     pub(super) lines: u64,
     pub(super) hash: u64,
 }
@@ -52,7 +54,7 @@ impl World {
             output,
             hashes: saves || output == Output::Digest,
             frame: 0,
-            dice: 1,
+            rng_state: 1,
             objects: 0,
             calls: 0,
             is_out_of_calls: false,
@@ -63,13 +65,13 @@ impl World {
     }
 
     pub(super) fn progress(&self, frames: u64, end: Option<&str>) -> Progress {
-        let Self { dice, objects, calls, events, lines, hash, .. } = *self;
+        let Self { rng_state: dice, objects, calls, events, lines, hash, .. } = *self;
         Progress { frames, end: end.map(String::from), dice, objects, calls, events, lines, hash }
     }
 
     pub(super) fn resume(&mut self, saved: &Progress) {
         Progress {
-            dice: self.dice,
+            dice: self.rng_state,
             objects: self.objects,
             calls: self.calls,
             events: self.events,
@@ -79,35 +81,37 @@ impl World {
         } = *saved;
     }
 
+    /// Returns the random generator's next 16-bit number.
     pub(super) fn draw(&mut self) -> u32 {
-        self.dice = self.dice.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-        self.dice >> 16
+        self.rng_state = self.rng_state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        self.rng_state >> 16
     }
 
-    pub(super) fn fresh(&mut self, ty: Type, dice: u32) -> Value {
+    /// Returns a value of type `ty` that is derived from the random number `roll`. An object is always a new one.
+    pub(super) fn random_value(&mut self, ty: Type, roll: u32) -> Value {
         match ty {
-            Type::Bool => (dice % 2 == 1).into(),
-            Type::Int => (dice as i32 % 4).into(),
-            Type::Float => ((dice % 1024) as f32 / 4.0).into(),
-            Type::String => ["s0", "s1", "s2", "s3"][dice as usize % 4].into(),
+            Type::Bool => (roll % 2 == 1).into(),
+            Type::Int => (roll as i32 % 4).into(),
+            Type::Float => ((roll % 1024) as f32 / 4.0).into(),
+            Type::String => ["s0", "s1", "s2", "s3"][roll as usize % 4].into(),
             Type::Object => {
                 self.objects += 1;
                 Object::new(self.objects).into()
             }
             Type::Vector => {
-                [0, 4, 8].map(|shift| ((dice >> shift & 15) as f32 - 8.0) * 16.0).into()
+                [0, 4, 8].map(|shift| ((roll >> shift & 15) as f32 - 8.0) * 16.0).into()
             }
         }
     }
 
+    /// Counts a native call, or fails if there have already been [`MAX_CALLS`].
     pub(super) fn count_call(&mut self) -> Result<(), HostError> {
         self.is_out_of_calls = self.calls >= MAX_CALLS;
-        self.calls += u64::from(!self.is_out_of_calls);
         if self.is_out_of_calls {
-            Err(HostError::new("there have been enough calls"))
-        } else {
-            Ok(())
+            return Err(HostError::new("there have been enough calls"));
         }
+        self.calls += 1;
+        Ok(())
     }
 
     /// Adds a line to the trace.
@@ -121,7 +125,7 @@ impl World {
         }
     }
 
-    /// What only a comparison of engines adds to a fault's line.
+    /// Returns the location that is added to a fault's line when engines are compared, and otherwise an empty string.
     pub(super) fn place(&self, trace: &StackTrace) -> String {
         if self.output == Output::Contract {
             ScriptLocation(None, trace).to_string()
@@ -152,7 +156,7 @@ impl Write for World {
     }
 }
 
-/// Values as a trace shows them.
+/// Displays values in the format of a trace.
 pub(crate) struct Shown<'a>(pub(crate) &'a [Value]);
 
 impl fmt::Display for Shown<'_> {
@@ -173,7 +177,7 @@ impl fmt::Display for Shown<'_> {
     }
 }
 
-/// A colon and a float's bits. Engines may differ in a NaN's.
+/// Displays a colon and a float's bits. A NaN is shown as `nan`, since engines may differ in its bits.
 struct Bits(f32);
 
 impl fmt::Display for Bits {

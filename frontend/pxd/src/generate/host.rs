@@ -1,4 +1,5 @@
-//! A host that logs all that it can see, and meddles in every way that the API allows.
+//! The fuzzer's random host. It logs everything that it can observe, and interferes with the machine in every way that
+//! the API allows.
 
 use std::sync::{Arc, Mutex};
 
@@ -10,8 +11,8 @@ use scriptlift_runtime::{Escaped, HostError, Module, Text};
 
 use crate::{Call, Error, Instance, Machine, Program, Store, Trigger, Value};
 
-/// Numbers instances in the order in which the log meets them. Their handles would not do, since a restored
-/// machine makes others than the reference, which is never restored.
+/// Numbers instances in the order in which the log first mentions them. Their handles cannot be logged, since a
+/// restored machine creates other handles than the reference machine, which is never restored.
 #[derive(Clone, Default)]
 struct SeenInstances(Arc<Mutex<Vec<Instance>>>);
 
@@ -25,6 +26,7 @@ impl SeenInstances {
     }
 }
 
+/// Runs a module against the random host that `setup` describes, and returns what the host has observed.
 pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     let mut machine = Machine::new(module, RandomHost::new(setup));
     machine.set_limits(setup.limits());
@@ -49,7 +51,8 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     let seen = SeenInstances::default();
     let seen_in_turns = seen.clone();
     machine.on_turn(move |host, turn| {
-        let (instance, function) = (seen_in_turns.number(turn.instance), Escaped(turn.function));
+        let instance = seen_in_turns.number(turn.instance);
+        let function = Escaped(turn.function);
         let numbers =
             format!("n={} depth={} sp={}", turn.instructions, turn.depth, turn.stack_pointer);
         host.log(format_args!(
@@ -58,15 +61,14 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
         ));
     });
 
-    // What else a slot holds differs between engines.
+    // Only the number of slots is logged, since their stale fields differ between engines.
     machine.on_break(|stop| {
         if !stop.data().logs_stops() {
             return stop.set_stepping(false);
         }
-        let (values, place) = (
-            stop.values(0).map_or(0, |values| values.len()),
-            ScriptLocation(Some(stop.stats().instructions), &stop.stack_trace()).to_string(),
-        );
+        let values = stop.values(0).map_or(0, |values| values.len());
+        let place =
+            ScriptLocation(Some(stop.stats().instructions), &stop.stack_trace()).to_string();
         let steps = stop.data_mut().on_break(values, place);
         stop.set_stepping(steps);
     });
@@ -94,8 +96,10 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     state.data.finish(&state.core, leaked)
 }
 
+/// Logs a host call described by `event`. It then may interfere with the machine, and may fail.
 fn host_function(call: &mut Call<RandomHost>, event: String) -> Result<(), HostError> {
-    let (instructions, trace) = (call.stats().instructions, call.stack_trace());
+    let instructions = call.stats().instructions;
+    let trace = call.stack_trace();
     let function = Text::from(call.name());
     call.data_mut()
         .log(format_args!("{event} {function}{}", ScriptLocation(Some(instructions), &trace)));
@@ -103,7 +107,7 @@ fn host_function(call: &mut Call<RandomHost>, event: String) -> Result<(), HostE
     call.data_mut().maybe_fail()
 }
 
-/// Gives its argument back, which it reads only after it has meddled.
+/// Returns its string argument, which it reads only after it has had the chance to interfere with the machine.
 fn echo(call: &mut Call<RandomHost>, text: TextArgument) -> Result<TextBuffer, HostError> {
     host_function(call, "echo".into())?;
     let mut result = call.text_buffer();
@@ -111,14 +115,15 @@ fn echo(call: &mut Call<RandomHost>, text: TextArgument) -> Result<TextBuffer, H
     Ok(result)
 }
 
+/// Makes the random host's next change to the machine, if one is due.
 fn interfere(store: &mut Store<RandomHost>) {
-    let Some(habit) = store.data_mut().next_interference() else {
+    let Some(interference) = store.data_mut().next_interference() else {
         return;
     };
     let program = store.program().clone();
     let rng = &mut store.data_mut().rng;
     let function = rng.choose(program.bodies.iter().filter(|body| body.is_function()));
-    let outcome = match (habit, function) {
+    let outcome = match (interference, function) {
         (Interference::Switch(native), _) => return store.state_mut().core.allow_native(native),
         (Interference::Debug, _) => {
             let state = store.state_mut();
@@ -141,11 +146,13 @@ fn interfere(store: &mut Store<RandomHost>) {
         }
         (_, None) => return,
     };
-    store.data_mut().log(format_args!("{habit:?} {outcome}"));
+    store.data_mut().log(format_args!("{interference:?} {outcome}"));
 }
 
+/// Kills an instance, changes the limit on call depth or fires a trigger, at random. Returns the outcome for the log.
 fn write(store: &mut Store<RandomHost>) -> String {
-    let (instances, mut limits) = (store.instances().collect::<Vec<_>>(), store.limits());
+    let instances = store.instances().collect::<Vec<_>>();
+    let mut limits = store.limits();
     let rng = &mut store.data_mut().rng;
     match rng.below(8) {
         0 => format!("{:?}", rng.choose(instances).map(|instance| store.kill(instance))),
@@ -159,6 +166,7 @@ fn write(store: &mut Store<RandomHost>) -> String {
     }
 }
 
+/// Calls the script function `name` with `inputs` random arguments. Returns the outcome for the log.
 fn reenter(store: &mut Store<RandomHost>, name: &[u8], inputs: u32) -> String {
     let rng = &mut store.data_mut().rng;
     let mut argument =
@@ -176,7 +184,8 @@ fn reenter(store: &mut Store<RandomHost>, name: &[u8], inputs: u32) -> String {
     format!("{} {}", Escaped(name), result.unwrap_or_else(|error| error.to_string()))
 }
 
-/// Overrides a function with the first signature that fits it and has this result.
+/// Overrides the function `name` with the first list of parameters that fits it. `answer` makes the override's result.
+/// Returns whether any list fits.
 fn bind<R: Answer<Call<RandomHost>> + 'static>(
     store: &mut Store<RandomHost>,
     name: &[u8],
@@ -196,6 +205,7 @@ fn bind<R: Answer<Call<RandomHost>> + 'static>(
     )
 }
 
+/// Starts a recording if the random host wants one now.
 fn record_if_due(machine: &mut Machine<RandomHost>) {
     let state = machine.state_mut();
     if let Some(log) = state.data.log_to_record(&state.core) {

@@ -1,18 +1,22 @@
-//! Programs with any headers, and instructions in any order.
+//! Generates irregular programs, with arbitrary headers and instructions in any order.
 
 use scriptlift_common::listing::{Draft, Quoted};
 use scriptlift_difftest::Rng;
 
 use crate::opcode::{Opcode, OperandKind};
 
+/// Returns the listing of a random program that is unlikely to be regular.
 pub(super) fn program(rng: &mut Rng) -> String {
     let mut out = Draft::new("pxd");
-    let (functions, programs) = (rng.within(0..=3), rng.within(1..=2));
+    let functions = rng.within(0..=3);
+    let programs = rng.within(1..=2);
     let labels: Vec<_> = (0..6).map(|_| out.new_label()).collect();
     let mut unplaced = labels.clone();
     for body in 0..functions + programs {
         let end = if rng.one_in(6) { format!(" end={}", rng.below(400)) } else { String::new() };
-        let (locals, inputs, outputs) = (rng.below(5), rng.below(3), rng.below(2));
+        let locals = rng.below(5);
+        let inputs = rng.below(3);
+        let outputs = rng.below(2);
         out.directive(match body.checked_sub(functions) {
             None => {
                 format!(".function f{body} outputs={outputs} inputs={inputs}{end} locals={locals}")
@@ -20,13 +24,17 @@ pub(super) fn program(rng: &mut Rng) -> String {
             Some(index) => format!(".program p{index}{end} locals={locals}"),
         });
         for _ in 0..rng.within(15..=60) {
-            if rng.one_in(12) {
-                unplaced.pop().inspect(|label| out.label(label));
+            if rng.one_in(12)
+                && let Some(label) = unplaced.pop()
+            {
+                out.label(&label);
             }
             instruction(&mut out, rng, &labels);
         }
     }
-    unplaced.iter().for_each(|label| out.label(label));
+    for label in &unplaced {
+        out.label(label);
+    }
     out.finish()
 }
 

@@ -1,4 +1,4 @@
-//! This VM as a subject of the fuzzer: random programs, and a random host.
+//! Connects this VM to the fuzzer, with random programs and a random host.
 
 mod host;
 mod irregular;
@@ -50,7 +50,7 @@ impl Fuzzable for Program {
         irregular::program(rng)
     }
 
-    /// Files are small enough as they are.
+    /// Returns a real file's whole listing as one fuzzing case, since files are small.
     fn excerpts(file: &[u8]) -> Vec<String> {
         Self::list(file, LoadLimits::default(), None)
             .map(|text| listing::header(Self::NAME) + &text)

@@ -1,4 +1,4 @@
-//! Programs of the shapes that the original compiler writes, regular by construction.
+//! Generates programs like those that the original compiler writes, which are regular by construction.
 
 use scriptlift_common::listing::{Draft, Quoted};
 use scriptlift_difftest::Rng;
@@ -20,6 +20,7 @@ struct Generator<'a> {
     locals: Vec<Field>,
 }
 
+/// Returns the listing of a random regular program.
 pub(super) fn program(rng: &mut Rng) -> String {
     let signature = |rng: &mut Rng| Signature {
         parameters: (0..rng.pick(&[0, 1, 1, 2, 3])).map(|_| field(rng)).collect(),
@@ -28,8 +29,12 @@ pub(super) fn program(rng: &mut Rng) -> String {
     let functions = (0..rng.within(0..=3)).map(|_| signature(rng)).collect();
     let mut generator =
         Generator { rng, out: Draft::new("pxd"), functions, function: None, locals: Vec::new() };
-    (0..generator.functions.len()).for_each(|index| generator.function(index));
-    (0..generator.rng.pick(&[1, 1, 2])).for_each(|index| generator.program(index));
+    for index in 0..generator.functions.len() {
+        generator.function(index);
+    }
+    for index in 0..generator.rng.pick(&[1, 1, 2]) {
+        generator.program(index);
+    }
     generator.out.finish()
 }
 
@@ -37,7 +42,7 @@ fn field(rng: &mut Rng) -> Field {
     if rng.one_in(4) { Text } else { Int }
 }
 
-/// The letter that starts a load, a store or a return.
+/// Returns the letter that starts the mnemonic of a load, a store or a return of this field.
 fn prefix(field: Field) -> char {
     if field == Int { 'i' } else { 'a' }
 }
@@ -45,8 +50,10 @@ fn prefix(field: Field) -> char {
 impl Generator<'_> {
     fn function(&mut self, index: usize) {
         let Signature { parameters, result } = &self.functions[index];
-        let (inputs, result) = (parameters.len(), *result);
-        (self.function, self.locals) = (Some(index), parameters.clone());
+        let inputs = parameters.len();
+        let result = *result;
+        self.function = Some(index);
+        self.locals = parameters.clone();
         let extra = self.rng.within(0..=1);
         let outputs = u8::from(result.is_some());
         self.open(
@@ -68,7 +75,8 @@ impl Generator<'_> {
     }
 
     fn program(&mut self, index: u32) {
-        (self.function, self.locals) = (None, Vec::new());
+        self.function = None;
+        self.locals = Vec::new();
         let trigger =
             if index > 0 && self.rng.one_in(2) { "on_click argument=a" } else { "on_init" };
         let extra = self.rng.within(1..=3);
@@ -85,7 +93,8 @@ impl Generator<'_> {
         }
     }
 
-    /// Writes a header, and gives `extra` more locals their first values.
+    /// Emits a body's header, whose text is `start`, the number of locals and `end`. Then adds `extra` locals and
+    /// initialises them.
     fn open(&mut self, start: &str, extra: u32, end: &str) {
         let padding = if self.rng.one_in(10) { self.rng.within(1..=200) } else { 0 };
         let limit = self.locals.len() as u32 + extra + 2 + padding;
@@ -98,6 +107,7 @@ impl Generator<'_> {
         }
     }
 
+    /// Emits a return, with a result expression of at most `depth` levels if the function has a result.
     fn leave(&mut self, depth: u32) {
         match self.function.and_then(|index| self.functions[index].result) {
             Some(field) => {
@@ -108,6 +118,7 @@ impl Generator<'_> {
         }
     }
 
+    /// Returns the number of a random local of this type, if there is one.
     fn local(&mut self, field: Field) -> Option<usize> {
         self.rng.choose(
             (1..).zip(&self.locals).filter(|(_, ty)| **ty == field).map(|(number, _)| number),
@@ -115,7 +126,9 @@ impl Generator<'_> {
     }
 
     fn statements(&mut self, count: u32, depth: u32) {
-        (0..count).for_each(|_| self.statement(depth));
+        for _ in 0..count {
+            self.statement(depth);
+        }
     }
 
     fn statement(&mut self, depth: u32) {
@@ -132,7 +145,8 @@ impl Generator<'_> {
                 self.out.op("sleep");
             }
             8 => {
-                let (field, scratch) = (field(self.rng), self.locals.len() + 1);
+                let field = field(self.rng);
+                let scratch = self.locals.len() + 1;
                 self.value(field, 1);
                 self.out.ops(
                     ["store", "load"].map(|verb| format!("{}{verb} {scratch}", prefix(field))),
@@ -140,7 +154,7 @@ impl Generator<'_> {
                 self.out.op("pop");
             }
             9..=11 => self.conditional(depth - 1),
-            _ => self.repetition(depth - 1),
+            _ => self.counted_loop(depth - 1),
         }
     }
 
@@ -154,16 +168,18 @@ impl Generator<'_> {
         }
     }
 
+    /// Emits a `setint` of random values, which makes them visible to the host.
     fn report(&mut self) {
-        [(Text, 1), (Int, 0), (Int, 2)]
-            .into_iter()
-            .for_each(|(field, depth)| self.value(field, depth));
+        for (field, depth) in [(Text, 1), (Int, 0), (Int, 2)] {
+            self.value(field, depth);
+        }
         let target = self.rng.pick(&["mdl", "particle", "ply", "light", "cam"]);
         self.out.op(format_args!("setint_{target}"));
     }
 
     fn conditional(&mut self, depth: u32) {
-        let (otherwise, end) = (self.out.new_label(), self.out.new_label());
+        let otherwise = self.out.new_label();
+        let end = self.out.new_label();
         self.truth(1);
         self.out.op(format_args!("{} {otherwise}", self.rng.pick(&["ifeq", "ifeq", "ifne"])));
         self.statement(depth);
@@ -171,22 +187,31 @@ impl Generator<'_> {
             self.leave(1);
         }
         let has_else = self.rng.one_in(2);
-        self.out.ops(has_else.then(|| format!("goto {end}")));
+        if has_else {
+            self.out.op(format_args!("goto {end}"));
+        }
         self.out.label(&otherwise);
-        self.statements(has_else.into(), depth);
+        if has_else {
+            self.statement(depth);
+        }
         self.out.label(&end);
     }
 
-    /// A loop that counts a local down, tested at its top or at its bottom.
-    fn repetition(&mut self, depth: u32) {
+    /// Emits a loop that counts a local down, and is tested at its top or at its bottom.
+    fn counted_loop(&mut self, depth: u32) {
         let Some(counter) = self.local(Int) else {
             return self.report();
         };
-        let (top, test, end) = (self.out.new_label(), self.out.new_label(), self.out.new_label());
-        let (load, store) = (format!("iload {counter}"), format!("istore {counter}"));
+        let top = self.out.new_label();
+        let test = self.out.new_label();
+        let end = self.out.new_label();
+        let load = format!("iload {counter}");
+        let store = format!("istore {counter}");
         self.out.ops([&format!("iconst_{}", self.rng.within(1..=5)), &store]);
         let tests_last = self.rng.one_in(3);
-        self.out.ops(tests_last.then(|| format!("goto {test}")));
+        if tests_last {
+            self.out.op(format_args!("goto {test}"));
+        }
         self.out.label(&top);
         if !tests_last {
             self.out.ops([&load, "iconst_0", &format!("if_icmple {end}")]);
@@ -195,15 +220,16 @@ impl Generator<'_> {
         self.statements(count, depth);
         self.out.ops([&load, "iconst_1", "isub", &store]);
         self.out.label(&test);
-        match tests_last {
-            true => self.out.ops([&load, "iconst_0", &format!("if_icmpgt {top}")]),
-            false => self.out.op(format_args!("goto {top}")),
+        if tests_last {
+            self.out.ops([&load, "iconst_0", &format!("if_icmpgt {top}")])
+        } else {
+            self.out.op(format_args!("goto {top}"))
         }
         self.out.label(&end);
     }
 
-    /// Calls a function whose result is `wanted`, if there is one, and gives that result's type.
-    /// Calls mostly go to earlier functions.
+    /// Emits a call of a function whose result type satisfies `wanted`, and returns that type. Returns `None` if there
+    /// is no such function. Calls mostly go to earlier functions.
     fn call(
         &mut self,
         wanted: impl Fn(Option<Field>) -> bool,
@@ -212,21 +238,22 @@ impl Generator<'_> {
         let end = self.function.filter(|_| !self.rng.one_in(3)).unwrap_or(self.functions.len());
         let index =
             self.rng.choose((0..end).filter(|&index| wanted(self.functions[index].result)))?;
-        self.functions[index]
-            .parameters
-            .clone()
-            .into_iter()
-            .for_each(|field| self.value(field, depth));
+        for field in self.functions[index].parameters.clone() {
+            self.value(field, depth);
+        }
         self.out.op(format_args!("call f{index}"));
         Some(self.functions[index].result)
     }
 
+    /// Emits an expression of at most `depth` levels that pushes a value in `field`.
     fn value(&mut self, field: Field, depth: u32) {
         let Some(depth) = depth.checked_sub(1).filter(|_| !self.rng.one_in(5)) else {
             return self.atom(field);
         };
         let operator = |generator: &mut Self, operands: &[Field], op: &str| {
-            operands.iter().for_each(|&operand| generator.value(operand, depth));
+            for &operand in operands {
+                generator.value(operand, depth);
+            }
             generator.out.op(op);
         };
         match (field, self.rng.below(12)) {
@@ -237,9 +264,10 @@ impl Generator<'_> {
             }
             (Int, 6 | 7) => {
                 self.value(Int, depth);
-                match self.rng.one_in(3) {
-                    true => self.atom(Int),
-                    false => self.out.op(format_args!("iconst_{}", self.rng.within(1..=5))),
+                if self.rng.one_in(3) {
+                    self.atom(Int)
+                } else {
+                    self.out.op(format_args!("iconst_{}", self.rng.within(1..=5)))
                 }
                 self.out.op(self.rng.pick(&["idiv", "irem"]));
             }
@@ -252,6 +280,7 @@ impl Generator<'_> {
         }
     }
 
+    /// Emits a push of a local or a constant.
     fn atom(&mut self, field: Field) {
         match (self.local(field).filter(|_| !self.rng.one_in(3)), field, self.rng.int()) {
             (Some(number), ..) => self.out.op(format_args!("{}load {number}", prefix(field))),
@@ -261,9 +290,11 @@ impl Generator<'_> {
         }
     }
 
-    /// A comparison as a branch that pushes 0 or 1, a short circuit of two, or any int.
+    /// Emits a condition: a comparison whose branches push 0 or 1, a short-circuit operation on two conditions, or any
+    /// int.
     fn truth(&mut self, depth: u32) {
-        let (yes, end) = (self.out.new_label(), self.out.new_label());
+        let yes = self.out.new_label();
+        let end = self.out.new_label();
         let (field, tests): (_, &[_]) = match self.rng.below(8) {
             0 => return self.atom(Int),
             1 | 2 if depth > 0 => {

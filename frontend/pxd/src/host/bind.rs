@@ -1,4 +1,4 @@
-//! Gives a machine its host functions and callbacks.
+//! The methods by which a host binds host functions and callbacks.
 
 use scriptlift_common::check::{BindingsWriter, HostName, Signature};
 use scriptlift_common::host::{Answer, HostFunction};
@@ -10,8 +10,8 @@ use crate::program::Callee;
 use crate::{Call, Error, Fault, Program, Store, Target, Turn};
 
 impl<H: 'static> Store<H> {
-    /// Sets the function behind the `setint` instructions. It gets the target, its name, the
-    /// number of a property, and the value. It returns `()`, or a `Result` of that.
+    /// Sets the host function that the `setint` instructions call. It receives the kind of target, the target's name,
+    /// the number of a property, and the value. It returns `()`, or a `Result` of that.
     pub fn on_setint<R: Answer<Call<H>>>(
         &mut self,
         function: impl Fn(&mut Call<H>, Target, Text, i32, i32) -> R + Send + Sync + 'static,
@@ -25,8 +25,8 @@ impl<H: 'static> Store<H> {
         self.state().recorder.action(Action::OnSetInt, ());
     }
 
-    /// Sets the function behind the `setint` instructions as [`on_setint`](Self::on_setint) does, and lends it
-    /// the name. No name then allocates, however long it is.
+    /// Sets the host function for the `setint` instructions as [`on_setint`](Self::on_setint) does, but passes it the
+    /// name as a borrowed slice. Passing a name then needs no allocation of its own, however long it is.
     pub fn on_setint_borrowed<R: Answer<Call<H>>>(
         &mut self,
         function: impl Fn(&mut Call<H>, Target, &[u8], i32, i32) -> R + Send + Sync + 'static,
@@ -43,18 +43,19 @@ impl<H: 'static> Store<H> {
         self.state().recorder.action(Action::OnSetInt, ());
     }
 
-    /// Sends every `call` of `name` to a host function. That supplies a function which the file
-    /// lacks, or overrides one that it has, at any time.
+    /// Sends every `call` of `name` to a host function. This either supplies a function that the file lacks, or
+    /// overrides one that it has, and can be done at any time.
     ///
     /// Parameters are `i32`, `bool`, [`Text`] or a [`TextArgument`](scriptlift_common::TextArgument). The result is
-    /// `()`, `i32`, `bool`, [`Text`], a [`TextBuffer`](scriptlift_common::TextBuffer) or a `&'static str`, alone or in a
-    /// `Result`. An override's types must fit what the script's callers pass and expect.
+    /// `()`, `i32`, `bool`, [`Text`], a [`TextBuffer`](scriptlift_common::TextBuffer) or a `&'static str`, alone or in
+    /// a `Result`. An override's types must fit what the script's callers pass and expect.
     pub fn bind<S, F: HostFunction<Call<H>, S>>(
         &mut self,
         name: impl AsRef<[u8]>,
         function: F,
     ) -> Result<(), Error> {
-        let (name, (parameters, result)) = (name.as_ref(), function.signature());
+        let name = name.as_ref();
+        let (parameters, result) = function.signature();
         let callee = self.callee(name)?;
         if let Callee::Function(function) = callee {
             check_parameters(self.program(), function, &parameters)
@@ -65,29 +66,31 @@ impl<H: 'static> Store<H> {
         Ok(())
     }
 
-    /// Undoes [`bind`](Self::bind), for an override or a function that the file lacks.
+    /// Removes the host function that [`bind`](Self::bind) has set for `name`, whether it overrides a function or
+    /// supplies one that the file lacks.
     pub fn remove_override(&mut self, name: impl AsRef<[u8]>) -> Result<(), Error> {
         let callee = self.callee(name.as_ref())?;
         self.set_callee(callee, None);
         Ok(())
     }
 
-    /// Sets the host function for names that are neither defined nor bound. With no parameters
-    /// and no result it leaves the arguments on the stack, as the original does.
+    /// Sets the host function for names that are neither defined nor bound. If it has no parameters and no result, the
+    /// arguments stay on the stack, as in the original VM.
     pub fn bind_default<S>(&mut self, function: impl HostFunction<Call<H>, S>) {
         let function = erased(function);
         self.state().recorder.action(Action::BindDefault, &function);
         self.state_mut().host.bind_default(function);
     }
 
-    /// The names that the code calls, and that are neither defined nor bound.
+    /// Returns the names that the code calls, and that are neither defined nor bound.
     pub fn unbound(&self) -> impl Iterator<Item = &[u8]> {
         self.state().host.unbound().map(|import| &self.program().imports[import as usize][..])
     }
 
-    /// What the host has bound, as the text of a file of bindings for `scriptlift check`.
+    /// Returns what the host has bound, as the text of a file of bindings for `scriptlift check`.
     pub fn bindings(&self) -> String {
-        let (state, mut file) = (self.state(), BindingsWriter::default());
+        let state = self.state();
+        let mut file = BindingsWriter::default();
         for (import, function) in state.host.bound() {
             let signature = Signature::of_named(&function.parameters, function.result);
             file.function(
@@ -131,13 +134,15 @@ impl<H: 'static> Store<H> {
     }
 }
 
+/// Wraps a typed host function in a closure, and keeps its signature.
 fn erased<H: 'static, S>(function: impl HostFunction<Call<H>, S>) -> TypedFunction<H> {
     let (parameters, result) = function.signature();
     let function = Box::new(move |call: &mut Call<H>| function.invoke(call).map(|raw| raw.0));
     TypedFunction { parameters: parameters.into(), result, function }
 }
 
-/// An argument's other field is stale, and engines differ on it, so the host may not read that.
+/// Checks that an override's `parameters` match what scripts pass to `function`, and describes any mismatch. The host
+/// may not read an argument's other field, which is stale and differs between engines.
 fn check_parameters(program: &Program, function: u32, parameters: &[Type]) -> Result<(), String> {
     let inputs = program.bodies[function as usize].inputs();
     if parameters.len() != inputs as usize {
@@ -150,7 +155,8 @@ fn check_parameters(program: &Program, function: u32, parameters: &[Type]) -> Re
     }
 }
 
-/// Checks the result that the host gives or wants, if it cares.
+/// Checks a function's result against the host's, and describes any mismatch. `host` is `None` if the host accepts any
+/// result, `Some(None)` if it has no result, and otherwise the type that it returns or expects.
 #[inline(always)]
 pub(super) fn check_result(
     program: &Program,

@@ -2,7 +2,7 @@
 
 use crate::{Error, Function, Program};
 
-/// A [`Function`], or its name. A handle spares the look-up.
+/// A way to name a script function: a [`Function`] handle, or the function's name. A handle saves the look-up.
 pub trait ToFunction {
     #[doc(hidden)]
     fn to_function(self, program: &Program) -> Result<Function, Error>;

@@ -49,7 +49,7 @@ impl fmt::Display for Type {
     }
 }
 
-/// A host function's result.
+/// A host function's result, converted to a slot.
 pub struct Raw(pub(crate) Slot);
 
 impl<H> HostCall for Call<H> {
@@ -58,7 +58,7 @@ impl<H> HostCall for Call<H> {
     type Failure = Failure;
 }
 
-/// A type that [`Store::call`](crate::Store::call) can give: `()`, `i32`, `bool` or [`Text`].
+/// A type that [`Store::call`](crate::Store::call) can return: `()`, `i32`, `bool` or [`Text`].
 pub trait Returned: Sized {
     #[doc(hidden)]
     const TYPE: Option<Type>;
@@ -83,7 +83,8 @@ impl<H> Answer<Call<H>> for () {
     }
 }
 
-/// Makes types into parameters and results, given how each comes from a value and goes to a slot.
+/// Implements the traits that make types usable as parameters and results, given how each is read from a value and
+/// written to a slot.
 macro_rules! typed {
     ($(
         $ty:ty: $field:ident,
@@ -113,7 +114,8 @@ macro_rules! typed {
             const TYPE: Option<Type> = Some(Type(Field::$field));
 
             fn write(self, call: &mut Call<H>) -> Result<Raw, Failure> {
-                let ($written, $state) = (self, call.state_mut());
+                let $written = self;
+                let $state = call.state_mut();
                 Ok(Raw($slot))
             }
         }

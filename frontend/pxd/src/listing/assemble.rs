@@ -10,7 +10,7 @@ use crate::opcode::{Opcode, OperandKind};
 #[derive(Default)]
 struct Assembler {
     code: CodeWriter,
-    /// Each with its start and end, if its line gives them.
+    /// Each body, with its start and its end if its line gives them.
     bodies: Vec<(Body, Option<Target>, Option<Target>)>,
     constants: Vec<Constant>,
     first_indices: HashMap<Constant, u32>,
@@ -43,12 +43,13 @@ impl Assembler {
         } else if line.keyword(".program") {
             self.body(line, BodyKind::Program { trigger: 1, argument: Vec::new() })
         } else if line.keyword(".constant") {
-            let constant = match line.key("type") {
-                true => match line.number("a type from 2 to 255")? {
+            let constant = if line.key("type") {
+                match line.number("a type from 2 to 255")? {
                     0 | 1 => return Err(line.error("types 0 and 1 are written as their values")),
                     ty => Constant::Unknown(ty),
-                },
-                false => literal(line, true)?,
+                }
+            } else {
+                literal(line, true)?
             };
             self.add(constant);
             Ok(())
@@ -57,6 +58,7 @@ impl Assembler {
         }
     }
 
+    /// Parses the rest of a `.function` or `.program` line, and adds the body.
     fn body(&mut self, line: &mut Line, kind: BodyKind) -> Result<(), SyntaxError> {
         let name = line.text_without(0, "a name")?;
         let start = self.code.address();
@@ -64,7 +66,9 @@ impl Assembler {
         if body.is_function() && body.name.is_empty() {
             return Err(line.error("a function needs a name"));
         }
-        let (mut start, mut end, mut locals) = (None, None, None);
+        let mut start = None;
+        let mut end = None;
+        let mut locals = None;
         while !line.is_done() {
             match &mut body.kind {
                 _ if line.key("locals") => locals = Some(line.number("a number up to 255")?),
@@ -125,7 +129,8 @@ impl Assembler {
     }
 }
 
-/// A number or a string. Only a name may go without quotes, so that a mistyped number is caught.
+/// Parses a number or a string constant. `needs_quotes` is false only for a function's name, so that a mistyped number
+/// is caught.
 fn literal(line: &mut Line, needs_quotes: bool) -> Result<Constant, SyntaxError> {
     if let Some(value) = line.try_number() {
         return Ok(Constant::Int(value));

@@ -6,5 +6,5 @@ mod print;
 pub(crate) use self::assemble::assemble;
 pub(crate) use self::print::print;
 
-/// The names of the triggers, by number.
+/// The names of the triggers, indexed by their numbers in a file.
 const TRIGGERS: [&str; 5] = ["never", "on_init", "on_click", "on_collide", "on_pickup"];

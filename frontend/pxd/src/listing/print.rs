@@ -1,4 +1,4 @@
-//! Lists a file.
+//! Prints a file as a listing.
 
 use hashbrown::HashMap;
 use scriptlift_common::Encoded;
@@ -8,9 +8,10 @@ use super::TRIGGERS;
 use crate::container::{Body, BodyKind, Constant, Container};
 use crate::opcode::{Opcode, OperandKind};
 
-/// A constant longer than this is listed once, and used by its index.
+/// A string constant of more bytes than this is listed once, and instructions refer to it by its index.
 const MAX_INLINE_TEXT: usize = 120;
 
+/// Returns the listing of a file, or of just the body named `only`.
 pub(crate) fn print(container: &Container, only: Option<&[u8]>) -> String {
     let Container { bodies, constants, code } = container;
     let lines = Opcode::sweep(code);
@@ -33,7 +34,8 @@ pub(crate) fn print(container: &Container, only: Option<&[u8]>) -> String {
         }
     }
     let lister = Lister { container, labels, first_indices };
-    // A compiler's bodies tile the code, so each header can stand at its start and leave out both.
+    // A compiler's bodies tile the code, so each header can be printed at its body's start, without `start=` and
+    // `end=`.
     let ends = bodies.iter().skip(1).map(|body| body.start).chain([size]);
     let tiled = (bodies.iter().zip(ends)).all(|(body, end)| {
         body.end == end && body.start <= end && lister.labels.is_start(body.start)
@@ -56,7 +58,9 @@ pub(crate) fn print(container: &Container, only: Option<&[u8]>) -> String {
         if range.contains(&address) || address == range.end {
             lister.labels.print_label(&mut out, address);
         }
-        if let Some(encoded) = encoded.filter(|_| range.contains(&address)) {
+        if range.contains(&address)
+            && let Some(encoded) = encoded
+        {
             Labels::print_instruction(&mut out, address, &lister.instruction(address, encoded));
         }
     }
@@ -64,8 +68,8 @@ pub(crate) fn print(container: &Container, only: Option<&[u8]>) -> String {
 }
 
 fn header(body: &Body) -> String {
-    let (name, limits) =
-        (Name(&body.name), format!("locals={} stack={}", body.local_limit, body.stack_limit));
+    let name = Name(&body.name);
+    let limits = format!("locals={} stack={}", body.local_limit, body.stack_limit);
     match &body.kind {
         BodyKind::Function { inputs, outputs } => {
             format!(".function {name} inputs={inputs} outputs={outputs} {limits}")
@@ -115,6 +119,7 @@ impl Lister<'_> {
         format!("{} {operand}", opcode.mnemonic())
     }
 
+    /// Returns the constant `index` as an operand's text, or `None` if the instruction must refer to it by its index.
     fn constant(&self, opcode: Opcode, index: u32) -> Option<String> {
         let constant = self.container.constants.get(index as usize)?;
         let text = match constant {

@@ -6,10 +6,10 @@ use scriptlift_runtime::{
 };
 
 use super::explain::Cause;
-use super::{FEWEST_SLOTS, INSTRUCTION_COST, SetIntFn, State, Stop, TypedFunction};
+use super::{INSTRUCTION_COST, MIN_SLOTS, SetIntFn, State, Stop, TypedFunction};
 use crate::fault::Failure;
 use crate::ops::{Field, Slot};
-use crate::program::{BARE, Op, WITH_WORD};
+use crate::program::{Op, SIZE_BARE, SIZE_WITH_WORD};
 use crate::{Call, Fault, FaultKind, Instance, Target, Value};
 
 /// The work of a call to the host, apart from its strings.
@@ -17,22 +17,22 @@ const HOST_CALL_COST: usize = 32;
 /// The work of a host function's call into a script, which gets a stack of its own.
 const NESTED_CALL_COST: usize = 256;
 
-/// Where a script has called the host.
+/// The location from which a script has called the host.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Site {
     pub(crate) instance: Option<Instance>,
     pub(crate) position: u32,
-    /// The slot of the first argument.
+    /// The index of the slot that holds the first argument.
     base: u32,
 }
 
 impl<H> State<H> {
-    /// An argument of the host call in progress.
+    /// Returns an argument of the host call in progress.
     pub(crate) fn argument(&self, index: usize) -> Slot {
         self.slots[self.site.base as usize + index]
     }
 
-    /// The name that the host call in progress is for. It is empty for a `setint`.
+    /// Returns the name that the host call in progress is for. It is empty for a `setint`.
     pub(crate) fn callee_name(&self) -> &[u8] {
         match self.program.ops[self.site.position as usize] {
             Op::Call(function) => &self.program.bodies[function as usize].name,
@@ -41,7 +41,7 @@ impl<H> State<H> {
         }
     }
 
-    /// Gives a string to a host function, whose call pays for it.
+    /// Returns the bytes of a string for a host function, and charges work for them.
     #[inline]
     pub(crate) fn charge_text(&self, text: StringId) -> &[u8] {
         let text = self.strings.get(text);
@@ -58,7 +58,7 @@ impl<H> State<H> {
         }
     }
 
-    /// Makes a string from the host. Every handle is in a slot when this is called.
+    /// Adds a string from the host to the heap. This may collect garbage, so every live handle must be in a slot.
     pub(crate) fn add_text(&mut self, text: &[u8]) -> Result<StringId, FaultKind> {
         if !StringHeap::admits(text.len(), self.core.limits()) {
             return Err(FaultKind::StringLength);
@@ -70,6 +70,7 @@ impl<H> State<H> {
         Ok(self.strings.add(text))
     }
 
+    /// Calls the host function for the `setint` that has just been executed, if one is bound.
     #[inline]
     pub(super) fn call_setint(
         &mut self,
@@ -79,7 +80,7 @@ impl<H> State<H> {
         value: i32,
     ) -> Result<(), Stop> {
         let call = |state: &mut Self, function: &SetIntFn<H>| {
-            let position = state.core.top().position - BARE;
+            let position = state.core.top().position - SIZE_BARE;
             state.site.position = position;
             state.charge_text(name);
             state.charge_host_call(position)?;
@@ -93,16 +94,18 @@ impl<H> State<H> {
         lend(self, |state| &state.setint, call).unwrap_or(Ok(()))
     }
 
+    /// Pops the frame of an overridden function that has just been called, and calls the host's override instead.
     pub(super) fn call_override(&mut self) -> Result<(), Stop> {
         let Frame { function, base, .. } = self.core.pop();
-        let position = self.core.top().position - WITH_WORD;
+        let position = self.core.top().position - SIZE_WITH_WORD;
         self.charge_host_call(position)?;
         let call = |state: &mut Self, bound: &_| state.call_bound(bound, position, base);
         lend(self, |state| state.host.override_of(function), call).unwrap_or(Ok(()))
     }
 
+    /// Calls the host function for an import. If there is none, the arguments stay on the stack.
     pub(super) fn call_import(&mut self, import: u32) -> Result<(), Stop> {
-        let position = self.core.top().position - WITH_WORD;
+        let position = self.core.top().position - SIZE_WITH_WORD;
         self.charge_host_call(position)?;
         let call = |state: &mut Self, bound: &TypedFunction<H>| {
             let base = state.core.height().wrapping_sub(bound.parameters.len() as u32);
@@ -131,11 +134,11 @@ impl<H> State<H> {
                 }
             });
         let result = bound.result.map(|_| answer.as_ref().copied().unwrap_or_default());
-        let left = self.leave_at(base, result).map_err(Failure::from);
+        let left = self.truncate_and_push(base, result).map_err(Failure::from);
         answer.and(left).map_err(|failure| self.fail(failure, position))
     }
 
-    /// Runs a function to its end, on a stack of its own. Gives the slot of its result.
+    /// Runs a function to its end, on a separate stack. Returns the slot with its result, if it has left one.
     #[inline(always)]
     pub(crate) fn call(
         &mut self,
@@ -151,20 +154,21 @@ impl<H> State<H> {
         try_enter(
             self,
             budget,
-            Self::interrupt,
+            Self::suspend_outer,
             #[inline(always)]
             |state| state.run_call(function, arguments),
             #[inline(always)]
             |state, outer| {
                 state.clear_stack();
                 if let Some(site) = outer {
-                    state.take_up_interrupted(site);
+                    state.resume_outer(site);
                 }
             },
         )
         .unwrap_or_else(|refused| Err(self.refuse_call(refused)))
     }
 
+    /// Returns the fault for a call from the host that a limit has refused.
     #[cold]
     fn refuse_call(&self, refused: EntryRefused) -> Fault {
         let position = self.site.position;
@@ -174,37 +178,41 @@ impl<H> State<H> {
         }
     }
 
-    /// Parks the script whose host function makes a call. Returns where it is.
+    /// Suspends the script whose host function makes a nested call, and switches to an empty stack. Returns the
+    /// script's call site.
     #[inline(never)]
-    fn interrupt(&mut self) -> Site {
+    fn suspend_outer(&mut self) -> Site {
         let mut stack = self.spare_stacks.pop().unwrap_or_default();
         stack.exchange(&mut self.core, &mut self.slots);
-        self.interrupted.push((stack, self.site.position));
+        self.suspended.push((stack, self.site.position));
         Site { instance: self.site.instance.take(), ..self.site }
     }
 
+    /// Switches back to the script that [`Self::suspend_outer`] has suspended at `site`.
     #[inline(never)]
-    fn take_up_interrupted(&mut self, site: Site) {
-        let (mut stack, _) = self.interrupted.pop().expect("a nested call has put it there");
+    fn resume_outer(&mut self, site: Site) {
+        let (mut stack, _) = self.suspended.pop().expect("a nested call has put it there");
         stack.exchange(&mut self.core, &mut self.slots);
         self.spare_stacks.push(stack);
         self.site = site;
     }
 
-    /// Leaves the room for the next call, which must find nothing stale in it.
+    /// Clears the stack and keeps its memory for the next call, which must find nothing stale in it.
     #[inline(always)]
     fn clear_stack(&mut self) {
         self.core.unwind_to(0, 0);
-        match <&mut [Slot; FEWEST_SLOTS]>::try_from(&mut self.slots[..]) {
+        match <&mut [Slot; MIN_SLOTS]>::try_from(&mut self.slots[..]) {
             Ok(slots) => *slots = Default::default(),
             Err(_) => {
                 let slots = self.slots.edit(self.core.native_frames());
                 slots.clear();
-                slots.resize(FEWEST_SLOTS, Slot::default());
+                slots.resize(MIN_SLOTS, Slot::default());
             }
         }
     }
 
+    /// Pushes a function's frame and arguments on the empty stack, and runs it. Returns the slot with its result, if it
+    /// has left one.
     #[inline(always)]
     fn run_call(&mut self, function: u32, arguments: &[Value]) -> Result<Option<Slot>, Fault> {
         let body = &self.program.bodies[function as usize];
@@ -222,7 +230,8 @@ impl<H> State<H> {
         Ok((self.core.height() == 2).then(|| self.slots[1]))
     }
 
-    /// Goes on with a call that has stopped before its return.
+    /// Continues a call from the host that has stopped before its return. Fails unless the function then returns.
+    /// `native` says whether native code may be used.
     #[cold]
     fn finish_call(&mut self, stop: Stop, native: bool) -> Result<(), Fault> {
         let Some(stop) = run_past_faults(self, stop, 0, native)? else { return Ok(()) };
@@ -245,6 +254,7 @@ impl<H> State<H> {
         Ok(())
     }
 
+    /// Converts one field of a slot to a value for the host, and charges work for a string.
     #[inline]
     pub(crate) fn value(&self, slot: Slot, field: Field) -> Value {
         match field {

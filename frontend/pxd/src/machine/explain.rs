@@ -10,7 +10,7 @@ use crate::fault::Failure;
 use crate::program::Op;
 use crate::{Fault, FaultKind};
 
-/// The facts behind a fault.
+/// The details of a fault, from which its explanation is formatted.
 pub(super) enum Cause {
     Limit(LimitReached),
     Nesting(EntryRefused),
@@ -25,8 +25,8 @@ pub(super) enum Cause {
 }
 
 impl<H> State<H> {
-    /// The fault of the running script's instruction at `position`. Once the work is past its limit, that
-    /// is the fault, so that a script which goes on after faults comes to an end.
+    /// Builds the fault for the running script's instruction at `position`. Once the work exceeds its limit, that
+    /// becomes the fault, so that a script which continues after faults still ends.
     #[cold]
     pub(super) fn fault_at(&self, failure: Failure, position: u32) -> Fault {
         let trace = self.stack_trace(position);
@@ -41,7 +41,7 @@ impl<H> State<H> {
         }
     }
 
-    /// A fault at `position` whose cause the caller knows.
+    /// Builds a fault at `position` whose cause the caller knows.
     #[cold]
     pub(super) fn fault_because(&self, kind: FaultKind, cause: Cause, position: u32) -> Fault {
         let trace = self.stack_trace(position);
@@ -49,14 +49,14 @@ impl<H> State<H> {
         Fault::new(kind, trace, None).explained(cause)
     }
 
-    /// The fault for a call from the host that has done more work than the limit allows.
+    /// Builds the fault for a call from the host that has done more work than the limit allows.
     #[cold]
     pub(super) fn work_fault(&self, trace: StackTrace) -> Fault {
         Fault::new(FaultKind::Budget, trace, None)
             .explained(Limit::Work.reached(self.core.limits()))
     }
 
-    /// The cause of a fault at `position`. A host's error explains itself.
+    /// Returns the cause of a fault at `position`, or `None` for a host's error, which has its own message.
     fn explain(&self, kind: FaultKind, position: u32) -> Option<Cause> {
         let limit = |limit: Limit| Cause::Limit(limit.reached(self.core.limits()));
         let op = self.program.ops.get(position as usize).copied().unwrap_or(Op::Truncated);

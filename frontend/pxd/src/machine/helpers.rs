@@ -1,4 +1,5 @@
-//! The functions that native code calls.
+//! The helpers: the Rust functions that native code calls. A helper that returns `None` or an error makes native code
+//! take a side exit.
 
 use scriptlift_runtime::StringId;
 use scriptlift_runtime::abi::ExitReason;
@@ -17,12 +18,14 @@ scriptlift_runtime::helpers! {
 
 impl<H> State<H> {
     fn concat(&mut self, left: StringId, right: StringId) -> Option<u32> {
-        let (limits, work) = (self.core.limits(), self.core.work());
+        let limits = self.core.limits();
+        let work = self.core.work();
         Some(ops::concat(&mut self.strings, left, right, limits, work).ok()?.0)
     }
 
     fn int_to_text(&mut self, value: i32) -> Option<u32> {
-        let (limits, work) = (self.core.limits(), self.core.work());
+        let limits = self.core.limits();
+        let work = self.core.work();
         Some(ops::int_to_text(&mut self.strings, value, limits, work).ok()?.0)
     }
 

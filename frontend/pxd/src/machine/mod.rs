@@ -1,4 +1,4 @@
-//! A machine's state, and its side of the contract with the driver.
+//! A machine's state, and its implementation of [`Vm`], through which the driver runs it.
 
 mod calls;
 mod explain;
@@ -24,21 +24,21 @@ pub(crate) use self::helpers::HelperId;
 pub(crate) use self::record::Action;
 pub(crate) use self::replay::replay;
 pub use self::schedule::{Instance, InstanceState, Turn};
-use self::schedule::{Resident, find};
+use self::schedule::{InstanceData, find};
 use crate::fault::Failure;
 use crate::host::{BreakFn, Type};
 use crate::interp::{Interp, Request};
 use crate::ops::Slot;
-use crate::program::{Op, WITH_WORD};
+use crate::program::{Op, SIZE_WITH_WORD};
 use crate::{Call, FaultKind, Program, Target};
 
-/// The slots of one instance.
+/// The maximum number of slots in one instance's stack.
 const MAX_SLOTS: usize = 1024;
-/// Those that it starts with.
-const FEWEST_SLOTS: usize = 16;
-/// The original tests its limit of 128 inclusively.
+/// The number of slots that a stack is first allocated with.
+const MIN_SLOTS: usize = 16;
+/// The default number of instructions in a turn. The original VM tests its limit of 128 inclusively.
 const DEFAULT_TURN: u64 = 129;
-/// The work that an instruction counts as.
+/// The work that is charged for each instruction.
 const INSTRUCTION_COST: u8 = 1;
 
 /// The registers that only this VM has.
@@ -49,13 +49,14 @@ pub(crate) struct Registers {
     pub(crate) sleep: i32,
 }
 
-/// What ends a stretch of running.
+/// The reason why the driver has stopped running a script before it returned.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Stop {
     OutOfFuel,
     Finish,
     Sleep(Option<i32>),
-    /// The host table's failure says which, and where. The top frame's position says how far the instruction got.
+    /// The script has faulted. The host table holds the failure and its position. The top frame's position says how far
+    /// the instruction got.
     Fault,
 }
 
@@ -63,22 +64,22 @@ pub(crate) enum Stop {
 #[derive(Default)]
 struct Stack {
     frames: Parked,
-    /// They grow as they are used; those beyond hold their defaults.
+    /// The slots, which grow as they are used. Those past the end count as holding their defaults.
     slots: Vec<Slot>,
 }
 
 impl Stack {
-    /// Moves it into the machine's registers, and what was there into it.
+    /// Swaps this stack with that of the running script, which consists of the frames in `execution` and of `slots`.
     #[inline(always)]
-    fn exchange(&mut self, thread: &mut ExecutionState<Registers>, slots: &mut Storage<Slot>) {
-        thread.swap(&mut self.frames);
-        std::mem::swap(slots.edit(thread.native_frames()), &mut self.slots);
+    fn exchange(&mut self, execution: &mut ExecutionState<Registers>, slots: &mut Storage<Slot>) {
+        execution.swap(&mut self.frames);
+        std::mem::swap(slots.edit(execution.native_frames()), &mut self.slots);
     }
 }
 
 type SetIntFn<H> =
     dyn Fn(&mut Call<H>, Target, StringId, i32, i32) -> Result<(), Failure> + Send + Sync;
-/// A host function behind a `call`, with its parameters read inside.
+/// A type-erased host function for a `call` instruction, which reads its own parameters.
 pub(crate) type HostFn<H> = dyn Fn(&mut Call<H>) -> Result<Slot, Failure> + Send + Sync;
 type TurnFn<H> = dyn FnMut(&mut H, &Turn<'_>) + Send;
 
@@ -89,6 +90,7 @@ pub(crate) struct TypedFunction<H> {
     pub(crate) function: Box<HostFn<H>>,
 }
 
+/// All of a machine's state, including the host's data.
 #[repr(C)]
 pub(crate) struct State<H> {
     pub(crate) core: Core<Registers>,
@@ -98,18 +100,19 @@ pub(crate) struct State<H> {
     string_owners: StringOwners,
     /// The running script's slots.
     slots: Storage<Slot>,
-    /// The scripts that wait for a host function's call into a script, and where each is.
-    interrupted: Vec<(Stack, u32)>,
-    /// Empty stacks, which such calls have used before.
+    /// The scripts that are suspended while a host function calls into a script, each with the position of its host
+    /// call.
+    suspended: Vec<(Stack, u32)>,
+    /// Empty stacks that earlier nested calls have used, kept for reuse.
     spare_stacks: Vec<Stack>,
 
-    /// In order of creation.
-    pub(crate) residents: Vec<Resident>,
+    /// The instances, in order of creation.
+    pub(crate) instances: Vec<InstanceData>,
     next_instance: u64,
     /// The lowest number for a new instance. A restore raises it past the handles made since the save.
     instance_floor: u64,
     may_have_waiters: bool,
-    /// Whether the list holds an instance that has ended.
+    /// Whether `instances` holds one that has ended.
     has_dead: bool,
     pub(crate) turn_length: Option<u64>,
 
@@ -119,11 +122,11 @@ pub(crate) struct State<H> {
     pub(crate) on_fault: FaultPolicy<H, FaultKind>,
     pub(crate) on_turn: Option<Box<TurnFn<H>>>,
     pub(crate) on_break: Binding<BreakFn<H>>,
-    /// The host call in progress.
+    /// The location of the host call in progress.
     pub(crate) site: calls::Site,
-    /// The index behind the latest `slot` fault.
+    /// The slot index that caused the latest `slot` fault.
     refused_slot: u32,
-    /// The memory in which host functions build their results, and in which a `setint` lends its name.
+    /// A reusable buffer in which host functions build their results, and in which a `setint` passes its name.
     pub(crate) spare_text: TextBuffer,
     pub(crate) recorder: Recorder,
 }
@@ -138,8 +141,8 @@ impl<H> State<H> {
             string_owners: StringOwners::default(),
             slots: Storage::default(),
             spare_stacks: Vec::new(),
-            interrupted: Vec::new(),
-            residents: Vec::new(),
+            suspended: Vec::new(),
+            instances: Vec::new(),
             next_instance: 0,
             instance_floor: 0,
             may_have_waiters: false,
@@ -160,13 +163,13 @@ impl<H> State<H> {
         state
     }
 
-    /// Whether a script whose first frame runs `body` may use native code.
+    /// Returns whether a script whose first frame runs `body` may use native code.
     #[inline]
     fn allows_native(&self, body: u32) -> bool {
         self.core.is_tiered() && self.program.analysis().verdicts[body as usize].is_ok()
     }
 
-    /// The running script's slot `index`, allocated if need be.
+    /// Returns the running script's slot `index`, and allocates it if necessary.
     #[inline]
     fn slot(&mut self, index: u32) -> Result<&mut Slot, FaultKind> {
         if index as usize >= self.slots.len() {
@@ -175,23 +178,24 @@ impl<H> State<H> {
         Ok(&mut self.slots[index as usize])
     }
 
+    /// Grows the running script's stack to include the slot `index`, or fails if that is past [`MAX_SLOTS`].
     #[cold]
     fn grow_to(&mut self, index: u32) -> Result<(), FaultKind> {
         if index as usize >= MAX_SLOTS {
             self.refused_slot = index;
             return Err(FaultKind::Slot);
         }
-        let length = (index as usize + 1).next_power_of_two().max(FEWEST_SLOTS);
+        let length = (index as usize + 1).next_power_of_two().max(MIN_SLOTS);
         self.slots.resize(length, Slot::default(), self.core.native_frames());
         Ok(())
     }
 
-    /// Frees the strings that have died young, and all others if that is not enough.
+    /// Frees the unreachable young strings, and then all unreachable strings if that is not enough.
     pub(crate) fn collect(&mut self) -> Result<(), FaultKind> {
         let owners = self.string_owners.drain().map(Instance::from_bits);
-        let owners = owners.filter_map(|owner| find(&self.residents, owner));
-        let parked = owners.map(|index| &self.residents[index]);
-        let roots = roots(parked, &self.interrupted, &self.slots);
+        let owners = owners.filter_map(|owner| find(&self.instances, owner));
+        let parked = owners.map(|index| &self.instances[index]);
+        let roots = roots(parked, &self.suspended, &self.slots);
         if self.strings.collect_young(roots, self.core.limits()) {
             Ok(())
         } else {
@@ -199,18 +203,19 @@ impl<H> State<H> {
         }
     }
 
+    /// Frees all unreachable strings, and fails if the rest exceed the limit on the heap.
     pub(crate) fn collect_all(&mut self) -> Result<(), FaultKind> {
-        let parked = self.residents.iter().filter(|resident| resident.state.is_live());
-        if self.strings.collect(roots(parked, &self.interrupted, &self.slots), self.core.limits()) {
+        let parked = self.instances.iter().filter(|instance_data| instance_data.state.is_live());
+        if self.strings.collect(roots(parked, &self.suspended, &self.slots), self.core.limits()) {
             return Ok(());
         }
         self.core.work().charge_failed_collection(self.core.limits());
         Err(FaultKind::Memory)
     }
 
-    /// The active calls, if the running script is in the instruction at `position`.
+    /// Returns the active calls, including those of suspended scripts. The running script is taken to be at `position`.
     pub(crate) fn stack_trace(&self, position: u32) -> StackTrace {
-        let below = self.interrupted.iter().rev();
+        let below = self.suspended.iter().rev();
         let below = below.flat_map(|(stack, position)| sites(stack.frames.frames(), *position));
         self.core.stack_trace(sites(self.core.frames(), position).chain(below))
     }
@@ -222,7 +227,7 @@ impl<H> State<H> {
     pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<(i32, Text)>> {
         let running = (self.core.frames(), self.core.height(), &self.slots[..]);
         let below = self
-            .interrupted
+            .suspended
             .iter()
             .rev()
             .map(|(stack, _)| (stack.frames.frames(), stack.frames.height(), &stack.slots[..]));
@@ -238,18 +243,19 @@ impl<H> State<H> {
         Some(slots.map(|Slot { int, text }| (int, self.strings.get(text).into())).collect())
     }
 
-    /// A fault of the instruction that the top frame is at.
+    /// Stores a fault of the instruction that the top frame is at, and returns the stop that reports it.
     fn fault_here(&mut self, kind: FaultKind) -> Stop {
         self.fail(kind, self.core.top().position)
     }
 
+    /// Stores a failure at `position` in the host table, and returns the stop that reports it.
     #[cold]
     fn fail(&mut self, failure: impl Into<Failure>, position: u32) -> Stop {
         self.host.fail((failure.into(), position));
         Stop::Fault
     }
 
-    /// Does what the interpreter asks. Gives the stop, if that ends the run.
+    /// Handles a request from the interpreter. Returns a [`Stop`] as the error if the script cannot go on now.
     #[inline(never)]
     fn serve(&mut self, request: Request) -> Result<(), Stop> {
         let provided = match request {
@@ -272,21 +278,24 @@ impl<H> State<H> {
     }
 }
 
-/// The strings of some instances, and of the scripts that are in progress.
+/// Returns the string handles in the stacks of the `parked` instances and of the scripts in progress, as roots for a
+/// collection.
 fn roots<'a>(
-    parked: impl Iterator<Item = &'a Resident>,
-    interrupted: &'a [(Stack, u32)],
+    parked: impl Iterator<Item = &'a InstanceData>,
+    suspended: &'a [(Stack, u32)],
     running: &'a [Slot],
 ) -> impl Iterator<Item = StringId> {
-    let stacks =
-        parked.map(|resident| &resident.stack).chain(interrupted.iter().map(|(stack, _)| stack));
+    let stacks = parked
+        .map(|instance_data| &instance_data.stack)
+        .chain(suspended.iter().map(|(stack, _)| stack));
     stacks.flat_map(|stack| &stack.slots).chain(running).map(|slot| slot.text)
 }
 
-/// The function and position of each frame, newest first. All but the newest are in a call.
+/// Returns the function and the position of each frame, newest first. The newest is at the position `newest`, and each
+/// other is at its call instruction.
 fn sites(frames: &[Frame], newest: u32) -> impl Iterator<Item = (u32, u32)> {
     frames.iter().rev().enumerate().map(move |(index, frame)| {
-        (frame.function, if index == 0 { newest } else { frame.position - WITH_WORD })
+        (frame.function, if index == 0 { newest } else { frame.position - SIZE_WITH_WORD })
     })
 }
 
@@ -326,7 +335,7 @@ unsafe impl<H> Vm for State<H> {
     fn after_exit(&mut self, reason: ExitReason) -> Option<Stop> {
         match reason {
             ExitReason::Room => {
-                // At the limit they stay as they are, and the interpreter goes on.
+                // At the limit the stack keeps its size, and the interpreter goes on.
                 let _ = self.grow_to(self.slots.len() as u32);
                 None
             }
@@ -344,7 +353,7 @@ unsafe impl<H> Vm for State<H> {
 
     fn stop_for_debugger(&mut self) {
         let Frame { function, position, .. } = self.core.top();
-        // The end of a body is no instruction.
+        // There is no instruction to stop at after the end of a body.
         if position < self.program.bodies[function as usize].end {
             self.call_debugger();
         }

@@ -1,4 +1,4 @@
-//! The events in a recording of a PxdScript machine.
+//! Defines and logs the events in a recording of a PxdScript machine.
 
 use scriptlift_common::Frontend;
 use scriptlift_common::recording::{
@@ -15,7 +15,7 @@ use crate::program::Callee;
 use crate::{Call, Fault, Instance, InstanceState, Program, Target, Trigger, Turn, Value};
 
 scriptlift_common::codes! {
-    /// What the host does. Each is the method of the same name.
+    /// A call from the host to the machine. Each variant stands for the method of the same name.
     enum Action {
         RunFrame = 32, "run frame";
         Call = 33, "call";
@@ -32,7 +32,7 @@ scriptlift_common::codes! {
 }
 
 scriptlift_common::codes! {
-    /// What the machine asks of the host.
+    /// A call from the machine to the host.
     enum Callback {
         HostCall = 129, "host call";
         SetInt = 130, "setint";
@@ -40,9 +40,9 @@ scriptlift_common::codes! {
     }
 }
 
-/// The types, by their numbers in a recording.
+/// The types, indexed by their numbers in a recording.
 pub(super) const TYPES: [Type; 2] = [Type(Field::Int), Type(Field::Text)];
-/// The triggers, by their numbers in a recording.
+/// The triggers, indexed by their numbers in a recording.
 pub(super) const TRIGGERS: [Trigger; 4] =
     [Trigger::Init, Trigger::Click, Trigger::Collide, Trigger::Pickup];
 
@@ -96,7 +96,7 @@ impl<H> Recordable for State<H> {
 }
 
 impl<H> State<H> {
-    /// Logs that a name is bound to a function, or to none.
+    /// Logs that `callee` has been bound to a host function, or unbound if `function` is `None`.
     pub(crate) fn record_binding(&self, callee: Callee, function: Option<&TypedFunction<H>>) {
         let name: &[u8] = match callee {
             Callee::Function(body) => &self.program.bodies[body as usize].name,
@@ -159,7 +159,7 @@ impl<H> State<H> {
     }
 
     pub(super) fn describe_frame(&self, faults: &[Fault]) -> impl Describe {
-        (Word("instances"), self.live_residents().count(), Each(move || faults))
+        (Word("instances"), self.live_instance_data().count(), Each(move || faults))
     }
 
     pub(super) fn describe_result<'a>(
@@ -170,9 +170,9 @@ impl<H> State<H> {
         result.as_ref().map(|slot| slot.zip(wanted).map(|(slot, ty)| self.item(slot, ty)))
     }
 
-    /// The instances from a place in the list on.
+    /// Describes the handles of the instances from the index `first` on, for a recording.
     pub(crate) fn describe_instances_from(&self, first: usize) -> impl Describe {
-        Each(move || self.residents[first..].iter().map(|resident| resident.instance))
+        Each(move || self.instances[first..].iter().map(|instance_data| instance_data.instance))
     }
 
     pub(super) fn describe_host_call(&self, parameters: &[Type]) -> impl Describe {
@@ -191,7 +191,7 @@ impl<H> State<H> {
         ((target as u32, name, number, value), Word("by"), self.site.instance)
     }
 
-    /// One field of a slot. The other is stale, and engines differ on it.
+    /// Returns one field of a slot as a recording's item. The other field is stale, and differs between engines.
     fn item(&self, slot: Slot, Type(field): Type) -> Lent<'_> {
         match field {
             Field::Int => Item::Int(slot.int.into()),
@@ -227,7 +227,7 @@ impl Describe for Value {
     }
 }
 
-/// A host function stands for its signature.
+/// A recording describes a host function by its signature.
 impl<H> Describe for TypedFunction<H> {
     fn describe(&self, sink: &mut impl ItemSink) {
         (self.result, Each(|| &self.parameters[..])).describe(sink);

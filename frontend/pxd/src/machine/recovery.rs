@@ -1,4 +1,4 @@
-//! Runs a script past the faults that the host chooses to survive.
+//! Recovers from the faults after which the host's error policy lets a script go on.
 //!
 //! A recovery leaves the stack as the instruction or the function would have, with both fields of
 //! any result at their defaults. So regular code stays regular, and native code can go on.
@@ -31,7 +31,7 @@ impl<H> Recover for State<H> {
             self.core.top_mut().position = body.end;
             return Recovered::Stop(Stop::Finish);
         }
-        if self.leave_at(frame.base, body.has_result().then(Slot::default)).is_err() {
+        if self.truncate_and_push(frame.base, body.has_result().then(Slot::default)).is_err() {
             return Recovered::Fail;
         }
         self.core.pop();
@@ -59,7 +59,10 @@ impl<H> Recover for State<H> {
             _ => (0, false),
         };
         let height = self.core.height();
-        if self.leave_at(height.wrapping_sub(pops), has_result.then(Slot::default)).is_err() {
+        if self
+            .truncate_and_push(height.wrapping_sub(pops), has_result.then(Slot::default))
+            .is_err()
+        {
             return Recovered::Fail;
         }
         self.core.top_mut().position += op.size();
@@ -68,8 +71,12 @@ impl<H> Recover for State<H> {
 }
 
 impl<H> State<H> {
-    /// Cuts the stack down to `base`, and pushes the result if there is one.
-    pub(super) fn leave_at(&mut self, base: u32, result: Option<Slot>) -> Result<(), FaultKind> {
+    /// Sets the stack's height to `base`, and pushes the result if there is one.
+    pub(super) fn truncate_and_push(
+        &mut self,
+        base: u32,
+        result: Option<Slot>,
+    ) -> Result<(), FaultKind> {
         if let Some(result) = result {
             *self.slot(base)? = result;
         }

@@ -1,4 +1,4 @@
-//! Plays the host of a PxdScript machine from a [recording](super::record).
+//! Replays a [recording](super::record) of a PxdScript machine, by acting as its host.
 
 use scriptlift_common::host::{Answer, HostFunction};
 use scriptlift_common::recording::{
@@ -34,7 +34,10 @@ impl Replay for State<Player> {
 
     fn restore_snapshot(&mut self, save: &[u8]) -> Result<Vec<u64>, SaveError> {
         self.restore(save)?;
-        Ok(self.live_residents().map(|resident| resident.instance.to_bits()).collect())
+        Ok(self
+            .live_instance_data()
+            .map(|instance_data| instance_data.instance.to_bits())
+            .collect())
     }
 
     fn set_fault_policy(&mut self) {
@@ -57,7 +60,7 @@ impl Replay for State<Player> {
             }
             Action::Call => self.replay_call(items),
             Action::Fire => {
-                let present = self.residents.len();
+                let present = self.instances.len();
                 let count = require(self.fire(items.choice(&TRIGGERS), &items.text()));
                 self.data.expect_result((count, self.describe_instances_from(present)));
             }
@@ -65,7 +68,7 @@ impl Replay for State<Player> {
                 let was_alive = store.kill(Instance::from_bits(items.object()));
                 require(was_alive.then_some(()).ok_or("the instance has ended"));
             }
-            Action::Reset => self.residents.clear(),
+            Action::Reset => self.instances.clear(),
             Action::SetTurnLength => store.set_turn_length(items.optional(Items::bits)),
             Action::Bind => require(store.bind(items.text(), RecordedFunction::take(items))),
             Action::RemoveOverride => require(store.remove_override(items.text())),
@@ -96,6 +99,7 @@ impl State<Player> {
     }
 }
 
+/// Checks a `setint` against the recording, and gives the recorded answer.
 fn setint(
     call: &mut Call<Player>,
     target: Target,

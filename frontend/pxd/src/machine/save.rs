@@ -1,4 +1,4 @@
-//! Instances as plain data. A function is its place among the file's bodies.
+//! Saves and restores a machine's instances. A save identifies a function by its index among the file's bodies.
 
 use hashbrown::HashMap;
 use scriptlift_runtime::abi::Frame;
@@ -8,15 +8,15 @@ use scriptlift_runtime::save::{
 use scriptlift_runtime::{Parked, StringId};
 use serde::{Deserialize, Serialize};
 
-use super::schedule::Resident;
+use super::schedule::InstanceData;
 use super::{Instance, InstanceState, MAX_SLOTS, Stack, State};
 use crate::Program;
 use crate::analysis::Heights;
 use crate::ops::Slot;
-use crate::program::{Op, WITH_WORD};
+use crate::program::{Op, SIZE_WITH_WORD};
 
 const KIND: &str = "a pxd machine";
-/// How many instances another machine is taken to have started after it wrote a save, at most.
+/// The assumed maximum number of instances that another machine has started after it wrote a save.
 const STARTED_AFTER_A_SAVE: u64 = 1 << 32;
 
 #[derive(Serialize, Deserialize)]
@@ -32,7 +32,7 @@ struct SavedInstance {
     sleep: Sleep,
     frames: Vec<SavedFrame>,
     height: u32,
-    /// Each has an int and a string. Those above the height count too, since scripts can read them.
+    /// Each slot's int and string. Slots above the height are saved too, since scripts can read them.
     slots: Vec<(i32, u32)>,
 }
 
@@ -49,7 +49,7 @@ impl<H> State<H> {
         let mut strings = SavedStrings::default();
         let mut slot =
             |&Slot { int, text }: &Slot| (int, strings.add(text.0, self.strings.get(text)));
-        let instance = |Resident { instance, state, stack, .. }: &Resident| {
+        let instance = |InstanceData { instance, state, stack, .. }: &InstanceData| {
             let written = stack
                 .slots
                 .iter()
@@ -69,7 +69,7 @@ impl<H> State<H> {
                     .collect(),
             }
         };
-        let instances = self.live_residents().map(instance).collect();
+        let instances = self.live_instance_data().map(instance).collect();
         let saved = Saved { strings, next_instance: self.next_instance, instances };
         Ok(save::write(KIND, &[self.program.fingerprint], &saved))
     }
@@ -83,9 +83,10 @@ impl<H> State<H> {
             instances.iter().map(|instance| instance.number).chain([next_instance, 1 << 63]);
         require(numbers.is_sorted_by(|a, b| a < b), "its instances are out of order")?;
 
-        let (mut heap, mut heights) = (self.strings.emptied(), HashMap::new());
+        let mut heap = self.strings.emptied();
+        let mut heights = HashMap::new();
         let texts = strings.restore(self.core.limits(), |text| heap.add(text))?;
-        let mut residents = Vec::new();
+        let mut restored = Vec::new();
         for SavedInstance { number, sleep, frames, height, slots } in instances {
             let frames = Parked::of(frames.into_iter().map(Frame::from).collect(), height);
             check_frames(&self.program, &frames, &mut heights)?;
@@ -93,7 +94,7 @@ impl<H> State<H> {
             let slots =
                 slots.into_iter().map(|(int, string)| Ok(Slot { int, text: texts.get(string)? }));
             let body = frames.frames()[0].function;
-            residents.push(Resident {
+            restored.push(InstanceData {
                 instance: Instance::from_bits(number),
                 body,
                 state: match sleep {
@@ -107,15 +108,18 @@ impl<H> State<H> {
         }
         let own = self.instance_floor.max(self.next_instance);
         self.instance_floor = own.max(next_instance + STARTED_AFTER_A_SAVE);
-        (self.residents, self.strings, self.next_instance) = (residents, heap, next_instance);
+        self.instances = restored;
+        self.strings = heap;
+        self.next_instance = next_instance;
         self.strings.make_all_old();
         self.may_have_waiters = true;
         Ok(())
     }
 }
 
-/// Checks that each frame is in a call of the next, and in regular code that it is as high as
-/// analysis has found. No more is needed, since every slot has a valid field of either type.
+/// Checks that each restored frame is in a call of the next, and in regular code that it has the height that the
+/// analysis has found. No more is needed, since every slot has a valid field of either type. `heights` caches each
+/// body's heights.
 fn check_frames(
     program: &Program,
     parked: &Parked,
@@ -132,7 +136,7 @@ fn check_frames(
         let (position, top) = match frames.get(index + 1) {
             None => (frame.position, parked.height()),
             Some(callee) => {
-                let call = frame.position.wrapping_sub(WITH_WORD);
+                let call = frame.position.wrapping_sub(SIZE_WITH_WORD);
                 let op = program.ops.get(call as usize);
                 require(
                     matches!(op, Some(&Op::Call(function)) if function == callee.function),

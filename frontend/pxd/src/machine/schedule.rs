@@ -13,7 +13,7 @@ use crate::{Error, Fault, Trigger};
 /// The work of a turn apart from its instructions, and of starting an instance.
 const TURN_COST: usize = 16;
 const START_COST: usize = 256;
-/// A search of fewer instances than this is not charged for.
+/// No work is charged for searching fewer instances than this.
 const FEW_INSTANCES: usize = 256;
 
 /// A handle to one instance of a program. It is never reused.
@@ -21,12 +21,12 @@ const FEW_INSTANCES: usize = 256;
 pub struct Instance(u64);
 
 impl Instance {
-    /// It as a number, for the host's own save. It means the same in a restored machine.
+    /// Returns the handle as a number, for the host's own save. It names the same instance in a restored machine.
     pub fn to_bits(self) -> u64 {
         self.0
     }
 
-    /// The inverse of [`to_bits`](Self::to_bits).
+    /// Returns the handle whose number [`to_bits`](Self::to_bits) has returned.
     pub fn from_bits(bits: u64) -> Self {
         Self(bits)
     }
@@ -36,15 +36,15 @@ impl Instance {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum InstanceState {
-    /// It runs in its next turn.
+    /// The instance runs in its next turn.
     Ready,
-    /// It sleeps until the clock reaches this time.
+    /// The instance sleeps until the clock reaches this time, in milliseconds.
     Asleep(u64),
-    /// It sleeps until its program's trigger fires.
+    /// The instance sleeps until its program's trigger fires.
     Waiting,
-    /// It has come to its end, or has been killed.
+    /// The instance has come to its end, or has been killed.
     Ended,
-    /// A fault has stopped it.
+    /// A fault has stopped the instance.
     Faulted,
 }
 
@@ -59,38 +59,38 @@ impl InstanceState {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Turn<'a> {
-    /// Whose turn it was.
+    /// The instance whose turn it was.
     pub instance: Instance,
-    /// The name of its program.
+    /// The name of the instance's program.
     pub program: &'a [u8],
-    /// The instructions that it started, those of host functions' calls into scripts included.
+    /// The number of instructions that the turn started, including those of host functions' calls into scripts.
     pub instructions: u64,
-    /// The name of the function, or the program, in which it stopped.
+    /// The name of the function, or the program, in which the turn stopped.
     pub function: &'a [u8],
-    /// The bytecode position where it stopped.
+    /// The bytecode position at which the turn stopped.
     pub position: u32,
     /// The number of function calls that are active.
     pub depth: u32,
-    /// The index of its top slot.
+    /// The index of the top slot of the instance's stack.
     pub stack_pointer: i32,
-    /// What it does next.
+    /// What the instance does next.
     pub state: InstanceState,
 }
 
-/// An instance in the machine's list. Those that have ended stay until the end of the frame.
-pub(crate) struct Resident {
+/// The state of one instance. An instance that has ended stays in the machine's list until the end of the frame.
+pub(crate) struct InstanceData {
     pub(crate) instance: Instance,
     pub(crate) body: u32,
     pub(crate) state: InstanceState,
     pub(super) allows_native: bool,
-    /// Empty during its turn.
+    /// The instance's frames and slots. It is empty during the instance's turn, when the machine holds them.
     pub(super) stack: Stack,
 }
 
-/// The place in the list of an instance that is alive.
-pub(super) fn find(residents: &[Resident], instance: Instance) -> Option<usize> {
-    let index = residents.binary_search_by_key(&instance, |resident| resident.instance);
-    index.ok().filter(|&index| residents[index].state.is_live())
+/// Returns the index of an instance in `instances`, or `None` if it is not alive.
+pub(super) fn find(instances: &[InstanceData], instance: Instance) -> Option<usize> {
+    let index = instances.binary_search_by_key(&instance, |instance_data| instance_data.instance);
+    index.ok().filter(|&index| instances[index].state.is_live())
 }
 
 impl<H> State<H> {
@@ -100,6 +100,7 @@ impl<H> State<H> {
         }
     }
 
+    /// Returns the body indices of the programs for whose trigger number and argument `matches` returns true.
     fn programs(&self, matches: impl Fn(u8, &[u8]) -> bool) -> Vec<u32> {
         let bodies = self.program.bodies.iter().zip(0..);
         let matching = bodies.filter(|(body, _)| match &body.kind {
@@ -109,12 +110,13 @@ impl<H> State<H> {
         matching.map(|(_, index)| index).collect()
     }
 
+    /// Creates an instance of the program with the index `body`.
     fn start(&mut self, body: u32) {
         let header = &self.program.bodies[body as usize];
         let frame = Frame { function: body, position: header.start, base: 1, extra: 0 };
         let frames = Parked::new(frame, 1 + u32::from(header.local_limit));
         self.next_instance = self.next_instance.max(self.instance_floor);
-        self.residents.push(Resident {
+        self.instances.push(InstanceData {
             instance: Instance(self.next_instance),
             body,
             state: InstanceState::Ready,
@@ -124,36 +126,39 @@ impl<H> State<H> {
         self.next_instance += 1;
     }
 
+    /// Wakes the waiting instances of each program with this trigger and name, or starts one if it has none. Returns
+    /// the number woken or started. If that would exceed the limit on instances, it fails and does neither.
     pub(crate) fn fire(&mut self, trigger: Trigger, name: &[u8]) -> Result<usize, Error> {
         let programs = self.programs(|kind, argument| kind == trigger as u8 && argument == name);
         let mut woken = vec![0; programs.len()];
-        let waits_for = |resident: &Resident| {
-            let program = programs.binary_search(&resident.body).ok();
-            program.filter(|_| resident.state == InstanceState::Waiting)
+        let waits_for = |instance_data: &InstanceData| {
+            if instance_data.state != InstanceState::Waiting {
+                return None;
+            }
+            programs.binary_search(&instance_data.body).ok()
         };
         // Only a machine in which some instance may be waiting is searched.
-        let searched = if self.may_have_waiters { self.residents.len() } else { 0 };
-        self.residents[..searched]
-            .iter()
-            .filter_map(waits_for)
-            .for_each(|program| woken[program] += 1);
+        let searched = if self.may_have_waiters { self.instances.len() } else { 0 };
+        for program in self.instances[..searched].iter().filter_map(waits_for) {
+            woken[program] += 1;
+        }
         let starting = woken.iter().filter(|&&count| count == 0).count();
         let exceeds =
             |present: usize| starting > self.core.limits().instances.saturating_sub(present);
-        let may_exceed = exceeds(self.residents.len());
-        let looked_at = if may_exceed { self.residents.len() } else { searched };
+        let may_exceed = exceeds(self.instances.len());
+        let looked_at = if may_exceed { self.instances.len() } else { searched };
         let search_cost = if looked_at < FEW_INSTANCES { 0 } else { 2 * looked_at };
         self.core.work().charge(self.program.bodies.len() + search_cost + starting * START_COST);
-        if may_exceed && exceeds(self.live_residents().count()) {
+        if may_exceed && exceeds(self.live_instance_data().count()) {
             return Err(Error::TooManyInstances);
         }
 
         self.may_have_waiters = false;
-        for resident in &mut self.residents[..searched] {
-            if waits_for(resident).is_some() {
-                resident.state = InstanceState::Ready;
+        for instance_data in &mut self.instances[..searched] {
+            if waits_for(instance_data).is_some() {
+                instance_data.state = InstanceState::Ready;
             }
-            self.may_have_waiters |= resident.state == InstanceState::Waiting;
+            self.may_have_waiters |= instance_data.state == InstanceState::Waiting;
         }
         for (&body, _) in programs.iter().zip(&woken).filter(|&(_, &count)| count == 0) {
             self.start(body);
@@ -161,37 +166,42 @@ impl<H> State<H> {
         Ok(starting + woken.iter().sum::<usize>())
     }
 
+    /// Marks an instance as ended, and returns whether it was alive.
     pub(crate) fn kill(&mut self, instance: Instance) -> bool {
-        let index = self.find(instance);
-        self.has_dead |= index.is_some();
-        index.inspect(|&index| self.residents[index].state = InstanceState::Ended).is_some()
+        let Some(index) = self.find(instance) else { return false };
+        self.has_dead = true;
+        self.instances[index].state = InstanceState::Ended;
+        true
     }
 
     #[inline]
-    pub(crate) fn live_residents(&self) -> impl Iterator<Item = &Resident> {
-        self.residents.iter().filter(|resident| resident.state.is_live())
+    pub(crate) fn live_instance_data(&self) -> impl Iterator<Item = &InstanceData> {
+        self.instances.iter().filter(|instance_data| instance_data.state.is_live())
     }
 
     #[inline]
     pub(crate) fn find(&self, instance: Instance) -> Option<usize> {
-        find(&self.residents, instance)
+        find(&self.instances, instance)
     }
 
     pub(crate) fn trace_of(&self, index: usize) -> StackTrace {
-        match self.residents[index].stack.frames.frames() {
+        match self.instances[index].stack.frames.frames() {
             [] => self.stack_trace(self.site.position),
             frames @ [.., top] => self.core.stack_trace(sites(frames, top.position)),
         }
     }
 
+    /// Gives a turn to each instance that is due at the time `now`, in milliseconds. Returns the faults that have
+    /// stopped instances.
     pub(crate) fn run_frame(&mut self, now: u64) -> Vec<Fault> {
         let mut faults = Vec::new();
         let all_turns = |state: &mut Self| {
-            let (mut index, mut skip) = (0, false);
-            while let Some(resident) = state.residents.get_mut(index) {
+            let mut index = 0;
+            let mut skip = false;
+            while let Some(instance_data) = state.instances.get_mut(index) {
                 // The original removes an instance that ends and still moves on by one, so the
                 // next instance misses this frame.
-                let is_due = match resident.state {
+                let is_due = match instance_data.state {
                     InstanceState::Ended | InstanceState::Faulted => false,
                     _ if std::mem::take(&mut skip) => false,
                     InstanceState::Ready => true,
@@ -212,50 +222,55 @@ impl<H> State<H> {
         faults
     }
 
-    /// Ends a frame whose work has gone past its limit in the turn of the instance at `index`. Unless a
-    /// fault has stopped that instance, the first that is ready from there on gets one.
+    /// Ends a frame whose work has exceeded its limit in the turn of the instance at `index`. Unless a fault has
+    /// stopped that instance, the first ready instance from there on gets a `budget` fault.
     #[cold]
     fn cut_frame_short(&mut self, index: usize, faults: &mut Vec<Fault>) {
-        if self.residents[index].state == InstanceState::Faulted {
+        if self.instances[index].state == InstanceState::Faulted {
             return;
         }
-        let mut later = index..self.residents.len();
-        let is_ready = |&later: &usize| self.residents[later].state == InstanceState::Ready;
+        let mut later = index..self.instances.len();
+        let is_ready = |&later: &usize| self.instances[later].state == InstanceState::Ready;
         let Some(ready) = later.find(is_ready) else { return };
         let fault = self.work_fault(self.trace_of(ready));
         self.recorder.ask(&mut self.on_fault, &mut self.data, &fault);
         faults.push(fault);
-        (self.residents[ready].state, self.has_dead) = (InstanceState::Faulted, true);
+        self.instances[ready].state = InstanceState::Faulted;
+        self.has_dead = true;
     }
 
+    /// Removes the instances that have ended during a frame.
     #[inline]
     fn finish_frame(&mut self) {
         // After a host function's panic, the instance that called it is lost.
         if self.core.depth() > 0 {
             Stack::default().exchange(&mut self.core, &mut self.slots);
-            self.residents.retain(|resident| !resident.stack.frames.frames().is_empty());
+            self.instances.retain(|instance_data| !instance_data.stack.frames.frames().is_empty());
         }
         self.site.instance = None;
         if std::mem::take(&mut self.has_dead) {
-            self.residents.retain(|resident| resident.state.is_live());
+            self.instances.retain(|instance_data| instance_data.state.is_live());
         }
     }
 
-    /// Goes on with a turn from a fault. The stop is a fault again if that has been added to `faults`.
+    /// Applies the error policy to a fault, and continues the turn. Returns the stop that ends the turn, which is
+    /// [`Stop::Fault`] if a fault has been added to `faults`.
     #[cold]
-    fn run_on(&mut self, allows_native: bool, faults: &mut Vec<Fault>) -> Option<Stop> {
+    fn continue_turn(&mut self, allows_native: bool, faults: &mut Vec<Fault>) -> Option<Stop> {
         run_past_faults(self, Stop::Fault, 0, allows_native).unwrap_or_else(|fault| {
             faults.push(fault);
             Some(Stop::Fault)
         })
     }
 
+    /// Runs one turn of the instance at `index`, and returns its new state. A fault that stops it is added to `faults`.
     #[inline(always)]
     fn run_turn(&mut self, index: usize, now: u64, faults: &mut Vec<Fault>) -> InstanceState {
-        let resident = &mut self.residents[index];
-        let allows_native = resident.allows_native;
-        (resident.state, self.site.instance) = (InstanceState::Ready, Some(resident.instance));
-        resident.stack.exchange(&mut self.core, &mut self.slots);
+        let instance_data = &mut self.instances[index];
+        let allows_native = instance_data.allows_native;
+        instance_data.state = InstanceState::Ready;
+        self.site.instance = Some(instance_data.instance);
+        instance_data.stack.exchange(&mut self.core, &mut self.slots);
         let before = self.core.instructions();
         match self.turn_length {
             None => self.core.refuel_turn(),
@@ -263,17 +278,18 @@ impl<H> State<H> {
         }
 
         let end = match drive(self, 0, allows_native) {
-            Err(Stop::Fault) => self.run_on(allows_native, faults),
+            Err(Stop::Fault) => self.continue_turn(allows_native, faults),
             outcome => outcome.err(),
         };
-        let (top, resident) = (self.core.top(), &mut self.residents[index]);
+        let top = self.core.top();
+        let instance_data = &mut self.instances[index];
         let state = match end {
             Some(Stop::Fault) => InstanceState::Faulted,
             _ if top.position >= self.program.bodies[top.function as usize].end => {
                 InstanceState::Ended
             }
-            // A host function may have killed it.
-            _ if !resident.state.is_live() => InstanceState::Ended,
+            // A host function may have killed the instance.
+            _ if !instance_data.state.is_live() => InstanceState::Ended,
             Some(Stop::OutOfFuel) => InstanceState::Ready,
             Some(Stop::Sleep(time)) => match time.map(|ms| now.wrapping_add_signed(ms.into())) {
                 Some(wake @ 1..) => InstanceState::Asleep(wake),
@@ -281,13 +297,13 @@ impl<H> State<H> {
             },
             None | Some(Stop::Finish) => InstanceState::Ended,
         };
-        self.string_owners.note(&mut self.strings, resident.instance.0);
-        resident.state = state;
+        self.string_owners.note(&mut self.strings, instance_data.instance.0);
+        instance_data.state = state;
         self.may_have_waiters |= state == InstanceState::Waiting;
         if let Some(on_turn) = &mut self.on_turn {
             let turn = Turn {
-                instance: resident.instance,
-                program: &self.program.bodies[resident.body as usize].name,
+                instance: instance_data.instance,
+                program: &self.program.bodies[instance_data.body as usize].name,
                 instructions: self.core.instructions() - before,
                 function: &self.program.bodies[top.function as usize].name,
                 position: top.position,
@@ -299,7 +315,7 @@ impl<H> State<H> {
             in_host_float_mode(|| on_turn(&mut self.data, &turn));
             self.recorder.answer(());
         }
-        resident.stack.exchange(&mut self.core, &mut self.slots);
+        instance_data.stack.exchange(&mut self.core, &mut self.slots);
         state
     }
 }

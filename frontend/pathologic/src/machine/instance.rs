@@ -1,4 +1,4 @@
-//! One instance's own state.
+//! The state that belongs to one instance, and the handle to an instance.
 
 use std::collections::VecDeque;
 
@@ -25,13 +25,13 @@ scriptlift_common::handle_bits!(Instance);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum InstanceState {
-    /// It starts, or goes on from where its budget ran out.
+    /// The instance starts, or goes on from where its budget ran out.
     Ready,
-    /// It polls a native.
+    /// The instance polls the native that it waits for.
     Waiting,
-    /// Nothing: it has come to its end.
+    /// The instance does nothing, because it has come to its end.
     Ended,
-    /// Nothing: a fault has stopped it.
+    /// The instance does nothing, because a fault has stopped it.
     Faulted,
 }
 
@@ -42,26 +42,27 @@ impl InstanceState {
     }
 }
 
-pub(crate) struct Script {
+/// The state of one instance.
+pub(crate) struct InstanceData {
     pub(crate) instance: Instance,
     pub(crate) state: InstanceState,
-    /// Whether a run of it is in progress, perhaps under others.
+    /// Whether a run of the instance is in progress, possibly below nested runs.
     pub(super) is_running: bool,
-    /// Whether the host has removed it. One that is running keeps its place until it stops.
+    /// Whether the host has removed the instance. A running instance keeps its table entry until it stops.
     pub(super) is_removed: bool,
 
-    /// Whether it is the innermost that runs. The registers then hold its frames and its height.
+    /// Whether this is the innermost running instance. The execution state then holds its frames and its height.
     pub(super) is_current: bool,
     pub(super) frames: Parked,
-    /// They grow as they are used. Those above the height hold anything.
+    /// The stack, which grows as it is used. The slots above the height hold arbitrary values.
     pub(super) slots: Storage<Slot>,
     pub(crate) globals: Box<[Slot]>,
-    /// Oldest first. There is always one.
+    /// The tasks that have been entered, oldest first. There is always at least one.
     pub(super) tasks: Vec<Task>,
     /// The handlers that are active, oldest first.
     pub(super) interruptions: Vec<Interruption>,
     pub(super) waiting: Option<Waiting>,
-    /// The events that were sent to it while it ran.
+    /// The events that were sent to the instance while it ran, each with its values.
     pub(super) queue: VecDeque<(u32, Vec<Value>)>,
     pub(super) held: Held,
 }
@@ -69,28 +70,29 @@ pub(crate) struct Script {
 /// A task that has been entered.
 pub(crate) struct Task {
     pub(crate) index: u32,
-    /// The slot of its first variable.
+    /// The index of the slot that holds the task's first variable.
     pub(super) base: u32,
-    /// The frames that were there before it.
+    /// The number of frames that existed when the task was entered.
     pub(super) depth: u32,
-    /// How often each event has been disabled, if at all.
+    /// How many times each event has been disabled. An enabled event is absent.
     pub(crate) disabled: HashMap<u32, u64>,
 }
 
-/// What a handler runs on top of.
+/// The state that an active handler has interrupted.
 pub(super) struct Interruption {
-    /// The frames under the handler's.
+    /// The number of frames below the handler's.
     pub(super) depth: u32,
-    /// The slots that were pushed for it.
+    /// The number of slots that were pushed as the handler's parameters.
     pub(super) parameters: u32,
     pub(super) waiting: Option<Waiting>,
 }
 
-impl Script {
+impl InstanceData {
     pub(super) fn new(program: &Program, instance: Instance) -> Self {
-        let (function, variables) =
-            (program.entry_function, &program.tasks[program.entry_task as usize].variables);
-        let (position, base) = (program.functions[function as usize].start, variables.len() as u32);
+        let function = program.entry_function;
+        let variables = &program.tasks[program.entry_task as usize].variables;
+        let position = program.functions[function as usize].start;
+        let base = variables.len() as u32;
         Self {
             state: InstanceState::Ready,
             is_removed: false,
@@ -101,7 +103,7 @@ impl Script {
         }
     }
 
-    /// One that has been removed.
+    /// Returns the table entry for an instance that has been removed.
     pub(super) fn vacant(program: &Program, instance: Instance) -> Self {
         Self {
             instance,
@@ -125,32 +127,35 @@ impl Script {
         }
     }
 
-    /// The instance's slots that are in use, and its globals.
+    /// Returns the instance's slots that are in use, and its globals.
     pub(super) fn live_slots(
         &self,
-        thread: &ExecutionState<Registers>,
+        execution: &ExecutionState<Registers>,
     ) -> impl Iterator<Item = &Slot> + use<'_> {
-        let height = if self.is_current { thread.height() } else { self.frames.height() };
+        let height = if self.is_current { execution.height() } else { self.frames.height() };
         self.slots[..height as usize].iter().chain(&self.globals)
     }
 
-    /// The depth at which the newest handler, or else the script, has returned.
+    /// Returns the call depth at which the newest handler has returned, or 0 if no handler is active.
     #[inline]
     pub(super) fn floor(&self) -> u32 {
         self.interruptions.last().map_or(0, |handler| handler.depth)
     }
 
-    /// The newest task.
+    /// Returns the newest task.
     #[inline]
     pub(crate) fn task(&self) -> &Task {
         self.tasks.last().expect("the first task is never left")
     }
 
-    /// Drops all but its globals, once it will never run again.
+    /// Drops all of the instance's state but its globals, once it will never run again.
     #[cold]
-    pub(super) fn wind_up(&mut self) {
-        (self.frames, self.slots, self.queue) = Default::default();
-        (self.interruptions, self.waiting) = Default::default();
+    pub(super) fn discard_stack(&mut self) {
+        self.frames = Parked::default();
+        self.slots = Storage::default();
+        self.queue = VecDeque::new();
+        self.interruptions = Vec::new();
+        self.waiting = None;
         self.tasks.truncate(1);
         self.tasks[0].disabled.clear();
     }
