@@ -216,7 +216,7 @@ TEST(the_bindings_name_what_has_been_registered) {
     vm.call_function("f");
     const std::string bindings = vm.bindings();
     EXPECT(bindings.find("OWN(int)\n") != std::string::npos);
-    EXPECT(bindings.find("NPC.ATTRIBUTES: int[4]\n") != std::string::npos);
+    EXPECT(bindings.find("NPC.ATTRIBUTES: int[3]\n") != std::string::npos);
     EXPECT(bindings.find("LEFT") == std::string::npos);
     EXPECT(bindings.find("NPC.MOOD") == std::string::npos);
 }
