@@ -26,12 +26,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         offset_of!(Fighter, strength),
         1,
     );
-    for misfit in machine.bind_class("Fighter", fields)? {
-        println!("{misfit}, so it lives in the machine");
+    for mismatch in machine.bind_class("Fighter", fields)? {
+        println!("{mismatch}, so it lives in the machine");
     }
     for (name, fighter) in ["Knight", "Troll"].into_iter().zip(&fighters) {
         let object = machine.create_object(name)?;
-        // SAFETY: the fields are cells, and the fighters outlive the machine.
+        // SAFETY: the fields are `Cell`s, so the machine may write them, and the fighters outlive the machine.
         unsafe { machine.attach_struct(object, NonNull::from(fighter).cast()) }?;
         machine.initialise(name, object)?;
     }

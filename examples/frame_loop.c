@@ -1,5 +1,5 @@
-// Runs a PxdScript program whose native code and bytecode are both linked in, and needs no
-// compiler. Halfway it saves the game, and carries on in a new machine.
+// Runs a PxdScript program whose native code and bytecode are both linked in, so it needs no
+// compiler. Partway through, it saves the game and continues in a new machine.
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -18,6 +18,7 @@ static void check(sl_status status) {
     }
 }
 
+/// Implements the script's `setint` by printing its arguments. `user` points to the frame counter.
 static sl_status setint(void *user, sl_machine *machine, uint32_t target, sl_bytes name,
                         int32_t property, int32_t value) {
     const uint64_t *frame = user;
@@ -27,6 +28,7 @@ static sl_status setint(void *user, sl_machine *machine, uint32_t target, sl_byt
     return SL_OK;
 }
 
+/// Loads the script that is embedded in the linked object file, together with its native code.
 static sl_module *load(void) {
     sl_object_file *pack;
     sl_config *config;
@@ -43,6 +45,7 @@ static sl_module *load(void) {
     return module;
 }
 
+/// Creates a machine whose turns have no length limit, and binds `setint`.
 static sl_machine *start(const sl_module *module, uint64_t *frame) {
     sl_machine *machine;
     check(sl_machine_new(module, &machine));

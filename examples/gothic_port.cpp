@@ -1,5 +1,5 @@
-// The beginnings of a Gothic port. It keeps NPCs, items and dialogues in its own structs, and has
-// the hero go through every dialogue whose condition holds.
+// The beginnings of a Gothic port. It keeps NPCs, items and dialogues in its own structs, and makes
+// the hero go through every dialogue whose condition is true.
 //
 // Usage: gothic_port GOTHIC.DAT
 
@@ -20,7 +20,7 @@ struct Npc {
     int32_t id = 0, guild = 0, level = 0;
     std::string name[5];
     int32_t attribute[8] = {}, aivar[50] = {};
-    /// By the item's instance.
+    /// The number of each item that the NPC has, keyed by the symbol of the item's instance.
     std::map<int32_t, int32_t> inventory;
 };
 
@@ -29,6 +29,8 @@ struct Item {
     int32_t value = 0;
 };
 
+/// One dialogue option. `condition` and `information` are script functions: the first says whether
+/// the option is available, and the second plays it.
 struct Info {
     int32_t npc = 0, condition = 0, information = 0;
     std::string description;
@@ -50,6 +52,7 @@ public:
         create_all("C_INFO", infos_);
     }
 
+    /// Plays dialogues until no new one becomes available, and prints a summary.
     void play() {
         const Object hero = objects_.at(static_cast<int32_t>(vm_.module().symbol("PC_HERO")));
         vm_.set(vm_.variable("HERO"), hero);
@@ -63,7 +66,7 @@ public:
             }
         }
         std::cout << npcs_.size() << " NPCs, " << items_.size() << " items, " << told_.size()
-                  << " of " << infos_.size() << " dialogues told, " << misfits_ << " misfits, "
+                  << " of " << infos_.size() << " dialogues told, " << mismatches_ << " misfits, "
                   << faults_ << " faults\n";
     }
 
@@ -80,9 +83,9 @@ private:
             .field("condition", &Info::condition)
             .field("information", &Info::information);
         info.field("description", &Info::description);
-        // Whatever a struct has no place for lives in the machine.
-        misfits_ += vm_.bind_class("C_NPC", npc).size() + vm_.bind_class("C_INFO", info).size();
-        misfits_ +=
+        // The machine itself stores each member for which a struct has no matching field.
+        mismatches_ += vm_.bind_class("C_NPC", npc).size() + vm_.bind_class("C_INFO", info).size();
+        mismatches_ +=
             vm_.bind_class("C_ITEM",
                            Layout<Item>().field("name", &Item::name).field("value", &Item::value))
                 .size();
@@ -102,7 +105,8 @@ private:
         vm_.bind("Npc_KnowsInfo", [this](Object, int32_t info) { return told_.count(info) > 0; });
     }
 
-    /// A map's elements never move, as the machine needs.
+    /// Creates and initialises an object for each instance of a class, stored in a struct in `all`.
+    /// The machine keeps pointers to the structs, which is safe since a map's elements never move.
     template <class Struct>
     void create_all(const char *class_name, std::map<int32_t, Struct> &all) {
         for (const uint32_t symbol : vm_.module().instances_of(class_name)) {
@@ -112,7 +116,8 @@ private:
         }
     }
 
-    /// Scripts pass null, or an item, where they should not.
+    /// Returns the struct of an NPC. Throws a HostError if the object is null or of another class,
+    /// since the game's scripts do pass such objects.
     Npc &npc(Object object) {
         Npc *found = vm_.struct_of<Npc>(object);
         if (!found) {
@@ -121,6 +126,7 @@ private:
         return *found;
     }
 
+    /// Plays one dialogue if its condition is true.
     void offer(int32_t instance, const Info &info, Object hero) {
         vm_.set(vm_.variable("SELF"), objects_.at(info.npc));
         vm_.set(vm_.variable("OTHER"), hero);
@@ -131,7 +137,8 @@ private:
         }
     }
 
-    /// Calls a func member. Some conditions have no result, and some are not set at all.
+    /// Calls the function in a `func` member. Returns its result, or 0 if the member is not set,
+    /// the function has no result, or the call fails.
     int32_t run(int32_t function) {
         const auto callee = vm_.resolve_function(function);
         try {
@@ -147,7 +154,7 @@ private:
     std::map<int32_t, Info> infos_;
     std::map<int32_t, Object> objects_;
     std::set<int32_t> told_;
-    size_t misfits_ = 0, faults_ = 0;
+    size_t mismatches_ = 0, faults_ = 0;
     /// The machine comes last, so that it is destroyed before the structs are.
     scriptlift::vms::daedalus::Machine vm_;
 };

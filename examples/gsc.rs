@@ -31,7 +31,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     );
     assert_eq!(machine.unbound().count(), 0);
 
-    let (program, level) = (module.program(), machine.level());
+    let program = module.program();
+    let level = machine.level();
     for &function in program.autoexec().iter().chain(&program.function("main")) {
         machine.start(function, level, ())?;
     }

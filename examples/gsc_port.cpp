@@ -41,7 +41,7 @@ public:
         bind_builtins();
     }
 
-    /// Starts the scripts in the order on which the game's rely.
+    /// Starts the scripts in the order that the game's own scripts rely on.
     void boot() {
         const Object level = vm_.level();
         start(STRUCTS, "initstructs", level);
@@ -53,12 +53,14 @@ public:
             vm_.start(autoexec, level);
         }
         start(gametype_, "main", level);
-        // The `main` of each teamset comes here, if the map has any.
+        // If the map has teamsets, a port starts the `main` of each one here.
         start(map_, "main", level);
         start(CALLBACKS, "codecallback_startgametype", level);
         vm_.drain();
     }
 
+    /// Connects two players, runs three seconds in which one shoots the other, and prints the
+    /// `pers` array of each.
     void play() {
         connect(0, "Mason");
         connect(1, "Woods");
@@ -108,7 +110,8 @@ private:
         vm_.bind_default([](const sl_call &) {});
     }
 
-    /// The player that an object is. It is the calling script's error if there is none.
+    /// Returns the player for an entity. If the object is not an entity, it throws a HostError,
+    /// which becomes an error in the calling script.
     Player &player(Object object) {
         const auto number = vm_.entity_number(object);
         if (!number) {
@@ -117,6 +120,7 @@ private:
         return players_.at(*number);
     }
 
+    /// Starts a line of output with the tick, and a player's name and health.
     std::ostream &report(const Player &about) const {
         return std::cout << "tick " << vm_.status().ticks << ": " << about.name << " ("
                          << about.health << ") ";
@@ -134,15 +138,15 @@ private:
     }
 
     void shoot(const Player &attacker, const Player &victim, const char *location) {
-        // The inflictor, attacker, damage, flags, means, weapon, point, direction, location, time
-        // offset and bone.
+        // The callback's arguments are the inflictor, attacker, damage, flags, means of death,
+        // weapon, point, direction, hit location, time offset and bone.
         start(CALLBACKS, "codecallback_playerdamage", victim.entity, attacker.entity,
               attacker.entity, 30, 0, "MOD_RIFLE_BULLET", "mp7_mp", victim.origin, Vector{1, 0, 0},
               location, 0, 0);
     }
 
     std::string gametype_, map_;
-    /// The players by their entities' numbers.
+    /// The players, indexed by entity number.
     std::array<Player, 2> players_;
     gsc::EntityClass<Player> player_class_;
     /// The machine comes last, so that it is destroyed before the players are.

@@ -5,6 +5,7 @@ use scriptlift::i76::{Call, Machine, Outcome, Watchdog};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let file = scriptlift::assemble(include_bytes!("scripts/ambush.lst"))?;
+    // The host's data is whether the mission has called `attack`.
     let mut machine = Machine::new(&Config::new().load(&file)?, false)?;
     machine.set_watchdog(Watchdog::Suspend);
     machine.bind("isWithin", |_: &mut Call<bool>, _: i32, _: i32, metres: i32| metres > 100)?;

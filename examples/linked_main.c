@@ -1,4 +1,4 @@
-/* Hands a linked pack to the host in linked_host.rs. */
+/* Passes the linked object file, pack.o, to the host in linked_host.rs. */
 #include "pack.h"
 
 int play_pack(const struct scriptlift_descriptor *pack);

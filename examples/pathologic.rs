@@ -1,4 +1,4 @@
-//! Runs a Pathologic script, with a native that waits and an event.
+//! Runs a Pathologic script and sends it an event. One of its natives (host functions) makes the script wait.
 
 use scriptlift::Config;
 use scriptlift::pathologic::{Argument, Call, Machine, Object, Progress, Value, WideText};
@@ -11,7 +11,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     machine.bind_method("HasKey", |call: &mut Call<()>, user: Object, has: Argument| {
         call.set(has, user.id() == 1);
     });
-    // A native that waits keeps one number between its polls: here, the time left.
+    // A native that waits is polled until it is done. It keeps one number between polls: here, the seconds left.
     machine.bind("Sleep", |call: &mut Call<()>, seconds: f32| match call.poll() {
         None => Progress::Wait(seconds.to_bits().into()),
         Some(poll) => match f32::from_bits(poll.state as u32) - poll.seconds {

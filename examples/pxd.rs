@@ -5,6 +5,7 @@ use scriptlift::pxd::{Call, Machine, Target};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let file = scriptlift::assemble(include_bytes!("scripts/countdown.lst"))?;
+    // The host's data is the last value that the script has given to the player's property 1.
     let mut machine = Machine::new(&Config::new().load(&file)?, 0);
     machine.on_setint(|call, target, _name, number, value| {
         if (target, number) == (Target::Player, 1) {

@@ -2,8 +2,9 @@
 //!
 //! A line `; test: OPTIONS` runs the listing against its stand-in host. The trace is in the file
 //! named after the listing and the options: `edge.lenient.trace` for `edge.lst` and `--lenient`.
-//! `; native: N` demands that the JIT, and an object file, run at least N percent of the instructions natively. A
-//! recording of the run must replay in every engine. A listing that the fuzzer wrote has a line `; fuzz:` instead. `BLESS=1` rewrites the traces.
+//! `; native: N` requires that the JIT, and an object file, run at least N percent of the instructions natively. A
+//! recording of the run must replay in every engine. A listing that the fuzzer wrote has a line `; fuzz:` instead.
+//! `BLESS=1` rewrites the traces.
 
 use std::io::{Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
@@ -20,16 +21,16 @@ use walkdir::WalkDir;
 
 const HAS_NATIVE_CODE: bool = cfg!(target_pointer_width = "64");
 
-/// An object file with a script's code, made as the command line would.
+/// Compiles a script to an object file, as the command line would.
 #[expect(unsafe_code, reason = "admits native code")]
 fn object(script: &dyn Script) -> Object {
     let mut builder = Options::new().builder().unwrap();
     script.add_to(&mut builder, "script", &mut || {});
-    // SAFETY: the compiler has just written it.
+    // SAFETY: the compiler has just written this object file.
     unsafe { Object::from_bytes(&builder.finish().unwrap().file) }.unwrap()
 }
 
-/// The engines that a script is run in, starting with the interpreter.
+/// Returns the name and the configuration of each engine that a script is run in, starting with the interpreter.
 fn configs(script: &dyn Script) -> Vec<(&'static str, Config)> {
     let interpreter = Config::new().engine(Engine::Interpreter);
     if !HAS_NATIVE_CODE {
@@ -63,6 +64,7 @@ fn parse_options(text: &str) -> RunOptions {
     options
 }
 
+/// Runs a script against its stand-in host, and returns the text that it writes and the outcome.
 fn run(
     script: &dyn Script,
     config: &Config,
@@ -79,7 +81,7 @@ fn run(
     })
 }
 
-/// The trace of a run that is recorded, and its recording.
+/// Runs a script while recording it, and returns the trace and the recording.
 fn recorded(script: &dyn Script, config: &Config, options: &RunOptions) -> (String, Vec<u8>) {
     let mut file = Arc::new(tempfile::tempfile().unwrap());
     let options = RunOptions { record: Some(file.clone()), ..options.clone() };
@@ -89,6 +91,7 @@ fn recorded(script: &dyn Script, config: &Config, options: &RunOptions) -> (Stri
     (trace, log)
 }
 
+/// Compares two texts, and fails with the first line that differs. `what` names the comparison in the message.
 fn same(what: &str, actual: &str, expected: &str) -> Result<(), Failed> {
     let ended = || std::iter::once("(the end)");
     let pairs = actual.lines().chain(ended()).zip(expected.lines().chain(ended()));
@@ -101,6 +104,7 @@ fn same(what: &str, actual: &str, expected: &str) -> Result<(), Failed> {
     }
 }
 
+/// Reads an expected trace. If `BLESS` is set, it first overwrites the file with the result of `reference`.
 fn expected(path: &Path, reference: impl FnOnce() -> String) -> Result<String, Failed> {
     if std::env::var_os("BLESS").is_some() {
         std::fs::write(path, reference())?;
@@ -154,6 +158,8 @@ fn test_with_standin(path: &Path, listing: &str, options: &str) -> Result<(), Fa
     Ok(())
 }
 
+/// Checks a listing that the fuzzer wrote: the interpreter must give its trace, and the fuzzer must find no failure in
+/// it.
 fn test_fuzz_case(path: &Path, case: &Case) -> Result<(), Failed> {
     let registry = Registry::default();
     let target = registry.assemble(case.listing.as_bytes())?.0.target();
@@ -166,10 +172,12 @@ fn test_fuzz_case(path: &Path, case: &Case) -> Result<(), Failed> {
     failure.map_or(Ok(()), |failure| Err(failure.into()))
 }
 
+/// Returns the rest of each line of a listing that starts with `marker`.
 fn comments<'a>(listing: &'a str, marker: &'a str) -> impl Iterator<Item = &'a str> {
     listing.lines().filter_map(move |line| Some(line.strip_prefix(marker)?.trim()))
 }
 
+/// Returns the tests of one listing: one for a fuzz case, or else one for each `; test:` line.
 fn trials(path: PathBuf, name: &str) -> Vec<Trial> {
     let listing = std::fs::read_to_string(&path).unwrap();
     if let Some(case) = Case::parse(&listing).unwrap() {

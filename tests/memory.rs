@@ -1,4 +1,4 @@
-//! Loading, compiling and dropping leaves nothing behind. This is a program of its own, so that no
+//! Checks that loading, compiling and dropping programs leaks no memory. This is a separate test program, so that no
 //! other test's memory is counted.
 #![cfg(target_os = "linux")]
 
@@ -13,7 +13,7 @@ const LISTINGS: [&str; 5] = [
     include_str!("../examples/scripts/patrol.lst"),
 ];
 
-/// The pages of the process that are mapped, and those that are resident.
+/// Returns the numbers of the process's mapped pages and resident pages.
 fn pages() -> [usize; 2] {
     let text = std::fs::read_to_string("/proc/self/statm").unwrap();
     let mut numbers = text.split(' ').map(|number| number.parse().unwrap());

@@ -5,11 +5,14 @@ use std::fmt::Write;
 use crate::suite::{Results, Rounded};
 use crate::{games, scripts};
 
+/// The height of a row, in pixels.
 const ROW: usize = 20;
+/// The width of the column of names, in pixels.
 const LEFT: f64 = 200.0;
-/// The length of a bar for each power of ten.
+/// The length of a bar for each power of ten, in pixels.
 const DECADE: f64 = 200.0;
 
+/// Returns the chart as an SVG document.
 pub fn draw(Results(rows): &Results) -> String {
     let shown = rows.iter().filter(|row| [scripts::TABLE, games::TABLE].contains(&row.table));
     let bars: Vec<_> =

@@ -1,4 +1,5 @@
-//! Going from the host to a script and back, beside a plain call of a `dyn Fn`.
+//! Measures *crossings*, which are transfers of control between the host and a script: entering a script function,
+//! calling a host function, and resuming a suspended script. The baseline is a plain call of a `dyn Fn`.
 
 use std::hint::black_box;
 
@@ -9,13 +10,13 @@ use crate::suite::{Run, Suite, Table, timed};
 
 pub const TABLE: Table = Table("crossing, ns", 1e9);
 
-/// The crossings in one run.
+/// The number of crossings in one timed run.
 const COUNT: i32 = 100_000;
 
 type Prepare = fn(Engine, i32) -> Run;
 
-/// Each is given a size: the functions in the program, the call sites in a loop, or the
-/// scripts that are suspended.
+/// Each case's name, and the function that prepares it for an engine and a size. The size is the number of functions in
+/// the program (entering), of call sites in a loop (calling), or of suspended scripts (resuming).
 const CASES: [(&str, Prepare); 10] = [
     ("daedalus, entering", daedalus_entering),
     ("pxd, entering", pxd_entering),
@@ -38,11 +39,12 @@ fn dyn_fn() -> Run {
     })
 }
 
+/// Concatenates `text(n)` for each `n` below `size`.
 fn numbered(size: i32, text: impl Fn(i32) -> String) -> String {
     (0..size).map(text).collect()
 }
 
-/// Checks that each call gives 1.
+/// Returns a run that times `COUNT` calls of `call`, each of which must return 1.
 fn entering(mut call: impl FnMut() -> i32 + 'static) -> Run {
     timed(move || assert_eq!((0..COUNT).map(|_| call()).sum::<i32>(), COUNT))
 }
@@ -65,7 +67,7 @@ fn pxd_entering(engine: Engine, size: i32) -> Run {
     entering(move || machine.call(function, (7,)).unwrap())
 }
 
-/// Checks that `run` has made the host add 1 and 2 for each crossing.
+/// Makes a run that times `$run`, and checks that the host function has added 1 and 2 to its data `COUNT` times.
 macro_rules! adding {
     ($machine:ident, $run:expr) => {
         timed(move || {
@@ -137,7 +139,8 @@ fn pathologic_calling(engine: Engine, size: i32) -> Run {
     })
 }
 
-/// Checks that the frames have run so many instructions for each resumption.
+/// Runs two frames to warm up, and makes a run that times enough frames for `COUNT` resumptions of `$size` scripts. It
+/// checks that each resumption has run `$instructions` instructions.
 macro_rules! resuming {
     ($machine:ident, $size:ident, $instructions:literal, $frame:expr) => {{
         (0..2).for_each(|_| $frame);

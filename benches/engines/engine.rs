@@ -1,4 +1,4 @@
-//! The ways to run a program.
+//! The engines that the benchmarks compare, and how to load a program for each.
 
 use std::sync::Arc;
 
@@ -32,7 +32,7 @@ impl Engine {
             Self::Aot => {
                 let mut builder = Options::new().builder().unwrap();
                 builder.add("bench", program.clone());
-                // SAFETY: the compiler has just written it.
+                // SAFETY: the compiler has just written this object file.
                 let object = unsafe { Object::from_bytes(&builder.finish().unwrap().file) };
                 Config::new().engine(scriptlift::Engine::Interpreter).object(object.unwrap())
             }
@@ -50,6 +50,7 @@ pub fn assemble(listing: &str) -> Vec<u8> {
     scriptlift::assemble(listing.replace('|', "\n").as_bytes()).unwrap()
 }
 
+/// Returns one contender for each of the engines, made by `prepare`.
 pub fn each(engines: &[Engine], prepare: impl Fn(Engine) -> Run) -> Contenders {
     engines.iter().map(|&engine| (engine.label(), prepare(engine))).collect()
 }

@@ -1,6 +1,6 @@
-//! The benchmark suite. Whatever is compared runs in turns, and every result is checked.
+//! The benchmark suite. The implementations that are compared run alternately, and every result is checked.
 //!
-//! After criterion's own report come the tables of `docs/performance.md`.
+//! The tables of `docs/performance.md` are printed after criterion's own report.
 
 mod chart;
 mod crossings;
@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 
 use crate::suite::Suite;
 
-/// A path in the corpus of game files, if that is there.
+/// Returns the full path of a file or folder in the corpus of game files, or `None` if it is absent.
 fn in_corpus(path: &str) -> Option<PathBuf> {
     let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/corpus");
     let path = std::env::var_os("SCRIPTLIFT_CORPUS").map_or_else(beside, PathBuf::from).join(path);

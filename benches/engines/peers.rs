@@ -1,4 +1,4 @@
-//! Other implementations, each in a process of its own. One that is not installed is left out.
+//! *Peers*: other implementations of the VMs, each run in its own process. A peer that is not installed is skipped.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -8,10 +8,12 @@ use std::time::Duration;
 use crate::suite::{Run, timed};
 use crate::{engine, scratch};
 
-/// Answers each line with the seconds that it has taken, and a result.
+/// A peer's process and its output. It answers each request line with the seconds taken and a result.
 struct Peer(Child, BufReader<ChildStdout>);
 
 impl Peer {
+    /// Starts a peer, and returns a run that sends it `request` and checks that the result is `expected`. Returns
+    /// `None` if the peer does not start.
     fn start(command: &mut Command, request: String, expected: String) -> Option<Run> {
         let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok();
         let mut peer = child.and_then(|mut child| {
@@ -46,13 +48,14 @@ fn script(name: &str) -> std::path::PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/peers").join(name)
 }
 
-/// `request` has the fields that `peers/daedalus.py` describes.
+/// Returns ZenKit as a contender, if it is installed. `request` has the fields that `peers/daedalus.py` describes.
 pub fn zenkit(request: &[&str], expected: i32) -> Option<(&'static str, Run)> {
     let mut command = Command::new("python3");
     command.arg(script("daedalus.py")).arg(scratch("zenkit"));
     Some(("ZenKit", Peer::start(&mut command, request.join("\t"), expected.to_string())?))
 }
 
+/// Returns LuaJIT as two contenders for the benchmark `name`, with its JIT off and on, if it is installed.
 pub fn luajit(name: &str, expected: &str) -> impl Iterator<Item = (&'static str, Run)> {
     [("LuaJIT off", "-joff"), ("LuaJIT on", "-jon")].into_iter().filter_map(move |(label, flag)| {
         let mut command = Command::new("luajit");
@@ -63,7 +66,8 @@ pub fn luajit(name: &str, expected: &str) -> impl Iterator<Item = (&'static str,
     })
 }
 
-/// The tutorial's own VM, if `SCRIPTLIFT_PXD_ORIGINAL` names a build of it. The whole process is timed.
+/// Returns the original PxdScript VM as a contender, if `SCRIPTLIFT_PXD_ORIGINAL` names a build of it. The whole
+/// process is timed.
 pub fn original_pxd(listing: &str, last_score: i32) -> Option<(&'static str, Run)> {
     let mut command = Command::new(std::env::var_os("SCRIPTLIFT_PXD_ORIGINAL")?);
     std::fs::write(scratch("bench.cde"), engine::assemble(listing)).unwrap();

@@ -1,4 +1,4 @@
-//! GSC such as mods have, as whole processes, beside the same programs under LuaJIT.
+//! Times GSC programs like those in mods, as whole processes, against the same programs under LuaJIT.
 
 use std::path::Path;
 use std::process::Command;
@@ -12,7 +12,7 @@ pub const TABLE: Table = Table("GSC program as a whole process, ms", 1e3);
 const PROGRAMS: [(&str, u32); 4] =
     [("astar", 7000), ("sorting", 8000), ("structs", 30_000), ("tokens", 150_000)];
 
-/// Runs a command to its end, and returns what it has printed.
+/// Runs a command to its end, and returns its standard output, or `None` if it fails.
 fn output(command: &mut Command) -> Option<Vec<u8>> {
     let output = command.output().ok().filter(|output| output.status.success())?;
     Some(output.stdout)

@@ -1,4 +1,4 @@
-//! What things cost at one size, and at ten times that.
+//! Checks that costs scale linearly, by measuring instances and functions at one count and at ten times that count.
 
 use std::process::Command;
 
@@ -15,12 +15,12 @@ pub const MEMORY: Table = Table("for each instance, bytes", 1.0);
 const PROGRAMS: Table = Table("for each function, µs", 1e6);
 
 const SIZES: [(&str, i32); 2] = [("10,000", 10_000), ("100,000", 100_000)];
-/// Names the VM and the count of instances whose memory a child process is to measure.
+/// The environment variable that tells a child process which VM to measure, and with how many instances.
 const CHILD: &str = "SCRIPTLIFT_BENCH_MEMORY";
 
 type Populate = fn(Engine, i32) -> Run;
 
-/// Each makes so many, and runs them for two frames.
+/// For each VM, a function that creates a given number of instances. Those that are scripts also run for two frames.
 const POPULATIONS: [(&str, Populate); 4] = [
     ("daedalus", objects),
     ("gsc", crossings::gsc_resuming),
@@ -28,8 +28,8 @@ const POPULATIONS: [(&str, Populate); 4] = [
     ("pxd", crossings::pxd_resuming),
 ];
 
-/// Each VM's listing starts with the first text. The others are repeated for each function, with
-/// its number for `#`.
+/// Templates for programs with many functions: the VM, the start of the listing, a function's declaration, and a
+/// function's code. The last two are repeated for each function, with its number in place of `#`.
 const FUNCTIONS: [(&str, &str, &str, &str); 5] = [
     (
         "daedalus",
@@ -77,7 +77,8 @@ fn resident_bytes() -> Option<f64> {
     Some(kilobytes.parse::<f64>().ok()? * 1024.0)
 }
 
-/// In a process that has freed nothing yet, prints the seconds and the bytes for each instance.
+/// If this process was started with [`CHILD`] set, prints the seconds and the bytes that one instance costs, and
+/// returns true. Memory is measured in a new process, which has no freed memory to reuse.
 pub fn serve_as_child() -> bool {
     let Ok(request) = std::env::var(CHILD) else { return false };
     let (name, count) = request.split_once(' ').unwrap();
@@ -91,6 +92,7 @@ pub fn serve_as_child() -> bool {
     true
 }
 
+/// Records the median time and memory of one instance of a VM, at each of the two sizes.
 fn measure_instances(suite: &mut Suite, vm: &str) {
     let child = |count: i32| {
         let output = Command::new(std::env::current_exe().unwrap())
@@ -114,6 +116,7 @@ fn load(vm: &str, file: &[u8]) -> Box<dyn Script> {
     Registry::default().require(vm).unwrap().load(file).unwrap()
 }
 
+/// Returns contenders that time loading and compiling, per function, for programs of 50 and 500 functions.
 fn loading_and_compiling(vm: &'static str, listing: impl Fn(u32) -> String) -> Contenders {
     let both = |(count, labels): (u32, [&'static str; 2])| {
         let (file, same) = (assemble(&listing(count)), assemble(&listing(count)));

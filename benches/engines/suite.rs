@@ -1,15 +1,19 @@
-//! Runs contenders in turns, so that the machine's changing speed affects all alike.
+//! The benchmark harness.
+//!
+//! A *contender* is one labelled implementation of a benchmark, such as an engine or another VM. A *round* runs each
+//! contender once, so that changes in the computer's speed affect them all alike.
 
 use std::fmt;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode};
 
-/// The rounds of a comparison that is too slow for criterion's ten samples.
+/// The number of rounds in a comparison that is too slow for criterion's ten samples.
 const FEW_ROUNDS: usize = 3;
 
-/// Does some work once, checks it, and gives the time that counts.
+/// A function that does a benchmark's work once, checks the result, and returns the time of the measured part.
 pub type Run = Box<dyn FnMut() -> Duration>;
+/// The implementations that are compared, each with the label of its column.
 pub type Contenders = Vec<(&'static str, Run)>;
 
 pub fn time(work: impl FnOnce()) -> Duration {
@@ -18,11 +22,12 @@ pub fn time(work: impl FnOnce()) -> Duration {
     started.elapsed()
 }
 
+/// Returns a run that measures the whole of `work`.
 pub fn timed(mut work: impl FnMut() + 'static) -> Run {
     Box::new(move || time(&mut work))
 }
 
-/// A table's heading, and what its figures are multiplied by.
+/// A table's heading, and the factor that converts its figures to the heading's unit.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Table(pub &'static str, pub f64);
 
@@ -33,6 +38,7 @@ pub struct Row {
 }
 
 impl Row {
+    /// Returns the figure in the column `of` divided by that in the column `to`, if the row has both.
     pub fn ratio(&self, of: &str, to: &str) -> Option<f64> {
         Some(self.figure(of)? / self.figure(to)?)
     }
@@ -46,9 +52,9 @@ pub struct Results(pub Vec<Row>);
 
 pub struct Suite {
     criterion: Criterion,
-    /// Parts of names, as criterion's filter has them: `a|b`.
+    /// The benchmarks to run, as parts of their names in the form of criterion's filter: `a|b`.
     filter: Option<String>,
-    /// Labels of contenders, from `SCRIPTLIFT_BENCH_ONLY`.
+    /// The labels of the contenders to run, separated by commas, from `SCRIPTLIFT_BENCH_ONLY`.
     only: Option<String>,
     rows: Vec<Row>,
 }
@@ -69,16 +75,18 @@ impl Suite {
         }
     }
 
+    /// Returns whether the command line's filter selects the benchmark `name`.
     pub fn wants(&self, name: &str) -> bool {
         self.filter.as_ref().is_none_or(|filter| filter.split('|').any(|part| name.contains(part)))
     }
 
+    /// Returns whether `SCRIPTLIFT_BENCH_ONLY` selects the contender `label`.
     pub fn admits(&self, label: &str) -> bool {
         self.only.as_ref().is_none_or(|only| only.split(',').any(|wanted| wanted == label))
     }
 
-    /// Adds a row of medians, each for one of `operations`. Criterion follows the time of `jit`, or else
-    /// of the first contender.
+    /// Measures some contenders, and adds a row with each one's median time divided by `operations`. Criterion's own
+    /// report tracks the contender `jit`, or else the first one.
     pub fn compare(
         &mut self,
         table: Table,
@@ -96,7 +104,8 @@ impl Suite {
         self.record(table, name, race.medians(operations));
     }
 
-    /// The same, for work that takes seconds.
+    /// Measures contenders whose runs take seconds, in `FEW_ROUNDS` rounds and without criterion, and adds a row of
+    /// their median times.
     pub fn compare_slowly(
         &mut self,
         table: Table,
@@ -105,7 +114,9 @@ impl Suite {
     ) {
         let Some(mut race) = self.start(name, prepare) else { return };
 
-        (0..FEW_ROUNDS).for_each(|_| _ = race.round());
+        for _ in 0..FEW_ROUNDS {
+            race.round();
+        }
         self.record(table, name, race.medians(1));
     }
 
@@ -117,7 +128,10 @@ impl Suite {
     }
 
     fn start(&self, name: &str, prepare: impl FnOnce() -> Contenders) -> Option<Race> {
-        let mut contenders = self.wants(name).then(prepare)?;
+        if !self.wants(name) {
+            return None;
+        }
+        let mut contenders = prepare();
         contenders.retain(|(label, _)| self.admits(label));
         (!contenders.is_empty()).then_some(Race { contenders, rounds: Vec::new() })
     }
@@ -128,6 +142,7 @@ impl Suite {
     }
 }
 
+/// A comparison in progress: the contenders, and their times in each round so far.
 struct Race {
     contenders: Contenders,
     rounds: Vec<Vec<Duration>>,
@@ -149,7 +164,7 @@ impl Race {
     }
 }
 
-/// A figure with three digits.
+/// A figure that is displayed with about three significant digits.
 pub struct Rounded(pub f64);
 
 impl fmt::Display for Rounded {
@@ -160,7 +175,11 @@ impl fmt::Display for Rounded {
 
 fn distinct<T: PartialEq>(all: impl Iterator<Item = T>) -> Vec<T> {
     let mut found = Vec::new();
-    all.for_each(|item| found.extend((!found.contains(&item)).then_some(item)));
+    for item in all {
+        if !found.contains(&item) {
+            found.push(item);
+        }
+    }
     found
 }
 

@@ -3,17 +3,20 @@
 use crate::suite::{Results, Rounded, Table};
 use crate::{crossings, games, programs, scale, scripts, tiering};
 
+/// A limit on the ratio of two columns. `AtMost` and `AtLeast` apply to each row.
 enum Bound {
     AtMost(f64),
     AtLeast(f64),
-    /// Of the geometric mean.
+    /// An upper limit on the geometric mean of the rows' ratios.
     MeanAtMost(f64),
+    /// A lower limit on the geometric mean of the rows' ratios.
     MeanAtLeast(f64),
 }
 
 use Bound::{AtLeast, AtMost, MeanAtLeast, MeanAtMost};
 
-/// A table, parts of the names of its rows, the two columns, and the bound on their ratio.
+/// A performance target: the table, substrings that select its rows by name, the numerator's and the denominator's
+/// columns, and the bound on their ratio.
 type Target = (Table, &'static [&'static str], [&'static str; 2], Bound);
 
 const TARGETS: [Target; 21] = [

@@ -1,4 +1,4 @@
-//! What `auto` costs beside the engine that would have been the best choice.
+//! Measures what tiering (the `auto` engine) costs, compared with the engine that would have been the best choice.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -20,10 +20,10 @@ const FRAMES: Table = Table("longest frame, µs", 1e6);
 
 const WAITS: Table = Table("wait for native code, ms", 1e3);
 
-/// The files with the worst ratios that are measured again, more carefully.
-const SUSPECTS: usize = 20;
+/// The number of files with the worst ratios that are measured again with the most rounds.
+const WORST_FILES: usize = 20;
 
-/// Loads a benchmark, and repeats it as often as takes warm native code a second.
+/// Returns contenders that start a benchmark cold, and repeat it as many times as warm native code manages in a second.
 fn lasting_a_second(Benchmark { prepare, .. }: Benchmark) -> Contenders {
     let (mut warm, prepare) = (prepare(Engine::Jit), Rc::new(prepare));
     let times = (1.0 / (0..3).map(|_| warm()).min().unwrap().as_secs_f64()).ceil() as u32;
@@ -45,7 +45,8 @@ fn longest_frames() -> Contenders {
     })
 }
 
-/// The time until a small function is native, alone and when an enormous one has got hot first.
+/// Returns contenders that time how long a small function takes to become native: alone, and when an enormous function
+/// has become hot first.
 fn waits_for_code() -> Contenders {
     let statements: String = (0..3000)
         .map(|n| {
@@ -74,7 +75,8 @@ fn waits_for_code() -> Contenders {
     [("alone", false), ("behind an enormous one", true)].map(contender).into()
 }
 
-/// The least times of the interpreter and of `auto`, in so many rounds.
+/// Runs the command line on a file `rounds` times, and returns the shortest times in seconds of the interpreter and of
+/// `auto`.
 fn processes(file: &Path, rounds: usize) -> [f64; 2] {
     let run = |engine: &str| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_scriptlift"));
@@ -100,15 +102,18 @@ fn processes(file: &Path, rounds: usize) -> [f64; 2] {
     least.map(|time| time.as_secs_f64())
 }
 
+/// Records the three files of the corpus on which `auto` is slowest relative to the interpreter.
 fn measure_processes(suite: &mut Suite, corpus: &Path) {
     let (registry, entries) = (Registry::default(), WalkDir::new(corpus).into_iter().flatten());
     let files = entries
         .map(|entry| entry.into_path())
         .filter(|path| path.is_file() && registry.by_extension(path).is_some());
     let mut all: Vec<(PathBuf, _)> = files.map(|file| (file, [0.0; 2])).collect();
-    for (count, rounds) in [(all.len(), 1), (10 * SUSPECTS, 3), (SUSPECTS, 15)] {
+    for (count, rounds) in [(all.len(), 1), (10 * WORST_FILES, 3), (WORST_FILES, 15)] {
         all.truncate(count);
-        all.iter_mut().for_each(|(file, times)| *times = processes(file, rounds));
+        for (file, times) in &mut all {
+            *times = processes(file, rounds);
+        }
         all.sort_by(|(_, a), (_, b)| (b[1] / b[0]).total_cmp(&(a[1] / a[0])));
     }
     for (file, [interp, auto]) in &all[..3.min(all.len())] {
@@ -124,7 +129,9 @@ pub fn measure(suite: &mut Suite) {
     }
     suite.compare(FRAMES, "frames of the i76 mission", 1, longest_frames);
     suite.compare_slowly(WAITS, "a small function", waits_for_code);
-    if let Some(corpus) = in_corpus("").filter(|_| suite.wants("processes")) {
+    if let Some(corpus) = in_corpus("")
+        && suite.wants("processes")
+    {
         measure_processes(suite, &corpus);
     }
 }

@@ -1,4 +1,4 @@
-// Counts the allocations of the host and of the library alike, by standing in for malloc.
+// Counts the allocations of both the host and the library, by replacing malloc.
 
 #pragma once
 
@@ -7,7 +7,7 @@
 
 namespace ports {
 
-/// The number of allocations that this thread has made. Only glibc lets them be counted.
+/// Returns the number of allocations that this thread has made, or nothing without glibc.
 std::optional<uint64_t> allocations_so_far();
 
 } // namespace ports

@@ -90,7 +90,7 @@ Entity &Server::spawn(std::string_view class_name) {
     return made;
 }
 
-/// The entity that a value is, or null.
+/// Returns the entity that a value refers to, or null.
 Entity *Server::find(const sl_value &object) {
     if (object.type != SL_OBJECT) {
         return nullptr;
@@ -99,7 +99,7 @@ Entity *Server::find(const sl_value &object) {
     return number && !entities_[*number].is_removed ? &entities_[*number] : nullptr;
 }
 
-/// The entity that an object is. It is the calling script's error if there is none.
+/// Returns the entity that an object refers to. If there is none, the calling script gets an error.
 Entity &Server::entity(Object object) {
     Entity *found = find(scriptlift::value(object));
     if (!found) {
@@ -108,7 +108,7 @@ Entity &Server::entity(Object object) {
     return *found;
 }
 
-/// Makes up what a map's file would have.
+/// Creates made-up entities in place of those that a map's file would have.
 void Server::place_entities() {
     const auto place = [this](const char *class_name) -> Entity & {
         Entity &placed = spawn(class_name);
@@ -181,8 +181,8 @@ void Server::shoot(const Entity &attacker, const Entity &victim) {
     vm_.notify(attacker.object, "weapon_fired", attacker.current_weapon);
     vm_.notify(attacker.object, "end_firing");
     const char *location = random_.below(4) == 0 ? "head" : "torso_upper";
-    // The inflictor, attacker, damage, flags, means, weapon, point, direction, location, time
-    // offset and bone.
+    // The callback's arguments are the inflictor, attacker, damage, flags, means of death, weapon,
+    // point, direction, hit location, time offset and bone.
     vm_.start(on_damage_, victim.object, attacker.object, attacker.object, DAMAGE, 0,
               "MOD_RIFLE_BULLET", attacker.current_weapon, victim.origin, Vector{1, 0, 0}, location,
               0, 0);

@@ -7,14 +7,15 @@
 
 namespace ports {
 
-/// The port that plays the model-written match.
+/// Returns the port that plays the model-written match.
 Port arena_port();
 
-/// Whether some folders of compiled scripts have the game's team deathmatch, and a map for it.
+/// Returns whether the folders of compiled scripts have the game's team deathmatch, and a map for
+/// it.
 bool has_black_ops(const std::vector<std::string> &roots);
 
-/// The port that plays the game's team deathmatch from folders of compiled scripts, later ones on
-/// top.
+/// Returns the port that plays the game's team deathmatch from folders of compiled scripts. Later
+/// folders take precedence.
 Port black_ops_port(const std::vector<std::string> &roots);
 
 } // namespace ports

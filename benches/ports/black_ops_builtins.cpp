@@ -42,7 +42,7 @@ const std::vector<Row> RANKS = {
 
 bool starts_with(Text text, Text prefix) { return text.substr(0, prefix.size()) == prefix; }
 
-/// Whether the name of a builtin says that it answers a question.
+/// Returns whether a builtin's name suggests that its result is true or false.
 bool is_predicate(Text name) {
     return starts_with(name, "is") || starts_with(name, "has") ||
            starts_with(name, "sessionmodeis") || starts_with(name, "weaponis") ||
@@ -57,7 +57,7 @@ std::string lower_case(Text text) {
     return lowered;
 }
 
-/// The index of the first row of a table that has a value in a column, or -1.
+/// Returns the index of the first row of a table that has `wanted` in a column, or -1.
 int32_t find_row(Text table, int32_t column, const sl_value &wanted) {
     if (lower_case(table) != RANK_TABLE) {
         return -1;
@@ -71,7 +71,7 @@ int32_t find_row(Text table, int32_t column, const sl_value &wanted) {
     return found == RANKS.end() ? -1 : static_cast<int32_t>(found - RANKS.begin());
 }
 
-/// The text in a cell of a table, which is empty if there is no such cell.
+/// Returns the text in a cell of a table, which is empty if there is no such cell.
 Text cell(Text table, int32_t row, int32_t column) {
     const auto row_index = static_cast<size_t>(row);
     const auto column_index = static_cast<size_t>(column);
@@ -117,7 +117,8 @@ void Server::bind_fields(Fields fields) {
     bind_field("health", &Entity::health);
 }
 
-/// Of the builtins that the host lacks, predicates are false, and the rest give undefined.
+/// Binds a fallback for the builtins that the host lacks. Predicates return false, and the rest
+/// return undefined.
 void Server::bind_default() {
     vm_.bind_default([this](const sl_call &unbound) {
         const Text name = scriptlift::view(unbound.name);
@@ -210,7 +211,7 @@ void Server::bind_game_data() {
     bind({"getteamscore"}, [this](const std::string &team) { return team_scores_[team]; });
 }
 
-/// The map's entities whose field `key` is `wanted`, or all of them if there is no key.
+/// Returns the map's entities whose field `key` is `wanted`, or all of them if there is no key.
 std::vector<Object> Server::find_entities(std::optional<Text> wanted, std::optional<Text> key) {
     const std::string field = lower_case(key.value_or(""));
     std::vector<Object> found;
@@ -326,7 +327,7 @@ void Server::bind_player_methods() {
                             [this](sl_values arguments) { finish_damage(arguments); });
 }
 
-/// Applies the damage that the scripts have settled on. A kill re-enters the scripts.
+/// Applies the damage that the scripts have computed. A kill re-enters the scripts.
 void Server::finish_damage(sl_values arguments) {
     std::array<sl_value, 11> all;
     std::copy_n(arguments.items, all.size(), all.begin());

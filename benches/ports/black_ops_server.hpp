@@ -70,9 +70,9 @@ private:
 
     static constexpr size_t PLAYERS = 18;
 
-    /// The entities by their numbers. The players come first, as in the game.
+    /// The entities, indexed by entity number. The players come first, as in the game.
     std::deque<Entity> entities_;
-    /// The HUD elements come after the entities that the map has.
+    /// The number of entities before the first HUD element, which comes after the map's entities.
     size_t map_entities_ = 0;
     size_t connected_ = 0;
     size_t ticks_ = 0;
@@ -80,7 +80,7 @@ private:
     int32_t next_asset_ = 1;
     std::map<std::string, int32_t, std::less<>> team_scores_;
     std::unordered_map<uint32_t, std::string> dvars_;
-    /// There is none if the fields are behind callbacks.
+    /// The class that maps fields to `Entity`. It is absent if the fields use callbacks.
     std::optional<scriptlift::vms::gsc::EntityClass<Entity>> entity_class_;
     std::string first_error_;
     Random random_;

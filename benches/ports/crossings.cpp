@@ -33,7 +33,7 @@ const char *const DECLARATIONS = R"(.format daedalus 1
     NOTHING: rsr
 )";
 
-/// The listing of a function that runs `body` until REMAINING is 0.
+/// Returns the listing of a function that runs `body` until REMAINING is 0.
 std::string loop(const std::string &name, const std::string &body) {
     return name + ": pushv REMAINING\n bz " + name + "_DONE\n" + body +
            "\n pushi 1\n pushv REMAINING\n submovi\n b " + name + "\n" + name + "_DONE: rsr\n";
@@ -126,7 +126,7 @@ private:
     scriptlift::Machine machine_;
 };
 
-/// The nanoseconds of one crossing, in the fastest of a few rounds.
+/// Returns the nanoseconds of one crossing, in the fastest of a few rounds.
 double nanoseconds(Crossings &crossings, const std::string &name) {
     constexpr int32_t COUNT = 200000;
     std::chrono::duration<double, std::nano> best = std::chrono::hours(1);

@@ -1,4 +1,5 @@
-// The five small crossings between a C++ host and Daedalus of which a port's frame is made.
+// Times the five small crossings that make up a port's frame. A crossing is a call or a data access
+// between a C++ host and Daedalus.
 
 #pragma once
 

@@ -23,10 +23,10 @@ public:
     /// Runs the scripts of one frame.
     virtual void frame() = 0;
 
-    /// A hash of what the scripts have done so far.
+    /// Returns a hash of what the scripts have done so far.
     virtual uint64_t digest() const = 0;
 
-    /// What has happened in the game, in a few words.
+    /// Describes what has happened in the game, in a few words.
     virtual std::string summary() const = 0;
 
     virtual scriptlift::Machine &machine() = 0;
@@ -46,7 +46,7 @@ struct Port {
     std::vector<Host> hosts;
 };
 
-/// FNV-1a, over words.
+/// A running FNV-1a hash, computed over words.
 class Digest {
 public:
     void add(int32_t word) { hash_ = (hash_ ^ static_cast<uint32_t>(word)) * 1099511628211; }
@@ -79,13 +79,13 @@ private:
 /// A random generator that gives the same numbers on every platform.
 class Random {
 public:
-    /// A number from 0 up to, but not including, `limit`. It is 0 if there is no such number.
+    /// Returns a number from 0 up to, but not including, `limit`, or 0 if there is no such number.
     int32_t below(int32_t limit) {
         state_ = state_ * 1664525 + 1013904223;
         return limit > 0 ? static_cast<int32_t>(state_ >> 8) % limit : 0;
     }
 
-    /// One of the elements of a container that is not empty.
+    /// Returns a random element of a container, which must not be empty.
     template <class Container> auto &pick(Container &container) {
         return container[static_cast<size_t>(below(static_cast<int32_t>(container.size())))];
     }

@@ -16,7 +16,7 @@ constexpr int PERCEPTIONS_PER_FRAME = 20;
 constexpr uint32_t KIND_INT = 2;
 constexpr uint32_t KIND_STRING = 3;
 
-/// Gives an instance variable another object for as long as this exists.
+/// A guard that sets an instance variable to another object, and restores it when destroyed.
 class ScopedVariable {
 public:
     ScopedVariable(scriptlift::Machine &vm, sl_variable variable, Object object)
@@ -33,7 +33,7 @@ private:
     Object before_;
 };
 
-/// The index of a symbol as scripts pass it, or 0 if there is none of that name.
+/// Returns the index of a symbol as scripts pass it, or 0 if there is none of that name.
 int32_t index_of(const scriptlift::Module &module, const std::string &name) {
     return static_cast<int32_t>(module.find(name.c_str()).value_or(0));
 }
@@ -131,7 +131,7 @@ void World::bind_classes() {
                                  .field("description", &Info::description));
 }
 
-/// Runs the world's start-up functions, and then adds each NPC and item that those have not.
+/// Runs the world's start-up functions, and then adds each NPC and item that they have not added.
 void World::populate() {
     const scriptlift::Module &module = vm_.module();
     for (const uint32_t instance : module.instances_of("C_INFO")) {
@@ -263,8 +263,8 @@ void World::advance_state(Npc &actor) {
     }
 }
 
-/// Runs one of an NPC's perceptions. The first three kinds, of which a game sends most, are
-/// likeliest.
+/// Runs one of an NPC's perceptions. The first three kinds are the most likely, since a game sends
+/// those most often.
 void World::perceive(const Npc &actor) {
     const size_t kinds = actor.perceptions.size();
     const auto first =

@@ -6,7 +6,7 @@
 
 namespace ports {
 
-/// The port that plays a GOTHIC.DAT, given as its bytes.
+/// Returns the port that plays a GOTHIC.DAT. `file` has that file's bytes.
 Port gothic_port(const std::string &title, const std::string &file);
 
 } // namespace ports

@@ -13,7 +13,7 @@ namespace ports::gothic {
 
 using scriptlift::Object;
 
-/// What an object of any class starts with.
+/// The base of the structs of all script classes.
 struct Thing {
     Object object;
     /// The symbol of the instance that has initialised the object.
@@ -46,7 +46,7 @@ struct Npc : Thing {
     int32_t daily_routine = 0, start_state = 0;
     int32_t attribute[8] = {}, protection[8] = {}, aivar[100] = {};
 
-    /// The items, by their instances.
+    /// The NPC's items, keyed by instance symbol.
     std::map<int32_t, Item> inventory;
     std::vector<const Info *> dialogue;
     /// The states of the daily routine.
@@ -54,13 +54,13 @@ struct Npc : Thing {
     /// The function for each kind of perception, or 0.
     std::array<int32_t, 33> perceptions{};
     int32_t state = 0, previous_state = 0, next_state = 0, state_time = 0;
-    /// A place on a line, from which distances are measured.
+    /// The NPC's coordinate in a one-dimensional world, from which distances are measured.
     int32_t position = 0;
     /// The number of AI commands that scripts have queued.
     int32_t commands = 0;
 };
 
-/// What a symbol is to the host.
+/// The way in which the host uses a symbol.
 enum class Role : uint8_t { other, procedure, int_function, npc, item };
 
 /// Who implements `ConcatStrings` and the other externals that need no game.
@@ -108,7 +108,8 @@ private:
 
     Npc *npc(Object object) const { return vm_.struct_of<Npc>(object); }
 
-    // A deque's elements never move, as the machine needs.
+    // The machine keeps pointers to these structs, which is safe since a deque's elements never
+    // move.
     std::deque<Npc> npcs_;
     std::deque<Item> items_;
     std::deque<Info> infos_;

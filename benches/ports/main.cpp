@@ -87,7 +87,7 @@ void add_corpus(Options &options, const std::string &corpus) {
     }
 }
 
-/// Whether to play a game. It throws if that has been asked for by name, and its scripts are
+/// Returns whether to play a game. Throws if the game was requested by name, but its scripts are
 /// absent.
 bool plays(const Options &options, const std::string &game, bool has_scripts = true) {
     const bool is_named = options.games.count(game) > 0;

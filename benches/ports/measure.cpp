@@ -16,33 +16,33 @@ using Clock = std::chrono::steady_clock;
 using scriptlift::Config;
 using scriptlift::ObjectFile;
 
-/// What one game has cost. The first half of its frames warms it up.
+/// The cost of playing one game. The first half of its frames is the warm-up.
 struct Cost {
-    /// From loading the scripts to the first frame.
+    /// The time from loading the scripts to the first frame.
     double start_ms;
-    /// The frames of the second half.
+    /// The median time of a frame in the second half.
     double median_us;
     double p99_us;
     double allocations_per_frame;
     double native_percent;
-    /// The longest of all frames.
+    /// The time of the longest frame in the whole game.
     double worst_ms;
     /// The processor time of all threads, from loading the scripts to the last frame.
     double processor_ms;
 };
 
-/// What must be the same in every engine.
+/// The outcome of a game, which must be the same in every engine.
 struct Result {
     uint64_t digest;
     uint64_t instructions;
     std::string summary;
 };
 
-/// One host in one engine.
+/// A row of the table, which measures one host in one engine.
 struct Row {
     const Host *host;
     std::string engine;
-    /// The file in which the frames are recorded, or nothing.
+    /// The file in which the frames are recorded, or empty for no recording.
     std::string log;
     std::vector<Cost> rounds;
 };

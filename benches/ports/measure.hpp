@@ -8,13 +8,13 @@
 
 namespace ports {
 
-/// How much to measure.
+/// The options that say what to measure, and how often.
 struct Plan {
-    /// Some of `interp`, `auto`, `jit` and `object`.
+    /// The engines to measure, out of `interp`, `auto`, `jit` and `object`.
     std::vector<std::string> engines = {"interp", "auto", "jit", "object"};
-    /// The frames in one game, if not the port's default.
+    /// The number of frames in one game, if not the port's default.
     std::optional<int> frames;
-    /// How often each host and engine gets its turn. The table has the medians.
+    /// The number of games that each host plays in each engine. The table has the medians.
     int rounds = 3;
     /// If this is not empty, each host and engine also plays a game that is recorded in this file.
     std::string log;

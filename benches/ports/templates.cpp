@@ -11,7 +11,7 @@ namespace {
 
 using Lines = std::vector<std::string>;
 
-/// What follows `prefix` in a line, if the line starts with that.
+/// Returns the rest of a line after `prefix`, or nothing if the line does not start with it.
 std::optional<std::string> after(const std::string &line, std::string_view prefix) {
     if (line.compare(0, prefix.size(), prefix) != 0) {
         return std::nullopt;

@@ -1,4 +1,4 @@
-//! Stamps the crate, so that an object file can be told to be for other sources.
+//! Hashes the crate's sources into `SOURCE_STAMP`, so that an object file from a different build is refused.
 
 fn main() -> std::io::Result<()> {
     scriptlift_stamp::emit()

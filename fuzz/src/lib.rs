@@ -1,4 +1,4 @@
-//! What the coverage-guided fuzz targets check.
+//! The checks that the coverage-guided fuzz targets run. Each takes arbitrary bytes, and panics if it finds a bug.
 
 mod recordings;
 mod saves;
@@ -20,7 +20,8 @@ pub fn load(format: &str, file: &[u8]) {
             format.list(&scriptlift::assemble(listing.as_bytes()).unwrap(), None).unwrap()
         };
         let mut listing = format.list(file, None).unwrap();
-        // A GSC file whose tables lie in odd places moves its code, and so the offsets that are shown.
+        // Reassembling a GSC file whose tables are in unusual places moves its code, which changes the offsets in the
+        // listing. So the comparison starts from the second listing.
         if format.name() == "gsc" {
             listing = relist(&listing);
         }
@@ -35,7 +36,7 @@ pub fn assemble(listing: &[u8]) {
     }
 }
 
-/// Opens a `.vfs` archive. If that works, all its files must be readable, and no larger than it is.
+/// Opens a `.vfs` archive. If that works, all its files must be readable, and together no larger than the archive.
 pub fn unpack_vfs(file: &[u8]) {
     if let Ok(mut archive) = pathologic::Archive::new(Cursor::new(file)) {
         let names: Vec<_> = archive.names().map(<[u8]>::to_vec).collect();
@@ -44,8 +45,8 @@ pub fn unpack_vfs(file: &[u8]) {
     }
 }
 
-/// Opens a Gothic archive. If that works, each of its files must be read or refused with a reason, and
-/// together they must be no larger than deflate could make them.
+/// Opens a Gothic archive. If that works, each of its files must be read or refused with a reason, and their total size
+/// must be within deflate's greatest compression ratio, 1032 to 1.
 pub fn unpack_vdf(file: &[u8]) {
     let Ok(mut archive) = daedalus::Archive::new(Cursor::new(file)) else { return };
     let names: Vec<_> = archive.names().map(<[u8]>::to_vec).collect();

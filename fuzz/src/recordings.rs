@@ -1,11 +1,11 @@
-//! Replays a forged recording.
+//! The fuzz check that replays arbitrary bytes as a recording.
 
 use std::io::Cursor;
 
 use scriptlift::Config;
 use scriptlift::tools::{Log, Registry, ReplayOptions};
 
-/// The script of each VM's recording in `tests/recordings`.
+/// Each VM's name, and the listing from which its recording in `tests/recordings` was made.
 const SCRIPTS: [(&str, &[u8]); 5] = [
     ("daedalus", include_bytes!("../../examples/scripts/duel.lst")),
     ("gsc", include_bytes!("../../tests/files/gsc/kept.lst")),
@@ -14,7 +14,7 @@ const SCRIPTS: [(&str, &[u8]); 5] = [
     ("pxd", include_bytes!("../../tests/files/pxd/sleeping.lst")),
 ];
 
-/// Replays a recording on the script of its VM's fixture. The replay may end in any way but a panic.
+/// Replays a recording on the script in `SCRIPTS` for the VM that it names. Any outcome but a panic is acceptable.
 pub fn replay(log: &[u8]) {
     let Ok(log) = Log::open(Cursor::new(log.to_vec())) else { return };
     let Some((_, listing)) = SCRIPTS.iter().find(|(vm, _)| vm.as_bytes() == &log.header().vm[..])

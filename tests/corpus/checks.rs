@@ -1,4 +1,4 @@
-//! What is checked of a script, whatever its VM.
+//! The checks of a corpus script that apply to every VM.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
@@ -14,7 +14,7 @@ use serde_json::Value;
 
 pub const ENGINES: [&str; 4] = ["interp", "jit", "auto", "aot"];
 
-/// A test of one script, named after its place in the corpus.
+/// Returns a test of one script, named after the script's path in the corpus.
 pub fn trial(
     folder: &Path,
     script: &Path,
@@ -26,7 +26,7 @@ pub fn trial(
     Trial::test(format!("{name} {what}"), move || test(&owned))
 }
 
-/// The rows of a table whose first line names its columns.
+/// Reads a table whose first line names its columns. Each row maps a column's name to its value.
 pub fn rows(table: &Path) -> Vec<HashMap<String, String>> {
     let text = std::fs::read_to_string(table).unwrap();
     let mut lines = text.lines().map(|line| line.split('\t').map(String::from));
@@ -38,12 +38,13 @@ pub fn scriptlift() -> Command {
     Command::new(env!("CARGO_BIN_EXE_scriptlift"))
 }
 
-/// The command that runs a script in an engine. For `aot`, `SCRIPTLIFT_RUNNER` may name another
-/// build, such as one with no compiler.
+/// Returns the command that runs a script in an engine. For `aot`, `SCRIPTLIFT_RUNNER` may name another build, such as
+/// one with no compiler.
 pub fn run_command(script: &Path, engine: &str) -> Command {
     command_in_engine(&["run".as_ref()], script, engine)
 }
 
+/// Returns a command whose arguments are `start`, the script, and the options that select `engine`.
 fn command_in_engine(start: &[&OsStr], script: &Path, engine: &str) -> Command {
     let runner = std::env::var_os("SCRIPTLIFT_RUNNER").filter(|_| engine == "aot");
     let mut command = runner.map_or_else(scriptlift, Command::new);
@@ -57,7 +58,7 @@ fn command_in_engine(start: &[&OsStr], script: &Path, engine: &str) -> Command {
     command
 }
 
-/// The object file of a whole folder, which is compiled once, for any `SCRIPTLIFT_TARGET`.
+/// Returns the path of the object file for a whole folder. It is compiled once, for `SCRIPTLIFT_TARGET` if that is set.
 fn object_of(folder: &Path) -> PathBuf {
     static OBJECTS: Mutex<BTreeMap<PathBuf, Arc<OnceLock<PathBuf>>>> = Mutex::new(BTreeMap::new());
     let object = OBJECTS.lock().unwrap().entry(folder.into()).or_default().clone();
@@ -77,12 +78,13 @@ fn object_of(folder: &Path) -> PathBuf {
     object.get_or_init(compile).clone()
 }
 
-/// A file for the command to replace, which Windows may refuse while it is open.
+/// Creates a temporary file for the command to replace. The file is closed, since Windows may refuse to replace an open
+/// one.
 pub fn closed_temporary_file() -> std::io::Result<tempfile::TempPath> {
     Ok(tempfile::NamedTempFile::new()?.into_temp_path())
 }
 
-/// What a run has printed, and its counts.
+/// The output of a run, and its instruction counts.
 pub struct Run {
     pub printed: Vec<u8>,
     pub instructions: u64,
@@ -107,9 +109,10 @@ impl Run {
     pub fn printed(&self, expected: &[u8]) -> Result<(), Failed> {
         let agreed = self.printed.iter().zip(expected).take_while(|(a, b)| a == b);
         let line = agreed.filter(|(byte, _)| **byte == b'\n').count() + 1;
-        match self.printed == expected {
-            true => Ok(()),
-            false => Err(format!("the output differs at line {line}").into()),
+        if self.printed == expected {
+            Ok(())
+        } else {
+            Err(format!("the output differs at line {line}").into())
         }
     }
 
@@ -122,8 +125,9 @@ impl Run {
     }
 }
 
-/// Runs a script for so many frames in several processes and engines, each of which carries on from
-/// the save of the last. Each but the last prints some lines that `is_closing` knows, as it stops.
+/// Checks that a script prints `expected` when its `frames` frames are split over several processes and engines, each
+/// of which restores the previous one's save. `is_closing` recognises the lines that a process prints as it stops,
+/// which are ignored in all but the last.
 pub fn resumes(
     script: &Path,
     options: &str,
@@ -157,7 +161,7 @@ pub fn resumes(
     Run { printed, instructions: 0, native_instructions: 0 }.printed(expected)
 }
 
-/// Records a run, and replays that in each of some engines.
+/// Records a run, and checks that the recording replays in each of `engines`.
 pub fn replays(script: &Path, options: &[&OsStr], engines: &[&str]) -> Result<(), Failed> {
     let log = closed_temporary_file()?;
     let recorded = run_command(script, "auto").args(options).arg("--record").arg(&log).output()?;
@@ -188,6 +192,7 @@ pub fn is_refused(script: &Path) -> Result<(), Failed> {
     Ok(())
 }
 
+/// Checks that listing a file and assembling the listing reproduces the file exactly.
 pub fn round_trips(script: &Path) -> Result<(), Failed> {
     let (registry, file) = (Registry::default(), std::fs::read(script)?);
     let (format, _) = registry.detect(&file).ok_or("its format is not detected")?;
@@ -195,6 +200,7 @@ pub fn round_trips(script: &Path) -> Result<(), Failed> {
     if rebuilt == file { Ok(()) } else { Err("the file has changed".into()) }
 }
 
+/// Checks that every function of a script compiles, with verification on.
 pub fn compiles_whole(script: &Path) -> Result<(), Failed> {
     let (_, script) =
         Registry::default().detect(&std::fs::read(script)?).ok_or("its format is not detected")?;

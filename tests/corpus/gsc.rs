@@ -1,4 +1,4 @@
-//! The model-written programs with their outputs, and the files of `counts.tsv`.
+//! Corpus tests for GSC: the model-written programs with their expected outputs, and the files listed in `counts.tsv`.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -13,11 +13,12 @@ use crate::checks::{
     trial,
 };
 
-/// Compiling and running every file takes minutes, so unless this variable is set, only one in so
-/// many is. All are lifted.
+/// The environment variable that makes the tests compile and run every file, which takes minutes. Without it, only a
+/// sample is compiled and run. Every file is lifted in either case.
 const WHOLE: &str = "SCRIPTLIFT_WHOLE_CORPUS";
 const SAMPLED: usize = 12;
 
+/// Checks a file's numbers of includes, exports, instructions and so on against its row of `counts.tsv`.
 fn has_its_counts(script: &Path, row: &HashMap<String, String>) -> Result<(), Failed> {
     let (registry, file) = (Registry::default(), std::fs::read(script)?);
     let (format, loaded) = registry.detect(&file).ok_or("its format is not detected")?;
@@ -33,14 +34,14 @@ fn has_its_counts(script: &Path, row: &HashMap<String, String>) -> Result<(), Fa
         ("instructions", Program::load(&file)?.instruction_count()),
         ("irregular_functions", refused.count()),
     ];
-    counts
-        .into_iter()
-        .for_each(|(column, count)| assert_eq!(count.to_string(), row[column], "{column}"));
+    for (column, count) in counts {
+        assert_eq!(count.to_string(), row[column], "{column}");
+    }
     assert_eq!(lines(".big_endian") == 1, row["endian"] == "be");
     Ok(())
 }
 
-fn runs_alike(script: &Path, root: &Path) -> Result<(), Failed> {
+fn engines_agree(script: &Path, root: &Path) -> Result<(), Failed> {
     let mut command = scriptlift();
     command.args("diff --stubs --budget 10000 --frames 100 --root".split(' ')).args([root, script]);
     let output = command.output()?;
@@ -55,7 +56,8 @@ fn is_end(line: &[u8]) -> bool {
     line.starts_with(b"!end ")
 }
 
-/// No object file is made of the game's folder, so two engines take turns.
+/// Checks that a script with stubbed builtins resumes from its saves. Only two engines alternate, since no object file
+/// is made of the game's folder.
 fn resumes_with_stubs(script: &Path, root: &Path) -> Result<(), Failed> {
     let save = crate::checks::closed_temporary_file()?;
     let run = |engine, frames: &str, option: &str| {
@@ -75,8 +77,8 @@ fn resumes_with_stubs(script: &Path, root: &Path) -> Result<(), Failed> {
     }
 }
 
-/// The game ships these scripts, so none has a certain fault. All that is unresolved lies in modules that the corpus
-/// lacks, except for three calls in `prone`.
+/// Checks that `check` reports nothing false. The game ships these scripts, so none is certain to fault. Every
+/// unresolved reference is to a module that the corpus lacks, except for three calls in `prone`.
 fn has_no_false_findings(root: &Path) -> Result<(), Failed> {
     let output =
         scriptlift().args(["check", "--json", "--only=fault,unresolved"]).arg(root).output()?;
@@ -144,8 +146,9 @@ pub fn trials(folder: &Path) -> Vec<Trial> {
             trials.push(trial(folder, script, "resumes with stubs", move |script| {
                 resumes_with_stubs(script, &own_root)
             }));
-            trials
-                .push(trial(folder, script, "runs alike", move |script| runs_alike(script, &root)));
+            trials.push(trial(folder, script, "runs alike", move |script| {
+                engines_agree(script, &root)
+            }));
         }
     }
     trials

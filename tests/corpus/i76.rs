@@ -1,4 +1,4 @@
-//! The missions of `cases.tsv`.
+//! Corpus tests for Interstate '76: the missions listed in `cases.tsv`.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -12,6 +12,8 @@ use crate::checks::{
 
 type Case = HashMap<String, String>;
 
+/// Checks that a mission gives its expected trace in `engine`. The name `resumes` instead splits the run over several
+/// engines, with saves between them.
 fn reproduces(script: &Path, engine: &str, case: &Case) -> Result<(), Failed> {
     let expected = std::fs::read(script.with_extension("trace"))?;
     if case["regular"] == "-" {

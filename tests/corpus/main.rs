@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use libtest_mimic::{Arguments, Trial};
 
-/// Gives the tests for one folder of the corpus.
+/// A function that returns the tests for one folder of the corpus.
 type Suite = fn(&Path) -> Vec<Trial>;
 
 const SUITES: [(&str, Suite); 5] = [

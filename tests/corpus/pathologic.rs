@@ -1,4 +1,4 @@
-//! The scripts of `expected.tsv`, and the archive.
+//! Corpus tests for Pathologic: the scripts listed in `expected.tsv`, and the archive.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -15,7 +15,8 @@ use crate::checks::{
 
 const DIGEST: [&str; 7] = ["end", "frames", "calls", "events", "executed", "lines", "fnv1a64"];
 
-/// A game script's trace is in one archive with all the others.
+/// Reads a script's expected trace: from the file next to it, or else from the archive that has the traces of the
+/// game's scripts.
 fn full_trace(script: &Path) -> Result<Vec<u8>, Failed> {
     static ARCHIVED: OnceLock<HashMap<PathBuf, Vec<u8>>> = OnceLock::new();
     let unpack = || {
@@ -30,12 +31,15 @@ fn full_trace(script: &Path) -> Result<Vec<u8>, Failed> {
         traces
     };
     let path = script.with_extension("trace");
-    match path.exists() {
-        true => Ok(std::fs::read(path)?),
-        false => Ok(ARCHIVED.get_or_init(unpack).get(&path).ok_or("it has no trace")?.clone()),
+    if path.exists() {
+        Ok(std::fs::read(path)?)
+    } else {
+        Ok(ARCHIVED.get_or_init(unpack).get(&path).ok_or("it has no trace")?.clone())
     }
 }
 
+/// Checks that a script gives its expected digest and trace in `engine`. With `jit` and `aot`, one of the game's
+/// scripts must also run at least 97 percent natively.
 fn reproduces(script: &Path, engine: &str, digest: &str, is_game: bool) -> Result<(), Failed> {
     let run = Run::of(script, engine, "--digest")?;
     assert_eq!(String::from_utf8_lossy(&run.printed), digest);
@@ -61,9 +65,10 @@ pub fn trials(folder: &Path) -> Vec<Trial> {
         let (script, is_game) = (&folder.join(&row["file"]), !row["file"].starts_with("written"));
         trials.push(trial(folder, script, "round-trips", round_trips));
         trials.push(trial(folder, script, "replays", replays_briefly));
-        trials.push(match row["file"].contains("irregular_") {
-            true => trial(folder, script, "is irregular", is_refused),
-            false => trial(folder, script, "compiles", compiles_whole),
+        trials.push(if row["file"].contains("irregular_") {
+            trial(folder, script, "is irregular", is_refused)
+        } else {
+            trial(folder, script, "compiles", compiles_whole)
         });
         trials.push(trial(folder, script, "resumes", |script| {
             let is_closing =

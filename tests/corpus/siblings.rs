@@ -1,4 +1,4 @@
-//! The folders in which a script's expected outputs lie beside it.
+//! Corpus tests for the folders in which a script's expected outputs are files next to it.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 
 use crate::checks::{ENGINES, Run, compiles_whole, replays_briefly, resumes, round_trips, trial};
 
-/// Whether a file's scripts are all such as a compiler writes, and must all be native.
+/// Returns whether a file has only code of the kind that a compiler writes, all of which must run natively.
 fn is_plain_game(script: &Path) -> bool {
     ["gothic1/GOTHIC.DAT", "yabk/GOTHIC-sourcer.DAT"].iter().any(|game| script.ends_with(game))
 }
@@ -18,7 +18,7 @@ fn is_benchmark(script: &Path) -> bool {
     script.file_name().unwrap().to_string_lossy().starts_with("bench_")
 }
 
-/// The expected outputs that a script has, each with the options that give it.
+/// Returns the paths of a script's expected outputs, each with the options that produce it.
 fn expectations(script: &Path) -> Vec<(PathBuf, &'static str)> {
     let kinds = [
         ("digest", "--digest"),
@@ -35,11 +35,13 @@ fn expectations(script: &Path) -> Vec<(PathBuf, &'static str)> {
         .collect()
 }
 
+/// Checks that a script's output in `engine` equals the file `expected`, which may be gzipped.
 fn reproduces(script: &Path, engine: &str, expected: &Path, options: &str) -> Result<(), Failed> {
     let (file, mut bytes) = (std::fs::File::open(expected)?, Vec::new());
-    match expected.extension().is_some_and(|extension| extension == "gz") {
-        true => flate2::read::GzDecoder::new(file).read_to_end(&mut bytes)?,
-        false => (&file).read_to_end(&mut bytes)?,
+    if expected.extension().is_some_and(|extension| extension == "gz") {
+        flate2::read::GzDecoder::new(file).read_to_end(&mut bytes)?
+    } else {
+        (&file).read_to_end(&mut bytes)?
     };
     let run = Run::of(script, engine, options)?;
     if matches!(engine, "jit" | "aot") && is_plain_game(script) {
@@ -54,7 +56,7 @@ fn runs_as_interpreted(script: &Path, engine: &str) -> Result<(), Failed> {
     Run::of(script, engine, "")?.printed(&expected)
 }
 
-fn gives_the_rest(script: &Path) -> Result<(), Failed> {
+fn resumes_from_saves(script: &Path) -> Result<(), Failed> {
     let (options, frames) =
         if is_benchmark(script) { ("--digest", 1_000_000) } else { ("--trace", 1000) };
     let expected = std::fs::read(script.with_extension("trace"))?;
@@ -74,7 +76,7 @@ pub fn trials(folder: &Path) -> Vec<Trial> {
         if script.extension().is_some_and(|extension| extension == "cde")
             && script.with_extension("trace").exists()
         {
-            trials.push(trial(folder, script, "resumes", gives_the_rest));
+            trials.push(trial(folder, script, "resumes", resumes_from_saves));
         }
         for engine in ENGINES {
             for (expected, options) in expectations(script) {

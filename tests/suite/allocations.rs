@@ -1,4 +1,4 @@
-//! Once a machine has warmed up, crossing between it and the host allocates nothing.
+//! Checks that, once a machine has warmed up, calls between scripts and the host allocate nothing.
 #![expect(unsafe_code, reason = "wraps the allocator")]
 
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -31,15 +31,20 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
-/// The number of allocations that this thread makes in many rounds, after as many to warm up.
+/// Calls `round` `rounds` times to warm up, and returns the number of allocations that this thread makes in as many
+/// more calls.
 fn in_steady_state(rounds: usize, mut round: impl FnMut()) -> u64 {
-    (0..rounds).for_each(|_| round());
+    for _ in 0..rounds {
+        round();
+    }
     let before = ALLOCATIONS.get();
-    (0..rounds).for_each(|_| round());
+    for _ in 0..rounds {
+        round();
+    }
     ALLOCATIONS.get() - before
 }
 
-/// Longer than any `Text` that allocates nothing.
+/// A string that is too long for a `Text` to hold without allocating.
 const LONG: &[u8] = &[b'x'; 100];
 
 #[test]
@@ -140,7 +145,7 @@ fn gsc_allocates_nothing() {
     }
 }
 
-/// Enough rounds for their strings to need several collections.
+/// A number of rounds whose strings are enough to cause several garbage collections.
 const ROUNDS: usize = 2000;
 
 #[test]

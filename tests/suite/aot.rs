@@ -12,14 +12,14 @@ use crate::{COUNTDOWN, DOOR, EXAMPLES, PATROL, assemble};
 
 fn compile<P: Loadable>(options: &Options, listings: &[&str]) -> scriptlift::aot::Pack {
     let mut builder = options.builder().unwrap();
-    listings.iter().for_each(|listing| {
-        builder.add("script", Arc::new(P::load(&assemble(listing), Default::default()).unwrap()))
-    });
+    for listing in listings {
+        builder.add("script", Arc::new(P::load(&assemble(listing), Default::default()).unwrap()));
+    }
     builder.finish().unwrap()
 }
 
 fn load(file: &[u8]) -> Result<Object, ObjectError> {
-    // SAFETY: the compiler has written it, and any change breaks its checksum.
+    // SAFETY: the compiler has written the file, and any change breaks its checksum.
     unsafe { Object::from_bytes(file) }
 }
 
@@ -61,7 +61,7 @@ fn a_patched_script_runs_in_another_engine_and_an_override_keeps_native_code() {
 
 #[test]
 fn copies_of_a_function_share_their_code_wherever_they_lie() {
-    // Each has its functions at other positions, and its strings and natives under other numbers.
+    // Each script has its functions at different positions, and numbers its strings and natives differently.
     let script = |text: &str, padding: usize| {
         let before = format!("PushS \"{padding}\" | Func Trace s1 | Pop 1 |").repeat(padding);
         format!(
@@ -253,9 +253,9 @@ fn a_cache_serves_the_next_start_and_mends_itself() {
 fn the_command_line_compiles_all_five_formats_into_one_file() {
     let folder = Folder::new();
     std::fs::create_dir_all(folder.0.path().join("my pack/sub")).unwrap();
-    EXAMPLES.into_iter().for_each(|(format, listing)| {
-        folder.write(&format!("my pack/sub/{format}"), assemble(listing))
-    });
+    for (format, listing) in EXAMPLES {
+        folder.write(&format!("my pack/sub/{format}"), assemble(listing));
+    }
     let (out, _) =
         folder.run("aot-compile . -o pack.o --embed --json --depfile pack.d --cpu native", 0);
     let summary: Value = serde_json::from_str(&out).unwrap();

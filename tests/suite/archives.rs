@@ -1,4 +1,4 @@
-//! `.vfs` archives, whole and damaged.
+//! Tests of Pathologic's `.vfs` archives, intact and damaged.
 
 use std::io::{Cursor, ErrorKind};
 
@@ -8,7 +8,7 @@ use scriptlift::pathologic::Archive;
 use crate::cli::Folder;
 use crate::{DOOR, assemble};
 
-/// An archive with no folders.
+/// Builds an archive with no folders, from the name and the contents of each file.
 fn pack(files: &[(&str, &[u8])]) -> Vec<u8> {
     let mut archive = [*b"LP1C", [0; 4], (files.len() as u32).to_le_bytes()].concat();
     let mut offset = archive.len() + files.iter().map(|(name, _)| name.len() + 17).sum::<usize>();
@@ -22,7 +22,7 @@ fn pack(files: &[(&str, &[u8])]) -> Vec<u8> {
     archive
 }
 
-fn saying(text: &str) -> Vec<u8> {
+fn script_that_traces(text: &str) -> Vec<u8> {
     assemble(&format!(".format pathologic | PushS \"{text}\" | Func Trace s1 | Return 1"))
 }
 
@@ -31,10 +31,13 @@ fn a_loose_file_hides_the_packed_one_whatever_its_letter_case() {
     let folder = Folder::new();
     folder.write(
         "Scripts.vfs",
-        pack(&[("a.bin", &saying("packed a")), ("b.bin", &saying("packed b"))]),
+        pack(&[
+            ("a.bin", &script_that_traces("packed a")),
+            ("b.bin", &script_that_traces("packed b")),
+        ]),
     );
     std::fs::create_dir(folder.0.path().join("scripts")).unwrap();
-    folder.write("scripts/B.BIN", saying("loose b"));
+    folder.write("scripts/B.BIN", script_that_traces("loose b"));
     folder.write("scripts/._B.BIN", [0; 9]);
     assert_eq!(folder.run("run Scripts.vfs/A.bin", 0).0, "packed a\n");
     assert_eq!(folder.run("run Scripts.vfs/b.bin", 0).0, "loose b\n");
@@ -61,7 +64,7 @@ fn a_name_in_an_archive_stays_a_name() {
 
 #[test]
 fn a_damaged_archive_is_refused_with_the_place_and_the_cause() {
-    let (folder, archive) = (Folder::new(), pack(&[("a.bin", &saying("a"))]));
+    let (folder, archive) = (Folder::new(), pack(&[("a.bin", &script_that_traces("a"))]));
     for length in 0..archive.len() {
         let error = Archive::new(Cursor::new(&archive[..length])).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidData);

@@ -1,4 +1,4 @@
-//! A cache's size, and which of its files it trusts.
+//! Tests of the code cache's size limit, and of which of its files it trusts.
 #![expect(unsafe_code, reason = "admits native code")]
 
 use std::fs::{self, File};
@@ -11,7 +11,7 @@ use scriptlift::{Config, Engine, pxd};
 use crate::assemble;
 use crate::cli::Folder;
 
-/// Loads one of several scripts of one size. Says whether its code came from the cache.
+/// Loads the script `number`, one of several of equal size. Returns whether its code came from the cache.
 fn is_served(cache: &Cache, number: u32) -> bool {
     let listing = format!(
         ".format pxd | .program p | ldc_string \"{number}\" | iconst_2 | iconst_0 | setint_ply | return"
@@ -32,7 +32,7 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// Makes every file in a folder seem a day older.
-fn let_a_day_pass(folder: &Path) {
+fn age_files_by_a_day(folder: &Path) {
     for path in files_in(folder) {
         let file = File::options().write(true).open(path).unwrap();
         let modified = file.metadata().unwrap().modified().unwrap();
@@ -53,7 +53,7 @@ fn the_entry_that_was_used_longest_ago_is_evicted() {
     let cache = cache_in(folder, 2 * size + size / 2);
     for (script, is_there) in [(2, false), (1, true), (3, false), (1, true), (3, true), (2, false)]
     {
-        let_a_day_pass(folder);
+        age_files_by_a_day(folder);
         assert_eq!(is_served(&cache, script), is_there, "{script}");
     }
     assert!(foreign.exists() && !abandoned.exists());
@@ -68,7 +68,7 @@ fn the_command_sets_the_size_and_says_why_it_refuses_an_entry() {
     folder.run("run countdown.cde --cache c --cache-size 8G", 0);
     assert!(folder.run("run countdown.cde --cache c", 0).1.contains("ahead of time 3"));
 
-    // The entry becomes one that another build of the compiler has written.
+    // Make the cache entry look as if another build of the compiler had written it.
     let path = &files_in(&folder.path("c"))[0];
     let mut entry = fs::read(path).unwrap();
     let stamp = env!("SOURCE_STAMP").as_bytes();
@@ -147,7 +147,7 @@ mod unix {
         assert!(std::process::Command::new("mkfifo").arg(entry).status().unwrap().success());
         assert_replaced("it is not a regular file");
 
-        // Only root can give a file away.
+        // Only root can change a file's owner.
         if chown(entry, Some(54321), None).is_ok() {
             assert_replaced("it belongs to another user");
         }

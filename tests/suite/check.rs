@@ -4,7 +4,7 @@ use scriptlift::{daedalus, gsc, i76, pathologic, pxd};
 use serde_json::{Value, json};
 
 use crate::cli::Folder;
-use crate::daedalus_homes::{GAME, layout};
+use crate::daedalus_backing::{GAME, layout};
 use crate::{AMBUSH, COUNTDOWN, DOOR, EXAMPLES, PATROL, assemble, jit};
 
 const TYPO: &str = r#".format gsc | .name "typo" | .include "lib" | .include "gone" | .function main
@@ -15,7 +15,7 @@ const TYPO: &str = r#".format gsc | .name "typo" | .include "lib" | .include "go
 const LIB: &str = r#".format gsc | .name "lib" | .function vectorcross params=2
     SafeCreateLocalVariables a b | End"#;
 
-/// The kind and the subject of each finding.
+/// Runs `check`, and returns the kind and the subject of each finding.
 fn findings(folder: &Folder, arguments: &str) -> Vec<String> {
     let output = folder.command(&format!("check {arguments} --json")).output().unwrap();
     let lines = str::from_utf8(&output.stdout).unwrap().lines();
@@ -119,7 +119,7 @@ fn a_file_of_bindings_may_be_typed_in_any_way() {
     ] {
         assert_eq!(findings_with(crate::DUEL, &bindings), [""; 0], "{}", bindings.escape_ascii());
     }
-    // Pathologic's names have one letter case.
+    // Pathologic's names are case-sensitive.
     assert_eq!(findings_with(DOOR, "sleep\nTrace\n.HasKey"), ["unbound Sleep/1"]);
 }
 

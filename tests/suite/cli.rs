@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::{COUNTDOWN, DUEL, assemble};
 
-/// A folder with both example scripts in it, assembled.
+/// A temporary folder in which to run the command line. It starts with two assembled example scripts.
 pub struct Folder(pub TempDir);
 
 impl Folder {
@@ -38,7 +38,8 @@ impl Folder {
         command
     }
 
-    /// Checks the exit status, and gives the standard output and the standard error.
+    /// Runs the command line in the folder, and checks its exit status. Returns the standard output and the standard
+    /// error.
     pub fn run(&self, arguments: &str, status: i32) -> (String, String) {
         let output = self.command(arguments).output().unwrap();
         let [out, err] =

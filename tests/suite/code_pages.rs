@@ -20,6 +20,7 @@ fn folder() -> Folder {
     folder
 }
 
+/// Returns the listing of a PxdScript program that passes `string` to `setint`.
 fn printing(string: &str) -> String {
     format!(
         ".format pxd\n.program p ; ☃\nldc_string \"{string}\"\niconst_2\niconst_0\nsetint_ply\nreturn"

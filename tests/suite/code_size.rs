@@ -7,7 +7,7 @@ use scriptlift::{Loadable, daedalus, gsc, i76, pathologic, pxd};
 
 use crate::{AMBUSH, COUNTDOWN, DOOR, DUEL, PATROL, assemble};
 
-/// The bytes of x86-64 code and of its tables for each instruction of a listing.
+/// Returns the bytes of x86-64 code and tables per bytecode instruction of a listing.
 fn bytes_per_instruction<P: Loadable>(listing: &str) -> usize {
     let mut builder = Options::new().target("x86_64-unknown-linux-gnu").builder().unwrap();
     builder.add("script", Arc::new(P::load(&assemble(listing), Default::default()).unwrap()));
@@ -26,7 +26,8 @@ macro_rules! fixture {
     };
 }
 
-/// Each VM has a script such as games have, and one that computes. A change that makes code smaller lowers the bound.
+/// Each VM has one script that is typical of games, and one that computes. Lower the bound when a change makes the code
+/// smaller.
 #[test]
 fn code_is_no_larger_than_its_bound() {
     let sizes = [

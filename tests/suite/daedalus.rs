@@ -264,7 +264,9 @@ fn a_released_object_lives_until_no_script_refers_to_it() {
     let [knight, troll] = ["knight", "troll"].map(|name| machine.symbol(name).unwrap());
     let [in_variable, replaced, _] =
         [knight, troll, troll].map(|instance| machine.instantiate(instance).unwrap());
-    [in_variable, replaced].into_iter().for_each(|object| machine.release(object).unwrap());
+    for object in [in_variable, replaced] {
+        machine.release(object).unwrap();
+    }
     let mut limits = machine.limits();
     limits.heap_bytes = 16 << 10;
     machine.set_limits(limits);

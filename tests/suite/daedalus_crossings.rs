@@ -1,5 +1,5 @@
-//! What crosses between Daedalus and its host: lent text, the library's own externals, and the accesses for
-//! which native code calls out.
+//! Tests of what passes between Daedalus and its host: borrowed text, the library's own externals, and the accesses for
+//! which native code calls a helper.
 #![expect(unsafe_code, reason = "lends the machine a struct")]
 
 use std::ptr::NonNull;
@@ -105,7 +105,7 @@ const MEMBERS: &str = r#".format daedalus
     HEAL: gmovi SELF | pushi 5 | pushv NPC.HP | addmovi | pushi 0 | pushv NPC.HP | add | rsr
     LOOP: pushv END | pushi 1 | pushv TOTAL | addmovi | rsr"#;
 
-/// A machine under the JIT, whose `self` is an object.
+/// Returns a machine that uses the JIT, and the object in its `self`.
 fn native_machine<H: 'static>(data: H) -> (Machine<H>, scriptlift::daedalus::Object) {
     let mut machine = Machine::new(&jit().load(&assemble(MEMBERS)).unwrap(), data);
     let npc = machine.create_object("self").unwrap();
@@ -113,10 +113,12 @@ fn native_machine<H: 'static>(data: H) -> (Machine<H>, scriptlift::daedalus::Obj
     (machine, npc)
 }
 
-/// The instructions that are interpreted in 100 rounds, after as many to warm up.
+/// Calls `round` 100 times to warm up, and returns the number of instructions that are interpreted in 100 more calls.
 fn interpreted<H>(machine: &mut Machine<H>, mut round: impl FnMut(&mut Machine<H>)) -> u64 {
     let mut run = |machine: &mut Machine<H>| {
-        (0..100).for_each(|_| round(machine));
+        for _ in 0..100 {
+            round(machine);
+        }
         machine.stats().instructions - machine.stats().native_instructions
     };
     let before = run(machine);

@@ -7,7 +7,7 @@ use scriptlift::{Config, Text};
 use crate::assemble;
 use crate::daedalus::{fault, machines};
 
-/// The symbols and helpers of every test. Each adds the code of `MAIN`, which starts at 38.
+/// The symbols and functions that every test shares. Each test appends the code of `MAIN`, which starts at position 38.
 const PRELUDE: &str = r#".format daedalus
     .class BOX | .int BOX.V member parent=BOX count=3 | .class BAG | .int BAG.N member parent=BAG
     .instance CRATE const parent=BOX | .instance NOBODY parent=BOX
@@ -24,6 +24,7 @@ const PRELUDE: &str = r#".format daedalus
     DROP: nop | nop | nop | rsr
     MAIN: "#;
 
+/// Returns one machine for each engine, for `PRELUDE` followed by the code `main`.
 fn machines_for(main: &str) -> impl Iterator<Item = Machine<()>> + use<> {
     let listing = format!("{PRELUDE}{main}");
     machines::<()>(&listing).map(|mut machine| {
@@ -106,13 +107,13 @@ fn every_kind_of_fault_names_its_cause() {
     }
 }
 
-/// The results are ZenKit's.
+/// The expected results are those that ZenKit gives.
 #[test]
 fn a_lenient_run_returns_from_below_the_callers_entries() {
     let cases = [
-        // The caller's entry is back.
+        // The caller's stack entry is restored.
         ("pushi 7 | bl EAT | pushi 1 | add | rsr", 8),
-        // The result is the top entry, which is the caller's.
+        // The result is the top stack entry, which is the caller's.
         ("pushi 30 | pushi 7 | bl PEEK | add | add | rsr", 67),
         // A slot keeps what was last pushed there, even by a compiled function.
         ("pushi 7 | bl COVER | pushi 1 | add | rsr", 6),

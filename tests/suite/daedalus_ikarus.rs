@@ -44,20 +44,20 @@ const MOD: &str = r#".format daedalus
         pushi 2 | pushv FIBONACCI.OWN | sub | bl FIBONACCI | add | rsr
     small: pushv FIBONACCI.OWN | plus | rsr"#;
 
-/// The length of a call and of a push.
+/// The length in bytes of a call instruction, and also of a push.
 const CALL_SIZE: u32 = 5;
 /// The number of nodes in the list. The node at the address N holds 2 × N, and leads to N - 1.
 const NODES: i32 = 500;
 
 #[derive(Default)]
 struct Emulation {
-    /// Where the loop that is running goes on after its `END`.
+    /// The address at which the running loop continues after its `END`.
     loop_start: u32,
     /// The counter and the limit of a `repeat` loop.
     repeat: Option<(Variable, i32)>,
 }
 
-/// The members of a pointer, whose address is its tag.
+/// The backing of objects that stand for pointers. An object's tag is the address that it points to.
 struct Pointers {
     next: Symbol,
     position: Symbol,
@@ -87,7 +87,7 @@ impl Members<Emulation> for Pointers {
     }
 }
 
-/// The address after the next `END`.
+/// Returns the address after the next `END`.
 fn after_end(call: &RawCall<Emulation>) -> u32 {
     let (mut address, end) = (call.position().unwrap(), call.symbol("End").unwrap().index());
     loop {
@@ -99,6 +99,7 @@ fn after_end(call: &RawCall<Emulation>) -> u32 {
     }
 }
 
+/// Emulates Ikarus's `while`: notes where the loop starts, and skips past its `END` if the condition is 0.
 fn start_while(call: &mut RawCall<Emulation>, _: Symbol) -> Result<(), HostError> {
     // The condition is one push.
     call.data_mut().loop_start = call.instruction_address().unwrap() - CALL_SIZE;
@@ -108,6 +109,7 @@ fn start_while(call: &mut RawCall<Emulation>, _: Symbol) -> Result<(), HostError
     Ok(())
 }
 
+/// Emulates Ikarus's `repeat`: sets the counter to 0, and notes the limit and where the loop starts.
 fn start_repeat(call: &mut RawCall<Emulation>, _: Symbol) -> Result<(), HostError> {
     let Value::Int(limit) = call.pop(Type::Int)? else { panic!("the limit is an int") };
     let counter = call.peek_reference(0).unwrap();
@@ -118,6 +120,7 @@ fn start_repeat(call: &mut RawCall<Emulation>, _: Symbol) -> Result<(), HostErro
     Ok(())
 }
 
+/// Emulates Ikarus's `END`: jumps back to the start of the loop, unless a `repeat` has reached its limit.
 fn end_loop(call: &mut RawCall<Emulation>, _: Symbol) -> Result<(), HostError> {
     if let Some((counter, limit)) = call.data().repeat {
         let next = call.get::<i32>(counter)? + 1;
@@ -160,7 +163,8 @@ fn machines() -> [Machine<Emulation>; 4] {
     })
 }
 
-/// Calls a function until its code has learnt what the host does, and then once more.
+/// Calls a function until its code has been specialised for what the host does, and then once more. Every call must
+/// return `expected`. Under `jit` and `auto`, the last must run natively, with at most `most_exits` side exits.
 fn assert_native(function: &str, argument: i32, expected: i32, most_exits: u64) {
     for (engine, mut machine) in machines().into_iter().enumerate() {
         for _ in 0..4 {
@@ -170,7 +174,7 @@ fn assert_native(function: &str, argument: i32, expected: i32, most_exits: u64) 
         assert_eq!(machine.call::<i32>(function, (argument,)).unwrap(), expected);
         let after = machine.stats();
 
-        // These are `jit` and `auto`. An object file's code cannot learn.
+        // These engines are `jit` and `auto`. An object file's code cannot be recompiled.
         if engine == 1 || engine == 2 {
             let native = after.native_instructions - before.native_instructions;
             assert_eq!(native, after.instructions - before.instructions, "engine {engine}");

@@ -1,4 +1,5 @@
-//! What a restore does to Daedalus objects that lived in the host, and to handles.
+//! Tests of what a restore does to handles, and to Daedalus objects that were backed by the host. Such an object
+//! *waits* after a restore, until the host attaches its backing again.
 #![expect(unsafe_code, reason = "lends the machine a struct")]
 
 use std::ptr::NonNull;
@@ -8,11 +9,11 @@ use scriptlift::Recovery;
 use scriptlift::daedalus::{Error, FaultKind, Machine, Object};
 
 use crate::daedalus::fault;
-use crate::daedalus_homes::{Npc, Word, layout, machines};
+use crate::daedalus_backing::{Npc, Word, layout, machines};
 
 const TAG: u64 = 7;
 
-/// A machine with a struct for its class, which is dropped after it.
+/// A machine, and a struct for its class. The struct is dropped after the machine.
 struct Game {
     machine: Machine<Vec<u64>>,
     npc: Box<Npc>,
@@ -32,7 +33,7 @@ impl Game {
             .unwrap();
     }
 
-    /// Makes the object in `SELF`, which lives in the struct and has 40 hit points.
+    /// Creates the object in `SELF`, which is backed by the struct and has 40 hit points.
     fn make_diego(&mut self) -> Object {
         let diego = self.machine.create_object("diego").unwrap();
         self.attach(diego);
@@ -107,7 +108,7 @@ fn an_object_behind_callbacks_waits_too() {
     }
 }
 
-/// The fixtures have the state that `make_diego` leaves. Version 1 does not say where an object lived.
+/// The fixtures have the state that `make_diego` leaves. Version 1 does not record an object's backing.
 #[test]
 fn an_object_from_a_struct_waits_in_each_version_of_a_save() {
     let saves: [&[u8]; 2] = [

@@ -1,4 +1,4 @@
-//! Files and listings that are cut short, damaged, or typed in another way.
+//! Tests of files and listings that are truncated, damaged, or written in an unusual way.
 
 use scriptlift::tools::{Registry, RunOptions};
 use scriptlift::{Config, Engine};

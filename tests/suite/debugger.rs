@@ -46,7 +46,9 @@ fn gsc_stops_in_a_thread_that_has_waited() {
             gsc::Value::Object(_) => "self".into(),
             other => format!("{other:?}"),
         });
-        (0..3).for_each(|_| machine.tick().unwrap());
+        for _ in 0..3 {
+            machine.tick().unwrap();
+        }
         assert_eq!(machine.data().len(), 2);
         assert_eq!(
             machine.data()[0],

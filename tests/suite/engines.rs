@@ -1,4 +1,4 @@
-//! When code is compiled, and who shares it.
+//! Tests of when code is compiled, and of how machines share it.
 
 use std::time::{Duration, Instant};
 
@@ -66,7 +66,8 @@ fn machines_on_several_threads_share_code_but_not_overrides() {
         .collect();
     let results: Vec<_> = threads.into_iter().map(|thread| thread.join().unwrap()).collect();
     assert_eq!(results, [2, 6765, 6765, 6765]);
-    // Once inlined into itself, and once without that for the machine with the override.
+    // The function is compiled twice: once inlined into itself, and once without inlining for the machine with the
+    // override.
     assert_eq!(module.compile_report().compiled, 2);
 }
 
@@ -78,7 +79,7 @@ fn deep_recursion_fits_a_small_native_stack() {
     let mut limits = machine.limits();
     limits.call_depth = 1;
     machine.set_limits(limits);
-    // Compiles it here, since the compiler needs more stack than the script.
+    // Compile the function on this thread, since the compiler needs more stack than the script.
     machine.call::<()>(deep, ()).unwrap_err();
     limits.call_depth = 100_000;
     machine.set_limits(limits);

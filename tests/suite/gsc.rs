@@ -13,7 +13,7 @@ const SCALE: &str = include_str!("../../benches/fixtures/gsc/scale.lst");
 
 type Log = Vec<String>;
 
-/// A machine for each engine, which logs its errors.
+/// Returns one machine for each engine. Each machine logs its errors.
 fn machines(listing: &str) -> [Machine<Log>; 4] {
     modules::<Program>(listing).map(|module| {
         let mut machine = Machine::new(&module, Log::new());
@@ -52,9 +52,9 @@ fn the_order_of_threads_does_not_depend_on_an_entitys_earlier_events() {
             machine.drain().unwrap();
         }
         for object in [entity, machine.level()] {
-            ["a", "b"]
-                .into_iter()
-                .for_each(|event| _ = machine.start(wait_for, object, (event,)).unwrap());
+            for event in ["a", "b"] {
+                machine.start(wait_for, object, (event,)).unwrap();
+            }
             machine.remove_entity(entity);
             machine.tick().unwrap();
         }
@@ -180,9 +180,9 @@ fn a_notify_wakes_waiters_and_a_removed_entity_takes_them_with_it() {
     for mut machine in machines(listing) {
         machine.bind("log", log);
         let [kept, removed] = [1, 2].map(|number| machine.new_entity(number));
-        [kept, removed]
-            .into_iter()
-            .for_each(|entity| drop(start(&mut machine, "wait", &[entity.into()])));
+        for entity in [kept, removed] {
+            drop(start(&mut machine, "wait", &[entity.into()]));
+        }
         assert!(machine.remove_entity(removed) && !machine.remove_entity(removed));
         machine.notify(kept, "go", (1.5, "surplus")).unwrap();
         assert!(machine.data().is_empty());
@@ -244,7 +244,7 @@ fn scripts_that_run_away_are_stopped_and_the_rest_go_on() {
     }
 }
 
-/// With work that grew as the square, or a collection that recursed, these would not end.
+/// These scripts would not finish if the work were quadratic, or if garbage collection were recursive.
 #[test]
 fn a_hundred_thousand_threads_elements_or_levels_are_no_trouble() {
     for mut machine in machines(SCALE) {

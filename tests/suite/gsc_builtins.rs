@@ -34,7 +34,7 @@ fn start<H>(machine: &mut Machine<H>, name: &str) -> Value {
     machine.start(function, entity, ()).unwrap()
 }
 
-/// What each of the caller's functions gives, which must be the same in both engines.
+/// Returns the result of each of the caller's functions, and checks that both engines agree on it.
 fn results(program: Program) -> [Value; 5] {
     let program = Arc::new(program);
     let [interpreted, native] = [Config::new(), jit()].map(|config| {

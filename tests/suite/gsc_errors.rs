@@ -1,4 +1,4 @@
-//! Black Ops 2: what errors say, flawed code, and scripts that run away.
+//! Tests of Black Ops 2's error messages, of flawed code, and of runaway scripts.
 
 use scriptlift::gsc::{Call, Error, FaultKind, Machine, Object, Program, Value};
 use scriptlift::tools::Registry;
@@ -8,7 +8,7 @@ use scriptlift_difftest::Rng;
 use crate::cli::Folder;
 use crate::{PATROL, assemble, modules};
 
-/// A module whose `main` has some code and the locals `a` and `b`.
+/// Returns the listing of a module whose `main` has the locals `a` and `b`, and runs `code`.
 fn listing(code: &str) -> String {
     format!(
         ".format gsc | .name lib | .function main | SafeCreateLocalVariables a b | {code} | End
@@ -18,7 +18,7 @@ fn listing(code: &str) -> String {
     )
 }
 
-/// Runs `main` on an entity, and gives the outcome with the number of instructions.
+/// Runs `main` on an entity. Returns the outcome and the number of instructions.
 fn run<H>(machine: &mut Machine<H>) -> (Result<Value, Error>, u64) {
     let (main, entity) = (machine.program().function("main").unwrap(), machine.new_entity(1));
     let before = machine.stats().instructions;
@@ -231,7 +231,7 @@ fn a_thread_that_starts_overworked_threads_is_stopped_too() {
     assert!(counts[0].2 < 1_000_000);
 }
 
-/// With work that grew as the square, this would not end.
+/// This script would not finish if the work were quadratic.
 #[test]
 fn combining_many_floats_and_vectors_is_no_trouble() {
     let listing = ".format gsc | .function main params=1 | SafeCreateLocalVariables a

@@ -17,6 +17,7 @@ fn module() -> Module<Program> {
     Config::new().hot_threshold(16).background(false).load(&assemble(AREA)).unwrap()
 }
 
+/// Returns the text of a function's SSA after all passes.
 fn ssa(program: &Program, function: u32, options: LiftOptions) -> String {
     let mut lifted = program.lift(function, options).unwrap();
     for pass in passes::pipeline(true) {

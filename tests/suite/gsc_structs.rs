@@ -50,9 +50,10 @@ fn machines() -> [(Machine<Errors>, Class); 4] {
     })
 }
 
-/// The struct must have the fields of the class, and last for as long as it is used.
+/// Attaches a struct to an entity. The struct must have the fields of the class, and must live as long as the machine
+/// uses it.
 fn attach<T>(machine: &mut Machine<Errors>, entity: Object, class: Class, host_struct: &T) {
-    // SAFETY: the tests' structs are all cells, and each test keeps the rest of the promise.
+    // SAFETY: every field of the tests' structs is a `Cell`, and each test meets this function's other requirements.
     unsafe { machine.attach_struct(entity, class, NonNull::from(host_struct).cast()) }.unwrap();
 }
 
@@ -139,7 +140,7 @@ fn a_restored_entity_waits_for_its_struct() {
         let (player, entity) = (Player::default(), machine.new_entity(0));
         attach(&mut machine, entity, class, &player);
         run(&mut machine, "set_health", entity, &[9.into()]);
-        // An entity that waits is saved as one that is attached.
+        // An entity that is waiting for its struct is saved in the same way as one that is attached.
         for _ in 0..2 {
             let save = machine.save().unwrap();
             machine.restore(&save).unwrap();

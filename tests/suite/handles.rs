@@ -17,7 +17,7 @@ fn a_pathologic_instance_from_after_a_save_never_means_another() {
         machine.remove(removed);
         let save = machine.save().unwrap();
 
-        // One new instance takes the empty place, and one a new place.
+        // One new instance reuses the removed instance's table entry, and the other gets a new one.
         let mut stale = HashSet::from([removed]);
         let mut spawn_two = |machine: &mut pathologic::Machine<()>| {
             let made = [(); 2].map(|()| machine.spawn().unwrap());

@@ -69,7 +69,9 @@ fn dec_and_rand_can_change_under_compiled_code() {
     let listing = ".format i76 | .cells 0 0 | .machine go 0 1
         go: ARG_VAL -3 | ACTION dec | ARG_VAL -2 | PUSH 100 | ARG_REF 1 | ACTION rand | POP 1 | YIELD go";
     for mut machine in machines(listing) {
-        (0..5).for_each(|_| drop(machine.run_frame(0.0)));
+        for _ in 0..5 {
+            drop(machine.run_frame(0.0));
+        }
         machine.seed_rand(1);
         machine.run_frame(0.0);
         assert_eq!(machine.cells(), [-6, 41]);
@@ -92,7 +94,9 @@ fn a_host_that_begins_to_observe_misses_nothing() {
             7
         };
         machine.bind("isDead", is_dead).unwrap();
-        (0..6).for_each(|_| drop(machine.run_frame(0.0)));
+        for _ in 0..6 {
+            drop(machine.run_frame(0.0));
+        }
         assert_eq!(machine.data(), &["isDead 7", "inc 7"]);
     }
 }
@@ -161,7 +165,9 @@ fn a_routine_is_overridden_and_an_action_runs_another_instance() {
             call.run_turn(own).is_err() && call.run_turn(other).is_ok()
         };
         machine.bind("isDead", is_dead).unwrap();
-        (0..4).for_each(|_| drop(machine.run_frame(0.0)));
+        for _ in 0..4 {
+            drop(machine.run_frame(0.0));
+        }
         assert_eq!(machine.cells(), [4, 8]);
         machine
             .bind("sub_0", |call: &mut Call<Log>, cell: i32| call.set_argument(0, cell + 10))

@@ -7,7 +7,8 @@ use crate::{COUNTDOWN, EXAMPLES, PATROL, assemble, jit};
 
 fn limits(file_bytes: usize, functions: u32) -> LoadLimits {
     let mut limits = LoadLimits::default();
-    (limits.file_bytes, limits.functions) = (file_bytes, functions);
+    limits.file_bytes = file_bytes;
+    limits.functions = functions;
     limits
 }
 
@@ -139,7 +140,7 @@ fn the_largest_function_can_be_raised_for_every_engine() {
     assert!(!is_native("long.lst --engine jit"));
     assert!(is_native(&format!("{raised} --engine jit")));
     assert!(is_native("long.lst --aot long.o"));
-    // What the cache has kept under the default does not stand in for the larger compilation.
+    // Code that was cached under the default limit must not be used when the limit is larger.
     let cached = |script| is_native(&format!("{script} --engine interp --cache cache"));
     assert_eq!(["long.lst", "long.lst", raised, raised].map(cached), [false, false, false, true]);
 }

@@ -6,13 +6,14 @@ use scriptlift::gsc::{Folders, LinkError, Linker, Machine, Value};
 use crate::assemble;
 use crate::cli::Folder;
 
-/// A module whose `main` prints what `name` gives, after some includes.
+/// Returns a module that has the given includes, and whose `main` prints the result of `name`.
 fn caller(includes: &[&str]) -> Vec<u8> {
     let includes: String = includes.iter().map(|path| format!(".include \"{path}\" |")).collect();
     assemble(&format!(".format gsc | {includes} .function main | CheckClearParams
         PreScriptCall | PreScriptCall | ScriptFunctionCall name 0 | ScriptFunctionCall println 1 | End"))
 }
 
+/// Returns a module whose function `name` returns the given string.
 fn library(name: &str) -> Vec<u8> {
     assemble(&format!(
         ".format gsc | .function name | CheckClearParams | GetString {name} | Return"
@@ -21,7 +22,9 @@ fn library(name: &str) -> Vec<u8> {
 
 fn with_folders(folders: &[&str]) -> Folder {
     let folder = Folder::new();
-    folders.iter().for_each(|path| std::fs::create_dir_all(folder.0.path().join(path)).unwrap());
+    for path in folders {
+        std::fs::create_dir_all(folder.0.path().join(path)).unwrap();
+    }
     folder
 }
 
@@ -31,9 +34,9 @@ fn paths_match_in_any_case_and_later_roots_are_on_top() {
     folder.write("game/Maps/_Utility.GSC", library("game"));
     folder.write("game/Maps/_utility.csc", library("client"));
     folder.write("mod/maps/_utility.gsc", library("mod"));
-    ["game/main.gsc", "game/main.csc", "game/my.mod.gsc"]
-        .into_iter()
-        .for_each(|name| folder.write(name, caller(&[r"MAPS\\/_utility"])));
+    for name in ["game/main.gsc", "game/main.csc", "game/my.mod.gsc"] {
+        folder.write(name, caller(&[r"MAPS\\/_utility"]));
+    }
     for (arguments, printed) in [
         ("game/main.gsc", "game\n"),
         ("game/main.csc", "client\n"),

@@ -9,9 +9,9 @@ mod cli;
 mod code_pages;
 mod code_size;
 mod daedalus;
+mod daedalus_backing;
 mod daedalus_crossings;
 mod daedalus_faults;
-mod daedalus_homes;
 mod daedalus_ikarus;
 mod daedalus_raw;
 mod daedalus_restore;
@@ -69,20 +69,20 @@ fn jit() -> Config {
     Config::new().engine(Engine::Jit)
 }
 
-/// A module of the listing for each engine.
+/// Loads a listing once for each engine, in this order: the interpreter, the JIT, `auto`, and an object file.
 #[expect(unsafe_code, reason = "admits native code")]
 fn modules<P: Loadable>(listing: &str) -> [Module<P>; 4] {
     let (file, interpreter) = (assemble(listing), Config::new().engine(Engine::Interpreter));
     let mut builder = Options::new().builder().unwrap();
     builder.add("test", interpreter.load::<P>(&file).unwrap().program().clone());
-    // SAFETY: the compiler has just written it.
+    // SAFETY: the compiler has just written this object file.
     let object = unsafe { Object::from_bytes(&builder.finish().unwrap().file) }.unwrap();
     let auto = Config::new().hot_threshold(2).background(false);
     let configs = [interpreter.clone(), jit(), auto, interpreter.object(object)];
     configs.map(|config| config.load(&file).unwrap())
 }
 
-/// A stack trace as `name@position`, newest first.
+/// Formats a stack trace with each frame as `name@position`, newest first.
 fn sites(trace: &scriptlift::StackTrace) -> String {
     let sites =
         trace.frames().map(|frame| format!("{}@{}", frame.function.escape_ascii(), frame.position));

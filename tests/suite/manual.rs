@@ -19,7 +19,7 @@ fn pages() -> Vec<(PathBuf, String)> {
     pages.chain([root.join("README.md")]).map(read).collect()
 }
 
-/// The help of the whole program, and of each command.
+/// Returns the help text of each command, and of the whole program.
 fn helps() -> Vec<String> {
     let help = |command: &str| Folder::new().run(format!("{command} --help").trim(), 0).0;
     let whole = help("");
@@ -29,7 +29,7 @@ fn helps() -> Vec<String> {
     names.map(help).chain([whole.clone()]).collect()
 }
 
-/// Runs a text's commands in order, among the files that they speak of. Gives their number.
+/// Runs the commands in a text in order, in a folder that has the files that they name. Returns the number of commands.
 fn run_commands(text: &str) -> usize {
     let folder = Folder::new();
     for (name, contents) in [

@@ -12,6 +12,7 @@ fn small_limits(mut limits: Limits) -> Limits {
     limits
 }
 
+/// Returns the part of a fault's message that gives a limit's value, and says how to raise it.
 fn limit(name: &str, value: u32) -> String {
     let option = if name == "budget" { "--budget N".into() } else { format!("--limit {name}=N") };
     format!(

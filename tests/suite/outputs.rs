@@ -1,4 +1,4 @@
-//! What a command may replace, and what it must not.
+//! Tests of which files a command may overwrite, and which it must not.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use crate::cli::Folder;
 use crate::{COUNTDOWN, DUEL, PATROL, assemble, vdfs};
 
-/// The contents of every regular file.
+/// Returns the contents of every regular file in the folder, by path.
 fn snapshot(folder: &Folder) -> BTreeMap<PathBuf, Vec<u8>> {
     let entries = walkdir::WalkDir::new(&folder.0).into_iter().map(Result::unwrap);
     let files = entries.filter(|entry| entry.file_type().is_file());
@@ -202,7 +202,7 @@ fn devices_and_pipes_are_written_to() {
 fn the_perf_map_follows_no_link() {
     let folder = Folder::new();
     folder.write("kept", "keep");
-    // The shell gives its process number to the command, and so knows the name of the map.
+    // The command inherits the shell's process ID, so the shell knows the name of the map file.
     let run = |preparation: &str| {
         let script =
             format!("{preparation} && exec \"$0\" run countdown.cde --engine jit --perf-map");

@@ -8,13 +8,13 @@ use scriptlift_ssa::{Function, LiftOptions, passes, verify};
 
 use crate::assemble;
 
-/// The last function of a listing.
+/// Lifts the last function of a listing to SSA.
 fn lift(listing: &str, options: LiftOptions) -> Function {
     let (_, script) = Registry::default().detect(&assemble(listing)).unwrap();
     script.liftable().lift(script.bytecode().function_count() - 1, options).unwrap()
 }
 
-/// The last function of a listing, before and after the first run of a pass.
+/// Returns the SSA of a listing's last function, before and after the first run of the pass `name`.
 fn around(name: &str, listing: &str) -> String {
     let is_compact = matches!(name, "block_copy" | "pack_calls");
     let mut function = lift(listing, LiftOptions { is_compact, ..LiftOptions::default() });
@@ -57,7 +57,7 @@ fn an_object_file_has_fast_code_for_a_daedalus_function_with_several_callers() {
     assert!(!is_cold("bl F | bl F"));
 }
 
-/// Whether an object file has fast code for the last function of a GSC listing.
+/// Returns whether an object file has fast code for the last function of a GSC listing.
 fn is_hot_gsc(functions: &str) -> bool {
     let listing = format!(".format gsc | {functions}");
     !lift(&listing, LiftOptions { is_compact: true, ..LiftOptions::default() }).is_compact

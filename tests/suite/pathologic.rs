@@ -16,7 +16,8 @@ fn object(id: u64) -> Object {
     Object::new(id).unwrap()
 }
 
-/// Waits until the time has passed. A second argument gets whether it did.
+/// Implements the native `Sleep`, which waits until the time has passed or the wait is cancelled. A second argument, if
+/// there is one, is set to whether the wait completed.
 fn sleep(call: &mut Call<Log>, seconds: f32) -> Progress {
     let Some(poll) = call.poll() else { return Progress::Wait(seconds.to_bits().into()) };
     let left = f32::from_bits(poll.state as u32) - poll.seconds;
@@ -29,7 +30,7 @@ fn sleep(call: &mut Call<Log>, seconds: f32) -> Progress {
     Progress::Done
 }
 
-fn furnish(mut machine: Machine<Log>) -> (Machine<Log>, Instance) {
+fn bind_and_spawn(mut machine: Machine<Log>) -> (Machine<Log>, Instance) {
     machine.bind("Trace", |call: &mut Call<Log>, text: WideText| {
         call.data_mut().push(text.to_string_lossy())
     });
@@ -43,7 +44,7 @@ fn furnish(mut machine: Machine<Log>) -> (Machine<Log>, Instance) {
 }
 
 fn machines(listing: &str) -> [(Machine<Log>, Instance); 4] {
-    modules(listing).map(|module| furnish(Machine::new(&module, Log::new())))
+    modules(listing).map(|module| bind_and_spawn(Machine::new(&module, Log::new())))
 }
 
 #[test]
@@ -133,7 +134,7 @@ fn a_declaration_changes_no_result_and_a_broken_one_is_a_fault() {
         for (written, expected) in [(1, Ok("12".into())), (0, Err(FaultKind::Host))] {
             let declare = |_: &_| Declaration::default().never_waits().writes_only(&[written]);
             let module = config.module(Arc::new(Program::load(&file).unwrap().declare(declare)));
-            let (mut machine, instance) = furnish(Machine::new(&module, Log::new()));
+            let (mut machine, instance) = bind_and_spawn(Machine::new(&module, Log::new()));
             machine.bind("Double", |call: &mut Call<Log>, int: i32, out: Argument| {
                 call.set(out, int * 2)
             });
@@ -179,7 +180,9 @@ fn a_function_is_overridden_and_a_native_runs_another_instance() {
         main: PushI 1 | Call plus | Func Trace s1 | Func Sleep s1 | Pop 1 | Jump main
         plus: PushI 1 | Add2 s2 s1 -> s2 pop=1 | Return 0";
     for (mut machine, instance) in machines(listing) {
-        (0..3).for_each(|_| drop(machine.run(instance, 9.0)));
+        for _ in 0..3 {
+            drop(machine.run(instance, 9.0));
+        }
         let other = machine.spawn().unwrap();
         let plus = move |call: &mut Call<Log>, number: Argument| {
             let is_nested = call.run(other, 9.0).is_err();

@@ -1,4 +1,4 @@
-//! What each system does in its own way: paths, replacing files, and executable memory.
+//! Tests of what differs between operating systems: paths, replacing files, and executable memory.
 
 use scriptlift::pxd::Machine;
 
@@ -29,7 +29,7 @@ fn an_object_file_is_replaced_while_its_code_is_in_use() {
     let folder = Folder::new();
     folder.run("aot-compile countdown.cde -o pack.o", 0);
     #[expect(unsafe_code, reason = "admits native code")]
-    // SAFETY: the compiler has just written it.
+    // SAFETY: the compiler has just written this object file.
     let object = unsafe { scriptlift::aot::Object::open(folder.path("pack.o")) }.unwrap();
     folder.run("aot-compile DUEL.DAT -o pack.o", 0);
     let config = scriptlift::Config::new().engine(scriptlift::Engine::Interpreter).object(object);

@@ -9,7 +9,7 @@ use crate::{COUNTDOWN, modules, sites};
 
 type Log = Vec<String>;
 
-/// Machines that log the name and the value of each `setint`.
+/// Returns one machine for each engine. Each machine logs the name and the value of every `setint`.
 fn machines(listing: &str) -> impl Iterator<Item = Machine<Log>> + use<> {
     modules::<Program>(listing).into_iter().map(|module| {
         let mut machine = Machine::new(&module, Log::new());
@@ -18,7 +18,8 @@ fn machines(listing: &str) -> impl Iterator<Item = Machine<Log>> + use<> {
     })
 }
 
-fn run_out(machine: &mut Machine<Log>) -> Vec<String> {
+/// Runs 999 frames, 100 ms apart, and returns the messages of their faults.
+fn run_many_frames(machine: &mut Machine<Log>) -> Vec<String> {
     (1..1000)
         .flat_map(|frame| machine.run_frame(frame * 100))
         .map(|fault| fault.to_string())
@@ -41,8 +42,10 @@ fn a_trigger_wakes_a_waiting_instance_or_starts_one() {
         assert_eq!(sites(&machine.trace_of(door).unwrap()), "door@9");
 
         // The first wakes the door. The second finds nobody waiting.
-        (0..2).for_each(|_| assert_eq!(machine.fire(Trigger::Click, "door").unwrap(), 1));
-        run_out(&mut machine);
+        for _ in 0..2 {
+            assert_eq!(machine.fire(Trigger::Click, "door").unwrap(), 1);
+        }
+        run_many_frames(&mut machine);
         assert_eq!(machine.data(), &["open0", "shut0", "open0"]);
         assert_eq!(machine.state_of(door), InstanceState::Ended);
     }
@@ -93,7 +96,7 @@ fn a_killed_instance_never_runs_again() {
         let launch = machine.instances().next().unwrap();
         assert_eq!(machine.state_of(launch), InstanceState::Asleep(100));
         assert!(machine.kill(launch) && !machine.kill(launch));
-        run_out(&mut machine);
+        run_many_frames(&mut machine);
         assert_eq!(machine.data(), &["3...0"]);
     }
 }
@@ -112,7 +115,7 @@ fn the_host_supplies_functions_that_the_file_lacks() {
             let name = Text::from(call.name());
             call.data_mut().push(format!("no {name}"));
         });
-        run_out(&mut machine);
+        run_many_frames(&mut machine);
         assert_eq!(machine.data(), &["no absent", "nnn4"]);
     }
 }
@@ -124,7 +127,7 @@ fn an_override_can_call_the_function_that_it_replaces() {
             if n == 18 { -call.call::<i32>("fibonacci", (n,)).unwrap() } else { n }
         };
         machine.bind("fibonacci", fibonacci).unwrap();
-        run_out(&mut machine);
+        run_many_frames(&mut machine);
         assert_eq!(machine.data().last().unwrap(), "-33");
         machine.remove_override("fibonacci").unwrap();
         assert_eq!(machine.call::<i32>("fibonacci", (20,)).unwrap(), 6765);
@@ -169,7 +172,7 @@ fn each_error_policy_is_followed_and_other_instances_go_on() {
                 log.push(sites(fault.trace()));
                 recovery
             });
-            assert_eq!(run_out(&mut machine).len(), usize::from(first.is_none()));
+            assert_eq!(run_many_frames(&mut machine).len(), usize::from(first.is_none()));
             let expected: Vec<_> =
                 [Some("risky@2 first@12"), first, Some("second0")].into_iter().flatten().collect();
             assert_eq!(machine.data(), &expected);
@@ -201,7 +204,7 @@ fn hoarding_strings_stops_only_the_hoarder() {
         let mut limits = machine.limits();
         limits.heap_bytes = 200 << 10;
         machine.set_limits(limits);
-        let faults = run_out(&mut machine);
+        let faults = run_many_frames(&mut machine);
         assert!(matches!(&faults[..], [only] if only.starts_with("memory in hoard")), "{faults:?}");
         assert_eq!(machine.data(), &["10"]);
     }
@@ -214,7 +217,7 @@ fn a_panic_loses_only_the_instance_that_called() {
         machine.on_setint::<()>(|_, _, _, _, _| std::panic::resume_unwind(Box::new(())));
         assert!(catch_unwind(AssertUnwindSafe(|| machine.run_frame(0))).is_err());
         machine.on_setint(|call, _, _, _, value| call.data_mut().push(value.to_string()));
-        run_out(&mut machine);
+        run_many_frames(&mut machine);
         assert_eq!(machine.data(), &["0", "0", "0", "0", "2584"]);
     }
 }

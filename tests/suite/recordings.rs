@@ -14,7 +14,7 @@ use scriptlift_difftest::Rng;
 use serde_json::Value;
 
 use crate::cli::Folder;
-use crate::daedalus_homes::{GAME, Npc, layout, machines};
+use crate::daedalus_backing::{GAME, Npc, layout, machines};
 use crate::{COUNTDOWN, DUEL, EXAMPLES, assemble, jit};
 
 /// The recordings in `tests/recordings`, each with its script.
@@ -61,7 +61,7 @@ fn read(path: &str) -> Vec<u8> {
     std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
 }
 
-/// Each recording of the first format, with the file of its script.
+/// Returns each recording in the first version of the format, with the file of its script.
 fn fixtures() -> [(Vec<u8>, Vec<u8>); 5] {
     RECORDED.map(|(vm, listing)| {
         (
@@ -71,7 +71,7 @@ fn fixtures() -> [(Vec<u8>, Vec<u8>); 5] {
     })
 }
 
-/// How a replay has ended, and after how many events. It is an error if the replay cannot start.
+/// Replays a recording. Returns how the replay ended and after how many events, or an error if it cannot start.
 fn replay(log: &[u8], file: &[u8], config: &Config) -> Result<(Ending, u64), String> {
     let log = Log::open(Cursor::new(log.to_vec())).map_err(|error| error.to_string())?;
     let registry = Registry::default();
@@ -100,13 +100,13 @@ fn a_recording_of_the_first_format_replays() {
     assert_replays_whole(&read("tests/recordings/v1/daedalus-structs.log"), &assemble(GAME));
 }
 
-/// Plays a game whose recording starts in its middle. The host writes its struct behind the machine's back, calls
-/// scripts from an external, overrides a function, and restores a save.
+/// Plays a game that is recorded from partway through, and returns the recording. The host writes its struct without
+/// telling the machine, calls scripts from an external, overrides a function, and restores a save.
 fn play_with_a_struct(mut machine: Machine<Vec<u64>>) -> Vec<u8> {
     machine.bind_class("npc", layout()).unwrap();
     let (npc, diego) =
         (NonNull::from(Box::leak(Box::<Npc>::default())), machine.create_object("diego").unwrap());
-    // SAFETY: it has the layout, and is never freed.
+    // SAFETY: the struct has the bound layout, and is never freed.
     unsafe { machine.attach_struct(diego, npc.cast()) }.unwrap();
     machine.initialise("diego", diego).unwrap();
     machine.set("self", diego).unwrap();
@@ -129,7 +129,7 @@ fn play_with_a_struct(mut machine: Machine<Vec<u64>>) -> Vec<u8> {
     assert_eq!(machine.call::<i32>("raw", ()).unwrap(), 1000);
 
     machine.restore(&save).unwrap();
-    // SAFETY: as before.
+    // SAFETY: the struct has the bound layout, and is never freed.
     unsafe { machine.attach_struct(diego, npc.cast()) }.unwrap();
     assert_eq!(machine.call::<i32>("heal", ()).unwrap(), 17);
     machine.stop_recording().unwrap();

@@ -1,5 +1,5 @@
-//! Scripts that would hold their host up, or overflow its stack, are stopped at the same instruction in
-//! every engine.
+//! Checks that scripts that would hang their host, or overflow its stack, are stopped at the same instruction in every
+//! engine.
 
 use std::fmt::Debug;
 
@@ -7,7 +7,7 @@ use scriptlift::{Limits, Loadable, Module, Recovery, Text, daedalus, gsc, i76, p
 
 use crate::modules;
 
-/// Runs a listing in every engine, checks that they agree, and gives what they agree on.
+/// Runs a listing in every engine, checks that the results are equal, and returns that result.
 #[track_caller]
 fn agreed<P: Loadable, R: Debug + PartialEq>(listing: &str, run: impl Fn(&Module<P>) -> R) -> R {
     let [first, others @ ..] = modules(listing).each_ref().map(run);
@@ -17,7 +17,7 @@ fn agreed<P: Loadable, R: Debug + PartialEq>(listing: &str, run: impl Fn(&Module
     first
 }
 
-/// A hundredth of the default work, and at most that part of a budget, so that a test is quick.
+/// Divides the work limit by 100, and the budget too if it is over 1000, so that a test is quick.
 fn hundredth(mut limits: Limits) -> Limits {
     limits.work /= 100;
     limits.budget = limits.budget.map(|budget| if budget > 1000 { budget / 100 } else { budget });
@@ -29,7 +29,7 @@ fn assert_out_of_work(message: &str) {
     assert!(message.contains("the limit `work` is 5000000;"), "{message}");
 }
 
-/// Leaves two equal strings of 256 KiB in the locals 1 and 2.
+/// PxdScript code that leaves two equal strings of 256 KiB in the locals 1 and 2.
 const PXD_LONG_STRINGS: &str = "ldc_string \"0\" | astore 1 | ldc_int 18 | istore 3
     double: aload 1 | aload 1 | aadd | astore 1
     iload 3 | iconst_1 | isub | dup | istore 3 | ifne double
@@ -215,8 +215,8 @@ fn i76_turns_that_give_each_other_turns_come_to_an_end() {
     });
 }
 
-/// On a thread with a small stack, has a host function run the script that has called it, without end.
-/// `nest` gives the innermost error and the number of levels, and any compiling happens on that thread too.
+/// Checks unbounded recursion through the host on a thread with a small stack: a host function runs the script that has
+/// called it. `nest` returns the innermost error and the number of levels. Any compilation happens on that thread too.
 fn check_small_stack<P: Loadable>(listing: &str, nest: fn(&Module<P>) -> (String, u32)) {
     for kib in [128, 320] {
         let (message, levels) = agreed(listing, |module| {
@@ -231,9 +231,12 @@ fn check_small_stack<P: Loadable>(listing: &str, nest: fn(&Module<P>) -> (String
 
 type Nested = (String, u32);
 
-fn note<T>((innermost, levels): &mut Nested, outcome: Result<T, impl ToString>) {
+/// Counts one level of nesting, and keeps the first error, which is the innermost.
+fn record_level<T>((innermost, levels): &mut Nested, outcome: Result<T, impl ToString>) {
     *levels += 1;
-    if let (Err(error), true) = (outcome, innermost.is_empty()) {
+    if let Err(error) = outcome
+        && innermost.is_empty()
+    {
         *innermost = error.to_string();
     }
 }
@@ -252,7 +255,7 @@ fn nested_daedalus_calls_stop_before_a_small_stack_does() {
         machine.set_limits(limits);
         let back = |call: &mut daedalus::Call<Nested>| {
             let outcome = call.call::<()>("deep", (2000,));
-            note(call.data_mut(), outcome);
+            record_level(call.data_mut(), outcome);
         };
         machine.bind("back", back).unwrap();
         machine.call::<()>("deep", (2000,)).unwrap();
@@ -267,7 +270,7 @@ fn nested_gsc_threads_stop_before_a_small_stack_does() {
     fn start(store: &mut gsc::Store<Nested>) {
         let (main, level) = (store.program().function("main").unwrap(), store.level());
         let outcome = store.start(main, level, ());
-        note(store.data_mut(), outcome);
+        record_level(store.data_mut(), outcome);
     }
     check_small_stack(listing, |module| {
         let mut machine = gsc::Machine::new(module, Nested::default());
@@ -288,7 +291,7 @@ fn nested_runs_of_the_vms_with_turns_stop_before_a_small_stack_does() {
         let mut machine = pxd::Machine::new(module, Nested::default());
         machine.on_setint(|call, _, _, _, _| {
             let outcome = call.call::<()>("f", ());
-            note(call.data_mut(), outcome);
+            record_level(call.data_mut(), outcome);
         });
         machine.call::<()>("f", ()).unwrap();
         machine.into_data()
@@ -297,7 +300,7 @@ fn nested_runs_of_the_vms_with_turns_stop_before_a_small_stack_does() {
     fn run_another(store: &mut pathologic::Store<Nested>) {
         let instance = store.spawn().unwrap();
         let outcome = store.run(instance, 0.0);
-        note(store.data_mut(), outcome);
+        record_level(store.data_mut(), outcome);
     }
     check_small_stack(
         ".format pathologic | .entry main | .task | main: Func Back | Return 0",
@@ -315,7 +318,7 @@ fn nested_runs_of_the_vms_with_turns_stop_before_a_small_stack_does() {
         machine.bind_default(|call| {
             let next = i76::Instance::from_index(call.instance().index() as u32 + 1);
             let outcome = call.run_turn(next);
-            note(call.data_mut(), outcome);
+            record_level(call.data_mut(), outcome);
         });
         machine.run_turn(i76::Instance::from_index(0)).unwrap();
         machine.into_data()

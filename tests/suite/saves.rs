@@ -34,7 +34,7 @@ fn fixture(name: &str) -> Vec<u8> {
     read(&format!("saves/v1/{}.save", name.replace('/', "-")))
 }
 
-/// What a run prints, or why it is refused.
+/// Runs a script, and returns its output, or the reason why the run is refused.
 fn printed(script: &dyn Script, config: &Config, options: &RunOptions) -> Result<String, String> {
     let mut file = tempfile::tempfile().unwrap();
     let sink = Box::new(file.try_clone().unwrap());
@@ -63,7 +63,7 @@ fn a_save_of_the_first_format_gives_the_rest_of_its_run() {
     }
 }
 
-/// A duel that the knight, whose tag is 1, has lost to the troll, whose tag is 2.
+/// Returns a machine after a duel that the knight (tag 1) has lost to the troll (tag 2).
 fn fought_duel() -> Machine<()> {
     let mut machine = Machine::new(&jit().load(&assemble(DUEL)).unwrap(), ());
     for (name, tag) in [("knight", 1), ("troll", 2)] {
@@ -133,7 +133,7 @@ fn a_refused_save_names_its_cause_and_changes_nothing() {
     assert_ne!(machine.save().unwrap(), before);
 }
 
-/// Where the machine's own save lies in that of a run.
+/// Returns the byte range of the machine's own save within the save of a whole run.
 fn inner_save(save: &[u8]) -> std::ops::Range<usize> {
     let start = 8 + save[8..].windows(8).position(|bytes| bytes == &save[..8]).unwrap();
     let is_sealed = |end: &usize| {

@@ -31,6 +31,7 @@ fn record(name: &[u8], offset: usize, size: usize, flags: u32) -> Vec<u8> {
     [record, words([offset, size, flags as usize, 0x20])].concat()
 }
 
+/// Returns a file in the archive's compressed form: a header, and then zlib blocks with a header each.
 fn compressed(file: &[u8]) -> Vec<u8> {
     let mut stream = words([file.len(), BLOCK_BYTES, file.len().div_ceil(BLOCK_BYTES)]);
     for block in file.chunks(BLOCK_BYTES) {
@@ -43,8 +44,8 @@ fn compressed(file: &[u8]) -> Vec<u8> {
     stream
 }
 
-/// An archive in which each file is in the root, or in a folder of its own: `FOLDER/NAME`. Sounds are
-/// never compressed.
+/// Builds an archive in which each file is in the root, or in a folder of its own: `FOLDER/NAME`. Sounds are never
+/// compressed.
 pub fn archive(files: &[(&str, &[u8])], is_compressed: bool) -> Vec<u8> {
     let count = files.len() + files.iter().filter(|(name, _)| name.contains('/')).count();
     let (mut root, mut inner, mut data) = (Vec::new(), Vec::new(), Vec::new());
@@ -64,6 +65,7 @@ pub fn archive(files: &[(&str, &[u8])], is_compressed: bool) -> Vec<u8> {
     [header(count, is_compressed), root, inner, data].concat()
 }
 
+/// Checks that an archive is refused as invalid data, and returns the message.
 fn refusal(archive: &[u8], limits: LoadLimits) -> String {
     let error = Archive::with_limits(Cursor::new(archive), limits).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::InvalidData);

@@ -1,5 +1,5 @@
-//! The limit: the benchmarks' algorithms in plain Rust. Sizes and the arguments of recursive calls
-//! go through `black_box`, so that the compiler works nothing out beforehand.
+//! The benchmarks' algorithms in plain Rust, as the best speed that native code could hope for. Sizes and the arguments
+//! of recursive calls go through `black_box`, so that the compiler cannot compute results ahead of time.
 
 pub mod daedalus;
 pub mod gsc;

@@ -1,4 +1,4 @@
-//! Daedalus: one call of each function.
+//! The Daedalus benchmarks, each of which times one call of a function.
 
 use std::hint::black_box;
 
@@ -15,8 +15,8 @@ const ITERATIONS: i32 = 100_000;
 
 type Plain = Option<fn(i32) -> i32>;
 
-/// Each function's result for that many iterations, as ZenKit gives it. Those that call no external
-/// are also written in Rust.
+/// Each benchmark's name, its result after `ITERATIONS` iterations as ZenKit computes it, and its Rust version. Only
+/// those that call no external have a Rust version.
 const CASES: [(&str, i32, Plain); 7] = [
     ("arith", 5_436_992, Some(plain::daedalus::arith)),
     ("calls", 583_246, Some(plain::daedalus::calls)),

@@ -1,4 +1,4 @@
-//! Black Ops 2: each script until no thread is left to run.
+//! The Black Ops 2 benchmarks, each of which runs a script until no thread is left to run.
 
 use scriptlift::gsc::{Machine, Program};
 
@@ -11,7 +11,7 @@ use crate::suite::{Contenders, Run, time};
 const CALLS: &str = "317811 2050177040";
 const LOOPS: &str = "-712185314 2262 101 49545045 49516335";
 
-/// Runs `main`, whose output must end with these words.
+/// Returns a run that times `main`, and checks that its output ends with `expected`.
 fn prepare(listing: &str, expected: &'static str, engine: Engine) -> Run {
     let module = engine.load::<Program>(listing);
     let main = module.program().function("main").unwrap();

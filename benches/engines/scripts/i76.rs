@@ -1,4 +1,5 @@
-//! Interstate '76: each mission for a fixed number of frames, with the stand-in host's dice.
+//! The Interstate '76 benchmarks, each of which runs a mission for a fixed number of frames. Actions get their answers
+//! from the same random generator as in the stand-in host.
 
 use scriptlift::Module;
 use scriptlift::i76::{Call, Machine, Program};
@@ -10,10 +11,11 @@ use crate::suite::{Contenders, Run, timed};
 
 const MISSION: &str = include_str!("../../fixtures/i76/bench_mission.lst");
 
+/// Advances the random generator in the host's data, and returns a number from 0 to 255.
 fn draw(call: &mut Call<u32>) -> i32 {
-    let dice = call.data_mut();
-    *dice = dice.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-    (*dice >> 24) as i32
+    let seed = call.data_mut();
+    *seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+    (*seed >> 24) as i32
 }
 
 fn machine(module: &Module<Program>) -> Machine<u32> {
@@ -34,13 +36,14 @@ fn machine(module: &Module<Program>) -> Machine<u32> {
     machine
 }
 
-/// Runs the frame of some number, in a mission that has just been loaded.
+/// Loads the benchmark mission, and returns a function that runs the frame with a given number.
 pub fn mission_frames(engine: Engine) -> impl FnMut(u32) {
     let mut machine = machine(&engine.load(MISSION));
     move |frame| assert!(machine.run_frame(frame as f32 / 4.0).is_empty())
 }
 
-/// `cells` are those that the decompiled original ends with.
+/// Returns a run that times `frames` frames of a mission. The mission must end with `cells`, which are the values that
+/// the decompiled original ends with.
 fn prepare(listing: &str, frames: u32, cells: &'static [i32], engine: Engine) -> Run {
     let module = engine.load(listing);
     timed(move || {

@@ -15,7 +15,7 @@ pub const TABLE: Table = Table("benchmark, ms", 1e3);
 pub struct Benchmark {
     pub name: String,
     pub prepare: Box<dyn Fn(Engine) -> Run>,
-    /// The same work in Rust, and in other VMs.
+    /// Makes the contenders that do the same work in Rust and in other VMs.
     others: Box<dyn Fn() -> Contenders>,
 }
 

@@ -1,4 +1,4 @@
-//! Pathologic: each script to its end. No native is declared.
+//! The Pathologic benchmarks, each of which runs a script to its end. No native is declared.
 
 use scriptlift::pathologic::{Call, InstanceState, Machine, Progress, Value};
 
@@ -7,7 +7,7 @@ use crate::engine::Engine;
 use crate::plain::{self, rust};
 use crate::suite::{Run, timed};
 
-/// `expected` is the last value that it traces.
+/// Returns a run that times a script, and checks that the last value that it traces is `expected`.
 pub(super) fn prepare(listing: &str, expected: Value, engine: Engine) -> Run {
     type Traced = Option<Value>;
     let mut machine = Machine::new(&engine.load(listing), None);

@@ -1,4 +1,4 @@
-//! PxdScript: each script to its end, with the original's short turns and without.
+//! The PxdScript benchmarks, each of which runs a script to its end, with and without the original VM's short turns.
 
 use scriptlift::pxd;
 
@@ -32,6 +32,8 @@ const CASES: [Case; 3] = [
     ),
 ];
 
+/// Returns a run that times a script to its end, with turns of `turn` instructions or unlimited ones. The script must
+/// pass the values `expected` to `setint`.
 pub(super) fn prepare(listing: &str, expected: Vec<i32>, turn: Option<u64>, engine: Engine) -> Run {
     let module = engine.load(listing);
     timed(move || {

@@ -1,4 +1,5 @@
-//! Random programs, and a host that logs all that the engines must agree on.
+//! Tally's support for the fuzzer: random programs, and a random host that logs everything on which the engines must
+//! agree.
 
 use std::collections::BTreeSet;
 
@@ -11,12 +12,14 @@ use crate::host::printer;
 use crate::machine::{CELLS, Machine, Stop};
 use crate::program::{OPCODES, Program};
 
+/// Emits a random expression, nested at most `depth` deep, that leaves one value on the stack.
 fn expression(draft: &mut Draft, rng: &mut Rng, depth: u32) {
     match rng.below(if depth == 0 { 2 } else { 4 }) {
         0 => draft.op(format_args!("push {}", rng.int())),
         1 => draft.op(format_args!("load {}", rng.below(CELLS))),
         _ => {
-            (0..2).for_each(|_| expression(draft, rng, depth - 1));
+            expression(draft, rng, depth - 1);
+            expression(draft, rng, depth - 1);
             draft.op(rng.pick(&["add", "add", "mul", "less", "less", "div"]));
         }
     }
@@ -38,8 +41,10 @@ impl Fuzzable for Program {
         reached.map(|&(opcode, _)| OPCODES[opcode as usize].1).collect()
     }
 
+    /// Returns a listing that can be compiled, because each of its statements leaves the stack empty.
     fn regular(rng: &mut Rng) -> String {
-        let (mut draft, statements) = (Draft::new(Self::NAME), rng.within(1..=20));
+        let mut draft = Draft::new(Self::NAME);
+        let statements = rng.within(1..=20);
         for statement in 0..statements {
             draft.label(&format!("s{statement}"));
             expression(&mut draft, rng, 2);
@@ -53,6 +58,7 @@ impl Fuzzable for Program {
         draft.finish()
     }
 
+    /// Returns a listing of arbitrary instructions, which may pop from an empty stack.
     fn irregular(rng: &mut Rng) -> String {
         let mut draft = Draft::new(Self::NAME);
         draft.ops(["push 1"; 6]);
@@ -60,6 +66,7 @@ impl Fuzzable for Program {
         draft.finish()
     }
 
+    /// Returns one random instruction.
     fn junk(rng: &mut Rng) -> String {
         format!("{} {}", rng.pick(&OPCODES).1, rng.below(CELLS))
     }
@@ -71,8 +78,11 @@ impl Fuzzable for Program {
             .collect()
     }
 
+    /// Runs a module turn by turn, and logs the state after each. Between turns, the random host may write a variable,
+    /// switch native code on or off, or change the override.
     fn observe(module: &Module<Self>, setup: &Setup) -> Observation {
-        let (mut machine, mut host) = (Machine::new(module), RandomHost::new(setup));
+        let mut machine = Machine::new(module);
+        let mut host = RandomHost::new(setup);
         machine.core.count_hits();
         for _ in 0..setup.rounds {
             match host.next_interference() {
@@ -87,11 +97,12 @@ impl Fuzzable for Program {
                 _ => {}
             }
             let stop = machine.turn(Some(setup.budget.into()));
-            let (printed, thread) = (std::mem::take(&mut machine.host.printed), &machine.core);
+            let printed = std::mem::take(&mut machine.host.printed);
+            let execution = &machine.core;
             host.log(format_args!(
                 "{stop:?} {printed:?} {:?} {:?}",
-                thread.frames(),
-                thread.registers
+                execution.frames(),
+                execution.registers
             ));
             if matches!(stop, None | Some(Stop::Fault(_))) {
                 break;

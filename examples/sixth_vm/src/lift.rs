@@ -1,4 +1,5 @@
-//! Translates instructions to SSA. The JIT and object files need nothing else.
+//! The lifter, which translates Tally's instructions to SSA. It is all that the JIT and the AOT compiler need from a
+//! VM.
 
 use scriptlift_common::flow;
 use scriptlift_runtime::{ExecutionState, FlowSummary, Height, Irregular};
@@ -10,15 +11,18 @@ use scriptlift_ssa::{
 use crate::machine::{Cells, HelperId};
 use crate::program::{OPCODES, Opcode, Program};
 
+/// The memory region of the script's variables.
 const CELLS: Region = Region::of_vm(0, &"cells");
+/// The target of every `call`: the program's only function, which has no parameters and no results.
 const MAIN: Callee =
     Callee { function: 0, start: 0, parameters: 0, below: 0, height: 0, results: 0, extra: None };
 
 #[expect(unsafe_code, reason = "what is lifted becomes native code")]
-// SAFETY: the loader has checked each cell, the analysis rules out pops from an empty stack, and
-// the lifter tests for room above it.
+// SAFETY: the loader has checked the index of each cell, the analysis rules out pops from an empty stack, and the
+// lifter emits a guard against stack overflow.
 unsafe impl Lift for Program {
     fn lift(&self, function: u32, options: LiftOptions) -> Result<Function, Irregular> {
+        // The closure applies one instruction to the height, and returns the positions that can follow it.
         let heights = flow::solve(0, Height::Exactly(0), |position, height| {
             let Some(&(opcode, operand)) = self.code.get(position as usize) else {
                 return Ok([None; 2]);
@@ -33,6 +37,7 @@ unsafe impl Lift for Program {
     }
 }
 
+/// The translator of single instructions, which the shared `Lifter` calls for each position.
 struct Translator<'a>(&'a Program);
 
 impl Dialect for Translator<'_> {
@@ -49,7 +54,8 @@ impl Dialect for Translator<'_> {
             lifter.leave_only([]);
             return Flow::Return;
         };
-        let (pops, next) = (OPCODES[opcode as usize].2, position + 1);
+        let (_, _, pops, _) = OPCODES[opcode as usize];
+        let next = position + 1;
         let read = |depth| {
             let (word, slot) = lifter.stack.peek(depth);
             word.read(lifter, slot, 0, Type::I32)
@@ -60,7 +66,8 @@ impl Dialect for Translator<'_> {
             Place::new(CELLS, Function::CONTEXT, offset)
         };
 
-        // A division may exit before its instruction, so its operands are still on the stack.
+        // A division may take a side exit, after which the interpreter runs the instruction again. The operands must
+        // therefore stay on the stack until the result has been computed.
         let result = match opcode {
             Opcode::Push => Some(lifter.word(operand)),
             Opcode::Load => Some(lifter.load(cell())),

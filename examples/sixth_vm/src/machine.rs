@@ -1,4 +1,7 @@
-//! The state of a running script, and how the driver and native code reach it.
+//! The state of a running script, and the interface through which the driver and native code use it.
+//!
+//! A *cell* is one of the script's variables, and a *slot* is one element of its stack. A *turn* runs the script until
+//! it waits, faults, uses up its budget or ends.
 
 use std::sync::Arc;
 
@@ -10,19 +13,26 @@ use crate::host::Host;
 use crate::interp::Interp;
 use crate::program::Program;
 
+/// The number of variables that a script has.
 pub const CELLS: usize = 8;
 
-/// The variables. They lie right after the context, where native code finds them.
+/// The script's variables. They are stored directly after the native context, so native code finds them at a fixed
+/// offset.
 pub type Cells = [i32; CELLS];
 
-/// How a turn ends, unless the script does.
+/// The reason why a turn has ended before the end of the script.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
+    /// The script has run `wait`.
     Wait,
+    /// The turn has used up its budget of instructions.
     Budget,
+    /// The script has faulted, with this cause.
     Fault(&'static str),
 }
 
+/// One running copy of a Tally program. `core` must be the first field, since native code uses its address as the
+/// machine's.
 #[repr(C)]
 pub struct Machine {
     pub core: Core<Cells>,
@@ -40,7 +50,8 @@ impl Machine {
         Self { core, host: Host::new(), program: module.program().clone(), slots }
     }
 
-    /// Runs a script that has not ended for at most `budget` instructions, in any engine.
+    /// Runs one turn of at most `budget` instructions, in any engine. Returns why the turn has stopped, or `None` if
+    /// the script has ended. Do not call it again after that.
     pub fn turn(&mut self, budget: Option<u64>) -> Option<Stop> {
         let mut limits = Limits::default();
         limits.budget = budget;
@@ -48,6 +59,7 @@ impl Machine {
         enter_outermost(self, Budget::Shared, |machine| drive(machine, 0, true), |_| {}).err()
     }
 
+    /// Implements the `print` instruction for native code, which calls it as a helper.
     fn print(&mut self, value: i32) -> Result<(), ExitReason> {
         self.host.print(&self.core, value);
         Ok(())
@@ -74,6 +86,7 @@ unsafe impl Vm for Machine {
         core.interpret(mode, Interp { program, slots, host })
     }
 
+    /// Finishes the work that a side exit has left to the VM. Returns a `Stop` if the exit ends the turn.
     fn after_exit(&mut self, reason: ExitReason) -> Option<Stop> {
         if reason == ExitReason::Override {
             self.host.call_override(&mut self.core);

@@ -1,4 +1,5 @@
-//! Tally, a tiny stack machine, in every engine and under the fuzzer. `docs/new-vm.md` is the tour.
+//! Tally, a tiny stack machine that shows how to add a VM. This program runs a script in every engine, and then fuzzes
+//! the engines against each other. `docs/new-vm.md` walks through the code.
 
 mod generate;
 mod host;
@@ -18,9 +19,10 @@ use scriptlift_common::{Frontend, LoadLimits, listing};
 
 use crate::program::Program;
 
-/// The example script in the interpreter, in the JIT, and from an object file.
+/// Loads the example script three times: for the interpreter, for the JIT, and with code from an object file.
 fn modules() -> Result<[Module<Program>; 3], Box<dyn Error>> {
-    let (text, limits) = (include_bytes!("../squares.lst"), LoadLimits::default());
+    let text = include_bytes!("../squares.lst");
+    let limits = LoadLimits::default();
     let file = Program::assemble(&mut listing::parse(text, limits)?.lines, limits)?;
     let interpreter = Config::new().engine(Engine::Interpreter);
     let interpreted: Module<Program> = interpreter.load(&file)?;
@@ -28,7 +30,7 @@ fn modules() -> Result<[Module<Program>; 3], Box<dyn Error>> {
     let mut builder = Options::new().builder()?;
     builder.add("squares", interpreted.program().clone());
     #[expect(unsafe_code, reason = "admits native code")]
-    // SAFETY: the compiler has just written it.
+    // SAFETY: the compiler has just written this object file.
     let object = unsafe { Object::from_bytes(&builder.finish()?.file) }?;
     Ok([
         interpreted,

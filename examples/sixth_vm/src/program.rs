@@ -1,4 +1,5 @@
-//! The bytecode: its file, its listing, and what tools ask of it.
+//! Tally's bytecode: the opcodes, the file format, the listing (its text form), and the stand-in host against which
+//! tools run it.
 
 use scriptlift::{LoadError, Module, SyntaxError, Text};
 use scriptlift_common::listing::{LabelTable, Labels, Line};
@@ -25,7 +26,8 @@ pub enum Opcode {
     Call,
 }
 
-/// In the order of their bytes: each opcode, its mnemonic, and the slots that it pops and pushes.
+/// The opcode table, indexed by the opcode's byte. A row has the opcode, its mnemonic, the number of slots that it
+/// pops, and the number that it pushes.
 pub const OPCODES: [(Opcode, &str, u32, u32); 11] = [
     (Opcode::Push, "push", 0, 1),
     (Opcode::Load, "load", 0, 1),
@@ -40,9 +42,12 @@ pub const OPCODES: [(Opcode, &str, u32, u32); 11] = [
     (Opcode::Call, "call", 0, 0),
 ];
 
-/// One function, which can call itself. A position is an index into its code, and it returns past that.
+/// A loaded Tally file. It has one function, which can call itself. A position is an index into `code`, and the
+/// function returns when it reaches a position past the end.
 pub struct Program {
+    /// The instructions, each as an opcode and its operand.
     pub code: Vec<(Opcode, u32)>,
+    /// The hash of the file, by which an object file identifies the program.
     fingerprint: Fingerprint,
 }
 
@@ -56,7 +61,7 @@ impl Bytecode for Program {
     }
 
     fn locate(&self, _function: u32, shown: u32) -> Option<u32> {
-        self.code.get(shown as usize).map(|_| shown)
+        if (shown as usize) < self.code.len() { Some(shown) } else { None }
     }
 
     fn parts(&self) -> Vec<Part> {
@@ -69,15 +74,17 @@ impl Frontend for Program {
     const EXTENSIONS: &'static [&'static str] = &["tly"];
     const SOURCE_STAMP: &'static str = env!("SOURCE_STAMP");
 
-    /// After the magic, each instruction is an opcode's byte and a 32-bit operand.
+    /// Decodes a file. After the magic bytes, each instruction is a one-byte opcode and a 32-bit operand.
     fn load(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
-        let (mut reader, mut code) = (Reader::new(file, limits)?, Vec::new());
+        let mut reader = Reader::new(file, limits)?;
+        let mut code = Vec::new();
         if reader.bytes(MAGIC.len(), "its magic")? != MAGIC {
             return Err(LoadError::new(0, "it does not start with `TALLY`"));
         }
         while !reader.rest().is_empty() {
             let offset = reader.offset();
-            let (byte, operand) = (reader.u8("an opcode")?, reader.u32("an operand")?);
+            let byte = reader.u8("an opcode")?;
+            let operand = reader.u32("an operand")?;
             code.push(match OPCODES.get(usize::from(byte)) {
                 None => return Err(LoadError::new(offset, "there is no such opcode")),
                 Some((Opcode::Load | Opcode::Store, ..)) if operand >= CELLS as u32 => {
@@ -103,10 +110,13 @@ impl Frontend for Program {
     }
 
     fn assemble(lines: &mut [Line], _limits: LoadLimits) -> Result<Vec<u8>, SyntaxError> {
-        let (mut labels, mut instructions) = (LabelTable::default(), Vec::new());
+        let mut labels = LabelTable::default();
+        let mut instructions = Vec::new();
         for line in lines {
             labels.define(line, instructions.len() as u32)?;
-            instructions.extend((!line.is_done()).then_some(line));
+            if !line.is_done() {
+                instructions.push(line);
+            }
         }
         let mut file = MAGIC.to_vec();
         for line in instructions {
@@ -128,9 +138,10 @@ impl Frontend for Program {
         if prints { vec!["print".into()] } else { Vec::new() }
     }
 
-    /// The stand-in host gives the script one turn in each frame.
+    /// Runs a module against the stand-in host, which gives the script one turn in each frame.
     fn run(module: &Module<Self>, options: &RunOptions, sink: Sink) -> Result<RunReport, RunError> {
-        let (mut machine, mut printer) = (Machine::new(module), Printer::new(sink));
+        let mut machine = Machine::new(module);
+        let mut printer = Printer::new(sink);
         let mut report = RunReport::default();
         for _ in 0..options.frames.unwrap_or(1000) {
             let stop = machine.turn(options.budget_or(Some(1000)));

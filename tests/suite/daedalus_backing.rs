@@ -1,4 +1,5 @@
-//! Daedalus objects that live in the host, and the raw access that Ikarus mods need.
+//! Tests of Daedalus objects whose *backing* (the storage of their members) is in the host, and of the raw access that
+//! Ikarus mods need.
 #![expect(unsafe_code, reason = "lends the machine a struct")]
 
 use std::mem::offset_of;
@@ -59,7 +60,7 @@ pub(crate) fn layout<H>() -> StructLayout<H> {
             1,
             // SAFETY: only an `Npc` is attached.
             |_, npc, _| unsafe { npc.cast::<Npc>().as_ref() }.name.clone(),
-            // SAFETY: the same.
+            // SAFETY: only an `Npc` is attached.
             |_, npc, _, text| unsafe { npc.cast::<Npc>().as_mut() }.name = text.into(),
         )
 }
@@ -67,9 +68,9 @@ pub(crate) fn layout<H>() -> StructLayout<H> {
 #[test]
 fn an_object_lives_in_a_struct_that_fits_only_in_part() {
     for mut machine in machines() {
-        let misfits = machine.bind_class("npc", layout()).unwrap();
+        let mismatches = machine.bind_class("npc", layout()).unwrap();
         assert_eq!(
-            Vec::from_iter(misfits.iter().map(ToString::to_string)),
+            Vec::from_iter(mismatches.iter().map(ToString::to_string)),
             [
                 "`NPC.skill` has 7 elements in the scripts, and 6 in the struct",
                 "`NPC.MODDED` is not in the struct"
@@ -79,7 +80,7 @@ fn an_object_lives_in_a_struct_that_fits_only_in_part() {
             NonNull::from(Box::leak(Box::<Npc>::default())),
             machine.create_object("diego").unwrap(),
         );
-        // SAFETY: it has the layout, and is detached before it is dropped.
+        // SAFETY: the struct has the bound layout, and is detached before it is dropped.
         unsafe { machine.attach_struct(diego, npc.cast()) }.unwrap();
         machine.initialise("diego", diego).unwrap();
         machine.set("self", diego).unwrap();
@@ -92,7 +93,7 @@ fn an_object_lives_in_a_struct_that_fits_only_in_part() {
         assert_eq!([5, 6].map(|at| machine.get::<i32>(copy.member(skill).at(at)).unwrap()), [6, 7]);
 
         machine.detach(diego).unwrap();
-        // SAFETY: it came from a box, and the machine has let go of it.
+        // SAFETY: the pointer came from a box, and the machine has released it.
         let npc = unsafe { Box::from_raw(npc.as_ptr()) };
         assert_eq!(machine.call::<i32>("heal", ()).unwrap(), 65);
         assert_eq!((npc.name, npc.hp, npc.skill[5]), (Text::from("Diego"), 60, 6));
@@ -106,7 +107,7 @@ fn a_struct_is_only_for_objects_of_its_class() {
     let mut npc = Npc::default();
     let pointer = NonNull::from(&mut npc).cast();
     let diego = machine.create_object("diego").unwrap();
-    // SAFETY: it has the layout, and the machine never uses it.
+    // SAFETY: the struct has the bound layout, and the machine never uses it.
     let mut attach = |class| unsafe { machine.attach_struct_of_class(diego, class, pointer) };
     let error = attach("total").unwrap_err();
     assert_eq!(error.to_string(), "`TOTAL` is not the class of this object of `DIEGO`");
@@ -160,7 +161,7 @@ fn an_error_of_a_string_accessor_is_reported_on_every_path() {
     }
 }
 
-/// One word that stands for every member. Writing it skips the script's next three instructions.
+/// A backing that stores every member in one word. Writing it skips the script's next three instructions.
 pub(crate) struct Word(pub(crate) AtomicI32);
 
 impl<H: 'static> Members<H> for Word {
