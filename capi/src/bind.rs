@@ -1,11 +1,14 @@
-//! Binds C's host functions.
+//! Binds host functions that are written in C.
+//!
+//! A *default function* handles every name that is not bound. An *override* replaces a script
+//! function.
 
 use std::ffi::c_void;
 
 use scriptlift::{HostError, HostFunction, pathologic};
 use smallvec::SmallVec;
 
-use crate::borrowed::{Keep, give, put, sl_list, sl_string, sl_texts};
+use crate::borrowed::{Arena, give, put, sl_list, sl_string, sl_texts};
 use crate::call::{Describe, sl_call};
 use crate::callback::{Callback, sl_user};
 use crate::handle::{Gsc, Pathologic, View, Vm, each_vm, sl_machine};
@@ -15,7 +18,7 @@ use crate::untagged::{UntaggedFunction, sl_untagged, sl_untagged_fn};
 use crate::value::{FromC, sl_answer, sl_type, sl_value, sl_values};
 use crate::{daedalus, gsc, variadic};
 
-/// A host function.
+/// A host function, which scripts call. It sets any result with `sl_answer_set`.
 pub type sl_host_fn = Option<
     extern "C" fn(
         user: *mut c_void,
@@ -25,7 +28,7 @@ pub type sl_host_fn = Option<
     ) -> sl_status,
 >;
 
-/// A default function that is given all that is known of its call.
+/// A default function for `sl_bind_default_call`, which receives a full description of its call.
 pub type sl_call_fn = Option<
     extern "C" fn(
         user: *mut c_void,
@@ -35,13 +38,13 @@ pub type sl_call_fn = Option<
     ) -> sl_status,
 >;
 
-/// What `sl_bind_untagged` binds.
+/// The kind of binding that `sl_bind_untagged` makes.
 pub type sl_binding = u32;
-/// A function, as `sl_bind` does.
+/// Binds a function, as `sl_bind` does.
 pub const SL_BIND_FUNCTION: sl_binding = 1;
-/// A method, as `sl_bind_method` does.
+/// Binds a method, as `sl_bind_method` does.
 pub const SL_BIND_METHOD: sl_binding = 2;
-/// An override, as `sl_override` does.
+/// Overrides a script function, as `sl_override` does.
 pub const SL_BIND_OVERRIDE: sl_binding = 3;
 
 pub(crate) type Function =
@@ -72,10 +75,11 @@ impl<V: Letters> HostFunction<V::Call, ()> for Typed<V> {
     }
 
     fn invoke(&self, call: &mut V::Call) -> Written<V> {
-        let (mut keep, mut answer) = (Keep::default(), sl_answer::default());
+        let mut arena = Arena::default();
+        let mut answer = sl_answer::default();
         let mut arguments = SmallVec::<[sl_value; 12]>::new();
         for (index, parameter) in self.signature.parameters.iter().enumerate() {
-            arguments.push((parameter.tagged)(call, index, &mut keep));
+            arguments.push((parameter.tagged)(call, index, &mut arena));
         }
         self.callback.call(|function, user| {
             View::<V>::Call(call)
@@ -117,10 +121,11 @@ impl<V: Letters> HostFunction<V::Call, ()> for Untagged<V> {
     }
 
     fn invoke(&self, call: &mut V::Call) -> Written<V> {
-        let (mut keep, mut result) = (Keep::default(), sl_untagged::ZERO);
+        let mut arena = Arena::default();
+        let mut result = sl_untagged::ZERO;
         let mut arguments = SmallVec::<[sl_untagged; 16]>::new();
         for (index, parameter) in self.signature.parameters.iter().enumerate() {
-            arguments.push((parameter.untagged)(call, index, &mut keep));
+            arguments.push((parameter.untagged)(call, index, &mut arena));
         }
         self.callback.call(|function, user| {
             View::<V>::Call(call)
@@ -131,43 +136,48 @@ impl<V: Letters> HostFunction<V::Call, ()> for Untagged<V> {
     }
 }
 
-/// A default function that is given its `sl_call`.
+/// Wraps a C callback that takes an `sl_call` as a default function.
 fn described<V: Describe, R: FromC>(
     callback: Callback<CallFunction>,
 ) -> impl Fn(&mut V::Call) -> Result<R, HostError> + Send + Sync + 'static {
     move |call| {
-        let mut keep = Keep::default();
+        let mut arena = Arena::default();
         let description =
-            sl_call { arguments: V::arguments(call, &mut keep), ..V::describe(call, &mut keep) };
+            sl_call { arguments: V::arguments(call, &mut arena), ..V::describe(call, &mut arena) };
         callback.ask(|function, user, answer| {
             View::<V>::Call(call).lend(|machine| function(user, machine, &description, answer))
         })
     }
 }
 
-/// A host function that gets whatever arguments there are.
+/// Wraps a C callback as a host function without a signature, which gets whatever arguments the
+/// script passes.
 fn untyped<V: Describe, R: FromC>(
     callback: Callback<Function>,
 ) -> impl Fn(&mut V::Call) -> Result<R, HostError> + Send + Sync + 'static {
     move |call| {
-        let mut keep = Keep::default();
-        let arguments = V::arguments(call, &mut keep);
+        let mut arena = Arena::default();
+        let arguments = V::arguments(call, &mut arena);
         callback.ask(|function, user, answer| {
             View::<V>::Call(call).lend(|machine| function(user, machine, arguments, answer))
         })
     }
 }
 
-/// Binds a host function by name, at any time: an external, a builtin, an action, a native, or a name that
-/// PxdScript calls.
+/// Binds a host function to a name, at any time. The name is that of a Daedalus external, a GSC
+/// builtin, an Interstate '76 action, a Pathologic native, or a function that PxdScript calls.
 ///
-/// The signature has a letter for each parameter, and then `:` and one for any result, as in `"si:b"`:
-/// `b`ool, `i`nt, `f`loat, `s`tring, `v`ector, `o`bject, `a`rray, `F`unction, or `*` for any value. After
-/// `?`, a GSC argument may be left out and a Pathologic object may be null; it is then `SL_VOID`. For
-/// Daedalus and GSC it may be null, which takes whatever arguments there are. A Daedalus result `O` is an object
-/// that is handed over: the host holds it once less afterwards.
+/// The signature has a letter for each parameter. If there is a result, `:` and its letter follow,
+/// as in `"si:b"`. The letters are `b` (bool), `i` (int), `f` (float), `s` (string), `v` (vector),
+/// `o` (object), `a` (array), `F` (function) and `*` (any value).
 ///
-/// `is_used` is set to whether the scripts call it. Only GSC and Pathologic accept a name that they do not know.
+/// A `?` before a letter lets a GSC argument be left out, or a Pathologic object be null. Such an
+/// argument arrives as `SL_VOID`. In Daedalus, the result `O` is an object that the host hands
+/// over: the host holds it once less afterwards. For Daedalus and GSC the signature may be null,
+/// and the function then gets whatever arguments the script passes.
+///
+/// `is_used` is set to whether the scripts call the name. Only GSC and Pathologic accept a name
+/// that the scripts do not know.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_bind(
     machine: Option<&sl_machine>,
@@ -180,7 +190,8 @@ pub extern "C" fn sl_bind(
     let callback = || Callback::new(function, user);
     each_vm!(machine, |view| {
         Daedalus => {
-            let (store, name) = (view.store_mut()?, name.bytes()?);
+            let store = view.store_mut()?;
+            let name = name.bytes()?;
             match signature.optional() {
                 Some(_) => store.bind(name, Typed::<V>::new(signature, callback()?)?),
                 None => store.bind_unchecked(Some(store.symbol(name)?), variadic::untyped::<V>(callback()?)),
@@ -199,7 +210,8 @@ pub extern "C" fn sl_bind(
     })
 }
 
-/// The same for a method of GSC or Pathologic. The signature starts with the receiver.
+/// Binds a host function to the name of a GSC or Pathologic method, as `sl_bind` does for a
+/// function. The signature's first letter is for the receiver.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_bind_method(
     machine: Option<&sl_machine>,
@@ -217,8 +229,9 @@ pub extern "C" fn sl_bind_method(
     })
 }
 
-/// Sets the function for all that is not bound. It gets whatever arguments there are. Only PxdScript,
-/// whose files do not say how many those are, reads the signature.
+/// Sets the default function, which handles every name that is not bound. It gets whatever
+/// arguments the script passes. Only PxdScript reads `signature`, because its files do not say how
+/// many arguments a call has.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_bind_default(
     machine: Option<&sl_machine>,
@@ -236,8 +249,9 @@ pub extern "C" fn sl_bind_default(
     })
 }
 
-/// Sets the function for all that is not bound, as `sl_bind_default` does. It is given what `sl_current_call`
-/// would give, at less cost. For PxdScript it takes no arguments and has no result.
+/// Sets the default function, as `sl_bind_default` does. This function receives the description
+/// that `sl_current_call` would get, at less cost. For PxdScript it takes no arguments and has no
+/// result.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_bind_default_call(
     machine: Option<&sl_machine>,
@@ -254,9 +268,9 @@ pub extern "C" fn sl_bind_default_call(
     })
 }
 
-/// Binds a function, a method or an override whose values cross without their types, which is the fastest way.
-/// The signature is as for `sl_bind`, without `?` and `*`. A Pathologic native has no result, and gets text as
-/// UTF-8. A Daedalus argument `F` that is no function is `SL_NONE`.
+/// Binds a function, a method or an override whose values are passed without their types, which is
+/// the fastest way. The signature is as for `sl_bind`, without `?` and `*`. A Pathologic native has
+/// no result, and gets text as UTF-8. A Daedalus argument `F` that is no function is `SL_NONE`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_bind_untagged(
     machine: Option<&sl_machine>,
@@ -286,7 +300,8 @@ pub extern "C" fn sl_bind_untagged(
             put(is_used, true)
         },
         Gsc => {
-            let (store, function) = (view.store_mut()?, Untagged::<V>::new(signature, callback()?)?);
+            let store = view.store_mut()?;
+            let function = Untagged::<V>::new(signature, callback()?)?;
             if binding == SL_BIND_FUNCTION {
                 return put(is_used, store.bind(name.bytes()?, function));
             }
@@ -294,7 +309,8 @@ pub extern "C" fn sl_bind_untagged(
             put(is_used, true)
         },
         Pathologic => {
-            let (store, function) = (view.store_mut()?, Untagged::<V>::new(signature, callback()?)?);
+            let store = view.store_mut()?;
+            let function = Untagged::<V>::new(signature, callback()?)?;
             if binding == SL_BIND_FUNCTION {
                 return put(is_used, store.bind(name.bytes()?, function));
             }
@@ -308,7 +324,8 @@ pub extern "C" fn sl_bind_untagged(
     })
 }
 
-/// Runs a host function in place of a script's from its next call on, even where that has been inlined.
+/// Overrides a script function: a host function runs in its place from its next call on, even where
+/// the script function has been inlined. The signature is as for `sl_bind`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_override(
     machine: Option<&sl_machine>,
@@ -350,17 +367,18 @@ pub extern "C" fn sl_remove_override(machine: Option<&sl_machine>, name: sl_stri
     })
 }
 
-/// What scripts call and nobody supplies, apart from a default. For GSC and Pathologic, a method starts with `.`,
-/// and `/` is followed by the number of arguments. For Daedalus it is every external that is declared.
+/// Gets the names that scripts call and that are not bound, whether or not there is a default
+/// function. For GSC and Pathologic, a method's name starts with `.`, and a `/` is followed by the
+/// number of arguments. For Daedalus, every declared external counts, even if no script calls it.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_unbound(
     machine: Option<&sl_machine>,
     names: Option<&mut sl_texts>,
 ) -> sl_status {
     each_vm!(machine, |view| {
-        Gsc => give(names, |keep| keep.texts(view.store().unbound().map(ToString::to_string))),
-        Daedalus => give(names, |keep| keep.texts(view.store().unbound().map(|external| external.name()))),
-        I76 | Pxd => give(names, |keep| keep.texts(view.store().unbound())),
-        Pathologic => give(names, |keep| keep.texts(view.store().unbound().map(ToString::to_string))),
+        Gsc => give(names, |arena| arena.texts(view.store().unbound().map(ToString::to_string))),
+        Daedalus => give(names, |arena| arena.texts(view.store().unbound().map(|external| external.name()))),
+        I76 | Pxd => give(names, |arena| arena.texts(view.store().unbound())),
+        Pathologic => give(names, |arena| arena.texts(view.store().unbound().map(ToString::to_string))),
     })
 }

@@ -1,4 +1,5 @@
-//! Text and lists that cross the boundary, and what keeps them alive meanwhile.
+//! Text and lists that pass between C and Rust, the arenas that keep them alive, and the writing of
+//! results to out-parameters.
 
 use std::ffi::{CStr, c_char};
 use std::path::PathBuf;
@@ -10,14 +11,14 @@ use smallvec::SmallVec;
 use crate::per_thread;
 #[cfg(any(feature = "compiler", not(unix)))]
 use crate::status::{Failure, SL_ERROR_ARGUMENT};
-use crate::status::{Outcome, given};
+use crate::status::{Outcome, non_null};
 
-/// A name or a path that ends in a NUL. A path is UTF-8.
+/// A name or a path, as a NUL-terminated string. A path is UTF-8.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct sl_string(*const c_char);
 
-/// A script's text in its own code page, or a file's contents.
+/// A range of bytes: a script's text in its own code page, or a file's contents.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct sl_bytes {
@@ -25,7 +26,7 @@ pub struct sl_bytes {
     size: usize,
 }
 
-/// Some items in a row. They may be null if there are none.
+/// An array of `count` items. `items` may be null if `count` is 0.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct sl_list<T> {
@@ -33,27 +34,30 @@ pub struct sl_list<T> {
     count: usize,
 }
 
-/// Some names or texts.
+/// A list of names or texts.
 pub type sl_texts = sl_list<sl_bytes>;
-/// Some objects, instances, functions or symbols.
+/// A list of handles of objects, instances, functions or symbols.
 pub type sl_handles = sl_list<u64>;
 
-/// The owner of the text and the lists that C has been lent.
+/// The owner of the text and the lists that have been lent to C.
 ///
-/// It takes one of its thread's spare arenas when it is first used, and gives that back when it is dropped. So
-/// it costs nothing while it is empty, and allocates nothing once the thread has warmed up.
+/// It takes one of its thread's spare bump allocators when it is first used, and gives that back
+/// when it is dropped. So it costs nothing while it is empty, and allocates nothing once the thread
+/// has warmed up.
 #[derive(Default)]
-pub(crate) struct Keep(Option<Bump>);
+pub(crate) struct Arena(Option<Bump>);
 
 impl sl_string {
+    /// Returns the string's bytes, or `None` if the pointer is null.
     pub(crate) fn optional<'a>(self) -> Option<&'a [u8]> {
         // SAFETY: the header asks for a string that ends in a NUL, and none is kept past the call.
         (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes())
     }
 
-    /// The bytes are the caller's. Copy any that are needed after a callback, which may change or free them.
+    /// Returns the string's bytes, or fails if the pointer is null. The bytes belong to the C
+    /// caller. Copy any that are needed after a callback, which may change or free them.
     pub(crate) fn bytes<'a>(self) -> Outcome<&'a [u8]> {
-        given(self.optional(), "name")
+        non_null(self.optional(), "name")
     }
 
     #[cfg(any(feature = "compiler", not(unix)))]
@@ -79,8 +83,8 @@ impl Default for sl_bytes {
 }
 
 impl sl_bytes {
-    /// Lends text where it is. The machine must keep a NUL after it, and must neither move nor free it for as
-    /// long as the header lets C use it.
+    /// Lends text to C without copying it. The machine must keep a NUL after it, and must neither
+    /// move nor free it for as long as the header lets C use it.
     #[inline]
     pub(crate) fn terminated(text: &[u8]) -> Self {
         Self { data: text.as_ptr().cast(), size: text.len() }
@@ -99,12 +103,12 @@ impl<T> Default for sl_list<T> {
 }
 
 impl<T> sl_list<T> {
-    /// It must not be used after `items`.
+    /// Returns a list that points to `items`. The list must not outlive them.
     pub(crate) fn over(items: &[T]) -> Self {
         Self { items: items.as_ptr(), count: items.len() }
     }
 
-    /// A list of `count` items that have been written at `items`.
+    /// Returns a list of `count` items that have been written at `items`.
     #[inline]
     pub(crate) fn from_raw_parts(items: *const T, count: usize) -> Self {
         Self { items, count }
@@ -115,19 +119,19 @@ impl<T> sl_list<T> {
         if self.count == 0 {
             return Ok(&[]);
         }
-        given((!self.items.is_null()).then_some(()), "list")?;
+        non_null((!self.items.is_null()).then_some(()), "list")?;
         // SAFETY: the header asks for so many items, and none is kept past the call.
         Ok(unsafe { std::slice::from_raw_parts(self.items, self.count) })
     }
 }
 
-impl Drop for Keep {
+impl Drop for Arena {
     #[inline]
     fn drop(&mut self) {
         #[inline(never)]
-        fn return_arena(keep: &mut Keep) {
-            if let Some(arena) = keep.0.take() {
-                per_thread::return_arena(arena);
+        fn return_arena(arena: &mut Arena) {
+            if let Some(bump) = arena.0.take() {
+                per_thread::return_arena(bump);
             }
         }
 
@@ -137,19 +141,20 @@ impl Drop for Keep {
     }
 }
 
-impl Keep {
+impl Arena {
     #[inline]
-    fn arena(&mut self) -> &Bump {
+    fn bump(&mut self) -> &Bump {
         self.0.get_or_insert_with(per_thread::take_arena)
     }
 
-    /// Copies some items, which are never dropped.
+    /// Copies items into the arena, and returns them as a list. The items are never dropped.
     pub(crate) fn list<T>(&mut self, items: impl IntoIterator<Item = T>) -> sl_list<T> {
         const { assert!(!std::mem::needs_drop::<T>()) };
-        sl_list::over(BumpVec::from_iter_in(items, self.arena()).into_bump_slice())
+        sl_list::over(BumpVec::from_iter_in(items, self.bump()).into_bump_slice())
     }
 
-    /// A list of things that need keeping themselves.
+    /// Converts each item with `lend`, which may store text and lists in this owner too, and
+    /// returns the results as a list.
     pub(crate) fn each<I: IntoIterator, T>(
         &mut self,
         items: I,
@@ -162,21 +167,21 @@ impl Keep {
         self.list(lent.drain(..))
     }
 
-    /// Copies some text, and puts a NUL after it.
+    /// Copies text into the arena, and puts a NUL after it.
     pub(crate) fn text(&mut self, text: impl AsRef<[u8]>) -> sl_bytes {
         let text = text.as_ref();
-        let mut copy = BumpVec::with_capacity_in(text.len() + 1, self.arena());
+        let mut copy = BumpVec::with_capacity_in(text.len() + 1, self.bump());
         copy.extend_from_slice_copy(text);
         copy.push(0);
         sl_bytes { data: copy.into_bump_slice().as_ptr().cast(), size: text.len() }
     }
 
     pub(crate) fn texts(&mut self, texts: impl IntoIterator<Item: AsRef<[u8]>>) -> sl_texts {
-        self.each(texts, |text, keep| keep.text(text))
+        self.each(texts, |text, arena| arena.text(text))
     }
 }
 
-/// Gives a plain result, if the caller wants it.
+/// Writes a result that has no text or lists to an out-parameter, unless that is null.
 #[inline]
 pub(crate) fn put<T>(place: Option<&mut T>, value: T) -> Outcome {
     if let Some(place) = place {
@@ -185,24 +190,27 @@ pub(crate) fn put<T>(place: Option<&mut T>, value: T) -> Outcome {
     Ok(())
 }
 
-/// Gives a result that may have text or lists. If it has, those of the last such result go.
+/// Builds a result with `make` and writes it to an out-parameter, unless that is null. If the
+/// result has text or lists, they replace those of the thread's previous such result, which become
+/// invalid.
 #[inline]
-pub(crate) fn give<T>(place: Option<&mut T>, make: impl FnOnce(&mut Keep) -> T) -> Outcome {
+pub(crate) fn give<T>(place: Option<&mut T>, make: impl FnOnce(&mut Arena) -> T) -> Outcome {
     let Some(place) = place else { return Ok(()) };
-    let mut keep = Keep::default();
-    *place = make(&mut keep);
-    if let Some(arena) = keep.0.take() {
-        per_thread::set_given(arena);
+    let mut arena = Arena::default();
+    *place = make(&mut arena);
+    if let Some(bump) = arena.0.take() {
+        per_thread::set_given(bump);
     }
     Ok(())
 }
 
-/// Gives a new handle, which the caller must take.
+/// Boxes what `make` returns, and writes the new handle to an out-parameter, which must not be
+/// null. If `make` fails, the handle is null.
 pub(crate) fn hand_over<T>(
     place: Option<&mut *mut T>,
     make: impl FnOnce() -> Outcome<T>,
 ) -> Outcome {
-    let place = given(place, "place for the handle")?;
+    let place = non_null(place, "place for the handle")?;
     *place = std::ptr::null_mut();
     *place = Box::into_raw(Box::new(make()?));
     Ok(())

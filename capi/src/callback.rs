@@ -1,4 +1,4 @@
-//! Calls into the host.
+//! Calls from the library to the host's callbacks.
 
 use std::ffi::c_void;
 use std::panic::resume_unwind;
@@ -7,11 +7,12 @@ use scriptlift::HostError;
 use scriptlift_runtime::float_mode::{call_into_c, in_host_float_mode, return_to_host_float_mode};
 
 use crate::status::{
-    Abort, CallbackFailed, Outcome, SL_ERROR_ABORTED, SL_OK, given, last_message, sl_status,
+    Abort, CallbackFailed, Outcome, SL_ERROR_ABORTED, SL_OK, last_message, non_null, sl_status,
 };
 
-/// What a callback gets as its first argument. `release`, unless it is null, is called with that once
-/// the callback is no longer needed, also if the call that took it fails.
+/// The user data of a callback. `data` is passed to the callback as its first argument. Unless
+/// `release` is null, it is called with `data` once the callback is no longer needed, even if the
+/// function that was given the callback fails.
 #[repr(C)]
 pub struct sl_user {
     data: *mut c_void,
@@ -31,6 +32,7 @@ impl Drop for sl_user {
     }
 }
 
+/// A C function pointer of the type `F`, with its user data.
 pub(crate) struct Callback<F> {
     function: F,
     user: sl_user,
@@ -38,10 +40,11 @@ pub(crate) struct Callback<F> {
 
 impl<F: Copy> Callback<F> {
     pub(crate) fn new(function: Option<F>, user: sl_user) -> Outcome<Self> {
-        Ok(Self { function: given(function, "callback")?, user })
+        Ok(Self { function: non_null(function, "callback")?, user })
     }
 
-    /// Has `call` call the function with the user's data, and acts on the status.
+    /// Passes the function pointer and the user data to `call`, which runs in the host's
+    /// floating-point mode. Converts the status that it returns to a `Result`.
     #[inline(always)]
     pub(crate) fn call(
         &self,
@@ -61,28 +64,29 @@ impl<F: Copy> Callback<F> {
         check(call(self.function, self.user.data))
     }
 
-    /// The function and the user's data, for a call that has no status and is in the host's floating-point mode.
+    /// Returns the function pointer and the user data, for a call that returns no status and is
+    /// already in the host's floating-point mode.
     #[inline(always)]
     pub(crate) fn parts(&self) -> (F, *mut c_void) {
         (self.function, self.user.data)
     }
 
-    /// Calls a function without whose answer the host's own call cannot go on. Its error unwinds, and
-    /// becomes that call's.
+    /// Calls a callback without whose result the host's own call cannot continue. An error unwinds,
+    /// and becomes the error of the host's call.
     pub(crate) fn require(&self, call: impl FnOnce(F, *mut c_void) -> sl_status) {
         if let Err(error) = self.call(call) {
             resume_unwind(Box::new(CallbackFailed(error.to_string())));
         }
     }
 
-    /// Calls a function whose errors concern no script, and are ignored.
-    pub(crate) fn tell(&self, call: impl FnOnce(F, *mut c_void) -> sl_status) {
+    /// Calls a callback whose errors concern no script, and ignores them. An abort still unwinds.
+    pub(crate) fn call_ignoring_errors(&self, call: impl FnOnce(F, *mut c_void) -> sl_status) {
         let _ = self.call(call);
     }
 }
 
-/// Turns a callback's status into its error. An abort unwinds, as a Rust host's panic would, now that no
-/// frame of C's is in the way.
+/// Converts a callback's status to a `Result`. `SL_ERROR_ABORTED` unwinds instead, as a Rust host's
+/// panic would. That is safe here, because the callback's C frames have returned.
 #[inline(always)]
 fn check(status: sl_status) -> Result<(), HostError> {
     #[cold]

@@ -9,12 +9,14 @@ use crate::report::sl_trace;
 use crate::status::{found, sl_status};
 use crate::value::sl_values;
 
-/// Is called before the instruction at a breakpoint or a step. It may read the machine, and set breakpoints
-/// and `SL_STEPPING`. The script goes on when it returns.
+/// A callback that is called when a script stops before an instruction, at a breakpoint or a single
+/// step. It may read the machine, and set breakpoints and `SL_STEPPING`. The script continues when
+/// the callback returns.
 pub type sl_break_fn =
     Option<extern "C" fn(user: *mut c_void, machine: *mut sl_machine) -> sl_status>;
 
-/// In a host function or at a stop, the script calls that are active.
+/// Gets the script calls that are active. Call it from a host function, or from the callback of
+/// `sl_on_break`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_stack_trace(
     machine: Option<&sl_machine>,
@@ -27,11 +29,11 @@ pub extern "C" fn sl_stack_trace(
             View::Break(stop) => stop.stack_trace(),
             _ => return busy("no script is calling"),
         };
-        give(trace, |keep| keep.trace(&calls))
+        give(trace, |arena| arena.trace(&calls))
     })
 }
 
-/// Sets the function for stops.
+/// Sets the callback that is called when a script stops at a breakpoint or a single step.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_on_break(
     machine: Option<&sl_machine>,
@@ -41,7 +43,7 @@ pub extern "C" fn sl_on_break(
     each_vm!(machine, |view| {
         let callback = Callback::new(function, user)?;
         view.store_mut()?.on_break(move |stop| {
-            callback.tell(|function, user| {
+            callback.call_ignoring_errors(|function, user| {
                 View::<V>::Break(stop).lend(|machine| function(user, machine))
             })
         });
@@ -49,8 +51,9 @@ pub extern "C" fn sl_on_break(
     })
 }
 
-/// Sets or clears a breakpoint at a function and a position, as a stack trace or a listing gives them. While
-/// it has any, that function alone is interpreted.
+/// Sets a breakpoint if `is_set` is true, and otherwise clears it. `function` and `position` are as
+/// in a stack trace or a listing. A function is interpreted while it has any breakpoint, and other
+/// functions are not affected.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_set_breakpoint(
     machine: Option<&sl_machine>,
@@ -69,8 +72,9 @@ pub extern "C" fn sl_set_breakpoint(
     })
 }
 
-/// At a stop, the values of one of the active calls, counted from the newest. docs/embedding.md says what
-/// they are in each VM. One of PxdScript's is an `SL_INT` that has a `text` too.
+/// Gets the values of one active call, in the callback of `sl_on_break`. `frame` is 0 for the
+/// newest call. docs/embedding.md says what the values are in each VM. A PxdScript value is an
+/// `SL_INT` that also has a `text`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_frame_values(
     machine: Option<&sl_machine>,
@@ -80,6 +84,6 @@ pub extern "C" fn sl_frame_values(
     each_vm!(machine, |view| {
         let View::Break(stop) = view else { return busy("the script has not stopped") };
         let all = found(stop.values(frame), "such frame")?;
-        give(values, |keep| keep.values(all))
+        give(values, |arena| arena.values(all))
     })
 }

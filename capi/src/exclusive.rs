@@ -1,4 +1,5 @@
-//! The contents of a handle that calls back, such as a linker. A callback cannot use or free it.
+//! Protects the contents of a handle that calls callbacks, such as a linker, so that a callback
+//! cannot use or free it.
 
 use std::cell::{RefCell, RefMut};
 
@@ -15,13 +16,13 @@ impl<T> Exclusive<T> {
         Self(RefCell::new(Some(value)))
     }
 
-    /// Borrows the value, unless a function that has called back is using it.
+    /// Borrows the value. Fails if a function further up the stack is using it.
     pub(crate) fn borrow(&self) -> Outcome<RefMut<'_, T>> {
         let Ok(place) = self.0.try_borrow_mut() else { return busy(IN_USE) };
         RefMut::filter_map(place, Option::as_mut).or_else(|_| busy(IN_USE))
     }
 
-    /// Takes the value out for good, unless a function that has called back is using it.
+    /// Takes the value out permanently. Fails if a function further up the stack is using it.
     pub(crate) fn take(&self) -> Outcome<T> {
         match self.0.try_borrow_mut().ok().and_then(|mut place| place.take()) {
             Some(value) => Ok(value),

@@ -5,24 +5,26 @@
 use crate::borrowed::{sl_bytes, sl_list, sl_string, sl_texts};
 use crate::status::{guard, sl_status};
 
-/// A campaign of fuzzing. The same seed, format and corpus give the same cases. A number that is 0 takes its
-/// default.
+/// The options of a fuzzing campaign. The same seed, format and corpus give the same cases. A
+/// number that is 0 takes its default.
 #[repr(C)]
 pub struct sl_fuzz_options {
     seed: u64,
     /// The name of one format, or null for all.
     format: sl_string,
-    /// It ends at the first of these; by default, only at its first failure.
+    /// The most cases to run. The campaign ends when it reaches `cases`, `seconds` or
+    /// `max_failures`. By default it ends only at its first failure.
     cases: u64,
     seconds: u64,
     max_failures: usize,
+    /// The number of jobs that run cases in parallel. The default is 1.
     jobs: usize,
-    /// It runs only part `shard`, from 0, of so many.
+    /// The part of the campaign to run, counted from 0, when it is divided into `shards` parts.
     shard: u64,
     shards: u64,
     /// Whether every case goes through an object file.
     all_objects: bool,
-    /// Files to take cases from too.
+    /// The contents of files from which further cases are taken.
     corpus: sl_texts,
 }
 
@@ -30,11 +32,11 @@ pub struct sl_fuzz_options {
 #[repr(C)]
 pub struct sl_finding {
     description: sl_bytes,
-    /// It, shrunk, as `scriptlift diff` replays it.
+    /// The shrunk case, as a listing that `scriptlift diff` replays.
     listing: sl_bytes,
 }
 
-/// What a campaign has done.
+/// The totals and the findings of a fuzzing campaign.
 #[repr(C)]
 pub struct sl_fuzz_report {
     cases: u64,
@@ -43,14 +45,15 @@ pub struct sl_fuzz_report {
     findings: sl_list<sl_finding>,
 }
 
-/// Runs random scripts in the interpreter and as native code, and compares. It needs the feature `fuzz`.
+/// Runs random scripts in the interpreter and as native code, and compares the runs. The library
+/// must have been built with the feature `fuzz`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_fuzz(
     options: Option<&sl_fuzz_options>,
     report: Option<&mut sl_fuzz_report>,
 ) -> sl_status {
     #[cfg(feature = "fuzz")]
-    return guard(|| run(crate::status::given(options, "options")?, report));
+    return guard(|| run(crate::status::non_null(options, "options")?, report));
     #[cfg(not(feature = "fuzz"))]
     return guard(|| crate::status::unsupported("fuzz"));
 }
@@ -64,29 +67,27 @@ fn run(options: &sl_fuzz_options, report: Option<&mut sl_fuzz_report>) -> crate:
         .max_failures(options.max_failures.max(1))
         .shard(options.shard, options.shards.max(1))
         .all_objects(options.all_objects);
-    fuzzer = if options.cases > 0 { fuzzer.cases(options.cases) } else { fuzzer };
-    fuzzer = if options.seconds > 0 {
-        fuzzer.duration(std::time::Duration::from_secs(options.seconds))
-    } else {
-        fuzzer
-    };
-    fuzzer = if options.format.optional().is_some() {
-        fuzzer.format(options.format.str()?)
-    } else {
-        fuzzer
-    };
+    if options.cases > 0 {
+        fuzzer = fuzzer.cases(options.cases);
+    }
+    if options.seconds > 0 {
+        fuzzer = fuzzer.duration(std::time::Duration::from_secs(options.seconds));
+    }
+    if options.format.optional().is_some() {
+        fuzzer = fuzzer.format(options.format.str()?);
+    }
     for file in options.corpus.get()? {
         fuzzer = fuzzer.corpus_file(file.get()?.into());
     }
     let done = fuzzer.run()?;
     let total = |count: fn(&Tally) -> u64| done.tallies.iter().map(count).sum();
-    crate::borrowed::give(report, |keep| sl_fuzz_report {
+    crate::borrowed::give(report, |arena| sl_fuzz_report {
         cases: total(|tally| tally.cases),
         instructions: total(|tally| tally.instructions),
         native_instructions: total(|tally| tally.native_instructions),
-        findings: keep.each(&done.findings, |finding, keep| sl_finding {
-            description: keep.text(finding.description()),
-            listing: keep.text(finding.listing()),
+        findings: arena.each(&done.findings, |finding, arena| sl_finding {
+            description: arena.text(finding.description()),
+            listing: arena.text(finding.listing()),
         }),
     })
 }

@@ -1,7 +1,13 @@
-//! One handle for a machine, outside its callbacks and inside them.
+//! The handle of a machine, which C uses both outside the machine's callbacks and inside them.
 //!
-//! While a function uses the machine, the handle has no view of it. A callback lends the handle the
-//! view that Rust has given to it. So C never has two, and can do just what Rust could.
+//! A *view* is a Rust reference through which a machine can be used: the machine itself, or the
+//! `Call`, `RawCall`, `Break` or `Store` that a callback receives. Every view dereferences to the
+//! *store*, which has the operations that they share. A *loan* is the view that the handle holds at
+//! the moment, with its type erased.
+//!
+//! A C function takes the loan out of the handle while it uses the machine. A callback lends the
+//! handle the view that Rust has passed to it. So C never has two views at once, and can do exactly
+//! what a Rust host could.
 
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
@@ -11,17 +17,17 @@ use scriptlift::{daedalus, gsc, i76, pathologic, pxd};
 use scriptlift_runtime::cold_path;
 
 use crate::module::{SL_DAEDALUS, SL_GSC, SL_I76, SL_PATHOLOGIC, SL_PXD, sl_vm, wrong_vm};
-use crate::status::{Failure, Outcome, SL_ERROR_BUSY, given, guard, sl_status};
+use crate::status::{Failure, Outcome, SL_ERROR_BUSY, guard, non_null, sl_status};
 
 /// A running copy of a module.
 pub struct sl_machine {
     pub(crate) vm: sl_vm,
-    /// The two parts of its [`Loan`].
+    /// The two fields of the handle's current [`Loan`] are `access` and `view`.
     access: Cell<Access>,
     view: Cell<NonNull<()>>,
 }
 
-/// The [`View`] that may be used now, without its types.
+/// The [`View`] that may be used now, with its type erased.
 #[derive(Clone, Copy)]
 pub(crate) struct Loan {
     access: Access,
@@ -29,7 +35,7 @@ pub(crate) struct Loan {
     view: NonNull<()>,
 }
 
-/// Which view is lent. Each allows no more than those before it.
+/// The kind of view that is lent to a handle. Each variant allows no more than the ones before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(crate) enum Access {
     Owner,
@@ -40,10 +46,12 @@ pub(crate) enum Access {
     None,
 }
 
-/// The data of every machine: the way back to its handle.
+/// The host data of every machine, which is a pointer back to the machine's handle.
 #[derive(Clone, Copy)]
 pub(crate) struct Host(NonNull<sl_machine>);
 
+/// The types of one VM's machine and views, so that a C function can be written once for several
+/// VMs.
 pub(crate) trait Vm: Sized + 'static {
     const ID: sl_vm;
     type Machine: DerefMut<Target = Self::Store>;
@@ -54,16 +62,17 @@ pub(crate) trait Vm: Sized + 'static {
 
     fn host(store: &Self::Store) -> Host;
 
-    /// The store at an address that has been taken from one.
+    /// Rebuilds the pointer to a store from the store's address.
     fn store_at(address: NonNull<()>) -> *mut Self::Store;
 
-    /// Makes the view of a loan again.
+    /// Rebuilds the typed view from a loan. Returns `None` if nothing is lent.
     ///
     /// # Safety
     /// The loan must be of a live view of this VM, which nothing else uses meanwhile.
     unsafe fn view<'a>(loan: Loan) -> Option<View<'a, Self>>;
 }
 
+/// Defines a marker type for each VM, and implements [`Vm`] for it.
 macro_rules! vms {
     ($($Vm:ident $id:ident $vm:ident $RawCall:ident,)*) => {$(
         pub(crate) struct $Vm;
@@ -113,6 +122,8 @@ vms! {
     Pxd SL_PXD pxd Call,
 }
 
+/// A reference through which a machine can be used. The variant decides which operations are
+/// allowed.
 pub(crate) enum View<'a, V: Vm> {
     Owner(&'a mut V::Machine),
     Call(&'a mut V::Call),
@@ -121,6 +132,7 @@ pub(crate) enum View<'a, V: Vm> {
     Reader(&'a V::Store),
 }
 
+/// Fails with `SL_ERROR_BUSY` and the message `cause`.
 #[cold]
 pub(crate) fn busy<T>(cause: &str) -> Outcome<T> {
     Err(Failure::new(SL_ERROR_BUSY, cause))
@@ -138,6 +150,7 @@ impl<V: Vm> View<'_, V> {
         }
     }
 
+    /// Returns the store for writing. Fails if this view may only read the machine.
     #[inline(always)]
     pub(crate) fn store_mut(&mut self) -> Outcome<&mut V::Store> {
         match self {
@@ -148,6 +161,7 @@ impl<V: Vm> View<'_, V> {
         }
     }
 
+    /// Returns the machine itself. Fails inside a callback.
     pub(crate) fn machine(&mut self) -> Outcome<&mut V::Machine> {
         if let Self::Owner(machine) = self {
             Ok(machine)
@@ -156,6 +170,7 @@ impl<V: Vm> View<'_, V> {
         }
     }
 
+    /// Returns the host call in progress. Fails outside a host function.
     #[inline(always)]
     pub(crate) fn call(&mut self) -> Outcome<&mut V::Call> {
         if let Self::Call(call) = self {
@@ -183,7 +198,7 @@ impl<V: Vm> View<'_, V> {
             "a callback comes from a use of the machine"
         );
         machine.set_loan(loan);
-        // A callback is C's, and cannot unwind.
+        // The callback is C code, so it cannot unwind.
         let result = callback(handle.as_ptr());
         machine.access.set(Access::None);
         result
@@ -194,7 +209,7 @@ impl Access {
     /// The most limited access that may change the machine.
     const CHANGE: Self = Self::RawCall;
 
-    /// The error for a use that needs more than this access.
+    /// Returns the error for an operation that needs more than this access.
     #[cold]
     fn refusal(self) -> Failure {
         let cause = match self {
@@ -206,7 +221,7 @@ impl Access {
 }
 
 impl Loan {
-    /// The store of the view that is lent, unless that allows less than `needed`.
+    /// Returns the store of the view that is lent, or `None` if the view allows less than `needed`.
     ///
     /// # Safety
     /// The loan must be of a live view of `V`, which nothing else uses meanwhile.
@@ -229,7 +244,7 @@ impl Loan {
     }
 }
 
-/// Puts a handle's loan back, also when a callback aborts.
+/// A guard that puts a loan back into its handle when it is dropped, even if a callback aborts.
 struct Restore<'a>(&'a sl_machine, Loan);
 
 impl Drop for Restore<'_> {
@@ -240,6 +255,7 @@ impl Drop for Restore<'_> {
 }
 
 impl sl_machine {
+    /// Allocates a handle, and the machine that `make` builds from the pointer to that handle.
     pub(crate) fn create<V: Vm>(
         make: impl FnOnce(Host) -> Outcome<V::Machine>,
     ) -> Outcome<*mut Self> {
@@ -252,12 +268,15 @@ impl sl_machine {
         let machine =
             make(Host(handle)).inspect_err(|_| drop(unsafe { Box::from_raw(handle.as_ptr()) }))?;
         let owner = NonNull::from(Box::leak(Box::new(machine))).cast();
-        let (access, view) = (Cell::new(Access::Owner), Cell::new(owner));
+        let access = Cell::new(Access::Owner);
+        let view = Cell::new(owner);
         // SAFETY: as above.
         unsafe { handle.write(Self { vm: V::ID, access, view }) };
         Ok(handle.as_ptr())
     }
 
+    /// Frees a handle and its machine. Fails if the machine is in use.
+    ///
     /// # Safety
     /// `handle` must be from [`Self::create`] for `V`, and must not be used again if this succeeds.
     pub(crate) unsafe fn destroy<V: Vm>(handle: NonNull<Self>) -> Outcome {
@@ -276,7 +295,8 @@ impl sl_machine {
         Ok(())
     }
 
-    /// Gives `work` the view of a machine of this VM.
+    /// Calls `work` with the current view. Fails if the machine is not of the VM `V`, or cannot be
+    /// used now.
     #[inline(always)]
     pub(crate) fn with<V: Vm>(&self, work: impl FnOnce(&mut View<'_, V>) -> Outcome) -> Outcome {
         let taken = self.take::<V>()?;
@@ -287,7 +307,8 @@ impl sl_machine {
         }
     }
 
-    /// Gives `work` the store of a machine of this VM, if that may be changed now.
+    /// Calls `work` with the store. Fails if the machine is not of the VM `V`, or may not be
+    /// changed now.
     #[inline(always)]
     pub(crate) fn change<V: Vm>(&self, work: impl FnOnce(&mut V::Store) -> Outcome) -> Outcome {
         let taken = self.take::<V>()?;
@@ -298,7 +319,8 @@ impl sl_machine {
         }
     }
 
-    /// Takes the loan from a handle of this VM, until the result is dropped.
+    /// Takes the loan out of the handle until the result is dropped. Fails if the machine is not of
+    /// the VM `V`.
     #[inline(always)]
     fn take<V: Vm>(&self) -> Outcome<Restore<'_>> {
         if self.vm != V::ID {
@@ -320,7 +342,8 @@ impl sl_machine {
         self.view.set(loan.view);
     }
 
-    /// Returns the store of a machine of this VM that may be read now, without taking the loan.
+    /// Returns the store for reading, without taking the loan. Returns `None` if the machine is not
+    /// of the VM `V`, or may not be read now.
     ///
     /// # Safety
     /// No callback may be called, and the handle may not be used otherwise, until the borrow ends.
@@ -333,7 +356,8 @@ impl sl_machine {
         unsafe { Some(&*self.loan().store::<V>(Access::Reader)?) }
     }
 
-    /// Returns the store of a machine of this VM that may be changed now, without taking the loan.
+    /// Returns the store for writing, without taking the loan. Returns `None` if the machine is not
+    /// of the VM `V`, or may not be changed now.
     ///
     /// # Safety
     /// As for [`peek`](Self::peek).
@@ -347,14 +371,15 @@ impl sl_machine {
     }
 }
 
-/// The body of a function of one VM's machines.
+/// Runs the body of a C function that needs the current view of a machine of the VM `V`.
 pub(crate) fn with<V: Vm>(
     machine: Option<&sl_machine>,
     work: impl FnOnce(&mut View<'_, V>) -> Outcome,
 ) -> sl_status {
-    guard(|| given(machine, "machine")?.with(work))
+    guard(|| non_null(machine, "machine")?.with(work))
 }
 
+/// Runs the body of a C function that only reads a machine of the VM `V`.
 pub(crate) fn read<V: Vm>(
     machine: Option<&sl_machine>,
     work: impl FnOnce(&V::Store) -> Outcome,
@@ -362,18 +387,20 @@ pub(crate) fn read<V: Vm>(
     with::<V>(machine, |view| work(view.store()))
 }
 
+/// Runs the body of a C function that changes a machine of the VM `V`.
 pub(crate) fn change<V: Vm>(
     machine: Option<&sl_machine>,
     work: impl FnOnce(&mut V::Store) -> Outcome,
 ) -> sl_status {
-    guard(|| given(machine, "machine")?.change::<V>(work))
+    guard(|| non_null(machine, "machine")?.change::<V>(work))
 }
 
-/// The body of a function of several VMs' machines. In each arm, `V` is the VM.
+/// Runs the body of a C function that accepts machines of several VMs. In each arm, `V` is the VM's
+/// marker type. A VM without an arm gives `SL_ERROR_WRONG_VM`.
 macro_rules! each_vm {
     ($machine:expr, |$view:ident| { $($($Vm:ident)|+ => $body:expr,)* }) => {
         $crate::status::guard(|| {
-            let machine = $crate::status::given($machine, "machine")?;
+            let machine = $crate::status::non_null($machine, "machine")?;
             $($({
                 type V = $crate::handle::$Vm;
                 if machine.vm == <V as $crate::handle::Vm>::ID {

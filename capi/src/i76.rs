@@ -1,10 +1,10 @@
-//! Interstate '76.
+//! The functions that are specific to Interstate '76.
 
 use std::ffi::c_void;
 
 use scriptlift::i76::Outcome;
 
-use crate::borrowed::{Keep, give, put, sl_bytes, sl_list, sl_texts};
+use crate::borrowed::{Arena, give, put, sl_bytes, sl_list, sl_texts};
 use crate::callback::{Callback, sl_user};
 use crate::handle::{I76, change, read, sl_machine, with};
 use crate::instances::{Handle, State, sl_state};
@@ -16,10 +16,11 @@ use crate::status::{guard, sl_status};
 #[repr(C)]
 pub struct sl_i76_entity {
     label: sl_bytes,
+    /// The eight bytes by which the game knows the entity.
     key: [u8; 8],
 }
 
-/// One of its paths.
+/// One of a mission's paths.
 #[repr(C)]
 pub struct sl_i76_path {
     name: sl_bytes,
@@ -27,7 +28,7 @@ pub struct sl_i76_path {
     coordinates: sl_list<f32>,
 }
 
-/// Its tables, by index.
+/// A mission's tables, whose items scripts refer to by index.
 #[repr(C)]
 pub struct sl_i76_tables {
     actions: sl_texts,
@@ -41,9 +42,10 @@ pub struct sl_i76_tables {
 pub struct sl_i76_turn {
     instance: u64,
     instructions: u64,
-    /// Where it goes on.
+    /// The position at which the instance continues.
     position: u32,
     state: sl_state,
+    /// Whether this turn or an earlier one has started its 802nd instruction.
     is_slow: bool,
 }
 
@@ -53,27 +55,28 @@ pub struct sl_i76_action {
     instance: u64,
     position: u32,
     name: sl_bytes,
-    /// In the stock table.
+    /// The action's number in the stock table of actions.
     number: usize,
-    /// Whether it belongs to the language, as `inc` does.
+    /// Whether the action belongs to the language, as `inc` does.
     is_language: bool,
-    /// The values behind them, as they were before it.
+    /// The values that the arguments refer to, as they were before the action.
     arguments: sl_list<i32>,
+    /// The instance's flag after the action.
     flag: i32,
-    /// The value that it wrote, if it `has_written`.
+    /// The value that the action wrote, if `has_written` is true.
     written: i32,
     has_written: bool,
 }
 
-/// Hears of the end of a turn.
+/// A callback that is called at the end of each turn.
 pub type sl_i76_turn_fn = Option<extern "C" fn(user: *mut c_void, turn: &sl_i76_turn) -> sl_status>;
-/// Hears of an action.
+/// A callback that is called after each action.
 pub type sl_i76_action_fn =
     Option<extern "C" fn(user: *mut c_void, action: &sl_i76_action) -> sl_status>;
-/// Draws a number up to 32,767.
+/// A callback that stores a random number from 0 to 32,767 in `number`.
 pub type sl_i76_rand_fn = Option<extern "C" fn(user: *mut c_void, number: &mut u16) -> sl_status>;
 
-/// A mission's tables.
+/// Gets a mission's tables.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_i76_get_tables(
     module: Option<&sl_module>,
@@ -81,22 +84,23 @@ pub extern "C" fn sl_i76_get_tables(
 ) -> sl_status {
     guard(|| {
         let program = program!(module, I76);
-        give(tables, |keep| sl_i76_tables {
-            actions: keep.texts(program.actions()),
-            entities: keep.each(program.entities(), |entity, keep| sl_i76_entity {
-                label: keep.text(entity.label()),
+        give(tables, |arena| sl_i76_tables {
+            actions: arena.texts(program.actions()),
+            entities: arena.each(program.entities(), |entity, arena| sl_i76_entity {
+                label: arena.text(entity.label()),
                 key: entity.key(),
             }),
-            sounds: keep.texts(program.sounds()),
-            paths: keep.each(program.paths(), |path, keep| sl_i76_path {
-                name: keep.text(path.name()),
-                coordinates: keep.list(path.points().concat()),
+            sounds: arena.texts(program.sounds()),
+            paths: arena.each(program.paths(), |path, arena| sl_i76_path {
+                name: arena.text(path.name()),
+                coordinates: arena.list(path.points().concat()),
             }),
         })
     })
 }
 
-/// Gives each instance that is alive one turn. `clock` is in seconds. Faults are no error of this call.
+/// Runs one turn of each instance that is alive. `clock` is in seconds. Faults are listed in
+/// `faults`, and do not make this call fail.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_i76_run_frame(
     machine: Option<&sl_machine>,
@@ -105,11 +109,12 @@ pub extern "C" fn sl_i76_run_frame(
 ) -> sl_status {
     with::<I76>(machine, |view| {
         let stopped = view.machine()?.run_frame(clock);
-        give(faults, |keep| keep.faults(&stopped))
+        give(faults, |arena| arena.faults(&stopped))
     })
 }
 
-/// Gives one instance one more turn now, also from a host function.
+/// Runs one extra turn of an instance now, and gets its state afterwards. A host function may call
+/// this too.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_i76_run_turn(
     machine: Option<&sl_machine>,
@@ -119,16 +124,16 @@ pub extern "C" fn sl_i76_run_turn(
     change::<I76>(machine, |store| put(state, store.run_turn(Handle::from_c(instance))?.to_c().0))
 }
 
-/// The cells that the instances share.
+/// Gets the values of the cells, which are the ints that all instances share.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_i76_get_cells(
     machine: Option<&sl_machine>,
     cells: Option<&mut sl_list<i32>>,
 ) -> sl_status {
-    read::<I76>(machine, |store| give(cells, |keep| keep.list(store.cells().iter().copied())))
+    read::<I76>(machine, |store| give(cells, |arena| arena.list(store.cells().iter().copied())))
 }
 
-/// Writes one.
+/// Writes one of the cells that all instances share.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_i76_set_cell(
     machine: Option<&sl_machine>,
@@ -141,8 +146,8 @@ pub extern "C" fn sl_i76_set_cell(
     })
 }
 
-/// Whether the mission has been won (1) or lost (-1) by the time `clock`, or goes on (0); and whether any
-/// turn has started its 802nd instruction.
+/// Gets a mission's outcome at the time `clock`: won (1), lost (-1), or still in progress (0).
+/// `is_slow` is set to whether any turn has started its 802nd instruction.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_i76_outcome(
     machine: Option<&sl_machine>,
@@ -156,7 +161,7 @@ pub extern "C" fn sl_i76_outcome(
     })
 }
 
-/// Makes `rand` draw from the host.
+/// Sets the callback from which `rand` draws its numbers, in place of the built-in generator.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_i76_on_rand(
     machine: Option<&sl_machine>,
@@ -167,14 +172,14 @@ pub extern "C" fn sl_i76_on_rand(
         let callback = Callback::new(function, user)?;
         store.on_rand(move |_| {
             let mut number = 0;
-            callback.tell(|function, user| function(user, &mut number));
+            callback.call_ignoring_errors(|function, user| function(user, &mut number));
             number
         });
         Ok(())
     })
 }
 
-/// Sets a callback for every action, the language's own included.
+/// Sets a callback that is called after every action, including those that belong to the language.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_i76_on_action(
     machine: Option<&sl_machine>,
@@ -184,11 +189,11 @@ pub extern "C" fn sl_i76_on_action(
     change::<I76>(machine, |store| {
         let callback = Callback::new(function, user)?;
         store.on_action(move |_, event| {
-            let mut keep = Keep::default();
+            let mut arena = Arena::default();
             let action = sl_i76_action {
                 instance: event.instance.to_c(),
                 position: event.position,
-                name: keep.text(event.name),
+                name: arena.text(event.name),
                 number: event.number,
                 is_language: event.is_language,
                 arguments: sl_list::over(event.arguments),
@@ -196,7 +201,7 @@ pub extern "C" fn sl_i76_on_action(
                 written: event.written.unwrap_or(0),
                 has_written: event.written.is_some(),
             };
-            callback.tell(|function, user| function(user, &action));
+            callback.call_ignoring_errors(|function, user| function(user, &action));
         });
         Ok(())
     })
@@ -212,7 +217,8 @@ pub extern "C" fn sl_i76_on_turn(
     change::<I76>(machine, |store| {
         let callback = Callback::new(function, user)?;
         store.on_turn(move |_, turn| {
-            let (instance, state) = (turn.instance.to_c(), turn.state.to_c().0);
+            let instance = turn.instance.to_c();
+            let state = turn.state.to_c().0;
             let turn = sl_i76_turn {
                 instance,
                 instructions: turn.instructions,
@@ -220,7 +226,7 @@ pub extern "C" fn sl_i76_on_turn(
                 state,
                 is_slow: turn.is_slow,
             };
-            callback.tell(|function, user| function(user, &turn));
+            callback.call_ignoring_errors(|function, user| function(user, &turn));
         });
         Ok(())
     })

@@ -1,4 +1,5 @@
-//! The instances of Interstate '76, Pathologic and PxdScript.
+//! The instances of Interstate '76, Pathologic and PxdScript. In these VMs, an instance is a script
+//! that runs as a coroutine.
 
 use scriptlift::{i76, pathologic, pxd};
 
@@ -7,21 +8,22 @@ use crate::handle::{each_vm, sl_machine};
 use crate::report::sl_trace;
 use crate::status::{Failure, Outcome, SL_ERROR_STALE, sl_status};
 
-/// What an instance or a GSC thread does next.
+/// The scheduling state of an instance or a GSC thread.
 pub type sl_state = u32;
-/// It runs in its next turn.
+/// The script is ready, and runs in its next turn.
 pub const SL_READY: sl_state = 0;
-/// It waits for a time or a tick.
+/// The script waits for a time or a tick.
 pub const SL_ASLEEP: sl_state = 1;
-/// It waits for a trigger, a native or an event.
+/// The script waits for a trigger, a native or an event.
 pub const SL_WAITING: sl_state = 2;
-/// The watchdog has cut its turn short.
+/// The watchdog has cut the script's turn short.
 pub const SL_INTERRUPTED: sl_state = 3;
-/// It has ended, or is gone.
+/// The script has ended, or no longer exists.
 pub const SL_ENDED: sl_state = 4;
-/// A fault has stopped it.
+/// A fault has stopped the script.
 pub const SL_FAULTED: sl_state = 5;
 
+/// A VM's instance, which C knows as a 64-bit handle.
 pub(crate) trait Handle {
     fn from_c(handle: u64) -> Self;
     fn to_c(self) -> u64;
@@ -53,7 +55,8 @@ macro_rules! by_bits {
 by_bits!(pathologic pxd);
 
 pub(crate) trait State {
-    /// With the time at which it wakes.
+    /// Returns the state as C knows it, and the time at which the instance wakes, which is 0 unless
+    /// it is asleep.
     fn to_c(self) -> (sl_state, u64);
 }
 
@@ -82,18 +85,19 @@ fn alive<T>(instance: Option<T>) -> Outcome<T> {
     instance.ok_or_else(|| Failure::new(SL_ERROR_STALE, "there is no such instance"))
 }
 
-/// Those that are alive, or in Pathologic those that have not been removed.
+/// Gets the instances that are alive. In Pathologic, it gets all that have not been removed.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_instances(
     machine: Option<&sl_machine>,
     instances: Option<&mut sl_handles>,
 ) -> sl_status {
     each_vm!(machine, |view| {
-        I76 | Pathologic | Pxd => give(instances, |keep| keep.list(view.store().instances().map(Handle::to_c))),
+        I76 | Pathologic | Pxd => give(instances, |arena| arena.list(view.store().instances().map(Handle::to_c))),
     })
 }
 
-/// What one does next, and the time at which it wakes if it is `SL_ASLEEP`.
+/// Gets an instance's state. If that is `SL_ASLEEP`, `wake` is set to the time at which the
+/// instance wakes.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_instance_state(
     machine: Option<&sl_machine>,
@@ -109,7 +113,7 @@ pub extern "C" fn sl_instance_state(
     })
 }
 
-/// Its active calls.
+/// Gets an instance's active calls.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_instance_trace(
     machine: Option<&sl_machine>,
@@ -119,12 +123,12 @@ pub extern "C" fn sl_instance_trace(
     each_vm!(machine, |view| {
         I76 | Pathologic | Pxd => {
             let calls = alive(view.store().trace_of(Handle::from_c(instance)))?;
-            give(trace, |keep| keep.trace(&calls))
+            give(trace, |arena| arena.trace(&calls))
         },
     })
 }
 
-/// Ends and removes one, after its turn if that is in progress.
+/// Ends and removes an instance. If its turn is in progress, that happens after the turn.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_instance_kill(machine: Option<&sl_machine>, instance: u64) -> sl_status {
     each_vm!(machine, |view| {

@@ -1,4 +1,5 @@
-//! The C interface: a thin layer over the Rust API, from which cbindgen makes `scriptlift.h`.
+//! The C interface: a thin layer over the Rust API, from which cbindgen generates `scriptlift.h`.
+//! The doc comments of the `sl_` and `SL_` items become that header's comments.
 //!
 //! The crate is built only as a C library. So its functions take references, and types that wrap
 //! pointers, and trust their callers to follow the header's rules.

@@ -1,74 +1,82 @@
-//! What every VM's machines have: limits, options, counts, an error policy and saves.
+//! The functions that the machines of every VM share: limits, options, statistics, the error policy
+//! and saves.
 
 use std::ffi::c_void;
 use std::ptr::NonNull;
 
 use scriptlift::{Limits, Recovery, daedalus, gsc, i76, pathologic, pxd};
 
-use crate::borrowed::{Keep, give, put, sl_bytes};
+use crate::borrowed::{Arena, give, put, sl_bytes};
 use crate::callback::{Callback, sl_user};
 use crate::handle::{Daedalus, Gsc, I76, Pathologic, Pxd, View, each_vm, sl_machine};
 use crate::module::{SL_DAEDALUS, SL_GSC, SL_I76, SL_PATHOLOGIC, sl_module, wrong_vm};
 use crate::report::{sl_fault, sl_profile, sl_stats};
-use crate::status::{Outcome, given, guard, sl_status, unknown};
+use crate::status::{Outcome, guard, non_null, sl_status, unknown};
 
-/// A limit on what scripts may use. docs/limits.md has the defaults.
+/// A limit on what scripts may use, for `sl_get_limit` and `sl_set_limit`. docs/limits.md has the
+/// defaults.
 pub type sl_limit = u32;
-/// The instructions that one run may start, or `SL_UNLIMITED`.
+/// The most instructions that one run may start, or `SL_UNLIMITED`.
 pub const SL_LIMIT_BUDGET: sl_limit = 1;
-/// The script calls that may be active at once.
+/// The most script calls that may be active at once.
 pub const SL_LIMIT_CALL_DEPTH: sl_limit = 2;
-/// The slots on one script's stack.
+/// The most slots on one script's stack.
 pub const SL_LIMIT_STACK_SLOTS: sl_limit = 3;
-/// The runs that may be active at once, each started by a callback of the one before.
+/// The most runs that may be active at once, each started by a callback of the one before.
 pub const SL_LIMIT_NESTING: sl_limit = 4;
-/// The instances or threads that may exist at once.
+/// The most instances or GSC threads that may exist at once.
 pub const SL_LIMIT_INSTANCES: sl_limit = 5;
-/// The length of one string.
+/// The greatest length of one string, in bytes.
 pub const SL_LIMIT_STRING_BYTES: sl_limit = 6;
-/// The size of all strings and objects.
+/// The greatest total size of all strings and objects, in bytes.
 pub const SL_LIMIT_HEAP_BYTES: sl_limit = 7;
-/// The native stack that compiled calls may use. Scripts cannot tell.
+/// The most bytes of native stack that compiled calls may use. This limit does not change what
+/// scripts do.
 pub const SL_LIMIT_NATIVE_STACK_BYTES: sl_limit = 8;
-/// In a VM with turns, the work that one call from the host may do beyond one budget's, or `SL_UNLIMITED`.
+/// In a VM with turns, the most work that one call from the host may do beyond what one budget
+/// allows, or `SL_UNLIMITED`. Work is a second counter, for operations that take much longer than
+/// one instruction.
 pub const SL_LIMIT_WORK: sl_limit = 9;
-/// No limit.
+/// The value of a limit or an option that means no limit.
 pub const SL_UNLIMITED: u64 = 0xffff_ffff_ffff_ffff;
 
-/// Something that `sl_set_option` sets. A truth is 0 or 1.
+/// An option of a machine, for `sl_set_option`. A boolean option is 0 or 1.
 pub type sl_option = u32;
-/// Whether scripts stop for `sl_on_break` before every instruction. It may be set at a stop.
+/// Whether scripts stop before every instruction, and call the callback of `sl_on_break`. That
+/// callback may set this option.
 pub const SL_STEPPING: sl_option = 1;
-/// Whether a member of null gives the default (0, as at first), does so and is logged (1), or faults (2).
+/// What happens when a script uses a member of null. It gets a default value (0, the default
+/// policy), gets a default value and the access is logged (1), or faults (2).
 pub const SL_DAEDALUS_NULL_POLICY: sl_option = 10;
 /// Whether scripts may write to constants.
 pub const SL_DAEDALUS_IGNORE_CONST: sl_option = 11;
-/// Whether a function may return after it has popped entries that are its callers', as it may in ZenKit.
+/// Whether a function may return after it has popped stack entries that belong to its callers, as
+/// it may in ZenKit.
 pub const SL_DAEDALUS_ALLOW_UNDERFLOW: sl_option = 12;
-/// The backward jumps that are allowed before time passes, or `SL_UNLIMITED`.
+/// The most backward jumps that are allowed before game time passes, or `SL_UNLIMITED`.
 pub const SL_GSC_LOOP_GUARD: sl_option = 20;
-/// The ticks in a second, from 1 to 255.
+/// The number of ticks in a second, from 1 to 255.
 pub const SL_GSC_TICK_RATE: sl_option = 21;
-/// The state of the scripts' random numbers.
+/// The state of the scripts' random generator.
 pub const SL_GSC_SEED: sl_option = 22;
-/// Whether a turn that uses up its budget goes on in the next frame, and does not fault.
+/// Whether a turn that uses up its budget continues in the next frame, instead of faulting.
 pub const SL_I76_WATCHDOG_SUSPENDS: sl_option = 30;
-/// Whether a fault costs the other instances their turns in that frame.
+/// Whether a fault ends the frame, so that the remaining instances lose their turns.
 pub const SL_I76_FAULT_ENDS_FRAME: sl_option = 31;
 /// Whether `dec` adds 1, as in the 1997 release.
 pub const SL_I76_DEC_ADDS: sl_option = 32;
 /// The seed of the built-in generator behind `rand`.
 pub const SL_I76_SEED: sl_option = 33;
-/// The instructions in a turn, which are 129 at first, or `SL_UNLIMITED`.
+/// The number of instructions in a turn, or `SL_UNLIMITED`. The default is 129.
 pub const SL_PXD_TURN_LENGTH: sl_option = 40;
 
-/// What is done about a fault.
+/// An error policy's decision on how a script recovers from a fault.
 pub type sl_recovery = u32;
-/// The script stops.
+/// The script that faulted stops.
 pub const SL_FAIL: sl_recovery = 0;
 /// The function that faulted returns.
 pub const SL_RETURN: sl_recovery = 1;
-/// The script goes on, with a default in place of any result.
+/// The script continues, with a default value in place of any result.
 pub const SL_CONTINUE: sl_recovery = 2;
 
 pub(crate) fn recovery_of(choice: sl_recovery) -> Recovery {
@@ -79,21 +87,22 @@ pub(crate) fn recovery_of(choice: sl_recovery) -> Recovery {
     }
 }
 
-/// An error policy. `recovery` starts as `SL_FAIL`.
+/// An error policy, which decides how a script recovers from `fault`. It stores its decision in
+/// `recovery`, which starts as `SL_FAIL`.
 pub type sl_fault_fn = Option<
     extern "C" fn(user: *mut c_void, fault: &sl_fault, recovery: &mut sl_recovery) -> sl_status,
 >;
 
-/// Makes a machine. Nothing runs yet.
+/// Creates a machine for a module. No script runs yet.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_machine_new(
     module: Option<&sl_module>,
     machine: Option<&mut *mut sl_machine>,
 ) -> sl_status {
     guard(|| {
-        let place = given(machine, "place for the handle")?;
+        let place = non_null(machine, "place for the handle")?;
         *place = std::ptr::null_mut();
-        *place = match given(module, "module")? {
+        *place = match non_null(module, "module")? {
             sl_module::Daedalus(module) => {
                 sl_machine::create::<Daedalus>(|host| Ok(daedalus::Machine::new(module, host)))
             }
@@ -114,8 +123,8 @@ pub extern "C" fn sl_machine_new(
     })
 }
 
-/// Frees a machine, and releases its callbacks and any Pathologic objects. In one of its callbacks it gives
-/// `SL_ERROR_BUSY`.
+/// Frees a machine, and releases its callbacks and any Pathologic objects. Returns `SL_ERROR_BUSY`
+/// if it is called from one of the machine's callbacks.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_machine_free(machine: Option<NonNull<sl_machine>>) -> sl_status {
     // SAFETY: the header asks for a handle from `sl_machine_new`, which says which VM it is for.
@@ -131,7 +140,7 @@ pub extern "C" fn sl_machine_free(machine: Option<NonNull<sl_machine>>) -> sl_st
     guard(|| machine.map_or(Ok(()), free))
 }
 
-/// Gives a limit, after setting it if there is a `new` one.
+/// Sets a limit if `new` has a value, and then returns the limit's current value.
 fn exchange(limits: &mut Limits, limit: sl_limit, new: Option<u64>) -> Outcome<u64> {
     macro_rules! field {
         ($field:ident, $ty:ty) => {{
@@ -159,11 +168,12 @@ fn exchange(limits: &mut Limits, limit: sl_limit, new: Option<u64>) -> Outcome<u
     })
 }
 
+/// Converts `SL_UNLIMITED` to `None`.
 fn limited(value: u64) -> Option<u64> {
     (value != SL_UNLIMITED).then_some(value)
 }
 
-/// Reads a limit.
+/// Gets the value of one of a machine's limits.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_get_limit(
     machine: Option<&sl_machine>,
@@ -173,7 +183,7 @@ pub extern "C" fn sl_get_limit(
     each_vm!(machine, |view| put(value, exchange(&mut view.store().limits(), limit, None)?))
 }
 
-/// Sets a limit. A run that is in progress keeps its budget.
+/// Sets one of a machine's limits. A run that is in progress keeps its budget.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_set_limit(
     machine: Option<&sl_machine>,
@@ -187,7 +197,7 @@ pub extern "C" fn sl_set_limit(
     })
 }
 
-/// Sets an option. Limits have their own numbers, and are set by `sl_set_limit`.
+/// Sets one of a machine's options. Limits have their own numbers, and are set by `sl_set_limit`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_set_option(
     machine: Option<&sl_machine>,
@@ -210,15 +220,20 @@ pub extern "C" fn sl_set_option(
             (SL_DAEDALUS_ALLOW_UNDERFLOW, _) => Ok(store.set_allow_underflow(truth)),
             _ => wrong_vm(),
         }),
-        Gsc => view.store_mut().and_then(|store| match (option, u8::try_from(value).ok().and_then(std::num::NonZero::new)) {
-            (SL_GSC_LOOP_GUARD, _) => Ok(store.set_loop_guard(limited(value))),
-            (SL_GSC_TICK_RATE, Some(rate)) => Ok(store.set_tick_rate(rate)),
-            (SL_GSC_TICK_RATE, None) => unknown("tick rate", value),
-            (SL_GSC_SEED, _) => Ok(store.set_seed(value as u32)),
+        Gsc => view.store_mut().and_then(|store| match option {
+            SL_GSC_LOOP_GUARD => Ok(store.set_loop_guard(limited(value))),
+            SL_GSC_TICK_RATE => match u8::try_from(value).ok().and_then(std::num::NonZero::new) {
+                Some(rate) => Ok(store.set_tick_rate(rate)),
+                None => unknown("tick rate", value),
+            },
+            SL_GSC_SEED => Ok(store.set_seed(value as u32)),
             _ => wrong_vm(),
         }),
         I76 => view.store_mut().and_then(|store| match option {
-            SL_I76_WATCHDOG_SUSPENDS => Ok(store.set_watchdog(if truth { i76::Watchdog::Suspend } else { i76::Watchdog::Fault })),
+            SL_I76_WATCHDOG_SUSPENDS => {
+                let watchdog = if truth { i76::Watchdog::Suspend } else { i76::Watchdog::Fault };
+                Ok(store.set_watchdog(watchdog))
+            }
             SL_I76_FAULT_ENDS_FRAME => Ok(store.set_fault_ends_frame(truth)),
             SL_I76_DEC_ADDS => Ok(store.set_dec_adds(truth)),
             SL_I76_SEED => Ok(store.seed_rand(value as u32)),
@@ -231,7 +246,8 @@ pub extern "C" fn sl_set_option(
     })
 }
 
-/// Sets the error policy. Without one every fault stops its script, except in GSC, which goes on.
+/// Sets the error policy, which decides how scripts recover from faults. Without a policy, every
+/// fault stops its script, except in GSC, where the script continues.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_on_fault(
     machine: Option<&sl_machine>,
@@ -241,9 +257,10 @@ pub extern "C" fn sl_on_fault(
     each_vm!(machine, |view| {
         let policy = Callback::new(policy, user)?;
         view.store_mut()?.on_fault(move |_, fault| {
-            let (mut keep, mut recovery) = (Keep::default(), SL_FAIL);
-            policy.tell(|function, user| {
-                function(user, &sl_fault::of(fault, &mut keep), &mut recovery)
+            let mut arena = Arena::default();
+            let mut recovery = SL_FAIL;
+            policy.call_ignoring_errors(|function, user| {
+                function(user, &sl_fault::of(fault, &mut arena), &mut recovery)
             });
             recovery_of(recovery)
         });
@@ -251,48 +268,51 @@ pub extern "C" fn sl_on_fault(
     })
 }
 
-/// What the machine has run since it was made.
+/// Gets the counts of what a machine has run since it was created.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_get_stats(
     machine: Option<&sl_machine>,
     stats: Option<&mut sl_stats>,
 ) -> sl_status {
-    each_vm!(machine, |view| give(stats, |keep| sl_stats::of(b"", &view.store().stats(), keep)))
+    each_vm!(machine, |view| give(stats, |arena| sl_stats::of(b"", &view.store().stats(), arena)))
 }
 
-/// The same for each function, hottest first. There are none without `SL_PROFILE`.
+/// Gets the counts of what each function has run, hottest first. The list is empty unless the
+/// module was loaded with `SL_PROFILE`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_get_profile(
     machine: Option<&sl_machine>,
     profile: Option<&mut sl_profile>,
 ) -> sl_status {
-    each_vm!(machine, |view| give(profile, |keep| keep
-        .each(view.store().profile(), |row, keep| sl_stats::of(&row.name, &row.stats, keep))))
+    each_vm!(machine, |view| give(profile, |arena| arena
+        .each(view.store().profile(), |row, arena| sl_stats::of(&row.name, &row.stats, arena))))
 }
 
-/// The scripts' state as plain data, which any engine can restore. What the host has bound or set is not
-/// in it. It cannot be made in a callback.
+/// Saves the scripts' state as plain data, which any engine can restore. The save does not include
+/// the host's bindings or settings. This function fails in a callback.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_save(machine: Option<&sl_machine>, save: Option<&mut sl_bytes>) -> sl_status {
     each_vm!(machine, |view| view
         .store()
         .save()
         .map_err(Into::into)
-        .and_then(|bytes| give(save, |keep| keep.text(bytes))))
+        .and_then(|bytes| give(save, |arena| arena.text(bytes))))
 }
 
-/// Replaces all that a save holds, or else nothing. Handles from before the save mean the same again,
-/// and those that were made after it mean nothing.
+/// Restores the scripts' state from the result of `sl_save`. On an error the machine is unchanged.
+/// Handles from before the save have their old meaning again, and handles that were made after it
+/// are invalid.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_restore(machine: Option<&sl_machine>, save: sl_bytes) -> sl_status {
     each_vm!(machine, |view| Ok(view.store_mut()?.restore(save.get()?)?))
 }
 
-/// What the host has bound, as the text of a file of bindings for `scriptlift check`.
+/// Gets a description of what the host has bound, as the text of a bindings file for
+/// `scriptlift check`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_get_bindings(
     machine: Option<&sl_machine>,
     text: Option<&mut sl_bytes>,
 ) -> sl_status {
-    each_vm!(machine, |view| give(text, |keep| keep.text(view.store().bindings())))
+    each_vm!(machine, |view| give(text, |arena| arena.text(view.store().bindings())))
 }

@@ -1,4 +1,4 @@
-//! Choosing an engine, and loading scripts.
+//! Configurations, which choose an engine, and the loading of scripts into modules.
 
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
@@ -9,37 +9,38 @@ use crate::aot::{sl_cache, sl_object_file};
 use crate::borrowed::{give, hand_over, put, sl_bytes, sl_texts};
 use crate::callback::{Callback, sl_user};
 use crate::report::sl_compile_report;
-use crate::status::{Failure, Outcome, SL_ERROR_WRONG_VM, given, guard, sl_status, unknown};
+use crate::status::{Failure, Outcome, SL_ERROR_WRONG_VM, guard, non_null, sl_status, unknown};
 
-/// A VM.
+/// Identifies one of the script VMs.
 pub type sl_vm = u32;
-/// Gothic 1 and 2.
+/// Daedalus, the VM of Gothic 1 and 2.
 pub const SL_DAEDALUS: sl_vm = 1;
-/// Black Ops 2.
+/// GSC, the VM of Black Ops 2.
 pub const SL_GSC: sl_vm = 2;
-/// Interstate '76.
+/// The mission VM of Interstate '76.
 pub const SL_I76: sl_vm = 3;
-/// Pathologic.
+/// The VM of Pathologic.
 pub const SL_PATHOLOGIC: sl_vm = 4;
-/// PxdScript.
+/// The VM of PxdScript.
 pub const SL_PXD: sl_vm = 5;
 
-/// Something that `sl_config_set` sets.
+/// A setting of a configuration, for `sl_config_set`.
 pub type sl_setting = u32;
-/// When scripts are compiled: an `SL_ENGINE_` constant.
+/// The engine, which decides when scripts are compiled. The value is an `SL_ENGINE_` constant.
 pub const SL_ENGINE: sl_setting = 1;
-/// The calls, returns and loop iterations that make a function hot. If it is set, every hot function is compiled at
-/// once. By default the compiler weighs each one's cost against its use.
+/// The number of calls, returns and loop iterations that makes a function hot. If this is set,
+/// every hot function is compiled at once. By default the compiler weighs the cost of compiling
+/// each function against its use.
 pub const SL_HOT_THRESHOLD: sl_setting = 2;
-/// Whether hot functions are compiled on another thread, as they are at first.
+/// Whether hot functions are compiled on another thread. By default they are.
 pub const SL_BACKGROUND: sl_setting = 3;
 /// Whether machines count each function's instructions.
 pub const SL_PROFILE: sl_setting = 4;
-/// Whether functions are named for Linux's perf.
+/// Whether the names of compiled functions are written to a map for Linux's perf.
 pub const SL_PERF_MAP: sl_setting = 5;
 /// The most instructions in a function that the JIT and the cache compile, up to 524,288.
 pub const SL_LARGEST_FUNCTION: sl_setting = 6;
-/// The limit on the size of a script file, up to 256 MiB.
+/// The limit on the size of a script file in bytes, up to 256 MiB.
 pub const SL_FILE_BYTES: sl_setting = 7;
 /// The limit on the functions in one file.
 pub const SL_FUNCTIONS: sl_setting = 8;
@@ -50,18 +51,20 @@ pub const SL_ARCHIVE_ENTRIES: sl_setting = 10;
 /// The limit on the instructions in a GSC or Pathologic file, and the constants in a PxdScript file.
 pub const SL_ITEMS: sl_setting = 11;
 
-/// When they are hot, which is the default; never, in a library without the compiler.
+/// Compiles functions when they become hot. This is the default engine. In a library without the
+/// compiler, it interprets every function.
 pub const SL_ENGINE_AUTO: u32 = 0;
-/// Never.
+/// Interprets every function, and generates no code.
 pub const SL_ENGINE_INTERPRETER: u32 = 1;
-/// Before each function first runs.
+/// Compiles each function before it first runs.
 pub const SL_ENGINE_JIT: u32 = 2;
 
-/// How scripts become modules. Where a function takes one, null stands for the defaults.
+/// A configuration, which says how scripts are loaded and compiled. A function that takes one also
+/// accepts null, which stands for the defaults, unless it changes the configuration.
 #[derive(Default)]
 pub struct sl_config(Config, LoadLimits);
 
-/// A loaded program and its native code. It never changes.
+/// A loaded program and its native code. A module never changes, and many machines can share it.
 pub enum sl_module {
     Daedalus(Module<daedalus::Program>),
     Gsc(Module<gsc::Program>),
@@ -70,7 +73,8 @@ pub enum sl_module {
     Pxd(Module<pxd::Program>),
 }
 
-/// Evaluates an expression for a module of any VM. `$wrap` makes an `sl_module` of another like it.
+/// Evaluates an expression for a module of any VM. `$wrap` is bound to the variant of `sl_module`
+/// for that VM.
 macro_rules! each_module {
     ($handle:expr, |$module:ident $(, $wrap:ident)?| $body:expr) => {{
         use $crate::module::sl_module::{Daedalus, Gsc, I76, Pathologic, Pxd};
@@ -85,10 +89,11 @@ macro_rules! each_module {
 }
 pub(crate) use each_module;
 
-/// The program of a module that must be of one VM.
+/// Evaluates to the program of a module. Returns an error from the enclosing function if the module
+/// is null, or is not of the VM `$Vm`.
 macro_rules! program {
     ($handle:expr, $Vm:ident) => {
-        match $crate::status::given($handle, "module")? {
+        match $crate::status::non_null($handle, "module")? {
             $crate::module::sl_module::$Vm(module) => &**module.program(),
             _ => return $crate::module::wrong_vm(),
         }
@@ -109,14 +114,16 @@ impl sl_config {
         config.map(|config| config.1).unwrap_or_default()
     }
 
+    /// Runs the body of a C function that changes a configuration. `change` returns the new
+    /// `Config`, and may edit the limits in place.
     fn change(
         config: Option<&mut Self>,
         change: impl FnOnce(Config, &mut LoadLimits) -> Outcome<Config>,
     ) -> sl_status {
         guard(|| {
-            given(config, "config").and_then(|config| {
-                change(config.0.clone(), &mut config.1).map(|changed| config.0 = changed)
-            })
+            let config = non_null(config, "config")?;
+            config.0 = change(config.0.clone(), &mut config.1)?;
+            Ok(())
         })
     }
 }
@@ -133,13 +140,13 @@ impl sl_module {
     }
 }
 
-/// One with the defaults.
+/// Creates a configuration with the default settings.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_config_new(config: Option<&mut *mut sl_config>) -> sl_status {
     guard(|| hand_over(config, || Ok(sl_config::default())))
 }
 
-/// Sets a setting. A truth is 0 or 1.
+/// Changes one setting of a configuration. A boolean setting is 0 or 1.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_config_set(
     config: Option<&mut sl_config>,
@@ -175,43 +182,46 @@ pub extern "C" fn sl_config_set(
     })
 }
 
-/// Adds an object file. A script that it holds is native from the start.
+/// Adds an object file to a configuration. A script whose code is in that file runs as native code
+/// from the start.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_config_add_object_file(
     config: Option<&mut sl_config>,
     object: Option<&sl_object_file>,
 ) -> sl_status {
-    sl_config::change(
-        config,
-        |config, _| Ok(config.object(given(object, "object file")?.0.clone())),
-    )
+    sl_config::change(config, |config, _| {
+        Ok(config.object(non_null(object, "object file")?.0.clone()))
+    })
 }
 
-/// Sets a cache, for the scripts that no object file holds.
+/// Sets a configuration's cache, which is used for the scripts whose code is in none of its object
+/// files.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_config_set_cache(
     config: Option<&mut sl_config>,
     cache: Option<&sl_cache>,
 ) -> sl_status {
-    sl_config::change(config, |config, _| Ok(config.cache(given(cache, "cache")?.0.clone())))
+    sl_config::change(config, |config, _| Ok(config.cache(non_null(cache, "cache")?.0.clone())))
 }
 
-/// Lets go of one.
+/// Frees a configuration.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_config_free(config: Option<Box<sl_config>>) {
     guard(|| Ok(drop(config)));
 }
 
-/// Builds a script's file from its listing.
+/// Assembles a listing, which is the text form of a script, and gets the bytes of the script's
+/// file.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_assemble(listing: sl_bytes, file: Option<&mut sl_bytes>) -> sl_status {
     guard(|| {
         let assembled = scriptlift::assemble(listing.get()?)?;
-        give(file, |keep| keep.text(assembled))
+        give(file, |arena| arena.text(assembled))
     })
 }
 
-/// Loads a file. Bad code is no error here: it faults when it is reached.
+/// Loads a script's file from its bytes, and creates a module. Invalid bytecode is not an error
+/// here: it faults when it is reached.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_module_load(
     config: Option<&sl_config>,
@@ -221,7 +231,8 @@ pub extern "C" fn sl_module_load(
 ) -> sl_status {
     guard(|| {
         hand_over(module, || {
-            let (config, file) = (sl_config::or_default(config), file.get()?);
+            let config = sl_config::or_default(config);
+            let file = file.get()?;
             Ok(match vm {
                 SL_DAEDALUS => sl_module::Daedalus(config.load(file)?),
                 SL_GSC => sl_module::Gsc(config.load(file)?),
@@ -234,11 +245,12 @@ pub extern "C" fn sl_module_load(
     })
 }
 
-/// Fills a buffer with the `size` bytes of a file.
+/// A callback that fills `buffer` with the `size` bytes of a file.
 pub type sl_read_fn =
     Option<extern "C" fn(user: *mut c_void, buffer: *mut c_char, size: usize) -> sl_status>;
 
-/// Loads a Daedalus file as `sl_module_load` does, but has a callback read it, which spares a copy.
+/// Loads a Daedalus file of `size` bytes as `sl_module_load` does, but calls `read` to read it,
+/// which avoids a copy.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_read(
     config: Option<&sl_config>,
@@ -249,7 +261,8 @@ pub extern "C" fn sl_daedalus_read(
 ) -> sl_status {
     guard(|| {
         hand_over(module, || {
-            let (read, limits) = (Callback::new(read, user)?, sl_config::limits(config));
+            let read = Callback::new(read, user)?;
+            let limits = sl_config::limits(config);
             limits.check_size(size as u64)?;
             let mut file = vec![0; size];
             read.require(|function, user| function(user, file.as_mut_ptr().cast(), size));
@@ -259,7 +272,8 @@ pub extern "C" fn sl_daedalus_read(
     })
 }
 
-/// Makes another module of the same program, without loading it again.
+/// Creates a module with the given configuration and the same program as `loaded`, without loading
+/// the program again.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_module_new(
     config: Option<&sl_config>,
@@ -269,37 +283,38 @@ pub extern "C" fn sl_module_new(
     let config = sl_config::or_default(config);
     guard(|| {
         hand_over(module, || {
-            Ok(each_module!(given(loaded, "module")?, |loaded, wrap| wrap(
+            Ok(each_module!(non_null(loaded, "module")?, |loaded, wrap| wrap(
                 config.module(loaded.program().clone())
             )))
         })
     })
 }
 
-/// Lets go of one.
+/// Frees a module's handle. A machine that uses the module keeps it alive.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_module_free(module: Option<Box<sl_module>>) {
     guard(|| Ok(drop(module)));
 }
 
-/// Its VM.
+/// Gets the VM that a module is for.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_module_vm(module: Option<&sl_module>, vm: Option<&mut sl_vm>) -> sl_status {
-    guard(|| put(vm, given(module, "module")?.vm()))
+    guard(|| put(vm, non_null(module, "module")?.vm()))
 }
 
-/// The names of the functions of a PxdScript or Pathologic module, or of a mission's routines.
+/// Gets the names of the functions of a PxdScript or Pathologic module, or of the routines of an
+/// Interstate '76 mission.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_module_functions(
     module: Option<&sl_module>,
     names: Option<&mut sl_texts>,
 ) -> sl_status {
-    guard(|| match given(module, "module")? {
-        sl_module::I76(module) => give(names, |keep| keep.texts(module.program().routines())),
+    guard(|| match non_null(module, "module")? {
+        sl_module::I76(module) => give(names, |arena| arena.texts(module.program().routines())),
         sl_module::Pathologic(module) => {
-            give(names, |keep| keep.texts(module.program().functions()))
+            give(names, |arena| arena.texts(module.program().functions()))
         }
-        sl_module::Pxd(module) => give(names, |keep| keep.texts(module.program().functions())),
+        sl_module::Pxd(module) => give(names, |arena| arena.texts(module.program().functions())),
         _ => wrong_vm(),
     })
 }
@@ -307,17 +322,18 @@ pub extern "C" fn sl_module_functions(
 /// Compiles every function now, unless the engine is the interpreter.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_module_compile_all(module: Option<&sl_module>) -> sl_status {
-    guard(|| Ok(drop(each_module!(given(module, "module")?, |module| module.compile_all()))))
+    guard(|| Ok(drop(each_module!(non_null(module, "module")?, |module| module.compile_all()))))
 }
 
-/// What has been compiled so far, and what is left to the interpreter and why.
+/// Gets a report of which of a module's functions have been compiled so far, and which are left to
+/// the interpreter and why.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_module_compile_report(
     module: Option<&sl_module>,
     report: Option<&mut sl_compile_report>,
 ) -> sl_status {
     guard(|| {
-        let compiled = each_module!(given(module, "module")?, |module| module.compile_report());
-        give(report, |keep| sl_compile_report::of(&compiled, keep))
+        let compiled = each_module!(non_null(module, "module")?, |module| module.compile_report());
+        give(report, |arena| sl_compile_report::of(&compiled, arena))
     })
 }

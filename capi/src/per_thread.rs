@@ -1,8 +1,9 @@
-//! What the library keeps for each thread: the text and lists that it gave last, its last error, and
+//! The library's state for each thread: the text and lists of its last result, its last error, and
 //! spare arenas.
 //!
-//! An ordinary thread-local is destroyed before `atexit` handlers and the destructors of statics run, and
-//! hosts save their games in those. So this one has no destructor, and is emptied later in a thread's end.
+//! An ordinary thread-local is destroyed before `atexit` handlers and the destructors of statics
+//! run, and hosts save their games in those. So this state has no destructor, and is emptied at a
+//! later stage of the thread's exit.
 
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
@@ -11,19 +12,22 @@ use bumpalo::Bump;
 
 use crate::status::Failure;
 
-/// The most arenas that are kept for later use, and the size of the largest.
+/// The most arenas that a thread keeps for reuse.
 const MAX_SPARE_ARENAS: usize = 128;
+/// The size of the largest arena that is kept for reuse.
 const MAX_SPARE_BYTES: usize = 64 << 10;
 
 struct PerThread {
-    given: Option<Bump>,
+    /// The arena with the text and lists of the last result that had any.
+    last_result: Option<Bump>,
     failure: Option<Failure>,
     spare: Vec<Bump>,
 }
 
-const EMPTY: PerThread = PerThread { given: None, failure: None, spare: Vec::new() };
+const EMPTY: PerThread = PerThread { last_result: None, failure: None, spare: Vec::new() };
 
-/// Learns that its thread is ending. While it waits for that, the system keeps this library loaded.
+/// A thread-local whose destructor detects that its thread is ending. Until that has run, the
+/// system keeps this library loaded.
 struct ThreadEnd;
 
 thread_local! {
@@ -31,7 +35,7 @@ thread_local! {
     static THREAD_END: ThreadEnd = const { ThreadEnd };
 }
 
-/// Gives the thread's last error to `read`.
+/// Calls `read` with the thread's last error.
 pub(crate) fn read_failure<R>(read: impl FnOnce(Option<&Failure>) -> R) -> R {
     STATE.with(|state| read(state.borrow().failure.as_ref()))
 }
@@ -43,11 +47,12 @@ pub(crate) fn set_failure(failure: Failure) {
     drop(previous);
 }
 
-/// Keeps what a function has given, in place of what the thread was given before.
+/// Stores the arena that holds a function's result, and recycles the arena of the thread's previous
+/// result.
 #[inline(never)]
 pub(crate) fn set_given(arena: Bump) {
     change(|thread| {
-        if let Some(previous) = thread.given.replace(arena) {
+        if let Some(previous) = thread.last_result.replace(arena) {
             thread.keep_spare(previous);
         }
     });
@@ -75,6 +80,8 @@ impl PerThread {
     }
 }
 
+/// Calls `change` with the thread's state, and arranges for that state to be emptied when the
+/// thread ends.
 #[inline]
 fn change<R>(change: impl FnOnce(&mut PerThread) -> R) -> R {
     // Where thread-locals are on the heap, as with MinGW, the one that is used first is destroyed last.
@@ -105,8 +112,10 @@ impl Drop for ThreadEnd {
     }
 }
 
-/// The destructor of a key runs after those of thread-locals, and again if another key's has used the
-/// library. `exit` runs none, so what the main thread has been given lasts as long as the process.
+/// Arranges for the thread's state to be emptied by the destructor of a pthread key.
+///
+/// Such a destructor runs after those of thread-locals, and again if another key's destructor has
+/// used the library. `exit` runs none, so the main thread's results last as long as the process.
 #[cfg(unix)]
 fn empty_at_thread_exit() {
     static KEY: std::sync::OnceLock<Option<libc::pthread_key_t>> = std::sync::OnceLock::new();
@@ -126,12 +135,16 @@ fn empty_at_thread_exit() {
     }
 }
 
-/// Other systems have no later moment, so what a thread is first given as it ends stays allocated.
+/// Does nothing. Systems other than Unix have no later hook, so state that a thread first gets
+/// while it is ending stays allocated.
 #[cfg(not(unix))]
 fn empty_at_thread_exit() {}
 
-/// Windows tells a library of a thread's end before it destroys the host's thread-locals, which may still read what the
-/// thread has been given. So that is kept until the thread is gone, and the next thread to end drops it.
+/// Frees a thread's state on Windows.
+///
+/// Windows tells a library of a thread's end before it destroys the host's thread-locals, which may
+/// still read the thread's last result. So the state is kept until the thread is gone, and the next
+/// thread to end drops it.
 #[cfg(windows)]
 mod windows {
     use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
@@ -144,7 +157,7 @@ mod windows {
 
     use super::PerThread;
 
-    /// A thread that has begun to end, and what it had been given by then.
+    /// A thread that has begun to end, and its state at that moment.
     struct Ending {
         thread: OwnedHandle,
         _state: PerThread,

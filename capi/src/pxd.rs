@@ -1,11 +1,11 @@
-//! PxdScript.
+//! The functions that are specific to PxdScript.
 
 use std::ffi::c_void;
 
 use scriptlift::Text;
 use scriptlift::pxd::{Error, Trigger, Value};
 
-use crate::borrowed::{Keep, give, put, sl_bytes, sl_string};
+use crate::borrowed::{Arena, give, put, sl_bytes, sl_string};
 use crate::callback::{Callback, sl_user};
 use crate::handle::{Pxd, View, change, sl_machine, with};
 use crate::instances::{State, sl_state};
@@ -17,20 +17,23 @@ use crate::value::{FromC, SL_BOOL, SL_INT, SL_TEXT, SL_VOID, ToC, sl_type, sl_va
 #[repr(C)]
 pub struct sl_pxd_turn {
     instance: u64,
-    /// The name of its program.
+    /// The name of the instance's program.
     program: sl_bytes,
     instructions: u64,
-    /// Where it has stopped.
+    /// The function in which the instance has stopped.
     function: sl_bytes,
     position: u32,
+    /// The number of function calls that are active.
     depth: u32,
+    /// The index of the top slot of the instance's stack.
     stack_pointer: i32,
     state: sl_state,
+    /// The time at which the instance wakes, if `state` is `SL_ASLEEP`.
     wake: u64,
 }
 
-/// Carries out a `setint`. The target is a model (0), a particle (1), the player (2), a light (3) or the
-/// camera (4).
+/// A callback that carries out a `setint` instruction. The target is a model (0), a particle (1),
+/// the player (2), a light (3) or the camera (4).
 pub type sl_pxd_setint_fn = Option<
     extern "C" fn(
         user: *mut c_void,
@@ -42,10 +45,11 @@ pub type sl_pxd_setint_fn = Option<
     ) -> sl_status,
 >;
 
-/// Hears of the end of a turn.
+/// A callback that is called at the end of each turn.
 pub type sl_pxd_turn_fn = Option<extern "C" fn(user: *mut c_void, turn: &sl_pxd_turn) -> sl_status>;
 
-/// Gives each instance that is awake one turn. `now` is in milliseconds. Faults are no error of this call.
+/// Runs one turn of each instance that is awake. `now` is in milliseconds. Faults are listed in
+/// `faults`, and do not make this call fail.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_pxd_run_frame(
     machine: Option<&sl_machine>,
@@ -54,7 +58,7 @@ pub extern "C" fn sl_pxd_run_frame(
 ) -> sl_status {
     with::<Pxd>(machine, |view| {
         let stopped = view.machine()?.run_frame(now);
-        give(faults, |keep| keep.faults(&stopped))
+        give(faults, |arena| arena.faults(&stopped))
     })
 }
 
@@ -64,8 +68,8 @@ pub extern "C" fn sl_pxd_reset(machine: Option<&sl_machine>) -> sl_status {
     with::<Pxd>(machine, |view| view.machine().map(|machine| machine.reset()))
 }
 
-/// Fires `on_init` (1), `on_click` (2), `on_collide` (3) or `on_pickup` (4), and counts the instances that
-/// are woken or started.
+/// Fires the trigger `on_init` (1), `on_click` (2), `on_collide` (3) or `on_pickup` (4) for `name`.
+/// `count` is set to the number of instances that are woken or started.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_pxd_fire(
     machine: Option<&sl_machine>,
@@ -84,7 +88,8 @@ pub extern "C" fn sl_pxd_fire(
     })
 }
 
-/// Runs a script function to its end. The result is `SL_VOID`, `SL_BOOL`, `SL_INT` or `SL_TEXT`, as `wanted`.
+/// Runs a script function to its end. `wanted` is the type of the result: `SL_VOID`, `SL_BOOL`,
+/// `SL_INT` or `SL_TEXT`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_pxd_call(
     machine: Option<&sl_machine>,
@@ -94,7 +99,8 @@ pub extern "C" fn sl_pxd_call(
     result: Option<&mut sl_value>,
 ) -> sl_status {
     change::<Pxd>(machine, |store| {
-        let (name, arguments) = (name.bytes()?, &Value::all_from_c(arguments)?[..]);
+        let name = name.bytes()?;
+        let arguments = &Value::all_from_c(arguments)?[..];
         let function =
             store.program().function(name).ok_or_else(|| Error::UnknownFunction(name.into()))?;
         match wanted {
@@ -103,19 +109,19 @@ pub extern "C" fn sl_pxd_call(
             }
             SL_BOOL => store
                 .call::<bool>(function, arguments)
-                .map(|truth| give(result, |keep| truth.to_c(keep))),
+                .map(|truth| give(result, |arena| truth.to_c(arena))),
             SL_INT => store
                 .call::<i32>(function, arguments)
-                .map(|int| give(result, |keep| int.to_c(keep))),
+                .map(|int| give(result, |arena| int.to_c(arena))),
             SL_TEXT => store
                 .call::<Text>(function, arguments)
-                .map(|text| give(result, |keep| text.to_c(keep))),
+                .map(|text| give(result, |arena| text.to_c(arena))),
             _ => Ok(unknown("type of PxdScript's", wanted)),
         }?
     })
 }
 
-/// Sets the function behind the `setint` instructions.
+/// Sets the callback that carries out the `setint` instructions.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_pxd_on_setint(
     machine: Option<&sl_machine>,
@@ -125,8 +131,8 @@ pub extern "C" fn sl_pxd_on_setint(
     change::<Pxd>(machine, |store| {
         let callback = Callback::new(function, user)?;
         store.on_setint_borrowed(move |call, target, name, property, value| {
-            let mut keep = Keep::default();
-            let name = keep.text(name);
+            let mut arena = Arena::default();
+            let name = arena.text(name);
             callback.call(|function, user| {
                 View::<Pxd>::Call(call)
                     .lend(|machine| function(user, machine, target as u32, name, property, value))
@@ -146,19 +152,20 @@ pub extern "C" fn sl_pxd_on_turn(
     change::<Pxd>(machine, |store| {
         let callback = Callback::new(function, user)?;
         store.on_turn(move |_, turn| {
-            let (mut keep, (state, wake)) = (Keep::default(), turn.state.to_c());
+            let mut arena = Arena::default();
+            let (state, wake) = turn.state.to_c();
             let turn = sl_pxd_turn {
                 instance: turn.instance.to_bits(),
-                program: keep.text(turn.program),
+                program: arena.text(turn.program),
                 instructions: turn.instructions,
-                function: keep.text(turn.function),
+                function: arena.text(turn.function),
                 position: turn.position,
                 depth: turn.depth,
                 stack_pointer: turn.stack_pointer,
                 state,
                 wake,
             };
-            callback.tell(|function, user| function(user, &turn));
+            callback.call_ignoring_errors(|function, user| function(user, &turn));
         });
         Ok(())
     })

@@ -41,9 +41,12 @@ impl From<RecordError> for Failure {
     }
 }
 
-/// Starts to record all that the host does with a machine, for `scriptlift replay`. The file is replaced. It begins
-/// with the machine's whole state, so it holds the game's data. A recording cannot start in a callback, or while there
-/// is one. A later error in writing ends the recording, and `sl_stop_recording` reports it.
+/// Starts to record all that the host does with a machine, for `scriptlift replay`. Any file at
+/// `path` is replaced. The recording begins with the machine's whole state, so it holds the game's
+/// data.
+///
+/// A recording cannot start in a callback, or while another is in progress. A later write error
+/// ends the recording, and `sl_stop_recording` reports it.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_record(machine: Option<&sl_machine>, path: sl_string) -> sl_status {
     each_vm!(machine, |view| Ok(view
@@ -51,7 +54,8 @@ pub extern "C" fn sl_record(machine: Option<&sl_machine>, path: sl_string) -> sl
         .record(LogFile { path: path.path()?, file: None })?))
 }
 
-/// Ends any recording, as freeing the machine does. It fails if the recording could not all be written.
+/// Ends any recording, as freeing the machine does. Fails if some of the recording could not be
+/// written.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_stop_recording(machine: Option<&sl_machine>) -> sl_status {
     each_vm!(machine, |view| Ok(view.store_mut()?.stop_recording()?))

@@ -4,87 +4,91 @@ use std::fmt::Display;
 
 use scriptlift::{CompileReport, Fault, Refusal, StackTrace, Stats};
 
-use crate::borrowed::{Keep, sl_bytes, sl_list};
+use crate::borrowed::{Arena, sl_bytes, sl_list};
 
 /// One call in a stack trace.
 #[repr(C)]
 pub struct sl_frame {
     function: sl_bytes,
-    /// That of the instruction that it is in.
+    /// The position of the instruction that the call is executing.
     position: u32,
 }
 
-/// The active calls, newest first.
+/// A stack trace: the active calls, newest first.
 pub type sl_trace = sl_list<sl_frame>;
 
-/// A script's fault.
+/// A fault, which is a script's run-time error.
 #[repr(C)]
 pub struct sl_fault {
-    /// As in traces, such as `divide`. Each VM's page lists them.
+    /// The kind of fault, as traces name it, such as `divide`. Each VM's page in the manual lists
+    /// the kinds.
     kind: sl_bytes,
-    /// All of it in words, safe to print.
+    /// A full description of the fault, which is safe to print.
     message: sl_bytes,
     /// The message of the callback that has failed, if that was the cause.
     host_error: sl_bytes,
     trace: sl_trace,
 }
 
-/// Some faults.
+/// A list of faults.
 pub type sl_faults = sl_list<sl_fault>;
 
-/// How often native code has handed control back for one reason.
+/// The number of times that native code has exited to the runtime for one reason.
 #[repr(C)]
 pub struct sl_exit_count {
     reason: sl_bytes,
     count: u64,
 }
 
-/// What a machine, or one of its functions, has run.
+/// The counts of what a machine, or one of its functions, has run.
 #[repr(C)]
 pub struct sl_stats {
     /// In a profile, the function's name.
     function: sl_bytes,
-    /// Every engine gives the same number.
+    /// The number of bytecode instructions that have run. Every engine gives the same number.
     instructions: u64,
+    /// How many of the bytecode instructions have run as native code.
     native_instructions: u64,
     exits: sl_list<sl_exit_count>,
 }
 
-/// Each function's.
+/// A profile: the counts for each function.
 pub type sl_profile = sl_list<sl_stats>;
 
-/// A function that is left to the interpreter.
+/// A function that was not compiled, and is left to the interpreter.
 #[repr(C)]
 pub struct sl_refusal {
-    /// In a pack, the name of its script.
+    /// In an `sl_pack`, the name of the function's script. Otherwise it is empty.
     script: sl_bytes,
     function: sl_bytes,
     reason: sl_bytes,
     /// Whether the reason is a bug in the compiler.
     is_bug: bool,
-    /// Whether it is that this process cannot have native code at all.
+    /// Whether the reason is that this process cannot run generated code at all.
     is_unavailable: bool,
 }
 
-/// Some of those.
+/// A list of functions that were not compiled.
 pub type sl_refusals = sl_list<sl_refusal>;
 
-/// What the compiler has done for a module.
+/// A report of what the compiler has done for a module.
 #[repr(C)]
 pub struct sl_compile_report {
-    /// The functions that it has compiled, and those whose code is in an object file.
+    /// The number of functions that have been compiled.
     compiled: u32,
+    /// The number of functions whose code is in an object file.
     precompiled: u32,
     refused: sl_refusals,
-    /// The seconds that it has spent on any thread, and those for which a script has waited.
+    /// The seconds that the compiler has spent, on any thread.
     seconds: f64,
+    /// The seconds for which scripts have waited for the compiler.
     seconds_waited: f64,
 }
 
-impl Keep {
+impl Arena {
     pub(crate) fn trace(&mut self, trace: &StackTrace) -> sl_trace {
-        self.each(trace.frames(), |frame, keep| sl_frame {
-            function: keep.text(frame.function),
+        self.each(trace.frames(), |frame, arena| sl_frame {
+            function: arena.text(frame.function),
             position: frame.position,
         })
     }
@@ -95,27 +99,27 @@ impl Keep {
 }
 
 impl sl_fault {
-    pub(crate) fn of<K: Copy + Display>(fault: &Fault<K>, keep: &mut Keep) -> Self {
+    pub(crate) fn of<K: Copy + Display>(fault: &Fault<K>, arena: &mut Arena) -> Self {
         Self {
-            kind: keep.text(fault.kind().to_string()),
-            message: keep.text(format!("{fault:#}")),
+            kind: arena.text(fault.kind().to_string()),
+            message: arena.text(format!("{fault:#}")),
             host_error: fault
                 .host_error()
-                .map(|error| keep.text(error.to_string()))
+                .map(|error| arena.text(error.to_string()))
                 .unwrap_or_default(),
-            trace: keep.trace(fault.trace()),
+            trace: arena.trace(fault.trace()),
         }
     }
 }
 
 impl sl_stats {
-    pub(crate) fn of(function: &[u8], stats: &Stats, keep: &mut Keep) -> Self {
+    pub(crate) fn of(function: &[u8], stats: &Stats, arena: &mut Arena) -> Self {
         Self {
-            function: keep.text(function),
+            function: arena.text(function),
             instructions: stats.instructions,
             native_instructions: stats.native_instructions,
-            exits: keep.each(stats.exits.iter(), |(reason, count), keep| sl_exit_count {
-                reason: keep.text(reason.name()),
+            exits: arena.each(stats.exits.iter(), |(reason, count), arena| sl_exit_count {
+                reason: arena.text(reason.name()),
                 count,
             }),
         }
@@ -123,11 +127,11 @@ impl sl_stats {
 }
 
 impl sl_refusal {
-    pub(crate) fn of(script: &str, refusal: &Refusal, keep: &mut Keep) -> Self {
+    pub(crate) fn of(script: &str, refusal: &Refusal, arena: &mut Arena) -> Self {
         Self {
-            script: keep.text(script),
-            function: keep.text(&refusal.function),
-            reason: keep.text(&refusal.reason),
+            script: arena.text(script),
+            function: arena.text(&refusal.function),
+            reason: arena.text(&refusal.reason),
             is_bug: refusal.is_bug,
             is_unavailable: refusal.is_unavailable,
         }
@@ -135,11 +139,12 @@ impl sl_refusal {
 }
 
 impl sl_compile_report {
-    pub(crate) fn of(report: &CompileReport, keep: &mut Keep) -> Self {
+    pub(crate) fn of(report: &CompileReport, arena: &mut Arena) -> Self {
         Self {
             compiled: report.compiled,
             precompiled: report.precompiled,
-            refused: keep.each(&report.refused, |refusal, keep| sl_refusal::of("", refusal, keep)),
+            refused: arena
+                .each(&report.refused, |refusal, arena| sl_refusal::of("", refusal, arena)),
             seconds: report.time.as_secs_f64(),
             seconds_waited: report.waited.as_secs_f64(),
         }

@@ -1,9 +1,9 @@
-//! The signatures of host functions, which C gives as a letter for each type.
+//! The signatures of host functions, which C writes as a string with a letter for each type.
 
 use scriptlift::{Answer, HostError, Parameter, Text, TextArgument, daedalus, pathologic};
 use scriptlift_common::host::HostCall;
 
-use crate::borrowed::{Keep, sl_string};
+use crate::borrowed::{Arena, sl_string};
 use crate::call::Describe;
 use crate::handle::{Daedalus, I76, Pathologic, Pxd, Vm};
 use crate::status::{Failure, Outcome, SL_ERROR_ARGUMENT};
@@ -14,56 +14,58 @@ use crate::value::{
 };
 
 pub(crate) type Type<V> = <<V as Vm>::Call as HostCall>::Type;
-/// A result that has been given to the machine.
+/// The outcome of passing a host function's result to the machine.
 pub(crate) type Written<V> =
     Result<<<V as Vm>::Call as HostCall>::Raw, <<V as Vm>::Call as HostCall>::Failure>;
 
-/// How the argument for one letter is read.
+/// The type of one parameter, and the functions that read its argument as an `sl_value` or an
+/// `sl_untagged`.
 pub(crate) struct Reader<V: Letters> {
     pub(crate) ty: Type<V>,
-    pub(crate) tagged: fn(&V::Call, usize, &mut Keep) -> sl_value,
-    pub(crate) untagged: fn(&V::Call, usize, &mut Keep) -> sl_untagged,
+    pub(crate) tagged: fn(&V::Call, usize, &mut Arena) -> sl_value,
+    pub(crate) untagged: fn(&V::Call, usize, &mut Arena) -> sl_untagged,
 }
 
-/// How the result for one letter is written.
+/// The type of a result, and the function that passes the result to the machine.
 pub(crate) struct Writer<V: Letters> {
     pub(crate) ty: Option<Type<V>>,
     pub(crate) write: fn(&sl_value, &mut V::Call) -> Written<V>,
 }
 
-/// What the letters of a signature mean to a VM.
+/// A VM's meaning for the letters of a signature. Each method returns `None` for a letter that the
+/// VM lacks.
 pub(crate) trait Letters: Vm<Call: HostCall<Type: Send + Sync>> + Describe + Sized {
     fn parameter(letter: u8, is_optional: bool) -> Option<Reader<Self>>;
     fn result(letter: Option<u8>) -> Option<Writer<Self>>;
 }
 
-/// A parameter that C can be lent until its host function returns.
+/// An argument that can be lent to C until the host function returns.
 pub(crate) trait Lend<V: Vm> {
-    fn lend(self, call: &V::Call, keep: &mut Keep) -> sl_value;
+    fn lend(self, call: &V::Call, arena: &mut Arena) -> sl_value;
 }
 
 impl<V: Vm, T: ToC> Lend<V> for T {
     #[inline(always)]
-    fn lend(self, _: &V::Call, keep: &mut Keep) -> sl_value {
-        self.to_c(keep)
+    fn lend(self, _: &V::Call, arena: &mut Arena) -> sl_value {
+        self.to_c(arena)
     }
 }
 
-/// Makes a [`Reader`] of a type and of a closure that gives an argument as an `sl_value`.
+/// Makes a [`Reader`] from a type and a closure that returns an argument as an `sl_value`.
 macro_rules! reader {
-    ($ty:expr, |$call:ident, $index:ident, $keep:ident| $value:expr) => {
+    ($ty:expr, |$call:ident, $index:ident, $arena:ident| $value:expr) => {
         $crate::signature::Reader {
             ty: $ty,
-            tagged: |$call, $index, $keep| $value,
-            untagged: |$call, $index, $keep| $crate::untagged::sl_untagged::of(&$value),
+            tagged: |$call, $index, $arena| $value,
+            untagged: |$call, $index, $arena| $crate::untagged::sl_untagged::of(&$value),
         }
     };
 }
 pub(crate) use reader;
 
-/// Reads an argument as a `T`.
+/// Returns a [`Reader`] that reads an argument as a `T`.
 pub(crate) fn parameter<V: Letters, T: Parameter<V::Call> + Lend<V>>() -> Reader<V> {
-    reader!(T::TYPE, |call, index, keep| T::read(call, index).lend(call, keep))
+    reader!(T::TYPE, |call, index, arena| T::read(call, index).lend(call, arena))
 }
 
 fn writer<V: Letters, T: Answer<V::Call> + FromC>() -> Writer<V> {
@@ -73,6 +75,8 @@ fn writer<V: Letters, T: Answer<V::Call> + FromC>() -> Writer<V> {
     }
 }
 
+/// Implements [`Letters`] for each VM, from its letters for parameters and, after the `;`, for
+/// results.
 macro_rules! letters {
     ($($Vm:ident { $($letter:pat => $parameter:ty),* ; $($gives:pat => $result:ty),* })*) => {$(
         impl Letters for $Vm {
@@ -116,11 +120,12 @@ letters! {
     }
 }
 
+/// A parsed signature.
 pub(crate) struct Signature<V: Letters> {
     pub(crate) parameters: Vec<Reader<V>>,
     pub(crate) result: Writer<V>,
-    /// The type that each parameter's letter stands for, and then the result's, unless some letter allows
-    /// several types.
+    /// The types of the parameters and of the result, or `None` if some letter allows several
+    /// types.
     pub(crate) fixed_types: Option<(Vec<sl_type>, sl_type)>,
 }
 
@@ -135,7 +140,9 @@ impl<V: Letters> Signature<V> {
                 format_args!("\"{}\" is no signature of this VM's", text.escape_ascii()),
             )
         };
-        let (mut rest, mut parameters, mut types) = (text, Vec::new(), Vec::new());
+        let mut rest = text;
+        let mut parameters = Vec::new();
+        let mut types = Vec::new();
         let result = loop {
             let (letter, is_optional);
             (letter, is_optional, rest) = match rest {
@@ -145,7 +152,7 @@ impl<V: Letters> Signature<V> {
                 [letter, rest @ ..] => (*letter, false, rest),
             };
             parameters.push(V::parameter(letter, is_optional).ok_or_else(bad)?);
-            types.push(type_of(letter).filter(|_| !is_optional));
+            types.push(if is_optional { None } else { type_of(letter) });
         };
         let types: Option<Vec<_>> = types.into_iter().collect();
         Ok(Self {
@@ -155,7 +162,7 @@ impl<V: Letters> Signature<V> {
         })
     }
 
-    /// Gives `check` each parameter's index and type.
+    /// Calls `check` with each parameter's index and type, and stops at the first error.
     #[inline]
     pub(crate) fn check<E>(
         &self,
@@ -172,6 +179,8 @@ impl<V: Letters> Signature<V> {
     }
 }
 
+/// Returns the one type that a signature's letter stands for, or `None` for `*` or an unknown
+/// letter.
 fn type_of(letter: u8) -> Option<sl_type> {
     Some(match letter {
         b'b' => SL_BOOL,

@@ -1,4 +1,4 @@
-//! Status codes, and the boundary at which errors and panics become them.
+//! Status codes, and the boundary at which Rust's errors and panics are converted to them.
 
 use std::any::Any;
 use std::ffi::c_char;
@@ -8,45 +8,48 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use scriptlift::{HostError, daedalus, gsc, i76, pathologic, pxd};
 use scriptlift_runtime::float_mode::{called_from_c, returning_to_c};
 
-use crate::borrowed::{Keep, sl_string};
+use crate::borrowed::{Arena, sl_string};
 use crate::per_thread;
 use crate::report::sl_fault;
 
-/// `SL_OK`, or an `SL_ERROR_` code.
+/// The result of a function or a callback: `SL_OK`, or an `SL_ERROR_` code.
 pub type sl_status = i32;
-/// It has been done.
+/// The call succeeded.
 pub const SL_OK: sl_status = 0;
-/// A handle or a pointer is null, or an argument makes no sense.
+/// A handle or a pointer is null, or an argument is invalid.
 pub const SL_ERROR_ARGUMENT: sl_status = 1;
-/// The module or the machine is of a VM that has no such thing.
+/// The module or the machine belongs to a VM that does not support the operation.
 pub const SL_ERROR_WRONG_VM: sl_status = 2;
-/// It cannot be done in this callback, outside one, or while the script is running.
+/// The operation is not allowed now: in this callback, outside a callback, or while the script is
+/// running.
 pub const SL_ERROR_BUSY: sl_status = 3;
-/// A script, a listing or an object file is refused.
+/// A script, a listing or an object file was rejected.
 pub const SL_ERROR_LOAD: sl_status = 4;
-/// There is nothing of that name or number.
+/// Nothing has the given name or number.
 pub const SL_ERROR_NOT_FOUND: sl_status = 5;
-/// A type or a signature does not fit.
+/// A type or a signature does not match the one that is expected.
 pub const SL_ERROR_MISMATCH: sl_status = 6;
-/// The object, the array or the instance is gone.
+/// The object, the array or the instance no longer exists.
 pub const SL_ERROR_STALE: sl_status = 7;
-/// It would be past a limit.
+/// The operation would exceed a limit.
 pub const SL_ERROR_LIMIT: sl_status = 8;
-/// The script has faulted, and `sl_last_fault` says where.
+/// A script has faulted, which means that it had a run-time error. `sl_last_fault` says where.
 pub const SL_ERROR_FAULT: sl_status = 9;
-/// The save is refused, and the machine is as it was.
+/// The save was rejected, and the machine is unchanged.
 pub const SL_ERROR_SAVE: sl_status = 10;
 /// A callback has failed.
 pub const SL_ERROR_HOST: sl_status = 11;
-/// A callback has given this code. The machine is usable, but the instance or thread that called is lost.
+/// A callback has returned this code, to end the host's call at once. The machine is still usable,
+/// but the instance or the GSC thread that called the callback is lost.
 pub const SL_ERROR_ABORTED: sl_status = 12;
-/// The library has been built without it.
+/// The library was built without the feature that the operation needs.
 pub const SL_ERROR_UNSUPPORTED: sl_status = 13;
 /// A file cannot be read or written.
 pub const SL_ERROR_IO: sl_status = 14;
-/// A bug in the library.
+/// The library has hit a bug of its own.
 pub const SL_ERROR_INTERNAL: sl_status = 15;
 
+/// The result of the body of a C function, before it is converted to an `sl_status`.
 pub(crate) type Outcome<T = ()> = Result<T, Failure>;
 
 /// An error on its way to C. It is boxed, so that an `Outcome` fits in a register.
@@ -55,13 +58,16 @@ pub(crate) struct Failure(Box<Details>);
 struct Details {
     status: sl_status,
     message: String,
-    fault: Option<(sl_fault, Keep)>,
+    /// For `SL_ERROR_FAULT`, the fault and the owner of the text and lists that it points to.
+    fault: Option<(sl_fault, Arena)>,
 }
 
-/// What unwinds from a callback that has given `SL_ERROR_ABORTED`.
+/// The panic payload that unwinds to the host's call after a callback has returned
+/// `SL_ERROR_ABORTED`.
 pub(crate) struct Abort;
 
-/// What unwinds from a callback that has failed where there is no script to fault. It has the message.
+/// The panic payload that unwinds after a callback has failed where there is no script to fault. It
+/// holds the error's message.
 pub(crate) struct CallbackFailed(pub(crate) String);
 
 impl Failure {
@@ -72,12 +78,13 @@ impl Failure {
     }
 
     fn of_fault<K: Copy + Display>(fault: &scriptlift::Fault<K>) -> Self {
-        let mut keep = Keep::default();
+        let mut arena = Arena::default();
         let mut failure = Self::new(SL_ERROR_FAULT, format_args!("{fault:#}"));
-        failure.0.fault = Some((sl_fault::of(fault, &mut keep), keep));
+        failure.0.fault = Some((sl_fault::of(fault, &mut arena), arena));
         failure
     }
 
+    /// Converts a caught panic: an [`Abort`], a [`CallbackFailed`], or else a bug in the library.
     #[cold]
     fn of_panic(panic: Box<dyn Any + Send>) -> Self {
         if panic.is::<Abort>() {
@@ -91,7 +98,7 @@ impl Failure {
         Self::new(SL_ERROR_INTERNAL, text.unwrap_or("the library has panicked"))
     }
 
-    /// Makes it the thread's last error, and returns its status.
+    /// Stores this failure as the thread's last error, and returns its status.
     #[cold]
     #[inline(never)]
     fn record(mut self) -> sl_status {
@@ -102,6 +109,7 @@ impl Failure {
     }
 }
 
+/// Returns the message of the thread's last error, or an empty string if there is none.
 pub(crate) fn last_message() -> String {
     per_thread::read_failure(|failure| match failure {
         Some(failure) => failure.0.message.trim_end_matches('\0').into(),
@@ -109,14 +117,15 @@ pub(crate) fn last_message() -> String {
     })
 }
 
-/// Runs the body of a function that gives a status, in the default floating-point mode.
+/// Runs the body of a C function in the default floating-point mode. Converts an error or a panic
+/// to a status, and stores it as the thread's last error.
 #[inline]
 pub(crate) fn guard(body: impl FnOnce() -> Outcome) -> sl_status {
     called_from_c(|| status_of(body))
 }
 
-/// Runs the body of a function that gives a status, and that computes no floats unless it sets the default
-/// floating-point mode itself.
+/// Runs the body of a C function as [`guard`] does, but does not switch the floating-point mode.
+/// The body must compute no floats, unless it sets the default mode itself.
 #[inline(always)]
 pub(crate) fn guard_without_floats(body: impl FnOnce() -> Outcome) -> sl_status {
     returning_to_c(|| status_of(body))
@@ -131,9 +140,10 @@ fn status_of(body: impl FnOnce() -> Outcome) -> sl_status {
     }
 }
 
-/// An argument that must not be null.
+/// Unwraps an argument that must not be null, or fails with `SL_ERROR_ARGUMENT`. `what` names the
+/// argument in the message.
 #[inline]
-pub(crate) fn given<T>(argument: Option<T>, what: &str) -> Outcome<T> {
+pub(crate) fn non_null<T>(argument: Option<T>, what: &str) -> Outcome<T> {
     #[cold]
     #[inline(never)]
     fn null(what: &str) -> Failure {
@@ -143,11 +153,14 @@ pub(crate) fn given<T>(argument: Option<T>, what: &str) -> Outcome<T> {
     argument.ok_or_else(|| null(what))
 }
 
+/// Unwraps the result of a look-up, or fails with `SL_ERROR_NOT_FOUND`. `what` names what was
+/// sought.
 #[inline]
 pub(crate) fn found<T>(thing: Option<T>, what: impl Display) -> Outcome<T> {
     thing.ok_or_else(|| Failure::new(SL_ERROR_NOT_FOUND, format_args!("there is no {what}")))
 }
 
+/// Fails with `SL_ERROR_ARGUMENT`, because `number` is not a valid `what`.
 pub(crate) fn unknown<T>(what: &str, number: impl Display) -> Outcome<T> {
     Err(Failure::new(SL_ERROR_ARGUMENT, format_args!("{number} is no {what}")))
 }
@@ -160,6 +173,7 @@ pub(crate) fn unsupported<T>(feature: &str) -> Outcome<T> {
     ))
 }
 
+/// Implements `From<Error> for Failure` for error types that always have the same status.
 macro_rules! failures {
     ($($Error:ty => $status:expr,)*) => {$(
         impl From<$Error> for Failure {
@@ -178,6 +192,8 @@ impl From<Failure> for HostError {
     }
 }
 
+/// Implements `From<Error> for Failure` for each VM. A fault becomes `SL_ERROR_FAULT`, and a
+/// variant that is not listed becomes `SL_ERROR_MISMATCH`.
 macro_rules! vm_failures {
     ($($vm:ident { $($pattern:pat => $status:expr,)* })*) => {$(
         impl From<$vm::Error> for Failure {
@@ -236,7 +252,8 @@ failures! {
     std::io::Error => SL_ERROR_IO,
 }
 
-/// Why this thread's latest call that failed has done so. It is valid until another fails.
+/// Returns the message of the last call that failed on this thread, or an empty string if none has.
+/// The message is valid until another call fails on this thread.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_last_error() -> *const c_char {
     per_thread::read_failure(|failure| match failure {
@@ -245,20 +262,22 @@ pub extern "C" fn sl_last_error() -> *const c_char {
     })
 }
 
-/// The fault behind that error, or null if it was no `SL_ERROR_FAULT`. It is valid for as long.
+/// Returns the fault behind the last call that failed on this thread, or null if its status was not
+/// `SL_ERROR_FAULT`. The fault is valid until another call fails on this thread.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_last_fault() -> *const sl_fault {
     let fault = per_thread::read_failure(|failure| Some(&raw const failure?.0.fault.as_ref()?.0));
     fault.unwrap_or_default()
 }
 
-/// Gives `SL_ERROR_HOST` with this message, for a callback to return.
+/// Sets this thread's last error to `message`, and returns `SL_ERROR_HOST`. A callback reports an
+/// error by returning this function's result.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_fail(message: sl_string) -> sl_status {
     guard(|| Err(Failure::new(SL_ERROR_HOST, String::from_utf8_lossy(message.bytes()?))))
 }
 
-/// The library's version, as in `0.1.0`.
+/// Returns the library's version, such as `0.1.0`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()

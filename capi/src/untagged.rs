@@ -20,10 +20,10 @@ pub union sl_untagged {
     pub(crate) text: sl_bytes,
 }
 
-/// A host function that gets its arguments in the types of its signature. `result` is all zeros at first.
+/// A host function whose arguments have the types of its signature. `result` starts as all zeros.
 ///
-/// A text result is copied as soon as the function has returned. So it may be an argument's, or the host's own,
-/// but not on the function's stack.
+/// A text result is copied as soon as the function has returned. So it may point to an argument's
+/// text or to the host's own memory, but not to the function's stack.
 pub type sl_untagged_fn = Option<
     extern "C" fn(
         user: *mut c_void,
@@ -41,7 +41,8 @@ impl sl_untagged {
     // SAFETY: every field may be all zeros.
     pub(crate) const ZERO: Self = unsafe { std::mem::zeroed() };
 
-    /// A value without its type. Pathologic's text is UTF-8, and a missing Daedalus function is `SL_NONE`.
+    /// Converts a value to its untagged form. Pathologic's text is UTF-8, and a missing Daedalus
+    /// function is `SL_NONE`.
     #[inline(always)]
     pub(crate) fn of(value: &sl_value) -> Self {
         match value.r#type {
@@ -54,7 +55,7 @@ impl sl_untagged {
         }
     }
 
-    /// The value, with its type.
+    /// Converts this value to an `sl_value` of the type `ty`.
     ///
     /// # Safety
     /// The field for that type must have been written.

@@ -1,54 +1,59 @@
-//! One struct for the values of every VM.
+//! `sl_value`, the one struct that holds a value of any VM, and the conversions to and from it.
 
 use std::ffi::c_void;
 
 use scriptlift::{CodePage, HostError, Text, daedalus, pathologic, pxd};
 use smallvec::SmallVec;
 
-use crate::borrowed::{Keep, give, sl_bytes, sl_list};
+use crate::borrowed::{Arena, give, sl_bytes, sl_list};
 use crate::callback::Callback;
 use crate::status::{
-    Failure, Outcome, SL_ERROR_MISMATCH, SL_OK, given, guard, guard_without_floats, sl_status,
+    Failure, Outcome, SL_ERROR_MISMATCH, SL_OK, guard, guard_without_floats, non_null, sl_status,
     unknown,
 };
 
-/// Says which fields of an `sl_value` count.
+/// The type of an `sl_value`, which says which of its fields are used.
 pub type sl_type = u32;
-/// None: no result, the default result, or GSC's undefined.
+/// No value: the absence of a result, the default result, or GSC's undefined.
 pub const SL_VOID: sl_type = 0;
-/// `integer` is 0 or 1. Only Pathologic tells this from an int.
+/// A boolean, in `integer`, as 0 or 1. Only Pathologic distinguishes it from an int.
 pub const SL_BOOL: sl_type = 1;
-/// `integer`.
+/// An int, in `integer`.
 pub const SL_INT: sl_type = 2;
-/// `real`.
+/// A float, in `real`.
 pub const SL_FLOAT: sl_type = 3;
-/// `vector`.
+/// A vector of three floats, in `vector`.
 pub const SL_VECTOR: sl_type = 4;
-/// `text`. Pathologic takes it as UTF-8.
+/// A string, in `text`. Pathologic reads it as UTF-8.
 pub const SL_TEXT: sl_type = 5;
-/// Pathologic: `wide`. When the library gives one, `text` has it as UTF-8 too.
+/// A Pathologic string of 16-bit units, in `wide`. In a value from the library, `text` also has the
+/// string as UTF-8.
 pub const SL_WIDE_TEXT: sl_type = 6;
-/// `handle`, which is 0 for null. In Pathologic it is a number of the host's choosing.
+/// An object, in `handle`, which is 0 for null. In Pathologic the handle is a number that the host
+/// chooses.
 pub const SL_OBJECT: sl_type = 7;
-/// GSC: `handle`.
+/// A GSC array, in `handle`.
 pub const SL_ARRAY: sl_type = 8;
-/// `handle` is a GSC function, or the index of a Daedalus symbol.
+/// A function, in `handle`, which is a GSC function or the index of a Daedalus symbol.
 pub const SL_FUNCTION: sl_type = 9;
-/// GSC: `text` is the key of a localised string.
+/// A GSC localised string, whose key is in `text`.
 pub const SL_LOCALIZED: sl_type = 10;
-/// GSC: `handle` is the hash of a dvar's name.
+/// The GSC hash of a dvar's name, in `handle`.
 pub const SL_HASH: sl_type = 11;
-/// GSC: `text` is the tree, a NUL, and the name.
+/// A GSC animation. `text` has the tree's name, a NUL, and the animation's name.
 pub const SL_ANIMATION: sl_type = 12;
-/// On Daedalus's data stack: `element` of the symbol `integer`, in the object `handle` if it is a member.
+/// A reference on Daedalus's data stack. It refers to element `element` of the symbol whose index
+/// is `integer`. If that symbol is a member, `handle` is the object.
 pub const SL_REFERENCE: sl_type = 13;
-/// On Daedalus's data stack: a reference to nothing that can be read. In raw access it has the fields of an
-/// `SL_REFERENCE`.
+/// A reference on Daedalus's data stack whose target cannot be read. In a value from an `sl_raw_`
+/// function, the fields are those of an `SL_REFERENCE`.
 pub const SL_UNREADABLE: sl_type = 14;
-/// A Pathologic native's answer: the script waits, and the next poll gets `handle` as its state.
+/// The result with which a Pathologic native makes its script wait. The native is then polled,
+/// which means called again, and the next poll gets `handle` as its state.
 pub const SL_WAIT: sl_type = 15;
 
-/// A value of any VM. All zeros is `SL_VOID`.
+/// A value of any VM. `type` says which of the other fields are used. A value that is all zeros is
+/// `SL_VOID`.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct sl_value {
@@ -62,14 +67,15 @@ pub struct sl_value {
     pub(crate) wide: sl_list<u16>,
 }
 
-/// Some values.
+/// A list of values.
 pub type sl_values = sl_list<sl_value>;
 
-/// Where a callback leaves its result. It is `SL_VOID` at first.
+/// The place for a callback's result, which the callback sets with `sl_answer_set`. The result is
+/// `SL_VOID` by default.
 #[derive(Default)]
 pub struct sl_answer {
     pub(crate) value: Option<sl_value>,
-    pub(crate) keep: Keep,
+    pub(crate) arena: Arena,
 }
 
 impl sl_answer {
@@ -97,22 +103,23 @@ pub extern "C" fn sl_answer_set(answer: Option<&mut sl_answer>, value: sl_value)
     }
 }
 
+/// Implements the slow path of [`sl_answer_set`], which copies any text that the value has.
 #[inline(never)]
 fn copy_answer(answer: Option<&mut sl_answer>, &value: &sl_value) -> sl_status {
     guard_without_floats(|| {
-        let sl_answer { value: own, keep } = given(answer, "answer")?;
+        let sl_answer { value: own, arena } = non_null(answer, "answer")?;
         let own =
             own.insert(sl_value { text: sl_bytes::default(), wide: sl_list::default(), ..value });
         match value.r#type {
-            SL_TEXT | SL_LOCALIZED | SL_ANIMATION => own.text = keep.text(value.text.get()?),
-            SL_WIDE_TEXT => own.wide = keep.list(value.wide.get()?.iter().copied()),
+            SL_TEXT | SL_LOCALIZED | SL_ANIMATION => own.text = arena.text(value.text.get()?),
+            SL_WIDE_TEXT => own.wide = arena.list(value.wide.get()?.iter().copied()),
             _ => {}
         }
         Ok(())
     })
 }
 
-/// Turns a script's text into UTF-8, from the Windows code page 1250, 1251, 1252 or 65001.
+/// Converts a script's text to UTF-8, from the Windows code page 1250, 1251, 1252 or 65001.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_decode(
     text: sl_bytes,
@@ -128,12 +135,13 @@ pub extern "C" fn sl_decode(
             _ => return unknown("code page of a game", code_page),
         };
         let decoded = Text::from(text.get()?).decode(page);
-        give(utf8, |keep| keep.text(decoded))
+        give(utf8, |arena| arena.text(decoded))
     })
 }
 
 impl<F: Copy> Callback<F> {
-    /// Calls a function that leaves a result.
+    /// Calls a callback that leaves its result in an [`sl_answer`], and converts that result to a
+    /// `T`.
     #[inline]
     pub(crate) fn ask<T: FromC>(
         &self,
@@ -145,10 +153,13 @@ impl<F: Copy> Callback<F> {
     }
 }
 
+/// A Rust value that can be converted to an [`sl_value`]. Any text is copied into `arena`.
 pub(crate) trait ToC {
-    fn to_c(&self, keep: &mut Keep) -> sl_value;
+    fn to_c(&self, arena: &mut Arena) -> sl_value;
 }
 
+/// A Rust value that can be converted from an [`sl_value`]. The conversion fails if the type does
+/// not match.
 pub(crate) trait FromC: Sized {
     fn from_c(value: &sl_value) -> Outcome<Self>;
 
@@ -162,14 +173,15 @@ pub(crate) trait FromC: Sized {
     }
 }
 
-impl Keep {
+impl Arena {
     pub(crate) fn values<T: ToC>(&mut self, values: impl IntoIterator<Item = T>) -> sl_values {
-        self.each(values, |value, keep| value.to_c(keep))
+        self.each(values, |value, arena| value.to_c(arena))
     }
 }
 
 impl sl_value {
-    /// A string whose bytes stay where they are, on the terms of [`sl_bytes::terminated`].
+    /// Returns a string value that points to `text` without copying it. The conditions of
+    /// [`sl_bytes::terminated`] apply.
     #[inline(always)]
     pub(crate) fn lent_text(text: &[u8]) -> Self {
         Self { text: sl_bytes::terminated(text), ..Self::of(SL_TEXT) }
@@ -185,12 +197,13 @@ impl sl_value {
         Self { handle: handle.into(), ..Self::of(ty) }
     }
 
-    pub(crate) fn text(ty: sl_type, text: &[u8], keep: &mut Keep) -> Self {
-        Self { text: keep.text(text), ..Self::of(ty) }
+    pub(crate) fn text(ty: sl_type, text: &[u8], arena: &mut Arena) -> Self {
+        Self { text: arena.text(text), ..Self::of(ty) }
     }
 
+    /// Fails with `SL_ERROR_MISMATCH`, because this value's type is not the expected one.
     #[cold]
-    pub(crate) fn misfit<T>(&self) -> Outcome<T> {
+    pub(crate) fn type_mismatch<T>(&self) -> Outcome<T> {
         Err(Failure::new(
             SL_ERROR_MISMATCH,
             format_args!("a value of the type {} does not fit here", self.r#type),
@@ -199,10 +212,10 @@ impl sl_value {
 }
 
 macro_rules! to_c {
-    ($($ty:ty: |$value:pat_param, $keep:pat_param| $body:expr;)*) => {$(
+    ($($ty:ty: |$value:pat_param, $arena:pat_param| $body:expr;)*) => {$(
         impl ToC for $ty {
             #[inline]
-            fn to_c(&self, $keep: &mut Keep) -> sl_value {
+            fn to_c(&self, $arena: &mut Arena) -> sl_value {
                 let $value = self;
                 $body
             }
@@ -215,48 +228,48 @@ to_c! {
     i32: |&integer, _| sl_value { integer, ..sl_value::of(SL_INT) };
     f32: |&real, _| sl_value { real, ..sl_value::of(SL_FLOAT) };
     [f32; 3]: |&vector, _| sl_value { vector, ..sl_value::of(SL_VECTOR) };
-    Text: |text, keep| sl_value::text(SL_TEXT, text, keep);
-    (i32, Text): |(integer, text), keep| sl_value { text: keep.text(text), ..integer.to_c(keep) };
+    Text: |text, arena| sl_value::text(SL_TEXT, text, arena);
+    (i32, Text): |(integer, text), arena| sl_value { text: arena.text(text), ..integer.to_c(arena) };
 
     daedalus::Symbol: |symbol, _| sl_value::handle(SL_FUNCTION, symbol.index());
     Option<daedalus::Object>: |object, _| sl_value::handle(SL_OBJECT, object.map_or(0, daedalus::Object::to_bits));
-    daedalus::Value: |value, keep| value.as_ref().to_c(keep);
-    daedalus::ValueRef<'_>: |&value, keep| match value {
-        daedalus::ValueRef::Int(int) => int.to_c(keep),
-        daedalus::ValueRef::Float(float) => float.to_c(keep),
-        daedalus::ValueRef::Text(text) => sl_value::text(SL_TEXT, text, keep),
-        daedalus::ValueRef::Object(object) => object.to_c(keep),
+    daedalus::Value: |value, arena| value.as_ref().to_c(arena);
+    daedalus::ValueRef<'_>: |&value, arena| match value {
+        daedalus::ValueRef::Int(int) => int.to_c(arena),
+        daedalus::ValueRef::Float(float) => float.to_c(arena),
+        daedalus::ValueRef::Text(text) => sl_value::text(SL_TEXT, text, arena),
+        daedalus::ValueRef::Object(object) => object.to_c(arena),
         _ => sl_value::default(),
     };
-    daedalus::Operand: |operand, keep| match operand {
-        daedalus::Operand::Value(value) => value.to_c(keep),
+    daedalus::Operand: |operand, arena| match operand {
+        daedalus::Operand::Value(value) => value.to_c(arena),
         daedalus::Operand::Reference(variable) => sl_value {
             r#type: SL_REFERENCE,
             integer: variable.symbol().index() as i32,
             element: variable.element() as u32,
-            ..variable.object().to_c(keep)
+            ..variable.object().to_c(arena)
         },
         _ => sl_value::of(SL_UNREADABLE),
     };
 
     pathologic::Object: |object, _| sl_value::handle(SL_OBJECT, object.id());
-    pathologic::WideText: |text, keep| sl_value {
-        wide: keep.list(text.iter().copied()),
-        ..sl_value::text(SL_WIDE_TEXT, text.to_string_lossy().as_bytes(), keep)
+    pathologic::WideText: |text, arena| sl_value {
+        wide: arena.list(text.iter().copied()),
+        ..sl_value::text(SL_WIDE_TEXT, text.to_string_lossy().as_bytes(), arena)
     };
-    pathologic::Value: |value, keep| match value {
-        pathologic::Value::Bool(truth) => truth.to_c(keep),
-        pathologic::Value::Int(int) => int.to_c(keep),
-        pathologic::Value::Float(float) => float.to_c(keep),
-        pathologic::Value::String(text) => text.to_c(keep),
-        pathologic::Value::Object(object) => sl_value { r#type: SL_OBJECT, ..object.to_c(keep) },
-        pathologic::Value::Vector(vector) => vector.to_c(keep),
+    pathologic::Value: |value, arena| match value {
+        pathologic::Value::Bool(truth) => truth.to_c(arena),
+        pathologic::Value::Int(int) => int.to_c(arena),
+        pathologic::Value::Float(float) => float.to_c(arena),
+        pathologic::Value::String(text) => text.to_c(arena),
+        pathologic::Value::Object(object) => sl_value { r#type: SL_OBJECT, ..object.to_c(arena) },
+        pathologic::Value::Vector(vector) => vector.to_c(arena),
     };
 }
 
 impl<T: ToC> ToC for Option<T> {
-    fn to_c(&self, keep: &mut Keep) -> sl_value {
-        self.as_ref().map(|value| value.to_c(keep)).unwrap_or_default()
+    fn to_c(&self, arena: &mut Arena) -> sl_value {
+        self.as_ref().map(|value| value.to_c(arena)).unwrap_or_default()
     }
 }
 
@@ -273,7 +286,7 @@ macro_rules! from_c {
             fn from_c($value: &sl_value) -> Outcome<Self> {
                 Ok(match $value.r#type {
                     $($pattern => $result,)*
-                    _ => return $value.misfit(),
+                    _ => return $value.type_mismatch(),
                 })
             }
         }

@@ -1,5 +1,6 @@
-//! Calls C's host functions that take whatever arguments there are, in Daedalus and GSC. A port makes many
-//! of these calls in a frame, so their arguments are on the stack, and text stays where the machine has it.
+//! Calls the C host functions that have no signature, in Daedalus and GSC. A game makes many of
+//! these calls in a frame, so their arguments are on the native stack, and their text is not
+//! copied.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
@@ -7,7 +8,7 @@ use std::mem::MaybeUninit;
 use scriptlift::HostError;
 
 use crate::bind::{CallFunction, Function};
-use crate::borrowed::{Keep, sl_list};
+use crate::borrowed::{Arena, sl_list};
 use crate::call::sl_call;
 use crate::callback::Callback;
 use crate::handle::View;
@@ -23,28 +24,29 @@ type ArgumentRoom = [MaybeUninit<sl_value>; MAX_ON_STACK];
 
 /// A VM whose arguments stay where they are until their call ends.
 pub(crate) trait Variadic: Letters {
-    /// Room for a copy of the callee's name, if the VM keeps no NUL after its own.
+    /// Room for a copy of the callee's name, if the VM does not store a NUL after the name.
     type NameRoom: Default;
 
     fn argument_count(call: &Self::Call) -> usize;
 
-    /// Converts an argument, and leaves a string's bytes where they are.
-    fn lend_argument(call: &Self::Call, index: usize, keep: &mut Keep) -> sl_value;
+    /// Converts the argument at `index`, without copying a string's bytes.
+    fn lend_argument(call: &Self::Call, index: usize, arena: &mut Arena) -> sl_value;
 
     /// Describes the call in progress, apart from its arguments.
-    fn lend_description(call: &Self::Call, name: &mut Self::NameRoom, keep: &mut Keep) -> sl_call;
+    fn lend_description(call: &Self::Call, name: &mut Self::NameRoom, arena: &mut Arena)
+    -> sl_call;
 
-    /// Calls into C with the care for the floating-point mode that this VM needs.
+    /// Calls into C, and switches the floating-point mode as far as this VM needs.
     fn call<F: Copy>(
         callback: &Callback<F>,
         call: impl FnOnce(F, *mut c_void) -> sl_status,
     ) -> Result<(), HostError>;
 
-    /// Gives the script a result, or else its default result.
+    /// Passes `result` to the script, or the default result if it is `None`.
     fn write(result: Option<&sl_value>, call: &mut Self::Call) -> Written<Self>;
 }
 
-/// Makes a host function of one that gets the list of arguments.
+/// Wraps a C callback that takes a list of arguments as a host function.
 pub(crate) fn untyped<V: Variadic>(
     callback: Callback<Function>,
 ) -> impl Fn(&mut V::Call) -> Written<V> + Send + Sync {
@@ -52,7 +54,7 @@ pub(crate) fn untyped<V: Variadic>(
     move |call| {
         let mut room = [MaybeUninit::uninit(); MAX_ON_STACK];
         let mut answer = sl_answer::default();
-        let arguments = lend_arguments::<V>(call, &mut room, &mut answer.keep);
+        let arguments = lend_arguments::<V>(call, &mut room, &mut answer.arena);
         let outcome = V::call(&callback, |function, user| {
             View::<V>::Call(call).lend(|machine| function(user, machine, arguments, &mut answer))
         });
@@ -60,7 +62,7 @@ pub(crate) fn untyped<V: Variadic>(
     }
 }
 
-/// Makes a default function of one that gets its `sl_call`.
+/// Wraps a C callback that takes an `sl_call` as a default function.
 pub(crate) fn described<V: Variadic>(
     callback: Callback<CallFunction>,
 ) -> impl Fn(&mut V::Call) -> Written<V> + Send + Sync {
@@ -69,8 +71,8 @@ pub(crate) fn described<V: Variadic>(
         let mut room = [MaybeUninit::uninit(); MAX_ON_STACK];
         let mut name = V::NameRoom::default();
         let mut answer = sl_answer::default();
-        let mut description = V::lend_description(call, &mut name, &mut answer.keep);
-        description.arguments = lend_arguments::<V>(call, &mut room, &mut answer.keep);
+        let mut description = V::lend_description(call, &mut name, &mut answer.arena);
+        description.arguments = lend_arguments::<V>(call, &mut room, &mut answer.arena);
         let outcome = V::call(&callback, |function, user| {
             View::<V>::Call(call).lend(|machine| function(user, machine, &description, &mut answer))
         });
@@ -78,28 +80,29 @@ pub(crate) fn described<V: Variadic>(
     }
 }
 
-/// Lends the arguments of the call in progress, from `room` if they fit there.
+/// Converts the arguments of the call in progress. They are stored in `room` if they fit, and
+/// otherwise in `arena`.
 #[inline(always)]
 fn lend_arguments<V: Variadic>(
     call: &V::Call,
     room: &mut ArgumentRoom,
-    keep: &mut Keep,
+    arena: &mut Arena,
 ) -> sl_values {
     #[cold]
     #[inline(never)]
-    fn lend_many<V: Variadic>(call: &V::Call, keep: &mut Keep) -> sl_values {
-        keep.each(0..V::argument_count(call), |index, keep| V::lend_argument(call, index, keep))
+    fn lend_many<V: Variadic>(call: &V::Call, arena: &mut Arena) -> sl_values {
+        arena.each(0..V::argument_count(call), |index, arena| V::lend_argument(call, index, arena))
     }
 
     let count = V::argument_count(call);
-    let Some(places) = room.get_mut(..count) else { return lend_many::<V>(call, keep) };
+    let Some(places) = room.get_mut(..count) else { return lend_many::<V>(call, arena) };
     for (index, place) in places.iter_mut().enumerate() {
-        place.write(V::lend_argument(call, index, keep));
+        place.write(V::lend_argument(call, index, arena));
     }
     sl_list::from_raw_parts(room.as_ptr().cast(), count)
 }
 
-/// Gives the script the result that a function has left.
+/// Passes a callback's error, or else the result in `answer`, to the script.
 #[inline(always)]
 fn deliver<V: Variadic>(
     outcome: Result<(), HostError>,

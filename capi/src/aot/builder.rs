@@ -21,10 +21,11 @@ use crate::{
     callback::Callback,
     module::each_module,
     report::sl_refusal,
-    status::{Failure, SL_ERROR_ARGUMENT, given},
+    status::{Failure, SL_ERROR_ARGUMENT, non_null},
 };
 
-/// Compiles modules to an object file, on other threads. In its own callback it gives `SL_ERROR_BUSY`.
+/// A builder, which compiles modules to an object file on other threads. Using it from its own
+/// callback gives `SL_ERROR_BUSY`.
 pub struct sl_builder(Exclusive<Unfinished>);
 
 /// An object file that is being made, and its C header.
@@ -34,36 +35,37 @@ struct Unfinished {
     header: String,
 }
 
-/// What an object file is for. All zeros gives the defaults.
+/// The options for building an object file. All zeros gives the defaults.
 #[repr(C)]
 pub struct sl_build_options {
-    /// A target triple, if not this program's.
+    /// The target triple, or null for this program's target.
     target: sl_string,
-    /// The exported symbol, if not `scriptlift_pack`.
+    /// The name of the exported symbol, or null for `scriptlift_pack`.
     name: sl_string,
-    /// The threads that compile, if not one for each processor.
+    /// The number of threads that compile, or 0 for one for each processor.
     jobs: usize,
-    /// The instructions in the largest function that is compiled, if not 32,768.
+    /// The most instructions in a function that is compiled, or 0 for 32,768.
     largest_function: u32,
     /// Whether the code may use all the features of this processor.
     is_native: bool,
-    /// Whether it is for `SL_PROFILE`.
+    /// Whether the code counts each function's instructions, for use with `SL_PROFILE`.
     is_profiled: bool,
 }
 
-/// An object file, and what went into it.
+/// A finished object file, and a report of what went into it.
 #[repr(C)]
 pub struct sl_pack {
     file: sl_bytes,
-    /// A C header that declares its symbol.
+    /// A C header that declares the object file's symbol.
     header: sl_bytes,
-    /// The functions that have native code, and the distinct bodies of that.
+    /// The number of functions that have native code.
     compiled: u32,
+    /// The number of distinct bodies of native code. Functions can share one body, or have two.
     bodies: u32,
     refused: sl_refusals,
 }
 
-/// Is called about as fast as functions are compiled.
+/// A progress callback, which is called about once for each function that is compiled.
 pub type sl_progress_fn = Option<extern "C" fn(user: *mut c_void) -> sl_status>;
 
 #[cfg(feature = "compiler")]
@@ -73,6 +75,8 @@ impl From<BuildError> for Failure {
     }
 }
 
+/// Runs the body of a C function, or returns `SL_ERROR_UNSUPPORTED` in a library without the
+/// compiler.
 macro_rules! with_compiler {
     ($body:expr) => {{
         #[cfg(feature = "compiler")]
@@ -82,7 +86,7 @@ macro_rules! with_compiler {
     }};
 }
 
-/// Starts on an object file. The options may be null.
+/// Creates a builder for an object file. `options` may be null.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_builder_new(
     options: Option<&sl_build_options>,
@@ -104,27 +108,26 @@ pub extern "C" fn sl_builder_new(
             } else {
                 Cpu::Baseline
             });
-            chosen = jobs.try_into().into_iter().fold(chosen, Options::jobs);
+            if let Ok(jobs) = jobs.try_into() {
+                chosen = chosen.jobs(jobs);
+            }
             if largest_function > 0 {
                 chosen = chosen.largest_function(largest_function);
             }
-            chosen = target
-                .optional()
-                .map(String::from_utf8_lossy)
-                .into_iter()
-                .fold(chosen, Options::target);
-            chosen = name
-                .optional()
-                .map(String::from_utf8_lossy)
-                .into_iter()
-                .fold(chosen, Options::name);
+            if let Some(target) = target.optional() {
+                chosen = chosen.target(String::from_utf8_lossy(target));
+            }
+            if let Some(name) = name.optional() {
+                chosen = chosen.name(String::from_utf8_lossy(name));
+            }
         }
         let unfinished = Unfinished { builder: chosen.builder()?, header: chosen.header() };
         Ok(sl_builder(Exclusive::new(unfinished)))
     }))
 }
 
-/// Adds a module's scripts. `name` goes into their symbols, and `progress` may be null.
+/// Adds a module's scripts to a builder. `name` becomes part of their symbols' names. `progress`
+/// may be null.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_builder_add(
     builder: Option<&sl_builder>,
@@ -137,10 +140,13 @@ pub extern "C" fn sl_builder_add(
         // The callback may change or free the host's own name.
         let name = name.str()?.to_owned();
         let progress = Callback::new(progress, user).ok();
-        let builder = &mut given(builder, "builder")?.0.borrow()?.builder;
-        let tick =
-            || progress.iter().for_each(|progress| progress.tell(|function, user| function(user)));
-        each_module!(given(module, "module")?, |module| builder.add_with_progress(
+        let builder = &mut non_null(builder, "builder")?.0.borrow()?.builder;
+        let tick = || {
+            if let Some(progress) = &progress {
+                progress.call_ignoring_errors(|function, user| function(user));
+            }
+        };
+        each_module!(non_null(module, "module")?, |module| builder.add_with_progress(
             &name,
             module.program().clone(),
             tick
@@ -149,7 +155,7 @@ pub extern "C" fn sl_builder_add(
     })
 }
 
-/// Puts a script's file in, for `sl_object_file_scripts`.
+/// Embeds a script's file in the object file, from which `sl_object_file_scripts` can get it.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_builder_embed(
     builder: Option<&sl_builder>,
@@ -157,12 +163,12 @@ pub extern "C" fn sl_builder_embed(
     file: sl_bytes,
 ) -> sl_status {
     with_compiler!({
-        given(builder, "builder")?.0.borrow()?.builder.embed(name.str()?, file.get()?);
+        non_null(builder, "builder")?.0.borrow()?.builder.embed(name.str()?, file.get()?);
         Ok(())
     })
 }
 
-/// Waits for the code, gives the file, and frees the builder.
+/// Waits until all the code is compiled, gets the object file, and frees the builder.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_builder_finish(
     builder: Option<NonNull<sl_builder>>,
@@ -170,21 +176,22 @@ pub extern "C" fn sl_builder_finish(
 ) -> sl_status {
     with_compiler!({
         // SAFETY: the header asks for a live handle, and says that this frees it.
-        let Unfinished { builder, header } = unsafe { free(given(builder, "builder")?) }?;
+        let Unfinished { builder, header } = unsafe { free(non_null(builder, "builder")?) }?;
         let made = builder.finish()?;
-        give(pack, |keep| sl_pack {
-            file: keep.text(&made.file),
-            header: keep.text(header),
+        give(pack, |arena| sl_pack {
+            file: arena.text(&made.file),
+            header: arena.text(header),
             compiled: made.compiled,
             bodies: made.bodies,
-            refused: keep.each(&made.refused, |(script, refusal), keep| {
-                sl_refusal::of(script, refusal, keep)
+            refused: arena.each(&made.refused, |(script, refusal), arena| {
+                sl_refusal::of(script, refusal, arena)
             }),
         })
     })
 }
 
-/// Abandons a builder that has not been finished. In its own callback it does nothing but set `sl_last_error`.
+/// Frees a builder that has not been finished, and abandons its work. In the builder's own
+/// callback, this only sets `sl_last_error`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_builder_free(builder: Option<NonNull<sl_builder>>) {
     let Some(builder) = builder else { return };
@@ -192,7 +199,7 @@ pub extern "C" fn sl_builder_free(builder: Option<NonNull<sl_builder>>) {
     guard(|| unsafe { free(builder) }.map(drop));
 }
 
-/// Frees a builder's handle and gives its contents, unless it is in use.
+/// Frees a builder's handle and returns its contents. Fails if the builder is in use.
 ///
 /// # Safety
 /// The handle must be from [`sl_builder_new`], and must not be used again if this succeeds.

@@ -6,20 +6,22 @@ use scriptlift::aot::{Cache, Object};
 
 use crate::borrowed::{give, hand_over, put, sl_bytes, sl_list, sl_string, sl_texts};
 use crate::module::{each_module, sl_module};
-use crate::status::{given, guard, sl_status};
+use crate::status::{guard, non_null, sl_status};
 
 mod builder;
 
-/// The native code of some scripts, from `aot-compile` or from an `sl_builder`.
+/// An object file, which has the native code of some scripts. It comes from
+/// `scriptlift aot-compile` or from an `sl_builder`.
 ///
-/// Its code runs with all the rights of the process, and its checksum finds only damage. So use no file
-/// that a stranger could have written.
+/// Its code runs with all the rights of the process, and its checksum detects only accidental
+/// damage. So never use a file that someone untrusted could have written.
 pub struct sl_object_file(pub(crate) Object);
 
-/// A folder of object files that fills by itself, and deletes those used longest ago to keep its size.
+/// A cache: a folder of object files that is filled automatically. The least recently used files
+/// are deleted to keep it within its size.
 ///
-/// Its files are run as native code. On Unix the folder is made private, and no file is run that another
-/// user could have written. On Windows, whoever can write there must be trusted.
+/// Its files are run as native code. On Unix the folder is made private, and no file is run that
+/// another user could have written. On Windows, whoever can write there must be trusted.
 pub struct sl_cache(pub(crate) Cache);
 
 /// A script inside an object file.
@@ -29,11 +31,11 @@ pub struct sl_embedded {
     file: sl_bytes,
 }
 
-/// Some of those.
+/// A list of the scripts inside an object file.
 pub type sl_embedded_scripts = sl_list<sl_embedded>;
 
-/// Loads an object file, with no linker. A large one is mapped, so it must not be written in place while it is in use.
-/// Replace it by renaming another.
+/// Loads the object file at a path, without a linker. A large file is mapped into memory, so it
+/// must not be written in place while it is in use. To replace it, rename another file over it.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_object_file_open(
     path: sl_string,
@@ -43,7 +45,7 @@ pub extern "C" fn sl_object_file_open(
     guard(|| hand_over(object, || Ok(sl_object_file(unsafe { Object::open(path.path()?) }?))))
 }
 
-/// Checks all the bytes of an object file, and copies its code.
+/// Loads an object file from its bytes. All the bytes are checked, and the code is copied.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_object_file_load(
     file: sl_bytes,
@@ -53,8 +55,9 @@ pub extern "C" fn sl_object_file_load(
     guard(|| hand_over(object, || Ok(sl_object_file(unsafe { Object::from_bytes(file.get()?) }?))))
 }
 
-/// Takes one that is linked into the program, by the address of its symbol. A library that has it must
-/// stay loaded for as long as anything uses it.
+/// Creates a handle for an object file that is linked into the program. `descriptor` is the address
+/// of its exported symbol. If that is in a shared library, the library must stay loaded for as long
+/// as anything uses the object file.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_object_file_link(
     descriptor: *const c_void,
@@ -65,13 +68,14 @@ pub extern "C" fn sl_object_file_link(
     guard(|| hand_over(object, || Ok(sl_object_file(link()?))))
 }
 
-/// Lets go of one. Null is ignored, here as by every `_free`.
+/// Frees an object file's handle. Null is ignored, as it is by every `_free` function.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_object_file_free(object: Option<Box<sl_object_file>>) {
     drop(object);
 }
 
-/// Whether it was compiled from a module's very scripts, and whether its code is for a profile.
+/// Sets `holds` to whether an object file was compiled from exactly the scripts of `module`, and
+/// `is_profiled` to whether its code is for `SL_PROFILE`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_object_file_holds(
     object: Option<&sl_object_file>,
@@ -80,27 +84,27 @@ pub extern "C" fn sl_object_file_holds(
     is_profiled: Option<&mut bool>,
 ) -> sl_status {
     guard(|| {
-        let object = &given(object, "object file")?.0;
+        let object = &non_null(object, "object file")?.0;
         put(
             holds,
-            each_module!(given(module, "module")?, |module| object.holds(&**module.program())),
+            each_module!(non_null(module, "module")?, |module| object.holds(&**module.program())),
         )?;
         put(is_profiled, object.is_profiled())
     })
 }
 
-/// The scripts that have been put in it.
+/// Gets the scripts that are embedded in an object file.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_object_file_scripts(
     object: Option<&sl_object_file>,
     scripts: Option<&mut sl_embedded_scripts>,
 ) -> sl_status {
     guard(|| {
-        let all = given(object, "object file")?.0.scripts();
-        give(scripts, |keep| {
-            keep.each(all, |script, keep| sl_embedded {
-                name: keep.text(&script.name),
-                file: keep.text(&script.file),
+        let all = non_null(object, "object file")?.0.scripts();
+        give(scripts, |arena| {
+            arena.each(all, |script, arena| sl_embedded {
+                name: arena.text(&script.name),
+                file: arena.text(&script.file),
             })
         })
     })
@@ -113,7 +117,7 @@ pub extern "C" fn sl_cache_new(folder: sl_string, cache: Option<&mut *mut sl_cac
     guard(|| hand_over(cache, || Ok(sl_cache(unsafe { Cache::new(folder.path()?) }))))
 }
 
-/// Creates a cache in a folder, whose files may have `max_bytes` together.
+/// Creates a cache in a folder. The total size of its files is limited to `max_bytes`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_cache_new_with_max_bytes(
     folder: sl_string,
@@ -128,26 +132,27 @@ pub extern "C" fn sl_cache_new_with_max_bytes(
     })
 }
 
-/// Gives a message for each of a cache's files that has been refused since the last call, with its name and
-/// the reason. Such a file is compiled again, so this is only for a log.
+/// Gets a message for each of a cache's files that has been rejected since the last call, with the
+/// file's name and the reason. Such a file is compiled again, so this is only for a log.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_cache_take_refusals(
     cache: Option<&sl_cache>,
     messages: Option<&mut sl_texts>,
 ) -> sl_status {
     guard(|| {
-        let refusals = given(cache, "cache")?.0.take_refusals();
-        give(messages, |keep| keep.texts(&refusals))
+        let refusals = non_null(cache, "cache")?.0.take_refusals();
+        give(messages, |arena| arena.texts(&refusals))
     })
 }
 
-/// Waits for all that is being compiled, and gives the first error in writing it.
+/// Waits until a cache has finished compiling, and returns the first error in writing its files.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_cache_wait(cache: Option<&sl_cache>) -> sl_status {
-    guard(|| Ok(given(cache, "cache")?.0.wait()?))
+    guard(|| Ok(non_null(cache, "cache")?.0.wait()?))
 }
 
-/// Lets go of one. What has not been compiled when its last user goes is abandoned.
+/// Frees a cache's handle. Code that has not been compiled when the cache's last user is freed is
+/// abandoned.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_cache_free(cache: Option<Box<sl_cache>>) {
     guard(|| Ok(drop(cache)));

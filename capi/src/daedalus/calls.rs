@@ -6,14 +6,15 @@ use super::symbols::type_of;
 use super::{object, symbol};
 use crate::borrowed::{give, put, sl_list};
 use crate::handle::{Daedalus, change, sl_machine};
-use crate::status::{Outcome, given, guard_without_floats, sl_status};
+use crate::status::{Outcome, guard_without_floats, non_null, sl_status};
 use crate::untagged::sl_untagged;
 use crate::value::{
     FromC, SL_BOOL, SL_FLOAT, SL_FUNCTION, SL_INT, SL_OBJECT, SL_TEXT, SL_VOID, ToC, sl_type,
     sl_value, sl_values,
 };
 
-/// Runs a script function to its end, even if it is overridden. With no place for it, a result is not read.
+/// Runs a script function to its end, even if it is overridden. `function` is the index of its
+/// symbol. If `result` is null, no result is read.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_call(
     machine: Option<&sl_machine>,
@@ -22,21 +23,23 @@ pub extern "C" fn sl_daedalus_call(
     result: Option<&mut sl_value>,
 ) -> sl_status {
     change::<Daedalus>(machine, |store| {
-        let (function, arguments) =
-            (symbol(store.program(), function)?, ValueRef::all_from_c(arguments)?);
+        let function = symbol(store.program(), function)?;
+        let arguments = ValueRef::all_from_c(arguments)?;
         let value =
             store.call_and_read(function, arguments.iter().copied(), result.is_some(), |_| true)?;
-        give(result, |keep| value.to_c(keep))
+        give(result, |arena| value.to_c(arena))
     })
 }
 
-/// Runs a function that has no parameters as `sl_daedalus_call` does, and reads no result. It is faster.
+/// Runs a function that has no parameters, and reads no result. This is a faster form of
+/// `sl_daedalus_call`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_call_void(machine: Option<&sl_machine>, function: u32) -> sl_status {
     call_without_arguments(machine, function, |()| Ok(()))
 }
 
-/// Runs a function that has no parameters and returns an int, as `sl_daedalus_call` does. It is faster.
+/// Runs a function that has no parameters and returns an int. This is a faster form of
+/// `sl_daedalus_call`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_call_int(
     machine: Option<&sl_machine>,
@@ -53,7 +56,7 @@ fn call_without_arguments<R: FromValue>(
     deliver: impl FnOnce(R) -> Outcome,
 ) -> sl_status {
     guard_without_floats(|| {
-        given(machine, "machine")?.change::<Daedalus>(|store| {
+        non_null(machine, "machine")?.change::<Daedalus>(|store| {
             deliver(store.call_ref(symbol(store.program(), function)?, std::iter::empty())?)
         })
     })
@@ -63,11 +66,12 @@ fn call_without_arguments<R: FromValue>(
 #[repr(C)]
 pub struct sl_call_types {
     arguments: sl_list<sl_type>,
-    /// `SL_VOID` if no result is to be read. Otherwise the function must have one of this type.
+    /// The type of result that the function must have, or `SL_VOID` if no result is to be read.
     result: sl_type,
 }
 
-/// Runs a script function as `sl_daedalus_call` does, with values that cross without their types.
+/// Runs a script function as `sl_daedalus_call` does, with untagged values. `types` has the number
+/// and the types of the arguments, and the type of the result.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_call_untagged(
     machine: Option<&sl_machine>,
@@ -77,9 +81,10 @@ pub extern "C" fn sl_daedalus_call_untagged(
     result: Option<&mut sl_untagged>,
 ) -> sl_status {
     guard_without_floats(|| {
-        given(machine, "machine")?.change::<Daedalus>(|store| {
-            let types = given(types, "list of types")?;
-            let (function, wanted) = (symbol(store.program(), function)?, types.result);
+        non_null(machine, "machine")?.change::<Daedalus>(|store| {
+            let types = non_null(types, "list of types")?;
+            let function = symbol(store.program(), function)?;
+            let wanted = types.result;
             let accepts =
                 |ty: Option<Type>| wanted == SL_VOID || ty.is_some_and(|ty| fits(ty, wanted));
             let argument_types = types.arguments.get()?;
@@ -90,17 +95,19 @@ pub extern "C" fn sl_daedalus_call_untagged(
             if wanted == SL_VOID {
                 return Ok(());
             }
-            give(result, |keep| sl_untagged::of(&value.to_c(keep)))
+            give(result, |arena| sl_untagged::of(&value.to_c(arena)))
         })
     })
 }
 
+/// Returns whether a result of the type `ty` can be read as `wanted`.
 #[inline]
 fn fits(ty: Type, wanted: sl_type) -> bool {
     type_of(ty) == wanted || (ty == Type::Int && wanted == SL_BOOL)
 }
 
-/// An argument, or `Void`, which fits no parameter, if Daedalus has no such value.
+/// Converts an untagged argument of the type `ty`, without copying its text. If Daedalus has no
+/// such value, returns `Void`, which matches no parameter.
 #[inline]
 fn borrow<'a>(ty: sl_type, argument: &sl_untagged) -> ValueRef<'a> {
     // SAFETY: the header asks for an argument of that type.

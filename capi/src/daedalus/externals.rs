@@ -1,5 +1,6 @@
-//! Calls C's externals. A port makes thousands of these calls in a frame, so no text is copied for them, and
-//! their arguments are on the stack.
+//! Calls the externals, Daedalus's host functions, that are written in C. A game makes thousands of
+//! these calls in a frame, so no text is copied for them, and their arguments are on the native
+//! stack.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
@@ -9,7 +10,7 @@ use scriptlift::{Answer, HostError, HostFunction, Parameter, TextArgument};
 
 use super::symbols::sl_symbols;
 use crate::bind::Untagged;
-use crate::borrowed::{Keep, give, sl_bytes};
+use crate::borrowed::{Arena, give, sl_bytes};
 use crate::call::sl_call;
 use crate::callback::Callback;
 use crate::handle::{Daedalus, Host, View, change, sl_machine};
@@ -19,12 +20,13 @@ use crate::untagged::sl_untagged;
 use crate::value::{FromC, SL_FLOAT, SL_INT, SL_OBJECT, SL_TEXT, SL_VOID, ToC, sl_value};
 use crate::variadic::{MAX_ON_STACK, Variadic};
 
-/// The arguments that are copied as words, whatever their types, before any is converted.
+/// The number of leading arguments that are copied as 32-bit words, whatever their types, before
+/// any is converted.
 const COPIED_WORDS: usize = 3;
 
 impl Lend<Daedalus> for TextArgument {
     #[inline(always)]
-    fn lend(self, call: &Call<Host>, _: &mut Keep) -> sl_value {
+    fn lend(self, call: &Call<Host>, _: &mut Arena) -> sl_value {
         sl_value::lent_text(call.text_at(self.0))
     }
 }
@@ -41,7 +43,8 @@ enum Conversion {
 /// need no conversion, and once for the others.
 struct UntaggedExternal<const CONVERTS: bool> {
     general: Untagged<Daedalus>,
-    /// Each argument that is not among the copied words, with its index.
+    /// The index and the conversion of each argument for which the copied word is missing or is not
+    /// enough.
     conversions: Vec<(u8, Conversion)>,
 }
 
@@ -70,13 +73,14 @@ pub(crate) fn bind_untagged(
     }
 }
 
-/// Whether the function's result, if it has one, is given to the script as it is.
+/// Returns whether the function's result, if it has one, is passed to the script without
+/// conversion.
 #[inline(always)]
 fn has_word_result(function: &Untagged<Daedalus>) -> bool {
     matches!(function.result_type, SL_VOID | SL_INT | SL_FLOAT)
 }
 
-/// Gives the script a result of any type.
+/// Passes a result of any type to the script.
 #[inline(never)]
 fn write_result(
     function: &Untagged<Daedalus>,
@@ -153,16 +157,17 @@ impl Variadic for Daedalus {
     }
 
     #[inline(always)]
-    fn lend_argument(call: &Call<Host>, index: usize, keep: &mut Keep) -> sl_value {
+    fn lend_argument(call: &Call<Host>, index: usize, arena: &mut Arena) -> sl_value {
         match call.parameter_ref(index) {
             ValueRef::Text(text) => sl_value::lent_text(text),
-            argument => argument.to_c(keep),
+            argument => argument.to_c(arena),
         }
     }
 
     #[inline(always)]
-    fn lend_description(call: &Call<Host>, _: &mut Self::NameRoom, _: &mut Keep) -> sl_call {
-        let (name, symbol) = (sl_bytes::terminated(call.name()), call.function().index());
+    fn lend_description(call: &Call<Host>, _: &mut Self::NameRoom, _: &mut Arena) -> sl_call {
+        let name = sl_bytes::terminated(call.name());
+        let symbol = call.function().index();
         sl_call { name, symbol, ..sl_call::default() }
     }
 
@@ -183,9 +188,10 @@ impl Variadic for Daedalus {
     }
 }
 
-/// Binds `ConcatStrings`, `IntToString`, `FloatToString`, `IntToFloat`, `FloatToInt` and `Hlp_StrCmp` to the
-/// library's own functions, where the scripts declare them as Gothic does, and gives the symbols that it has
-/// bound. `Hlp_StrCmp` tells letter cases apart, and `FloatToString` gives six decimals.
+/// Binds `ConcatStrings`, `IntToString`, `FloatToString`, `IntToFloat`, `FloatToInt` and
+/// `Hlp_StrCmp` to the library's own functions, where the scripts declare them as Gothic does.
+/// `bound` is set to the symbols that were bound. `Hlp_StrCmp` is case-sensitive, and
+/// `FloatToString` writes six decimals.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_bind_pure_externals(
     machine: Option<&sl_machine>,
@@ -193,6 +199,6 @@ pub extern "C" fn sl_daedalus_bind_pure_externals(
 ) -> sl_status {
     change::<Daedalus>(machine, |store| {
         let symbols = store.bind_pure_externals();
-        give(bound, |keep| keep.list(symbols.iter().map(|symbol| symbol.index())))
+        give(bound, |arena| arena.list(symbols.iter().map(|symbol| symbol.index())))
     })
 }

@@ -1,4 +1,5 @@
-//! Daedalus: its options, and the state of its variables.
+//! The functions that are specific to Daedalus. This file has the ones for error handling, and for
+//! tracking and saving variables.
 
 mod calls;
 mod externals;
@@ -16,19 +17,20 @@ use crate::borrowed::{give, put, sl_bytes, sl_list, sl_texts};
 use crate::handle::{Daedalus, change, read, sl_machine};
 use crate::status::{Outcome, found, sl_status};
 
-/// A tolerated use of a member of null.
+/// A logged use of a member of null: the member's symbol, and the position of the instruction.
 #[repr(C)]
 pub struct sl_null_access {
     member: u32,
     position: u32,
 }
 
-/// The object for a handle, which is 0 for null.
+/// Converts a handle to an object. The handle 0 is null.
 #[inline]
 fn object(handle: u64) -> Option<Object> {
     (handle != 0).then(|| Object::from_bits(handle))
 }
 
+/// Returns the symbol at `index`, or fails with `SL_ERROR_NOT_FOUND`.
 #[inline]
 fn symbol(program: &Program, index: u32) -> Outcome<Symbol> {
     #[cold]
@@ -40,7 +42,8 @@ fn symbol(program: &Program, index: u32) -> Outcome<Symbol> {
     program.symbol_at(index).map_or_else(|| missing(index), Ok)
 }
 
-/// Follows a function as scripts pass it, through any func variables, to its symbol.
+/// Gets the symbol of the function that `index` stands for. `index` is a function value as scripts
+/// pass it, and is followed through any `func` variables.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_resolve_function(
     machine: Option<&sl_machine>,
@@ -52,32 +55,34 @@ pub extern "C" fn sl_daedalus_resolve_function(
     })
 }
 
-/// Remembers the values of all variables.
+/// Records the values of all variables, for `sl_daedalus_changed_variables` to compare with.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_mark_variables(machine: Option<&sl_machine>) -> sl_status {
     change::<Daedalus>(machine, |store| Ok(store.mark_variables()))
 }
 
-/// Those that differ from the last mark, or else from the file.
+/// Gets the variables that have changed since the last `sl_daedalus_mark_variables`. If there has
+/// been no mark, they are compared with the file.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_changed_variables(
     machine: Option<&sl_machine>,
     variables: Option<&mut sl_list<sl_variable>>,
 ) -> sl_status {
     read::<Daedalus>(machine, |store| {
-        give(variables, |keep| {
-            keep.list(store.changed_variables().into_iter().map(sl_variable::of))
+        give(variables, |arena| {
+            arena.list(store.changed_variables().into_iter().map(sl_variable::of))
         })
     })
 }
 
-/// Sets the error policy of ZenKit's lenient handler, under which ports run the games.
+/// Sets the error policy to that of ZenKit's lenient handler, under which ports run the games.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_be_lenient(machine: Option<&sl_machine>) -> sl_status {
     change::<Daedalus>(machine, |store| Ok(store.on_fault(|_, fault| lenient(fault))))
 }
 
-/// Takes the first 1,024 accesses to null that have been logged since the last time.
+/// Gets the first 1,024 accesses to null that have been logged since the last call, and clears the
+/// log.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_take_null_accesses(
     machine: Option<&sl_machine>,
@@ -85,8 +90,8 @@ pub extern "C" fn sl_daedalus_take_null_accesses(
 ) -> sl_status {
     change::<Daedalus>(machine, |store| {
         let taken = store.take_null_accesses().into_iter();
-        give(accesses, |keep| {
-            keep.list(taken.map(|access| sl_null_access {
+        give(accesses, |arena| {
+            arena.list(taken.map(|access| sl_null_access {
                 member: access.member.index(),
                 position: access.position,
             }))
@@ -94,18 +99,21 @@ pub extern "C" fn sl_daedalus_take_null_accesses(
     })
 }
 
-/// The variables that are not constant, by their names, so that they survive a patched mod. An object is saved
-/// as its tag.
+/// Saves the variables that are not constant. They are saved by name, so that the save survives a
+/// patch to the mod. An object is saved as its tag, which `sl_daedalus_set_tag` sets.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_save_globals(
     machine: Option<&sl_machine>,
     save: Option<&mut sl_bytes>,
 ) -> sl_status {
-    read::<Daedalus>(machine, |store| give(save, |keep| keep.text(store.save_globals())))
+    read::<Daedalus>(machine, |store| give(save, |arena| arena.text(store.save_globals())))
 }
 
-/// Sets those variables, and names the ones that no longer fit. Make and tag the objects first. A blank
-/// object with the tag of one that lived in the host is waiting until it is attached.
+/// Restores the variables that `sl_daedalus_save_globals` has saved. `skipped` is set to the names
+/// of those that no longer match the program.
+///
+/// Create and tag the objects first. A blank object with the tag of one whose members were in the
+/// host is waiting until it is attached: see `sl_daedalus_waiting_objects`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_restore_globals(
     machine: Option<&sl_machine>,
@@ -114,6 +122,6 @@ pub extern "C" fn sl_daedalus_restore_globals(
 ) -> sl_status {
     change::<Daedalus>(machine, |store| {
         let names = store.restore_globals(save.get()?)?;
-        give(skipped, |keep| keep.texts(names))
+        give(skipped, |arena| arena.texts(names))
     })
 }

@@ -1,4 +1,5 @@
-//! Daedalus's objects, and the three places where their members can live.
+//! Daedalus's objects. An object's members are stored in the machine, in a struct of the host's, or
+//! behind a callback. In the last two cases the object is *attached*.
 
 use std::ffi::c_void;
 use std::ptr::NonNull;
@@ -11,42 +12,45 @@ use scriptlift::daedalus::{
 
 use super::symbols::SL_NONE;
 use super::{sl_variable, symbol};
-use crate::borrowed::{Keep, give, put, sl_bytes, sl_handles, sl_list, sl_string, sl_texts};
+use crate::borrowed::{Arena, give, put, sl_bytes, sl_handles, sl_list, sl_string, sl_texts};
 use crate::callback::{Callback, sl_user};
 use crate::handle::{Daedalus, Host, View, change, read, sl_machine};
-use crate::status::{Outcome, SL_OK, given, sl_status, unknown};
+use crate::status::{Outcome, SL_OK, non_null, sl_status, unknown};
 use crate::value::{FromC, SL_FLOAT, SL_INT, SL_TEXT, ToC, sl_answer, sl_type, sl_value};
 
-/// From `sl_daedalus_pending`: a watched object may be unreferenced.
+/// A flag of `sl_daedalus_pending`: a watched object may be unreferenced.
 pub const SL_PENDING_UNREFERENCED: u32 = 1;
-/// From `sl_daedalus_pending`: an access to null has been logged.
+/// A flag of `sl_daedalus_pending`: an access to null has been logged.
 pub const SL_PENDING_NULL_ACCESSES: u32 = 2;
 
 /// One field of the host's struct.
 #[repr(C)]
 pub struct sl_field {
-    /// The member's name, without its class's.
+    /// The member's name, without the name of its class.
     pub(crate) member: sl_string,
     /// `SL_INT` for `int32_t`s, `SL_FLOAT` for `float`s, or `SL_TEXT` for strings of any kind.
     pub(crate) r#type: sl_type,
-    /// In bytes. A string's is only passed on to the accessor.
+    /// The field's offset in the struct, in bytes. A string's offset is only passed on to the
+    /// accessor.
     pub(crate) offset: usize,
+    /// The number of elements in the field.
     pub(crate) count: usize,
 }
 
-/// What is known of an object.
+/// Information about a Daedalus object.
 #[repr(C)]
 pub struct sl_object_info {
-    /// The instance that last initialised it, or else the symbol that it was made for.
+    /// The instance that last initialised the object, or else the symbol that it was created for.
     origin: u32,
     tag: u64,
-    /// The struct that it is attached to, or null. It has the type for the object's own class, which
-    /// `sl_daedalus_struct_of` checks.
+    /// The struct that the object is attached to, or null. It is a struct for the object's own
+    /// class, which may not be the class that you expect. `sl_daedalus_struct_of` checks the class.
     host_struct: *mut c_void,
 }
 
-/// Reads an element of the string field at `offset` in a struct, if `text` is null. Otherwise it copies that in.
-/// An error is a `host` fault of the script that has used the member.
+/// A callback that reads or writes an element of the string field at `offset` in a struct. If
+/// `text` is null, it sets `answer` to the element. Otherwise it copies `text` into the element.
+/// Otherwise it copies that in. An error is a `host` fault of the script that has used the member.
 pub type sl_text_field_fn = Option<
     extern "C" fn(
         user: *mut c_void,
@@ -58,11 +62,13 @@ pub type sl_text_field_fn = Option<
     ) -> sl_status,
 >;
 
-/// Lends an element of a string field, which starts at `field`. The bytes are copied as soon as it has returned.
+/// A callback that returns the bytes of an element of the string field that starts at `field`. The
+/// bytes are copied as soon as it has returned.
 pub type sl_text_view_fn =
     Option<extern "C" fn(user: *mut c_void, field: *const c_void, element: usize) -> sl_bytes>;
 
-/// Copies text into an element of a string field, which starts at `field`. An error is a `host` fault of the script.
+/// A callback that copies `text` into an element of the string field that starts at `field`. An
+/// error is a `host` fault of the script.
 pub type sl_text_assign_fn = Option<
     extern "C" fn(
         user: *mut c_void,
@@ -72,8 +78,9 @@ pub type sl_text_assign_fn = Option<
     ) -> sl_status,
 >;
 
-/// Reads a member, if `value` is null, and may then only read the machine. Otherwise it writes that, and has
-/// raw access.
+/// A callback that reads or writes a member. If `value` is null, it sets `answer` to the member's
+/// value, and may only read the machine. Otherwise it writes `value` to the member, and may use the
+/// `sl_raw_` functions.
 pub type sl_member_fn = Option<
     extern "C" fn(
         user: *mut c_void,
@@ -84,7 +91,7 @@ pub type sl_member_fn = Option<
     ) -> sl_status,
 >;
 
-/// Hears that an object has been freed, or replaced by a restore.
+/// A callback that is called when an object has been freed, or replaced by a restore.
 pub type sl_free_fn = Option<extern "C" fn(user: *mut c_void, object: u64, tag: u64) -> sl_status>;
 
 type MemberFn = extern "C" fn(
@@ -114,8 +121,9 @@ impl Members<Host> for Callback<MemberFn> {
         member: Variable,
         value: Value,
     ) -> Result<(), HostError> {
-        let (mut keep, view) = (Keep::default(), View::<Daedalus>::RawCall(call));
-        let value = value.to_c(&mut keep);
+        let mut arena = Arena::default();
+        let view = View::<Daedalus>::RawCall(call);
+        let value = value.to_c(&mut arena);
         self.ask(|function, user, answer| {
             view.lend(|machine| {
                 function(user, machine, sl_variable::of(member), Some(&value), answer)
@@ -124,9 +132,11 @@ impl Members<Host> for Callback<MemberFn> {
     }
 }
 
-/// Makes an object for an instance and initialises it. The host holds each object that it makes, until it
-/// releases that. The low 32 bits of a handle differ between the objects that exist, and are small, so a host can
-/// index a table by them.
+/// Creates an object for an instance symbol, and runs the instance's code to initialise it. The
+/// host holds each object that it creates until it calls `sl_daedalus_release`.
+///
+/// The low 32 bits of a handle are small, and differ between the objects that exist, so a host can
+/// use them to index a table.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_instantiate(
     machine: Option<&sl_machine>,
@@ -138,8 +148,9 @@ pub extern "C" fn sl_daedalus_instantiate(
     })
 }
 
-/// Makes a blank object of the class that a symbol is or leads to, and runs no code. With callbacks, one that
-/// `is_classless` has the members of every class.
+/// Creates a blank object, and runs no code. Its class is the symbol `origin`, or the class that
+/// the parents of `origin` lead to. If `is_classless` is true, the object has no class, and with
+/// callbacks it has the members of every class.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_create_object(
     machine: Option<&sl_machine>,
@@ -161,8 +172,9 @@ pub extern "C" fn sl_daedalus_create_object(
     })
 }
 
-/// Puts an object in an instance's variable, makes that instance its origin, and runs the instance's code on
-/// it. `sl_daedalus_set` does the first alone. The object must have the instance's class, or none.
+/// Stores an object in an instance's variable, makes that instance the object's origin, and runs
+/// the instance's code on it. To only store the object, use `sl_daedalus_set`. The object must have
+/// the instance's class, or no class.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_initialise(
     machine: Option<&sl_machine>,
@@ -174,7 +186,7 @@ pub extern "C" fn sl_daedalus_initialise(
     })
 }
 
-/// Gives all the members of one object's class to another object.
+/// Copies all the members of the class of the object `from` to the object `to`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_copy_members(
     machine: Option<&sl_machine>,
@@ -186,20 +198,21 @@ pub extern "C" fn sl_daedalus_copy_members(
     })
 }
 
-/// Holds an object once more.
+/// Adds one to the number of times that the host holds an object.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_retain(machine: Option<&sl_machine>, object: u64) -> sl_status {
     change::<Daedalus>(machine, |store| Ok(store.retain(Object::from_bits(object))?))
 }
 
-/// Holds it once less. It is freed some time after neither the host nor a script does.
+/// Subtracts one from the number of times that the host holds an object. The object is freed some
+/// time after neither the host nor a script holds it.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_release(machine: Option<&sl_machine>, object: u64) -> sl_status {
     change::<Daedalus>(machine, |store| Ok(store.release(Object::from_bits(object))?))
 }
 
-/// Whether scripts still refer to an object: from a variable, from the stack, or as the current object of a call. It
-/// searches all the variables.
+/// Gets whether scripts still refer to an object: from a variable, from the stack, or as the
+/// current object of a call. This searches all the variables.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_is_referenced(
     machine: Option<&sl_machine>,
@@ -211,7 +224,8 @@ pub extern "C" fn sl_daedalus_is_referenced(
     })
 }
 
-/// Makes `sl_daedalus_next_unreferenced` give an object as soon as no script refers to it.
+/// Starts to watch an object, so that `sl_daedalus_next_unreferenced` returns it as soon as no
+/// script refers to it.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_watch(machine: Option<&sl_machine>, object: u64) -> sl_status {
     #[cold]
@@ -229,8 +243,8 @@ pub extern "C" fn sl_daedalus_watch(machine: Option<&sl_machine>, object: u64) -
     with_errors(machine, object)
 }
 
-/// Gives one of the watched objects that no script refers to, and stops watching it. It gives 0 if there is none, or
-/// if the machine cannot be changed now. It sets no error.
+/// Returns one of the watched objects that no script refers to, and stops watching it. Returns 0 if
+/// there is none, or if the machine cannot be changed now. This function sets no error.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_next_unreferenced(machine: Option<&sl_machine>) -> u64 {
     // SAFETY: searching the stack calls nothing.
@@ -238,25 +252,33 @@ pub extern "C" fn sl_daedalus_next_unreferenced(machine: Option<&sl_machine>) ->
     store.and_then(|store| store.next_unreferenced()).map_or(0, Object::to_bits)
 }
 
-/// Says whether `sl_daedalus_next_unreferenced` and `sl_daedalus_take_null_accesses` may have something to give,
-/// as a sum of `SL_PENDING_` flags. It is 0 if the machine cannot be changed now. It sets no error, and is fast.
+/// Returns `SL_PENDING_` flags that say whether `sl_daedalus_next_unreferenced` and
+/// `sl_daedalus_take_null_accesses` may have something to report. Returns 0 if the machine cannot
+/// be changed now. This function sets no error, and is fast.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_pending(machine: Option<&sl_machine>) -> u32 {
     // SAFETY: looking at two lists calls nothing.
     let Some(store) = machine.and_then(|machine| unsafe { machine.peek_mut::<Daedalus>() }) else {
         return 0;
     };
-    u32::from(store.may_have_unreferenced()) * SL_PENDING_UNREFERENCED
-        + u32::from(store.has_null_accesses()) * SL_PENDING_NULL_ACCESSES
+    let mut flags = 0;
+    if store.may_have_unreferenced() {
+        flags |= SL_PENDING_UNREFERENCED;
+    }
+    if store.has_null_accesses() {
+        flags |= SL_PENDING_NULL_ACCESSES;
+    }
+    flags
 }
 
-/// Frees now the objects that nobody holds.
+/// Collects garbage: frees the objects that neither the host nor a script holds.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_collect(machine: Option<&sl_machine>) -> sl_status {
     change::<Daedalus>(machine, |store| Ok(store.collect()))
 }
 
-/// Sets who hears of the objects that are freed. Freeing the machine tells nobody.
+/// Sets a callback that is called for each object that is freed. Freeing the machine does not call
+/// it.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_on_free(
     machine: Option<&sl_machine>,
@@ -266,36 +288,37 @@ pub extern "C" fn sl_daedalus_on_free(
     change::<Daedalus>(machine, |store| {
         let callback = Callback::new(function, user)?;
         store.on_free(move |_, object, tag| {
-            callback.tell(|function, user| function(user, object.to_bits(), tag))
+            callback.call_ignoring_errors(|function, user| function(user, object.to_bits(), tag))
         });
         Ok(())
     })
 }
 
-/// The objects that have not been freed.
+/// Gets the objects that have not been freed.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_objects(
     machine: Option<&sl_machine>,
     objects: Option<&mut sl_handles>,
 ) -> sl_status {
     read::<Daedalus>(machine, |store| {
-        give(objects, |keep| keep.list(store.objects().map(Object::to_bits)))
+        give(objects, |arena| arena.list(store.objects().map(Object::to_bits)))
     })
 }
 
-/// The objects that lived in the host when the machine was saved, and that have not been attached again since
-/// it was restored. Using a member of one is a `waiting` fault, or an error.
+/// Gets the waiting objects. An object is waiting if its members were in the host when the machine
+/// was saved, and it has not been attached again since the restore. Using one of its members is a
+/// `waiting` fault for a script, and an error for the host.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_waiting_objects(
     machine: Option<&sl_machine>,
     objects: Option<&mut sl_handles>,
 ) -> sl_status {
     read::<Daedalus>(machine, |store| {
-        give(objects, |keep| keep.list(store.waiting_objects().map(Object::to_bits)))
+        give(objects, |arena| arena.list(store.waiting_objects().map(Object::to_bits)))
     })
 }
 
-/// An object's class, or `SL_NONE` if it is classless.
+/// Gets an object's class, or `SL_NONE` if it is classless.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_class_of(
     machine: Option<&sl_machine>,
@@ -307,8 +330,9 @@ pub extern "C" fn sl_daedalus_class_of(
     })
 }
 
-/// The struct that an object is attached to, or null if it has none or is not of this class. Use it for the
-/// objects that scripts pass, since they can pass one of any class.
+/// Gets the struct that an object is attached to, or null if it has none or its class is not
+/// `class_symbol`. Use this for the objects that scripts pass, since they can pass one of any
+/// class.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_struct_of(
     machine: Option<&sl_machine>,
@@ -323,8 +347,9 @@ pub extern "C" fn sl_daedalus_struct_of(
     })
 }
 
-/// The struct that an object is attached to, whatever its class. It is null if there is none, and wherever
-/// `sl_daedalus_object` would fail. It sets no error, and is faster.
+/// Returns the struct that an object is attached to, whatever its class. Returns null if there is
+/// none, and wherever `sl_daedalus_object` would fail. This function sets no error, and is faster
+/// than that one.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_host_struct(
     machine: Option<&sl_machine>,
@@ -340,7 +365,7 @@ pub extern "C" fn sl_daedalus_host_struct(
     }
 }
 
-/// What is known of an object.
+/// Gets an object's origin, its tag, and the struct that it is attached to.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_object(
     machine: Option<&sl_machine>,
@@ -361,7 +386,8 @@ pub extern "C" fn sl_daedalus_object(
     })
 }
 
-/// Sets the number that the host keeps with an object: a pointer, or an id for saves.
+/// Sets an object's tag, which is a number that the host keeps with it, such as a pointer or an id
+/// for saves.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_set_tag(
     machine: Option<&sl_machine>,
@@ -371,9 +397,10 @@ pub extern "C" fn sl_daedalus_set_tag(
     change::<Daedalus>(machine, |store| Ok(store.set_tag(Object::from_bits(object), tag)?))
 }
 
-/// Says which struct the objects of a class are attached to from now on. It is no error if the two differ:
-/// `misfits` says how in words, and what the struct has no place for lives in the machine. `texts` may be null
-/// if no field is a string.
+/// Describes the struct that the objects of a class are attached to from now on. It is not an error
+/// if the struct and the class differ: `misfits` is set to a message for each difference, and
+/// members that have no field are stored in the machine. `texts` accesses the string fields, and
+/// may be null if there are none.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_bind_class(
     machine: Option<&sl_machine>,
@@ -385,7 +412,7 @@ pub extern "C" fn sl_daedalus_bind_class(
 ) -> sl_status {
     let accessor = Callback::new(texts, user).ok().map(Arc::new);
     bind_class(machine, class_symbol, fields, misfits, |layout, member, offset, count| {
-        let getter = given(accessor.clone(), "accessor for strings")?;
+        let getter = non_null(accessor.clone(), "accessor for strings")?;
         let setter = getter.clone();
         Ok(layout.borrowed_texts(
             member,
@@ -400,7 +427,8 @@ pub extern "C" fn sl_daedalus_bind_class(
                 Ok(spare)
             },
             move |_, host, element, text| {
-                let (text, mut answer) = (sl_bytes::terminated(text), sl_answer::default());
+                let text = sl_bytes::terminated(text);
+                let mut answer = sl_answer::default();
                 setter.call(|function, user| {
                     function(user, host.as_ptr(), offset, element, Some(&text), &mut answer)
                 })
@@ -409,7 +437,8 @@ pub extern "C" fn sl_daedalus_bind_class(
     })
 }
 
-/// Binds a class as `sl_daedalus_bind_class` does, with accessors that lend its strings, which is faster.
+/// Binds a class as `sl_daedalus_bind_class` does, but `view` returns a string's bytes without
+/// copying them, which is faster. `assign` writes a string.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_bind_class_with_views(
     machine: Option<&sl_machine>,
@@ -422,7 +451,7 @@ pub extern "C" fn sl_daedalus_bind_class_with_views(
 ) -> sl_status {
     let accessors = Callback::new(view.zip(assign), user).ok().map(Arc::new);
     bind_class(machine, class_symbol, fields, misfits, |layout, member, offset, count| {
-        let getter = given(accessors.clone(), "accessor for strings")?;
+        let getter = non_null(accessors.clone(), "accessor for strings")?;
         let setter = getter.clone();
         let field = move |host: NonNull<c_void>| host.as_ptr().wrapping_byte_add(offset);
         Ok(layout.borrowed_texts(
@@ -461,13 +490,13 @@ fn bind_class(
             };
         }
         let differences = store.bind_class(symbol(store.program(), class_symbol)?, layout)?;
-        give(misfits, |keep| keep.texts(differences.iter().map(ToString::to_string)))
+        give(misfits, |arena| arena.texts(differences.iter().map(ToString::to_string)))
     })
 }
 
-/// Makes a struct the home of an object's members. Nothing is copied, and native code uses its ints and floats
-/// directly. The host owns it, and must keep it where it is until the object is detached or freed, or the
-/// machine is.
+/// Attaches an object to a struct, which stores the object's members from now on. Nothing is
+/// copied, and native code uses the struct's ints and floats directly. The host owns the struct,
+/// and must not move it until the object is detached or freed, or the machine is freed.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_attach_struct(
     machine: Option<&sl_machine>,
@@ -475,14 +504,14 @@ pub extern "C" fn sl_daedalus_attach_struct(
     host_struct: Option<NonNull<c_void>>,
 ) -> sl_status {
     change::<Daedalus>(machine, |store| {
-        let pointer = given(host_struct, "struct")?;
+        let pointer = non_null(host_struct, "struct")?;
         // SAFETY: the header makes the caller vouch for the struct.
         Ok(unsafe { store.attach_struct(Object::from_bits(object), pointer) }?)
     })
 }
 
-/// Attaches a struct as `sl_daedalus_attach_struct` does, but refuses an object that is not of the class that
-/// the struct is for.
+/// Attaches a struct as `sl_daedalus_attach_struct` does, but fails if the object's class is not
+/// `class_symbol`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_attach_struct_of_class(
     machine: Option<&sl_machine>,
@@ -491,14 +520,14 @@ pub extern "C" fn sl_daedalus_attach_struct_of_class(
     host_struct: Option<NonNull<c_void>>,
 ) -> sl_status {
     change::<Daedalus>(machine, |store| {
-        let (class, pointer) =
-            (symbol(store.program(), class_symbol)?, given(host_struct, "struct")?);
+        let class = symbol(store.program(), class_symbol)?;
+        let pointer = non_null(host_struct, "struct")?;
         // SAFETY: the header makes the caller vouch for the struct.
         Ok(unsafe { store.attach_struct_of_class(Object::from_bits(object), class, pointer) }?)
     })
 }
 
-/// Puts an object's members behind a callback.
+/// Attaches an object to a callback, which reads and writes its members from now on.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_attach_callbacks(
     machine: Option<&sl_machine>,
@@ -514,9 +543,9 @@ pub extern "C" fn sl_daedalus_attach_callbacks(
     })
 }
 
-/// Sets the callback for the members that the host's objects have no other place for. Those are all the members of a
-/// classless object without a callback of its own, and whatever an object in a struct lacks: the members that the
-/// struct has no field for, and those of other classes.
+/// Sets the callback for the members of the host's objects that have no other storage. Those are
+/// all the members of a classless object without a callback of its own, and whatever an object in a
+/// struct lacks: the members that the struct has no field for, and those of other classes.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_set_default_members(
     machine: Option<&sl_machine>,
@@ -528,8 +557,8 @@ pub extern "C" fn sl_daedalus_set_default_members(
     })
 }
 
-/// Copies an object's members into the machine, so that the host may destroy its struct. It may do so after
-/// an error too: the object is then waiting, as after a restore.
+/// Copies an object's members into the machine, so that the host may destroy its struct. The host
+/// may destroy the struct even if this fails: the object is then waiting, as after a restore.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_detach(machine: Option<&sl_machine>, object: u64) -> sl_status {
     change::<Daedalus>(machine, |store| Ok(store.detach(Object::from_bits(object))?))

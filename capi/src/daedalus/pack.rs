@@ -1,4 +1,4 @@
-//! Daedalus: Gothic's archives.
+//! Reads Gothic's archives.
 
 use std::fs::File;
 use std::io::Cursor;
@@ -7,7 +7,7 @@ use scriptlift::daedalus::Archive;
 
 use crate::borrowed::{give, hand_over, sl_bytes, sl_string, sl_texts};
 use crate::module::sl_config;
-use crate::status::{given, guard, sl_status};
+use crate::status::{guard, non_null, sl_status};
 
 /// A Gothic `.vdf` or `.mod` archive, which may be one that Union has compressed.
 pub enum sl_daedalus_pack {
@@ -45,15 +45,15 @@ pub extern "C" fn sl_daedalus_pack_load(
     })
 }
 
-/// Lists the files of a Gothic archive, each with its folders.
+/// Gets the names of the files in a Gothic archive, each with its folders.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_pack_names(
     pack: Option<&sl_daedalus_pack>,
     names: Option<&mut sl_texts>,
 ) -> sl_status {
-    guard(|| match given(pack, "pack")? {
-        sl_daedalus_pack::File(archive) => give(names, |keep| keep.texts(archive.names())),
-        sl_daedalus_pack::Memory(archive) => give(names, |keep| keep.texts(archive.names())),
+    guard(|| match non_null(pack, "pack")? {
+        sl_daedalus_pack::File(archive) => give(names, |arena| arena.texts(archive.names())),
+        sl_daedalus_pack::Memory(archive) => give(names, |arena| arena.texts(archive.names())),
     })
 }
 
@@ -66,11 +66,11 @@ pub extern "C" fn sl_daedalus_pack_read(
     file: Option<&mut sl_bytes>,
 ) -> sl_status {
     guard(|| {
-        let bytes = match given(pack, "pack")? {
+        let bytes = match non_null(pack, "pack")? {
             sl_daedalus_pack::File(archive) => archive.read(name.bytes()?)?,
             sl_daedalus_pack::Memory(archive) => archive.read(name.bytes()?)?,
         };
-        give(file, |keep| keep.text(bytes))
+        give(file, |arena| arena.text(bytes))
     })
 }
 

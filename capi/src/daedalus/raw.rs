@@ -1,4 +1,8 @@
-//! The access to Daedalus's data stack and position that emulating Ikarus and LeGo takes.
+//! *Raw access*: direct use of Daedalus's data stack, position and current object, which a host
+//! needs to emulate the script libraries Ikarus and LeGo.
+//!
+//! A *naked* host function pops its own arguments and pushes its own result. A *trap* is a callback
+//! that runs in place of the push of a symbol.
 
 use std::ffi::c_void;
 
@@ -9,23 +13,27 @@ use scriptlift::daedalus::{
 
 use super::symbols::{SL_NONE, sl_symbols, type_of};
 use super::{sl_variable, symbol};
-use crate::borrowed::{Keep, give, put, sl_bytes};
+use crate::borrowed::{Arena, give, put, sl_bytes};
 use crate::callback::{Callback, sl_user};
 use crate::handle::{Daedalus, Host, View, change, sl_machine};
 use crate::machine::{SL_FAIL, recovery_of, sl_recovery};
 use crate::report::sl_fault;
-use crate::status::{Outcome, found, given, guard_without_floats, sl_status, unknown};
+use crate::status::{Outcome, found, guard_without_floats, non_null, sl_status, unknown};
 use crate::untagged::sl_untagged;
 use crate::value::{
     FromC, SL_FLOAT, SL_INT, SL_OBJECT, SL_REFERENCE, SL_TEXT, SL_UNREADABLE, SL_VOID, ToC,
     sl_type, sl_value,
 };
 
-/// A naked override or a trap, which is told its symbol.
+/// A callback for `sl_daedalus_bind_naked` or `sl_daedalus_set_trap`. `symbol` is the symbol that
+/// was called or pushed.
 ///
-/// The `sl_raw_` functions give raw access wherever the machine may be changed. Their effects last, except in a
-/// typed host function: when that returns, the stack is repaired as after a script function, and the current
-/// object is put back.
+/// The `sl_raw_` functions give raw access to the data stack, the position and the current object.
+/// They work wherever the machine may be changed.
+///
+/// The `sl_raw_` functions give raw access wherever the machine may be changed. Their effects last,
+/// except in a typed host function: when that returns, the stack is repaired as after a script
+/// function, and the current object is put back.
 pub type sl_raw_fn =
     Option<extern "C" fn(user: *mut c_void, machine: *mut sl_machine, symbol: u32) -> sl_status>;
 
@@ -41,7 +49,8 @@ fn raw_function(
     })
 }
 
-/// An error policy with raw access. `recovery` starts as `SL_FAIL`.
+/// An error policy that may use the `sl_raw_` functions. It stores its decision in `recovery`,
+/// which starts as `SL_FAIL`.
 pub type sl_raw_fault_fn = Option<
     extern "C" fn(
         user: *mut c_void,
@@ -52,7 +61,7 @@ pub type sl_raw_fault_fn = Option<
     ) -> sl_status,
 >;
 
-/// What is known of the entry of the data stack that has caused a fault.
+/// A description of the data stack entry that has caused a fault.
 #[repr(C)]
 pub struct sl_culprit {
     /// The symbol that the entry refers to, or `SL_NONE` if it is a value or no entry is the cause.
@@ -60,7 +69,8 @@ pub struct sl_culprit {
     element: u32,
     /// The entry's type, or `SL_VOID` if it has none.
     found: sl_type,
-    /// The type that the instruction needs if that is why it has faulted, and otherwise `SL_VOID`.
+    /// The type that the instruction needs, if a wrong type caused the fault. Otherwise it is
+    /// `SL_VOID`.
     wanted: sl_type,
 }
 
@@ -76,13 +86,14 @@ impl sl_culprit {
     }
 }
 
+/// Runs the body of an `sl_raw_` function, with raw access to a Daedalus machine.
 #[inline(always)]
 fn raw(
     machine: Option<&sl_machine>,
     work: impl FnOnce(&mut RawCall<Host>) -> Outcome,
 ) -> sl_status {
     guard_without_floats(|| {
-        given(machine, "machine")?.change::<Daedalus>(|store| work(store.raw()))
+        non_null(machine, "machine")?.change::<Daedalus>(|store| work(store.raw()))
     })
 }
 
@@ -97,19 +108,20 @@ fn script_type(ty: sl_type) -> Option<Type> {
     }
 }
 
-/// Gives an entry that has not been read.
+/// Writes the stack entry that is `depth` below the top to `entry`, without following a reference.
 fn give_entry(call: &RawCall<Host>, depth: usize, entry: Option<&mut sl_value>) -> Outcome {
     found((depth < call.height()).then_some(()), "such entry")?;
-    give(entry, |keep| match (call.peek(depth), call.peek_reference(depth)) {
+    give(entry, |arena| match (call.peek(depth), call.peek_reference(depth)) {
         (Some(Operand::Unreadable), Some(variable)) => {
-            sl_value { r#type: SL_UNREADABLE, ..Operand::Reference(variable).to_c(keep) }
+            sl_value { r#type: SL_UNREADABLE, ..Operand::Reference(variable).to_c(arena) }
         }
-        (operand, _) => operand.to_c(keep),
+        (operand, _) => operand.to_c(arena),
     })
 }
 
-/// Sets the error policy as `sl_on_fault` does, but with raw access. Under `SL_CONTINUE` nothing is pushed for an
-/// operator or a push that has faulted, and the script goes on at the position that `sl_raw_registers` gives.
+/// Sets the error policy as `sl_on_fault` does, but this policy may use the `sl_raw_` functions.
+/// Under `SL_CONTINUE` nothing is pushed for an operator or a push that has faulted, and the script
+/// continues at the position that `sl_raw_registers` reports.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_on_fault_naked(
     machine: Option<&sl_machine>,
@@ -119,9 +131,11 @@ pub extern "C" fn sl_daedalus_on_fault_naked(
     change::<Daedalus>(machine, |store| {
         let policy = Callback::new(policy, user)?;
         store.on_fault_naked(move |call, fault| {
-            let (mut keep, mut recovery) = (Keep::default(), SL_FAIL);
-            let (described, culprit) = (sl_fault::of(fault, &mut keep), sl_culprit::of(fault));
-            policy.tell(|function, user| {
+            let mut arena = Arena::default();
+            let mut recovery = SL_FAIL;
+            let described = sl_fault::of(fault, &mut arena);
+            let culprit = sl_culprit::of(fault);
+            policy.call_ignoring_errors(|function, user| {
                 View::<Daedalus>::RawCall(call)
                     .lend(|machine| function(user, machine, &described, &culprit, &mut recovery))
             });
@@ -131,8 +145,9 @@ pub extern "C" fn sl_daedalus_on_fault_naked(
     })
 }
 
-/// In any callback, the address of the instruction that the innermost script is carrying out. It is `SL_NONE` if no
-/// script is running, or the machine cannot be read now. It sets no error.
+/// Returns the address of the instruction that the innermost script is executing, in any callback.
+/// Returns `SL_NONE` if no script is running, or if the machine cannot be read now. This function
+/// sets no error.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_instruction_address(machine: Option<&sl_machine>) -> u32 {
     // SAFETY: looking at the frames calls nothing.
@@ -140,7 +155,8 @@ pub extern "C" fn sl_daedalus_instruction_address(machine: Option<&sl_machine>) 
     store.and_then(|store| store.instruction_address()).unwrap_or(SL_NONE)
 }
 
-/// Binds an external or overrides a function, but pops no argument and pushes no result.
+/// Binds an external or overrides a function, whose symbol is `routine`. The library pops no
+/// argument and pushes no result: the callback does that with the `sl_raw_` functions.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_bind_naked(
     machine: Option<&sl_machine>,
@@ -153,9 +169,11 @@ pub extern "C" fn sl_daedalus_bind_naked(
     })
 }
 
-/// Makes each `pushv` and `pushvi` of some symbols call `trap` instead of pushing, or push again if that is
-/// null. Native code calls out for a constant int that stands alone as a statement, as Ikarus's `end` does. A
-/// function that has any other trap is interpreted from now on.
+/// Makes each `pushv` and `pushvi` of the given symbols call `trap` instead of pushing. If `trap`
+/// is null, they push again.
+///
+/// Native code can call the trap of a constant int that stands alone as a statement, as Ikarus's
+/// `end` does. A function that has any other trap is interpreted from now on.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_set_trap(
     machine: Option<&sl_machine>,
@@ -176,7 +194,8 @@ pub extern "C" fn sl_daedalus_set_trap(
     })
 }
 
-/// Makes each later call of a function that is active already save its locals, and put them back when it ends.
+/// Makes each later recursive call of a function save the function's locals, and restore them when
+/// it ends. A call is recursive if the function is already active.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_save_locals(
     machine: Option<&sl_machine>,
@@ -196,8 +215,9 @@ pub extern "C" fn sl_daedalus_stop_saving_locals(
     })
 }
 
-/// The address at which the script will go on, which is `SL_NONE` except in a callback that can move it; and the
-/// object whose members are pushed.
+/// Gets the position and the current object. `position` is the address at which the script will
+/// continue, and is `SL_NONE` except in a callback that can move it. `current` is the object whose
+/// members are pushed.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_raw_registers(
     machine: Option<&sl_machine>,
@@ -210,19 +230,19 @@ pub extern "C" fn sl_raw_registers(
     })
 }
 
-/// Makes the script go on at another instruction, in the same frame.
+/// Makes the script continue at the instruction at `address`, in the same frame.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_raw_set_position(machine: Option<&sl_machine>, address: u32) -> sl_status {
     raw(machine, |call| Ok(call.set_position(address)?))
 }
 
-/// Makes an object current, or null (0).
+/// Sets the current object, whose members are pushed. 0 is null.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_raw_set_current(machine: Option<&sl_machine>, object: u64) -> sl_status {
     raw(machine, |call| Ok(call.set_current((object != 0).then(|| Object::from_bits(object)))?))
 }
 
-/// The number of entries on the stack.
+/// Gets the number of entries on the data stack.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_raw_height(
     machine: Option<&sl_machine>,
@@ -231,7 +251,8 @@ pub extern "C" fn sl_raw_height(
     raw(machine, |call| put(height, call.height()))
 }
 
-/// How many of the active calls belong to the host's innermost call into scripts. A fault that fails ends those.
+/// Gets the number of active calls that belong to the host's innermost call into scripts. Those are
+/// the calls that a fault ends under `SL_FAIL`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_raw_depth(
     machine: Option<&sl_machine>,
@@ -240,7 +261,8 @@ pub extern "C" fn sl_raw_depth(
     raw(machine, |call| put(depth, call.depth()))
 }
 
-/// The entry so far below the top, from 0. It is neither read nor popped.
+/// Gets the stack entry that is `depth` below the top, where 0 is the top. The entry is not popped,
+/// and a reference is not followed.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_raw_peek(
     machine: Option<&sl_machine>,
@@ -250,8 +272,9 @@ pub extern "C" fn sl_raw_peek(
     raw(machine, |call| give_entry(call, depth, entry))
 }
 
-/// Pops an entry, and reads it as a script would as `SL_INT`, `SL_FLOAT`, `SL_TEXT` or `SL_OBJECT`. As
-/// `SL_VOID` it is not read, and may be an `SL_REFERENCE`.
+/// Pops a stack entry, and reads it as a script would, as the type `wanted`: `SL_INT`, `SL_FLOAT`,
+/// `SL_TEXT` or `SL_OBJECT`. If `wanted` is `SL_VOID`, a reference is not followed, so the value
+/// may be an `SL_REFERENCE`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_raw_pop(
     machine: Option<&sl_machine>,
@@ -266,13 +289,15 @@ pub extern "C" fn sl_raw_pop(
         }
         let Some(ty) = script_type(wanted) else { return unknown("type of Daedalus's", wanted) };
         let popped = call.pop(ty)?;
-        give(value, |keep| popped.to_c(keep))
+        give(value, |arena| popped.to_c(arena))
     })
 }
 
-/// Pops the top entry and reads it as `sl_raw_pop` does, if that neither fails, is logged, nor calls the host.
-/// Otherwise it leaves the stack as it is, and gives false. It sets no error, and is faster. Text is valid until
-/// the machine is next used.
+/// Pops the top stack entry and reads it as `sl_raw_pop` does, if that would not fail, be logged or
+/// call the host. Otherwise it leaves the stack unchanged, and returns false. It sets no error, and
+/// is faster than `sl_raw_pop`. Text is valid until the machine is next used.
+///
+/// If `value` is null, nothing is popped.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_raw_try_pop(
     machine: Option<&sl_machine>,
@@ -294,8 +319,11 @@ pub extern "C" fn sl_raw_try_pop(
     true
 }
 
-/// Pops the top entry if it is a reference, readable or not, and gives what it refers to. Otherwise it leaves the
-/// stack as it is, and gives false. It sets no error, and is faster than `sl_raw_pop`.
+/// Pops the top stack entry if it is a reference, readable or not, and gets the variable that it
+/// refers to. Otherwise it leaves the stack unchanged, and returns false. It sets no error, and is
+/// faster than `sl_raw_pop`.
+///
+/// If `variable` is null, nothing is popped.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_raw_try_pop_reference(
     machine: Option<&sl_machine>,
@@ -310,8 +338,8 @@ pub extern "C" fn sl_raw_try_pop_reference(
     true
 }
 
-/// Pops an entry without reading it, and says whether it was a reference, and what its type was. That is `SL_VOID`
-/// for a reference to a symbol that holds no value.
+/// Pops a stack entry without reading it, and gets its type and whether it was a reference. The
+/// type is `SL_VOID` for a reference to a symbol that holds no value.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_raw_discard(
     machine: Option<&sl_machine>,
@@ -324,7 +352,7 @@ pub extern "C" fn sl_raw_discard(
     })
 }
 
-/// Pushes a value or an `SL_REFERENCE`.
+/// Pushes a value or an `SL_REFERENCE` on the data stack.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_raw_push(machine: Option<&sl_machine>, value: sl_value) -> sl_status {
     raw(machine, |call| {
@@ -340,7 +368,8 @@ pub extern "C" fn sl_raw_push(machine: Option<&sl_machine>, value: sl_value) -> 
     })
 }
 
-/// Runs a body whose arguments are on the stack, and leaves its result there.
+/// Runs the code of a function whose arguments are already on the data stack, and leaves its result
+/// there.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_raw_call(machine: Option<&sl_machine>, function: u32) -> sl_status {
     raw(machine, |call| Ok(call.call_stacked(symbol(call.program(), function)?)?))

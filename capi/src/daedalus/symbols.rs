@@ -5,57 +5,62 @@ use std::collections::HashMap;
 use scriptlift::daedalus::{EncodedSymbol, Symbol, SymbolInfo, Type};
 
 use super::symbol;
-use crate::borrowed::{Keep, give, hand_over, put, sl_bytes, sl_list, sl_string};
+use crate::borrowed::{Arena, give, hand_over, put, sl_bytes, sl_list, sl_string};
 use crate::module::{program, sl_module};
-use crate::status::{found, given, guard, guard_without_floats, sl_status};
+use crate::status::{found, guard, guard_without_floats, non_null, sl_status};
 use crate::value::{SL_FLOAT, SL_INT, SL_OBJECT, SL_TEXT, SL_VOID, sl_type};
 
-/// In place of a symbol, an address, an offset or a size that there is not.
+/// The value that stands for a missing symbol, address, offset or size.
 pub const SL_NONE: u32 = 0xffff_ffff;
 
-/// The indices of some symbols.
+/// A list of symbol indices.
 pub type sl_symbols = sl_list<u32>;
 
-/// A symbol's header.
+/// The decoded header of a Daedalus symbol.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct sl_symbol_info {
     name: sl_bytes,
-    /// As in the file: void (0), float, int, string, class, func, prototype or instance (7).
+    /// The symbol's kind, as in the file: void (0), float (1), int (2), string (3), class (4), func
+    /// (5), prototype (6) or instance (7).
     kind: u32,
     /// An array's length, a function's number of parameters, or a class's number of members.
     count: usize,
-    /// The values that can be read from it.
+    /// The number of values that can be read from the symbol.
     elements: usize,
     is_const: bool,
     is_member: bool,
     is_external: bool,
     is_merged: bool,
-    /// Whether it is a function with code.
+    /// Whether the symbol is a function with code.
     is_function: bool,
-    /// Whether it is a constant instance. One that is declared without a body is not, but has an `address` and
-    /// can be initialised.
+    /// Whether the symbol is a constant instance. An instance that is declared without a body is
+    /// not constant, but it has an `address` and can be initialised.
     is_instance: bool,
     parent: u32,
-    /// The class that it is or that its parents lead to, and the members of that.
+    /// The symbol itself if it is a class, or else the class that its parents lead to, or
+    /// `SL_NONE`.
     class_symbol: u32,
+    /// The members of the class `class_symbol`.
     members: sl_symbols,
     parameters: sl_symbols,
     parameter_types: sl_list<sl_type>,
     result: sl_type,
-    /// That of its code.
+    /// The address of the symbol's code, or `SL_NONE`.
     address: u32,
-    /// In the original engine's objects.
+    /// The symbol's offset in the original engine's objects, or `SL_NONE`.
     original_offset: u32,
+    /// The symbol's size in the original engine's objects, or `SL_NONE`.
     original_size: u32,
-    /// Where it is declared: the file, the first line, the lines, the first character and the characters.
+    /// Where the symbol is declared: the file, the first line, the number of lines, the first
+    /// character and the number of characters.
     source: [u32; 5],
 }
 
 /// A symbol's header, as the file has it.
 #[repr(C)]
 pub struct sl_encoded_symbol {
-    /// It is valid for as long as the module.
+    /// The symbol's name, which is valid for as long as the module.
     name: sl_bytes,
     /// A member's offset, a class's size, or the type of a function's result.
     extra: u32,
@@ -65,7 +70,8 @@ pub struct sl_encoded_symbol {
     address: u32,
     /// The index of the parent, which need not exist.
     parent: u32,
-    /// Where it is declared: the file, the first line, the lines, the first character and the characters.
+    /// Where the symbol is declared: the file, the first line, the number of lines, the first
+    /// character and the number of characters.
     source: [u32; 5],
 }
 
@@ -89,7 +95,7 @@ pub(super) fn type_of(ty: Type) -> sl_type {
     }
 }
 
-/// The number of symbols, and the length of the code in bytes.
+/// Gets a Daedalus module's number of symbols, and the length of its code in bytes.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_sizes(
     module: Option<&sl_module>,
@@ -102,7 +108,7 @@ pub extern "C" fn sl_daedalus_sizes(
     })
 }
 
-/// Finds a symbol, in any letter case.
+/// Finds the index of the symbol that has a name, in any letter case.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_find(
     module: Option<&sl_module>,
@@ -122,7 +128,7 @@ pub extern "C" fn sl_daedalus_find(
     })
 }
 
-/// A symbol's header.
+/// Gets the decoded header of the symbol at `index`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_symbol(
     module: Option<&sl_module>,
@@ -132,11 +138,12 @@ pub extern "C" fn sl_daedalus_symbol(
     guard(|| {
         let program = program!(module, Daedalus);
         let info = program.info(symbol(program, index)?);
-        give(header, |keep| sl_symbol_info::of(info, keep))
+        give(header, |arena| sl_symbol_info::of(info, arena))
     })
 }
 
-/// A symbol's header as the file has it, for a host that makes its own sense of that. Nothing is copied.
+/// Gets a symbol's header as the file has it, for a host that interprets the header itself. Nothing
+/// is copied.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_encoded_symbol(
     module: Option<&sl_module>,
@@ -147,12 +154,14 @@ pub extern "C" fn sl_daedalus_encoded_symbol(
         let program = program!(module, Daedalus);
         let info = program.info(symbol(program, index)?);
         let EncodedSymbol { extra, properties, address, parent, .. } = info.encoded();
-        let (name, source) = (sl_bytes::terminated(info.name()), source_of(info));
+        let name = sl_bytes::terminated(info.name());
+        let source = source_of(info);
         put(header, sl_encoded_symbol { name, extra, properties, address, parent, source })
     })
 }
 
-/// The function, prototype or instance whose code holds an address: the last that starts at or before it.
+/// Finds the function, prototype or instance whose code contains an address. That is the last one
+/// that starts at or before the address.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_symbol_at_address(
     module: Option<&sl_module>,
@@ -165,8 +174,8 @@ pub extern "C" fn sl_daedalus_symbol_at_address(
     })
 }
 
-/// The bytes of the code, which are valid for as long as the module, and the length that the file states for them.
-/// That is more if the file ends early.
+/// Gets the bytes of the code, which are valid for as long as the module. `stated_size` is set to
+/// the length that the file states for the code, which is greater if the file ends early.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_code(
     module: Option<&sl_module>,
@@ -186,15 +195,15 @@ fn source_of(info: SymbolInfo<'_>) -> [u32; 5] {
 }
 
 impl sl_symbol_info {
-    fn of(info: SymbolInfo<'_>, keep: &mut Keep) -> Self {
-        let members = keep.list(info.members().map(Symbol::index));
-        Self::with_members(info, members, keep)
+    fn of(info: SymbolInfo<'_>, arena: &mut Arena) -> Self {
+        let members = arena.list(info.members().map(Symbol::index));
+        Self::with_members(info, members, arena)
     }
 
-    fn with_members(info: SymbolInfo<'_>, members: sl_symbols, keep: &mut Keep) -> Self {
+    fn with_members(info: SymbolInfo<'_>, members: sl_symbols, arena: &mut Arena) -> Self {
         let index = |symbol: Option<Symbol>| symbol.map_or(SL_NONE, Symbol::index);
         Self {
-            name: keep.text(info.name()),
+            name: arena.text(info.name()),
             kind: info.ty() as u32,
             count: info.count(),
             elements: info.elements(),
@@ -207,8 +216,8 @@ impl sl_symbol_info {
             parent: index(info.parent()),
             class_symbol: index(info.class()),
             members,
-            parameters: keep.list(info.parameters().map(Symbol::index)),
-            parameter_types: keep.list(info.parameter_types().iter().copied().map(type_of)),
+            parameters: arena.list(info.parameters().map(Symbol::index)),
+            parameter_types: arena.list(info.parameter_types().iter().copied().map(type_of)),
             result: info.result().map_or(SL_VOID, type_of),
             address: info.address().unwrap_or(SL_NONE),
             original_offset: info.original_offset().unwrap_or(SL_NONE),
@@ -221,10 +230,11 @@ impl sl_symbol_info {
 /// The headers of all of a program's symbols.
 pub struct sl_symbol_table {
     headers: Vec<sl_symbol_info>,
-    _keep: Keep,
+    _arena: Arena,
 }
 
-/// Makes a table of all the symbols' headers, for a host that asks about many. It outlives the module.
+/// Creates a table of all the symbols' headers, for a host that asks about many. The table may
+/// outlive the module.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_symbol_table_new(
     module: Option<&sl_module>,
@@ -232,36 +242,37 @@ pub extern "C" fn sl_daedalus_symbol_table_new(
 ) -> sl_status {
     guard(|| {
         hand_over(table, || {
-            let (program, mut keep) = (program!(module, Daedalus), Keep::default());
+            let program = program!(module, Daedalus);
+            let mut arena = Arena::default();
             // The symbols of one class share its list of members.
             let mut members_by_class = HashMap::new();
             let mut headers = Vec::with_capacity(program.symbols().len());
             for info in program.symbols() {
                 let members = *members_by_class
                     .entry(info.class())
-                    .or_insert_with(|| keep.list(info.members().map(Symbol::index)));
-                headers.push(sl_symbol_info::with_members(info, members, &mut keep));
+                    .or_insert_with(|| arena.list(info.members().map(Symbol::index)));
+                headers.push(sl_symbol_info::with_members(info, members, &mut arena));
             }
-            Ok(sl_symbol_table { headers, _keep: keep })
+            Ok(sl_symbol_table { headers, _arena: arena })
         })
     })
 }
 
-/// The headers in a table, by index. They and their text and lists are valid until the table is freed, and all
-/// threads may read them.
+/// Gets the headers in a table, in the order of the symbols' indices. They and their text and lists
+/// are valid until the table is freed, and all threads may read them.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_symbol_table_headers(
     table: Option<&sl_symbol_table>,
     headers: Option<&mut sl_list<sl_symbol_info>>,
 ) -> sl_status {
-    guard(|| put(headers, sl_list::over(&given(table, "table")?.headers)))
+    guard(|| put(headers, sl_list::over(&non_null(table, "table")?.headers)))
 }
 
 /// Frees a table of symbols.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_symbol_table_free(_table: Option<Box<sl_symbol_table>>) {}
 
-/// The constant instances of a class, as ZenKit enumerates them.
+/// Gets the constant instances of a class, as ZenKit enumerates them.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_instances_of(
     module: Option<&sl_module>,
@@ -271,11 +282,11 @@ pub extern "C" fn sl_daedalus_instances_of(
     guard(|| {
         let program = program!(module, Daedalus);
         let all = program.instances_of(symbol(program, class_symbol)?);
-        give(instances, |keep| keep.list(all.map(Symbol::index)))
+        give(instances, |arena| arena.list(all.map(Symbol::index)))
     })
 }
 
-/// Decodes the bytes at an address.
+/// Decodes the instruction at an address.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_instruction_at(
     module: Option<&sl_module>,
@@ -285,9 +296,9 @@ pub extern "C" fn sl_daedalus_instruction_at(
     guard(|| {
         let at =
             found(program!(module, Daedalus).instruction_at(address), "whole instruction there")?;
-        give(instruction, |keep| sl_instruction {
+        give(instruction, |arena| sl_instruction {
             opcode: at.opcode,
-            mnemonic: keep.text(at.mnemonic),
+            mnemonic: arena.text(at.mnemonic),
             operand: at.operand,
             element: at.element,
             size: at.size,

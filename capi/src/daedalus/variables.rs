@@ -10,13 +10,13 @@ use crate::handle::{Daedalus, change, read, sl_machine};
 use crate::status::{Outcome, SL_OK, sl_status};
 use crate::value::{FromC, ToC, sl_value};
 
-/// One value's place: an element of a variable, or of a member of an object.
+/// The location of one value: an element of a variable, or of a member of an object.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct sl_variable {
     pub(super) symbol: u32,
     pub(super) element: u32,
-    /// 0 unless the symbol is a member.
+    /// The object, if the symbol is a member. Otherwise it is 0.
     pub(super) object: u64,
 }
 
@@ -50,7 +50,7 @@ pub extern "C" fn sl_daedalus_get(
 ) -> sl_status {
     read::<Daedalus>(machine, |store| {
         store.with_value(variable.resolve(store.program())?, |held| {
-            give(value, |keep| held.to_c(keep))
+            give(value, |arena| held.to_c(arena))
         })?
     })
 }
@@ -147,11 +147,12 @@ pub extern "C" fn sl_daedalus_get_text(
     }
     read::<Daedalus>(machine, |store| {
         let text: Text = store.get(variable.resolve(store.program())?)?;
-        give(value, |keep| keep.text(text))
+        give(value, |arena| arena.text(text))
     })
 }
 
-/// Reads a value as a `T`, and gives C what `convert` makes of that. A global needs no guard against panics.
+/// Reads a variable as a `T`, converts it, and writes it to `place`. A global takes a fast path,
+/// which needs no guard against panics.
 #[inline(always)]
 fn get<T: FromValue, C>(
     machine: Option<&sl_machine>,
@@ -159,7 +160,7 @@ fn get<T: FromValue, C>(
     place: Option<&mut C>,
     convert: impl Fn(T) -> C,
 ) -> sl_status {
-    // With the C convention, the call of this is a jump.
+    // This has the C calling convention, so that the call to it compiles to a jump.
     #[inline(never)]
     extern "C" fn get_any<T: FromValue, C>(
         machine: Option<&sl_machine>,
@@ -187,7 +188,8 @@ fn get<T: FromValue, C>(
     get_any(machine, variable, place, convert)
 }
 
-/// Writes what `convert` makes of C's value. A global needs no guard against panics.
+/// Converts C's value and writes it to a variable. A global takes a fast path, which needs no guard
+/// against panics.
 #[inline(always)]
 fn set<C: Copy>(
     machine: Option<&sl_machine>,
@@ -195,7 +197,7 @@ fn set<C: Copy>(
     value: C,
     convert: impl Fn(C) -> ValueRef<'static>,
 ) -> sl_status {
-    // With the C convention, the call of this is a jump.
+    // This has the C calling convention, so that the call to it compiles to a jump.
     #[inline(never)]
     extern "C" fn set_any<C>(
         machine: Option<&sl_machine>,

@@ -1,4 +1,4 @@
-//! GSC's host functions, which get the bytes of strings where the machine has them.
+//! GSC's host functions, which receive strings without a copy.
 
 use std::ffi::c_void;
 
@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::value::in_place;
 use crate::bind::{CallFunction, Function};
-use crate::borrowed::{Keep, sl_bytes};
+use crate::borrowed::{Arena, sl_bytes};
 use crate::call::sl_call;
 use crate::callback::Callback;
 use crate::handle::{Gsc, Host};
@@ -19,16 +19,18 @@ use crate::variadic::{self, Variadic};
 
 type GscCall = gsc::Call<Host>;
 
-/// A parameter of the types that `T` takes, which C gets as it is.
+/// Returns a [`Reader`] that accepts the types that `T` does, and passes the argument to C
+/// unconverted.
 fn unconverted<T: Parameter<GscCall>>() -> Reader<Gsc> {
-    reader!(T::TYPE, |call, index, keep| in_place(call.parameter_ref(index), keep))
+    reader!(T::TYPE, |call, index, arena| in_place(call.parameter_ref(index), arena))
 }
 
-/// A parameter of the types that `T` takes, of which a number or a vector becomes its text.
+/// Returns a [`Reader`] that accepts the types that `T` does, and converts a number or a vector to
+/// text.
 fn text<T: Parameter<GscCall> + ToC>() -> Reader<Gsc> {
-    reader!(T::TYPE, |call, index, keep| match call.parameter_ref(index) {
-        string @ ValueRef::String(_) => in_place(string, keep),
-        _ => T::read(call, index).to_c(keep),
+    reader!(T::TYPE, |call, index, arena| match call.parameter_ref(index) {
+        string @ ValueRef::String(_) => in_place(string, arena),
+        _ => T::read(call, index).to_c(arena),
     })
 }
 
@@ -77,19 +79,19 @@ impl Variadic for Gsc {
     }
 
     #[inline(always)]
-    fn lend_argument(call: &GscCall, index: usize, keep: &mut Keep) -> sl_value {
-        in_place(call.parameter_ref(index), keep)
+    fn lend_argument(call: &GscCall, index: usize, arena: &mut Arena) -> sl_value {
+        in_place(call.parameter_ref(index), arena)
     }
 
     #[inline(always)]
-    fn lend_description(call: &GscCall, name: &mut Self::NameRoom, keep: &mut Keep) -> sl_call {
+    fn lend_description(call: &GscCall, name: &mut Self::NameRoom, arena: &mut Arena) -> sl_call {
         let length = call.name().len();
         name.extend_from_slice(call.name());
         name.push(0);
         sl_call {
             name: sl_bytes::terminated(&name[..length]),
             is_method: call.is_method(),
-            receiver: in_place(call.receiver_ref(), keep),
+            receiver: in_place(call.receiver_ref(), arena),
             ..sl_call::default()
         }
     }
@@ -123,7 +125,7 @@ impl Answer<GscCall> for Delivered {
     }
 }
 
-/// Makes a host function of one that gets whatever arguments there are.
+/// Wraps a C callback that takes a list of arguments as a host function.
 pub(crate) fn untyped(
     callback: Callback<Function>,
 ) -> impl Fn(&mut GscCall) -> Delivered + Send + Sync + 'static {
@@ -131,7 +133,7 @@ pub(crate) fn untyped(
     move |call| Delivered(function(call))
 }
 
-/// Makes a default function of one that gets its `sl_call`.
+/// Wraps a C callback that takes an `sl_call` as a default function.
 pub(crate) fn described(
     callback: Callback<CallFunction>,
 ) -> impl Fn(&mut GscCall) -> Delivered + Send + Sync + 'static {

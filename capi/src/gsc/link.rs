@@ -7,42 +7,46 @@ use scriptlift::Text;
 use scriptlift::gsc::{Folders, Linker};
 
 use crate::borrowed::{
-    Keep, give, hand_over, put, sl_bytes, sl_handles, sl_list, sl_string, sl_texts,
+    Arena, give, hand_over, put, sl_bytes, sl_handles, sl_list, sl_string, sl_texts,
 };
 use crate::callback::{Callback, sl_user};
 use crate::exclusive::Exclusive;
 use crate::module::{program, sl_config, sl_module};
-use crate::status::{Outcome, found, given, guard, sl_status};
+use crate::status::{Outcome, found, guard, non_null, sl_status};
 use crate::value::sl_answer;
 
-/// Makes programs out of modules, and loads each module once. In its own callback it gives `SL_ERROR_BUSY`.
+/// A linker, which links GSC modules into programs, and loads each module only once. Using it from
+/// its own callback gives `SL_ERROR_BUSY`.
 pub struct sl_gsc_linker(Exclusive<Linker>);
 
-/// Some names or paths.
+/// A list of names or paths.
 pub type sl_strings = sl_list<sl_string>;
 
-/// What a program has.
+/// A description of a linked GSC program.
 #[repr(C)]
 pub struct sl_gsc_program {
-    /// Their paths.
+    /// The paths of the program's modules.
     modules: sl_texts,
     /// The functions to start on `level` before any other, in order.
     autoexec: sl_handles,
-    /// The absent modules and the unresolved imports, in words. Each is an error when a script gets to it.
+    /// A message for each missing module and each unresolved import. Each is an error when a script
+    /// reaches it.
     problems: sl_texts,
     instructions: usize,
 }
 
-/// Answers with a module's file as `SL_TEXT`, or not at all if there is none. The path is in lower case, with
-/// forward slashes and no extension, and it is a stranger's text.
+/// A callback that supplies a module to a linker. It sets `answer` to the module's file as
+/// `SL_TEXT`, or leaves it unset if there is no such module. `path` is in lower case, with forward
+/// slashes and no extension. It may come from a script, so do not trust it.
 pub type sl_gsc_supply_fn =
     Option<extern "C" fn(user: *mut c_void, path: sl_bytes, answer: &mut sl_answer) -> sl_status>;
 
+/// Converts each string of a list, and stops at the first error.
 fn all<T>(strings: sl_strings, convert: impl Fn(sl_string) -> Outcome<T>) -> Outcome<Vec<T>> {
     strings.get()?.iter().copied().map(convert).collect()
 }
 
-/// A linker that asks the host for each module. It takes only the limits of `config`.
+/// Creates a linker that calls `supply` for each module. It uses only the limits of `config`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_linker_new(
     config: Option<&sl_config>,
@@ -56,7 +60,7 @@ pub extern "C" fn sl_gsc_linker_new(
             let callback = Callback::new(supply, user)?;
             let linker = Linker::new(move |path| {
                 let file = callback.ask::<Option<Text>>(|function, user, answer| {
-                    function(user, Keep::default().text(path), answer)
+                    function(user, Arena::default().text(path), answer)
                 });
                 file.map(|file| file.map(|file| file.to_vec()))
                     .map_err(|error| std::io::Error::other(error.to_string()))
@@ -68,7 +72,8 @@ pub extern "C" fn sl_gsc_linker_new(
     })
 }
 
-/// One that finds them in folders, later ones on top, with the first of some extensions that exists.
+/// Creates a linker that finds modules in the folders `roots`, of which later ones take precedence.
+/// It uses the first of `extensions` for which a file exists.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_linker_open(
     config: Option<&sl_config>,
@@ -88,21 +93,22 @@ pub extern "C" fn sl_gsc_linker_open(
     })
 }
 
-/// Sets the builtins that come before script functions of the same name, for the programs that are linked
-/// from now on. A method's name starts with a dot. By default they are `addspawnpoints`, `clearspawnpoints`,
-/// `.suicide` and `vectorcross`, as in the game.
+/// Sets the builtins that take precedence over script functions of the same name, for the programs
+/// that are linked from now on. A method's name starts with a dot. By default they are
+/// `addspawnpoints`, `clearspawnpoints`, `.suicide` and `vectorcross`, as in the game.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_linker_set_builtins_first(
     linker: Option<&sl_gsc_linker>,
     names: sl_strings,
 ) -> sl_status {
     guard(|| {
-        given(linker, "linker")?.0.borrow()?.set_builtins_first(all(names, sl_string::bytes)?);
+        non_null(linker, "linker")?.0.borrow()?.set_builtins_first(all(names, sl_string::bytes)?);
         Ok(())
     })
 }
 
-/// Links the modules at some paths, and all that they include.
+/// Links the GSC modules at `paths`, and all that they include, into one program, and creates an
+/// `sl_module` for it.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_link(
     linker: Option<&sl_gsc_linker>,
@@ -112,16 +118,17 @@ pub extern "C" fn sl_gsc_link(
 ) -> sl_status {
     guard(|| {
         hand_over(module, || {
-            // The linker's callback may change or free the host's own.
+            // The linker's callback may change or free the host's paths and configuration, so they
+            // are copied first.
             let paths = all(paths, |path| path.bytes().map(<[u8]>::to_vec))?;
             let config = sl_config::or_default(config);
-            let program = given(linker, "linker")?.0.borrow()?.link(paths)?;
+            let program = non_null(linker, "linker")?.0.borrow()?.link(paths)?;
             Ok(sl_module::Gsc(config.module(program.into())))
         })
     })
 }
 
-/// Frees a linker. In its own callback it does nothing but set `sl_last_error`.
+/// Frees a linker. In the linker's own callback, this only sets `sl_last_error`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_linker_free(linker: Option<NonNull<sl_gsc_linker>>) {
     let Some(linker) = linker else { return };
@@ -135,7 +142,7 @@ pub extern "C" fn sl_gsc_linker_free(linker: Option<NonNull<sl_gsc_linker>>) {
     });
 }
 
-/// What a program has.
+/// Gets a description of a linked GSC program.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_describe(
     module: Option<&sl_module>,
@@ -143,17 +150,17 @@ pub extern "C" fn sl_gsc_describe(
 ) -> sl_status {
     guard(|| {
         let program = program!(module, Gsc);
-        give(description, |keep| sl_gsc_program {
-            modules: keep.texts(program.modules()),
-            autoexec: keep
+        give(description, |arena| sl_gsc_program {
+            modules: arena.texts(program.modules()),
+            autoexec: arena
                 .list(program.autoexec().iter().map(|function| function.to_bits().into())),
-            problems: keep.texts(program.problems().iter().map(ToString::to_string)),
+            problems: arena.texts(program.problems().iter().map(ToString::to_string)),
             instructions: program.instruction_count(),
         })
     })
 }
 
-/// Describes each import that hides a builtin, or that a builtin hides.
+/// Gets a message for each import that hides a builtin, or that a builtin hides.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_shadowings(
     module: Option<&sl_module>,
@@ -161,11 +168,12 @@ pub extern "C" fn sl_gsc_shadowings(
 ) -> sl_status {
     guard(|| {
         let found = program!(module, Gsc).shadowings();
-        give(shadowings, |keep| keep.texts(found.iter().map(ToString::to_string)))
+        give(shadowings, |arena| arena.texts(found.iter().map(ToString::to_string)))
     })
 }
 
-/// Finds the function `name` of the first module, or `path::name` of any.
+/// Finds a function by name. A plain `name` is looked up in the first module, and `path::name` in
+/// the module at that path.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_function(
     module: Option<&sl_module>,

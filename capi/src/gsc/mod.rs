@@ -1,4 +1,5 @@
-//! GSC: its threads and its callbacks.
+//! The functions that are specific to GSC. This file has the ones for script threads, dvars and
+//! callbacks. A *dvar* is a named configuration variable of the game.
 
 mod bind;
 mod link;
@@ -12,7 +13,7 @@ use scriptlift::gsc::{Function, Object, ThreadState, ValueRef};
 
 pub(crate) use self::bind::{described, untyped};
 use self::value::all_borrowed;
-use crate::borrowed::{Keep, give, put, sl_bytes, sl_list, sl_string};
+use crate::borrowed::{Arena, give, put, sl_bytes, sl_list, sl_string};
 use crate::callback::{Callback, sl_user};
 use crate::handle::{Gsc, change, read, sl_machine};
 use crate::instances::{SL_ASLEEP, SL_READY, SL_WAITING, sl_state};
@@ -20,10 +21,11 @@ use crate::report::{sl_fault, sl_trace};
 use crate::status::{guard, sl_status};
 use crate::value::{ToC, sl_answer, sl_value, sl_values};
 
-/// A thread that has not ended.
+/// A GSC thread that has not ended.
 #[repr(C)]
 pub struct sl_gsc_thread {
-    /// `SL_READY` while it runs, `SL_ASLEEP` until `tick`, or `SL_WAITING` for `event` on `object`.
+    /// The thread's state: `SL_READY` while it runs, `SL_ASLEEP` until `tick`, or `SL_WAITING` for
+    /// `event` on `object`.
     state: sl_state,
     tick: u64,
     object: u64,
@@ -31,27 +33,30 @@ pub struct sl_gsc_thread {
     trace: sl_trace,
 }
 
-/// How a machine stands.
+/// The status of a GSC machine.
 #[repr(C)]
 pub struct sl_gsc_status {
-    /// Those that have ended.
+    /// The number of ticks that have ended.
     ticks: u64,
     threads: usize,
-    /// Those that scripts have made.
+    /// The number of errors that scripts have made.
     errors: u64,
     /// Whether no thread will run again until something is notified.
     is_idle: bool,
-    /// The structs of these names.
+    /// The handle of the struct that scripts call `level`.
     level: u64,
+    /// The handle of the struct that scripts call `anim`.
     anim: u64,
 }
 
-/// Hears of an error, which `is_fatal` if it kills its thread.
+/// A callback that is called for each script error. `is_fatal` says whether the error kills its
+/// thread.
 pub type sl_gsc_error_fn =
     Option<extern "C" fn(user: *mut c_void, error: &sl_fault, is_fatal: bool) -> sl_status>;
-/// Gets what scripts print.
+/// A callback that receives the text that scripts print.
 pub type sl_gsc_print_fn = Option<extern "C" fn(user: *mut c_void, text: sl_bytes) -> sl_status>;
-/// Answers with a dvar's text, or leaves it to be the VM's own, which a script or `sl_gsc_set_dvar` has set.
+/// A callback that sets `answer` to the text of the dvar whose name has this hash. If it leaves
+/// `answer` unset, the VM uses its own value, which a script or `sl_gsc_set_dvar` has set.
 pub type sl_gsc_dvar_fn =
     Option<extern "C" fn(user: *mut c_void, hash: u32, answer: &mut sl_answer) -> sl_status>;
 
@@ -59,8 +64,8 @@ fn function(handle: u64) -> Function {
     Function::from_bits(handle.try_into().unwrap_or(u32::MAX))
 }
 
-/// Starts a thread with `receiver` as `self`, and runs it until it first waits. It has a result if it ends
-/// instead.
+/// Starts a GSC thread with `receiver` as `self`, and runs it until it first waits. If the thread
+/// ends without waiting, `result` is set to its result.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_start(
     machine: Option<&sl_machine>,
@@ -75,11 +80,12 @@ pub extern "C" fn sl_gsc_start(
             Object::from_bits(receiver),
             &all_borrowed(arguments)?,
         )?;
-        give(result, |keep| value.to_c(keep))
+        give(result, |arena| value.to_c(arena))
     })
 }
 
-/// Ends the frames that have an endon for an event, and queues the threads that wait for it.
+/// Notifies an event on an object. This ends the frames that have an `endon` for the event, and
+/// queues the threads that wait for it.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_notify(
     machine: Option<&sl_machine>,
@@ -96,27 +102,29 @@ pub extern "C" fn sl_gsc_notify(
     })
 }
 
-/// Runs the threads that are due, and goes on to the next tick.
+/// Runs the GSC threads that are due, and advances to the next tick.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_tick(machine: Option<&sl_machine>) -> sl_status {
     change::<Gsc>(machine, |store| Ok(store.tick()?))
 }
 
-/// Runs the threads that are due, and stays in this tick.
+/// Runs the GSC threads that are due, and stays in the current tick.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_drain(machine: Option<&sl_machine>) -> sl_status {
     change::<Gsc>(machine, |store| Ok(store.drain()?))
 }
 
-/// How it stands.
+/// Gets the status of a GSC machine.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_get_status(
     machine: Option<&sl_machine>,
     status: Option<&mut sl_gsc_status>,
 ) -> sl_status {
     read::<Gsc>(machine, |store| {
-        let (ticks, threads, errors, is_idle) =
-            (store.ticks(), store.thread_count(), store.errors(), store.is_idle());
+        let ticks = store.ticks();
+        let threads = store.thread_count();
+        let errors = store.errors();
+        let is_idle = store.is_idle();
         put(
             status,
             sl_gsc_status {
@@ -131,28 +139,28 @@ pub extern "C" fn sl_gsc_get_status(
     })
 }
 
-/// The threads, and what each waits for.
+/// Gets the GSC threads, and what each waits for.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_threads(
     machine: Option<&sl_machine>,
     threads: Option<&mut sl_list<sl_gsc_thread>>,
 ) -> sl_status {
     read::<Gsc>(machine, |store| {
-        give(threads, |keep| {
-            keep.each(store.threads(), |thread, keep| {
+        give(threads, |arena| {
+            arena.each(store.threads(), |thread, arena| {
                 let running = sl_gsc_thread {
                     state: SL_READY,
                     tick: 0,
                     object: 0,
                     event: sl_bytes::default(),
-                    trace: keep.trace(&thread.trace),
+                    trace: arena.trace(&thread.trace),
                 };
                 match thread.state {
                     ThreadState::Tick(tick) => sl_gsc_thread { state: SL_ASLEEP, tick, ..running },
                     ThreadState::Event(object, event) => sl_gsc_thread {
                         state: SL_WAITING,
                         object: object.to_bits(),
-                        event: keep.text(event),
+                        event: arena.text(event),
                         ..running
                     },
                     _ => running,
@@ -162,7 +170,8 @@ pub extern "C" fn sl_gsc_threads(
     })
 }
 
-/// Sends later calls of one function to another, as a script's `replacefunc` does.
+/// Redirects later calls of the function `from` to the function `to`, as a script's `replacefunc`
+/// does.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_redirect(machine: Option<&sl_machine>, from: u64, to: u64) -> sl_status {
     change::<Gsc>(machine, |store| Ok(store.redirect(function(from), function(to))?))
@@ -178,14 +187,14 @@ pub extern "C" fn sl_gsc_set_animation_tree(
     change::<Gsc>(machine, |store| name.bytes().map(|name| store.set_animation_tree(name, number)))
 }
 
-/// The hash by which a dvar is known.
+/// Computes the hash of a dvar's name, by which the dvar is identified.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_hash(name: sl_string, hash: Option<&mut u32>) -> sl_status {
     guard(|| put(hash, scriptlift::gsc::hash(name.bytes()?)))
 }
 
-/// The value of one of the VM's own dvars, which scripts set with `setdvar`. It is `SL_TEXT`, or `SL_VOID` if
-/// the dvar has never been set. This does not ask the callback of `sl_gsc_on_dvar`.
+/// Gets the value of one of the VM's own dvars, which scripts set with `setdvar`. It is `SL_TEXT`,
+/// or `SL_VOID` if the dvar has never been set. This does not ask the callback of `sl_gsc_on_dvar`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_get_dvar(
     machine: Option<&sl_machine>,
@@ -194,11 +203,12 @@ pub extern "C" fn sl_gsc_get_dvar(
 ) -> sl_status {
     read::<Gsc>(machine, |store| {
         let text = store.dvar(name.bytes()?).map(|text| ValueRef::String(text));
-        give(value, |keep| text.to_c(keep))
+        give(value, |arena| text.to_c(arena))
     })
 }
 
-/// Sets one of the VM's own dvars to a copy of `text`, as a script's `setdvar` does. They are part of a save.
+/// Sets one of the VM's own dvars to a copy of `text`, as a script's `setdvar` does. These dvars
+/// are part of a save.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_set_dvar(
     machine: Option<&sl_machine>,
@@ -211,7 +221,7 @@ pub extern "C" fn sl_gsc_set_dvar(
     })
 }
 
-/// Sets who is told of every error.
+/// Sets a callback that is called for every script error.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_on_error(
     machine: Option<&sl_machine>,
@@ -221,15 +231,15 @@ pub extern "C" fn sl_gsc_on_error(
     change::<Gsc>(machine, |store| {
         let callback = Callback::new(function, user)?;
         store.on_error(move |_, error| {
-            callback.tell(|function, user| {
-                function(user, &sl_fault::of(error, &mut Keep::default()), error.kind().is_fatal())
+            callback.call_ignoring_errors(|function, user| {
+                function(user, &sl_fault::of(error, &mut Arena::default()), error.kind().is_fatal())
             })
         });
         Ok(())
     })
 }
 
-/// Sets where `print` and `println` write.
+/// Sets the callback that receives the text of `print` and `println`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_on_print(
     machine: Option<&sl_machine>,
@@ -239,13 +249,14 @@ pub extern "C" fn sl_gsc_on_print(
     change::<Gsc>(machine, |store| {
         let callback = Callback::new(function, user)?;
         store.on_print(move |_, text| {
-            callback.tell(|function, user| function(user, Keep::default().text(text)))
+            callback
+                .call_ignoring_errors(|function, user| function(user, Arena::default().text(text)))
         });
         Ok(())
     })
 }
 
-/// Sets who is asked for dvars.
+/// Sets the callback that is asked for the values of dvars.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_on_dvar(
     machine: Option<&sl_machine>,

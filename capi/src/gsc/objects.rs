@@ -1,6 +1,7 @@
 //! GSC's structs, entities and arrays.
 //!
-//! A handle keeps nothing alive once scripts run again, unless it is pinned or an entity's.
+//! Once scripts run again, a handle does not keep its object alive, unless the object is pinned or
+//! is an entity.
 
 use std::ffi::c_void;
 
@@ -8,13 +9,15 @@ use scriptlift::HostError;
 use scriptlift::gsc::{Array, FieldAccessor, Object, Value, ValueRef};
 
 use super::value::in_place;
-use crate::borrowed::{Keep, give, put, sl_bytes, sl_handles, sl_string};
+use crate::borrowed::{Arena, give, put, sl_bytes, sl_handles, sl_string};
 use crate::callback::{Callback, sl_user};
 use crate::handle::{Gsc, Host, change, read, sl_machine};
 use crate::status::{Failure, Outcome, SL_ERROR_ARGUMENT, SL_ERROR_STALE, sl_status};
 use crate::value::{FromC, ToC, sl_answer, sl_value, sl_values};
 
-/// Reads a field of the entity with this number, if `value` is null. Otherwise it writes that.
+/// A callback that reads or writes the field `name` of the entity that the host knows by `number`.
+/// If `value` is null, it sets `answer` to the field's value. Otherwise it writes `value` to the
+/// field.
 pub type sl_gsc_field_fn = Option<
     extern "C" fn(
         user: *mut c_void,
@@ -56,9 +59,9 @@ impl FieldAccessor<Host> for Accessor {
     }
 
     fn set(&mut self, _: &mut Host, entity: u64, value: ValueRef<'_>) -> Result<(), HostError> {
-        let mut keep = Keep::default();
-        self.call(entity, Some(&in_place(value, &mut keep)))?;
-        // An answer of no type is an error here too.
+        let mut arena = Arena::default();
+        self.call(entity, Some(&in_place(value, &mut arena)))?;
+        // An answer with an invalid type is an error for a write too.
         ValueRef::from_c(self.answer.value())?;
         Ok(())
     }
@@ -68,7 +71,7 @@ fn entity<T>(entity: Option<T>) -> Outcome<T> {
     entity.ok_or_else(|| Failure::new(SL_ERROR_STALE, "it is no entity, or has been removed"))
 }
 
-/// Makes a struct. Scripts that run later may free it, unless it is pinned.
+/// Creates a GSC struct. Scripts that run later may free it, unless it is pinned with `sl_gsc_pin`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_new_struct(
     machine: Option<&sl_machine>,
@@ -77,7 +80,7 @@ pub extern "C" fn sl_gsc_new_struct(
     change::<Gsc>(machine, |store| put(object, store.new_struct().to_bits()))
 }
 
-/// Makes an entity that the host knows by `number`. It lives until it is removed.
+/// Creates an entity that the host knows by `number`. It lives until it is removed.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_new_entity(
     machine: Option<&sl_machine>,
@@ -87,7 +90,7 @@ pub extern "C" fn sl_gsc_new_entity(
     change::<Gsc>(machine, |store| put(object, store.new_entity(number).to_bits()))
 }
 
-/// An entity's number.
+/// Gets the number by which the host knows an entity.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_entity_number(
     machine: Option<&sl_machine>,
@@ -99,14 +102,14 @@ pub extern "C" fn sl_gsc_entity_number(
     })
 }
 
-/// The entities that have not been removed.
+/// Gets the entities that have not been removed.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_entities(
     machine: Option<&sl_machine>,
     objects: Option<&mut sl_handles>,
 ) -> sl_status {
     read::<Gsc>(machine, |store| {
-        give(objects, |keep| keep.list(store.entities().map(|(entity, _)| entity.to_bits())))
+        give(objects, |arena| arena.list(store.entities().map(|(entity, _)| entity.to_bits())))
     })
 }
 
@@ -118,7 +121,8 @@ pub extern "C" fn sl_gsc_remove_entity(machine: Option<&sl_machine>, object: u64
     })
 }
 
-/// Reads a field that an object stores, or has in its struct. With no object (0) and no name, it reads the variable `game`.
+/// Reads a field that is stored in an object, or in the struct that it is attached to. If `object`
+/// is 0 and `name` is null, it reads the variable `game`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_get_field(
     machine: Option<&sl_machine>,
@@ -128,14 +132,15 @@ pub extern "C" fn sl_gsc_get_field(
 ) -> sl_status {
     read::<Gsc>(machine, |store| {
         if object == 0 && name.optional().is_none() {
-            return give(value, |keep| store.game().to_c(keep));
+            return give(value, |arena| store.game().to_c(arena));
         }
         let field = store.field_ref(Object::from_bits(object), name.bytes()?)?;
-        give(value, |keep| field.to_c(keep))
+        give(value, |arena| field.to_c(arena))
     })
 }
 
-/// Writes a field that an object stores, or has in its struct. With no object (0) and no name, it writes `game`.
+/// Writes a field that is stored in an object, or in the struct that it is attached to. If `object`
+/// is 0 and `name` is null, it writes the variable `game`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_set_field(
     machine: Option<&sl_machine>,
@@ -155,7 +160,8 @@ pub extern "C" fn sl_gsc_set_field(
     })
 }
 
-/// An object's stored fields or an array's elements, oldest first: a name or a key, its value, and so on.
+/// Gets an object's stored fields or an array's elements, oldest first. The list alternates between
+/// a name or a key, and its value.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_entries(
     machine: Option<&sl_machine>,
@@ -172,12 +178,12 @@ pub extern "C" fn sl_gsc_entries(
                 .flat_map(<[Value; 2]>::from)
                 .collect(),
         };
-        give(entries, |keep| keep.values(all))
+        give(entries, |arena| arena.values(all))
     })
 }
 
-/// Makes an array of a key, its value, and so on. Scripts that run later may change it or free it, unless it
-/// is pinned.
+/// Creates an array from a list that alternates between a key and its value. Scripts that run later
+/// may change or free the array, unless it is pinned with `sl_gsc_pin`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_new_array(
     machine: Option<&sl_machine>,
@@ -197,7 +203,8 @@ pub extern "C" fn sl_gsc_new_array(
     })
 }
 
-/// Holds an object or an array as a script's variable would, or undoes that once.
+/// Pins an object or an array if `holds` is true, which keeps it alive as a script's variable
+/// would. Otherwise it undoes one pin.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_pin(
     machine: Option<&sl_machine>,
@@ -213,8 +220,8 @@ pub extern "C" fn sl_gsc_pin(
     })
 }
 
-/// Keeps every entity's field of this name in the host. With no name, it sets instead what any field reads as
-/// until it is first set.
+/// Binds the field `name` of every entity to a callback, so that the host stores it. If `name` is
+/// null, the callback instead supplies the value of any field that has not been set yet.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_bind_field(
     machine: Option<&sl_machine>,
@@ -234,7 +241,8 @@ pub extern "C" fn sl_gsc_bind_field(
             });
             return Ok(());
         };
-        let (terminated, answer) = ([name, &[0]].concat().into(), sl_answer::default());
+        let terminated = [name, &[0]].concat().into();
+        let answer = sl_answer::default();
         store.bind_field_accessor(name, Accessor { callback, name: terminated, answer });
         Ok(())
     })

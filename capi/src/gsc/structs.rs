@@ -8,11 +8,12 @@ use scriptlift::gsc::{Class, Object, StructLayout};
 use crate::borrowed::{give, put, sl_handles, sl_list};
 use crate::daedalus::objects::sl_field;
 use crate::handle::{Gsc, change, read, sl_machine};
-use crate::status::{Failure, SL_ERROR_ARGUMENT, given, sl_status};
+use crate::status::{Failure, SL_ERROR_ARGUMENT, non_null, sl_status};
 use crate::value::{SL_FLOAT, SL_INT, SL_VECTOR};
 
-/// Makes a class of entities, which can be attached to structs with these fields. Each is one `SL_INT`, one
-/// `SL_FLOAT`, or a vector, which is one `SL_VECTOR` or three `SL_FLOAT`s. The scripts need not use the names.
+/// Creates a class of entities, which can be attached to structs with these fields. Each field is
+/// one `SL_INT`, one `SL_FLOAT`, or a vector, which is one `SL_VECTOR` or three `SL_FLOAT`s. The
+/// scripts need not use the fields' names.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_bind_class(
     machine: Option<&sl_machine>,
@@ -39,12 +40,13 @@ pub extern "C" fn sl_gsc_bind_class(
     })
 }
 
-/// Keeps the fields of a class in a struct, for one entity. Nothing is copied, and native code reads and writes
-/// them directly. Storing a value of another type is a script's error, but an int fits a float. A name that
-/// `sl_gsc_bind_field` has bound stays with its callback.
+/// Attaches an entity to a struct, which stores the fields of the class `class_number` from now on.
+/// Nothing is copied, and native code reads and writes them directly. Storing a value of another
+/// type is a script's error, but an int fits a float. A name that `sl_gsc_bind_field` has bound
+/// stays with its callback.
 ///
-/// The struct must stay where it is until the entity is detached, attached elsewhere or removed, or the machine
-/// is restored or freed.
+/// The struct must stay where it is until the entity is detached, attached elsewhere or removed, or
+/// the machine is restored or freed.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_attach_struct(
     machine: Option<&sl_machine>,
@@ -53,8 +55,9 @@ pub extern "C" fn sl_gsc_attach_struct(
     host_struct: Option<NonNull<c_void>>,
 ) -> sl_status {
     change::<Gsc>(machine, |store| {
-        let (entity, class) = (Object::from_bits(entity), Class::from_bits(class_number));
-        let pointer = given(host_struct, "struct")?;
+        let entity = Object::from_bits(entity);
+        let class = Class::from_bits(class_number);
+        let pointer = non_null(host_struct, "struct")?;
         // SAFETY: the header makes the caller vouch for the struct.
         Ok(unsafe { store.attach_struct(entity, class, pointer) }?)
     })
@@ -67,14 +70,15 @@ pub extern "C" fn sl_gsc_detach(machine: Option<&sl_machine>, entity: u64) -> sl
     change::<Gsc>(machine, |store| Ok(store.detach(Object::from_bits(entity))?))
 }
 
-/// The entities that were attached to structs when the machine was saved, and that have been neither attached
-/// nor detached since it was restored. A save does not hold the fields in a struct, so using one is an error.
+/// Gets the entities that were attached to structs when the machine was saved, and that have been
+/// neither attached nor detached since it was restored. A save does not hold the fields in a
+/// struct, so using one is an error.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_waiting_entities(
     machine: Option<&sl_machine>,
     entities: Option<&mut sl_handles>,
 ) -> sl_status {
     read::<Gsc>(machine, |store| {
-        give(entities, |keep| keep.list(store.waiting_entities().map(Object::to_bits)))
+        give(entities, |arena| arena.list(store.waiting_entities().map(Object::to_bits)))
     })
 }

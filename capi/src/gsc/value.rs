@@ -1,9 +1,9 @@
-//! GSC's values, to and from `sl_value`.
+//! Converts GSC's values to and from `sl_value`.
 
 use scriptlift::gsc::{Array, Function, Object, Value, ValueRef};
 use smallvec::SmallVec;
 
-use crate::borrowed::Keep;
+use crate::borrowed::Arena;
 use crate::call::{Describe, sl_call};
 use crate::handle::Gsc;
 use crate::status::Outcome;
@@ -12,16 +12,16 @@ use crate::value::{
     SL_OBJECT, SL_TEXT, SL_VECTOR, SL_VOID, ToC, sl_value, sl_values,
 };
 
-/// Gives a callback a value that the machine has lent, with a string's bytes left where they are.
+/// Converts a value that the machine has lent, for a callback, without copying a string's bytes.
 #[inline(always)]
-pub(super) fn in_place(value: ValueRef<'_>, keep: &mut Keep) -> sl_value {
+pub(super) fn in_place(value: ValueRef<'_>, arena: &mut Arena) -> sl_value {
     match value {
         ValueRef::String(text) => sl_value::lent_text(text),
-        _ => value.to_c(keep),
+        _ => value.to_c(arena),
     }
 }
 
-/// Converts all of a list, with any text left in C's memory.
+/// Converts a list of values without copying their text, which stays in C's memory.
 pub(super) fn all_borrowed<'a>(values: sl_values) -> Outcome<SmallVec<[ValueRef<'a>; 16]>> {
     let mut all = SmallVec::new();
     for value in values.get()? {
@@ -32,57 +32,57 @@ pub(super) fn all_borrowed<'a>(values: sl_values) -> Outcome<SmallVec<[ValueRef<
 
 impl ToC for ValueRef<'_> {
     #[inline(always)]
-    fn to_c(&self, keep: &mut Keep) -> sl_value {
+    fn to_c(&self, arena: &mut Arena) -> sl_value {
         match *self {
-            Self::Int(int) => int.to_c(keep),
-            Self::Float(float) => float.to_c(keep),
-            Self::Vector(vector) => vector.to_c(keep),
-            Self::String(text) => sl_value::text(SL_TEXT, text, keep),
-            Self::Localized(key) => sl_value::text(SL_LOCALIZED, key, keep),
+            Self::Int(int) => int.to_c(arena),
+            Self::Float(float) => float.to_c(arena),
+            Self::Vector(vector) => vector.to_c(arena),
+            Self::String(text) => sl_value::text(SL_TEXT, text, arena),
+            Self::Localized(key) => sl_value::text(SL_LOCALIZED, key, arena),
             Self::Hash(hash) => sl_value::handle(SL_HASH, hash),
-            Self::Function(function) => function.to_c(keep),
-            Self::Animation { tree, name } => animation_to_c(tree, name, keep),
-            Self::Object(object) => object.to_c(keep),
-            Self::Array(array) => array.to_c(keep),
+            Self::Function(function) => function.to_c(arena),
+            Self::Animation { tree, name } => animation_to_c(tree, name, arena),
+            Self::Object(object) => object.to_c(arena),
+            Self::Array(array) => array.to_c(arena),
             _ => sl_value::default(),
         }
     }
 }
 
 #[inline(never)]
-fn animation_to_c(tree: &[u8], name: &[u8], keep: &mut Keep) -> sl_value {
+fn animation_to_c(tree: &[u8], name: &[u8], arena: &mut Arena) -> sl_value {
     let text: SmallVec<[u8; 128]> = [tree, &[0], name].into_iter().flatten().copied().collect();
-    sl_value::text(SL_ANIMATION, &text, keep)
+    sl_value::text(SL_ANIMATION, &text, arena)
 }
 
 impl ToC for Value {
-    fn to_c(&self, keep: &mut Keep) -> sl_value {
-        ValueRef::from(self).to_c(keep)
+    fn to_c(&self, arena: &mut Arena) -> sl_value {
+        ValueRef::from(self).to_c(arena)
     }
 }
 
 impl ToC for Object {
     #[inline]
-    fn to_c(&self, _: &mut Keep) -> sl_value {
+    fn to_c(&self, _: &mut Arena) -> sl_value {
         sl_value::handle(SL_OBJECT, self.to_bits())
     }
 }
 
 impl ToC for Array {
     #[inline]
-    fn to_c(&self, _: &mut Keep) -> sl_value {
+    fn to_c(&self, _: &mut Arena) -> sl_value {
         sl_value::handle(SL_ARRAY, self.to_bits())
     }
 }
 
 impl ToC for Function {
     #[inline]
-    fn to_c(&self, _: &mut Keep) -> sl_value {
+    fn to_c(&self, _: &mut Arena) -> sl_value {
         sl_value::handle(SL_FUNCTION, self.to_bits())
     }
 }
 
-/// The value's text is C's, and must be copied before a callback runs.
+/// The converted value borrows C's text, which must be copied before a callback runs.
 impl FromC for ValueRef<'_> {
     #[inline(always)]
     fn from_c(value: &sl_value) -> Outcome<Self> {
@@ -97,12 +97,13 @@ impl FromC for ValueRef<'_> {
             SL_FUNCTION => Self::Function(super::function(value.handle)),
             SL_ANIMATION => {
                 let mut parts = value.text.get()?.splitn(2, |&byte| byte == 0);
-                let [tree, name] = [(); 2].map(|()| parts.next().unwrap_or_default());
+                let tree = parts.next().unwrap_or_default();
+                let name = parts.next().unwrap_or_default();
                 Self::Animation { tree, name }
             }
             SL_OBJECT => Self::Object(Object::from_bits(value.handle)),
             SL_ARRAY => Self::Array(Array::from_bits(value.handle)),
-            _ => return value.misfit(),
+            _ => return value.type_mismatch(),
         })
     }
 }
@@ -115,15 +116,15 @@ impl FromC for Value {
 }
 
 impl Describe for Gsc {
-    fn arguments(call: &Self::Call, keep: &mut Keep) -> sl_values {
-        keep.values(call.argument_refs())
+    fn arguments(call: &Self::Call, arena: &mut Arena) -> sl_values {
+        arena.values(call.argument_refs())
     }
 
-    fn describe(call: &Self::Call, keep: &mut Keep) -> sl_call {
+    fn describe(call: &Self::Call, arena: &mut Arena) -> sl_call {
         sl_call {
-            name: keep.text(call.name()),
+            name: arena.text(call.name()),
             is_method: call.is_method(),
-            receiver: call.receiver_ref().to_c(keep),
+            receiver: call.receiver_ref().to_c(arena),
             ..sl_call::default()
         }
     }

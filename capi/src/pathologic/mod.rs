@@ -1,4 +1,7 @@
-//! Pathologic: its instances, events and objects.
+//! The functions that are specific to Pathologic: its instances, events and objects.
+//!
+//! A *native* is a host function. It can make its script wait, and is then *polled*: called again
+//! each time the instance runs, until the wait ends.
 
 mod load;
 
@@ -8,7 +11,7 @@ use std::sync::Arc;
 use scriptlift::pathologic::{Delivery, Instance, Object, Type, Value, Wait};
 
 use self::load::sl_pathologic_native;
-use crate::borrowed::{Keep, give, put, sl_bytes, sl_list, sl_string};
+use crate::borrowed::{Arena, give, put, sl_bytes, sl_list, sl_string};
 use crate::callback::{Callback, sl_user};
 use crate::handle::{Pathologic, View, change, read, sl_machine};
 use crate::instances::{State, sl_state};
@@ -18,18 +21,18 @@ use crate::value::{
     sl_values,
 };
 
-/// What has become of an event.
+/// The outcome of sending an event to a Pathologic instance.
 pub type sl_delivery = u32;
-/// Its handler has been run, until it returned or waited.
+/// The event's handler has run, until it returned or waited.
 pub const SL_DELIVERED: sl_delivery = 0;
-/// The instance is in a native call, and gets it when that run ends.
+/// The instance is in a call to a native, and gets the event when that run ends.
 pub const SL_QUEUED: sl_delivery = 1;
-/// The instance's current task has disabled it.
+/// The instance's current task has disabled the event.
 pub const SL_DISABLED: sl_delivery = 2;
-/// There is no handler for it.
+/// The instance has no handler for the event.
 pub const SL_UNHANDLED: sl_delivery = 3;
 
-/// What an instance does when it is sent an event.
+/// An instance's handler for one event.
 #[repr(C)]
 pub struct sl_pathologic_handler {
     event: u32,
@@ -41,15 +44,17 @@ pub struct sl_pathologic_handler {
 #[repr(C)]
 pub struct sl_pathologic_wait {
     native: sl_pathologic_native,
+    /// The state that the native answered with, in its `SL_WAIT`.
     state: u64,
     is_cancelled: bool,
 }
 
-/// Says whether a wait is to be cancelled.
+/// A callback that sets `is_chosen` to whether a wait is to be cancelled.
 pub type sl_pathologic_cancel_fn = Option<
     extern "C" fn(user: *mut c_void, wait: &sl_pathologic_wait, is_chosen: &mut bool) -> sl_status,
 >;
-/// Says whether an object has a method of some name and number of arguments.
+/// A callback that sets `has_it` to whether an object has a method with this name and number of
+/// arguments.
 pub type sl_pathologic_has_method_fn = Option<
     extern "C" fn(
         user: *mut c_void,
@@ -60,11 +65,13 @@ pub type sl_pathologic_has_method_fn = Option<
         has_it: &mut bool,
     ) -> sl_status,
 >;
-/// Hears that an instance retains an object (1) or releases it (-1).
+/// A callback that is called when an instance retains an object (`change` is 1) or releases it
+/// (-1).
 pub type sl_pathologic_count_fn =
     Option<extern "C" fn(user: *mut c_void, object: u64, change: i32) -> sl_status>;
-/// Turns an object into an id that lasts, or back. 0 is null. An error fails the save or the restore with
-/// `SL_ERROR_HOST`, and the machine is as it was.
+/// A callback that converts an object's handle to a persistent id, or such an id back to a handle.
+/// 0 is null. An error fails the save or the restore with `SL_ERROR_HOST`, and leaves the machine
+/// unchanged.
 pub type sl_pathologic_id_fn =
     Option<extern "C" fn(user: *mut c_void, from: u64, to: &mut u64) -> sl_status>;
 
@@ -80,16 +87,16 @@ fn type_of(ty: Type) -> sl_type {
 }
 
 impl sl_pathologic_wait {
-    fn of(wait: &Wait<'_>, keep: &mut Keep) -> Self {
+    fn of(wait: &Wait<'_>, arena: &mut Arena) -> Self {
         Self {
-            native: sl_pathologic_native::of(wait.native, keep),
+            native: sl_pathologic_native::of(wait.native, arena),
             state: wait.state,
             is_cancelled: wait.is_cancelled,
         }
     }
 }
 
-/// Makes an instance. Nothing runs yet.
+/// Creates an instance of a Pathologic script. The instance does not run yet.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_pathologic_spawn(
     machine: Option<&sl_machine>,
@@ -98,7 +105,8 @@ pub extern "C" fn sl_pathologic_spawn(
     change::<Pathologic>(machine, |store| put(instance, store.spawn()?.to_bits()))
 }
 
-/// Runs an instance until it waits, ends or has used its budget. `seconds` have passed since its last run.
+/// Runs an instance until it waits, ends or has used its budget. `seconds` is the time since it
+/// last ran.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_pathologic_run(
     machine: Option<&sl_machine>,
@@ -111,7 +119,8 @@ pub extern "C" fn sl_pathologic_run(
     })
 }
 
-/// Runs an event's handler on top of whatever an instance is doing.
+/// Sends an event to an instance, and runs the handler on top of whatever the instance is doing.
+/// `values` are the handler's arguments.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_pathologic_send_event(
     machine: Option<&sl_machine>,
@@ -135,7 +144,8 @@ pub extern "C" fn sl_pathologic_send_event(
     })
 }
 
-/// The handlers that an event would be looked for in: the current task's, and then the script's.
+/// Gets an instance's event handlers in the order in which they are searched: the current task's,
+/// and then the script's.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_pathologic_handlers(
     machine: Option<&sl_machine>,
@@ -144,17 +154,17 @@ pub extern "C" fn sl_pathologic_handlers(
 ) -> sl_status {
     let instance = Instance::from_bits(instance);
     read::<Pathologic>(machine, |store| {
-        give(handlers, |keep| {
-            keep.each(store.handlers(instance), |handler, keep| sl_pathologic_handler {
+        give(handlers, |arena| {
+            arena.each(store.handlers(instance), |handler, arena| sl_pathologic_handler {
                 event: handler.event(),
-                parameters: keep.list(handler.parameters().iter().copied().map(type_of)),
+                parameters: arena.list(handler.parameters().iter().copied().map(type_of)),
                 is_disabled: store.is_disabled(instance, handler.event()),
             })
         })
     })
 }
 
-/// The natives that an instance waits for, oldest first.
+/// Gets the natives that an instance waits for, oldest first.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_pathologic_waits(
     machine: Option<&sl_machine>,
@@ -162,15 +172,16 @@ pub extern "C" fn sl_pathologic_waits(
     waits: Option<&mut sl_list<sl_pathologic_wait>>,
 ) -> sl_status {
     read::<Pathologic>(machine, |store| {
-        give(waits, |keep| {
-            keep.each(store.waits(Instance::from_bits(instance)), |wait, keep| {
-                sl_pathologic_wait::of(&wait, keep)
+        give(waits, |arena| {
+            arena.each(store.waits(Instance::from_bits(instance)), |wait, arena| {
+                sl_pathologic_wait::of(&wait, arena)
             })
         })
     })
 }
 
-/// Cancels the waits that `choose` picks, and counts them. Each ends at its next poll.
+/// Cancels the waits of an instance that `choose` picks, and gets their number. Each wait ends at
+/// its next poll.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_pathologic_cancel(
     machine: Option<&sl_machine>,
@@ -182,9 +193,10 @@ pub extern "C" fn sl_pathologic_cancel(
     change::<Pathologic>(machine, |store| {
         let callback = Callback::new(choose, user)?;
         let cancelled = store.cancel(Instance::from_bits(instance), |wait| {
-            let (mut keep, mut is_chosen) = (Keep::default(), false);
-            callback.tell(|function, user| {
-                function(user, &sl_pathologic_wait::of(wait, &mut keep), &mut is_chosen)
+            let mut arena = Arena::default();
+            let mut is_chosen = false;
+            callback.call_ignoring_errors(|function, user| {
+                function(user, &sl_pathologic_wait::of(wait, &mut arena), &mut is_chosen)
             });
             is_chosen
         });
@@ -202,11 +214,11 @@ pub extern "C" fn sl_pathologic_get_global(
 ) -> sl_status {
     read::<Pathologic>(machine, |store| {
         let global = store.global(Instance::from_bits(instance), name.bytes()?)?;
-        give(value, |keep| global.to_c(keep))
+        give(value, |arena| global.to_c(arena))
     })
 }
 
-/// Writes one, converting the value to its type.
+/// Writes a named global of an instance. The value is converted to the global's type.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_pathologic_set_global(
     machine: Option<&sl_machine>,
@@ -223,7 +235,8 @@ pub extern "C" fn sl_pathologic_set_global(
     })
 }
 
-/// Sets who answers `FuncExist`. Without one, every object has all the methods that are bound.
+/// Sets the callback that answers `FuncExist`. Without one, every object has all the methods that
+/// are bound.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_pathologic_on_has_method(
     machine: Option<&sl_machine>,
@@ -233,8 +246,9 @@ pub extern "C" fn sl_pathologic_on_has_method(
     change::<Pathologic>(machine, |store| {
         let callback = Callback::new(function, user)?;
         store.on_has_method(move |call, object, name, count| {
-            let (mut keep, mut has_it) = (Keep::default(), false);
-            let name = name.to_c(&mut keep);
+            let mut arena = Arena::default();
+            let mut has_it = false;
+            let name = name.to_c(&mut arena);
             let view = View::<Pathologic>::Call(call);
             callback
                 .call(|function, user| {
@@ -248,8 +262,8 @@ pub extern "C" fn sl_pathologic_on_has_method(
     })
 }
 
-/// Sets who counts references. An instance retains an object once, however many slots hold it. Freeing a
-/// machine releases all that its instances hold.
+/// Sets the callback with which the host counts references to its objects. An instance retains an
+/// object once, however many slots hold it. Freeing a machine releases all that its instances hold.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_pathologic_count_objects(
     machine: Option<&sl_machine>,
@@ -261,7 +275,7 @@ pub extern "C" fn sl_pathologic_count_objects(
         let [retain, release] = [1, -1].map(|change| {
             let callback = callback.clone();
             move |_: &mut _, object: Object| {
-                callback.tell(|function, user| function(user, object.id(), change))
+                callback.call_ignoring_errors(|function, user| function(user, object.id(), change))
             }
         });
         store.count_objects(retain, release);
@@ -269,6 +283,8 @@ pub extern "C" fn sl_pathologic_count_objects(
     })
 }
 
+/// Converts an object's handle to its id, or back, with the host's callback. An error unwinds to
+/// the host's call.
 fn translate(
     callback: &Callback<extern "C" fn(*mut c_void, u64, &mut u64) -> sl_status>,
     from: u64,
@@ -278,7 +294,8 @@ fn translate(
     to
 }
 
-/// As `sl_save`, for a host whose objects' numbers do not last, such as addresses.
+/// Saves a machine as `sl_save` does, but stores each object as the id that `id_of` supplies. Use
+/// it if the handles of your objects do not persist, as addresses do not.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_pathologic_save_with_ids(
     machine: Option<&sl_machine>,
@@ -289,11 +306,12 @@ pub extern "C" fn sl_pathologic_save_with_ids(
     read::<Pathologic>(machine, |store| {
         let callback = Callback::new(id_of, user)?;
         let bytes = store.save_with_ids(|_, object| translate(&callback, object.id()))?;
-        give(save, |keep| keep.text(bytes))
+        give(save, |arena| arena.text(bytes))
     })
 }
 
-/// Restores a save from `sl_pathologic_save_with_ids`.
+/// Restores a save from `sl_pathologic_save_with_ids`. `object_of` converts each id back to an
+/// object's handle.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_pathologic_restore_with_ids(
     machine: Option<&sl_machine>,
