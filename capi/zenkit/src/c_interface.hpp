@@ -43,7 +43,7 @@ inline sl_value float_value(float real) {
     return value;
 }
 
-/// The deleter of a handle that the C function FREE frees.
+/// A deleter that frees a handle with the C function FREE.
 template <auto FREE> struct Deleter {
     template <class Handle> void operator()(Handle *handle) const { FREE(handle); }
 };

@@ -8,8 +8,8 @@
 namespace zenkit::dropin {
 namespace {
 
-// The lengths of the instructions that reach a naked function or a trap, and of those that reach a
-// setter.
+// The lengths in bytes of an instruction that calls a naked function or a trap, and of one that
+// calls a setter.
 constexpr std::uint32_t CALL_SIZE = 5;
 constexpr std::uint32_t ASSIGNMENT_SIZE = 1;
 
@@ -25,10 +25,11 @@ struct BoundTrap {
 
 template <class T> void destroy(void *user) { delete static_cast<T *>(user); }
 
-/// Runs a callback that finishes an instruction of this size in the script's place.
+/// Runs a callback that carries out an instruction of `size` bytes for the script. If the callback
+/// has jumped, the script continues `size` bytes after the target, as under ZenKit.
 template <class Body> sl_status run_naked(Runtime &runtime, std::uint32_t size, Body body) {
     return runtime.catch_exceptions([&] {
-        runtime.catch_up();
+        runtime.run_deferred_work();
         body();
         runtime.callbacks.apply_changes();
         if (runtime.jump != SL_NONE) {
@@ -54,11 +55,11 @@ sl_status on_typed_call(void *user, sl_machine *, const sl_untagged *arguments,
     HostFunction &function = **static_cast<std::shared_ptr<HostFunction> *>(user);
     Runtime &runtime = *function.runtime;
     const sl_status status = runtime.catch_exceptions([&] {
-        runtime.catch_up();
+        runtime.run_deferred_work();
         function.invoke(arguments, *result);
         runtime.callbacks.apply_changes();
     });
-    // A typed function returns to its caller, wherever it has jumped.
+    // A typed function always returns to its caller, so any jump that it has made is discarded.
     runtime.jump = SL_NONE;
     return status;
 }
@@ -84,8 +85,8 @@ void write_member(DaedalusSymbol &member, std::uint16_t element, DaedalusInstanc
     }
 }
 
-/// Reads or writes a member that is no field of an attached struct. That is one of a transient
-/// instance, or one for which the symbol's accessor throws.
+/// Reads or writes a member that is not a field of an attached struct. Such a member belongs to a
+/// transient instance, or else its symbol's accessor throws.
 sl_status on_member(void *user, sl_machine *, sl_variable variable, const sl_value *value,
                     sl_answer *answer) {
     Runtime &runtime = *static_cast<Runtime *>(user);
@@ -107,7 +108,8 @@ sl_status on_member(void *user, sl_machine *, sl_variable variable, const sl_val
     });
 }
 
-/// The signature of a typed function as the C interface spells it, or nothing if that cannot.
+/// Returns the signature of a typed function as the C interface spells it, or nullopt if the
+/// function has a symbol parameter, for which there is no letter.
 std::optional<std::string> signature_of(const HostFunction &function) {
     const auto letter = [](Kind kind) {
         switch (kind) {
@@ -134,8 +136,9 @@ std::optional<std::string> signature_of(const HostFunction &function) {
     return signature;
 }
 
-/// The indices of the symbols for which a condition holds, in order.
-template <class Condition> std::vector<std::uint32_t> select(Runtime &runtime, Condition holds) {
+/// Returns the indices of the symbols for which a condition holds, in order.
+template <class Condition>
+std::vector<std::uint32_t> indices_where(Runtime &runtime, Condition holds) {
     std::vector<std::uint32_t> indices;
     for (const DaedalusSymbol &symbol : runtime.symbols()) {
         if (holds(symbol)) {
@@ -145,7 +148,7 @@ template <class Condition> std::vector<std::uint32_t> select(Runtime &runtime, C
     return indices;
 }
 
-/// The elements of one sorted list that another lacks.
+/// Returns the elements of `all` that are not in `unwanted`. Both lists must be sorted.
 std::vector<std::uint32_t> without(const std::vector<std::uint32_t> &all,
                                    const std::vector<std::uint32_t> &unwanted) {
     std::vector<std::uint32_t> rest;
@@ -182,13 +185,13 @@ void Callbacks::set_override(const DaedalusSymbol &symbol,
 }
 
 void Callbacks::set_naked_override(const DaedalusSymbol &symbol, std::function<void()> function) {
-    // An override is of an address, which several symbols may have.
+    // An override applies to an address, which several symbols may share.
     if (const DaedalusSymbol *callee = callee_at(symbol.address()); callee != nullptr) {
         bind_naked(*callee, std::move(function));
     }
 }
 
-/// The symbol that the machine calls for a BL of an address, or null.
+/// Returns the symbol that the machine calls for a BL of an address, or null.
 const DaedalusSymbol *Callbacks::callee_at(std::uint32_t address) const {
     std::uint32_t index = 0;
     if (sl_daedalus_symbol_at_address(runtime_.module(), address, &index) != SL_OK) {
@@ -198,8 +201,8 @@ const DaedalusSymbol *Callbacks::callee_at(std::uint32_t address) const {
     return symbol->address() == address ? symbol : nullptr;
 }
 
-/// Binds a typed function in the way that is fastest to call. It gives false if that way is closed
-/// to it.
+/// Binds a typed function with sl_bind_untagged, which gives the fastest calls. Returns false if
+/// that cannot express its signature, or cannot find the symbol by its name.
 bool Callbacks::bind_typed(const DaedalusSymbol &symbol,
                            const std::shared_ptr<HostFunction> &function) {
     const std::optional<std::string> signature = signature_of(*function);
@@ -248,7 +251,8 @@ void Callbacks::apply_changes_now() {
         apply_traps();
         apply_saved_locals();
     }
-    flags_have_changed_ = has_changes_ = false;
+    flags_have_changed_ = false;
+    has_changes_ = false;
 }
 
 void Callbacks::bind_default_external() {
@@ -264,9 +268,10 @@ void Callbacks::bind_default_external() {
 }
 
 void Callbacks::apply_traps() {
-    std::vector<std::uint32_t> wanted = select(runtime_, [this](const DaedalusSymbol &symbol) {
-        return access_trap_ != nullptr && symbol.has_access_trap();
-    });
+    std::vector<std::uint32_t> wanted =
+        indices_where(runtime_, [this](const DaedalusSymbol &symbol) {
+            return access_trap_ != nullptr && symbol.has_access_trap();
+        });
     const std::vector<std::uint32_t> removed = without(trapped_, wanted);
     const std::vector<std::uint32_t> added = trap_has_changed_ ? wanted : without(wanted, trapped_);
     if (!removed.empty()) {
@@ -282,7 +287,7 @@ void Callbacks::apply_traps() {
 }
 
 void Callbacks::apply_saved_locals() {
-    std::vector<std::uint32_t> wanted = select(runtime_, [](const DaedalusSymbol &symbol) {
+    std::vector<std::uint32_t> wanted = indices_where(runtime_, [](const DaedalusSymbol &symbol) {
         return symbol.has_local_variables_enabled();
     });
     // The machine refuses a symbol that has no code, whose flag has no effect.

@@ -1,7 +1,8 @@
-// The ways from the machine into the host's code: externals, overrides, traps, members and faults.
+// The machine's calls into the host's code: externals, overrides, traps, members and faults.
 //
 // A *typed* function has its arguments popped and its result pushed for it. A *naked* one does both
-// itself. What a naked function, a trap or a setter does to the stack and to pc() lasts.
+// itself. A *trap* runs in place of the push of a symbol. The changes that a naked function, a trap
+// or a setter makes to the stack and to pc() remain after it returns.
 #pragma once
 
 #include <functional>
@@ -24,7 +25,7 @@ class Callbacks {
 public:
     explicit Callbacks(Runtime &runtime) : runtime_(runtime) {}
 
-    /// Gives the machine the callbacks for members and for faults.
+    /// Registers the callbacks for members and for faults with the machine.
     void connect();
 
     void set_external(const DaedalusSymbol &external,
@@ -34,16 +35,20 @@ public:
     void set_default_external(const DefaultExternal &function);
     void set_access_trap(const AccessTrap &trap);
 
-    /// Whether the host has registered a function for an external.
+    /// Returns whether the host has registered a function for an external.
     [[nodiscard]] bool has_external(const DaedalusSymbol &external) const {
         return externals_.contains(external.index());
     }
 
     /// Notes that the host has changed a symbol's flag for its trap or for its locals.
-    void note_changed_flags() noexcept { flags_have_changed_ = has_changes_ = true; }
+    void note_changed_flags() noexcept {
+        flags_have_changed_ = true;
+        has_changes_ = true;
+    }
 
-    /// Tells the machine of the default external, the traps and the saved locals. This is put off
-    /// until scripts are about to run, since it is slow and hosts make many such changes in a row.
+    /// Passes any changes to the default external, the traps and the saved locals on to the
+    /// machine. This is deferred until scripts are about to run, since it is slow and hosts make
+    /// many such changes in a row.
     void apply_changes() {
         if (has_changes_) {
             apply_changes_now();
@@ -54,7 +59,7 @@ public:
     /// does.
     void call_external(DaedalusSymbol &external);
 
-    /// Null unless the host has set one.
+    /// The host's exception handler, or null if it has set none.
     std::shared_ptr<const ExceptionHandler> exception_handler;
 
 private:
@@ -67,11 +72,12 @@ private:
     const DaedalusSymbol *callee_at(std::uint32_t address) const;
 
     Runtime &runtime_;
-    /// By the index of each external that has a function.
+    /// The function of each external that has one, by the index of the external's symbol.
     std::unordered_map<std::uint32_t, std::shared_ptr<HostFunction>> externals_;
     std::shared_ptr<const DefaultExternal> default_external_;
     std::shared_ptr<const AccessTrap> access_trap_;
-    /// The symbols that the machine traps, and the functions whose locals it saves, in order.
+    /// The sorted indices of the symbols that the machine traps, and of the functions whose locals
+    /// it saves.
     std::vector<std::uint32_t> trapped_, saving_locals_;
     bool default_is_bound_ = false;
     bool trap_has_changed_ = false;
@@ -79,7 +85,7 @@ private:
     bool has_changes_ = false;
 };
 
-/// Whether the machine calls a symbol as an external. A BE of any other symbol is a fault.
+/// Returns whether the machine calls a symbol as an external. A BE of any other symbol is a fault.
 bool is_machine_external(const DaedalusSymbol &symbol);
 
 /// Calls a typed function from a naked one, with the arguments that are on the stack.
@@ -88,7 +94,7 @@ void call_with_stacked_arguments(HostFunction &function);
 /// Pushes the default value of a type, if the type has values.
 void push_default(DaedalusVm &vm, DaedalusDataType type);
 
-/// The machine's error policy, whose user is the Runtime.
+/// Handles a fault, as the machine's error policy. `user` points to the Runtime.
 sl_status on_fault(void *user, sl_machine *machine, const sl_fault *fault,
                    const sl_culprit *culprit, sl_recovery *recovery);
 

@@ -96,7 +96,7 @@ void DaedalusSymbol::set_header(const sl_encoded_symbol &header) {
     type_ = static_cast<DaedalusDataType>(header.properties >> 12 & 0xf);
     flags_ = header.properties >> 16 & 0x3f;
     parent_ = header.parent;
-    // A file's number and a line's take 19 bits, and a character's takes 24.
+    // A file number or a line field has 19 bits, and a character field has 24.
     for (std::size_t field = 0; field < std::size(source_); ++field) {
         source_[field] = header.source[field] & (field < 3 ? 0x7ffffU : 0xffffffU);
     }
@@ -130,7 +130,7 @@ void DaedalusSymbol::load(Read *stream) {
     set_header(header);
 
     if (is_member() || type_ == DaedalusDataType::VOID) {
-        // It has nothing between its header and its parent.
+        // Such a symbol has no data between its header and its parent.
     } else if (type_ == DaedalusDataType::INT || type_ == DaedalusDataType::FLOAT) {
         for (std::int32_t &word : own_values().words) {
             word = stream->read_int();

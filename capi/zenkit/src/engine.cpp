@@ -1,4 +1,4 @@
-// Microsoft's compiler warns of getenv otherwise.
+// Without this, Microsoft's compiler warns about getenv.
 #define _CRT_SECURE_NO_WARNINGS // NOLINT(bugprone-reserved-identifier)
 
 #include "engine.hpp"
@@ -16,7 +16,7 @@
 #include "zenkit/Logger.hh"
 #include "zenkit/Stream.hh"
 
-// The build may set these two. The environment takes precedence.
+// The build may set the default engine and the default cache. The environment takes precedence.
 #ifndef SCRIPTLIFT_DEFAULT_ENGINE
 #define SCRIPTLIFT_DEFAULT_ENGINE "auto"
 #endif
@@ -27,8 +27,8 @@
 namespace zenkit::dropin {
 namespace {
 
-/// The value of an environment variable, or else nothing. On Windows it is converted to UTF-8, as
-/// the C interface takes paths.
+/// Returns the value of an environment variable, or an empty string. On Windows it is converted to
+/// UTF-8, in which the C interface takes paths.
 std::string environment_variable(const std::string &name) {
 #ifdef _WIN32
     const wchar_t *given = _wgetenv(std::wstring(name.begin(), name.end()).c_str());
@@ -40,7 +40,8 @@ std::string environment_variable(const std::string &name) {
 #endif
 }
 
-/// The value of an environment variable without the spaces around it, unless that is empty.
+/// Returns the value of an environment variable without the spaces around it, or `otherwise` if
+/// that is empty.
 std::string setting(const char *variable, const char *otherwise) {
     const std::string value = environment_variable(variable);
     const char *spaces = " \t\r\n";

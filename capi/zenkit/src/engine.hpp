@@ -10,7 +10,8 @@ namespace zenkit::dropin {
 /// A loaded script and its machine.
 class Engine {
 public:
-    /// Loads the rest of a stream. It throws a DaedalusScriptError if that or a setting is refused.
+    /// Loads a script from the rest of a stream. Throws a DaedalusScriptError if the script or a
+    /// setting is rejected.
     explicit Engine(Read &stream);
 
     /// Writes the statistics, and waits until the cache has the script's code.
@@ -19,7 +20,7 @@ public:
     [[nodiscard]] const sl_module *module() const { return module_.get(); }
     [[nodiscard]] sl_machine *machine() const { return machine_.get(); }
 
-    /// Whether the file may have a string that ends in a carriage return.
+    /// Returns whether the file may have a string that ends in a carriage return.
     [[nodiscard]] bool has_carriage_returns() const { return has_carriage_returns_; }
 
 private:

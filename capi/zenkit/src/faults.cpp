@@ -1,4 +1,4 @@
-// Turns the machine's faults into ZenKit's exceptions, and gives those to the host's handler.
+// Converts the machine's faults to ZenKit's exceptions, and passes those to the host's handler.
 
 #include <algorithm>
 
@@ -22,7 +22,7 @@ DaedalusDataType data_type(sl_type type) {
     }
 }
 
-/// Finishes an assignment whose target was a temporary string, which ZenKit takes for a variable.
+/// Finishes an assignment whose target was a temporary string, which ZenKit treats as a variable.
 void assign_to_temporary_string(Runtime &runtime, DaedalusOpcode opcode) {
     DaedalusVm &vm = *runtime.vm;
     DaedalusDataType assigned = DaedalusDataType::INT;
@@ -41,7 +41,7 @@ void assign_to_temporary_string(Runtime &runtime, DaedalusOpcode opcode) {
     throw DaedalusIllegalTypeAccess(&runtime.temporary_strings(), assigned);
 }
 
-/// Carries out a BE of a symbol that is no external, which ZenKit treats as it does any other.
+/// Carries out a BE of a symbol that is not an external. ZenKit treats that like any other BE.
 void call_as_external(Runtime &runtime, DaedalusSymbol &symbol) {
     try {
         runtime.callbacks.call_external(symbol);
@@ -51,8 +51,8 @@ void call_as_external(Runtime &runtime, DaedalusSymbol &symbol) {
     }
 }
 
-/// Throws what ZenKit throws in place of a fault. Where ZenKit throws nothing, it finishes the
-/// instruction as ZenKit does.
+/// Throws the exception that ZenKit throws in the situation of this fault. Where ZenKit throws
+/// nothing, it finishes the instruction as ZenKit does.
 void throw_for_fault(Runtime &runtime, const sl_fault &fault, const sl_culprit &culprit,
                      const DaedalusInstruction &instruction) {
     const std::string_view kind = view(fault.kind);
@@ -71,30 +71,33 @@ void throw_for_fault(Runtime &runtime, const sl_fault &fault, const sl_culprit &
     } else if (kind == "type" && culprit.found == SL_TEXT && culprit.wanted != SL_VOID) {
         throw DaedalusIllegalTypeAccess(&runtime.temporary_strings(), data_type(culprit.wanted));
     } else if (kind == "type" && culprit.found == SL_TEXT) {
-        return assign_to_temporary_string(runtime, instruction.op);
+        assign_to_temporary_string(runtime, instruction.op);
+        return;
     } else if (instruction.op == DaedalusOpcode::GMOVI && named != nullptr) {
         throw DaedalusIllegalTypeAccess(named, DaedalusDataType::INSTANCE);
     } else if (kind == "target" && instruction.op == DaedalusOpcode::BE && named != nullptr &&
                !is_machine_external(*named)) {
-        return call_as_external(runtime, *named);
+        call_as_external(runtime, *named);
+        return;
     }
     throw DaedalusVmException(std::string(view(fault.message)));
 }
 
-/// Whether a fault ends the host's call whatever the handler would say. ZenKit runs out of native
-/// stack or of memory for these, and a script that went on would only meet the limit again.
+/// Returns whether a fault ends the host's call without asking the handler. In these cases ZenKit
+/// runs out of native stack or of memory, and a script that continued would only hit the limit
+/// again.
 bool is_fatal(const sl_fault &fault) {
     const std::string_view kind = view(fault.kind);
     return kind == "depth" || kind == "nesting" || kind == "length";
 }
 
-/// Makes the script go on at an address after the policy has returned.
+/// Makes the script continue at an address after the error policy has returned.
 void resume_at(Runtime &runtime, std::uint32_t address) {
     check(sl_raw_set_position(runtime.machine(), address));
 }
 
-/// Asks the host's handler about the exception that is being handled, and throws that again to
-/// fail.
+/// Asks the host's handler how to recover from the exception that is being handled. Rethrows the
+/// exception if there is no handler, or if the handler chooses FAIL.
 sl_recovery ask_handler(Runtime &runtime, const DaedalusScriptError &error,
                         const DaedalusInstruction &instruction) {
     DaedalusVm &vm = *runtime.vm;
@@ -115,10 +118,10 @@ sl_recovery ask_handler(Runtime &runtime, const DaedalusScriptError &error,
     return SL_CONTINUE;
 }
 
-/// An exception that has failed an instruction fails each BL that has led there, and the handler
-/// hears of them all. It cannot save any of them.
-void tell_handler_of_callers(Runtime &runtime, const sl_fault &fault,
-                             const DaedalusScriptError &error) {
+/// Calls the host's handler for each BL that has led to a failed instruction, since the exception
+/// fails those too. The handler's answers are ignored.
+void notify_handler_of_callers(Runtime &runtime, const sl_fault &fault,
+                               const DaedalusScriptError &error) {
     const std::shared_ptr<const ExceptionHandler> handler = runtime.callbacks.exception_handler;
     std::size_t depth = 0;
     check(sl_raw_depth(runtime.machine(), &depth));
@@ -135,7 +138,7 @@ sl_recovery recover(Runtime &runtime, const sl_fault &fault, const sl_culprit &c
     try {
         throw_for_fault(runtime, fault, culprit, instruction);
     } catch (const DaedalusScriptError &error) {
-        runtime.catch_up();
+        runtime.run_deferred_work();
         return ask_handler(runtime, error, instruction);
     }
     if (runtime.jump != SL_NONE) {
@@ -158,7 +161,7 @@ sl_status on_fault(void *user, sl_machine *, const sl_fault *fault, const sl_cul
             runtime.callbacks.apply_changes();
             *recovery = chosen;
         } catch (const DaedalusScriptError &error) {
-            tell_handler_of_callers(runtime, *fault, error);
+            notify_handler_of_callers(runtime, *fault, error);
             throw;
         }
     });
@@ -170,9 +173,9 @@ sl_status on_fault(void *user, sl_machine *, const sl_fault *fault, const sl_cul
 
 namespace {
 
-/// Whether an instruction leaves an entry on the stack when it does not throw. A call is not
+/// Returns whether an instruction pushes a stack entry when it does not throw. A call is not
 /// counted, since one that throws has left its default result.
-bool gives_entry(DaedalusOpcode opcode) {
+bool pushes_result(DaedalusOpcode opcode) {
     using enum DaedalusOpcode;
     constexpr DaedalusOpcode operators_and_pushes[] = {
         ADD, SUB, MUL, DIV, MOD,  OR,     ANDB, LT,   GT,    ORR,   AND,    LSL,   LSR,
@@ -187,7 +190,7 @@ DaedalusVmExceptionStrategy lenient_vm_exception_handler(DaedalusVm &vm,
                                                          const DaedalusInstruction &instruction) {
     Logger::log(LogLevel::ERROR, dropin::LOG_NAME, "a script goes on after an error: %s",
                 error.what());
-    if (gives_entry(instruction.op)) {
+    if (pushes_result(instruction.op)) {
         vm.push_int(0);
     }
     return DaedalusVmExceptionStrategy::CONTINUE;

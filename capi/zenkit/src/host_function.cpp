@@ -56,7 +56,8 @@ struct PoppedArguments {
                 instances.emplace_back(&value, vm.pop_instance());
             }
         }
-        // A pop lets go of instances that no script refers to, so they are held after the last one.
+        // A pop releases the instances that no script refers to, so these are held only after the
+        // last pop.
         for (const auto &[value, instance] : instances) {
             value->handle = function.runtime->instances.hold(instance);
         }
@@ -82,7 +83,8 @@ void call_with_stacked_arguments(HostFunction &function) {
     sl_untagged result{};
     function.invoke(arguments.values.data(), result);
 
-    // It returns as a script function does.
+    // Return as a script function does: discard any jump, repair the stack, and restore the current
+    // instance.
     runtime.jump = SL_NONE;
     const std::size_t base = height - function.parameters.size();
     if (stack_height(runtime) < base) {

@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t WORD_SIZE = 4;
 constexpr std::size_t WORDS_IN_STRING = sizeof(std::string) / WORD_SIZE;
 
-/// The number of the word at which an element of a member starts.
+/// Returns the index of the word at which an element of a member starts.
 std::size_t first_word(const DaedalusSymbol &member, std::uint32_t element) {
     const std::size_t words = member.type() == DaedalusDataType::STRING ? WORDS_IN_STRING : 1;
     return member.offset_as_member() / WORD_SIZE + element * words;

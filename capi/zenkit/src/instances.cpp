@@ -21,7 +21,7 @@ sl_status assign_text(void *user, void *field, std::size_t element, sl_bytes tex
         [&] { static_cast<std::string *>(field)[element] = view(text); });
 }
 
-/// The C interface's type for a member's field, or SL_VOID if the member holds no value.
+/// Returns the C interface's type for a member's field, or SL_VOID if the member holds no value.
 sl_type field_type(const DaedalusSymbol &member) {
     switch (member.type()) {
     case DaedalusDataType::INT:
@@ -58,8 +58,8 @@ std::uint64_t Instances::hold(std::shared_ptr<DaedalusInstance> &&instance) {
     return slot.handle;
 }
 
-/// Gives an instance's slot, and has the machine watch its object unless the instance is held
-/// already.
+/// Returns an instance's slot, and adds one if it has none. Unless the instance is already held,
+/// this makes the machine watch its object.
 Instances::Slot &Instances::watch(const std::shared_ptr<DaedalusInstance> &instance) {
     if (instance == nullptr) {
         return *slots_[0];
@@ -74,8 +74,8 @@ Instances::Slot &Instances::watch(const std::shared_ptr<DaedalusInstance> &insta
     return *slot;
 }
 
-/// The slot that an instance's hint leads to, if that is the instance's own. An instance that two
-/// VMs use may get several objects in each, which does no harm.
+/// Returns the slot that an instance's hint leads to, or null if that is not the instance's own
+/// slot. An instance that two VMs use may get several objects in each, which does no harm.
 Instances::Slot *Instances::find(const std::shared_ptr<DaedalusInstance> &instance) {
     const std::uint64_t handle = instance->hint_.handle.load(std::memory_order_relaxed);
     const auto index = static_cast<std::uint32_t>(handle);
@@ -95,7 +95,7 @@ Instances::Slot &Instances::add(const std::shared_ptr<DaedalusInstance> &instanc
     const DaedalusSymbol *script_class = class_to_attach(*instance);
     Slot *slot = nullptr;
     if (script_class != nullptr) {
-        // Waiting for this many objects keeps the work for each one constant.
+        // Searching only after this many attachments keeps the amortised cost of each one constant.
         if (++attached_since_search_ > slots_.size() / 2) {
             forget_dead();
         }
@@ -114,7 +114,8 @@ Instances::Slot &Instances::add(const std::shared_ptr<DaedalusInstance> &instanc
     return *slot;
 }
 
-/// Makes an object of a class, or a classless one.
+/// Creates an object of a class, or a classless one if `script_class` is null, and returns its
+/// slot.
 Instances::Slot &Instances::create(const DaedalusSymbol *script_class) {
     const bool is_classless = script_class == nullptr;
     std::uint64_t handle = 0;
@@ -137,7 +138,8 @@ void Instances::release_unreferenced() {
             return;
         }
         Slot &slot = *slots_[static_cast<std::uint32_t>(handle)];
-        // The instance's destructor may use the VM, so it must run after the slot is in order.
+        // The instance's destructor may use the VM, so it must run after the slot is consistent
+        // again.
         const std::shared_ptr<DaedalusInstance> instance = std::move(slot.held);
         if (slot.script_class == nullptr) {
             slot.address = nullptr;
@@ -161,7 +163,7 @@ void Instances::forget(Slot &slot) {
     slot = Slot{};
 }
 
-/// Releases the attached objects whose instances are gone, or have got other objects.
+/// Releases the attached objects whose instances have been destroyed, or now have other objects.
 void Instances::forget_dead() {
     attached_since_search_ = 0;
     for (const std::unique_ptr<Slot> &slot : slots_) {
@@ -176,8 +178,8 @@ void Instances::forget_dead() {
     }
 }
 
-/// A class whose registered members are all fields of this instance, or null. Of several, it is the
-/// class of the instance's symbol.
+/// Returns a class whose registered members are all fields of this instance, or null. If there are
+/// several, the class of the instance's symbol is preferred.
 const DaedalusSymbol *Instances::class_to_attach(const DaedalusInstance &instance) {
     if (instance.type_ == nullptr || instance.type_ == &typeid(DaedalusTransientInstance)) {
         return nullptr;

@@ -1,7 +1,7 @@
 // Links the host's instances, which are shared_ptrs, to the machine's objects, which are handles.
 //
 // An instance is *held* while scripts refer to it, as ZenKit's variables and stack would hold it.
-// The machine says when they have ceased to, so that use_count() and destructors work as under
+// The machine reports when they no longer do, so that use_count() and destructors work as under
 // ZenKit.
 //
 // An object is *attached* to its instance if that is the struct of a registered class. Native code
@@ -23,43 +23,44 @@ class Instances {
 public:
     explicit Instances(Runtime &runtime);
 
-    /// The instance of an object that scripts refer to, or null for the handle 0.
+    /// Returns the instance of an object that scripts refer to, or null for the handle 0.
     [[nodiscard]] const std::shared_ptr<DaedalusInstance> &at(std::uint64_t handle) const {
         return slots_[static_cast<std::uint32_t>(handle)]->held;
     }
 
-    /// Holds an instance and gives its object. The caller must give that to scripts at once.
+    /// Holds an instance, and returns the handle of its object. The caller must pass that to
+    /// scripts at once.
     std::uint64_t hold(const std::shared_ptr<DaedalusInstance> &instance);
     std::uint64_t hold(std::shared_ptr<DaedalusInstance> &&instance);
 
-    /// Lets go of the instances that scripts have ceased to refer to.
+    /// Releases the instances that scripts no longer refer to.
     void release_unreferenced();
 
-    /// Lets go of every instance.
+    /// Releases every instance.
     void release_all();
 
     /// Notes that a class or one of its members has been registered.
     void note_registration(const DaedalusSymbol &script_class);
 
-    /// Tells the machine of every registered class now. Otherwise that waits for its first
-    /// instance.
+    /// Binds every registered class in the machine now. Otherwise a class is bound when its first
+    /// instance is attached.
     void bind_registered_classes();
 
-    /// The members of a class, which are searched for only once.
+    /// Returns the members of a class. The list is cached.
     const std::vector<DaedalusSymbol *> &members_of(const DaedalusSymbol &script_class);
 
 private:
-    /// What is known of one of the machine's objects.
+    /// The record of one of the machine's objects, and of the instance that it stands for.
     struct Slot {
-        /// 0 if the object has been released.
+        /// The object's handle, or 0 if the object has been released.
         std::uint64_t handle = 0;
         std::shared_ptr<DaedalusInstance> held;
-        /// An attached object is kept for as long as its instance lives, since the next use is
-        /// likely.
+        /// The instance of an attached object, even while it is not held. Such an object is kept
+        /// for as long as its instance lives, since it is likely to be used again.
         std::weak_ptr<DaedalusInstance> remembered;
         const DaedalusInstance *address = nullptr;
         const std::type_info *type = nullptr;
-        /// Null unless the object is attached.
+        /// The object's class if it is attached, and otherwise null.
         const DaedalusSymbol *script_class = nullptr;
     };
 
@@ -80,9 +81,10 @@ private:
     void bind(const DaedalusSymbol &script_class);
 
     Runtime &runtime_;
-    /// By the low 32 bits of a handle. The slots never move, since get_instance refers into them.
+    /// The slots, indexed by the low 32 bits of a handle. They never move, since get_instance
+    /// returns references into them.
     std::vector<std::unique_ptr<Slot>> slots_;
-    /// The slots whose objects are not attached and stand for no instance, ready for the next.
+    /// The slots that can be reused: their objects are not attached, and stand for no instance.
     std::vector<Slot *> spare_;
     std::size_t attached_since_search_ = 0;
     std::unordered_map<const DaedalusSymbol *, Class> classes_;

@@ -7,7 +7,8 @@
 
 namespace zenkit {
 
-/// Only the vector for the symbol's type has elements: one for each of the symbol's.
+/// A symbol's own values. Only the vector for the symbol's type is used, and it has as many
+/// elements as the symbol.
 struct DaedalusSymbol::OwnValues {
     void resize(DaedalusDataType type, std::uint32_t count) {
         if (type == DaedalusDataType::STRING) {

@@ -8,17 +8,19 @@
 namespace zenkit::dropin {
 namespace {
 
-/// ZenKit's recursion is bounded only by the native stack, which has room for fewer calls than
-/// this.
+/// The most script calls that may be active. ZenKit's recursion is bounded only by the native
+/// stack, which has room for fewer calls than this.
 constexpr std::uint64_t MAX_CALL_DEPTH = 32768;
 
-/// The runs that callbacks may nest. The machine also stops before the thread's stack is used up.
+/// The most runs that callbacks may nest. The machine also stops before the thread's stack is used
+/// up.
 constexpr std::uint64_t MAX_NESTING = 4096;
 
 constexpr std::uint64_t NULL_IS_LOGGED = 1;
 constexpr std::uint64_t NULL_FAULTS = 2;
 
-/// ZenKit follows the C locale that the program has set, which matters only outside ASCII.
+/// Converts a letter to upper case. As in ZenKit, this follows the C locale that the program has
+/// set, which matters only outside ASCII.
 char upper_case(char letter) {
     const auto byte = static_cast<unsigned char>(letter);
     if (byte >= 0x80) {
@@ -27,8 +29,8 @@ char upper_case(char letter) {
     return letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter;
 }
 
-/// Whether a name, put in upper case, is the other.
-bool is_in_upper_case(std::string_view name, std::string_view upper) {
+/// Returns whether `name`, converted to upper case, equals `upper`.
+bool equals_in_upper_case(std::string_view name, std::string_view upper) {
     return name == upper || std::ranges::equal(name, upper, [](char letter, char other) {
                return upper_case(letter) == other;
            });
@@ -74,7 +76,8 @@ Runtime::~Runtime() {
     instances.release_all();
 }
 
-/// ZenKit reads a constant string that ends in a carriage return without that.
+/// Removes the carriage return from the end of a constant string, because ZenKit reads the string
+/// without it.
 void Runtime::drop_carriage_returns() {
     for (DaedalusSymbol &symbol : symbols_) {
         if (symbol.type() == DaedalusDataType::STRING && symbol.is_const() && !symbol.is_member() &&
@@ -108,7 +111,8 @@ void Runtime::start(std::vector<DaedalusSymbol> &symbols, std::uint8_t flags) {
 }
 
 DaedalusSymbol *Runtime::find_by_name(std::string_view name) const {
-    // Ports look the same few names up in every frame, and in every turn of an Ikarus loop.
+    // The results are cached, because ports look the same few names up in every frame, and in every
+    // iteration of an Ikarus loop.
     std::size_t hash = name.size();
     if (!name.empty()) {
         hash += 7U * static_cast<unsigned char>(name[name.size() / 2]) +
@@ -116,7 +120,7 @@ DaedalusSymbol *Runtime::find_by_name(std::string_view name) const {
     }
     std::atomic<DaedalusSymbol *> &recent = found_recently_[hash % found_recently_.size()];
     DaedalusSymbol *symbol = recent.load(std::memory_order_relaxed);
-    if (symbol == nullptr || !is_in_upper_case(name, symbol->name())) {
+    if (symbol == nullptr || !equals_in_upper_case(name, symbol->name())) {
         symbol = search_by_name(name);
         recent.store(symbol, std::memory_order_relaxed);
     }
@@ -190,11 +194,11 @@ std::uint8_t Runtime::add_temporary_string(std::string_view text) {
     return latest_temporary_string_;
 }
 
-void Runtime::catch_up_with(std::uint32_t pending) {
+void Runtime::handle_pending(std::uint32_t pending) {
     if ((pending & SL_PENDING_NULL_ACCESSES) != 0) {
         sl_list_sl_null_access taken{};
         check(sl_daedalus_take_null_accesses(machine(), &taken));
-        // The host's logger may use the VM, which would end the life of the list.
+        // The list is copied, because the host's logger may use the VM, which would invalidate it.
         const std::vector<sl_null_access> accesses(taken.items, taken.items + taken.count);
         for (const sl_null_access &access : accesses) {
             log_null_access(symbols_[access.member]);

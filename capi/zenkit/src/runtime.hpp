@@ -1,7 +1,7 @@
-// The state behind a DaedalusScript and the DaedalusVm that is made of it.
+// The state behind a DaedalusScript, and behind the DaedalusVm that the script is moved into.
 //
-// It stays at one address while those are moved, so symbols and the machine's callbacks point to
-// it.
+// The state stays at one address when those are moved, so symbols and the machine's callbacks can
+// point to it.
 #pragma once
 
 #include <array>
@@ -21,7 +21,8 @@ namespace zenkit::dropin {
 
 class Runtime {
 public:
-    /// Loads the rest of a stream, and replaces `symbols` by its own.
+    /// Loads a script from the rest of a stream, and replaces the contents of `symbols` with the
+    /// script's symbols.
     Runtime(Read &stream, std::vector<DaedalusSymbol> &symbols);
     ~Runtime();
 
@@ -34,15 +35,15 @@ public:
     [[nodiscard]] std::uint32_t stated_code_size() const { return stated_code_size_; }
     [[nodiscard]] bool has_flag(std::uint8_t flag) const { return (flags_ & flag) != 0; }
 
-    /// The symbols of the file, without that of the temporary strings.
+    /// Returns the symbols of the file, which do not include the symbol of the temporary strings.
     [[nodiscard]] std::span<DaedalusSymbol> symbols() const { return symbols_; }
 
-    /// A symbol of the file, or null.
+    /// Returns the file's symbol at `index`, or null.
     [[nodiscard]] DaedalusSymbol *symbol_at(std::uint32_t index) const {
         return index < symbols_.size() ? &symbols_[index] : nullptr;
     }
 
-    /// Whether a symbol is one of the file's.
+    /// Returns whether a symbol is one of the file's.
     [[nodiscard]] bool owns(const DaedalusSymbol &symbol) const {
         return symbol_at(symbol.index()) == &symbol;
     }
@@ -50,30 +51,33 @@ public:
     [[nodiscard]] DaedalusSymbol *find_by_name(std::string_view name) const;
     [[nodiscard]] DaedalusSymbol *find_by_address(std::uint32_t address);
 
-    /// Whether the machine takes a symbol's name to mean that symbol.
+    /// Returns whether looking a symbol's name up in the machine finds that same symbol.
     [[nodiscard]] bool machine_finds_by_name(const DaedalusSymbol &symbol) const;
 
-    /// The class that a symbol is or that its parents lead to, or null.
+    /// Returns the class that a symbol is or that its parents lead to, or null.
     [[nodiscard]] DaedalusSymbol *class_of(DaedalusSymbol *symbol) const;
 
     /// Follows a symbol's index through any func variables to a function.
     [[nodiscard]] DaedalusFunction function_at(std::int32_t index) const;
 
-    /// Under ZenKit a string on the stack that is in no variable is a reference to this symbol.
+    /// Returns the symbol of the temporary strings. Under ZenKit, a string on the stack that is in
+    /// no variable is a reference to an element of this symbol.
     [[nodiscard]] DaedalusSymbol &temporary_strings() const { return *temporary_strings_; }
 
-    /// Copies text into the element of the temporary strings that was used longest ago.
+    /// Copies text into the oldest element of the temporary strings, and returns that element's
+    /// index.
     std::uint8_t add_temporary_string(std::string_view text);
 
-    /// Does what ZenKit would have done while the script ran: it lets go of instances, and logs
-    /// uses of null. It must be called before the host's own code runs.
-    void catch_up() {
+    /// Does the deferred work that ZenKit would have done while the script ran: it releases
+    /// instances, and logs uses of null. It must be called before the host's own code runs.
+    void run_deferred_work() {
         if (const std::uint32_t pending = sl_daedalus_pending(machine()); pending != 0) {
-            catch_up_with(pending);
+            handle_pending(pending);
         }
     }
 
-    /// Runs the body of a callback. An exception cannot cross the machine, so it waits in `thrown`.
+    /// Runs the body of a callback, and returns its status. An exception cannot unwind through the
+    /// machine, so it is stored in `thrown`.
     template <class Body> sl_status catch_exceptions(Body body) noexcept {
         try {
             body();
@@ -84,7 +88,7 @@ public:
         }
     }
 
-    /// Null until the script has been moved into a VM.
+    /// The VM that owns this state, or null until the script has been moved into one.
     DaedalusVm *vm = nullptr;
     Instances instances{*this};
     Callbacks callbacks{*this};
@@ -96,7 +100,7 @@ public:
     std::uint32_t jump = SL_NONE;
 
 private:
-    void catch_up_with(std::uint32_t pending);
+    void handle_pending(std::uint32_t pending);
     void drop_carriage_returns();
     [[nodiscard]] DaedalusSymbol *search_by_name(std::string_view name) const;
 
@@ -107,7 +111,7 @@ private:
     std::uint8_t flags_ = 0;
     DaedalusSymbol *temporary_strings_ = nullptr;
     std::uint8_t latest_temporary_string_ = 0;
-    /// By a hash of the name that each was found by.
+    /// A cache of the symbols that find_by_name has found, indexed by a hash of the name.
     mutable std::array<std::atomic<DaedalusSymbol *>, 256> found_recently_{};
     std::once_flag addresses_are_indexed_;
     std::unordered_map<std::uint32_t, DaedalusSymbol *> by_address_;

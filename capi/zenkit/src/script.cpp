@@ -10,7 +10,7 @@
 namespace zenkit {
 namespace {
 
-/// The `count` symbols after a function. It throws if the table ends before they do.
+/// Returns the `count` symbols after a function. Throws if the table ends before they do.
 template <class Symbols>
 auto symbols_after(Symbols &symbols, const DaedalusSymbol *function, std::size_t count) {
     const std::size_t first = std::size_t{function->index()} + 1;

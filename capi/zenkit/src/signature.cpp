@@ -3,7 +3,7 @@
 namespace zenkit::dropin {
 namespace {
 
-/// The type that a script declares for a value of this kind.
+/// Returns the type that a script declares for a value of this kind.
 DaedalusDataType declared_type(Kind kind) {
     switch (kind) {
     case Kind::integer:

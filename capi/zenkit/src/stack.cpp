@@ -22,7 +22,8 @@ struct Reference {
     std::shared_ptr<DaedalusInstance> context;
 };
 
-/// Pops a reference or a string. If the entry is any other value, the error says what was `wanted`.
+/// Pops a reference without following it. A string is popped as a reference to a temporary string.
+/// For any other stack entry, it throws an error that says what was `wanted`.
 Reference pop_unread(Runtime &runtime, const char *wanted) {
     if (sl_variable variable; sl_raw_try_pop_reference(runtime.machine(), &variable)) {
         return {&runtime.symbols()[variable.symbol], static_cast<std::uint8_t>(variable.element),
@@ -35,7 +36,8 @@ Reference pop_unread(Runtime &runtime, const char *wanted) {
     throw_wrong_entry(wanted);
 }
 
-/// Whether a read is of a member of null, and gives the default. It throws if the VM forbids that.
+/// Returns whether a read is of a member of null, in which case the read is logged and the caller
+/// uses the default value. Throws if the VM forbids such a read.
 bool reads_null(const Runtime &runtime, const DaedalusSymbol &symbol,
                 const DaedalusInstance *context) {
     if (!symbol.is_member() || context != nullptr) {
@@ -47,7 +49,8 @@ bool reads_null(const Runtime &runtime, const DaedalusSymbol &symbol,
     return true;
 }
 
-/// Whether a write is to be carried out. It throws for a constant, unless the VM allows that.
+/// Returns whether a write is to be carried out, which it is not for a member of null if the VM
+/// tolerates that. Throws for a constant, unless the VM allows writing to constants.
 bool may_write(const Runtime &runtime, const DaedalusSymbol *symbol,
                const DaedalusInstance *context) {
     if (symbol == nullptr) {
@@ -142,7 +145,8 @@ void DaedalusVm::push_instance(InstancePointer value) {
 
 void DaedalusVm::push_reference(DaedalusSymbol *symbol, std::uint8_t index) {
     if (symbol == &runtime_->temporary_strings()) {
-        return push_string(symbol->get_string(index));
+        push_string(symbol->get_string(index));
+        return;
     } else if (symbol == nullptr || !runtime_->owns(*symbol)) {
         throw DaedalusVmException("the symbol to push is not one of this script's");
     }
@@ -197,14 +201,14 @@ std::shared_ptr<DaedalusInstance> DaedalusVm::pop_instance() {
     } else {
         instance = dropin::pop_unread(*runtime_, "an instance").symbol->get_instance();
     }
-    runtime_->catch_up();
+    runtime_->run_deferred_work();
     return instance;
 }
 
 std::tuple<DaedalusSymbol *, std::uint8_t, std::shared_ptr<DaedalusInstance>>
 DaedalusVm::pop_reference() {
     auto reference = dropin::pop_unread(*runtime_, "a reference");
-    runtime_->catch_up();
+    runtime_->run_deferred_work();
     return {reference.symbol, reference.element, std::move(reference.context)};
 }
 

@@ -30,7 +30,7 @@ std::string describe_value(const dropin::Runtime &runtime, const sl_value &value
     return std::to_string(value.integer);
 }
 
-/// A variable's name and its value.
+/// Returns a variable's name, and its value if that can be read.
 std::string describe_variable(const dropin::Runtime &runtime, const DaedalusSymbol &symbol,
                               std::uint32_t element) {
     std::string text = symbol.name();

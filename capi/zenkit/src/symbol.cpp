@@ -53,7 +53,7 @@ void DaedalusSymbol::check_unusual_access(DaedalusDataType wanted, std::uint16_t
     } else if (is_member() && context == nullptr) {
         throw DaedalusNoContextError(this);
     } else if (is_const() && !is_member()) {
-        // The count of a function is that of its parameters. It has no values.
+        // A function's count is its number of parameters. It has no values.
         throw DaedalusIllegalTypeAccess(this, wanted);
     }
 }
@@ -64,7 +64,8 @@ const void *DaedalusSymbol::field(std::uint16_t index, const DaedalusInstance &c
     } else if (context.type_ == nullptr) {
         throw DaedalusIllegalContextType(this, typeid(DaedalusInstance));
     }
-    // All opaque classes have one C++ type, so that does not show that the member is there.
+    // All opaque classes share one C++ type, so a matching type does not prove that the instance
+    // has the member.
     const bool is_opaque = *context.type_ == typeid(DaedalusOpaqueInstance);
     if (*context.type_ != *registered_to_ ||
         (is_opaque &&
@@ -177,7 +178,7 @@ void DaedalusSymbol::set_string(std::string_view value, std::uint16_t index,
             check(sl_daedalus_set(runtime_->machine(), {index_, index, 0},
                                   dropin::text_value(value)));
         }
-        // A reference that get_string has given sees the host's own changes.
+        // Updating the copy lets a reference from get_string see the host's own changes.
         own_values().texts[index] = value;
     }
 }
@@ -191,7 +192,7 @@ void DaedalusSymbol::set_instance(const std::shared_ptr<DaedalusInstance> &insta
     }
     const std::uint64_t handle = runtime_->instances.hold(instance);
     check(sl_daedalus_set_object(runtime_->machine(), {index_, 0, 0}, handle));
-    runtime_->catch_up();
+    runtime_->run_deferred_work();
 }
 
 void DaedalusSymbol::grow(std::uint32_t elements) {

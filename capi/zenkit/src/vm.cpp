@@ -1,4 +1,4 @@
-// A VM's life, its calls into scripts, its instances and its registers.
+// A VM's construction, its calls into scripts, its instances and its registers.
 
 #include "zenkit/DaedalusVm.hh"
 
@@ -11,7 +11,8 @@ namespace {
 
 using dropin::check;
 
-/// The class whose instance a symbol is. It throws if there is none.
+/// Returns the class of an instance symbol. Throws if the symbol is not an instance, or has no
+/// class.
 DaedalusSymbol &class_of_instance(const dropin::Runtime &runtime, DaedalusSymbol *symbol) {
     if (symbol == nullptr) {
         throw DaedalusVmException("the instance to initialise has not been found");
@@ -39,7 +40,7 @@ void check_result_type(const DaedalusSymbol &function, DaedalusDataType wanted) 
 DaedalusVm::DaedalusVm(DaedalusScript &&script, std::uint8_t flags)
     : DaedalusScript(std::move(script)) {
     if (runtime_ == nullptr) {
-        // A version, no symbols, and no code.
+        // An empty script file has a version, no symbols, and no code.
         constexpr std::byte empty_file[9] = {};
         load(Read::from(empty_file, sizeof(empty_file)).get());
     }
@@ -87,7 +88,8 @@ void DaedalusVm::unsafe_call(const DaedalusSymbol *symbol) {
     const sl_status status = sl_raw_call(runtime.machine(), symbol->index());
     runtime.jump = outer_jump;
     if (status == SL_OK) {
-        return runtime.catch_up();
+        runtime.run_deferred_work();
+        return;
     }
 
     std::exception_ptr error = std::exchange(runtime.thrown, nullptr);
@@ -95,11 +97,11 @@ void DaedalusVm::unsafe_call(const DaedalusSymbol *symbol) {
         error = std::make_exception_ptr(DaedalusVmException(sl_last_error()));
     }
     if (status != SL_ERROR_BUSY) {
-        // The stack is as it was before the call.
+        // The failed call has left the stack as it was, so the arguments must be dropped here.
         const std::size_t height = dropin::stack_height(runtime);
         dropin::drop_entries_above(runtime,
                                    height - std::min<std::size_t>(height, symbol->count()));
-        runtime.catch_up();
+        runtime.run_deferred_work();
     }
     std::rethrow_exception(error);
 }
@@ -107,7 +109,7 @@ void DaedalusVm::unsafe_call(const DaedalusSymbol *symbol) {
 void DaedalusVm::discard_result(const DaedalusSymbol &function) {
     if (function.has_return()) {
         check(sl_raw_discard(runtime_->machine(), nullptr, nullptr));
-        runtime_->catch_up();
+        runtime_->run_deferred_work();
     }
 }
 
@@ -177,7 +179,7 @@ std::shared_ptr<DaedalusInstance> DaedalusVm::unsafe_get_gi() {
 
 void DaedalusVm::unsafe_set_gi(InstancePointer instance) {
     check(sl_raw_set_current(runtime_->machine(), runtime_->instances.hold(std::move(instance))));
-    runtime_->catch_up();
+    runtime_->run_deferred_work();
 }
 
 } // namespace zenkit

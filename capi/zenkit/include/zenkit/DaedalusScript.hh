@@ -38,18 +38,20 @@ public:
     DaedalusScript(const DaedalusScript &) = delete;
     ZKAPI ~DaedalusScript();
 
-    /// Loads the rest of a stream. It throws a DaedalusScriptError if that is no script file.
+    /// Loads a script from the rest of a stream. Throws a DaedalusScriptError if that is not a
+    /// script file.
     ///
     /// This is inline, so that a program compiled with ZenKit's own header fails to link.
     void load(Read *stream) { load_into_machine(*stream); }
 
-    /// Makes a field of a struct the place of a member, such as `C_NPC.LEVEL`.
+    /// Registers a field of a struct as the storage of a member, such as `C_NPC.LEVEL`.
     template <class Struct, DaedalusValue Field>
     void register_member(std::string_view name, Field Struct::*field) {
         register_field(name, typeid(Struct), type_of<Field>(), offset_of(field), 1);
     }
 
-    /// Makes an array in a struct the place of a member, which may be shorter.
+    /// Registers an array in a struct as the storage of a member. The member may have fewer
+    /// elements than the array.
     template <class Struct, DaedalusValue Field, int LENGTH>
     void register_member(std::string_view name, Field (Struct::*field)[LENGTH]) {
         register_field(name, typeid(Struct), type_of<Field>(), offset_of(field), LENGTH);
@@ -59,10 +61,10 @@ public:
     ZKAPI void register_as_opaque(DaedalusSymbol *script_class);
     ZKAPI void register_as_opaque(std::string_view class_name);
 
-    /// All the symbols. Their addresses stay the same when the script is moved into a VM.
+    /// Returns all the symbols. Their addresses stay the same when the script is moved into a VM.
     [[nodiscard]] const std::vector<DaedalusSymbol> &symbols() const noexcept { return symbols_; }
 
-    // Each of the functions that find one symbol gives null if there is none.
+    // Each function that finds one symbol returns null if there is none.
 
     [[nodiscard]] const DaedalusSymbol *find_symbol_by_index(std::uint32_t index) const {
         return index < symbols_.size() ? &symbols_[index] : nullptr;
@@ -71,7 +73,7 @@ public:
         return index < symbols_.size() ? &symbols_[index] : nullptr;
     }
 
-    /// Finds the symbol whose name is this one in upper case.
+    /// Finds the symbol whose name is `name` converted to upper case.
     [[nodiscard]] ZKAPI const DaedalusSymbol *find_symbol_by_name(std::string_view name) const;
     [[nodiscard]] ZKAPI DaedalusSymbol *find_symbol_by_name(std::string_view name);
 
@@ -100,7 +102,8 @@ public:
     [[nodiscard]] ZKAPI std::span<DaedalusSymbol>
     find_parameters_for_function(const DaedalusSymbol *function);
 
-    /// The symbols after a function's parameters that are named after the function.
+    /// Returns a function's local variables: the symbols after its parameters whose names start
+    /// with the function's name and a dot.
     [[nodiscard]] ZKAPI std::span<DaedalusSymbol>
     find_locals_for_function(const DaedalusSymbol *function);
 
@@ -115,7 +118,7 @@ public:
     /// Decodes the instruction at an address. Bytes past the end of the code count as zeros.
     [[nodiscard]] ZKAPI DaedalusInstruction instruction_at(std::uint32_t address) const;
 
-    /// The length of the code in bytes.
+    /// Returns the length of the code in bytes.
     [[nodiscard]] ZKAPI std::uint32_t size() const noexcept;
 
 private:
@@ -131,7 +134,8 @@ private:
         }
     }
 
-    /// The distance to a field from the struct's DaedalusInstance. No struct is constructed.
+    /// Returns the offset in bytes of a field from the struct's DaedalusInstance base. No struct is
+    /// constructed.
     template <class Struct, class Field> static std::uint32_t offset_of(Field Struct::*field) {
         alignas(Struct) static std::byte room[sizeof(Struct)];
         auto *example = reinterpret_cast<Struct *>(room);
@@ -148,7 +152,8 @@ private:
                               DaedalusDataType type, std::uint32_t offset, std::uint32_t length);
 
     std::vector<DaedalusSymbol> symbols_;
-    /// Null until a file has been loaded. It refers to the symbols, so it is destroyed first.
+    /// The script's machine and other state, or null until a file has been loaded. It refers to the
+    /// symbols, so it is declared last and destroyed first.
     std::unique_ptr<dropin::Runtime> runtime_;
 };
 

@@ -26,9 +26,9 @@ struct IgnoreReturnValue {};
 /// The result type of a naked override, which pops its own arguments and pushes its own result.
 struct DaedalusNakedCall {};
 
-/// What an exception handler has the VM do.
+/// An exception handler's decision on how the VM recovers.
 enum class DaedalusVmExceptionStrategy {
-    /// Go on after the instruction, or at the address that the handler has jumped to.
+    /// Continue after the instruction, or at the address that the handler has jumped to.
     CONTINUE = 0,
     /// Return from the script function.
     RETURN = 1,
@@ -40,7 +40,8 @@ enum class DaedalusVmExceptionStrategy {
     fail_ ZKREM("use FAIL") = FAIL,
 };
 
-/// An entry of the data stack. It is declared for programs that name it; the VM keeps none.
+/// An entry of the data stack. This type exists only for programs that name it: the VM does not
+/// store its stack this way.
 struct DaedalusStackFrame {
     std::shared_ptr<DaedalusInstance> context;
     bool reference;
@@ -48,7 +49,8 @@ struct DaedalusStackFrame {
     std::uint16_t index = 0;
 };
 
-/// An active call. It is declared for programs that name it; the VM keeps none.
+/// An active call. This type exists only for programs that name it: the VM does not store its calls
+/// this way.
 struct DaedalusCallStackFrame {
     const DaedalusSymbol *function;
     std::uint32_t program_counter;
@@ -56,7 +58,7 @@ struct DaedalusCallStackFrame {
     std::shared_ptr<DaedalusInstance> context;
 };
 
-/// The options of a VM, which can be added together.
+/// The options of a VM, which are flags that can be combined.
 namespace DaedalusVmExecutionFlag {
 inline constexpr std::uint8_t NONE = 0;
 /// A member of null reads as 0 or as the empty string, and a write to one is dropped.
@@ -87,7 +89,8 @@ public:
 
     // Calls.
 
-    /// Runs a script function, even if it is overridden. The types must be those that it declares.
+    /// Runs a script function, even if it is overridden. The types of the arguments and of the
+    /// result must be those that the function declares.
     template <class R = IgnoreReturnValue, class... P>
     R call_function(const DaedalusSymbol *function, P... arguments) {
         check_call(function, {dropin::parameter_kind<P>()...}, wanted_type<R>());
@@ -106,7 +109,7 @@ public:
 
     // Instances.
 
-    /// Puts an instance into its symbol, and runs no code. The symbol's class must be registered to
+    /// Stores an instance in its symbol, and runs no code. The symbol's class must be registered to
     /// T.
     template <std::derived_from<DaedalusInstance> T>
     void allocate_instance(const std::shared_ptr<T> &instance, DaedalusSymbol *symbol) {
@@ -147,10 +150,10 @@ public:
         return init_instance<T>(find_symbol_by_name(name));
     }
 
-    /// Makes and initialises an instance of a class that is registered as opaque.
+    /// Creates and initialises an instance of a class that is registered as opaque.
     ZKAPI InstancePointer init_opaque_instance(DaedalusSymbol *symbol);
 
-    // Each of these five gives the variable of that name, or null if the script has none.
+    // Each `global_` function returns the variable of that name, or null if the script has none.
     [[nodiscard]] DaedalusSymbol *global_self() { return globals_.self; }
     [[nodiscard]] DaedalusSymbol *global_other() { return globals_.other; }
     [[nodiscard]] DaedalusSymbol *global_victim() { return globals_.victim; }
@@ -186,22 +189,22 @@ public:
         }
     }
 
-    /// Sets who is told of a call of an external that has no function. The VM pops its arguments,
-    /// apart from funcs, and pushes the default result.
+    /// Sets the callback that is notified when a script calls an external that has no function. The
+    /// VM pops the call's arguments, apart from funcs, and pushes the default result.
     ZKAPI void
     register_default_external(const std::function<void(const DaedalusSymbol &)> &callback);
     ZKAPI void register_default_external(const std::function<void(std::string_view)> &callback);
 
-    /// Sets the function for the externals that have none. It pops the arguments and pushes the
-    /// result.
+    /// Sets the function for the externals that have none. The callback must pop the arguments and
+    /// push the result.
     ZKAPI void register_default_external_custom(
         const std::function<void(DaedalusVm &, DaedalusSymbol &)> &callback);
 
     /// Sets the function that runs in place of a push of a symbol whose access trap is enabled.
     ZKAPI void register_access_trap(const std::function<void(DaedalusSymbol &)> &callback);
 
-    /// Sets the function that decides what happens when an instruction throws. Without one, it
-    /// fails.
+    /// Sets the function that decides what happens when an instruction throws. Without a handler,
+    /// the exception is thrown out of the host's call.
     ZKAPI void register_exception_handler(
         const std::function<DaedalusVmExceptionStrategy(DaedalusVm &, const DaedalusScriptError &,
                                                         const DaedalusInstruction &)> &callback);
@@ -213,24 +216,26 @@ public:
     ZKAPI void push_string(std::string_view value);
     ZKAPI void push_instance(InstancePointer value);
 
-    /// Pushes a reference to an element. That of a member is in the current instance.
+    /// Pushes a reference to an element of a symbol. A reference to a member refers to the current
+    /// instance.
     ZKAPI void push_reference(DaedalusSymbol *symbol, std::uint8_t index = 0);
 
-    /// Pops an int, or gives 0 if the stack is empty.
+    /// Pops an int, or returns 0 if the stack is empty.
     [[nodiscard]] ZKAPI std::int32_t pop_int();
-    /// Pops a float, or gives 0 if the stack is empty.
+    /// Pops a float, or returns 0 if the stack is empty.
     [[nodiscard]] ZKAPI float pop_float();
     /// Pops a string. The reference stays valid until 256 more have been popped.
     [[nodiscard]] ZKAPI const std::string &pop_string();
     [[nodiscard]] ZKAPI InstancePointer pop_instance();
 
-    /// Pops a reference, and gives its symbol, its element, and the instance if it is a member.
+    /// Pops a reference, and returns its symbol, its element, and the instance if it is a member.
     [[nodiscard]] ZKAPI std::tuple<DaedalusSymbol *, std::uint8_t, InstancePointer> pop_reference();
 
-    /// Whether the top entry is a reference. Every string is one.
+    /// Returns whether the top stack entry is a reference. Every string counts as a reference.
     [[nodiscard]] ZKAPI bool top_is_reference() const;
 
-    // These five read and write through a reference as a script does, under the VM's flags.
+    // The following getters and setters read and write through a reference as a script does, under
+    // the VM's flags.
     [[nodiscard]] ZKAPI std::int32_t get_int(const InstancePointer &context,
                                              const StackValue &symbol, std::uint16_t index) const;
     [[nodiscard]] ZKAPI float get_float(const InstancePointer &context, const StackValue &symbol,
@@ -244,32 +249,34 @@ public:
 
     // The registers.
 
-    /// The address of the instruction that is running, or the one that the host has jumped to.
+    /// Returns the address of the instruction that is running, or the one that the host has jumped
+    /// to.
     [[nodiscard]] ZKAPI std::uint32_t pc() const noexcept;
 
-    /// Sets pc(). When a naked override, a trap or a setter returns, the size of its instruction is
-    /// added, and the script goes on there.
+    /// Sets pc(). When a naked override, a trap or a setter returns, the size of the instruction
+    /// that called it is added to pc(), and the script continues there.
     ZKAPI void unsafe_jump(std::uint32_t address);
 
-    /// Gives the current instance, whose members scripts push.
+    /// Returns the current instance, whose members scripts push.
     ZKAPI InstancePointer unsafe_get_gi();
     ZKAPI void unsafe_set_gi(InstancePointer instance);
 
     /// Logs the active calls, the data stack and the five global instances, as errors.
     ZKAPI void print_stack_trace() const;
 
-    // The next three are scriptlift's own. ZenKit does not have them.
+    // record, stop_recording and bindings are scriptlift's additions. ZenKit does not have them.
 
     /// Starts to record all that the host does with this VM, for `scriptlift replay`. The file
     /// holds the game's data. It throws a DaedalusVmException if a script is running, or if the
     /// file cannot be written.
     ZKAPI void record(const std::filesystem::path &log);
 
-    /// Ends any recording, as destroying the VM does. It throws if that could not all be written.
+    /// Ends any recording, as destroying the VM does. Throws if some of the recording could not be
+    /// written.
     ZKAPI void stop_recording();
 
-    /// The externals, overrides and members that have been registered, as the text of a file of
-    /// bindings for `scriptlift check`.
+    /// Returns the externals, overrides and members that have been registered, as the text of a
+    /// bindings file for `scriptlift check`.
     [[nodiscard]] ZKAPI std::string bindings();
 
 private:
@@ -282,7 +289,8 @@ private:
         return dropin::make_host_function(std::move(callable), signature);
     }
 
-    /// The type that a function must declare for a result R. There is none if any will do.
+    /// Returns the type that a function must declare for a result R, or nullopt if any type will
+    /// do.
     template <class R> static constexpr std::optional<DaedalusDataType> wanted_type() {
         if constexpr (std::same_as<R, IgnoreReturnValue>) {
             return std::nullopt;
@@ -347,8 +355,8 @@ private:
     Globals globals_{};
 };
 
-/// The exception handler that ports run the games with. It logs the error and continues, with 0 in
-/// place of what an operator or a push would have given.
+/// Handles an exception leniently, as ports do when they run the games. It logs the error and
+/// continues, with 0 in place of the result of an operator or a push.
 ZKAPI DaedalusVmExceptionStrategy lenient_vm_exception_handler(
     DaedalusVm &vm, const DaedalusScriptError &error, const DaedalusInstruction &instruction);
 

@@ -14,19 +14,19 @@ namespace zenkit {
 
 class DaedalusSymbol;
 
-/// The base of all script errors. A VM gives these, and no others, to its exception handler.
+/// The base of all script errors. A VM passes these, and no others, to its exception handler.
 struct DaedalusScriptError : Error {
     using Error::Error;
 };
 
-/// The script has no symbol of a name.
+/// The script has no symbol with the given name.
 struct DaedalusSymbolNotFound : DaedalusScriptError {
     ZKAPI explicit DaedalusSymbolNotFound(std::string &&missing);
 
     std::string name;
 };
 
-/// A field of the host's struct cannot stand for a member.
+/// A field of the host's struct cannot be registered for a member.
 struct DaedalusMemberRegistrationError : DaedalusScriptError {
     ZKAPI explicit DaedalusMemberRegistrationError(const DaedalusSymbol *member,
                                                    std::string &&cause);
@@ -34,7 +34,7 @@ struct DaedalusMemberRegistrationError : DaedalusScriptError {
     const DaedalusSymbol *sym;
 };
 
-/// A field of the host's struct has another type than its member.
+/// A field of the host's struct has a different type from its member.
 struct DaedalusInvalidRegistrationDataType final : DaedalusMemberRegistrationError {
     ZKAPI explicit DaedalusInvalidRegistrationDataType(const DaedalusSymbol *member,
                                                        std::string &&field_type);
@@ -70,8 +70,8 @@ struct DaedalusIllegalConstAccess final : DaedalusIllegalAccess {
     const DaedalusSymbol *sym;
 };
 
-/// A member is used on an instance of another class. The VM throws DaedalusIllegalContextType for
-/// that, as ZenKit's does.
+/// A member is used on an instance of another class. The VM throws DaedalusIllegalContextType in
+/// that case instead, as ZenKit's does.
 struct DaedalusIllegalInstanceAccess final : DaedalusIllegalAccess {
     ZKAPI DaedalusIllegalInstanceAccess(const DaedalusSymbol *member, std::uint32_t parent);
 
@@ -93,7 +93,7 @@ struct DaedalusNoContextError final : DaedalusIllegalAccess {
     const DaedalusSymbol *sym;
 };
 
-/// A member is used on an instance of another C++ type than it has been registered to.
+/// A member is used on an instance whose C++ type is not the one that it is registered to.
 struct DaedalusIllegalContextType final : DaedalusIllegalAccess {
     ZKAPI DaedalusIllegalContextType(const DaedalusSymbol *member, const std::type_info &found);
 
@@ -101,7 +101,7 @@ struct DaedalusIllegalContextType final : DaedalusIllegalAccess {
     const std::type_info &context_type;
 };
 
-/// A host function does not fit the declaration of its external or of the function it overrides.
+/// A host function does not match the declaration of its external or of the function it overrides.
 class DaedalusIllegalExternalDefinition : public DaedalusScriptError {
 public:
     ZKAPI DaedalusIllegalExternalDefinition(const DaedalusSymbol *symbol, std::string &&cause);
@@ -109,14 +109,14 @@ public:
     const DaedalusSymbol *sym;
 };
 
-/// A host function has another result than the script declares.
+/// A host function's result type differs from the one that the script declares.
 class DaedalusIllegalExternalReturnType final : public DaedalusIllegalExternalDefinition {
 public:
     ZKAPI DaedalusIllegalExternalReturnType(const DaedalusSymbol *function, std::string &&provided);
 };
 
-/// A host function's parameter, or an argument of the host's, has another type than the script
-/// declares. `number` counts from 1.
+/// The type of a host function's parameter, or of an argument that the host passes, differs from
+/// the one that the script declares. `number` counts from 1.
 class DaedalusIllegalExternalParameter final : public DaedalusIllegalExternalDefinition {
 public:
     ZKAPI DaedalusIllegalExternalParameter(const DaedalusSymbol *parameter, std::string &&provided,

@@ -18,7 +18,7 @@ namespace zenkit {
 
 /// A parameter that is a function. A func variable has been followed to the function that it holds.
 struct DaedalusFunction {
-    /// Null if the argument is no function.
+    /// The function's symbol, or null if the argument is not a function.
     DaedalusSymbol *value;
 };
 
@@ -33,20 +33,21 @@ concept DaedalusInstancePointerRaw = std::derived_from<std::remove_pointer_t<T>,
 
 namespace dropin {
 
-/// How a value crosses between a script and C++.
+/// The form in which a value is passed between a script and C++.
 enum class Kind : std::uint8_t {
     none,
     integer,
     real,
     text,
     instance,
-    /// A parameter that is the symbol which the script has pushed, and not that symbol's value.
+    /// A parameter that receives the symbol that the script has pushed, and not that symbol's
+    /// value.
     symbol,
-    /// A C++ type that no script can be given.
+    /// A C++ type that cannot be passed to a script.
     unsupported,
 };
 
-/// The kind of a host function's parameter, or of an argument that the host passes.
+/// Returns the kind of a host function's parameter, or of an argument that the host passes.
 template <class T> constexpr Kind parameter_kind() {
     if constexpr (DaedalusInstancePointer<T> || DaedalusInstancePointerRaw<T>) {
         return Kind::instance;
@@ -65,7 +66,7 @@ template <class T> constexpr Kind parameter_kind() {
     }
 }
 
-/// The kind of a host function's result.
+/// Returns the kind of a host function's result.
 template <class T> constexpr Kind result_kind() {
     if constexpr (std::is_void_v<T>) {
         return Kind::none;
@@ -113,7 +114,7 @@ public:
 
     const std::vector<Kind> parameters;
     const Kind result;
-    /// The VM and the symbol that the function has been registered for.
+    /// The state of the VM that the function has been registered with, and the function's symbol.
     Runtime *runtime = nullptr;
     const DaedalusSymbol *symbol = nullptr;
 
@@ -186,7 +187,8 @@ private:
     Callable callable_;
 };
 
-/// Wraps a callable. The null pointer only carries its signature, as std::function deduces that.
+/// Wraps a callable as a HostFunction. The second argument is a null pointer whose type carries the
+/// callable's signature, as std::function deduces it.
 template <class Callable, class R, class... P>
 std::shared_ptr<HostFunction> make_host_function(Callable callable, std::function<R(P...)> *) {
     return std::make_shared<TypedFunction<Callable, R, P...>>(std::move(callable));

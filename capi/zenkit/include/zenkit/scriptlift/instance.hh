@@ -20,7 +20,7 @@ namespace dropin {
 class Instances;
 class Runtime;
 
-/// The handle by which a machine has last known an instance. It only spares a search: the machine
+/// The handle by which a machine last knew an instance. It only saves a search, since the machine
 /// checks it before use. A copy of an instance is another instance, so the handle is not copied.
 struct HandleHint {
     HandleHint() = default;
@@ -37,17 +37,17 @@ class ZKAPI DaedalusInstance {
 public:
     virtual ~DaedalusInstance() = default;
 
-    /// The index of the symbol that the instance was last allocated for, or UINT32_MAX.
+    /// Returns the index of the symbol that the instance was last allocated for, or UINT32_MAX.
     [[nodiscard]] std::uint32_t symbol_index() const { return symbol_index_; }
 
-    /// The C++ type that the instance was last allocated as, or null.
+    /// Returns the C++ type that the instance was last allocated as, or null.
     [[nodiscard]] const std::type_info *instance_type() const { return type_; }
 
-    /// Free for the host to use.
+    /// A pointer for the host's own use.
     void *user_ptr = nullptr;
 
 protected:
-    /// The address from which the offsets of members count. It must not change.
+    /// Returns the address from which the offsets of members count. It must not change.
     virtual std::uint8_t *data() { return reinterpret_cast<std::uint8_t *>(this); }
 
     [[nodiscard]] virtual const std::uint8_t *data() const {
@@ -68,7 +68,8 @@ private:
 /// An instance of a class for which the host has no struct. See DaedalusScript::register_as_opaque.
 class DaedalusOpaqueInstance final : public DaedalusInstance {
 public:
-    /// Makes zeros and empty strings for the members of a class that is registered as opaque.
+    /// Creates an instance of a class that is registered as opaque. Its members start as zeros and
+    /// empty strings.
     ZKAPI DaedalusOpaqueInstance(const DaedalusSymbol &script_class,
                                  const std::vector<DaedalusSymbol *> &members);
     ZKAPI ~DaedalusOpaqueInstance() override;
@@ -81,17 +82,19 @@ private:
     friend class DaedalusSymbol;
     friend class dropin::Instances;
 
-    /// What four bytes of the instance hold.
+    /// What one 4-byte word of the instance holds.
     enum class Content : std::uint8_t { number, start_of_string, rest_of_string };
 
-    /// Whether an element of a member, which may be of another class, lies on a value of its kind.
+    /// Returns whether the instance has a value of the right kind (a number or a string) at the
+    /// offset of a member's element. The member may belong to another class.
     [[nodiscard]] bool has_room_for(const DaedalusSymbol &member, std::uint32_t element) const;
 
     std::unique_ptr<std::uint8_t[]> bytes_;
     std::vector<Content> contents_;
 };
 
-/// An instance that has the members of every class, and keeps them behind these callbacks.
+/// An instance that has the members of every class, and reads and writes them through virtual
+/// functions.
 class ZKAPI DaedalusTransientInstance : public DaedalusInstance {
 public:
     DaedalusTransientInstance();

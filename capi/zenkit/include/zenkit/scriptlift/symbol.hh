@@ -27,7 +27,8 @@ public:
     ZKAPI DaedalusSymbol &operator=(DaedalusSymbol &&other) noexcept;
     ZKAPI ~DaedalusSymbol();
 
-    /// Reads one symbol of a script file. It belongs to no script, and holds its own values.
+    /// Reads one symbol of a script file into this object. The symbol belongs to no script, and
+    /// holds its own values.
     ZKAPI void load(Read *stream);
 
     [[nodiscard]] ZKAPI std::int32_t get_int(std::uint16_t index = 0,
@@ -35,13 +36,13 @@ public:
     [[nodiscard]] ZKAPI float get_float(std::uint16_t index = 0,
                                         const DaedalusInstance *context = nullptr) const;
 
-    /// For a variable, the string is a copy that lives as long as the symbol. The next get_string
-    /// of the element brings it up to date.
+    /// Returns an element of a string. For a variable, the result is a copy that lives as long as
+    /// the symbol. The next get_string of that element updates the copy.
     [[nodiscard]] ZKAPI const std::string &
     get_string(std::uint16_t index = 0, const DaedalusInstance *context = nullptr) const;
 
-    /// The reference is to the instance that the symbol holds now. Copy it to keep the instance
-    /// after the symbol has changed.
+    /// Returns a reference to the instance that the symbol holds now. Copy the pointer to keep the
+    /// instance after the symbol has changed.
     [[nodiscard]] ZKAPI const std::shared_ptr<DaedalusInstance> &get_instance();
 
     ZKAPI void set_int(std::int32_t value, std::uint16_t index = 0,
@@ -51,7 +52,7 @@ public:
                           DaedalusInstance *context = nullptr);
     ZKAPI void set_instance(const std::shared_ptr<DaedalusInstance> &instance);
 
-    /// Whether the symbol holds an instance that was allocated as a T.
+    /// Returns whether the symbol holds an instance that was allocated as a T.
     template <std::derived_from<DaedalusInstance> T> bool is_instance_of() {
         if (type_ != DaedalusDataType::INSTANCE) {
             return false;
@@ -63,10 +64,10 @@ public:
     /// Makes a push of the symbol call the VM's access trap instead.
     ZKAPI void set_access_trap_enable(bool enable) noexcept;
 
-    /// Makes a recursive call of the function put its local variables back when it returns.
+    /// Makes a recursive call of the function restore its local variables when it returns.
     ZKAPI void set_local_variables_enable(bool enable) noexcept;
 
-    /// Adds elements to an int, float or string variable. Only the host can use them.
+    /// Adds elements to an int, float or string variable. Only the host can use the new elements.
     ZKAPI void grow(std::uint32_t elements);
 
     [[nodiscard]] bool is_const() const noexcept { return has(DaedalusSymbolFlag::CONST); }
@@ -81,33 +82,36 @@ public:
         return has(DaedalusSymbolFlag::FUNC_LOCALS);
     }
 
-    /// Whether the compiler has made the symbol up. Its name then starts with `$`.
+    /// Returns whether the script's compiler generated the symbol. Its name then starts with `$`.
     [[nodiscard]] bool is_generated() const noexcept { return is_generated_; }
 
     [[nodiscard]] const std::string &name() const noexcept { return name_; }
     [[nodiscard]] std::uint32_t index() const noexcept { return index_; }
     [[nodiscard]] DaedalusDataType type() const noexcept { return type_; }
 
-    /// The type of a function's result.
+    /// Returns the type of a function's result.
     [[nodiscard]] DaedalusDataType rtype() const noexcept { return result_type_; }
 
-    /// An array's length, a function's number of parameters, or a class's number of members.
+    /// Returns an array's length, a function's number of parameters, or a class's number of
+    /// members.
     [[nodiscard]] std::uint32_t count() const noexcept { return count_; }
 
-    // Each of these four is UINT32_MAX for a symbol that has no such thing.
+    // address, parent, offset_as_member and class_size return UINT32_MAX for a symbol that lacks
+    // that property.
     [[nodiscard]] std::uint32_t address() const noexcept { return address_; }
     [[nodiscard]] std::uint32_t parent() const noexcept { return parent_; }
     [[nodiscard]] std::uint32_t offset_as_member() const noexcept { return member_offset_; }
     [[nodiscard]] std::uint32_t class_size() const noexcept { return class_size_; }
 
-    // These five say where the symbol is declared in the source.
+    // The following functions return where the symbol is declared in the source.
     [[nodiscard]] std::uint32_t file_index() const noexcept { return source_[0]; }
     [[nodiscard]] std::uint32_t line_start() const noexcept { return source_[1]; }
     [[nodiscard]] std::uint32_t line_count() const noexcept { return source_[2]; }
     [[nodiscard]] std::uint32_t char_start() const noexcept { return source_[3]; }
     [[nodiscard]] std::uint32_t char_count() const noexcept { return source_[4]; }
 
-    /// The C++ type that a class or a member is registered to, or else that of void.
+    /// Returns the C++ type that a class or a member is registered to, or typeid(void) if it is not
+    /// registered.
     [[nodiscard]] const std::type_info &registered_to() const noexcept {
         return registered_to_ != nullptr ? *registered_to_ : typeid(void);
     }
@@ -124,13 +128,15 @@ private:
     void set_header(const sl_encoded_symbol &header);
     OwnValues &own_values() const;
 
-    /// Throws unless the symbol has such an element, and unless a member has a context.
+    /// Throws if the symbol has no element `index` of the type `wanted`, or if it is a member and
+    /// `context` is null.
     void check_access(DaedalusDataType wanted, std::uint16_t index,
                       const DaedalusInstance *context) const;
     void check_unusual_access(DaedalusDataType wanted, std::uint16_t index,
                               const DaedalusInstance *context) const;
 
-    /// The address of an element of this member in a struct. It throws if there is none.
+    /// Returns the address of an element of this member in the struct `context`. Throws if the
+    /// struct has no such field.
     const void *field(std::uint16_t index, const DaedalusInstance &context) const;
 
     std::string name_;
@@ -142,7 +148,8 @@ private:
     DaedalusDataType result_type_ = DaedalusDataType::VOID;
     unsigned flags_ = 0;
     std::uint32_t count_ = 0;
-    /// How many of the first elements are in the machine.
+    /// The number of leading elements that are stored in the machine. Any others are in
+    /// own_values_.
     std::uint32_t elements_in_machine_ = 0;
     std::uint32_t address_ = UINT32_MAX;
     std::uint32_t parent_ = UINT32_MAX;
