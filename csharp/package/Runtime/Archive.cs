@@ -20,12 +20,13 @@ namespace Scriptlift
             new Gothic(path, config ?? new Config());
 
         /// <summary>
-        /// Opens a Pathologic <c>.vfs</c> archive, with the loose files of the folder beside it on top.
+        /// Opens a Pathologic <c>.vfs</c> archive. Loose files in the folder beside it take precedence over its
+        /// own.
         /// </summary>
         public static Archive OpenPathologic(string path, Config? config = null) =>
             new Pathologic(path, config ?? new Config());
 
-        /// <summary>Lists the files, each with its folders.</summary>
+        /// <summary>Returns the names of the archive's files, each with its folders.</summary>
         public string[] GetNames() => Copy.Texts(ListNames(), encoding);
 
         /// <summary>Reads a file. The name may be in any letter case, and with either slash.</summary>

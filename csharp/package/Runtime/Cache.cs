@@ -7,9 +7,10 @@ using static Scriptlift.Interop.Native;
 namespace Scriptlift
 {
     /// <summary>
-    /// A folder of object files that fills by itself, so that scripts are native from the second start on.
+    /// A folder of object files that is filled automatically, so that scripts run as native code from the game's
+    /// second start on.
     /// </summary>
-    /// <remarks>Its files are run as native code, so only the player may be able to write there.</remarks>
+    /// <remarks>Its files are run as native code, so nobody but the player must be able to write there.</remarks>
     public sealed unsafe class Cache : IDisposable
     {
         private readonly NativeHandle<sl_cache> handle;
@@ -27,14 +28,16 @@ namespace Scriptlift
             handle = new NativeHandle<sl_cache>(cache, pointer => sl_cache_free((sl_cache*)pointer));
         }
 
-        /// <summary>Waits for all that is being compiled, and throws the first error in writing it.</summary>
+        /// <summary>
+        /// Waits until the cache has finished compiling, and throws the first error in writing its files.
+        /// </summary>
         public void Wait()
         {
             using Lease<sl_cache> cache = Lease();
             Errors.Check(sl_cache_wait(cache));
         }
 
-        /// <summary>Returns a message for each file that has been refused since the last call, for a log.</summary>
+        /// <summary>Returns a message for each file that has been rejected since the last call, for a log.</summary>
         public string[] TakeRefusals()
         {
             using Lease<sl_cache> cache = Lease();
@@ -43,7 +46,9 @@ namespace Scriptlift
             return Copy.Texts(messages, Encoding.UTF8);
         }
 
-        /// <summary>Lets go of the cache. What has not been compiled when its last user goes is abandoned.</summary>
+        /// <summary>
+        /// Releases the cache. Code that has not been compiled when the cache's last user is freed is abandoned.
+        /// </summary>
         public void Dispose() => handle.Dispose();
 
         internal Lease<sl_cache> Lease() => handle.Lease();

@@ -8,8 +8,8 @@ using static Scriptlift.Interop.Native;
 namespace Scriptlift
 {
     /// <summary>
-    /// The Windows code pages that scripts are written in. .NET and Unity's players lack them by default, so the tables
-    /// are the C library's. Encoding a character that a code page lacks throws.
+    /// The Windows code pages that scripts are written in. .NET and Unity's players lack them by default, so the
+    /// tables come from the C library. Encoding a character that a code page lacks throws.
     /// </summary>
     public static class CodePages
     {

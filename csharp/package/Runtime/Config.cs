@@ -7,16 +7,17 @@ using static Scriptlift.Interop.Native;
 namespace Scriptlift
 {
     /// <summary>
-    /// How scripts become modules. Changing it has no effect on the modules that have been made with it.
+    /// The settings for loading and compiling scripts. Changing them does not affect the modules that have already
+    /// been created.
     /// </summary>
     public sealed unsafe class Config
     {
-        /// <summary>When scripts are compiled.</summary>
+        /// <summary>The engine, which decides when scripts are compiled.</summary>
         public Engine Engine { get; set; } = Engine.Auto;
 
         /// <summary>
-        /// The calls, returns and loop iterations that make a function hot. If it is null, the compiler weighs each
-        /// function's cost against its use.
+        /// The number of calls, returns and loop iterations that makes a function hot. If it is null, the compiler
+        /// weighs the cost of compiling each function against its use.
         /// </summary>
         public uint? HotThreshold { get; set; }
 
@@ -34,13 +35,13 @@ namespace Scriptlift
         /// <summary>The limits on loading that differ from the defaults.</summary>
         public IDictionary<LoadLimit, uint> Limits { get; } = new Dictionary<LoadLimit, uint>();
 
-        /// <summary>Object files. A script that one of them holds is native from the start.</summary>
+        /// <summary>The object files to use. A script whose code is in one of them is native from the start.</summary>
         public IList<ObjectFile> ObjectFiles { get; } = new List<ObjectFile>();
 
-        /// <summary>A cache, for the scripts that no object file holds.</summary>
+        /// <summary>The cache for the scripts whose code is in none of the object files, or null.</summary>
         public Cache? Cache { get; set; }
 
-        /// <summary>Makes C's form of the settings, which the caller disposes.</summary>
+        /// <summary>Creates an <c>sl_config</c> with these settings. The caller must dispose it.</summary>
         internal NativeHandle<sl_config> ToNative()
         {
             sl_config* config;

@@ -18,14 +18,14 @@ namespace Scriptlift
         /// <summary>The name of the function.</summary>
         public string Function { get; }
 
-        /// <summary>The position of the instruction that the call is in.</summary>
+        /// <summary>The position of the instruction that the call is executing.</summary>
         public uint Position { get; }
 
         /// <summary>Returns <c>function@position</c>.</summary>
         public override string ToString() => $"{Function}@{Position}";
     }
 
-    /// <summary>A script's fault.</summary>
+    /// <summary>A fault, which is a script's run-time error.</summary>
     public sealed class Fault
     {
         internal Fault(in sl_fault fault, Encoding encoding)
@@ -36,10 +36,12 @@ namespace Scriptlift
             Trace = Copy.Trace(fault.trace, encoding);
         }
 
-        /// <summary>The kind of the fault, such as <c>divide</c>. Each VM's page lists them.</summary>
+        /// <summary>
+        /// The kind of the fault, such as <c>divide</c>. Each VM's page in the manual lists the kinds.
+        /// </summary>
         public string Kind { get; }
 
-        /// <summary>The whole fault in words, which are safe to print.</summary>
+        /// <summary>A full description of the fault, which is safe to print.</summary>
         public string Message { get; }
 
         /// <summary>The message of the <see cref="HostException"/> that has caused the fault, or else empty.</summary>
@@ -52,7 +54,7 @@ namespace Scriptlift
         public override string ToString() => Message;
     }
 
-    /// <summary>What a machine, or one of its functions, has run.</summary>
+    /// <summary>The counts of what a machine, or one of its functions, has run.</summary>
     public readonly struct Stats
     {
         internal Stats(in sl_stats stats, Encoding encoding)
@@ -65,14 +67,14 @@ namespace Scriptlift
         /// <summary>In a profile, the name of the function. Otherwise it is empty.</summary>
         public string Function { get; }
 
-        /// <summary>The bytecode instructions that have run. Every engine gives the same number.</summary>
+        /// <summary>The number of bytecode instructions that have run. Every engine gives the same number.</summary>
         public ulong Instructions { get; }
 
         /// <summary>How many of the instructions have run as native code.</summary>
         public ulong NativeInstructions { get; }
     }
 
-    /// <summary>What the compiler has done for a module.</summary>
+    /// <summary>A report of what the compiler has done for a module.</summary>
     public sealed class CompileReport
     {
         internal unsafe CompileReport(in sl_compile_report report, Encoding encoding)

@@ -21,7 +21,7 @@ namespace Scriptlift
         Pxd = SL_PXD,
     }
 
-    /// <summary>When scripts are compiled. They behave the same under each.</summary>
+    /// <summary>An engine, which decides when scripts are compiled. Scripts behave the same under each.</summary>
     public enum Engine
     {
         /// <summary>Compiles the functions that are hot.</summary>
@@ -37,84 +37,96 @@ namespace Scriptlift
     /// <summary>A limit on what is loaded or compiled. docs/limits.md has the defaults.</summary>
     public enum LoadLimit
     {
-        /// <summary>The instructions in a function that is compiled.</summary>
+        /// <summary>The most instructions in a function that is compiled.</summary>
         LargestFunction = SL_LARGEST_FUNCTION,
 
-        /// <summary>The size of a script file.</summary>
+        /// <summary>The greatest size of a script file, in bytes.</summary>
         FileBytes = SL_FILE_BYTES,
 
-        /// <summary>The functions in one file.</summary>
+        /// <summary>The most functions in one file.</summary>
         Functions = SL_FUNCTIONS,
 
-        /// <summary>How deep an archive's folders nest.</summary>
+        /// <summary>The greatest depth to which an archive's folders nest.</summary>
         ArchiveDepth = SL_ARCHIVE_DEPTH,
 
-        /// <summary>The files and folders in an archive.</summary>
+        /// <summary>The most files and folders in an archive.</summary>
         ArchiveEntries = SL_ARCHIVE_ENTRIES,
 
-        /// <summary>The instructions in a GSC or Pathologic file, and the constants in a PxdScript file.</summary>
+        /// <summary>
+        /// The most instructions in a GSC or Pathologic file, and the most constants in a PxdScript file.
+        /// </summary>
         Items = SL_ITEMS,
     }
 
     /// <summary>A limit on what running scripts may use. docs/limits.md has the defaults.</summary>
     public enum Limit
     {
-        /// <summary>The instructions that one run may start.</summary>
+        /// <summary>
+        /// The most instructions that one run may start. A run is one call from the host into scripts.
+        /// </summary>
         Budget = SL_LIMIT_BUDGET,
 
-        /// <summary>The script calls that may be active at once.</summary>
+        /// <summary>The most script calls that may be active at once.</summary>
         CallDepth = SL_LIMIT_CALL_DEPTH,
 
-        /// <summary>The slots on one script's stack.</summary>
+        /// <summary>The most slots on one script's stack.</summary>
         StackSlots = SL_LIMIT_STACK_SLOTS,
 
-        /// <summary>The runs that may be active at once, each started by a callback of the one before.</summary>
+        /// <summary>The most runs that may be active at once, each started by a callback of the one before.</summary>
         Nesting = SL_LIMIT_NESTING,
 
-        /// <summary>The instances or threads that may exist at once.</summary>
+        /// <summary>The most instances or GSC threads that may exist at once.</summary>
         Instances = SL_LIMIT_INSTANCES,
 
-        /// <summary>The length of one string.</summary>
+        /// <summary>The greatest length of one string, in bytes.</summary>
         StringBytes = SL_LIMIT_STRING_BYTES,
 
-        /// <summary>The size of all strings and objects.</summary>
+        /// <summary>The greatest total size of all strings and objects, in bytes.</summary>
         HeapBytes = SL_LIMIT_HEAP_BYTES,
 
-        /// <summary>The native stack that compiled calls may use.</summary>
+        /// <summary>The most bytes of native stack that compiled calls may use.</summary>
         NativeStackBytes = SL_LIMIT_NATIVE_STACK_BYTES,
 
-        /// <summary>In a VM with turns, the work that one call from the host may do beyond one budget's.</summary>
+        /// <summary>
+        /// In a VM with turns, the most work that one call from the host may do beyond what one budget allows. Work
+        /// is a second counter, for operations that take much longer than one instruction.
+        /// </summary>
         Work = SL_LIMIT_WORK,
     }
 
-    /// <summary>A setting of a machine. A truth is 0 or 1. Each VM's page says more.</summary>
+    /// <summary>An option of a machine. A boolean option is 0 or 1. Each VM's page in the manual says more.</summary>
     public enum Option
     {
         /// <summary>Whether scripts stop for the debugger before every instruction.</summary>
         Stepping = SL_STEPPING,
 
-        /// <summary>Whether a member of null gives the default (0), does so and is logged (1), or faults (2).</summary>
+        /// <summary>
+        /// What happens when a script uses a member of null. It gets a default value (0), gets a default value and
+        /// the access is logged (1), or faults (2).
+        /// </summary>
         DaedalusNullPolicy = SL_DAEDALUS_NULL_POLICY,
 
         /// <summary>Whether scripts may write to constants.</summary>
         DaedalusIgnoreConst = SL_DAEDALUS_IGNORE_CONST,
 
-        /// <summary>Whether a function may return after it has popped its callers' entries.</summary>
+        /// <summary>
+        /// Whether a function may return after it has popped stack entries that belong to its callers.
+        /// </summary>
         DaedalusAllowUnderflow = SL_DAEDALUS_ALLOW_UNDERFLOW,
 
-        /// <summary>The backward jumps that are allowed before time passes.</summary>
+        /// <summary>The most backward jumps that are allowed before game time passes.</summary>
         GscLoopGuard = SL_GSC_LOOP_GUARD,
 
-        /// <summary>The ticks in a second.</summary>
+        /// <summary>The number of ticks in a second.</summary>
         GscTickRate = SL_GSC_TICK_RATE,
 
-        /// <summary>The state of the scripts' random numbers.</summary>
+        /// <summary>The state of the scripts' random generator.</summary>
         GscSeed = SL_GSC_SEED,
 
-        /// <summary>Whether a turn that uses up its budget goes on in the next frame, and does not fault.</summary>
+        /// <summary>Whether a turn that uses up its budget continues in the next frame, instead of faulting.</summary>
         I76WatchdogSuspends = SL_I76_WATCHDOG_SUSPENDS,
 
-        /// <summary>Whether a fault costs the other instances their turns in that frame.</summary>
+        /// <summary>Whether a fault ends the frame, so that the remaining instances lose their turns.</summary>
         I76FaultEndsFrame = SL_I76_FAULT_ENDS_FRAME,
 
         /// <summary>Whether <c>dec</c> adds 1, as in the 1997 release.</summary>
@@ -123,42 +135,42 @@ namespace Scriptlift
         /// <summary>The seed of the built-in generator behind <c>rand</c>.</summary>
         I76Seed = SL_I76_SEED,
 
-        /// <summary>The instructions in a turn.</summary>
+        /// <summary>The number of instructions in a turn.</summary>
         PxdTurnLength = SL_PXD_TURN_LENGTH,
     }
 
-    /// <summary>What is done about a fault.</summary>
+    /// <summary>An error policy's decision on how a script recovers from a fault.</summary>
     public enum Recovery
     {
-        /// <summary>The script stops.</summary>
+        /// <summary>The script that has faulted stops.</summary>
         Fail = SL_FAIL,
 
         /// <summary>The function that has faulted returns.</summary>
         Return = SL_RETURN,
 
-        /// <summary>The script goes on, with a default in place of any result.</summary>
+        /// <summary>The script continues, with a default value in place of any result.</summary>
         Continue = SL_CONTINUE,
     }
 
-    /// <summary>What an instance or a GSC thread does next.</summary>
+    /// <summary>The scheduling state of an instance or a GSC thread.</summary>
     public enum RunState
     {
-        /// <summary>It runs in its next turn.</summary>
+        /// <summary>The script is ready, and runs in its next turn.</summary>
         Ready = SL_READY,
 
-        /// <summary>It waits for a time or a tick.</summary>
+        /// <summary>The script waits for a time or a tick.</summary>
         Asleep = SL_ASLEEP,
 
-        /// <summary>It waits for a trigger, a native or an event.</summary>
+        /// <summary>The script waits for a trigger, a native or an event.</summary>
         Waiting = SL_WAITING,
 
-        /// <summary>The watchdog has cut its turn short.</summary>
+        /// <summary>The watchdog has cut the script's turn short.</summary>
         Interrupted = SL_INTERRUPTED,
 
-        /// <summary>It has ended, or is gone.</summary>
+        /// <summary>The script has ended, or no longer exists.</summary>
         Ended = SL_ENDED,
 
-        /// <summary>A fault has stopped it.</summary>
+        /// <summary>A fault has stopped the script.</summary>
         Faulted = SL_FAULTED,
     }
 
@@ -168,7 +180,7 @@ namespace Scriptlift
         /// <summary>No result, the default result, or GSC's undefined.</summary>
         None = SL_VOID,
 
-        /// <summary>A truth. Only Pathologic tells this from an int.</summary>
+        /// <summary>A boolean. Only Pathologic distinguishes it from an int.</summary>
         Bool = SL_BOOL,
 
         /// <summary>A 32-bit integer.</summary>
@@ -204,44 +216,46 @@ namespace Scriptlift
         /// <summary>A reference on Daedalus's data stack.</summary>
         Reference = SL_REFERENCE,
 
-        /// <summary>A reference on Daedalus's data stack to nothing that can be read.</summary>
+        /// <summary>A reference on Daedalus's data stack whose target cannot be read.</summary>
         Unreadable = SL_UNREADABLE,
 
         /// <summary>A Pathologic native's answer that makes the script wait.</summary>
         Wait = SL_WAIT,
     }
 
-    /// <summary>Why a call has failed.</summary>
+    /// <summary>The reason why a call has failed.</summary>
     public enum ErrorKind
     {
-        /// <summary>An argument makes no sense.</summary>
+        /// <summary>An argument is invalid.</summary>
         Argument = SL_ERROR_ARGUMENT,
 
-        /// <summary>The module or the machine is of a VM that has no such thing.</summary>
+        /// <summary>The module or the machine belongs to a VM that does not support the operation.</summary>
         WrongVm = SL_ERROR_WRONG_VM,
 
-        /// <summary>It cannot be done in this callback, outside one, or while the script is running.</summary>
+        /// <summary>
+        /// The operation is not allowed now: in this callback, outside a callback, or while the script is running.
+        /// </summary>
         Busy = SL_ERROR_BUSY,
 
-        /// <summary>A script, a listing or an object file is refused.</summary>
+        /// <summary>A script, a listing or an object file was rejected.</summary>
         Load = SL_ERROR_LOAD,
 
-        /// <summary>There is nothing of that name or number.</summary>
+        /// <summary>Nothing has the given name or number.</summary>
         NotFound = SL_ERROR_NOT_FOUND,
 
-        /// <summary>A type or a signature does not fit.</summary>
+        /// <summary>A type or a signature does not match the one that is expected.</summary>
         Mismatch = SL_ERROR_MISMATCH,
 
-        /// <summary>The object, the array or the instance is gone.</summary>
+        /// <summary>The object, the array or the instance no longer exists.</summary>
         Stale = SL_ERROR_STALE,
 
-        /// <summary>It would be past a limit.</summary>
+        /// <summary>The operation would exceed a limit.</summary>
         Limit = SL_ERROR_LIMIT,
 
         /// <summary>The script has faulted.</summary>
         Fault = SL_ERROR_FAULT,
 
-        /// <summary>The save is refused, and the machine is as it was.</summary>
+        /// <summary>The save was rejected, and the machine is unchanged.</summary>
         Save = SL_ERROR_SAVE,
 
         /// <summary>A callback has failed.</summary>
@@ -250,7 +264,7 @@ namespace Scriptlift
         /// <summary>A callback that was set through the raw layer has ended the call.</summary>
         Aborted = SL_ERROR_ABORTED,
 
-        /// <summary>The C library has been built without the feature.</summary>
+        /// <summary>The C library was built without the feature that the operation needs.</summary>
         Unsupported = SL_ERROR_UNSUPPORTED,
 
         /// <summary>A file cannot be read or written.</summary>

@@ -2,7 +2,9 @@ using System;
 
 namespace Scriptlift
 {
-    /// <summary>A call into scriptlift has failed. For a script's fault, the message has the stack trace.</summary>
+    /// <summary>
+    /// The exception for a failed call into scriptlift. For a script's fault, the message has the stack trace.
+    /// </summary>
     public sealed class ScriptliftException : Exception
     {
         internal ScriptliftException(ErrorKind kind, string message, Fault? fault) : base(message)
@@ -11,7 +13,7 @@ namespace Scriptlift
             Fault = fault;
         }
 
-        /// <summary>Why the call has failed.</summary>
+        /// <summary>The reason why the call has failed.</summary>
         public ErrorKind Kind { get; }
 
         /// <summary>The script's fault, or null if the error has another cause.</summary>
@@ -19,12 +21,12 @@ namespace Scriptlift
     }
 
     /// <summary>
-    /// Thrown by a host function, this becomes a fault of the calling script, and the error policy decides. Any other
-    /// exception ends the host's call at once, and comes out of it.
+    /// The exception that a host function throws to make the calling script fault. The error policy then decides
+    /// how the script recovers. Any other exception ends the host's call at once, and is rethrown from that call.
     /// </summary>
     public class HostException : Exception
     {
-        /// <summary>Makes one whose message becomes the fault's <see cref="Fault.HostError"/>.</summary>
+        /// <summary>Creates an exception whose message becomes the fault's <see cref="Fault.HostError"/>.</summary>
         public HostException(string message) : base(message)
         {
         }

@@ -3,23 +3,24 @@ using System;
 namespace Scriptlift
 {
     /// <summary>
-    /// An object of a machine. The default is null. In Pathologic its handle is a number of the host's choosing.
+    /// An object of a machine. The default value is null. In Pathologic its handle is a number that the host
+    /// chooses.
     /// </summary>
     public readonly struct ScriptObject : IEquatable<ScriptObject>
     {
         /// <summary>Wraps a handle of the C interface.</summary>
         public ScriptObject(ulong handle) => Handle = handle;
 
-        /// <summary>The handle, as the C interface has it.</summary>
+        /// <summary>The handle that the C interface uses.</summary>
         public ulong Handle { get; }
 
-        /// <summary>Whether this is null.</summary>
+        /// <summary>Whether this is the null object.</summary>
         public bool IsNull => Handle == 0;
 
-        /// <summary>Whether two have the same handle.</summary>
+        /// <summary>Returns whether two values have the same handle.</summary>
         public static bool operator ==(ScriptObject left, ScriptObject right) => left.Handle == right.Handle;
 
-        /// <summary>Whether two have different handles.</summary>
+        /// <summary>Returns whether two values have different handles.</summary>
         public static bool operator !=(ScriptObject left, ScriptObject right) => left.Handle != right.Handle;
 
         /// <inheritdoc/>
@@ -38,13 +39,13 @@ namespace Scriptlift
         /// <summary>Wraps a handle of the C interface.</summary>
         public ScriptArray(ulong handle) => Handle = handle;
 
-        /// <summary>The handle, as the C interface has it.</summary>
+        /// <summary>The handle that the C interface uses.</summary>
         public ulong Handle { get; }
 
-        /// <summary>Whether two have the same handle.</summary>
+        /// <summary>Returns whether two values have the same handle.</summary>
         public static bool operator ==(ScriptArray left, ScriptArray right) => left.Handle == right.Handle;
 
-        /// <summary>Whether two have different handles.</summary>
+        /// <summary>Returns whether two values have different handles.</summary>
         public static bool operator !=(ScriptArray left, ScriptArray right) => left.Handle != right.Handle;
 
         /// <inheritdoc/>
@@ -63,13 +64,13 @@ namespace Scriptlift
         /// <summary>Wraps a handle of the C interface.</summary>
         public ScriptFunction(ulong handle) => Handle = handle;
 
-        /// <summary>The handle, as the C interface has it.</summary>
+        /// <summary>The handle that the C interface uses.</summary>
         public ulong Handle { get; }
 
-        /// <summary>Whether two have the same handle.</summary>
+        /// <summary>Returns whether two values have the same handle.</summary>
         public static bool operator ==(ScriptFunction left, ScriptFunction right) => left.Handle == right.Handle;
 
-        /// <summary>Whether two have different handles.</summary>
+        /// <summary>Returns whether two values have different handles.</summary>
         public static bool operator !=(ScriptFunction left, ScriptFunction right) => left.Handle != right.Handle;
 
         /// <inheritdoc/>
@@ -88,13 +89,13 @@ namespace Scriptlift
         /// <summary>Wraps a handle of the C interface.</summary>
         public Instance(ulong handle) => Handle = handle;
 
-        /// <summary>The handle, as the C interface has it.</summary>
+        /// <summary>The handle that the C interface uses.</summary>
         public ulong Handle { get; }
 
-        /// <summary>Whether two have the same handle.</summary>
+        /// <summary>Returns whether two values have the same handle.</summary>
         public static bool operator ==(Instance left, Instance right) => left.Handle == right.Handle;
 
-        /// <summary>Whether two have different handles.</summary>
+        /// <summary>Returns whether two values have different handles.</summary>
         public static bool operator !=(Instance left, Instance right) => left.Handle != right.Handle;
 
         /// <inheritdoc/>

@@ -19,7 +19,7 @@ namespace Scriptlift
             this.texts = texts;
         }
 
-        /// <summary>The number of arguments. A method that is bound by name has its receiver as the first.</summary>
+        /// <summary>The number of arguments. For a method that is bound by name, the first is the receiver.</summary>
         public int Count => (int)arguments.count;
 
         /// <summary>The name that the script has called.</summary>
@@ -28,7 +28,7 @@ namespace Scriptlift
         /// <summary>Whether the script has called a method.</summary>
         public bool IsMethod => Describe().is_method != 0;
 
-        /// <summary>A method's receiver. In GSC it is otherwise the caller's <c>self</c>.</summary>
+        /// <summary>The receiver, if the call is of a method. Otherwise, in GSC, the caller's <c>self</c>.</summary>
         public Value Receiver
         {
             get
@@ -49,8 +49,9 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// For a Pathologic native that has answered <see cref="Value.Wait"/> and is called again: the state that it
-        /// gave, the seconds that have passed, and whether the wait ends whatever it answers now. Otherwise it is null.
+        /// The details of a poll, or null if this call is not one. A poll calls a Pathologic native again after it
+        /// has answered <see cref="Value.Wait"/>. The parts are the state that it answered with, the seconds that
+        /// have passed, and whether the wait ends whatever it answers now.
         /// </summary>
         public (ulong State, float Seconds, bool IsCancelled)? Poll
         {

@@ -6,7 +6,8 @@ using static Scriptlift.Interop.Native;
 namespace Scriptlift
 {
     /// <summary>
-    /// A host function that looks at its arguments one by one. It returns <see cref="Value.None"/> for no result.
+    /// A host function that reads its arguments from a <see cref="HostCall"/>. It returns <see cref="Value.None"/>
+    /// for no result.
     /// </summary>
     public delegate Value DynamicFunction(HostCall call);
 
@@ -15,7 +16,7 @@ namespace Scriptlift
     /// The parameters and the result of a typed delegate can be <c>bool</c>, <c>int</c>, <c>float</c>,
     /// <see cref="System.Numerics.Vector3"/>, <see cref="ScriptObject"/>, <see cref="ScriptArray"/>,
     /// <see cref="ScriptFunction"/>, or text. Text is a <see cref="ScriptText"/>, a <c>string</c> or an
-    /// <c>ArraySegment&lt;byte&gt;</c>. A call makes garbage only for a parameter of the last two types.
+    /// <c>ArraySegment&lt;byte&gt;</c>. A call allocates only for a parameter of the last two types.
     /// </remarks>
     public abstract unsafe partial class HostFunction
     {
@@ -26,13 +27,18 @@ namespace Scriptlift
         {
         }
 
-        /// <summary>The letters that <see cref="Native.sl_bind"/> describes, or null for any arguments.</summary>
+        /// <summary>
+        /// The signature, in the letters that <see cref="Native.sl_bind"/> describes, or null if the function takes
+        /// any arguments.
+        /// </summary>
         public abstract string? Signature { get; }
 
         /// <summary>Whether the function is called through <see cref="TypedPointer"/>.</summary>
         internal bool IsTyped => this is Typed;
 
-        /// <summary>Wraps a function whose types vary, or that needs more of its call than the arguments.</summary>
+        /// <summary>
+        /// Wraps a function whose types vary, or that needs to know more about its call than the arguments.
+        /// </summary>
         /// <param name="signature">
         /// The letters that <see cref="Native.sl_bind"/> describes. For Daedalus and GSC, null takes any arguments.
         /// </param>

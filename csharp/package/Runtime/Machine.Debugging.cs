@@ -10,7 +10,7 @@ namespace Scriptlift
     {
         private static readonly IntPtr breakPointer = Callback.Pointer<sl_break_fn>(CallBreakHandler);
 
-        /// <summary>Returns what the machine has run since it was made.</summary>
+        /// <summary>Returns the counts of what the machine has run since it was created.</summary>
         public Stats GetStats()
         {
             using Lease<sl_machine> machine = Lease();
@@ -19,7 +19,10 @@ namespace Scriptlift
             return new Stats(stats, Encoding);
         }
 
-        /// <summary>Returns what each function has run, hottest first. It needs <see cref="Config.Profile"/>.</summary>
+        /// <summary>
+        /// Returns the counts of what each function has run, hottest first. The module must have been loaded with
+        /// <see cref="Config.Profile"/>.
+        /// </summary>
         public Stats[] GetProfile()
         {
             using Lease<sl_machine> machine = Lease();
@@ -28,7 +31,10 @@ namespace Scriptlift
             return Copy.List(profile.items, profile.count, stats => new Stats(stats, Encoding));
         }
 
-        /// <summary>In a host function or at a stop, returns the script calls that are active, newest first.</summary>
+        /// <summary>
+        /// Returns the script calls that are active, newest first. Call it from a host function, or from the
+        /// handler of <see cref="OnBreak"/>.
+        /// </summary>
         public ScriptFrame[] GetStackTrace()
         {
             using Lease<sl_machine> machine = Lease();
@@ -37,7 +43,10 @@ namespace Scriptlift
             return Copy.Trace(trace, Encoding);
         }
 
-        /// <summary>Sets what is called at a stop, which is before the instruction at a breakpoint or a step.</summary>
+        /// <summary>
+        /// Sets the handler that is called when a script stops before an instruction, at a breakpoint or a single
+        /// step.
+        /// </summary>
         public void OnBreak(Action handler)
         {
             using Lease<sl_machine> machine = Lease();
@@ -54,7 +63,10 @@ namespace Scriptlift
                 isSet ? (byte)1 : (byte)0));
         }
 
-        /// <summary>At a stop, returns the values of one of the active calls, counted from the newest.</summary>
+        /// <summary>
+        /// Returns the values of one active call, in the handler of <see cref="OnBreak"/>. Frame 0 is the newest
+        /// call.
+        /// </summary>
         public Value[] GetFrameValues(int frame)
         {
             using Lease<sl_machine> machine = Lease();

@@ -7,8 +7,10 @@ using static Scriptlift.Interop.Native;
 
 namespace Scriptlift
 {
-    /// <summary>A running copy of a module, with what all VMs share. Each VM has a subclass.</summary>
-    /// <remarks>One thread at a time may use a machine. Its host functions may use it too, and may run scripts.</remarks>
+    /// <summary>A running copy of a module. This class has what all VMs share, and each VM has a subclass.</summary>
+    /// <remarks>
+    /// One thread at a time may use a machine. Its host functions may use it too, and may run scripts.
+    /// </remarks>
     public abstract unsafe partial class Machine : IDisposable
     {
         /// <summary>The value of a limit or an option that stands for no limit.</summary>
@@ -42,18 +44,23 @@ namespace Scriptlift
         public SafeHandle Handle => handle;
 
         /// <summary>
-        /// Binds a host function by name, at any time. Returns whether the scripts call it, so a name that they lack
-        /// gives false.
+        /// Binds a host function to a name, at any time. Returns whether the scripts call that name, so the result
+        /// is false for a name that they lack.
         /// </summary>
         public bool Bind(string name, HostFunction function) => Bind(SL_BIND_FUNCTION, name, function, out _);
 
         /// <summary>Binds a method of GSC or Pathologic, whose first parameter is the receiver.</summary>
-        /// <returns>Whether the scripts call it.</returns>
+        /// <returns>Whether the scripts call the method.</returns>
         public bool BindMethod(string name, HostFunction function) => Bind(SL_BIND_METHOD, name, function, out _);
 
-        /// <summary>Sets the function for all that is not bound. It gets whatever arguments there are.</summary>
+        /// <summary>
+        /// Sets the default function, which handles every name that is not bound. It gets whatever arguments the
+        /// script passes.
+        /// </summary>
         /// <param name="function">The function.</param>
-        /// <param name="signature">For PxdScript, whose files do not say how many arguments there are, their letters.</param>
+        /// <param name="signature">
+        /// The arguments' letters. Only PxdScript needs them, as its files lack the count.
+        /// </param>
         public void BindDefault(DynamicFunction function, string signature = "")
         {
             using Lease<sl_machine> machine = Lease();
@@ -63,7 +70,8 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// Runs a host function in place of a script's from its next call on, even where that has been inlined.
+        /// Overrides a script function: a host function runs in its place from its next call on, even where the
+        /// script function has been inlined.
         /// </summary>
         public void Override(string name, HostFunction function)
         {
@@ -78,7 +86,7 @@ namespace Scriptlift
             Check(sl_remove_override(machine, Scratch.Start().Name(name, Encoding)));
         }
 
-        /// <summary>Lists what the scripts call and nobody supplies.</summary>
+        /// <summary>Returns the names that the scripts call and that are not bound.</summary>
         public string[] GetUnbound()
         {
             using Lease<sl_machine> machine = Lease();
@@ -88,8 +96,8 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// In a Pathologic native, writes an argument; a method's receiver does not count. In an Interstate '76
-        /// override, writes what an argument refers to.
+        /// Writes an argument of the call in progress, in a Pathologic native. A method's receiver is not counted.
+        /// In an Interstate '76 override, it writes the value that the argument refers to.
         /// </summary>
         public void SetArgument(int index, Value value)
         {
@@ -98,7 +106,8 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// Sets the error policy. Without one every fault stops its script, except in GSC, which goes on.
+        /// Sets the error policy, which decides how scripts recover from faults. Without a policy, every fault
+        /// stops its script, except in GSC, where the script continues.
         /// </summary>
         public void OnFault(Func<Fault, Recovery> policy)
         {
@@ -130,7 +139,8 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// Returns the scripts' state, which any engine can restore. What the host has bound or set is not in it.
+        /// Saves the scripts' state as bytes, which any engine can restore. The save does not include the host's
+        /// bindings or settings.
         /// </summary>
         public byte[] Save()
         {
@@ -140,7 +150,10 @@ namespace Scriptlift
             return Copy.View(save).ToArray();
         }
 
-        /// <summary>Replaces all that a save holds, or else throws and changes nothing.</summary>
+        /// <summary>
+        /// Restores the scripts' state from the result of <see cref="Save"/>. If it throws, the machine is
+        /// unchanged.
+        /// </summary>
         public void Restore(ReadOnlySpan<byte> save)
         {
             using Lease<sl_machine> machine = Lease();
@@ -160,14 +173,18 @@ namespace Scriptlift
             Check(sl_record(machine, Scratch.Start().Name(path, Encoding.UTF8)));
         }
 
-        /// <summary>Ends any recording, as freeing the machine does. Throws if it could not all be written.</summary>
+        /// <summary>
+        /// Ends any recording, as freeing the machine does. Throws if some of the recording could not be written.
+        /// </summary>
         public void StopRecording()
         {
             using Lease<sl_machine> machine = Lease();
             Check(sl_stop_recording(machine));
         }
 
-        /// <summary>Returns what the host has bound, as a file of bindings for <c>scriptlift check</c>.</summary>
+        /// <summary>
+        /// Returns what the host has bound, as the text of a bindings file for <c>scriptlift check</c>.
+        /// </summary>
         public string Bindings()
         {
             using Lease<sl_machine> machine = Lease();
@@ -177,7 +194,8 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// Frees the machine. In one of its own callbacks, that happens when the host's call returns.
+        /// Frees the machine. If this is called from one of the machine's callbacks, the machine is freed when the
+        /// host's call returns.
         /// </summary>
         public void Dispose()
         {
@@ -190,18 +208,19 @@ namespace Scriptlift
         private protected void Check(int status) => Errors.Check(status, Encoding);
 
         /// <summary>
-        /// Makes the user data for a callback. Evaluate it last, since only the C library releases it.
+        /// Creates the user data for a callback. Evaluate it after the other arguments, since only the C library
+        /// releases it, and an exception would leak it.
         /// </summary>
         private protected sl_user User(object function) => Callback.User(function, callbackTexts, handle.Callbacks);
 
-        /// <summary>Converts a method's result. The text of the result before it is no longer valid.</summary>
+        /// <summary>Converts a method's result, and invalidates the text of the previous result.</summary>
         private protected Value Result(sl_value* value)
         {
             resultTexts.Clear();
             return Value.FromNative(value, resultTexts);
         }
 
-        /// <summary>Converts a list of results. The text of the result before them is no longer valid.</summary>
+        /// <summary>Converts a list of results, and invalidates the text of the previous result.</summary>
         private protected Value[] Results(sl_list_sl_value values)
         {
             resultTexts.Clear();
@@ -230,7 +249,7 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// Binds a function, a method or an override. It throws any error but that the name is unknown.
+        /// Binds a function, a method or an override. Throws every error except that of an unknown name.
         /// </summary>
         private bool Bind(uint binding, string name, HostFunction function, out int status)
         {

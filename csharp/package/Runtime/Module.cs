@@ -32,7 +32,10 @@ namespace Scriptlift
         /// <summary>The <c>sl_module</c>, for the functions of <see cref="Native"/>.</summary>
         public SafeHandle Handle => handle;
 
-        /// <summary>Loads a script's file. Bad code is no error here: it faults when it is reached.</summary>
+        /// <summary>
+        /// Loads a script's file from its bytes. Invalid bytecode is not an error here: it faults when it is
+        /// reached.
+        /// </summary>
         public static Module Load(Vm vm, ReadOnlySpan<byte> file, Config? config = null)
         {
             config ??= new Config();
@@ -47,7 +50,9 @@ namespace Scriptlift
             return new Module(module, vm, config.Encoding);
         }
 
-        /// <summary>Builds a script's file from its listing.</summary>
+        /// <summary>
+        /// Assembles a listing, which is the text form of a script, and returns the bytes of the script's file.
+        /// </summary>
         public static byte[] Assemble(string listing)
         {
             sl_bytes file;
@@ -105,7 +110,9 @@ namespace Scriptlift
             return Symbol.List(instances);
         }
 
-        /// <summary>Lists the functions of a PxdScript or Pathologic module, or the routines of a mission.</summary>
+        /// <summary>
+        /// Lists the functions of a PxdScript or Pathologic module, or the routines of an Interstate '76 mission.
+        /// </summary>
         public string[] GetFunctionNames()
         {
             using Lease<sl_module> module = Lease();
@@ -121,7 +128,9 @@ namespace Scriptlift
             Errors.Check(sl_module_compile_all(module));
         }
 
-        /// <summary>Says what has been compiled so far, and what is left to the interpreter.</summary>
+        /// <summary>
+        /// Returns a report of which functions have been compiled so far, and which are left to the interpreter.
+        /// </summary>
         public CompileReport GetCompileReport()
         {
             using Lease<sl_module> module = Lease();

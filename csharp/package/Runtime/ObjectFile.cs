@@ -9,7 +9,7 @@ namespace Scriptlift
 {
     /// <summary>The native code of some scripts, from <c>aot-compile</c> or from <see cref="Compile"/>.</summary>
     /// <remarks>
-    /// Its code runs with all the rights of the process, and its checksum finds only damage. So use no file that a
+    /// Its code runs with all the rights of the process, and its checksum detects only damage. So use no file that a
     /// stranger could have written.
     /// </remarks>
     public sealed unsafe class ObjectFile : IDisposable
@@ -19,7 +19,9 @@ namespace Scriptlift
         private ObjectFile(sl_object_file* file) =>
             handle = new NativeHandle<sl_object_file>(file, pointer => sl_object_file_free((sl_object_file*)pointer));
 
-        /// <summary>Loads the file at a path. It must not be written in place while it is in use.</summary>
+        /// <summary>
+        /// Loads the object file at a path. The file must not be written in place while it is in use.
+        /// </summary>
         public static ObjectFile Open(string path)
         {
             sl_object_file* file;
@@ -27,7 +29,7 @@ namespace Scriptlift
             return new ObjectFile(file);
         }
 
-        /// <summary>Checks all the bytes of an object file, and copies its code.</summary>
+        /// <summary>Loads an object file from its bytes. All the bytes are checked, and the code is copied.</summary>
         public static ObjectFile Load(ReadOnlySpan<byte> bytes)
         {
             sl_object_file* file;
@@ -38,7 +40,9 @@ namespace Scriptlift
             return new ObjectFile(file);
         }
 
-        /// <summary>Takes an object file that is linked into the program, by the address of its symbol.</summary>
+        /// <summary>
+        /// Wraps an object file that is linked into the program, given the address of its exported symbol.
+        /// </summary>
         public static ObjectFile Linked(IntPtr descriptor)
         {
             sl_object_file* file;
@@ -72,7 +76,7 @@ namespace Scriptlift
             return Copy.View(pack.file).ToArray();
         }
 
-        /// <summary>Whether the file was compiled from a module's very scripts.</summary>
+        /// <summary>Returns whether the file was compiled from exactly the scripts of a module.</summary>
         public bool Holds(Module module)
         {
             using Lease<sl_object_file> file = Lease();

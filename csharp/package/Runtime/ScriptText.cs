@@ -3,7 +3,7 @@ using Scriptlift.Internal;
 
 namespace Scriptlift
 {
-    /// <summary>A script's text, as bytes that the host borrows. Getting one makes no garbage.</summary>
+    /// <summary>A script's text, as bytes that the host borrows. Getting one allocates nothing.</summary>
     /// <remarks>
     /// Text that a callback is given lasts until the callback returns. Text that a method returns lasts until the same
     /// machine next returns a value. Using it after that throws.

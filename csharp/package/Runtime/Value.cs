@@ -10,18 +10,22 @@ namespace Scriptlift
     /// <summary>
     /// A value of any VM. It converts implicitly from each type that it can hold, and explicitly to each.
     /// </summary>
-    /// <remarks>Text that comes from a machine is borrowed, and lasts as long as a <see cref="ScriptText"/> does.</remarks>
+    /// <remarks>
+    /// Text that comes from a machine is borrowed, and lasts as long as a <see cref="ScriptText"/> does.
+    /// </remarks>
     public readonly unsafe struct Value
     {
-        /// <summary>
-        /// One more than the kind, so that <c>default</c> can stand for an argument that is left out.
-        /// </summary>
+        /// <summary>The kind plus one, so that <c>default</c> can stand for an argument that is left out.</summary>
         private readonly int kindAndOne;
 
-        /// <summary>A number, the halves of a handle, a vector, or the start, length and generation of text.</summary>
+        /// <summary>
+        /// The payload: a number, the halves of a handle, a vector, or the start, length and generation of text.
+        /// </summary>
         private readonly int first, second, third;
 
-        /// <summary>What any text is in: a string, an array of bytes or a <see cref="TextBuffer"/>.</summary>
+        /// <summary>
+        /// The owner of the value's text, if it has any: a string, an array of bytes or a <see cref="TextBuffer"/>.
+        /// </summary>
         private readonly object? text;
 
         private Value(ValueKind kind, int first = 0, int second = 0, int third = 0, object? text = null)
@@ -46,47 +50,48 @@ namespace Scriptlift
         private bool HasText => Kind is ValueKind.Text or ValueKind.Localized or ValueKind.Animation;
 
         /// <summary>
-        /// Makes the answer by which a Pathologic native waits. Its next poll gets <paramref name="state"/>.
+        /// Returns the answer with which a Pathologic native makes its script wait. The native is then polled,
+        /// which means called again, and the next poll gets <paramref name="state"/>.
         /// </summary>
         public static Value Wait(ulong state) => OfHandle(ValueKind.Wait, state);
 
-        /// <summary>Makes a truth.</summary>
+        /// <summary>Makes a boolean value.</summary>
         public static implicit operator Value(bool truth) => new Value(ValueKind.Bool, truth ? 1 : 0);
 
-        /// <summary>Makes an int.</summary>
+        /// <summary>Makes an int value.</summary>
         public static implicit operator Value(int number) => new Value(ValueKind.Int, number);
 
-        /// <summary>Makes a float.</summary>
+        /// <summary>Makes a float value.</summary>
         public static implicit operator Value(float number) => new Value(ValueKind.Float, Bits(number));
 
-        /// <summary>Makes a vector.</summary>
+        /// <summary>Makes a vector value.</summary>
         public static implicit operator Value(Vector3 vector) =>
             new Value(ValueKind.Vector, Bits(vector.X), Bits(vector.Y), Bits(vector.Z));
 
-        /// <summary>Makes text, which is encoded when it is passed. Null gives <see cref="None"/>.</summary>
+        /// <summary>Makes a text value, which is encoded when it is passed. Null gives <see cref="None"/>.</summary>
         public static implicit operator Value(string? text) =>
             text == null ? None : new Value(ValueKind.Text, text: text);
 
-        /// <summary>Makes text of bytes that are in the module's encoding already.</summary>
+        /// <summary>Makes a text value from bytes that are already in the module's encoding.</summary>
         public static implicit operator Value(ArraySegment<byte> bytes) =>
             new Value(ValueKind.Text, bytes.Offset, bytes.Count, text: bytes.Array);
 
-        /// <summary>Makes text that is borrowed from a machine.</summary>
+        /// <summary>Makes a value from text that is borrowed from a machine.</summary>
         public static implicit operator Value(ScriptText text) => OfText(ValueKind.Text, text);
 
-        /// <summary>Makes an object.</summary>
+        /// <summary>Makes a value that refers to an object.</summary>
         public static implicit operator Value(ScriptObject handle) => OfHandle(ValueKind.Object, handle.Handle);
 
-        /// <summary>Makes an array.</summary>
+        /// <summary>Makes a value that refers to an array.</summary>
         public static implicit operator Value(ScriptArray handle) => OfHandle(ValueKind.Array, handle.Handle);
 
-        /// <summary>Makes a function.</summary>
+        /// <summary>Makes a value that refers to a function.</summary>
         public static implicit operator Value(ScriptFunction handle) => OfHandle(ValueKind.Function, handle.Handle);
 
-        /// <summary>Reads a truth or an int as a truth.</summary>
+        /// <summary>Reads a boolean or an int as a boolean.</summary>
         public static explicit operator bool(Value value) => (int)value != 0;
 
-        /// <summary>Reads an int or a truth as an int.</summary>
+        /// <summary>Reads an int or a boolean as an int.</summary>
         public static explicit operator int(Value value) =>
             value.Kind == ValueKind.Bool ? value.first : value.Expect(ValueKind.Int).first;
 
@@ -101,7 +106,7 @@ namespace Scriptlift
         /// <summary>Reads text into a new string.</summary>
         public static explicit operator string(Value value) => value.text as string ?? ((ScriptText)value).ToString();
 
-        /// <summary>Reads text that has come from a machine, with no garbage.</summary>
+        /// <summary>Reads text that has come from a machine, without allocating.</summary>
         public static explicit operator ScriptText(Value value)
         {
             if (value.text is TextBuffer buffer)
@@ -178,7 +183,7 @@ namespace Scriptlift
             return value;
         }
 
-        /// <summary>Makes this the result of a callback, and returns the callback's status.</summary>
+        /// <summary>Sets a callback's result to this value, and returns the callback's status.</summary>
         internal int Answer(sl_answer* answer, Encoding encoding) =>
             Kind == ValueKind.None ? SL_OK : sl_answer_set(answer, ToNative(Scratch.Start(), encoding));
 

@@ -35,7 +35,9 @@ namespace Scriptlift.Internal
         /// <summary>The buffers for the text that the function is given.</summary>
         public TextBuffers Texts { get; }
 
-        /// <summary>Makes the user data for a function. Pass it to C exactly once, which releases it.</summary>
+        /// <summary>
+        /// Creates the user data for a function. Pass it exactly once to the C library, which releases it.
+        /// </summary>
         public static sl_user User(object function, TextBuffers texts, HashSet<Callback> owner)
         {
             var callback = new Callback(function ?? throw new ArgumentNullException(nameof(function)), texts, owner);

@@ -16,7 +16,9 @@ namespace Scriptlift.Internal
         public abstract void Write(T value, sl_untagged* result, Encoding encoding);
     }
 
-    /// <summary>The converters of all the types. None is made by reflection, so IL2CPP compiles them all.</summary>
+    /// <summary>
+    /// The converters of all the supported types. None is created by reflection, so IL2CPP compiles them all.
+    /// </summary>
     internal static unsafe class Converter
     {
         private static readonly object[] all =

@@ -8,7 +8,7 @@ namespace Scriptlift.Internal
     /// <summary>Copies the text and the lists that C has lent into managed objects.</summary>
     internal static unsafe class Copy
     {
-        /// <summary>Returns a span of C's own memory, which must not leave the library.</summary>
+        /// <summary>Returns a span over C's memory, without copying. The span must not be passed to the host.</summary>
         public static ReadOnlySpan<byte> View(sl_bytes bytes) =>
             new ReadOnlySpan<byte>(bytes.data, checked((int)bytes.size));
 
@@ -29,7 +29,7 @@ namespace Scriptlift.Internal
         public static ScriptObject[] Objects(sl_list_u64 handles) =>
             List(handles.items, handles.count, handle => new ScriptObject(handle));
 
-        /// <summary>Copies a frame's faults. It makes no garbage if there are none.</summary>
+        /// <summary>Copies a list of faults. It allocates nothing if the list is empty.</summary>
         public static Fault[] Faults(sl_list_sl_fault faults, Encoding encoding)
         {
             Fault[] copies = faults.count == 0 ? Array.Empty<Fault>() : new Fault[faults.count];

@@ -24,7 +24,9 @@ namespace Scriptlift.Internal
             }
         }
 
-        /// <summary>Returns false for a name that does not exist, and throws any other error.</summary>
+        /// <summary>
+        /// Returns true for success, and false for a name that does not exist. Throws any other error.
+        /// </summary>
         public static bool WasFound(int status)
         {
             if (status == SL_ERROR_NOT_FOUND)

@@ -2,7 +2,7 @@ using System;
 
 namespace Scriptlift.Internal
 {
-    /// <summary>Turns a method's optional arguments into a list, with no garbage.</summary>
+    /// <summary>Turns a method's optional arguments into a list, without allocating.</summary>
     internal static class FewArguments
     {
         [ThreadStatic]

@@ -36,8 +36,8 @@ namespace Scriptlift.Internal
     }
 
     /// <summary>
-    /// A pointer that is valid until this is disposed. If a callback disposes the handle meanwhile, the handle is freed
-    /// only then.
+    /// A lease of a handle's pointer, which is valid until the lease is disposed. If a callback disposes the handle
+    /// meanwhile, the handle is freed only when the lease ends.
     /// </summary>
     internal readonly unsafe ref struct Lease<T> where T : unmanaged
     {

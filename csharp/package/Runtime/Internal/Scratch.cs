@@ -17,7 +17,9 @@ namespace Scriptlift.Internal
         [ThreadStatic]
         private static Scratch? current;
 
-        /// <summary>The last block is in use. The others have been outgrown during the present call.</summary>
+        /// <summary>
+        /// The allocated blocks. The last is in use, and the others have been outgrown during the current call.
+        /// </summary>
         private readonly List<IntPtr> blocks = new List<IntPtr>();
         private byte* block;
         private int size;
@@ -31,7 +33,7 @@ namespace Scriptlift.Internal
             }
         }
 
-        /// <summary>Returns the thread's scratch memory. What has been put in it before is no longer valid.</summary>
+        /// <summary>Returns the thread's scratch memory, and invalidates its previous contents.</summary>
         public static Scratch Start()
         {
             Scratch scratch = current ??= new Scratch();

@@ -4,8 +4,9 @@ using System.Runtime.InteropServices;
 namespace Scriptlift.Internal
 {
     /// <summary>
-    /// Debian's Mono declares the indexer and the pinning method of <see cref="ReadOnlySpan{T}"/> otherwise than .NET
-    /// Standard does, so a call of either fails there. The library uses those of <see cref="Span{T}"/>.
+    /// A workaround for Debian's Mono. It declares the indexer and the pinning method of
+    /// <see cref="ReadOnlySpan{T}"/> differently from .NET Standard, so a call of either fails there. The library
+    /// uses those of <see cref="Span{T}"/>.
     /// </summary>
     internal static class Spans
     {

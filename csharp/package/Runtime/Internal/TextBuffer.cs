@@ -19,7 +19,7 @@ namespace Scriptlift.Internal
         public Encoding Encoding { get; }
 
         /// <summary>
-        /// Changes whenever the buffer is cleared, so that text from before that is known to be stale.
+        /// A number that changes whenever the buffer is cleared, so that older text is known to be stale.
         /// </summary>
         public int Generation { get; private set; }
 
@@ -45,7 +45,7 @@ namespace Scriptlift.Internal
     }
 
     /// <summary>
-    /// A machine's buffers for the text that its callbacks are given: one for each that is in progress.
+    /// A machine's buffers for the text that its callbacks receive. Each callback in progress has one.
     /// </summary>
     internal sealed class TextBuffers
     {

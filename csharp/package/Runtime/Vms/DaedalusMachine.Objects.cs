@@ -5,7 +5,7 @@ using static Scriptlift.Interop.Native;
 
 namespace Scriptlift
 {
-    /// <summary>The members of a Daedalus object that lives in the host.</summary>
+    /// <summary>The members of a Daedalus object that the host stores.</summary>
     public interface IDaedalusMembers
     {
         /// <summary>Reads an element of a member. It may read the machine, but must not change it.</summary>
@@ -21,7 +21,8 @@ namespace Scriptlift
         private static readonly IntPtr memberPointer = Callback.Pointer<sl_member_fn>(CallMembers);
 
         /// <summary>
-        /// Makes an object for an instance, and initialises it. The host holds it until <see cref="Release"/>.
+        /// Creates an object for an instance symbol, and runs the instance's code to initialise it. The host holds
+        /// the object until <see cref="Release"/>.
         /// </summary>
         public ScriptObject Instantiate(Symbol instance)
         {
@@ -32,8 +33,8 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// Makes a blank object of the class that a symbol is or leads to, and runs no code. The host holds it until
-        /// <see cref="Release"/>.
+        /// Creates a blank object, and runs no code. Its class is the given symbol, or the class that the symbol's
+        /// parents lead to. The host holds the object until <see cref="Release"/>.
         /// </summary>
         public ScriptObject CreateObject(Symbol origin)
         {
@@ -51,7 +52,8 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// Keeps an object's members in the host. Members that stay in the machine are much faster for scripts.
+        /// Attaches an object to the host's storage for its members. Members that stay in the machine are much
+        /// faster for scripts.
         /// </summary>
         public void Attach(ScriptObject target, IDaedalusMembers members)
         {
@@ -78,7 +80,7 @@ namespace Scriptlift
             return Copy.Objects(objects);
         }
 
-        /// <summary>Holds an object once more.</summary>
+        /// <summary>Adds one to the number of times that the host holds an object.</summary>
         public void Retain(ScriptObject target)
         {
             using Lease<sl_machine> machine = Lease();
@@ -86,7 +88,8 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// Holds an object once less. It is freed some time after neither the host nor a script holds it.
+        /// Subtracts one from the number of times that the host holds an object. The object is freed some time
+        /// after neither the host nor a script holds it.
         /// </summary>
         public void Release(ScriptObject target)
         {
@@ -105,7 +108,7 @@ namespace Scriptlift
             return new Symbol(info.origin);
         }
 
-        /// <summary>Returns the number that the host keeps with an object.</summary>
+        /// <summary>Returns an object's tag, which <see cref="SetTag"/> sets.</summary>
         public ulong GetTag(ScriptObject target)
         {
             using Lease<sl_machine> machine = Lease();
@@ -115,7 +118,8 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// Sets the number that the host keeps with an object, such as an index of its own. A save keeps it too.
+        /// Sets an object's tag, which is a number that the host keeps with it, such as an index. A save includes
+        /// the tag.
         /// </summary>
         public void SetTag(ScriptObject target, ulong tag)
         {

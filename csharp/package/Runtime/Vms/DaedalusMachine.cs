@@ -8,7 +8,7 @@ namespace Scriptlift
     /// <summary>Runs Gothic's scripts.</summary>
     public sealed unsafe partial class DaedalusMachine : Machine
     {
-        /// <summary>Makes a machine. Nothing runs yet.</summary>
+        /// <summary>Creates a machine for a module. No script runs yet.</summary>
         public DaedalusMachine(Module module) : base(module, Vm.Daedalus)
         {
         }
@@ -46,7 +46,9 @@ namespace Scriptlift
             return Result(&result);
         }
 
-        /// <summary>Follows a function as scripts store it, through any func variables.</summary>
+        /// <summary>
+        /// Returns the function that a script's function value stands for, following any <c>func</c> variables.
+        /// </summary>
         public ScriptFunction ResolveFunction(int index)
         {
             using Lease<sl_machine> machine = Lease();
@@ -94,8 +96,8 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// Saves the variables that are not constant by their names, so that they survive a patched mod. An object is
-        /// saved as its tag.
+        /// Saves the variables that are not constant. They are saved by name, so that the save survives a patch to
+        /// the mod. An object is saved as its tag.
         /// </summary>
         public byte[] SaveGlobals()
         {
@@ -106,8 +108,8 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// Restores what <see cref="SaveGlobals"/> has saved, and names the variables that no longer fit. Make and tag
-        /// the objects first.
+        /// Restores what <see cref="SaveGlobals"/> has saved, and returns the names of the variables that no longer
+        /// match the program. Create and tag the objects first.
         /// </summary>
         public string[] RestoreGlobals(ReadOnlySpan<byte> save)
         {

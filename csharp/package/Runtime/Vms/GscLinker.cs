@@ -7,7 +7,7 @@ using static Scriptlift.Interop.Native;
 
 namespace Scriptlift
 {
-    /// <summary>Makes Black Ops 2 programs out of modules, and loads each module once.</summary>
+    /// <summary>Links Black Ops 2 modules into programs, and loads each module only once.</summary>
     public sealed unsafe class GscLinker : IDisposable
     {
         private static readonly IntPtr supplyPointer = Callback.Pointer<sl_gsc_supply_fn>(CallSupplier);
@@ -15,10 +15,10 @@ namespace Scriptlift
         private readonly NativeHandle<sl_gsc_linker> handle;
         private readonly Config config;
 
-        /// <summary>Makes a linker that finds modules in folders, later ones on top.</summary>
+        /// <summary>Creates a linker that finds modules in folders, of which later ones take precedence.</summary>
         /// <param name="roots">The folders.</param>
         /// <param name="extensions">The extensions of the files. The first that exists is taken.</param>
-        /// <param name="config">How the programs become modules.</param>
+        /// <param name="config">The configuration for the linked programs.</param>
         /// <param name="runsDeveloperBlocks">Whether the code between <c>/#</c> and <c>#/</c> runs.</param>
         public GscLinker(IReadOnlyList<string> roots, IReadOnlyList<string> extensions, Config? config = null,
             bool runsDeveloperBlocks = false)
@@ -34,12 +34,12 @@ namespace Scriptlift
             handle = new NativeHandle<sl_gsc_linker>(linker, Free);
         }
 
-        /// <summary>Makes a linker that asks the host for each module.</summary>
+        /// <summary>Creates a linker that asks the host for each module.</summary>
         /// <param name="supply">
         /// Returns a module's file, or null if there is none. The path is in lower case, with forward slashes and no
-        /// extension, and it is a stranger's text.
+        /// extension, and may come from a script, so do not trust it.
         /// </param>
-        /// <param name="config">How the programs become modules.</param>
+        /// <param name="config">The configuration for the linked programs.</param>
         /// <param name="runsDeveloperBlocks">Whether the code between <c>/#</c> and <c>#/</c> runs.</param>
         public GscLinker(Func<string, byte[]?> supply, Config? config = null, bool runsDeveloperBlocks = false)
         {
@@ -55,7 +55,7 @@ namespace Scriptlift
             handle.Callbacks.UnionWith(callbacks);
         }
 
-        /// <summary>Links the modules at some paths, and all that they include.</summary>
+        /// <summary>Links the modules at the given paths, and all that they include, into one program.</summary>
         public Module Link(params string[] paths)
         {
             using Lease<sl_gsc_linker> linker = handle.Lease();

@@ -103,8 +103,8 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// Makes an array of a key, its value, and so on. Scripts that run later may change it or free it, unless it is
-        /// pinned.
+        /// Creates an array from a list that alternates between a key and its value. Scripts that run later may
+        /// change or free the array, unless it is pinned.
         /// </summary>
         public ScriptArray NewArray(ReadOnlySpan<Value> keysAndValues)
         {
@@ -114,7 +114,7 @@ namespace Scriptlift
             return new ScriptArray(handle);
         }
 
-        /// <summary>Holds an object or an array as a script's variable would.</summary>
+        /// <summary>Pins an object or an array, which keeps it alive as a script's variable would.</summary>
         public void Pin(Value container)
         {
             using Lease<sl_machine> machine = Lease();
@@ -129,7 +129,8 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// Keeps every entity's field of some name in the host. Both delegates get the entity's number.
+        /// Binds the named field of every entity to two delegates, so that the host stores it. Both delegates get
+        /// the entity's number.
         /// </summary>
         public void BindField(string name, Func<ulong, Value> read, Action<ulong, Value> write)
         {

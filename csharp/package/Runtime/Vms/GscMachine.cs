@@ -14,7 +14,7 @@ namespace Scriptlift
         private static readonly IntPtr printPointer = Callback.Pointer<sl_gsc_print_fn>(CallPrint);
         private static readonly IntPtr dvarPointer = Callback.Pointer<sl_gsc_dvar_fn>(CallDvar);
 
-        /// <summary>Makes a machine. Nothing runs yet.</summary>
+        /// <summary>Creates a machine for a module. No script runs yet.</summary>
         public GscMachine(Module module) : base(module, Vm.Gsc)
         {
             using Lease<sl_module> lease = module.Lease();
@@ -27,7 +27,9 @@ namespace Scriptlift
         /// <summary>The functions to start on <see cref="Level"/> before any other, in order.</summary>
         public IReadOnlyList<ScriptFunction> Autoexec { get; }
 
-        /// <summary>The absent modules and the unresolved imports. Each is an error when a script gets to it.</summary>
+        /// <summary>
+        /// A message for each missing module and each unresolved import. Each is an error when a script reaches it.
+        /// </summary>
         public IReadOnlyList<string> LinkProblems { get; }
 
         /// <summary>The struct <c>level</c>.</summary>
@@ -48,7 +50,7 @@ namespace Scriptlift
         /// <summary>Whether no thread will run again until something is notified.</summary>
         public bool IsIdle => GetStatus().is_idle != 0;
 
-        /// <summary>Returns the hash by which a dvar is known.</summary>
+        /// <summary>Returns the hash of a dvar's name, by which the dvar is identified.</summary>
         public static uint HashDvar(string name)
         {
             uint hash;
@@ -56,7 +58,9 @@ namespace Scriptlift
             return hash;
         }
 
-        /// <summary>Starts a thread, and runs it until it first waits. It has a result if it ends instead.</summary>
+        /// <summary>
+        /// Starts a GSC thread, and runs it until it first waits. Returns its result if it ends without waiting.
+        /// </summary>
         public Value Start(ScriptFunction function, ScriptObject self,
             Value first = default, Value second = default, Value third = default, Value fourth = default) =>
             Start(function, self, FewArguments.Of(first, second, third, fourth));
@@ -71,7 +75,10 @@ namespace Scriptlift
             return Result(&result);
         }
 
-        /// <summary>Ends the frames that have an endon for an event, and queues the threads that wait for it.</summary>
+        /// <summary>
+        /// Notifies an event on an object. This ends the frames that have an <c>endon</c> for the event, and queues
+        /// the threads that wait for it.
+        /// </summary>
         public void Notify(ScriptObject target, string name,
             Value first = default, Value second = default, Value third = default, Value fourth = default) =>
             Notify(target, name, FewArguments.Of(first, second, third, fourth));
@@ -85,7 +92,7 @@ namespace Scriptlift
                 scratch.Values(arguments, Encoding)));
         }
 
-        /// <summary>Runs the threads that are due, and goes on to the next tick.</summary>
+        /// <summary>Runs the threads that are due, and advances to the next tick.</summary>
         public void Tick()
         {
             using Lease<sl_machine> machine = Lease();
@@ -107,7 +114,7 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// Reads one of the VM's own dvars. It is <see cref="Value.None"/> if that has never been set.
+        /// Reads one of the VM's own dvars. Returns <see cref="Value.None"/> if the dvar has never been set.
         /// </summary>
         public Value GetDvar(string name)
         {
@@ -126,8 +133,8 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// Sets who is asked for the text of a dvar, by its <see cref="HashDvar"/>. <see cref="Value.None"/> leaves the
-        /// answer to the VM's own dvars.
+        /// Sets the callback that is asked for the text of a dvar, given its <see cref="HashDvar"/>. If it returns
+        /// <see cref="Value.None"/>, the VM's own dvar is used.
         /// </summary>
         public void OnDvar(Func<uint, Value> read)
         {
@@ -135,14 +142,16 @@ namespace Scriptlift
             Check(sl_gsc_on_dvar(machine, dvarPointer, User(read)));
         }
 
-        /// <summary>Sets who is told of every error, and of whether it kills its thread.</summary>
+        /// <summary>
+        /// Sets a callback for every script error. Its second argument says whether the error kills its thread.
+        /// </summary>
         public void OnError(Action<Fault, bool> handler)
         {
             using Lease<sl_machine> machine = Lease();
             Check(sl_gsc_on_error(machine, errorPointer, User(handler)));
         }
 
-        /// <summary>Sets where <c>print</c> and <c>println</c> write.</summary>
+        /// <summary>Sets the callback that receives the text of <c>print</c> and <c>println</c>.</summary>
         public void OnPrint(Action<ScriptText> write)
         {
             using Lease<sl_machine> machine = Lease();

@@ -8,13 +8,13 @@ using static Scriptlift.Interop.Native;
 
 namespace Scriptlift
 {
-    /// <summary>How an Interstate '76 mission stands.</summary>
+    /// <summary>The outcome of an Interstate '76 mission.</summary>
     public enum MissionOutcome
     {
         /// <summary>The mission has been lost.</summary>
         Lost = -1,
 
-        /// <summary>The mission goes on.</summary>
+        /// <summary>The mission is still in progress.</summary>
         Undecided = 0,
 
         /// <summary>The mission has been won.</summary>
@@ -44,7 +44,7 @@ namespace Scriptlift
         /// <summary>The names of the sounds.</summary>
         public IReadOnlyList<string> Sounds { get; }
 
-        /// <summary>The paths.</summary>
+        /// <summary>The paths, each with its name and its points.</summary>
         public IReadOnlyList<(string Name, Vector3[] Points)> Paths { get; }
     }
 
@@ -53,7 +53,7 @@ namespace Scriptlift
     {
         private static readonly IntPtr randPointer = Callback.Pointer<sl_i76_rand_fn>(CallRand);
 
-        /// <summary>Makes a machine. Nothing runs yet.</summary>
+        /// <summary>Creates a machine for a module. No script runs yet.</summary>
         public I76Machine(Module module) : base(module, Vm.I76)
         {
             using Lease<sl_module> lease = module.Lease();
@@ -62,11 +62,11 @@ namespace Scriptlift
             Tables = new MissionTables(tables, Encoding);
         }
 
-        /// <summary>The mission's tables, of which the arguments of actions are indices.</summary>
+        /// <summary>The mission's tables, whose items the arguments of actions refer to by index.</summary>
         public MissionTables Tables { get; }
 
         /// <summary>
-        /// Gives each instance that is alive one turn, and returns their faults. The clock is in seconds.
+        /// Runs one turn of each instance that is alive, and returns their faults. The clock is in seconds.
         /// </summary>
         public IReadOnlyList<Fault> RunFrame(float clock)
         {
@@ -76,7 +76,10 @@ namespace Scriptlift
             return Copy.Faults(faults, Encoding);
         }
 
-        /// <summary>Gives one instance one more turn now, also from a host function.</summary>
+        /// <summary>
+        /// Runs one extra turn of an instance now, and returns its state afterwards. A host function may call this
+        /// too.
+        /// </summary>
         public RunState RunTurn(Instance instance)
         {
             using Lease<sl_machine> machine = Lease();
@@ -103,7 +106,7 @@ namespace Scriptlift
             Check(sl_i76_set_cell(machine, checked((nuint)index), value));
         }
 
-        /// <summary>Returns how the mission stands at a time, in seconds.</summary>
+        /// <summary>Returns the mission's outcome at the given time, which is in seconds.</summary>
         public MissionOutcome GetOutcome(float clock)
         {
             using Lease<sl_machine> machine = Lease();
@@ -112,7 +115,9 @@ namespace Scriptlift
             return (MissionOutcome)outcome;
         }
 
-        /// <summary>Makes <c>rand</c> draw from the host, which returns a number up to 32,767.</summary>
+        /// <summary>
+        /// Sets the callback from which <c>rand</c> draws its numbers. It returns a number from 0 to 32,767.
+        /// </summary>
         public void OnRand(Func<ushort> draw)
         {
             using Lease<sl_machine> machine = Lease();

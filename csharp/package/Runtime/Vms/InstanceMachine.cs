@@ -21,7 +21,7 @@ namespace Scriptlift
             return Copy.List(instances.items, instances.count, handle => new Instance(handle));
         }
 
-        /// <summary>Returns what an instance does next.</summary>
+        /// <summary>Returns an instance's scheduling state.</summary>
         public RunState GetState(Instance instance)
         {
             using Lease<sl_machine> machine = Lease();
@@ -48,7 +48,7 @@ namespace Scriptlift
             return Copy.Trace(trace, Encoding);
         }
 
-        /// <summary>Ends and removes an instance, after its turn if that is in progress.</summary>
+        /// <summary>Ends and removes an instance. If its turn is in progress, that happens after the turn.</summary>
         public void Kill(Instance instance)
         {
             using Lease<sl_machine> machine = Lease();

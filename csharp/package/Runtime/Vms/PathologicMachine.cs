@@ -5,10 +5,10 @@ using static Scriptlift.Interop.Native;
 
 namespace Scriptlift
 {
-    /// <summary>What has become of a Pathologic event.</summary>
+    /// <summary>The outcome of sending an event to a Pathologic instance.</summary>
     public enum Delivery
     {
-        /// <summary>Its handler has run, until it returned or waited.</summary>
+        /// <summary>The event's handler has run, until it returned or waited.</summary>
         Delivered = SL_DELIVERED,
 
         /// <summary>The instance is in a native call, and gets the event when that run ends.</summary>
@@ -28,12 +28,12 @@ namespace Scriptlift
         private static readonly IntPtr hasMethodPointer = Callback.Pointer<sl_pathologic_has_method_fn>(CallHasMethod);
         private static readonly IntPtr countPointer = Callback.Pointer<sl_pathologic_count_fn>(CallCount);
 
-        /// <summary>Makes a machine. Nothing runs yet.</summary>
+        /// <summary>Creates a machine for a module. No script runs yet.</summary>
         public PathologicMachine(Module module) : base(module, Vm.Pathologic)
         {
         }
 
-        /// <summary>Makes an instance. Nothing runs yet.</summary>
+        /// <summary>Creates an instance of the script. The instance does not run yet.</summary>
         public Instance Spawn()
         {
             using Lease<sl_machine> machine = Lease();
@@ -43,7 +43,8 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// Runs an instance until it waits, ends or has used its budget. It is told the seconds since its last run.
+        /// Runs an instance until it waits, ends or has used its budget. <paramref name="seconds"/> is the time
+        /// since it last ran.
         /// </summary>
         public RunState Run(Instance instance, float seconds)
         {
@@ -71,8 +72,8 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// Cancels the waits of an instance that the host picks by their native's name and their state, and counts
-        /// them. Each ends at its next poll.
+        /// Cancels the waits of an instance for which <paramref name="choose"/> returns true, given the native's
+        /// name and the wait's state. Returns the number of those waits. Each ends at its next poll.
         /// </summary>
         public int CancelWaits(Instance instance, Func<ScriptText, ulong, bool> choose)
         {
@@ -101,7 +102,8 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// Sets who says whether an object has a method of some name and number of arguments, for <c>FuncExist</c>.
+        /// Sets the callback that answers <c>FuncExist</c>: whether an object has a method with a given name and
+        /// number of arguments.
         /// </summary>
         public void OnHasMethod(Func<ScriptObject, ScriptText, int, bool> hasMethod)
         {
@@ -110,8 +112,8 @@ namespace Scriptlift
         }
 
         /// <summary>
-        /// Sets who hears that an instance retains an object (1) or releases it (-1). Disposing the machine releases
-        /// all objects, but finalising it tells nobody.
+        /// Sets the callback that is called when an instance retains an object (1) or releases it (-1). Disposing
+        /// the machine releases all objects, but finalising it does not call the callback.
         /// </summary>
         public void CountObjects(Action<ScriptObject, int> count)
         {

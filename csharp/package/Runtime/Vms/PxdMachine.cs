@@ -9,7 +9,7 @@ namespace Scriptlift
     /// <summary>Carries out a PxdScript <c>setint</c>, which sets a property of the target with some name.</summary>
     public delegate void SetintHandler(PxdTarget target, ScriptText name, int property, int value);
 
-    /// <summary>What starts or wakes a PxdScript program.</summary>
+    /// <summary>An event that starts or wakes a PxdScript program.</summary>
     public enum PxdTrigger
     {
         /// <summary>The level starts.</summary>
@@ -25,7 +25,7 @@ namespace Scriptlift
         OnPickup = 4,
     }
 
-    /// <summary>What a PxdScript <c>setint</c> acts on.</summary>
+    /// <summary>The kind of thing that a PxdScript <c>setint</c> acts on.</summary>
     public enum PxdTarget
     {
         /// <summary>A model.</summary>
@@ -49,13 +49,13 @@ namespace Scriptlift
     {
         private static readonly IntPtr setintPointer = Callback.Pointer<sl_pxd_setint_fn>(CallSetint);
 
-        /// <summary>Makes a machine. Nothing runs yet.</summary>
+        /// <summary>Creates a machine for a module. No script runs yet.</summary>
         public PxdMachine(Module module) : base(module, Vm.Pxd)
         {
         }
 
         /// <summary>
-        /// Gives each instance that is awake one turn, and returns their faults. The time is in milliseconds.
+        /// Runs one turn of each instance that is awake, and returns their faults. The time is in milliseconds.
         /// </summary>
         public IReadOnlyList<Fault> RunFrame(ulong now)
         {
@@ -83,12 +83,18 @@ namespace Scriptlift
             Check(sl_pxd_reset(machine));
         }
 
-        /// <summary>Runs a function to its end, and reads its result as none, a truth, an int or text.</summary>
+        /// <summary>
+        /// Runs a function to its end, and reads its result as the kind <paramref name="result"/>: none, a boolean,
+        /// an int or text.
+        /// </summary>
         public Value Call(string name, ValueKind result,
             Value first = default, Value second = default, Value third = default, Value fourth = default) =>
             Call(name, result, FewArguments.Of(first, second, third, fourth));
 
-        /// <summary>Runs a function with any number of arguments to its end, and reads its result as a kind.</summary>
+        /// <summary>
+        /// Runs a function with any number of arguments to its end, and reads its result as the kind
+        /// <paramref name="result"/>.
+        /// </summary>
         public Value Call(string name, ValueKind result, ReadOnlySpan<Value> arguments)
         {
             using Lease<sl_machine> machine = Lease();
@@ -99,7 +105,7 @@ namespace Scriptlift
             return Result(&value);
         }
 
-        /// <summary>Sets the function behind the <c>setint</c> instructions.</summary>
+        /// <summary>Sets the callback that carries out the <c>setint</c> instructions.</summary>
         public void OnSetint(SetintHandler handler)
         {
             using Lease<sl_machine> machine = Lease();

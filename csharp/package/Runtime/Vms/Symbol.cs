@@ -6,7 +6,7 @@ using Scriptlift.Interop;
 
 namespace Scriptlift
 {
-    /// <summary>What a Daedalus symbol is.</summary>
+    /// <summary>The kind of a Daedalus symbol.</summary>
     public enum SymbolKind
     {
         /// <summary>A symbol without a type.</summary>
@@ -43,10 +43,10 @@ namespace Scriptlift
         /// <summary>The symbol's index in the module.</summary>
         public uint Index { get; }
 
-        /// <summary>Whether two have the same index.</summary>
+        /// <summary>Returns whether two values have the same index.</summary>
         public static bool operator ==(Symbol left, Symbol right) => left.Index == right.Index;
 
-        /// <summary>Whether two have different indices.</summary>
+        /// <summary>Returns whether two values have different indices.</summary>
         public static bool operator !=(Symbol left, Symbol right) => left.Index != right.Index;
 
         /// <inheritdoc/>
@@ -81,7 +81,7 @@ namespace Scriptlift
         /// <summary>The symbol's name.</summary>
         public string Name { get; }
 
-        /// <summary>What the symbol is.</summary>
+        /// <summary>The symbol's kind.</summary>
         public SymbolKind Kind { get; }
 
         /// <summary>An array's length, a function's number of parameters, or a class's number of members.</summary>
