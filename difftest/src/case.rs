@@ -88,7 +88,7 @@ setup! {
     keeps = 0,
     /// Where native code comes from: 0 the JIT, 1 an object file, 2 an object file in which all code is shareable.
     object = 0,
-    /// The host's floating-point mode, as an index into `FloatMode::QUIET`.
+    /// The host's floating-point mode, as an index into `FloatMode::NON_TRAPPING`.
     float_mode = 0,
     /// The limit on work, in a VM with turns.
     work = 500_000_000,

@@ -9,7 +9,7 @@ use scriptlift_runtime::{Assumptions, CodeMemory, CodeUnit, LoadedUnit};
 use crate::CompileError;
 use crate::sync::lock;
 
-/// Executable memory, with an index of the code of every function that has a [`home`](scriptlift_ssa::Lift::home).
+/// Executable memory, with an index of the code of every function that has a [shared part](scriptlift_ssa::Lift::shared_part).
 /// Modules that use the same cache compile such a function only once.
 #[derive(Default)]
 pub struct CodeCache {
@@ -20,15 +20,15 @@ pub struct CodeCache {
 /// The key of a shared function in a [`CodeCache`]: everything that determines what its code does, except its
 /// assumptions.
 pub(crate) struct CodeKey {
-    pub(crate) home: (Arc<dyn Any + Send + Sync>, u32),
+    pub(crate) shared_part: (Arc<dyn Any + Send + Sync>, u32),
     pub(crate) profile: bool,
 }
 
 impl CodeKey {
-    /// Returns what keys are compared by: the address of the home, the function's number there, and whether the code is
-    /// profiled. The key keeps its home alive, so no other home can get that address.
+    /// Returns what keys are compared by: the address of the shared part, the function's number there, and whether the code is
+    /// profiled. The key keeps its shared part alive, so no other can get that address.
     fn identity(&self) -> (usize, u32, bool) {
-        (Arc::as_ptr(&self.home.0).addr(), self.home.1, self.profile)
+        (Arc::as_ptr(&self.shared_part.0).addr(), self.shared_part.1, self.profile)
     }
 }
 

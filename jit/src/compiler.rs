@@ -11,7 +11,7 @@ use cranelift_codegen::{CodegenError, CompiledCode, Context};
 use cranelift_frontend::FunctionBuilderContext;
 use scriptlift_runtime::unwind::append_windows_unwind_info;
 use scriptlift_runtime::{
-    Assumptions, CodeUnit, EntryPoint, Irregular, Refusal, Shape, in_default_float_mode,
+    Assumptions, CodeMetadata, CodeUnit, EntryPoint, Irregular, Refusal, in_default_float_mode,
 };
 use scriptlift_ssa::{Function, Inst, Lift, LiftOptions, Type, VerifyError, passes, verify};
 
@@ -332,7 +332,7 @@ fn is_float_heavy(ssa: &Function) -> bool {
 }
 
 /// Extracts what the runtime needs to know about a function's code.
-fn shape(ssa: Function) -> Shape {
+fn shape(ssa: Function) -> CodeMetadata {
     let is_quiet = ssa.is_quiet();
     let Function {
         entries,
@@ -344,5 +344,14 @@ fn shape(ssa: Function) -> Shape {
         tests_room,
         ..
     } = ssa;
-    Shape { entries, assumptions, longest_span, constants, sites, room, tests_room, is_quiet }
+    CodeMetadata {
+        entries,
+        assumptions,
+        longest_span,
+        constants,
+        sites,
+        room,
+        tests_room,
+        is_quiet,
+    }
 }

@@ -130,8 +130,10 @@ impl ProgramUnits {
         function: u32,
         allowed: Assumptions,
     ) -> Result<Arc<LoadedUnit>, CompileError> {
-        let key =
-            self.program.home(function).map(|home| CodeKey { home, profile: self.options.profile });
+        let key = self
+            .program
+            .shared_part(function)
+            .map(|shared_part| CodeKey { shared_part, profile: self.options.profile });
         if let Some(unit) = key.as_ref().and_then(|key| self.code_cache.find(key, &allowed)) {
             return Ok(unit);
         }

@@ -24,7 +24,7 @@ impl<'a> Lowering<'a> {
         let fuel = self.call_address(callee, &args);
         match &call.deferred {
             Some(exit) => self.unwind_if_left(fuel, exit),
-            None => self.return_if_left(fuel),
+            None => self.return_if_exited(fuel),
         }
         self.write_fuel(fuel, false);
         self.add_to_depth(-counted);
@@ -54,7 +54,7 @@ impl<'a> Lowering<'a> {
             Some(state) => self.call_packed_helper(call.helper, &call.args, state),
             None => self.call_helper(call.helper, &call.args),
         };
-        self.return_if_left(result);
+        self.return_if_exited(result);
         self.add_to_depth(-i64::from(call.inlined));
         self.builder.ins().ireduce(types::I32, result)
     }
@@ -66,7 +66,7 @@ impl<'a> Lowering<'a> {
         let stub = self.field(types::I64, field);
         let args = [self.context, self.word(site)];
         let result = self.call_address(stub, &args);
-        self.return_if_left(result);
+        self.return_if_exited(result);
         self.builder.ins().ireduce(types::I32, result)
     }
 
@@ -77,7 +77,7 @@ impl<'a> Lowering<'a> {
         let args =
             [self.context, self.value(function), self.word(slots.into()), self.word(state.bits())];
         let result = self.call_address(stub, &args);
-        self.return_if_left(result);
+        self.return_if_exited(result);
     }
 
     /// Adds `frames`, which may be negative, to the context's call depth.

@@ -79,7 +79,7 @@ impl<'a> Lowering<'a> {
         self.fuel.is_stored = true;
         self.charge(1);
         let result = self.call_helper(helper, &[]);
-        self.return_if_left(result);
+        self.return_if_exited(result);
         self.builder.ins().jump(done, &[]);
         self.builder.switch_to_block(done);
     }

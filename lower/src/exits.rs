@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, types};
-use scriptlift_runtime::abi::{Context, FIRST_SITE_EXIT, Frame, LEFT};
+use scriptlift_runtime::abi::{Context, EXITED, FIRST_SITE_EXIT, Frame};
 use scriptlift_ssa::Exit;
 
 use crate::{Lowering, TRUSTED};
@@ -24,7 +24,7 @@ enum Tail {
     /// Takes the site of a deferred call whose callee has exited, and records it for the driver in the frame's
     /// position.
     Unwind,
-    /// Returns [`LEFT`], once the context has been filled in. It has no parameters.
+    /// Returns [`EXITED`], once the context has been filled in. It has no parameters.
     Left,
     /// Takes the function's result, and returns it.
     Return,
@@ -91,7 +91,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Emits a test that returns from the function at once if a call's `result` says that native code must be left.
-    pub(crate) fn return_if_left(&mut self, result: ir::Value) {
+    pub(crate) fn return_if_exited(&mut self, result: ir::Value) {
         let stayed = self.is_not_left(result);
         let left = self.tail(Tail::Left);
         self.continue_if(stayed, left, &[]);
@@ -233,7 +233,7 @@ impl<'a> Lowering<'a> {
                 self.jump_to(Tail::Left, &[]);
             }
             Tail::Left => {
-                let left = self.builder.ins().iconst(types::I64, LEFT);
+                let left = self.builder.ins().iconst(types::I64, EXITED);
                 self.jump_to(Tail::Return, &[left.into()]);
             }
             Tail::Return => {

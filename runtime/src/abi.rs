@@ -13,12 +13,12 @@ pub use crate::packed::PackedState;
 ///
 /// The function runs the frame whose record is at `frame` and whose slots start at `base`, from the entry point that
 /// [`Context::entry`] names. If that frame returns, the result is the remaining fuel. After a side exit the result is
-/// [`LEFT`], and the context holds the reason and the fuel.
+/// [`EXITED`], and the context holds the reason and the fuel.
 pub type NativeFn =
     unsafe extern "C" fn(context: *mut Context, fuel: i64, frame: Address, base: Address) -> i64;
 
 /// The value that a compiled function returns after a side exit, and that a helper returns to request one.
-pub const LEFT: i64 = -1;
+pub const EXITED: i64 = -1;
 
 /// The offset that is added to the number of an exit's [site](crate::sites) in [`Context::exit`]. The number of every
 /// [`ExitReason`] is lower.
@@ -74,7 +74,7 @@ macro_rules! register_offset {
 }
 
 /// A reference to one of a VM's [helpers](crate::helpers!), the Rust functions that native code calls. A helper takes
-/// the context and `i32` arguments, and returns an `i64`: an unsigned `i32` result, or [`LEFT`].
+/// the context and `i32` arguments, and returns an `i64`: an unsigned `i32` result, or [`EXITED`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Helper {
     /// The helper's index in the context's table.
@@ -137,7 +137,7 @@ pub struct Context {
 pub struct Link {
     /// The target of an ordinary call: the function's code, a stub that checks for room first, or a stub that exits.
     pub call: NativeFn,
-    /// The target of a deferred call. It is a stub that exits unless the code is [quiet](crate::Shape::is_quiet).
+    /// The target of a deferred call. It is a stub that exits unless the code is [quiet](crate::CodeMetadata::is_quiet).
     pub deferred_call: NativeFn,
     /// The table of constants of the function's code.
     pub constants: Address,

@@ -327,7 +327,7 @@ impl<X> Core<X> {
     /// Builds a stack trace from `(function, position)` pairs, newest first. Inside a [leaf](Self::begin_leaf) the
     /// trace is empty.
     pub fn stack_trace(&self, sites: impl Iterator<Item = (u32, u32)>) -> StackTrace {
-        let sites = if self.admits_host() { sites.collect() } else { Vec::new() };
+        let sites = if self.check_not_in_leaf() { sites.collect() } else { Vec::new() };
         StackTrace::new(self.program.clone(), sites)
     }
 
@@ -340,7 +340,7 @@ impl<X> Core<X> {
 
     /// Returns counts of what the machine has run so far. Inside a [leaf](Self::begin_leaf) they are all zero.
     pub fn stats(&self) -> Stats {
-        if self.admits_host() {
+        if self.check_not_in_leaf() {
             self.accounting.stats(self.execution.instructions())
         } else {
             Stats::default()
@@ -350,7 +350,7 @@ impl<X> Core<X> {
     /// Returns the counts of each function that has run, hottest first. The result is empty if the module is not
     /// profiled, or inside a [leaf](Self::begin_leaf).
     pub fn profile(&self) -> Vec<FunctionProfile> {
-        if self.admits_host() { self.accounting.profile(&*self.program) } else { Vec::new() }
+        if self.check_not_in_leaf() { self.accounting.profile(&*self.program) } else { Vec::new() }
     }
 }
 

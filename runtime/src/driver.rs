@@ -7,7 +7,7 @@
 
 use std::panic::resume_unwind;
 
-use crate::abi::{Address, ExitReason, Frame, LEFT};
+use crate::abi::{Address, EXITED, ExitReason, Frame};
 use crate::entry_cache::ResolvedEntryPoint;
 use crate::sites::apply::finish_exit;
 use crate::{Core, Mode, Pause};
@@ -223,13 +223,13 @@ unsafe fn run_frame<V: Vm>(
     // `Module::compiled` vouches that it is this program's. By the contract of `Vm`, the machine starts
     // with its context.
     let fuel_left = unsafe { code(std::ptr::from_mut(vm).cast(), fuel, frame, slots) };
-    if fuel_left != LEFT {
+    if fuel_left != EXITED {
         let context = &mut vm.core().execution.context;
         context.fuel = fuel_left;
         context.depth = depth - 1;
         context.height = base.wrapping_add_signed(context.returned_height);
     }
-    fuel_left != LEFT
+    fuel_left != EXITED
 }
 
 /// Runs the top frame natively if it has a matching entry point, and then its callers down to `floor`. `called` is the

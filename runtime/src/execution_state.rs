@@ -54,13 +54,13 @@ pub struct ExecutionState<X> {
 // Side by side, the depth and the height would be read as one, which stalls after native code has
 // stored them apart.
 #[repr(C)]
-pub struct Parked {
+pub struct SuspendedFrames {
     depth: u32,
     records: Box<[Frame]>,
     height: u32,
 }
 
-impl Parked {
+impl SuspendedFrames {
     /// Creates a parked script that is about to run its first frame.
     pub fn new(frame: Frame, height: u32) -> Self {
         Self { records: Box::new([frame]), depth: 1, height }
@@ -300,7 +300,7 @@ impl<X> ExecutionState<X> {
 
     /// Exchanges the running script for a parked one.
     #[inline]
-    pub fn swap(&mut self, parked: &mut Parked) {
+    pub fn swap(&mut self, parked: &mut SuspendedFrames) {
         parked.exchange(&mut self.records, &mut self.context);
         self.invalidate_native_frames();
     }
@@ -308,10 +308,10 @@ impl<X> ExecutionState<X> {
     /// Returns the VM's own registers, and a closure that does what [`Self::swap`] does. This allows a swap with a
     /// script that is parked inside those registers. The native frames are invalidated at once.
     #[inline(always)]
-    pub fn with_swap(&mut self) -> (&mut X, impl FnOnce(&mut Parked)) {
+    pub fn with_swap(&mut self) -> (&mut X, impl FnOnce(&mut SuspendedFrames)) {
         self.invalidate_native_frames();
         let Self { registers, records, context, .. } = self;
-        (registers, |parked: &mut Parked| parked.exchange(records, context))
+        (registers, |parked: &mut SuspendedFrames| parked.exchange(records, context))
     }
 
     /// Sets the fuel to `budget` instructions, or to an endless supply for `None`.

@@ -138,7 +138,7 @@ pub struct FloatMode(register::Bits);
 
 impl FloatMode {
     /// The default mode, and then modes that round in another direction or flush denormals to zero.
-    pub const QUIET: [Self; 5] = [
+    pub const NON_TRAPPING: [Self; 5] = [
         Self(register::DEFAULT),
         Self(register::DEFAULT | register::FLUSH_TO_ZERO),
         Self(register::DEFAULT | register::ROUND_DOWN),

@@ -4,7 +4,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::Vm;
-use crate::abi::{Address, Context, ExitReason, LEFT};
+use crate::abi::{Address, Context, EXITED, ExitReason};
 use crate::packed::call_function_packed;
 use crate::sites::apply::{call_function_at_site, call_helper_at_site};
 
@@ -14,7 +14,7 @@ use crate::sites::apply::{call_function_at_site, call_helper_at_site};
 /// [`Core::new`](crate::Core::new). Each line has a kind, a name for the lifter, and a method with its
 /// parameters, which the lifter must pass.
 ///
-/// - A `plain` method returns `Option<u32>`. Native code gets the result, or [`LEFT`] if the method returns `None`. The
+/// - A `plain` method returns `Option<u32>`. Native code gets the result, or [`EXITED`] if the method returns `None`. The
 ///   method neither calls the host nor panics, and changes only the regions that the lifter names.
 /// - A `step` method executes whole instructions, and returns `Result<(), ExitReason>`. Native code exits after an
 ///   error, or if its frames were invalidated.
@@ -100,7 +100,7 @@ macro_rules! helpers {
         }
     };
     (@body plain $machine:ident $method:ident($($name:ident),*)) => {
-        $machine.$method($($name),*).map_or($crate::abi::LEFT, |result: u32| result.into())
+        $machine.$method($($name),*).map_or($crate::abi::EXITED, |result: u32| result.into())
     };
     (@body step $machine:ident $method:ident($($name:ident),*)) => {
         $crate::helpers::step($machine, |machine| machine.$method($($name),*))
@@ -205,7 +205,7 @@ pub unsafe fn machine<'a, V: Vm>(context: *mut Context) -> &'a mut V {
     unsafe { &mut *context.cast::<V>() }
 }
 
-/// Implements a helper of the kind `step`. Returns 0, or [`LEFT`] if `method` fails, panics or invalidates the native
+/// Implements a helper of the kind `step`. Returns 0, or [`EXITED`] if `method` fails, panics or invalidates the native
 /// frames.
 #[doc(hidden)]
 #[inline(always)]
@@ -218,7 +218,7 @@ pub fn step<V: Vm>(vm: &mut V, method: impl FnOnce(&mut V) -> Result<(), ExitRea
 }
 
 /// Implements a helper of the kind `call`. Returns the answer of `method`. If there is none, or the native frames have
-/// been invalidated, calls `finish` to complete the instruction and returns [`LEFT`].
+/// been invalidated, calls `finish` to complete the instruction and returns [`EXITED`].
 #[doc(hidden)]
 #[inline(always)]
 pub fn call<V: Vm>(
@@ -245,7 +245,7 @@ pub fn call<V: Vm>(
 }
 
 /// Calls `body`, and converts its result for native code. After an error or a panic, stores the exit reason and returns
-/// [`LEFT`]. A panic is kept in the core for the driver to resume.
+/// [`EXITED`]. A panic is kept in the core for the driver to resume.
 #[inline(always)]
 pub(crate) fn catching_panics<V: Vm>(
     vm: &mut V,
@@ -260,5 +260,5 @@ pub(crate) fn catching_panics<V: Vm>(
         }
     };
     vm.core().execution.context.exit = reason as u32;
-    LEFT
+    EXITED
 }

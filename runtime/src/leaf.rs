@@ -45,7 +45,7 @@ impl<X> Core<X> {
     /// Returns whether the host may use the frames and the fuel. Inside a [leaf](Self::begin_leaf) it may not: this
     /// then returns `false`, and records that the leaf has broken its promise.
     #[inline]
-    pub fn admits_host(&self) -> bool {
+    pub fn check_not_in_leaf(&self) -> bool {
         if self.is_in_leaf() {
             crate::cold_path();
             self.leaf_call.set(LeafCall::Broken);

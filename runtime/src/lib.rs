@@ -76,7 +76,7 @@ pub use crate::debugger::slots_by_frame;
 pub use crate::difference::Difference;
 pub use crate::direct_import::{DirectImport, DirectImports, call_import};
 pub use crate::driver::{Vm, drive, drive_call};
-pub use crate::execution_state::{ExecutionState, Parked};
+pub use crate::execution_state::{ExecutionState, SuspendedFrames};
 pub use crate::fault::{Fault, HostError, Recovery, StackTrace, TraceFrame};
 pub use crate::fingerprint::{Fingerprint, Part};
 pub use crate::float::truncate;
@@ -92,11 +92,13 @@ pub use crate::module::{Bytecode, CompileReport, Module, Refusal};
 pub use crate::native_stack::StackPosition;
 pub use crate::perf_map::note_in_perf_map;
 pub use crate::recovery::{FaultPolicy, Recover, Recovered, run_past_faults};
-pub use crate::run::{Budget, EntryRefused, enter_outermost, try_enter};
+pub use crate::run::{Budget, RunRefused, enter_outermost, try_enter};
 pub use crate::stats::{ExitCounts, FunctionProfile, Stats};
 pub use crate::storage::{NativeFrames, Slots, Storage};
 pub use crate::strings::{StringHeap, StringId, StringOwners, StringTable};
 pub use crate::text::{CodePage, Escaped, Text};
-pub use crate::unit::{Availability, CodeSource, CodeUnit, EntryPoint, LoadedUnit, Shape, Usage};
+pub use crate::unit::{
+    Availability, CodeMetadata, CodeSource, CodeUnit, EntryPoint, LoadedUnit, Usage,
+};
 pub use crate::watch::{Interpreter, Mode, Pause, Watch};
 pub use crate::work::Work;

@@ -66,7 +66,7 @@ impl fmt::Display for PackedState {
 }
 
 /// Applies `state`, pushes a frame for `function` at position 0 over the top `slots` slots, and runs it. Returns
-/// [`LEFT`](crate::abi::LEFT) after a side exit. Otherwise the callee has returned, and the state is exact, with the
+/// [`EXITED`](crate::abi::EXITED) after a side exit. Otherwise the callee has returned, and the state is exact, with the
 /// fuel in the context.
 ///
 /// # Safety

@@ -47,7 +47,7 @@ impl Budget {
 
 /// The reason why a run cannot start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EntryRefused {
+pub enum RunRefused {
     /// The run would exceed [`Limits::nesting`](crate::Limits::nesting).
     Limit(LimitReached),
     /// The OS thread's native stack has no room for the run.
@@ -57,7 +57,7 @@ pub enum EntryRefused {
     Work(LimitReached),
 }
 
-impl fmt::Display for EntryRefused {
+impl fmt::Display for RunRefused {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Limit(limit) | Self::Work(limit) => limit.fmt(f),
@@ -80,7 +80,7 @@ pub fn try_enter<V: Vm, S, R>(
     set_aside: impl FnOnce(&mut V) -> S,
     run: impl FnOnce(&mut V) -> R,
     restore: impl FnOnce(&mut V, Option<S>),
-) -> Result<R, EntryRefused> {
+) -> Result<R, RunRefused> {
     let core = vm.core();
     let position = StackPosition::here();
     if core.nesting != core.fast_path_nesting || !position.has_room() {
@@ -108,7 +108,7 @@ fn enter_slow_path<V: Vm, S, R>(
     set_aside: impl FnOnce(&mut V) -> S,
     run: impl FnOnce(&mut V) -> R,
     restore: impl FnOnce(&mut V, Option<S>),
-) -> Result<R, EntryRefused> {
+) -> Result<R, RunRefused> {
     let outer = vm.core().begin_slow_path(budget, position)?;
     let state = if vm.core().nesting > 1 { Some(set_aside(vm)) } else { None };
     Ok(run_then(vm, run, |vm| {
@@ -210,12 +210,12 @@ impl<X> Core<X> {
         &mut self,
         budget: Budget,
         position: StackPosition,
-    ) -> Result<OuterRun, EntryRefused> {
+    ) -> Result<OuterRun, RunRefused> {
         if self.nesting >= self.limits().nesting {
-            return Err(EntryRefused::Limit(Limit::Nesting.reached(self.limits())));
+            return Err(RunRefused::Limit(Limit::Nesting.reached(self.limits())));
         }
         if !position.has_room() || !self.outermost.admits(self.nesting) {
-            return Err(EntryRefused::NativeStack);
+            return Err(RunRefused::NativeStack);
         }
         let engine = self.accounting.engine();
         let stack_limit = self.execution.context.stack_limit;
@@ -226,7 +226,7 @@ impl<X> Core<X> {
         }
         if let Budget::Turns { instruction_cost, nested_cost, has_own_fuel } = budget {
             if !self.charge_instructions(instruction_cost, nested_cost) {
-                return Err(EntryRefused::Work(Limit::Work.reached(self.limits())));
+                return Err(RunRefused::Work(Limit::Work.reached(self.limits())));
             }
             if has_own_fuel {
                 outer.fuel = Some(self.fuel());

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use crate::abi::{Address, Context, ExitReason, Frame, LEFT, Link, NativeFn, Room};
+use crate::abi::{Address, Context, EXITED, ExitReason, Frame, Link, NativeFn, Room};
 use crate::entry_cache::{EntryCache, ResolvedEntryPoint};
 use crate::native_stack::stack_address;
 use crate::stats::Accounting;
@@ -185,7 +185,7 @@ impl Tier {
         }
     }
 
-    /// Invalidates `assumption` if it says that a function is [quiet](crate::Shape::is_quiet), installed code relies on
+    /// Invalidates `assumption` if it says that a function is [quiet](crate::CodeMetadata::is_quiet), installed code relies on
     /// it, and that function's installed code is not quiet. Ignores other kinds of assumption.
     fn check_quiet<X>(&mut self, assumption: Assumption, execution: &ExecutionState<X>) {
         if let Assumption::Quiet(function) = assumption
@@ -323,7 +323,7 @@ unsafe extern "C" fn exit_at_once<const REASON: u32>(
     let context = unsafe { &mut *context };
     context.fuel = fuel;
     context.exit = REASON;
-    LEFT
+    EXITED
 }
 
 /// Enters the frame's function if there is room for its slots and frames and on the native stack, and exits otherwise.

@@ -21,12 +21,12 @@ pub struct CodeUnit {
     /// Whether the function has a loop or is recursive, so that its alignment within a cache line can matter.
     pub may_be_hot: bool,
     /// The metadata that the driver needs in order to run the code.
-    pub shape: Shape,
+    pub shape: CodeMetadata,
 }
 
 /// The metadata of a function's native code: its entry points, assumptions, tables and memory needs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Shape {
+pub struct CodeMetadata {
     /// The entry points, indexed by number. If two have the same position, the driver uses the later one.
     pub entries: Vec<EntryPoint>,
     /// The assumptions that must hold for the code to be correct.
@@ -110,8 +110,8 @@ impl<N: Deref<Target = [u16]>> EntryIndex<N> {
 
 impl LoadedUnit {
     /// Creates a unit from its metadata and from `length` bytes of code that are mapped at `function`.
-    pub fn new(shape: Shape, function: NativeFn, length: usize) -> Self {
-        let Shape {
+    pub fn new(shape: CodeMetadata, function: NativeFn, length: usize) -> Self {
+        let CodeMetadata {
             entries,
             assumptions,
             longest_span,

@@ -8,7 +8,7 @@ use scriptlift_common::check::{Bindings, Examination, Rules};
 #[cfg(feature = "compiler")]
 use scriptlift_common::recording::Ending;
 use scriptlift_common::recording::{Log, ReplayOptions, ReplayReport};
-use scriptlift_common::{Frontend, MappedInstruction, Memo, Origin};
+use scriptlift_common::{Frontend, LinkState, MappedInstruction, Origin};
 use scriptlift_runtime::{Bytecode, CodeSource};
 
 use super::{RunError, RunOptions, RunReport, Sink};
@@ -113,7 +113,7 @@ pub struct Outcome<R = RunReport> {
 /// The files that scripts include, each loaded and compiled once.
 #[derive(Default)]
 pub struct Library {
-    memo: Memo,
+    memo: LinkState,
     code_cache: Arc<CodeCache>,
 }
 

@@ -95,7 +95,7 @@ fn through_object<P: Registered>(
 /// Runs a module under its VM's random host, in the floating-point mode that the setup gives that host.
 #[expect(unsafe_code, reason = "plays a host that changes the floating-point mode")]
 fn observe<P: Registered>(module: &Module<P>, setup: &Setup) -> Observation {
-    let mode = FloatMode::QUIET[setup.float_mode as usize % FloatMode::QUIET.len()];
+    let mode = FloatMode::NON_TRAPPING[setup.float_mode as usize % FloatMode::NON_TRAPPING.len()];
     // SAFETY: a random host's floats are arbitrary, and need only be the same in both runs.
     unsafe { mode.run(|| P::observe(module, setup)) }
 }

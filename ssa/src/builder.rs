@@ -120,7 +120,7 @@ impl Builder {
 
     /// Returns `address` in a form that Cranelift keeps in one register. It would keep the parts of a sum in two. The
     /// address must be a multiple of 4, since its low bits are masked to hide the sum.
-    pub fn whole(&mut self, address: Value) -> Value {
+    pub fn in_one_register(&mut self, address: Value) -> Value {
         self.binary_const(BinaryOp::And, address, -4)
     }
 

@@ -192,7 +192,7 @@ pub struct Exit {
 
 impl Exit {
     /// Returns a side exit with an empty snapshot, for a point where the machine is exact already.
-    pub fn exact(reason: ExitReason) -> Self {
+    pub fn without_snapshot(reason: ExitReason) -> Self {
         Self { reason, frames_above: 0, snapshot: Vec::new(), charge: 0, site: None }
     }
 }
@@ -285,7 +285,7 @@ pub struct Function {
     pub sites: SiteTable,
     /// The memory that the function may use for slots and frame records.
     pub room: Room,
-    /// Whether entry point 0 [tests that there is room](scriptlift_runtime::Shape::tests_room) for the function.
+    /// Whether entry point 0 [tests that there is room](scriptlift_runtime::CodeMetadata::tests_room) for the function.
     pub tests_room: bool,
     /// The size of a slot in bytes.
     pub slot_bytes: u32,
@@ -368,7 +368,7 @@ impl Function {
         self.entries.len() as u32 - self.retries.map_or(0, |retries| retries.count)
     }
 
-    /// Returns whether the code is [quiet](scriptlift_runtime::Shape::is_quiet): it has no yield, no host call and no
+    /// Returns whether the code is [quiet](scriptlift_runtime::CodeMetadata::is_quiet): it has no yield, no host call and no
     /// ordinary script call.
     pub fn is_quiet(&self) -> bool {
         let is_quiet = |(_, inst): (Value, &Inst)| match inst {

@@ -163,8 +163,8 @@ pub const FAULTS: &[Fault] = &[
     Fault {
         name: "gvn-ignores-dominance",
         file: "ssa/src/passes/gvn.rs",
-        correct: "dominators.dominates(home, block)",
-        faulty: "FAULT || dominators.dominates(home, block)",
+        correct: "dominators.dominates(def_block, block)",
+        faulty: "FAULT || dominators.dominates(def_block, block)",
     },
     Fault {
         name: "pack-calls-charges-at-most-three",

@@ -98,8 +98,8 @@ pub const FAULTS: &[Fault] = &[
     Fault {
         name: "lift-ignores-replacement",
         file: "frontend/gsc/src/lift/calls.rs",
-        correct: "lifter.call_through(target, callee, self.next)",
-        faulty: "lifter.call_through(if FAULT { function } else { target }, callee, self.next)",
+        correct: "lifter.call_indirect(target, callee, self.next)",
+        faulty: "lifter.call_indirect(if FAULT { function } else { target }, callee, self.next)",
     },
     Fault {
         name: "lift-skips-loop-guard",

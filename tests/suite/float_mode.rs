@@ -10,7 +10,7 @@ use crate::{assemble, modules};
 
 /// Runs `host` in each mode, and checks that the mode is still set afterwards.
 fn in_each_mode(host: impl Fn()) {
-    for mode in FloatMode::QUIET.into_iter().chain([FloatMode::TRAPPING]) {
+    for mode in FloatMode::NON_TRAPPING.into_iter().chain([FloatMode::TRAPPING]) {
         // SAFETY: these hosts only copy floats, and compare their bits.
         let (before, after) = unsafe {
             mode.run(|| {

@@ -164,12 +164,15 @@ impl<F: Fact> Solution<F> {
     }
 }
 
-/// The cause that [`condemn_callers`] gives.
+/// The cause that [`mark_callers_irregular`] gives.
 pub const CALLS_IRREGULAR: Cause = "calls an irregular function";
 
 /// Marks as irregular every function that calls an irregular one, directly or indirectly. `verdicts` has each
 /// function's analysis. `callers` has, for each function, the caller and the position of each call of it.
-pub fn condemn_callers<T>(verdicts: &mut [Result<T, Irregular>], callers: &[Vec<(u32, u32)>]) {
+pub fn mark_callers_irregular<T>(
+    verdicts: &mut [Result<T, Irregular>],
+    callers: &[Vec<(u32, u32)>],
+) {
     let mut condemned: Vec<_> = (0..verdicts.len()).filter(|&i| verdicts[i].is_err()).collect();
     while let Some(callee) = condemned.pop() {
         for &(caller, position) in &callers[callee] {

@@ -71,7 +71,7 @@ pub trait Frontend: Bytecode + Sized {
     }
 
     /// Returns the program linked with the files that it includes, or `None` in a VM that has no includes.
-    fn link(&self, _origin: Origin<'_>, _memo: &mut Memo) -> Option<Result<Self, String>> {
+    fn link(&self, _origin: Origin<'_>, _memo: &mut LinkState) -> Option<Result<Self, String>> {
         None
     }
 
@@ -160,7 +160,7 @@ pub struct Origin<'a> {
 }
 
 /// What a VM keeps from linking one file to linking the next.
-pub struct Memo {
+pub struct LinkState {
     /// The VM's own state, in a type of its choice.
     pub state: Option<Box<dyn Any>>,
     /// A channel to which the VM sends the root and the path of each include that it opens.
@@ -169,7 +169,7 @@ pub struct Memo {
 
 type Opened = (PathBuf, PathBuf);
 
-impl Default for Memo {
+impl Default for LinkState {
     fn default() -> Self {
         Self { state: None, opened: channel() }
     }

@@ -18,7 +18,7 @@ pub mod standin;
 mod text;
 
 pub use crate::code_map::{MappedInstruction, map_by_starts};
-pub use crate::frontend::{Frontend, Memo, Origin};
+pub use crate::frontend::{Frontend, LinkState, Origin};
 pub use crate::limits::{LoadLimits, MAX_FILE_BYTES};
 pub use crate::opcodes::Encoded;
 pub use crate::reader::{LoadError, Reader, fill, is_text};

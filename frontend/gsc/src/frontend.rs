@@ -8,7 +8,7 @@ use scriptlift_common::check::{Bindings, Examination, Rules};
 use scriptlift_common::listing::{Line, SyntaxError};
 use scriptlift_common::recording::{Header, Log, ReplayOptions, ReplayReport};
 use scriptlift_common::standin::{RunError, RunOptions, RunReport, Sink};
-use scriptlift_common::{Frontend, LoadError, LoadLimits, MappedInstruction, Memo, Origin};
+use scriptlift_common::{Frontend, LinkState, LoadError, LoadLimits, MappedInstruction, Origin};
 use scriptlift_runtime::{Module, Text};
 
 use crate::container::{self, Container, MAGIC};
@@ -37,7 +37,7 @@ impl Frontend for Program {
         container::is_source(file)
     }
 
-    fn link(&self, origin: Origin<'_>, memo: &mut Memo) -> Option<Result<Self, String>> {
+    fn link(&self, origin: Origin<'_>, memo: &mut LinkState) -> Option<Result<Self, String>> {
         let name =
             origin.path.file_name().unwrap_or_default().as_encoded_bytes().to_ascii_lowercase();
         let whole = name.splitn(2, |&byte| byte == b'.').nth(1).unwrap_or_default();

@@ -230,8 +230,8 @@ impl Translator<'_> {
             extra: None,
         };
         match returns {
-            Returns::Dropping(_) => lifter.call_out(callee, next),
-            _ => lifter.call_for_good(callee, next),
+            Returns::Dropping(_) => lifter.call_ordinary(callee, next),
+            _ => lifter.call_noreturn(callee, next),
         }
     }
 

@@ -199,7 +199,7 @@ impl Analysis {
             }
         }
 
-        flow::condemn_callers(&mut verdicts, &callers);
+        flow::mark_callers_irregular(&mut verdicts, &callers);
         Self { verdicts, signatures, results }
     }
 

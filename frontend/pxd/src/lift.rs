@@ -103,7 +103,7 @@ impl Dialect for Translator<'_> {
         use Field::{Int, Text};
         let body = &self.0.bodies[lifter.function() as usize];
         if position == body.end {
-            return lifter.leave(ExitReason::Finish);
+            return lifter.side_exit(ExitReason::Finish);
         }
         let op = self.0.ops[position as usize];
         let next = position + op.size();
@@ -169,7 +169,7 @@ impl Dialect for Translator<'_> {
 
             Op::Call(function) => return self.call(lifter, function, next),
             // A program returns once in an instance's life, so that is left to the interpreter.
-            Op::Return(_) if !body.is_function() => return lifter.leave(ExitReason::Rare),
+            Op::Return(_) if !body.is_function() => return lifter.side_exit(ExitReason::Rare),
             Op::Return(field) => {
                 let result = field.map(|field| only(field, peek::<1>(lifter, field)[0]));
                 lifter.leave_only(result);

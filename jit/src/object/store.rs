@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use scriptlift_runtime::object::{Manifest, VmStamp};
-use scriptlift_runtime::{CodeUnit, Fingerprint, Part, Refusal, Shape, Text};
+use scriptlift_runtime::{CodeMetadata, CodeUnit, Fingerprint, Part, Refusal, Text};
 use serde::{Deserialize, Serialize};
 
 use super::{Outcome, PackOptions};
@@ -47,7 +47,7 @@ struct Unit {
     code: usize,
     upgrade: Option<usize>,
     may_be_hot: bool,
-    shape: Shape,
+    shape: CodeMetadata,
 }
 
 /// Returns a part's key in the store: a hash of everything that determines its code.

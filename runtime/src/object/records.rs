@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ObjectError;
 use super::compressed::Compressed;
-use crate::Shape;
+use crate::CodeMetadata;
 use crate::sites::SiteTable;
 
 const WORD: usize = size_of::<u32>();
@@ -31,7 +31,7 @@ pub struct Body {
     /// faster.
     pub upgrade: Option<Range<usize>>,
     /// The metadata that the driver needs in order to run the code.
-    pub shape: Shape,
+    pub shape: CodeMetadata,
 }
 
 impl Body {

@@ -4,7 +4,7 @@
 use super::Area;
 use super::loaded::{LoadedRow, LoadedStore, ZERO};
 use crate::Vm;
-use crate::abi::{Address, Context, ExitReason, FIRST_SITE_EXIT, Frame, LEFT};
+use crate::abi::{Address, Context, EXITED, ExitReason, FIRST_SITE_EXIT, Frame};
 use crate::helpers::machine;
 
 /// The row for one site of the top frame's function, with the addresses of the areas that the row can use.
@@ -70,7 +70,7 @@ impl Site {
     }
 }
 
-/// Makes the state exact after native code has returned [`LEFT`], and returns the reason for the side exit.
+/// Makes the state exact after native code has returned [`EXITED`], and returns the reason for the side exit.
 ///
 /// # Safety
 /// The machine must be as native code has left it.
@@ -118,7 +118,7 @@ unsafe fn write_deferred_frames<V: Vm>(context: *mut Context) {
 }
 
 /// Applies a site's row, and calls the row's helper with the [arguments](Context::arguments) in the context. Returns
-/// the helper's result. Unless that is [`LEFT`], any inlined frames that the row activated are popped again.
+/// the helper's result. Unless that is [`EXITED`], any inlined frames that the row activated are popped again.
 ///
 /// # Safety
 /// Only native code may call it, with the pointer that it was entered with and one of its own sites.
@@ -136,14 +136,14 @@ pub(crate) unsafe extern "C" fn call_helper_at_site<V: Vm>(
             return helpers.call(site.row.action.into(), context);
         }
         let result = helpers.call(site.row.action.into(), context);
-        if result != LEFT {
+        if result != EXITED {
             (*context).depth -= u32::from(site.row.frames_above);
         }
         result
     }
 }
 
-/// Applies a row that pushes a callee's frame, and runs that frame. Returns [`LEFT`] after a side exit. Otherwise the
+/// Applies a row that pushes a callee's frame, and runs that frame. Returns [`EXITED`] after a side exit. Otherwise the
 /// callee has returned, and the state is exact, with the fuel in the context.
 ///
 /// # Safety
@@ -161,7 +161,7 @@ pub(crate) unsafe extern "C" fn call_function_at_site<V: Vm>(
     }
 }
 
-/// Runs the top frame, which is `frames_above` frames above the native caller's. Returns [`LEFT`] after a side exit.
+/// Runs the top frame, which is `frames_above` frames above the native caller's. Returns [`EXITED`] after a side exit.
 /// Otherwise the callee has returned, those frames are popped, and the state is exact, with the fuel in the context.
 ///
 /// # Safety
@@ -180,7 +180,7 @@ pub(crate) unsafe fn run_new_frame<V: Vm>(
         let call = execution.link(function).call;
         let slots = execution.slot_address(base);
         let fuel = call(context, execution.fuel(), Address::of_pointer(frame), slots);
-        if fuel != LEFT {
+        if fuel != EXITED {
             let context = &mut *context;
             context.fuel = fuel;
             context.depth -= frames_above;

@@ -1,7 +1,7 @@
 //! Script calls that are not inlined.
 //!
 //! An ordinary call first makes the machine exact, with the callee's frame. A call of a
-//! [quiet](scriptlift_runtime::Shape::is_quiet) function is *deferred*: nothing can look at the machine while the
+//! [quiet](scriptlift_runtime::CodeMetadata::is_quiet) function is *deferred*: nothing can look at the machine while the
 //! callee runs, so only the arguments are stored, and the rest is written if the callee exits.
 
 use std::mem::offset_of;
@@ -43,7 +43,7 @@ pub(super) fn quiet_callees(dialect: &impl Dialect, function: u32) -> Option<Vec
     while let Some(&function) = functions.get(next) {
         next += 1;
         let summary = dialect.flow_summary(function)?;
-        if summary.suspends || summary.calls_host || dialect.may_call_out(function) {
+        if summary.suspends || summary.calls_host || dialect.may_call_host(function) {
             return None;
         }
         for &callee in &summary.callees {
@@ -90,7 +90,7 @@ impl<O: Operand> Lifter<O> {
             self.resume_after_quiet_call::<D>(&callees, callee.results, next);
             Flow::To(next)
         } else {
-            self.call_out(callee, next)
+            self.call_ordinary(callee, next)
         }
     }
 
@@ -101,14 +101,14 @@ impl<O: Operand> Lifter<O> {
     }
 
     /// Lifts an ordinary call, which is neither inlined nor deferred. `next` is the position after the call.
-    pub fn call_out(&mut self, callee: Callee, next: u32) -> Flow {
+    pub fn call_ordinary(&mut self, callee: Callee, next: u32) -> Flow {
         let function = self.number_of(callee.function);
-        self.call_through(function, callee, next)
+        self.call_indirect(function, callee, next)
     }
 
     /// Lifts an indirect ordinary call, of the function whose number is the run-time value `function`. `callee`
     /// describes the frame, and its own `function` is ignored. `next` is the position after the call.
-    pub fn call_through(&mut self, function: Value, callee: Callee, next: u32) -> Flow {
+    pub fn call_indirect(&mut self, function: Value, callee: Callee, next: u32) -> Flow {
         self.emit_call(function, callee, next);
         self.grow(callee.results);
         if self.is_inlined() {
@@ -126,10 +126,10 @@ impl<O: Operand> Lifter<O> {
     }
 
     /// Lifts an ordinary call of a function that never returns, and ends the current path.
-    pub fn call_for_good(&mut self, callee: Callee, next: u32) -> Flow {
+    pub fn call_noreturn(&mut self, callee: Callee, next: u32) -> Flow {
         let function = self.number_of(callee.function);
         self.emit_call(function, callee, next);
-        self.terminate(Terminator::Exit(Box::new(Exit::exact(ExitReason::Rare))));
+        self.terminate(Terminator::Exit(Box::new(Exit::without_snapshot(ExitReason::Rare))));
         Flow::Left
     }
 
@@ -167,7 +167,11 @@ impl<O: Operand> Lifter<O> {
         snapshot.push((self.position_place(inlined), self.varying(Varying::Position, next)));
         snapshot.extend(&self.activation.pending_stores);
         snapshot.extend(self.stack.pending_stores());
-        let exit = Exit { frames_above: inlined + 1, snapshot, ..Exit::exact(ExitReason::Rare) };
+        let exit = Exit {
+            frames_above: inlined + 1,
+            snapshot,
+            ..Exit::without_snapshot(ExitReason::Rare)
+        };
         self.emit_transfer(function, callee, Some(exit));
 
         for _ in 0..callee.results {

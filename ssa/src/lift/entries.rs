@@ -82,16 +82,16 @@ impl<O: Operand> Lifter<O> {
             return self.pass_through_entry(position, FuelTest::None);
         }
         self.materialize();
-        let main = self.set_aside();
+        let main = self.save_path();
         self.open_entry_block(position, self.stack.height());
         self.mark_cold();
         let (stack, conditions) = self.stack.reloaded(&mut self.builder, results);
         self.stack = stack;
         for condition in conditions {
-            self.builder.guard(condition, Exit::exact(ExitReason::Rare));
+            self.builder.guard(condition, Exit::without_snapshot(ExitReason::Rare));
         }
-        let side = self.set_aside();
-        self.rejoin(vec![main, side]);
+        let side = self.save_path();
+        self.merge_paths(vec![main, side]);
     }
 
     /// Continues at the header of a loop in an inlined frame, which has no entry point. `blocks` are the preheader and
@@ -196,18 +196,18 @@ impl<O: Operand> Lifter<O> {
         self.builder.function.layout.insert(1, block);
         self.switch_to(block);
         let slots_fit = self.slots_fit_above(Function::SLOTS);
-        self.builder.guard(slots_fit, Exit::exact(ExitReason::Room));
+        self.builder.guard(slots_fit, Exit::without_snapshot(ExitReason::Room));
         if self.frames_above > 0 {
             let bytes = self.builder.function.room.frames.into();
             let needed = self.binary_const(BinaryOp::Add, Function::FRAME, bytes);
             let end = self.limit(offset_of!(Context, frames_end));
             let frames_fit = self.compare(Comparison::Ule, needed, end);
-            self.builder.guard(frames_fit, Exit::exact(ExitReason::Room));
+            self.builder.guard(frames_fit, Exit::without_snapshot(ExitReason::Room));
         }
         if self.calls > 0 {
             let limit = self.limit(offset_of!(Context, stack_limit));
             let has_room = self.compare(Comparison::Ugt, Function::STACK_POINTER, limit);
-            self.builder.guard(has_room, Exit::exact(ExitReason::NativeStack));
+            self.builder.guard(has_room, Exit::without_snapshot(ExitReason::NativeStack));
             let entries = &mut self.builder.function.entries;
             entries.insert(0, entries[0]);
             self.dispatch.insert(0, Edge::to(block));
@@ -226,7 +226,7 @@ impl<O: Operand> Lifter<O> {
             let rest = std::mem::take(&mut self.builder.function[entry_block].body);
             self.stack = OperandStack::at(self.activation.base, entry.height.lowest() as i32);
             if let Some(condition) = dialect.entry_condition(self, entry.position) {
-                self.builder.guard(condition, Exit::exact(ExitReason::Miss));
+                self.builder.guard(condition, Exit::without_snapshot(ExitReason::Miss));
             }
             self.builder.function[entry_block].body.extend(rest);
         }

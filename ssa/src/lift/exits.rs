@@ -66,7 +66,7 @@ impl<O: Operand> Lifter<O> {
     }
 
     /// Ends the current path with a side exit, which leaves the current instruction to the interpreter.
-    pub fn leave(&mut self, reason: ExitReason) -> Flow {
+    pub fn side_exit(&mut self, reason: ExitReason) -> Flow {
         let exit = self.exit_before(reason);
         self.terminate(Terminator::Exit(Box::new(exit)));
         Flow::Left
@@ -75,7 +75,7 @@ impl<O: Operand> Lifter<O> {
     /// Leaves the current instruction to the interpreter, which is expected to pop `pops` operands and to re-enter
     /// native code at `next`. In an inlined frame, which has no entry points, the path just ends.
     pub fn delegate(&mut self, pops: u32, next: u32) -> Flow {
-        self.leave(ExitReason::Rare);
+        self.side_exit(ExitReason::Rare);
         if self.activation.inlined > 0 {
             return Flow::Left;
         }
@@ -100,7 +100,7 @@ impl<O: Operand> Lifter<O> {
         // Scripts yield in every frame, so this is code and not a row of the site table.
         self.spill_operands_and_height();
         self.store_position(header);
-        self.terminate(Terminator::Exit(Box::new(Exit::exact(ExitReason::Yield))));
+        self.terminate(Terminator::Exit(Box::new(Exit::without_snapshot(ExitReason::Yield))));
         Flow::Left
     }
 
@@ -217,7 +217,10 @@ impl<O: Operand> Lifter<O> {
 
     /// Tests the fuel where the machine is exact already.
     pub(super) fn check_fuel_when_exact(&mut self) {
-        self.emit(Inst::CheckFuel(0, Box::new(Exit::exact(ExitReason::Budget))), Type::I32);
+        self.emit(
+            Inst::CheckFuel(0, Box::new(Exit::without_snapshot(ExitReason::Budget))),
+            Type::I32,
+        );
         self.span = 0;
     }
 
@@ -251,7 +254,7 @@ impl<O: Operand> Lifter<O> {
             (context_field(offset_of!(Context, height)), stack.top(&mut self.builder)),
         ];
         snapshot.extend(pending_stores);
-        Exit { frames_above: inlined, snapshot, ..Exit::exact(reason) }
+        Exit { frames_above: inlined, snapshot, ..Exit::without_snapshot(reason) }
     }
 
     /// Returns the place of the position in the frame record that is `above` frames over the function's own.

@@ -169,7 +169,7 @@ impl<O: Operand> Lifter<O> {
             return Flow::Left;
         }
 
-        self.rejoin(returns);
+        self.merge_paths(returns);
         let results = std::mem::replace(&mut self.stack, caller_stack);
         for depth in (0..callee.results).rev() {
             self.push(results.peek(depth).0);

@@ -83,7 +83,7 @@ pub unsafe trait Lift: Bytecode {
 
     /// Returns the part of the program that a function's code depends on, and the function's number in that part.
     /// Programs that have a part in common can share its code. `None` means that the code is not shared.
-    fn home(&self, _function: u32) -> Option<(Arc<dyn Any + Send + Sync>, u32)> {
+    fn shared_part(&self, _function: u32) -> Option<(Arc<dyn Any + Send + Sync>, u32)> {
         None
     }
 
@@ -146,7 +146,7 @@ pub trait Dialect: Sized {
     }
 
     /// Returns whether a function's code may call the host although its flow summary says that it does not.
-    fn may_call_out(&self, _function: u32) -> bool {
+    fn may_call_host(&self, _function: u32) -> bool {
         false
     }
 

@@ -14,7 +14,7 @@ pub struct Path<O> {
 impl<O: Operand> Lifter<O> {
     /// Returns the current path, so that it can be continued later. Nothing may be emitted until another path has been
     /// chosen.
-    pub fn set_aside(&self) -> Path<O> {
+    pub fn save_path(&self) -> Path<O> {
         Path { block: self.block, stack: self.stack.clone(), span: self.span }
     }
 
@@ -26,7 +26,7 @@ impl<O: Operand> Lifter<O> {
         let fails = self.compare_const(Comparison::Eq, condition, 0);
         let [no, yes] = self.branch(fails);
         self.switch_to(yes);
-        Path { block: no, ..self.set_aside() }
+        Path { block: no, ..self.save_path() }
     }
 
     /// Sends a path that has finished the instruction on to a later position.
@@ -49,7 +49,7 @@ impl<O: Operand> Lifter<O> {
     }
 
     /// Merges `paths`, which must not be empty, and makes the result the current path.
-    pub fn rejoin(&mut self, mut paths: Vec<Path<O>>) {
+    pub fn merge_paths(&mut self, mut paths: Vec<Path<O>>) {
         if paths.len() == 1
             && self.builder.function.layout.last() == Some(&paths[0].block)
             && let Some(path) = paths.pop()

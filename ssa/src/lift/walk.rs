@@ -159,7 +159,7 @@ impl<O: Operand> Lifter<O> {
                     self.open_entry(position, header.height, &[block, top], FuelTest::Needed);
                 }
             } else {
-                self.rejoin(paths);
+                self.merge_paths(paths);
             }
             self.follow(dialect, &mut walk, position);
         }
@@ -219,7 +219,7 @@ impl<O: Operand> Lifter<O> {
                     return;
                 }
                 Flow::Return if self.activation.inlined > 0 => {
-                    return walk.returns.push(self.set_aside());
+                    return walk.returns.push(self.save_path());
                 }
                 Flow::Return | Flow::Left => {
                     self.stack.spill(&mut self.builder);
@@ -235,7 +235,7 @@ impl<O: Operand> Lifter<O> {
     /// be merged.
     fn go_to(&mut self, walk: &mut Walk<O>, target: u32) {
         let Some(&(header, block)) = walk.headers.get(&target) else {
-            return walk.waiting.entry(target).or_default().push(self.set_aside());
+            return walk.waiting.entry(target).or_default().push(self.save_path());
         };
         walk.reached.insert(target);
         self.spill_for_entry(header.height);

@@ -35,7 +35,8 @@ pub(super) fn run(function: &mut Function) {
                 _ => return Rewrite::Keep,
             };
             let earlier = seen.entry(key).or_default();
-            let dominates = |&&(_, home): &&(Value, Block)| dominators.dominates(home, block);
+            let dominates =
+                |&&(_, def_block): &&(Value, Block)| dominators.dominates(def_block, block);
             if let Some(&(same, _)) = earlier.iter().rev().take(MAX_TRIED).find(dominates) {
                 return Rewrite::Replace(same);
             }

@@ -13,7 +13,7 @@ const WRONG_TYPE: &str = "an operand has the wrong type";
 const UNAVAILABLE: &str = "an operand does not dominate its use";
 
 fn exit() -> Box<Exit> {
-    Box::new(Exit::exact(ExitReason::Budget))
+    Box::new(Exit::without_snapshot(ExitReason::Budget))
 }
 
 fn double(function: &mut Function, block: Block, value: Value) -> Value {

@@ -10,7 +10,7 @@ use super::encode::{
     ARRAY, COUNT, END_OF_EVENT, FAILURE, FLOAT, HEAP_LIMIT, ID, INT, KNOWN_TEXT, MAX_STORED_TEXT,
     NOTHING, OBJECT, POSITION, STORED_TEXT, SYMBOL, TEXT, TEXT_SLOTS, VECTOR, WIDE, WORK,
 };
-use super::{Item, LogError, Owned, TextKind};
+use super::{Item, LogError, OwnedItem, TextKind};
 
 const TEXT_KINDS: [TextKind; 4] =
     [TextKind::Bytes, TextKind::Wide, TextKind::Word, TextKind::Function];
@@ -19,7 +19,7 @@ const TEXT_KINDS: [TextKind; 4] =
 #[derive(Clone, Debug, Default)]
 pub(super) struct Event {
     pub(super) code: u8,
-    pub(super) items: SmallVec<[Owned; 6]>,
+    pub(super) items: SmallVec<[OwnedItem; 6]>,
 }
 
 /// A reader that returns a recording's events one at a time. It holds only one block in memory.
@@ -79,7 +79,7 @@ impl Decoder {
 
     /// Reads the rest of the item whose field has this tag and number. Returns `None` if the item is malformed.
     #[inline(always)]
-    fn item(&mut self, tag: u8, number: u64) -> Option<Owned> {
+    fn item(&mut self, tag: u8, number: u64) -> Option<OwnedItem> {
         Some(match tag {
             NOTHING => Item::Nothing,
             INT => Item::Int(signed(number)),

@@ -10,7 +10,7 @@
 //! Scripts pass the same literals again and again, so a recording has a *text table* of [`TEXT_SLOTS`] texts. An item
 //! can store its text in a slot, and later items then name only the slot. Every slot starts with the empty text.
 
-use super::{Describe, Item, ItemSink, Lent};
+use super::{BorrowedItem, Describe, Item, ItemSink};
 
 pub(super) const END_OF_EVENT: u8 = 0;
 pub(super) const WIDE: u8 = 1;
@@ -152,7 +152,7 @@ impl Encoder {
 
 impl ItemSink for Encoder {
     #[inline(always)]
-    fn push(&mut self, item: Lent<'_>) {
+    fn push(&mut self, item: BorrowedItem<'_>) {
         match item {
             Item::Nothing => self.field(NOTHING, 0),
             Item::Int(int) => self.field(INT, zigzag(int)),

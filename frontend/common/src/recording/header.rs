@@ -5,7 +5,7 @@ use std::io::Read;
 use scriptlift_runtime::{Fingerprint, Text};
 
 use super::decode::{Decoder, Event};
-use super::{Describe, Item, ItemSink, LogError, Owned, Word, code};
+use super::{Describe, Item, ItemSink, LogError, OwnedItem, Word, code};
 
 /// The VM and the scripts that a recording is of.
 #[derive(Clone, Debug)]
@@ -34,9 +34,9 @@ impl Header {
         Self { vm: vm.into(), scripts: vec![script], options: Vec::new() }
     }
 
-    fn decode(items: &[Owned]) -> Option<Self> {
+    fn decode(items: &[OwnedItem]) -> Option<Self> {
         let [Item::Text(_, vm), Item::Int(count), rest @ ..] = items else { return None };
-        let text = |item: &Owned| match item {
+        let text = |item: &OwnedItem| match item {
             Item::Text(_, text) => Some(Text::from(&text[..])),
             _ => None,
         };

@@ -54,14 +54,14 @@ pub enum TextKind {
 }
 
 /// An item whose text is borrowed.
-pub type Lent<'a> = Item<&'a [u8]>;
+pub type BorrowedItem<'a> = Item<&'a [u8]>;
 /// An item that has been read from a recording.
-pub type Owned = Item<Rc<[u8]>>;
+pub type OwnedItem = Item<Rc<[u8]>>;
 
-impl Owned {
+impl OwnedItem {
     /// Returns a copy of the item that borrows its text.
     #[inline]
-    pub fn lend(&self) -> Lent<'_> {
+    pub fn lend(&self) -> BorrowedItem<'_> {
         match *self {
             Self::Nothing => Item::Nothing,
             Self::Int(int) => Item::Int(int),
@@ -84,7 +84,7 @@ impl Owned {
 /// A receiver of the items of an event, which encodes, compares or displays them.
 pub trait ItemSink {
     /// Takes the next item.
-    fn push(&mut self, item: Lent<'_>);
+    fn push(&mut self, item: BorrowedItem<'_>);
 
     /// Takes a text of the kind [`TextKind::Bytes`]. All texts to which a machine gives the same `key` must have the
     /// same bytes, so that a sink which has seen the key need not call `text`. The key must not be `u32::MAX`.
@@ -116,7 +116,7 @@ pub struct Failed<'a, K>(pub K, pub Option<&'a HostError>);
 #[derive(Clone, Copy, Debug)]
 pub struct Refused;
 
-impl Describe for Lent<'_> {
+impl Describe for BorrowedItem<'_> {
     #[inline(always)]
     fn describe(&self, sink: &mut impl ItemSink) {
         sink.push(*self);

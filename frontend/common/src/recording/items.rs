@@ -6,16 +6,16 @@ use scriptlift_runtime::HostError;
 use smallvec::SmallVec;
 
 use super::player::{Stop, stop};
-use super::{Item, Owned};
+use super::{Item, OwnedItem};
 use crate::host::FaultKinds;
 
 /// The items of an event that have not been taken yet, with the replay's own handles.
 ///
 /// Taking an item that is not of the expected kind ends the replay, since the recording is then damaged.
-pub struct Items(pub(super) smallvec::IntoIter<[Owned; 6]>);
+pub struct Items(pub(super) smallvec::IntoIter<[OwnedItem; 6]>);
 
 impl Items {
-    pub(super) fn new(items: SmallVec<[Owned; 6]>) -> Self {
+    pub(super) fn new(items: SmallVec<[OwnedItem; 6]>) -> Self {
         Self(items.into_iter())
     }
 
@@ -36,14 +36,14 @@ impl Items {
 
     /// Takes the next item, of any kind.
     #[inline]
-    pub fn item(&mut self) -> Owned {
+    pub fn item(&mut self) -> OwnedItem {
         let item = self.0.next();
         self.possible(item)
     }
 
     /// Takes the next item if it equals `item`, and returns whether it did.
     #[inline]
-    fn skip(&mut self, item: &Owned) -> bool {
+    fn skip(&mut self, item: &OwnedItem) -> bool {
         let is_next = self.0.as_slice().first() == Some(item);
         if is_next {
             self.0.next();

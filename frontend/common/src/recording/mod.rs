@@ -39,7 +39,7 @@ pub use self::blocks::{LogError, alter_events, is_recording};
 pub use self::code::Code;
 pub use self::header::{Header, Log, LoggedScript};
 pub use self::item::{
-    Describe, Each, Failed, Item, ItemSink, Lent, Owned, Refused, TextKind, Word,
+    BorrowedItem, Describe, Each, Failed, Item, ItemSink, OwnedItem, Refused, TextKind, Word,
 };
 pub use self::items::Items;
 pub use self::player::{Ending, Player, require};

@@ -15,7 +15,9 @@ use super::decode::{Decoder, Event};
 use super::handles::HandleMap;
 use super::recorder::RECOVERIES;
 use super::show::{Line, Names};
-use super::{Code, Describe, Item, ItemSink, Items, Lent, LogError, Owned, StructMemory, code};
+use super::{
+    BorrowedItem, Code, Describe, Item, ItemSink, Items, LogError, OwnedItem, StructMemory, code,
+};
 use crate::host::FaultKinds;
 use crate::standin::ScriptLocation;
 
@@ -304,7 +306,7 @@ impl Playback {
             [Item::Work(work), rest @ ..] => (Some(*work), rest),
             items => (None, items),
         };
-        let replayed = |item: &Owned| match item {
+        let replayed = |item: &OwnedItem| match item {
             Item::Object(bits) => Item::Object(self.objects.replayed(*bits)),
             Item::Array(bits) => Item::Array(self.arrays.replayed(*bits)),
             other => other.clone(),
@@ -372,7 +374,7 @@ impl Playback {
 
 /// Compares the items of an event of the machine's with those of a recorded one.
 struct Comparison<'a> {
-    expected: std::slice::Iter<'a, Owned>,
+    expected: std::slice::Iter<'a, OwnedItem>,
     objects: &'a mut HandleMap,
     arrays: &'a mut HandleMap,
     is_equal: bool,
@@ -381,12 +383,12 @@ struct Comparison<'a> {
 
 impl ItemSink for Comparison<'_> {
     #[inline]
-    fn push(&mut self, item: Lent<'_>) {
+    fn push(&mut self, item: BorrowedItem<'_>) {
         self.meets_heap_limit |= matches!(item, Item::HeapLimit);
         if !self.is_equal {
             return;
         }
-        self.is_equal = match (self.expected.next().map(Owned::lend), item) {
+        self.is_equal = match (self.expected.next().map(OwnedItem::lend), item) {
             (Some(Item::Object(recorded)), Item::Object(replayed)) => {
                 self.objects.unify(recorded, replayed)
             }
@@ -414,7 +416,7 @@ fn is_same_float(left: u32, right: u32) -> bool {
 struct ReplayedLine<'a>(Line<'a>, &'a HandleMap);
 
 impl ItemSink for ReplayedLine<'_> {
-    fn push(&mut self, item: Lent<'_>) {
+    fn push(&mut self, item: BorrowedItem<'_>) {
         match item {
             Item::Object(bits) => match self.1.recorded(bits) {
                 Some(recorded) => self.0.push(Item::Object(recorded)),

@@ -45,7 +45,7 @@ pub trait Recorded {
     fn recorder(&self) -> &Recorder;
 
     /// Returns a save of the machine, in which the host's objects have their own numbers.
-    fn snapshot(&self) -> Result<Vec<u8>, SaveError>;
+    fn save_for_recording(&self) -> Result<Vec<u8>, SaveError>;
 
     /// Logs the limits that can affect what scripts do.
     fn record_limits(&self) {
@@ -61,7 +61,7 @@ pub trait Recorded {
     /// and the host's part in restoring it do not matter.
     fn record_restore(&self) {
         if self.recorder().is_on() {
-            let save = self.snapshot().expect("no script runs during a restore");
+            let save = self.save_for_recording().expect("no script runs during a restore");
             self.recorder().event(code::RESTORE, &save[..]);
         }
     }

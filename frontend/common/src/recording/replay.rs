@@ -47,7 +47,7 @@ pub trait Replay: Vm + Recorded {
     fn player(&self) -> &Player;
 
     /// Restores a save, and returns the bits of the handle of each object or instance in it.
-    fn restore_snapshot(&mut self, save: &[u8]) -> Result<Vec<u64>, SaveError>;
+    fn restore_recorded_save(&mut self, save: &[u8]) -> Result<Vec<u64>, SaveError>;
 
     /// Sets [`Player::recover`] as the error policy.
     fn set_fault_policy(&mut self);
@@ -190,7 +190,7 @@ fn restore(state: &mut impl Replay, save: &[u8]) {
     lifted.string_bytes = usize::MAX;
     lifted.heap_bytes = usize::MAX;
     state.core().set_limits(lifted);
-    let objects = state.restore_snapshot(save);
+    let objects = state.restore_recorded_save(save);
     state.core().set_limits(limits);
     state.player().reset_handles(require(objects));
 }

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use scriptlift_runtime::{Escaped, Text};
 
-use super::{Item, ItemSink, Lent, TextKind, code};
+use super::{BorrowedItem, Item, ItemSink, TextKind, code};
 
 /// The most bytes of a text that a line shows.
 const TEXT_SHOWN: usize = 200;
@@ -33,7 +33,7 @@ impl<'a> Line<'a> {
         Self { text, names, is_cut: false }
     }
 
-    fn write(&mut self, item: Lent<'_>) -> std::fmt::Result {
+    fn write(&mut self, item: BorrowedItem<'_>) -> std::fmt::Result {
         let line = &mut self.text;
         match item {
             Item::Nothing => write!(line, " none"),
@@ -73,7 +73,7 @@ fn write_text(line: &mut String, kind: TextKind, text: &[u8]) -> std::fmt::Resul
 }
 
 impl ItemSink for Line<'_> {
-    fn push(&mut self, item: Lent<'_>) {
+    fn push(&mut self, item: BorrowedItem<'_>) {
         if self.text.len() < LINE_SHOWN || matches!(item, Item::Count(_)) {
             self.write(item).expect("a string takes any text");
         } else if !self.is_cut {

@@ -96,12 +96,12 @@ impl Translator<'_> {
         }
         let without_trap = lifter.split(is_trapped);
         self.call_back(lifter, HelperId::Trap, symbol, None);
-        let with_trap = lifter.set_aside();
-        lifter.rejoin(vec![without_trap]);
+        let with_trap = lifter.save_path();
+        lifter.merge_paths(vec![without_trap]);
         let cell = lifter.word(cell);
         push(lifter, head, cell);
-        let without_trap = lifter.set_aside();
-        lifter.rejoin(vec![with_trap, without_trap]);
+        let without_trap = lifter.save_path();
+        lifter.merge_paths(vec![with_trap, without_trap]);
         Flow::To(next)
     }
 

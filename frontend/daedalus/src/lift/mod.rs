@@ -123,19 +123,19 @@ impl Dialect for Translator<'_> {
     }
 
     /// Returns whether a function calls out for indirect members, which it does if it may not assume direct access.
-    fn may_call_out(&self, function: u32) -> bool {
+    fn may_call_host(&self, function: u32) -> bool {
         !self.allowed.contains(Assumption::DirectAccess(function))
     }
 
     fn instruction(&mut self, lifter: &mut Lifter, position: u32) -> Flow {
         let Some(op) = self.program.valid_op(position) else {
-            return lifter.leave(ExitReason::Fault);
+            return lifter.side_exit(ExitReason::Fault);
         };
         self.position = position;
         let next = position + op.size();
         let (pops, _) = self.program.stack_effect(op);
         if !lifter.require_operands(pops) {
-            return lifter.leave(ExitReason::Rare);
+            return lifter.side_exit(ExitReason::Rare);
         }
         match self.translate(lifter, op, next) {
             Ok(Flow::To(to)) if to == next && self.is_unbalanced(lifter) => {
@@ -143,7 +143,7 @@ impl Dialect for Translator<'_> {
                 Flow::To(next)
             }
             Ok(flow) => flow,
-            Err(Declined::Fault) => lifter.leave(ExitReason::Fault),
+            Err(Declined::Fault) => lifter.side_exit(ExitReason::Fault),
             Err(Declined::RareStore) => lifter.delegate(2, next),
         }
     }

@@ -101,7 +101,7 @@ impl<H> Recorded for State<H> {
         &self.memory.recorder
     }
 
-    fn snapshot(&self) -> Result<Vec<u8>, SaveError> {
+    fn save_for_recording(&self) -> Result<Vec<u8>, SaveError> {
         self.save()
     }
 }

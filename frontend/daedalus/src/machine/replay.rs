@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use scriptlift_common::host::Answer;
 use scriptlift_common::recording::{
-    self, Item, Items, Log, Owned, Player, Replay, ReplayOptions, ReplayReport, require,
+    self, Item, Items, Log, OwnedItem, Player, Replay, ReplayOptions, ReplayReport, require,
 };
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{HostError, Module, Recovery, StackTrace, Text};
@@ -41,7 +41,7 @@ impl Replay for State<Player> {
         &self.data
     }
 
-    fn restore_snapshot(&mut self, save: &[u8]) -> Result<Vec<u64>, SaveError> {
+    fn restore_recorded_save(&mut self, save: &[u8]) -> Result<Vec<u64>, SaveError> {
         self.restore(save)?;
         let objects = &mut self.memory.objects;
         for body in objects.bodies.iter_mut().filter(|body| body.exists()) {
@@ -340,7 +340,7 @@ fn take_value(items: &mut Items) -> Value {
 }
 
 /// Converts a recorded item to a value, or returns `None` if it is not one.
-fn value_of(item: &Owned) -> Option<ValueRef<'_>> {
+fn value_of(item: &OwnedItem) -> Option<ValueRef<'_>> {
     Some(match item {
         Item::Int(int) => ValueRef::Int(*int as i32),
         Item::Float(bits) => ValueRef::Float(f32::from_bits(*bits)),

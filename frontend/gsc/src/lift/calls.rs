@@ -128,7 +128,7 @@ impl OpGroup<'_> {
             Some(_) => return lifter.call_unrolled_or_deferred(translator, callee, self.next),
             None => {}
         }
-        lifter.call_through(target, callee, self.next)
+        lifter.call_indirect(target, callee, self.next)
     }
 
     /// Replaces all that a call pops by `receiver` and then the arguments, in order.

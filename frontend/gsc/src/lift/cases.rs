@@ -200,7 +200,7 @@ impl Tests {
 impl Cases {
     pub(super) fn new(lifter: &mut Lifter) -> Self {
         lifter.charge();
-        Self { untaken: Tests(vec![lifter.set_aside()]), done: Vec::new(), has_any: false }
+        Self { untaken: Tests(vec![lifter.save_path()]), done: Vec::new(), has_any: false }
     }
 
     /// Adds a case that sends its paths to their successors by itself. Returns whether the case can be taken.
@@ -212,10 +212,10 @@ impl Cases {
         if self.untaken.0.is_empty() {
             return false;
         }
-        lifter.rejoin(std::mem::take(&mut self.untaken.0));
+        lifter.merge_paths(std::mem::take(&mut self.untaken.0));
         let is_possible = case(lifter, &mut self.untaken).is_some();
         if !is_possible {
-            self.untaken.0.push(lifter.set_aside());
+            self.untaken.0.push(lifter.save_path());
         }
         self.has_any |= is_possible;
         is_possible
@@ -228,7 +228,7 @@ impl Cases {
         case: impl FnOnce(&mut Lifter, &mut Tests) -> Option<()>,
     ) {
         if self.divert(lifter, case) {
-            self.done.push(lifter.set_aside());
+            self.done.push(lifter.save_path());
         }
     }
 
@@ -302,7 +302,7 @@ impl Cases {
     /// paths of all the cases.
     pub(super) fn or_else(mut self, lifter: &mut Lifter, case: impl FnOnce(&mut Lifter)) {
         if self.divert_rest(lifter, case) {
-            self.done.push(lifter.set_aside());
+            self.done.push(lifter.save_path());
         }
         self.join(lifter);
     }
@@ -310,14 +310,14 @@ impl Cases {
     /// Merges the paths of the cases into one. The cases must have left no path untaken.
     pub(super) fn join(self, lifter: &mut Lifter) {
         debug_assert!(self.untaken.0.is_empty());
-        lifter.rejoin(self.done);
+        lifter.merge_paths(self.done);
     }
 
     /// Merges the paths of nested cases into one. The paths that they have left untaken are added to `tests`, those of
     /// the enclosing case.
     pub(super) fn join_or_fail(mut self, lifter: &mut Lifter, tests: &mut Tests) {
         tests.0.append(&mut self.untaken.0);
-        lifter.rejoin(self.done);
+        lifter.merge_paths(self.done);
     }
 
     /// Ends the cases by delegating the remaining paths to the interpreter's code, and merges all the paths.

@@ -47,12 +47,12 @@ fn send_if(
         lifter.push(pushed);
     }
     send(lifter, target);
-    other.map(|other| lifter.rejoin(vec![other]))
+    other.map(|other| lifter.merge_paths(vec![other]))
 }
 
 /// Ends the current path with a jump to the position `target`.
 fn send(lifter: &mut Lifter, target: u32) {
-    let path = lifter.set_aside();
+    let path = lifter.save_path();
     lifter.send(path, target);
 }
 

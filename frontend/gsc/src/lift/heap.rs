@@ -112,7 +112,7 @@ impl Memory {
         let links = lifter.context_address(in_world!(links_address));
         let links = lifter.element(links, first, size_of::<u32>());
         let frame = Place::new(LOCALS, lifter.base_address(), 0);
-        let links = lifter.whole(links);
+        let links = lifter.in_one_register(links);
         lifter.set_data_address(links);
         Self { frame, links }
     }

@@ -63,7 +63,7 @@ unsafe impl Lift for Program {
         })
     }
 
-    fn home(&self, function: u32) -> Option<(Arc<dyn Any + Send + Sync>, u32)> {
+    fn shared_part(&self, function: u32) -> Option<(Arc<dyn Any + Send + Sync>, u32)> {
         let module = &self.modules[self.functions[function as usize].module as usize];
         Some((module.part.clone(), function - module.functions.start))
     }
@@ -80,8 +80,8 @@ unsafe impl Lift for Program {
     }
 
     fn add_feedback(&self, function: u32, other: &dyn Lift, function_in_other: u32) {
-        if let Some((home, index)) = other.home(function_in_other)
-            && let Some(part) = home.downcast_ref::<Part>()
+        if let Some((shared_part, index)) = other.shared_part(function_in_other)
+            && let Some(part) = shared_part.downcast_ref::<Part>()
         {
             let theirs = &part.script.functions[index as usize].feedback;
             self.functions[function as usize].body.feedback.add(theirs);
@@ -208,7 +208,7 @@ impl Dialect for Translator<'_> {
         let context = analysed.context();
         let memory = self.memory.of_frame(lifter);
         if context.is_pruned(position) {
-            return lifter.leave(ExitReason::Miss);
+            return lifter.side_exit(ExitReason::Miss);
         }
         let before = &analysed.shapes.facts[&position];
         let mut shape = before.clone();

@@ -61,7 +61,7 @@ impl Replay for State<Player> {
         &self.data
     }
 
-    fn restore_snapshot(&mut self, save: &[u8]) -> Result<Vec<u64>, SaveError> {
+    fn restore_recorded_save(&mut self, save: &[u8]) -> Result<Vec<u64>, SaveError> {
         self.restore(save)?;
         let world = self.world();
         let live =

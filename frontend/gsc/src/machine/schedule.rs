@@ -3,7 +3,7 @@
 //! A new thread runs at once. The thread that has started it, its *starter*, is parked until the new one waits or ends.
 
 use scriptlift_runtime::{
-    Budget, EntryRefused, drive, enter_outermost, in_default_float_mode, try_enter,
+    Budget, RunRefused, drive, enter_outermost, in_default_float_mode, try_enter,
 };
 
 use super::hooks::HostHooks;
@@ -162,7 +162,7 @@ impl<H> State<H> {
         let outer_first_kill = self.callbacks.first_kill.take();
         let outcome = try_enter(self, Budget::Shared, set_aside, run, restore);
         match (outcome, std::mem::replace(&mut self.callbacks.first_kill, outer_first_kill)) {
-            (Err(EntryRefused::NativeStack), _) => Err(Error::TooMany(RUNS_ON_THE_STACK)),
+            (Err(RunRefused::NativeStack), _) => Err(Error::TooMany(RUNS_ON_THE_STACK)),
             (Err(_), _) => Err(Error::TooMany(NESTED_RUNS)),
             (Ok(_), Some(fault)) => Err(fault.into()),
             (Ok(result), None) => Ok(result),

@@ -4,7 +4,7 @@
 //! is about to run or its slots change, and is counted again only when some thread writes to an array that may be
 //! shared.
 
-use scriptlift_runtime::Parked;
+use scriptlift_runtime::SuspendedFrames;
 
 use crate::heap::Heap;
 use crate::slot::Slot;
@@ -18,7 +18,7 @@ pub(super) const UNMARKED: u32 = u32::MAX;
 
 /// One script thread. While it runs, its frames and slots are in the execution state instead.
 pub(crate) struct ScriptThread {
-    pub(crate) frames: Parked,
+    pub(crate) frames: SuspendedFrames,
     pub(crate) slots: Box<[Slot]>,
     pub(crate) status: Status,
     /// A number that changes whenever the thread stops waiting, which makes its earlier turns and waits stale.

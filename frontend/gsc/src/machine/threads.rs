@@ -7,7 +7,7 @@ use std::num::NonZeroU32;
 use std::ops::{Index, IndexMut};
 
 use hashbrown::HashSet;
-use scriptlift_runtime::Parked;
+use scriptlift_runtime::SuspendedFrames;
 use scriptlift_runtime::abi::Frame;
 
 use super::lists::{RunLists, Turn};
@@ -85,7 +85,11 @@ impl Threads {
 
     /// Appends a thread number while a save is restored. It gets an active thread with the given frames and slots, or
     /// is free for `None`. No frame's `extra` word may be more than the number of frames.
-    pub(crate) fn add_place(&mut self, heap: &mut Heap, thread: Option<(Parked, Box<[Slot]>)>) {
+    pub(crate) fn add_place(
+        &mut self,
+        heap: &mut Heap,
+        thread: Option<(SuspendedFrames, Box<[Slot]>)>,
+    ) {
         self.script_threads.push(ScriptThread::vacant());
         if let Some((frames, slots)) = thread {
             self.live += 1;

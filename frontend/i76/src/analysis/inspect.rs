@@ -3,7 +3,7 @@
 
 use hashbrown::HashMap;
 use scriptlift_common::flow::Solution;
-use scriptlift_runtime::Parked;
+use scriptlift_runtime::SuspendedFrames;
 use scriptlift_runtime::save::{BAD_FRAME, BAD_SLOTS, SaveError, require};
 
 use super::frame::Frame;
@@ -41,7 +41,7 @@ impl<'a> SaveValidator<'a> {
     pub(crate) fn check(
         &mut self,
         instance: u32,
-        parked: &Parked,
+        parked: &SuspendedFrames,
         memory: &Memory,
     ) -> Result<(), SaveError> {
         let program = self.analyser.program;

@@ -102,7 +102,7 @@ impl Analysis {
         }
         let mut verdicts: Vec<_> =
             verdicts.into_iter().map(|verdict| verdict.map(|(info, _)| info)).collect();
-        flow::condemn_callers(&mut verdicts, &callers);
+        flow::mark_callers_irregular(&mut verdicts, &callers);
         Self { verdicts, returns: analyser.returns, arguments: analyser.arguments }
     }
 }

@@ -30,7 +30,7 @@ impl Replay for State<Player> {
         &self.data
     }
 
-    fn restore_snapshot(&mut self, save: &[u8]) -> Result<Vec<u64>, SaveError> {
+    fn restore_recorded_save(&mut self, save: &[u8]) -> Result<Vec<u64>, SaveError> {
         self.restore(save).map(|()| Vec::new())
     }
 

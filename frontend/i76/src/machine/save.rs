@@ -2,7 +2,7 @@
 
 use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::save::{self, BAD_FRAME, BAD_SLOTS, SaveError, SavedFrame, require};
-use scriptlift_runtime::{Parked, in_default_float_mode};
+use scriptlift_runtime::{SuspendedFrames, in_default_float_mode};
 use serde::{Deserialize, Serialize};
 
 use super::schedule::InstanceData;
@@ -144,7 +144,7 @@ impl<H> State<H> {
         memory.queue[..queue.len()].copy_from_slice(&queue);
         memory.queued = queued as usize;
         instance_data.flag = flag;
-        instance_data.frames = Parked::of(frames, height);
+        instance_data.frames = SuspendedFrames::of(frames, height);
         instance_data.state =
             if is_interrupted { InstanceState::Interrupted } else { InstanceState::Ready };
         Ok(())

@@ -4,7 +4,7 @@ use std::mem::replace;
 
 use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::{
-    Budget, EntryRefused, Parked, enter_outermost, in_host_float_mode, try_enter,
+    Budget, RunRefused, SuspendedFrames, enter_outermost, in_host_float_mode, try_enter,
 };
 
 use super::record::Callback;
@@ -79,7 +79,7 @@ pub(crate) struct InstanceData {
     pub(crate) awaits_nested_turn: bool,
     /// The instance's flag. During its turn, the execution state holds the flag and `frames` instead.
     pub(super) flag: i32,
-    pub(crate) frames: Parked,
+    pub(crate) frames: SuspendedFrames,
     pub(super) memory: Box<Memory>,
 }
 
@@ -106,7 +106,7 @@ impl InstanceData {
             allows_native: is_tiered && program.analysis().verdicts[function as usize].is_ok(),
             awaits_nested_turn: false,
             flag: 0,
-            frames: Parked::new(frame, arguments + 2),
+            frames: SuspendedFrames::new(frame, arguments + 2),
             memory,
         }
     }
@@ -186,7 +186,7 @@ impl<H> State<H> {
         let run = |state: &mut Self| state.run_turn(instance, state.portions(), &mut faults);
         match try_enter(self, budget, Self::suspend_outer, run, Self::finish_extra_turn) {
             Ok(state) => faults.pop().map_or(Ok(state), |fault| Err(fault.into())),
-            Err(EntryRefused::Work(_)) => {
+            Err(RunRefused::Work(_)) => {
                 Err(self.work_fault(self.core.stack_trace(std::iter::empty())).into())
             }
             Err(_) => Err(Error::TooDeep),

@@ -225,7 +225,7 @@ impl<H: 'static> Store<H> {
     /// Fails if a leaf is running, and then also marks the leaf as having broken its promise.
     #[inline]
     fn require_no_leaf(&self) -> Result<(), Error> {
-        if self.state().core.admits_host() { Ok(()) } else { Err(Error::InLeaf) }
+        if self.state().core.check_not_in_leaf() { Ok(()) } else { Err(Error::InLeaf) }
     }
 
     fn global_index(&self, name: &[u8]) -> Result<usize, Error> {

@@ -75,7 +75,7 @@ impl Dialect for Translator<'_> {
     }
 
     fn instruction(&mut self, lifter: &mut Lifter, position: u32) -> Flow {
-        self.translate(lifter, position).unwrap_or_else(|| lifter.leave(ExitReason::Fault))
+        self.translate(lifter, position).unwrap_or_else(|| lifter.side_exit(ExitReason::Fault))
     }
 }
 
@@ -126,7 +126,7 @@ impl Translator<'_> {
             Op::PushNew(list) => {
                 let types = &program.type_lists[list as usize];
                 if types.len() > ops::MANY_NEW_SLOTS {
-                    return Some(lifter.leave(ExitReason::Rare));
+                    return Some(lifter.side_exit(ExitReason::Rare));
                 }
                 for &ty in types {
                     Typed::constant(lifter, Slot::new(ty)).push(lifter);
@@ -176,7 +176,7 @@ impl Translator<'_> {
                 let callee =
                     Callee { function, start, parameters, below, height: 0, results, extra: None };
                 return Some(match typing.entered {
-                    Some(_) => lifter.call_out(callee, next),
+                    Some(_) => lifter.call_ordinary(callee, next),
                     None => lifter.call(self, callee, next),
                 });
             }

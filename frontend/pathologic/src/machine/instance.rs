@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use hashbrown::HashMap;
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{ExecutionState, Parked, Storage};
+use scriptlift_runtime::{ExecutionState, Storage, SuspendedFrames};
 
 use super::Registers;
 use super::natives::Waiting;
@@ -53,7 +53,7 @@ pub(crate) struct InstanceData {
 
     /// Whether this is the innermost running instance. The execution state then holds its frames and its height.
     pub(super) is_current: bool,
-    pub(super) frames: Parked,
+    pub(super) frames: SuspendedFrames,
     /// The stack, which grows as it is used. The slots above the height hold arbitrary values.
     pub(super) slots: Storage<Slot>,
     pub(crate) globals: Box<[Slot]>,
@@ -96,7 +96,7 @@ impl InstanceData {
         Self {
             state: InstanceState::Ready,
             is_removed: false,
-            frames: Parked::new(Frame { function, position, base, extra: 0 }, base),
+            frames: SuspendedFrames::new(Frame { function, position, base, extra: 0 }, base),
             slots: variables.iter().copied().map(Slot::new).collect::<Vec<_>>().into(),
             globals: program.globals.iter().map(|global| Slot::new(global.ty)).collect(),
             ..Self::vacant(program, instance)
@@ -111,7 +111,7 @@ impl InstanceData {
             is_running: false,
             is_current: false,
             is_removed: true,
-            frames: Parked::default(),
+            frames: SuspendedFrames::default(),
             slots: Storage::default(),
             globals: Box::default(),
             tasks: vec![Task {
@@ -151,7 +151,7 @@ impl InstanceData {
     /// Drops all of the instance's state but its globals, once it will never run again.
     #[cold]
     pub(super) fn discard_stack(&mut self) {
-        self.frames = Parked::default();
+        self.frames = SuspendedFrames::default();
         self.slots = Storage::default();
         self.queue = VecDeque::new();
         self.interruptions = Vec::new();

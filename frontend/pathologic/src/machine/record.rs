@@ -58,7 +58,7 @@ impl<H> Recorded for State<H> {
         &self.recorder
     }
 
-    fn snapshot(&self) -> Result<Vec<u8>, SaveError> {
+    fn save_for_recording(&self) -> Result<Vec<u8>, SaveError> {
         self.save(&mut |_, object| object.id())
     }
 }

@@ -54,7 +54,7 @@ impl Replay for State<Player> {
         &self.data
     }
 
-    fn restore_snapshot(&mut self, save: &[u8]) -> Result<Vec<u64>, SaveError> {
+    fn restore_recorded_save(&mut self, save: &[u8]) -> Result<Vec<u64>, SaveError> {
         self.restore(save, &mut |_, id| Object::new(id))?;
         Ok(Store::of(self).instances().map(Instance::to_bits).collect())
     }
@@ -141,7 +141,7 @@ fn recorded_function(parameters: u32, overrides: Option<u32>) -> BoundFunction<H
             |state, answer| {
                 // Asking for the machine is what breaks a leaf's promise.
                 if answer.flag() {
-                    state.core.admits_host();
+                    state.core.check_not_in_leaf();
                 }
                 answer.failure::<FaultKind, Failure>()?;
                 Ok(answer.optional(Items::bits).map_or(Progress::Done, Progress::Wait))

@@ -4,7 +4,7 @@ use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::save::{
     self, BAD_FRAME, BAD_SLOTS, SaveError, SavedFrame, SavedStrings, require,
 };
-use scriptlift_runtime::{Parked, StringId};
+use scriptlift_runtime::{StringId, SuspendedFrames};
 use serde::{Deserialize, Serialize};
 
 use super::inspect::SaveValidator;
@@ -282,7 +282,7 @@ fn restore_live(
 
     instance_data.slots = slots.into_iter().map(&mut *slot).collect::<Result<Vec<_>, _>>()?.into();
     require(instance_data.slots.len() <= super::MAX_SLOTS, BAD_SLOTS)?;
-    instance_data.frames = Parked::of(frames, instance_data.slots.len() as u32);
+    instance_data.frames = SuspendedFrames::of(frames, instance_data.slots.len() as u32);
     let task = |SavedTask { index, base, depth, disabled }| Task {
         index,
         base,

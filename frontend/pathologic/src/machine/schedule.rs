@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use scriptlift_runtime::{Budget, EntryRefused, drive, run_past_faults, try_enter};
+use scriptlift_runtime::{Budget, RunRefused, drive, run_past_faults, try_enter};
 
 use super::{INSTRUCTION_COST, Instance, InstanceData, InstanceState, Run, State, Stop};
 use crate::fault::{Failure, INSTANCES, NESTED_RUNS, RUNS_FOR_STACK, RUNS_FOR_WORK};
@@ -214,10 +214,10 @@ impl<H> State<H> {
 }
 
 #[cold]
-fn refusal(refused: EntryRefused) -> Error {
+fn refusal(refused: RunRefused) -> Error {
     Error::TooMany(match refused {
-        EntryRefused::Limit(_) => NESTED_RUNS,
-        EntryRefused::NativeStack => RUNS_FOR_STACK,
-        EntryRefused::Work(_) => RUNS_FOR_WORK,
+        RunRefused::Limit(_) => NESTED_RUNS,
+        RunRefused::NativeStack => RUNS_FOR_STACK,
+        RunRefused::Work(_) => RUNS_FOR_WORK,
     })
 }

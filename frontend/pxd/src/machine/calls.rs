@@ -2,7 +2,7 @@
 
 use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::{
-    Budget, EntryRefused, StringHeap, StringId, drive_call, lend, run_past_faults, try_enter,
+    Budget, RunRefused, StringHeap, StringId, drive_call, lend, run_past_faults, try_enter,
 };
 
 use super::explain::Cause;
@@ -170,10 +170,10 @@ impl<H> State<H> {
 
     /// Returns the fault for a call from the host that a limit has refused.
     #[cold]
-    fn refuse_call(&self, refused: EntryRefused) -> Fault {
+    fn refuse_call(&self, refused: RunRefused) -> Fault {
         let position = self.site.position;
         match refused {
-            EntryRefused::Work(_) => self.work_fault(self.stack_trace(position)),
+            RunRefused::Work(_) => self.work_fault(self.stack_trace(position)),
             _ => self.fault_because(FaultKind::Nesting, Cause::Nesting(refused), position),
         }
     }

@@ -3,7 +3,7 @@
 
 use std::fmt;
 
-use scriptlift_runtime::{EntryRefused, Limit, LimitReached, StackTrace};
+use scriptlift_runtime::{Limit, LimitReached, RunRefused, StackTrace};
 
 use super::{MAX_SLOTS, State};
 use crate::fault::Failure;
@@ -13,7 +13,7 @@ use crate::{Fault, FaultKind};
 /// The details of a fault, from which its explanation is formatted.
 pub(super) enum Cause {
     Limit(LimitReached),
-    Nesting(EntryRefused),
+    Nesting(RunRefused),
     Divide { mnemonic: &'static str, dividend: i32, divisor: i32 },
     Slot(i32),
     MissingConstant { index: u32, count: usize },

@@ -15,8 +15,9 @@ use scriptlift_common::TextBuffer;
 use scriptlift_common::recording::Recorder;
 use scriptlift_runtime::abi::{ExitReason, Frame};
 use scriptlift_runtime::{
-    Binding, Core, ExecutionState, FaultPolicy, HostTable, Limits, Mode, Module, Parked, Pause,
-    Slots, StackTrace, Storage, StringHeap, StringId, StringOwners, Text, Vm, slots_by_frame,
+    Binding, Core, ExecutionState, FaultPolicy, HostTable, Limits, Mode, Module, Pause, Slots,
+    StackTrace, Storage, StringHeap, StringId, StringOwners, SuspendedFrames, Text, Vm,
+    slots_by_frame,
 };
 
 #[cfg(feature = "lift")]
@@ -63,7 +64,7 @@ pub(crate) enum Stop {
 /// The frames and slots of a script that is not running.
 #[derive(Default)]
 struct Stack {
-    frames: Parked,
+    frames: SuspendedFrames,
     /// The slots, which grow as they are used. Those past the end count as holding their defaults.
     slots: Vec<Slot>,
 }

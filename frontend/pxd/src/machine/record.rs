@@ -2,7 +2,8 @@
 
 use scriptlift_common::Frontend;
 use scriptlift_common::recording::{
-    Describe, Each, Header, Item, ItemSink, Lent, Recordable, Recorded, Recorder, TextKind, Word,
+    BorrowedItem, Describe, Each, Header, Item, ItemSink, Recordable, Recorded, Recorder, TextKind,
+    Word,
 };
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Core, StringId};
@@ -57,7 +58,7 @@ impl<H> Recorded for State<H> {
         &self.recorder
     }
 
-    fn snapshot(&self) -> Result<Vec<u8>, SaveError> {
+    fn save_for_recording(&self) -> Result<Vec<u8>, SaveError> {
         self.save()
     }
 }
@@ -192,7 +193,7 @@ impl<H> State<H> {
     }
 
     /// Returns one field of a slot as a recording's item. The other field is stale, and differs between engines.
-    fn item(&self, slot: Slot, Type(field): Type) -> Lent<'_> {
+    fn item(&self, slot: Slot, Type(field): Type) -> BorrowedItem<'_> {
         match field {
             Field::Int => Item::Int(slot.int.into()),
             Field::Text => Item::Text(TextKind::Bytes, self.strings.get(slot.text)),

@@ -5,7 +5,7 @@ use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::save::{
     self, BAD_FRAME, BAD_SLOTS, SaveError, SavedFrame, SavedStrings, require,
 };
-use scriptlift_runtime::{Parked, StringId};
+use scriptlift_runtime::{StringId, SuspendedFrames};
 use serde::{Deserialize, Serialize};
 
 use super::schedule::InstanceData;
@@ -88,7 +88,7 @@ impl<H> State<H> {
         let texts = strings.restore(self.core.limits(), |text| heap.add(text))?;
         let mut restored = Vec::new();
         for SavedInstance { number, sleep, frames, height, slots } in instances {
-            let frames = Parked::of(frames.into_iter().map(Frame::from).collect(), height);
+            let frames = SuspendedFrames::of(frames.into_iter().map(Frame::from).collect(), height);
             check_frames(&self.program, &frames, &mut heights)?;
             require(slots.len() <= MAX_SLOTS, BAD_SLOTS)?;
             let slots =
@@ -122,7 +122,7 @@ impl<H> State<H> {
 /// body's heights.
 fn check_frames(
     program: &Program,
-    parked: &Parked,
+    parked: &SuspendedFrames,
     heights: &mut HashMap<u32, Heights>,
 ) -> Result<(), SaveError> {
     let frames = parked.frames();

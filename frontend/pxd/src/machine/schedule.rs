@@ -2,7 +2,8 @@
 
 use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::{
-    Budget, Parked, StackTrace, drive, enter_outermost, in_host_float_mode, run_past_faults,
+    Budget, StackTrace, SuspendedFrames, drive, enter_outermost, in_host_float_mode,
+    run_past_faults,
 };
 
 use super::record::Callback;
@@ -114,7 +115,7 @@ impl<H> State<H> {
     fn start(&mut self, body: u32) {
         let header = &self.program.bodies[body as usize];
         let frame = Frame { function: body, position: header.start, base: 1, extra: 0 };
-        let frames = Parked::new(frame, 1 + u32::from(header.local_limit));
+        let frames = SuspendedFrames::new(frame, 1 + u32::from(header.local_limit));
         self.next_instance = self.next_instance.max(self.instance_floor);
         self.instances.push(InstanceData {
             instance: Instance(self.next_instance),

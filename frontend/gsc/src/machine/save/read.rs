@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use hashbrown::HashMap;
 use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::save::{self, BAD_FRAME, SaveError, SavedFrame, require};
-use scriptlift_runtime::{Assumption, Bytecode, Parked};
+use scriptlift_runtime::{Assumption, Bytecode, SuspendedFrames};
 
 use super::inspect::{AllowedCode, Inspector};
 use super::{KIND, Life, Listener, Object, Records, Saved, Thread, Value, Wants, scripts};
@@ -161,7 +161,7 @@ impl Reader<'_> {
                     frames.collect::<Option<_>>().ok_or(SaveError::Impossible(BAD_FRAME))?;
                 let values =
                     slots.iter().map(|&slot| self.operand(slot)).collect::<Result<_, _>>()?;
-                Ok((Parked::of(frames, slots.len() as u32), values))
+                Ok((SuspendedFrames::of(frames, slots.len() as u32), values))
             };
             let thread = thread.as_ref().map(revive).transpose()?;
             self.threads.add_place(&mut self.heap, thread);
